@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { numberBetween } from './fields.ts';
+import { figuresSchema, hostInfoSchema } from './host.ts';
+import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
+
+/** The version of the protocol between orchestrator and agent is in every path. */
+export const AGENT_API = '/v1';
+export const DEFAULT_AGENT_PORT = 7100;
+export const HEARTBEAT_MS = 1000;
+
+const commandFields = {
+  /** Rises with each command for an instance; an agent ignores one that it has already passed. */
+  version: z.int().positive(),
+  /** Of the leader that sends it; an agent refuses one from before the highest that it has seen. */
+  epoch: z.int().nonnegative(),
+  /** Seconds for which resolvers may keep the instance's address. */
+  ttl: numberBetween(0, 2 ** 31),
+};
+
+export const commandSchema = z.discriminatedUnion('goal', [
+  z.object({ ...commandFields, goal: z.literal('ready'), spec: instanceSpecSchema }),
+  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout: numberBetween(0, 86_400) }),
+]);
+export type Command = z.output<typeof commandSchema>;
+
+export const agentStateSchema = z.object({ host: hostInfoSchema, instances: z.array(instanceReportSchema) });
+export type AgentState = z.output<typeof agentStateSchema>;
+
+/** One line of the event stream, which always opens with a snapshot. */
+export const agentEventSchema = z.discriminatedUnion('type', [
+  agentStateSchema.extend({ type: z.literal('snapshot') }),
+  z.object({ type: z.literal('instance'), instance: instanceReportSchema }),
+  z.object({ type: z.literal('gone'), id: instanceIdSchema }),
+  figuresSchema.extend({ type: z.literal('figures') }),
+  z.object({ type: z.literal('heartbeat') }),
+]);
+export type AgentEvent = z.output<typeof agentEventSchema>;

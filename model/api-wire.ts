@@ -1,0 +1,55 @@
+import type { Decision } from './decision.ts';
+import type { Sample } from './events.ts';
+import type { Host, Usage } from './host.ts';
+import type { Instance } from './instance.ts';
+import type { Service } from './service.ts';
+
+/** The version of the orchestrator's HTTP API is in every path. */
+export const API = '/api/v1';
+export const DEFAULT_PORT = 1880;
+
+export interface InstanceStatus extends Omit<Instance, 'address'> {
+  /** Null before it has one, and after it has given it up. */
+  address: string | null;
+  usage?: Usage;
+}
+
+export interface ServiceStatus {
+  name: string;
+  revision: number;
+  port: number;
+  desired: number;
+  /** Counts have stopped arriving, so `desired` is being held. */
+  stale: boolean;
+  decision?: Decision;
+  /** Why fewer instances run than desired. */
+  problem?: string;
+  instances: InstanceStatus[];
+}
+
+export interface NameServerStatus {
+  zone: string;
+  address: string;
+  port: number;
+  ttl: number;
+}
+
+export interface Status {
+  /** In seconds. */
+  interval: number;
+  nameServers: NameServerStatus[];
+  services: ServiceStatus[];
+  hosts: (Host & { instances: number })[];
+}
+
+export interface Applied {
+  service: Service;
+  revision: number;
+  changed: boolean;
+  warnings: string[];
+}
+
+export interface History {
+  samples: Sample[];
+  decisions: Decision[];
+}

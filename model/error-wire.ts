@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { EdgetideError, ERROR_KINDS, type ErrorKind, messageOf } from './errors.ts';
+
+const STATUS_BY_KIND: Record<ErrorKind, number> = {
+  invalid: 400,
+  unauthorized: 401,
+  'not-found': 404,
+  conflict: 409,
+  unavailable: 503,
+};
+
+const errorBodySchema = z.object({
+  error: z.object({ kind: z.enum(ERROR_KINDS), problem: z.string(), remedy: z.string() }),
+});
+export type ErrorBody = z.output<typeof errorBodySchema>;
+
+/** How both HTTP APIs answer a failure. */
+export function errorResponse(error: unknown): { status: number; body: ErrorBody } {
+  if (error instanceof EdgetideError) {
+    const { kind, problem, remedy } = error;
+    return { status: STATUS_BY_KIND[kind], body: { error: { kind, problem, remedy } } };
+  }
+  const problem = `The request failed: ${messageOf(error)}.`;
+  return { status: 500, body: { error: { kind: 'unavailable', problem, remedy: 'Look at the server’s log.' } } };
+}
+
+/** The error in a response's text, if it holds one of ours. */
+export function errorFromResponse(text: string): EdgetideError | undefined {
+  try {
+    const { kind, problem, remedy } = errorBodySchema.parse(JSON.parse(text)).error;
+    return new EdgetideError(kind, problem, remedy);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,40 @@
+import type { Decision } from './decision.ts';
+import type { Figures, HostState } from './host.ts';
+import type { Instance } from './instance.ts';
+
+export const DEFAULT_SITE = 'default';
+
+export function topicOf({ service, site }: { service: string; site: string }): string {
+  return site === DEFAULT_SITE ? service : `${service}@${site}`;
+}
+
+export function parseTopic(topic: string): { service: string; site: string } {
+  const [service = '', ...site] = topic.split('@');
+  return { service, site: site.length > 0 ? site.join('@') : DEFAULT_SITE };
+}
+
+/** One service's demand in one interval. */
+export interface Sample {
+  service: string;
+  site: string;
+  /** The interval's start, in Unix milliseconds. */
+  time: number;
+  /** In seconds. */
+  interval: number;
+  /** Null marks a gap: no data is not zero. */
+  demand: number | null;
+}
+
+export type FleetEvent =
+  | ({ type: 'sample'; demand: number } & Sample)
+  | ({ type: 'gap'; reason: string; stale: boolean } & Sample)
+  /** No forecast followed a sample in time. */
+  | { type: 'overdue'; service: string; site: string }
+  | ({ type: 'decision' } & Decision)
+  | { type: 'instance'; service: string; instance: Instance }
+  | { type: 'gone'; service: string; instance: Instance }
+  | { type: 'service'; service: string; change: 'applied' | 'deleted' }
+  | { type: 'host'; host: string; state: HostState | 'removed' }
+  | { type: 'figures'; host: string; figures: Figures }
+  /** A fault of the fleet's own, such as a full disk under its store. */
+  | { type: 'fault'; message: string };

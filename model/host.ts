@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { RUNTIMES } from './build.ts';
+import { matching, nameSchema } from './fields.ts';
+
+/** What an agent says of itself. */
+export const hostInfoSchema = z.object({
+  agentId: z.string(),
+  name: nameSchema,
+  architecture: z.string(),
+  cpus: z.number(),
+  /** In bytes. */
+  memory: z.number(),
+  maxInstances: z.int(),
+  runtimes: z.array(z.object({ name: z.enum(RUNTIMES), subnet: z.string(), addresses: z.int() })),
+});
+export type HostInfo = z.output<typeof hostInfoSchema>;
+
+/** `cpu` is in cores (1 is one core, fully busy) and `memory` in bytes. */
+export const usageSchema = z.object({ cpu: z.number(), memory: z.number() });
+export type Usage = z.output<typeof usageSchema>;
+
+export const figuresSchema = z.object({ host: usageSchema, instances: z.record(z.string(), usageSchema) });
+export type Figures = z.output<typeof figuresSchema>;
+
+/** How the orchestrator reaches an agent. */
+export const hostAccessSchema = z.strictObject(
+  {
+    name: nameSchema.optional(),
+    url: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }),
+    token: matching(/^[!-~]{16,256}$/, 'must be the token from the agent’s data directory'),
+    fingerprint: matching(/^[0-9a-f]{64}$/, 'must be the 64 hexadecimal digits that the agent prints').optional(),
+  },
+  'must be a map with url and token',
+);
+export type HostAccess = z.output<typeof hostAccessSchema>;
+
+/** `connecting` is the few seconds of doubt after a start or a broken link, in which instances still count. */
+export type HostState = 'connecting' | 'up' | 'unreachable';
+
+export interface Host {
+  name: string;
+  url: string;
+  state: HostState;
+  /** It takes no new instances, and is forgotten once its own have moved. */
+  leaving: boolean;
+  info?: HostInfo;
+  usage?: Usage;
+  problem?: string;
+}

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { buildSchema, RUNTIMES } from './build.ts';
+import { nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { healthSchema } from './service.ts';
+
+/** An ID names files and containers, so it is held to a DNS label. */
+export const instanceIdSchema: z.ZodString = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'must be a DNS label');
+
+const labelFields = {
+  service: nameSchema,
+  site: nameSchema,
+  build: nameSchema,
+  revision: z.int(),
+  /** Differs between two instances exactly when one would have to restart to become the other. */
+  release: z.string().max(64),
+};
+
+/** All that an agent needs to start one instance. */
+export const instanceSpecSchema = z.object({
+  ...labelFields,
+  ...buildSchema.pick({ runtime: true, image: true, command: true, env: true, volumes: true, ociRuntime: true }).shape,
+  port: wholeNumber(1, 65_535),
+  health: healthSchema,
+  cpus: z.number().positive().optional(),
+  /** In bytes. */
+  memory: z.int().positive().optional(),
+  startTimeout: numberBetween(0.1, 3600),
+});
+export type InstanceSpec = z.output<typeof instanceSpecSchema>;
+
+/** An instance as its agent sees it. Times are Unix milliseconds. */
+export const instanceReportSchema = z.object({
+  id: instanceIdSchema,
+  ...labelFields,
+  runtime: z.enum(RUNTIMES),
+  memory: z.number().optional(),
+  state: z.enum(['starting', 'ready', 'draining', 'failed']),
+  /** `stopping` is the end of draining, from which there is no way back. */
+  phase: z.enum(['pulling', 'booting', 'probing', 'stopping']).optional(),
+  address: z.union([z.ipv4(), z.ipv6()]).optional(),
+  reason: z.string().optional(),
+  /** Of the last command that the agent took for it. */
+  version: z.int(),
+  createdAt: z.number(),
+  readyAt: z.number().optional(),
+});
+export type InstanceReport = z.output<typeof instanceReportSchema>;
+
+export interface Instance extends InstanceReport {
+  host: string;
+}
+
+export function labelsOf(
+  spec: InstanceSpec,
+): Pick<InstanceReport, 'service' | 'site' | 'build' | 'revision' | 'release' | 'runtime' | 'memory'> {
+  const { service, site, build, revision, release, runtime, memory } = spec;
+  return { service, site, build, revision, release, runtime, memory };
+}
+
+/** Whether the instance counts towards its service's target. */
+export function isActive({ state }: Pick<Instance, 'state'>): boolean {
+  return state === 'starting' || state === 'ready';
+}

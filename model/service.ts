@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
+import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { capacityPerInterval } from './units.ts';
+import { type Subject, validate } from './validate.ts';
+
+export const MOST_REPLICAS = 10_000;
+export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
+export const SERVICE_DEFAULTS = { min: 1, max: 10, health: 'tcp', startTimeout: 60, drainTimeout: 120 } as const;
+
+const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
+
+export const healthSchema = z.union(
+  [
+    z.enum(['tcp', 'ping']),
+    z.strictObject({ path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces') }),
+  ],
+  'must be tcp, ping or a map such as {path: /healthz}',
+);
+export type Health = z.output<typeof healthSchema>;
+
+const replicasSchema = z
+  .strictObject(
+    {
+      min: wholeNumber(0, MOST_REPLICAS).default(SERVICE_DEFAULTS.min),
+      max: wholeNumber(1, MOST_REPLICAS).optional(),
+      warm: wholeNumber(0, MOST_REPLICAS).optional(),
+      idle: numberBetween(1, 604_800).optional(),
+    },
+    'must be a map such as {min: 1, max: 10}',
+  )
+  .transform(({ min, max, ...rest }) => ({ min, max: max ?? Math.max(min, SERVICE_DEFAULTS.max), ...rest }))
+  .refine(({ min, max }) => min <= max, { path: ['min'], error: 'must not be above replicas.max' });
+
+const fieldsSchema = z.strictObject(
+  {
+    name: nameSchema,
+    port: wholeNumber(1, 65_535),
+    capacity: z
+      .union([z.number(), z.string()], CAPACITY_RULE)
+      .refine((capacity) => capacityPerInterval(capacity, 1) > 0, CAPACITY_RULE),
+    replicas: replicasSchema.prefault({}),
+    health: healthSchema.default(SERVICE_DEFAULTS.health),
+    startTimeout: numberBetween(1, 3600).optional(),
+    drainTimeout: numberBetween(0, 86_400).optional(),
+    ...runFields,
+    use: nameSchema.optional(),
+    builds: z.record(
+      // JavaScript puts all-digit keys first, which would change which build is "the first".
+      nameSchema.regex(/\D/, 'must have a letter in its name'),
+      buildSchema,
+      'must be a map of named builds, such as {nginx: {runtime: docker, image: nginx:1.27}}',
+    ),
+  },
+  'must be a map with name, port, capacity and builds',
+);
+export type Service = z.output<typeof fieldsSchema>;
+
+function checkBuilds(service: Service, context: z.RefinementCtx): void {
+  const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
+  const names = Object.keys(service.builds);
+  if (names.length === 0) fault(['builds'], 'must name at least one build');
+  else if (service.use !== undefined && !names.includes(service.use)) {
+    fault(['use'], `must name one of the builds (${names.join(', ')})`);
+  }
+  for (const [name, own] of Object.entries(service.builds)) {
+    for (const { field, message } of runtimeFaults(inherit(service, own), service.port)) {
+      if (field in own || !(field in service)) fault(['builds', name, field], message);
+      else fault([field], `${message} of build ${name}`);
+    }
+  }
+}
+
+export const serviceSchema = fieldsSchema.superRefine(checkBuilds, { when: ({ issues }) => issues.length === 0 });
+
+export function parseService(input: unknown, subject: Partial<Subject> = {}): Service {
+  return validate(serviceSchema, input, {
+    name: 'The service',
+    remedy: 'Correct that and apply it again; docs/services.md lists every field.',
+    ...subject,
+  });
+}
+
+function inherit(service: Service, build: Build): Build {
+  const { command, volumes, files, targetPort } = service;
+  const env = (service.env ?? build.env) && { ...service.env, ...build.env };
+  const resources = (service.resources ?? build.resources) && { ...service.resources, ...build.resources };
+  return { command, volumes, files, targetPort, ...build, env, resources };
+}
+
+/** The build that the service runs, with the fields that it inherits filled in. */
+export function buildInUse(service: Service): Build & { name: string } {
+  const name = service.use ?? Object.keys(service.builds)[0] ?? '';
+  const build = service.builds[name];
+  if (!build) throw new Error(`service ${service.name} has no build ${name}`);
+  return { name, ...inherit(service, build) };
+}
+
+export function withinLimits(count: number, { replicas }: Pick<Service, 'replicas'>): number {
+  return Math.min(Math.max(count, replicas.min), replicas.max);
+}

@@ -1,0 +1,28 @@
+const BYTES_PER_UNIT: Record<string, number> = { Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, K: 1e3, M: 1e6, G: 1e9 };
+const SECONDS_PER_UNIT: Record<string, number> = { s: 1, min: 60, h: 3600 };
+
+/** "256Mi" in bytes, or NaN. */
+export function memoryBytes(size: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?([KMG]i?)B?$/.exec(size) ?? [];
+  return Math.round(Number(amount) * (BYTES_PER_UNIT[unit] ?? Number.NaN));
+}
+
+/** What one instance serves in one interval, given a count or a rate such as "200/s"; NaN for anything else. */
+export function capacityPerInterval(capacity: number | string, intervalSeconds: number): number {
+  if (typeof capacity === 'number') return capacity;
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?\/ ?(s|min|h)$/.exec(capacity) ?? [];
+  return (Number(amount) * intervalSeconds) / (SECONDS_PER_UNIT[unit] ?? Number.NaN);
+}
+
+export function formatMemory(bytes: number): string {
+  return bytes >= 2 ** 30 ? `${(bytes / 2 ** 30).toFixed(1)}Gi` : `${Math.round(bytes / 2 ** 20)}Mi`;
+}
+
+/** At most two decimals, for reasons and status lines. */
+export function formatNumber(value: number): string {
+  return String(Number(value.toFixed(2)));
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

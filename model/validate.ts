@@ -1,0 +1,48 @@
+import type { z } from 'zod';
+import { EdgetideError } from './errors.ts';
+
+export type FieldPath = readonly PropertyKey[];
+
+export interface Subject {
+  /** The subject of the error's first sentence: "The service". */
+  name: string;
+  remedy: string;
+  /** Says where a field stands in the user's file: "line 4". */
+  locate?: (path: FieldPath) => string | undefined;
+}
+
+const MOST_ISSUES_SHOWN = 5;
+
+/** Parses `input`, or throws one error that names each wrong field. */
+export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, subject: Subject): z.output<Schema> {
+  const result = schema.safeParse(input, { reportInput: true });
+  if (result.success) return result.data;
+
+  const faults = result.error.issues.flatMap(faultsOf).map(({ path, text }) => {
+    const place = subject.locate?.(path);
+    return `${path.map(String).join('.') || 'it'}${place ? ` (${place})` : ''} ${text}`;
+  });
+  const shown = faults.slice(0, MOST_ISSUES_SHOWN);
+  if (faults.length > shown.length) shown.push(`and ${faults.length - shown.length} more`);
+  throw new EdgetideError('invalid', `${subject.name} is not valid: ${shown.join('; ')}.`, subject.remedy);
+}
+
+function faultsOf(issue: z.core.$ZodIssue): { path: FieldPath; text: string }[] {
+  const { path } = issue;
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.map((key) => ({ path: [...path, key], text: 'is not a known field' }));
+  }
+  if (issue.code === 'invalid_key') return [{ path, text: issue.issues[0]?.message ?? 'is not a valid name' }];
+  if (issue.code === 'custom') return [{ path, text: issue.message }];
+  if (issue.input === undefined) return [{ path, text: `is missing, and ${issue.message}` }];
+  return [{ path, text: `${issue.message}, not ${quote(issue.input)}` }];
+}
+
+/** A short, single-line rendering of any value, for messages. */
+export function quote(value: unknown): string {
+  if (Array.isArray(value)) return 'a list';
+  if (value === null) return 'empty';
+  if (typeof value === 'object') return 'a map';
+  const text = typeof value === 'string' ? JSON.stringify(value) : String(value);
+  return text.length > 60 ? `${text.slice(0, 57)}...` : text;
+}

@@ -1,0 +1,94 @@
+import type { Target } from '../model/decision.ts';
+import type { Room } from './host-room.ts';
+
+/** A host, as seen by the service that is being placed. */
+export interface Candidate extends Room {
+  name: string;
+  /** Starting and ready instances of all services. */
+  total: number;
+  /** Those of them that count towards this target. */
+  own: number;
+}
+
+export interface Placement {
+  /** A host's name for each instance to start, and for each to remove. */
+  add: string[];
+  remove: string[];
+  /** How many found no host. */
+  short: number;
+  /** Hosts that were next in line but had no room, each with its reason. */
+  passedOver: string[];
+}
+
+function emptiestFirst(a: Candidate, b: Candidate): number {
+  return a.total - b.total || a.own - b.own || (a.name < b.name ? -1 : 1);
+}
+
+/** Adds to the host with the fewest instances, and removes from the one with the most. */
+export function place({ count, core: pin }: Target, candidates: readonly Candidate[]): Placement {
+  const hosts = candidates.map((candidate) => ({ ...candidate }));
+  const core = hosts.find(({ name }) => name === pin?.host);
+  const edges = hosts.filter((host) => host !== core);
+  const base = Math.min(pin?.count ?? 0, count);
+  const placement: Placement = { add: [], remove: [], short: 0, passedOver: [] };
+  const passedOver = new Set<string>(pin && !core ? [`${pin.host} is not in the fleet`] : []);
+  let placed = hosts.reduce((sum, { own }) => sum + own, 0);
+
+  const shift = (host: Candidate, by: 1 | -1): void => {
+    host.total += by;
+    host.own += by;
+    host.room -= by;
+    placed += by;
+    (by > 0 ? placement.add : placement.remove).push(host.name);
+  };
+  const addToFirstWithRoom = (queue: Candidate[]): boolean => {
+    for (const host of queue) {
+      if (host.room > 0) {
+        shift(host, 1);
+        return true;
+      }
+      passedOver.add(`${host.name} ${host.limit}`);
+    }
+    return false;
+  };
+
+  while (core && core.own < base && addToFirstWithRoom([core]));
+  // The core takes more than its base only when no edge host can.
+  while (placed < count && addToFirstWithRoom([...edges.sort(emptiestFirst), ...(core ? [core] : [])]));
+  while (placed > count) {
+    const fullest = core && core.own > base ? core : edges.sort(emptiestFirst).findLast(({ own }) => own > 0);
+    if (!fullest) break;
+    shift(fullest, -1);
+  }
+  return { ...placement, short: Math.max(count - placed, 0), passedOver: [...passedOver] };
+}
+
+const MOST_HOSTS_NAMED = 5;
+
+function listed(items: string[], separator: string): string {
+  const more = items.length - MOST_HOSTS_NAMED;
+  return [...items.slice(0, MOST_HOSTS_NAMED), ...(more > 0 ? [`and ${more} more`] : [])].join(separator);
+}
+
+function tally(hosts: string[]): string {
+  const groups = [...Map.groupBy(hosts, (host) => host)];
+  return listed(
+    groups.map(([host, { length }]) => `${length} on ${host}`),
+    ', ',
+  );
+}
+
+export function describeShortfall({ short, passedOver }: Placement): string | undefined {
+  if (short === 0) return undefined;
+  return `${short} cannot start: ${listed(passedOver, '; ') || 'the fleet has no hosts'}.`;
+}
+
+export function describePlacement(placement: Placement): string[] {
+  const { add, remove, passedOver } = placement;
+  const sentences = [
+    add.length > 0 && `Adds ${tally(add)}.`,
+    remove.length > 0 && `Removes ${tally(remove)}.`,
+    describeShortfall(placement) ?? (passedOver.length > 0 && `Passed over: ${listed(passedOver, '; ')}.`),
+  ];
+  return sentences.filter((sentence) => sentence !== false);
+}
