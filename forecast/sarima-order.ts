@@ -1,0 +1,107 @@
+import { EdgetideError } from '../model/errors.ts';
+
+export interface SarimaOrder {
+  p: number;
+  d: number;
+  q: number;
+  P: number;
+  D: number;
+  Q: number;
+  /** Intervals in a season. */
+  m: number;
+}
+
+/** A week of 30 s intervals. */
+const MAX_SEASON = 20_160;
+const MAX_TERM = { p: 12, d: 2, q: 12, P: 2, D: 2, Q: 2, m: MAX_SEASON };
+
+/** `arima` copies the series onto a 64 KiB stack, which 8,192 doubles would fill. */
+const MAX_FIT_SAMPLES = 7000;
+/** With AR terms, a fit's memory grows with the fourth power of the longest lag. */
+const MAX_LAG_WITH_AR = 64;
+/** A week of hours, and two plain terms. */
+const MAX_LAG_WITHOUT_AR = 170;
+
+const NO_FIT_REMEDY = 'or an order with p = q = P = Q = 0, which needs no fit.';
+
+/** Reads `p,d,q` and `P,D,Q,m`. An empty `seasonal` means no season. */
+export function parseSarimaOrder(order: string, seasonal: string): SarimaOrder {
+  const [p = 0, d = 0, q = 0] = parseTerms(order, 'order', 'p,d,q', '0,1,0');
+  const [P = 0, D = 0, Q = 0, m = 0] =
+    seasonal.trim() === '' ? [] : parseTerms(seasonal, 'seasonal order', 'P,D,Q,m', '0,1,0,10');
+  return checkOrder({ p, d, q, P, D, Q, m });
+}
+
+function parseTerms(text: string, name: string, shape: string, example: string): number[] {
+  const terms = text
+    .trim()
+    .replace(/^\((.*)\)$/, '$1')
+    .split(',');
+  const count = shape.split(',').length;
+  if (terms.length === count && terms.every((term) => /^\s*\d+\s*$/.test(term))) return terms.map(Number);
+  throw new EdgetideError(
+    'invalid',
+    `The ${name} ${JSON.stringify(text)} is not ${count} whole numbers.`,
+    `Write it as ${shape}, such as ${example}.`,
+  );
+}
+
+/** Refuses what cannot be computed, and gives the canonical order: m is 0 when no seasonal term uses it. */
+export function checkOrder(given: SarimaOrder): SarimaOrder {
+  for (const [term, max] of Object.entries(MAX_TERM)) {
+    const value = given[term as keyof SarimaOrder];
+    if (!Number.isInteger(value) || value < 0 || value > max) {
+      throw new EdgetideError(
+        'invalid',
+        `SARIMA cannot take ${term} = ${value}.`,
+        `Use a whole number from 0 to ${max}.`,
+      );
+    }
+  }
+  const { p, d, q, P, D, Q, m } = given;
+  if (P + D + Q > 0 && m < 2) {
+    const remedy = `Use a season of 2 to ${MAX_SEASON} intervals, or set P, D and Q to 0.`;
+    throw new EdgetideError('invalid', `SARIMA cannot take seasonal terms with m = ${m}.`, remedy);
+  }
+  const order = { p, d, q, P, D, Q, m: P + D + Q > 0 ? m : 0 };
+  if (needsFit(order)) checkFittable(order);
+  return order;
+}
+
+function checkFittable(order: SarimaOrder): void {
+  const refuse = (reason: string): EdgetideError =>
+    new EdgetideError(
+      'invalid',
+      `${labelOf(order)} cannot be fitted: ${reason}.`,
+      `Use a shorter season, ${NO_FIT_REMEDY}`,
+    );
+  const [maxLag, kind] = order.p + order.P > 0 ? [MAX_LAG_WITH_AR, 'with'] : [MAX_LAG_WITHOUT_AR, 'without'];
+  if (longestLag(order) > maxLag) {
+    throw refuse(
+      `its longest lag (p + P*m or q + Q*m) is ${longestLag(order)}, and the limit ${kind} AR terms is ${maxLag}`,
+    );
+  }
+  if (samplesNeeded(order) > MAX_FIT_SAMPLES) {
+    throw refuse(`it needs ${samplesNeeded(order)} samples, and the limit for a fit is ${MAX_FIT_SAMPLES}`);
+  }
+}
+
+export function labelOf({ p, d, q, P, D, Q, m }: SarimaOrder): string {
+  return `SARIMA(${p},${d},${q})${m > 0 ? `(${P},${D},${Q})${m}` : ''}`;
+}
+
+export function needsFit({ p, q, P, Q }: SarimaOrder): boolean {
+  return p + q + P + Q > 0;
+}
+
+export function longestLag({ p, q, P, Q, m }: SarimaOrder): number {
+  return Math.max(p + P * m, q + Q * m);
+}
+
+export function samplesNeeded(order: SarimaOrder): number {
+  const { p, d, q, P, D, Q, m } = order;
+  const lostToDifferences = d + D * m;
+  if (!needsFit(order)) return Math.max(lostToDifferences, 1);
+  // `arima` refuses fewer than ten samples or two seasons; each coefficient needs one beyond the AR lags.
+  return lostToDifferences + Math.max(10, 2 * m, p + P * m + (p + q + P + Q) + 1);
+}

@@ -1,0 +1,75 @@
+import { EdgetideError } from '../model/errors.ts';
+import { learn, type Observation } from './gaps.ts';
+import type { Predictor } from './predictor.ts';
+
+export interface Sample {
+  value: number;
+  /** The interval's start, in Unix milliseconds. */
+  time?: number | undefined;
+  /** In seconds. */
+  interval?: number | undefined;
+}
+
+/** One topic's live demand, as a predictor has learned it. Plain JSON. */
+export interface Series<State> {
+  model: State;
+  /** The time of the last sample; null if it had none. */
+  lastTime: number | null;
+  interval: number | null;
+  /** False until the model has learned a value. */
+  started: boolean;
+}
+
+export function startSeries<State>(predictor: Predictor<State>): Series<State> {
+  return { model: predictor.start(), lastTime: null, interval: null, started: false };
+}
+
+export async function extendSeries<State>(
+  predictor: Predictor<State>,
+  series: Series<State>,
+  samples: Sample[],
+): Promise<Series<State>> {
+  let next = series;
+  let observations: Observation[] = [];
+  for (const sample of samples) {
+    checkSample(sample);
+    if (next.interval !== null && (sample.interval ?? next.interval) !== next.interval) {
+      next = startSeries(predictor);
+      observations = [];
+    }
+    if (sample.time !== undefined && sample.time === next.lastTime) continue;
+    const interval = sample.interval ?? next.interval;
+    // A service that nobody has asked for yet says nothing about its seasonal pattern.
+    const started = next.started || sample.value > 0 || predictor.season === undefined;
+    if (started) {
+      const missing = next.started ? countMissing(next.lastTime, sample.time, interval) : 0;
+      // Adding 0 turns -0, which JSON cannot hold, into 0.
+      observations.push({ missing, value: sample.value + 0 });
+    }
+    next = { model: next.model, lastTime: sample.time ?? null, interval, started };
+  }
+  return { ...next, model: await learn(predictor, next.model, observations) };
+}
+
+/** A time that went backwards is a clock step: nothing is missing. */
+function countMissing(lastTime: number | null, time: number | undefined, interval: number | null): number {
+  if (lastTime === null || time === undefined || interval === null) return 0;
+  return Math.max(0, Math.round((time - lastTime) / (interval * 1000)) - 1);
+}
+
+/** One bad number would stay in the stored state and spoil every later forecast. */
+function checkSample({ value, time = 0, interval = 1 }: Sample): void {
+  const max = Number.MAX_SAFE_INTEGER;
+  if (!isWithin(value, 0, max)) throw badSample('demand', value, 'a number, 0 or more');
+  if (!isWithin(time, -max, max)) throw badSample('time', time, 'Unix milliseconds');
+  if (!isWithin(interval, 0.001, max)) throw badSample('interval', interval, 'a number of seconds, 0.001 or more');
+}
+
+function isWithin(value: number, min: number, max: number): boolean {
+  return Number.isFinite(value) && value >= min && value <= max;
+}
+
+function badSample(field: string, value: unknown, wanted: string): EdgetideError {
+  const shown = typeof value === 'number' ? value : JSON.stringify(value);
+  return new EdgetideError('invalid', `A predictor cannot use the ${field} ${shown}.`, `Give it as ${wanted}.`);
+}
