@@ -1,0 +1,80 @@
+import { Packet, type Resource } from 'dns2';
+import type { Lookup } from './lookup-counter.ts';
+import type { Query, Question } from './read-query.ts';
+import { FAMILIES, type Family, relativeName, type Zone, type ZoneNode } from './zone.ts';
+
+const { CLASS, RCODE, TYPE } = Packet;
+const IXFR = 251;
+const STANDARD_QUERY = 0;
+const ADDRESS_TYPE: Record<Family, number> = { ipv4: TYPE.A, ipv6: TYPE.AAAA };
+/** Eight AAAA records fit in 512 bytes under the longest name. */
+const MAX_ADDRESSES = 8;
+/** Only secondary servers read these, and there are none, so they are just conventional values. */
+const SOA_TIMERS = { refresh: 3600, retry: 600, expiration: 604_800 };
+
+export interface Answer {
+  rcode: number;
+  authoritative: boolean;
+  answers: Resource[];
+  authorities: Resource[];
+  /** Set when the query is a sign of demand. */
+  lookup?: Lookup;
+}
+
+/** Does no I/O; its one effect is to advance the rotation that it draws from. */
+export function answer(zone: Zone, { header, malformed, question, edns }: Query): Answer {
+  if (header.opcode !== STANDARD_QUERY) return rejection(RCODE.NOTIMP);
+  if (malformed) return rejection(RCODE.FORMERR);
+  if (edns && edns.version > 0) return rejection(RCODE.BADVERS);
+  if (!question) return rejection(RCODE.FORMERR);
+
+  const name = relativeName(question.name, zone.origin);
+  const transfer = question.type === TYPE.AXFR || question.type === IXFR;
+  if (name === undefined || question.class !== CLASS.IN || transfer) return rejection(RCODE.REFUSED);
+
+  const node = zone.nodes.get(name);
+  // Never cached, as the service may be applied a moment later.
+  if (!node) return { rcode: RCODE.NXDOMAIN, authoritative: true, answers: [], authorities: [soa(zone, 0)] };
+
+  const answers = recordsFor(zone, node, question);
+  // Nor is "nothing is ready": the first instance must be found at once.
+  const authorities = answers.length > 0 ? [] : [soa(zone, hasAddress(node) ? zone.ttl : 0)];
+  return { rcode: RCODE.NOERROR, authoritative: true, answers, authorities, lookup: lookupOf(node, question.type) };
+}
+
+function rejection(rcode: number): Answer {
+  return { rcode, authoritative: false, answers: [], authorities: [] };
+}
+
+function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resource[] {
+  // ANY gets one set of records, not all of them (RFC 8482, 4.1).
+  const wants = (candidate: number): boolean => type === candidate || type === TYPE.ANY;
+  if (node.name === '' && wants(TYPE.SOA)) return [soa(zone, zone.ttl)];
+  if (node.name === '' && wants(TYPE.NS)) return [record(name, TYPE.NS, zone.ttl, { ns: zone.nameServer })];
+
+  const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
+  if (!family) return [];
+  // Uncached, one address defeats clients that sort. Cached, one address would take all of a resolver's clients.
+  const addresses = node[family].next(zone.ttl === 0 ? 1 : MAX_ADDRESSES);
+  return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
+}
+
+/** An empty answer leads to no request, unless nothing is ready: then it is the demand that wakes the service. */
+function lookupOf(node: ZoneNode, type: number): Lookup | undefined {
+  const family = FAMILIES.find((candidate) => ADDRESS_TYPE[candidate] === type);
+  if (!family || !node.counted) return undefined;
+  return node[family].size > 0 || !hasAddress(node) ? { name: node.name, family } : undefined;
+}
+
+function hasAddress(node: ZoneNode): boolean {
+  return FAMILIES.some((family) => node[family].size > 0);
+}
+
+function soa({ origin, nameServer, serial }: Zone, ttl: number): Resource {
+  const data = { primary: nameServer, admin: `hostmaster.${origin}`, serial, ...SOA_TIMERS, minimum: ttl };
+  return record(origin, TYPE.SOA, ttl, data);
+}
+
+function record(name: string, type: number, ttl: number, data: Partial<Resource>): Resource {
+  return new Packet.Resource({ name, type, class: CLASS.IN, ttl, ...data });
+}

@@ -1,0 +1,11 @@
+/** Turns a message into its reply, or into undefined when it gets none. */
+export type Responder = (message: Buffer) => Buffer | undefined;
+
+export interface Listener {
+  readonly port: number;
+  /** Resolves once the port is free. */
+  close(): Promise<void>;
+}
+
+/** For errors that concern one client only. It will retry; the other clients must not notice. */
+export function ignoreError(): void {}

@@ -1,0 +1,40 @@
+import { createSocket, type Socket } from 'node:dgram';
+import { once } from 'node:events';
+import { isIPv6 } from 'node:net';
+import { ignoreError, type Listener, type Responder } from './listener.ts';
+
+/** Holds a burst while the event loop is busy. Linux's default has room for only about 250 queries. */
+const RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024;
+
+export async function listenUdp(address: string, port: number, respond: Responder): Promise<Listener> {
+  // Without address reuse a second server fails, instead of silently taking the first one's queries.
+  const socket = createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr: false });
+  const close = (): Promise<void> => new Promise((resolve) => socket.close(resolve));
+  socket.on('error', ignoreError);
+  socket.on('message', (message, client) => {
+    try {
+      const reply = respond(message);
+      if (reply) socket.send(reply, client.port, client.address, ignoreError);
+    } catch {
+      // `send` throws for a source port of 0, which anyone can forge.
+    }
+  });
+  try {
+    const listening = once(socket, 'listening');
+    socket.bind({ address, port, exclusive: true });
+    await listening;
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  growReceiveBuffer(socket);
+  return { port: socket.address().port, close };
+}
+
+function growReceiveBuffer(socket: Socket): void {
+  try {
+    socket.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
+  } catch {
+    // Linux grants what it can; other systems refuse a size over their limit and keep the default.
+  }
+}
