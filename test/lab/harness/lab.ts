@@ -1,0 +1,48 @@
+import { allFinished } from './command.ts';
+import { type DockerHost, startDockerHost } from './docker-host.ts';
+import type { Machine } from './machine.ts';
+import { buildNetwork } from './network.ts';
+import { publishNginxImage } from './nginx-image.ts';
+import { startRegistry } from './registry.ts';
+import { requirePrograms } from './requirements.ts';
+import { startSandbox } from './sandbox.ts';
+
+export type { DockerHost } from './docker-host.ts';
+export type { Machine } from './machine.ts';
+export { startUnbound } from './unbound.ts';
+
+export interface Lab {
+  /** Holds the registry; the place for an orchestrator. */
+  core: Machine;
+  client: Machine;
+  hosts: DockerHost[];
+  /** host:port, plain HTTP. */
+  registry: string;
+  /** In the registry, and on no host at first. Serves /, /healthz, /big (5 MB) and /slow (the same, over 20 s). */
+  nginxImage: string;
+  /** Scratch space, removed with the lab. */
+  dir: string;
+  /** Kills everything in the lab and removes it. The same happens by itself when this process ends. */
+  close(): Promise<void>;
+}
+
+/** Real Docker hosts, a registry and a client, in network namespaces with no route out. Needs root. */
+export async function startLab({ hosts: hostCount = 3 }: { hosts?: number } = {}): Promise<Lab> {
+  requirePrograms(
+    ...(['docker', 'dockerd', 'containerd', 'runc', 'iptables', 'mount'] as const),
+    ...(['docker-registry', 'ss', 'nginx', 'busybox', 'ldd', 'tar'] as const),
+  );
+  const sandbox = await startSandbox();
+  try {
+    const { core, client, hosts: machines } = await buildNetwork(sandbox, hostCount);
+    const registry = await startRegistry(core);
+    const options = { registry, cgroup: sandbox.cgroup };
+    const hosts = await allFinished(machines.map((machine) => startDockerHost(machine, options)));
+    if (!hosts[0]) throw new Error('A lab needs at least one host. For bare namespaces, use startSandbox.');
+    const nginxImage = await publishNginxImage(hosts[0], registry);
+    return { core, client, hosts, registry, nginxImage, dir: sandbox.dir, close: sandbox.close };
+  } catch (error) {
+    await sandbox.close();
+    throw error;
+  }
+}

@@ -1,0 +1,15 @@
+/** The process behind `startNameServer`. */
+import { NameServer } from '../../../dns-lb/name-server.ts';
+import type { Request } from './remote-name-server.ts';
+
+let server: NameServer | undefined;
+
+process.on('message', async (request: Request) => {
+  if (request === 'takeCounts') {
+    process.send?.(server?.takeCounts() ?? {});
+    return;
+  }
+  server ??= await NameServer.listen(request.settings, request.table);
+  server.setTable(request.table);
+  process.send?.(server.port);
+});

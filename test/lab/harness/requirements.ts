@@ -1,0 +1,49 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+const DEBIAN_PACKAGES = {
+  busybox: 'busybox-static',
+  containerd: 'docker.io',
+  dig: 'bind9-dnsutils',
+  docker: 'docker.io',
+  'docker-registry': 'docker-registry',
+  dockerd: 'docker.io',
+  ip: 'iproute2',
+  iptables: 'iptables',
+  ldd: 'libc-bin',
+  mount: 'mount',
+  nginx: 'nginx-light',
+  nsenter: 'util-linux',
+  runc: 'docker.io',
+  ss: 'iproute2',
+  tar: 'tar',
+  umount: 'mount',
+  unbound: 'unbound',
+  unshare: 'util-linux',
+};
+export type Program = keyof typeof DEBIAN_PACKAGES;
+
+export function requireRoot(): void {
+  if (process.platform === 'linux' && process.getuid?.() === 0) return;
+  throw new Error('The lab makes network namespaces, which needs root on Linux. Run it with sudo, or in a VM.');
+}
+
+/** Names everything that is missing at once, so that one install fixes it. */
+export function requirePrograms(...programs: Program[]): void {
+  const missing = programs.filter((program) => find(program) === undefined);
+  if (missing.length === 0) return;
+  const packages = new Set(missing.map((program) => DEBIAN_PACKAGES[program]));
+  throw new Error(
+    `The lab cannot find ${missing.join(', ')} on the PATH. On Debian, run: apt-get install ${[...packages].join(' ')}`,
+  );
+}
+
+export function pathOf(program: Program): string {
+  requirePrograms(program);
+  return find(program) ?? program;
+}
+
+function find(program: Program): string | undefined {
+  const directories = (process.env.PATH ?? '').split(delimiter);
+  return directories.map((directory) => join(directory, program)).find((path) => existsSync(path));
+}
