@@ -22,7 +22,7 @@ const UNIX_SECONDS = { min: 5e8, max: 5e9 };
 const REMEDY = 'Write times like 2025-03-01T14:30:00Z, or as Unix seconds or milliseconds.';
 
 export function looksLikeTime(text: string): boolean {
-  return /^\d{1,4}[-/.]\d\d?[-/.]\d\d?(\d\d)?\b|^\d\d?:\d\d/.test(text) || readUnix(text, false) !== undefined;
+  return /^\d{1,4}[-/.]\d\d?[-/.]\d\d?|^\d\d?:\d\d/.test(text) || readUnix(text, false) !== undefined;
 }
 
 export function readTimes(path: string, cells: Cell[]): TimeCell[] {

@@ -56,6 +56,9 @@ async function choosePredictor(options: ForecastOptions): Promise<Predictor<unkn
     }
     case 'sarima': {
       warnOfUnused(options, ['n']);
+      if (options.order !== undefined && options.seasonal === undefined) {
+        console.error(`Using --seasonal ${DEFAULT_SEASONAL}; for no season, pass --seasonal 0,0,0,0.`);
+      }
       const { createSarima, parseSarimaOrder } = await import('../forecast/sarima.ts');
       return createSarima(parseSarimaOrder(options.order ?? DEFAULT_ORDER, options.seasonal ?? DEFAULT_SEASONAL));
     }

@@ -17,12 +17,12 @@ const ROUNDING = 1e-12;
 export function createSarima(given: SarimaOrder, fitter: Fitter = sharedFitter): Predictor<SarimaState> {
   const order = checkOrder(given);
   const needed = samplesNeeded(order);
-  const history = Math.max(needed, windowOf(order));
+  const window = Math.max(needed, windowOf(order));
   const guess = (state: SarimaState, steps: number): number[] =>
-    repeatSeason(samplesIn(state, history), order.m, steps).map(asDemand);
+    repeatSeason(samplesIn(state, window), order.m, steps).map(asDemand);
 
   async function forecast(state: SarimaState, steps: number): Promise<Forecast> {
-    const samples = samplesIn(state, history);
+    const samples = samplesIn(state, window);
     if (samples.length < needed) return trainingForecast(guess(state, steps), samples.length, needed);
     const exact = exactForecast(samples, order, steps);
     const result = exact ? { values: exact } : await fitter.fit({ samples, order, steps });
@@ -32,11 +32,12 @@ export function createSarima(given: SarimaOrder, fitter: Fitter = sharedFitter):
 
   return {
     label: labelOf(order),
-    history,
+    // A gap in the window is filled from the samples before it, which may have gaps of their own.
+    history: window + 3 * needed,
     ...(order.m > 0 && { season: order.m }),
     ...(needsFit(order) && { guess }),
     start: emptyWindow,
-    observe: (state: SarimaState, value: number): SarimaState => addToWindow(state, value, history),
+    observe: (state: SarimaState, value: number): SarimaState => addToWindow(state, value, window),
     forecast,
   };
 }
