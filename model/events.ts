@@ -28,8 +28,8 @@ export interface Sample {
 export type FleetEvent =
   | ({ type: 'sample'; demand: number } & Sample)
   | ({ type: 'gap'; reason: string; stale: boolean } & Sample)
-  /** No forecast followed a sample in time. */
-  | { type: 'overdue'; service: string; site: string }
+  /** No forecast followed a sample in time; `optimizer` is the node that should stand in. */
+  | { type: 'overdue'; service: string; site: string; optimizer: string }
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }
   | { type: 'gone'; service: string; instance: Instance }

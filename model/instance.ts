@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { buildSchema, RUNTIMES } from './build.ts';
-import { nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { healthSchema } from './service.ts';
+import { validate } from './validate.ts';
 
 /** An ID names files and containers, so it is held to a DNS label. */
 export const instanceIdSchema: z.ZodString = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'must be a DNS label');
@@ -35,7 +36,7 @@ export const instanceReportSchema = z.object({
   runtime: z.enum(RUNTIMES),
   memory: z.number().optional(),
   state: z.enum(['starting', 'ready', 'draining', 'failed']),
-  /** `stopping` is the end of draining, from which there is no way back. */
+  /** `stopping` is the last step of a removal, from which there is no way back. */
   phase: z.enum(['pulling', 'booting', 'probing', 'stopping']).optional(),
   address: z.union([z.ipv4(), z.ipv6()]).optional(),
   reason: z.string().optional(),
@@ -60,4 +61,12 @@ export function labelsOf(
 /** Whether the instance counts towards its service's target. */
 export function isActive({ state }: Pick<Instance, 'state'>): boolean {
   return state === 'starting' || state === 'ready';
+}
+
+export const DEFAULT_LOG_LINES = 100;
+
+/** How many lines of a log a request asks for. */
+export function parseLogLines(lines: unknown): number {
+  const subject = { name: 'The number of lines', remedy: 'Ask for fewer.' };
+  return validate(wholeNumber(1, 10_000), toNumber(lines ?? DEFAULT_LOG_LINES), subject);
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
+import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { capacityPerInterval } from './units.ts';
 import { type Subject, validate } from './validate.ts';
 
 export const MOST_REPLICAS = 10_000;
-export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
+const LARGEST_SERVICE_BYTES = 128 * 1024;
 export const SERVICE_DEFAULTS = { min: 1, max: 10, health: 'tcp', startTimeout: 60, drainTimeout: 120 } as const;
 
 const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
@@ -79,6 +80,12 @@ export function parseService(input: unknown, subject: Partial<Subject> = {}): Se
     remedy: 'Correct that and apply it again; docs/services.md lists every field.',
     ...subject,
   });
+}
+
+export function checkServiceSize(bytes: number, name: string): void {
+  if (bytes <= LARGEST_SERVICE_BYTES) return;
+  const problem = `${name} is over the limit of ${LARGEST_SERVICE_BYTES / 1024} KiB for a service.`;
+  throw new EdgetideError('invalid', problem, 'Put large content in the image or in a volume.');
 }
 
 function inherit(service: Service, build: Build): Build {

@@ -1,0 +1,80 @@
+import { createServer as createHttpServer } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { availableParallelism, machine, totalmem } from 'node:os';
+import type { HostInfo } from '../model/host.ts';
+import { hostAndPort, isLoopback } from '../support/addresses.ts';
+import { checkPortIsFree, listen } from '../support/listen.ts';
+import { agentApi } from './api.ts';
+import { loadCertificate, loadToken } from './credentials.ts';
+import type { Driver, OpenDriver } from './drivers/driver.ts';
+import { Instances } from './instances.ts';
+import { AgentStore } from './state.ts';
+
+export interface AgentOptions {
+  name: string;
+  dataDir: string;
+  address: string;
+  port: number;
+  maxInstances: number;
+  drivers: OpenDriver[];
+}
+
+export interface Agent {
+  url: string;
+  token: string;
+  /** Of its certificate; it has one wherever the token would otherwise cross a network in the clear. */
+  fingerprint?: string;
+  info: HostInfo;
+  instances: Instances;
+  /** Instances outlive their agent unless it is told to remove them. */
+  close(options?: { removeInstances: boolean }): Promise<void>;
+}
+
+export async function startAgent(options: AgentOptions): Promise<Agent> {
+  const { dataDir, address } = options;
+  const attempt = { who: 'The agent', address, port: options.port, setting: '--port' };
+  await checkPortIsFree(attempt);
+
+  const store = new AgentStore(dataDir);
+  let instances: Instances | undefined;
+  try {
+    const token = loadToken(dataDir);
+    const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
+    const drivers: Driver[] = [];
+    for (const open of options.drivers) drivers.push(await open({ agentId: store.agentId, dataDir }));
+    const info = describeHost(options, store.agentId, drivers);
+    const adopted = new Instances(store, drivers);
+    instances = adopted;
+    await adopted.adopt();
+
+    const api = agentApi(token, info, adopted);
+    const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
+    const port = await listen(server, attempt);
+    return {
+      url: `${certificate ? 'https' : 'http'}://${hostAndPort(address, port)}`,
+      token,
+      fingerprint: certificate?.fingerprint,
+      info,
+      instances: adopted,
+      async close({ removeInstances } = { removeInstances: false }): Promise<void> {
+        server.close().closeAllConnections();
+        await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
+        store.close();
+      },
+    };
+  } catch (error) {
+    await instances?.releaseAll();
+    store.close();
+    throw error;
+  }
+}
+
+function describeHost({ name, maxInstances }: AgentOptions, agentId: string, drivers: Driver[]): HostInfo {
+  const runtimes = drivers.map(({ runtime, subnet }) => ({
+    name: runtime,
+    subnet: subnet.cidr,
+    addresses: subnet.addresses.length,
+  }));
+  const hardware = { architecture: machine(), cpus: availableParallelism(), memory: totalmem() };
+  return { agentId, name, ...hardware, maxInstances, runtimes };
+}

@@ -1,0 +1,73 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { AGENT_API, type AgentState, commandSchema } from '../model/agent-wire.ts';
+import { errorResponse } from '../model/error-wire.ts';
+import { EdgetideError } from '../model/errors.ts';
+import type { HostInfo } from '../model/host.ts';
+import { instanceIdSchema, parseLogLines } from '../model/instance.ts';
+import { validate } from '../model/validate.ts';
+import { streamEvents } from './event-stream.ts';
+import type { Instances } from './instances.ts';
+
+const LARGEST_COMMAND_BYTES = 256 * 1024;
+const PROTOCOL_REMEDY = 'docs/api.md describes the agent’s API.';
+
+export function agentApi(token: string, host: HostInfo, instances: Instances): RequestListener {
+  const state = (): AgentState => ({ host, instances: instances.reports() });
+
+  async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    checkToken(request, token);
+    const { pathname, searchParams } = new URL(request.url ?? '', 'http://agent');
+    const call = `${request.method} ${pathname}`;
+    if (call === `GET ${AGENT_API}/state`) return sendJson(response, 200, state());
+    if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state(), instances);
+
+    const id = pathname.split('/')[3] ?? '';
+    if (call === `PUT ${AGENT_API}/instances/${id}`) {
+      validate(instanceIdSchema, id, { name: 'The instance’s ID', remedy: PROTOCOL_REMEDY });
+      const body = await readJson(request);
+      instances.command(id, validate(commandSchema, body, { name: 'The command', remedy: PROTOCOL_REMEDY }));
+      return sendJson(response, 202, { id });
+    }
+    if (call === `GET ${AGENT_API}/instances/${id}/logs`) {
+      return sendJson(response, 200, { log: await instances.logs(id, parseLogLines(searchParams.get('lines'))) });
+    }
+    throw new EdgetideError('not-found', `The agent has no route ${call}.`, PROTOCOL_REMEDY);
+  }
+
+  return (request, response) => {
+    route(request, response).catch((error: unknown) => {
+      const { status, body } = errorResponse(error);
+      sendJson(response.setHeader('connection', 'close'), status, body);
+    });
+  };
+}
+
+function checkToken(request: IncomingMessage, token: string): void {
+  // Digests have one length, which a comparison in constant time needs.
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  if (timingSafeEqual(digest(request.headers.authorization ?? ''), digest(`Bearer ${token}`))) return;
+  const remedy = 'Use the one in the file `token` in the agent’s data directory.';
+  throw new EdgetideError('unauthorized', 'The agent refused the token.', remedy);
+}
+
+async function readJson(request: IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > LARGEST_COMMAND_BYTES) {
+      throw new EdgetideError('invalid', `The command is over ${LARGEST_COMMAND_BYTES} bytes.`, PROTOCOL_REMEDY);
+    }
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    throw new EdgetideError('invalid', 'The command is not JSON.', PROTOCOL_REMEDY);
+  }
+}
+
+function sendJson(response: ServerResponse, status: number, body: unknown): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+}

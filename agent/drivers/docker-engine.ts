@@ -1,0 +1,87 @@
+import { createInterface } from 'node:readline';
+import { addAbortSignal, type Readable } from 'node:stream';
+import Docker from 'dockerode';
+import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+
+export const AGENT_LABEL = 'io.edgetide.agent';
+export const INSTANCE_LABEL = 'io.edgetide.instance';
+
+const ANSWER_LIMIT_MS = 10_000;
+const PULL_STALL_SECONDS = 120;
+
+export interface Engine {
+  docker: Docker;
+  majorVersion: number;
+}
+
+export async function connectToEngine(socketPath: string): Promise<Engine> {
+  // Without the empty host and protocol, dockerode would follow DOCKER_HOST to another machine.
+  const options: Docker.DockerOptions = { socketPath, host: '', protocol: 'http' };
+  try {
+    const { Version } = await new Docker({ ...options, timeout: ANSWER_LIMIT_MS }).version();
+    return { docker: new Docker(options), majorVersion: parseInt(Version, 10) };
+  } catch (error) {
+    if (codeOf(error) === 'EACCES') {
+      const remedy = 'Run the agent as root, or as a member of the docker group.';
+      throw new EdgetideError('unavailable', `This user may not open Docker’s socket ${socketPath}.`, remedy);
+    }
+    const problem =
+      codeOf(error) === 'ENOENT'
+        ? `There is no Docker socket at ${socketPath}.`
+        : `Docker does not answer at ${socketPath}: ${messageOf(error)}.`;
+    const remedy = 'Start Docker, name its socket with --docker-socket, or run processes with --runtime process.';
+    throw new EdgetideError('unavailable', problem, remedy);
+  }
+}
+
+/** Resolves to undefined if Docker answers with one of these HTTP statuses; 404 is "no such thing". */
+export async function unless<Result>(statuses: number[], request: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (statuses.includes((error as { statusCode?: number }).statusCode ?? 0)) return undefined;
+    throw error;
+  }
+}
+
+/** Docker's own words for a failure, without dockerode's "(HTTP code 500) server error -". */
+export function engineMessage(error: unknown): string {
+  return messageOf(error)
+    .replace(/^\(HTTP code \d+\) [^-]*- /, '')
+    .trim();
+}
+
+export async function pullIfMissing(docker: Docker, image: string, cancel: AbortSignal): Promise<void> {
+  const isPresent = async (): Promise<boolean> => (await unless([404], docker.getImage(image).inspect())) !== undefined;
+  if (await isPresent()) return;
+  const stalled = new AbortController();
+  const stallTimer = setTimeout(() => stalled.abort(), PULL_STALL_SECONDS * 1000);
+  const signal = AbortSignal.any([cancel, stalled.signal]);
+  try {
+    const progress = addAbortSignal(signal, (await docker.pull(image, { abortSignal: signal })) as Readable);
+    // A pull that fails after it began still has status 200; the failure is an entry in the stream.
+    for await (const line of createInterface({ input: progress })) {
+      const { error } = JSON.parse(line || '{}') as { error?: string };
+      if (error) throw new Error(error);
+      stallTimer.refresh();
+    }
+    if (!(await isPresent())) throw new Error('the download ended early');
+  } catch (error) {
+    const remedy = 'Check the image’s name, and that this host can reach its registry.';
+    const cause = stalled.signal.aborted ? `no progress for ${PULL_STALL_SECONDS} s` : engineMessage(error);
+    throw new EdgetideError('unavailable', `Cannot pull ${image}: ${cause}.`, remedy);
+  } finally {
+    clearTimeout(stallTimer);
+  }
+}
+
+/** Without a terminal, Docker frames output: a byte for the stream, three of padding, four for the length. */
+export function unframeLogs(framed: Buffer): string {
+  const parts: Buffer[] = [];
+  for (let at = 0; at + 8 <= framed.length; ) {
+    const end = at + 8 + framed.readUInt32BE(at + 4);
+    parts.push(framed.subarray(at + 8, end));
+    at = end;
+  }
+  return Buffer.concat(parts).toString();
+}

@@ -1,0 +1,161 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type Docker from 'dockerode';
+import { EdgetideError } from '../../model/errors.ts';
+import type { InstanceSpec } from '../../model/instance.ts';
+import { parseSubnet, type Subnet } from '../../support/addresses.ts';
+import {
+  AGENT_LABEL,
+  connectToEngine,
+  engineMessage,
+  INSTANCE_LABEL,
+  pullIfMissing,
+  unframeLogs,
+  unless,
+} from './docker-engine.ts';
+import { ensureNetwork, networkName } from './docker-network.ts';
+import {
+  type Consumption,
+  type Driver,
+  environmentOf,
+  expandCommand,
+  type Launch,
+  type OpenDriver,
+  STOP_GRACE_SECONDS,
+  type Traffic,
+} from './driver.ts';
+import { openConnections } from './procfs.ts';
+
+const ENGINE_RETRY_MS = 500;
+// Sandboxes such as gVisor and Kata keep their sockets to themselves.
+const HOST_KERNEL_RUNTIMES = /^(runc|crun|io\.containerd\.runc\.v\d)$/;
+
+export async function detectDocker(socketPath: string, subnet?: string): Promise<OpenDriver> {
+  const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
+  const engine = await connectToEngine(socketPath);
+  return async ({ agentId }) => new DockerDriver(engine.docker, agentId, await ensureNetwork(engine, agentId, wanted));
+}
+
+class DockerDriver implements Driver {
+  readonly runtime = 'docker';
+  readonly subnet: Subnet;
+  readonly #docker: Docker;
+  readonly #agentId: string;
+
+  constructor(docker: Docker, agentId: string, subnet: Subnet) {
+    this.subnet = subnet;
+    this.#docker = docker;
+    this.#agentId = agentId;
+  }
+
+  pull({ image = '' }: InstanceSpec, signal: AbortSignal): Promise<void> {
+    return pullIfMissing(this.#docker, image, signal);
+  }
+
+  async start(launch: Launch): Promise<void> {
+    try {
+      const container = await this.#docker.createContainer(this.#containerOptions(launch));
+      await container.start();
+    } catch (error) {
+      const problem = `Docker cannot start it: ${engineMessage(error)}.`;
+      throw new EdgetideError('invalid', problem, 'Check the build’s image, command, volumes and resources.');
+    }
+  }
+
+  async exited(id: string, signal: AbortSignal): Promise<string> {
+    for (;;) {
+      try {
+        const container = this.#container(id);
+        await unless([404], container.wait({ abortSignal: signal }));
+        const state = (await unless([404], container.inspect()))?.State;
+        if (!state) return 'was removed from Docker';
+        if (state.OOMKilled) return 'ran out of memory';
+        if (!state.Running) return `exited with code ${state.ExitCode}`;
+      } catch {
+        // Containers can outlive a restart of Docker, so its silence says nothing; the probes will.
+      }
+      await sleep(ENGINE_RETRY_MS, undefined, { signal });
+    }
+  }
+
+  async remove(id: string): Promise<void> {
+    const container = this.#container(id);
+    await unless([304, 404], container.stop({ t: STOP_GRACE_SECONDS }));
+    await unless([404], container.remove({ force: true, v: true }));
+  }
+
+  async list(): Promise<{ id: string; running: boolean }[]> {
+    const filters = { label: [`${AGENT_LABEL}=${this.#agentId}`] };
+    const containers = await this.#docker.listContainers({ all: true, filters });
+    return containers.map(({ Labels, State }) => ({
+      id: String(Labels[INSTANCE_LABEL]),
+      running: State === 'running',
+    }));
+  }
+
+  async logs(id: string, lines: number): Promise<string> {
+    const framed = await unless([404], this.#container(id).logs({ stdout: true, stderr: true, tail: lines }));
+    return Buffer.isBuffer(framed) ? unframeLogs(framed) : '';
+  }
+
+  async consumption(id: string): Promise<Consumption | undefined> {
+    const { cpu_stats: cpu, memory_stats: memory } = (await this.#stats(id)) ?? {};
+    if (!cpu || !memory?.usage) return undefined;
+    // The page cache that the kernel can drop is left out, as `docker stats` does; cgroup v1 and v2 name it apart.
+    const cache = memory.stats?.total_inactive_file ?? memory.stats?.inactive_file ?? 0;
+    return { cpuSeconds: cpu.cpu_usage.total_usage / 1e9, memory: memory.usage - cache };
+  }
+
+  async traffic({ id, address, spec }: Launch): Promise<Traffic> {
+    const details = await unless([404], this.#container(id).inspect());
+    if (!details?.State.Running) return { connections: 0 };
+    if (HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc')) {
+      return { connections: await openConnections(details.State.Pid, address, spec.port) };
+    }
+    const networks = Object.values((await this.#stats(id))?.networks ?? {});
+    return { bytes: networks.reduce((sum, network) => sum + network.rx_bytes + network.tx_bytes, 0) };
+  }
+
+  #stats(id: string): Promise<Docker.ContainerStats | undefined> {
+    return unless([404], this.#container(id).stats({ stream: false, 'one-shot': true }));
+  }
+
+  /** The agent's ID in the name keeps this driver off every container that is not its own. */
+  #nameOf(id: string): string {
+    return `edgetide-${id}-${this.#agentId}`;
+  }
+
+  #container(id: string): Docker.Container {
+    return this.#docker.getContainer(this.#nameOf(id));
+  }
+
+  #containerOptions(launch: Launch): Docker.ContainerCreateOptions {
+    const { id, address, spec } = launch;
+    const env = environmentOf(launch);
+    const network = networkName(this.#agentId);
+    const fixedAddress = address.includes(':') ? { IPv6Address: address } : { IPv4Address: address };
+    return {
+      name: this.#nameOf(id),
+      Image: spec.image,
+      Hostname: id,
+      Cmd: spec.command && expandCommand(spec.command, env),
+      Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+      Labels: {
+        [AGENT_LABEL]: this.#agentId,
+        [INSTANCE_LABEL]: id,
+        'io.edgetide.service': spec.service,
+        'io.edgetide.build': spec.build,
+        'io.edgetide.revision': String(spec.revision),
+      },
+      HostConfig: {
+        NetworkMode: network,
+        Binds: spec.volumes,
+        Runtime: spec.ociRuntime,
+        NanoCpus: spec.cpus && Math.round(spec.cpus * 1e9),
+        Memory: spec.memory,
+        MemorySwap: spec.memory,
+        LogConfig: { Type: 'json-file', Config: { 'max-size': '4m', 'max-file': '2' } },
+      },
+      NetworkingConfig: { EndpointsConfig: { [network]: { IPAMConfig: fixedAddress } } },
+    };
+  }
+}

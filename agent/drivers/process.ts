@@ -1,0 +1,173 @@
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
+import { checkPortIsFree } from '../../support/listen.ts';
+import {
+  type Consumption,
+  type Driver,
+  environmentOf,
+  expandCommand,
+  type Launch,
+  type OpenDriver,
+  STOP_GRACE_SECONDS,
+  type Traffic,
+} from './driver.ts';
+import { tailOfFile, trimLog } from './log-file.ts';
+import {
+  livingProcesses,
+  openConnections,
+  type ProcessStat,
+  parseStat,
+  readIfPresent,
+  residentBytes,
+  statOf,
+} from './procfs.ts';
+
+// The child records its own identity before it becomes the service, so an agent that is killed at any moment
+// leaves no process that it cannot find again. The command's words are arguments, never part of the script.
+const RECORD_AND_RUN = 'command -p cat /proc/sys/kernel/random/boot_id /proc/$$/stat >"$0" && exec "$@"';
+const EXIT_POLL_MS = 200;
+
+export function detectProcesses(subnet?: string): OpenDriver {
+  if (process.platform !== 'linux') {
+    const problem = 'The process runtime needs Linux, where each process can have its own loopback address.';
+    throw new EdgetideError('unavailable', problem, 'Run this on Linux, in a virtual machine or under WSL 2.');
+  }
+  const chosen = subnet === undefined ? undefined : parseSubnet(subnet);
+  if (chosen && !isLoopback(chosen.gateway)) {
+    throw new EdgetideError('invalid', `Processes cannot use ${subnet}.`, 'Give a subnet inside 127.0.0.0/8.');
+  }
+  return async ({ agentId, dataDir }) => new ProcessDriver(join(dataDir, 'processes'), chosen ?? subnetOf(agentId));
+}
+
+/** The same for one agent every time, and almost surely different for two on one machine. */
+function subnetOf(agentId: string): Subnet {
+  const digest = createHash('sha256').update(agentId).digest();
+  return parseSubnet(`127.${1 + (digest.readUInt8(0) % 254)}.${digest.readUInt8(1)}.0/24`);
+}
+
+/** Runs each instance as a process group with a folder of its own, which holds its identity and its log. */
+class ProcessDriver implements Driver {
+  readonly runtime = 'process';
+  readonly subnet: Subnet;
+  readonly #root: string;
+  readonly #bootId: string = readIfPresent('/proc/sys/kernel/random/boot_id').trim();
+  /** Only a parent learns an exit code, so adopted processes are missing here. */
+  readonly #children = new Map<string, { pid: number; ending?: string }>();
+
+  constructor(root: string, subnet: Subnet) {
+    this.subnet = subnet;
+    this.#root = root;
+    mkdirSync(root, { recursive: true });
+  }
+
+  async pull(): Promise<void> {
+    // A process has no image.
+  }
+
+  async start(launch: Launch): Promise<void> {
+    const { id, address, spec } = launch;
+    // A stranger that listens on all addresses would otherwise pass this instance's probes.
+    await checkPortIsFree({ who: 'The instance', address, port: spec.port, setting: '`port` in the service' });
+    const cwd = join(this.#root, id, 'work');
+    mkdirSync(cwd, { recursive: true });
+    const { PATH = '', HOME = cwd, LANG = 'C.UTF-8' } = process.env;
+    const env = { PATH, HOME, LANG, HOST: address, PORT: String(spec.port), ...environmentOf(launch) };
+    const script = ['-c', RECORD_AND_RUN, join(this.#root, id, 'identity')];
+    const log = openSync(this.#logPath(id), 'a');
+    try {
+      const words = [...script, ...expandCommand(spec.command ?? [], env)];
+      const child = spawn('/bin/sh', words, { cwd, env, detached: true, stdio: ['ignore', log, log] });
+      await once(child, 'spawn');
+      const known: { pid: number; ending?: string } = { pid: Number(child.pid) };
+      this.#children.set(id, known);
+      child.unref();
+      child.on('exit', (code, signal) => {
+        known.ending = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+      });
+    } finally {
+      closeSync(log);
+    }
+  }
+
+  async exited(id: string, signal: AbortSignal): Promise<string> {
+    while (this.#isRunning(id)) {
+      await sleep(EXIT_POLL_MS, undefined, { signal });
+      await trimLog(this.#logPath(id)).catch(() => undefined);
+    }
+    return this.#children.get(id)?.ending ?? 'exited';
+  }
+
+  async remove(id: string): Promise<void> {
+    const group = this.#groupOf(id);
+    const deadline = performance.now() + STOP_GRACE_SECONDS * 1000;
+    if (group !== undefined) {
+      signalGroup(group, 'SIGTERM');
+      while (livingProcesses().some((member) => member.group === group)) {
+        if (performance.now() > deadline) signalGroup(group, 'SIGKILL');
+        await sleep(25);
+      }
+    }
+    this.#children.delete(id);
+    rmSync(join(this.#root, id), { recursive: true, force: true });
+  }
+
+  async list(): Promise<{ id: string; running: boolean }[]> {
+    return readdirSync(this.#root).map((id) => ({ id, running: this.#isRunning(id) }));
+  }
+
+  logs(id: string, lines: number): Promise<string> {
+    return tailOfFile(this.#logPath(id), lines);
+  }
+
+  async consumption(id: string): Promise<Consumption | undefined> {
+    const group = this.#groupOf(id);
+    const members = livingProcesses().filter((member) => member.group === group);
+    if (members.length === 0) return undefined;
+    return {
+      cpuSeconds: members.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
+      memory: members.reduce((sum, { pid }) => sum + residentBytes(pid), 0),
+    };
+  }
+
+  async traffic({ address, spec }: Launch): Promise<Traffic> {
+    return { connections: await openConnections('self', address, spec.port) };
+  }
+
+  #logPath(id: string): string {
+    return join(this.#root, id, 'log');
+  }
+
+  #recorded(id: string): ProcessStat | undefined {
+    const [bootId, stat = ''] = readIfPresent(join(this.#root, id, 'identity')).split('\n');
+    return bootId === this.#bootId ? parseStat(stat) : undefined;
+  }
+
+  #isRunning(id: string): boolean {
+    const child = this.#children.get(id);
+    if (child) return child.ending === undefined;
+    const group = this.#groupOf(id);
+    return group !== undefined && statOf(group)?.zombie === false;
+  }
+
+  /** A group can outlive its leader, but is not ours any more once another process has the leader's ID. */
+  #groupOf(id: string): number | undefined {
+    const recorded = this.#recorded(id);
+    if (!recorded) return this.#children.get(id)?.pid;
+    const holder = statOf(recorded.pid);
+    return holder && holder.startTime !== recorded.startTime ? undefined : recorded.pid;
+  }
+}
+
+function signalGroup(group: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(-group, signal);
+  } catch (error) {
+    if (codeOf(error) !== 'ESRCH') throw error;
+  }
+}

@@ -1,0 +1,75 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { endianness } from 'node:os';
+import ipaddr from 'ipaddr.js';
+
+// The kernel reports CPU time in hundredths of a second on every architecture that Node.js runs on.
+const TICKS_PER_SECOND = 100;
+
+export interface ProcessStat {
+  pid: number;
+  zombie: boolean;
+  group: number;
+  /** Its own and that of the children it has waited for. */
+  cpuSeconds: number;
+  /** Ticks since boot; tells a process from a later one with the same ID. */
+  startTime: string;
+}
+
+/** Parses /proc/PID/stat, whose second field is a name that may itself hold spaces and brackets. */
+export function parseStat(text: string): ProcessStat | undefined {
+  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  const startTime = fields[19];
+  if (startTime === undefined) return undefined;
+  const ticks = fields.slice(11, 15).reduce((sum, field) => sum + Number(field), 0);
+  const zombie = fields[0] === 'Z' || fields[0] === 'X';
+  return { pid: parseInt(text, 10), zombie, group: Number(fields[2]), cpuSeconds: ticks / TICKS_PER_SECOND, startTime };
+}
+
+/** Empty if the file has gone, as those of a process may at any moment. */
+export function readIfPresent(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+export function statOf(pid: number): ProcessStat | undefined {
+  return parseStat(readIfPresent(`/proc/${pid}/stat`));
+}
+
+export function livingProcesses(): ProcessStat[] {
+  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
+  return pids.flatMap((pid) => statOf(pid) ?? []).filter(({ zombie }) => !zombie);
+}
+
+export function residentBytes(pid: number): number {
+  return 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`))?.[1] ?? 0);
+}
+
+// ESTABLISHED, SYN_RECV, FIN_WAIT1, CLOSE_WAIT, LAST_ACK and CLOSING. In FIN_WAIT1 the server has closed, but the
+// kernel may still hold megabytes for the client, which would be lost with a container's network.
+const OPEN_STATES = new Set(['01', '03', '04', '08', '09', '0B']);
+
+/** Counts the open connections to one address and port in the text of /proc/net/tcp or tcp6. */
+export function countConnections(table: string, address: string, port: number): number {
+  const wanted = ipaddr.process(address).toString();
+  return table.split('\n').filter((line) => {
+    const [, hexAddress, hexPort = '', state = ''] = /^\s*\d+: (\w+):(\w+) \S+ (\w+)/.exec(line) ?? [];
+    if (!hexAddress || !OPEN_STATES.has(state) || parseInt(hexPort, 16) !== port) return false;
+    const bytes = Buffer.from(hexAddress, 'hex');
+    if (endianness() === 'LE') bytes.swap32();
+    return ipaddr.process(ipaddr.fromByteArray([...bytes]).toString()).toString() === wanted;
+  }).length;
+}
+
+/** Looks in the network namespace of `pid`. */
+export async function openConnections(pid: number | 'self', address: string, port: number): Promise<number> {
+  const tables = await Promise.all([
+    readFile(`/proc/${pid}/net/tcp`, 'utf8'),
+    // Absent where IPv6 is turned off.
+    readFile(`/proc/${pid}/net/tcp6`, 'utf8').catch(() => ''),
+  ]);
+  return countConnections(tables.join('\n'), address, port);
+}

@@ -1,0 +1,34 @@
+import type { ServerResponse } from 'node:http';
+import { type AgentEvent, type AgentState, HEARTBEAT_MS } from '../model/agent-wire.ts';
+import type { Instances } from './instances.ts';
+import { Meter } from './meter.ts';
+
+const FIGURES_EVERY_MS = 2000;
+// A reader this far behind is cut off, and catches up from a snapshot when it returns.
+const LARGEST_BACKLOG_BYTES = 4 * 2 ** 20;
+
+/** Writes a snapshot and then every event as lines of JSON, until the reader leaves. */
+export function streamEvents(response: ServerResponse, state: AgentState, instances: Instances): void {
+  const send = (event: AgentEvent): void => {
+    if (response.writableLength > LARGEST_BACKLOG_BYTES) response.destroy();
+    else response.write(`${JSON.stringify(event)}\n`);
+  };
+  response.writeHead(200, { 'content-type': 'application/x-ndjson' });
+  send({ type: 'snapshot', ...state });
+  instances.on('event', send);
+
+  const meter = new Meter();
+  const measure = async (): Promise<void> => {
+    const figures = await meter.read(instances.supervisors);
+    if (response.destroyed) return;
+    send({ type: 'figures', ...figures });
+    figuresTimer.refresh();
+  };
+  const figuresTimer = setTimeout(measure, FIGURES_EVERY_MS);
+  const heartbeat = setInterval(send, HEARTBEAT_MS, { type: 'heartbeat' });
+  response.on('close', () => {
+    instances.off('event', send);
+    clearTimeout(figuresTimer);
+    clearInterval(heartbeat);
+  });
+}

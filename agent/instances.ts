@@ -1,0 +1,116 @@
+import { EventEmitter } from 'node:events';
+import type { AgentEvent, Command } from '../model/agent-wire.ts';
+import { EdgetideError } from '../model/errors.ts';
+import type { InstanceReport } from '../model/instance.ts';
+import { chooseAddress } from './address-pool.ts';
+import { adopt } from './adopt.ts';
+import type { Driver } from './drivers/driver.ts';
+import { afterCommand, createRecord, type InstanceRecord, reportOf } from './lifecycle.ts';
+import type { AgentStore } from './state.ts';
+import { Supervisor } from './supervisor.ts';
+
+/** All of one host's instances: takes commands, and announces every change. */
+export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string] }> {
+  readonly #store: AgentStore;
+  readonly #drivers: readonly Driver[];
+  readonly #supervisors = new Map<string, Supervisor>();
+
+  constructor(store: AgentStore, drivers: readonly Driver[]) {
+    super();
+    this.#store = store;
+    this.#drivers = drivers;
+  }
+
+  async adopt(): Promise<void> {
+    const records = await adopt(this.#store.records(), this.#drivers);
+    // All are known before any starts, so that none is given an address that another holds.
+    for (const supervisor of records.map((record) => this.#supervise(record))) supervisor.start();
+  }
+
+  get supervisors(): Supervisor[] {
+    return [...this.#supervisors.values()];
+  }
+
+  reports(): InstanceReport[] {
+    return this.supervisors.map(({ record }) => reportOf(record));
+  }
+
+  command(id: string, command: Command): void {
+    this.#checkEpoch(command.epoch);
+    const known = this.#supervisors.get(id);
+    if (known) {
+      known.update(afterCommand(known.record, command));
+    } else if (command.goal === 'gone' || this.#store.isGone(id)) {
+      // A remove can overtake its deploy, which must then find the ID spent.
+      this.#store.markGone(id);
+      this.emit('event', { type: 'gone', id });
+    } else {
+      const record = createRecord(id, command, Date.now());
+      this.#driverFor(record);
+      this.#commit(record, undefined);
+      this.#supervise(record).start();
+    }
+  }
+
+  async logs(id: string, lines: number): Promise<string> {
+    const supervisor = this.#supervisors.get(id);
+    if (!supervisor) {
+      throw new EdgetideError('not-found', `This host has no instance ${id}.`, 'List them with `edgetide status`.');
+    }
+    const kept = supervisor.record.lastLog?.split(/(?<=\n)/).slice(-lines);
+    return kept?.join('') ?? supervisor.driver.logs(id, lines);
+  }
+
+  /** Without draining. */
+  async removeAll(): Promise<void> {
+    const { supervisors } = this;
+    for (const supervisor of supervisors) supervisor.update({ ...supervisor.record, stage: 'stopping' });
+    await Promise.all(supervisors.map(({ finished }) => finished));
+  }
+
+  async releaseAll(): Promise<void> {
+    for (const supervisor of this.supervisors) supervisor.release();
+    await Promise.all(this.supervisors.map(({ finished }) => finished));
+  }
+
+  #checkEpoch(epoch: number): void {
+    const highest = Number(this.#store.facts.get('epoch') ?? 0);
+    if (epoch > highest) this.#store.facts.set('epoch', String(epoch));
+    if (epoch < highest) {
+      const problem = `The command is from leader epoch ${epoch}, and this agent has seen ${highest}.`;
+      throw new EdgetideError('conflict', problem, 'Send commands from the current leader.');
+    }
+  }
+
+  #driverFor({ spec }: InstanceRecord): Driver {
+    const driver = this.#drivers.find(({ runtime }) => runtime === spec.runtime);
+    if (driver) return driver;
+    const remedy = `Start the agent with --runtime ${spec.runtime}.`;
+    throw new EdgetideError('invalid', `The ${spec.runtime} runtime is not enabled on this host.`, remedy);
+  }
+
+  #supervise(record: InstanceRecord): Supervisor {
+    const driver = this.#driverFor(record);
+    const supervisor = new Supervisor(record, {
+      driver,
+      chooseAddress: ({ spec }) => {
+        const taken = new Set(this.supervisors.map((other) => other.record.address));
+        return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
+      },
+      commit: (next, previous) => this.#commit(next, previous),
+      warn: (message) => this.emit('warning', message),
+    });
+    this.#supervisors.set(record.id, supervisor);
+    return supervisor;
+  }
+
+  #commit(record: InstanceRecord, previous: InstanceRecord | undefined): void {
+    this.#store.save(record, previous, Date.now());
+    if (record.stage === 'gone') {
+      this.#supervisors.delete(record.id);
+      this.emit('event', { type: 'gone', id: record.id });
+    } else {
+      this.emit('event', { type: 'instance', instance: reportOf(record) });
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { codeOf, messageOf } from '../model/errors.ts';
+import { hostAndPort } from '../support/addresses.ts';
+import type { Launch } from './drivers/driver.ts';
+
+const READINESS_EVERY_MS = 50;
+const LIVENESS_EVERY_MS = 1000;
+const PROBE_LIMIT_MS = 3000;
+const MISSES_TO_FAIL = 3;
+
+async function ask({ address, spec: { port, health } }: Launch, signal: AbortSignal): Promise<void> {
+  if (health === 'ping') {
+    await promisify(execFile)('ping', ['-n', '-c', '1', '-W', '2', address], { signal });
+  } else if (health === 'tcp') {
+    const socket = connect({ host: address, port });
+    await once(socket, 'connect', { signal }).finally(() => socket.destroy());
+  } else {
+    const headers = { 'user-agent': 'edgetide-probe' };
+    const request = get({ host: address, port, path: health.path, headers, agent: false });
+    request.on('error', () => undefined);
+    const answer = once(request, 'response', { signal }).finally(() => request.destroy());
+    const [{ statusCode = 0 }] = (await answer) as [IncomingMessage];
+    if (statusCode >= 400) throw new Error(`${health.path} answered ${statusCode}`);
+  }
+}
+
+/** Resolves to why the probe failed, or to undefined if it passed. */
+async function probe(launch: Launch, cancel: AbortSignal): Promise<string | undefined> {
+  const limit = AbortSignal.timeout(PROBE_LIMIT_MS);
+  try {
+    await ask(launch, AbortSignal.any([cancel, limit]));
+    return undefined;
+  } catch (error) {
+    const target = hostAndPort(launch.address, launch.spec.port);
+    if (limit.aborted) return `no answer from ${target}`;
+    if (codeOf(error) === 'ENOENT') return 'the ping program is not installed on the host';
+    if (launch.spec.health === 'ping') return `no reply to a ping of ${launch.address}`;
+    return codeOf(error) === 'ECONNREFUSED' ? `nothing listens on ${target}` : messageOf(error);
+  }
+}
+
+/** Probes overlap, so that one whose first packet was lost does not hold up the next. Throws at the time limit. */
+export async function untilReady(launch: Launch, signal: AbortSignal): Promise<void> {
+  const passed = new AbortController();
+  const over = AbortSignal.any([signal, passed.signal]);
+  const deadline = performance.now() + launch.spec.startTimeout * 1000;
+  let lastFault = 'no answer';
+  try {
+    while (!over.aborted && performance.now() < deadline) {
+      void probe(launch, over).then((fault) => {
+        if (fault === undefined) passed.abort();
+        else lastFault = fault;
+      });
+      await sleep(READINESS_EVERY_MS, undefined, { signal: over }).catch(() => undefined);
+    }
+    signal.throwIfAborted();
+    if (!passed.signal.aborted) throw new Error(`It passed no probe in ${launch.spec.startTimeout} s: ${lastFault}.`);
+  } finally {
+    passed.abort();
+  }
+}
+
+/** Throws once the instance has stopped answering. */
+export async function whileAlive(launch: Launch, signal: AbortSignal): Promise<never> {
+  for (let misses = 0; ; ) {
+    await sleep(LIVENESS_EVERY_MS, undefined, { signal });
+    const fault = await probe(launch, signal);
+    misses = fault === undefined ? 0 : misses + 1;
+    if (misses === MISSES_TO_FAIL) throw new Error(`It failed ${misses} probes in a row: ${fault}.`);
+  }
+}

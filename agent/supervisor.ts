@@ -1,0 +1,134 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../model/errors.ts';
+import { drain } from './drain.ts';
+import type { Driver, Launch } from './drivers/driver.ts';
+import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
+import { untilReady, whileAlive } from './probes.ts';
+
+const RETRY_MS = 1000;
+const LOG_LINES_KEPT = 200;
+const LOG_LINES_IN_REASON = 5;
+// A failure must reach DNS quickly, with its log or without.
+const LOG_WAIT_MS = 500;
+
+export interface Surroundings {
+  driver: Driver;
+  chooseAddress(record: InstanceRecord): string;
+  /** Stores and announces a change. If it throws, the change has not happened. */
+  commit(record: InstanceRecord, previous: InstanceRecord): void;
+  warn(message: string): void;
+}
+
+/** Does the work of one instance's stages, one at a time, until it is gone. */
+export class Supervisor {
+  #record: InstanceRecord;
+  #interrupt = new AbortController();
+  #released = false;
+  readonly #around: Surroundings;
+  #running: Promise<void> = Promise.resolve();
+
+  constructor(record: InstanceRecord, around: Surroundings) {
+    this.#record = record;
+    this.#around = around;
+  }
+
+  get record(): InstanceRecord {
+    return this.#record;
+  }
+
+  get driver(): Driver {
+    return this.#around.driver;
+  }
+
+  /** Resolves when the instance is gone, or has been released. */
+  get finished(): Promise<void> {
+    return this.#running;
+  }
+
+  start(): void {
+    this.#running = this.#run();
+  }
+
+  update(record: InstanceRecord): void {
+    const previous = this.#record;
+    if (record === previous) return;
+    this.#around.commit(record, previous);
+    this.#record = record;
+    if (record.stage !== previous.stage) this.#interrupt.abort();
+  }
+
+  /** Stops looking after the instance, and leaves it running. */
+  release(): void {
+    this.#released = true;
+    this.#interrupt.abort();
+  }
+
+  async #run(): Promise<void> {
+    while (this.#record.stage !== 'gone' && !this.#released) {
+      const interrupt = new AbortController();
+      this.#interrupt = interrupt;
+      try {
+        const result = await this.#attempt(this.#record.stage, interrupt.signal);
+        if (interrupt.signal.aborted) continue;
+        const next = afterResult(this.#record, result, Date.now());
+        if (!result.done && next === this.#record) throw new Error(result.reason);
+        this.update(next);
+      } catch (error) {
+        this.#around.warn(`${this.#record.id} is stuck ${this.#record.stage}, and will try again: ${messageOf(error)}`);
+        await sleep(RETRY_MS, undefined, { signal: interrupt.signal }).catch(() => undefined);
+      } finally {
+        // Ends whichever of the probes and the wait for an exit is still running.
+        interrupt.abort();
+      }
+    }
+  }
+
+  async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
+    try {
+      await this.#work(from, signal);
+      return { from, done: true };
+    } catch (error) {
+      const lastLog = signal.aborted ? '' : await this.#lastLog();
+      const lines = lastLog.trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
+      return { from, done: false, reason: `${messageOf(error)}${lines && ` Last output: ${lines}`}`, lastLog };
+    }
+  }
+
+  async #work(stage: Stage, signal: AbortSignal): Promise<unknown> {
+    const { driver } = this;
+    const { id, spec } = this.#record;
+    const crash = async (): Promise<never> => {
+      throw new Error(`It ${await driver.exited(id, signal)}.`);
+    };
+    switch (stage) {
+      case 'pulling':
+        return driver.pull(spec, signal);
+      case 'booting':
+        // Not interrupted: a start that was abandoned could finish after its own clean-up.
+        this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
+        return driver.start(this.#launch());
+      case 'probing':
+        return Promise.race([untilReady(this.#launch(), signal), crash()]);
+      case 'ready':
+        return Promise.race([whileAlive(this.#launch(), signal), crash()]);
+      case 'draining':
+        return drain(driver, this.#launch(), this.#record, signal);
+      case 'stopping':
+      case 'cleaning':
+        return driver.remove(id);
+      default:
+        return once(signal, 'abort');
+    }
+  }
+
+  #launch(): Launch {
+    const { id, address = '', spec } = this.#record;
+    return { id, address, spec };
+  }
+
+  async #lastLog(): Promise<string> {
+    const log = this.driver.logs(this.#record.id, LOG_LINES_KEPT).catch(() => '');
+    return (await Promise.race([log, sleep(LOG_WAIT_MS, '', { ref: false })])).slice(-32_768);
+  }
+}
