@@ -1,0 +1,81 @@
+import { API, type Applied, type History, type Status } from '../model/api-wire.ts';
+import { errorFromResponse } from '../model/error-wire.ts';
+import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import type { Host, HostAccess } from '../model/host.ts';
+import type { Service } from '../model/service.ts';
+import { requestText } from '../support/http-request.ts';
+
+const ANSWER_LIMIT_MS = 30_000;
+
+/** The orchestrator's HTTP API. Every failure is an `EdgetideError`. */
+export class Client {
+  readonly #base: string;
+  readonly #token: string | undefined;
+
+  /** `url` is that of Node-RED's editor, with any path prefix. */
+  constructor(url: string, token?: string) {
+    const parsed = URL.parse(url);
+    if (!parsed || !['http:', 'https:'].includes(parsed.protocol)) {
+      throw new EdgetideError(
+        'invalid',
+        `"${url}" is not an http or https URL.`,
+        'Give one such as http://127.0.0.1:1880.',
+      );
+    }
+    this.#base = parsed.origin + parsed.pathname.replace(/\/+$/, '');
+    this.#token = token;
+  }
+
+  status(): Promise<Status> {
+    return this.#call('GET', '/status');
+  }
+
+  service(name: string): Promise<Service> {
+    return this.#call('GET', `/services/${encodeURIComponent(name)}`);
+  }
+
+  apply(service: Service): Promise<Applied> {
+    return this.#call('PUT', `/services/${encodeURIComponent(service.name)}`, service);
+  }
+
+  deleteService(name: string): Promise<{ deleted: string }> {
+    return this.#call('DELETE', `/services/${encodeURIComponent(name)}`);
+  }
+
+  history(name: string, limit: number): Promise<History> {
+    return this.#call('GET', `/services/${encodeURIComponent(name)}/history?limit=${limit}`);
+  }
+
+  logs(instance: string, lines: number): Promise<{ log: string }> {
+    return this.#call('GET', `/instances/${encodeURIComponent(instance)}/logs?lines=${lines}`);
+  }
+
+  addHost(access: HostAccess): Promise<Host> {
+    return this.#call('POST', '/hosts', access);
+  }
+
+  removeHost(name: string): Promise<{ name: string; leaving: boolean }> {
+    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}`);
+  }
+
+  async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
+    const request = { method, body, token: this.#token, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) };
+    const { status, text } = await requestText(new URL(this.#base + API + path), request).catch((error: unknown) => {
+      const cause = request.signal.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error));
+      const remedy = 'Start one with `edgetide start`, or give its address with --url.';
+      throw new EdgetideError('unavailable', `No orchestrator answers at ${this.#base} (${cause}).`, remedy);
+    });
+    if (status < 300 && text.startsWith('{')) return JSON.parse(text);
+    throw errorFromResponse(text) ?? this.#foreignAnswer(status);
+  }
+
+  #foreignAnswer(status: number): EdgetideError {
+    if (status === 401 || status === 403) {
+      const problem = `The orchestrator ${this.#token ? 'does not allow this with that token' : 'needs a login'}.`;
+      const remedy = 'Set EDGETIDE_TOKEN to a token with enough permission; docs/running.md shows how to get one.';
+      return new EdgetideError('unauthorized', problem, remedy);
+    }
+    const problem = `The server at ${this.#base} answered ${status}, and not as Edgetide does.`;
+    return new EdgetideError('unavailable', problem, 'Check --url, including any path prefix.');
+  }
+}

@@ -1,0 +1,48 @@
+import { EdgetideError, messageOf } from '../model/errors.ts';
+import type { InstanceBook } from './instance-book.ts';
+import type { Hosts } from './links/hosts.ts';
+
+const RETRY_MS = 1000;
+
+/** Delivers the book's pending commands. They are idempotent and versioned, so sending one twice is harmless. */
+export class Courier {
+  readonly #book: InstanceBook;
+  readonly #hosts: Hosts;
+  #closed = false;
+
+  constructor(book: InstanceBook, hosts: Hosts) {
+    this.#book = book;
+    this.#hosts = hosts;
+  }
+
+  deliver(id: string): void {
+    const command = this.#book.pendingFor(id);
+    const instance = this.#book.get(id);
+    // A host that is not up gets all its commands when it returns.
+    if (this.#closed || !command || !instance || this.#hosts.get(instance.host)?.state !== 'up') return;
+    this.#hosts
+      .client(instance.host)
+      ?.command(id, command)
+      .catch((error: unknown) => {
+        if (this.#closed || this.#book.pendingFor(id) !== command) return;
+        if (command.goal === 'ready' && error instanceof EdgetideError && error.kind === 'invalid') {
+          this.#book.report(instance.host, {
+            ...instance,
+            state: 'failed',
+            phase: undefined,
+            reason: messageOf(error),
+          });
+        } else {
+          setTimeout(() => this.deliver(id), RETRY_MS).unref();
+        }
+      });
+  }
+
+  deliverAllTo(host: string): void {
+    for (const { id } of this.#book.onHost(host)) this.deliver(id);
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+}

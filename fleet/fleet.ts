@@ -1,0 +1,198 @@
+import { EventEmitter } from 'node:events';
+import type { AgentEvent } from '../model/agent-wire.ts';
+import type { Applied } from '../model/api-wire.ts';
+import type { Decision } from '../model/decision.ts';
+import { EdgetideError, messageOf } from '../model/errors.ts';
+import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
+import type { Figures } from '../model/host.ts';
+import type { Instance } from '../model/instance.ts';
+import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import type { Service } from '../model/service.ts';
+import { quote } from '../model/validate.ts';
+import type { Situation } from '../optimizer/decide.ts';
+import { startClock, type Tick } from './clock.ts';
+import { ForecastWatch } from './forecast-watch.ts';
+import { InstanceBook } from './instance-book.ts';
+import { specOf } from './instance-spec.ts';
+import { Leases } from './leases.ts';
+import { Hosts } from './links/hosts.ts';
+import { NameServers } from './name-servers.ts';
+import { Reconciler } from './reconciler.ts';
+import { Sampler } from './sampler.ts';
+import { warningsFor } from './service-warnings.ts';
+import type { ServiceEntry } from './store/catalogue.ts';
+import { Store } from './store/store.ts';
+import { Targets } from './targets.ts';
+
+const PRUNE_EVERY_MS = 3_600_000;
+
+/** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
+export class Fleet {
+  readonly dataDir: string;
+  readonly store: Store;
+  readonly hosts: Hosts;
+  readonly book: InstanceBook;
+  readonly targets: Targets;
+  readonly sampler: Sampler;
+  readonly reconciler: Reconciler;
+  readonly nameServers: NameServers = new NameServers();
+  readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
+  /** Whatever else a node has started that must outlive a redeploy. */
+  readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
+  readonly figures: Map<string, Figures> = new Map();
+  readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
+  readonly #pruning: NodeJS.Timeout;
+  #interval: number = DEFAULT_INTERVAL;
+  #stopClock: () => void;
+
+  constructor(dataDir: string) {
+    this.dataDir = dataDir;
+    this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
+    const { catalogue, history } = this.store;
+    this.targets = new Targets(this.store);
+    this.sampler = new Sampler(this.store);
+    this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
+    this.hosts = new Hosts(catalogue, {
+      onEvent: (host, event) => this.#agentSaid(host, event),
+      onChange: (host) => this.#hostChanged(host),
+    });
+    const { hosts, book, targets, nameServers } = this;
+    this.reconciler = new Reconciler({ catalogue, hosts, book, targets, nameServers });
+    this.reconciler.publish();
+    this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
+    this.#pruning = setInterval(() => this.store.record(() => history.prune(Date.now())), PRUNE_EVERY_MS);
+  }
+
+  /** In seconds. */
+  get interval(): number {
+    return this.#interval;
+  }
+
+  set interval(seconds: number) {
+    if (seconds === this.#interval) return;
+    this.#interval = seconds;
+    this.#stopClock();
+    this.nameServers.takeCounts();
+    this.#stopClock = startClock(seconds, (tick) => this.#tick(tick));
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(listener: (event: FleetEvent) => void): () => void {
+    this.#events.on('event', listener);
+    return () => this.#events.off('event', listener);
+  }
+
+  service(name: string): ServiceEntry {
+    const entry = this.store.catalogue.services.get(name);
+    if (entry) return entry;
+    throw new EdgetideError('not-found', `There is no service ${quote(name)}.`, 'List them with `edgetide status`.');
+  }
+
+  async apply(service: Service): Promise<Applied> {
+    const { catalogue } = this.store;
+    const warnings = warningsFor(service, this.hosts.all());
+    const existing = catalogue.services.get(service.name);
+    if (existing && JSON.stringify(existing.service) === JSON.stringify(service)) {
+      return { ...existing, changed: false, warnings };
+    }
+    const entry = await catalogue.putService(service, Date.now());
+    this.#serviceChanged(service.name, 'applied');
+    return { ...entry, changed: true, warnings };
+  }
+
+  /** Its instances drain; its history stays. */
+  async deleteService(name: string): Promise<void> {
+    await this.store.catalogue.deleteService(this.service(name).service.name);
+    this.targets.forget(name);
+    this.sampler.forget(name);
+    this.#serviceChanged(name, 'deleted');
+  }
+
+  situation(topic: string): Situation {
+    const { service: name, site } = parseTopic(topic);
+    const entry = this.service(site === DEFAULT_SITE ? name : topic);
+    const { service } = entry;
+    const hosts = this.reconciler.candidates(specOf(entry));
+    const current = this.targets.of(service).count;
+    return { service, site, interval: this.#interval, current, demand: this.sampler.demand(name), hosts };
+  }
+
+  setTarget(decision: Decision): void {
+    this.targets.set(decision);
+    this.reconciler.schedule(decision.service);
+    this.#emit({ type: 'decision', ...decision });
+  }
+
+  /** Closes what the nodes of the last deploy let go of. */
+  async sweep(): Promise<void> {
+    await Promise.all([this.nameServers.sweep(), this.companions.sweep()]);
+  }
+
+  /** Instances keep running. */
+  async close(): Promise<void> {
+    this.#stopClock();
+    clearInterval(this.#pruning);
+    this.forecasts.close();
+    this.reconciler.close();
+    await this.companions.closeAll();
+    this.hosts.close();
+    await this.nameServers.close();
+    this.store.close();
+  }
+
+  #emit(event: FleetEvent): void {
+    this.#events.emit('event', event);
+  }
+
+  #tick(tick: Tick): void {
+    const readings = this.sampler.take(tick, this.nameServers.takeCounts());
+    this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
+    for (const reading of readings) this.#emit(reading);
+  }
+
+  #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
+    this.reconciler.publish();
+    this.reconciler.schedule(service);
+    this.#emit({ type: 'service', service, change });
+  }
+
+  #agentSaid(host: string, event: AgentEvent): void {
+    if (event.type === 'snapshot') this.book.snapshot(host, event.instances);
+    if (event.type === 'instance') this.book.report(host, event.instance);
+    if (event.type === 'gone' && this.book.get(event.id)?.host === host) this.book.forget(event.id);
+    if (event.type === 'figures') {
+      const figures = { host: event.host, instances: event.instances };
+      this.figures.set(host, figures);
+      this.#emit({ type: 'figures', host, figures });
+    }
+  }
+
+  #hostChanged(name: string): void {
+    const host = this.hosts.get(name);
+    if (!host) for (const { id } of this.book.onHost(name)) this.book.forget(id);
+    if (host?.state === 'up') this.reconciler.courier.deliverAllTo(name);
+    else this.figures.delete(name);
+    this.reconciler.scheduleAll();
+    this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
+    this.#letGoIfLeft(name);
+  }
+
+  #instanceChanged(before: Instance | undefined, after: Instance | undefined): void {
+    const instance = after ?? before;
+    if (!instance) return;
+    const { service } = instance;
+    this.reconciler.instanceChanged(service, before, after);
+    if (!after) {
+      this.#emit({ type: 'gone', service, instance });
+      this.#letGoIfLeft(instance.host);
+    } else if (after.state !== before?.state || after.phase !== before.phase) {
+      this.#emit({ type: 'instance', service, instance });
+    }
+  }
+
+  #letGoIfLeft(name: string): void {
+    const host = this.hosts.get(name);
+    if (!host?.leaving || (host.state !== 'unreachable' && this.book.onHost(name).length > 0)) return;
+    this.hosts.forget(name).catch((error: unknown) => this.#emit({ type: 'fault', message: messageOf(error) }));
+  }
+}

@@ -1,0 +1,108 @@
+import type { Command } from '../model/agent-wire.ts';
+import type { Instance, InstanceReport } from '../model/instance.ts';
+import { afterReport, type BookEntry, expectedOf } from './book-entry.ts';
+import type { Store } from './store/store.ts';
+
+export type InstanceChange = (before: Instance | undefined, after: Instance | undefined) => void;
+
+/** Instances under a key that never changes for them, such as their host. */
+class Index {
+  readonly #groups = new Map<string, Map<string, Instance>>();
+
+  get(key: string): Instance[] {
+    return [...(this.#groups.get(key)?.values() ?? [])];
+  }
+
+  keys(): string[] {
+    return [...this.#groups.keys()];
+  }
+
+  set(key: string, id: string, instance: Instance | undefined): void {
+    const group = this.#groups.get(key) ?? new Map<string, Instance>();
+    if (instance) group.set(id, instance);
+    else group.delete(id);
+    if (group.size > 0) this.#groups.set(key, group);
+    else this.#groups.delete(key);
+  }
+}
+
+/** Every instance that agents report or have been asked for. It is stored, so DNS is right straight after a restart. */
+export class InstanceBook {
+  readonly #store: Store;
+  readonly #onChange: InstanceChange;
+  readonly #entries: Map<string, BookEntry>;
+  readonly #byService = new Index();
+  readonly #byHost = new Index();
+
+  constructor(store: Store, onChange: InstanceChange) {
+    this.#store = store;
+    this.#onChange = onChange;
+    this.#entries = store.instances.all();
+    for (const entry of this.#entries.values()) this.#index(entry.reported, expectedOf(entry));
+  }
+
+  get(id: string): Instance | undefined {
+    const entry = this.#entries.get(id);
+    return entry && expectedOf(entry);
+  }
+
+  pendingFor(id: string): Command | undefined {
+    return this.#entries.get(id)?.pending;
+  }
+
+  services(): string[] {
+    return this.#byService.keys();
+  }
+
+  ofService(service: string): Instance[] {
+    return this.#byService.get(service);
+  }
+
+  onHost(host: string): Instance[] {
+    return this.#byHost.get(host);
+  }
+
+  order(instance: Instance, pending: Command): void {
+    this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
+  }
+
+  report(host: string, report: InstanceReport): void {
+    const reported = { ...report, host };
+    const entry = this.#entries.get(report.id);
+    if (entry && entry.reported.host !== host) this.forget(report.id);
+    this.#put(reported, afterReport(this.#entries.get(report.id), reported));
+  }
+
+  /** Whatever a host's snapshot lacks is gone, unless the deploy has yet to arrive there. */
+  snapshot(host: string, reports: readonly InstanceReport[]): void {
+    const present = new Set(reports.map(({ id }) => id));
+    for (const { id } of this.onHost(host)) {
+      const entry = this.#entries.get(id);
+      const onItsWay = entry?.pending?.goal === 'ready' && entry.reported.version === 0;
+      if (!present.has(id) && !onItsWay) this.forget(id);
+    }
+    for (const report of reports) this.report(host, report);
+  }
+
+  forget(id: string): void {
+    const entry = this.#entries.get(id);
+    if (entry) this.#put(entry.reported, undefined);
+  }
+
+  #put(instance: Instance, entry: BookEntry | undefined): void {
+    const { id } = instance;
+    const before = this.get(id);
+    if (entry) this.#entries.set(id, entry);
+    else this.#entries.delete(id);
+    const { instances } = this.#store;
+    this.#store.record(() => (entry ? instances.set(id, entry) : instances.delete(id)));
+    const after = this.get(id);
+    this.#index(instance, after);
+    this.#onChange(before, after);
+  }
+
+  #index({ id, service, host }: Instance, expected: Instance | undefined): void {
+    this.#byService.set(service, id, expected);
+    this.#byHost.set(host, id, expected);
+  }
+}

@@ -1,0 +1,99 @@
+import type { RequestOptions } from 'node:https';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
+import {
+  AGENT_API,
+  type AgentEvent,
+  type AgentState,
+  agentEventSchema,
+  agentStateSchema,
+  type Command,
+} from '../../model/agent-wire.ts';
+import { errorFromResponse } from '../../model/error-wire.ts';
+import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import type { HostAccess } from '../../model/host.ts';
+import { validate } from '../../model/validate.ts';
+import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
+import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
+
+const ANSWER_LIMIT_MS = 10_000;
+const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
+
+/** One agent's HTTP API. */
+export class AgentClient {
+  readonly #access: HostAccess;
+  readonly #url: URL;
+
+  constructor(access: HostAccess) {
+    this.#access = access;
+    this.#url = new URL(access.url);
+    const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
+    if (this.#url.protocol === 'http:' && !isLoopback(this.#url.hostname)) {
+      throw new EdgetideError('invalid', `Plain HTTP to ${this.#url.host} would expose the token.`, remedy);
+    }
+    if (this.#url.protocol === 'https:' && !access.fingerprint) {
+      throw new EdgetideError('invalid', 'An agent on HTTPS needs the fingerprint of its certificate.', remedy);
+    }
+  }
+
+  async state(): Promise<AgentState> {
+    return validate(agentStateSchema, await this.#call('/state'), FOREIGN_ANSWER);
+  }
+
+  async command(id: string, command: Command): Promise<void> {
+    await this.#call(`/instances/${id}`, { method: 'PUT', body: command });
+  }
+
+  async logs(id: string, lines: number): Promise<string> {
+    return String(((await this.#call(`/instances/${id}/logs?lines=${lines}`)) as { log: unknown }).log);
+  }
+
+  async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
+    const input = await this.#open('/events', { signal });
+    for await (const line of createInterface({ input })) {
+      yield validate(agentEventSchema, JSON.parse(line), FOREIGN_ANSWER);
+    }
+  }
+
+  async #call(path: string, request: JsonRequest = {}): Promise<unknown> {
+    const body = await text(await this.#open(path, { ...request, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) }));
+    if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
+    return JSON.parse(body);
+  }
+
+  async #open(path: string, request: JsonRequest): Promise<NodeJS.ReadableStream> {
+    const createConnection = this.#url.protocol === 'https:' ? this.#pinnedConnection(request.signal) : undefined;
+    const options = { ...request, token: this.#access.token, createConnection };
+    const response = await sendRequest(new URL(AGENT_API + path, this.#url), options).catch((error: unknown) => {
+      if (error instanceof EdgetideError) throw error;
+      throw this.#unreachable(request.signal?.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error)));
+    });
+    if (Number(response.statusCode) < 300) return response;
+    throw errorFromResponse(await text(response)) ?? this.#unreachable('something else answers there');
+  }
+
+  /** The request, and so the token, gets the socket only once the certificate has matched. */
+  #pinnedConnection(signal: AbortSignal | undefined): RequestOptions['createConnection'] {
+    return (_options, hand) => {
+      const { hostname, port } = this.#url;
+      const options = { host: withoutBrackets(hostname), port: Number(port || 443), rejectUnauthorized: false, signal };
+      const socket = connect(options);
+      const fail = (error: Error): void => hand(error, socket.destroy());
+      socket.once('error', fail).once('secureConnect', () => {
+        socket.off('error', fail);
+        const seen = socket.getPeerX509Certificate()?.fingerprint256.replaceAll(':', '').toLowerCase();
+        if (seen === this.#access.fingerprint) return hand(null, socket);
+        const problem = `The certificate at ${this.#url.host} does not have the expected fingerprint.`;
+        const remedy = 'If the agent was reinstalled, add the host again with the fingerprint that it prints.';
+        return fail(new EdgetideError('unauthorized', problem, remedy));
+      });
+      return undefined;
+    };
+  }
+
+  #unreachable(cause: string): EdgetideError {
+    const remedy = 'Check that `edgetide agent` runs there, and that this machine can reach it.';
+    return new EdgetideError('unavailable', `No agent answers at ${this.#url.origin} (${cause}).`, remedy);
+  }
+}

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type AgentEvent, HEARTBEAT_MS } from '../../model/agent-wire.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { HostInfo, HostState, Usage } from '../../model/host.ts';
+import type { AgentClient } from './agent-client.ts';
+
+// Silence is counted in ticks, not by the clock: if our own event loop stalls, no agent is to blame.
+const TICK_MS = HEARTBEAT_MS / 2;
+const SILENT_TICKS_TO_GIVE_UP = 8;
+const RECONNECT_MS = 250;
+const SLOW_RECONNECT_MS = 1000;
+
+export interface LinkListener {
+  onEvent(event: AgentEvent): void;
+  onState(): void;
+}
+
+/** Follows one agent's event stream, and reconnects for as long as it lives. */
+export class AgentLink {
+  readonly client: AgentClient;
+  state: HostState = 'connecting';
+  /** False until the agent has either answered or been given up on. */
+  settled = false;
+  info: HostInfo | undefined;
+  usage: Usage | undefined;
+  problem: string | undefined;
+  readonly #listener: LinkListener;
+  readonly #closed = new AbortController();
+  readonly #watchdog: NodeJS.Timeout;
+  #attempt = new AbortController();
+  #silentTicks = 0;
+
+  constructor(client: AgentClient, listener: LinkListener) {
+    this.client = client;
+    this.#listener = listener;
+    this.#watchdog = setInterval(() => this.#tick(), TICK_MS);
+    void this.#follow();
+  }
+
+  close(): void {
+    clearInterval(this.#watchdog);
+    this.#closed.abort();
+    this.#attempt.abort();
+  }
+
+  async #follow(): Promise<void> {
+    const { signal } = this.#closed;
+    while (!signal.aborted) {
+      this.#attempt = new AbortController();
+      try {
+        for await (const event of this.client.events(this.#attempt.signal)) {
+          if (!signal.aborted) this.#receive(event);
+        }
+      } catch (error) {
+        if (this.state !== 'up') this.problem = messageOf(error);
+      }
+      this.#attempt.abort();
+      if (signal.aborted) return;
+      if (this.state === 'up') this.#become('connecting');
+      const pause = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
+      await sleep(pause, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  #receive(event: AgentEvent): void {
+    this.#silentTicks = 0;
+    if (event.type === 'figures') this.usage = event.host;
+    if (event.type === 'snapshot') {
+      this.info = event.host;
+      this.problem = undefined;
+    }
+    this.#listener.onEvent(event);
+    if (event.type === 'snapshot') this.#become('up');
+  }
+
+  #tick(): void {
+    this.#silentTicks += 1;
+    if (this.#silentTicks % SILENT_TICKS_TO_GIVE_UP !== 0) return;
+    this.problem ??= 'The agent has gone silent. Check the host and its network.';
+    this.usage = undefined;
+    this.#attempt.abort();
+    if (this.state !== 'unreachable') this.#become('unreachable');
+  }
+
+  #become(state: HostState): void {
+    this.state = state;
+    this.settled = true;
+    this.#listener.onState();
+  }
+}

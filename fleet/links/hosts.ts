@@ -1,0 +1,108 @@
+import type { AgentEvent } from '../../model/agent-wire.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { type Host, type HostInfo, hostAccessSchema } from '../../model/host.ts';
+import { validate } from '../../model/validate.ts';
+import { subnetsOverlap } from '../../support/addresses.ts';
+import type { Catalogue, HostEntry } from '../store/catalogue.ts';
+import { AgentClient } from './agent-client.ts';
+import { AgentLink } from './agent-link.ts';
+
+export interface HostsListener {
+  onEvent(host: string, event: AgentEvent): void;
+  /** Its state changed, it began to leave, or it is gone. */
+  onChange(host: string): void;
+}
+
+/** The catalogue's hosts, each with a live link. */
+export class Hosts {
+  readonly #catalogue: Catalogue;
+  readonly #listener: HostsListener;
+  readonly #links = new Map<string, AgentLink>();
+
+  constructor(catalogue: Catalogue, listener: HostsListener) {
+    this.#catalogue = catalogue;
+    this.#listener = listener;
+    for (const entry of catalogue.hosts.values()) this.#link(entry);
+  }
+
+  /** Until every host has been heard from or given up on, the first to answer would get all the work. */
+  get settled(): boolean {
+    return [...this.#links.values()].every(({ settled }) => settled);
+  }
+
+  all(): Host[] {
+    return [...this.#links.keys()].sort().flatMap((name) => this.get(name) ?? []);
+  }
+
+  get(name: string): Host | undefined {
+    const entry = this.#catalogue.hosts.get(name);
+    const link = this.#links.get(name);
+    if (!entry || !link) return undefined;
+    const { state, info, usage, problem } = link;
+    return { name, url: entry.url, state, leaving: entry.leaving, info, usage, problem };
+  }
+
+  client(name: string): AgentClient | undefined {
+    return this.#links.get(name)?.client;
+  }
+
+  /** Adding a name again replaces how it is reached. Nothing is stored unless the agent answers. */
+  async add(input: unknown): Promise<Host> {
+    const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
+    const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
+    const { host: info } = await new AgentClient(access).state();
+    const entry = { ...access, name: access.name ?? info.name, leaving: false };
+    this.#checkNoClash(entry.name, info);
+    await this.#catalogue.putHost(entry);
+    this.#link(entry).info = info;
+    return { name: entry.name, url: entry.url, state: 'up', leaving: false, info };
+  }
+
+  async markLeaving(name: string): Promise<void> {
+    const entry = this.#catalogue.hosts.get(name);
+    if (!entry)
+      throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
+    await this.#catalogue.putHost({ ...entry, leaving: true });
+    this.#listener.onChange(name);
+  }
+
+  async forget(name: string): Promise<void> {
+    this.#links.get(name)?.close();
+    this.#links.delete(name);
+    await this.#catalogue.deleteHost(name);
+    this.#listener.onChange(name);
+  }
+
+  close(): void {
+    for (const link of this.#links.values()) link.close();
+  }
+
+  #checkNoClash(name: string, info: HostInfo): void {
+    for (const other of this.all()) {
+      const sameAgent = other.info?.agentId === info.agentId;
+      if (other.name === name) {
+        if (sameAgent || other.state !== 'up') continue;
+        throw new EdgetideError('conflict', `Another agent is already called ${name}.`, 'Choose a name with --name.');
+      }
+      if (sameAgent) {
+        const remedy = `To rename it, run \`edgetide host rm ${other.name}\` first.`;
+        throw new EdgetideError('conflict', `That agent is already in the fleet as ${other.name}.`, remedy);
+      }
+      for (const { subnet } of info.runtimes) {
+        if (!other.info?.runtimes.some((runtime) => subnetsOverlap(runtime.subnet, subnet))) continue;
+        const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;
+        throw new EdgetideError('conflict', problem, 'Restart the agent with a subnet of its own.');
+      }
+    }
+  }
+
+  #link(entry: HostEntry): AgentLink {
+    this.#links.get(entry.name)?.close();
+    const link = new AgentLink(new AgentClient(entry), {
+      onEvent: (event) => this.#listener.onEvent(entry.name, event),
+      onState: () => this.#listener.onChange(entry.name),
+    });
+    this.#links.set(entry.name, link);
+    return link;
+  }
+}

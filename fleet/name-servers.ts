@@ -1,0 +1,105 @@
+import { NameServer } from '../dns-lb/name-server.ts';
+import { DNS_DEFAULTS, type DnsSettings } from '../dns-lb/settings.ts';
+import type { DnsTable } from '../dns-lb/table.ts';
+import type { NameServerStatus } from '../model/api-wire.ts';
+import { EdgetideError } from '../model/errors.ts';
+import { hostAndPort } from '../support/addresses.ts';
+import { Leases } from './leases.ts';
+
+interface Listener {
+  settings: DnsSettings;
+  opening: Promise<NameServer>;
+  close(): Promise<void>;
+}
+
+/** The fleet's DNS listeners, which balancer nodes claim and which stay bound through a redeploy. */
+export class NameServers {
+  readonly #leases = new Leases<Listener>();
+  readonly #open = new Map<NameServer, Listener>();
+  #table: DnsTable = { serial: 0, names: [], records: [] };
+  #counts = new Map<string, number>();
+  #listenedThroughout = false;
+
+  /** The longest that a resolver may have been told to keep an address. */
+  get ttl(): number {
+    return this.#open.size > 0 ? Math.max(...this.status().map(({ ttl }) => ttl)) : DNS_DEFAULTS.ttl;
+  }
+
+  status(): NameServerStatus[] {
+    return [...this.#open].map(([{ port }, { settings }]) => {
+      return { zone: settings.zone, address: settings.address, port, ttl: settings.ttl };
+    });
+  }
+
+  /** Resolves to the port once it answers there. */
+  async claim(holder: string, settings: DnsSettings): Promise<number> {
+    const key = hostAndPort(settings.address, settings.port);
+    if (this.#leases.holders(key).some((other) => other !== holder)) {
+      const problem = `Another balancer node already listens on ${key}.`;
+      throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another port.');
+    }
+    const listener = this.#leases.take(key, holder, () => this.#listen(settings));
+    listener.settings = settings;
+    try {
+      const server = await listener.opening;
+      server.configure(listener.settings);
+      return server.port;
+    } catch (error) {
+      await this.#leases.revoke(listener);
+      throw error;
+    }
+  }
+
+  release(holder: string): void {
+    this.#leases.release(holder);
+  }
+
+  sweep(): Promise<void> {
+    return this.#leases.sweep();
+  }
+
+  publish(table: DnsTable): void {
+    this.#table = table;
+    for (const server of this.#open.keys()) server.setTable(table);
+  }
+
+  /** Lookups by name since the last call, or undefined if there was a moment when nothing listened. */
+  takeCounts(): Map<string, number> | undefined {
+    for (const server of this.#open.keys()) this.#collect(server);
+    const counts = this.#listenedThroughout ? this.#counts : undefined;
+    this.#counts = new Map();
+    this.#listenedThroughout = this.#open.size > 0;
+    return counts;
+  }
+
+  close(): Promise<void> {
+    return this.#leases.closeAll();
+  }
+
+  #listen(settings: DnsSettings): Listener {
+    const open = async (): Promise<NameServer> => {
+      // A listener on its way out may hold the same port under another address.
+      await this.#leases.sweep((other) => other.settings.port === settings.port);
+      const server = await NameServer.listen(settings, this.#table);
+      server.setTable(this.#table);
+      this.#open.set(server, listener);
+      return server;
+    };
+    const close = async (): Promise<void> => {
+      const server = await listener.opening.catch(() => undefined);
+      if (!server) return;
+      this.#collect(server);
+      this.#open.delete(server);
+      if (this.#open.size === 0) this.#listenedThroughout = false;
+      await server.close();
+    };
+    const listener: Listener = { settings, opening: open(), close };
+    return listener;
+  }
+
+  #collect(server: NameServer): void {
+    for (const [name, count] of Object.entries(server.takeCounts())) {
+      this.#counts.set(name, (this.#counts.get(name) ?? 0) + count);
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import type { DatabaseSync } from 'node:sqlite';
+import type { HostAccess } from '../../model/host.ts';
+import type { Service } from '../../model/service.ts';
+import { inTransaction } from '../../support/database.ts';
+import { JsonTable } from '../../support/json-table.ts';
+
+export interface ServiceEntry {
+  service: Service;
+  revision: number;
+}
+
+export interface HostEntry extends HostAccess {
+  name: string;
+  leaving: boolean;
+}
+
+/** What the owner asked for. Reads come from memory; writes are asynchronous, so that it can live elsewhere. */
+export interface Catalogue {
+  readonly services: ReadonlyMap<string, ServiceEntry>;
+  readonly hosts: ReadonlyMap<string, HostEntry>;
+  putService(service: Service, now: number): Promise<ServiceEntry>;
+  deleteService(name: string): Promise<void>;
+  putHost(host: HostEntry): Promise<void>;
+  deleteHost(name: string): Promise<void>;
+}
+
+export class SqliteCatalogue implements Catalogue {
+  readonly services: Map<string, ServiceEntry>;
+  readonly hosts: Map<string, HostEntry>;
+  readonly #database: DatabaseSync;
+  readonly #services: JsonTable<ServiceEntry>;
+  readonly #hosts: JsonTable<HostEntry>;
+
+  constructor(database: DatabaseSync) {
+    this.#database = database;
+    this.#services = new JsonTable(database, 'services');
+    this.#hosts = new JsonTable(database, 'hosts');
+    this.services = this.#services.all();
+    this.hosts = this.#hosts.all();
+  }
+
+  async putService(service: Service, now: number): Promise<ServiceEntry> {
+    const entry = inTransaction(this.#database, () => {
+      const added = this.#database
+        .prepare(
+          `INSERT INTO revisions SELECT :name, coalesce(max(revision), 0) + 1, :now, :definition
+           FROM revisions WHERE service = :name RETURNING revision`,
+        )
+        .get({ name: service.name, now, definition: JSON.stringify(service) });
+      const stored = { service, revision: Number(added?.revision) };
+      this.#services.set(service.name, stored);
+      return stored;
+    });
+    this.services.set(service.name, entry);
+    return entry;
+  }
+
+  async deleteService(name: string): Promise<void> {
+    this.#services.delete(name);
+    this.services.delete(name);
+  }
+
+  async putHost(host: HostEntry): Promise<void> {
+    this.#hosts.set(host.name, host);
+    this.hosts.set(host.name, host);
+  }
+
+  async deleteHost(name: string): Promise<void> {
+    this.#hosts.delete(name);
+    this.hosts.delete(name);
+  }
+}

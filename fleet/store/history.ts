@@ -1,0 +1,68 @@
+import type { DatabaseSync } from 'node:sqlite';
+import type { Decision } from '../../model/decision.ts';
+import type { Sample } from '../../model/events.ts';
+
+export const RETENTION_DAYS = 35;
+
+interface Subject {
+  service: string;
+  site: string;
+}
+
+/** Demand, decisions and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
+export class HistoryStore {
+  readonly #database: DatabaseSync;
+
+  constructor(database: DatabaseSync) {
+    this.#database = database;
+  }
+
+  addSample({ service, site, time, interval, demand }: Sample): void {
+    // An interval comes twice after the clock steps back; a gap then must not erase a count.
+    const onConflict = demand === null ? 'IGNORE' : 'REPLACE';
+    this.#database
+      .prepare(`INSERT OR ${onConflict} INTO samples VALUES (?, ?, ?, ?, ?)`)
+      .run(service, site, time, interval, demand);
+  }
+
+  /** `after` and `before` are exclusive. */
+  samples({ service, site }: Subject, limit: number, after = -1, before: number = Number.MAX_SAFE_INTEGER): Sample[] {
+    const rows = this.#database
+      .prepare(
+        'SELECT * FROM samples WHERE service = ? AND site = ? AND time > ? AND time < ? ORDER BY time DESC LIMIT ?',
+      )
+      .all(service, site, after, before, limit);
+    return rows.reverse().map((row) => ({ ...row }) as unknown as Sample);
+  }
+
+  addDecision(decision: Decision): void {
+    const { service, site, time } = decision;
+    this.#database
+      .prepare('INSERT INTO decisions VALUES (?, ?, ?, ?)')
+      .run(service, site, time, JSON.stringify(decision));
+  }
+
+  decisions({ service, site }: Subject, limit: number): Decision[] {
+    const rows = this.#database
+      .prepare('SELECT decision FROM decisions WHERE service = ? AND site = ? ORDER BY rowid DESC LIMIT ?')
+      .all(service, site, limit);
+    return rows.reverse().map((row) => JSON.parse(String(row.decision)));
+  }
+
+  predictorState<State>(key: string): State | undefined {
+    const row = this.#database.prepare('SELECT state FROM predictor_state WHERE key = ?').get(key);
+    return row && JSON.parse(String(row.state));
+  }
+
+  savePredictorState(key: string, state: unknown, now: number): void {
+    this.#database
+      .prepare('INSERT OR REPLACE INTO predictor_state VALUES (?, ?, ?)')
+      .run(key, now, JSON.stringify(state));
+  }
+
+  prune(now: number): void {
+    for (const table of ['samples', 'decisions', 'predictor_state']) {
+      this.#database.prepare(`DELETE FROM ${table} WHERE time < ?`).run(now - RETENTION_DAYS * 86_400_000);
+    }
+  }
+}

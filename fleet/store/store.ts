@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import type { DatabaseSync } from 'node:sqlite';
+import type { Target } from '../../model/decision.ts';
+import { messageOf } from '../../model/errors.ts';
+import { inTransaction, openDatabase } from '../../support/database.ts';
+import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
+import type { BookEntry } from '../book-entry.ts';
+import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
+import { HistoryStore } from './history.ts';
+
+const MIGRATIONS = [
+  `${['services', 'hosts', 'targets', 'instances'].map(jsonTableSql).join('')}
+   CREATE TABLE revisions (
+     service TEXT NOT NULL, revision INTEGER NOT NULL, time INTEGER NOT NULL, definition TEXT NOT NULL,
+     PRIMARY KEY (service, revision)) STRICT;
+   CREATE TABLE samples (
+     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, interval REAL NOT NULL, demand REAL,
+     PRIMARY KEY (service, site, time)) STRICT, WITHOUT ROWID;
+   CREATE TABLE decisions (
+     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL) STRICT;
+   CREATE INDEX decisions_by_service ON decisions (service, site);
+   CREATE TABLE predictor_state (key TEXT PRIMARY KEY, time INTEGER NOT NULL, state TEXT NOT NULL) STRICT;`,
+];
+
+export class Store {
+  readonly catalogue: Catalogue;
+  readonly history: HistoryStore;
+  /** By topic. */
+  readonly targets: JsonTable<Target>;
+  readonly instances: JsonTable<BookEntry>;
+  readonly #database: DatabaseSync;
+  readonly #onFault: (message: string) => void;
+
+  constructor(dataDir: string, onFault: (message: string) => void) {
+    this.#database = openDatabase(join(dataDir, 'fleet.db'), MIGRATIONS);
+    this.#onFault = onFault;
+    this.catalogue = new SqliteCatalogue(this.#database);
+    this.history = new HistoryStore(this.#database);
+    this.targets = new JsonTable(this.#database, 'targets');
+    this.instances = new JsonTable(this.#database, 'instances');
+  }
+
+  /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */
+  record(write: () => void): void {
+    try {
+      inTransaction(this.#database, write);
+    } catch (error) {
+      this.#onFault(`The store cannot be written (${messageOf(error)}). Check the space on its disk.`);
+    }
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+}
