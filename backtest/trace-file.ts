@@ -2,17 +2,17 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import { decodeText } from '../support/text.ts';
 
 const MAX_TRACE_MIB = 32;
 export const MAX_TRACE_BYTES = MAX_TRACE_MIB * 1024 * 1024;
 
 export async function readText(path: string): Promise<string> {
-  const bytes = await readBytes(path);
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const text = decodeText(await readBytes(path));
   if (text.includes('\0')) {
     throw new EdgetideError('invalid', `${path} is not a text file.`, 'Unpack it, or save it as CSV in UTF-8.');
   }
-  return text.replace(/\r\n?/g, '\n');
+  return text;
 }
 
 async function readBytes(path: string): Promise<Buffer> {
@@ -45,11 +45,4 @@ function unreadable(path: string, error: unknown): EdgetideError {
         'Check the path and its permissions.',
       );
   }
-}
-
-/** UTF-16 shows in its byte order mark or, without one, in the zero half of its first ASCII character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
 }

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { createEma, DEFAULT_EMA_N } from '../forecast/ema.ts';
 import type { Predictor } from '../forecast/predictor.ts';
+import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../forecast/sarima-order.ts';
 import { EdgetideError } from '../model/errors.ts';
 
 interface ForecastOptions {
@@ -13,8 +14,6 @@ interface ForecastOptions {
 }
 
 const MAX_STEPS = 100_000;
-const DEFAULT_ORDER = '0,1,0';
-const DEFAULT_SEASONAL = '0,1,0,10';
 const MODEL_REMEDY = 'Use --model ema or --model sarima.';
 
 export function forecastCommand(): Command {

@@ -1,5 +1,9 @@
 import { EdgetideError } from '../model/errors.ts';
 
+/** The model of Valsamas et al., whose load repeats every ten intervals. */
+export const DEFAULT_ORDER = '0,1,0';
+export const DEFAULT_SEASONAL = '0,1,0,10';
+
 export interface SarimaOrder {
   p: number;
   d: number;

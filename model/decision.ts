@@ -1,23 +1,25 @@
-/** A base count that stays on one host, while the rest of the load goes to the others. */
-export interface CorePin {
-  host: string;
-  count: number;
-}
+import { z } from 'zod';
+import { nameSchema } from './fields.ts';
 
-export interface Decision {
-  service: string;
-  site: string;
+/** A base count that stays on one host, while the rest of the load goes to the others. */
+const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
+export type CorePin = z.output<typeof corePinSchema>;
+
+export const decisionSchema = z.object({
+  service: z.string(),
+  site: z.string(),
   /** When it was made, in Unix milliseconds. */
-  time: number;
+  time: z.number(),
   /** The last observed demand, or null if there is none. */
-  demand: number | null;
+  demand: z.number().nullable(),
   /** Null if there was no usable forecast. */
-  forecast: number | null;
-  before: number;
-  after: number;
-  reason: string;
-  core?: CorePin;
-}
+  forecast: z.number().nullable(),
+  before: z.int(),
+  after: z.int(),
+  reason: z.string().max(4096),
+  core: corePinSchema.optional(),
+});
+export type Decision = z.output<typeof decisionSchema>;
 
 /** What the fleet keeps running until the next decision. */
 export interface Target {

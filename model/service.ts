@@ -6,7 +6,7 @@ import { capacityPerInterval } from './units.ts';
 import { type Subject, validate } from './validate.ts';
 
 export const MOST_REPLICAS = 10_000;
-const LARGEST_SERVICE_BYTES = 128 * 1024;
+export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
 export const SERVICE_DEFAULTS = { min: 1, max: 10, health: 'tcp', startTimeout: 60, drainTimeout: 120 } as const;
 
 const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';

@@ -1,0 +1,87 @@
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { Command } from 'commander';
+import type { Agent } from '../agent/agent.ts';
+import type { DriverSettings } from '../agent/drivers/detect.ts';
+import { DEFAULT_AGENT_PORT } from '../model/agent-wire.ts';
+import { LONGEST_NAME, nameSchema, wholeNumber } from '../model/fields.ts';
+import { validate } from '../model/validate.ts';
+import { defaultDataDir } from '../support/paths.ts';
+import { numberOption, portOption } from './support/options.ts';
+import { report } from './support/output.ts';
+import { stopRequested } from './support/stop-signal.ts';
+
+interface AgentFlags extends DriverSettings {
+  name: string;
+  dataDir: string;
+  address: string;
+  port: number;
+  runtime: string;
+  maxInstances: number;
+  ephemeral?: boolean;
+  json?: boolean;
+}
+
+export function agentCommand(): Command {
+  const ownName = hostname()
+    .toLowerCase()
+    .split('.')[0]
+    ?.slice(0, LONGEST_NAME)
+    .match(/[a-z0-9]+/g)
+    ?.join('-');
+  const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
+  return new Command('agent')
+    .description('run this host’s agent, which starts and stops instances')
+    .option('--name <name>', 'the host’s name', ownName ?? 'host')
+    .option('--data-dir <dir>', 'where its token and state are kept', defaultDataDir('agent'))
+    .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
+    .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
+    .option('--runtime <list>', 'docker, process, or both with a comma', 'docker')
+    .option('--docker-socket <path>', 'Docker’s socket', ownSocket ?? '/var/run/docker.sock')
+    .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
+    .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')
+    .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
+    .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
+    .option('--json', 'print JSON lines')
+    .action(runAgent);
+}
+
+async function runAgent(flags: AgentFlags): Promise<void> {
+  // A parent that started us with an IPC channel closes it however it ends.
+  const orphaned = new Promise((done) => {
+    if (flags.ephemeral && process.send) process.connected ? process.once('disconnect', done) : done(undefined);
+  });
+  const stop = Promise.race([stopRequested(), orphaned]);
+  const name = validate(nameSchema, flags.name, { name: 'The host’s name', remedy: 'Choose another with --name.' });
+  const dataDir = resolve(flags.dataDir);
+  const [{ startAgent }, { detectDrivers }, { tokenPath }] = await Promise.all([
+    import('../agent/agent.ts'),
+    import('../agent/drivers/detect.ts'),
+    import('../agent/credentials.ts'),
+  ]);
+  const drivers = await detectDrivers(flags.runtime.split(','), flags);
+  const agent = await startAgent({ ...flags, name, dataDir, drivers });
+
+  const { url, fingerprint } = agent;
+  const tokenFile = tokenPath(dataDir);
+  report(flags, { name, url, tokenFile, fingerprint }, greeting(agent, tokenFile));
+  agent.instances.on('warning', (warning) => console.error(warning));
+  agent.instances.on('event', (event) => {
+    if (event.type === 'gone') report(flags, event, `${event.id} gone`);
+    if (event.type !== 'instance') return;
+    const { id, state, phase, address, reason } = event.instance;
+    report(flags, event, [id, phase ?? state, reason ?? address].filter(Boolean).join(' '));
+  });
+  await stop;
+  await agent.close({ removeInstances: flags.ephemeral === true });
+}
+
+function greeting({ url, fingerprint, info }: Agent, tokenFile: string): string {
+  const runtimes = info.runtimes.map(({ name, subnet }) => `${name} on ${subnet}`).join(', ');
+  const reachable = url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${hostname()}:`);
+  const join = fingerprint
+    ? `copy ${tokenFile} to the orchestrator’s machine as ${info.name}.token, and run there:\n\n` +
+      `  edgetide host add ${reachable} --token-file ${info.name}.token --fingerprint ${fingerprint}`
+    : `run:\n\n  edgetide host add ${url} --token-file ${tokenFile}`;
+  return `Agent ${info.name} is listening at ${url}, with ${runtimes}.\nTo add it to a fleet, ${join}\n`;
+}

@@ -1,0 +1,19 @@
+#!/usr/bin/env node
+// This file must load on any Node.js, so it imports nothing until the version is known to be fit.
+
+const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+if (major < 22 || (major === 22 && minor < 19)) {
+  console.error(
+    `Edgetide needs Node.js 22.19 or later, and this is ${process.versions.node}. Install a newer one from nodejs.org,` +
+      ' or run `npm run -s edgetide -- ...` in a checkout, which brings its own.',
+  );
+  process.exit(1);
+}
+
+// Node.js 22 calls node:sqlite experimental at every start, which a user can do nothing about.
+const printers = process.listeners('warning');
+process.removeAllListeners('warning').on('warning', (warning) => {
+  if (!warning.message.startsWith('SQLite is an experimental')) for (const print of printers) print(warning);
+});
+
+void import('./main.ts').then(({ main }) => main());

@@ -1,0 +1,47 @@
+import { readFile } from 'node:fs/promises';
+import { Command } from 'commander';
+import { EdgetideError, messageOf } from '../model/errors.ts';
+import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
+import { report } from './support/output.ts';
+import { hostsText } from './support/status-text.ts';
+
+interface AddOptions extends ClientOptions {
+  name?: string;
+  tokenFile: string;
+  fingerprint?: string;
+}
+
+export function hostCommand(): Command {
+  const add = clientCommand('add', 'add a host whose agent is running')
+    .argument('<agent-url>', 'as the agent prints it')
+    .requiredOption('--token-file <file>', 'the agent’s token, or a copy of it')
+    .option('--fingerprint <hex>', 'of the agent’s certificate, for an https URL')
+    .option('--name <name>', 'the name in the fleet (default: the agent’s own)')
+    .action(addHost);
+  const list = clientCommand('ls', 'list the hosts').action(async (options: ClientOptions) => {
+    const { hosts } = await clientOf(options).status();
+    report(options, { hosts }, hostsText(hosts));
+  });
+  const remove = clientCommand('rm', 'move a host’s instances to the others, and then forget it')
+    .argument('<name>')
+    .action(async (name: string, options: ClientOptions) => {
+      const removal = await clientOf(options).removeHost(name);
+      const text = removal.leaving ? `${name} leaves once its instances have moved.` : `${name} is removed.`;
+      report(options, removal, text);
+    });
+  return new Command('host')
+    .description('add, list and remove hosts')
+    .addCommand(add)
+    .addCommand(list)
+    .addCommand(remove);
+}
+
+async function addHost(url: string, options: AddOptions): Promise<void> {
+  const { name, fingerprint, tokenFile } = options;
+  const token = await readFile(tokenFile, 'utf8').catch((error: unknown) => {
+    const remedy = 'Copy the file `token` from the agent’s data directory, and name the copy with --token-file.';
+    throw new EdgetideError('invalid', `Cannot read the token: ${messageOf(error)}.`, remedy);
+  });
+  const host = await clientOf(options).addHost({ name, url, fingerprint, token: token.trim() });
+  report(options, host, `${host.name} has joined, with ${host.info?.runtimes.map(({ name }) => name).join(' and ')}.`);
+}

@@ -1,0 +1,58 @@
+import { Command } from 'commander';
+import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
+import { DEFAULT_PORT } from '../model/api-wire.ts';
+import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import { defaultDataDir } from '../support/paths.ts';
+import { portOption } from './support/options.ts';
+import { report, table } from './support/output.ts';
+import { stopRequested } from './support/stop-signal.ts';
+
+interface StartFlags {
+  dataDir: string;
+  address?: string;
+  port?: number;
+  zone?: string;
+  dnsAddress?: string;
+  dnsPort?: number;
+  ttl?: string;
+  interval?: string;
+  json?: boolean;
+}
+
+export function startCommand(): Command {
+  return new Command('start')
+    .description('run the orchestrator: Node-RED, the name server and the API')
+    .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', defaultDataDir('orchestrator'))
+    .option('--address <ip>', 'of the editor and API; any but loopback needs a login (default: 127.0.0.1)')
+    .option('--port <port>', `of the editor and API (default: ${DEFAULT_PORT})`, portOption)
+    .option('--zone <name>', `the DNS zone (default: ${DNS_DEFAULTS.zone})`)
+    .option('--dns-address <ip>', `of the name server (default: ${DNS_DEFAULTS.address})`)
+    .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
+    .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
+    .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
+    .option('--json', 'print the links as JSON')
+    .action(runStart);
+}
+
+async function runStart(flags: StartFlags): Promise<void> {
+  const stop = stopRequested();
+  const { startOrchestrator } = await import('./orchestrator/orchestrator.ts');
+  const { zone, dnsAddress: address, dnsPort: port, ttl, interval } = flags;
+  const orchestrator = await startOrchestrator({
+    dataDir: flags.dataDir,
+    loop: 'loop',
+    flowFile: 'flows.json',
+    settings: { uiHost: flags.address, uiPort: flags.port },
+    defaults: { interval, dns: { zone, address, port, ttl } },
+  });
+  const { editorUrl, dashboardUrl, fleet } = orchestrator;
+  const links = [
+    ['Dashboard', dashboardUrl],
+    ['Flow editor', editorUrl],
+    ['Data', fleet.dataDir],
+  ];
+  const text = `\nEdgetide is running. Ctrl-C stops it, and leaves the instances running.\n\n${table(links, '  ')}\n`;
+  report(flags, { editorUrl, dashboardUrl }, text);
+  await stop;
+  await orchestrator.close();
+}

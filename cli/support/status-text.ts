@@ -1,0 +1,49 @@
+import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
+import type { Usage } from '../../model/host.ts';
+import { formatMemory } from '../../model/units.ts';
+import { hostAndPort } from '../../support/addresses.ts';
+import { table } from './output.ts';
+
+function usageCells(usage: Usage | undefined): string[] {
+  return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
+}
+
+function instanceRow({ id, host, build, address, state, phase, usage }: InstanceStatus): string[] {
+  return [id, host, build, address ?? '-', phase ? `${state} (${phase})` : state, ...usageCells(usage)];
+}
+
+function serviceText({ name, desired, stale, decision, problem, instances }: ServiceStatus): string {
+  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY'];
+  const lines = [
+    `${name}: ${ready} of ${desired} ready${stale ? ', stale (no counts are arriving, so the target is held)' : ''}`,
+    problem && `  Problem: ${problem}`,
+    decision && `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
+    instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+export function hostsText(hosts: Status['hosts']): string {
+  if (hosts.length === 0) return 'No hosts. Run `edgetide agent` on one; it prints the command that adds it.';
+  const rows = hosts.map(({ name, state, leaving, info, instances, usage }) => [
+    name,
+    leaving ? `${state}, leaving` : state,
+    info?.runtimes.map((runtime) => `${runtime.name} ${runtime.subnet}`).join(', ') ?? '-',
+    String(instances),
+    ...usageCells(usage),
+  ]);
+  const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
+  return [table([['HOST', 'STATE', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]), ...problems].join('\n');
+}
+
+export function statusText({ services, hosts, nameServers, interval }: Status): string {
+  const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
+  return [
+    ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
+    hostsText(hosts),
+    servers.length > 0
+      ? `DNS: ${servers.join(', ')}, counted every ${interval} s`
+      : 'No name server is listening. Look at the balancer node in the editor.',
+  ].join('\n\n');
+}

@@ -1,0 +1,50 @@
+import type { NodeAPI } from 'node-red';
+import { messageOf } from '../../model/errors.ts';
+import { topicOf } from '../../model/events.ts';
+import { type Behaviour, type Context, defineNode } from '../shared/define-node.ts';
+import { type Defaults, defaultsOf, dnsSettingsOf } from '../shared/settings.ts';
+
+const RETRY_MS = 2000;
+
+function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defaults): Behaviour {
+  const settings = dnsSettingsOf(form, defaults);
+  let state: 'binding' | 'listening' | 'closed' = 'binding';
+  let retry: NodeJS.Timeout | undefined;
+
+  // It keeps trying, since whatever holds the port may let go; an error that stays the same is reported once.
+  function bind(lastError?: string): void {
+    fleet.nameServers.claim(id, settings).then(
+      (port) => {
+        if (state === 'closed') return;
+        state = 'listening';
+        show('green', `${settings.zone} on port ${port}`);
+      },
+      (error: unknown) => {
+        if (state === 'closed') return;
+        if (messageOf(error) !== lastError) fail(error);
+        retry = setTimeout(bind, RETRY_MS, messageOf(error));
+      },
+    );
+  }
+  bind();
+
+  return {
+    onEvent(event): void {
+      if (state !== 'listening') return;
+      if (event.type === 'gap' && event.stale) show('yellow', `stale: ${event.reason}`);
+      if (event.type !== 'sample') return;
+      const { service, site, demand, time, interval } = event;
+      show('green', `${topicOf(event)} ${demand}`);
+      send({ topic: topicOf(event), service, site, payload: demand, demand, time, interval });
+    },
+    onClose(): void {
+      state = 'closed';
+      clearTimeout(retry);
+      fleet.nameServers.release(id);
+    },
+  };
+}
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-balancer', (context) => balancer(context, defaultsOf(RED)));
+}

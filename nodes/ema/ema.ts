@@ -1,0 +1,13 @@
+import type { NodeAPI } from 'node-red';
+import { z } from 'zod';
+import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
+import { defineNode } from '../shared/define-node.ts';
+import { predictorBehaviour } from '../shared/predictor-node.ts';
+import { formNumber } from '../shared/settings.ts';
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-ema', (context) => {
+    const n = formNumber(context.form.n, DEFAULT_EMA_N, z.number('must be a number'), 'The span n');
+    return predictorBehaviour(context, createEma(n));
+  });
+}

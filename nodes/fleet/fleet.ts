@@ -1,0 +1,36 @@
+import type { NodeAPI, NodeDef } from 'node-red';
+import { mountApi } from '../../fleet/api.ts';
+import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
+import { messageOf } from '../../model/errors.ts';
+import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
+import { checkFormVersion, type FleetNode } from '../shared/define-node.ts';
+import { defaultsOf, type Form, filled } from '../shared/settings.ts';
+
+export default function register(RED: NodeAPI): void {
+  mountApi(RED.httpAdmin, RED.auth.needsPermission);
+  RED.events.on('flows:started', () => {
+    sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
+  });
+
+  RED.nodes.registerType('edgetide-fleet', function (this: FleetNode, definition: NodeDef) {
+    RED.nodes.createNode(this, definition);
+    const form: Form = { ...definition };
+    try {
+      checkFormVersion(form);
+      const defaults = defaultsOf(RED);
+      const interval = parseInterval(filled(form.interval) ?? defaults.interval ?? DEFAULT_INTERVAL);
+      this.fleet = takeFleet(String(filled(form.dataDir) ?? defaults.dataDir), this.id);
+      this.fleet.interval = interval;
+    } catch (error) {
+      this.failure = error;
+      this.error(messageOf(error));
+    }
+    const unsubscribe = this.fleet?.subscribe((event) => {
+      if (event.type === 'fault') this.error(event.message);
+    });
+    this.on('close', () => {
+      unsubscribe?.();
+      fleets().release(this.id);
+    });
+  });
+}

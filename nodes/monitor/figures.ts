@@ -1,0 +1,45 @@
+import type { Fleet } from '../../fleet/fleet.ts';
+import type { FleetEvent } from '../../model/events.ts';
+import type { Usage } from '../../model/host.ts';
+import { intervalStart } from '../../model/interval.ts';
+import type { Message } from '../shared/define-node.ts';
+
+type Subject = { service: string } | { host: string } | { host: string; service: string; instance: string };
+
+function point(subject: Subject, metric: string, payload: number, time: number): Message {
+  const name = 'instance' in subject ? subject.instance : 'host' in subject ? subject.host : subject.service;
+  return { topic: `${name} ${metric}`, payload, time, metric, ...subject };
+}
+
+function usagePoints(subject: Subject, { cpu, memory }: Usage, time: number): Message[] {
+  return [point(subject, 'cpu', cpu, time), point(subject, 'memory', memory, time)];
+}
+
+/** The chartable numbers that an event brings. A forecast is timed like the demand that it foretells. */
+export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message[] {
+  if (event.type === 'figures') {
+    const { host, figures } = event;
+    const ofInstances = Object.entries(figures.instances).flatMap(([instance, usage]) => {
+      const service = fleet.book.get(instance)?.service;
+      return service === undefined ? [] : usagePoints({ host, service, instance }, usage, now);
+    });
+    return [...usagePoints({ host }, figures.host, now), ...ofInstances];
+  }
+  if (!('service' in event)) return [];
+  const subject = { service: event.service };
+  const ready = (): Message =>
+    point(subject, 'ready', fleet.book.ofService(event.service).filter(({ state }) => state === 'ready').length, now);
+  switch (event.type) {
+    case 'sample':
+      return [point(subject, 'demand', event.demand, event.time), ready()];
+    case 'decision': {
+      const time = intervalStart(event.time, fleet.interval);
+      const forecast = event.forecast === null ? [] : [point(subject, 'forecast', event.forecast, time)];
+      return [...forecast, point(subject, 'desired', event.after, event.time)];
+    }
+    case 'instance':
+      return event.instance.state === 'starting' ? [] : [ready()];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,50 @@
+import type { NodeAPI } from 'node-red';
+import { serviceStatus } from '../../fleet/status.ts';
+import { decisionSchema } from '../../model/decision.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { toNumber } from '../../model/fields.ts';
+import { quote, validate } from '../../model/validate.ts';
+import { decisionFor } from '../../optimizer/override.ts';
+import { type Behaviour, type Context, defineNode, type Message } from '../shared/define-node.ts';
+import { topicOfMessage } from '../shared/topic.ts';
+
+function countOf({ payload }: Message): number {
+  const count = toNumber(payload);
+  if (Number.isInteger(count) && count >= 0) return count;
+  const remedy = 'Send a whole number in msg.payload, as the optimizer does.';
+  throw new EdgetideError('invalid', `The count is ${quote(payload)}.`, remedy);
+}
+
+function operator({ fleet, show }: Context): Behaviour {
+  let shown: string | undefined;
+
+  function showProgress(): void {
+    if (shown === undefined || !fleet.store.catalogue.services.has(shown)) return;
+    const { desired, instances, problem } = serviceStatus(fleet, shown);
+    const ready = instances.filter(({ state }) => state === 'ready').length;
+    const progress = `${shown} ${ready} of ${desired} ready`;
+    if (problem) show('red', `${progress}: ${problem}`);
+    else show(ready === desired ? 'green' : 'blue', progress);
+  }
+
+  return {
+    onInput(message): Message {
+      if (message.replay) return message;
+      const situation = fleet.situation(topicOfMessage(message));
+      const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
+      const proposed = validate(decisionSchema.optional(), message.decision, subject);
+      const decision = decisionFor(countOf(message), proposed, situation, Date.now());
+      fleet.setTarget(decision);
+      shown = decision.service;
+      showProgress();
+      return Object.assign(message, { payload: decision.after, decision: structuredClone(decision) });
+    },
+    onEvent(event): void {
+      if (event.type === 'instance' && event.service === shown) showProgress();
+    },
+  };
+}
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-operator', operator);
+}

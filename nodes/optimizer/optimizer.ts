@@ -1,0 +1,54 @@
+import type { NodeAPI } from 'node-red';
+import { topicOf } from '../../model/events.ts';
+import { formatNumber } from '../../model/units.ts';
+import type { DampingState } from '../../optimizer/damping.ts';
+import { decide, type ForecastInput } from '../../optimizer/decide.ts';
+import { type Behaviour, type Context, defineNode, type Message } from '../shared/define-node.ts';
+import { remember, stateKey, topicOfMessage } from '../shared/topic.ts';
+import { policyOf } from './policy.ts';
+
+function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
+  const policy = policyOf(form);
+  const memory = new Map<string, { state: DampingState | undefined; count: number }>();
+  let sawNoTopic = false;
+
+  function answer(topic: string, input: ForecastInput, message: Message): Message {
+    const key = stateKey(topic, message);
+    const last = memory.get(key);
+    const live = fleet.situation(topic);
+    // A replay has its own count, demand and clock.
+    const demand = typeof message.demand === 'number' ? message.demand : null;
+    const situation = message.replay ? { ...live, current: last?.count ?? 0, demand } : live;
+    const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
+    const { decision, state } = decide(last?.state, input, situation, policy, now);
+    remember(memory, key, { state, count: decision.after });
+
+    const { forecast, after } = decision;
+    const basis = forecast === null ? '(no forecast)' : formatNumber(forecast);
+    if (!message.replay) show(forecast === null ? 'yellow' : 'green', `${topic} ${basis} → ${after}`);
+    return Object.assign(message, { payload: after, decision });
+  }
+
+  return {
+    onInput(message): Message {
+      sawNoTopic ||= !message.topic;
+      const topic = topicOfMessage(message);
+      if (!message.replay) fleet.forecasts.arrived(topic, id);
+      return answer(topic, { payload: message.payload }, message);
+    },
+    onEvent(event): void {
+      if (event.type === 'sample') sawNoTopic = false;
+      if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`);
+      if (event.type !== 'overdue' || event.optimizer !== id || form.fallback === false) return;
+      const { service, site } = event;
+      if (!fleet.store.catalogue.services.has(service)) return;
+      const fault = sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time';
+      send(answer(topicOf(event), { fault }, { topic: topicOf(event), service, site }));
+    },
+    onClose: fleet.forecasts.attach(id),
+  };
+}
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-optimizer', optimizer);
+}

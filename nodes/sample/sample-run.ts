@@ -1,0 +1,42 @@
+import { EventEmitter } from 'node:events';
+import { paperCycle } from '../../experiment/batches.ts';
+import type { Batch } from '../../experiment/load.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { Sandbox } from '../shared/sandbox.ts';
+
+export interface SampleSettings {
+  service: string;
+  port: number;
+  load: boolean;
+}
+
+/** A running sandbox. The fleet keeps it, so that its instances and its place in the cycle survive a redeploy. */
+export class SampleRun extends EventEmitter<{ batch: [Batch] }> {
+  /** Resolves to the name that the service answers at. */
+  readonly started: Promise<string>;
+  readonly #sandbox: Sandbox;
+  #closed = false;
+
+  constructor(fleet: Fleet, settings: SampleSettings) {
+    super();
+    this.#sandbox = new Sandbox(fleet, settings.service, settings.port);
+    this.started = this.#start(fleet, settings);
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#sandbox.close();
+  }
+
+  async #start(fleet: Fleet, { load }: SampleSettings): Promise<string> {
+    // A run with the node's earlier settings still has the agents' folders.
+    await fleet.companions.sweep();
+    if (this.#closed || fleet.companions.all().some((other) => other !== this)) {
+      throw new EdgetideError('conflict', 'A fleet takes one sample node.', 'Delete the others.');
+    }
+    const destination = await this.#sandbox.start();
+    if (load) void this.#sandbox.play(paperCycle(), destination, (batch) => this.emit('batch', batch));
+    return destination.name;
+  }
+}

@@ -1,0 +1,17 @@
+import type { NodeAPI } from 'node-red';
+import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
+import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
+import { defineNode } from '../shared/define-node.ts';
+import { predictorBehaviour } from '../shared/predictor-node.ts';
+import { filled } from '../shared/settings.ts';
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-sarima', (context) => {
+    const { order, seasonal } = context.form;
+    const orders = parseSarimaOrder(
+      String(filled(order) ?? DEFAULT_ORDER),
+      String(filled(seasonal) ?? DEFAULT_SEASONAL),
+    );
+    return predictorBehaviour(context, createSarima(orders));
+  });
+}

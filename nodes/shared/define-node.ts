@@ -1,0 +1,106 @@
+import type { Node, NodeAPI, NodeDef, NodeStatusFill } from 'node-red';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { fleets, takeFleet } from '../../fleet/registry.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
+import type { FleetEvent } from '../../model/events.ts';
+import { defaultsOf, type Form, filled } from './settings.ts';
+
+export type Message = Record<string, unknown>;
+
+export interface FleetNode extends Node {
+  fleet?: Fleet;
+  failure?: unknown;
+}
+
+export interface Context {
+  id: string;
+  form: Form;
+  fleet: Fleet;
+  /** One message, or one (or null) per output. */
+  send(message: Message | (Message | null)[]): void;
+  show(fill: NodeStatusFill, text: string): void;
+  warn(text: string): void;
+  /** Shows the error under the node, and hands it to Catch nodes. */
+  fail(error: unknown): void;
+}
+
+export interface Behaviour {
+  /** Returns the message to pass on. What it throws reaches Catch nodes. */
+  onInput?(message: Message): Message | Promise<Message>;
+  onEvent?(event: FleetEvent): void;
+  onClose?(): void;
+}
+
+/** Every node stores this with its settings, so that a later form can tell what it must migrate. */
+const FORM_VERSION = 1;
+const LONGEST_STATUS = 64;
+
+export function checkFormVersion({ version }: Form): void {
+  if (Number(version ?? FORM_VERSION) <= FORM_VERSION) return;
+  throw new EdgetideError('conflict', 'This node was saved by a newer Edgetide.', 'Upgrade Edgetide.');
+}
+
+/** Registers a node that attaches to a fleet, with one path from any error to its status and to Catch nodes. */
+export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context) => Behaviour): void {
+  RED.nodes.registerType(type, function (this: Node, definition: NodeDef) {
+    RED.nodes.createNode(this, definition);
+    const form: Form = { ...definition };
+    const show = (fill: NodeStatusFill, text: string): void => {
+      const short = text.length > LONGEST_STATUS ? `${text.slice(0, LONGEST_STATUS - 1)}…` : text;
+      this.status({ fill, shape: fill === 'red' ? 'ring' : 'dot', text: short });
+    };
+    const showError = (error: unknown): void =>
+      show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
+    const fail = (error: unknown): void => {
+      showError(error);
+      this.error(messageOf(error), {});
+    };
+
+    let behaviour: Behaviour;
+    let unsubscribe: (() => void) | undefined;
+    try {
+      checkFormVersion(form);
+      this.status({});
+      const fleet = fleetFor(RED, this.id, form);
+      const send = (message: Message | (Message | null)[]): void => this.send(message);
+      behaviour = setUp({ id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
+      unsubscribe = fleet.subscribe((event) => {
+        try {
+          behaviour.onEvent?.(event);
+        } catch (error) {
+          fail(error);
+        }
+      });
+    } catch (error) {
+      fail(error);
+      behaviour = { onInput: () => Promise.reject(error) };
+    }
+
+    this.on('input', async (message, send, done) => {
+      try {
+        const output = await behaviour.onInput?.(message as Message);
+        if (output) send(output);
+        done();
+      } catch (error) {
+        showError(error);
+        done(messageOf(error) as unknown as Error);
+      }
+    });
+    this.on('close', () => {
+      unsubscribe?.();
+      behaviour.onClose?.();
+      fleets().release(this.id);
+    });
+  });
+}
+
+/** A node with no fleet chosen joins the one that runs, so that a node fresh from the palette just works. */
+function fleetFor(RED: NodeAPI, id: string, form: Form): Fleet {
+  const chosen = filled(form.fleet);
+  if (chosen === undefined) return takeFleet(fleets().all()[0]?.dataDir ?? defaultsOf(RED).dataDir, id);
+  const node = RED.nodes.getNode(String(chosen)) as FleetNode | null;
+  if (node?.fleet) return node.fleet;
+  throw (
+    node?.failure ?? new EdgetideError('not-found', 'Its fleet node is missing or disabled.', 'Choose one in its form.')
+  );
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Batch, playLoad } from '../../experiment/load.ts';
+import { SAMPLE_DOWNLOAD, sampleService } from '../../experiment/sample-service.ts';
+import type { Destination } from '../../experiment/visit.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { LocalHosts } from '../../fleet/local-hosts.ts';
+import { EdgetideError } from '../../model/errors.ts';
+
+const HOSTS = 3;
+const START_LIMIT_MS = 70_000;
+const LOOPBACK_OF_WILDCARD: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+/** Three local agents, the sample service and its clients: what the demo and the sample node both run. */
+export class Sandbox {
+  readonly #fleet: Fleet;
+  readonly #name: string;
+  readonly #port: number;
+  readonly #hosts: LocalHosts;
+  readonly #closed = new AbortController();
+  #starting: Promise<unknown> = Promise.resolve();
+  #applied = false;
+
+  constructor(fleet: Fleet, name: string, port: number) {
+    this.#fleet = fleet;
+    this.#name = name;
+    this.#port = port;
+    this.#hosts = new LocalHosts(fleet);
+  }
+
+  get closed(): boolean {
+    return this.#closed.signal.aborted;
+  }
+
+  /** Resolves once the service can be looked up and answers. */
+  start(): Promise<Destination> {
+    const starting = this.#start();
+    this.#starting = starting.catch(() => undefined);
+    return starting;
+  }
+
+  play(batches: Iterable<number>, first: Destination, onBatch: (batch: Batch) => void): Promise<void> {
+    const destination = (): Destination => this.#destination() ?? first;
+    return playLoad({ batches, interval: this.#fleet.interval, destination, onBatch }, this.#closed.signal);
+  }
+
+  async close(): Promise<void> {
+    this.#closed.abort();
+    await this.#starting;
+    if (this.#applied && this.#fleet.store.catalogue.services.has(this.#name))
+      await this.#fleet.deleteService(this.#name);
+    await this.#hosts.close();
+  }
+
+  async #start(): Promise<Destination> {
+    const service = sampleService(this.#name, this.#port);
+    const existing = this.#fleet.store.catalogue.services.get(this.#name)?.service;
+    if (existing && !existing.builds.blue?.command?.some((word) => word.includes('sample-server'))) {
+      const problem = `The fleet already has a service called ${this.#name}, which the sample would replace.`;
+      throw new EdgetideError('conflict', problem, 'Give the sample another name, or use another data directory.');
+    }
+    await this.#hosts.start(HOSTS);
+    await this.#fleet.apply(service);
+    this.#applied = true;
+
+    const deadline = performance.now() + START_LIMIT_MS;
+    for (;;) {
+      const destination = this.#destination();
+      const instances = this.#fleet.book.ofService(this.#name);
+      if (destination && instances.some(({ state }) => state === 'ready')) return destination;
+      const failure = instances.find(({ state }) => state === 'failed')?.reason;
+      if (failure) throw new EdgetideError('unavailable', 'The sample service did not start.', failure);
+      if (performance.now() > deadline) {
+        const remedy = 'Check that the flow has a balancer node, and that it shows no error.';
+        throw new EdgetideError('unavailable', 'The sample service cannot be looked up.', remedy);
+      }
+      await sleep(50, undefined, { signal: this.#closed.signal });
+    }
+  }
+
+  #destination(): Destination | undefined {
+    const [server] = this.#fleet.nameServers.status();
+    if (!server) return undefined;
+    const nameServer = { address: LOOPBACK_OF_WILDCARD[server.address] ?? server.address, port: server.port };
+    return { nameServer, name: `${this.#name}.${server.zone}`, port: this.#port, path: SAMPLE_DOWNLOAD };
+  }
+}

@@ -1,0 +1,22 @@
+import { EdgetideError } from '../../model/errors.ts';
+import type { Message } from './define-node.ts';
+
+export function topicOfMessage({ topic }: Message): string {
+  if (typeof topic === 'string' && topic !== '') return topic;
+  throw new EdgetideError('invalid', 'The message has no topic.', 'Keep the service’s name in msg.topic.');
+}
+
+/** Replays are kept apart from live state, and from each other by their mark. */
+export function stateKey(topic: string, { replay }: Message): string {
+  return replay ? `replay ${JSON.stringify(replay)} ${topic}` : topic;
+}
+
+const MOST_TOPICS = 10_000;
+
+/** Sets `key` as the newest entry and drops the oldest past a limit, since a flow can send any number of topics. */
+export function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
+  map.delete(key);
+  map.set(key, value);
+  const [oldest] = map.keys();
+  if (map.size > MOST_TOPICS && oldest !== undefined) map.delete(oldest);
+}

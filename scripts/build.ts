@@ -1,0 +1,17 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, cpSync, globSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+
+process.chdir(join(import.meta.dirname, '..'));
+for (const folder of ['dist', 'examples']) rmSync(folder, { recursive: true, force: true });
+
+const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+// `npm run typecheck` does the checking; an install only needs the output.
+execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
+rmSync('dist/scripts', { recursive: true });
+chmodSync('dist/cli/bin.js', 0o755);
+
+for (const form of globSync('nodes/**/*.html')) cpSync(form, join('dist', form));
+// Node-RED's import menu looks in examples/.
+for (const folder of ['flows', 'dashboards']) cpSync(folder, 'examples', { recursive: true });
