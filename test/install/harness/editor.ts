@@ -1,0 +1,88 @@
+import assert from 'node:assert/strict';
+import { chromium } from 'playwright-core';
+import { findProgram } from './environment.ts';
+import { INSTALL_PATIENCE_MS, PATIENCE_MS } from './program.ts';
+
+export function launchBrowser() {
+  return chromium.launch({
+    executablePath: findProgram('chromium', 'Run `apt-get install chromium`.'),
+    args: [
+      '--disable-background-networking',
+      '--disable-component-update',
+      '--disable-sync',
+      '--disable-quic',
+      '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+    ],
+  });
+}
+
+/** Node-RED's editor, worked with the mouse. */
+export class Editor {
+  scriptErrors = [];
+
+  static async open(browser, url) {
+    const page = await browser.newPage({ viewport: { width: 1500, height: 850 }, locale: 'en-US' });
+    page.setDefaultTimeout(PATIENCE_MS);
+    // A stock editor fetches the public catalogue of nodes.
+    await page.context().route(
+      ({ hostname }) => hostname !== '127.0.0.1',
+      (route) => route.abort(),
+    );
+    // Only some releases greet a new user with a tour.
+    await page.addLocatorHandler(page.locator('.red-ui-tourGuide-popover'), (tour) =>
+      tour.locator('.fa-times').click(),
+    );
+    const editor = new Editor(page);
+    await page.goto(url);
+    await page.locator('#red-ui-loading-progress').waitFor({ state: 'hidden' });
+    return editor;
+  }
+
+  constructor(page) {
+    this.page = page;
+    page.on('pageerror', (error) => this.scriptErrors.push(error.stack));
+  }
+
+  async uploadToPalette(tarball) {
+    const { page } = this;
+    await this.#chooseFromMenu('edit-palette');
+    await page.locator('#red-ui-palette-editor').getByRole('link', { name: 'Install', exact: true }).click();
+    await page.locator('input[name=tarball]').setInputFiles(tarball);
+    await this.#post('/nodes', page.locator('.red-ui-palette-editor-upload-buttons .primary'));
+    await page.locator('.red-ui-tray-toolbar').getByRole('button', { name: 'Close' }).click();
+  }
+
+  async importExample(module, name) {
+    await this.#chooseFromMenu('import');
+    const dialog = this.page.locator('#red-ui-clipboard-dialog');
+    await dialog.getByRole('link', { name: 'Examples' }).click();
+    await dialog.getByText(module, { exact: true }).click();
+    await dialog.getByText(name, { exact: true }).click();
+    await this.page.locator('#red-ui-clipboard-dialog-ok').click();
+    await this.page.locator('#red-ui-header-button-deploy:not(.disabled)').waitFor();
+  }
+
+  /** An unknown or invalid node would make the editor ask first, and so fail this. */
+  deploy() {
+    return this.#post('/flows', this.page.locator('#red-ui-header-button-deploy'), PATIENCE_MS);
+  }
+
+  async showTab(label) {
+    await this.page.locator('#red-ui-workspace-tabs').getByText(label).click();
+  }
+
+  untilStatusShows(text) {
+    return this.page.locator('.red-ui-flow-node-status-label').getByText(text).first().waitFor();
+  }
+
+  async #chooseFromMenu(item) {
+    await this.page.locator('#red-ui-header-button-sidemenu').click();
+    await this.page.locator(`#menu-item-${item}`).click();
+  }
+
+  async #post(path, button, timeout = INSTALL_PATIENCE_MS) {
+    const isIt = (response) => response.request().method() === 'POST' && new URL(response.url()).pathname === path;
+    const [response] = await Promise.all([this.page.waitForResponse(isIt, { timeout }), button.click()]);
+    if (!response.ok()) assert.fail(`POST ${path} gave ${response.status()}: ${await response.text()}`);
+  }
+}
