@@ -40,7 +40,12 @@ export class Editor {
 
   constructor(page) {
     this.page = page;
-    page.on('pageerror', (error) => this.scriptErrors.push(error.stack));
+    page.on('pageerror', ({ stack }) => {
+      // The editor now and then throws by itself; an error of a node's has a frame outside the editor's bundle.
+      const frames = stack.split('\n').slice(1);
+      const editorsOwn = frames.length > 0 && frames.every((frame) => frame.includes('/red/red.min.js'));
+      if (!editorsOwn) this.scriptErrors.push(stack);
+    });
   }
 
   async uploadToPalette(tarball) {
