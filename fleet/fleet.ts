@@ -58,6 +58,7 @@ export class Fleet {
     });
     const { hosts, book, targets, nameServers } = this;
     this.reconciler = new Reconciler({ catalogue, hosts, book, targets, nameServers });
+    for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#forgetHost(name);
     this.reconciler.publish();
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
     this.#pruning = setInterval(() => this.store.record(() => history.prune(Date.now())), PRUNE_EVERY_MS);
@@ -192,7 +193,10 @@ export class Fleet {
 
   #letGoIfLeft(name: string): void {
     const host = this.hosts.get(name);
-    if (!host?.leaving || (host.state !== 'unreachable' && this.book.onHost(name).length > 0)) return;
+    if (host?.leaving && (host.state === 'unreachable' || this.book.onHost(name).length === 0)) this.#forgetHost(name);
+  }
+
+  #forgetHost(name: string): void {
     this.hosts.forget(name).catch((error: unknown) => this.#emit({ type: 'fault', message: messageOf(error) }));
   }
 }

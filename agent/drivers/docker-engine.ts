@@ -1,7 +1,7 @@
-import { createInterface } from 'node:readline';
 import { addAbortSignal, type Readable } from 'node:stream';
 import Docker from 'dockerode';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { linesOf } from '../../support/lines.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
@@ -60,7 +60,7 @@ export async function pullIfMissing(docker: Docker, image: string, cancel: Abort
   try {
     const progress = addAbortSignal(signal, (await docker.pull(image, { abortSignal: signal })) as Readable);
     // A pull that fails after it began still has status 200; the failure is an entry in the stream.
-    for await (const line of createInterface({ input: progress })) {
+    for await (const line of linesOf(progress)) {
       const { error } = JSON.parse(line || '{}') as { error?: string };
       if (error) throw new Error(error);
       stallTimer.refresh();

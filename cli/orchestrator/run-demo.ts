@@ -118,7 +118,7 @@ function greeting(
     ['Flow editor', editorUrl],
     ['Look it up', `dig @${nameServer.address} -p ${nameServer.port} ${name}`],
   ];
-  const training = flags.predictor === 'sarima' ? ' SARIMA learns from the first ten, and is exact from then on.' : '';
+  const training = flags.predictor === 'sarima' ? ' SARIMA is exact from batch 11.' : '';
   const cycle =
     flags.load === 'cycle' ? `\nClients come in batches: 100 seven times, then 20 three times.${training}\n` : '';
   return `The Edgetide demo is running. Ctrl-C stops it.\n\n${table(links, '  ')}\n${cycle}`;

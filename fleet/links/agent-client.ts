@@ -1,5 +1,4 @@
 import type { RequestOptions } from 'node:https';
-import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import {
@@ -16,6 +15,7 @@ import type { HostAccess } from '../../model/host.ts';
 import { validate } from '../../model/validate.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
+import { linesOf } from '../../support/lines.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
 const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
@@ -51,7 +51,7 @@ export class AgentClient {
 
   async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
     const input = await this.#open('/events', { signal });
-    for await (const line of createInterface({ input })) {
+    for await (const line of linesOf(input)) {
       yield validate(agentEventSchema, JSON.parse(line), FOREIGN_ANSWER);
     }
   }

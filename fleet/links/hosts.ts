@@ -47,11 +47,11 @@ export class Hosts {
   }
 
   /** Adding a name again replaces how it is reached. Nothing is stored unless the agent answers. */
-  async add(input: unknown): Promise<Host> {
+  async add(input: unknown, lifetime: Pick<HostEntry, 'transient'> = {}): Promise<Host> {
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
     const { host: info } = await new AgentClient(access).state();
-    const entry = { ...access, name: access.name ?? info.name, leaving: false };
+    const entry = { ...access, ...lifetime, name: access.name ?? info.name, leaving: false };
     this.#checkNoClash(entry.name, info);
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;

@@ -12,6 +12,8 @@ export interface ServiceEntry {
 export interface HostEntry extends HostAccess {
   name: string;
   leaving: boolean;
+  /** Its agent ends with this process, so the next one must not expect it or its instances. */
+  transient?: boolean;
 }
 
 /** What the owner asked for. Reads come from memory; writes are asynchronous, so that it can live elsewhere. */

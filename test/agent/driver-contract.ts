@@ -1,0 +1,88 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { test } from 'node:test';
+import { until } from '../support/until.ts';
+
+const never = new AbortController().signal;
+
+/**
+ * What every driver must do. `setting()` gives:
+ * - `open(agent)`: the driver of the agent so named, as after that agent's restart;
+ * - `serving`: a spec that prints its GREETING and then serves HTTP; `crashing`: one that prints "boom" and exits with 3;
+ * - `answers(launch)`, `connect(launch)` (resolves to a function that hangs up) and `kill(launch)`, all from outside.
+ */
+export function driverContract(name, setting) {
+  let launches = 0;
+  async function start(t, driver, spec) {
+    const launch = { id: `web-${randomBytes(4).toString('hex')}`, address: driver.subnet.addresses[launches++], spec };
+    t.after(() => driver.remove(launch.id));
+    await driver.pull(spec, never);
+    await driver.start(launch);
+    return launch;
+  }
+  async function serve(t, changes = {}) {
+    const driver = await setting().open('first');
+    const launch = await start(t, driver, { ...setting().serving, ...changes });
+    await until('it answers', () => setting().answers(launch), setting().patience);
+    return { driver, launch };
+  }
+
+  test(`${name}: an instance answers at its own address, and is gone without trace once removed, even twice`, async (t) => {
+    const { driver, launch } = await serve(t);
+    assert.deepEqual(await driver.list(), [{ id: launch.id, running: true }]);
+    await driver.remove(launch.id);
+    await driver.remove(launch.id);
+    assert.deepEqual(await driver.list(), []);
+    assert.equal(await setting().answers(launch), false);
+    assert.equal(await driver.logs(launch.id, 10), '');
+    assert.equal(await driver.consumption(launch.id), undefined);
+  });
+
+  test(`${name}: an instance gets its environment as plain text, and its output and use can be read`, async (t) => {
+    const greeting = `a "b" $(id) 'c';<d>&`;
+    const { driver, launch } = await serve(t, { env: { GREETING: greeting } });
+    await until('it has greeted', async () => (await driver.logs(launch.id, 1000)).includes(`GREETING=${greeting}`));
+    assert.equal((await driver.logs(launch.id, 1)).trimEnd().split('\n').length, 1);
+    const { cpuSeconds, memory } = await driver.consumption(launch.id);
+    assert.ok(cpuSeconds > 0 && memory > 100_000, `${cpuSeconds} s, ${memory} bytes`);
+  });
+
+  test(`${name}: a crash at start is noticed, and its output kept`, async (t) => {
+    const driver = await setting().open('first');
+    const { id } = await start(t, driver, setting().crashing);
+    assert.match(await driver.exited(id, never), setting().crashWords ?? /exited with code 3/);
+    assert.match(await driver.logs(id, 50), /boom/);
+    assert.deepEqual(await driver.list(), [{ id, running: false }]);
+  });
+
+  test(`${name}: after a restart an agent finds its own instances, sees them die, and touches no others`, async (t) => {
+    const { launch } = await serve(t);
+    const stranger = await setting().open('second');
+    assert.deepEqual(await stranger.list(), []);
+    await stranger.remove(launch.id);
+
+    const restarted = await setting().open('first');
+    assert.deepEqual(await restarted.list(), [{ id: launch.id, running: true }]);
+    const impatient = new AbortController();
+    const abandoned = restarted.exited(launch.id, impatient.signal);
+    impatient.abort();
+    await assert.rejects(abandoned);
+
+    const exited = restarted.exited(launch.id, never);
+    await setting().kill(launch);
+    assert.match(await exited, /\w/);
+    await restarted.remove(launch.id);
+    assert.deepEqual(await restarted.list(), []);
+  });
+
+  test(`${name}: a client shows in an instance's traffic`, async (t) => {
+    const { driver, launch } = await serve(t);
+    const before = await driver.traffic(launch);
+    const hangUp = await setting().connect(launch);
+    if ('bytes' in before)
+      await until('bytes have moved', async () => (await driver.traffic(launch)).bytes > before.bytes);
+    else await until('one is open', async () => (await driver.traffic(launch)).connections === 1);
+    await hangUp();
+    await until('none is open', async () => !(await driver.traffic(launch)).connections);
+  });
+}

@@ -1,0 +1,68 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as fc from 'fast-check';
+import { chooseAddress, pastUseOf } from '../../agent/address-pool.ts';
+import { afterCommand, afterResult, createRecord, reportOf } from '../../agent/lifecycle.ts';
+import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
+
+const STAGES = ['pulling', 'booting', 'probing', 'ready', 'draining', 'stopping', 'cleaning'];
+const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'gone'), version: fc.nat(12) }), {
+  weight: 3,
+  arbitrary: fc.record({
+    done: fc.constantFrom(true, true, true, false),
+    from: fc.option(fc.constantFrom(...STAGES), { freq: 2 }),
+  }),
+});
+
+function after(record, { goal, version, done, from }) {
+  if (goal)
+    return afterCommand(record, goal === 'ready' ? readyCommand(guestSpec(), version) : goneCommand({ version }));
+  return afterResult(record, { from: from ?? record.stage, done, reason: 'It broke.' }, 1);
+}
+
+test('in any order of commands and results, an instance keeps the rules of its life', () => {
+  const property = fc.property(fc.array(happening, { maxLength: 40, size: 'max' }), (happenings) => {
+    let record = { ...createRecord('web-1', readyCommand(), 0), address: '10.0.0.2' };
+    for (const event of happenings) {
+      const next = after(record, event);
+      if (event.goal) assert.deepEqual(after(next, event), next, 'a command is idempotent');
+      if (event.version <= record.version) assert.equal(next, record, 'an old command is ignored');
+      if (record.stage === 'gone') assert.equal(next.stage, 'gone', 'an ID that is gone never returns');
+      if (record.reason) assert.equal(reportOf(next).state, 'failed', 'a failure is final');
+      if (next.stage === 'ready')
+        assert.ok(
+          record.stage === 'ready' || (record.stage === 'probing' && event.done),
+          'only a probe makes it ready',
+        );
+      if (next.stage === 'stopping' && next.readyAt && !next.reason)
+        assert.match(record.stage, /draining|stopping/, 'it drains first');
+      assert.equal(
+        next.address === undefined,
+        next.stage === 'gone' || next.stage === 'failed' || record.address === undefined,
+        'the address is held until clean-up',
+      );
+      record = next;
+    }
+    record = after(record, { goal: 'gone', version: 99 });
+    for (let step = 0; step < 2; step++) record = after(record, { done: true });
+    assert.equal(record.stage, 'gone', 'a remove always gets through');
+  });
+  fc.assert(property, { seed: 6, numRuns: 1000 });
+});
+
+const subnet = { cidr: '10.0.0.0/29', addresses: ['10.0.0.2', '10.0.0.3'] };
+
+test('an address that a resolver keeps for three times its TTL is not given to another service', () => {
+  const ttl = 30;
+  const uses = new Map([['10.0.0.2', pastUseOf({ spec: guestSpec(), ttl, readyAt: 0 }, 0)]]);
+  const choose = (service, seconds, taken = ['10.0.0.3']) =>
+    chooseAddress(subnet, new Set(taken), uses, service, seconds * 1000);
+  assert.throws(() => choose('shop', 3 * ttl), /held because resolvers may still name it/);
+  assert.equal(choose('web', 1), '10.0.0.2');
+  assert.equal(choose('shop', 4 * ttl), '10.0.0.2');
+  assert.equal(choose('shop', 4 * ttl, []), '10.0.0.3');
+});
+
+test('an address that was never in DNS is free at once', () => {
+  assert.equal(pastUseOf({ spec: guestSpec(), ttl: 30 }, 0), undefined);
+});

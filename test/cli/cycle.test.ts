@@ -1,0 +1,20 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { assertCycle, emaCount, sarimaCount, watchReady } from '../support/cycle.ts';
+import { startDemo } from './demo-driver.ts';
+
+describe('the paper’s cycle, with real processes', { concurrency: 2 }, () => {
+  for (const [behaviour, predictor, count, expected] of [
+    ['SARIMA has 5 ready for each batch of 100 and 1 for each of 20, from batch 11', 'sarima', 21, sarimaCount],
+    ['EMA lags as its formula says', 'ema', 14, emaCount],
+  ]) {
+    test(behaviour, async (t) => {
+      const demo = await startDemo(t, ['--predictor', predictor, '--batches', count]);
+      const stopWatching = watchReady(demo.client);
+      const batches = await demo.batches();
+      assert.equal(batches.length, count);
+      await assertCycle(demo.client, batches, await stopWatching(), expected);
+      assert.equal(demo.errors(), '');
+    });
+  }
+});

@@ -1,0 +1,129 @@
+import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { GUEST_PORT, guestService } from '../support/samples.ts';
+import { pidOfInstance } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+
+const addressesOf = (instances) => instances.map(({ address }) => address).sort();
+const idsOf = (instances) => instances.map(({ id }) => id).sort();
+
+describe('a fleet of real processes', { concurrency: 3 }, () => {
+  test('lets a 20 s download finish through a scale-down, and then removes the instance', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService({ replicas: { min: 0 } }));
+    bench.scale(1);
+    const [{ id, address }] = await settled(bench.fleet, 1);
+    const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=20`);
+    bench.scale(0);
+    await until('it drains', () => instancesIn(bench.fleet, 'draining').length === 1);
+    assert.deepEqual(await bench.lookUp(), []);
+    assert.equal((await download.text()).length, 20_000);
+    // The wait for this is far below the drain limit of 120 s, so it is the closed connection that ends it.
+    await settled(bench.fleet, 0);
+    assert.equal(pidOfInstance(id), undefined);
+  });
+
+  test('names a guest that listens 2 s after it is created only once it has answered', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService({ env: { LISTEN_AFTER_MS: 2000 } }));
+    await until('it is being probed', () => instancesIn(bench.fleet, 'starting')[0]?.phase === 'probing');
+    assert.deepEqual(await bench.lookUp(), []);
+    const address = await until('DNS names it', async () => (await bench.lookUp())[0]);
+    assert.equal(await (await fetch(`http://${address}:${GUEST_PORT}/`)).text(), 'hello');
+    assert.deepEqual(await bench.lookUp('main.web.edge.test'), [address]);
+  });
+
+  test('takes a killed instance out of DNS and replaces it without waiting for an interval', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b'] });
+    bench.fleet.interval = 86_400;
+    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
+    const [victim, survivor] = await settled(bench.fleet, 2);
+    process.kill(pidOfInstance(victim.id), 'SIGKILL');
+    await until('it is gone', () => !bench.fleet.book.get(victim.id));
+    const now = await settled(bench.fleet, 2);
+    assert.ok(idsOf(now).includes(survivor.id));
+    assert.deepEqual(await bench.lookUp(), addressesOf(now));
+    assert.ok(!addressesOf(now).includes(victim.address));
+  });
+
+  test('backs off from a build that crashes for ever, says why, and leaves the healthy instances alone', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
+    const healthy = await settled(bench.fleet, 2);
+    const failures = [];
+    bench.fleet.subscribe(
+      (event) =>
+        event.type === 'instance' &&
+        event.instance.state === 'failed' &&
+        !event.instance.phase &&
+        failures.push(event.instance),
+    );
+
+    const builds = { main: { runtime: 'process', command: ['sh', '-c', 'echo no config found; exit 3'] } };
+    await bench.fleet.apply(guestService({ replicas: { min: 2 }, builds }));
+    await until('it has been tried again twice', () => failures.length >= 4);
+    assert.ok(failures[3].createdAt - failures[2].createdAt >= 2000, 'the second wait is two seconds');
+    assert.match(bench.status().problem, /failed on a: It exited with code 3\. Last output: no config found/);
+    assert.equal(await bench.fleet.hosts.client('a').logs(failures[3].id, 5), 'no config found\n');
+    assert.deepEqual(await bench.lookUp(), addressesOf(healthy));
+    const folder = join(bench.agents.get('a').options.dataDir, 'processes');
+    await until('nothing is left behind', () => readdirSync(folder).length === 2);
+
+    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
+    assert.deepEqual(idsOf(await settled(bench.fleet, 2)), idsOf(healthy));
+    assert.equal(bench.status().problem, undefined);
+  });
+
+  test('replaces a changed build without a dip, and drains a deleted service', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b'] });
+    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
+    await settled(bench.fleet, 2);
+    let fewest = Infinity;
+    const unsubscribe = bench.fleet.subscribe(() => {
+      fewest = Math.min(fewest, instancesIn(bench.fleet, 'ready').length);
+    });
+    await bench.fleet.apply(guestService({ replicas: { min: 2 }, env: { GREETING: 'new' } }));
+    await until('all are new', () => bench.fleet.book.ofService('web').every(({ revision }) => revision === 2));
+    unsubscribe();
+    assert.equal(fewest, 2);
+
+    await bench.fleet.deleteService('web');
+    await assert.rejects(bench.lookUp(), { code: 'ENOTFOUND' });
+    await settled(bench.fleet, 0);
+  });
+
+  test('takes draining instances back rather than start new ones', async (t) => {
+    const bench = await startBench(t, { ttl: 300 });
+    await bench.fleet.apply(guestService());
+    bench.scale(3);
+    const before = await settled(bench.fleet, 3);
+    bench.scale(1);
+    await until('two drain', () => instancesIn(bench.fleet, 'draining').length === 2);
+    bench.scale(3);
+    assert.deepEqual(idsOf(await settled(bench.fleet, 3)), idsOf(before));
+  });
+
+  test('starts what fits on full hosts, names what is short, and goes on when there is room', async (t) => {
+    const bench = await startBench(t, { agent: { maxInstances: 2 } });
+    await bench.fleet.apply(guestService({ replicas: { min: 3 } }));
+    await settled(bench.fleet, 2);
+    assert.equal(bench.status().problem, '1 cannot start: a is full at 2.');
+    const { url, token } = await bench.startAgent('b');
+    await bench.fleet.hosts.add({ url, token });
+    await settled(bench.fleet, 3);
+  });
+
+  test('keeps the base count on the core host, and the rest on the edges', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b', 'core'] });
+    await bench.fleet.apply(guestService());
+    const hostsAt = async (count) => {
+      bench.scale(count, 'web', { host: 'core', count: 1 });
+      return (await settled(bench.fleet, count)).map(({ host }) => host).sort();
+    };
+    assert.deepEqual(await hostsAt(4), ['a', 'a', 'b', 'core']);
+    assert.deepEqual(await hostsAt(1), ['core']);
+  });
+});

@@ -1,0 +1,92 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { detectDocker } from '../../agent/drivers/docker.ts';
+import { driverContract } from '../agent/driver-contract.ts';
+import { guestSpec } from '../support/samples.ts';
+import { until } from '../support/until.ts';
+import { startLab } from './harness/lab.ts';
+import { reach } from './harness/reach.ts';
+
+let lab;
+let host;
+before(async () => {
+  lab = await startLab({ hosts: 1 });
+  [host] = lab.hosts;
+});
+after(() => lab.close());
+
+const open = async (agentId, subnet) => (await detectDocker(host.socket, subnet))({ agentId, dataDir: '' });
+const nginx = (changes) =>
+  guestSpec({ runtime: 'docker', image: lab.nginxImage, command: undefined, port: 80, ...changes });
+const answers = async (machine, address) =>
+  (await machine.run('busybox', ['timeout', '1', 'busybox', 'wget', '-qO-', `http://${address}/`])).code === 0;
+
+function contractWith(changes) {
+  return () => ({
+    open: (agent) => open(agent, agent === 'first' ? host.subnet : undefined),
+    serving: nginx({ command: ['sh', '-c', 'echo "GREETING=$GREETING"; exec nginx'], ...changes }),
+    crashing: nginx({ command: ['sh', '-c', 'echo boom >&2; exit 3'], ...changes }),
+    answers: ({ address }) => answers(lab.client, address),
+    async connect({ address }) {
+      const socket = connect(await reach(lab.client, address, 80), '127.0.0.1');
+      await once(socket, 'connect');
+      return () => socket.destroy();
+    },
+    kill: async ({ id }) => host.docker('kill', await host.docker('ps', '-qf', `label=io.edgetide.instance=${id}`)),
+  });
+}
+driverContract('docker', contractWith({}));
+driverContract('docker with a named OCI runtime', contractWith({ ociRuntime: 'alternate' }));
+
+async function run(t, driver, id, changes) {
+  t.after(() => driver.remove(id));
+  const launch = { id, address: driver.subnet.addresses[100], spec: nginx(changes) };
+  await driver.pull(launch.spec, t.signal);
+  await driver.start(launch);
+  return launch;
+}
+
+test('a container gets its limits, volumes, runtime and labels', async (t) => {
+  const driver = await open('first');
+  const command = ['sh', '-c', 'echo $(EDGETIDE_ADDRESS) >/data/written'];
+  const { address } = await run(t, driver, 'limited', {
+    cpus: 0.5,
+    memory: 2 ** 26,
+    volumes: [`${host.dir}:/data`],
+    ociRuntime: 'alternate',
+    command,
+  });
+  await driver.exited('limited', t.signal);
+  const [{ HostConfig, Config }] = JSON.parse(await host.docker('inspect', 'edgetide-limited-first'));
+  assert.deepEqual([HostConfig.NanoCpus, HostConfig.Memory, HostConfig.Runtime], [5e8, 2 ** 26, 'alternate']);
+  assert.deepEqual(
+    ['service', 'build', 'revision'].map((label) => Config.Labels[`io.edgetide.${label}`]),
+    ['web', 'main', '1'],
+  );
+  assert.equal(readFileSync(join(host.dir, 'written'), 'utf8').trim(), address);
+});
+
+test('a container that outgrows its memory is reported so', async (t) => {
+  const driver = await open('first');
+  await run(t, driver, 'greedy', { memory: 2 ** 24, command: ['sh', '-c', 'sleep 1; x=x; while :; do x=$x$x; done'] });
+  assert.equal(await driver.exited('greedy', t.signal), 'ran out of memory');
+});
+
+test('an OCI runtime that Docker does not have is named', async (t) => {
+  await assert.rejects(
+    run(t, await open('first'), 'sandboxed', { ociRuntime: 'runsc' }),
+    /Docker cannot start it: .*runtime.*runsc/i,
+  );
+});
+
+test('containers can have IPv6 addresses, and a restarted agent keeps its subnet', async (t) => {
+  const driver = await open('six', 'fd00:78::/64');
+  const { address } = await run(t, driver, 'modern', {});
+  await until('it answers', () => answers(host, `[${address}]`));
+  assert.equal((await open('six')).subnet.cidr, 'fd00:78::/64');
+  await assert.rejects(open('six', 'fd00:79::/64'), /cannot make the agent’s network.*remove the instances first/);
+});

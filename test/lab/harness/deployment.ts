@@ -1,0 +1,67 @@
+import { copyFileSync, mkdirSync, mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client } from '../../../client/client.ts';
+import { packagePath } from '../../../support/paths.ts';
+import { BIN, follow } from '../../support/command.ts';
+import type { Machine } from './machine.ts';
+import { reach } from './reach.ts';
+
+export async function launchOn(machine: Machine, args: unknown[], options = {}) {
+  const running = follow(machine.spawn(process.execPath, [BIN, ...args.map(String), '--json'], options));
+  return { ...running, started: await running.line(`${args[0]} has started on ${machine.name}`) };
+}
+
+let orchestrators = 0;
+
+/** `edgetide start` on `machine` with one of the shipped flows, and the means to drive it as a user would. */
+export async function startOrchestrator(machine: Machine, { flow = 'loop', interval = 3, ttl = 0 } = {}) {
+  const dataDir = mkdtempSync(join(machine.dir, 'orchestrator-'));
+  copyFileSync(packagePath('flows', `${flow}.json`), join(dataDir, 'flows.json'));
+  const port = 1880 + orchestrators++;
+  const nameServer = { address: machine.address, port: port + 3420 };
+  const flags = ['--port', port, '--dns-address', nameServer.address, '--dns-port', nameServer.port];
+  const running = await launchOn(machine, [
+    'start',
+    '--data-dir',
+    dataDir,
+    ...flags,
+    '--ttl',
+    ttl,
+    '--interval',
+    interval,
+  ]);
+  const url = `http://127.0.0.1:${await reach(machine, '127.0.0.1', port)}/`;
+  const command = (...args) => machine.run(process.execPath, [BIN, ...args, '--url', running.started.editorUrl]);
+  return {
+    ...running,
+    url,
+    nameServer,
+    command,
+    client: new Client(url),
+    async addHost({ url, tokenFile, fingerprint }) {
+      const { code, stderr } = await command(
+        'host',
+        'add',
+        url,
+        '--token-file',
+        tokenFile,
+        '--fingerprint',
+        fingerprint,
+      );
+      if (code !== 0) throw new Error(stderr);
+    },
+  };
+}
+
+export function startDockerAgent(host, ...flags) {
+  const dataDir = join(host.dir, 'agent');
+  mkdirSync(dataDir, { recursive: true });
+  const own = ['--name', host.name, '--address', host.address, '--subnet', host.subnet, '--docker-socket', host.socket];
+  return launchOn(host, ['agent', '--data-dir', dataDir, ...own, ...flags]);
+}
+
+export async function playFrom(machine: Machine, load) {
+  const args = [join(import.meta.dirname, 'load-main.ts'), JSON.stringify(load)];
+  const output = await machine.output(process.execPath, args, { timeout: 600_000 });
+  return output.split('\n').map((line) => JSON.parse(line));
+}

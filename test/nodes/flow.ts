@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import helper from 'node-red-node-test-helper';
+import { fleets } from '../../fleet/registry.ts';
+import { scratchDir } from '../support/scratch.ts';
+
+const require = createRequire(import.meta.url);
+const NAMES = ['fleet', 'balancer', 'ema', 'sarima', 'optimizer', 'operator', 'monitor'];
+const modules = [
+  ...(await Promise.all(NAMES.map(async (name) => (await import(`../../nodes/${name}/${name}.ts`)).default))),
+  require('@node-red/nodes/core/function/10-function.js'),
+  require('@node-red/nodes/core/common/90-comment.js'),
+];
+helper.init(require.resolve('node-red'));
+
+/**
+ * A shipped flow whose nodes go by their roles (balancer, predictor, optimizer, operator), with `changes` by role.
+ * What the operator and the predictor send also reaches `applied` and `forecasts`; errors reach `errors`.
+ */
+export function shipped(name, changes = {}) {
+  const text = readFileSync(new URL(`../../flows/${name}.json`, import.meta.url), 'utf8');
+  const nodes = JSON.parse(text.replaceAll(`edgetide-${name}-`, ''));
+  const place = { z: nodes[0].id, x: 1, y: 1 };
+  const base = {
+    fleet: { interval: 86_400 },
+    balancer: { port: 0 },
+    predictor: { wires: [['optimizer', 'forecasts']] },
+    operator: { wires: [['applied']] },
+  };
+  return [
+    ...nodes.map((node) => ({ ...node, ...base[node.id], ...changes[node.id] })),
+    { id: 'catch', type: 'catch', ...place, wires: [['errors']] },
+    ...['applied', 'forecasts', 'errors', 'figures', 'events'].map((id) => ({ id, type: 'helper', ...place })),
+    ...(changes.extra ?? []).map((node) => ({ ...place, ...node })),
+  ];
+}
+
+/** Runs a flow in Node-RED's own runtime, with a fleet that has no hosts. */
+export async function runFlow(t, flow) {
+  const dataDir = scratchDir();
+  const heard = { applied: [], forecasts: [], errors: [], figures: [], events: [] };
+  const placed = (nodes) => nodes.map((node) => (node.id === 'fleet' ? { ...node, dataDir } : node));
+  const listen = () => {
+    for (const [id, messages] of Object.entries(heard))
+      helper.getNode(id).on('input', (message) => messages.push(message));
+  };
+  const start = async (nodes) => {
+    await helper.load(modules, placed(nodes));
+    listen();
+  };
+  const stop = async () => {
+    await helper.unload();
+    await fleets().closeAll();
+  };
+  t.after(stop);
+  await start(flow);
+  return {
+    ...heard,
+    fleet: () => fleets().all()[0],
+    send: (id, message) => helper.getNode(id).receive(message),
+    status: (id) =>
+      helper
+        .getNode(id)
+        .status.getCalls()
+        .findLast((call) => call.thisValue.id === id)?.args[0] ?? {},
+    async redeploy(nodes = flow) {
+      await helper.setFlows(placed(nodes), 'full');
+      listen();
+    },
+    async restart(nodes = flow) {
+      await stop();
+      await start(nodes);
+    },
+  };
+}

@@ -1,0 +1,143 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { test } from 'node:test';
+import { serviceStatus } from '../../fleet/status.ts';
+import { lookUp } from '../support/bench.ts';
+import { guestService } from '../support/samples.ts';
+import { sparePort } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+import { runFlow, shipped } from './flow.ts';
+
+const QUICK = { interval: 0.4 };
+const asFunction = (func) => ({ type: 'function', func, outputs: 1 });
+
+async function withService(t, flow) {
+  const run = await runFlow(t, flow);
+  await run.fleet().apply(guestService({ capacity: 2 }));
+  return run;
+}
+
+const dnsPort = (run) => until('DNS listens', () => run.fleet().nameServers.status()[0]?.port);
+
+/** Sends five lookups at a time until a decision has seen demand, and returns that decision. */
+function decisionOnDemand(run) {
+  return until('demand is decided on', async () => {
+    const port = await dnsPort(run);
+    await Promise.all([1, 2, 3, 4, 5].map(() => lookUp(port)));
+    return run.applied.find(({ decision }) => decision.demand > 0)?.decision;
+  });
+}
+
+test('the balancer sends each whole interval’s count in the documented shape', async (t) => {
+  const run = await withService(t, shipped('paper-ema', { fleet: QUICK, predictor: asFunction('return msg') }));
+  await decisionOnDemand(run);
+  const { _msgid, payload, decision, demand, time, ...rest } = run.applied.find((message) => message.demand > 0);
+  assert.deepEqual(rest, { topic: 'web', service: 'web', site: 'default', interval: 0.4 });
+  assert.deepEqual([time % 400, decision.forecast], [0, demand]);
+});
+
+for (const [fault, func, why] of [
+  ['sends NaN', 'msg.payload = NaN; return msg', /The forecast was NaN/],
+  ['sends text', 'msg.payload = "lots"; return msg', /The forecast was "lots"/],
+  ['sends a negative', 'msg.payload = -1; return msg', /was negative/],
+  ['sends 1e12', 'msg.payload = 1e12; return msg', /implausibly large/],
+  ['throws', 'throw new Error("broken")', /No forecast arrived in time/],
+  ['sends nothing', 'return null', /No forecast arrived in time/],
+  ['drops the topic', 'return { payload: 1000 }', /A forecast arrived without its topic/],
+]) {
+  test(`when a predictor ${fault}, observed demand decides, and the reason says why`, async (t) => {
+    const run = await withService(t, shipped('paper-ema', { fleet: QUICK, predictor: asFunction(func) }));
+    const { demand, forecast, after, reason } = await decisionOnDemand(run);
+    assert.deepEqual({ forecast, after }, { forecast: null, after: Math.min(Math.ceil(demand / 2), 20) });
+    assert.match(reason, why);
+  });
+}
+
+test('with no counts for four intervals at peak, the target is held, shown as stale, and gaps are stored', async (t) => {
+  const peak = { fleet: QUICK, predictor: asFunction('msg.payload = 14; return msg') };
+  const run = await withService(t, shipped('paper-ema', peak));
+  await until('it is at its peak', () => run.applied.length > 0);
+  await run.redeploy(shipped('paper-ema', { ...peak, balancer: { d: true } }));
+  const decided = run.applied.length;
+  const lastFour = () => run.fleet().store.history.samples({ service: 'web', site: 'default' }, 4);
+  await until('four gaps are stored', () => lastFour().filter(({ demand }) => demand === null).length === 4);
+
+  const { desired, stale } = serviceStatus(run.fleet(), 'web');
+  assert.deepEqual({ desired, stale, decided: run.applied.length }, { desired: 7, stale: true, decided });
+  assert.equal(run.status('optimizer').text, 'web stale, holding');
+  await run.redeploy();
+  await until('counts are back', () => !serviceStatus(run.fleet(), 'web').stale);
+});
+
+test('the default flow damps the way down, and the paper’s does not', async (t) => {
+  const run = await withService(t, shipped('loop'));
+  const afterDrop = async () => {
+    run.applied.length = 0;
+    for (const payload of [10, 2]) run.send('optimizer', { topic: 'web', payload });
+    return (await until('both are applied', () => run.applied[1])).payload;
+  };
+  assert.equal(await afterDrop(), 5);
+  await run.redeploy(shipped('paper-ema'));
+  assert.equal(await afterDrop(), 1);
+});
+
+test('the operator takes a bare count within the limits, ignores a replay, and refuses the rest', async (t) => {
+  const run = await withService(t, shipped('paper-ema'));
+  run.send('operator', { topic: 'web', payload: 99 });
+  run.send('optimizer', { topic: 'web', payload: 6, replay: true });
+  run.send('operator', { topic: 'web', payload: 2.5 });
+  run.send('operator', { topic: 'nothing', payload: 1 });
+  await until('all are through', () => run.applied.length === 2 && run.errors.length === 2);
+  assert.equal(run.applied[0].decision.reason, 'The flow asks for 99. The service’s limits make that 20.');
+  assert.equal(run.applied[1].payload, 3);
+  assert.equal(serviceStatus(run.fleet(), 'web').desired, 20);
+  assert.match(run.errors.map(({ error }) => error.message).join(), /The count is 2\.5.*There is no service "nothing"/);
+});
+
+test('the monitor sends chartable figures and events', async (t) => {
+  const extra = [{ id: 'monitor', type: 'edgetide-monitor', wires: [['figures'], ['events']] }];
+  const run = await withService(t, shipped('paper-ema', { fleet: QUICK, extra }));
+  const decision = await decisionOnDemand(run);
+  await until('it is charted', () =>
+    run.figures.some(({ topic, payload }) => topic === 'web forecast' && payload === decision.forecast),
+  );
+  assert.deepEqual(
+    new Set(run.figures.map(({ metric }) => metric)),
+    new Set(['demand', 'ready', 'forecast', 'desired']),
+  );
+  assert.ok(run.figures.every(({ payload, time }) => Number.isFinite(payload) && Number.isFinite(time)));
+  assert.ok(run.events.some(({ topic, payload }) => topic === 'decision' && payload.reason));
+});
+
+test('DNS stays up through 50 redeploys with a TCP client connected, and a second balancer only shows red', async (t) => {
+  const port = sparePort();
+  const run = await withService(t, shipped('paper-ema', { balancer: { port } }));
+  await dnsPort(run);
+  const client = connect(port, '127.0.0.1');
+  t.after(() => client.destroy());
+  await once(client, 'connect');
+  for (let round = 0; round < 50; round++) {
+    await run.redeploy();
+    assert.deepEqual(await lookUp(port), []);
+  }
+
+  await run.redeploy(
+    shipped('paper-ema', { balancer: { port }, extra: [{ id: 'twin', type: 'edgetide-balancer', port }] }),
+  );
+  await until('it shows red', () => run.status('twin').fill === 'red');
+  assert.match(run.status('twin').text, /Another balancer node already listens/);
+  assert.deepEqual([run.status('balancer').fill, await lookUp(port)], ['green', []]);
+
+  const moved = sparePort();
+  await run.redeploy(shipped('paper-ema', { balancer: { port: moved } }));
+  await until(
+    'it has moved',
+    () =>
+      run
+        .fleet()
+        .nameServers.status()
+        .map((server) => server.port)
+        .join() === `${moved}`,
+  );
+});

@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { cycleDemand } from '../support/cycle.ts';
+import { until } from '../support/until.ts';
+import { runFlow, shipped } from './flow.ts';
+
+const alone = (name, predictor = {}) => shipped(name, { predictor: { wires: [['forecasts']], ...predictor } });
+const at = (batch) => ({ time: batch * 30_000, interval: 30 });
+
+async function forecast(run, message) {
+  const count = run.forecasts.length;
+  run.send('predictor', { topic: 'web', ...message });
+  return until('a forecast comes', () => run.forecasts[count]);
+}
+
+test('EMA follows the paper’s formula, apart for each service, and keeps the rest of the message', async (t) => {
+  const run = await runFlow(t, alone('paper-ema'));
+  const values = [];
+  for (const [topic, payload] of [
+    ['web', 100],
+    ['shop', 8],
+    ['web', 20],
+    ['web', '20'],
+    ['shop', 4],
+  ]) {
+    values.push((await forecast(run, { topic, payload, demand: payload })).payload);
+  }
+  assert.deepEqual(values, [100, 8, 60, 40, 6]);
+  assert.equal(run.forecasts.at(-1).demand, 4);
+});
+
+test('a predictor’s state survives a redeploy and a restart', async (t) => {
+  const run = await runFlow(t, alone('paper-ema'));
+  await forecast(run, { payload: 100 });
+  await run.redeploy();
+  assert.equal((await forecast(run, { payload: 20 })).payload, 60);
+  await run.restart();
+  assert.equal((await forecast(run, { payload: 20 })).payload, 40);
+});
+
+test('SARIMA says that it is training, giving the last value and then the one a season ago', async (t) => {
+  const run = await runFlow(t, alone('paper-sarima'));
+  for (let batch = 1; batch <= 10; batch++) await forecast(run, { payload: cycleDemand(batch), ...at(batch) });
+  assert.deepEqual(
+    run.forecasts.map(({ payload }) => payload),
+    [100, 100, 100, 100, 100, 100, 100, 20, 20, 100],
+  );
+  assert.ok(run.forecasts.every(({ training }) => training));
+  assert.equal(run.status('predictor').text, 'web 20 → 100, training: 10 of 11 intervals');
+  assert.equal((await forecast(run, { payload: 100, ...at(11) })).training, false);
+});
+
+test('a predictor that is dragged in trains itself from stored demand, through a gap', async (t) => {
+  const run = await runFlow(t, alone('paper-sarima', { fleet: '' }));
+  for (let batch = 1; batch <= 27; batch++) {
+    run.fleet().store.history.addSample({
+      service: 'web',
+      site: 'default',
+      ...at(batch),
+      demand: batch === 23 ? null : cycleDemand(batch),
+    });
+  }
+  const { payload, training } = await forecast(run, { payload: 100, ...at(27) });
+  assert.deepEqual({ payload, training }, { payload: 20, training: false });
+});
+
+test('a replay leaves live state alone', async (t) => {
+  const run = await runFlow(t, alone('paper-ema'));
+  await forecast(run, { payload: 100 });
+  assert.equal((await forecast(run, { payload: 2, replay: true })).payload, 2);
+  await run.restart();
+  assert.equal((await forecast(run, { payload: 20 })).payload, 60);
+});
+
+test('demand that is no number reaches a Catch node, and spoils nothing', async (t) => {
+  const run = await runFlow(t, alone('paper-ema'));
+  await forecast(run, { payload: 100 });
+  run.send('predictor', { topic: 'web', payload: 'many' });
+  run.send('predictor', { topic: 'web', payload: 1e300 });
+  await until('both are caught', () => run.errors.length === 2);
+  assert.match(run.errors[0].error.message, /The demand is "many"\. Send a number/);
+  assert.equal((await forecast(run, { payload: 20 })).payload, 60);
+});
+
+test('an order that cannot be fitted is refused with the limit named', async (t) => {
+  const run = await runFlow(t, alone('paper-sarima', { order: '1,0,1', seasonal: '1,1,1,288' }));
+  assert.equal(run.status('predictor').fill, 'red');
+  run.send('predictor', { topic: 'web', payload: 1 });
+  assert.match((await until('it is caught', () => run.errors.at(-1))).error.message, /limit .*64/);
+});
+
+test('settings from a newer version are refused, not guessed at', async (t) => {
+  const run = await runFlow(t, alone('paper-ema', { version: 2 }));
+  assert.equal(run.status('predictor').text, 'This node was saved by a newer Edgetide.');
+});

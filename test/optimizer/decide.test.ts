@@ -1,0 +1,134 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as fc from 'fast-check';
+import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
+import { decide } from '../../optimizer/decide.ts';
+import { roomOn } from '../../optimizer/host-room.ts';
+import { hostNamed } from '../support/samples.ts';
+
+const DAMPED = { damping: DEFAULT_DAMPING };
+const roomy = (name) => ({ name, total: 0, own: 0, room: Infinity, limit: '' });
+function situation(changes = {}) {
+  const service = { name: 'web', capacity: 20, replicas: { min: 1, max: 20 } };
+  return { service, site: 'default', interval: 30, current: 1, demand: 60, hosts: [roomy('a')], ...changes };
+}
+const once = (payload, changes, policy = {}) => decide(undefined, { payload }, situation(changes), policy, 0).decision;
+
+/** The count after each forecast, 30 s apart. */
+function counts(forecasts, policy, start) {
+  let state;
+  let current = start;
+  return forecasts.map((payload, i) => {
+    const outcome = decide(state, { payload }, situation({ current }), policy, i * 30_000);
+    ({ state } = outcome);
+    current = outcome.decision.after;
+    return current;
+  });
+}
+
+test('the count is the forecast over the capacity, rounded up, within the limits', () => {
+  assert.deepEqual(
+    [0, 20, 21, 100, 100.00000000000001, '100', 5000].map((f) => once(f).after),
+    [1, 1, 2, 5, 5, 5, 20],
+  );
+  assert.equal(once(100).reason, 'Forecast 100 needs 5 at 20 each. Adds 5 on a.');
+  assert.match(once(5000).reason, /needs 250 .* Capped at the maximum of 20\./);
+  assert.match(once(0).reason, /Raised to the minimum of 1\./);
+});
+
+test('a capacity given as a rate is scaled to the interval', () => {
+  assert.equal(once(601, { service: { name: 'web', capacity: '10/s', replicas: { min: 0, max: 9 } } }).after, 3);
+});
+
+test('a base count on the core host is a floor', () => {
+  const decision = once(0, { hosts: [roomy('core'), roomy('edge')] }, { core: { host: 'core', count: 2 } });
+  assert.match(decision.reason, /Raised to the core base of 2\. Adds 2 on core\./);
+});
+
+test('demand that hovers 5% around a threshold for 60 intervals changes the count at most once', () => {
+  const hovering = fc.array(fc.double({ min: 95, max: 105, noNaN: true }), { minLength: 60, maxLength: 60 });
+  const slowSwing = Array.from({ length: 60 }, (_, i) => 100 + 5 * Math.sin(i / 4));
+  const property = fc.property(hovering, fc.constantFrom(5, 6), (forecasts, start) => {
+    const series = [start, ...counts(forecasts, DAMPED, start)];
+    assert.ok(series.filter((count, i) => i > 0 && count !== series[i - 1]).length <= 1);
+  });
+  fc.assert(property, { seed: 3, examples: [[slowSwing, 5]] });
+});
+
+test('demand that triples just after a scale-down grows the count at once', () => {
+  assert.deepEqual(counts([100, 40, 40, 40, 40, 120], DAMPED, 5), [5, 5, 5, 5, 2, 6]);
+});
+
+test('without damping the count follows the forecast down at once', () => {
+  assert.deepEqual(counts([100, 20, 100], {}, 1), [5, 1, 5]);
+});
+
+test('after a restart, damping holds the count that it finds, and says so', () => {
+  const { after, reason } = once(20, { current: 7 }, DAMPED);
+  assert.equal(after, 7);
+  assert.match(reason, /Damping keeps 7 for 120 s more/);
+});
+
+test('a clock that steps back an hour does not hold a count for an hour', () => {
+  const step = (state, payload, now) => decide(state, { payload }, situation({ current: 5 }), DAMPED, now);
+  const { state } = step(step(undefined, 100, 3_600_000).state, 20, 0);
+  assert.equal(step(state, 20, 120_000).decision.after, 1);
+});
+
+for (const [payload, why] of [
+  [Number.NaN, /was NaN, not a number/],
+  ['lots', /was "lots", not a number/],
+  ['', /was "", not a number/],
+  [null, /was empty, not a number/],
+  [[100], /was a list, not a number/],
+  [undefined, /was missing/],
+  [-5, /was negative \(-5\)/],
+  [1e12, /implausibly large \(1e\+12\)/],
+  [Infinity, /implausibly large/],
+]) {
+  test(`a forecast of ${JSON.stringify(payload)} (${why.source}) falls back to observed demand`, () => {
+    const { after, forecast, reason } = once(payload);
+    assert.deepEqual({ after, forecast }, { after: 3, forecast: null });
+    assert.match(reason, why);
+    assert.match(reason, /so observed demand 60 needs 3/);
+  });
+}
+
+test('with neither a forecast nor a count, the target is held', () => {
+  const { after, reason } = once('lots', { demand: null, current: 7 });
+  assert.equal(after, 7);
+  assert.match(reason, /there is none\. Holds at 7/);
+});
+
+test('when hosts are full or lack the runtime, what fits starts and the decision names what is short', () => {
+  const needs = { runtime: 'process', memory: 2 ** 29 };
+  const hosts = [
+    hostNamed('full', { maxInstances: 1 }),
+    hostNamed('bare', { runtimes: [] }),
+    hostNamed('small'),
+    hostNamed('lost', { state: 'unreachable' }),
+  ];
+  const { reason } = once(100, { hosts: hosts.map((host) => ({ ...roomy(host.name), ...roomOn(host, [], needs) })) });
+  assert.match(reason, /Adds 1 on full, 2 on small\. 2 cannot start: /);
+  for (const why of [
+    'bare has no process runtime',
+    'full is full at 1',
+    'small has under 512Mi of memory',
+    'lost is unreachable',
+  ]) {
+    assert.ok(reason.includes(why), `${why} in ${reason}`);
+  }
+  assert.match(once(100, { hosts: [] }).reason, /5 cannot start: the fleet has no hosts/);
+});
+
+test('whatever a predictor sends, the count is whole, within the limits, never under need, and has a reason', () => {
+  const payloads = fc.array(fc.oneof(fc.double(), fc.nat(600), fc.anything()), { maxLength: 20 });
+  const property = fc.property(payloads, fc.nat(40), (forecasts, start) => {
+    const plain = counts(forecasts, {}, start);
+    for (const [i, count] of counts(forecasts, DAMPED, start).entries()) {
+      assert.ok(Number.isInteger(count) && count >= plain[i] && plain[i] >= 1 && count <= 20);
+      assert.match(once(forecasts[i]).reason, /needs \d+/);
+    }
+  });
+  fc.assert(property, { seed: 4 });
+});

@@ -1,0 +1,53 @@
+import { join } from 'node:path';
+import { parseService } from '../../model/service.ts';
+import { sparePort } from './scratch.ts';
+
+export const GUEST = [process.execPath, join(import.meta.dirname, 'guest.ts')];
+export const GUEST_PORT = sparePort();
+
+export function guestService(changes = {}) {
+  const builds = { main: { runtime: 'process', command: GUEST } };
+  const replicas = { min: 1, max: 20 };
+  return parseService({
+    name: 'web',
+    port: GUEST_PORT,
+    capacity: 20,
+    replicas,
+    health: { path: '/' },
+    builds,
+    ...changes,
+  });
+}
+
+export function guestSpec(changes = {}) {
+  const labels = { service: 'web', site: 'default', build: 'main', revision: 1, release: 'one' };
+  return {
+    ...labels,
+    runtime: 'process',
+    command: GUEST,
+    port: GUEST_PORT,
+    health: { path: '/' },
+    startTimeout: 60,
+    ...changes,
+  };
+}
+
+export function readyCommand(spec = guestSpec(), version = 1) {
+  return { goal: 'ready', spec, version, epoch: 0, ttl: 0 };
+}
+
+export function goneCommand(changes = {}) {
+  return { goal: 'gone', version: 2, epoch: 0, ttl: 0, drainTimeout: 60, ...changes };
+}
+
+export function hostNamed(name, { state = 'up', leaving = false, ...info } = {}) {
+  const runtimes = [{ name: 'process', subnet: '127.1.1.0/24', addresses: 253 }];
+  const hardware = { architecture: 'x86_64', cpus: 2, memory: 2 ** 30 };
+  return {
+    name,
+    url: '',
+    state,
+    leaving,
+    info: { agentId: name, name, ...hardware, maxInstances: 250, runtimes, ...info },
+  };
+}
