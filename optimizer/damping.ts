@@ -20,6 +20,8 @@ export interface Need {
   demand: number;
   capacity: number;
   current: number;
+  /** The service's limit, which may have been lowered since a peak. */
+  max: number;
   now: number;
 }
 
@@ -37,15 +39,14 @@ export function damp(state: DampingState | undefined, need: Need, { holdSeconds,
     .map((peak) => ({ count: peak.count, time: Math.min(peak.time, now) }))
     .filter((peak) => peak.count > count && now - peak.time < holdSeconds * 1000);
   const next = [...peaks, { count, time: now }];
-  if (count >= current) return { state: next, count };
 
   const [peak] = peaks;
   if (peak) {
-    const held = Math.min(peak.count, current);
+    const held = Math.min(peak.count, need.max);
     const left = Math.ceil(holdSeconds - (now - peak.time) / 1000);
     return { state: next, count: held, note: `Damping keeps ${held} for ${left} s more.` };
   }
-  if (instancesFor(need.demand * (1 + margin), need.capacity) >= current) {
+  if (count < current && instancesFor(need.demand * (1 + margin), need.capacity) >= current) {
     const note = `Damping keeps ${current}, since ${formatNumber(margin * 100)}% more demand would need them.`;
     return { state: next, count: current, note };
   }

@@ -58,7 +58,8 @@ export function decide(
     reasons.push(`${basis} ${formatNumber(load)} needs ${needed} at ${formatNumber(capacity)} each.`);
     reasons.push(describeLimit(needed, after, service.replicas.min));
     if (policy.damping) {
-      const need = { count: after, demand: load, capacity, current: withinLimits(current, service), now };
+      const { max } = service.replicas;
+      const need = { count: after, demand: load, capacity, current: withinLimits(current, service), max, now };
       const damped = damp(state, need, policy.damping);
       ({ count: after, state: nextState } = damped);
       reasons.push(damped.note);

@@ -9,7 +9,7 @@ for (const folder of ['dist', 'examples']) rmSync(folder, { recursive: true, for
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 // `npm run typecheck` does the checking; an install only needs the output.
 execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
-rmSync('dist/scripts', { recursive: true });
+for (const folder of ['dist/scripts', 'dist/bench']) rmSync(folder, { recursive: true });
 chmodSync('dist/cli/bin.js', 0o755);
 
 for (const form of globSync('nodes/**/*.html')) cpSync(form, join('dist', form));

@@ -29,7 +29,9 @@ test('a function node in the predictor’s place drives the scaling, and Ctrl-C 
     [...processesWith(`TMPDIR=${TMPDIR}`), ...instances.flatMap(({ id }) => pidOfInstance(id) ?? [])],
     [],
   );
-  assert.deepEqual([readdirSync(TMPDIR), demo.errors()], [[], '']);
+  // Node-RED asks npm for its version, and npm keeps a cache of its own here.
+  const files = readdirSync(TMPDIR).filter((name) => name !== 'node-compile-cache');
+  assert.deepEqual([files, demo.errors()], [[], '']);
 });
 
 test('a trace plays one row per interval from a chosen row, and even kill -9 leaves no process behind', async (t) => {

@@ -12,6 +12,8 @@ const modules = [
   require('@node-red/nodes/core/common/90-comment.js'),
 ];
 helper.init(require.resolve('node-red'));
+// Each test registers the nodes anew, which a real Node-RED does once.
+require('node-red').events.setMaxListeners(0);
 
 /**
  * A shipped flow whose nodes go by their roles (balancer, predictor, optimizer, operator), with `changes` by role.

@@ -1,0 +1,75 @@
+// How soon a killed instance is out of DNS and replaced, beside starting the same server by hand.
+import { spawn } from 'node:child_process';
+import { Resolver } from 'node:dns/promises';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { median } from 'simple-statistics';
+import { Fleet } from '../fleet/fleet.ts';
+import { Sandbox } from '../nodes/shared/sandbox.ts';
+import { programPath } from '../support/paths.ts';
+
+const ROUNDS = 10;
+const PORT = 18_080;
+// An instance that dies younger than ten seconds counts towards a crash loop.
+const REST_MS = 10_100;
+
+async function millisecondsUntil(start: number, check: () => Promise<boolean>): Promise<number> {
+  while (!(await check())) {
+    if (performance.now() - start > 30_000) throw new Error('Gave up after 30 s.');
+    await sleep(5);
+  }
+  return performance.now() - start;
+}
+
+function answers(address: string | undefined): Promise<boolean> {
+  if (address === undefined) return Promise.resolve(false);
+  return fetch(`http://${address}:${PORT}/`, { method: 'HEAD' }).then(
+    ({ ok }) => ok,
+    () => false,
+  );
+}
+
+async function startByHand(): Promise<number> {
+  const start = performance.now();
+  const env = { EDGETIDE_ADDRESS: '127.0.0.2', EDGETIDE_PORT: String(PORT) };
+  const server = spawn(process.execPath, [programPath('experiment/sample-server')], { env, stdio: 'ignore' });
+  return millisecondsUntil(start, () => answers(env.EDGETIDE_ADDRESS)).finally(() => server.kill());
+}
+
+async function killOne(fleet: Fleet, resolver: Resolver): Promise<{ withdrawn: number; replaced: number }> {
+  const victim = fleet.book.ofService('web').find(({ state }) => state === 'ready');
+  if (!victim) throw new Error('No instance is ready.');
+  const identity = readFileSync(join(fleet.dataDir, 'agents', victim.host, 'processes', victim.id, 'identity'), 'utf8');
+  const lookUp = async (): Promise<string | undefined> => (await resolver.resolve4('web.edge.test').catch(() => []))[0];
+  const start = performance.now();
+  process.kill(parseInt(identity.split('\n')[1] ?? '', 10), 'SIGKILL');
+  const withdrawn = await millisecondsUntil(start, async () => (await lookUp()) !== victim.address);
+  return { withdrawn, replaced: await millisecondsUntil(start, async () => answers(await lookUp())) };
+}
+
+const fleet = new Fleet(mkdtempSync(join(tmpdir(), 'edgetide-bench-')));
+const sandbox = new Sandbox(fleet, 'web', PORT);
+try {
+  const resolver = new Resolver();
+  resolver.setServers([
+    `127.0.0.1:${await fleet.nameServers.claim('bench', { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 })}`,
+  ]);
+  await sandbox.start();
+  const rounds: Record<'byHand' | 'withdrawn' | 'replaced', number>[] = [];
+  while (rounds.length < ROUNDS) {
+    await sleep(REST_MS);
+    rounds.push({ byHand: await startByHand(), ...(await killOne(fleet, resolver)) });
+  }
+  const peer = median(rounds.map(({ byHand }) => byHand));
+  for (const measure of ['byHand', 'withdrawn', 'replaced'] as const) {
+    const times = rounds.map((round) => round[measure]);
+    const figures = `median ${median(times).toFixed(0)} ms, slowest ${Math.max(...times).toFixed(0)} ms`;
+    console.log(`${measure}: ${figures}, ${(median(times) / peer).toFixed(2)} times byHand`);
+  }
+} finally {
+  await sandbox.close();
+  await fleet.close();
+  rmSync(fleet.dataDir, { recursive: true });
+}

@@ -1,0 +1,26 @@
+import assert from 'node:assert/strict';
+import { existsSync, globSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { parseServiceFile } from '../../model/service-file.ts';
+import { packagePath } from '../../support/paths.ts';
+
+const pages = [packagePath('README.md'), ...globSync(packagePath('docs/*.md'))].map((path) => ({
+  path,
+  text: readFileSync(path, 'utf8'),
+}));
+
+test('every service in the docs is valid', () => {
+  const examples = pages.flatMap(({ path, text }) =>
+    [...text.matchAll(/```yaml\n(.*?)```/gs)].map(([, yaml]) => [yaml, path]),
+  );
+  assert.ok(examples.length > 0);
+  for (const [yaml, path] of examples) assert.ok(parseServiceFile(yaml, path).name);
+});
+
+test('every link in the docs leads to a file', () => {
+  for (const { path, text } of pages) {
+    for (const [, link] of text.matchAll(/\]\((?!https?:)([^)#]+)/g))
+      assert.ok(existsSync(join(dirname(path), link)), `${link} in ${path}`);
+  }
+});
