@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { matching } from './fields.ts';
+
+export const FLAVOURS = ['clickos', 'minicache', 'rumprun', 'mirageos', 'unikraft', 'osv', 'linux', 'custom'] as const;
+export type FlavourName = (typeof FLAVOURS)[number];
+
+/** Each is also the name of the runtime that boots it. */
+export const HYPERVISORS = ['xen', 'qemu'] as const;
+export type Hypervisor = (typeof HYPERVISORS)[number];
+
+export const IMAGE_PARTS = ['kernel', 'initrd', 'disk', 'click'] as const;
+export type ImagePart = (typeof IMAGE_PARTS)[number];
+
+/** The config blob of a unikernel image. Its media type carries the format's version. */
+export const unikernelConfigSchema = z.object({
+  flavour: z.enum(FLAVOURS, `must be one of ${FLAVOURS.join(', ')}`),
+  hypervisor: z.enum(HYPERVISORS, `must be one of ${HYPERVISORS.join(', ')}`),
+  /** As OCI names it: amd64, arm64. */
+  architecture: matching(/^[a-z0-9]{2,16}$/, 'must be an architecture such as amd64 or arm64'),
+  /** How Xen runs it; the flavour has a default. */
+  mode: z.enum(['pv', 'pvh'], 'must be pv or pvh').optional(),
+  /** The image's own arguments; for the custom flavour, the whole command line. `$(NAME)` is filled in. */
+  cmdline: matching(/^[ -~]{0,2048}$/, 'must be at most 2048 printable ASCII characters').optional(),
+  /** In bytes, for a build that sets none; the flavour has a default. */
+  memory: z.int().positive().optional(),
+});
+export type UnikernelConfig = z.output<typeof unikernelConfigSchema>;
+
+/** What a tag meant at one moment. */
+export interface ResolvedImage {
+  /** By digest, of the index if there is one: `registry.example:5000/web@sha256:...`. */
+  reference: string;
+  kind: 'container' | 'unikernel';
+  platforms: { architecture: string; size: number; unikernel?: UnikernelConfig }[];
+}
+
+/** How to reach one registry. With no entry, it is TLS with the system's authorities and no login. */
+export const registryAccessSchema = z.strictObject(
+  {
+    username: z.string('must be text').max(256).optional(),
+    password: z.string('must be text').max(16_384).optional(),
+    plainHttp: z.boolean('must be true or false').optional(),
+    /** An extra certificate authority, in PEM. */
+    ca: z.string('must be text').max(65_536).optional(),
+  },
+  'must be a map',
+);
+export type RegistryAccess = z.output<typeof registryAccessSchema>;
+
+const OCI_ARCHITECTURES = new Map([
+  ['x86_64', 'amd64'],
+  ['aarch64', 'arm64'],
+  ['armv6l', 'arm'],
+  ['armv7l', 'arm'],
+  ['i686', '386'],
+]);
+
+/** OCI's name for what `uname -m` prints. */
+export function ociArchitecture(machine: string): string {
+  return OCI_ARCHITECTURES.get(machine) ?? machine;
+}
