@@ -1,0 +1,142 @@
+import { X509Certificate } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { Command } from 'commander';
+import type { Client } from '../client/client.ts';
+import { EdgetideError, messageOf } from '../model/errors.ts';
+import { registryAccessSchema } from '../model/image.ts';
+import { parseRegistryName } from '../repository/reference.ts';
+import { loginsPath, readLogins, writeLogins } from './support/logins.ts';
+import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
+import { printable, report } from './support/output.ts';
+
+interface LogoutOptions extends ClientOptions {
+  local?: boolean;
+}
+
+interface LoginOptions extends LogoutOptions {
+  username?: string;
+  passwordStdin?: boolean;
+  plainHttp?: boolean;
+  caFile?: string;
+}
+
+export function registryCommand(): Command {
+  const login = clientCommand('login', 'check and store how to reach a registry, for you and for the orchestrator')
+    .option('--username <name>', 'leave it out for a registry without a login')
+    .option('--password-stdin', 'read the password from standard input, instead of asking')
+    .option('--plain-http', 'reach it without TLS, which shows the password to the network')
+    .option('--ca-file <file>', 'an extra certificate authority, in PEM')
+    .action(logIn);
+  const logout = clientCommand('logout', 'forget a registry').action(logOut);
+  const registry = new Command('registry').description('log in to image registries, and out');
+  for (const command of [login, logout]) {
+    command.argument('<host>', 'such as registry.example:5000').option('--local', 'leave the orchestrator as it is');
+    registry.addCommand(command);
+  }
+  return registry;
+}
+
+async function logIn(name: string, options: LoginOptions): Promise<void> {
+  const { username, plainHttp, caFile } = options;
+  const host = parseRegistryName(name);
+  const client = options.local ? undefined : clientOf(options);
+  const ca = caFile === undefined ? undefined : await readAuthority(caFile);
+  // Not `validate`, which would quote the password.
+  const { data: access, error } = registryAccessSchema.safeParse({
+    username,
+    password: await readPassword(options),
+    plainHttp,
+    ca,
+  });
+  if (error) throw invalid(`The ${String(error.issues[0]?.path[0])} is too long.`, 'Check what you gave for it.');
+
+  const { Registry } = await import('../repository/registry.ts');
+  await new Registry(host, access).check();
+  writeLogins(readLogins().set(host, access));
+  const told = await tell(client, (to) => to.putRegistry(host, access), 'does not have this login, so hosts lack it');
+  const stored = `It is stored in ${loginsPath()}${told ? ' and with the orchestrator' : ''}.`;
+  report(options, { registry: host, username, orchestrator: told }, `The login to ${host} works. ${stored}`);
+}
+
+async function logOut(name: string, options: LogoutOptions): Promise<void> {
+  const host = parseRegistryName(name);
+  const client = options.local ? undefined : clientOf(options);
+  const logins = readLogins();
+  const removed = logins.delete(host);
+  if (removed) writeLogins(logins);
+  const forget = (to: Client): Promise<unknown> =>
+    to.deleteRegistry(host).catch((error: unknown) => {
+      if (!(error instanceof EdgetideError && error.kind === 'not-found')) throw error;
+    });
+  const told = await tell(client, forget, 'may still have this login');
+  const own = removed ? `Your login to ${host} is removed.` : `You had no login to ${host}.`;
+  report(
+    options,
+    { registry: host, removed, orchestrator: told },
+    told ? `${own} The orchestrator now has none.` : own,
+  );
+}
+
+/** An absent orchestrator is only a warning, since push and ls need none. One that refuses is an error. */
+async function tell(
+  client: Client | undefined,
+  call: (to: Client) => Promise<unknown>,
+  lack: string,
+): Promise<boolean> {
+  if (!client) return false;
+  try {
+    await call(client);
+    return true;
+  } catch (error) {
+    if (!(error instanceof EdgetideError)) throw error;
+    const problem = `${error.problem} It ${lack}.`;
+    const remedy = `${error.remedy} Then repeat this command, or add --local to leave the orchestrator out.`;
+    if (error.kind !== 'unavailable') throw new EdgetideError(error.kind, problem, remedy);
+    console.error(printable(`Warning: ${problem} ${remedy}`));
+    return false;
+  }
+}
+
+/** Only the certificates, since such a file may also hold a private key, which must not travel to the hosts. */
+async function readAuthority(path: string): Promise<string> {
+  const remedy = 'Give --ca-file a file with the authority’s certificate in PEM.';
+  try {
+    const blocks = (await readFile(path, 'utf8')).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+    if (!blocks) throw new Error('it holds no certificate');
+    return blocks.map((block) => new X509Certificate(block).toString()).join('');
+  } catch (error) {
+    throw invalid(`Cannot use ${path}: ${messageOf(error)}.`, remedy);
+  }
+}
+
+async function readPassword({ username, passwordStdin }: LoginOptions): Promise<string | undefined> {
+  if (!username) {
+    if (passwordStdin) throw invalid('A password needs a user.', 'Add --username.');
+    return undefined;
+  }
+  if (username.includes(':')) throw invalid('A user’s name cannot hold a colon.', 'Give --username the name alone.');
+  if (!passwordStdin && !process.stdin.isTTY) {
+    throw invalid('There is no terminal to ask for the password on.', 'Pipe it in, and add --password-stdin.');
+  }
+  const password = process.stdin.isTTY ? await askUnseen() : (await text(process.stdin)).replace(/\r?\n$/, '');
+  if (!password) throw invalid('No password was given.', 'Give one, or leave out --username.');
+  return password;
+}
+
+async function askUnseen(): Promise<string> {
+  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output: nowhere, terminal: true });
+  process.stderr.write('Password: ');
+  // Ctrl-C and Ctrl-D close it without a line.
+  const password = await new Promise<string>((resolve) => terminal.on('line', resolve).on('close', () => resolve('')));
+  terminal.close();
+  process.stderr.write('\n');
+  return password;
+}
+
+function invalid(problem: string, remedy: string): EdgetideError {
+  return new EdgetideError('invalid', problem, remedy);
+}

@@ -1,0 +1,126 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { z } from 'zod';
+import { IMAGE_PARTS, unikernelConfigSchema } from '../model/image.ts';
+import { type Content, hexOf } from './digest.ts';
+import { contentSchema } from './manifest.ts';
+
+const LAYOUT = 'v1';
+/** Every file here has such a name. Any other is someone else's, and is left alone. */
+const OWN_NAME = /^[0-9a-f]{64}$/;
+
+const recordSchema = z.object({
+  /** The digest that references name: the index's, if there is one. */
+  digest: contentSchema.shape.digest,
+  config: unikernelConfigSchema,
+  parts: z.partialRecord(z.enum(IMAGE_PARTS), contentSchema),
+});
+export type ImageRecord = z.output<typeof recordSchema>;
+
+/**
+ * The cache's files: verified `blobs` by digest, a record in `images` for each whole image, whose modification time
+ * is its last use, and `partial` for whatever is being written.
+ */
+export class CacheFolder {
+  readonly #blobs: string;
+  readonly #images: string;
+  readonly #partial: string;
+
+  constructor(dir: string) {
+    this.#blobs = resolve(dir, LAYOUT, 'blobs');
+    this.#images = resolve(dir, LAYOUT, 'images');
+    this.#partial = resolve(dir, LAYOUT, 'partial');
+    for (const path of [resolve(dir), resolve(dir, LAYOUT), this.#blobs, this.#images, this.#partial]) openUp(path);
+    for (const name of ownFiles(this.#partial)) fs.rmSync(join(this.#partial, name));
+  }
+
+  blobPath(digest: string): string {
+    return join(this.#blobs, hexOf(digest));
+  }
+
+  has({ digest, size }: Content): boolean {
+    return fs.statSync(this.blobPath(digest), { throwIfNoEntry: false })?.size === size;
+  }
+
+  /** The blob gets its name only if `write` succeeds. */
+  async addBlob(digest: string, write: (path: string) => Promise<void>): Promise<void> {
+    const path = this.#partialPath();
+    try {
+      await write(path);
+      fs.chmodSync(path, 0o644);
+      fs.renameSync(path, this.blobPath(digest));
+    } finally {
+      await fs.promises.rm(path, { force: true });
+    }
+  }
+
+  removeBlobsExcept(kept: readonly Content[]): void {
+    const names = new Set(kept.map(({ digest }) => hexOf(digest)));
+    for (const name of ownFiles(this.#blobs)) if (!names.has(name)) fs.rmSync(join(this.#blobs, name));
+  }
+
+  /** Removes those that cannot be read: their images are simply pulled again. */
+  readRecords(): Map<string, ImageRecord & { usedAt: number }> {
+    const records = new Map<string, ImageRecord & { usedAt: number }>();
+    for (const key of ownFiles(this.#images)) {
+      const path = join(this.#images, key);
+      const text = fs.readFileSync(path, 'utf8');
+      try {
+        records.set(key, { ...recordSchema.parse(JSON.parse(text)), usedAt: fs.statSync(path).mtimeMs });
+      } catch {
+        this.removeRecord(key);
+      }
+    }
+    return records;
+  }
+
+  writeRecord(key: string, record: ImageRecord): void {
+    const path = this.#partialPath();
+    try {
+      fs.writeFileSync(path, JSON.stringify(record), { mode: 0o600, flush: true });
+      fs.renameSync(path, join(this.#images, key));
+    } finally {
+      fs.rmSync(path, { force: true });
+    }
+  }
+
+  markUsed(key: string, time: number): void {
+    try {
+      fs.utimesSync(join(this.#images, key), time / 1000, time / 1000);
+    } catch {
+      // It only orders evictions after a restart, which is no reason to fail a deploy.
+    }
+  }
+
+  removeRecord(key: string): void {
+    fs.rmSync(join(this.#images, key), { force: true });
+  }
+
+  /** What the cache could hold on this disk: what it has now, and the free space. */
+  capacity(): number {
+    const { blocks, bavail, bsize } = fs.statfsSync(this.#blobs);
+    // Some file systems report no size at all.
+    if (blocks === 0) return Number.POSITIVE_INFINITY;
+    const paths = [this.#blobs, this.#partial].flatMap((dir) => ownFiles(dir).map((name) => join(dir, name)));
+    return paths.reduce((sum, path) => sum + (fs.statSync(path, { throwIfNoEntry: false })?.size ?? 0), bavail * bsize);
+  }
+
+  #partialPath(): string {
+    return join(this.#partial, randomBytes(32).toString('hex'));
+  }
+}
+
+function ownFiles(dir: string): string[] {
+  return fs.readdirSync(dir).filter((name) => OWN_NAME.test(name));
+}
+
+/** QEMU runs as another user, who must pass through. A folder that exists loses no permission. */
+function openUp(path: string): void {
+  if (!fs.existsSync(path)) {
+    if (!fs.existsSync(dirname(path))) openUp(dirname(path));
+    fs.mkdirSync(path, 0o700);
+  }
+  const { mode } = fs.statSync(path);
+  if ((mode & 0o711) !== 0o711) fs.chmodSync(path, mode | 0o711);
+}

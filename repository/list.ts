@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { EdgetideError } from '../model/errors.ts';
+import type { RegistryAccess, ResolvedImage } from '../model/image.ts';
+import { mapInBatches } from './batches.ts';
+import { parseDocument } from './document.ts';
+import { nextLink } from './headers.ts';
+import { formatReference, isRepository, isTag, type Reference } from './reference.ts';
+import { ignoreNotFound, pullScope, Registry, type RegistryRequest } from './registry.ts';
+import { describeImage } from './resolve.ts';
+
+/** A tag and what it means, or else why Edgetide cannot run it. */
+export type ListedImage = { name: string } & (ResolvedImage | { problem: string });
+
+const names = z.array(z.string()).nullish();
+const pageSchema = z.object({ repositories: names, tags: names });
+const MOST_PAGES = 1000;
+
+/** Every tag of one repository, or of all in the registry. */
+export async function listImages(
+  host: string,
+  only: string | undefined,
+  access: RegistryAccess | undefined,
+): Promise<ListedImage[]> {
+  const registry = new Registry(host, access);
+  const references = await mapInBatches(only ? [only] : await repositoriesOf(registry), async (repository) => {
+    const request = { scope: pullScope(repository), what: `the repository ${repository}` };
+    const listing = readPages(registry, `./${repository}/tags/list`, 'tags', request);
+    // A catalogue also names repositories whose first push never ended.
+    const tags = (await (only ? listing : listing.catch(ignoreNotFound))) ?? [];
+    return tags.filter(isTag).map((tag) => ({ registry: host, repository, tag }));
+  });
+  return mapInBatches(references.flat(), (reference) => listed(registry, reference));
+}
+
+async function repositoriesOf(registry: Registry): Promise<string[]> {
+  const request = { scope: 'registry:catalog:*', what: 'a list of its repositories' };
+  try {
+    return (await readPages(registry, '_catalog', 'repositories', request)).filter(isRepository);
+  } catch (error) {
+    if (!(error instanceof EdgetideError) || error.kind === 'unavailable') throw error;
+    const hint = `Many registries give no such list: name a repository, as in ${registry.name}/web.`;
+    throw new EdgetideError(
+      error.kind,
+      error.problem,
+      error.kind === 'unauthorized' ? `${error.remedy} ${hint}` : hint,
+    );
+  }
+}
+
+async function listed(registry: Registry, reference: Reference): Promise<ListedImage> {
+  const name = formatReference(reference);
+  try {
+    return { name, ...(await describeImage(registry, reference)) };
+  } catch (error) {
+    if (!(error instanceof EdgetideError) || error.kind === 'unavailable') throw error;
+    return { name, problem: error.problem };
+  }
+}
+
+async function readPages(
+  registry: Registry,
+  first: string,
+  field: 'repositories' | 'tags',
+  request: RegistryRequest,
+): Promise<string[]> {
+  const found = new Set<string>();
+  let target: string | URL = first;
+  for (let page = 0; page < MOST_PAGES; page++) {
+    const { bytes, response, url } = await registry.document(target, request);
+    const before = found.size;
+    for (const name of parseDocument(pageSchema, bytes, `A list from ${registry.name}`)[field] ?? []) found.add(name);
+    const next = nextLink(response.headers.link);
+    if (!next || found.size === before) return [...found].sort(new Intl.Collator('en', { numeric: true }).compare);
+    target = registry.transport.follow(url, next);
+  }
+  const problem = `The registry ${registry.name} has more than ${MOST_PAGES} pages of ${field}.`;
+  throw new EdgetideError('invalid', problem, 'List it with the registry’s own tools.');
+}
