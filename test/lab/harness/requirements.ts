@@ -2,24 +2,38 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 const DEBIAN_PACKAGES = {
+  'apt-get': 'apt',
   busybox: 'busybox-static',
   containerd: 'docker.io',
   dig: 'bind9-dnsutils',
   docker: 'docker.io',
   'docker-registry': 'docker-registry',
   dockerd: 'docker.io',
+  'dpkg-deb': 'dpkg',
   ip: 'iproute2',
   iptables: 'iptables',
+  ldconfig: 'libc-bin',
   ldd: 'libc-bin',
+  libvirtd: 'libvirt-daemon',
+  mcopy: 'mtools',
+  mformat: 'mtools',
+  'mkfs.ext4': 'e2fsprogs',
   mount: 'mount',
   nginx: 'nginx-light',
   nsenter: 'util-linux',
+  'qemu-system-x86_64': 'qemu-system-x86',
   runc: 'docker.io',
   ss: 'iproute2',
+  ssh: 'openssh-client',
+  'ssh-keygen': 'openssh-client',
+  syslinux: 'syslinux',
   tar: 'tar',
   umount: 'mount',
   unbound: 'unbound',
   unshare: 'util-linux',
+  virsh: 'libvirt-clients',
+  virtlogd: 'libvirt-daemon',
+  xz: 'xz-utils',
 };
 export type Program = keyof typeof DEBIAN_PACKAGES;
 
