@@ -2,6 +2,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
 import type { HostInfo } from '../model/host.ts';
+import { ociArchitecture } from '../model/image.ts';
 import { hostAndPort, isLoopback } from '../support/addresses.ts';
 import { checkPortIsFree, listen } from '../support/listen.ts';
 import { agentApi } from './api.ts';
@@ -41,7 +42,9 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
     const drivers: Driver[] = [];
-    for (const open of options.drivers) drivers.push(await open({ agentId: store.agentId, dataDir }));
+    const imagesInUse = (): string[] => store.records().flatMap(({ spec }) => spec.image ?? []);
+    const context = { agentId: store.agentId, dataDir, imagesInUse };
+    for (const open of options.drivers) drivers.push(await open(context));
     const info = describeHost(options, store.agentId, drivers);
     const adopted = new Instances(store, drivers);
     instances = adopted;
@@ -70,11 +73,13 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 }
 
 function describeHost({ name, maxInstances }: AgentOptions, agentId: string, drivers: Driver[]): HostInfo {
-  const runtimes = drivers.map(({ runtime, subnet }) => ({
+  const runtimes = drivers.map(({ runtime, architecture, subnet, hardware }) => ({
     name: runtime,
+    architecture,
+    hardware,
     subnet: subnet.cidr,
     addresses: subnet.addresses.length,
   }));
-  const hardware = { architecture: machine(), cpus: availableParallelism(), memory: totalmem() };
-  return { agentId, name, ...hardware, maxInstances, runtimes };
+  const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
+  return { agentId, name, ...own, maxInstances, runtimes };
 }

@@ -48,7 +48,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       const record = createRecord(id, command, Date.now());
       this.#driverFor(record);
       this.#commit(record, undefined);
-      this.#supervise(record).start();
+      this.#supervise(record).start(command.registry);
     }
   }
 

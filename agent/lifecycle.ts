@@ -1,5 +1,5 @@
 import type { Command } from '../model/agent-wire.ts';
-import { type InstanceReport, type InstanceSpec, labelsOf } from '../model/instance.ts';
+import { type ImageSource, type InstanceReport, type InstanceSpec, labelsOf, type Startup } from '../model/instance.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
 export type Stage =
@@ -15,15 +15,21 @@ export interface InstanceRecord {
   drainTimeout: number;
   address?: string;
   reason?: string;
+  /** What a slow start's probes last met. */
+  probeFault?: string;
   /** A failure's last output, kept because cleaning up removes the log. */
   lastLog?: string;
   createdAt: number;
   /** Once set, the address may be in resolvers' caches. */
   readyAt?: number;
+  startup?: Startup;
 }
 
-/** How the work of one stage ended. */
-export type Result = { from: Stage } & ({ done: true } | { done: false; reason: string; lastLog?: string });
+/** How the work of one stage ended. `took` is in milliseconds. */
+export type Result = { from: Stage } & (
+  | { done: true; took: number; image?: ImageSource }
+  | { done: false; reason: string; lastLog?: string }
+);
 
 export function createRecord(id: string, command: Command & { goal: 'ready' }, now: number): InstanceRecord {
   const { spec, version, ttl } = command;
@@ -62,9 +68,29 @@ export function afterResult(record: InstanceRecord, result: Result, now: number)
     return canFail ? { ...record, stage: 'cleaning', reason: result.reason, lastLog: result.lastLog } : record;
   }
   const stage = STAGE_AFTER[record.stage];
-  if (stage === 'ready') return { ...record, stage, readyAt: record.readyAt ?? now };
+  const startup = startupAfter(record, result);
+  if (stage === 'ready') return { ...record, stage, startup, readyAt: record.readyAt ?? now };
   if (stage === 'failed' || stage === 'gone') return { ...record, stage, address: undefined };
-  return { ...record, stage };
+  return { ...record, stage, startup };
+}
+
+const TIMED_AS: Partial<Record<Stage, keyof Startup>> = { pulling: 'pull', booting: 'boot', probing: 'probe' };
+
+/** Only the first start is timed, not the probe after it has been taken back from draining. */
+function startupAfter(
+  { stage, startup, readyAt }: InstanceRecord,
+  { took, image }: Result & { done: true },
+): Startup | undefined {
+  const part = TIMED_AS[stage];
+  if (!part || readyAt !== undefined) return startup;
+  return {
+    pull: 0,
+    boot: 0,
+    probe: 0,
+    ...startup,
+    image: image ?? startup?.image ?? 'local',
+    [part]: Math.round(took),
+  };
 }
 
 const REPORTED_AS: Record<Stage, Pick<InstanceReport, 'state' | 'phase'>> = {
@@ -82,5 +108,15 @@ const REPORTED_AS: Record<Stage, Pick<InstanceReport, 'state' | 'phase'>> = {
 export function reportOf(record: InstanceRecord): InstanceReport {
   const { id, spec, stage, version, address, reason, createdAt, readyAt } = record;
   const state = { ...REPORTED_AS[stage], ...(reason !== undefined && REPORTED_AS.failed) };
-  return { id, ...labelsOf(spec), ...state, address, reason, version, createdAt, readyAt };
+  return {
+    id,
+    ...labelsOf(spec),
+    ...state,
+    address,
+    reason: reason ?? (stage === 'probing' ? record.probeFault : undefined),
+    version,
+    createdAt,
+    readyAt,
+    startup: readyAt === undefined ? undefined : record.startup,
+  };
 }

@@ -1,4 +1,5 @@
 import { cpus, freemem, totalmem } from 'node:os';
+import { setImmediate as breathe } from 'node:timers/promises';
 import type { Figures, Usage } from '../model/host.ts';
 import type { Consumption } from './drivers/driver.ts';
 import type { Supervisor } from './supervisor.ts';
@@ -8,10 +9,27 @@ interface Reading extends Consumption {
   at: number;
 }
 
-export function usageBetween(earlier: Reading, later: Reading): Usage {
-  const cores = ((later.cpuSeconds - earlier.cpuSeconds) * 1000) / (later.at - earlier.at);
-  // The counter falls when a member of a process group ends.
-  return { cpu: cores > 0 ? Number(cores.toFixed(3)) : 0, memory: later.memory };
+function usageBetween(earlier: Reading, later: Reading): Usage {
+  const rate = (counter: 'cpuSeconds' | 'received' | 'sent'): number | undefined => {
+    const perSecond = ((Number(later[counter]) - Number(earlier[counter])) * 1000) / (later.at - earlier.at);
+    // A counter falls when a member of a process group ends.
+    return Number.isFinite(perSecond) ? Math.max(Number(perSecond.toFixed(3)), 0) : undefined;
+  };
+  return { cpu: rate('cpuSeconds') ?? 0, memory: later.memory, received: rate('received'), sent: rate('sent') };
+}
+
+interface Latest {
+  reading: Reading;
+  usage?: Usage;
+}
+
+async function readInstance({ record, driver }: Supervisor, latest: Latest | undefined): Promise<Latest | undefined> {
+  if (record.stage !== 'ready' && record.stage !== 'draining') return undefined;
+  if (latest && performance.now() - latest.reading.at < (driver.meterEveryMs ?? 0)) return latest;
+  // An instance may end at any moment; it then simply has no figures.
+  const consumption = await driver.consumption(record.id).catch(() => undefined);
+  const reading = consumption && { ...consumption, at: performance.now() };
+  return reading && { reading, usage: latest && usageBetween(latest.reading, reading) };
 }
 
 function readHost(): Reading {
@@ -22,20 +40,17 @@ function readHost(): Reading {
 /** Turns the counters of the host and its instances into use since the last reading. */
 export class Meter {
   #host: Reading = readHost();
-  #instances = new Map<string, Reading>();
+  #instances = new Map<string, Latest>();
 
   async read(supervisors: readonly Supervisor[]): Promise<Figures> {
-    const readings = new Map<string, Reading>();
+    const readings = new Map<string, Latest>();
     const instances: Figures['instances'] = {};
-    for (const { record, driver } of supervisors) {
-      if (record.stage !== 'ready' && record.stage !== 'draining') continue;
-      // An instance may end at any moment; it then simply has no figures.
-      const consumption = await driver.consumption(record.id).catch(() => undefined);
-      if (!consumption) continue;
-      const reading = { ...consumption, at: performance.now() };
-      readings.set(record.id, reading);
-      const earlier = this.#instances.get(record.id);
-      if (earlier) instances[record.id] = usageBetween(earlier, reading);
+    for (const supervisor of supervisors) {
+      const { id } = supervisor.record;
+      const latest = await readInstance(supervisor, this.#instances.get(id));
+      await breathe();
+      if (latest) readings.set(id, latest);
+      if (latest?.usage) instances[id] = latest.usage;
     }
     const hostReading = readHost();
     const host = usageBetween(this.#host, hostReading);

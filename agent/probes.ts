@@ -8,14 +8,16 @@ import { codeOf, messageOf } from '../model/errors.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import type { Launch } from './drivers/driver.ts';
 
-const READINESS_EVERY_MS = 50;
+// Most instances answer within a second; one that takes longer needs the processor more than we do.
+const EAGER_FOR_MS = 1000;
+const READINESS_EVERY_MS = { eager: 50, later: 100 };
 const LIVENESS_EVERY_MS = 1000;
 const PROBE_LIMIT_MS = 3000;
 const MISSES_TO_FAIL = 3;
 
 async function ask({ address, spec: { port, health } }: Launch, signal: AbortSignal): Promise<void> {
   if (health === 'ping') {
-    await promisify(execFile)('ping', ['-n', '-c', '1', '-W', '2', address], { signal });
+    await promisify(execFile)('ping', ['-n', '-c', '1', '-i', '0.1', '-w', '2', address], { signal });
   } else if (health === 'tcp') {
     const socket = connect({ host: address, port });
     await once(socket, 'connect', { signal }).finally(() => socket.destroy());
@@ -45,18 +47,23 @@ async function probe(launch: Launch, cancel: AbortSignal): Promise<string | unde
 }
 
 /** Probes overlap, so that one whose first packet was lost does not hold up the next. Throws at the time limit. */
-export async function untilReady(launch: Launch, signal: AbortSignal): Promise<void> {
+export async function untilReady(launch: Launch, signal: AbortSignal, onFault: (fault: string) => void): Promise<void> {
   const passed = new AbortController();
   const over = AbortSignal.any([signal, passed.signal]);
-  const deadline = performance.now() + launch.spec.startTimeout * 1000;
+  const began = performance.now();
+  const deadline = began + launch.spec.startTimeout * 1000;
   let lastFault = 'no answer';
   try {
     while (!over.aborted && performance.now() < deadline) {
-      void probe(launch, over).then((fault) => {
+      const probing = probe(launch, over).then((fault) => {
         if (fault === undefined) passed.abort();
         else lastFault = fault;
       });
-      await sleep(READINESS_EVERY_MS, undefined, { signal: over }).catch(() => undefined);
+      if (performance.now() - began > EAGER_FOR_MS) onFault(lastFault);
+      // One ping repeats by itself, and is a whole process.
+      if (launch.spec.health === 'ping') await probing;
+      const pause = READINESS_EVERY_MS[performance.now() - began < EAGER_FOR_MS ? 'eager' : 'later'];
+      await sleep(pause, undefined, { signal: over }).catch(() => undefined);
     }
     signal.throwIfAborted();
     if (!passed.signal.aborted) throw new Error(`It passed no probe in ${launch.spec.startTimeout} s: ${lastFault}.`);

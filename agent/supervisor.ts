@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
+import type { RegistryAccess } from '../model/image.ts';
+import type { ImageSource } from '../model/instance.ts';
 import { drain } from './drain.ts';
 import type { Driver, Launch } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
@@ -25,6 +27,7 @@ export class Supervisor {
   #record: InstanceRecord;
   #interrupt = new AbortController();
   #released = false;
+  #access: RegistryAccess | undefined;
   readonly #around: Surroundings;
   #running: Promise<void> = Promise.resolve();
 
@@ -46,7 +49,9 @@ export class Supervisor {
     return this.#running;
   }
 
-  start(): void {
+  /** `access` is kept in memory, and only until the pull begins. */
+  start(access?: RegistryAccess): void {
+    this.#access = access;
     this.#running = this.#run();
   }
 
@@ -86,30 +91,36 @@ export class Supervisor {
 
   async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
     try {
-      await this.#work(from, signal);
-      return { from, done: true };
+      const began = performance.now();
+      const image = from === 'pulling' ? await this.#pull(signal) : void (await this.#work(from, signal));
+      return { from, done: true, took: performance.now() - began, image };
     } catch (error) {
       const lastLog = signal.aborted ? '' : await this.#lastLog();
-      const lines = lastLog.trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
+      const lines = lastLog.replaceAll('\0', '').trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
       return { from, done: false, reason: `${messageOf(error)}${lines && ` Last output: ${lines}`}`, lastLog };
     }
   }
 
+  #pull(signal: AbortSignal): Promise<ImageSource> {
+    const access = this.#access;
+    this.#access = undefined;
+    return this.driver.pull(this.#record.spec, signal, access);
+  }
+
   async #work(stage: Stage, signal: AbortSignal): Promise<unknown> {
     const { driver } = this;
-    const { id, spec } = this.#record;
+    const { id } = this.#record;
     const crash = async (): Promise<never> => {
       throw new Error(`It ${await driver.exited(id, signal)}.`);
     };
     switch (stage) {
-      case 'pulling':
-        return driver.pull(spec, signal);
       case 'booting':
         // Not interrupted: a start that was abandoned could finish after its own clean-up.
         this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
         return driver.start(this.#launch());
       case 'probing':
-        return Promise.race([untilReady(this.#launch(), signal), crash()]);
+        driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
+        return Promise.race([untilReady(this.#launch(), signal, (fault) => this.#noteProbe(fault)), crash()]);
       case 'ready':
         return Promise.race([whileAlive(this.#launch(), signal), crash()]);
       case 'draining':
@@ -120,6 +131,10 @@ export class Supervisor {
       default:
         return once(signal, 'abort');
     }
+  }
+
+  #noteProbe(probeFault: string): void {
+    if (probeFault !== this.#record.probeFault) this.update({ ...this.#record, probeFault });
   }
 
   #launch(): Launch {

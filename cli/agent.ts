@@ -9,6 +9,7 @@ import { validate } from '../model/validate.ts';
 import { defaultDataDir } from '../support/paths.ts';
 import { numberOption, portOption } from './support/options.ts';
 import { report } from './support/output.ts';
+import { withRuntimeOptions } from './support/runtime-options.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
 interface AgentFlags extends DriverSettings {
@@ -16,7 +17,6 @@ interface AgentFlags extends DriverSettings {
   dataDir: string;
   address: string;
   port: number;
-  runtime: string;
   maxInstances: number;
   ephemeral?: boolean;
   json?: boolean;
@@ -29,17 +29,12 @@ export function agentCommand(): Command {
     ?.slice(0, LONGEST_NAME)
     .match(/[a-z0-9]+/g)
     ?.join('-');
-  const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
-  return new Command('agent')
+  return withRuntimeOptions(new Command('agent'))
     .description('run this host’s agent, which starts and stops instances')
     .option('--name <name>', 'the host’s name', ownName ?? 'host')
     .option('--data-dir <dir>', 'where its token and state are kept', defaultDataDir('agent'))
     .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
     .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
-    .option('--runtime <list>', 'docker, process, or both with a comma', 'docker')
-    .option('--docker-socket <path>', 'Docker’s socket', ownSocket ?? '/var/run/docker.sock')
-    .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
-    .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')
     .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
     .option('--json', 'print JSON lines')
@@ -59,7 +54,7 @@ async function runAgent(flags: AgentFlags): Promise<void> {
     import('../agent/drivers/detect.ts'),
     import('../agent/credentials.ts'),
   ]);
-  const drivers = await detectDrivers(flags.runtime.split(','), flags);
+  const drivers = await detectDrivers(flags);
   const agent = await startAgent({ ...flags, name, dataDir, drivers });
 
   const { url, fingerprint } = agent;
@@ -77,7 +72,9 @@ async function runAgent(flags: AgentFlags): Promise<void> {
 }
 
 function greeting({ url, fingerprint, info }: Agent, tokenFile: string): string {
-  const runtimes = info.runtimes.map(({ name, subnet }) => `${name} on ${subnet}`).join(', ');
+  const runtimes = info.runtimes
+    .map(({ name, architecture, subnet }) => `${name}/${architecture} on ${subnet}`)
+    .join(', ');
   const reachable = url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${hostname()}:`);
   const join = fingerprint
     ? `copy ${tokenFile} to the orchestrator’s machine as ${info.name}.token, and run there:\n\n` +

@@ -14,7 +14,9 @@ export function applyCommand(): Command {
       const { parseServiceFile } = await import('../model/service-file.ts');
       const applied = await clientOf(options).apply(parseServiceFile(await readServiceText(file), file));
       const { service, revision, changed, warnings } = applied;
-      report(options, applied, `${service.name} ${changed ? 'is now' : 'is unchanged,'} at revision ${revision}.`);
+      const pins = Object.entries(applied.images ?? {}).map(([build, { reference }]) => `\n  ${build}: ${reference}`);
+      const summary = `${service.name} ${changed ? 'is now' : 'is unchanged,'} at revision ${revision}.`;
+      report(options, applied, summary + pins.join(''));
       for (const warning of warnings) console.error(`Warning: ${warning}`);
     });
 }

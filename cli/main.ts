@@ -6,9 +6,12 @@ import { agentCommand } from './agent.ts';
 import { applyCommand } from './apply.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
+import { doctorCommand } from './doctor.ts';
 import { forecastCommand } from './forecast.ts';
 import { hostCommand } from './host.ts';
+import { imageCommand } from './image.ts';
 import { logsCommand } from './logs.ts';
+import { registryCommand } from './registry.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
 
@@ -21,6 +24,9 @@ const COMMANDS = [
   statusCommand,
   logsCommand,
   deleteCommand,
+  imageCommand,
+  registryCommand,
+  doctorCommand,
   forecastCommand,
 ];
 

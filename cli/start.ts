@@ -16,6 +16,7 @@ interface StartFlags {
   dnsPort?: number;
   ttl?: string;
   interval?: string;
+  safe?: boolean;
   json?: boolean;
 }
 
@@ -30,6 +31,7 @@ export function startCommand(): Command {
     .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
     .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
     .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
+    .option('--safe', 'open the editor without running the flows, to mend one that crashes')
     .option('--json', 'print the links as JSON')
     .action(runStart);
 }
@@ -42,7 +44,7 @@ async function runStart(flags: StartFlags): Promise<void> {
     dataDir: flags.dataDir,
     loop: 'loop',
     flowFile: 'flows.json',
-    settings: { uiHost: flags.address, uiPort: flags.port },
+    settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
     defaults: { interval, dns: { zone, address, port, ttl } },
   });
   const { editorUrl, dashboardUrl, fleet } = orchestrator;

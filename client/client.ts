@@ -2,6 +2,7 @@ import { API, type Applied, type History, type Status } from '../model/api-wire.
 import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Host, HostAccess } from '../model/host.ts';
+import type { RegistryAccess } from '../model/image.ts';
 import type { Service } from '../model/service.ts';
 import { requestText } from '../support/http-request.ts';
 
@@ -50,12 +51,20 @@ export class Client {
     return this.#call('GET', `/instances/${encodeURIComponent(instance)}/logs?lines=${lines}`);
   }
 
-  addHost(access: HostAccess): Promise<Host> {
-    return this.#call('POST', '/hosts', access);
+  addHost(access: HostAccess, force = false): Promise<Host> {
+    return this.#call('POST', `/hosts?force=${force}`, access);
   }
 
-  removeHost(name: string): Promise<{ name: string; leaving: boolean }> {
-    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}`);
+  removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
+    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
+  }
+
+  putRegistry(host: string, access: RegistryAccess): Promise<{ registry: string }> {
+    return this.#call('PUT', `/registries/${encodeURIComponent(host)}`, access);
+  }
+
+  deleteRegistry(host: string): Promise<{ deleted: string }> {
+    return this.#call('DELETE', `/registries/${encodeURIComponent(host)}`);
   }
 
   async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {

@@ -1,20 +1,26 @@
 import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'express';
-import { API, type Applied, type History } from '../model/api-wire.ts';
+import { API, type Applied, type History, type Status } from '../model/api-wire.ts';
 import { errorResponse } from '../model/error-wire.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { toNumber, wholeNumber } from '../model/fields.ts';
+import { registryAccessSchema } from '../model/image.ts';
 import { parseLogLines } from '../model/instance.ts';
 import { checkServiceSize, parseService } from '../model/service.ts';
 import { quote, validate } from '../model/validate.ts';
+import { parseRegistryName } from '../repository/reference.ts';
 import type { Fleet } from './fleet.ts';
-import { fleets } from './registry.ts';
+import { currentFleet } from './registry.ts';
 import { fleetStatus } from './status.ts';
 
 type Handler = (fleet: Fleet, request: Request, name: string) => unknown;
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
-export function mountApi(app: IRouter, permit: (permission: string) => RequestHandler): void {
+export function mountApi(
+  app: IRouter,
+  permit: (permission: string) => RequestHandler,
+  flowTrouble: () => string | undefined,
+): void {
   const route = (method: 'get' | 'put' | 'post' | 'delete', path: string, handler: Handler): void => {
     app[method](API + path, permit(`edgetide.${method === 'get' ? 'read' : 'write'}`), async (request, response) => {
       try {
@@ -25,7 +31,7 @@ export function mountApi(app: IRouter, permit: (permission: string) => RequestHa
     });
   };
 
-  route('get', '/status', fleetStatus);
+  route('get', '/status', (fleet): Status => ({ ...fleetStatus(fleet), problem: flowTrouble() }));
   route('get', '/services/:name', (fleet, _, name) => fleet.service(name).service);
   route('put', '/services/:name', applyService);
   route('delete', '/services/:name', async (fleet, _, name) => {
@@ -34,9 +40,25 @@ export function mountApi(app: IRouter, permit: (permission: string) => RequestHa
   });
   route('get', '/services/:name/history', history);
   route('get', '/instances/:name/logs', logs);
-  route('post', '/hosts', (fleet, request) => fleet.hosts.add(jsonBody(request)));
-  route('delete', '/hosts/:name', async (fleet, _, name) => {
+  route('put', '/registries/:name', async (fleet, request, name) => {
+    const registry = parseRegistryName(name);
+    // The reason is left out, since it could quote the password.
+    const access = registryAccessSchema.safeParse(jsonBody(request)).data;
+    if (!access)
+      throw new EdgetideError('invalid', 'The login is not valid.', 'Send {username, password, plainHttp, ca}.');
+    await fleet.store.catalogue.putRegistry(registry, access);
+    return { registry };
+  });
+  route('delete', '/registries/:name', async (fleet, _, name) => {
+    await fleet.store.catalogue.deleteRegistry(parseRegistryName(name));
+    return { deleted: name };
+  });
+  route('post', '/hosts', (fleet, request) =>
+    fleet.hosts.add(jsonBody(request), { force: request.query.force === 'true' }),
+  );
+  route('delete', '/hosts/:name', async (fleet, request, name) => {
     await fleet.hosts.markLeaving(name);
+    if (request.query.force === 'true') await fleet.hosts.forget(name);
     return { name, leaving: fleet.hosts.get(name) !== undefined };
   });
 }
@@ -55,7 +77,7 @@ function sendError(response: Response, error: unknown): void {
 }
 
 function servedFleet(): Fleet {
-  const [fleet] = fleets().all();
+  const fleet = currentFleet();
   if (fleet) return fleet;
   throw new EdgetideError('unavailable', 'No fleet is running.', 'Deploy a flow that has an Edgetide fleet node.');
 }
@@ -87,6 +109,7 @@ function history(fleet: Fleet, request: Request, name: string): History {
   return {
     samples: fleet.store.history.samples(subject, limit),
     decisions: fleet.store.history.decisions(subject, limit),
+    deploys: fleet.store.history.deploys(subject, limit),
   };
 }
 

@@ -1,6 +1,9 @@
+import type { Command } from '../model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
+import { accessTo } from './pin-images.ts';
+import type { Catalogue } from './store/catalogue.ts';
 
 const RETRY_MS = 1000;
 
@@ -8,9 +11,11 @@ const RETRY_MS = 1000;
 export class Courier {
   readonly #book: InstanceBook;
   readonly #hosts: Hosts;
+  readonly #catalogue: Catalogue;
   #closed = false;
 
-  constructor(book: InstanceBook, hosts: Hosts) {
+  constructor(book: InstanceBook, hosts: Hosts, catalogue: Catalogue) {
+    this.#catalogue = catalogue;
     this.#book = book;
     this.#hosts = hosts;
   }
@@ -22,7 +27,7 @@ export class Courier {
     if (this.#closed || !command || !instance || this.#hosts.get(instance.host)?.state !== 'up') return;
     this.#hosts
       .client(instance.host)
-      ?.command(id, command)
+      ?.command(id, this.#withLogin(command))
       .catch((error: unknown) => {
         if (this.#closed || this.#book.pendingFor(id) !== command) return;
         if (command.goal === 'ready' && error instanceof EdgetideError && error.kind === 'invalid') {
@@ -44,5 +49,10 @@ export class Courier {
 
   close(): void {
     this.#closed = true;
+  }
+
+  #withLogin(command: Command): Command {
+    if (command.goal !== 'ready' || command.spec.image === undefined) return command;
+    return { ...command, registry: accessTo(command.spec.image, this.#catalogue.registries) };
   }
 }

@@ -7,26 +7,20 @@ export function namesOf(service: Service): string[] {
   return [service.name, ...Object.keys(service.builds).map((build) => `${build}.${service.name}`)];
 }
 
-function recordsOf(
-  service: Service,
-  instances: readonly Instance[],
-  isReachable: (host: string) => boolean,
-): DnsRecord[] {
-  const ready = instances.filter(({ state }) => state === 'ready');
-  const reachable = ready.filter(({ host }) => isReachable(host));
-  // When every host is silent the fault is more likely our own link, and an old address beats none.
-  return (reachable.length > 0 ? reachable : ready).flatMap(({ address, build, site }) => {
-    const names = Object.hasOwn(service.builds, build) ? [service.name, `${build}.${service.name}`] : [service.name];
-    return address === undefined ? [] : names.map((name) => ({ name, address, weight: 1, site }));
-  });
+function recordsOf(service: Service, instances: readonly Instance[]): DnsRecord[] {
+  return instances
+    .filter(({ state }) => state === 'ready')
+    .flatMap(({ address, build, site }) => {
+      const names = Object.hasOwn(service.builds, build) ? [service.name, `${build}.${service.name}`] : [service.name];
+      return address === undefined ? [] : names.map((name) => ({ name, address, weight: 1, site }));
+    });
 }
 
 export function dnsTable(
   serial: number,
   services: readonly Service[],
   instancesOf: (service: string) => readonly Instance[],
-  isReachable: (host: string) => boolean,
 ): DnsTable {
-  const records = services.flatMap((service) => recordsOf(service, instancesOf(service.name), isReachable));
+  const records = services.flatMap((service) => recordsOf(service, instancesOf(service.name)));
   return { serial, names: services.flatMap(namesOf), records };
 }

@@ -1,62 +1,49 @@
-import type { Instance } from '../model/instance.ts';
+import type { Instance, InstanceSpec } from '../model/instance.ts';
 import { afterFailure, afterSuccess, type BackOff, NO_BACK_OFF } from './back-off.ts';
 
-interface ServiceFailures {
-  release: string;
-  byHost: Map<string, BackOff>;
-  latest?: string;
-}
-
-/** Keeps each service's back-off per host, from the changes of its instances. A new release starts clean. */
+/** How one service has been failing, per host, from the changes of its instances. */
 export class Failures {
-  readonly #byService = new Map<string, ServiceFailures>();
+  readonly #releases: string[];
+  readonly #byHost = new Map<string, BackOff>();
   readonly #readySince = new Map<string, number>();
+  #latest: string | undefined;
 
-  /** `release` is the one that the service should be running. */
-  observe(before: Instance | undefined, after: Instance | undefined, release: string | undefined, now: number): void {
+  constructor(specs: readonly InstanceSpec[]) {
+    this.#releases = specs.map(({ release }) => release);
+  }
+
+  /** False once the service has a new release, which deserves a clean start. */
+  concerns(specs: readonly InstanceSpec[]): boolean {
+    return specs.map(({ release }) => release).join() === this.#releases.join();
+  }
+
+  observe(before: Instance | undefined, after: Instance | undefined, now: number): void {
     if (before && !after) this.#readySince.delete(before.id);
-    if (!after || after.release !== release || after.state === before?.state) return;
-    const { id, service, host } = after;
-    const failures = this.#of(service, release);
-    const state = failures.byHost.get(host) ?? NO_BACK_OFF;
+    if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
+    const { id, host } = after;
     if (after.state === 'ready') {
       this.#readySince.set(id, now);
-      failures.byHost.set(host, afterSuccess(state));
+      this.#byHost.set(host, afterSuccess(this.backOff(host)));
     } else if (after.state === 'failed') {
       const lived = after.readyAt === undefined ? undefined : now - (this.#readySince.get(id) ?? -Infinity);
-      failures.byHost.set(host, afterFailure(state, lived, now));
-      failures.latest = `${id} failed on ${host}: ${after.reason}`;
+      this.#byHost.set(host, afterFailure(this.backOff(host), lived, now));
+      this.#latest = `${id} failed on ${host}: ${after.reason}`;
     }
   }
 
-  backOff(service: string, release: string, host: string): BackOff {
-    return this.#of(service, release).byHost.get(host) ?? NO_BACK_OFF;
+  backOff(host: string): BackOff {
+    return this.#byHost.get(host) ?? NO_BACK_OFF;
   }
 
   /** The latest failure in words, while any host is still held back by one. */
-  latest(service: string, release: string, now: number): string | undefined {
-    const { byHost, latest } = this.#of(service, release);
-    return [...byHost.values()].some(({ failedStarts, until }) => failedStarts > 0 || until > now) ? latest : undefined;
+  latest(now: number): string | undefined {
+    const heldBack = [...this.#byHost.values()].some(({ failedStarts, until }) => failedStarts > 0 || until > now);
+    return heldBack ? this.#latest : undefined;
   }
 
   /** When the next host may try again. */
-  nextRetry(service: string, release: string, now: number): number | undefined {
-    const times = [...this.#of(service, release).byHost.values()]
-      .map(({ until }) => until)
-      .filter((until) => until > now);
+  nextRetry(now: number): number | undefined {
+    const times = [...this.#byHost.values()].map(({ until }) => until).filter((until) => until > now);
     return times.length > 0 ? Math.min(...times) : undefined;
-  }
-
-  forget(service: string): void {
-    this.#byService.delete(service);
-  }
-
-  #of(service: string, release: string): ServiceFailures {
-    let failures = this.#byService.get(service);
-    if (failures?.release !== release) {
-      failures = { release, byHost: new Map() };
-      this.#byService.set(service, failures);
-    }
-    return failures;
   }
 }

@@ -5,7 +5,7 @@ import type { Decision } from '../model/decision.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
-import type { Instance } from '../model/instance.ts';
+import type { Instance, Startup } from '../model/instance.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import type { Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
@@ -13,10 +13,10 @@ import type { Situation } from '../optimizer/decide.ts';
 import { startClock, type Tick } from './clock.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { InstanceBook } from './instance-book.ts';
-import { specOf } from './instance-spec.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
 import { NameServers } from './name-servers.ts';
+import { pinImages } from './pin-images.ts';
 import { Reconciler } from './reconciler.ts';
 import { Sampler } from './sampler.ts';
 import { warningsFor } from './service-warnings.ts';
@@ -53,6 +53,7 @@ export class Fleet {
     this.sampler = new Sampler(this.store);
     this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
     this.hosts = new Hosts(catalogue, {
+      knows: (id) => this.book.get(id) !== undefined,
       onEvent: (host, event) => this.#agentSaid(host, event),
       onChange: (host) => this.#hostChanged(host),
     });
@@ -91,12 +92,13 @@ export class Fleet {
 
   async apply(service: Service): Promise<Applied> {
     const { catalogue } = this.store;
-    const warnings = warningsFor(service, this.hosts.all());
+    const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
+    const warnings = [...pins.warnings, ...warningsFor({ service, images, revision: 0 }, this.hosts.all())];
     const existing = catalogue.services.get(service.name);
-    if (existing && JSON.stringify(existing.service) === JSON.stringify(service)) {
+    if (existing && JSON.stringify([existing.service, existing.images ?? {}]) === JSON.stringify([service, images])) {
       return { ...existing, changed: false, warnings };
     }
-    const entry = await catalogue.putService(service, Date.now());
+    const entry = await catalogue.putService({ service, images }, Date.now());
     this.#serviceChanged(service.name, 'applied');
     return { ...entry, changed: true, warnings };
   }
@@ -111,15 +113,15 @@ export class Fleet {
 
   situation(topic: string): Situation {
     const { service: name, site } = parseTopic(topic);
-    const entry = this.service(site === DEFAULT_SITE ? name : topic);
-    const { service } = entry;
-    const hosts = this.reconciler.candidates(specOf(entry));
+    const { service } = this.service(site === DEFAULT_SITE ? name : topic);
+    const hosts = this.reconciler.candidates(name);
     const current = this.targets.of(service).count;
     return { service, site, interval: this.#interval, current, demand: this.sampler.demand(name), hosts };
   }
 
   setTarget(decision: Decision): void {
     this.targets.set(decision);
+    this.forecasts.settled(topicOf(decision));
     this.reconciler.schedule(decision.service);
     this.#emit({ type: 'decision', ...decision });
   }
@@ -183,6 +185,7 @@ export class Fleet {
     if (!instance) return;
     const { service } = instance;
     this.reconciler.instanceChanged(service, before, after);
+    if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
     if (!after) {
       this.#emit({ type: 'gone', service, instance });
       this.#letGoIfLeft(instance.host);
@@ -191,9 +194,14 @@ export class Fleet {
     }
   }
 
+  #recordDeploy({ id, host, service, site, build, runtime }: Instance, startup: Startup): void {
+    const deploy = { id, host, service, site, build, runtime, time: Date.now(), ...startup };
+    this.store.record(() => this.store.history.addDeploy(deploy));
+  }
+
   #letGoIfLeft(name: string): void {
     const host = this.hosts.get(name);
-    if (host?.leaving && (host.state === 'unreachable' || this.book.onHost(name).length === 0)) this.#forgetHost(name);
+    if (host?.leaving && this.book.onHost(name).length === 0) this.#forgetHost(name);
   }
 
   #forgetHost(name: string): void {

@@ -32,6 +32,11 @@ export class ForecastWatch {
     this.#optimizerByTopic.set(topic, optimizer);
   }
 
+  /** The flow has set the topic's target some other way, so no stand-in is needed. */
+  settled(topic: string): void {
+    this.#awaited.delete(topic);
+  }
+
   close(): void {
     clearTimeout(this.#timer);
   }

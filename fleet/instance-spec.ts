@@ -1,29 +1,37 @@
 import { createHash } from 'node:crypto';
 import { DEFAULT_SITE } from '../model/events.ts';
+import { defaultMemory } from '../model/flavour-rules.ts';
+import type { Host } from '../model/host.ts';
 import type { InstanceSpec } from '../model/instance.ts';
-import { buildInUse, SERVICE_DEFAULTS } from '../model/service.ts';
+import { buildsInUse, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
+import { whyNotOn } from '../optimizer/host-room.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
-export function specOf({ service, revision }: ServiceEntry): InstanceSpec {
-  const { name: build, runtime, image, command, env, volumes, ociRuntime, resources } = buildInUse(service);
-  const memory = resources?.memory === undefined ? undefined : memoryBytes(resources.memory);
+function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild): InstanceSpec {
+  const { name: build, runtime, command, volumes, ociRuntime, resources } = named;
   const { port, health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
+  const platforms = pinned?.platforms.filter(({ unikernel }) => (unikernel?.hypervisor ?? 'docker') === runtime);
+  const guestMemory = platforms?.flatMap(({ unikernel }) => (unikernel ? defaultMemory(unikernel) : [])) ?? [];
+
+  const image = pinned?.reference ?? named.image;
+  const env = named.env && Object.fromEntries(Object.entries(named.env).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const memory = resources?.memory ? memoryBytes(resources.memory) : Math.max(0, ...guestMemory) || undefined;
   // Running instances are matched by this digest, so a change to what goes into it restarts them all on upgrade.
-  const sortedEnv = env && Object.fromEntries(Object.entries(env).sort(([a], [b]) => (a < b ? -1 : 1)));
-  const run = {
-    build,
-    runtime,
-    image,
-    command,
-    env: sortedEnv,
-    volumes,
-    ociRuntime,
-    port,
-    health,
-    cpus: resources?.cpus,
-    memory,
-  };
+  const run = { build, runtime, image, command, env, volumes, ociRuntime, port, health, cpus: resources?.cpus, memory };
   const release = createHash('sha256').update(JSON.stringify(run)).digest('hex').slice(0, 16);
-  return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout };
+  const architectures = platforms?.map(({ architecture }) => architecture);
+  return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout, architectures };
+}
+
+/** One for each build in use, in order of preference. */
+export function specsOf(entry: ServiceEntry): InstanceSpec[] {
+  return buildsInUse(entry.service).map((build) => specOf(entry, build));
+}
+
+/** The first that the host can run. If it can run none, the first of all, whose needs then explain why not. */
+export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
+  const info = host?.info;
+  return specs.find((spec) => info && whyNotOn(info, spec) === undefined) ?? specs[0];
 }

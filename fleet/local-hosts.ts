@@ -62,6 +62,9 @@ export class LocalHosts {
       throw new EdgetideError('unavailable', `The agent ${name} did not start.`, complaint.trim());
 
     const { url, tokenFile } = JSON.parse(line) as { url: string; tokenFile: string };
-    await this.#fleet.hosts.add({ name, url, token: (await readFile(tokenFile, 'utf8')).trim() }, { transient: true });
+    await this.#fleet.hosts.add(
+      { name, url, token: (await readFile(tokenFile, 'utf8')).trim() },
+      { transient: true, force: true },
+    );
   }
 }

@@ -1,12 +1,13 @@
 import type { Target } from '../model/decision.ts';
 import type { Host } from '../model/host.ts';
-import { type Instance, isActive } from '../model/instance.ts';
+import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
 import { type Candidate, describeShortfall, place } from '../optimizer/placement.ts';
+import { specOn } from './instance-spec.ts';
 
 export interface Standing {
   target: Target;
-  /** The release to run; none for a service that has been deleted. */
-  release: string | undefined;
+  /** What to run; none for a service that has been deleted. */
+  specs: readonly InstanceSpec[];
   instances: readonly Instance[];
   hosts: readonly Host[];
   candidates: readonly Candidate[];
@@ -21,15 +22,16 @@ export interface Plan {
 }
 
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */
-export function isWanted(instance: Instance, release: string | undefined, host: Host | undefined): boolean {
-  return instance.release === release && host !== undefined && host.state !== 'unreachable' && !host.leaving;
+export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
+  if (!host || host.state === 'unreachable' || host.leaving) return false;
+  return instance.release === specOn(host, specs)?.release;
 }
 
 /** The commands that bring one service to its target, without ever taking its ready count below that. */
-export function plan({ target, release, instances, hosts, candidates }: Standing): Plan {
+export function plan({ target, specs, instances, hosts, candidates }: Standing): Plan {
   const hostsByName = new Map(hosts.map((host) => [host.name, host]));
   const stateOfHost = ({ host }: Instance): string | undefined => hostsByName.get(host)?.state;
-  const wanted = (instance: Instance): boolean => isWanted(instance, release, hostsByName.get(instance.host));
+  const wanted = (instance: Instance): boolean => isWanted(instance, specs, hostsByName.get(instance.host));
   const newestFirst = instances
     .filter((instance) => instance.phase !== 'stopping' && stateOfHost(instance) !== 'unreachable')
     .sort((a, b) => b.createdAt - a.createdAt);

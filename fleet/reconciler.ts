@@ -8,10 +8,11 @@ import { Courier } from './courier.ts';
 import { dnsTable } from './dns-table.ts';
 import { Failures } from './failures.ts';
 import type { InstanceBook } from './instance-book.ts';
-import { specOf } from './instance-spec.ts';
+import { specOn, specsOf } from './instance-spec.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
 import { type Plan, plan } from './plan.ts';
+import { asServed } from './served.ts';
 import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
@@ -30,7 +31,7 @@ const EPOCH = 0;
 export class Reconciler {
   readonly courier: Courier;
   readonly #parts: FleetParts;
-  readonly #failures = new Failures();
+  readonly #failures = new Map<string, Failures>();
   readonly #due = new Set<string>();
   readonly #retries = new Map<string, NodeJS.Timeout>();
   #round: NodeJS.Immediate | undefined;
@@ -39,7 +40,7 @@ export class Reconciler {
 
   constructor(parts: FleetParts) {
     this.#parts = parts;
-    this.courier = new Courier(parts.book, parts.hosts);
+    this.courier = new Courier(parts.book, parts.hosts, parts.catalogue);
   }
 
   /** Changes that arrive together share one round. */
@@ -53,34 +54,37 @@ export class Reconciler {
   }
 
   instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
-    this.#failures.observe(before, after, this.#specOf(service)?.release, performance.now());
+    this.#serving(service).failures.observe(before, after, performance.now());
     // The room that it leaves may be what another service is waiting for.
     if (!after || after.state === 'failed') this.scheduleAll();
     else this.schedule(service);
   }
 
-  candidates(spec: InstanceSpec): Candidate[] {
+  candidates(service: string): Candidate[] {
+    const { specs, failures } = this.#serving(service);
     const now = performance.now();
-    return this.#parts.hosts.all().map((host) => {
-      const backOff = this.#failures.backOff(spec.service, spec.release, host.name);
-      return candidateOf(host, this.#parts.book.onHost(host.name), spec, backOff, now);
+    return this.#parts.hosts.all().flatMap((host) => {
+      const spec = specOn(host, specs);
+      return spec ? candidateOf(host, this.#parts.book.onHost(host.name), spec, failures.backOff(host.name), now) : [];
     });
   }
 
   /** Why the service has fewer instances than its target, if it has. */
   problem(service: string): string | undefined {
-    const spec = this.#specOf(service);
-    const failure = spec && this.#failures.latest(service, spec.release, performance.now());
-    const { shortfall } = this.#plan(service, spec);
+    const failure = this.#serving(service).failures.latest(performance.now());
+    const { shortfall } = this.#plan(service);
     const retrying = failure && this.#parts.book.ofService(service).some(({ state }) => state === 'failed');
     return shortfall || retrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
 
+  served(service: string): Instance[] {
+    const { book, hosts } = this.#parts;
+    return asServed(book.ofService(service), (host) => hosts.get(host)?.state !== 'unreachable');
+  }
+
   publish(): void {
-    const { catalogue, book, hosts, nameServers } = this.#parts;
-    const services = [...catalogue.services.values()].map(({ service }) => service);
-    const isReachable = (host: string): boolean => hosts.get(host)?.state !== 'unreachable';
-    nameServers.publish(dnsTable(++this.#serial, services, (name) => book.ofService(name), isReachable));
+    const services = [...this.#parts.catalogue.services.values()].map(({ service }) => service);
+    this.#parts.nameServers.publish(dnsTable(++this.#serial, services, (name) => this.served(name)));
   }
 
   close(): void {
@@ -100,54 +104,58 @@ export class Reconciler {
     for (const id of ordered) this.courier.deliver(id);
   }
 
-  #specOf(service: string): InstanceSpec | undefined {
+  /** What the service should run, and how that has been failing. A deleted service runs nothing. */
+  #serving(service: string): { specs: InstanceSpec[]; failures: Failures } {
     const entry = this.#parts.catalogue.services.get(service);
-    return entry && specOf(entry);
+    const specs = entry ? specsOf(entry) : [];
+    const known = this.#failures.get(service);
+    const failures = known?.concerns(specs) ? known : new Failures(specs);
+    if (entry) this.#failures.set(service, failures);
+    else this.#failures.delete(service);
+    return { specs, failures };
   }
 
-  #plan(name: string, spec: InstanceSpec | undefined): Plan {
+  #plan(name: string): Plan {
     const { catalogue, targets, book, hosts } = this.#parts;
     const service = catalogue.services.get(name)?.service;
     return plan({
       target: service ? targets.of(service) : { count: 0 },
-      release: spec?.release,
+      specs: this.#serving(name).specs,
       instances: book.ofService(name),
       hosts: hosts.all(),
-      candidates: spec ? this.candidates(spec) : [],
+      candidates: this.candidates(name),
     });
   }
 
   /** Books the service's commands, and returns the IDs that they are for. */
   #reconcile(name: string): string[] {
-    const { catalogue, book, nameServers } = this.#parts;
-    const spec = this.#specOf(name);
+    const { catalogue, book, hosts, nameServers } = this.#parts;
+    const { specs, failures } = this.#serving(name);
     const now = performance.now();
-    const { deploy, takeBack, remove } = this.#plan(name, spec);
+    const { deploy, takeBack, remove } = this.#plan(name);
     const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
     const order = (instance: Instance, command: Goal): string => {
       book.order(instance, { ...command, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
       return instance.id;
     };
-    const ordered = remove.map((instance) => order(instance, { goal: 'gone', drainTimeout }));
-    if (spec) {
-      const wanted = [...takeBack, ...deploy.map((host) => newInstance(spec, host, Date.now()))];
-      ordered.push(...wanted.map((instance) => order(instance, { goal: 'ready', spec })));
-    } else {
-      this.#failures.forget(name);
-    }
-    this.#retryAfterBackOff(name, spec, now);
-    return ordered;
+    const bringUp = (host: string, existing?: Instance): string[] => {
+      const spec = specOn(hosts.get(host), specs);
+      return spec ? [order(existing ?? newInstance(spec, host, Date.now()), { goal: 'ready', spec })] : [];
+    };
+    this.#retryAt(name, failures.nextRetry(now), now);
+    return [
+      ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout })),
+      ...takeBack.flatMap((instance) => bringUp(instance.host, instance)),
+      ...deploy.flatMap((host) => bringUp(host)),
+    ];
   }
 
-  #retryAfterBackOff(name: string, spec: InstanceSpec | undefined, now: number): void {
+  #retryAt(name: string, time: number | undefined, now: number): void {
     clearTimeout(this.#retries.get(name));
     this.#retries.delete(name);
-    const time = spec && this.#failures.nextRetry(name, spec.release, now);
-    if (time !== undefined)
-      this.#retries.set(
-        name,
-        setTimeout(() => this.schedule(name), time - now),
-      );
+    if (time === undefined) return;
+    const timer = setTimeout(() => this.schedule(name), time - now);
+    this.#retries.set(name, timer);
   }
 }
 

@@ -1,11 +1,17 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
+import { isActive } from '../model/instance.ts';
 import type { Fleet } from './fleet.ts';
+import { specsOf } from './instance-spec.ts';
+import { isWanted } from './plan.ts';
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
-  const { service, revision } = fleet.service(name);
-  const instances = fleet.book.ofService(name).map((instance) => ({
+  const entry = fleet.service(name);
+  const { service, revision } = entry;
+  const specs = specsOf(entry);
+  const instances = fleet.reconciler.served(name).map((instance) => ({
     ...instance,
     address: instance.address ?? null,
+    outgoing: isActive(instance) && !isWanted(instance, specs, fleet.hosts.get(instance.host)),
     usage: fleet.figures.get(instance.host)?.instances[instance.id],
   }));
   return {

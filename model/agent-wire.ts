@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { numberBetween } from './fields.ts';
 import { figuresSchema, hostInfoSchema } from './host.ts';
+import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
@@ -18,7 +19,13 @@ const commandFields = {
 };
 
 export const commandSchema = z.discriminatedUnion('goal', [
-  z.object({ ...commandFields, goal: z.literal('ready'), spec: instanceSpecSchema }),
+  z.object({
+    ...commandFields,
+    goal: z.literal('ready'),
+    spec: instanceSpecSchema,
+    /** For this pull only: it is added on delivery, and neither side stores it with the command. */
+    registry: registryAccessSchema.optional(),
+  }),
   z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout: numberBetween(0, 86_400) }),
 ]);
 export type Command = z.output<typeof commandSchema>;

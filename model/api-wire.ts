@@ -1,7 +1,8 @@
 import type { Decision } from './decision.ts';
 import type { Sample } from './events.ts';
 import type { Host, Usage } from './host.ts';
-import type { Instance } from './instance.ts';
+import type { ResolvedImage } from './image.ts';
+import type { Deploy, Instance } from './instance.ts';
 import type { Service } from './service.ts';
 
 /** The version of the orchestrator's HTTP API is in every path. */
@@ -12,6 +13,8 @@ export interface InstanceStatus extends Omit<Instance, 'address'> {
   /** Null before it has one, and after it has given it up. */
   address: string | null;
   usage?: Usage;
+  /** It serves until its replacement is ready. */
+  outgoing: boolean;
 }
 
 export interface ServiceStatus {
@@ -35,6 +38,8 @@ export interface NameServerStatus {
 }
 
 export interface Status {
+  /** Why nothing is being decided, if the flows are not running. */
+  problem?: string;
   /** In seconds. */
   interval: number;
   nameServers: NameServerStatus[];
@@ -46,10 +51,13 @@ export interface Applied {
   service: Service;
   revision: number;
   changed: boolean;
+  /** What each build's tag was resolved to. */
+  images?: Record<string, ResolvedImage>;
   warnings: string[];
 }
 
 export interface History {
   samples: Sample[];
   decisions: Decision[];
+  deploys: Deploy[];
 }

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { matching, numberBetween, textSchema, wholeNumber } from './fields.ts';
+import { HYPERVISORS } from './image.ts';
 import { memoryBytes } from './units.ts';
 
-export const RUNTIMES = ['process', 'docker', 'xen'] as const;
+export const RUNTIMES = ['process', 'docker', ...HYPERVISORS] as const;
 export type Runtime = (typeof RUNTIMES)[number];
 
 const LEAST_MEMORY = 4 * 2 ** 20;
@@ -69,7 +70,8 @@ type BuildField = Exclude<keyof Build, 'runtime'>;
 const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildField[] }> = {
   process: { needs: 'command', honours: ['command', 'env'] },
   docker: { needs: 'image', honours: ['image', 'command', 'env', 'volumes', 'resources', 'ociRuntime'] },
-  xen: { needs: 'image', honours: ['image', 'resources'] },
+  xen: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
+  qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
 };
 
 /** What a build's runtime lacks, and what it would have to ignore. */
@@ -82,6 +84,9 @@ export function runtimeFaults(build: Build, port: number): { field: BuildField; 
   if (build.targetPort !== undefined && build.targetPort !== port) {
     const message = `must equal port (${port}), since clients reach each instance at its own address`;
     faults.push({ field: 'targetPort', message });
+  }
+  if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime) && !Number.isInteger(build.resources?.cpus ?? 1)) {
+    faults.push({ field: 'resources', message: `must give whole cpus to the ${build.runtime} runtime` });
   }
   for (const field of ['image', 'ociRuntime', 'command', 'env', 'volumes', 'files', 'resources'] as const) {
     if (build[field] !== undefined && !honours.includes(field)) {

@@ -11,12 +11,27 @@ export const hostInfoSchema = z.object({
   /** In bytes. */
   memory: z.number(),
   maxInstances: z.int(),
-  runtimes: z.array(z.object({ name: z.enum(RUNTIMES), subnet: z.string(), addresses: z.int() })),
+  runtimes: z.array(
+    z.object({
+      name: z.enum(RUNTIMES),
+      /** As OCI names it. */
+      architecture: z.string(),
+      subnet: z.string(),
+      addresses: z.int(),
+      /** For a runtime whose instances do not draw on the agent's own machine, as Xen's do not on dom0. */
+      hardware: z.object({ cpus: z.number(), memory: z.number() }).optional(),
+    }),
+  ),
 });
 export type HostInfo = z.output<typeof hostInfoSchema>;
 
-/** `cpu` is in cores (1 is one core, fully busy) and `memory` in bytes. */
-export const usageSchema = z.object({ cpu: z.number(), memory: z.number() });
+/** `cpu` is in cores (1 is one core, fully busy) and `memory` in bytes. Traffic is in bytes per second. */
+export const usageSchema = z.object({
+  cpu: z.number(),
+  memory: z.number(),
+  received: z.number().optional(),
+  sent: z.number().optional(),
+});
 export type Usage = z.output<typeof usageSchema>;
 
 export const figuresSchema = z.object({ host: usageSchema, instances: z.record(z.string(), usageSchema) });

@@ -26,8 +26,21 @@ export const instanceSpecSchema = z.object({
   /** In bytes. */
   memory: z.int().positive().optional(),
   startTimeout: numberBetween(0.1, 3600),
+  /** Those that the image was made for, where that is known. */
+  architectures: z.array(z.string()).optional(),
 });
 export type InstanceSpec = z.output<typeof instanceSpecSchema>;
+
+/** How an instance's start went. The times are in milliseconds. */
+export const startupSchema = z.object({
+  /** `local` is the vertical case of Valsamas et al., and `pulled` the horizontal one. */
+  image: z.enum(['local', 'pulled']),
+  pull: z.number(),
+  boot: z.number(),
+  probe: z.number(),
+});
+export type Startup = z.output<typeof startupSchema>;
+export type ImageSource = Startup['image'];
 
 /** An instance as its agent sees it. Times are Unix milliseconds. */
 export const instanceReportSchema = z.object({
@@ -39,16 +52,24 @@ export const instanceReportSchema = z.object({
   /** `stopping` is the last step of a removal, from which there is no way back. */
   phase: z.enum(['pulling', 'booting', 'probing', 'stopping']).optional(),
   address: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** Why it failed, or why it has not yet passed a probe. */
   reason: z.string().optional(),
   /** Of the last command that the agent took for it. */
   version: z.int(),
   createdAt: z.number(),
   readyAt: z.number().optional(),
+  /** Once it has been ready. */
+  startup: startupSchema.optional(),
 });
 export type InstanceReport = z.output<typeof instanceReportSchema>;
 
 export interface Instance extends InstanceReport {
   host: string;
+}
+
+/** One start that reached `ready`, as history keeps it. */
+export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
+  time: number;
 }
 
 export function labelsOf(

@@ -45,7 +45,7 @@ const fieldsSchema = z.strictObject(
     startTimeout: numberBetween(1, 3600).optional(),
     drainTimeout: numberBetween(0, 86_400).optional(),
     ...runFields,
-    use: nameSchema.optional(),
+    use: z.union([nameSchema, z.array(nameSchema).min(1)], 'must be a build’s name, or a list of them').optional(),
     builds: z.record(
       // JavaScript puts all-digit keys first, which would change which build is "the first".
       nameSchema.regex(/\D/, 'must have a letter in its name'),
@@ -61,7 +61,7 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
-  else if (service.use !== undefined && !names.includes(service.use)) {
+  else if (![service.use ?? []].flat().every((name) => names.includes(name))) {
     fault(['use'], `must name one of the builds (${names.join(', ')})`);
   }
   for (const [name, own] of Object.entries(service.builds)) {
@@ -95,12 +95,18 @@ function inherit(service: Service, build: Build): Build {
   return { command, volumes, files, targetPort, ...build, env, resources };
 }
 
-/** The build that the service runs, with the fields that it inherits filled in. */
-export function buildInUse(service: Service): Build & { name: string } {
-  const name = service.use ?? Object.keys(service.builds)[0] ?? '';
+export type NamedBuild = Build & { name: string };
+
+/** With the fields that it inherits filled in. */
+export function buildNamed(service: Service, name: string): NamedBuild {
   const build = service.builds[name];
   if (!build) throw new Error(`service ${service.name} has no build ${name}`);
   return { name, ...inherit(service, build) };
+}
+
+/** In order of preference: each host runs the first that it can. */
+export function buildsInUse(service: Service): NamedBuild[] {
+  return [service.use ?? Object.keys(service.builds).slice(0, 1)].flat().map((name) => buildNamed(service, name));
 }
 
 export function withinLimits(count: number, { replicas }: Pick<Service, 'replicas'>): number {

@@ -4,7 +4,7 @@ import { capacityPerInterval, formatNumber } from '../model/units.ts';
 import { type Damping, type DampingState, damp } from './damping.ts';
 import { checkForecast } from './forecast-check.ts';
 import { type Candidate, describePlacement, place } from './placement.ts';
-import { instancesFor } from './sizing.ts';
+import { instancesFor, shownDemand, withoutTail } from './sizing.ts';
 
 export interface Policy {
   damping?: Damping;
@@ -44,7 +44,7 @@ export function decide(
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
   const forecast = 'value' in checked ? checked.value : null;
-  const load = forecast ?? demand;
+  const load = forecast === null ? demand : withoutTail(forecast, demand, capacity);
   const basis = 'fault' in checked ? `${checked.fault}, so observed demand` : 'Forecast';
 
   const reasons: (string | undefined)[] = [];
@@ -55,7 +55,7 @@ export function decide(
   } else {
     const needed = instancesFor(load, capacity);
     after = withinLimits(Math.max(needed, policy.core?.count ?? 0), service);
-    reasons.push(`${basis} ${formatNumber(load)} needs ${needed} at ${formatNumber(capacity)} each.`);
+    reasons.push(`${basis} ${shownDemand(load)} needs ${needed} at ${formatNumber(capacity)} each.`);
     reasons.push(describeLimit(needed, after, service.replicas.min));
     if (policy.damping) {
       const { max } = service.replicas;

@@ -1,6 +1,5 @@
-import type { Runtime } from '../model/build.ts';
-import type { Host } from '../model/host.ts';
-import type { Instance } from '../model/instance.ts';
+import type { Host, HostInfo } from '../model/host.ts';
+import type { Instance, InstanceSpec } from '../model/instance.ts';
 import { formatMemory } from '../model/units.ts';
 
 export interface Room {
@@ -10,22 +9,38 @@ export interface Room {
   limit: string;
 }
 
+export type Needs = Pick<InstanceSpec, 'runtime' | 'architectures' | 'cpus' | 'memory'>;
+
+/** Why the host could not run this even if it were empty. */
+export function whyNotOn(info: HostInfo, needs: Needs): string | undefined {
+  const runtime = info.runtimes.find(({ name }) => name === needs.runtime);
+  if (!runtime) return `has no ${needs.runtime} runtime`;
+  if (needs.architectures?.includes(runtime.architecture) === false) {
+    return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
+  }
+  return (needs.cpus ?? 0) > (runtime.hardware ?? info).cpus ? `has under ${needs.cpus} CPUs` : undefined;
+}
+
 /** `residents` are all of the host's instances, of any service: those that drain still take up room. */
-export function roomOn(host: Host, residents: readonly Instance[], needs: { runtime: Runtime; memory?: number }): Room {
+export function roomOn(host: Host, residents: readonly Instance[], needs: Needs): Room {
   const { info } = host;
   if (host.state !== 'up' || !info) return { room: 0, limit: `is ${host.state}` };
   if (host.leaving) return { room: 0, limit: 'is leaving the fleet' };
-  const runtime = info.runtimes.find(({ name }) => name === needs.runtime);
-  if (!runtime) return { room: 0, limit: `has no ${needs.runtime} runtime` };
+  const runtimeOf = (user: Pick<Needs, 'runtime'>): HostInfo['runtimes'][number] | undefined =>
+    info.runtimes.find(({ name }) => name === user.runtime);
+  const runtime = runtimeOf(needs);
+  const obstacle = whyNotOn(info, needs);
+  if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
 
   const present = residents.filter(({ state }) => state !== 'failed');
-  const addressesHeld = present.filter((instance) => instance.runtime === needs.runtime).length;
+  const addressesHeld = present.filter((instance) => runtimeOf(instance)?.subnet === runtime.subnet).length;
   const limits: Room[] = [
     { room: info.maxInstances - present.length, limit: `is full at ${info.maxInstances}` },
     { room: runtime.addresses - addressesHeld, limit: `has no free address in ${runtime.subnet}` },
   ];
   if (needs.memory) {
-    const unreserved = present.reduce((free, { memory = 0 }) => free - memory, info.memory);
+    const rivals = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);
+    const unreserved = rivals.reduce((free, { memory = 0 }) => free - memory, (runtime.hardware ?? info).memory);
     const limit = `has under ${formatMemory(needs.memory)} of memory to spare`;
     limits.push({ room: Math.floor(unreserved / needs.memory), limit });
   }

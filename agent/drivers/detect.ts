@@ -1,27 +1,56 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { RUNTIMES, type Runtime } from '../../model/build.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { OpenDriver } from './driver.ts';
+import type { LibvirtSettings } from './libvirt/detect.ts';
 
-export interface DriverSettings {
+export interface DriverSettings extends LibvirtSettings {
+  /** Runtimes with commas between them, or `auto`. */
+  runtime: string;
   dockerSocket: string;
   subnet?: string;
   processSubnet?: string;
 }
 
 // Each is loaded only when asked for, which keeps an agent small.
-const DETECTORS = new Map<string, (settings: DriverSettings) => Promise<OpenDriver>>([
-  ['docker', async ({ dockerSocket, subnet }) => (await import('./docker.ts')).detectDocker(dockerSocket, subnet)],
-  ['process', async ({ processSubnet }) => (await import('./process.ts')).detectProcesses(processSubnet)],
-]);
+const DETECTORS: Record<Runtime, (settings: DriverSettings) => Promise<OpenDriver>> = {
+  docker: async ({ dockerSocket, subnet }) => (await import('./docker.ts')).detectDocker(dockerSocket, subnet),
+  process: async ({ processSubnet }) => (await import('./process.ts')).detectProcesses(processSubnet),
+  xen: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('xen', settings),
+  qemu: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('qemu', settings),
+};
 
-/** Checks that each runtime is there, and changes nothing. */
-export function detectDrivers(runtimes: string[], settings: DriverSettings): Promise<OpenDriver[]> {
-  const names = new Set(runtimes.map((runtime) => runtime.trim()));
-  return Promise.all(
-    [...names].map(async (name) => {
-      const detect = DETECTORS.get(name);
-      if (detect) return detect(settings);
-      const remedy = `Give --runtime one or more of ${[...DETECTORS.keys()].join(', ')}.`;
-      throw new EdgetideError('invalid', `The agent has no runtime "${name}".`, remedy);
-    }),
+/** Processes run unconfined, so `auto` leaves them out. */
+const FOUND_BY_AUTO: Runtime[] = ['docker', 'xen', 'qemu'];
+
+/** Each runtime that the list asks for, and whether it was named, and so must be there. */
+export function runtimesIn(list: string): Map<Runtime, boolean> {
+  const words = list.split(',').map((word) => word.trim());
+  const runtimes = new Map(words.includes('auto') ? FOUND_BY_AUTO.map((runtime) => [runtime, false]) : []);
+  for (const word of words.filter((each) => each !== 'auto')) {
+    const runtime = RUNTIMES.find((known) => known === word);
+    const remedy = `Give --runtime auto, or one or more of ${RUNTIMES.join(', ')}.`;
+    if (!runtime) throw new EdgetideError('invalid', `The agent has no runtime "${word}".`, remedy);
+    runtimes.set(runtime, true);
+  }
+  return runtimes;
+}
+
+/** Finds the runtimes, and changes nothing. A mistake in a flag fails even under `auto`. */
+export async function detectDrivers(settings: DriverSettings): Promise<OpenDriver[]> {
+  const drivers: OpenDriver[] = [];
+  const misses: unknown[] = [];
+  for (const [runtime, named] of runtimesIn(settings.runtime)) {
+    try {
+      drivers.push(await DETECTORS[runtime](settings));
+    } catch (error) {
+      if (named || !(error instanceof EdgetideError && error.kind === 'unavailable')) throw error;
+      misses.push(error);
+    }
+  }
+  if (drivers.length > 0) return drivers;
+  throw new EdgetideError(
+    'unavailable',
+    messageOf(misses[0]),
+    'For Xen or QEMU, `edgetide doctor` says what is missing.',
   );
 }

@@ -1,6 +1,8 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import Docker from 'dockerode';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import type { RegistryAccess } from '../../model/image.ts';
+import type { ImageSource } from '../../model/instance.ts';
 import { linesOf } from '../../support/lines.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
@@ -12,14 +14,15 @@ const PULL_STALL_SECONDS = 120;
 export interface Engine {
   docker: Docker;
   majorVersion: number;
+  architecture: string;
 }
 
 export async function connectToEngine(socketPath: string): Promise<Engine> {
   // Without the empty host and protocol, dockerode would follow DOCKER_HOST to another machine.
   const options: Docker.DockerOptions = { socketPath, host: '', protocol: 'http' };
   try {
-    const { Version } = await new Docker({ ...options, timeout: ANSWER_LIMIT_MS }).version();
-    return { docker: new Docker(options), majorVersion: parseInt(Version, 10) };
+    const { Version, Arch } = await new Docker({ ...options, timeout: ANSWER_LIMIT_MS }).version();
+    return { docker: new Docker(options), majorVersion: parseInt(Version, 10), architecture: Arch };
   } catch (error) {
     if (codeOf(error) === 'EACCES') {
       const remedy = 'Run the agent as root, or as a member of the docker group.';
@@ -51,14 +54,23 @@ export function engineMessage(error: unknown): string {
     .trim();
 }
 
-export async function pullIfMissing(docker: Docker, image: string, cancel: AbortSignal): Promise<void> {
+export async function pullIfMissing(
+  docker: Docker,
+  image: string,
+  cancel: AbortSignal,
+  access?: RegistryAccess,
+): Promise<ImageSource> {
   const isPresent = async (): Promise<boolean> => (await unless([404], docker.getImage(image).inspect())) !== undefined;
-  if (await isPresent()) return;
+  if (await isPresent()) return 'local';
+  const authconfig = access?.username ? { username: access.username, password: access.password } : undefined;
   const stalled = new AbortController();
   const stallTimer = setTimeout(() => stalled.abort(), PULL_STALL_SECONDS * 1000);
   const signal = AbortSignal.any([cancel, stalled.signal]);
   try {
-    const progress = addAbortSignal(signal, (await docker.pull(image, { abortSignal: signal })) as Readable);
+    const progress = addAbortSignal(
+      signal,
+      (await docker.pull(image, { abortSignal: signal, authconfig })) as Readable,
+    );
     // A pull that fails after it began still has status 200; the failure is an entry in the stream.
     for await (const line of linesOf(progress)) {
       const { error } = JSON.parse(line || '{}') as { error?: string };
@@ -66,6 +78,7 @@ export async function pullIfMissing(docker: Docker, image: string, cancel: Abort
       stallTimer.refresh();
     }
     if (!(await isPresent())) throw new Error('the download ended early');
+    return 'pulled';
   } catch (error) {
     const remedy = 'Check the image’s name, and that this host can reach its registry.';
     const cause = stalled.signal.aborted ? `no progress for ${PULL_STALL_SECONDS} s` : engineMessage(error);

@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
+import type { RegistryAccess } from '../../model/image.ts';
+import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
 import {
   AGENT_LABEL,
   connectToEngine,
+  type Engine,
   engineMessage,
   INSTANCE_LABEL,
   pullIfMissing,
@@ -17,9 +19,10 @@ import {
   type Consumption,
   type Driver,
   environmentOf,
-  expandCommand,
+  expand,
   type Launch,
   type OpenDriver,
+  ownName,
   STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
@@ -32,23 +35,25 @@ const HOST_KERNEL_RUNTIMES = /^(runc|crun|io\.containerd\.runc\.v\d)$/;
 export async function detectDocker(socketPath: string, subnet?: string): Promise<OpenDriver> {
   const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
   const engine = await connectToEngine(socketPath);
-  return async ({ agentId }) => new DockerDriver(engine.docker, agentId, await ensureNetwork(engine, agentId, wanted));
+  return async ({ agentId }) => new DockerDriver(engine, agentId, await ensureNetwork(engine, agentId, wanted));
 }
 
 class DockerDriver implements Driver {
   readonly runtime = 'docker';
+  readonly architecture: string;
   readonly subnet: Subnet;
   readonly #docker: Docker;
   readonly #agentId: string;
 
-  constructor(docker: Docker, agentId: string, subnet: Subnet) {
+  constructor({ docker, architecture }: Engine, agentId: string, subnet: Subnet) {
+    this.architecture = architecture;
     this.subnet = subnet;
     this.#docker = docker;
     this.#agentId = agentId;
   }
 
-  pull({ image = '' }: InstanceSpec, signal: AbortSignal): Promise<void> {
-    return pullIfMissing(this.#docker, image, signal);
+  pull({ image = '' }: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource> {
+    return pullIfMissing(this.#docker, image, signal, access);
   }
 
   async start(launch: Launch): Promise<void> {
@@ -77,6 +82,14 @@ class DockerDriver implements Driver {
     }
   }
 
+  async pause(id: string): Promise<void> {
+    await this.#container(id).pause();
+  }
+
+  async resume(id: string): Promise<void> {
+    await this.#container(id).unpause();
+  }
+
   async remove(id: string): Promise<void> {
     const container = this.#container(id);
     await unless([304, 404], container.stop({ t: STOP_GRACE_SECONDS }));
@@ -88,7 +101,7 @@ class DockerDriver implements Driver {
     const containers = await this.#docker.listContainers({ all: true, filters });
     return containers.map(({ Labels, State }) => ({
       id: String(Labels[INSTANCE_LABEL]),
-      running: State === 'running',
+      running: State === 'running' || State === 'paused',
     }));
   }
 
@@ -98,11 +111,12 @@ class DockerDriver implements Driver {
   }
 
   async consumption(id: string): Promise<Consumption | undefined> {
-    const { cpu_stats: cpu, memory_stats: memory } = (await this.#stats(id)) ?? {};
+    const { cpu_stats: cpu, memory_stats: memory, networks } = (await this.#stats(id)) ?? {};
     if (!cpu || !memory?.usage) return undefined;
     // The page cache that the kernel can drop is left out, as `docker stats` does; cgroup v1 and v2 name it apart.
     const cache = memory.stats?.total_inactive_file ?? memory.stats?.inactive_file ?? 0;
-    return { cpuSeconds: cpu.cpu_usage.total_usage / 1e9, memory: memory.usage - cache };
+    const traffic = { received: networks?.eth0?.rx_bytes, sent: networks?.eth0?.tx_bytes };
+    return { cpuSeconds: cpu.cpu_usage.total_usage / 1e9, memory: memory.usage - cache, ...traffic };
   }
 
   async traffic({ id, address, spec }: Launch): Promise<Traffic> {
@@ -111,21 +125,15 @@ class DockerDriver implements Driver {
     if (HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc')) {
       return { connections: await openConnections(details.State.Pid, address, spec.port) };
     }
-    const networks = Object.values((await this.#stats(id))?.networks ?? {});
-    return { bytes: networks.reduce((sum, network) => sum + network.rx_bytes + network.tx_bytes, 0) };
+    return { bytes: (await this.consumption(id))?.sent ?? 0 };
   }
 
   #stats(id: string): Promise<Docker.ContainerStats | undefined> {
     return unless([404], this.#container(id).stats({ stream: false, 'one-shot': true }));
   }
 
-  /** The agent's ID in the name keeps this driver off every container that is not its own. */
-  #nameOf(id: string): string {
-    return `edgetide-${id}-${this.#agentId}`;
-  }
-
   #container(id: string): Docker.Container {
-    return this.#docker.getContainer(this.#nameOf(id));
+    return this.#docker.getContainer(ownName(id, this.#agentId));
   }
 
   #containerOptions(launch: Launch): Docker.ContainerCreateOptions {
@@ -134,10 +142,10 @@ class DockerDriver implements Driver {
     const network = networkName(this.#agentId);
     const fixedAddress = address.includes(':') ? { IPv6Address: address } : { IPv4Address: address };
     return {
-      name: this.#nameOf(id),
+      name: ownName(id, this.#agentId),
       Image: spec.image,
       Hostname: id,
-      Cmd: spec.command && expandCommand(spec.command, env),
+      Cmd: spec.command?.map((word) => expand(word, env)),
       Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
       Labels: {
         [AGENT_LABEL]: this.#agentId,

@@ -1,5 +1,6 @@
 import type { Runtime } from '../../model/build.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
+import type { RegistryAccess } from '../../model/image.ts';
+import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import type { Subnet } from '../../support/addresses.ts';
 
 export interface Launch {
@@ -12,9 +13,12 @@ export interface Consumption {
   /** Since the instance started. */
   cpuSeconds: number;
   memory: number;
+  /** Bytes since it started, where the runtime counts them. */
+  received?: number;
+  sent?: number;
 }
 
-/** Open connections where the host can see them; otherwise a counter of bytes moved, which stops when idle. */
+/** Open connections where the host can see them; otherwise a counter of bytes sent, which stops when idle. */
 export type Traffic = { connections: number } | { bytes: number };
 
 /**
@@ -23,11 +27,22 @@ export type Traffic = { connections: number } | { bytes: number };
  */
 export interface Driver {
   readonly runtime: Runtime;
+  /** As OCI names it. */
+  readonly architecture: string;
   readonly subnet: Subnet;
+  /** What instances can have, if that is not the agent's own machine. Memory is in bytes. */
+  readonly hardware?: { cpus: number; memory: number };
+  /** For a driver whose `consumption` is too costly to ask for every few seconds. */
+  readonly meterEveryMs?: number;
   /** Makes sure that the image is on this host. */
-  pull(spec: InstanceSpec, signal: AbortSignal): Promise<void>;
+  pull(spec: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource>;
   /** After a failure, `remove` clears whatever was made. */
   start(launch: Launch): Promise<void>;
+  /** Runs while the instance is first probed, for a guest that needs more than a start. */
+  coax?(id: string, signal: AbortSignal): Promise<void>;
+  /** A paused instance keeps its memory and answers nothing. It still counts as running. */
+  pause(id: string): Promise<void>;
+  resume(id: string): Promise<void>;
   /** Resolves when the instance no longer runs, with words such as "exited with code 1". */
   exited(id: string, signal: AbortSignal): Promise<string>;
   /** Stops the instance and clears all traces of it. Succeeds if there is none. */
@@ -42,6 +57,8 @@ export interface Driver {
 export interface DriverContext {
   agentId: string;
   dataDir: string;
+  /** The images of all instances, which a cache must keep. */
+  imagesInUse(): string[];
 }
 
 /** Made by a check that changes nothing, so that a missing runtime is reported before any state is written. */
@@ -62,9 +79,12 @@ export function environmentOf({ id, address, spec }: Launch): Record<string, str
   };
 }
 
-/** Fills in `$(NAME)` in a command's words. No shell is involved, and an unknown name stays as it is. */
-export function expandCommand(command: readonly string[], env: Record<string, string>): string[] {
-  return command.map((word) =>
-    word.replace(/\$\((\w+)\)/g, (whole, name: string) => (Object.hasOwn(env, name) ? String(env[name]) : whole)),
-  );
+/** Fills in `$(NAME)`. No shell is involved, and an unknown name stays as it is. */
+export function expand(text: string, env: Record<string, string>): string {
+  return text.replace(/\$\((\w+)\)/g, (whole, name: string) => (Object.hasOwn(env, name) ? String(env[name]) : whole));
+}
+
+/** The agent's ID in a container's or a domain's name keeps a driver off all that are not its own. */
+export function ownName(id: string, agentId: string): string {
+  return `edgetide-${id}-${agentId}`;
 }

@@ -2,36 +2,34 @@ import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import { machine } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { ociArchitecture } from '../../model/image.ts';
+import type { ImageSource } from '../../model/instance.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import {
   type Consumption,
   type Driver,
   environmentOf,
-  expandCommand,
+  expand,
   type Launch,
   type OpenDriver,
   STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
-import {
-  livingProcesses,
-  openConnections,
-  type ProcessStat,
-  parseStat,
-  readIfPresent,
-  residentBytes,
-  statOf,
-} from './procfs.ts';
+import { ProcessGroups } from './process-groups.ts';
+import { openConnections, type ProcessStat, parseStat, readIfPresent, residentBytes, statOf } from './procfs.ts';
 
 // The child records its own identity before it becomes the service, so an agent that is killed at any moment
 // leaves no process that it cannot find again. The command's words are arguments, never part of the script.
 const RECORD_AND_RUN = 'command -p cat /proc/sys/kernel/random/boot_id /proc/$$/stat >"$0" && exec "$@"';
 const EXIT_POLL_MS = 200;
+const SCAN_KEPT_MS = 1000;
+const POLLS_PER_LOG_TRIM = 25;
 
 export function detectProcesses(subnet?: string): OpenDriver {
   if (process.platform !== 'linux') {
@@ -54,8 +52,10 @@ function subnetOf(agentId: string): Subnet {
 /** Runs each instance as a process group with a folder of its own, which holds its identity and its log. */
 class ProcessDriver implements Driver {
   readonly runtime = 'process';
+  readonly architecture: string = ociArchitecture(machine());
   readonly subnet: Subnet;
   readonly #root: string;
+  readonly #groups = new ProcessGroups();
   readonly #bootId: string = readIfPresent('/proc/sys/kernel/random/boot_id').trim();
   /** Only a parent learns an exit code, so adopted processes are missing here. */
   readonly #children = new Map<string, { pid: number; ending?: string }>();
@@ -66,14 +66,19 @@ class ProcessDriver implements Driver {
     mkdirSync(root, { recursive: true });
   }
 
-  async pull(): Promise<void> {
-    // A process has no image.
+  async pull(): Promise<ImageSource> {
+    return 'local';
   }
 
   async start(launch: Launch): Promise<void> {
     const { id, address, spec } = launch;
     // A stranger that listens on all addresses would otherwise pass this instance's probes.
-    await checkPortIsFree({ who: 'The instance', address, port: spec.port, setting: '`port` in the service' });
+    const setting = '`port` in the service. If that program is another instance, make it listen on $(HOST) alone';
+    await checkPortIsFree({ who: 'The instance', address, port: spec.port, setting });
+    if (/^[^/]+\//.test(spec.command?.[0] ?? '')) {
+      const problem = `A process starts in an empty folder, where there is no ${spec.command?.[0]}.`;
+      throw new EdgetideError('invalid', problem, 'Give the program’s whole path.');
+    }
     const cwd = join(this.#root, id, 'work');
     mkdirSync(cwd, { recursive: true });
     const { PATH = '', HOME = cwd, LANG = 'C.UTF-8' } = process.env;
@@ -81,7 +86,7 @@ class ProcessDriver implements Driver {
     const script = ['-c', RECORD_AND_RUN, join(this.#root, id, 'identity')];
     const log = openSync(this.#logPath(id), 'a');
     try {
-      const words = [...script, ...expandCommand(spec.command ?? [], env)];
+      const words = [...script, ...(spec.command ?? []).map((word) => expand(word, env))];
       const child = spawn('/bin/sh', words, { cwd, env, detached: true, stdio: ['ignore', log, log] });
       await once(child, 'spawn');
       const known: { pid: number; ending?: string } = { pid: Number(child.pid) };
@@ -96,11 +101,19 @@ class ProcessDriver implements Driver {
   }
 
   async exited(id: string, signal: AbortSignal): Promise<string> {
-    while (this.#isRunning(id)) {
+    for (let polls = 1; this.#isRunning(id); polls++) {
       await sleep(EXIT_POLL_MS, undefined, { signal });
-      await trimLog(this.#logPath(id)).catch(() => undefined);
+      if (polls % POLLS_PER_LOG_TRIM === 0) await trimLog(this.#logPath(id)).catch(() => undefined);
     }
     return this.#children.get(id)?.ending ?? 'exited';
+  }
+
+  async pause(id: string): Promise<void> {
+    signalGroup(this.#groupOf(id), 'SIGSTOP');
+  }
+
+  async resume(id: string): Promise<void> {
+    signalGroup(this.#groupOf(id), 'SIGCONT');
   }
 
   async remove(id: string): Promise<void> {
@@ -108,9 +121,11 @@ class ProcessDriver implements Driver {
     const deadline = performance.now() + STOP_GRACE_SECONDS * 1000;
     if (group !== undefined) {
       signalGroup(group, 'SIGTERM');
-      while (livingProcesses().some((member) => member.group === group)) {
+      signalGroup(group, 'SIGCONT');
+      // A signal still finds a group of zombies, which a slow init may keep for long.
+      while (signalGroup(group, 0) && (await this.#groups.members(group, performance.now())).length > 0) {
         if (performance.now() > deadline) signalGroup(group, 'SIGKILL');
-        await sleep(25);
+        await sleep(50);
       }
     }
     this.#children.delete(id);
@@ -127,7 +142,10 @@ class ProcessDriver implements Driver {
 
   async consumption(id: string): Promise<Consumption | undefined> {
     const group = this.#groupOf(id);
-    const members = livingProcesses().filter((member) => member.group === group);
+    if (group === undefined) return undefined;
+    const recent = await this.#groups.members(group, performance.now() - SCAN_KEPT_MS);
+    const known = recent.length > 0 ? recent : await this.#groups.members(group, performance.now());
+    const members = known.flatMap(({ pid }) => statOf(pid) ?? []);
     if (members.length === 0) return undefined;
     return {
       cpuSeconds: members.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
@@ -164,10 +182,12 @@ class ProcessDriver implements Driver {
   }
 }
 
-function signalGroup(group: number, signal: NodeJS.Signals): void {
+/** False if there is no such group. */
+function signalGroup(group: number | undefined, signal: NodeJS.Signals | 0): boolean {
   try {
-    process.kill(-group, signal);
+    return group !== undefined && process.kill(-group, signal);
   } catch (error) {
     if (codeOf(error) !== 'ESRCH') throw error;
+    return false;
   }
 }

@@ -39,9 +39,8 @@ export function statOf(pid: number): ProcessStat | undefined {
   return parseStat(readIfPresent(`/proc/${pid}/stat`));
 }
 
-export function livingProcesses(): ProcessStat[] {
-  const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.flatMap((pid) => statOf(pid) ?? []).filter(({ zombie }) => !zombie);
+export function processIds(): number[] {
+  return readdirSync('/proc').map(Number).filter(Number.isInteger);
 }
 
 export function residentBytes(pid: number): number {

@@ -9,7 +9,9 @@ import { refuseBadBody } from '../../fleet/api.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { API } from '../../model/api-wire.ts';
+import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
+import { followFlowState } from '../../nodes/fleet/flow-state.ts';
 import type { Defaults } from '../../nodes/shared/settings.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { checkPortIsFree, listen } from '../../support/listen.ts';
@@ -65,8 +67,12 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
     edgetide,
     dashboard: dashboardSettings(settings),
   } as never);
+  // A promise that a function node drops must not take DNS down with it.
+  process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   mount(app, settings);
+  const flowTrouble = followFlowState(RED.events);
   await startFlows();
+  if (flowTrouble()) console.error(flowTrouble());
   const origin = `${tls ? 'https' : 'http'}://${hostAndPort(settings.uiHost, await listen(server, attempt))}`;
   return {
     fleet,

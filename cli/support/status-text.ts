@@ -8,15 +8,23 @@ function usageCells(usage: Usage | undefined): string[] {
   return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
 }
 
-function instanceRow({ id, host, build, address, state, phase, usage }: InstanceStatus): string[] {
-  return [id, host, build, address ?? '-', phase ? `${state} (${phase})` : state, ...usageCells(usage)];
+function instanceRow({ id, host, build, address, state, phase, usage, startup, outgoing }: InstanceStatus): string[] {
+  const detail = outgoing ? 'to be replaced' : phase;
+  const start = startup
+    ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
+    : '-';
+  return [id, host, build, address ?? '-', detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
 }
 
 function serviceText({ name, desired, stale, decision, problem, instances }: ServiceStatus): string {
   const ready = instances.filter(({ state }) => state === 'ready').length;
-  const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY'];
+  const outgoing = instances.filter((instance) => instance.outgoing).length;
+  const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
+  const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];
   const lines = [
     `${name}: ${ready} of ${desired} ready${stale ? ', stale (no counts are arriving, so the target is held)' : ''}`,
+    outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
+    slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
     decision && `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
     instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),
@@ -29,7 +37,7 @@ export function hostsText(hosts: Status['hosts']): string {
   const rows = hosts.map(({ name, state, leaving, info, instances, usage }) => [
     name,
     leaving ? `${state}, leaving` : state,
-    info?.runtimes.map((runtime) => `${runtime.name} ${runtime.subnet}`).join(', ') ?? '-',
+    info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
     String(instances),
     ...usageCells(usage),
   ]);
@@ -37,9 +45,10 @@ export function hostsText(hosts: Status['hosts']): string {
   return [table([['HOST', 'STATE', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]), ...problems].join('\n');
 }
 
-export function statusText({ services, hosts, nameServers, interval }: Status): string {
+export function statusText({ services, hosts, nameServers, interval, problem }: Status): string {
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
+    ...(problem ? [problem] : []),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
     servers.length > 0

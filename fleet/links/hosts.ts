@@ -8,6 +8,7 @@ import { AgentClient } from './agent-client.ts';
 import { AgentLink } from './agent-link.ts';
 
 export interface HostsListener {
+  knows(instance: string): boolean;
   onEvent(host: string, event: AgentEvent): void;
   /** Its state changed, it began to leave, or it is gone. */
   onChange(host: string): void;
@@ -47,12 +48,18 @@ export class Hosts {
   }
 
   /** Adding a name again replaces how it is reached. Nothing is stored unless the agent answers. */
-  async add(input: unknown, lifetime: Pick<HostEntry, 'transient'> = {}): Promise<Host> {
+  async add(input: unknown, { force, transient }: { force?: boolean; transient?: boolean } = {}): Promise<Host> {
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
-    const { host: info } = await new AgentClient(access).state();
-    const entry = { ...access, ...lifetime, name: access.name ?? info.name, leaving: false };
+    const { host: info, instances } = await new AgentClient(access).state();
+    const entry = { ...access, transient, name: access.name ?? info.name, leaving: false };
     this.#checkNoClash(entry.name, info);
+    const stranger = instances.find(({ id }) => !this.#listener.knows(id));
+    if (stranger && !force) {
+      const problem = `${entry.name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
+      const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
+      throw new EdgetideError('conflict', problem, remedy);
+    }
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
     return { name: entry.name, url: entry.url, state: 'up', leaving: false, info };
@@ -69,8 +76,8 @@ export class Hosts {
   async forget(name: string): Promise<void> {
     this.#links.get(name)?.close();
     this.#links.delete(name);
-    await this.#catalogue.deleteHost(name);
     this.#listener.onChange(name);
+    await this.#catalogue.deleteHost(name);
   }
 
   close(): void {

@@ -1,5 +1,6 @@
 import type { DatabaseSync } from 'node:sqlite';
 import type { HostAccess } from '../../model/host.ts';
+import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
 import type { Service } from '../../model/service.ts';
 import { inTransaction } from '../../support/database.ts';
 import { JsonTable } from '../../support/json-table.ts';
@@ -7,6 +8,8 @@ import { JsonTable } from '../../support/json-table.ts';
 export interface ServiceEntry {
   service: Service;
   revision: number;
+  /** By build: what its tag meant when the service was applied. */
+  images?: Record<string, ResolvedImage>;
 }
 
 export interface HostEntry extends HostAccess {
@@ -20,16 +23,22 @@ export interface HostEntry extends HostAccess {
 export interface Catalogue {
   readonly services: ReadonlyMap<string, ServiceEntry>;
   readonly hosts: ReadonlyMap<string, HostEntry>;
-  putService(service: Service, now: number): Promise<ServiceEntry>;
+  /** By host and port. */
+  readonly registries: ReadonlyMap<string, RegistryAccess>;
+  putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
   deleteService(name: string): Promise<void>;
   putHost(host: HostEntry): Promise<void>;
   deleteHost(name: string): Promise<void>;
+  putRegistry(name: string, access: RegistryAccess): Promise<void>;
+  deleteRegistry(name: string): Promise<void>;
 }
 
 export class SqliteCatalogue implements Catalogue {
   readonly services: Map<string, ServiceEntry>;
   readonly hosts: Map<string, HostEntry>;
+  readonly registries: Map<string, RegistryAccess>;
   readonly #database: DatabaseSync;
+  readonly #registries: JsonTable<RegistryAccess>;
   readonly #services: JsonTable<ServiceEntry>;
   readonly #hosts: JsonTable<HostEntry>;
 
@@ -37,11 +46,13 @@ export class SqliteCatalogue implements Catalogue {
     this.#database = database;
     this.#services = new JsonTable(database, 'services');
     this.#hosts = new JsonTable(database, 'hosts');
+    this.#registries = new JsonTable(database, 'registries');
+    this.registries = this.#registries.all();
     this.services = this.#services.all();
     this.hosts = this.#hosts.all();
   }
 
-  async putService(service: Service, now: number): Promise<ServiceEntry> {
+  async putService({ service, images }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
     const entry = inTransaction(this.#database, () => {
       const added = this.#database
         .prepare(
@@ -49,7 +60,7 @@ export class SqliteCatalogue implements Catalogue {
            FROM revisions WHERE service = :name RETURNING revision`,
         )
         .get({ name: service.name, now, definition: JSON.stringify(service) });
-      const stored = { service, revision: Number(added?.revision) };
+      const stored = { service, images, revision: Number(added?.revision) };
       this.#services.set(service.name, stored);
       return stored;
     });
@@ -70,5 +81,15 @@ export class SqliteCatalogue implements Catalogue {
   async deleteHost(name: string): Promise<void> {
     this.#hosts.delete(name);
     this.hosts.delete(name);
+  }
+
+  async putRegistry(name: string, access: RegistryAccess): Promise<void> {
+    this.#registries.set(name, access);
+    this.registries.set(name, access);
+  }
+
+  async deleteRegistry(name: string): Promise<void> {
+    this.#registries.delete(name);
+    this.registries.delete(name);
   }
 }

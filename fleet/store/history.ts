@@ -1,6 +1,7 @@
 import type { DatabaseSync } from 'node:sqlite';
 import type { Decision } from '../../model/decision.ts';
 import type { Sample } from '../../model/events.ts';
+import type { Deploy } from '../../model/instance.ts';
 
 export const RETENTION_DAYS = 35;
 
@@ -9,7 +10,7 @@ interface Subject {
   site: string;
 }
 
-/** Demand, decisions and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
+/** Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
 export class HistoryStore {
   readonly #database: DatabaseSync;
 
@@ -42,11 +43,19 @@ export class HistoryStore {
       .run(service, site, time, JSON.stringify(decision));
   }
 
-  decisions({ service, site }: Subject, limit: number): Decision[] {
-    const rows = this.#database
-      .prepare('SELECT decision FROM decisions WHERE service = ? AND site = ? ORDER BY rowid DESC LIMIT ?')
-      .all(service, site, limit);
-    return rows.reverse().map((row) => JSON.parse(String(row.decision)));
+  decisions(subject: Subject, limit: number): Decision[] {
+    return this.#newest('decision', subject, limit);
+  }
+
+  addDeploy(deploy: Deploy): void {
+    const { id, service, site, time } = deploy;
+    this.#database
+      .prepare('INSERT OR IGNORE INTO deploys VALUES (?, ?, ?, ?, ?)')
+      .run(id, service, site, time, JSON.stringify(deploy));
+  }
+
+  deploys(subject: Subject, limit: number): Deploy[] {
+    return this.#newest('deploy', subject, limit);
   }
 
   predictorState<State>(key: string): State | undefined {
@@ -61,8 +70,15 @@ export class HistoryStore {
   }
 
   prune(now: number): void {
-    for (const table of ['samples', 'decisions', 'predictor_state']) {
+    for (const table of ['samples', 'decisions', 'deploys', 'predictor_state']) {
       this.#database.prepare(`DELETE FROM ${table} WHERE time < ?`).run(now - RETENTION_DAYS * 86_400_000);
     }
+  }
+
+  #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {
+    const rows = this.#database
+      .prepare(`SELECT ${kind} FROM ${kind}s WHERE service = ? AND site = ? ORDER BY rowid DESC LIMIT ?`)
+      .all(service, site, limit);
+    return rows.reverse().map((row) => JSON.parse(String(row[kind])));
   }
 }

@@ -8,7 +8,7 @@ import type { BookEntry } from '../book-entry.ts';
 import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
 import { HistoryStore } from './history.ts';
 
-const MIGRATIONS = [
+export const MIGRATIONS: readonly string[] = [
   `${['services', 'hosts', 'targets', 'instances'].map(jsonTableSql).join('')}
    CREATE TABLE revisions (
      service TEXT NOT NULL, revision INTEGER NOT NULL, time INTEGER NOT NULL, definition TEXT NOT NULL,
@@ -20,6 +20,10 @@ const MIGRATIONS = [
      service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL) STRICT;
    CREATE INDEX decisions_by_service ON decisions (service, site);
    CREATE TABLE predictor_state (key TEXT PRIMARY KEY, time INTEGER NOT NULL, state TEXT NOT NULL) STRICT;`,
+  `${jsonTableSql('registries')}
+   CREATE TABLE deploys (
+     id TEXT PRIMARY KEY, service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, deploy TEXT NOT NULL) STRICT;
+   CREATE INDEX deploys_by_service ON deploys (service, site);`,
 ];
 
 export class Store {

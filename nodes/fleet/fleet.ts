@@ -5,9 +5,10 @@ import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
 import { checkFormVersion, type FleetNode } from '../shared/define-node.ts';
 import { defaultsOf, type Form, filled } from '../shared/settings.ts';
+import { followFlowState } from './flow-state.ts';
 
 export default function register(RED: NodeAPI): void {
-  mountApi(RED.httpAdmin, RED.auth.needsPermission);
+  mountApi(RED.httpAdmin, RED.auth.needsPermission, followFlowState(RED.events));
   RED.events.on('flows:started', () => {
     sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
   });

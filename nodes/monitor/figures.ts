@@ -11,8 +11,8 @@ function point(subject: Subject, metric: string, payload: number, time: number):
   return { topic: `${name} ${metric}`, payload, time, metric, ...subject };
 }
 
-function usagePoints(subject: Subject, { cpu, memory }: Usage, time: number): Message[] {
-  return [point(subject, 'cpu', cpu, time), point(subject, 'memory', memory, time)];
+function usagePoints(subject: Subject, usage: Usage, time: number): Message[] {
+  return Object.entries(usage).map(([metric, value]) => point(subject, metric, value, time));
 }
 
 /** The chartable numbers that an event brings. A forecast is timed like the demand that it foretells. */
@@ -28,7 +28,12 @@ export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message
   if (!('service' in event)) return [];
   const subject = { service: event.service };
   const ready = (): Message =>
-    point(subject, 'ready', fleet.book.ofService(event.service).filter(({ state }) => state === 'ready').length, now);
+    point(
+      subject,
+      'ready',
+      fleet.reconciler.served(event.service).filter(({ state }) => state === 'ready').length,
+      now,
+    );
   switch (event.type) {
     case 'sample':
       return [point(subject, 'demand', event.demand, event.time), ready()];

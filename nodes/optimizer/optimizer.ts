@@ -37,6 +37,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       return answer(topic, { payload: message.payload }, message);
     },
     onEvent(event): void {
+      if (event.type === 'service' && event.change === 'deleted') memory.delete(event.service);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`);
       if (event.type !== 'overdue' || event.optimizer !== id || form.fallback === false) return;

@@ -1,6 +1,6 @@
 import type { Node, NodeAPI, NodeDef, NodeStatusFill } from 'node-red';
 import type { Fleet } from '../../fleet/fleet.ts';
-import { fleets, takeFleet } from '../../fleet/registry.ts';
+import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
@@ -97,7 +97,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
 /** A node with no fleet chosen joins the one that runs, so that a node fresh from the palette just works. */
 function fleetFor(RED: NodeAPI, id: string, form: Form): Fleet {
   const chosen = filled(form.fleet);
-  if (chosen === undefined) return takeFleet(fleets().all()[0]?.dataDir ?? defaultsOf(RED).dataDir, id);
+  if (chosen === undefined) return takeFleet(currentFleet()?.dataDir ?? defaultsOf(RED).dataDir, id);
   const node = RED.nodes.getNode(String(chosen)) as FleetNode | null;
   if (node?.fleet) return node.fleet;
   throw (

@@ -41,7 +41,10 @@ export function predictorBehaviour<State>({ id, fleet, show }: Context, predicto
     const key = stateKey(topic, message);
     const before = latest.get(key) ?? Promise.resolve(undefined);
     const learning = before.then(async (series) => {
-      const known = series ?? (message.replay ? startSeries(predictor) : await restore(topic, sample));
+      // A replay whose time goes back has begun again.
+      const rewound = message.replay && Number(sample.time) <= Number(series?.lastTime);
+      const known =
+        (rewound ? undefined : series) ?? (message.replay ? startSeries(predictor) : await restore(topic, sample));
       return extendSeries(predictor, known, [sample]);
     });
     remember(

@@ -39,12 +39,24 @@ export function driverContract(name, setting) {
   });
 
   test(`${name}: an instance gets its environment as plain text, and its output and use can be read`, async (t) => {
-    const greeting = `a "b" $(id) 'c';<d>&`;
+    const greeting = setting().greeting ?? `a "b" $(id) 'c';<d>&`;
     const { driver, launch } = await serve(t, { env: { GREETING: greeting } });
     await until('it has greeted', async () => (await driver.logs(launch.id, 1000)).includes(`GREETING=${greeting}`));
     assert.equal((await driver.logs(launch.id, 1)).trimEnd().split('\n').length, 1);
     const { cpuSeconds, memory } = await driver.consumption(launch.id);
     assert.ok(cpuSeconds > 0 && memory > 100_000, `${cpuSeconds} s, ${memory} bytes`);
+  });
+
+  test(`${name}: a paused instance answers nothing until it is resumed, and can be removed as it is`, async (t) => {
+    const { driver, launch } = await serve(t);
+    await driver.pause(launch.id);
+    assert.equal(await setting().answers(launch), false);
+    assert.deepEqual(await driver.list(), [{ id: launch.id, running: true }]);
+    await driver.resume(launch.id);
+    await until('it answers again', () => setting().answers(launch));
+    await driver.pause(launch.id);
+    await driver.remove(launch.id);
+    assert.deepEqual(await driver.list(), []);
   });
 
   test(`${name}: a crash at start is noticed, and its output kept`, async (t) => {

@@ -17,7 +17,7 @@ const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'gone'), v
 function after(record, { goal, version, done, from }) {
   if (goal)
     return afterCommand(record, goal === 'ready' ? readyCommand(guestSpec(), version) : goneCommand({ version }));
-  return afterResult(record, { from: from ?? record.stage, done, reason: 'It broke.' }, 1);
+  return afterResult(record, { from: from ?? record.stage, done, took: 1, reason: 'It broke.' }, 1);
 }
 
 test('in any order of commands and results, an instance keeps the rules of its life', () => {

@@ -20,7 +20,7 @@ driverContract('process', () => ({
   serving: guestSpec(),
   crashing: guestSpec({ command: ['sh', '-c', 'echo boom >&2; exit 3'] }),
   answers: ({ address, spec }) =>
-    fetch(`http://${address}:${spec.port}/`, { method: 'HEAD' }).then(
+    fetch(`http://${address}:${spec.port}/`, { method: 'HEAD', signal: AbortSignal.timeout(1000) }).then(
       ({ ok }) => ok,
       () => false,
     ),

@@ -95,6 +95,21 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     await settled(bench.fleet, 0);
   });
 
+  test('says what a new release is waiting for, and which instances it is to replace', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService());
+    await settled(bench.fleet, 1);
+    await bench.fleet.apply(guestService({ health: { path: '/broken' } }));
+    await until('it says why', () => bench.status().instances[1]?.reason === '/broken answered 503');
+    assert.deepEqual(
+      bench.status().instances.map(({ state, outgoing }) => [state, outgoing]),
+      [
+        ['ready', true],
+        ['starting', false],
+      ],
+    );
+  });
+
   test('takes draining instances back rather than start new ones', async (t) => {
     const bench = await startBench(t, { ttl: 300 });
     await bench.fleet.apply(guestService());

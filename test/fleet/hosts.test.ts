@@ -29,6 +29,10 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     await unreachable(bench.fleet, 'a');
     await until('b has both', () => instancesIn(bench.fleet, 'ready').length === 3);
     assert.deepEqual(await bench.lookUp(), addressesOf(bench.fleet.book.onHost('b')));
+    assert.deepEqual(
+      bench.status().instances.map(({ state }) => state),
+      ['failed', 'ready', 'ready'],
+    );
     assert.match(bench.fleet.hosts.get('a').problem, /No agent answers/);
     await restart();
     assert.deepEqual((await settled(bench.fleet, 2)).map(({ host }) => host).sort(), ['a', 'b']);
@@ -53,6 +57,16 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     await settled(bench.fleet, 1);
     await bench.restartFleet();
     assert.deepEqual([bench.fleet.hosts.all(), await bench.lookUp()], [[], []]);
+  });
+
+  test('refuses a host that runs another fleet’s instances, unless forced', async (t) => {
+    const [owner, other] = [await startBench(t), await startBench(t, { hosts: [] })];
+    await owner.fleet.apply(guestService());
+    await settled(owner.fleet, 1);
+    const { url, token } = owner.agents.get('a');
+    await assert.rejects(other.fleet.hosts.add({ url, token }), /did not start, such as web-.*--force/);
+    assert.equal((await owner.fleet.hosts.add({ url, token })).name, 'a');
+    assert.equal((await other.fleet.hosts.add({ url, token }, { force: true })).name, 'a');
   });
 
   test('moves the instances off a host before it forgets it', async (t) => {

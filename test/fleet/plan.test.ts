@@ -27,7 +27,7 @@ function planFor(target, instances, hosts = [hostNamed('a'), hostNamed('b')]) {
       0,
     ),
   );
-  return plan({ target, release: spec.release, instances, hosts, candidates });
+  return plan({ target, specs: [spec], instances, hosts, candidates });
 }
 
 test('scale-up takes draining instances back before it boots any', () => {

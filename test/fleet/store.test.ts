@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { specOf } from '../../fleet/instance-spec.ts';
+import { specsOf } from '../../fleet/instance-spec.ts';
 import { Store } from '../../fleet/store/store.ts';
 import { parseService } from '../../model/service.ts';
 import { openDatabase } from '../../support/database.ts';
@@ -39,9 +39,9 @@ test('revisions keep rising through a delete, and history keeps counts over gaps
   const store = new Store(scratchDir(), assert.fail);
   t.after(() => store.close());
   const { catalogue, history } = store;
-  await catalogue.putService(guestService(), 0);
+  await catalogue.putService({ service: guestService() }, 0);
   await catalogue.deleteService('web');
-  assert.equal((await catalogue.putService(guestService(), 1)).revision, 2);
+  assert.equal((await catalogue.putService({ service: guestService() }, 1)).revision, 2);
 
   for (const [time, demand] of [
     [0, 5],
@@ -76,7 +76,8 @@ test('a write that fails is reported and undone, and does not throw', (t) => {
 test('the release of a service stays the same across versions, or an upgrade would restart every instance', () => {
   const builds = { nginx: { runtime: 'docker', image: 'nginx:1.27', env: { B: '2', A: '1' } } };
   const release = (changes) =>
-    specOf({ service: parseService({ name: 'web', port: 80, capacity: 20, builds, ...changes }), revision: 1 }).release;
+    specsOf({ service: parseService({ name: 'web', port: 80, capacity: 20, builds, ...changes }), revision: 1 })[0]
+      .release;
   assert.equal(release({}), '14c3bb38afc2e8f9');
   assert.equal(release({ capacity: 50, replicas: { max: 3 } }), release({}));
   assert.notEqual(release({ env: { C: '3' } }), release({}));

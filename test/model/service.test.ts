@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
 import { EdgetideError } from '../../model/errors.ts';
-import { buildInUse, parseService } from '../../model/service.ts';
+import { buildsInUse, parseService } from '../../model/service.ts';
 import { parseServiceFile } from '../../model/service-file.ts';
 import { capacityPerInterval, memoryBytes } from '../../model/units.ts';
 
@@ -31,12 +31,12 @@ builds:
   second: {runtime: docker, image: "web:1", env: {B: own}, resources: {cpus: 2}}
   first: {runtime: docker, image: "web:2"}
 `);
-  const { name, env, resources } = buildInUse(service);
+  const { name, env, resources } = buildsInUse(service)[0];
   assert.deepEqual(
     { name, env, resources },
     { name: 'second', env: { A: 'a', B: 'own' }, resources: { cpus: 2, memory: '256Mi' } },
   );
-  assert.equal(buildInUse({ ...service, use: 'first' }).image, 'web:2');
+  assert.equal(buildsInUse({ ...service, use: 'first' })[0].image, 'web:2');
 });
 
 test('values for a program keep the spelling that they were typed in', () => {
@@ -104,7 +104,7 @@ function assertParsedOrRefused(run) {
     return;
   }
   assert.deepEqual(parseService(JSON.parse(JSON.stringify(service))), service);
-  assert.ok(buildInUse(service).runtime);
+  assert.ok(buildsInUse(service)[0].runtime);
 }
 
 test('any damage to a file gives a clear refusal, or a service that survives storing', () => {

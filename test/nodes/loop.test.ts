@@ -141,3 +141,20 @@ test('DNS stays up through 50 redeploys with a TCP client connected, and a secon
         .join() === `${moved}`,
   );
 });
+
+test('a flow that sets targets past the optimizer is not overruled by its fallback', async (t) => {
+  const predictor = { ...asFunction('msg.payload = 4; return msg'), wires: [['operator']] };
+  const run = await withService(t, shipped('paper-ema', { fleet: QUICK, predictor }));
+  await until('three intervals have passed', () => run.applied.length >= 3);
+  assert.deepEqual(new Set(run.applied.map(({ payload }) => payload)), new Set([4]));
+});
+
+test('a service does not inherit the damping of a deleted namesake', async (t) => {
+  const run = await withService(t, shipped('loop'));
+  run.send('optimizer', { topic: 'web', payload: 12 });
+  await until('it has grown', () => run.applied[0]);
+  await run.fleet().deleteService('web');
+  await run.fleet().apply(guestService({ capacity: 2 }));
+  run.send('optimizer', { topic: 'web', payload: 0 });
+  assert.equal((await until('it is decided', () => run.applied[1])).payload, 1);
+});

@@ -132,3 +132,16 @@ test('whatever a predictor sends, the count is whole, within the limits, never u
   });
   fc.assert(property, { seed: 4 });
 });
+
+test('the tail of an average does not keep an idle service up, and a reason never rounds a need away', () => {
+  const service = { name: 'web', capacity: 20, replicas: { min: 0, max: 9 } };
+  assert.deepEqual(
+    [
+      [0.3, 0],
+      [0.3, 1],
+      [3, 0],
+    ].map(([forecast, demand]) => once(forecast, { service, demand }).after),
+    [0, 1, 1],
+  );
+  assert.match(once(100.001).reason, /^Forecast 100\.01 needs 6/);
+});

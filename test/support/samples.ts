@@ -41,7 +41,7 @@ export function goneCommand(changes = {}) {
 }
 
 export function hostNamed(name, { state = 'up', leaving = false, ...info } = {}) {
-  const runtimes = [{ name: 'process', subnet: '127.1.1.0/24', addresses: 253 }];
+  const runtimes = [{ name: 'process', architecture: 'amd64', subnet: '127.1.1.0/24', addresses: 253 }];
   const hardware = { architecture: 'x86_64', cpus: 2, memory: 2 ** 30 };
   return {
     name,

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { livingProcesses } from '../../agent/drivers/procfs.ts';
+import { processIds } from '../../agent/drivers/procfs.ts';
 import { listen } from '../../support/listen.ts';
 
 const folders = [];
@@ -32,15 +32,13 @@ export function sparePort() {
 
 /** The living processes whose environment has this `NAME=value`. */
 export function processesWith(variable) {
-  return livingProcesses()
-    .map(({ pid }) => pid)
-    .filter((pid) => {
-      try {
-        return readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0').includes(variable);
-      } catch {
-        return false;
-      }
-    });
+  return processIds().filter((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0').includes(variable);
+    } catch {
+      return false;
+    }
+  });
 }
 
 export function pidOfInstance(id) {

@@ -6,9 +6,9 @@ import { BIN, follow } from '../../support/command.ts';
 import type { Machine } from './machine.ts';
 import { reach } from './reach.ts';
 
-export async function launchOn(machine: Machine, args: unknown[], options = {}) {
+export async function launchOn(machine: Machine, args: unknown[], options = {}, limitMs = undefined) {
   const running = follow(machine.spawn(process.execPath, [BIN, ...args.map(String), '--json'], options));
-  return { ...running, started: await running.line(`${args[0]} has started on ${machine.name}`) };
+  return { ...running, started: await running.line(`${args[0]} has started on ${machine.name}`, undefined, limitMs) };
 }
 
 let orchestrators = 0;

@@ -1,0 +1,66 @@
+import type { Runtime } from '../../model/build.ts';
+import type { Hypervisor } from '../../model/image.ts';
+import { type DriverSettings, runtimesIn } from '../drivers/detect.ts';
+import { connectToEngine } from '../drivers/docker-engine.ts';
+import { findBridge } from '../drivers/libvirt/bridge.ts';
+import { connectToLibvirt } from '../drivers/libvirt/hypervisor.ts';
+import { detectProcesses } from '../drivers/process.ts';
+import { examine, type Finding } from './finding.ts';
+import { checkForwarding, checkKvm, checkProgram, checkXenConsole, checkXenHypervisor } from './host-checks.ts';
+
+type Checks = Record<string, () => string | Promise<string>>;
+
+/** A runtime cannot run without what it `needs`, and runs better with what it `likes`. */
+function checksFor(runtime: Runtime, settings: DriverSettings): { needs: Checks; likes?: Checks } {
+  const domains = (hypervisor: Hypervisor, uri: string): Checks => ({
+    libvirt: async () => {
+      const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
+      return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
+    },
+    bridge: async () => {
+      const { name, gateway, pool } = await findBridge(settings.bridge, settings.domainSubnet);
+      return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;
+    },
+  });
+  switch (runtime) {
+    case 'docker': {
+      const engine = async (): Promise<string> => {
+        const { majorVersion, architecture } = await connectToEngine(settings.dockerSocket);
+        return `Docker ${majorVersion} for ${architecture} at ${settings.dockerSocket}`;
+      };
+      return { needs: { engine } };
+    }
+    case 'xen':
+      return {
+        needs: { hypervisor: checkXenHypervisor, ...domains('xen', settings.xenUri) },
+        likes: {
+          console: checkXenConsole,
+          xenstore: () => checkProgram('xenstore-write', 'xenstore-utils', 'ClickOS'),
+        },
+      };
+    case 'qemu':
+      return { needs: domains('qemu', settings.qemuUri), likes: { hypervisor: checkKvm } };
+    case 'process':
+      return {
+        needs: { loopback: () => detectProcesses(settings.processSubnet) && 'each process can have an address' },
+      };
+  }
+}
+
+/** Looks at the host as an agent with these settings would, and changes nothing. */
+export async function examineHost(settings: DriverSettings): Promise<{ usable: Runtime[]; findings: Finding[] }> {
+  const findings: Finding[] = [];
+  const usable: Runtime[] = [];
+  for (const [runtime, named] of runtimesIn(settings.runtime)) {
+    const { needs, likes = {} } = checksFor(runtime, settings);
+    const run = (checks: Checks, ifMissed: 'warn' | 'fail'): Promise<Finding[]> =>
+      Promise.all(Object.entries(checks).map(([name, look]) => examine(`${runtime} ${name}`, ifMissed, look)));
+    const needed = await run(needs, named ? 'fail' : 'warn');
+    const isUsable = needed.every(({ status }) => status === 'ok');
+    if (isUsable) usable.push(runtime);
+    findings.push(...needed, ...(isUsable || named ? await run(likes, 'warn') : []));
+  }
+  findings.push(await examine('forwarding', 'warn', checkForwarding));
+  findings.push(await examine('ping', 'warn', () => checkProgram('ping', 'iputils-ping', '`health: ping`')));
+  return { usable, findings };
+}

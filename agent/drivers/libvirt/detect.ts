@@ -1,0 +1,49 @@
+import { join, resolve } from 'node:path';
+import type { Hypervisor } from '../../../model/image.ts';
+import { ImageCache } from '../../../repository/cache.ts';
+import type { DriverContext, OpenDriver } from '../driver.ts';
+import { findBridge } from './bridge.ts';
+import { DomainFolders, makePassableFolder } from './domain-folders.ts';
+import { LibvirtDriver } from './driver.ts';
+import { connectToLibvirt, xenHardware } from './hypervisor.ts';
+
+export interface LibvirtSettings {
+  xenUri: string;
+  qemuUri: string;
+  bridge: string;
+  domainSubnet?: string;
+  imageDir?: string;
+  /** In bytes. */
+  imageCacheSize: number;
+}
+
+// An agent's data directory is private, and QEMU's own user must be able to reach the images.
+const SYSTEM_IMAGE_DIR = '/var/lib/edgetide';
+
+/** Xen and QEMU on one host share one cache, and so one limit. */
+const caches = new WeakMap<DriverContext, ImageCache>();
+
+export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSettings): Promise<OpenDriver> {
+  const bridge = await findBridge(settings.bridge, settings.domainSubnet);
+  const connection = await connectToLibvirt(hypervisor, hypervisor === 'xen' ? settings.xenUri : settings.qemuUri);
+  return async (context) => {
+    const { agentId, dataDir, imagesInUse: inUse } = context;
+    const root = resolve(
+      settings.imageDir ?? (process.getuid?.() === 0 ? SYSTEM_IMAGE_DIR : join(dataDir, 'images')),
+      agentId,
+    );
+    makePassableFolder(root);
+    const cache =
+      caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes: settings.imageCacheSize, inUse });
+    caches.set(context, cache);
+
+    const folders = new DomainFolders(join(root, hypervisor));
+    const driver = new LibvirtDriver({ agentId, connection, bridge, folders }, cache);
+    if (hypervisor === 'xen') {
+      const running = (await driver.list()).filter((domain) => domain.running);
+      const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);
+      driver.hardware = await xenHardware(connection.virsh, held);
+    }
+    return driver;
+  };
+}

@@ -1,0 +1,56 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readIfPresent } from '../procfs.ts';
+
+/** What the driver must still know of a domain after a restart. */
+export interface DomainNote {
+  format: 1;
+  address: string;
+  memory: number;
+  shutsDown: boolean;
+  /** To write to xenstore until the guest answers. */
+  repeated: [path: string, text: string][];
+}
+
+/** QEMU runs as a user of its own, who must be able to pass through, whatever the umask. */
+export function makePassableFolder(path: string): void {
+  if (existsSync(path)) return;
+  makePassableFolder(dirname(path));
+  mkdirSync(path);
+  chmodSync(path, 0o711);
+}
+
+/** One folder per instance. It is made before the domain and removed after it, so none is ever unaccounted for. */
+export class DomainFolders {
+  readonly #root: string;
+
+  constructor(root: string) {
+    this.#root = root;
+    makePassableFolder(root);
+  }
+
+  ids(): string[] {
+    return readdirSync(this.#root);
+  }
+
+  path(id: string, file: 'note.json' | 'domain.xml' | 'disk' | 'console.log'): string {
+    return join(this.#root, id, file);
+  }
+
+  create(id: string, note: DomainNote, xml: string): void {
+    makePassableFolder(join(this.#root, id));
+    writeFileSync(this.path(id, 'note.json'), JSON.stringify(note), { mode: 0o600 });
+    writeFileSync(this.path(id, 'domain.xml'), xml, { mode: 0o600 });
+    writeFileSync(this.path(id, 'console.log'), '', { mode: 0o600 });
+  }
+
+  /** Undefined if it is missing, or was cut short by a full disk. */
+  note(id: string): DomainNote | undefined {
+    const text = readIfPresent(this.path(id, 'note.json'));
+    return text.endsWith('}') ? JSON.parse(text) : undefined;
+  }
+
+  remove(id: string): void {
+    rmSync(join(this.#root, id), { recursive: true, force: true });
+  }
+}

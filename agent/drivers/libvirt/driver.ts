@@ -1,0 +1,140 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EdgetideError } from '../../../model/errors.ts';
+import type { Hypervisor, RegistryAccess } from '../../../model/image.ts';
+import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
+import type { ImageCache } from '../../../repository/cache.ts';
+import type { Subnet } from '../../../support/addresses.ts';
+import { macOf } from '../../flavours/boot-plan.ts';
+import { type Consumption, type Driver, type Launch, ownName, STOP_GRACE_SECONDS, type Traffic } from '../driver.ts';
+import { tailOfFile, trimLog } from '../log-file.ts';
+import { unpinNeighbour } from './bridge.ts';
+import { createDomain, type Site } from './create-domain.ts';
+import { removeHostLogs, xenConsoleLog } from './host-logs.ts';
+import { figureAfter, type Virsh } from './virsh.ts';
+import { DomainWatcher } from './watcher.ts';
+import { writeXenstore } from './xenstore.ts';
+
+const REPEAT_EVERY_MS = 250;
+
+/** Runs each instance as a transient libvirt domain, on Xen or QEMU. */
+export class LibvirtDriver implements Driver {
+  readonly runtime: Hypervisor;
+  readonly architecture: string;
+  readonly subnet: Subnet;
+  // Each reading starts a virsh.
+  readonly meterEveryMs = 10_000;
+  hardware: Driver['hardware'];
+  readonly #site: Site;
+  readonly #cache: ImageCache;
+  readonly #virsh: Virsh;
+  readonly #watcher: DomainWatcher;
+
+  constructor(site: Site, cache: ImageCache) {
+    this.runtime = site.connection.hypervisor;
+    this.architecture = site.connection.architecture;
+    this.subnet = site.bridge.pool;
+    this.#site = site;
+    this.#cache = cache;
+    this.#virsh = site.connection.virsh;
+    this.#watcher = new DomainWatcher(this.#virsh);
+  }
+
+  pull({ image = '' }: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource> {
+    return this.#cache.fetch(image, this.#site.connection, access, signal);
+  }
+
+  async start(launch: Launch): Promise<void> {
+    const image = this.#cache.get(launch.spec.image ?? '', this.#site.connection);
+    if (!image) throw new EdgetideError('unavailable', 'The image has left the cache.', 'The next try pulls it again.');
+    this.#watcher.listen();
+    await createDomain(this.#site, this.#nameOf(launch.id), launch, image);
+  }
+
+  async coax(id: string, signal: AbortSignal): Promise<void> {
+    const entries = (this.#site.folders.note(id)?.repeated ?? []).map(
+      ([path, text]) => [path, Buffer.from(text)] as const,
+    );
+    const domainId = entries.length > 0 ? await this.#virsh.ifPresent('domid', this.#nameOf(id)) : undefined;
+    while (domainId !== undefined && !signal.aborted) {
+      await writeXenstore(Number(domainId), entries);
+      await sleep(REPEAT_EVERY_MS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  exited(id: string, signal: AbortSignal): Promise<string> {
+    return this.#watcher.ended(this.#nameOf(id), signal);
+  }
+
+  async pause(id: string): Promise<void> {
+    await this.#virsh.run('suspend', this.#nameOf(id));
+  }
+
+  async resume(id: string): Promise<void> {
+    await this.#virsh.run('resume', this.#nameOf(id));
+  }
+
+  async remove(id: string): Promise<void> {
+    const name = this.#nameOf(id);
+    const note = this.#site.folders.note(id);
+    // A guest that cannot be asked, or does not listen, is destroyed all the same.
+    if (
+      note?.shutsDown &&
+      (await this.#virsh.run('shutdown', name).then(
+        () => true,
+        () => false,
+      ))
+    ) {
+      await this.#watcher.ended(name, AbortSignal.timeout(STOP_GRACE_SECONDS * 1000)).catch(() => undefined);
+    }
+    await this.#virsh.ifPresent('destroy', name);
+    if (note) await unpinNeighbour(this.#site.bridge, note.address);
+    await removeHostLogs(name);
+    this.#site.folders.remove(id);
+  }
+
+  async list(): Promise<{ id: string; running: boolean }[]> {
+    const names = await this.#virsh.names();
+    const suffix = `-${this.#site.agentId}`;
+    const named = [...names].filter((name) => name.startsWith('edgetide-') && name.endsWith(suffix));
+    const ids = new Set([
+      ...this.#site.folders.ids(),
+      ...named.map((name) => name.slice('edgetide-'.length, -suffix.length)),
+    ]);
+    return [...ids].map((id) => ({ id, running: names.has(this.#nameOf(id)) }));
+  }
+
+  async logs(id: string, lines: number): Promise<string> {
+    return (await tailOfFile(this.#consoleLog(id), lines)).replaceAll('\r', '');
+  }
+
+  async consumption(id: string): Promise<Consumption | undefined> {
+    const name = this.#nameOf(id);
+    const address = this.#site.folders.note(id)?.address;
+    if (address === undefined) return undefined;
+    // virtlogd rotates QEMU's; nothing does Xen's.
+    if (this.runtime === 'xen') await trimLog(this.#consoleLog(id)).catch(() => undefined);
+    // libvirt's Xen driver has no domstats. virsh splits this line itself; names and addresses hold no special character.
+    const finerCpu = this.runtime === 'xen' ? `cpu-stats --total ${name}; ` : '';
+    const output = await this.#virsh.ifPresent(`${finerCpu}dominfo ${name}; domifstat ${name} ${macOf(address)}`);
+    if (output === undefined) return undefined;
+    return {
+      cpuSeconds: figureAfter('cpu_time', output) ?? figureAfter('CPU time:', output) ?? 0,
+      memory: 1024 * (figureAfter('Used memory:', output) ?? 0),
+      received: figureAfter('rx_bytes', output),
+      sent: figureAfter('tx_bytes', output),
+    };
+  }
+
+  async traffic({ id, address }: Launch): Promise<Traffic> {
+    const output = await this.#virsh.ifPresent('domifstat', this.#nameOf(id), macOf(address));
+    return output === undefined ? { connections: 0 } : { bytes: figureAfter('tx_bytes', output) ?? 0 };
+  }
+
+  #nameOf(id: string): string {
+    return ownName(id, this.#site.agentId);
+  }
+
+  #consoleLog(id: string): string {
+    return this.runtime === 'xen' ? xenConsoleLog(this.#nameOf(id)) : this.#site.folders.path(id, 'console.log');
+  }
+}

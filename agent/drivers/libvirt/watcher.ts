@@ -1,0 +1,106 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+import { linesOf } from '../../../support/lines.ts';
+import { PLAIN_ENV } from './program.ts';
+import type { Virsh } from './virsh.ts';
+
+// Events are quick but can be missed, as when libvirtd restarts, so the list of domains is checked as well.
+const CHECK_EVERY_MS = 5000;
+// It ends by itself, so that one is never left behind by an agent that was killed.
+const LISTEN_SECONDS = 60;
+
+const ENDINGS: Record<string, string> = {
+  Crashed: 'crashed',
+  Failed: 'crashed',
+  Shutdown: 'shut down',
+  Destroyed: 'was destroyed',
+};
+
+interface Waiter {
+  name: string;
+  resolve(ending: string): void;
+}
+
+/** Notices when domains end. A transient domain simply vanishes, so one `virsh event` listens for them all. */
+export class DomainWatcher {
+  readonly #virsh: Virsh;
+  readonly #waiters = new Set<Waiter>();
+  #listener: ChildProcess | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #checking = false;
+  #checkAgain = false;
+
+  constructor(virsh: Virsh) {
+    this.#virsh = virsh;
+  }
+
+  ended(name: string, signal: AbortSignal): Promise<string> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const leave = (): void => {
+        signal.removeEventListener('abort', onAbort);
+        this.#waiters.delete(waiter);
+        if (this.#waiters.size === 0) clearTimeout(this.#timer);
+      };
+      const onAbort = (): void => {
+        leave();
+        reject(signal.reason);
+      };
+      const waiter: Waiter = {
+        name,
+        resolve(ending): void {
+          leave();
+          resolve(ending);
+        },
+      };
+      signal.addEventListener('abort', onAbort);
+      this.#waiters.add(waiter);
+      void this.#check();
+    });
+  }
+
+  /** Called before a domain is created too, so that even an instant crash is heard with its cause. */
+  listen(): void {
+    if (this.#listener) return;
+    const args = [
+      '--connect',
+      this.#virsh.uri,
+      'event',
+      '--event',
+      'lifecycle',
+      '--loop',
+      '--timeout',
+      `${LISTEN_SECONDS}`,
+    ];
+    const listener = spawn('virsh', args, { env: PLAIN_ENV, stdio: ['ignore', 'pipe', 'ignore'] });
+    const kill = (): boolean => listener.kill();
+    this.#listener = listener;
+    process.once('exit', kill);
+    listener.on('error', () => undefined).unref();
+    (listener.stdout as Socket).unref();
+    listener.on('close', (code) => {
+      process.off('exit', kill);
+      this.#listener = undefined;
+      if (code === 0 && this.#waiters.size > 0) void this.#check();
+    });
+    linesOf(listener.stdout).on('line', (line) => {
+      const [, name, detail = ''] = /for domain '?([^':]+)'?: Stopped (\w+)/.exec(line) ?? [];
+      for (const waiter of this.#waiters) if (waiter.name === name) waiter.resolve(ENDINGS[detail] ?? 'stopped');
+    });
+  }
+
+  async #check(): Promise<void> {
+    this.#checkAgain = this.#checking;
+    if (this.#checking) return;
+    this.#checking = true;
+    clearTimeout(this.#timer);
+    this.listen();
+    // Only these: a domain that is awaited later may be newer than the list.
+    const waiters = [...this.#waiters];
+    // Domains outlive libvirtd, so its silence says nothing about them.
+    const names = await this.#virsh.names().catch(() => undefined);
+    for (const waiter of waiters) if (names && !names.has(waiter.name)) waiter.resolve('crashed or shut down');
+    this.#checking = false;
+    if (this.#waiters.size > 0) this.#timer = setTimeout(() => this.#check(), this.#checkAgain ? 0 : CHECK_EVERY_MS);
+  }
+}

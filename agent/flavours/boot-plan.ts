@@ -1,0 +1,80 @@
+import ipaddr from 'ipaddr.js';
+import { EdgetideError } from '../../model/errors.ts';
+import { checkGuestFields } from '../../model/guest-fields.ts';
+import type { FlavourName, UnikernelConfig } from '../../model/image.ts';
+import { environmentOf, expand, type Launch } from '../drivers/driver.ts';
+import { clickos } from './clickos.ts';
+import { custom } from './custom.ts';
+import type { Boot, Flavour } from './flavour.ts';
+import { linux } from './linux.ts';
+import { minicache } from './minicache.ts';
+import { mirageos } from './mirageos.ts';
+import { osv } from './osv.ts';
+import { rumprun } from './rumprun.ts';
+import { unikraft } from './unikraft.ts';
+
+export const FLAVOURS: Record<FlavourName, Flavour> = {
+  clickos,
+  minicache,
+  rumprun,
+  mirageos,
+  unikraft,
+  osv,
+  linux,
+  custom,
+};
+
+// Xen's start page holds 1,024 bytes with the closing NUL. Other loaders take more, but one limit keeps a build
+// that works on one hypervisor working on the other.
+const LONGEST_CMDLINE = 1023;
+
+export interface BootPlan extends Boot {
+  mac: string;
+}
+
+export interface Contents {
+  config: UnikernelConfig;
+  hasDisk: boolean;
+  click?: string;
+  /** The command line that a bootable disk came with. */
+  diskCmdline?: string;
+}
+
+/** Follows from the address, so that a neighbour's cache is still right when the address is used again. */
+export function macOf(address: string): string {
+  return ['02', 'ed', ...address.split('.').map((byte) => Number(byte).toString(16).padStart(2, '0'))].join(':');
+}
+
+export function planBoot(launch: Launch, contents: Contents, link: { gateway: string; prefix: number }): BootPlan {
+  const { address, spec } = launch;
+  const { config, hasDisk, click, diskCmdline = '' } = contents;
+  const { gateway, prefix } = link;
+  checkGuestFields(spec, config.flavour);
+  const mac = macOf(address);
+  const netmask = ipaddr.IPv4.subnetMaskFromPrefixLength(prefix).toString();
+  const variables = {
+    ...environmentOf(launch),
+    EDGETIDE_MAC: mac,
+    EDGETIDE_GATEWAY: gateway,
+    EDGETIDE_PREFIX: String(prefix),
+    EDGETIDE_NETMASK: netmask,
+  };
+  const plan = FLAVOURS[config.flavour].boot({
+    hypervisor: config.hypervisor,
+    architecture: config.architecture,
+    address,
+    prefix,
+    netmask,
+    gateway,
+    imageArguments: expand(config.cmdline ?? diskCmdline, variables),
+    command: (spec.command ?? []).map((word) => expand(word, variables)),
+    env: spec.env ?? {},
+    hasDisk,
+    click: click && expand(click, variables),
+  });
+  if (plan.cmdline.length > LONGEST_CMDLINE) {
+    const problem = `The guest’s command line would be ${plan.cmdline.length} bytes, and the limit is ${LONGEST_CMDLINE}.`;
+    throw new EdgetideError('invalid', problem, 'Shorten the build’s env or command.');
+  }
+  return { ...plan, mac };
+}

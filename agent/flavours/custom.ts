@@ -1,0 +1,8 @@
+import { type Flavour, joined, quoted } from './flavour.ts';
+
+/** The image's command line is a template that places the address, and any of the build's `env`, itself. */
+export const custom: Flavour = {
+  shutsDown: false,
+  writesDisk: true,
+  boot: ({ imageArguments, command }) => ({ cmdline: joined(imageArguments, ...command.map((word) => quoted(word))) }),
+};

@@ -1,0 +1,57 @@
+import type { Hypervisor } from '../../model/image.ts';
+
+/** All that a flavour may tell one guest. Templates have already been filled in. */
+export interface Guest {
+  hypervisor: Hypervisor;
+  architecture: string;
+  address: string;
+  prefix: number;
+  netmask: string;
+  gateway: string;
+  /** The image's own arguments, as its author quoted them. */
+  imageArguments: string;
+  /** The build's. `checkGuestFields` has refused any value that quoting cannot protect. */
+  command: readonly string[];
+  env: Readonly<Record<string, string>>;
+  hasDisk: boolean;
+  click?: string;
+}
+
+/** A path under the domain's own folder in xenstore, and its value. */
+export type XenstoreEntry = readonly [path: string, value: Buffer];
+
+export interface Boot {
+  cmdline: string;
+  /** Written while the domain is still paused. */
+  xenstore?: XenstoreEntry[];
+  /** Written again and again until the guest answers. */
+  repeated?: XenstoreEntry[];
+}
+
+/** How one family of unikernels is told its address. What its images hold is in model/flavour-rules.ts. */
+export interface Flavour {
+  boot(guest: Guest): Boot;
+  /** Whether the guest acts on a request to shut down; the others are destroyed at once. */
+  shutsDown: boolean;
+  /** Whether each instance gets its own copy of the disk to write to; otherwise all read the same one. */
+  writesDisk: boolean;
+  /** With no kernel the disk is booted, and the command line goes on it at this offset. */
+  cmdlineOnDiskAt?: number;
+}
+
+export function quoted(word: string, mark: '"' | "'" = '"'): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : mark + word + mark;
+}
+
+export function joined(...parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join(' ');
+}
+
+/** The build's command takes the place of the image's arguments, as it does that of a container's CMD. */
+export function argumentsOf({ command, imageArguments }: Guest, mark: '"' | "'" = '"'): string {
+  return command.length > 0 ? command.map((word) => quoted(word, mark)).join(' ') : imageArguments;
+}
+
+export function assignmentsOf({ env }: Guest): string[] {
+  return Object.entries(env).map(([name, value]) => `${name}=${value}`);
+}

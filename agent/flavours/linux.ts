@@ -1,0 +1,21 @@
+import { type Flavour, joined, quoted } from './flavour.ts';
+
+/** The kernel hands parameters that it does not know to init as its environment, and those after `--` as arguments. */
+export const linux: Flavour = {
+  shutsDown: true,
+  writesDisk: true,
+  boot({ hypervisor, architecture, address, gateway, netmask, env, imageArguments, command }) {
+    const serial = architecture === 'arm64' ? 'ttyAMA0' : 'ttyS0';
+    return {
+      cmdline: joined(
+        `console=${hypervisor === 'xen' ? 'hvc0' : serial}`,
+        // A panic then ends the domain, rather than hang it.
+        'panic=-1',
+        `ip=${address}::${gateway}:${netmask}::eth0:off`,
+        ...Object.entries(env).map(([name, value]) => `${name}="${value}"`),
+        imageArguments,
+        command.length > 0 && joined('--', ...command.map((word) => quoted(word))),
+      ),
+    };
+  },
+};

@@ -1,0 +1,14 @@
+import { argumentsOf, assignmentsOf, type Flavour, joined } from './flavour.ts';
+
+/** The loader's options come first, and then the application to run. */
+export const osv: Flavour = {
+  shutsDown: false,
+  writesDisk: true,
+  cmdlineOnDiskAt: 512,
+  boot(guest) {
+    const network = `--ip=eth0,${guest.address},${guest.netmask} --defaultgw=${guest.gateway}`;
+    return {
+      cmdline: joined(network, ...assignmentsOf(guest).map((assignment) => `--env=${assignment}`), argumentsOf(guest)),
+    };
+  },
+};

@@ -1,0 +1,40 @@
+import { Command } from 'commander';
+import type { Finding } from '../agent/doctor/finding.ts';
+import type { DriverSettings } from '../agent/drivers/detect.ts';
+import { report, table } from './support/output.ts';
+import { withRuntimeOptions } from './support/runtime-options.ts';
+
+interface DoctorFlags extends DriverSettings {
+  registry?: string[];
+  plainHttp?: boolean;
+  json?: boolean;
+}
+
+export function doctorCommand(): Command {
+  return withRuntimeOptions(new Command('doctor'))
+    .description('check that this host can run instances, given the agent’s flags, and say how to mend it')
+    .option('--registry <host...>', 'registries to reach (default: those logged in to)')
+    .option('--plain-http', 'reach them without TLS')
+    .option('--json', 'print JSON')
+    .action(runDoctor);
+}
+
+async function runDoctor(flags: DoctorFlags): Promise<void> {
+  const { examineHost } = await import('../agent/doctor/examine-host.ts');
+  const { examineRegistries } = await import('../agent/doctor/examine-registries.ts');
+  const { accessTo, readLogins } = await import('./support/logins.ts');
+  const host = await examineHost(flags);
+  const registries = await examineRegistries(flags.registry ?? [...readLogins().keys()], (name) =>
+    accessTo(name, flags),
+  );
+  const findings = [...host.findings, ...registries];
+  const { usable } = host;
+
+  const verdict = usable.length > 0 ? `This host can run: ${usable.join(', ')}.` : 'This host can run no runtime yet.';
+  report(flags, { usable, findings }, `${table(findings.flatMap(rowsOf))}\n\n${verdict}`);
+  if (usable.length === 0 || findings.some(({ status }) => status === 'fail')) process.exitCode = 1;
+}
+
+function rowsOf({ status, check, detail, remedy }: Finding): string[][] {
+  return [[status, check, detail], ...(remedy ? [['', '', `→ ${remedy}`]] : [])];
+}

@@ -1,0 +1,30 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { memoryBytes } from '../../model/units.ts';
+
+function sizeOption(text: string): number {
+  if (memoryBytes(text) > 0) return memoryBytes(text);
+  throw new InvalidArgumentError('It must be a size such as 500Mi or 10Gi.');
+}
+
+/** The flags that say where a host's runtimes are. `agent` and `doctor` share them, so both see the same host. */
+export function withRuntimeOptions(command: Command): Command {
+  const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
+  return command
+    .option('--runtime <list>', 'docker, xen, qemu or process, with commas; auto finds the first three', 'auto')
+    .option('--docker-socket <path>', 'Docker’s socket', ownSocket ?? '/var/run/docker.sock')
+    .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
+    .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')
+    .option('--bridge <name>', 'the bridge for Xen and QEMU domains; its address is their gateway', 'edgetide0')
+    .option('--domain-subnet <cidr>', 'addresses for domains (default: all of the bridge’s subnet)')
+    .option('--xen-uri <uri>', 'libvirt’s Xen driver on this machine', 'xen:///system')
+    .option('--qemu-uri <uri>', 'libvirt’s QEMU driver on this machine', 'qemu:///system')
+    .option(
+      '--image-dir <dir>',
+      'for unikernel images and disks (default: /var/lib/edgetide as root, else in the data directory)',
+    )
+    .addOption(
+      new Option('--image-cache-size <size>', 'the most that cached unikernel images may take')
+        .argParser(sizeOption)
+        .default(sizeOption('10Gi'), '10Gi'),
+    );
+}

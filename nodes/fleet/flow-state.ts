@@ -1,0 +1,19 @@
+import type { EventEmitter } from 'node:events';
+
+interface RuntimeEvent {
+  id: string;
+  payload?: { state?: string; error?: string; types?: string[] };
+}
+
+/** Follows whether Node-RED runs its flows. The returned function says why not, in words. */
+export function followFlowState(events: EventEmitter): () => string | undefined {
+  let trouble: string | undefined;
+  events.on('runtime-event', ({ id, payload }: RuntimeEvent) => {
+    if (id !== 'runtime-state' || !payload) return;
+    const { state, error = 'stopped', types } = payload;
+    const cause = types ? `these node types are not installed: ${types.join(', ')}` : error.replace(/[-_]/g, ' ');
+    trouble =
+      state === 'start' ? undefined : `The flows are not running (${cause}), so nothing scales. Open the editor.`;
+  });
+  return () => trouble;
+}

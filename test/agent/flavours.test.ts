@@ -1,0 +1,114 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as fc from 'fast-check';
+import { domainXml } from '../../agent/drivers/libvirt/domain-xml.ts';
+import { xenstoreEscaped } from '../../agent/drivers/libvirt/xenstore.ts';
+import { planBoot } from '../../agent/flavours/boot-plan.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { guestSpec } from '../support/samples.ts';
+
+function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, diskCmdline, ...spec } = {}) {
+  const launch = { id: 'web-1', address: '10.79.0.9', spec: guestSpec({ command: undefined, port: 80, ...spec }) };
+  const config = { flavour, hypervisor, architecture: 'amd64', cmdline };
+  return planBoot(launch, { config, hasDisk, click, diskCmdline }, { gateway: '10.79.0.1', prefix: 24 });
+}
+
+const NET =
+  '"net":{"if":"xenif0","cloner":"true","type":"inet","method":"static","addr":"10.79.0.9","mask":"24","gw":"10.79.0.1"}';
+const BLK = '"blk":{"source":"etfs","path":"xvda","fstype":"blk","mountpoint":"/data"}';
+for (const [flavour, given, expected] of [
+  ['minicache', {}, '-i 10.79.0.9/24 -g 10.79.0.1 -b 51712'],
+  ['mirageos', { cmdline: '--port=$(EDGETIDE_PORT)' }, '--ipv4=10.79.0.9/24 --ipv4-gateway=10.79.0.1 --port=80'],
+  ['unikraft', {}, 'netdev.ip=10.79.0.9/24:10.79.0.1 --'],
+  [
+    'rumprun',
+    { cmdline: 'httpd', hasDisk: true, env: { A: '1', B: '2' } },
+    `{"cmdline":"httpd",${NET},${BLK},"env":"A=1","env":"B=2"}`,
+  ],
+  [
+    'osv',
+    { diskCmdline: '--rootfs=zfs /hello', env: { A: '1' } },
+    '--ip=eth0,10.79.0.9,255.255.255.0 --defaultgw=10.79.0.1 --env=A=1 --rootfs=zfs /hello',
+  ],
+  [
+    'linux',
+    { hypervisor: 'qemu', cmdline: 'quiet', command: ['a b'] },
+    'console=ttyS0 panic=-1 ip=10.79.0.9::10.79.0.1:255.255.255.0::eth0:off quiet -- "a b"',
+  ],
+  [
+    'custom',
+    { cmdline: '$(EDGETIDE_ADDRESS) $(EDGETIDE_NETMASK) $(EDGETIDE_MAC) $(A) $(OTHER)', env: { A: '1' } },
+    '10.79.0.9 255.255.255.0 02:ed:0a:4f:00:09 1 $(OTHER)',
+  ],
+]) {
+  test(`${flavour} has the command line of its boot contract`, () =>
+    assert.equal(boot(flavour, given).cmdline, expected));
+}
+
+test('a Click configuration is cut into chunks of at most 512 bytes, not characters', () => {
+  const click = `${'é'.repeat(600)} $(EDGETIDE_ADDRESS)`;
+  const [name, ...chunks] = boot('clickos', { click }).xenstore;
+  assert.equal(name[0], 'data/clickos/0/config_name');
+  assert.deepEqual(
+    chunks.map(([path, { length }]) => [path.split('/').at(-1), length]),
+    [
+      ['0', 512],
+      ['1', 512],
+      ['2', 186],
+    ],
+  );
+  assert.equal(Buffer.concat(chunks.map(([, bytes]) => bytes)).toString(), `${'é'.repeat(600)} 10.79.0.9`);
+});
+
+for (const [flavour, given, cause] of [
+  ['mirageos', { env: { A: '1' } }, /takes no env/],
+  ['clickos', { command: ['a'] }, /takes no command/],
+  ['osv', { env: { A: 'b --nomount' } }, /splits options at every space/],
+  ['unikraft', { env: Object.fromEntries([...'ABCDEFGHI'].map((name) => [name, '1'])) }, /at most 8 entries in env/],
+  ['linux', { env: { A: 'x'.repeat(1000) } }, /the limit is 1023/],
+]) {
+  test(`${flavour} refuses what it would lose: ${cause.source}`, () =>
+    assert.throws(() => boot(flavour, given), cause));
+}
+
+test('any value reaches a guest as one word, or is refused', () => {
+  const wordsOf = (line) => line.match(/(?:"[^"]*"|[^\s"])+/g).map((word) => word.replaceAll('"', ''));
+  const text = fc.string({ unit: fc.constantFrom(...'ab "\'\\\n=-]<&$é'), maxLength: 6 });
+  const property = fc.property(text, text, (value, word) => {
+    try {
+      const words = wordsOf(boot('unikraft', { env: { A: value }, command: [word] }).cmdline);
+      assert.deepEqual(words.slice(1), [`env.vars=A=${value}`, '--', word]);
+    } catch (error) {
+      assert.ok(error instanceof EdgetideError && (word === '' || /["'\\\né]/.test(value + word)), error);
+    }
+  });
+  fc.assert(property, { seed: 8, numRuns: 1000 });
+});
+
+test('no text can add markup to a domain’s XML, or be changed by it', () => {
+  const xmlWith = (text) => {
+    const files = { kernel: text, initrd: text, disk: { path: text, readOnly: true }, consoleLog: text };
+    const hardware = { domainType: 'qemu', machine: 'x86_64', mode: 'pv', memory: 2 ** 20, cpus: 1, mac: text };
+    return domainXml({ ...files, ...hardware, name: text, labels: { build: text }, cmdline: text, bridge: text });
+  };
+  const markupOf = (xml) => xml.replace(/[^<>"]/g, '');
+  const property = fc.property(fc.string({ unit: fc.constantFrom(...'<>&"\'/a#;]\n'), minLength: 1 }), (text) => {
+    assert.equal(markupOf(xmlWith(text)), markupOf(xmlWith('a')));
+    const written = /<cmdline>([^<]*)/.exec(xmlWith(text))[1];
+    assert.equal(
+      written.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)),
+      text,
+    );
+  });
+  fc.assert(property, { seed: 9 });
+});
+
+test('any bytes survive xenstore-write’s escapes, and are never an option', () => {
+  const property = fc.property(fc.uint8Array(), (bytes) => {
+    const written = xenstoreEscaped(Buffer.from(bytes));
+    assert.match(written, /^(?!-)[ -~]*$/);
+    const read = written.replace(/\\(\d{3})?/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
+    assert.deepEqual(Buffer.from(read, 'latin1'), Buffer.from(bytes));
+  });
+  fc.assert(property, { seed: 10, examples: [[new TextEncoder().encode('-s \\101')]] });
+});
