@@ -25,7 +25,7 @@ export interface ContractGuest {
 export const DISK_CONTENT = 'content from the disk\n';
 
 const GUESTS = join(import.meta.dirname, 'guests');
-const MEMORY = 128 * 2 ** 20;
+const MEMORY = 96 * 2 ** 20;
 const CUSTOM_CMDLINE = 'guest.address=$(EDGETIDE_ADDRESS)/$(EDGETIDE_PREFIX) guest.router=$(EDGETIDE_GATEWAY)';
 const IGNORE_SHUTDOWN: FlavourName[] = ['rumprun', 'unikraft', 'mirageos'];
 const READ_XENSTORE: FlavourName[] = ['clickos', 'rumprun'];
@@ -60,15 +60,14 @@ export async function contractGuest(flavour: FlavourName): Promise<ContractGuest
 }
 
 async function fillRoot(root: string, flavour: FlavourName, packages: string, kernel: Kernel): Promise<void> {
-  for (const folder of ['bin', 'sbin', 'dev', 'proc', 'www/cgi-bin']) {
+  for (const folder of ['bin', 'sbin', 'dev', 'proc', 'www']) {
     await mkdir(join(root, folder), { recursive: true });
   }
   const script = (name: string) => readFile(join(GUESTS, `${name}.sh`), 'utf8');
   const install = (path: string, text: string) => writeFile(join(root, path), text, { mode: 0o755 });
   await copyFile(join(packages, 'bin/busybox'), join(root, 'bin/busybox'));
   await install('init', [await script('common'), `flavour=${flavour}`, await script(flavour)].join('\n'));
-  await install('www/cgi-bin/slow', await script('slow'));
-  await writeFile(join(root, 'httpd.conf'), 'P:/slow:127.0.0.1/cgi-bin/slow\n');
+  if (flavour === 'linux') await install('bin/answer', await script('answer'));
   // The kernel runs this when Xen asks it to shut down.
   if (!IGNORE_SHUTDOWN.includes(flavour)) await install('sbin/poweroff', '#!/bin/busybox sh\npoweroff -f\n');
 

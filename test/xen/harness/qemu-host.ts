@@ -24,8 +24,15 @@ for path in ${[...PRIVATE_FOLDERS, ...PRIVATE_FILES].join(' ')}; do mount --bind
 # A new /sys shows this namespace's network devices, and no cgroups for libvirt to leave things in.
 umount --lazy /sys
 mount -t sysfs -o ro sysfs /sys
-# Always emulation, so that the tests are the same on every machine.
-[ ! -e /dev/kvm ] || mount --bind /dev/null /dev/kvm
+# A /dev without KVM, so that the tests are the same on every machine.
+mkdir "$0/dev"
+mount -t tmpfs -o mode=755 dev "$0/dev"
+(cd /dev && cp -a --parents null zero full random urandom tty fd stdin stdout stderr net/tun "$0/dev")
+umount --lazy /dev
+mount --move "$0/dev" /dev
+mkdir /dev/pts
+mount -t devpts -o newinstance,ptmxmode=666 pts /dev/pts
+mknod -m 666 /dev/ptmx c 5 2
 exec "$@"`;
 
 /** libvirtd with its QEMU driver, in namespaces of its own on the lab's switch. It ends with the lab. */

@@ -58,5 +58,5 @@ serve() {
   ip route add default via "$2" || fail "cannot route via '$2'"
   echo "$flavour contract guest $1 via $2" >/www/index.html
   echo "$flavour contract guest $1 via $2"
-  exec httpd -f -h /www -c /httpd.conf
+  exec ${server:-httpd -f -h /www}
 }

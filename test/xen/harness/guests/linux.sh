@@ -6,8 +6,10 @@ if [ "$CRASH" = 1 ]; then
   exit 1
 fi
 
-# The power button is the only input device.
-[ -e /dev/input/event0 ] && head -c 24 /dev/input/event0 >/dev/null && poweroff -f &
+# Nobody types here, so any input is the power button.
+for input in /dev/input/event0 /dev/input/event1; do
+  if [ -e $input ]; then dd if=$input of=/dev/null bs=24 count=1 2>/dev/null && poweroff -f & fi
+done
 
 # Debian builds its kernels without the code that acts on ip=.
 word_after ip= "${cmdline%% -- *}" || fail 'no ip= on the command line'
@@ -16,4 +18,6 @@ $value
 END
 [ "$device" = eth0 ] || fail "ip= names the device '$device'"
 prefix_of "$netmask"
+# Debian's busybox httpd cannot trickle an answer at /slow.
+server='nc -ll -p 80 -e /bin/answer'
 serve "$address/$value" "$gateway"
