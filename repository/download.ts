@@ -3,10 +3,10 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../model/errors.ts';
 import { type Content, checkDigest, damaged } from './digest.ts';
+import { drainBody } from './drain-body.ts';
 import { PassingError } from './failures.ts';
 import { rangeStart } from './headers.ts';
 import { pullScope, type Registry } from './registry.ts';
-import type { Answer } from './transport.ts';
 
 export interface RemoteBlob extends Content {
   repository: string;
@@ -58,12 +58,11 @@ async function receiveWithRetries(registry: Registry, blob: RemoteBlob, progress
 }
 
 async function receive(registry: Registry, blob: RemoteBlob, progress: Progress): Promise<void> {
-  const answer = await registry.request(`./${blob.repository}/blobs/${blob.digest}`, {
+  const { status, response, url } = await registry.request(`./${blob.repository}/blobs/${blob.digest}`, {
     scope: pullScope(blob.repository),
     what: `the ${blob.name}`,
     headers: progress.size > 0 ? { range: `bytes=${progress.size}-` } : {},
   });
-  const { status, response } = answer;
   try {
     const start = status === 206 ? rangeStart(response.headers['content-range']) : 0;
     if (start !== progress.size) Object.assign(progress, { hash: createHash('sha256'), size: 0 });
@@ -72,31 +71,21 @@ async function receive(registry: Registry, blob: RemoteBlob, progress: Progress)
     if (status === 200 && !Number.isNaN(stated) && stated !== blob.size) {
       throw damaged(`The ${blob.name}`, `has the wrong size: ${stated} bytes, not ${blob.size}`);
     }
-    for await (const chunk of chunksOf(registry, answer)) {
-      if (progress.size + chunk.length > blob.size) throw damaged(`The ${blob.name}`, `is over ${blob.size} bytes`);
-      await append(progress, chunk);
-    }
+    const broken = await drainBody(response, (chunks) => append(blob, progress, chunks));
+    if (broken) throw registry.transport.failure(broken, url);
     if (progress.size < blob.size) throw new PassingError('The registry’s answer ended early.', 'Look at its log.');
   } finally {
     response.destroy();
   }
 }
 
-/** Keeps the network's failures apart from the disk's, which are thrown in the caller's loop. */
-async function* chunksOf({ transport }: Registry, { response, url }: Answer): AsyncGenerator<Buffer> {
-  try {
-    yield* response;
-  } catch (error) {
-    throw transport.failure(error, url);
-  }
-}
-
-async function append(progress: Progress, chunk: Buffer): Promise<void> {
-  progress.hash.update(chunk);
+async function append(blob: RemoteBlob, progress: Progress, chunks: Buffer[]): Promise<void> {
+  const { file, hash, size } = progress;
+  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  if (size + length > blob.size) throw damaged(`The ${blob.name}`, `is longer than its ${blob.size} bytes`);
+  for (const chunk of chunks) hash.update(chunk);
+  let done = (await file.writev(chunks, size)).bytesWritten;
   // A disk that is nearly full takes part of a write, and fails only on the next.
-  for (let done = 0; done < chunk.length; ) {
-    const { bytesWritten } = await progress.file.write(chunk, done, chunk.length - done, progress.size + done);
-    done += bytesWritten;
-  }
-  progress.size += chunk.length;
+  while (done < length) done += (await file.writev([Buffer.concat(chunks).subarray(done)], size + done)).bytesWritten;
+  progress.size += length;
 }

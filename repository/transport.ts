@@ -24,6 +24,17 @@ export interface Answer {
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 5;
 
+const MOST_CONTEXTS = 8;
+const contexts = new Map<string, SecureContext>();
+
+/** Adds to the usual authorities, since blobs often come from a public host. Kept, since loading them blocks. */
+function trusting(ca: string): SecureContext {
+  const context = contexts.get(ca) ?? createSecureContext({ ca: [...getCACertificates(), ca] });
+  if (contexts.size > MOST_CONTEXTS) contexts.clear();
+  contexts.set(ca, context);
+  return context;
+}
+
 /** HTTP to one registry and to the servers that it names. */
 export class Transport {
   readonly #registry: string;
@@ -33,8 +44,7 @@ export class Transport {
   constructor(registry: string, ca: string | undefined, signal: AbortSignal | undefined) {
     this.#registry = registry;
     this.#signal = signal;
-    // The usual authorities stay, since blobs and tokens often come from a public host.
-    this.#secureContext = ca ? createSecureContext({ ca: [...getCACertificates(), ca] }) : undefined;
+    this.#secureContext = ca ? trusting(ca) : undefined;
   }
 
   /** Resolves when the answer begins. Authorization goes no further than the origin of `first`. */
