@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
@@ -165,7 +165,10 @@ test('unused images make way, whether the limit or the disk is the smaller', asy
 });
 
 test('a catalogue longer than one page is listed whole', async () => {
-  for (let number = 0; number < 105; number++) await push(`page/${number}:1`);
+  await push('page/0:1');
+  // Much quicker than a hundred pushes.
+  const pages = join(registry.storage, 'docker/registry/v2/repositories/page');
+  for (let number = 1; number < 105; number++) cpSync(`${pages}/0`, `${pages}/${number}`, { recursive: true });
   const images = await listImages(host, undefined, access);
   assert.equal(images.filter(({ name }) => name.includes('/page/')).length, 105);
 });
