@@ -53,7 +53,7 @@ export function driverContract(name, setting) {
     assert.equal(await setting().answers(launch), false);
     assert.deepEqual(await driver.list(), [{ id: launch.id, running: true }]);
     await driver.resume(launch.id);
-    await until('it answers again', () => setting().answers(launch));
+    await until('it answers again', () => setting().answers(launch), setting().patience);
     await driver.pause(launch.id);
     await driver.remove(launch.id);
     assert.deepEqual(await driver.list(), []);

@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { afterFailure, afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/back-off.ts';
 import { candidateOf } from '../../fleet/candidates.ts';
+import { specOn } from '../../fleet/instance-spec.ts';
 import { plan } from '../../fleet/plan.ts';
 import { guestSpec, hostNamed } from '../support/samples.ts';
 
@@ -105,4 +106,22 @@ test('a lost instance costs no wait, unless many in a row die young', () => {
   const afterDeaths = (count, lived) =>
     Array.from({ length: count }).reduce((state) => afterFailure(state, lived, 0), NO_BACK_OFF);
   assert.deepEqual([afterDeaths(50, 60_000).until, afterDeaths(5, 100).until, afterDeaths(6, 100).until], [0, 0, 1000]);
+});
+
+test('with several builds in use, each host gets the first that it can run, if that fits', () => {
+  const runtime = (name, architecture, changes) => ({ name, architecture, subnet: name, addresses: 9, ...changes });
+  const domain = guestSpec({ build: 'domain', runtime: 'xen', architectures: ['amd64'], memory: 2 ** 30, cpus: 4 });
+  const container = guestSpec({ build: 'container', runtime: 'docker', architectures: ['amd64', 'arm64'] });
+  // Xen's domains draw on the whole machine, not on dom0's two CPUs and one gigabyte.
+  const xen = runtime('xen', 'amd64', { hardware: { cpus: 8, memory: 3 * 2 ** 30 } });
+  const outcome = (...runtimes) => {
+    const host = hostNamed('a', { runtimes });
+    const chosen = specOn(host, [domain, container]);
+    const { room, limit } = candidateOf(host, [], chosen, NO_BACK_OFF, 0);
+    return room > 0 ? [chosen.build, room] : limit;
+  };
+  assert.deepEqual(outcome(runtime('docker', 'amd64'), xen), ['domain', 3]);
+  assert.deepEqual(outcome(runtime('docker', 'arm64'), runtime('xen', 'arm64')), ['container', 9]);
+  assert.equal(outcome(runtime('xen', 'arm64')), 'is arm64, and the image is for amd64');
+  assert.equal(outcome(runtime('xen', 'amd64')), 'has under 4 CPUs');
 });

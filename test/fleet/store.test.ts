@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { specsOf } from '../../fleet/instance-spec.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
 import { parseService } from '../../model/service.ts';
 import { openDatabase } from '../../support/database.ts';
 import { guestService } from '../support/samples.ts';
@@ -81,4 +81,21 @@ test('the release of a service stays the same across versions, or an upgrade wou
   assert.equal(release({}), '14c3bb38afc2e8f9');
   assert.equal(release({ capacity: 50, replicas: { max: 3 } }), release({}));
   assert.notEqual(release({ env: { C: '3' } }), release({}));
+});
+
+test('a store of format 1 opens whole, and takes what format 2 added', async (t) => {
+  const dataDir = scratchDir();
+  const old = openDatabase(join(dataDir, 'fleet.db'), MIGRATIONS.slice(0, 1));
+  const entry = { service: guestService(), revision: 3 };
+  old.prepare('INSERT INTO services VALUES (?, ?)').run('web', JSON.stringify(entry));
+  old.exec("INSERT INTO samples VALUES ('web', 'default', 30000, 30, 7)");
+  old.close();
+
+  const store = new Store(dataDir, assert.fail);
+  t.after(() => store.close());
+  assert.deepEqual(store.catalogue.services.get('web'), entry);
+  assert.deepEqual(store.history.samples(web, 9), [{ ...web, time: 30_000, interval: 30, demand: 7 }]);
+  await store.catalogue.putRegistry('registry.example:5000', { plainHttp: true });
+  store.history.addDeploy({ ...web, id: 'web-1', time: 1 });
+  assert.equal(store.history.deploys(web, 9).length, 1);
 });

@@ -11,11 +11,11 @@ function isRefused(folder, source, name = 'thing') {
   copyFileSync(packagePath('biome.json'), join(cwd, 'biome.json'));
   mkdirSync(join(cwd, folder));
   writeFileSync(join(cwd, folder, 'file.ts'), `import { ${name} } from '${source}';\n\nexport const used = ${name};\n`);
-  const { stderr, stdout } = spawnSync(packagePath('node_modules/.bin/biome'), ['lint', '--vcs-enabled=false'], {
+  const { stderr } = spawnSync(packagePath('node_modules/.bin/biome'), ['lint', '--vcs-enabled=false'], {
     cwd,
     encoding: 'utf8',
   });
-  assert.match(stdout, /Checked \d+ file/);
+  assert.match(stderr, /Checked \d+ file/);
   return stderr.includes('noRestrictedImports');
 }
 

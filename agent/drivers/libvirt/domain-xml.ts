@@ -94,7 +94,9 @@ export function domainXml(domain: Domain): string {
     element('memory', { unit: 'KiB' }, Math.ceil(domain.memory / 1024)),
     element('vcpu', {}, domain.cpus),
     os(domain),
-    domainType !== 'xen' && domain.machine === 'x86_64' && element('features', {}, element('acpi'), element('apic')),
+    (domainType !== 'xen' || domain.mode === 'pvh') &&
+      domain.machine === 'x86_64' &&
+      element('features', {}, element('acpi'), element('apic')),
     // Unikernels are often built for a newer processor than QEMU's default.
     domainType !== 'xen' && element('cpu', { mode: domainType === 'kvm' ? 'host-passthrough' : 'maximum' }),
     // Whatever ends a guest ends its domain: the fleet decides what replaces it.

@@ -77,15 +77,7 @@ export class LibvirtDriver implements Driver {
     const name = this.#nameOf(id);
     const note = this.#site.folders.note(id);
     // A guest that cannot be asked, or does not listen, is destroyed all the same.
-    if (
-      note?.shutsDown &&
-      (await this.#virsh.run('shutdown', name).then(
-        () => true,
-        () => false,
-      ))
-    ) {
-      await this.#watcher.ended(name, AbortSignal.timeout(STOP_GRACE_SECONDS * 1000)).catch(() => undefined);
-    }
+    if (note?.shutsDown) await this.#shutDown(name).catch(() => undefined);
     await this.#virsh.ifPresent('destroy', name);
     if (note) await unpinNeighbour(this.#site.bridge, note.address);
     await removeHostLogs(name);
@@ -128,6 +120,17 @@ export class LibvirtDriver implements Driver {
   async traffic({ id, address }: Launch): Promise<Traffic> {
     const output = await this.#virsh.ifPresent('domifstat', this.#nameOf(id), macOf(address));
     return output === undefined ? { connections: 0 } : { bytes: figureAfter('tx_bytes', output) ?? 0 };
+  }
+
+  async #shutDown(name: string): Promise<void> {
+    if (this.runtime === 'xen') {
+      // `virsh shutdown` makes this same request, but then waits a minute for a guest that does not take it up.
+      const domainId = Number(await this.#virsh.run('domid', name));
+      await writeXenstore(domainId, [['control/shutdown', Buffer.from('poweroff')]]);
+    } else {
+      await this.#virsh.run('shutdown', name);
+    }
+    await this.#watcher.ended(name, AbortSignal.timeout(STOP_GRACE_SECONDS * 1000));
   }
 
   #nameOf(id: string): string {

@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { cpSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { macOf } from '../../agent/flavours/boot-plan.ts';
+import { startDockerAgent } from '../lab/harness/deployment.ts';
+import { contractGuest, DISK_CONTENT } from './harness/contract-guest.ts';
+import { startXenHost } from './harness/xen-host.ts';
+import { bootContractGuest, gatewayOf, hypervisorSuite } from './hypervisor-suite.ts';
+
+const siteOf = hypervisorSuite('xen', startXenHost);
+
+test('xen: the ClickOS contract guest gets its configuration byte for byte, and is found by ping', async (t) => {
+  const site = siteOf();
+  const { address, get } = await bootContractGuest(t, site, 'clickos', {}, { health: 'ping' });
+  const values = { ADDRESS: address, PREFIX: '24', GATEWAY: gatewayOf(site), MAC: macOf(address) };
+  const template = readFileSync((await contractGuest('clickos')).click, 'utf8');
+  assert.equal(
+    await get('/config'),
+    template.replace(/\$\(EDGETIDE_(\w+)\)/g, (_, name) => values[name]),
+  );
+});
+
+test('xen: the MiniCache contract guest gets its address and its disk', async (t) => {
+  const { get } = await bootContractGuest(t, siteOf(), 'minicache');
+  assert.equal(await get('/disk'), DISK_CONTENT);
+});
+
+test('xen: the Rumprun contract guest gets its address on the command line', async (t) => {
+  const { get } = await bootContractGuest(t, siteOf(), 'rumprun', {
+    command: ['httpd', 'a b'],
+    env: { A: '1', B: '2' },
+  });
+  assert.match(await get('/cmdline'), /^\{"cmdline":"httpd 'a b'",.*"env":"A=1","env":"B=2"\}$/m);
+});
+
+test('xen: the Rumprun contract guest gets a long configuration whole, through xenstore', async (t) => {
+  const long = 'x'.repeat(2000);
+  const { get } = await bootContractGuest(t, siteOf(), 'rumprun', { env: { LONG: long } });
+  assert.equal(JSON.parse(await get('/config')).env, `LONG=${long}`);
+});
+
+test('xen: the MirageOS contract guest gets its address, as a PVH domain', async (t) => {
+  const site = siteOf();
+  await bootContractGuest(t, site, 'mirageos');
+  assert.match(await site.virsh('dumpxml', (await site.domains())[0]), /xenpvh/);
+});
+
+test('one service runs as a Xen domain on one host and as a container on another, from a registry with a login', async (t) => {
+  const site = siteOf();
+  const { lab, registry, orchestrator } = site;
+  const [docker] = lab.hosts;
+  cpSync(dirname(registry.caFile), join(docker.dir, 'etc/certs.d', registry.host), { recursive: true });
+  const container = `${registry.host}/nginx:1`;
+  const login = [
+    '--dest-creds',
+    `${registry.username}:${registry.password}`,
+    '--dest-cert-dir',
+    dirname(registry.caFile),
+  ];
+  await lab.core.output('skopeo', [
+    'copy',
+    '--src-tls-verify=false',
+    ...login,
+    `docker://${lab.nginxImage}`,
+    `docker://${container}`,
+  ]);
+  await orchestrator.addHost((await startDockerAgent(docker)).started);
+
+  const builds = {
+    guest: { runtime: 'xen', image: (await site.push('linux')).image },
+    nginx: { runtime: 'docker', image: container },
+  };
+  await site.apply(t, {}, { builds, use: ['guest', 'nginx'], replicas: { min: 2 } });
+  const instances = await site.ready(2);
+  assert.deepEqual(
+    instances.map(({ host, build }) => [host, build]),
+    [
+      ['host1', 'nginx'],
+      ['xen', 'guest'],
+    ],
+  );
+  assert.deepEqual(await site.addresses(), instances.map(({ address }) => address).sort());
+  assert.ok(await site.get(instances[0].address));
+  assert.match(await site.get(instances[1].address), /linux contract guest/);
+  assert.equal(instances[0].startup.image, 'pulled');
+  assert.match(await docker.docker('ps', '--no-trunc', '--format', '{{.Image}}'), /nginx@sha256:/);
+  assert.equal(
+    (await docker.run('grep', ['-r', registry.password, join(docker.dir, 'agent')])).code,
+    1,
+    'the agent stores no password',
+  );
+});
