@@ -1,4 +1,5 @@
 import type { Command } from '../model/agent-wire.ts';
+import type { PullProgress } from '../model/image.ts';
 import { type ImageSource, type InstanceReport, type InstanceSpec, labelsOf, type Startup } from '../model/instance.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
@@ -23,6 +24,7 @@ export interface InstanceRecord {
   /** Once set, the address may be in resolvers' caches. */
   readyAt?: number;
   startup?: Startup;
+  progress?: PullProgress;
 }
 
 /** How the work of one stage ended. `took` is in milliseconds. */
@@ -117,6 +119,7 @@ export function reportOf(record: InstanceRecord): InstanceReport {
     version,
     createdAt,
     readyAt,
+    progress: stage === 'pulling' ? record.progress : undefined,
     startup: readyAt === undefined ? undefined : record.startup,
   };
 }

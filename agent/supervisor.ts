@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
-import type { RegistryAccess } from '../model/image.ts';
+import type { PullProgress, RegistryAccess } from '../model/image.ts';
 import type { ImageSource } from '../model/instance.ts';
 import { drain } from './drain.ts';
 import type { Driver, Launch } from './drivers/driver.ts';
@@ -9,6 +9,7 @@ import { afterResult, type InstanceRecord, type Result, type Stage } from './lif
 import { untilReady, whileAlive } from './probes.ts';
 
 const RETRY_MS = 1000;
+const PROGRESS_EVERY_MS = 1000;
 const LOG_LINES_KEPT = 200;
 const LOG_LINES_IN_REASON = 5;
 // A failure must reach DNS quickly, with its log or without.
@@ -104,7 +105,13 @@ export class Supervisor {
   #pull(signal: AbortSignal): Promise<ImageSource> {
     const access = this.#access;
     this.#access = undefined;
-    return this.driver.pull(this.#record.spec, signal, access);
+    let shownAt = -Infinity;
+    const onProgress = (progress: PullProgress): void => {
+      if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
+      shownAt = performance.now();
+      this.update({ ...this.#record, progress });
+    };
+    return this.driver.pull(this.#record.spec, signal, { access, onProgress });
   }
 
   async #work(stage: Stage, signal: AbortSignal): Promise<unknown> {

@@ -10,6 +10,7 @@ import { defaultDataDir } from '../support/paths.ts';
 import { numberOption, portOption } from './support/options.ts';
 import { report } from './support/output.ts';
 import { withRuntimeOptions } from './support/runtime-options.ts';
+import { phaseText } from './support/status-text.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
 interface AgentFlags extends DriverSettings {
@@ -64,8 +65,8 @@ async function runAgent(flags: AgentFlags): Promise<void> {
   agent.instances.on('event', (event) => {
     if (event.type === 'gone') report(flags, event, `${event.id} gone`);
     if (event.type !== 'instance') return;
-    const { id, state, phase, address, reason } = event.instance;
-    report(flags, event, [id, phase ?? state, reason ?? address].filter(Boolean).join(' '));
+    const { id, state, address, reason } = event.instance;
+    report(flags, event, [id, phaseText(event.instance) ?? state, reason ?? address].filter(Boolean).join(' '));
   });
   await stop;
   await agent.close({ removeInstances: flags.ephemeral === true });

@@ -34,6 +34,10 @@ export interface ResolvedImage {
   platforms: { architecture: string; size: number; unikernel?: UnikernelConfig }[];
 }
 
+/** In bytes. Docker's total grows as it learns the size of each layer. */
+export const pullProgressSchema = z.object({ done: z.number(), total: z.number() });
+export type PullProgress = z.output<typeof pullProgressSchema>;
+
 /** How to reach one registry. With no entry, it is TLS with the system's authorities and no login. */
 export const registryAccessSchema = z.strictObject(
   {

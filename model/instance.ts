@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { buildSchema, RUNTIMES } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
+import { pullProgressSchema } from './image.ts';
 import { healthSchema } from './service.ts';
 import { validate } from './validate.ts';
 
@@ -58,6 +59,8 @@ export const instanceReportSchema = z.object({
   version: z.int(),
   createdAt: z.number(),
   readyAt: z.number().optional(),
+  /** While it is pulling. */
+  progress: pullProgressSchema.optional(),
   /** Once it has been ready. */
   startup: startupSchema.optional(),
 });

@@ -1,5 +1,6 @@
+import { EventEmitter } from 'node:events';
 import { EdgetideError } from '../model/errors.ts';
-import type { ImagePart, RegistryAccess, UnikernelConfig } from '../model/image.ts';
+import type { ImagePart, PullProgress, RegistryAccess, UnikernelConfig } from '../model/image.ts';
 import { checkRoom, diskFailure } from './cache-failures.ts';
 import { CacheFolder, type ImageRecord } from './cache-folder.ts';
 import { type Content, digestOf, hexOf } from './digest.ts';
@@ -37,6 +38,8 @@ export class ImageCache {
   readonly #arriving = new Set<ImageRecord>();
   readonly #downloads = new Map<string, Promise<void>>();
   readonly #pulls = new SharedWork();
+  /** Of each pull, for everyone who waits on it. */
+  readonly #progress = new EventEmitter<Record<string, [PullProgress]>>().setMaxListeners(0);
 
   constructor(dir: string, options: CacheOptions) {
     this.#dir = dir;
@@ -56,15 +59,19 @@ export class ImageCache {
     platform: Platform,
     access: RegistryAccess | undefined,
     signal: AbortSignal,
+    onProgress: (progress: PullProgress) => void = () => undefined,
   ): Promise<'local' | 'pulled'> {
     const isLocal = this.get(reference, platform) !== undefined;
     const key = keyOf(reference, platform);
+    this.#progress.on(key, onProgress);
     try {
       if (!isLocal) {
         await this.#pulls.join(`${reference} ${key}`, signal, (all) => this.#pull(reference, platform, access, all));
       }
     } catch (error) {
       throw signal.aborted ? stopped(`The pull of ${reference}`, signal) : diskFailure(error, this.#dir);
+    } finally {
+      this.#progress.off(key, onProgress);
     }
     this.#markUsed(key);
     return isLocal ? 'local' : 'pulled';
@@ -96,11 +103,15 @@ export class ImageCache {
     this.#arriving.add(record);
     try {
       this.#makeRoom(image, record);
-      for (const [part, content] of entriesOf(record.parts)) {
-        const blob = { ...content, repository: reference.repository, name: `${part} of ${image}` };
-        await this.#download(registry, blob, signal);
-      }
       const key = keyOf(image, platform);
+      const total = blobsOf(record).reduce((sum, { size }) => sum + size, 0);
+      let done = 0;
+      for (const [part, content] of entriesOf(record.parts)) {
+        const onProgress = (bytes: number): boolean => this.#progress.emit(key, { done: done + bytes, total });
+        const blob = { ...content, repository: reference.repository, name: `${part} of ${image}`, onProgress };
+        await this.#download(registry, blob, signal);
+        done += content.size;
+      }
       this.#folder.writeRecord(key, record);
       this.#records.set(key, { ...record, usedAt: Date.now() });
     } finally {

@@ -12,6 +12,8 @@ export interface RemoteBlob extends Content {
   repository: string;
   /** For errors, without its article: "kernel of registry.example/web". */
   name: string;
+  /** Called with how many of its bytes are on disk. */
+  onProgress?(bytes: number): void;
 }
 
 interface Progress {
@@ -88,4 +90,5 @@ async function append(blob: RemoteBlob, progress: Progress, chunks: Buffer[]): P
   // A disk that is nearly full takes part of a write, and fails only on the next.
   while (done < length) done += (await file.writev([Buffer.concat(chunks).subarray(done)], size + done)).bytesWritten;
   progress.size += length;
+  blob.onProgress?.(progress.size);
 }

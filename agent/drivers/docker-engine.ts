@@ -1,9 +1,9 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import Docker from 'dockerode';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
-import type { RegistryAccess } from '../../model/image.ts';
 import type { ImageSource } from '../../model/instance.ts';
 import { linesOf } from '../../support/lines.ts';
+import type { PullOptions } from './driver.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
@@ -54,11 +54,20 @@ export function engineMessage(error: unknown): string {
     .trim();
 }
 
+type LayerProgress = Record<'current' | 'total', number>;
+
+interface PullEntry {
+  error?: string;
+  id?: string;
+  status?: string;
+  progressDetail?: LayerProgress;
+}
+
 export async function pullIfMissing(
   docker: Docker,
   image: string,
   cancel: AbortSignal,
-  access?: RegistryAccess,
+  { access, onProgress }: PullOptions = {},
 ): Promise<ImageSource> {
   const isPresent = async (): Promise<boolean> => (await unless([404], docker.getImage(image).inspect())) !== undefined;
   if (await isPresent()) return 'local';
@@ -71,11 +80,17 @@ export async function pullIfMissing(
       signal,
       (await docker.pull(image, { abortSignal: signal, authconfig })) as Readable,
     );
+    const layers = new Map<string, LayerProgress>();
     // A pull that fails after it began still has status 200; the failure is an entry in the stream.
     for await (const line of linesOf(progress)) {
-      const { error } = JSON.parse(line || '{}') as { error?: string };
+      const { error, id = '', status, progressDetail } = JSON.parse(line || '{}') as PullEntry;
       if (error) throw new Error(error);
       stallTimer.refresh();
+      if (status !== 'Downloading' || !progressDetail?.total) continue;
+      layers.set(id, progressDetail);
+      const sum = (part: 'current' | 'total'): number =>
+        [...layers.values()].reduce((all, layer) => all + layer[part], 0);
+      onProgress?.({ done: sum('current'), total: sum('total') });
     }
     if (!(await isPresent())) throw new Error('the download ended early');
     return 'pulled';

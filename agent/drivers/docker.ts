@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
-import type { RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
 import {
@@ -23,6 +22,7 @@ import {
   type Launch,
   type OpenDriver,
   ownName,
+  type PullOptions,
   STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
@@ -52,8 +52,8 @@ class DockerDriver implements Driver {
     this.#agentId = agentId;
   }
 
-  pull({ image = '' }: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource> {
-    return pullIfMissing(this.#docker, image, signal, access);
+  pull({ image = '' }: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
+    return pullIfMissing(this.#docker, image, signal, options);
   }
 
   async start(launch: Launch): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Runtime } from '../../model/build.ts';
-import type { RegistryAccess } from '../../model/image.ts';
+import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import type { Subnet } from '../../support/addresses.ts';
 
@@ -7,6 +7,11 @@ export interface Launch {
   id: string;
   address: string;
   spec: InstanceSpec;
+}
+
+export interface PullOptions {
+  access?: RegistryAccess;
+  onProgress?(progress: PullProgress): void;
 }
 
 export interface Consumption {
@@ -35,7 +40,7 @@ export interface Driver {
   /** For a driver whose `consumption` is too costly to ask for every few seconds. */
   readonly meterEveryMs?: number;
   /** Makes sure that the image is on this host. */
-  pull(spec: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource>;
+  pull(spec: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
   /** After a failure, `remove` clears whatever was made. */
   start(launch: Launch): Promise<void>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */

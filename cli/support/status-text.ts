@@ -1,6 +1,7 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
 import type { Usage } from '../../model/host.ts';
 import { formatMemory } from '../../model/units.ts';
+import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { table } from './output.ts';
 
@@ -8,8 +9,15 @@ function usageCells(usage: Usage | undefined): string[] {
   return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
 }
 
-function instanceRow({ id, host, build, address, state, phase, usage, startup, outgoing }: InstanceStatus): string[] {
-  const detail = outgoing ? 'to be replaced' : phase;
+export function phaseText({ phase, progress }: Pick<InstanceStatus, 'phase' | 'progress'>): string | undefined {
+  return progress
+    ? `${phase} ${Math.floor((100 * progress.done) / progress.total)}% of ${formatSize(progress.total)}`
+    : phase;
+}
+
+function instanceRow(instance: InstanceStatus): string[] {
+  const { id, host, build, address, state, usage, startup, outgoing } = instance;
+  const detail = outgoing ? 'to be replaced' : phaseText(instance);
   const start = startup
     ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
     : '-';

@@ -19,7 +19,8 @@ before(async () => {
 });
 after(() => lab.close());
 
-const open = async (agentId, subnet) => (await detectDocker(host.socket, subnet))({ agentId, dataDir: '', imagesInUse: () => [] });
+const open = async (agentId, subnet) =>
+  (await detectDocker(host.socket, subnet))({ agentId, dataDir: '', imagesInUse: () => [] });
 const nginx = (changes) =>
   guestSpec({ runtime: 'docker', image: lab.nginxImage, command: undefined, port: 80, ...changes });
 const answers = async (machine, address) =>

@@ -53,6 +53,10 @@ test('each host pulls the image, and clients find the containers through Unbound
     instances.map(({ host }) => host),
     ['host1', 'host2', 'host3'],
   );
+  assert.ok(
+    agents[1].lines.some(({ instance }) => instance?.progress?.total > 0),
+    'the pull showed progress',
+  );
   const resolver = await startUnbound(lab.client, { zone: 'edge.test', server: nameServer });
   for (const name of ['web.edge.test', 'nginx.web.edge.test']) {
     assert.deepEqual(await addressesAt(resolver, name), instances.map(({ address }) => address).sort());

@@ -15,7 +15,7 @@ async function answer({ id, driver, method, args }) {
   }
   if (method === 'abort') return waits.get(args[0]).abort();
   waits.set(id, new AbortController());
-  const extra = { pull: [waits.get(id).signal, access], exited: [waits.get(id).signal] }[method] ?? [];
+  const extra = { pull: [waits.get(id).signal, { access }], exited: [waits.get(id).signal] }[method] ?? [];
   return drivers[driver][method](...args, ...extra);
 }
 

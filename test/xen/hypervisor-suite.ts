@@ -97,6 +97,10 @@ export function hypervisorSuite(hypervisor, startHost) {
       startup.image === 'pulled' && startup.pull > 0 && startup.boot > 0 && startup.probe > 0,
       JSON.stringify(startup),
     );
+    assert.ok(
+      site.agent.lines.some(({ instance }) => instance?.progress?.done > 0),
+      'the pull showed progress',
+    );
     assert.match((await site.orchestrator.client.logs(id, 20)).log, /linux contract guest/);
 
     // This begins as the lookups end, and outlasts the decision to stop.

@@ -1,11 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../../../model/errors.ts';
-import type { Hypervisor, RegistryAccess } from '../../../model/image.ts';
+import type { Hypervisor } from '../../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Subnet } from '../../../support/addresses.ts';
 import { macOf } from '../../flavours/boot-plan.ts';
-import { type Consumption, type Driver, type Launch, ownName, STOP_GRACE_SECONDS, type Traffic } from '../driver.ts';
+import {
+  type Consumption,
+  type Driver,
+  type Launch,
+  ownName,
+  type PullOptions,
+  STOP_GRACE_SECONDS,
+  type Traffic,
+} from '../driver.ts';
 import { tailOfFile, trimLog } from '../log-file.ts';
 import { unpinNeighbour } from './bridge.ts';
 import { createDomain, type Site } from './create-domain.ts';
@@ -39,8 +47,12 @@ export class LibvirtDriver implements Driver {
     this.#watcher = new DomainWatcher(this.#virsh);
   }
 
-  pull({ image = '' }: InstanceSpec, signal: AbortSignal, access?: RegistryAccess): Promise<ImageSource> {
-    return this.#cache.fetch(image, this.#site.connection, access, signal);
+  pull(
+    { image = '' }: InstanceSpec,
+    signal: AbortSignal,
+    { access, onProgress }: PullOptions = {},
+  ): Promise<ImageSource> {
+    return this.#cache.fetch(image, this.#site.connection, access, signal, onProgress);
   }
 
   async start(launch: Launch): Promise<void> {

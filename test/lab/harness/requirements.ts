@@ -23,6 +23,7 @@ const DEBIAN_PACKAGES = {
   nsenter: 'util-linux',
   'qemu-system-x86_64': 'qemu-system-x86',
   runc: 'docker.io',
+  skopeo: 'skopeo',
   ss: 'iproute2',
   ssh: 'openssh-client',
   'ssh-keygen': 'openssh-client',
