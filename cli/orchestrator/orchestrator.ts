@@ -17,6 +17,7 @@ import { hostAndPort } from '../../support/addresses.ts';
 import { checkPortIsFree, listen } from '../../support/listen.ts';
 import { basicGuard, checkExposure, dashboardSettings } from './access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
+import { refuseForeignPages } from './same-origin.ts';
 import { loadSettings, type Settings } from './settings.ts';
 
 export interface OrchestratorOptions {
@@ -56,6 +57,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const app = express().disable('x-powered-by');
   const tls = typeof settings.https === 'function' ? await settings.https() : settings.https;
   const server: Server = tls ? createHttpsServer(tls, app) : createHttpServer(app);
+  if (!settings.adminAuth) refuseForeignPages(server);
   const fleet = takeFleet(dataDir, 'command');
   fleet.interval = interval;
   if (!existsSync(flowFile)) writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop), null, 2));
