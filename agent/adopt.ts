@@ -1,27 +1,37 @@
+import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { Driver } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord } from './lifecycle.ts';
 
 /** Squares what was stored with what really runs, after a restart of the agent or of the whole host. */
-export async function adopt(records: InstanceRecord[], drivers: readonly Driver[]): Promise<InstanceRecord[]> {
+export async function adopt(
+  records: InstanceRecord[],
+  drivers: readonly Driver[],
+  misses?: ReadonlyMap<Runtime, Error>,
+): Promise<InstanceRecord[]> {
   const stranded = records.find(({ spec }) => !drivers.some(({ runtime }) => runtime === spec.runtime));
   if (stranded) {
     const { runtime } = stranded.spec;
     const problem = `This agent still has ${runtime} instances, such as ${stranded.id}.`;
-    throw new EdgetideError('conflict', problem, `Add ${runtime} to --runtime until they have been removed.`);
+    const remedy = misses?.get(runtime)?.message ?? `Add ${runtime} to --runtime until they have been removed.`;
+    throw new EdgetideError('conflict', problem, remedy);
   }
 
   const running = new Set<string>();
   for (const driver of drivers) {
     for (const found of await driver.list()) {
-      const record = records.find(({ id }) => id === found.id);
-      // A boot that was cut short may have left half an instance; it starts afresh.
-      if (!record || record.stage === 'booting') await driver.remove(found.id);
+      if (!records.some(({ id }) => id === found.id)) await driver.remove(found.id);
       else if (found.running) running.add(found.id);
     }
   }
   return records.map((record) => {
-    if (running.has(record.id) || !['probing', 'ready'].includes(record.stage)) return record;
-    return afterResult(record, { from: record.stage, done: false, reason: 'It stopped while its agent was down.' }, 0);
+    const reason = whyLost(record, running.has(record.id));
+    return reason ? afterResult(record, { from: record.stage, done: false, reason }, 0) : record;
   });
+}
+
+function whyLost({ stage, spec }: InstanceRecord, isRunning: boolean): string | undefined {
+  // The registry's login was never stored; the fleet sends it again with the replacement.
+  if (stage === 'pulling' && spec.image) return 'Its agent restarted during the pull.';
+  return !isRunning && (stage === 'probing' || stage === 'ready') ? 'It stopped while its agent was down.' : undefined;
 }

@@ -1,6 +1,7 @@
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
+import type { Runtime } from '../model/build.ts';
 import type { HostInfo } from '../model/host.ts';
 import { ociArchitecture } from '../model/image.ts';
 import { hostAndPort, isLoopback } from '../support/addresses.ts';
@@ -18,6 +19,8 @@ export interface AgentOptions {
   port: number;
   maxInstances: number;
   drivers: OpenDriver[];
+  /** Why a runtime has no driver, where it was looked for. */
+  misses?: ReadonlyMap<Runtime, Error>;
 }
 
 export interface Agent {
@@ -48,7 +51,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     const info = describeHost(options, store.agentId, drivers);
     const adopted = new Instances(store, drivers);
     instances = adopted;
-    await adopted.adopt();
+    await adopted.adopt(options.misses);
 
     const api = agentApi(token, info, adopted);
     const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);

@@ -1,5 +1,7 @@
 import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent, Command } from '../model/agent-wire.ts';
+import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { InstanceReport } from '../model/instance.ts';
 import { chooseAddress } from './address-pool.ts';
@@ -8,6 +10,8 @@ import type { Driver } from './drivers/driver.ts';
 import { afterCommand, createRecord, type InstanceRecord, reportOf } from './lifecycle.ts';
 import type { AgentStore } from './state.ts';
 import { Supervisor } from './supervisor.ts';
+
+const RELEASE_WAIT_MS = 3000;
 
 /** All of one host's instances: takes commands, and announces every change. */
 export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string] }> {
@@ -21,8 +25,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     this.#drivers = drivers;
   }
 
-  async adopt(): Promise<void> {
-    const records = await adopt(this.#store.records(), this.#drivers);
+  async adopt(misses?: ReadonlyMap<Runtime, Error>): Promise<void> {
+    const records = await adopt(this.#store.records(), this.#drivers, misses);
     // All are known before any starts, so that none is given an address that another holds.
     for (const supervisor of records.map((record) => this.#supervise(record))) supervisor.start();
   }
@@ -70,7 +74,9 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
 
   async releaseAll(): Promise<void> {
     for (const supervisor of this.supervisors) supervisor.release();
-    await Promise.all(this.supervisors.map(({ finished }) => finished));
+    // A boot that outlasts this is cleared up at the next start.
+    const finished = Promise.all(this.supervisors.map((supervisor) => supervisor.finished));
+    await Promise.race([finished, sleep(RELEASE_WAIT_MS, undefined, { ref: false })]);
   }
 
   #checkEpoch(epoch: number): void {

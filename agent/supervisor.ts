@@ -122,8 +122,11 @@ export class Supervisor {
     };
     switch (stage) {
       case 'booting':
-        // Not interrupted: a start that was abandoned could finish after its own clean-up.
+        // It has an address already if a restart cut its boot short, which may have left half an instance.
+        if (this.#record.address) await driver.remove(id);
+        signal.throwIfAborted();
         this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
+        // Not interrupted: a start that was abandoned could finish after its own clean-up.
         return driver.start(this.#launch());
       case 'probing':
         driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));

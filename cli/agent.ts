@@ -55,8 +55,8 @@ async function runAgent(flags: AgentFlags): Promise<void> {
     import('../agent/drivers/detect.ts'),
     import('../agent/credentials.ts'),
   ]);
-  const drivers = await detectDrivers(flags);
-  const agent = await startAgent({ ...flags, name, dataDir, drivers });
+  const detected = await detectDrivers(flags);
+  const agent = await startAgent({ ...flags, name, dataDir, ...detected });
 
   const { url, fingerprint } = agent;
   const tokenFile = tokenPath(dataDir);

@@ -35,7 +35,7 @@ function checkFit(build: Build, { kind, platforms }: ResolvedImage): void {
       remedy,
     );
   }
-  for (const { flavour } of own) checkGuestFields(build, flavour);
+  for (const guest of own) checkGuestFields(build, guest);
 }
 
 /** Resolves each build's tag to a digest, so that every host runs the same release however the tag moves. */

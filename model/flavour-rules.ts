@@ -29,6 +29,8 @@ export const FLAVOUR_RULES: Record<FlavourName, FlavourRules> = {
   custom: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
 };
 
+const TEMPLATE_NAMES = ['ADDRESS', 'PREFIX', 'NETMASK', 'GATEWAY', 'MAC', 'PORT', 'INSTANCE', 'SERVICE', 'BUILD'];
+
 export function defaultMemory({ flavour, memory }: UnikernelConfig): number {
   return memory ?? FLAVOUR_RULES[flavour].memory * 2 ** 20;
 }
@@ -43,6 +45,10 @@ export function checkUnikernel(config: UnikernelConfig, parts: readonly ImagePar
   if (!hypervisors.includes(hypervisor)) refuse(`cannot run on ${hypervisor}`, `Use --hypervisor ${hypervisors[0]}.`);
   if (mode && hypervisor !== 'xen') refuse(`for ${hypervisor} has no mode`, 'Leave out --mode.');
   if (flavour === 'custom' && !cmdline) refuse('needs a command line', 'Give its template with --cmdline.');
+  for (const [template, name = ''] of (cmdline ?? '').matchAll(/\$\(EDGETIDE_(\w*)\)/g)) {
+    if (!TEMPLATE_NAMES.includes(name))
+      refuse(`cannot fill in ${template}`, `Use one of ${TEMPLATE_NAMES.join(', ')} after EDGETIDE_.`);
+  }
   for (const part of needs) if (!parts.includes(part)) refuse(`needs a ${part} file`, `Give it with --${part}.`);
   for (const part of parts) {
     if (!needs.includes(part) && !allows.includes(part)) refuse(`takes no ${part} file`, `Leave out --${part}.`);

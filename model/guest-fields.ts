@@ -1,32 +1,68 @@
 import type { Build } from './build.ts';
 import { EdgetideError } from './errors.ts';
 import { FLAVOUR_RULES } from './flavour-rules.ts';
-import type { FlavourName } from './image.ts';
+import type { UnikernelConfig } from './image.ts';
 
-// Guests split their command lines with tiny parsers that know quotes but no escapes, so these cannot be protected.
+// Xen's start page holds 1,024 bytes with the closing NUL. Other loaders take more, but one limit keeps a build
+// that works on one hypervisor working on the other.
+export const LONGEST_CMDLINE = 1023;
+
+// Guests split their command lines with tiny parsers that know quotes but few escapes, so these cannot be protected.
 const UNQUOTABLE = /["'\\]|[^ -~]/;
 
-/** Throws unless the build's `env` and `command` can reach a guest of this flavour exactly as they are written. */
-export function checkGuestFields(build: Pick<Build, 'env' | 'command'>, flavour: FlavourName): void {
-  const refuse = (problem: string, remedy: string): never => {
-    throw new EdgetideError('invalid', `A ${flavour} guest ${problem}.`, remedy);
-  };
-  for (const field of ['env', 'command'] as const) {
-    const values = Object.entries(build[field] ?? {});
-    if (values.length > 0 && !FLAVOUR_RULES[flavour].takes.includes(field)) {
-      refuse(`takes no ${field}`, 'Set it only on the builds that use it.');
-    }
-    // Beyond these it drops variables, and merges arguments, without a word.
-    const most = flavour === 'unikraft' ? { env: 8, command: 48 }[field] : Infinity;
-    if (values.length > most) refuse(`takes at most ${most} entries in ${field}`, 'Use fewer.');
-    for (const [key, value] of values) {
-      if (field === 'command' && value === '') refuse('would drop an empty word of its command', 'Remove it.');
-      if (UNQUOTABLE.test(value)) {
-        refuse(`cannot be given ${field}.${key}`, 'Use printable ASCII, without quotes or backslashes.');
-      }
-      if (flavour === 'osv' && field === 'env' && value.includes(' ')) {
-        refuse(`cannot be given env.${key}`, 'Its loader splits options at every space, so use none.');
-      }
-    }
+type Image = Pick<UnikernelConfig, 'flavour' | 'cmdline'>;
+type Fault = [problem: string, remedy: string];
+
+function variableFault(name: string, value: string, { flavour, cmdline = '' }: Image): Fault | undefined {
+  const problem = `cannot be given env.${name}`;
+  if (flavour === 'linux' && !/^[A-Z_][A-Z0-9_]*$/.test(name)) {
+    return [problem, 'Name it in capitals, or the kernel may take it for a parameter of its own.'];
   }
+  if (!value.includes(' ')) return undefined;
+  if (flavour === 'osv') return [problem, 'Its loader splits options at every space, so use none.'];
+  if (cmdline.includes(`$(${name})`))
+    return [problem, 'The image puts it on its command line unquoted, so use no spaces.'];
+  return undefined;
+}
+
+function faultIn(field: 'env' | 'command', values: [string, string][], image: Image): Fault | undefined {
+  const { flavour } = image;
+  if (values.length > 0 && !FLAVOUR_RULES[flavour].takes.includes(field)) {
+    return [`takes no ${field}`, 'Set it only on the builds that use it.'];
+  }
+  // Beyond these it drops variables, and merges arguments, without a word.
+  const most = flavour === 'unikraft' ? { env: 8, command: 48 }[field] : Infinity;
+  if (values.length > most) return [`takes at most ${most} entries in ${field}`, 'Use fewer.'];
+  for (const [key, value] of values) {
+    if (UNQUOTABLE.test(value)) {
+      return [`cannot be given ${field}.${key}`, 'Use printable ASCII, without quotes or backslashes.'];
+    }
+    if (field === 'command' && value === '') return ['would drop an empty word of its command', 'Remove it.'];
+    const fault = field === 'env' ? variableFault(key, value, image) : undefined;
+    if (fault) return fault;
+  }
+  return undefined;
+}
+
+/** What is surely too long. The exact length depends on the address, so the agent checks again. */
+function lengthFault(
+  { env = {}, command = [] }: Pick<Build, 'env' | 'command'>,
+  { flavour }: Image,
+): Fault | undefined {
+  if (flavour === 'rumprun' || flavour === 'clickos') return undefined;
+  const { length } = [...command, ...(flavour === 'custom' ? [] : Object.entries(env).flat())].join(' ');
+  if (length <= LONGEST_CMDLINE) return undefined;
+  return [
+    `would need a command line of over ${length} bytes, and the limit is ${LONGEST_CMDLINE}`,
+    'Shorten env or command.',
+  ];
+}
+
+/** Throws unless the build's `env` and `command` can reach a guest of this image exactly as they are written. */
+export function checkGuestFields(build: Pick<Build, 'env' | 'command'>, image: Image): void {
+  const fault =
+    faultIn('env', Object.entries(build.env ?? {}), image) ??
+    faultIn('command', Object.entries(build.command ?? []), image) ??
+    lengthFault(build, image);
+  if (fault) throw new EdgetideError('invalid', `This ${image.flavour} guest ${fault[0]}.`, fault[1]);
 }

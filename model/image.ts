@@ -11,12 +11,14 @@ export type Hypervisor = (typeof HYPERVISORS)[number];
 export const IMAGE_PARTS = ['kernel', 'initrd', 'disk', 'click'] as const;
 export type ImagePart = (typeof IMAGE_PARTS)[number];
 
+const ARCHITECTURES: readonly string[] = ['amd64', 'arm64', 'arm', '386', 'riscv64', 'ppc64le', 's390x'];
+
 /** The config blob of a unikernel image. Its media type carries the format's version. */
 export const unikernelConfigSchema = z.object({
   flavour: z.enum(FLAVOURS, `must be one of ${FLAVOURS.join(', ')}`),
   hypervisor: z.enum(HYPERVISORS, `must be one of ${HYPERVISORS.join(', ')}`),
   /** As OCI names it: amd64, arm64. */
-  architecture: matching(/^[a-z0-9]{2,16}$/, 'must be an architecture such as amd64 or arm64'),
+  architecture: z.enum(ARCHITECTURES, `must be one of ${ARCHITECTURES.join(', ')}`),
   /** How Xen runs it; the flavour has a default. */
   mode: z.enum(['pv', 'pvh'], 'must be pv or pvh').optional(),
   /** The image's own arguments; for the custom flavour, the whole command line. `$(NAME)` is filled in. */

@@ -11,6 +11,13 @@ export interface Room {
 
 export type Needs = Pick<InstanceSpec, 'runtime' | 'architectures' | 'cpus' | 'memory'>;
 
+// An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
+const QEMU_BYTES = 64 * 2 ** 20;
+
+function footprint({ runtime, memory = 0 }: Needs): number {
+  return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
+}
+
 /** Why the host could not run this even if it were empty. */
 export function whyNotOn(info: HostInfo, needs: Needs): string | undefined {
   const runtime = info.runtimes.find(({ name }) => name === needs.runtime);
@@ -40,9 +47,9 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   ];
   if (needs.memory) {
     const rivals = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);
-    const unreserved = rivals.reduce((free, { memory = 0 }) => free - memory, (runtime.hardware ?? info).memory);
-    const limit = `has under ${formatMemory(needs.memory)} of memory to spare`;
-    limits.push({ room: Math.floor(unreserved / needs.memory), limit });
+    const unreserved = rivals.reduce((free, rival) => free - footprint(rival), (runtime.hardware ?? info).memory);
+    const limit = `has under ${formatMemory(footprint(needs))} of memory to spare`;
+    limits.push({ room: Math.floor(unreserved / footprint(needs)), limit });
   }
   return limits.reduce(tighter);
 }

@@ -4,6 +4,7 @@ import { type DriverSettings, runtimesIn } from '../drivers/detect.ts';
 import { connectToEngine } from '../drivers/docker-engine.ts';
 import { findBridge } from '../drivers/libvirt/bridge.ts';
 import { connectToLibvirt } from '../drivers/libvirt/hypervisor.ts';
+import { checkImageDir } from '../drivers/libvirt/image-dir.ts';
 import { detectProcesses } from '../drivers/process.ts';
 import { examine, type Finding } from './finding.ts';
 import { checkForwarding, checkKvm, checkProgram, checkXenConsole, checkXenHypervisor } from './host-checks.ts';
@@ -17,6 +18,7 @@ function checksFor(runtime: Runtime, settings: DriverSettings): { needs: Checks;
       const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
       return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
     },
+    images: () => `kept in ${checkImageDir(settings.imageDir, hypervisor)}`,
     bridge: async () => {
       const { name, gateway, pool } = await findBridge(settings.bridge, settings.domainSubnet);
       return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;

@@ -35,22 +35,27 @@ export function runtimesIn(list: string): Map<Runtime, boolean> {
   return runtimes;
 }
 
+export interface Detected {
+  drivers: OpenDriver[];
+  /** Why each runtime that `auto` looked for is not among them. */
+  misses: Map<Runtime, EdgetideError>;
+}
+
 /** Finds the runtimes, and changes nothing. A mistake in a flag fails even under `auto`. */
-export async function detectDrivers(settings: DriverSettings): Promise<OpenDriver[]> {
+export async function detectDrivers(settings: DriverSettings): Promise<Detected> {
   const drivers: OpenDriver[] = [];
-  const misses: unknown[] = [];
+  const misses = new Map<Runtime, EdgetideError>();
   for (const [runtime, named] of runtimesIn(settings.runtime)) {
     try {
       drivers.push(await DETECTORS[runtime](settings));
     } catch (error) {
       if (named || !(error instanceof EdgetideError && error.kind === 'unavailable')) throw error;
-      misses.push(error);
+      misses.set(runtime, error);
     }
   }
-  if (drivers.length > 0) return drivers;
-  throw new EdgetideError(
-    'unavailable',
-    messageOf(misses[0]),
-    'For Xen or QEMU, `edgetide doctor` says what is missing.',
-  );
+  if (drivers.length > 0) return { drivers, misses };
+  const [docker, ...others] = misses.values();
+  const problems = [...new Set(others.map(({ problem }) => problem))].join(' ');
+  const remedy = `For Xen or QEMU: ${problems} \`edgetide doctor\` has the remedy.`;
+  throw new EdgetideError('unavailable', messageOf(docker), remedy);
 }

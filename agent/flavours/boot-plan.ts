@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../model/errors.ts';
-import { checkGuestFields } from '../../model/guest-fields.ts';
+import { checkGuestFields, LONGEST_CMDLINE } from '../../model/guest-fields.ts';
 import type { FlavourName, UnikernelConfig } from '../../model/image.ts';
 import { environmentOf, expand, type Launch } from '../drivers/driver.ts';
 import { clickos } from './clickos.ts';
@@ -24,10 +24,6 @@ export const FLAVOURS: Record<FlavourName, Flavour> = {
   custom,
 };
 
-// Xen's start page holds 1,024 bytes with the closing NUL. Other loaders take more, but one limit keeps a build
-// that works on one hypervisor working on the other.
-const LONGEST_CMDLINE = 1023;
-
 export interface BootPlan extends Boot {
   mac: string;
 }
@@ -49,7 +45,7 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
   const { address, spec } = launch;
   const { config, hasDisk, click, diskCmdline = '' } = contents;
   const { gateway, prefix } = link;
-  checkGuestFields(spec, config.flavour);
+  checkGuestFields(spec, config);
   const mac = macOf(address);
   const netmask = ipaddr.IPv4.subnetMaskFromPrefixLength(prefix).toString();
   const variables = {

@@ -13,7 +13,7 @@ export const linux: Flavour = {
         'panic=-1',
         `ip=${address}::${gateway}:${netmask}::eth0:off`,
         ...Object.entries(env).map(([name, value]) => `${name}="${value}"`),
-        imageArguments,
+        command.length > 0 ? imageArguments.replace(/(^| )--( .*)?$/, '') : imageArguments,
         command.length > 0 && joined('--', ...command.map((word) => quoted(word))),
       ),
     };

@@ -20,7 +20,8 @@ export function withRuntimeOptions(command: Command): Command {
     .option('--qemu-uri <uri>', 'libvirt’s QEMU driver on this machine', 'qemu:///system')
     .option(
       '--image-dir <dir>',
-      'for unikernel images and disks (default: /var/lib/edgetide as root, else in the data directory)',
+      'for unikernel images and disks; QEMU’s user must be able to reach it',
+      '/var/lib/edgetide',
     )
     .addOption(
       new Option('--image-cache-size <size>', 'the most that cached unikernel images may take')

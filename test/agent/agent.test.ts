@@ -6,7 +6,7 @@ import { detectProcesses } from '../../agent/drivers/process.ts';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
 import { localAgent } from '../support/bench.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
-import { pidOfInstance, scratchDir } from '../support/scratch.ts';
+import { pidOfInstance, processesWith, scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 
 let count = 0;
@@ -125,6 +125,30 @@ describe('an agent', { concurrency: 4 }, () => {
     await client.command(id, goneCommand({ drainTimeout: 1 }));
     await reaches(id, 'gone');
     await cut;
+  });
+
+  test('boots afresh an instance whose boot a restart cut short, and says why it cannot start without its runtime', async (t) => {
+    const dataDir = scratchDir();
+    const neverReturns = async (context) => {
+      const driver = await detectProcesses()(context);
+      const start = driver.start.bind(driver);
+      driver.start = (launch) => start(launch).then(() => new Promise(() => undefined));
+      return driver;
+    };
+    const before = await open(t, { dataDir, drivers: [neverReturns] });
+    const id = newId();
+    await before.client.command(id, readyCommand());
+    const halfBooted = await until('it has been spawned', () => pidOfInstance(id));
+    await before.leave();
+
+    const misses = new Map([['process', new Error('It is switched off.')]]);
+    await assert.rejects(
+      localAgent({ dataDir, drivers: [], misses }),
+      /still has process instances.* It is switched off/,
+    );
+    await (await open(t, { dataDir })).reaches(id, 'ready');
+    const pids = processesWith(`EDGETIDE_INSTANCE=${id}`);
+    assert.ok(pids.length === 1 && pids[0] !== halfBooted);
   });
 
   test('after 20 failed boots and a reboot, has all of four addresses usable and none held twice', async (t) => {

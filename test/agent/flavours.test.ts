@@ -2,10 +2,13 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { domainXml } from '../../agent/drivers/libvirt/domain-xml.ts';
+import { checkImageDir } from '../../agent/drivers/libvirt/image-dir.ts';
 import { xenstoreEscaped } from '../../agent/drivers/libvirt/xenstore.ts';
 import { planBoot } from '../../agent/flavours/boot-plan.ts';
 import { EdgetideError } from '../../model/errors.ts';
+import { checkUnikernel } from '../../model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
 
 function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, diskCmdline, ...spec } = {}) {
   const launch = { id: 'web-1', address: '10.79.0.9', spec: guestSpec({ command: undefined, port: 80, ...spec }) };
@@ -32,7 +35,7 @@ for (const [flavour, given, expected] of [
   ],
   [
     'linux',
-    { hypervisor: 'qemu', cmdline: 'quiet', command: ['a b'] },
+    { hypervisor: 'qemu', cmdline: 'quiet -- serve', command: ['a b'] },
     'console=ttyS0 panic=-1 ip=10.79.0.9::10.79.0.1:255.255.255.0::eth0:off quiet -- "a b"',
   ],
   [
@@ -62,6 +65,8 @@ test('a Click configuration is cut into chunks of at most 512 bytes, not charact
 
 for (const [flavour, given, cause] of [
   ['mirageos', { env: { A: '1' } }, /takes no env/],
+  ['linux', { env: { ip: 'dhcp' } }, /Name it in capitals/],
+  ['custom', { cmdline: '--motd=$(M)', env: { M: 'hi --admin' } }, /unquoted, so use no spaces/],
   ['clickos', { command: ['a'] }, /takes no command/],
   ['osv', { env: { A: 'b --nomount' } }, /splits options at every space/],
   ['unikraft', { env: Object.fromEntries([...'ABCDEFGHI'].map((name) => [name, '1'])) }, /at most 8 entries in env/],
@@ -111,4 +116,15 @@ test('any bytes survive xenstore-write’s escapes, and are never an option', ()
     assert.deepEqual(Buffer.from(read, 'latin1'), Buffer.from(bytes));
   });
   fc.assert(property, { seed: 10, examples: [[new TextEncoder().encode('-s \\101')]] });
+});
+
+test('a misspelt name in a template is refused at the push', () => {
+  const config = { flavour: 'custom', hypervisor: 'xen', architecture: 'amd64', cmdline: 'ip=$(EDGETIDE_ADRESS)' };
+  assert.throws(() => checkUnikernel(config, ['kernel']), /cannot fill in \$\(EDGETIDE_ADRESS\)/);
+});
+
+test('an image folder that QEMU’s user cannot reach is refused with the folder that bars it', () => {
+  const closed = scratchDir();
+  assert.throws(() => checkImageDir(`${closed}/images`, 'qemu'), new RegExp(`chmod o\\+x ${closed}`));
+  assert.equal(checkImageDir(`${closed}/images`, 'xen'), `${closed}/images`);
 });

@@ -1,12 +1,13 @@
 import { EdgetideError, messageOf } from '../../../model/errors.ts';
 import { defaultMemory, FLAVOUR_RULES } from '../../../model/flavour-rules.ts';
+import { IMAGE_PARTS, type ImagePart } from '../../../model/image.ts';
 import type { CachedImage } from '../../../repository/cache.ts';
 import { FLAVOURS, planBoot } from '../../flavours/boot-plan.ts';
 import type { Launch } from '../driver.ts';
 import { type Bridge, pinNeighbour } from './bridge.ts';
 import type { DomainFolders } from './domain-folders.ts';
 import { domainXml } from './domain-xml.ts';
-import { checkKernel, copyDisk, readClick, readFromDisk, writeOnDisk } from './guest-files.ts';
+import { checkKernel, copyForInstance, readClick, readFromDisk, writeOnDisk } from './guest-files.ts';
 import { watchLibxlLogs } from './host-logs.ts';
 import type { Connection } from './hypervisor.ts';
 import { writeXenstore } from './xenstore.ts';
@@ -32,7 +33,11 @@ export async function createDomain(
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
   const plan = planBoot(launch, { config, hasDisk: files.disk !== undefined, click, diskCmdline }, bridge);
   const memory = spec.memory ?? defaultMemory(config);
-  const ownDisk = folders.path(id, 'disk');
+  // libvirt hands QEMU's files to QEMU's user, who must not be able to change the cache's verified ones.
+  const isOwn = (part: ImagePart): boolean => connection.hypervisor === 'qemu' || (part === 'disk' && writesDisk);
+  const pathOf = (part: ImagePart): string | undefined =>
+    files[part] && (isOwn(part) ? folders.path(id, part) : files[part]);
+  const disk = pathOf('disk');
 
   const xml = domainXml({
     ...connection,
@@ -41,18 +46,20 @@ export async function createDomain(
     mode: config.mode ?? FLAVOUR_RULES[config.flavour].mode,
     memory,
     cpus: spec.cpus ?? 1,
-    kernel: files.kernel,
-    initrd: files.initrd,
+    kernel: pathOf('kernel'),
+    initrd: pathOf('initrd'),
     cmdline: plan.cmdline,
-    disk: files.disk === undefined ? undefined : { path: writesDisk ? ownDisk : files.disk, readOnly: !writesDisk },
+    disk: disk === undefined ? undefined : { path: disk, readOnly: !writesDisk },
     bridge: bridge.name,
     mac: plan.mac,
     consoleLog: folders.path(id, 'console.log'),
   });
   const repeated = (plan.repeated ?? []).map(([path, value]): [string, string] => [path, value.toString()]);
   folders.create(id, { format: 1, address, memory, shutsDown, repeated }, xml);
-  if (files.disk && writesDisk) await copyDisk(files.disk, ownDisk);
-  if (!files.kernel && cmdlineOnDiskAt) await writeOnDisk(ownDisk, cmdlineOnDiskAt, plan.cmdline);
+  for (const part of IMAGE_PARTS) {
+    if (files[part] && isOwn(part)) await copyForInstance(files[part], folders.path(id, part));
+  }
+  if (disk && !files.kernel && cmdlineOnDiskAt) await writeOnDisk(disk, cmdlineOnDiskAt, plan.cmdline);
   await pinNeighbour(bridge, address, plan.mac);
 
   const { virsh } = connection;

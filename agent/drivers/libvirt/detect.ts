@@ -1,4 +1,4 @@
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { Hypervisor } from '../../../model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import type { DriverContext, OpenDriver } from '../driver.ts';
@@ -6,19 +6,17 @@ import { findBridge } from './bridge.ts';
 import { DomainFolders, makePassableFolder } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
 import { connectToLibvirt, xenHardware } from './hypervisor.ts';
+import { checkImageDir } from './image-dir.ts';
 
 export interface LibvirtSettings {
   xenUri: string;
   qemuUri: string;
   bridge: string;
   domainSubnet?: string;
-  imageDir?: string;
+  imageDir: string;
   /** In bytes. */
   imageCacheSize: number;
 }
-
-// An agent's data directory is private, and QEMU's own user must be able to reach the images.
-const SYSTEM_IMAGE_DIR = '/var/lib/edgetide';
 
 /** Xen and QEMU on one host share one cache, and so one limit. */
 const caches = new WeakMap<DriverContext, ImageCache>();
@@ -26,12 +24,10 @@ const caches = new WeakMap<DriverContext, ImageCache>();
 export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSettings): Promise<OpenDriver> {
   const bridge = await findBridge(settings.bridge, settings.domainSubnet);
   const connection = await connectToLibvirt(hypervisor, hypervisor === 'xen' ? settings.xenUri : settings.qemuUri);
+  const imageDir = checkImageDir(settings.imageDir, hypervisor);
   return async (context) => {
-    const { agentId, dataDir, imagesInUse: inUse } = context;
-    const root = resolve(
-      settings.imageDir ?? (process.getuid?.() === 0 ? SYSTEM_IMAGE_DIR : join(dataDir, 'images')),
-      agentId,
-    );
+    const { agentId, imagesInUse: inUse } = context;
+    const root = join(imageDir, agentId);
     makePassableFolder(root);
     const cache =
       caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes: settings.imageCacheSize, inUse });

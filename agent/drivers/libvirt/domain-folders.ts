@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { ImagePart } from '../../../model/image.ts';
 import { readIfPresent } from '../procfs.ts';
 
 /** What the driver must still know of a domain after a restart. */
@@ -33,7 +34,7 @@ export class DomainFolders {
     return readdirSync(this.#root);
   }
 
-  path(id: string, file: 'note.json' | 'domain.xml' | 'disk' | 'console.log'): string {
+  path(id: string, file: 'note.json' | 'domain.xml' | ImagePart | 'console.log'): string {
     return join(this.#root, id, file);
   }
 

@@ -1,4 +1,4 @@
-import { constants, copyFile, open, readFile, stat } from 'node:fs/promises';
+import { chmod, constants, copyFile, open, readFile, stat } from 'node:fs/promises';
 import { codeOf, EdgetideError } from '../../../model/errors.ts';
 
 const LARGEST_CLICK_BYTES = 128 * 1024;
@@ -33,15 +33,16 @@ export async function readClick(path: string): Promise<string> {
 }
 
 /** Shares blocks with the original where the file system can. */
-export async function copyDisk(from: string, to: string): Promise<void> {
+export async function copyForInstance(from: string, to: string): Promise<void> {
   try {
     await copyFile(from, to, constants.COPYFILE_FICLONE);
+    await chmod(to, 0o600);
   } catch (error) {
     if (codeOf(error) !== 'ENOSPC' && codeOf(error) !== 'EDQUOT') throw error;
     const remedy = 'Free some space, or move --image-dir to a larger disk.';
     throw new EdgetideError(
       'unavailable',
-      'The host’s disk is full, so the instance cannot have its copy of the image’s.',
+      'The host’s disk is full, so the instance cannot have its copy of the image.',
       remedy,
     );
   }

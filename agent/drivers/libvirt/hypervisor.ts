@@ -1,6 +1,6 @@
-import { totalmem } from 'node:os';
 import { EdgetideError, messageOf } from '../../../model/errors.ts';
 import { type Hypervisor, ociArchitecture } from '../../../model/image.ts';
+import { runProgram } from './program.ts';
 import { figureAfter, Virsh } from './virsh.ts';
 
 export const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {
@@ -44,7 +44,8 @@ export async function xenHardware(virsh: Virsh, held: number): Promise<{ cpus: n
   const output = await virsh.run('nodeinfo; freecell');
   const total = 1024 * (figureAfter('Memory size:', output) ?? 0);
   const free = 1024 * (figureAfter('Total:', output) ?? 0);
-  // A dom0 that was given nearly everything shrinks to make room.
-  const yielded = totalmem() + held > 0.75 * total ? total - DOM0_KEEPS_BYTES : 0;
+  // A dom0 whose size was not fixed at boot starts with everything, and shrinks to make room.
+  const bootLine = await runProgram('xl', ['info', 'xen_commandline']).catch(() => undefined);
+  const yielded = bootLine === undefined || bootLine.includes('dom0_mem=') ? 0 : total - DOM0_KEEPS_BYTES;
   return { cpus: figureAfter('CPU(s):', output) ?? 1, memory: Math.max(free + held, yielded) };
 }

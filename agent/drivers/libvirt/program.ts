@@ -1,9 +1,14 @@
 import { execFile } from 'node:child_process';
 import { codeOf, EdgetideError } from '../../../model/errors.ts';
 
-const DEBIAN_PACKAGES = { virsh: 'libvirt-clients', ip: 'iproute2', 'xenstore-write': 'xenstore-utils' };
-// Generous, since a host under emulation or heavy load can take most of a minute to create a domain.
-const LIMIT_MS = 180_000;
+const DEBIAN_PACKAGES = {
+  virsh: 'libvirt-clients',
+  ip: 'iproute2',
+  xl: 'xen-utils-common',
+  'xenstore-write': 'xenstore-utils',
+};
+// A host under emulation or heavy load can take a minute to create a domain, and seconds to answer anything.
+export const LIMIT_MS = { usual: 30_000, lengthy: 180_000 } as const;
 
 /** Their output is parsed, so it must not be translated. */
 export const PLAIN_ENV: NodeJS.ProcessEnv = {
@@ -13,9 +18,13 @@ export const PLAIN_ENV: NodeJS.ProcessEnv = {
 };
 
 /** Runs one of the host's programs, with no shell. A failure's message is what the program complained of. */
-export function runProgram(program: keyof typeof DEBIAN_PACKAGES, args: string[]): Promise<string> {
+export function runProgram(
+  program: keyof typeof DEBIAN_PACKAGES,
+  args: string[],
+  timeout: number = LIMIT_MS.usual,
+): Promise<string> {
   return new Promise((resolve, reject) => {
-    const options = { env: PLAIN_ENV, timeout: LIMIT_MS, killSignal: 'SIGKILL' } as const;
+    const options = { env: PLAIN_ENV, timeout, killSignal: 'SIGKILL' } as const;
     execFile(program, args, options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (codeOf(error) === 'ENOENT') {

@@ -1,5 +1,5 @@
 import { messageOf } from '../../../model/errors.ts';
-import { runProgram } from './program.ts';
+import { LIMIT_MS, runProgram } from './program.ts';
 
 const NO_SUCH_DOMAIN = /failed to get domain '[^']*'$|Domain not found|domain is not running/;
 
@@ -12,7 +12,8 @@ export class Virsh {
   }
 
   run(...args: string[]): Promise<string> {
-    return runProgram('virsh', ['--quiet', '--connect', this.uri, ...args]);
+    const isLengthy = args[0] === 'create' || args[0] === 'destroy';
+    return runProgram('virsh', ['--quiet', '--connect', this.uri, ...args], LIMIT_MS[isLengthy ? 'lengthy' : 'usual']);
   }
 
   /** Undefined if the domain has gone, as a transient one may at any moment. */
