@@ -3,7 +3,8 @@ import type { Driver, Launch } from './drivers/driver.ts';
 
 // A client that was given the address at the last moment still has to connect, even with a TTL of 0.
 const CONNECT_GRACE_MS = 1000;
-const POLL_MS = 200;
+// Reading a byte counter can take a whole process.
+const POLL_MS = { connections: 200, bytes: 1000 };
 const SILENCE_MEANS_IDLE_MS = 3000;
 
 /** Waits out the TTL, then waits up to `drainTimeout` for open connections to end. Both are in seconds. */
@@ -29,6 +30,6 @@ export async function drain(
     } else if (performance.now() - last.at > SILENCE_MEANS_IDLE_MS) {
       return;
     }
-    await sleep(POLL_MS, undefined, { signal });
+    await sleep(POLL_MS['bytes' in traffic ? 'bytes' : 'connections'], undefined, { signal });
   }
 }

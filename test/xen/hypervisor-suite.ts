@@ -86,7 +86,9 @@ export function hypervisorSuite(hypervisor, startHost) {
       [[hypervisor, 'amd64']],
     );
     assert.ok(
-      (await site.apply(t, { image: linux.image }, { replicas: { min: 0 } })).includes(`guest: ${linux.reference}`),
+      (await site.apply(t, { image: linux.image }, { replicas: { min: 0 }, drainTimeout: 200 })).includes(
+        `guest: ${linux.reference}`,
+      ),
     );
     assert.equal((await site.service()).desired, 0);
 
@@ -157,7 +159,7 @@ export function hypervisorSuite(hypervisor, startHost) {
     });
     assert.match(
       (await site.failed()).reason,
-      hypervisor === 'xen' ? /failed to create new domain.*; .*Xen-ELF/ : /PVH ELF Note/,
+      hypervisor === 'xen' ? /failed to create new domain.*; .*Invalid kernel/ : /PVH ELF Note/,
     );
     await until('its address is free', async () =>
       (await site.service()).instances.some(({ state, address }) => state === 'failed' && !address),

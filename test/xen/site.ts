@@ -93,7 +93,7 @@ export async function startSite(hypervisor, startHost) {
       const file = join(lab.dir, 'web.yaml');
       const builds = { guest: { runtime: hypervisor, ...build } };
       const basics = { name: 'web', port: 80, capacity: 10_000, health: { path: '/' }, startTimeout: PATIENCE / 1000 };
-      writeFileSync(file, stringify({ ...basics, builds, ...changes }));
+      writeFileSync(file, stringify({ ...basics, drainTimeout: 0, builds, ...changes }));
       t.after(site.clear);
       return edgetide(['apply', file, '--url', started.editorUrl]);
     },
