@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { median } from 'simple-statistics';
 import { Fleet } from '../fleet/fleet.ts';
-import { Sandbox } from '../nodes/shared/sandbox.ts';
+import { Sandbox } from '../nodes/common/sandbox.ts';
 import { programPath } from '../support/paths.ts';
 
 const ROUNDS = 10;

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import type { DnsSettings } from '../../dns-lb/settings.ts';
-import { type Defaults, dnsSettingsOf, type Form } from '../../nodes/shared/settings.ts';
+import { type Defaults, dnsSettingsOf, type Form } from '../../nodes/common/settings.ts';
 import { packagePath } from '../../support/paths.ts';
 
 function readFlow(path: string): Form[] {

@@ -8,7 +8,7 @@ import { paperCycle, traceBatches } from '../../experiment/batches.ts';
 import { describeBatch } from '../../experiment/load.ts';
 import type { Destination } from '../../experiment/visit.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { Sandbox } from '../../nodes/shared/sandbox.ts';
+import { Sandbox } from '../../nodes/common/sandbox.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { printable, report, table } from '../support/output.ts';
 import { type Orchestrator, startOrchestrator } from './orchestrator.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { RequestHandler } from 'express';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { Defaults } from '../../nodes/shared/settings.ts';
+import type { Defaults } from '../../nodes/common/settings.ts';
 import { packagePath } from '../../support/paths.ts';
 
 /** The part of Node-RED's settings that this command acts on itself. */

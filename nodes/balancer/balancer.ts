@@ -1,8 +1,8 @@
 import type { NodeAPI } from 'node-red';
 import { messageOf } from '../../model/errors.ts';
 import { topicOf } from '../../model/events.ts';
-import { type Behaviour, type Context, defineNode } from '../shared/define-node.ts';
-import { type Defaults, defaultsOf, dnsSettingsOf } from '../shared/settings.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import { type Defaults, defaultsOf, dnsSettingsOf } from '../common/settings.ts';
 
 const RETRY_MS = 2000;
 

@@ -1,9 +1,9 @@
 import type { NodeAPI } from 'node-red';
 import { z } from 'zod';
 import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
-import { defineNode } from '../shared/define-node.ts';
-import { predictorBehaviour } from '../shared/predictor-node.ts';
-import { formNumber } from '../shared/settings.ts';
+import { defineNode } from '../common/define-node.ts';
+import { predictorBehaviour } from '../common/predictor-node.ts';
+import { formNumber } from '../common/settings.ts';
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, 'edgetide-ema', (context) => {

@@ -3,8 +3,8 @@ import { mountApi } from '../../fleet/api.ts';
 import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
-import { checkFormVersion, type FleetNode } from '../shared/define-node.ts';
-import { defaultsOf, type Form, filled } from '../shared/settings.ts';
+import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
+import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { followFlowState } from './flow-state.ts';
 
 export default function register(RED: NodeAPI): void {

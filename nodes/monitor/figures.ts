@@ -2,7 +2,7 @@ import type { Fleet } from '../../fleet/fleet.ts';
 import type { FleetEvent } from '../../model/events.ts';
 import type { Usage } from '../../model/host.ts';
 import { intervalStart } from '../../model/interval.ts';
-import type { Message } from '../shared/define-node.ts';
+import type { Message } from '../common/define-node.ts';
 
 type Subject = { service: string } | { host: string } | { host: string; service: string; instance: string };
 

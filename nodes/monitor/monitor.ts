@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
-import { type Behaviour, type Context, defineNode } from '../shared/define-node.ts';
-import { filled } from '../shared/settings.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import { filled } from '../common/settings.ts';
 import { figuresOf } from './figures.ts';
 
 function monitor({ form, fleet, send, show }: Context): Behaviour {

@@ -5,8 +5,8 @@ import { EdgetideError } from '../../model/errors.ts';
 import { toNumber } from '../../model/fields.ts';
 import { quote, validate } from '../../model/validate.ts';
 import { decisionFor } from '../../optimizer/override.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../shared/define-node.ts';
-import { topicOfMessage } from '../shared/topic.ts';
+import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import { topicOfMessage } from '../common/topic.ts';
 
 function countOf({ payload }: Message): number {
   const count = toNumber(payload);

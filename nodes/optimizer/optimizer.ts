@@ -3,8 +3,8 @@ import { topicOf } from '../../model/events.ts';
 import { formatNumber } from '../../model/units.ts';
 import type { DampingState } from '../../optimizer/damping.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../shared/define-node.ts';
-import { remember, stateKey, topicOfMessage } from '../shared/topic.ts';
+import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import { remember, stateKey, topicOfMessage } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {

@@ -3,7 +3,7 @@ import { MOST_REPLICAS } from '../../model/service.ts';
 import { validate } from '../../model/validate.ts';
 import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
 import type { Policy } from '../../optimizer/decide.ts';
-import { type Form, filled, formNumber } from '../shared/settings.ts';
+import { type Form, filled, formNumber } from '../common/settings.ts';
 
 export function policyOf(form: Form): Policy {
   const policy: Policy = {};

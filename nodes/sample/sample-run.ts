@@ -3,7 +3,7 @@ import { paperCycle } from '../../experiment/batches.ts';
 import type { Batch } from '../../experiment/load.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
-import { Sandbox } from '../shared/sandbox.ts';
+import { Sandbox } from '../common/sandbox.ts';
 
 export interface SampleSettings {
   service: string;

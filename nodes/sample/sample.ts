@@ -2,8 +2,8 @@ import type { NodeAPI } from 'node-red';
 import { type Batch, describeBatch } from '../../experiment/load.ts';
 import { SAMPLE_PORT } from '../../experiment/sample-service.ts';
 import { wholeNumber } from '../../model/fields.ts';
-import { type Behaviour, type Context, defineNode } from '../shared/define-node.ts';
-import { filled, formNumber } from '../shared/settings.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import { filled, formNumber } from '../common/settings.ts';
 import { SampleRun } from './sample-run.ts';
 
 function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {

@@ -1,9 +1,9 @@
 import type { NodeAPI } from 'node-red';
 import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
 import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
-import { defineNode } from '../shared/define-node.ts';
-import { predictorBehaviour } from '../shared/predictor-node.ts';
-import { filled } from '../shared/settings.ts';
+import { defineNode } from '../common/define-node.ts';
+import { predictorBehaviour } from '../common/predictor-node.ts';
+import { filled } from '../common/settings.ts';
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, 'edgetide-sarima', (context) => {
