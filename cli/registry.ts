@@ -1,13 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { createInterface } from 'node:readline/promises';
-import { Writable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { Command } from 'commander';
 import type { Client } from '../client/client.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { registryAccessSchema } from '../model/image.ts';
 import { parseRegistryName } from '../repository/reference.ts';
+import { readPassword } from './support/ask-secret.ts';
 import { loginsPath, readLogins, writeLogins } from './support/logins.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { printable, report } from './support/output.ts';
@@ -47,7 +45,7 @@ async function logIn(name: string, options: LoginOptions): Promise<void> {
   // Not `validate`, which would quote the password.
   const { data: access, error } = registryAccessSchema.safeParse({
     username,
-    password: await readPassword(options),
+    password: await passwordOf(options),
     plainHttp,
     ca,
   });
@@ -112,28 +110,14 @@ async function readAuthority(path: string): Promise<string> {
   }
 }
 
-async function readPassword({ username, passwordStdin }: LoginOptions): Promise<string | undefined> {
+async function passwordOf({ username, passwordStdin }: LoginOptions): Promise<string | undefined> {
   if (!username) {
     if (passwordStdin) throw invalid('A password needs a user.', 'Add --username.');
     return undefined;
   }
   if (username.includes(':')) throw invalid('A user’s name cannot hold a colon.', 'Give --username the name alone.');
-  if (!passwordStdin && !process.stdin.isTTY) {
-    throw invalid('There is no terminal to ask for the password on.', 'Pipe it in, and add --password-stdin.');
-  }
-  const password = process.stdin.isTTY ? await askUnseen() : (await text(process.stdin)).replace(/\r?\n$/, '');
+  const password = await readPassword({ passwordStdin });
   if (!password) throw invalid('No password was given.', 'Give one, or leave out --username.');
-  return password;
-}
-
-async function askUnseen(): Promise<string> {
-  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const terminal = createInterface({ input: process.stdin, output: nowhere, terminal: true });
-  process.stderr.write('Password: ');
-  // Ctrl-C and Ctrl-D close it without a line.
-  const password = await new Promise<string>((resolve) => terminal.on('line', resolve).on('close', () => resolve('')));
-  terminal.close();
-  process.stderr.write('\n');
   return password;
 }
 
