@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import express, { type Express } from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
-import { refuseBadBody } from '../../fleet/api.ts';
+import { refuseBadBody } from '../../fleet/api/mount.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { API } from '../../model/api-wire.ts';

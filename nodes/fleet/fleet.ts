@@ -1,5 +1,5 @@
 import type { NodeAPI, NodeDef } from 'node-red';
-import { mountApi } from '../../fleet/api.ts';
+import { mountApi } from '../../fleet/api/mount.ts';
 import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';

@@ -1,0 +1,14 @@
+import { HOST_ROUTES } from './hosts.ts';
+import { INSTANCE_ROUTES } from './instances.ts';
+import { REGISTRY_ROUTES } from './registries.ts';
+import type { Route } from './route.ts';
+import { SERVICE_ROUTES } from './services.ts';
+import { STATUS_ROUTES } from './status.ts';
+
+export const ROUTES: readonly Route[] = [
+  ...STATUS_ROUTES,
+  ...SERVICE_ROUTES,
+  ...INSTANCE_ROUTES,
+  ...HOST_ROUTES,
+  ...REGISTRY_ROUTES,
+];

@@ -1,0 +1,66 @@
+import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'express';
+import { API } from '../../model/api-wire.ts';
+import { errorResponse } from '../../model/error-wire.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
+import { validate } from '../../model/validate.ts';
+import type { Fleet } from '../fleet.ts';
+import { currentFleet } from '../registry.ts';
+import { ROUTES } from './index.ts';
+import { permissionOf, type Route } from './route.ts';
+
+/** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
+export function mountApi(
+  app: IRouter,
+  permit: (permission: string) => RequestHandler,
+  flowTrouble: () => string | undefined,
+): void {
+  for (const route of ROUTES) {
+    app[route.method](API + route.path, permit(permissionOf(route)), async (request, response) => {
+      try {
+        response.json(await call(route, request, flowTrouble()));
+      } catch (error) {
+        sendError(response, error);
+      }
+    });
+  }
+}
+
+function call(route: Route, request: Request, flowTrouble: string | undefined): unknown {
+  const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
+  return route.handle({
+    fleet: servedFleet(),
+    name: String(Object.values(request.params)[0] ?? ''),
+    query: route.query ? validate(route.query, request.query, subject) : {},
+    body: route.body ? jsonBody(request) : {},
+    flowTrouble,
+  });
+}
+
+/** For a body that Node-RED's parser refuses before any route is reached; Express would show a stack trace. */
+export function refuseBadBody(error: unknown, _request: Request, response: Response, _next: NextFunction): void {
+  sendError(
+    response,
+    new EdgetideError('invalid', `The request cannot be read: ${messageOf(error)}.`, 'Send valid JSON.'),
+  );
+}
+
+function sendError(response: Response, error: unknown): void {
+  const { status, body } = errorResponse(error);
+  response.status(status).json(body);
+}
+
+function servedFleet(): Fleet {
+  const fleet = currentFleet();
+  if (fleet) return fleet;
+  throw new EdgetideError('unavailable', 'No fleet is running.', 'Deploy a flow that has an Edgetide fleet node.');
+}
+
+/** A form on another site can post other types without the browser asking us first, but not JSON. */
+function jsonBody(request: Request): Record<string, unknown> {
+  if (request.is('application/json') && !Array.isArray(request.body)) return request.body;
+  throw new EdgetideError(
+    'invalid',
+    'The body is not a JSON object.',
+    'Send one, with Content-Type: application/json.',
+  );
+}

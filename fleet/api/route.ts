@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { toNumber, wholeNumber } from '../../model/fields.ts';
+import type { Fleet } from '../fleet.ts';
+
+export interface Call<Query> {
+  fleet: Fleet;
+  /** The path's one parameter, whatever it is called there. */
+  name: string;
+  query: Query;
+  /** A JSON object, not yet checked: each area has its own words for a wrong one, and some must not quote it. */
+  body: Record<string, unknown>;
+  /** Why the flows are not running, if they are not. */
+  flowTrouble: string | undefined;
+}
+
+/** One route. The same entry is mounted on the server and written into the OpenAPI description. */
+export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z.ZodType = z.ZodType> {
+  /** What a generated client calls it. */
+  id: string;
+  method: 'get' | 'put' | 'post' | 'delete';
+  /** Under /api/v1, as Express writes it: `/services/:name`. */
+  path: string;
+  summary: string;
+  query?: Query;
+  body?: z.ZodType;
+  answer: Answer;
+  handle(call: Call<z.output<Query>>): z.output<Answer> | Promise<z.output<Answer>>;
+}
+
+/** Holds a handler to its own schemas. */
+export function route<Query extends z.ZodObject, Answer extends z.ZodType>(entry: Route<Query, Answer>): Route {
+  return entry as unknown as Route;
+}
+
+export function permissionOf({ method }: Pick<Route, 'method'>): string {
+  return method === 'get' ? 'edgetide.read' : 'edgetide.write';
+}
+
+/** A query parameter that is `true` or `false`, and false if left out. */
+export function flagParameter(meaning: string): z.ZodType<boolean> {
+  return z
+    .stringbool({ truthy: ['true'], falsy: ['false'], error: 'must be true or false' })
+    .default(false)
+    .describe(meaning);
+}
+
+/** A query parameter that says how many to give. */
+export function countParameter(meaning: string, fallback: number): z.ZodType<number> {
+  const read = (text: unknown): unknown => (Number.isNaN(toNumber(text)) ? text : toNumber(text));
+  return z.preprocess(read, wholeNumber(1, 10_000)).default(fallback).describe(meaning);
+}

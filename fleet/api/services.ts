@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { appliedSchema, deletedSchema, historySchema } from '../../model/api-answers.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { DEFAULT_SITE } from '../../model/events.ts';
+import { checkServiceSize, parseService, serviceSchema } from '../../model/service.ts';
+import { quote } from '../../model/validate.ts';
+import { countParameter, type Route, route } from './route.ts';
+
+export const SERVICE_ROUTES: Route[] = [
+  route({
+    id: 'getService',
+    method: 'get',
+    path: '/services/:name',
+    summary: 'A service, with defaults filled in',
+    answer: serviceSchema,
+    handle: ({ fleet, name }) => fleet.service(name).service,
+  }),
+  route({
+    id: 'applyService',
+    method: 'put',
+    path: '/services/:name',
+    summary: 'Add or change a service',
+    body: serviceSchema,
+    answer: appliedSchema,
+    handle({ fleet, name, body }) {
+      checkServiceSize(Buffer.byteLength(JSON.stringify(body)), 'The service');
+      if ((body.name ?? name) !== name) {
+        const problem = `The service is called ${quote(body.name)} in the body and ${quote(name)} in the path.`;
+        throw new EdgetideError('invalid', problem, 'Use one name.');
+      }
+      return fleet.apply(parseService({ ...body, name }));
+    },
+  }),
+  route({
+    id: 'deleteService',
+    method: 'delete',
+    path: '/services/:name',
+    summary: 'Remove a service; its instances drain, and its history stays',
+    answer: deletedSchema,
+    async handle({ fleet, name }) {
+      await fleet.deleteService(name);
+      return { deleted: name };
+    },
+  }),
+  route({
+    id: 'getHistory',
+    method: 'get',
+    path: '/services/:name/history',
+    summary: 'A service’s newest samples, decisions and deploys, oldest first',
+    query: z.object({ limit: countParameter('How many of each', 100) }),
+    answer: historySchema,
+    handle({ fleet, name, query: { limit } }) {
+      const subject = { service: fleet.service(name).service.name, site: DEFAULT_SITE };
+      const { history } = fleet.store;
+      return {
+        samples: history.samples(subject, limit),
+        decisions: history.decisions(subject, limit),
+        deploys: history.deploys(subject, limit),
+      };
+    },
+  }),
+];

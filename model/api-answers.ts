@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus, Status } from './api-wire.ts';
+import { decisionSchema } from './decision.ts';
+import type { Sample } from './events.ts';
+import { type Host, hostInfoSchema, usageSchema } from './host.ts';
+import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
+import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
+import { schemaFor } from './schema-for.ts';
+import { serviceSchema } from './service.ts';
+
+// The schemas of the API's answers, for its OpenAPI description. A field added to one of the types must be added here.
+
+export const hostSchema = schemaFor<Host>()(
+  z.object({
+    name: z.string(),
+    url: z.string(),
+    state: z.enum(['connecting', 'up', 'unreachable']),
+    leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
+    info: hostInfoSchema.optional(),
+    usage: usageSchema.optional(),
+    problem: z.string().optional(),
+  }),
+);
+
+export const instanceStatusSchema = schemaFor<InstanceStatus>()(
+  instanceReportSchema.extend({
+    host: z.string(),
+    address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
+    usage: usageSchema.optional(),
+    outgoing: z.boolean().describe('It serves until its replacement is ready'),
+  }),
+);
+
+export const serviceStatusSchema = schemaFor<ServiceStatus>()(
+  z.object({
+    name: z.string(),
+    revision: z.int(),
+    port: z.int(),
+    desired: z.int(),
+    stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
+    decision: decisionSchema.optional(),
+    problem: z.string().optional().describe('Why fewer instances run than desired'),
+    instances: z.array(instanceStatusSchema),
+  }),
+);
+
+const nameServerSchema = schemaFor<NameServerStatus>()(
+  z.object({ zone: z.string(), address: z.string(), port: z.int(), ttl: z.number() }),
+);
+
+export const statusSchema = schemaFor<Status>()(
+  z.object({
+    problem: z.string().optional().describe('Why nothing is being decided, if the flows are not running'),
+    interval: z.number().describe('In seconds'),
+    nameServers: z.array(nameServerSchema),
+    services: z.array(serviceStatusSchema),
+    hosts: z.array(hostSchema.extend({ instances: z.int() })),
+  }),
+);
+
+const resolvedImageSchema = schemaFor<ResolvedImage>()(
+  z.object({
+    reference: z.string(),
+    kind: z.enum(['container', 'unikernel']),
+    platforms: z.array(
+      z.object({ architecture: z.string(), size: z.number(), unikernel: unikernelConfigSchema.optional() }),
+    ),
+  }),
+);
+
+export const appliedSchema = schemaFor<Applied>()(
+  z.object({
+    service: serviceSchema,
+    revision: z.int(),
+    changed: z.boolean(),
+    images: z.record(z.string(), resolvedImageSchema).optional().describe('What each build’s tag was resolved to'),
+    warnings: z.array(z.string()),
+  }),
+);
+
+export const sampleSchema = schemaFor<Sample>()(
+  z.object({
+    service: z.string(),
+    site: z.string(),
+    time: z.number().describe('The interval’s start, in Unix milliseconds'),
+    interval: z.number().describe('In seconds'),
+    demand: z.number().nullable().describe('Null marks a gap'),
+  }),
+);
+
+export const deploySchema = schemaFor<Deploy>()(
+  instanceStatusSchema
+    .pick({ id: true, host: true, service: true, site: true, build: true, runtime: true })
+    .extend({ time: z.number(), ...startupSchema.shape }),
+);
+
+export const historySchema = schemaFor<History>()(
+  z.object({ samples: z.array(sampleSchema), decisions: z.array(decisionSchema), deploys: z.array(deploySchema) }),
+);
+
+export const deletedSchema = z.object({ deleted: z.string() });
