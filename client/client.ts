@@ -55,6 +55,14 @@ export class Client {
     return this.#call('POST', `/hosts?force=${force}`, access);
   }
 
+  tunnelKey(): Promise<{ publicKey: string }> {
+    return this.#call('GET', '/tunnel-key');
+  }
+
+  drainHost(name: string, draining = true): Promise<{ name: string; draining: boolean }> {
+    return this.#call(draining ? 'PUT' : 'DELETE', `/hosts/${encodeURIComponent(name)}/drain`);
+  }
+
   removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
     return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
   }

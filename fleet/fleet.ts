@@ -52,7 +52,7 @@ export class Fleet {
     this.targets = new Targets(this.store);
     this.sampler = new Sampler(this.store);
     this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
-    this.hosts = new Hosts(catalogue, {
+    this.hosts = new Hosts(this.store, {
       knows: (id) => this.book.get(id) !== undefined,
       onEvent: (host, event) => this.#agentSaid(host, event),
       onChange: (host) => this.#hostChanged(host),

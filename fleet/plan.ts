@@ -23,7 +23,7 @@ export interface Plan {
 
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
-  if (!host || host.state === 'unreachable' || host.leaving) return false;
+  if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
   return instance.release === specOn(host, specs)?.release;
 }
 

@@ -15,6 +15,8 @@ export const hostSchema = schemaFor<Host>()(
     name: z.string(),
     url: z.string(),
     state: z.enum(['connecting', 'up', 'unreachable']),
+    draining: z.boolean().optional(),
+    ssh: z.string().optional(),
     leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
     info: hostInfoSchema.optional(),
     usage: usageSchema.optional(),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { RUNTIMES } from './build.ts';
 import { matching, nameSchema } from './fields.ts';
+import { sshRouteSchema } from './ssh.ts';
 
 /** What an agent says of itself. */
 export const hostInfoSchema = z.object({
@@ -44,6 +45,8 @@ export const hostAccessSchema = z.strictObject(
     url: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }),
     token: matching(/^[!-~]{16,256}$/, 'must be the token from the agent’s data directory'),
     fingerprint: matching(/^[0-9a-f]{64}$/, 'must be the 64 hexadecimal digits that the agent prints').optional(),
+    /** With this, `url` is as the host itself sees it, and is reached through a tunnel. */
+    ssh: sshRouteSchema.optional(),
   },
   'must be a map with url and token',
 );
@@ -58,6 +61,10 @@ export interface Host {
   state: HostState;
   /** It takes no new instances, and is forgotten once its own have moved. */
   leaving: boolean;
+  /** It takes no new instances, and its own move away, but it stays in the fleet. */
+  draining?: boolean;
+  /** The `user@host` of its tunnel. */
+  ssh?: string;
   info?: HostInfo;
   usage?: Usage;
   problem?: string;

@@ -33,6 +33,7 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const { info } = host;
   if (host.state !== 'up' || !info) return { room: 0, limit: `is ${host.state}` };
   if (host.leaving) return { room: 0, limit: 'is leaving the fleet' };
+  if (host.draining) return { room: 0, limit: 'is drained' };
   const runtimeOf = (user: Pick<Needs, 'runtime'>): HostInfo['runtimes'][number] | undefined =>
     info.runtimes.find(({ name }) => name === user.runtime);
   const runtime = runtimeOf(needs);

@@ -41,16 +41,20 @@ function serviceText({ name, desired, stale, decision, problem, instances }: Ser
 }
 
 export function hostsText(hosts: Status['hosts']): string {
-  if (hosts.length === 0) return 'No hosts. Run `edgetide agent` on one; it prints the command that adds it.';
-  const rows = hosts.map(({ name, state, leaving, info, instances, usage }) => [
+  if (hosts.length === 0) return 'No hosts. Add one with `edgetide host add user@host`.';
+  const rows = hosts.map(({ name, state, leaving, draining, info, instances, usage, ssh, url }) => [
     name,
-    leaving ? `${state}, leaving` : state,
+    [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
+    ssh ?? url,
     info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
     String(instances),
     ...usageCells(usage),
   ]);
   const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
-  return [table([['HOST', 'STATE', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]), ...problems].join('\n');
+  return [
+    table([['HOST', 'STATE', 'REACHED AT', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]),
+    ...problems,
+  ].join('\n');
 }
 
 export function statusText({ services, hosts, nameServers, interval, problem }: Status): string {

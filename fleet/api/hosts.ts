@@ -15,6 +15,16 @@ export const HOST_ROUTES: Route[] = [
     handle: ({ fleet, body, query }) => fleet.hosts.add(body, query),
   }),
   route({
+    id: 'getTunnelKey',
+    method: 'get',
+    path: '/tunnel-key',
+    summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
+    answer: z.object({ publicKey: z.string() }),
+    handle: ({ fleet }) => ({ publicKey: fleet.hosts.publicKey }),
+  }),
+  drainRoute(true, { id: 'drainHost', method: 'put', summary: 'Move a host’s instances, and give it no new ones' }),
+  drainRoute(false, { id: 'undrainHost', method: 'delete', summary: 'Let a drained host take instances again' }),
+  route({
     id: 'removeHost',
     method: 'delete',
     path: '/hosts/:name',
@@ -28,3 +38,15 @@ export const HOST_ROUTES: Route[] = [
     },
   }),
 ];
+
+function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'summary'>): Route {
+  return route({
+    ...entry,
+    path: '/hosts/:name/drain',
+    answer: z.object({ name: z.string(), draining: z.boolean() }),
+    async handle({ fleet, name }) {
+      await fleet.hosts.setDraining(name, draining);
+      return { name, draining };
+    },
+  });
+}

@@ -16,6 +16,7 @@ import { validate } from '../../model/validate.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
 import { linesOf } from '../../support/lines.ts';
+import type { SshTunnel } from './ssh-tunnel.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
 const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
@@ -24,13 +25,18 @@ const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same ver
 export class AgentClient {
   readonly #access: HostAccess;
   readonly #url: URL;
+  readonly #tunnel: SshTunnel | undefined;
 
-  constructor(access: HostAccess) {
+  constructor(access: HostAccess, tunnel?: SshTunnel) {
+    this.#tunnel = tunnel;
     this.#access = access;
     this.#url = new URL(access.url);
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     if (this.#url.protocol === 'http:' && !isLoopback(this.#url.hostname)) {
       throw new EdgetideError('invalid', `Plain HTTP to ${this.#url.host} would expose the token.`, remedy);
+    }
+    if (this.#url.protocol === 'https:' && tunnel) {
+      throw new EdgetideError('invalid', 'A tunnel leads to plain HTTP on the host’s loopback, not to HTTPS.', remedy);
     }
     if (this.#url.protocol === 'https:' && !access.fingerprint) {
       throw new EdgetideError('invalid', 'An agent on HTTPS needs the fingerprint of its certificate.', remedy);
@@ -56,6 +62,10 @@ export class AgentClient {
     }
   }
 
+  close(): void {
+    this.#tunnel?.close();
+  }
+
   async #call(path: string, request: JsonRequest = {}): Promise<unknown> {
     const body = await text(await this.#open(path, { ...request, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) }));
     if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
@@ -63,7 +73,10 @@ export class AgentClient {
   }
 
   async #open(path: string, request: JsonRequest): Promise<NodeJS.ReadableStream> {
-    const createConnection = this.#url.protocol === 'https:' ? this.#pinnedConnection(request.signal) : undefined;
+    const createConnection =
+      this.#url.protocol === 'https:'
+        ? this.#pinnedConnection(request.signal)
+        : this.#tunnelledConnection(request.signal);
     const options = { ...request, token: this.#access.token, createConnection };
     const response = await sendRequest(new URL(AGENT_API + path, this.#url), options).catch((error: unknown) => {
       if (error instanceof EdgetideError) throw error;
@@ -71,6 +84,17 @@ export class AgentClient {
     });
     if (Number(response.statusCode) < 300) return response;
     throw errorFromResponse(await text(response)) ?? this.#unreachable('something else answers there');
+  }
+
+  #tunnelledConnection(signal: AbortSignal | undefined): RequestOptions['createConnection'] {
+    const tunnel = this.#tunnel;
+    if (!tunnel) return undefined;
+    return (_options, hand) => {
+      const fail = hand as (error: Error) => void;
+      const { hostname, port } = this.#url;
+      tunnel.open(withoutBrackets(hostname), Number(port || 80), signal).then((socket) => hand(null, socket), fail);
+      return undefined;
+    };
   }
 
   /** The request, and so the token, gets the socket only once the certificate has matched. */
@@ -94,6 +118,7 @@ export class AgentClient {
 
   #unreachable(cause: string): EdgetideError {
     const remedy = 'Check that `edgetide agent` runs there, and that this machine can reach it.';
-    return new EdgetideError('unavailable', `No agent answers at ${this.#url.origin} (${cause}).`, remedy);
+    const place = this.#tunnel ? `${this.#url.origin} on ${this.#tunnel.destination}` : this.#url.origin;
+    return new EdgetideError('unavailable', `No agent answers at ${place} (${cause}).`, remedy);
   }
 }

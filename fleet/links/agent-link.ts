@@ -41,6 +41,7 @@ export class AgentLink {
     clearInterval(this.#watchdog);
     this.#closed.abort();
     this.#attempt.abort();
+    this.client.close();
   }
 
   async #follow(): Promise<void> {

@@ -1,26 +1,32 @@
 import type { AgentEvent } from '../../model/agent-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
-import { type Host, type HostInfo, hostAccessSchema } from '../../model/host.ts';
+import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../model/host.ts';
+import { type SshKeyPair, sshAddressText } from '../../model/ssh.ts';
 import { validate } from '../../model/validate.ts';
 import { subnetsOverlap } from '../../support/addresses.ts';
+import { makeKeyPair } from '../../support/ssh-keys.ts';
 import type { Catalogue, HostEntry } from '../store/catalogue.ts';
+import type { Store } from '../store/store.ts';
 import { AgentClient } from './agent-client.ts';
 import { AgentLink } from './agent-link.ts';
+import { SshTunnel } from './ssh-tunnel.ts';
 
 export interface HostsListener {
   knows(instance: string): boolean;
   onEvent(host: string, event: AgentEvent): void;
-  /** Its state changed, it began to leave, or it is gone. */
+  /** Its state changed, it began to drain or leave, or it is gone. */
   onChange(host: string): void;
 }
 
 /** The catalogue's hosts, each with a live link. */
 export class Hosts {
   readonly #catalogue: Catalogue;
+  readonly #sshKeys: Store['sshKeys'];
   readonly #listener: HostsListener;
   readonly #links = new Map<string, AgentLink>();
 
-  constructor(catalogue: Catalogue, listener: HostsListener) {
+  constructor({ catalogue, sshKeys }: Store, listener: HostsListener) {
+    this.#sshKeys = sshKeys;
     this.#catalogue = catalogue;
     this.#listener = listener;
     for (const entry of catalogue.hosts.values()) this.#link(entry);
@@ -40,19 +46,27 @@ export class Hosts {
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
     const { state, info, usage, problem } = link;
-    return { name, url: entry.url, state, leaving: entry.leaving, info, usage, problem };
+    return { ...publicPart(entry), state, info, usage, problem };
   }
 
   client(name: string): AgentClient | undefined {
     return this.#links.get(name)?.client;
   }
 
+  /** For a host's authorized_keys. The private half never leaves the store. */
+  get publicKey(): string {
+    return this.#keyPair().publicKey;
+  }
+
   /** Adding a name again replaces how it is reached. Nothing is stored unless the agent answers. */
   async add(input: unknown, { force, transient }: { force?: boolean; transient?: boolean } = {}): Promise<Host> {
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
-    const { host: info, instances } = await new AgentClient(access).state();
-    const entry = { ...access, transient, name: access.name ?? info.name, leaving: false };
+    const client = this.#clientFor(access);
+    const { host: info, instances } = await client.state().finally(() => client.close());
+    const name = access.name ?? info.name;
+    // A host is often drained for its upgrade, which adds it again.
+    const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
     this.#checkNoClash(entry.name, info);
     const stranger = instances.find(({ id }) => !this.#listener.knows(id));
     if (stranger && !force) {
@@ -62,15 +76,16 @@ export class Hosts {
     }
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
-    return { name: entry.name, url: entry.url, state: 'up', leaving: false, info };
+    return { ...publicPart(entry), state: 'up', info };
   }
 
   async markLeaving(name: string): Promise<void> {
-    const entry = this.#catalogue.hosts.get(name);
-    if (!entry)
-      throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
-    await this.#catalogue.putHost({ ...entry, leaving: true });
-    this.#listener.onChange(name);
+    await this.#amend(name, { leaving: true });
+  }
+
+  /** Undoing a drain also calls off a removal that is still waiting. */
+  async setDraining(name: string, draining: boolean): Promise<void> {
+    await this.#amend(name, draining ? { draining } : { draining, leaving: false });
   }
 
   async forget(name: string): Promise<void> {
@@ -82,6 +97,26 @@ export class Hosts {
 
   close(): void {
     for (const link of this.#links.values()) link.close();
+  }
+
+  async #amend(name: string, changes: Partial<HostEntry>): Promise<void> {
+    const entry = this.#catalogue.hosts.get(name);
+    if (!entry)
+      throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
+    await this.#catalogue.putHost({ ...entry, ...changes });
+    this.#listener.onChange(name);
+  }
+
+  #keyPair(): SshKeyPair {
+    const stored = this.#sshKeys.get('tunnel');
+    if (stored) return stored;
+    const made = makeKeyPair();
+    this.#sshKeys.set('tunnel', made);
+    return made;
+  }
+
+  #clientFor(access: HostAccess): AgentClient {
+    return new AgentClient(access, access.ssh && new SshTunnel(access.ssh, this.#keyPair().privateKey));
   }
 
   #checkNoClash(name: string, info: HostInfo): void {
@@ -105,11 +140,16 @@ export class Hosts {
 
   #link(entry: HostEntry): AgentLink {
     this.#links.get(entry.name)?.close();
-    const link = new AgentLink(new AgentClient(entry), {
+    const link = new AgentLink(this.#clientFor(entry), {
       onEvent: (event) => this.#listener.onEvent(entry.name, event),
       onState: () => this.#listener.onChange(entry.name),
     });
     this.#links.set(entry.name, link);
     return link;
   }
+}
+
+function publicPart({ name, url, leaving, draining, ssh }: HostEntry): Omit<Host, 'state'> {
+  const last = ssh?.at(-1);
+  return { name, url, leaving, draining, ssh: last && sshAddressText(last) };
 }

@@ -15,6 +15,7 @@ export interface ServiceEntry {
 export interface HostEntry extends HostAccess {
   name: string;
   leaving: boolean;
+  draining?: boolean;
   /** Its agent ends with this process, so the next one must not expect it or its instances. */
   transient?: boolean;
 }

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { DatabaseSync } from 'node:sqlite';
 import type { Target } from '../../model/decision.ts';
 import { messageOf } from '../../model/errors.ts';
+import type { SshKeyPair } from '../../model/ssh.ts';
 import { inTransaction, openDatabase } from '../../support/database.ts';
 import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
 import type { BookEntry } from '../book-entry.ts';
@@ -24,6 +25,7 @@ export const MIGRATIONS: readonly string[] = [
    CREATE TABLE deploys (
      id TEXT PRIMARY KEY, service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, deploy TEXT NOT NULL) STRICT;
    CREATE INDEX deploys_by_service ON deploys (service, site);`,
+  jsonTableSql('ssh_keys'),
 ];
 
 export class Store {
@@ -32,6 +34,7 @@ export class Store {
   /** By topic. */
   readonly targets: JsonTable<Target>;
   readonly instances: JsonTable<BookEntry>;
+  readonly sshKeys: JsonTable<SshKeyPair>;
   readonly #database: DatabaseSync;
   readonly #onFault: (message: string) => void;
 
@@ -42,6 +45,7 @@ export class Store {
     this.history = new HistoryStore(this.#database);
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
+    this.sshKeys = new JsonTable(this.#database, 'ssh_keys');
   }
 
   /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */

@@ -82,6 +82,32 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     assert.deepEqual(bench.agents.get('a').instances.reports(), []);
   });
 
+  test('keeps a drained host empty, through a restart and an upgrade, until that is undone', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b'] });
+    const placed = async (count) => (await settled(bench.fleet, count)).map(({ host }) => host).sort();
+    await bench.fleet.apply(guestService());
+    bench.scale(2);
+    assert.deepEqual(await placed(2), ['a', 'b']);
+    await bench.fleet.hosts.setDraining('a', true);
+    await until('a is empty', () => bench.fleet.book.onHost('a').length === 0);
+    await bench.restartFleet();
+    const { url, token } = bench.agents.get('a');
+    assert.equal((await bench.fleet.hosts.add({ url, token })).draining, true);
+    bench.scale(3);
+    assert.deepEqual(await placed(3), ['b', 'b', 'b']);
+    await bench.fleet.hosts.setDraining('a', false);
+    bench.scale(4);
+    assert.ok((await placed(4)).includes('a'));
+  });
+
+  test('makes its SSH key once', async (t) => {
+    const bench = await startBench(t, { hosts: [] });
+    const { publicKey } = bench.fleet.hosts;
+    assert.match(publicKey, /^ssh-ed25519 \S{68}$/);
+    await bench.restartFleet();
+    assert.equal(bench.fleet.hosts.publicKey, publicKey);
+  });
+
   test('refuses a host with a wrong token, a taken name or an overlapping subnet, and stores nothing', async (t) => {
     const bench = await startBench(t);
     const first = bench.agents.get('a');

@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import ssh2, { type ServerHostKeyAlgorithm } from 'ssh2';
+import type { SshKeyPair } from '../model/ssh.ts';
+
+/** By the type of key, best first. RSA's SHA-1 signatures are left out, as OpenSSH leaves them out. */
+const HOST_KEY_ALGORITHMS: Record<string, ServerHostKeyAlgorithm[]> = {
+  'ssh-ed25519': ['ssh-ed25519'],
+  'ecdsa-sha2-nistp256': ['ecdsa-sha2-nistp256'],
+  'ecdsa-sha2-nistp384': ['ecdsa-sha2-nistp384'],
+  'ecdsa-sha2-nistp521': ['ecdsa-sha2-nistp521'],
+  'ssh-rsa': ['rsa-sha2-512', 'rsa-sha2-256'],
+};
+
+/** A server has several keys and shows the first type that we ask for, so the types that we know come first. */
+export function hostKeyAlgorithms(knownKeys: readonly string[]): ServerHostKeyAlgorithm[] {
+  const isKnown = (type: string): number => Number(knownKeys.some((key) => key.startsWith(`${type} `)));
+  return Object.entries(HOST_KEY_ALGORITHMS)
+    .sort(([a], [b]) => isKnown(b) - isKnown(a))
+    .flatMap(([, algorithms]) => algorithms);
+}
+
+/** From the wire's form, which opens with the length of the type and the type, to `type base64`. */
+export function publicKeyText(blob: Buffer): string {
+  return `${blob.subarray(4, 4 + blob.readUInt32BE(0)).toString('latin1')} ${blob.toString('base64')}`;
+}
+
+/** As `ssh-keygen -l` prints it. */
+export function fingerprintOf(publicKey: string): string {
+  const blob = Buffer.from(publicKey.split(' ')[1] ?? '', 'base64');
+  return `SHA256:${createHash('sha256').update(blob).digest('base64').replace(/=+$/, '')}`;
+}
+
+export function makeKeyPair(): SshKeyPair {
+  for (;;) {
+    const pair = ssh2.utils.generateKeyPairSync('ed25519');
+    // ssh2 strips a key's leading zero bytes, which spoils one in 256.
+    if (ssh2.utils.parseKey(pair.private) instanceof Error) continue;
+    return { publicKey: pair.public.trim(), privateKey: pair.private };
+  }
+}
