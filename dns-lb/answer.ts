@@ -1,5 +1,6 @@
 import { Packet, type Resource } from 'dns2';
 import type { Lookup } from './lookup-counter.ts';
+import type { ReplyKind } from './rate-limiter.ts';
 import type { Query, Question } from './read-query.ts';
 import { FAMILIES, type Family, relativeName, type Zone, type ZoneNode } from './zone.ts';
 
@@ -21,29 +22,45 @@ export interface Answer {
   lookup?: Lookup;
 }
 
-/** Does no I/O; its one effect is to advance the rotation that it draws from. */
-export function answer(zone: Zone, { header, malformed, question, edns }: Query): Answer {
-  if (header.opcode !== STANDARD_QUERY) return rejection(RCODE.NOTIMP);
-  if (malformed) return rejection(RCODE.FORMERR);
-  if (edns && edns.version > 0) return rejection(RCODE.BADVERS);
-  if (!question) return rejection(RCODE.FORMERR);
+/** What a query is about, or the code that turns it down. */
+export type Subject = { node: ZoneNode; question: Question } | number;
+
+/** Has no effect, so a query can be judged by its subject before it takes a turn in a rotation. */
+export function subjectOf(zone: Zone, { header, malformed, question, edns }: Query): Subject {
+  if (header.opcode !== STANDARD_QUERY) return RCODE.NOTIMP;
+  if (malformed) return RCODE.FORMERR;
+  if (edns && edns.version > 0) return RCODE.BADVERS;
+  if (!question) return RCODE.FORMERR;
 
   const name = relativeName(question.name, zone.origin);
   const transfer = question.type === TYPE.AXFR || question.type === IXFR;
-  if (name === undefined || question.class !== CLASS.IN || transfer) return rejection(RCODE.REFUSED);
-
+  if (name === undefined || question.class !== CLASS.IN || transfer) return RCODE.REFUSED;
   const node = zone.nodes.get(name);
-  // Never cached, as the service may be applied a moment later.
-  if (!node) return { rcode: RCODE.NXDOMAIN, authoritative: true, answers: [], authorities: [soa(zone, 0)] };
+  return node ? { node, question } : RCODE.NXDOMAIN;
+}
 
+export function kindOf(subject: Subject): ReplyKind {
+  if (typeof subject === 'number') return subject === RCODE.NXDOMAIN ? 'missing' : 'error';
+  return lookupOf(subject.node, subject.question.type) ? 'addresses' : 'other';
+}
+
+/** Does no I/O; its one effect is to advance the rotation that it draws from. */
+export function answer(zone: Zone, subject: Subject): Answer {
+  // Never cached, as the service may be applied a moment later.
+  if (subject === RCODE.NXDOMAIN) return { ...bareAnswer(subject), authorities: [soa(zone, 0)] };
+  if (typeof subject === 'number') return bareAnswer(subject);
+
+  const { node, question } = subject;
   const answers = recordsFor(zone, node, question);
   // Nor is "nothing is ready": the first instance must be found at once.
   const authorities = answers.length > 0 ? [] : [soa(zone, hasAddress(node) ? zone.ttl : 0)];
   return { rcode: RCODE.NOERROR, authoritative: true, answers, authorities, lookup: lookupOf(node, question.type) };
 }
 
-function rejection(rcode: number): Answer {
-  return { rcode, authoritative: false, answers: [], authorities: [] };
+/** The response code, without any record. */
+export function bareAnswer(subject: Subject): Answer {
+  const rcode = typeof subject === 'number' ? subject : RCODE.NOERROR;
+  return { rcode, authoritative: rcode === RCODE.NOERROR || rcode === RCODE.NXDOMAIN, answers: [], authorities: [] };
 }
 
 function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resource[] {

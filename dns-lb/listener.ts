@@ -1,5 +1,5 @@
-/** Turns a message into its reply, or into undefined when it gets none. */
-export type Responder = (message: Buffer) => Buffer | undefined;
+/** Turns a message into its reply, or into undefined when it gets none. UDP also says whom it claims to be from. */
+export type Responder = (message: Buffer, client?: string) => Buffer | undefined;
 
 export interface Listener {
   readonly port: number;

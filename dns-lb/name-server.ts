@@ -2,6 +2,7 @@ import { codeOf } from '../model/errors.ts';
 import { listenError } from '../support/listen-error.ts';
 import { Authority } from './authority.ts';
 import type { Listener } from './listener.ts';
+import type { LimitedReplies } from './rate-limiter.ts';
 import type { DnsSettings } from './settings.ts';
 import type { DnsTable } from './table.ts';
 import { listenTcp } from './tcp-listener.ts';
@@ -43,7 +44,7 @@ export class NameServer {
     this.#authority.setTable(table);
   }
 
-  /** Changes the zone, the TTL and the server's name. Another address or port needs another server. */
+  /** Changes the zone, the TTL, the rate limit and the server's name. Another address or port needs another server. */
   configure(settings: DnsSettings): void {
     this.#authority.configure(settings);
   }
@@ -51,6 +52,11 @@ export class NameServer {
   /** Lookups per relative name since the last call. A name with none is absent. */
   takeCounts(): Record<string, number> {
     return this.#authority.takeCounts();
+  }
+
+  /** Replies that the rate limit has truncated or withheld, since the server started. */
+  get limited(): LimitedReplies {
+    return this.#authority.limited;
   }
 
   /** Also ends open TCP connections, so the port can be bound again at once. */
@@ -63,7 +69,9 @@ export class NameServer {
 async function listenOnBoth(address: string, port: number, authority: Authority): Promise<Listener> {
   const tcp = await listenTcp(address, port, (message) => authority.respond(message, 'tcp'));
   try {
-    const udp = await listenUdp(address, tcp.port, (message) => authority.respond(message, 'udp'));
+    const udp = await listenUdp(address, tcp.port, (message, client) =>
+      authority.respond(message, 'udp', client, performance.now()),
+    );
     return {
       port: tcp.port,
       close: async () => {

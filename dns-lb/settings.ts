@@ -11,10 +11,16 @@ export interface DnsSettings {
   ttl: number;
   /** The host name in the SOA and NS records; `ns.<zone>` by default. */
   nameServer?: string;
+  /** Whole UDP replies a second, of one kind, to one network; 0 for no limit. */
+  rateLimit?: number;
 }
 
 export const DNS_DEFAULTS: Readonly<DnsSettings> = { zone: 'edge.test', address: '127.0.0.1', port: 5300, ttl: 5 };
 
+/** With eight addresses in each reply, that is under 2 Mbit/s towards a forged address. */
+export const DEFAULT_RATE_LIMIT = 1000;
+
+const MAX_RATE_LIMIT = 1_000_000;
 const MAX_NAME_LENGTH = 253;
 /** Leaves room for `<build>.<service>.`, each a label of up to 63 characters. */
 const MAX_ZONE_LENGTH = MAX_NAME_LENGTH - 2 * 64;
@@ -24,6 +30,7 @@ const LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i;
 /** Takes typed values or an editor's strings. A missing or blank field gets its default. */
 export function parseDnsSettings(input: Partial<Record<keyof DnsSettings, unknown>>): DnsSettings {
   const nameServer = given(input.nameServer);
+  const rateLimit = given(input.rateLimit);
   return {
     zone: domainName('zone', given(input.zone) ?? DNS_DEFAULTS.zone, MAX_ZONE_LENGTH, 'edge.example.com'),
     address: ipAddress(given(input.address) ?? DNS_DEFAULTS.address),
@@ -31,6 +38,9 @@ export function parseDnsSettings(input: Partial<Record<keyof DnsSettings, unknow
     ttl: wholeNumber('TTL', given(input.ttl) ?? DNS_DEFAULTS.ttl, MAX_TTL, 'it is in seconds'),
     ...(nameServer !== undefined && {
       nameServer: domainName("server's name", nameServer, MAX_NAME_LENGTH, 'ns1.example.com'),
+    }),
+    ...(rateLimit !== undefined && {
+      rateLimit: wholeNumber('rate limit', rateLimit, MAX_RATE_LIMIT, 'it is in replies a second, and 0 turns it off'),
     }),
   };
 }

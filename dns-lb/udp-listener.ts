@@ -13,7 +13,7 @@ export async function listenUdp(address: string, port: number, respond: Responde
   socket.on('error', ignoreError);
   socket.on('message', (message, client) => {
     try {
-      const reply = respond(message);
+      const reply = respond(message, client.address);
       if (reply) socket.send(reply, client.port, client.address, ignoreError);
     } catch {
       // `send` throws for a source port of 0, which anyone can forge.

@@ -13,7 +13,12 @@ export function writeReply(query: Query, answer: Answer, transport: Transport): 
   const offered = query.edns?.payloadSize ?? 0;
   const udpLimit = Math.min(Math.max(offered, PLAIN_UDP_BYTES), EDNS_UDP_BYTES);
   if (transport === 'tcp' || bytes.length <= udpLimit) return { bytes, truncated: false };
-  return { bytes: encode(query, { ...answer, answers: [], authorities: [] }, true), truncated: true };
+  return { bytes: writeTruncated(query, answer), truncated: true };
+}
+
+/** No larger than the query. */
+export function writeTruncated(query: Query, answer: Answer): Buffer {
+  return encode(query, { ...answer, answers: [], authorities: [] }, true);
 }
 
 function encode({ header, question, edns }: Query, answer: Answer, truncated: boolean): Buffer {

@@ -34,6 +34,6 @@ export function formNumber(value: unknown, fallback: number, schema: z.ZodNumber
 }
 
 export function dnsSettingsOf(form: Form, { dns }: Defaults): DnsSettings {
-  const fields = ['zone', 'address', 'port', 'ttl', 'nameServer'] as const;
+  const fields = ['zone', 'address', 'port', 'ttl', 'nameServer', 'rateLimit'] as const;
   return parseDnsSettings(Object.fromEntries(fields.map((field) => [field, filled(form[field]) ?? dns?.[field]])));
 }

@@ -24,6 +24,7 @@ const bad: [Parameters<typeof parseDnsSettings>[0], RegExp][] = [
   [{ address: 'localhost' }, /not an IP address\. Use an address of this machine/],
   [{ port: 65_536 }, /port 65536 is not valid\. Use a whole number from 0 to 65535/],
   [{ port: '0x35' }, /port "0x35" is not valid/],
+  [{ rateLimit: 'fast' }, /rate limit "fast" is not valid\. .* 0 turns it off/],
   [{ ttl: -1 }, /TTL -1 is not valid/],
   [{ ttl: 1.5 }, /TTL 1.5 is not valid/],
   [{ ttl: '5s' }, /it is in seconds/],

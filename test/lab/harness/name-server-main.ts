@@ -9,6 +9,10 @@ process.on('message', async (request: Request) => {
     process.send?.(server?.takeCounts() ?? {});
     return;
   }
+  if (request === 'limited') {
+    process.send?.(server?.limited ?? {});
+    return;
+  }
   server ??= await NameServer.listen(request.settings, request.table);
   server.setTable(request.table);
   process.send?.(server.port);

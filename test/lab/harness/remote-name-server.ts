@@ -4,13 +4,14 @@ import type { DnsSettings } from '../../../dns-lb/settings.ts';
 import type { DnsTable } from '../../../dns-lb/table.ts';
 import type { Machine } from './machine.ts';
 
-export type Request = { settings: DnsSettings; table: DnsTable } | 'takeCounts';
+export type Request = { settings: DnsSettings; table: DnsTable } | 'takeCounts' | 'limited';
 
 export interface RemoteNameServer {
   address: string;
   port: number;
   setTable(table: DnsTable): Promise<void>;
   takeCounts(): Promise<Record<string, number>>;
+  limited(): Promise<{ slipped: number; dropped: number }>;
 }
 
 /** A `NameServer` in a process of its own, since a test cannot enter a namespace. Make one call at a time. */
@@ -33,5 +34,6 @@ export async function startNameServer(
     port: await call({ settings, table }),
     setTable: (next) => call({ settings, table: next }),
     takeCounts: () => call('takeCounts'),
+    limited: () => call('limited'),
   };
 }

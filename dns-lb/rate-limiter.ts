@@ -1,0 +1,69 @@
+import { isLoopbackClient, networkOf } from './client-network.ts';
+
+/** Each kind has an allowance of its own, so a flood of made-up names does not cost a network its addresses. */
+export const REPLY_KINDS = ['addresses', 'other', 'missing', 'error'] as const;
+export type ReplyKind = (typeof REPLY_KINDS)[number];
+
+/** To slip is to reply with the question alone, marked truncated: a real client asks again by TCP. */
+export type Verdict = 'answer' | 'slip' | 'drop';
+
+export interface LimitedReplies {
+  slipped: number;
+  dropped: number;
+}
+
+export const BURST_SECONDS = 2;
+/** A dropped query costs a resolver a timeout, so nothing is dropped until this many times the rate has slipped. */
+export const SLIPS_PER_ANSWER = 4;
+
+/** Networks that hash alike share a slot. Unlike a map, this cannot be grown or flushed with forged addresses. */
+const SLOTS = 1 << 15;
+const FNV_PRIME = 16_777_619;
+
+/** Response rate limiting: keeps forged queries from turning the server on the address that they name. */
+export class RateLimiter {
+  /** Since the start. */
+  readonly limited: LimitedReplies = { slipped: 0, dropped: 0 };
+  // For each slot, the time until which its allowance is spent.
+  readonly #answers = new Float64Array(SLOTS);
+  readonly #slips = new Float64Array(SLOTS);
+  readonly #dropsNext = new Uint8Array(SLOTS);
+  readonly #seed: number;
+
+  /** A secret `seed` keeps outsiders from working out which networks share a slot. */
+  constructor(seed: number) {
+    this.#seed = seed;
+  }
+
+  /** `rate` is in replies a second, and 0 for no limit. `now` is in milliseconds, on a clock that never steps. */
+  judge(client: string, kind: ReplyKind, rate: number, now: number): Verdict {
+    if (rate === 0 || isLoopbackClient(client)) return 'answer';
+    const slot = this.#slotOf(networkOf(client), kind);
+    if (spend(this.#answers, slot, rate, now)) return 'answer';
+    if (!spend(this.#slips, slot, rate * SLIPS_PER_ANSWER, now)) {
+      // Every other one still slips, so a resolver whose address is being forged gets through when it retries.
+      const drops = this.#dropsNext[slot] === 1;
+      this.#dropsNext[slot] = drops ? 0 : 1;
+      if (drops) {
+        this.limited.dropped += 1;
+        return 'drop';
+      }
+    }
+    this.limited.slipped += 1;
+    return 'slip';
+  }
+
+  #slotOf(network: string, kind: ReplyKind): number {
+    let hash = this.#seed;
+    for (let index = 0; index < network.length; index++) hash = Math.imul(hash ^ network.charCodeAt(index), FNV_PRIME);
+    // The low bits of such a hash depend on few bits of the seed.
+    return ((hash ^ (hash >>> 16)) + REPLY_KINDS.indexOf(kind)) & (SLOTS - 1);
+  }
+}
+
+function spend(spentUntil: Float64Array, slot: number, rate: number, now: number): boolean {
+  const from = Math.max(spentUntil[slot] ?? 0, now);
+  if (from - now >= BURST_SECONDS * 1000) return false;
+  spentUntil[slot] = from + 1000 / rate;
+  return true;
+}
