@@ -1,6 +1,7 @@
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
+import { join } from 'node:path';
 import type { Runtime } from '../model/build.ts';
 import type { HostInfo } from '../model/host.ts';
 import { ociArchitecture } from '../model/image.ts';
@@ -10,9 +11,11 @@ import { agentApi } from './api.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
 import type { Driver, OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
+import { Forwarder, stopForwarding } from './network/forwarder.ts';
+import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
 import { AgentStore } from './state.ts';
 
-export interface AgentOptions {
+export interface AgentOptions extends NetworkSettings {
   name: string;
   dataDir: string;
   address: string;
@@ -38,6 +41,8 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   const { dataDir, address } = options;
   const attempt = { who: 'The agent', address, port: options.port, setting: '--port' };
   await checkPortIsFree(attempt);
+  const advertise = await advertisedAddress(options);
+  if (advertise) await checkHaproxy();
 
   const store = new AgentStore(dataDir);
   let instances: Instances | undefined;
@@ -46,10 +51,13 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
     const drivers: Driver[] = [];
     const imagesInUse = (): string[] => store.records().flatMap(({ spec }) => spec.image ?? []);
-    const context = { agentId: store.agentId, dataDir, imagesInUse };
+    const warn = (message: string): void => void instances?.emit('warning', message);
+    const context = { agentId: store.agentId, dataDir, imagesInUse, warn };
     for (const open of options.drivers) drivers.push(await open(context));
-    const info = describeHost(options, store.agentId, drivers);
-    const adopted = new Instances(store, drivers);
+    const info = { ...describeHost(options, store.agentId, drivers), advertise };
+    const folder = join(dataDir, 'haproxy');
+    if (!advertise) await stopForwarding(folder);
+    const adopted = new Instances(store, drivers, advertise ? new Forwarder({ folder, advertise, warn }) : undefined);
     instances = adopted;
     await adopted.adopt(options.misses);
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Driver, Launch } from './drivers/driver.ts';
+import type { Traffic } from './drivers/driver.ts';
 
 // A client that was given the address at the last moment still has to connect, even with a TTL of 0.
 const CONNECT_GRACE_MS = 1000;
@@ -9,8 +9,7 @@ const SILENCE_MEANS_IDLE_MS = 3000;
 
 /** Waits out the TTL, then waits up to `drainTimeout` for open connections to end. Both are in seconds. */
 export async function drain(
-  driver: Driver,
-  launch: Launch,
+  readTraffic: () => Promise<Traffic>,
   { ttl, drainTimeout }: { ttl: number; drainTimeout: number },
   signal: AbortSignal,
 ): Promise<void> {
@@ -21,7 +20,7 @@ export async function drain(
   let emptyReadings = 0;
   while (performance.now() < deadline) {
     // When the runtime cannot say, assume that someone is still connected.
-    const traffic = await driver.traffic(launch).catch(() => ({ connections: 1 }));
+    const traffic = await readTraffic().catch(() => ({ connections: 1 }));
     if ('connections' in traffic) {
       emptyReadings = traffic.connections === 0 ? emptyReadings + 1 : 0;
       if (emptyReadings === 2) return;

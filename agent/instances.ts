@@ -6,8 +6,10 @@ import { EdgetideError } from '../model/errors.ts';
 import type { InstanceReport } from '../model/instance.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
+import { ConnectionWatch } from './connections/connection-watch.ts';
 import type { Driver } from './drivers/driver.ts';
 import { afterCommand, createRecord, type InstanceRecord, reportOf } from './lifecycle.ts';
+import type { Forwarder } from './network/forwarder.ts';
 import type { AgentStore } from './state.ts';
 import { Supervisor } from './supervisor.ts';
 
@@ -18,17 +20,28 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   readonly #store: AgentStore;
   readonly #drivers: readonly Driver[];
   readonly #supervisors = new Map<string, Supervisor>();
+  readonly #forwarder: Forwarder | undefined;
+  readonly #connections: ConnectionWatch;
 
-  constructor(store: AgentStore, drivers: readonly Driver[]) {
+  /** A host without a `forwarder` is routed. */
+  constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder) {
     super();
     this.#store = store;
     this.#drivers = drivers;
+    this.#forwarder = forwarder;
+    this.#connections = new ConnectionWatch({
+      supervisors: () => this.supervisors,
+      counters: forwarder ? [[forwarder, () => true]] : drivers.map((own) => [own, ({ driver }) => driver === own]),
+      report: (instances) => this.emit('event', { type: 'connections', instances }),
+    });
   }
 
   async adopt(misses?: ReadonlyMap<Runtime, Error>): Promise<void> {
     const records = await adopt(this.#store.records(), this.#drivers, misses);
     // All are known before any starts, so that none is given an address that another holds.
     for (const supervisor of records.map((record) => this.#supervise(record))) supervisor.start();
+    this.#forwarder?.start(() => this.supervisors.map(({ record }) => record));
+    this.#connections.start();
   }
 
   get supervisors(): Supervisor[] {
@@ -36,7 +49,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   reports(): InstanceReport[] {
-    return this.supervisors.map(({ record }) => reportOf(record));
+    return this.supervisors.map(({ record }) => this.#reportOf(record));
   }
 
   command(id: string, command: Command): void {
@@ -51,6 +64,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     } else {
       const record = createRecord(id, command, Date.now());
       this.#driverFor(record);
+      this.#checkPort(record);
       this.#commit(record, undefined);
       this.#supervise(record).start(command.registry);
     }
@@ -70,6 +84,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const { supervisors } = this;
     for (const supervisor of supervisors) supervisor.update({ ...supervisor.record, stage: 'stopping' });
     await Promise.all(supervisors.map(({ finished }) => finished));
+    await Promise.all([this.#forwarder?.close(), this.#connections.close()]);
   }
 
   async releaseAll(): Promise<void> {
@@ -77,6 +92,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     // A boot that outlasts this is cleared up at the next start.
     const finished = Promise.all(this.supervisors.map((supervisor) => supervisor.finished));
     await Promise.race([finished, sleep(RELEASE_WAIT_MS, undefined, { ref: false })]);
+    await Promise.all([this.#forwarder?.close(), this.#connections.close()]);
   }
 
   #checkEpoch(epoch: number): void {
@@ -95,6 +111,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     throw new EdgetideError('invalid', `The ${spec.runtime} runtime is not enabled on this host.`, remedy);
   }
 
+  #checkPort({ spec: { port, publicPort } }: InstanceRecord): void {
+    if (publicPort === undefined || this.#forwarder) return;
+    const problem = `This host is routed, so it cannot pass port ${publicPort} to ${port}.`;
+    throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded, or leave out targetPort.');
+  }
+
   #supervise(record: InstanceRecord): Supervisor {
     const driver = this.#driverFor(record);
     const supervisor = new Supervisor(record, {
@@ -103,6 +125,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
         const taken = new Set(this.supervisors.map((other) => other.record.address));
         return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
       },
+      admit: async (passed) => this.#forwarder?.admit(passed),
+      openConnections: (id) => this.#connections.open(id),
       commit: (next, previous) => this.#commit(next, previous),
       warn: (message) => this.emit('warning', message),
     });
@@ -110,13 +134,21 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     return supervisor;
   }
 
+  #reportOf(record: InstanceRecord): InstanceReport {
+    return { ...reportOf(record), hostAddress: this.#forwarder?.advertise };
+  }
+
   #commit(record: InstanceRecord, previous: InstanceRecord | undefined): void {
     this.#store.save(record, previous, Date.now());
+    if (record.stage !== previous?.stage) {
+      this.#forwarder?.stageChanged(record.id);
+      if (record.stage === 'ready') this.#connections.begin(record.id);
+    }
     if (record.stage === 'gone') {
       this.#supervisors.delete(record.id);
       this.emit('event', { type: 'gone', id: record.id });
     } else {
-      this.emit('event', { type: 'instance', instance: reportOf(record) });
+      this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
     }
   }
 }

@@ -15,15 +15,29 @@ const LIVENESS_EVERY_MS = 1000;
 const PROBE_LIMIT_MS = 3000;
 const MISSES_TO_FAIL = 3;
 
-async function ask({ address, spec: { port, health } }: Launch, signal: AbortSignal): Promise<void> {
+export interface ProbeTarget extends Launch {
+  /** The address to connect from, if it matters. */
+  from?: string;
+}
+
+/** Of the probes of a ready instance, which never overlap. */
+export interface ProbeCount {
+  begun: number;
+  ended: number;
+}
+
+async function ask(
+  { address, from: localAddress, spec: { port, health } }: ProbeTarget,
+  signal: AbortSignal,
+): Promise<void> {
   if (health === 'ping') {
     await promisify(execFile)('ping', ['-n', '-c', '1', '-i', '0.1', '-w', '2', address], { signal });
   } else if (health === 'tcp') {
-    const socket = connect({ host: address, port });
+    const socket = connect({ host: address, port, localAddress });
     await once(socket, 'connect', { signal }).finally(() => socket.destroy());
   } else {
     const headers = { 'user-agent': 'edgetide-probe' };
-    const request = get({ host: address, port, path: health.path, headers, agent: false });
+    const request = get({ host: address, port, localAddress, path: health.path, headers, agent: false });
     request.on('error', () => undefined);
     const answer = once(request, 'response', { signal }).finally(() => request.destroy());
     const [{ statusCode = 0 }] = (await answer) as [IncomingMessage];
@@ -32,7 +46,7 @@ async function ask({ address, spec: { port, health } }: Launch, signal: AbortSig
 }
 
 /** Resolves to why the probe failed, or to undefined if it passed. */
-async function probe(launch: Launch, cancel: AbortSignal): Promise<string | undefined> {
+async function probe(launch: ProbeTarget, cancel: AbortSignal): Promise<string | undefined> {
   const limit = AbortSignal.timeout(PROBE_LIMIT_MS);
   try {
     await ask(launch, AbortSignal.any([cancel, limit]));
@@ -47,7 +61,11 @@ async function probe(launch: Launch, cancel: AbortSignal): Promise<string | unde
 }
 
 /** Probes overlap, so that one whose first packet was lost does not hold up the next. Throws at the time limit. */
-export async function untilReady(launch: Launch, signal: AbortSignal, onFault: (fault: string) => void): Promise<void> {
+export async function untilReady(
+  launch: ProbeTarget,
+  signal: AbortSignal,
+  onFault: (fault: string) => void,
+): Promise<void> {
   const passed = new AbortController();
   const over = AbortSignal.any([signal, passed.signal]);
   const began = performance.now();
@@ -73,10 +91,12 @@ export async function untilReady(launch: Launch, signal: AbortSignal, onFault: (
 }
 
 /** Throws once the instance has stopped answering. */
-export async function whileAlive(launch: Launch, signal: AbortSignal): Promise<never> {
+export async function whileAlive(launch: ProbeTarget, count: ProbeCount, signal: AbortSignal): Promise<never> {
   for (let misses = 0; ; ) {
     await sleep(LIVENESS_EVERY_MS, undefined, { signal });
+    count.begun += 1;
     const fault = await probe(launch, signal);
+    count.ended += 1;
     misses = fault === undefined ? 0 : misses + 1;
     if (misses === MISSES_TO_FAIL) throw new Error(`It failed ${misses} probes in a row: ${fault}.`);
   }

@@ -4,9 +4,9 @@ import { messageOf } from '../model/errors.ts';
 import type { PullProgress, RegistryAccess } from '../model/image.ts';
 import type { ImageSource } from '../model/instance.ts';
 import { drain } from './drain.ts';
-import type { Driver, Launch } from './drivers/driver.ts';
+import type { Driver, Traffic } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
-import { untilReady, whileAlive } from './probes.ts';
+import { type ProbeCount, type ProbeTarget, untilReady, whileAlive } from './probes.ts';
 
 const RETRY_MS = 1000;
 const PROGRESS_EVERY_MS = 1000;
@@ -18,6 +18,10 @@ const LOG_WAIT_MS = 500;
 export interface Surroundings {
   driver: Driver;
   chooseAddress(record: InstanceRecord): string;
+  /** Resolves once clients can reach an instance that has passed a probe. */
+  admit(record: InstanceRecord): Promise<void>;
+  /** As last counted, or 0 if they cannot be. */
+  openConnections(id: string): number;
   /** Stores and announces a change. If it throws, the change has not happened. */
   commit(record: InstanceRecord, previous: InstanceRecord): void;
   warn(message: string): void;
@@ -25,6 +29,7 @@ export interface Surroundings {
 
 /** Does the work of one instance's stages, one at a time, until it is gone. */
 export class Supervisor {
+  readonly probes: ProbeCount = { begun: 0, ended: 0 };
   #record: InstanceRecord;
   #interrupt = new AbortController();
   #released = false;
@@ -43,6 +48,11 @@ export class Supervisor {
 
   get driver(): Driver {
     return this.#around.driver;
+  }
+
+  get launch(): ProbeTarget {
+    const { id, address = '', spec } = this.#record;
+    return { id, address, spec, from: this.driver.probeFrom };
   }
 
   /** Resolves when the instance is gone, or has been released. */
@@ -127,14 +137,15 @@ export class Supervisor {
         signal.throwIfAborted();
         this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
         // Not interrupted: a start that was abandoned could finish after its own clean-up.
-        return driver.start(this.#launch());
+        return driver.start(this.launch);
       case 'probing':
         driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
-        return Promise.race([untilReady(this.#launch(), signal, (fault) => this.#noteProbe(fault)), crash()]);
+        await Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), crash()]);
+        return this.#around.admit(this.#record);
       case 'ready':
-        return Promise.race([whileAlive(this.#launch(), signal), crash()]);
+        return Promise.race([whileAlive(this.launch, this.probes, signal), crash()]);
       case 'draining':
-        return drain(driver, this.#launch(), this.#record, signal);
+        return drain(() => this.#traffic(), this.#record, signal);
       case 'stopping':
       case 'cleaning':
         return driver.remove(id);
@@ -147,9 +158,11 @@ export class Supervisor {
     if (probeFault !== this.#record.probeFault) this.update({ ...this.#record, probeFault });
   }
 
-  #launch(): Launch {
-    const { id, address = '', spec } = this.#record;
-    return { id, address, spec };
+  /** A guest may send nothing for a while to a client that is still there. */
+  async #traffic(): Promise<Traffic> {
+    const traffic = await this.driver.traffic(this.launch);
+    const connections = this.#around.openConnections(this.#record.id);
+    return 'bytes' in traffic && connections > 0 ? { connections } : traffic;
   }
 
   async #lastLog(): Promise<string> {

@@ -8,6 +8,9 @@ interface Member {
   seatDue: number;
 }
 
+// Under 2, which leaves room for the turns in which a light address leads.
+const MOST_OVER_SHARE = 1.75;
+
 /**
  * Weighted round robin by stride scheduling: whoever is due soonest goes next. Times are virtual.
  * First places and other places are scheduled apart, because some clients take the first address
@@ -17,6 +20,8 @@ export class Rotation {
   #members: Member[] = [];
   #leadClock = 0;
   #seatClock = 0;
+  /** A cache spreads its clients evenly over an answer, so an address that is lighter is listed only when it leads. */
+  #longestStride = 0;
 
   get size(): number {
     return this.#members.length;
@@ -42,6 +47,8 @@ export class Rotation {
       }
     }
     this.#members = [...members.values()];
+    const meanWeight = [...weights.values()].reduce((sum, weight) => sum + weight, 0) / weights.size;
+    this.#longestStride = MOST_OVER_SHARE / meanWeight;
   }
 
   /** The next answer: up to `limit` distinct addresses. */
@@ -52,14 +59,14 @@ export class Rotation {
     lead.leadDue += lead.stride;
     if (limit === 1) return [lead.address];
 
-    const at = this.#members.indexOf(lead);
-    const listed =
-      this.size > limit ? this.#seat(lead, limit) : [...this.#members.slice(at), ...this.#members.slice(0, at)];
+    const fit = this.#members.filter((member) => member === lead || member.stride <= this.#longestStride);
+    const at = fit.indexOf(lead);
+    const listed = fit.length > limit ? this.#seat(lead, fit, limit) : [...fit.slice(at), ...fit.slice(0, at)];
     return listed.map(({ address }) => address);
   }
 
-  #seat(lead: Member, limit: number): Member[] {
-    const others = this.#members.filter((member) => member !== lead);
+  #seat(lead: Member, fit: Member[], limit: number): Member[] {
+    const others = fit.filter((member) => member !== lead);
     const seated = others.sort((a, b) => a.seatDue - b.seatDue).slice(0, limit - 1);
     this.#seatClock = Math.max(this.#seatClock, ...seated.map(({ seatDue }) => seatDue));
     const listed = [lead, ...seated];

@@ -7,13 +7,20 @@ export function namesOf(service: Service): string[] {
   return [service.name, ...Object.keys(service.builds).map((build) => `${build}.${service.name}`)];
 }
 
+/**
+ * A forwarded host has one record for all its instances. It cannot tell which name a client looked up, so it is named
+ * for a build only while it runs no other.
+ */
 function recordsOf(service: Service, instances: readonly Instance[]): DnsRecord[] {
-  return instances
-    .filter(({ state }) => state === 'ready')
-    .flatMap(({ address, build, site }) => {
-      const names = Object.hasOwn(service.builds, build) ? [service.name, `${build}.${service.name}`] : [service.name];
-      return address === undefined ? [] : names.map((name) => ({ name, address, weight: 1, site }));
-    });
+  const ready = instances.filter(({ state }) => state === 'ready');
+  const byAddress = Map.groupBy(ready, ({ hostAddress, address }) => hostAddress ?? address);
+  return [...byAddress].flatMap(([address, [first, ...others]]) => {
+    if (address === undefined || !first) return [];
+    const { build, site } = first;
+    const oneBuild = Object.hasOwn(service.builds, build) && others.every((other) => other.build === build);
+    const names = oneBuild ? [service.name, `${build}.${service.name}`] : [service.name];
+    return names.map((name) => ({ name, address, weight: 1 + others.length, site }));
+  });
 }
 
 export function dnsTable(

@@ -11,14 +11,16 @@ import type { Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { startClock, type Tick } from './clock.ts';
+import { ConnectionLog } from './connection-log.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { InstanceBook } from './instance-book.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
 import { NameServers } from './name-servers.ts';
 import { pinImages } from './pin-images.ts';
+import { checkPorts, portWarnings } from './ports.ts';
 import { Reconciler } from './reconciler.ts';
-import { Sampler } from './sampler.ts';
+import { type Harvest, Sampler } from './sampler.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import { Store } from './store/store.ts';
@@ -39,6 +41,7 @@ export class Fleet {
   readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
   /** Whatever else a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
+  readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   readonly #pruning: NodeJS.Timeout;
@@ -50,7 +53,7 @@ export class Fleet {
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
     const { catalogue, history } = this.store;
     this.targets = new Targets(this.store);
-    this.sampler = new Sampler(this.store);
+    this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
     this.hosts = new Hosts(this.store, {
       knows: (id) => this.book.get(id) !== undefined,
@@ -74,7 +77,7 @@ export class Fleet {
     if (seconds === this.#interval) return;
     this.#interval = seconds;
     this.#stopClock();
-    this.nameServers.takeCounts();
+    this.#harvest();
     this.#stopClock = startClock(seconds, (tick) => this.#tick(tick));
   }
 
@@ -92,8 +95,13 @@ export class Fleet {
 
   async apply(service: Service): Promise<Applied> {
     const { catalogue } = this.store;
+    checkPorts(service, this.hosts.all());
     const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
-    const warnings = [...pins.warnings, ...warningsFor({ service, images, revision: 0 }, this.hosts.all())];
+    const warnings = [
+      ...pins.warnings,
+      ...warningsFor({ service, images, revision: 0 }, this.hosts.all()),
+      ...portWarnings(service, catalogue.services, this.hosts.all()),
+    ];
     const existing = catalogue.services.get(service.name);
     if (existing && JSON.stringify([existing.service, existing.images ?? {}]) === JSON.stringify([service, images])) {
       return { ...existing, changed: false, warnings };
@@ -148,9 +156,26 @@ export class Fleet {
   }
 
   #tick(tick: Tick): void {
-    const readings = this.sampler.take(tick, this.nameServers.takeCounts());
+    const readings = this.sampler.take(tick, this.#harvest());
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);
+  }
+
+  #harvest(): Harvest {
+    const { nameServers, connections } = this;
+    const harvest = {
+      counting: nameServers.counting,
+      lookups: nameServers.takeCounts(),
+      connections: connections.take(),
+    };
+    for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#missConnections(name);
+    return harvest;
+  }
+
+  #missConnections(host: string): void {
+    const services = new Set(this.book.onHost(host).map(({ service }) => service));
+    const served = [...services].flatMap((service) => this.reconciler.served(service));
+    this.connections.missed(served.filter((instance) => instance.host === host && instance.state === 'ready'));
   }
 
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
@@ -163,6 +188,7 @@ export class Fleet {
     if (event.type === 'snapshot') this.book.snapshot(host, event.instances);
     if (event.type === 'instance') this.book.report(host, event.instance);
     if (event.type === 'gone' && this.book.get(event.id)?.host === host) this.book.forget(event.id);
+    if (event.type === 'connections') this.connections.report(host, event.instances);
     if (event.type === 'figures') {
       const figures = { host: event.host, instances: event.instances };
       this.figures.set(host, figures);
@@ -174,10 +200,17 @@ export class Fleet {
     const host = this.hosts.get(name);
     if (!host) for (const { id } of this.book.onHost(name)) this.book.forget(id);
     if (host?.state === 'up') this.reconciler.courier.deliverAllTo(name);
-    else this.figures.delete(name);
+    else this.#lostTouch(name);
     this.reconciler.scheduleAll();
     this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
     this.#letGoIfLeft(name);
+  }
+
+  #lostTouch(host: string): void {
+    this.figures.delete(host);
+    const residents = this.book.onHost(host);
+    this.connections.missed(residents.filter(({ state }) => state === 'ready'));
+    for (const { id } of residents) this.connections.forget(id);
   }
 
   #instanceChanged(before: Instance | undefined, after: Instance | undefined): void {
@@ -185,6 +218,7 @@ export class Fleet {
     if (!instance) return;
     const { service } = instance;
     this.reconciler.instanceChanged(service, before, after);
+    if (!after || after.state === 'failed') this.connections.forget(instance.id);
     if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
     if (!after) {
       this.#emit({ type: 'gone', service, instance });

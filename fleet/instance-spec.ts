@@ -10,7 +10,9 @@ import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, volumes, ociRuntime, resources } = named;
-  const { port, health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const { health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const port = named.targetPort ?? service.port;
+  const publicPort = port === service.port ? undefined : service.port;
   const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
   const platforms = pinned?.platforms.filter(({ unikernel }) => (unikernel?.hypervisor ?? 'docker') === runtime);
   const guestMemory = platforms?.flatMap(({ unikernel }) => (unikernel ? defaultMemory(unikernel) : [])) ?? [];
@@ -19,7 +21,20 @@ function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild):
   const env = named.env && Object.fromEntries(Object.entries(named.env).sort(([a], [b]) => (a < b ? -1 : 1)));
   const memory = resources?.memory ? memoryBytes(resources.memory) : Math.max(0, ...guestMemory) || undefined;
   // Running instances are matched by this digest, so a change to what goes into it restarts them all on upgrade.
-  const run = { build, runtime, image, command, env, volumes, ociRuntime, port, health, cpus: resources?.cpus, memory };
+  const run = {
+    build,
+    runtime,
+    image,
+    command,
+    env,
+    volumes,
+    ociRuntime,
+    port,
+    publicPort,
+    health,
+    cpus: resources?.cpus,
+    memory,
+  };
   const release = createHash('sha256').update(JSON.stringify(run)).digest('hex').slice(0, 16);
   const architectures = platforms?.map(({ architecture }) => architecture);
   return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout, architectures };

@@ -2,12 +2,14 @@ import { NameServer } from '../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings } from '../dns-lb/settings.ts';
 import type { DnsTable } from '../dns-lb/table.ts';
 import type { NameServerStatus } from '../model/api-wire.ts';
+import type { Counting } from '../model/demand.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import { Leases } from './leases.ts';
 
 interface Listener {
   settings: DnsSettings;
+  counting?: Counting;
   opening: Promise<NameServer>;
   close(): Promise<void>;
 }
@@ -25,6 +27,12 @@ export class NameServers {
     return this.#open.size > 0 ? Math.max(...this.status().map(({ ttl }) => ttl)) : DNS_DEFAULTS.ttl;
   }
 
+  /** A service has one demand, so balancers that disagree get the larger count. */
+  get counting(): Counting {
+    const [first = 'larger', ...others] = [...this.#open.values()].map(({ counting }) => counting);
+    return others.every((other) => other === first) ? first : 'larger';
+  }
+
   status(): NameServerStatus[] {
     return [...this.#open].map(([{ port }, { settings }]) => {
       return { zone: settings.zone, address: settings.address, port, ttl: settings.ttl };
@@ -32,7 +40,7 @@ export class NameServers {
   }
 
   /** Resolves to the port once it answers there. */
-  async claim(holder: string, settings: DnsSettings): Promise<number> {
+  async claim(holder: string, settings: DnsSettings, counting: Counting = 'larger'): Promise<number> {
     const key = hostAndPort(settings.address, settings.port);
     if (this.#leases.holders(key).some((other) => other !== holder)) {
       const problem = `Another balancer node already listens on ${key}.`;
@@ -40,6 +48,7 @@ export class NameServers {
     }
     const listener = this.#leases.take(key, holder, () => this.#listen(settings));
     listener.settings = settings;
+    listener.counting = counting;
     try {
       const server = await listener.opening;
       server.configure(listener.settings);

@@ -13,6 +13,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     address: instance.address ?? null,
     outgoing: isActive(instance) && !isWanted(instance, specs, fleet.hosts.get(instance.host)),
     usage: fleet.figures.get(instance.host)?.instances[instance.id],
+    connections: fleet.connections.of(instance.id),
   }));
   return {
     name,
@@ -20,6 +21,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     port: service.port,
     desired: fleet.targets.of(service).count,
     stale: fleet.sampler.isStale(name),
+    counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),
     problem: fleet.reconciler.problem(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),

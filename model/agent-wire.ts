@@ -33,12 +33,21 @@ export type Command = z.output<typeof commandSchema>;
 export const agentStateSchema = z.object({ host: hostInfoSchema, instances: z.array(instanceReportSchema) });
 export type AgentState = z.output<typeof agentStateSchema>;
 
+export const connectionsSchema = z.object({
+  /** Since the last report. */
+  opened: z.int().nonnegative(),
+  open: z.int().nonnegative(),
+});
+export type Connections = z.output<typeof connectionsSchema>;
+
 /** One line of the event stream, which always opens with a snapshot. */
 export const agentEventSchema = z.discriminatedUnion('type', [
   agentStateSchema.extend({ type: z.literal('snapshot') }),
   z.object({ type: z.literal('instance'), instance: instanceReportSchema }),
   z.object({ type: z.literal('gone'), id: instanceIdSchema }),
   figuresSchema.extend({ type: z.literal('figures') }),
+  /** Of every instance that may have clients; null where they cannot be counted. */
+  z.object({ type: z.literal('connections'), instances: z.record(z.string(), connectionsSchema.nullable()) }),
   z.object({ type: z.literal('heartbeat') }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { connectionsSchema } from './agent-wire.ts';
 import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus, Status } from './api-wire.ts';
 import { decisionSchema } from './decision.ts';
+import { countsSchema } from './demand.ts';
 import type { Sample } from './events.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
@@ -29,6 +31,7 @@ export const instanceStatusSchema = schemaFor<InstanceStatus>()(
     host: z.string(),
     address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
     usage: usageSchema.optional(),
+    connections: connectionsSchema.optional(),
     outgoing: z.boolean().describe('It serves until its replacement is ready'),
   }),
 );
@@ -40,6 +43,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     port: z.int(),
     desired: z.int(),
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
+    counts: countsSchema.optional(),
     decision: decisionSchema.optional(),
     problem: z.string().optional().describe('Why fewer instances run than desired'),
     instances: z.array(instanceStatusSchema),

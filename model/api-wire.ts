@@ -1,4 +1,6 @@
+import type { Connections } from './agent-wire.ts';
 import type { Decision } from './decision.ts';
+import type { Counts } from './demand.ts';
 import type { Sample } from './events.ts';
 import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
@@ -13,6 +15,8 @@ export interface InstanceStatus extends Omit<Instance, 'address'> {
   /** Null before it has one, and after it has given it up. */
   address: string | null;
   usage?: Usage;
+  /** `opened` is the total since the orchestrator last reached its host. */
+  connections?: Connections;
   /** It serves until its replacement is ready. */
   outgoing: boolean;
 }
@@ -24,6 +28,8 @@ export interface ServiceStatus {
   desired: number;
   /** Counts have stopped arriving, so `desired` is being held. */
   stale: boolean;
+  /** Of the last interval, unless it was a gap. */
+  counts?: Counts;
   decision?: Decision;
   /** Why fewer instances run than desired. */
   problem?: string;

@@ -75,15 +75,11 @@ const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildFiel
 };
 
 /** What a build's runtime lacks, and what it would have to ignore. */
-export function runtimeFaults(build: Build, port: number): { field: BuildField; message: string }[] {
+export function runtimeFaults(build: Build): { field: BuildField; message: string }[] {
   const { needs, honours } = FIELDS_BY_RUNTIME[build.runtime];
   const faults: { field: BuildField; message: string }[] = [];
   if (build[needs] === undefined) {
     faults.push({ field: needs, message: `is missing, and the ${build.runtime} runtime needs it` });
-  }
-  if (build.targetPort !== undefined && build.targetPort !== port) {
-    const message = `must equal port (${port}), since clients reach each instance at its own address`;
-    faults.push({ field: 'targetPort', message });
   }
   if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime) && !Number.isInteger(build.resources?.cpus ?? 1)) {
     faults.push({ field: 'resources', message: `must give whole cpus to the ${build.runtime} runtime` });

@@ -12,6 +12,8 @@ export const hostInfoSchema = z.object({
   /** In bytes. */
   memory: z.number(),
   maxInstances: z.int(),
+  /** Set on a forwarded host: the one address at which clients reach all its instances. */
+  advertise: z.union([z.ipv4(), z.ipv6()]).optional(),
   runtimes: z.array(
     z.object({
       name: z.enum(RUNTIMES),

@@ -21,7 +21,10 @@ const labelFields = {
 export const instanceSpecSchema = z.object({
   ...labelFields,
   ...buildSchema.pick({ runtime: true, image: true, command: true, env: true, volumes: true, ociRuntime: true }).shape,
+  /** Where the instance listens. */
   port: wholeNumber(1, 65_535),
+  /** Where clients connect, if that is another port, which only a forwarded host can offer. */
+  publicPort: wholeNumber(1, 65_535).optional(),
   health: healthSchema,
   cpus: z.number().positive().optional(),
   /** In bytes. */
@@ -53,6 +56,10 @@ export const instanceReportSchema = z.object({
   /** `stopping` is the last step of a removal, from which there is no way back. */
   phase: z.enum(['pulling', 'booting', 'probing', 'stopping']).optional(),
   address: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** On a forwarded host, where clients reach it instead. */
+  hostAddress: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** Where clients connect. */
+  port: z.int().optional(),
   /** Why it failed, or why it has not yet passed a probe. */
   reason: z.string().optional(),
   /** Of the last command that the agent took for it. */
@@ -75,11 +82,15 @@ export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service
   time: number;
 }
 
+export function publicPortOf({ port, publicPort }: Pick<InstanceSpec, 'port' | 'publicPort'>): number {
+  return publicPort ?? port;
+}
+
 export function labelsOf(
   spec: InstanceSpec,
-): Pick<InstanceReport, 'service' | 'site' | 'build' | 'revision' | 'release' | 'runtime' | 'memory'> {
+): Pick<InstanceReport, 'service' | 'site' | 'build' | 'revision' | 'release' | 'runtime' | 'memory' | 'port'> {
   const { service, site, build, revision, release, runtime, memory } = spec;
-  return { service, site, build, revision, release, runtime, memory };
+  return { service, site, build, revision, release, runtime, memory, port: publicPortOf(spec) };
 }
 
 /** Whether the instance counts towards its service's target. */

@@ -65,7 +65,7 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
     fault(['use'], `must name one of the builds (${names.join(', ')})`);
   }
   for (const [name, own] of Object.entries(service.builds)) {
-    for (const { field, message } of runtimeFaults(inherit(service, own), service.port)) {
+    for (const { field, message } of runtimeFaults(inherit(service, own))) {
       if (field in own || !(field in service)) fault(['builds', name, field], message);
       else fault([field], `${message} of build ${name}`);
     }

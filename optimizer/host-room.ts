@@ -1,5 +1,5 @@
 import type { Host, HostInfo } from '../model/host.ts';
-import type { Instance, InstanceSpec } from '../model/instance.ts';
+import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { formatMemory } from '../model/units.ts';
 
 export interface Room {
@@ -9,12 +9,15 @@ export interface Room {
   limit: string;
 }
 
-export type Needs = Pick<InstanceSpec, 'runtime' | 'architectures' | 'cpus' | 'memory'>;
+export type Needs = Pick<
+  InstanceSpec,
+  'service' | 'runtime' | 'architectures' | 'cpus' | 'memory' | 'port' | 'publicPort'
+>;
 
 // An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
 const QEMU_BYTES = 64 * 2 ** 20;
 
-function footprint({ runtime, memory = 0 }: Needs): number {
+function footprint({ runtime, memory = 0 }: Pick<Needs, 'runtime' | 'memory'>): number {
   return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
 }
 
@@ -24,6 +27,9 @@ export function whyNotOn(info: HostInfo, needs: Needs): string | undefined {
   if (!runtime) return `has no ${needs.runtime} runtime`;
   if (needs.architectures?.includes(runtime.architecture) === false) {
     return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
+  }
+  if (needs.publicPort !== undefined && info.advertise === undefined) {
+    return `is routed, and cannot pass port ${needs.publicPort} to ${needs.port}`;
   }
   return (needs.cpus ?? 0) > (runtime.hardware ?? info).cpus ? `has under ${needs.cpus} CPUs` : undefined;
 }
@@ -41,14 +47,16 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
 
   const present = residents.filter(({ state }) => state !== 'failed');
+  const rival = present.find(({ service, port }) => port === publicPortOf(needs) && service !== needs.service);
+  if (rival && info.advertise) return { room: 0, limit: `forwards port ${rival.port} to ${rival.service}` };
   const addressesHeld = present.filter((instance) => runtimeOf(instance)?.subnet === runtime.subnet).length;
   const limits: Room[] = [
     { room: info.maxInstances - present.length, limit: `is full at ${info.maxInstances}` },
     { room: runtime.addresses - addressesHeld, limit: `has no free address in ${runtime.subnet}` },
   ];
   if (needs.memory) {
-    const rivals = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);
-    const unreserved = rivals.reduce((free, rival) => free - footprint(rival), (runtime.hardware ?? info).memory);
+    const others = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);
+    const unreserved = others.reduce((free, other) => free - footprint(other), (runtime.hardware ?? info).memory);
     const limit = `has under ${formatMemory(footprint(needs))} of memory to spare`;
     limits.push({ room: Math.floor(unreserved / footprint(needs)), limit });
   }

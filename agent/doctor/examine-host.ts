@@ -6,6 +6,7 @@ import { findBridge } from '../drivers/libvirt/bridge.ts';
 import { connectToLibvirt } from '../drivers/libvirt/hypervisor.ts';
 import { checkImageDir } from '../drivers/libvirt/image-dir.ts';
 import { detectProcesses } from '../drivers/process.ts';
+import { advertisedAddress, checkHaproxy, type NetworkSettings } from '../network/settings.ts';
 import { examine, type Finding } from './finding.ts';
 import { checkForwarding, checkKvm, checkProgram, checkXenConsole, checkXenHypervisor } from './host-checks.ts';
 
@@ -49,8 +50,23 @@ function checksFor(runtime: Runtime, settings: DriverSettings): { needs: Checks;
   }
 }
 
+async function examineNetwork(settings: NetworkSettings, usable: Runtime[]): Promise<Finding[]> {
+  if (settings.network === 'forwarded' || settings.advertise !== undefined) {
+    const address = async (): Promise<string> => `DNS gives ${await advertisedAddress(settings)}`;
+    return [await examine('address', 'fail', address), await examine('haproxy', 'fail', checkHaproxy)];
+  }
+  const counting = (): string => checkProgram('nft', 'nftables', 'counting the connections of domains');
+  const hasDomains = usable.includes('xen') || usable.includes('qemu');
+  return [
+    await examine('forwarding', 'warn', checkForwarding),
+    ...(hasDomains ? [await examine('connections', 'warn', counting)] : []),
+  ];
+}
+
 /** Looks at the host as an agent with these settings would, and changes nothing. */
-export async function examineHost(settings: DriverSettings): Promise<{ usable: Runtime[]; findings: Finding[] }> {
+export async function examineHost(
+  settings: DriverSettings & NetworkSettings,
+): Promise<{ usable: Runtime[]; findings: Finding[] }> {
   const findings: Finding[] = [];
   const usable: Runtime[] = [];
   for (const [runtime, named] of runtimesIn(settings.runtime)) {
@@ -62,7 +78,7 @@ export async function examineHost(settings: DriverSettings): Promise<{ usable: R
     if (isUsable) usable.push(runtime);
     findings.push(...needed, ...(isUsable || named ? await run(likes, 'warn') : []));
   }
-  findings.push(await examine('forwarding', 'warn', checkForwarding));
+  findings.push(...(await examineNetwork(settings, usable)));
   findings.push(await examine('ping', 'warn', () => checkProgram('ping', 'iputils-ping', '`health: ping`')));
   return { usable, findings };
 }

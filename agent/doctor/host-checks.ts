@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { XEN_CONSOLE_DIR } from '../drivers/libvirt/host-logs.ts';
-import { PLAIN_ENV } from '../drivers/libvirt/program.ts';
 import { processIds, readIfPresent } from '../drivers/procfs.ts';
+import { PLAIN_ENV } from '../drivers/program.ts';
 import { miss } from './finding.ts';
 
 export function checkXenHypervisor(): string {

@@ -3,6 +3,9 @@ import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
+import { BridgeCounter } from '../connections/bridge-counter.ts';
+import type { ConnectionReading, Listener } from '../connections/counter.ts';
+import { countInNamespace } from '../connections/namespace-counter.ts';
 import {
   AGENT_LABEL,
   connectToEngine,
@@ -17,6 +20,7 @@ import { ensureNetwork, networkName } from './docker-network.ts';
 import {
   type Consumption,
   type Driver,
+  type DriverContext,
   environmentOf,
   expand,
   type Launch,
@@ -26,16 +30,19 @@ import {
   STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
-import { openConnections } from './procfs.ts';
+import { countSockets, readSockets, UNFINISHED } from './socket-table.ts';
 
 const ENGINE_RETRY_MS = 500;
 // Sandboxes such as gVisor and Kata keep their sockets to themselves.
 const HOST_KERNEL_RUNTIMES = /^(runc|crun|io\.containerd\.runc\.v\d)$/;
 
+/** Where a running container's sockets are: in the network namespace of a process, or out of sight. */
+type Home = number | 'sandbox';
+
 export async function detectDocker(socketPath: string, subnet?: string): Promise<OpenDriver> {
   const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
   const engine = await connectToEngine(socketPath);
-  return async ({ agentId }) => new DockerDriver(engine, agentId, await ensureNetwork(engine, agentId, wanted));
+  return async (context) => new DockerDriver(engine, context, await ensureNetwork(engine, context.agentId, wanted));
 }
 
 class DockerDriver implements Driver {
@@ -44,12 +51,16 @@ class DockerDriver implements Driver {
   readonly subnet: Subnet;
   readonly #docker: Docker;
   readonly #agentId: string;
+  readonly #sandboxes: BridgeCounter;
+  /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
+  readonly #homes = new Map<string, Home>();
 
-  constructor({ docker, architecture }: Engine, agentId: string, subnet: Subnet) {
+  constructor({ docker, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
     this.architecture = architecture;
     this.subnet = subnet;
     this.#docker = docker;
     this.#agentId = agentId;
+    this.#sandboxes = new BridgeCounter(`${agentId}_docker`, subnet.gateway, warn);
   }
 
   pull({ image = '' }: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
@@ -92,6 +103,7 @@ class DockerDriver implements Driver {
 
   async remove(id: string): Promise<void> {
     const container = this.#container(id);
+    this.#homes.delete(id);
     await unless([304, 404], container.stop({ t: STOP_GRACE_SECONDS }));
     await unless([404], container.remove({ force: true, v: true }));
   }
@@ -120,12 +132,31 @@ class DockerDriver implements Driver {
   }
 
   async traffic({ id, address, spec }: Launch): Promise<Traffic> {
-    const details = await unless([404], this.#container(id).inspect());
-    if (!details?.State.Running) return { connections: 0 };
-    if (HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc')) {
-      return { connections: await openConnections(details.State.Pid, address, spec.port) };
+    const home = await this.#findHome(id);
+    if (home === 'sandbox') return { bytes: (await this.consumption(id))?.sent ?? 0 };
+    return { connections: home ? countSockets(await readSockets(home), address, spec.port, UNFINISHED) : 0 };
+  }
+
+  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+    const unknown = listeners.filter(({ id }) => !this.#homes.has(id));
+    await Promise.allSettled(unknown.map(({ id }) => this.#findHome(id)));
+    const sandboxed = listeners.filter(({ id }) => this.#homes.get(id) === 'sandbox');
+    const readings = await this.#sandboxes.countConnections(sandboxed);
+    for (const listener of listeners) {
+      const home = this.#homes.get(listener.id);
+      const reading = typeof home === 'number' ? await countInNamespace(home, listener) : undefined;
+      if (reading) readings.set(listener.id, reading);
     }
-    return { bytes: (await this.consumption(id))?.sent ?? 0 };
+    return readings;
+  }
+
+  /** Undefined if it does not run. */
+  async #findHome(id: string): Promise<Home | undefined> {
+    const details = await unless([404], this.#container(id).inspect());
+    if (!details?.State.Running) return undefined;
+    const home = HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc') ? details.State.Pid : 'sandbox';
+    this.#homes.set(id, home);
+    return home;
   }
 
   #stats(id: string): Promise<Docker.ContainerStats | undefined> {
@@ -147,6 +178,8 @@ class DockerDriver implements Driver {
       Hostname: id,
       Cmd: spec.command?.map((word) => expand(word, env)),
       Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+      // The agent probes it. An image's own check would only add connections that look like clients.
+      Healthcheck: { Test: ['NONE'] },
       Labels: {
         [AGENT_LABEL]: this.#agentId,
         [INSTANCE_LABEL]: id,

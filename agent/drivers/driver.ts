@@ -2,6 +2,7 @@ import type { Runtime } from '../../model/build.ts';
 import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import type { Subnet } from '../../support/addresses.ts';
+import type { ConnectionCounter } from '../connections/counter.ts';
 
 export interface Launch {
   id: string;
@@ -30,7 +31,7 @@ export type Traffic = { connections: number } | { bytes: number };
  * One runtime, as the agent uses it. A driver sees only instances that its own agent started, including those from
  * before a restart. test/agent/driver-contract.ts holds every driver to this.
  */
-export interface Driver {
+export interface Driver extends ConnectionCounter {
   readonly runtime: Runtime;
   /** As OCI names it. */
   readonly architecture: string;
@@ -39,6 +40,8 @@ export interface Driver {
   readonly hardware?: { cpus: number; memory: number };
   /** For a driver whose `consumption` is too costly to ask for every few seconds. */
   readonly meterEveryMs?: number;
+  /** The address to probe from, for a driver that tells probes from clients by it. */
+  readonly probeFrom?: string;
   /** Makes sure that the image is on this host. */
   pull(spec: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
   /** After a failure, `remove` clears whatever was made. */
@@ -64,6 +67,7 @@ export interface DriverContext {
   dataDir: string;
   /** The images of all instances, which a cache must keep. */
   imagesInUse(): string[];
+  warn(message: string): void;
 }
 
 /** Made by a check that changes nothing, so that a missing runtime is reported before any state is written. */

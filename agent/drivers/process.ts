@@ -10,6 +10,8 @@ import { ociArchitecture } from '../../model/image.ts';
 import type { ImageSource } from '../../model/instance.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
+import type { ConnectionReading, Listener } from '../connections/counter.ts';
+import { LoopbackCounter } from '../connections/loopback-counter.ts';
 import {
   type Consumption,
   type Driver,
@@ -22,7 +24,8 @@ import {
 } from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
 import { ProcessGroups } from './process-groups.ts';
-import { openConnections, type ProcessStat, parseStat, readIfPresent, residentBytes, statOf } from './procfs.ts';
+import { type ProcessStat, parseStat, readIfPresent, residentBytes, statOf } from './procfs.ts';
+import { countSockets, readSockets, UNFINISHED } from './socket-table.ts';
 
 // The child records its own identity before it becomes the service, so an agent that is killed at any moment
 // leaves no process that it cannot find again. The command's words are arguments, never part of the script.
@@ -54,7 +57,9 @@ class ProcessDriver implements Driver {
   readonly runtime = 'process';
   readonly architecture: string = ociArchitecture(machine());
   readonly subnet: Subnet;
+  readonly probeFrom: string;
   readonly #root: string;
+  readonly #counter: LoopbackCounter;
   readonly #groups = new ProcessGroups();
   readonly #bootId: string = readIfPresent('/proc/sys/kernel/random/boot_id').trim();
   /** Only a parent learns an exit code, so adopted processes are missing here. */
@@ -62,6 +67,8 @@ class ProcessDriver implements Driver {
 
   constructor(root: string, subnet: Subnet) {
     this.subnet = subnet;
+    this.probeFrom = subnet.gateway;
+    this.#counter = new LoopbackCounter(subnet.gateway);
     this.#root = root;
     mkdirSync(root, { recursive: true });
   }
@@ -154,7 +161,11 @@ class ProcessDriver implements Driver {
   }
 
   async traffic({ address, spec }: Launch): Promise<Traffic> {
-    return { connections: await openConnections('self', address, spec.port) };
+    return { connections: countSockets(await readSockets('self'), address, spec.port, UNFINISHED) };
+  }
+
+  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+    return this.#counter.countConnections(listeners);
   }
 
   #logPath(id: string): string {

@@ -1,7 +1,4 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { endianness } from 'node:os';
-import ipaddr from 'ipaddr.js';
 
 // The kernel reports CPU time in hundredths of a second on every architecture that Node.js runs on.
 const TICKS_PER_SECOND = 100;
@@ -45,30 +42,4 @@ export function processIds(): number[] {
 
 export function residentBytes(pid: number): number {
   return 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`))?.[1] ?? 0);
-}
-
-// ESTABLISHED, SYN_RECV, FIN_WAIT1, CLOSE_WAIT, LAST_ACK and CLOSING. In FIN_WAIT1 the server has closed, but the
-// kernel may still hold megabytes for the client, which would be lost with a container's network.
-const OPEN_STATES = new Set(['01', '03', '04', '08', '09', '0B']);
-
-/** Counts the open connections to one address and port in the text of /proc/net/tcp or tcp6. */
-export function countConnections(table: string, address: string, port: number): number {
-  const wanted = ipaddr.process(address).toString();
-  return table.split('\n').filter((line) => {
-    const [, hexAddress, hexPort = '', state = ''] = /^\s*\d+: (\w+):(\w+) \S+ (\w+)/.exec(line) ?? [];
-    if (!hexAddress || !OPEN_STATES.has(state) || parseInt(hexPort, 16) !== port) return false;
-    const bytes = Buffer.from(hexAddress, 'hex');
-    if (endianness() === 'LE') bytes.swap32();
-    return ipaddr.process(ipaddr.fromByteArray([...bytes]).toString()).toString() === wanted;
-  }).length;
-}
-
-/** Looks in the network namespace of `pid`. */
-export async function openConnections(pid: number | 'self', address: string, port: number): Promise<number> {
-  const tables = await Promise.all([
-    readFile(`/proc/${pid}/net/tcp`, 'utf8'),
-    // Absent where IPv6 is turned off.
-    readFile(`/proc/${pid}/net/tcp6`, 'utf8').catch(() => ''),
-  ]);
-  return countConnections(tables.join('\n'), address, port);
 }

@@ -11,6 +11,13 @@ export function withRuntimeOptions(command: Command): Command {
   const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
   return command
     .option('--runtime <list>', 'docker, xen, qemu or process, with commas; auto finds the first three', 'auto')
+    .addOption(
+      new Option(
+        '--network <kind>',
+        'routed: clients reach each instance; forwarded: they reach HAProxy on the host',
+      ).choices(['routed', 'forwarded']),
+    )
+    .option('--advertise <ip>', 'where clients reach a forwarded host, if not at its own address; implies forwarded')
     .option('--docker-socket <path>', 'Docker’s socket', ownSocket ?? '/var/run/docker.sock')
     .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
     .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')

@@ -130,6 +130,12 @@ export class Hosts {
         const remedy = `To rename it, run \`edgetide host rm ${other.name}\` first.`;
         throw new EdgetideError('conflict', `That agent is already in the fleet as ${other.name}.`, remedy);
       }
+      if (info.advertise !== undefined && info.advertise === other.info?.advertise) {
+        const problem = `${other.name} already advertises ${info.advertise}.`;
+        throw new EdgetideError('conflict', problem, 'Give each forwarded host its own address with --advertise.');
+      }
+      // Only its own host ever sees the address of a forwarded instance.
+      if (info.advertise !== undefined || other.info?.advertise !== undefined) continue;
       for (const { subnet } of info.runtimes) {
         if (!other.info?.runtimes.some((runtime) => subnetsOverlap(runtime.subnet, subnet))) continue;
         const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;

@@ -1,19 +1,24 @@
 import type { NodeAPI } from 'node-red';
+import { countingSchema } from '../../model/demand.ts';
 import { messageOf } from '../../model/errors.ts';
 import { topicOf } from '../../model/events.ts';
+import { formatNumber } from '../../model/units.ts';
+import { validate } from '../../model/validate.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
-import { type Defaults, defaultsOf, dnsSettingsOf } from '../common/settings.ts';
+import { type Defaults, defaultsOf, dnsSettingsOf, filled } from '../common/settings.ts';
 
 const RETRY_MS = 2000;
 
 function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defaults): Behaviour {
   const settings = dnsSettingsOf(form, defaults);
+  const subject = { name: 'What to count', remedy: 'Choose it in the node’s form.' };
+  const counting = validate(countingSchema, filled(form.count) ?? 'larger', subject);
   let state: 'binding' | 'listening' | 'closed' = 'binding';
   let retry: NodeJS.Timeout | undefined;
 
   // It keeps trying, since whatever holds the port may let go; an error that stays the same is reported once.
   function bind(lastError?: string): void {
-    fleet.nameServers.claim(id, settings).then(
+    fleet.nameServers.claim(id, settings, counting).then(
       (port) => {
         if (state === 'closed') return;
         state = 'listening';
@@ -34,7 +39,8 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
       if (event.type === 'gap' && event.stale) show('yellow', `stale: ${event.reason}`);
       if (event.type !== 'sample') return;
       const { service, site, demand, time, interval } = event;
-      show('green', `${topicOf(event)} ${demand}`);
+      const lookups = fleet.sampler.counts(service)?.lookups;
+      show('green', `${topicOf(event)} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`);
       send({ topic: topicOf(event), service, site, payload: demand, demand, time, interval });
     },
     onClose(): void {

@@ -6,7 +6,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { tailOfFile, trimLog } from '../../agent/drivers/log-file.ts';
 import { detectProcesses } from '../../agent/drivers/process.ts';
-import { countConnections, parseStat } from '../../agent/drivers/procfs.ts';
+import { parseStat } from '../../agent/drivers/procfs.ts';
+import { countSockets, parseSockets, UNFINISHED } from '../../agent/drivers/socket-table.ts';
 import { guestSpec } from '../support/samples.ts';
 import { pidOfInstance, processesWith, scratchDir, takenPort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -99,5 +100,5 @@ test('connections count while the kernel may still hold data for them, over IPv4
     row('0201000A', '06'),
     row('0301000A', '01'),
   ];
-  assert.equal(countConnections(rows.join('\n'), '10.0.1.2', 80), 3);
+  assert.equal(countSockets(parseSockets(rows.join('\n')), '10.0.1.2', 80, UNFINISHED), 3);
 });

@@ -20,7 +20,7 @@ before(async () => {
 after(() => lab.close());
 
 const open = async (agentId, subnet) =>
-  (await detectDocker(host.socket, subnet))({ agentId, dataDir: '', imagesInUse: () => [] });
+  (await detectDocker(host.socket, subnet))({ agentId, dataDir: '', imagesInUse: () => [], warn: console.warn });
 const nginx = (changes) =>
   guestSpec({ runtime: 'docker', image: lab.nginxImage, command: undefined, port: 80, ...changes });
 const answers = async (machine, address) =>

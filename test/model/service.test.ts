@@ -85,7 +85,6 @@ for (const [fault, text, message] of [
     `${PROCESS}resources: {cpus: 1}`,
     /resources \(line 6\) cannot be honoured by the process runtime/,
   ],
-  ['a second port', `${FILE}targetPort: 8080`, /targetPort \(line 6\) must equal port \(80\)/],
   ['a repeated key', `${FILE}port: 81`, /not valid YAML: Map keys must be unique \(line 6\)/],
   ['a tab for indentation', FILE.replace('  nginx', '\tnginx'), /not valid YAML: Tabs .*\(line 5\)/],
   ['two services', `${FILE}---\n${FILE}`, /holds 2 services/],

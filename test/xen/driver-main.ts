@@ -10,7 +10,7 @@ const waits = new Map();
 
 async function answer({ id, driver, method, args }) {
   if (method === 'open') {
-    drivers.push(await openDriver({ agentId: args[0], dataDir: '', imagesInUse: () => [] }));
+    drivers.push(await openDriver({ agentId: args[0], dataDir: '', imagesInUse: () => [], warn: console.warn }));
     return { driver: drivers.length - 1, subnet: drivers.at(-1).subnet };
   }
   if (method === 'abort') return waits.get(args[0]).abort();

@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../../model/errors.ts';
 import { parseSubnet, type Subnet, subnetsOverlap } from '../../../support/addresses.ts';
-import { runProgram } from './program.ts';
+import { runProgram } from '../program.ts';
 
 /** The host's bridge for domains. Its own address is their gateway. */
 export interface Bridge {

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Hypervisor } from '../../../model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
+import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import type { DriverContext, OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
 import { DomainFolders, makePassableFolder } from './domain-folders.ts';
@@ -34,7 +35,8 @@ export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSet
     caches.set(context, cache);
 
     const folders = new DomainFolders(join(root, hypervisor));
-    const driver = new LibvirtDriver({ agentId, connection, bridge, folders }, cache);
+    const counter = new BridgeCounter(`${agentId}_${hypervisor}`, bridge.gateway, context.warn);
+    const driver = new LibvirtDriver({ agentId, connection, bridge, folders }, cache, counter);
     if (hypervisor === 'xen') {
       const running = (await driver.list()).filter((domain) => domain.running);
       const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);

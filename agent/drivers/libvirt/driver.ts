@@ -4,6 +4,7 @@ import type { Hypervisor } from '../../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Subnet } from '../../../support/addresses.ts';
+import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
 import { macOf } from '../../flavours/boot-plan.ts';
 import {
   type Consumption,
@@ -34,15 +35,17 @@ export class LibvirtDriver implements Driver {
   hardware: Driver['hardware'];
   readonly #site: Site;
   readonly #cache: ImageCache;
+  readonly #counter: ConnectionCounter;
   readonly #virsh: Virsh;
   readonly #watcher: DomainWatcher;
 
-  constructor(site: Site, cache: ImageCache) {
+  constructor(site: Site, cache: ImageCache, counter: ConnectionCounter) {
     this.runtime = site.connection.hypervisor;
     this.architecture = site.connection.architecture;
     this.subnet = site.bridge.pool;
     this.#site = site;
     this.#cache = cache;
+    this.#counter = counter;
     this.#virsh = site.connection.virsh;
     this.#watcher = new DomainWatcher(this.#virsh);
   }
@@ -132,6 +135,10 @@ export class LibvirtDriver implements Driver {
   async traffic({ id, address }: Launch): Promise<Traffic> {
     const output = await this.#virsh.ifPresent('domifstat', this.#nameOf(id), macOf(address));
     return output === undefined ? { connections: 0 } : { bytes: figureAfter('tx_bytes', output) ?? 0 };
+  }
+
+  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+    return this.#counter.countConnections(listeners);
   }
 
   async #shutDown(name: string): Promise<void> {

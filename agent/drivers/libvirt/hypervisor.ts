@@ -1,6 +1,6 @@
 import { EdgetideError, messageOf } from '../../../model/errors.ts';
 import { type Hypervisor, ociArchitecture } from '../../../model/image.ts';
-import { runProgram } from './program.ts';
+import { runProgram } from '../program.ts';
 import { figureAfter, Virsh } from './virsh.ts';
 
 export const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {

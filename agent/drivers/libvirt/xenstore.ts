@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../../model/errors.ts';
 import type { XenstoreEntry } from '../../flavours/flavour.ts';
-import { runProgram } from './program.ts';
+import { runProgram } from '../program.ts';
 
 // One request to xenstore holds 4,096 bytes, the path included.
 const LONGEST_VALUE = 4000;

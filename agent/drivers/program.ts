@@ -1,9 +1,11 @@
 import { execFile } from 'node:child_process';
-import { codeOf, EdgetideError } from '../../../model/errors.ts';
+import { codeOf, EdgetideError } from '../../model/errors.ts';
 
 const DEBIAN_PACKAGES = {
   virsh: 'libvirt-clients',
+  haproxy: 'haproxy',
   ip: 'iproute2',
+  nft: 'nftables',
   xl: 'xen-utils-common',
   'xenstore-write': 'xenstore-utils',
 };
@@ -24,7 +26,7 @@ export function runProgram(
   timeout: number = LIMIT_MS.usual,
 ): Promise<string> {
   return new Promise((resolve, reject) => {
-    const options = { env: PLAIN_ENV, timeout, killSignal: 'SIGKILL' } as const;
+    const options = { env: PLAIN_ENV, timeout, killSignal: 'SIGKILL', maxBuffer: 2 ** 25 } as const;
     execFile(program, args, options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (codeOf(error) === 'ENOENT') {

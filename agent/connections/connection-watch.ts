@@ -1,0 +1,76 @@
+import type { Connections } from '../../model/agent-wire.ts';
+import { Repeater } from '../../support/repeater.ts';
+import type { Supervisor } from '../supervisor.ts';
+import type { ConnectionCounter, ConnectionReading } from './counter.ts';
+import { type Tally, tally } from './tally.ts';
+
+const EVERY_MS = 1000;
+// Intervals end on whole seconds, so a report just before one leaves few connections to the wrong interval.
+const LEAD_MS = 100;
+
+export interface Watched {
+  supervisors(): Supervisor[];
+  /** Each counter, and whether an instance is its own. */
+  counters: [ConnectionCounter, (supervisor: Supervisor) => boolean][];
+  /** Null for an instance whose connections cannot be counted. */
+  report(instances: Record<string, Connections | null>): void;
+}
+
+/** Reports the connections of every instance that has clients, once a second. */
+export class ConnectionWatch {
+  readonly #watched: Watched;
+  readonly #tallies = new Map<string, Tally>();
+  readonly #repeater: Repeater;
+  #latest: Record<string, Connections | null> = {};
+
+  constructor(watched: Watched) {
+    this.#watched = watched;
+    const untilNext = (): number => EVERY_MS - ((Date.now() + LEAD_MS) % EVERY_MS);
+    this.#repeater = new Repeater(() => this.#read(), untilNext);
+  }
+
+  start(): void {
+    void this.#repeater.runSoon();
+  }
+
+  /** Counts from now on. The probes of a start are many and overlap, so they cannot be subtracted. */
+  begin(id: string): void {
+    this.#tallies.delete(id);
+    void this.#repeater.runSoon();
+  }
+
+  open(id: string): number {
+    return this.#latest[id]?.open ?? 0;
+  }
+
+  /** After a last reading, in which the counters clear away what they kept for instances that are gone. */
+  close(): Promise<void> {
+    return this.#repeater.stop();
+  }
+
+  async #read(): Promise<void> {
+    const serving = this.#watched.supervisors().filter(({ record }) => ['ready', 'draining'].includes(record.stage));
+    const ended = serving.map(({ probes }) => probes.ended);
+    // A network function has no connections of its own.
+    const countable = serving.filter(({ record }) => record.spec.health !== 'ping');
+    const byCounter = await Promise.all(
+      this.#watched.counters.map(([counter, owns]) =>
+        counter
+          .countConnections(countable.filter(owns).map(({ launch }) => launch))
+          .catch(() => new Map<string, ConnectionReading>()),
+      ),
+    );
+    const readings = new Map(byCounter.flatMap((each) => [...each]));
+
+    this.#latest = {};
+    for (const [i, { record, probes }] of serving.entries()) {
+      const reading = readings.get(record.id);
+      const probing = { begun: probes.begun, overlapped: probes.begun !== ended[i] };
+      const counted = reading && tally(this.#tallies.get(record.id), reading, probing);
+      if (counted) this.#tallies.set(record.id, counted.tally);
+      this.#latest[record.id] = counted?.connections ?? null;
+    }
+    for (const id of this.#tallies.keys()) if (!readings.has(id)) this.#tallies.delete(id);
+    if (serving.length > 0) this.#watched.report(this.#latest);
+  }
+}

@@ -1,0 +1,20 @@
+import type { InstanceSpec } from '../../model/instance.ts';
+
+export interface Listener {
+  id: string;
+  address: string;
+  spec: Pick<InstanceSpec, 'port'>;
+}
+
+export interface ConnectionReading {
+  /** A running total from any starting point. It may begin again at 0. */
+  accepted: number;
+  open: number;
+  /** The counter cannot tell the agent's own probes from clients. */
+  includesProbes?: boolean;
+}
+
+export interface ConnectionCounter {
+  /** Is given all of its instances every time, and forgets the rest. One that it cannot count is left out. */
+  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>>;
+}

@@ -1,0 +1,33 @@
+import type { Connections } from '../../model/agent-wire.ts';
+import type { ConnectionReading } from './counter.ts';
+
+/** The agent's probes of one instance, around one reading. */
+export interface Probing {
+  /** All that had been begun by the end of the reading. */
+  begun: number;
+  /** Whether one was under way at any moment of it. */
+  overlapped: boolean;
+}
+
+export interface Tally {
+  accepted: number;
+  probes: number;
+  /** A probe that has been begun, and that the counter may yet see. */
+  owed: number;
+}
+
+/** What clients did since the last reading. When in doubt a connection is taken for a probe, so idle reads as 0. */
+export function tally(
+  before: Tally | undefined,
+  { accepted, open, includesProbes }: ConnectionReading,
+  { begun, overlapped }: Probing,
+): { tally: Tally; connections: Connections } {
+  const probes = includesProbes ? begun : 0;
+  const doubtful = includesProbes && overlapped ? 1 : 0;
+  const seen = before ? accepted - (accepted < before.accepted ? 0 : before.accepted) : 0;
+  const surplus = before ? seen - (probes - before.probes) - before.owed : -doubtful;
+  return {
+    tally: { accepted, probes, owed: surplus < 0 ? doubtful : 0 },
+    connections: { opened: Math.max(surplus, 0), open: Math.max(open - doubtful, 0) },
+  };
+}

@@ -1,0 +1,62 @@
+import type { Connections } from '../model/agent-wire.ts';
+import type { Instance } from '../model/instance.ts';
+import type { ConnectionTally } from './demand.ts';
+
+type Report = Record<string, Connections | null>;
+
+/** Adds up what agents say of connections, by service, over the current interval. */
+export class ConnectionLog {
+  readonly #instance: (id: string) => Instance | undefined;
+  /** By instance. */
+  readonly #latest = new Map<string, { opened: number; open: number }>();
+  #tallies = new Map<string, ConnectionTally>();
+
+  constructor(instance: (id: string) => Instance | undefined) {
+    this.#instance = instance;
+  }
+
+  /** `opened` is the total since its host was last reached. Undefined if they are not being counted. */
+  of(id: string): Connections | undefined {
+    return this.#latest.get(id);
+  }
+
+  report(host: string, report: Report): void {
+    for (const [id, connections] of Object.entries(report)) {
+      const instance = this.#instance(id);
+      if (instance?.host !== host) continue;
+      const tally = this.#tallyOf(instance.service);
+      tally.count += connections?.opened ?? 0;
+      tally.uncounted ||= connections === null;
+      if (connections)
+        this.#latest.set(id, { ...connections, opened: connections.opened + (this.of(id)?.opened ?? 0) });
+      else this.#latest.delete(id);
+    }
+  }
+
+  /** For instances that clients can still find, on a host that we cannot hear. */
+  missed(instances: readonly Instance[]): void {
+    for (const { service } of instances) this.#tallyOf(service).unheard = true;
+  }
+
+  forget(id: string): void {
+    this.#latest.delete(id);
+  }
+
+  /** Ends the interval. Long-lived clients open nothing new, so a count is at least the number still connected. */
+  take(): Map<string, ConnectionTally> {
+    const tallies = this.#tallies;
+    this.#tallies = new Map();
+    for (const [service, own] of Map.groupBy(this.#latest, ([id]) => this.#instance(id)?.service ?? '')) {
+      const tally = tallies.get(service);
+      const open = own.reduce((sum, [, connections]) => sum + connections.open, 0);
+      if (tally) tally.count = Math.max(tally.count, open);
+    }
+    return tallies;
+  }
+
+  #tallyOf(service: string): ConnectionTally {
+    const tally = this.#tallies.get(service) ?? { count: 0, uncounted: false, unheard: false };
+    this.#tallies.set(service, tally);
+    return tally;
+  }
+}
