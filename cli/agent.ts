@@ -1,10 +1,12 @@
+import { renameSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import type { Agent } from '../agent/agent.ts';
 import type { DriverSettings } from '../agent/drivers/detect.ts';
 import { DEFAULT_AGENT_PORT } from '../model/agent-wire.ts';
-import { LONGEST_NAME, nameSchema, wholeNumber } from '../model/fields.ts';
+import { nameSchema, wholeNumber } from '../model/fields.ts';
+import { nameFromHostname } from '../model/host.ts';
 import { validate } from '../model/validate.ts';
 import { defaultDataDir } from '../support/paths.ts';
 import { numberOption, portOption } from './support/options.ts';
@@ -20,24 +22,20 @@ interface AgentFlags extends DriverSettings {
   port: number;
   maxInstances: number;
   ephemeral?: boolean;
+  readyFile?: string;
   json?: boolean;
 }
 
 export function agentCommand(): Command {
-  const ownName = hostname()
-    .toLowerCase()
-    .split('.')[0]
-    ?.slice(0, LONGEST_NAME)
-    .match(/[a-z0-9]+/g)
-    ?.join('-');
   return withRuntimeOptions(new Command('agent'))
     .description('run this host’s agent, which starts and stops instances')
-    .option('--name <name>', 'the host’s name', ownName ?? 'host')
+    .option('--name <name>', 'the host’s name', nameFromHostname(hostname()))
     .option('--data-dir <dir>', 'where its token and state are kept', defaultDataDir('agent'))
     .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
     .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
     .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
+    .option('--ready-file <file>', 'once it listens, write its URL and fingerprint there as JSON')
     .option('--json', 'print JSON lines')
     .action(runAgent);
 }
@@ -60,7 +58,13 @@ async function runAgent(flags: AgentFlags): Promise<void> {
 
   const { url, fingerprint } = agent;
   const tokenFile = tokenPath(dataDir);
-  report(flags, { name, url, tokenFile, fingerprint }, greeting(agent, tokenFile));
+  const started = { name, url, tokenFile, fingerprint };
+  if (flags.readyFile) {
+    // By a rename, since whoever waits for the file reads it at once.
+    writeFileSync(`${flags.readyFile}.new`, `${JSON.stringify({ ...started, agentId: agent.info.agentId })}\n`);
+    renameSync(`${flags.readyFile}.new`, flags.readyFile);
+  }
+  report(flags, started, greeting(agent, tokenFile));
   agent.instances.on('warning', (warning) => console.error(warning));
   agent.instances.on('event', (event) => {
     if (event.type === 'gone') report(flags, event, `${event.id} gone`);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { RUNTIMES } from './build.ts';
-import { matching, nameSchema } from './fields.ts';
+import { LONGEST_NAME, matching, nameSchema } from './fields.ts';
 import { sshRouteSchema } from './ssh.ts';
 
 /** What an agent says of itself. */
@@ -70,4 +70,10 @@ export interface Host {
   info?: HostInfo;
   usage?: Usage;
   problem?: string;
+}
+
+/** The name that a machine has in the fleet, unless it is given another. */
+export function nameFromHostname(hostname: string): string {
+  const label = hostname.toLowerCase().split('.')[0]?.slice(0, LONGEST_NAME);
+  return label?.match(/[a-z0-9]+/g)?.join('-') ?? 'host';
 }

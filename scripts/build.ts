@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, globSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { bundleAgent } from './bundle-agent.ts';
 
 process.chdir(join(import.meta.dirname, '..'));
 for (const folder of ['dist', 'examples']) rmSync(folder, { recursive: true, force: true });
@@ -11,6 +12,8 @@ const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
 for (const folder of ['dist/scripts', 'dist/bench']) rmSync(folder, { recursive: true });
 chmodSync('dist/cli/bin.js', 0o755);
+await bundleAgent('dist/agent.mjs');
+cpSync('provision/control.sh', 'dist/provision/control.sh');
 
 for (const form of globSync('nodes/**/*.html')) cpSync(form, join('dist', form));
 // Node-RED's import menu looks in examples/.

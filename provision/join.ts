@@ -1,0 +1,51 @@
+import type { Client } from '../client/client.ts';
+import { messageOf } from '../model/errors.ts';
+import type { Host, HostAccess } from '../model/host.ts';
+import { sshAddressText } from '../model/ssh.ts';
+import { hostAndPort } from '../support/addresses.ts';
+import type { SshSession } from '../support/ssh-session.ts';
+import type { Operator } from './operator.ts';
+import { Shell } from './ssh/shell.ts';
+import { permitTunnel, tunnelLine } from './tunnel-key.ts';
+
+export interface Joining {
+  client: Client;
+  /** The orchestrator's. */
+  publicKey: string;
+  /** The user's, to each jump host and then to the host. */
+  sessions: SshSession[];
+  operator: Operator;
+  force?: boolean;
+}
+
+export function joinDirectly(agent: HostAccess, { client, sessions, force }: Joining): Promise<Host> {
+  const dialled = String(sessions.at(-1)?.hop.host);
+  const { hostname, port } = new URL(agent.url);
+  const url = ['0.0.0.0', '[::]'].includes(hostname)
+    ? `https://${hostAndPort(dialled, Number(port || 443))}`
+    : agent.url;
+  return client.addHost({ ...agent, url }, force);
+}
+
+/** Lets the orchestrator's own key as far as the agent's port, and gives it the host keys that we have checked. */
+export async function joinByTunnel(agent: HostAccess, joining: Joining): Promise<Host> {
+  const { client, publicKey, sessions, operator, force } = joining;
+  const agentPort = `127.0.0.1:${new URL(agent.url).port || 80}`;
+  for (const [index, session] of sessions.entries()) {
+    const next = sessions[index + 1]?.hop;
+    const destination = next ? hostAndPort(next.host, next.port) : agentPort;
+    const who = sshAddressText(session.hop);
+    try {
+      await permitTunnel(new Shell(session), publicKey, destination);
+      operator.tell({ step: 'tunnel', status: 'ok', detail: `${who} lets the orchestrator through to ${destination}` });
+    } catch (error) {
+      // A jump host may give no shell, or keep its keys elsewhere. Its owner may have added the line already.
+      const remedy = `The authorized keys of ${who} need: ${tunnelLine(publicKey, destination, '')}`;
+      operator.tell({ step: 'tunnel', status: 'warn', detail: messageOf(error), remedy });
+    }
+  }
+  const host = await client.addHost({ ...agent, ssh: sessions.map(({ hop }) => hop) }, force);
+  // An earlier port stayed open until now, in case the upgrade had to be undone.
+  await permitTunnel(new Shell(sessions.at(-1) as SshSession), publicKey, agentPort, true).catch(() => undefined);
+  return host;
+}
