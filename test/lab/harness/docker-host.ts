@@ -9,6 +9,8 @@ import { pathOf } from './requirements.ts';
 export interface DockerHost extends RoutedMachine {
   /** The Unix socket of its dockerd, reachable from any namespace. */
   socket: string;
+  /** The path for `nsenter --mount=`, to see files as its Docker does. */
+  mounts: string;
   /** Runs the Docker client against this host. Rejects on failure; gives the trimmed output. */
   docker(...args: string[]): Promise<string>;
 }
@@ -49,7 +51,7 @@ export async function startDockerHost(machine: RoutedMachine, options: DockerOpt
 
   // Docker drops forwarded packets that were not sent to a published port.
   await machine.output('iptables', ['--wait', '-I', 'DOCKER-USER', '-d', machine.subnet, '-j', 'ACCEPT']);
-  return { ...machine, socket, docker };
+  return { ...machine, socket, docker, mounts: `/proc/${containerd.pid}/ns/mnt` };
 }
 
 function containerdConfig({ dir }: RoutedMachine, socket: string): string {

@@ -29,6 +29,7 @@ const DEBIAN_PACKAGES = {
   skopeo: 'skopeo',
   ss: 'iproute2',
   ssh: 'openssh-client',
+  'ssh-agent': 'openssh-client',
   'ssh-keygen': 'openssh-client',
   sshd: 'openssh-server',
   sudo: 'sudo',
