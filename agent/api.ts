@@ -9,7 +9,8 @@ import { validate } from '../model/validate.ts';
 import { streamEvents } from './event-stream.ts';
 import type { Instances } from './instances.ts';
 
-const LARGEST_COMMAND_BYTES = 256 * 1024;
+// Room for the largest service and all its secrets.
+const LARGEST_COMMAND_BYTES = 2 * 2 ** 20;
 const PROTOCOL_REMEDY = 'docs/api.md describes the agent’s API.';
 
 export function agentApi(token: string, host: HostInfo, instances: Instances): RequestListener {

@@ -75,8 +75,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     if (!supervisor) {
       throw new EdgetideError('not-found', `This host has no instance ${id}.`, 'List them with `edgetide status`.');
     }
-    const kept = supervisor.record.lastLog?.split(/(?<=\n)/).slice(-lines);
-    return kept?.join('') ?? supervisor.driver.logs(id, lines);
+    return supervisor.logs(lines);
   }
 
   /** Without draining. */

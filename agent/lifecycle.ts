@@ -1,6 +1,7 @@
 import type { Command } from '../model/agent-wire.ts';
 import type { PullProgress } from '../model/image.ts';
 import { type ImageSource, type InstanceReport, type InstanceSpec, labelsOf, type Startup } from '../model/instance.ts';
+import type { SecretValues } from '../model/secret.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
 export type Stage =
@@ -9,6 +10,8 @@ export type Stage =
 export interface InstanceRecord {
   id: string;
   spec: InstanceSpec;
+  /** Kept for as long as the instance, so that they can be hidden in its output. */
+  secrets?: SecretValues;
   stage: Stage;
   version: number;
   /** Seconds, both from the latest command. */
@@ -34,8 +37,8 @@ export type Result = { from: Stage } & (
 );
 
 export function createRecord(id: string, command: Command & { goal: 'ready' }, now: number): InstanceRecord {
-  const { spec, version, ttl } = command;
-  return { id, spec, stage: 'pulling', version, ttl, drainTimeout: 0, createdAt: now };
+  const { spec, secrets, version, ttl } = command;
+  return { id, spec, secrets, stage: 'pulling', version, ttl, drainTimeout: 0, createdAt: now };
 }
 
 export function afterCommand(record: InstanceRecord, command: Command): InstanceRecord {

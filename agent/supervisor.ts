@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
 import type { PullProgress, RegistryAccess } from '../model/image.ts';
 import type { ImageSource } from '../model/instance.ts';
+import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
@@ -51,8 +52,8 @@ export class Supervisor {
   }
 
   get launch(): ProbeTarget {
-    const { id, address = '', spec } = this.#record;
-    return { id, address, spec, from: this.driver.probeFrom };
+    const { id, address = '', spec, secrets } = this.#record;
+    return { id, address, spec, secrets, from: this.driver.probeFrom };
   }
 
   /** Resolves when the instance is gone, or has been released. */
@@ -72,6 +73,12 @@ export class Supervisor {
     this.#around.commit(record, previous);
     this.#record = record;
     if (record.stage !== previous.stage) this.#interrupt.abort();
+  }
+
+  async logs(lines: number): Promise<string> {
+    const { id, lastLog, secrets } = this.#record;
+    const kept = lastLog?.split(/(?<=\n)/).slice(-lines);
+    return kept?.join('') ?? withoutSecrets(await this.driver.logs(id, lines), secrets);
   }
 
   /** Stops looking after the instance, and leaves it running. */
@@ -106,9 +113,10 @@ export class Supervisor {
       const image = from === 'pulling' ? await this.#pull(signal) : void (await this.#work(from, signal));
       return { from, done: true, took: performance.now() - began, image };
     } catch (error) {
+      const cause = withoutSecrets(messageOf(error), this.#record.secrets);
       const lastLog = signal.aborted ? '' : await this.#lastLog();
       const lines = lastLog.replaceAll('\0', '').trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
-      return { from, done: false, reason: `${messageOf(error)}${lines && ` Last output: ${lines}`}`, lastLog };
+      return { from, done: false, reason: `${cause}${lines && ` Last output: ${lines}`}`, lastLog };
     }
   }
 
@@ -166,7 +174,7 @@ export class Supervisor {
   }
 
   async #lastLog(): Promise<string> {
-    const log = this.driver.logs(this.#record.id, LOG_LINES_KEPT).catch(() => '');
+    const log = this.logs(LOG_LINES_KEPT).catch(() => '');
     return (await Promise.race([log, sleep(LOG_WAIT_MS, '', { ref: false })])).slice(-32_768);
   }
 }

@@ -1,18 +1,23 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { isUtf8 } from 'node:buffer';
+import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import { EdgetideError } from '../model/errors.ts';
 import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../model/service.ts';
 import { decodeText } from '../support/text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
+import { readFileUpTo } from './support/read-input.ts';
 
 export function applyCommand(): Command {
   return clientCommand('apply', 'add a service, or change one')
     .argument('<file>', 'the service, in YAML or JSON')
     .action(async (file: string, options: ClientOptions) => {
       const { parseServiceFile } = await import('../model/service-file.ts');
-      const applied = await clientOf(options).apply(parseServiceFile(await readServiceText(file), file));
+      const parsed = parseServiceFile(readServiceText(file), file, (from) =>
+        readIncluded(resolve(dirname(file), from)),
+      );
+      checkServiceSize(Buffer.byteLength(JSON.stringify(parsed)), `${file}, with its files,`);
+      const applied = await clientOf(options).apply(parsed);
       const { service, revision, changed, warnings } = applied;
       const pins = Object.entries(applied.images ?? {}).map(([build, { reference }]) => `\n  ${build}: ${reference}`);
       const summary = `${service.name} ${changed ? 'is now' : 'is unchanged,'} at revision ${revision}.`;
@@ -21,13 +26,18 @@ export function applyCommand(): Command {
     });
 }
 
-async function readServiceText(file: string): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: LARGEST_SERVICE_BYTES })).catch((error: unknown) => {
-    const cause = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
-    throw new EdgetideError('invalid', `Cannot read ${file}: ${cause}.`, 'Check the path.');
-  });
+function readServiceText(file: string): string {
+  const bytes = readFileUpTo(file, LARGEST_SERVICE_BYTES);
   checkServiceSize(bytes.length, file);
   const text = decodeText(bytes);
   if (text.includes('\uFFFD')) throw new EdgetideError('invalid', `${file} is not in UTF-8.`, 'Save it as UTF-8.');
   return text;
+}
+
+/** Exactly as it is, line ends and all. */
+function readIncluded(path: string): string {
+  const bytes = readFileUpTo(path, LARGEST_SERVICE_BYTES);
+  checkServiceSize(bytes.length, path);
+  if (isUtf8(bytes)) return bytes.toString();
+  throw new EdgetideError('invalid', `${path} is not text in UTF-8.`, 'Store it with `edgetide secret set --file`.');
 }

@@ -10,6 +10,7 @@ import { hostCommand } from './host.ts';
 import { imageCommand } from './image.ts';
 import { logsCommand } from './logs.ts';
 import { registryCommand } from './registry.ts';
+import { secretCommand } from './secret.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
 import { runProgram } from './support/run-program.ts';
@@ -25,6 +26,7 @@ const COMMANDS = [
   deleteCommand,
   imageCommand,
   registryCommand,
+  secretCommand,
   doctorCommand,
   forecastCommand,
 ];

@@ -3,6 +3,7 @@ import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Host, HostAccess } from '../model/host.ts';
 import type { RegistryAccess } from '../model/image.ts';
+import type { SecretInfo } from '../model/secret.ts';
 import type { Service } from '../model/service.ts';
 import { requestText } from '../support/http-request.ts';
 
@@ -73,6 +74,18 @@ export class Client {
 
   deleteRegistry(host: string): Promise<{ deleted: string }> {
     return this.#call('DELETE', `/registries/${encodeURIComponent(host)}`);
+  }
+
+  secrets(): Promise<{ secrets: SecretInfo[] }> {
+    return this.#call('GET', '/secrets');
+  }
+
+  setSecret(name: string, value: Buffer): Promise<SecretInfo & { changed: boolean }> {
+    return this.#call('PUT', `/secrets/${encodeURIComponent(name)}`, { base64: value.toString('base64') });
+  }
+
+  deleteSecret(name: string): Promise<{ deleted: string }> {
+    return this.#call('DELETE', `/secrets/${encodeURIComponent(name)}`);
   }
 
   async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {

@@ -8,8 +8,18 @@ interface Member {
   seatDue: number;
 }
 
-// Under 2, which leaves room for the turns in which a light address leads.
 const MOST_OVER_SHARE = 1.75;
+
+/**
+ * A cache spreads its clients evenly over an answer. Of weights 4 and 1, the second would get 2.5 times its share if
+ * both were listed, and the first only 1.25 times if it were alone. This keeps as many as the limit allows.
+ */
+function lightestListed(weights: number[]): number {
+  const total = weights.reduce((sum, weight) => sum + weight, 0);
+  const overShares = weights.sort((a, b) => b - a).map((weight, rank) => total / (weight * (rank + 1)));
+  const limit = Math.max(MOST_OVER_SHARE, Math.min(...overShares));
+  return weights[overShares.findLastIndex((overShare) => overShare <= limit)] ?? 1;
+}
 
 /**
  * Weighted round robin by stride scheduling: whoever is due soonest goes next. Times are virtual.
@@ -20,7 +30,7 @@ export class Rotation {
   #members: Member[] = [];
   #leadClock = 0;
   #seatClock = 0;
-  /** A cache spreads its clients evenly over an answer, so an address that is lighter is listed only when it leads. */
+  /** An address that is lighter than this is listed only when it leads. */
   #longestStride = 0;
 
   get size(): number {
@@ -47,8 +57,7 @@ export class Rotation {
       }
     }
     this.#members = [...members.values()];
-    const meanWeight = [...weights.values()].reduce((sum, weight) => sum + weight, 0) / weights.size;
-    this.#longestStride = MOST_OVER_SHARE / meanWeight;
+    this.#longestStride = 1 / lightestListed([...weights.values()]);
   }
 
   /** The next answer: up to `limit` distinct addresses. */

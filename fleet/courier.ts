@@ -1,8 +1,10 @@
 import type { Command } from '../model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
+import { secretNamesOf } from '../model/instance.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
 import { accessTo } from './pin-images.ts';
+import { secretValues } from './secrets.ts';
 import type { Catalogue } from './store/catalogue.ts';
 
 const RETRY_MS = 1000;
@@ -27,7 +29,7 @@ export class Courier {
     if (this.#closed || !command || !instance || this.#hosts.get(instance.host)?.state !== 'up') return;
     this.#hosts
       .client(instance.host)
-      ?.command(id, this.#withLogin(command))
+      ?.command(id, this.#withCredentials(command))
       .catch((error: unknown) => {
         if (this.#closed || this.#book.pendingFor(id) !== command) return;
         if (command.goal === 'ready' && error instanceof EdgetideError && error.kind === 'invalid') {
@@ -51,8 +53,10 @@ export class Courier {
     this.#closed = true;
   }
 
-  #withLogin(command: Command): Command {
-    if (command.goal !== 'ready' || command.spec.image === undefined) return command;
-    return { ...command, registry: accessTo(command.spec.image, this.#catalogue.registries) };
+  #withCredentials(command: Command): Command {
+    if (command.goal !== 'ready') return command;
+    const { spec } = command;
+    const registry = spec.image === undefined ? undefined : accessTo(spec.image, this.#catalogue.registries);
+    return { ...command, registry, secrets: secretValues(secretNamesOf(spec), this.#catalogue.secrets) };
   }
 }

@@ -21,6 +21,7 @@ import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
 import { Reconciler } from './reconciler.ts';
 import { type Harvest, Sampler } from './sampler.ts';
+import { pinSecrets, Secrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import { Store } from './store/store.ts';
@@ -35,6 +36,7 @@ export class Fleet {
   readonly hosts: Hosts;
   readonly book: InstanceBook;
   readonly targets: Targets;
+  readonly secrets: Secrets;
   readonly sampler: Sampler;
   readonly reconciler: Reconciler;
   readonly nameServers: NameServers = new NameServers();
@@ -53,6 +55,7 @@ export class Fleet {
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
     const { catalogue, history } = this.store;
     this.targets = new Targets(this.store);
+    this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
     this.hosts = new Hosts(this.store, {
@@ -102,13 +105,15 @@ export class Fleet {
       ...warningsFor({ service, images, revision: 0 }, this.hosts.all()),
       ...portWarnings(service, catalogue.services, this.hosts.all()),
     ];
+    const secrets = pinSecrets(service, catalogue.secrets);
     const existing = catalogue.services.get(service.name);
-    if (existing && JSON.stringify([existing.service, existing.images ?? {}]) === JSON.stringify([service, images])) {
-      return { ...existing, changed: false, warnings };
+    const stored = JSON.stringify([existing?.service, existing?.images ?? {}, existing?.secrets]);
+    if (existing && stored === JSON.stringify([service, images, secrets])) {
+      return { service, images, revision: existing.revision, changed: false, warnings };
     }
-    const entry = await catalogue.putService({ service, images }, Date.now());
+    const { revision } = await catalogue.putService({ service, images, secrets }, Date.now());
     this.#serviceChanged(service.name, 'applied');
-    return { ...entry, changed: true, warnings };
+    return { service, images, revision, changed: true, warnings };
   }
 
   /** Its instances drain; its history stays. */

@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
+import { splitEnv } from '../model/build.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
 import type { Host } from '../model/host.ts';
-import type { InstanceSpec } from '../model/instance.ts';
+import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
 import { buildsInUse, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
-function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild): InstanceSpec {
+function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, volumes, ociRuntime, resources } = named;
   const { health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
   const port = named.targetPort ?? service.port;
@@ -18,7 +19,9 @@ function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild):
   const guestMemory = platforms?.flatMap(({ unikernel }) => (unikernel ? defaultMemory(unikernel) : [])) ?? [];
 
   const image = pinned?.reference ?? named.image;
-  const env = named.env && Object.fromEntries(Object.entries(named.env).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const { plain: env, secret: secretEnv } = splitEnv(named.env);
+  const files = named.files && Object.fromEntries(Object.entries(named.files).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const versions = secretNamesOf({ secretEnv, files }).map((name) => secrets?.[name]);
   const memory = resources?.memory ? memoryBytes(resources.memory) : Math.max(0, ...guestMemory) || undefined;
   // Running instances are matched by this digest, so a change to what goes into it restarts them all on upgrade.
   const run = {
@@ -27,6 +30,8 @@ function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild):
     image,
     command,
     env,
+    secretEnv,
+    files,
     volumes,
     ociRuntime,
     port,
@@ -35,7 +40,10 @@ function specOf({ service, revision, images }: ServiceEntry, named: NamedBuild):
     cpus: resources?.cpus,
     memory,
   };
-  const release = createHash('sha256').update(JSON.stringify(run)).digest('hex').slice(0, 16);
+  const release = createHash('sha256')
+    .update(JSON.stringify(run) + versions.join())
+    .digest('hex')
+    .slice(0, 16);
   const architectures = platforms?.map(({ architecture }) => architecture);
   return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout, architectures };
 }

@@ -1,4 +1,4 @@
-import type { Build } from '../model/build.ts';
+import { type Build, splitEnv } from '../model/build.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { checkGuestFields } from '../model/guest-fields.ts';
 import type { RegistryAccess, ResolvedImage } from '../model/image.ts';
@@ -35,7 +35,7 @@ function checkFit(build: Build, { kind, platforms }: ResolvedImage): void {
       remedy,
     );
   }
-  for (const guest of own) checkGuestFields(build, guest);
+  for (const guest of own) checkGuestFields({ ...build, env: splitEnv(build.env).plain }, guest);
 }
 
 /** Resolves each build's tag to a digest, so that every host runs the same release however the tag moves. */

@@ -3,6 +3,7 @@ import { numberBetween } from './fields.ts';
 import { figuresSchema, hostInfoSchema } from './host.ts';
 import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
+import { secretValuesSchema } from './secret.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
 export const AGENT_API = '/v1';
@@ -25,6 +26,8 @@ export const commandSchema = z.discriminatedUnion('goal', [
     spec: instanceSpecSchema,
     /** For this pull only: it is added on delivery, and neither side stores it with the command. */
     registry: registryAccessSchema.optional(),
+    /** Those that the spec names. They too are added on delivery. */
+    secrets: secretValuesSchema.optional(),
   }),
   z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout: numberBetween(0, 86_400) }),
 ]);

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { matching, numberBetween, textSchema, wholeNumber } from './fields.ts';
+import { fileFaults, filesSchema } from './files.ts';
 import { HYPERVISORS } from './image.ts';
+import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 
 export const RUNTIMES = ['process', 'docker', ...HYPERVISORS] as const;
@@ -27,12 +29,15 @@ const scalarTextSchema = z.preprocess(
 
 const COMMAND_RULE = 'must be a list of a program and its arguments, such as [nginx, -g, "daemon off;"]';
 
+const variableSchema = matching(/^[A-Za-z_][\w.]*$/, 'must be named with letters, digits, dots and underscores');
+export const plainEnvSchema = z.record(variableSchema, scalarTextSchema);
+
 /** Fields that a service sets for all its builds, and that a build may set for itself. */
 export const runFields = {
   env: z
     .record(
-      matching(/^[A-Za-z_][\w.]*$/, 'must be named with letters, digits, dots and underscores'),
-      scalarTextSchema,
+      variableSchema,
+      z.union([scalarTextSchema, secretReferenceSchema], 'must be text, or a map such as {secret: db-password}'),
       'must be a map such as {MODE: fast}',
     )
     .optional(),
@@ -46,7 +51,7 @@ export const runFields = {
       'must be a list',
     )
     .optional(),
-  files: z.record(z.string(), z.unknown(), 'must be a map').optional(),
+  files: filesSchema.optional(),
   targetPort: wholeNumber(1, 65_535).optional(),
   resources: resourcesSchema.optional(),
 };
@@ -68,16 +73,57 @@ export type Build = z.output<typeof buildSchema>;
 type BuildField = Exclude<keyof Build, 'runtime'>;
 
 const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildField[] }> = {
-  process: { needs: 'command', honours: ['command', 'env'] },
-  docker: { needs: 'image', honours: ['image', 'command', 'env', 'volumes', 'resources', 'ociRuntime'] },
+  process: { needs: 'command', honours: ['command', 'env', 'files'] },
+  docker: { needs: 'image', honours: ['image', 'command', 'env', 'files', 'volumes', 'resources', 'ociRuntime'] },
   xen: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
   qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
 };
 
+/** The variables that have a text of their own, and those that name a secret. Both are sorted. */
+export function splitEnv(env: Build['env']): Record<'plain' | 'secret', Record<string, string> | undefined> {
+  const entries = Object.entries(env ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+  const plain = entries.flatMap(([name, value]) => (typeof value === 'string' ? [[name, value]] : []));
+  const secret = entries.flatMap(([name, value]) => (typeof value === 'string' ? [] : [[name, value.secret]]));
+  return {
+    plain: env && Object.fromEntries(plain),
+    secret: secret.length > 0 ? Object.fromEntries(secret) : undefined,
+  };
+}
+
+export function secretsOf({ env, files = {} }: Pick<Build, 'env' | 'files'>): { name: string; inEnv: boolean }[] {
+  return [
+    ...Object.values(splitEnv(env).secret ?? {}).map((name) => ({ name, inEnv: true })),
+    ...Object.values(files).flatMap(({ secret }) => (secret === undefined ? [] : { name: secret, inEnv: false })),
+  ];
+}
+
+export interface BuildFault {
+  field: BuildField;
+  /** The entry of that field which is at fault, if it is only one. */
+  key?: string;
+  message: string;
+}
+
+function configurationFaults(build: Build): BuildFault[] {
+  if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime)) {
+    const message = `cannot be a secret, since hosts log the command line that carries it to a ${build.runtime} guest`;
+    return Object.keys(splitEnv(build.env).secret ?? {}).map((key) => ({ field: 'env', key, message }));
+  }
+  const volumes = build.runtime === 'docker' ? (build.volumes ?? []) : undefined;
+  const faults = fileFaults(build.files ?? {}, volumes).map(
+    ([key, message]): BuildFault => ({ field: 'files', key, message }),
+  );
+  if (new Set(secretsOf(build).map(({ name }) => name)).size <= MOST_SECRETS) return faults;
+  return [
+    ...faults,
+    { field: build.env ? 'env' : 'files', message: `must name at most ${MOST_SECRETS} secrets in all` },
+  ];
+}
+
 /** What a build's runtime lacks, and what it would have to ignore. */
-export function runtimeFaults(build: Build): { field: BuildField; message: string }[] {
+export function runtimeFaults(build: Build): BuildFault[] {
   const { needs, honours } = FIELDS_BY_RUNTIME[build.runtime];
-  const faults: { field: BuildField; message: string }[] = [];
+  const faults = configurationFaults(build);
   if (build[needs] === undefined) {
     faults.push({ field: needs, message: `is missing, and the ${build.runtime} runtime needs it` });
   }

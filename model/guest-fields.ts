@@ -1,7 +1,7 @@
-import type { Build } from './build.ts';
 import { EdgetideError } from './errors.ts';
 import { FLAVOUR_RULES } from './flavour-rules.ts';
 import type { UnikernelConfig } from './image.ts';
+import type { InstanceSpec } from './instance.ts';
 
 // Xen's start page holds 1,024 bytes with the closing NUL. Other loaders take more, but one limit keeps a build
 // that works on one hypervisor working on the other.
@@ -46,7 +46,7 @@ function faultIn(field: 'env' | 'command', values: [string, string][], image: Im
 
 /** What is surely too long. The exact length depends on the address, so the agent checks again. */
 function lengthFault(
-  { env = {}, command = [] }: Pick<Build, 'env' | 'command'>,
+  { env = {}, command = [] }: Pick<InstanceSpec, 'env' | 'command'>,
   { flavour }: Image,
 ): Fault | undefined {
   if (flavour === 'rumprun' || flavour === 'clickos') return undefined;
@@ -59,7 +59,7 @@ function lengthFault(
 }
 
 /** Throws unless the build's `env` and `command` can reach a guest of this image exactly as they are written. */
-export function checkGuestFields(build: Pick<Build, 'env' | 'command'>, image: Image): void {
+export function checkGuestFields(build: Pick<InstanceSpec, 'env' | 'command'>, image: Image): void {
   const fault =
     faultIn('env', Object.entries(build.env ?? {}), image) ??
     faultIn('command', Object.entries(build.command ?? []), image) ??

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { buildSchema, RUNTIMES } from './build.ts';
+import { buildSchema, plainEnvSchema, RUNTIMES } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { pullProgressSchema } from './image.ts';
 import { healthSchema } from './service.ts';
@@ -20,7 +20,11 @@ const labelFields = {
 /** All that an agent needs to start one instance. */
 export const instanceSpecSchema = z.object({
   ...labelFields,
-  ...buildSchema.pick({ runtime: true, image: true, command: true, env: true, volumes: true, ociRuntime: true }).shape,
+  ...buildSchema.pick({ runtime: true, image: true, command: true, files: true, volumes: true, ociRuntime: true })
+    .shape,
+  env: plainEnvSchema.optional(),
+  /** The name of a secret for each of these variables. */
+  secretEnv: plainEnvSchema.optional(),
   /** Where the instance listens. */
   port: wholeNumber(1, 65_535),
   /** Where clients connect, if that is another port, which only a forwarded host can offer. */
@@ -80,6 +84,10 @@ export interface Instance extends InstanceReport {
 /** One start that reached `ready`, as history keeps it. */
 export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
   time: number;
+}
+
+export function secretNamesOf({ secretEnv = {}, files = {} }: Pick<InstanceSpec, 'secretEnv' | 'files'>): string[] {
+  return [...new Set([...Object.values(secretEnv), ...Object.values(files).flatMap(({ secret }) => secret ?? [])])];
 }
 
 export function publicPortOf({ port, publicPort }: Pick<InstanceSpec, 'port' | 'publicPort'>): number {

@@ -3,8 +3,8 @@ import { EdgetideError, messageOf } from './errors.ts';
 import { parseService, type Service } from './service.ts';
 import type { FieldPath } from './validate.ts';
 
-/** Reads the one service in a YAML or JSON text. Errors name `fileName` and the line. */
-export function parseServiceFile(text: string, fileName: string): Service {
+/** Reads the one service in a YAML or JSON text. Errors name `fileName` and the line. `read` gets each `from`. */
+export function parseServiceFile(text: string, fileName: string, read?: (from: string) => string): Service {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): string => `line ${lineCounter.linePos(offset).line}`;
   const notYaml = (cause: string): EdgetideError =>
@@ -22,6 +22,7 @@ export function parseServiceFile(text: string, fileName: string): Service {
   }
 
   keepSpelling(document);
+  if (read) includeFiles(document, read);
   let input: unknown;
   try {
     input = document.toJS();
@@ -43,7 +44,27 @@ function keepSpelling(document: Document): void {
       let items: unknown[] = [];
       if (key.value === 'env' && isMap(value)) items = value.items.map((pair) => pair.value);
       if (key.value === 'command' && isSeq(value)) items = value.items;
+      if (key.value === 'files' && isMap(value)) items = value.items.flatMap((pair) => scalarsOfFile(pair.value));
       for (const item of items) if (isScalar(item) && typeof item.value !== 'string') item.value = item.source ?? '';
+    },
+  });
+}
+
+function scalarsOfFile(file: unknown): unknown[] {
+  return isMap(file) ? [file.get('text', true), file.get('mode', true)] : [file];
+}
+
+/** Turns each `{from: PATH}` under `files` into the `{text}` that the API takes. */
+function includeFiles(document: Document, read: (from: string) => string): void {
+  visit(document, {
+    Pair(_, { key, value }): void {
+      if (!isScalar(key) || key.value !== 'files' || !isMap(value)) return;
+      for (const { value: file } of value.items) {
+        const from = isMap(file) && !file.has('text') ? file.get('from') : undefined;
+        if (!isMap(file) || typeof from !== 'string') continue;
+        file.set('text', read(from));
+        file.delete('from');
+      }
     },
   });
 }

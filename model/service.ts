@@ -65,9 +65,11 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
     fault(['use'], `must name one of the builds (${names.join(', ')})`);
   }
   for (const [name, own] of Object.entries(service.builds)) {
-    for (const { field, message } of runtimeFaults(inherit(service, own))) {
-      if (field in own || !(field in service)) fault(['builds', name, field], message);
-      else fault([field], `${message} of build ${name}`);
+    for (const { field, key, message } of runtimeFaults(inherit(service, own))) {
+      const path = key === undefined ? [field] : [field, key];
+      const isOwn = key === undefined ? field in own || !(field in service) : key in Object(own[field]);
+      if (isOwn) fault(['builds', name, ...path], message);
+      else fault(path, `${message} ${key === undefined ? `of build ${name}` : `(build ${name})`}`);
     }
   }
 }
@@ -89,10 +91,11 @@ export function checkServiceSize(bytes: number, name: string): void {
 }
 
 function inherit(service: Service, build: Build): Build {
-  const { command, volumes, files, targetPort } = service;
+  const { command, volumes, targetPort } = service;
+  const files = (service.files ?? build.files) && { ...service.files, ...build.files };
   const env = (service.env ?? build.env) && { ...service.env, ...build.env };
   const resources = (service.resources ?? build.resources) && { ...service.resources, ...build.resources };
-  return { command, volumes, files, targetPort, ...build, env, resources };
+  return { command, volumes, targetPort, ...build, env, files, resources };
 }
 
 export type NamedBuild = Build & { name: string };

@@ -18,6 +18,8 @@ export function openDatabase(path: string, migrations: readonly string[]): Datab
     database = new DatabaseSync(path);
     // The exclusive lock doubles as the guard against a second process, and the kernel frees it after a crash.
     database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+    // A secret that has been removed must not linger in a free page.
+    database.exec('PRAGMA secure_delete = ON');
     migrate(database, path, migrations);
     return database;
   } catch (error) {

@@ -9,7 +9,7 @@ interface ListedSet {
   elem?: { elem: { val: { concat: [string, number] }; counter?: { packets: number } } }[];
 }
 
-/** No rule has a verdict on a packet. A flow is noted at its SYN, and kept only while packets follow. */
+/** No rule has a verdict on a packet. A flow is noted at its first SYN, and kept only while packets follow. */
 function ruleset(table: string, gateway: string): string {
   const [ip, type] = gateway.includes(':') ? ['ip6', 'ipv6_addr'] : ['ip', 'ipv4_addr'];
   const server = `${ip} daddr . tcp dport`;
@@ -20,6 +20,7 @@ function ruleset(table: string, gateway: string): string {
     chain count {
       type filter hook postrouting priority 0;
       ${ip} saddr ${gateway} return
+      tcp flags & (syn | ack) == syn ${flow} @flows return
       tcp flags & (syn | ack) == syn ${server} @servers update @flows { ${flow} timeout 10s } return
       tcp flags & (fin | rst) != 0 delete @flows { ${flow} } return
       ${flow} @flows update @flows { ${flow} timeout 5m }

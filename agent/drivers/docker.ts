@@ -3,6 +3,7 @@ import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
+import { filesOf } from '../configuration.ts';
 import { BridgeCounter } from '../connections/bridge-counter.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { countInNamespace } from '../connections/namespace-counter.ts';
@@ -16,6 +17,7 @@ import {
   unframeLogs,
   unless,
 } from './docker-engine.ts';
+import { putFiles } from './docker-files.ts';
 import { ensureNetwork, networkName } from './docker-network.ts';
 import {
   type Consumption,
@@ -70,10 +72,11 @@ class DockerDriver implements Driver {
   async start(launch: Launch): Promise<void> {
     try {
       const container = await this.#docker.createContainer(this.#containerOptions(launch));
+      await putFiles(container, filesOf(launch));
       await container.start();
     } catch (error) {
       const problem = `Docker cannot start it: ${engineMessage(error)}.`;
-      throw new EdgetideError('invalid', problem, 'Check the build’s image, command, volumes and resources.');
+      throw new EdgetideError('invalid', problem, 'Check the build’s image, command, files, volumes and resources.');
     }
   }
 

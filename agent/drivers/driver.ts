@@ -1,13 +1,16 @@
 import type { Runtime } from '../../model/build.ts';
 import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
+import type { SecretValues } from '../../model/secret.ts';
 import type { Subnet } from '../../support/addresses.ts';
+import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
 
 export interface Launch {
   id: string;
   address: string;
   spec: InstanceSpec;
+  secrets?: SecretValues;
 }
 
 export interface PullOptions {
@@ -77,9 +80,11 @@ export type OpenDriver = (context: DriverContext) => Promise<Driver>;
 export const STOP_GRACE_SECONDS = 3;
 
 /** The environment of an instance: the service's own, and where to listen. */
-export function environmentOf({ id, address, spec }: Launch): Record<string, string> {
+export function environmentOf(launch: Launch): Record<string, string> {
+  const { id, address, spec } = launch;
   return {
     ...spec.env,
+    ...secretEnvOf(launch),
     EDGETIDE_INSTANCE: id,
     EDGETIDE_SERVICE: spec.service,
     EDGETIDE_BUILD: spec.build,

@@ -1,15 +1,16 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, closeSync, mkdirSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join, normalize } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, EdgetideError } from '../../model/errors.ts';
 import { ociArchitecture } from '../../model/image.ts';
 import type { ImageSource } from '../../model/instance.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
+import { filesOf } from '../configuration.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { LoopbackCounter } from '../connections/loopback-counter.ts';
 import {
@@ -82,12 +83,18 @@ class ProcessDriver implements Driver {
     // A stranger that listens on all addresses would otherwise pass this instance's probes.
     const setting = '`port` in the service. If that program is another instance, make it listen on $(HOST) alone';
     await checkPortIsFree({ who: 'The instance', address, port: spec.port, setting });
-    if (/^[^/]+\//.test(spec.command?.[0] ?? '')) {
-      const problem = `A process starts in an empty folder, where there is no ${spec.command?.[0]}.`;
+    const [program = ''] = spec.command ?? [];
+    if (/^[^/]+\//.test(program) && !Object.hasOwn(spec.files ?? {}, normalize(program))) {
+      const problem = `A process starts in a folder of its own, where there is no ${program}.`;
       throw new EdgetideError('invalid', problem, 'Give the program’s whole path.');
     }
     const cwd = join(this.#root, id, 'work');
-    mkdirSync(cwd, { recursive: true });
+    mkdirSync(cwd, { recursive: true, mode: 0o700 });
+    for (const { path, content, mode } of filesOf(launch)) {
+      mkdirSync(dirname(join(cwd, path)), { recursive: true });
+      writeFileSync(join(cwd, path), content);
+      chmodSync(join(cwd, path), mode);
+    }
     const { PATH = '', HOME = cwd, LANG = 'C.UTF-8' } = process.env;
     const env = { PATH, HOME, LANG, HOST: address, PORT: String(spec.port), ...environmentOf(launch) };
     const script = ['-c', RECORD_AND_RUN, join(this.#root, id, 'identity')];

@@ -2,6 +2,7 @@ import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
 import type { Route } from './route.ts';
+import { SECRET_ROUTES } from './secrets.ts';
 import { SERVICE_ROUTES } from './services.ts';
 import { STATUS_ROUTES } from './status.ts';
 
@@ -11,4 +12,5 @@ export const ROUTES: readonly Route[] = [
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
   ...REGISTRY_ROUTES,
+  ...SECRET_ROUTES,
 ];

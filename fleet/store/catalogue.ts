@@ -10,6 +10,14 @@ export interface ServiceEntry {
   revision: number;
   /** By build: what its tag meant when the service was applied. */
   images?: Record<string, ResolvedImage>;
+  /** The version of each secret that it names. */
+  secrets?: Record<string, string>;
+}
+
+export interface SecretEntry {
+  base64: string;
+  version: string;
+  changedAt: number;
 }
 
 export interface HostEntry extends HostAccess {
@@ -26,18 +34,23 @@ export interface Catalogue {
   readonly hosts: ReadonlyMap<string, HostEntry>;
   /** By host and port. */
   readonly registries: ReadonlyMap<string, RegistryAccess>;
+  readonly secrets: ReadonlyMap<string, SecretEntry>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
   deleteService(name: string): Promise<void>;
   putHost(host: HostEntry): Promise<void>;
   deleteHost(name: string): Promise<void>;
   putRegistry(name: string, access: RegistryAccess): Promise<void>;
   deleteRegistry(name: string): Promise<void>;
+  putSecret(name: string, secret: SecretEntry): Promise<void>;
+  deleteSecret(name: string): Promise<void>;
 }
 
 export class SqliteCatalogue implements Catalogue {
   readonly services: Map<string, ServiceEntry>;
   readonly hosts: Map<string, HostEntry>;
   readonly registries: Map<string, RegistryAccess>;
+  readonly secrets: Map<string, SecretEntry>;
+  readonly #secrets: JsonTable<SecretEntry>;
   readonly #database: DatabaseSync;
   readonly #registries: JsonTable<RegistryAccess>;
   readonly #services: JsonTable<ServiceEntry>;
@@ -48,12 +61,14 @@ export class SqliteCatalogue implements Catalogue {
     this.#services = new JsonTable(database, 'services');
     this.#hosts = new JsonTable(database, 'hosts');
     this.#registries = new JsonTable(database, 'registries');
+    this.#secrets = new JsonTable(database, 'secrets');
+    this.secrets = this.#secrets.all();
     this.registries = this.#registries.all();
     this.services = this.#services.all();
     this.hosts = this.#hosts.all();
   }
 
-  async putService({ service, images }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
+  async putService({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
     const entry = inTransaction(this.#database, () => {
       const added = this.#database
         .prepare(
@@ -61,7 +76,7 @@ export class SqliteCatalogue implements Catalogue {
            FROM revisions WHERE service = :name RETURNING revision`,
         )
         .get({ name: service.name, now, definition: JSON.stringify(service) });
-      const stored = { service, images, revision: Number(added?.revision) };
+      const stored = { service, images, secrets, revision: Number(added?.revision) };
       this.#services.set(service.name, stored);
       return stored;
     });
@@ -92,5 +107,15 @@ export class SqliteCatalogue implements Catalogue {
   async deleteRegistry(name: string): Promise<void> {
     this.#registries.delete(name);
     this.registries.delete(name);
+  }
+
+  async putSecret(name: string, secret: SecretEntry): Promise<void> {
+    this.#secrets.set(name, secret);
+    this.secrets.set(name, secret);
+  }
+
+  async deleteSecret(name: string): Promise<void> {
+    this.#secrets.delete(name);
+    this.secrets.delete(name);
   }
 }

@@ -26,6 +26,7 @@ export const MIGRATIONS: readonly string[] = [
      id TEXT PRIMARY KEY, service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, deploy TEXT NOT NULL) STRICT;
    CREATE INDEX deploys_by_service ON deploys (service, site);`,
   jsonTableSql('ssh_keys'),
+  jsonTableSql('secrets'),
 ];
 
 export class Store {

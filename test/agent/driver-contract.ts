@@ -9,7 +9,9 @@ const never = new AbortController().signal;
  * What every driver must do. `setting()` gives:
  * - `open(agent)`: the driver of the agent so named, as after that agent's restart;
  * - `serving`: a spec that prints its GREETING and then serves HTTP; `crashing`: one that prints "boom" and exits with 3;
- * - `answers(launch)`, `connect(launch)` (resolves to a function that hangs up) and `kill(launch)`, all from outside.
+ * - `answers(launch)`, `connect(launch)` (resolves to a function that hangs up, unless it has) and `kill(launch)`, all
+ *   from outside;
+ * - `uncounted`, on a host that lacks what counting connections needs.
  */
 export function driverContract(name, setting) {
   let launches = 0;
@@ -87,14 +89,19 @@ export function driverContract(name, setting) {
     assert.deepEqual(await restarted.list(), []);
   });
 
-  test(`${name}: a client shows in an instance's traffic`, async (t) => {
+  test(`${name}: a client shows in an instance's traffic, and is counted once`, async (t) => {
     const { driver, launch } = await serve(t);
-    const before = await driver.traffic(launch);
+    t.after(() => driver.countConnections([]));
+    const count = async () => (await driver.countConnections([launch])).get(launch.id);
+    await until('the first visit has ended', async () => !(await count())?.open);
+    const [before, counted] = [await driver.traffic(launch), await count()];
     const hangUp = await setting().connect(launch);
     if ('bytes' in before)
       await until('bytes have moved', async () => (await driver.traffic(launch)).bytes > before.bytes);
     else await until('one is open', async () => (await driver.traffic(launch)).connections === 1);
-    await hangUp();
-    await until('none is open', async () => !(await driver.traffic(launch)).connections);
+    if (hangUp) await until('it counts as open', async () => (await count()).open === 1);
+    await hangUp?.();
+    await until('none is open', async () => !(await driver.traffic(launch)).connections && !(await count())?.open);
+    assert.equal((await count())?.accepted, setting().uncounted ? undefined : counted.accepted + 1);
   });
 }

@@ -76,7 +76,7 @@ for (const [flavour, given, cause] of [
     assert.throws(() => boot(flavour, given), cause));
 }
 
-test('any value reaches a guest as one word, or is refused', () => {
+test('any value reaches a guest as one word, or is refused', async () => {
   const wordsOf = (line) => line.match(/(?:"[^"]*"|[^\s"])+/g).map((word) => word.replaceAll('"', ''));
   const text = fc.string({ unit: fc.constantFrom(...'ab "\'\\\n=-]<&$é'), maxLength: 6 });
   const property = fc.property(text, text, (value, word) => {
@@ -87,10 +87,10 @@ test('any value reaches a guest as one word, or is refused', () => {
       assert.ok(error instanceof EdgetideError && (word === '' || /["'\\\né]/.test(value + word)), error);
     }
   });
-  fc.assert(property, { seed: 8, numRuns: 1000 });
+  await fc.assert(property, { seed: 8, numRuns: 1000 });
 });
 
-test('no text can add markup to a domain’s XML, or be changed by it', () => {
+test('no text can add markup to a domain’s XML, or be changed by it', async () => {
   const xmlWith = (text) => {
     const files = { kernel: text, initrd: text, disk: { path: text, readOnly: true }, consoleLog: text };
     const hardware = { domainType: 'qemu', machine: 'x86_64', mode: 'pv', memory: 2 ** 20, cpus: 1, mac: text };
@@ -105,17 +105,17 @@ test('no text can add markup to a domain’s XML, or be changed by it', () => {
       text,
     );
   });
-  fc.assert(property, { seed: 9 });
+  await fc.assert(property, { seed: 9 });
 });
 
-test('any bytes survive xenstore-write’s escapes, and are never an option', () => {
+test('any bytes survive xenstore-write’s escapes, and are never an option', async () => {
   const property = fc.property(fc.uint8Array(), (bytes) => {
     const written = xenstoreEscaped(Buffer.from(bytes));
     assert.match(written, /^(?!-)[ -~]*$/);
     const read = written.replace(/\\(\d{3})?/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
     assert.deepEqual(Buffer.from(read, 'latin1'), Buffer.from(bytes));
   });
-  fc.assert(property, { seed: 10, examples: [[new TextEncoder().encode('-s \\101')]] });
+  await fc.assert(property, { seed: 10, examples: [[new TextEncoder().encode('-s \\101')]] });
 });
 
 test('a misspelt name in a template is refused at the push', () => {

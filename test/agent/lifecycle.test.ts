@@ -20,7 +20,7 @@ function after(record, { goal, version, done, from }) {
   return afterResult(record, { from: from ?? record.stage, done, took: 1, reason: 'It broke.' }, 1);
 }
 
-test('in any order of commands and results, an instance keeps the rules of its life', () => {
+test('in any order of commands and results, an instance keeps the rules of its life', async () => {
   const property = fc.property(fc.array(happening, { maxLength: 40, size: 'max' }), (happenings) => {
     let record = { ...createRecord('web-1', readyCommand(), 0), address: '10.0.0.2' };
     for (const event of happenings) {
@@ -47,7 +47,7 @@ test('in any order of commands and results, an instance keeps the rules of its l
     for (let step = 0; step < 2; step++) record = after(record, { done: true });
     assert.equal(record.stage, 'gone', 'a remove always gets through');
   });
-  fc.assert(property, { seed: 6, numRuns: 1000 });
+  await fc.assert(property, { seed: 6, numRuns: 1000 });
 });
 
 const subnet = { cidr: '10.0.0.0/29', addresses: ['10.0.0.2', '10.0.0.3'] };

@@ -54,11 +54,30 @@ test('first places follow the weights exactly, however often the table is set', 
         rotation.update(weights);
         return rotation.next(limit);
       });
-      for (const answer of answers) assert.equal(new Set(answer).size, Math.min(limit, list.length));
+      for (const answer of answers) assert.ok(new Set(answer).size === answer.length && answer.length <= limit);
       assert.deepEqual(tally(answers.flatMap((answer) => answer.slice(0, 1))), weights);
     }
   });
   await fc.assert(property, { seed, numRuns: 100 });
+});
+
+test('behind a cache, which spreads its clients evenly over an answer, no address gets over twice its weight', async () => {
+  const weightLists = fc.array(fc.oneof(fc.constant(1), fc.integer({ min: 1, max: 30 })), {
+    minLength: 1,
+    maxLength: 3,
+  });
+  const property = fc.property(weightLists, (list) => {
+    const rotation = new Rotation();
+    rotation.update(new Map(list.map((weight, index) => [String(index), weight])));
+    const served = list.map(() => 0);
+    for (let turn = list.reduce((sum, weight) => sum + weight) * 10; turn > 0; turn--) {
+      const answer = rotation.next(8);
+      for (const address of answer) served[address] += 0.1 / answer.length;
+    }
+    for (const [index, weight] of list.entries())
+      assert.ok(served[index] <= 2 * weight, `${served[index]} for ${weight}`);
+  });
+  await fc.assert(property, { seed, numRuns: 500 });
 });
 
 test('equal addresses are listed about equally often when an answer cannot hold them all', async () => {

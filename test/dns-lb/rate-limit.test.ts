@@ -13,7 +13,7 @@ const SEEDED = { seed: 53, numRuns: 200 };
 const CLIENT = '198.51.100.7';
 const repeat = (count, act) => Array.from({ length: count }, (_, index) => act(index));
 
-test('two addresses are one network exactly when they share a /24 or a /56', () => {
+test('two addresses are one network exactly when they share a /24 or a /56', async () => {
   // Mostly zeros, so that "::" falls everywhere.
   const byte = fc.constantFrom(0, 0, 0, 0, 0, 1, 16, 255);
   for (const [length, prefix] of [
@@ -25,13 +25,13 @@ test('two addresses are one network exactly when they share a /24 or a /56', () 
       const [a, b] = [first, first.with(at, value)].map((list) => ipaddr.fromByteArray(list));
       assert.equal(networkOf(a.toString()) === networkOf(b.toString()), a.match(b, prefix), `${a} ${b}`);
     });
-    fc.assert(property, { ...SEEDED, numRuns: 2000 });
+    await fc.assert(property, { ...SEEDED, numRuns: 2000 });
   }
   assert.notEqual(networkOf('::ffff:192.0.2.1'), networkOf('::ffff:192.0.3.1'));
   assert.equal(networkOf('fe80::1%eth0.5'), networkOf('fe80::2%eth0.5'));
 });
 
-test('however queries are spaced, a network gets no more than the rate and the burst', () => {
+test('however queries are spaced, a network gets no more than the rate and the burst', async () => {
   const gaps = fc.array(fc.nat(40), { minLength: 200, maxLength: 600 });
   const property = fc.property(fc.integer({ min: 1, max: 30 }), gaps, (rate, waits) => {
     const limiter = new RateLimiter(1);
@@ -43,10 +43,10 @@ test('however queries are spaced, a network gets no more than the rate and the b
     }
     assert.equal(answered + limiter.limited.slipped + limiter.limited.dropped, waits.length);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-test('a resolver within the rate is always answered, and one within five times the rate is never dropped', () => {
+test('a resolver within the rate is always answered, and one within five times the rate is never dropped', async () => {
   const property = fc.property(fc.integer({ min: 1, max: 50 }), (rate) => {
     const verdicts = (pace) => {
       const limiter = new RateLimiter(1);
@@ -55,7 +55,7 @@ test('a resolver within the rate is always answered, and one within five times t
     assert.deepEqual(verdicts(rate), new Set(['answer']));
     assert.deepEqual(verdicts(rate * (1 + SLIPS_PER_ANSWER)), new Set(['answer', 'slip']));
   });
-  fc.assert(property, { ...SEEDED, numRuns: 20 });
+  await fc.assert(property, { ...SEEDED, numRuns: 20 });
 });
 
 test('a flood costs no other network or kind of reply anything, spares loopback, and is soon forgotten', () => {

@@ -49,7 +49,7 @@ test('an old release serves until its replacement is ready', () => {
   assert.deepEqual(planFor({ count: 1 }, [old, instance('b', 'ready')]).remove, [old]);
 });
 
-test('from any standing, plans reach the target and never take the ready count below it', () => {
+test('from any standing, plans reach the target and never take the ready count below it', async () => {
   const anyInstance = fc.tuple(
     fc.constantFrom('a', 'b', 'c'),
     fc.constantFrom('starting', 'ready', 'ready', 'draining', 'failed'),
@@ -84,7 +84,7 @@ test('from any standing, plans reach the target and never take the ready count b
       );
     },
   );
-  fc.assert(property, { seed: 7, numRuns: 500 });
+  await fc.assert(property, { seed: 7, numRuns: 500 });
 });
 
 test('failed starts double the wait up to a minute, and then one instance is tried at a time', () => {

@@ -91,3 +91,20 @@ test('containers can have IPv6 addresses, and a restarted agent keeps its subnet
   assert.equal((await open('six')).subnet.cidr, 'fd00:78::/64');
   await assert.rejects(open('six', 'fd00:79::/64'), /cannot make the agent’s network.*remove the instances first/);
 });
+
+test('a container starts with its files and secrets in place, as they were given', async (t) => {
+  const driver = await open('first');
+  t.after(() => driver.remove('filled'));
+  const long = `/srv/${'deep/'.repeat(30)}naïve $(id).txt`;
+  const files = {
+    '/www/index.html': { text: 'mine' },
+    [long]: { text: '' },
+    '/run/key': { secret: 'key', mode: '0600', owner: 65_534 },
+  };
+  const script = `cat /www/index.html "$0"; od -An -tx1 /run/key; stat -c '%a %u' /run/key /www/index.html; echo "$WORD"`;
+  const spec = nginx({ files, secretEnv: { WORD: 'word' }, command: ['sh', '-c', script, long] });
+  const secrets = { key: 'AP8K', word: Buffer.from('a "b"').toString('base64') };
+  await driver.start({ id: 'filled', address: driver.subnet.addresses[100], spec, secrets });
+  await driver.exited('filled', t.signal);
+  assert.equal(await driver.logs('filled', 10), 'mine 00 ff 0a\n600 65534\n644 0\na "b"\n');
+});

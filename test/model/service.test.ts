@@ -85,6 +85,19 @@ for (const [fault, text, message] of [
     `${PROCESS}resources: {cpus: 1}`,
     /resources \(line 6\) cannot be honoured by the process runtime/,
   ],
+  ['a file that climbs', `${FILE}files: {/a/../b: x}`, /files.\/a\/..\/b \(line 6\) must be a path such as/],
+  ['a relative file in a container', `${FILE}files: {a: x}`, /files.a \(line 6\) must be a whole path/],
+  ['a whole path for a process', `${PROCESS}files: {/etc/a: x}`, /must be a path inside the process’s own folder/],
+  ['a file in a volume', `${FILE}files: {/data/a: x}\nvolumes: [data:/data/]`, /is inside the volume at \/data/],
+  ['a file in a file', `${FILE}files: {/a: x, /a/b: y}`, /is inside \/a, which is itself a file/],
+  ['a file with two contents', `${FILE}files: {/a: {text: x, secret: y}}`, /must be text, or a map with one of/],
+  ['a mode that is not octal', `${FILE}files: {/a: {text: x, mode: 999}}`, /mode \(line 6\) must be octal/],
+  ['a file for a domain', `${FILE.replace('docker', 'xen')}files: {a: x}`, /files .* cannot be honoured by the xen/],
+  [
+    'a secret for a domain',
+    `${FILE.replace('docker', 'xen')}env: {A: {secret: a}}`,
+    /env.A \(line 6\) cannot be a secret/,
+  ],
   ['a repeated key', `${FILE}port: 81`, /not valid YAML: Map keys must be unique \(line 6\)/],
   ['a tab for indentation', FILE.replace('  nginx', '\tnginx'), /not valid YAML: Tabs .*\(line 5\)/],
   ['two services', `${FILE}---\n${FILE}`, /holds 2 services/],
@@ -106,20 +119,20 @@ function assertParsedOrRefused(run) {
   assert.ok(buildsInUse(service)[0].runtime);
 }
 
-test('any damage to a file gives a clear refusal, or a service that survives storing', () => {
+test('any damage to a file gives a clear refusal, or a service that survives storing', async () => {
   const edit = fc.tuple(
     fc.nat(FILE.length),
     fc.nat(6),
     fc.string({ unit: fc.constantFrom(...'{}[]:,&*!-"\n a1#<'), maxLength: 4 }),
   );
   const damaged = ([at, cut, insert]) => FILE.slice(0, at) + insert + FILE.slice(at + cut);
-  fc.assert(
+  await fc.assert(
     fc.property(edit, (change) => assertParsedOrRefused(() => parse(damaged(change)))),
     { seed: 1, numRuns: 500 },
   );
 });
 
-test('any value in any field gives a clear refusal, or a service that survives storing', () => {
+test('any value in any field gives a clear refusal, or a service that survives storing', async () => {
   const field = fc.constantFrom(
     'name',
     'port',
@@ -128,12 +141,13 @@ test('any value in any field gives a clear refusal, or a service that survives s
     'health',
     'env',
     'command',
+    'files',
     'resources',
     'use',
     'builds',
   );
   const withValue = (name, value) => parse(stringify({ ...parse(FILE), [name]: value }));
-  fc.assert(
+  await fc.assert(
     fc.property(field, fc.jsonValue(), (name, value) => assertParsedOrRefused(() => withValue(name, value))),
     { seed: 2, numRuns: 400 },
   );

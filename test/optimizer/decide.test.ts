@@ -45,14 +45,14 @@ test('a base count on the core host is a floor', () => {
   assert.match(decision.reason, /Raised to the core base of 2\. Adds 2 on core\./);
 });
 
-test('demand that hovers 5% around a threshold for 60 intervals changes the count at most once', () => {
+test('demand that hovers 5% around a threshold for 60 intervals changes the count at most once', async () => {
   const hovering = fc.array(fc.double({ min: 95, max: 105, noNaN: true }), { minLength: 60, maxLength: 60 });
   const slowSwing = Array.from({ length: 60 }, (_, i) => 100 + 5 * Math.sin(i / 4));
   const property = fc.property(hovering, fc.constantFrom(5, 6), (forecasts, start) => {
     const series = [start, ...counts(forecasts, DAMPED, start)];
     assert.ok(series.filter((count, i) => i > 0 && count !== series[i - 1]).length <= 1);
   });
-  fc.assert(property, { seed: 3, examples: [[slowSwing, 5]] });
+  await fc.assert(property, { seed: 3, examples: [[slowSwing, 5]] });
 });
 
 test('demand that triples just after a scale-down grows the count at once', () => {
@@ -121,7 +121,7 @@ test('when hosts are full or lack the runtime, what fits starts and the decision
   assert.match(once(100, { hosts: [] }).reason, /5 cannot start: the fleet has no hosts/);
 });
 
-test('whatever a predictor sends, the count is whole, within the limits, never under need, and has a reason', () => {
+test('whatever a predictor sends, the count is whole, within the limits, never under need, and has a reason', async () => {
   const payloads = fc.array(fc.oneof(fc.double(), fc.nat(600), fc.anything()), { maxLength: 20 });
   const property = fc.property(payloads, fc.nat(40), (forecasts, start) => {
     const plain = counts(forecasts, {}, start);
@@ -130,7 +130,7 @@ test('whatever a predictor sends, the count is whole, within the limits, never u
       assert.match(once(forecasts[i]).reason, /needs \d+/);
     }
   });
-  fc.assert(property, { seed: 4 });
+  await fc.assert(property, { seed: 4 });
 });
 
 test('the tail of an average does not keep an idle service up, and a reason never rounds a need away', () => {

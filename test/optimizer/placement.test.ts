@@ -44,7 +44,7 @@ test('the core takes more when no edge can, and the edges stand in for a core th
   assert.deepEqual({ add, passedOver }, { add: ['a'], passedOver: ['core is not in the fleet'] });
 });
 
-test('a placement reaches the count or fills every host, overfills none, and is final', () => {
+test('a placement reaches the count or fills every host, overfills none, and is final', async () => {
   const hosts = fc.array(fc.tuple(fc.nat(5), fc.nat(5), fc.nat(4)), { maxLength: 5 });
   const core = fc.option(fc.record({ host: fc.constantFrom('h0', 'h9'), count: fc.nat(4) }), { nil: undefined });
   const property = fc.property(hosts, fc.nat(25), core, (rows, count, core) => {
@@ -63,5 +63,5 @@ test('a placement reaches the count or fills every host, overfills none, and is 
     const again = place({ count, core }, after);
     assert.deepEqual([again.add, again.remove], [[], []]);
   });
-  fc.assert(property, { seed: 5, numRuns: 500 });
+  await fc.assert(property, { seed: 5, numRuns: 500 });
 });

@@ -15,7 +15,7 @@ test('every service in the docs is valid', () => {
     [...text.matchAll(/```yaml\n(.*?)```/gs)].map(([, yaml]) => [yaml, path]),
   );
   assert.ok(examples.length > 0);
-  for (const [yaml, path] of examples) assert.ok(parseServiceFile(yaml, path).name);
+  for (const [yaml, path] of examples) assert.ok(parseServiceFile(yaml, path, () => '').name);
 });
 
 test('every link in the docs leads to a file', () => {

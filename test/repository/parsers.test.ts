@@ -20,13 +20,13 @@ test('a challenge is read whatever its case, quoting and company', () => {
   for (const header of [undefined, '', 'Negotiate', 'Bearer']) assert.equal(parseChallenge(header), undefined);
 });
 
-test('any quoted value survives in a challenge', () => {
+test('any quoted value survives in a challenge', async () => {
   const quoted = (text) => `"${text.replace(/["\\]/g, '\\$&')}"`;
   const property = fc.property(fc.string({ minLength: 1 }), fc.string(), (realm, scope) => {
     const challenge = parseChallenge(`Bearer scope=${quoted(scope)},realm=${quoted(realm)}`);
     assert.deepEqual(challenge, { scheme: 'bearer', realm, scope, service: undefined });
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
 test('the next page is the link marked next', () => {
@@ -35,7 +35,7 @@ test('the next page is the link marked next', () => {
   assert.equal(nextLink(undefined), undefined);
 });
 
-test('a manifest is refused unless each digest is only a digest and each size a size', () => {
+test('a manifest is refused unless each digest is only a digest and each size a size', async () => {
   const good = `sha256:${'0'.repeat(64)}`;
   const digest = fc.oneof(fc.constantFrom(good, `${good}\n`, `${good}/../x`, 'sha256:../x'), fc.jsonValue());
   const descriptor = fc.record({ mediaType: fc.string(), digest, size: fc.constantFrom(1, 2, -1, 0.5, 1e30, '1') });
@@ -44,7 +44,7 @@ test('a manifest is refused unless each digest is only a digest and each size a 
     if (config.digest === good && [1, 2].includes(config.size)) parse();
     else assert.throws(parse, EdgetideError);
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
 test('a document that is both a manifest and an index is refused', () => {
@@ -53,7 +53,7 @@ test('a document that is both a manifest and an index is refused', () => {
   assert.throws(() => parseManifest(both, 'web'), /not one image or one index/);
 });
 
-test('eviction frees enough, oldest first, and stops as soon as it has', () => {
+test('eviction frees enough, oldest first, and stops as soon as it has', async () => {
   const blobs = fc.array(
     fc.integer({ min: 1, max: 9 }).map((size) => ({ digest: String(size), size })),
     { maxLength: 3 },
@@ -73,7 +73,7 @@ test('eviction frees enough, oldest first, and stops as soon as it has', () => {
       if (isOlder && bytesOf([...kept, ...blobs]) > bytesOf(kept)) assert.ok(evicted.includes(key));
     }
   });
-  fc.assert(property, RUNS);
+  await fc.assert(property, RUNS);
 });
 
 test('sizes read well from bytes to gibibytes', () => {

@@ -56,7 +56,7 @@ test('a registry’s name is spelled as in a reference, or refused if no referen
   assert.throws(() => parseRegistryName('r.example/web'), /not a host/);
 });
 
-test('any text is either refused, or means the same when written out and stays within its URL', () => {
+test('any text is either refused, or means the same when written out and stays within its URL', async () => {
   const pieces = ['a', 'B', '0', '.', '..', '/', '/', ':', '-', '_', '@', '%2e', '?', '\n', 'r.example', 'web', digest];
   const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 6 }).map((parts) => parts.join(''));
   const property = fc.property(fc.constantFrom('', 'r.example/', 'localhost:1/w'), texts, (start, rest) => {
@@ -71,5 +71,5 @@ test('any text is either refused, or means the same when written out and stays w
     const path = `/v2/${reference.repository}/manifests/${reference.digest ?? reference.tag}`;
     assert.equal(new URL(`https://${reference.registry}${path}`).pathname, path);
   });
-  fc.assert(property, { seed: 31, numRuns: 5000 });
+  await fc.assert(property, { seed: 31, numRuns: 5000 });
 });

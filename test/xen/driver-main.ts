@@ -23,7 +23,7 @@ console.log(JSON.stringify({ started: true }));
 createInterface({ input: process.stdin }).on('line', (line) => {
   const call = JSON.parse(line);
   answer(call).then(
-    (result) => console.log(JSON.stringify({ id: call.id, result })),
+    (result) => console.log(JSON.stringify({ id: call.id, result: result instanceof Map ? [...result] : result })),
     (error) => console.log(JSON.stringify({ id: call.id, error: error.message })),
   );
 });

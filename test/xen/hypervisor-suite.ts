@@ -48,7 +48,9 @@ export function hypervisorSuite(hypervisor, startHost) {
       greeting: 'a b $(id) ;<d>&amp;',
       patience: PATIENCE,
       answers: async ({ address }) => (await site.get(address, '/', 3)) !== undefined,
-      connect: async ({ address }) => (await site.get(address)) && (() => undefined),
+      connect: async ({ address }) => void (await site.get(address)),
+      // This dom0 has no nft, which shows that an agent does without.
+      uncounted: hypervisor === 'xen',
       kill: async () => site.virsh('destroy', (await site.domains())[0]),
     };
   });
@@ -69,7 +71,9 @@ export function hypervisorSuite(hypervisor, startHost) {
     assert.deepEqual({ code, usable }, { code: 0, usable: [hypervisor] });
     const doubts = findings.filter(({ status }) => status !== 'ok').map(({ check }) => check);
     assert.deepEqual(
-      doubts.filter((check) => !['registry', 'qemu hypervisor', 'ping'].includes(check)),
+      doubts.filter(
+        (check) => !['registry', 'qemu hypervisor', 'ping', hypervisor === 'xen' && 'connections'].includes(check),
+      ),
       [],
     );
     const unfit = await doctor('--bridge', 'missing0');

@@ -28,6 +28,7 @@ export async function remoteDrivers(host, options, patience) {
         ...Object.fromEntries(METHODS.map((method) => [method, (...args) => call(driver, method, args)])),
         subnet,
         pull: (spec) => call(driver, 'pull', [spec]),
+        countConnections: async (listeners) => new Map(await call(driver, 'countConnections', [listeners])),
         exited: (id, signal) => call(driver, 'exited', [id], signal),
       };
     },

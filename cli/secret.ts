@@ -1,0 +1,58 @@
+import { Command } from 'commander';
+import { checkSecretSize, LARGEST_SECRET_BYTES } from '../model/secret.ts';
+import { askUnseen } from './support/ask-secret.ts';
+import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
+import { report, table } from './support/output.ts';
+import { readFileUpTo, readUpTo } from './support/read-input.ts';
+
+interface SetOptions extends ClientOptions {
+  file?: string;
+}
+
+export function secretCommand(): Command {
+  const set = clientCommand('set', 'store a value that services can name; it is asked for, or read from a pipe')
+    .argument('<name>')
+    .option('--file <file>', 'take this file’s exact bytes')
+    .action(setSecret);
+  const list = clientCommand('ls', 'list the secrets, without their values').action(listSecrets);
+  const remove = clientCommand('rm', 'forget a secret that no service uses')
+    .argument('<name>')
+    .action(async (name: string, options: ClientOptions) => {
+      report(options, await clientOf(options).deleteSecret(name), `${name} is removed.`);
+    });
+  return new Command('secret')
+    .description('set, list and remove secrets')
+    .addCommand(set)
+    .addCommand(list)
+    .addCommand(remove);
+}
+
+async function readValue({ file }: SetOptions): Promise<Buffer> {
+  if (file !== undefined) return readFileUpTo(file, LARGEST_SECRET_BYTES);
+  if (process.stdin.isTTY) return Buffer.from(await askUnseen('Value: '));
+  const piped = await readUpTo(process.stdin, LARGEST_SECRET_BYTES + 2);
+  // The line end that `echo` adds is no part of a password, but that of a longer text stays.
+  const [, line] = /^([^\0\r\n]*)\r?\n$/.exec(piped.toString('latin1')) ?? [];
+  return piped.subarray(0, line?.length);
+}
+
+async function setSecret(name: string, options: SetOptions): Promise<void> {
+  const client = clientOf(options);
+  const value = await readValue(options);
+  checkSecretSize(value.length);
+  const stored = await client.setSecret(name, value);
+  const users =
+    stored.usedBy.length > 0 ? ` New instances of ${stored.usedBy.join(' and ')} are starting with it.` : '';
+  report(options, stored, stored.changed ? `${name} is set.${users}` : `${name} is unchanged.`);
+}
+
+async function listSecrets(options: ClientOptions): Promise<void> {
+  const { secrets } = await clientOf(options).secrets();
+  const rows = secrets.map(({ name, changedAt, usedBy }) => [
+    name,
+    new Date(changedAt).toISOString().replace(/\.\d+/, ''),
+    usedBy.join(', ') || '-',
+  ]);
+  const none = 'No secrets. Add one with `edgetide secret set NAME`.';
+  report(options, { secrets }, rows.length > 0 ? table([['SECRET', 'CHANGED', 'USED BY'], ...rows]) : none);
+}

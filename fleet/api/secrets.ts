@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { deletedSchema } from '../../model/api-answers.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { nameSchema } from '../../model/fields.ts';
+import { checkSecretSize, secretBodySchema, secretInfoSchema } from '../../model/secret.ts';
+import { validate } from '../../model/validate.ts';
+import { type Route, route } from './route.ts';
+
+function checkName(name: string): string {
+  return validate(nameSchema, name, { name: 'The secret’s name', remedy: 'Choose one such as db-password.' });
+}
+
+export const SECRET_ROUTES: Route[] = [
+  route({
+    id: 'listSecrets',
+    method: 'get',
+    path: '/secrets',
+    summary: 'The secrets’ names, and the services that use them',
+    answer: z.object({ secrets: z.array(secretInfoSchema) }),
+    handle: ({ fleet }) => ({ secrets: fleet.secrets.list() }),
+  }),
+  route({
+    id: 'setSecret',
+    method: 'put',
+    path: '/secrets/:name',
+    summary: 'Store a secret, which no route gives back, and roll the services that use it',
+    body: secretBodySchema,
+    answer: secretInfoSchema.extend({ changed: z.boolean() }),
+    handle({ fleet, name, body }) {
+      // The reason is left out, since it could quote the value.
+      const given = secretBodySchema.safeParse(body).data;
+      if (!given) throw new EdgetideError('invalid', 'The secret is not valid.', 'Send {text} or {base64}.');
+      const value = 'text' in given ? Buffer.from(given.text) : Buffer.from(given.base64, 'base64');
+      checkSecretSize(value.length);
+      return fleet.secrets.set(checkName(name), value, Date.now());
+    },
+  }),
+  route({
+    id: 'deleteSecret',
+    method: 'delete',
+    path: '/secrets/:name',
+    summary: 'Forget a secret that no service uses',
+    answer: deletedSchema,
+    async handle({ fleet, name }) {
+      await fleet.secrets.remove(checkName(name));
+      return { deleted: name };
+    },
+  }),
+];

@@ -1,0 +1,86 @@
+import { isUtf8 } from 'node:buffer';
+import { randomBytes } from 'node:crypto';
+import { secretsOf } from '../model/build.ts';
+import { EdgetideError } from '../model/errors.ts';
+import type { SecretInfo, SecretValues } from '../model/secret.ts';
+import { buildNamed, type Service } from '../model/service.ts';
+import type { Catalogue, SecretEntry, ServiceEntry } from './store/catalogue.ts';
+
+/** Each secret that the service names, and whether an environment variable has to hold it. */
+function usesIn(service: Service): { name: string; inEnv: boolean }[] {
+  return Object.keys(service.builds).flatMap((name) => secretsOf(buildNamed(service, name)));
+}
+
+function checkUse(service: Service, name: string, { base64 }: Pick<SecretEntry, 'base64'>): void {
+  const value = Buffer.from(base64, 'base64');
+  if (!usesIn(service).some((use) => use.name === name && use.inEnv) || (isUtf8(value) && !value.includes(0))) return;
+  const problem = `${service.name} puts the secret ${name} in its environment, which can hold only text.`;
+  throw new EdgetideError('invalid', problem, 'Give it text in UTF-8, or name it under `files`.');
+}
+
+/** The version of each secret that the service names, so that a new value makes a new release. */
+export function pinSecrets(service: Service, secrets: Catalogue['secrets']): ServiceEntry['secrets'] {
+  const pins = usesIn(service).map(({ name }) => {
+    const secret = secrets.get(name);
+    if (!secret) {
+      throw new EdgetideError('invalid', `There is no secret ${name}.`, `Run \`edgetide secret set ${name}\` first.`);
+    }
+    checkUse(service, name, secret);
+    return [name, secret.version];
+  });
+  return pins.length > 0 ? Object.fromEntries(pins) : undefined;
+}
+
+export function secretValues(names: readonly string[], secrets: Catalogue['secrets']): SecretValues | undefined {
+  const known = names.flatMap((name) => (secrets.has(name) ? [[name, secrets.get(name)?.base64]] : []));
+  return names.length > 0 ? Object.fromEntries(known) : undefined;
+}
+
+/** Values go in, and come out only in the command that starts an instance. */
+export class Secrets {
+  readonly #catalogue: Catalogue;
+  readonly #onRelease: (service: string) => void;
+
+  constructor(catalogue: Catalogue, onRelease: (service: string) => void) {
+    this.#catalogue = catalogue;
+    this.#onRelease = onRelease;
+  }
+
+  list(): SecretInfo[] {
+    const all = [...this.#catalogue.secrets].sort(([a], [b]) => (a < b ? -1 : 1));
+    return all.map(([name, { changedAt }]) => ({ name, changedAt, usedBy: this.#usedBy(name) }));
+  }
+
+  /** The services that use it are rolled over to the new value, as after an apply. */
+  async set(name: string, value: Buffer, now: number): Promise<SecretInfo & { changed: boolean }> {
+    const catalogue = this.#catalogue;
+    const base64 = value.toString('base64');
+    for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
+    const before = catalogue.secrets.get(name);
+    // Random, since a digest of the value would let whoever sees a release test guesses against it.
+    const entry =
+      before?.base64 === base64 ? before : { base64, version: randomBytes(8).toString('hex'), changedAt: now };
+    await catalogue.putSecret(name, entry);
+    for (const user of this.#usedBy(name)) {
+      const current = catalogue.services.get(user);
+      if (!current || current.secrets?.[name] === entry.version) continue;
+      await catalogue.putService({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) }, now);
+      this.#onRelease(user);
+    }
+    return { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
+  }
+
+  async remove(name: string): Promise<void> {
+    if (!this.#catalogue.secrets.has(name)) {
+      throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
+    }
+    const users = this.#usedBy(name).join(' and ');
+    if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
+    await this.#catalogue.deleteSecret(name);
+  }
+
+  #usedBy(name: string): string[] {
+    const users = [...this.#catalogue.services].filter(([, { secrets = {} }]) => Object.hasOwn(secrets, name));
+    return users.map(([service]) => service).sort();
+  }
+}

@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { EdgetideError } from './errors.ts';
+import { nameSchema } from './fields.ts';
+
+export const LARGEST_SECRET_BYTES: number = 64 * 1024;
+/** Of one build. They travel with the command that starts an instance, whose size has a limit. */
+export const MOST_SECRETS = 16;
+
+export const secretReferenceSchema = z.strictObject({ secret: nameSchema });
+export type SecretReference = z.output<typeof secretReferenceSchema>;
+
+/** By name, in base64. */
+export const secretValuesSchema = z.record(z.string(), z.base64());
+export type SecretValues = z.output<typeof secretValuesSchema>;
+
+export const secretBodySchema = z.union([z.strictObject({ text: z.string() }), z.strictObject({ base64: z.base64() })]);
+
+/** All that is ever told of a secret. */
+export const secretInfoSchema = z.object({ name: z.string(), changedAt: z.number(), usedBy: z.array(z.string()) });
+export type SecretInfo = z.output<typeof secretInfoSchema>;
+
+export function checkSecretSize(bytes: number): void {
+  if (bytes === 0) throw new EdgetideError('invalid', 'The secret is empty.', 'Give it a value.');
+  if (bytes <= LARGEST_SECRET_BYTES) return;
+  const problem = `The secret is over the limit of ${LARGEST_SECRET_BYTES / 1024} KiB.`;
+  throw new EdgetideError('invalid', problem, 'Put large content in a volume, and only its key in a secret.');
+}
