@@ -8,16 +8,22 @@ import { doctorCommand } from './doctor.ts';
 import { forecastCommand } from './forecast.ts';
 import { hostCommand } from './host.ts';
 import { imageCommand } from './image.ts';
+import { loginCommand } from './login.ts';
 import { logsCommand } from './logs.ts';
 import { registryCommand } from './registry.ts';
 import { secretCommand } from './secret.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
+
 import { runProgram } from './support/run-program.ts';
+
+import { tokenCommand } from './token.ts';
 
 const COMMANDS = [
   demoCommand,
   startCommand,
+  loginCommand,
+  tokenCommand,
   agentCommand,
   hostCommand,
   applyCommand,

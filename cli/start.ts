@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
 import { DEFAULT_PORT } from '../model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
-import { defaultDataDir } from '../support/paths.ts';
+import { orchestratorDataDir } from './support/local-orchestrator.ts';
 import { portOption } from './support/options.ts';
 import { report, table } from './support/output.ts';
 import { stopRequested } from './support/stop-signal.ts';
@@ -11,6 +11,7 @@ interface StartFlags {
   dataDir: string;
   address?: string;
   port?: number;
+  tls?: boolean;
   zone?: string;
   dnsAddress?: string;
   dnsPort?: number;
@@ -23,9 +24,10 @@ interface StartFlags {
 export function startCommand(): Command {
   return new Command('start')
     .description('run the orchestrator: Node-RED, the name server and the API')
-    .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', defaultDataDir('orchestrator'))
+    .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', orchestratorDataDir())
     .option('--address <ip>', 'of the editor and API; any but loopback needs a login (default: 127.0.0.1)')
     .option('--port <port>', `of the editor and API (default: ${DEFAULT_PORT})`, portOption)
+    .option('--tls', 'serve HTTPS, with the data directory’s certificate.pem; one is made if there is none')
     .option('--zone <name>', `the DNS zone (default: ${DNS_DEFAULTS.zone})`)
     .option('--dns-address <ip>', `of the name server (default: ${DNS_DEFAULTS.address})`)
     .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
@@ -42,19 +44,21 @@ async function runStart(flags: StartFlags): Promise<void> {
   const { zone, dnsAddress: address, dnsPort: port, ttl, interval } = flags;
   const orchestrator = await startOrchestrator({
     dataDir: flags.dataDir,
+    tls: flags.tls,
     loop: 'loop',
     flowFile: 'flows.json',
     settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
     defaults: { interval, dns: { zone, address, port, ttl } },
   });
-  const { editorUrl, dashboardUrl, fleet } = orchestrator;
+  const { editorUrl, dashboardUrl, certificateFile, fleet } = orchestrator;
   const links = [
     ['Dashboard', dashboardUrl],
     ['Flow editor', editorUrl],
     ['Data', fleet.dataDir],
+    ...(certificateFile ? [['Certificate', certificateFile]] : []),
   ];
   const text = `\nEdgetide is running. Ctrl-C stops it, and leaves the instances running.\n\n${table(links, '  ')}\n`;
-  report(flags, { editorUrl, dashboardUrl }, text);
+  report(flags, { editorUrl, dashboardUrl, certificateFile }, text);
   await stop;
   await orchestrator.close();
 }

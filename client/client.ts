@@ -6,6 +6,7 @@ import type { RegistryAccess } from '../model/image.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Service } from '../model/service.ts';
 import { requestText } from '../support/http-request.ts';
+import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
 
 const ANSWER_LIMIT_MS = 30_000;
 
@@ -13,9 +14,10 @@ const ANSWER_LIMIT_MS = 30_000;
 export class Client {
   readonly #base: string;
   readonly #token: string | undefined;
+  readonly #trust: Trust;
 
   /** `url` is that of Node-RED's editor, with any path prefix. */
-  constructor(url: string, token?: string) {
+  constructor(url: string, token?: string, trust: Trust = {}) {
     const parsed = URL.parse(url);
     if (!parsed || !['http:', 'https:'].includes(parsed.protocol)) {
       throw new EdgetideError(
@@ -25,7 +27,12 @@ export class Client {
       );
     }
     this.#base = parsed.origin + parsed.pathname.replace(/\/+$/, '');
+    if (token && !/^[!-~]+$/.test(token)) {
+      throw new EdgetideError('invalid', 'The token holds a space or an unprintable character.', 'Copy it again.');
+    }
+    if (token) checkPrivacy(parsed, trust);
     this.#token = token;
+    this.#trust = trust;
   }
 
   status(): Promise<Status> {
@@ -89,11 +96,23 @@ export class Client {
   }
 
   async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-    const request = { method, body, token: this.#token, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) };
-    const { status, text } = await requestText(new URL(this.#base + API + path), request).catch((error: unknown) => {
+    const url = new URL(this.#base + API + path);
+    // Any body may hold a secret: a password, a host's token, a service's env.
+    if (body !== undefined) checkPrivacy(url, this.#trust);
+    const request = {
+      ...tlsOptions(this.#trust),
+      method,
+      body,
+      token: this.#token,
+      signal: AbortSignal.timeout(ANSWER_LIMIT_MS),
+    };
+    const { status, text } = await requestText(url, request).catch((error: unknown) => {
       const cause = request.signal.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error));
       const remedy = 'Start one with `edgetide start`, or give its address with --url.';
-      throw new EdgetideError('unavailable', `No orchestrator answers at ${this.#base} (${cause}).`, remedy);
+      throw (
+        distrust(error, this.#base) ??
+        new EdgetideError('unavailable', `No orchestrator answers at ${this.#base} (${cause}).`, remedy)
+      );
     });
     if (status < 300 && text.startsWith('{')) return JSON.parse(text);
     throw errorFromResponse(text) ?? this.#foreignAnswer(status);
@@ -102,7 +121,7 @@ export class Client {
   #foreignAnswer(status: number): EdgetideError {
     if (status === 401 || status === 403) {
       const problem = `The orchestrator ${this.#token ? 'does not allow this with that token' : 'needs a login'}.`;
-      const remedy = 'Set EDGETIDE_TOKEN to a token with enough permission; docs/running.md shows how to get one.';
+      const remedy = 'Set EDGETIDE_TOKEN to a token with enough permission; docs/access.md shows how to get one.';
       return new EdgetideError('unauthorized', problem, remedy);
     }
     const problem = `The server at ${this.#base} answered ${status}, and not as Edgetide does.`;

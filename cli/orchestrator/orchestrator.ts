@@ -2,23 +2,22 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer, type Server } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { resolve } from 'node:path';
-import express, { type Express } from 'express';
+import express from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
-import { refuseBadBody } from '../../fleet/api/mount.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
-import { API } from '../../model/api-wire.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
 import type { Defaults } from '../../nodes/common/settings.ts';
 import { followFlowState } from '../../nodes/fleet/flow-state.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { hostAndPort, isLoopback } from '../../support/addresses.ts';
 import { checkPortIsFree, listen } from '../../support/listen.ts';
-import { basicGuard, checkExposure, dashboardSettings } from './access.ts';
+import { announceOrchestrator } from '../support/local-orchestrator.ts';
+import { prepareAccess } from './access/access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
-import { refuseForeignPages } from './same-origin.ts';
 import { loadSettings, type Settings } from './settings.ts';
+import { certificateOf, loadTls } from './tls.ts';
 
 export interface OrchestratorOptions {
   dataDir: string;
@@ -28,14 +27,19 @@ export interface OrchestratorOptions {
   /** These win over the settings files, where they are defined. */
   settings: Partial<Settings>;
   defaults: Defaults;
+  /** Serve HTTPS with the data directory's certificate, unless the settings have their own. */
+  tls?: boolean;
 }
 
 export interface Orchestrator {
   fleet: Fleet;
   editorUrl: string;
   dashboardUrl: string;
+  certificateFile?: string;
   close(): Promise<void>;
 }
+
+const EVERY_ADDRESS = ['0.0.0.0', '::'];
 
 function defined<Values extends object>(values: Values | undefined): Partial<Values> {
   return Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as Partial<Values>;
@@ -47,40 +51,50 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const settings = { ...(await loadSettings(dataDir)), ...defined(options.settings) } as Settings;
   const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
   const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);
-  const edgetide = { dataDir, interval, dns };
+  const edgetide = { ...settings.edgetide, dataDir, interval, dns };
   const flowFile = resolve(dataDir, options.flowFile);
   const attempt = { who: 'The editor', address: settings.uiHost, port: settings.uiPort, setting: '--port' };
-  checkExposure(settings, dataDir);
+  const access = prepareAccess(settings, dataDir);
   await checkPortIsFree(attempt);
   await checkDnsPorts(flowFile, options.loop, edgetide);
 
   const app = express().disable('x-powered-by');
-  const tls = typeof settings.https === 'function' ? await settings.https() : settings.https;
-  const server: Server = tls ? createHttpsServer(tls, app) : createHttpServer(app);
-  if (!settings.adminAuth) refuseForeignPages(server);
+  const tls = await loadTls(settings, dataDir, options.tls);
+  const server: Server = tls ? createHttpsServer(tls.options, app) : createHttpServer(app);
   const fleet = takeFleet(dataDir, 'command');
   fleet.interval = interval;
   if (!existsSync(flowFile)) writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop), null, 2));
 
-  RED.init(server, {
+  access.initNodeRed(server, app, {
     ...settings,
     userDir: dataDir,
     flowFile,
     edgetide,
-    dashboard: dashboardSettings(settings),
-  } as never);
+    https: tls?.options,
+  });
   // A promise that a function node drops must not take DNS down with it.
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
-  mount(app, settings);
   const flowTrouble = followFlowState(RED.events);
   await startFlows();
   if (flowTrouble()) console.error(flowTrouble());
-  const origin = `${tls ? 'https' : 'http'}://${hostAndPort(settings.uiHost, await listen(server, attempt))}`;
+  const port = await listen(server, attempt);
+  const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
+  const origin = originAt(settings.uiHost);
+  if (!tls && !isLoopback(settings.uiHost)) console.error(inTheClear(origin));
+  const url =
+    originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost) + settings.httpAdminRoot;
+  const withdraw = announceOrchestrator(dataDir, {
+    url,
+    token: access.localToken,
+    certificate: tls && certificateOf(tls),
+  });
   return {
     fleet,
     editorUrl: origin + settings.httpAdminRoot,
     dashboardUrl: `${origin}${settings.httpNodeRoot}dashboard/overview`,
+    certificateFile: tls?.certificateFile,
     async close(): Promise<void> {
+      withdraw();
       server.close().closeAllConnections();
       await RED.stop();
       await fleets().closeAll();
@@ -88,15 +102,9 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   };
 }
 
-function mount(app: Express, { httpAdminRoot, httpNodeRoot, httpNodeAuth }: Settings): void {
-  app.use(httpAdminRoot, RED.httpAdmin);
-  app.use(httpAdminRoot + API.slice(1), refuseBadBody);
-  if (httpNodeAuth && 'user' in httpNodeAuth) {
-    app.use(httpNodeRoot, basicGuard([{ username: httpNodeAuth.user, password: httpNodeAuth.pass }]));
-  } else if (httpNodeAuth) {
-    app.use(httpNodeRoot, httpNodeAuth);
-  }
-  app.use(httpNodeRoot, RED.httpNode);
+function inTheClear(origin: string): string {
+  const remedy = 'Add --tls, unless the network is private or a proxy in front of it has TLS.';
+  return `Warning: ${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
 }
 
 /** `RED.start` resolves before the flows run. This waits until they do, or until Node-RED says why they will not. */

@@ -2,9 +2,19 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { RequestHandler } from 'express';
+import { z } from 'zod';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
+import { matching } from '../../model/fields.ts';
+import { validate } from '../../model/validate.ts';
 import type { Defaults } from '../../nodes/common/settings.ts';
 import { packagePath } from '../../support/paths.ts';
+import type { AdminAuth } from './access/admin-auth-directory.ts';
+import type { DashboardSettings } from './access/dashboard-guard.ts';
+
+const openingsSchema = z.object({
+  origins: z.array(matching(/^https?:\/\/[^/*\s]+\/?$/, 'must be like https://ops.example')).optional(),
+  publicPaths: z.array(matching(/^\//, 'must begin with a slash')).optional(),
+});
 
 /** The part of Node-RED's settings that this command acts on itself. */
 export interface Settings {
@@ -14,10 +24,11 @@ export interface Settings {
   httpNodeRoot: string;
   httpRoot?: string;
   https?: object | (() => object | Promise<object>);
-  adminAuth?: { users?: unknown; default?: unknown };
+  adminAuth?: AdminAuth;
   httpNodeAuth?: { user: string; pass: string } | RequestHandler | RequestHandler[];
-  dashboard?: object;
-  edgetide?: Defaults;
+  dashboard?: DashboardSettings;
+  ui?: DashboardSettings;
+  edgetide?: Defaults & { origins?: string[]; publicPaths?: string[] };
   [other: string]: unknown;
 }
 
@@ -46,6 +57,7 @@ export async function loadSettings(dataDir: string): Promise<Settings> {
     const remedy = 'Remove it, or install Edgetide’s nodes in a Node-RED of your own.';
     throw new EdgetideError('invalid', `${path} sets ${unsupported} in a way that this command cannot honour.`, remedy);
   }
+  validate(openingsSchema, own.edgetide ?? {}, { name: `The edgetide key of ${path}`, remedy: 'Correct it.' });
   const settings = { ...(await importSettings(packagePath('settings.js'))), ...own } as Settings;
   const root = (prefix = '/'): string => `/${prefix}/`.replace(/\/+/g, '/');
   const httpAdminRoot = root(own.httpAdminRoot ?? own.httpRoot);

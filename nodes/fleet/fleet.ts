@@ -6,9 +6,10 @@ import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
 import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
 import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { followFlowState } from './flow-state.ts';
+import { dashboardWarning, permitOf } from './guards.ts';
 
 export default function register(RED: NodeAPI): void {
-  mountApi(RED.httpAdmin, RED.auth.needsPermission, followFlowState(RED.events));
+  mountApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
   RED.events.on('flows:started', () => {
     sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
   });
@@ -26,6 +27,8 @@ export default function register(RED: NodeAPI): void {
       this.failure = error;
       this.error(messageOf(error));
     }
+    const warning = dashboardWarning(RED);
+    if (warning) this.warn(warning);
     const unsubscribe = this.fleet?.subscribe((event) => {
       if (event.type === 'fault') this.error(event.message);
     });

@@ -58,13 +58,15 @@ test('with a login and a path prefix', async (t) => {
     const basic = (login) => ({ authorization: `Basic ${btoa(login)}` });
     const socketGreeting = async (headers) => {
       const url = new URL('socket.io/?EIO=4&transport=polling', dashboardUrl);
-      url.searchParams.set('sid', JSON.parse((await (await fetch(url, { headers })).text()).slice(1)).sid);
+      const handshake = await fetch(url, { headers });
+      if (!handshake.ok) return handshake.status;
+      url.searchParams.set('sid', JSON.parse((await handshake.text()).slice(1)).sid);
       await fetch(url, { method: 'POST', headers, body: '40' });
       return (await (await fetch(url, { headers })).text()).slice(0, 2);
     };
     for (const [headers, status, greeting] of [
-      [{}, 401, '44'],
-      [basic('admin:wrong'), 401, '44'],
+      [{}, 401, 401],
+      [basic('admin:wrong'), 401, 401],
       [basic('viewer:secret'), 200, '40'],
     ]) {
       assert.equal((await fetch(dashboardUrl, { headers })).status, status);

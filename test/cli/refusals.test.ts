@@ -49,7 +49,7 @@ for (const [mistake, argsFor, message] of [
   [
     'an open address with no login',
     () => ['start', '--address', '0.0.0.0'],
-    /will not listen on 0\.0\.0\.0 without a login\. Set adminAuth/,
+    /will not listen on 0\.0\.0\.0 without a login\. Set one with `edgetide login set admin/,
   ],
   [
     'an orchestrator that is not there',

@@ -30,8 +30,9 @@ test('with no login, a page from elsewhere reaches no route or socket', async (t
   for (const headers of [
     { origin: 'https://elsewhere.example' },
     { origin: 'null' },
+    { 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': 'script' },
     { host: 'rebound.example:1880' },
   ]) {
-    assert.deepEqual(await outcomes(headers), [403, 403, 403, 'cut']);
+    assert.deepEqual(await outcomes(headers), [403, 403, 403, 403]);
   }
 });

@@ -1,0 +1,93 @@
+import type { IncomingMessage } from 'node:http';
+import { EdgetideError } from '../../../model/errors.ts';
+import { foreignPage } from '../../../nodes/fleet/same-origin.ts';
+import { cookieWith, tokenInCookie } from './cookie.ts';
+import type { Caller, Directory } from './directory.ts';
+import { isPartOfLogin, isUnder, plainPath } from './open-paths.ts';
+import type { PasswordDoor } from './password-door.ts';
+import { loginNeeded, Refusal, readOnlyRefusal } from './refusal.ts';
+
+export interface Policy {
+  directory: Directory;
+  door: PasswordDoor;
+  adminRoot: string;
+  origins: string[];
+  publicPaths: string[];
+  /** Where a hand-written adminAuth looks for a token, beside Authorization. */
+  tokenHeader?: string;
+  cookieKey(): Buffer;
+}
+
+export type Admission =
+  /** `cookie` is for the response to set. */
+  | { as: 'caller'; caller: Caller; isAnonymous?: boolean; cookie?: string }
+  /** Only as far as the admin server. */
+  | { as: 'logging-in' }
+  /** Only as far as the flows' own routes. */
+  | { as: 'public' };
+
+const STRANGER_BODY_BYTES = 4096;
+
+/** Decides from the headers alone how far a request may go, or throws a `Refusal`. */
+export async function admit(request: IncomingMessage, isSocket: boolean, policy: Policy): Promise<Admission> {
+  const anonymous = await policy.directory.anonymous();
+  const foreign = foreignPage(request, { origins: policy.origins, loopbackOnly: anonymous !== undefined });
+  const isLogin = !isSocket && isPartOfLogin(request, policy.adminRoot);
+  const isPublic = !isLogin && !isEditorSocket(request, policy) && isUnder(request, policy.publicPaths);
+  if (foreign && !isPublic) throw new Refusal(403, foreign);
+
+  const known = foreign ? undefined : await identify(request, policy, isPublic);
+  if (isPublic && (!known || known.caller.readOnly)) return { as: 'public' };
+  const admission = known ?? (anonymous && { as: 'caller', caller: anonymous, isAnonymous: true });
+  if (admission) {
+    if (isSocket && admission.caller.readOnly && !isViewingSocket(request, policy)) throw readOnlyRefusal();
+    return admission;
+  }
+  // A browser sends no credentials when it asks whether a listed site may make a call.
+  const isPreflight = !isSocket && request.method === 'OPTIONS' && 'access-control-request-method' in request.headers;
+  if (isLogin || isPreflight) {
+    checkStrangerBody(request);
+    return { as: 'logging-in' };
+  }
+  const hadToken = tokenOf(request, policy) !== undefined;
+  // The editor has a form of its own, which the browser's prompt would cover.
+  throw loginNeeded({ hadToken, prompt: !hadToken && !('node-red-api-version' in request.headers) });
+}
+
+function tokenOf({ headers }: IncomingMessage, { tokenHeader = '' }: Policy): string | undefined {
+  return /^Bearer (\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? headers[tokenHeader]?.toString();
+}
+
+async function identify(
+  request: IncomingMessage,
+  policy: Policy,
+  isPublic: boolean,
+): Promise<(Admission & { as: 'caller' }) | undefined> {
+  const kept = tokenInCookie(request, policy.cookieKey);
+  const token = tokenOf(request, policy);
+  const given = token ?? kept;
+  const caller = given === undefined ? undefined : await policy.directory.byToken(given);
+  if (caller) {
+    const isNewToEditor = token !== undefined && token !== kept && 'node-red-api-version' in request.headers;
+    return { as: 'caller', caller, cookie: isNewToEditor ? cookieWith(token, request, policy.cookieKey()) : undefined };
+  }
+  // On a public path, a password is meant for the flow or for httpNodeAuth, and is no guess at ours.
+  const user = isPublic ? undefined : await policy.door.tryBasic(request, performance.now());
+  return user && { as: 'caller', caller: user };
+}
+
+/** Any other socket is a `websocket in` node, where whatever is sent enters a flow. */
+function isViewingSocket(request: IncomingMessage, policy: Policy): boolean {
+  return isEditorSocket(request, policy) || plainPath(request)?.endsWith('/socket.io/') === true;
+}
+
+function isEditorSocket(request: IncomingMessage, { adminRoot }: Policy): boolean {
+  return plainPath(request) === `${adminRoot}comms`;
+}
+
+function checkStrangerBody({ headers }: IncomingMessage): void {
+  const isUnmeasured = 'transfer-encoding' in headers || 'content-encoding' in headers;
+  if (!isUnmeasured && Number(headers['content-length'] ?? 0) <= STRANGER_BODY_BYTES) return;
+  const problem = `Before logging in, a request may hold at most ${STRANGER_BODY_BYTES} bytes.`;
+  throw new Refusal(413, new EdgetideError('invalid', problem, 'Send less, uncompressed and with a Content-Length.'));
+}

@@ -1,0 +1,14 @@
+export interface Caller {
+  name: string;
+  readOnly: boolean;
+  /** False once what let this caller in has been revoked, changed or removed. */
+  isCurrent(): boolean;
+}
+
+/** Where logins come from. */
+export interface Directory {
+  byToken(token: string): Promise<Caller | undefined>;
+  byPassword(name: string, password: string): Promise<Caller | undefined>;
+  /** Whom a request without credentials counts as, if anyone. */
+  anonymous(): Promise<Caller | undefined>;
+}

@@ -1,0 +1,63 @@
+import type { Express, RequestHandler } from 'express';
+import { refuseBadBody } from '../../../fleet/api/mount.ts';
+import { API } from '../../../model/api-wire.ts';
+import type { Settings } from '../settings.ts';
+import { checkPassword } from './admin-auth-directory.ts';
+import type { Gate } from './gate.ts';
+import { isReading, isUnder } from './open-paths.ts';
+import { PasswordDoor } from './password-door.ts';
+import { loginNeeded, readOnlyRefusal, refuse } from './refusal.ts';
+
+export interface Apps {
+  /** The editor, the API and the metrics. */
+  admin: RequestHandler[];
+  /** The dashboard and `http in` nodes. */
+  flows: RequestHandler;
+}
+
+/** Lets each request go as far as the gate has admitted it. */
+export function mountBehindGate(app: Express, gate: Gate, { admin, flows }: Apps, settings: Settings): void {
+  const { httpAdminRoot, httpNodeRoot } = settings;
+  // Or Express would show strangers a stack trace for a path that it cannot decode.
+  app.set('env', 'production');
+  app.use((request, response, next) => {
+    const isHarmless = isReading(request) || request.method === 'OPTIONS' || isUnder(request, [`${httpAdminRoot}auth`]);
+    if (gate.callerOf(request)?.readOnly && !isHarmless) refuse(response, readOnlyRefusal());
+    else next();
+  });
+  for (const part of admin) {
+    app.use(httpAdminRoot, (request, response, next) =>
+      gate.admissionOf(request)?.as === 'public' ? next() : part(request, response, next),
+    );
+  }
+  app.use([httpAdminRoot + API.slice(1), `${httpAdminRoot}auth`], refuseBadBody);
+  app.use((request, response, next) => {
+    // A flow's route may match a path that was let through for the sake of logging in.
+    const admission = gate.admissionOf(request);
+    if (!admission || admission.as === 'logging-in') response.sendStatus(404);
+    else if (gate.callerOf(request)?.readOnly && !isReading(request)) refuse(response, readOnlyRefusal());
+    else next();
+  });
+  for (const guard of nodeGuards(settings)) {
+    app.use(httpNodeRoot, (request, response, next) => {
+      const admission = gate.admissionOf(request);
+      return admission?.as === 'caller' && !admission.isAnonymous ? next() : guard(request, response, next);
+    });
+  }
+  app.use(httpNodeRoot, flows);
+}
+
+/** Node-RED's `httpNodeAuth`, for those who have not logged in: a request has room for only one password. */
+function nodeGuards({ httpNodeAuth }: Settings): RequestHandler[] {
+  if (!httpNodeAuth || !('user' in httpNodeAuth)) return [httpNodeAuth ?? []].flat();
+  const users = { username: httpNodeAuth.user, password: httpNodeAuth.pass };
+  const door = new PasswordDoor((name, password) => checkPassword({ users }, name, password));
+  return [
+    (request, response, next) => {
+      door.tryBasic(request, performance.now()).then(
+        (caller) => (caller ? next() : refuse(response, loginNeeded({}))),
+        (error: unknown) => refuse(response, error),
+      );
+    },
+  ];
+}

@@ -1,0 +1,57 @@
+import { chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { z } from 'zod';
+import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+
+export interface FileFormat<Content> {
+  version: number;
+  schema: z.ZodType<Content>;
+  /** The remedy for a damaged file. */
+  repair: string;
+}
+
+/** Undefined if there is no such file. No error quotes the file, since it holds secrets. */
+export function readPrivateFile<Content>(path: string, format: FileFormat<Content>): Content | undefined {
+  let json: { version?: unknown } | undefined;
+  try {
+    json = JSON.parse(readFileSync(path, 'utf8'));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    if (codeOf(error)) throw unusable(path, error);
+  }
+  if (typeof json?.version === 'number' && json.version > format.version) {
+    const problem = `${path} has format ${json.version}, and this Edgetide reads up to ${format.version}.`;
+    throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');
+  }
+  const { data } = format.schema.safeParse(json);
+  if (data && json?.version === format.version) return data;
+  throw new EdgetideError('invalid', `${path} is damaged.`, format.repair);
+}
+
+export function writePrivateFile<Content>(path: string, { version }: FileFormat<Content>, content: Content): void {
+  writePrivateText(path, `${JSON.stringify({ version, ...content }, undefined, 2)}\n`);
+}
+
+/** With mode 600, and whole or not at all. */
+export function writePrivateText(path: string, text: string): void {
+  const draft = `${path}.${crypto.randomUUID()}`;
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    try {
+      writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
+      // Under sudo, the file is still for the account that owns the folder.
+      const { uid, gid } = statSync(dirname(path));
+      if (process.getuid?.() === 0 && uid !== 0) chownSync(draft, uid, gid);
+      renameSync(draft, path);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  } catch (error) {
+    throw unusable(path, error);
+  }
+}
+
+export function unusable(path: string, error: unknown): EdgetideError {
+  const remedy = 'Check its permissions and the free space.';
+  return new EdgetideError('unavailable', `Cannot use ${path}: ${messageOf(error)}.`, remedy);
+}

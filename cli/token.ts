@@ -1,0 +1,48 @@
+import { Command } from 'commander';
+import { EdgetideError } from '../model/errors.ts';
+import { changeAccounts, checkAccountName, readAccounts } from './orchestrator/access/accounts.ts';
+import { digestOf, newToken } from './orchestrator/access/hashes.ts';
+import {
+  type AccountFlags,
+  accountCommand,
+  checkNoAdminAuth,
+  listAccounts,
+  removeAccount,
+  roleOf,
+} from './support/account-commands.ts';
+import { report } from './support/output.ts';
+
+export function tokenCommand(): Command {
+  const create = accountCommand('create', 'make a token and print it, this once')
+    .argument('<name>', 'what it is for, such as prometheus')
+    .option('--read-only', 'may look at everything, and change nothing')
+    .action(createToken);
+  return new Command('token')
+    .description('make and revoke tokens for commands, scripts and Prometheus')
+    .addCommand(create)
+    .addCommand(accountCommand('ls', 'list the tokens').action((flags) => listAccounts('tokens', flags)))
+    .addCommand(accountCommand('revoke', 'end a token at once').argument('<name>').action(revokeToken));
+}
+
+async function createToken(name: string, flags: AccountFlags): Promise<void> {
+  checkAccountName(name);
+  await checkNoAdminAuth(flags.dataDir);
+  if (!readAccounts(flags.dataDir)) {
+    const problem = `There is no login in ${flags.dataDir}, so nothing asks for a token.`;
+    throw new EdgetideError('conflict', problem, 'Run `edgetide login set admin` first, or check --data-dir.');
+  }
+  const token = newToken();
+  const added = { name, readOnly: flags.readOnly ?? false, hash: digestOf(token), created: Date.now() };
+  await changeAccounts(flags.dataDir, ({ users, tokens }) => {
+    if (!tokens.some((other) => other.name === name)) return { users, tokens: [...tokens, added] };
+    throw new EdgetideError('conflict', `There is a token called ${name}.`, 'Revoke it, or choose another name.');
+  });
+  // The token alone, for EDGETIDE_TOKEN=$(edgetide token create NAME).
+  report(flags, { name, role: roleOf(added), token }, token);
+  if (process.stdout.isTTY && !flags.json) console.error('Put it in EDGETIDE_TOKEN. It cannot be shown again.');
+}
+
+async function revokeToken(name: string, flags: AccountFlags): Promise<void> {
+  await removeAccount('tokens', name, flags);
+  report(flags, { revoked: name }, `The token ${name} is revoked.`);
+}
