@@ -1,9 +1,13 @@
 // The entry of dist/agent.mjs: the one file that a host needs.
-import { agentCommand } from './agent.ts';
-import { doctorCommand } from './doctor.ts';
-import { runProgram } from './support/run-program.ts';
+import { setFlagsFromString } from 'node:v8';
 
 /** Filled in by the build, since the bundle has no package.json beside it. */
 declare const EDGETIDE_VERSION: string;
 
-void runProgram(EDGETIDE_VERSION, [agentCommand, doctorCommand]);
+// V8 otherwise keeps some 12 MB of spare heap from loading the code, so this comes before the imports.
+setFlagsFromString('--optimize-for-size');
+
+const { runProgram } = await import('./support/run-program.ts');
+const { agentCommand } = await import('./agent.ts');
+const { doctorCommand } = await import('./doctor.ts');
+await runProgram(EDGETIDE_VERSION, [agentCommand, doctorCommand]);

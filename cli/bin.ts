@@ -16,4 +16,7 @@ process.removeAllListeners('warning').on('warning', (warning) => {
   if (!warning.message.startsWith('SQLite is an experimental')) for (const print of printers) print(warning);
 });
 
-void import('./main.ts').then(({ main }) => main());
+// An agent stays in memory for months, so once built it runs from the bundle, which has only what it needs.
+if (process.argv[2] === 'agent' && import.meta.url.endsWith('.js'))
+  void import(new URL('../agent.mjs', import.meta.url).href);
+else void import('./main.ts').then(({ main }) => main());

@@ -32,7 +32,13 @@ export class Release {
   async stage(node: string, settings: Settings): Promise<void> {
     const folder = this.#folder;
     const flags = [`--data-dir=${AGENT_DATA_DIR}`, `--ready-file=${READY_FILE}`, ...argumentsOf(settings.flags)];
-    const run = sh`exec ${CURRENT_RELEASE}/node ${CURRENT_RELEASE}/agent.mjs agent ${flags} "$@"`;
+    // Node.js 22 calls node:sqlite experimental at every start.
+    const program = [
+      `${CURRENT_RELEASE}/node`,
+      '--disable-warning=ExperimentalWarning',
+      `${CURRENT_RELEASE}/agent.mjs`,
+    ];
+    const run = sh`exec ${program} agent ${flags} "$@"`;
     await this.#root.run('make the agent’s folder', sh`mkdir -p ${folder}`);
     await this.#root.upload(`${folder}/agent.mjs`, await readFile(packagePath('dist', 'agent.mjs')));
     await this.#root.upload(`${folder}/control`, await readFile(packagePath('dist', 'provision', 'control.sh')));

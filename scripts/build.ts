@@ -10,7 +10,7 @@ for (const folder of ['dist', 'examples']) rmSync(folder, { recursive: true, for
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 // `npm run typecheck` does the checking; an install only needs the output.
 execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
-for (const folder of ['dist/scripts', 'dist/bench']) rmSync(folder, { recursive: true });
+for (const folder of ['dist/scripts', 'dist/bench', 'dist/test']) rmSync(folder, { recursive: true, force: true });
 chmodSync('dist/cli/bin.js', 0o755);
 await bundleAgent('dist/agent.mjs');
 cpSync('provision/control.sh', 'dist/provision/control.sh');
