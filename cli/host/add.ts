@@ -6,7 +6,7 @@ import { nameSchema } from '../../model/fields.ts';
 import { validate } from '../../model/validate.ts';
 import type { AddedHost, HostRequest } from '../../provision/add-host.ts';
 import type { Flags } from '../../provision/settings.ts';
-import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
+import { withoutBrackets } from '../../support/addresses.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 import { doctorFlags, takeAgentFlags } from './agent-flags.ts';
@@ -51,7 +51,6 @@ export function addCommand(): Command {
   return command.action(async (target: string, options: AddOptions) => {
     const isUrl = /^https?:\/\//.test(target);
     refuseOtherFormsFlags(command, isUrl);
-    refuseClearText(options.url);
     const { host, address } = await (isUrl ? addByUrl(target, options) : addBySsh(target, options, flags));
     const routes = routesFor(host.info, address);
     const runtimes = host.info?.runtimes.map(({ name }) => name).join(' and ');
@@ -92,13 +91,6 @@ function refuseOtherFormsFlags(command: Command, isUrl: boolean): void {
   const problem = `${stray.long} is only for ${isUrl ? 'a host that is added over SSH' : 'an agent’s URL'}.`;
   const remedy = isUrl ? 'Leave it out, or give [user@]host.' : 'Leave it out, or give the URL with its https://.';
   throw new EdgetideError('invalid', problem, remedy);
-}
-
-function refuseClearText(orchestrator: string): void {
-  const url = URL.parse(orchestrator);
-  if (url?.protocol !== 'http:' || isLoopback(url.hostname)) return;
-  const remedy = 'Run this on the orchestrator’s machine, or reach it by https or through `ssh -L`.';
-  throw new EdgetideError('invalid', `Plain HTTP to ${url.host} would expose the agent’s token.`, remedy);
 }
 
 function hostKeys(text: string, earlier: string[] = []): string[] {
