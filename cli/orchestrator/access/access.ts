@@ -6,7 +6,7 @@ import { EdgetideError } from '../../../model/errors.ts';
 import { isLoopback } from '../../../support/addresses.ts';
 import { ownSettingsPath, type Settings } from '../settings.ts';
 import { accountsPath } from './accounts.ts';
-import { adminAuthDirectory } from './admin-auth-directory.ts';
+import { adminAuthDirectory, checkPassword } from './admin-auth-directory.ts';
 import { guardDashboard } from './dashboard-guard.ts';
 import type { Directory } from './directory.ts';
 import { Gate } from './gate.ts';
@@ -39,7 +39,10 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
   const tokenHeader = adminAuth?.tokenHeader?.toLowerCase();
   const cookieKey = (): Buffer => sessions.cookieKey();
   const adminRoot = settings.httpAdminRoot;
-  const gate = new Gate({ directory, door, adminRoot, origins, publicPaths, tokenHeader, cookieKey }, warn);
+  const gate = new Gate(
+    { directory, door, flowsDoor: flowsDoorOf(settings), adminRoot, origins, publicPaths, tokenHeader, cookieKey },
+    warn,
+  );
 
   return {
     localToken: own?.localToken,
@@ -62,6 +65,12 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
       mountBehindGate(app, gate, { admin, flows: RED.httpNode }, settings);
     },
   };
+}
+
+function flowsDoorOf({ httpNodeAuth }: Settings): PasswordDoor | undefined {
+  if (!httpNodeAuth || !('user' in httpNodeAuth)) return undefined;
+  const users = { username: httpNodeAuth.user, password: httpNodeAuth.pass };
+  return new PasswordDoor((name, password) => checkPassword({ users }, name, password));
 }
 
 /** Has the editor show its form, and Node-RED check permissions as ever. Passwords go to `loginRoutes`. */

@@ -4,6 +4,7 @@ import type { Caller, Directory } from './directory.ts';
 
 interface User {
   username?: string;
+  anonymous?: boolean;
   /** A bcrypt hash. */
   password?: string;
   permissions?: string | string[];
@@ -21,19 +22,26 @@ export interface AdminAuth {
 /** Logins as a hand-written `adminAuth` has them. `needsLogin` gives Node-RED's own check of a request. */
 export function adminAuthDirectory(adminAuth: AdminAuth, needsLogin: () => RequestHandler): Directory {
   // Node-RED keeps its sessions to itself, and offers only this middleware to ask about them.
-  function ask(headers: object): Promise<Caller | undefined> {
+  function ask(headers: object): Promise<User | undefined> {
     return new Promise((resolve) => {
       const request: { headers: object; user?: User; authInfo?: { scope: User['permissions'] } } = { headers };
       const refusal = { setHeader: () => undefined, status: () => refusal, end: () => resolve(undefined) };
       needsLogin()(request as never, refusal as never, () =>
-        resolve(request.user && callerOf({ ...request.user, permissions: request.authInfo?.scope })),
+        resolve(request.user && { ...request.user, permissions: request.authInfo?.scope }),
       );
     });
   }
   const customHeader = adminAuth.tokenHeader?.toLowerCase() ?? 'authorization';
   return {
-    anonymous: () => ask({}),
-    byToken: (token) => ask({ [customHeader]: token, authorization: `Bearer ${token}` }),
+    async anonymous(): Promise<Caller | undefined> {
+      const user = await ask({});
+      return user && callerOf(user);
+    },
+    async byToken(token: string): Promise<Caller | undefined> {
+      const user = await ask({ [customHeader]: token, authorization: `Bearer ${token}` });
+      // With adminAuth.default, Node-RED takes a wrong token for the anonymous user.
+      return user && !user.anonymous ? callerOf(user) : undefined;
+    },
     byPassword: (name, password) => checkPassword(adminAuth, name, password),
   };
 }

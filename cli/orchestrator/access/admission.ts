@@ -10,6 +10,8 @@ import { loginNeeded, Refusal, readOnlyRefusal } from './refusal.ts';
 export interface Policy {
   directory: Directory;
   door: PasswordDoor;
+  /** For `httpNodeAuth`, if that is a user and a password. */
+  flowsDoor?: PasswordDoor;
   adminRoot: string;
   origins: string[];
   publicPaths: string[];
@@ -34,9 +36,12 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
   const foreign = foreignPage(request, { origins: policy.origins, loopbackOnly: anonymous !== undefined });
   const isLogin = !isSocket && isPartOfLogin(request, policy.adminRoot);
   const isPublic = !isLogin && !isEditorSocket(request, policy) && isUnder(request, policy.publicPaths);
-  if (foreign && !isPublic) throw new Refusal(403, foreign);
+  // A browser would lend httpNodeAuth's password to another site as readily as ours.
+  if (foreign && (!isPublic || policy.flowsDoor)) throw new Refusal(403, foreign);
 
   const known = foreign ? undefined : await identify(request, policy, isPublic);
+  const isVisitor = !known && (isPublic || anonymous !== undefined);
+  if (isVisitor && isFlowSocket(request, isSocket, policy)) await checkFlowsPassword(request, policy);
   if (isPublic && (!known || known.caller.readOnly)) return { as: 'public' };
   const admission = known ?? (anonymous && { as: 'caller', caller: anonymous, isAnonymous: true });
   if (admission) {
@@ -83,6 +88,15 @@ function isViewingSocket(request: IncomingMessage, policy: Policy): boolean {
 
 function isEditorSocket(request: IncomingMessage, { adminRoot }: Policy): boolean {
   return plainPath(request) === `${adminRoot}comms`;
+}
+
+/** These never reach Express, where `httpNodeAuth` guards the rest. */
+function isFlowSocket(request: IncomingMessage, isSocket: boolean, policy: Policy): boolean {
+  return isSocket ? !isEditorSocket(request, policy) : (request.url ?? '').includes('/socket.io/');
+}
+
+export async function checkFlowsPassword(request: IncomingMessage, { flowsDoor }: Policy): Promise<void> {
+  if (flowsDoor && !(await flowsDoor.tryBasic(request, performance.now()))) throw loginNeeded({});
 }
 
 function checkStrangerBody({ headers }: IncomingMessage): void {

@@ -11,13 +11,13 @@ const RECHECK_MS = 1000;
 
 /** Stands before everything on the server, so whatever a node or a later release adds is closed until opened. */
 export class Gate {
-  readonly #policy: Policy;
+  readonly policy: Policy;
   readonly #warn: (text: string) => void;
   readonly #admissions = new WeakMap<IncomingMessage, Admission>();
   readonly #connections = new Map<ServerResponse | Duplex, Caller>();
 
   constructor(policy: Policy, warn: (text: string) => void) {
-    this.#policy = policy;
+    this.policy = policy;
     this.#warn = warn;
   }
 
@@ -49,7 +49,7 @@ export class Gate {
   }
 
   async #pass(request: IncomingMessage, reply: ServerResponse | Duplex, onward: () => void): Promise<void> {
-    const admission = await admit(request, !(reply instanceof ServerResponse), this.#policy);
+    const admission = await admit(request, !(reply instanceof ServerResponse), this.policy);
     if (request.socket.destroyed) return;
     this.#admissions.set(request, admission);
     if (admission.as === 'caller') {

@@ -2,11 +2,10 @@ import type { Express, RequestHandler } from 'express';
 import { refuseBadBody } from '../../../fleet/api/mount.ts';
 import { API } from '../../../model/api-wire.ts';
 import type { Settings } from '../settings.ts';
-import { checkPassword } from './admin-auth-directory.ts';
+import { checkFlowsPassword, type Policy } from './admission.ts';
 import type { Gate } from './gate.ts';
 import { isReading, isUnder } from './open-paths.ts';
-import { PasswordDoor } from './password-door.ts';
-import { loginNeeded, readOnlyRefusal, refuse } from './refusal.ts';
+import { readOnlyRefusal, refuse } from './refusal.ts';
 
 export interface Apps {
   /** The editor, the API and the metrics. */
@@ -38,7 +37,7 @@ export function mountBehindGate(app: Express, gate: Gate, { admin, flows }: Apps
     else if (gate.callerOf(request)?.readOnly && !isReading(request)) refuse(response, readOnlyRefusal());
     else next();
   });
-  for (const guard of nodeGuards(settings)) {
+  for (const guard of nodeGuards(settings, gate.policy)) {
     app.use(httpNodeRoot, (request, response, next) => {
       const admission = gate.admissionOf(request);
       return admission?.as === 'caller' && !admission.isAnonymous ? next() : guard(request, response, next);
@@ -48,16 +47,9 @@ export function mountBehindGate(app: Express, gate: Gate, { admin, flows }: Apps
 }
 
 /** Node-RED's `httpNodeAuth`, for those who have not logged in: a request has room for only one password. */
-function nodeGuards({ httpNodeAuth }: Settings): RequestHandler[] {
+function nodeGuards({ httpNodeAuth }: Settings, policy: Policy): RequestHandler[] {
   if (!httpNodeAuth || !('user' in httpNodeAuth)) return [httpNodeAuth ?? []].flat();
-  const users = { username: httpNodeAuth.user, password: httpNodeAuth.pass };
-  const door = new PasswordDoor((name, password) => checkPassword({ users }, name, password));
   return [
-    (request, response, next) => {
-      door.tryBasic(request, performance.now()).then(
-        (caller) => (caller ? next() : refuse(response, loginNeeded({}))),
-        (error: unknown) => refuse(response, error),
-      );
-    },
+    (request, response, next) => checkFlowsPassword(request, policy).then(next, (error) => refuse(response, error)),
   ];
 }

@@ -1,0 +1,3 @@
+import { everyRouteSuite } from './every-route-suite.ts';
+
+everyRouteSuite('', '');

@@ -1,0 +1,97 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as fc from 'fast-check';
+import { cookieWith, tokenInCookie } from '../../cli/orchestrator/access/cookie.ts';
+import { GuessBrake } from '../../cli/orchestrator/access/guess-brake.ts';
+import { digestOf } from '../../cli/orchestrator/access/hashes.ts';
+import { isPartOfLogin, isUnder } from '../../cli/orchestrator/access/open-paths.ts';
+import { PasswordDoor } from '../../cli/orchestrator/access/password-door.ts';
+import { SESSION_SECONDS, Sessions } from '../../cli/orchestrator/access/sessions.ts';
+import { foreignPage } from '../../nodes/fleet/same-origin.ts';
+import { scratchDir } from '../support/scratch.ts';
+
+const SEEDED = { seed: 401, numRuns: 200 };
+
+test('a client gets ten guesses and one a minute, whatever right passwords it mixes in', async () => {
+  const attempts = fc.array(fc.tuple(fc.nat(20_000), fc.boolean()), { minLength: 30, maxLength: 80 });
+  const property = fc.asyncProperty(attempts, async (steps) => {
+    let [now, guesses] = [0, 0];
+    const door = new PasswordDoor(async (name) => {
+      if (name === 'own') return { name };
+      guesses++;
+    });
+    for (const [index, [wait, isOwn]] of steps.entries()) {
+      now += wait;
+      await door.tryPassword(`2001:db8::${index}`, isOwn ? 'own' : 'admin', String(index), now).catch(() => {});
+      assert.ok(guesses <= 10 + now / 60_000);
+    }
+  });
+  await fc.assert(property, { ...SEEDED, numRuns: 50 });
+});
+
+test('many clients together get 100 guesses at one user, and a tab with an old password costs one', async () => {
+  let guesses = 0;
+  const door = new PasswordDoor(async () => void guesses++);
+  for (let n = 0; n < 50; n++) await door.tryPassword('192.0.2.1', 'ann', 'old password', 0);
+  assert.equal(guesses, 1);
+  for (let n = 0; n < 250; n++) await door.tryPassword(`198.51.100.${n}`, 'ann', 'guess', 0).catch(() => {});
+  assert.equal(guesses, 100);
+});
+
+test('the brake’s memory is bounded', () => {
+  const brake = new GuessBrake({ burst: 1, everyMs: 1000 });
+  for (let n = 0; n < 12_000; n++) brake.charge(String(n), 0);
+  assert.equal(brake.size, 10_000);
+});
+
+test('a session ends after a week, and a user keeps the newest 50', () => {
+  const [sessions, user] = [new Sessions(scratchDir()), { name: 'ann', hash: 'h' }];
+  const hashes = Array.from({ length: 51 }, () => digestOf(sessions.begin(user, 0)));
+  const live = (now) => hashes.filter((hash) => sessions.userOf(hash, [user], now));
+  assert.deepEqual(live(SESSION_SECONDS * 1000 - 1), hashes.slice(1));
+  assert.deepEqual(live(SESSION_SECONDS * 1000), []);
+});
+
+test('a cookie gives its token back only unchanged, and under its own key', () => {
+  const [key, headers] = [Buffer.alloc(32, 1), { host: 'edge:1880' }];
+  const read = (cookie, using = key) => tokenInCookie({ headers: { ...headers, cookie } }, () => using);
+  const property = fc.property(fc.string({ minLength: 1 }), fc.string(), (token, noise) => {
+    const [cookie] = cookieWith(token, { headers }, key).split(';');
+    assert.equal(read(`other=1; ${cookie}`), token);
+    assert.equal(read(cookie, Buffer.alloc(32, 2)), undefined);
+    assert.equal(read(cookie.slice(0, -2)), undefined);
+    assert.equal(read(`edgetide-1880=${noise}`), undefined);
+  });
+  fc.assert(property, SEEDED);
+});
+
+test('an open path stays open however it is resolved', () => {
+  const part = fc.constantFrom('red', 'open', 'flows', 'opener', '..', '%2e%2E', '.%2e', '..\\flows', '', 'x?/..');
+  const property = fc.property(fc.array(part, { maxLength: 5 }), (parts) => {
+    const request = { method: 'GET', url: `/edge/${parts.join('/')}` };
+    const { pathname } = new URL(request.url, 'http://host');
+    if (isPartOfLogin(request, '/edge/')) assert.match(pathname, /^\/edge\/($|red\/)/);
+    if (isUnder(request, ['/edge/open'])) assert.match(pathname, /^\/edge\/open($|\/)/);
+  });
+  fc.assert(property, { ...SEEDED, numRuns: 2000 });
+});
+
+const crossSite = (dest) => ({ 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': dest });
+for (const [title, headers, isRefused, method = 'GET'] of [
+  ['a link from another site', crossSite('document'), false],
+  ['a form on another site', { ...crossSite('document'), origin: 'https://elsewhere.example' }, true, 'POST'],
+  ['a frame in another site', crossSite('iframe'), true],
+  ['a frame in a listed site', { ...crossSite('iframe'), referer: 'https://ops.example/wall' }, false],
+  ['a page on another port', { origin: 'http://127.0.0.1:8080' }, true],
+  ['a listed proxy that keeps Host', { host: 'ops.example', origin: 'https://ops.example' }, false],
+  ['a listed proxy that changes Host', { origin: 'https://ops.example' }, false],
+  ['a name that points at loopback', { host: 'rebound.example', origin: 'http://rebound.example' }, true],
+]) {
+  test(`${title} is ${isRefused ? 'refused' : 'let through'}`, () => {
+    const request = { method, headers: { host: '127.0.0.1:1880', ...headers } };
+    assert.equal(
+      foreignPage(request, { origins: ['https://ops.example'], loopbackOnly: true }) !== undefined,
+      isRefused,
+    );
+  });
+}
