@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -14,13 +15,17 @@ export interface Daemon {
   isReady(): boolean | Promise<boolean>;
 }
 
+const started = new Map<string, { daemon: Daemon; child: ChildProcess }>();
+
 /** Resolves once the daemon is ready; otherwise rejects with the end of its log. */
-export async function startDaemon(machine: Machine, { name, command, isReady }: Daemon): Promise<ChildProcess> {
+export async function startDaemon(machine: Machine, daemon: Daemon): Promise<ChildProcess> {
+  const { name, command, isReady } = daemon;
   const logPath = join(machine.dir, `${name}.log`);
   const log = openSync(logPath, 'w');
   // A bare environment keeps the user's proxy and Docker settings out.
   const child = machine.spawn('env', ['-i', `PATH=${process.env.PATH}`, ...command], { stdio: ['ignore', log, log] });
   closeSync(log);
+  started.set(logPath, { daemon, child });
 
   const deadline = performance.now() + START_LIMIT_MS;
   while (!(await isReady())) {
@@ -32,6 +37,16 @@ export async function startDaemon(machine: Machine, { name, command, isReady }: 
     await setTimeout(50);
   }
   return child;
+}
+
+/** By SIGKILL. Resolves to the function that starts it again. */
+export async function killDaemon(machine: Machine, name: string): Promise<() => Promise<ChildProcess>> {
+  const found = started.get(join(machine.dir, `${name}.log`));
+  if (!found) throw new Error(`No ${name} was started on ${machine.name}.`);
+  const { daemon, child } = found;
+  child.kill('SIGKILL');
+  await once(child, 'exit');
+  return () => startDaemon(machine, daemon);
 }
 
 export async function isListening(machine: Machine, address: string, port: number): Promise<boolean> {

@@ -20,20 +20,17 @@ export async function startOrchestrator(machine: Machine, { flow = 'loop', inter
   const port = 1880 + orchestrators++;
   const nameServer = { address: machine.address, port: port + 3420 };
   const flags = ['--port', port, '--dns-address', nameServer.address, '--dns-port', nameServer.port];
-  const running = await launchOn(machine, [
-    'start',
-    '--data-dir',
-    dataDir,
-    ...flags,
-    '--ttl',
-    ttl,
-    '--interval',
-    interval,
-  ]);
+  const launch = () =>
+    launchOn(machine, ['start', '--data-dir', dataDir, ...flags, '--ttl', ttl, '--interval', interval]);
+  let running = await launch();
   const url = `http://127.0.0.1:${await reach(machine, '127.0.0.1', port)}/`;
   const command = (...args) => machine.run(process.execPath, [BIN, ...args, '--url', running.started.editorUrl]);
   return {
     ...running,
+    stop: (signal) => running.stop(signal),
+    async startAgain() {
+      running = await launch();
+    },
     url,
     nameServer,
     command,
