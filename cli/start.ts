@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
 import { DEFAULT_PORT } from '../model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import { DEFAULT_RETENTION_DAYS } from '../model/retention.ts';
 import { orchestratorDataDir } from './support/local-orchestrator.ts';
 import { portOption } from './support/options.ts';
 import { report, table } from './support/output.ts';
@@ -17,6 +18,7 @@ interface StartFlags {
   dnsPort?: number;
   ttl?: string;
   interval?: string;
+  retentionDays?: string;
   safe?: boolean;
   json?: boolean;
 }
@@ -33,6 +35,7 @@ export function startCommand(): Command {
     .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
     .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
     .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
+    .option('--retention-days <days>', `how long history is kept (default: ${DEFAULT_RETENTION_DAYS})`)
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
     .option('--json', 'print the links as JSON')
     .action(runStart);
@@ -48,7 +51,7 @@ async function runStart(flags: StartFlags): Promise<void> {
     loop: 'loop',
     flowFile: 'flows.json',
     settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
-    defaults: { interval, dns: { zone, address, port, ttl } },
+    defaults: { interval, retentionDays: flags.retentionDays, dns: { zone, address, port, ttl } },
   });
   const { editorUrl, dashboardUrl, certificateFile, fleet } = orchestrator;
   const links = [

@@ -16,18 +16,18 @@ import { ForecastWatch } from './forecast-watch.ts';
 import { InstanceBook } from './instance-book.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
+import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
 import { Reconciler } from './reconciler.ts';
+import { Retention } from './retention.ts';
 import { type Harvest, Sampler } from './sampler.ts';
 import { pinSecrets, Secrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
-
-const PRUNE_EVERY_MS = 3_600_000;
 
 /** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
 export class Fleet {
@@ -39,6 +39,8 @@ export class Fleet {
   readonly secrets: Secrets;
   readonly sampler: Sampler;
   readonly reconciler: Reconciler;
+  readonly metrics: Metrics;
+  readonly retention: Retention;
   readonly nameServers: NameServers = new NameServers();
   readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
   /** Whatever else a node has started that must outlive a redeploy. */
@@ -46,14 +48,15 @@ export class Fleet {
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
-  readonly #pruning: NodeJS.Timeout;
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
 
   constructor(dataDir: string) {
     this.dataDir = dataDir;
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
-    const { catalogue, history } = this.store;
+    const { catalogue } = this.store;
+    this.metrics = new Metrics(this);
+    this.retention = new Retention(this.store);
     this.targets = new Targets(this.store);
     this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
     this.sampler = new Sampler(this.store, this.targets);
@@ -68,7 +71,6 @@ export class Fleet {
     for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#forgetHost(name);
     this.reconciler.publish();
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
-    this.#pruning = setInterval(() => this.store.record(() => history.prune(Date.now())), PRUNE_EVERY_MS);
   }
 
   /** In seconds. */
@@ -147,7 +149,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     this.#stopClock();
-    clearInterval(this.#pruning);
+    this.retention.close();
     this.forecasts.close();
     this.reconciler.close();
     await this.companions.closeAll();
@@ -236,6 +238,7 @@ export class Fleet {
   #recordDeploy({ id, host, service, site, build, runtime }: Instance, startup: Startup): void {
     const deploy = { id, host, service, site, build, runtime, time: Date.now(), ...startup };
     this.store.record(() => this.store.history.addDeploy(deploy));
+    this.metrics.counters.deployed(deploy);
   }
 
   #letGoIfLeft(name: string): void {

@@ -9,7 +9,7 @@ const STATUS_BY_KIND: Record<ErrorKind, number> = {
   unavailable: 503,
 };
 
-const errorBodySchema = z.object({
+export const errorBodySchema = z.object({
   error: z.object({ kind: z.enum(ERROR_KINDS), problem: z.string(), remedy: z.string() }),
 });
 export type ErrorBody = z.output<typeof errorBodySchema>;

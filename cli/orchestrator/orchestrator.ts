@@ -9,6 +9,7 @@ import type { Fleet } from '../../fleet/fleet.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
+import { parseRetentionDays } from '../../model/retention.ts';
 import type { Defaults } from '../../nodes/common/settings.ts';
 import { followFlowState } from '../../nodes/fleet/flow-state.ts';
 import { hostAndPort, isLoopback } from '../../support/addresses.ts';
@@ -51,7 +52,8 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const settings = { ...(await loadSettings(dataDir)), ...defined(options.settings) } as Settings;
   const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
   const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);
-  const edgetide = { ...settings.edgetide, dataDir, interval, dns };
+  const retentionDays = parseRetentionDays(options.defaults.retentionDays ?? settings.edgetide?.retentionDays);
+  const edgetide = { ...settings.edgetide, dataDir, interval, retentionDays, dns };
   const flowFile = resolve(dataDir, options.flowFile);
   const attempt = { who: 'The editor', address: settings.uiHost, port: settings.uiPort, setting: '--port' };
   const access = prepareAccess(settings, dataDir);
@@ -63,6 +65,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const server: Server = tls ? createHttpsServer(tls.options, app) : createHttpServer(app);
   const fleet = takeFleet(dataDir, 'command');
   fleet.interval = interval;
+  fleet.retention.days = retentionDays;
   if (!existsSync(flowFile)) writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop), null, 2));
 
   access.initNodeRed(server, app, {

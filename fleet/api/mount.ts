@@ -6,6 +6,7 @@ import { validate } from '../../model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { currentFleet } from '../registry.ts';
 import { ROUTES } from './index.ts';
+import { DOCUMENTS } from './openapi.ts';
 import { permissionOf, type Route } from './route.ts';
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
@@ -18,6 +19,16 @@ export function mountApi(
     app[route.method](API + route.path, permit(permissionOf(route)), async (request, response) => {
       try {
         response.json(await call(route, request, flowTrouble()));
+      } catch (error) {
+        sendError(response, error);
+      }
+    });
+  }
+  for (const { path, mediaType, write } of DOCUMENTS) {
+    app.get(path, permit(permissionOf({ method: 'get' })), async (request, response) => {
+      try {
+        const text = await write({ fleet: servedFleet, prefix: request.baseUrl, flowTrouble: flowTrouble() });
+        response.type(mediaType).send(text);
       } catch (error) {
         sendError(response, error);
       }

@@ -2,8 +2,7 @@ import type { DatabaseSync } from 'node:sqlite';
 import type { Decision } from '../../model/decision.ts';
 import type { Sample } from '../../model/events.ts';
 import type { Deploy } from '../../model/instance.ts';
-
-export const RETENTION_DAYS = 35;
+import { prune } from './prune.ts';
 
 interface Subject {
   service: string;
@@ -69,10 +68,17 @@ export class HistoryStore {
       .run(key, now, JSON.stringify(state));
   }
 
-  prune(now: number): void {
-    for (const table of ['samples', 'decisions', 'deploys', 'predictor_state']) {
-      this.#database.prepare(`DELETE FROM ${table} WHERE time < ?`).run(now - RETENTION_DAYS * 86_400_000);
-    }
+  /** Deletes what is older than `before`, a batch at each step. */
+  prune(before: number): Generator<void> {
+    return prune(this.#database, before);
+  }
+
+  /** In bytes, with the pages that pruning has freed for new rows. */
+  storeSize(): number {
+    const size = this.#database.prepare(
+      'SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size',
+    );
+    return Number(size.get()?.bytes);
   }
 
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {

@@ -27,6 +27,7 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX deploys_by_service ON deploys (service, site);`,
   jsonTableSql('ssh_keys'),
   jsonTableSql('secrets'),
+  'CREATE INDEX decisions_by_time ON decisions (time); CREATE INDEX deploys_by_time ON deploys (time);',
 ];
 
 export class Store {

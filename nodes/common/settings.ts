@@ -13,6 +13,7 @@ export type Form = Record<string, unknown>;
 export interface Defaults {
   dataDir?: string;
   interval?: unknown;
+  retentionDays?: unknown;
   dns?: Partial<Record<keyof DnsSettings, unknown>>;
 }
 

@@ -3,6 +3,7 @@ import { mountApi } from '../../fleet/api/mount.ts';
 import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
+import { parseRetentionDays } from '../../model/retention.ts';
 import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
 import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { followFlowState } from './flow-state.ts';
@@ -21,8 +22,10 @@ export default function register(RED: NodeAPI): void {
       checkFormVersion(form);
       const defaults = defaultsOf(RED);
       const interval = parseInterval(filled(form.interval) ?? defaults.interval ?? DEFAULT_INTERVAL);
+      const retentionDays = parseRetentionDays(defaults.retentionDays);
       this.fleet = takeFleet(String(filled(form.dataDir) ?? defaults.dataDir), this.id);
       this.fleet.interval = interval;
+      this.fleet.retention.days = retentionDays;
     } catch (error) {
       this.failure = error;
       this.error(messageOf(error));

@@ -54,7 +54,7 @@ test('revisions keep rising through a delete, and history keeps counts over gaps
     history.samples(web, 9).map(({ demand }) => demand),
     [5, 7, null],
   );
-  history.prune(35.5 * DAY);
+  Array.from(history.prune(0.5 * DAY));
   assert.deepEqual(
     history.samples(web, 9).map(({ demand }) => demand),
     [7, null],

@@ -1,0 +1,111 @@
+import { z } from 'zod';
+import * as answers from '../../model/api-answers.ts';
+import { API } from '../../model/api-wire.ts';
+import { decisionSchema } from '../../model/decision.ts';
+import { errorBodySchema } from '../../model/error-wire.ts';
+import { serviceSchema } from '../../model/service.ts';
+import { packageVersion } from '../../support/package-version.ts';
+import { type Document, METRICS } from './documents.ts';
+import { ROUTES } from './index.ts';
+import { permissionOf, type Route } from './route.ts';
+
+type Names = z.core.$ZodRegistry<{ id: string }>;
+
+/** These become types of the same name in a generated client. The rest are named after their routes. */
+const NAMED: Record<string, z.ZodType> = {
+  Decision: decisionSchema,
+  Deploy: answers.deploySchema,
+  Deleted: answers.deletedSchema,
+  Failure: errorBodySchema,
+  Host: answers.hostSchema,
+  Instance: answers.instanceStatusSchema,
+  Sample: answers.sampleSchema,
+  Service: serviceSchema,
+  ServiceStatus: answers.serviceStatusSchema,
+};
+
+export const DOCUMENTS: readonly Document[] = [
+  METRICS,
+  {
+    id: 'getOpenApi',
+    path: `${API}/openapi.json`,
+    summary: 'This description',
+    mediaType: 'application/json',
+    write: ({ prefix }) => JSON.stringify(describeApi(prefix)),
+  },
+];
+
+const schemaUri = (id: string): string => `#/components/schemas/${id}`;
+
+/** OpenAPI 3.1, from the very tables that are mounted. */
+export function describeApi(prefix: string): object {
+  const names: Names = z.registry();
+  for (const [id, schema] of Object.entries(NAMED)) names.add(schema, { id });
+
+  const paths: Record<string, object> = {};
+  for (const route of ROUTES) {
+    const path = API + route.path.replace(/:(\w+)/g, '{$1}');
+    paths[path] = { ...paths[path], [route.method]: operation(route, names) };
+  }
+  for (const { id, path, summary, mediaType } of DOCUMENTS) {
+    paths[path] = { get: outline({ id, summary, method: 'get' }, { [mediaType]: {} }) };
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Edgetide', version: packageVersion(), license: { name: 'Apache-2.0', identifier: 'Apache-2.0' } },
+    servers: [{ url: prefix || '/' }],
+    paths,
+    components: { schemas: components(names), securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+  };
+}
+
+function outline(route: Pick<Route, 'id' | 'summary' | 'method'>, content: object): object {
+  return {
+    operationId: route.id,
+    summary: route.summary,
+    security: [{ token: [permissionOf(route)] }],
+    responses: {
+      200: { description: 'Done', content },
+      401: { description: 'A login is set, and the token is missing or lacks the permission' },
+      default: { description: 'The cause of a failure, and its remedy', content: json('Failure') },
+    },
+  };
+}
+
+function operation(route: Route, names: Names): object {
+  const contentOf = (schema: z.ZodType, role: string): object => {
+    const id = names.get(schema)?.id ?? route.id.replace(/^./, (first) => first.toUpperCase()) + role;
+    names.add(schema, { id });
+    return json(id);
+  };
+  return {
+    ...outline(route, contentOf(route.answer, 'Answer')),
+    parameters: parameters(route),
+    requestBody: route.body && { required: true, content: contentOf(route.body, 'Body') },
+  };
+}
+
+function parameters({ path, query }: Route): object[] {
+  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
+    name,
+    in: 'path',
+    required: true,
+    schema: { type: 'string' },
+  }));
+  // As they are once read: a number or a boolean, not the text that carries it.
+  const fields = query ? z.toJSONSchema(query, { io: 'output' }).properties : undefined;
+  const inQuery = Object.entries(fields ?? {}).map(([name, schema]) => {
+    return { name, in: 'query', required: !query?.shape[name].safeParse(undefined).success, schema };
+  });
+  return [...inPath, ...inQuery];
+}
+
+function json(id: string): object {
+  return { 'application/json': { schema: { $ref: schemaUri(id) } } };
+}
+
+function components(names: Names): object {
+  // As input, a field with a default is optional, and an answer may gain fields without breaking a client.
+  const { schemas } = z.toJSONSchema(names, { io: 'input', uri: schemaUri });
+  return Object.fromEntries(Object.entries(schemas).map(([id, { $id, $schema, ...schema }]) => [id, schema]));
+}

@@ -1,0 +1,97 @@
+import type { Status } from '../../model/api-wire.ts';
+import type { HostState, Usage } from '../../model/host.ts';
+import { instanceReportSchema } from '../../model/instance.ts';
+
+/** What the fleet looks like at one scrape. */
+export interface View extends Status {
+  flowsRunning: boolean;
+  demand(service: string): number | null;
+  /** In bytes. */
+  storeSize: number;
+}
+
+/** An unknown value gives no series, since no data is not zero. Values with the same labels are added up. */
+type Reading = [labels: string[], value: number | boolean | null | undefined];
+
+export interface GaugeRule {
+  name: string;
+  help: string;
+  labels: string[];
+  read(view: View): Reading[];
+}
+
+type Value = Reading[1];
+type Service = Status['services'][number];
+const HOST_STATES = Object.keys({ connecting: 0, up: 0, unreachable: 0 } satisfies Record<HostState, 0>);
+
+function ofFleet(name: string, help: string, value: (view: View) => Value): GaugeRule {
+  return { name, help, labels: [], read: (view) => [[[], value(view)]] };
+}
+
+function perService(name: string, help: string, value: (service: Service, view: View) => Value): GaugeRule {
+  const read = (view: View): Reading[] => view.services.map((service) => [[service.name], value(service, view)]);
+  return { name: `service_${name}`, help, labels: ['service'], read };
+}
+
+function perHost(name: string, help: string, value: (host: Status['hosts'][number]) => Value): GaugeRule {
+  const read = ({ hosts }: View): Reading[] => hosts.map((host) => [[host.name], value(host)]);
+  return { name: `host_${name}`, help, labels: ['host'], read };
+}
+
+/** Never by instance: every start has a new ID, so scaling would make series without end. */
+function ofInstances(name: string, help: string, field: keyof Usage): GaugeRule {
+  const read = ({ services }: View): Reading[] =>
+    services.flatMap(({ instances }) =>
+      instances.map(({ service, host, usage }): Reading => [[service, host], usage?.[field]]),
+    );
+  return {
+    name: `instances_${name}`,
+    help: `${help}, by a service's instances on a host.`,
+    labels: ['service', 'host'],
+    read,
+  };
+}
+
+function countIn(state: string, items: { state: string }[]): number {
+  return items.filter((item) => item.state === state).length;
+}
+
+export const GAUGES: GaugeRule[] = [
+  ofFleet('flows_running', '1 while Node-RED runs the flows.', ({ flowsRunning }) => flowsRunning),
+  ofFleet('name_servers', 'Name servers that are listening.', ({ nameServers }) => nameServers.length),
+  ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
+  ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
+
+  perService('demand', 'Demand in the last interval; absent after a gap.', ({ name }, view) => view.demand(name)),
+  perService('forecast', 'The forecast behind the last decision.', ({ decision }) => decision?.forecast),
+  perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),
+  perService('stale', '1 while counts have stopped arriving.', ({ stale }) => stale),
+  perService('revision', 'The revision that is applied.', ({ revision }) => revision),
+  {
+    name: 'service_instances',
+    help: 'Instances in each state.',
+    labels: ['service', 'state'],
+    read: ({ services }) =>
+      services.flatMap(({ name, instances }) =>
+        instanceReportSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
+      ),
+  },
+
+  {
+    name: 'hosts',
+    help: 'Hosts in each state.',
+    labels: ['state'],
+    read: ({ hosts }) => HOST_STATES.map((state) => [[state], countIn(state, hosts)]),
+  },
+  perHost('up', '1 while its agent answers.', ({ state }) => state === 'up'),
+  perHost('instances', 'Instances on the host.', ({ instances }) => instances),
+  perHost('cpu_capacity_cores', 'Cores that the host has.', ({ info }) => info?.cpus),
+  perHost('memory_capacity_bytes', 'Memory that the host has.', ({ info }) => info?.memory),
+  perHost('cpu_cores', 'Cores in use.', ({ state, usage }) => (state === 'up' ? usage?.cpu : undefined)),
+  perHost('memory_bytes', 'Memory in use.', ({ state, usage }) => (state === 'up' ? usage?.memory : undefined)),
+
+  ofInstances('cpu_cores', 'Cores in use', 'cpu'),
+  ofInstances('memory_bytes', 'Memory in use', 'memory'),
+  ofInstances('received_bytes_per_second', 'Traffic received', 'received'),
+  ofInstances('sent_bytes_per_second', 'Traffic sent', 'sent'),
+];

@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { Validator } from '@seriousme/openapi-schema-validator';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { Client } from '../../client/client.ts';
+import { ROUTES } from '../../fleet/api/index.ts';
+import { packagePath } from '../../support/paths.ts';
+import { localAgent } from '../support/bench.ts';
+import { launch } from '../support/command.ts';
+import { guestService } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+
+test('the OpenAPI description, under a path prefix', async (t) => {
+  const dataDir = scratchDir();
+  writeFileSync(join(dataDir, 'settings.js'), 'module.exports = { httpAdminRoot: "/edge" };');
+  const flags = ['--port', 0, '--dns-port', 0, '--interval', 0.3, '--ttl', 0];
+  const { editorUrl } = (await launch(t, ['start', '--data-dir', dataDir, ...flags])).started;
+  const agent = await localAgent();
+  t.after(() => agent.close({ removeInstances: true }));
+  const api = await (await fetch(`${editorUrl}api/v1/openapi.json`)).json();
+  const operations = Object.entries(api.paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+  );
+  const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(api, 'api');
+
+  function check({ content }, value) {
+    assert.ok(ajv.validate(`api${content['application/json'].schema.$ref}`, value), ajv.errorsText());
+  }
+
+  /** Knows nothing but what the description says. */
+  async function call(id, { name, query = '', body, status = 200 } = {}) {
+    const { path, method, requestBody, responses } = operations.find(({ operationId }) => operationId === id);
+    if (body && status === 200) check(requestBody, body);
+    const url = new URL(api.servers[0].url + path.replace(/\{\w+\}/, name) + query, editorUrl);
+    const headers = { 'content-type': 'application/json' };
+    const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
+    const answer = await response.json();
+    assert.equal(response.status, status, JSON.stringify(answer));
+    check(responses[status] ?? responses.default, answer);
+    // Parsing drops any field that the schema does not know.
+    if (status === 200) assert.deepEqual(ROUTES.find((route) => route.id === id).answer.parse(answer), answer);
+    return answer;
+  }
+
+  await t.test('is valid OpenAPI 3.1, and every reference in it resolves', async () => {
+    const validator = new Validator();
+    assert.deepEqual(await validator.validate(structuredClone(api)), { valid: true });
+    assert.equal(validator.version, '3.1');
+    validator.resolveRefs();
+    assert.equal(new Set(operations.map(({ operationId }) => operationId)).size, operations.length);
+  });
+
+  await t.test('has no route that the manual lacks', () => {
+    const manual = readFileSync(packagePath('docs/api.md'), 'utf8');
+    for (const { path } of operations) {
+      assert.ok(new RegExp(` ${path.replace(/\{\w+\}/, '[A-Z]+')}[\`?]`).test(manual), `docs/api.md lacks ${path}`);
+    }
+  });
+
+  await t.test('describes what a working fleet takes and answers', async () => {
+    await call('addHost', { body: { url: agent.url, token: agent.token }, query: '?force=false' });
+    await call('applyService', { name: 'web', body: guestService() });
+    await until('there is history of each kind', async () => {
+      return Object.values(await new Client(editorUrl).history('web', 9)).every(({ length }) => length > 0);
+    });
+    const { id } = await until('use is known', async () => {
+      return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
+    });
+    await call('getService', { name: 'web' });
+    assert.equal((await call('getHistory', { name: 'web', query: '?limit=1' })).samples.length, 1);
+    await call('getLogs', { name: id });
+    await call('putRegistry', { name: 'registry.example', body: { username: 'a', password: 'b' } });
+    await call('deleteRegistry', { name: 'registry.example' });
+    const { error } = await call('getHistory', { name: 'web', query: '?limit=many', status: 400 });
+    assert.match(error.problem, /limit must be a whole number from 1 to 10000, not "many"/);
+    await call('deleteService', { name: 'web' });
+    await call('getService', { name: 'web', status: 404 });
+    await call('removeHost', { name: 'a', query: '?force=true' });
+  });
+
+  await t.test('refuses a service that the API refuses', async () => {
+    const body = { ...guestService(), port: 0 };
+    await call('applyService', { name: 'web', body, status: 400 });
+    assert.equal(ajv.validate('api#/components/schemas/Service', body), false);
+  });
+
+  await t.test('leads to the metrics', async () => {
+    const response = await fetch(new URL(`${api.servers[0].url}/metrics`, editorUrl));
+    assert.match(response.headers.get('content-type'), /^text\/plain;.* version=0\.0\.4/);
+    assert.match(await response.text(), /^edgetide_flows_running 1$/m);
+  });
+});

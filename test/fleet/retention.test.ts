@@ -1,0 +1,79 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Fleet } from '../../fleet/fleet.ts';
+import { MOST_REVISIONS, prune, ROWS_PER_BATCH } from '../../fleet/store/prune.ts';
+import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
+import { parseRetentionDays } from '../../model/retention.ts';
+import { openDatabase } from '../../support/database.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+
+const DAY = 86_400_000;
+
+function fill(store, services, times) {
+  store.record(() => {
+    for (const service of services) {
+      for (const time of times) {
+        const row = { service, site: 'default', time };
+        store.history.addSample({ ...row, interval: 30, demand: 1 });
+        store.history.addDecision(row);
+        store.history.addDeploy({ ...row, id: `${service}-${time}` });
+      }
+    }
+  });
+}
+
+function timesIn({ history }, service) {
+  const times = (kind) => history[kind]({ service, site: 'default' }, 10_000).map(({ time }) => time);
+  return ['samples', 'decisions', 'deploys'].map(times);
+}
+
+test('pruning takes every old row of every service, and never more than a batch at a step', (t) => {
+  const store = new Store(scratchDir(), assert.fail);
+  t.after(() => store.close());
+  const services = ['a', 'b', 'c'];
+  fill(store, services, Array(1202).keys().toArray());
+  store.history.savePredictorState('old', 1, 5);
+  const rows = () => services.flatMap((service) => timesIn(store, service)).flat().length;
+  let left = rows();
+  for (const _ of store.history.prune(1200)) {
+    assert.ok(left - rows() <= ROWS_PER_BATCH);
+    left = rows();
+  }
+  for (const service of services) assert.deepEqual(timesIn(store, service), Array(3).fill([1200, 1201]));
+  assert.equal(store.history.predictorState('old'), undefined);
+});
+
+test('revisions are bounded by age and by number, and a service keeps its newest', (t) => {
+  const database = openDatabase(`${scratchDir()}/fleet.db`, MIGRATIONS);
+  t.after(() => database.close());
+  const add = database.prepare("INSERT INTO revisions VALUES (?, ?, ?, '{}')");
+  for (let revision = 1; revision <= 250; revision++) {
+    add.run('busy', revision, DAY);
+    add.run('old', revision, 0);
+  }
+  Array.from(prune(database, 1));
+  const kept = database.prepare('SELECT service, count(*), max(revision) FROM revisions GROUP BY service').all();
+  assert.deepEqual(kept.map(Object.values), [
+    ['busy', MOST_REVISIONS, 250],
+    ['old', 1, 250],
+  ]);
+});
+
+test('a fleet prunes when it starts, to the retention that it is given and not to the default', async (t) => {
+  const dataDir = scratchDir();
+  const times = [100, 60, 1].map((days) => Date.now() - days * DAY);
+  const store = new Store(dataDir, assert.fail);
+  fill(store, ['web'], times);
+  store.close();
+
+  const fleet = new Fleet(dataDir);
+  fleet.retention.days = parseRetentionDays('90');
+  t.after(() => fleet.close());
+  await until('it has pruned', () => timesIn(fleet.store, 'web').flat().length < 7);
+  assert.deepEqual(timesIn(fleet.store, 'web'), Array(3).fill(times.slice(1)));
+});
+
+test('a retention that would erase everything, or is no number, is refused', () => {
+  for (const days of [0, -1, 'a week', '']) assert.throws(() => parseRetentionDays(days), /from 1 to 3650/);
+});
