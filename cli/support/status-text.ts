@@ -1,4 +1,5 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
+import type { Counts } from '../../model/demand.ts';
 import type { Usage } from '../../model/host.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
@@ -16,15 +17,21 @@ export function phaseText({ phase, progress }: Pick<InstanceStatus, 'phase' | 'p
 }
 
 function instanceRow(instance: InstanceStatus): string[] {
-  const { id, host, build, address, state, usage, startup, outgoing } = instance;
+  const { id, host, build, address, hostAddress, state, usage, startup, outgoing } = instance;
   const detail = outgoing ? 'to be replaced' : phaseText(instance);
   const start = startup
     ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
     : '-';
-  return [id, host, build, address ?? '-', detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
+  const reachedAt = address && hostAddress ? `${hostAddress} -> ${address}` : (address ?? '-');
+  return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
 }
 
-function serviceText({ name, desired, stale, decision, problem, instances }: ServiceStatus): string {
+function countsText({ demand, lookups, connections }: Counts): string {
+  const seen = `lookups ${lookups}, connections ${connections ?? 'not counted'}`;
+  return `Demand in the last interval: ${demand} (${seen})`;
+}
+
+function serviceText({ name, desired, stale, counts, decision, problem, instances }: ServiceStatus): string {
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
@@ -34,6 +41,7 @@ function serviceText({ name, desired, stale, decision, problem, instances }: Ser
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
+    counts && `  ${countsText(counts)}`,
     decision && `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
     instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),
   ];
@@ -46,13 +54,14 @@ export function hostsText(hosts: Status['hosts']): string {
     name,
     [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
     ssh ?? url,
+    info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
     info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
     String(instances),
     ...usageCells(usage),
   ]);
   const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
   return [
-    table([['HOST', 'STATE', 'REACHED AT', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]),
+    table([['HOST', 'STATE', 'REACHED AT', 'NETWORK', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]),
     ...problems,
   ].join('\n');
 }

@@ -58,7 +58,7 @@ describe('an agent', { concurrency: 4 }, () => {
       client.command('a', readyCommand(guestSpec({ runtime: 'docker' }))),
       /docker runtime is not enabled/,
     );
-    await assert.rejects(client.command('a', { padding: 'x'.repeat(300_000) }), /over 262144 bytes/);
+    await assert.rejects(client.command('a', { padding: 'x'.repeat(2 ** 21) }), /over 2097152 bytes/);
     await client.command('b', goneCommand({ epoch: 2 }));
     await assert.rejects(client.command('a', readyCommand()), /epoch 0, and this agent has seen 2/);
     assert.deepEqual(agent.instances.reports(), []);

@@ -1,0 +1,24 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { statusText } from '../../cli/support/status-text.ts';
+
+const instance = { id: 'web-1', host: 'a', build: 'nginx', state: 'ready', address: '10.78.1.2' };
+const textOf = (service, info = { runtimes: [] }) =>
+  statusText({
+    interval: 30,
+    nameServers: [],
+    services: [{ name: 'web', desired: 1, instances: [instance], ...service }],
+    hosts: [{ name: 'a', state: 'up', url: 'http://127.0.0.1:7100', instances: 1, info }],
+  });
+
+test('status gives both counts, and says when one could not be taken', () => {
+  assert.match(textOf({ counts: { demand: 40, lookups: 2, connections: 40 } }), /: 40 \(lookups 2, connections 40\)/);
+  assert.match(textOf({ counts: { demand: 2, lookups: 2, connections: null } }), /connections not counted/);
+});
+
+test('status gives the address that clients use on a forwarded host', () => {
+  const instances = [{ ...instance, hostAddress: '192.0.2.7' }];
+  const text = textOf({ instances }, { runtimes: [], advertise: '192.0.2.7' });
+  assert.match(text, /192\.0\.2\.7 -> 10\.78\.1\.2.*forwarded at 192\.0\.2\.7/s);
+  assert.match(textOf({}), /routed/);
+});
