@@ -9,13 +9,15 @@ import { nameSchema, wholeNumber } from '../model/fields.ts';
 import { nameFromHostname } from '../model/host.ts';
 import { validate } from '../model/validate.ts';
 import { defaultDataDir } from '../support/paths.ts';
+import { agentEntries } from './log/agent-entries.ts';
+import type { Log } from './log/entry.ts';
+import { type LogFlags, withLogOptions } from './log/options.ts';
 import { numberOption, portOption } from './support/options.ts';
 import { report } from './support/output.ts';
 import { withRuntimeOptions } from './support/runtime-options.ts';
-import { phaseText } from './support/status-text.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
-interface AgentFlags extends DriverSettings {
+interface AgentFlags extends DriverSettings, LogFlags {
   name: string;
   dataDir: string;
   address: string;
@@ -27,7 +29,7 @@ interface AgentFlags extends DriverSettings {
 }
 
 export function agentCommand(): Command {
-  return withRuntimeOptions(new Command('agent'))
+  const command = withRuntimeOptions(new Command('agent'))
     .description('run this host’s agent, which starts and stops instances')
     .option('--name <name>', 'the host’s name', nameFromHostname(hostname()))
     .option('--data-dir <dir>', 'where its token and state are kept', defaultDataDir('agent'))
@@ -36,8 +38,8 @@ export function agentCommand(): Command {
     .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
     .option('--ready-file <file>', 'once it listens, write its URL and fingerprint there as JSON')
-    .option('--json', 'print JSON lines')
-    .action(runAgent);
+    .option('--json', 'print JSON lines');
+  return withLogOptions(command).action(runAgent);
 }
 
 async function runAgent(flags: AgentFlags): Promise<void> {
@@ -48,10 +50,11 @@ async function runAgent(flags: AgentFlags): Promise<void> {
   const stop = Promise.race([stopRequested(), orphaned]);
   const name = validate(nameSchema, flags.name, { name: 'The host’s name', remedy: 'Choose another with --name.' });
   const dataDir = resolve(flags.dataDir);
-  const [{ startAgent }, { detectDrivers }, { tokenPath }] = await Promise.all([
+  const [{ startAgent }, { detectDrivers }, { tokenPath }, { captureConsole, openLog }] = await Promise.all([
     import('../agent/agent.ts'),
     import('../agent/drivers/detect.ts'),
     import('../agent/credentials.ts'),
+    import('./log/log.ts'),
   ]);
   const detected = await detectDrivers(flags);
   const agent = await startAgent({ ...flags, name, dataDir, ...detected });
@@ -64,16 +67,25 @@ async function runAgent(flags: AgentFlags): Promise<void> {
     writeFileSync(`${flags.readyFile}.new`, `${JSON.stringify({ ...started, agentId: agent.info.agentId })}\n`);
     renameSync(`${flags.readyFile}.new`, flags.readyFile);
   }
+  const log = openLog(flags);
+  captureConsole(log);
+  log({ level: 'info', event: 'started', host: name, url, msg: `Agent ${name} is listening at ${url}.` });
   report(flags, started, greeting(agent, tokenFile));
-  agent.instances.on('warning', (warning) => console.error(warning));
-  agent.instances.on('event', (event) => {
-    if (event.type === 'gone') report(flags, event, `${event.id} gone`);
-    if (event.type !== 'instance') return;
-    const { id, state, address, reason } = event.instance;
-    report(flags, event, [id, phaseText(event.instance) ?? state, reason ?? address].filter(Boolean).join(' '));
-  });
+  followInstances(agent, log, flags);
   await stop;
   await agent.close({ removeInstances: flags.ephemeral === true });
+  log({ level: 'info', event: 'stopped', host: name, msg: `Agent ${name} has stopped.` });
+}
+
+function followInstances({ instances, info }: Agent, log: Log, { json }: AgentFlags): void {
+  const entryOf = agentEntries();
+  instances.on('warning', (msg) => log({ level: 'warn', event: 'fault', host: info.name, msg }));
+  instances.on('event', (event) => {
+    const entry = entryOf(event);
+    if (!entry) return;
+    log({ ...entry, host: info.name });
+    if (json) console.log(JSON.stringify(event));
+  });
 }
 
 function greeting({ url, fingerprint, info }: Agent, tokenFile: string): string {

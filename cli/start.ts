@@ -3,12 +3,13 @@ import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
 import { DEFAULT_PORT } from '../model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import { DEFAULT_RETENTION_DAYS } from '../model/retention.ts';
+import { type LogFlags, withLogOptions } from './log/options.ts';
 import { orchestratorDataDir } from './support/local-orchestrator.ts';
 import { portOption } from './support/options.ts';
 import { report, table } from './support/output.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
-interface StartFlags {
+interface StartFlags extends LogFlags {
   dataDir: string;
   address?: string;
   port?: number;
@@ -24,7 +25,7 @@ interface StartFlags {
 }
 
 export function startCommand(): Command {
-  return new Command('start')
+  const command = new Command('start')
     .description('run the orchestrator: Node-RED, the name server and the API')
     .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', orchestratorDataDir())
     .option('--address <ip>', 'of the editor and API; any but loopback needs a login (default: 127.0.0.1)')
@@ -37,17 +38,20 @@ export function startCommand(): Command {
     .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
     .option('--retention-days <days>', `how long history is kept (default: ${DEFAULT_RETENTION_DAYS})`)
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
-    .option('--json', 'print the links as JSON')
-    .action(runStart);
+    .option('--json', 'print the links as JSON');
+  return withLogOptions(command).action(runStart);
 }
 
 async function runStart(flags: StartFlags): Promise<void> {
   const stop = stopRequested();
   const { startOrchestrator } = await import('./orchestrator/orchestrator.ts');
+  const { captureConsole, openLog } = await import('./log/log.ts');
+  const log = openLog(flags);
   const { zone, dnsAddress: address, dnsPort: port, ttl, interval } = flags;
   const orchestrator = await startOrchestrator({
     dataDir: flags.dataDir,
     tls: flags.tls,
+    logging: { log, level: flags.logLevel },
     loop: 'loop',
     flowFile: 'flows.json',
     settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
@@ -61,7 +65,11 @@ async function runStart(flags: StartFlags): Promise<void> {
     ...(certificateFile ? [['Certificate', certificateFile]] : []),
   ];
   const text = `\nEdgetide is running. Ctrl-C stops it, and leaves the instances running.\n\n${table(links, '  ')}\n`;
+  // Only now, so that a refusal to start stays one plain message.
+  captureConsole(log);
+  log({ level: 'info', event: 'started', url: editorUrl, msg: `The orchestrator is listening at ${editorUrl}.` });
   report(flags, { editorUrl, dashboardUrl, certificateFile }, text);
   await stop;
   await orchestrator.close();
+  log({ level: 'info', event: 'stopped', msg: 'The orchestrator has stopped.' });
 }

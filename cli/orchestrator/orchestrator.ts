@@ -17,6 +17,7 @@ import { checkPortIsFree, listen } from '../../support/listen.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
 import { prepareAccess } from './access/access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
+import { type Logging, logOrchestrator } from './logging.ts';
 import { loadSettings, type Settings } from './settings.ts';
 import { certificateOf, loadTls } from './tls.ts';
 
@@ -30,6 +31,8 @@ export interface OrchestratorOptions {
   defaults: Defaults;
   /** Serve HTTPS with the data directory's certificate, unless the settings have their own. */
   tls?: boolean;
+  /** Without it, Node-RED logs as its settings say. */
+  logging?: Logging;
 }
 
 export interface Orchestrator {
@@ -70,6 +73,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
 
   access.initNodeRed(server, app, {
     ...settings,
+    ...(options.logging && logOrchestrator(options.logging, fleet, settings)),
     userDir: dataDir,
     flowFile,
     edgetide,
@@ -79,11 +83,12 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   const flowTrouble = followFlowState(RED.events);
   await startFlows();
-  if (flowTrouble()) console.error(flowTrouble());
+  const trouble = flowTrouble();
+  if (trouble) RED.log.error(trouble);
   const port = await listen(server, attempt);
   const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
   const origin = originAt(settings.uiHost);
-  if (!tls && !isLoopback(settings.uiHost)) console.error(inTheClear(origin));
+  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(origin));
   const url =
     originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost) + settings.httpAdminRoot;
   const withdraw = announceOrchestrator(dataDir, {
@@ -107,7 +112,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
 
 function inTheClear(origin: string): string {
   const remedy = 'Add --tls, unless the network is private or a proxy in front of it has TLS.';
-  return `Warning: ${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
+  return `${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
 }
 
 /** `RED.start` resolves before the flows run. This waits until they do, or until Node-RED says why they will not. */

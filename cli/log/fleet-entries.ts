@@ -1,0 +1,64 @@
+import { type FleetEvent, topicOf } from '../../model/events.ts';
+import type { Host } from '../../model/host.ts';
+import type { Entry } from './entry.ts';
+import { goneEntry, instanceEntry } from './instance-entry.ts';
+
+type HostLookup = (name: string) => Host | undefined;
+
+/** What changes is `info`. What comes every interval is `debug`, or a quiet fleet would fill the disk. */
+export function fleetEntries(hostNamed: HostLookup): (event: FleetEvent) => Entry | undefined {
+  const lastSaid = new Map<string, string>();
+  return (event) => {
+    if (event.type !== 'host') return entryOf(event);
+    const entry = hostEntry(event, hostNamed(event.host));
+    const isRepeat = lastSaid.get(event.host) === entry.msg;
+    if (event.state === 'removed') lastSaid.delete(event.host);
+    else lastSaid.set(event.host, entry.msg);
+    return isRepeat ? undefined : entry;
+  };
+}
+
+function hostEntry({ host, state }: FleetEvent & { type: 'host' }, details: Host | undefined): Entry {
+  const { problem, leaving, draining } = details ?? {};
+  const plan = leaving ? ' and leaving' : draining ? ' and draining' : '';
+  const msg = `Host ${host} is ${state}${plan}${problem ? `: ${problem}` : '.'}`;
+  const level = state === 'unreachable' ? 'warn' : 'info';
+  return { level, event: 'host', host, state, leaving, draining, reason: problem, msg };
+}
+
+function entryOf(event: FleetEvent): Entry | undefined {
+  switch (event.type) {
+    case 'decision': {
+      const { service, site, demand, forecast, before, after, reason } = event;
+      const level = before === after ? 'debug' : 'info';
+      const msg = `${topicOf(event)} ${before === after ? 'stays at' : `goes from ${before} to`} ${after}: ${reason}`;
+      return { level, event: 'decision', service, site, demand, forecast, before, after, reason, msg };
+    }
+    case 'sample': {
+      const { service, site, demand } = event;
+      const msg = `${topicOf(event)} had a demand of ${demand}.`;
+      return { level: 'debug', event: 'sample', service, site, demand, msg };
+    }
+    case 'gap': {
+      const { service, site, reason, stale } = event;
+      const msg = `${topicOf(event)} has no count for this interval: ${reason}`;
+      return { level: stale ? 'warn' : 'info', event: 'gap', service, site, reason, stale, msg };
+    }
+    case 'overdue': {
+      const { service, site } = event;
+      return { level: 'warn', event: 'overdue', service, site, msg: `No forecast for ${topicOf(event)} came in time.` };
+    }
+    case 'service': {
+      const { service, change } = event;
+      return { level: 'info', event: 'service', service, change, msg: `Service ${service} is ${change}.` };
+    }
+    case 'instance':
+      return instanceEntry(event.instance);
+    case 'gone':
+      return goneEntry(event.instance);
+    case 'fault':
+      return { level: 'error', event: 'fault', msg: event.message };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,27 @@
+import type { Fleet } from '../../fleet/fleet.ts';
+import type { Log } from '../log/entry.ts';
+import { fleetEntries } from '../log/fleet-entries.ts';
+import { nodeRedLogging } from '../log/node-red-entries.ts';
+import type { LogLevel } from '../log/options.ts';
+import type { Settings } from './settings.ts';
+
+export interface Logging {
+  log: Log;
+  level: LogLevel;
+}
+
+/** Logs the fleet's events, and returns the setting that sends Node-RED's lines the same way. */
+export function logOrchestrator({ log, level }: Logging, fleet: Fleet, settings: Settings): { logging: object } {
+  const entryOf = fleetEntries((name) => fleet.hosts.get(name));
+  let lastFault: string | undefined;
+  fleet.subscribe((event) => {
+    if (event.type === 'fault') lastFault = event.message;
+    const entry = entryOf(event);
+    if (entry) log(entry);
+  });
+  // The fleet node repeats each fault, for the editor's sake.
+  const withoutEchoes: Log = (entry) => {
+    if (!(entry.nodeType === 'edgetide-fleet' && lastFault && entry.msg.endsWith(lastFault))) log(entry);
+  };
+  return { logging: nodeRedLogging(withoutEchoes, level, settings.logging) };
+}
