@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { packagePath } from '../support/paths.ts';
 import { agentCommand } from './agent.ts';
 import { applyCommand } from './apply.ts';
+import { backupCommand } from './backup.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
 import { doctorCommand } from './doctor.ts';
@@ -11,6 +12,7 @@ import { imageCommand } from './image.ts';
 import { loginCommand } from './login.ts';
 import { logsCommand } from './logs.ts';
 import { registryCommand } from './registry.ts';
+import { restoreCommand } from './restore.ts';
 import { secretCommand } from './secret.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
@@ -24,6 +26,8 @@ const COMMANDS = [
   startCommand,
   loginCommand,
   tokenCommand,
+  backupCommand,
+  restoreCommand,
   agentCommand,
   hostCommand,
   applyCommand,

@@ -14,6 +14,7 @@ import type { Defaults } from '../../nodes/common/settings.ts';
 import { followFlowState } from '../../nodes/fleet/flow-state.ts';
 import { hostAndPort, isLoopback } from '../../support/addresses.ts';
 import { checkPortIsFree, listen } from '../../support/listen.ts';
+import { checkNoRestore } from '../backup/restoring.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
 import { prepareAccess } from './access/access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
@@ -52,6 +53,7 @@ function defined<Values extends object>(values: Values | undefined): Partial<Val
 /** Runs Node-RED with Edgetide's nodes. Whatever can be refused is refused before anything is written. */
 export async function startOrchestrator(options: OrchestratorOptions): Promise<Orchestrator> {
   const dataDir = resolve(options.dataDir);
+  checkNoRestore(dataDir);
   const settings = { ...(await loadSettings(dataDir)), ...defined(options.settings) } as Settings;
   const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
   const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);

@@ -1,0 +1,12 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { EdgetideError } from '../../model/errors.ts';
+
+/** Where a restore unpacks. It is inside the data directory, which may be a mount point, and is removed last. */
+export const RESTORING = '.restoring';
+
+export function checkNoRestore(dataDir: string): void {
+  if (!existsSync(join(dataDir, RESTORING))) return;
+  const remedy = 'Wait for it. If it was killed, empty the directory, hidden files too, and restore again.';
+  throw new EdgetideError('conflict', `A restore into ${dataDir} has not finished.`, remedy);
+}
