@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { detectDocker } from '../../agent/drivers/docker.ts';
+import { PLAIN_ENV } from '../../agent/drivers/program.ts';
 import { driverContract } from '../agent/driver-contract.ts';
 import { guestSpec } from '../support/samples.ts';
 import { until } from '../support/until.ts';
@@ -16,6 +17,13 @@ let host;
 before(async () => {
   lab = await startLab({ hosts: 1 });
   [host] = lab.hosts;
+  // The driver runs in this process, outside the host's network, but its firewall table belongs inside.
+  const bin = join(host.dir, 'bin');
+  mkdirSync(bin);
+  writeFileSync(join(bin, 'nft'), `#!/bin/sh\nPATH=\${PATH#*:} exec nsenter --net=${host.netns} nft "$@"\n`, {
+    mode: 0o755,
+  });
+  PLAIN_ENV.PATH = `${bin}:${PLAIN_ENV.PATH}`;
 });
 after(() => lab.close());
 
