@@ -13,7 +13,10 @@ export function probeFlow() {
   });
   const inputs = [
     ['inject', { id: 'x', type: 'inject', props: [] }],
-    ['widget', { id: 'button', type: 'ui-button', group, label: 'Press me', payload: 'p', payloadType: 'str' }],
+    [
+      'widget',
+      { id: 'button', type: 'ui-button', group, label: 'Press me', icon: '', payload: 'p', payloadType: 'str' },
+    ],
     ['http', { id: 'hook', type: 'http in', url: '/hook', method: 'post' }],
     ['http', { id: 'lookalike', type: 'http in', url: '/vendor/:any', method: 'get' }],
     ['http', { id: 'public', type: 'http in', url: '/open/hook', method: 'post' }],

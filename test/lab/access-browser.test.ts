@@ -49,6 +49,8 @@ test('in a browser, with a login and a path prefix', async (t) => {
       (response) => response.request().method() === 'POST' && response.url().endsWith('/flows'),
     );
     await page.locator('#red-ui-header-button-deploy').click();
+    // The probes leave out settings that the editor's forms ask for.
+    await page.getByRole('button', { name: 'Confirm deploy' }).click();
     assert.equal((await deployed).status(), 200);
     assert.deepEqual([refused, editor.scriptErrors], [['/edge/settings'], []]);
 
