@@ -1,4 +1,4 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { EdgetideError } from '../model/errors.ts';
 import { accountsPath, changeAccounts, checkAccountName } from './orchestrator/access/accounts.ts';
 import { hashPassword } from './orchestrator/access/hashes.ts';
@@ -23,7 +23,7 @@ export function loginCommand(): Command {
   const set = accountCommand('set', 'add a user, or change one’s password; the first turns the login on')
     .argument('<user>')
     .option('--read-only', 'may look at everything, and change nothing; a user who is so already stays so')
-    .option('--admin', 'make a read-only user an admin')
+    .addOption(new Option('--admin', 'make a read-only user an admin').conflicts('readOnly'))
     .option('--password-stdin', 'read the password from standard input, instead of asking')
     .action(setUser);
   return new Command('login')
