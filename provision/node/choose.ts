@@ -9,7 +9,7 @@ export interface NodeBuild {
 
 const CURRENT = 'v24.21.0';
 // Node.js 24 has no build for 32-bit ARM.
-const LAST_FOR_ARMV7 = 'v22.24.0';
+const LAST_FOR_ARMV7 = 'v22.23.3';
 
 export function isFitNode(version: string): boolean {
   const [, major, minor] = (/^v(\d+)\.(\d+)\./.exec(version) ?? []).map(Number);

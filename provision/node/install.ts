@@ -21,6 +21,8 @@ export async function ensureNode(root: Shell, survey: Survey, source: NodeSource
   const earlier = await fit(`${folder}/bin/node`);
   if (earlier) return earlier;
 
+  // On a slow line, the download and the upload take minutes.
+  tell(`the host has none of 22.19 or later, so it gets ${build.version}`);
   const { archive, sha256, cached } = await fetchNode(build, source, nodeCacheDir());
   tell(`${build.name} ${cached ? 'is in the cache' : 'is downloaded'}, with SHA-256 ${sha256}`);
   const scratch = `${INSTALL_DIR}/node/incoming`;
