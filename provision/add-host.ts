@@ -13,7 +13,7 @@ import type { NodeSource } from './node/download.ts';
 import { ensureNode } from './node/install.ts';
 import type { Operator, Step } from './operator.ts';
 import { Release } from './release.ts';
-import { argumentsOf, type Flags, nextSettings, parseSettings } from './settings.ts';
+import { argumentsOf, type Flags, movedWarning, nextSettings, parseSettings } from './settings.ts';
 import { connectAsUser, type SshOptions } from './ssh/connect.ts';
 import { Shell } from './ssh/shell.ts';
 import { becomeRoot } from './ssh/sudo.ts';
@@ -62,6 +62,8 @@ async function install(request: HostRequest, joining: Joining): Promise<AddedHos
   const earlier = survey.settings === undefined ? undefined : parseSettings(survey.settings);
   const settings = nextSettings(earlier, request, { reachedAt: address, hostname: survey.hostname });
   operator.tell({ step: 'settings', status: 'ok', detail: argumentsOf(settings.flags).join(' ') });
+  const moved = movedWarning(settings, address);
+  if (moved) operator.tell(moved);
 
   if (settings.flags['--network'] === 'forwarded' && !survey.haproxy) {
     await offerHaproxy(root, survey.packageManager, request.yes, operator);

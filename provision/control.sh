@@ -113,9 +113,18 @@ prune() {
 
 rollback() {
   [ -d "$home/previous" ] || { say "There is no earlier release." && return 1; }
+  later=$(readlink "$home/current")
   stop_agent
-  mv -fT "$home/previous" "$home/current"
-  start_agent
+  point current "$(readlink "$home/previous")"
+  if start_agent; then
+    rm -f "$home/previous"
+    return 0
+  fi
+  # It may refuse the state that the later one has left, and any agent is better than none.
+  stop_agent
+  point current "$later"
+  if start_agent; then say "The earlier agent does not start, so the later one runs again."; else say "Neither agent starts."; fi
+  return 1
 }
 
 activate() {

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { EdgetideError } from '../model/errors.ts';
 import { nameFromHostname } from '../model/host.ts';
 import { CURRENT_RELEASE } from './layout.ts';
+import type { Step } from './operator.ts';
 
 const VERSION = 1;
 const settingsSchema = z.object({
@@ -11,6 +12,8 @@ const settingsSchema = z.object({
   direct: z.boolean(),
   /** The agent's, as typed: `{"--max-instances": "20"}`. A flag that takes no value has `true`. */
   flags: z.record(z.string(), z.union([z.string(), z.literal(true)])),
+  /** Nobody chose --advertise: it is the address that SSH reached at the time. */
+  advertiseIsDefault: z.boolean().optional(),
 });
 /** What a release keeps on the host, for the next `host add` to start from. */
 export type Settings = z.output<typeof settingsSchema>;
@@ -44,6 +47,8 @@ export function nextSettings(
   const flags: Flags = { '--name': nameFromHostname(hostname), ...earlier?.flags, ...given.flags };
   if (given.flags['--advertise']) flags['--network'] = given.flags['--network'] ?? 'forwarded';
   flags['--network'] ??= flags['--subnet'] ? 'routed' : 'forwarded';
+  const advertiseIsDefault =
+    !given.flags['--advertise'] && (!flags['--advertise'] || earlier?.advertiseIsDefault === true);
   if (flags['--network'] === 'forwarded') flags['--advertise'] ??= reachedAt;
   else if (!given.flags['--advertise']) delete flags['--advertise'];
 
@@ -60,7 +65,16 @@ export function nextSettings(
   } else {
     delete flags['--address'];
   }
-  return { version: VERSION, direct, flags };
+  return { version: VERSION, direct, flags, advertiseIsDefault };
+}
+
+/** The host may have a new address, or we may have come by another way. Only the operator knows which. */
+export function movedWarning({ flags, advertiseIsDefault }: Settings, reachedAt: string): Step | undefined {
+  const advertised = flags['--advertise'];
+  if (!advertiseIsDefault || !advertised || advertised === reachedAt) return undefined;
+  const detail = `DNS still gives ${advertised}, where the host was first reached, but SSH has now reached ${reachedAt}.`;
+  const remedy = 'Run this again with --advertise and the one that clients can reach.';
+  return { step: 'settings', status: 'warn', detail, remedy };
 }
 
 /** With `=`, so that no value can be taken for a flag. */

@@ -38,7 +38,12 @@ const addOuter = (...args) =>
 const sshFile = (name) => join(operator.home, '.ssh', name);
 const hostNamed = async (name) => (await orchestrator.client.status()).hosts.find((host) => host.name === name);
 const becomes = (name, state) => until(`${name} is ${state}`, async () => (await hostNamed(name)).state === state);
-const dropTunnels = (host) => host.output('sh', ['-c', `kill $(ss -Htnp sport = :22 | grep -oP 'pid=\\K\\d+')`]);
+
+/** Two of sshd's processes hold each connection, and the second may have gone with the first before its turn. */
+async function dropTunnels(host) {
+  const holders = async () => (await host.output('ss', ['-Htnp', 'sport = :22'])).match(/(?<=pid=)\d+/g);
+  await host.run('sh', ['-c', 'kill "$@"', 'sh', ...(await until('a tunnel is open', holders))]);
+}
 
 async function succeeds(running) {
   const { code, stdout, stderr } = await running;
@@ -140,7 +145,7 @@ test('the orchestrator’s key reaches the agent and the next host, and can do n
   assert.deepEqual([keys[0], keys.length], [operator.publicKey, 2]);
 });
 
-test('an upgrade keeps the settings, the instances and a download, and so do two that fail', async () => {
+test('an upgrade keeps the settings, the instances and a download, and so do two that fail and a failed rollback', async () => {
   const builds = { nginx: { runtime: 'docker', image: lab.nginxImage } };
   await orchestrator.client.apply(parseService({ name: 'web', port: 80, capacity: 20, replicas: { min: 2 }, builds }));
   await readyInstances(orchestrator.client, 2);
@@ -153,6 +158,10 @@ test('an upgrade keeps the settings, the instances and a download, and so do two
   assert.doesNotMatch(await outer.shell('cat /home/admin/.ssh/authorized_keys'), /:7100/);
   await fails(addOuter('--subnet', '10.99.0.0/24'), /cannot make the agent’s network.*The earlier agent runs again/s);
   assert.match(await fails(addOuter('--name', 'host2'), /already/), /the earlier agent runs again/);
+  // As an earlier release does when a later one has moved the state to a new format.
+  await outer.shell(`cd /opt/edgetide; cp -a current/ releases/old; ln -s releases/old previous
+    printf '#!/bin/sh\nexit 1' > previous/run`);
+  await assert.rejects(outer.shell('/opt/edgetide/control rollback'), /does not start, so the later one runs again/);
 
   await becomes('host1', 'up');
   const { url, info } = await hostNamed('host1');

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { routesFor } from '../../cli/host/routes.ts';
-import { argumentsOf, nextSettings, parseSettings } from '../../provision/settings.ts';
+import { argumentsOf, movedWarning, nextSettings, parseSettings } from '../../provision/settings.ts';
 
 const host = { reachedAt: '192.0.2.7', hostname: 'Edge_1.example' };
 const after = (...runs) =>
@@ -24,6 +24,16 @@ test('earlier settings stay, but for those that a new one makes meaningless', ()
   assert.equal(flagsAfter(first, { '--network': 'routed' }), '--address=0.0.0.0 --name=n --network=routed');
   assert.equal(flagsAfter(first, { direct: false }), '--advertise=A --name=n --network=forwarded');
   assert.throws(() => after({ '--address': '192.0.2.7' }), /add --direct/);
+});
+
+test('a host that is reached at a new address gets a warning, until one is chosen for it', () => {
+  const warningAfter = (earlier, flags = {}) =>
+    movedWarning(nextSettings(earlier, { flags }, { ...host, reachedAt: '192.0.2.9' }), '192.0.2.9')?.detail;
+  assert.match(warningAfter(after({}, {})), /still gives 192\.0\.2\.7.*now reached 192\.0\.2\.9/);
+  assert.equal(warningAfter(after({}), { '--advertise': '192.0.2.7' }), undefined);
+  assert.equal(warningAfter(after({}, { '--advertise': 'A' }, {})), undefined);
+  assert.equal(warningAfter(after({ '--subnet': 'S' })), undefined);
+  assert.equal(movedWarning(after({}, {}), host.reachedAt), undefined);
 });
 
 test('stored settings are read back, and damaged or newer ones are refused in words', () => {
