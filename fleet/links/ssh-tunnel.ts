@@ -70,7 +70,8 @@ export class SshTunnel {
 
   #loginAt({ hostKey, ...address }: SshHop): SshLogin {
     const untried = [{ type: 'publickey', username: address.user, key: this.#privateKey } as const];
-    const again = `run \`edgetide host add ${this.destination}\` again`;
+    const jumps = this.#route.slice(0, -1).map(sshAddressText).join(',');
+    const again = `run \`edgetide host add ${this.destination}${jumps && ` --jump ${jumps}`}\` again`;
     return {
       address,
       knownKeys: [hostKey],
