@@ -57,7 +57,7 @@ export function everyRouteSuite(adminRoot, nodeRoot) {
         }),
       );
     const before = await state();
-    const routes = [...routesOf(RED.httpAdmin, adminRoot), ...routesOf(RED.httpNode, nodeRoot)].filter(
+    const routes = [...(await routesOf(RED.httpAdmin, adminRoot)), ...(await routesOf(RED.httpNode, nodeRoot))].filter(
       ([, path]) => path !== `${nodeRoot}/open/hook`,
     );
     const dashboard = `${nodeRoot}/dashboard`;

@@ -17,20 +17,26 @@ for (const { application } of new Set(copies)) {
   };
 }
 
-function exampleOf(pattern) {
+async function exampleOf(pattern) {
   if (typeof pattern === 'string') return pattern.replace(/:\w+\((\w+)[^)]*\)/g, '$1').replace(/:\w+|\??\*/g, 'x');
-  const examples = fc.sample(fc.stringMatching(new RegExp(pattern.source.replace(/\$?$/, '$'))), { seed: 1 });
+  const examples = await fc.sample(fc.stringMatching(new RegExp(pattern.source.replace(/\$?$/, '$'))), { seed: 1 });
   const plain = examples.map((path) => path.replace(/[^\w/@]/g, 'x')).find((path) => pattern.test(path));
   assert.ok(plain, `No path was found for ${pattern}.`);
   return plain;
 }
 
-/** A `[method, path]` for every route of a running Express app and of the apps inside it. */
-export function routesOf(app, prefix) {
+function patternsOf(app, prefix) {
   const own = ((app._router ?? app).stack ?? []).flatMap(({ route }) => {
     if (!route) return [];
     const methods = Object.keys(route.methods).map((name) => (name === '_all' ? 'POST' : name.toUpperCase()));
-    return [route.path].flat().flatMap((path) => methods.map((method) => [method, prefix + exampleOf(path)]));
+    return [route.path].flat().flatMap((path) => methods.map((method) => ({ method, prefix, path })));
   });
-  return [...own, ...(mounts.get(app) ?? []).flatMap(({ path, child }) => routesOf(child, prefix + path))];
+  return [...own, ...(mounts.get(app) ?? []).flatMap(({ path, child }) => patternsOf(child, prefix + path))];
+}
+
+/** A `[method, path]` for every route of a running Express app and of the apps inside it. */
+export function routesOf(app, root) {
+  return Promise.all(
+    patternsOf(app, root).map(async ({ method, prefix, path }) => [method, prefix + (await exampleOf(path))]),
+  );
 }

@@ -52,7 +52,7 @@ test('a session ends after a week, and a user keeps the newest 50', () => {
   assert.deepEqual(live(SESSION_SECONDS * 1000), []);
 });
 
-test('a cookie gives its token back only unchanged, and under its own key', () => {
+test('a cookie gives its token back only unchanged, and under its own key', async () => {
   const [key, headers] = [Buffer.alloc(32, 1), { host: 'edge:1880' }];
   const read = (cookie, using = key) => tokenInCookie({ headers: { ...headers, cookie } }, () => using);
   const property = fc.property(fc.string({ minLength: 1 }), fc.string(), (token, noise) => {
@@ -62,10 +62,10 @@ test('a cookie gives its token back only unchanged, and under its own key', () =
     assert.equal(read(cookie.slice(0, -2)), undefined);
     assert.equal(read(`edgetide-1880=${noise}`), undefined);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-test('an open path stays open however it is resolved', () => {
+test('an open path stays open however it is resolved', async () => {
   const part = fc.constantFrom('red', 'open', 'flows', 'opener', '..', '%2e%2E', '.%2e', '..\\flows', '', 'x?/..');
   const property = fc.property(fc.array(part, { maxLength: 5 }), (parts) => {
     const request = { method: 'GET', url: `/edge/${parts.join('/')}` };
@@ -73,7 +73,7 @@ test('an open path stays open however it is resolved', () => {
     if (isPartOfLogin(request, '/edge/')) assert.match(pathname, /^\/edge\/($|red\/)/);
     if (isUnder(request, ['/edge/open'])) assert.match(pathname, /^\/edge\/open($|\/)/);
   });
-  fc.assert(property, { ...SEEDED, numRuns: 2000 });
+  await fc.assert(property, { ...SEEDED, numRuns: 2000 });
 });
 
 const crossSite = (dest) => ({ 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': dest });

@@ -14,17 +14,17 @@ import { hostKeyAlgorithms, makeKeyPair } from '../../support/ssh-keys.ts';
 
 const seeded = { seed: 22, numRuns: 200 };
 
-test('a destination is read back as it is printed', () => {
+test('a destination is read back as it is printed', async () => {
   const host = fc.oneof(fc.domain(), fc.ipV4(), fc.ipV6());
   const address = fc.record({ user: fc.constantFrom('root', 'a.b@corp'), host, port: fc.constantFrom(22, 1, 65_535) });
   const holds = (given) => {
     const { user, host, port = 22 } = parseDestination(sshAddressText(given));
     assert.deepEqual({ user, host, port }, { ...given });
   };
-  fc.assert(fc.property(address, holds), seeded);
+  await fc.assert(fc.property(address, holds), seeded);
 });
 
-test('any other text is refused in words, or holds nothing that a file of OpenSSH’s would misread', () => {
+test('any other text is refused in words, or holds nothing that a file of OpenSSH’s would misread', async () => {
   for (const text of ['', 'a@', '@b', 'a@b:0', 'a@b:70000', 'a@b:x', '-oProxyCommand=x', 'a@b"c', 'a b@c']) {
     assert.throws(() => parseDestination(text), /is not of the form/, text);
   }
@@ -35,16 +35,16 @@ test('any other text is refused in words, or holds nothing that a file of OpenSS
       assert.ok(error instanceof EdgetideError, error);
     }
   };
-  fc.assert(fc.property(fc.string({ unit: fc.constantFrom(...'ab1@:[]" ,*\n') }), holds), seeded);
+  await fc.assert(fc.property(fc.string({ unit: fc.constantFrom(...'ab1@:[]" ,*\n') }), holds), seeded);
 });
 
-test('every value reaches a real shell as one unchanged word', () => {
+test('every value reaches a real shell as one unchanged word', async () => {
   const word = fc.string({ unit: fc.constantFrom(...'a \'"\\$`;*\n!%é(){}-') });
   const holds = (words) => {
     const output = execFileSync('sh', { input: sh`printf '%s\0' ${words}`, encoding: 'utf8' });
     assert.deepEqual(output.split('\0').slice(0, -1), words);
   };
-  fc.assert(fc.property(fc.array(word, { minLength: 1 }), holds), { ...seeded, numRuns: 50 });
+  await fc.assert(fc.property(fc.array(word, { minLength: 1 }), holds), { ...seeded, numRuns: 50 });
 });
 
 test('known_hosts is matched by name, port, pattern and hash', () => {
@@ -65,10 +65,10 @@ test('known_hosts is matched by name, port, pattern and hash', () => {
   for (const name of ['bad.example', 'edge2', '10a0.0.1']) assert.deepEqual(found(name), []);
 });
 
-test('no damage to other lines of known_hosts hides a host’s key', () => {
+test('no damage to other lines of known_hosts hides a host’s key', async () => {
   const noise = fc.string({ unit: fc.constantFrom(...'a|1|@#*?![]\\(, \n') });
   const holds = (text) => keysFor('edge', `${text}\nedge t K`, 'f').at(-1).key === 't K';
-  fc.assert(fc.property(noise, holds), seeded);
+  await fc.assert(fc.property(noise, holds), seeded);
 });
 
 test('a revoked key loses to no entry, and a key of a new type counts as changed', () => {

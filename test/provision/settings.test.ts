@@ -36,11 +36,11 @@ test('a host that is reached at a new address gets a warning, until one is chose
   assert.equal(movedWarning(after({}, {}), host.reachedAt), undefined);
 });
 
-test('stored settings are read back, and damaged or newer ones are refused in words', () => {
+test('stored settings are read back, and damaged or newer ones are refused in words', async () => {
   assert.deepEqual(parseSettings(JSON.stringify(after({}))), after({}));
   assert.throws(() => parseSettings('{"version": 2}'), /has format 2.*Upgrade/);
   const holds = (text) => assert.throws(() => parseSettings(text), /is damaged/);
-  fc.assert(fc.property(fc.oneof(fc.string(), fc.json()), holds), { seed: 22 });
+  await fc.assert(fc.property(fc.oneof(fc.string(), fc.json()), holds), { seed: 22 });
 });
 
 test('routes are given for each subnet that clients must reach', () => {
