@@ -1,0 +1,62 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { sh } from '../../provision/ssh/shell.ts';
+import { packagePath } from '../../support/paths.ts';
+import { until } from '../support/until.ts';
+import { run } from './harness/command.ts';
+import { dig } from './harness/dig.ts';
+import { startLab } from './harness/lab.ts';
+import { requirePrograms } from './harness/requirements.ts';
+import { prepareSshHost } from './harness/ssh-host.ts';
+import { bootSystemd } from './harness/systemd-host.ts';
+
+const UNIT = packagePath('deploy/edgetide.service');
+
+test('systemd-analyze finds nothing wrong with the unit', async () => {
+  requirePrograms('systemd-analyze');
+  // It exits with 0 after a key that it does not know, so its silence counts too.
+  const verdict = await run('systemd-analyze', ['verify', '--recursive-errors=no', UNIT]);
+  assert.deepEqual(verdict, { code: 0, stdout: '', stderr: '' });
+});
+
+test('under systemd the orchestrator takes port 53 without root, logs JSON, and returns after a kill', async (t) => {
+  const lab = await startLab({ hosts: 1 });
+  t.after(() => lab.close());
+  const prepared = await prepareSshHost(lab.hosts[0], '', {});
+  // As `npm install -g` leaves it.
+  await prepared.shell(sh`mkdir /opt/package
+    mount --bind -o ro ${packagePath()} /opt/package
+    ln -s /opt/package/dist/cli/bin.js /usr/local/bin/edgetide`);
+  const host = await bootSystemd(prepared);
+  // PrivateTmp and PrivateDevices need these two, which the lab's host lacks.
+  await host.shell('mount -t tmpfs tmpfs /tmp; ln -s pts/ptmx /dev/ptmx');
+  const flags = `--zone edge.example.test --dns-address ${host.address} --dns-port 53 --address 0.0.0.0 --tls`;
+  const asOwner = 'setpriv --reuid edgetide --regid edgetide --clear-groups env EDGETIDE_DATA_DIR=/var/lib/edgetide';
+  await host.shell(`useradd --system --home-dir /var/lib/edgetide --shell /usr/sbin/nologin edgetide
+    install -d -o edgetide -g edgetide -m 700 /var/lib/edgetide
+    echo 'correct horse' | edgetide login set admin --password-stdin --data-dir /var/lib/edgetide
+    echo 'EDGETIDE_FLAGS=${flags}' > /etc/default/edgetide
+    cp /opt/package/deploy/edgetide.service /etc/systemd/system
+    systemctl enable --now edgetide || { journalctl --quiet --lines 20 >&2; exit 1; }`);
+  const property = (name) => host.shell(`systemctl show --property ${name} --value edgetide`);
+  const journal = () => host.shell('journalctl --quiet --output cat --identifier edgetide');
+  const hasStarted = (times) =>
+    until('it has started', async () => {
+      const text = await journal();
+      assert.ok(Number(await property('NRestarts')) < times, text);
+      return text.match(/"event":"started"/g)?.length === times;
+    });
+
+  await hasStarted(1);
+  const { answers } = await dig(lab.client, { address: host.address, port: 53 }, 'ns.edge.example.test A');
+  assert.equal(answers[0].data, host.address);
+  assert.equal(await host.shell(`stat -c %U /var/lib/edgetide/fleet.db`), 'edgetide');
+
+  await host.shell('systemctl kill --signal KILL edgetide');
+  await hasStarted(2);
+  assert.match(await host.shell(`${asOwner} edgetide status`), /No services/);
+  await host.shell('systemctl stop edgetide');
+  assert.equal(await property('Result'), 'success');
+  await until('it says that it has stopped', async () => (await journal()).includes('"event":"stopped"'));
+  for (const line of (await journal()).split('\n')) JSON.parse(line);
+});
