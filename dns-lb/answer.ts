@@ -2,7 +2,7 @@ import { Packet, type Resource } from 'dns2';
 import type { Lookup } from './lookup-counter.ts';
 import type { ReplyKind } from './rate-limiter.ts';
 import type { Query, Question } from './read-query.ts';
-import { FAMILIES, type Family, relativeName, type Zone, type ZoneNode } from './zone.ts';
+import { FAMILIES, type Family, hasAddress, relativeName, type Zone, type ZoneNode } from './zone.ts';
 
 const { CLASS, RCODE, TYPE } = Packet;
 const IXFR = 251;
@@ -70,21 +70,28 @@ function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resou
   if (node.name === '' && wants(TYPE.NS)) return [record(name, TYPE.NS, zone.ttl, { ns: zone.nameServer })];
 
   const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
-  if (!family) return [];
+  if (!family) return startingRecords(node, name, type);
   // Uncached, one address defeats clients that sort. Cached, one address would take all of a resolver's clients.
   const addresses = node[family].next(zone.ttl === 0 ? 1 : MAX_ADDRESSES);
   return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
 }
 
-/** An empty answer leads to no request, unless nothing is ready: then it is the demand that wakes the service. */
-function lookupOf(node: ZoneNode, type: number): Lookup | undefined {
-  const family = FAMILIES.find((candidate) => ADDRESS_TYPE[candidate] === type);
-  if (!family || !node.counted) return undefined;
-  return node[family].size > 0 || !hasAddress(node) ? { name: node.name, family } : undefined;
+/** The one exception to ready-only. It is never cached, since the instance may yet fail. */
+function startingRecords(node: ZoneNode, name: string, type: number): Resource[] {
+  const family = familyOf(type);
+  if (!family || !node.starting || hasAddress(node)) return [];
+  return node.starting[family].next(1).map((address) => record(name, type, 0, { address }));
 }
 
-function hasAddress(node: ZoneNode): boolean {
-  return FAMILIES.some((family) => node[family].size > 0);
+function familyOf(type: number): Family | undefined {
+  return FAMILIES.find((family) => ADDRESS_TYPE[family] === type);
+}
+
+/** An empty answer leads to no request, unless nothing is ready: then it is the demand that wakes the service. */
+export function lookupOf(node: ZoneNode, type: number): Lookup | undefined {
+  const family = familyOf(type);
+  if (!family || !node.counted) return undefined;
+  return node[family].size > 0 || !hasAddress(node) ? { name: node.name, family } : undefined;
 }
 
 function soa({ origin, nameServer, serial }: Zone, ttl: number): Resource {

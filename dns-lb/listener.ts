@@ -1,5 +1,7 @@
-/** Turns a message into its reply, or into undefined when it gets none. UDP also says whom it claims to be from. */
-export type Responder = (message: Buffer, client?: string) => Buffer | undefined;
+/** A promise, which never rejects, for a query that is held; undefined for a message that gets no reply. */
+export type Reply = Buffer | Promise<Buffer> | undefined;
+
+export type Responder = (message: Buffer, client: string) => Reply;
 
 export interface Listener {
   readonly port: number;

@@ -1,47 +1,66 @@
-import { codeOf } from '../model/errors.ts';
 import { listenError } from '../support/listen-error.ts';
+import { AmendedTable } from './amended-table.ts';
 import { Authority } from './authority.ts';
+import { listen } from './listen.ts';
 import type { Listener } from './listener.ts';
+import { LookupCounter } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
 import type { DnsSettings } from './settings.ts';
-import type { DnsTable } from './table.ts';
-import { listenTcp } from './tcp-listener.ts';
-import { listenUdp } from './udp-listener.ts';
-
-/** A port that the system picks as free for TCP may be taken for UDP. */
-const ANY_PORT_ATTEMPTS = 20;
+import type { DnsPatch, DnsTable } from './table.ts';
 
 /** The authoritative server for one zone, on UDP and TCP. */
 export class NameServer {
-  readonly port: number;
+  /** Called when a lookup, already counted, begins to be held. */
+  onHeld: ((name: string) => void) | undefined;
+  readonly #table = new AmendedTable();
+  readonly #counts = new LookupCounter();
+  readonly #recent = new LookupCounter();
+  readonly #limited: LimitedReplies = { slipped: 0, dropped: 0 };
   readonly #authority: Authority;
-  readonly #listener: Listener;
+  #listener: Listener | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(authority: Authority, listener: Listener) {
-    this.port = listener.port;
-    this.#authority = authority;
-    this.#listener = listener;
+  private constructor(settings: DnsSettings) {
+    this.#authority = new Authority(settings, {
+      counted: (lookup) => {
+        this.#counts.add(lookup);
+        this.#recent.add(lookup);
+      },
+      held: (name) => this.onHeld?.(name),
+      limited: (verdict) => {
+        this.#limited[verdict === 'slip' ? 'slipped' : 'dropped'] += 1;
+      },
+    });
   }
 
   /** Binds both protocols or neither. */
   static async listen(settings: DnsSettings, table: DnsTable): Promise<NameServer> {
     const { address, port } = settings;
-    const authority = new Authority(settings, table);
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return new NameServer(authority, await listenOnBoth(address, port, authority));
-      } catch (error) {
-        if (port === 0 && codeOf(error) === 'EADDRINUSE' && attempt < ANY_PORT_ATTEMPTS) continue;
-        const setting = '--dns-port, or in the balancer node';
-        throw listenError(error, { who: 'The name server', address, port, setting });
-      }
-    }
+    const server = new NameServer(settings);
+    server.setTable(table);
+    server.#listener = await listen(server.#authority, address, port).catch((error: unknown) => {
+      throw listenError(error, {
+        who: 'The name server',
+        address,
+        port,
+        setting: '--dns-port, or in the balancer node',
+      });
+    });
+    return server;
+  }
+
+  get port(): number {
+    return this.#listener?.port ?? 0;
   }
 
   /** Applies to the very next query. Rotation and counts carry on. */
+  amend(patch: DnsPatch): void {
+    this.#table.amend(patch);
+    this.#authority.amend(patch);
+  }
+
   setTable(table: DnsTable): void {
-    this.#authority.setTable(table);
+    this.amend(this.#table.patchTo(table));
   }
 
   /** Changes the zone, the TTL, the rate limit and the server's name. Another address or port needs another server. */
@@ -51,35 +70,22 @@ export class NameServer {
 
   /** Lookups per relative name since the last call. A name with none is absent. */
   takeCounts(): Record<string, number> {
-    return this.#authority.takeCounts();
+    return this.#counts.take();
+  }
+
+  /** The same lookups again, for a reader with a pace of its own. */
+  takeRecent(): Record<string, number> {
+    return this.#recent.take();
   }
 
   /** Replies that the rate limit has truncated or withheld, since the server started. */
   get limited(): LimitedReplies {
-    return this.#authority.limited;
+    return { ...this.#limited };
   }
 
   /** Also ends open TCP connections, so the port can be bound again at once. */
   close(): Promise<void> {
-    this.#closed ??= this.#listener.close();
+    this.#closed ??= Promise.resolve(this.#listener?.close());
     return this.#closed;
-  }
-}
-
-async function listenOnBoth(address: string, port: number, authority: Authority): Promise<Listener> {
-  const tcp = await listenTcp(address, port, (message) => authority.respond(message, 'tcp'));
-  try {
-    const udp = await listenUdp(address, tcp.port, (message, client) =>
-      authority.respond(message, 'udp', client, performance.now()),
-    );
-    return {
-      port: tcp.port,
-      close: async () => {
-        await Promise.all([tcp.close(), udp.close()]);
-      },
-    };
-  } catch (error) {
-    await tcp.close();
-    throw error;
   }
 }

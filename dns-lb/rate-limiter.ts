@@ -22,8 +22,6 @@ const FNV_PRIME = 16_777_619;
 
 /** Response rate limiting: keeps forged queries from turning the server on the address that they name. */
 export class RateLimiter {
-  /** Since the start. */
-  readonly limited: LimitedReplies = { slipped: 0, dropped: 0 };
   // For each slot, the time until which its allowance is spent.
   readonly #answers = new Float64Array(SLOTS);
   readonly #slips = new Float64Array(SLOTS);
@@ -44,12 +42,8 @@ export class RateLimiter {
       // Every other one still slips, so a resolver whose address is being forged gets through when it retries.
       const drops = this.#dropsNext[slot] === 1;
       this.#dropsNext[slot] = drops ? 0 : 1;
-      if (drops) {
-        this.limited.dropped += 1;
-        return 'drop';
-      }
+      if (drops) return 'drop';
     }
-    this.limited.slipped += 1;
     return 'slip';
   }
 

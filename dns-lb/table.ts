@@ -13,4 +13,28 @@ export interface DnsTable {
   /** Every name that exists and is counted, even with no record. */
   names: string[];
   records: DnsRecord[];
+  /** Names whose service sleeps or is waking. While one has no address, a lookup of it waits for one. */
+  held?: HeldName[];
+}
+
+export interface HeldName {
+  name: string;
+  /** Addresses of instances that are not ready yet, for a lookup that can wait no longer. */
+  starting: string[];
+}
+
+/** Replaces all that is known of its `names`, drops those `removed`, and leaves the others as they are. */
+export interface DnsPatch extends DnsTable {
+  removed: string[];
+}
+
+export interface TableEntry {
+  records: DnsRecord[];
+  held: HeldName | undefined;
+}
+
+export function entriesOf({ names, records, held = [] }: DnsTable): Map<string, TableEntry> {
+  const recordsOf = Map.groupBy(records, ({ name }) => name);
+  const heldOf = new Map(held.map((entry) => [entry.name, entry]));
+  return new Map(names.map((name) => [name, { records: recordsOf.get(name) ?? [], held: heldOf.get(name) }]));
 }

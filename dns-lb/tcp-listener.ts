@@ -58,17 +58,26 @@ export async function listenTcp(
 }
 
 async function serve(socket: Socket, respond: Responder, onQuery: () => void): Promise<void> {
+  const client = socket.remoteAddress ?? '';
+  const write = (reply: Buffer): Promise<unknown> => new Promise((resolve) => socket.write(framed(reply), resolve));
+  const held = new Set<Promise<unknown>>();
   for await (const message of messagesOf(socket)) {
     if (socket.destroyed) return;
-    const reply = respond(message);
-    if (reply) {
-      onQuery();
+    const reply = respond(message, client);
+    if (reply) onQuery();
+    if (reply instanceof Promise) {
+      // The queries behind it go ahead (RFC 7766, 6.2.1.1), or A and AAAA would wait a second each.
+      const sent: Promise<unknown> = reply.then(write).then(() => held.delete(sent));
+      held.add(sent);
+      if (socket.writableNeedDrain) await sent;
+    } else if (reply) {
       // Nothing more is read until the system has taken this reply, so a client that never reads costs no memory.
-      await new Promise((resolve) => socket.write(framed(reply), resolve));
+      await write(reply);
     }
     // A long pipeline must not starve the rest of the process.
     await setImmediate();
   }
+  await Promise.all(held);
   socket.end();
 }
 

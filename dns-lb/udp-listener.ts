@@ -1,4 +1,4 @@
-import { createSocket, type Socket } from 'node:dgram';
+import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { ignoreError, type Listener, type Responder } from './listener.ts';
@@ -11,12 +11,20 @@ export async function listenUdp(address: string, port: number, respond: Responde
   const socket = createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr: false });
   const close = (): Promise<void> => new Promise((resolve) => socket.close(resolve));
   socket.on('error', ignoreError);
+  const send = (reply: Buffer, client: RemoteInfo): void => {
+    try {
+      socket.send(reply, client.port, client.address, ignoreError);
+    } catch {
+      // It throws for a source port of 0, which anyone can forge, and once the socket is closed.
+    }
+  };
   socket.on('message', (message, client) => {
     try {
       const reply = respond(message, client.address);
-      if (reply) socket.send(reply, client.port, client.address, ignoreError);
+      if (reply instanceof Promise) void reply.then((late) => send(late, client));
+      else if (reply) send(reply, client);
     } catch {
-      // `send` throws for a source port of 0, which anyone can forge.
+      // One query that cannot be answered must not stop the server.
     }
   });
   try {

@@ -2,48 +2,104 @@ import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { Rotation } from './rotation.ts';
 import type { DnsSettings } from './settings.ts';
-import type { DnsRecord, DnsTable } from './table.ts';
+import { type DnsPatch, type DnsRecord, entriesOf } from './table.ts';
 
 export const FAMILIES = ['ipv4', 'ipv6'] as const;
 export type Family = (typeof FAMILIES)[number];
+type Rotations = Record<Family, Rotation>;
 
 /** A name that exists. */
-export interface ZoneNode extends Record<Family, Rotation> {
+export interface ZoneNode extends Rotations {
   /** Relative to the zone; empty for the zone itself. */
   name: string;
+  /** True for the table's names, and false for their parents and the server's own. */
   counted: boolean;
-}
-
-export interface Zone {
-  origin: string;
-  nameServer: string;
-  ttl: number;
-  serial: number;
-  nodes: ReadonlyMap<string, ZoneNode>;
+  /** Set while the name is held. */
+  starting: Rotations | undefined;
+  /** How many of the table's names, and the server's own, are at or below this one. */
+  uses: number;
 }
 
 type Target = Pick<DnsRecord, 'address' | 'weight'>;
 
-/** Indexes a table for answering. Takes over the rotations of `previous`, which must not be used again. */
-export function buildZone(settings: DnsSettings, table: DnsTable, previous?: Zone): Zone {
-  const targets = new Map<string, Target[]>(table.names.map((name) => [name, []]));
-  for (const [name, records] of Map.groupBy(table.records, (record) => record.name)) targets.set(name, records);
-  const counted = new Set(targets.keys());
+/** A table indexed for answering. A change costs in proportion to its size, and addresses keep their turns. */
+export class Zone {
+  readonly #nodes = new Map<string, ZoneNode>();
+  origin = '';
+  nameServer = '';
+  ttl = 0;
+  serial = 0;
+  #own: { name: string; targets: Target[] } | undefined;
 
-  const nameServer = settings.nameServer ?? `ns.${settings.zone}`;
-  const ownName = relativeName(nameServer, settings.zone);
-  if (ownName !== undefined && !targets.has(ownName)) targets.set(ownName, ownTargets(settings.address));
+  constructor(settings: DnsSettings) {
+    this.#use('');
+    this.configure(settings);
+  }
+
+  get nodes(): ReadonlyMap<string, ZoneNode> {
+    return this.#nodes;
+  }
+
+  configure({ zone, nameServer = `ns.${zone}`, ttl, address }: DnsSettings): void {
+    this.origin = zone;
+    this.nameServer = nameServer;
+    this.ttl = ttl;
+    const former = this.#own;
+    const name = relativeName(nameServer, zone);
+    this.#own = name === undefined ? undefined : { name, targets: ownTargets(address) };
+    if (name !== undefined) this.#fillUncounted(this.#use(name));
+    if (former) this.#release(former.name);
+  }
+
+  amend(patch: DnsPatch): void {
+    this.serial = patch.serial;
+    for (const name of patch.removed) {
+      const node = this.#nodes.get(name);
+      if (!node?.counted) continue;
+      node.counted = false;
+      node.starting = undefined;
+      this.#release(name);
+    }
+    for (const [name, { records, held }] of entriesOf(patch)) {
+      const known = this.#nodes.get(name);
+      const node = known?.counted ? known : this.#use(name);
+      node.counted = true;
+      fill(node, records);
+      node.starting = held && (node.starting ?? rotations());
+      if (held && node.starting) fill(node.starting, held.starting.map(evenly));
+    }
+  }
 
   // NXDOMAIN for a parent would tell resolvers that nothing below it exists either (RFC 8020).
-  const names = new Set(['', ...[...targets.keys()].flatMap(withParents)]);
-  const nodes = new Map<string, ZoneNode>();
-  for (const name of names) {
-    const { ipv4, ipv6 } = previous?.nodes.get(name) ?? { ipv4: new Rotation(), ipv6: new Rotation() };
-    const node = { name, counted: counted.has(name), ipv4, ipv6 };
-    for (const family of FAMILIES) node[family].update(weightsOf(targets.get(name) ?? [], family));
-    nodes.set(name, node);
+  #use(name: string): ZoneNode {
+    if (name !== '') this.#use(parentOf(name));
+    const node = this.#nodes.get(name) ?? { name, counted: false, starting: undefined, uses: 0, ...rotations() };
+    node.uses += 1;
+    this.#nodes.set(name, node);
+    return node;
   }
-  return { origin: settings.zone, nameServer, ttl: settings.ttl, serial: table.serial, nodes };
+
+  #release(name: string): void {
+    const node = this.#nodes.get(name);
+    if (!node) return;
+    node.uses -= 1;
+    if (node.uses === 0) this.#nodes.delete(name);
+    else this.#fillUncounted(node);
+    if (name !== '') this.#release(parentOf(name));
+  }
+
+  #fillUncounted(node: ZoneNode): void {
+    if (!node.counted) fill(node, node.name === this.#own?.name ? this.#own.targets : []);
+  }
+}
+
+export function hasAddress({ ipv4, ipv6 }: ZoneNode): boolean {
+  return ipv4.size > 0 || ipv6.size > 0;
+}
+
+/** Whether a lookup of this name waits for an address. */
+export function isHeld(node: ZoneNode | undefined): boolean {
+  return node?.starting !== undefined && !hasAddress(node);
 }
 
 /** Undefined for a name outside the zone. */
@@ -52,12 +108,25 @@ export function relativeName(name: string, origin: string): string | undefined {
   return name.endsWith(`.${origin}`) ? name.slice(0, -origin.length - 1) : undefined;
 }
 
-function withParents(name: string): string[] {
-  return name.split('.').map((_, index, labels) => labels.slice(index).join('.'));
+function parentOf(name: string): string {
+  const dot = name.indexOf('.');
+  return dot < 0 ? '' : name.slice(dot + 1);
+}
+
+function rotations(): Rotations {
+  return { ipv4: new Rotation(), ipv6: new Rotation() };
+}
+
+function fill(into: Rotations, targets: Target[]): void {
+  for (const family of FAMILIES) into[family].update(weightsOf(targets, family));
+}
+
+function evenly(address: string): Target {
+  return { address, weight: 1 };
 }
 
 function ownTargets(address: string): Target[] {
-  return ipaddr.isValid(address) && ipaddr.parse(address).range() !== 'unspecified' ? [{ address, weight: 1 }] : [];
+  return ipaddr.isValid(address) && ipaddr.parse(address).range() !== 'unspecified' ? [evenly(address)] : [];
 }
 
 /** One bad record must not silence a service, so it is left out. */

@@ -1,6 +1,7 @@
+import { AmendedTable } from '../dns-lb/amended-table.ts';
 import { NameServer } from '../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings } from '../dns-lb/settings.ts';
-import type { DnsTable } from '../dns-lb/table.ts';
+import type { DnsPatch, DnsTable } from '../dns-lb/table.ts';
 import type { NameServerStatus } from '../model/api-wire.ts';
 import type { Counting } from '../model/demand.ts';
 import { EdgetideError } from '../model/errors.ts';
@@ -10,15 +11,19 @@ import { Leases } from './leases.ts';
 interface Listener {
   settings: DnsSettings;
   counting?: Counting;
+  bursts?: boolean;
   opening: Promise<NameServer>;
   close(): Promise<void>;
 }
 
 /** The fleet's DNS listeners, which balancer nodes claim and which stay bound through a redeploy. */
 export class NameServers {
+  /** Called when a lookup, already counted, begins to be held. */
+  onHeld: ((name: string) => void) | undefined;
   readonly #leases = new Leases<Listener>();
   readonly #open = new Map<NameServer, Listener>();
-  #table: DnsTable = { serial: 0, names: [], records: [] };
+  readonly #table = new AmendedTable();
+  #recent = new Map<string, number>();
   #counts = new Map<string, number>();
   #listenedThroughout = false;
 
@@ -33,6 +38,14 @@ export class NameServers {
     return others.every((other) => other === first) ? first : 'larger';
   }
 
+  get bursts(): boolean {
+    return [...this.#open.values()].some(({ bursts }) => bursts);
+  }
+
+  get listening(): boolean {
+    return this.#open.size > 0;
+  }
+
   status(): NameServerStatus[] {
     return [...this.#open].map(([{ port }, { settings }]) => {
       return { zone: settings.zone, address: settings.address, port, ttl: settings.ttl };
@@ -40,7 +53,7 @@ export class NameServers {
   }
 
   /** Resolves to the port once it answers there. */
-  async claim(holder: string, settings: DnsSettings, counting: Counting = 'larger'): Promise<number> {
+  async claim(holder: string, settings: DnsSettings, counting: Counting = 'larger', bursts = true): Promise<number> {
     const key = hostAndPort(settings.address, settings.port);
     if (this.#leases.holders(key).some((other) => other !== holder)) {
       const problem = `Another balancer node already listens on ${key}.`;
@@ -49,6 +62,7 @@ export class NameServers {
     const listener = this.#leases.take(key, holder, () => this.#listen(settings));
     listener.settings = settings;
     listener.counting = counting;
+    listener.bursts = bursts;
     try {
       const server = await listener.opening;
       server.configure(listener.settings);
@@ -68,13 +82,26 @@ export class NameServers {
   }
 
   publish(table: DnsTable): void {
-    this.#table = table;
-    for (const server of this.#open.keys()) server.setTable(table);
+    this.amend(this.#table.patchTo(table));
+  }
+
+  /** Applies to the very next query, at a cost in proportion to the patch. */
+  amend(patch: DnsPatch): void {
+    this.#table.amend(patch);
+    for (const server of this.#open.keys()) server.amend(patch);
+  }
+
+  /** Lookups by name since the last call to this, whatever `takeCounts` has taken. */
+  takeRecent(): Map<string, number> {
+    const recent = this.#recent;
+    this.#recent = new Map();
+    for (const server of this.#open.keys()) addTo(recent, server.takeRecent());
+    return recent;
   }
 
   /** Lookups by name since the last call, or undefined if there was a moment when nothing listened. */
   takeCounts(): Map<string, number> | undefined {
-    for (const server of this.#open.keys()) this.#collect(server);
+    for (const server of this.#open.keys()) addTo(this.#counts, server.takeCounts());
     const counts = this.#listenedThroughout ? this.#counts : undefined;
     this.#counts = new Map();
     this.#listenedThroughout = this.#open.size > 0;
@@ -89,15 +116,18 @@ export class NameServers {
     const open = async (): Promise<NameServer> => {
       // A listener on its way out may hold the same port under another address.
       await this.#leases.sweep((other) => other.settings.port === settings.port);
-      const server = await NameServer.listen(settings, this.#table);
-      server.setTable(this.#table);
+      const server = await NameServer.listen(settings, this.#table.whole());
+      // It may have been amended while the port was being bound.
+      server.setTable(this.#table.whole());
+      server.onHeld = (name) => this.onHeld?.(name);
       this.#open.set(server, listener);
       return server;
     };
     const close = async (): Promise<void> => {
       const server = await listener.opening.catch(() => undefined);
       if (!server) return;
-      this.#collect(server);
+      addTo(this.#counts, server.takeCounts());
+      addTo(this.#recent, server.takeRecent());
       this.#open.delete(server);
       if (this.#open.size === 0) this.#listenedThroughout = false;
       await server.close();
@@ -105,10 +135,8 @@ export class NameServers {
     const listener: Listener = { settings, opening: open(), close };
     return listener;
   }
+}
 
-  #collect(server: NameServer): void {
-    for (const [name, count] of Object.entries(server.takeCounts())) {
-      this.#counts.set(name, (this.#counts.get(name) ?? 0) + count);
-    }
-  }
+function addTo(sums: Map<string, number>, counts: Record<string, number>): void {
+  for (const [name, count] of Object.entries(counts)) sums.set(name, (sums.get(name) ?? 0) + count);
 }

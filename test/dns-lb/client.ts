@@ -32,6 +32,11 @@ export function tableOf(addresses: Record<string, string[]>, serial = 1): DnsTab
   return { serial, names: Object.keys(addresses), records };
 }
 
+/** A table in which `name` has nothing ready and is held. */
+export function asleep(name: string, starting: string[] = []): DnsTable {
+  return { ...tableOf({ [name]: [] }), held: [{ name, starting }] };
+}
+
 export function pool(size: number): string[] {
   return Array.from({ length: size }, (_, index) => `192.0.2.${index + 1}`);
 }

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Authority } from '../../dns-lb/authority.ts';
+import type { Authority } from '../../dns-lb/authority.ts';
 import { Rotation } from '../../dns-lb/rotation.ts';
-import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
+import { observed } from './authority.ts';
 import { decode, pool, serve, tableOf, tally } from './client.ts';
 import { FLAG, opt, query, TYPE, words } from './wire.ts';
 
@@ -11,7 +11,7 @@ const seed = 8906;
 const table = tableOf({ web: [...pool(12), '2001:db8::1'], 'blue.web': [] });
 
 function assertSaneReply(authority: Authority, message: Buffer): void {
-  const reply = authority.respond(message, 'udp');
+  const reply = authority.respond(message, 'udp', '127.0.0.1', 0);
   const isQuery = message.length >= 12 && (message.readUInt16BE(2) & FLAG.QR) === 0;
   assert.equal(reply !== undefined, isQuery);
   if (!reply) return;
@@ -22,13 +22,13 @@ function assertSaneReply(authority: Authority, message: Buffer): void {
 }
 
 test('arbitrary bytes get a well-formed reply or none', async () => {
-  const authority = new Authority(DNS_DEFAULTS, table);
+  const { authority } = observed(table);
   const check = (bytes: Uint8Array): void => assertSaneReply(authority, Buffer.from(bytes));
   await fc.assert(fc.property(fc.uint8Array({ maxLength: 600, size: 'max' }), check), { seed, numRuns: 1000 });
 });
 
 test('mutated queries get a well-formed reply or none', async () => {
-  const authority = new Authority(DNS_DEFAULTS, table);
+  const { authority } = observed(table);
   const originals = fc.constantFrom(
     query('web.edge.test'),
     query('blue.web.edge.test', TYPE.AAAA, { additionals: [opt({ data: words(10, 8, 1, 2, 3, 4) })] }),
