@@ -18,8 +18,6 @@ export interface Answer {
   authoritative: boolean;
   answers: Resource[];
   authorities: Resource[];
-  /** Set when the query is a sign of demand. */
-  lookup?: Lookup;
 }
 
 /** What a query is about, or the code that turns it down. */
@@ -54,7 +52,7 @@ export function answer(zone: Zone, subject: Subject): Answer {
   const answers = recordsFor(zone, node, question);
   // Nor is "nothing is ready": the first instance must be found at once.
   const authorities = answers.length > 0 ? [] : [soa(zone, hasAddress(node) ? zone.ttl : 0)];
-  return { rcode: RCODE.NOERROR, authoritative: true, answers, authorities, lookup: lookupOf(node, question.type) };
+  return { rcode: RCODE.NOERROR, authoritative: true, answers, authorities };
 }
 
 /** The response code, without any record. */
@@ -71,9 +69,13 @@ function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resou
 
   const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
   if (!family) return startingRecords(node, name, type);
-  // Uncached, one address defeats clients that sort. Cached, one address would take all of a resolver's clients.
-  const addresses = node[family].next(zone.ttl === 0 ? 1 : MAX_ADDRESSES);
+  const addresses = node[family].next(addressLimit(zone));
   return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
+}
+
+/** Uncached, one address defeats clients that sort. Cached, one address would take all of a resolver's clients. */
+export function addressLimit({ ttl }: Zone): number {
+  return ttl === 0 ? 1 : MAX_ADDRESSES;
 }
 
 /** The one exception to ready-only. It is never cached, since the instance may yet fail. */
@@ -83,7 +85,7 @@ function startingRecords(node: ZoneNode, name: string, type: number): Resource[]
   return node.starting[family].next(1).map((address) => record(name, type, 0, { address }));
 }
 
-function familyOf(type: number): Family | undefined {
+export function familyOf(type: number): Family | undefined {
   return FAMILIES.find((family) => ADDRESS_TYPE[family] === type);
 }
 

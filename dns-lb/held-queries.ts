@@ -1,3 +1,5 @@
+import { AnsweredLookups } from './answered-lookups.ts';
+
 /** Resolvers repeat a query that goes unanswered, and soon give up. */
 export const HOLD_MS = 1000;
 /** Over all names, repeats included. */
@@ -37,10 +39,26 @@ export class HeldQueries<Copy> {
   /** Oldest first, which is also by deadline. */
   readonly #waits = new Set<Wait<Copy>>();
   readonly #byName = new Map<string, Map<string, Wait<Copy>>>();
+  readonly #answered = new AnsweredLookups();
   #size = 0;
 
   get nextDeadline(): number | undefined {
     return this.#waits.values().next().value?.deadline;
+  }
+
+  /** False if no query for this name is an echo. */
+  expectsEcho(name: string, now: number): boolean {
+    return this.#answered.hasAny(name, now);
+  }
+
+  /** Whether it repeats a held lookup that has just been answered. */
+  isEcho(asking: Asking, now: number): boolean {
+    return this.#answered.has(asking.name, keyOf(asking), now);
+  }
+
+  /** For a name that has just gone to sleep, whose next lookup must wake it. */
+  forgetAnswered(name: string): void {
+    this.#answered.forget(name);
   }
 
   admit(asking: Asking, copy: Copy, now: number): Admission {
@@ -60,8 +78,12 @@ export class HeldQueries<Copy> {
   }
 
   /** Lets go of the lookups of one name, each as the list of its copies. */
-  release(name: string): Copy[][] {
-    return [...(this.#byName.get(name)?.values() ?? [])].map((wait) => this.#end(wait));
+  release(name: string, now: number): Copy[][] {
+    return [...(this.#byName.get(name)?.values() ?? [])].map((wait) => {
+      // A client that has not had to repeat itself is content, and its next query is a new lookup.
+      if (wait.copies.length > 1) this.#answered.add(name, wait.key, now);
+      return this.#end(wait);
+    });
   }
 
   /** Lets go of the lookups whose time is up. */
@@ -69,6 +91,7 @@ export class HeldQueries<Copy> {
     const due: Copy[][] = [];
     for (const wait of this.#waits) {
       if (wait.deadline > now) break;
+      this.#answered.add(wait.name, wait.key, now);
       due.push(this.#end(wait));
     }
     return due;

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { codeOf } from '../model/errors.ts';
 import type { Authority } from './authority.ts';
 import type { Listener, Responder } from './listener.ts';
+import type { DnsSettings } from './settings.ts';
 import { listenTcp } from './tcp-listener.ts';
 import { listenUdp } from './udp-listener.ts';
 import type { Transport } from './write-reply.ts';
@@ -9,8 +10,12 @@ import type { Transport } from './write-reply.ts';
 /** A port that the system picks as free for TCP may be taken for UDP. */
 const ANY_PORT_ATTEMPTS = 20;
 
-/** Gives an authority its sockets and its clock. Binds both protocols or neither. */
-export async function listen(authority: Authority, address: string, port: number): Promise<Listener> {
+/** Gives an authority its sockets and its clock. Binds both protocols or neither. `catchUp` runs before each answer. */
+export async function listen(
+  authority: Authority,
+  { address, port }: DnsSettings,
+  catchUp: () => void,
+): Promise<Listener> {
   let timer: NodeJS.Timeout | undefined;
 
   function watchDeadline(): void {
@@ -19,6 +24,7 @@ export async function listen(authority: Authority, address: string, port: number
     timer = setTimeout(
       () => {
         timer = undefined;
+        catchUp();
         authority.expire(performance.now());
         watchDeadline();
       },
@@ -28,6 +34,7 @@ export async function listen(authority: Authority, address: string, port: number
 
   function responder(transport: Transport): Responder {
     return (message, client) => {
+      catchUp();
       const reply = authority.respond(message, transport, client, performance.now());
       if (reply instanceof Promise) watchDeadline();
       return reply;

@@ -9,9 +9,9 @@ export interface Lookup {
 export class LookupCounter {
   readonly #tallies = new Map<string, Record<Family, number>>();
 
-  add({ name, family }: Lookup): void {
+  add({ name, family }: Lookup, count = 1): void {
     const tally = this.#tallies.get(name) ?? { ipv4: 0, ipv6: 0 };
-    tally[family] += 1;
+    tally[family] += count;
     this.#tallies.set(name, tally);
   }
 

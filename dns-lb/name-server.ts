@@ -1,62 +1,69 @@
+import { setTimeout } from 'node:timers/promises';
+import { messageOf } from '../model/errors.ts';
 import { listenError } from '../support/listen-error.ts';
 import { AmendedTable } from './amended-table.ts';
-import { Authority } from './authority.ts';
-import { listen } from './listen.ts';
-import type { Listener } from './listener.ts';
 import { LookupCounter } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
+import { ServerThread } from './server-thread.ts';
 import type { DnsSettings } from './settings.ts';
+import { SharedTallies } from './shared-tallies.ts';
 import type { DnsPatch, DnsTable } from './table.ts';
+import { LIMITED, SIGNAL, sharedState } from './thread-protocol.ts';
 
-/** The authoritative server for one zone, on UDP and TCP. */
+/** Between the starts of threads, so that one which dies at once does not spin. */
+const RESTART_MS = 1000;
+
+/** The authoritative server for one zone, on UDP and TCP, in a thread of its own. */
 export class NameServer {
   /** Called when a lookup, already counted, begins to be held. */
   onHeld: ((name: string) => void) | undefined;
+  /** Called when the thread has died, or cannot be started again. It is retried until the server is closed. */
+  onFault: ((problem: string) => void) | undefined;
   readonly #table = new AmendedTable();
+  readonly #shared = sharedState();
+  readonly #tallies = new SharedTallies();
   readonly #counts = new LookupCounter();
   readonly #recent = new LookupCounter();
-  readonly #limited: LimitedReplies = { slipped: 0, dropped: 0 };
-  readonly #authority: Authority;
-  #listener: Listener | undefined;
-  #closed: Promise<void> | undefined;
+  readonly #closing = new AbortController();
+  #settings: DnsSettings;
+  #thread: ServerThread | undefined;
+  #supervised: Promise<void> | undefined;
+  #interrupted = false;
 
   private constructor(settings: DnsSettings) {
-    this.#authority = new Authority(settings, {
-      counted: (lookup) => {
-        this.#counts.add(lookup);
-        this.#recent.add(lookup);
-      },
-      held: (name) => this.onHeld?.(name),
-      limited: (verdict) => {
-        this.#limited[verdict === 'slip' ? 'slipped' : 'dropped'] += 1;
-      },
-    });
+    this.#settings = settings;
   }
 
   /** Binds both protocols or neither. */
   static async listen(settings: DnsSettings, table: DnsTable): Promise<NameServer> {
-    const { address, port } = settings;
     const server = new NameServer(settings);
     server.setTable(table);
-    server.#listener = await listen(server.#authority, address, port).catch((error: unknown) => {
-      throw listenError(error, {
-        who: 'The name server',
-        address,
-        port,
-        setting: '--dns-port, or in the balancer node',
-      });
-    });
+    server.#settings = { ...settings, port: await server.#start() };
+    server.#supervised = server.#supervise();
     return server;
   }
 
   get port(): number {
-    return this.#listener?.port ?? 0;
+    return this.#settings.port;
+  }
+
+  /** False between the death of a thread and its replacement. */
+  get serving(): boolean {
+    return Atomics.load(this.#shared.signals, SIGNAL.serving) === 1;
+  }
+
+  /** Replies that the rate limit has truncated or withheld, since the server started. */
+  get limited(): LimitedReplies {
+    const { limited } = this.#shared;
+    return { slipped: limited[LIMITED.slip] ?? 0, dropped: limited[LIMITED.drop] ?? 0 };
   }
 
   /** Applies to the very next query. Rotation and counts carry on. */
   amend(patch: DnsPatch): void {
     this.#table.amend(patch);
-    this.#authority.amend(patch);
+    if (!this.#thread) return;
+    this.#tallies.retire(patch.removed, this.#thread.nextOrder);
+    this.#thread.send({ type: 'amend', patch, tallies: this.#tallies.of(patch.names) });
   }
 
   setTable(table: DnsTable): void {
@@ -65,27 +72,73 @@ export class NameServer {
 
   /** Changes the zone, the TTL, the rate limit and the server's name. Another address or port needs another server. */
   configure(settings: DnsSettings): void {
-    this.#authority.configure(settings);
+    this.#settings = { ...settings, address: this.#settings.address, port: this.port };
+    this.#thread?.send({ type: 'configure', settings });
   }
 
-  /** Lookups per relative name since the last call. A name with none is absent. */
+  /** Lookups per relative name since the last call, every answered one included. A name with none is absent. */
   takeCounts(): Record<string, number> {
+    this.#drain();
     return this.#counts.take();
   }
 
   /** The same lookups again, for a reader with a pace of its own. */
   takeRecent(): Record<string, number> {
+    this.#drain();
     return this.#recent.take();
   }
 
-  /** Replies that the rate limit has truncated or withheld, since the server started. */
-  get limited(): LimitedReplies {
-    return { ...this.#limited };
+  /** Whether lookups may have gone unanswered, and so uncounted, since the last call. */
+  takeInterrupted(): boolean {
+    const down = !this.serving;
+    const interrupted = this.#interrupted || down;
+    this.#interrupted = down;
+    return interrupted;
   }
 
   /** Also ends open TCP connections, so the port can be bound again at once. */
-  close(): Promise<void> {
-    this.#closed ??= Promise.resolve(this.#listener?.close());
-    return this.#closed;
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#thread?.send({ type: 'close' });
+    await this.#supervised;
+  }
+
+  #drain(): void {
+    this.#tallies.drain([this.#counts, this.#recent], Atomics.load(this.#shared.signals, SIGNAL.applied));
+  }
+
+  async #start(): Promise<number> {
+    const { address, port } = this.#settings;
+    try {
+      this.#thread = new ServerThread(this.#settings, this.#shared, (name) => this.onHeld?.(name));
+      this.setTable(this.#table.whole());
+      return await this.#thread.listening;
+    } catch (error) {
+      throw listenError(error, {
+        who: 'The name server',
+        address,
+        port,
+        setting: '--dns-port, or in the balancer node',
+      });
+    }
+  }
+
+  async #supervise(): Promise<void> {
+    const { signal } = this.#closing;
+    let [startedAt, running, lastProblem] = [Number.NEGATIVE_INFINITY, true, ''];
+    for (;;) {
+      const reason = await this.#thread?.ended;
+      if (signal.aborted) return;
+      this.#interrupted = true;
+      if (running)
+        this.onFault?.(`The name server on port ${this.port} stopped: ${reason}. It is being started again.`);
+      await setTimeout(Math.max(0, startedAt + RESTART_MS - performance.now()), undefined, { signal }).catch(() => {});
+      if (signal.aborted) return;
+
+      startedAt = performance.now();
+      const problem = await this.#start().then(() => '', messageOf);
+      if (problem && problem !== lastProblem) this.onFault?.(problem);
+      [running, lastProblem] = [!problem, problem];
+    }
   }
 }

@@ -10,6 +10,9 @@ interface Member {
 
 const MOST_OVER_SHARE = 1.75;
 
+/** Scratch space for every rotation. */
+const seated: Member[] = [];
+
 /**
  * A cache spreads its clients evenly over an answer. Of weights 4 and 1, the second would get 2.5 times its share if
  * both were listed, and the first only 1.25 times if it were alone. This keeps as many as the limit allows.
@@ -62,25 +65,53 @@ export class Rotation {
 
   /** The next answer: up to `limit` distinct addresses. */
   next(limit: number): string[] {
-    if (this.size === 0) return [];
-    const lead = this.#members.reduce((best, member) => (member.leadDue < best.leadDue ? member : best));
-    this.#leadClock = lead.leadDue;
-    lead.leadDue += lead.stride;
-    if (limit === 1) return [lead.address];
-
-    const fit = this.#members.filter((member) => member === lead || member.stride <= this.#longestStride);
-    const at = fit.indexOf(lead);
-    const listed = fit.length > limit ? this.#seat(lead, fit, limit) : [...fit.slice(at), ...fit.slice(0, at)];
-    return listed.map(({ address }) => address);
+    const listed: string[] = [];
+    this.draw(limit, listed);
+    return listed;
   }
 
-  #seat(lead: Member, fit: Member[], limit: number): Member[] {
-    const others = fit.filter((member) => member !== lead);
-    const seated = others.sort((a, b) => a.seatDue - b.seatDue).slice(0, limit - 1);
-    this.#seatClock = Math.max(this.#seatClock, ...seated.map(({ seatDue }) => seatDue));
-    const listed = [lead, ...seated];
-    // A heavy address is listed only once per answer; it must not save up the places that it could not take.
-    for (const member of listed) member.seatDue = Math.max(member.seatDue + member.stride, this.#seatClock);
-    return listed;
+  /** As `next`, but without allocating: writes over the start of `listed`, and returns how many. */
+  draw(limit: number, listed: string[]): number {
+    const members = this.#members;
+    let lead = members[0];
+    if (!lead) return 0;
+    for (const member of members) if (member.leadDue < lead.leadDue) lead = member;
+    this.#leadClock = lead.leadDue;
+    lead.leadDue += lead.stride;
+    listed[0] = lead.address;
+    if (limit === 1) return 1;
+
+    const at = members.indexOf(lead);
+    let count = 1;
+    for (let step = 1; step < members.length; step++) {
+      const member = members[(at + step) % members.length] as Member;
+      if (member.stride > this.#longestStride) continue;
+      if (count === limit) return this.#seat(lead, limit, listed);
+      listed[count++] = member.address;
+    }
+    return count;
+  }
+
+  /** For when there are more than `limit`: the places go to those due soonest. */
+  #seat(lead: Member, limit: number, listed: string[]): number {
+    seated[0] = lead;
+    let count = 1;
+    for (const member of this.#members) {
+      if (member === lead || member.stride > this.#longestStride) continue;
+      let place = count;
+      for (; place > 1 && member.seatDue < (seated[place - 1] as Member).seatDue; place--) {
+        seated[place] = seated[place - 1] as Member;
+      }
+      seated[place] = member;
+      count = Math.min(count + 1, limit);
+    }
+    this.#seatClock = Math.max(this.#seatClock, (seated[limit - 1] as Member).seatDue);
+    for (let place = 0; place < limit; place++) {
+      const member = seated[place] as Member;
+      // A heavy address is listed only once per answer; it must not save up the places that it could not take.
+      member.seatDue = Math.max(member.seatDue + member.stride, this.#seatClock);
+      listed[place] = member.address;
+    }
+    return limit;
   }
 }

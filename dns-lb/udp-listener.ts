@@ -8,12 +8,12 @@ const RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024;
 
 export async function listenUdp(address: string, port: number, respond: Responder): Promise<Listener> {
   // Without address reuse a second server fails, instead of silently taking the first one's queries.
-  const socket = createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr: false });
+  const socket = createSocket({ type: isIPv6(address) ? 'udp6' : 'udp4', reuseAddr: false, lookup: asGiven });
   const close = (): Promise<void> => new Promise((resolve) => socket.close(resolve));
   socket.on('error', ignoreError);
   const send = (reply: Buffer, client: RemoteInfo): void => {
     try {
-      socket.send(reply, client.port, client.address, ignoreError);
+      socket.send(reply, client.port, client.address);
     } catch {
       // It throws for a source port of 0, which anyone can forge, and once the socket is closed.
     }
@@ -37,6 +37,15 @@ export async function listenUdp(address: string, port: number, respond: Responde
   }
   growReceiveBuffer(socket);
   return { port: socket.address().port, close };
+}
+
+/** Every address here is numeric already. Node's own lookup would check that, and put each reply off by a tick. */
+function asGiven(
+  address: string,
+  _family: unknown,
+  done: (error: null, address: string, family: number) => void,
+): void {
+  done(null, address, 0);
 }
 
 function growReceiveBuffer(socket: Socket): void {

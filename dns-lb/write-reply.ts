@@ -4,9 +4,9 @@ import type { Query } from './read-query.ts';
 
 export type Transport = 'udp' | 'tcp';
 
-const PLAIN_UDP_BYTES = 512;
+export const PLAIN_UDP_BYTES = 512;
 /** The most that crosses any IPv6 path unfragmented. */
-const EDNS_UDP_BYTES = 1232;
+export const EDNS_UDP_BYTES = 1232;
 
 export function writeReply(query: Query, answer: Answer, transport: Transport): { bytes: Buffer; truncated: boolean } {
   const bytes = encode(query, answer, false);

@@ -20,6 +20,8 @@ interface Listener {
 export class NameServers {
   /** Called when a lookup, already counted, begins to be held. */
   onHeld: ((name: string) => void) | undefined;
+  /** Called when a listener's thread has died, or cannot be started again. */
+  onFault: (problem: string) => void = (problem) => process.emitWarning(problem);
   readonly #leases = new Leases<Listener>();
   readonly #open = new Map<NameServer, Listener>();
   readonly #table = new AmendedTable();
@@ -29,7 +31,8 @@ export class NameServers {
 
   /** The longest that a resolver may have been told to keep an address. */
   get ttl(): number {
-    return this.#open.size > 0 ? Math.max(...this.status().map(({ ttl }) => ttl)) : DNS_DEFAULTS.ttl;
+    const ttls = [...this.#open.values()].map(({ settings }) => settings.ttl);
+    return ttls.length > 0 ? Math.max(...ttls) : DNS_DEFAULTS.ttl;
   }
 
   /** A service has one demand, so balancers that disagree get the larger count. */
@@ -43,11 +46,12 @@ export class NameServers {
   }
 
   get listening(): boolean {
-    return this.#open.size > 0;
+    return [...this.#open.keys()].some(({ serving }) => serving);
   }
 
   status(): NameServerStatus[] {
-    return [...this.#open].map(([{ port }, { settings }]) => {
+    const serving = [...this.#open].filter(([server]) => server.serving);
+    return serving.map(([{ port }, { settings }]) => {
       return { zone: settings.zone, address: settings.address, port, ttl: settings.ttl };
     });
   }
@@ -99,9 +103,9 @@ export class NameServers {
     return recent;
   }
 
-  /** Lookups by name since the last call, or undefined if there was a moment when nothing listened. */
+  /** Lookups by name since the last call, or undefined if there was a moment when nothing listened or a listener was down. */
   takeCounts(): Map<string, number> | undefined {
-    for (const server of this.#open.keys()) addTo(this.#counts, server.takeCounts());
+    for (const server of this.#open.keys()) this.#collect(server);
     const counts = this.#listenedThroughout ? this.#counts : undefined;
     this.#counts = new Map();
     this.#listenedThroughout = this.#open.size > 0;
@@ -120,20 +124,28 @@ export class NameServers {
       // It may have been amended while the port was being bound.
       server.setTable(this.#table.whole());
       server.onHeld = (name) => this.onHeld?.(name);
+      server.onFault = (problem) => this.onFault(problem);
       this.#open.set(server, listener);
       return server;
     };
     const close = async (): Promise<void> => {
       const server = await listener.opening.catch(() => undefined);
       if (!server) return;
-      addTo(this.#counts, server.takeCounts());
-      addTo(this.#recent, server.takeRecent());
+      this.#collect(server);
       this.#open.delete(server);
       if (this.#open.size === 0) this.#listenedThroughout = false;
       await server.close();
+      // Its thread went on answering until now.
+      addTo(this.#counts, server.takeCounts());
+      addTo(this.#recent, server.takeRecent());
     };
     const listener: Listener = { settings, opening: open(), close };
     return listener;
+  }
+
+  #collect(server: NameServer): void {
+    addTo(this.#counts, server.takeCounts());
+    if (server.takeInterrupted()) this.#listenedThroughout = false;
   }
 }
 

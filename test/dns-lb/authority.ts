@@ -15,7 +15,7 @@ export function observed(table, changes = {}) {
       limited: (verdict) => limited[verdict]++,
     },
   );
-  const amend = (patch) => authority.amend({ removed: [], ...patch });
+  const amend = (patch, now = 0) => authority.amend({ removed: [], ...patch }, now);
   amend(table);
   return { authority, amend, held, limited, counts: () => ({ ...counter.take() }) };
 }

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { ECHO_MS } from '../../dns-lb/answered-lookups.ts';
 import { HOLD_MS, MAX_HELD } from '../../dns-lb/held-queries.ts';
 import { observed } from './authority.ts';
 import { asleep, connectTcp, decode, nextReply, pool, serve, tableOf } from './client.ts';
@@ -78,13 +79,40 @@ for (const [title, first, second, repeat] of [
   });
 }
 
+test('a repeat just after the deadline is neither held again nor counted, but a later lookup is both', async () => {
+  const { ask, authority, counts } = sleeping(pool(1));
+  ask();
+  authority.expire(HOLD_MS);
+  assert.deepEqual([await outcome(ask({ id: 2, at: HOLD_MS + ECHO_MS - 1 })), counts()], ['192.0.2.1 0', { web: 1 }]);
+  assert.deepEqual([await outcome(ask({ id: 3, at: HOLD_MS + ECHO_MS })), counts()], [WAITING, { web: 1 }]);
+});
+
+test('just after a wake-up, only a resolver that had been repeating itself goes uncounted', () => {
+  const { ask, amend, counts } = sleeping();
+  const [patient, hasty] = ['127.0.0.1', '127.0.0.2'];
+  for (const client of [patient, hasty, hasty]) ask({ client });
+  amend(tableOf({ web: pool(1) }), 500);
+  counts();
+  const counted = (client, at) => ask({ client, at }) && counts().web === 1;
+  assert.deepEqual([counted(patient, 501), counted(hasty, 501), counted(hasty, 500 + ECHO_MS)], [true, false, true]);
+});
+
+test('a lookup just after a name has gone back to sleep wakes it', () => {
+  const { ask, amend, held } = sleeping();
+  for (const id of [1, 2]) ask({ id });
+  amend(tableOf({ web: pool(1) }));
+  amend(asleep('web'));
+  ask({ id: 3 });
+  assert.deepEqual(held, ['web', 'web']);
+});
+
 test('past the limit a query is answered at once, until there is room again', async () => {
   const { ask, authority, counts } = sleeping(pool(1));
   for (let copy = 0; copy < MAX_HELD; copy++) assert.ok(ask() instanceof Promise);
   for (const client of ['127.0.0.1', '127.0.0.2']) assert.equal(await outcome(ask({ client })), '192.0.2.1 0');
   assert.deepEqual(counts(), { web: 2 });
   authority.expire(HOLD_MS);
-  assert.equal(await outcome(ask({ at: HOLD_MS })), WAITING);
+  assert.equal(await outcome(ask({ at: HOLD_MS, client: '127.0.0.3' })), WAITING);
 });
 
 test('over UDP, the address that a wake-up brings is the answer', async (t) => {

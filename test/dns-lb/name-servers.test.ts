@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
+import { once } from 'node:events';
 import { test } from 'node:test';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
+import { listenUdp } from '../../dns-lb/udp-listener.ts';
 import { NameServers } from '../../fleet/name-servers.ts';
+import { until } from '../support/until.ts';
 import { asleep, pool, tableOf } from './client.ts';
 
 function fleetSide(t) {
@@ -53,4 +56,54 @@ test('bursts are on if any open listener wants them', async (t) => {
   assert.deepEqual([servers.listening, servers.bursts], [true, false]);
   await open('127.0.0.2');
   assert.equal(servers.bursts, true);
+});
+
+test('a thread that dies is reported and replaced with the amended table, and its interval is a gap', async (t) => {
+  const { servers, amend, open } = fleetSide(t);
+  const started = once(process, 'worker');
+  const ask = await open();
+  const [worker] = await started;
+  const faults = [];
+  servers.onFault = (problem) => faults.push(problem);
+  amend(tableOf({ web: pool(1) }));
+  servers.takeCounts();
+  await ask('web');
+
+  await worker.terminate();
+  assert.deepEqual([servers.listening, servers.status(), servers.takeCounts()], [false, [], undefined]);
+  amend(tableOf({ shop: pool(2) }));
+  await until('it listens again', () => servers.listening);
+  assert.match(faults.join(), /^The name server on port \d+ stopped: .* started again\.$/);
+  assert.equal(servers.takeCounts(), undefined);
+  assert.deepEqual([await ask('web'), await ask('shop')], [pool(1), pool(2)]);
+  assert.deepEqual(Object.fromEntries(servers.takeCounts()), { web: 1, shop: 1 });
+});
+
+test('a port that is taken while the thread is down is reported, and bound once it is free', async (t) => {
+  const { servers, amend, open } = fleetSide(t);
+  amend(tableOf({ web: pool(1) }));
+  const started = once(process, 'worker');
+  const ask = await open();
+  const [[worker], [{ port }]] = [await started, servers.status()];
+  const faults = [];
+  servers.onFault = (problem) => faults.push(problem);
+  await worker.terminate();
+  const squatter = await listenUdp('127.0.0.1', port, () => undefined);
+  await until('it is reported', () => faults[1]).finally(() => squatter.close());
+  assert.match(faults[1], /already in use/);
+  await until('it listens again', () => servers.listening);
+  assert.deepEqual([await ask('web'), faults.length], [pool(1), 2]);
+});
+
+test('every patch applies to the very next query, and a removed name keeps its count', async (t) => {
+  const { servers, amend, open } = fleetSide(t);
+  const ask = await open();
+  servers.takeCounts();
+  for (const address of pool(250)) {
+    amend(tableOf({ web: [address] }));
+    assert.deepEqual(await ask('web'), [address]);
+    amend(tableOf({}), ['web']);
+    assert.equal(await ask('web'), 'ENOTFOUND');
+  }
+  assert.deepEqual(servers.takeCounts(), new Map([['web', 250]]));
 });

@@ -13,6 +13,14 @@ process.on('message', async (request: Request) => {
     process.send?.(server?.limited ?? {});
     return;
   }
+  if ('whenHeld' in request) {
+    server.onHeld = () => {
+      server.onHeld = undefined;
+      setTimeout(() => server.setTable(request.whenHeld), request.afterMs);
+    };
+    process.send?.(server.port);
+    return;
+  }
   server ??= await NameServer.listen(request.settings, request.table);
   server.setTable(request.table);
   process.send?.(server.port);

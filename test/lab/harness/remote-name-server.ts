@@ -4,12 +4,15 @@ import type { DnsSettings } from '../../../dns-lb/settings.ts';
 import type { DnsTable } from '../../../dns-lb/table.ts';
 import type { Machine } from './machine.ts';
 
-export type Request = { settings: DnsSettings; table: DnsTable } | 'takeCounts' | 'limited';
+export type Request =
+  { settings: DnsSettings; table: DnsTable } | { whenHeld: DnsTable; afterMs: number } | 'takeCounts' | 'limited';
 
 export interface RemoteNameServer {
   address: string;
   port: number;
   setTable(table: DnsTable): Promise<void>;
+  /** Sets `table` that long after the next lookup is held, as a fleet that wakes a service would. */
+  wakeTo(table: DnsTable, afterMs: number): Promise<void>;
   takeCounts(): Promise<Record<string, number>>;
   limited(): Promise<{ slipped: number; dropped: number }>;
 }
@@ -33,6 +36,7 @@ export async function startNameServer(
     address: settings.address,
     port: await call({ settings, table }),
     setTable: (next) => call({ settings, table: next }),
+    wakeTo: (whenHeld, afterMs) => call({ whenHeld, afterMs }),
     takeCounts: () => call('takeCounts'),
     limited: () => call('limited'),
   };

@@ -1,0 +1,112 @@
+import { Packet } from 'dns2';
+import ipaddr from 'ipaddr.js';
+import { addressLimit, answer, familyOf, kindOf, lookupOf } from './answer.ts';
+import type { Lookup } from './lookup-counter.ts';
+import type { PlainQuery } from './plain-query.ts';
+import type { ReplyKind } from './rate-limiter.ts';
+import type { Query, Question } from './read-query.ts';
+import type { Rotation } from './rotation.ts';
+import { EDNS_UDP_BYTES, PLAIN_UDP_BYTES, writeReply } from './write-reply.ts';
+import type { Zone, ZoneNode } from './zone.ts';
+
+const RESPONSE_AND_AUTHORITATIVE = 0x84;
+const TRUNCATED = 0x02;
+const RECURSION_DESIRED = 0x01;
+const CHECKING_DISABLED = 0x10;
+const POINTER_TO_QUESTION = 0xc000 | Packet.HEADER_SIZE;
+/** A record's owner, type, class, TTL and length. */
+const RECORD_HEAD_BYTES = 12;
+/** An SOA ends with the serial and four timers. */
+const SERIAL_FROM_END = 20;
+
+function optRecord(flags: number): Uint8Array {
+  return Uint8Array.of(0, 0, Packet.TYPE.EDNS, EDNS_UDP_BYTES >> 8, EDNS_UDP_BYTES & 0xff, 0, 0, flags, 0, 0, 0);
+}
+const OPT = optRecord(0);
+const OPT_DNSSEC_OK = optRecord(0x80);
+
+/** Reused by every reply. */
+const listed: string[] = [];
+
+/** A reply's header, question and OPT record, around room for its other records. */
+function frame(message: Buffer, query: PlainQuery, flags: number, recordsBytes: number): Buffer {
+  const optStart = query.questionEnd + recordsBytes;
+  // A slice of Node's pool. One buffer for all would be overwritten while the system still had it queued.
+  const reply = Buffer.allocUnsafe(optStart + (query.edns ? OPT.length : 0));
+  for (let at = 0; at < query.questionEnd; at++) reply[at] = message[at] ?? 0;
+  reply[2] = flags | ((message[2] ?? 0) & RECURSION_DESIRED);
+  reply[3] = (message[3] ?? 0) & CHECKING_DISABLED;
+  if (query.edns) reply.set(query.dnssecOk ? OPT_DNSSEC_OK : OPT, optStart);
+  return reply;
+}
+
+/** For a limited query, which in a flood is most of them. */
+export function writeTruncatedEcho(message: Buffer, query: PlainQuery): Buffer {
+  return frame(message, query, RESPONSE_AND_AUTHORITATIVE | TRUNCATED, 0);
+}
+
+/** The reply for one name and type, encoded ahead. It lasts until the name or the settings change. */
+export class CannedReply {
+  readonly name: string;
+  readonly kind: ReplyKind;
+  readonly lookup: Lookup | undefined;
+  /** False if it might have to be truncated. */
+  readonly fits: boolean;
+  readonly #zone: Zone;
+  readonly #type: number;
+  /** Unset for an empty answer. */
+  readonly #rotation: Rotation | undefined;
+  readonly #records = new Map<string, Uint8Array>();
+  readonly #recordBytes: number;
+  readonly #soa: Uint8Array = new Uint8Array();
+
+  constructor(zone: Zone, node: ZoneNode, { header }: Query, question: Question) {
+    const family = familyOf(question.type);
+    this.name = node.name;
+    this.kind = kindOf({ node, question });
+    this.lookup = lookupOf(node, question.type);
+    this.#zone = zone;
+    this.#type = question.type;
+    this.#rotation = family && node[family].size > 0 ? node[family] : undefined;
+    this.#recordBytes = RECORD_HEAD_BYTES + (family === 'ipv4' ? 4 : 16);
+    const questionEnd = Packet.HEADER_SIZE + question.bytes.length;
+    if (!this.#rotation) {
+      // Its names are compressed against the question, so dns2 writes it once.
+      const { bytes } = writeReply({ header, question, malformed: false }, answer(zone, { node, question }), 'tcp');
+      this.#soa = new Uint8Array(bytes.subarray(questionEnd));
+    }
+    this.fits = questionEnd + this.#soa.length + OPT.length <= PLAIN_UDP_BYTES;
+  }
+
+  /** Takes a turn of the rotation. */
+  write(message: Buffer, query: PlainQuery): Buffer {
+    const answers = this.#rotation?.draw(addressLimit(this.#zone), listed) ?? 0;
+    const recordsBytes = answers * this.#recordBytes + this.#soa.length;
+    const reply = frame(message, query, RESPONSE_AND_AUTHORITATIVE, recordsBytes);
+    // The low bytes of the answer and authority counts. The other counts are the query's.
+    reply[7] = answers;
+    reply[9] = answers === 0 ? 1 : 0;
+    for (let index = 0; index < answers; index++) {
+      reply.set(this.#recordOf(listed[index] ?? ''), query.questionEnd + index * this.#recordBytes);
+    }
+    if (answers === 0) {
+      reply.set(this.#soa, query.questionEnd);
+      reply.writeUInt32BE(this.#zone.serial >>> 0, query.questionEnd + recordsBytes - SERIAL_FROM_END);
+    }
+    return reply;
+  }
+
+  #recordOf(address: string): Uint8Array {
+    const known = this.#records.get(address);
+    if (known) return known;
+    const record = Buffer.alloc(this.#recordBytes);
+    record.writeUInt16BE(POINTER_TO_QUESTION, 0);
+    record.writeUInt16BE(this.#type, 2);
+    record.writeUInt16BE(Packet.CLASS.IN, 4);
+    record.writeUInt32BE(this.#zone.ttl, 6);
+    record.writeUInt16BE(this.#recordBytes - RECORD_HEAD_BYTES, 10);
+    record.set(ipaddr.parse(address).toByteArray(), RECORD_HEAD_BYTES);
+    this.#records.set(address, record);
+    return record;
+  }
+}
