@@ -1,7 +1,7 @@
 import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { Driver } from './drivers/driver.ts';
-import { afterResult, type InstanceRecord } from './lifecycle.ts';
+import { afterResult, type InstanceRecord, isPaused } from './lifecycle.ts';
 
 /** Squares what was stored with what really runs, after a restart of the agent or of the whole host. */
 export async function adopt(
@@ -30,8 +30,10 @@ export async function adopt(
   });
 }
 
-function whyLost({ stage, spec }: InstanceRecord, isRunning: boolean): string | undefined {
+function whyLost(record: InstanceRecord, isRunning: boolean): string | undefined {
+  const { stage, spec } = record;
   // The registry's login was never stored; the fleet sends it again with the replacement.
   if (stage === 'pulling' && spec.image) return 'Its agent restarted during the pull.';
-  return !isRunning && (stage === 'probing' || stage === 'ready') ? 'It stopped while its agent was down.' : undefined;
+  const shouldRun = stage === 'probing' || stage === 'ready' || isPaused(record);
+  return shouldRun && !isRunning ? 'It stopped while its agent was down.' : undefined;
 }

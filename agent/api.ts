@@ -22,6 +22,10 @@ export function agentApi(token: string, host: HostInfo, instances: Instances): R
     const call = `${request.method} ${pathname}`;
     if (call === `GET ${AGENT_API}/state`) return sendJson(response, 200, state());
     if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state(), instances);
+    if (call === `POST ${AGENT_API}/hurry`) {
+      instances.hurry();
+      return sendJson(response, 202, {});
+    }
 
     const id = pathname.split('/')[3] ?? '';
     if (call === `PUT ${AGENT_API}/instances/${id}`) {

@@ -8,8 +8,9 @@ import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
 import type { Driver } from './drivers/driver.ts';
-import { afterCommand, createRecord, type InstanceRecord, reportOf } from './lifecycle.ts';
+import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
+import { Refusals } from './network/refusals.ts';
 import type { AgentStore } from './state.ts';
 import { Supervisor } from './supervisor.ts';
 
@@ -22,6 +23,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   readonly #supervisors = new Map<string, Supervisor>();
   readonly #forwarder: Forwarder | undefined;
   readonly #connections: ConnectionWatch;
+  /** On a forwarded host no client has an instance's own address. */
+  readonly #refusals: Refusals | undefined;
 
   /** A host without a `forwarder` is routed. */
   constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder) {
@@ -29,10 +32,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     this.#store = store;
     this.#drivers = drivers;
     this.#forwarder = forwarder;
+    const warn = (message: string): void => void this.emit('warning', message);
+    this.#refusals = forwarder ? undefined : new Refusals(store, () => this.#pausedAddresses(), warn);
     this.#connections = new ConnectionWatch({
       supervisors: () => this.supervisors,
       counters: forwarder ? [[forwarder, () => true]] : drivers.map((own) => [own, ({ driver }) => driver === own]),
-      report: (instances) => this.emit('event', { type: 'connections', instances }),
+      report: (instances, spanMs) => this.emit('event', { type: 'connections', instances, spanMs }),
     });
   }
 
@@ -42,6 +47,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     for (const supervisor of records.map((record) => this.#supervise(record))) supervisor.start();
     this.#forwarder?.start(() => this.supervisors.map(({ record }) => record));
     this.#connections.start();
+    await this.#refusals?.bringInStep();
   }
 
   get supervisors(): Supervisor[] {
@@ -70,6 +76,10 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     }
   }
 
+  hurry(): void {
+    this.#connections.hurry();
+  }
+
   async logs(id: string, lines: number): Promise<string> {
     const supervisor = this.#supervisors.get(id);
     if (!supervisor) {
@@ -83,7 +93,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const { supervisors } = this;
     for (const supervisor of supervisors) supervisor.update({ ...supervisor.record, stage: 'stopping' });
     await Promise.all(supervisors.map(({ finished }) => finished));
-    await Promise.all([this.#forwarder?.close(), this.#connections.close()]);
+    await this.#closeParts();
   }
 
   async releaseAll(): Promise<void> {
@@ -91,7 +101,17 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     // A boot that outlasts this is cleared up at the next start.
     const finished = Promise.all(this.supervisors.map((supervisor) => supervisor.finished));
     await Promise.race([finished, sleep(RELEASE_WAIT_MS, undefined, { ref: false })]);
-    await Promise.all([this.#forwarder?.close(), this.#connections.close()]);
+    await this.#closeParts();
+  }
+
+  async #closeParts(): Promise<void> {
+    await Promise.all([this.#forwarder?.close(), this.#connections.close(), this.#refusals?.close()]);
+  }
+
+  #pausedAddresses(): string[] {
+    return this.supervisors.flatMap(({ record: { stage, address } }) =>
+      address && (stage === 'pausing' || stage === 'warm') ? address : [],
+    );
   }
 
   #checkEpoch(epoch: number): void {
@@ -125,6 +145,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
         return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
       },
       admit: async (passed) => this.#forwarder?.admit(passed),
+      refusePaused: async () => this.#refusals?.bringInStep(),
       openConnections: (id) => this.#connections.open(id),
       commit: (next, previous) => this.#commit(next, previous),
       warn: (message) => this.emit('warning', message),
@@ -141,6 +162,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     this.#store.save(record, previous, Date.now());
     if (record.stage !== previous?.stage) {
       this.#forwarder?.stageChanged(record.id);
+      if (previous && isPaused(previous) && !isPaused(record) && record.stage !== 'probing')
+        void this.#refusals?.bringInStep();
       if (record.stage === 'ready') this.#connections.begin(record.id);
     }
     if (record.stage === 'gone') {

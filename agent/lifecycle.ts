@@ -1,11 +1,22 @@
-import type { Command } from '../model/agent-wire.ts';
+import type { Command, KeepCommand } from '../model/agent-wire.ts';
 import type { PullProgress } from '../model/image.ts';
 import { type ImageSource, type InstanceReport, type InstanceSpec, labelsOf, type Startup } from '../model/instance.ts';
 import type { SecretValues } from '../model/secret.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
 export type Stage =
-  'pulling' | 'booting' | 'probing' | 'ready' | 'draining' | 'stopping' | 'cleaning' | 'failed' | 'gone';
+  | 'pulling'
+  | 'booting'
+  | 'probing'
+  | 'ready'
+  | 'draining'
+  | 'pausing'
+  | 'warm'
+  | 'resuming'
+  | 'stopping'
+  | 'cleaning'
+  | 'failed'
+  | 'gone';
 
 export interface InstanceRecord {
   id: string;
@@ -13,6 +24,8 @@ export interface InstanceRecord {
   /** Kept for as long as the instance, so that they can be hidden in its output. */
   secrets?: SecretValues;
   stage: Stage;
+  /** Its goal is to be warm. */
+  standby?: boolean;
   version: number;
   /** Seconds, both from the latest command. */
   ttl: number;
@@ -24,6 +37,8 @@ export interface InstanceRecord {
   /** A failure's last output, kept because cleaning up removes the log. */
   lastLog?: string;
   createdAt: number;
+  /** When it passed its first probe. */
+  startedAt?: number;
   /** Once set, the address may be in resolvers' caches. */
   readyAt?: number;
   startup?: Startup;
@@ -36,58 +51,83 @@ export type Result = { from: Stage } & (
   | { done: false; reason: string; lastLog?: string }
 );
 
-export function createRecord(id: string, command: Command & { goal: 'ready' }, now: number): InstanceRecord {
-  const { spec, secrets, version, ttl } = command;
-  return { id, spec, secrets, stage: 'pulling', version, ttl, drainTimeout: 0, createdAt: now };
+export function createRecord(id: string, command: KeepCommand, now: number): InstanceRecord {
+  const { goal, spec, secrets, version, ttl } = command;
+  const standby = goal === 'warm';
+  return { id, spec, secrets, stage: 'pulling', standby, version, ttl, drainTimeout: 0, createdAt: now };
+}
+
+/** Whether it is paused, or may be. */
+export function isPaused({ stage }: InstanceRecord): boolean {
+  return stage === 'pausing' || stage === 'warm' || stage === 'resuming';
+}
+
+export function mayHaveClients({ stage, readyAt }: InstanceRecord): boolean {
+  return readyAt !== undefined && (stage === 'probing' || stage === 'ready' || stage === 'draining');
+}
+
+function stageTowards(goal: Command['goal'], record: InstanceRecord): Stage {
+  const { stage } = record;
+  if (goal === 'ready') {
+    // It has not been probed while it drained or stood still, so it must answer before it is named in DNS again.
+    if (stage === 'draining') return 'probing';
+    return isPaused(record) ? 'resuming' : stage;
+  }
+  if (mayHaveClients(record)) return 'draining';
+  if (goal === 'warm') return stage === 'resuming' ? 'pausing' : stage;
+  return stage === 'gone' ? stage : 'stopping';
 }
 
 export function afterCommand(record: InstanceRecord, command: Command): InstanceRecord {
   if (command.version <= record.version) return record;
-  const next = { ...record, version: command.version, ttl: Math.max(record.ttl, command.ttl) };
-  if (command.goal === 'ready') {
-    // Probes pause while it drains, so it must answer one before it is named in DNS again.
-    return record.stage === 'draining' ? { ...next, stage: 'probing' } : next;
-  }
-  if (record.stage === 'gone' || record.stage === 'stopping') return next;
-  const mayHaveClients = record.readyAt !== undefined && record.reason === undefined;
-  return { ...next, stage: mayHaveClients ? 'draining' : 'stopping', drainTimeout: command.drainTimeout };
+  return {
+    ...record,
+    stage: stageTowards(command.goal, record),
+    standby: command.goal === 'warm',
+    version: command.version,
+    ttl: Math.max(record.ttl, command.ttl),
+    drainTimeout: command.goal === 'ready' ? record.drainTimeout : command.drainTimeout,
+  };
 }
 
-const STAGE_AFTER: Record<Stage, Stage> = {
+const STAGE_AFTER: Partial<Record<Stage, Stage>> = {
   pulling: 'booting',
   booting: 'probing',
   probing: 'ready',
-  ready: 'ready',
   draining: 'stopping',
+  pausing: 'warm',
+  resuming: 'probing',
   stopping: 'gone',
   cleaning: 'failed',
-  failed: 'failed',
-  gone: 'gone',
 };
 
+const CANNOT_FAIL: readonly Stage[] = ['draining', 'stopping', 'cleaning', 'failed', 'gone'];
+
 export function afterResult(record: InstanceRecord, result: Result, now: number): InstanceRecord {
+  const { stage: from, standby } = record;
   // A command moved it on while the work was running.
-  if (result.from !== record.stage) return record;
+  if (result.from !== from) return record;
   if (!result.done) {
-    const canFail = ['pulling', 'booting', 'probing', 'ready'].includes(record.stage);
-    return canFail ? { ...record, stage: 'cleaning', reason: result.reason, lastLog: result.lastLog } : record;
+    const { reason, lastLog } = result;
+    return CANNOT_FAIL.includes(from) ? record : { ...record, stage: 'cleaning', reason, lastLog };
   }
-  const stage = STAGE_AFTER[record.stage];
-  const startup = startupAfter(record, result);
-  if (stage === 'ready') return { ...record, stage, startup, readyAt: record.readyAt ?? now };
-  if (stage === 'failed' || stage === 'gone') return { ...record, stage, address: undefined };
-  return { ...record, stage, startup };
+  const stage = standby && (from === 'probing' || from === 'draining') ? 'pausing' : (STAGE_AFTER[from] ?? from);
+  const next = { ...record, stage, startup: startupAfter(record, result) };
+  if (from === 'probing') next.startedAt ??= now;
+  if (stage === 'ready') next.readyAt ??= now;
+  if (stage === 'failed' || stage === 'gone') next.address = undefined;
+  return next;
 }
 
 const TIMED_AS: Partial<Record<Stage, keyof Startup>> = { pulling: 'pull', booting: 'boot', probing: 'probe' };
 
-/** Only the first start is timed, not the probe after it has been taken back from draining. */
+/** Only the first start is timed, not the probe after it has been resumed or taken back from draining. */
 function startupAfter(
-  { stage, startup, readyAt }: InstanceRecord,
+  { stage, startup, startedAt }: InstanceRecord,
   { took, image }: Result & { done: true },
 ): Startup | undefined {
   const part = TIMED_AS[stage];
-  if (!part || readyAt !== undefined) return startup;
+  if (!part || startedAt !== undefined) return startup;
   return {
     pull: 0,
     boot: 0,
@@ -104,6 +144,9 @@ const REPORTED_AS: Record<Stage, Pick<InstanceReport, 'state' | 'phase'>> = {
   probing: { state: 'starting', phase: 'probing' },
   ready: { state: 'ready' },
   draining: { state: 'draining' },
+  pausing: { state: 'starting', phase: 'pausing' },
+  warm: { state: 'warm' },
+  resuming: { state: 'starting', phase: 'resuming' },
   stopping: { state: 'draining', phase: 'stopping' },
   gone: { state: 'draining', phase: 'stopping' },
   cleaning: { state: 'failed' },
@@ -111,18 +154,20 @@ const REPORTED_AS: Record<Stage, Pick<InstanceReport, 'state' | 'phase'>> = {
 };
 
 export function reportOf(record: InstanceRecord): InstanceReport {
-  const { id, spec, stage, version, address, reason, createdAt, readyAt } = record;
-  const state = { ...REPORTED_AS[stage], ...(reason !== undefined && REPORTED_AS.failed) };
+  const { id, spec, stage, standby, version, address, reason, createdAt, readyAt } = record;
   return {
     id,
     ...labelsOf(spec),
-    ...state,
+    ...REPORTED_AS[stage],
+    ...(stage === 'pausing' && readyAt !== undefined && { state: 'draining' }),
+    ...(reason !== undefined && REPORTED_AS.failed),
+    standby: standby || undefined,
     address,
-    reason: reason ?? (stage === 'probing' ? record.probeFault : undefined),
+    reason: reason ?? (stage === 'probing' && !record.startedAt ? record.probeFault : undefined),
     version,
     createdAt,
     readyAt,
     progress: stage === 'pulling' ? record.progress : undefined,
-    startup: readyAt === undefined ? undefined : record.startup,
+    startup: record.startedAt === undefined ? undefined : record.startup,
   };
 }

@@ -24,7 +24,7 @@ interface Latest {
 }
 
 async function readInstance({ record, driver }: Supervisor, latest: Latest | undefined): Promise<Latest | undefined> {
-  if (record.stage !== 'ready' && record.stage !== 'draining') return undefined;
+  if (!['ready', 'draining', 'warm'].includes(record.stage)) return undefined;
   if (latest && performance.now() - latest.reading.at < (driver.meterEveryMs ?? 0)) return latest;
   // An instance may end at any moment; it then simply has no figures.
   const consumption = await driver.consumption(record.id).catch(() => undefined);

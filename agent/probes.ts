@@ -8,9 +8,9 @@ import { codeOf, messageOf } from '../model/errors.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import type { Launch } from './drivers/driver.ts';
 
-// Most instances answer within a second; one that takes longer needs the processor more than we do.
-const EAGER_FOR_MS = 1000;
-const READINESS_EVERY_MS = { eager: 50, later: 100 };
+// Waiting a tenth of the time so far delays a quick start by little, and leaves a slow one the processor.
+const READINESS_PAUSE = { share: 0.1, shortestMs: 3, longestMs: 100 };
+const QUIET_FOR_MS = 1000;
 const LIVENESS_EVERY_MS = 1000;
 const PROBE_LIMIT_MS = 3000;
 const MISSES_TO_FAIL = 3;
@@ -77,10 +77,11 @@ export async function untilReady(
         if (fault === undefined) passed.abort();
         else lastFault = fault;
       });
-      if (performance.now() - began > EAGER_FOR_MS) onFault(lastFault);
+      if (performance.now() - began > QUIET_FOR_MS) onFault(lastFault);
       // One ping repeats by itself, and is a whole process.
       if (launch.spec.health === 'ping') await probing;
-      const pause = READINESS_EVERY_MS[performance.now() - began < EAGER_FOR_MS ? 'eager' : 'later'];
+      const { share, shortestMs, longestMs } = READINESS_PAUSE;
+      const pause = Math.min(Math.max((performance.now() - began) * share, shortestMs), longestMs);
       await sleep(pause, undefined, { signal: over }).catch(() => undefined);
     }
     signal.throwIfAborted();

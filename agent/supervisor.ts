@@ -21,6 +21,8 @@ export interface Surroundings {
   chooseAddress(record: InstanceRecord): string;
   /** Resolves once clients can reach an instance that has passed a probe. */
   admit(record: InstanceRecord): Promise<void>;
+  /** Resolves once the addresses of paused instances refuse connections, and no others do. */
+  refusePaused(): Promise<void>;
   /** As last counted, or 0 if they cannot be. */
   openConnections(id: string): number;
   /** Stores and announces a change. If it throws, the change has not happened. */
@@ -34,6 +36,8 @@ export class Supervisor {
   #record: InstanceRecord;
   #interrupt = new AbortController();
   #released = false;
+  /** A restart of the agent cut its boot short, which may have left half an instance. */
+  readonly #halfBooted: boolean;
   #access: RegistryAccess | undefined;
   readonly #around: Surroundings;
   #running: Promise<void> = Promise.resolve();
@@ -41,6 +45,7 @@ export class Supervisor {
   constructor(record: InstanceRecord, around: Surroundings) {
     this.#record = record;
     this.#around = around;
+    this.#halfBooted = record.stage === 'booting';
   }
 
   get record(): InstanceRecord {
@@ -123,6 +128,8 @@ export class Supervisor {
   #pull(signal: AbortSignal): Promise<ImageSource> {
     const access = this.#access;
     this.#access = undefined;
+    // Taken first, since a lookup that wakes the service may be answered with it before the pull is over.
+    this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
     let shownAt = -Infinity;
     const onProgress = (progress: PullProgress): void => {
       if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
@@ -140,20 +147,25 @@ export class Supervisor {
     };
     switch (stage) {
       case 'booting':
-        // It has an address already if a restart cut its boot short, which may have left half an instance.
-        if (this.#record.address) await driver.remove(id);
+        if (this.#halfBooted) await driver.remove(id);
         signal.throwIfAborted();
-        this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
         // Not interrupted: a start that was abandoned could finish after its own clean-up.
         return driver.start(this.launch);
       case 'probing':
         driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
         await Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), crash()]);
-        return this.#around.admit(this.#record);
+        return this.#record.standby || this.#around.admit(this.#record);
       case 'ready':
         return Promise.race([whileAlive(this.launch, this.probes, signal), crash()]);
       case 'draining':
         return drain(() => this.#traffic(), this.#record, signal);
+      case 'pausing':
+        await this.#around.refusePaused();
+        return driver.pause(id);
+      case 'warm':
+        return crash();
+      case 'resuming':
+        return Promise.all([driver.resume(id), this.#around.refusePaused()]);
       case 'stopping':
       case 'cleaning':
         return driver.remove(id);

@@ -13,6 +13,7 @@ import { loginCommand } from './login.ts';
 import { logsCommand } from './logs.ts';
 import { registryCommand } from './registry.ts';
 import { restoreCommand } from './restore.ts';
+import { scaleCommand } from './scale.ts';
 import { secretCommand } from './secret.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
@@ -31,6 +32,7 @@ const COMMANDS = [
   agentCommand,
   hostCommand,
   applyCommand,
+  scaleCommand,
   statusCommand,
   logsCommand,
   deleteCommand,

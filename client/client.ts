@@ -1,4 +1,5 @@
 import { API, type Applied, type History, type Status } from '../model/api-wire.ts';
+import type { Decision } from '../model/decision.ts';
 import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Host, HostAccess } from '../model/host.ts';
@@ -49,6 +50,10 @@ export class Client {
 
   deleteService(name: string): Promise<{ deleted: string }> {
     return this.#call('DELETE', `/services/${encodeURIComponent(name)}`);
+  }
+
+  scale(name: string, count: number): Promise<Decision> {
+    return this.#call('PUT', `/services/${encodeURIComponent(name)}/target`, { count });
   }
 
   history(name: string, limit: number): Promise<History> {

@@ -12,13 +12,16 @@ export interface BookEntry {
 export function expectedOf({ reported, pending }: BookEntry): Instance {
   if (!pending || reported.phase === 'stopping') return reported;
   const { version } = pending;
+  const { state, phase, readyAt } = reported;
+  const next = { ...reported, version, standby: pending.goal === 'warm' || undefined };
+  const isPaused = state === 'warm' || phase === 'pausing' || phase === 'resuming';
+  if (state === 'failed') return pending.goal === 'gone' ? { ...next, phase: 'stopping' } : next;
   if (pending.goal === 'ready') {
-    return reported.state === 'draining'
-      ? { ...reported, version, state: 'starting', phase: 'probing' }
-      : { ...reported, version };
+    if (isPaused) return { ...next, state: 'starting', phase: 'resuming' };
+    return state === 'draining' ? { ...next, state: 'starting', phase: 'probing' } : next;
   }
-  if (reported.state === 'failed') return { ...reported, version, phase: 'stopping' };
-  return { ...reported, version, state: 'draining', phase: reported.readyAt === undefined ? 'stopping' : undefined };
+  if (readyAt !== undefined && !isPaused) return { ...next, state: 'draining', phase: undefined };
+  return pending.goal === 'warm' ? next : { ...next, state: 'draining', phase: 'stopping' };
 }
 
 export function afterReport(entry: BookEntry | undefined, reported: Instance): BookEntry {

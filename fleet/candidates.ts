@@ -1,21 +1,61 @@
 import type { Host } from '../model/host.ts';
 import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
-import { roomOn, tighter } from '../optimizer/host-room.ts';
+import { type Room, roomOn, tighter } from '../optimizer/host-room.ts';
 import type { Candidate } from '../optimizer/placement.ts';
 import { type BackOff, roomAfterFailures } from './back-off.ts';
-import { isWanted } from './plan.ts';
+import { specOn } from './instance-spec.ts';
+import { isSpare, isWanted, type Standing } from './roles.ts';
 
-/** How a host looks to the service that would run `spec` there. `residents` are its instances of all services. */
-export function candidateOf(
-  host: Host,
-  residents: readonly Instance[],
-  spec: InstanceSpec,
-  backOff: BackOff,
-  now: number,
-): Candidate {
-  const active = residents.filter(isActive);
-  const own = active.filter((instance) => instance.service === spec.service && isWanted(instance, [spec], host));
+/** The whole fleet, as far as placing one service needs it. */
+export interface Surroundings {
+  /** Every host, by `load` and then by name. */
+  hostsByLoad(): readonly string[];
+  /** A host's starting and ready instances, of all services. */
+  load(host: string): number;
+  residents(host: string): readonly Instance[];
+  backOff(host: string): BackOff;
+}
+
+const UNASKED: Room = { room: 0, limit: 'was not asked' };
+
+function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], around: Surroundings, now: number): Room {
   const starting = own.filter(({ state }) => state === 'starting').length;
-  const room = tighter(roomOn(host, residents, spec), roomAfterFailures(backOff, starting, now));
-  return { name: host.name, total: active.length, own: own.length, ...room };
+  const afterFailures = roomAfterFailures(around.backOff(host.name), starting, now);
+  return tighter(roomOn(host, around.residents(host.name), spec), afterFailures);
+}
+
+/**
+ * The hosts that can matter to one service's placement: its own, its core, and as many of the emptiest others as it
+ * could need. Placing on these gives what placing on all would, at a cost that does not grow with the fleet.
+ */
+export function candidatesFor(standing: Standing, around: Surroundings, now: number): Candidate[] {
+  const { target, warm, specs, instances, hostNamed } = standing;
+  const wanted = instances.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
+  const spares = wanted.filter((instance) => isSpare(instance, hostNamed(instance.host)));
+  const missing = Math.max(target.count + warm - wanted.filter(isActive).length - spares.length, 0);
+  const needed = missing + (target.core?.count ?? 0);
+  const ownByHost = Map.groupBy(wanted, ({ host }) => host);
+
+  const candidateAt = (name: string): Candidate[] => {
+    const host = hostNamed(name);
+    const spec = specOn(host, specs);
+    if (!host || !spec) return [];
+    const own = ownByHost.get(name) ?? [];
+    const counts = { own: own.filter(isActive).length, spare: own.filter((each) => spares.includes(each)).length };
+    return [
+      { name, total: around.load(name), ...counts, ...(needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED) },
+    ];
+  };
+
+  const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
+  const candidates = [...known].flatMap(candidateAt);
+  let found = 0;
+  for (const name of needed > 0 ? around.hostsByLoad() : []) {
+    if (found === needed) break;
+    for (const candidate of known.has(name) ? [] : candidateAt(name)) {
+      candidates.push(candidate);
+      if (candidate.room > 0) found += 1;
+    }
+  }
+  return candidates;
 }

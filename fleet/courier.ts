@@ -32,7 +32,7 @@ export class Courier {
       ?.command(id, this.#withCredentials(command))
       .catch((error: unknown) => {
         if (this.#closed || this.#book.pendingFor(id) !== command) return;
-        if (command.goal === 'ready' && error instanceof EdgetideError && error.kind === 'invalid') {
+        if (command.goal !== 'gone' && error instanceof EdgetideError && error.kind === 'invalid') {
           this.#book.report(instance.host, {
             ...instance,
             state: 'failed',
@@ -54,7 +54,7 @@ export class Courier {
   }
 
   #withCredentials(command: Command): Command {
-    if (command.goal !== 'ready') return command;
+    if (command.goal === 'gone') return command;
     const { spec } = command;
     const registry = spec.image === undefined ? undefined : accessTo(spec.image, this.#catalogue.registries);
     return { ...command, registry, secrets: secretValues(secretNamesOf(spec), this.#catalogue.secrets) };

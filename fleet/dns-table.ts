@@ -1,10 +1,18 @@
 import type { DnsRecord, DnsTable } from '../dns-lb/table.ts';
-import type { Instance } from '../model/instance.ts';
-import type { Service } from '../model/service.ts';
+import { type Instance, isActive } from '../model/instance.ts';
+import { buildsInUse, type Service } from '../model/service.ts';
 
 /** The names that a service answers at, relative to the zone: its own, and one per build. */
 export function namesOf(service: Service): string[] {
   return [service.name, ...Object.keys(service.builds).map((build) => `${build}.${service.name}`)];
+}
+
+export function serviceOfName(name: string): string {
+  return name.slice(name.lastIndexOf('.') + 1);
+}
+
+function publicAddressOf({ hostAddress, address }: Instance): string | undefined {
+  return hostAddress ?? address;
 }
 
 /**
@@ -13,8 +21,7 @@ export function namesOf(service: Service): string[] {
  */
 function recordsOf(service: Service, instances: readonly Instance[]): DnsRecord[] {
   const ready = instances.filter(({ state }) => state === 'ready');
-  const byAddress = Map.groupBy(ready, ({ hostAddress, address }) => hostAddress ?? address);
-  return [...byAddress].flatMap(([address, [first, ...others]]) => {
+  return [...Map.groupBy(ready, publicAddressOf)].flatMap(([address, [first, ...others]]) => {
     if (address === undefined || !first) return [];
     const { build, site } = first;
     const oneBuild = Object.hasOwn(service.builds, build) && others.every((other) => other.build === build);
@@ -23,11 +30,28 @@ function recordsOf(service: Service, instances: readonly Instance[]): DnsRecord[
   });
 }
 
+/** Lookups wait for a service that sleeps or is waking, under each name that its first instance could have. */
+function heldOf(service: Service, instances: readonly Instance[]): DnsTable['held'] {
+  if (service.replicas.min > 0 || instances.some(({ state }) => state === 'ready')) return [];
+  const addressesOf = (some: readonly Instance[]): string[] =>
+    some.filter(isActive).flatMap((instance) => publicAddressOf(instance) ?? []);
+  const ofBuilds = buildsInUse(service).map(({ name }) => ({
+    name: `${name}.${service.name}`,
+    starting: addressesOf(instances.filter(({ build }) => build === name)),
+  }));
+  return [{ name: service.name, starting: addressesOf(instances) }, ...ofBuilds];
+}
+
 export function dnsTable(
   serial: number,
   services: readonly Service[],
   instancesOf: (service: string) => readonly Instance[],
 ): DnsTable {
-  const records = services.flatMap((service) => recordsOf(service, instancesOf(service.name)));
-  return { serial, names: services.flatMap(namesOf), records };
+  const served = services.map((service) => [service, instancesOf(service.name)] as const);
+  return {
+    serial,
+    names: services.flatMap(namesOf),
+    records: served.flatMap(([service, instances]) => recordsOf(service, instances)),
+    held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
+  };
 }

@@ -21,11 +21,11 @@ export class Failures {
     if (before && !after) this.#readySince.delete(before.id);
     if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
     const { id, host } = after;
-    if (after.state === 'ready') {
+    if (after.state === 'ready' || after.state === 'warm') {
       this.#readySince.set(id, now);
       this.#byHost.set(host, afterSuccess(this.backOff(host)));
     } else if (after.state === 'failed') {
-      const lived = after.readyAt === undefined ? undefined : now - (this.#readySince.get(id) ?? -Infinity);
+      const lived = after.startup === undefined ? undefined : now - (this.#readySince.get(id) ?? -Infinity);
       this.#byHost.set(host, afterFailure(this.backOff(host), lived, now));
       this.#latest = `${id} failed on ${host}: ${after.reason}`;
     }

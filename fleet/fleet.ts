@@ -7,9 +7,10 @@ import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/eve
 import type { Figures } from '../model/host.ts';
 import type { Instance, Startup } from '../model/instance.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
-import type { Service } from '../model/service.ts';
+import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
+import { decisionFor } from '../optimizer/override.ts';
 import { startClock, type Tick } from './clock.ts';
 import { ConnectionLog } from './connection-log.ts';
 import { ForecastWatch } from './forecast-watch.ts';
@@ -20,11 +21,13 @@ import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
+import { Pulse } from './pulse.ts';
 import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
 import { type Harvest, Sampler } from './sampler.ts';
 import { pinSecrets, Secrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
+import { Sleep } from './sleep.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
@@ -39,6 +42,7 @@ export class Fleet {
   readonly secrets: Secrets;
   readonly sampler: Sampler;
   readonly reconciler: Reconciler;
+  readonly sleep: Sleep;
   readonly metrics: Metrics;
   readonly retention: Retention;
   readonly nameServers: NameServers = new NameServers();
@@ -47,6 +51,7 @@ export class Fleet {
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
+  readonly #pulse: Pulse;
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
@@ -67,9 +72,19 @@ export class Fleet {
       onChange: (host) => this.#hostChanged(host),
     });
     const { hosts, book, targets, nameServers } = this;
-    this.reconciler = new Reconciler({ catalogue, hosts, book, targets, nameServers });
+    const parts = { catalogue, hosts, book, targets, nameServers };
+    this.reconciler = new Reconciler(parts);
+    const wake = (service: Service): void => this.#wake(service);
+    const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
+    this.sleep = new Sleep({ ...parts, wake, stop }, performance.now());
+    this.#pulse = new Pulse({
+      ...parts,
+      sampler: this.sampler,
+      sleep: this.sleep,
+      interval: () => this.#interval,
+      onBurst: (service, demand) => this.#burst(service, demand),
+    });
     for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#forgetHost(name);
-    this.reconciler.publish();
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
   }
 
@@ -123,22 +138,37 @@ export class Fleet {
     await this.store.catalogue.deleteService(this.service(name).service.name);
     this.targets.forget(name);
     this.sampler.forget(name);
+    this.#pulse.forget(name);
     this.#serviceChanged(name, 'deleted');
   }
 
   situation(topic: string): Situation {
     const { service: name, site } = parseTopic(topic);
     const { service } = this.service(site === DEFAULT_SITE ? name : topic);
-    const hosts = this.reconciler.candidates(name);
-    const current = this.targets.of(service).count;
-    return { service, site, interval: this.#interval, current, demand: this.sampler.demand(name), hosts };
+    return {
+      service,
+      site,
+      interval: this.#interval,
+      current: this.targets.of(service).count,
+      asleep: this.targets.isAsleep(service),
+      demand: this.sampler.demand(name),
+      hostsFor: (target) => this.reconciler.candidates(name, target),
+    };
   }
 
+  /** For the flow's decisions. */
   setTarget(decision: Decision): void {
-    this.targets.set(decision);
     this.forecasts.settled(topicOf(decision));
-    this.reconciler.schedule(decision.service);
-    this.#emit({ type: 'decision', ...decision });
+    this.#aim(decision);
+  }
+
+  /** For a count that does not come from the flow. It holds until the flow next decides. */
+  scale(name: string, count: number, reason: string): Decision {
+    const { core } = this.targets.of(this.service(name).service);
+    const decision = { ...decisionFor(count, reason, this.situation(name), Date.now()), core };
+    this.sleep.used(name, performance.now());
+    this.#aim(decision);
+    return decision;
   }
 
   /** Closes what the nodes of the last deploy let go of. */
@@ -149,6 +179,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     this.#stopClock();
+    this.#pulse.close();
     this.retention.close();
     this.forecasts.close();
     this.reconciler.close();
@@ -162,7 +193,23 @@ export class Fleet {
     this.#events.emit('event', event);
   }
 
+  #aim(decision: Decision): void {
+    this.targets.set(decision);
+    this.reconciler.schedule(decision.service);
+    this.#emit({ type: 'decision', ...decision });
+  }
+
+  #wake(service: Service): void {
+    this.#emit({ type: 'wake', service: service.name, site: DEFAULT_SITE });
+    this.scale(service.name, 1, 'A lookup woke it.');
+  }
+
+  #burst(service: string, demand: number): void {
+    this.#emit({ type: 'burst', service, site: DEFAULT_SITE, demand, optimizer: this.forecasts.optimizerFor(service) });
+  }
+
   #tick(tick: Tick): void {
+    this.#pulse.tick();
     const readings = this.sampler.take(tick, this.#harvest());
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);
@@ -186,8 +233,8 @@ export class Fleet {
   }
 
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
-    this.reconciler.publish();
-    this.reconciler.schedule(service);
+    this.reconciler.serviceChanged(service);
+    this.sleep.serviceChanged(service, performance.now());
     this.#emit({ type: 'service', service, change });
   }
 
@@ -195,7 +242,10 @@ export class Fleet {
     if (event.type === 'snapshot') this.book.snapshot(host, event.instances);
     if (event.type === 'instance') this.book.report(host, event.instance);
     if (event.type === 'gone' && this.book.get(event.id)?.host === host) this.book.forget(event.id);
-    if (event.type === 'connections') this.connections.report(host, event.instances);
+    if (event.type === 'connections') {
+      this.connections.report(host, event.instances);
+      this.#pulse.connections(host, event);
+    }
     if (event.type === 'figures') {
       const figures = { host: event.host, instances: event.instances };
       this.figures.set(host, figures);
@@ -208,7 +258,7 @@ export class Fleet {
     if (!host) for (const { id } of this.book.onHost(name)) this.book.forget(id);
     if (host?.state === 'up') this.reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
-    this.reconciler.scheduleAll();
+    this.reconciler.hostChanged(name);
     this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
     this.#letGoIfLeft(name);
   }
@@ -225,7 +275,7 @@ export class Fleet {
     if (!instance) return;
     const { service } = instance;
     this.reconciler.instanceChanged(service, before, after);
-    if (!after || after.state === 'failed') this.connections.forget(instance.id);
+    if (!after || after.state === 'failed' || after.state === 'warm') this.connections.forget(instance.id);
     if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
     if (!after) {
       this.#emit({ type: 'gone', service, instance });

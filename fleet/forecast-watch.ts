@@ -37,15 +37,19 @@ export class ForecastWatch {
     this.#awaited.delete(topic);
   }
 
+  /** The node that answers for the topic when no message does: the one that last did, or else the first. */
+  optimizerFor(topic: string): string | undefined {
+    const usual = this.#optimizerByTopic.get(topic);
+    return usual !== undefined && this.#optimizers.has(usual) ? usual : this.#optimizers.values().next().value;
+  }
+
   close(): void {
     clearTimeout(this.#timer);
   }
 
   #giveUp(): void {
-    const [first] = this.#optimizers;
     for (const topic of [...this.#awaited]) {
-      const usual = this.#optimizerByTopic.get(topic);
-      const optimizer = usual !== undefined && this.#optimizers.has(usual) ? usual : first;
+      const optimizer = this.optimizerFor(topic);
       if (optimizer !== undefined) this.#emit({ type: 'overdue', ...parseTopic(topic), optimizer });
     }
   }

@@ -78,7 +78,7 @@ export class InstanceBook {
     const present = new Set(reports.map(({ id }) => id));
     for (const { id } of this.onHost(host)) {
       const entry = this.#entries.get(id);
-      const onItsWay = entry?.pending?.goal === 'ready' && entry.reported.version === 0;
+      const onItsWay = entry?.pending && entry.pending.goal !== 'gone' && entry.reported.version === 0;
       if (!present.has(id) && !onItsWay) this.forget(id);
     }
     for (const report of reports) this.report(host, report);

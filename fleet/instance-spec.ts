@@ -48,13 +48,19 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
   return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout, architectures };
 }
 
+// An entry is replaced, never changed.
+const specsByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
+
 /** One for each build in use, in order of preference. */
-export function specsOf(entry: ServiceEntry): InstanceSpec[] {
-  return buildsInUse(entry.service).map((build) => specOf(entry, build));
+export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
+  const specs = specsByEntry.get(entry) ?? buildsInUse(entry.service).map((build) => specOf(entry, build));
+  specsByEntry.set(entry, specs);
+  return specs;
 }
 
 /** The first that the host can run. If it can run none, the first of all, whose needs then explain why not. */
 export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
+  if (specs.length === 1) return specs[0];
   const info = host?.info;
   return specs.find((spec) => info && whyNotOn(info, spec) === undefined) ?? specs[0];
 }

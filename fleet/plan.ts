@@ -1,45 +1,37 @@
-import type { Target } from '../model/decision.ts';
-import type { Host } from '../model/host.ts';
-import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
+import { type Instance, isActive } from '../model/instance.ts';
 import { type Candidate, describeShortfall, place } from '../optimizer/placement.ts';
-import { specOn } from './instance-spec.ts';
-
-export interface Standing {
-  target: Target;
-  /** What to run; none for a service that has been deleted. */
-  specs: readonly InstanceSpec[];
-  instances: readonly Instance[];
-  hosts: readonly Host[];
-  candidates: readonly Candidate[];
-}
+import { isInPool, isSpare, isWanted, type Standing } from './roles.ts';
+import { choosePool, refillPool } from './warm-pool.ts';
 
 export interface Plan {
-  /** A host's name for each new instance. */
+  /** A host's name for each new instance that is to serve, and for each that is to be warm. */
   deploy: string[];
+  refill: string[];
+  /** Draining and warm instances that are to serve. */
   takeBack: Instance[];
+  /** Instances that are to be warm, and have not been told so. */
+  park: Instance[];
   remove: Instance[];
   shortfall?: string;
 }
 
-/** Whether an instance may stay. One that may not still serves until its replacement is ready. */
-export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
-  if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return instance.release === specOn(host, specs)?.release;
-}
+// A draining instance never stopped, and one that is still starting helps last.
+const TAKEN_BACK_IN_ORDER: Instance['state'][] = ['draining', 'warm', 'starting'];
 
 /** The commands that bring one service to its target, without ever taking its ready count below that. */
-export function plan({ target, specs, instances, hosts, candidates }: Standing): Plan {
-  const hostsByName = new Map(hosts.map((host) => [host.name, host]));
-  const stateOfHost = ({ host }: Instance): string | undefined => hostsByName.get(host)?.state;
-  const wanted = (instance: Instance): boolean => isWanted(instance, specs, hostsByName.get(instance.host));
+export function plan(standing: Standing, candidates: readonly Candidate[]): Plan {
+  const { target, warm, specs, instances, hostNamed } = standing;
   const newestFirst = instances
-    .filter((instance) => instance.phase !== 'stopping' && stateOfHost(instance) !== 'unreachable')
+    .filter(({ phase, host }) => phase !== 'stopping' && hostNamed(host)?.state !== 'unreachable')
     .sort((a, b) => b.createdAt - a.createdAt);
-  const keepers = newestFirst.filter((instance) => isActive(instance) && wanted(instance));
+  const wanted = newestFirst.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
+  const unwanted = newestFirst.filter((instance) => !wanted.includes(instance));
+  const keepers = wanted.filter(isActive);
 
-  const takeBack = newestFirst
-    .filter((instance) => instance.state === 'draining' && wanted(instance) && stateOfHost(instance) === 'up')
-    .slice(0, Math.max(target.count - keepers.length, 0));
+  const spares = wanted
+    .filter((instance) => isSpare(instance, hostNamed(instance.host)))
+    .sort((a, b) => TAKEN_BACK_IN_ORDER.indexOf(a.state) - TAKEN_BACK_IN_ORDER.indexOf(b.state));
+  const takeBack = spares.slice(0, Math.max(target.count - keepers.length, 0));
   const placement = place(
     target,
     candidates.map((host) => {
@@ -48,20 +40,39 @@ export function plan({ target, specs, instances, hosts, candidates }: Standing):
     }),
   );
 
-  const surplus = newestFirst.filter((instance) => isActive(instance) && !wanted(instance));
+  const surplus = unwanted.filter(isActive);
   for (const host of placement.remove) {
     const there = keepers.filter((instance) => instance.host === host && !surplus.includes(instance));
     const victim = there.find(({ state }) => state === 'starting') ?? there[0];
     if (victim) surplus.push(victim);
   }
-  let spare = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
-  const remove = surplus.filter(({ state }) => state !== 'ready' || spare-- > 0);
+  let extra = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
+  const leaving = surplus.filter(({ state }) => state !== 'ready' || extra-- > 0);
+
+  const isIdle = (instance: Instance): boolean =>
+    leaving.includes(instance) || isInPool(instance) || spares.includes(instance);
+  const idle = wanted.filter((instance) => isIdle(instance) && !takeBack.includes(instance));
+  const pool = choosePool(idle, warm);
+  const dismissed = [...leaving, ...newestFirst.filter(isInPool)];
+  const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
+
+  // A boot for the pool would take the processor from those that clients are waiting for.
+  const isShort = keepers.filter(({ state }) => state === 'ready').length < target.count;
+  const isSettled = !isShort && placement.add.length === 0 && surplus.length === leaving.length;
+  const refilling = isSettled ? refillPool(standing, pool, candidates) : undefined;
 
   // While the service is short, its latest failure stays, so that its log can be read.
   const failed = newestFirst.filter(({ state }) => state === 'failed');
-  const isShort = keepers.filter(({ state }) => state === 'ready').length < target.count;
-  const exhibit = isShort ? failed.find(wanted) : undefined;
+  const lacksWarm = pool.filter(({ state }) => state === 'warm').length < warm;
+  const exhibit = isShort || lacksWarm ? failed.find((instance) => wanted.includes(instance)) : undefined;
   remove.push(...failed.filter((instance) => instance !== exhibit));
 
-  return { deploy: placement.add, takeBack, remove, shortfall: describeShortfall(placement) };
+  return {
+    deploy: placement.add,
+    refill: refilling?.add ?? [],
+    takeBack,
+    park: pool.filter(({ standby }) => !standby),
+    remove,
+    shortfall: describeShortfall(placement) ?? (refilling && describeShortfall(refilling, 'cannot be kept warm')),
+  };
 }

@@ -1,18 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import type { Command } from '../model/agent-wire.ts';
+import type { Target } from '../model/decision.ts';
 import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../model/service.ts';
+import { SERVICE_DEFAULTS, warmBeside } from '../model/service.ts';
 import type { Candidate } from '../optimizer/placement.ts';
-import { candidateOf } from './candidates.ts';
+import { candidatesFor } from './candidates.ts';
 import { Courier } from './courier.ts';
-import { dnsTable } from './dns-table.ts';
 import { Failures } from './failures.ts';
+import { HostLoads } from './host-loads.ts';
 import type { InstanceBook } from './instance-book.ts';
 import { specOn, specsOf } from './instance-spec.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
 import { type Plan, plan } from './plan.ts';
-import { asServed } from './served.ts';
+import { Publisher } from './publisher.ts';
+import type { Standing } from './roles.ts';
 import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
@@ -31,16 +32,22 @@ const EPOCH = 0;
 export class Reconciler {
   readonly courier: Courier;
   readonly #parts: FleetParts;
+  readonly #publisher: Publisher;
+  readonly #loads: HostLoads;
   readonly #failures = new Map<string, Failures>();
   readonly #due = new Set<string>();
+  /** By service, while its last plan found too little room. */
+  readonly #shortfalls = new Map<string, string>();
   readonly #retries = new Map<string, NodeJS.Timeout>();
   #round: NodeJS.Immediate | undefined;
-  #serial: number = Math.floor(Date.now() / 1000);
   #closed = false;
 
   constructor(parts: FleetParts) {
     this.#parts = parts;
+    this.#publisher = new Publisher(parts);
+    this.#loads = new HostLoads(parts);
     this.courier = new Courier(parts.book, parts.hosts, parts.catalogue);
+    this.#publisher.publish();
   }
 
   /** Changes that arrive together share one round. */
@@ -49,42 +56,43 @@ export class Reconciler {
     if (!this.#closed) this.#round ??= setImmediate(() => this.#runRound());
   }
 
-  scheduleAll(): void {
-    this.schedule(...this.#parts.catalogue.services.keys(), ...this.#parts.book.services());
+  serviceChanged(service: string): void {
+    this.#publisher.touch(service);
+    this.#publisher.publish();
+    this.schedule(service);
+  }
+
+  hostChanged(host: string): void {
+    const { catalogue, book } = this.#parts;
+    this.#loads.hostsChanged();
+    for (const { service } of book.onHost(host)) this.#publisher.touch(service);
+    this.schedule(...catalogue.services.keys(), ...book.services());
   }
 
   instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
-    this.#serving(service).failures.observe(before, after, performance.now());
+    this.#loads.observe(before, after);
+    this.#failuresOf(service).observe(before, after, performance.now());
+    this.#publisher.touch(service);
+    this.schedule(service);
     // The room that it leaves may be what another service is waiting for.
-    if (!after || after.state === 'failed') this.scheduleAll();
-    else this.schedule(service);
+    if (!after || after.state === 'failed') this.schedule(...this.#shortfalls.keys());
   }
 
-  candidates(service: string): Candidate[] {
-    const { specs, failures } = this.#serving(service);
-    const now = performance.now();
-    return this.#parts.hosts.all().flatMap((host) => {
-      const spec = specOn(host, specs);
-      return spec ? candidateOf(host, this.#parts.book.onHost(host.name), spec, failures.backOff(host.name), now) : [];
-    });
+  /** The hosts that matter to bringing the service to `target`. */
+  candidates(service: string, target: Target): Candidate[] {
+    return this.#candidatesFor(service, { ...this.#standing(service), target, warm: 0 });
   }
 
-  /** Why the service has fewer instances than its target, if it has. */
+  /** Why the service has fewer instances than it should, if it has. */
   problem(service: string): string | undefined {
-    const failure = this.#serving(service).failures.latest(performance.now());
-    const { shortfall } = this.#plan(service);
+    const failure = this.#failuresOf(service).latest(performance.now());
+    const shortfall = this.#due.has(service) ? this.#plan(service).shortfall : this.#shortfalls.get(service);
     const retrying = failure && this.#parts.book.ofService(service).some(({ state }) => state === 'failed');
     return shortfall || retrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
 
   served(service: string): Instance[] {
-    const { book, hosts } = this.#parts;
-    return asServed(book.ofService(service), (host) => hosts.get(host)?.state !== 'unreachable');
-  }
-
-  publish(): void {
-    const services = [...this.#parts.catalogue.services.values()].map(({ service }) => service);
-    this.#parts.nameServers.publish(dnsTable(++this.#serial, services, (name) => this.served(name)));
+    return this.#publisher.served(service);
   }
 
   close(): void {
@@ -100,53 +108,80 @@ export class Reconciler {
     for (const service of services) this.#due.delete(service);
     const ordered = services.flatMap((service) => this.#reconcile(service));
     // An address leaves DNS before its agent starts to count down the TTL.
-    this.publish();
+    this.#publisher.publish();
     for (const id of ordered) this.courier.deliver(id);
   }
 
-  /** What the service should run, and how that has been failing. A deleted service runs nothing. */
-  #serving(service: string): { specs: InstanceSpec[]; failures: Failures } {
+  /** A deleted service runs nothing. */
+  #specsOf(service: string): readonly InstanceSpec[] {
     const entry = this.#parts.catalogue.services.get(service);
-    const specs = entry ? specsOf(entry) : [];
-    const known = this.#failures.get(service);
-    const failures = known?.concerns(specs) ? known : new Failures(specs);
-    if (entry) this.#failures.set(service, failures);
-    else this.#failures.delete(service);
-    return { specs, failures };
+    return entry ? specsOf(entry) : [];
   }
 
-  #plan(name: string): Plan {
+  #failuresOf(service: string): Failures {
+    const specs = this.#specsOf(service);
+    const known = this.#failures.get(service);
+    const failures = known?.concerns(specs) ? known : new Failures(specs);
+    if (specs.length > 0) this.#failures.set(service, failures);
+    else this.#failures.delete(service);
+    return failures;
+  }
+
+  #standing(name: string): Standing {
     const { catalogue, targets, book, hosts } = this.#parts;
     const service = catalogue.services.get(name)?.service;
-    return plan({
-      target: service ? targets.of(service) : { count: 0 },
-      specs: this.#serving(name).specs,
+    const target = service ? targets.of(service) : { count: 0 };
+    return {
+      target,
+      warm: service ? warmBeside(target.count, service) : 0,
+      specs: this.#specsOf(name),
       instances: book.ofService(name),
-      hosts: hosts.all(),
-      candidates: this.candidates(name),
-    });
+      hostNamed: (host) => hosts.get(host),
+    };
+  }
+
+  #candidatesFor(service: string, standing: Standing): Candidate[] {
+    const failures = this.#failuresOf(service);
+    const around = {
+      hostsByLoad: () => this.#loads.emptiestFirst(),
+      load: (host: string) => this.#loads.of(host),
+      residents: (host: string) => this.#parts.book.onHost(host),
+      backOff: (host: string) => failures.backOff(host),
+    };
+    return candidatesFor(standing, around, performance.now());
+  }
+
+  #plan(service: string): Plan {
+    const standing = this.#standing(service);
+    return plan(standing, this.#candidatesFor(service, standing));
   }
 
   /** Books the service's commands, and returns the IDs that they are for. */
   #reconcile(name: string): string[] {
     const { catalogue, book, hosts, nameServers } = this.#parts;
-    const { specs, failures } = this.#serving(name);
     const now = performance.now();
-    const { deploy, takeBack, remove } = this.#plan(name);
+    const { deploy, refill, takeBack, park, remove, shortfall } = this.#plan(name);
+    if (shortfall) this.#shortfalls.set(name, shortfall);
+    else this.#shortfalls.delete(name);
+    this.#retryAt(name, this.#failuresOf(name).nextRetry(now), now);
+
     const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
-    const order = (instance: Instance, command: Goal): string => {
-      book.order(instance, { ...command, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
+    const order = (instance: Instance, goal: Goal): string => {
+      book.order(instance, { ...goal, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
       return instance.id;
     };
-    const bringUp = (host: string, existing?: Instance): string[] => {
-      const spec = specOn(hosts.get(host), specs);
-      return spec ? [order(existing ?? newInstance(spec, host, Date.now()), { goal: 'ready', spec })] : [];
+    const keep = (goal: 'ready' | 'warm', host: string, existing?: Instance): string[] => {
+      const spec = specOn(hosts.get(host), this.#specsOf(name));
+      if (!spec) return [];
+      const instance = existing ?? newInstance(spec, host, Date.now());
+      return [order(instance, goal === 'ready' ? { goal, spec } : { goal, spec, drainTimeout })];
     };
-    this.#retryAt(name, failures.nextRetry(now), now);
     return [
+      ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
+      ...deploy.flatMap((host) => keep('ready', host)),
       ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout })),
-      ...takeBack.flatMap((instance) => bringUp(instance.host, instance)),
-      ...deploy.flatMap((host) => bringUp(host)),
+      ...park.flatMap((instance) => keep('warm', instance.host, instance)),
+      ...refill.flatMap((host) => keep('warm', host)),
     ];
   }
 
@@ -160,7 +195,9 @@ export class Reconciler {
 }
 
 type Goal =
-  Pick<Command & { goal: 'ready' }, 'goal' | 'spec'> | Pick<Command & { goal: 'gone' }, 'goal' | 'drainTimeout'>;
+  | { goal: 'ready'; spec: InstanceSpec }
+  | { goal: 'warm'; spec: InstanceSpec; drainTimeout: number }
+  | { goal: 'gone'; drainTimeout: number };
 
 function newInstance(spec: InstanceSpec, host: string, now: number): Instance {
   const id = `${spec.service}-${randomBytes(5).toString('hex')}`;

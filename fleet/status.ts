@@ -2,7 +2,7 @@ import type { ServiceStatus, Status } from '../model/api-wire.ts';
 import { isActive } from '../model/instance.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';
-import { isWanted } from './plan.ts';
+import { isWanted } from './roles.ts';
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
@@ -20,6 +20,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     revision,
     port: service.port,
     desired: fleet.targets.of(service).count,
+    asleep: fleet.targets.isAsleep(service),
     stale: fleet.sampler.isStale(name),
     counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),

@@ -19,6 +19,10 @@ export class Targets {
     return { ...target, count: withinLimits(target?.count ?? 0, service) };
   }
 
+  isAsleep(service: Service): boolean {
+    return this.of(service).count === 0;
+  }
+
   lastDecision(service: string): Decision | undefined {
     return this.#store.history.decisions({ service, site: DEFAULT_SITE }, 1)[0];
   }

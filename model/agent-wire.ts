@@ -9,6 +9,8 @@ import { secretValuesSchema } from './secret.ts';
 export const AGENT_API = '/v1';
 export const DEFAULT_AGENT_PORT = 7100;
 export const HEARTBEAT_MS = 1000;
+/** How long an agent reports connections ten times a second, after it is asked to hurry. */
+export const HURRY_MS = 2000;
 
 const commandFields = {
   /** Rises with each command for an instance; an agent ignores one that it has already passed. */
@@ -19,19 +21,24 @@ const commandFields = {
   ttl: numberBetween(0, 2 ** 31),
 };
 
+const startFields = {
+  spec: instanceSpecSchema,
+  /** For this pull only: it is added on delivery, and neither side stores it with the command. */
+  registry: registryAccessSchema.optional(),
+  /** Those that the spec names. They too are added on delivery. */
+  secrets: secretValuesSchema.optional(),
+};
+
+const drainTimeout = numberBetween(0, 86_400);
+
 export const commandSchema = z.discriminatedUnion('goal', [
-  z.object({
-    ...commandFields,
-    goal: z.literal('ready'),
-    spec: instanceSpecSchema,
-    /** For this pull only: it is added on delivery, and neither side stores it with the command. */
-    registry: registryAccessSchema.optional(),
-    /** Those that the spec names. They too are added on delivery. */
-    secrets: secretValuesSchema.optional(),
-  }),
-  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout: numberBetween(0, 86_400) }),
+  z.object({ ...commandFields, goal: z.literal('ready'), ...startFields }),
+  z.object({ ...commandFields, goal: z.literal('warm'), ...startFields, drainTimeout }),
+  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout }),
 ]);
 export type Command = z.output<typeof commandSchema>;
+/** One that starts the instance if there is none. */
+export type KeepCommand = Exclude<Command, { goal: 'gone' }>;
 
 export const agentStateSchema = z.object({ host: hostInfoSchema, instances: z.array(instanceReportSchema) });
 export type AgentState = z.output<typeof agentStateSchema>;
@@ -43,14 +50,22 @@ export const connectionsSchema = z.object({
 });
 export type Connections = z.output<typeof connectionsSchema>;
 
+const connectionsEventSchema = z.object({
+  type: z.literal('connections'),
+  /** Every one that may have clients; null where they cannot be counted. */
+  instances: z.record(z.string(), connectionsSchema.nullable()),
+  /** The time that this report covers, by the agent's clock, since reports can arrive in a bunch. */
+  spanMs: z.number().nonnegative(),
+});
+export type ConnectionsEvent = z.output<typeof connectionsEventSchema>;
+
 /** One line of the event stream, which always opens with a snapshot. */
 export const agentEventSchema = z.discriminatedUnion('type', [
   agentStateSchema.extend({ type: z.literal('snapshot') }),
   z.object({ type: z.literal('instance'), instance: instanceReportSchema }),
   z.object({ type: z.literal('gone'), id: instanceIdSchema }),
   figuresSchema.extend({ type: z.literal('figures') }),
-  /** Of every instance that may have clients; null where they cannot be counted. */
-  z.object({ type: z.literal('connections'), instances: z.record(z.string(), connectionsSchema.nullable()) }),
+  connectionsEventSchema,
   z.object({ type: z.literal('heartbeat') }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

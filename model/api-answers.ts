@@ -42,6 +42,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     revision: z.int(),
     port: z.int(),
     desired: z.int(),
+    asleep: z.boolean().describe('It is at zero until a lookup wakes it'),
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
     counts: countsSchema.optional(),
     decision: decisionSchema.optional(),

@@ -26,6 +26,8 @@ export interface ServiceStatus {
   revision: number;
   port: number;
   desired: number;
+  /** It is at zero until a lookup wakes it. */
+  asleep: boolean;
   /** Counts have stopped arriving, so `desired` is being held. */
   stale: boolean;
   /** Of the last interval, unless it was a gap. */

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { nameSchema } from './fields.ts';
+import { nameSchema, toNumber, wholeNumber } from './fields.ts';
+import { MOST_REPLICAS } from './service.ts';
+import { validate } from './validate.ts';
 
 /** A base count that stays on one host, while the rest of the load goes to the others. */
 const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
@@ -25,4 +27,14 @@ export type Decision = z.output<typeof decisionSchema>;
 export interface Target {
   count: number;
   core?: CorePin;
+}
+
+export const countSchema = wholeNumber(0, MOST_REPLICAS);
+
+export function parseCount(count: unknown): number {
+  const number = toNumber(count);
+  return validate(countSchema, Number.isNaN(number) ? count : number, {
+    name: 'The count',
+    remedy: 'Give one such as 3.',
+  });
 }

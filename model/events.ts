@@ -30,6 +30,10 @@ export type FleetEvent =
   | ({ type: 'gap'; reason: string; stale: boolean } & Sample)
   /** No forecast followed a sample in time; `optimizer` is the node that should stand in. */
   | { type: 'overdue'; service: string; site: string; optimizer: string }
+  /** Running counts put demand per interval at `demand`, which is more than the target can serve. */
+  | { type: 'burst'; service: string; site: string; demand: number; optimizer?: string }
+  /** A lookup has found the service asleep. The decision that starts it follows. */
+  | { type: 'wake'; service: string; site: string }
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }
   | { type: 'gone'; service: string; instance: Instance }

@@ -56,9 +56,11 @@ export const instanceReportSchema = z.object({
   ...labelFields,
   runtime: z.enum(RUNTIMES),
   memory: z.number().optional(),
-  state: z.enum(['starting', 'ready', 'draining', 'failed']),
+  state: z.enum(['starting', 'ready', 'warm', 'draining', 'failed']),
   /** `stopping` is the last step of a removal, from which there is no way back. */
-  phase: z.enum(['pulling', 'booting', 'probing', 'stopping']).optional(),
+  phase: z.enum(['pulling', 'booting', 'probing', 'pausing', 'resuming', 'stopping']).optional(),
+  /** It is warm, or on its way there. */
+  standby: z.boolean().optional(),
   address: z.union([z.ipv4(), z.ipv6()]).optional(),
   /** On a forwarded host, where clients reach it instead. */
   hostAddress: z.union([z.ipv4(), z.ipv6()]).optional(),
@@ -72,7 +74,7 @@ export const instanceReportSchema = z.object({
   readyAt: z.number().optional(),
   /** While it is pulling. */
   progress: pullProgressSchema.optional(),
-  /** Once it has been ready. */
+  /** Once it has passed a probe. */
   startup: startupSchema.optional(),
 });
 export type InstanceReport = z.output<typeof instanceReportSchema>;
@@ -81,7 +83,7 @@ export interface Instance extends InstanceReport {
   host: string;
 }
 
-/** One start that reached `ready`, as history keeps it. */
+/** One start that passed its probe, as history keeps it. */
 export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
   time: number;
 }
@@ -102,8 +104,8 @@ export function labelsOf(
 }
 
 /** Whether the instance counts towards its service's target. */
-export function isActive({ state }: Pick<Instance, 'state'>): boolean {
-  return state === 'starting' || state === 'ready';
+export function isActive({ state, standby }: Pick<Instance, 'state' | 'standby'>): boolean {
+  return state === 'ready' || (state === 'starting' && !standby);
 }
 
 export const DEFAULT_LOG_LINES = 100;

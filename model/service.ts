@@ -7,7 +7,14 @@ import { type Subject, validate } from './validate.ts';
 
 export const MOST_REPLICAS = 10_000;
 export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
-export const SERVICE_DEFAULTS = { min: 1, max: 10, health: 'tcp', startTimeout: 60, drainTimeout: 120 } as const;
+export const SERVICE_DEFAULTS = {
+  min: 1,
+  max: 10,
+  idle: 300,
+  health: 'tcp',
+  startTimeout: 60,
+  drainTimeout: 120,
+} as const;
 
 const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
 
@@ -114,4 +121,14 @@ export function buildsInUse(service: Service): NamedBuild[] {
 
 export function withinLimits(count: number, { replicas }: Pick<Service, 'replicas'>): number {
   return Math.min(Math.max(count, replicas.min), replicas.max);
+}
+
+/** How many to keep warm beside `count`. One that would take the service past its maximum could never be used. */
+export function warmBeside(count: number, { replicas: { warm = 0, max } }: Pick<Service, 'replicas'>): number {
+  return Math.max(Math.min(warm, max - count), 0);
+}
+
+/** How long a service with a minimum of 0 goes unused before it stops. */
+export function idleSeconds({ replicas }: Pick<Service, 'replicas'>): number {
+  return replicas.idle ?? SERVICE_DEFAULTS.idle;
 }

@@ -1,31 +1,36 @@
 import type { Decision } from '../model/decision.ts';
 import { withinLimits } from '../model/service.ts';
-import type { Situation } from './decide.ts';
+import { limitsOf, type Situation } from './decide.ts';
 
-/** The decision for a count that the flow asks for, which may differ from the one `proposed`, or have none behind it. */
-export function decisionFor(
+/** The decision for a count that someone asks for outright, for the `reason` given. */
+export function decisionFor(asked: number, reason: string, situation: Situation, now: number): Decision {
+  const { service, site, current, demand } = situation;
+  const after = withinLimits(asked, service);
+  return {
+    service: service.name,
+    site,
+    time: now,
+    demand,
+    forecast: null,
+    before: current,
+    after,
+    reason: after === asked ? reason : `${reason} The service’s limits make that ${after}.`,
+  };
+}
+
+/** The decision for a count that reaches the operator, which may differ from the one `proposed`, or have none behind it. */
+export function flowDecision(
   asked: number,
   proposed: Decision | undefined,
   situation: Situation,
   now: number,
 ): Decision {
-  const { service, site, current, demand } = situation;
-  const after = withinLimits(asked, service);
-  const reasons = [
-    proposed?.reason,
-    asked !== proposed?.after && `The flow asks for ${asked}.`,
-    after !== asked && `The service’s limits make that ${after}.`,
-  ];
-  const reason = reasons.filter(Boolean).join(' ');
-  return {
-    demand,
-    forecast: null,
-    ...proposed,
-    service: service.name,
-    site,
-    time: now,
-    before: current,
-    after,
-    reason,
-  };
+  const isProposed = asked === proposed?.after;
+  const reason = [proposed?.reason, !isProposed && `The flow asks for ${asked}.`].filter(Boolean).join(' ');
+  // The service may have woken or gone to sleep while the optimizer's message was on its way.
+  const limited = isProposed ? { ...situation, service: { ...situation.service, ...limitsOf(situation) } } : situation;
+  const decision = decisionFor(asked, reason, limited, now);
+  return proposed
+    ? { ...decision, demand: proposed.demand, forecast: proposed.forecast, core: proposed.core }
+    : decision;
 }

@@ -8,6 +8,8 @@ export interface Candidate extends Room {
   total: number;
   /** Those of them that count towards this target. */
   own: number;
+  /** The service's warm and draining instances, which it uses before it boots any. */
+  spare: number;
 }
 
 export interface Placement {
@@ -78,14 +80,26 @@ function tally(hosts: string[]): string {
   );
 }
 
-export function describeShortfall({ short, passedOver }: Placement): string | undefined {
+export function describeShortfall({ short, passedOver }: Placement, fate = 'cannot start'): string | undefined {
   if (short === 0) return undefined;
-  return `${short} cannot start: ${listed(passedOver, '; ') || 'the fleet has no hosts'}.`;
+  return `${short} ${fate}: ${listed(passedOver, '; ') || 'the fleet has no hosts'}.`;
 }
 
-export function describePlacement(placement: Placement): string[] {
+export function describePlacement(target: Target, candidates: readonly Candidate[]): string[] {
+  const lacking = Math.max(
+    candidates.reduce((left, { own }) => left - own, target.count),
+    0,
+  );
+  let reused = 0;
+  const hosts = candidates.map((host) => {
+    const regained = Math.min(host.spare, lacking - reused);
+    reused += regained;
+    return regained > 0 ? { ...host, own: host.own + regained, total: host.total + regained } : host;
+  });
+  const placement = place(target, hosts);
   const { add, remove, passedOver } = placement;
   const sentences = [
+    reused > 0 && `Takes back ${reused} warm or draining.`,
     add.length > 0 && `Adds ${tally(add)}.`,
     remove.length > 0 && `Removes ${tally(remove)}.`,
     describeShortfall(placement) ?? (passedOver.length > 0 && `Passed over: ${listed(passedOver, '; ')}.`),

@@ -54,6 +54,17 @@ export function engineMessage(error: unknown): string {
     .trim();
 }
 
+/** Docker refuses to do either twice, with a status that differs between its versions. */
+export async function setPaused(container: Docker.Container, paused: boolean): Promise<void> {
+  try {
+    await (paused ? container.pause() : container.unpause());
+  } catch (error) {
+    const state = (await unless([404], container.inspect()))?.State;
+    if (state?.Running && state.Paused === paused) return;
+    throw new Error(`Docker cannot ${paused ? 'pause' : 'resume'} it: ${engineMessage(error)}.`);
+  }
+}
+
 type LayerProgress = Record<'current' | 'total', number>;
 
 interface PullEntry {

@@ -14,6 +14,7 @@ import {
   engineMessage,
   INSTANCE_LABEL,
   pullIfMissing,
+  setPaused,
   unframeLogs,
   unless,
 } from './docker-engine.ts';
@@ -96,12 +97,12 @@ class DockerDriver implements Driver {
     }
   }
 
-  async pause(id: string): Promise<void> {
-    await this.#container(id).pause();
+  pause(id: string): Promise<void> {
+    return setPaused(this.#container(id), true);
   }
 
-  async resume(id: string): Promise<void> {
-    await this.#container(id).unpause();
+  resume(id: string): Promise<void> {
+    return setPaused(this.#container(id), false);
   }
 
   async remove(id: string): Promise<void> {

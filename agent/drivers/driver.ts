@@ -51,7 +51,7 @@ export interface Driver extends ConnectionCounter {
   start(launch: Launch): Promise<void>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */
   coax?(id: string, signal: AbortSignal): Promise<void>;
-  /** A paused instance keeps its memory and answers nothing. It still counts as running. */
+  /** A paused instance keeps its memory and answers nothing. It still counts as running. Both can be repeated. */
   pause(id: string): Promise<void>;
   resume(id: string): Promise<void>;
   /** Resolves when the instance no longer runs, with words such as "exited with code 1". */

@@ -1,5 +1,5 @@
 import { publicPortOf } from '../../model/instance.ts';
-import type { InstanceRecord } from '../lifecycle.ts';
+import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
 import type { Server } from './haproxy-config.ts';
 
 export interface ForwardedPort {
@@ -14,10 +14,14 @@ export function forwardedPorts(
 ): Map<number, ForwardedPort> {
   const isFit = ({ id, stage }: InstanceRecord): boolean =>
     stage === 'ready' || (stage === 'probing' && admitted.has(id));
-  const hasClients = ({ stage, readyAt }: InstanceRecord): boolean =>
-    readyAt !== undefined && ['probing', 'ready', 'draining'].includes(stage);
+  // HAProxy already runs for one that is warm, so that it is only a command away from its clients.
+  const isNext = (record: InstanceRecord): boolean =>
+    isFit(record) || isPaused(record) || (record.stage === 'probing' && record.startedAt !== undefined);
   // Those with clients come first, so that a port stays with the service that has it.
-  const members = [...records.filter(hasClients), ...records.filter((record) => isFit(record) && !hasClients(record))];
+  const members = [
+    ...records.filter(mayHaveClients),
+    ...records.filter((record) => isNext(record) && !mayHaveClients(record)),
+  ];
 
   const ports = new Map<number, ForwardedPort>();
   for (const [port, claimants] of Map.groupBy(members, ({ spec }) => publicPortOf(spec))) {
@@ -27,7 +31,7 @@ export function forwardedPorts(
     const lastOnes = !own.some(isFit);
     const servers = own.map((record) => {
       const { id, address = '', spec } = record;
-      return { id, address, port: spec.port, takesNew: lastOnes || isFit(record) };
+      return { id, address, port: spec.port, takesNew: isFit(record) || (lastOnes && mayHaveClients(record)) };
     });
     ports.set(port, { service, servers });
   }

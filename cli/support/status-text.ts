@@ -18,7 +18,8 @@ export function phaseText({ phase, progress }: Pick<InstanceStatus, 'phase' | 'p
 
 function instanceRow(instance: InstanceStatus): string[] {
   const { id, host, build, address, hostAddress, state, usage, startup, outgoing } = instance;
-  const detail = outgoing ? 'to be replaced' : phaseText(instance);
+  const fate = instance.standby && state !== 'warm' && state !== 'failed' && 'to be warm';
+  const detail = outgoing ? 'to be replaced' : [phaseText(instance), fate].filter(Boolean).join(', ');
   const start = startup
     ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
     : '-';
@@ -31,13 +32,19 @@ function countsText({ demand, lookups, connections }: Counts): string {
   return `Demand in the last interval: ${demand} (${seen})`;
 }
 
-function serviceText({ name, desired, stale, counts, decision, problem, instances }: ServiceStatus): string {
+function serviceText({ name, desired, asleep, stale, counts, decision, problem, instances }: ServiceStatus): string {
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
+  const warm = instances.filter(({ state }) => state === 'warm').length;
+  const summary = [
+    asleep ? 'asleep until the next lookup' : `${ready} of ${desired} ready`,
+    warm > 0 && `${warm} warm`,
+    stale && 'stale (no counts are arriving, so the target is held)',
+  ];
   const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];
   const lines = [
-    `${name}: ${ready} of ${desired} ready${stale ? ', stale (no counts are arriving, so the target is held)' : ''}`,
+    `${name}: ${summary.filter(Boolean).join(', ')}`,
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,

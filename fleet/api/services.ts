@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { appliedSchema, deletedSchema, historySchema } from '../../model/api-answers.ts';
+import { countSchema, decisionSchema, parseCount } from '../../model/decision.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { checkServiceSize, parseService, serviceSchema } from '../../model/service.ts';
@@ -40,6 +41,18 @@ export const SERVICE_ROUTES: Route[] = [
     async handle({ fleet, name }) {
       await fleet.deleteService(name);
       return { deleted: name };
+    },
+  }),
+  route({
+    id: 'scaleService',
+    method: 'put',
+    path: '/services/:name/target',
+    summary: 'Set a service’s count of instances, until the flow next decides',
+    body: z.object({ count: countSchema }),
+    answer: decisionSchema,
+    handle({ fleet, name, body }) {
+      const count = parseCount(body.count);
+      return fleet.scale(name, count, `A command asks for ${count}.`);
     },
   }),
   route({

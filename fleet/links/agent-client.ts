@@ -51,6 +51,10 @@ export class AgentClient {
     await this.#call(`/instances/${id}`, { method: 'PUT', body: command });
   }
 
+  async hurry(): Promise<void> {
+    await this.#call('/hurry', { method: 'POST' });
+  }
+
   async logs(id: string, lines: number): Promise<string> {
     return String(((await this.#call(`/instances/${id}/logs?lines=${lines}`)) as { log: unknown }).log);
   }

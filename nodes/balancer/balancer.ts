@@ -18,7 +18,7 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
 
   // It keeps trying, since whatever holds the port may let go; an error that stays the same is reported once.
   function bind(lastError?: string): void {
-    fleet.nameServers.claim(id, settings, counting).then(
+    fleet.nameServers.claim(id, settings, counting, form.bursts !== false).then(
       (port) => {
         if (state === 'closed') return;
         state = 'listening';
@@ -37,6 +37,8 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
     onEvent(event): void {
       if (state !== 'listening') return;
       if (event.type === 'gap' && event.stale) show('yellow', `stale: ${event.reason}`);
+      if (event.type === 'burst') show('yellow', `${topicOf(event)} burst of ${formatNumber(event.demand)}`);
+      if (event.type === 'wake') show('blue', `${topicOf(event)} wakes`);
       if (event.type !== 'sample') return;
       const { service, site, demand, time, interval } = event;
       const lookups = fleet.sampler.counts(service)?.lookups;

@@ -4,7 +4,7 @@ import { decisionSchema } from '../../model/decision.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { toNumber } from '../../model/fields.ts';
 import { quote, validate } from '../../model/validate.ts';
-import { decisionFor } from '../../optimizer/override.ts';
+import { flowDecision } from '../../optimizer/override.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { topicOfMessage } from '../common/topic.ts';
 
@@ -33,7 +33,9 @@ function operator({ fleet, show }: Context): Behaviour {
       const situation = fleet.situation(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
       const proposed = validate(decisionSchema.optional(), message.decision, subject);
-      const decision = decisionFor(countOf(message), proposed, situation, Date.now());
+      const decision = flowDecision(countOf(message), proposed, situation, Date.now());
+      // A count that the flow asks for outright is not undone by a wait that began before it.
+      if (decision.after !== proposed?.after) fleet.sleep.used(decision.service, performance.now());
       fleet.setTarget(decision);
       shown = decision.service;
       showProgress();

@@ -18,15 +18,21 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     const live = fleet.situation(topic);
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
-    const situation = message.replay ? { ...live, current: last?.count ?? 0, demand } : live;
+    const situation = message.replay ? { ...live, current: last?.count ?? 0, asleep: false, demand } : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
     const { decision, state } = decide(last?.state, input, situation, policy, now);
     remember(memory, key, { state, count: decision.after });
 
     const { forecast, after } = decision;
-    const basis = forecast === null ? '(no forecast)' : formatNumber(forecast);
+    const basis = 'burst' in input ? 'burst' : forecast === null ? '(no forecast)' : formatNumber(forecast);
     if (!message.replay) show(forecast === null ? 'yellow' : 'green', `${topic} ${basis} → ${after}`);
     return Object.assign(message, { payload: after, decision });
+  }
+
+  /** Decides with no message from a predictor. */
+  function standIn({ service, site }: { service: string; site: string }, input: ForecastInput): void {
+    const topic = topicOf({ service, site });
+    if (fleet.store.catalogue.services.has(service)) send(answer(topic, input, { topic, service, site }));
   }
 
   return {
@@ -40,11 +46,10 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       if (event.type === 'service' && event.change === 'deleted') memory.delete(event.service);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`);
-      if (event.type !== 'overdue' || event.optimizer !== id || form.fallback === false) return;
-      const { service, site } = event;
-      if (!fleet.store.catalogue.services.has(service)) return;
-      const fault = sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time';
-      send(answer(topicOf(event), { fault }, { topic: topicOf(event), service, site }));
+      if (event.type === 'burst' && event.optimizer === id) standIn(event, { burst: event.demand });
+      if (event.type === 'overdue' && event.optimizer === id && form.fallback !== false) {
+        standIn(event, { fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time' });
+      }
     },
     onClose: fleet.forecasts.attach(id),
   };

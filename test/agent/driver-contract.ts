@@ -49,11 +49,13 @@ export function driverContract(name, setting) {
     assert.ok(cpuSeconds > 0 && memory > 100_000, `${cpuSeconds} s, ${memory} bytes`);
   });
 
-  test(`${name}: a paused instance answers nothing until it is resumed, and can be removed as it is`, async (t) => {
+  test(`${name}: a paused instance answers nothing until it is resumed, even twice, and can be removed as it is`, async (t) => {
     const { driver, launch } = await serve(t);
+    await driver.pause(launch.id);
     await driver.pause(launch.id);
     assert.equal(await setting().answers(launch), false);
     assert.deepEqual(await driver.list(), [{ id: launch.id, running: true }]);
+    await driver.resume(launch.id);
     await driver.resume(launch.id);
     await until('it answers again', () => setting().answers(launch), setting().patience);
     await driver.pause(launch.id);

@@ -2,11 +2,25 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { chooseAddress, pastUseOf } from '../../agent/address-pool.ts';
-import { afterCommand, afterResult, createRecord, reportOf } from '../../agent/lifecycle.ts';
+import { afterCommand, afterResult, createRecord, isPaused, reportOf } from '../../agent/lifecycle.ts';
+import { expectedOf } from '../../fleet/book-entry.ts';
+import { isInPool } from '../../fleet/roles.ts';
+import { isActive } from '../../model/instance.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
 
-const STAGES = ['pulling', 'booting', 'probing', 'ready', 'draining', 'stopping', 'cleaning'];
-const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'gone'), version: fc.nat(12) }), {
+const STAGES = [
+  'pulling',
+  'booting',
+  'probing',
+  'ready',
+  'draining',
+  'pausing',
+  'warm',
+  'resuming',
+  'stopping',
+  'cleaning',
+];
+const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'warm', 'gone'), version: fc.nat(12) }), {
   weight: 3,
   arbitrary: fc.record({
     done: fc.constantFrom(true, true, true, false),
@@ -15,8 +29,7 @@ const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'gone'), v
 });
 
 function after(record, { goal, version, done, from }) {
-  if (goal)
-    return afterCommand(record, goal === 'ready' ? readyCommand(guestSpec(), version) : goneCommand({ version }));
+  if (goal) return afterCommand(record, { ...readyCommand(), ...goneCommand({ version }), goal });
   return afterResult(record, { from: from ?? record.stage, done, took: 1, reason: 'It broke.' }, 1);
 }
 
@@ -34,14 +47,27 @@ test('in any order of commands and results, an instance keeps the rules of its l
           record.stage === 'ready' || (record.stage === 'probing' && event.done),
           'only a probe makes it ready',
         );
-      if (next.stage === 'stopping' && next.readyAt && !next.reason)
-        assert.match(record.stage, /draining|stopping/, 'it drains first');
+      if (/stopping|pausing/.test(next.stage) && next.readyAt && !next.reason)
+        assert.match(record.stage, /draining|stopping|pausing|warm|resuming/, 'it drains first');
+      if (isPaused(next)) assert.ok(next.startedAt, 'only what has passed a probe is paused');
+      if (isPaused(record)) assert.doesNotMatch(next.stage, /ready|draining/, 'it is resumed before it serves');
+      if (event.goal && event.version > record.version) {
+        const { state, phase, standby } = expectedOf({ reported: reportOf(record), pending: event });
+        const report = reportOf(next);
+        assert.equal(isActive({ state, standby }), isActive(report), 'the fleet foresees what a command does');
+        assert.equal(isInPool({ state, phase, standby }), isInPool(report));
+      }
       assert.equal(
         next.address === undefined,
         next.stage === 'gone' || next.stage === 'failed' || record.address === undefined,
         'the address is held until clean-up',
       );
       record = next;
+    }
+    for (const goal of /stopping|gone/.test(record.stage) || record.reason ? [] : ['warm', 'ready']) {
+      let aimed = after(record, { goal, version: 98 });
+      for (let step = 0; step < 4; step++) aimed = after(aimed, { done: true });
+      assert.equal(aimed.stage, goal, 'every goal can be reached');
     }
     record = after(record, { goal: 'gone', version: 99 });
     for (let step = 0; step < 2; step++) record = after(record, { done: true });

@@ -2,9 +2,11 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { afterFailure, afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/back-off.ts';
-import { candidateOf } from '../../fleet/candidates.ts';
+import { candidatesFor } from '../../fleet/candidates.ts';
 import { specOn } from '../../fleet/instance-spec.ts';
 import { plan } from '../../fleet/plan.ts';
+import { isActive } from '../../model/instance.ts';
+import { roomOn } from '../../optimizer/host-room.ts';
 import { guestSpec, hostNamed } from '../support/samples.ts';
 
 const spec = guestSpec();
@@ -18,18 +20,54 @@ const instance = (host, state, changes) => ({
   ...changes,
 });
 
-function planFor(target, instances, hosts = [hostNamed('a'), hostNamed('b')]) {
-  const candidates = hosts.map((host) =>
-    candidateOf(
-      host,
-      instances.filter((i) => i.host === host.name),
-      spec,
-      NO_BACK_OFF,
-      0,
-    ),
-  );
-  return plan({ target, specs: [spec], instances, hosts, candidates });
+function surroundings(hosts, instances) {
+  const residents = (name) => instances.filter(({ host }) => host === name);
+  const load = (name) => residents(name).filter(isActive).length;
+  const hostsByLoad = () => hosts.map(({ name }) => name).sort((a, b) => load(a) - load(b) || (a < b ? -1 : 1));
+  return { residents, load, hostsByLoad, backOff: () => NO_BACK_OFF };
 }
+
+function standingOf({ warm = 0, ...target }, instances, hosts) {
+  const own = instances.filter(({ service }) => service === 'web');
+  return { target, warm, specs: [spec], instances: own, hostNamed: (name) => hosts.find((host) => host.name === name) };
+}
+
+function planFor(target, instances, hosts = [hostNamed('a'), hostNamed('b')]) {
+  const standing = standingOf(target, instances, hosts);
+  return plan(standing, candidatesFor(standing, surroundings(hosts, instances), 0));
+}
+
+const NOTHING = { deploy: [], refill: [], takeBack: [], park: [], remove: [], shortfall: undefined };
+const warmOn = (host, changes) => instance(host, 'warm', { standby: true, ...changes });
+
+test('scale-up takes draining instances, then warm ones, then boots, and refills the pool only when it is over', () => {
+  const [ready, draining, warm] = [instance('a', 'ready'), instance('a', 'draining'), warmOn('b')];
+  assert.deepEqual(planFor({ count: 2, warm: 1 }, [ready, draining, warm]), { ...NOTHING, takeBack: [draining] });
+  const takeBack = [draining, warm];
+  assert.deepEqual(planFor({ count: 4, warm: 1 }, [ready, draining, warm]), { ...NOTHING, takeBack, deploy: ['b'] });
+  assert.deepEqual(planFor({ count: 2, warm: 1 }, [ready, instance('b', 'starting')]), NOTHING);
+  assert.deepEqual(planFor({ count: 1, warm: 1 }, [ready]), { ...NOTHING, refill: ['b'] });
+});
+
+test('scale-down pauses what the pool has room for, rather than wait for a boot, and removes the rest', () => {
+  const ready = [instance('a', 'ready'), instance('a', 'ready'), instance('a', 'ready')];
+  const booting = instance('b', 'starting', { standby: true });
+  const { park, remove } = planFor({ count: 1, warm: 2 }, [...ready, booting, warmOn('b')]);
+  assert.deepEqual({ park, remove }, { park: [ready[2]], remove: [ready[1], booting] });
+});
+
+test('a warm instance of an old release is never resumed', () => {
+  const old = warmOn('a', { release: 'old' });
+  assert.deepEqual(planFor({ count: 1, warm: 1 }, [old]), { ...NOTHING, deploy: ['a'], remove: [old] });
+});
+
+test('warm instances count against a host’s memory', () => {
+  const hungry = { ...spec, memory: 2 ** 29 };
+  const instances = [instance('a', 'ready', hungry), warmOn('a', hungry)];
+  const standing = { ...standingOf({ count: 1, warm: 2 }, instances, [hostNamed('a')]), specs: [hungry] };
+  const { refill, shortfall } = plan(standing, candidatesFor(standing, surroundings([hostNamed('a')], instances), 0));
+  assert.deepEqual([refill, shortfall], [[], '1 cannot be kept warm: a has under 512Mi of memory to spare.']);
+});
 
 test('scale-up takes draining instances back before it boots any', () => {
   const draining = instance('a', 'draining');
@@ -44,47 +82,69 @@ test('scale-down removes an instance that is still starting before one that serv
 
 test('an old release serves until its replacement is ready', () => {
   const old = instance('a', 'ready', { release: 'old' });
-  assert.deepEqual(planFor({ count: 1 }, [old]), { deploy: ['b'], takeBack: [], remove: [], shortfall: undefined });
+  assert.deepEqual(planFor({ count: 1 }, [old]), { ...NOTHING, deploy: ['b'] });
   assert.deepEqual(planFor({ count: 1 }, [old, instance('b', 'starting')]).remove, []);
   assert.deepEqual(planFor({ count: 1 }, [old, instance('b', 'ready')]).remove, [old]);
 });
 
-test('from any standing, plans reach the target and never take the ready count below it', async () => {
-  const anyInstance = fc.tuple(
-    fc.constantFrom('a', 'b', 'c'),
-    fc.constantFrom('starting', 'ready', 'ready', 'draining', 'failed'),
+const NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
+const anyInstance = fc
+  .tuple(
+    fc.constantFrom(...NAMES),
+    fc.constantFrom('starting', 'ready', 'ready', 'warm', 'draining', 'failed'),
     fc.constantFrom('one', 'one', 'old'),
+    fc.constantFrom('web', 'web', 'shop'),
+    fc.boolean(),
+  )
+  .map(([host, state, release, service, standby]) =>
+    instance(host, state, { release, service, standby: state === 'warm' || (standby && state !== 'ready') }),
   );
-  const anyHost = fc.constantFrom({}, {}, { state: 'unreachable' }, { leaving: true });
-  const anyTarget = fc.record({ count: fc.nat(8), core: fc.constantFrom(undefined, { host: 'b', count: 2 }) });
-  const property = fc.property(
-    fc.array(anyInstance, { maxLength: 10 }),
-    anyHost,
-    anyHost,
-    anyTarget,
-    (rows, b, c, target) => {
-      const hosts = [hostNamed('a'), hostNamed('b', b), hostNamed('c', c)];
-      const isReachable = ({ host }) => hosts.find(({ name }) => name === host).state === 'up';
-      const readyIn = (all) => all.filter((i) => i.state === 'ready' && isReachable(i)).length;
-      let instances = rows.map(([host, state, release]) => instance(host, state, { release }));
-      for (let round = 0; round < 4; round++) {
-        const { deploy, takeBack, remove } = planFor(target, instances, hosts);
-        const kept = instances.filter((i) => !remove.includes(i));
-        assert.ok(readyIn(kept) >= Math.min(readyIn(instances), target.count));
-        instances = [...kept, ...deploy.map((host) => instance(host, 'starting'))]
-          .filter((i) => i.state !== 'draining' || takeBack.includes(i))
-          .map((i) => (i.state === 'failed' ? i : { ...i, state: 'ready' }));
-      }
-      const left = instances.filter(isReachable);
-      assert.equal(left.length, target.count);
-      assert.ok(
-        left.every(
-          (i) => i.state === 'ready' && i.release === 'one' && !hosts.find(({ name }) => name === i.host).leaving,
-        ),
-      );
-    },
-  );
-  await fc.assert(property, { seed: 7, numRuns: 500 });
+const anyInstances = fc.array(anyInstance, { maxLength: 14, size: 'max' });
+const anyHosts = fc
+  .array(fc.constantFrom({}, {}, { state: 'unreachable' }, { leaving: true }, { maxInstances: 2 }), { minLength: 5 })
+  .map((changes) => NAMES.map((name, i) => hostNamed(name, changes[i - 1])));
+const anyTarget = fc.record({
+  count: fc.nat(8),
+  warm: fc.nat(3),
+  core: fc.constantFrom(undefined, { host: 'b', count: 2 }),
+});
+
+test('from any standing, plans reach the target and fill the pool, and never take the ready count below it', async () => {
+  const property = fc.property(anyInstances, anyHosts, anyTarget, (all, hosts, target) => {
+    const others = all.filter(({ service }) => service !== 'web');
+    const hostOf = ({ host }) => hosts.find(({ name }) => name === host);
+    const isReachable = (each) => hostOf(each).state === 'up';
+    const countIn = (some, state) => some.filter((i) => i.state === state && isReachable(i)).length;
+    let instances = all.filter(({ service }) => service === 'web');
+    for (let round = 0; round < 6; round++) {
+      const { deploy, refill, takeBack, park, remove } = planFor(target, [...instances, ...others], hosts);
+      const ordered = [...takeBack, ...park, ...remove];
+      assert.equal(new Set(ordered).size, ordered.length, 'none gets two commands');
+      const untouched = instances.filter((i) => !ordered.includes(i));
+      assert.ok(countIn(untouched, 'ready') >= Math.min(countIn(instances, 'ready'), target.count));
+      instances = [
+        ...untouched.filter((i) => i.state !== 'draining' || i.standby),
+        ...[...takeBack, ...deploy.map((host) => instance(host, 'starting'))].map((i) => ({ ...i, standby: false })),
+        ...[...park, ...refill.map((host) => instance(host, 'starting'))].map((i) => ({ ...i, standby: true })),
+      ].map((i) => (i.state === 'failed' ? i : { ...i, state: i.standby ? 'warm' : 'ready' }));
+    }
+    const left = instances.filter(isReachable);
+    assert.deepEqual([countIn(left, 'ready'), countIn(left, 'warm')], [target.count, target.warm]);
+    assert.equal(left.length, target.count + target.warm);
+    assert.ok(left.every((i) => i.release === 'one' && !hostOf(i).leaving));
+    assert.deepEqual(planFor(target, [...instances, ...others], hosts), NOTHING);
+  });
+  await fc.assert(property, { seed: 7, numRuns: 1000 });
+});
+
+test('a plan on the few hosts that can matter is the plan on all of them', async () => {
+  const property = fc.property(anyInstances, anyHosts, anyTarget, (instances, hosts, target) => {
+    const standing = standingOf(target, instances, hosts);
+    const everyHost = candidatesFor({ ...standing, warm: 1000 }, surroundings(hosts, instances), 0);
+    assert.equal(everyHost.length, hosts.length);
+    assert.deepEqual(planFor(target, instances, hosts), plan(standing, everyHost));
+  });
+  await fc.assert(property, { seed: 8, numRuns: 3000 });
 });
 
 test('failed starts double the wait up to a minute, and then one instance is tried at a time', () => {
@@ -117,7 +177,7 @@ test('with several builds in use, each host gets the first that it can run, if t
   const outcome = (...runtimes) => {
     const host = hostNamed('a', { runtimes });
     const chosen = specOn(host, [domain, container]);
-    const { room, limit } = candidateOf(host, [], chosen, NO_BACK_OFF, 0);
+    const { room, limit } = roomOn(host, [], chosen);
     return room > 0 ? [chosen.build, room] : limit;
   };
   assert.deepEqual(outcome(runtime('docker', 'amd64'), xen), ['domain', 3]);

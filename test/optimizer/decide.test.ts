@@ -4,13 +4,14 @@ import * as fc from 'fast-check';
 import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
 import { decide } from '../../optimizer/decide.ts';
 import { roomOn } from '../../optimizer/host-room.ts';
+import { flowDecision } from '../../optimizer/override.ts';
 import { hostNamed } from '../support/samples.ts';
 
 const DAMPED = { damping: DEFAULT_DAMPING };
-const roomy = (name) => ({ name, total: 0, own: 0, room: Infinity, limit: '' });
-function situation(changes = {}) {
+const roomy = (name) => ({ name, total: 0, own: 0, spare: 0, room: Infinity, limit: '' });
+function situation({ hosts = [roomy('a')], ...changes } = {}) {
   const service = { name: 'web', capacity: 20, replicas: { min: 1, max: 20 } };
-  return { service, site: 'default', interval: 30, current: 1, demand: 60, hosts: [roomy('a')], ...changes };
+  return { service, site: 'default', interval: 30, current: 1, demand: 60, hostsFor: () => hosts, ...changes };
 }
 const once = (payload, changes, policy = {}) => decide(undefined, { payload }, situation(changes), policy, 0).decision;
 
@@ -133,15 +134,38 @@ test('whatever a predictor sends, the count is whole, within the limits, never u
   await fc.assert(property, { seed: 4 });
 });
 
-test('the tail of an average does not keep an idle service up, and a reason never rounds a need away', () => {
-  const service = { name: 'web', capacity: 20, replicas: { min: 0, max: 9 } };
-  assert.deepEqual(
-    [
-      [0.3, 0],
-      [0.3, 1],
-      [3, 0],
-    ].map(([forecast, demand]) => once(forecast, { service, demand }).after),
-    [0, 1, 1],
-  );
+test('a reason never rounds a need away', () => {
   assert.match(once(100.001).reason, /^Forecast 100\.01 needs 6/);
+});
+
+const sleeper = { name: 'web', capacity: 20, replicas: { min: 0, max: 9, idle: 60 } };
+
+test('no forecast stops a service that is awake, or starts one that sleeps', () => {
+  const awake = once(0, { service: sleeper, demand: 0 });
+  assert.deepEqual([awake.after, awake.reason.match(/Keeps .*? s\./)[0]], [1, 'Keeps 1 until it is unused for 60 s.']);
+  const peak = [{ count: 5, time: 0 }];
+  const asleep = decide(peak, { payload: 100 }, situation({ service: sleeper, current: 0, asleep: true }), DAMPED, 1);
+  assert.deepEqual([asleep.decision.after, asleep.state], [0, undefined]);
+});
+
+test('a decision that a wake-up or a stop has overtaken undoes neither, but a count asked for outright does', () => {
+  const [awake, asleep] = [situation({ service: sleeper }), situation({ service: sleeper, current: 0, asleep: true })];
+  const proposedBy = (earlier) => decide(undefined, { payload: 60 }, earlier, {}, 0).decision;
+  assert.equal(flowDecision(0, proposedBy(asleep), awake, 1).after, 1);
+  assert.equal(flowDecision(3, proposedBy(awake), asleep, 1).after, 0);
+  assert.equal(flowDecision(3, undefined, asleep, 1).after, 3);
+});
+
+test('a burst adds instances, never removes any, and is held by damping', () => {
+  const burst = (demand, current, policy) => decide(undefined, { burst: demand }, situation({ current }), policy, 0);
+  const { decision, state } = burst(100, 1, DAMPED);
+  assert.deepEqual([decision.after, decision.forecast], [5, null]);
+  assert.match(decision.reason, /^A burst of 100 needs 5 at 20 each\./);
+  assert.equal(decide(state, { payload: 20 }, situation({ current: 5 }), DAMPED, 1000).decision.after, 5);
+  assert.equal(burst(100, 8, {}).decision.after, 8);
+});
+
+test('a full host with warm instances is not called short', () => {
+  const { reason } = once(60, { hosts: [{ name: 'a', own: 1, total: 1, spare: 2, room: 0, limit: 'is full' }] });
+  assert.equal(reason, 'Forecast 60 needs 3 at 20 each. Takes back 2 warm or draining.');
 });

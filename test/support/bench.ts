@@ -43,7 +43,10 @@ export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {})
     lookUp: (name) => lookUp(bench.fleet.nameServers.status()[0].port, name),
     status: (service = 'web') => serviceStatus(bench.fleet, service),
     scale(count, service = 'web', core = undefined) {
-      bench.fleet.setTarget({ ...decisionFor(count, undefined, bench.fleet.situation(service), Date.now()), core });
+      bench.fleet.setTarget({
+        ...decisionFor(count, 'A test asks.', bench.fleet.situation(service), Date.now()),
+        core,
+      });
     },
     async restartFleet() {
       await bench.fleet.close();

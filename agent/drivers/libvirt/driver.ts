@@ -85,7 +85,11 @@ export class LibvirtDriver implements Driver {
   }
 
   async resume(id: string): Promise<void> {
-    await this.#virsh.run('resume', this.#nameOf(id));
+    const name = this.#nameOf(id);
+    // QEMU's driver refuses to resume a domain that runs; Xen's does not mind.
+    await this.#virsh.run('resume', name).catch(async (error: unknown) => {
+      if ((await this.#virsh.ifPresent('domstate', name))?.trim() !== 'running') throw error;
+    });
   }
 
   async remove(id: string): Promise<void> {

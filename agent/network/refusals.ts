@@ -1,0 +1,97 @@
+import { isIPv6 } from 'node:net';
+import { messageOf } from '../../model/errors.ts';
+import { Repeater } from '../../support/repeater.ts';
+import type { AgentStore } from '../state.ts';
+import { NftSession } from './nft-session.ts';
+
+// This is how soon a table that was flushed with the firewall is made again.
+const CHECK_EVERY_MS = 30_000;
+const HAS_TABLE = 'refusing';
+
+/** Only new connections are refused, so those that a paused instance holds to others stay as they are. */
+function tableCommands(table: string): string[] {
+  const refuse = (match: string): string => `${match} tcp flags & (syn | ack) == syn reject with tcp reset;`;
+  const rules = `${refuse('ip daddr @v4')} ${refuse('ip6 daddr @v6')}`;
+  const chains = ['forward', 'output'].map(
+    (hook) => `chain ${hook} { type filter hook ${hook} priority -1; ${rules} };`,
+  );
+  const sets = 'set v4 { type ipv4_addr; }; set v6 { type ipv6_addr; };';
+  return [...removalCommands(table), `table ${table} { ${sets} ${chains.join(' ')} }`];
+}
+
+function removalCommands(table: string): string[] {
+  return [`add table ${table}`, `delete table ${table}`];
+}
+
+function memberCommands(table: string, addresses: readonly string[]): string[] {
+  return [
+    ...['v4', 'v6'].map((set) => `flush set ${table} ${set}`),
+    ...addresses.map((address) => `add element ${table} ${isIPv6(address) ? 'v6' : 'v4'} { ${address} }`),
+  ];
+}
+
+/**
+ * Makes the addresses of warm instances refuse connections. The kernel would accept them for a paused program, and a
+ * client with an old answer would wait there instead of trying its next address.
+ */
+export class Refusals {
+  readonly #table: string;
+  readonly #facts: AgentStore['facts'];
+  readonly #addresses: () => string[];
+  readonly #warn: (message: string) => void;
+  readonly #repeater = new Repeater(
+    () => this.#apply(),
+    () => CHECK_EVERY_MS,
+  );
+  #session: NftSession | undefined;
+  #failedAt: number | undefined;
+
+  constructor({ agentId, facts }: AgentStore, addresses: () => string[], warn: (message: string) => void) {
+    this.#table = `inet edgetide_${agentId}_warm`;
+    this.#facts = facts;
+    this.#addresses = addresses;
+    this.#warn = warn;
+  }
+
+  /** Resolves once just the current addresses refuse, or that has proved impossible. */
+  bringInStep(): Promise<void> {
+    return this.#repeater.runSoon();
+  }
+
+  /** The table outlives the agent for as long as a warm instance does. */
+  async close(): Promise<void> {
+    await this.#repeater.stop();
+    if (this.#session && this.#addresses().length === 0) {
+      await this.#session.run(removalCommands(this.#table)).catch(() => undefined);
+    }
+    this.#session?.close();
+  }
+
+  async #apply(): Promise<void> {
+    const addresses = this.#addresses();
+    if (!this.#session && addresses.length === 0 && !this.#facts.get(HAS_TABLE)) return;
+    if (performance.now() - (this.#failedAt ?? -Infinity) < CHECK_EVERY_MS) return;
+    const members = memberCommands(this.#table, addresses);
+    if (
+      await this.#session?.run(members).then(
+        () => true,
+        () => false,
+      )
+    )
+      return;
+    this.#session?.close();
+    this.#session = new NftSession();
+    try {
+      this.#facts.set(HAS_TABLE, 'yes');
+      await this.#session.run([...tableCommands(this.#table), ...members]);
+    } catch (error) {
+      this.#session.close();
+      this.#session = undefined;
+      if (this.#failedAt === undefined) {
+        const remedy = 'To have them refused, install nftables and run the agent as root.';
+        this.#warn(`Connections to a warm instance will wait until it is resumed (${messageOf(error)}). ${remedy}`);
+      }
+      this.#failedAt = performance.now();
+    }
+  }
+}

@@ -1,0 +1,45 @@
+import { type Instance, isActive } from '../model/instance.ts';
+import type { FleetParts } from './reconciler.ts';
+
+/** Each host's starting and ready instances, counted as they change. */
+export class HostLoads {
+  readonly #hosts: FleetParts['hosts'];
+  readonly #loads = new Map<string, number>();
+  #order: string[] | undefined;
+  #isSorted = false;
+
+  constructor({ hosts, book }: Pick<FleetParts, 'hosts' | 'book'>) {
+    this.#hosts = hosts;
+    for (const instance of book.services().flatMap((service) => book.ofService(service))) this.#add(instance, 1);
+  }
+
+  of(host: string): number {
+    return this.#loads.get(host) ?? 0;
+  }
+
+  /** Ties go by name. The list is kept between calls, since one that is nearly in order sorts in a single pass. */
+  emptiestFirst(): readonly string[] {
+    this.#order ??= this.#hosts.all().map(({ name }) => name);
+    if (!this.#isSorted) this.#order.sort((a, b) => this.of(a) - this.of(b) || (a < b ? -1 : 1));
+    this.#isSorted = true;
+    return this.#order;
+  }
+
+  observe(before: Instance | undefined, after: Instance | undefined): void {
+    if (before) this.#add(before, -1);
+    if (after) this.#add(after, 1);
+  }
+
+  hostsChanged(): void {
+    this.#order = undefined;
+    this.#isSorted = false;
+  }
+
+  #add(instance: Instance, by: 1 | -1): void {
+    if (!isActive(instance)) return;
+    const load = this.of(instance.host) + by;
+    if (load > 0) this.#loads.set(instance.host, load);
+    else this.#loads.delete(instance.host);
+    this.#isSorted = false;
+  }
+}

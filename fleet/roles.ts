@@ -1,0 +1,32 @@
+import type { Target } from '../model/decision.ts';
+import type { Host } from '../model/host.ts';
+import type { Instance, InstanceSpec } from '../model/instance.ts';
+import { specOn } from './instance-spec.ts';
+
+/** What one service has, and what it should have. */
+export interface Standing {
+  target: Target;
+  /** How many to keep warm beside the target. */
+  warm: number;
+  /** What to run; none for a service that has been deleted. */
+  specs: readonly InstanceSpec[];
+  instances: readonly Instance[];
+  hostNamed(name: string): Host | undefined;
+}
+
+/** Whether an instance may stay. One that may not still serves until its replacement is ready. */
+export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
+  if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
+  return instance.release === specOn(host, specs)?.release;
+}
+
+/** Whether it is warm, or on its way there. */
+export function isInPool({ standby, state, phase }: Instance): boolean {
+  return standby === true && state !== 'failed' && phase !== 'stopping';
+}
+
+/** Whether one command would make it ready, with no boot. */
+export function isSpare(instance: Instance, host: Host | undefined): boolean {
+  const isDraining = instance.state === 'draining' && instance.phase !== 'stopping';
+  return host?.state === 'up' && (isDraining || isInPool(instance));
+}

@@ -1,0 +1,82 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { GUEST_PORT, guestService } from '../support/samples.ts';
+import { until } from '../support/until.ts';
+
+async function sleeper(t, replicas, changes = {}) {
+  const bench = await startBench(t, { ttl: 0 });
+  const events = [];
+  bench.fleet.subscribe((event) => events.push(event));
+  await bench.fleet.apply(guestService({ replicas: { min: 0, ...replicas }, ...changes }));
+  const reasons = () => events.filter(({ type }) => type === 'decision').map(({ reason }) => reason);
+  return { bench, events, reasons };
+}
+
+describe('a service with a minimum of 0', { concurrency: 2 }, () => {
+  test('is woken once by many lookups, which all get its first instance, and stops when unused', async (t) => {
+    const { bench, reasons } = await sleeper(t, { idle: 2, warm: 1 });
+    const [warm] = await until(
+      'one is warm',
+      () => instancesIn(bench.fleet, 'warm').at(0) && instancesIn(bench.fleet, 'warm'),
+    );
+    assert.equal(bench.status().asleep, true);
+    const answers = await Promise.all(Array.from({ length: 20 }, () => bench.lookUp()));
+    assert.deepEqual(new Set(answers.flat()), new Set([warm.address]));
+    assert.equal(answers.flat().length, 20);
+    await until('it sleeps again', () => bench.status().asleep);
+    assert.deepEqual(reasons(), ['A lookup woke it.', 'Unused for 2 s.']);
+  });
+
+  test('answers with the starting instance’s address when that is slow to listen', async (t) => {
+    const { bench } = await sleeper(t, { idle: 1 }, { env: { LISTEN_AFTER_MS: '4000' } });
+    const answer = await bench.lookUp();
+    assert.deepEqual(answer, [instancesIn(bench.fleet, 'starting')[0].address]);
+    assert.deepEqual(answer, [(await settled(bench.fleet, 1))[0].address]);
+  });
+
+  test('stays up through a long transfer that follows one lookup', async (t) => {
+    const { bench, reasons } = await sleeper(t, { idle: 3 });
+    const [address] = await bench.lookUp();
+    await settled(bench.fleet, 1);
+    const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=8`);
+    await download.text();
+    assert.deepEqual(reasons(), ['A lookup woke it.']);
+    await settled(bench.fleet, 0);
+  });
+
+  for (const [moment, hasCome] of [
+    ['as it is told to stop', (event) => event.type === 'decision' && event.after === 0],
+    ['while its last instance drains', (event) => event.instance?.state === 'draining'],
+    ['while its last instance stops', (event) => event.instance?.phase === 'stopping'],
+    ['just after its last instance has gone', (event) => event.type === 'gone'],
+  ]) {
+    test(`is woken once by a lookup ${moment}`, async (t) => {
+      const { bench, events } = await sleeper(t, { idle: 600 });
+      bench.scale(1);
+      await settled(bench.fleet, 1);
+      const answer = new Promise((resolve) => {
+        const stop = bench.fleet.subscribe((event) => hasCome(event) && stop() && resolve(bench.lookUp()));
+      });
+      bench.scale(0);
+      assert.equal((await answer).length, 1);
+      await until('it is awake', () => !bench.status().asleep);
+      await settled(bench.fleet, 1);
+      assert.equal(events.filter(({ type }) => type === 'wake').length, 1);
+    });
+  }
+
+  test('sleeps through a restart of the orchestrator, and is not stopped while its host is out of touch', async (t) => {
+    const { bench } = await sleeper(t, { idle: 2 });
+    await bench.restartFleet();
+    await until('the host is back', () => bench.fleet.hosts.settled);
+    assert.equal(bench.status().asleep, true);
+    await bench.lookUp();
+    await settled(bench.fleet, 1);
+    const restart = await bench.stopAgent('a');
+    await until('it is given up on', () => bench.fleet.hosts.get('a').state === 'unreachable');
+    const { asleep } = bench.status();
+    await restart();
+    assert.equal(asleep, false);
+  });
+});
