@@ -69,7 +69,7 @@ export class Client {
   }
 
   tunnelKey(): Promise<{ publicKey: string }> {
-    return this.#call('GET', '/tunnel-key');
+    return this.#call('POST', '/tunnel-key');
   }
 
   drainHost(name: string, draining = true): Promise<{ name: string; draining: boolean }> {

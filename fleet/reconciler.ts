@@ -66,6 +66,7 @@ export class Reconciler {
     const { catalogue, book } = this.#parts;
     this.#loads.hostsChanged();
     for (const { service } of book.onHost(host)) this.#publisher.touch(service);
+    this.#publisher.publish();
     this.schedule(...catalogue.services.keys(), ...book.services());
   }
 

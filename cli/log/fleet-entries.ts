@@ -48,6 +48,11 @@ function entryOf(event: FleetEvent): Entry | undefined {
       const { service, site } = event;
       return { level: 'warn', event: 'overdue', service, site, msg: `No forecast for ${topicOf(event)} came in time.` };
     }
+    case 'burst': {
+      const { service, site, demand } = event;
+      const msg = `${topicOf(event)} has a burst, at ${demand} an interval.`;
+      return { level: 'info', event: 'burst', service, site, demand, msg };
+    }
     case 'service': {
       const { service, change } = event;
       return { level: 'info', event: 'service', service, change, msg: `Service ${service} is ${change}.` };

@@ -89,10 +89,9 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   if (trouble) RED.log.error(trouble);
   const port = await listen(server, attempt);
   const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
-  const origin = originAt(settings.uiHost);
-  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(origin));
-  const url =
-    originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost) + settings.httpAdminRoot;
+  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));
+  const origin = originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost);
+  const url = origin + settings.httpAdminRoot;
   const withdraw = announceOrchestrator(dataDir, {
     url,
     token: access.localToken,
@@ -100,7 +99,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   });
   return {
     fleet,
-    editorUrl: origin + settings.httpAdminRoot,
+    editorUrl: url,
     dashboardUrl: `${origin}${settings.httpNodeRoot}dashboard/overview`,
     certificateFile: tls?.certificateFile,
     async close(): Promise<void> {

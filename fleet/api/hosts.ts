@@ -15,8 +15,9 @@ export const HOST_ROUTES: Route[] = [
     handle: ({ fleet, body, query }) => fleet.hosts.add(body, query),
   }),
   route({
-    id: 'getTunnelKey',
-    method: 'get',
+    id: 'makeTunnelKey',
+    // It makes the key when first asked, and so turns a read-only user away before `host add` has touched the host.
+    method: 'post',
     path: '/tunnel-key',
     summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
     answer: z.object({ publicKey: z.string() }),

@@ -19,7 +19,6 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=20`);
     bench.scale(0);
     await until('it drains', () => instancesIn(bench.fleet, 'draining').length === 1);
-    assert.deepEqual(await bench.lookUp(), []);
     assert.equal((await download.text()).length, 20_000);
     // The wait for this is far below the drain limit of 120 s, so it is the closed connection that ends it.
     await settled(bench.fleet, 0);

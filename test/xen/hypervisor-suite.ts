@@ -81,7 +81,7 @@ export function hypervisorSuite(hypervisor, startHost) {
     assert.match(unfit.findings.find(({ status }) => status === 'fail').remedy, /ip link add missing0 type bridge/);
   });
 
-  test(`${hypervisor}: lookups rise, the image is pulled, a domain boots and serves; they fall, and it drains and goes`, async (t) => {
+  test(`${hypervisor}: a lookup has the image pulled and a domain booted; it drains, is kept warm, and is woken`, async (t) => {
     const site = siteOf();
     await site.joined();
     const { runtimes } = (await site.orchestrator.client.status()).hosts[0].info;
@@ -89,14 +89,14 @@ export function hypervisorSuite(hypervisor, startHost) {
       runtimes.map(({ name, architecture }) => [name, architecture]),
       [[hypervisor, 'amd64']],
     );
-    assert.ok(
-      (await site.apply(t, { image: linux.image }, { replicas: { min: 0 }, drainTimeout: 200 })).includes(
-        `guest: ${linux.reference}`,
-      ),
-    );
+    const apply = (warm) =>
+      site.apply(t, { image: linux.image }, { replicas: { min: 0, max: 1, warm, idle: 3600 }, drainTimeout: 200 });
+    assert.ok((await apply(0)).includes(`guest: ${linux.reference}`));
     assert.equal((await site.service()).desired, 0);
 
-    const address = await until('DNS names it', async () => (await site.addresses())[0], PATIENCE, 500);
+    await site.addresses();
+    await site.ready();
+    const [address] = await site.addresses();
     assert.equal(await site.get(address), `linux contract guest ${address}/24 via ${gatewayOf(site)}\n`);
     const [{ id, startup }] = (await site.service()).instances;
     assert.ok(
@@ -109,12 +109,17 @@ export function hypervisorSuite(hypervisor, startHost) {
     );
     assert.match((await site.orchestrator.client.logs(id, 20)).log, /linux contract guest/);
 
-    // This begins as the lookups end, and outlasts the decision to stop.
+    await apply(1);
     const download = site.get(address, '/slow', 200);
+    await site.orchestrator.client.scale('web', 0);
     await until('it drains', async () => (await site.service()).instances[0]?.state === 'draining', PATIENCE, 300);
     assert.ok((await download)?.length > 0, 'the download completes');
-    await site.ready(0);
-    assert.deepEqual(await site.domains(), []);
+    await until('it is warm', async () => (await site.service()).instances[0].state === 'warm', PATIENCE, 300);
+    assert.equal(await site.get(address, '/', 3), undefined);
+
+    await site.addresses();
+    assert.equal((await site.ready())[0].id, id);
+    assert.match(await site.get(address), /^linux contract guest/);
     assert.deepEqual(
       (await site.orchestrator.client.history('web', 9)).deploys.map((deploy) => [deploy.id, deploy.image]),
       [[id, 'pulled']],
