@@ -50,7 +50,7 @@ async function serveOn(t, host, replicas, changes = {}) {
 for (const [index, network] of ['routed', 'forwarded'].entries()) {
   test(`${network}: a paused container turns clients away, is woken through Unbound, and is paused again`, async (t) => {
     const host = lab.hosts[index];
-    await serveOn(t, host, { min: 0, max: 1, warm: 1, idle: 2 });
+    await serveOn(t, host, { min: 0, max: 1, warm: 1, idle: 5 });
     const [{ id, address, hostAddress = address }] = await only('warm');
     assert.match(await host.docker('ps', '--format={{.Status}}'), /Paused/);
     for (const machine of [lab.client, host]) {
@@ -62,7 +62,7 @@ for (const [index, network] of ['routed', 'forwarded'].entries()) {
     assert.equal((await only('ready'))[0].id, id);
     assert.equal((await visit(lab.client, hostAddress)).code, 0);
     assert.equal((await only('warm'))[0].id, id);
-    assert.deepEqual((await reasons()).slice(before), ['A lookup woke it.', 'Unused for 2 s.']);
+    assert.deepEqual((await reasons()).slice(before), ['A lookup woke it.', 'Unused for 5 s.']);
   });
 }
 
