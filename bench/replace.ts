@@ -5,15 +5,19 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { median } from 'simple-statistics';
 import { Fleet } from '../fleet/fleet.ts';
 import { Sandbox } from '../nodes/common/sandbox.ts';
 import { programPath } from '../support/paths.ts';
+import type { BenchOptions, Comparison } from './comparison.ts';
+import { alternate, series } from './support/alternate.ts';
 
-const ROUNDS = 10;
 const PORT = 18_080;
 // An instance that dies younger than ten seconds counts towards a crash loop.
 const REST_MS = 10_100;
+const SETTLE_MS = 500;
+
+/** Milliseconds after the kill. */
+type Kill = Record<'withdrawn' | 'replaced', number>;
 
 async function millisecondsUntil(start: number, check: () => Promise<boolean>): Promise<number> {
   while (!(await check())) {
@@ -32,13 +36,15 @@ function answers(address: string | undefined): Promise<boolean> {
 }
 
 async function startByHand(): Promise<number> {
+  await sleep(SETTLE_MS);
   const start = performance.now();
   const env = { EDGETIDE_ADDRESS: '127.0.0.2', EDGETIDE_PORT: String(PORT) };
   const server = spawn(process.execPath, [programPath('experiment/sample-server')], { env, stdio: 'ignore' });
   return millisecondsUntil(start, () => answers(env.EDGETIDE_ADDRESS)).finally(() => server.kill());
 }
 
-async function killOne(fleet: Fleet, resolver: Resolver): Promise<{ withdrawn: number; replaced: number }> {
+async function killOne(fleet: Fleet, resolver: Resolver): Promise<Kill> {
+  await sleep(REST_MS);
   const victim = fleet.book.ofService('web').find(({ state }) => state === 'ready');
   if (!victim) throw new Error('No instance is ready.');
   const identity = readFileSync(join(fleet.dataDir, 'agents', victim.host, 'processes', victim.id, 'identity'), 'utf8');
@@ -49,27 +55,31 @@ async function killOne(fleet: Fleet, resolver: Resolver): Promise<{ withdrawn: n
   return { withdrawn, replaced: await millisecondsUntil(start, async () => answers(await lookUp())) };
 }
 
-const fleet = new Fleet(mkdtempSync(join(tmpdir(), 'edgetide-bench-')));
-const sandbox = new Sandbox(fleet, 'web', PORT);
-try {
-  const resolver = new Resolver();
-  resolver.setServers([
-    `127.0.0.1:${await fleet.nameServers.claim('bench', { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 })}`,
-  ]);
-  await sandbox.start();
-  const rounds: Record<'byHand' | 'withdrawn' | 'replaced', number>[] = [];
-  while (rounds.length < ROUNDS) {
-    await sleep(REST_MS);
-    rounds.push({ byHand: await startByHand(), ...(await killOne(fleet, resolver)) });
+export async function run({ rounds = 10 }: BenchOptions): Promise<Comparison[]> {
+  const fleet = new Fleet(mkdtempSync(join(tmpdir(), 'edgetide-bench-')));
+  const sandbox = new Sandbox(fleet, 'web', PORT);
+  try {
+    const port = await fleet.nameServers.claim('bench', { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 });
+    const resolver = new Resolver();
+    resolver.setServers([`127.0.0.1:${port}`]);
+    await sandbox.start();
+    const { byHand, kills } = await alternate({ byHand: startByHand, kills: () => killOne(fleet, resolver) }, rounds);
+    const compare = (measure: string, moment: keyof Kill): Comparison => ({
+      measure,
+      unit: 'ms',
+      ours: series(
+        'Edgetide',
+        kills.map((kill) => kill[moment]),
+      ),
+      peers: [series('the same server started by hand', byHand)],
+    });
+    return [
+      compare('Kill to out of DNS', 'withdrawn'),
+      compare('Kill to the replacement’s first 200 through DNS', 'replaced'),
+    ];
+  } finally {
+    await sandbox.close();
+    await fleet.close();
+    rmSync(fleet.dataDir, { recursive: true });
   }
-  const peer = median(rounds.map(({ byHand }) => byHand));
-  for (const measure of ['byHand', 'withdrawn', 'replaced'] as const) {
-    const times = rounds.map((round) => round[measure]);
-    const figures = `median ${median(times).toFixed(0)} ms, slowest ${Math.max(...times).toFixed(0)} ms`;
-    console.log(`${measure}: ${figures}, ${(median(times) / peer).toFixed(2)} times byHand`);
-  }
-} finally {
-  await sandbox.close();
-  await fleet.close();
-  rmSync(fleet.dataDir, { recursive: true });
 }
