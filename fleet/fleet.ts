@@ -194,8 +194,7 @@ export class Fleet {
   }
 
   #aim(decision: Decision): void {
-    this.targets.set(decision);
-    this.reconciler.schedule(decision.service);
+    if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
     this.#emit({ type: 'decision', ...decision });
   }
 

@@ -84,6 +84,11 @@ export class InstanceBook {
     for (const report of reports) this.report(host, report);
   }
 
+  /** Stores what has been ordered, ahead of its delivery. */
+  commit(): void {
+    this.#store.commit();
+  }
+
   forget(id: string): void {
     const entry = this.#entries.get(id);
     if (entry) this.#put(entry.reported, undefined);

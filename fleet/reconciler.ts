@@ -110,6 +110,7 @@ export class Reconciler {
     const ordered = services.flatMap((service) => this.#reconcile(service));
     // An address leaves DNS before its agent starts to count down the TTL.
     this.#publisher.publish();
+    if (ordered.length > 0) this.#parts.book.commit();
     for (const id of ordered) this.courier.deliver(id);
   }
 

@@ -27,13 +27,17 @@ export class Targets {
     return this.#store.history.decisions({ service, site: DEFAULT_SITE }, 1)[0];
   }
 
-  set(decision: Decision): void {
-    const target = { count: decision.after, core: decision.core };
-    this.#targets.set(decision.service, target);
+  /** Returns whether the target has changed. */
+  set(decision: Decision): boolean {
+    const { service, after: count, core } = decision;
+    const last = this.#targets.get(service);
+    this.#targets.set(service, { count, core });
     this.#store.record(() => {
-      this.#store.targets.set(decision.service, target);
+      // Even one that has not changed, since the write of its change may have met a full disk.
+      this.#store.targets.set(service, { count, core });
       this.#store.history.addDecision(decision);
     });
+    return last?.count !== count || last.core?.host !== core?.host || last.core?.count !== core?.count;
   }
 
   forget(service: string): void {

@@ -30,7 +30,7 @@ export function flowDecision(
   // The service may have woken or gone to sleep while the optimizer's message was on its way.
   const limited = isProposed ? { ...situation, service: { ...situation.service, ...limitsOf(situation) } } : situation;
   const decision = decisionFor(asked, reason, limited, now);
-  return proposed
-    ? { ...decision, demand: proposed.demand, forecast: proposed.forecast, core: proposed.core }
-    : decision;
+  if (!proposed) return decision;
+  const { demand, forecast, core } = proposed;
+  return Object.assign(decision, { demand, forecast }, core && { core });
 }

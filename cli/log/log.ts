@@ -1,5 +1,6 @@
 import { format } from 'node:util';
 import { pino } from 'pino';
+import { onceATurn } from '../../support/once-a-turn.ts';
 import { printable } from '../support/output.ts';
 import type { Entry, Log } from './entry.ts';
 import { hideCredentials } from './hide-credentials.ts';
@@ -10,8 +11,26 @@ interface Destination {
   write(line: string): unknown;
 }
 
+/** A write to a pipe blocks, so the lines of one turn of the event loop go together. */
+function bufferedStderr(): Destination {
+  let lines = '';
+  const flush = (): void => {
+    if (lines) process.stderr.write(lines);
+    lines = '';
+  };
+  const flushSoon = onceATurn(flush);
+  process.on('exit', flush);
+  return {
+    isTTY: process.stderr.isTTY,
+    write(line): void {
+      lines += line;
+      flushSoon();
+    },
+  };
+}
+
 /** Writes to standard error, which leaves standard output to what the command reports. */
-export function openLog({ logLevel, logFormat }: LogFlags, destination: Destination = process.stderr): Log {
+export function openLog({ logLevel, logFormat }: LogFlags, destination: Destination = bufferedStderr()): Log {
   const isText = logFormat ? logFormat === 'text' : destination.isTTY === true;
   const logger = pino(
     {

@@ -21,15 +21,15 @@ export interface HostsListener {
 /** The catalogue's hosts, each with a live link. */
 export class Hosts {
   readonly #catalogue: Catalogue;
-  readonly #sshKeys: Store['sshKeys'];
+  readonly #store: Store;
   readonly #listener: HostsListener;
   readonly #links = new Map<string, AgentLink>();
 
-  constructor({ catalogue, sshKeys }: Store, listener: HostsListener) {
-    this.#sshKeys = sshKeys;
-    this.#catalogue = catalogue;
+  constructor(store: Store, listener: HostsListener) {
+    this.#store = store;
+    this.#catalogue = store.catalogue;
     this.#listener = listener;
-    for (const entry of catalogue.hosts.values()) this.#link(entry);
+    for (const entry of store.catalogue.hosts.values()) this.#link(entry);
   }
 
   /** Until every host has been heard from or given up on, the first to answer would get all the work. */
@@ -46,7 +46,7 @@ export class Hosts {
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
     const { state, info, usage, problem } = link;
-    return { ...publicPart(entry), state, info, usage, problem };
+    return Object.assign(publicPart(entry), { state, info, usage, problem });
   }
 
   client(name: string): AgentClient | undefined {
@@ -108,10 +108,10 @@ export class Hosts {
   }
 
   #keyPair(): SshKeyPair {
-    const stored = this.#sshKeys.get('tunnel');
+    const stored = this.#store.sshKeys.get('tunnel');
     if (stored) return stored;
     const made = makeKeyPair();
-    this.#sshKeys.set('tunnel', made);
+    this.#store.writeNow(() => this.#store.sshKeys.set('tunnel', made));
     return made;
   }
 

@@ -2,7 +2,6 @@ import type { DatabaseSync } from 'node:sqlite';
 import type { HostAccess } from '../../model/host.ts';
 import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
 import type { Service } from '../../model/service.ts';
-import { inTransaction } from '../../support/database.ts';
 import { JsonTable } from '../../support/json-table.ts';
 
 export interface ServiceEntry {
@@ -45,6 +44,8 @@ export interface Catalogue {
   deleteSecret(name: string): Promise<void>;
 }
 
+type Transact = <Result>(work: () => Result) => Result;
+
 export class SqliteCatalogue implements Catalogue {
   readonly services: Map<string, ServiceEntry>;
   readonly hosts: Map<string, HostEntry>;
@@ -55,8 +56,10 @@ export class SqliteCatalogue implements Catalogue {
   readonly #registries: JsonTable<RegistryAccess>;
   readonly #services: JsonTable<ServiceEntry>;
   readonly #hosts: JsonTable<HostEntry>;
+  readonly #write: Transact;
 
-  constructor(database: DatabaseSync) {
+  constructor(database: DatabaseSync, write: Transact) {
+    this.#write = write;
     this.#database = database;
     this.#services = new JsonTable(database, 'services');
     this.#hosts = new JsonTable(database, 'hosts');
@@ -69,7 +72,7 @@ export class SqliteCatalogue implements Catalogue {
   }
 
   async putService({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
-    const entry = inTransaction(this.#database, () => {
+    const entry = this.#write(() => {
       const added = this.#database
         .prepare(
           `INSERT INTO revisions SELECT :name, coalesce(max(revision), 0) + 1, :now, :definition
@@ -85,37 +88,37 @@ export class SqliteCatalogue implements Catalogue {
   }
 
   async deleteService(name: string): Promise<void> {
-    this.#services.delete(name);
+    this.#write(() => this.#services.delete(name));
     this.services.delete(name);
   }
 
   async putHost(host: HostEntry): Promise<void> {
-    this.#hosts.set(host.name, host);
+    this.#write(() => this.#hosts.set(host.name, host));
     this.hosts.set(host.name, host);
   }
 
   async deleteHost(name: string): Promise<void> {
-    this.#hosts.delete(name);
+    this.#write(() => this.#hosts.delete(name));
     this.hosts.delete(name);
   }
 
   async putRegistry(name: string, access: RegistryAccess): Promise<void> {
-    this.#registries.set(name, access);
+    this.#write(() => this.#registries.set(name, access));
     this.registries.set(name, access);
   }
 
   async deleteRegistry(name: string): Promise<void> {
-    this.#registries.delete(name);
+    this.#write(() => this.#registries.delete(name));
     this.registries.delete(name);
   }
 
   async putSecret(name: string, secret: SecretEntry): Promise<void> {
-    this.#secrets.set(name, secret);
+    this.#write(() => this.#secrets.set(name, secret));
     this.secrets.set(name, secret);
   }
 
   async deleteSecret(name: string): Promise<void> {
-    this.#secrets.delete(name);
+    this.#write(() => this.#secrets.delete(name));
     this.secrets.delete(name);
   }
 }

@@ -1,4 +1,4 @@
-import type { DatabaseSync } from 'node:sqlite';
+import type { DatabaseSync, StatementSync } from 'node:sqlite';
 import type { Decision } from '../../model/decision.ts';
 import type { Sample } from '../../model/events.ts';
 import type { Deploy } from '../../model/instance.ts';
@@ -12,6 +12,7 @@ interface Subject {
 /** Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
 export class HistoryStore {
   readonly #database: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
 
   constructor(database: DatabaseSync) {
     this.#database = database;
@@ -19,27 +20,24 @@ export class HistoryStore {
 
   addSample({ service, site, time, interval, demand }: Sample): void {
     // An interval comes twice after the clock steps back; a gap then must not erase a count.
-    const onConflict = demand === null ? 'IGNORE' : 'REPLACE';
-    this.#database
-      .prepare(`INSERT OR ${onConflict} INTO samples VALUES (?, ?, ?, ?, ?)`)
-      .run(service, site, time, interval, demand);
+    const sql =
+      demand === null
+        ? 'INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?)'
+        : 'REPLACE INTO samples VALUES (?, ?, ?, ?, ?)';
+    this.#statement(sql).run(service, site, time, interval, demand);
   }
 
   /** `after` and `before` are exclusive. */
   samples({ service, site }: Subject, limit: number, after = -1, before: number = Number.MAX_SAFE_INTEGER): Sample[] {
-    const rows = this.#database
-      .prepare(
-        'SELECT * FROM samples WHERE service = ? AND site = ? AND time > ? AND time < ? ORDER BY time DESC LIMIT ?',
-      )
-      .all(service, site, after, before, limit);
+    const rows = this.#statement(
+      'SELECT * FROM samples WHERE service = ? AND site = ? AND time > ? AND time < ? ORDER BY time DESC LIMIT ?',
+    ).all(service, site, after, before, limit);
     return rows.reverse().map((row) => ({ ...row }) as unknown as Sample);
   }
 
   addDecision(decision: Decision): void {
     const { service, site, time } = decision;
-    this.#database
-      .prepare('INSERT INTO decisions VALUES (?, ?, ?, ?)')
-      .run(service, site, time, JSON.stringify(decision));
+    this.#statement('INSERT INTO decisions VALUES (?, ?, ?, ?)').run(service, site, time, JSON.stringify(decision));
   }
 
   decisions(subject: Subject, limit: number): Decision[] {
@@ -48,9 +46,13 @@ export class HistoryStore {
 
   addDeploy(deploy: Deploy): void {
     const { id, service, site, time } = deploy;
-    this.#database
-      .prepare('INSERT OR IGNORE INTO deploys VALUES (?, ?, ?, ?, ?)')
-      .run(id, service, site, time, JSON.stringify(deploy));
+    this.#statement('INSERT OR IGNORE INTO deploys VALUES (?, ?, ?, ?, ?)').run(
+      id,
+      service,
+      site,
+      time,
+      JSON.stringify(deploy),
+    );
   }
 
   deploys(subject: Subject, limit: number): Deploy[] {
@@ -58,14 +60,12 @@ export class HistoryStore {
   }
 
   predictorState<State>(key: string): State | undefined {
-    const row = this.#database.prepare('SELECT state FROM predictor_state WHERE key = ?').get(key);
+    const row = this.#statement('SELECT state FROM predictor_state WHERE key = ?').get(key);
     return row && JSON.parse(String(row.state));
   }
 
   savePredictorState(key: string, state: unknown, now: number): void {
-    this.#database
-      .prepare('INSERT OR REPLACE INTO predictor_state VALUES (?, ?, ?)')
-      .run(key, now, JSON.stringify(state));
+    this.#statement('INSERT OR REPLACE INTO predictor_state VALUES (?, ?, ?)').run(key, now, JSON.stringify(state));
   }
 
   /** Deletes what is older than `before`, a batch at each step. */
@@ -75,16 +75,20 @@ export class HistoryStore {
 
   /** In bytes, with the pages that pruning has freed for new rows. */
   storeSize(): number {
-    const size = this.#database.prepare(
-      'SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size',
-    );
+    const size = this.#statement('SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size');
     return Number(size.get()?.bytes);
   }
 
+  #statement(sql: string): StatementSync {
+    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {
-    const rows = this.#database
-      .prepare(`SELECT ${kind} FROM ${kind}s WHERE service = ? AND site = ? ORDER BY rowid DESC LIMIT ?`)
-      .all(service, site, limit);
+    const rows = this.#statement(
+      `SELECT ${kind} FROM ${kind}s WHERE service = ? AND site = ? ORDER BY rowid DESC LIMIT ?`,
+    ).all(service, site, limit);
     return rows.reverse().map((row) => JSON.parse(String(row[kind])));
   }
 }

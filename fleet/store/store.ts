@@ -6,6 +6,7 @@ import type { SshKeyPair } from '../../model/ssh.ts';
 import { inTransaction, openDatabase } from '../../support/database.ts';
 import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
 import type { BookEntry } from '../book-entry.ts';
+import { Batch } from './batch.ts';
 import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
 import { HistoryStore } from './history.ts';
 
@@ -38,12 +39,14 @@ export class Store {
   readonly instances: JsonTable<BookEntry>;
   readonly sshKeys: JsonTable<SshKeyPair>;
   readonly #database: DatabaseSync;
-  readonly #onFault: (message: string) => void;
+  readonly #batch: Batch;
 
   constructor(dataDir: string, onFault: (message: string) => void) {
     this.#database = openDatabase(join(dataDir, 'fleet.db'), MIGRATIONS);
-    this.#onFault = onFault;
-    this.catalogue = new SqliteCatalogue(this.#database);
+    this.#batch = new Batch(this.#database, (error) =>
+      onFault(`The store cannot be written (${messageOf(error)}). Check the space on its disk.`),
+    );
+    this.catalogue = new SqliteCatalogue(this.#database, (write) => this.writeNow(write));
     this.history = new HistoryStore(this.#database);
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
@@ -52,14 +55,22 @@ export class Store {
 
   /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */
   record(write: () => void): void {
-    try {
-      inTransaction(this.#database, write);
-    } catch (error) {
-      this.#onFault(`The store cannot be written (${messageOf(error)}). Check the space on its disk.`);
-    }
+    this.#batch.add(write);
+  }
+
+  /** Does not wait for the end of this turn of the event loop. */
+  commit(): void {
+    this.#batch.commit();
+  }
+
+  /** For what the owner asks for: it is stored when this returns, or else this throws. */
+  writeNow<Result>(write: () => Result): Result {
+    this.commit();
+    return inTransaction(this.#database, write);
   }
 
   close(): void {
+    this.commit();
     this.#database.close();
   }
 }

@@ -4,6 +4,7 @@ import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
+import { statusLine } from './status-line.ts';
 
 export type Message = Record<string, unknown>;
 
@@ -33,7 +34,6 @@ export interface Behaviour {
 
 /** Every node stores this with its settings, so that a later form can tell what it must migrate. */
 const FORM_VERSION = 1;
-const LONGEST_STATUS = 64;
 
 export function checkFormVersion({ version }: Form): void {
   if (Number(version ?? FORM_VERSION) <= FORM_VERSION) return;
@@ -45,10 +45,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
   RED.nodes.registerType(type, function (this: Node, definition: NodeDef) {
     RED.nodes.createNode(this, definition);
     const form: Form = { ...definition };
-    const show = (fill: NodeStatusFill, text: string): void => {
-      const short = text.length > LONGEST_STATUS ? `${text.slice(0, LONGEST_STATUS - 1)}…` : text;
-      this.status({ fill, shape: fill === 'red' ? 'ring' : 'dot', text: short });
-    };
+    const { show, stopShowing } = statusLine(this);
     const showError = (error: unknown): void =>
       show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
     const fail = (error: unknown): void => {
@@ -88,6 +85,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
     });
     this.on('close', () => {
       unsubscribe?.();
+      stopShowing();
       behaviour.onClose?.();
       fleets().release(this.id);
     });

@@ -17,6 +17,5 @@ const MOST_TOPICS = 10_000;
 export function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
   map.delete(key);
   map.set(key, value);
-  const [oldest] = map.keys();
-  if (map.size > MOST_TOPICS && oldest !== undefined) map.delete(oldest);
+  if (map.size > MOST_TOPICS) map.delete(map.keys().next().value ?? key);
 }

@@ -1,12 +1,15 @@
 import type { NodeAPI } from 'node-red';
 import { serviceStatus } from '../../fleet/status.ts';
-import { decisionSchema } from '../../model/decision.ts';
+import { type Decision, decisionSchema } from '../../model/decision.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { toNumber } from '../../model/fields.ts';
 import { quote, validate } from '../../model/validate.ts';
 import { flowDecision } from '../../optimizer/override.ts';
+import { onceATurn } from '../../support/once-a-turn.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { topicOfMessage } from '../common/topic.ts';
+
+const proposalSchema = decisionSchema.optional();
 
 function countOf({ payload }: Message): number {
   const count = toNumber(payload);
@@ -15,35 +18,41 @@ function countOf({ payload }: Message): number {
   throw new EdgetideError('invalid', `The count is ${quote(payload)}.`, remedy);
 }
 
+/** A flow may change what it is sent. */
+function copyOf(decision: Decision): Decision {
+  return decision.core ? { ...decision, core: { ...decision.core } } : { ...decision };
+}
+
 function operator({ fleet, show }: Context): Behaviour {
   let shown: string | undefined;
 
-  function showProgress(): void {
+  const showProgress = onceATurn(() => {
     if (shown === undefined || !fleet.store.catalogue.services.has(shown)) return;
     const { desired, instances, problem } = serviceStatus(fleet, shown);
     const ready = instances.filter(({ state }) => state === 'ready').length;
     const progress = `${shown} ${ready} of ${desired} ready`;
     if (problem) show('red', `${progress}: ${problem}`);
     else show(ready === desired ? 'green' : 'blue', progress);
-  }
+  });
 
   return {
     onInput(message): Message {
       if (message.replay) return message;
       const situation = fleet.situation(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
-      const proposed = validate(decisionSchema.optional(), message.decision, subject);
+      const proposed = validate(proposalSchema, message.decision, subject);
       const decision = flowDecision(countOf(message), proposed, situation, Date.now());
       // A count that the flow asks for outright is not undone by a wait that began before it.
       if (decision.after !== proposed?.after) fleet.sleep.used(decision.service, performance.now());
       fleet.setTarget(decision);
       shown = decision.service;
       showProgress();
-      return Object.assign(message, { payload: decision.after, decision: structuredClone(decision) });
+      return Object.assign(message, { payload: decision.after, decision: copyOf(decision) });
     },
     onEvent(event): void {
       if (event.type === 'instance' && event.service === shown) showProgress();
     },
+    onClose: showProgress.cancel,
   };
 }
 
