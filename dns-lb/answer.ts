@@ -2,7 +2,7 @@ import { Packet, type Resource } from 'dns2';
 import type { Lookup } from './lookup-counter.ts';
 import type { ReplyKind } from './rate-limiter.ts';
 import type { Query, Question } from './read-query.ts';
-import { FAMILIES, type Family, hasAddress, relativeName, type Zone, type ZoneNode } from './zone.ts';
+import { FAMILIES, type Family, hasAddress, relativeName, unpack, type Zone, type ZoneNode } from './zone.ts';
 
 const { CLASS, RCODE, TYPE } = Packet;
 const IXFR = 251;
@@ -69,7 +69,7 @@ function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resou
 
   const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
   if (!family) return startingRecords(node, name, type);
-  const addresses = node[family].next(addressLimit(zone));
+  const addresses = node[family].next(addressLimit(zone)).map(unpack);
   return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
 }
 
@@ -82,7 +82,7 @@ export function addressLimit({ ttl }: Zone): number {
 function startingRecords(node: ZoneNode, name: string, type: number): Resource[] {
   const family = familyOf(type);
   if (!family || !node.starting || hasAddress(node)) return [];
-  return node.starting[family].next(1).map((address) => record(name, type, 0, { address }));
+  return node.starting[family].next(1).map((address) => record(name, type, 0, { address: unpack(address) }));
 }
 
 export function familyOf(type: number): Family | undefined {

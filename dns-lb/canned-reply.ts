@@ -1,5 +1,5 @@
+import { Buffer } from 'node:buffer';
 import { Packet } from 'dns2';
-import ipaddr from 'ipaddr.js';
 import { addressLimit, answer, familyOf, kindOf, lookupOf } from './answer.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { PlainQuery } from './plain-query.ts';
@@ -18,15 +18,26 @@ const POINTER_TO_QUESTION = 0xc000 | Packet.HEADER_SIZE;
 const RECORD_HEAD_BYTES = 12;
 /** An SOA ends with the serial and four timers. */
 const SERIAL_FROM_END = 20;
+const CLASS_IN = Packet.CLASS.IN;
 
-function optRecord(flags: number): Uint8Array {
-  return Uint8Array.of(0, 0, Packet.TYPE.EDNS, EDNS_UDP_BYTES >> 8, EDNS_UDP_BYTES & 0xff, 0, 0, flags, 0, 0, 0);
+function optRecord(flags: number): string {
+  return String.fromCharCode(0, 0, Packet.TYPE.EDNS, EDNS_UDP_BYTES >> 8, EDNS_UDP_BYTES & 0xff, 0, 0, flags, 0, 0, 0);
 }
 const OPT = optRecord(0);
 const OPT_DNSSEC_OK = optRecord(0x80);
 
 /** Reused by every reply. */
 const listed: string[] = [];
+
+/** Bytes are kept as strings, which lie in one piece of memory where a typed array takes two or three. */
+function put(reply: Buffer, start: number, bytes: string): void {
+  for (let at = 0; at < bytes.length; at++) reply[start + at] = bytes.charCodeAt(at);
+}
+
+function putWord(reply: Buffer, at: number, word: number): void {
+  reply[at] = word >> 8;
+  reply[at + 1] = word;
+}
 
 /** A reply's header, question and OPT record, around room for its other records. */
 function frame(message: Buffer, query: PlainQuery, flags: number, recordsBytes: number): Buffer {
@@ -36,7 +47,7 @@ function frame(message: Buffer, query: PlainQuery, flags: number, recordsBytes: 
   for (let at = 0; at < query.questionEnd; at++) reply[at] = message[at] ?? 0;
   reply[2] = flags | ((message[2] ?? 0) & RECURSION_DESIRED);
   reply[3] = (message[3] ?? 0) & CHECKING_DISABLED;
-  if (query.edns) reply.set(query.dnssecOk ? OPT_DNSSEC_OK : OPT, optStart);
+  if (query.edns) put(reply, optStart, query.dnssecOk ? OPT_DNSSEC_OK : OPT);
   return reply;
 }
 
@@ -56,9 +67,8 @@ export class CannedReply {
   readonly #type: number;
   /** Unset for an empty answer. */
   readonly #rotation: Rotation | undefined;
-  readonly #records = new Map<string, Uint8Array>();
   readonly #recordBytes: number;
-  readonly #soa: Uint8Array = new Uint8Array();
+  readonly #soa: string = '';
 
   constructor(zone: Zone, node: ZoneNode, { header }: Query, question: Question) {
     const family = familyOf(question.type);
@@ -73,7 +83,7 @@ export class CannedReply {
     if (!this.#rotation) {
       // Its names are compressed against the question, so dns2 writes it once.
       const { bytes } = writeReply({ header, question, malformed: false }, answer(zone, { node, question }), 'tcp');
-      this.#soa = new Uint8Array(bytes.subarray(questionEnd));
+      this.#soa = bytes.toString('latin1', questionEnd);
     }
     this.fits = questionEnd + this.#soa.length + OPT.length <= PLAIN_UDP_BYTES;
   }
@@ -87,26 +97,23 @@ export class CannedReply {
     reply[7] = answers;
     reply[9] = answers === 0 ? 1 : 0;
     for (let index = 0; index < answers; index++) {
-      reply.set(this.#recordOf(listed[index] ?? ''), query.questionEnd + index * this.#recordBytes);
+      this.#writeRecord(reply, query.questionEnd + index * this.#recordBytes, listed[index] ?? '');
     }
     if (answers === 0) {
-      reply.set(this.#soa, query.questionEnd);
+      put(reply, query.questionEnd, this.#soa);
       reply.writeUInt32BE(this.#zone.serial >>> 0, query.questionEnd + recordsBytes - SERIAL_FROM_END);
     }
     return reply;
   }
 
-  #recordOf(address: string): Uint8Array {
-    const known = this.#records.get(address);
-    if (known) return known;
-    const record = Buffer.alloc(this.#recordBytes);
-    record.writeUInt16BE(POINTER_TO_QUESTION, 0);
-    record.writeUInt16BE(this.#type, 2);
-    record.writeUInt16BE(Packet.CLASS.IN, 4);
-    record.writeUInt32BE(this.#zone.ttl, 6);
-    record.writeUInt16BE(this.#recordBytes - RECORD_HEAD_BYTES, 10);
-    record.set(ipaddr.parse(address).toByteArray(), RECORD_HEAD_BYTES);
-    this.#records.set(address, record);
-    return record;
+  #writeRecord(reply: Buffer, at: number, address: string): void {
+    const { ttl } = this.#zone;
+    putWord(reply, at, POINTER_TO_QUESTION);
+    putWord(reply, at + 2, this.#type);
+    putWord(reply, at + 4, CLASS_IN);
+    putWord(reply, at + 6, ttl >>> 16);
+    putWord(reply, at + 8, ttl);
+    putWord(reply, at + 10, address.length);
+    put(reply, at + RECORD_HEAD_BYTES, address);
   }
 }

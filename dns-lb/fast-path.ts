@@ -12,7 +12,7 @@ const HOST_NAME = /^(?=.{1,253}$)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 interface Entry {
   readonly node: ZoneNode;
   /** The whole name in wire format, in lower case. */
-  readonly wire: Uint8Array;
+  readonly wire: string;
   /** In the order of `TYPES`, each made when it is first asked for. */
   readonly replies: (CannedReply | undefined)[];
 }
@@ -32,8 +32,9 @@ export class FastPath {
     const whole = `${name}.${this.#zone.origin}`;
     if (!HOST_NAME.test(whole)) return;
     const labels = [...whole.split('.'), ''];
-    const wire = new TextEncoder().encode(labels.map((label) => String.fromCharCode(label.length) + label).join(''));
-    const hash = hashOf(wire, 0, wire.length);
+    const bytes = Buffer.from(labels.map((label) => String.fromCharCode(label.length) + label).join(''));
+    const hash = hashOf(bytes, 0, bytes.length);
+    const wire = bytes.toString('latin1');
     const entries = this.#byHash.get(hash)?.filter(({ node }) => node.name !== name) ?? [];
     const node = this.#zone.nodes.get(name);
     if (node?.counted && !isHeld(node)) entries.push({ node, wire, replies: TYPES.map(() => undefined) });
@@ -82,7 +83,8 @@ export class FastPath {
   }
 }
 
-function isAt(wire: Uint8Array, message: Buffer, start: number): boolean {
-  for (let at = 0; at < wire.length; at++) if (wire[at] !== lowerCase(message[start + at] ?? 0)) return false;
+function isAt(wire: string, message: Buffer, start: number): boolean {
+  for (let at = 0; at < wire.length; at++)
+    if (wire.charCodeAt(at) !== lowerCase(message[start + at] ?? 0)) return false;
   return true;
 }

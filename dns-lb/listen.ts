@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers/promises';
 import { codeOf } from '../model/errors.ts';
 import type { Authority } from './authority.ts';

@@ -50,7 +50,14 @@ function catchUp(): void {
   while (Atomics.load(signals, SIGNAL.sent) !== applied) {
     const received = receiveMessageOnPort(orders);
     if (!received) return;
-    apply(received.message);
+    try {
+      apply(received.message);
+    } catch (error) {
+      // A listener would take it for one query's fault, and go on with half a table.
+      process.nextTick(() => {
+        throw error;
+      });
+    }
   }
 }
 

@@ -13,7 +13,7 @@ export function lowerCase(byte: number): number {
 }
 
 /** Of a name in wire format, whatever its case. Thirty bits, so that V8 need not box it. */
-export function hashOf(bytes: Uint8Array, start: number, end: number): number {
+export function hashOf(bytes: Buffer, start: number, end: number): number {
   let hash = 0;
   for (let at = start; at < end; at++) hash = (Math.imul(hash, 31) + ((bytes[at] ?? 0) | 0x20)) | 0;
   return hash & 0x3fffffff;

@@ -6,6 +6,7 @@ import { type DnsPatch, type DnsRecord, entriesOf } from './table.ts';
 
 export const FAMILIES = ['ipv4', 'ipv6'] as const;
 export type Family = (typeof FAMILIES)[number];
+/** Their addresses are packed, a character for each byte, ready to be copied into a reply. */
 type Rotations = Record<Family, Rotation>;
 
 /** A name that exists. */
@@ -102,6 +103,11 @@ export function isHeld(node: ZoneNode | undefined): boolean {
   return node?.starting !== undefined && !hasAddress(node);
 }
 
+/** In a spelling that dns2 encodes correctly: it garbles 64:ff9b::192.0.2.1. */
+export function unpack(address: string): string {
+  return ipaddr.fromByteArray([...Buffer.from(address, 'latin1')]).toNormalizedString();
+}
+
 /** Undefined for a name outside the zone. */
 export function relativeName(name: string, origin: string): string | undefined {
   if (name === origin) return '';
@@ -136,9 +142,8 @@ function weightsOf(targets: Target[], family: Family): Map<string, number> {
     if (!isIP(address) || !ipaddr.isValid(address) || !Number.isFinite(weight) || weight <= 0) continue;
     const parsed = ipaddr.parse(address);
     if (parsed.kind() !== family) continue;
-    // One spelling per address, and one that dns2 encodes correctly: it garbles 64:ff9b::192.0.2.1.
-    const spelling = ipaddr.fromByteArray(parsed.toByteArray()).toNormalizedString();
-    weights.set(spelling, (weights.get(spelling) ?? 0) + weight);
+    const packed = String.fromCharCode(...parsed.toByteArray());
+    weights.set(packed, (weights.get(packed) ?? 0) + weight);
   }
   return weights;
 }

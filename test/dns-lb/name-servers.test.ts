@@ -107,3 +107,20 @@ test('every patch applies to the very next query, and a removed name keeps its c
   }
   assert.deepEqual(servers.takeCounts(), new Map([['web', 250]]));
 });
+
+test('a thread that crashes while this one is blocked makes a gap before its exit is heard of', async (t) => {
+  const { servers, amend, open } = fleetSide(t);
+  const ask = await open();
+  const fault = new Promise((resolve) => {
+    servers.onFault = resolve;
+  });
+  servers.takeCounts();
+  amend(asleep('web', null));
+  for (const end = performance.now() + 30_000; servers.listening && performance.now() < end; );
+  assert.equal(servers.takeCounts(), undefined);
+
+  amend(tableOf({ web: pool(1) }));
+  assert.match(await fault, /stopped: Cannot read properties of null/);
+  await until('it listens again', () => servers.listening);
+  assert.deepEqual(await ask('web'), pool(1));
+});
