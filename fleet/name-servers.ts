@@ -1,7 +1,7 @@
 import { AmendedTable } from '../dns-lb/amended-table.ts';
 import { NameServer } from '../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings } from '../dns-lb/settings.ts';
-import type { DnsPatch, DnsTable } from '../dns-lb/table.ts';
+import type { DnsPatch } from '../dns-lb/table.ts';
 import type { NameServerStatus } from '../model/api-wire.ts';
 import type { Counting } from '../model/demand.ts';
 import { EdgetideError } from '../model/errors.ts';
@@ -83,10 +83,6 @@ export class NameServers {
 
   sweep(): Promise<void> {
     return this.#leases.sweep();
-  }
-
-  publish(table: DnsTable): void {
-    this.amend(this.#table.patchTo(table));
   }
 
   /** Applies to the very next query, at a cost in proportion to the patch. */
