@@ -13,6 +13,8 @@ import type { Driver, OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
 import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
+import { Puller } from './pull-ahead/puller.ts';
+import { withRightOfWay } from './pull-ahead/right-of-way.ts';
 import { AgentStore } from './state.ts';
 
 export interface AgentOptions extends NetworkSettings {
@@ -50,18 +52,27 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
     const drivers: Driver[] = [];
-    const imagesInUse = (): string[] => store.records().flatMap(({ spec }) => spec.image ?? []);
     const warn = (message: string): void => void instances?.emit('warning', message);
+    const puller = new Puller(drivers, { warn, announce: (event) => void instances?.emit('event', event) });
+    const imagesInUse = (): string[] => [
+      ...store.records().flatMap(({ spec }) => spec.image ?? []),
+      ...puller.imagesToKeep(),
+    ];
     const context = { agentId: store.agentId, dataDir, imagesInUse, warn };
     for (const open of options.drivers) drivers.push(await open(context));
     const info = { ...describeHost(options, store.agentId, drivers), advertise };
     const folder = join(dataDir, 'haproxy');
     if (!advertise) await stopForwarding(folder);
-    const adopted = new Instances(store, drivers, advertise ? new Forwarder({ folder, advertise, warn }) : undefined);
+    const forDeploys = drivers.map((driver) => withRightOfWay(driver, puller));
+    const adopted = new Instances(
+      store,
+      forDeploys,
+      advertise ? new Forwarder({ folder, advertise, warn }) : undefined,
+    );
     instances = adopted;
     await adopted.adopt(options.misses);
 
-    const api = agentApi(token, info, adopted);
+    const api = agentApi(token, info, adopted, puller);
     const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
     const port = await listen(server, attempt);
     return {
@@ -72,6 +83,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       instances: adopted,
       async close({ removeInstances } = { removeInstances: false }): Promise<void> {
         server.close().closeAllConnections();
+        await puller.close();
         await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
         store.close();
       },

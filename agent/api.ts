@@ -5,16 +5,18 @@ import { errorResponse } from '../model/error-wire.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines } from '../model/instance.ts';
+import { imageListSchema } from '../model/pull-ahead.ts';
 import { validate } from '../model/validate.ts';
 import { streamEvents } from './event-stream.ts';
 import type { Instances } from './instances.ts';
+import type { Puller } from './pull-ahead/puller.ts';
 
 // Room for the largest service and all its secrets.
 const LARGEST_COMMAND_BYTES = 2 * 2 ** 20;
 const PROTOCOL_REMEDY = 'docs/api.md describes the agent’s API.';
 
-export function agentApi(token: string, host: HostInfo, instances: Instances): RequestListener {
-  const state = (): AgentState => ({ host, instances: instances.reports() });
+export function agentApi(token: string, host: HostInfo, instances: Instances, puller: Puller): RequestListener {
+  const state = (): AgentState => ({ host, instances: instances.reports(), images: puller.reports() });
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkToken(request, token);
@@ -24,6 +26,11 @@ export function agentApi(token: string, host: HostInfo, instances: Instances): R
     if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state(), instances);
     if (call === `POST ${AGENT_API}/hurry`) {
       instances.hurry();
+      return sendJson(response, 202, {});
+    }
+    if (call === `PUT ${AGENT_API}/images`) {
+      const body = await readJson(request);
+      puller.want(validate(imageListSchema, body, { name: 'The list of images', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, {});
     }
 

@@ -21,6 +21,7 @@ import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
+import { PullAhead } from './pull-ahead/pull-ahead.ts';
 import { Pulse } from './pulse.ts';
 import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
@@ -42,6 +43,7 @@ export class Fleet {
   readonly secrets: Secrets;
   readonly sampler: Sampler;
   readonly reconciler: Reconciler;
+  readonly pullAhead: PullAhead;
   readonly sleep: Sleep;
   readonly metrics: Metrics;
   readonly retention: Retention;
@@ -74,6 +76,7 @@ export class Fleet {
     const { hosts, book, targets, nameServers } = this;
     const parts = { catalogue, hosts, book, targets, nameServers };
     this.reconciler = new Reconciler(parts);
+    this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
     this.sleep = new Sleep({ ...parts, wake, stop }, performance.now());
@@ -183,6 +186,7 @@ export class Fleet {
     this.retention.close();
     this.forecasts.close();
     this.reconciler.close();
+    this.pullAhead.close();
     await this.companions.closeAll();
     this.hosts.close();
     await this.nameServers.close();
@@ -233,11 +237,13 @@ export class Fleet {
 
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
     this.reconciler.serviceChanged(service);
+    this.pullAhead.serviceChanged();
     this.sleep.serviceChanged(service, performance.now());
     this.#emit({ type: 'service', service, change });
   }
 
   #agentSaid(host: string, event: AgentEvent): void {
+    this.pullAhead.agentSaid(host, event);
     if (event.type === 'snapshot') this.book.snapshot(host, event.instances);
     if (event.type === 'instance') this.book.report(host, event.instance);
     if (event.type === 'gone' && this.book.get(event.id)?.host === host) this.book.forget(event.id);
@@ -258,6 +264,7 @@ export class Fleet {
     if (host?.state === 'up') this.reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
     this.reconciler.hostChanged(name);
+    this.pullAhead.hostChanged(name, host?.state === 'up');
     this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
     this.#letGoIfLeft(name);
   }

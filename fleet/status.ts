@@ -25,6 +25,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),
     problem: fleet.reconciler.problem(name),
+    pullAhead: fleet.pullAhead.status(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),
   };
 }

@@ -3,6 +3,7 @@ import { numberBetween } from './fields.ts';
 import { figuresSchema, hostInfoSchema } from './host.ts';
 import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
+import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
 import { secretValuesSchema } from './secret.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
@@ -40,7 +41,12 @@ export type Command = z.output<typeof commandSchema>;
 /** One that starts the instance if there is none. */
 export type KeepCommand = Exclude<Command, { goal: 'gone' }>;
 
-export const agentStateSchema = z.object({ host: hostInfoSchema, instances: z.array(instanceReportSchema) });
+export const agentStateSchema = z.object({
+  host: hostInfoSchema,
+  instances: z.array(instanceReportSchema),
+  /** Those on its list to pull ahead. */
+  images: z.array(imageReportSchema).optional(),
+});
 export type AgentState = z.output<typeof agentStateSchema>;
 
 export const connectionsSchema = z.object({
@@ -66,6 +72,7 @@ export const agentEventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('gone'), id: instanceIdSchema }),
   figuresSchema.extend({ type: z.literal('figures') }),
   connectionsEventSchema,
+  imagesEventSchema,
   z.object({ type: z.literal('heartbeat') }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

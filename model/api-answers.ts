@@ -7,6 +7,7 @@ import type { Sample } from './events.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
+import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { schemaFor } from './schema-for.ts';
 import { serviceSchema } from './service.ts';
 
@@ -47,6 +48,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     counts: countsSchema.optional(),
     decision: decisionSchema.optional(),
     problem: z.string().optional().describe('Why fewer instances run than desired'),
+    pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
     instances: z.array(instanceStatusSchema),
   }),
 );

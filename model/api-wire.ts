@@ -5,6 +5,7 @@ import type { Sample } from './events.ts';
 import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import type { Deploy, Instance } from './instance.ts';
+import type { PullAheadStatus } from './pull-ahead.ts';
 import type { Service } from './service.ts';
 
 /** The version of the orchestrator's HTTP API is in every path. */
@@ -35,6 +36,8 @@ export interface ServiceStatus {
   decision?: Decision;
   /** Why fewer instances run than desired. */
   problem?: string;
+  /** Absent if no host is to hold an image of it. */
+  pullAhead?: PullAheadStatus;
   instances: InstanceStatus[];
 }
 

@@ -51,6 +51,7 @@ const fieldsSchema = z.strictObject(
     health: healthSchema.default(SERVICE_DEFAULTS.health),
     startTimeout: numberBetween(1, 3600).optional(),
     drainTimeout: numberBetween(0, 86_400).optional(),
+    pullAhead: z.boolean('must be true or false').optional(),
     ...runFields,
     use: z.union([nameSchema, z.array(nameSchema).min(1)], 'must be a build’s name, or a list of them').optional(),
     builds: z.record(

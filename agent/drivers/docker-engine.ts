@@ -3,6 +3,7 @@ import Docker from 'dockerode';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import type { ImageSource } from '../../model/instance.ts';
 import { linesOf } from '../../support/lines.ts';
+import { checkSpareDisk } from './docker-disk.ts';
 import type { PullOptions } from './driver.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
@@ -78,10 +79,11 @@ export async function pullIfMissing(
   docker: Docker,
   image: string,
   cancel: AbortSignal,
-  { access, onProgress }: PullOptions = {},
+  { access, ahead, onDownload, onProgress }: PullOptions = {},
 ): Promise<ImageSource> {
   const isPresent = async (): Promise<boolean> => (await unless([404], docker.getImage(image).inspect())) !== undefined;
   if (await isPresent()) return 'local';
+  if (ahead) await checkSpareDisk(docker);
   const authconfig = access?.username ? { username: access.username, password: access.password } : undefined;
   const stalled = new AbortController();
   const stallTimer = setTimeout(() => stalled.abort(), PULL_STALL_SECONDS * 1000);
@@ -91,12 +93,16 @@ export async function pullIfMissing(
       signal,
       (await docker.pull(image, { abortSignal: signal, authconfig })) as Readable,
     );
+    let announced: Promise<void> | undefined;
     const layers = new Map<string, LayerProgress>();
     // A pull that fails after it began still has status 200; the failure is an entry in the stream.
     for await (const line of linesOf(progress)) {
       const { error, id = '', status, progressDetail } = JSON.parse(line || '{}') as PullEntry;
       if (error) throw new Error(error);
       stallTimer.refresh();
+      // Not sooner, so that a name which the registry does not know interrupts no other pull.
+      announced ??= onDownload?.();
+      await announced;
       if (status !== 'Downloading' || !progressDetail?.total) continue;
       layers.set(id, progressDetail);
       const sum = (part: 'current' | 'total'): number =>

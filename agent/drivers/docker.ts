@@ -66,7 +66,7 @@ class DockerDriver implements Driver {
     this.#sandboxes = new BridgeCounter(`${agentId}_docker`, subnet.gateway, warn);
   }
 
-  pull({ image = '' }: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
+  pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
     return pullIfMissing(this.#docker, image, signal, options);
   }
 

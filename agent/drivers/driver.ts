@@ -15,6 +15,10 @@ export interface Launch {
 
 export interface PullOptions {
   access?: RegistryAccess;
+  /** No deploy waits for it. */
+  ahead?: boolean;
+  /** Awaited once it is clear that the image will be downloaded. */
+  onDownload?(): Promise<void>;
   onProgress?(progress: PullProgress): void;
 }
 
@@ -46,7 +50,7 @@ export interface Driver extends ConnectionCounter {
   /** The address to probe from, for a driver that tells probes from clients by it. */
   readonly probeFrom?: string;
   /** Makes sure that the image is on this host. */
-  pull(spec: InstanceSpec, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
+  pull(spec: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
   /** After a failure, `remove` clears whatever was made. */
   start(launch: Launch): Promise<void>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */
@@ -68,7 +72,7 @@ export interface Driver extends ConnectionCounter {
 export interface DriverContext {
   agentId: string;
   dataDir: string;
-  /** The images of all instances, which a cache must keep. */
+  /** What a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
   imagesInUse(): string[];
   warn(message: string): void;
 }

@@ -5,6 +5,7 @@ import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { table } from './output.ts';
+import { pullAheadLines } from './pull-ahead-text.ts';
 
 function usageCells(usage: Usage | undefined): string[] {
   return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
@@ -32,7 +33,8 @@ function countsText({ demand, lookups, connections }: Counts): string {
   return `Demand in the last interval: ${demand} (${seen})`;
 }
 
-function serviceText({ name, desired, asleep, stale, counts, decision, problem, instances }: ServiceStatus): string {
+function serviceText(service: ServiceStatus): string {
+  const { name, desired, asleep, stale, counts, decision, problem, pullAhead, instances } = service;
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
@@ -48,6 +50,7 @@ function serviceText({ name, desired, asleep, stale, counts, decision, problem, 
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
+    ...(pullAhead ? pullAheadLines(pullAhead).map((line) => `  ${line}`) : []),
     counts && `  ${countsText(counts)}`,
     decision && `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
     instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),

@@ -12,6 +12,7 @@ import {
 import { errorFromResponse } from '../../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import type { HostAccess } from '../../model/host.ts';
+import type { ImageList } from '../../model/pull-ahead.ts';
 import { validate } from '../../model/validate.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
@@ -49,6 +50,10 @@ export class AgentClient {
 
   async command(id: string, command: Command): Promise<void> {
     await this.#call(`/instances/${id}`, { method: 'PUT', body: command });
+  }
+
+  async holdImages(list: ImageList): Promise<void> {
+    await this.#call('/images', { method: 'PUT', body: list });
   }
 
   async hurry(): Promise<void> {

@@ -47,7 +47,7 @@ async function addressesAt(server, name = 'web.edge.test') {
 }
 
 test('each host pulls the image, and clients find the containers through Unbound', async (t) => {
-  const { client, nameServer, command } = await serve(t, { ttl: 1 }, { replicas: { min: 3 } });
+  const { client, nameServer, command } = await serve(t, { ttl: 1 }, { replicas: { min: 3 }, pullAhead: false });
   const instances = await readyInstances(client, 3);
   assert.deepEqual(
     instances.map(({ host }) => host),
@@ -144,7 +144,8 @@ for (const [fault, name, damage, cause] of [
   test(`a pull that ${fault} fails with that reason, and nothing boots`, async (t) => {
     const { image, layer } = await imageToDamage(name);
     writeFileSync(layer, damage(readFileSync(layer)));
-    const { client } = await serve(t, {}, { builds: { broken: { runtime: 'docker', image, command: ['true'] } } });
+    const builds = { broken: { runtime: 'docker', image, command: ['true'] } };
+    const { client } = await serve(t, {}, { builds, pullAhead: false });
     const problem = await until('it says why', async () => (await client.status()).services[0].problem, 120_000);
     assert.ok(problem.includes(`Cannot pull ${image}`), problem);
     assert.match(problem, cause);

@@ -90,7 +90,11 @@ export function hypervisorSuite(hypervisor, startHost) {
       [[hypervisor, 'amd64']],
     );
     const apply = (warm) =>
-      site.apply(t, { image: linux.image }, { replicas: { min: 0, max: 1, warm, idle: 3600 }, drainTimeout: 200 });
+      site.apply(
+        t,
+        { image: linux.image },
+        { replicas: { min: 0, max: 1, warm, idle: 3600 }, drainTimeout: 200, pullAhead: false },
+      );
     assert.ok((await apply(0)).includes(`guest: ${linux.reference}`));
     assert.equal((await site.service()).desired, 0);
 

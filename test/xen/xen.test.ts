@@ -71,7 +71,7 @@ test('one service runs as a Xen domain on one host and as a container on another
     guest: { runtime: 'xen', image: (await site.push('linux')).image },
     nginx: { runtime: 'docker', image: container },
   };
-  await site.apply(t, {}, { builds, use: ['guest', 'nginx'], replicas: { min: 2 } });
+  await site.apply(t, {}, { builds, use: ['guest', 'nginx'], replicas: { min: 2 }, pullAhead: false });
   const instances = await site.ready(2);
   assert.deepEqual(
     instances.map(({ host, build }) => [host, build]),

@@ -19,6 +19,7 @@ import { tailOfFile, trimLog } from '../log-file.ts';
 import { unpinNeighbour } from './bridge.ts';
 import { createDomain, type Site } from './create-domain.ts';
 import { removeHostLogs, xenConsoleLog } from './host-logs.ts';
+import { pullIntoCache } from './pull.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
 import { writeXenstore } from './xenstore.ts';
@@ -50,12 +51,8 @@ export class LibvirtDriver implements Driver {
     this.#watcher = new DomainWatcher(this.#virsh);
   }
 
-  pull(
-    { image = '' }: InstanceSpec,
-    signal: AbortSignal,
-    { access, onProgress }: PullOptions = {},
-  ): Promise<ImageSource> {
-    return this.#cache.fetch(image, this.#site.connection, access, signal, onProgress);
+  pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
+    return pullIntoCache(this.#cache, image, this.#site.connection, signal, options);
   }
 
   async start(launch: Launch): Promise<void> {

@@ -1,0 +1,52 @@
+import type { Host, HostInfo } from '../../model/host.ts';
+import type { RegistryAccess } from '../../model/image.ts';
+import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../model/pull-ahead.ts';
+import { whyNotOn } from '../../optimizer/host-room.ts';
+import { specsOf } from '../instance-spec.ts';
+import { accessTo } from '../pin-images.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+
+/** What one kind of host should hold. */
+export interface Wants {
+  /** By key, each once however many services use it. */
+  images: Map<string, WantedImage>;
+  /** The key of each service's image, also where the list had no room for it. */
+  keys: Map<string, string>;
+}
+
+export function isEligible(host: Host): host is Host & { info: HostInfo } {
+  return host.state === 'up' && host.info !== undefined && !host.leaving && !host.draining;
+}
+
+/** All that `whyNotOn` looks at. Hosts of one kind share a list, so a large fleet needs few. */
+export function kindOf({ runtimes, cpus, advertise }: HostInfo): string {
+  const offers = runtimes.map(({ name, architecture, hardware }) => [name, architecture, hardware?.cpus ?? cpus]);
+  return JSON.stringify([offers, advertise === undefined]);
+}
+
+/** Of each service, the image of the build that such a host would run. */
+export function wantsOf(info: HostInfo, services: Iterable<ServiceEntry>): Wants {
+  const wants: Wants = { images: new Map(), keys: new Map() };
+  const entries = [...services].filter(({ service }) => service.pullAhead !== false);
+  // By name, so that a full list holds the same images after a restart.
+  for (const entry of entries.sort((a, b) => (a.service.name < b.service.name ? -1 : 1))) {
+    const spec = specsOf(entry).find((each) => whyNotOn(info, each) === undefined);
+    if (spec?.image === undefined) continue;
+    const wanted = { runtime: spec.runtime, image: spec.image };
+    const key = imageKey(wanted);
+    wants.keys.set(spec.service, key);
+    if (wants.images.size < MOST_IMAGES_AHEAD) wants.images.set(key, wanted);
+  }
+  return wants;
+}
+
+/** With only the logins that its images need, each once. */
+export function listOf({ images }: Wants, registries: ReadonlyMap<string, RegistryAccess>): ImageList {
+  const logins: RegistryAccess[] = [];
+  const listed = [...images.values()].map((wanted) => {
+    const access = accessTo(wanted.image, registries);
+    if (access && !logins.includes(access)) logins.push(access);
+    return access ? { ...wanted, login: logins.indexOf(access) } : wanted;
+  });
+  return { images: listed, logins };
+}

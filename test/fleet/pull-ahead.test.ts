@@ -1,0 +1,149 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { setImmediate as settle } from 'node:timers/promises';
+import { pullAheadLines } from '../../cli/support/pull-ahead-text.ts';
+import { specsOf } from '../../fleet/instance-spec.ts';
+import { PullAhead } from '../../fleet/pull-ahead/pull-ahead.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { parseService } from '../../model/service.ts';
+import { hostNamed } from '../support/samples.ts';
+
+const container = (name) => ({ runtime: 'docker', image: `registry.example/${name}:1` });
+const serviceOf = (name, changes = {}) =>
+  parseService({ name, port: 80, capacity: 20, builds: { main: container(name) }, ...changes });
+const hostWith = (name, runtime = 'docker', changes = {}) => ({
+  ...hostNamed(name, { runtimes: [{ name: runtime, architecture: 'amd64' }] }),
+  ...changes,
+});
+
+/** Its rounds are run by the test, and its agents only note what they are sent. */
+function fleetOf(hosts) {
+  const catalogue = { services: new Map(), registries: new Map() };
+  const sent = [];
+  const client = (host) => ({
+    async holdImages(list) {
+      sent.push({ host, ...list });
+      await fleet.answer();
+    },
+  });
+  const ahead = new PullAhead({ catalogue, hosts: { all: () => hosts, client } });
+  ahead.close();
+  const fleet = {
+    ...{ ahead, catalogue, answer() {} },
+    apply(name, changes) {
+      catalogue.services.set(name, { service: serviceOf(name, changes), revision: 1 });
+      ahead.serviceChanged();
+    },
+    async round(now = 0) {
+      ahead.round(now);
+      await settle();
+      return sent.splice(0);
+    },
+  };
+  return fleet;
+}
+const sizes = (sent) => sent.map(({ host, images }) => `${host} ${images.length}`);
+
+test('each eligible host gets the build that it would run, and an image that services share is listed once', async () => {
+  const fleet = fleetOf([
+    hostWith('docker'),
+    hostWith('xen', 'xen'),
+    hostWith('process', 'process'),
+    hostWith('drained', 'docker', { draining: true }),
+    hostWith('leaving', 'docker', { leaving: true }),
+    hostWith('lost', 'docker', { state: 'unreachable' }),
+  ]);
+  const guest = { runtime: 'xen', image: 'registry.example/guest:1' };
+  fleet.apply('web', { builds: { guest, main: container('web'), spare: container('spare') }, use: ['guest', 'main'] });
+  fleet.apply('twin', { builds: { main: container('web') } });
+  fleet.apply('huge', { resources: { cpus: 64 } });
+  fleet.apply('off', { pullAhead: false });
+  assert.deepEqual(await fleet.round(), [
+    { host: 'docker', images: [container('web')], logins: [] },
+    { host: 'xen', images: [guest], logins: [] },
+  ]);
+  assert.deepEqual(
+    ['web', 'twin', 'huge', 'off'].map((name) => fleet.ahead.status(name)?.hosts),
+    [2, 1, undefined, undefined],
+  );
+});
+
+test('a list is sent again only when it or its login changes, or its agent returns', async () => {
+  const hosts = [hostWith('a'), hostWith('b')];
+  const fleet = fleetOf(hosts);
+  for (const name of ['web', 'shop']) fleet.apply(name);
+  assert.deepEqual(sizes(await fleet.round()), ['a 2', 'b 2']);
+  fleet.apply('web', { capacity: 50 });
+  fleet.catalogue.registries.set('elsewhere.example', { password: 'other' });
+  assert.deepEqual(await fleet.round(), []);
+
+  fleet.catalogue.registries.set('registry.example', { password: 'own' });
+  const [{ images, logins }] = await fleet.round();
+  assert.deepEqual([images.map(({ login }) => login), logins], [[0, 0], [{ password: 'own' }]]);
+
+  fleet.ahead.agentSaid('a', { type: 'snapshot', images: [] });
+  hosts[1].draining = true;
+  for (const { name } of hosts) fleet.ahead.hostChanged(name, true);
+  assert.deepEqual(sizes(await fleet.round()), ['a 2', 'b 0']);
+  assert.deepEqual(await fleet.round(), []);
+});
+
+test('an agent that still has a list from before a restart of the orchestrator is told to drop it', async () => {
+  const fleet = fleetOf([hostWith('a')]);
+  fleet.ahead.agentSaid('a', { type: 'snapshot', images: [{ ...container('deleted'), state: 'failed' }] });
+  assert.deepEqual(sizes(await fleet.round()), ['a 0']);
+});
+
+test('a newer list waits for the one on its way, and one that does not arrive is shown and sent again', async () => {
+  const fleet = fleetOf([hostWith('a')]);
+  const answer = Promise.withResolvers();
+  fleet.answer = () => answer.promise;
+  fleet.apply('web');
+  await fleet.round();
+  fleet.apply('shop');
+  assert.deepEqual(await fleet.round(), []);
+  answer.reject(new EdgetideError('not-found', 'No such route.', 'See the docs.'));
+  await settle();
+  assert.deepEqual(sizes(await fleet.round()), ['a 2']);
+  assert.match(fleet.ahead.status('web').failures[0].reason, /too old/);
+  fleet.answer = () => undefined;
+  assert.deepEqual([await fleet.round(1000), sizes(await fleet.round(60_000))], [[], ['a 2']]);
+  assert.equal(fleet.ahead.status('web').failed, 0);
+});
+
+test('a thousand applies cost each of 200 hosts one list, and a service past the limit says so', async () => {
+  const fleet = fleetOf(Array.from({ length: 200 }, (_, index) => hostWith(`h${index}`)));
+  for (let index = 1000; index <= 2000; index++) fleet.apply(`s${index}`);
+  assert.deepEqual(
+    (await fleet.round()).map(({ images }) => images.length),
+    Array(200).fill(1000),
+  );
+  assert.equal(fleet.ahead.status('s1999').failed, 0);
+  assert.match(pullAheadLines(fleet.ahead.status('s2000'))[1], /and 197 more: A host pulls at most 1000 images ahead/);
+});
+
+test('status counts what the agents report, and gives each reason once', () => {
+  const { ahead, apply } = fleetOf([...'abcde'].map((name) => hostWith(name)));
+  apply('web');
+  const say = (host, state, reason) =>
+    ahead.agentSaid(host, { type: 'images', changed: [{ ...container('web'), state, reason }], dropped: [] });
+  for (const report of [
+    ['a', 'held'],
+    ['b', 'pulling'],
+    ['c', 'failed', 'No.'],
+    ['d', 'failed', 'No.'],
+  ])
+    say(...report);
+  assert.deepEqual(pullAheadLines(ahead.status('web')), [
+    'Image on 1 of 5 hosts, 1 pulling, 2 failing',
+    'Not on c, d: No.',
+  ]);
+  ahead.agentSaid('a', { type: 'images', changed: [], dropped: [container('web')] });
+  assert.equal(ahead.status('web').held, 0);
+});
+
+test('pullAhead is true or false, and no part of the release', () => {
+  const release = (changes) => specsOf({ service: serviceOf('web', changes), revision: 1 })[0].release;
+  assert.equal(release({ pullAhead: false }), release({}));
+  assert.throws(() => serviceOf('web', { pullAhead: 'no' }), /pullAhead must be true or false/);
+});
