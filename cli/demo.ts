@@ -6,10 +6,11 @@ import { numberBetween, wholeNumber } from '../model/fields.ts';
 import type { DemoFlags } from './orchestrator/run-demo.ts';
 import { numberOption, portOption } from './support/options.ts';
 import { stopRequested } from './support/stop-signal.ts';
+import { addTraceOptions } from './support/trace-options.ts';
 
 export function demoCommand(): Command {
   const count = numberOption(wholeNumber(1, 1e9));
-  return new Command('demo')
+  const command = new Command('demo')
     .description('run the whole system on loopback, with sample load; needs neither root nor Docker')
     .option('--data-dir <dir>', 'keep the flow and history here (default: a folder that is removed on exit)')
     .option('--port <port>', 'of the editor, dashboard and API', portOption, DEFAULT_PORT)
@@ -26,4 +27,5 @@ export function demoCommand(): Command {
       const stop = stopRequested();
       await (await import('./orchestrator/run-demo.ts')).runDemo(flags, stop);
     });
+  return addTraceOptions(command, '--trace-interval');
 }

@@ -3,8 +3,9 @@ import { createEma, DEFAULT_EMA_N } from '../forecast/ema.ts';
 import type { Predictor } from '../forecast/predictor.ts';
 import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../forecast/sarima-order.ts';
 import { EdgetideError } from '../model/errors.ts';
+import { addTraceOptions, readTraceFor, TRACE_ARGUMENT, type TraceFlags } from './support/trace-options.ts';
 
-interface ForecastOptions {
+interface ForecastOptions extends TraceFlags {
   model?: string;
   n?: string;
   order?: string;
@@ -17,9 +18,9 @@ const MAX_STEPS = 100_000;
 const MODEL_REMEDY = 'Use --model ema or --model sarima.';
 
 export function forecastCommand(): Command {
-  return new Command('forecast')
+  const command = new Command('forecast')
     .description('forecast the intervals that follow a demand trace')
-    .argument('<trace>', 'a CSV file of timestamp,requests, or one column of numbers')
+    .argument('<trace>', TRACE_ARGUMENT)
     .option('--model <name>', 'ema or sarima (required)')
     .option('--n <intervals>', `the span of the EMA (default: ${DEFAULT_EMA_N})`)
     .option('--order <p,d,q>', `the SARIMA order (default: ${DEFAULT_ORDER})`)
@@ -27,6 +28,7 @@ export function forecastCommand(): Command {
     .option('--steps <count>', 'how many intervals to forecast', '1')
     .option('--json', 'print {"forecast": [numbers]}')
     .action(runForecast);
+  return addTraceOptions(command);
 }
 
 async function runForecast(path: string, options: ForecastOptions): Promise<void> {
@@ -35,9 +37,8 @@ async function runForecast(path: string, options: ForecastOptions): Promise<void
     throw new EdgetideError('invalid', `--steps cannot be ${options.steps}.`, `Use a number from 1 to ${MAX_STEPS}.`);
   }
   const predictor = await choosePredictor(options);
-  const { readTrace } = await import('../backtest/trace.ts');
   const { forecastAfter } = await import('../forecast/one-off.ts');
-  const record = (await readTrace(path)).rows.map(({ demand }) => demand);
+  const record = (await readTraceFor(path, options)).rows.map(({ demand }) => demand);
   const { values, note } = await forecastAfter(predictor, record, steps);
 
   const gaps = record.filter((demand) => demand === null).length;

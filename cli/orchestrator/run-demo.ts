@@ -3,7 +3,6 @@ import { rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { detectProcesses } from '../../agent/drivers/process.ts';
-import { readTrace } from '../../backtest/trace.ts';
 import { paperCycle, traceBatches } from '../../experiment/batches.ts';
 import { describeBatch } from '../../experiment/load.ts';
 import type { Destination } from '../../experiment/visit.ts';
@@ -11,9 +10,10 @@ import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { Sandbox } from '../../nodes/common/sandbox.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { printable, report, table } from '../support/output.ts';
+import { readTraceFor, type TraceFlags } from '../support/trace-options.ts';
 import { type Orchestrator, startOrchestrator } from './orchestrator.ts';
 
-export interface DemoFlags {
+export interface DemoFlags extends TraceFlags {
   dataDir?: string;
   port: number;
   dnsPort: number;
@@ -21,6 +21,7 @@ export interface DemoFlags {
   interval: string;
   predictor: string;
   load: string;
+  traceInterval?: string;
   fromRow?: number;
   scale?: number;
   batches?: number;
@@ -74,14 +75,12 @@ function printTrouble({ type, msg }: { type?: string; msg: unknown }): void {
     console.error(printable(`${type ?? 'Node-RED'}: ${messageOf(msg)}`));
 }
 
-async function batchesOf({
-  load,
-  fromRow,
-  scale,
-  batches = Infinity,
-}: DemoFlags): Promise<Iterable<number> | undefined> {
-  if (load !== 'cycle' && load !== 'none')
-    return traceBatches(await readTrace(load), fromRow ?? 1, batches, scale ?? 1);
+async function batchesOf(flags: DemoFlags): Promise<Iterable<number> | undefined> {
+  const { load, fromRow, scale, batches = Infinity } = flags;
+  if (load !== 'cycle' && load !== 'none') {
+    const trace = await readTraceFor(load, { ...flags, interval: flags.traceInterval });
+    return traceBatches(trace, fromRow ?? 1, batches, scale ?? 1);
+  }
   if (fromRow !== undefined || scale !== undefined) {
     throw new EdgetideError('invalid', '--from-row and --scale apply only to a trace.', 'Name one with --load FILE.');
   }

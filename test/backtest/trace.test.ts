@@ -4,17 +4,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import * as fc from 'fast-check';
-import { readTrace, type Trace } from '../../backtest/trace.ts';
-import { MAX_TRACE_BYTES } from '../../backtest/trace-file.ts';
+import { MAX_TRACE_BYTES } from '../../backtest/trace/file.ts';
+import { readTrace } from '../../backtest/trace.ts';
 import { EdgetideError } from '../../model/errors.ts';
 
 const folder = await mkdtemp(join(tmpdir(), 'edgetide-trace-'));
 const path = join(folder, 'trace.csv');
 after(() => rm(folder, { recursive: true }));
 
-async function read(content: string | Buffer): Promise<Trace> {
+async function read(content: string | Buffer) {
   await writeFile(path, content);
-  return readTrace(path);
+  const { notes: _, ...trace } = await readTrace(path);
+  return trace;
 }
 
 const RUNS = { seed: 20, numRuns: 200 };

@@ -1,4 +1,4 @@
-import { type Cell, cellError } from './trace-cell.ts';
+import { type Cell, cellError } from './cell.ts';
 
 interface Notation {
   pattern: RegExp;

@@ -1,4 +1,4 @@
-import { type Cell, cellError } from './trace-cell.ts';
+import { type Cell, cellError } from './cell.ts';
 
 export interface TimeCell extends Cell {
   /** Unix milliseconds. */

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../../model/errors.ts';
 
 /** A piece of a trace file, with the line that an error about it names. */
 export interface Cell {

@@ -1,6 +1,6 @@
 import { CsvError, type InfoRecord, parse } from 'csv-parse/sync';
-import { EdgetideError } from '../model/errors.ts';
-import { cellError, startsLikeData } from './trace-cell.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { cellError, startsLikeData } from './cell.ts';
 
 export interface TableRow {
   line: number;

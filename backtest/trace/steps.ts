@@ -1,5 +1,5 @@
-import { cellError } from './trace-cell.ts';
-import type { TimeCell } from './trace-time.ts';
+import { cellError } from './cell.ts';
+import type { TimeCell } from './time.ts';
 
 /** Gaps included, so that one mistyped year cannot fill the memory. */
 export const MAX_TRACE_ROWS = 1_100_000;

@@ -1,5 +1,5 @@
-import { startsLikeData } from './trace-cell.ts';
-import type { TableRow } from './trace-table.ts';
+import { startsLikeData } from './cell.ts';
+import type { TableRow } from './table.ts';
 
 const TIME_NAMES = new Set(['timestamp', 'time', 'date', 'datetime', 'ts', 'epoch']);
 const DEMAND_NAMES = new Set(['requests', 'demand', 'count', 'value', 'hits', 'lookups']);

@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
-import { decodeText } from '../support/text.ts';
+import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { decodeText } from '../../support/text.ts';
 
 const MAX_TRACE_MIB = 32;
 export const MAX_TRACE_BYTES = MAX_TRACE_MIB * 1024 * 1024;

@@ -1,7 +1,7 @@
-import { type Cell, cellError } from './trace-cell.ts';
-import { findHeader, isKnownName, namesDemand, namesRemarks, namesTime } from './trace-header.ts';
-import type { TableRow } from './trace-table.ts';
-import { looksLikeTime } from './trace-time.ts';
+import { type Cell, cellError } from './cell.ts';
+import { findHeader, isKnownName, namesDemand, namesRemarks, namesTime } from './header.ts';
+import type { TableRow } from './table.ts';
+import { looksLikeTime } from './time.ts';
 
 export interface TraceColumns {
   time?: Cell[];

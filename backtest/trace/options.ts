@@ -1,0 +1,23 @@
+export const VALUE_KINDS = ['count', 'rate', 'counter'] as const;
+export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;
+export const DECIMAL_MARKS = ['point', 'comma'] as const;
+
+export type ValueKind = (typeof VALUE_KINDS)[number];
+export type DateOrder = (typeof DATE_ORDERS)[number];
+export type DecimalMark = (typeof DECIMAL_MARKS)[number];
+
+/** What a file may leave open. Each is the flag of the same name. */
+export interface TraceOptions {
+  /** In seconds: the step of a log or a single column, or the one to sum rows into. */
+  interval?: number;
+  /** IANA name, for times without a zone. */
+  timeZone?: string;
+  /** The name of a column or series, or a part of it, or `sum` for all of them. */
+  series?: string;
+  /** Requests in each row's interval, requests per second, or a running total. */
+  values?: ValueKind;
+  dateOrder?: DateOrder;
+  decimal?: DecimalMark;
+  /** In seconds: a longer silence in a log is a gap, not zero demand. */
+  maxSilence?: number;
+}

@@ -1,0 +1,56 @@
+import { type Command, Option } from 'commander';
+import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../backtest/trace/options.ts';
+import type { Trace } from '../../backtest/trace.ts';
+import { numberBetween } from '../../model/fields.ts';
+import { parseInterval } from '../../model/interval.ts';
+import { parseTimeZone } from '../../model/time-zone.ts';
+import { numberOption } from './options.ts';
+import { printable } from './output.ts';
+
+export interface TraceFlags extends Omit<TraceOptions, 'interval'> {
+  interval?: string | number;
+}
+
+export const TRACE_ARGUMENT = 'a CSV file, a Grafana export, a Prometheus range-query reply or an access log';
+
+/** `intervalFlag` is for a command whose own --interval means something else. */
+export function addTraceOptions(command: Command, intervalFlag = '--interval'): Command {
+  const choice = (flags: string, meaning: string, choices: readonly string[]): Option =>
+    new Option(flags, meaning).choices(choices);
+  return command
+    .optionsGroup('Reading the trace:')
+    .option(`${intervalFlag} <seconds>`, 'the step of a log or a single column, or the one to sum rows into')
+    .option('--time-zone <name>', 'of times without a zone, such as Europe/Athens (default: UTC)')
+    .option('--series <name>', 'the column or series to read, or "sum" for all of them')
+    .addOption(choice('--values <kind>', 'requests per row, per second, or as a running total', VALUE_KINDS))
+    .addOption(choice('--date-order <order>', 'of day, month and year in 01/02/03', DATE_ORDERS))
+    .addOption(choice('--decimal <mark>', 'the decimal mark, where 1,234 could be read both ways', DECIMAL_MARKS))
+    .option(
+      '--max-silence <seconds>',
+      'a longer silence in a log is a gap, not zero demand',
+      numberOption(numberBetween(1, 1e9)),
+    )
+    .optionsGroup('Options:');
+}
+
+export function traceOptionsOf(flags: TraceFlags): TraceOptions {
+  const { interval, timeZone, series, values, dateOrder, decimal, maxSilence } = flags;
+  return {
+    interval: interval === undefined ? undefined : parseInterval(interval),
+    timeZone: timeZone === undefined ? undefined : parseTimeZone(timeZone),
+    series,
+    values,
+    dateOrder,
+    decimal,
+    maxSilence,
+  };
+}
+
+/** Prints the reader's notes on standard error. */
+export async function readTraceFor(path: string, flags: TraceFlags): Promise<Trace> {
+  const options = traceOptionsOf(flags);
+  const { readTrace } = await import('../../backtest/trace.ts');
+  const trace = await readTrace(path, options);
+  for (const note of trace.notes) console.error(printable(note));
+  return trace;
+}
