@@ -1,32 +1,69 @@
 import { EdgetideError } from '../model/errors.ts';
-import { readColumns } from './trace/columns.ts';
-import { readDemands } from './trace/demand.ts';
-import { readText } from './trace/file.ts';
+import { parseInterval } from '../model/interval.ts';
+import { parseTimeZone } from '../model/time-zone.ts';
+import { type Counts, combine } from './trace/combine.ts';
+import { readCsv } from './trace/csv.ts';
+import { openFile, readText } from './trace/file.ts';
+import { describeGaps } from './trace/gaps.ts';
+import { readLog } from './trace/log.ts';
+import { looksLikeLog } from './trace/log-lines.ts';
 import type { TraceOptions } from './trace/options.ts';
-import { layOnSteps, MAX_TRACE_ROWS } from './trace/steps.ts';
-import { readTable } from './trace/table.ts';
-import { readTimes } from './trace/time.ts';
+import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
+import type { Source } from './trace/source.ts';
 
 export type { TraceOptions };
 
 export interface Trace {
-  /** `time` is in Unix milliseconds. A null `demand` is a gap. */
+  /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
   rows: { time?: number; demand: number | null }[];
-  /** In seconds; known when the file has two times or more. */
+  /** In seconds; known when the file has two times or more, or from the options. */
   interval?: number;
   /** Gaps, skipped lines and the like, in words. */
   notes: string[];
 }
 
+/** The content shows the format, not the file's name. */
 export async function readTrace(path: string, options: TraceOptions = {}): Promise<Trace> {
-  const table = readTable(path, await readText(path), MAX_TRACE_ROWS);
-  const columns = readColumns(path, table.rows);
-  const times = columns.time && readTimes(path, columns.time);
-  const demands = readDemands(path, columns.demand, table.delimiter);
-  if (demands.every((demand) => demand === null)) {
+  const source: Source = { path, options: checked(options), notes: [] };
+  const counts = await readCounts(source);
+  const { start, interval, demand } = counts;
+  if (demand.every((value) => value === null)) {
     throw new EdgetideError('invalid', `${path} holds no demand values.`, 'Give one number of requests on each line.');
   }
-  if (times) return { ...layOnSteps(path, times, demands), notes: [] };
-  const { interval } = options;
-  return { rows: demands.map((demand) => ({ demand })), ...(interval && { interval }), notes: [] };
+  const step = Math.round((interval ?? 0) * 1000);
+  const rows = demand.map((value, row) =>
+    start === undefined ? { demand: value } : { time: start + row * step, demand: value },
+  );
+  const gaps = describeGaps(counts);
+  // Each of several series may have given the same note.
+  const notes = [...new Set(source.notes), ...(gaps ? [gaps] : [])];
+  return interval === undefined ? { rows, notes } : { rows, interval, notes };
+}
+
+async function readCounts(source: Source): Promise<Counts> {
+  const file = await openFile(source.path);
+  const isLog = looksLikeLog(file.head.toString());
+  warnOfUnused(source, isLog ? ['series', 'values', 'dateOrder', 'decimal'] : ['maxSilence']);
+  if (isLog) return readLog(source, file.chunks);
+  const text = await readText(source.path, file);
+  // A log that PowerShell has copied is in UTF-16.
+  if (looksLikeLog(text.slice(0, file.head.length))) return readLog(source, [Buffer.from(text)]);
+  const isQuery = looksLikeJson(text);
+  return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
+}
+
+function checked(options: TraceOptions): TraceOptions {
+  const { interval, timeZone } = options;
+  return {
+    ...options,
+    interval: interval === undefined ? undefined : parseInterval(interval),
+    timeZone: timeZone === undefined ? undefined : parseTimeZone(timeZone),
+  };
+}
+
+function warnOfUnused({ options, notes }: Source, names: (keyof TraceOptions)[]): void {
+  for (const name of names) {
+    const flag = name.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`);
+    if (options[name] !== undefined) notes.push(`--${flag} has no effect on this kind of file.`);
+  }
 }

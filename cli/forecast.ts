@@ -41,8 +41,6 @@ async function runForecast(path: string, options: ForecastOptions): Promise<void
   const record = (await readTraceFor(path, options)).rows.map(({ demand }) => demand);
   const { values, note } = await forecastAfter(predictor, record, steps);
 
-  const gaps = record.filter((demand) => demand === null).length;
-  if (gaps > 0) console.error(`Gaps, filled with forecasts: ${gaps} of ${record.length} intervals.`);
   if (note) console.error(`${predictor.label}: ${note}.`);
   const rounded = values.map((value) => Number(value.toFixed(4)));
   console.log(options.json ? JSON.stringify({ forecast: values }) : rounded.join('\n'));

@@ -1,66 +1,66 @@
+import { plural } from '../../model/units.ts';
 import { type Cell, cellError } from './cell.ts';
-import { findHeader, isKnownName, namesDemand, namesRemarks, namesTime } from './header.ts';
+import { findHeader, isKnownName } from './header.ts';
+import type { Source } from './source.ts';
 import type { TableRow } from './table.ts';
 import { looksLikeTime } from './time.ts';
 
-export interface TraceColumns {
-  time?: Cell[];
-  demand: Cell[];
-}
-
-interface Column {
-  heading: string;
+export interface Column {
+  name: string;
   cells: Cell[];
 }
 
-const MAX_COLUMNS = 64;
-const LAYOUT = 'Use the two columns timestamp,requests under that header, or one column of numbers.';
+export const LAYOUT = 'Use the two columns timestamp,requests under that header, or one column of numbers.';
+const MAX_COLUMNS = 256;
 
-export function readColumns(path: string, table: TableRow[]): TraceColumns {
+/** `top` is the header, or else the first row. Undefined if the table has no data. */
+export function readColumns(source: Source, table: TableRow[]): { top: Cell; columns: Column[] } | undefined {
   const headerIndex = findHeader(table);
-  const rows = table.slice(headerIndex + 1);
   const header = table[headerIndex];
+  const rows = dataRows(source, table.slice(headerIndex + 1), header);
   // An empty field under a title is spacing, not a gap.
   if (header && !header.cells.some(isKnownName) && rows[0]?.cells.join('') === '') rows.shift();
-  const first = header ?? rows[0];
-  if (first === undefined || rows.length === 0) return { demand: [] };
-  const refuse = (fault: string): Error => cellError(path, wholeRow(first), fault, LAYOUT);
+  const [firstRow] = rows;
+  if (firstRow === undefined) return undefined;
+  // A lone title says nothing about the columns below it.
+  const isTitle = header?.cells.length === 1 && firstRow.cells.length > 1 && !header.cells.some(isKnownName);
+  const names = isTitle ? undefined : header?.cells;
+  const top = wholeRow(names && header ? header : firstRow);
+  const width = names ? names.findLastIndex((cell) => cell !== '') + 1 : firstRow.cells.length;
+  if (width > MAX_COLUMNS) throw cellError(source.path, top, `has more than ${MAX_COLUMNS} columns`, LAYOUT);
 
-  const width = first.cells.findLastIndex((cell) => cell !== '') + 1;
-  if (width > MAX_COLUMNS) throw refuse(`has more than ${MAX_COLUMNS} columns`);
-  const columns = splitColumns(path, rows, header?.cells ?? [], header ? width : first.cells.length);
-
-  const namedTimes = columns.filter(({ heading }) => namesTime(heading));
-  const times = namedTimes.length > 0 ? namedTimes : columns.filter(holdsTimes);
-  if (times.length > 1) throw refuse('has more than one column of times');
-  const others = columns.filter((column) => column !== times[0] && !namesRemarks(column.heading));
-  const [demand, rival] = others.length === 1 ? others : others.filter(({ heading }) => namesDemand(heading));
-  if (demand === undefined || rival !== undefined) throw refuse('does not show which column is the demand');
-  if (times[0]) return { time: times[0].cells, demand: demand.cells };
-  // An unknown column might be a clock that skips rows, or might tell several services apart.
-  if (!others.every((column) => column === demand || countsRows(column))) throw refuse('has no column of times');
-  return { demand: demand.cells };
-}
-
-function splitColumns(path: string, rows: TableRow[], headings: string[], width: number): Column[] {
   for (const row of rows) {
-    if (row.cells.length < width || row.cells.slice(width).some((cell) => cell !== '')) {
-      const fault = `has ${row.cells.length} field(s) where ${width} are expected`;
-      throw cellError(path, wholeRow(row), fault, `${LAYOUT} Write numbers without commas.`);
-    }
+    if (row.cells.length >= width && row.cells.slice(width).every((cell) => cell === '')) continue;
+    const fault = `has ${plural(row.cells.length, 'field')} where ${width} are expected`;
+    const commas = width === 1 ? 'For decimal commas, add --decimal comma.' : 'Quote any field that has a comma.';
+    throw cellError(source.path, wholeRow(row), fault, row.cells.length > width ? `${LAYOUT} ${commas}` : LAYOUT);
   }
-  return Array.from({ length: Math.min(width, MAX_COLUMNS) }, (_, index) => ({
-    heading: headings[index] ?? '',
+  const columns = Array.from({ length: width }, (_, index) => ({
+    name: names?.[index] ?? '',
     cells: rows.map(({ line, cells }) => ({ line, text: cells[index] ?? '' })),
-  })).filter(({ heading, cells }) => heading !== '' || cells.some(({ text }) => text !== ''));
+  }));
+  return { top, columns: columns.filter(({ name, cells }) => name !== '' || cells.some(({ text }) => text !== '')) };
 }
 
-function holdsTimes({ heading, cells }: Column): boolean {
-  return !namesDemand(heading) && looksLikeTime(cells[0]?.text ?? '');
+/** Leaves out comments, totals, and the header where files were joined. */
+function dataRows({ notes }: Source, rows: TableRow[], header: TableRow | undefined): TableRow[] {
+  const skipped: TableRow[] = [];
+  const kept = rows.filter((row) => {
+    const [first = ''] = row.cells;
+    const isAside =
+      /^#(\s|$)/.test(first) ||
+      (row === rows.at(-1) && isTotal(row)) ||
+      (first === header?.cells[0] && row.cells.join() === header.cells.join());
+    if (isAside) skipped.push(row);
+    return !isAside;
+  });
+  const [first] = skipped;
+  if (first) notes.push(`Skipped ${plural(skipped.length, 'comment, total or header line')}, from line ${first.line}.`);
+  return kept;
 }
 
-function countsRows({ cells }: Column): boolean {
-  return [0, 1].some((start) => cells.every(({ text }, index) => text === String(start + index)));
+function isTotal({ cells }: TableRow): boolean {
+  return cells.some((cell) => /^(grand )?(total|sum):?$/i.test(cell)) && !cells.some(looksLikeTime);
 }
 
 function wholeRow({ line, cells }: TableRow): Cell {

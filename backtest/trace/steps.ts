@@ -1,60 +1,51 @@
-import { cellError } from './cell.ts';
-import type { TimeCell } from './time.ts';
+import { cellError, placeOf, type TimeCell } from './cell.ts';
+import type { Grid } from './grid.ts';
+import type { Meaning } from './meaning.ts';
+import type { Source } from './source.ts';
 
-/** Gaps included, so that one mistyped year cannot fill the memory. */
-export const MAX_TRACE_ROWS = 1_100_000;
+type Values = (number | null)[];
 
-interface TimedRow {
-  time: number;
-  demand: number | null;
+/** Gives one value for every step of the grid, with a gap for each that the file lacks. */
+export function layOnSteps(source: Source, grid: Grid, times: TimeCell[], values: Values, { kind }: Meaning): Values {
+  const laid: Values = Array(grid.length).fill(null);
+  const shares = new Uint32Array(grid.length);
+  for (const { cell, value } of oldestFirst(source, times, values)) {
+    const index = grid.indexOf(cell.time);
+    const [before = null, rows = 0] = [laid[index], shares[index]];
+    if (value === null) continue;
+    if (before === null) laid[index] = value;
+    else if (kind === 'count') laid[index] = before + value;
+    else if (kind === 'rate') laid[index] = (before * rows + value) / (rows + 1);
+    shares[index] = rows + 1;
+  }
+  return laid;
 }
 
-/** Gives one row for every step from the first time to the last, with a gap for each that the file lacks. */
-export function layOnSteps(
-  path: string,
+function oldestFirst(
+  { path, options, notes }: Source,
   times: TimeCell[],
-  demands: (number | null)[],
-): { rows: TimedRow[]; interval?: number } {
-  const step = commonestStep(path, times);
-  const rows: TimedRow[] = [];
-  for (const [index, cell] of times.entries()) {
-    const previous = rows.at(-1);
-    if (previous && step) {
-      const missing = countMissing(path, cell, cell.time - previous.time, step, rows.length);
-      for (let gap = 1; gap <= missing; gap++) rows.push({ time: previous.time + gap * step, demand: null });
+  values: Values,
+): { cell: TimeCell; value: number | null }[] {
+  const rows = times.map((cell, index) => ({ cell, value: values[index] ?? null }));
+  const isBack = (cell: TimeCell, index: number): boolean => cell.time < (times[index - 1]?.time ?? -Infinity);
+  const backwards = times.filter(isBack);
+  if (backwards[0]) {
+    const order = backwards.length === times.length - 1 ? 'newest first' : `out of order from ${placeOf(backwards[0])}`;
+    notes.push(`The rows are ${order}, and have been sorted.`);
+    rows.sort((a, b) => a.cell.time - b.cell.time);
+  }
+  let copy: TimeCell | undefined;
+  const distinct = rows.filter(({ cell, value }, index) => {
+    const previous = rows[index - 1];
+    if (previous?.cell.time !== cell.time) return true;
+    if (previous.value !== value) {
+      const clocks = options.timeZone ? '' : ' If the clocks went back then, add --time-zone.';
+      const fault = `repeats the time of ${placeOf(previous.cell)} with another value`;
+      throw cellError(path, cell, fault, `Keep one row for each time.${clocks}`);
     }
-    rows.push({ time: cell.time, demand: demands[index] ?? null });
-  }
-  return step ? { rows, interval: step / 1000 } : { rows };
-}
-
-function countMissing(path: string, cell: TimeCell, distance: number, step: number, rowsSoFar: number): number {
-  if (distance % step !== 0) {
-    const fault = `is ${distance / 1000} s after the row before, but the trace's step is ${step / 1000} s`;
-    throw cellError(path, cell, fault, 'Sum the demand over intervals of one length.');
-  }
-  if (rowsSoFar + distance / step > MAX_TRACE_ROWS) {
-    const fault = `takes the trace past the limit of ${MAX_TRACE_ROWS} intervals, gaps included`;
-    throw cellError(path, cell, fault, 'Correct the time, or split the file there.');
-  }
-  return distance / step - 1;
-}
-
-/** Not the shortest: one stray row would then halve the step and turn half the trace into gaps. */
-function commonestStep(path: string, times: TimeCell[]): number | undefined {
-  const counts = new Map<number, number>();
-  for (const [index, cell] of times.entries()) {
-    const previous = times[index - 1];
-    if (previous === undefined) continue;
-    const distance = cell.time - previous.time;
-    if (distance === 0) {
-      throw cellError(path, cell, `repeats the time of line ${previous.line}`, 'Keep one row for each interval.');
-    }
-    if (distance < 0) {
-      const remedy = 'Sort the rows oldest first, and use UTC if the clocks changed.';
-      throw cellError(path, cell, `is earlier than the time on line ${previous.line}`, remedy);
-    }
-    counts.set(distance, (counts.get(distance) ?? 0) + 1);
-  }
-  return [...counts].sort(([stepA, countA], [stepB, countB]) => countB - countA || stepA - stepB)[0]?.[0];
+    copy ??= cell;
+    return false;
+  });
+  if (copy) notes.push(`Rows that repeat an earlier one, as ${placeOf(copy)} does, are counted once.`);
+  return distinct;
 }

@@ -1,6 +1,8 @@
 import { CsvError, type InfoRecord, parse } from 'csv-parse/sync';
 import { EdgetideError } from '../../model/errors.ts';
-import { cellError, startsLikeData } from './cell.ts';
+import { cellError } from './cell.ts';
+import { findDelimiter } from './delimiter.ts';
+import { MAX_TRACE_ROWS, type Source } from './source.ts';
 
 export interface TableRow {
   line: number;
@@ -13,26 +15,22 @@ export interface Table {
   rows: TableRow[];
 }
 
-/** The comma comes last because it also appears inside numbers. */
-const DELIMITERS = ['\t', ';', '|', ','];
-const SAMPLED_LINES = 100;
-
-export function readTable(path: string, text: string, maxRows: number): Table {
-  const delimiter = findDelimiter(text);
+export function readTable({ path, options }: Source, content: string): Table {
+  const { text, delimiter } = findDelimiter(content, options.decimal === 'comma');
   const rows: TableRow[] = [];
   let lastLine = 0;
   function keep(cells: string[], { lines }: InfoRecord): null {
     lastLine = lines;
     // In a single column, "" is how exporters write a missing value.
     if (delimiter === undefined || cells.some((cell) => cell !== '')) {
-      rows.push({ line: lines, cells: cells.map((cell) => cell.trim()) });
+      rows.push({ line: lines, cells: cells.map(unwrap) });
     }
-    if (rows.length > maxRows) throw tooManyRows(path, maxRows);
+    if (rows.length > MAX_TRACE_ROWS) throw tooManyRows(path);
     return null;
   }
   try {
     parse(text, {
-      delimiter: delimiter ?? ',',
+      delimiter: delimiter ?? (options.decimal === 'comma' ? '\t' : ','),
       record_delimiter: '\n',
       trim: true,
       skip_empty_lines: true,
@@ -50,20 +48,15 @@ export function readTable(path: string, text: string, maxRows: number): Table {
   return { delimiter, rows };
 }
 
-/** Judged from lines of data, since a title may hold any punctuation. */
-function findDelimiter(text: string): string | undefined {
-  const lines = text
-    .split('\n', SAMPLED_LINES)
-    .map((line) => line.trimStart())
-    .filter((line) => line.split(/[\t;|,] */).some(startsLikeData))
-    .map((line) => line.replace(/"[^"]*"/g, ''));
-  return DELIMITERS.find((delimiter) => 2 * lines.filter((line) => line.includes(delimiter)).length >= lines.length);
+/** Spreadsheets keep a value as text by writing '12 or ="12". */
+function unwrap(cell: string): string {
+  return cell.trim().replace(/^="(.*)"$|^'(\d[^']*)'?$/, '$1$2');
 }
 
-function tooManyRows(path: string, maxRows: number): EdgetideError {
+function tooManyRows(path: string): EdgetideError {
   return new EdgetideError(
     'invalid',
-    `${path} has more than the limit of ${maxRows} rows for a trace.`,
+    `${path} has more than the limit of ${MAX_TRACE_ROWS} rows for a trace.`,
     'Use a shorter period, or sum the demand over longer intervals.',
   );
 }

@@ -1,75 +1,84 @@
-import { type Cell, cellError } from './cell.ts';
+import { type Cell, cellError, type TimeCell } from './cell.ts';
+import { type DateReadings, readDate } from './date.ts';
+import { type DatedCell, settleDateOrder } from './date-order.ts';
+import { placeInZone } from './local-time.ts';
+import type { Source } from './source.ts';
+import { type Spelling, spell } from './spelling.ts';
 
-export interface TimeCell extends Cell {
-  /** Unix milliseconds. */
-  time: number;
-}
-
-type TimeForm = 'a time with a zone' | 'a time without a zone' | 'in Unix seconds' | 'in Unix milliseconds';
-
-interface Reading {
-  time: number;
-  form: TimeForm;
-}
-
-const DATE = String.raw`(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)`;
-const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?`;
-const ZONE = String.raw`(?<zone>Z|UTC|GMT|(?<sign>[-+])(?<hours>[01]\d)(?::?(?<minutes>[0-5]\d))?)`;
-const ISO_TIME = new RegExp(`^${DATE}(?:[T ]${CLOCK} ?${ZONE}?)?$`, 'i');
-const PACKED_DATE = /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}$/;
+const PACKED_DATE = /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?$/;
 /** 1985 to 2128: narrow enough that seconds, milliseconds and row numbers cannot be confused. */
 const UNIX_SECONDS = { min: 5e8, max: 5e9 };
+const UNITS_PER_SECOND = [1, 1e3, 1e6, 1e9];
+/** Spreadsheets count days from 1899, so that this is 1982 to 2064. */
+const SERIAL_DAY = /^[3-5]\d{4}([.,]\d+)?$/;
+const SERIAL_DAY_OF_1970 = 25_569;
 const REMEDY = 'Write times like 2025-03-01T14:30:00Z, or as Unix seconds or milliseconds.';
 
 export function looksLikeTime(text: string): boolean {
-  return /^\d{1,4}[-/.]\d\d?[-/.]\d\d?|^\d\d?:\d\d/.test(text) || readUnix(text, false) !== undefined;
+  if (/^\d+([.,]\d+)?$/.test(text)) return readUnix(text, false) !== undefined;
+  if (/^\d{1,3}(\.\d{3})+$/.test(text)) return false;
+  return /^\d\d?:\d\d/.test(text) || readDate(spell(text)?.date ?? text.slice(0, 10)) !== undefined;
 }
 
-export function readTimes(path: string, cells: Cell[]): TimeCell[] {
-  const first = cells[0];
-  if (first && cells.every(({ text }) => PACKED_DATE.test(text))) {
-    throw cellError(path, first, 'could be a date without separators or a Unix time', REMEDY);
+export function readTimes(source: Source, cells: Cell[], heading: string): TimeCell[] {
+  const [first] = cells;
+  const packed = cells.every(({ text }) => PACKED_DATE.test(text));
+  if (packed && first?.text.length === 10 && source.options.dateOrder !== 'ymd') {
+    const remedy = 'Add --date-order ymd if it is a date, or else write the times in milliseconds.';
+    throw cellError(source.path, first, 'could be a date without separators or a Unix time', remedy);
   }
-  const countsFromZero = first?.text === '0';
-  let firstForm: TimeForm | undefined;
-  return cells.map((cell) => {
-    const reading = readIso(cell.text) ?? readUnix(cell.text, countsFromZero);
-    if (reading === undefined) throw cellError(path, cell, faultOf(cell.text), REMEDY);
-    firstForm ??= reading.form;
-    if (reading.form !== firstForm) {
-      throw cellError(path, cell, `is ${reading.form}, but the first is ${firstForm}`, 'Write all times in one form.');
-    }
-    return { line: cell.line, text: cell.text, time: reading.time };
+  const serial = cells.every(({ text }) => SERIAL_DAY.test(text)) && cells.some(({ text }) => /[.,]/.test(text));
+  const countsFromZero = cells.some(({ text }) => text === '0');
+  const dated: (DatedCell & Spelling & { cell: TimeCell })[] = [];
+  const knownDates = new Map<string, DateReadings | undefined>();
+
+  const times = cells.map(({ line, text }) => {
+    const unix = packed || serial ? undefined : readUnix(text, countsFromZero);
+    const cell = { line, text, time: unix ?? 0 };
+    if (unix !== undefined) return cell;
+    const spelling = spell(serial ? fromSerialDay(text) : text);
+    if (spelling && !knownDates.has(spelling.date)) knownDates.set(spelling.date, readDate(spelling.date));
+    const dates = spelling && knownDates.get(spelling.date);
+    if (!dates || Object.keys(dates).length === 0) throw cellError(source.path, cell, faultOf(text, spelling), REMEDY);
+    dated.push({ cell, dates, ...spelling });
+    return cell;
   });
+
+  const order = settleDateOrder(source, dated);
+  for (const { cell, dates, clock, offset = 0 } of dated) cell.time = (dates[order] ?? 0) + clock - offset;
+  const local = dated.filter(({ offset }) => offset === undefined);
+  const timeZone = source.options.timeZone ?? (/\b(UTC|GMT)\b(?! ?[-+])/i.test(heading) ? 'UTC' : undefined);
+  if (timeZone === undefined) assumeUtc(source, local, cells.length);
+  else if (timeZone !== 'UTC') placeInZone(source.path, timeZone, times, new Set(local.map(({ cell }) => cell)));
+  return times;
 }
 
-function readIso(text: string): Reading | undefined {
-  const parts = ISO_TIME.exec(text)?.groups;
-  if (parts === undefined) return undefined;
-  const part = (name: string): number => Number(parts[name] ?? 0);
-  const midnight = new Date(Date.UTC(part('year'), part('month') - 1, part('day')));
-  // Date rolls 30 February over into March, and reads the year 0025 as 1925.
-  if (midnight.getUTCMonth() !== part('month') - 1 || midnight.getUTCFullYear() !== part('year')) return undefined;
-  if (part('hour') > 23 || part('minute') > 59 || part('second') > 59) return undefined;
-  const offset = (parts.sign === '-' ? -1 : 1) * (part('hours') * 60 + part('minutes'));
-  const seconds = (part('hour') * 60 + part('minute') - offset) * 60 + part('second');
-  return {
-    time: midnight.getTime() + seconds * 1000 + Math.round(Number(`0.${parts.fraction ?? 0}`) * 1000),
-    form: parts.zone ? 'a time with a zone' : 'a time without a zone',
-  };
+function assumeUtc({ path, notes }: Source, local: (DatedCell & Spelling)[], all: number): void {
+  const [first] = local;
+  if (!first) return;
+  const remedy = 'Name the zone with --time-zone, such as --time-zone Europe/Athens.';
+  const abbreviated = local.find(({ abbreviation }) => abbreviation);
+  if (abbreviated) throw cellError(path, abbreviated.cell, 'abbreviates its zone, which can mean several', remedy);
+  if (local.length < all) throw cellError(path, first.cell, 'has no zone, though other times have one', remedy);
+  notes.push('The times have no zone and are read as UTC. If they are local, add --time-zone.');
 }
 
-function readUnix(text: string, countsFromZero: boolean): Reading | undefined {
-  if (!/^\d+(\.\d+)?$/.test(text)) return undefined;
-  const value = Number(text);
+function readUnix(text: string, countsFromZero: boolean): number | undefined {
+  const digits = /^\d{1,3}([,.'’\s]\d{3}){3,}$/.test(text) ? text.replace(/\D/g, '') : text.replace(',', '.');
+  // With fewer digits before the exponent, a spreadsheet has rounded the time away.
+  if (!/^\d+(\.\d+)?$|^\d\.\d{7,}e\+?\d\d?$/i.test(digits)) return undefined;
+  const value = Number(digits);
   const { min, max } = UNIX_SECONDS;
-  if (value < max && (value >= min || countsFromZero))
-    return { time: Math.round(value * 1000), form: 'in Unix seconds' };
-  if (value < max * 1000 && value >= min * 1000) return { time: Math.round(value), form: 'in Unix milliseconds' };
-  return undefined;
+  const perSecond = UNITS_PER_SECOND.find((units) => value < max * units && (value >= min * units || countsFromZero));
+  return perSecond && Math.round(value * (1000 / perSecond));
 }
 
-function faultOf(text: string): string {
-  const dayOrMonthFirst = /^\d\d?[-/.]\d\d?[-/.]\d\d/.test(text);
-  return dayOrMonthFirst ? 'does not start with the year, so day and month could be confused' : 'is not a valid time';
+function fromSerialDay(text: string): string {
+  const seconds = Math.round((Number(text.replace(',', '.')) - SERIAL_DAY_OF_1970) * 86_400);
+  return new Date(seconds * 1000).toISOString().slice(0, 19);
+}
+
+function faultOf(text: string, spelling: Spelling | undefined): string {
+  if (/^\d[.,]\d+e\+?\d+$/i.test(text)) return 'is a time that a spreadsheet has rounded';
+  return text !== '' && spelling?.date.trim() === '' ? 'has no date' : 'is not a valid time';
 }

@@ -36,7 +36,7 @@ test('gaps, also at the end, keep the phase and are counted', async (t) => {
   const rows = listOf(26, (index) => ([17, 18, 25].includes(index) ? '""' : cycleAt(index)));
   assert.deepEqual(await run(t, rows, '--model sarima --steps 2'), {
     out: '100\n20',
-    err: 'Gaps, filled with forecasts: 3 of 26 intervals.',
+    err: 'Gaps: 3 of 26 intervals have no data. The longest run is 2, from row 18.',
   });
 });
 

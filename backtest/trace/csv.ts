@@ -1,0 +1,98 @@
+import { type Cell, cellError, meansGap, startsLikeData } from './cell.ts';
+import { type Column, LAYOUT, readColumns } from './columns.ts';
+import { readDemands } from './demand.ts';
+import { namesDemand, namesRemarks, namesTime } from './header.ts';
+import { chooseSeries, type Series } from './series.ts';
+import type { Source } from './source.ts';
+import { readTable } from './table.ts';
+import { looksLikeTime, readTimes } from './time.ts';
+
+/** The chosen series of a table that has a column for each, or rows for each beside a column of their names. */
+export function readCsv(source: Source, text: string): Series[] {
+  const { rows, delimiter } = readTable(source, text);
+  const table = readColumns(source, rows);
+  if (!table) return [];
+  const { top, columns } = table;
+  const refuse = (fault: string, remedy = LAYOUT): Error => cellError(source.path, top, fault, remedy);
+  const where = `${source.path}, line ${top.line}`;
+
+  const timeColumns = findTimeColumns(columns);
+  const clock = timeColumns.length > 1 ? joinDateAndClock(timeColumns) : timeColumns[0];
+  if (!clock && timeColumns.length > 1) throw refuse('has more than one column of times');
+  const others = columns.filter((column) => !timeColumns.includes(column) && !namesRemarks(column.name));
+  const candidates = demandCandidates(others);
+  if (candidates.length === 0) throw refuse('does not show which column is the demand');
+  const named = candidates.filter(({ name }) => namesDemand(name));
+  const [evident] = candidates.length === 1 ? candidates : named.length === 1 ? named : [];
+
+  const groups =
+    clock &&
+    evident &&
+    groupRows(
+      clock,
+      others.filter((column) => column !== evident),
+    );
+  if (groups) {
+    const { values, per } = readDemands(source, evident.cells, delimiter);
+    return chooseSeries(source, where, groups).map(({ name, indices }) => ({
+      name,
+      times: readTimes(
+        source,
+        indices.flatMap((index) => clock.cells[index] ?? []),
+        clock.name,
+      ),
+      values: indices.map((index) => values[index] ?? null),
+      per,
+    }));
+  }
+
+  const isOpen = source.options.series === undefined;
+  if (!clock && isOpen) {
+    if (delimiter === ',' && columns.length === 2 && columns.every(({ name }) => name === '') && !evident) {
+      throw refuse('could be two columns or one number', 'Add --decimal comma, or choose a column with --series.');
+    }
+    // An unknown column might be a clock that skips rows, or might tell several services apart.
+    if (evident && !others.every((column) => column === evident || countsRows(column))) {
+      throw refuse('has no column of times', `${LAYOUT} To read one column row by row, name it with --series.`);
+    }
+  }
+  const chosen = evident && isOpen ? [evident] : chooseSeries(source, where, candidates);
+  const times = clock && readTimes(source, clock.cells, clock.name);
+  return chosen.map(({ name, cells }) => ({ name, times, ...readDemands(source, cells, delimiter) }));
+}
+
+function findTimeColumns(columns: Column[]): Column[] {
+  const named = columns.filter(({ name }) => namesTime(name));
+  if (named.length > 0) return named;
+  return columns.filter(({ name, cells }) => !namesDemand(name) && looksLikeTime(cells[0]?.text ?? ''));
+}
+
+function joinDateAndClock(columns: Column[]): Column | undefined {
+  const isClock = ({ cells }: Column): boolean => /^\d\d?:\d\d[^/]*$/.test(cells[0]?.text ?? '');
+  const clock = columns.find(isClock);
+  const date = columns.find(({ cells }) => !cells[0]?.text.includes(':'));
+  if (columns.length > 2 || !clock || !date) return undefined;
+  const cells = date.cells.map(({ line, text }, row): Cell => ({ line, text: `${text} ${clock.cells[row]?.text}` }));
+  return { name: clock.name, cells };
+}
+
+function demandCandidates(columns: Column[]): Column[] {
+  if (columns.length === 1) return columns;
+  const isNumeric = ({ cells }: Column): boolean =>
+    startsLikeData(cells.find(({ text }) => !meansGap(text))?.text ?? '');
+  const isIndex = (column: Column): boolean => /^(|#|id|index|row|no\.?)$/i.test(column.name) && countsRows(column);
+  return columns.filter((column) => namesDemand(column.name) || (isNumeric(column) && !isIndex(column)));
+}
+
+/** Undefined unless times come again and again, under labels that tell their rows apart. */
+function groupRows(clock: Column, labels: Column[]): { name: string; indices: number[] }[] | undefined {
+  const rows = clock.cells.length;
+  if (labels.length === 0 || new Set(clock.cells.map(({ text }) => text)).size > 0.9 * rows) return undefined;
+  const groups = Map.groupBy(clock.cells.keys(), (row) => labels.map(({ cells }) => cells[row]?.text).join(' '));
+  if (groups.size === 1 || groups.size === rows) return undefined;
+  return Array.from(groups, ([name, indices]) => ({ name, indices }));
+}
+
+function countsRows({ cells }: Column): boolean {
+  return [0, 1].some((start) => cells.every(({ text }, index) => text === String(start + index)));
+}

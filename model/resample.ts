@@ -1,0 +1,30 @@
+/** Demand in consecutive intervals of one length. Null is a gap. */
+export interface DemandRun {
+  /** In Unix milliseconds. */
+  start: number;
+  /** In seconds. */
+  interval: number;
+  demand: (number | null)[];
+}
+
+export function endOf({ start, interval, demand }: DemandRun): number {
+  return start + demand.length * Math.round(interval * 1000);
+}
+
+/**
+ * The demand from one time to another, taking each row's as evenly spread. Where gaps hide up to half of the span,
+ * the rest stands for the whole; where they hide more, it is a gap.
+ */
+export function demandBetween({ start, interval, demand }: DemandRun, from: number, to: number): number | null {
+  const step = Math.round(interval * 1000);
+  let [total, known] = [0, 0];
+  for (let row = Math.max(0, Math.floor((from - start) / step)); row < demand.length; row++) {
+    const overlap = Math.min(to, start + (row + 1) * step) - Math.max(from, start + row * step);
+    if (overlap <= 0) break;
+    const value = demand[row] ?? null;
+    if (value === null) continue;
+    total += value * (overlap / step);
+    known += overlap;
+  }
+  return 2 * known >= to - from ? total * ((to - from) / known) : null;
+}
