@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import type { Machine } from '../test/lab/harness/machine.ts';
 import { requirePrograms } from '../test/lab/harness/requirements.ts';
 import { startSandbox } from '../test/lab/harness/sandbox.ts';
-import type { Comparison, Series } from './comparison.ts';
+import type { BenchOptions, Comparison, Series } from './comparison.ts';
 import { type BenchZone, PROGRAMS, startServer } from './dns-servers.ts';
+import { alternate, series } from './support/alternate.ts';
 
 const ROUNDS = 9;
 const SECONDS = 1;
@@ -15,7 +16,8 @@ const FIRST_PORT = 5301;
 /** One address is the least work for dns2, and so the hardest case for the ratio. */
 const CASES = { 'one address': 1, 'four addresses': 4 };
 
-interface Server extends Series {
+interface Server {
+  name: string;
   pid: number;
   port: number;
 }
@@ -49,30 +51,32 @@ async function cpuPerQuery(machine: Machine, { name, pid, port }: Server, querie
   return (cpuMicroseconds(pid) - before) / answered;
 }
 
-async function compare(machine: Machine, title: string, zone: BenchZone): Promise<Comparison> {
+async function compare(machine: Machine, title: string, zone: BenchZone, rounds: number): Promise<Comparison> {
   const queries = join(machine.dir, 'queries');
   writeFileSync(queries, zone.services.map(({ name }) => `${name}.${zone.origin} A\n`).join(''));
-  const servers: Server[] = [];
+  const contenders: Record<string, () => Promise<number>> = {};
   for (const [index, program] of PROGRAMS.entries()) {
     const port = FIRST_PORT + index;
-    servers.push({ name: program, samples: [], port, pid: await startServer(machine, { program, port, zone }) });
+    const pid = await startServer(machine, { program, port, zone });
+    contenders[program] = () => cpuPerQuery(machine, { name: program, port, pid }, queries);
   }
   // Unmeasured, so that the compiler has done its work.
-  for (const server of servers) await cpuPerQuery(machine, server, queries);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const server of servers) server.samples.push(await cpuPerQuery(machine, server, queries));
-  }
-  const [ours, ...peers] = servers.map(({ name, samples }) => ({ name, samples })) as [Series, ...Series[]];
+  await alternate(contenders, 1);
+  const taken = await alternate<Record<string, number>>(contenders, rounds);
+  const [ours, ...peers] = Object.entries(taken).map(([name, samples]) => series(name, samples)) as [
+    Series,
+    ...Series[],
+  ];
   return { measure: `DNS CPU per query, ${title}`, unit: 'µs', ours, peers, target: { ratio: 0.35, to: 'dns2' } };
 }
 
-export async function run(): Promise<Comparison[]> {
+export async function run({ rounds = ROUNDS }: BenchOptions = {}): Promise<Comparison[]> {
   requirePrograms('dig', 'dnsperf', 'gdnsd', 'nsd');
   const comparisons: Comparison[] = [];
   for (const [title, size] of Object.entries(CASES)) {
     const sandbox = await startSandbox();
     try {
-      comparisons.push(await compare(await sandbox.addMachine('dns'), title, zoneOf(size)));
+      comparisons.push(await compare(await sandbox.addMachine('dns'), title, zoneOf(size), rounds));
     } finally {
       await sandbox.close();
     }
