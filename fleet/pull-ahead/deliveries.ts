@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { ImageList } from '../../model/pull-ahead.ts';
 import type { Hosts } from '../links/hosts.ts';
@@ -19,6 +20,8 @@ export class Deliveries {
   readonly #latest = new Map<string, Delivery>();
   /** One request to a host at a time, so that an old list does not overtake a new one. */
   readonly #busy = new Set<string>();
+  #turn: Promise<void> = Promise.resolve();
+  #closed = false;
 
   constructor(hosts: Pick<Hosts, 'client'>) {
     this.#hosts = hosts;
@@ -41,10 +44,17 @@ export class Deliveries {
     this.#latest.delete(host);
   }
 
+  close(): void {
+    this.#closed = true;
+  }
+
   async #send(host: string, delivery: Delivery, now: number): Promise<void> {
     this.#busy.add(host);
+    // One host to a turn of the event loop: encoding 200 full lists at once would hold up decisions for 0.1 s.
+    this.#turn = this.#turn.then(() => nextTurn());
     try {
-      await this.#hosts.client(host)?.holdImages(delivery.list);
+      await this.#turn;
+      if (!this.#closed) await this.#hosts.client(host)?.holdImages(delivery.list);
       delivery.problem = undefined;
     } catch (error) {
       const kind = error instanceof EdgetideError ? error.kind : 'unavailable';

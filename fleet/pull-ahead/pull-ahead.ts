@@ -89,6 +89,7 @@ export class PullAhead {
 
   close(): void {
     clearInterval(this.#timer);
+    this.#deliveries.close();
   }
 
   /** The agent may have restarted, and so have lost its list. */

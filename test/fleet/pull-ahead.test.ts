@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { mock, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
 import { pullAheadLines } from '../../cli/support/pull-ahead-text.ts';
 import { specsOf } from '../../fleet/instance-spec.ts';
@@ -16,6 +16,8 @@ const hostWith = (name, runtime = 'docker', changes = {}) => ({
   ...changes,
 });
 
+mock.timers.enable({ apis: ['setInterval'] });
+
 /** Its rounds are run by the test, and its agents only note what they are sent. */
 function fleetOf(hosts) {
   const catalogue = { services: new Map(), registries: new Map() };
@@ -27,7 +29,6 @@ function fleetOf(hosts) {
     },
   });
   const ahead = new PullAhead({ catalogue, hosts: { all: () => hosts, client } });
-  ahead.close();
   const fleet = {
     ...{ ahead, catalogue, answer() {} },
     apply(name, changes) {
@@ -36,7 +37,7 @@ function fleetOf(hosts) {
     },
     async round(now = 0) {
       ahead.round(now);
-      await settle();
+      for (let turn = 0; turn <= hosts.length; turn++) await settle();
       return sent.splice(0);
     },
   };
