@@ -3,5 +3,8 @@ import type { Benchmark } from '../comparison.ts';
 /** By name, in the order in which they run. Each is loaded only when it is wanted. */
 export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   'dns-cpu': () => import('../dns-cpu.ts'),
+  scale: () => import('../scale.ts'),
+  burst: () => import('../burst.ts'),
+  wake: () => import('../wake.ts'),
   replace: () => import('../replace.ts'),
 };
