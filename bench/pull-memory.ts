@@ -1,56 +1,50 @@
 // The peak memory that pulling a 1 GiB image adds to a process, beside skopeo copying the same image.
 // Needs docker-registry, skopeo and 2 GiB of scratch space.
-import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RegistryAccess } from '../model/image.ts';
-import { ImageCache } from '../repository/cache.ts';
 import { pushImage } from '../repository/push.ts';
 import { Registry } from '../repository/registry.ts';
 import { checkPortIsFree } from '../support/listen.ts';
+import { outputOf } from '../test/lab/harness/command.ts';
+import { requirePrograms } from '../test/lab/harness/requirements.ts';
+import type { BenchOptions, Comparison } from './comparison.ts';
+import type { PullCost, PullOrder } from './pull-main.ts';
+import { alternate, series } from './support/alternate.ts';
+import { megabytesOf } from './support/process-usage.ts';
 
-const ROUNDS = 3;
 const [ADDRESS, PORT] = ['127.0.0.1', 15_443];
 const HOST = `${ADDRESS}:${PORT}`;
 const PLATFORM = { hypervisor: 'qemu', architecture: 'amd64' } as const;
 
-/** In MB; NaN once the process has ended. VmHWM is the kernel's own record of the peak. */
-function memory(pid: number | undefined, field: 'VmRSS' | 'VmHWM'): number {
-  const kibibytes = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-  return Math.round((Number(kibibytes) * 1024) / 1e6);
+async function pull(order: PullOrder): Promise<PullCost> {
+  const args = [join(import.meta.dirname, 'pull-main.ts'), JSON.stringify(order)];
+  const cost: PullCost = JSON.parse(await outputOf(process.execPath, args, { timeout: 300_000 }));
+  rmSync(order.dir, { recursive: true });
+  return cost;
 }
 
-function secondsSince(start: number): number {
-  return Math.round((performance.now() - start) / 100) / 10;
-}
-
-/** Runs in a fresh process, so that no earlier peak or spare heap hides the cost. */
-async function pull(reference: string, dir: string, access: RegistryAccess): Promise<void> {
-  const cache = new ImageCache(dir, { limitBytes: 2 ** 32, inUse: () => [] });
-  const before = memory(process.pid, 'VmRSS');
-  const start = performance.now();
-  await cache.fetch(reference, PLATFORM, access, AbortSignal.timeout(300_000));
-  const peak = memory(process.pid, 'VmHWM');
-  console.log(JSON.stringify({ 'added MB': peak - before, 'peak MB': peak, seconds: secondsSince(start) }));
-}
-
-async function copyWithSkopeo(reference: string, dir: string): Promise<object> {
+async function copyWithSkopeo({ reference, dir }: PullOrder): Promise<PullCost> {
   const start = performance.now();
   const args = ['copy', '--quiet', '--src-tls-verify=false', `docker://${reference}`, `dir:${dir}`];
   const skopeo = spawn('skopeo', args, { stdio: 'inherit', timeout: 300_000 });
   await once(skopeo, 'spawn');
   let peak = 0;
   while (skopeo.exitCode === null && skopeo.signalCode === null) {
-    peak = memory(skopeo.pid, 'VmHWM') || peak;
+    peak = megabytesOf(skopeo.pid, 'VmHWM') || peak;
     await sleep(20);
   }
   if (skopeo.exitCode !== 0) throw new Error('skopeo failed.');
-  return { 'peak MB': peak, seconds: secondsSince(start) };
+  const seconds = (performance.now() - start) / 1000;
+  rmSync(dir, { recursive: true });
+  // It is started for the pull, so all of its memory is added.
+  return { added: peak, peak, seconds };
 }
 
 async function serve(dir: string, access: RegistryAccess, pem: string): Promise<ChildProcess> {
@@ -67,7 +61,7 @@ async function serve(dir: string, access: RegistryAccess, pem: string): Promise<
   return registry;
 }
 
-async function compare(dir: string): Promise<void> {
+async function compare(dir: string, rounds: number): Promise<Comparison[]> {
   const { generate } = await import('selfsigned');
   const extensions = [{ name: 'subjectAltName' as const, altNames: [{ type: 7 as const, ip: ADDRESS }] }];
   const made = await generate([{ name: 'commonName', value: 'bench' }], { algorithm: 'sha256', extensions });
@@ -76,7 +70,7 @@ async function compare(dir: string): Promise<void> {
   await writeFile(disk, Array(1024).fill(randomBytes(2 ** 20)));
 
   const image = { config: { flavour: 'osv', ...PLATFORM }, files: { disk } } as const;
-  const rows = [];
+  const comparisons: Comparison[] = [];
   let reference: string | undefined;
   for (const access of [{ ca: made.cert }, { plainHttp: true }]) {
     const registry = await serve(dir, access, pem);
@@ -84,22 +78,37 @@ async function compare(dir: string): Promise<void> {
       reference ??= (await pushImage(`${HOST}/big:1`, access, image)).reference;
       rmSync(disk, { force: true });
       const over = access.ca ? 'TLS' : 'plain HTTP';
-      for (let round = 0; round < ROUNDS; round++) {
-        const args = [import.meta.filename, JSON.stringify([reference, target, access])];
-        rows.push({ over, by: 'Edgetide', ...JSON.parse(String(execFileSync(process.execPath, args))) });
-        rmSync(target, { recursive: true });
-        rows.push({ over, by: 'skopeo', ...(await copyWithSkopeo(reference, target)) });
-        rmSync(target, { recursive: true });
-      }
+      const order = { reference, platform: PLATFORM, dir: target, access };
+      const { ours, skopeo } = await alternate(
+        { ours: () => pull(order), skopeo: () => copyWithSkopeo(order) },
+        rounds,
+      );
+      const figures = (field: keyof PullCost): Pick<Comparison, 'ours' | 'peers'> => ({
+        ours: series(
+          'Edgetide',
+          ours.map((cost) => cost[field]),
+        ),
+        peers: [
+          series(
+            'skopeo',
+            skopeo.map((cost) => cost[field]),
+          ),
+        ],
+      });
+      comparisons.push(
+        { measure: `Memory that pulling 1 GiB over ${over} adds`, unit: 'MB', ...figures('added'), atMost: 50 },
+        { measure: `Peak memory, pulling 1 GiB over ${over}`, unit: 'MB', ...figures('peak') },
+        { measure: `Time to pull 1 GiB over ${over}`, unit: 's', ...figures('seconds') },
+      );
     } finally {
       if (registry.kill()) await once(registry, 'exit');
     }
   }
-  console.table(rows);
+  return comparisons;
 }
 
-if (process.argv[2]) await pull(...(JSON.parse(process.argv[2]) as Parameters<typeof pull>));
-else {
+export async function run({ rounds = 3 }: BenchOptions): Promise<Comparison[]> {
+  requirePrograms('docker-registry', 'skopeo');
   const dir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
-  await compare(dir).finally(() => rmSync(dir, { recursive: true }));
+  return compare(dir, rounds).finally(() => rmSync(dir, { recursive: true }));
 }

@@ -75,7 +75,7 @@ export async function run({ rounds = 10 }: BenchOptions): Promise<Comparison[]> 
     });
     return [
       compare('Kill to out of DNS', 'withdrawn'),
-      compare('Kill to the replacement’s first 200 through DNS', 'replaced'),
+      { ...compare('Kill to the replacement’s first 200 through DNS', 'replaced'), atMost: 2000 },
     ];
   } finally {
     await sandbox.close();

@@ -7,4 +7,6 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
   replace: () => import('../replace.ts'),
+  'pull-memory': () => import('../pull-memory.ts'),
+  'agent-idle': () => import('../agent-idle.ts'),
 };

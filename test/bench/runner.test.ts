@@ -80,3 +80,10 @@ test('a wrong name or count is refused before anything runs', () => {
     assert.match(stderr, message);
   }
 });
+
+test('a peer that is not installed fails the run, and says how to supply it', () => {
+  const { status, stdout, stderr } = bench(['scale', '--json'], { PATH: '/nonexistent' });
+  assert.equal(status, 1);
+  assert.match(stderr, /scale FAILED: Nomad is not on the PATH.*variable NOMAD/);
+  assert.match(JSON.parse(stdout).benchmarks[0].failure, /Nomad/);
+});
