@@ -1,11 +1,9 @@
 import { EventEmitter } from 'node:events';
-import type { AgentEvent } from '../model/agent-wire.ts';
 import type { Applied } from '../model/api-wire.ts';
 import type { Decision } from '../model/decision.ts';
-import { EdgetideError, messageOf } from '../model/errors.ts';
+import { EdgetideError } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
-import type { Instance, Startup } from '../model/instance.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
@@ -13,6 +11,7 @@ import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor } from '../optimizer/override.ts';
 import { startClock, type Tick } from './clock.ts';
 import { ConnectionLog } from './connection-log.ts';
+import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { InstanceBook } from './instance-book.ts';
 import { Leases } from './leases.ts';
@@ -45,6 +44,7 @@ export class Fleet {
   readonly reconciler: Reconciler;
   readonly pullAhead: PullAhead;
   readonly sleep: Sleep;
+  readonly pulse: Pulse;
   readonly metrics: Metrics;
   readonly retention: Retention;
   readonly nameServers: NameServers = new NameServers();
@@ -53,7 +53,7 @@ export class Fleet {
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
-  readonly #pulse: Pulse;
+  readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
@@ -67,27 +67,28 @@ export class Fleet {
     this.targets = new Targets(this.store);
     this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
     this.sampler = new Sampler(this.store, this.targets);
-    this.book = new InstanceBook(this.store, (before, after) => this.#instanceChanged(before, after));
+    this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
     this.hosts = new Hosts(this.store, {
       knows: (id) => this.book.get(id) !== undefined,
-      onEvent: (host, event) => this.#agentSaid(host, event),
-      onChange: (host) => this.#hostChanged(host),
+      onEvent: (host, event) => this.#dispatch.agentSaid(host, event),
+      onChange: (host) => this.#dispatch.hostChanged(host),
     });
     const { hosts, book, targets, nameServers } = this;
+    nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
     const parts = { catalogue, hosts, book, targets, nameServers };
     this.reconciler = new Reconciler(parts);
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
     this.sleep = new Sleep({ ...parts, wake, stop }, performance.now());
-    this.#pulse = new Pulse({
+    this.pulse = new Pulse({
       ...parts,
       sampler: this.sampler,
       sleep: this.sleep,
       interval: () => this.#interval,
       onBurst: (service, demand) => this.#burst(service, demand),
     });
-    for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#forgetHost(name);
+    for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#dispatch.forgetHost(name);
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
   }
 
@@ -141,7 +142,7 @@ export class Fleet {
     await this.store.catalogue.deleteService(this.service(name).service.name);
     this.targets.forget(name);
     this.sampler.forget(name);
-    this.#pulse.forget(name);
+    this.pulse.forget(name);
     this.#serviceChanged(name, 'deleted');
   }
 
@@ -182,7 +183,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     this.#stopClock();
-    this.#pulse.close();
+    this.pulse.close();
     this.retention.close();
     this.forecasts.close();
     this.reconciler.close();
@@ -212,7 +213,7 @@ export class Fleet {
   }
 
   #tick(tick: Tick): void {
-    this.#pulse.tick();
+    this.pulse.tick();
     const readings = this.sampler.take(tick, this.#harvest());
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);
@@ -225,14 +226,8 @@ export class Fleet {
       lookups: nameServers.takeCounts(),
       connections: connections.take(),
     };
-    for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#missConnections(name);
+    for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
     return harvest;
-  }
-
-  #missConnections(host: string): void {
-    const services = new Set(this.book.onHost(host).map(({ service }) => service));
-    const served = [...services].flatMap((service) => this.reconciler.served(service));
-    this.connections.missed(served.filter((instance) => instance.host === host && instance.state === 'ready'));
   }
 
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
@@ -240,69 +235,5 @@ export class Fleet {
     this.pullAhead.serviceChanged();
     this.sleep.serviceChanged(service, performance.now());
     this.#emit({ type: 'service', service, change });
-  }
-
-  #agentSaid(host: string, event: AgentEvent): void {
-    this.pullAhead.agentSaid(host, event);
-    if (event.type === 'snapshot') this.book.snapshot(host, event.instances);
-    if (event.type === 'instance') this.book.report(host, event.instance);
-    if (event.type === 'gone' && this.book.get(event.id)?.host === host) this.book.forget(event.id);
-    if (event.type === 'connections') {
-      this.connections.report(host, event.instances);
-      this.#pulse.connections(host, event);
-    }
-    if (event.type === 'figures') {
-      const figures = { host: event.host, instances: event.instances };
-      this.figures.set(host, figures);
-      this.#emit({ type: 'figures', host, figures });
-    }
-  }
-
-  #hostChanged(name: string): void {
-    const host = this.hosts.get(name);
-    if (!host) for (const { id } of this.book.onHost(name)) this.book.forget(id);
-    if (host?.state === 'up') this.reconciler.courier.deliverAllTo(name);
-    else this.#lostTouch(name);
-    this.reconciler.hostChanged(name);
-    this.pullAhead.hostChanged(name, host?.state === 'up');
-    this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
-    this.#letGoIfLeft(name);
-  }
-
-  #lostTouch(host: string): void {
-    this.figures.delete(host);
-    const residents = this.book.onHost(host);
-    this.connections.missed(residents.filter(({ state }) => state === 'ready'));
-    for (const { id } of residents) this.connections.forget(id);
-  }
-
-  #instanceChanged(before: Instance | undefined, after: Instance | undefined): void {
-    const instance = after ?? before;
-    if (!instance) return;
-    const { service } = instance;
-    this.reconciler.instanceChanged(service, before, after);
-    if (!after || after.state === 'failed' || after.state === 'warm') this.connections.forget(instance.id);
-    if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
-    if (!after) {
-      this.#emit({ type: 'gone', service, instance });
-      this.#letGoIfLeft(instance.host);
-    } else if (after.state !== before?.state || after.phase !== before.phase) {
-      this.#emit({ type: 'instance', service, instance });
-    }
-  }
-
-  #recordDeploy({ id, host, service, site, build, runtime }: Instance, startup: Startup): void {
-    const deploy = { id, host, service, site, build, runtime, time: Date.now(), ...startup };
-    this.store.record(() => this.store.history.addDeploy(deploy));
-    this.metrics.counters.deployed(deploy);
-  }
-
-  #letGoIfLeft(name: string): void {
-    const host = this.hosts.get(name);
-    if (host?.leaving && this.book.onHost(name).length === 0) this.#forgetHost(name);
-  }
-
-  #forgetHost(name: string): void {
-    this.hosts.forget(name).catch((error: unknown) => this.#emit({ type: 'fault', message: messageOf(error) }));
   }
 }

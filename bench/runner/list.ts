@@ -6,6 +6,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   scale: () => import('../scale.ts'),
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
+  'fleet-size': () => import('../fleet-size.ts'),
   replace: () => import('../replace.ts'),
   'pull-memory': () => import('../pull-memory.ts'),
   'agent-idle': () => import('../agent-idle.ts'),

@@ -14,7 +14,8 @@ let lab;
 let orchestrator;
 before(async () => {
   lab = await startLab({ hosts: 3 });
-  orchestrator = await startOrchestrator(lab.core, { interval: INTERVAL, ttl: TTL });
+  // The clients come in batches of a few seconds, which would pass for a lasting rate.
+  orchestrator = await startOrchestrator(lab.core, { interval: INTERVAL, ttl: TTL, balancer: { bursts: false } });
   const networks = ['routed', 'forwarded', 'routed'];
   await Promise.all(
     lab.hosts.map((host, i) => addOverSsh(lab.core, orchestrator.started.editorUrl, host, networks[i])),

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, mkdtempSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '../../../client/client.ts';
 import { packagePath } from '../../../support/paths.ts';
@@ -14,9 +14,14 @@ export async function launchOn(machine: Machine, args: unknown[], options = {}, 
 let orchestrators = 0;
 
 /** `edgetide start` on `machine` with one of the shipped flows, and the means to drive it as a user would. */
-export async function startOrchestrator(machine: Machine, { flow = 'loop', interval = 3, ttl = 0 } = {}) {
+export async function startOrchestrator(
+  machine: Machine,
+  { flow = 'loop', interval = 3, ttl = 0, balancer = {} } = {},
+) {
   const dataDir = mkdtempSync(join(machine.dir, 'orchestrator-'));
-  copyFileSync(packagePath('flows', `${flow}.json`), join(dataDir, 'flows.json'));
+  const nodes = JSON.parse(readFileSync(packagePath('flows', `${flow}.json`), 'utf8'));
+  const changed = nodes.map((node) => (node.type === 'edgetide-balancer' ? { ...node, ...balancer } : node));
+  writeFileSync(join(dataDir, 'flows.json'), JSON.stringify(changed));
   const port = 1880 + orchestrators++;
   const nameServer = { address: machine.address, port: port + 3420 };
   const flags = ['--port', port, '--dns-address', nameServer.address, '--dns-port', nameServer.port];

@@ -1,0 +1,93 @@
+import type { AgentEvent } from '../model/agent-wire.ts';
+import { messageOf } from '../model/errors.ts';
+import type { FleetEvent } from '../model/events.ts';
+import type { Instance, Startup } from '../model/instance.ts';
+import type { Fleet } from './fleet.ts';
+
+/** Passes what happens on hosts to each part of the fleet that must know. */
+export class Dispatch {
+  readonly #fleet: Fleet;
+  readonly #emit: (event: FleetEvent) => void;
+
+  constructor(fleet: Fleet, emit: (event: FleetEvent) => void) {
+    this.#fleet = fleet;
+    this.#emit = emit;
+  }
+
+  agentSaid(host: string, event: AgentEvent): void {
+    const { book, connections, pulse, pullAhead } = this.#fleet;
+    pullAhead.agentSaid(host, event);
+    if (event.type === 'snapshot') book.snapshot(host, event.instances);
+    if (event.type === 'instance') book.report(host, event.instance);
+    if (event.type === 'gone' && book.get(event.id)?.host === host) book.forget(event.id);
+    if (event.type === 'connections') {
+      connections.report(host, event.instances);
+      pulse.connections(host, event);
+    }
+    if (event.type === 'figures') {
+      const figures = { host: event.host, instances: event.instances };
+      this.#fleet.figures.set(host, figures);
+      this.#emit({ type: 'figures', host, figures });
+    }
+  }
+
+  hostChanged(name: string): void {
+    const { hosts, book, reconciler, pullAhead } = this.#fleet;
+    const host = hosts.get(name);
+    if (!host) for (const { id } of book.onHost(name)) book.forget(id);
+    if (host?.state === 'up') reconciler.courier.deliverAllTo(name);
+    else this.#lostTouch(name);
+    reconciler.hostChanged(name);
+    pullAhead.hostChanged(name, host?.state === 'up');
+    this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
+    this.#letGoIfLeft(name);
+  }
+
+  instanceChanged(before: Instance | undefined, after: Instance | undefined): void {
+    const instance = after ?? before;
+    if (!instance) return;
+    const { reconciler, connections } = this.#fleet;
+    const { service } = instance;
+    reconciler.instanceChanged(service, before, after);
+    if (!after || after.state === 'failed' || after.state === 'warm') connections.forget(instance.id);
+    if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
+    if (!after) {
+      this.#emit({ type: 'gone', service, instance });
+      this.#letGoIfLeft(instance.host);
+    } else if (after.state !== before?.state || after.phase !== before.phase) {
+      this.#emit({ type: 'instance', service, instance });
+    }
+  }
+
+  /** For a host that is out of touch as an interval begins, while DNS may still name it. */
+  stillUnheard(host: string): void {
+    const { book, reconciler, connections } = this.#fleet;
+    const services = new Set(book.onHost(host).map(({ service }) => service));
+    const served = [...services].flatMap((service) => reconciler.served(service));
+    connections.missed(served.filter((instance) => instance.host === host && instance.state === 'ready'));
+  }
+
+  forgetHost(name: string): void {
+    this.#fleet.hosts.forget(name).catch((error: unknown) => this.#emit({ type: 'fault', message: messageOf(error) }));
+  }
+
+  #lostTouch(host: string): void {
+    const { book, connections, figures } = this.#fleet;
+    figures.delete(host);
+    const residents = book.onHost(host);
+    connections.missed(residents.filter(({ state }) => state === 'ready'));
+    for (const { id } of residents) connections.forget(id);
+  }
+
+  #recordDeploy({ id, host, service, site, build, runtime }: Instance, startup: Startup): void {
+    const { store, metrics } = this.#fleet;
+    const deploy = { id, host, service, site, build, runtime, time: Date.now(), ...startup };
+    store.record(() => store.history.addDeploy(deploy));
+    metrics.counters.deployed(deploy);
+  }
+
+  #letGoIfLeft(name: string): void {
+    const { hosts, book } = this.#fleet;
+    if (hosts.get(name)?.leaving && book.onHost(name).length === 0) this.forgetHost(name);
+  }
+}
