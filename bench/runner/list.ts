@@ -2,5 +2,12 @@ import type { Benchmark } from '../comparison.ts';
 
 /** By name, in the order in which they run. Each is loaded only when it is wanted. */
 export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
+  'dns-cpu': () => import('../dns-cpu.ts'),
+  scale: () => import('../scale.ts'),
+  burst: () => import('../burst.ts'),
+  wake: () => import('../wake.ts'),
+  'fleet-size': () => import('../fleet-size.ts'),
   replace: () => import('../replace.ts'),
+  'pull-memory': () => import('../pull-memory.ts'),
+  'agent-idle': () => import('../agent-idle.ts'),
 };
