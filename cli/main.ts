@@ -15,6 +15,7 @@ import { registryCommand } from './registry.ts';
 import { restoreCommand } from './restore.ts';
 import { scaleCommand } from './scale.ts';
 import { secretCommand } from './secret.ts';
+import { seedCommand } from './seed.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
 
@@ -33,6 +34,7 @@ const COMMANDS = [
   hostCommand,
   applyCommand,
   scaleCommand,
+  seedCommand,
   statusCommand,
   logsCommand,
   deleteCommand,

@@ -5,6 +5,7 @@ import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Host, HostAccess } from '../model/host.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { SecretInfo } from '../model/secret.ts';
+import type { Seed, Seeded } from '../model/seed.ts';
 import type { Service } from '../model/service.ts';
 import { requestText } from '../support/http-request.ts';
 import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
@@ -58,6 +59,10 @@ export class Client {
 
   history(name: string, limit: number): Promise<History> {
     return this.#call('GET', `/services/${encodeURIComponent(name)}/history?limit=${limit}`);
+  }
+
+  seed(name: string, seed: Seed): Promise<Seeded> {
+    return this.#call('POST', `/services/${encodeURIComponent(name)}/history`, seed);
   }
 
   logs(instance: string, lines: number): Promise<{ log: string }> {

@@ -5,6 +5,7 @@ import { EdgetideError } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import type { Seed, Seeded } from '../model/seed.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
@@ -26,6 +27,7 @@ import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
 import { type Harvest, Sampler } from './sampler.ts';
 import { pinSecrets, Secrets } from './secrets.ts';
+import { seedHistory } from './seed/seed.ts';
 import { warningsFor } from './service-warnings.ts';
 import { Sleep } from './sleep.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -144,6 +146,14 @@ export class Fleet {
     this.sampler.forget(name);
     this.pulse.forget(name);
     this.#serviceChanged(name, 'deleted');
+  }
+
+  seed(name: string, seed: Seed): Promise<Seeded> {
+    const service = this.service(name).service.name;
+    const room = { now: Date.now(), interval: this.#interval, retentionDays: this.retention.days };
+    return seedHistory(this.store, service, seed, room, () =>
+      this.#emit({ type: 'service', service, change: 'seeded' }),
+    );
   }
 
   situation(topic: string): Situation {

@@ -37,7 +37,8 @@ export type FleetEvent =
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }
   | { type: 'gone'; service: string; instance: Instance }
-  | { type: 'service'; service: string; change: 'applied' | 'deleted' }
+  /** After `seeded`, its history has samples that predictors have not seen, and their stored state is gone. */
+  | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded' }
   | { type: 'host'; host: string; state: HostState | 'removed' }
   | { type: 'figures'; host: string; figures: Figures }
   /** A fault of the fleet's own, such as a full disk under its store. */

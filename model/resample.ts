@@ -1,3 +1,5 @@
+import { intervalStart } from './interval.ts';
+
 /** Demand in consecutive intervals of one length. Null is a gap. */
 export interface DemandRun {
   /** In Unix milliseconds. */
@@ -27,4 +29,18 @@ export function demandBetween({ start, interval, demand }: DemandRun, from: numb
     known += overlap;
   }
   return 2 * known >= to - from ? total * ((to - from) / known) : null;
+}
+
+/** The whole intervals of another length that a run covers. They start at multiples of that length. */
+export function wholeIntervals(run: DemandRun, interval: number): { start: number; length: number } {
+  const step = Math.round(interval * 1000);
+  const start = intervalStart(run.start + step - 1, interval);
+  return { start, length: Math.max(0, Math.floor((endOf(run) - start) / step)) };
+}
+
+export function resample(run: DemandRun, interval: number): DemandRun {
+  const step = Math.round(interval * 1000);
+  const { start, length } = wholeIntervals(run, interval);
+  const demand = Array.from({ length }, (_, row) => demandBetween(run, start + row * step, start + (row + 1) * step));
+  return { start, interval, demand };
 }

@@ -1,6 +1,5 @@
 import { EdgetideError } from '../../model/errors.ts';
-import { intervalStart } from '../../model/interval.ts';
-import { type DemandRun, demandBetween, endOf } from '../../model/resample.ts';
+import { type DemandRun, endOf, resample, wholeIntervals } from '../../model/resample.ts';
 import { findGrid } from './grid.ts';
 import { meaningOf, toCounts } from './meaning.ts';
 import type { Series } from './series.ts';
@@ -40,9 +39,7 @@ export function combine(source: Source, all: Series[], isQuery: boolean): Counts
 
 /** Leaves out a first and a last interval that the rows cover only in part. */
 function changeInterval({ path, notes }: Source, run: DemandRun, interval: number): DemandRun {
-  const step = Math.round(interval * 1000);
-  const start = intervalStart(run.start + step - 1, interval);
-  const length = Math.floor((endOf(run) - start) / step);
+  const { start, length } = wholeIntervals(run, interval);
   if (length < 1 || length > MAX_TRACE_ROWS) {
     const [fault, remedy] =
       length < 1 ? ['no whole interval', 'shorter'] : [`more than the limit of ${MAX_TRACE_ROWS} intervals`, 'longer'];
@@ -53,11 +50,10 @@ function changeInterval({ path, notes }: Source, run: DemandRun, interval: numbe
       ? `Rows of ${run.interval} s are summed into intervals of ${interval} s.`
       : `Rows of ${run.interval} s are spread evenly over intervals of ${interval} s, which hides any bursts in them.`,
   );
-  if (start > run.start || start + length * step < endOf(run))
+  if (start > run.start || start + length * Math.round(interval * 1000) < endOf(run))
     notes.push('Partial intervals at the ends are left out.');
   if (interval > run.interval && run.demand.includes(null)) {
     notes.push('An interval that lacks up to half of its rows is scaled up from the rest.');
   }
-  const demand = Array.from({ length }, (_, row) => demandBetween(run, start + row * step, start + (row + 1) * step));
-  return { start, interval, demand };
+  return resample(run, interval);
 }

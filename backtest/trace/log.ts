@@ -10,7 +10,7 @@ import { MAX_TRACE_ROWS, type Source } from './source.ts';
 /** Counts an access log's lines, in any order. Memory grows with the intervals, not with the lines. */
 export async function readLog(source: Source, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<DemandRun> {
   const { path, options, notes } = source;
-  const interval = options.interval ?? DEFAULT_INTERVAL;
+  const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
   if (!Number.isInteger(interval)) {
     const problem = `${path} is a log, which cannot be counted in intervals of ${interval} s.`;
     throw new EdgetideError('invalid', problem, 'Give --interval in whole seconds.');

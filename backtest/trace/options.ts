@@ -6,7 +6,7 @@ export type ValueKind = (typeof VALUE_KINDS)[number];
 export type DateOrder = (typeof DATE_ORDERS)[number];
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
-/** What a file may leave open. Each is the flag of the same name. */
+/** What a file may leave open. All but `logInterval` are flags. */
 export interface TraceOptions {
   /** In seconds: the step of a log or a single column, or the one to sum rows into. */
   interval?: number;
@@ -20,4 +20,6 @@ export interface TraceOptions {
   decimal?: DecimalMark;
   /** In seconds: a longer silence in a log is a gap, not zero demand. */
   maxSilence?: number;
+  /** In seconds: the step of a log when no `interval` is given. */
+  logInterval?: number;
 }

@@ -34,7 +34,7 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
 }
 
 export function traceOptionsOf(flags: TraceFlags): TraceOptions {
-  const { interval, timeZone, series, values, dateOrder, decimal, maxSilence } = flags;
+  const { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval } = flags;
   return {
     interval: interval === undefined ? undefined : parseInterval(interval),
     timeZone: timeZone === undefined ? undefined : parseTimeZone(timeZone),
@@ -43,6 +43,7 @@ export function traceOptionsOf(flags: TraceFlags): TraceOptions {
     dateOrder,
     decimal,
     maxSilence,
+    logInterval,
   };
 }
 

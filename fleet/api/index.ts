@@ -3,12 +3,14 @@ import { INSTANCE_ROUTES } from './instances.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
 import type { Route } from './route.ts';
 import { SECRET_ROUTES } from './secrets.ts';
+import { SEED_ROUTES } from './seed.ts';
 import { SERVICE_ROUTES } from './services.ts';
 import { STATUS_ROUTES } from './status.ts';
 
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,
   ...SERVICE_ROUTES,
+  ...SEED_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
   ...REGISTRY_ROUTES,

@@ -27,6 +27,24 @@ export class HistoryStore {
     this.#statement(sql).run(service, site, time, interval, demand);
   }
 
+  /** Writes only where no count overlaps, even one from when intervals had another length. False if one does. */
+  fillSample(sample: Sample): boolean {
+    const { service, site, time, interval } = sample;
+    const [last] = this.samples(sample, 1, -1, time);
+    if (last && last.demand !== null && last.time + Math.round(last.interval * 1000) > time) return false;
+    const counted = this.#statement(
+      'SELECT 1 FROM samples WHERE service = ? AND site = ? AND time >= ? AND time < ? AND demand IS NOT NULL',
+    ).get(service, site, time, time + Math.round(interval * 1000));
+    if (!counted) this.addSample(sample);
+    return !counted;
+  }
+
+  /** The time of the oldest sample that is not a gap. */
+  firstCounted({ service, site }: Subject): number | undefined {
+    const sql = 'SELECT time FROM samples WHERE service = ? AND site = ? AND demand IS NOT NULL ORDER BY time LIMIT 1';
+    return this.#statement(sql).get(service, site)?.time as number | undefined;
+  }
+
   /** `after` and `before` are exclusive. */
   samples({ service, site }: Subject, limit: number, after = -1, before: number = Number.MAX_SAFE_INTEGER): Sample[] {
     const rows = this.#statement(
@@ -66,6 +84,11 @@ export class HistoryStore {
 
   savePredictorState(key: string, state: unknown, now: number): void {
     this.#statement('INSERT OR REPLACE INTO predictor_state VALUES (?, ?, ?)').run(key, now, JSON.stringify(state));
+  }
+
+  /** Of every predictor: a key is a JSON array that ends in the topic. */
+  forgetPredictorStates(topic: string): void {
+    this.#statement("DELETE FROM predictor_state WHERE iif(json_valid(key), key ->> '$[#-1]') = ?").run(topic);
   }
 
   /** Deletes what is older than `before`, a batch at each step. */

@@ -1,0 +1,14 @@
+import { parseSeed, seededSchema, seedSchema } from '../../model/seed.ts';
+import { type Route, route } from './route.ts';
+
+export const SEED_ROUTES: Route[] = [
+  route({
+    id: 'seedHistory',
+    method: 'post',
+    path: '/services/:name/history',
+    summary: 'Seed a service’s history with a trace, and have its predictors retrain; counted samples stay',
+    body: seedSchema,
+    answer: seededSchema,
+    handle: ({ fleet, name, body }) => fleet.seed(name, parseSeed(body)),
+  }),
+];

@@ -1,0 +1,73 @@
+import { EdgetideError } from '../../model/errors.ts';
+import { intervalStart } from '../../model/interval.ts';
+import { demandBetween, endOf } from '../../model/resample.ts';
+import { MOST_SEEDED_SAMPLES, type Seed } from '../../model/seed.ts';
+import { offsetAt } from '../../model/time-zone.ts';
+
+const DAY_MS = 86_400_000;
+const WEEK_MS = 7 * DAY_MS;
+
+/** Times are in Unix milliseconds. */
+export interface Room {
+  now: number;
+  /** The fleet's, in seconds. */
+  interval: number;
+  retentionDays: number;
+  /** The time of the service's first sample that is not a gap. */
+  historyStart: number | undefined;
+}
+
+export interface Placement {
+  from: number;
+  to: number;
+  shiftedWeeks: number;
+  cut: boolean;
+  /** For the fleet's interval that starts then. */
+  demandAt(time: number): number | null;
+}
+
+/** Where in a service's past a trace goes. It moves only by whole weeks, so that its seasons keep their phase. */
+export function placeSeed(seed: Seed, { now, interval, retentionDays, historyStart }: Room): Placement {
+  const { timeZone = 'UTC' } = seed;
+  const step = Math.round(interval * 1000);
+  const roundUp = (time: number): number => intervalStart(time + step - 1, interval);
+  const present = intervalStart(now, interval);
+  const retained = now - retentionDays * DAY_MS;
+  const boundary = Math.min(present, historyStart ?? present);
+  const length = endOf({ ...seed, start: 0 });
+  const run = { ...seed, start: seed.start ?? boundary - length };
+  const end = run.start + length;
+
+  // The last row of a fresh export is still running.
+  const ahead = end - seed.interval * 1000 - now;
+  if (ahead > 60_000 && ahead < DAY_MS) {
+    const problem = `The trace ends ${Math.round(ahead / 60_000)} min in the future, at ${new Date(end).toISOString()}.`;
+    throw new EdgetideError('invalid', problem, 'If its times are local, name their zone with --time-zone.');
+  }
+  const wallClock = (time: number): number => time + offsetAt(timeZone, time);
+  const weeks = Math.floor((wallClock(boundary) - wallClock(end)) / WEEK_MS);
+  const shiftedWeeks = ahead >= DAY_MS || (run.start < retained && weeks > 0) ? weeks : 0;
+  // A week across a change of the clocks is an hour shorter or longer.
+  const move = (time: number, by: number): number => wallClock(time) + by - offsetAt(timeZone, time + by);
+  const shift = shiftedWeeks * WEEK_MS;
+
+  const to = Math.min(intervalStart(move(end, shift), interval), shift === 0 ? present : boundary);
+  const whole = roundUp(move(run.start, shift));
+  const from = Math.max(whole, roundUp(retained), to - MOST_SEEDED_SAMPLES * step);
+  if (whole >= to) {
+    throw new EdgetideError(
+      'invalid',
+      `The trace covers no whole past interval of ${interval} s.`,
+      'Use a longer one.',
+    );
+  }
+  if (from >= to) {
+    const problem = `Moved by whole weeks, the trace does not fit between the retention of ${retentionDays} days and the service’s history.`;
+    throw new EdgetideError('conflict', problem, 'Use a more recent trace, or keep history for longer.');
+  }
+  function demandAt(time: number): number | null {
+    const source = move(time, -shift);
+    return demandBetween(run, source, source + step);
+  }
+  return { from, to, shiftedWeeks, cut: from > whole, demandAt };
+}

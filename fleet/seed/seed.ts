@@ -1,0 +1,39 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { DEFAULT_SITE } from '../../model/events.ts';
+import type { Seed, Seeded } from '../../model/seed.ts';
+import { ROWS_PER_BATCH } from '../store/prune.ts';
+import type { Store } from '../store/store.ts';
+import { placeSeed, type Room } from './place.ts';
+
+/** Writes a trace into a service's history, a batch at a time so that DNS is served between them. */
+export async function seedHistory(
+  store: Store,
+  service: string,
+  seed: Seed,
+  room: Omit<Room, 'historyStart'>,
+  onSeeded: () => void,
+): Promise<Seeded> {
+  const { history } = store;
+  const { interval } = room;
+  const subject = { service, site: DEFAULT_SITE };
+  const { demandAt, ...span } = placeSeed(seed, { ...room, historyStart: history.firstCounted(subject) });
+  const step = Math.round(interval * 1000);
+  let [added, kept] = [0, 0];
+
+  function writeBatch(start: number): void {
+    for (let time = start; time < Math.min(span.to, start + ROWS_PER_BATCH * step); time += step) {
+      const demand = demandAt(time);
+      if (demand === null) continue;
+      if (history.fillSample({ ...subject, time, interval, demand })) added++;
+      else kept++;
+    }
+  }
+  for (let start = span.from; start < span.to; start += ROWS_PER_BATCH * step) {
+    store.writeNow(() => writeBatch(start));
+    await nextTurn();
+  }
+  // In one turn, so that no predictor stores what it knew before in between.
+  store.writeNow(() => history.forgetPredictorStates(service));
+  onSeeded();
+  return { service, added, kept, interval, ...span };
+}

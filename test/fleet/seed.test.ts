@@ -1,0 +1,94 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as fc from 'fast-check';
+import { Fleet } from '../../fleet/fleet.ts';
+import { placeSeed } from '../../fleet/seed/place.ts';
+import { intervalStart } from '../../model/interval.ts';
+import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, parseSeed } from '../../model/seed.ts';
+import { parseService } from '../../model/service.ts';
+import { guestService } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+
+const [HOUR, DAY, WEEK] = [3_600_000, 86_400_000, 604_800_000];
+const NOW = Date.UTC(2025, 6, 16, 12, 0, 10);
+const ROOM = { now: NOW, interval: 30, retentionDays: 35, historyStart: undefined };
+const WEB = { service: 'web', site: 'default' };
+
+const hours = (start, length) => ({ start, interval: 3600, demand: Array.from({ length }, (_, hour) => hour * 120) });
+
+test('a recent trace stays where it is', () => {
+  const start = Date.UTC(2025, 6, 1);
+  const { from, to, shiftedWeeks, cut } = placeSeed(hours(start, 24), ROOM);
+  assert.deepEqual([from, to, shiftedWeeks, cut], [start, start + DAY, 0, false]);
+});
+
+test('an old trace ends in the week before the history, with its weekday, hour and total', () => {
+  const ages = fc.integer({ min: 40 * 24, max: 200_000 });
+  fc.assert(
+    fc.property(ages, fc.nat(20), fc.constantFrom(30, 600, 3600), (age, days, interval) => {
+      const start = Date.UTC(2025, 6, 16) - age * HOUR;
+      const historyStart = Date.UTC(2025, 6, 16) - days * DAY;
+      const { from, to, demandAt } = placeSeed(hours(start, 5), { ...ROOM, interval, historyStart });
+      assert.equal((from - start) % WEEK, 0);
+      assert.ok(to <= historyStart && to > historyStart - WEEK);
+      let total = 0;
+      for (let time = from; time < to; time += interval * 1000) total += demandAt(time);
+      assert.equal(Math.round(total), 1200);
+    }),
+    { seed: 6, numRuns: 100 },
+  );
+});
+
+test('a winter trace keeps its local time of day in summer', () => {
+  const seed = { ...hours(Date.UTC(2025, 0, 6, 8), 3), timeZone: 'Europe/Berlin' };
+  const { from, demandAt } = placeSeed(seed, ROOM);
+  assert.equal(from, Date.UTC(2025, 6, 14, 7));
+  assert.equal(demandAt(from + HOUR), 1);
+});
+
+test('a trace without times ends where the history begins', () => {
+  const { from, to } = placeSeed({ interval: 30, demand: [1, 2] }, { ...ROOM, historyStart: Date.UTC(2025, 6, 15) });
+  assert.deepEqual([from, to], [Date.UTC(2025, 6, 15) - 60_000, Date.UTC(2025, 6, 15)]);
+});
+
+test('the oldest part gives way to the retention and to the limit', () => {
+  const seed = hours(Date.UTC(2020, 0, 1), 2000);
+  const { from, cut } = placeSeed(seed, ROOM);
+  assert.deepEqual([from, cut], [Date.UTC(2025, 5, 11, 12, 0, 30), true]);
+  const fine = placeSeed(seed, { ...ROOM, interval: 1 });
+  assert.equal(fine.to - fine.from, MOST_SEEDED_SAMPLES * 1000);
+});
+
+test('a seed that cannot be placed or read is refused with the cause', () => {
+  assert.throws(() => placeSeed(hours(NOW - HOUR, 4), ROOM), /120 min in the future.*--time-zone/);
+  assert.throws(() => placeSeed(hours(0, 4), { ...ROOM, historyStart: NOW - 35 * DAY }), /does not fit/);
+  assert.throws(() => placeSeed({ interval: 1, demand: [1] }, ROOM), /no whole past interval of 30 s/);
+  assert.throws(() => parseSeed({ interval: 1, demand: [1, -1] }), /demand.1 must be a number from 0/);
+  assert.throws(() => parseSeed({ interval: 1, demand: Array(MOST_SEED_ROWS + 1).fill(1) }), /limit is 200000/);
+  assert.throws(() => parseSeed({ interval: 1, demand: [1], timeZone: 'Moon' }), /no time zone "Moon"/);
+});
+
+test('seeding fills gaps, keeps counts, and makes only that service’s predictors retrain', async (t) => {
+  const fleet = new Fleet(scratchDir());
+  t.after(() => fleet.close());
+  await fleet.apply(parseService(guestService()));
+  const { history } = fleet.store;
+  const start = intervalStart(Date.now() - DAY, 60);
+  history.addSample({ ...WEB, time: start + 30_000, interval: 30, demand: 0 });
+  history.addSample({ ...WEB, time: start + 60_000, interval: 30, demand: null });
+  history.addSample({ ...WEB, time: start + 120_000, interval: 60, demand: 7 });
+  const keys = [JSON.stringify(['node', 'EMA', 'web']), JSON.stringify(['web', 'EMA', 'shop'])];
+  for (const key of keys) history.savePredictorState(key, 1, Date.now());
+  const events = [];
+  fleet.subscribe((event) => event.type === 'service' && events.push(event));
+
+  const { added, kept } = await fleet.seed('web', { start, interval: 60, demand: [10, 20, 30, null] });
+  assert.deepEqual([added, kept], [3, 3]);
+  const stored = history.samples(WEB, 10, -1, start + HOUR).map(({ demand }) => demand);
+  assert.deepEqual(stored, [5, 0, 10, 10, 7]);
+  assert.deepEqual(
+    keys.map((key) => history.predictorState(key)),
+    [undefined, 1],
+  );
+  assert.deepEqual(events, [{ type: 'service', service: 'web', change: 'seeded' }]);
+});
