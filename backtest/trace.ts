@@ -42,14 +42,18 @@ export async function readTrace(path: string, options: TraceOptions = {}): Promi
 
 async function readCounts(source: Source): Promise<Counts> {
   const file = await openFile(source.path);
-  const isLog = looksLikeLog(file.head.toString());
-  warnOfUnused(source, isLog ? ['series', 'values', 'dateOrder', 'decimal'] : ['maxSilence']);
-  if (isLog) return readLog(source, file.chunks);
+  if (looksLikeLog(file.head.toString())) return countLog(source, file.chunks);
   const text = await readText(source.path, file);
   // A log that PowerShell has copied is in UTF-16.
-  if (looksLikeLog(text.slice(0, file.head.length))) return readLog(source, [Buffer.from(text)]);
+  if (looksLikeLog(text.slice(0, file.head.length))) return countLog(source, [Buffer.from(text)]);
+  warnOfUnused(source, ['maxSilence']);
   const isQuery = looksLikeJson(text);
   return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
+}
+
+function countLog(source: Source, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<Counts> {
+  warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
+  return readLog(source, chunks);
 }
 
 function checked(options: TraceOptions): TraceOptions {

@@ -4,6 +4,7 @@ import { findHeader, isKnownName } from './header.ts';
 import type { Source } from './source.ts';
 import type { TableRow } from './table.ts';
 import { looksLikeTime } from './time.ts';
+import { periodNamedBy } from './unit.ts';
 
 export interface Column {
   name: string;
@@ -42,21 +43,27 @@ export function readColumns(source: Source, table: TableRow[]): { top: Cell; col
   return { top, columns: columns.filter(({ name, cells }) => name !== '' || cells.some(({ text }) => text !== '')) };
 }
 
-/** Leaves out comments, totals, and the header where files were joined. */
+/** Leaves out comments, units, totals, and the header where files were joined. */
 function dataRows({ notes }: Source, rows: TableRow[], header: TableRow | undefined): TableRow[] {
   const skipped: TableRow[] = [];
-  const kept = rows.filter((row) => {
+  const kept = rows.filter((row, index) => {
     const [first = ''] = row.cells;
     const isAside =
       /^#(\s|$)/.test(first) ||
+      (index === 0 && header !== undefined && isUnits(row)) ||
       (row === rows.at(-1) && isTotal(row)) ||
       (first === header?.cells[0] && row.cells.join() === header.cells.join());
     if (isAside) skipped.push(row);
     return !isAside;
   });
   const [first] = skipped;
-  if (first) notes.push(`Skipped ${plural(skipped.length, 'comment, total or header line')}, from line ${first.line}.`);
+  if (first)
+    notes.push(`Skipped ${plural(skipped.length, 'line')} of comments, totals or headings, from line ${first.line}.`);
   return kept;
+}
+
+function isUnits({ cells }: TableRow): boolean {
+  return cells.length > 1 && !cells.some((cell) => /\d/.test(cell) || periodNamedBy(cell));
 }
 
 function isTotal({ cells }: TableRow): boolean {

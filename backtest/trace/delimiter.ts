@@ -31,7 +31,8 @@ export function findDelimiter(text: string, decimalComma: boolean): { text: stri
 /** A time and a number with only spaces between them, as `awk` and `uniq -c` print. */
 function isSpaced(line: string): boolean {
   const cells = spacesToTabs(line).split('\t');
-  return cells.length === 2 && cells.some((cell) => looksLikeTime(cell.replaceAll('"', '')));
+  const hasNumber = cells.some((cell) => /^[\d.]+$/.test(cell));
+  return hasNumber && cells.length === 2 && cells.some((cell) => looksLikeTime(cell.replaceAll('"', '')));
 }
 
 function spacesToTabs(text: string): string {
@@ -39,7 +40,7 @@ function spacesToTabs(text: string): string {
     .split('\n')
     .map((line) => {
       const words = line.trim().split(/ +/);
-      const countFirst = /^\d{1,8}$/.test(words[0] ?? '') && !/^[\d.]{1,8}$/.test(words.at(-1) ?? '');
+      const countFirst = /^\d{1,8}(\.\d+)?$/.test(words[0] ?? '') && !/^[\d.]{1,8}$/.test(words.at(-1) ?? '');
       const cut = countFirst ? 1 : words.length - 1;
       return words.length < 2 ? line : `${words.slice(0, cut).join(' ')}\t${words.slice(cut).join(' ')}`;
     })

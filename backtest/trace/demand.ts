@@ -10,12 +10,12 @@ interface Notation {
 }
 
 const POINT: Notation = {
-  pattern: /^\+?(?=\.?\d)(\d*|[1-9]\d{0,2}([,'’\s]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?(e[-+]?\d+)?$/i,
+  pattern: /^\+?(?=\.?\d)(\d*|[1-9]\d{0,2}([,'’\s]\d{3})+(?!.*e)|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?(e[-+]?\d+)?$/i,
   decimalMark: '.',
   groupMarks: /[,'’\s]/g,
 };
 const COMMA: Notation = {
-  pattern: /^\+?(\d+|[1-9]\d{0,2}([.'’\s]\d{3})+)(,\d+)?(e[-+]?\d+)?$/i,
+  pattern: /^\+?(\d+|[1-9]\d{0,2}([.'’\s]\d{3})+(?!.*e))(,\d+)?(e[-+]?\d+)?$/i,
   decimalMark: ',',
   groupMarks: /[.'’\s]/g,
 };

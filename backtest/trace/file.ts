@@ -6,6 +6,8 @@ import { decodeText } from '../../support/text.ts';
 
 const MAX_TRACE_MIB = 32;
 export const MAX_TRACE_BYTES = MAX_TRACE_MIB * 1024 * 1024;
+/** Comes along when a table is copied from a page. */
+const MARKDOWN_FENCE = /^```\w*$/gm;
 const HEAD_BYTES = 16_384;
 
 /** A stream whose start has been looked at. It is read once, so it may be a pipe. */
@@ -36,7 +38,7 @@ export async function readText(path: string, { chunks }: OpenFile): Promise<stri
     kept.push(chunk);
   }
   const text = decodeText(Buffer.concat(kept));
-  if (!text.includes('\0')) return text;
+  if (!text.includes('\0')) return text.replace(MARKDOWN_FENCE, '');
   throw new EdgetideError('invalid', `${path} is not a text file.`, 'Unpack it, or save it as CSV in UTF-8.');
 }
 

@@ -8,7 +8,7 @@ const STAMP =
   /\[(\d\d?\/\p{L}{3,4}\/\d{4}:\d\d:\d\d:\d\d[.\d]{0,10} [-+]\d\d:?\d\d)\]|\[(\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[-+]\d\d:?\d\d))\] "/u;
 
 export function looksLikeLog(head: string): boolean {
-  return head.split(/[\r\n]+/, 50).some((line) => STAMP.test(line) && line.includes('"'));
+  return head.split(/[\r\n]+/, 50).some((line) => STAMP.test(line) && /\] .*"/.test(line.slice(0, KEPT_CHARACTERS)));
 }
 
 /** The starts of the lines, many at a time. */

@@ -13,6 +13,8 @@ type Values = (number | null)[];
 const CHOICE =
   'Say what they are: --values rate for requests per second, as from rate(); --values count for requests per step, ' +
   'as from increase(); or --values counter for a running total.';
+/** Prometheus drops a metric's name from any result that it has computed. */
+const COUNTER_NAME = /^[\w:]+_(total|count)\{|__name__="[\w:]+_(total|count)"/;
 const PERIODS: Record<number, string> = { 1: 'second', 60: 'minute', 3600: 'hour' };
 /** Fewer rows than this can rise all the way by chance. */
 const TELLING_ROWS = 12;
@@ -21,6 +23,12 @@ const TELLING_ROWS = 12;
 export function meaningOf({ path, options, notes }: Source, series: Series, isQuery: boolean): Meaning {
   const per = series.per ?? periodNamedBy(series.name);
   if (options.values) return options.values === 'rate' ? { kind: 'rate', per: per ?? 1 } : { kind: options.values };
+  if (per && !series.times && !options.interval) {
+    notes.push(
+      `The values are per ${PERIODS[per]}, and each row is taken to last one. If it does not, add --interval.`,
+    );
+    return { kind: 'count' };
+  }
   if (per) {
     notes.push(`The values are read as requests per ${PERIODS[per]}, as their ${series.per ? 'unit' : 'name'} says.`);
     return { kind: 'rate', per };
@@ -28,7 +36,7 @@ export function meaningOf({ path, options, notes }: Source, series: Series, isQu
   const values = inTimeOrder(series);
   const rises = values.filter((value, index) => value > (values[index - 1] ?? value)).length;
   const falls = values.filter((value, index) => value < (values[index - 1] ?? value)).length;
-  if (/_(total|count)(\{|$)/.test(series.name) && (isQuery || series.name.includes('{')) && 4 * falls <= rises) {
+  if (COUNTER_NAME.test(series.name) && 4 * falls <= rises) {
     notes.push('The values are read as a running total, since they are named like a counter and climb like one.');
     return { kind: 'counter' };
   }

@@ -25,7 +25,7 @@ interface Reply {
 }
 
 export function looksLikeJson(text: string): boolean {
-  return /^\s*(\{\s*"|\[\s*[[{\]])/.test(text);
+  return /^\s*(\{\s*"|\[\s*[[{\]])/.test(text) || text.slice(0, 1000).includes('"resultType"');
 }
 
 /** The chosen series of a range query's reply. */

@@ -48,9 +48,12 @@ export function readTable({ path, options }: Source, content: string): Table {
   return { delimiter, rows };
 }
 
-/** Spreadsheets keep a value as text by writing '12 or ="12". */
+/** Spreadsheets keep a value as text by writing '12 or ="12", and East Asian keyboards type １２. */
 function unwrap(cell: string): string {
-  return cell.trim().replace(/^="(.*)"$|^'(\d[^']*)'?$/, '$1$2');
+  return cell
+    .normalize('NFKC')
+    .trim()
+    .replace(/^="(.*)"$|^'(\d[^']*)'?$/, '$1$2');
 }
 
 function tooManyRows(path: string): EdgetideError {

@@ -27,9 +27,10 @@ export function splitUnit(text: string): Quantity {
 
 /** The seconds that a series is per, if its name says: `req/s`, `hits per minute`, `sum(rate(...))`. */
 export function periodNamedBy(name: string): number | undefined {
+  const bare = name.replace(/\{[^{}]*\}/g, '');
   // A query with arithmetic, such as rate(x[5m]) * 60, could be in any unit.
-  if (/\bi?rate\(|:i?rate\d*[smh]?\b/.test(name)) return /[*/]/.test(name.replace(/\{[^{}]*\}/g, '')) ? undefined : 1;
-  const [, period, letter] = RATE_HEADING.exec(name) ?? [];
+  if (/\bi?rate\(|:i?rate\d*[smh]?\b/.test(bare)) return /[*/]/.test(bare) ? undefined : 1;
+  const [, period, letter] = RATE_HEADING.exec(bare) ?? [];
   return secondsIn(period ?? letter);
 }
 
