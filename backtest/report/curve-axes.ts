@@ -1,13 +1,14 @@
 import type { Score } from '../result.ts';
-import { formatShare } from './chart/format.ts';
-import { linearScale, logScale, quantile, type Scale, type Tick } from './chart/scale.ts';
-import { roundStep, ticksEvery } from './chart/ticks.ts';
+import { formatShare, formatShort } from './chart/format.ts';
+import { logScale, type Scale, type Tick } from './chart/scale.ts';
+import { logTicks } from './chart/ticks.ts';
 
 export interface Axis {
   scale: Scale;
   ticks: Tick[];
 }
 
+const LEAST_COST = 0.01;
 const LEAST_SHARE = 0.0001;
 /** A log axis has no zero, so zero has a place of its own to the left of it. */
 const ZERO_PLACE = 0.03;
@@ -24,16 +25,15 @@ export function unservedAxis(scores: Score[]): Axis {
   return { scale, ticks: shares.map((share) => ({ place: scale(share), label: formatShare(share) })) };
 }
 
-/** Serving the last request can cost fifty times as much, so the axis follows the costs that a choice rests on. */
+/**
+ * Serving the last request can cost a thousand times as much, so the axis ends soon after the costs that a choice
+ * rests on. It is a log axis, so that a policy at 60 times does not flatten those near 1.
+ */
 export function costAxis(scores: Score[], telling: number[]): Axis {
-  const costs = scores.map((score) => score.cost);
-  const reach = Math.min(1.3 * Math.max(1, ...telling), 3 * Math.max(1, quantile(telling, 0.5)));
-  const least = Math.min(1, ...costs);
-  const most = 1.05 * Math.min(reach, Math.max(1, ...costs));
-  const step = roundStep(most - least, 8);
-  const [low, high] = [Math.max(0, least - step / 3), Math.ceil(most / step) * step];
-  return {
-    scale: linearScale(low, high),
-    ticks: ticksEvery(step, low, high, (cost) => `${Number(cost.toFixed(3))}×`),
-  };
+  const costs = scores.map((score) => Math.max(LEAST_COST, score.cost));
+  const low = Math.min(1, ...costs) / 1.05;
+  const high = 1.1 * Math.min(1.4 * Math.max(1, ...telling), Math.max(1, ...costs));
+  const log = logScale(low, high);
+  const ticks = logTicks(low, high, (cost) => `${formatShort(cost)}×`);
+  return { scale: (cost) => log(Math.max(LEAST_COST, cost)), ticks };
 }

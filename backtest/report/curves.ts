@@ -6,7 +6,6 @@ import { type SeriesStyle, seriesStyle } from './chart/series-style.ts';
 import { line } from './chart/shapes.ts';
 import { costAxis, unservedAxis } from './curve-axes.ts';
 import { COMPARED_AT, costAt, frontierOf } from './frontier.ts';
-import { costWords } from './words.ts';
 
 const HEIGHT = 360;
 const LABEL_HEIGHT = 14 / HEIGHT;
@@ -50,7 +49,7 @@ export function curves({ runs, sweep }: Backtest): Content {
           policy,
         ]),
       ),
-      tag('small', {}, 'Cost'),
+      tag('small', {}, 'Cost (log scale)'),
       chart,
       tag('figcaption', { class: 'aside', style: 'text-align:center' }, 'Unserved share of demand (log scale)'),
     ),
@@ -67,8 +66,7 @@ function runMarks(runs: Run[], pointOf: (score: Score) => Point): Content {
   const placed = runs
     .toSorted((a, b) => b.score.cost - a.score.cost)
     .map(({ policy, score }) => {
-      const [x, trueY] = pointOf(score);
-      const y = Math.min(1, trueY);
+      const [x, y] = pointOf(score);
       const isFree = (level: number): boolean =>
         taken.every(
           (other) => Math.abs(other[0] - x) > LABEL_WIDTH || Math.abs(other[1] - level) > 0.99 * LABEL_HEIGHT,
@@ -77,10 +75,9 @@ function runMarks(runs: Run[], pointOf: (score: Score) => Point): Content {
       while (!isFree(level)) level -= LABEL_HEIGHT;
       taken.push([x, level]);
       const { colour, marker } = styleOf(policy);
-      const side = x > 1 - LABEL_WIDTH ? { dx: -9, 'text-anchor': 'end' } : { dx: 9 };
-      const words = trueY > 1 ? `${policy} ↑ ${costWords(score.cost)}` : policy;
-      const style = { ...side, dy: -2, fill: colour, 'font-size': 12, 'font-weight': 'bold', ...HALO };
-      return { marker: pin([x, y], marker), name: label([x, level], words, style) };
+      const side = x > 0.9 ? { dx: -9, 'text-anchor': 'end' } : { dx: 9 };
+      const style = { ...side, dy: -4, fill: colour, 'font-size': 12, 'font-weight': 'bold', ...HALO };
+      return { marker: pin([x, y], marker), name: label([x, level], policy, style) };
     });
   return [placed.map(({ name }) => name), placed.map(({ marker }) => marker)];
 }

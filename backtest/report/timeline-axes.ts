@@ -23,12 +23,12 @@ export function timelineAxes(backtest: Backtest, stretch: Stretch, columns: Colu
   const peaks = columns.map((column) => column.peak).filter((peak) => peak > 0);
   const highest = Math.max(backtest.capacity, ...columns.map(({ peak, capacity }) => Math.max(peak, capacity)));
   const top = 1.05 * Math.min(highest, REACH * Math.max(backtest.capacity, quantile(peaks, 0.9)));
-  const worstShare = Math.max(0, ...columns.map((column) => column.unserved));
+  const shares = columns.map((column) => column.unserved).filter((share) => share > 0);
   return {
     xTicks: rowTicks(backtest, stretch),
     yTicks: ticksEvery(roundStep(top, 5), 0, top, formatShort),
     top,
-    topShare: roundStep(worstShare, 1),
+    topShare: roundStep(quantile(shares, 0.95), 1),
     trained: Math.min(1, (backtest.firstScored - stretch.from) / (stretch.to - stretch.from)),
     thinned: columns.some(({ known, gaps }) => known + gaps > 1),
   };

@@ -1,4 +1,4 @@
-import { formatNumber, formatShare } from './chart/format.ts';
+import { formatShare } from './chart/format.ts';
 import { type Attributes, type Content, tag } from './chart/markup.ts';
 import { HALO, label, pin, plot, rule } from './chart/plot.ts';
 import { bars, steps } from './chart/shapes.ts';
@@ -9,7 +9,7 @@ import type { TimelineAxes } from './timeline-axes.ts';
 export const PAINT = {
   demand: { fill: '#a3c4e0' },
   peak: { fill: '#d9e7f3' },
-  capacity: { stroke: '#1c2228', 'stroke-width': 1.2 },
+  capacity: { stroke: '#1c2228', 'stroke-width': 1 },
   unserved: { fill: '#c93c00' },
   gap: { stroke: '#6b747d', 'stroke-width': 6, 'stroke-dasharray': '1.5 1.5' },
   training: { fill: '#6b747d', 'fill-opacity': 0.13 },
@@ -18,7 +18,7 @@ export const PAINT = {
 export const OFF_CHART = tag('path', { d: 'M0 -5L3.5 1H-3.5z', fill: '#525c66' });
 
 /** Of the strip's height: the least shortfall still shows. */
-const LEAST_BAR = 0.06;
+const LEAST_BAR = 0.05;
 
 export function demandChart(name: string, columns: Column[], axes: TimelineAxes): Content {
   const { top, thinned, trained } = axes;
@@ -49,6 +49,7 @@ export function demandChart(name: string, columns: Column[], axes: TimelineAxes)
       trainingShade(axes),
     ],
     marks: [
+      trained > 0.2 && label([0, 1], 'training', { dx: 4, dy: 12, ...HALO }),
       trained > 0 && rule([trained, 0], [trained, 1], { stroke: '#6b747d', 'stroke-dasharray': '3 3' }),
       offChartMarks(known, top),
     ],
@@ -61,11 +62,11 @@ export function shortfallStrip(name: string, columns: Column[], axes: TimelineAx
     .map((column) => ({ ...column, bottom: 0, top: Math.max(LEAST_BAR, column.unserved / axes.topShare) }));
   return plot({
     description: `The share of demand that ${name} leaves unserved`,
-    height: 32,
+    height: 38,
     xTicks: axes.xTicks,
-    yTicks: [{ place: 1, label: formatShare(axes.topShare) }],
+    yTicks: [{ place: 1, label: `${formatShare(axes.topShare)}${axes.topShare < 1 ? '+' : ''}` }],
     shapes: [trainingShade(axes), bars(short, PAINT.unserved)],
-    marks: label([0, 1], axes.trained > 0.2 ? 'not scored' : 'unserved', { dx: 4, dy: 12, ...HALO }),
+    marks: axes.trained > 0.2 && label([0, 1], 'not scored', { dx: 4, dy: 12, ...HALO }),
   });
 }
 
@@ -76,10 +77,5 @@ function trainingShade({ trained }: TimelineAxes): Content {
 function offChartMarks(columns: Column[], top: number): Content {
   const over = columns.filter(({ peak, capacity }) => Math.max(peak, capacity) > top);
   const spaced = Map.groupBy(over, ({ left }) => Math.floor(left * 50));
-  const capacity = Math.max(0, ...over.map((column) => column.capacity));
-  const words = `capacity reaches ${formatNumber(capacity)}`;
-  return [
-    [...spaced.values()].map(([first]) => first && pin([(first.left + first.right) / 2, 1], OFF_CHART)),
-    capacity > top && label([1, 1], words, { dx: -3, dy: 13, 'text-anchor': 'end', ...HALO }),
-  ];
+  return [...spaced.values()].map(([first]) => first && pin([(first.left + first.right) / 2, 1], OFF_CHART));
 }

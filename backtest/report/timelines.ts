@@ -25,7 +25,12 @@ export function timelines(backtest: Backtest): Content {
     section(backtest, whole, overall),
     closeUps(backtest).map((stretch) => [
       tag('h2', {}, `${stretch.heading}, row by row`),
-      section(backtest, stretch, (run) => `${unservedWords(merge(backtest, run, stretch).unserved)} here`, 'panels'),
+      section(
+        backtest,
+        stretch,
+        (run) => `${unservedWords(merge(backtest, run, stretch).unserved)} unserved here`,
+        'panels',
+      ),
     ]),
   ];
 }
@@ -39,7 +44,13 @@ function section(backtest: Backtest, stretch: Stretch, result: (run: Run) => str
     tag(
       'figure',
       {},
-      tag('figcaption', {}, tag('b', {}, run.policy), ' ', tag('small', {}, `${run.words}: ${result(run)}`)),
+      tag(
+        'figcaption',
+        {},
+        tag('b', {}, run.policy),
+        ' ',
+        tag('small', {}, `${run.words}: ${result(run)}`, offChartWords(columns, axes)),
+      ),
       demandChart(run.policy, columns, axes),
       shortfallStrip(run.policy, columns, axes),
     ),
@@ -49,11 +60,17 @@ function section(backtest: Backtest, stretch: Stretch, result: (run: Run) => str
       'p',
       { class: 'aside' },
       `${stretchWords(backtest, stretch)}. Demand peaks at ${formatNumber(peak)} per ${formatNumber(backtest.interval)} s. `,
-      axes.thinned && 'Each column stands for several rows; any shortfall among them shows in the strip below.',
+      axes.thinned &&
+        'Each column stands for several rows. The strip under a chart is the share of their demand that went unserved.',
     ),
     key(all, axes),
     tag('div', { class: layout }, figures),
   ];
+}
+
+function offChartWords(columns: Column[], { top, thinned }: TimelineAxes): Content {
+  const capacity = Math.max(0, ...columns.map((column) => column.capacity));
+  return capacity > top && `; ${thinned ? 'mean ' : ''}capacity reaches ${formatNumber(capacity)}`;
 }
 
 function key(columns: Column[], { thinned, trained, top }: TimelineAxes): Content {

@@ -15,17 +15,20 @@ th, td { padding: .35rem .6rem; text-align: right; border-bottom: 1px solid #e3e
 thead th { vertical-align: bottom; font-size: .87rem; border-color: #8b949e; }
 th:first-child { text-align: left; padding-left: 0; }
 figure { margin: .6rem 0; break-inside: avoid; }
-.plot { padding: 12px 14px 0 46px; }
+.plot { padding: 12px 14px 0 48px; }
 .plot > svg { display: block; }
-.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 19rem), 1fr)); column-gap: 1rem; }
+.panels figure { align-self: end; }
+.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, max(19rem, 40%)), 1fr)); column-gap: 1rem; }
 .legend { display: flex; flex-wrap: wrap; gap: .1rem 1.1rem; list-style: none; padding: 0; margin: .5rem 0;
   font-size: .87rem; }
 .legend svg { vertical-align: middle; margin-right: .35rem; }
-@media (max-width: 36rem) {
+@media screen and (max-width: 36rem) {
   body { padding: .7rem; }
-  table, thead th, table small { font-size: .75rem; }
-  th, td { padding: .3rem .2rem; }
-  th small { display: block; }
+  table, thead, tbody { display: block; }
+  tr { display: flex; flex-wrap: wrap; align-items: end; padding: .3rem 0; border-bottom: 1px solid #d5dae0; }
+  tr > * { flex: 1 1 10%; min-width: 0; padding: 0; border: 0; font-size: .85rem; }
+  thead th { font-size: .7rem; font-weight: normal; }
+  th:first-child { flex-basis: 100%; }
 }
 @media print { body { font-size: 12px; padding: 0; } .scroll { overflow: visible; } }
 `;

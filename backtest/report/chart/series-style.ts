@@ -1,12 +1,12 @@
 import { type Attributes, type Markup, tag } from './markup.ts';
 
-/** Colours from Okabe and Ito. Dashes and shapes tell the same story without colour. */
+/** Colours after Okabe and Ito. Dashes and shapes tell the same story without colour. */
 const STYLES = [
   { colour: '#0072b2', dashes: undefined, shape: 'M-5 0a5 5 0 1 0 10 0a5 5 0 1 0 -10 0' },
-  { colour: '#b87a00', dashes: '8 4', shape: 'M-4.5 -4.5h9v9h-9z' },
+  { colour: '#b0548a', dashes: '8 4', shape: 'M-4.5 -4.5h9v9h-9z' },
   { colour: '#008561', dashes: '2 3', shape: 'M0 -6L6 5H-6z' },
   { colour: '#d55e00', dashes: '10 3 2 3', shape: 'M0 -6.5L6.5 0L0 6.5L-6.5 0z' },
-  { colour: '#b0548a', dashes: '4 4', shape: 'M0 6L6 -5H-6z' },
+  { colour: '#8a7400', dashes: '4 4', shape: 'M0 6L6 -5H-6z' },
   { colour: '#333333', dashes: '14 4', shape: 'M-2 -6h4v4h4v4h-4v4h-4v-4h-4v-4h4z' },
 ] as const;
 

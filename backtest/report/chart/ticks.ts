@@ -1,4 +1,4 @@
-import { linearScale, type Tick } from './scale.ts';
+import { linearScale, logScale, type Tick } from './scale.ts';
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
@@ -29,6 +29,22 @@ export function ticksEvery(step: number, low: number, high: number, label: (valu
     place: scale(value),
     label: label(value),
   }));
+}
+
+export function logTicks(low: number, high: number, label: (value: number) => string): Tick[] {
+  const scale = logScale(low, high);
+  const ratio = high / low;
+  const values: number[] = [];
+  if (ratio < 4) {
+    const step = roundStep(high - low, 10);
+    for (let index = Math.ceil(low / step); index * step <= high; index++) values.push(index * step);
+  } else {
+    const factors = ratio < 20 ? [1, 1.5, 2, 3, 5, 7] : ratio < 5000 ? [1, 2, 5] : [1];
+    for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high); power++) {
+      values.push(...factors.map((factor) => factor * 10 ** power).filter((value) => value >= low && value <= high));
+    }
+  }
+  return values.map((value) => ({ place: scale(value), label: label(value) }));
 }
 
 /** In UTC, so that a report is the same wherever it is made. */
