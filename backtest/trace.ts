@@ -28,7 +28,8 @@ export async function readTrace(path: string, options: TraceOptions = {}): Promi
   const counts = await readCounts(source);
   const { start, interval, demand } = counts;
   if (demand.every((value) => value === null)) {
-    throw new EdgetideError('invalid', `${path} holds no demand values.`, 'Give one number of requests on each line.');
+    const remedy = 'Give a table with a column of request counts, a Prometheus range-query reply or an access log.';
+    throw new EdgetideError('invalid', `${path} holds no demand values.`, remedy);
   }
   const step = Math.round((interval ?? 0) * 1000);
   const rows = demand.map((value, row) =>

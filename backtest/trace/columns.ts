@@ -1,10 +1,9 @@
 import { plural } from '../../model/units.ts';
-import { type Cell, cellError } from './cell.ts';
+import { type Cell, cellError, meansGap } from './cell.ts';
 import { findHeader, isKnownName } from './header.ts';
 import type { Source } from './source.ts';
 import type { TableRow } from './table.ts';
 import { looksLikeTime } from './time.ts';
-import { periodNamedBy } from './unit.ts';
 
 export interface Column {
   name: string;
@@ -18,7 +17,9 @@ const MAX_COLUMNS = 256;
 export function readColumns(source: Source, table: TableRow[]): { top: Cell; columns: Column[] } | undefined {
   const headerIndex = findHeader(table);
   const header = table[headerIndex];
-  const rows = dataRows(source, table.slice(headerIndex + 1), header);
+  const below = table[headerIndex + 1];
+  const units = header && below && isUnits(below) ? below : undefined;
+  const rows = dataRows(source, table.slice(headerIndex + (units ? 2 : 1)), header);
   // An empty field under a title is spacing, not a gap.
   if (header && !header.cells.some(isKnownName) && rows[0]?.cells.join('') === '') rows.shift();
   const [firstRow] = rows;
@@ -37,20 +38,19 @@ export function readColumns(source: Source, table: TableRow[]): { top: Cell; col
     throw cellError(source.path, wholeRow(row), fault, row.cells.length > width ? `${LAYOUT} ${commas}` : LAYOUT);
   }
   const columns = Array.from({ length: width }, (_, index) => ({
-    name: names?.[index] ?? '',
+    name: (names?.[index] ?? '') + (units?.cells[index] ? ` (${units.cells[index]})` : ''),
     cells: rows.map(({ line, cells }) => ({ line, text: cells[index] ?? '' })),
   }));
   return { top, columns: columns.filter(({ name, cells }) => name !== '' || cells.some(({ text }) => text !== '')) };
 }
 
-/** Leaves out comments, units, totals, and the header where files were joined. */
+/** Leaves out comments, totals, and the header where files were joined. */
 function dataRows({ notes }: Source, rows: TableRow[], header: TableRow | undefined): TableRow[] {
   const skipped: TableRow[] = [];
-  const kept = rows.filter((row, index) => {
+  const kept = rows.filter((row) => {
     const [first = ''] = row.cells;
     const isAside =
       /^#(\s|$)/.test(first) ||
-      (index === 0 && header !== undefined && isUnits(row)) ||
       (row === rows.at(-1) && isTotal(row)) ||
       (first === header?.cells[0] && row.cells.join() === header.cells.join());
     if (isAside) skipped.push(row);
@@ -63,7 +63,7 @@ function dataRows({ notes }: Source, rows: TableRow[], header: TableRow | undefi
 }
 
 function isUnits({ cells }: TableRow): boolean {
-  return cells.length > 1 && !cells.some((cell) => /\d/.test(cell) || periodNamedBy(cell));
+  return cells.length > 1 && !cells.every(meansGap) && !cells.some((cell) => /\d/.test(cell));
 }
 
 function isTotal({ cells }: TableRow): boolean {

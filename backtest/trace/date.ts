@@ -13,7 +13,7 @@ export function readDate(text: string): DateReadings | undefined {
     .toLowerCase()
     .replace(FILLER, ' ')
     .replace(/^(\d{4})(\d\d)(\d\d) *$/, '$1-$2-$3')
-    .split(/[-/.,:_\s]+/)
+    .split(/[-/.,:_@\s]+/)
     .filter((part) => part !== '');
   if (parts.length !== 3) return undefined;
   const numbers = parts.map((part) => (/^\d{1,4}$/.test(part) ? Number(part) : monthNamed(part)));

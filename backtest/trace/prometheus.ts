@@ -54,15 +54,17 @@ function matrixOf({ path, notes }: Source, text: string): z.output<typeof matrix
   try {
     reply = JSON.parse(text);
   } catch (error) {
-    throw new EdgetideError('invalid', `${path} is not one whole JSON document: ${messageOf(error)}.`, REMEDY);
+    const remedy = `${REMEDY} A log must be in the common or combined format.`;
+    throw new EdgetideError('invalid', `${path} is not one whole JSON document: ${messageOf(error)}.`, remedy);
   }
   if (reply.status === 'error') {
     const problem = `${path} holds an error from Prometheus: ${JSON.stringify(reply.error)}.`;
     throw new EdgetideError('invalid', problem, 'Correct the query and ask again.');
   }
-  if (Array.isArray(reply.warnings)) notes.push(...reply.warnings.map((warning) => `Prometheus warned: ${warning}`));
+  if (Array.isArray(reply.warnings))
+    notes.push(...reply.warnings.map((warning) => `Prometheus warned: ${JSON.stringify(warning)}`));
   const { resultType = 'matrix', result = reply } = reply.data ?? reply;
-  if (resultType !== 'matrix') {
+  if (resultType === 'vector' || resultType === 'scalar') {
     throw new EdgetideError('invalid', `${path} holds a ${resultType}, the values of a single moment.`, REMEDY);
   }
   const { data, error } = matrixSchema.safeParse(result);

@@ -23,7 +23,9 @@ export function chooseSeries<Named extends { name: string }>(source: Source, whe
   if (wanted?.toLowerCase() === 'sum') return all;
 
   const rivals = found.length > 1 ? found : all;
-  const names = rivals.slice(0, LISTED_NAMES).map((one) => `${all.indexOf(one) + 1}: ${one.name.slice(0, 100)}`);
+  const names = rivals
+    .slice(0, LISTED_NAMES)
+    .map((one) => `${all.indexOf(one) + 1}: ${one.name.slice(0, 100) || 'unnamed'}`);
   const list = names.join('; ') + (rivals.length > LISTED_NAMES ? `; and ${rivals.length - LISTED_NAMES} more` : '');
   const fault =
     wanted === undefined

@@ -13,8 +13,8 @@ export interface Spelling {
 const LONGEST_TIME = 100;
 const CLOCK = String.raw`(?<!\d)(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?|(?=\s?[ap]\.?m\b))`;
 const HALF = String.raw`(?:\s?(?<half>[ap])\.?m\b\.?)?`;
-const OFFSET = String.raw`(?:\s?(?:UTC|GMT)?(?<sign>[-+\u2212])(?<hours>[01]?\d)(?::?(?<minutes>[0-5]\d))?(?!\d))?`;
-const ZONE_NAME = String.raw`(?:\s?(?<name>Z|UTC|[a-z]{1,4}T)\b(?!\.))?(?:\s?\([^()]*\)|\[[^\]]*\])?`;
+const OFFSET = String.raw`(?:\s?(?:UTC|GMT)?(?<sign>[-+\u2212])(?<hours>[01]?\d)(?::?(?<minutes>00|30|45))?(?!:?\d))?`;
+const ZONE_NAME = String.raw`(?:\s?(?<name>Z|UTC|(?!sat|oct|okt|sept|mrt|out|set)[a-z]{1,4}T)\b(?!\.))?(?:\s?\([^()]*\)|\[[^\]]*\])?`;
 const TIME_OF_DAY = new RegExp(CLOCK + HALF + OFFSET + ZONE_NAME, 'i');
 const PACKED = /^(\d{8})T?(\d\d)(\d\d)?(\d\d)?(?=$|[Z+-])/;
 const DOTTED_CLOCK = /(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?$/;

@@ -21,6 +21,7 @@ test('Grafana’s units and names turn rates into counts', async () => {
   assert.deepEqual(await demandOf(['Time,sum(rate(hits[5m]))', ...minutely([1, 0.5])]), [60, 30]);
   assert.deepEqual(await demandOf(['Time,rate(hits[5m])*60', ...minutely([1, 2])]), [1, 2]);
   assert.deepEqual(await demandOf(['Time,increase(hits_total{}[1m])', ...minutely([1, 2])]), [1, 2]);
+  assert.deepEqual(await demandOf(['Time,web', ',req/s', ...minutely([1, 2])]), [60, 120]);
   assert.deepEqual(await demandOf('requests per minute\n1\n2'), [1, 2]);
   await assert.rejects(read(minutely(['2 req/s', '3 req/m'])), /line 2: .* another unit/);
   await assert.rejects(read(['Time,web', ...minutely(['2 ms'])]), /line 2: "2 ms" is not a number/);
@@ -89,6 +90,7 @@ for (const [content, message] of [
   [reply(), /no series/],
   [reply([{}, [1, -2]]), /sample 2 of \{\}: "-2"/],
   [reply([{}, [1]]).slice(0, -5), /not one whole JSON document/],
+  ['{"warnings":[{"toString":1}],"resultType":{"toString":1}}', /is JSON, but/],
   ['{"name":"web"}', /is JSON, but/],
 ]) {
   test(`refuses JSON with ${message}`, () => assert.rejects(read(content), { name: 'EdgetideError', message }));

@@ -71,6 +71,7 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     });
     await call('getService', { name: 'web' });
     assert.equal((await call('getHistory', { name: 'web', query: '?limit=1' })).samples.length, 1);
+    await call('seedHistory', { name: 'web', body: { interval: 60, demand: [5, null] } });
     await call('getLogs', { name: id });
     await call('putRegistry', { name: 'registry.example', body: { username: 'a', password: 'b' } });
     await call('deleteRegistry', { name: 'registry.example' });
