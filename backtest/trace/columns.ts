@@ -1,5 +1,5 @@
 import { plural } from '../../model/units.ts';
-import { type Cell, cellError, meansGap } from './cell.ts';
+import { type Cell, cellError } from './cell.ts';
 import { findHeader, isKnownName } from './header.ts';
 import type { Source } from './source.ts';
 import type { TableRow } from './table.ts';
@@ -63,7 +63,7 @@ function dataRows({ notes }: Source, rows: TableRow[], header: TableRow | undefi
 }
 
 function isUnits({ cells }: TableRow): boolean {
-  return cells.length > 1 && !cells.every(meansGap) && !cells.some((cell) => /\d/.test(cell));
+  return cells.length > 1 && !cells.some((cell) => /\d/.test(cell));
 }
 
 function isTotal({ cells }: TableRow): boolean {

@@ -41,6 +41,7 @@ const TIMED: Record<string, string | Buffer> = {
   'a title that starts with a year': `2025 traffic\n${PLAIN}`,
   'a title and no header': `My site\n${A},5\n${B},1200.5`,
   'units, comments and a total': `time,requests\n,count\n${A},5\n# restarted\n${B},1200.5\nTotal,1205.5`,
+  'a row of units that names none': `time,requests\n,-\n${A},5\n${B},1200.5`,
   'two exports joined': `${PLAIN}${PLAIN}`,
   'a Markdown fence and wide digits': `\`\`\`csv\n${A},５\n${B},1200.5\n\`\`\`\n`,
   'spaces between the fields': 'time requests\n2025-03-01 00:00 5\n2025-03-01 00:01   1200.5',
