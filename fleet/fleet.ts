@@ -164,6 +164,7 @@ export class Fleet {
       site,
       interval: this.#interval,
       current: this.targets.of(service).count,
+      ready: this.book.ofService(name).filter(({ state }) => state === 'ready').length,
       asleep: this.targets.isAsleep(service),
       demand: this.sampler.demand(name),
       hostsFor: (target) => this.reconciler.candidates(name, target),

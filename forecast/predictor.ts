@@ -1,8 +1,22 @@
+import type { Spread } from '../model/spread.ts';
+
+/** When a sample was taken. */
+export interface Moment {
+  /** The interval's start, in Unix milliseconds. */
+  time: number;
+  /** In seconds. */
+  interval: number;
+}
+
 export interface Forecast {
   /** One value for each step ahead; finite and never negative. */
   values: number[];
   training: boolean;
-  /** In words, why this is not the model's own forecast. */
+  /** Of the highest demand over those steps. */
+  spread?: Spread;
+  /** Those that it has found, in words. */
+  seasons?: string[];
+  /** In words, why this is not the model's own forecast, or what has unsettled it. */
   note?: string;
 }
 
@@ -14,8 +28,12 @@ export interface Predictor<State> {
   readonly history: number;
   /** Intervals in a season, for a predictor that has one. */
   readonly season?: number;
+  /** For a state too large to store at every sample. Stored demand makes up the rest. */
+  readonly saveEvery?: number;
   start(): State;
-  observe(state: State, value: number): State;
+  observe(state: State, value: number, moment?: Moment): State;
+  /** Passes over a gap, for a predictor that must not take its own forecasts for demand. */
+  skip?(state: State, missing: number): State;
   forecast(state: State, steps: number): Promise<Forecast>;
   /** A cheap stand-in, for a predictor whose forecast is too slow to run at every gap in a long history. */
   guess?(state: State, steps: number): number[];

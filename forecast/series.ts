@@ -43,8 +43,9 @@ export async function extendSeries<State>(
     const started = next.started || sample.value > 0 || predictor.season === undefined;
     if (started) {
       const missing = next.started ? countMissing(next.lastTime, sample.time, interval) : 0;
+      const moment = sample.time !== undefined && interval !== null ? { time: sample.time, interval } : undefined;
       // Adding 0 turns -0, which JSON cannot hold, into 0.
-      observations.push({ missing, value: sample.value + 0 });
+      observations.push({ missing, value: sample.value + 0, moment });
     }
     next = { model: next.model, lastTime: sample.time ?? null, interval, started };
   }

@@ -28,27 +28,30 @@ export interface Need {
 export interface Damped {
   state: DampingState;
   count: number;
-  note?: string;
+  /** What keeps the count above the need: the seconds left of a hold, or the margin. */
+  hold?: number | 'margin';
 }
 
 /** Slows shrinking only. With no `state`, as after a restart, the current count is taken as just needed. */
 export function damp(state: DampingState | undefined, need: Need, { holdSeconds, margin }: Damping): Damped {
   const { count, current, now } = need;
-  const peaks = (state ?? [{ count: current, time: now }])
+  const peaks: DampingState[number][] = [];
+  for (const peak of state ?? [{ count: current, time: now }]) {
+    if (peak.count <= count || now - peak.time >= holdSeconds * 1000) continue;
     // After the clock steps back, a peak from "the future" would otherwise be held for the whole step.
-    .map((peak) => ({ count: peak.count, time: Math.min(peak.time, now) }))
-    .filter((peak) => peak.count > count && now - peak.time < holdSeconds * 1000);
-  const next = [...peaks, { count, time: now }];
+    peaks.push(peak.time > now ? { count: peak.count, time: now } : peak);
+  }
+  const peak = peaks[0];
+  peaks.push({ count, time: now });
 
-  const [peak] = peaks;
-  if (peak) {
-    const held = Math.min(peak.count, need.max);
-    const left = Math.ceil(holdSeconds - (now - peak.time) / 1000);
-    return { state: next, count: held, note: `Damping keeps ${held} for ${left} s more.` };
-  }
-  if (count < current && instancesFor(need.demand * (1 + margin), need.capacity) >= current) {
-    const note = `Damping keeps ${current}, since ${formatNumber(margin * 100)}% more demand would need them.`;
-    return { state: next, count: current, note };
-  }
-  return { state: next, count };
+  if (peak)
+    return { state: peaks, count: Math.min(peak.count, need.max), hold: holdSeconds - (now - peak.time) / 1000 };
+  const isClose = count < current && instancesFor(need.demand * (1 + margin), need.capacity) >= current;
+  return isClose ? { state: peaks, count: current, hold: 'margin' } : { state: peaks, count };
+}
+
+export function describeHold({ count, hold }: Omit<Damped, 'state'>, { margin }: Damping): string | undefined {
+  if (hold === 'margin')
+    return `Damping keeps ${count}, since ${formatNumber(margin * 100)}% more demand would need them.`;
+  return hold === undefined ? undefined : `Damping keeps ${count} for ${Math.ceil(hold)} s more.`;
 }

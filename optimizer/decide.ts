@@ -1,15 +1,14 @@
-import type { CorePin, Decision, Target } from '../model/decision.ts';
+import type { Decision, Target } from '../model/decision.ts';
 import { idleSeconds, type Service, withinLimits } from '../model/service.ts';
+import type { Spread } from '../model/spread.ts';
 import { capacityPerInterval, formatNumber } from '../model/units.ts';
-import { type Damping, type DampingState, damp } from './damping.ts';
+import { describeHold } from './damping.ts';
 import { checkForecast } from './forecast-check.ts';
+import { DEFAULT_GOAL } from './goal.ts';
 import { type Candidate, describePlacement } from './placement.ts';
-import { instancesFor, shownDemand } from './sizing.ts';
-
-export interface Policy {
-  damping?: Damping;
-  core?: CorePin;
-}
+import { type Policy, type Sized, type SizingState, size } from './size.ts';
+import { shownDemand } from './sizing.ts';
+import { checkSpread } from './spread-check.ts';
 
 /** The facts about one service that a decision rests on. */
 export interface Situation {
@@ -19,6 +18,8 @@ export interface Situation {
   interval: number;
   /** The target in force. */
   current: number;
+  /** How many are ready now, which is taken for how many served the last interval. */
+  ready: number;
   /** It is at zero, and only a lookup starts it. */
   asleep: boolean;
   /** In the last interval; null after a gap. */
@@ -28,11 +29,11 @@ export interface Situation {
 }
 
 /** Whatever the predictor sent, unchecked; or the words for why there is nothing; or the demand of a burst. */
-export type ForecastInput = { payload: unknown } | { fault: string } | { burst: number };
+export type ForecastInput = { payload: unknown; spread?: unknown } | { fault: string } | { burst: number };
 
 export interface Outcome {
   decision: Decision;
-  state: DampingState | undefined;
+  state: SizingState | undefined;
 }
 
 /** Use, not the forecast, takes a service to zero and back. */
@@ -46,26 +47,32 @@ interface Load {
   forecast: number | null;
   /** What the load is, as the start of a sentence. */
   basis: string;
+  spread?: Spread;
+  remark?: string;
 }
 
 function loadOf(input: ForecastInput, { service, demand }: Situation, capacity: number): Load {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
-  if ('value' in checked) return { load: checked.value, forecast: checked.value, basis: 'Forecast' };
-  return { load: demand, forecast: null, basis: `${checked.fault}, so observed demand` };
+  if ('fault' in checked) return { load: demand, forecast: null, basis: `${checked.fault}, so observed demand` };
+  const given = 'spread' in input ? (input.spread ?? undefined) : undefined;
+  const spread = given === undefined ? undefined : checkSpread(given, checked.value);
+  const remark = given !== undefined && !spread ? 'Its spread is not valid, and is left out.' : undefined;
+  return { load: checked.value, forecast: checked.value, basis: 'Forecast', spread, remark };
 }
 
 export function decide(
-  state: DampingState | undefined,
+  state: SizingState | undefined,
   input: ForecastInput,
   situation: Situation,
-  { core, damping }: Policy,
+  policy: Policy,
   now: number,
 ): Outcome {
-  const { service, site, current, demand } = situation;
+  const { service, site, current, ready, demand } = situation;
+  const { core, damping } = policy;
   const capacity = capacityPerInterval(service.capacity, situation.interval);
-  const { load, forecast, basis } = loadOf(input, situation, capacity);
+  const { load, forecast, basis, spread, remark } = loadOf(input, situation, capacity);
   const limits = limitsOf(situation);
 
   const reasons: (string | undefined)[] = [];
@@ -78,17 +85,14 @@ export function decide(
   } else if (load === null) {
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {
-    const needed = instancesFor(load, capacity);
-    after = withinLimits(Math.max(needed, core?.count ?? 0), limits);
-    reasons.push(`${basis} ${shownDemand(load)} needs ${needed} at ${formatNumber(capacity)} each.`);
-    reasons.push(describeLimit(needed, after, service));
-    if (damping) {
-      const need = { count: after, demand: load, capacity, current: held, max: limits.replicas.max, now };
-      const damped = damp(state, need, damping);
-      ({ count: after, state: nextState } = damped);
-      reasons.push(damped.note);
-    }
-    if ('burst' in input) after = Math.max(after, held);
+    const served = demand === null || 'burst' in input ? undefined : { demand, ready };
+    const sized = size(state, { load, spread, capacity, limits: limits.replicas, current, served, now }, policy);
+    after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
+    nextState = sized.state;
+    reasons.push(
+      `${basis} ${shownDemand(load)} needs ${sized.needed} at ${formatNumber(capacity)} each${describeGoal(sized, policy)}.`,
+    );
+    reasons.push(remark, describeLimit(sized.needed, sized.limited, service), damping && describeHold(sized, damping));
   }
 
   const target = { count: after, core };
@@ -96,6 +100,12 @@ export function decide(
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };
+}
+
+function describeGoal({ headRoom }: Sized, { goal = DEFAULT_GOAL }: Policy): string {
+  if (headRoom === undefined) return '';
+  const busy = `each likely to be busy ${formatNumber(100 / headRoom)}% of the time or more`;
+  return ` to leave ${formatNumber(goal * 100)}% unserved (${busy})`;
 }
 
 function describeLimit(needed: number, count: number, service: Situation['service']): string | undefined {

@@ -1,3 +1,5 @@
+import { demandAt, expectedBetween, type Spread } from '../model/spread.ts';
+
 // Float arithmetic can turn a forecast of 100 into 100.00000000000001, which must not cost a sixth instance.
 const ROUNDING_NOISE = 1e-9;
 
@@ -8,4 +10,11 @@ export function instancesFor(demand: number, capacity: number): number {
 /** Rounded up to two decimals, so that a reason never says that 100 needs six instances of 20. */
 export function shownDemand(demand: number): number {
   return Math.max(0, Math.ceil(demand * 100 - 1e-6)) / 100;
+}
+
+/** All the instances that are each expected to be busy at least 1/headRoom of the time. */
+export function instancesWorthRunning(spread: Spread, capacity: number, headRoom: number): number {
+  const surely = Math.floor(demandAt(spread, 1 / headRoom) / capacity);
+  const nextOnesLoad = expectedBetween(spread, surely * capacity, (surely + 1) * capacity);
+  return nextOnesLoad * headRoom >= capacity ? surely + 1 : surely;
 }

@@ -1,15 +1,15 @@
 import type { NodeAPI } from 'node-red';
 import { topicOf } from '../../model/events.ts';
 import { formatNumber } from '../../model/units.ts';
-import type { DampingState } from '../../optimizer/damping.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
+import type { SizingState } from '../../optimizer/size.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { remember, stateKey, topicOfMessage } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   const policy = policyOf(form);
-  const memory = new Map<string, { state: DampingState | undefined; count: number }>();
+  const memory = new Map<string, { state: SizingState | undefined; count: number }>();
   let sawNoTopic = false;
 
   function answer(topic: string, input: ForecastInput, message: Message): Message {
@@ -18,7 +18,9 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     const live = fleet.situation(topic);
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
-    const situation = message.replay ? { ...live, current: last?.count ?? 0, asleep: false, demand } : live;
+    const situation = message.replay
+      ? { ...live, current: last?.count ?? 0, ready: last?.count ?? 0, asleep: false, demand }
+      : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
     const { decision, state } = decide(last?.state, input, situation, policy, now);
     remember(memory, key, { state, count: decision.after });
@@ -40,7 +42,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       sawNoTopic ||= !message.topic;
       const topic = topicOfMessage(message);
       if (!message.replay) fleet.forecasts.arrived(topic, id);
-      return answer(topic, { payload: message.payload }, message);
+      return answer(topic, { payload: message.payload, spread: message.spread }, message);
     },
     onEvent(event): void {
       if (event.type === 'service' && event.change === 'deleted') memory.delete(event.service);

@@ -1,0 +1,47 @@
+import { zeros } from './numbers.ts';
+
+const FORGET = 0.9995;
+// Pulls each weight towards 0, as strongly as this many samples would.
+const RIDGE = 3;
+// The last solution is nearly right, so a few passes of Gauss-Seidel keep up with it.
+const PASSES = 3;
+
+/**
+ * Weights for several forecasters, by least squares that forgets. It keeps the normal equations rather than their
+ * inverse, which would blow up over a long stretch of constant demand.
+ */
+export interface Blend {
+  weights: number[];
+  /** Row by row. */
+  products: number[];
+  targets: number[];
+}
+
+export function emptyBlend(size: number): Blend {
+  return { weights: zeros(size), products: zeros(size * size), targets: zeros(size) };
+}
+
+export function blended({ weights }: Blend, inputs: readonly number[]): number {
+  return inputs.reduce((sum, input, i) => sum + input * (weights[i] as number), 0);
+}
+
+/** `kept` is the share of the past to keep beyond the usual forgetting. */
+export function fitBlend(blend: Blend, inputs: readonly number[], target: number, weight: number, kept = 1): Blend {
+  const size = inputs.length;
+  const [weights, products, targets] = [blend.weights.slice(), blend.products.slice(), blend.targets.slice()];
+  const forget = FORGET * kept;
+  for (let i = 0; i < size; i++) {
+    const weighted = weight * (inputs[i] as number);
+    targets[i] = (targets[i] as number) * forget + weighted * target;
+    for (let j = 0, at = i * size; j < size; j++, at++) {
+      products[at] = (products[at] as number) * forget + weighted * (inputs[j] as number);
+    }
+  }
+  for (let step = 0; step < PASSES * size; step++) {
+    const i = step % size;
+    let rest = targets[i] as number;
+    for (let j = 0; j < size; j++) if (j !== i) rest -= (products[i * size + j] as number) * (weights[j] as number);
+    weights[i] = rest / ((products[i * size + i] as number) + RIDGE);
+  }
+  return { weights, products, targets };
+}

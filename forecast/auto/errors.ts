@@ -1,0 +1,122 @@
+import type { Spread } from '../../model/spread.ts';
+import { smooth } from './numbers.ts';
+import { addTo, chanceAbove, EMPTY_TALLY, GRID, type Tally } from './tally.ts';
+
+const RATES = { quick: 0.2, slow: 0.02 };
+// Keeps the scale off zero. The square root of a Poisson count errs by 0.4.
+const LEAST_SCALE = 0.15;
+const FORGET = { scaled: 0.0005, byLevel: 0.01 };
+// Each level is 1.5 times the last in root, which is 2.2 times in demand.
+const LEVELS_PER_LOG = 2.5;
+// In samples: the weight of the broader estimate behind each narrower one.
+const PRIOR = { bell: 3, scaled: 6 };
+const SCALED_SHARE = 0.1;
+
+// Errors show how wrong a forecast is one time in a hundred, and no further: beyond that they only recall the last
+// spike, which would be paid for long after it and never before.
+const RAREST_SEEN = 0.01;
+const THIN_TAIL = 1 / 8;
+// So spikes from nowhere get a fixed law. One of k times the recent demand has this chance, divided by k.
+const SPIKE_CHANCE = 0.015;
+
+const CHANCES = [
+  ...[0.99, 0.9, 0.75, 0.6, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.09, 0.065, 0.045, 0.03, 0.02, 0.014, RAREST_SEEN],
+  ...[0.007, 0.005, 0.0035, 0.0025, 0.0017, 0.0012, 0.0008, 0.0005, 0.0003, 0.0002, 0.0001],
+];
+
+/** How far forecasts of the square root of demand have been off. */
+export interface Errors {
+  count: number;
+  /** Mean sizes, lately and for long. */
+  quick: number;
+  slow: number;
+  /** Each in units of the scale at its time. */
+  scaled: Tally;
+  /** As they were, by the level of the forecast, since demand often errs one way when low and another when high. */
+  byLevel: Record<string, Tally>;
+}
+
+/** What a forecast of one interval rests on. */
+export interface Outlook {
+  root: number;
+  /** The last interval had no demand at all. */
+  idle: boolean;
+}
+
+export function noErrors(): Errors {
+  return { count: 0, quick: 1, slow: 1, scaled: EMPTY_TALLY, byLevel: {} };
+}
+
+/** The size of error to expect now. */
+export function scaleOf({ quick, slow }: Errors): number {
+  return (quick + slow) / 2 + LEAST_SCALE;
+}
+
+export function usualError({ slow }: Errors): number {
+  return slow + LEAST_SCALE;
+}
+
+/** The two levels around a forecast, each with its share. */
+function levelsOf({ root, idle }: Outlook): [key: string, share: number][] {
+  const position = LEVELS_PER_LOG * Math.log(root + 0.5);
+  const below = Math.floor(position);
+  const kind = idle ? 'idle' : 'busy';
+  return [
+    [`${kind}${below}`, 1 - (position - below)],
+    [`${kind}${below + 1}`, position - below],
+  ];
+}
+
+export function addError(errors: Errors, outlook: Outlook, error: number): Errors {
+  const count = errors.count + 1;
+  const byLevel = { ...errors.byLevel };
+  for (const [key, share] of levelsOf(outlook)) {
+    byLevel[key] = addTo(byLevel[key] ?? EMPTY_TALLY, error, share, FORGET.byLevel);
+  }
+  return {
+    count,
+    quick: smooth(errors.quick, Math.abs(error), RATES.quick, count),
+    slow: smooth(errors.slow, Math.abs(error), RATES.slow, count),
+    scaled: addTo(errors.scaled, error / scaleOf(errors), 1, FORGET.scaled),
+    byLevel,
+  };
+}
+
+/** A bell with heavy tails, for before there are errors to go by. */
+function bellAbove(scaled: number): number {
+  const base = 1 + 0.4 * scaled * scaled + 0.5 * Math.abs(scaled);
+  const beyond = 0.5 / (base * Math.sqrt(Math.sqrt(base)));
+  return scaled > 0 ? beyond : 1 - beyond;
+}
+
+/** The chance of an error above the `i`th of the grid. */
+function chancesOf(errors: Errors, outlook: Outlook): (i: number) => number {
+  const scale = scaleOf(errors);
+  const levels = levelsOf(outlook).map(([key, share]) => ({ tally: errors.byLevel[key] ?? EMPTY_TALLY, share }));
+  const weight = levels.reduce((sum, { tally, share }) => sum + share * tally.weight, PRIOR.scaled);
+  return (i) => {
+    const error = (GRID[i] as number) / scale;
+    const scaled = chanceAbove(errors.scaled, error, bellAbove(error), PRIOR.bell);
+    let above = PRIOR.scaled * scaled;
+    for (const { tally, share } of levels) above += share * (tally.above[i] as number);
+    return SCALED_SHARE * scaled + ((1 - SCALED_SHARE) * above) / weight;
+  };
+}
+
+/** `widening` is how much larger errors are at the horizon than one step ahead; `recent` is what spikes multiply. */
+export function spreadOf(errors: Errors, outlook: Outlook, widening: number, recent: number): Spread {
+  const chanceAt = chancesOf(errors, outlook);
+  let [i, before, after] = [0, 1, chanceAt(0)];
+  let seen = 0;
+  const demands = CHANCES.map((chance) => {
+    if (chance >= RAREST_SEEN) {
+      while (after > chance && i < GRID.length - 1) [before, after] = [after, chanceAt(++i)];
+      const [low, high] = [GRID[Math.max(i - 1, 0)] as number, GRID[i] as number];
+      const error = after > chance ? high : low + ((high - low) * (before - chance)) / (before - after);
+      seen = Math.max(outlook.root + widening * error, 0) ** 2;
+    }
+    const usual = chance < RAREST_SEEN ? seen * (RAREST_SEEN / chance) ** THIN_TAIL : seen;
+    return chance < SPIKE_CHANCE ? Math.max(usual, (recent * SPIKE_CHANCE) / chance) : usual;
+  });
+  return { demands, chances: CHANCES.slice() };
+}

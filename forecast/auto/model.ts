@@ -1,0 +1,111 @@
+import { type Blend, blended, emptyBlend, fitBlend } from './blend.ts';
+import { type ChangeTest, NO_CHANGE, testForChange } from './change.ts';
+import { type Cycles, extendCycles, noCycles } from './cycles.ts';
+import { addError, type Errors, noErrors, type Outlook, scaleOf, usualError } from './errors.ts';
+import { smooth } from './numbers.ts';
+import { CLOCK_SEASONS, emptyProfile, extendProfile, type LocalInterval, type Profile, usualAt } from './profile.ts';
+import { emptyTrack, extendTrack, forecastersOf, movedTo, type Track, type Usual } from './track.ts';
+
+// In scales of error. A miss beyond the first is fitted with less weight; the second is the most that a season takes in.
+const OUTLIER = 2.5;
+const SPIKE = 18;
+const KEPT_AT_CHANGE = 0.9;
+const MISS_RATE = 0.002;
+// Roots: a forecast is never over four times the highest demand seen.
+const MOST_OVER_PEAK = 2;
+
+export interface Model {
+  track: Track;
+  profiles: Profile[];
+  cycles: Cycles;
+  blend: Blend;
+  errors: Errors;
+  change: ChangeTest;
+  /** How many intervals ago the last change point was found, if one has been. */
+  changedAgo: number | null;
+  /** For each clock season, how far its usual value has been from demand, and how far the lasting mean was then. */
+  misses: { season: number; mean: number }[];
+  /** The highest root seen. */
+  peak: number;
+}
+
+export function emptyModel(): Model {
+  const track = emptyTrack(CLOCK_SEASONS.length);
+  return {
+    track,
+    profiles: CLOCK_SEASONS.map(emptyProfile),
+    cycles: noCycles(),
+    blend: emptyBlend(forecastersOf(track, [], 0).length),
+    errors: noErrors(),
+    change: NO_CHANGE,
+    changedAgo: null,
+    misses: CLOCK_SEASONS.map(() => ({ season: 0, mean: 0 })),
+    peak: 0,
+  };
+}
+
+export interface Step extends Outlook {
+  demand: number;
+  usual: Usual;
+  forecasters: number[];
+}
+
+/** The forecast for the interval that follows `track`. */
+export function stepAfter(model: Model, track: Track, at: LocalInterval | undefined): Step {
+  const usual = at ? CLOCK_SEASONS.map((season, i) => usualAt(model.profiles[i] as Profile, season, at)) : [];
+  const { exact, season } = model.cycles;
+  const forecasters = forecastersOf(track, usual, season);
+  const root = Math.min(Math.max(track.level + blended(model.blend, forecasters), 0), MOST_OVER_PEAK * model.peak);
+  const demand = exact > 0 ? Number(track.recent.at(-exact)) : root * root;
+  return { root, demand, usual, forecasters, idle: track.recent.at(-1) === 0 };
+}
+
+export function learnValue(model: Model, value: number, at: LocalInterval | undefined): Model {
+  const { track, errors } = model;
+  const root = Math.sqrt(value);
+  const step = stepAfter(model, track, at);
+  const ceiling = track.count > 10 ? track.slow + SPIKE * usualError(errors) : root;
+  const next: Model = {
+    ...model,
+    track: extendTrack(track, value, step.usual),
+    profiles: model.profiles.map((profile, i) => {
+      const season = CLOCK_SEASONS[i];
+      return at && season ? extendProfile(profile, season, at, Math.min(root, ceiling)) : profile;
+    }),
+    cycles: extendCycles(model.cycles, track.recent, track.count, value),
+    misses: model.misses.map((miss, i) => {
+      const usual = step.usual[i];
+      const towards = (mean: number, guess: number): number => smooth(mean, Math.abs(root - guess), MISS_RATE);
+      return usual === undefined
+        ? miss
+        : { season: towards(miss.season, usual), mean: towards(miss.mean, track.lasting) };
+    }),
+    peak: Math.max(model.peak, root),
+  };
+  if (track.count === 0) return next;
+
+  const error = root - step.root;
+  const scale = scaleOf(errors);
+  const { test, newLevel } = testForChange(model.change, error / usualError(errors), root);
+  const hasChanged = newLevel !== undefined;
+  const weight = Math.min(1, (OUTLIER * scale) / Math.abs(error)) / (scale * scale);
+  next.blend = fitBlend(model.blend, step.forecasters, root - track.level, weight, hasChanged ? KEPT_AT_CHANGE : 1);
+  next.errors = addError(errors, step, error);
+  next.change = test;
+  next.changedAgo = hasChanged ? 0 : model.changedAgo === null ? null : model.changedAgo + 1;
+  if (hasChanged) next.track = movedTo(next.track, newLevel);
+  return next;
+}
+
+/** In words, for the user. The forecast itself weighs every season by how well it has done. */
+export function seasonsOf({ cycles, misses }: Model): string[] {
+  let best = 0.9;
+  const ofClock = CLOCK_SEASONS.filter((_, i) => {
+    const { season = 0, mean = 0 } = misses[i] ?? {};
+    const isCloser = season < best * mean;
+    if (isCloser) best = (0.9 * season) / mean;
+    return isCloser;
+  });
+  const lag = cycles.exact || cycles.season;
+  return [...ofClock.map(({ name }) => name), ...(lag > 0 ? [`every ${lag}`] : [])];
+}

@@ -1,0 +1,67 @@
+import { LONGEST_CYCLE } from './cycles.ts';
+import { smooth } from './numbers.ts';
+
+const RATES = { quick: 0.4, level: 0.12, slow: 0.03, lasting: 0.005 };
+
+/** Where demand has been going. Unlike the rest of the model it can be run on ahead, on forecasts. */
+export interface Track {
+  /** Demand itself, oldest first. All else is in square roots, whose errors are of one size at any level. */
+  recent: number[];
+  count: number;
+  quick: number;
+  level: number;
+  slow: number;
+  lasting: number;
+  /** How far it has been above each clock season's usual value: last time, and lately. */
+  offsets: { last: number; lately: number }[];
+}
+
+/** Each clock season's usual value for an interval, where it has one. */
+export type Usual = readonly (number | undefined)[];
+
+export function emptyTrack(seasons: number): Track {
+  const offsets = Array.from({ length: seasons }, () => ({ last: 0, lately: 0 }));
+  return { recent: [], count: 0, quick: 0, level: 0, slow: 0, lasting: 0, offsets };
+}
+
+export function extendTrack(track: Track, value: number, usual: Usual): Track {
+  const root = Math.sqrt(value);
+  const count = track.count + 1;
+  const recent = track.recent.slice(1 - 2 * LONGEST_CYCLE);
+  recent.push(value);
+  return {
+    recent,
+    count,
+    quick: smooth(track.quick, root, RATES.quick, count),
+    level: smooth(track.level, root, RATES.level, count),
+    slow: smooth(track.slow, root, RATES.slow, count),
+    lasting: smooth(track.lasting, root, RATES.lasting, count),
+    offsets: track.offsets.map((offset, i) => {
+      const last = root - (usual[i] ?? Number.NaN);
+      return Number.isNaN(last) ? offset : { last, lately: smooth(offset.lately, last, RATES.level) };
+    }),
+  };
+}
+
+/** After a change point, the averages start from the new level instead of creeping towards it. */
+export function movedTo(track: Track, level: number): Track {
+  const offsets = track.offsets.map(({ last, lately }) => ({ last, lately: lately + level - track.level }));
+  return { ...track, level, slow: level, offsets };
+}
+
+/** What each forecaster says of the next root, as a departure from the level. One with nothing to say gives 0. */
+export function forecastersOf(track: Track, usual: Usual, season: number): number[] {
+  const { recent, level } = track;
+  const ago = (lag: number): number =>
+    lag > recent.length ? 0 : Math.sqrt(recent[recent.length - lag] as number) - level;
+  const last = ago(1);
+  const said = [last, ago(2), ago(3), track.quick - level, track.slow - level, track.lasting - level];
+  for (const [i, offset] of track.offsets.entries()) {
+    const expected = usual[i];
+    if (expected === undefined) said.push(0, 0, 0);
+    else said.push(expected + offset.last - level - last, expected + offset.lately - level, expected - level);
+  }
+  if (season > 0) said.push(ago(season), ago(2 * season), ago(season + 1));
+  else said.push(0, 0, 0);
+  return said;
+}

@@ -1,0 +1,74 @@
+import type { CorePin } from '../model/decision.ts';
+import type { Service } from '../model/service.ts';
+import { isCertain, type Spread } from '../model/spread.ts';
+import { type Damped, type Damping, type DampingState, damp } from './damping.ts';
+import { type Account, type Bet, DEFAULT_GOAL, headRoomFor, NEW_ACCOUNT, settle } from './goal.ts';
+import { instancesFor, instancesWorthRunning } from './sizing.ts';
+
+export interface Policy {
+  damping?: Damping;
+  core?: CorePin;
+  /** The share of demand that may go unserved, where a forecast has a spread. */
+  goal?: number;
+  /** Fixes the head-room that the goal would steer, to trace a curve of cost against unserved demand. */
+  headRoom?: number;
+}
+
+/** What the optimizer remembers of one service. */
+export interface SizingState {
+  peaks?: DampingState;
+  account?: Account;
+  /** The last decision that the goal steered, until its interval has ended. */
+  bet?: Bet & { count: number };
+}
+
+/** The numbers that one count rests on. Demand and capacity are per interval. */
+export interface Question {
+  load: number;
+  spread?: Spread;
+  /** Of one instance. */
+  capacity: number;
+  limits: Pick<Service['replicas'], 'min' | 'max'>;
+  current: number;
+  /** The interval that has just ended, once for each. */
+  served?: { demand: number; ready: number };
+  now: number;
+}
+
+export interface Sized {
+  state: SizingState;
+  /** Before limits, after them, and after damping. */
+  needed: number;
+  limited: number;
+  count: number;
+  headRoom?: number;
+  hold?: Damped['hold'];
+}
+
+/** The arithmetic of a decision, without its words. */
+export function size(state: SizingState | undefined, question: Question, policy: Policy): Sized {
+  const { load, spread, capacity, limits, now } = question;
+  const { damping, core, goal = DEFAULT_GOAL } = policy;
+  const account = accountAfter(state, question);
+  const isSure = spread !== undefined && isCertain(spread);
+  const headRoom = spread && !isSure ? (policy.headRoom ?? headRoomFor(account ?? NEW_ACCOUNT, goal)) : undefined;
+  const needed = spread && headRoom ? instancesWorthRunning(spread, capacity, headRoom) : instancesFor(load, capacity);
+  const within = (count: number): number => Math.min(Math.max(count, limits.min), limits.max);
+  const limited = within(Math.max(needed, core?.count ?? 0));
+  const need = { count: limited, demand: load, capacity, current: within(question.current), max: limits.max, now };
+  // The hold is for a fall that may be noise, which a certain one is not.
+  const damped = damping && damp(isSure ? [] : state?.peaks, need, damping);
+  const count = damped?.count ?? limited;
+  const isSteered = spread && headRoom && policy.headRoom === undefined;
+  const bet = isSteered ? { spread, headRoom, count } : question.served ? undefined : state?.bet;
+  return { state: { peaks: damped?.state, account, bet }, needed, limited, count, headRoom, hold: damped?.hold };
+}
+
+function accountAfter(state: SizingState | undefined, { served, capacity, limits }: Question): Account | undefined {
+  const { account = NEW_ACCOUNT, bet } = state ?? {};
+  // Head-room makes no difference at the maximum, so nothing is learned there.
+  if (!bet || !served || bet.count >= limits.max) return state?.account;
+  const { demand, ready } = served;
+  const rescued = ready > bet.count ? ready * capacity : 0;
+  return settle(account, bet, { demand, unserved: Math.max(demand - ready * capacity, 0), capacity, rescued });
+}
