@@ -17,7 +17,7 @@ export function demoCommand(): Command {
     .option('--dns-port <port>', 'of the name server', portOption, DNS_DEFAULTS.port)
     .option('--web-port <port>', 'of the sample service', numberOption(wholeNumber(1, 65_535)), SAMPLE_PORT)
     .option('--interval <seconds>', 'how often demand is counted', '3')
-    .option('--predictor <name>', 'ema or sarima', 'sarima')
+    .option('--predictor <name>', 'auto, ema or sarima', 'sarima')
     .option('--load <load>', 'cycle, none, or a trace file to play one row per interval', 'cycle')
     .option('--from-row <row>', 'the first row of the trace to play, from 1', count)
     .option('--scale <factor>', 'multiply the trace’s rows by this', numberOption(numberBetween(1e-9, 1e4)))

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { packagePath } from '../support/paths.ts';
 import { agentCommand } from './agent.ts';
 import { applyCommand } from './apply.ts';
+import { backtestCommand } from './backtest.ts';
 import { backupCommand } from './backup.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
@@ -43,6 +44,7 @@ const COMMANDS = [
   secretCommand,
   doctorCommand,
   forecastCommand,
+  backtestCommand,
 ];
 
 export function main(): Promise<never> {

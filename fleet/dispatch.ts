@@ -80,9 +80,10 @@ export class Dispatch {
   }
 
   #recordDeploy({ id, host, service, site, build, runtime }: Instance, startup: Startup): void {
-    const { store, metrics } = this.#fleet;
+    const { store, metrics, startups } = this.#fleet;
     const deploy = { id, host, service, site, build, runtime, time: Date.now(), ...startup };
     store.record(() => store.history.addDeploy(deploy));
+    startups.add(deploy);
     metrics.counters.deployed(deploy);
   }
 

@@ -30,6 +30,7 @@ import { pinSecrets, Secrets } from './secrets.ts';
 import { seedHistory } from './seed/seed.ts';
 import { warningsFor } from './service-warnings.ts';
 import { Sleep } from './sleep.ts';
+import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
@@ -46,6 +47,7 @@ export class Fleet {
   readonly reconciler: Reconciler;
   readonly pullAhead: PullAhead;
   readonly sleep: Sleep;
+  readonly startups: Startups;
   readonly pulse: Pulse;
   readonly metrics: Metrics;
   readonly retention: Retention;
@@ -66,6 +68,7 @@ export class Fleet {
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);
+    this.startups = new Startups(this.store);
     this.targets = new Targets(this.store);
     this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
     this.sampler = new Sampler(this.store, this.targets);

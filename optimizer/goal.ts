@@ -3,23 +3,28 @@ import { instancesWorthRunning } from './sizing.ts';
 
 export const DEFAULT_GOAL = 0.01;
 
-export const K = { forget: 0.0001, caution: 1, repay: 0.5, slack: 0.3, most: 800, prior: 20 };
-// Head-room is given as N: an instance runs if it is expected to be busy 1/N of the time.
-const RUNGS = 16;
-const LEAST = 2;
-const FIRST = 10;
-const headRoomAt = (rung: number): number => LEAST * (K.most / LEAST) ** (rung / (RUNGS - 1));
+// Head-room is given as N: an instance runs if it is expected to be busy 1/N of the time. Smooth demand meets a goal
+// of 1% at about 10, and demand that is all spikes at about 1,000.
+const HEAD_ROOM = { least: 1.25, first: 10, most: 1200 };
+const RUNGS = 18;
+// The past is forgotten over some 10,000 intervals: three days at 30 s.
+const KEPT = 0.9999;
+// In standard deviations. Where a few spikes made the losses, the next stretch may well hold more of them.
+const CAUTION = 2.5;
+// Where even the most head-room would have missed the goal, it settles for this share of the goal beyond that.
+const SLACK = 0.15;
+// The first head-room counts for as much as this many intervals of evidence.
+const FIRST_INTERVALS = 20;
 
-/** Sums over the past, which slowly forget. */
+/** What each head-room would have left unserved so far, in sums that slowly forget. */
 export interface Account {
+  intervals: number;
   demand: number;
-  /** What went unserved, and what the head-room in force was expected to leave so. */
-  lost: number;
-  foreseen: number;
-  /** What each rung of head-room would have left unserved, and the squares of that. */
+  /** Losses beyond those that the head-room in force explains, as from slow starts. Damping makes it negative. */
+  unexplained: number;
+  /** By rung of head-room. */
   losses: number[];
   squares: number[];
-  intervals: number;
 }
 
 /** What was decided for one interval. */
@@ -28,50 +33,48 @@ export interface Bet {
   headRoom: number;
 }
 
-export const NEW_ACCOUNT: Account = {
-  demand: 0,
-  lost: 0,
-  foreseen: 0,
-  losses: new Array<number>(RUNGS).fill(0),
-  squares: new Array<number>(RUNGS).fill(0),
-  intervals: 0,
-};
-
+/** What then came. All are per interval. */
 export interface Outturn {
   demand: number;
   unserved: number;
+  /** Of one instance. */
   capacity: number;
-  /** Demand that a burst's instances would have served at any head-room. */
-  rescued: number;
+  /** What would have been served at any head-room, by the minimum or by a burst's instances. */
+  assured: number;
 }
 
-export function settle(account: Account, bet: Bet, { demand, unserved, capacity, rescued }: Outturn): Account {
-  const kept = 1 - K.forget;
+const NO_LOSSES = new Array<number>(RUNGS).fill(0);
+export const NEW_ACCOUNT: Account = { intervals: 0, demand: 0, unexplained: 0, losses: NO_LOSSES, squares: NO_LOSSES };
+
+function headRoomAt(rung: number): number {
+  return HEAD_ROOM.least * (HEAD_ROOM.most / HEAD_ROOM.least) ** (rung / (RUNGS - 1));
+}
+
+export function settle(account: Account, bet: Bet, { demand, unserved, capacity, assured }: Outturn): Account {
   const lossAt = (headRoom: number): number =>
-    Math.max(demand - Math.max(Math.max(instancesWorthRunning(bet.spread, capacity, headRoom), 1) * capacity, rescued), 0);
-  let last = Infinity;
-  const losses = account.losses.map((_, rung) => {
-    last = last > 0 ? lossAt(headRoomAt(rung)) : 0;
-    return last;
-  });
+    Math.max(demand - Math.max(instancesWorthRunning(bet.spread, capacity, headRoom) * capacity, assured), 0);
+  const losses: number[] = [];
+  // Once one rung serves it all, so do those above it.
+  while (losses.length < RUNGS && losses.at(-1) !== 0) losses.push(lossAt(headRoomAt(losses.length)));
   return {
-    demand: account.demand * kept + demand,
-    lost: account.lost * kept + unserved,
-    foreseen: account.foreseen * kept + lossAt(bet.headRoom),
-    losses: account.losses.map((sum, rung) => sum * kept + Number(losses[rung])),
-    squares: account.squares.map((sum, rung) => sum * kept * kept + Number(losses[rung]) ** 2),
     intervals: account.intervals + 1,
+    demand: account.demand * KEPT + demand,
+    unexplained: account.unexplained * KEPT + unserved - lossAt(bet.headRoom),
+    losses: account.losses.map((sum, rung) => sum * KEPT + (losses[rung] ?? 0)),
+    squares: account.squares.map((sum, rung) => sum * KEPT * KEPT + (losses[rung] ?? 0) ** 2),
   };
 }
 
-export function headRoomFor(account: Account, goal: number): number {
-  const { demand, lost, foreseen, losses, squares, intervals } = account;
-  if (demand === 0) return FIRST;
-  const risks = losses.map((loss, rung) => loss + K.caution * Math.sqrt(Number(squares[rung])));
-  const budget = goal * demand;
-  const allowed = Math.max(budget - (lost - foreseen) - K.repay * (lost - budget), Number(risks.at(-1)) + K.slack * budget);
+/**
+ * The least head-room that would have met the goal so far, with a margin for luck. It does not try to win back what a
+ * spike has lost, which takes many times the instances for days.
+ */
+export function headRoomFor({ intervals, demand, unexplained, losses, squares }: Account, goal: number): number {
+  if (demand === 0) return HEAD_ROOM.first;
+  const risks = losses.map((loss, rung) => loss + CAUTION * Math.sqrt(Number(squares[rung])));
+  const allowed = Math.max(goal * demand - unexplained, Number(risks.at(-1)) + SLACK * goal * demand);
   const rung = risks.findIndex((risk) => risk <= allowed);
-  const [above = allowed, below = 0] = [risks[rung - 1], risks[rung]];
-  const found = headRoomAt(rung === 0 ? 0 : rung - (allowed - below) / (above - below));
-  return FIRST * (found / FIRST) ** (intervals / (intervals + K.prior));
+  const [tooMuch, fitting] = [Number(risks[rung - 1]), Number(risks[rung])];
+  const found = headRoomAt(rung === 0 ? 0 : rung - (allowed - fitting) / (tooMuch - fitting));
+  return HEAD_ROOM.first * (found / HEAD_ROOM.first) ** (intervals / (intervals + FIRST_INTERVALS));
 }

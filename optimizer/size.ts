@@ -69,6 +69,6 @@ function accountAfter(state: SizingState | undefined, { served, capacity, limits
   // Head-room makes no difference at the maximum, so nothing is learned there.
   if (!bet || !served || bet.count >= limits.max) return state?.account;
   const { demand, ready } = served;
-  const rescued = ready > bet.count ? ready * capacity : 0;
-  return settle(account, bet, { demand, unserved: Math.max(demand - ready * capacity, 0), capacity, rescued });
+  const assured = (ready > bet.count ? ready : limits.min) * capacity;
+  return settle(account, bet, { demand, unserved: Math.max(demand - ready * capacity, 0), capacity, assured });
 }

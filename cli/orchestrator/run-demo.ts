@@ -10,6 +10,7 @@ import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { Sandbox } from '../../nodes/common/sandbox.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { printable, report, table } from '../support/output.ts';
+import { MODELS } from '../support/predictor-options.ts';
 import { readTraceFor, type TraceFlags } from '../support/trace-options.ts';
 import { type Orchestrator, startOrchestrator } from './orchestrator.ts';
 
@@ -32,8 +33,8 @@ export interface DemoFlags extends TraceFlags {
 const SPARE_LOOPBACK = '127.0.0.250';
 
 export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<void> {
-  if (flags.predictor !== 'ema' && flags.predictor !== 'sarima') {
-    throw new EdgetideError('invalid', `This version has no predictor "${flags.predictor}".`, 'Use ema or sarima.');
+  if (!MODELS.some((model) => model === flags.predictor)) {
+    throw new EdgetideError('invalid', `There is no predictor "${flags.predictor}".`, 'Use auto, ema or sarima.');
   }
   const batches = await batchesOf(flags);
   detectProcesses();
@@ -46,7 +47,7 @@ export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<vo
   try {
     orchestrator = await startOrchestrator({
       dataDir,
-      loop: `paper-${flags.predictor}`,
+      loop: flags.predictor === 'auto' ? 'loop' : `paper-${flags.predictor}`,
       flowFile: `demo-${flags.predictor}.json`,
       settings: {
         uiHost: '127.0.0.1',

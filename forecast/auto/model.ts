@@ -98,11 +98,12 @@ export function learnValue(model: Model, value: number, at: LocalInterval | unde
 }
 
 /** In words, for the user. The forecast itself weighs every season by how well it has done. */
-export function seasonsOf({ cycles, misses }: Model): string[] {
+export function seasonsOf({ cycles, misses, profiles }: Model): string[] {
   let best = 0.9;
   const ofClock = CLOCK_SEASONS.filter((_, i) => {
     const { season = 0, mean = 0 } = misses[i] ?? {};
-    const isCloser = season < best * mean;
+    const hasComeTwice = Number(profiles[i]?.visits[Number(profiles[i]?.open.slot)]) >= 2;
+    const isCloser = hasComeTwice && season < best * mean;
     if (isCloser) best = (0.9 * season) / mean;
     return isCloser;
   });

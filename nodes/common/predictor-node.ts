@@ -1,11 +1,12 @@
+import { loadOver } from '../../forecast/horizon.ts';
 import type { Predictor } from '../../forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../forecast/series.ts';
 import { EdgetideError } from '../../model/errors.ts';
-import { parseTopic } from '../../model/events.ts';
 import { toNumber } from '../../model/fields.ts';
 import { formatNumber } from '../../model/units.ts';
 import { quote } from '../../model/validate.ts';
 import type { Behaviour, Context, Message } from './define-node.ts';
+import { SeriesStore } from './series-store.ts';
 import { remember, stateKey, topicOfMessage } from './topic.ts';
 
 function sampleOf({ payload, time, interval }: Message): Sample {
@@ -16,24 +17,15 @@ function sampleOf({ payload, time, interval }: Message): Sample {
   return typeof time === 'number' && typeof interval === 'number' ? { value, time, interval } : { value };
 }
 
-/** Gives any predictor its state per topic, kept through redeploys and restarts. */
-export function predictorBehaviour<State>({ id, fleet, show }: Context, predictor: Predictor<State>): Behaviour {
-  const { history } = fleet.store;
-  const storeKey = (topic: string): string => JSON.stringify([id, predictor.label, topic]);
+/** Gives any predictor its state per topic, kept through redeploys and restarts. `stepsFor` is how far it looks. */
+export function predictorBehaviour<State>(
+  { id, fleet, show }: Context,
+  predictor: Predictor<State>,
+  stepsFor: (topic: string, interval: number | undefined) => number = () => 1,
+): Behaviour {
+  const stored = new SeriesStore(fleet.store, id, predictor);
   // Promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = new Map<string, Promise<Series<State> | undefined>>();
-  let closed = false;
-
-  /** The stored state, caught up with the demand that the fleet has counted since. */
-  function restore(topic: string, { time }: Sample): Promise<Series<State>> {
-    const series = history.predictorState<Series<State>>(storeKey(topic)) ?? startSeries(predictor);
-    const missed =
-      time === undefined ? [] : history.samples(parseTopic(topic), predictor.history, series.lastTime ?? -1, time);
-    const counted = missed.flatMap(({ demand, time, interval }) =>
-      demand === null ? [] : { value: demand, time, interval },
-    );
-    return extendSeries(predictor, series, counted);
-  }
 
   async function onInput(message: Message): Promise<Message> {
     const topic = topicOfMessage(message);
@@ -44,29 +36,37 @@ export function predictorBehaviour<State>({ id, fleet, show }: Context, predicto
       // A replay whose time goes back has begun again.
       const rewound = message.replay && Number(sample.time) <= Number(series?.lastTime);
       const known =
-        (rewound ? undefined : series) ?? (message.replay ? startSeries(predictor) : await restore(topic, sample));
+        (rewound ? undefined : series) ??
+        (message.replay ? startSeries(predictor) : await stored.restore(topic, sample));
       return extendSeries(predictor, known, [sample]);
     });
-    remember(
-      latest,
-      key,
-      learning.catch(() => before),
-    );
+    const learned = learning.catch(() => before);
+    remember(latest, key, learned);
     const series = await learning;
-    if (!message.replay && !closed)
-      fleet.store.record(() => history.savePredictorState(storeKey(topic), series, Date.now()));
+    // It is no longer the latest if its service was seeded meanwhile.
+    if (!message.replay && latest.get(key) === learned) stored.save(topic, series);
 
-    const { values, training, note } = await predictor.forecast(series.model, 1);
-    const [payload = sample.value] = values;
-    const summary = `${topic} ${formatNumber(sample.value)} → ${formatNumber(payload)}`;
-    if (!message.replay) show(note ? 'yellow' : 'green', note ? `${summary}, ${note}` : summary);
-    return Object.assign(message, { payload, predictor: predictor.label, training, note });
+    const forecast = await predictor.forecast(series.model, message.replay ? 1 : stepsFor(topic, sample.interval));
+    const { training, note, spread, seasons } = forecast;
+    const payload = loadOver(forecast);
+    const summary = [`${topic} ${formatNumber(sample.value)} → ${formatNumber(payload)}`, note ?? seasons ?? []];
+    if (!message.replay) show(note ? 'yellow' : 'green', summary.flat().join(', '));
+    // A spread from an earlier predictor says nothing of this forecast.
+    if (!spread) delete message.spread;
+    return Object.assign(
+      message,
+      { payload, predictor: predictor.label, training, note },
+      spread && { spread, seasons },
+    );
   }
 
   return {
     onInput,
-    onClose(): void {
-      closed = true;
+    onEvent(event): void {
+      if (event.type !== 'service' || event.change !== 'seeded') return;
+      latest.delete(event.service);
+      stored.forget(event.service);
     },
+    onClose: () => stored.close(),
   };
 }

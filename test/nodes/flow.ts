@@ -5,7 +5,7 @@ import { fleets } from '../../fleet/registry.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const require = createRequire(import.meta.url);
-const NAMES = ['fleet', 'balancer', 'ema', 'sarima', 'optimizer', 'operator', 'monitor'];
+const NAMES = ['fleet', 'balancer', 'auto', 'ema', 'sarima', 'optimizer', 'operator', 'monitor'];
 const modules = [
   ...(await Promise.all(NAMES.map(async (name) => (await import(`../../nodes/${name}/${name}.ts`)).default))),
   require('@node-red/nodes/core/function/10-function.js'),

@@ -1,0 +1,102 @@
+import { POLICY_NAMES, type PolicyName } from '../../backtest/result.ts';
+import type { BacktestRequest } from '../../backtest/run.ts';
+import type { Trace } from '../../backtest/trace.ts';
+import { DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { toNumber } from '../../model/fields.ts';
+import { DEFAULT_INTERVAL } from '../../model/interval.ts';
+import { capacityPerInterval, formatNumber, plural } from '../../model/units.ts';
+import { quote } from '../../model/validate.ts';
+import { MODELS, type PredictorFlags, predictorOf } from '../support/predictor-options.ts';
+import type { TraceFlags } from '../support/trace-options.ts';
+
+export interface BacktestFlags extends TraceFlags, PredictorFlags {
+  capacity: string;
+  policy?: string[];
+  sweep?: boolean;
+  plan?: string;
+  report?: string;
+  json?: boolean;
+  startup: number;
+  warm: number;
+  max?: number;
+  train: number;
+  goal: number;
+  factor: number;
+  target: number;
+  count?: number;
+}
+
+// Each count is four bytes, so this is a gigabyte.
+const MOST_COUNTS = 250_000_000;
+const MOST_SETTINGS = 65;
+const LONGEST_SEASON = 20_160;
+
+export function policiesOf({ policy = [...POLICY_NAMES] }: BacktestFlags): PolicyName[] {
+  const names = policy
+    .flatMap((list) => list.split(','))
+    .filter(Boolean)
+    .map((given) => {
+      const name = POLICY_NAMES.find((known) => known === given.trim().toLowerCase());
+      if (name) return name;
+      throw new EdgetideError(
+        'invalid',
+        `There is no policy ${quote(given)}.`,
+        `Use any of ${POLICY_NAMES.join(', ')}.`,
+      );
+    });
+  return [...new Set(names.length > 0 ? names : POLICY_NAMES)];
+}
+
+export function capacityOf({ capacity }: BacktestFlags, interval: number): number {
+  const count = toNumber(capacity);
+  const perInterval = capacityPerInterval(Number.isNaN(count) ? capacity.trim() : count, interval);
+  if (perInterval > 0 && Number.isFinite(perInterval)) return perInterval;
+  const remedy = 'Give what one instance serves in one row of the trace, or a rate such as 200/s.';
+  throw new EdgetideError('invalid', `--capacity cannot be ${quote(capacity)}.`, remedy);
+}
+
+/** A day, where the trace's step makes one that SARIMA can hold; otherwise the paper's season. */
+function seasonalFor({ interval }: Trace): string {
+  const day = 86_400 / Number(interval);
+  return Number.isInteger(day) && day >= 2 && day <= LONGEST_SEASON ? `0,1,0,${day}` : DEFAULT_SEASONAL;
+}
+
+export async function requestOf(trace: Trace, flags: BacktestFlags): Promise<BacktestRequest> {
+  const policies = policiesOf(flags);
+  // A report draws the sweep's curves.
+  const sweep = flags.sweep === true || flags.report !== undefined;
+  if (sweep && trace.rows.length * policies.length * MOST_SETTINGS > MOST_COUNTS) {
+    const problem = `A sweep of ${policies.length} policies over ${trace.rows.length} rows would need over a gigabyte.`;
+    throw new EdgetideError('invalid', problem, 'Name fewer with --policy, or sum the rows with --interval.');
+  }
+  const predictors: BacktestRequest['settings']['predictors'] = {};
+  for (const model of MODELS) {
+    if (policies.includes(model)) predictors[model] = await predictorOf(model, flags, seasonalFor(trace));
+  }
+  const { startup, warm, max = Infinity, factor, count } = flags;
+  const interval = trace.interval ?? DEFAULT_INTERVAL;
+  const firstScored = Math.floor((trace.rows.length * flags.train) / 100);
+  const share = (percent: number): number => Number((percent / 100).toPrecision(12));
+  return {
+    trace,
+    policies,
+    sweep,
+    settings: { predictors, goal: share(flags.goal), factor, target: share(flags.target), count },
+    conditions: { capacity: capacityOf(flags, interval), interval, startup, warm, max, firstScored },
+  };
+}
+
+/** What the figures rest on. */
+export function assumptionsOf({ trace, conditions }: BacktestRequest): string[] {
+  const { capacity, interval, startup, warm, max, firstScored } = conditions;
+  const step =
+    trace.interval === undefined ? `taken to be ${interval} s each (set that with --interval)` : `of ${interval} s`;
+  const start = startup > 0 ? `is ready ${startup} s after it is ordered` : 'is ready as soon as it is ordered';
+  return [
+    `${plural(trace.rows.length, 'row')} ${step}${firstScored > 0 ? `; the first ${firstScored} only train the policies` : ''}.`,
+    `An instance serves ${formatNumber(capacity)} a row, and ${start}. Demand above that is lost.`,
+    warm > 0 && `${warm} more are kept warm${startup > 0 ? '' : ', which gains nothing without --startup'}.`,
+    max < Infinity && `There are never more than ${max}.`,
+  ].filter((note) => note !== false);
+}
