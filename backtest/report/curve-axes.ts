@@ -31,8 +31,8 @@ export function unservedAxis(scores: Score[]): Axis {
  */
 export function costAxis(scores: Score[], telling: number[]): Axis {
   const costs = scores.map((score) => Math.max(LEAST_COST, score.cost));
-  const low = Math.min(1, ...costs) / 1.05;
-  const high = 1.1 * Math.min(1.4 * Math.max(1, ...telling), Math.max(1, ...costs));
+  const low = Math.max(LEAST_COST, 0.85 * Math.min(1, ...telling), Math.min(1, ...costs)) / 1.05;
+  const high = 1.1 * Math.min(1.2 * Math.max(1, ...telling), Math.max(1, ...costs));
   const log = logScale(low, high);
   const ticks = logTicks(low, high, (cost) => `${formatShort(cost)}×`);
   return { scale: (cost) => log(Math.max(LEAST_COST, cost)), ticks };

@@ -18,8 +18,8 @@ export function curves({ runs, sweep }: Backtest): Content {
   const marked = runs.map((run) => run.score);
   const all = [...marked, ...frontiers.flatMap(({ scores }) => scores)];
   const tuned = frontiers.flatMap(({ scores }) => costAt(scores, COMPARED_AT) ?? []);
-  const x = unservedAxis(all);
   const y = costAxis(all, [...tuned, ...marked.map((score) => score.cost)]);
+  const x = unservedAxis(all.filter(({ cost }) => y.scale(cost) >= 0));
   const pointOf = ({ unserved, cost }: Score): Point => [x.scale(unserved), y.scale(cost)];
   const goal = x.scale(COMPARED_AT);
   const chart = plot({
@@ -37,7 +37,7 @@ export function curves({ runs, sweep }: Backtest): Content {
       { class: 'aside' },
       'Lower and further left is better. Markers are the runs in the table. ',
       sweep.length > 0
-        ? 'A curve joins the best settings of a policy; very costly ones leave the chart at the top.'
+        ? 'A curve joins the best settings of a policy; the extremes run off the chart.'
         : 'Add --sweep to draw each policy over its whole range, and to compare them at the same unserved share.',
     ),
     tag(

@@ -22,7 +22,9 @@ const REACH = 2.5;
 export function timelineAxes(backtest: Backtest, stretch: Stretch, columns: Column[]): TimelineAxes {
   const peaks = columns.map((column) => column.peak).filter((peak) => peak > 0);
   const highest = Math.max(backtest.capacity, ...columns.map(({ peak, capacity }) => Math.max(peak, capacity)));
-  const top = 1.05 * Math.min(highest, REACH * Math.max(backtest.capacity, quantile(peaks, 0.9)));
+  const limit = REACH * Math.max(backtest.capacity, quantile(peaks, 0.9));
+  // Cutting off what nearly fits would gain little.
+  const top = 1.05 * (highest < 1.3 * limit ? highest : limit);
   const shares = columns.map((column) => column.unserved).filter((share) => share > 0);
   return {
     xTicks: rowTicks(backtest, stretch),

@@ -142,7 +142,7 @@ test('the curves have room for no unserved demand, and for every cost that is co
   const [none, little, most] = scores.map(({ unserved }) => unservedAxis(scores).scale(unserved));
   assert.ok(0 < none && none < little && little < most && most < 1);
   const { scale } = costAxis(scores, [1, 60]);
-  assert.ok(scale(0.2) > 0 && scale(60) < 1 && scale(2) - scale(1) > 0.1);
+  assert.ok(scale(1) > 0 && scale(60) < 1 && scale(2) - scale(1) > 0.1);
 });
 
 test('the report says when a start-up delay leaves more unserved than the charts show', () => {

@@ -25,7 +25,7 @@ figure { margin: .6rem 0; break-inside: avoid; }
 @media screen and (max-width: 36rem) {
   body { padding: .7rem; }
   table, thead, tbody { display: block; }
-  tr { display: flex; flex-wrap: wrap; align-items: end; padding: .3rem 0; border-bottom: 1px solid #d5dae0; }
+  tr { display: flex; flex-wrap: wrap; padding: .3rem 0; border-bottom: 1px solid #d5dae0; }
   tr > * { flex: 1 1 10%; min-width: 0; padding: 0; border: 0; font-size: .85rem; }
   thead th { font-size: .7rem; font-weight: normal; }
   th:first-child { flex-basis: 100%; }
