@@ -3,6 +3,7 @@ import type { Fleet } from '../../fleet/fleet.ts';
 import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
+import { withReplayMark } from './replays.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { statusLine } from './status-line.ts';
 
@@ -27,7 +28,7 @@ export interface Context {
 
 export interface Behaviour {
   /** Returns the message to pass on. What it throws reaches Catch nodes. */
-  onInput?(message: Message): Message | Promise<Message>;
+  onInput?(message: Message): Message | undefined | Promise<Message | undefined>;
   onEvent?(event: FleetEvent): void;
   onClose?(): void;
 }
@@ -75,7 +76,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
 
     this.on('input', async (message, send, done) => {
       try {
-        const output = await behaviour.onInput?.(message as Message);
+        const output = await behaviour.onInput?.(withReplayMark(message as Message));
         if (output) send(output);
         done();
       } catch (error) {

@@ -6,8 +6,9 @@ import { toNumber } from '../../model/fields.ts';
 import { formatNumber } from '../../model/units.ts';
 import { quote } from '../../model/validate.ts';
 import type { Behaviour, Context, Message } from './define-node.ts';
+import { onReplayEnd } from './replays.ts';
 import { SeriesStore } from './series-store.ts';
-import { remember, stateKey, topicOfMessage } from './topic.ts';
+import { forgetReplay, remember, stateKey, topicOfMessage } from './topic.ts';
 
 function sampleOf({ payload, time, interval }: Message): Sample {
   const value = toNumber(payload);
@@ -26,6 +27,7 @@ export function predictorBehaviour<State>(
   const stored = new SeriesStore(fleet.store, id, predictor);
   // Promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = new Map<string, Promise<Series<State> | undefined>>();
+  const stopListening = onReplayEnd((mark) => forgetReplay(latest, mark));
 
   async function onInput(message: Message): Promise<Message> {
     const topic = topicOfMessage(message);
@@ -67,6 +69,9 @@ export function predictorBehaviour<State>(
       latest.delete(event.service);
       stored.forget(event.service);
     },
-    onClose: () => stored.close(),
+    onClose(): void {
+      stopListening();
+      stored.close();
+    },
   };
 }

@@ -11,6 +11,11 @@ export function stateKey(topic: string, { replay }: Message): string {
   return replay ? `replay ${JSON.stringify(replay)} ${topic}` : topic;
 }
 
+export function forgetReplay(states: Map<string, unknown>, mark: string): void {
+  const prefix = stateKey('', { replay: mark });
+  for (const key of states.keys()) if (key.startsWith(prefix)) states.delete(key);
+}
+
 const MOST_TOPICS = 10_000;
 
 /** Sets `key` as the newest entry and drops the oldest past a limit, since a flow can send any number of topics. */

@@ -1,5 +1,6 @@
 import type { NodeAPI } from 'node-red';
 import { topicOf } from '../../model/events.ts';
+import { subjectOf } from '../../model/replay.ts';
 import { formatNumber } from '../../model/units.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
 import type { SizingState } from '../../optimizer/size.ts';
@@ -15,7 +16,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   function answer(topic: string, input: ForecastInput, message: Message): Message {
     const key = stateKey(topic, message);
     const last = memory.get(key);
-    const live = fleet.situation(topic);
+    const live = fleet.situation(subjectOf(topic));
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
     const situation = message.replay

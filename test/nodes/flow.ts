@@ -5,8 +5,22 @@ import { fleets } from '../../fleet/registry.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const require = createRequire(import.meta.url);
-const NAMES = ['fleet', 'balancer', 'auto', 'ema', 'sarima', 'optimizer', 'operator', 'monitor'];
+const NAMES = [
+  'fleet',
+  'balancer',
+  'auto',
+  'ema',
+  'sarima',
+  'optimizer',
+  'operator',
+  'monitor',
+  'replay',
+  'scoreboard',
+];
 const modules = [
+  // The helper leaves the runtime's hooks out of the API that it gives to nodes.
+  (RED) => Object.assign(RED, { hooks: require('@node-red/util').hooks }),
+  require('@node-red/nodes/core/common/05-junction.js'),
   ...(await Promise.all(NAMES.map(async (name) => (await import(`../../nodes/${name}/${name}.ts`)).default))),
   require('@node-red/nodes/core/function/10-function.js'),
   require('@node-red/nodes/core/common/90-comment.js'),

@@ -1,0 +1,28 @@
+import { replayOriginOf } from '../../model/replay.ts';
+import type { Message } from './define-node.ts';
+
+/** The replays under way, by mark. Each gives the message that it sent for a row, by default the latest. */
+export const runningReplays = new Map<string, (row?: number) => Message>();
+
+export type ReplayOutcome = 'finished' | 'stopped' | 'failed';
+type EndListener = (mark: string, outcome: ReplayOutcome) => void;
+
+// An end is not sent down the wire, where a predictor would take it for demand.
+const endListeners = new Set<EndListener>();
+
+/** Returns the function that stops listening. */
+export function onReplayEnd(listener: EndListener): () => void {
+  endListeners.add(listener);
+  return () => endListeners.delete(listener);
+}
+
+export function endReplay(mark: string, outcome: ReplayOutcome): void {
+  runningReplays.delete(mark);
+  for (const listener of endListeners) listener(mark, outcome);
+}
+
+/** Puts back the mark that a node on the way has dropped. */
+export function withReplayMark(message: Message): Message {
+  const origin = message.replay ? undefined : replayOriginOf(message);
+  return origin ? Object.assign(message, { replay: origin.mark }) : message;
+}

@@ -1,0 +1,78 @@
+import { basename } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { z } from 'zod';
+import { type Recording, recordingOfSamples, recordingOfTrace } from '../../backtest/replay/recording.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../backtest/trace/options.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { parseTopic, type Sample } from '../../model/events.ts';
+import { numberBetween, textSchema } from '../../model/fields.ts';
+import { parseInterval } from '../../model/interval.ts';
+import { quote, validate } from '../../model/validate.ts';
+import type { Message } from '../common/define-node.ts';
+import { type Form, filled, formNumber } from '../common/settings.ts';
+
+// The store blocks while it reads, so a month of history is read in pages.
+const PAGE_ROWS = 5000;
+const MOST_ROWS = 1_100_000;
+const MOST_HOURS = 87_600;
+
+export interface Source extends Recording {
+  /** The service's topic, or else the file's name. */
+  subject: string;
+}
+
+const oneOf = <const Choices extends readonly string[]>(choices: Choices) =>
+  z.enum(choices, `must be one of ${choices.join(', ')}`).optional();
+const text = textSchema.optional();
+const choiceSchema = z.object({ source: oneOf(['file', 'history']), filename: text, service: text });
+const optionsSchema = z.object({
+  timeZone: text,
+  series: text,
+  values: oneOf(VALUE_KINDS),
+  dateOrder: oneOf(DATE_ORDERS),
+  decimal: oneOf(DECIMAL_MARKS),
+});
+
+function traceOptionsOf(form: Form): TraceOptions {
+  const given = Object.fromEntries(Object.entries(form).map(([field, value]) => [field, filled(value)]));
+  const options: TraceOptions = validate(optionsSchema, given, { name: 'The form', remedy: 'Correct it.' });
+  if (given.interval !== undefined) options.interval = parseInterval(given.interval);
+  if (given.maxSilence !== undefined)
+    options.maxSilence = formNumber(given.maxSilence, 0, numberBetween(1, 1e9), 'The longest silence');
+  return options;
+}
+
+async function readHistory(fleet: Fleet, topic: string, hours: number): Promise<Recording> {
+  const after = Date.now() - hours * 3_600_000;
+  const pages: Sample[][] = [];
+  do {
+    pages.unshift(fleet.store.history.samples(parseTopic(topic), PAGE_ROWS, after, pages[0]?.[0]?.time));
+    await nextTurn();
+  } while (pages[0]?.length === PAGE_ROWS && pages.length * PAGE_ROWS < MOST_ROWS);
+  const recording = recordingOfSamples(pages.flat());
+  if (recording.rows.length > 0) return recording;
+  const remedy = 'Check its name with `edgetide status`, go further back, or wait until an interval has been counted.';
+  throw new EdgetideError('not-found', `No demand is stored for ${quote(topic)}.`, remedy);
+}
+
+/** As in Node-RED's own nodes, a message fills only what the form leaves blank. */
+export async function readSource(form: Form, message: Message, fleet: Fleet): Promise<Source> {
+  const given = (field: string): unknown => filled(form[field]) ?? filled(message[field]);
+  const { source, filename, service } = validate(
+    choiceSchema,
+    { source: filled(form.source), filename: given('filename'), service: given('service') },
+    { name: 'What to replay', remedy: 'Correct it in the node’s form, or in the message.' },
+  );
+  if (source === 'history') {
+    if (!service)
+      throw new EdgetideError('invalid', 'No service is named.', 'Name one in the form, or in msg.service.');
+    const hours = formNumber(form.hours, MOST_HOURS, numberBetween(0.001, MOST_HOURS), 'The number of hours');
+    return { subject: service, ...(await readHistory(fleet, service, hours)) };
+  }
+  if (!filename)
+    throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
+  const { readTrace } = await import('../../backtest/trace.ts');
+  const trace = await readTrace(filename, traceOptionsOf(form));
+  return { subject: service ?? basename(filename), ...recordingOfTrace(trace, fleet.interval) };
+}
