@@ -59,7 +59,9 @@ function optimizing({ capacity, interval, max }: Conditions, policy: Policy, fac
   return {
     first: 1,
     next({ row, demand, current, ready, forecast }): number {
-      const load = factor * (forecast?.load ?? demand);
+      const foreseen = forecast?.load ?? demand;
+      // One instance runs anyway, and without this no factor would add head-room to a forecast of nothing.
+      const load = factor === 1 ? foreseen : factor * Math.max(foreseen, capacity);
       const now = row * interval * 1000;
       const sized = size(
         state,

@@ -12,7 +12,7 @@ const TRAINED_AFTER = 10;
 const HISTORY = 40_320;
 const CHANGE_SHOWN_FOR = 3;
 // Even a service that is all but idle can be hit by a share of its usual demand.
-const SPIKE_BASE = { ofLasting: 0.3, least: 0.3 };
+const SPIKE_BASE = { ofBaseline: 0.3, least: 0.3 };
 
 export interface AutoState {
   model: Model;
@@ -58,7 +58,7 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     const { errors, cycles, track } = state.model;
     const highest = values.reduce((most, value) => Math.max(most, value));
     if (cycles.exact > 0) return certainSpread(highest);
-    const floor = SPIKE_BASE.ofLasting * track.lasting ** 2 + SPIKE_BASE.least;
+    const floor = SPIKE_BASE.ofBaseline * track.baseline ** 2 + SPIKE_BASE.least;
     const recent = Math.max(track.level ** 2 + floor, track.recent.at(-1) ?? 0);
     const spreadAt = (index: number): Spread =>
       spreadOf(errors, steps[index] as Step, wideningAt(state, steps, index), recent);

@@ -50,6 +50,14 @@ function headRoomAt(rung: number): number {
   return HEAD_ROOM.least * (HEAD_ROOM.most / HEAD_ROOM.least) ** (rung / (RUNGS - 1));
 }
 
+/** Between two rungs, by the same straight line that chose the head-room, so that its error is made up for too. */
+function lossBetween(losses: readonly number[], headRoom: number): number {
+  const position = ((RUNGS - 1) * Math.log(headRoom / HEAD_ROOM.least)) / Math.log(HEAD_ROOM.most / HEAD_ROOM.least);
+  const below = Math.max(Math.floor(position), 0);
+  const [low = 0, high = 0] = [losses[below], losses[below + 1]];
+  return low + (high - low) * (position - below);
+}
+
 export function settle(account: Account, bet: Bet, { demand, unserved, capacity, assured }: Outturn): Account {
   const lossAt = (headRoom: number): number =>
     Math.max(demand - Math.max(instancesWorthRunning(bet.spread, capacity, headRoom) * capacity, assured), 0);
@@ -59,7 +67,7 @@ export function settle(account: Account, bet: Bet, { demand, unserved, capacity,
   return {
     intervals: account.intervals + 1,
     demand: account.demand * KEPT + demand,
-    unexplained: account.unexplained * KEPT + unserved - lossAt(bet.headRoom),
+    unexplained: account.unexplained * KEPT + unserved - lossBetween(losses, bet.headRoom),
     losses: account.losses.map((sum, rung) => sum * KEPT + (losses[rung] ?? 0)),
     squares: account.squares.map((sum, rung) => sum * KEPT * KEPT + (losses[rung] ?? 0) ** 2),
   };

@@ -1,6 +1,6 @@
 import { zeros } from './numbers.ts';
 
-const FORGET = 0.9995;
+const FORGET = 0.9998;
 // Pulls each weight towards 0, as strongly as this many samples would.
 const RIDGE = 3;
 // The last solution is nearly right, so a few passes of Gauss-Seidel keep up with it.

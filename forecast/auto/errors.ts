@@ -6,11 +6,11 @@ const RATES = { quick: 0.2, slow: 0.02 };
 // Keeps the scale off zero. The square root of a Poisson count errs by 0.4.
 const LEAST_SCALE = 0.15;
 const FORGET = { scaled: 0.0005, byLevel: 0.01 };
-// Each level is 1.5 times the last in root, which is 2.2 times in demand.
-const LEVELS_PER_LOG = 2.5;
+// Each level is 1.3 times the last in root, which is 1.6 times in demand.
+const LEVELS_PER_LOG = 4;
 // In samples: the weight of the broader estimate behind each narrower one.
 const PRIOR = { bell: 3, scaled: 6 };
-const SCALED_SHARE = 0.1;
+const SCALED_SHARE = 0.2;
 
 // Errors show how wrong a forecast is one time in a hundred, and no further: beyond that they only recall the last
 // spike, which would be paid for long after it and never before.

@@ -10,7 +10,7 @@ export interface ClockSeason {
 }
 
 export const CLOCK_SEASONS: readonly ClockSeason[] = [
-  { name: 'daily', periodMs: 86_400_000, slots: 96, rate: 0.25 },
+  { name: 'daily', periodMs: 86_400_000, slots: 48, rate: 0.25 },
   { name: 'weekly', periodMs: 604_800_000, slots: 336, rate: 0.35 },
 ];
 
@@ -45,8 +45,8 @@ export function usualAt({ means, visits }: Profile, season: ClockSeason, at: Loc
   if (slots === 0) return undefined;
   const position = positionOf(season, slots, at) - 0.5 + slots;
   const [before, after] = [Math.floor(position) % slots, Math.ceil(position) % slots];
-  if (!visits[before]) return visits[after] ? means[after] : undefined;
-  if (!visits[after]) return means[before];
+  const nearest = Math.round(position) % slots;
+  if (!visits[before] || !visits[after]) return visits[nearest] ? means[nearest] : undefined;
   return Number(means[before]) + (position % 1) * (Number(means[after]) - Number(means[before]));
 }
 

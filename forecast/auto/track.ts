@@ -1,7 +1,7 @@
 import { LONGEST_CYCLE } from './cycles.ts';
 import { smooth } from './numbers.ts';
 
-const RATES = { quick: 0.4, level: 0.12, slow: 0.03, lasting: 0.005 };
+const RATES = { quick: 0.4, level: 0.12, slow: 0.03, lasting: 0.005, baseline: 0.001 };
 
 /** Where demand has been going. Unlike the rest of the model it can be run on ahead, on forecasts. */
 export interface Track {
@@ -12,16 +12,18 @@ export interface Track {
   level: number;
   slow: number;
   lasting: number;
-  /** How far it has been above each clock season's usual value: last time, and lately. */
-  offsets: { last: number; lately: number }[];
+  /** The one average that a change point does not move. */
+  baseline: number;
+  /** How far it has been above each clock season's usual value: last time, lately and for long. */
+  offsets: { last: number; lately: number; lasting: number }[];
 }
 
 /** Each clock season's usual value for an interval, where it has one. */
 export type Usual = readonly (number | undefined)[];
 
 export function emptyTrack(seasons: number): Track {
-  const offsets = Array.from({ length: seasons }, () => ({ last: 0, lately: 0 }));
-  return { recent: [], count: 0, quick: 0, level: 0, slow: 0, lasting: 0, offsets };
+  const offsets = Array.from({ length: seasons }, () => ({ last: 0, lately: 0, lasting: 0 }));
+  return { recent: [], count: 0, quick: 0, level: 0, slow: 0, lasting: 0, baseline: 0, offsets };
 }
 
 export function extendTrack(track: Track, value: number, usual: Usual): Track {
@@ -36,17 +38,23 @@ export function extendTrack(track: Track, value: number, usual: Usual): Track {
     level: smooth(track.level, root, RATES.level, count),
     slow: smooth(track.slow, root, RATES.slow, count),
     lasting: smooth(track.lasting, root, RATES.lasting, count),
+    baseline: smooth(track.baseline, root, RATES.baseline, count),
     offsets: track.offsets.map((offset, i) => {
       const last = root - (usual[i] ?? Number.NaN);
-      return Number.isNaN(last) ? offset : { last, lately: smooth(offset.lately, last, RATES.level) };
+      if (Number.isNaN(last)) return offset;
+      return {
+        last,
+        lately: smooth(offset.lately, last, RATES.level),
+        lasting: smooth(offset.lasting, last, RATES.lasting),
+      };
     }),
   };
 }
 
 /** After a change point, the averages start from the new level instead of creeping towards it. */
 export function movedTo(track: Track, level: number): Track {
-  const offsets = track.offsets.map(({ last, lately }) => ({ last, lately: lately + level - track.level }));
-  return { ...track, level, slow: level, offsets };
+  const offsets = track.offsets.map(({ last }) => ({ last, lately: last, lasting: last }));
+  return { ...track, quick: level, level, slow: level, lasting: level, offsets };
 }
 
 /** What each forecaster says of the next root, as a departure from the level. One with nothing to say gives 0. */
@@ -59,7 +67,12 @@ export function forecastersOf(track: Track, usual: Usual, season: number): numbe
   for (const [i, offset] of track.offsets.entries()) {
     const expected = usual[i];
     if (expected === undefined) said.push(0, 0, 0);
-    else said.push(expected + offset.last - level - last, expected + offset.lately - level, expected - level);
+    else
+      said.push(
+        expected + offset.last - level - last,
+        expected + offset.lately - level,
+        expected + offset.lasting - level,
+      );
   }
   if (season > 0) said.push(ago(season), ago(2 * season), ago(season + 1));
   else said.push(0, 0, 0);

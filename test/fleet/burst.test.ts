@@ -1,23 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { BurstWatch } from '../../fleet/burst-watch.ts';
+import { poisson, seeded } from '../support/random.ts';
 
 const SLICE_MS = 100;
-
-function seeded(seed) {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
-
-function poisson(mean, random) {
-  let count = 0;
-  const gap = () => -Math.log(random());
-  for (let time = gap(); time < mean; time += gap()) count += 1;
-  return count;
-}
 
 /**
  * Plays `arrivals(ms)`, the count in each slice, through one watch, with an agent that reports as a real one does.

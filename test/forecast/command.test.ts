@@ -41,7 +41,7 @@ test('gaps, also at the end, keep the phase and are counted', async (t) => {
 });
 
 const REFUSED: [string, RegExp][] = [
-  ['--model auto', /"auto" is not available.*--model ema or --model sarima/],
+  ['--model magic', /no model "magic".*--model auto, --model ema or --model sarima/],
   ['--model lstm', /no model "lstm"/],
   ['--json', /No model is named/],
   ['--model ema --n three', /--n cannot be "three"/],

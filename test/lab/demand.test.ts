@@ -15,7 +15,12 @@ let orchestrator;
 before(async () => {
   lab = await startLab({ hosts: 3 });
   // The clients come in batches of a few seconds, which would pass for a lasting rate.
-  orchestrator = await startOrchestrator(lab.core, { interval: INTERVAL, ttl: TTL, balancer: { bursts: false } });
+  orchestrator = await startOrchestrator(lab.core, {
+    flow: 'damped-ema',
+    interval: INTERVAL,
+    ttl: TTL,
+    balancer: { bursts: false },
+  });
   const networks = ['routed', 'forwarded', 'routed'];
   await Promise.all(
     lab.hosts.map((host, i) => addOverSsh(lab.core, orchestrator.started.editorUrl, host, networks[i])),

@@ -71,7 +71,7 @@ test('with no counts for four intervals at peak, the target is held, shown as st
 });
 
 test('the default flow damps the way down, and the paper’s does not', async (t) => {
-  const run = await withService(t, shipped('loop'));
+  const run = await withService(t, shipped('damped-ema'));
   const afterDrop = async () => {
     run.applied.length = 0;
     for (const payload of [10, 2]) run.send('optimizer', { topic: 'web', payload });
@@ -150,7 +150,7 @@ test('a flow that sets targets past the optimizer is not overruled by its fallba
 });
 
 test('a service does not inherit the damping of a deleted namesake', async (t) => {
-  const run = await withService(t, shipped('loop'));
+  const run = await withService(t, shipped('damped-ema'));
   run.send('optimizer', { topic: 'web', payload: 12 });
   await until('it has grown', () => run.applied[0]);
   await run.fleet().deleteService('web');

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { intervalStart } from '../../model/interval.ts';
 import { cycleDemand } from '../support/cycle.ts';
+import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { runFlow, shipped } from './flow.ts';
 
@@ -92,4 +94,51 @@ test('an order that cannot be fitted is refused with the limit named', async (t)
 test('settings from a newer version are refused, not guessed at', async (t) => {
   const run = await runFlow(t, alone('paper-ema', { version: 2 }));
   assert.equal(run.status('predictor').text, 'This node was saved by a newer Edgetide.');
+});
+
+test('auto learns the cycle through a redeploy and a restart, and sends a spread and its seasons', async (t) => {
+  const run = await runFlow(t, alone('loop'));
+  for (let batch = 1; batch <= 46; batch++) {
+    await forecast(run, { payload: cycleDemand(batch), ...at(batch) });
+    if (batch === 15) await run.redeploy();
+    if (batch === 25) await run.restart();
+  }
+  const { payload, spread, seasons } = await forecast(run, { payload: 100, ...at(47) });
+  assert.deepEqual([payload, spread.demands, seasons], [20, [20], ['every 10']]);
+  assert.equal(run.status('predictor').text, 'web 100 → 20, every 10');
+});
+
+test('auto provides for the intervals that its service takes to start', async (t) => {
+  const run = await runFlow(t, alone('loop'));
+  const { history } = run.fleet().store;
+  const web = { service: 'web', site: 'default' };
+  await run.fleet().apply(guestService());
+  for (const [id, boot] of [
+    ['a', 50_000],
+    ['b', 40_000],
+    ['c', 900_000],
+  ]) {
+    history.addDeploy({ ...web, id, time: Date.now(), image: 'local', pull: 0, boot, probe: 0 });
+  }
+  for (let batch = 1; batch <= 46; batch++) history.addSample({ ...web, ...at(batch), demand: cycleDemand(batch) });
+  // Three intervals of 20 follow batch 47, so only after batch 48 does the next 100 come into view.
+  assert.equal((await forecast(run, { payload: 100, ...at(47) })).payload, 20);
+  assert.equal((await forecast(run, { payload: 20, ...at(48) })).payload, 100);
+});
+
+test('a running predictor starts again from a seeded history', async (t) => {
+  const run = await runFlow(
+    t,
+    alone('loop', {}).map((node) => (node.id === 'fleet' ? { ...node, interval: 30 } : node)),
+  );
+  await run.fleet().apply(guestService());
+  const now = { time: intervalStart(Date.now(), 30), interval: 30 };
+  assert.equal((await forecast(run, { payload: 70, ...now })).training, true);
+  await run.fleet().seed('web', { interval: 30, demand: Array(200).fill(70) });
+  assert.equal((await forecast(run, { payload: 70, ...now, time: now.time + 30_000 })).training, false);
+});
+
+test('auto refuses a time zone that does not exist', async (t) => {
+  const run = await runFlow(t, alone('loop', { timeZone: 'Mars/Olympus' }));
+  assert.equal(run.status('predictor').text, 'There is no time zone "Mars/Olympus".');
 });

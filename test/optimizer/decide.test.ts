@@ -11,7 +11,16 @@ const DAMPED = { damping: DEFAULT_DAMPING };
 const roomy = (name) => ({ name, total: 0, own: 0, spare: 0, room: Infinity, limit: '' });
 function situation({ hosts = [roomy('a')], ...changes } = {}) {
   const service = { name: 'web', capacity: 20, replicas: { min: 1, max: 20 } };
-  return { service, site: 'default', interval: 30, current: 1, demand: 60, hostsFor: () => hosts, ...changes };
+  return {
+    service,
+    site: 'default',
+    interval: 30,
+    current: 1,
+    ready: 1,
+    demand: 60,
+    hostsFor: () => hosts,
+    ...changes,
+  };
 }
 const once = (payload, changes, policy = {}) => decide(undefined, { payload }, situation(changes), policy, 0).decision;
 
@@ -143,7 +152,7 @@ const sleeper = { name: 'web', capacity: 20, replicas: { min: 0, max: 9, idle: 6
 test('no forecast stops a service that is awake, or starts one that sleeps', () => {
   const awake = once(0, { service: sleeper, demand: 0 });
   assert.deepEqual([awake.after, awake.reason.match(/Keeps .*? s\./)[0]], [1, 'Keeps 1 until it is unused for 60 s.']);
-  const peak = [{ count: 5, time: 0 }];
+  const peak = { peaks: [{ count: 5, time: 0 }] };
   const asleep = decide(peak, { payload: 100 }, situation({ service: sleeper, current: 0, asleep: true }), DAMPED, 1);
   assert.deepEqual([asleep.decision.after, asleep.state], [0, undefined]);
 });
