@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Standing } from '../../backtest/scoreboard/ranking.ts';
 import { parseTopic } from '../../model/events.ts';
 import { formatNumber } from '../../model/units.ts';
@@ -6,15 +7,27 @@ import type { Board } from './boards.ts';
 
 const percent = (share: number): string => `${formatNumber(share * 100)}%`;
 
-export function rankingMessage({ topic, replay, scores }: Board, ranking: Standing[]): Message {
-  const payload = ranking.map((standing, place) => ({ rank: place + 1, ...standing }));
-  return { topic, ...parseTopic(topic), payload, intervals: scores.intervals, ...(replay ? { replay } : {}) };
+function describe({ predictor, error, unserved, instanceHours, missed }: Standing, place: number): string {
+  const figures = [
+    unserved !== null && `${percent(unserved)} unserved`,
+    instanceHours !== null && `${formatNumber(instanceHours)} instance hours`,
+    `${percent(error)} error`,
+    missed > 0 && `${missed} missed`,
+  ];
+  return `${place + 1}. ${predictor}: ${figures.filter(Boolean).join(', ')}`;
 }
 
-export function leaderText({ topic, replay, scores }: Board, [leader]: Standing[]): string {
+export function rankingMessage({ topic, replay, scores }: Board, ranking: Standing[]): Message {
+  const payload = ranking.map((standing, place) => ({ rank: place + 1, ...standing }));
+  const summary = ranking.map(describe).join('\n');
+  return { topic, ...parseTopic(topic), payload, summary, intervals: scores.intervals, ...(replay ? { replay } : {}) };
+}
+
+export function leaderText({ topic, replay, scores }: Board, [leader, second]: Standing[]): string {
   const subject = replay ? 'replay' : topic;
   if (!leader || scores.intervals === 0) return `${subject}: no interval scored`;
   const { predictor, unserved, error } = leader;
   const figure = unserved === null ? `${percent(error)} error; no capacity set` : `${percent(unserved)} unserved`;
-  return `${subject}: ${predictor} leads, ${figure}`;
+  const isTied = second !== undefined && isDeepStrictEqual({ ...second, predictor }, leader);
+  return `${subject}: ${predictor} ${isTied ? `ties with ${second.predictor}` : 'leads'}, ${figure}`;
 }

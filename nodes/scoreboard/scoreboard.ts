@@ -77,7 +77,8 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
     },
     onEvent(event): void {
       if (event.type === 'sample') remember(latest, topicOf(event), event);
-      if (event.type === 'overdue') shadowing.overdue(topicOf(event));
+      // Just after a deploy, the forecast that is overdue was the old flow's to make.
+      if (event.type === 'overdue' && latest.has(topicOf(event))) shadowing.overdue(topicOf(event));
       if (event.type !== 'service' || event.change !== 'deleted') return;
       shadowing.forget(event.service);
       boards.take(({ topic, replay }) => !replay && topic === event.service);

@@ -31,7 +31,7 @@ export async function compare(t, { feeds, replay, scoreboard, extra = [], interv
     replay: { source: 'file', filename: traceFile(), ...replay },
     scoreboard: { wires: [['optimizer', 'forecasts'], ['figures']], ...scoreboard },
     extra,
-  }).filter(({ type }) => type !== 'debug' && type !== 'inject');
+  }).filter(({ type }) => !['debug', 'inject', 'switch'].includes(type));
   const replayNode = flow.find(({ id }) => id === 'replay');
   const predictors = replayNode.wires[0];
   replayNode.wires = [feeds ?? predictors, ['events']];

@@ -15,6 +15,7 @@ test('the example ranks its predictors on a replay, and passes none of it on', a
   assert.deepEqual(namesIn(ranking).toSorted(), ['auto', 'ema', 'recent peak', 'sarima']);
   const { rank, error, unserved, instanceHours } = standingOf(ranking, 'sarima');
   assert.deepEqual([rank, error, unserved, instanceHours], [1, 0, 0, (219 * 30) / 3600]);
+  assert.match(ranking.summary, /^1\. sarima: 0% unserved, 1\.8\d instance hours, 0% error\n2\. /);
   await until('the leader shows', () => run.status('scoreboard').text === 'replay: sarima leads, 0% unserved');
   assert.deepEqual([run.forecasts, run.problems()], [[], []]);
 });
@@ -127,4 +128,15 @@ test('a forecast with a spread is sized as the optimizer node sizes it', async (
   const instances = run.applied.slice(0, -1).reduce((sum, { payload }) => sum + payload, 0);
   assert.equal(standingOf(ranking, 'unsure').instanceHours, (instances * 30) / 3600);
   assert.ok(standingOf(ranking, 'unsure').instanceHours > standingOf(ranking, 'sure').instanceHours);
+});
+
+test('when no predictor answers at all, the one in charge is reported', async (t) => {
+  const run = await compare(t, { interval: 0.3, balancer: { wires: [[]] } });
+  assert.match(await until('it is caught', () => run.problems()[0]), /"auto" is in charge, but unknown/);
+});
+
+test('equal scores show as a tie', async (t) => {
+  const run = await compare(t, { feeds: ['a', 'b'], extra: ['a', 'b'].map((id) => functionNode(id, 'return msg')) });
+  await run.replay();
+  assert.match(run.status('scoreboard').text, /^replay: a ties with b/);
 });
