@@ -17,6 +17,9 @@ import { Puller } from './pull-ahead/puller.ts';
 import { withRightOfWay } from './pull-ahead/right-of-way.ts';
 import { AgentStore } from './state.ts';
 
+// The command that matters most comes after a long calm, and should find its connection open. A refused one is closed.
+const IDLE_CONNECTION_MS = 24 * 3_600_000;
+
 export interface AgentOptions extends NetworkSettings {
   name: string;
   dataDir: string;
@@ -74,6 +77,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 
     const api = agentApi(token, info, adopted, puller);
     const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
+    server.keepAliveTimeout = IDLE_CONNECTION_MS;
     const port = await listen(server, attempt);
     return {
       url: `${certificate ? 'https' : 'http'}://${hostAndPort(address, port)}`,

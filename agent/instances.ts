@@ -164,7 +164,6 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       this.#forwarder?.stageChanged(record.id);
       if (previous && isPaused(previous) && !isPaused(record) && record.stage !== 'probing')
         void this.#refusals?.bringInStep();
-      if (record.stage === 'ready') this.#connections.begin(record.id);
     }
     if (record.stage === 'gone') {
       this.#supervisors.delete(record.id);
@@ -172,5 +171,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     } else {
       this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
     }
+    // Behind the event, which leaves on the next tick and which clients are waiting for.
+    if (record.stage === 'ready' && previous?.stage !== 'ready')
+      process.nextTick(() => this.#connections.begin(record.id));
   }
 }

@@ -4,6 +4,9 @@ import type { Figures, Usage } from '../model/host.ts';
 import type { Consumption } from './drivers/driver.ts';
 import type { Supervisor } from './supervisor.ts';
 
+// Each reading costs Docker milliseconds, which a resume or a start would have to share.
+const STILL_EVERY_MS = 30_000;
+
 interface Reading extends Consumption {
   /** Monotonic milliseconds. */
   at: number;
@@ -21,15 +24,19 @@ function usageBetween(earlier: Reading, later: Reading): Usage {
 interface Latest {
   reading: Reading;
   usage?: Usage;
+  /** It was warm and used no processor time, so its figures hardly change. */
+  still?: boolean;
 }
 
 async function readInstance({ record, driver }: Supervisor, latest: Latest | undefined): Promise<Latest | undefined> {
   if (!['ready', 'draining', 'warm'].includes(record.stage)) return undefined;
   if (latest && performance.now() - latest.reading.at < (driver.meterEveryMs ?? 0)) return latest;
+  if (latest?.still && record.stage === 'warm' && performance.now() - latest.reading.at < STILL_EVERY_MS) return latest;
   // An instance may end at any moment; it then simply has no figures.
   const consumption = await driver.consumption(record.id).catch(() => undefined);
   const reading = consumption && { ...consumption, at: performance.now() };
-  return reading && { reading, usage: latest && usageBetween(latest.reading, reading) };
+  const usage = reading && latest && usageBetween(latest.reading, reading);
+  return reading && { reading, usage, still: record.stage === 'warm' && usage?.cpu === 0 };
 }
 
 function readHost(): Reading {

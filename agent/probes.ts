@@ -60,6 +60,11 @@ async function probe(launch: ProbeTarget, cancel: AbortSignal): Promise<string |
   }
 }
 
+/** One probe of an instance that may still be paused. Its kernel accepts connections, so only HTTP proves anything. */
+export async function answersOverHttp(launch: ProbeTarget, signal: AbortSignal): Promise<boolean> {
+  return typeof launch.spec.health === 'object' && (await probe(launch, signal)) === undefined;
+}
+
 /** Probes overlap, so that one whose first packet was lost does not hold up the next. Throws at the time limit. */
 export async function untilReady(
   launch: ProbeTarget,

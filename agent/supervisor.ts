@@ -6,8 +6,9 @@ import type { ImageSource } from '../model/instance.ts';
 import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
+import { ExitWatch } from './exit-watch.ts';
 import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
-import { type ProbeCount, type ProbeTarget, untilReady, whileAlive } from './probes.ts';
+import { answersOverHttp, type ProbeCount, type ProbeTarget, untilReady, whileAlive } from './probes.ts';
 
 const RETRY_MS = 1000;
 const PROGRESS_EVERY_MS = 1000;
@@ -41,10 +42,16 @@ export class Supervisor {
   #access: RegistryAccess | undefined;
   readonly #around: Surroundings;
   #running: Promise<void> = Promise.resolve();
+  readonly #exit: ExitWatch;
+  /** The runtime may still be at it when the instance has already answered. */
+  #resumed: Promise<unknown> = Promise.resolve();
+  /** It answered a probe as it was resumed, which the stage that follows need not repeat. */
+  #hasAnswered = false;
 
   constructor(record: InstanceRecord, around: Surroundings) {
     this.#record = record;
     this.#around = around;
+    this.#exit = new ExitWatch(around.driver, record.id);
     this.#halfBooted = record.stage === 'booting';
   }
 
@@ -106,10 +113,11 @@ export class Supervisor {
         this.#around.warn(`${this.#record.id} is stuck ${this.#record.stage}, and will try again: ${messageOf(error)}`);
         await sleep(RETRY_MS, undefined, { signal: interrupt.signal }).catch(() => undefined);
       } finally {
-        // Ends whichever of the probes and the wait for an exit is still running.
+        // Ends the probes, if an exit ended the stage.
         interrupt.abort();
       }
     }
+    this.#exit.close();
   }
 
   async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
@@ -142,9 +150,6 @@ export class Supervisor {
   async #work(stage: Stage, signal: AbortSignal): Promise<unknown> {
     const { driver } = this;
     const { id } = this.#record;
-    const crash = async (): Promise<never> => {
-      throw new Error(`It ${await driver.exited(id, signal)}.`);
-    };
     switch (stage) {
       case 'booting':
         if (this.#halfBooted) await driver.remove(id);
@@ -152,26 +157,43 @@ export class Supervisor {
         // Not interrupted: a start that was abandoned could finish after its own clean-up.
         return driver.start(this.launch);
       case 'probing':
-        driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
-        await Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), crash()]);
+        if (this.#hasAnswered) this.#hasAnswered = false;
+        else await this.#probe(signal);
         return this.#record.standby || this.#around.admit(this.#record);
       case 'ready':
-        return Promise.race([whileAlive(this.launch, this.probes, signal), crash()]);
+        return Promise.race([whileAlive(this.launch, this.probes, signal), this.#exit.crash(signal)]);
       case 'draining':
         return drain(() => this.#traffic(), this.#record, signal);
       case 'pausing':
-        await this.#around.refusePaused();
+        await Promise.all([this.#around.refusePaused(), this.#resumed]);
         return driver.pause(id);
       case 'warm':
-        return crash();
+        return this.#exit.crash(signal);
       case 'resuming':
-        return Promise.all([driver.resume(id), this.#around.refusePaused()]);
+        return this.#resume(signal);
       case 'stopping':
       case 'cleaning':
+        this.#exit.close();
+        await this.#resumed;
         return driver.remove(id);
       default:
         return once(signal, 'abort');
     }
+  }
+
+  #probe(signal: AbortSignal): Promise<void> {
+    const { id } = this.#record;
+    this.driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
+    return Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), this.#exit.crash(signal)]);
+  }
+
+  /** A probe waits in the paused instance's socket, and is answered before the runtime has done its bookkeeping. */
+  async #resume(signal: AbortSignal): Promise<void> {
+    const resumed = this.driver.resume(this.#record.id);
+    this.#resumed = resumed.catch(() => undefined);
+    await this.#around.refusePaused();
+    this.#hasAnswered = (await Promise.race([answersOverHttp(this.launch, signal), resumed])) === true;
+    if (!this.#hasAnswered) await resumed;
   }
 
   #noteProbe(probeFault: string): void {

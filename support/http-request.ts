@@ -2,26 +2,36 @@ import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { codeOf } from '../model/errors.ts';
+import type { KeptConnections } from './kept-connections.ts';
 
 export interface JsonRequest extends Pick<RequestOptions, 'method' | 'signal' | 'createConnection'> {
   token?: string;
   body?: unknown;
+  /** Only for a request that is safe to repeat. Without it, each has a new connection. */
+  kept?: KeptConnections;
 }
 
 /** Resolves when the response begins. Unlike fetch, it can pin a certificate, and refuses no port. */
-export async function sendRequest(url: URL, { token, body, ...options }: JsonRequest): Promise<IncomingMessage> {
+export async function sendRequest(url: URL, asked: JsonRequest): Promise<IncomingMessage> {
+  const { token, body, kept, ...options } = asked;
   const headers = {
     ...(token && { authorization: `Bearer ${token}` }),
     ...(body !== undefined && { 'content-type': 'application/json' }),
   };
-  // A fresh connection each time: a kept one can be closed by the server just as it is reused.
-  const agent = options.createConnection ? undefined : false;
+  const agent = kept?.agent ?? (options.createConnection ? undefined : false);
   const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { ...options, headers, agent });
   // Once the response has begun, a failure shows on the response.
   request.on('error', () => undefined);
   request.end(body === undefined ? undefined : JSON.stringify(body));
-  const [response] = await once(request, 'response');
-  return response;
+  try {
+    const [response] = await once(request, 'response');
+    return response;
+  } catch (error) {
+    // The server can close a kept connection just as it is reused. Each try uses one up, so this ends.
+    if (request.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')) return sendRequest(url, asked);
+    throw error;
+  }
 }
 
 export async function requestText(url: URL, request: JsonRequest): Promise<{ status: number; text: string }> {

@@ -28,7 +28,8 @@ export async function loadStep(step: Step): Promise<number> {
   for (let due = performance.now(); enoughAt === undefined && due < stepAt + LIMIT_MS; ) {
     const gap = (-Math.log(1 - Math.random()) * 1000) / (due < stepAt ? step.before : step.after);
     due += gap;
-    if (due > performance.now()) await sleep(due - performance.now());
+    const early = due - performance.now();
+    if (early > 0) await sleep(early);
     visits.push(visit());
   }
   const failures = (await Promise.all(visits)).filter((served) => !served).length;

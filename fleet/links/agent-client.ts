@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
@@ -16,6 +17,7 @@ import type { ImageList } from '../../model/pull-ahead.ts';
 import { validate } from '../../model/validate.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
+import { KeptConnections } from '../../support/kept-connections.ts';
 import { linesOf } from '../../support/lines.ts';
 import type { SshTunnel } from './ssh-tunnel.ts';
 
@@ -27,6 +29,8 @@ export class AgentClient {
   readonly #access: HostAccess;
   readonly #url: URL;
   readonly #tunnel: SshTunnel | undefined;
+  /** For all but the event stream. A tunnel is kept open itself. */
+  readonly #kept: KeptConnections | undefined;
 
   constructor(access: HostAccess, tunnel?: SshTunnel) {
     this.#tunnel = tunnel;
@@ -42,6 +46,8 @@ export class AgentClient {
     if (this.#url.protocol === 'https:' && !access.fingerprint) {
       throw new EdgetideError('invalid', 'An agent on HTTPS needs the fingerprint of its certificate.', remedy);
     }
+    const pinned = this.#url.protocol === 'https:' ? this.#pinnedConnection() : undefined;
+    this.#kept = tunnel ? undefined : new KeptConnections(this.#url, pinned);
   }
 
   async state(): Promise<AgentState> {
@@ -66,17 +72,24 @@ export class AgentClient {
 
   async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
     const input = await this.#open('/events', { signal });
-    for await (const line of linesOf(input)) {
-      yield validate(agentEventSchema, JSON.parse(line), FOREIGN_ANSWER);
+    try {
+      for await (const line of linesOf(input)) {
+        yield validate(agentEventSchema, JSON.parse(line), FOREIGN_ANSWER);
+      }
+    } finally {
+      // Whatever broke the stream may have broken them silently, and a command would then wait out its limit.
+      this.#kept?.dropIdle();
     }
   }
 
   close(): void {
     this.#tunnel?.close();
+    this.#kept?.close();
   }
 
   async #call(path: string, request: JsonRequest = {}): Promise<unknown> {
-    const body = await text(await this.#open(path, { ...request, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) }));
+    const signal = AbortSignal.timeout(ANSWER_LIMIT_MS);
+    const body = await text(await this.#open(path, { ...request, signal, kept: this.#kept }));
     if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
     return JSON.parse(body);
   }
@@ -107,13 +120,17 @@ export class AgentClient {
   }
 
   /** The request, and so the token, gets the socket only once the certificate has matched. */
-  #pinnedConnection(signal: AbortSignal | undefined): RequestOptions['createConnection'] {
+  #pinnedConnection(cancel?: AbortSignal): RequestOptions['createConnection'] {
     return (_options, hand) => {
       const { hostname, port } = this.#url;
-      const options = { host: withoutBrackets(hostname), port: Number(port || 443), rejectUnauthorized: false, signal };
-      const socket = connect(options);
+      const options = { host: withoutBrackets(hostname), port: Number(port || 443), rejectUnauthorized: false };
+      const socket = connect(options).setNoDelay();
+      // Only the handshake is limited here, since the connection may outlive its first request.
+      const signal = cancel ?? AbortSignal.timeout(ANSWER_LIMIT_MS);
+      const limit = addAbortListener(signal, () => socket.destroy(signal.reason));
       const fail = (error: Error): void => hand(error, socket.destroy());
       socket.once('error', fail).once('secureConnect', () => {
+        limit[Symbol.dispose]();
         socket.off('error', fail);
         const seen = socket.getPeerX509Certificate()?.fingerprint256.replaceAll(':', '').toLowerCase();
         if (seen === this.#access.fingerprint) return hand(null, socket);
