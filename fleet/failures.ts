@@ -3,6 +3,8 @@ import { afterFailure, afterSuccess, type BackOff, NO_BACK_OFF } from './back-of
 
 /** How one service has been failing, per host, from the changes of its instances. */
 export class Failures {
+  /** When an instance last became ready or warm. */
+  lastSuccess: number = -Infinity;
   readonly #releases: string[];
   readonly #byHost = new Map<string, BackOff>();
   readonly #readySince = new Map<string, number>();
@@ -22,6 +24,7 @@ export class Failures {
     if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
     const { id, host } = after;
     if (after.state === 'ready' || after.state === 'warm') {
+      this.lastSuccess = now;
       this.#readySince.set(id, now);
       this.#byHost.set(host, afterSuccess(this.backOff(host)));
     } else if (after.state === 'failed') {

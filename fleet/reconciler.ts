@@ -27,6 +27,8 @@ export interface FleetParts {
 
 // There is one leader, and so one epoch.
 const EPOCH = 0;
+// A boot for the pool would slow the first clients of the instance that has just left it.
+const REFILL_AFTER_MS = 100;
 
 /** Brings services to their targets and keeps DNS in step, whenever anything about them changes. */
 export class Reconciler {
@@ -165,7 +167,10 @@ export class Reconciler {
     const { deploy, refill, takeBack, park, remove, shortfall } = this.#plan(name);
     if (shortfall) this.#shortfalls.set(name, shortfall);
     else this.#shortfalls.delete(name);
-    this.#retryAt(name, this.#failuresOf(name).nextRetry(now), now);
+    const failures = this.#failuresOf(name);
+    const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
+    const mustWait = refill.length > 0 && refillAt > now;
+    this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
 
     const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
     const order = (instance: Instance, goal: Goal): string => {
@@ -183,7 +188,7 @@ export class Reconciler {
       ...deploy.flatMap((host) => keep('ready', host)),
       ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout })),
       ...park.flatMap((instance) => keep('warm', instance.host, instance)),
-      ...refill.flatMap((host) => keep('warm', host)),
+      ...(mustWait ? [] : refill.flatMap((host) => keep('warm', host))),
     ];
   }
 

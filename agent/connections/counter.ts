@@ -9,6 +9,8 @@ export interface Listener {
 export interface ConnectionReading {
   /** A running total from any starting point. It may begin again at 0. */
   accepted: number;
+  /** Of those, the ones that a proxy could not pass on and tried again, which are counted again then. */
+  retried?: number;
   open: number;
   /** The counter cannot tell the agent's own probes from clients. */
   includesProbes?: boolean;

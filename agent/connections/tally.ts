@@ -11,6 +11,7 @@ export interface Probing {
 
 export interface Tally {
   accepted: number;
+  retried: number;
   probes: number;
   /** A probe that has been begun, and that the counter may yet see. */
   owed: number;
@@ -19,15 +20,17 @@ export interface Tally {
 /** What clients did since the last reading. When in doubt a connection is taken for a probe, so idle reads as 0. */
 export function tally(
   before: Tally | undefined,
-  { accepted, open, includesProbes }: ConnectionReading,
+  { accepted, retried = 0, open, includesProbes }: ConnectionReading,
   { begun, overlapped }: Probing,
 ): { tally: Tally; connections: Connections } {
   const probes = includesProbes ? begun : 0;
   const doubtful = includesProbes && overlapped ? 1 : 0;
-  const seen = before ? accepted - (accepted < before.accepted ? 0 : before.accepted) : 0;
+  // A counter that has fallen has begun again from zero.
+  const earlier = before && accepted >= before.accepted ? before.accepted - before.retried : 0;
+  const seen = accepted - retried - earlier;
   const surplus = before ? seen - (probes - before.probes) - before.owed : -doubtful;
   return {
-    tally: { accepted, probes, owed: surplus < 0 ? doubtful : 0 },
+    tally: { accepted, retried, probes, owed: surplus < 0 ? doubtful : 0 },
     connections: { opened: Math.max(surplus, 0), open: Math.max(open - doubtful, 0) },
   };
 }

@@ -17,7 +17,8 @@ export function parseStats(csv: string): Map<string, ServerStat> {
     rows.map((row) => {
       const field = (name: string): string => row[names.indexOf(name)] ?? '';
       const takesNew = !/^(MAINT|DRAIN)/.test(field('status'));
-      return [field('svname'), { accepted: Number(field('stot')), open: Number(field('scur')), takesNew }];
+      const retried = Number(field('wretr')) + Number(field('wredis'));
+      return [field('svname'), { accepted: Number(field('stot')), retried, open: Number(field('scur')), takesNew }];
     }),
   );
 }

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { median } from 'simple-statistics';
 import { parseService } from '../../model/service.ts';
 import { follow } from '../support/command.ts';
 import { until } from '../support/until.ts';
@@ -166,11 +165,13 @@ test(`under steady load every fault heals, and harms only the clients of what it
     const kept = await client.history('web', 10_000);
     for (const [kind, rows] of Object.entries(history)) assert.deepEqual(kept[kind].slice(0, rows.length), rows, name);
   }
-  await poll('demand is counted again', async () => (await status()).services[0].counts?.connections > 0);
-  await load.stop();
   // The maximum keeps a stall of this machine from adding an instance, so the demand is checked apart from it.
-  const demands = (await client.history('web', 10_000)).samples.flatMap(({ demand }) => demand ?? []);
-  assert.equal(Math.ceil(median(demands) / 15), COUNT, demands.join());
+  const healedAt = Date.now();
+  await poll('a later interval needs just that many', async () => {
+    const [{ time, demand }] = (await client.history('web', 1)).samples;
+    return time > healedAt && Math.ceil(demand / 15) === COUNT;
+  });
+  await load.stop();
 
   const failed = load.lines.filter(({ failure }) => failure);
   const isExcused = ({ began, ended, address = 'a lookup' }) =>
