@@ -22,7 +22,10 @@ export function checkSpread(spread: unknown, forecast: number): Spread | undefin
     const demands = NORMAL.deviations.map((deviation) => Math.max(forecast + deviation * spread, 0));
     return spread > 0 && Number.isFinite(spread) ? { demands, chances: NORMAL.chances } : undefined;
   }
-  const { demands, chances } = Object(spread) as Record<string, unknown>;
+  const { demands, chances, around } = Object(spread) as Record<string, unknown>;
   const isTable = isOrdered(demands, 0, Number.MAX_VALUE) && isOrdered(chances, 1, 0);
-  return isTable && demands.length === chances.length ? { demands, chances } : undefined;
+  if (!isTable || demands.length !== chances.length) return undefined;
+  // A node after the predictor has changed the forecast, and the spread goes with it.
+  const shift = Number.isFinite(around) ? forecast - Number(around) : 0;
+  return { demands: shift === 0 ? demands : demands.map((demand) => Math.max(demand + shift, 0)), chances };
 }

@@ -23,12 +23,13 @@ export interface Round {
 }
 
 const INTERVAL = 5;
-// Connections a second. At 20 an interval, the average needs 5 instances, then 6 after the high one, then 5 again.
-const CYCLE = [28, 13, 18, 18, 18, 18, 18, 18, 18, 18];
+// Connections a second, in each interval of a cycle that every service is at its own point of.
+const CYCLE = [...new Array<number>(10).fill(14), ...new Array<number>(10).fill(20)];
 const INSTANCES_EACH = 5;
-const WARM_UP_ROUNDS = 6;
+// The predictor gives a spread from its tenth interval.
+const WARM_UP_ROUNDS = 13;
 
-/** The default flow, but with no damping, so that as many services shrink in a round as grow. */
+/** The default flow, but with no damping, so that services shrink as often as they grow. */
 function writeFlow(dataDir: string): void {
   const flow = JSON.parse(readFileSync(packagePath('flows/loop.json'), 'utf8')) as { type: string }[];
   const undamped = flow.map((node) => (node.type === 'edgetide-optimizer' ? { ...node, damping: false } : node));
@@ -77,7 +78,7 @@ async function watchRound(client: Client, { services }: Size, commandTimes: numb
   const status = await client.status();
   const decisions = status.services.flatMap(({ decision }) => (decision && decision.time >= tick ? decision.time : []));
   const instances = status.services.reduce((sum, service) => sum + service.instances.length, 0);
-  if (decisions.length < services || commands.length < services / 5 || instances < services * INSTANCES_EACH) {
+  if (decisions.length < services || commands.length < services / 10 || instances < services * INSTANCES_EACH) {
     throw new Error(
       `A round had only ${decisions.length} decisions, ${commands.length} commands and ${instances} instances.`,
     );
@@ -85,7 +86,7 @@ async function watchRound(client: Client, { services }: Size, commandTimes: numb
   return Math.max(...commands, ...decisions) - tick;
 }
 
-/** Runs a real orchestrator over simulated agents. In every round a tenth of the services grow, and a tenth shrink. */
+/** Runs a real orchestrator over simulated agents. Every round must bring a command for each ten services, or more. */
 export async function measureRounds(size: Size, count: number): Promise<Round[]> {
   const dataDir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
   writeFlow(dataDir);

@@ -7,6 +7,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
   'fleet-size': () => import('../fleet-size.ts'),
+  backtest: () => import('../backtest.ts'),
   replace: () => import('../replace.ts'),
   'pull-memory': () => import('../pull-memory.ts'),
   'agent-idle': () => import('../agent-idle.ts'),

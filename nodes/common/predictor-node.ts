@@ -58,7 +58,7 @@ export function predictorBehaviour<State>(
     return Object.assign(
       message,
       { payload, predictor: predictor.label, training, note },
-      spread && { spread, seasons },
+      spread && { spread: { ...spread, around: payload }, seasons },
     );
   }
 

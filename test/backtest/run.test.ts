@@ -108,3 +108,15 @@ test('hpa keeps Kubernetes’ tolerance, five-minute window and limit on growth'
   assert.deepEqual(countsOf([900, 900, 900, 900], 5, 1), [5, 5, 5, 10]);
   assert.deepEqual(countsOf([900, 900], 60, 1), [40, 90]);
 });
+
+test('under auto, demand that hovers 5% around a threshold for 60 intervals changes the count at most once', async () => {
+  const hovering = fc.array(fc.integer({ min: 95, max: 105 }), { minLength: 60, maxLength: 60 });
+  const property = fc.asyncProperty(fc.noBias(hovering), async (demands) => {
+    // The first row has one instance, whatever the demand.
+    const [{ score }] = (await backtest(demands, ['auto'], { firstScored: 2 })).runs;
+    assert.ok(score.changes <= 1, `${score.changes} changes`);
+  });
+  const slowSwing = Array.from({ length: 60 }, (_, i) => 100 + 5 * Math.sin(i / 4));
+  const seesaw = Array.from({ length: 60 }, (_, i) => (i % 2 ? 95 : 105));
+  await fc.assert(property, { seed: 14, examples: [[slowSwing], [seesaw]] });
+});

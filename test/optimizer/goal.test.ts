@@ -93,3 +93,8 @@ test('a fall that is certain is followed at once, but certain hovering is still 
   assert.equal(decided({ payload: 20, spread: certainSpread(20) }).after, 1);
   assert.equal(decided({ payload: 95, spread: certainSpread(95) }, { current: 6 }).after, 6);
 });
+
+test('a spread moves with a forecast that a later node has changed', () => {
+  const spread = { demands: [90, 110], chances: [1, 0], around: 100 };
+  assert.deepEqual([decided({ payload: 100, spread }).after, decided({ payload: 200, spread }).after], [6, 11]);
+});
