@@ -142,7 +142,7 @@ export function contenderFor(
     case 'fixed': {
       const highest = demands.reduce((most: number, demand) => Math.max(most, demand ?? 0), 0);
       const peak = Math.max(instancesFor(highest, conditions.capacity), 1);
-      return over(settings.count ?? Math.min(peak, conditions.max), countsUpTo(peak), (count) => ({
+      return over(Math.min(settings.count ?? peak, conditions.max), countsUpTo(peak), (count) => ({
         words: `${count} always`,
         scaler: () => ({ first: count, next: () => count }),
       }));

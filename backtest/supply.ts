@@ -3,17 +3,18 @@ export class Supply {
   readonly #startup: number;
   readonly #poolSize: number;
   readonly #max: number;
-  #ready = 1;
+  #ready: number;
   #warm: number;
   /** When each batch will be ready, soonest first. */
   readonly #starting: Batch[] = [];
   readonly #refilling: Batch[] = [];
 
-  constructor(startup: number, warm: number, max: number) {
+  constructor(startup: number, warm: number, max: number, first = 1) {
+    this.#ready = first;
     this.#startup = startup;
     this.#poolSize = warm;
     this.#max = max;
-    this.#warm = this.poolBeside(1);
+    this.#warm = this.poolBeside(first);
   }
 
   poolBeside(count: number): number {

@@ -56,8 +56,8 @@ export class Trial {
     this.counts = new Int32Array(rows);
     this.#scaler = scaler;
     this.#conditions = conditions;
-    this.#supply = new Supply(conditions.startup / conditions.interval, conditions.warm, conditions.max);
     this.#count = this.#limited(scaler.first);
+    this.#supply = new Supply(conditions.startup / conditions.interval, conditions.warm, conditions.max, this.#count);
   }
 
   /** Rows must come in order. */

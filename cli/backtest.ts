@@ -11,12 +11,17 @@ import { addTraceOptions, TRACE_ARGUMENT } from './support/trace-options.ts';
 
 export function backtestCommand(): Command {
   const between = (least: number, most: number): ((text: string) => number) => numberOption(numberBetween(least, most));
+  const percent =
+    (least: number, most: number) =>
+    (text: string): number =>
+      between(least, most)(text.replace(/ ?%$/, ''));
   const instances = (least: number): ((text: string) => number) => numberOption(wholeNumber(least, MOST_REPLICAS));
   const command = new Command('backtest')
     .description('replay a demand trace, and see what each policy would have cost and left unserved')
+    .showHelpAfterError('Usage: edgetide backtest TRACE --capacity N [--policy NAME...], with the trace first.')
     .argument('<trace>', TRACE_ARGUMENT)
     .requiredOption('--capacity <demand>', 'what one instance serves: a count per row, or a rate such as 200/s')
-    .option('--policy <names...>', `any of ${POLICY_NAMES.join(', ')} (default: all)`)
+    .option('--policy <names...>', `any of ${POLICY_NAMES.join(', ')} (default: all); put it after the trace`)
     .option('--sweep', 'run each policy over the whole range of its main setting')
     .option('--plan <file>', 'write each row’s instance counts, as CSV')
     .option('--report <file>', 'write an HTML report')
@@ -25,11 +30,11 @@ export function backtestCommand(): Command {
     .option('--startup <seconds>', 'from ordering an instance until it serves', between(0, 86_400), 0)
     .option('--warm <count>', 'paused instances, which serve at once', instances(0), 0)
     .option('--max <count>', 'the most instances (default: no limit)', instances(1))
-    .option('--train <percent>', 'the first part of the trace, which is not scored', between(0, 99), 25)
+    .option('--train <percent>', 'the first part of the trace, which is not scored', percent(0, 99), 25)
     .optionsGroup('The policies:')
-    .option('--goal <percent>', 'auto: the demand that may go unserved', between(0.001, 50), DEFAULT_GOAL * 100)
+    .option('--goal <percent>', 'auto: the demand that may go unserved', percent(0.001, 50), DEFAULT_GOAL * 100)
     .option('--factor <times>', 'ema and sarima: multiply their forecasts', between(0.01, 1000), 1)
-    .option('--target <percent>', 'hpa: the utilisation that it aims at', between(0.1, 1000), DEFAULT_TARGET * 100)
+    .option('--target <percent>', 'hpa: the utilisation that it aims at', percent(0.1, 1000), DEFAULT_TARGET * 100)
     .option('--count <count>', 'fixed: how many (default: enough for the highest demand)', instances(1))
     .action(async (path: string, flags: BacktestFlags) => (await import('./backtest/run.ts')).backtest(path, flags));
   return addTraceOptions(addPredictorOptions(command, 'one day'));

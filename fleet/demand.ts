@@ -1,4 +1,4 @@
-import type { Counting } from '../model/demand.ts';
+import type { Counting, Counts } from '../model/demand.ts';
 
 /** One service's connections in one interval, over all its instances. */
 export interface ConnectionTally {
@@ -29,4 +29,13 @@ export function demandOf(counting: Counting, { lookups, connections, capacity, i
     counting === 'connections' && complete ? connections.count : Math.max(connections?.count ?? 0, credible);
   // Part of a count can prove that more instances are needed, but never that fewer are.
   return connections?.unheard && demand <= instances * capacity ? null : demand;
+}
+
+// Below this share of an instance, the two counts differ only by when they were taken.
+const COUNTING_NOISE = 0.25;
+
+/** Lookups in the demand that no connection followed. They are worth their one instance, but no head-room. */
+export function unbackedIn({ demand, connections }: Counts, counting: Counting, capacity: number): number {
+  const excess = counting === 'lookups' || connections === null ? 0 : demand - connections;
+  return excess > COUNTING_NOISE * capacity ? excess : 0;
 }

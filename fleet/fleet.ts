@@ -85,7 +85,7 @@ export class Fleet {
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
-    this.sleep = new Sleep({ ...parts, wake, stop }, performance.now());
+    this.sleep = new Sleep({ ...parts, served: (name) => this.reconciler.served(name), wake, stop }, performance.now());
     this.pulse = new Pulse({
       ...parts,
       sampler: this.sampler,
@@ -167,9 +167,10 @@ export class Fleet {
       site,
       interval: this.#interval,
       current: this.targets.of(service).count,
-      ready: this.book.ofService(name).filter(({ state }) => state === 'ready').length,
+      ready: this.reconciler.served(name).filter(({ state }) => state === 'ready').length,
       asleep: this.targets.isAsleep(service),
       demand: this.sampler.demand(name),
+      unbacked: this.sampler.unbacked(name),
       hostsFor: (target) => this.reconciler.candidates(name, target),
     };
   }

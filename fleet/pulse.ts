@@ -101,7 +101,10 @@ export class Pulse {
   }
 
   #hostsServing({ name }: Service): Set<string> {
-    const ready = this.#parts.book.ofService(name).filter(({ state }) => state === 'ready');
+    const { book, hosts } = this.#parts;
+    const ready = book
+      .ofService(name)
+      .filter(({ state, host }) => state === 'ready' && hosts.get(host)?.state === 'up');
     return new Set(ready.map(({ host }) => host));
   }
 

@@ -3,7 +3,7 @@ import { DEFAULT_SITE, type FleetEvent } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
 import { capacityPerInterval } from '../model/units.ts';
 import type { Tick } from './clock.ts';
-import { type ConnectionTally, demandOf } from './demand.ts';
+import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import { namesOf } from './dns-table.ts';
 import type { Store } from './store/store.ts';
 import type { Targets } from './targets.ts';
@@ -13,6 +13,7 @@ const GAPS_TO_BE_STALE = 2;
 
 interface Latest {
   counts?: Counts;
+  unbacked?: number;
   gapsInARow: number;
 }
 
@@ -48,6 +49,11 @@ export class Sampler {
     return this.counts(service)?.demand ?? null;
   }
 
+  /** The part of the last demand that was only lookups, which anyone can send. */
+  unbacked(service: string): number {
+    return this.#latest.get(service)?.unbacked ?? 0;
+  }
+
   isStale(service: string): boolean {
     return (this.#latest.get(service)?.gapsInARow ?? 0) >= GAPS_TO_BE_STALE;
   }
@@ -61,7 +67,11 @@ export class Sampler {
       const sample = { service: service.name, site: DEFAULT_SITE, time: tick.time, interval: tick.interval };
       const counts = this.#count(service, tick, harvest);
       if (typeof counts !== 'string') {
-        this.#latest.set(service.name, { counts, gapsInARow: 0 });
+        this.#latest.set(service.name, {
+          counts,
+          unbacked: unbackedIn(counts, harvest.counting, capacityPerInterval(service.capacity, tick.interval)),
+          gapsInARow: 0,
+        });
         return { type: 'sample', ...sample, demand: counts.demand };
       }
       this.#latest.set(service.name, { gapsInARow: (this.#latest.get(service.name)?.gapsInARow ?? 0) + 1 });

@@ -1,8 +1,10 @@
-import { isActive } from '../model/instance.ts';
+import { type Instance, isActive } from '../model/instance.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import type { FleetParts } from './reconciler.ts';
 
 export interface SleepParts extends FleetParts {
+  /** A service's instances as its clients find them. */
+  served(service: string): Instance[];
   wake(service: Service): void;
   stop(service: Service): void;
 }
@@ -12,6 +14,7 @@ export class Sleep {
   readonly #parts: SleepParts;
   /** Holds just the services that may sleep. A restart begins the wait again. */
   readonly #usedAt = new Map<string, number>();
+  readonly #booting = new Set<string>();
 
   constructor(parts: SleepParts, now: number) {
     this.#parts = parts;
@@ -21,6 +24,7 @@ export class Sleep {
   serviceChanged(name: string, now: number): void {
     if (this.#parts.catalogue.services.get(name)?.service.replicas.min === 0) this.#usedAt.set(name, now);
     else this.#usedAt.delete(name);
+    this.#booting.delete(name);
   }
 
   used(name: string, now: number): void {
@@ -35,21 +39,20 @@ export class Sleep {
   }
 
   check(now: number): void {
-    const { catalogue, targets, stop } = this.#parts;
+    const { catalogue, targets, nameServers, hosts, served, stop } = this.#parts;
     for (const [name, usedAt] of this.#usedAt) {
       const service = catalogue.services.get(name)?.service;
       if (!service || targets.isAsleep(service)) continue;
-      if (!this.#isKnownToBeQuiet(name)) this.used(name, now);
-      else if (now - usedAt >= idleSeconds(service) * 1000) stop(service);
+      const instances = served(name);
+      const ready = instances.filter(({ state }) => state === 'ready');
+      const isBooting = ready.length === 0 && instances.some(isActive);
+      const hasJustStarted = ready.length > 0 && this.#booting.delete(name);
+      if (isBooting) this.#booting.add(name);
+      // Silence proves nothing while no name server listens, or a host that serves is out of touch.
+      const isHeard = nameServers.listening && ready.every(({ host }) => hosts.get(host)?.state === 'up');
+      if (hasJustStarted || !isHeard) this.used(name, now);
+      // A slow start is waited for, but one that keeps failing is given up between two tries.
+      else if (!isBooting && now - usedAt >= idleSeconds(service) * 1000) stop(service);
     }
-  }
-
-  /** Silence proves nothing while no name server listens, a host that serves is out of touch, or the first boots. */
-  #isKnownToBeQuiet(name: string): boolean {
-    const { nameServers, book, hosts } = this.#parts;
-    const instances = book.ofService(name);
-    const ready = instances.filter(({ state }) => state === 'ready');
-    if (ready.length === 0 && instances.some(isActive)) return false;
-    return nameServers.listening && ready.every(({ host }) => hosts.get(host)?.state === 'up');
   }
 }

@@ -61,7 +61,11 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     const floor = SPIKE_BASE.ofBaseline * track.baseline ** 2 + SPIKE_BASE.least;
     const recent = Math.max(track.level ** 2 + floor, track.recent.at(-1) ?? 0);
     const spreadAt = (index: number): Spread =>
-      spreadOf(errors, steps[index] as Step, wideningAt(state, steps, index), recent);
+      spreadOf(errors, steps[index] as Step, {
+        widening: wideningAt(state, steps, index),
+        recent,
+        peak: state.model.peak,
+      });
     const [peak, last] = [values.indexOf(highest), steps.length - 1];
     const spread = spreadAt(peak);
     if (peak === last) return spread;

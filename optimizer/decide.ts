@@ -24,6 +24,8 @@ export interface Situation {
   asleep: boolean;
   /** In the last interval; null after a gap. */
   demand: number | null;
+  /** The part of that which was lookups that no connection followed. */
+  unbacked?: number;
   /** At least the hosts that matter to placing `target`. */
   hostsFor(target: Target): readonly Candidate[];
 }
@@ -69,7 +71,7 @@ export function decide(
   policy: Policy,
   now: number,
 ): Outcome {
-  const { service, site, current, ready, demand } = situation;
+  const { service, site, current, ready, demand, unbacked = 0 } = situation;
   const { core, damping } = policy;
   const capacity = capacityPerInterval(service.capacity, situation.interval);
   const { load, forecast, basis, spread, remark } = loadOf(input, situation, capacity);
@@ -85,7 +87,7 @@ export function decide(
   } else if (load === null) {
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {
-    const served = demand === null || 'burst' in input ? undefined : { demand, ready };
+    const served = demand === null || 'burst' in input ? undefined : { demand: demand - unbacked, ready };
     const sized = size(state, { load, spread, capacity, limits: limits.replicas, current, served, now }, policy);
     after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
     nextState = sized.state;

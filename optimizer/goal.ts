@@ -11,10 +11,12 @@ const RUNGS = 18;
 const KEPT = 0.9999;
 // In standard deviations. Where a few spikes made the losses, the next stretch may well hold more of them.
 const CAUTION = 2.5;
-// Where even the most head-room would have missed the goal, it settles for this share of the goal beyond that.
-const SLACK = 0.15;
-// The first head-room counts for as much as this many intervals of evidence.
-const FIRST_INTERVALS = 20;
+// Where even the most head-room would have missed the goal, it settles for a little more than that one's losses.
+const SLACK = { ofGoal: 0.15, ofLosses: 0.35 };
+// One spike in a short past says little, so head-room is free to rise only after this many intervals.
+const TRUSTED_AFTER = 500;
+// It may fall sooner, since that is undone as soon as demand goes unserved.
+const FALLS_AFTER = 40;
 
 /** What each head-room would have left unserved so far, in sums that slowly forget. */
 export interface Account {
@@ -80,9 +82,13 @@ export function settle(account: Account, bet: Bet, { demand, unserved, capacity,
 export function headRoomFor({ intervals, demand, unexplained, losses, squares }: Account, goal: number): number {
   if (demand === 0) return HEAD_ROOM.first;
   const risks = losses.map((loss, rung) => loss + CAUTION * Math.sqrt(Number(squares[rung])));
-  const allowed = Math.max(goal * demand - unexplained, Number(risks.at(-1)) + SLACK * goal * demand);
+  const allowed = Math.max(
+    goal * demand - unexplained,
+    Number(risks.at(-1)) * (1 + SLACK.ofLosses) + SLACK.ofGoal * goal * demand,
+  );
   const rung = risks.findIndex((risk) => risk <= allowed);
   const [tooMuch, fitting] = [Number(risks[rung - 1]), Number(risks[rung])];
   const found = headRoomAt(rung === 0 ? 0 : rung - (allowed - fitting) / (tooMuch - fitting));
-  return HEAD_ROOM.first * (found / HEAD_ROOM.first) ** (intervals / (intervals + FIRST_INTERVALS));
+  const trust = Math.min(intervals / (found > HEAD_ROOM.first ? TRUSTED_AFTER : FALLS_AFTER), 1);
+  return HEAD_ROOM.first * (found / HEAD_ROOM.first) ** trust;
 }

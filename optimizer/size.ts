@@ -66,9 +66,10 @@ export function size(state: SizingState | undefined, question: Question, policy:
 
 function accountAfter(state: SizingState | undefined, { served, capacity, limits }: Question): Account | undefined {
   const { account = NEW_ACCOUNT, bet } = state ?? {};
-  // Head-room makes no difference at the maximum, so nothing is learned there.
-  if (!bet || !served || bet.count >= limits.max) return state?.account;
-  const { demand, ready } = served;
+  if (!bet || !served) return state?.account;
+  const { ready } = served;
+  // No head-room could have served what is beyond the maximum.
+  const demand = Math.min(served.demand, limits.max * capacity);
   const assured = (ready > bet.count ? ready : limits.min) * capacity;
   return settle(account, bet, { demand, unserved: Math.max(demand - ready * capacity, 0), capacity, assured });
 }

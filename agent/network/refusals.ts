@@ -6,6 +6,7 @@ import { NftSession } from './nft-session.ts';
 
 // This is how soon a table that was flushed with the firewall is made again.
 const CHECK_EVERY_MS = 30_000;
+const RETRY_MS = 1000;
 const HAS_TABLE = 'refusing';
 
 /** Only new connections are refused, so those that a paused instance holds to others stay as they are. */
@@ -41,10 +42,11 @@ export class Refusals {
   readonly #warn: (message: string) => void;
   readonly #repeater = new Repeater(
     () => this.#apply(),
-    () => CHECK_EVERY_MS,
+    () => (this.#hasWorked && !this.#session ? RETRY_MS : CHECK_EVERY_MS),
   );
   #session: NftSession | undefined;
   #failedAt: number | undefined;
+  #hasWorked = false;
 
   constructor({ agentId, facts }: AgentStore, addresses: () => string[], warn: (message: string) => void) {
     this.#table = `inet edgetide_${agentId}_warm`;
@@ -70,7 +72,8 @@ export class Refusals {
   async #apply(): Promise<void> {
     const addresses = this.#addresses();
     if (!this.#session && addresses.length === 0 && !this.#facts.get(HAS_TABLE)) return;
-    if (performance.now() - (this.#failedAt ?? -Infinity) < CHECK_EVERY_MS) return;
+    // Where nft has never worked there is no hurry. Where it has, an address that was resumed may still be refused.
+    if (!this.#hasWorked && performance.now() - (this.#failedAt ?? -Infinity) < CHECK_EVERY_MS) return;
     const members = memberCommands(this.#table, addresses);
     if (
       await this.#session?.run(members).then(
@@ -84,6 +87,7 @@ export class Refusals {
     try {
       this.#facts.set(HAS_TABLE, 'yes');
       await this.#session.run([...tableCommands(this.#table), ...members]);
+      this.#hasWorked = true;
     } catch (error) {
       this.#session.close();
       this.#session = undefined;

@@ -5,7 +5,7 @@ import { DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { toNumber } from '../../model/fields.ts';
 import { DEFAULT_INTERVAL } from '../../model/interval.ts';
-import { capacityPerInterval, formatNumber, plural } from '../../model/units.ts';
+import { capacityPerInterval, plural } from '../../model/units.ts';
 import { quote } from '../../model/validate.ts';
 import { MODELS, type PredictorFlags, predictorOf } from '../support/predictor-options.ts';
 import type { TraceFlags } from '../support/trace-options.ts';
@@ -95,7 +95,7 @@ export function assumptionsOf({ trace, conditions }: BacktestRequest): string[] 
   const start = startup > 0 ? `is ready ${startup} s after it is ordered` : 'is ready as soon as it is ordered';
   return [
     `${plural(trace.rows.length, 'row')} ${step}${firstScored > 0 ? `; the first ${firstScored} only train the policies` : ''}.`,
-    `An instance serves ${formatNumber(capacity)} a row, and ${start}. Demand above that is lost.`,
+    `An instance serves ${Number(capacity.toPrecision(6))} a row, and ${start}. Demand above that is lost.`,
     warm > 0 && `${warm} more are kept warm${startup > 0 ? '' : ', which gains nothing without --startup'}.`,
     max < Infinity && `There are never more than ${max}.`,
   ].filter((note) => note !== false);

@@ -15,6 +15,8 @@ const SCALED_SHARE = 0.2;
 // Errors show how wrong a forecast is one time in a hundred, and no further: beyond that they only recall the last
 // spike, which would be paid for long after it and never before.
 const RAREST_SEEN = 0.01;
+// In roots. Just after a jump, errors of its size would otherwise promise another on top of it.
+const OVER_PEAK = { times: 1.1, plus: 0.5 };
 const THIN_TAIL = 1 / 8;
 // So spikes from nowhere get a fixed law. One of k times the recent demand has this chance, divided by k.
 const SPIKE_CHANCE = 0.015;
@@ -103,8 +105,17 @@ function chancesOf(errors: Errors, outlook: Outlook): (i: number) => number {
   };
 }
 
-/** `widening` is how much larger errors are at the horizon than one step ahead; `recent` is what spikes multiply. */
-export function spreadOf(errors: Errors, outlook: Outlook, widening: number, recent: number): Spread {
+export interface Reach {
+  /** How much larger errors are at the horizon than one step ahead. */
+  widening: number;
+  /** The demand that spikes multiply. */
+  recent: number;
+  /** The highest root seen. */
+  peak: number;
+}
+
+export function spreadOf(errors: Errors, outlook: Outlook, { widening, recent, peak }: Reach): Spread {
+  const highest = Math.max(peak, outlook.root) * OVER_PEAK.times + OVER_PEAK.plus;
   const chanceAt = chancesOf(errors, outlook);
   let [i, before, after] = [0, 1, chanceAt(0)];
   let seen = 0;
@@ -113,7 +124,7 @@ export function spreadOf(errors: Errors, outlook: Outlook, widening: number, rec
       while (after > chance && i < GRID.length - 1) [before, after] = [after, chanceAt(++i)];
       const [low, high] = [GRID[Math.max(i - 1, 0)] as number, GRID[i] as number];
       const error = after > chance ? high : low + ((high - low) * (before - chance)) / (before - after);
-      seen = Math.max(outlook.root + widening * error, 0) ** 2;
+      seen = Math.min(Math.max(outlook.root + widening * error, 0), highest) ** 2;
     }
     const usual = chance < RAREST_SEEN ? seen * (RAREST_SEEN / chance) ** THIN_TAIL : seen;
     return chance < SPIKE_CHANCE ? Math.max(usual, (recent * SPIKE_CHANCE) / chance) : usual;

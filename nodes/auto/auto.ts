@@ -3,9 +3,17 @@ import { createAuto } from '../../forecast/auto.ts';
 import { stepsToCover } from '../../forecast/horizon.ts';
 import { parseTopic } from '../../model/events.ts';
 import { parseTimeZone } from '../../model/time-zone.ts';
-import { defineNode } from '../common/define-node.ts';
+import { defineNode, type Message } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';
+
+/** Learned as demand, a flood of lookups would be a jump that calls for head-room. It is added to the forecast instead. */
+async function withoutUnbacked(message: Message, predict: (message: Message) => Promise<Message>): Promise<Message> {
+  const { payload, unbacked } = message;
+  if (typeof payload !== 'number' || typeof unbacked !== 'number' || !(unbacked > 0)) return predict(message);
+  const predicted = await predict(Object.assign(message, { payload: Math.max(payload - unbacked, 0) }));
+  return Object.assign(predicted, { payload: Number(predicted.payload) + unbacked });
+}
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, 'edgetide-auto', (context) => {
@@ -13,6 +21,7 @@ export default function register(RED: NodeAPI): void {
     const timeZone = parseTimeZone(filled(form.timeZone) ?? Intl.DateTimeFormat().resolvedOptions().timeZone);
     const stepsFor = (topic: string, interval: number = fleet.interval): number =>
       stepsToCover(fleet.startups.seconds(parseTopic(topic).service), interval);
-    return predictorBehaviour(context, createAuto(timeZone), stepsFor);
+    const predictor = predictorBehaviour(context, createAuto(timeZone), stepsFor);
+    return { ...predictor, onInput: (message) => withoutUnbacked(message, predictor.onInput) };
   });
 }

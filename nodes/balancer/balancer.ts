@@ -43,7 +43,17 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
       const { service, site, demand, time, interval } = event;
       const lookups = fleet.sampler.counts(service)?.lookups;
       show('green', `${topicOf(event)} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`);
-      send({ topic: topicOf(event), service, site, payload: demand, demand, time, interval });
+      const unbacked = fleet.sampler.unbacked(service);
+      send({
+        topic: topicOf(event),
+        service,
+        site,
+        payload: demand,
+        demand,
+        time,
+        interval,
+        ...(unbacked > 0 && { unbacked }),
+      });
     },
     onClose(): void {
       state = 'closed';

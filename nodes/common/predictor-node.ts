@@ -23,7 +23,7 @@ export function predictorBehaviour<State>(
   { id, fleet, show }: Context,
   predictor: Predictor<State>,
   stepsFor: (topic: string, interval: number | undefined) => number = () => 1,
-): Behaviour {
+): Behaviour & { onInput(message: Message): Promise<Message> } {
   const stored = new SeriesStore(fleet.store, id, predictor);
   // Promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = new Map<string, Promise<Series<State> | undefined>>();
@@ -65,7 +65,7 @@ export function predictorBehaviour<State>(
   return {
     onInput,
     onEvent(event): void {
-      if (event.type !== 'service' || event.change !== 'seeded') return;
+      if (event.type !== 'service' || event.change === 'applied') return;
       latest.delete(event.service);
       stored.forget(event.service);
     },

@@ -3,6 +3,7 @@ import type { Store } from '../../fleet/store/store.ts';
 import type { Predictor } from '../../forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../forecast/series.ts';
 import { parseTopic } from '../../model/events.ts';
+import { remember } from './topic.ts';
 
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */
 export class SeriesStore<State> {
@@ -45,7 +46,7 @@ export class SeriesStore<State> {
     // Topics start at different points of the wait, so that a fleet's states are not all written in one round.
     const left = this.#unsaved.get(topic)?.left ?? this.#unsaved.size % saveEvery;
     if (left === 0) this.#write(topic, series);
-    if (saveEvery > 1) this.#unsaved.set(topic, { series, left: (left || saveEvery) - 1 });
+    if (saveEvery > 1) remember(this.#unsaved, topic, { series, left: (left || saveEvery) - 1 });
   }
 
   forget(topic: string): void {

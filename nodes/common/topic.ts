@@ -1,3 +1,4 @@
+import type { Fleet } from '../../fleet/fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import type { Message } from './define-node.ts';
 
@@ -23,4 +24,9 @@ export function remember<Value>(map: Map<string, Value>, key: string, value: Val
   map.delete(key);
   map.set(key, value);
   if (map.size > MOST_TOPICS) map.delete(map.keys().next().value ?? key);
+}
+
+/** Whether the message began at the balancer, and its service was deleted while it was on its way. */
+export function isOrphan({ topic, service, replay }: Message, fleet: Fleet): boolean {
+  return !replay && typeof service === 'string' && topic === service && !fleet.store.catalogue.services.has(service);
 }

@@ -7,7 +7,7 @@ import { quote, validate } from '../../model/validate.ts';
 import { flowDecision } from '../../optimizer/override.ts';
 import { onceATurn } from '../../support/once-a-turn.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
-import { topicOfMessage } from '../common/topic.ts';
+import { isOrphan, topicOfMessage } from '../common/topic.ts';
 
 const proposalSchema = decisionSchema.optional();
 
@@ -36,7 +36,8 @@ function operator({ fleet, show }: Context): Behaviour {
   });
 
   return {
-    onInput(message): Message {
+    onInput(message): Message | undefined {
+      if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;
       const situation = fleet.situation(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };

@@ -5,7 +5,7 @@ import { formatNumber } from '../../model/units.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
 import type { SizingState } from '../../optimizer/size.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
-import { remember, stateKey, topicOfMessage } from '../common/topic.ts';
+import { isOrphan, remember, stateKey, topicOfMessage } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
@@ -20,7 +20,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
     const situation = message.replay
-      ? { ...live, current: last?.count ?? 0, ready: last?.count ?? 0, asleep: false, demand }
+      ? { ...live, current: last?.count ?? 0, ready: last?.count ?? 0, asleep: false, unbacked: 0, demand }
       : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
     const { decision, state } = decide(last?.state, input, situation, policy, now);
@@ -39,7 +39,8 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   }
 
   return {
-    onInput(message): Message {
+    onInput(message): Message | undefined {
+      if (isOrphan(message, fleet)) return undefined;
       sawNoTopic ||= !message.topic;
       const topic = topicOfMessage(message);
       if (!message.replay) fleet.forecasts.arrived(topic, id);

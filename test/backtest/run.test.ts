@@ -120,3 +120,15 @@ test('under auto, demand that hovers 5% around a threshold for 60 intervals chan
   const seesaw = Array.from({ length: 60 }, (_, i) => (i % 2 ? 95 : 105));
   await fc.assert(property, { seed: 14, examples: [[slowSwing], [seesaw]] });
 });
+
+test('one spike or step does not leave auto at its maximum, or far above the need', async () => {
+  const random = seeded(4);
+  const countsFor = async (meanAt, changes) => {
+    const demands = Array.from({ length: 2000 }, (_, row) => poisson(meanAt(row), random));
+    return (await backtest(demands, ['auto'], changes)).runs[0].counts;
+  };
+  const afterSpike = await countsFor((row) => (row === 100 ? 1000 : 60), { max: 10 });
+  assert.ok(Math.max(...afterSpike.slice(1500)) <= 5, String(afterSpike.at(-1)));
+  const afterStep = await countsFor((row) => (row < 40 ? 200 : 2000), { capacity: 100 });
+  assert.ok(Math.max(...afterStep) <= 35, `21 are needed, not ${Math.max(...afterStep)}`);
+});

@@ -56,7 +56,11 @@ for (const [mistake, argsFor, message] of [
     () => ['status', '--url', `http://127.0.0.1:${sparePort()}`],
     /No orchestrator answers .* `edgetide start`/,
   ],
-  ['an unknown predictor', () => demo('--predictor', 'tea-leaves'), /no predictor "tea-leaves"\. Use ema or sarima/],
+  [
+    'an unknown predictor',
+    () => demo('--predictor', 'tea-leaves'),
+    /no predictor "tea-leaves"\. Use auto, ema or sarima/,
+  ],
   ['a bad interval', () => demo('--interval', 'often'), /interval is not valid: it must be a number .* not "often"/],
   [
     'a trace too heavy to play',

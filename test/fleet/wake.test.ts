@@ -35,6 +35,13 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
     assert.deepEqual(answer, [(await settled(bench.fleet, 1))[0].address]);
   });
 
+  test('goes back to sleep if its build only ever crashes', async (t) => {
+    const { bench } = await sleeper(t, { idle: 5 }, { builds: { main: { runtime: 'process', command: ['false'] } } });
+    await bench.lookUp();
+    assert.equal(bench.status().asleep, false);
+    await until('it sleeps', () => bench.status().asleep);
+  });
+
   test('stays up through a long transfer that follows one lookup', async (t) => {
     const { bench, reasons } = await sleeper(t, { idle: 3 });
     const [address] = await bench.lookUp();

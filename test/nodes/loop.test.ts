@@ -158,3 +158,12 @@ test('a service does not inherit the damping of a deleted namesake', async (t) =
   run.send('optimizer', { topic: 'web', payload: 0 });
   assert.equal((await until('it is decided', () => run.applied[1])).payload, 1);
 });
+
+test('a forecast that its service’s deletion has overtaken is dropped, and is no error', async (t) => {
+  const run = await withService(t, shipped('paper-ema'));
+  await run.fleet().deleteService('web');
+  run.send('predictor', { topic: 'web', service: 'web', payload: 5 });
+  run.send('predictor', { topic: 'typo', payload: 5 });
+  await until('the unknown one is caught', () => run.errors.length > 0);
+  assert.deepEqual([run.errors.map(({ topic }) => topic), run.applied], [['typo'], []]);
+});

@@ -142,3 +142,19 @@ test('auto refuses a time zone that does not exist', async (t) => {
   const run = await runFlow(t, alone('loop', { timeZone: 'Mars/Olympus' }));
   assert.equal(run.status('predictor').text, 'There is no time zone "Mars/Olympus".');
 });
+
+test('auto adds lookups that no connection followed to its forecast, and gives them no head-room', async (t) => {
+  const run = await runFlow(t, alone('loop'));
+  for (let batch = 1; batch <= 20; batch++) {
+    const payload = 9 + (batch % 7);
+    await forecast(run, { payload, ...at(batch) });
+    await forecast(run, {
+      topic: 'flooded',
+      payload: payload + (batch > 15 ? 20 : 0),
+      unbacked: batch > 15 ? 20 : 0,
+      ...at(batch),
+    });
+  }
+  const [calm, flooded] = run.forecasts.slice(-2);
+  assert.deepEqual([flooded.payload, flooded.spread], [calm.payload + 20, calm.spread]);
+});
