@@ -77,6 +77,11 @@ export class NameServers {
     }
   }
 
+  /** Resolves once every listener that has been claimed answers, or has failed. */
+  async opened(): Promise<void> {
+    await Promise.allSettled(this.#leases.all().map(({ opening }) => opening));
+  }
+
   release(holder: string): void {
     this.#leases.release(holder);
   }

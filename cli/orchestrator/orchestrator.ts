@@ -85,6 +85,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   const flowTrouble = followFlowState(RED.events);
   await startFlows();
+  await fleet.nameServers.opened();
   const trouble = flowTrouble();
   if (trouble) RED.log.error(trouble);
   const port = await listen(server, attempt);
