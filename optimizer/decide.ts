@@ -98,7 +98,8 @@ export function decide(
   }
 
   const target = { count: after, core };
-  reasons.push(...describePlacement(target, situation.hostsFor(target)));
+  const isInPlace = after === current && after === ready && !core;
+  if (!isInPlace) reasons.push(...describePlacement(target, situation.hostsFor(target)));
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };

@@ -24,7 +24,7 @@ export interface Round {
 
 const INTERVAL = 5;
 // Connections a second, in each interval of a cycle that every service is at its own point of.
-const CYCLE = [...new Array<number>(10).fill(14), ...new Array<number>(10).fill(20)];
+const CYCLE = [...new Array<number>(10).fill(15), ...new Array<number>(10).fill(21)];
 const INSTANCES_EACH = 5;
 // The predictor gives a spread from its tenth interval.
 const WARM_UP_ROUNDS = 13;

@@ -2,7 +2,7 @@ import type { Fleet } from '../../fleet/fleet.ts';
 import type { Log } from '../log/entry.ts';
 import { fleetEntries } from '../log/fleet-entries.ts';
 import { nodeRedLogging } from '../log/node-red-entries.ts';
-import type { LogLevel } from '../log/options.ts';
+import { LOG_LEVELS, type LogLevel } from '../log/options.ts';
 import type { Settings } from './settings.ts';
 
 export interface Logging {
@@ -16,6 +16,9 @@ export function logOrchestrator({ log, level }: Logging, fleet: Fleet, settings:
   let lastFault: string | undefined;
   fleet.subscribe((event) => {
     if (event.type === 'fault') lastFault = event.message;
+    // A large fleet has thousands of these in a round, so their words are not even made.
+    const isRoutine = event.type === 'sample' || (event.type === 'decision' && event.before === event.after);
+    if (isRoutine && LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf('debug')) return;
     const entry = entryOf(event);
     if (entry) log(entry);
   });

@@ -46,7 +46,8 @@ export class Hosts {
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
     const { state, info, usage, problem } = link;
-    return Object.assign(publicPart(entry), { state, info, usage, problem });
+    const { url, leaving, draining } = entry;
+    return { name, url, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }
 
   client(name: string): AgentClient | undefined {
@@ -76,7 +77,8 @@ export class Hosts {
     }
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
-    return { ...publicPart(entry), state: 'up', info };
+    const { url, leaving, draining } = entry;
+    return { name, url, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
   }
 
   async markLeaving(name: string): Promise<void> {
@@ -155,7 +157,7 @@ export class Hosts {
   }
 }
 
-function publicPart({ name, url, leaving, draining, ssh }: HostEntry): Omit<Host, 'state'> {
+function sshTextOf({ ssh }: HostEntry): string | undefined {
   const last = ssh?.at(-1);
-  return { name, url, leaving, draining, ssh: last && sshAddressText(last) };
+  return last && sshAddressText(last);
 }
