@@ -151,10 +151,10 @@ test('a port that another program or service holds is named, and the other host 
   );
   await until('the other serves', async () => (await addresses()).join() === PUBLIC);
   squatter.kill();
+  await until('it has let go', async () => (await listeners(lab.hosts[0])) === '');
 
-  await apply(2);
-  await readyInstances(client, 2);
-  await apply(3);
+  // A new release ends the first host's wait after its failure, so that it is sure to be chosen.
+  await apply(2, { env: { RELEASE: 'second' } });
   await until('both hosts serve', async () => (await addresses()).length === 2);
   assert.match((await apply(1, { name: 'shop' })).warnings.join(), /web also has port 8000/);
   assert.match((await client.status()).services[0].problem, /host1 forwards port 8000 to web/);
