@@ -1,8 +1,9 @@
+import { type Service, warmBeside } from '../model/service.ts';
+
 /** The instances of a backtest: ordered at an interval's start, and ready after their start-up. Times are in intervals. */
 export class Supply {
   readonly #startup: number;
-  readonly #poolSize: number;
-  readonly #max: number;
+  readonly #service: Pick<Service, 'replicas'>;
   #ready: number;
   #warm: number;
   /** When each batch will be ready, soonest first. */
@@ -12,13 +13,12 @@ export class Supply {
   constructor(startup: number, warm: number, max: number, first = 1) {
     this.#ready = first;
     this.#startup = startup;
-    this.#poolSize = warm;
-    this.#max = max;
+    this.#service = { replicas: { min: 1, max, warm } };
     this.#warm = this.poolBeside(first);
   }
 
   poolBeside(count: number): number {
-    return Math.min(this.#poolSize, this.#max - count);
+    return warmBeside(count, this.#service);
   }
 
   /** Sets the count for the interval `row`, and returns how many are ready on average during it. */

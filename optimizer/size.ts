@@ -1,5 +1,5 @@
 import type { CorePin } from '../model/decision.ts';
-import type { Service } from '../model/service.ts';
+import { type Service, withinLimits } from '../model/service.ts';
 import { isCertain, type Spread } from '../model/spread.ts';
 import { type Damped, type Damping, type DampingState, damp } from './damping.ts';
 import { type Account, type Bet, DEFAULT_GOAL, headRoomFor, NEW_ACCOUNT, settle } from './goal.ts';
@@ -53,7 +53,7 @@ export function size(state: SizingState | undefined, question: Question, policy:
   const isSure = spread !== undefined && isCertain(spread);
   const headRoom = spread && !isSure ? (policy.headRoom ?? headRoomFor(account ?? NEW_ACCOUNT, goal)) : undefined;
   const needed = spread && headRoom ? instancesWorthRunning(spread, capacity, headRoom) : instancesFor(load, capacity);
-  const within = (count: number): number => Math.min(Math.max(count, limits.min), limits.max);
+  const within = (count: number): number => withinLimits(count, { replicas: limits });
   const limited = within(Math.max(needed, core?.count ?? 0));
   const need = { count: limited, demand: load, capacity, current: within(question.current), max: limits.max, now };
   // The hold is for a fall that may be noise, which a certain one is not.
