@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, globSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { buildForms } from './build-forms.ts';
 import { bundleAgent } from './bundle-agent.ts';
 
 process.chdir(join(import.meta.dirname, '..'));
-for (const folder of ['dist', 'examples']) rmSync(folder, { recursive: true, force: true });
+for (const folder of ['dist', 'examples', 'resources']) rmSync(folder, { recursive: true, force: true });
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 // `npm run typecheck` does the checking; an install only needs the output.
@@ -15,6 +16,6 @@ chmodSync('dist/cli/bin.js', 0o755);
 await bundleAgent('dist/agent.mjs');
 cpSync('provision/control.sh', 'dist/provision/control.sh');
 
-for (const form of globSync('nodes/**/*.html')) cpSync(form, join('dist', form));
+await buildForms();
 // Node-RED's import menu looks in examples/.
 for (const folder of ['flows', 'dashboards']) cpSync(folder, 'examples', { recursive: true });

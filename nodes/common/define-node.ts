@@ -3,6 +3,7 @@ import type { Fleet } from '../../fleet/fleet.ts';
 import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
+import { FORM_VERSION } from './form-version.ts';
 import { withReplayMark } from './replays.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { statusLine } from './status-line.ts';
@@ -32,9 +33,6 @@ export interface Behaviour {
   onEvent?(event: FleetEvent): void;
   onClose?(): void;
 }
-
-/** Every node stores this with its settings, so that a later form can tell what it must migrate. */
-const FORM_VERSION = 1;
 
 export function checkFormVersion({ version }: Form): void {
   if (Number(version ?? FORM_VERSION) <= FORM_VERSION) return;

@@ -1,9 +1,9 @@
 import type { NodeAPI } from 'node-red';
 import { errorResponse } from '../../model/error-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
-import { numberBetween } from '../../model/fields.ts';
 import { plural } from '../../model/units.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import { RANGES, within } from '../common/ranges.ts';
 import { formNumber } from '../common/settings.ts';
 import { permitOf } from '../fleet/guards.ts';
 import { play } from './play.ts';
@@ -11,11 +11,10 @@ import { readSource } from './source.ts';
 
 const TYPE = 'edgetide-replay';
 const PROGRESS_MS = 250;
-const FASTEST = 1e6;
 
 function replay(RED: NodeAPI, { form, fleet, send, show }: Context): Behaviour {
-  const pauseMs = Math.floor(1000 / formNumber(form.speed, FASTEST, numberBetween(0.01, FASTEST), 'The speed'));
-  const patienceSeconds = formNumber(form.patience, 30, numberBetween(0.1, 3600), 'The patience');
+  const pauseMs = Math.floor(1000 / formNumber(form.speed, RANGES.speed.most, within(RANGES.speed), 'The speed'));
+  const patienceSeconds = formNumber(form.patience, 30, within(RANGES.patience), 'The patience');
   let running: AbortController | undefined;
   let closed = false;
 

@@ -6,16 +6,16 @@ import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../.
 import type { Fleet } from '../../fleet/fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { parseTopic, type Sample } from '../../model/events.ts';
-import { numberBetween, textSchema } from '../../model/fields.ts';
+import { textSchema } from '../../model/fields.ts';
 import { parseInterval } from '../../model/interval.ts';
 import { quote, validate } from '../../model/validate.ts';
 import type { Message } from '../common/define-node.ts';
+import { RANGES, within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
 
 // The store blocks while it reads, so a month of history is read in pages.
 const PAGE_ROWS = 5000;
 const MOST_ROWS = 1_100_000;
-const MOST_HOURS = 87_600;
 
 export interface Source extends Recording {
   /** The service's topic, or else the file's name. */
@@ -39,7 +39,7 @@ function traceOptionsOf(form: Form): TraceOptions {
   const options: TraceOptions = validate(optionsSchema, given, { name: 'The form', remedy: 'Correct it.' });
   if (given.interval !== undefined) options.interval = parseInterval(given.interval);
   if (given.maxSilence !== undefined)
-    options.maxSilence = formNumber(given.maxSilence, 0, numberBetween(1, 1e9), 'The longest silence');
+    options.maxSilence = formNumber(given.maxSilence, 0, within(RANGES.maxSilence), 'The longest silence');
   return options;
 }
 
@@ -67,7 +67,7 @@ export async function readSource(form: Form, message: Message, fleet: Fleet): Pr
   if (source === 'history') {
     if (!service)
       throw new EdgetideError('invalid', 'No service is named.', 'Name one in the form, or in msg.service.');
-    const hours = formNumber(form.hours, MOST_HOURS, numberBetween(0.001, MOST_HOURS), 'The number of hours');
+    const hours = formNumber(form.hours, RANGES.hours.most, within(RANGES.hours), 'The number of hours');
     return { subject: service, ...(await readHistory(fleet, service, hours)) };
   }
   if (!filename)

@@ -1,14 +1,14 @@
 import type { NodeAPI } from 'node-red';
 import { type Batch, describeBatch } from '../../experiment/load.ts';
 import { SAMPLE_PORT } from '../../experiment/sample-service.ts';
-import { wholeNumber } from '../../model/fields.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import { RANGES, within } from '../common/ranges.ts';
 import { filled, formNumber } from '../common/settings.ts';
 import { SampleRun } from './sample-run.ts';
 
 function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {
   const service = String(filled(form.service) ?? 'sample');
-  const port = formNumber(form.port, SAMPLE_PORT, wholeNumber(1, 65_535), 'The port');
+  const port = formNumber(form.port, SAMPLE_PORT, within(RANGES.port), 'The port');
   const settings = { service, port, load: form.load !== false };
   const key = JSON.stringify([settings, fleet.interval]);
   const run = fleet.companions.take(key, id, () => new SampleRun(fleet, settings)) as SampleRun;

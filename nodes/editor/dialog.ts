@@ -1,0 +1,68 @@
+import type { EditorApi, EditorNode } from './editor-api.ts';
+import { type Field, fieldsOf, inputId, type NodeForm, type Values } from './form.ts';
+import { problemOf, type Translate, textOf } from './problem.ts';
+import { suggestionsFor } from './suggestions.ts';
+
+export interface Dialog {
+  node: EditorNode;
+  values(): Values;
+  /** Call before Node-RED saves, which would otherwise store the defaults that were only shown. */
+  leaveUntouchedAlone(): void;
+}
+
+/** Node-RED would show a missing flag as off, and a choice that is not in the list as none. */
+function showAsTheRuntimeReads(input: JQuery, field: Field, stored: unknown): void {
+  if (field.kind === 'flag') input.prop('checked', field.value ? stored !== false : stored === true);
+  if (field.kind !== 'choice') return;
+  const chosen = String(stored || field.value);
+  if (!field.options.includes(chosen)) input.append($('<option>').val(chosen).text(chosen));
+  input.val(chosen);
+}
+
+/** Brings a node's open form to life: rows that come and go, suggestions, and remedies under wrong values. */
+export function openDialog(RED: EditorApi, form: NodeForm, node: EditorNode, say: Translate): Dialog {
+  const rows = fieldsOf(form).map(([name, field]) => ({ name, field, input: $(`#${inputId(form, name)}`) }));
+  const values = (): Values =>
+    Object.fromEntries(
+      rows.map(({ name, field, input }) => [name, field.kind === 'flag' ? input.prop('checked') : input.val()]),
+    );
+
+  function refresh(): void {
+    const now = values();
+    for (const { name, field, input } of rows) {
+      const problem = problemOf(field, now[name], now, say);
+      input.attr('aria-invalid', String(problem !== undefined));
+      const row = input.closest('.form-row').prop('hidden', field.shownWhen?.(now) === false);
+      row.find('.edgetide-problem').text(problem ?? '');
+    }
+    for (const section of $('.edgetide-form details')) {
+      $(section).prop('hidden', $(section).find('.form-row:not([hidden])').length === 0);
+    }
+  }
+
+  for (const { name, field, input } of rows) {
+    showAsTheRuntimeReads(input, field, node[name]);
+    input.on('input change', refresh);
+    if (textOf(node[name]) !== '' && node[name] !== field.value) input.closest('details').prop('open', true);
+    if (field.kind !== 'text' || !field.suggest) continue;
+    const list = input.siblings('datalist');
+    void suggestionsFor(field.suggest, node, RED).then((names) =>
+      list.append(names.map((each) => $('<option>').val(each))),
+    );
+  }
+  refresh();
+  const atFirst = values();
+
+  return {
+    node,
+    values,
+    leaveUntouchedAlone(): void {
+      const now = values();
+      for (const { name, field, input } of rows) {
+        const wasInterpreted = node[name] == null || field.kind === 'flag' || field.kind === 'choice';
+        // Node-RED skips a setting whose input it cannot find.
+        if (wasInterpreted && now[name] === atFirst[name]) input.removeAttr('id');
+      }
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import type { Range } from '../common/ranges.ts';
+
+/** A node's settings by name: as they are stored, or as they stand in its open form. */
+export type Values = Record<string, unknown>;
+
+interface AnyField {
+  /** A Font Awesome 4 name. */
+  icon: string;
+  /** A hidden field is not checked, since the runtime does not read it. */
+  shownWhen?(values: Values): boolean;
+  /** Rows of one section fold away together, under `sections.NAME` of the locale file. */
+  section?: string;
+}
+
+interface TypedField extends AnyField {
+  /** Throws for a value that the runtime would refuse, so it is best the runtime's own parser. Blanks never get here. */
+  check?(text: string, values: Values): unknown;
+}
+
+export type Suggestions = 'services' | 'hosts' | 'timeZones' | 'senders';
+
+export type Field =
+  | (TypedField & { kind: 'text'; value: string; suggest?: Suggestions; short?: boolean })
+  | (TypedField & { kind: 'number'; value: number | ''; range?: Range })
+  | (AnyField & { kind: 'choice'; value: string; options: readonly string[] })
+  | (AnyField & { kind: 'flag'; value: boolean })
+  | (AnyField & { kind: 'fleet'; value: '' });
+
+export const COLOURS = { loop: '#8fd3cf', predictor: '#f3d48b', study: '#c9bfe8' } as const;
+
+/** What `nodes/NAME/form.ts` exports. Its words are in `locales/en-US/NAME.json`, beside it. */
+export interface NodeForm {
+  role: keyof typeof COLOURS | 'config';
+  /** Each port is a key under `ports` in the locale file. */
+  input?: string;
+  outputs?: readonly string[];
+  /** In the order of their rows, after Name and Fleet. */
+  fields: Record<string, Field>;
+  /** What a node without a name is called, if not `label` as in the palette. */
+  label?(values: Values, label: string): string;
+  /** Gives the node a button, which posts to this path. `button.missing` and `button.refused` say why it failed. */
+  button?(id: string): string;
+}
+
+export function fieldsOf({ role, fields }: NodeForm): [string, Field][] {
+  const name: Field = { kind: 'text', icon: 'tag', value: '' };
+  const fleet: Field = { kind: 'fleet', icon: 'server', value: '' };
+  return Object.entries({ name, ...(role !== 'config' && { fleet }), ...fields });
+}
+
+/** The id by which Node-RED finds a setting's input. */
+export function inputId({ role }: NodeForm, name: string): string {
+  return `${role === 'config' ? 'node-config-input' : 'node-input'}-${name}`;
+}

@@ -1,0 +1,74 @@
+import { FORM_VERSION } from '../common/form-version.ts';
+import { type Dialog, openDialog } from './dialog.ts';
+import type { EditorApi, EditorNode } from './editor-api.ts';
+import { COLOURS, type Field, fieldsOf, type NodeForm } from './form.ts';
+import { problemOf, type Translate } from './problem.ts';
+
+function buttonOf(RED: EditorApi, pathOf: (id: string) => string, say: Translate): object {
+  return {
+    enabled(this: EditorNode): boolean {
+      return !this.changed;
+    },
+    onclick(this: EditorNode): void {
+      $.post(pathOf(encodeURIComponent(this.id))).fail(({ status }) =>
+        RED.notify(say(status === 404 ? 'button.missing' : 'button.refused'), 'error'),
+      );
+    },
+  };
+}
+
+/** Tells the editor of a node type. This runs in the browser. */
+export function registerForm(RED: EditorApi, type: string, form: NodeForm): void {
+  const say: Translate = (key, inserts) => RED.nodes.getType(type)._(key, inserts ?? {});
+  let dialog: Dialog | undefined;
+  const close = (): void => {
+    dialog = undefined;
+  };
+
+  function settingOf(name: string, field: Field): object {
+    if (field.kind === 'fleet') return { value: '', type: 'edgetide-fleet', required: false };
+    return {
+      value: field.value,
+      // Node-RED shows the reason only if the function takes two arguments.
+      validate(this: EditorNode, value: unknown, _options: unknown): true | string {
+        const problem = problemOf(field, value, dialog?.node.id === this.id ? dialog.values() : this, say);
+        return problem === undefined || `${say(`fields.${name}.label`)}: ${problem}`;
+      },
+    };
+  }
+
+  const { role, input, outputs = [], button } = form;
+  const inPalette = role !== 'config' && {
+    category: 'edgetide',
+    color: COLOURS[role],
+    icon: `${type}.svg`,
+    paletteLabel: (): string => say('label'),
+    labelStyle(this: EditorNode): string {
+      return this.name ? 'node_label_italic' : '';
+    },
+    inputs: input ? 1 : 0,
+    outputs: outputs.length,
+    inputLabels: (): string => say(`ports.${input}`),
+    outputLabels: (port: number): string => say(`ports.${outputs[port]}`),
+  };
+  RED.nodes.registerType(type, {
+    ...(inPalette || { category: 'config' }),
+    ...(button && { button: buttonOf(RED, button, say) }),
+    defaults: {
+      version: { value: FORM_VERSION },
+      ...Object.fromEntries(fieldsOf(form).map(([name, field]) => [name, settingOf(name, field)])),
+    },
+    label(this: EditorNode): string {
+      return this.name || (form.label?.(this, say('label')) ?? say('label'));
+    },
+    oneditprepare(this: EditorNode): void {
+      dialog = openDialog(RED, form, this, say);
+    },
+    oneditsave(): void {
+      dialog?.leaveUntouchedAlone();
+      close();
+    },
+    oneditcancel: close,
+    oneditdelete: close,
+  });
+}

@@ -1,0 +1,12 @@
+import { DEFAULT_EMA_N, MAX_EMA_N } from '../../forecast/ema.ts';
+import type { NodeForm } from '../editor/form.ts';
+
+export default {
+  role: 'predictor',
+  input: 'demand',
+  outputs: ['forecast'],
+  fields: {
+    n: { kind: 'number', icon: 'arrows-h', value: DEFAULT_EMA_N, range: { least: 1, most: MAX_EMA_N, whole: true } },
+  },
+  label: ({ n }): string => `EMA(${n || DEFAULT_EMA_N})`,
+} satisfies NodeForm;

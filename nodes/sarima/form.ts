@@ -1,0 +1,32 @@
+import { DEFAULT_ORDER, DEFAULT_SEASONAL, parseSarimaOrder } from '../../forecast/sarima-order.ts';
+import type { NodeForm, Values } from '../editor/form.ts';
+import { textOf } from '../editor/problem.ts';
+
+/** Whether a season can be fitted depends on the order, whose own faults are shown under its own field. */
+function checkSeasonal(seasonal: string, { order }: Values): void {
+  let usable = textOf(order);
+  try {
+    parseSarimaOrder(usable, '');
+  } catch {
+    usable = DEFAULT_ORDER;
+  }
+  parseSarimaOrder(usable, seasonal);
+}
+
+export default {
+  role: 'predictor',
+  input: 'demand',
+  outputs: ['forecast'],
+  fields: {
+    order: {
+      kind: 'text',
+      icon: 'sliders',
+      value: DEFAULT_ORDER,
+      short: true,
+      check: (order) => parseSarimaOrder(order, ''),
+    },
+    seasonal: { kind: 'text', icon: 'repeat', value: DEFAULT_SEASONAL, short: true, check: checkSeasonal },
+  },
+  label: ({ order, seasonal }): string =>
+    `SARIMA(${order || DEFAULT_ORDER})(${String(seasonal || DEFAULT_SEASONAL).replace(/,\s*(\d+)\s*$/, ')$1')}`,
+} satisfies NodeForm;
