@@ -34,6 +34,7 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
   bind();
 
   return {
+    idle: `opening port ${settings.port}`,
     onEvent(event): void {
       if (state !== 'listening') return;
       if (event.type === 'gap' && event.stale) show('yellow', `stale: ${event.reason}`);
@@ -42,10 +43,11 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
       if (event.type !== 'sample') return;
       const { service, site, demand, time, interval } = event;
       const lookups = fleet.sampler.counts(service)?.lookups;
-      show('green', `${topicOf(event)} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`);
+      const topic = topicOf(event);
+      show('green', `${topic} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`, topic);
       const unbacked = fleet.sampler.unbacked(service);
       send({
-        topic: topicOf(event),
+        topic,
         service,
         site,
         payload: demand,

@@ -1,12 +1,14 @@
-import type { Node, NodeAPI, NodeDef, NodeStatusFill } from 'node-red';
+import type { Node, NodeAPI, NodeDef } from 'node-red';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
+import { DEFAULT_INTERVAL } from '../../model/interval.ts';
+import { passOnFault } from './faults.ts';
 import { FORM_VERSION } from './form-version.ts';
 import { withReplayMark } from './replays.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
-import { statusLine } from './status-line.ts';
+import { type StatusLine, statusLine } from './status-line.ts';
 
 export type Message = Record<string, unknown>;
 
@@ -21,13 +23,15 @@ export interface Context {
   fleet: Fleet;
   /** One message, or one (or null) per output. */
   send(message: Message | (Message | null)[]): void;
-  show(fill: NodeStatusFill, text: string): void;
+  show: StatusLine['show'];
   warn(text: string): void;
   /** Shows the error under the node, and hands it to Catch nodes. */
   fail(error: unknown): void;
 }
 
 export interface Behaviour {
+  /** Its status until it has something to show; by default, that it waits for demand. */
+  idle?: string;
   /** Returns the message to pass on. What it throws reaches Catch nodes. */
   onInput?(message: Message): Message | undefined | Promise<Message | undefined>;
   onEvent?(event: FleetEvent): void;
@@ -44,7 +48,8 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
   RED.nodes.registerType(type, function (this: Node, definition: NodeDef) {
     RED.nodes.createNode(this, definition);
     const form: Form = { ...definition };
-    const { show, stopShowing } = statusLine(this);
+    let interval = (): number => DEFAULT_INTERVAL;
+    const { show, showIdle, stopShowing } = statusLine(this, () => interval());
     const showError = (error: unknown): void =>
       show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
     const fail = (error: unknown): void => {
@@ -54,13 +59,16 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
 
     let behaviour: Behaviour;
     let unsubscribe: (() => void) | undefined;
+    let reporting: NodeJS.Immediate | undefined;
     try {
       checkFormVersion(form);
-      this.status({});
       const fleet = fleetFor(RED, this.id, form);
+      interval = (): number => fleet.interval;
       const send = (message: Message | (Message | null)[]): void => this.send(message);
       behaviour = setUp({ id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
+      showIdle(behaviour.idle ?? 'waiting for demand');
       unsubscribe = fleet.subscribe((event) => {
+        if (event.type === 'fault') passOnFault(RED, this, event);
         try {
           behaviour.onEvent?.(event);
         } catch (error) {
@@ -68,7 +76,9 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
         }
       });
     } catch (error) {
-      fail(error);
+      showError(error);
+      // Catch nodes listen only once every node of the flow has been made.
+      reporting = setImmediate(() => this.error(messageOf(error), {}));
       behaviour = { onInput: () => Promise.reject(error) };
     }
 
@@ -83,6 +93,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       }
     });
     this.on('close', () => {
+      clearImmediate(reporting);
       unsubscribe?.();
       stopShowing();
       behaviour.onClose?.();

@@ -52,7 +52,7 @@ export function predictorBehaviour<State>(
     const { training, note, spread, seasons } = forecast;
     const payload = loadOver(forecast);
     const summary = [`${topic} ${formatNumber(sample.value)} → ${formatNumber(payload)}`, note ?? seasons ?? []];
-    if (!message.replay) show(note ? 'yellow' : 'green', summary.flat().join(', '));
+    if (!message.replay) show(note ? 'yellow' : 'green', summary.flat().join(', '), topic);
     // A spread from an earlier predictor says nothing of this forecast.
     if (!spread) delete message.spread;
     return Object.assign(

@@ -36,6 +36,7 @@ function operator({ fleet, show }: Context): Behaviour {
   });
 
   return {
+    idle: 'waiting for a count',
     onInput(message): Message | undefined {
       if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;

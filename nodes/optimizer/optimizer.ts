@@ -28,7 +28,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
 
     const { forecast, after } = decision;
     const basis = 'burst' in input ? 'burst' : forecast === null ? '(no forecast)' : formatNumber(forecast);
-    if (!message.replay) show(forecast === null ? 'yellow' : 'green', `${topic} ${basis} → ${after}`);
+    if (!message.replay) show(forecast === null ? 'yellow' : 'green', `${topic} ${basis} → ${after}`, topic);
     return Object.assign(message, { payload: after, decision });
   }
 
@@ -39,6 +39,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   }
 
   return {
+    idle: 'waiting for a forecast',
     onInput(message): Message | undefined {
       if (isOrphan(message, fleet)) return undefined;
       sawNoTopic ||= !message.topic;
@@ -49,7 +50,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     onEvent(event): void {
       if (event.type === 'service' && event.change === 'deleted') memory.delete(event.service);
       if (event.type === 'sample') sawNoTopic = false;
-      if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`);
+      if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) standIn(event, { burst: event.demand });
       if (event.type === 'overdue' && event.optimizer === id && form.fallback !== false) {
         standIn(event, { fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time' });

@@ -39,6 +39,7 @@ function replay(RED: NodeAPI, { form, fleet, send, show }: Context): Behaviour {
   }
 
   return {
+    idle: 'ready to replay',
     async onInput(message): Promise<undefined> {
       if (message.payload === 'stop' || (message.payload === 'toggle' && running)) return void running?.abort();
       if (running) {

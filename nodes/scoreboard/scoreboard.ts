@@ -71,6 +71,7 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
   });
 
   return {
+    idle: 'waiting for forecasts',
     onInput(message): undefined {
       if (message.reset || message.inCharge !== undefined) obey(message);
       else score(message);

@@ -5,18 +5,9 @@ import { fleets } from '../../fleet/registry.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const require = createRequire(import.meta.url);
-const NAMES = [
-  'fleet',
-  'balancer',
-  'auto',
-  'ema',
-  'sarima',
-  'optimizer',
-  'operator',
-  'monitor',
-  'replay',
-  'scoreboard',
-];
+export const NAMES = Object.keys(require('../../package.json')['node-red'].nodes).map((type) =>
+  type.replace('edgetide-', ''),
+);
 const modules = [
   // The helper leaves the runtime's hooks out of the API that it gives to nodes.
   (RED) => Object.assign(RED, { hooks: require('@node-red/util').hooks }),
