@@ -19,6 +19,7 @@ import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
 import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
+import { OutsideDemand } from './outside-demand.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
 import { PullAhead } from './pull-ahead/pull-ahead.ts';
@@ -52,6 +53,7 @@ export class Fleet {
   readonly metrics: Metrics;
   readonly retention: Retention;
   readonly nameServers: NameServers = new NameServers();
+  readonly outside: OutsideDemand = new OutsideDemand();
   readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
   /** Whatever else a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
@@ -192,7 +194,7 @@ export class Fleet {
 
   /** Closes what the nodes of the last deploy let go of. */
   async sweep(): Promise<void> {
-    await Promise.all([this.nameServers.sweep(), this.companions.sweep()]);
+    await Promise.all([this.nameServers.sweep(), this.outside.sweep(), this.companions.sweep()]);
   }
 
   /** Instances keep running. */
@@ -224,6 +226,8 @@ export class Fleet {
   }
 
   #burst(service: string, demand: number): void {
+    // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
+    if (this.outside.has(service)) return;
     this.#emit({ type: 'burst', service, site: DEFAULT_SITE, demand, optimizer: this.forecasts.optimizerFor(service) });
   }
 
@@ -240,6 +244,7 @@ export class Fleet {
       counting: nameServers.counting,
       lookups: nameServers.takeCounts(),
       connections: connections.take(),
+      outside: this.outside,
     };
     for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
     return harvest;

@@ -5,6 +5,7 @@ import { capacityPerInterval } from '../model/units.ts';
 import type { Tick } from './clock.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import { namesOf } from './dns-table.ts';
+import type { OutsideDemand } from './outside-demand.ts';
 import type { Store } from './store/store.ts';
 import type { Targets } from './targets.ts';
 
@@ -24,6 +25,7 @@ export interface Harvest {
   lookups: ReadonlyMap<string, number> | undefined;
   /** By service. */
   connections: ReadonlyMap<string, ConnectionTally>;
+  outside?: OutsideDemand;
 }
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
@@ -67,11 +69,9 @@ export class Sampler {
       const sample = { service: service.name, site: DEFAULT_SITE, time: tick.time, interval: tick.interval };
       const counts = this.#count(service, tick, harvest);
       if (typeof counts !== 'string') {
-        this.#latest.set(service.name, {
-          counts,
-          unbacked: unbackedIn(counts, harvest.counting, capacityPerInterval(service.capacity, tick.interval)),
-          gapsInARow: 0,
-        });
+        const capacity = capacityPerInterval(service.capacity, tick.interval);
+        const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
+        this.#latest.set(service.name, { counts, unbacked, gapsInARow: 0 });
         return { type: 'sample', ...sample, demand: counts.demand };
       }
       this.#latest.set(service.name, { gapsInARow: (this.#latest.get(service.name)?.gapsInARow ?? 0) + 1 });
@@ -90,10 +90,17 @@ export class Sampler {
     if (!this.#latest.has(service.name)) return 'the service was added during it';
     const lookups = namesOf(service).reduce((sum, name) => sum + (harvest.lookups?.get(name) ?? 0), 0);
     const connections = harvest.connections.get(service.name);
+    const counted = connections?.uncounted ? null : (connections?.count ?? 0);
+    if (harvest.outside?.has(service.name)) {
+      const demand = harvest.outside.demand(service.name, interval, performance.now());
+      return demand === null
+        ? 'no recent figure of its outside demand came'
+        : { demand, lookups, connections: counted };
+    }
     const capacity = capacityPerInterval(service.capacity, interval);
     const instances = this.#targets.of(service).count;
     const demand = demandOf(harvest.counting, { lookups, connections, capacity, instances });
     if (demand === null) return 'a host’s connections went unheard for part of it';
-    return { demand, lookups, connections: connections?.uncounted ? null : (connections?.count ?? 0) };
+    return { demand, lookups, connections: counted };
   }
 }

@@ -9,6 +9,16 @@ import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { followFlowState } from './flow-state.ts';
 import { dashboardWarning, permitOf } from './guards.ts';
 
+/** An imported loop brings a fleet node of its own, whose blank must not undo the interval of the one that runs. */
+function intervalsSet(RED: NodeAPI): string[] {
+  const intervals = new Set<string>();
+  RED.nodes.eachNode((definition) => {
+    const { type, d: isDisabled, interval }: Form = { ...definition };
+    if (type === 'edgetide-fleet' && !isDisabled && filled(interval) !== undefined) intervals.add(String(interval));
+  });
+  return [...intervals];
+}
+
 export default function register(RED: NodeAPI): void {
   mountApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
   RED.events.on('flows:started', () => {
@@ -21,7 +31,10 @@ export default function register(RED: NodeAPI): void {
     try {
       checkFormVersion(form);
       const defaults = defaultsOf(RED);
-      const interval = parseInterval(filled(form.interval) ?? defaults.interval ?? DEFAULT_INTERVAL);
+      const intervals = intervalsSet(RED);
+      if (intervals.length > 1)
+        this.warn(`Fleet nodes set intervals of ${intervals.join(' and ')} s. The first holds.`);
+      const interval = parseInterval(intervals[0] ?? filled(form.interval) ?? defaults.interval ?? DEFAULT_INTERVAL);
       const retentionDays = parseRetentionDays(defaults.retentionDays);
       this.fleet = takeFleet(String(filled(form.dataDir) ?? defaults.dataDir), this.id);
       this.fleet.interval = interval;

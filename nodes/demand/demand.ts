@@ -1,0 +1,47 @@
+import type { NodeAPI } from 'node-red';
+import { EdgetideError } from '../../model/errors.ts';
+import { toNumber } from '../../model/fields.ts';
+import { formatNumber } from '../../model/units.ts';
+import { quote } from '../../model/validate.ts';
+import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import { filled } from '../common/settings.ts';
+import { DEFAULT_LIFETIME, parseLifetime, parseServiceName, parseUnit } from './settings.ts';
+
+const LARGEST_FIGURE = 1e12;
+
+function figureOf({ payload }: Message): number {
+  const figure = toNumber(payload);
+  if (figure >= 0 && figure <= LARGEST_FIGURE) return figure;
+  const remedy = 'Send a number from 0 to 1e12 in msg.payload, or no message when there is no data.';
+  throw new EdgetideError('invalid', `The figure is ${quote(payload)}.`, remedy);
+}
+
+function outsideDemand({ id, form, fleet, show }: Context): Behaviour {
+  const name = parseServiceName(filled(form.service));
+  const perSecond = parseUnit(filled(form.unit) ?? 'level') === 'rate';
+  const lifetime = parseLifetime(filled(form.lifetime) ?? DEFAULT_LIFETIME);
+  fleet.outside.claim(id, name);
+  show('yellow', fleet.store.catalogue.services.has(name) ? `${name} awaits a figure` : `no service ${name} yet`);
+
+  return {
+    onInput(message): undefined {
+      if (message.replay) return;
+      const { service } = fleet.service(name);
+      const value = figureOf(message);
+      fleet.outside.report(name, { value, perSecond, expires: performance.now() + lifetime * 1000 });
+      if (value > 0 && fleet.targets.isAsleep(service)) fleet.scale(name, 1, 'Its outside demand woke it.');
+      show('green', `${name} ${formatNumber(value)}${perSecond ? '/s' : ''}`);
+    },
+    onEvent(event): void {
+      if (event.type === 'gap' && event.service === name && event.stale) show('yellow', `${name} stale, holding`);
+      // Only a figure of zero shows that the service is unused.
+      const isReading = event.type === 'sample' || event.type === 'gap';
+      if (isReading && event.service === name && event.demand !== 0) fleet.sleep.used(name, performance.now());
+    },
+    onClose: () => fleet.outside.release(id),
+  };
+}
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-demand', outsideDemand);
+}
