@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { buildForms } from './build-forms.ts';
 import { bundleAgent } from './bundle-agent.ts';
+import { bundlePanels } from './bundle-panels.ts';
 
 process.chdir(join(import.meta.dirname, '..'));
 for (const folder of ['dist', 'examples', 'resources']) rmSync(folder, { recursive: true, force: true });
@@ -17,5 +18,6 @@ await bundleAgent('dist/agent.mjs');
 cpSync('provision/control.sh', 'dist/provision/control.sh');
 
 await buildForms();
+await bundlePanels();
 // Node-RED's import menu looks in examples/.
 for (const folder of ['flows', 'dashboards']) cpSync(folder, 'examples', { recursive: true });

@@ -1,0 +1,6 @@
+import type { VNode } from 'preact';
+import { Notice } from '../parts/index.tsx';
+
+export function HostsPage(): VNode {
+  return <Notice>This page is not built yet.</Notice>;
+}
