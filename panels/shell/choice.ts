@@ -1,0 +1,27 @@
+import { useEffect, useState } from 'preact/hooks';
+
+/** The dashboard's links drop the query, so choices outlive it here. */
+const chosen = new URLSearchParams(location.search);
+const listeners = new Set<() => void>();
+
+function showInUrl(): void {
+  history.replaceState(history.state, '', `${location.pathname}${chosen.size ? `?${chosen}` : ''}`);
+}
+
+/** A choice such as `service`, shared among pages and kept in the URL. */
+export function useChoice(name: string): [string | undefined, (value?: string) => void] {
+  const [, setRound] = useState(0);
+  useEffect(() => {
+    const redraw = (): void => setRound((count) => count + 1);
+    listeners.add(redraw);
+    showInUrl();
+    return () => void listeners.delete(redraw);
+  }, []);
+  function choose(value?: string): void {
+    if (value === undefined) chosen.delete(name);
+    else chosen.set(name, value);
+    showInUrl();
+    for (const redraw of listeners) redraw();
+  }
+  return [chosen.get(name) ?? undefined, choose];
+}

@@ -1,0 +1,38 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { PATIENCE_MS } from '../../install/harness/program.ts';
+
+export { startDemo } from '../../cli/demo-driver.ts';
+export { Editor, launchBrowser } from '../../install/harness/editor.ts';
+
+const WIDE = { width: 1400, height: 900 };
+const NARROW = { width: 390, height: 844 };
+
+/** `problems` gathers console errors and requests that leave loopback. */
+export async function openPage(browser, url, options = {}) {
+  const page = await browser.newPage({ viewport: WIDE, locale: 'en-US', ...options });
+  const problems = [];
+  page.setDefaultTimeout(PATIENCE_MS);
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('pageerror', ({ stack }) => problems.push(stack));
+  await page.context().route(
+    ({ hostname }) => hostname !== '127.0.0.1',
+    (route) => {
+      problems.push(`A request to ${route.request().url()}`);
+      return route.abort();
+    },
+  );
+  await page.goto(String(url));
+  return { page, problems };
+}
+
+/** Into the folder that SCREENSHOTS names, if it is set. */
+export async function screenshots(page, name) {
+  const folder = process.env.SCREENSHOTS;
+  if (!folder) return;
+  mkdirSync(folder, { recursive: true });
+  for (const [size, viewport] of Object.entries({ narrow: NARROW, wide: WIDE })) {
+    await page.setViewportSize(viewport);
+    await page.screenshot({ path: join(folder, `${name}-${size}.png`), fullPage: true, animations: 'disabled' });
+  }
+}
