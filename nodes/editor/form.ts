@@ -26,7 +26,7 @@ export type Field =
   | (AnyField & { kind: 'flag'; value: boolean })
   | (AnyField & { kind: 'fleet'; value: '' });
 
-export const COLOURS = { loop: '#8fd3cf', predictor: '#f3d48b', study: '#c9bfe8' } as const;
+export const COLOURS = { loop: '#8fd3cf', predictor: '#e8bd5a', study: '#b9ace3' } as const;
 
 /** What `nodes/NAME/form.ts` exports. Its words are in `locales/en-US/NAME.json`, beside it. */
 export interface NodeForm {
