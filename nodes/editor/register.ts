@@ -37,6 +37,11 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm): void
     };
   }
 
+  const settingsNamed = (isWanted: (name: string) => boolean): object =>
+    Object.fromEntries(
+      fieldsOf(form).flatMap(([name, field]) => (isWanted(name) ? [[name, settingOf(name, field)]] : [])),
+    );
+
   const { role, input, outputs = [], button } = form;
   const inPalette = role !== 'config' && {
     category: 'edgetide',
@@ -51,13 +56,14 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm): void
     inputLabels: (): string => say(`ports.${input}`),
     outputLabels: (port: number): string => say(`ports.${outputs[port]}`),
   };
+  const defaults = { version: { value: FORM_VERSION } };
   RED.nodes.registerType(type, {
     ...(inPalette || { category: 'config' }),
     ...(button && { button: buttonOf(RED, button, say) }),
-    defaults: {
-      version: { value: FORM_VERSION },
-      ...Object.fromEntries(fieldsOf(form).map(([name, field]) => [name, settingOf(name, field)])),
-    },
+    defaults: Object.assign(
+      defaults,
+      settingsNamed((name) => name.length > 1),
+    ),
     label(this: EditorNode): string {
       return this.name || (form.label?.(this, say('label')) ?? say('label'));
     },
@@ -71,4 +77,9 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm): void
     oneditcancel: close,
     oneditdelete: close,
   });
+  // Node-RED reserves one-letter names and drops them as it registers, so a deploy would lose the ema node's stored `n`.
+  Object.assign(
+    defaults,
+    settingsNamed((name) => name.length === 1),
+  );
 }

@@ -69,6 +69,11 @@ async function checkWords(dialog, type, form) {
     [...help.matchAll(/<h3[^>]*>(.*?)<\/h3>/g)].map(([, title]) => title),
     sections,
   );
+  assert.doesNotMatch(
+    help.replace(/<dl.*?<\/dl>/gs, ''),
+    /<dt>/,
+    'a colon in a property’s description breaks its list',
+  );
   for (const [page] of help.matchAll(/docs\/[\w-]+\.md/g)) assert.ok(readFileSync(packagePath(page)).length > 0);
   if (form.role === 'config') return;
   assert.equal(icon, readFileSync(packagePath('nodes', basename(dirname(nodes[type])), 'icon.svg'), 'utf8'));
@@ -130,6 +135,11 @@ test('the nodes’ forms', async (t) => {
       await dialog.save();
     });
   }
+
+  await t.test('the ema node keeps a stored span, though its name is one letter', async () => {
+    const dialog = await NodeDialog.add(page, 'edgetide-ema', forms['edgetide-ema'], 'stored-ema', { n: 9 });
+    assert.equal((await dialog.stored()).settings.n, 9);
+  });
 
   await t.test('a wrong value makes a node invalid, unless its row is hidden', async () => {
     const [type, form] = ['edgetide-optimizer', forms['edgetide-optimizer']];
