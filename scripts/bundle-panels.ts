@@ -3,10 +3,7 @@ import { build } from 'esbuild';
 /** Node-RED serves resources/ under the editor's root. */
 export async function bundlePanels(): Promise<void> {
   await build({
-    entryPoints: [
-      { in: 'panels/shell/main.tsx', out: 'panels' },
-      { in: 'panels/shell/style.css', out: 'panels' },
-    ],
+    entryPoints: [{ in: 'panels/shell/main.tsx', out: 'panels' }],
     outdir: 'resources',
     bundle: true,
     format: 'esm',

@@ -1,3 +1,4 @@
+import './style.css';
 import { type FunctionComponent, render } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';
 import { HostsPage } from '../hosts/page.tsx';
