@@ -16,19 +16,26 @@ export function Card({ title, actions, children }: Parent & { title: string; act
   );
 }
 
-export function Tile({ label, children }: Parent & { label: string }): VNode {
+/** Put tiles in an element of the class `et-tiles`. */
+export function Tile({ label, note, children }: Parent & { label: string; note?: ComponentChildren }): VNode {
   return (
-    <div class="et-card et-tile">
+    <section class="et-card et-tile" aria-label={label}>
       {label}
       <strong>{children}</strong>
-    </div>
+      {note && <small>{note}</small>}
+    </section>
   );
 }
 
-export function Notice({ tone = 'info', children }: Parent & { tone?: 'info' | 'warning' | 'danger' }): VNode {
+/** The row of choices at the top of a page. */
+export function Toolbar({ children }: Parent): VNode {
+  return <div class="et-toolbar">{children}</div>;
+}
+
+export function Notice({ tone = 'info', children }: Parent & { tone?: 'good' | 'info' | 'warning' | 'danger' }): VNode {
   return (
     <div class={`et-notice et-${tone}`} role={tone === 'danger' ? 'alert' : 'status'}>
-      {children}
+      <div>{children}</div>
     </div>
   );
 }

@@ -1,37 +1,64 @@
 import type { VNode } from 'preact';
+import { DEFAULT_RANGE_INTERVALS } from '../../model/range.ts';
 import { useChoice } from '../shell/choice.ts';
+import { fixedSpan, PRESET_MINUTES, rangeOf, type Span, spanOf } from './span.ts';
 
-const MINUTES: Record<string, number> = {
-  '5 min': 5,
-  '15 min': 15,
-  '1 h': 60,
-  '6 h': 360,
-  '24 h': 1440,
-  '7 d': 10_080,
-};
-const DEFAULT_RANGE = '15 min';
+export { spanOf };
 
-/** The choice `range` is a preset, or FROM-TO in Unix milliseconds. */
-export function spanOf(range: string | undefined, now: number): { from: number; to: number } {
-  const [from = 0, to = 0] = /^\d+-\d+$/.test(range ?? '') ? String(range).split('-').map(Number) : [];
-  return from < to ? { from, to } : { from: now - (Number(MINUTES[range ?? DEFAULT_RANGE]) || 15) * 60_000, to: now };
+const CUSTOM = 'custom';
+
+function TimeField({ label, time, onChange }: { label: string; time: number; onChange(time: number): void }): VNode {
+  const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  // Not `value`: a redraw would undo what is half typed.
+  return (
+    <input
+      key={time}
+      type="datetime-local"
+      step="1"
+      aria-label={label}
+      defaultValue={local}
+      onBlur={({ currentTarget: { value } }) => value !== local && onChange(new Date(value).getTime())}
+      onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
+    />
+  );
 }
 
-export function RangePicker(): VNode {
-  const [range = DEFAULT_RANGE, choose] = useChoice('range');
+/** `shown` is what the page shows now, from which a custom range starts. */
+export function RangePicker({ shown }: { shown?: Span }): VNode {
+  const [range = '', choose] = useChoice('range');
+  const fixed = fixedSpan(range);
+  const pick = (name: string): void =>
+    choose(name === CUSTOM ? rangeOf(shown ?? spanOf(range, Date.now())) : name || undefined);
+  /** An end that is moved past the other takes it along. */
+  function move({ from, to }: Span, end: keyof Span, time: number): void {
+    if (!(time > to - from)) return;
+    if (end === 'from') choose(rangeOf({ from: time, to: time < to ? to : time + to - from }));
+    else choose(rangeOf({ from: time > from ? from : time - to + from, to: time }));
+  }
   return (
-    <select
-      class="et-button"
-      aria-label="Time range"
-      value={range}
-      onChange={(event) => choose(event.currentTarget.value)}
-    >
-      {Object.keys(MINUTES).map((name) => (
-        <option key={name} value={name}>
-          Last {name}
-        </option>
-      ))}
-      {!Object.hasOwn(MINUTES, range) && <option value={range}>Custom</option>}
-    </select>
+    <span class="et-inline">
+      <select
+        aria-label="Time range"
+        value={fixed ? CUSTOM : PRESET_MINUTES.has(range) ? range : ''}
+        onChange={(event) => pick(event.currentTarget.value)}
+      >
+        <option value="">Last {DEFAULT_RANGE_INTERVALS} intervals</option>
+        {[...PRESET_MINUTES.keys()].map((name) => (
+          <option key={name} value={name}>
+            Last {name}
+          </option>
+        ))}
+        <option value={CUSTOM}>From … to …</option>
+      </select>
+      {fixed && (
+        <>
+          <TimeField label="From" time={fixed.from} onChange={(time) => move(fixed, 'from', time)} />
+          <TimeField label="To" time={fixed.to} onChange={(time) => move(fixed, 'to', time)} />
+          <button type="button" class="et-button" onClick={() => choose(undefined)}>
+            Back to now
+          </button>
+        </>
+      )}
+    </span>
   );
 }

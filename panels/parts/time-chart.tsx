@@ -1,18 +1,69 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
+import { formatCount, formatTime, NONE } from './format.ts';
+import type { Span } from './span.ts';
+import { tickLabel, timeTicks } from './time-ticks.ts';
 
-const HEIGHT = 320;
+interface Props {
+  /** A new array rebuilds the chart, so keep it constant. The same goes for `bands`. */
+  series: uPlot.Series[];
+  bands?: uPlot.Band[];
+  /** The first column is Unix milliseconds. */
+  data: uPlot.AlignedData;
+  height?: number;
+  /** What a screen reader says of it. */
+  label?: string;
+  /** With this, dragging asks for another span instead of magnifying the points at hand. */
+  onZoom?(span: Span): void;
+}
 
-/** The first column of `data` is Unix milliseconds. A new `series` array rebuilds the chart, so keep it constant. */
-export function TimeChart({ series, data }: { series: uPlot.Series[]; data: uPlot.AlignedData }): VNode {
+const AXIS: uPlot.Axis = { stroke: '#56636b', grid: { stroke: '#edf0f1', width: 1 }, ticks: { show: false } };
+const TIME_AXIS: uPlot.Axis = {
+  ...AXIS,
+  size: 28,
+  splits: (chart, _axis, from, to) => timeTicks({ from, to }, chart.width),
+  values: (_chart, ticks) => ticks.map((tick) => tickLabel(tick, ticks)),
+};
+const compact = new Intl.NumberFormat(undefined, { notation: 'compact', maximumSignificantDigits: 3 });
+
+/** Away from the pointer, the legend gives a series' newest value. */
+function valueAt(chart: uPlot, value: number | null, series: number, index: number | null): number | null {
+  if (index !== null) return value;
+  return Array.from<number | null | undefined>(chart.data[series] ?? []).findLast((point) => point != null) ?? null;
+}
+
+export function TimeChart({ series, bands, data, height = 320, label, onZoom }: Props): VNode {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
+  const zoom = useRef(onZoom);
+  zoom.current = onZoom;
   useEffect(() => {
     const element = box.current;
     if (!element) return undefined;
-    const size = (): { width: number; height: number } => ({ width: element.clientWidth, height: HEIGHT });
-    const chart = new uPlot({ ...size(), ms: 1, series: [{}, ...series] }, data, element);
+    const size = (): { width: number; height: number } => ({ width: element.clientWidth, height });
+    function selected(chart: uPlot): void {
+      const { left, width } = chart.select;
+      if (!zoom.current || width === 0) return;
+      zoom.current({ from: chart.posToVal(left, 'x'), to: chart.posToVal(left + width, 'x') });
+      chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    }
+    const value: uPlot.Series.Value = (...point) => formatCount(valueAt(...point));
+    const time: uPlot.Series = {
+      label: 'Time',
+      value: (_chart, at, _series, index) => (index === null ? 'newest' : at === null ? NONE : formatTime(at)),
+    };
+    const options: uPlot.Options = {
+      ...size(),
+      ms: 1,
+      series: [time, ...series.map((line) => ({ value, points: { show: false }, ...line }))],
+      bands,
+      scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
+      axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
+      cursor: { y: false, drag: { setScale: !zoom.current, dist: 6 } },
+      hooks: { setSelect: [selected] },
+    };
+    const chart = new uPlot(options, data, element);
     const observer = new ResizeObserver(() => chart.setSize(size()));
     observer.observe(element);
     plot.current = chart;
@@ -20,7 +71,11 @@ export function TimeChart({ series, data }: { series: uPlot.Series[]; data: uPlo
       observer.disconnect();
       chart.destroy();
     };
-  }, [series]);
-  useEffect(() => plot.current?.setData(data), [data]);
-  return <div ref={box} />;
+  }, [series, bands, height]);
+  useEffect(() => {
+    plot.current?.setData(data);
+    // uPlot redraws the legend only when the pointer moves.
+    if (plot.current?.cursor.idx == null) plot.current?.setLegend({});
+  }, [data]);
+  return <figure ref={box} class="et-chart" aria-label={label} />;
 }

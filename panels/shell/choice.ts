@@ -4,8 +4,14 @@ import { useEffect, useState } from 'preact/hooks';
 const chosen = new URLSearchParams(location.search);
 const listeners = new Set<() => void>();
 
+/** The query for a link that keeps the present choices, but for `changes`. */
+export function choicesWith(changes: Record<string, string>): string {
+  const query = new URLSearchParams({ ...Object.fromEntries(chosen), ...changes });
+  return query.size > 0 ? `?${query}` : '';
+}
+
 function showInUrl(): void {
-  history.replaceState(history.state, '', `${location.pathname}${chosen.size ? `?${chosen}` : ''}`);
+  history.replaceState(history.state, '', location.pathname + choicesWith({}));
 }
 
 /** A choice such as `service`, shared among pages and kept in the URL. */

@@ -1,0 +1,2 @@
+/** What a request for history covers if it names no range. */
+export const DEFAULT_RANGE_INTERVALS = 60;
