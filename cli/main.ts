@@ -12,8 +12,11 @@ import { hostCommand } from './host.ts';
 import { imageCommand } from './image.ts';
 import { loginCommand } from './login.ts';
 import { logsCommand } from './logs.ts';
+import { pauseCommand } from './pause.ts';
+import { pinCommand } from './pin.ts';
 import { registryCommand } from './registry.ts';
 import { restoreCommand } from './restore.ts';
+import { resumeCommand } from './resume.ts';
 import { scaleCommand } from './scale.ts';
 import { secretCommand } from './secret.ts';
 import { seedCommand } from './seed.ts';
@@ -35,6 +38,9 @@ const COMMANDS = [
   hostCommand,
   applyCommand,
   scaleCommand,
+  pinCommand,
+  pauseCommand,
+  resumeCommand,
   seedCommand,
   statusCommand,
   logsCommand,

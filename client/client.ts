@@ -2,6 +2,7 @@ import { API, type Applied, type History, type Status } from '../model/api-wire.
 import type { Decision } from '../model/decision.ts';
 import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import type { Held, HoldRequest } from '../model/hold.ts';
 import type { Host, HostAccess } from '../model/host.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { SecretInfo } from '../model/secret.ts';
@@ -55,6 +56,14 @@ export class Client {
 
   scale(name: string, count: number): Promise<Decision> {
     return this.#call('PUT', `/services/${encodeURIComponent(name)}/target`, { count });
+  }
+
+  hold(name: string, request: HoldRequest): Promise<Held> {
+    return this.#call('PUT', `/services/${encodeURIComponent(name)}/hold`, request);
+  }
+
+  resume(name: string): Promise<Held> {
+    return this.#call('DELETE', `/services/${encodeURIComponent(name)}/hold`);
   }
 
   history(name: string, limit: number): Promise<History> {

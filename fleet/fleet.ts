@@ -9,11 +9,12 @@ import type { Seed, Seeded } from '../model/seed.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
-import { decisionFor } from '../optimizer/override.ts';
+import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { startClock, type Tick } from './clock.ts';
 import { ConnectionLog } from './connection-log.ts';
 import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
+import { Holds } from './holds.ts';
 import { InstanceBook } from './instance-book.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
@@ -59,6 +60,7 @@ export class Fleet {
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
+  readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
@@ -171,21 +173,28 @@ export class Fleet {
       current: this.targets.of(service).count,
       ready: this.reconciler.served(name).filter(({ state }) => state === 'ready').length,
       asleep: this.targets.isAsleep(service),
+      held: this.targets.hold(service) !== undefined,
       demand: this.sampler.demand(name),
       unbacked: this.sampler.unbacked(name),
       hostsFor: (target) => this.reconciler.candidates(name, target),
     };
   }
 
-  /** For the flow's decisions. */
-  setTarget(decision: Decision): void {
-    this.forecasts.settled(topicOf(decision));
+  /** For the flow's decisions. Returns the one that was taken, which differs while the service is held. */
+  setTarget(wanted: Decision): Decision {
+    this.forecasts.settled(topicOf(wanted));
+    const service = this.store.catalogue.services.get(wanted.service)?.service;
+    const hold = service && this.targets.hold(service);
+    const decision = hold ? heldDecision(wanted, hold, this.targets.of(service).core) : wanted;
     this.#aim(decision);
+    return decision;
   }
 
   /** For a count that does not come from the flow. It holds until the flow next decides. */
   scale(name: string, count: number, reason: string): Decision {
-    const { core } = this.targets.of(this.service(name).service);
+    const { service } = this.service(name);
+    this.holds.refuseIfHeld(service);
+    const { core } = this.targets.of(service);
     const decision = { ...decisionFor(count, reason, this.situation(name), Date.now()), core };
     this.sleep.used(name, performance.now());
     this.#aim(decision);
@@ -228,6 +237,7 @@ export class Fleet {
   #burst(service: string, demand: number): void {
     // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
     if (this.outside.has(service)) return;
+    if (this.targets.hold(this.service(service).service)) return;
     this.#emit({ type: 'burst', service, site: DEFAULT_SITE, demand, optimizer: this.forecasts.optimizerFor(service) });
   }
 

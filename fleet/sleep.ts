@@ -42,7 +42,7 @@ export class Sleep {
     const { catalogue, targets, nameServers, hosts, served, stop } = this.#parts;
     for (const [name, usedAt] of this.#usedAt) {
       const service = catalogue.services.get(name)?.service;
-      if (!service || targets.isAsleep(service)) continue;
+      if (!service || targets.isAsleep(service) || targets.hold(service)) continue;
       const instances = served(name);
       const ready = instances.filter(({ state }) => state === 'ready');
       const isBooting = ready.length === 0 && instances.some(isActive);

@@ -22,6 +22,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     desired: fleet.targets.of(service).count,
     asleep: fleet.targets.isAsleep(service),
     stale: fleet.sampler.isStale(name),
+    hold: fleet.targets.hold(service),
     counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),
     problem: fleet.reconciler.problem(name),

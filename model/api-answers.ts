@@ -4,6 +4,7 @@ import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus,
 import { decisionSchema } from './decision.ts';
 import { countsSchema } from './demand.ts';
 import type { Sample } from './events.ts';
+import { holdSchema } from './hold.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
@@ -45,6 +46,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     desired: z.int(),
     asleep: z.boolean().describe('It is at zero until a lookup wakes it'),
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
+    hold: holdSchema.optional().describe('Present while automatic scaling is off'),
     counts: countsSchema.optional(),
     decision: decisionSchema.optional(),
     problem: z.string().optional().describe('Why fewer instances run than desired'),

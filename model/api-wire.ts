@@ -2,6 +2,7 @@ import type { Connections } from './agent-wire.ts';
 import type { Decision } from './decision.ts';
 import type { Counts } from './demand.ts';
 import type { Sample } from './events.ts';
+import type { Hold } from './hold.ts';
 import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import type { Deploy, Instance } from './instance.ts';
@@ -31,6 +32,8 @@ export interface ServiceStatus {
   asleep: boolean;
   /** Counts have stopped arriving, so `desired` is being held. */
   stale: boolean;
+  /** Present while automatic scaling is off. */
+  hold?: Hold;
   /** Of the last interval, unless it was a gap. */
   counts?: Counts;
   decision?: Decision;

@@ -3,6 +3,8 @@ import { nameSchema, toNumber, wholeNumber } from './fields.ts';
 import { MOST_REPLICAS } from './service.ts';
 import { validate } from './validate.ts';
 
+export const LONGEST_REASON = 4096;
+
 /** A base count that stays on one host, while the rest of the load goes to the others. */
 const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
 export type CorePin = z.output<typeof corePinSchema>;
@@ -18,7 +20,7 @@ export const decisionSchema = z.object({
   forecast: z.number().nullable(),
   before: z.int(),
   after: z.int(),
-  reason: z.string().max(4096),
+  reason: z.string().max(LONGEST_REASON),
   core: corePinSchema.optional(),
 });
 export type Decision = z.output<typeof decisionSchema>;
@@ -27,6 +29,11 @@ export type Decision = z.output<typeof decisionSchema>;
 export interface Target {
   count: number;
   core?: CorePin;
+}
+
+export interface StoredTarget extends Target {
+  /** The count is then the owner's, and no decision changes it. */
+  hold?: { kind: 'pinned' | 'paused'; since: number };
 }
 
 export const countSchema = wholeNumber(0, MOST_REPLICAS);

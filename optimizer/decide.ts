@@ -22,6 +22,8 @@ export interface Situation {
   ready: number;
   /** It is at zero, and only a lookup starts it. */
   asleep: boolean;
+  /** Its owner has pinned or paused it, so nothing that is decided will be placed. */
+  held?: boolean;
   /** In the last interval; null after a gap. */
   demand: number | null;
   /** The part of that which was lookups that no connection followed. */
@@ -99,7 +101,7 @@ export function decide(
 
   const target = { count: after, core };
   const isInPlace = after === current && after === ready && !core;
-  if (!isInPlace) reasons.push(...describePlacement(target, situation.hostsFor(target)));
+  if (!isInPlace && !situation.held) reasons.push(...describePlacement(target, situation.hostsFor(target)));
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };

@@ -1,4 +1,5 @@
-import type { Decision } from '../model/decision.ts';
+import { type CorePin, type Decision, LONGEST_REASON } from '../model/decision.ts';
+import { type Hold, holdText } from '../model/hold.ts';
 import { withinLimits } from '../model/service.ts';
 import { limitsOf, type Situation } from './decide.ts';
 
@@ -33,4 +34,17 @@ export function flowDecision(
   if (!proposed) return decision;
   const { demand, forecast, core } = proposed;
   return Object.assign(decision, { demand, forecast }, core && { core });
+}
+
+/** What is recorded in place of `wanted` while the service is held: its demand and forecast, but no change. */
+export function heldDecision(wanted: Decision, hold: Hold, core: CorePin | undefined): Decision {
+  const { core: _, ...facts } = wanted;
+  const reason = `Held: ${holdText(hold)}. Automatic scaling would choose ${wanted.after}. ${wanted.reason}`;
+  return {
+    ...facts,
+    ...(core && { core }),
+    before: hold.count,
+    after: hold.count,
+    reason: reason.slice(0, LONGEST_REASON),
+  };
 }

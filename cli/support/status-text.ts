@@ -1,5 +1,6 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
 import type { Counts } from '../../model/demand.ts';
+import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
@@ -34,7 +35,7 @@ function countsText({ demand, lookups, connections }: Counts): string {
 }
 
 function serviceText(service: ServiceStatus): string {
-  const { name, desired, asleep, stale, counts, decision, problem, pullAhead, instances } = service;
+  const { name, desired, asleep, stale, hold, counts, decision, problem, pullAhead, instances } = service;
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
@@ -42,6 +43,7 @@ function serviceText(service: ServiceStatus): string {
   const summary = [
     asleep ? 'asleep until the next lookup' : `${ready} of ${desired} ready`,
     warm > 0 && `${warm} warm`,
+    hold && `${holdText(hold)} since ${new Date(hold.since).toLocaleString('en-GB')}`,
     stale && 'stale (no counts are arriving, so the target is held)',
   ];
   const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];

@@ -1,3 +1,4 @@
+import { HOLD_ROUTES } from './holds.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
@@ -10,6 +11,7 @@ import { STATUS_ROUTES } from './status.ts';
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,
   ...SERVICE_ROUTES,
+  ...HOLD_ROUTES,
   ...SEED_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,

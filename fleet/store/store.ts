@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { DatabaseSync } from 'node:sqlite';
-import type { Target } from '../../model/decision.ts';
+import type { StoredTarget } from '../../model/decision.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { SshKeyPair } from '../../model/ssh.ts';
 import { inTransaction, openDatabase } from '../../support/database.ts';
@@ -35,7 +35,7 @@ export class Store {
   readonly catalogue: Catalogue;
   readonly history: HistoryStore;
   /** By topic. */
-  readonly targets: JsonTable<Target>;
+  readonly targets: JsonTable<StoredTarget>;
   readonly instances: JsonTable<BookEntry>;
   readonly sshKeys: JsonTable<SshKeyPair>;
   readonly #database: DatabaseSync;

@@ -28,9 +28,9 @@ function operator({ fleet, show }: Context): Behaviour {
 
   const showProgress = onceATurn(() => {
     if (shown === undefined || !fleet.store.catalogue.services.has(shown)) return;
-    const { desired, instances, problem } = serviceStatus(fleet, shown);
+    const { desired, instances, problem, hold } = serviceStatus(fleet, shown);
     const ready = instances.filter(({ state }) => state === 'ready').length;
-    const progress = `${shown} ${ready} of ${desired} ready`;
+    const progress = `${shown} ${ready} of ${desired} ready${hold ? `, ${hold.kind}` : ''}`;
     if (problem) show('red', `${progress}: ${problem}`);
     else show(ready === desired ? 'green' : 'blue', progress);
   });
@@ -43,10 +43,10 @@ function operator({ fleet, show }: Context): Behaviour {
       const situation = fleet.situation(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
       const proposed = validate(proposalSchema, message.decision, subject);
-      const decision = flowDecision(countOf(message), proposed, situation, Date.now());
+      const wanted = flowDecision(countOf(message), proposed, situation, Date.now());
       // A count that the flow asks for outright is not undone by a wait that began before it.
-      if (decision.after !== proposed?.after) fleet.sleep.used(decision.service, performance.now());
-      fleet.setTarget(decision);
+      if (wanted.after !== proposed?.after) fleet.sleep.used(wanted.service, performance.now());
+      const decision = fleet.setTarget(wanted);
       shown = decision.service;
       showProgress();
       return Object.assign(message, { payload: decision.after, decision: copyOf(decision) });

@@ -1,0 +1,67 @@
+import type { Decision } from '../model/decision.ts';
+import { EdgetideError } from '../model/errors.ts';
+import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
+import { type Service, withinLimits } from '../model/service.ts';
+import { decisionFor } from '../optimizer/override.ts';
+import type { Fleet } from './fleet.ts';
+
+/** Takes a service's count out of the hands of the flow, of bursts and of sleep, and gives it back. */
+export class Holds {
+  readonly #fleet: Fleet;
+  readonly #announce: (decision: Decision) => void;
+
+  constructor(fleet: Fleet, announce: (decision: Decision) => void) {
+    this.#fleet = fleet;
+    this.#announce = announce;
+  }
+
+  set(name: string, request: HoldRequest): Held {
+    const { service } = this.#fleet.service(name);
+    const { targets } = this.#fleet;
+    const count = request.kind === 'pinned' ? checkedPin(request.count, service) : targets.of(service).count;
+    const last = targets.hold(service);
+    if (last?.kind !== request.kind || last.count !== count) {
+      const reason = `Held by a command: ${holdText({ kind: request.kind, count })}.`;
+      this.#change(service, count, reason, request.kind);
+    }
+    return this.#stateOf(service);
+  }
+
+  /** The count stays until the flow next decides. */
+  release(name: string): Held {
+    const { service } = this.#fleet.service(name);
+    const hold = this.#fleet.targets.hold(service);
+    if (hold) this.#change(service, hold.count, 'A command resumes automatic scaling.', undefined);
+    return this.#stateOf(service);
+  }
+
+  refuseIfHeld(service: Service): void {
+    const hold = this.#fleet.targets.hold(service);
+    if (!hold) return;
+    const remedy = `Change that with \`edgetide pin ${service.name} COUNT\`, or end it with \`edgetide resume ${service.name}\`.`;
+    throw new EdgetideError('conflict', `The service ${service.name} is ${holdText(hold)}.`, remedy);
+  }
+
+  #change(service: Service, count: number, reason: string, kind: HoldRequest['kind'] | undefined): void {
+    const { targets, sleep, reconciler } = this.#fleet;
+    const { core } = targets.of(service);
+    const decision = { ...decisionFor(count, reason, this.#fleet.situation(service.name), Date.now()), core };
+    targets.setHold(decision, kind);
+    // The time that it was held does not count as unused.
+    sleep.used(service.name, performance.now());
+    reconciler.schedule(service.name);
+    this.#announce(decision);
+  }
+
+  #stateOf(service: Service): Held {
+    const { targets } = this.#fleet;
+    return { service: service.name, desired: targets.of(service).count, hold: targets.hold(service) };
+  }
+}
+
+function checkedPin(count: number, service: Service): number {
+  if (withinLimits(count, service) === count) return count;
+  const { min, max } = service.replicas;
+  const problem = `The service ${service.name} runs from ${min} to ${max} instances, so it cannot be pinned at ${count}.`;
+  throw new EdgetideError('invalid', problem, 'Choose a count in that range, or change its replicas first.');
+}
