@@ -5,6 +5,7 @@ import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Held, HoldRequest } from '../model/hold.ts';
 import type { Host, HostAccess } from '../model/host.ts';
 import type { RegistryAccess } from '../model/image.ts';
+import type { RepositoryImages } from '../model/image-list.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Service } from '../model/service.ts';
@@ -40,6 +41,10 @@ export class Client {
 
   status(): Promise<Status> {
     return this.#call('GET', '/status');
+  }
+
+  services(): Promise<{ services: Service[] }> {
+    return this.#call('GET', '/services');
   }
 
   service(name: string): Promise<Service> {
@@ -92,6 +97,10 @@ export class Client {
 
   removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
     return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
+  }
+
+  images(): Promise<RepositoryImages> {
+    return this.#call('GET', '/images');
   }
 
   putRegistry(host: string, access: RegistryAccess): Promise<{ registry: string }> {

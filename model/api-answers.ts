@@ -69,7 +69,7 @@ export const statusSchema = schemaFor<Status>()(
   }),
 );
 
-const resolvedImageSchema = schemaFor<ResolvedImage>()(
+export const resolvedImageSchema = schemaFor<ResolvedImage>()(
   z.object({
     reference: z.string(),
     kind: z.enum(['container', 'unikernel']),

@@ -27,7 +27,8 @@ export function validate<Schema extends z.ZodType>(schema: Schema, input: unknow
   throw new EdgetideError('invalid', `${subject.name} is not valid: ${shown.join('; ')}.`, subject.remedy);
 }
 
-function faultsOf(issue: z.core.$ZodIssue): { path: FieldPath; text: string }[] {
+/** What is wrong, as the end of a sentence that starts with the field's name. */
+export function faultsOf(issue: z.core.$ZodIssue): { path: FieldPath; text: string }[] {
   const { path } = issue;
   if (issue.code === 'unrecognized_keys') {
     return issue.keys.map((key) => ({ path: [...path, key], text: 'is not a known field' }));

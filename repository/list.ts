@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { EdgetideError } from '../model/errors.ts';
-import type { RegistryAccess, ResolvedImage } from '../model/image.ts';
+import type { RegistryAccess } from '../model/image.ts';
+import type { ListedImage } from '../model/image-list.ts';
 import { mapInBatches } from './batches.ts';
 import { parseDocument } from './document.ts';
 import { nextLink } from './headers.ts';
@@ -8,8 +9,7 @@ import { formatReference, isRepository, isTag, type Reference } from './referenc
 import { ignoreNotFound, pullScope, Registry, type RegistryRequest } from './registry.ts';
 import { describeImage } from './resolve.ts';
 
-/** A tag and what it means, or else why Edgetide cannot run it. */
-export type ListedImage = { name: string } & (ResolvedImage | { problem: string });
+export type { ListedImage };
 
 const names = z.array(z.string()).nullish();
 const pageSchema = z.object({ repositories: names, tags: names });
@@ -23,16 +23,21 @@ export async function listImages(
 ): Promise<ListedImage[]> {
   const registry = new Registry(host, access);
   const references = await mapInBatches(only ? [only] : await repositoriesOf(registry), async (repository) => {
-    const request = { scope: pullScope(repository), what: `the repository ${repository}` };
-    const listing = readPages(registry, `./${repository}/tags/list`, 'tags', request);
+    const listing = tagsOf(registry, repository);
     // A catalogue also names repositories whose first push never ended.
     const tags = (await (only ? listing : listing.catch(ignoreNotFound))) ?? [];
-    return tags.filter(isTag).map((tag) => ({ registry: host, repository, tag }));
+    return tags.map((tag) => ({ registry: host, repository, tag }));
   });
   return mapInBatches(references.flat(), (reference) => listed(registry, reference));
 }
 
-async function repositoriesOf(registry: Registry): Promise<string[]> {
+/** Lowest first, with numbers in their order. */
+export async function tagsOf(registry: Registry, repository: string): Promise<string[]> {
+  const request = { scope: pullScope(repository), what: `the repository ${repository}` };
+  return (await readPages(registry, `./${repository}/tags/list`, 'tags', request)).filter(isTag);
+}
+
+export async function repositoriesOf(registry: Registry): Promise<string[]> {
   const request = { scope: 'registry:catalog:*', what: 'a list of its repositories' };
   try {
     return (await readPages(registry, '_catalog', 'repositories', request)).filter(isRepository);
@@ -47,7 +52,7 @@ async function repositoriesOf(registry: Registry): Promise<string[]> {
   }
 }
 
-async function listed(registry: Registry, reference: Reference): Promise<ListedImage> {
+export async function listed(registry: Registry, reference: Reference): Promise<ListedImage> {
   const name = formatReference(reference);
   try {
     return { name, ...(await describeImage(registry, reference)) };

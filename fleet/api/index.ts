@@ -1,3 +1,4 @@
+import { CATALOGUE_ROUTES } from './catalogue.ts';
 import { HOLD_ROUTES } from './holds.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
@@ -11,6 +12,7 @@ import { STATUS_ROUTES } from './status.ts';
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,
   ...SERVICE_ROUTES,
+  ...CATALOGUE_ROUTES,
   ...HOLD_ROUTES,
   ...SEED_ROUTES,
   ...INSTANCE_ROUTES,

@@ -70,6 +70,11 @@ test('the OpenAPI description, under a path prefix', async (t) => {
       return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
     });
     await call('getService', { name: 'web' });
+    assert.equal((await call('listServices')).services.length, 1);
+    assert.deepEqual(await call('listImages'), { used: [], registries: [] });
+    assert.equal((await call('holdService', { name: 'web', body: { kind: 'pinned', count: 1 } })).hold.count, 1);
+    await call('getStatus');
+    await call('resumeService', { name: 'web' });
     assert.equal((await call('getHistory', { name: 'web', query: '?limit=1' })).samples.length, 1);
     await call('seedHistory', { name: 'web', body: { interval: 60, demand: [5, null] } });
     await call('getLogs', { name: id });
