@@ -5,7 +5,7 @@ export default {
   role: 'loop',
   input: 'figure',
   fields: {
-    service: { kind: 'text', icon: 'cube', value: '', suggest: 'services', check: parseServiceName },
+    service: { kind: 'text', icon: 'cube', value: '', required: true, suggest: 'services', check: parseServiceName },
     unit: { kind: 'choice', icon: 'calculator', value: 'level', options: UNITS },
     lifetime: { kind: 'number', icon: 'hourglass-half', value: DEFAULT_LIFETIME, check: parseLifetime },
   },

@@ -13,6 +13,8 @@ interface AnyField {
 }
 
 interface TypedField extends AnyField {
+  /** Whether the runtime refuses a blank. */
+  required?: boolean;
   /** Throws for a value that the runtime would refuse, so it is best the runtime's own parser. Blanks never get here. */
   check?(text: string, values: Values): unknown;
 }

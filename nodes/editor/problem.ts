@@ -17,7 +17,9 @@ export function textOf(value: unknown): string {
 /** What is wrong with a field's value and how to put it right, or undefined. */
 export function problemOf(field: Field, value: unknown, values: Values, say: Translate): string | undefined {
   const text = textOf(value);
-  if (text === '' || field.kind === 'flag' || field.kind === 'fleet' || field.shownWhen?.(values) === false) return;
+  if (field.kind === 'flag' || field.kind === 'fleet' || field.shownWhen?.(values) === false) return;
+  if (text === '')
+    return 'required' in field && field.required && !isVariable(value) ? say('invalid.blank') : undefined;
   if (field.kind === 'choice') return field.options.includes(text) ? undefined : say('invalid.choice');
   if (field.kind === 'number' && field.range && !within(field.range).safeParse(toNumber(text)).success) {
     return say(field.range.whole ? 'invalid.whole' : 'invalid.number', field.range);

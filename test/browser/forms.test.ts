@@ -111,7 +111,8 @@ test('the nodes’ forms', async (t) => {
       await checkWords(dialog, type, form);
       await photograph(page, type);
       await dialog.save();
-      assert.deepEqual(await dialog.stored(), { ...untouched, valid: true });
+      const valid = !fieldsOf(form).some(([, field]) => field.required);
+      assert.deepEqual(await dialog.stored(), { ...untouched, valid });
 
       const written = {};
       await dialog.open();
@@ -151,6 +152,13 @@ test('the nodes’ forms', async (t) => {
     await dialog.input('damping').uncheck();
     await dialog.save();
     assert.equal((await dialog.stored()).valid, true);
+  });
+
+  await t.test('a demand node with no service is invalid, and says why', async () => {
+    const dialog = await NodeDialog.add(page, 'edgetide-demand', forms['edgetide-demand'], 'blank', { service: ' ' });
+    assert.equal((await dialog.stored()).valid, false);
+    await dialog.open();
+    assert.equal(await dialog.problem('service'), 'Fill this in; it has no default.');
   });
 
   await t.test('the running fleet’s services and hosts are offered', async () => {

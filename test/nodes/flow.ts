@@ -46,7 +46,7 @@ export function shipped(name, changes = {}) {
 export async function runFlow(t, flow) {
   const dataDir = scratchDir();
   const heard = { applied: [], forecasts: [], errors: [], figures: [], events: [] };
-  const placed = (nodes) => nodes.map((node) => (node.id === 'fleet' ? { ...node, dataDir } : node));
+  const placed = (nodes) => nodes.map((node) => (node.type === 'edgetide-fleet' ? { ...node, dataDir } : node));
   const listen = () => {
     for (const [id, messages] of Object.entries(heard))
       helper.getNode(id).on('input', (message) => messages.push(message));
