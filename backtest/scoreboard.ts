@@ -1,8 +1,10 @@
+import type { BoardChart } from '../model/comparison.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { Counted } from './replay/recording.ts';
-import { Contestant, type Sizing } from './scoreboard/contestant.ts';
+import { Contestant, type Sizing, type Totals } from './scoreboard/contestant.ts';
 import { type RankOrder, rank, type Standing } from './scoreboard/ranking.ts';
 import { type ClosedRound, type Forecast, MOST_OPEN, Rounds } from './scoreboard/rounds.ts';
+import { Trail } from './scoreboard/trail.ts';
 
 export const MOST_PREDICTORS = 64;
 
@@ -16,17 +18,31 @@ export interface Rules {
   warmUp: number;
 }
 
-/** Scores the predictors of one series of demand, all on the same intervals. It keeps sums, not history. */
+/** The sums behind a ranking, as plain data. */
+export interface Tally {
+  intervals: number;
+  demand: number;
+  totals: [predictor: string, totals: Totals][];
+}
+
+/** Scores the predictors of one series of demand, all on the same intervals. It keeps sums, and a bounded chart. */
 export class Scoreboard {
   readonly #rules: Rules;
   readonly #contestants = new Map<string, Contestant>();
+  readonly #trail: Trail;
   #rounds = new Rounds();
   #closed = 0;
   #intervals = 0;
   #demand = 0;
 
-  constructor(rules: Rules) {
+  /** Goes on from an earlier board's `chart`, and from its `tally`. */
+  constructor(rules: Rules, chart?: BoardChart, tally?: Tally) {
     this.#rules = rules;
+    this.#trail = new Trail(chart, tally?.intervals);
+    for (const [name, totals] of tally?.totals ?? [])
+      this.#contestants.set(name, Object.assign(new Contestant(rules.sizing), { totals }));
+    this.#intervals = tally?.intervals ?? 0;
+    this.#demand = tally?.demand ?? 0;
   }
 
   /** How many have been scored since the last predictor joined. */
@@ -64,6 +80,15 @@ export class Scoreboard {
     return rank(standings, this.#intervals, order, goal);
   }
 
+  chart(): BoardChart {
+    return this.#trail.chart([...this.#contestants.keys()]);
+  }
+
+  tally(): Tally {
+    const totals: Tally['totals'] = [...this.#contestants].map(([name, { totals }]) => [name, { ...totals }]);
+    return { intervals: this.#intervals, demand: this.#demand, totals };
+  }
+
   /** Sums over different intervals cannot be compared, so all begin again. */
   #join(predictor: string): Contestant {
     if (this.#contestants.size >= MOST_PREDICTORS) {
@@ -71,6 +96,7 @@ export class Scoreboard {
       throw new EdgetideError('invalid', problem, 'Wire fewer to it, and send it msg.reset.');
     }
     for (const other of this.#contestants.values()) other.startOver();
+    this.#trail.startOver();
     this.#closed = this.#intervals = this.#demand = 0;
     const contestant = new Contestant(this.#rules.sizing);
     this.#contestants.set(predictor, contestant);
@@ -81,10 +107,14 @@ export class Scoreboard {
     const before = this.#intervals;
     for (let round = next(); round; round = next()) {
       const isScored = ++this.#closed > this.#rules.warmUp;
-      for (const [name, contestant] of this.#contestants) contestant.play(round, round.forecasts.get(name), isScored);
+      const forecasts = new Map<string, number | null>();
+      for (const [name, contestant] of this.#contestants)
+        forecasts.set(name, contestant.play(round, round.forecasts.get(name), isScored));
       if (!isScored || round.outcome === undefined) continue;
       this.#intervals++;
       this.#demand += round.outcome;
+      const { time, interval, outcome } = round;
+      this.#trail.add({ time: time + interval * 1000, interval, demand: outcome }, forecasts);
     }
     return this.#intervals > before;
   }

@@ -22,10 +22,10 @@ export interface Trace {
   notes: string[];
 }
 
-/** The content shows the format, not the file's name. */
-export async function readTrace(path: string, options: TraceOptions = {}): Promise<Trace> {
+/** The content shows the format, not the file's name. Given `content`, no file is opened, and `path` only names it. */
+export async function readTrace(path: string, options: TraceOptions = {}, content?: Buffer): Promise<Trace> {
   const source: Source = { path, options: checked(options), notes: [] };
-  const counts = await readCounts(source);
+  const counts = await readCounts(source, content);
   const { start, interval, demand } = counts;
   if (demand.every((value) => value === null)) {
     const remedy = 'Give a table with a column of request counts, a Prometheus range-query reply or an access log.';
@@ -41,8 +41,8 @@ export async function readTrace(path: string, options: TraceOptions = {}): Promi
   return interval === undefined ? { rows, notes } : { rows, interval, notes };
 }
 
-async function readCounts(source: Source): Promise<Counts> {
-  const file = await openFile(source.path);
+async function readCounts(source: Source, content: Buffer | undefined): Promise<Counts> {
+  const file = await openFile(source.path, content);
   if (looksLikeLog(file.head.toString())) return countLog(source, file.chunks);
   const text = await readText(source.path, file);
   // A log that PowerShell has copied is in UTF-16.

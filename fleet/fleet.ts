@@ -11,6 +11,7 @@ import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { startClock, type Tick } from './clock.ts';
+import { Comparisons } from './comparisons.ts';
 import { ConnectionLog } from './connection-log.ts';
 import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
@@ -55,6 +56,7 @@ export class Fleet {
   readonly retention: Retention;
   readonly nameServers: NameServers = new NameServers();
   readonly outside: OutsideDemand = new OutsideDemand();
+  readonly comparisons: Comparisons = new Comparisons();
   readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
   /** Whatever else a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();

@@ -49,21 +49,23 @@ export class Contestant {
     this.totals = noTotals();
   }
 
-  /** Where the forecast is missing or unusable, observed demand stands in, as it does in the optimizer. */
-  play(round: ClosedRound, forecast: Forecast | undefined, isScored: boolean): void {
+  /** Returns the forecast if it was scored and usable. If not, observed demand stands in, as in the optimizer. */
+  play(round: ClosedRound, forecast: Forecast | undefined, isScored: boolean): number | null {
     const { demand, outcome, interval } = round;
     if (!forecast) this.#absent++;
     const service = this.#sizing?.service;
     const capacity = service ? capacityPerInterval(service.capacity, interval) : Number.POSITIVE_INFINITY;
     this.#size(round, forecast);
-    if (!isScored || outcome === undefined) return;
+    if (!isScored || outcome === undefined) return null;
 
     const checked = checkForecast(forecast?.payload, Math.max(capacity * (service?.replicas.max ?? 1), demand));
-    if ('fault' in checked) this.totals.missed++;
-    this.totals.error += Math.abs(('value' in checked ? checked.value : demand) - outcome);
-    if (!service) return;
+    const usable = 'value' in checked ? checked.value : null;
+    if (usable === null) this.totals.missed++;
+    this.totals.error += Math.abs((usable ?? demand) - outcome);
+    if (!service) return usable;
     this.totals.unserved += Math.max(outcome - this.#count * capacity, 0);
     this.totals.instanceSeconds += this.#count * interval;
+    return usable;
   }
 
   #size({ time, interval, demand }: ClosedRound, forecast: Forecast | undefined): void {

@@ -1,20 +1,7 @@
-export const RANK_ORDERS = ['goal', 'error'] as const;
+import { GOAL_TOLERANCE, RANK_ORDERS, type Standing } from '../../model/comparison.ts';
+
+export { RANK_ORDERS, type Standing };
 export type RankOrder = (typeof RANK_ORDERS)[number];
-
-export interface Standing {
-  predictor: string;
-  /** The sum of absolute errors, as a share of the demand. */
-  error: number;
-  /** The share of demand above capacity. Null, like `instanceHours`, when the capacity is not known. */
-  unserved: number | null;
-  instanceHours: number | null;
-  /** Intervals for which it gave no usable forecast. */
-  missed: number;
-  silent: boolean;
-}
-
-// The optimizer steers towards its goal from both sides, so 1.05% against a goal of 1% must not lose to waste.
-const GOAL_TOLERANCE = 1.3;
 
 /** Best first. By goal, those that meet it go by instance time, and the rest by what they leave unserved. */
 export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { pipeline } from 'node:stream';
+import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import { decodeText } from '../../support/text.ts';
@@ -18,8 +18,8 @@ export interface OpenFile {
 }
 
 /** Unpacks gzip, whatever the file is called. */
-export async function openFile(path: string): Promise<OpenFile> {
-  const file = await peek(explained(path, createReadStream(path)));
+export async function openFile(path: string, content?: Buffer): Promise<OpenFile> {
+  const file = await peek(explained(path, content ? Readable.from([content]) : createReadStream(path)));
   if (file.head[0] !== 0x1f || file.head[1] !== 0x8b) return file;
   // A failure reaches whoever reads the last stream.
   const unpacked = pipeline(file.chunks, createGunzip(), () => {});

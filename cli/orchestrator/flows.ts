@@ -8,9 +8,9 @@ function readFlow(path: string): Form[] {
   return JSON.parse(readFileSync(path, 'utf8'));
 }
 
-/** One of the shipped loops, with the dashboard beside it. */
-export function shippedFlows(loop: string): Form[] {
-  return [loop, 'dashboard'].flatMap((name) => readFlow(packagePath('examples', `${name}.json`)));
+/** One of the shipped loops, with the dashboard and any other examples beside it. */
+export function shippedFlows(loop: string, beside: string[] = []): Form[] {
+  return [loop, ...beside, 'dashboard'].flatMap((name) => readFlow(packagePath('examples', `${name}.json`)));
 }
 
 /** What is wrong with a flow or a form is left for Node-RED to show in the editor, where it can be mended. */

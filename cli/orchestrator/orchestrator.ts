@@ -26,6 +26,8 @@ export interface OrchestratorOptions {
   dataDir: string;
   /** The shipped flow to copy to `flowFile` if that is not there yet. */
   loop: string;
+  /** Other examples to copy with it. */
+  beside?: string[];
   flowFile: string;
   /** These win over the settings files, where they are defined. */
   settings: Partial<Settings>;
@@ -71,7 +73,8 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const fleet = takeFleet(dataDir, 'command');
   fleet.interval = interval;
   fleet.retention.days = retentionDays;
-  if (!existsSync(flowFile)) writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop), null, 2));
+  if (!existsSync(flowFile))
+    writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
 
   access.initNodeRed(server, app, {
     ...settings,

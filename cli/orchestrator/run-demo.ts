@@ -48,6 +48,7 @@ export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<vo
     orchestrator = await startOrchestrator({
       dataDir,
       loop: flags.predictor === 'auto' ? 'loop' : `paper-${flags.predictor}`,
+      beside: ['shadow-predictors'],
       flowFile: `demo-${flags.predictor}.json`,
       settings: {
         uiHost: '127.0.0.1',

@@ -1,4 +1,5 @@
 import { CATALOGUE_ROUTES } from './catalogue.ts';
+import { COMPARISON_ROUTES } from './comparisons.ts';
 import { HOLD_ROUTES } from './holds.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
@@ -15,6 +16,7 @@ export const ROUTES: readonly Route[] = [
   ...CATALOGUE_ROUTES,
   ...HOLD_ROUTES,
   ...SEED_ROUTES,
+  ...COMPARISON_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
   ...REGISTRY_ROUTES,

@@ -7,6 +7,7 @@ import { inTransaction, openDatabase } from '../../support/database.ts';
 import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
 import type { BookEntry } from '../book-entry.ts';
 import { Batch } from './batch.ts';
+import { BoardStore } from './boards.ts';
 import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
 import { HistoryStore } from './history.ts';
 
@@ -34,6 +35,7 @@ export const MIGRATIONS: readonly string[] = [
 export class Store {
   readonly catalogue: Catalogue;
   readonly history: HistoryStore;
+  readonly boards: BoardStore;
   /** By topic. */
   readonly targets: JsonTable<StoredTarget>;
   readonly instances: JsonTable<BookEntry>;
@@ -48,6 +50,7 @@ export class Store {
     );
     this.catalogue = new SqliteCatalogue(this.#database, (write) => this.writeNow(write));
     this.history = new HistoryStore(this.#database);
+    this.boards = new BoardStore(this.#database);
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');

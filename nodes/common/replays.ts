@@ -1,10 +1,11 @@
+import type { REPLAY_OUTCOMES } from '../../model/comparison.ts';
 import { replayOriginOf } from '../../model/replay.ts';
 import type { Message } from './define-node.ts';
 
 /** The replays under way, by mark. Each gives the message that it sent for a row, by default the latest. */
 export const runningReplays = new Map<string, (row?: number) => Message>();
 
-export type ReplayOutcome = 'finished' | 'stopped' | 'failed';
+export type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
 type EndListener = (mark: string, outcome: ReplayOutcome) => void;
 
 // An end is not sent down the wire, where a predictor would take it for demand.

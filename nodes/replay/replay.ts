@@ -1,29 +1,33 @@
 import type { NodeAPI } from 'node-red';
+import type { ReplayRun } from '../../model/comparison.ts';
 import { errorResponse } from '../../model/error-wire.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { plural } from '../../model/units.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { formNumber } from '../common/settings.ts';
 import { permitOf } from '../fleet/guards.ts';
 import { play } from './play.ts';
-import { readSource } from './source.ts';
+import { describeSource, readSource, type Source } from './source.ts';
 
 const TYPE = 'edgetide-replay';
+const IDLE = 'ready to replay';
 const PROGRESS_MS = 250;
 
-function replay(RED: NodeAPI, { form, fleet, send, show }: Context): Behaviour {
+function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
   const pauseMs = Math.floor(1000 / formNumber(form.speed, RANGES.speed.most, within(RANGES.speed), 'The speed'));
   const patienceSeconds = formNumber(form.patience, 30, within(RANGES.patience), 'The patience');
   let running: AbortController | undefined;
+  let latest: ReplayRun | undefined;
   let closed = false;
 
-  async function run(message: Message, signal: AbortSignal): Promise<void> {
-    show('blue', 'reading');
-    const source = await readSource(form, message, fleet);
-    const { subject, rows, gaps, notes } = source;
+  async function run(source: Source, signal: AbortSignal): Promise<void> {
+    const { subject, trace, rows, gaps, notes } = source;
+    const progress: ReplayRun = { mark: '', trace, sent: 0, intervals: rows.length, notes };
+    latest = progress;
     let shownAt = Number.NEGATIVE_INFINITY;
     const sendRow = (row: Message, sent: number): void => {
+      Object.assign(progress, { mark: row.replay, sent });
       send([row, null]);
       if (performance.now() - shownAt < PROGRESS_MS) return;
       shownAt = performance.now();
@@ -31,6 +35,7 @@ function replay(RED: NodeAPI, { form, fleet, send, show }: Context): Behaviour {
     };
     const { mark, outcome, sent, error } = await play(RED, source, { pauseMs, patienceSeconds, signal, send: sendRow });
     if (closed) return;
+    Object.assign(progress, { outcome }, outcome === 'failed' && { problem: messageOf(error) });
     const skipped = gaps > 0 ? `, ${plural(gaps, 'gap')}` : '';
     if (outcome === 'finished') show('green', `finished: ${plural(sent, 'interval')}${skipped}`);
     else show('grey', `stopped at ${sent} of ${rows.length}`);
@@ -38,26 +43,50 @@ function replay(RED: NodeAPI, { form, fleet, send, show }: Context): Behaviour {
     if (outcome === 'failed') throw error;
   }
 
+  /** Resolves when the source has been read. */
+  async function begin(read: () => Promise<Source>): Promise<{ ended: Promise<void> }> {
+    if (running) {
+      const remedy = 'Wait for its end, or send "stop" in msg.payload.';
+      throw new EdgetideError('conflict', 'A replay is already running.', remedy);
+    }
+    running = new AbortController();
+    const { signal } = running;
+    const release = (): void => {
+      running = undefined;
+    };
+    show('blue', 'reading');
+    try {
+      return { ended: run(await read(), signal).finally(release) };
+    } catch (error) {
+      release();
+      show('grey', IDLE);
+      throw error;
+    }
+  }
+
+  fleet.comparisons.replayers.set(id, {
+    view: () => ({ id, name: String(form.name || 'replay'), ...describeSource(form), run: latest }),
+    async start({ service, trace }): Promise<void> {
+      const upload = trace && { name: trace.name, content: Buffer.from(trace.content, 'base64') };
+      (await begin(() => readSource(form, { service }, fleet, upload))).ended.catch(fail);
+    },
+    stop: () => running?.abort(),
+  });
+
   return {
-    idle: 'ready to replay',
+    idle: IDLE,
     async onInput(message): Promise<undefined> {
       if (message.payload === 'stop' || (message.payload === 'toggle' && running)) return void running?.abort();
-      if (running) {
-        const remedy = 'Wait for its end, or send "stop" in msg.payload.';
-        throw new EdgetideError('conflict', 'A replay is already running.', remedy);
-      }
-      running = new AbortController();
       try {
-        await run(message, running.signal);
+        await (await begin(() => readSource(form, message, fleet))).ended;
       } catch (error) {
         if (!closed) throw error;
-      } finally {
-        running = undefined;
       }
     },
     onClose(): void {
       closed = true;
       running?.abort();
+      fleet.comparisons.replayers.delete(id);
     },
   };
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { type Recording, recordingOfSamples, recordingOfTrace } from '../../backtest/replay/recording.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../backtest/trace/options.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
+import type { ReplayerView } from '../../model/comparison.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { parseTopic, type Sample } from '../../model/events.ts';
 import { textSchema } from '../../model/fields.ts';
@@ -20,6 +21,14 @@ const MOST_ROWS = 1_100_000;
 export interface Source extends Recording {
   /** The service's topic, or else the file's name. */
   subject: string;
+  /** The file's name, unless it is stored demand. */
+  trace?: string;
+}
+
+/** A trace that came through the API. */
+export interface Upload {
+  name: string;
+  content: Buffer;
 }
 
 const oneOf = <const Choices extends readonly string[]>(choices: Choices) =>
@@ -56,23 +65,36 @@ async function readHistory(fleet: Fleet, topic: string, hours: number): Promise<
   throw new EdgetideError('not-found', `No demand is stored for ${quote(topic)}.`, remedy);
 }
 
+export function describeSource(form: Form): Pick<ReplayerView, 'source' | 'trace' | 'service'> {
+  const [filename, service] = [form.filename, form.service].map((value) => filled(value)?.toString());
+  if (filled(form.source) === 'history') return { source: 'history', service };
+  return { source: 'file', trace: filename && basename(filename), service };
+}
+
+function onlyService(fleet: Fleet): string {
+  const [name, another] = fleet.store.catalogue.services.keys();
+  if (name && !another) return name;
+  throw new EdgetideError('invalid', 'No service is named.', 'Name one in the form, or in msg.service.');
+}
+
 /** As in Node-RED's own nodes, a message fills only what the form leaves blank. */
-export async function readSource(form: Form, message: Message, fleet: Fleet): Promise<Source> {
+export async function readSource(form: Form, message: Message, fleet: Fleet, upload?: Upload): Promise<Source> {
   const given = (field: string): unknown => filled(form[field]) ?? filled(message[field]);
   const { source, filename, service } = validate(
     choiceSchema,
-    { source: filled(form.source), filename: given('filename'), service: given('service') },
+    { source: filled(form.source), filename: upload?.name ?? given('filename'), service: given('service') },
     { name: 'What to replay', remedy: 'Correct it in the node’s form, or in the message.' },
   );
-  if (source === 'history') {
-    if (!service)
-      throw new EdgetideError('invalid', 'No service is named.', 'Name one in the form, or in msg.service.');
+  if (source === 'history' && !upload) {
+    const subject = service ?? onlyService(fleet);
     const hours = formNumber(form.hours, RANGES.hours.most, within(RANGES.hours), 'The number of hours');
-    return { subject: service, ...(await readHistory(fleet, service, hours)) };
+    return { subject, ...(await readHistory(fleet, subject, hours)) };
   }
   if (!filename)
     throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
   const { readTrace } = await import('../../backtest/trace.ts');
-  const trace = await readTrace(filename, traceOptionsOf(form));
-  return { subject: service ?? basename(filename), ...recordingOfTrace(trace, fleet.interval) };
+  // The form hides these options unless it is set to a file.
+  const read = await readTrace(filename, source === 'history' ? {} : traceOptionsOf(form), upload?.content);
+  const trace = basename(filename);
+  return { subject: service ?? trace, trace, ...recordingOfTrace(read, fleet.interval) };
 }

@@ -6,8 +6,10 @@ import { type Behaviour, type Context, defineNode, type Message } from '../commo
 import { onReplayEnd } from '../common/replays.ts';
 import { filled } from '../common/settings.ts';
 import { remember, topicOfMessage } from '../common/topic.ts';
+import { Archive } from './archive.ts';
 import { type Board, Boards } from './boards.ts';
 import { countedOf, replayedFor } from './entry.ts';
+import { Publisher } from './publisher.ts';
 import { leaderText, rankingMessage } from './report.ts';
 import { rulesOf } from './rules.ts';
 import { watchSenders } from './senders.ts';
@@ -18,8 +20,18 @@ const REPLAY_REPORT_MS = 1000;
 const RESULT_SHOWN_MS = 30_000;
 
 function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
-  const boards = new Boards(rulesOf(form, fleet));
+  const { comparisons } = fleet;
+  const archive = new Archive(fleet.store, id);
+  const boards = new Boards({ node: id, rulesFor: rulesOf(form, fleet), archive, resumes: comparisons.isFirstRun(id) });
   const shadowing = new Shadowing(filled(form.inCharge)?.toString(), fail);
+  const publisher = new Publisher({
+    name: String(form.name || 'scoreboard'),
+    boards,
+    archive,
+    holderOf: (topic) => shadowing.holderOf(topic),
+    traceOf: (mark) => comparisons.traceOf(mark),
+  });
+  comparisons.scoreboards.set(id, publisher);
   const latest = new Map<string, Counted>();
   const senders = watchSenders(RED, id);
   const isRunning = (entrant: string): boolean => Boolean(RED.nodes.getNode(entrant.replace(/:\d+$/, '')));
@@ -52,6 +64,7 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
     const counted = countedOf(replayed ?? message, last, entrant.name);
     const board = boards.for(topic, message, counted.interval);
     if (!board.scores.add(entrant.name, counted, forecast)) return;
+    publisher.changed(board);
     if (replayed && performance.now() - board.reportedAt < REPLAY_REPORT_MS) return;
     report(board, board.replay ? { final: false } : { inCharge: shadowing.holderOf(topic) ?? null });
   }
@@ -59,13 +72,14 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
   function obey({ reset, inCharge, service }: Message): void {
     const only = filled(service)?.toString();
     if (inCharge !== undefined) shadowing.handTo(inCharge, only);
-    if (reset) boards.take(({ topic, replay }) => !replay && topic === (only ?? topic));
+    if (reset) boards.clear(only);
     show('grey', reset ? 'scores cleared' : `${inCharge} is in charge`);
   }
 
   const stopListening = onReplayEnd((mark, outcome) => {
     for (const board of boards.take(({ replay }) => replay === mark)) {
       board.scores.finish();
+      publisher.ended(board, outcome);
       report(board, { final: true, outcome });
     }
   });
@@ -82,11 +96,13 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
       if (event.type === 'overdue' && latest.has(topicOf(event))) shadowing.overdue(topicOf(event));
       if (event.type !== 'service' || event.change !== 'deleted') return;
       shadowing.forget(event.service);
-      boards.take(({ topic, replay }) => !replay && topic === event.service);
+      boards.clear(event.service);
     },
     onClose(): void {
       stopListening();
       senders.close();
+      comparisons.scoreboards.delete(id);
+      publisher.close();
     },
   };
 }

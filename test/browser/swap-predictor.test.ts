@@ -27,7 +27,9 @@ test('a predictor dragged from the palette takes over the forecast, and no insta
   await old.click();
   await page.keyboard.press('Delete');
   await drag(page, page.locator('.red-ui-palette-node[data-palette-type="edgetide-ema"]'), place);
-  const id = await page.evaluate(() => RED.nodes.filterNodes({ type: 'edgetide-ema' })[0].id);
+  const id = await page.evaluate(
+    () => RED.nodes.filterNodes({ type: 'edgetide-ema', z: RED.workspaces.active() })[0].id,
+  );
   const added = page.locator(`[id="${id}"]`);
   await drag(page, port(shipped('balancer'), 'output'), await port(added, 'input').boundingBox());
   await drag(page, port(added, 'output'), await port(shipped('optimizer'), 'input').boundingBox());
