@@ -1,11 +1,15 @@
 import type { Command } from '../model/agent-wire.ts';
 import type { Instance } from '../model/instance.ts';
+import { stageOf } from '../model/stage.ts';
+import type { Span } from '../model/timeline.ts';
 
 export interface BookEntry {
   /** What the agent last said. Version 0 stands in for an instance that it has not yet heard of. */
   reported: Instance;
   /** Sent, or about to be, and not yet seen in a report. */
   pending?: Command;
+  /** When it entered its present stage. */
+  since?: number;
 }
 
 /** The instance as it will be once its agent has the pending command, so that nothing is ordered twice. */
@@ -27,4 +31,12 @@ export function expectedOf({ reported, pending }: BookEntry): Instance {
 export function afterReport(entry: BookEntry | undefined, reported: Instance): BookEntry {
   const pending = entry?.pending;
   return pending && pending.version > reported.version ? { reported, pending } : { reported };
+}
+
+/** The stage that the instance is in. An entry from before stages were kept has no `since`. */
+export function currentSpan(entry: BookEntry): Span {
+  const instance = expectedOf(entry);
+  const { id, host, build, state, reason, readyAt, createdAt } = instance;
+  const from = Math.round(entry.since ?? readyAt ?? createdAt);
+  return { id, host, build, stage: stageOf(instance), from, to: null, ...(state === 'failed' && { reason }) };
 }

@@ -13,6 +13,7 @@ import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
 import { ConnectionLog } from './connection-log.ts';
+import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { Holds } from './holds.ts';
@@ -64,6 +65,7 @@ export class Fleet {
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
+  readonly #supply = new SupplyLog(this);
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
@@ -211,6 +213,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     this.#stopClock();
+    this.#supply.close();
     this.pulse.close();
     this.retention.close();
     this.forecasts.close();
@@ -228,6 +231,7 @@ export class Fleet {
 
   #aim(decision: Decision): void {
     if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
+    this.#supply.decided(decision);
     this.#emit({ type: 'decision', ...decision });
   }
 
@@ -245,6 +249,7 @@ export class Fleet {
 
   #tick(tick: Tick): void {
     this.pulse.tick();
+    this.#supply.intervalBegan(Date.now());
     const readings = this.sampler.take(tick, this.#harvest());
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);

@@ -1,6 +1,8 @@
 import type { Command } from '../model/agent-wire.ts';
 import type { Instance, InstanceReport } from '../model/instance.ts';
-import { afterReport, type BookEntry, expectedOf } from './book-entry.ts';
+import { stageOf } from '../model/stage.ts';
+import type { Span } from '../model/timeline.ts';
+import { afterReport, type BookEntry, currentSpan, expectedOf } from './book-entry.ts';
 import type { Store } from './store/store.ts';
 
 export type InstanceChange = (before: Instance | undefined, after: Instance | undefined) => void;
@@ -62,6 +64,13 @@ export class InstanceBook {
     return this.#byHost.get(host);
   }
 
+  /** The stage that each of the service's instances is in. */
+  currentSpans(service: string): Span[] {
+    return this.ofService(service)
+      .flatMap(({ id }) => this.#entries.get(id) ?? [])
+      .map(currentSpan);
+  }
+
   order(instance: Instance, pending: Command): void {
     this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
   }
@@ -97,13 +106,25 @@ export class InstanceBook {
   #put(instance: Instance, entry: BookEntry | undefined): void {
     const { id } = instance;
     const before = this.get(id);
-    if (entry) this.#entries.set(id, entry);
+    const after = entry && expectedOf(entry);
+    const since = this.#stageSince(instance, after, Date.now());
+    const stamped = entry && { ...entry, since };
+    if (stamped) this.#entries.set(id, stamped);
     else this.#entries.delete(id);
     const { instances } = this.#store;
-    this.#store.record(() => (entry ? instances.set(id, entry) : instances.delete(id)));
-    const after = this.get(id);
+    this.#store.record(() => (stamped ? instances.set(id, stamped) : instances.delete(id)));
     this.#index(instance, after);
     this.#onChange(before, after);
+  }
+
+  /** When the stage of `after` began. If that is now, the one before it goes into history. */
+  #stageSince(instance: Instance, after: Instance | undefined, now: number): number {
+    const entry = this.#entries.get(instance.id);
+    if (!entry) return now;
+    const span = currentSpan(entry);
+    if (after && stageOf(after) === span.stage) return span.from;
+    if (now > span.from) this.#store.record(() => this.#store.cycles.addSpan(instance, { ...span, to: now }));
+    return now;
   }
 
   #index({ id, service, host }: Instance, expected: Instance | undefined): void {

@@ -1,2 +1,25 @@
+import { EdgetideError } from './errors.ts';
+
 /** What a request for history covers if it names no range. */
 export const DEFAULT_RANGE_INTERVALS = 60;
+export const LONGEST_RANGE_DAYS = 366;
+
+/** In Unix milliseconds. */
+export interface Range {
+  from: number;
+  to: number;
+}
+
+/** `last` is in seconds, and counts back from `to`, which is now unless it is given. */
+export function rangeAsked(asked: Partial<Range & { last: number }>, interval: number, now: number): Range {
+  const remedy = 'Give from and to in Unix milliseconds, or last in seconds.';
+  if (asked.from !== undefined && asked.last !== undefined) {
+    throw new EdgetideError('invalid', 'The range has both a start and a length.', remedy);
+  }
+  const { to = now, last = DEFAULT_RANGE_INTERVALS * interval, from = to - Math.round(last * 1000) } = asked;
+  if (from >= to) throw new EdgetideError('invalid', 'The range does not start before it ends.', remedy);
+  if (to - from > LONGEST_RANGE_DAYS * 86_400_000) {
+    throw new EdgetideError('invalid', `The range is over the limit of ${LONGEST_RANGE_DAYS} days.`, 'Ask for less.');
+  }
+  return { from, to };
+}

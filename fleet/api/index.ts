@@ -1,5 +1,6 @@
 import { CATALOGUE_ROUTES } from './catalogue.ts';
 import { COMPARISON_ROUTES } from './comparisons.ts';
+import { CYCLE_ROUTES } from './cycles.ts';
 import { HOLD_ROUTES } from './holds.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
@@ -17,6 +18,7 @@ export const ROUTES: readonly Route[] = [
   ...HOLD_ROUTES,
   ...SEED_ROUTES,
   ...COMPARISON_ROUTES,
+  ...CYCLE_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
   ...REGISTRY_ROUTES,

@@ -44,8 +44,12 @@ export function flagParameter(meaning: string): z.ZodType<boolean> {
     .describe(meaning);
 }
 
+export function wholeParameter(least: number, most: number): z.ZodType<number> {
+  const read = (text: unknown): unknown => (Number.isNaN(toNumber(text)) ? text : toNumber(text));
+  return z.preprocess(read, wholeNumber(least, most));
+}
+
 /** A query parameter that says how many to give. */
 export function countParameter(meaning: string, fallback: number): z.ZodType<number> {
-  const read = (text: unknown): unknown => (Number.isNaN(toNumber(text)) ? text : toNumber(text));
-  return z.preprocess(read, wholeNumber(1, 10_000)).default(fallback).describe(meaning);
+  return wholeParameter(1, 10_000).default(fallback).describe(meaning);
 }

@@ -2,9 +2,10 @@ import type { DatabaseSync, StatementSync } from 'node:sqlite';
 import type { Decision } from '../../model/decision.ts';
 import type { Sample } from '../../model/events.ts';
 import type { Deploy } from '../../model/instance.ts';
+import { statementCache } from '../../support/database.ts';
 import { prune } from './prune.ts';
 
-interface Subject {
+export interface Subject {
   service: string;
   site: string;
 }
@@ -12,10 +13,11 @@ interface Subject {
 /** Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
 export class HistoryStore {
   readonly #database: DatabaseSync;
-  readonly #statements = new Map<string, StatementSync>();
+  readonly #statement: (sql: string) => StatementSync;
 
   constructor(database: DatabaseSync) {
     this.#database = database;
+    this.#statement = statementCache(database);
   }
 
   addSample({ service, site, time, interval, demand }: Sample): void {
@@ -100,12 +102,6 @@ export class HistoryStore {
   storeSize(): number {
     const size = this.#statement('SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size');
     return Number(size.get()?.bytes);
-  }
-
-  #statement(sql: string): StatementSync {
-    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement;
   }
 
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {

@@ -10,12 +10,17 @@ const OLD_REVISIONS = `DELETE FROM revisions WHERE rowid IN (
   JOIN (SELECT service, max(revision) AS newest FROM revisions GROUP BY service) USING (service)
   WHERE revision < newest AND (time < :before OR revision <= newest - ${MOST_REVISIONS}) LIMIT 20)`;
 
-const OLD_SAMPLES = `DELETE FROM samples WHERE service = :service AND site = :site AND time IN (
-  SELECT time FROM samples WHERE service = :service AND site = :site AND time < :before LIMIT ${ROWS_PER_BATCH})`;
+function oldInSeries(table: string): string {
+  const series = 'service = :service AND site = :site';
+  return `DELETE FROM ${table} WHERE ${series} AND time IN (
+    SELECT time FROM ${table} WHERE ${series} AND time < :before LIMIT ${ROWS_PER_BATCH})`;
+}
 
-// Samples have no index by time alone, which would double their size, so this hops from one series to the next.
-const NEXT_SERIES = `SELECT service, site FROM samples
-  WHERE (service, site, time) > (:service, :site, ${Number.MAX_SAFE_INTEGER}) ORDER BY service, site LIMIT 1`;
+/** These tables have no index by time alone, which would double their size, so this hops from one series to the next. */
+function nextSeries(table: string): string {
+  return `SELECT service, site FROM ${table}
+    WHERE (service, site, time) > (:service, :site, ${Number.MAX_SAFE_INTEGER}) ORDER BY service, site LIMIT 1`;
+}
 
 /** Deletes what is older than `before`, one small batch for each step of the generator. */
 export function* prune(database: DatabaseSync, before: number): Generator<void> {
@@ -27,8 +32,10 @@ export function* prune(database: DatabaseSync, before: number): Generator<void> 
     yield* repeat(`DELETE FROM ${table} WHERE rowid IN (${old})`);
   }
   yield* repeat(OLD_REVISIONS);
-  const next = database.prepare(NEXT_SERIES);
-  for (let series = next.get({ service: '', site: '' }); series; series = next.get(series)) {
-    yield* repeat(OLD_SAMPLES, series);
+  for (const table of ['samples', 'supply', 'spans']) {
+    const next = database.prepare(nextSeries(table));
+    for (let series = next.get({ service: '', site: '' }); series; series = next.get(series)) {
+      yield* repeat(oldInSeries(table), series);
+    }
   }
 }

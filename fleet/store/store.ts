@@ -9,6 +9,7 @@ import type { BookEntry } from '../book-entry.ts';
 import { Batch } from './batch.ts';
 import { BoardStore } from './boards.ts';
 import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
+import { CYCLES_SQL, CycleStore } from './cycles.ts';
 import { HistoryStore } from './history.ts';
 
 export const MIGRATIONS: readonly string[] = [
@@ -30,12 +31,14 @@ export const MIGRATIONS: readonly string[] = [
   jsonTableSql('ssh_keys'),
   jsonTableSql('secrets'),
   'CREATE INDEX decisions_by_time ON decisions (time); CREATE INDEX deploys_by_time ON deploys (time);',
+  CYCLES_SQL,
 ];
 
 export class Store {
   readonly catalogue: Catalogue;
   readonly history: HistoryStore;
   readonly boards: BoardStore;
+  readonly cycles: CycleStore;
   /** By topic. */
   readonly targets: JsonTable<StoredTarget>;
   readonly instances: JsonTable<BookEntry>;
@@ -51,6 +54,7 @@ export class Store {
     this.catalogue = new SqliteCatalogue(this.#database, (write) => this.writeNow(write));
     this.history = new HistoryStore(this.#database);
     this.boards = new BoardStore(this.#database);
+    this.cycles = new CycleStore(this.#database);
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');

@@ -1,4 +1,4 @@
-import type { RequestHandler } from 'express';
+import type { RequestHandler, Response } from 'express';
 import type { NodeAPI } from 'node-red';
 import { errorResponse } from '../../model/error-wire.ts';
 import { isLoopback } from '../../support/addresses.ts';
@@ -15,6 +15,17 @@ interface GuardSettings {
   edgetide?: { origins?: string[] };
 }
 
+/** For a server in front of Node-RED that has itself checked who asks. */
+export function grant(response: Response, permissions: string[]): void {
+  response.locals.edgetidePermissions = permissions;
+}
+
+function isGranted({ locals }: Response, permission: string): boolean {
+  const [, action] = permission.split('.');
+  const enough = ['*', action, `*.${action}`, permission];
+  return locals.edgetidePermissions?.some((held: string) => enough.includes(held)) === true;
+}
+
 /** Node-RED's own check of a permission. Where it has no login to check, pages from elsewhere are refused. */
 export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
   return (permission) => {
@@ -24,6 +35,7 @@ export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
       const loopbackOnly = isLoopback(request.socket.localAddress ?? '');
       const refusal = !adminAuth && foreignPage(request, { origins: edgetide?.origins ?? [], loopbackOnly });
       if (refusal) response.status(403).json(errorResponse(refusal).body);
+      else if (isGranted(response, permission)) next();
       else needsPermission(request, response, next);
     };
   };

@@ -61,5 +61,5 @@ export async function checkPassword(
 
 function callerOf({ username = 'anonymous', permissions = [] }: User): Caller {
   const readOnly = ![permissions].flat().some((permission) => /^\*$|(^|\.)write$/.test(permission));
-  return { name: username, readOnly, isCurrent: () => true };
+  return { name: username, readOnly, permissions: [permissions].flat(), isCurrent: () => true };
 }

@@ -22,7 +22,7 @@ export interface Policy {
 
 export type Admission =
   /** `cookie` is for the response to set. */
-  | { as: 'caller'; caller: Caller; isAnonymous?: boolean; cookie?: string }
+  | { as: 'caller'; caller: Caller; isAnonymous?: boolean; byPassword?: boolean; cookie?: string }
   /** Only as far as the admin server. */
   | { as: 'logging-in' }
   /** Only as far as the flows' own routes. */
@@ -78,7 +78,7 @@ async function identify(
   }
   // On a public path, a password is meant for the flow or for httpNodeAuth, and is no guess at ours.
   const user = isPublic ? undefined : await policy.door.tryBasic(request, performance.now());
-  return user && { as: 'caller', caller: user };
+  return user && { as: 'caller', caller: user, byPassword: true };
 }
 
 /** Any other socket is a `websocket in` node, where whatever is sent enters a flow. */

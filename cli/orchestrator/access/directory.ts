@@ -1,6 +1,8 @@
 export interface Caller {
   name: string;
   readOnly: boolean;
+  /** Where a hand-written adminAuth gives them: Node-RED's permissions, which are finer than `readOnly`. */
+  permissions?: string[];
   /** False once what let this caller in has been revoked, changed or removed. */
   isCurrent(): boolean;
 }

@@ -1,6 +1,7 @@
 import type { Express, RequestHandler } from 'express';
 import { refuseBadBody } from '../../../fleet/api/mount.ts';
 import { API } from '../../../model/api-wire.ts';
+import { grant } from '../../../nodes/fleet/guards.ts';
 import type { Settings } from '../settings.ts';
 import { checkFlowsPassword, type Policy } from './admission.ts';
 import type { Gate } from './gate.ts';
@@ -23,6 +24,12 @@ export function mountBehindGate(app: Express, gate: Gate, { admin, flows }: Apps
     const isHarmless = isReading(request) || request.method === 'OPTIONS' || isUnder(request, [`${httpAdminRoot}auth`]);
     if (gate.callerOf(request)?.readOnly && !isHarmless) refuse(response, readOnlyRefusal());
     else next();
+  });
+  // Node-RED knows only tokens, but whoever gave a password for the dashboard needs the API behind its panels.
+  app.use(httpAdminRoot + API.slice(1), (request, response, next) => {
+    const admission = gate.admissionOf(request);
+    if (admission?.as === 'caller' && admission.byPassword) grant(response, admission.caller.permissions ?? ['*']);
+    next();
   });
   for (const part of admin) {
     app.use(httpAdminRoot, (request, response, next) =>

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { decisionSchema } from './decision.ts';
+import { STAGES } from './stage.ts';
+
+export const MOST_SPANS = 2000;
+export const MOST_DECISIONS = 200;
+
+const spanSchema = z.object({
+  id: z.string(),
+  host: z.string(),
+  build: z.string(),
+  stage: z.enum(STAGES),
+  from: z.number(),
+  to: z.number().nullable().describe('Null while it lasts'),
+  reason: z.string().optional().describe('Why it failed'),
+});
+/** The time that one instance spent in one stage. */
+export type Span = z.output<typeof spanSchema>;
+
+const outcomeSchema = z.object({
+  kind: z
+    .enum(['reached', 'overtaken', 'open'])
+    .describe('The count was reached, or the target changed again first, or neither by the range’s end'),
+  took: z.number().describe('Milliseconds from the decision until then'),
+});
+export type Outcome = z.output<typeof outcomeSchema>;
+
+export const timelineSchema = z.object({
+  from: z.number().describe(`Later than was asked for, if the range holds over ${MOST_SPANS} spans`),
+  to: z.number(),
+  isCut: z.boolean().describe('Whether `from` was moved'),
+  spans: z.array(spanSchema).describe('By their start'),
+  decisions: z
+    .array(decisionSchema.extend({ outcome: outcomeSchema.optional().describe('For one that changed the count') }))
+    .describe(`The newest ${MOST_DECISIONS}, oldest first`),
+});
+export type Timeline = z.output<typeof timelineSchema>;
