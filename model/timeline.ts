@@ -28,6 +28,7 @@ export type Outcome = z.output<typeof outcomeSchema>;
 export const timelineSchema = z.object({
   from: z.number().describe(`Later than was asked for, if the range holds over ${MOST_SPANS} spans`),
   to: z.number(),
+  now: z.number().describe('On the orchestrator’s clock'),
   isCut: z.boolean().describe('Whether `from` was moved'),
   spans: z.array(spanSchema).describe('By their start'),
   decisions: z

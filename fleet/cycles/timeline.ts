@@ -29,5 +29,5 @@ export function readTimeline(
     const next = all.slice(index + 1).find(({ before, after }) => before !== after);
     return { ...decision, outcome: outcomeOf(decision, spans, next?.time, Math.min(to, now)) };
   });
-  return { from, to, isCut: cut !== undefined, spans, decisions };
+  return { from, to, now, isCut: cut !== undefined, spans, decisions };
 }

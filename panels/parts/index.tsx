@@ -41,7 +41,17 @@ export function Notice({ tone = 'info', children }: Parent & { tone?: 'good' | '
 }
 
 export function Failure({ error }: { error?: Error }): VNode | null {
-  return error ? <Notice tone="danger">{error.message}</Notice> : null;
+  if (!error) return null;
+  return (
+    <Notice tone="danger">
+      <Prose text={error.message} />
+    </Notice>
+  );
+}
+
+/** A message as the command line would print it, with what stands in backticks set as code. */
+export function Prose({ text }: { text: string }): VNode {
+  return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
 }
 
 /** With `confirm`, it asks that question first. */

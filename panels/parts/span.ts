@@ -40,5 +40,5 @@ export function rangeQuery(range: string | undefined): string {
 /** A long range changes slowly, and costs more to ask for. */
 export function refreshMs(range: string | undefined): number {
   const { from, to } = spanOf(range, 0);
-  return Math.min(Math.max((to - from) / 900, 1000), 60_000);
+  return Math.min(Math.max((to - from) / 900, 1500), 60_000);
 }

@@ -61,6 +61,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
       axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
       cursor: { y: false, drag: { setScale: !zoom.current, dist: 6 } },
+      legend: { markers: { dash: (chart, index) => (chart.series[index]?.dash ? 'dashed' : 'solid') } },
       hooks: { setSelect: [selected] },
     };
     const chart = new uPlot(options, data, element);

@@ -2,11 +2,13 @@ import './style.css';
 import { type FunctionComponent, render } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';
 import { HostsPage } from '../hosts/page.tsx';
+import { OverviewPage } from '../overview/page.tsx';
 import { Notice } from '../parts/index.tsx';
 import { PredictorsPage } from '../predictors/page.tsx';
 import { ServicesPage } from '../services/page.tsx';
 
 const PAGES: Record<string, FunctionComponent> = {
+  overview: OverviewPage,
   cycles: CyclesPage,
   hosts: HostsPage,
   services: ServicesPage,

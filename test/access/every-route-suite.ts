@@ -147,6 +147,13 @@ export function everyRouteSuite(adminRoot, nodeRoot) {
       for (const path of ['flows', 'api/v1/status']) assert.equal((await ask('GET', path, cookie)).status, 401);
     });
 
+    await t.test('a password opens the API, which the dashboard reads, but not the flows', async () => {
+      assert.equal((await ask('GET', 'api/v1/status', basic('viewer'))).status, 200);
+      assert.equal((await ask('GET', 'flows', basic('admin'))).status, 401);
+      const borrowed = { ...basic('admin'), origin: 'https://elsewhere.example' };
+      assert.equal((await ask('DELETE', 'api/v1/services/x', borrowed)).status, 403);
+    });
+
     await t.test('nothing has changed', async () => assert.deepEqual(await state(), before));
 
     await t.test('an admin gets through the same doors, and anyone through a public path', async (t) => {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { readyInstances, startDemo } from '../cli/demo-driver.ts';
-import { Editor, launchBrowser } from '../install/harness/editor.ts';
 import { lookUp } from '../support/bench.ts';
 import { until } from '../support/until.ts';
+import { Editor, launchBrowser, legendOf, openPage } from './harness/dashboard.ts';
 
 async function drag(page, from, to) {
   await from.hover();
@@ -22,6 +22,18 @@ test('a predictor dragged from the palette takes over the forecast, and no insta
   const shipped = (role) => page.locator(`[id="edgetide-paper-sarima-${role}"]`);
   const port = (node, side) => node.locator(`.red-ui-flow-port-${side} .red-ui-flow-port`);
 
+  const dashboard = await openPage(browser, demo.started.dashboardUrl);
+  const dnsPort = (await demo.client.status()).nameServers[0].port;
+  /** Sends one client at a time, until the dashboard shows a forecast that `fits`. */
+  const forecastShown = (what, fits) =>
+    until(what, async () => {
+      if (!(await demo.client.status()).services[0].counts?.demand) await lookUp(dnsPort);
+      await dashboard.page.waitForTimeout(300);
+      return fits(Number((await legendOf(dashboard.page)).Forecast));
+    });
+  // The paper's SARIMA only adds and subtracts counts, so a fraction is EMA's.
+  await forecastShown('SARIMA’s forecast shows', Number.isInteger);
+
   const old = shipped('predictor').locator('.red-ui-flow-node');
   const place = await old.boundingBox();
   await old.click();
@@ -35,10 +47,8 @@ test('a predictor dragged from the palette takes over the forecast, and no insta
   await drag(page, port(added, 'output'), await port(shipped('optimizer'), 'input').boundingBox());
   await editor.deploy();
 
-  // The paper's SARIMA only adds and subtracts counts, so a fraction is EMA's.
-  await lookUp((await demo.client.status()).nameServers[0].port);
-  await until('EMA forecasts', async () => (await demo.client.status()).services[0].decision?.forecast % 1 > 0);
+  await forecastShown('EMA’s forecast shows', (forecast) => forecast % 1 > 0);
   const [after] = await readyInstances(demo.client, 1);
   assert.deepEqual([after.id, after.readyAt], [before.id, before.readyAt]);
-  assert.deepEqual(editor.scriptErrors, []);
+  assert.deepEqual([editor.scriptErrors, dashboard.problems], [[], []]);
 });

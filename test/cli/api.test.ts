@@ -13,6 +13,7 @@ test('with a login and a path prefix', async (t) => {
   const users = [
     { username: 'admin', password, permissions: '*' },
     { username: 'viewer', password, permissions: 'read' },
+    { username: 'flows-only', password, permissions: ['flows.read'] },
   ];
   const settings = { httpAdminRoot: '/edge', adminAuth: { type: 'credentials', users } };
   writeFileSync(join(dataDir, 'settings.js'), `module.exports = ${JSON.stringify(settings)};`);
@@ -71,6 +72,15 @@ test('with a login and a path prefix', async (t) => {
     ]) {
       assert.equal((await fetch(dashboardUrl, { headers })).status, status);
       assert.equal(await socketGreeting(headers), greeting);
+    }
+    for (const [login, method, status] of [
+      ['viewer:secret', 'GET', 200],
+      ['viewer:secret', 'DELETE', 401],
+      ['flows-only:secret', 'GET', 401],
+      ['admin:secret', 'DELETE', 404],
+    ]) {
+      const url = `${editorUrl}api/v1/${method === 'GET' ? 'status' : 'services/none'}`;
+      assert.equal((await fetch(url, { method, headers: basic(login) })).status, status, `${login} ${method}`);
     }
     assert.equal((await fetch(new URL('_debug/datastore/x', dashboardUrl))).status, 401);
   });

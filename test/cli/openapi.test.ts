@@ -66,6 +66,8 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     await until('there is history of each kind', async () => {
       return Object.values(await new Client(editorUrl).history('web', 9)).every(({ length }) => length > 0);
     });
+    await until('there is a series', async () => (await call('getSeries', { name: 'web' })).capacity.some(Boolean));
+    assert.ok((await call('getTimeline', { name: 'web', query: '?last=60&all=true' })).spans.length > 0);
     const { id } = await until('use is known', async () => {
       return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
     });

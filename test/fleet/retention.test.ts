@@ -18,6 +18,8 @@ function fill(store, services, times) {
         store.history.addSample({ ...row, interval: 30, demand: 1 });
         store.history.addDecision(row);
         store.history.addDeploy({ ...row, id: `${service}-${time}` });
+        store.cycles.addSupply({ ...row, ready: 1, desired: 1, capacity: 20, forecast: 1 });
+        store.cycles.addSpan(row, { id: 'x', host: 'h', build: 'b', stage: 'ready', from: time - 1, to: time });
       }
     }
   });
@@ -41,6 +43,20 @@ test('pruning takes every old row of every service, and never more than a batch 
     left = rows();
   }
   for (const service of services) assert.deepEqual(timesIn(store, service), Array(3).fill([1200, 1201]));
+  for (const service of services) {
+    const [subject, ever] = [
+      { service, site: 'default' },
+      { from: -1, to: DAY },
+    ];
+    assert.deepEqual(
+      store.cycles.steps(subject, ever, 1).map(({ start }) => start),
+      [1200, 1201],
+    );
+    assert.deepEqual(
+      store.cycles.spans(subject, ever, 9).map(({ to }) => to),
+      [1201, 1200],
+    );
+  }
   assert.equal(store.history.predictorState('old'), undefined);
 });
 

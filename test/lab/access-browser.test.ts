@@ -59,6 +59,7 @@ test('in a browser, with a login and a path prefix', async (t) => {
     await dashboard.getByRole('button', { name: 'Press me' }).click();
     await until('the press has reached the flow', async () => (await touched()).includes('widget'));
     assert.equal(await touched(), '["widget"]');
+    await dashboard.getByText('There is no service yet.').waitFor();
     await dashboard.close();
 
     await page.locator('#red-ui-header-button-user').click();

@@ -36,3 +36,12 @@ export async function screenshots(page, name) {
     await page.screenshot({ path: join(folder, `${name}-${size}.png`), fullPage: true, animations: 'disabled' });
   }
 }
+
+/** What the chart's legend reads, by series. */
+export async function legendOf(page) {
+  const rows = await page.locator('.u-legend .u-series').all();
+  const text = (row, part) => row.locator(part).textContent();
+  return Object.fromEntries(
+    await Promise.all(rows.map((row) => Promise.all([text(row, '.u-label'), text(row, '.u-value')]))),
+  );
+}

@@ -1,0 +1,44 @@
+import type { VNode } from 'preact';
+import type { Status } from '../../model/api-wire.ts';
+import { plural } from '../../model/units.ts';
+import { Notice, Prose } from '../parts/index.tsx';
+import { PageLink } from '../parts/page-link.tsx';
+import { type Problem, problemsOf } from './problems.ts';
+
+const MOST_SHOWN = 3;
+
+function ProblemNotice({ tone, text, page, service }: Problem): VNode {
+  return (
+    <Notice tone={tone}>
+      <Prose text={text} />{' '}
+      {page && (
+        <PageLink page={page} choices={service ? { service } : {}}>
+          See {page}
+        </PageLink>
+      )}
+    </Notice>
+  );
+}
+
+export function Health({ status, chosen }: { status: Status; chosen?: string }): VNode {
+  const notices = problemsOf(status, chosen).map((problem) => <ProblemNotice key={problem.text} {...problem} />);
+  if (notices.length === 0) {
+    const up = status.hosts.filter(({ state }) => state === 'up').length;
+    return (
+      <Notice tone="good">
+        Nothing is wrong: {plural(status.services.length, 'service')}, {plural(up, 'host')} up.
+      </Notice>
+    );
+  }
+  return (
+    <>
+      {notices.slice(0, MOST_SHOWN)}
+      {notices.length > MOST_SHOWN && (
+        <details class="et-more">
+          <summary>{plural(notices.length - MOST_SHOWN, 'more problem')}</summary>
+          {notices.slice(MOST_SHOWN)}
+        </details>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import type { VNode } from 'preact';
+import type { Series } from '../../model/series.ts';
+import type { Timeline } from '../../model/timeline.ts';
+import { DecisionLog } from '../cycles/decision-log.tsx';
+import { formatDuration } from '../parts/format.ts';
+import { Card, Notice } from '../parts/index.tsx';
+import { PageLink } from '../parts/page-link.tsx';
+import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
+import { rangeOf } from '../parts/span.ts';
+import { useChoice } from '../shell/choice.ts';
+import { DemandChart } from './chart.tsx';
+import { Health } from './health.tsx';
+import { Tiles } from './tiles.tsx';
+
+const LATEST_CHANGES = 4;
+
+function unitOf({ step }: Series, interval: number): string {
+  const unit = `per interval of ${formatDuration(interval * 1000)}`;
+  return step > interval * 1000 ? `${unit}, averaged over ${formatDuration(step)}` : unit;
+}
+
+export function OverviewPage(): VNode {
+  const watched = useWatchedService();
+  const { status, service } = watched;
+  const series = useHistory<Series>(service, 'series');
+  const timeline = useHistory<Timeline>(service, 'timeline');
+  const [range, chooseRange] = useChoice('range');
+  const hasData = series.data?.demand.some((demand) => demand !== null);
+  return (
+    <>
+      <FirstFailure of={[status, series, timeline]} />
+      {status.data && !status.error && <Health status={status.data} chosen={service?.name} />}
+      <ServiceToolbar watched={watched} shown={series.data} />
+      {status.data && service && (
+        <>
+          <Tiles service={service} summary={series.data?.summary} />
+          <Card
+            title="Demand and capacity"
+            actions={series.data && <small>{unitOf(series.data, status.data.interval)}</small>}
+          >
+            {series.data && hasData && (
+              <DemandChart series={series.data} fitsData={!range} onZoom={(to) => chooseRange(rangeOf(to))} />
+            )}
+            {hasData === false && (
+              <Notice>
+                Nothing was counted in this range. Choose another, or wait: a new service has its first count after one
+                whole interval.
+              </Notice>
+            )}
+          </Card>
+          <Card title="Latest changes" actions={<PageLink page="cycles">All cycles</PageLink>}>
+            {timeline.data && <DecisionLog decisions={timeline.data.decisions.slice(-LATEST_CHANGES)} />}
+          </Card>
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,61 @@
+import type { ServiceStatus, Status } from '../../model/api-wire.ts';
+import type { Host } from '../../model/host.ts';
+import { plural } from '../../model/units.ts';
+
+export interface Problem {
+  tone: 'danger' | 'warning';
+  text: string;
+  /** The page that says more. */
+  page?: 'hosts' | 'cycles' | 'services';
+  service?: string;
+}
+
+const MOST_NAMES = 5;
+
+function listed(names: string[]): string {
+  const rest = names.length - MOST_NAMES;
+  return names.slice(0, MOST_NAMES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+function* ofHosts(hosts: Host[]): Generator<Problem> {
+  if (hosts.length === 0) {
+    yield { tone: 'danger', text: 'There is no host to run anything on. Add one with `edgetide host add USER@HOST`.' };
+  }
+  const lost = hosts.filter(({ state }) => state === 'unreachable');
+  const [first] = lost;
+  if (!first) return;
+  const text =
+    lost.length === 1
+      ? `Host ${first.name} is unreachable. ${first.problem ?? 'Check that its agent runs.'}`
+      : `${lost.length} hosts are unreachable: ${listed(lost.map(({ name }) => name))}.`;
+  yield { tone: lost.length === hosts.length ? 'danger' : 'warning', text, page: 'hosts' };
+}
+
+function* ofService({ name, desired, problem, stale, instances, pullAhead }: ServiceStatus): Generator<Problem> {
+  const about = (tone: Problem['tone'], text: string, page: Problem['page']): Problem => ({
+    tone,
+    text: `${name}: ${text}`,
+    page,
+    service: name,
+  });
+  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
+  const trouble = problem ?? (failure && `An instance failed. ${failure}`);
+  if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
+  if (stale) yield about('warning', `Counts have stopped arriving, so it stays at ${desired}.`, 'cycles');
+  const [pull] = pullAhead?.failures ?? [];
+  if (pull && !trouble) {
+    yield about('warning', `${plural(pull.hosts.length, 'host')} could not pull its image. ${pull.reason}`, 'services');
+  }
+}
+
+/** What is wrong in the whole fleet: the worst first, and among equals that of the `chosen` service. */
+export function problemsOf({ problem, nameServers, hosts, services }: Status, chosen?: string): Problem[] {
+  const problems: Problem[] = problem ? [{ tone: 'danger', text: problem }] : [];
+  if (!problem && nameServers.length === 0) {
+    problems.push({ tone: 'danger', text: 'No name server listens. Deploy a flow that has a DNS balancer node.' });
+  }
+  const first = services.toSorted((a, b) => Number(b.name === chosen) - Number(a.name === chosen));
+  problems.push(...ofHosts(hosts), ...first.flatMap((service) => [...ofService(service)]));
+  return problems.sort((a, b) => Number(b.tone === 'danger') - Number(a.tone === 'danger'));
+}

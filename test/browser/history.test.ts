@@ -1,0 +1,114 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { Store } from '../../fleet/store/store.ts';
+import { MOST_POINTS } from '../../model/series.ts';
+import { MOST_DECISIONS, MOST_SPANS } from '../../model/timeline.ts';
+import { PASSWORD, setLogin } from '../access/doors.ts';
+import { launch } from '../support/command.ts';
+import { guestService } from '../support/samples.ts';
+import { scratchDir, sparePort } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+import { launchBrowser, legendOf, openPage, screenshots } from './harness/dashboard.ts';
+
+const DAY = 86_400_000;
+const INTERVAL_MS = 3000;
+
+/** The paper's cycle, as an orchestrator would have stored it in a day of being one interval late. */
+async function storeADay(dataDir) {
+  const store = new Store(dataDir, assert.fail);
+  await store.catalogue.putService({ service: guestService(), images: {} }, Date.now());
+  const last = Math.floor(Date.now() / INTERVAL_MS);
+  const demandIn = (index) => (index % 10 < 7 ? 100 : 20);
+  store.record(() => {
+    for (let index = last - DAY / INTERVAL_MS; index < last; index++) {
+      const row = { service: 'web', site: 'default', time: index * INTERVAL_MS };
+      const [forecast, before, after] = [demandIn(index - 1), demandIn(index - 2) / 20, demandIn(index - 1) / 20];
+      store.history.addSample({ ...row, interval: 3, demand: demandIn(index) });
+      store.history.addDecision({ ...row, demand: forecast, forecast, before, after, reason: 'As stored.' });
+      store.cycles.addSupply({ ...row, ready: after, desired: after, capacity: forecast, forecast });
+      for (let count = after; count < before; count++) {
+        const instance = { id: `web-${index}-${count}`, host: `host-${count}`, build: 'main', stage: 'ready' };
+        store.cycles.addSpan(row, { ...instance, from: row.time - 7 * INTERVAL_MS, to: row.time });
+      }
+    }
+  });
+  store.close();
+}
+
+async function weightOf(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send('HeapProfiler.collectGarbage');
+  const { nodes, jsEventListeners } = await session.send('Memory.getDOMCounters');
+  return { nodes, jsEventListeners, heap: (await session.send('Runtime.getHeapUsage')).usedSize };
+}
+
+test('history on the dashboard, behind a login and a path prefix', async (t) => {
+  const [dataDir, port] = [scratchDir(), sparePort()];
+  writeFileSync(join(dataDir, 'settings.js'), 'module.exports = { httpRoot: "/edge" };');
+  const browser = await launchBrowser();
+  t.after(() => browser.close());
+  await setLogin(dataDir, 'viewer', ['--read-only']);
+  const start = () => launch(t, ['start', '--data-dir', dataDir, '--port', port, '--dns-port', 0, '--interval', 3]);
+  const first = await start();
+  const httpCredentials = { username: 'viewer', password: PASSWORD };
+  const open = (path) => openPage(browser, new URL(path, first.started.dashboardUrl), { httpCredentials });
+  const { page } = await open('overview?range=24+h');
+
+  await t.test('an empty fleet says what to do', async () => {
+    await page.getByRole('alert').getByText('edgetide host add USER@HOST').waitFor();
+    await page.getByText('There is no service yet.').waitFor();
+    await screenshots(page, 'overview-empty');
+  });
+
+  await t.test('the page says when the orchestrator is gone, and is full again after its restart', async () => {
+    await first.stop();
+    await page.getByRole('alert').getByText('The orchestrator does not answer').waitFor();
+    await screenshots(page, 'overview-disconnected');
+    await storeADay(dataDir);
+    await start();
+    // One interval in ten lacks 80 of the cycle's 760.
+    await page.getByRole('region', { name: 'Unserved' }).getByText('11%').waitFor();
+    await until('the chart is drawn', async () => (await legendOf(page)).Demand);
+    await screenshots(page, 'overview-day');
+    await page.close();
+  });
+
+  await t.test('a tab that stays open for a day holds bounded points, and does not grow', async () => {
+    const { page, problems } = await open('about:blank');
+    await page.clock.install();
+    const answerTo = (route) => page.waitForResponse((response) => response.ok() && response.url().includes(route));
+    const answers = Promise.all([answerTo('/series'), answerTo('/timeline')]);
+    await page.goto(new URL('overview?range=24+h', first.started.dashboardUrl).href);
+    const [series, timeline] = await Promise.all((await answers).map((response) => response.json()));
+    assert.ok(series.time.length > 100 && series.time.length <= MOST_POINTS, `${series.time.length} points`);
+    assert.deepEqual([timeline.spans.length, timeline.decisions.length], [MOST_SPANS, MOST_DECISIONS]);
+
+    async function stayOpen(hours) {
+      for (let hour = 0; hour < hours; hour++) {
+        let isAnswered = false;
+        const answered = answerTo('/series').finally(() => {
+          isAnswered = true;
+        });
+        // The page sets its next timer only once it has read the last answer.
+        await page.clock.fastForward(3_600_000);
+        await until('it asks again', async () => isAnswered || page.clock.fastForward(60_000), 60_000, 300);
+        await (await answered).finished();
+      }
+      return weightOf(page);
+    }
+    const [early, late] = [await stayOpen(4), await stayOpen(20)];
+    t.diagnostic(JSON.stringify({ early, late }));
+    for (const key of Object.keys(early)) assert.ok(late[key] < early[key] * 1.25, `${key} grew`);
+    assert.ok(!problems.some((problem) => problem.includes('panels.js')), problems.join());
+  });
+
+  await t.test('a day of cycles is cut to what can be drawn, and says so', async () => {
+    const { page, problems } = await open('cycles?range=24+h');
+    await page.getByText('This range holds too much to draw').waitFor();
+    assert.equal(await page.locator('.et-bar').count(), MOST_SPANS);
+    await screenshots(page, 'cycles-day');
+    assert.deepEqual(problems, []);
+  });
+});
