@@ -10,6 +10,7 @@ import { type Life, lanesOf } from './lanes.ts';
 import { storyOf } from './story.tsx';
 
 const ALL: Span = { from: 0, to: 1 };
+const [LABEL_PIXELS, MARK_PIXELS] = [64, 12];
 
 interface Props {
   timeline: Timeline;
@@ -66,7 +67,9 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => setWidth(axis.current?.clientWidth ?? 0));
   const drag = useDrag(([start, end]) => onZoom({ from: from + start * length, to: from + end * length }));
-  const ticks = timeTicks(view, width);
+  const ticks = timeTicks(view, width).filter((tick) => ((view.to - tick) / length) * width > LABEL_PIXELS);
+  const changes = decisions.filter(({ outcome }) => outcome);
+  const hasRoom = changes.length * MARK_PIXELS < width;
   const leftOf = (time: number): { left: string } => ({ left: placeOf({ from: time, to: time }, view).left });
   return (
     <div class="et-timeline">
@@ -79,7 +82,7 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
           ))}
         </div>
         {decisions
-          .filter(({ outcome, time }) => outcome || time === pointed?.time)
+          .filter(({ outcome, time }) => (outcome && hasRoom) || time === pointed?.time)
           .map(({ time, before, after }) => (
             <span
               key={`${time} ${after}`}

@@ -1,10 +1,14 @@
 import type { VNode } from 'preact';
 import { useChoice } from '../shell/choice.ts';
 
-/** The chosen service if it is among `names`, or else the first. */
+let lastShown: string | undefined;
+
+/** The chosen service if it is among `names`. Or else the first, which stays when another is added before it. */
 export function useService(names: readonly string[]): string | undefined {
   const [chosen] = useChoice('service');
-  return names.find((name) => name === chosen) ?? names[0];
+  if (names.length === 0) return undefined;
+  lastShown = [chosen, lastShown].find((name) => name && names.includes(name)) ?? names[0];
+  return lastShown;
 }
 
 export function ServicePicker({ names }: { names: readonly string[] }): VNode {
