@@ -29,7 +29,7 @@ export function usePoll<Answer>(
         if (!isWanted) return;
         setLast((old) => ({ key, data: old.key === key ? old.data : undefined, ...outcome }));
       }
-      timer = window.setTimeout(poll, everyMs);
+      timer = window.setTimeout(poll, document.hidden ? Math.min(everyMs, 1000) : everyMs);
     };
     void poll();
     return (): void => {
