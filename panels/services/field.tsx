@@ -35,7 +35,7 @@ export function Field({ id, label, hint, checks, onInput, rows, ...rest }: Props
   } as const;
   return (
     <Labelled id={id} label={label} note={fault ? `It ${fault}.` : hint} isWide={rows !== undefined}>
-      {rows ? <textarea {...control} rows={rows} /> : <input {...control} type="text" />}
+      {rows ? <textarea {...control} rows={rows} wrap="off" /> : <input {...control} type="text" />}
     </Labelled>
   );
 }
