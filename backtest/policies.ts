@@ -27,7 +27,7 @@ export interface PolicySettings {
   /** One for each policy that has one. */
   predictors: Partial<Record<PolicyName, Predictor<unknown>>>;
   goal: number;
-  /** What `ema` and `sarima` multiply their forecasts by. */
+  /** What `ema`, `sarima` and `command` multiply their forecasts by. */
   factor: number;
   target: number;
   /** For `fixed`; by default enough for the highest demand. */
@@ -123,7 +123,8 @@ export function contenderFor(
       };
     }
     case 'ema':
-    case 'sarima': {
+    case 'sarima':
+    case 'command': {
       const predictor = settings.predictors[name];
       const variant = (factor: number): Omit<Variant, 'setting'> => ({
         words: `${predictor?.label}${factor === 1 ? '' : ` times ${factor}`}`,

@@ -1,7 +1,9 @@
 import type { Trace } from './trace.ts';
 
 export const POLICY_NAMES = ['auto', 'ema', 'sarima', 'hpa', 'fixed', 'oracle'] as const;
-export type PolicyName = (typeof POLICY_NAMES)[number];
+/** With the one that runs only when it is given a command. */
+export const EVERY_POLICY_NAME = [...POLICY_NAMES, 'command'] as const;
+export type PolicyName = (typeof EVERY_POLICY_NAME)[number];
 
 /** Over the scored rows that are not gaps. */
 export interface Score {

@@ -33,7 +33,7 @@ export function backtestCommand(): Command {
     .option('--train <percent>', 'the first part of the trace, which is not scored', percent(0, 99), 25)
     .optionsGroup('The policies:')
     .option('--goal <percent>', 'auto: the demand that may go unserved', percent(0.001, 50), DEFAULT_GOAL * 100)
-    .option('--factor <times>', 'ema and sarima: multiply their forecasts', between(0.01, 1000), 1)
+    .option('--factor <times>', 'ema, sarima and --command: multiply their forecasts', between(0.01, 1000), 1)
     .option('--target <percent>', 'hpa: the utilisation that it aims at', percent(0.1, 1000), DEFAULT_TARGET * 100)
     .option('--count <count>', 'fixed: how many (default: enough for the highest demand)', instances(1))
     .action(async (path: string, flags: BacktestFlags) => (await import('./backtest/run.ts')).backtest(path, flags));

@@ -18,13 +18,20 @@ interface ForecastOptions extends TraceFlags, PredictorFlags {
 }
 
 const MAX_STEPS = 100_000;
-const MODEL_OF_FLAG = { n: 'ema', order: 'sarima', seasonal: 'sarima' } as const;
+const MODEL_OF_FLAG = {
+  n: 'ema',
+  order: 'sarima',
+  seasonal: 'sarima',
+  command: 'command',
+  timeLimit: 'command',
+  history: 'command',
+} as const;
 
 export function forecastCommand(): Command {
   const command = new Command('forecast')
     .description('forecast the intervals that follow a demand trace')
     .argument('<trace>', TRACE_ARGUMENT)
-    .option('--model <name>', 'auto, ema or sarima (required)')
+    .option('--model <name>', 'auto, ema or sarima (required, unless there is a --command)')
     .option('--steps <count>', 'how many intervals to forecast', '1')
     .option('--json', 'print {"forecast": [numbers]}')
     .action(runForecast);
@@ -41,7 +48,11 @@ async function runForecast(path: string, options: ForecastOptions): Promise<void
   const { rows, interval } = await readTraceFor(path, options);
   const first = interval === undefined ? undefined : { time: rows[0]?.time ?? 0, interval };
   const record = rows.map(({ demand }) => demand);
-  const { values, note, seasons = [] } = await forecastAfter(predictor, record, steps, first);
+  const {
+    values,
+    note,
+    seasons = [],
+  } = await forecastAfter(predictor, record, steps, first).finally(() => predictor.close?.());
 
   if (note) console.error(`${predictor.label}: ${note}.`);
   if (seasons.length > 0) console.error(`Seasons found: ${seasons.join(', ')}.`);
@@ -50,14 +61,20 @@ async function runForecast(path: string, options: ForecastOptions): Promise<void
 }
 
 function modelOf(options: ForecastOptions): ModelName {
-  const model = MODELS.find((name) => name === options.model?.toLowerCase());
+  const named = options.model ?? (options.command === undefined ? undefined : 'command');
+  const model = MODELS.find((name) => name === named?.toLowerCase());
   if (!model) {
     const problem =
       options.model === undefined ? 'No model is named.' : `There is no model ${JSON.stringify(options.model)}.`;
-    throw new EdgetideError('invalid', problem, 'Use --model auto, --model ema or --model sarima.');
+    throw new EdgetideError(
+      'invalid',
+      problem,
+      'Use --model auto, --model ema or --model sarima, or give a --command.',
+    );
   }
   for (const [flag, owner] of Object.entries(MODEL_OF_FLAG)) {
-    if (flag in options && owner !== model) console.error(`--${flag} has no effect on --model ${options.model}.`);
+    const spelled = flag.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+    if (flag in options && owner !== model) console.error(`--${spelled} has no effect on --model ${named}.`);
   }
   return model;
 }

@@ -24,6 +24,8 @@ export interface Forecast {
 export interface Predictor<State> {
   /** Canonical, such as `EMA(3)`: predictors with one label can use each other's state. */
   readonly label: string;
+  /** Whatever else, beside the label, must be the same for that. */
+  readonly edition?: string;
   /** The most past samples worth training on. */
   readonly history: number;
   /** Intervals in a season, for a predictor that has one. */
@@ -34,7 +36,12 @@ export interface Predictor<State> {
   observe(state: State, value: number, moment?: Moment): State;
   /** Passes over a gap, for a predictor that must not take its own forecasts for demand. */
   skip?(state: State, missing: number): State;
-  forecast(state: State, steps: number): Promise<Forecast>;
+  /** `series` names whose state it is, for a predictor that keeps more elsewhere. */
+  forecast(state: State, steps: number, series?: string): Promise<Forecast>;
+  /** Tells such a predictor that a series has ended. */
+  forget?(series: string): void;
+  /** Lets go of what it holds outside this process. */
+  close?(): Promise<void>;
   /** A cheap stand-in, for a predictor whose forecast is too slow to run at every gap in a long history. */
   guess?(state: State, steps: number): number[];
 }

@@ -1,20 +1,24 @@
 /** The latest samples, in two parts so that adding one does not copy a whole season. */
-export interface SampleWindow {
-  older: number[];
-  newer: number[];
+export interface SampleWindow<Value = number> {
+  older: Value[];
+  newer: Value[];
 }
 
 const MERGE_AT = 64;
 
-export function emptyWindow(): SampleWindow {
+export function emptyWindow<Value = number>(): SampleWindow<Value> {
   return { older: [], newer: [] };
 }
 
-export function addToWindow({ older, newer }: SampleWindow, value: number, size: number): SampleWindow {
+export function addToWindow<Value>(
+  { older, newer }: SampleWindow<Value>,
+  value: Value,
+  size: number,
+): SampleWindow<Value> {
   const grown = { older, newer: [...newer, value] };
   return grown.newer.length < Math.min(MERGE_AT, size) ? grown : { older: samplesIn(grown, size), newer: [] };
 }
 
-export function samplesIn({ older, newer }: SampleWindow, size: number): number[] {
+export function samplesIn<Value>({ older, newer }: SampleWindow<Value>, size: number): Value[] {
   return older.concat(newer).slice(-size);
 }

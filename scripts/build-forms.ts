@@ -3,10 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import type { NodeForm } from '../nodes/editor/form.ts';
 import { templateOf } from '../nodes/editor/template.ts';
-
-interface Words {
-  [key: string]: string | Words;
-}
+import { has, type Words } from '../nodes/editor/words.ts';
 
 const readJson = <Content>(path: string): Content => JSON.parse(readFileSync(path, 'utf8'));
 
@@ -16,10 +13,6 @@ function wordsOf(name: string, language: string): Words {
     .map((file) => `nodes/${file}.json`)
     .map((path) => (existsSync(path) ? readJson<Record<string, Words>>(path) : {}));
   return { ...shared, ...own, fields: { ...shared?.fields, ...own?.fields } };
-}
-
-function has(words: Words, key: string): boolean {
-  return key.split('.').reduce<unknown>((part, step) => (part as Words | undefined)?.[step], words) !== undefined;
 }
 
 /** Node-RED looks for NAME.html, icons/ and locales/ beside NAME.js. */
@@ -55,11 +48,13 @@ export async function buildForms(): Promise<void> {
   for (const { type, name } of nodes) await buildNode(type, name, `resources/${manifest.name}`);
 
   const contents = `import { registerForm } from './editor/register.ts';
+import { registerOwnForm } from './editor/own-form.ts';
 import style from './editor/form.css';
 ${nodes.map(({ name }, index) => `import form${index} from './${name}/form.ts';`).join('\n')}
 const forms = { ${nodes.map(({ type }, index) => `'${type}': form${index}`).join(', ')} };
 $('<style>').text(style).appendTo('head');
-globalThis.registerEdgetideForm = (type) => registerForm(RED, type, forms[type]);`;
+globalThis.registerEdgetideForm = (type) => registerForm(RED, type, forms[type]);
+globalThis.registerEdgetidePredictor = (type) => registerOwnForm(RED, type);`;
   const builtins = './nodes/editor/node-builtins.ts';
   await build({
     stdin: { contents, resolveDir: 'nodes' },

@@ -1,4 +1,4 @@
-import { type Backtest, POLICY_NAMES, type PolicyName, type Run, type Score } from '../result.ts';
+import { type Backtest, EVERY_POLICY_NAME, type PolicyName, type Run, type Score } from '../result.ts';
 import { legend, lineSample } from './chart/legend.ts';
 import { type Content, tag } from './chart/markup.ts';
 import { HALO, label, type Point, pin, plot, rule } from './chart/plot.ts';
@@ -58,7 +58,7 @@ export function curves({ runs, sweep }: Backtest): Content {
 
 /** A policy looks the same in every report. */
 function styleOf(policy: PolicyName): SeriesStyle {
-  return seriesStyle(POLICY_NAMES.indexOf(policy));
+  return seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
 }
 
 function runMarks(runs: Run[], pointOf: (score: Score) => Point): Content {

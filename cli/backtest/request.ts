@@ -1,4 +1,4 @@
-import { POLICY_NAMES, type PolicyName } from '../../backtest/result.ts';
+import { EVERY_POLICY_NAME, POLICY_NAMES, type PolicyName } from '../../backtest/result.ts';
 import type { BacktestRequest } from '../../backtest/run.ts';
 import type { Trace } from '../../backtest/trace.ts';
 import { DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
@@ -32,12 +32,12 @@ const MOST_COUNTS = 250_000_000;
 const MOST_SETTINGS = 65;
 const LONGEST_SEASON = 20_160;
 
-export function policiesOf({ policy = [...POLICY_NAMES] }: BacktestFlags): PolicyName[] {
+export function policiesOf({ policy = [], command }: BacktestFlags): PolicyName[] {
   const names = policy
     .flatMap((list) => list.split(','))
     .filter(Boolean)
     .map((given) => {
-      const name = POLICY_NAMES.find((known) => known === given.trim().toLowerCase());
+      const name = EVERY_POLICY_NAME.find((known) => known === given.trim().toLowerCase());
       if (name) return name;
       throw new EdgetideError(
         'invalid',
@@ -45,7 +45,8 @@ export function policiesOf({ policy = [...POLICY_NAMES] }: BacktestFlags): Polic
         `Use any of ${POLICY_NAMES.join(', ')}.`,
       );
     });
-  return [...new Set(names.length > 0 ? names : POLICY_NAMES)];
+  const policies = new Set<PolicyName>(names.length > 0 ? names : POLICY_NAMES);
+  return [...(command === undefined ? policies : policies.add('command'))];
 }
 
 export function capacityOf({ capacity }: BacktestFlags, interval: number): number {

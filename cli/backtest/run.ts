@@ -48,7 +48,10 @@ export async function backtest(path: string, flags: BacktestFlags): Promise<void
   const trace = await readTraceFor(path, flags);
   const request = await requestOf(trace, flags);
   const progress = progressLine(process.stderr);
-  const outcome = await runBacktest({ ...request, onProgress: progress.show }).finally(progress.clear);
+  const outcome = await runBacktest({ ...request, onProgress: progress.show }).finally(() => {
+    progress.clear();
+    return request.settings.predictors.command?.close?.();
+  });
   const notes = assumptionsOf(request);
 
   if (flags.plan) await write(flags.plan, planLines(trace, flags.sweep ? outcome.sweep : outcome.runs));

@@ -19,6 +19,7 @@ import { announceOrchestrator } from '../support/local-orchestrator.ts';
 import { prepareAccess } from './access/access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
 import { type Logging, logOrchestrator } from './logging.ts';
+import { offerPredictorExport } from './own-export.ts';
 import { loadSettings, type Settings } from './settings.ts';
 import { certificateOf, loadTls } from './tls.ts';
 
@@ -87,6 +88,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   // A promise that a function node drops must not take DNS down with it.
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   const flowTrouble = followFlowState(RED.events);
+  offerPredictorExport();
   await startFlows();
   await fleet.nameServers.opened();
   const trouble = flowTrouble();

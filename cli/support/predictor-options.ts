@@ -1,12 +1,15 @@
 import type { Command } from 'commander';
 import { createAuto } from '../../forecast/auto.ts';
+import { HISTORY, splitCommand, TIME_LIMIT } from '../../forecast/command/settings.ts';
 import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
 import type { Predictor } from '../../forecast/predictor.ts';
 import { DEFAULT_ORDER } from '../../forecast/sarima-order.ts';
 import { EdgetideError } from '../../model/errors.ts';
+import { numberBetween, wholeNumber } from '../../model/fields.ts';
 import { parseTimeZone } from '../../model/time-zone.ts';
+import { numberOption } from './options.ts';
 
-export const MODELS = ['auto', 'ema', 'sarima'] as const;
+export const MODELS = ['auto', 'ema', 'sarima', 'command'] as const;
 export type ModelName = (typeof MODELS)[number];
 
 export interface PredictorFlags {
@@ -14,13 +17,27 @@ export interface PredictorFlags {
   order?: string;
   seasonal?: string;
   timeZone?: string;
+  command?: string;
+  timeLimit?: number;
+  history?: number;
 }
 
 export function addPredictorOptions(command: Command, defaultSeasonal: string): Command {
   return command
     .option('--n <intervals>', `the span of the EMA (default: ${DEFAULT_EMA_N})`)
     .option('--order <p,d,q>', `the SARIMA order (default: ${DEFAULT_ORDER})`)
-    .option('--seasonal <P,D,Q,m>', `the seasonal order; 0,0,0,0 for none (default: ${defaultSeasonal})`);
+    .option('--seasonal <P,D,Q,m>', `the seasonal order; 0,0,0,0 for none (default: ${defaultSeasonal})`)
+    .option('--command <command>', 'a predictor of your own that speaks JSON lines, such as "python3 predict.py"')
+    .option(
+      '--time-limit <seconds>',
+      `for each of the command’s answers (default: ${TIME_LIMIT.default})`,
+      numberOption(numberBetween(TIME_LIMIT.least, TIME_LIMIT.most)),
+    )
+    .option(
+      '--history <intervals>',
+      `the most that the command is sent at once (default: ${HISTORY.default})`,
+      numberOption(wholeNumber(HISTORY.least, HISTORY.most)),
+    );
 }
 
 export async function predictorOf(
@@ -29,12 +46,22 @@ export async function predictorOf(
   defaultSeasonal: string,
 ): Promise<Predictor<unknown>> {
   if (model === 'auto') return createAuto(parseTimeZone(flags.timeZone ?? 'UTC'));
+  if (model === 'command') return commandPredictorOf(flags);
   if (model === 'ema') return createEma(flags.n === undefined ? DEFAULT_EMA_N : wholeFlag('--n', flags.n));
   if (flags.order !== undefined && flags.seasonal === undefined) {
     console.error(`Using --seasonal ${defaultSeasonal}; for no season, pass --seasonal 0,0,0,0.`);
   }
   const { createSarima, parseSarimaOrder } = await import('../../forecast/sarima.ts');
   return createSarima(parseSarimaOrder(flags.order ?? DEFAULT_ORDER, flags.seasonal ?? defaultSeasonal));
+}
+
+async function commandPredictorOf(flags: PredictorFlags): Promise<Predictor<unknown>> {
+  const { command, timeLimit = TIME_LIMIT.default, history = HISTORY.default } = flags;
+  if (command === undefined) {
+    throw new EdgetideError('invalid', 'No command is given.', 'Add one, such as --command "python3 predict.py".');
+  }
+  const { createCommandPredictor } = await import('../../forecast/command.ts');
+  return createCommandPredictor({ words: splitCommand(command), timeLimit, history });
 }
 
 export function wholeFlag(flag: string, text: string): number {

@@ -44,8 +44,8 @@ export function checkFormVersion({ version }: Form): void {
 }
 
 /** Registers a node that attaches to a fleet, with one path from any error to its status and to Catch nodes. */
-export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context) => Behaviour): void {
-  RED.nodes.registerType(type, function (this: Node, definition: NodeDef) {
+export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context) => Behaviour, options?: object): void {
+  function construct(this: Node, definition: NodeDef): void {
     RED.nodes.createNode(this, definition);
     const form: Form = { ...definition };
     let interval = (): number => DEFAULT_INTERVAL;
@@ -99,7 +99,8 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       behaviour.onClose?.();
       fleets().release(this.id);
     });
-  });
+  }
+  RED.nodes.registerType(type, construct, options);
 }
 
 /** A node with no fleet chosen joins the one that runs, so that a node fresh from the palette just works. */

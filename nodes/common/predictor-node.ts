@@ -23,11 +23,13 @@ export function predictorBehaviour<State>(
   { id, fleet, show }: Context,
   predictor: Predictor<State>,
   stepsFor: (topic: string, interval: number | undefined) => number = () => 1,
-): Behaviour & { onInput(message: Message): Promise<Message> } {
+): Omit<Behaviour, 'onInput'> & { onInput(message: Message): Promise<Message> } {
   const stored = new SeriesStore(fleet.store, id, predictor);
   // Promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = new Map<string, Promise<Series<State> | undefined>>();
-  const stopListening = onReplayEnd((mark) => forgetReplay(latest, mark));
+  const stopListening = onReplayEnd((mark) => {
+    for (const key of forgetReplay(latest, mark)) predictor.forget?.(key);
+  });
 
   async function onInput(message: Message): Promise<Message> {
     const topic = topicOfMessage(message);
@@ -48,7 +50,8 @@ export function predictorBehaviour<State>(
     // It is no longer the latest if its service was seeded meanwhile.
     if (!message.replay && latest.get(key) === learned) stored.save(topic, series);
 
-    const forecast = await predictor.forecast(series.model, message.replay ? 1 : stepsFor(topic, sample.interval));
+    const steps = message.replay ? 1 : stepsFor(topic, sample.interval);
+    const forecast = await predictor.forecast(series.model, steps, key);
     const { training, note, spread, seasons } = forecast;
     const payload = loadOver(forecast);
     const summary = [`${topic} ${formatNumber(sample.value)} → ${formatNumber(payload)}`, note ?? seasons ?? []];
@@ -68,6 +71,7 @@ export function predictorBehaviour<State>(
       if (event.type !== 'service' || event.change === 'applied') return;
       latest.delete(event.service);
       stored.forget(event.service);
+      predictor.forget?.(event.service);
     },
     onClose(): void {
       stopListening();

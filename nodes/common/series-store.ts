@@ -63,6 +63,7 @@ export class SeriesStore<State> {
   }
 
   #keyOf(topic: string): string {
-    return JSON.stringify([this.#node, this.#predictor.label, topic]);
+    const { label, edition } = this.#predictor;
+    return JSON.stringify([this.#node, edition === undefined ? label : `${label} ${edition}`, topic]);
   }
 }

@@ -12,9 +12,12 @@ export function stateKey(topic: string, { replay }: Message): string {
   return replay ? `replay ${JSON.stringify(replay)} ${topic}` : topic;
 }
 
-export function forgetReplay(states: Map<string, unknown>, mark: string): void {
+/** Returns the keys that it has dropped. */
+export function forgetReplay(states: Map<string, unknown>, mark: string): string[] {
   const prefix = stateKey('', { replay: mark });
-  for (const key of states.keys()) if (key.startsWith(prefix)) states.delete(key);
+  const keys = [...states.keys()].filter((key) => key.startsWith(prefix));
+  for (const key of keys) states.delete(key);
+  return keys;
 }
 
 const MOST_TOPICS = 10_000;

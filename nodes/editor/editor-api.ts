@@ -14,6 +14,8 @@ export interface EditorApi {
     registerType(type: string, definition: object): void;
     getType(type: string): { _: Translate };
     filterLinks(filter: { target: EditorNode }): { source: EditorNode }[];
+    registry: { getNodeSetForType(type: string): { id: string } };
   };
+  settings: object;
   notify(text: string, kind: 'error'): void;
 }

@@ -33,6 +33,8 @@ export const COLOURS = { loop: '#8fd3cf', predictor: '#e8bd5a', study: '#b9ace3'
 /** What `nodes/NAME/form.ts` exports. Its words are in `locales/en-US/NAME.json`, beside it. */
 export interface NodeForm {
   role: keyof typeof COLOURS | 'config';
+  /** In place of the folder's `icon.svg`. */
+  icon?: string;
   /** Each port is a key under `ports` in the locale file. */
   input?: string;
   outputs?: readonly string[];

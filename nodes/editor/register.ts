@@ -18,8 +18,8 @@ function buttonOf(RED: EditorApi, pathOf: (id: string) => string, say: Translate
 }
 
 /** Tells the editor of a node type. This runs in the browser. */
-export function registerForm(RED: EditorApi, type: string, form: NodeForm): void {
-  const say: Translate = (key, inserts) => RED.nodes.getType(type)._(key, inserts ?? {});
+export function registerForm(RED: EditorApi, type: string, form: NodeForm, keyPrefix = ''): void {
+  const say: Translate = (key, inserts) => RED.nodes.getType(type)._(keyPrefix + key, inserts ?? {});
   let dialog: Dialog | undefined;
   const close = (): void => {
     dialog = undefined;
@@ -46,7 +46,7 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm): void
   const inPalette = role !== 'config' && {
     category: 'edgetide',
     color: COLOURS[role],
-    icon: `${type}.svg`,
+    icon: form.icon ?? `${type}.svg`,
     paletteLabel: (): string => say('label'),
     labelStyle(this: EditorNode): string {
       return this.name ? 'node_label_italic' : '';

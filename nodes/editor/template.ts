@@ -40,7 +40,7 @@ ${controlOf(field, id, key, has)}
 </div>`;
 }
 
-/** The markup of a node's form, made at build time. It holds keys of the locale file, and no words. */
+/** The markup of a node's form. It holds keys of the locale file, and no words. */
 export function templateOf(form: NodeForm, has: Has): string {
   const sections = Map.groupBy(fieldsOf(form), ([, { section }]) => section);
   const parts = [...sections].map(([section, fields]) => {

@@ -8,6 +8,7 @@ const STYLES = [
   { colour: '#d55e00', dashes: '10 3 2 3', shape: 'M0 -6.5L6.5 0L0 6.5L-6.5 0z' },
   { colour: '#8a7400', dashes: '4 4', shape: 'M0 6L6 -5H-6z' },
   { colour: '#333333', dashes: '14 4', shape: 'M-2 -6h4v4h4v4h-4v4h-4v-4h-4v-4h4z' },
+  { colour: '#5b3fb5', dashes: '6 2 2 2 2 2', shape: 'M-5 -6L6 0L-5 6z' },
 ] as const;
 
 export interface SeriesStyle {

@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import type { Moment } from '../predictor.ts';
+import { addToWindow, emptyWindow, type SampleWindow, samplesIn } from '../window.ts';
+import type { Request } from './protocol.ts';
+
+/** How far a series has come. */
+export interface Position {
+  /** Tells a series that has begun again from the one that had its name. */
+  run: string;
+  count: number;
+}
+
+/** The latest demand of one series. The model is the command's; this is what can teach it again. */
+export interface DemandRecord extends Position {
+  window: SampleWindow<number | null>;
+  /** Of the last value. */
+  moment: Moment | null;
+}
+
+export function startRecord(): DemandRecord {
+  return { run: randomUUID(), count: 0, window: emptyWindow(), moment: null };
+}
+
+export function withValue(record: DemandRecord, value: number, moment: Moment | undefined, size: number): DemandRecord {
+  const window = addToWindow(record.window, value, size);
+  return { run: record.run, count: record.count + 1, window, moment: moment ?? null };
+}
+
+export function withGap({ run, count, window, moment }: DemandRecord, missing: number, size: number): DemandRecord {
+  const gap = new Array<null>(Math.min(missing, size)).fill(null);
+  return {
+    run,
+    count: count + missing,
+    window: { older: samplesIn(window, size).concat(gap).slice(-size), newer: [] },
+    moment: moment && { ...moment, time: moment.time + missing * moment.interval * 1000 },
+  };
+}
+
+/** What a command that has learned the series as far as `told` has yet to hear. */
+export function newsOf(
+  { run, count, window, moment }: DemandRecord,
+  told: Position | undefined,
+  size: number,
+): Pick<Request, 'reset' | 'values' | 'time' | 'interval'> {
+  const when = { time: moment?.time ?? null, interval: moment?.interval ?? null };
+  const kept = samplesIn(window, size);
+  const unheard = told?.run === run ? count - told.count : -1;
+  if (unheard >= 0 && unheard <= kept.length)
+    return { reset: false, values: kept.slice(kept.length - unheard), ...when };
+  const firstCounted = kept.findIndex((value) => value !== null);
+  return { reset: true, values: kept.slice(Math.max(firstCounted, 0)), ...when };
+}

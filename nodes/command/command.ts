@@ -1,0 +1,43 @@
+import type { NodeAPI } from 'node-red';
+import { HISTORY, splitCommand, TIME_LIMIT } from '../../forecast/command/settings.ts';
+import { createCommandPredictor } from '../../forecast/command.ts';
+import { packagePath } from '../../support/paths.ts';
+import { defineNode, type Message } from '../common/define-node.ts';
+import { predictorBehaviour } from '../common/predictor-node.ts';
+import { within } from '../common/ranges.ts';
+import { filled, formNumber } from '../common/settings.ts';
+
+export default function register(RED: NodeAPI): void {
+  defineNode(RED, 'edgetide-command', (context) => {
+    const { form, fleet, fail } = context;
+    const command = filled(form.command);
+    const predictor = createCommandPredictor({
+      words:
+        command === undefined
+          ? ['python3', packagePath('own-predictors', 'seasonal_mean.py')]
+          : splitCommand(String(command)),
+      cwd: fleet.dataDir,
+      timeLimit: formNumber(form.timeLimit, TIME_LIMIT.default, within(TIME_LIMIT), 'The time limit'),
+      history: formNumber(form.history, HISTORY.default, within(HISTORY), 'The history'),
+      onFailure: fail,
+    });
+    // So that a missing program shows at the deploy, and a slow import is over before the first demand.
+    predictor.warmUp();
+    const behaviour = predictorBehaviour(context, predictor);
+    let isClosed = false;
+    return {
+      ...behaviour,
+      onInput: (message): Promise<Message | undefined> =>
+        behaviour.onInput(message).catch((error: unknown) => {
+          // A request that a deploy cut short is no fault of the command's.
+          if (isClosed) return undefined;
+          throw error;
+        }),
+      onClose(): void {
+        isClosed = true;
+        behaviour.onClose?.();
+        void predictor.close();
+      },
+    };
+  });
+}
