@@ -1,0 +1,99 @@
+import {
+  combinations,
+  compareLabel,
+  isEmulated,
+  keyOf,
+  type Label,
+  namesIn,
+  pick,
+  type Quantities,
+  valuesOf,
+} from './labels.ts';
+import type { Point } from './points.ts';
+import type { FigureSpec, Labels } from './result.ts';
+
+export interface Series<P extends Point = Point> {
+  labels: Labels;
+  /** By their place along the axis, in order. One without metrics failed. */
+  points: Map<Label, P>;
+  /** Every run of it failed, and that has no place along the axis. */
+  lost: boolean;
+}
+
+/** One drawing of a figure. */
+export interface Panel<P extends Point = Point> {
+  /** Those that the figure does not name, less those that are the same throughout. */
+  labels: Labels;
+  series: Series<P>[];
+}
+
+/** Panels that may be compared, and so share their axes. */
+export interface PanelGroup<P extends Point = Point> {
+  spec: FigureSpec;
+  emulated: boolean;
+  xs: Label[];
+  panels: Panel<P>[];
+}
+
+export function hasFailed({ failed, metrics }: Point): boolean {
+  return failed > 0 && Object.keys(metrics).length === 0;
+}
+
+/** The labels that have one value wherever they occur. */
+export function constantLabels(points: readonly Point[], quantities: Quantities): Labels {
+  const all = points.map((point) => point.labels);
+  const entries = namesIn(all, quantities).flatMap((name) => {
+    const [value, other] = valuesOf(all, name);
+    return name !== 'timing' && value !== undefined && other === undefined ? [[name, value]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** What was timed natively, then what was timed under emulation; a group with nothing to show is left out. */
+export function panelGroups<P extends Point>(spec: FigureSpec, points: P[], quantities: Quantities): PanelGroup<P>[] {
+  const constant = constantLabels(points, quantities);
+  const isShown = (point: P): boolean =>
+    hasFailed(point) || (spec.x in point.labels && spec.metrics.some((metric) => point.metrics[metric]));
+  return [false, true].flatMap((emulated) => {
+    const shown = points.filter((point) => isShown(point) && isEmulated(point.labels) === emulated);
+    const all = shown.map((point) => point.labels);
+    const isTelling = (name: string): boolean =>
+      name === 'timing'
+        ? valuesOf(all, name).length > 1
+        : !(name in constant) || shown.some((point) => !hasFailed(point) && !(name in point.labels));
+    const free = namesIn(all, quantities).filter((name) => name !== spec.x && !spec.series.includes(name));
+    const panels = split(shown, free.filter(isTelling)).map(([labels, members]) => ({
+      labels,
+      series: seriesOf(spec, members),
+    }));
+    return panels.length > 0 ? [{ spec, emulated, xs: valuesOf(all, spec.x), panels }] : [];
+  });
+}
+
+/** A failed condition lacks its measures' labels, so it belongs in every panel that it might have been in. */
+function split<P extends Point>(points: P[], names: string[]): [Labels, P[]][] {
+  const keyIn = (point: P): string => keyOf(pick(point.labels, names));
+  const failed = points.filter(hasFailed);
+  const measured = points.filter((point) => !hasFailed(point));
+  const members = Map.groupBy(measured, keyIn);
+  const fits = (point: P, panel: Labels): boolean =>
+    names.every((name) => !(name in point.labels) || point.labels[name] === panel[name]);
+  const panels = [...members.values()].map(([first]) => first?.labels ?? {});
+  const homeless = failed.filter((point) => !panels.some((panel) => fits(point, panel)));
+  return combinations([...panels, ...homeless.map((point) => point.labels)], names).map((labels) => [
+    labels,
+    [...(members.get(keyOf(labels)) ?? []), ...failed.filter((point) => fits(point, labels))],
+  ]);
+}
+
+function seriesOf<P extends Point>({ x, series }: FigureSpec, points: P[]): Series<P>[] {
+  const members = Map.groupBy(points, (point) => keyOf(pick(point.labels, series)));
+  const all = points.map((point) => point.labels);
+  return combinations(all, series).map((labels) => {
+    const own = members.get(keyOf(labels)) ?? [];
+    const placed = own.flatMap((point): [Label, P][] =>
+      point.labels[x] === undefined ? [] : [[point.labels[x], point]],
+    );
+    return { labels, points: new Map(placed.sort(([a], [b]) => compareLabel(a, b))), lost: placed.length === 0 };
+  });
+}

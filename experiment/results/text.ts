@@ -1,0 +1,86 @@
+import { formatNumber } from '../../backtest/report/chart/format.ts';
+import { EMULATION_NOTE, type Quantities } from './labels.ts';
+import { hasFailed, type PanelGroup, panelGroups } from './panels.ts';
+import type { FigureSpec } from './result.ts';
+import type { Point, Stats, Summary } from './summary.ts';
+import { failureWords, headingOf, meanWords, runsWords, shortWords } from './words.ts';
+
+const MOST_LINES = 30;
+const MOST_COLUMNS = 16;
+const WIDTH = 110;
+const MOST_OF_A_KIND = 2;
+
+/** For a terminal: what went wrong, then as many figures' means as fit. */
+export function summaryText(summary: Summary, figures: FigureSpec[]): string {
+  const { name, interrupted, failures, warnings, notes, points, quantities } = summary;
+  const failed = failures.map((failure) => failureWords(failure, quantities));
+  const lines = [
+    `${name}: ${runsWords(summary)}.${interrupted ? ' Interrupted.' : ''}`,
+    ...firstFew('Failed', failed),
+    ...firstFew('Warning', warnings),
+    ...firstFew('Note', notes),
+  ];
+  // Bars and boxes of one metric have the same means.
+  const distinct = new Map(figures.map((spec) => [JSON.stringify([spec.metrics, spec.x]), spec]));
+  const groups = [...distinct.values()].flatMap((spec) => panelGroups(spec, points, quantities));
+  const tables = groups.filter((group) => !isTimeSeries(group, quantities)).map((group) => tableOf(group, quantities));
+  let whole = tables.length === groups.length;
+  for (const [index, table] of tables.entries()) {
+    const room = MOST_LINES - lines.length - 3;
+    if (table.length > room) whole = false;
+    if (table.length <= room || index === 0) lines.push('', ...table.slice(0, room));
+  }
+  const key = [
+    tables.length > 0 && 'Means over runs; ± is the 95% interval.',
+    tables.length > 0 && points.some((point) => point.failed > 0 && !hasFailed(point)) && '* Some runs failed.',
+    !whole && 'The rest is in report.html.',
+  ].filter(Boolean);
+  return [...lines, ...(key.length > 0 ? ['', key.join(' ')] : [])].map(oneLine).join('\n');
+}
+
+function isTimeSeries({ spec, xs }: PanelGroup, quantities: Quantities): boolean {
+  return xs.length > MOST_COLUMNS || (spec.kind === 'lines' && quantities[spec.x]?.unit === 's');
+}
+
+function firstFew(kind: string, texts: string[]): string[] {
+  const more = texts.length - MOST_OF_A_KIND;
+  return texts.slice(0, MOST_OF_A_KIND).map((text, index) => {
+    const short = text.length > 2 * WIDTH ? `${text.slice(0, 2 * WIDTH)}…` : text;
+    return `${kind}: ${short}${more > 0 && index === MOST_OF_A_KIND - 1 ? ` (and ${more} more)` : ''}`;
+  });
+}
+
+function tableOf({ spec, emulated, xs, panels }: PanelGroup, quantities: Quantities): string[] {
+  const linesWith = (words: (stats: Stats) => string): string[] => {
+    const cell = (point: Point | undefined): string => {
+      if (!point || hasFailed(point)) return point ? 'failed' : '-';
+      const parts = spec.metrics.map((metric) => (point.metrics[metric] ? words(point.metrics[metric]) : '-'));
+      return parts.join(' + ') + (point.failed > 0 ? '*' : '');
+    };
+    const rows = panels.flatMap((panel) =>
+      panel.series.map(({ labels, points, lost }) => [
+        `  ${shortWords({ ...panel.labels, ...labels }, quantities)}`,
+        ...(lost ? ['failed'] : xs.map((x) => cell(points.get(x)))),
+      ]),
+    );
+    return aligned([[`  ${headingOf([spec.x], quantities)}`, ...xs.map(String)], ...rows]);
+  };
+  const full = linesWith(meanWords);
+  const fits = spec.metrics.length === 1 && full.every((line) => line.length <= WIDTH);
+  return [
+    headingOf(spec.metrics, quantities) + (emulated ? `: ${EMULATION_NOTE}` : ''),
+    ...(fits ? full : linesWith(({ mean }) => formatNumber(mean))),
+  ];
+}
+
+function aligned(rows: string[][]): string[] {
+  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  return rows.map((row) =>
+    row.map((cell, column) => (column === 0 ? cell.padEnd(widthOf(0)) : cell.padStart(widthOf(column)))).join('  '),
+  );
+}
+
+/** Errors quote what instances print, which must not be able to steer the terminal. */
+function oneLine(text: string): string {
+  return text.replace(/\p{Cc}/gu, ' ');
+}
