@@ -30,9 +30,11 @@ export function summaryText(summary: Summary, figures: FigureSpec[]): string {
     if (table.length > room) whole = false;
     if (table.length <= room || index === 0) lines.push('', ...table.slice(0, room));
   }
+  const shows = (sign: RegExp): boolean => tables.flat().some((line) => sign.test(line) && lines.includes(line));
   const key = [
-    tables.length > 0 && 'Means over runs; ± is the 95% interval.',
-    tables.length > 0 && points.some((point) => point.failed > 0 && !hasFailed(point)) && '* Some runs failed.',
+    tables.length > 0 && 'Figures are means over runs.',
+    shows(/±\d/) && '± is the 95% interval.',
+    shows(/\d\*/) && '* Some runs failed.',
     !whole && 'The rest is in report.html.',
   ].filter(Boolean);
   return [...lines, ...(key.length > 0 ? ['', key.join(' ')] : [])].map(oneLine).join('\n');

@@ -41,7 +41,7 @@ function valueWords(value: Label, unit: string | undefined): string {
 
 /** The mean, and half of its interval. */
 export function meanWords({ mean, ci95 }: Stats): string {
-  return ci95 ? `${formatNumber(mean)} ±${formatNumber(ci95[1] - mean)}` : formatNumber(mean);
+  return ci95 ? `${formatNumber(mean)} ±${formatNumber(Number((ci95[1] - mean).toPrecision(2)))}` : formatNumber(mean);
 }
 
 export function runsWords({ runs, began, ended }: Summary): string {

@@ -35,6 +35,11 @@ figure { margin: .6rem 0; break-inside: avoid; }
 
 /** A document that needs nothing but itself. */
 export function page(title: string, ...body: Content[]): string {
+  return styledPage(title, '', body);
+}
+
+/** The same, with more rules of style, which must not hold users' text. */
+export function styledPage(title: string, style: string, ...body: Content[]): string {
   const head = tag(
     'head',
     {},
@@ -47,7 +52,7 @@ export function page(title: string, ...body: Content[]): string {
     // Without an icon, a browser asks the server for one.
     tag('link', { rel: 'icon', href: 'data:,' }),
     tag('title', {}, title),
-    tag('style', {}, { source: STYLE }),
+    tag('style', {}, { source: STYLE + style }),
   );
   return `<!doctype html>\n${tag('html', { lang: 'en' }, head, tag('body', {}, tag('h1', {}, title), body)).source}\n`;
 }

@@ -20,7 +20,18 @@ export interface Plot {
 /** Shapes are drawn on a square of this side. */
 export const SIDE = 1000;
 
-export function plot({ description, height, xTicks, yTicks, shapes, marks }: Plot): Markup {
+export function plot({ description, height, ...drawing }: Plot): Markup {
+  const svg = tag(
+    'svg',
+    { role: 'img', 'aria-label': description, width: '100%', height, overflow: 'visible', 'font-size': 11 },
+    plotContent(drawing),
+  );
+  const room = drawing.xTicks.some((tick) => tick.label) ? 'padding-bottom:20px' : undefined;
+  return tag('div', { class: 'plot', style: room }, svg);
+}
+
+/** Fills the `svg` around it, and puts the ticks' labels just outside. */
+export function plotContent({ xTicks, yTicks, shapes, marks }: Omit<Plot, 'description' | 'height'>): Content {
   const grid = [
     xTicks.map(({ place }) => rule([place, 0], [place, 1], { stroke: '#e9ecef' })),
     yTicks.map(({ place }) => rule([0, place], [1, place], { stroke: '#e9ecef' })),
@@ -29,16 +40,12 @@ export function plot({ description, height, xTicks, yTicks, shapes, marks }: Plo
     xTicks.map((tick) => tick.label && label([tick.place, 0], tick.label, { dy: 15, 'text-anchor': 'middle' })),
     yTicks.map((tick) => label([0, tick.place], tick.label, { dx: -6, dy: 4, 'text-anchor': 'end' })),
   ];
-  const svg = tag(
-    'svg',
-    { role: 'img', 'aria-label': description, width: '100%', height, overflow: 'visible', 'font-size': 11 },
+  return [
     grid,
-    tag('svg', { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: 'none' }, shapes),
+    shapes && tag('svg', { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: 'none' }, shapes),
     rule([0, 0], [1, 0], { stroke: '#8b949e' }),
     tag('g', { fill: '#525c66' }, labels, marks),
-  );
-  const room = xTicks.some((tick) => tick.label) ? 'padding-bottom:20px' : undefined;
-  return tag('div', { class: 'plot', style: room }, svg);
+  ];
 }
 
 export function label(point: Point, text: string, attributes: Attributes = {}): Markup {
@@ -58,6 +65,16 @@ export function rule(from: Point, to: Point, attributes: Attributes): Markup {
   return tag('line', { x1: start.x, y1: start.y, x2: end.x, y2: end.y, ...attributes });
 }
 
+/** Between two corners. Unlike a shape it is not stretched, so a pattern in it keeps its angles. */
+export function rectangle([left, bottom]: Point, [right, top]: Point, attributes: Attributes): Markup {
+  const size = { width: percent(Math.abs(right - left)), height: percent(Math.abs(top - bottom)) };
+  return tag('rect', { ...position([Math.min(left, right), Math.max(top, bottom)]), ...size, ...attributes });
+}
+
 function position([x, y]: Point): { x: string; y: string } {
-  return { x: `${Number((x * 100).toFixed(2))}%`, y: `${Number(((1 - y) * 100).toFixed(2))}%` };
+  return { x: percent(x), y: percent(1 - y) };
+}
+
+function percent(share: number): string {
+  return `${Number((share * 100).toFixed(2))}%`;
 }

@@ -18,10 +18,18 @@ export interface SeriesStyle {
 }
 
 export function seriesStyle(index: number): SeriesStyle {
-  const { colour, dashes, shape } = STYLES[index % STYLES.length] ?? STYLES[0];
+  return styleAmongMany(index % STYLES.length);
+}
+
+/** After the first six, colours return with hollow markers and other dashes. */
+export function styleAmongMany(index: number): SeriesStyle {
+  const round = Math.floor(index / STYLES.length);
+  const at = (shift: number): (typeof STYLES)[number] => STYLES[(index + shift) % STYLES.length] ?? STYLES[0];
+  const { colour } = at(0);
+  const paint = round % 2 ? { fill: '#fff', stroke: colour, 'stroke-width': 1.5 } : { fill: colour, stroke: '#fff' };
   return {
     colour,
-    line: { stroke: colour, 'stroke-width': 2, 'stroke-dasharray': dashes },
-    marker: tag('path', { d: shape, fill: colour, stroke: '#fff' }),
+    line: { stroke: colour, 'stroke-width': 2, 'stroke-dasharray': at(round).dashes },
+    marker: tag('path', { d: at(Math.floor(round / 2)).shape, ...paint }),
   };
 }

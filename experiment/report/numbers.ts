@@ -1,0 +1,50 @@
+import { formatNumber } from '../../backtest/report/chart/format.ts';
+import type { Content } from '../../backtest/report/chart/markup.ts';
+import { hasFailed } from '../results/panels.ts';
+import type { Point } from '../results/points.ts';
+import type { Stats } from '../results/stats.ts';
+import { headingOf, meanWords, titleOf } from '../results/words.ts';
+import type { Canvas } from './drawing.ts';
+import { table } from './table.ts';
+
+const STATISTICS = ['Runs', 'Failed', 'Mean ±95%', 'SD', 'Min', 'Q1', 'Median', 'Q3', 'Max'];
+const MOST_IN_FULL = 200;
+
+/** What a figure shows, as a table. A long one has only the means, and leaves the rest to summary.json. */
+export function numbers(canvas: Canvas): Content {
+  return canvas.xs.length * canvas.series.length > MOST_IN_FULL ? means(canvas) : inFull(canvas);
+}
+
+function inFull({ spec, series, quantities }: Canvas): Content {
+  const several = spec.metrics.length > 1;
+  const rows = series.flatMap(({ name, points, lost }) => {
+    if (lost) return [[name, 'all runs failed']];
+    return [...points].flatMap(([x, { metrics, failed }]) =>
+      spec.metrics.map((metric) => [
+        [name, several && titleOf(metric, quantities)].filter(Boolean).join(': '),
+        String(x),
+        String(metrics[metric]?.n ?? 0),
+        String(failed),
+        ...cellsOf(metrics[metric]),
+      ]),
+    );
+  });
+  return table('numbers', [headingOf(spec.metrics, quantities), headingOf([spec.x], quantities), ...STATISTICS], rows);
+}
+
+function cellsOf(stats: Stats | undefined): string[] {
+  if (!stats) return [];
+  const { sd, min, q1, median, q3, max } = stats;
+  return [meanWords(stats), ...[sd, min, q1, median, q3, max].map((one) => (one === null ? '' : formatNumber(one)))];
+}
+
+function means({ spec, series, xs, quantities }: Canvas): Content {
+  const cell = (point: Point | undefined, lost: boolean): string => {
+    if (lost || (point && hasFailed(point))) return 'failed';
+    const parts = spec.metrics.flatMap((metric) => point?.metrics[metric] ?? []);
+    return parts.map(meanWords).join(' + ');
+  };
+  const rows = xs.map((x) => [String(x), ...series.map(({ points, lost }) => cell(points.get(x), lost))]);
+  const headings = series.map(({ name }) => `${name} mean ±95%`.trim());
+  return table('numbers', [headingOf([spec.x], quantities), ...headings], rows);
+}
