@@ -7,6 +7,7 @@ import type { HostInfo } from '../model/host.ts';
 import { ociArchitecture } from '../model/image.ts';
 import { hostAndPort, isLoopback } from '../support/addresses.ts';
 import { checkPortIsFree, listen } from '../support/listen.ts';
+import { packageVersion } from '../support/package-version.ts';
 import { agentApi } from './api.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
 import type { Driver, OpenDriver } from './drivers/driver.ts';
@@ -100,13 +101,14 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 }
 
 function describeHost({ name, maxInstances }: AgentOptions, agentId: string, drivers: Driver[]): HostInfo {
-  const runtimes = drivers.map(({ runtime, architecture, subnet, hardware }) => ({
+  const runtimes = drivers.map(({ runtime, version, architecture, subnet, hardware }) => ({
     name: runtime,
+    version,
     architecture,
     hardware,
     subnet: subnet.cidr,
     addresses: subnet.addresses.length,
   }));
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
-  return { agentId, name, ...own, maxInstances, runtimes };
+  return { agentId, name, version: packageVersion(), ...own, maxInstances, runtimes };
 }

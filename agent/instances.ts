@@ -167,7 +167,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     }
     if (record.stage === 'gone') {
       this.#supervisors.delete(record.id);
-      this.emit('event', { type: 'gone', id: record.id });
+      this.emit('event', { type: 'gone', id: record.id, removal: record.removal });
     } else {
       this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
     }

@@ -43,6 +43,8 @@ export interface InstanceRecord {
   readyAt?: number;
   startup?: Startup;
   progress?: PullProgress;
+  /** Once it is gone: the milliseconds that `stopping` took. */
+  removal?: number;
 }
 
 /** How the work of one stage ended. `took` is in milliseconds. */
@@ -114,6 +116,7 @@ export function afterResult(record: InstanceRecord, result: Result, now: number)
   const stage = standby && (from === 'probing' || from === 'draining') ? 'pausing' : (STAGE_AFTER[from] ?? from);
   const next = { ...record, stage, startup: startupAfter(record, result) };
   if (from === 'probing') next.startedAt ??= now;
+  if (from === 'stopping') next.removal = Math.round(result.took);
   if (stage === 'ready') next.readyAt ??= now;
   if (stage === 'failed' || stage === 'gone') next.address = undefined;
   return next;

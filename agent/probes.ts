@@ -65,6 +65,11 @@ export async function answersOverHttp(launch: ProbeTarget, signal: AbortSignal):
   return typeof launch.spec.health === 'object' && (await probe(launch, signal)) === undefined;
 }
 
+function readinessPause(probeEvery: number | undefined, waitedMs: number): number {
+  const { share, shortestMs, longestMs } = READINESS_PAUSE;
+  return probeEvery === undefined ? Math.min(Math.max(waitedMs * share, shortestMs), longestMs) : probeEvery * 1000;
+}
+
 /** Probes overlap, so that one whose first packet was lost does not hold up the next. Throws at the time limit. */
 export async function untilReady(
   launch: ProbeTarget,
@@ -85,8 +90,8 @@ export async function untilReady(
       if (performance.now() - began > QUIET_FOR_MS) onFault(lastFault);
       // One ping repeats by itself, and is a whole process.
       if (launch.spec.health === 'ping') await probing;
-      const { share, shortestMs, longestMs } = READINESS_PAUSE;
-      const pause = Math.min(Math.max((performance.now() - began) * share, shortestMs), longestMs);
+      const now = performance.now();
+      const pause = Math.max(Math.min(readinessPause(launch.spec.probeEvery, now - began), deadline - now), 1);
       await sleep(pause, undefined, { signal: over }).catch(() => undefined);
     }
     signal.throwIfAborted();

@@ -8,11 +8,21 @@ import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
+import type { Series } from '../model/series.ts';
 import type { Service } from '../model/service.ts';
+import type { Timeline } from '../model/timeline.ts';
 import { requestText } from '../support/http-request.ts';
 import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
 
 const ANSWER_LIMIT_MS = 30_000;
+
+/** In Unix milliseconds. `to` is now if left out. */
+type AskedRange = { from: number; to?: number };
+
+function queryOf(fields: Record<string, number | boolean | undefined>): string {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return given.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join('&');
+}
 
 /** The orchestrator's HTTP API. Every failure is an `EdgetideError`. */
 export class Client {
@@ -73,6 +83,15 @@ export class Client {
 
   history(name: string, limit: number): Promise<History> {
     return this.#call('GET', `/services/${encodeURIComponent(name)}/history?limit=${limit}`);
+  }
+
+  /** With `all`, also the decisions that left the count as it was. */
+  timeline(name: string, query: AskedRange & { all?: boolean }): Promise<Timeline> {
+    return this.#call('GET', `/services/${encodeURIComponent(name)}/timeline?${queryOf(query)}`);
+  }
+
+  series(name: string, query: AskedRange & { points?: number }): Promise<Series> {
+    return this.#call('GET', `/services/${encodeURIComponent(name)}/series?${queryOf(query)}`);
   }
 
   seed(name: string, seed: Seed): Promise<Seeded> {

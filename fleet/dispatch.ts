@@ -19,7 +19,7 @@ export class Dispatch {
     pullAhead.agentSaid(host, event);
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
     if (event.type === 'instance') book.report(host, event.instance);
-    if (event.type === 'gone' && book.get(event.id)?.host === host) book.forget(event.id);
+    if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
     if (event.type === 'connections') {
       connections.report(host, event.instances);
       pulse.connections(host, event);
@@ -85,6 +85,12 @@ export class Dispatch {
     store.record(() => store.history.addDeploy(deploy));
     startups.add(deploy);
     metrics.counters.deployed(deploy);
+  }
+
+  #recordGone({ id, removal }: Extract<AgentEvent, { type: 'gone' }>): void {
+    const { store, book } = this.#fleet;
+    if (removal !== undefined) store.record(() => store.history.addRemoval(id, removal));
+    book.forget(id);
   }
 
   #letGoIfLeft(name: string): void {

@@ -1,4 +1,5 @@
-import type { Decision } from '../model/decision.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
@@ -20,9 +21,13 @@ export class Holds {
     const { targets } = this.#fleet;
     const count = request.kind === 'pinned' ? checkedPin(request.count, service) : targets.of(service).count;
     const last = targets.hold(service);
-    if (last?.kind !== request.kind || last.count !== count) {
-      const reason = `Held by a command: ${holdText({ kind: request.kind, count })}.`;
-      this.#change(service, count, reason, request.kind);
+    const asked = request.kind === 'pinned' ? request.core : undefined;
+    if (asked) this.#fleet.hosts.named(asked.host);
+    const movesCore = asked && !isDeepStrictEqual(asked, targets.of(service).core);
+    if (last?.kind !== request.kind || last.count !== count || movesCore) {
+      const base = asked ? `, with a base of ${asked.count} on ${asked.host}` : '';
+      const reason = `Held by a command: ${holdText({ kind: request.kind, count })}${base}.`;
+      this.#change(service, { count, core: asked }, reason, request.kind);
     }
     return this.#stateOf(service);
   }
@@ -31,7 +36,7 @@ export class Holds {
   release(name: string): Held {
     const { service } = this.#fleet.service(name);
     const hold = this.#fleet.targets.hold(service);
-    if (hold) this.#change(service, hold.count, 'A command resumes automatic scaling.', undefined);
+    if (hold) this.#change(service, { count: hold.count }, 'A command resumes automatic scaling.', undefined);
     return this.#stateOf(service);
   }
 
@@ -42,9 +47,9 @@ export class Holds {
     throw new EdgetideError('conflict', `The service ${service.name} is ${holdText(hold)}.`, remedy);
   }
 
-  #change(service: Service, count: number, reason: string, kind: HoldRequest['kind'] | undefined): void {
+  #change(service: Service, target: Target, reason: string, kind: HoldRequest['kind'] | undefined): void {
     const { targets, sleep, reconciler } = this.#fleet;
-    const { core } = targets.of(service);
+    const { count, core = targets.of(service).core } = target;
     const decision = { ...decisionFor(count, reason, this.#fleet.situation(service.name), Date.now()), core };
     targets.setHold(decision, kind);
     // The time that it was held does not count as unused.

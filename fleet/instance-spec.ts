@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { splitEnv } from '../model/build.ts';
+import { mayRunOn, splitEnv } from '../model/build.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
 import type { Host } from '../model/host.ts';
@@ -10,8 +10,8 @@ import { whyNotOn } from '../optimizer/host-room.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
-  const { name: build, runtime, command, volumes, ociRuntime, resources } = named;
-  const { health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const { name: build, runtime, command, volumes, ociRuntime, resources, hosts } = named;
+  const { health, probeEvery, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
   const port = named.targetPort ?? service.port;
   const publicPort = port === service.port ? undefined : service.port;
   const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
@@ -45,7 +45,17 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     .digest('hex')
     .slice(0, 16);
   const architectures = platforms?.map(({ architecture }) => architecture);
-  return { ...run, service: service.name, site: DEFAULT_SITE, revision, release, startTimeout, architectures };
+  return {
+    ...run,
+    service: service.name,
+    site: DEFAULT_SITE,
+    revision,
+    release,
+    startTimeout,
+    probeEvery,
+    hosts,
+    architectures,
+  };
 }
 
 // An entry is replaced, never changed.
@@ -58,9 +68,10 @@ export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
   return specs;
 }
 
-/** The first that the host can run. If it can run none, the first of all, whose needs then explain why not. */
+/** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */
 export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
-  if (specs.length === 1) return specs[0];
-  const info = host?.info;
-  return specs.find((spec) => info && whyNotOn(info, spec) === undefined) ?? specs[0];
+  if (specs.length === 1 || !host) return specs[0];
+  const { name, info } = host;
+  const fitting = info && specs.find((spec) => whyNotOn(name, info, spec) === undefined);
+  return fitting ?? specs.find((spec) => mayRunOn(spec, name)) ?? specs[0];
 }

@@ -1,3 +1,4 @@
+import { mayRunOn } from '../model/build.ts';
 import type { Target } from '../model/decision.ts';
 import type { Host } from '../model/host.ts';
 import type { Instance, InstanceSpec } from '../model/instance.ts';
@@ -17,7 +18,8 @@ export interface Standing {
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
   if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return instance.release === specOn(host, specs)?.release;
+  const spec = specOn(host, specs);
+  return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host.name);
 }
 
 /** Whether it is warm, or on its way there. */

@@ -6,11 +6,17 @@ import type { ServiceEntry } from './store/catalogue.ts';
 /** What is valid in a service, but will not do what its author probably expects. */
 export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string[] {
   const { min, max, warm = 0, idle } = entry.service.replicas;
-  const homeless = specsOf(entry).filter((spec) => !hosts.some(({ info }) => info && !whyNotOn(info, spec)));
+  const specs = specsOf(entry);
+  const homeless = specs.filter((spec) => !hosts.some(({ name, info }) => info && !whyNotOn(name, info, spec)));
+  const known = new Set(hosts.map(({ name }) => name));
   const warnings = [
-    ...homeless.map(({ build, runtime, architectures, cpus }) => {
+    ...specs.map(({ build, hosts: named = [] }) => {
+      const strangers = named.filter((name) => !known.has(name));
+      return strangers.length > 0 && `Build ${build} names hosts that are not in the fleet: ${strangers.join(', ')}.`;
+    }),
+    ...homeless.map(({ build, runtime, architectures, cpus, hosts: named }) => {
       const needs = `${architectures ? ` for ${architectures.join(' or ')}` : ''}${cpus ? ` with ${cpus} CPUs` : ''}`;
-      return `No host has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
+      return `No host ${named ? 'in its list ' : ''}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
     }),
     warm > 0 && min === max && 'replicas.warm has no effect, since the minimum is the maximum.',
     idle !== undefined && min > 0 && 'replicas.idle has no effect unless replicas.min is 0.',

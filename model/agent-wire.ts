@@ -69,7 +69,12 @@ export type ConnectionsEvent = z.output<typeof connectionsEventSchema>;
 export const agentEventSchema = z.discriminatedUnion('type', [
   agentStateSchema.extend({ type: z.literal('snapshot') }),
   z.object({ type: z.literal('instance'), instance: instanceReportSchema }),
-  z.object({ type: z.literal('gone'), id: instanceIdSchema }),
+  z.object({
+    type: z.literal('gone'),
+    id: instanceIdSchema,
+    /** The milliseconds that stopping it took, without draining. */
+    removal: z.number().nonnegative().optional(),
+  }),
   figuresSchema.extend({ type: z.literal('figures') }),
   connectionsEventSchema,
   imagesEventSchema,

@@ -100,9 +100,14 @@ export const sampleSchema = schemaFor<Sample>()(
 );
 
 export const deploySchema = schemaFor<Deploy>()(
-  instanceStatusSchema
-    .pick({ id: true, host: true, service: true, site: true, build: true, runtime: true })
-    .extend({ time: z.number(), ...startupSchema.shape }),
+  instanceStatusSchema.pick({ id: true, host: true, service: true, site: true, build: true, runtime: true }).extend({
+    time: z.number(),
+    ...startupSchema.shape,
+    removal: z
+      .number()
+      .optional()
+      .describe('Once it is gone: the milliseconds that stopping it took, without draining'),
+  }),
 );
 
 export const historySchema = schemaFor<History>()(

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { matching, numberBetween, textSchema, wholeNumber } from './fields.ts';
+import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { HYPERVISORS } from './image.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
@@ -56,6 +56,8 @@ export const runFields = {
   resources: resourcesSchema.optional(),
 };
 
+const HOSTS_RULE = 'must be a list of the names of one or more hosts, such as [core-1]';
+
 export const buildSchema = z.strictObject(
   {
     runtime: z.enum(RUNTIMES, `must be one of ${RUNTIMES.join(', ')}`),
@@ -64,6 +66,7 @@ export const buildSchema = z.strictObject(
       'must be an image reference such as registry.example:5000/web:1',
     ).optional(),
     ociRuntime: matching(/^[A-Za-z0-9][\w.-]{0,127}$/, 'must be a runtime name such as runsc').optional(),
+    hosts: z.array(nameSchema, HOSTS_RULE).min(1, HOSTS_RULE).optional(),
     ...runFields,
   },
   'must be a map such as {runtime: docker, image: nginx:1.27}',
@@ -78,6 +81,10 @@ const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildFiel
   xen: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
   qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
 };
+
+export function mayRunOn({ hosts }: Pick<Build, 'hosts'>, host: string): boolean {
+  return hosts?.includes(host) ?? true;
+}
 
 /** The variables that have a text of their own, and those that name a secret. Both are sorted. */
 export function splitEnv(env: Build['env']): Record<'plain' | 'secret', Record<string, string> | undefined> {

@@ -6,7 +6,7 @@ import { validate } from './validate.ts';
 export const LONGEST_REASON = 4096;
 
 /** A base count that stays on one host, while the rest of the load goes to the others. */
-const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
+export const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
 export type CorePin = z.output<typeof corePinSchema>;
 
 export const decisionSchema = z.object({

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { countSchema } from './decision.ts';
+import { corePinSchema, countSchema } from './decision.ts';
 import { validate } from './validate.ts';
 
 /** While a service is held, only its owner changes its count. */
@@ -10,9 +10,16 @@ export const holdSchema = z.object({
 });
 export type Hold = z.output<typeof holdSchema>;
 
+const coreSchema = z
+  .strictObject({ ...corePinSchema.shape, count: countSchema }, 'must be a map such as {"host": "core-1", "count": 1}')
+  .describe('So many of them stay on this host, and the rest go to the others. If left out, the last core stays.');
+
 export const holdRequestSchema = z.discriminatedUnion(
   'kind',
-  [z.strictObject({ kind: z.literal('pinned'), count: countSchema }), z.strictObject({ kind: z.literal('paused') })],
+  [
+    z.strictObject({ kind: z.literal('pinned'), count: countSchema, core: coreSchema.optional() }),
+    z.strictObject({ kind: z.literal('paused') }),
+  ],
   'must be pinned or paused',
 );
 export type HoldRequest = z.output<typeof holdRequestSchema>;

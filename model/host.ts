@@ -7,6 +7,8 @@ import { sshRouteSchema } from './ssh.ts';
 export const hostInfoSchema = z.object({
   agentId: z.string(),
   name: nameSchema,
+  /** Of its package. An agent that gives none also lacks `probeEvery`. */
+  version: z.string().optional(),
   architecture: z.string(),
   cpus: z.number(),
   /** In bytes. */
@@ -17,6 +19,8 @@ export const hostInfoSchema = z.object({
   runtimes: z.array(
     z.object({
       name: z.enum(RUNTIMES),
+      /** Docker's, or libvirt's with its hypervisor's, as the agent found it when it started. */
+      version: z.string().optional(),
       /** As OCI names it. */
       architecture: z.string(),
       subnet: z.string(),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { buildSchema, plainEnvSchema, RUNTIMES } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { pullProgressSchema } from './image.ts';
-import { healthSchema } from './service.ts';
+import { healthSchema, probeEverySchema } from './service.ts';
 import { validate } from './validate.ts';
 
 /** An ID names files and containers, so it is held to a DNS label. */
@@ -34,6 +34,9 @@ export const instanceSpecSchema = z.object({
   /** In bytes. */
   memory: z.int().positive().optional(),
   startTimeout: numberBetween(0.1, 3600),
+  probeEvery: probeEverySchema.optional(),
+  /** The only ones that may run it, by their names in the fleet. */
+  hosts: buildSchema.shape.hosts,
   /** Those that the image was made for, where that is known. */
   architectures: z.array(z.string()).optional(),
 });
@@ -86,6 +89,8 @@ export interface Instance extends InstanceReport {
 /** One start that passed its probe, as history keeps it. */
 export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
   time: number;
+  /** Once it is gone: the milliseconds that stopping it took, without draining. */
+  removal?: number;
 }
 
 export function secretNamesOf({ secretEnv = {}, files = {} }: Pick<InstanceSpec, 'secretEnv' | 'files'>): string[] {

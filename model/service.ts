@@ -27,6 +27,9 @@ export const healthSchema = z.union(
 );
 export type Health = z.output<typeof healthSchema>;
 
+/** Seconds between the probes of a starting instance. */
+export const probeEverySchema = numberBetween(0.01, 60);
+
 const replicasSchema = z
   .strictObject(
     {
@@ -50,6 +53,7 @@ const fieldsSchema = z.strictObject(
     replicas: replicasSchema.prefault({}),
     health: healthSchema.default(SERVICE_DEFAULTS.health),
     startTimeout: numberBetween(1, 3600).optional(),
+    probeEvery: probeEverySchema.optional(),
     drainTimeout: numberBetween(0, 86_400).optional(),
     pullAhead: z.boolean('must be true or false').optional(),
     ...runFields,

@@ -1,3 +1,4 @@
+import { mayRunOn } from '../model/build.ts';
 import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { formatMemory } from '../model/units.ts';
@@ -11,7 +12,7 @@ export interface Room {
 
 export type Needs = Pick<
   InstanceSpec,
-  'service' | 'runtime' | 'architectures' | 'cpus' | 'memory' | 'port' | 'publicPort'
+  'service' | 'runtime' | 'architectures' | 'cpus' | 'memory' | 'port' | 'publicPort' | 'hosts' | 'probeEvery'
 >;
 
 // An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
@@ -21,9 +22,10 @@ function footprint({ runtime, memory = 0 }: Pick<Needs, 'runtime' | 'memory'>): 
   return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
 }
 
-/** Why the host could not run this even if it were empty. */
-export function whyNotOn(info: HostInfo, needs: Needs): string | undefined {
-  const runtime = info.runtimes.find(({ name }) => name === needs.runtime);
+/** Why the host could not run this even if it were empty. `name` is the fleet's for it, which may not be its own. */
+export function whyNotOn(name: string, info: HostInfo, needs: Needs): string | undefined {
+  if (!mayRunOn(needs, name)) return 'is not among the build’s hosts';
+  const runtime = info.runtimes.find((each) => each.name === needs.runtime);
   if (!runtime) return `has no ${needs.runtime} runtime`;
   if (needs.architectures?.includes(runtime.architecture) === false) {
     return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
@@ -43,8 +45,11 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const runtimeOf = (user: Pick<Needs, 'runtime'>): HostInfo['runtimes'][number] | undefined =>
     info.runtimes.find(({ name }) => name === user.runtime);
   const runtime = runtimeOf(needs);
-  const obstacle = whyNotOn(info, needs);
+  const obstacle = whyNotOn(host.name, info, needs);
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
+  // It would ignore the field. What already runs there may stay.
+  if (needs.probeEvery && !info.version)
+    return { room: 0, limit: 'has an agent too old for probeEvery, so upgrade it' };
 
   const present = residents.filter(({ state }) => state !== 'failed');
   const rival = present.find(({ service, port }) => port === publicPortOf(needs) && service !== needs.service);

@@ -14,6 +14,7 @@ const PULL_STALL_SECONDS = 120;
 
 export interface Engine {
   docker: Docker;
+  version: string;
   majorVersion: number;
   architecture: string;
 }
@@ -23,7 +24,7 @@ export async function connectToEngine(socketPath: string): Promise<Engine> {
   const options: Docker.DockerOptions = { socketPath, host: '', protocol: 'http' };
   try {
     const { Version, Arch } = await new Docker({ ...options, timeout: ANSWER_LIMIT_MS }).version();
-    return { docker: new Docker(options), majorVersion: parseInt(Version, 10), architecture: Arch };
+    return { docker: new Docker(options), version: Version, majorVersion: parseInt(Version, 10), architecture: Arch };
   } catch (error) {
     if (codeOf(error) === 'EACCES') {
       const remedy = 'Run the agent as root, or as a member of the docker group.';

@@ -50,6 +50,7 @@ export async function detectDocker(socketPath: string, subnet?: string): Promise
 
 class DockerDriver implements Driver {
   readonly runtime = 'docker';
+  readonly version: string;
   readonly architecture: string;
   readonly subnet: Subnet;
   readonly #docker: Docker;
@@ -58,7 +59,8 @@ class DockerDriver implements Driver {
   /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
   readonly #homes = new Map<string, Home>();
 
-  constructor({ docker, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
+  constructor({ docker, version, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
+    this.version = version;
     this.architecture = architecture;
     this.subnet = subnet;
     this.#docker = docker;

@@ -40,6 +40,7 @@ export type Traffic = { connections: number } | { bytes: number };
  */
 export interface Driver extends ConnectionCounter {
   readonly runtime: Runtime;
+  readonly version?: string;
   /** As OCI names it. */
   readonly architecture: string;
   readonly subnet: Subnet;

@@ -50,6 +50,10 @@ export class Hosts {
     return { name, url, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }
 
+  named(name: string): Host {
+    return this.get(name) ?? refuseUnknown(name);
+  }
+
   client(name: string): AgentClient | undefined {
     return this.#links.get(name)?.client;
   }
@@ -102,9 +106,7 @@ export class Hosts {
   }
 
   async #amend(name: string, changes: Partial<HostEntry>): Promise<void> {
-    const entry = this.#catalogue.hosts.get(name);
-    if (!entry)
-      throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
+    const entry = this.#catalogue.hosts.get(name) ?? refuseUnknown(name);
     await this.#catalogue.putHost({ ...entry, ...changes });
     this.#listener.onChange(name);
   }
@@ -155,6 +157,10 @@ export class Hosts {
     this.#links.set(entry.name, link);
     return link;
   }
+}
+
+function refuseUnknown(name: string): never {
+  throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
 }
 
 function sshTextOf({ ssh }: HostEntry): string | undefined {

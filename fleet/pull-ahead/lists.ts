@@ -14,23 +14,31 @@ export interface Wants {
   keys: Map<string, string>;
 }
 
-export function isEligible(host: Host): host is Host & { info: HostInfo } {
+export type KnownHost = Host & { info: HostInfo };
+
+export function isEligible(host: Host): host is KnownHost {
   return host.state === 'up' && host.info !== undefined && !host.leaving && !host.draining;
 }
 
+/** Those that a build in use lists under `hosts`. */
+export function hostsNamedBy(services: Iterable<ServiceEntry>): Set<string> {
+  return new Set([...services].flatMap(specsOf).flatMap(({ hosts }) => hosts ?? []));
+}
+
 /** All that `whyNotOn` looks at. Hosts of one kind share a list, so a large fleet needs few. */
-export function kindOf({ runtimes, cpus, advertise }: HostInfo): string {
+export function kindOf(host: KnownHost, named: ReadonlySet<string>): string {
+  const { runtimes, cpus, advertise } = host.info;
   const offers = runtimes.map(({ name, architecture, hardware }) => [name, architecture, hardware?.cpus ?? cpus]);
-  return JSON.stringify([offers, advertise === undefined]);
+  return JSON.stringify([offers, advertise === undefined, named.has(host.name) && host.name]);
 }
 
 /** Of each service, the image of the build that such a host would run. */
-export function wantsOf(info: HostInfo, services: Iterable<ServiceEntry>): Wants {
+export function wantsOf({ name, info }: KnownHost, services: Iterable<ServiceEntry>): Wants {
   const wants: Wants = { images: new Map(), keys: new Map() };
   const entries = [...services].filter(({ service }) => service.pullAhead !== false);
   // By name, so that a full list holds the same images after a restart.
   for (const entry of entries.sort((a, b) => (a.service.name < b.service.name ? -1 : 1))) {
-    const spec = specsOf(entry).find((each) => whyNotOn(info, each) === undefined);
+    const spec = specsOf(entry).find((each) => whyNotOn(name, info, each) === undefined);
     if (spec?.image === undefined) continue;
     const wanted = { runtime: spec.runtime, image: spec.image };
     const key = imageKey(wanted);

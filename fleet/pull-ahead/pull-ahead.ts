@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AgentEvent } from '../../model/agent-wire.ts';
-import type { HostInfo } from '../../model/host.ts';
 import type { RegistryAccess } from '../../model/image.ts';
 import { type ImageList, type ImageReport, MOST_IMAGES_AHEAD, type PullAheadStatus } from '../../model/pull-ahead.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import { Deliveries } from './deliveries.ts';
 import { type Holding, Holdings } from './holdings.ts';
-import { isEligible, kindOf, listOf, type Wants, wantsOf } from './lists.ts';
+import { hostsNamedBy, isEligible, type KnownHost, kindOf, listOf, type Wants, wantsOf } from './lists.ts';
 import { Summary } from './summary.ts';
 
 export interface PullAheadParts {
@@ -39,6 +38,7 @@ export class PullAhead {
   readonly #involved = new Set<string>();
   #kinds = new Map<string, Kind>();
   #lists = new Map<string, ImageList>();
+  #namedHosts = new Set<string>();
   #registries: ReadonlyMap<string, RegistryAccess> = new Map();
   #stale: 'lists' | 'hosts' | undefined = 'lists';
 
@@ -107,13 +107,14 @@ export class PullAhead {
 
   #refresh(): void {
     if (!this.#stale) return;
+    if (this.#stale === 'lists') this.#namedHosts = hostsNamedBy(this.#parts.catalogue.services.values());
     const kinds = new Map<string, Kind>();
     this.#lists = new Map();
     for (const host of this.#parts.hosts.all()) {
       if (host.state === 'up') this.#lists.set(host.name, NOTHING);
       if (!isEligible(host)) continue;
-      const name = kindOf(host.info);
-      const kind = kinds.get(name) ?? this.#renew(this.#kinds.get(name), host.info);
+      const name = kindOf(host, this.#namedHosts);
+      const kind = kinds.get(name) ?? this.#renew(this.#kinds.get(name), host);
       kinds.set(name, kind);
       kind.hosts.push(host.name);
       this.#lists.set(host.name, kind.list);
@@ -123,10 +124,10 @@ export class PullAhead {
   }
 
   /** A list that is as it was stays the same object, and so is not sent again. */
-  #renew(known: Kind | undefined, info: HostInfo): Kind {
+  #renew(known: Kind | undefined, host: KnownHost): Kind {
     if (known && this.#stale === 'hosts') return { ...known, hosts: [] };
     const { services, registries } = this.#parts.catalogue;
-    const wants = wantsOf(info, services.values());
+    const wants = wantsOf(host, services.values());
     const list = listOf(wants, registries);
     return { wants, list: known && isDeepStrictEqual(known.list, list) ? known.list : list, hosts: [] };
   }

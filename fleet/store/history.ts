@@ -75,6 +75,11 @@ export class HistoryStore {
     );
   }
 
+  /** An instance that never passed a probe has no deploy to add it to. */
+  addRemoval(id: string, milliseconds: number): void {
+    this.#statement("UPDATE deploys SET deploy = json_set(deploy, '$.removal', ?) WHERE id = ?").run(milliseconds, id);
+  }
+
   deploys(subject: Subject, limit: number): Deploy[] {
     return this.#newest('deploy', subject, limit);
   }

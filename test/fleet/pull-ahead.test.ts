@@ -69,6 +69,23 @@ test('each eligible host gets the build that it would run, and an image that ser
   );
 });
 
+test('hosts of one kind get different images where a build names some of them', async () => {
+  const fleet = fleetOf(['a', 'b', 'c'].map((name) => hostWith(name)));
+  const builds = (hosts) => ({ core: { ...container('core'), hosts }, edge: container('edge') });
+  const images = async () => (await fleet.round()).map(({ host, images }) => [host, ...images]);
+  fleet.apply('web', { builds: builds(['b']), use: ['core', 'edge'] });
+  assert.deepEqual(await images(), [
+    ['a', container('edge')],
+    ['b', container('core')],
+    ['c', container('edge')],
+  ]);
+  fleet.apply('web', { builds: builds(['c']), use: ['core', 'edge'] });
+  assert.deepEqual(await images(), [
+    ['b', container('edge')],
+    ['c', container('core')],
+  ]);
+});
+
 test('a list is sent again only when it or its login changes, or its agent returns', async () => {
   const hosts = [hostWith('a'), hostWith('b')];
   const fleet = fleetOf(hosts);

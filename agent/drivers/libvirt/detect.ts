@@ -6,7 +6,7 @@ import type { DriverContext, OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
 import { DomainFolders, makePassableFolder } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
-import { connectToLibvirt, xenHardware } from './hypervisor.ts';
+import { connectToLibvirt, libvirtVersion, xenHardware } from './hypervisor.ts';
 import { checkImageDir } from './image-dir.ts';
 
 export interface LibvirtSettings {
@@ -37,6 +37,7 @@ export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSet
     const folders = new DomainFolders(join(root, hypervisor));
     const counter = new BridgeCounter(`${agentId}_${hypervisor}`, bridge.gateway, context.warn);
     const driver = new LibvirtDriver({ agentId, connection, bridge, folders }, cache, counter);
+    driver.version = await libvirtVersion(connection.virsh);
     if (hypervisor === 'xen') {
       const running = (await driver.list()).filter((domain) => domain.running);
       const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);

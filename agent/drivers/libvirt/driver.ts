@@ -33,6 +33,7 @@ export class LibvirtDriver implements Driver {
   readonly subnet: Subnet;
   // Each reading starts a virsh.
   readonly meterEveryMs = 10_000;
+  version: Driver['version'];
   hardware: Driver['hardware'];
   readonly #site: Site;
   readonly #cache: ImageCache;

@@ -39,6 +39,13 @@ export async function connectToLibvirt(hypervisor: Hypervisor, uri: string): Pro
   return { hypervisor, virsh, domainType, machine, architecture: ociArchitecture(machine) };
 }
 
+/** Such as "libvirt 9.0.0, Xen 4.17.0". It is only for the record, so a failure is none. */
+export async function libvirtVersion(virsh: Virsh): Promise<string | undefined> {
+  const output = await virsh.run('version').catch(() => '');
+  const parts = [...output.matchAll(/^(?:Using library|Running hypervisor): (.+)$/gm)];
+  return parts.map(([, part]) => part).join(', ') || undefined;
+}
+
 /** Xen's guests live beside dom0, not in it. `held` is the memory of this agent's own running domains. */
 export async function xenHardware(virsh: Virsh, held: number): Promise<{ cpus: number; memory: number }> {
   const output = await virsh.run('nodeinfo; freecell');
