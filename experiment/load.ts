@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { intervalEnd } from '../model/interval.ts';
 import { plural } from '../model/units.ts';
+import { batchArrivals } from './generator/arrivals.ts';
 import { type Destination, type Visit, visit } from './visit.ts';
 
 export interface Load {
@@ -31,6 +32,7 @@ export interface Batch {
 // sixth of it, so that the last lookup falls well inside.
 const FIRST_CLIENT_AT = 1 / 2;
 const CLIENTS_SPREAD_OVER = 1 / 6;
+const CLIENT_LIMIT_MS = 60_000;
 
 /** Plays one batch per interval, from the next whole one, whether or not earlier clients have finished. */
 export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
@@ -52,18 +54,23 @@ export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
   await Promise.all(running);
 }
 
-function playBatch(requests: number, spreadMs: number, to: Destination, signal: AbortSignal): Promise<Visit[]> {
-  const client = (i: number): Promise<Visit> =>
-    sleep((i * spreadMs) / requests, undefined, { signal }).then(
-      () => visit(to, signal),
-      () => ({ failure: 'cancelled' }),
+function playBatch(
+  requests: number,
+  spreadMs: number,
+  destination: Destination,
+  signal: AbortSignal,
+): Promise<Visit[]> {
+  const client = (arrival: number): Promise<Visit> =>
+    sleep(arrival, undefined, { signal }).then(
+      () => visit({ destination, timeoutMs: CLIENT_LIMIT_MS }, signal),
+      () => ({ bytes: 0, error: 'cancelled' }),
     );
-  return Promise.all(Array.from({ length: requests }, (_, i) => client(i)));
+  return Promise.all(batchArrivals(requests, spreadMs).map(client));
 }
 
 function summarize(visits: Visit[]): Omit<Batch, 'batch' | 'time'> {
-  const failures = visits.flatMap((result) => ('failure' in result ? result.failure : []));
-  const addresses = new Set(visits.flatMap((result) => ('address' in result ? result.address : [])));
+  const failures = visits.flatMap(({ error }) => error ?? []);
+  const addresses = new Set(visits.flatMap(({ address, error }) => (error ? [] : address)));
   return { requests: visits.length, failed: failures.length, instances: addresses.size, failure: failures[0] };
 }
 
