@@ -7,6 +7,7 @@ import { backupCommand } from './backup.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
 import { doctorCommand } from './doctor.ts';
+import { experimentCommand } from './experiment.ts';
 import { forecastCommand } from './forecast.ts';
 import { hostCommand } from './host.ts';
 import { imageCommand } from './image.ts';
@@ -51,6 +52,7 @@ const COMMANDS = [
   doctorCommand,
   forecastCommand,
   backtestCommand,
+  experimentCommand,
 ];
 
 export function main(): Promise<never> {

@@ -1,12 +1,28 @@
-// The sample service's program. It imports nothing of ours, so that it starts quickly.
-import { createServer } from 'node:http';
+// The sample service's program. It imports next to nothing, so that it starts quickly.
+import { createServer, type RequestListener } from 'node:http';
 
 const { EDGETIDE_ADDRESS, EDGETIDE_PORT, EDGETIDE_BUILD: build = '', EDGETIDE_INSTANCE: instance = '' } = process.env;
+const { CONTENT_MB } = process.env;
 
 const greeting = `${build} (instance ${instance})\n`;
 const download = Buffer.alloc(256 * 1024, greeting);
+const serveContent = CONTENT_MB === undefined ? undefined : await contentServer(Number(CONTENT_MB));
+
+async function contentServer(size: number): Promise<RequestListener> {
+  const { CONTENT_SIZES, contentReply, isContentSize, sampleContent } = await import('./samples/content.ts');
+  if (!isContentSize(size)) {
+    console.error(`CONTENT_MB must be a number from ${CONTENT_SIZES.least} to ${CONTENT_SIZES.most}.`);
+    process.exit(1);
+  }
+  const content = sampleContent(size);
+  return (request, response) => {
+    const { status, headers, body } = contentReply(content, request.headers.range);
+    response.writeHead(status, headers).end(body);
+  };
+}
 
 createServer((request, response) => {
+  if (serveContent && request.url === '/content') return serveContent(request, response);
   const body = request.url === '/download' ? download : greeting;
   const headers = {
     'content-type': 'text/plain',

@@ -10,10 +10,9 @@ export const MANIFEST_TYPES: string[] = [OCI_MANIFEST, 'application/vnd.docker.d
 export const INDEX_TYPES: string[] = [OCI_INDEX, 'application/vnd.docker.distribution.manifest.list.v2+json'];
 
 export const UNIKERNEL_CONFIG = 'application/vnd.edgetide.unikernel.config.v1+json';
-const CONTAINER_CONFIGS = [
-  'application/vnd.oci.image.config.v1+json',
-  'application/vnd.docker.container.image.v1+json',
-];
+export const OCI_CONFIG = 'application/vnd.oci.image.config.v1+json';
+export const OCI_LAYER = 'application/vnd.oci.image.layer.v1.tar+gzip';
+const CONTAINER_CONFIGS = [OCI_CONFIG, 'application/vnd.docker.container.image.v1+json'];
 
 export function layerType(part: ImagePart): string {
   return `application/vnd.edgetide.unikernel.${part}.v1`;

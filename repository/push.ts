@@ -44,11 +44,8 @@ export interface Pushed {
 /** Stores a unikernel under a tag. The tag moves last, so a push that fails leaves it as it was. */
 export async function pushImage(image: string, access: RegistryAccess | undefined, push: Push): Promise<Pushed> {
   const { config, files, add, onProgress } = push;
-  const reference = parseReference(image);
+  const { reference, registry } = pushTarget(image, access);
   const { repository, tag } = reference;
-  if (!tag || reference.digest) {
-    throw new EdgetideError('invalid', 'An image cannot be pushed to a digest.', 'Give a tag, as in web:1.');
-  }
   const parts = IMAGE_PARTS.filter((part) => files[part] !== undefined);
   checkUnikernel(config, parts);
   const blobs = new Map<ImagePart, LocalBlob>();
@@ -57,7 +54,6 @@ export async function pushImage(image: string, access: RegistryAccess | undefine
     blobs.set(part, await fileBlob(part, files[part] ?? '', onRead));
   }
 
-  const registry = new Registry(reference.registry, access, { silenceMs: 30_000 });
   // Only to refuse early. The tag is read again after the upload, since another push may have added to it.
   if (add) await entriesUnder(registry, reference);
   for (const [part, blob] of blobs) {
@@ -86,7 +82,18 @@ export async function pushImage(image: string, access: RegistryAccess | undefine
   return { reference: pinned, size: totalSize(layers), platforms: manifests.map(nameOf) };
 }
 
-function describe(mediaType: string, { digest, size }: LocalBlob): Descriptor {
+export function pushTarget(
+  image: string,
+  access: RegistryAccess | undefined,
+): { reference: Reference; registry: Registry } {
+  const reference = parseReference(image);
+  if (!reference.tag || reference.digest) {
+    throw new EdgetideError('invalid', 'An image cannot be pushed to a digest.', 'Give a tag, as in web:1.');
+  }
+  return { reference, registry: new Registry(reference.registry, access, { silenceMs: 30_000 }) };
+}
+
+export function describe(mediaType: string, { digest, size }: LocalBlob): Descriptor {
   return { mediaType, digest, size };
 }
 
@@ -98,7 +105,7 @@ function nameOf({ platform }: Descriptor): string {
   return `${platform?.os}/${platform?.architecture}`;
 }
 
-async function putManifest(
+export async function putManifest(
   registry: Registry,
   repository: string,
   fields: { mediaType: string },

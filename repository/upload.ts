@@ -12,6 +12,7 @@ export interface LocalBlob extends Content {
 
 /** A registry may read a large blob back before it answers. */
 const COMMIT_MS = 300_000;
+const PIECE_BYTES = 2 ** 18;
 const QCOW_MAGIC = Buffer.from('QFI\xfb', 'latin1');
 
 export function pushScope(repository: string): string {
@@ -19,8 +20,15 @@ export function pushScope(repository: string): string {
 }
 
 export function jsonBlob(value: unknown): LocalBlob {
-  const bytes = Buffer.from(JSON.stringify(value));
-  return { digest: digestOf(bytes), size: bytes.length, read: () => [bytes] };
+  return bytesBlob(Buffer.from(JSON.stringify(value)));
+}
+
+export function bytesBlob(bytes: Buffer): LocalBlob {
+  // In pieces, since one long write on a slow link would look like silence.
+  function* read(): Generator<Buffer> {
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+  }
+  return { digest: digestOf(bytes), size: bytes.length, read };
 }
 
 /** Reads the file once for its digest, and refuses one that cannot be that part. */
@@ -36,7 +44,7 @@ export async function fileBlob(part: ImagePart, path: string, onRead: OnBytes): 
   if (size === 0) throw invalid('is empty');
 
   async function* read(): AsyncGenerator<Buffer> {
-    const stream = createReadStream(path, { end: size - 1, highWaterMark: 2 ** 18 });
+    const stream = createReadStream(path, { end: size - 1, highWaterMark: PIECE_BYTES });
     try {
       yield* stream;
     } catch (error) {

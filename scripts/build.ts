@@ -16,6 +16,7 @@ for (const folder of ['dist/scripts', 'dist/bench', 'dist/test']) rmSync(folder,
 chmodSync('dist/cli/bin.js', 0o755);
 await bundleAgent('dist/agent.mjs');
 cpSync('provision/control.sh', 'dist/provision/control.sh');
+cpSync('experiment/samples/files', 'dist/experiment/samples/files', { recursive: true });
 
 await buildForms();
 await bundlePanels();
