@@ -1,7 +1,7 @@
 import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import { type Markup, tag } from '../../backtest/report/chart/markup.ts';
 import { pin, rectangle, rule } from '../../backtest/report/chart/plot.ts';
-import { styleAmongMany } from '../../backtest/report/chart/series-style.ts';
+import { seriesStyle } from '../../backtest/report/chart/series-style.ts';
 import type { Stats } from '../results/stats.ts';
 import { type Canvas, type Drawing, INK } from './drawing.ts';
 import { cap, star } from './signs.ts';
@@ -25,7 +25,7 @@ export function boxes(canvas: Canvas): Drawing {
     const stats = point.metrics[metric];
     if (!stats) return false;
     const { low, high, outliers } = whiskersOf(point.samples.get(metric) ?? [], stats);
-    const { colour } = styleAmongMany(look);
+    const { colour } = seriesStyle(look);
     return [
       rule([middle, y.scale(low)], [middle, y.scale(high)], { stroke: colour }),
       [low, high].map((end) => cap([middle, y.scale(end)], colour)),
@@ -46,7 +46,7 @@ export function boxes(canvas: Canvas): Drawing {
 
 /** The series' own marker, since a box of steady runs is too flat to show its pattern. */
 function meanMarker(look: number): Markup {
-  return tag('g', { transform: 'scale(.7)' }, styleAmongMany(look).marker);
+  return tag('g', { transform: 'scale(.7)' }, seriesStyle(look).marker);
 }
 
 function spread(marker: Markup, index: number, count: number): Markup {

@@ -8,10 +8,11 @@ import { labelsWords, shortWords } from '../results/words.ts';
 import { xAxis, yAxis } from './axes.ts';
 import { bars, stacked } from './bars.ts';
 import { boxes } from './boxes.ts';
-import type { Canvas, Drawing } from './drawing.ts';
+import { type Canvas, type Drawing, FONT_SIZE } from './drawing.ts';
 import { frame, marginsOf } from './frame.ts';
 import { lines } from './lines.ts';
 import { ALARM, cross, failureKey } from './signs.ts';
+import { textWidth } from './wrap.ts';
 
 export interface Figure {
   /** Unique in its result, and fit to name a file; it has no extension. */
@@ -31,6 +32,7 @@ export interface FigureGroup {
 /** Shrunk to a phone, its text is still 11 pixels high. */
 export const USUAL_WIDTH = 430;
 const LEAST_SLOT = 14;
+const WIDEST_NAME = 90;
 const KINDS: Record<FigureSpec['kind'], (canvas: Canvas) => Drawing> = { bars, boxes, stacked, lines };
 
 /** Every figure of the report, each a whole SVG document. */
@@ -46,8 +48,7 @@ export function figureGroups(specs: FigureSpec[], points: SampledPoint[], quanti
   return groups.map((group) => {
     const { spec, emulated, xs, panels } = group;
     const [x, y] = [xAxis(group), yAxis(group)];
-    const slots = spec.kind === 'lines' ? 0 : xs.length * Math.max(...panels.map(({ series }) => series.length));
-    const width = Math.max(USUAL_WIDTH - marginsOf(y), slots * LEAST_SLOT);
+    const width = Math.max(USUAL_WIDTH - marginsOf(y), leastWidth(group));
     const figures = panels.map((panel) => {
       const name = claim(names, [
         spec.title,
@@ -68,6 +69,13 @@ export function figureGroups(specs: FigureSpec[], points: SampledPoint[], quanti
   });
 }
 
+/** Room at each x for its bars, and for its name if it is not a number. */
+function leastWidth({ spec, xs, panels }: PanelGroup): number {
+  const slots = spec.kind === 'lines' ? 0 : Math.max(...panels.map(({ series }) => series.length));
+  const names = xs.filter((x) => typeof x === 'string').map((x) => Math.min(WIDEST_NAME, textWidth(x, FONT_SIZE) + 6));
+  return Math.ceil(xs.length * Math.max(slots * LEAST_SLOT, ...names));
+}
+
 function draw(canvas: Canvas, caption: string, emulated: boolean): string {
   const drawn = canvas.series.filter(({ lost }) => !lost);
   const { marks, sample, key } = KINDS[canvas.spec.kind]({ ...canvas, series: drawn });
@@ -76,7 +84,7 @@ function draw(canvas: Canvas, caption: string, emulated: boolean): string {
     .filter((one) => one.lost)
     .map(({ name }): LegendEntry => [cross(ALARM), name ? `${name}: all runs failed` : 'All runs failed']);
   const blank = drawn.length === 0 && label([0.5, 0.5], 'failed', { fill: ALARM, 'text-anchor': 'middle', ...HALO });
-  const legends = [named, lost, [...key, ...failureKey(drawn)]];
+  const legends = [named, lost, [...key, ...failureKey(canvas)]];
   return frame(canvas, { caption, emulated, marks: [marks, blank], legends });
 }
 

@@ -18,7 +18,7 @@ export function numbers(canvas: Canvas): Content {
 function inFull({ spec, series, quantities }: Canvas): Content {
   const several = spec.metrics.length > 1;
   const rows = series.flatMap(({ name, points, lost }) => {
-    if (lost) return [[name, 'all runs failed']];
+    if (lost) return [[name, '', '0', 'all']];
     return [...points].flatMap(([x, { metrics, failed }]) =>
       spec.metrics.map((metric) => [
         [name, several && titleOf(metric, quantities)].filter(Boolean).join(': '),

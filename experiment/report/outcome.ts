@@ -12,11 +12,12 @@ export function outcome(summary: Summary): Content {
   const { began, quick, interrupted, runs, failures, warnings, notes, points, quantities } = summary;
   const constant = labelsWords(constantLabels(points, quantities), quantities);
   const left = runs.planned - runs.done - runs.failed;
+  const unstarted = left > 0 ? `${plural(left, 'run')} never started. ` : '';
   const failed = failures.map((failure) => failureWords(failure, quantities));
   return [
     tag('p', {}, `${runsWords(summary)}, from ${formatTime(began)} UTC. `, constant && `Throughout: ${constant}.`),
     interrupted
-      ? notice('Interrupted', [`${plural(left, 'run')} never started. The figures show what was measured until then.`])
+      ? notice('Interrupted', [`${unstarted}The figures show what was measured until then.`])
       : left > 0 && notice('Unfinished', [`This was written with ${plural(left, 'run')} to go.`]),
     notice(plural(failed.length, 'failed run'), failed),
     notice(plural(warnings.length, 'warning'), warnings),

@@ -19,7 +19,7 @@ p, .notice, .facts, pre { max-width: 60rem; box-sizing: border-box; }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 25rem), 1fr)); gap: 0 1.2rem; }
 .figures figure { min-width: 0; }
 .figures .scroll > svg { display: block; width: 100%; height: auto; max-width: 36rem; }
-.figures .wide { grid-column: 1 / -1; }
+.figures .wide { grid-column: 1 / -1; width: fit-content; max-width: 100%; }
 .figures .wide .scroll > svg { width: auto; max-width: none; }
 figcaption { position: relative; margin: 0 .5rem; font-size: .87rem; }
 figcaption a { position: absolute; right: 0; padding: .3rem 0; }

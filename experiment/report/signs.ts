@@ -4,7 +4,7 @@ import { HALO, label, type Point, pin, rule } from '../../backtest/report/chart/
 import { hasFailed } from '../results/panels.ts';
 import type { Stats } from '../results/stats.ts';
 import type { YAxis } from './axes.ts';
-import { INK, type NamedSeries } from './drawing.ts';
+import { type Canvas, INK } from './drawing.ts';
 
 export const ALARM = '#b3261e';
 
@@ -48,10 +48,10 @@ export function star([x, y]: Point, lift = 0): Markup {
   return label([x, clamp(y)], '*', { ...STAR, ...HALO, dy: 2 - lift });
 }
 
-export function failureKey(series: NamedSeries[]): LegendEntry[] {
+export function failureKey({ spec, series }: Canvas): LegendEntry[] {
   const points = series.flatMap((one) => [...one.points.values()]);
   const entries: (LegendEntry | false)[] = [
-    points.some(hasFailed) && [cross(ALARM), 'All runs failed'],
+    spec.kind !== 'lines' && points.some(hasFailed) && [cross(ALARM), 'All runs failed'],
     points.some((point) => point.failed > 0 && !hasFailed(point)) && [
       tag('text', { ...STAR, y: 9 }, '*'),
       'Some runs failed',

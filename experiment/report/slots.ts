@@ -1,6 +1,6 @@
 import { hatching } from '../../backtest/report/chart/hatching.ts';
 import { type Attributes, type Content, tag } from '../../backtest/report/chart/markup.ts';
-import { styleAmongMany } from '../../backtest/report/chart/series-style.ts';
+import { seriesStyle } from '../../backtest/report/chart/series-style.ts';
 import type { Span } from '../../backtest/report/chart/shapes.ts';
 import { hasFailed } from '../results/panels.ts';
 import type { SampledPoint } from '../results/points.ts';
@@ -41,7 +41,7 @@ export function fills({ id, series }: Canvas, strengths: number[]): Fills {
   const patterns = series.map(({ look }) => strengths.map((strength, at) => hatching(idOf(look, at), look, strength)));
   return {
     definitions: tag('defs', {}, patterns),
-    of: (look, shade = 0) => ({ fill: `url(#${idOf(look, shade)})`, stroke: styleAmongMany(look).colour }),
+    of: (look, shade = 0) => ({ fill: `url(#${idOf(look, shade)})`, stroke: seriesStyle(look).colour }),
   };
 }
 

@@ -1,5 +1,5 @@
 import { type Markup, tag } from './markup.ts';
-import { styleAmongMany } from './series-style.ts';
+import { seriesStyle } from './series-style.ts';
 
 const TILE = 8;
 const [LEVEL, UPRIGHT, DOT] = ['M0 4h8', 'M4 0v8', 'M3.5 4a.5 .5 0 1 0 1 0a.5 .5 0 1 0 -1 0'];
@@ -21,7 +21,7 @@ const HATCHES: [lines: string, angle: number][] = [
 /** A fill that tells a series apart without its colour. `strength` runs from 0, white, to 1, the full colour. */
 export function hatching(id: string, series: number, strength: number): Markup {
   const [lines, angle] = HATCHES[series % HATCHES.length] ?? ['', 0];
-  const { colour } = styleAmongMany(series);
+  const { colour } = seriesStyle(series);
   const tile = { width: TILE, height: TILE };
   return tag(
     'pattern',

@@ -17,12 +17,8 @@ export interface SeriesStyle {
   marker: Markup;
 }
 
+/** Once they run out, colours return with hollow markers and other dashes. */
 export function seriesStyle(index: number): SeriesStyle {
-  return styleAmongMany(index % STYLES.length);
-}
-
-/** After the first six, colours return with hollow markers and other dashes. */
-export function styleAmongMany(index: number): SeriesStyle {
   const round = Math.floor(index / STYLES.length);
   const at = (shift: number): (typeof STYLES)[number] => STYLES[(index + shift) % STYLES.length] ?? STYLES[0];
   const { colour } = at(0);
