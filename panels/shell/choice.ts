@@ -11,7 +11,8 @@ export function choicesWith(changes: Record<string, string>): string {
 }
 
 function showInUrl(): void {
-  history.replaceState(history.state, '', location.pathname + choicesWith({}));
+  // The classic dashboard keeps its tab in the hash.
+  history.replaceState(history.state, '', location.pathname + choicesWith({}) + location.hash);
 }
 
 /** A choice such as `service`, shared among pages and kept in the URL. */
