@@ -1,27 +1,16 @@
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { example, startMosquitto, startPrometheus } from '../flows/running.ts';
+import { EXAMPLES, example, startMosquitto, startPrometheus } from '../flows/running.ts';
 import { Editor, launchBrowser } from '../install/harness/editor.ts';
 import { launch } from '../support/command.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+import { layoutFaults, troubledNodes } from './harness/canvas.ts';
 
 const PACKAGE = '@edgetide/node-red-edgetide';
-const EXAMPLES = readdirSync(new URL('../../flows', import.meta.url)).map((file) => file.replace('.json', ''));
-
-/** Runs in the editor, on the tab that it shows. */
-function layoutFaults() {
-  const z = RED.workspaces.active();
-  const boxOf = ({ id }, part) => document.getElementById(id).querySelector(part).getBoundingClientRect();
-  const nodes = RED.nodes.filterNodes({ z }).map((node) => ({ ...node, box: boxOf(node, '.red-ui-flow-node') }));
-  const groups = RED.nodes.groups(z).map((group) => ({ ...group, box: boxOf(group, '.red-ui-flow-group-body') }));
-  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-  const holds = (a, b) => a.left <= b.left && a.right >= b.right && a.top <= b.top && a.bottom >= b.bottom;
-  const overlaps = (items) =>
-    items.flatMap((a, i) => items.slice(i + 1).flatMap((b) => (meet(a.box, b.box) ? `${a.id} covers ${b.id}` : [])));
-  const strays = nodes.filter(({ g, box }) => !groups.some((group) => group.id === g && holds(group.box, box)));
-  return [...overlaps(nodes), ...overlaps(groups), ...strays.map(({ id }) => `${id} is outside its group`)];
-}
+// Its package is not a dependency. test/install/classic-dashboard.test.ts installs that, and deploys the example.
+const CLASSIC = 'classic-dashboard';
 
 /** Runs in the editor: points an example at the test's own servers and ports. */
 function useOwnServers({ broker, url, sample }) {
@@ -30,35 +19,51 @@ function useOwnServers({ broker, url, sample }) {
   for (const node of RED.nodes.filterNodes({ type: 'edgetide-sample' })) node.port = sample;
 }
 
-/** Runs in the editor. */
-function troubledNodes() {
-  const nodes = RED.nodes.filterNodes({});
-  const troubled = nodes.filter(({ type, valid, status }) => type === 'unknown' || !valid || status?.fill === 'red');
-  return troubled.map(({ id, status }) => `${id} ${status?.text ?? ''}`);
+/** Runs in the editor. A node that has started shows a status, if only that it waits. */
+function haveAllStarted() {
+  return RED.nodes.filterNodes({}).every(({ type, status }) => !type.startsWith('edgetide-') || status?.text);
 }
 
 test('every example imports from the menu, is laid out cleanly and deploys', async (t) => {
-  const orchestrator = await launch(t, ['start', '--data-dir', scratchDir(), '--port', 0, '--dns-port', 0]);
+  const [orchestrator, broker, prometheus, browser] = await Promise.all([
+    launch(t, ['start', '--data-dir', scratchDir(), '--port', 0, '--dns-port', 0]),
+    startMosquitto(t),
+    startPrometheus(t),
+    launchBrowser().then((browser) => {
+      t.after(() => browser.close());
+      return browser;
+    }),
+  ]);
   const url = orchestrator.started.editorUrl;
-  const servers = { broker: await startMosquitto(t), url: await startPrometheus(t), sample: sparePort() };
-  const browser = await launchBrowser();
-  t.after(() => browser.close());
+  const body = JSON.stringify([
+    { id: 'fleet', type: 'edgetide-fleet' },
+    { id: 'empty', type: 'tab', label: 'Empty' },
+  ]);
+  await fetch(`${url}flows`, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  // One editor for all: loading it takes longer than everything else that an example needs.
+  const editor = await Editor.open(browser, url);
+  const { page } = editor;
+  // Those of earlier examples would pile up over the import dialog.
+  await page.addStyleTag({ content: '#red-ui-notifications { opacity: 0; pointer-events: none }' });
+  t.afterEach(() => editor.undoAll());
 
-  for (const name of EXAMPLES) {
-    await t.test(name, async (t) => {
-      const body = JSON.stringify([{ id: 'fleet', type: 'edgetide-fleet' }]);
-      await fetch(`${url}flows`, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
-      const editor = await Editor.open(browser, url);
-      const { page } = editor;
-      t.after(() => page.close());
+  for (const name of EXAMPLES.filter((each) => each !== CLASSIC)) {
+    await t.test(name, async () => {
       await editor.importExample(PACKAGE, name);
-      await page.evaluate(useOwnServers, servers);
+      await page.evaluate(useOwnServers, { broker, url: prometheus, sample: sparePort() });
       await editor.deploy();
       await editor.showTab(example(name)[0].label);
-      assert.deepEqual(await page.evaluate(layoutFaults), []);
+      await until('its nodes have started', () => page.evaluate(haveAllStarted));
+      if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `flow-${name}.png`) });
+      assert.deepEqual(await page.evaluate(layoutFaults, { isGrouped: name !== 'dashboard' }), []);
       assert.deepEqual(await page.evaluate(troubledNodes), []);
       assert.deepEqual(await page.locator('.red-ui-debug-msg-level-20').allTextContents(), []);
       assert.deepEqual(editor.scriptErrors, []);
     });
   }
+
+  await t.test(`${CLASSIC} names the package that it needs, when that is not installed`, async () => {
+    await editor.chooseExample(PACKAGE, CLASSIC);
+    await page.locator('.red-ui-notification', { hasText: 'node-red-dashboard' }).waitFor();
+  });
 });

@@ -1,5 +1,13 @@
 import { inputId } from '../../nodes/editor/form.ts';
 
+/** A locator soon looks only twice a second, which doubles the time that a tray takes. This looks at every frame. */
+function untilPageHas(page, selector, wanted) {
+  return page.waitForFunction(
+    ([selector, wanted]) => !!document.querySelector(selector) === wanted,
+    [selector, wanted],
+  );
+}
+
 /** One node in the editor, and its form. */
 export class NodeDialog {
   /** Puts a node with just these settings into the flow, as an import does. */
@@ -35,13 +43,13 @@ export class NodeDialog {
       else RED.editor.edit(node);
     }, this.id);
     // A tray takes the focus a moment after it opens, which would send typing to another field.
-    await this.page.locator('.red-ui-tray :focus').waitFor({ state: 'attached' });
+    await untilPageHas(this.page, '.red-ui-tray :focus', true);
     await this.body.locator('details').evaluateAll((sections) => sections.map((each) => each.setAttribute('open', '')));
   }
 
   async save() {
     await this.page.locator('#node-dialog-ok, #node-config-dialog-ok').dispatchEvent('click');
-    await this.page.locator('.red-ui-tray').waitFor({ state: 'detached' });
+    await untilPageHas(this.page, '.red-ui-tray', false);
   }
 
   /** The node as a deploy would send it, and whether the editor holds it valid. */

@@ -1,19 +1,26 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { guestService } from '../support/samples.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { example, startDemoForExamples, startMosquitto, startPrometheus } from './running.ts';
+import { EXAMPLES, example, startDemoForExamples, startMosquitto, startPrometheus } from './running.ts';
 
 test('every node type appears in an example', () => {
-  const names = readdirSync(new URL('../../flows', import.meta.url)).map((file) => file.replace('.json', ''));
-  const used = new Set(names.flatMap((name) => example(name)).map(({ type }) => type));
+  const used = new Set(EXAMPLES.flatMap((name) => example(name)).map(({ type }) => type));
   const manifest = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const missing = Object.keys(manifest['node-red'].nodes).filter((type) => !used.has(type));
   assert.deepEqual(missing, []);
+});
+
+test('the manual lists every example', () => {
+  const manual = readFileSync(new URL('../../docs/flows.md', import.meta.url), 'utf8');
+  assert.deepEqual(
+    EXAMPLES.filter((name) => !manual.includes(`\`${name}\``)),
+    [],
+  );
 });
 
 test('examples work beside a running loop', async (t) => {

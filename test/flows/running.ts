@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { Client } from '../../client/client.ts';
@@ -8,9 +8,19 @@ import { launch } from '../support/command.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 
+const FILES = new Map(
+  ['flows', 'dashboards'].flatMap((name) => {
+    const folder = new URL(`../../${name}/`, import.meta.url);
+    return readdirSync(folder).map((file) => [file.replace('.json', ''), new URL(file, folder)]);
+  }),
+);
+
+/** All that the import menu has. */
+export const EXAMPLES = [...FILES.keys()];
+
 /** An example as it is shipped, with `changes` to its nodes by the last part of their IDs. */
 export function example(name, changes = {}) {
-  const nodes = JSON.parse(readFileSync(new URL(`../../flows/${name}.json`, import.meta.url), 'utf8'));
+  const nodes = JSON.parse(readFileSync(FILES.get(name), 'utf8'));
   return nodes.map((node) => ({ ...node, ...changes[node.id.replace(`edgetide-${name}-`, '')] }));
 }
 

@@ -35,6 +35,8 @@ export class Editor {
     const editor = new Editor(page);
     await page.goto(url);
     await page.locator('#red-ui-loading-progress').waitFor({ state: 'hidden' });
+    // While a list slides open, a click meant for one row can land on another, or on none.
+    await page.evaluate(() => void Object.assign($.fx, { off: true }));
     return editor;
   }
 
@@ -57,14 +59,26 @@ export class Editor {
     await page.locator('.red-ui-tray-toolbar').getByRole('button', { name: 'Close' }).click();
   }
 
-  async importExample(module, name) {
+  async chooseExample(module, name) {
     await this.#chooseFromMenu('import');
     const dialog = this.page.locator('#red-ui-clipboard-dialog');
     await dialog.getByRole('link', { name: 'Examples' }).click();
     await dialog.getByText(module, { exact: true }).click();
     await dialog.getByText(name, { exact: true }).click();
     await this.page.locator('#red-ui-clipboard-dialog-ok').click();
+  }
+
+  async importExample(module, name) {
+    await this.chooseExample(module, name);
     await this.page.locator('#red-ui-header-button-deploy:not(.disabled)').waitFor();
+  }
+
+  /** Takes back what was imported; the next deploy then removes it. */
+  undoAll() {
+    return this.page.evaluate(() => {
+      while (RED.history.depth() > 0) RED.history.pop();
+      RED.nodes.dirty(false);
+    });
   }
 
   /** An unknown or invalid node would make the editor ask first, and so fail this. */
