@@ -80,6 +80,9 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     assert.equal((await call('getHistory', { name: 'web', query: '?limit=1' })).samples.length, 1);
     await call('seedHistory', { name: 'web', body: { interval: 60, demand: [5, null] } });
     await call('getLogs', { name: id });
+    assert.equal((await call('listBoards')).scoreboards, 0);
+    await call('getBoard', { name: 'none', status: 404 });
+    await call('startReplay', { name: 'none', body: {}, status: 404 });
     await call('putRegistry', { name: 'registry.example', body: { username: 'a', password: 'b' } });
     await call('deleteRegistry', { name: 'registry.example' });
     const { error } = await call('getHistory', { name: 'web', query: '?limit=many', status: 400 });
