@@ -55,7 +55,7 @@ test('every example imports from the menu, is laid out cleanly and deploys', asy
       await editor.showTab(example(name)[0].label);
       await until('its nodes have started', () => page.evaluate(haveAllStarted));
       if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `flow-${name}.png`) });
-      assert.deepEqual(await page.evaluate(layoutFaults, { isGrouped: name !== 'dashboard' }), []);
+      assert.deepEqual(await page.evaluate(layoutFaults), []);
       assert.deepEqual(await page.evaluate(troubledNodes), []);
       assert.deepEqual(await page.locator('.red-ui-debug-msg-level-20').allTextContents(), []);
       assert.deepEqual(editor.scriptErrors, []);

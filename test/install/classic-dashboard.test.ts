@@ -47,7 +47,7 @@ test('the overview on the classic dashboard', async (t) => {
     await editor.importExample(manifest.name, 'classic-dashboard');
     await editor.deploy();
     await editor.showTab('Classic dashboard');
-    assert.deepEqual(await editor.page.evaluate(layoutFaults, { isGrouped: true }), []);
+    assert.deepEqual(await editor.page.evaluate(layoutFaults), []);
     assert.deepEqual(await editor.page.evaluate(troubledNodes), []);
     await editor.page.close();
   });

@@ -1,5 +1,5 @@
 /** Runs in the editor, on the tab that it shows. */
-export function layoutFaults({ isGrouped }) {
+export function layoutFaults() {
   const z = RED.workspaces.active();
   const boxOf = ({ id }, part) => document.getElementById(id).querySelector(part).getBoundingClientRect();
   const nodes = RED.nodes.filterNodes({ z }).map((node) => ({ ...node, box: boxOf(node, '.red-ui-flow-node') }));
@@ -8,9 +8,7 @@ export function layoutFaults({ isGrouped }) {
   const holds = (a, b) => a.left <= b.left && a.right >= b.right && a.top <= b.top && a.bottom >= b.bottom;
   const overlaps = (items) =>
     items.flatMap((a, i) => items.slice(i + 1).flatMap((b) => (meet(a.box, b.box) ? `${a.id} covers ${b.id}` : [])));
-  const strays = nodes.filter(
-    ({ g, box }) => (g || isGrouped) && !groups.some((group) => group.id === g && holds(group.box, box)),
-  );
+  const strays = nodes.filter(({ g, box }) => !groups.some((group) => group.id === g && holds(group.box, box)));
   return [...overlaps(nodes), ...overlaps(groups), ...strays.map(({ id }) => `${id} is outside its group`)];
 }
 
