@@ -7,7 +7,7 @@ import { headingOf, meanWords, titleOf } from '../results/words.ts';
 import type { Canvas } from './drawing.ts';
 import { table } from './table.ts';
 
-const STATISTICS = ['Runs', 'Failed', 'Mean ±95%', 'SD', 'Min', 'Q1', 'Median', 'Q3', 'Max'];
+const STATISTICS = ['Mean ±95%', 'Runs', 'Failed', 'SD', 'Min', 'Q1', 'Median', 'Q3', 'Max'];
 const MOST_IN_FULL = 200;
 
 /** What a figure shows, as a table. A long one has only the means, and leaves the rest to summary.json. */
@@ -18,24 +18,23 @@ export function numbers(canvas: Canvas): Content {
 function inFull({ spec, series, quantities }: Canvas): Content {
   const several = spec.metrics.length > 1;
   const rows = series.flatMap(({ name, points, lost }) => {
-    if (lost) return [[name, '', '0', 'all']];
+    if (lost) return [[name, '', 'failed', '0', 'all']];
     return [...points].flatMap(([x, { metrics, failed }]) =>
       spec.metrics.map((metric) => [
         [name, several && titleOf(metric, quantities)].filter(Boolean).join(': '),
         String(x),
-        String(metrics[metric]?.n ?? 0),
-        String(failed),
-        ...cellsOf(metrics[metric]),
+        ...cellsOf(metrics[metric], failed),
       ]),
     );
   });
   return table('numbers', [headingOf(spec.metrics, quantities), headingOf([spec.x], quantities), ...STATISTICS], rows);
 }
 
-function cellsOf(stats: Stats | undefined): string[] {
-  if (!stats) return [];
-  const { sd, min, q1, median, q3, max } = stats;
-  return [meanWords(stats), ...[sd, min, q1, median, q3, max].map((one) => (one === null ? '' : formatNumber(one)))];
+function cellsOf(stats: Stats | undefined, failed: number): string[] {
+  if (!stats) return [failed > 0 ? 'failed' : '', '0', String(failed)];
+  const { n, sd, min, q1, median, q3, max } = stats;
+  const rest = [n, failed, sd, min, q1, median, q3, max];
+  return [meanWords(stats), ...rest.map((one) => (one === null ? '' : formatNumber(one)))];
 }
 
 function means({ spec, series, xs, quantities }: Canvas): Content {

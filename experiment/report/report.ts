@@ -31,7 +31,7 @@ details .scroll { max-height: 24rem; overflow: auto; }
 :is(.numbers, .facts) tr { display: table-row; }
 :is(.numbers, .facts) tr > * { padding: .25rem .7rem .25rem 0; border-bottom: 1px solid #e3e7eb; font-size: .87rem;
   font-weight: revert; }
-.numbers td { white-space: nowrap; }
+.numbers td + td { white-space: nowrap; }
 .facts tr > *, .numbers td:first-child { text-align: left; vertical-align: top; }
 .facts td:last-child { overflow-wrap: anywhere; }
 pre { padding: .7rem; background: #f3f5f7; font-size: .8rem; white-space: pre-wrap; overflow-wrap: anywhere; }
