@@ -2,6 +2,7 @@ import type { AgentEvent } from '../model/agent-wire.ts';
 import { messageOf } from '../model/errors.ts';
 import type { FleetEvent } from '../model/events.ts';
 import type { Instance, Startup } from '../model/instance.ts';
+import { siteOfHost } from '../model/site.ts';
 import type { Fleet } from './fleet.ts';
 
 /** Passes what happens on hosts to each part of the fleet that must know. */
@@ -35,6 +36,7 @@ export class Dispatch {
     const { hosts, book, reconciler, pullAhead } = this.#fleet;
     const host = hosts.get(name);
     if (!host) for (const { id } of book.onHost(name)) book.forget(id);
+    else book.recount(name, siteOfHost(host));
     if (host?.state === 'up') reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
     reconciler.hostChanged(name);

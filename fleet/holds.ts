@@ -51,7 +51,7 @@ export class Holds {
     const { targets, sleep, reconciler } = this.#fleet;
     const { count, core = targets.of(service).core } = target;
     const decision = { ...decisionFor(count, reason, this.#fleet.situation(service.name), Date.now()), core };
-    targets.setHold(decision, kind);
+    targets.setHold([decision], kind);
     // The time that it was held does not count as unused.
     sleep.used(service.name, performance.now());
     reconciler.schedule(service.name);

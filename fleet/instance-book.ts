@@ -1,5 +1,6 @@
 import type { Command } from '../model/agent-wire.ts';
 import type { Instance, InstanceReport } from '../model/instance.ts';
+import { siteOfHost } from '../model/site.ts';
 import { stageOf } from '../model/stage.ts';
 import type { Span } from '../model/timeline.ts';
 import { afterReport, type BookEntry, currentSpan, expectedOf } from './book-entry.ts';
@@ -64,9 +65,10 @@ export class InstanceBook {
     return this.#byHost.get(host);
   }
 
-  /** The stage that each of the service's instances is in. */
-  currentSpans(service: string): Span[] {
+  /** The stage that each of the service's instances at the site is in. */
+  currentSpans(service: string, site: string): Span[] {
     return this.ofService(service)
+      .filter((instance) => instance.site === site)
       .flatMap(({ id }) => this.#entries.get(id) ?? [])
       .map(currentSpan);
   }
@@ -76,7 +78,7 @@ export class InstanceBook {
   }
 
   report(host: string, report: InstanceReport): void {
-    const reported = { ...report, host };
+    const reported = { ...report, host, site: siteOfHost(this.#store.catalogue.hosts.get(host)) };
     const entry = this.#entries.get(report.id);
     if (entry && entry.reported.host !== host) this.forget(report.id);
     this.#put(reported, afterReport(this.#entries.get(report.id), reported));
@@ -93,6 +95,14 @@ export class InstanceBook {
     for (const report of reports) this.report(host, report);
   }
 
+  /** An instance is at its host's site, whatever it was labelled with when it started. */
+  recount(host: string, site: string): void {
+    for (const { id } of this.onHost(host).filter((instance) => instance.site !== site)) {
+      const entry = this.#entries.get(id);
+      if (entry) this.#put(entry.reported, { ...entry, reported: { ...entry.reported, site } });
+    }
+  }
+
   /** Stores what has been ordered, ahead of its delivery. */
   commit(): void {
     this.#store.commit();
@@ -107,7 +117,7 @@ export class InstanceBook {
     const { id } = instance;
     const before = this.get(id);
     const after = entry && expectedOf(entry);
-    const since = this.#stageSince(instance, after, Date.now());
+    const since = this.#stageSince(id, after, Date.now());
     const stamped = entry && { ...entry, since };
     if (stamped) this.#entries.set(id, stamped);
     else this.#entries.delete(id);
@@ -118,12 +128,12 @@ export class InstanceBook {
   }
 
   /** When the stage of `after` began. If that is now, the one before it goes into history. */
-  #stageSince(instance: Instance, after: Instance | undefined, now: number): number {
-    const entry = this.#entries.get(instance.id);
+  #stageSince(id: string, after: Instance | undefined, now: number): number {
+    const entry = this.#entries.get(id);
     if (!entry) return now;
     const span = currentSpan(entry);
-    if (after && stageOf(after) === span.stage) return span.from;
-    if (now > span.from) this.#store.record(() => this.#store.cycles.addSpan(instance, { ...span, to: now }));
+    if (after && stageOf(after) === span.stage && after.site === entry.reported.site) return span.from;
+    if (now > span.from) this.#store.record(() => this.#store.cycles.addSpan(entry.reported, { ...span, to: now }));
     return now;
   }
 

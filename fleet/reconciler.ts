@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Target } from '../model/decision.ts';
+import { DEFAULT_SITE } from '../model/events.ts';
 import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
 import { SERVICE_DEFAULTS, warmBeside } from '../model/service.ts';
 import type { Candidate } from '../optimizer/placement.ts';
@@ -14,6 +15,9 @@ import type { NameServers } from './name-servers.ts';
 import { type Plan, plan } from './plan.ts';
 import { Publisher } from './publisher.ts';
 import type { Standing } from './roles.ts';
+import type { Allotment } from './sites/allot.ts';
+import { handOver } from './sites/hand-over.ts';
+import { allotmentsOf, standingAt } from './sites/site-standings.ts';
 import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
@@ -82,14 +86,22 @@ export class Reconciler {
   }
 
   /** The hosts that matter to bringing the service to `target`. */
-  candidates(service: string, target: Target): Candidate[] {
-    return this.#candidatesFor(service, { ...this.#standing(service), target, warm: 0 });
+  candidates(service: string, target: Target, site: string = DEFAULT_SITE): Candidate[] {
+    const whole = { ...this.#standing(service), target, warm: 0 };
+    return this.#candidatesFor(service, this.#parts.catalogue.sites.inUse ? standingAt(whole, site, target, 0) : whole);
+  }
+
+  /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
+  allotments(name: string): Allotment[] | undefined {
+    const { sites, services } = this.#parts.catalogue;
+    const service = sites.inUse ? services.get(name)?.service : undefined;
+    return service && allotmentsOf(service, this.#standing(name), this.#parts, (at) => this.#candidatesFor(name, at));
   }
 
   /** Why the service has fewer instances than it should, if it has. */
   problem(service: string): string | undefined {
     const failure = this.#failuresOf(service).latest(performance.now());
-    const shortfall = this.#due.has(service) ? this.#plan(service).shortfall : this.#shortfalls.get(service);
+    const shortfall = this.#due.has(service) ? shortfallOf(this.#plans(service)) : this.#shortfalls.get(service);
     const retrying = failure && this.#parts.book.ofService(service).some(({ state }) => state === 'failed');
     return shortfall || retrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
@@ -155,31 +167,50 @@ export class Reconciler {
     return candidatesFor(standing, around, performance.now());
   }
 
-  #plan(service: string): Plan {
-    const standing = this.#standing(service);
+  /** One for each site, or just one in a fleet without sites. */
+  #plans(service: string): [Standing, Plan][] {
+    const whole = this.#standing(service);
+    const allotments = this.allotments(service);
+    if (!allotments) return [[whole, this.#plan(service, whole)]];
+    const standings = allotments.map(({ site, count, warm }) => {
+      const standing = standingAt(whole, site, { ...whole.target, count }, warm);
+      const hasCore = whole.target.core && standing.hostNamed(whole.target.core.host);
+      return hasCore ? standing : { ...standing, target: { ...standing.target, core: undefined } };
+    });
+    const amend = handOver(standings);
+    return standings.map((standing) => [standing, amend(standing, this.#plan(service, standing))]);
+  }
+
+  #plan(service: string, standing: Standing): Plan {
     return plan(standing, this.#candidatesFor(service, standing));
   }
 
   /** Books the service's commands, and returns the IDs that they are for. */
   #reconcile(name: string): string[] {
-    const { catalogue, book, hosts, nameServers } = this.#parts;
     const now = performance.now();
-    const { deploy, refill, takeBack, park, remove, shortfall } = this.#plan(name);
+    const plans = this.#plans(name);
+    const shortfall = shortfallOf(plans);
     if (shortfall) this.#shortfalls.set(name, shortfall);
     else this.#shortfalls.delete(name);
     const failures = this.#failuresOf(name);
     const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
-    const mustWait = refill.length > 0 && refillAt > now;
+    const mustWait = plans.some(([, { refill }]) => refill.length > 0) && refillAt > now;
     this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
+    return plans.flatMap(([standing, planned]) => this.#order(name, standing, planned, mustWait));
+  }
 
+  #order(name: string, standing: Standing, planned: Plan, mustWait: boolean): string[] {
+    const { catalogue, book, hosts, nameServers } = this.#parts;
+    const { deploy, refill, takeBack, park, remove } = planned;
     const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
     const order = (instance: Instance, goal: Goal): string => {
       book.order(instance, { ...goal, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
       return instance.id;
     };
     const keep = (goal: 'ready' | 'warm', host: string, existing?: Instance): string[] => {
-      const spec = specOn(hosts.get(host), this.#specsOf(name));
-      if (!spec) return [];
+      const chosen = specOn(hosts.get(host), standing.specs);
+      if (!chosen) return [];
+      const spec = standing.site ? { ...chosen, site: standing.site } : chosen;
       const instance = existing ?? newInstance(spec, host, Date.now());
       return [order(instance, goal === 'ready' ? { goal, spec } : { goal, spec, drainTimeout })];
     };
@@ -205,6 +236,13 @@ type Goal =
   | { goal: 'ready'; spec: InstanceSpec }
   | { goal: 'warm'; spec: InstanceSpec; drainTimeout: number }
   | { goal: 'gone'; drainTimeout: number };
+
+function shortfallOf(plans: readonly [Standing, Plan][]): string | undefined {
+  const sentences = plans.flatMap(([{ site }, { shortfall }]) =>
+    shortfall ? [site ? `At ${site}, ${shortfall}` : shortfall] : [],
+  );
+  return sentences.join(' ') || undefined;
+}
 
 function newInstance(spec: InstanceSpec, host: string, now: number): Instance {
   const id = `${spec.service}-${randomBytes(5).toString('hex')}`;

@@ -6,6 +6,8 @@ import { specOn } from './instance-spec.ts';
 
 /** What one service has, and what it should have. */
 export interface Standing {
+  /** Set in a fleet with sites, where all the rest is of this site alone. */
+  site?: string;
   target: Target;
   /** How many to keep warm beside the target. */
   warm: number;

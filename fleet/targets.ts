@@ -1,12 +1,14 @@
 import type { Decision, StoredTarget, Target } from '../model/decision.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
+import { DEFAULT_SITE, parseTopic, topicOf } from '../model/events.ts';
 import type { Hold } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
+import { sum } from './sites/apportion.ts';
 import type { Store } from './store/store.ts';
 
-/** How many instances each service should have, and the decision that said so. */
+/** How many instances each service should have for each site's clients, and the decision that said so. */
 export class Targets {
   readonly #store: Store;
+  /** By topic. A hold is on all of a service's topics. */
   readonly #targets: Map<string, StoredTarget>;
 
   constructor(store: Store) {
@@ -14,10 +16,21 @@ export class Targets {
     this.#targets = store.targets.all();
   }
 
-  /** Within the service's limits as they are now, which an apply may have changed since the decision. */
+  /** Over all sites, and within the service's limits as they are now, which an apply may have changed since the decision. */
   of(service: Service): Target {
     const { hold: _, ...target } = this.#targets.get(service.name) ?? { count: 0 };
-    return { ...target, count: withinLimits(target.count, service) };
+    const { sites } = this.#store.catalogue;
+    if (!sites.inUse) return { ...target, count: withinLimits(target.count, service) };
+    const each = sites.names.map((site) => this.at(service, site));
+    const count = withinLimits(sum(each.map(({ count }) => count)), service);
+    return { ...target, count, core: each.find(({ core }) => core)?.core };
+  }
+
+  /** For one site's clients, wherever it is to run. */
+  at(service: Service, site: string): Target {
+    if (!this.#store.catalogue.sites.inUse) return this.of(service);
+    const { hold: _, ...target } = this.#targets.get(topicOf({ service: service.name, site })) ?? { count: 0 };
+    return { ...target, count: Math.min(target.count, service.replicas.max) };
   }
 
   hold(service: Service): Hold | undefined {
@@ -30,38 +43,58 @@ export class Targets {
     return this.of(service).count === 0 && !this.hold(service);
   }
 
-  lastDecision(service: string): Decision | undefined {
-    return this.#store.history.decisions({ service, site: DEFAULT_SITE }, 1)[0];
+  lastDecision(service: string, site: string = DEFAULT_SITE): Decision | undefined {
+    return this.#store.history.decisions({ service, site }, 1)[0];
   }
 
   /** Returns whether the target has changed. */
   set(decision: Decision): boolean {
-    const { service, after: count, core } = decision;
-    const last = this.#targets.get(service);
+    const { after: count, core } = decision;
+    const topic = topicOf(decision);
+    const last = this.#targets.get(topic);
     // A hold keeps the count that was asked for, which applies again if narrowed limits are widened.
     const target = last?.hold ? last : { count, core };
-    this.#targets.set(service, target);
+    this.#targets.set(topic, target);
     this.#store.record(() => {
       // Even one that has not changed, since the write of its change may have met a full disk.
-      this.#store.targets.set(service, target);
+      this.#store.targets.set(topic, target);
       this.#store.history.addDecision(decision);
     });
     return last?.count !== target.count || last.core?.host !== core?.host || last.core?.count !== core?.count;
   }
 
-  /** Begins a hold with this decision, or ends one if there is no `kind`. It is stored when this returns. */
-  setHold(decision: Decision, kind: Hold['kind'] | undefined): void {
-    const { service, after: count, core, time: since } = decision;
-    const target = { count, core, hold: kind && { kind, since } };
-    this.#store.writeNow(() => {
-      this.#store.targets.set(service, target);
-      this.#store.history.addDecision(decision);
+  /** Begins a hold with these decisions, one for each site, or ends one if there is no `kind`. It is stored at once. */
+  setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): void {
+    const targets = decisions.map((decision) => {
+      const { after: count, core, time: since } = decision;
+      return [topicOf(decision), { count, core, hold: kind && { kind, since } }] as const;
     });
-    this.#targets.set(service, target);
+    this.#store.writeNow(() => {
+      for (const [topic, target] of targets) this.#store.targets.set(topic, target);
+      for (const decision of decisions) this.#store.history.addDecision(decision);
+    });
+    for (const [topic, target] of targets) this.#targets.set(topic, target);
   }
 
   forget(service: string): void {
-    this.#targets.delete(service);
-    this.#store.record(() => this.#store.targets.delete(service));
+    for (const site of this.#store.catalogue.sites.names) this.#delete(topicOf({ service, site }));
+  }
+
+  /** Its clients now belong to `default`, and so do the instances that they need. */
+  forgetSite(site: string): void {
+    for (const [topic, { count }] of this.#targets) {
+      const { service, site: its } = parseTopic(topic);
+      if (its !== site) continue;
+      const home = this.#targets.get(service) ?? { count: 0 };
+      const target = { ...home, count: home.count + count };
+      this.#targets.set(service, target);
+      this.#store.record(() => this.#store.targets.set(service, target));
+      this.#delete(topic);
+    }
+  }
+
+  #delete(topic: string): void {
+    this.#targets.delete(topic);
+    this.#store.record(() => this.#store.targets.delete(topic));
   }
 }

@@ -19,6 +19,7 @@ export const hostSchema = schemaFor<Host>()(
     name: z.string(),
     url: z.string(),
     state: z.enum(['connecting', 'up', 'unreachable']),
+    site: z.string().optional().describe('Absent in the site default'),
     draining: z.boolean().optional(),
     ssh: z.string().optional(),
     leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),

@@ -48,6 +48,7 @@ export type Figures = z.output<typeof figuresSchema>;
 export const hostAccessSchema = z.strictObject(
   {
     name: nameSchema.optional(),
+    site: nameSchema.optional(),
     url: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }),
     token: matching(/^[!-~]{16,256}$/, 'must be the token from the agent’s data directory'),
     fingerprint: matching(/^[0-9a-f]{64}$/, 'must be the 64 hexadecimal digits that the agent prints').optional(),
@@ -65,6 +66,8 @@ export interface Host {
   name: string;
   url: string;
   state: HostState;
+  /** Absent in the site `default`. */
+  site?: string;
   /** It takes no new instances, and is forgotten once its own have moved. */
   leaving: boolean;
   /** It takes no new instances, and its own move away, but it stays in the fleet. */

@@ -42,7 +42,7 @@ export const CYCLE_ROUTES: Route[] = [
     handle({ fleet, name, query }) {
       const now = Date.now();
       const subject = { service: fleet.service(name).service.name, site: DEFAULT_SITE };
-      const source = { store: fleet.store.cycles, current: fleet.book.currentSpans(name), now };
+      const source = { store: fleet.store.cycles, current: fleet.book.currentSpans(name, subject.site), now };
       return readTimeline(source, subject, rangeAsked(query, fleet.interval, now), query.all ? 'all' : 'changes');
     },
   }),

@@ -47,7 +47,7 @@ export class Hosts {
     if (!entry || !link) return undefined;
     const { state, info, usage, problem } = link;
     const { url, leaving, draining } = entry;
-    return { name, url, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
+    return { name, url, site: entry.site, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }
 
   named(name: string): Host {
@@ -82,7 +82,7 @@ export class Hosts {
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
     const { url, leaving, draining } = entry;
-    return { name, url, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
+    return { name, url, site: entry.site, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
   }
 
   async markLeaving(name: string): Promise<void> {

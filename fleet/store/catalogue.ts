@@ -2,7 +2,9 @@ import type { DatabaseSync } from 'node:sqlite';
 import type { HostAccess } from '../../model/host.ts';
 import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
 import type { Service } from '../../model/service.ts';
+import type { Site } from '../../model/site.ts';
 import { JsonTable } from '../../support/json-table.ts';
+import { SiteMap } from '../sites/site-map.ts';
 
 export interface ServiceEntry {
   service: Service;
@@ -34,6 +36,8 @@ export interface Catalogue {
   /** By host and port. */
   readonly registries: ReadonlyMap<string, RegistryAccess>;
   readonly secrets: ReadonlyMap<string, SecretEntry>;
+  readonly sites: SiteMap;
+  putSites(sites: readonly Site[]): Promise<void>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
   deleteService(name: string): Promise<void>;
   putHost(host: HostEntry): Promise<void>;
@@ -44,6 +48,9 @@ export interface Catalogue {
   deleteSecret(name: string): Promise<void>;
 }
 
+/** Sites share the table of targets, under a key that is no topic. An older version passes over it. */
+const SITES_KEY = '@sites/1';
+
 type Transact = <Result>(work: () => Result) => Result;
 
 export class SqliteCatalogue implements Catalogue {
@@ -51,6 +58,8 @@ export class SqliteCatalogue implements Catalogue {
   readonly hosts: Map<string, HostEntry>;
   readonly registries: Map<string, RegistryAccess>;
   readonly secrets: Map<string, SecretEntry>;
+  sites: SiteMap;
+  readonly #sites: JsonTable<readonly Site[]>;
   readonly #secrets: JsonTable<SecretEntry>;
   readonly #database: DatabaseSync;
   readonly #registries: JsonTable<RegistryAccess>;
@@ -69,6 +78,13 @@ export class SqliteCatalogue implements Catalogue {
     this.registries = this.#registries.all();
     this.services = this.#services.all();
     this.hosts = this.#hosts.all();
+    this.#sites = new JsonTable(database, 'targets');
+    this.sites = new SiteMap(this.#sites.get(SITES_KEY) ?? []);
+  }
+
+  async putSites(sites: readonly Site[]): Promise<void> {
+    this.#write(() => this.#sites.set(SITES_KEY, sites));
+    this.sites = new SiteMap(sites);
   }
 
   async putService({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {

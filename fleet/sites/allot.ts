@@ -1,0 +1,82 @@
+import { type Service, warmBeside, withinLimits } from '../../model/service.ts';
+import { apportion, sum } from './apportion.ts';
+
+/** One site, as one service finds it. All are counts of instances. */
+export interface SiteFacts {
+  site: string;
+  fallbacks: readonly string[];
+  /** What was decided for its clients. */
+  wanted: number;
+  /** The most that its hosts could run. */
+  holds: number;
+  /** Starting or ready there now, and warm. */
+  running: number;
+  pooled: number;
+  hasHosts: boolean;
+}
+
+export interface Allotment {
+  site: string;
+  /** For its clients, wherever that runs: what they want, unless the service's maximum leaves less. */
+  granted: number;
+  /** The part of that which other sites run, by site. */
+  away: Record<string, number>;
+  /** To run on its own hosts, for whichever clients, and to keep warm there. */
+  count: number;
+  warm: number;
+}
+
+type Seat = SiteFacts & Allotment;
+
+function roomAt({ holds, count, warm }: Seat): number {
+  return Math.max(holds - count - warm, 0);
+}
+
+/** Turns what each site's clients need into what each site's hosts run, within limits that hold over all sites. */
+export function allot(sites: readonly SiteFacts[], service: Pick<Service, 'replicas'>): Allotment[] {
+  const wants = sites.map(({ wanted }) => wanted);
+  const total = withinLimits(sum(wants), service);
+  const grants = total < sum(wants) ? apportion(total, wants) : wants;
+  // Every site serves its own clients before it takes another's.
+  const seats = sites.map((facts, at): Seat => {
+    const granted = grants[at] ?? 0;
+    return { ...facts, granted, away: {}, count: Math.min(granted, facts.holds), warm: 0 };
+  });
+  for (const seat of seats) spill(seat, seats);
+
+  // What the minimum adds stays where it runs, and is otherwise spread.
+  for (let left = total - sum(grants); left > 0; left--) {
+    const seat = best(seats, (each) => [Number(each.running > each.count), -each.count]);
+    if (seat) seat.count += 1;
+  }
+  for (let left = warmBeside(total, service); left > 0; left--) {
+    const seat = best(seats, (each) => [-each.warm, Number(each.pooled > each.warm), each.count]);
+    if (seat) seat.warm += 1;
+  }
+  return seats.map(({ site, granted, away, count, warm }) => ({ site, granted, away, count, warm }));
+}
+
+function spill(seat: Seat, seats: readonly Seat[]): void {
+  let left = Math.max(seat.granted - seat.holds, 0);
+  if (left === 0) return;
+  const others = seat.fallbacks.flatMap((name) => seats.find(({ site }) => site === name) ?? []);
+  const give = (other: Seat, count: number): void => {
+    other.count += count;
+    left -= count;
+    if (count > 0 && other !== seat) seat.away[other.site] = (seat.away[other.site] ?? 0) + count;
+  };
+  for (const other of others) give(other, Math.min(left, roomAt(other)));
+  // What fits nowhere goes to a site whose plan can say why.
+  give([seat, ...others].find(({ hasHosts }) => hasHosts) ?? seat, left);
+}
+
+/** The one with room whose marks are highest, compared in order. */
+function best(seats: readonly Seat[], marksOf: (seat: Seat) => number[]): Seat | undefined {
+  let found: { seat: Seat; marks: number[] } | undefined;
+  for (const seat of seats) {
+    const marks = [Number(roomAt(seat) > 0), Number(seat.hasHosts), ...marksOf(seat)];
+    const lead = marks.map((mark, at) => mark - (found?.marks[at] ?? -1)).find((gap) => gap !== 0) ?? 0;
+    if (!found || lead > 0) found = { seat, marks };
+  }
+  return found?.seat;
+}

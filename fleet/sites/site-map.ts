@@ -1,0 +1,38 @@
+import { DEFAULT_SITE } from '../../model/events.ts';
+import type { Site } from '../../model/site.ts';
+
+/** The sites at one moment. A change makes a new map. */
+export class SiteMap {
+  /** As they were set; `default` is among them only if it was given a fallback. */
+  readonly stored: readonly Site[];
+  /** `default` first, and the others by name. */
+  readonly all: readonly Site[];
+  readonly names: readonly string[];
+  /** False for a fleet that has only `default`, which then does none of the work of sites. */
+  readonly inUse: boolean;
+  readonly #fallbacks = new Map<string, string[]>();
+
+  constructor(stored: readonly Site[]) {
+    this.stored = stored;
+    const home = stored.find(({ name }) => name === DEFAULT_SITE) ?? { name: DEFAULT_SITE, networks: [], fallback: [] };
+    this.all = [home, ...stored.filter((site) => site !== home).sort((a, b) => (a.name < b.name ? -1 : 1))];
+    this.names = this.all.map(({ name }) => name);
+    this.inUse = this.names.length > 1;
+    for (const { name, fallback } of this.all) {
+      const order = [...new Set([...fallback, ...this.names])];
+      this.#fallbacks.set(
+        name,
+        order.filter((other) => other !== name && this.names.includes(other)),
+      );
+    }
+  }
+
+  has(name: string): boolean {
+    return this.#fallbacks.has(name);
+  }
+
+  /** Those that it names, and then all the others, since a distant instance beats none. */
+  fallbacksOf(name: string): readonly string[] {
+    return this.#fallbacks.get(name) ?? [];
+  }
+}
