@@ -62,7 +62,9 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       ...store.records().flatMap(({ spec }) => spec.image ?? []),
       ...puller.imagesToKeep(),
     ];
-    const context = { agentId: store.agentId, dataDir, imagesInUse, warn };
+    const onEvicted = (digest: string): void =>
+      void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
+    const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, warn };
     for (const open of options.drivers) drivers.push(await open(context));
     const info = { ...describeHost(options, store.agentId, drivers), advertise };
     const folder = join(dataDir, 'haproxy');

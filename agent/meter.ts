@@ -57,7 +57,7 @@ export class Meter {
       const latest = await readInstance(supervisor, this.#instances.get(id));
       await breathe();
       if (latest) readings.set(id, latest);
-      if (latest?.usage) instances[id] = latest.usage;
+      if (latest?.usage) instances[id] = { ...latest.usage, latency: supervisor.probes.latency };
     }
     const hostReading = readHost();
     const host = usageBetween(this.#host, hostReading);

@@ -24,6 +24,8 @@ export interface ProbeTarget extends Launch {
 export interface ProbeCount {
   begun: number;
   ended: number;
+  /** The milliseconds that the last one took, if it passed. */
+  latency?: number;
 }
 
 async function ask(
@@ -106,8 +108,10 @@ export async function whileAlive(launch: ProbeTarget, count: ProbeCount, signal:
   for (let misses = 0; ; ) {
     await sleep(LIVENESS_EVERY_MS, undefined, { signal });
     count.begun += 1;
+    const began = performance.now();
     const fault = await probe(launch, signal);
     count.ended += 1;
+    count.latency = fault === undefined ? Number((performance.now() - began).toFixed(2)) : undefined;
     misses = fault === undefined ? 0 : misses + 1;
     if (misses === MISSES_TO_FAIL) throw new Error(`It failed ${misses} probes in a row: ${fault}.`);
   }

@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { CONTROL } from '../provision/layout.ts';
 import { addCommand } from './host/add.ts';
 import { drainCommand } from './host/drain.ts';
+import { labelCommand } from './host/label.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { hostsText } from './support/status-text.ts';
@@ -16,9 +17,10 @@ export function hostCommand(): Command {
     .option('--force', 'forget it at once, as for one that is lost; whatever runs there keeps running')
     .action(removeHost);
   return new Command('host')
-    .description('add, list, drain and remove hosts')
+    .description('add, list, label, drain and remove hosts')
     .addCommand(addCommand())
     .addCommand(list)
+    .addCommand(labelCommand())
     .addCommand(drainCommand())
     .addCommand(remove);
 }

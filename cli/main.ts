@@ -15,6 +15,7 @@ import { loginCommand } from './login.ts';
 import { logsCommand } from './logs.ts';
 import { pauseCommand } from './pause.ts';
 import { pinCommand } from './pin.ts';
+import { profilesCommand } from './profiles.ts';
 import { registryCommand } from './registry.ts';
 import { restoreCommand } from './restore.ts';
 import { resumeCommand } from './resume.ts';
@@ -44,6 +45,7 @@ const COMMANDS = [
   resumeCommand,
   seedCommand,
   statusCommand,
+  profilesCommand,
   logsCommand,
   deleteCommand,
   imageCommand,

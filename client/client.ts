@@ -4,8 +4,10 @@ import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Held, HoldRequest } from '../model/hold.ts';
 import type { Host, HostAccess } from '../model/host.ts';
+import type { LabelChanges, Labels } from '../model/host-labels.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
+import type { ProfileList } from '../model/profile.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
@@ -114,8 +116,16 @@ export class Client {
     return this.#call(draining ? 'PUT' : 'DELETE', `/hosts/${encodeURIComponent(name)}/drain`);
   }
 
+  labelHost(name: string, labels: LabelChanges): Promise<{ name: string; labels: Labels }> {
+    return this.#call('POST', `/hosts/${encodeURIComponent(name)}/labels`, { labels });
+  }
+
   removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
     return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
+  }
+
+  profiles(service?: string): Promise<ProfileList> {
+    return this.#call('GET', `/profiles${service === undefined ? '' : `?service=${encodeURIComponent(service)}`}`);
   }
 
   images(): Promise<RepositoryImages> {

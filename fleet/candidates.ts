@@ -1,7 +1,8 @@
 import type { Host } from '../model/host.ts';
 import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
 import { type Room, roomOn, tighter } from '../optimizer/host-room.ts';
-import type { Candidate } from '../optimizer/placement.ts';
+import { bestFirst, type Candidate } from '../optimizer/placement.ts';
+import type { Rank } from '../optimizer/ranking.ts';
 import { type BackOff, roomAfterFailures } from './back-off.ts';
 import { specOn } from './instance-spec.ts';
 import { isSpare, isWanted, type Standing } from './roles.ts';
@@ -14,7 +15,11 @@ export interface Surroundings {
   load(host: string): number;
   residents(host: string): readonly Instance[];
   backOff(host: string): BackOff;
+  /** For a service that has a strategy other than the fewest instances. */
+  rank?: Ranker;
 }
+
+export type Ranker = (host: Host, spec: InstanceSpec) => Rank;
 
 const UNASKED: Room = { room: 0, limit: 'was not asked' };
 
@@ -24,9 +29,21 @@ function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], aroun
   return tighter(roomOn(host, around.residents(host.name), spec), afterFailures);
 }
 
+/** Every host, in the order in which a service that has nothing on them would take them. */
+function hostsInLine({ specs, hostNamed }: Standing, { hostsByLoad, load, rank }: Surroundings): readonly string[] {
+  if (!rank) return hostsByLoad();
+  const line = hostsByLoad().flatMap((name) => {
+    const host = hostNamed(name);
+    const spec = specOn(host, specs);
+    return host && spec ? { name, total: load(name), own: 0, rank: rank(host, spec) } : [];
+  });
+  return line.sort(bestFirst).map(({ name }) => name);
+}
+
 /**
- * The hosts that can matter to one service's placement: its own, its core, and as many of the emptiest others as it
- * could need. Placing on these gives what placing on all would, at a cost that does not grow with the fleet.
+ * The hosts that can matter to one service's placement: its own, its core, and as many of the others that are first
+ * in line as it could need. Placing on these gives what placing on all would. Its cost does not grow with the fleet,
+ * except that a strategy ranks every host while instances are missing.
  */
 export function candidatesFor(standing: Standing, around: Surroundings, now: number): Candidate[] {
   const { target, warm, specs, instances, hostNamed } = standing;
@@ -42,15 +59,14 @@ export function candidatesFor(standing: Standing, around: Surroundings, now: num
     if (!host || !spec) return [];
     const own = ownByHost.get(name) ?? [];
     const counts = { own: own.filter(isActive).length, spare: own.filter((each) => spares.includes(each)).length };
-    return [
-      { name, total: around.load(name), ...counts, ...(needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED) },
-    ];
+    const room = needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED;
+    return [{ name, total: around.load(name), ...counts, ...room, rank: around.rank?.(host, spec) }];
   };
 
   const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
   const candidates = [...known].flatMap(candidateAt);
   let found = 0;
-  for (const name of needed > 0 ? around.hostsByLoad() : []) {
+  for (const name of needed > 0 ? hostsInLine(standing, around) : []) {
     if (found === needed) break;
     for (const candidate of known.has(name) ? [] : candidateAt(name)) {
       candidates.push(candidate);

@@ -18,6 +18,7 @@ export class Dispatch {
   agentSaid(host: string, event: AgentEvent): void {
     const { book, connections, pulse, pullAhead } = this.#fleet;
     pullAhead.agentSaid(host, event);
+    this.#fleet.profiles.agentSaid(host, event);
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
     if (event.type === 'instance') book.report(host, event.instance);
     if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
@@ -37,6 +38,7 @@ export class Dispatch {
     const host = hosts.get(name);
     if (!host) for (const { id } of book.onHost(name)) book.forget(id);
     else book.recount(name, siteOfHost(host));
+    if (!host) this.#fleet.profiles.hostRemoved(name);
     if (host?.state === 'up') reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
     reconciler.hostChanged(name);
@@ -52,8 +54,12 @@ export class Dispatch {
     const { service } = instance;
     reconciler.instanceChanged(service, before, after);
     if (!after || after.state === 'failed' || after.state === 'warm') connections.forget(instance.id);
-    if (after?.startup && !before?.startup) this.#recordDeploy(after, after.startup);
+    if (after?.startup && !before?.startup) {
+      this.#recordDeploy(after, after.startup);
+      this.#fleet.profiles.started(after, after.startup);
+    }
     if (!after) {
+      this.#fleet.profiles.instanceGone(instance.id);
       this.#emit({ type: 'gone', service, instance });
       this.#letGoIfLeft(instance.host);
     } else if (after.state !== before?.state || after.phase !== before.phase) {

@@ -25,8 +25,10 @@ import { NameServers } from './name-servers.ts';
 import { OutsideDemand } from './outside-demand.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
+import { Profiles } from './profiles/profiles.ts';
 import { PullAhead } from './pull-ahead/pull-ahead.ts';
 import { Pulse } from './pulse.ts';
+import { Ranks } from './ranks.ts';
 import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
 import { type Harvest, Sampler } from './sampler.ts';
@@ -50,6 +52,7 @@ export class Fleet {
   readonly sampler: Sampler;
   readonly reconciler: Reconciler;
   readonly pullAhead: PullAhead;
+  readonly profiles: Profiles;
   readonly sleep: Sleep;
   readonly startups: Startups;
   readonly pulse: Pulse;
@@ -76,6 +79,7 @@ export class Fleet {
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);
+    this.profiles = new Profiles(this, this.store);
     this.startups = new Startups(this.store);
     this.targets = new Targets(this.store);
     this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
@@ -89,7 +93,7 @@ export class Fleet {
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
     const parts = { catalogue, hosts, book, targets, nameServers };
-    this.reconciler = new Reconciler(parts);
+    this.reconciler = new Reconciler(parts, new Ranks(this));
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
@@ -222,6 +226,7 @@ export class Fleet {
     await this.companions.closeAll();
     this.hosts.close();
     await this.nameServers.close();
+    this.profiles.close();
     this.store.close();
   }
 

@@ -4,13 +4,13 @@ import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
 import type { Host } from '../model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
-import { buildsInUse, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
+import { buildNamed, buildsInUse, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
-  const { name: build, runtime, command, volumes, ociRuntime, resources, hosts } = named;
+  const { name: build, runtime, command, volumes, ociRuntime, resources, hosts, hostLabels } = named;
   const { health, probeEvery, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
   const port = named.targetPort ?? service.port;
   const publicPort = port === service.port ? undefined : service.port;
@@ -54,6 +54,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     startTimeout,
     probeEvery,
     hosts,
+    hostLabels,
     architectures,
   };
 }
@@ -68,10 +69,15 @@ export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
   return specs;
 }
 
+/** Of any build, in use or not. */
+export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
+  return specsOf(entry).find((spec) => spec.build === build) ?? specOf(entry, buildNamed(entry.service, build));
+}
+
 /** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */
 export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
   if (specs.length === 1 || !host) return specs[0];
-  const { name, info } = host;
-  const fitting = info && specs.find((spec) => whyNotOn(name, info, spec) === undefined);
-  return fitting ?? specs.find((spec) => mayRunOn(spec, name)) ?? specs[0];
+  const { info } = host;
+  const fitting = info && specs.find((spec) => whyNotOn(host, info, spec) === undefined);
+  return fitting ?? specs.find((spec) => mayRunOn(spec, host)) ?? specs[0];
 }

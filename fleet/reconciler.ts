@@ -14,6 +14,7 @@ import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
 import { type Plan, plan } from './plan.ts';
 import { Publisher } from './publisher.ts';
+import type { Ranks } from './ranks.ts';
 import type { Standing } from './roles.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
@@ -40,6 +41,7 @@ export class Reconciler {
   readonly #parts: FleetParts;
   readonly #publisher: Publisher;
   readonly #loads: HostLoads;
+  readonly #ranks: Ranks;
   readonly #failures = new Map<string, Failures>();
   readonly #due = new Set<string>();
   /** By service, while its last plan found too little room. */
@@ -48,7 +50,8 @@ export class Reconciler {
   #round: NodeJS.Immediate | undefined;
   #closed = false;
 
-  constructor(parts: FleetParts) {
+  constructor(parts: FleetParts, ranks: Ranks) {
+    this.#ranks = ranks;
     this.#parts = parts;
     this.#publisher = new Publisher(parts);
     this.#loads = new HostLoads(parts);
@@ -163,6 +166,7 @@ export class Reconciler {
       load: (host: string) => this.#loads.of(host),
       residents: (host: string) => this.#parts.book.onHost(host),
       backOff: (host: string) => failures.backOff(host),
+      rank: this.#ranks.of(service),
     };
     return candidatesFor(standing, around, performance.now());
   }

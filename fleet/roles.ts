@@ -21,7 +21,7 @@ export interface Standing {
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
   if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
   const spec = specOn(host, specs);
-  return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host.name);
+  return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host);
 }
 
 /** Whether it is warm, or on its way there. */

@@ -1,4 +1,5 @@
 import type { Host } from '../model/host.ts';
+import { labelsText } from '../model/host-labels.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
 import { specsOf } from './instance-spec.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -7,16 +8,17 @@ import type { ServiceEntry } from './store/catalogue.ts';
 export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string[] {
   const { min, max, warm = 0, idle } = entry.service.replicas;
   const specs = specsOf(entry);
-  const homeless = specs.filter((spec) => !hosts.some(({ name, info }) => info && !whyNotOn(name, info, spec)));
+  const homeless = specs.filter((spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, spec)));
   const known = new Set(hosts.map(({ name }) => name));
   const warnings = [
     ...specs.map(({ build, hosts: named = [] }) => {
       const strangers = named.filter((name) => !known.has(name));
       return strangers.length > 0 && `Build ${build} names hosts that are not in the fleet: ${strangers.join(', ')}.`;
     }),
-    ...homeless.map(({ build, runtime, architectures, cpus, hosts: named }) => {
+    ...homeless.map(({ build, runtime, architectures, cpus, hosts: named, hostLabels }) => {
       const needs = `${architectures ? ` for ${architectures.join(' or ')}` : ''}${cpus ? ` with ${cpus} CPUs` : ''}`;
-      return `No host ${named ? 'in its list ' : ''}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
+      const labelled = labelsText(hostLabels) && `labelled ${labelsText(hostLabels)} `;
+      return `No host ${named ? 'in its list ' : ''}${labelled}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
     }),
     warm > 0 && min === max && 'replicas.warm has no effect, since the minimum is the maximum.',
     idle !== undefined && min > 0 && 'replicas.idle has no effect unless replicas.min is 0.',

@@ -22,6 +22,7 @@ export const hostSchema = schemaFor<Host>()(
     site: z.string().optional().describe('Absent in the site default'),
     draining: z.boolean().optional(),
     ssh: z.string().optional(),
+    labels: z.record(z.string(), z.string()).optional(),
     leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
     info: hostInfoSchema.optional(),
     usage: usageSchema.optional(),

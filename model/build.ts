@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
+import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
 import { HYPERVISORS } from './image.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
@@ -54,6 +55,7 @@ export const runFields = {
   files: filesSchema.optional(),
   targetPort: wholeNumber(1, 65_535).optional(),
   resources: resourcesSchema.optional(),
+  hostLabels: labelsSchema.optional(),
 };
 
 const HOSTS_RULE = 'must be a list of the names of one or more hosts, such as [core-1]';
@@ -82,8 +84,18 @@ const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildFiel
   qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
 };
 
-export function mayRunOn({ hosts }: Pick<Build, 'hosts'>, host: string): boolean {
-  return hosts?.includes(host) ?? true;
+export type HostRules = Pick<Build, 'hosts' | 'hostLabels'>;
+export type LabelledHost = { name: string; labels?: Labels };
+
+/** Why the build's owner keeps it off the host, to follow the host's name. */
+export function whyBarredFrom({ hosts, hostLabels }: HostRules, { name, labels }: LabelledHost): string | undefined {
+  if (hosts?.includes(name) === false) return 'is not among the build’s hosts';
+  const missing = missingLabel(hostLabels, labels);
+  return missing && `lacks the label ${missing}`;
+}
+
+export function mayRunOn(rules: HostRules, host: LabelledHost): boolean {
+  return whyBarredFrom(rules, host) === undefined;
 }
 
 /** The variables that have a text of their own, and those that name a secret. Both are sorted. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { RUNTIMES } from './build.ts';
 import { LONGEST_NAME, matching, nameSchema } from './fields.ts';
+import { type Labels, labelsSchema } from './host-labels.ts';
 import { sshRouteSchema } from './ssh.ts';
 
 /** What an agent says of itself. */
@@ -38,6 +39,8 @@ export const usageSchema = z.object({
   memory: z.number(),
   received: z.number().optional(),
   sent: z.number().optional(),
+  /** The milliseconds that an instance's last probe took. */
+  latency: z.number().optional(),
 });
 export type Usage = z.output<typeof usageSchema>;
 
@@ -54,6 +57,8 @@ export const hostAccessSchema = z.strictObject(
     fingerprint: matching(/^[0-9a-f]{64}$/, 'must be the 64 hexadecimal digits that the agent prints').optional(),
     /** With this, `url` is as the host itself sees it, and is reached through a tunnel. */
     ssh: sshRouteSchema.optional(),
+    /** Added to those that a host of this name already has. */
+    labels: labelsSchema.optional(),
   },
   'must be a map with url and token',
 );
@@ -74,6 +79,7 @@ export interface Host {
   draining?: boolean;
   /** The `user@host` of its tunnel. */
   ssh?: string;
+  labels?: Labels;
   info?: HostInfo;
   usage?: Usage;
   problem?: string;

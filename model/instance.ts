@@ -37,6 +37,8 @@ export const instanceSpecSchema = z.object({
   probeEvery: probeEverySchema.optional(),
   /** The only ones that may run it, by their names in the fleet. */
   hosts: buildSchema.shape.hosts,
+  /** Those that a host must have to run it. */
+  hostLabels: buildSchema.shape.hostLabels,
   /** Those that the image was made for, where that is known. */
   architectures: z.array(z.string()).optional(),
 });

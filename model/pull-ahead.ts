@@ -35,6 +35,8 @@ export const imagesEventSchema = z.object({
   changed: z.array(imageReportSchema),
   /** No longer on the list. */
   dropped: z.array(wantedImageSchema),
+  /** The digests of images that have left the host's cache, whether listed or not. */
+  evicted: z.array(z.string()).optional(),
 });
 export type ImagesEvent = z.output<typeof imagesEventSchema>;
 

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { placementSchema } from './strategy.ts';
 import { capacityPerInterval } from './units.ts';
 import { type Subject, validate } from './validate.ts';
 
@@ -56,6 +57,7 @@ const fieldsSchema = z.strictObject(
     probeEvery: probeEverySchema.optional(),
     drainTimeout: numberBetween(0, 86_400).optional(),
     pullAhead: z.boolean('must be true or false').optional(),
+    placement: placementSchema.optional(),
     ...runFields,
     use: z.union([nameSchema, z.array(nameSchema).min(1)], 'must be a build’s name, or a list of them').optional(),
     builds: z.record(
@@ -107,7 +109,8 @@ function inherit(service: Service, build: Build): Build {
   const files = (service.files ?? build.files) && { ...service.files, ...build.files };
   const env = (service.env ?? build.env) && { ...service.env, ...build.env };
   const resources = (service.resources ?? build.resources) && { ...service.resources, ...build.resources };
-  return { command, volumes, targetPort, ...build, env, files, resources };
+  const hostLabels = (service.hostLabels ?? build.hostLabels) && { ...service.hostLabels, ...build.hostLabels };
+  return { command, volumes, targetPort, ...build, env, files, resources, hostLabels };
 }
 
 export type NamedBuild = Build & { name: string };

@@ -1,4 +1,4 @@
-import { mayRunOn } from '../model/build.ts';
+import { type LabelledHost, whyBarredFrom } from '../model/build.ts';
 import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { formatMemory } from '../model/units.ts';
@@ -12,7 +12,16 @@ export interface Room {
 
 export type Needs = Pick<
   InstanceSpec,
-  'service' | 'runtime' | 'architectures' | 'cpus' | 'memory' | 'port' | 'publicPort' | 'hosts' | 'probeEvery'
+  | 'service'
+  | 'runtime'
+  | 'architectures'
+  | 'cpus'
+  | 'memory'
+  | 'port'
+  | 'publicPort'
+  | 'hosts'
+  | 'hostLabels'
+  | 'probeEvery'
 >;
 
 // An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
@@ -22,9 +31,10 @@ function footprint({ runtime, memory = 0 }: Pick<Needs, 'runtime' | 'memory'>): 
   return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
 }
 
-/** Why the host could not run this even if it were empty. `name` is the fleet's for it, which may not be its own. */
-export function whyNotOn(name: string, info: HostInfo, needs: Needs): string | undefined {
-  if (!mayRunOn(needs, name)) return 'is not among the build’s hosts';
+/** Why the host could not run this even if it were empty. Its name is the fleet's, which may not be its own. */
+export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): string | undefined {
+  const barred = whyBarredFrom(needs, host);
+  if (barred) return barred;
   const runtime = info.runtimes.find((each) => each.name === needs.runtime);
   if (!runtime) return `has no ${needs.runtime} runtime`;
   if (needs.architectures?.includes(runtime.architecture) === false) {
@@ -45,7 +55,7 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const runtimeOf = (user: Pick<Needs, 'runtime'>): HostInfo['runtimes'][number] | undefined =>
     info.runtimes.find(({ name }) => name === user.runtime);
   const runtime = runtimeOf(needs);
-  const obstacle = whyNotOn(host.name, info, needs);
+  const obstacle = whyNotOn(host, info, needs);
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
   // It would ignore the field. What already runs there may stay.
   if (needs.probeEvery && !info.version)

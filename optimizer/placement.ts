@@ -1,5 +1,6 @@
 import type { Target } from '../model/decision.ts';
 import type { Room } from './host-room.ts';
+import { type Rank, rankValue } from './ranking.ts';
 
 /** A host, as seen by the service that is being placed. */
 export interface Candidate extends Room {
@@ -10,6 +11,8 @@ export interface Candidate extends Room {
   own: number;
   /** The service's warm and draining instances, which it uses before it boots any. */
   spare: number;
+  /** By the service's strategy. Without one, only the fewest instances count. */
+  rank?: Rank;
 }
 
 export interface Placement {
@@ -22,11 +25,13 @@ export interface Placement {
   passedOver: string[];
 }
 
-function emptiestFirst(a: Candidate, b: Candidate): number {
-  return a.total - b.total || a.own - b.own || (a.name < b.name ? -1 : 1);
+export type InLine = Pick<Candidate, 'name' | 'total' | 'own' | 'rank'>;
+
+export function bestFirst(a: InLine, b: InLine): number {
+  return rankValue(a) - rankValue(b) || a.total - b.total || a.own - b.own || (a.name < b.name ? -1 : 1);
 }
 
-/** Adds to the host with the fewest instances, and removes from the one with the most. */
+/** Adds to the host that is first in line, and removes from the one that is last. */
 export function place({ count, core: pin }: Target, candidates: readonly Candidate[]): Placement {
   const hosts = candidates.map((candidate) => ({ ...candidate }));
   const core = hosts.find(({ name }) => name === pin?.host);
@@ -56,11 +61,11 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
 
   while (core && core.own < base && addToFirstWithRoom([core]));
   // The core takes more than its base only when no edge host can.
-  while (placed < count && addToFirstWithRoom([...edges.sort(emptiestFirst), ...(core ? [core] : [])]));
+  while (placed < count && addToFirstWithRoom([...edges.sort(bestFirst), ...(core ? [core] : [])]));
   while (placed > count) {
-    const fullest = core && core.own > base ? core : edges.sort(emptiestFirst).findLast(({ own }) => own > 0);
-    if (!fullest) break;
-    shift(fullest, -1);
+    const last = core && core.own > base ? core : edges.sort(bestFirst).findLast(({ own }) => own > 0);
+    if (!last) break;
+    shift(last, -1);
   }
   return { ...placement, short: Math.max(count - placed, 0), passedOver: [...passedOver] };
 }

@@ -31,6 +31,7 @@ export interface HostRequest extends SshOptions, NodeSource {
   /** Install HAProxy without asking. */
   yes?: boolean;
   force?: boolean;
+  labels?: Host['labels'];
 }
 
 export interface AddedHost {
@@ -47,7 +48,14 @@ export async function addHostOverSsh(request: HostRequest, client: Client, opera
   const finished = new AbortController();
   try {
     const sessions = await connectAsUser(request.target, request, operator, finished.signal);
-    return await install(request, { client, publicKey, sessions, operator, force: request.force });
+    return await install(request, {
+      client,
+      publicKey,
+      sessions,
+      operator,
+      force: request.force,
+      labels: request.labels,
+    });
   } finally {
     finished.abort();
   }

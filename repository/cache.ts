@@ -24,6 +24,7 @@ export interface CacheOptions {
   limitBytes: number;
   /** The references that must not be evicted. */
   inUse(): Iterable<string>;
+  onEvicted?(digest: string): void;
 }
 
 const STALL_MS = 20_000;
@@ -144,6 +145,7 @@ export class ImageCache {
     checkRoom({ image, dir: this.#dir, size: bytesOf(blobsOf(record)), needed: bytesOf(kept), ...room });
     for (const key of chooseEvictions(unused, kept, Math.min(room.limit, room.capacity))) {
       this.#folder.removeRecord(key);
+      this.#options.onEvicted?.(String(this.#records.get(key)?.digest));
       this.#records.delete(key);
     }
     this.#sweep();

@@ -75,6 +75,8 @@ export interface DriverContext {
   dataDir: string;
   /** What a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
   imagesInUse(): string[];
+  /** An image has left the host's cache. */
+  onEvicted?(digest: string): void;
   warn(message: string): void;
 }
 

@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { nameSchema } from '../../model/fields.ts';
+import { changeLabels, type Labels } from '../../model/host-labels.ts';
 import { validate } from '../../model/validate.ts';
 import type { AddedHost, HostRequest } from '../../provision/add-host.ts';
 import type { Flags } from '../../provision/settings.ts';
@@ -10,17 +11,19 @@ import { withoutBrackets } from '../../support/addresses.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 import { doctorFlags, takeAgentFlags } from './agent-flags.ts';
+import { labelArgument } from './label.ts';
 import { routesFor, routesText } from './routes.ts';
 import { terminalOperator } from './terminal.ts';
 
 interface AddOptions extends ClientOptions, Omit<HostRequest, 'target' | 'flags' | 'doctorFlags' | 'sudoPassword'> {
   name?: string;
+  label?: Labels;
   tokenFile?: string;
   fingerprint?: string;
   sudoPasswordStdin?: boolean;
 }
 
-const FOR_BOTH_FORMS = ['--url', '--json', '--force', '--name'];
+const FOR_BOTH_FORMS = ['--url', '--json', '--force', '--label', '--name'];
 const FOR_A_URL = ['--token-file', '--fingerprint'];
 
 export function addCommand(): Command {
@@ -28,6 +31,7 @@ export function addCommand(): Command {
   const command = clientCommand('add', 'install or upgrade a host’s agent over SSH, and add it to the fleet')
     .argument('<host>', '[user@]host[:port]; or the URL that a running agent prints')
     .option('--force', 'take it over even if it runs another fleet’s instances, which may then be removed')
+    .option('--label <key=value>', 'a label that services can ask for; repeat it for more', labelToAdd)
     .optionsGroup('Over SSH:')
     .option('-i, --identity <file>', 'a private key to try before the SSH agent and the default keys')
     .option('-J, --jump <hosts>', 'jump hosts, as [user@]host[:port] with commas')
@@ -65,18 +69,18 @@ async function addBySsh(target: string, options: AddOptions, flags: Flags): Prom
   const { addHostOverSsh } = await import('../../provision/add-host.ts');
   const isPiped = options.sudoPasswordStdin && !process.stdin.isTTY;
   const sudoPassword = isPiped ? (await text(process.stdin)).replace(/\r?\n$/, '') : undefined;
-  const request = { ...options, target, flags, doctorFlags: doctorFlags(), sudoPassword };
+  const request = { ...options, labels: options.label, target, flags, doctorFlags: doctorFlags(), sudoPassword };
   return addHostOverSsh(request, clientOf(options), terminalOperator(options));
 }
 
 async function addByUrl(url: string, options: AddOptions): Promise<AddedHost> {
-  const { name, fingerprint, tokenFile } = options;
+  const { name, fingerprint, tokenFile, label: labels } = options;
   const remedy = 'Copy the file `token` from the agent’s data directory, and name the copy with --token-file.';
   if (tokenFile === undefined) throw new EdgetideError('invalid', 'An agent’s URL needs its token.', remedy);
   const token = await readFile(tokenFile, 'utf8').catch((error: unknown) => {
     throw new EdgetideError('invalid', `Cannot read the token: ${messageOf(error)}.`, remedy);
   });
-  const host = await clientOf(options).addHost({ name, url, fingerprint, token: token.trim() }, options.force);
+  const host = await clientOf(options).addHost({ name, url, fingerprint, labels, token: token.trim() }, options.force);
   return { host, address: withoutBrackets(new URL(url).hostname) };
 }
 
@@ -91,6 +95,11 @@ function refuseOtherFormsFlags(command: Command, isUrl: boolean): void {
   const problem = `${stray.long} is only for ${isUrl ? 'a host that is added over SSH' : 'an agent’s URL'}.`;
   const remedy = isUrl ? 'Leave it out, or give [user@]host.' : 'Leave it out, or give the URL with its https://.';
   throw new EdgetideError('invalid', problem, remedy);
+}
+
+function labelToAdd(text: string, earlier?: Labels): Labels | undefined {
+  if (!text.includes('=')) throw new InvalidArgumentError('It must be KEY=VALUE, such as disk=ssd.');
+  return changeLabels(undefined, labelArgument(text, earlier));
 }
 
 function hostKeys(text: string, earlier: string[] = []): string[] {

@@ -2,6 +2,7 @@ import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire
 import type { Counts } from '../../model/demand.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
+import { labelsText } from '../../model/host-labels.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
@@ -71,9 +72,11 @@ export function hostsText(hosts: Status['hosts']): string {
     String(instances),
     ...usageCells(usage),
   ]);
+  const labels = hosts.flatMap(({ name, labels }) => (labels ? `${name} is labelled ${labelsText(labels)}` : []));
   const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
   return [
     table([['HOST', 'STATE', 'REACHED AT', 'NETWORK', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]),
+    ...labels,
     ...problems,
   ].join('\n');
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hostSchema } from '../../model/api-answers.ts';
 import { hostAccessSchema } from '../../model/host.ts';
+import { labelChangesSchema } from '../../model/host-labels.ts';
 import { flagParameter, type Route, route } from './route.ts';
 
 export const HOST_ROUTES: Route[] = [
@@ -25,6 +26,15 @@ export const HOST_ROUTES: Route[] = [
   }),
   drainRoute(true, { id: 'drainHost', method: 'put', summary: 'Move a host’s instances, and give it no new ones' }),
   drainRoute(false, { id: 'undrainHost', method: 'delete', summary: 'Let a drained host take instances again' }),
+  route({
+    id: 'labelHost',
+    method: 'post',
+    path: '/hosts/:name/labels',
+    summary: 'Set or remove some of a host’s labels',
+    body: labelChangesSchema,
+    answer: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }),
+    handle: async ({ fleet, name, body }) => ({ name, labels: await fleet.hosts.relabel(name, body) }),
+  }),
   route({
     id: 'removeHost',
     method: 'delete',

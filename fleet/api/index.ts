@@ -4,6 +4,7 @@ import { CYCLE_ROUTES } from './cycles.ts';
 import { HOLD_ROUTES } from './holds.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
+import { PROFILE_ROUTES } from './profiles.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
 import type { Route } from './route.ts';
 import { SECRET_ROUTES } from './secrets.ts';
@@ -21,6 +22,7 @@ export const ROUTES: readonly Route[] = [
   ...CYCLE_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
+  ...PROFILE_ROUTES,
   ...REGISTRY_ROUTES,
   ...SECRET_ROUTES,
 ];

@@ -1,6 +1,7 @@
 import type { AgentEvent } from '../../model/agent-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../model/host.ts';
+import { changeLabels, type Labels, parseLabelChanges } from '../../model/host-labels.ts';
 import { type SshKeyPair, sshAddressText } from '../../model/ssh.ts';
 import { validate } from '../../model/validate.ts';
 import { subnetsOverlap } from '../../support/addresses.ts';
@@ -46,8 +47,8 @@ export class Hosts {
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
     const { state, info, usage, problem } = link;
-    const { url, leaving, draining } = entry;
-    return { name, url, site: entry.site, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
+    const { url, site, labels, leaving, draining } = entry;
+    return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }
 
   named(name: string): Host {
@@ -72,6 +73,7 @@ export class Hosts {
     const name = access.name ?? info.name;
     // A host is often drained for its upgrade, which adds it again.
     const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
+    entry.labels = changeLabels(this.#catalogue.hosts.get(name)?.labels, access.labels);
     this.#checkNoClash(entry.name, info);
     const stranger = instances.find(({ id }) => !this.#listener.knows(id));
     if (stranger && !force) {
@@ -81,8 +83,8 @@ export class Hosts {
     }
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
-    const { url, leaving, draining } = entry;
-    return { name, url, site: entry.site, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
+    const { url, site, labels, leaving, draining } = entry;
+    return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
   }
 
   async markLeaving(name: string): Promise<void> {
@@ -92,6 +94,13 @@ export class Hosts {
   /** Undoing a drain also calls off a removal that is still waiting. */
   async setDraining(name: string, draining: boolean): Promise<void> {
     await this.#amend(name, draining ? { draining } : { draining, leaving: false });
+  }
+
+  /** Returns all that it then has. */
+  async relabel(name: string, changes: unknown): Promise<Labels> {
+    const labels = changeLabels(this.named(name).labels, parseLabelChanges(changes));
+    await this.#amend(name, { labels });
+    return labels ?? {};
   }
 
   async forget(name: string): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Host, HostInfo } from '../../model/host.ts';
+import { labelList } from '../../model/host-labels.ts';
 import type { RegistryAccess } from '../../model/image.ts';
 import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../model/pull-ahead.ts';
 import { whyNotOn } from '../../optimizer/host-room.ts';
@@ -20,25 +21,30 @@ export function isEligible(host: Host): host is KnownHost {
   return host.state === 'up' && host.info !== undefined && !host.leaving && !host.draining;
 }
 
-/** Those that a build in use lists under `hosts`. */
+/** Those that a build in use lists under `hosts`, and as KEY=VALUE the labels that one asks for. */
 export function hostsNamedBy(services: Iterable<ServiceEntry>): Set<string> {
-  return new Set([...services].flatMap(specsOf).flatMap(({ hosts }) => hosts ?? []));
+  const specs = [...services].flatMap(specsOf);
+  return new Set(specs.flatMap(({ hosts = [], hostLabels }) => [...hosts, ...labelList(hostLabels)]));
 }
 
 /** All that `whyNotOn` looks at. Hosts of one kind share a list, so a large fleet needs few. */
 export function kindOf(host: KnownHost, named: ReadonlySet<string>): string {
   const { runtimes, cpus, advertise } = host.info;
   const offers = runtimes.map(({ name, architecture, hardware }) => [name, architecture, hardware?.cpus ?? cpus]);
-  return JSON.stringify([offers, advertise === undefined, named.has(host.name) && host.name]);
+  return JSON.stringify([
+    offers,
+    advertise === undefined,
+    [host.name, ...labelList(host.labels)].filter((each) => named.has(each)),
+  ]);
 }
 
 /** Of each service, the image of the build that such a host would run. */
-export function wantsOf({ name, info }: KnownHost, services: Iterable<ServiceEntry>): Wants {
+export function wantsOf(host: KnownHost, services: Iterable<ServiceEntry>): Wants {
   const wants: Wants = { images: new Map(), keys: new Map() };
   const entries = [...services].filter(({ service }) => service.pullAhead !== false);
   // By name, so that a full list holds the same images after a restart.
   for (const entry of entries.sort((a, b) => (a.service.name < b.service.name ? -1 : 1))) {
-    const spec = specsOf(entry).find((each) => whyNotOn(name, info, each) === undefined);
+    const spec = specsOf(entry).find((each) => whyNotOn(host, host.info, each) === undefined);
     if (spec?.image === undefined) continue;
     const wanted = { runtime: spec.runtime, image: spec.image };
     const key = imageKey(wanted);

@@ -1,7 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AgentEvent } from '../../model/agent-wire.ts';
 import type { RegistryAccess } from '../../model/image.ts';
-import { type ImageList, type ImageReport, MOST_IMAGES_AHEAD, type PullAheadStatus } from '../../model/pull-ahead.ts';
+import {
+  type ImageList,
+  type ImageReport,
+  imageKey,
+  MOST_IMAGES_AHEAD,
+  type PullAheadStatus,
+  type WantedImage,
+} from '../../model/pull-ahead.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import { Deliveries } from './deliveries.ts';
@@ -85,6 +92,10 @@ export class PullAhead {
       for (const host of hosts) summary.add(host, isListed ? (holdings?.get(host) ?? this.#unheard(host)) : NO_ROOM);
     }
     return summary.status();
+  }
+
+  isHeld(host: string, image: WantedImage): boolean {
+    return this.#holdings.of(imageKey(image))?.get(host)?.state === 'held';
   }
 
   close(): void {

@@ -46,5 +46,5 @@ function hasFuture(instance: Instance, { hostNamed, specs }: Standing): boolean 
   const host = hostNamed(instance.host);
   const spec = specOn(host, specs);
   if (!host || !spec || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return !host.info || whyNotOn(host.name, host.info, spec) === undefined;
+  return !host.info || whyNotOn(host, host.info, spec) === undefined;
 }

@@ -6,6 +6,8 @@ import type { SshKeyPair } from '../../model/ssh.ts';
 import { inTransaction, openDatabase } from '../../support/database.ts';
 import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
 import type { BookEntry } from '../book-entry.ts';
+import type { HostNote } from '../profiles/host-notes.ts';
+import type { ProfileRecord } from '../profiles/ledger.ts';
 import { Batch } from './batch.ts';
 import { BoardStore } from './boards.ts';
 import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
@@ -32,6 +34,7 @@ export const MIGRATIONS: readonly string[] = [
   jsonTableSql('secrets'),
   'CREATE INDEX decisions_by_time ON decisions (time); CREATE INDEX deploys_by_time ON deploys (time);',
   CYCLES_SQL,
+  ['profiles', 'host_notes'].map(jsonTableSql).join(''),
 ];
 
 export class Store {
@@ -43,6 +46,8 @@ export class Store {
   readonly targets: JsonTable<StoredTarget>;
   readonly instances: JsonTable<BookEntry>;
   readonly sshKeys: JsonTable<SshKeyPair>;
+  readonly profiles: JsonTable<ProfileRecord>;
+  readonly hostNotes: JsonTable<HostNote>;
   readonly #database: DatabaseSync;
   readonly #batch: Batch;
 
@@ -58,6 +63,8 @@ export class Store {
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');
+    this.profiles = new JsonTable(this.#database, 'profiles');
+    this.hostNotes = new JsonTable(this.#database, 'host_notes');
   }
 
   /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { labelsText } from '../../model/host-labels.ts';
 import { plural } from '../../model/units.ts';
 import { useAction } from '../parts/action.ts';
 import { formatBytes, formatShare, NONE } from '../parts/format.ts';
@@ -23,13 +24,14 @@ export function HostTable({ hosts, onChange }: { hosts: HostView[]; onChange(): 
       {drainState(host) && <Badge tone="warning">{drainState(host)}</Badge>}
     </span>,
     host.info?.runtimes.map(({ name }) => name).join(', ') || NONE,
+    labelsText(host.labels) || NONE,
     ...meters(host),
     host.info ? `${host.instances} of ${host.info.maxInstances}` : host.instances,
     !host.leaving && <DrainButton key="drain" host={host} onChange={onChange} />,
   ];
   return (
     <Rows
-      columns={['Host', 'Link', 'Runtimes', 'CPU', 'Memory', 'Instances', '']}
+      columns={['Host', 'Link', 'Runtimes', 'Labels', 'CPU', 'Memory', 'Instances', '']}
       items={hosts}
       keyOf={({ name }) => name}
       cells={cells}

@@ -1,3 +1,4 @@
+import { Profiles } from './profiles.tsx';
 import './services.css';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
@@ -45,6 +46,7 @@ export function ServicesPage(): VNode {
       {status && !editing && (
         <Catalogue status={status} definitions={definitions.data?.services ?? []} onEdit={edit} onChange={refresh} />
       )}
+      {status && <Profiles />}
       <Images revisions={revisions} />
     </>
   );

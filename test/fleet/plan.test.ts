@@ -1,3 +1,4 @@
+import { FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
@@ -146,6 +147,33 @@ test('a plan on the few hosts that can matter is the plan on all of them', async
   });
   await fc.assert(property, { seed: 8, numRuns: 3000 });
 });
+
+const STRATEGIES = {
+  pack: () => () => FULLEST_FIRST,
+  'most-free': (around) => (host, needs) => rankByFree(host, around.residents(host.name), needs),
+  'image-present': () => (host) => ({ base: host.hasImage ? 0 : 1, each: 0 }),
+};
+const anyFacts = fc.record({
+  hasImage: fc.boolean(),
+  labels: fc.constantFrom({ disk: 'ssd' }, { disk: 'ssd' }, undefined),
+  usage: fc.option(fc.record({ cpu: fc.constantFrom(0, 1, 1.2, 2), memory: fc.nat(2 ** 30) }), { nil: undefined }),
+});
+
+for (const [strategy, rankerFor] of Object.entries(STRATEGIES)) {
+  test(`so is a plan by ${strategy}, with labels`, async () => {
+    const facts = fc.array(anyFacts, { minLength: NAMES.length });
+    const property = fc.property(anyInstances, anyHosts, facts, anyTarget, (instances, bare, more, target) => {
+      const hosts = bare.map((host, i) => ({ ...host, ...more[i] }));
+      const standing = { ...standingOf(target, instances, hosts), specs: [{ ...spec, hostLabels: { disk: 'ssd' } }] };
+      const around = surroundings(hosts, instances);
+      around.rank = rankerFor(around);
+      const everyHost = candidatesFor({ ...standing, warm: 1000 }, around, 0);
+      assert.equal(everyHost.length, hosts.length);
+      assert.deepEqual(plan(standing, candidatesFor(standing, around, 0)), plan(standing, everyHost));
+    });
+    await fc.assert(property, { seed: 9, numRuns: 1000 });
+  });
+}
 
 test('failed starts double the wait up to a minute, and then one instance is tried at a time', () => {
   let state = NO_BACK_OFF;

@@ -31,7 +31,8 @@ export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSet
     const root = join(imageDir, agentId);
     makePassableFolder(root);
     const cache =
-      caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes: settings.imageCacheSize, inUse });
+      caches.get(context) ??
+      new ImageCache(join(root, 'cache'), { limitBytes: settings.imageCacheSize, inUse, onEvicted: context.onEvicted });
     caches.set(context, cache);
 
     const folders = new DomainFolders(join(root, hypervisor));

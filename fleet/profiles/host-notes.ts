@@ -1,0 +1,73 @@
+import type { JsonTable } from '../../support/json-table.ts';
+import { type Pull, speedOf, withSample } from './samples.ts';
+import { imageIdentity } from './subject.ts';
+
+export interface HostNote {
+  /** Another agent under the same name is another machine. */
+  agentId: string;
+  pulls: Pull[];
+  /** Those that it has run, the latest last. */
+  images: string[];
+}
+
+const IMAGES_KEPT = 200;
+
+/** What deploys have shown of each host: how fast it pulls, and which images it has. */
+export class HostNotes {
+  readonly #table: JsonTable<HostNote>;
+  readonly #notes: Map<string, HostNote>;
+  readonly #unwritten = new Set<string>();
+
+  constructor(table: JsonTable<HostNote>) {
+    this.#table = table;
+    this.#notes = table.all();
+  }
+
+  holds(host: string, image: string): boolean {
+    return this.#notes.get(host)?.images.includes(imageIdentity(image)) === true;
+  }
+
+  /** In bytes per second. */
+  speed(host: string): number | undefined {
+    return speedOf(this.#notes.get(host)?.pulls ?? []);
+  }
+
+  /** For a host that has pulled nothing. */
+  usualSpeed(): number | undefined {
+    return speedOf([...this.#notes.values()].flatMap(({ pulls }) => pulls));
+  }
+
+  ran(host: string, agentId: string, image: string, pull: Pull | undefined): void {
+    if (!pull && this.holds(host, image)) return;
+    const { pulls = [], images = [] } = this.#notes.get(host) ?? {};
+    const identity = imageIdentity(image);
+    const held = [...images.filter((each) => each !== identity), identity].slice(-IMAGES_KEPT);
+    this.#set(host, { agentId, pulls: pull ? withSample(pulls, pull) : pulls, images: held });
+  }
+
+  lacks(host: string, image: string): void {
+    const note = this.#notes.get(host);
+    if (!note || !this.holds(host, image)) return;
+    this.#set(host, { ...note, images: note.images.filter((each) => each !== imageIdentity(image)) });
+  }
+
+  /** With no `agentId`, the host has left. */
+  forgetUnless(host: string, agentId: string | undefined): void {
+    if (this.#notes.get(host)?.agentId !== agentId) this.#set(host, undefined);
+  }
+
+  write(): void {
+    for (const host of this.#unwritten) {
+      const note = this.#notes.get(host);
+      if (note) this.#table.set(host, note);
+      else this.#table.delete(host);
+    }
+    this.#unwritten.clear();
+  }
+
+  #set(host: string, note: HostNote | undefined): void {
+    if (note) this.#notes.set(host, note);
+    else this.#notes.delete(host);
+    this.#unwritten.add(host);
+  }
+}

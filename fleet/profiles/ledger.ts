@@ -1,0 +1,89 @@
+import type { Figure, Measure } from '../../model/profile.ts';
+import type { JsonTable } from '../../support/json-table.ts';
+import { figureOf, withSample } from './samples.ts';
+import type { Subject } from './subject.ts';
+
+export interface ProfileRecord extends Subject {
+  kind: string;
+  updatedAt: number;
+  samples: Partial<Record<Measure, number[]>>;
+}
+
+export const MOST_PROFILES = 5000;
+
+function keyOf({ program, setup }: Subject, kind: string): string {
+  return `${program} ${setup} ${kind}`;
+}
+
+/** The samples of every profile. They are kept in memory, and written when asked. */
+export class Ledger {
+  readonly #table: JsonTable<ProfileRecord>;
+  /** Least recently updated first. */
+  readonly #records = new Map<string, ProfileRecord>();
+  readonly #byProgram = new Map<string, Set<ProfileRecord>>();
+  readonly #unwritten = new Set<string>();
+
+  constructor(table: JsonTable<ProfileRecord>) {
+    this.#table = table;
+    for (const record of [...table.all().values()].sort((a, b) => a.updatedAt - b.updatedAt)) this.#put(record);
+  }
+
+  all(): ProfileRecord[] {
+    return [...this.#records.values()];
+  }
+
+  add(subject: Subject, kind: string, values: Partial<Record<Measure, number>>, now: number): void {
+    const key = keyOf(subject, kind);
+    const record = this.#records.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
+    Object.assign(record, subject, { updatedAt: now });
+    for (const [measure, value] of Object.entries(values) as [Measure, number | undefined][]) {
+      if (value !== undefined && value >= 0) record.samples[measure] = withSample(record.samples[measure], value);
+    }
+    this.#put(record);
+    this.#unwritten.add(key);
+    if (this.#records.size > MOST_PROFILES) this.#dropOldest();
+  }
+
+  /**
+   * From the nearest profile that has the measure: the subject's own on that kind of host, then its program's in
+   * another setup unless `isExact`, then the same on another kind.
+   */
+  figure(subject: Subject, kind: string, measure: Measure, isExact = false): Figure | undefined {
+    let nearest: ProfileRecord | undefined;
+    const distance = (record: ProfileRecord): number =>
+      (record.kind === kind ? 0 : 2) + (record.setup === subject.setup ? 0 : 1);
+    for (const record of this.#byProgram.get(subject.program) ?? []) {
+      if (!record.samples[measure] || (isExact && record.setup !== subject.setup)) continue;
+      if (measure === 'latency' && record.probe !== subject.probe) continue;
+      const lead = nearest ? distance(nearest) - distance(record) || record.updatedAt - nearest.updatedAt : 1;
+      if (lead > 0) nearest = record;
+    }
+    return figureOf(nearest?.samples[measure]);
+  }
+
+  write(): void {
+    for (const key of this.#unwritten) {
+      const record = this.#records.get(key);
+      if (record) this.#table.set(key, record);
+      else this.#table.delete(key);
+    }
+    this.#unwritten.clear();
+  }
+
+  #put(record: ProfileRecord): void {
+    const key = keyOf(record, record.kind);
+    this.#records.delete(key);
+    this.#records.set(key, record);
+    this.#byProgram.set(record.program, (this.#byProgram.get(record.program) ?? new Set<ProfileRecord>()).add(record));
+  }
+
+  #dropOldest(): void {
+    const [oldest] = this.#records;
+    if (!oldest) return;
+    const [key, record] = oldest;
+    this.#records.delete(key);
+    this.#unwritten.add(key);
+    const siblings = this.#byProgram.get(record.program);
+    if (siblings?.delete(record) && siblings.size === 0) this.#byProgram.delete(record.program);
+  }
+}

@@ -1,0 +1,27 @@
+import { FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
+import type { Ranker } from './candidates.ts';
+import type { Fleet } from './fleet.ts';
+
+/** Gives each placement strategy the facts that it goes by. */
+export class Ranks {
+  readonly #fleet: Pick<Fleet, 'book' | 'profiles' | 'store'>;
+
+  constructor(fleet: Pick<Fleet, 'book' | 'profiles' | 'store'>) {
+    this.#fleet = fleet;
+  }
+
+  /** Undefined if the service goes by the fewest instances. */
+  of(service: string): Ranker | undefined {
+    const { book, profiles, store } = this.#fleet;
+    switch (store.catalogue.services.get(service)?.service.placement) {
+      case 'pack':
+        return () => FULLEST_FIRST;
+      case 'most-free':
+        return (host, spec) => rankByFree(host, book.onHost(host.name), spec);
+      case 'image-present':
+        return (host, spec) => ({ base: profiles.hasImage(host.name, spec) ? 0 : 1, each: 0 });
+      default:
+        return undefined;
+    }
+  }
+}

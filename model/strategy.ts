@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { nameSchema, wholeNumber } from './fields.ts';
+
+export const PLACEMENTS = ['fewest', 'most-free', 'pack', 'image-present'] as const;
+export type PlacementStrategy = (typeof PLACEMENTS)[number];
+
+export const GOALS = ['fastest-start', 'least-cpu', 'least-memory', 'lowest-latency'] as const;
+export type BuildGoal = (typeof GOALS)[number];
+
+export const placementSchema = z.enum(PLACEMENTS, `must be one of ${PLACEMENTS.join(', ')}`);
+export const goalSchema = z.enum(GOALS, `must be one of ${GOALS.join(', ')}`);
+
+/** The build for the base load, which the goal does not choose. */
+export const baseSchema = z.strictObject(
+  { build: nameSchema, host: nameSchema.optional(), count: wholeNumber(0, 10_000).optional() },
+  'must be a map such as {build: nginx, host: core-1, count: 2}',
+);

@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import * as fc from 'fast-check';
+import { labelArgument } from '../../cli/host/label.ts';
+import { changeLabels, labelList } from '../../model/host-labels.ts';
+import { place } from '../../optimizer/placement.ts';
+import { rankByFree } from '../../optimizer/ranking.ts';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { guestService, guestSpec, hostNamed } from '../support/samples.ts';
+import { until } from '../support/until.ts';
+
+const hostsOf = (instances) => instances.map(({ host }) => host).sort();
+
+describe('on real agents', { concurrency: 2 }, () => {
+  test('packing fills one host before the next, and empties the emptiest first', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b', 'c'], ttl: 0, agent: { maxInstances: 2 } });
+    await bench.fleet.apply(guestService({ placement: 'pack' }));
+    bench.scale(3);
+    assert.deepEqual(hostsOf(await settled(bench.fleet, 3)), ['a', 'a', 'b']);
+    bench.scale(2);
+    assert.deepEqual(hostsOf(await settled(bench.fleet, 2)), ['a', 'a']);
+  });
+
+  test('labels keep a service off a host, outlast a restart, and move it without a dip', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
+    const { warnings } = await bench.fleet.apply(guestService({ hostLabels: { rack: 4 } }));
+    assert.deepEqual(warnings, ['No host labelled rack=4 has the process runtime, so build main waits for one.']);
+    assert.equal(bench.status().problem, '1 cannot start: a lacks the label rack=4; b lacks the label rack=4.');
+    await bench.fleet.hosts.relabel('b', { labels: { rack: '4', disk: 'ssd' } });
+    assert.deepEqual(hostsOf(await settled(bench.fleet, 1)), ['b']);
+
+    await bench.restartFleet();
+    const { fleet } = bench;
+    await until('the hosts are up', () => fleet.hosts.settled);
+    const ready = [];
+    fleet.subscribe(() => ready.push(instancesIn(fleet, 'ready').length));
+    assert.deepEqual(await fleet.hosts.relabel('b', { labels: { rack: null } }), { disk: 'ssd' });
+    const { url, token } = bench.agents.get('a');
+    await fleet.hosts.add({ url, token, labels: { rack: '4' } });
+    await until('b is empty', () => fleet.book.onHost('b').length === 0);
+    assert.deepEqual([hostsOf(await settled(fleet, 1)), Math.min(...ready)], [['a'], 1]);
+    assert.deepEqual((await fleet.hosts.add({ url, token })).labels, { rack: '4' }, 'an upgrade keeps them');
+  });
+});
+
+test('most-free goes by whichever of CPU and memory is scarcer, and removes where least is free', () => {
+  const needs = guestSpec({ cpus: 0.5, memory: 2 ** 27 });
+  const candidates = (own) =>
+    Object.entries({ busy: [1.5, 0], cramped: [0, 0.75], free: [0, 0.25] }).map(([name, [cpu, share]]) => {
+      const residents = Array(own).fill({ runtime: 'process', state: 'ready' });
+      const host = { ...hostNamed(name), usage: { cpu, memory: share * 2 ** 30 } };
+      return { name, total: own, own, spare: 0, room: 9, limit: '', rank: rankByFree(host, residents, needs) };
+    });
+  assert.deepEqual(place({ count: 5 }, candidates(0)).add, ['free', 'free', 'cramped', 'free', 'busy']);
+  assert.deepEqual(place({ count: 1 }, candidates(1)).remove, ['busy', 'cramped']);
+});
+
+test('a label is read as it was written, or refused with the rule', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'ab1=-._/ <'), maxLength: 6 });
+  const property = fc.property(fc.oneof(text, fc.constantFrom('__proto__=a', 'constructor=a')), (written) => {
+    let changes;
+    try {
+      changes = labelArgument(written);
+    } catch (error) {
+      return assert.match(error.message, /must be/);
+    }
+    assert.deepEqual(labelList(changeLabels(undefined, changes)), written.includes('=') ? [written] : []);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+  const many = Object.fromEntries(Array.from({ length: 33 }, (_, i) => [`k${i}`, 'v']));
+  assert.throws(() => changeLabels(undefined, many), /at most 32 labels/);
+  assert.throws(() => guestService({ placement: 'best' }), /placement must be one of fewest, most-free, pack/);
+});
