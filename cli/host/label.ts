@@ -5,7 +5,7 @@ import { report } from '../support/output.ts';
 
 /** Adds KEY=VALUE, or KEY- for a removal, to the changes so far. */
 export function labelArgument(text: string, earlier: LabelChanges = {}): LabelChanges {
-  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? /^([^=]+)-$/.exec(text) ?? [];
+  const [, key, value] = /^([^_=][^=]*)=(.*)$/s.exec(text) ?? /^([^_=][^=]*)-$/.exec(text) ?? [];
   if (key === undefined) throw new InvalidArgumentError('It must be KEY=VALUE, or KEY- to remove a label.');
   return { ...earlier, ...parseLabelChanges({ labels: { [key]: value ?? null } }) };
 }

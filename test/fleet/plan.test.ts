@@ -1,4 +1,3 @@
-import { FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
@@ -8,6 +7,7 @@ import { specOn } from '../../fleet/instance-spec.ts';
 import { plan } from '../../fleet/plan.ts';
 import { isActive } from '../../model/instance.ts';
 import { roomOn } from '../../optimizer/host-room.ts';
+import { FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
 import { guestSpec, hostNamed } from '../support/samples.ts';
 
 const spec = guestSpec();

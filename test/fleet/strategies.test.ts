@@ -55,7 +55,7 @@ test('most-free goes by whichever of CPU and memory is scarcer, and removes wher
   assert.deepEqual(place({ count: 1 }, candidates(1)).remove, ['busy', 'cramped']);
 });
 
-test('a label is read as it was written, or refused with the rule', () => {
+test('a label is read as it was written, or refused with the rule', async () => {
   const text = fc.string({ unit: fc.constantFrom(...'ab1=-._/ <'), maxLength: 6 });
   const property = fc.property(fc.oneof(text, fc.constantFrom('__proto__=a', 'constructor=a')), (written) => {
     let changes;
@@ -66,7 +66,7 @@ test('a label is read as it was written, or refused with the rule', () => {
     }
     assert.deepEqual(labelList(changeLabels(undefined, changes)), written.includes('=') ? [written] : []);
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
   const many = Object.fromEntries(Array.from({ length: 33 }, (_, i) => [`k${i}`, 'v']));
   assert.throws(() => changeLabels(undefined, many), /at most 32 labels/);
   assert.throws(() => guestService({ placement: 'best' }), /placement must be one of fewest, most-free, pack/);
