@@ -14,7 +14,7 @@ export interface Surroundings {
   /** A host's starting and ready instances, of all services. */
   load(host: string): number;
   residents(host: string): readonly Instance[];
-  backOff(host: string): BackOff;
+  backOff(host: string, release: string): BackOff;
   /** For a service that has a strategy other than the fewest instances. */
   rank?: Ranker;
 }
@@ -25,7 +25,7 @@ const UNASKED: Room = { room: 0, limit: 'was not asked' };
 
 function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], around: Surroundings, now: number): Room {
   const starting = own.filter(({ state }) => state === 'starting').length;
-  const afterFailures = roomAfterFailures(around.backOff(host.name), starting, now);
+  const afterFailures = roomAfterFailures(around.backOff(host.name, spec.release), starting, now);
   return tighter(roomOn(host, around.residents(host.name), spec), afterFailures);
 }
 

@@ -1,7 +1,7 @@
 import type { Instance, InstanceSpec } from '../model/instance.ts';
 import { afterFailure, afterSuccess, type BackOff, NO_BACK_OFF } from './back-off.ts';
 
-/** How one service has been failing, per host, from the changes of its instances. */
+/** How one service has been failing, per host and release, from the changes of its instances. */
 export class Failures {
   /** When an instance last became ready or warm. */
   lastSuccess: number = -Infinity;
@@ -22,20 +22,20 @@ export class Failures {
   observe(before: Instance | undefined, after: Instance | undefined, now: number): void {
     if (before && !after) this.#readySince.delete(before.id);
     if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
-    const { id, host } = after;
+    const { id, host, release } = after;
     if (after.state === 'ready' || after.state === 'warm') {
       this.lastSuccess = now;
       this.#readySince.set(id, now);
-      this.#byHost.set(host, afterSuccess(this.backOff(host)));
+      this.#byHost.set(`${host} ${release}`, afterSuccess(this.backOff(host, release)));
     } else if (after.state === 'failed') {
       const lived = after.startup === undefined ? undefined : now - (this.#readySince.get(id) ?? -Infinity);
-      this.#byHost.set(host, afterFailure(this.backOff(host), lived, now));
+      this.#byHost.set(`${host} ${release}`, afterFailure(this.backOff(host, release), lived, now));
       this.#latest = `${id} failed on ${host}: ${after.reason}`;
     }
   }
 
-  backOff(host: string): BackOff {
-    return this.#byHost.get(host) ?? NO_BACK_OFF;
+  backOff(host: string, release: string): BackOff {
+    return this.#byHost.get(`${host} ${release}`) ?? NO_BACK_OFF;
   }
 
   /** The latest failure in words, while any host is still held back by one. */

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
-import type { Decision } from '../model/decision.ts';
+import { type Decision, sharesFor } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
@@ -92,7 +92,7 @@ export class Fleet {
     });
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
-    const parts = { catalogue, hosts, book, targets, nameServers };
+    const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
     this.reconciler = new Reconciler(parts, new Ranks(this));
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
@@ -102,7 +102,6 @@ export class Fleet {
       ...parts,
       sampler: this.sampler,
       sleep: this.sleep,
-      interval: () => this.#interval,
       onBurst: (service, demand) => this.#burst(service, demand),
     });
     for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#dispatch.forgetHost(name);
@@ -193,7 +192,7 @@ export class Fleet {
     this.forecasts.settled(topicOf(wanted));
     const service = this.store.catalogue.services.get(wanted.service)?.service;
     const hold = service && this.targets.hold(service);
-    const decision = hold ? heldDecision(wanted, hold, this.targets.of(service).core) : wanted;
+    const decision = hold ? heldDecision(wanted, hold, this.targets.of(service)) : wanted;
     this.#aim(decision);
     return decision;
   }
@@ -202,8 +201,9 @@ export class Fleet {
   scale(name: string, count: number, reason: string): Decision {
     const { service } = this.service(name);
     this.holds.refuseIfHeld(service);
-    const { core } = this.targets.of(service);
-    const decision = { ...decisionFor(count, reason, this.situation(name), Date.now()), core };
+    const last = this.targets.of(service);
+    const asked = decisionFor(count, reason, this.situation(name), Date.now());
+    const decision = { ...asked, core: last.core, ...sharesFor(asked.after, last) };
     this.sleep.used(name, performance.now());
     this.#aim(decision);
     return decision;

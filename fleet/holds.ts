@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Decision, Target } from '../model/decision.ts';
+import { type Decision, sharesFor, type Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
@@ -50,7 +50,8 @@ export class Holds {
   #change(service: Service, target: Target, reason: string, kind: HoldRequest['kind'] | undefined): void {
     const { targets, sleep, reconciler } = this.#fleet;
     const { count, core = targets.of(service).core } = target;
-    const decision = { ...decisionFor(count, reason, this.#fleet.situation(service.name), Date.now()), core };
+    const asked = decisionFor(count, reason, this.#fleet.situation(service.name), Date.now());
+    const decision = { ...asked, core, ...sharesFor(asked.after, targets.of(service)) };
     targets.setHold([decision], kind);
     // The time that it was held does not count as unused.
     sleep.used(service.name, performance.now());

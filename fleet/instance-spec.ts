@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { mayRunOn, splitEnv } from '../model/build.ts';
+import { namesInUse } from '../model/capacity.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
 import type { Host } from '../model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
-import { buildNamed, buildsInUse, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
+import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -61,17 +62,31 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
 
 // An entry is replaced, never changed.
 const specsByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
+const specsByBuild = new WeakMap<ServiceEntry, Map<string, InstanceSpec>>();
+
+/** Of any of its builds, whether in use or not. */
+export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
+  const known = specsByBuild.get(entry) ?? new Map<string, InstanceSpec>();
+  const spec = known.get(build) ?? specOf(entry, buildNamed(entry.service, build));
+  specsByBuild.set(entry, known.set(build, spec));
+  return spec;
+}
 
 /** One for each build in use, in order of preference. */
 export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
-  const specs = specsByEntry.get(entry) ?? buildsInUse(entry.service).map((build) => specOf(entry, build));
+  const specs = specsByEntry.get(entry) ?? namesInUse(entry.service).map((build) => specOfBuild(entry, build));
   specsByEntry.set(entry, specs);
   return specs;
 }
 
-/** Of any build, in use or not. */
-export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
-  return specsOf(entry).find((spec) => spec.build === build) ?? specOf(entry, buildNamed(entry.service, build));
+const everySpecByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
+
+/** All that it could be told to run. */
+export function everySpecOf(entry: ServiceEntry): readonly InstanceSpec[] {
+  const specs =
+    everySpecByEntry.get(entry) ?? Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build));
+  everySpecByEntry.set(entry, specs);
+  return specs;
 }
 
 /** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */

@@ -4,12 +4,12 @@ import { DEFAULT_SITE } from '../model/events.ts';
 import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
 import { SERVICE_DEFAULTS, warmBeside } from '../model/service.ts';
 import type { Candidate } from '../optimizer/placement.ts';
-import { candidatesFor } from './candidates.ts';
+import { candidatesFor, type Surroundings } from './candidates.ts';
 import { Courier } from './courier.ts';
 import { Failures } from './failures.ts';
 import { HostLoads } from './host-loads.ts';
 import type { InstanceBook } from './instance-book.ts';
-import { specOn, specsOf } from './instance-spec.ts';
+import { everySpecOf, specOn, specsOf } from './instance-spec.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
 import { type Plan, plan } from './plan.ts';
@@ -19,6 +19,8 @@ import type { Standing } from './roles.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
 import { allotmentsOf, standingAt } from './sites/site-standings.ts';
+import { planSplit } from './split/plan-split.ts';
+import { splitOf } from './split/split.ts';
 import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
@@ -28,6 +30,8 @@ export interface FleetParts {
   book: InstanceBook;
   targets: Targets;
   nameServers: NameServers;
+  /** In seconds. */
+  interval(): number;
 }
 
 // There is one leader, and so one epoch.
@@ -138,7 +142,8 @@ export class Reconciler {
   }
 
   #failuresOf(service: string): Failures {
-    const specs = this.#specsOf(service);
+    const entry = this.#parts.catalogue.services.get(service);
+    const specs = entry ? everySpecOf(entry) : [];
     const known = this.#failures.get(service);
     const failures = known?.concerns(specs) ? known : new Failures(specs);
     if (specs.length > 0) this.#failures.set(service, failures);
@@ -160,33 +165,50 @@ export class Reconciler {
   }
 
   #candidatesFor(service: string, standing: Standing): Candidate[] {
+    return candidatesFor(standing, this.#around(service), performance.now());
+  }
+
+  #around(service: string): Surroundings {
     const failures = this.#failuresOf(service);
-    const around = {
+    return {
       hostsByLoad: () => this.#loads.emptiestFirst(),
       load: (host: string) => this.#loads.of(host),
       residents: (host: string) => this.#parts.book.onHost(host),
-      backOff: (host: string) => failures.backOff(host),
+      backOff: (host: string, release: string) => failures.backOff(host, release),
       rank: this.#ranks.of(service),
     };
-    return candidatesFor(standing, around, performance.now());
   }
 
   /** One for each site, or just one in a fleet without sites. */
-  #plans(service: string): [Standing, Plan][] {
-    const whole = this.#standing(service);
-    const allotments = this.allotments(service);
-    if (!allotments) return [[whole, this.#plan(service, whole)]];
-    const standings = allotments.map(({ site, count, warm }) => {
-      const standing = standingAt(whole, site, { ...whole.target, count }, warm);
+  standings(name: string): Standing[] {
+    const { catalogue, targets } = this.#parts;
+    const whole = this.#standing(name);
+    const allotments = this.allotments(name);
+    const service = catalogue.services.get(name)?.service;
+    if (!allotments || !service) return [whole];
+    return allotments.map(({ site, count, warm }) => {
+      const { builds = whole.target.builds } = targets.at(service, site);
+      const standing = standingAt(whole, site, { ...whole.target, count, builds }, warm);
       const hasCore = whole.target.core && standing.hostNamed(whole.target.core.host);
       return hasCore ? standing : { ...standing, target: { ...standing.target, core: undefined } };
     });
-    const amend = handOver(standings);
-    return standings.map((standing) => [standing, amend(standing, this.#plan(service, standing))]);
   }
 
-  #plan(service: string, standing: Standing): Plan {
-    return plan(standing, this.#candidatesFor(service, standing));
+  /** One for each site and part of the target. */
+  #plans(service: string): [Standing, Plan][] {
+    const standings = this.standings(service);
+    if (standings.length === 1) return standings.flatMap((standing) => this.#plan(service, standing));
+    const amend = handOver(standings);
+    return standings.flatMap((standing) =>
+      this.#plan(service, standing).map(([part, planned]): [Standing, Plan] => [part, amend(standing, planned)]),
+    );
+  }
+
+  #plan(service: string, standing: Standing): [Standing, Plan][] {
+    const entry = this.#parts.catalogue.services.get(service);
+    const split = entry && splitOf(entry, standing, this.#parts.interval());
+    if (split) return planSplit(split, standing, this.#around(service), performance.now());
+    return [[standing, plan(standing, this.#candidatesFor(service, standing))]];
   }
 
   /** Books the service's commands, and returns the IDs that they are for. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Decision, StoredTarget, Target } from '../model/decision.ts';
 import { DEFAULT_SITE, parseTopic, topicOf } from '../model/events.ts';
 import type { Hold } from '../model/hold.ts';
@@ -49,25 +50,26 @@ export class Targets {
 
   /** Returns whether the target has changed. */
   set(decision: Decision): boolean {
-    const { after: count, core } = decision;
+    const { after: count, core, builds } = decision;
     const topic = topicOf(decision);
     const last = this.#targets.get(topic);
     // A hold keeps the count that was asked for, which applies again if narrowed limits are widened.
-    const target = last?.hold ? last : { count, core };
+    const target = last?.hold ? last : { count, core, ...(builds && { builds }) };
     this.#targets.set(topic, target);
     this.#store.record(() => {
       // Even one that has not changed, since the write of its change may have met a full disk.
       this.#store.targets.set(topic, target);
       this.#store.history.addDecision(decision);
     });
+    if (last?.builds !== target.builds && !isDeepStrictEqual(last?.builds, target.builds)) return true;
     return last?.count !== target.count || last.core?.host !== core?.host || last.core?.count !== core?.count;
   }
 
   /** Begins a hold with these decisions, one for each site, or ends one if there is no `kind`. It is stored at once. */
   setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): void {
     const targets = decisions.map((decision) => {
-      const { after: count, core, time: since } = decision;
-      return [topicOf(decision), { count, core, hold: kind && { kind, since } }] as const;
+      const { after: count, core, builds, time: since } = decision;
+      return [topicOf(decision), { count, core, ...(builds && { builds }), hold: kind && { kind, since } }] as const;
     });
     this.#store.writeNow(() => {
       for (const [topic, target] of targets) this.#store.targets.set(topic, target);

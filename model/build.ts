@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { capacitySchema } from './capacity.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
@@ -69,6 +70,7 @@ export const buildSchema = z.strictObject(
     ).optional(),
     ociRuntime: matching(/^[A-Za-z0-9][\w.-]{0,127}$/, 'must be a runtime name such as runsc').optional(),
     hosts: z.array(nameSchema, HOSTS_RULE).min(1, HOSTS_RULE).optional(),
+    capacity: capacitySchema.optional(),
     ...runFields,
   },
   'must be a map such as {runtime: docker, image: nginx:1.27}',

@@ -9,6 +9,14 @@ export const LONGEST_REASON = 4096;
 export const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
 export type CorePin = z.output<typeof corePinSchema>;
 
+/** So many instances of one build. With a `host` they stay there, as the core's base does. */
+export const buildShareSchema = z.object({
+  build: nameSchema,
+  count: z.int().nonnegative(),
+  host: nameSchema.optional(),
+});
+export type BuildShare = z.output<typeof buildShareSchema>;
+
 export const decisionSchema = z.object({
   service: z.string(),
   site: z.string(),
@@ -22,6 +30,8 @@ export const decisionSchema = z.object({
   after: z.int(),
   reason: z.string().max(LONGEST_REASON),
   core: corePinSchema.optional(),
+  /** How `after` is split, in place of the service's `use`. */
+  builds: z.array(buildShareSchema).max(64).optional(),
 });
 export type Decision = z.output<typeof decisionSchema>;
 
@@ -29,6 +39,22 @@ export type Decision = z.output<typeof decisionSchema>;
 export interface Target {
   count: number;
   core?: CorePin;
+  builds?: BuildShare[];
+}
+
+/** For a count that is not the one they were made for, as after a pin: the last share grows, and shrinks first. */
+export function fitShares(shares: readonly BuildShare[], count: number): BuildShare[] {
+  let left = count;
+  return shares.map((share, at) => {
+    const own = at === shares.length - 1 ? left : Math.min(share.count, left);
+    left -= own;
+    return { ...share, count: own };
+  });
+}
+
+/** What keeps a decision for another count on the builds that `earlier` has. */
+export function sharesFor(count: number, earlier: Pick<Target, 'builds'>): Pick<Target, 'builds'> {
+  return earlier.builds ? { builds: fitShares(earlier.builds, count) } : {};
 }
 
 export interface StoredTarget extends Target {

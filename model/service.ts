@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
+import { capacitySchema, namesInUse } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { placementSchema } from './strategy.ts';
-import { capacityPerInterval } from './units.ts';
 import { type Subject, validate } from './validate.ts';
 
 export const MOST_REPLICAS = 10_000;
@@ -17,7 +17,16 @@ export const SERVICE_DEFAULTS = {
   drainTimeout: 120,
 } as const;
 
-const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
+const USE_RULE = 'must be a build’s name, a list of them, or a mix with shares above 0, such as {blue: 80, green: 20}';
+
+const useSchema = z.union(
+  [
+    nameSchema,
+    z.array(nameSchema).min(1),
+    z.record(nameSchema, z.number().positive(USE_RULE)).refine((mix) => Object.keys(mix).length > 0, USE_RULE),
+  ],
+  USE_RULE,
+);
 
 export const healthSchema = z.union(
   [
@@ -48,9 +57,7 @@ const fieldsSchema = z.strictObject(
   {
     name: nameSchema,
     port: wholeNumber(1, 65_535),
-    capacity: z
-      .union([z.number(), z.string()], CAPACITY_RULE)
-      .refine((capacity) => capacityPerInterval(capacity, 1) > 0, CAPACITY_RULE),
+    capacity: capacitySchema,
     replicas: replicasSchema.prefault({}),
     health: healthSchema.default(SERVICE_DEFAULTS.health),
     startTimeout: numberBetween(1, 3600).optional(),
@@ -59,7 +66,7 @@ const fieldsSchema = z.strictObject(
     pullAhead: z.boolean('must be true or false').optional(),
     placement: placementSchema.optional(),
     ...runFields,
-    use: z.union([nameSchema, z.array(nameSchema).min(1)], 'must be a build’s name, or a list of them').optional(),
+    use: useSchema.optional(),
     builds: z.record(
       // JavaScript puts all-digit keys first, which would change which build is "the first".
       nameSchema.regex(/\D/, 'must have a letter in its name'),
@@ -75,7 +82,7 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
-  else if (![service.use ?? []].flat().every((name) => names.includes(name))) {
+  else if (!namesInUse(service).every((name) => names.includes(name))) {
     fault(['use'], `must name one of the builds (${names.join(', ')})`);
   }
   for (const [name, own] of Object.entries(service.builds)) {
@@ -122,9 +129,9 @@ export function buildNamed(service: Service, name: string): NamedBuild {
   return { name, ...inherit(service, build) };
 }
 
-/** In order of preference: each host runs the first that it can. */
+/** Those of a mix, or in order of preference: each host then runs the first that it can. */
 export function buildsInUse(service: Service): NamedBuild[] {
-  return [service.use ?? Object.keys(service.builds).slice(0, 1)].flat().map((name) => buildNamed(service, name));
+  return namesInUse(service).map((name) => buildNamed(service, name));
 }
 
 export function withinLimits(count: number, { replicas }: Pick<Service, 'replicas'>): number {

@@ -1,4 +1,4 @@
-import { type CorePin, type Decision, LONGEST_REASON } from '../model/decision.ts';
+import { type Decision, LONGEST_REASON, sharesFor, type Target } from '../model/decision.ts';
 import { type Hold, holdText } from '../model/hold.ts';
 import { withinLimits } from '../model/service.ts';
 import { limitsOf, type Situation } from './decide.ts';
@@ -33,16 +33,18 @@ export function flowDecision(
   const decision = decisionFor(asked, reason, limited, now);
   if (!proposed) return decision;
   const { demand, forecast, core } = proposed;
-  return Object.assign(decision, { demand, forecast }, core && { core });
+  return Object.assign(decision, { demand, forecast }, core && { core }, sharesFor(decision.after, proposed));
 }
 
 /** What is recorded in place of `wanted` while the service is held: its demand and forecast, but no change. */
-export function heldDecision(wanted: Decision, hold: Hold, core: CorePin | undefined): Decision {
-  const { core: _, ...facts } = wanted;
+export function heldDecision(wanted: Decision, hold: Hold, held: Omit<Target, 'count'>): Decision {
+  const { core: _core, builds: _builds, ...facts } = wanted;
+  const { core } = held;
   const reason = `Held: ${holdText(hold)}. Automatic scaling would choose ${wanted.after}. ${wanted.reason}`;
   return {
     ...facts,
     ...(core && { core }),
+    ...sharesFor(hold.count, held),
     before: hold.count,
     after: hold.count,
     reason: reason.slice(0, LONGEST_REASON),

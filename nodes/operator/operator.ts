@@ -20,6 +20,7 @@ function countOf({ payload }: Message): number {
 
 /** A flow may change what it is sent. */
 function copyOf(decision: Decision): Decision {
+  if (decision.builds) return structuredClone(decision);
   return decision.core ? { ...decision, core: { ...decision.core } } : { ...decision };
 }
 

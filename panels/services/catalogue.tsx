@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
+import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
 import type { Service } from '../../model/service.ts';
 import { NONE } from '../parts/format.ts';
 import { Button, Card, Notice } from '../parts/index.tsx';
@@ -101,13 +102,13 @@ function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNod
 
 function definitionCells(service: Service | undefined, interval: number): string[] {
   if (!service) return [NONE, NONE, NONE];
-  const { replicas, capacity, builds, use = Object.keys(builds).slice(0, 1) } = service;
+  const { replicas, capacity, builds } = service;
+  const inUse = isMix(service.use)
+    ? mixOf(service, interval).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`)
+    : namesInUse(service).map((name) => `${name} (${builds[name]?.runtime})`);
   return [
     `${replicas.min} to ${replicas.max}${replicas.warm ? `, ${replicas.warm} warm` : ''}`,
     typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity,
-    [use]
-      .flat()
-      .map((name) => `${name} (${builds[name]?.runtime})`)
-      .join(', '),
+    inUse.join(', '),
   ];
 }

@@ -1,4 +1,5 @@
 import type { Build, Runtime } from '../../model/build.ts';
+import { isMix } from '../../model/capacity.ts';
 import { nameSchema, toNumber } from '../../model/fields.ts';
 import { type Service, serviceSchema } from '../../model/service.ts';
 import { faultsOf } from '../../model/validate.ts';
@@ -44,7 +45,7 @@ export function draftOf({ name, port, capacity, health, replicas, use, builds, .
     max: String(replicas.max),
     warm: String(replicas.warm ?? ''),
     idle: String(replicas.idle ?? ''),
-    use: [use ?? []].flat().join(', '),
+    use: (isMix(use) ? Object.entries(use).map((share) => share.join(': ')) : [use ?? []].flat()).join(', '),
     builds: Object.entries(builds).map(([name, { runtime, image = '', command = [], ...kept }], key) => {
       const fitsLines = command.every((word) => word !== '' && !/[\r\n]/.test(word));
       const shown = fitsLines
@@ -71,10 +72,20 @@ function buildIn({ runtime, image, command = '', kept }: BuildDraft): object {
   };
 }
 
+/** "blue", "core, edge" or "blue: 80, green: 20". */
+function useIn(text: string): unknown {
+  const words = text
+    .replace(/\s*:\s*/g, ':')
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  if (!text.includes(':')) return words.length > 1 ? words : words[0];
+  const shares = words.map((word) => word.split(':'));
+  return Object.fromEntries(shares.map(([build, ...share]) => [build, numberIn(share.join(':')) ?? '']));
+}
+
 /** What the draft says, not yet checked. An empty field is left out. */
 export function inputOf(draft: Draft): unknown {
   const health = draft.health.trim();
-  const use = draft.use.split(/[\s,]+/).filter(Boolean);
   const input = {
     name: draft.name.trim() || undefined,
     port: numberIn(draft.port),
@@ -82,7 +93,7 @@ export function inputOf(draft: Draft): unknown {
     replicas: Object.fromEntries((['min', 'max', 'warm', 'idle'] as const).map((key) => [key, numberIn(draft[key])])),
     health: health.startsWith('/') ? { path: health } : health || undefined,
     ...draft.kept,
-    use: use.length > 1 ? use : use[0],
+    use: useIn(draft.use),
     builds: Object.fromEntries(draft.builds.map((build) => [build.name.trim(), buildIn(build)])),
   };
   // This drops the keys of empty fields, whose mere presence the schema would notice.

@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { capacityPerInterval } from './units.ts';
+
+const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
+
+export const capacitySchema = z
+  .union([z.number(), z.string()], CAPACITY_RULE)
+  .refine((capacity) => capacityPerInterval(capacity, 1) > 0, CAPACITY_RULE);
+type Capacity = z.output<typeof capacitySchema>;
+
+/** As much of a service as says what its instances serve. */
+export interface Rated {
+  capacity: Capacity;
+  use?: string | string[] | Record<string, number>;
+  builds?: Record<string, { capacity?: Capacity }>;
+}
+
+/** One build of a fixed mix. `traffic` is its share of the clients, from 0 to 1. */
+export interface Ingredient {
+  build: string;
+  traffic: number;
+  capacity: number;
+}
+
+// 0.8 × 100 / 20 must not cost a fifth instance.
+export const ROUNDING_NOISE = 1e-9;
+
+export function isMix(use: Rated['use']): use is Record<string, number> {
+  return typeof use === 'object' && !Array.isArray(use);
+}
+
+export function namesInUse({ use, builds = {} }: Pick<Rated, 'use' | 'builds'>): string[] {
+  return isMix(use) ? Object.keys(use) : [use ?? Object.keys(builds).slice(0, 1)].flat();
+}
+
+export function hasOwnCapacities({ builds }: Rated): boolean {
+  for (const name in builds) if (builds[name]?.capacity !== undefined) return true;
+  return false;
+}
+
+/** What one instance of the build serves in an interval of that many seconds. */
+export function buildCapacity(service: Rated, build: string, interval: number): number {
+  return capacityPerInterval(service.builds?.[build]?.capacity ?? service.capacity, interval);
+}
+
+/** The largest share first. Empty unless `use` is a mix. */
+export function mixOf(service: Rated, interval: number): Ingredient[] {
+  const shares = isMix(service.use) ? Object.entries(service.use) : [];
+  const total = shares.reduce((sum, [, share]) => sum + share, 0);
+  return shares
+    .map(([build, share]) => ({ build, traffic: share / total, capacity: buildCapacity(service, build, interval) }))
+    .sort((a, b) => b.traffic - a.traffic);
+}
+
+/** What sizing counts on from one instance: the mean over a mix, and the least of a list, since hosts choose from that. */
+export function instanceCapacity(service: Rated, interval: number): number {
+  if (!hasOwnCapacities(service)) return capacityPerInterval(service.capacity, interval);
+  if (!isMix(service.use))
+    return Math.min(...namesInUse(service).map((name) => buildCapacity(service, name, interval)));
+  return 1 / mixOf(service, interval).reduce((sum, { traffic, capacity }) => sum + traffic / capacity, 0);
+}
+
+/** The fewest instances with which each build of a mix can serve its own share of `load`. */
+export function instancesForMix(mix: readonly Ingredient[], load: number): number {
+  const needs = mix.map(({ traffic, capacity }) =>
+    Math.max(Math.ceil((load * traffic) / capacity - ROUNDING_NOISE), 1),
+  );
+  return needs.reduce((sum, need) => sum + need, 0);
+}
+
+/** Instances for each build. Each goes to the build that would be overloaded first, so growth never moves one. */
+export function apportion(mix: readonly Ingredient[], count: number): number[] {
+  const counts = mix.map(() => 0);
+  for (let given = 0; given < count; given++) {
+    const bearable = mix.map(({ traffic, capacity }, at) => (Number(counts[at]) * capacity) / traffic);
+    const at = bearable.indexOf(Math.min(...bearable));
+    counts[at] = Number(counts[at]) + 1;
+  }
+  return counts;
+}
