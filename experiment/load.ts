@@ -43,7 +43,8 @@ export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
   for (const requests of load.batches) {
     const batch = ++number;
     const time = intervalEnd(Date.now(), load.interval);
-    await sleep(time + length * FIRST_CLIENT_AT - Date.now(), undefined, { signal }).catch(() => undefined);
+    const wait = Math.max(time + length * FIRST_CLIENT_AT - Date.now(), 0);
+    await sleep(wait, undefined, { signal }).catch(() => undefined);
     if (signal.aborted) break;
     const playing = playBatch(requests, length * CLIENTS_SPREAD_OVER, load.destination(), signal).then((visits) => {
       running.delete(playing);

@@ -51,6 +51,15 @@ test('one login serves push and ls, which lists both kinds', async () => {
   assert.match((await edgetide(['image', 'ls'])).stderr, /not logged in/);
 });
 
+test('the sample images are pushed with the same login', async () => {
+  const { edgetide, logIn } = newUser();
+  const images = ['experiment', 'images', `${host}/lab`, '--sample', 'nginx', '--size', '0.1'];
+  assert.equal((await edgetide(images)).code, 1);
+  await logIn('--local');
+  assert.match((await edgetide(images)).stdout, /^\w{12} +[\d.]+Mi {2}\S+\/lab\/edgetide-nginx:0.1mb\n$/);
+  assert.match((await edgetide(['image', 'ls', `${host}/lab/edgetide-nginx`])).stdout, /0.1mb +container +- +linux/);
+});
+
 test('a push that could not boot is refused with its remedy', async () => {
   const { edgetide } = newUser();
   for (const [args, message] of [

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { batchArrivals } from '../../experiment/generator/arrivals.ts';
 import { sampleBuild } from '../../experiment/samples/builds.ts';
 import { tableOf } from '../dns-lb/client.ts';
@@ -26,13 +27,7 @@ async function pushImages(...flags) {
 }
 
 const pushed = await pushImages('--size', '0.5', String(SIZE));
-await host.docker(
-  'network',
-  'create',
-  `--subnet=${host.subnet}`,
-  '--opt=com.docker.network.bridge.enable_ip_masquerade=false',
-  'samples',
-);
+await host.docker('network', 'create', `--subnet=${host.subnet}`, '--ipv6', '--subnet=fd78::/64', 'samples');
 const addresses = { nginx: host.subnet.replace('0/24', '10'), flask: host.subnet.replace('0/24', '11') };
 const table = tableOf({ nginx: [addresses.nginx], flask: [addresses.flask] });
 const names = await startNameServer(core, { zone: 'edge.test', address: core.address, port: 5300, ttl: 0 }, table);
@@ -54,9 +49,9 @@ async function start(t, sample, port = undefined) {
     const { stdout } = await curl(path, '-w', '%{http_code}', ...(range ? ['-H', `Range: ${range}`] : []));
     return { status: Number(stdout), body: readFileSync(body) };
   };
-  const play = async (arrivals) => {
+  const play = async (arrivals, path = '/content') => {
     const nameServer = { address: names.address, port: names.port };
-    const destination = { nameServer, name: `${sample}.edge.test`, port: port ?? 80, path: '/content' };
+    const destination = { nameServer, name: `${sample}.edge.test`, port: port ?? 80, path };
     const load = JSON.stringify({ destination, arrivals, timeoutMs: 100_000 });
     const main = join(import.meta.dirname, 'harness/generator-main.ts');
     return JSON.parse(await client.output(process.execPath, [main, load])).requests;
@@ -95,28 +90,61 @@ for (const sample of ['nginx', 'flask']) {
   });
 }
 
+test('the images listen on port 80 by default, and on IPv6 when their address is one', async (t) => {
+  for (const [i, sample] of ['nginx', 'flask'].entries()) {
+    const address = `fd78::1${i}`;
+    const place = ['--network=samples', `--ip6=${address}`, `--env=EDGETIDE_ADDRESS=${address}`];
+    const id = await host.docker('run', '--detach', ...place, sampleBuild(sample, SIZE, registry).image);
+    t.after(() => host.docker('rm', '--force', id));
+    const ask = () =>
+      host.run('curl', ['--silent', '--noproxy', '*', '--max-time', '2', `http://[${address}]/healthz`]);
+    await until(`${sample} answers`, async () => (await ask()).stdout === 'ok\n', 30_000, 100);
+  }
+});
+
 test('the generator’s times agree with curl’s within 10% on a shaped link', async (t) => {
   const { curl, play } = await start(t, 'nginx');
-  const shaping = ['root', 'tbf', 'rate', '16mbit', 'burst', '64kb', 'limit', '8mb'];
-  await host.output('tc', ['qdisc', 'add', 'dev', 'eth0', ...shaping]);
-  const [ours, curls] = [[], []];
-  for (let round = 0; round < 2; round++) {
-    ours.push(...(await play([0])));
-    const timing = JSON.parse((await curl('/content', '-w', '%{json}')).stdout);
-    const [response, total] = [timing.time_starttransfer, timing.time_total].map(
-      (seconds) => (seconds - timing.time_namelookup) * 1000,
-    );
-    const download = total - response;
-    curls.push({ response, download, total, throughput: timing.size_download / 1000 / download });
+  const shape = (machine, rate, burst) =>
+    machine.output('tc', ['qdisc', 'add', 'dev', 'eth0', 'root', 'tbf', 'rate', rate, 'burst', burst, 'limit', '8mb']);
+
+  // A slow link makes TCP send again, and the next client must not queue behind those copies.
+  async function rest() {
+    const queued = async () =>
+      JSON.parse(await client.output('tc', ['-s', '-j', 'qdisc', 'show', 'dev', 'eth0']))[0].qlen;
+    await until('the link is idle', async () => (await queued()) === 0);
+    // Its bucket fills in 200 ms.
+    await sleep(300);
   }
 
-  // The quicker of each, since a busy machine can only add time.
-  const [our, their] = [ours, curls].map((all) => all.toSorted((a, b) => a.total - b.total)[0]);
-  for (const measure of ['response', 'download', 'total', 'throughput']) {
-    t.diagnostic(`${measure}: ${our[measure].toFixed(2)}, and curl ${their[measure].toFixed(2)}`);
+  async function compare(path, measures) {
+    const [ours, curls] = [[], []];
+    for (let round = 0; round < 2; round++) {
+      await rest();
+      ours.push(...(await play([0], path)));
+      await rest();
+      const timing = JSON.parse((await curl(path, '-w', '%{json}')).stdout);
+      const response = (timing.time_starttransfer - timing.time_namelookup) * 1000;
+      const download = (timing.time_total - timing.time_starttransfer) * 1000;
+      curls.push({
+        response,
+        download,
+        total: response + download,
+        throughput: timing.size_download / 1000 / download,
+      });
+    }
+    // The quicker of each, since a busy machine can only add time.
+    const [our, their] = [ours, curls].map((all) => all.toSorted((a, b) => a.total - b.total)[0]);
+    for (const measure of measures) {
+      const figures = `${measure}: ${our[measure].toFixed(3)}, and curl ${their[measure].toFixed(3)}`;
+      t.diagnostic(figures);
+      assert.ok(Math.abs(our[measure] / their[measure] - 1) < 0.1, figures);
+    }
+    return their;
   }
-  assert.ok(their.throughput < 2.1, 'the link is shaped');
-  for (const measure of ['download', 'total', 'throughput']) {
-    assert.ok(Math.abs(our[measure] / their[measure] - 1) < 0.1, measure);
-  }
+
+  await shape(host, '16mbit', '64kb');
+  assert.ok((await compare('/content', ['download', 'total', 'throughput'])).throughput < 2.1, 'the link is shaped');
+  // A response time of a few milliseconds is all noise, so this sends a long request up a slow link.
+  await shape(client, '64kbit', '1600');
+  assert.ok((await compare(`/healthz?${'x'.repeat(7000)}`, ['response'])).response > 600, 'the link is shaped');
 });
