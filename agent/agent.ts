@@ -9,6 +9,7 @@ import { hostAndPort, isLoopback } from '../support/addresses.ts';
 import { checkPortIsFree, listen } from '../support/listen.ts';
 import { packageVersion } from '../support/package-version.ts';
 import { agentApi } from './api.ts';
+import type { Controls } from './controls/controls.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
 import type { Driver, OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
@@ -27,6 +28,7 @@ export interface AgentOptions extends NetworkSettings {
   address: string;
   port: number;
   maxInstances: number;
+  allowShaping?: boolean;
   drivers: OpenDriver[];
   /** Why a runtime has no driver, where it was looked for. */
   misses?: ReadonlyMap<Runtime, Error>;
@@ -76,7 +78,16 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     instances = adopted;
     await adopted.adopt(options.misses);
 
-    const api = agentApi(token, info, adopted, puller);
+    let controls: Promise<Controls> | undefined;
+    const openControls = (): Promise<Controls> => {
+      const parts = { info, store, drivers, instances: adopted, puller };
+      controls ??= import('./controls/controls.ts').then((module) => new module.Controls(parts));
+      return controls;
+    };
+    // An agent that was killed has left its limits on the links. A failure is logged, and tried again.
+    if (store.facts.get('shaping')) await (await openControls()).unshape().catch(() => undefined);
+
+    const api = agentApi(token, info, adopted, puller, openControls);
     const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
     server.keepAliveTimeout = IDLE_CONNECTION_MS;
     const port = await listen(server, attempt);
@@ -88,6 +99,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       instances: adopted,
       async close({ removeInstances } = { removeInstances: false }): Promise<void> {
         server.close().closeAllConnections();
+        await (await controls)?.close();
         await puller.close();
         await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
         store.close();
@@ -100,7 +112,11 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   }
 }
 
-function describeHost({ name, maxInstances }: AgentOptions, agentId: string, drivers: Driver[]): HostInfo {
+function describeHost(
+  { name, maxInstances, allowShaping }: AgentOptions,
+  agentId: string,
+  drivers: Driver[],
+): HostInfo {
   const runtimes = drivers.map(({ runtime, version, architecture, subnet, hardware }) => ({
     name: runtime,
     version,
@@ -110,5 +126,13 @@ function describeHost({ name, maxInstances }: AgentOptions, agentId: string, dri
     addresses: subnet.addresses.length,
   }));
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
-  return { agentId, name, version: packageVersion(), ...own, maxInstances, runtimes };
+  return {
+    agentId,
+    name,
+    version: packageVersion(),
+    ...own,
+    maxInstances,
+    shaping: allowShaping || undefined,
+    runtimes,
+  };
 }

@@ -7,6 +7,7 @@ import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines } from '../model/instance.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
 import { validate } from '../model/validate.ts';
+import type { Controls } from './controls/controls.ts';
 import { streamEvents } from './event-stream.ts';
 import type { Instances } from './instances.ts';
 import type { Puller } from './pull-ahead/puller.ts';
@@ -14,8 +15,20 @@ import type { Puller } from './pull-ahead/puller.ts';
 // Room for the largest service and all its secrets.
 const LARGEST_COMMAND_BYTES = 2 * 2 ** 20;
 const PROTOCOL_REMEDY = 'docs/api.md describes the agent’s API.';
+const CONTROLS = new Map<string, Exclude<keyof Controls, 'close'>>([
+  [`POST ${AGENT_API}/samples`, 'sample'],
+  [`POST ${AGENT_API}/evictions`, 'evict'],
+  [`PUT ${AGENT_API}/shaping`, 'shape'],
+  [`DELETE ${AGENT_API}/shaping`, 'unshape'],
+]);
 
-export function agentApi(token: string, host: HostInfo, instances: Instances, puller: Puller): RequestListener {
+export function agentApi(
+  token: string,
+  host: HostInfo,
+  instances: Instances,
+  puller: Puller,
+  controls: () => Promise<Controls>,
+): RequestListener {
   const state = (): AgentState => ({ host, instances: instances.reports(), images: puller.reports() });
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -32,6 +45,11 @@ export function agentApi(token: string, host: HostInfo, instances: Instances, pu
       const body = await readJson(request);
       puller.want(validate(imageListSchema, body, { name: 'The list of images', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, {});
+    }
+    const control = CONTROLS.get(call);
+    if (control) {
+      const body = request.method === 'DELETE' ? undefined : await readJson(request);
+      return sendJson(response, 200, await (await controls())[control](body));
     }
 
     const id = pathname.split('/')[3] ?? '';

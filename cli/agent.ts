@@ -23,6 +23,7 @@ interface AgentFlags extends DriverSettings, LogFlags {
   address: string;
   port: number;
   maxInstances: number;
+  allowShaping?: boolean;
   ephemeral?: boolean;
   readyFile?: string;
   json?: boolean;
@@ -36,6 +37,8 @@ export function agentCommand(): Command {
     .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
     .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
     .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
+    .option('--allow-shaping', 'let experiments limit this host’s links for a time, with tc')
+    .option('--no-allow-shaping', 'take that back')
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
     .option('--ready-file <file>', 'once it listens, write its URL and fingerprint there as JSON')
     .option('--json', 'print JSON lines');

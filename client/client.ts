@@ -4,8 +4,10 @@ import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Held, HoldRequest } from '../model/hold.ts';
 import type { Host, HostAccess } from '../model/host.ts';
+import type { Evicted, HostSamples, SamplesRequest, Shaped, ShapingRequest } from '../model/host-controls.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
+import type { WantedImage } from '../model/pull-ahead.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
@@ -116,6 +118,25 @@ export class Client {
 
   removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
     return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
+  }
+
+  /** Starts or renews a lease of 30 s, during which the agent samples by itself. Times are on the agent's clock. */
+  hostSamples(host: string, request: SamplesRequest): Promise<HostSamples> {
+    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/samples`, request);
+  }
+
+  /** Each image is a pinned reference, as in `Applied.images`. */
+  evictImages(host: string, images: readonly WantedImage[]): Promise<Evicted> {
+    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/evictions`, { images });
+  }
+
+  /** Replaces the host's limits, or renews them. */
+  shapeLinks(host: string, request: ShapingRequest): Promise<Shaped> {
+    return this.#call('PUT', `/hosts/${encodeURIComponent(host)}/shaping`, request);
+  }
+
+  unshapeLinks(host: string): Promise<Shaped> {
+    return this.#call('DELETE', `/hosts/${encodeURIComponent(host)}/shaping`);
   }
 
   images(): Promise<RepositoryImages> {

@@ -16,6 +16,8 @@ export const hostInfoSchema = z.object({
   maxInstances: z.int(),
   /** Set on a forwarded host: the one address at which clients reach all its instances. */
   advertise: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** Set if its owner allows its links to be limited. */
+  shaping: z.literal(true).optional(),
   runtimes: z.array(
     z.object({
       name: z.enum(RUNTIMES),

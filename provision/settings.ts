@@ -45,6 +45,8 @@ export function nextSettings(
   const direct = given.direct ?? earlier?.direct ?? false;
   // The name is written down, since a machine's own can change at a reboot.
   const flags: Flags = { '--name': nameFromHostname(hostname), ...earlier?.flags, ...given.flags };
+  if (given.flags['--no-allow-shaping'])
+    for (const flag of ['--allow-shaping', '--no-allow-shaping']) delete flags[flag];
   if (given.flags['--advertise']) flags['--network'] = given.flags['--network'] ?? 'forwarded';
   flags['--network'] ??= flags['--subnet'] ? 'routed' : 'forwarded';
   const advertiseIsDefault =

@@ -88,6 +88,19 @@ export class ImageCache {
     return { config: { ...record.config }, files: Object.fromEntries(files) };
   }
 
+  /** Whether they are in use is for the caller to check. `sharedBytes` stay, as parts of other images. */
+  evict(references: readonly string[], platform: Platform): { evicted: string[]; sharedBytes: number } {
+    const evicted = references.filter((reference) => this.#records.has(keyOf(reference, platform)));
+    const keys = evicted.map((reference) => keyOf(reference, platform));
+    const blobs = keys.flatMap((key) => this.#records.get(key) ?? []).flatMap(blobsOf);
+    try {
+      this.#drop(keys);
+      return { evicted, sharedBytes: bytesOf(blobs.filter((blob) => this.#folder.has(blob))) };
+    } catch (error) {
+      throw diskFailure(error, this.#dir);
+    }
+  }
+
   async #pull(
     image: string,
     platform: Platform,
@@ -142,7 +155,11 @@ export class ImageCache {
     const unused = stored.filter(({ digest }) => !inUse.has(digest));
     const room = { limit: this.#options.limitBytes, capacity: this.#folder.capacity() };
     checkRoom({ image, dir: this.#dir, size: bytesOf(blobsOf(record)), needed: bytesOf(kept), ...room });
-    for (const key of chooseEvictions(unused, kept, Math.min(room.limit, room.capacity))) {
+    this.#drop(chooseEvictions(unused, kept, Math.min(room.limit, room.capacity)));
+  }
+
+  #drop(keys: readonly string[]): void {
+    for (const key of keys) {
       this.#folder.removeRecord(key);
       this.#records.delete(key);
     }

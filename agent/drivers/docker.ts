@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
+import type { Evicted } from '../../model/host-controls.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { filesOf } from '../configuration.ts';
 import { BridgeCounter } from '../connections/bridge-counter.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { countInNamespace } from '../connections/namespace-counter.ts';
+import { type Cgroup, cgroupOf, readCgroup } from './cgroup.ts';
 import {
   AGENT_LABEL,
   connectToEngine,
@@ -18,6 +20,7 @@ import {
   unframeLogs,
   unless,
 } from './docker-engine.ts';
+import { evictFromDocker } from './docker-eviction.ts';
 import { putFiles } from './docker-files.ts';
 import { ensureNetwork, networkName } from './docker-network.ts';
 import {
@@ -33,6 +36,7 @@ import {
   STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
+import { readIfPresent } from './procfs.ts';
 import { countSockets, readSockets, UNFINISHED } from './socket-table.ts';
 
 const ENGINE_RETRY_MS = 500;
@@ -58,6 +62,7 @@ class DockerDriver implements Driver {
   readonly #sandboxes: BridgeCounter;
   /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
   readonly #homes = new Map<string, Home>();
+  readonly #cgroups = new Map<string, Cgroup | undefined>();
 
   constructor({ docker, version, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
     this.version = version;
@@ -70,6 +75,10 @@ class DockerDriver implements Driver {
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
     return pullIfMissing(this.#docker, image, signal, options);
+  }
+
+  evict(images: readonly string[]): Promise<Evicted> {
+    return evictFromDocker(this.#docker, images);
   }
 
   async start(launch: Launch): Promise<void> {
@@ -112,6 +121,7 @@ class DockerDriver implements Driver {
     this.#homes.delete(id);
     await unless([304, 404], container.stop({ t: STOP_GRACE_SECONDS }));
     await unless([404], container.remove({ force: true, v: true }));
+    this.#cgroups.delete(id);
   }
 
   async list(): Promise<{ id: string; running: boolean }[]> {
@@ -135,6 +145,12 @@ class DockerDriver implements Driver {
     const cache = memory.stats?.total_inactive_file ?? memory.stats?.inactive_file ?? 0;
     const traffic = { received: networks?.eth0?.rx_bytes, sent: networks?.eth0?.tx_bytes };
     return { cpuSeconds: cpu.cpu_usage.total_usage / 1e9, memory: memory.usage - cache, ...traffic };
+  }
+
+  async quickConsumption(id: string): Promise<Consumption | undefined> {
+    if (!this.#cgroups.has(id)) await this.#findHome(id);
+    const cgroup = this.#cgroups.get(id);
+    return (cgroup && readCgroup(cgroup)) ?? this.consumption(id);
   }
 
   async traffic({ id, address, spec }: Launch): Promise<Traffic> {
@@ -162,6 +178,7 @@ class DockerDriver implements Driver {
     if (!details?.State.Running) return undefined;
     const home = HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc') ? details.State.Pid : 'sandbox';
     this.#homes.set(id, home);
+    this.#cgroups.set(id, cgroupOf(readIfPresent(`/proc/${details.State.Pid}/cgroup`), details.Id));
     return home;
   }
 

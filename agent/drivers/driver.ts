@@ -1,10 +1,12 @@
 import type { Runtime } from '../../model/build.ts';
+import type { Evicted } from '../../model/host-controls.ts';
 import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import type { SecretValues } from '../../model/secret.ts';
 import type { Subnet } from '../../support/addresses.ts';
 import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
+import type { WatchMachine } from '../sampling/machine.ts';
 
 export interface Launch {
   id: string;
@@ -50,8 +52,12 @@ export interface Driver extends ConnectionCounter {
   readonly meterEveryMs?: number;
   /** The address to probe from, for a driver that tells probes from clients by it. */
   readonly probeFrom?: string;
+  /** For a driver whose instances run beside the agent's machine, not in it. It reads them too. */
+  readonly watchMachine?: WatchMachine;
   /** Makes sure that the image is on this host. */
   pull(spec: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
+  /** Removes images that no instance uses, with their layers. One that is absent is passed over. */
+  evict?(images: readonly string[]): Promise<Evicted>;
   /** After a failure, `remove` clears whatever was made. */
   start(launch: Launch): Promise<void>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */
@@ -67,6 +73,8 @@ export interface Driver extends ConnectionCounter {
   /** The last lines of its output; empty if there is no such instance. */
   logs(id: string, lines: number): Promise<string>;
   consumption(id: string): Promise<Consumption | undefined>;
+  /** The same without traffic, where that is much cheaper. */
+  quickConsumption?(id: string): Promise<Consumption | undefined>;
   traffic(launch: Launch): Promise<Traffic>;
 }
 
@@ -106,4 +114,10 @@ export function expand(text: string, env: Record<string, string>): string {
 /** The agent's ID in a container's or a domain's name keeps a driver off all that are not its own. */
 export function ownName(id: string, agentId: string): string {
   return `edgetide-${id}-${agentId}`;
+}
+
+/** Undefined if the name is not one of this agent's. */
+export function idInOwnName(name: string, agentId: string): string | undefined {
+  const id = name.slice('edgetide-'.length, -`-${agentId}`.length);
+  return ownName(id, agentId) === name ? id : undefined;
 }

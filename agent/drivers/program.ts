@@ -5,6 +5,7 @@ const DEBIAN_PACKAGES = {
   virsh: 'libvirt-clients',
   haproxy: 'haproxy',
   ip: 'iproute2',
+  tc: 'iproute2',
   nft: 'nftables',
   xl: 'xen-utils-common',
   'xenstore-write': 'xenstore-utils',

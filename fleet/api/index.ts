@@ -2,6 +2,7 @@ import { CATALOGUE_ROUTES } from './catalogue.ts';
 import { COMPARISON_ROUTES } from './comparisons.ts';
 import { CYCLE_ROUTES } from './cycles.ts';
 import { HOLD_ROUTES } from './holds.ts';
+import { HOST_CONTROL_ROUTES } from './host-controls.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
@@ -21,6 +22,7 @@ export const ROUTES: readonly Route[] = [
   ...CYCLE_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
+  ...HOST_CONTROL_ROUTES,
   ...REGISTRY_ROUTES,
   ...SECRET_ROUTES,
 ];

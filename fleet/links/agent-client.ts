@@ -22,7 +22,9 @@ import { linesOf } from '../../support/lines.ts';
 import type { SshTunnel } from './ssh-tunnel.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
-const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
+// Removing a large image takes a while. This is still within what the orchestrator's own client waits.
+const CONTROL_LIMIT_MS = 25_000;
+export const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
 
 /** One agent's HTTP API. */
 export class AgentClient {
@@ -70,6 +72,11 @@ export class AgentClient {
     return String(((await this.#call(`/instances/${id}/logs?lines=${lines}`)) as { log: unknown }).log);
   }
 
+  /** One of the requests in model/host-controls.ts. */
+  control(resource: string, request: JsonRequest): Promise<unknown> {
+    return this.#call(`/${resource}`, request, CONTROL_LIMIT_MS);
+  }
+
   async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
     const input = await this.#open('/events', { signal });
     try {
@@ -87,8 +94,8 @@ export class AgentClient {
     this.#kept?.close();
   }
 
-  async #call(path: string, request: JsonRequest = {}): Promise<unknown> {
-    const signal = AbortSignal.timeout(ANSWER_LIMIT_MS);
+  async #call(path: string, request: JsonRequest = {}, limitMs: number = ANSWER_LIMIT_MS): Promise<unknown> {
+    const signal = AbortSignal.timeout(limitMs);
     const body = await text(await this.#open(path, { ...request, signal, kept: this.#kept }));
     if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
     return JSON.parse(body);

@@ -68,6 +68,9 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     });
     await until('there is a series', async () => (await call('getSeries', { name: 'web' })).capacity.some(Boolean));
     assert.ok((await call('getTimeline', { name: 'web', query: '?last=60&all=true' })).spans.length > 0);
+    const from = Date.now() - 60_000;
+    assert.ok((await new Client(editorUrl).timeline('web', { from })).spans.length > 0);
+    assert.ok((await new Client(editorUrl).series('web', { from, to: Date.now(), points: 5 })).time.length <= 5);
     const { id } = await until('use is known', async () => {
       return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
     });
@@ -83,6 +86,13 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     assert.equal((await call('listBoards')).scoreboards, 0);
     await call('getBoard', { name: 'none', status: 404 });
     await call('startReplay', { name: 'none', body: {}, status: 404 });
+    await until('the process is sampled', async () => {
+      const { samples } = await call('sampleHost', { name: 'a', body: { everyMs: 100 } });
+      return samples.some(({ instances }) => instances[id]?.memory > 0);
+    });
+    const images = [{ runtime: 'docker', image: `registry.example/web@sha256:${'0'.repeat(64)}` }];
+    assert.deepEqual(await call('evictImages', { name: 'a', body: { images } }), { evicted: [], sharedBytes: 0 });
+    await call('unshapeLinks', { name: 'a' });
     await call('putRegistry', { name: 'registry.example', body: { username: 'a', password: 'b' } });
     await call('deleteRegistry', { name: 'registry.example' });
     const { error } = await call('getHistory', { name: 'web', query: '?limit=many', status: 400 });

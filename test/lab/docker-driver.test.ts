@@ -59,6 +59,16 @@ async function run(t, driver, id, changes) {
   return launch;
 }
 
+test('a container’s cgroup gives what Docker’s own figures do', async (t) => {
+  const driver = await open('first');
+  await run(t, driver, 'gauged', {});
+  // Its counters then stand still.
+  await driver.pause('gauged');
+  const [quick, docker] = [await driver.quickConsumption('gauged'), await driver.consumption('gauged')];
+  assert.deepEqual(Object.keys(quick), ['cpuSeconds', 'memory'], 'it did not ask Docker');
+  assert.ok(Math.abs(quick.cpuSeconds - docker.cpuSeconds) < 0.005 && Math.abs(quick.memory - docker.memory) < 2 ** 20);
+});
+
 test('a container gets its limits, volumes, runtime and labels', async (t) => {
   const driver = await open('first');
   const command = ['sh', '-c', 'echo $(EDGETIDE_ADDRESS) >/data/written'];

@@ -66,6 +66,19 @@ test('images that share a file download and count it once, even at the same time
   assert.deepEqual([has(image), has(sibling), registry.asked(kernel).length], [true, true, 1]);
 });
 
+test('an evicted image loses its files, but for those that another shares', async (t) => {
+  const registry = await fakeRegistry(t);
+  const [image, sibling] = [100, 200].map((size) =>
+    registry.name(registry.unikernel({ kernel, initrd: randomBytes(size) })),
+  );
+  const { cache, fetch, has } = newCache();
+  for (const each of [image, sibling]) await fetch(each);
+  assert.deepEqual(cache.evict([image], XEN), { evicted: [image], sharedBytes: kernel.length });
+  assert.deepEqual([has(image), has(sibling)], [false, true]);
+  assert.deepEqual(cache.evict([image, sibling], XEN), { evicted: [sibling], sharedBytes: 0 });
+  assert.deepEqual([await fetch(image), registry.asked(kernel).length], ['pulled', 2]);
+});
+
 test('an image on its way has its room already', async (t) => {
   const { image, begun, release } = await slowImage(t);
   const [other] = await imagesOf(t, 1);

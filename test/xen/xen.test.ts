@@ -4,9 +4,11 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { macOf } from '../../agent/flavours/boot-plan.ts';
 import { startDockerAgent } from '../lab/harness/deployment.ts';
+import { until } from '../support/until.ts';
 import { contractGuest, DISK_CONTENT } from './harness/contract-guest.ts';
 import { startXenHost } from './harness/xen-host.ts';
 import { bootContractGuest, gatewayOf, hypervisorSuite } from './hypervisor-suite.ts';
+import { PATIENCE } from './site.ts';
 
 const siteOf = hypervisorSuite('xen', startXenHost);
 
@@ -21,9 +23,33 @@ test('xen: the ClickOS contract guest gets its configuration byte for byte, and 
   );
 });
 
-test('xen: the MiniCache contract guest gets its address and its disk', async (t) => {
-  const { get } = await bootContractGuest(t, siteOf(), 'minicache');
+test('xen: the MiniCache contract guest gets its address and its disk, is in the host’s samples, and is evicted', async (t) => {
+  const site = siteOf();
+  const { client } = site.orchestrator;
+  const { get } = await bootContractGuest(t, site, 'minicache', {}, { pullAhead: false });
+  await client.hostSamples('xen', { everyMs: 100 });
   assert.equal(await get('/disk'), DISK_CONTENT);
+
+  const [{ id, memory: given }] = await site.ready();
+  const { version, hardware } = (await client.status()).hosts.find(({ name }) => name === 'xen').info.runtimes[0];
+  assert.match(version, /^libvirt [\d.]+, Xen [\d.]+$/);
+  const samples = async () => (await client.hostSamples('xen', { everyMs: 100 })).samples;
+  const isAtWork = ({ instances }) => instances[id]?.cpu > 0;
+  const sample = await until('its work shows', async () => (await samples()).find(isAtWork), PATIENCE, 500);
+  t.diagnostic(JSON.stringify(sample));
+  const { cpu, memory, instances } = sample;
+  assert.ok(Math.abs(instances[id].memory - given) < 2 ** 22);
+  assert.ok(cpu * hardware.cpus > instances[id].cpu && memory > given, 'dom0 is counted beside the guest');
+
+  const { reference } = (await client.images()).used[0].resolved;
+  const evict = () => client.evictImages('xen', [{ runtime: 'xen', image: reference }]);
+  const cached = (kind) =>
+    site.host.output('sh', ['-c', `find "$0"/*/cache/v1/${kind} -type f | wc -l`, site.imageDir]);
+  await assert.rejects(evict(), /The instance .* uses/);
+  await site.clear();
+  const [images, blobs] = [await cached('images'), await cached('blobs')].map(Number);
+  assert.deepEqual((await evict()).evicted, [reference]);
+  assert.ok(Number(await cached('images')) === images - 1 && Number(await cached('blobs')) < blobs);
 });
 
 test('xen: the Rumprun contract guest gets its address on the command line', async (t) => {

@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import type { Hypervisor } from '../../../model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
-import type { DriverContext, OpenDriver } from '../driver.ts';
+import { type DriverContext, idInOwnName, type OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
 import { DomainFolders, makePassableFolder } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
 import { connectToLibvirt, libvirtVersion, xenHardware } from './hypervisor.ts';
 import { checkImageDir } from './image-dir.ts';
+import { watchXen } from './xentop.ts';
 
 export interface LibvirtSettings {
   xenUri: string;
@@ -42,6 +43,8 @@ export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSet
       const running = (await driver.list()).filter((domain) => domain.running);
       const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);
       driver.hardware = await xenHardware(connection.virsh, held);
+      const machine = { cpus: driver.hardware.cpus, instanceOf: (name: string) => idInOwnName(name, agentId) };
+      driver.watchMachine = (everyMs, stop) => watchXen(machine, everyMs, stop);
     }
     return driver;
   };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../../../model/errors.ts';
+import type { Evicted } from '../../../model/host-controls.ts';
 import type { Hypervisor } from '../../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
@@ -9,6 +10,7 @@ import { macOf } from '../../flavours/boot-plan.ts';
 import {
   type Consumption,
   type Driver,
+  idInOwnName,
   type Launch,
   ownName,
   type PullOptions,
@@ -35,6 +37,7 @@ export class LibvirtDriver implements Driver {
   readonly meterEveryMs = 10_000;
   version: Driver['version'];
   hardware: Driver['hardware'];
+  watchMachine: Driver['watchMachine'];
   readonly #site: Site;
   readonly #cache: ImageCache;
   readonly #counter: ConnectionCounter;
@@ -54,6 +57,10 @@ export class LibvirtDriver implements Driver {
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
     return pullIntoCache(this.#cache, image, this.#site.connection, signal, options);
+  }
+
+  async evict(images: readonly string[]): Promise<Evicted> {
+    return this.#cache.evict(images, this.#site.connection);
   }
 
   async start(launch: Launch): Promise<void> {
@@ -103,12 +110,8 @@ export class LibvirtDriver implements Driver {
 
   async list(): Promise<{ id: string; running: boolean }[]> {
     const names = await this.#virsh.names();
-    const suffix = `-${this.#site.agentId}`;
-    const named = [...names].filter((name) => name.startsWith('edgetide-') && name.endsWith(suffix));
-    const ids = new Set([
-      ...this.#site.folders.ids(),
-      ...named.map((name) => name.slice('edgetide-'.length, -suffix.length)),
-    ]);
+    const named = [...names].flatMap((name) => idInOwnName(name, this.#site.agentId) ?? []);
+    const ids = new Set([...this.#site.folders.ids(), ...named]);
     return [...ids].map((id) => ({ id, running: names.has(this.#nameOf(id)) }));
   }
 

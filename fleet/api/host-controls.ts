@@ -1,0 +1,77 @@
+import { EdgetideError } from '../../model/errors.ts';
+import {
+  evictedSchema,
+  evictionRequestSchema,
+  hostSamplesSchema,
+  parseControl,
+  samplesRequestSchema,
+  shapedSchema,
+  shapingRequestSchema,
+} from '../../model/host-controls.ts';
+import { validate } from '../../model/validate.ts';
+import { FOREIGN_ANSWER } from '../links/agent-client.ts';
+import type { Route } from './route.ts';
+
+interface Control extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'answer'> {
+  /** The last part of its path, on the orchestrator and on the agent. */
+  resource: string;
+  /** What an older agent is too old to do. */
+  ability: string;
+}
+
+/** The agent does the work, and holds whatever state there is. */
+function relay({ resource, ability, ...entry }: Control): Route {
+  return {
+    ...entry,
+    path: `/hosts/:name/${resource}`,
+    async handle({ fleet, name, body }) {
+      const request = { method: entry.method.toUpperCase(), body: entry.body && parseControl(entry.body, body) };
+      const agent = fleet.hosts.client(fleet.hosts.named(name).name);
+      const answer = await agent?.control(resource, request).catch((error: unknown) => {
+        if (!(error instanceof EdgetideError)) throw error;
+        if (error.kind !== 'not-found') throw new EdgetideError(error.kind, `${name}: ${error.problem}`, error.remedy);
+        const problem = `The agent on ${name} is too old to ${ability}.`;
+        throw new EdgetideError('conflict', problem, 'Upgrade it with `edgetide host add`.');
+      });
+      return validate(entry.answer, answer, FOREIGN_ANSWER);
+    },
+  };
+}
+
+export const HOST_CONTROL_ROUTES: Route[] = [
+  relay({
+    id: 'sampleHost',
+    method: 'post',
+    resource: 'samples',
+    summary: 'Have a host sample its processors and memory for the next 30 s, and get the samples so far',
+    ability: 'take samples',
+    body: samplesRequestSchema,
+    answer: hostSamplesSchema,
+  }),
+  relay({
+    id: 'evictImages',
+    method: 'post',
+    resource: 'evictions',
+    summary: 'Remove images and their layers from a host, so that the next start downloads them',
+    ability: 'evict images',
+    body: evictionRequestSchema,
+    answer: evictedSchema,
+  }),
+  relay({
+    id: 'shapeLinks',
+    method: 'put',
+    resource: 'shaping',
+    summary: 'Limit a host’s links to registries and to clients, for a time',
+    ability: 'shape links',
+    body: shapingRequestSchema,
+    answer: shapedSchema,
+  }),
+  relay({
+    id: 'unshapeLinks',
+    method: 'delete',
+    resource: 'shaping',
+    summary: 'Lift the limits on a host’s links',
+    ability: 'shape links',
+    answer: shapedSchema,
+  }),
+];

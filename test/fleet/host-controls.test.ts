@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { test } from 'node:test';
+import { evictImages } from '../../agent/controls/eviction.ts';
+import { HOST_CONTROL_ROUTES } from '../../fleet/api/host-controls.ts';
+import { errorResponse } from '../../model/error-wire.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { startBench } from '../support/bench.ts';
+import { hostNamed } from '../support/samples.ts';
+
+const pinned = { runtime: 'docker', image: `registry.example/web@sha256:${'0'.repeat(64)}` };
+const call = (fleet, id, name, body) =>
+  HOST_CONTROL_ROUTES.find((route) => route.id === id).handle({ fleet, name, body });
+
+test('a request that a host cannot or may not follow is refused with the remedy', async (t) => {
+  const { fleet } = await startBench(t);
+  assert.equal(fleet.hosts.get('a').info.shaping, undefined);
+  const clients = { mbits: 10 };
+  for (const [id, name, body, expected] of [
+    ['shapeLinks', 'a', { clients, seconds: 5 }, /a: The agent is not allowed to shape.* --allow-shaping/],
+    ['shapeLinks', 'a', { clients, seconds: 601 }, /seconds must be a number from 1 to 600/],
+    ['shapeLinks', 'a', { seconds: 5 }, /must have repository, clients or both/],
+    ['sampleHost', 'a', { everyMs: 99 }, /everyMs must be a whole number from 100 to 10000/],
+    ['sampleHost', 'b', { everyMs: 100 }, /There is no host "b"/],
+    ['evictImages', 'a', { images: [{ ...pinned, image: 'web:1' }] }, /image must be pinned to a digest/],
+  ]) {
+    await assert.rejects(call(fleet, id, name, body), expected);
+  }
+});
+
+test('an agent from before these routes is to be upgraded', async (t) => {
+  const old = createServer((request, response) => {
+    const { status, body } = errorResponse(new EdgetideError('not-found', 'The agent has no route.', 'See the docs.'));
+    if (request.url === '/v1/state') response.end(JSON.stringify({ host: hostNamed('old').info, instances: [] }));
+    else response.writeHead(status).end(JSON.stringify(body));
+  });
+  await once(old.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => old.close().closeAllConnections());
+  const { fleet } = await startBench(t, { hosts: [] });
+  await fleet.hosts.add({ url: `http://127.0.0.1:${old.address().port}`, token: 'x'.repeat(16) });
+  await assert.rejects(
+    call(fleet, 'sampleHost', 'old', { everyMs: 100 }),
+    /on old is too old to take samples. Upgrade/,
+  );
+  await assert.rejects(call(fleet, 'evictImages', 'old', { images: [pinned] }), /too old to evict images. Upgrade/);
+});
+
+test('an image that is pulled ahead is not evicted', async () => {
+  const users = { records: [], pulledAhead: [pinned] };
+  await assert.rejects(evictImages({ images: [pinned] }, [], users), /would come back by itself.*pullAhead: false/);
+});
