@@ -1,15 +1,10 @@
 import { z } from 'zod';
+import { MOST_UPLOAD_BYTES } from './comparison-limits.ts';
 import { nameSchema } from './fields.ts';
 import { validate } from './validate.ts';
 
 export const RANK_ORDERS = ['goal', 'error'] as const;
 export const REPLAY_OUTCOMES = ['finished', 'stopped', 'failed'] as const;
-
-// The optimizer steers towards its goal from both sides, so 1.05% against a goal of 1% must not lose to waste.
-export const GOAL_TOLERANCE = 1.3;
-
-/** As Base64 it still fits Node-RED's 5 MB for a request. */
-export const MOST_UPLOAD_BYTES: number = 3 * 1024 * 1024;
 
 const standingSchema = z.object({
   predictor: z.string(),

@@ -1,9 +1,7 @@
 import { z } from 'zod';
 import { decisionSchema } from './decision.ts';
+import { MOST_DECISIONS, MOST_SPANS } from './range.ts';
 import { STAGES } from './stage.ts';
-
-export const MOST_SPANS = 2000;
-export const MOST_DECISIONS = 200;
 
 const spanSchema = z.object({
   id: z.string(),

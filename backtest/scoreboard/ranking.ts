@@ -1,4 +1,5 @@
-import { GOAL_TOLERANCE, RANK_ORDERS, type Standing } from '../../model/comparison.ts';
+import { RANK_ORDERS, type Standing } from '../../model/comparison.ts';
+import { GOAL_TOLERANCE } from '../../model/comparison-limits.ts';
 
 export { RANK_ORDERS, type Standing };
 export type RankOrder = (typeof RANK_ORDERS)[number];

@@ -1,8 +1,9 @@
 import './page.css';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { MOST_DECISIONS } from '../../model/range.ts';
 import { STAGES } from '../../model/stage.ts';
-import { MOST_DECISIONS, type Timeline } from '../../model/timeline.ts';
+import type { Timeline } from '../../model/timeline.ts';
 import { formatTime } from '../parts/format.ts';
 import { Card, Notice } from '../parts/index.tsx';
 import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';

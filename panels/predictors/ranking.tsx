@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import { type BoardView, GOAL_TOLERANCE, type Standing } from '../../model/comparison.ts';
+import type { BoardView, Standing } from '../../model/comparison.ts';
+import { GOAL_TOLERANCE } from '../../model/comparison-limits.ts';
 import { formatCount, formatDuration, formatShare, formatTime, NONE } from '../parts/format.ts';
 import { Card, Table } from '../parts/index.tsx';
 import { Badge } from '../parts/state.tsx';

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Status } from '../../model/api-wire.ts';
-import { MOST_UPLOAD_BYTES, type ReplayerView, type ReplayRequest } from '../../model/comparison.ts';
+import type { ReplayerView, ReplayRequest } from '../../model/comparison.ts';
+import { MOST_UPLOAD_BYTES } from '../../model/comparison-limits.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { formatBytes, formatCount } from '../parts/format.ts';
 import { Button, Failure } from '../parts/index.tsx';
