@@ -196,7 +196,7 @@ export class Reconciler {
     clearTimeout(this.#retries.get(name));
     this.#retries.delete(name);
     if (time === undefined) return;
-    const timer = setTimeout(() => this.schedule(name), time - now);
+    const timer = setTimeout(() => this.schedule(name), Math.max(time - now, 0));
     this.#retries.set(name, timer);
   }
 }

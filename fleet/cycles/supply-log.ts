@@ -22,7 +22,7 @@ export class SupplyLog {
     const time = intervalStart(now, interval);
     this.#forecasts.clear();
     this.close();
-    this.#timer = setTimeout(() => this.#store(time, interval), time + interval * 500 - now);
+    this.#timer = setTimeout(() => this.#store(time, interval), Math.max(time + interval * 500 - now, 0));
   }
 
   decided({ service, forecast }: Decision): void {
