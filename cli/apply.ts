@@ -3,10 +3,10 @@ import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { EdgetideError } from '../model/errors.ts';
 import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../model/service.ts';
+import { readFileUpTo } from '../support/read-input.ts';
 import { decodeText } from '../support/text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
-import { readFileUpTo } from './support/read-input.ts';
 
 export function applyCommand(): Command {
   return clientCommand('apply', 'add a service, or change one')

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { checkSecretSize, LARGEST_SECRET_BYTES } from '../model/secret.ts';
+import { readFileUpTo, readUpTo } from '../support/read-input.ts';
 import { askUnseen } from './support/ask-secret.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report, table } from './support/output.ts';
-import { readFileUpTo, readUpTo } from './support/read-input.ts';
 
 interface SetOptions extends ClientOptions {
   file?: string;

@@ -1,57 +1,16 @@
-import { type Document, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
-import { EdgetideError, messageOf } from './errors.ts';
+import { type Document, isMap, isScalar, visit } from 'yaml';
 import { parseService, type Service } from './service.ts';
-import type { FieldPath } from './validate.ts';
+import { parseYamlFile } from './yaml-file.ts';
 
 /** Reads the one service in a YAML or JSON text. Errors name `fileName` and the line. `read` gets each `from`. */
 export function parseServiceFile(text: string, fileName: string, read?: (from: string) => string): Service {
-  const lineCounter = new LineCounter();
-  const lineAt = (offset: number): string => `line ${lineCounter.linePos(offset).line}`;
-  const notYaml = (cause: string): EdgetideError =>
-    new EdgetideError('invalid', `${fileName} is not valid YAML: ${cause}.`, 'Correct that and apply it again.');
-
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
-  const syntaxError = documents.flatMap(({ errors }) => errors)[0];
-  if (syntaxError) throw notYaml(`${syntaxError.message} (${lineAt(syntaxError.pos[0])})`);
-
-  const filled = documents.filter(({ contents }) => contents && !(isScalar(contents) && contents.value === null));
-  const [document] = filled;
-  if (!document || filled.length > 1) {
-    const problem = `${fileName} holds ${filled.length || 'no'} services.`;
-    throw new EdgetideError('invalid', problem, 'Put exactly one in each file; docs/services.md has an example.');
-  }
-
-  keepSpelling(document);
-  if (read) includeFiles(document, read);
-  let input: unknown;
-  try {
-    input = document.toJS();
-  } catch (error) {
-    throw notYaml(messageOf(error));
-  }
-  const locate = (path: FieldPath): string | undefined => {
-    const offset = offsetOf(document.contents, path);
-    return offset === undefined ? undefined : lineAt(offset);
-  };
-  return parseService(input, { name: fileName, locate });
-}
-
-/** A program must get `1.10` and `007` as they were typed, not as the numbers 1.1 and 7. */
-function keepSpelling(document: Document): void {
-  visit(document, {
-    Pair(_, { key, value }): void {
-      if (!isScalar(key)) return;
-      let items: unknown[] = [];
-      if (key.value === 'env' && isMap(value)) items = value.items.map((pair) => pair.value);
-      if (key.value === 'command' && isSeq(value)) items = value.items;
-      if (key.value === 'files' && isMap(value)) items = value.items.flatMap((pair) => scalarsOfFile(pair.value));
-      for (const item of items) if (isScalar(item) && typeof item.value !== 'string') item.value = item.source ?? '';
-    },
+  const { content, locate } = parseYamlFile(text, fileName, {
+    noun: 'service',
+    manual: 'docs/services.md',
+    remedy: 'Correct that and apply it again.',
+    prepare: (document) => read && includeFiles(document, read),
   });
-}
-
-function scalarsOfFile(file: unknown): unknown[] {
-  return isMap(file) ? [file.get('text', true), file.get('mode', true)] : [file];
+  return parseService(content, { name: fileName, locate });
 }
 
 /** Turns each `{from: PATH}` under `files` into the `{text}` that the API takes. */
@@ -67,15 +26,4 @@ function includeFiles(document: Document, read: (from: string) => string): void 
       }
     },
   });
-}
-
-/** Where the field starts or, if it is missing, its nearest parent. */
-function offsetOf(node: unknown, [step, ...rest]: FieldPath): number | undefined {
-  if (isSeq(node) && typeof step === 'number') {
-    const item = node.items[step];
-    return isScalar(item) ? item.range?.[0] : undefined;
-  }
-  const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
-  if (!pair || !isScalar(pair.key)) return undefined;
-  return offsetOf(pair.value, rest) ?? pair.key.range?.[0];
 }

@@ -4,6 +4,7 @@ import { EdgetideError } from '../../model/errors.ts';
 import type { Evicted } from '../../model/host-controls.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
+import { expand } from '../../support/expand.ts';
 import { filesOf } from '../configuration.ts';
 import { BridgeCounter } from '../connections/bridge-counter.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
@@ -28,7 +29,6 @@ import {
   type Driver,
   type DriverContext,
   environmentOf,
-  expand,
   type Launch,
   type OpenDriver,
   ownName,

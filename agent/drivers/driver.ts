@@ -106,11 +106,6 @@ export function environmentOf(launch: Launch): Record<string, string> {
   };
 }
 
-/** Fills in `$(NAME)`. No shell is involved, and an unknown name stays as it is. */
-export function expand(text: string, env: Record<string, string>): string {
-  return text.replace(/\$\((\w+)\)/g, (whole, name: string) => (Object.hasOwn(env, name) ? String(env[name]) : whole));
-}
-
 /** The agent's ID in a container's or a domain's name keeps a driver off all that are not its own. */
 export function ownName(id: string, agentId: string): string {
   return `edgetide-${id}-${agentId}`;

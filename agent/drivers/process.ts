@@ -9,6 +9,7 @@ import { codeOf, EdgetideError } from '../../model/errors.ts';
 import { ociArchitecture } from '../../model/image.ts';
 import type { ImageSource } from '../../model/instance.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
+import { expand } from '../../support/expand.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { filesOf } from '../configuration.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
@@ -17,7 +18,6 @@ import {
   type Consumption,
   type Driver,
   environmentOf,
-  expand,
   type Launch,
   type OpenDriver,
   STOP_GRACE_SECONDS,

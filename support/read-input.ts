@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 
 // Each stops one byte past `limit`, so that the caller can refuse an endless input without waiting for its end.
 

@@ -1,0 +1,78 @@
+import { type Document, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
+import { EdgetideError, messageOf } from './errors.ts';
+import type { FieldPath } from './validate.ts';
+
+export interface YamlFile {
+  content: unknown;
+  /** Says where a field stands: "line 4". */
+  locate(path: FieldPath): string | undefined;
+}
+
+/** What a kind of file is called, and what to do about a bad one. */
+export interface FileKind {
+  noun: string;
+  manual: string;
+  remedy: string;
+  /** May change the document before it becomes plain data. */
+  prepare?(document: Document): void;
+}
+
+/** Reads the one document in a YAML or JSON text. Errors name `fileName` and the line. */
+export function parseYamlFile(text: string, fileName: string, { noun, manual, remedy, prepare }: FileKind): YamlFile {
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number): string => `line ${lineCounter.linePos(offset).line}`;
+  const notYaml = (cause: string): EdgetideError =>
+    new EdgetideError('invalid', `${fileName} is not valid YAML: ${cause}.`, remedy);
+
+  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
+  const syntaxError = documents.flatMap(({ errors }) => errors)[0];
+  if (syntaxError) throw notYaml(`${syntaxError.message} (${lineAt(syntaxError.pos[0])})`);
+
+  const filled = documents.filter(({ contents }) => contents && !(isScalar(contents) && contents.value === null));
+  const [document] = filled;
+  if (!document || filled.length > 1) {
+    const problem = `${fileName} holds ${filled.length || 'no'} ${noun}s.`;
+    throw new EdgetideError('invalid', problem, `Put exactly one in each file; ${manual} has an example.`);
+  }
+
+  keepSpelling(document);
+  prepare?.(document);
+  const locate = (path: FieldPath): string | undefined => {
+    const offset = offsetOf(document.contents, path);
+    return offset === undefined ? undefined : lineAt(offset);
+  };
+  try {
+    return { content: document.toJS(), locate };
+  } catch (error) {
+    throw notYaml(messageOf(error));
+  }
+}
+
+/** A program must get `1.10` and `007` as they were typed, not as the numbers 1.1 and 7. */
+function keepSpelling(document: Document): void {
+  visit(document, {
+    Pair(_, { key, value }): void {
+      if (!isScalar(key)) return;
+      let items: unknown[] = [];
+      if (key.value === 'env' && isMap(value)) items = value.items.map((pair) => pair.value);
+      if (key.value === 'command' && isSeq(value)) items = value.items;
+      if (key.value === 'files' && isMap(value)) items = value.items.flatMap((pair) => scalarsOfFile(pair.value));
+      for (const item of items) if (isScalar(item) && typeof item.value !== 'string') item.value = item.source ?? '';
+    },
+  });
+}
+
+function scalarsOfFile(file: unknown): unknown[] {
+  return isMap(file) ? [file.get('text', true), file.get('mode', true)] : [file];
+}
+
+/** Where the field starts or, if it is missing, its nearest parent. */
+function offsetOf(node: unknown, [step, ...rest]: FieldPath): number | undefined {
+  if (isSeq(node) && typeof step === 'number') {
+    const item = node.items[step];
+    return isScalar(item) ? item.range?.[0] : undefined;
+  }
+  const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
+  if (!pair || !isScalar(pair.key)) return undefined;
+  return offsetOf(pair.value, rest) ?? pair.key.range?.[0];
+}
