@@ -51,6 +51,11 @@ export class Client {
     this.#trust = trust;
   }
 
+  /** The orchestrator's name or address. */
+  get hostname(): string {
+    return new URL(this.#base).hostname.replace(/^\[|\]$/g, '');
+  }
+
   status(): Promise<Status> {
     return this.#call('GET', '/status');
   }
@@ -163,8 +168,11 @@ export class Client {
     return this.#call('DELETE', `/secrets/${encodeURIComponent(name)}`);
   }
 
-  async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-    const url = new URL(this.#base + API + path);
+  #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
+    return this.send(method, new URL(this.#base + API + path), body) as Promise<Answer>;
+  }
+
+  protected async send(method: string, url: URL, body: unknown): Promise<unknown> {
     // Any body may hold a secret: a password, a host's token, a service's env.
     if (body !== undefined) checkPrivacy(url, this.#trust);
     const request = {

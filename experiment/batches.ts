@@ -2,7 +2,7 @@ import type { Trace } from '../backtest/trace.ts';
 import { EdgetideError } from '../model/errors.ts';
 
 /** One process can play this many clients in an interval without itself becoming the bottleneck. */
-const LARGEST_BATCH = 5000;
+export const LARGEST_BATCH = 5000;
 
 /** The load of Valsamas et al.: 100 clients seven times, then 20 three times. */
 export function* paperCycle(count = Infinity): Generator<number> {

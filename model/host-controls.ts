@@ -7,6 +7,7 @@ import { validate } from './validate.ts';
 // What an experiment asks of one host. The orchestrator passes each request to the agent as it is.
 
 export const SAMPLING_LEASE_MS = 30_000;
+export const MOST_EVICTIONS = 100;
 export const LONGEST_SHAPING_SECONDS = 600;
 
 export const samplesRequestSchema = z.strictObject({
@@ -42,7 +43,9 @@ const pinnedImageSchema = z.strictObject(
 );
 
 export const evictionRequestSchema = z.strictObject({
-  images: z.array(pinnedImageSchema, 'must be a list').max(100, 'must have at most 100 entries'),
+  images: z
+    .array(pinnedImageSchema, 'must be a list')
+    .max(MOST_EVICTIONS, `must have at most ${MOST_EVICTIONS} entries`),
 });
 export type EvictionRequest = z.output<typeof evictionRequestSchema>;
 

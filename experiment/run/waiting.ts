@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const POLL_MS = 150;
+
+/** Asks until `check` gives something. What is measured is timed by the fleet, not by how often this asks. */
+export async function until<Found>(
+  what: string,
+  check: () => Promise<Found | undefined | false>,
+  seconds: number,
+  signal?: AbortSignal,
+): Promise<Found> {
+  const deadline = performance.now() + seconds * 1000;
+  for (;;) {
+    signal?.throwIfAborted();
+    const found = await check();
+    if (found) return found;
+    if (performance.now() > deadline) throw new Error(`After ${seconds} s it was still waiting until ${what}.`);
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}
+
+export async function sleepUntil(time: number, signal: AbortSignal): Promise<void> {
+  await sleep(Math.max(time - Date.now(), 0), undefined, { signal });
+}
+
+/** Does `work` again and again, until the function that it returns is called. That throws what `work` last threw. */
+export function repeatEvery(ms: number, work: () => Promise<unknown>): () => Promise<void> {
+  const stopped = new AbortController();
+  const pause = (): Promise<boolean> => sleep(ms, true, { signal: stopped.signal }).catch(() => false);
+  let failure: unknown;
+  const repeating = (async (): Promise<void> => {
+    while (await pause()) {
+      await work().catch((error: unknown) => {
+        failure = error;
+      });
+    }
+  })();
+  return async () => {
+    stopped.abort();
+    await repeating;
+    if (failure) throw failure;
+  };
+}
