@@ -31,8 +31,8 @@ export class SampleRun extends EventEmitter<{ batch: [Batch] }> {
 
   async #start(fleet: Fleet, { load }: SampleSettings): Promise<string> {
     // A run with the node's earlier settings still has the agents' folders.
-    await fleet.companions.sweep();
-    if (this.#closed || fleet.companions.all().some((other) => other !== this)) {
+    await fleet.companions.sweep((other) => other instanceof SampleRun);
+    if (this.#closed || fleet.companions.all().some((other) => other instanceof SampleRun && other !== this)) {
       throw new EdgetideError('conflict', 'A fleet takes one sample node.', 'Delete the others.');
     }
     const destination = await this.#sandbox.start();

@@ -1,0 +1,32 @@
+import { Client } from '../../client/client.ts';
+import { API } from '../../model/api-wire.ts';
+import { validate } from '../../model/validate.ts';
+import type { Fleet } from '../fleet.ts';
+import { ROUTES } from './index.ts';
+
+/** The API of a fleet in this process, for a node: it needs no address, certificate or login. */
+export class LocalClient extends Client {
+  readonly #fleet: Fleet;
+
+  constructor(fleet: Fleet) {
+    super('http://127.0.0.1');
+    this.#fleet = fleet;
+  }
+
+  protected override async send(method: string, url: URL, body: unknown): Promise<unknown> {
+    for (const route of ROUTES.filter((candidate) => candidate.method === method.toLowerCase())) {
+      const match = new RegExp(`^${API}${route.path.replace(/:\w+/, '([^/]+)')}$`).exec(url.pathname);
+      if (!match) continue;
+      const subject = { name: 'The query', remedy: 'Correct it.' };
+      const answer = await route.handle({
+        fleet: this.#fleet,
+        name: decodeURIComponent(match[1] ?? ''),
+        query: route.query ? validate(route.query, Object.fromEntries(url.searchParams), subject) : {},
+        body: JSON.parse(JSON.stringify(body ?? {})),
+        flowTrouble: undefined,
+      });
+      return structuredClone(answer);
+    }
+    throw new Error(`The API has no route ${method} ${url.pathname}.`);
+  }
+}
