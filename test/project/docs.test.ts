@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { parseScenario } from '../../experiment/scenario/file.ts';
 import { parseServiceFile } from '../../model/service-file.ts';
 import { packagePath } from '../../support/paths.ts';
 
@@ -10,12 +11,14 @@ const pages = [packagePath('README.md'), ...globSync(packagePath('docs/*.md'))].
   text: readFileSync(path, 'utf8'),
 }));
 
-test('every service in the docs is valid', () => {
+test('every service and scenario in the docs is valid', () => {
   const examples = pages.flatMap(({ path, text }) =>
     [...text.matchAll(/```yaml\n(.*?)```/gs)].map(([, yaml]) => [yaml, path]),
   );
   assert.ok(examples.length > 0);
-  for (const [yaml, path] of examples) assert.ok(parseServiceFile(yaml, path, () => '').name);
+  for (const [yaml, path] of examples) {
+    assert.ok(/^kind:/m.test(yaml) ? parseScenario(yaml, path).scenario : parseServiceFile(yaml, path, () => '').name);
+  }
 });
 
 test('every link in the docs leads to a file', () => {

@@ -3,7 +3,9 @@ import { cpSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { macOf } from '../../agent/flavours/boot-plan.ts';
+import { assertMeasured } from '../experiment/outputs.ts';
 import { startDockerAgent } from '../lab/harness/deployment.ts';
+import { runScenario } from '../lab/harness/experiment.ts';
 import { until } from '../support/until.ts';
 import { contractGuest, DISK_CONTENT } from './harness/contract-guest.ts';
 import { startXenHost } from './harness/xen-host.ts';
@@ -116,4 +118,32 @@ test('one service runs as a Xen domain on one host and as a container on another
     1,
     'the agent stores no password',
   );
+  await site.clear();
+
+  const served = { path: '/', health: { path: '/' } };
+  const guest = { ...builds.guest, ...served, emulated: true };
+  const scenario = { port: 80, sizes: 1, startTimeout: PATIENCE / 1000, sampleEvery: 2 };
+
+  await t.test('the deployment scenario runs on Xen, and is labelled as emulated', async () => {
+    const ran = await runScenario(lab.core, orchestrator, {
+      ...scenario,
+      kind: 'deployment',
+      builds: { guest },
+      images: 'pulled',
+    });
+    assertMeasured(ran, ['allocation', 'pull', 'removal', 'allocationCpuPeak'], 1, { timing: 'emulated' });
+    assert.match(ran.report, /under emulation/i);
+  });
+
+  await t.test('the elasticity scenario runs with a container at the core and a domain at the edge', async () => {
+    const ran = await runScenario(lab.core, orchestrator, {
+      ...{ ...scenario, kind: 'elasticity', predictors: 'sarima', links: {} },
+      ...{ builds: { nginx: { ...builds.nginx, ...served }, guest }, edges: 'guest' },
+      ...{ pattern: [4, 4], capacity: 2, period: 10, rounds: 4 },
+    });
+    assert.deepEqual(new Set(ran.means('wanted', { timing: 'emulated' })), new Set([2]));
+    assert.deepEqual(new Set(ran.means('errors')), new Set([0]));
+    assert.ok(ran.means('hostCpu', { host: 'xen' }).some((cpu) => cpu > 0));
+    t.diagnostic(`ready: ${ran.means('ready')}; first edge after ${ran.means('firstEdge')} s`);
+  });
 });

@@ -1,0 +1,39 @@
+// Runs `edgetide experiment run` with the given arguments in the Docker lab, for docs/findings.md. Needs root.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { programPath } from '../../../support/paths.ts';
+import { startDockerAgent, startOrchestrator } from '../harness/deployment.ts';
+import { type DockerHost, startLab } from '../harness/lab.ts';
+
+const BIN = programPath('cli/bin');
+/** Brings the Flask sample with 5 MB of content to the paper's 89.2 MB. */
+const PADDING_BYTES = 74_100_000;
+
+async function pushPadded({ docker, dir }: DockerHost, from: string, to: string): Promise<void> {
+  await writeFile(join(dir, 'padding'), randomBytes(PADDING_BYTES));
+  await docker('create', '--name', 'padded', from);
+  await docker('cp', join(dir, 'padding'), 'padded:/padding');
+  await docker('commit', 'padded', to);
+  await docker('push', to);
+  await docker('rm', 'padded');
+  await docker('rmi', to, from);
+}
+
+const lab = await startLab({ hosts: 5 });
+try {
+  const { core, hosts, registry } = lab;
+  const orchestrator = await startOrchestrator(core, { interval: 30 });
+  for (const host of hosts) await orchestrator.addHost((await startDockerAgent(host, '--allow-shaping')).started);
+  await orchestrator.client.putRegistry(registry, { plainHttp: true });
+  await core.output(process.execPath, [BIN, 'experiment', 'images', registry, '--plain-http'], { timeout: 600_000 });
+  if (hosts[0]) await pushPadded(hosts[0], `${registry}/edgetide-flask:5mb`, `${registry}/flask-padded:5mb`);
+  const flags = ['--registry', registry, '--url', orchestrator.started.editorUrl];
+  const run = core.spawn(process.execPath, [BIN, 'experiment', 'run', ...process.argv.slice(2), ...flags], {
+    stdio: 'inherit',
+  });
+  [process.exitCode] = await once(run, 'exit');
+} finally {
+  await lab.close();
+}
