@@ -4,10 +4,12 @@ import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Held, HoldRequest } from '../model/hold.ts';
 import type { Host, HostAccess } from '../model/host.ts';
+import type { Evicted, HostSamples, SamplesRequest, Shaped, ShapingRequest } from '../model/host-controls.ts';
 import type { LabelChanges, Labels } from '../model/host-labels.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
 import type { ProfileList } from '../model/profile.ts';
+import type { WantedImage } from '../model/pull-ahead.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
@@ -49,6 +51,11 @@ export class Client {
     if (token) checkPrivacy(parsed, trust);
     this.#token = token;
     this.#trust = trust;
+  }
+
+  /** The orchestrator's name or address. */
+  get hostname(): string {
+    return new URL(this.#base).hostname.replace(/^\[|\]$/g, '');
   }
 
   status(): Promise<Status> {
@@ -128,6 +135,25 @@ export class Client {
     return this.#call('GET', `/profiles${service === undefined ? '' : `?service=${encodeURIComponent(service)}`}`);
   }
 
+  /** Starts or renews a lease of 30 s, during which the agent samples by itself. Times are on the agent's clock. */
+  hostSamples(host: string, request: SamplesRequest): Promise<HostSamples> {
+    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/samples`, request);
+  }
+
+  /** Each image is a pinned reference, as in `Applied.images`. */
+  evictImages(host: string, images: readonly WantedImage[]): Promise<Evicted> {
+    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/evictions`, { images });
+  }
+
+  /** Replaces the host's limits, or renews them. */
+  shapeLinks(host: string, request: ShapingRequest): Promise<Shaped> {
+    return this.#call('PUT', `/hosts/${encodeURIComponent(host)}/shaping`, request);
+  }
+
+  unshapeLinks(host: string): Promise<Shaped> {
+    return this.#call('DELETE', `/hosts/${encodeURIComponent(host)}/shaping`);
+  }
+
   images(): Promise<RepositoryImages> {
     return this.#call('GET', '/images');
   }
@@ -152,8 +178,11 @@ export class Client {
     return this.#call('DELETE', `/secrets/${encodeURIComponent(name)}`);
   }
 
-  async #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-    const url = new URL(this.#base + API + path);
+  #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
+    return this.send(method, new URL(this.#base + API + path), body) as Promise<Answer>;
+  }
+
+  protected async send(method: string, url: URL, body: unknown): Promise<unknown> {
     // Any body may hold a secret: a password, a host's token, a service's env.
     if (body !== undefined) checkPrivacy(url, this.#trust);
     const request = {

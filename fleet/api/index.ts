@@ -2,6 +2,7 @@ import { CATALOGUE_ROUTES } from './catalogue.ts';
 import { COMPARISON_ROUTES } from './comparisons.ts';
 import { CYCLE_ROUTES } from './cycles.ts';
 import { HOLD_ROUTES } from './holds.ts';
+import { HOST_CONTROL_ROUTES } from './host-controls.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
 import { PROFILE_ROUTES } from './profiles.ts';
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
   ...PROFILE_ROUTES,
+  ...HOST_CONTROL_ROUTES,
   ...REGISTRY_ROUTES,
   ...SECRET_ROUTES,
 ];

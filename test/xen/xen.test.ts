@@ -3,10 +3,14 @@ import { cpSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { macOf } from '../../agent/flavours/boot-plan.ts';
+import { assertMeasured } from '../experiment/outputs.ts';
 import { startDockerAgent } from '../lab/harness/deployment.ts';
+import { runScenario } from '../lab/harness/experiment.ts';
+import { until } from '../support/until.ts';
 import { contractGuest, DISK_CONTENT } from './harness/contract-guest.ts';
 import { startXenHost } from './harness/xen-host.ts';
 import { bootContractGuest, gatewayOf, hypervisorSuite } from './hypervisor-suite.ts';
+import { PATIENCE } from './site.ts';
 
 const siteOf = hypervisorSuite('xen', startXenHost);
 
@@ -21,9 +25,33 @@ test('xen: the ClickOS contract guest gets its configuration byte for byte, and 
   );
 });
 
-test('xen: the MiniCache contract guest gets its address and its disk', async (t) => {
-  const { get } = await bootContractGuest(t, siteOf(), 'minicache');
+test('xen: the MiniCache contract guest gets its address and its disk, is in the host’s samples, and is evicted', async (t) => {
+  const site = siteOf();
+  const { client } = site.orchestrator;
+  const { get } = await bootContractGuest(t, site, 'minicache', {}, { pullAhead: false });
+  await client.hostSamples('xen', { everyMs: 100 });
   assert.equal(await get('/disk'), DISK_CONTENT);
+
+  const [{ id, memory: given }] = await site.ready();
+  const { version, hardware } = (await client.status()).hosts.find(({ name }) => name === 'xen').info.runtimes[0];
+  assert.match(version, /^libvirt [\d.]+, Xen [\d.]+$/);
+  const samples = async () => (await client.hostSamples('xen', { everyMs: 100 })).samples;
+  const isAtWork = ({ instances }) => instances[id]?.cpu > 0;
+  const sample = await until('its work shows', async () => (await samples()).find(isAtWork), PATIENCE, 500);
+  t.diagnostic(JSON.stringify(sample));
+  const { cpu, memory, instances } = sample;
+  assert.ok(Math.abs(instances[id].memory - given) < 2 ** 22);
+  assert.ok(cpu * hardware.cpus > instances[id].cpu && memory > given, 'dom0 is counted beside the guest');
+
+  const { reference } = (await client.images()).used[0].resolved;
+  const evict = () => client.evictImages('xen', [{ runtime: 'xen', image: reference }]);
+  const cached = (kind) =>
+    site.host.output('sh', ['-c', `find "$0"/*/cache/v1/${kind} -type f | wc -l`, site.imageDir]);
+  await assert.rejects(evict(), /The instance .* uses/);
+  await site.clear();
+  const [images, blobs] = [await cached('images'), await cached('blobs')].map(Number);
+  assert.deepEqual((await evict()).evicted, [reference]);
+  assert.ok(Number(await cached('images')) === images - 1 && Number(await cached('blobs')) < blobs);
 });
 
 test('xen: the Rumprun contract guest gets its address on the command line', async (t) => {
@@ -90,4 +118,32 @@ test('one service runs as a Xen domain on one host and as a container on another
     1,
     'the agent stores no password',
   );
+  await site.clear();
+
+  const served = { path: '/', health: { path: '/' } };
+  const guest = { ...builds.guest, ...served, emulated: true };
+  const scenario = { port: 80, sizes: 1, startTimeout: PATIENCE / 1000, sampleEvery: 2 };
+
+  await t.test('the deployment scenario runs on Xen, and is labelled as emulated', async () => {
+    const ran = await runScenario(lab.core, orchestrator, {
+      ...scenario,
+      kind: 'deployment',
+      builds: { guest },
+      images: 'pulled',
+    });
+    assertMeasured(ran, ['allocation', 'pull', 'removal', 'allocationCpuPeak'], 1, { timing: 'emulated' });
+    assert.match(ran.report, /under emulation/i);
+  });
+
+  await t.test('the elasticity scenario runs with a container at the core and a domain at the edge', async () => {
+    const ran = await runScenario(lab.core, orchestrator, {
+      ...{ ...scenario, kind: 'elasticity', predictors: 'sarima', links: {} },
+      ...{ builds: { nginx: { ...builds.nginx, ...served }, guest }, edges: 'guest' },
+      ...{ pattern: [4, 4], capacity: 2, period: 10, rounds: 4 },
+    });
+    assert.deepEqual(new Set(ran.means('wanted', { timing: 'emulated' })), new Set([2]));
+    assert.deepEqual(new Set(ran.means('errors')), new Set([0]));
+    assert.ok(ran.means('hostCpu', { host: 'xen' }).some((cpu) => cpu > 0));
+    t.diagnostic(`ready: ${ran.means('ready')}; first edge after ${ran.means('firstEdge')} s`);
+  });
 });
