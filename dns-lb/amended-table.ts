@@ -1,12 +1,18 @@
-import { type DnsPatch, type DnsTable, entriesOf, type TableEntry } from './table.ts';
+import { type DnsPatch, type DnsSite, type DnsTable, entriesOf, type TableEntry } from './table.ts';
 
 /** The sum of all patches so far, for a server that starts later. */
 export class AmendedTable {
   readonly #entries = new Map<string, TableEntry>();
   #serial = 0;
+  #sites: DnsSite[] = [];
+
+  get sites(): readonly DnsSite[] {
+    return this.#sites;
+  }
 
   amend(patch: DnsPatch): void {
     this.#serial = patch.serial;
+    this.#sites = patch.sites ?? this.#sites;
     for (const name of patch.removed) this.#entries.delete(name);
     for (const [name, entry] of entriesOf(patch)) this.#entries.set(name, entry);
   }
@@ -14,7 +20,11 @@ export class AmendedTable {
   /** The patch that turns this table into `table`. */
   patchTo(table: DnsTable): DnsPatch {
     const kept = new Set(table.names);
-    return { ...table, removed: [...this.#entries.keys()].filter((name) => !kept.has(name)) };
+    return {
+      ...(this.#sites.length > 0 && { sites: [] }),
+      ...table,
+      removed: [...this.#entries.keys()].filter((name) => !kept.has(name)),
+    };
   }
 
   whole(): DnsTable {
@@ -24,6 +34,7 @@ export class AmendedTable {
       names: [...this.#entries.keys()],
       records: entries.flatMap(({ records }) => records),
       held: entries.flatMap(({ held }) => held ?? []),
+      ...(this.#sites.length > 0 && { sites: this.#sites, spills: entries.flatMap(({ spills }) => spills) }),
     };
   }
 }

@@ -1,6 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { Packet } from 'dns2';
 import { addressLimit, answer, familyOf, kindOf, lookupOf } from './answer.ts';
+import { LONGEST_OPTION_BYTES } from './client-subnet.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { PlainQuery } from './plain-query.ts';
 import type { ReplyKind } from './rate-limiter.ts';
@@ -63,6 +64,8 @@ export class CannedReply {
   readonly lookup: Lookup | undefined;
   /** False if it might have to be truncated. */
   readonly fits: boolean;
+  /** The same, with a client subnet after it. */
+  readonly fitsEcho: boolean;
   readonly #zone: Zone;
   readonly #type: number;
   /** Unset for an empty answer. */
@@ -86,6 +89,8 @@ export class CannedReply {
       this.#soa = bytes.toString('latin1', questionEnd);
     }
     this.fits = questionEnd + this.#soa.length + OPT.length <= PLAIN_UDP_BYTES;
+    const recordsBytes = this.#rotation ? addressLimit(zone) * this.#recordBytes : this.#soa.length;
+    this.fitsEcho = questionEnd + recordsBytes + OPT.length + LONGEST_OPTION_BYTES <= PLAIN_UDP_BYTES;
   }
 
   /** Takes a turn of the rotation. */

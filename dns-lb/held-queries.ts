@@ -6,6 +6,7 @@ export const HOLD_MS = 1000;
 export const MAX_HELD = 4096;
 
 export interface Asking {
+  /** Its address, and the subnet that it asks for, if that counts. */
   client: string;
   name: string;
   type: number;

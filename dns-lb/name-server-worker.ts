@@ -1,8 +1,10 @@
 /** The name server's thread. It keeps answering while the flow's thread is busy. */
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { codeOf, messageOf } from '../model/errors.ts';
+import { DEFAULT_SITE } from '../model/events.ts';
 import { Authority } from './authority.ts';
 import { listen } from './listen.ts';
+import { countedAs } from './table.ts';
 import {
   LIMITED,
   type NumberedOrder,
@@ -23,11 +25,11 @@ function report(message: Report): void {
 }
 
 const authority = new Authority(settings, {
-  counted({ name, family }): void {
-    const tally = tallies.get(name);
+  counted({ name, family }, site): void {
+    const tally = tallies.get(site === DEFAULT_SITE ? name : countedAs(name, site));
     if (tally) Atomics.add(tally, family === 'ipv4' ? TALLY.ipv4 : TALLY.ipv6, 1);
   },
-  held: (name) => report({ type: 'held', name }),
+  held: (name, site) => report({ type: 'held', name: countedAs(name, site) }),
   limited(verdict): void {
     limited[LIMITED[verdict]] = (limited[LIMITED[verdict]] ?? 0) + 1;
   },
@@ -37,7 +39,7 @@ function apply({ number, order }: NumberedOrder): void {
   if (order.type === 'close') closing.resolve();
   if (order.type === 'configure') authority.configure(order.settings);
   if (order.type === 'amend') {
-    for (const name of order.patch.removed) tallies.delete(name);
+    for (const name of order.retired) tallies.delete(name);
     for (const [name, tally] of order.tallies) tallies.set(name, tally);
     authority.amend(order.patch, performance.now());
   }

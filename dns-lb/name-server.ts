@@ -7,11 +7,15 @@ import type { LimitedReplies } from './rate-limiter.ts';
 import { ServerThread } from './server-thread.ts';
 import type { DnsSettings } from './settings.ts';
 import { SharedTallies } from './shared-tallies.ts';
-import type { DnsPatch, DnsTable } from './table.ts';
+import { countedAs, type DnsPatch, type DnsSite, type DnsTable } from './table.ts';
 import { LIMITED, SIGNAL, sharedState } from './thread-protocol.ts';
 
 /** Between the starts of threads, so that one which dies at once does not spin. */
 const RESTART_MS = 1000;
+
+function countedNames(names: readonly string[], sites: readonly DnsSite[]): string[] {
+  return sites.length === 0 ? [...names] : sites.flatMap((site) => names.map((name) => countedAs(name, site.name)));
+}
 
 /** The authoritative server for one zone, on UDP and TCP, in a thread of its own. */
 export class NameServer {
@@ -60,10 +64,15 @@ export class NameServer {
 
   /** Applies to the very next query. Rotation and counts carry on. */
   amend(patch: DnsPatch): void {
+    const former = this.#table.sites;
     this.#table.amend(patch);
     if (!this.#thread) return;
-    this.#tallies.retire(patch.removed, this.#thread.nextOrder);
-    this.#thread.send({ type: 'amend', patch, tallies: this.#tallies.of(patch.names) });
+    const { sites } = this.#table;
+    const counted = countedNames(patch.names, sites);
+    const retired = countedNames(patch.removed, former);
+    if (patch.sites) retired.push(...new Set(countedNames(patch.names, former)).difference(new Set(counted)));
+    this.#tallies.retire(retired, this.#thread.nextOrder);
+    this.#thread.send({ type: 'amend', patch, retired, tallies: this.#tallies.of(counted) });
   }
 
   setTable(table: DnsTable): void {
@@ -76,7 +85,7 @@ export class NameServer {
     this.#thread?.send({ type: 'configure', settings });
   }
 
-  /** Lookups per relative name since the last call, every answered one included. A name with none is absent. */
+  /** Lookups per relative name and site (see `countedAs`) since the last call, every answered one included. A name with none is absent. */
   takeCounts(): Record<string, number> {
     this.#drain();
     return this.#counts.take();

@@ -56,13 +56,19 @@ export class PlainQuery {
     return this.edns ? this.#readOpt(message, this.questionEnd) : this.questionEnd === message.length;
   }
 
+  /** The data of the OPT record of the message that was read last, if there is any. */
+  optionsOf(message: Buffer): Buffer | undefined {
+    const start = this.questionEnd + OPT_BYTES;
+    return this.edns && start < message.length ? message.subarray(start) : undefined;
+  }
+
   #readOpt(message: Buffer, start: number): boolean {
     const version = message[start + 6];
     if (message[start] !== 0 || wordAt(message, start + 1) !== OPT_TYPE || version !== 0) return false;
     this.dnssecOk = (wordAt(message, start + 7) & DNSSEC_OK) !== 0;
     let at = start + OPT_BYTES;
     if (at + wordAt(message, start + 9) !== message.length) return false;
-    // No option is acted on, but their lengths must add up.
+    // The options' lengths must add up.
     while (at < message.length) at += 4 + wordAt(message, at + 2);
     return at === message.length;
   }

@@ -1,4 +1,5 @@
 import { type Header, Packet, type Reader } from 'dns2';
+import type { SubnetEcho } from './client-subnet.ts';
 
 export interface Question {
   /** Lower case. A byte that no host name has, such as a dot inside a label, reads as "?" and so matches nothing. */
@@ -13,6 +14,10 @@ export interface Edns {
   version: number;
   payloadSize: number;
   dnssecOk: boolean;
+  /** The record's data, if it is of version 0 and its lengths add up. */
+  options?: Buffer;
+  /** Not read, but set for the reply. */
+  echo?: SubnetEcho;
 }
 
 export interface Query {
@@ -86,12 +91,13 @@ function readRecord(reader: Reader, query: Query, additional: boolean): void {
   query.edns = { version, payloadSize, dnssecOk: (reader.read(16) & DNSSEC_OK) !== 0 };
   if (!additional || compressed || labels.length > 0) throw new RangeError('The OPT record is misplaced.');
 
-  // No option is acted on, but their lengths must add up. Later versions may lay them out differently.
+  // The options' lengths must add up. Later versions may lay them out differently.
   const options = new Packet.Reader(readBytes(reader, reader.read(16)));
   while (version === 0 && options.remaining() > 0) {
     readBytes(options, 2);
     readBytes(options, options.read(16));
   }
+  if (version === 0) query.edns.options = options.buffer;
 }
 
 /** Stops at a compression pointer without following it. */

@@ -1,3 +1,5 @@
+import { topicOf } from '../model/events.ts';
+
 export interface DnsRecord {
   /** Relative to the zone, in lower case: "web", "blue.web". */
   name: string;
@@ -15,6 +17,29 @@ export interface DnsTable {
   records: DnsRecord[];
   /** Names whose service sleeps or is waking. While one has no address, a lookup of it waits for one. */
   held?: HeldName[];
+  /** None in a fleet without sites. A patch that has them holds every name; one that has not leaves them as they are. */
+  sites?: DnsSite[];
+  spills?: Spill[];
+}
+
+export interface DnsSite {
+  name: string;
+  /** Of its clients. */
+  networks: string[];
+  /** The first of these that has a record answers for a name that has none here. */
+  fallback: string[];
+}
+
+/** How one site's clients are divided among sites, for a name that it cannot serve alone. */
+export interface Spill {
+  name: string;
+  site: string;
+  shares: Record<string, number>;
+}
+
+/** What a name's lookups are counted under: `blue.web`, or `blue.web@north` for the clients of that site. */
+export function countedAs(name: string, site: string): string {
+  return topicOf({ service: name, site });
 }
 
 export interface HeldName {
@@ -31,10 +56,17 @@ export interface DnsPatch extends DnsTable {
 export interface TableEntry {
   records: DnsRecord[];
   held: HeldName | undefined;
+  spills: Spill[];
 }
 
-export function entriesOf({ names, records, held = [] }: DnsTable): Map<string, TableEntry> {
+export function entriesOf({ names, records, held = [], spills = [] }: DnsTable): Map<string, TableEntry> {
   const recordsOf = Map.groupBy(records, ({ name }) => name);
   const heldOf = new Map(held.map((entry) => [entry.name, entry]));
-  return new Map(names.map((name) => [name, { records: recordsOf.get(name) ?? [], held: heldOf.get(name) }]));
+  const spillsOf = Map.groupBy(spills, ({ name }) => name);
+  return new Map(
+    names.map((name) => [
+      name,
+      { records: recordsOf.get(name) ?? [], held: heldOf.get(name), spills: spillsOf.get(name) ?? [] },
+    ]),
+  );
 }

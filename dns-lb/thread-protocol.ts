@@ -21,7 +21,7 @@ export const SIGNAL = {
 export const LIMITED = { slip: 0, drop: 1 } as const;
 
 export type Order =
-  | { type: 'amend'; patch: DnsPatch; tallies: Map<string, Tally> }
+  | { type: 'amend'; patch: DnsPatch; retired: string[]; tallies: Map<string, Tally> }
   | { type: 'configure'; settings: DnsSettings }
   | { type: 'close' };
 

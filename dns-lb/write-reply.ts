@@ -1,5 +1,6 @@
 import { Packet } from 'dns2';
 import type { Answer } from './answer.ts';
+import { withEcho } from './client-subnet.ts';
 import type { Query } from './read-query.ts';
 
 export type Transport = 'udp' | 'tcp';
@@ -35,5 +36,5 @@ function encode({ header, question, edns }: Query, answer: Answer, truncated: bo
   const bytes = reply.toBuffer();
   // The cleaned name is as long as the one sent, so the original drops in; owner names point at it and share its case.
   question?.bytes.copy(bytes, Packet.HEADER_SIZE);
-  return bytes;
+  return edns?.echo ? withEcho(bytes, edns.echo) : bytes;
 }
