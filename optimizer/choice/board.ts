@@ -1,0 +1,89 @@
+import { bestFirst, type Candidate } from '../placement.ts';
+import type { Estimate } from './estimate.ts';
+
+/** One build that the goal may choose. */
+export interface Option {
+  build: string;
+  /** Its instances that count towards the target in force. */
+  running: number;
+  /** Those that could serve with no boot: warm, draining, or waiting to be replaced. */
+  spare: number;
+  /** Where its instances are now; or on a host that could take one, if it has none. */
+  estimate: Estimate;
+  /** At least those that matter to placing the whole count. */
+  hosts: readonly (Candidate & { estimate: Estimate })[];
+  /** One of its starts has failed lately. */
+  hasFailed?: boolean;
+}
+
+/** What one more instance of a build would cost. With no `host`, it is a spare one. */
+export interface Offer extends Estimate {
+  build: string;
+  host?: string;
+}
+
+type Entry = Omit<Option, 'hosts'> & { hosts: Option['hosts'][number][] };
+
+/** The counts of a choice as it is made, with the room that they leave. */
+export class Board {
+  readonly #entries: Entry[];
+  readonly #core: string | undefined;
+
+  constructor(options: readonly Option[], core: string | undefined) {
+    this.#entries = options.map((option) => ({ ...option, hosts: option.hosts.map((host) => ({ ...host })) }));
+    this.#core = core;
+  }
+
+  /** Those that have instances. */
+  get present(): readonly Option[] {
+    return this.#entries.filter(({ running }) => running > 0);
+  }
+
+  get total(): number {
+    return this.#entries.reduce((sum, { running }) => sum + running, 0);
+  }
+
+  count(build: string): number {
+    return this.#entry(build).running;
+  }
+
+  /** The best of each build that has room, in the order of the options. A failed build is the last resort. */
+  offers(isAllowed: (build: string) => boolean, mayHaveFailed = true): Offer[] {
+    const all = this.#entries.flatMap(({ build }) => (isAllowed(build) && this.offerOf(build)) || []);
+    const sound = all.filter(({ build }) => !this.#entry(build).hasFailed);
+    return sound.length === 0 && mayHaveFailed ? all : sound;
+  }
+
+  /** As in placing, the core comes last unless the instance is for its base. */
+  offerOf(build: string, isForCore = false): Offer | undefined {
+    const { spare, estimate, hosts } = this.#entry(build);
+    if (spare > 0) return { ...estimate, build };
+    const lateness = ({ name }: Candidate): number => Number((name === this.#core) !== isForCore);
+    const [host] = hosts.filter(({ room }) => room > 0).sort((a, b) => lateness(a) - lateness(b) || bestFirst(a, b));
+    return host && { ...host.estimate, build, host: host.name };
+  }
+
+  take({ build, host }: Pick<Offer, 'build' | 'host'>): void {
+    const taker = this.#entry(build);
+    taker.running += 1;
+    if (host === undefined) taker.spare -= 1;
+    for (const entry of this.#entries) {
+      const there = entry.hosts.find(({ name }) => name === host);
+      if (!there) continue;
+      there.total += 1;
+      there.room -= 1;
+      if (entry === taker) there.own += 1;
+    }
+  }
+
+  /** Its room is not given back, since it may serve until others are ready. */
+  drop(build: string, count = 1): void {
+    this.#entry(build).running -= count;
+  }
+
+  #entry(build: string): Entry {
+    const entry = this.#entries.find((each) => each.build === build);
+    if (!entry) throw new Error(`there is no option ${build}`);
+    return entry;
+  }
+}
