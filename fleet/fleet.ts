@@ -10,6 +10,7 @@ import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../optimizer/override.ts';
+import { Chooser } from './choice/chooser.ts';
 import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
 import { ConnectionLog } from './connection-log.ts';
@@ -68,6 +69,7 @@ export class Fleet {
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
+  readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #supply = new SupplyLog(this);
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
@@ -81,7 +83,7 @@ export class Fleet {
     this.retention = new Retention(this.store);
     this.profiles = new Profiles(this, this.store);
     this.startups = new Startups(this.store);
-    this.targets = new Targets(this.store);
+    this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
     this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
@@ -93,7 +95,7 @@ export class Fleet {
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
     const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
-    this.reconciler = new Reconciler(parts, new Ranks(this));
+    this.reconciler = new Reconciler(parts, new Ranks(this), this.#chooser);
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);

@@ -1,5 +1,7 @@
+import { rankByEstimate } from '../optimizer/choice/estimate.ts';
 import { FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
 import type { Ranker } from './candidates.ts';
+import { estimatorFor } from './choice/estimates.ts';
 import type { Fleet } from './fleet.ts';
 
 /** Gives each placement strategy the facts that it goes by. */
@@ -13,7 +15,12 @@ export class Ranks {
   /** Undefined if the service goes by the fewest instances. */
   of(service: string): Ranker | undefined {
     const { book, profiles, store } = this.#fleet;
-    switch (store.catalogue.services.get(service)?.service.placement) {
+    const entry = store.catalogue.services.get(service);
+    if (entry?.service.goal && !entry.service.placement) {
+      const estimator = estimatorFor(entry, entry.service.goal, profiles);
+      return (host, spec) => rankByEstimate(estimator(host, spec));
+    }
+    switch (entry?.service.placement) {
       case 'pack':
         return () => FULLEST_FIRST;
       case 'most-free':

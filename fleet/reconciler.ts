@@ -5,6 +5,7 @@ import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts
 import { SERVICE_DEFAULTS, warmBeside } from '../model/service.ts';
 import type { Candidate } from '../optimizer/placement.ts';
 import { candidatesFor, type Surroundings } from './candidates.ts';
+import type { Chooser } from './choice/chooser.ts';
 import { Courier } from './courier.ts';
 import { Failures } from './failures.ts';
 import { HostLoads } from './host-loads.ts';
@@ -46,6 +47,7 @@ export class Reconciler {
   readonly #publisher: Publisher;
   readonly #loads: HostLoads;
   readonly #ranks: Ranks;
+  readonly #chooser: Chooser;
   readonly #failures = new Map<string, Failures>();
   readonly #due = new Set<string>();
   /** By service, while its last plan found too little room. */
@@ -54,7 +56,8 @@ export class Reconciler {
   #round: NodeJS.Immediate | undefined;
   #closed = false;
 
-  constructor(parts: FleetParts, ranks: Ranks) {
+  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser) {
+    this.#chooser = chooser;
     this.#ranks = ranks;
     this.#parts = parts;
     this.#publisher = new Publisher(parts);
@@ -78,6 +81,7 @@ export class Reconciler {
   hostChanged(host: string): void {
     const { catalogue, book } = this.#parts;
     this.#loads.hostsChanged();
+    this.#chooser.hostsChanged();
     for (const { service } of book.onHost(host)) this.#publisher.touch(service);
     this.#publisher.publish();
     this.schedule(...catalogue.services.keys(), ...book.services());
@@ -85,6 +89,7 @@ export class Reconciler {
 
   instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
     this.#loads.observe(before, after);
+    if (after?.state === 'failed' && before?.state !== 'failed') this.#chooser.instanceFailed(after);
     this.#failuresOf(service).observe(before, after, performance.now());
     this.#publisher.touch(service);
     this.schedule(service);
@@ -96,6 +101,10 @@ export class Reconciler {
   candidates(service: string, target: Target, site: string = DEFAULT_SITE): Candidate[] {
     const whole = { ...this.#standing(service), target, warm: 0 };
     return this.#candidatesFor(service, this.#parts.catalogue.sites.inUse ? standingAt(whole, site, target, 0) : whole);
+  }
+
+  candidatesAt(service: string, standing: Standing): Candidate[] {
+    return this.#candidatesFor(service, standing);
   }
 
   /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
@@ -181,6 +190,10 @@ export class Reconciler {
 
   /** One for each site, or just one in a fleet without sites. */
   standings(name: string): Standing[] {
+    return this.#chooser.withBuilds(name, this.#standingsBySite(name));
+  }
+
+  #standingsBySite(name: string): Standing[] {
     const { catalogue, targets } = this.#parts;
     const whole = this.#standing(name);
     const allotments = this.allotments(name);

@@ -7,6 +7,7 @@ import type { ServiceEntry } from './store/catalogue.ts';
 /** What is valid in a service, but will not do what its author probably expects. */
 export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string[] {
   const { min, max, warm = 0, idle } = entry.service.replicas;
+  const { base } = entry.service;
   const specs = specsOf(entry);
   const homeless = specs.filter((spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, spec)));
   const known = new Set(hosts.map(({ name }) => name));
@@ -20,6 +21,9 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
       const labelled = labelsText(hostLabels) && `labelled ${labelsText(hostLabels)} `;
       return `No host ${named ? 'in its list ' : ''}${labelled}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
     }),
+    base?.host !== undefined &&
+      !known.has(base.host) &&
+      `The base’s host ${base.host} is not in the fleet, so there is no base.`,
     warm > 0 && min === max && 'replicas.warm has no effect, since the minimum is the maximum.',
     idle !== undefined && min > 0 && 'replicas.idle has no effect unless replicas.min is 0.',
   ];

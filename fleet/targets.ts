@@ -12,7 +12,11 @@ export class Targets {
   /** By topic. A hold is on all of a service's topics. */
   readonly #targets: Map<string, StoredTarget>;
 
-  constructor(store: Store) {
+  readonly #complete: (decision: Decision) => void;
+
+  /** `complete` may add to a decision once its count is in force, and before it is stored. */
+  constructor(store: Store, complete: (decision: Decision) => void = () => undefined) {
+    this.#complete = complete;
     this.#store = store;
     this.#targets = store.targets.all();
   }
@@ -56,6 +60,7 @@ export class Targets {
     // A hold keeps the count that was asked for, which applies again if narrowed limits are widened.
     const target = last?.hold ? last : { count, core, ...(builds && { builds }) };
     this.#targets.set(topic, target);
+    this.#complete(decision);
     this.#store.record(() => {
       // Even one that has not changed, since the write of its change may have met a full disk.
       this.#store.targets.set(topic, target);

@@ -13,6 +13,8 @@ export interface Rated {
   capacity: Capacity;
   use?: string | string[] | Record<string, number>;
   builds?: Record<string, { capacity?: Capacity }>;
+  goal?: string;
+  base?: { build: string };
 }
 
 /** One build of a fixed mix. `traffic` is its share of the clients, from 0 to 1. */
@@ -29,8 +31,14 @@ export function isMix(use: Rated['use']): use is Record<string, number> {
   return typeof use === 'object' && !Array.isArray(use);
 }
 
-export function namesInUse({ use, builds = {} }: Pick<Rated, 'use' | 'builds'>): string[] {
-  return isMix(use) ? Object.keys(use) : [use ?? Object.keys(builds).slice(0, 1)].flat();
+/** Those that `use` names. Without it, a goal has them all, and any other service its first. */
+export function buildsToChoose({ use, builds = {}, goal }: Omit<Rated, 'capacity'>): string[] {
+  return isMix(use) ? Object.keys(use) : [use ?? Object.keys(builds).slice(0, goal ? undefined : 1)].flat();
+}
+
+export function namesInUse(service: Omit<Rated, 'capacity'>): string[] {
+  const names = buildsToChoose(service);
+  return service.base && !names.includes(service.base.build) ? [...names, service.base.build] : names;
 }
 
 export function hasOwnCapacities({ builds }: Rated): boolean {

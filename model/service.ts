@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
-import { capacitySchema, namesInUse } from './capacity.ts';
+import { buildsToChoose, capacitySchema, isMix, namesInUse } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
-import { placementSchema } from './strategy.ts';
+import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { type Subject, validate } from './validate.ts';
 
 export const MOST_REPLICAS = 10_000;
@@ -65,6 +65,8 @@ const fieldsSchema = z.strictObject(
     drainTimeout: numberBetween(0, 86_400).optional(),
     pullAhead: z.boolean('must be true or false').optional(),
     placement: placementSchema.optional(),
+    goal: goalSchema.optional(),
+    base: baseSchema.optional(),
     ...runFields,
     use: useSchema.optional(),
     builds: z.record(
@@ -82,8 +84,16 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
-  else if (!namesInUse(service).every((name) => names.includes(name))) {
+  else if (!buildsToChoose(service).every((name) => names.includes(name))) {
     fault(['use'], `must name one of the builds (${names.join(', ')})`);
+  }
+  const { goal, base, use } = service;
+  if (base && !goal) fault(['base'], 'needs a goal for the rest of the load, such as goal: fastest-start');
+  if (base && !names.includes(base.build))
+    fault(['base', 'build'], `must name one of the builds (${names.join(', ')})`);
+  if (goal && isMix(use)) fault(['goal'], 'cannot choose builds while `use` fixes a mix');
+  if (goal && buildsToChoose(service).length > MOST_BUILDS_TO_CHOOSE) {
+    fault(['goal'], `can choose among at most ${MOST_BUILDS_TO_CHOOSE} builds, so list some under \`use\``);
   }
   for (const [name, own] of Object.entries(service.builds)) {
     for (const { field, key, message } of runtimeFaults(inherit(service, own))) {

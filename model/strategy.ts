@@ -7,6 +7,8 @@ export type PlacementStrategy = (typeof PLACEMENTS)[number];
 export const GOALS = ['fastest-start', 'least-cpu', 'least-memory', 'lowest-latency'] as const;
 export type BuildGoal = (typeof GOALS)[number];
 
+export const MOST_BUILDS_TO_CHOOSE = 16;
+
 export const placementSchema = z.enum(PLACEMENTS, `must be one of ${PLACEMENTS.join(', ')}`);
 export const goalSchema = z.enum(GOALS, `must be one of ${GOALS.join(', ')}`);
 

@@ -12,7 +12,7 @@ import { checkSpread } from './spread-check.ts';
 
 /** The facts about one service that a decision rests on. */
 export interface Situation {
-  service: Pick<Service, 'name' | 'capacity' | 'replicas'>;
+  service: Pick<Service, 'name' | 'capacity' | 'replicas' | 'goal'>;
   site: string;
   /** In seconds. */
   interval: number;
@@ -101,7 +101,9 @@ export function decide(
 
   const target = { count: after, core };
   const isInPlace = after === current && after === ready && !core;
-  if (!isInPlace && !situation.held) reasons.push(...describePlacement(target, situation.hostsFor(target)));
+  // With a goal, the fleet adds where they go as it chooses their builds.
+  if (!isInPlace && !situation.held && !service.goal)
+    reasons.push(...describePlacement(target, situation.hostsFor(target)));
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };

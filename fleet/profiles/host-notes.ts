@@ -17,6 +17,7 @@ export class HostNotes {
   readonly #table: JsonTable<HostNote>;
   readonly #notes: Map<string, HostNote>;
   readonly #unwritten = new Set<string>();
+  #usual: { speed: number | undefined } | undefined;
 
   constructor(table: JsonTable<HostNote>) {
     this.#table = table;
@@ -34,7 +35,8 @@ export class HostNotes {
 
   /** For a host that has pulled nothing. */
   usualSpeed(): number | undefined {
-    return speedOf([...this.#notes.values()].flatMap(({ pulls }) => pulls));
+    this.#usual ??= { speed: speedOf([...this.#notes.values()].flatMap(({ pulls }) => pulls)) };
+    return this.#usual.speed;
   }
 
   ran(host: string, agentId: string, image: string, pull: Pull | undefined): void {
@@ -69,5 +71,6 @@ export class HostNotes {
     if (note) this.#notes.set(host, note);
     else this.#notes.delete(host);
     this.#unwritten.add(host);
+    this.#usual = undefined;
   }
 }

@@ -2,7 +2,7 @@ import type { AgentEvent } from '../../model/agent-wire.ts';
 import type { HostInfo } from '../../model/host.ts';
 import type { Instance, InstanceSpec, Startup } from '../../model/instance.ts';
 import type { Fleet } from '../fleet.ts';
-import { specsOf } from '../instance-spec.ts';
+import { everySpecOf } from '../instance-spec.ts';
 import type { Store } from '../store/store.ts';
 import { HostNotes } from './host-notes.ts';
 import { Ledger } from './ledger.ts';
@@ -98,7 +98,7 @@ export class Profiles {
   #about({ id, host, service, release }: Instance): Known | undefined {
     if (this.#known.has(id)) return this.#known.get(id);
     const entry = this.#fleet.store.catalogue.services.get(service);
-    const spec = entry && specsOf(entry).find((each) => each.release === release);
+    const spec = entry && everySpecOf(entry).find((each) => each.release === release);
     const info = this.#fleet.hosts.get(host)?.info;
     if (!spec || !info) return undefined;
     const kind = kindOfHost(info, spec.runtime);

@@ -38,18 +38,21 @@ export function kindOf(host: KnownHost, named: ReadonlySet<string>): string {
   ]);
 }
 
-/** Of each service, the image of the build that such a host would run. */
+/** Of each service, the image of the build that such a host would run, or of all that its goal may choose. */
 export function wantsOf(host: KnownHost, services: Iterable<ServiceEntry>): Wants {
   const wants: Wants = { images: new Map(), keys: new Map() };
   const entries = [...services].filter(({ service }) => service.pullAhead !== false);
   // By name, so that a full list holds the same images after a restart.
   for (const entry of entries.sort((a, b) => (a.service.name < b.service.name ? -1 : 1))) {
-    const spec = specsOf(entry).find((each) => whyNotOn(host, host.info, each) === undefined);
-    if (spec?.image === undefined) continue;
-    const wanted = { runtime: spec.runtime, image: spec.image };
-    const key = imageKey(wanted);
-    wants.keys.set(spec.service, key);
-    if (wants.images.size < MOST_IMAGES_AHEAD) wants.images.set(key, wanted);
+    const fitting = specsOf(entry).filter((each) => whyNotOn(host, host.info, each) === undefined);
+    for (const { service, runtime, image } of entry.service.goal ? fitting : fitting.slice(0, 1)) {
+      if (image === undefined) continue;
+      const wanted = { runtime, image };
+      const key = imageKey(wanted);
+      // The last is pulled last, so it tells when a host has them all.
+      wants.keys.set(service, key);
+      if (wants.images.size < MOST_IMAGES_AHEAD) wants.images.set(key, wanted);
+    }
   }
   return wants;
 }

@@ -100,7 +100,9 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
 
   const before: Patience = { lead: state?.lead, replacements: state?.replacements ?? 0 };
   // An instance that runs has already started, so replacing it would make nothing faster.
-  const { patience, winner, reason }: Review = isForStart ? { patience: before } : review(before, board, mayChoose, now);
+  const { patience, winner, reason }: Review = isForStart
+    ? { patience: before }
+    : review(before, board, mayChoose, now);
   favourite = winner ?? favourite;
 
   const others = board.present.filter(({ build }) => build !== favourite);
@@ -110,7 +112,10 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
     // It also waits for the room that no build has now.
     { build: favourite, count: board.count(favourite) + wanted - board.total },
   ];
-  const remarks = [...[...added.values()].map(({ count, why }) => `adds ${count} of ${why}.`), ...(reason ? [reason] : [])];
+  const remarks = [
+    ...[...added.values()].map(({ count, why }) => `adds ${count} of ${why}.`),
+    ...(reason ? [reason] : []),
+  ];
   const failed = options.filter(({ hasFailed }) => hasFailed).map(({ build }) => build);
   const sentences = [
     ...remarks.map((remark) => `${TITLES[goal]}: ${remark}`),
@@ -121,6 +126,7 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
 }
 
 function sharesText(shares: readonly BuildShare[], base: BuildShare | undefined): string {
-  const role = (share: BuildShare): string => (share === base ? ` as the base${base.host ? ` on ${base.host}` : ''}` : '');
+  const role = (share: BuildShare): string =>
+    share === base ? ` as the base${base.host ? ` on ${base.host}` : ''}` : '';
   return shares.flatMap((share) => (share.count > 0 ? `${share.count} ${share.build}${role(share)}` : [])).join(', ');
 }

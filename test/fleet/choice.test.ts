@@ -1,0 +1,86 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { listProfiles } from '../../fleet/profiles/list.ts';
+import { parseHoldRequest } from '../../model/hold.ts';
+import { settled, startBench } from '../support/bench.ts';
+import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
+import { until } from '../support/until.ts';
+
+const build = (word, env) => ({ runtime: 'process', command: [...GUEST, word], env });
+const places = (instances) => instances.map(({ host, build }) => `${host} ${build}`).sort();
+const buildsOf = (instances) => instances.map(({ build }) => build).sort();
+
+/** As an experiment does: under another name, which is then deleted. */
+async function measure(fleet, main) {
+  await fleet.apply(guestService({ name: 'trial', builds: { main } }));
+  await settled(fleet, 1, 'trial');
+  await fleet.deleteService('trial');
+  await settled(fleet, 0, 'trial');
+}
+
+describe('on real agents', { concurrency: 2 }, () => {
+  test('a profile has all that was measured, serves other services, and outlasts a restart', async (t) => {
+    const bench = await startBench(t, { ttl: 0 });
+    await bench.fleet.apply(guestService({ name: 'trial' }));
+    const [{ address }] = await settled(bench.fleet, 1, 'trial');
+    await until('its CPU per request is known', async () => {
+      await (await fetch(`http://${address}:${GUEST_PORT}/`, { headers: { connection: 'close' } })).text();
+      return listProfiles(bench.fleet).profiles[0].figures.cpu;
+    });
+    await bench.fleet.deleteService('trial');
+    await settled(bench.fleet, 0, 'trial');
+    await bench.restartFleet();
+
+    const builds = { same: { runtime: 'process', command: GUEST }, other: build('other') };
+    await bench.fleet.apply(guestService({ builds, replicas: { min: 0 } }));
+    const { profiles, unmeasured } = listProfiles(bench.fleet, 'web');
+    const [{ usedBy, measuredAs, figures }] = profiles;
+    assert.deepEqual([profiles.length, usedBy, measuredAs, unmeasured], [1, ['web/same'], 'trial/main', ['web/other']]);
+    for (const measure of ['boot', 'memory', 'latency']) assert.ok(figures[measure].median > 0, measure);
+    assert.deepEqual([figures.removal.samples, figures.pull], [1, undefined]);
+  });
+
+  test('the base runs at the core and the quickest starter at the edge, wherever the count comes from', async (t) => {
+    const bench = await startBench(t, { hosts: ['core', 'edge'], ttl: 0 });
+    const builds = { steady: build('steady', { LISTEN_AFTER_MS: 2500 }), quick: build('quick') };
+    await measure(bench.fleet, builds.steady);
+    const base = { build: 'steady', host: 'core', count: 1 };
+    await bench.fleet.apply(guestService({ builds, goal: 'fastest-start', base, replicas: { min: 2 } }));
+    assert.deepEqual(places(await settled(bench.fleet, 2)), ['core steady', 'edge quick']);
+    assert.match(bench.status().decision.reason, /Runs 1 steady as the base on core, 1 quick\.$/);
+
+    const decision = bench.fleet.scale('web', 3, 'A test asks.');
+    assert.deepEqual(decision.builds, [base, { build: 'quick', count: 2 }]);
+    assert.match(decision.reason, /^A test asks\. Fastest start: adds 1 of quick on edge \d.*, against steady on edge \d/);
+    const before = (await settled(bench.fleet, 3)).map(({ id }) => id);
+
+    await bench.restartFleet();
+    bench.fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 4 }));
+    const after = await settled(bench.fleet, 4);
+    assert.deepEqual(places(after), ['core steady', 'edge quick', 'edge quick', 'edge quick']);
+    assert.equal(after.filter(({ id }) => before.includes(id)).length, 3);
+    assert.ok(bench.status().instances.every(({ outgoing }) => !outgoing));
+  });
+
+  test('a build that fails to start gives its place to another, and `use` still has the last word', async (t) => {
+    const bench = await startBench(t, { ttl: 0 });
+    const builds = { broken: { runtime: 'process', command: ['false'] }, sound: build('sound'), spare: build('spare') };
+    await bench.fleet.apply(guestService({ builds, goal: 'least-memory' }));
+    assert.deepEqual(buildsOf(await settled(bench.fleet, 1)), ['sound']);
+    assert.match(bench.status().decision.reason, /Avoids broken after a failed start\. Runs 1 sound\./);
+    assert.deepEqual(await bench.lookUp('sound.web.edge.test'), await bench.lookUp());
+
+    await bench.fleet.apply(guestService({ builds, goal: 'least-memory', use: 'spare' }));
+    await until('it has moved', () => bench.fleet.book.ofService('web').every(({ build }) => build === 'spare'));
+    await bench.fleet.apply(guestService({ builds, use: 'sound' }));
+    await until('it is back', () => bench.fleet.book.ofService('web').every(({ build }) => build === 'sound'));
+  });
+});
+
+test('a goal and a base are checked', () => {
+  const refuses = (changes, message) => assert.throws(() => guestService(changes), message);
+  refuses({ goal: 'best' }, /goal must be one of fastest-start, least-cpu/);
+  refuses({ base: { build: 'main' } }, /base needs a goal/);
+  refuses({ goal: 'least-cpu', base: { build: 'typo' } }, /base.build must name one of the builds \(main\)/);
+  refuses({ goal: 'least-cpu', use: { main: 1 } }, /goal cannot choose builds while `use` fixes a mix/);
+});
