@@ -1,5 +1,5 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
-import { isActive } from '../model/instance.ts';
+import { type Instance, isActive } from '../model/instance.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';
 import { isWanted } from './roles.ts';
@@ -8,10 +8,14 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
   const { service, revision } = entry;
   const specs = specsOf(entry);
+  // A goal may run any of its builds on a host, not just the first that fits.
+  const choices = service.goal ? specs.map((spec) => [spec]) : [specs];
+  const mayStay = (instance: Instance): boolean =>
+    choices.some((choice) => isWanted(instance, choice, fleet.hosts.get(instance.host)));
   const instances = fleet.reconciler.served(name).map((instance) => ({
     ...instance,
     address: instance.address ?? null,
-    outgoing: isActive(instance) && !isWanted(instance, specs, fleet.hosts.get(instance.host)),
+    outgoing: isActive(instance) && !mayStay(instance),
     usage: fleet.figures.get(instance.host)?.instances[instance.id],
     connections: fleet.connections.of(instance.id),
   }));

@@ -1,5 +1,7 @@
+import type { Fleet } from '../fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import {
+  type Evicted,
   evictedSchema,
   evictionRequestSchema,
   hostSamplesSchema,
@@ -17,10 +19,12 @@ interface Control extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'an
   resource: string;
   /** What an older agent is too old to do. */
   ability: string;
+  /** For what the fleet must know of the outcome. */
+  note?(fleet: Fleet, host: string, answer: unknown): void;
 }
 
 /** The agent does the work, and holds whatever state there is. */
-function relay({ resource, ability, ...entry }: Control): Route {
+function relay({ resource, ability, note, ...entry }: Control): Route {
   return {
     ...entry,
     path: `/hosts/:name/${resource}`,
@@ -33,7 +37,9 @@ function relay({ resource, ability, ...entry }: Control): Route {
         const problem = `The agent on ${name} is too old to ${ability}.`;
         throw new EdgetideError('conflict', problem, 'Upgrade it with `edgetide host add`.');
       });
-      return validate(entry.answer, answer, FOREIGN_ANSWER);
+      const checked = validate(entry.answer, answer, FOREIGN_ANSWER);
+      note?.(fleet, name, checked);
+      return checked;
     },
   };
 }
@@ -56,6 +62,9 @@ export const HOST_CONTROL_ROUTES: Route[] = [
     ability: 'evict images',
     body: evictionRequestSchema,
     answer: evictedSchema,
+    note({ profiles }, host, { evicted }: Evicted) {
+      for (const image of evicted) profiles.notes.lacks(host, image);
+    },
   }),
   relay({
     id: 'shapeLinks',
