@@ -72,7 +72,7 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
 
 const MOST_HOSTS_NAMED = 5;
 
-function listed(items: string[], separator: string): string {
+export function listed(items: string[], separator: string): string {
   const more = items.length - MOST_HOSTS_NAMED;
   return [...items.slice(0, MOST_HOSTS_NAMED), ...(more > 0 ? [`and ${more} more`] : [])].join(separator);
 }

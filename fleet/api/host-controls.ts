@@ -1,4 +1,3 @@
-import type { Fleet } from '../fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import {
   type Evicted,
@@ -11,6 +10,7 @@ import {
   shapingRequestSchema,
 } from '../../model/host-controls.ts';
 import { validate } from '../../model/validate.ts';
+import type { Fleet } from '../fleet.ts';
 import { FOREIGN_ANSWER } from '../links/agent-client.ts';
 import type { Route } from './route.ts';
 

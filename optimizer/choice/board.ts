@@ -54,13 +54,18 @@ export class Board {
     return sound.length === 0 && mayHaveFailed ? all : sound;
   }
 
-  /** As in placing, the core comes last unless the instance is for its base. */
   offerOf(build: string, isForCore = false): Offer | undefined {
-    const { spare, estimate, hosts } = this.#entry(build);
+    const { spare, estimate } = this.#entry(build);
     if (spare > 0) return { ...estimate, build };
-    const lateness = ({ name }: Candidate): number => Number((name === this.#core) !== isForCore);
-    const [host] = hosts.filter(({ room }) => room > 0).sort((a, b) => lateness(a) - lateness(b) || bestFirst(a, b));
+    const host = this.#line(build, isForCore).find(({ room }) => room > 0);
     return host && { ...host.estimate, build, host: host.name };
+  }
+
+  /** The hosts that are ahead of its offer but have no room, each with its reason. */
+  passedOver(build: string): string[] {
+    const line = this.#entry(build).spare > 0 ? [] : this.#line(build, false);
+    const taker = line.findIndex(({ room }) => room > 0);
+    return line.slice(0, taker < 0 ? undefined : taker).map(({ name, limit }) => `${name} ${limit}`);
   }
 
   take({ build, host }: Pick<Offer, 'build' | 'host'>): void {
@@ -79,6 +84,12 @@ export class Board {
   /** Its room is not given back, since it may serve until others are ready. */
   drop(build: string, count = 1): void {
     this.#entry(build).running -= count;
+  }
+
+  /** As in placing, the core comes last unless the instance is for its base. */
+  #line(build: string, isForCore: boolean): Entry['hosts'] {
+    const lateness = ({ name }: Candidate): number => Number((name === this.#core) !== isForCore);
+    return this.#entry(build).hosts.sort((a, b) => lateness(a) - lateness(b) || bestFirst(a, b));
   }
 
   #entry(build: string): Entry {

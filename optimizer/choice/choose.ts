@@ -1,3 +1,4 @@
+import { listed } from '../placement.ts';
 import type { BuildShare } from '../../model/decision.ts';
 import type { BuildGoal } from '../../model/strategy.ts';
 import { Board, type Offer, type Option } from './board.ts';
@@ -67,6 +68,11 @@ function comparison(chosen: Offer, offers: readonly Offer[]): string {
   return offerText(chosen) + (others.length > 0 ? `, against ${others.join(' and ')}` : '');
 }
 
+function passedOverText(build: string, board: Board): string[] {
+  const reasons = board.passedOver(build);
+  return reasons.length > 0 ? [`Passed over for ${build}: ${listed(reasons, '; ')}.`] : [];
+}
+
 /** Splits a count over builds. What runs stays; the goal decides what is added, and in time what is replaced. */
 export function choose(state: ChoiceState | undefined, question: Question): Choice {
   const { goal, count, builds, options, now } = question;
@@ -84,11 +90,12 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
     board.drop(String(ranked.at(isForStart ? 0 : -1)?.build));
   }
 
+  const passedOver = board.total < wanted ? builds.flatMap((build) => passedOverText(build, board)) : [];
   const added = new Map<string, { count: number; why: string }>();
   while (board.total < wanted) {
     const offers = board
       .offers(mayChoose)
-      .map((offer) => (isForStart && !offer.host ? { ...offer, value: 0, samples: 1, text: 'is up already' } : offer));
+      .map((offer) => (isForStart && !offer.host ? { ...offer, value: 0, samples: 1, text: '(already up)' } : offer));
     const chosen = pick(offers, board, favourite);
     if (!chosen) break;
     const { count = 0, why = comparison(chosen, offers) } = added.get(chosen.build) ?? {};
@@ -119,6 +126,7 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
   const failed = options.filter(({ hasFailed }) => hasFailed).map(({ build }) => build);
   const sentences = [
     ...remarks.map((remark) => `${TITLES[goal]}: ${remark}`),
+    ...passedOver,
     failed.length > 0 && `Avoids ${failed.join(' and ')} after a failed start.`,
     count > 0 && `Runs ${sharesText(shares, base)}.`,
   ];

@@ -44,10 +44,10 @@ function pullOf({ size, speed, pull }: NonNullable<Evidence['missing']>): { ms: 
 export function estimate(goal: BuildGoal, { figure, missing }: Evidence): Estimate {
   const { median = 0, samples = 0 } = figure ?? {};
   const measured = figure ? figureText(MEASURE_OF[goal], median) : 'not measured yet';
-  if (goal !== 'fastest-start') return { value: median, samples, text: measured };
+  if (goal !== 'fastest-start') return { value: median, samples, text: figure ? `at ${measured}` : `(${measured})` };
   const pull = missing ? pullOf(missing) : { ms: 0, text: 'no pull' };
   const value = pull.ms + median;
-  const total = figure || missing ? `${figure ? '' : 'over '}${figureText('boot', value)} ` : '';
+  const total = figure || missing ? `at ${figureText('boot', value)}${figure ? '' : ' or more'} ` : '';
   return { value, samples, text: `${total}(${pull.text}, boot ${measured})` };
 }
 

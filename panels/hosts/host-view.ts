@@ -1,3 +1,4 @@
+import { labelList } from '../../model/host-labels.ts';
 import type { InstanceStatus, Status } from '../../model/api-wire.ts';
 
 export type HostView = Status['hosts'][number] & {
@@ -36,5 +37,5 @@ export function drainState({ leaving, draining, instances }: HostView): string |
 
 export function searchTexts(host: HostView): string[] {
   const runtimes = host.info?.runtimes.map(({ name }) => name) ?? [];
-  return [host.name, host.state, drainState(host) ?? '', ...runtimes, ...host.residents.map(({ id }) => id)];
+  return [host.name, host.state, drainState(host) ?? '', ...runtimes, ...labelList(host.labels), ...host.residents.map(({ id }) => id)];
 }

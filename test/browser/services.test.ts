@@ -33,6 +33,13 @@ test('the Services page', async (t) => {
     await rowOf('web').getByText('paused at 1', { exact: true }).waitFor();
   });
 
+  await t.test('shows what the builds were measured to cost', async () => {
+    await page.reload();
+    const row = page.getByRole('row').filter({ hasText: 'web/blue' });
+    assert.match(await row.innerText(), /\d CPUs?, [\d.]+Gi.*\d m?s\s+\d+ samples/s);
+    await screenshots(page, 'profiles');
+  });
+
   await t.test('starts a copy of the demo’s service', async () => {
     await button('Copy').click();
     assert.equal(await field('Name').inputValue(), 'web-2');

@@ -51,7 +51,10 @@ describe('on real agents', { concurrency: 2 }, () => {
 
     const decision = bench.fleet.scale('web', 3, 'A test asks.');
     assert.deepEqual(decision.builds, [base, { build: 'quick', count: 2 }]);
-    assert.match(decision.reason, /^A test asks\. Fastest start: adds 1 of quick on edge \d.*, against steady on edge \d/);
+    assert.match(
+      decision.reason,
+      /^A test asks\. Fastest start: adds 1 of quick on edge at \d.*, against steady on edge at \d/,
+    );
     const before = (await settled(bench.fleet, 3)).map(({ id }) => id);
 
     await bench.restartFleet();

@@ -41,7 +41,10 @@ test('a figure ignores outliers, follows a lasting change, and is borrowed from 
   ledger.add(container(), 'server', { boot: 50 }, 60);
 
   const elsewhere = container({ service: 'shop', image: 'two/copy@sha256:1', env: { A: '1' }, health: 'tcp' });
-  assert.deepEqual([boot(elsewhere, 'pi'), boot(elsewhere, 'pi', true), boot(container(), 'new')], [200, undefined, 50]);
+  assert.deepEqual(
+    [boot(elsewhere, 'pi'), boot(elsewhere, 'pi', true), boot(container(), 'new')],
+    [200, undefined, 50],
+  );
   assert.equal(boot(container({ image: 'one/web@sha256:2' }), 'pi'), undefined);
   assert.equal(ledger.figure(elsewhere, 'pi', 'latency'), undefined, 'it has another kind of probe');
 });
@@ -69,7 +72,8 @@ test('CPU per request needs requests, and every instance of a crowded host has i
   const watch = new UsageWatch((id) => (id === 'i0' ? 100 * seconds : 0));
   const usages = Object.fromEntries(Array.from({ length: 9 }, (_, i) => [`i${i}`, { cpu: 0.2, memory: 5 }]));
   const readings = new Map();
-  for (; seconds <= 12; seconds += 2) for (const each of watch.report('a', usages, 1000 * seconds)) readings.set(...each);
+  for (; seconds <= 12; seconds += 2)
+    for (const each of watch.report('a', usages, 1000 * seconds)) readings.set(...each);
   assert.deepEqual([readings.size, readings.get('i0').cpu, readings.get('i1').cpu], [9, 2, undefined]);
 });
 

@@ -28,7 +28,12 @@ async function publish(name, ballast) {
   }
   writeFileSync(join(root, 'ballast'), randomBytes(ballast));
   await host.output('tar', ['-cf', `${root}.tar`, '-C', root, '.']);
-  await host.docker('import', '--change=CMD ["/busybox", "httpd", "-f"]', '--change=STOPSIGNAL KILL', `${root}.tar`, image);
+  await host.docker(
+    'import',
+    '--change=CMD ["/busybox", "sh", "-c", "trap exit TERM; /busybox httpd -f & wait"]',
+    `${root}.tar`,
+    image,
+  );
   await host.docker('push', image);
   await host.docker('rmi', image);
   builds[name] = { runtime: 'docker', image };
@@ -43,12 +48,19 @@ before(async () => {
   ]);
   ({ client } = orchestrator);
   // The large one is first, so a service without a goal would run it.
-  await publish('large', 6e6);
-  await publish('small', 1);
+  await publish('large', 7e6);
+  await publish('small', 1.5e6);
   await client.putRegistry(lab.registry, { plainHttp: true });
   for (const [index, { started }] of agents.entries()) {
     const access = ['--token-file', started.tokenFile, '--fingerprint', started.fingerprint];
-    const { code, stderr } = await orchestrator.command('host', 'add', started.url, ...access, '--label', `rack=${index + 1}`);
+    const { code, stderr } = await orchestrator.command(
+      'host',
+      'add',
+      started.url,
+      ...access,
+      '--label',
+      `rack=${index + 1}`,
+    );
     assert.equal(code, 0, stderr);
     const limit = ['root', 'tbf', 'rate', '10mbit', 'burst', '32kb', 'latency', '200ms'];
     await lab.core.output('tc', ['qdisc', 'add', 'dev', `to-host${index + 1}`, ...limit]);
@@ -63,7 +75,12 @@ async function startOne(name, fields) {
   const { reason } = await client.scale(name, 1);
   const instances = async () => (await client.status()).services.find((each) => each.name === name).instances;
   const isReady = ({ state }) => state === 'ready';
-  const { build, host, startup } = await until(`${name} is ready`, async () => (await instances()).find(isReady), 90_000, 100);
+  const { build, host, startup } = await until(
+    `${name} is ready`,
+    async () => (await instances()).find(isReady),
+    90_000,
+    100,
+  );
   await client.scale(name, 0);
   await until(`${name} is gone`, async () => (await instances()).length === 0, 60_000, 100);
   return { outcome: `${build} on ${host}, ${startup.image}`, reason, images };
@@ -92,7 +109,7 @@ test('fastest start picks the small image for a fresh host', async (t) => {
 
 test('it picks the large one where that is cached', async (t) => {
   await evict('host1', images.small);
-  const { outcome, reason } = await startOne('web', { goal: 'fastest-start' });
+  const { outcome, reason } = await startOne('shop', { goal: 'fastest-start' });
   t.diagnostic(reason);
   assert.equal(outcome, 'large on host2, local');
   assert.match(reason, /adds 1 of large on host2 .*\(no pull, .*, against small on host\d .*\(pull /);
@@ -100,9 +117,9 @@ test('it picks the large one where that is cached', async (t) => {
 
 test('and the small one again once the large one is evicted', async (t) => {
   await evict('host2', images.large);
-  assert.match((await client.scale('web', 1)).reason, /adds 1 of small on host/);
-  const { stdout } = await orchestrator.command('profiles', 'web');
+  assert.match((await client.scale('shop', 1)).reason, /adds 1 of small on host/);
+  const { stdout } = await orchestrator.command('profiles', 'shop');
   t.diagnostic(stdout);
-  assert.match(stdout, /^web\/large +docker +\w+, \d+ CPUs?, [\d.]+Gi +[\d.]+ s \(1\)/m);
+  assert.match(stdout, /^shop\/large +docker +\w+, \d+ CPUs?, [\d.]+Gi +[\d.]+ s \(1\)/m);
   assert.match(stdout, /^Pull speeds: host1 [\d.]+ Mbit\/s, host2 [\d.]+ Mbit\/s$/m);
 });

@@ -30,12 +30,15 @@ test('the fastest start counts the pull, and gives the figures', () => {
   const fresh = ask('fastest-start', 1, { large: [{ a: missing(50e6, 300) }], small });
   assert.equal(
     fresh.reason,
-    'Fastest start: adds 1 of small on a 1.2 s (pull 800 ms for 0.95 MiB at 10 Mbit/s, boot 400 ms), ' +
-      'against large on a 40.3 s (pull 40 s for 47.7 MiB at 10 Mbit/s, boot 300 ms). Runs 1 small.',
+    'Fastest start: adds 1 of small on a at 1.2 s (pull 800 ms for 0.95 MiB at 10 Mbit/s, boot 400 ms), ' +
+      'against large on a at 40.3 s (pull 40 s for 47.7 MiB at 10 Mbit/s, boot 300 ms). Runs 1 small.',
   );
-  const cached = ask('fastest-start', 3, { small, large: [{ a: missing(50e6, 300), b: { ...measured(300), room: 2 } }] });
+  const cached = ask('fastest-start', 3, {
+    small,
+    large: [{ a: missing(50e6, 300), b: { ...measured(300), room: 2 } }],
+  });
   assert.deepEqual(countsOf(cached), { large: 2, small: 1 });
-  assert.match(cached.reason, /adds 2 of large on b 300 ms \(no pull, boot 300 ms\)/);
+  assert.match(cached.reason, /adds 2 of large on b at 300 ms \(no pull, boot 300 ms\)/);
 });
 
 test('a warm instance is the fastest start, whatever its build', () => {
@@ -53,14 +56,27 @@ test('a build with no profile gets one of the new instances, and a failed one no
 test('the base is of its own build, and what that has no room for goes to the quickest starter', () => {
   const base = { build: 'steady', count: 3, host: 'core' };
   const edge = { core: measured(50), edge: measured(50) };
-  const choice = ask('fastest-start', 5, { steady: [{ core: { ...measured(900), room: 2 } }], quick: [edge] }, { base });
-  assert.deepEqual(choice.shares, [{ ...base, count: 2 }, { build: 'quick', count: 3 }]);
-  assert.match(choice.reason, /adds 3 of quick on edge .* Runs 2 steady as the base on core, 3 quick\.$/);
+  const choice = ask(
+    'fastest-start',
+    5,
+    { steady: [{ core: { ...measured(900), room: 2 } }], quick: [edge] },
+    { base },
+  );
+  assert.deepEqual(choice.shares, [
+    { ...base, count: 2 },
+    { build: 'quick', count: 3 },
+  ]);
+  assert.match(choice.reason, /adds 3 of quick on edge .* Passed over for steady: core is full\. Runs 2 steady as the base on core, 3 quick\.$/);
 });
 
 test('shares always add up to the count, and what runs stays unless the count falls', async () => {
   const anyOption = fc.tuple(
-    fc.record({ a: fc.record({ room: fc.nat(3), figure: fc.option(fc.record({ median: fc.nat(99), samples: fc.constant(9) }), { nil: undefined }) }) }),
+    fc.record({
+      a: fc.record({
+        room: fc.nat(3),
+        figure: fc.option(fc.record({ median: fc.nat(99), samples: fc.constant(9) }), { nil: undefined }),
+      }),
+    }),
     fc.record({ running: fc.nat(4), spare: fc.nat(2), hasFailed: fc.boolean() }),
   );
   const builds = fc.record({ x: anyOption, y: anyOption, z: anyOption });
@@ -102,9 +118,18 @@ const anyNoise = fc.integer().map((seed) => fc.sample(fc.noBias(fc.nat(4095)), {
 
 test('with noisy profiles, equal builds are never swapped after the trial, and a better one wins once', async () => {
   const property = fc.property(anyNoise, (noise) => {
-    assert.deepEqual(replacementsOver(() => 10, noise), [{ x: 3, y: 1 }]);
-    assert.deepEqual(replacementsOver((build) => (build === 'x' ? 10 : 5), noise), [{ x: 3, y: 1 }, { y: 4 }]);
-    assert.deepEqual(replacementsOver((build) => (build === 'x' ? 10 : 20), noise), [{ x: 3, y: 1 }, { x: 4 }]);
+    assert.deepEqual(
+      replacementsOver(() => 10, noise),
+      [{ x: 3, y: 1 }],
+    );
+    assert.deepEqual(
+      replacementsOver((build) => (build === 'x' ? 10 : 5), noise),
+      [{ x: 3, y: 1 }, { y: 4 }],
+    );
+    assert.deepEqual(
+      replacementsOver((build) => (build === 'x' ? 10 : 20), noise),
+      [{ x: 3, y: 1 }, { x: 4 }],
+    );
   });
   await fc.assert(property, { seed: 5, numRuns: 25 });
 });

@@ -79,6 +79,15 @@ test('an evicted image loses its files, but for those that another shares', asyn
   assert.deepEqual([await fetch(image), registry.asked(kernel).length], ['pulled', 2]);
 });
 
+test('the cache tells which image it evicted to make room', async (t) => {
+  const [a, b] = await imagesOf(t, 2);
+  const evicted = [];
+  const onEvicted = (digest) => evicted.push(digest);
+  const cache = new ImageCache(scratchDir(), { limitBytes: 1500, inUse: () => [], onEvicted });
+  for (const image of [a, b]) await cache.fetch(image, XEN, PLAIN, AbortSignal.timeout(60_000));
+  assert.deepEqual(evicted, [a.split('@')[1]]);
+});
+
 test('an image on its way has its room already', async (t) => {
   const { image, begun, release } = await slowImage(t);
   const [other] = await imagesOf(t, 1);
