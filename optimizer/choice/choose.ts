@@ -1,6 +1,6 @@
-import { listed } from '../placement.ts';
 import type { BuildShare } from '../../model/decision.ts';
 import type { BuildGoal } from '../../model/strategy.ts';
+import { listed } from '../placement.ts';
 import { Board, type Offer, type Option } from './board.ts';
 import { isClearlyBelow } from './estimate.ts';
 import { type Patience, type Review, review } from './replace.ts';

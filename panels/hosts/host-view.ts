@@ -1,5 +1,5 @@
-import { labelList } from '../../model/host-labels.ts';
 import type { InstanceStatus, Status } from '../../model/api-wire.ts';
+import { labelList } from '../../model/host-labels.ts';
 
 export type HostView = Status['hosts'][number] & {
   residents: InstanceStatus[];
@@ -37,5 +37,12 @@ export function drainState({ leaving, draining, instances }: HostView): string |
 
 export function searchTexts(host: HostView): string[] {
   const runtimes = host.info?.runtimes.map(({ name }) => name) ?? [];
-  return [host.name, host.state, drainState(host) ?? '', ...runtimes, ...labelList(host.labels), ...host.residents.map(({ id }) => id)];
+  return [
+    host.name,
+    host.state,
+    drainState(host) ?? '',
+    ...runtimes,
+    ...labelList(host.labels),
+    ...host.residents.map(({ id }) => id),
+  ];
 }

@@ -66,7 +66,10 @@ test('the base is of its own build, and what that has no room for goes to the qu
     { ...base, count: 2 },
     { build: 'quick', count: 3 },
   ]);
-  assert.match(choice.reason, /adds 3 of quick on edge .* Passed over for steady: core is full\. Runs 2 steady as the base on core, 3 quick\.$/);
+  assert.match(
+    choice.reason,
+    /adds 3 of quick on edge .* Passed over for steady: core is full\. Runs 2 steady as the base on core, 3 quick\.$/,
+  );
 });
 
 test('shares always add up to the count, and what runs stays unless the count falls', async () => {

@@ -3,10 +3,11 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { ImageCache } from '../../repository/cache.ts';
 import { digestOf } from '../../repository/digest.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { fakeRegistry, filesIn, newCache, XEN } from './fake-registry.ts';
+import { fakeRegistry, filesIn, newCache, PLAIN, XEN } from './fake-registry.ts';
 
 const kernel = randomBytes(1000);
 const modeOf = (path) => statSync(path).mode & 0o7777;
