@@ -4,7 +4,7 @@ import { AGENT_API, type AgentState, commandSchema } from '../model/agent-wire.t
 import { errorResponse } from '../model/error-wire.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { HostInfo } from '../model/host.ts';
-import { instanceIdSchema, parseLogLines } from '../model/instance.ts';
+import { instanceIdSchema, parseLogLines, weightRequestSchema } from '../model/instance.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
 import { validate } from '../model/validate.ts';
 import type { Controls } from './controls/controls.ts';
@@ -57,6 +57,11 @@ export function agentApi(
       validate(instanceIdSchema, id, { name: 'The instance’s ID', remedy: PROTOCOL_REMEDY });
       const body = await readJson(request);
       instances.command(id, validate(commandSchema, body, { name: 'The command', remedy: PROTOCOL_REMEDY }));
+      return sendJson(response, 202, { id });
+    }
+    if (call === `PUT ${AGENT_API}/instances/${id}/weight`) {
+      const body = await readJson(request);
+      instances.weigh(id, validate(weightRequestSchema, body, { name: 'The weight', remedy: PROTOCOL_REMEDY }).weight);
       return sendJson(response, 202, { id });
     }
     if (call === `GET ${AGENT_API}/instances/${id}/logs`) {

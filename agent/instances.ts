@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent, Command } from '../model/agent-wire.ts';
 import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
-import type { InstanceReport } from '../model/instance.ts';
+import { FULL_WEIGHT, type InstanceReport } from '../model/instance.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
@@ -80,12 +80,14 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     this.#connections.hurry();
   }
 
+  weigh(id: string, weight: number): void {
+    const supervisor = this.#named(id);
+    supervisor.update({ ...supervisor.record, weight });
+    this.#forwarder?.weightChanged();
+  }
+
   async logs(id: string, lines: number): Promise<string> {
-    const supervisor = this.#supervisors.get(id);
-    if (!supervisor) {
-      throw new EdgetideError('not-found', `This host has no instance ${id}.`, 'List them with `edgetide status`.');
-    }
-    return supervisor.logs(lines);
+    return this.#named(id).logs(lines);
   }
 
   /** Without draining. */
@@ -106,6 +108,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
 
   async #closeParts(): Promise<void> {
     await Promise.all([this.#forwarder?.close(), this.#connections.close(), this.#refusals?.close()]);
+  }
+
+  #named(id: string): Supervisor {
+    const supervisor = this.#supervisors.get(id);
+    if (supervisor) return supervisor;
+    throw new EdgetideError('not-found', `This host has no instance ${id}.`, 'List them with `edgetide status`.');
   }
 
   #pausedAddresses(): string[] {
@@ -155,7 +163,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   #reportOf(record: InstanceRecord): InstanceReport {
-    return { ...reportOf(record), hostAddress: this.#forwarder?.advertise };
+    const weight = this.#forwarder && (record.weight ?? FULL_WEIGHT);
+    return { ...reportOf(record), hostAddress: this.#forwarder?.advertise, weight };
   }
 
   #commit(record: InstanceRecord, previous: InstanceRecord | undefined): void {

@@ -31,6 +31,8 @@ export interface InstanceRecord {
   ttl: number;
   drainTimeout: number;
   address?: string;
+  /** In HAProxy, once it has been told one. */
+  weight?: number;
   reason?: string;
   /** What a slow start's probes last met. */
   probeFault?: string;

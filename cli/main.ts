@@ -27,6 +27,7 @@ import { statusCommand } from './status.ts';
 
 import { runProgram } from './support/run-program.ts';
 
+import { swapCommand } from './swap.ts';
 import { tokenCommand } from './token.ts';
 
 const COMMANDS = [
@@ -39,6 +40,7 @@ const COMMANDS = [
   agentCommand,
   hostCommand,
   applyCommand,
+  swapCommand,
   scaleCommand,
   pinCommand,
   pauseCommand,

@@ -10,6 +10,7 @@ import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
+import type { Swapped } from '../model/rollout.ts';
 import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
@@ -88,6 +89,11 @@ export class Client {
 
   resume(name: string): Promise<Held> {
     return this.#call('DELETE', `/services/${encodeURIComponent(name)}/hold`);
+  }
+
+  /** Resolves once the rollout has begun. `status` has its progress. */
+  swap(name: string, build: string): Promise<Swapped> {
+    return this.#call('POST', `/services/${encodeURIComponent(name)}/swap`, { build });
   }
 
   history(name: string, limit: number): Promise<History> {

@@ -1,6 +1,6 @@
 import type { Command } from '../model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
-import { secretNamesOf } from '../model/instance.ts';
+import { type Instance, secretNamesOf } from '../model/instance.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
 import { accessTo } from './pin-images.ts';
@@ -8,12 +8,15 @@ import { secretValues } from './secrets.ts';
 import type { Catalogue } from './store/catalogue.ts';
 
 const RETRY_MS = 1000;
+// An agent's answer can overtake its report.
+const REPORT_MS = 50;
 
 /** Delivers the book's pending commands. They are idempotent and versioned, so sending one twice is harmless. */
 export class Courier {
   readonly #book: InstanceBook;
   readonly #hosts: Hosts;
   readonly #catalogue: Catalogue;
+  readonly #weighing = new Set<string>();
   #closed = false;
 
   constructor(book: InstanceBook, hosts: Hosts, catalogue: Catalogue) {
@@ -43,6 +46,19 @@ export class Courier {
           setTimeout(() => this.deliver(id), RETRY_MS).unref();
         }
       });
+  }
+
+  /** One at a time for each instance. `lookAgain` follows, since what it should be may have changed meanwhile. */
+  weigh({ id, host }: Instance, weight: number, lookAgain: () => void): void {
+    const client = this.#hosts.get(host)?.state === 'up' && this.#hosts.client(host);
+    if (!client || this.#weighing.has(id)) return;
+    this.#weighing.add(id);
+    const end = (): void => {
+      this.#weighing.delete(id);
+      lookAgain();
+    };
+    const endIn = (ms: number) => (): void => void setTimeout(end, ms).unref();
+    client.weigh(id, weight).then(endIn(REPORT_MS), endIn(RETRY_MS));
   }
 
   deliverAllTo(host: string): void {

@@ -53,6 +53,7 @@ export class Dispatch {
     const { reconciler, connections } = this.#fleet;
     const { service } = instance;
     reconciler.instanceChanged(service, before, after);
+    if (after) this.#fleet.rollouts.instanceChanged(before, after);
     if (!after || after.state === 'failed' || after.state === 'warm') connections.forget(instance.id);
     if (after?.startup && !before?.startup) {
       this.#recordDeploy(after, after.startup);

@@ -1,6 +1,7 @@
 import type { DnsRecord, DnsTable } from '../dns-lb/table.ts';
 import { type Instance, isActive } from '../model/instance.ts';
 import { buildsInUse, type Service } from '../model/service.ts';
+import type { Weights } from './split/weights.ts';
 
 /** The names that a service answers at, relative to the zone: its own, and one per build. */
 export function namesOf(service: Service): string[] {
@@ -19,14 +20,18 @@ function publicAddressOf({ hostAddress, address }: Instance): string | undefined
  * A forwarded host has one record for all its instances. It cannot tell which name a client looked up, so it is named
  * for a build only while it runs no other.
  */
-function recordsOf(service: Service, instances: readonly Instance[]): DnsRecord[] {
+function recordsOf(service: Service, instances: readonly Instance[], weights: Weights | undefined): DnsRecord[] {
   const ready = instances.filter(({ state }) => state === 'ready');
   return [...Map.groupBy(ready, publicAddressOf)].flatMap(([address, [first, ...others]]) => {
     if (address === undefined || !first) return [];
     const { build, site } = first;
     const oneBuild = Object.hasOwn(service.builds, build) && others.every((other) => other.build === build);
-    const names = oneBuild ? [service.name, `${build}.${service.name}`] : [service.name];
-    return names.map((name) => ({ name, address, weight: 1 + others.length, site }));
+    const count = 1 + others.length;
+    const weight = weights ? [first, ...others].reduce((sum, { id }) => sum + (weights.get(id) ?? 1), 0) : count;
+    return [
+      ...(weight > 0 ? [{ name: service.name, address, weight, site }] : []),
+      ...(oneBuild ? [{ name: `${build}.${service.name}`, address, weight: count, site }] : []),
+    ];
   });
 }
 
@@ -46,12 +51,13 @@ export function dnsTable(
   serial: number,
   services: readonly Service[],
   instancesOf: (service: string) => readonly Instance[],
+  weightsOf?: (service: string) => Weights | undefined,
 ): DnsTable {
   const served = services.map((service) => [service, instancesOf(service.name)] as const);
   return {
     serial,
     names: services.flatMap(namesOf),
-    records: served.flatMap(([service, instances]) => recordsOf(service, instances)),
+    records: served.flatMap(([service, instances]) => recordsOf(service, instances, weightsOf?.(service.name))),
     held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
   };
 }

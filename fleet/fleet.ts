@@ -32,6 +32,8 @@ import { Pulse } from './pulse.ts';
 import { Ranks } from './ranks.ts';
 import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
+import { sizedAs } from './rollout/in-force.ts';
+import { Rollouts } from './rollout/rollouts.ts';
 import { type Harvest, Sampler } from './sampler.ts';
 import { pinSecrets, Secrets } from './secrets.ts';
 import { seedHistory } from './seed/seed.ts';
@@ -68,6 +70,7 @@ export class Fleet {
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
+  readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #supply = new SupplyLog(this);
@@ -84,7 +87,7 @@ export class Fleet {
     this.profiles = new Profiles(this, this.store);
     this.startups = new Startups(this.store);
     this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
-    this.secrets = new Secrets(catalogue, (service) => this.#serviceChanged(service, 'applied'));
+    this.secrets = new Secrets(catalogue, (entry) => this.revise(entry));
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
     this.hosts = new Hosts(this.store, {
@@ -95,7 +98,7 @@ export class Fleet {
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
     const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
-    this.reconciler = new Reconciler(parts, new Ranks(this), this.#chooser);
+    this.reconciler = new Reconciler(parts, new Ranks(this), this.#chooser, (name) => this.rollouts.review(name));
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service): void => this.#wake(service);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
@@ -147,18 +150,30 @@ export class Fleet {
     const secrets = pinSecrets(service, catalogue.secrets);
     const existing = catalogue.services.get(service.name);
     const stored = JSON.stringify([existing?.service, existing?.images ?? {}, existing?.secrets]);
-    if (existing && stored === JSON.stringify([service, images, secrets])) {
+    // Applying what was rolled back tries it again.
+    if (
+      existing &&
+      existing.rollout?.state !== 'rolled-back' &&
+      stored === JSON.stringify([service, images, secrets])
+    ) {
       return { service, images, revision: existing.revision, changed: false, warnings };
     }
-    const { revision } = await catalogue.putService({ service, images, secrets }, Date.now());
-    this.#serviceChanged(service.name, 'applied');
+    const { revision } = await this.revise({ service, images, secrets });
     return { service, images, revision, changed: true, warnings };
+  }
+
+  /** Stores a definition that has been checked and pinned, and rolls it out. */
+  async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
+    const entry = await this.rollouts.revise(next, Date.now());
+    this.#serviceChanged(entry.service.name, 'applied');
+    return entry;
   }
 
   /** Its instances drain; its history stays. */
   async deleteService(name: string): Promise<void> {
     await this.store.catalogue.deleteService(this.service(name).service.name);
     this.targets.forget(name);
+    this.rollouts.forget(name);
     this.sampler.forget(name);
     this.pulse.forget(name);
     this.#serviceChanged(name, 'deleted');
@@ -174,7 +189,7 @@ export class Fleet {
 
   situation(topic: string): Situation {
     const { service: name, site } = parseTopic(topic);
-    const { service } = this.service(site === DEFAULT_SITE ? name : topic);
+    const service = sizedAs(this.service(site === DEFAULT_SITE ? name : topic), this.#interval);
     return {
       service,
       site,
@@ -224,6 +239,7 @@ export class Fleet {
     this.retention.close();
     this.forecasts.close();
     this.reconciler.close();
+    this.rollouts.close();
     this.pullAhead.close();
     await this.companions.closeAll();
     this.hosts.close();

@@ -8,6 +8,7 @@ import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
 import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
+import { inForce } from './rollout/in-force.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
@@ -73,7 +74,8 @@ export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
 }
 
 /** One for each build in use, in order of preference. */
-export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
+export function specsOf(stored: ServiceEntry): readonly InstanceSpec[] {
+  const entry = inForce(stored);
   const specs = specsByEntry.get(entry) ?? namesInUse(entry.service).map((build) => specOfBuild(entry, build));
   specsByEntry.set(entry, specs);
   return specs;
@@ -82,9 +84,12 @@ export function specsOf(entry: ServiceEntry): readonly InstanceSpec[] {
 const everySpecByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
 
 /** All that it could be told to run. */
-export function everySpecOf(entry: ServiceEntry): readonly InstanceSpec[] {
-  const specs =
-    everySpecByEntry.get(entry) ?? Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build));
+export function everySpecOf(stored: ServiceEntry): readonly InstanceSpec[] {
+  const entry = inForce(stored);
+  const specs = everySpecByEntry.get(entry) ?? [
+    ...Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build)),
+    ...(entry.rollout?.base ? everySpecOf(entry.rollout.base) : []),
+  ];
   everySpecByEntry.set(entry, specs);
   return specs;
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Target } from '../model/decision.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
-import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
+import { FULL_WEIGHT, type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
 import { SERVICE_DEFAULTS, warmBeside } from '../model/service.ts';
 import type { Candidate } from '../optimizer/placement.ts';
 import { candidatesFor, type Surroundings } from './candidates.ts';
@@ -20,8 +20,10 @@ import type { Standing } from './roles.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
 import { allotmentsOf, standingAt } from './sites/site-standings.ts';
+import { reweighed } from './split/forwarded-weights.ts';
 import { planSplit } from './split/plan-split.ts';
-import { splitOf } from './split/split.ts';
+import { isSplit, splitOf } from './split/split.ts';
+import { type Weights, weightsOf } from './split/weights.ts';
 import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
@@ -48,6 +50,7 @@ export class Reconciler {
   readonly #loads: HostLoads;
   readonly #ranks: Ranks;
   readonly #chooser: Chooser;
+  readonly #beforePlan: (service: string) => void;
   readonly #failures = new Map<string, Failures>();
   readonly #due = new Set<string>();
   /** By service, while its last plan found too little room. */
@@ -56,11 +59,12 @@ export class Reconciler {
   #round: NodeJS.Immediate | undefined;
   #closed = false;
 
-  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser) {
+  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser, beforePlan: (service: string) => void) {
     this.#chooser = chooser;
+    this.#beforePlan = beforePlan;
     this.#ranks = ranks;
     this.#parts = parts;
-    this.#publisher = new Publisher(parts);
+    this.#publisher = new Publisher(parts, (service) => this.#weights(service));
     this.#loads = new HostLoads(parts);
     this.courier = new Courier(parts.book, parts.hosts, parts.catalogue);
     this.#publisher.publish();
@@ -227,7 +231,13 @@ export class Reconciler {
   /** Books the service's commands, and returns the IDs that they are for. */
   #reconcile(name: string): string[] {
     const now = performance.now();
+    const entry = this.#parts.catalogue.services.get(name);
+    // Its weights may change with no change to an instance.
+    const isWeighed = entry !== undefined && isSplit(entry);
+    if (isWeighed) this.#publisher.touch(name);
+    this.#beforePlan(name);
     const plans = this.#plans(name);
+    if (isWeighed || plans.some(([{ instances }]) => instances.some(isLight))) this.#weighForwarded(name);
     const shortfall = shortfallOf(plans);
     if (shortfall) this.#shortfalls.set(name, shortfall);
     else this.#shortfalls.delete(name);
@@ -236,6 +246,19 @@ export class Reconciler {
     const mustWait = plans.some(([, { refill }]) => refill.length > 0) && refillAt > now;
     this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
     return plans.flatMap(([standing, planned]) => this.#order(name, standing, planned, mustWait));
+  }
+
+  /** Undefined while all its instances count the same. */
+  #weights(name: string): Weights | undefined {
+    const { catalogue, interval } = this.#parts;
+    const entry = catalogue.services.get(name);
+    if (!entry || !isSplit(entry)) return undefined;
+    return new Map(this.standings(name).flatMap((standing) => [...weightsOf(entry, standing, interval())]));
+  }
+
+  #weighForwarded(name: string): void {
+    const changes = reweighed(this.#parts.book.ofService(name), this.#weights(name) ?? new Map());
+    for (const [instance, weight] of changes) this.courier.weigh(instance, weight, () => this.schedule(name));
   }
 
   #order(name: string, standing: Standing, planned: Plan, mustWait: boolean): string[] {
@@ -281,6 +304,10 @@ function shortfallOf(plans: readonly [Standing, Plan][]): string | undefined {
     shortfall ? [site ? `At ${site}, ${shortfall}` : shortfall] : [],
   );
   return sentences.join(' ') || undefined;
+}
+
+function isLight({ weight = FULL_WEIGHT }: Instance): boolean {
+  return weight < FULL_WEIGHT;
 }
 
 function newInstance(spec: InstanceSpec, host: string, now: number): Instance {

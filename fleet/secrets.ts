@@ -39,11 +39,11 @@ export function secretValues(names: readonly string[], secrets: Catalogue['secre
 /** Values go in, and come out only in the command that starts an instance. */
 export class Secrets {
   readonly #catalogue: Catalogue;
-  readonly #onRelease: (service: string) => void;
+  readonly #revise: (entry: ServiceEntry) => Promise<unknown>;
 
-  constructor(catalogue: Catalogue, onRelease: (service: string) => void) {
+  constructor(catalogue: Catalogue, revise: (entry: ServiceEntry) => Promise<unknown>) {
     this.#catalogue = catalogue;
-    this.#onRelease = onRelease;
+    this.#revise = revise;
   }
 
   list(): SecretInfo[] {
@@ -64,8 +64,7 @@ export class Secrets {
     for (const user of this.#usedBy(name)) {
       const current = catalogue.services.get(user);
       if (!current || current.secrets?.[name] === entry.version) continue;
-      await catalogue.putService({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) }, now);
-      this.#onRelease(user);
+      await this.#revise({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) });
     }
     return { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
   }
@@ -76,6 +75,12 @@ export class Secrets {
     }
     const users = this.#usedBy(name).join(' and ');
     if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
+    const { services } = this.#catalogue;
+    const [heir] = [...services].find(([, { rollout }]) => Object.hasOwn(rollout?.base?.secrets ?? {}, name)) ?? [];
+    if (heir) {
+      const problem = `${name} is used by the release of ${heir} that is being replaced.`;
+      throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
+    }
     await this.#catalogue.deleteSecret(name);
   }
 

@@ -1,21 +1,17 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
-import { type Instance, isActive } from '../model/instance.ts';
+import { isActive } from '../model/instance.ts';
 import type { Fleet } from './fleet.ts';
-import { specsOf } from './instance-spec.ts';
-import { isWanted } from './roles.ts';
+import { shownRollout } from './rollout/rollouts.ts';
+import { outgoingAmong } from './split/outgoing.ts';
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
   const { service, revision } = entry;
-  const specs = specsOf(entry);
-  // A goal may run any of its builds on a host, not just the first that fits.
-  const choices = service.goal ? specs.map((spec) => [spec]) : [specs];
-  const mayStay = (instance: Instance): boolean =>
-    choices.some((choice) => isWanted(instance, choice, fleet.hosts.get(instance.host)));
+  const isOutgoing = outgoingAmong(entry, fleet.reconciler.standings(name), fleet.interval);
   const instances = fleet.reconciler.served(name).map((instance) => ({
     ...instance,
     address: instance.address ?? null,
-    outgoing: isActive(instance) && !mayStay(instance),
+    outgoing: isActive(instance) && isOutgoing(instance, fleet.hosts.get(instance.host)),
     usage: fleet.figures.get(instance.host)?.instances[instance.id],
     connections: fleet.connections.of(instance.id),
   }));
@@ -30,6 +26,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),
     problem: fleet.reconciler.problem(name),
+    rollout: entry.rollout && shownRollout(entry.rollout),
     pullAhead: fleet.pullAhead.status(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),
   };

@@ -9,6 +9,7 @@ import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
+import { rolloutSchema } from './rollout.ts';
 import { schemaFor } from './schema-for.ts';
 import { serviceSchema } from './service.ts';
 
@@ -53,6 +54,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     decision: decisionSchema.optional(),
     problem: z.string().optional().describe('Why fewer instances run than desired'),
     pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
+    rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
     instances: z.array(instanceStatusSchema),
   }),
 );

@@ -7,6 +7,7 @@ import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import type { Deploy, Instance } from './instance.ts';
 import type { PullAheadStatus } from './pull-ahead.ts';
+import type { Rollout } from './rollout.ts';
 import type { Service } from './service.ts';
 
 /** The version of the orchestrator's HTTP API is in every path. */
@@ -41,6 +42,8 @@ export interface ServiceStatus {
   problem?: string;
   /** Absent if no host is to hold an image of it. */
   pullAhead?: PullAheadStatus;
+  /** The latest change of what it runs. */
+  rollout?: Rollout;
   instances: InstanceStatus[];
 }
 

@@ -1,6 +1,7 @@
 import type { Decision } from './decision.ts';
 import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
+import type { Rollout } from './rollout.ts';
 
 export const DEFAULT_SITE = 'default';
 
@@ -39,6 +40,8 @@ export type FleetEvent =
   | { type: 'gone'; service: string; instance: Instance }
   /** After `seeded`, its history has samples that predictors have not seen, and their stored state is gone. */
   | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded' }
+  /** A rollout has begun, reached a step, or ended. */
+  | ({ type: 'rollout'; service: string } & Rollout)
   | { type: 'host'; host: string; state: HostState | 'removed' }
   | { type: 'figures'; host: string; figures: Figures }
   /** A fault of the fleet's own, such as a full disk under its store. */

@@ -55,6 +55,11 @@ export const startupSchema = z.object({
 export type Startup = z.output<typeof startupSchema>;
 export type ImageSource = Startup['image'];
 
+/** In HAProxy, of an instance that has not been told another. */
+export const FULL_WEIGHT = 100;
+const weightSchema = wholeNumber(1, FULL_WEIGHT);
+export const weightRequestSchema = z.object({ weight: weightSchema });
+
 /** An instance as its agent sees it. Times are Unix milliseconds. */
 export const instanceReportSchema = z.object({
   id: instanceIdSchema,
@@ -69,6 +74,8 @@ export const instanceReportSchema = z.object({
   address: z.union([z.ipv4(), z.ipv6()]).optional(),
   /** On a forwarded host, where clients reach it instead. */
   hostAddress: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** On a forwarded host, its share of that host's clients, relative to the others'. */
+  weight: weightSchema.optional(),
   /** Where clients connect. */
   port: z.int().optional(),
   /** Why it failed, or why it has not yet passed a probe. */

@@ -3,6 +3,7 @@ import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
 import { buildsToChoose, capacitySchema, isMix, namesInUse } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { type Subject, validate } from './validate.ts';
 
@@ -67,6 +68,7 @@ const fieldsSchema = z.strictObject(
     placement: placementSchema.optional(),
     goal: goalSchema.optional(),
     base: baseSchema.optional(),
+    rollout: rolloutSettingsSchema.optional(),
     ...runFields,
     use: useSchema.optional(),
     builds: z.record(

@@ -1,7 +1,8 @@
+import { instanceCapacity, instancesForMix, isMix, mixOf, type Rated } from '../model/capacity.ts';
 import type { Decision, Target } from '../model/decision.ts';
 import { idleSeconds, type Service, withinLimits } from '../model/service.ts';
 import type { Spread } from '../model/spread.ts';
-import { capacityPerInterval, formatNumber } from '../model/units.ts';
+import { formatNumber } from '../model/units.ts';
 import { describeHold } from './damping.ts';
 import { checkForecast } from './forecast-check.ts';
 import { DEFAULT_GOAL } from './goal.ts';
@@ -12,7 +13,7 @@ import { checkSpread } from './spread-check.ts';
 
 /** The facts about one service that a decision rests on. */
 export interface Situation {
-  service: Pick<Service, 'name' | 'capacity' | 'replicas' | 'goal'>;
+  service: Pick<Service, 'name' | 'replicas' | 'goal'> & Rated;
   site: string;
   /** In seconds. */
   interval: number;
@@ -75,7 +76,7 @@ export function decide(
 ): Outcome {
   const { service, site, current, ready, demand, unbacked = 0 } = situation;
   const { core, damping } = policy;
-  const capacity = capacityPerInterval(service.capacity, situation.interval);
+  const capacity = instanceCapacity(service, situation.interval);
   const { load, forecast, basis, spread, remark } = loadOf(input, situation, capacity);
   const limits = limitsOf(situation);
 
@@ -90,11 +91,12 @@ export function decide(
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {
     const served = demand === null || 'burst' in input ? undefined : { demand: demand - unbacked, ready };
-    const sized = size(state, { load, spread, capacity, limits: limits.replicas, current, served, now }, policy);
+    const least = isMix(service.use) ? instancesForMix(mixOf(service, situation.interval), load) : undefined;
+    const sized = size(state, { load, spread, capacity, least, limits: limits.replicas, current, served, now }, policy);
     after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
     nextState = sized.state;
     reasons.push(
-      `${basis} ${shownDemand(load)} needs ${sized.needed} at ${formatNumber(capacity)} each${describeGoal(sized, policy)}.`,
+      `${basis} ${shownDemand(load)} needs ${sized.needed} at ${formatNumber(capacity)} each${least ? ', with every build of the mix serving its own share' : ''}${describeGoal(sized, policy)}.`,
     );
     reasons.push(remark, describeLimit(sized.needed, sized.limited, service), damping && describeHold(sized, damping));
   }

@@ -28,6 +28,8 @@ export interface Question {
   spread?: Spread;
   /** Of one instance. */
   capacity: number;
+  /** What the load needs if that is more than its sum, as in a mix. */
+  least?: number;
   limits: Pick<Service['replicas'], 'min' | 'max'>;
   current: number;
   /** The interval that has just ended, once for each. */
@@ -52,7 +54,8 @@ export function size(state: SizingState | undefined, question: Question, policy:
   const account = accountAfter(state, question);
   const isSure = spread !== undefined && isCertain(spread);
   const headRoom = spread && !isSure ? (policy.headRoom ?? headRoomFor(account ?? NEW_ACCOUNT, goal)) : undefined;
-  const needed = spread && headRoom ? instancesWorthRunning(spread, capacity, headRoom) : instancesFor(load, capacity);
+  const worth = spread && headRoom ? instancesWorthRunning(spread, capacity, headRoom) : instancesFor(load, capacity);
+  const needed = Math.max(worth, question.least ?? 0);
   const within = (count: number): number => withinLimits(count, { replicas: limits });
   const limited = within(Math.max(needed, core?.count ?? 0));
   const need = { count: limited, demand: load, capacity, current: within(question.current), max: limits.max, now };

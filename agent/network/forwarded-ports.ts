@@ -30,8 +30,9 @@ export function forwardedPorts(
     // Resolvers still name this host for a TTL after its last instance began to drain.
     const lastOnes = !own.some(isFit);
     const servers = own.map((record) => {
-      const { id, address = '', spec } = record;
-      return { id, address, port: spec.port, takesNew: isFit(record) || (lastOnes && mayHaveClients(record)) };
+      const { id, address = '', spec, weight } = record;
+      const takesNew = isFit(record) || (lastOnes && mayHaveClients(record));
+      return { id, address, port: spec.port, takesNew, ...(weight && { weight }) };
     });
     ports.set(port, { service, servers });
   }

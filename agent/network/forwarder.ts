@@ -73,6 +73,10 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
+  weightChanged(): void {
+    void this.#repeater.runSoon();
+  }
+
   async countConnections(): Promise<Map<string, ConnectionReading>> {
     const stats = await Promise.all(
       [...this.#ports.keys()].map((port) =>

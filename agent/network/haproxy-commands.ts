@@ -1,10 +1,12 @@
+import { FULL_WEIGHT } from '../../model/instance.ts';
 import type { ConnectionReading } from '../connections/counter.ts';
-import { PROXY, type Server, serverAddress } from './haproxy-config.ts';
+import { PROXY, type Server, serverSettings } from './haproxy-config.ts';
 
 export const SHOW_SERVERS = 'show stat -1 4 -1';
 
 export interface ServerStat extends ConnectionReading {
   takesNew: boolean;
+  weight: number;
 }
 
 /** By instance, from the answer to `SHOW_SERVERS`. No field that is read here can hold a comma. */
@@ -17,8 +19,12 @@ export function parseStats(csv: string): Map<string, ServerStat> {
     rows.map((row) => {
       const field = (name: string): string => row[names.indexOf(name)] ?? '';
       const takesNew = !/^(MAINT|DRAIN)/.test(field('status'));
+      const weight = Number(field('uweight'));
       const retried = Number(field('wretr')) + Number(field('wredis'));
-      return [field('svname'), { accepted: Number(field('stot')), retried, open: Number(field('scur')), takesNew }];
+      return [
+        field('svname'),
+        { accepted: Number(field('stot')), retried, open: Number(field('scur')), takesNew, weight },
+      ];
     }),
   );
 }
@@ -29,9 +35,11 @@ export function commandsFor(wanted: readonly Server[], present: ReadonlyMap<stri
   const added = wanted.filter(({ id }) => !present.has(id));
   const opened = wanted.filter(({ id, takesNew }) => takesNew && !present.get(id)?.takesNew);
   const closed = wanted.filter(({ id, takesNew }) => !takesNew && present.get(id)?.takesNew);
+  const reweighed = wanted.filter(({ id, weight = FULL_WEIGHT }) => (present.get(id)?.weight ?? weight) !== weight);
   const gone = [...present].filter(([id]) => !wanted.some((server) => server.id === id));
   return [
-    ...added.map((server) => `add server ${PROXY}/${server.id} ${serverAddress(server)}`),
+    ...added.map((server) => `add server ${PROXY}/${server.id} ${serverSettings(server)}`),
+    ...reweighed.map(({ id, weight = FULL_WEIGHT }) => `set server ${PROXY}/${id} weight ${weight}`),
     ...opened.map(({ id }) => setState(id, 'ready')),
     ...closed.map(({ id }) => setState(id, 'maint')),
     ...gone.flatMap(([id, { takesNew }]) => (takesNew ? setState(id, 'maint') : [])),

@@ -1,3 +1,4 @@
+import { FULL_WEIGHT } from '../../model/instance.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 
 /** The one proxy in each process. */
@@ -11,6 +12,7 @@ export interface Server {
   port: number;
   /** Otherwise it only keeps the connections that it has. */
   takesNew: boolean;
+  weight?: number;
 }
 
 export interface Frontend {
@@ -23,8 +25,8 @@ export function socketName(port: number): string {
   return `${port}.sock`;
 }
 
-export function serverAddress({ address, port }: Server): string {
-  return address.includes(':') ? `ipv6@${address}:${port}` : hostAndPort(address, port);
+export function serverSettings({ address, port, weight = FULL_WEIGHT }: Server): string {
+  return `${address.includes(':') ? `ipv6@${address}:${port}` : hostAndPort(address, port)} weight ${weight}`;
 }
 
 /** All of the configuration but its servers, which follow it. */
@@ -53,6 +55,6 @@ export function proxyConfig({ address, port }: Frontend, asRoot: boolean): strin
 
 export function serverLines(servers: readonly Server[]): string {
   return servers
-    .map((server) => `  server ${server.id} ${serverAddress(server)}${server.takesNew ? '' : ' disabled'}\n`)
+    .map((server) => `  server ${server.id} ${serverSettings(server)}${server.takesNew ? '' : ' disabled'}\n`)
     .join('');
 }

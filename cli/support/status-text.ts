@@ -3,6 +3,7 @@ import type { Counts } from '../../model/demand.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { labelsText } from '../../model/host-labels.ts';
+import { rolloutText } from '../../model/rollout-text.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
@@ -50,6 +51,7 @@ function serviceText(service: ServiceStatus): string {
   const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];
   const lines = [
     `${name}: ${summary.filter(Boolean).join(', ')}`,
+    service.rollout && service.rollout.state !== 'done' && `  ${rolloutText(service.rollout)}`,
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,

@@ -12,12 +12,14 @@ import { SECRET_ROUTES } from './secrets.ts';
 import { SEED_ROUTES } from './seed.ts';
 import { SERVICE_ROUTES } from './services.ts';
 import { STATUS_ROUTES } from './status.ts';
+import { SWAP_ROUTES } from './swap.ts';
 
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,
   ...SERVICE_ROUTES,
   ...CATALOGUE_ROUTES,
   ...HOLD_ROUTES,
+  ...SWAP_ROUTES,
   ...SEED_ROUTES,
   ...COMPARISON_ROUTES,
   ...CYCLE_ROUTES,

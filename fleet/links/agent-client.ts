@@ -60,6 +60,10 @@ export class AgentClient {
     await this.#call(`/instances/${id}`, { method: 'PUT', body: command });
   }
 
+  async weigh(id: string, weight: number): Promise<void> {
+    await this.#call(`/instances/${id}/weight`, { method: 'PUT', body: { weight } });
+  }
+
   async holdImages(list: ImageList): Promise<void> {
     await this.#call('/images', { method: 'PUT', body: list });
   }

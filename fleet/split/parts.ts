@@ -15,6 +15,8 @@ export interface Part {
   capacity: number;
   /** Its share of the clients, where a mix fixes that. */
   traffic?: number;
+  /** The count that it gives way to while an earlier part lacks room. */
+  least?: number;
 }
 
 /** A target that is more than a count of equal instances. */

@@ -30,14 +30,17 @@ export function planSplit(split: Split, present: Standing, around: Surroundings,
   const { hostNamed } = present;
   const byPart = Map.groupBy(present.instances, (each) => partFor(each, split.parts, hostNamed(each.host)));
   const booked: Instance[] = [];
+  let isCrowded = false;
   const plans = split.parts.map((part): [Standing, Plan] => {
-    const { specs, target, warm } = part;
+    const { specs, warm, least = part.target.count } = part;
+    const target = isCrowded ? { ...part.target, count: least } : part.target;
     const standing = { ...present, specs, target, warm, instances: byPart.get(part) ?? [] };
     const planned = plan(standing, candidatesFor(standing, withBooked(around, booked), now));
     for (const host of [...planned.deploy, ...planned.refill]) {
       const spec = specOn(hostNamed(host), specs);
       if (spec) booked.push({ ...labelsOf(spec), id: '', host, state: 'starting', version: 0, createdAt: 0 });
     }
+    isCrowded ||= planned.shortfall !== undefined;
     return [standing, planned];
   });
   const strays = { ...present, specs: [], target: { count: 0 }, warm: 0, instances: byPart.get(undefined) ?? [] };

@@ -4,6 +4,7 @@ import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
 import type { Service } from '../../model/service.ts';
 import type { Site } from '../../model/site.ts';
 import { JsonTable } from '../../support/json-table.ts';
+import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
 
 export interface ServiceEntry {
@@ -13,6 +14,7 @@ export interface ServiceEntry {
   images?: Record<string, ResolvedImage>;
   /** The version of each secret that it names. */
   secrets?: Record<string, string>;
+  rollout?: StoredRollout;
 }
 
 export interface SecretEntry {
@@ -39,6 +41,8 @@ export interface Catalogue {
   readonly sites: SiteMap;
   putSites(sites: readonly Site[]): Promise<void>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
+  /** Makes no revision. It takes effect at once, even if it cannot be stored. */
+  putRollout(name: string, rollout: StoredRollout): Promise<void>;
   deleteService(name: string): Promise<void>;
   putHost(host: HostEntry): Promise<void>;
   deleteHost(name: string): Promise<void>;
@@ -87,7 +91,10 @@ export class SqliteCatalogue implements Catalogue {
     this.sites = new SiteMap(sites);
   }
 
-  async putService({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
+  async putService(
+    { service, images, secrets, rollout }: Omit<ServiceEntry, 'revision'>,
+    now: number,
+  ): Promise<ServiceEntry> {
     const entry = this.#write(() => {
       const added = this.#database
         .prepare(
@@ -95,12 +102,20 @@ export class SqliteCatalogue implements Catalogue {
            FROM revisions WHERE service = :name RETURNING revision`,
         )
         .get({ name: service.name, now, definition: JSON.stringify(service) });
-      const stored = { service, images, secrets, revision: Number(added?.revision) };
+      const stored = { service, images, secrets, revision: Number(added?.revision), ...(rollout && { rollout }) };
       this.#services.set(service.name, stored);
       return stored;
     });
     this.services.set(service.name, entry);
     return entry;
+  }
+
+  async putRollout(name: string, rollout: StoredRollout): Promise<void> {
+    const current = this.services.get(name);
+    if (!current) return;
+    const entry = { ...current, rollout };
+    this.services.set(name, entry);
+    this.#write(() => this.#services.set(name, entry));
   }
 
   async deleteService(name: string): Promise<void> {

@@ -1,8 +1,11 @@
 import type { NodeAPI } from 'node-red';
+import { swap } from '../../fleet/rollout/swap.ts';
 import { serviceStatus } from '../../fleet/status.ts';
 import { type Decision, decisionSchema } from '../../model/decision.ts';
 import { EdgetideError } from '../../model/errors.ts';
+import { parseTopic } from '../../model/events.ts';
 import { toNumber } from '../../model/fields.ts';
+import { parseSwapRequest } from '../../model/rollout.ts';
 import { quote, validate } from '../../model/validate.ts';
 import { flowDecision } from '../../optimizer/override.ts';
 import { onceATurn } from '../../support/once-a-turn.ts';
@@ -29,16 +32,26 @@ function operator({ fleet, show }: Context): Behaviour {
 
   const showProgress = onceATurn(() => {
     if (shown === undefined || !fleet.store.catalogue.services.has(shown)) return;
-    const { desired, instances, problem, hold } = serviceStatus(fleet, shown);
+    const { desired, instances, problem, hold, rollout } = serviceStatus(fleet, shown);
     const ready = instances.filter(({ state }) => state === 'ready').length;
     const progress = `${shown} ${ready} of ${desired} ready${hold ? `, ${hold.kind}` : ''}`;
-    if (problem) show('red', `${progress}: ${problem}`);
+    if (rollout?.state === 'running') show('blue', `${progress}, ${Math.round(rollout.share * 100)}% on ${rollout.to}`);
+    else if (problem) show('red', `${progress}: ${problem}`);
     else show(ready === desired ? 'green' : 'blue', progress);
   });
 
+  async function swapBy(message: Message): Promise<Message> {
+    const { service: name } = parseTopic(topicOfMessage(message));
+    const { rollout } = await swap(fleet, name, parseSwapRequest({ build: message.swap }).build);
+    shown = name;
+    showProgress();
+    return Object.assign(message, { payload: fleet.targets.of(fleet.service(name).service).count, rollout });
+  }
+
   return {
     idle: 'waiting for a count',
-    onInput(message): Message | undefined {
+    onInput(message): Message | undefined | Promise<Message> {
+      if (message.swap !== undefined && !message.replay) return swapBy(message);
       if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;
       const situation = fleet.situation(topicOfMessage(message));
@@ -53,7 +66,7 @@ function operator({ fleet, show }: Context): Behaviour {
       return Object.assign(message, { payload: decision.after, decision: copyOf(decision) });
     },
     onEvent(event): void {
-      if (event.type === 'instance' && event.service === shown) showProgress();
+      if ((event.type === 'instance' || event.type === 'rollout') && event.service === shown) showProgress();
     },
     onClose: showProgress.cancel,
   };

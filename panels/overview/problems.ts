@@ -1,5 +1,6 @@
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
 import type { Host } from '../../model/host.ts';
+import { rolloutText } from '../../model/rollout-text.ts';
 import { plural } from '../../model/units.ts';
 
 export interface Problem {
@@ -31,7 +32,8 @@ function* ofHosts(hosts: Host[]): Generator<Problem> {
   yield { tone: lost.length === hosts.length ? 'danger' : 'warning', text, page: 'hosts' };
 }
 
-function* ofService({ name, desired, problem, stale, instances, pullAhead }: ServiceStatus): Generator<Problem> {
+function* ofService(service: ServiceStatus): Generator<Problem> {
+  const { name, desired, problem, stale, instances, pullAhead, rollout } = service;
   const about = (tone: Problem['tone'], text: string, page: Problem['page']): Problem => ({
     tone,
     text: `${name}: ${text}`,
@@ -42,6 +44,7 @@ function* ofService({ name, desired, problem, stale, instances, pullAhead }: Ser
   const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
   const trouble = problem ?? (failure && `An instance failed. ${failure}`);
   if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
+  if (rollout?.state === 'rolled-back') yield about('warning', rolloutText(rollout), 'services');
   if (stale) yield about('warning', `Counts have stopped arriving, so it stays at ${desired}.`, 'cycles');
   const [pull] = pullAhead?.failures ?? [];
   if (pull && !trouble) {

@@ -11,6 +11,7 @@ import { Badge } from '../parts/state.tsx';
 import { useChoice } from '../shell/choice.ts';
 import { Controls } from './controls.tsx';
 import { copyOf, type Editing } from './editing.ts';
+import { RolloutProgress, SwapButtons } from './swap.tsx';
 
 interface Props {
   status: Status;
@@ -52,10 +53,13 @@ export function Catalogue({
   ];
   function below(status: ServiceStatus): ComponentChildren {
     const service = defined.get(status.name);
-    if (!status.problem && status.name !== open) return undefined;
+    const isRolling = status.rollout && status.rollout.state !== 'done';
+    if (!status.problem && !isRolling && status.name !== open) return undefined;
     return (
       <div class="et-stack">
         {status.problem && <Notice tone="danger">{status.problem}</Notice>}
+        <RolloutProgress status={status} />
+        {status.name === open && service && <SwapButtons {...{ status, service, onChange }} />}
         {status.name === open && (
           <Controls
             status={status}

@@ -38,7 +38,7 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
         {field('port', 'Port', 'Where clients connect')}
         {field('capacity', 'Capacity', `Of one instance: requests per ${interval} s, or a rate such as 200/s`)}
         {field('health', 'Health check', 'tcp, ping, or an HTTP path such as /healthz', SERVICE_DEFAULTS.health)}
-        {field('use', 'Build to run', 'Or several, in order of preference', draft.builds[0]?.name)}
+        {field('use', 'Build to run', 'Or several in order, or a mix: blue: 80, green: 20', draft.builds[0]?.name)}
         <Kept fields={draft.kept} />
       </fieldset>
       <fieldset class="et-fields">

@@ -62,7 +62,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     );
 
     const builds = { main: { runtime: 'process', command: ['sh', '-c', 'echo no config found; exit 3'] } };
-    await bench.fleet.apply(guestService({ replicas: { min: 2 }, builds }));
+    await bench.fleet.apply(guestService({ replicas: { min: 2 }, builds, rollout: { steps: [100], retries: 9 } }));
     await until('it has been tried again twice', () => failures.length >= 4);
     assert.ok(failures[3].createdAt - failures[2].createdAt >= 2000, 'the second wait is two seconds');
     assert.match(bench.status().problem, /failed on a: It exited with code 3\. Last output: no config found/);

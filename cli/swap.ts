@@ -1,0 +1,47 @@
+import type { Command } from 'commander';
+import { followRollout } from '../client/follow-rollout.ts';
+import type { ServiceStatus } from '../model/api-wire.ts';
+import { EdgetideError } from '../model/errors.ts';
+import { rolloutText } from '../model/rollout-text.ts';
+import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
+import { printable, report } from './support/output.ts';
+
+export function swapCommand(): Command {
+  return clientCommand('swap', 'move a running service to another of its builds, in steps')
+    .argument('<service>')
+    .argument('<build>')
+    .option('--no-wait', 'return once it has begun')
+    .action(async (service: string, build: string, options: ClientOptions & { wait: boolean }) => {
+      const client = clientOf(options);
+      const swapped = await client.swap(service, build);
+      if (!swapped.rollout) return report(options, swapped, `${service} already runs ${build}.`);
+      const show = options.json ? undefined : progressLines();
+      const rollout = options.wait ? await followRollout(client, service, swapped.rollout, show) : swapped.rollout;
+      const hasFailed = rollout.state === 'rolled-back';
+      if (options.json || !hasFailed) report(options, { ...swapped, rollout }, rolloutText(rollout));
+      if (!hasFailed) return;
+      const remedy = `\n${service} still runs ${rollout.from}. Mend ${build}, and apply or swap again.`;
+      throw new EdgetideError('unavailable', printable(rolloutText(rollout)), remedy);
+    });
+}
+
+function progressText({ rollout, instances, problem }: ServiceStatus): string {
+  const count = (outgoing: boolean, state: string): number =>
+    instances.filter((instance) => instance.outgoing === outgoing && instance.state === state).length;
+  const starting = count(false, 'starting');
+  const counts = `${count(false, 'ready')} new and ${count(true, 'ready')} old ready`;
+  const share = `${Math.round(100 * (rollout?.share ?? 0))}%`.padStart(4);
+  const line = `${share} on ${rollout?.to}: ${counts}${starting > 0 ? `, ${starting} starting` : ''}.`;
+  const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
+  return [line, problem ?? (slow && `Waiting for ${slow.id}: ${slow.reason}`)].filter(Boolean).join(' ');
+}
+
+/** Prints a line whenever it would differ from the last. */
+function progressLines(): (status: ServiceStatus | undefined) => void {
+  let last = '';
+  return (status) => {
+    const line = status ? progressText(status) : 'Waiting for the orchestrator to answer again.';
+    if (line !== last) console.log(printable(line));
+    last = line;
+  };
+}

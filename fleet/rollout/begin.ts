@@ -1,0 +1,53 @@
+import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
+import type { Instance } from '../../model/instance.ts';
+import type { Rollout } from '../../model/rollout.ts';
+import type { Service } from '../../model/service.ts';
+import { specOfBuild } from '../instance-spec.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+import { finished, type StoredRollout, stepAfter } from './steps.ts';
+
+function useText(service: Service): string {
+  const mix = mixOf(service, 1).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`);
+  return (isMix(service.use) ? mix : namesInUse(service)).join(' and ');
+}
+
+function releaseOf(entry: ServiceEntry, build: string): string | undefined {
+  return Object.hasOwn(entry.service.builds, build) ? specOfBuild(entry, build).release : undefined;
+}
+
+/** `ready` may be of builds that are not in `use`, where decisions choose the build. */
+function runsTheSame(a: ServiceEntry, b: ServiceEntry, ready: readonly Instance[]): boolean {
+  const builds = new Set([...namesInUse(a.service), ...ready.map(({ build }) => build)]);
+  const isKept = (build: string): boolean => releaseOf(a, build) === releaseOf(b, build);
+  return useText(a.service) === useText(b.service) && [...builds].every(isKept);
+}
+
+/**
+ * The rollout that `next` is stored with. One that replaces an unfinished one keeps its base, so that a rollback
+ * always leads to something that has proved itself.
+ */
+export function rolloutFor(
+  previous: ServiceEntry,
+  next: ServiceEntry,
+  ready: readonly Instance[],
+  now: number,
+): StoredRollout | undefined {
+  const { rollout: last, ...settled } = previous;
+  if (last?.state !== 'rolled-back' && runsTheSame(previous, next, ready)) return last;
+  const base = last?.base ?? settled;
+  const isReturn = runsTheSame(base, next, ready);
+  const begun: Rollout = {
+    from: useText((isReturn ? previous : base).service),
+    to: useText(next.service),
+    revision: next.revision,
+    state: 'running',
+    share: 0,
+    since: now,
+  };
+  if (!ready.some(({ build, release }) => release === releaseOf(base, build))) {
+    return finished(begun, 'Nothing was serving that it could fall back on, so it took no steps.');
+  }
+  // A client knows one port, so sharing the traffic between two would only lose more of it.
+  if (base.service.port !== next.service.port) return finished(begun, 'The port changed, so it took no steps.');
+  return { ...begun, base, isReturn, aim: isReturn ? 1 : stepAfter(0, next.service.rollout) };
+}

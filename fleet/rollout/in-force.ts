@@ -1,0 +1,28 @@
+import { instanceCapacity, namesInUse } from '../../model/capacity.ts';
+import type { Service } from '../../model/service.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+
+/** What is to run. A rollback leaves the owner's definition in the catalogue, and runs the one before it. */
+export function inForce(entry: ServiceEntry): ServiceEntry {
+  return (entry.rollout?.state === 'rolled-back' && entry.rollout.base) || entry;
+}
+
+/** The service as sizing must see it. While a rollout runs, either side may have to carry the whole count. */
+export function sizedAs({ service, rollout }: ServiceEntry, interval: number): Service {
+  if (!rollout?.base) return service;
+  const old = rollout.base.service;
+  const isOldWeaker = instanceCapacity(old, interval) < instanceCapacity(service, interval);
+  if (rollout.state === 'running' && !isOldWeaker) return service;
+  return { ...service, capacity: old.capacity, use: old.use, builds: old.builds };
+}
+
+/** The service as DNS must see it: a build keeps its name for as long as it may run. */
+export function answeringAs(entry: ServiceEntry): Service {
+  const { service, rollout } = entry;
+  if (!rollout?.base) return service;
+  return {
+    ...service,
+    use: namesInUse(inForce(entry).service),
+    builds: { ...rollout.base.service.builds, ...service.builds },
+  };
+}

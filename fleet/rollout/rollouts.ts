@@ -1,0 +1,121 @@
+import { instanceCapacity } from '../../model/capacity.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { FleetEvent } from '../../model/events.ts';
+import type { Instance } from '../../model/instance.ts';
+import type { Rollout } from '../../model/rollout.ts';
+import { instancesFor } from '../../optimizer/sizing.ts';
+import type { Fleet } from '../fleet.ts';
+import type { Standing } from '../roles.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+import { rolloutFor } from './begin.ts';
+import { sizedAs } from './in-force.ts';
+import { isOnTrial, isStepReady, type Sides, sidesOf } from './sides.ts';
+import { advance, judge, type StoredRollout, stepMs } from './steps.ts';
+
+export function shownRollout({ from, to, revision, state, share, since, reason }: Rollout): Rollout {
+  return { from, to, revision, state, share, since, ...(reason && { reason }) };
+}
+
+/** Stores new revisions, and takes the rollouts that they begin through their steps. */
+export class Rollouts {
+  readonly #fleet: Fleet;
+  readonly #emit: (event: FleetEvent) => void;
+  /** By service. Not stored: nobody watched while the orchestrator was down, so a restart repeats the step. */
+  readonly #steps = new Map<string, { since: number; timer?: NodeJS.Timeout }>();
+
+  constructor(fleet: Fleet, emit: (event: FleetEvent) => void) {
+    this.#fleet = fleet;
+    this.#emit = emit;
+  }
+
+  /** The revision and its rollout are one write, so no restart finds one without the other. */
+  async revise({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
+    const { store, book } = this.#fleet;
+    const previous = store.catalogue.services.get(service.name);
+    const ready = book.ofService(service.name).filter(({ state }) => state === 'ready');
+    const next = { service, images, secrets, revision: (previous?.revision ?? 0) + 1 };
+    const rollout = previous && rolloutFor(previous, next, ready, now);
+    const entry = await store.catalogue.putService({ ...next, rollout }, now);
+    if (previous && rollout && rollout !== previous.rollout) {
+      this.forget(service.name);
+      if (rollout.state === 'running') this.#makeUpCapacity(previous, entry);
+      this.#announce(service.name, rollout);
+    }
+    return entry;
+  }
+
+  /** Before each plan. */
+  review(name: string): void {
+    const entry = this.#fleet.store.catalogue.services.get(name);
+    if (entry?.rollout?.state !== 'running') return;
+    const { rollout, service } = entry;
+    const step = this.#steps.get(name) ?? { since: performance.now() };
+    const left = step.since + stepMs(rollout, service.rollout, this.#fleet.nameServers.ttl) - performance.now();
+    const isReady = this.#sides(entry).every(([sides, standing]) => isStepReady(sides, standing));
+    const next = advance(rollout, { isReady, hasStood: left <= 0 }, service.rollout);
+    this.forget(name);
+    if (next === rollout) {
+      const timer = left > 0 ? setTimeout(() => this.#fleet.reconciler.schedule(name), left) : undefined;
+      this.#steps.set(name, { since: step.since, timer });
+    } else {
+      this.#put(name, rollout, next);
+      this.review(name);
+    }
+  }
+
+  instanceChanged(before: Instance | undefined, after: Instance): void {
+    const entry = this.#fleet.store.catalogue.services.get(after.service);
+    if (entry?.rollout?.state !== 'running' || after.state === before?.state) return;
+    const { rollout, service } = entry;
+    if (!this.#sides(entry).some(([sides]) => isOnTrial(after, sides))) return;
+    const starting = this.#fleet.book.ofService(service.name).filter(({ state }) => state === 'starting');
+    const next = judge(rollout, after, starting, service.rollout);
+    if (next !== rollout) this.#put(service.name, rollout, next);
+  }
+
+  forget(name: string): void {
+    clearTimeout(this.#steps.get(name)?.timer);
+    this.#steps.delete(name);
+  }
+
+  close(): void {
+    for (const name of this.#steps.keys()) this.forget(name);
+  }
+
+  #sides(entry: ServiceEntry): [Sides, Standing][] {
+    return this.#fleet.reconciler.standings(entry.service.name).flatMap((standing) => {
+      const sides = sidesOf(entry, standing, this.#fleet.interval);
+      return sides ? [[sides, standing]] : [];
+    });
+  }
+
+  #put(name: string, last: StoredRollout, next: StoredRollout): void {
+    const { store, pullAhead } = this.#fleet;
+    store.catalogue
+      .putRollout(name, next)
+      .catch((error: unknown) =>
+        this.#emit({ type: 'fault', message: `A rollout was not stored: ${messageOf(error)}` }),
+      );
+    if (next.state !== 'running') this.forget(name);
+    if (next.state === 'rolled-back') pullAhead.serviceChanged();
+    if (next.state !== last.state || next.share !== last.share) this.#announce(name, next);
+  }
+
+  #announce(service: string, rollout: Rollout): void {
+    this.#emit({ type: 'rollout', service, ...shownRollout(rollout) });
+  }
+
+  /** The count was decided for the old instances, and the rollout may be over before the flow next decides. */
+  #makeUpCapacity(previous: ServiceEntry, entry: ServiceEntry): void {
+    const { targets, interval } = this.#fleet;
+    const { count, builds } = targets.of(entry.service);
+    const capacityOf = (each: ServiceEntry): number => instanceCapacity(sizedAs(each, interval), interval);
+    const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
+    if (needed <= count || builds || targets.hold(entry.service)) return;
+    this.#fleet.scale(
+      entry.service.name,
+      needed,
+      `It takes ${needed} of the new instances to serve as much as ${count}.`,
+    );
+  }
+}

@@ -1,0 +1,94 @@
+import { buildCapacity, ROUNDING_NOISE } from '../../model/capacity.ts';
+import { type Instance, isActive } from '../../model/instance.ts';
+import { specOfBuild } from '../instance-spec.ts';
+import type { Standing } from '../roles.ts';
+import { capacityOfParts, type Part, partFor, partsOf, type Split } from '../split/parts.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+
+/** What a running rollout leads from and to, each as if it had the whole target. */
+export interface Sides {
+  old: Part[];
+  next: Part[];
+  aim: number;
+  share: number;
+  /** The lesser of the two sides' capacities. */
+  floor: number;
+  capacityOf(instance: Instance): number;
+}
+
+export function sidesOf(entry: ServiceEntry, standing: Standing, interval: number): Sides | undefined {
+  if (entry.rollout?.state !== 'running' || !entry.rollout.base) return undefined;
+  const { base, aim, share } = entry.rollout;
+  const old = partsOf(base, { target: standing.target, warm: 0 }, interval);
+  const next = partsOf(entry, standing, interval);
+  const capacityOf = ({ build, release }: Instance): number => {
+    const isNext = Object.hasOwn(entry.service.builds, build) && specOfBuild(entry, build).release === release;
+    return buildCapacity((isNext ? entry : base).service, build, interval);
+  };
+  return { old, next, aim, share, floor: Math.min(capacityOfParts(old), capacityOfParts(next)), capacityOf };
+}
+
+/** Whether only the new side runs it. */
+export function isOnTrial({ release }: Instance, { old, next }: Sides): boolean {
+  const runs = ({ specs }: Part): boolean => specs.some((spec) => spec.release === release);
+  return next.some(runs) && !old.some(runs);
+}
+
+function roundUp(count: number): number {
+  return Math.max(Math.ceil(count - ROUNDING_NOISE), 0);
+}
+
+function activeIn(part: Part, side: readonly Part[], { instances, hostNamed }: Standing): Instance[] {
+  return instances.filter((each) => isActive(each) && partFor(each, side, hostNamed(each.host)) === part);
+}
+
+function readyIn(part: Part, side: readonly Part[], standing: Standing): number {
+  return activeIn(part, side, standing).filter(({ state }) => state === 'ready').length;
+}
+
+function keyOf({ specs, target: { core } }: Part): string {
+  return `${specs.map(({ release }) => release)} ${core?.count ? core.host : ''}`;
+}
+
+/** How many a part of the new side needs for this step. With a list of builds, some hosts' instances do not change. */
+function countForStep(part: Part, sides: Sides, standing: Standing): number {
+  const isList = part.specs.length > 1 || sides.old.some(({ specs }) => specs.length > 1);
+  const kept = isList ? activeIn(part, sides.next, standing).filter((each) => !isOnTrial(each, sides)).length : 0;
+  return Math.min(kept + roundUp(sides.aim * (part.target.count - kept)), part.target.count);
+}
+
+/** A step cannot wait for room that no old instance is left to make. */
+export function isStepReady(sides: Sides, standing: Standing): boolean {
+  const { next } = sides;
+  if (next.every((part) => readyIn(part, next, standing) >= countForStep(part, sides, standing))) return true;
+  const active = standing.instances.filter(isActive);
+  const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides);
+  return active.length > 0 && active.every(isNew);
+}
+
+/**
+ * The new side grows by steps. The old stays whole, so that a rollback needs no boot, but it grows only by what the
+ * new cannot yet carry, and it gives way down to that if the new finds no room.
+ */
+export function splitBetween(sides: Sides, standing: Standing): Split {
+  const { old, next, floor, capacityOf } = sides;
+  const carried = next.reduce(
+    (sum, part) => sum + Math.min(readyIn(part, next, standing), part.target.count) * part.capacity,
+    0,
+  );
+  const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
+  const parts = next.map((part): Part => {
+    return { ...part, target: { ...part.target, count: countForStep(part, sides, standing) } };
+  });
+  for (const part of old) {
+    const twin = parts[next.findIndex((other) => keyOf(other) === keyOf(part))];
+    const active = activeIn(part, old, standing);
+    const taken = twin ? 0 : active.filter((each) => partFor(each, next, standing.hostNamed(each.host))).length;
+    const most = Math.max(part.target.count - taken, 0);
+    const least = Math.min(roundUp(part.target.count * leftToOld), most);
+    const count = Math.min(Math.max(active.length - taken, least), most);
+    if (twin) twin.target = { ...twin.target, count: Math.max(twin.target.count, count) };
+    else parts.push({ ...part, target: { count }, least });
+  }
+  return { parts, floor, capacityOf };
+}

@@ -1,0 +1,42 @@
+import { namesInUse } from '../../model/capacity.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import type { Swapped } from '../../model/rollout.ts';
+import { quote } from '../../model/validate.ts';
+import { whyNotOn } from '../../optimizer/host-room.ts';
+import type { Fleet } from '../fleet.ts';
+import { specOfBuild } from '../instance-spec.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+import { shownRollout } from './rollouts.ts';
+
+function checkBuild(fleet: Fleet, entry: ServiceEntry, build: string): void {
+  const { name, builds } = entry.service;
+  if (!Object.hasOwn(builds, build)) {
+    const remedy = `Choose one of ${Object.keys(builds).join(', ')}, or add it with \`edgetide apply\`.`;
+    throw new EdgetideError('not-found', `The service ${name} has no build ${quote(build)}.`, remedy);
+  }
+  const spec = specOfBuild(entry, build);
+  const obstacles = fleet.hosts.all().map((host) => {
+    const obstacle = host.info && whyNotOn(host, host.info, spec);
+    return obstacle && `${host.name} ${obstacle}`;
+  });
+  if (obstacles.length > 0 && obstacles.every(Boolean)) {
+    const problem = `No host can run the build ${build}: ${obstacles.slice(0, 3).join('; ')}.`;
+    throw new EdgetideError('conflict', problem, 'Add a host that can, and swap again.');
+  }
+}
+
+/** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */
+export async function swap(fleet: Fleet, name: string, build: string): Promise<Swapped> {
+  const entry = fleet.service(name);
+  checkBuild(fleet, entry, build);
+  const service = { ...entry.service, use: build };
+  const wasRolledBack = entry.rollout?.state === 'rolled-back';
+  const changed = wasRolledBack || namesInUse(entry.service).join() !== build;
+  // Digests stay as they were applied, unless there is none yet, or a failed image may since have been pushed again.
+  const isPinned = service.builds[build]?.image === undefined || Object.hasOwn(entry.images ?? {}, build);
+  const isRetry = wasRolledBack && entry.rollout?.to === build;
+  if (changed) await (isPinned && !isRetry ? fleet.revise({ ...entry, service }) : fleet.apply(service));
+  const { rollout } = fleet.service(name);
+  const isOwn = rollout && (changed || rollout.state === 'running');
+  return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };
+}

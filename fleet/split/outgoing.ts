@@ -1,0 +1,16 @@
+import type { Host } from '../../model/host.ts';
+import type { Instance } from '../../model/instance.ts';
+import { isWanted, type Standing } from '../roles.ts';
+import { inForce } from '../rollout/in-force.ts';
+import type { ServiceEntry } from '../store/catalogue.ts';
+import { partsOf } from './parts.ts';
+
+/** Tells the instances that no part of the target wants, which serve only until they are replaced. */
+export function outgoingAmong(
+  entry: ServiceEntry,
+  standings: readonly Standing[],
+  interval: number,
+): (instance: Instance, host: Host | undefined) => boolean {
+  const parts = standings.flatMap((standing) => partsOf(inForce(entry), standing, interval));
+  return (instance, host) => !parts.some(({ specs }) => isWanted(instance, specs, host));
+}
