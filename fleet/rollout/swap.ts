@@ -14,6 +14,10 @@ function checkBuild(fleet: Fleet, entry: ServiceEntry, build: string): void {
     const remedy = `Choose one of ${Object.keys(builds).join(', ')}, or add it with \`edgetide apply\`.`;
     throw new EdgetideError('not-found', `The service ${name} has no build ${quote(build)}.`, remedy);
   }
+  if (fleet.targets.of(entry.service).builds) {
+    const problem = `Decisions choose the builds of ${name}, so a swap would not last.`;
+    throw new EdgetideError('conflict', problem, `Apply it with \`use: ${build}\` and no \`goal\`.`);
+  }
   const spec = specOfBuild(entry, build);
   const obstacles = fleet.hosts.all().map((host) => {
     const obstacle = host.info && whyNotOn(host, host.info, spec);

@@ -67,3 +67,14 @@ export async function playFrom(machine: Machine, load) {
   const output = await machine.output(process.execPath, args, { timeout: 600_000 });
   return output.split('\n').map((line) => JSON.parse(line));
 }
+
+/** Resolves once clients flow from `machine`, with the function that stops them and tells how each fared. */
+export async function loadFrom(machine: Machine, load) {
+  const args = [join(import.meta.dirname, 'open-load-main.ts'), JSON.stringify(load)];
+  const running = follow(machine.spawn(process.execPath, args));
+  await running.line('the load has begun');
+  return async () => {
+    await running.stop();
+    return running.lines.at(-1).visits;
+  };
+}

@@ -1,0 +1,137 @@
+import assert from 'node:assert/strict';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { swap } from '../../fleet/rollout/swap.ts';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { visit } from '../support/steady-load.ts';
+import { until } from '../support/until.ts';
+
+const guest = { runtime: 'process', command: GUEST };
+const QUICK = { stepTime: 0.1 };
+const ENDLESS = { stepTime: 3600 };
+const twoBuilds = (rollout, { green, ...changes } = {}) =>
+  guestService({ rollout, builds: { blue: guest, green: { ...guest, ...green }, red: guest }, ...changes });
+
+async function serve(t, service, options = {}) {
+  const bench = await startBench(t, { ttl: 0, ...options });
+  bench.fleet.interval = 86_400;
+  await bench.fleet.apply(service);
+  const first = await settled(bench.fleet, service.replicas.min);
+  return Object.assign(bench, {
+    first,
+    reaches: (state, share) =>
+      until(`it is ${state} at ${share}`, () => {
+        const { rollout } = bench.status();
+        return rollout?.state === state && rollout.share === share && rollout;
+      }),
+    builds: async (count) => (await settled(bench.fleet, count)).map(({ build }) => build).sort(),
+    /** How many of 40 clients the green build answers. */
+    async greenVisits() {
+      const destination = { nameServer: bench.fleet.nameServers.status()[0], port: GUEST_PORT };
+      let green = 0;
+      for (let sent = 0; sent < 40; sent++) green += Number((await visit(destination)).build === 'green');
+      return green;
+    },
+  });
+}
+
+describe('a swap of real processes', { concurrency: 3 }, () => {
+  test('keeps its step and its weights through a restart, scales meanwhile, and goes on', async (t) => {
+    const bench = await serve(t, twoBuilds({ steps: [25], ...ENDLESS }));
+    await swap(bench.fleet, 'web', 'green');
+    const before = await bench.reaches('running', 0.25);
+    await bench.restartFleet();
+    assert.deepEqual(bench.status().rollout, before);
+    assert.ok(Math.abs((await bench.greenVisits()) - 10) <= 1);
+    bench.scale(3);
+    assert.deepEqual(await bench.builds(3), ['blue', 'blue', 'green']);
+
+    await bench.fleet.apply(twoBuilds(QUICK, { use: 'green' }));
+    assert.equal((await bench.reaches('done', 1)).since, before.since, 'an apply of the same release joins it');
+    assert.deepEqual(await bench.builds(3), ['green', 'green', 'green']);
+  });
+
+  test('rolls back when the new build misses its probes in a step, and tries again only when asked', async (t) => {
+    const file = join(scratchDir(), 'broken');
+    const bench = await serve(t, twoBuilds(ENDLESS, { green: { env: { FAIL_WITH_FILE: file } } }));
+    await swap(bench.fleet, 'web', 'green');
+    await bench.reaches('running', 0.1);
+    writeFileSync(file, '');
+    assert.match(
+      (await bench.reaches('rolled-back', 0)).reason,
+      /^It failed at 10% of the traffic\. web-\w+ on a: .*503/,
+    );
+    await bench.restartFleet();
+    bench.scale(2);
+    assert.deepEqual(await bench.builds(2), ['blue', 'blue']);
+    assert.equal(bench.fleet.book.get(bench.first[0].id).state, 'ready');
+    const { service } = bench.fleet.service('web');
+    assert.equal(service.use, 'green');
+
+    rmSync(file);
+    assert.equal((await bench.fleet.apply(service)).changed, true);
+    await bench.reaches('running', 0.1);
+  });
+
+  test('rolls a changed release back, and a mended one out, through every step', async (t) => {
+    const bench = await serve(t, twoBuilds(QUICK));
+    const events = [];
+    bench.fleet.subscribe(({ type, state, share }) => type === 'rollout' && events.push(`${state} ${share}`));
+    await bench.fleet.apply(
+      twoBuilds(QUICK, { builds: { blue: { ...guest, command: ['sh', '-c', 'echo oops; exit 3'] } } }),
+    );
+    assert.match((await bench.reaches('rolled-back', 0)).reason, /did not start in 2 attempts.*code 3.*oops/);
+    await bench.fleet.apply(twoBuilds(QUICK, { env: { GREETING: 'mended' } }));
+    await bench.reaches('done', 1);
+    assert.equal((await settled(bench.fleet, 1))[0].revision, 3);
+    assert.equal(events.join(), 'running 0,rolled-back 0,running 0,running 0.1,running 0.5,running 1,done 1');
+  });
+
+  test('is replaced by a second one, and undone by a swap back, while the count is pinned', async (t) => {
+    const bench = await serve(t, twoBuilds(ENDLESS));
+    bench.fleet.holds.set('web', { kind: 'pinned', count: 1 });
+    await swap(bench.fleet, 'web', 'green');
+    await bench.reaches('running', 0.1);
+    assert.equal((await swap(bench.fleet, 'web', 'green')).changed, false);
+    assert.equal((await swap(bench.fleet, 'web', 'red')).rollout.from, 'blue');
+    await bench.reaches('running', 0.1);
+    assert.deepEqual(await bench.builds(2), ['blue', 'red']);
+    await swap(bench.fleet, 'web', 'blue');
+    await bench.reaches('done', 1);
+    assert.equal((await settled(bench.fleet, 1))[0].id, bench.first[0].id);
+  });
+
+  test('to a build of half the capacity runs twice as many before the old one drains', async (t) => {
+    const bench = await serve(t, twoBuilds(QUICK, { green: { capacity: 10 } }));
+    let least = Infinity;
+    bench.fleet.subscribe(() => {
+      const capacities = instancesIn(bench.fleet, 'ready').map(({ build }) => (build === 'green' ? 10 : 20));
+      least = Math.min(
+        least,
+        capacities.reduce((a, b) => a + b, 0),
+      );
+    });
+    await swap(bench.fleet, 'web', 'green');
+    await bench.reaches('done', 1);
+    assert.deepEqual([await bench.builds(2), least], [['green', 'green'], 20]);
+  });
+
+  test('is refused for a build that no host can run, and keeps the secrets that a rollback needs', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.secrets.set('key', Buffer.from('value'), 0);
+    await bench.fleet.apply(twoBuilds(ENDLESS, { env: { KEY: { secret: 'key' } }, green: { hosts: ['z'] } }));
+    await settled(bench.fleet, 1);
+    await assert.rejects(swap(bench.fleet, 'web', 'green'), /No host can run the build green: a is not among/);
+    await assert.rejects(swap(bench.fleet, 'web', 'constructor'), /no build "constructor"/);
+    await bench.fleet.apply(twoBuilds(ENDLESS));
+    await assert.rejects(bench.fleet.secrets.remove('key'), /the release of web that is being replaced/);
+  });
+
+  test('holds a mix at its shares', async (t) => {
+    const bench = await serve(t, twoBuilds(QUICK, { use: { blue: 80, green: 20 }, replicas: { min: 2 } }));
+    assert.ok(Math.abs((await bench.greenVisits()) - 8) <= 1);
+  });
+});
