@@ -250,9 +250,9 @@ export class Reconciler {
 
   /** Undefined while all its instances count the same. */
   #weights(name: string): Weights | undefined {
-    const { catalogue, interval } = this.#parts;
+    const { catalogue, book, interval } = this.#parts;
     const entry = catalogue.services.get(name);
-    if (!entry || !isSplit(entry)) return undefined;
+    if (!entry || !isSplit(entry) || book.ofService(name).length === 0) return undefined;
     return new Map(this.standings(name).flatMap((standing) => [...weightsOf(entry, standing, interval())]));
   }
 

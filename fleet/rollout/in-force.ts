@@ -13,7 +13,7 @@ export function sizedAs({ service, rollout }: ServiceEntry, interval: number): S
   const old = rollout.base.service;
   const isOldWeaker = instanceCapacity(old, interval) < instanceCapacity(service, interval);
   if (rollout.state === 'running' && !isOldWeaker) return service;
-  return { ...service, capacity: old.capacity, use: old.use, builds: old.builds };
+  return { ...service, capacity: old.capacity, use: old.use, builds: old.builds, goal: old.goal, base: old.base };
 }
 
 /** The service as DNS must see it: a build keeps its name for as long as it may run. */

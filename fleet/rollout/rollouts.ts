@@ -67,9 +67,10 @@ export class Rollouts {
     const entry = this.#fleet.store.catalogue.services.get(after.service);
     if (entry?.rollout?.state !== 'running' || after.state === before?.state) return;
     const { rollout, service } = entry;
-    if (!this.#sides(entry).some(([sides]) => isOnTrial(after, sides))) return;
+    if (!isOnTrial(after, entry)) return;
     const starting = this.#fleet.book.ofService(service.name).filter(({ state }) => state === 'starting');
-    const next = judge(rollout, after, starting, service.rollout);
+    // A goal turns to another build after one failed start, so no retry would come.
+    const next = judge(rollout, after, starting, service.goal ? { retries: 0 } : service.rollout);
     if (next !== rollout) this.#put(service.name, rollout, next);
   }
 
@@ -111,7 +112,7 @@ export class Rollouts {
     const { count, builds } = targets.of(entry.service);
     const capacityOf = (each: ServiceEntry): number => instanceCapacity(sizedAs(each, interval), interval);
     const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
-    if (needed <= count || builds || targets.hold(entry.service)) return;
+    if (needed <= count || builds || entry.service.goal || targets.hold(entry.service)) return;
     this.#fleet.scale(
       entry.service.name,
       needed,

@@ -1,12 +1,14 @@
 import { buildCapacity, ROUNDING_NOISE } from '../../model/capacity.ts';
+import type { Target } from '../../model/decision.ts';
 import { type Instance, isActive } from '../../model/instance.ts';
-import { specOfBuild } from '../instance-spec.ts';
+import { specOfBuild, specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from '../split/parts.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** What a running rollout leads from and to, each as if it had the whole target. */
 export interface Sides {
+  entry: ServiceEntry;
   old: Part[];
   next: Part[];
   aim: number;
@@ -16,22 +18,33 @@ export interface Sides {
   capacityOf(instance: Instance): number;
 }
 
+/** The target's builds are chosen for the new side, and are not the old one's if only one of them has a goal. */
+function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances }: Standing): Target {
+  if (!base.service.goal === !entry.service.goal) return target;
+  const running = base.service.goal ? specsOf(base) : [];
+  const builds = running.flatMap(({ build, release }) => {
+    const count = instances.filter((each) => isActive(each) && each.release === release).length;
+    return count > 0 ? { build, count } : [];
+  });
+  return { ...target, builds };
+}
+
 export function sidesOf(entry: ServiceEntry, standing: Standing, interval: number): Sides | undefined {
   if (entry.rollout?.state !== 'running' || !entry.rollout.base) return undefined;
   const { base, aim, share } = entry.rollout;
-  const old = partsOf(base, { target: standing.target, warm: 0 }, interval);
+  const old = partsOf(base, { target: oldTarget(base, entry, standing), warm: 0 }, interval);
   const next = partsOf(entry, standing, interval);
   const capacityOf = ({ build, release }: Instance): number => {
     const isNext = Object.hasOwn(entry.service.builds, build) && specOfBuild(entry, build).release === release;
     return buildCapacity((isNext ? entry : base).service, build, interval);
   };
-  return { old, next, aim, share, floor: Math.min(capacityOfParts(old), capacityOfParts(next)), capacityOf };
+  return { entry, old, next, aim, share, floor: Math.min(capacityOfParts(old), capacityOfParts(next)), capacityOf };
 }
 
-/** Whether only the new side runs it. */
-export function isOnTrial({ release }: Instance, { old, next }: Sides): boolean {
-  const runs = ({ specs }: Part): boolean => specs.some((spec) => spec.release === release);
-  return next.some(runs) && !old.some(runs);
+/** Whether its release is in use now, and was not before. */
+export function isOnTrial({ release }: Instance, entry: ServiceEntry): boolean {
+  const uses = (each: ServiceEntry): boolean => specsOf(each).some((spec) => spec.release === release);
+  return entry.rollout?.base !== undefined && uses(entry) && !uses(entry.rollout.base);
 }
 
 function roundUp(count: number): number {
@@ -53,7 +66,7 @@ function keyOf({ specs, target: { core } }: Part): string {
 /** How many a part of the new side needs for this step. With a list of builds, some hosts' instances do not change. */
 function countForStep(part: Part, sides: Sides, standing: Standing): number {
   const isList = part.specs.length > 1 || sides.old.some(({ specs }) => specs.length > 1);
-  const kept = isList ? activeIn(part, sides.next, standing).filter((each) => !isOnTrial(each, sides)).length : 0;
+  const kept = isList ? activeIn(part, sides.next, standing).filter((each) => !isOnTrial(each, sides.entry)).length : 0;
   return Math.min(kept + roundUp(sides.aim * (part.target.count - kept)), part.target.count);
 }
 
@@ -62,7 +75,7 @@ export function isStepReady(sides: Sides, standing: Standing): boolean {
   const { next } = sides;
   if (next.every((part) => readyIn(part, next, standing) >= countForStep(part, sides, standing))) return true;
   const active = standing.instances.filter(isActive);
-  const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides);
+  const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides.entry);
   return active.length > 0 && active.every(isNew);
 }
 

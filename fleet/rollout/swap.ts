@@ -14,8 +14,8 @@ function checkBuild(fleet: Fleet, entry: ServiceEntry, build: string): void {
     const remedy = `Choose one of ${Object.keys(builds).join(', ')}, or add it with \`edgetide apply\`.`;
     throw new EdgetideError('not-found', `The service ${name} has no build ${quote(build)}.`, remedy);
   }
-  if (fleet.targets.of(entry.service).builds) {
-    const problem = `Decisions choose the builds of ${name}, so a swap would not last.`;
+  if (entry.service.goal) {
+    const problem = `The service ${name} has a goal, which chooses its builds.`;
     throw new EdgetideError('conflict', problem, `Apply it with \`use: ${build}\` and no \`goal\`.`);
   }
   const spec = specOfBuild(entry, build);

@@ -28,7 +28,7 @@ interface Props {
 }
 
 /** A button for each build that the service does not run alone. */
-export function SwapButtons({ status: { name, rollout, decision }, service, onChange }: Props): VNode | null {
+export function SwapButtons({ status: { name, rollout }, service, onChange }: Props): VNode | null {
   const { run, isBusy, error } = useAction(onChange);
   const inUse = namesInUse(service).join();
   const builds = Object.keys(service.builds).filter((build) => build !== inUse || rollout?.state === 'rolled-back');
@@ -37,7 +37,7 @@ export function SwapButtons({ status: { name, rollout, decision }, service, onCh
     if (build !== rollout?.from || rollout.state === 'done') return `Swap to ${build}`;
     return rollout.state === 'running' ? `Go back to ${build}` : `Keep ${build}`;
   };
-  if (builds.length === 0 || decision?.builds) return null;
+  if (builds.length === 0 || service.goal) return null;
   return (
     <>
       <div class="et-rollout">

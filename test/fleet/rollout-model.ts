@@ -59,7 +59,7 @@ export class Model {
   become(instance, state) {
     Object.assign(instance, { state }, state === 'ready' && { startup: {} });
     const { sides, entry } = this;
-    if (!sides || !isOnTrial(instance, sides)) return;
+    if (!sides || !isOnTrial(instance, entry)) return;
     this.entry = { ...entry, rollout: judge(entry.rollout, instance, this.in('starting'), entry.service.rollout) };
   }
 

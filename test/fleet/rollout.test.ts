@@ -130,6 +130,19 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
     await assert.rejects(bench.fleet.secrets.remove('key'), /the release of web that is being replaced/);
   });
 
+  test('of a release also rolls back under a goal, which refuses a swap until it is given up', async (t) => {
+    const goal = 'least-memory';
+    const bench = await serve(t, twoBuilds(QUICK, { goal }));
+    await assert.rejects(swap(bench.fleet, 'web', 'red'), /has a goal/);
+    const builds = Object.fromEntries(['blue', 'green', 'red'].map((name) => [name, { ...guest, command: ['false'] }]));
+    await bench.fleet.apply(twoBuilds(QUICK, { goal, builds }));
+    await bench.reaches('rolled-back', 0);
+    assert.equal((await settled(bench.fleet, 1))[0].id, bench.first[0].id);
+    await bench.fleet.apply(twoBuilds(QUICK, { use: 'red' }));
+    await bench.reaches('done', 1);
+    assert.deepEqual(await bench.builds(1), ['red']);
+  });
+
   test('holds a mix at its shares', async (t) => {
     const bench = await serve(t, twoBuilds(QUICK, { use: { blue: 80, green: 20 }, replicas: { min: 2 } }));
     assert.ok(Math.abs((await bench.greenVisits()) - 8) <= 1);
