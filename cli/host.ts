@@ -3,6 +3,7 @@ import { CONTROL } from '../provision/layout.ts';
 import { addCommand } from './host/add.ts';
 import { drainCommand } from './host/drain.ts';
 import { labelCommand } from './host/label.ts';
+import { moveCommand } from './host/move.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { hostsText } from './support/status-text.ts';
@@ -22,6 +23,7 @@ export function hostCommand(): Command {
     .addCommand(list)
     .addCommand(labelCommand())
     .addCommand(drainCommand())
+    .addCommand(moveCommand())
     .addCommand(remove);
 }
 

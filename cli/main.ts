@@ -22,6 +22,7 @@ import { resumeCommand } from './resume.ts';
 import { scaleCommand } from './scale.ts';
 import { secretCommand } from './secret.ts';
 import { seedCommand } from './seed.ts';
+import { siteCommand } from './site.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
 
@@ -39,6 +40,7 @@ const COMMANDS = [
   restoreCommand,
   agentCommand,
   hostCommand,
+  siteCommand,
   applyCommand,
   swapCommand,
   scaleCommand,

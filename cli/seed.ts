@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Trace } from '../backtest/trace.ts';
+import { DEFAULT_SITE, topicOf } from '../model/events.ts';
 import { resample } from '../model/resample.ts';
 import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, type Seed, type Seeded } from '../model/seed.ts';
 import { plural } from '../model/units.ts';
@@ -11,11 +12,16 @@ export function seedCommand(): Command {
   const command = clientCommand('seed', 'fill a service’s history from a trace, so that its predictors start trained')
     .argument('<service>')
     .argument('<trace>', TRACE_ARGUMENT)
+    .option('--site <name>', 'the site whose clients the trace is of (default: default)')
     .action(runSeed);
   return addTraceOptions(command);
 }
 
-async function runSeed(service: string, path: string, flags: ClientOptions & TraceFlags): Promise<void> {
+async function runSeed(
+  service: string,
+  path: string,
+  flags: ClientOptions & TraceFlags & { site?: string },
+): Promise<void> {
   const client = clientOf(flags);
   // Before a long log is read for nothing.
   await client.service(service);
@@ -24,8 +30,12 @@ async function runSeed(service: string, path: string, flags: ClientOptions & Tra
   if (trace.interval === undefined)
     console.error(`Each row is taken as one of the fleet’s intervals of ${interval} s.`);
   const seed = withinLimit(trace, interval);
-  const seeded = await client.seed(service, { ...seed, timeZone: flags.timeZone });
-  report(flags, seeded, seededText(seeded, seed));
+  const seeded = await client.seed(service, { ...seed, site: flags.site, timeZone: flags.timeZone });
+  report(
+    flags,
+    seeded,
+    seededText({ ...seeded, service: topicOf({ service, site: flags.site ?? DEFAULT_SITE }) }, seed),
+  );
 }
 
 /** Sums rows that are finer than the fleet's before it drops any. */

@@ -15,6 +15,7 @@ import type { SecretInfo } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
 import type { Service } from '../model/service.ts';
+import type { Site, SiteStatus } from '../model/site.ts';
 import type { Timeline } from '../model/timeline.ts';
 import { requestText } from '../support/http-request.ts';
 import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
@@ -22,9 +23,9 @@ import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
 const ANSWER_LIMIT_MS = 30_000;
 
 /** In Unix milliseconds. `to` is now if left out. */
-type AskedRange = { from: number; to?: number };
+type AskedRange = { from: number; to?: number; site?: string };
 
-function queryOf(fields: Record<string, number | boolean | undefined>): string {
+function queryOf(fields: Record<string, string | number | boolean | undefined>): string {
   const given = Object.entries(fields).filter(([, value]) => value !== undefined);
   return given.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join('&');
 }
@@ -79,8 +80,8 @@ export class Client {
     return this.#call('DELETE', `/services/${encodeURIComponent(name)}`);
   }
 
-  scale(name: string, count: number): Promise<Decision> {
-    return this.#call('PUT', `/services/${encodeURIComponent(name)}/target`, { count });
+  scale(name: string, count: number, site?: string): Promise<Decision> {
+    return this.#call('PUT', `/services/${encodeURIComponent(name)}/target`, { count, site });
   }
 
   hold(name: string, request: HoldRequest): Promise<Held> {
@@ -96,8 +97,8 @@ export class Client {
     return this.#call('POST', `/services/${encodeURIComponent(name)}/swap`, { build });
   }
 
-  history(name: string, limit: number): Promise<History> {
-    return this.#call('GET', `/services/${encodeURIComponent(name)}/history?limit=${limit}`);
+  history(name: string, limit: number, site?: string): Promise<History> {
+    return this.#call('GET', `/services/${encodeURIComponent(name)}/history?${queryOf({ limit, site })}`);
   }
 
   /** With `all`, also the decisions that left the count as it was. */
@@ -158,6 +159,22 @@ export class Client {
 
   unshapeLinks(host: string): Promise<Shaped> {
     return this.#call('DELETE', `/hosts/${encodeURIComponent(host)}/shaping`);
+  }
+
+  moveHost(name: string, site: string): Promise<{ name: string; site: string }> {
+    return this.#call('PUT', `/hosts/${encodeURIComponent(name)}/site`, { site });
+  }
+
+  sites(): Promise<{ sites: SiteStatus[] }> {
+    return this.#call('GET', '/sites');
+  }
+
+  setSite(name: string, site: Partial<Omit<Site, 'name'>>): Promise<Site & { warnings: string[] }> {
+    return this.#call('PUT', `/sites/${encodeURIComponent(name)}`, site);
+  }
+
+  deleteSite(name: string): Promise<{ deleted: string }> {
+    return this.#call('DELETE', `/sites/${encodeURIComponent(name)}`);
   }
 
   images(): Promise<RepositoryImages> {

@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
+import { DEFAULT_SITE } from '../model/events.ts';
 import { listenError } from '../support/listen-error.ts';
 import { AmendedTable } from './amended-table.ts';
 import { LookupCounter } from './lookup-counter.ts';
@@ -69,8 +70,11 @@ export class NameServer {
     if (!this.#thread) return;
     const { sites } = this.#table;
     const counted = countedNames(patch.names, sites);
-    const retired = countedNames(patch.removed, former);
-    if (patch.sites) retired.push(...new Set(countedNames(patch.names, former)).difference(new Set(counted)));
+    let retired = countedNames(patch.removed, former);
+    const gone = patch.sites
+      ? former.filter(({ name }) => name !== DEFAULT_SITE && !sites.some((site) => site.name === name))
+      : [];
+    if (gone.length > 0) retired = retired.concat(countedNames(patch.names, gone));
     this.#tallies.retire(retired, this.#thread.nextOrder);
     this.#thread.send({ type: 'amend', patch, retired, tallies: this.#tallies.of(counted) });
   }

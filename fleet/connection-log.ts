@@ -1,10 +1,11 @@
 import type { Connections } from '../model/agent-wire.ts';
+import { topicOf } from '../model/events.ts';
 import type { Instance } from '../model/instance.ts';
 import type { ConnectionTally } from './demand.ts';
 
 type Report = Record<string, Connections | null>;
 
-/** Adds up what agents say of connections, by service, over the current interval. */
+/** Adds up what agents say of connections, by service and serving site, over the current interval. */
 export class ConnectionLog {
   readonly #instance: (id: string) => Instance | undefined;
   /** By instance. */
@@ -24,7 +25,7 @@ export class ConnectionLog {
     for (const [id, connections] of Object.entries(report)) {
       const instance = this.#instance(id);
       if (instance?.host !== host) continue;
-      const tally = this.#tallyOf(instance.service);
+      const tally = this.#tallyOf(topicAt(instance));
       tally.count += connections?.opened ?? 0;
       tally.uncounted ||= connections === null;
       if (connections)
@@ -35,7 +36,7 @@ export class ConnectionLog {
 
   /** For instances that clients can still find, on a host that we cannot hear. */
   missed(instances: readonly Instance[]): void {
-    for (const { service } of instances) this.#tallyOf(service).unheard = true;
+    for (const instance of instances) this.#tallyOf(topicAt(instance)).unheard = true;
   }
 
   forget(id: string): void {
@@ -46,17 +47,21 @@ export class ConnectionLog {
   take(): Map<string, ConnectionTally> {
     const tallies = this.#tallies;
     this.#tallies = new Map();
-    for (const [service, own] of Map.groupBy(this.#latest, ([id]) => this.#instance(id)?.service ?? '')) {
-      const tally = tallies.get(service);
+    for (const [topic, own] of Map.groupBy(this.#latest, ([id]) => topicAt(this.#instance(id)))) {
+      const tally = tallies.get(topic);
       const open = own.reduce((sum, [, connections]) => sum + connections.open, 0);
       if (tally) tally.count = Math.max(tally.count, open);
     }
     return tallies;
   }
 
-  #tallyOf(service: string): ConnectionTally {
-    const tally = this.#tallies.get(service) ?? { count: 0, uncounted: false, unheard: false };
-    this.#tallies.set(service, tally);
+  #tallyOf(topic: string): ConnectionTally {
+    const tally = this.#tallies.get(topic) ?? { count: 0, uncounted: false, unheard: false };
+    this.#tallies.set(topic, tally);
     return tally;
   }
+}
+
+function topicAt(instance: Instance | undefined): string {
+  return instance ? topicOf(instance) : '';
 }

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
-import { type Decision, sharesFor } from '../model/decision.ts';
+import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
@@ -38,9 +38,13 @@ import { type Harvest, Sampler } from './sampler.ts';
 import { pinSecrets, Secrets } from './secrets.ts';
 import { seedHistory } from './seed/seed.ts';
 import { warningsFor } from './service-warnings.ts';
+import { divideCount, outrightDecisions } from './sites/divide-count.ts';
+import { Sites } from './sites/sites.ts';
+import { situationAt } from './sites/situation-at.ts';
 import { Sleep } from './sleep.ts';
 import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
+import type { Subject } from './store/history.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
 
@@ -71,6 +75,7 @@ export class Fleet {
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
+  readonly sites: Sites = new Sites(this);
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #supply = new SupplyLog(this);
@@ -100,14 +105,15 @@ export class Fleet {
     const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
     this.reconciler = new Reconciler(parts, new Ranks(this), this.#chooser, (name) => this.rollouts.review(name));
     this.pullAhead = new PullAhead(parts);
-    const wake = (service: Service): void => this.#wake(service);
+    const wake = (service: Service, site: string): void => this.#wake(service, site);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
     this.sleep = new Sleep({ ...parts, served: (name) => this.reconciler.served(name), wake, stop }, performance.now());
     this.pulse = new Pulse({
       ...parts,
       sampler: this.sampler,
       sleep: this.sleep,
-      onBurst: (service, demand) => this.#burst(service, demand),
+      routing: this.reconciler.routing,
+      onBurst: (subject, demand) => this.#burst(subject, demand),
     });
     for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#dispatch.forgetHost(name);
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
@@ -182,15 +188,17 @@ export class Fleet {
   seed(name: string, seed: Seed): Promise<Seeded> {
     const service = this.service(name).service.name;
     const room = { now: Date.now(), interval: this.#interval, retentionDays: this.retention.days };
-    return seedHistory(this.store, service, seed, room, () =>
-      this.#emit({ type: 'service', service, change: 'seeded' }),
+    const site = this.store.catalogue.sites.named(seed.site ?? DEFAULT_SITE);
+    return seedHistory(this.store, { service, site }, seed, room, () =>
+      this.#emit({ type: 'service', service, change: 'seeded', ...(site !== DEFAULT_SITE && { site }) }),
     );
   }
 
   situation(topic: string): Situation {
     const { service: name, site } = parseTopic(topic);
-    const service = sizedAs(this.service(site === DEFAULT_SITE ? name : topic), this.#interval);
-    return {
+    const { sites } = this.store.catalogue;
+    const service = sizedAs(this.service(site === DEFAULT_SITE || sites.inUse ? name : topic), this.#interval);
+    const whole: Situation = {
       service,
       site,
       interval: this.#interval,
@@ -202,6 +210,7 @@ export class Fleet {
       unbacked: this.sampler.unbacked(name),
       hostsFor: (target) => this.reconciler.candidates(name, target),
     };
+    return sites.inUse ? situationAt(this, service, sites.named(site), whole) : whole;
   }
 
   /** For the flow's decisions. Returns the one that was taken, which differs while the service is held. */
@@ -209,21 +218,31 @@ export class Fleet {
     this.forecasts.settled(topicOf(wanted));
     const service = this.store.catalogue.services.get(wanted.service)?.service;
     const hold = service && this.targets.hold(service);
-    const decision = hold ? heldDecision(wanted, hold, this.targets.of(service)) : wanted;
+    const decision = hold ? heldDecision(wanted, hold, this.targets.at(service, wanted.site)) : wanted;
     this.#aim(decision);
     return decision;
   }
 
-  /** For a count that does not come from the flow. It holds until the flow next decides. */
-  scale(name: string, count: number, reason: string): Decision {
+  /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
+  scale(name: string, count: number, reason: string, site?: string): Decision {
     const { service } = this.service(name);
     this.holds.refuseIfHeld(service);
-    const last = this.targets.of(service);
-    const asked = decisionFor(count, reason, this.situation(name), Date.now());
-    const decision = { ...asked, core: last.core, ...sharesFor(asked.after, last) };
+    const { sites } = this.store.catalogue;
+    const last = site === undefined ? this.targets.of(service) : this.targets.at(service, sites.named(site));
+    const target = { count, core: last.core };
+    const bySite = site === undefined ? divideCount(this, service, target) : new Map<string, Target>([[site, target]]);
+    const decisions = outrightDecisions(this, service, bySite, reason);
     this.sleep.used(name, performance.now());
-    this.#aim(decision);
-    return decision;
+    for (const decision of decisions) this.#aim(decision);
+    const [only] = decisions;
+    if (only && decisions.length === 1) return only;
+    const whole = {
+      ...this.situation(name),
+      service,
+      current: last.count,
+      demand: this.sampler.total(name)?.demand ?? null,
+    };
+    return decisionFor(count, reason, whole, Date.now());
   }
 
   /** Closes what the nodes of the last deploy let go of. */
@@ -258,16 +277,22 @@ export class Fleet {
     this.#emit({ type: 'decision', ...decision });
   }
 
-  #wake(service: Service): void {
-    this.#emit({ type: 'wake', service: service.name, site: DEFAULT_SITE });
-    this.scale(service.name, 1, 'A lookup woke it.');
+  #wake(service: Service, site: string): void {
+    this.#emit({ type: 'wake', service: service.name, site });
+    this.scale(service.name, 1, 'A lookup woke it.', site);
   }
 
-  #burst(service: string, demand: number): void {
+  #burst({ service, site }: Subject, demand: number): void {
     // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
     if (this.outside.has(service)) return;
     if (this.targets.hold(this.service(service).service)) return;
-    this.#emit({ type: 'burst', service, site: DEFAULT_SITE, demand, optimizer: this.forecasts.optimizerFor(service) });
+    this.#emit({
+      type: 'burst',
+      service,
+      site,
+      demand,
+      optimizer: this.forecasts.optimizerFor(topicOf({ service, site })),
+    });
   }
 
   #tick(tick: Tick): void {
@@ -285,6 +310,7 @@ export class Fleet {
       lookups: nameServers.takeCounts(),
       connections: connections.take(),
       outside: this.outside,
+      takeShares: (service: string) => this.reconciler.routing.takeMeans(service, performance.now()),
     };
     for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
     return harvest;

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Decision, sharesFor, type Target } from '../model/decision.ts';
+import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
-import { decisionFor } from '../optimizer/override.ts';
 import type { Fleet } from './fleet.ts';
+import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 
 /** Takes a service's count out of the hands of the flow, of bursts and of sleep, and gives it back. */
 export class Holds {
@@ -50,13 +50,17 @@ export class Holds {
   #change(service: Service, target: Target, reason: string, kind: HoldRequest['kind'] | undefined): void {
     const { targets, sleep, reconciler } = this.#fleet;
     const { count, core = targets.of(service).core } = target;
-    const asked = decisionFor(count, reason, this.#fleet.situation(service.name), Date.now());
-    const decision = { ...asked, core, ...sharesFor(asked.after, targets.of(service)) };
-    targets.setHold([decision], kind);
+    const decisions = outrightDecisions(
+      this.#fleet,
+      service,
+      divideCount(this.#fleet, service, { count, core }),
+      reason,
+    );
+    targets.setHold(decisions, kind);
     // The time that it was held does not count as unused.
     sleep.used(service.name, performance.now());
     reconciler.schedule(service.name);
-    this.#announce(decision);
+    for (const decision of decisions) this.#announce(decision);
   }
 
   #stateOf(service: Service): Held {

@@ -3,6 +3,10 @@ import { dnsTable, namesOf } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';
 import { answeringAs } from './rollout/in-force.ts';
 import { asServed } from './served.ts';
+import type { Allotment } from './sites/allot.ts';
+import { dnsSitesOf, spillsOf } from './sites/dns-sites.ts';
+import { flowsOf, readyBySite } from './sites/flows.ts';
+import type { Routing } from './sites/routing.ts';
 import type { Weights } from './split/weights.ts';
 
 /** Keeps the name servers in step, by sending them only the services that have changed. */
@@ -12,11 +16,15 @@ export class Publisher {
   readonly #changed = new Set<string>();
   /** By service, as last sent. */
   readonly #names = new Map<string, string[]>();
+  readonly #routing: Routing;
+  #areSitesDue: boolean;
   #serial: number = Math.floor(Date.now() / 1000);
 
-  constructor(parts: FleetParts, weightsOf: (service: string) => Weights | undefined) {
+  constructor(parts: FleetParts, routing: Routing, weightsOf: (service: string) => Weights | undefined) {
     this.#weightsOf = weightsOf;
     this.#parts = parts;
+    this.#routing = routing;
+    this.#areSitesDue = parts.catalogue.sites.inUse;
     for (const service of parts.catalogue.services.keys()) this.touch(service);
   }
 
@@ -29,8 +37,20 @@ export class Publisher {
     this.#changed.add(service);
   }
 
+  /** A new site's view of the zone needs every name. */
+  touchSites(): void {
+    this.#areSitesDue = true;
+    for (const service of this.#parts.catalogue.services.keys()) this.touch(service);
+  }
+
+  /** Works out where each site's clients go, from what is ready now. */
+  route(service: string, allotments: readonly Allotment[] | undefined): void {
+    const flows = allotments && flowsOf(allotments, readyBySite(this.served(service)), this.#parts.catalogue.sites);
+    if (this.#routing.set(service, flows, performance.now())) this.touch(service);
+  }
+
   publish(): void {
-    if (this.#changed.size === 0) return;
+    if (this.#changed.size === 0 && !this.#areSitesDue) return;
     const { catalogue, nameServers } = this.#parts;
     const changed = [...this.#changed];
     this.#changed.clear();
@@ -39,6 +59,9 @@ export class Publisher {
     for (const name of changed) this.#names.delete(name);
     for (const service of services) this.#names.set(service.name, namesOf(service));
     const table = dnsTable(++this.#serial, services, (name) => this.served(name), this.#weightsOf);
+    if (this.#areSitesDue) table.sites = dnsSitesOf(catalogue.sites);
+    if (catalogue.sites.inUse) table.spills = services.flatMap((service) => spillsOf(service, this.#routing));
+    this.#areSitesDue = false;
     const kept = new Set(table.names);
     nameServers.amend({ ...table, removed: before.filter((name) => !kept.has(name)) });
   }

@@ -1,11 +1,17 @@
 import type { ConnectionsEvent } from '../model/agent-wire.ts';
+import { parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
+import { siteOfHost } from '../model/site.ts';
 import { capacityPerInterval } from '../model/units.ts';
 import { BurstWatch } from './burst-watch.ts';
 import { serviceOfName } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Sampler } from './sampler.ts';
+import { divide } from './sites/attribute.ts';
+import { shareAt } from './sites/flows.ts';
+import type { Routing } from './sites/routing.ts';
 import type { Sleep } from './sleep.ts';
+import type { Subject } from './store/history.ts';
 
 const EVERY_MS = 100;
 
@@ -14,20 +20,23 @@ export interface PulseParts extends FleetParts {
   sleep: Sleep;
   /** In seconds. */
   interval(): number;
-  onBurst(service: string, demand: number): void;
+  routing: Routing;
+  onBurst(subject: Subject, demand: number): void;
 }
 
 /** Follows lookups and connections as they come, for what cannot wait until the interval ends: bursts and wake-ups. */
 export class Pulse {
   readonly #parts: PulseParts;
+  /** By topic, as are the lookups since the interval began. */
   readonly #watches = new Map<string, BurstWatch>();
+  readonly #lookups = new Map<string, number>();
   readonly #timer: NodeJS.Timeout;
   #readAt: number = performance.now();
 
   constructor(parts: PulseParts) {
     this.#parts = parts;
     this.#timer = setInterval(() => this.#readLookups(), EVERY_MS);
-    parts.nameServers.onHeld = (name) => parts.sleep.lookedUp(serviceOfName(name), performance.now());
+    parts.nameServers.onHeld = (name) => parts.sleep.lookedUp(parseTopic(serviceOfName(name)), performance.now());
   }
 
   connections(host: string, { instances, spanMs }: ConnectionsEvent): void {
@@ -44,17 +53,24 @@ export class Pulse {
       if (opened > 0 || own.some(([, counted]) => counted?.open)) sleep.used(service.name, now);
       if (!nameServers.bursts) continue;
       const reading = { host, opened, spanMs, uncounted: own.some(([, counted]) => counted === null) };
-      const watch = this.#watchOf(service);
-      if (watch.addConnections(reading, this.#hostsServing(service).size)) this.#judge(service, watch, now);
+      for (const [site, part] of this.#clientsAt(service, host)) {
+        const watch = this.#watchOf(topicOf({ service: service.name, site }));
+        const isNew = watch.addConnections(
+          { ...reading, opened: opened * part },
+          this.#hostsServing(service, site).size,
+        );
+        if (isNew) this.#judge(service, site, watch, now);
+      }
     }
   }
 
   tick(): void {
     for (const watch of this.#watches.values()) watch.tick();
+    this.#lookups.clear();
   }
 
   forget(service: string): void {
-    this.#watches.delete(service);
+    for (const site of this.#parts.catalogue.sites.names) this.#watches.delete(topicOf({ service, site }));
   }
 
   close(): void {
@@ -65,46 +81,69 @@ export class Pulse {
     const { nameServers, sleep } = this.#parts;
     const [from, now] = [this.#readAt, performance.now()];
     this.#readAt = now;
-    for (const [name, counts] of Map.groupBy(nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
-      const service = this.#serviceNamed(name);
-      if (!service) continue;
-      sleep.lookedUp(name, now);
+    for (const [topic, counts] of Map.groupBy(nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
+      const subject = parseTopic(topic);
+      const service = this.#serviceNamed(subject.service);
+      if (!service || !this.#parts.catalogue.sites.has(subject.site)) continue;
+      sleep.lookedUp(subject, now);
       if (!nameServers.bursts) continue;
-      const watch = this.#watchOf(service);
+      const watch = this.#watchOf(topic);
       const lookups = counts.reduce((sum, [, count]) => sum + count, 0);
       watch.addLookups(lookups, from, now);
-      this.#judge(service, watch, now);
+      this.#lookups.set(topic, (this.#lookups.get(topic) ?? 0) + lookups);
+      this.#judge(service, subject.site, watch, now);
     }
     sleep.check(now);
   }
 
-  #judge(service: Service, watch: BurstWatch, now: number): void {
+  /** The sites whose clients are sent to this host, each with its part of the host's connections. */
+  #clientsAt({ name: service }: Service, host: string): [string, number][] {
+    const { catalogue, routing, sampler } = this.#parts;
+    const server = siteOfHost(catalogue.hosts.get(host));
+    if (!catalogue.sites.inUse) return [[server, 1]];
+    const clients = catalogue.sites.names
+      .map((site) => {
+        const topic = topicOf({ service, site });
+        const size = (this.#lookups.get(topic) ?? 0) + (sampler.counts(topic)?.connections ?? 0);
+        return { site, shares: routing.shares(service, site), lookups: 0, before: size };
+      })
+      .filter(({ site, shares }) => site === server || shareAt(shares, server) > 0);
+    const parts = divide(1, server, clients);
+    return clients.map(({ site }, at) => [site, parts[at] ?? 0]);
+  }
+
+  #judge(service: Service, site: string, watch: BurstWatch, now: number): void {
+    const subject = { service: service.name, site };
     const { nameServers, targets, sampler, hosts, onBurst } = this.#parts;
     const interval = this.#parts.interval();
     const footing = {
       counting: nameServers.counting,
       interval,
       capacity: capacityPerInterval(service.capacity, interval),
-      instances: targets.of(service).count,
+      instances: targets.at(service, site).count,
       max: service.replicas.max,
-      connections: sampler.counts(service.name)?.connections ?? 0,
+      connections: sampler.counts(topicOf(subject))?.connections ?? 0,
     };
     const { demand, hurry } = watch.judge(footing, now);
     // An agent that misses this still reports within the second.
     if (hurry)
-      for (const host of this.#hostsServing(service))
+      for (const host of this.#hostsServing(service, site))
         hosts
           .client(host)
           ?.hurry()
           .catch(() => undefined);
-    if (demand !== undefined) onBurst(service.name, demand);
+    if (demand !== undefined) onBurst(subject, demand);
   }
 
-  #hostsServing({ name }: Service): Set<string> {
-    const { book, hosts } = this.#parts;
+  #hostsServing({ name }: Service, site: string): Set<string> {
+    const { book, hosts, routing } = this.#parts;
+    const shares = routing.shares(name, site);
     const ready = book
       .ofService(name)
-      .filter(({ state, host }) => state === 'ready' && hosts.get(host)?.state === 'up');
+      .filter(
+        ({ state, host, site: server }) =>
+          state === 'ready' && shareAt(shares, server) > 0 && hosts.get(host)?.state === 'up',
+      );
     return new Set(ready.map(({ host }) => host));
   }
 
@@ -112,9 +151,9 @@ export class Pulse {
     return this.#parts.catalogue.services.get(name ?? '')?.service;
   }
 
-  #watchOf({ name }: Service): BurstWatch {
-    const watch = this.#watches.get(name) ?? new BurstWatch();
-    this.#watches.set(name, watch);
+  #watchOf(topic: string): BurstWatch {
+    const watch = this.#watches.get(topic) ?? new BurstWatch();
+    this.#watches.set(topic, watch);
     return watch;
   }
 }

@@ -19,6 +19,7 @@ import type { Ranks } from './ranks.ts';
 import type { Standing } from './roles.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
+import { Routing } from './sites/routing.ts';
 import { allotmentsOf, standingAt } from './sites/site-standings.ts';
 import { reweighed } from './split/forwarded-weights.ts';
 import { planSplit } from './split/plan-split.ts';
@@ -45,6 +46,7 @@ const REFILL_AFTER_MS = 100;
 /** Brings services to their targets and keeps DNS in step, whenever anything about them changes. */
 export class Reconciler {
   readonly courier: Courier;
+  readonly routing: Routing = new Routing();
   readonly #parts: FleetParts;
   readonly #publisher: Publisher;
   readonly #loads: HostLoads;
@@ -64,7 +66,7 @@ export class Reconciler {
     this.#beforePlan = beforePlan;
     this.#ranks = ranks;
     this.#parts = parts;
-    this.#publisher = new Publisher(parts, (service) => this.#weights(service));
+    this.#publisher = new Publisher(parts, this.routing, (service) => this.#weights(service));
     this.#loads = new HostLoads(parts);
     this.courier = new Courier(parts.book, parts.hosts, parts.catalogue);
     this.#publisher.publish();
@@ -80,6 +82,12 @@ export class Reconciler {
     this.#publisher.touch(service);
     this.#publisher.publish();
     this.schedule(service);
+  }
+
+  sitesChanged(): void {
+    this.#publisher.touchSites();
+    this.#publisher.publish();
+    this.schedule(...this.#parts.catalogue.services.keys());
   }
 
   hostChanged(host: string): void {
@@ -112,10 +120,13 @@ export class Reconciler {
   }
 
   /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
-  allotments(name: string): Allotment[] | undefined {
+  allotments(name: string, supposed?: { site: string; count: number }): Allotment[] | undefined {
     const { sites, services } = this.#parts.catalogue;
     const service = sites.inUse ? services.get(name)?.service : undefined;
-    return service && allotmentsOf(service, this.#standing(name), this.#parts, (at) => this.#candidatesFor(name, at));
+    return (
+      service &&
+      allotmentsOf(service, this.#standing(name), this.#parts, (at) => this.#candidatesFor(name, at), supposed)
+    );
   }
 
   /** Why the service has fewer instances than it should, if it has. */
@@ -142,6 +153,7 @@ export class Reconciler {
     const services = this.#parts.hosts.settled ? [...this.#due] : [];
     for (const service of services) this.#due.delete(service);
     const ordered = services.flatMap((service) => this.#reconcile(service));
+    for (const service of services) this.#publisher.route(service, this.allotments(service));
     // An address leaves DNS before its agent starts to count down the TTL.
     this.#publisher.publish();
     if (ordered.length > 0) this.#parts.book.commit();

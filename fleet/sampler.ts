@@ -1,11 +1,13 @@
 import type { Counting, Counts } from '../model/demand.ts';
-import { DEFAULT_SITE, type FleetEvent } from '../model/events.ts';
+import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
 import { capacityPerInterval } from '../model/units.ts';
 import type { Tick } from './clock.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
-import { namesOf } from './dns-table.ts';
 import type { OutsideDemand } from './outside-demand.ts';
+import { sum } from './sites/apportion.ts';
+import { type ClientCounts, clientCounts } from './sites/client-counts.ts';
+import type { Shares } from './sites/flows.ts';
 import type { Store } from './store/store.ts';
 import type { Targets } from './targets.ts';
 
@@ -16,25 +18,29 @@ interface Latest {
   counts?: Counts;
   unbacked?: number;
   gapsInARow: number;
+  /** Its clients' connections when they were last counted, which outlasts a gap. */
+  connected?: number;
 }
 
 /** All that was counted in one interval. */
 export interface Harvest {
   counting: Counting;
-  /** By name; undefined if there was a moment when nothing listened. */
+  /** By name and clients' site; undefined if there was a moment when nothing listened. */
   lookups: ReadonlyMap<string, number> | undefined;
-  /** By service. */
+  /** By the topic of the site that served them. */
   connections: ReadonlyMap<string, ConnectionTally>;
   outside?: OutsideDemand;
+  /** Where each site's clients were sent. */
+  takeShares(service: string): (site: string) => Shares;
 }
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 
-/** Turns an interval's counts into one stored sample, or gap, per service. */
+/** Turns an interval's counts into one stored sample, or gap, per service and site of its clients. */
 export class Sampler {
   readonly #store: Store;
   readonly #targets: Targets;
-  /** Holds the services that existed when the current interval began. */
+  /** Holds the topics that existed when the current interval began. */
   #latest = new Map<string, Latest>();
 
   constructor(store: Store, targets: Targets) {
@@ -43,62 +49,86 @@ export class Sampler {
   }
 
   /** Undefined after a gap. */
-  counts(service: string): Counts | undefined {
-    return this.#latest.get(service)?.counts;
+  counts(topic: string): Counts | undefined {
+    return this.#latest.get(topic)?.counts;
   }
 
-  demand(service: string): number | null {
-    return this.counts(service)?.demand ?? null;
+  demand(topic: string): number | null {
+    return this.counts(topic)?.demand ?? null;
   }
 
   /** The part of the last demand that was only lookups, which anyone can send. */
-  unbacked(service: string): number {
-    return this.#latest.get(service)?.unbacked ?? 0;
+  unbacked(topic: string): number {
+    return this.#latest.get(topic)?.unbacked ?? 0;
   }
 
-  isStale(service: string): boolean {
-    return (this.#latest.get(service)?.gapsInARow ?? 0) >= GAPS_TO_BE_STALE;
+  isStale(topic: string): boolean {
+    return (this.#latest.get(topic)?.gapsInARow ?? 0) >= GAPS_TO_BE_STALE;
+  }
+
+  /** Over all sites; undefined if any had a gap. */
+  total(service: string): Counts | undefined {
+    const { sites } = this.#store.catalogue;
+    if (!sites.inUse) return this.counts(service);
+    const each = sites.names.flatMap((site) => this.counts(topicOf({ service, site })) ?? []);
+    if (each.length < sites.names.length) return undefined;
+    const add = (field: keyof Counts): number => sum(each.map((counts) => counts[field] ?? 0));
+    const isCounted = each.every(({ connections }) => connections !== null);
+    return { demand: add('demand'), lookups: add('lookups'), connections: isCounted ? add('connections') : null };
   }
 
   forget(service: string): void {
-    this.#latest.delete(service);
+    for (const site of this.#store.catalogue.sites.names) this.#latest.delete(topicOf({ service, site }));
+  }
+
+  forgetSite(site: string): void {
+    for (const topic of this.#latest.keys()) if (parseTopic(topic).site === site) this.#latest.delete(topic);
   }
 
   take(tick: Tick, harvest: Harvest): Reading[] {
-    const readings = [...this.#store.catalogue.services.values()].map(({ service }): Reading => {
-      const sample = { service: service.name, site: DEFAULT_SITE, time: tick.time, interval: tick.interval };
-      const counts = this.#count(service, tick, harvest);
-      if (typeof counts !== 'string') {
-        const capacity = capacityPerInterval(service.capacity, tick.interval);
-        const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
-        this.#latest.set(service.name, { counts, unbacked, gapsInARow: 0 });
-        return { type: 'sample', ...sample, demand: counts.demand };
-      }
-      this.#latest.set(service.name, { gapsInARow: (this.#latest.get(service.name)?.gapsInARow ?? 0) + 1 });
-      return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(service.name) };
-    });
+    const { services, sites } = this.#store.catalogue;
+    const before = (topic: string): number => this.#latest.get(topic)?.connected ?? 0;
+    const readings = [...services.values()].flatMap(({ service }) =>
+      clientCounts(service, sites, harvest, before).map((clients) => this.#read(service, clients, tick, harvest)),
+    );
     this.#store.record(() => {
       for (const reading of readings) this.#store.history.addSample(reading);
     });
     return readings;
   }
 
+  #read(service: Service, clients: ClientCounts, tick: Tick, harvest: Harvest): Reading {
+    const sample = { service: service.name, site: clients.site, time: tick.time, interval: tick.interval };
+    const topic = topicOf(sample);
+    const last = this.#latest.get(topic);
+    const counts = this.#count(service, clients, tick, harvest);
+    if (typeof counts !== 'string') {
+      const capacity = capacityPerInterval(service.capacity, tick.interval);
+      const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
+      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, connected: clients.connections?.count });
+      return { type: 'sample', ...sample, demand: counts.demand };
+    }
+    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, connected: last?.connected });
+    return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(topic) };
+  }
+
   /** Or else the reason for a gap. */
-  #count(service: Service, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
+  #count(service: Service, clients: ClientCounts, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
+    const { site, lookups, connections, part } = clients;
     if (flaw) return flaw;
     if (!harvest.lookups) return 'no name server listened throughout it';
-    if (!this.#latest.has(service.name)) return 'the service was added during it';
-    const lookups = namesOf(service).reduce((sum, name) => sum + (harvest.lookups?.get(name) ?? 0), 0);
-    const connections = harvest.connections.get(service.name);
+    if (!this.#latest.has(topicOf({ service: service.name, site }))) {
+      return `the ${site === DEFAULT_SITE ? 'service' : 'service or the site'} was added during it`;
+    }
     const counted = connections?.uncounted ? null : (connections?.count ?? 0);
     if (harvest.outside?.has(service.name)) {
       const demand = harvest.outside.demand(service.name, interval, performance.now());
       return demand === null
         ? 'no recent figure of its outside demand came'
-        : { demand, lookups, connections: counted };
+        : { demand: demand * part, lookups, connections: counted };
     }
     const capacity = capacityPerInterval(service.capacity, interval);
-    const instances = this.#targets.of(service).count;
+    const instances = this.#targets.at(service, site).count;
     const demand = demandOf(harvest.counting, { lookups, connections, capacity, instances });
     if (demand === null) return 'a host’s connections went unheard for part of it';
     return { demand, lookups, connections: counted };

@@ -1,11 +1,13 @@
+import { DEFAULT_SITE } from '../model/events.ts';
 import { type Instance, isActive } from '../model/instance.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import type { FleetParts } from './reconciler.ts';
+import type { Subject } from './store/history.ts';
 
 export interface SleepParts extends FleetParts {
   /** A service's instances as its clients find them. */
   served(service: string): Instance[];
-  wake(service: Service): void;
+  wake(service: Service, site: string): void;
   stop(service: Service): void;
 }
 
@@ -31,11 +33,12 @@ export class Sleep {
     if (this.#usedAt.has(name)) this.#usedAt.set(name, now);
   }
 
-  lookedUp(name: string, now: number): void {
+  /** It wakes where its client is. */
+  lookedUp({ service: name, site }: Subject, now: number): void {
     const { catalogue, targets, wake } = this.#parts;
     const service = catalogue.services.get(name)?.service;
     this.used(name, now);
-    if (service && targets.isAsleep(service)) wake(service);
+    if (service && targets.isAsleep(service)) wake(service, catalogue.sites.has(site) ? site : DEFAULT_SITE);
   }
 
   check(now: number): void {

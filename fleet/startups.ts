@@ -1,4 +1,3 @@
-import { DEFAULT_SITE } from '../model/events.ts';
 import type { Deploy } from '../model/instance.ts';
 import type { Store } from './store/store.ts';
 
@@ -28,7 +27,12 @@ export class Startups {
   }
 
   #stored(service: string): number[] {
-    return this.#store.history.deploys({ service, site: DEFAULT_SITE }, STARTS_KEPT).map(secondsOf);
+    const { catalogue, history } = this.#store;
+    const deploys = catalogue.sites.names.flatMap((site) => history.deploys({ service, site }, STARTS_KEPT));
+    return deploys
+      .sort((a, b) => a.time - b.time)
+      .slice(-STARTS_KEPT)
+      .map(secondsOf);
   }
 }
 

@@ -2,6 +2,7 @@ import type { ServiceStatus, Status } from '../model/api-wire.ts';
 import { isActive } from '../model/instance.ts';
 import type { Fleet } from './fleet.ts';
 import { shownRollout } from './rollout/rollouts.ts';
+import { serviceAtSites } from './sites/site-status.ts';
 import { outgoingAmong } from './split/outgoing.ts';
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
@@ -15,16 +16,19 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     usage: fleet.figures.get(instance.host)?.instances[instance.id],
     connections: fleet.connections.of(instance.id),
   }));
+  const sites = serviceAtSites(fleet, service);
+  const busiest = sites?.reduce((most, each) => (each.wanted > most.wanted ? each : most));
   return {
     name,
     revision,
     port: service.port,
     desired: fleet.targets.of(service).count,
     asleep: fleet.targets.isAsleep(service),
-    stale: fleet.sampler.isStale(name),
+    stale: sites?.some(({ stale }) => stale) ?? fleet.sampler.isStale(name),
     hold: fleet.targets.hold(service),
-    counts: fleet.sampler.counts(name),
-    decision: fleet.targets.lastDecision(name),
+    counts: fleet.sampler.total(name),
+    decision: fleet.targets.lastDecision(name, busiest?.site),
+    sites,
     problem: fleet.reconciler.problem(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
     pullAhead: fleet.pullAhead.status(name),
@@ -36,6 +40,7 @@ export function fleetStatus(fleet: Fleet): Status {
   return {
     interval: fleet.interval,
     nameServers: fleet.nameServers.status(),
+    sites: fleet.store.catalogue.sites.inUse ? fleet.sites.list() : undefined,
     services: [...fleet.store.catalogue.services.keys()].sort().map((name) => serviceStatus(fleet, name)),
     hosts: fleet.hosts.all().map((host) => ({ ...host, instances: fleet.book.onHost(host.name).length })),
   };

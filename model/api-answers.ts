@@ -12,6 +12,7 @@ import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
 import { schemaFor } from './schema-for.ts';
 import { serviceSchema } from './service.ts';
+import { serviceAtSiteSchema, siteStatusSchema } from './site.ts';
 
 // The schemas of the API's answers, for its OpenAPI description. A field added to one of the types must be added here.
 
@@ -51,7 +52,8 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
     hold: holdSchema.optional().describe('Present while automatic scaling is off'),
     counts: countsSchema.optional(),
-    decision: decisionSchema.optional(),
+    decision: decisionSchema.optional().describe('With sites, that of the one which wants the most'),
+    sites: z.array(serviceAtSiteSchema).optional().describe('Absent in a fleet without sites'),
     problem: z.string().optional().describe('Why fewer instances run than desired'),
     pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
     rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
@@ -68,6 +70,7 @@ export const statusSchema = schemaFor<Status>()(
     problem: z.string().optional().describe('Why nothing is being decided, if the flows are not running'),
     interval: z.number().describe('In seconds'),
     nameServers: z.array(nameServerSchema),
+    sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),
     services: z.array(serviceStatusSchema),
     hosts: z.array(hostSchema.extend({ instances: z.int() })),
   }),

@@ -9,6 +9,7 @@ import type { Deploy, Instance } from './instance.ts';
 import type { PullAheadStatus } from './pull-ahead.ts';
 import type { Rollout } from './rollout.ts';
 import type { Service } from './service.ts';
+import type { ServiceAtSite, SiteStatus } from './site.ts';
 
 /** The version of the orchestrator's HTTP API is in every path. */
 export const API = '/api/v1';
@@ -37,7 +38,10 @@ export interface ServiceStatus {
   hold?: Hold;
   /** Of the last interval, unless it was a gap. */
   counts?: Counts;
+  /** With sites, that of the one which wants the most. */
   decision?: Decision;
+  /** Absent in a fleet without sites. */
+  sites?: ServiceAtSite[];
   /** Why fewer instances run than desired. */
   problem?: string;
   /** Absent if no host is to hold an image of it. */
@@ -60,6 +64,8 @@ export interface Status {
   /** In seconds. */
   interval: number;
   nameServers: NameServerStatus[];
+  /** Absent while there is only `default`. */
+  sites?: SiteStatus[];
   services: ServiceStatus[];
   hosts: (Host & { instances: number })[];
 }

@@ -38,8 +38,8 @@ export type FleetEvent =
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }
   | { type: 'gone'; service: string; instance: Instance }
-  /** After `seeded`, its history has samples that predictors have not seen, and their stored state is gone. */
-  | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded' }
+  /** After `seeded`, its history at `site` has samples that predictors have not seen, and their stored state is gone. */
+  | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded'; site?: string }
   /** A rollout has begun, reached a step, or ended. */
   | ({ type: 'rollout'; service: string } & Rollout)
   | { type: 'host'; host: string; state: HostState | 'removed' }

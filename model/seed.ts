@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { EdgetideError } from './errors.ts';
-import { numberBetween, wholeNumber } from './fields.ts';
+import { nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { parseTimeZone } from './time-zone.ts';
 import { validate } from './validate.ts';
 
@@ -17,6 +17,7 @@ export const seedSchema = z.strictObject({
     .min(1, 'must hold a row')
     .max(MOST_SEED_ROWS)
     .describe('Requests in consecutive rows; null is a gap'),
+  site: nameSchema.optional().describe('Whose clients the trace is of; default if left out'),
   timeZone: z.string('must be text').optional().describe('Whose time of day a shift keeps; UTC by default'),
 });
 export type Seed = z.output<typeof seedSchema>;

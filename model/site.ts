@@ -1,6 +1,10 @@
 import { z } from 'zod';
+import { decisionSchema } from './decision.ts';
+import { countsSchema } from './demand.ts';
+import { EdgetideError } from './errors.ts';
 import { DEFAULT_SITE } from './events.ts';
 import { nameSchema } from './fields.ts';
+import { quote } from './validate.ts';
 
 /** Beside `default`. Each is a series, a predictor and a view of DNS for every service. */
 export const MOST_SITES = 32;
@@ -29,6 +33,32 @@ export type Site = z.output<typeof siteSchema>;
 export const siteStatusSchema = siteSchema.extend({ hosts: z.array(z.string()) });
 export type SiteStatus = z.output<typeof siteStatusSchema>;
 
+export function unknownSite(name: string): EdgetideError {
+  const remedy = 'Add it with `edgetide site set`, or list them with `edgetide site ls`.';
+  return new EdgetideError('not-found', `There is no site ${quote(name)}.`, remedy);
+}
+
 export function siteOfHost(host: { site?: string } | undefined): string {
   return host?.site ?? DEFAULT_SITE;
+}
+
+export const serviceAtSiteSchema = z.object({
+  site: z.string(),
+  wanted: z.int().describe('The instances that were decided for its clients'),
+  away: z.record(z.string(), z.int()).describe('Those of them that other sites are to run'),
+  desired: z.int().describe('What its own hosts are to run, for whichever clients'),
+  ready: z.int().describe('On its own hosts'),
+  servedBy: z.record(z.string(), z.number()).describe('The share of its clients that DNS sends to each site'),
+  stale: z.boolean(),
+  counts: countsSchema.optional().describe('Of its clients, wherever they were served'),
+  decision: decisionSchema.optional(),
+});
+export type ServiceAtSite = z.output<typeof serviceAtSiteSchema>;
+
+/** "north", or "north 40%, south 60%"; a dash while nothing is ready anywhere. */
+export function servedByText({ site, ready, servedBy }: ServiceAtSite): string {
+  const shares = Object.entries(servedBy);
+  if (shares.length > 1) return shares.map(([server, share]) => `${server} ${Math.round(share * 100)}%`).join(', ');
+  const [server = site] = Object.keys(servedBy);
+  return server === site && ready === 0 ? '-' : server;
 }

@@ -11,10 +11,23 @@ import { type Policy, type Sized, type SizingState, size } from './size.ts';
 import { shownDemand } from './sizing.ts';
 import { checkSpread } from './spread-check.ts';
 
+/** What changes when a decision is for the clients of one site among several. */
+export interface AtSite {
+  /** No other site wants an instance, so zero here would put the service to sleep. */
+  keepsAwake: boolean;
+  has(host: string): boolean;
+  /** What the site's own hosts would run if its clients needed `count`, and why that differs. */
+  allot(count: number): { count: number; remarks: string[] };
+}
+
+// A forecast that decays towards zero never gets there, and must not keep an instance at a site that nobody uses.
+const LEAST_LOAD_AT_SITE = 0.5;
+
 /** The facts about one service that a decision rests on. */
 export interface Situation {
   service: Pick<Service, 'name' | 'replicas' | 'goal'> & Rated;
   site: string;
+  atSite?: AtSite;
   /** In seconds. */
   interval: number;
   /** The target in force. */
@@ -42,8 +55,9 @@ export interface Outcome {
 }
 
 /** Use, not the forecast, takes a service to zero and back. */
-export function limitsOf({ service: { replicas }, asleep }: Situation): Pick<Service, 'replicas'> {
-  return { replicas: asleep ? { min: 0, max: 0 } : { min: Math.max(replicas.min, 1), max: replicas.max } };
+export function limitsOf({ service: { replicas }, asleep, atSite }: Situation): Pick<Service, 'replicas'> {
+  const least = atSite?.keepsAwake === false ? 0 : 1;
+  return { replicas: asleep ? { min: 0, max: 0 } : { min: Math.max(replicas.min, least), max: replicas.max } };
 }
 
 interface Load {
@@ -56,7 +70,7 @@ interface Load {
   remark?: string;
 }
 
-function loadOf(input: ForecastInput, { service, demand }: Situation, capacity: number): Load {
+function loadOf(input: ForecastInput, { service, demand, atSite }: Situation, capacity: number): Load {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
@@ -64,16 +78,24 @@ function loadOf(input: ForecastInput, { service, demand }: Situation, capacity: 
   const given = 'spread' in input ? (input.spread ?? undefined) : undefined;
   const spread = given === undefined ? undefined : checkSpread(given, checked.value);
   const remark = given !== undefined && !spread ? 'Its spread is not valid, and is left out.' : undefined;
-  return { load: checked.value, forecast: checked.value, basis: 'Forecast', spread, remark };
+  return {
+    load: atSite && checked.value < LEAST_LOAD_AT_SITE ? 0 : checked.value,
+    forecast: checked.value,
+    basis: 'Forecast',
+    spread,
+    remark,
+  };
 }
 
 export function decide(
   state: SizingState | undefined,
   input: ForecastInput,
   situation: Situation,
-  policy: Policy,
+  asked: Policy,
   now: number,
 ): Outcome {
+  const { atSite } = situation;
+  const policy = asked.core && atSite?.has(asked.core.host) === false ? { ...asked, core: undefined } : asked;
   const { service, site, current, ready, demand, unbacked = 0 } = situation;
   const { core, damping } = policy;
   const capacity = instanceCapacity(service, situation.interval);
@@ -101,11 +123,14 @@ export function decide(
     reasons.push(remark, describeLimit(sized.needed, sized.limited, service), damping && describeHold(sized, damping));
   }
 
-  const target = { count: after, core };
   const isInPlace = after === current && after === ready && !core;
-  // With a goal, the fleet adds where they go as it chooses their builds.
-  if (!isInPlace && !situation.held && !service.goal)
-    reasons.push(...describePlacement(target, situation.hostsFor(target)));
+  if ((!isInPlace || (atSite && after > 0)) && !situation.held) {
+    const { count, remarks } = atSite?.allot(after) ?? { count: after, remarks: [] };
+    const target = { count, core };
+    reasons.push(...remarks);
+    // With a goal, the fleet adds where they go as it chooses their builds.
+    if (!service.goal) reasons.push(...describePlacement(target, situation.hostsFor(target)));
+  }
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };

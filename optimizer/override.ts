@@ -37,16 +37,16 @@ export function flowDecision(
 }
 
 /** What is recorded in place of `wanted` while the service is held: its demand and forecast, but no change. */
-export function heldDecision(wanted: Decision, hold: Hold, held: Omit<Target, 'count'>): Decision {
+export function heldDecision(wanted: Decision, hold: Hold, held: Target): Decision {
   const { core: _core, builds: _builds, ...facts } = wanted;
   const { core } = held;
   const reason = `Held: ${holdText(hold)}. Automatic scaling would choose ${wanted.after}. ${wanted.reason}`;
   return {
     ...facts,
     ...(core && { core }),
-    ...sharesFor(hold.count, held),
-    before: hold.count,
-    after: hold.count,
+    ...sharesFor(held.count, held),
+    before: held.count,
+    after: held.count,
     reason: reason.slice(0, LONGEST_REASON),
   };
 }

@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import type { Client } from '../client/client.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Host } from '../model/host.ts';
+import { unknownSite } from '../model/site.ts';
 import { publicKeySchema } from '../model/ssh.ts';
 import { validate } from '../model/validate.ts';
 import { isLoopback } from '../support/addresses.ts';
@@ -32,6 +33,7 @@ export interface HostRequest extends SshOptions, NodeSource {
   yes?: boolean;
   force?: boolean;
   labels?: Host['labels'];
+  site?: string;
 }
 
 export interface AddedHost {
@@ -45,6 +47,9 @@ export async function addHostOverSsh(request: HostRequest, client: Client, opera
   // Asked first, so that an orchestrator which is down or refuses us costs the host nothing.
   const subject = { name: 'The orchestrator’s key', remedy: 'Check --url.' };
   const publicKey = validate(publicKeySchema, (await client.tunnelKey()).publicKey, subject);
+  if (request.site !== undefined && !(await client.sites()).sites.some(({ name }) => name === request.site)) {
+    throw unknownSite(request.site);
+  }
   const finished = new AbortController();
   try {
     const sessions = await connectAsUser(request.target, request, operator, finished.signal);
@@ -55,6 +60,7 @@ export async function addHostOverSsh(request: HostRequest, client: Client, opera
       operator,
       force: request.force,
       labels: request.labels,
+      site: request.site,
     });
   } finally {
     finished.abort();

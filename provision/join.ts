@@ -17,20 +17,21 @@ export interface Joining {
   operator: Operator;
   force?: boolean;
   labels?: HostAccess['labels'];
+  site?: string;
 }
 
-export function joinDirectly(agent: HostAccess, { client, sessions, force, labels }: Joining): Promise<Host> {
+export function joinDirectly(agent: HostAccess, { client, sessions, force, labels, site }: Joining): Promise<Host> {
   const dialled = String(sessions.at(-1)?.hop.host);
   const { hostname, port } = new URL(agent.url);
   const url = ['0.0.0.0', '[::]'].includes(hostname)
     ? `https://${hostAndPort(dialled, Number(port || 443))}`
     : agent.url;
-  return client.addHost({ ...agent, url, labels }, force);
+  return client.addHost({ ...agent, url, labels, site }, force);
 }
 
 /** Lets the orchestrator's own key as far as the agent's port, and gives it the host keys that we have checked. */
 export async function joinByTunnel(agent: HostAccess, joining: Joining): Promise<Host> {
-  const { client, publicKey, sessions, operator, force, labels } = joining;
+  const { client, publicKey, sessions, operator, force, labels, site } = joining;
   const agentPort = `127.0.0.1:${new URL(agent.url).port || 80}`;
   for (const [index, session] of sessions.entries()) {
     const next = sessions[index + 1]?.hop;
@@ -45,7 +46,7 @@ export async function joinByTunnel(agent: HostAccess, joining: Joining): Promise
       operator.tell({ step: 'tunnel', status: 'warn', detail: messageOf(error), remedy });
     }
   }
-  const host = await client.addHost({ ...agent, labels, ssh: sessions.map(({ hop }) => hop) }, force);
+  const host = await client.addHost({ ...agent, labels, site, ssh: sessions.map(({ hop }) => hop) }, force);
   // An earlier port stayed open until now, in case the upgrade had to be undone.
   await permitTunnel(new Shell(sessions.at(-1) as SshSession), publicKey, agentPort, true).catch(() => undefined);
   return host;

@@ -23,7 +23,7 @@ interface AddOptions extends ClientOptions, Omit<HostRequest, 'target' | 'flags'
   sudoPasswordStdin?: boolean;
 }
 
-const FOR_BOTH_FORMS = ['--url', '--json', '--force', '--label', '--name'];
+const FOR_BOTH_FORMS = ['--url', '--json', '--force', '--label', '--site', '--name'];
 const FOR_A_URL = ['--token-file', '--fingerprint'];
 
 export function addCommand(): Command {
@@ -32,6 +32,7 @@ export function addCommand(): Command {
     .argument('<host>', '[user@]host[:port]; or the URL that a running agent prints')
     .option('--force', 'take it over even if it runs another fleet’s instances, which may then be removed')
     .option('--label <key=value>', 'a label that services can ask for; repeat it for more', labelToAdd)
+    .option('--site <name>', 'the site that it is in (default: the one it had, or default)')
     .optionsGroup('Over SSH:')
     .option('-i, --identity <file>', 'a private key to try before the SSH agent and the default keys')
     .option('-J, --jump <hosts>', 'jump hosts, as [user@]host[:port] with commas')
@@ -74,13 +75,16 @@ async function addBySsh(target: string, options: AddOptions, flags: Flags): Prom
 }
 
 async function addByUrl(url: string, options: AddOptions): Promise<AddedHost> {
-  const { name, fingerprint, tokenFile, label: labels } = options;
+  const { name, site, fingerprint, tokenFile, label: labels } = options;
   const remedy = 'Copy the file `token` from the agent’s data directory, and name the copy with --token-file.';
   if (tokenFile === undefined) throw new EdgetideError('invalid', 'An agent’s URL needs its token.', remedy);
   const token = await readFile(tokenFile, 'utf8').catch((error: unknown) => {
     throw new EdgetideError('invalid', `Cannot read the token: ${messageOf(error)}.`, remedy);
   });
-  const host = await clientOf(options).addHost({ name, url, fingerprint, labels, token: token.trim() }, options.force);
+  const host = await clientOf(options).addHost(
+    { name, site, url, fingerprint, labels, token: token.trim() },
+    options.force,
+  );
   return { host, address: withoutBrackets(new URL(url).hostname) };
 }
 

@@ -1,5 +1,6 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
 import type { Counts } from '../../model/demand.ts';
+import { DEFAULT_SITE } from '../../model/events.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { labelsText } from '../../model/host-labels.ts';
@@ -9,6 +10,7 @@ import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { table } from './output.ts';
 import { pullAheadLines } from './pull-ahead-text.ts';
+import { serviceSitesLines, sitesText } from './sites-text.ts';
 
 function usageCells(usage: Usage | undefined): string[] {
   return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
@@ -57,7 +59,10 @@ function serviceText(service: ServiceStatus): string {
     problem && `  Problem: ${problem}`,
     ...(pullAhead ? pullAheadLines(pullAhead).map((line) => `  ${line}`) : []),
     counts && `  ${countsText(counts)}`,
-    decision && `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
+    ...(service.sites ? serviceSitesLines(service.sites) : []),
+    !service.sites &&
+      decision &&
+      `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
     instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),
   ];
   return lines.filter(Boolean).join('\n');
@@ -65,30 +70,48 @@ function serviceText(service: ServiceStatus): string {
 
 export function hostsText(hosts: Status['hosts']): string {
   if (hosts.length === 0) return 'No hosts. Add one with `edgetide host add user@host`.';
-  const rows = hosts.map(({ name, state, leaving, draining, info, instances, usage, ssh, url }) => [
-    name,
-    [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
-    ssh ?? url,
-    info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
-    info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
-    String(instances),
-    ...usageCells(usage),
-  ]);
+  const hasSites = hosts.some(({ site }) => site);
+  const rows = hosts.map(
+    ({ name, site = DEFAULT_SITE, state, leaving, draining, info, instances, usage, ssh, url }) => [
+      name,
+      ...(hasSites ? [site] : []),
+      [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
+      ssh ?? url,
+      info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
+      info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
+      String(instances),
+      ...usageCells(usage),
+    ],
+  );
   const labels = hosts.flatMap(({ name, labels }) => (labels ? `${name} is labelled ${labelsText(labels)}` : []));
   const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
   return [
-    table([['HOST', 'STATE', 'REACHED AT', 'NETWORK', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'], ...rows]),
+    table([
+      [
+        'HOST',
+        ...(hasSites ? ['SITE'] : []),
+        'STATE',
+        'REACHED AT',
+        'NETWORK',
+        'RUNTIMES',
+        'INSTANCES',
+        'CPU',
+        'MEMORY',
+      ],
+      ...rows,
+    ]),
     ...labels,
     ...problems,
   ].join('\n');
 }
 
-export function statusText({ services, hosts, nameServers, interval, problem }: Status): string {
+export function statusText({ services, hosts, sites, nameServers, interval, problem }: Status): string {
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
     ...(problem ? [problem] : []),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
+    ...(sites ? [sitesText(sites)] : []),
     servers.length > 0
       ? `DNS: ${servers.join(', ')}, counted every ${interval} s`
       : 'No name server is listening. Look at the balancer node in the editor.',

@@ -1,15 +1,16 @@
 import { z } from 'zod';
-import { DEFAULT_SITE } from '../../model/events.ts';
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../model/range.ts';
 import { MOST_POINTS, seriesSchema } from '../../model/series.ts';
 import { timelineSchema } from '../../model/timeline.ts';
 import { readSeries } from '../cycles/series.ts';
 import { readTimeline } from '../cycles/timeline.ts';
 import { flagParameter, type Route, route, wholeParameter } from './route.ts';
+import { siteParameter, subjectAt } from './sites.ts';
 
 const LATEST_TIME = 1e14;
 
 const rangeSchema = z.object({
+  site: siteParameter,
   from: wholeParameter(0, LATEST_TIME).optional().describe('In Unix milliseconds'),
   to: wholeParameter(0, LATEST_TIME).optional().describe('In Unix milliseconds; now if left out'),
   last: wholeParameter(1, LATEST_TIME)
@@ -27,7 +28,7 @@ export const CYCLE_ROUTES: Route[] = [
     answer: seriesSchema,
     handle({ fleet, name, query }) {
       const { interval, store } = fleet;
-      const subject = { service: fleet.service(name).service.name, site: DEFAULT_SITE };
+      const subject = subjectAt(fleet, name, query.site);
       const range = rangeAsked(query, interval, Date.now());
       return readSeries(store.cycles, subject, range, { interval, points: query.points });
     },
@@ -41,7 +42,7 @@ export const CYCLE_ROUTES: Route[] = [
     answer: timelineSchema,
     handle({ fleet, name, query }) {
       const now = Date.now();
-      const subject = { service: fleet.service(name).service.name, site: DEFAULT_SITE };
+      const subject = subjectAt(fleet, name, query.site);
       const source = { store: fleet.store.cycles, current: fleet.book.currentSpans(name, subject.site), now };
       return readTimeline(source, subject, rangeAsked(query, fleet.interval, now), query.all ? 'all' : 'changes');
     },

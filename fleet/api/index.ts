@@ -11,6 +11,7 @@ import type { Route } from './route.ts';
 import { SECRET_ROUTES } from './secrets.ts';
 import { SEED_ROUTES } from './seed.ts';
 import { SERVICE_ROUTES } from './services.ts';
+import { SITE_ROUTES } from './sites.ts';
 import { STATUS_ROUTES } from './status.ts';
 import { SWAP_ROUTES } from './swap.ts';
 
@@ -25,6 +26,7 @@ export const ROUTES: readonly Route[] = [
   ...CYCLE_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
+  ...SITE_ROUTES,
   ...PROFILE_ROUTES,
   ...HOST_CONTROL_ROUTES,
   ...REGISTRY_ROUTES,

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { appliedSchema, deletedSchema, historySchema } from '../../model/api-answers.ts';
 import { countSchema, decisionSchema, parseCount } from '../../model/decision.ts';
 import { EdgetideError } from '../../model/errors.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
+import { nameSchema } from '../../model/fields.ts';
 import { checkServiceSize, parseService, serviceSchema } from '../../model/service.ts';
-import { quote } from '../../model/validate.ts';
+import { quote, validate } from '../../model/validate.ts';
 import { countParameter, type Route, route } from './route.ts';
+import { siteParameter, subjectAt } from './sites.ts';
 
 export const SERVICE_ROUTES: Route[] = [
   route({
@@ -48,11 +49,15 @@ export const SERVICE_ROUTES: Route[] = [
     method: 'put',
     path: '/services/:name/target',
     summary: 'Set a service’s count of instances, until the flow next decides',
-    body: z.object({ count: countSchema }),
+    body: z.object({
+      count: countSchema,
+      site: nameSchema.optional().describe('For its clients alone; over all sites if left out'),
+    }),
     answer: decisionSchema,
     handle({ fleet, name, body }) {
       const count = parseCount(body.count);
-      return fleet.scale(name, count, `A command asks for ${count}.`);
+      const site = validate(nameSchema.optional(), body.site, { name: 'The site', remedy: 'Give its name.' });
+      return fleet.scale(name, count, `A command asks for ${count}.`, site);
     },
   }),
   route({
@@ -60,10 +65,11 @@ export const SERVICE_ROUTES: Route[] = [
     method: 'get',
     path: '/services/:name/history',
     summary: 'A service’s newest samples, decisions and deploys, oldest first',
-    query: z.object({ limit: countParameter('How many of each', 100) }),
+    query: z.object({ limit: countParameter('How many of each', 100), site: siteParameter }),
     answer: historySchema,
-    handle({ fleet, name, query: { limit } }) {
-      const subject = { service: fleet.service(name).service.name, site: DEFAULT_SITE };
+    handle({ fleet, name, query }) {
+      const { limit } = query;
+      const subject = subjectAt(fleet, name, query.site);
       const { history } = fleet.store;
       return {
         samples: history.samples(subject, limit),

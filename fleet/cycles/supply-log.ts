@@ -1,5 +1,5 @@
 import type { Decision } from '../../model/decision.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
+import { topicOf } from '../../model/events.ts';
 import { intervalStart } from '../../model/interval.ts';
 import { capacityPerInterval } from '../../model/units.ts';
 import type { Fleet } from '../fleet.ts';
@@ -25,8 +25,8 @@ export class SupplyLog {
     this.#timer = setTimeout(() => this.#store(time, interval), Math.max(time + interval * 500 - now, 0));
   }
 
-  decided({ service, forecast }: Decision): void {
-    if (forecast !== null) this.#forecasts.set(service, forecast);
+  decided(decision: Decision): void {
+    if (decision.forecast !== null) this.#forecasts.set(topicOf(decision), decision.forecast);
   }
 
   close(): void {
@@ -36,17 +36,23 @@ export class SupplyLog {
   #store(time: number, interval: number): void {
     const { store, reconciler, targets } = this.#fleet;
     store.record(() => {
-      for (const [name, { service }] of store.catalogue.services) {
-        const ready = reconciler.served(name).filter(({ state }) => state === 'ready').length;
-        store.cycles.addSupply({
-          service: name,
-          site: DEFAULT_SITE,
-          time,
-          ready,
-          desired: targets.of(service).count,
-          capacity: ready * capacityPerInterval(service.capacity, interval),
-          forecast: this.#forecasts.get(name) ?? null,
-        });
+      const { services, sites } = store.catalogue;
+      for (const [name, { service }] of services) {
+        for (const site of sites.names) {
+          const subject = { service: name, site };
+          // With sites, what serves a site's clients, wherever it runs.
+          const ready = sites.inUse
+            ? (reconciler.routing.flows(name).get(site)?.ready ?? 0)
+            : reconciler.served(name).filter(({ state }) => state === 'ready').length;
+          store.cycles.addSupply({
+            ...subject,
+            time,
+            ready,
+            desired: targets.at(service, site).count,
+            capacity: ready * capacityPerInterval(service.capacity, interval),
+            forecast: this.#forecasts.get(topicOf(subject)) ?? null,
+          });
+        }
       }
     });
   }

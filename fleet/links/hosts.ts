@@ -1,5 +1,6 @@
 import type { AgentEvent } from '../../model/agent-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
+import { DEFAULT_SITE } from '../../model/events.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../model/host.ts';
 import { changeLabels, type Labels, parseLabelChanges } from '../../model/host-labels.ts';
 import { type SshKeyPair, sshAddressText } from '../../model/ssh.ts';
@@ -74,6 +75,7 @@ export class Hosts {
     // A host is often drained for its upgrade, which adds it again.
     const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
     entry.labels = changeLabels(this.#catalogue.hosts.get(name)?.labels, access.labels);
+    entry.site = access.site ? this.#siteField(access.site) : this.#catalogue.hosts.get(name)?.site;
     this.#checkNoClash(entry.name, info);
     const stranger = instances.find(({ id }) => !this.#listener.knows(id));
     if (stranger && !force) {
@@ -103,6 +105,10 @@ export class Hosts {
     return labels ?? {};
   }
 
+  async move(name: string, site: string): Promise<void> {
+    await this.#amend(name, { site: this.#siteField(site) });
+  }
+
   async forget(name: string): Promise<void> {
     this.#links.get(name)?.close();
     this.#links.delete(name);
@@ -118,6 +124,10 @@ export class Hosts {
     const entry = this.#catalogue.hosts.get(name) ?? refuseUnknown(name);
     await this.#catalogue.putHost({ ...entry, ...changes });
     this.#listener.onChange(name);
+  }
+
+  #siteField(site: string): string | undefined {
+    return this.#catalogue.sites.named(site) === DEFAULT_SITE ? undefined : site;
   }
 
   #keyPair(): SshKeyPair {

@@ -1,6 +1,9 @@
 import type { Status } from '../../model/api-wire.ts';
 import type { HostState, Usage } from '../../model/host.ts';
 import { instanceReportSchema } from '../../model/instance.ts';
+import type { ServiceAtSite } from '../../model/site.ts';
+import { sum } from '../sites/apportion.ts';
+import { shareAt } from '../sites/flows.ts';
 
 /** What the fleet looks like at one scrape. */
 export interface View extends Status {
@@ -33,6 +36,19 @@ function perService(name: string, help: string, value: (service: Service, view: 
   return { name: `service_${name}`, help, labels: ['service'], read };
 }
 
+/** Over all sites. */
+function forecastOf(service: Service): Value {
+  const forecasts = (service.sites ?? [service]).flatMap(({ decision }) => decision?.forecast ?? []);
+  return forecasts.length > 0 ? sum(forecasts) : undefined;
+}
+
+/** No series in a fleet without sites. */
+function perSite(name: string, help: string, value: (site: ServiceAtSite) => Value): GaugeRule {
+  const read = ({ services }: View): Reading[] =>
+    services.flatMap(({ name, sites = [] }) => sites.map((at): Reading => [[name, at.site], value(at)]));
+  return { name: `site_${name}`, help, labels: ['service', 'site'], read };
+}
+
 function perHost(name: string, help: string, value: (host: Status['hosts'][number]) => Value): GaugeRule {
   const read = ({ hosts }: View): Reading[] => hosts.map((host) => [[host.name], value(host)]);
   return { name: `host_${name}`, help, labels: ['host'], read };
@@ -63,7 +79,7 @@ export const GAUGES: GaugeRule[] = [
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
 
   perService('demand', 'Demand in the last interval; absent after a gap.', ({ name }, view) => view.demand(name)),
-  perService('forecast', 'The forecast behind the last decision.', ({ decision }) => decision?.forecast),
+  perService('forecast', 'The forecast behind the last decision.', forecastOf),
   perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),
   perService('stale', '1 while counts have stopped arriving.', ({ stale }) => stale),
   perService('revision', 'The revision that is applied.', ({ revision }) => revision),
@@ -76,6 +92,15 @@ export const GAUGES: GaugeRule[] = [
         instanceReportSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
       ),
   },
+
+  perSite('demand', 'Demand of the site’s clients in the last interval.', ({ counts }) => counts?.demand),
+  perSite('desired_instances', 'Instances that the site’s hosts should run.', ({ desired }) => desired),
+  perSite('ready_instances', 'Instances that are ready at the site.', ({ ready }) => ready),
+  perSite(
+    'spill_ratio',
+    'The share of its clients that are sent elsewhere.',
+    (at) => 1 - shareAt(at.servedBy, at.site),
+  ),
 
   {
     name: 'hosts',

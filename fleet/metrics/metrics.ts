@@ -19,7 +19,7 @@ export class Metrics {
 
   text(flowsRunning: boolean): Promise<string> {
     const { sampler, store } = this.#fleet;
-    const demand = (service: string): number | null => sampler.demand(service);
+    const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
     const view = { ...fleetStatus(this.#fleet), flowsRunning, demand, storeSize: store.history.storeSize() };
     return Registry.merge([gaugesOf(view), this.#counted, processRegistry()]).metrics();
   }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { DEFAULT_SITE } from '../../model/events.ts';
+import { topicOf } from '../../model/events.ts';
 import type { Seed, Seeded } from '../../model/seed.ts';
+import type { Subject } from '../store/history.ts';
 import { ROWS_PER_BATCH } from '../store/prune.ts';
 import type { Store } from '../store/store.ts';
 import { placeSeed, type Room } from './place.ts';
@@ -8,14 +9,13 @@ import { placeSeed, type Room } from './place.ts';
 /** Writes a trace into a service's history, a batch at a time so that DNS is served between them. */
 export async function seedHistory(
   store: Store,
-  service: string,
+  subject: Subject,
   seed: Seed,
   room: Omit<Room, 'historyStart'>,
   onSeeded: () => void,
 ): Promise<Seeded> {
   const { history } = store;
   const { interval } = room;
-  const subject = { service, site: DEFAULT_SITE };
   const { demandAt, ...span } = placeSeed(seed, { ...room, historyStart: history.firstCounted(subject) });
   const step = Math.round(interval * 1000);
   let [added, kept] = [0, 0];
@@ -33,7 +33,7 @@ export async function seedHistory(
     await nextTurn();
   }
   // In one turn, so that no predictor stores what it knew before in between.
-  store.writeNow(() => history.forgetPredictorStates(service));
+  store.writeNow(() => history.forgetPredictorStates(topicOf(subject)));
   onSeeded();
-  return { service, added, kept, interval, ...span };
+  return { service: subject.service, added, kept, interval, ...span };
 }

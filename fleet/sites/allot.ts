@@ -1,5 +1,6 @@
 import { type Service, warmBeside, withinLimits } from '../../model/service.ts';
 import { apportion, sum } from './apportion.ts';
+import { shareAt } from './flows.ts';
 
 /** One site, as one service finds it. All are counts of instances. */
 export interface SiteFacts {
@@ -63,7 +64,7 @@ function spill(seat: Seat, seats: readonly Seat[]): void {
   const give = (other: Seat, count: number): void => {
     other.count += count;
     left -= count;
-    if (count > 0 && other !== seat) seat.away[other.site] = (seat.away[other.site] ?? 0) + count;
+    if (count > 0 && other !== seat) seat.away[other.site] = shareAt(seat.away, other.site) + count;
   };
   for (const other of others) give(other, Math.min(left, roomAt(other)));
   // What fits nowhere goes to a site whose plan can say why.

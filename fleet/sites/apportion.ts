@@ -10,7 +10,7 @@ export function apportion(total: number, weights: readonly number[]): number[] {
   if (claims === 0) return weights.map(() => 0);
   const firsts = weights.map((weight) => (weight > 0 && total >= claims ? 1 : 0));
   const beyond = weights.map((weight, at) => Math.max(weight - (firsts[at] ?? 0), 0));
-  const rest = sum(beyond) > 0 && total < sum(weights) ? beyond : weights;
+  const rest = sum(beyond) > 0 && total <= sum(weights) ? beyond : weights;
   const [left, whole] = [total - sum(firsts), sum(rest)];
   const exact = rest.map((weight, at) => (firsts[at] ?? 0) + (left * weight) / whole);
   const spare = total - sum(exact.map(Math.floor));

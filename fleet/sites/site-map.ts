@@ -1,5 +1,5 @@
 import { DEFAULT_SITE } from '../../model/events.ts';
-import type { Site } from '../../model/site.ts';
+import { type Site, unknownSite } from '../../model/site.ts';
 
 /** The sites at one moment. A change makes a new map. */
 export class SiteMap {
@@ -29,6 +29,12 @@ export class SiteMap {
 
   has(name: string): boolean {
     return this.#fallbacks.has(name);
+  }
+
+  /** Refuses one that does not exist. */
+  named(name: string): string {
+    if (this.has(name)) return name;
+    throw unknownSite(name);
   }
 
   /** Those that it names, and then all the others, since a distant instance beats none. */

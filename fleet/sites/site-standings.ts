@@ -25,17 +25,23 @@ export function allotmentsOf(
   whole: Standing,
   { catalogue, targets }: FleetParts,
   candidatesFor: (standing: Standing) => Candidate[],
+  supposed?: { site: string; count: number },
 ): Allotment[] {
   const { sites } = catalogue;
   const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
   const facts = sites.names.map((site) => {
     // No site is asked for more than the whole service needs, and one more makes its hosts tell their room.
-    const standing = standingAt(whole, site, { count: whole.target.count + whole.warm + 1 }, 0);
+    const standing = standingAt(
+      whole,
+      site,
+      { count: whole.target.count + (supposed?.count ?? 0) + (service.replicas.warm ?? 0) + 1 },
+      0,
+    );
     const hasHosts = withHosts.has(site);
     const running = standing.instances.filter((instance) => isActive(instance) && hasFuture(instance, standing)).length;
     const free = hasHosts ? sum(candidatesFor(standing).map(({ spare, room }) => spare + room)) : 0;
     const pooled = standing.instances.filter(isInPool).length;
-    const wanted = targets.at(service, site).count;
+    const wanted = site === supposed?.site ? supposed.count : targets.at(service, site).count;
     return { site, fallbacks: sites.fallbacksOf(site), wanted, holds: running + free, running, pooled, hasHosts };
   });
   return allot(facts, service);

@@ -42,10 +42,10 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
       if (event.type === 'wake') show('blue', `${topicOf(event)} wakes`);
       if (event.type !== 'sample') return;
       const { service, site, demand, time, interval } = event;
-      const lookups = fleet.sampler.counts(service)?.lookups;
       const topic = topicOf(event);
+      const lookups = fleet.sampler.counts(topic)?.lookups;
       show('green', `${topic} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`, topic);
-      const unbacked = fleet.sampler.unbacked(service);
+      const unbacked = fleet.sampler.unbacked(topic);
       send({
         topic,
         service,

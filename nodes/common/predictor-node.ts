@@ -8,7 +8,7 @@ import { quote } from '../../model/validate.ts';
 import type { Behaviour, Context, Message } from './define-node.ts';
 import { onReplayEnd } from './replays.ts';
 import { SeriesStore } from './series-store.ts';
-import { forgetReplay, remember, stateKey, topicOfMessage } from './topic.ts';
+import { forgetReplay, remember, stateKey, topicOfMessage, topicsChanged } from './topic.ts';
 
 function sampleOf({ payload, time, interval }: Message): Sample {
   const value = toNumber(payload);
@@ -69,9 +69,11 @@ export function predictorBehaviour<State>(
     onInput,
     onEvent(event): void {
       if (event.type !== 'service' || event.change === 'applied') return;
-      latest.delete(event.service);
-      stored.forget(event.service);
-      predictor.forget?.(event.service);
+      for (const topic of topicsChanged(event, fleet)) {
+        latest.delete(topic);
+        stored.forget(topic);
+        predictor.forget?.(topic);
+      }
     },
     onClose(): void {
       stopListening();

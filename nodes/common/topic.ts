@@ -1,5 +1,6 @@
 import type { Fleet } from '../../fleet/fleet.ts';
 import { EdgetideError } from '../../model/errors.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../model/events.ts';
 import type { Message } from './define-node.ts';
 
 export function topicOfMessage({ topic }: Message): string {
@@ -29,7 +30,19 @@ export function remember<Value>(map: Map<string, Value>, key: string, value: Val
   if (map.size > MOST_TOPICS) map.delete(map.keys().next().value ?? key);
 }
 
-/** Whether the message began at the balancer, and its service was deleted while it was on its way. */
-export function isOrphan({ topic, service, replay }: Message, fleet: Fleet): boolean {
-  return !replay && typeof service === 'string' && topic === service && !fleet.store.catalogue.services.has(service);
+/** Whether the message began at the balancer, and its service or site was deleted while it was on its way. */
+export function isOrphan({ topic, service, site = DEFAULT_SITE, replay }: Message, fleet: Fleet): boolean {
+  if (replay || typeof service !== 'string' || typeof site !== 'string' || topic !== topicOf({ service, site }))
+    return false;
+  const { services, sites } = fleet.store.catalogue;
+  return !services.has(service) || !sites.has(site);
+}
+
+/** The topics that a change of a service concerns: one site's if it was seeded, and otherwise all. */
+export function topicsChanged(
+  { service, change, site }: Extract<FleetEvent, { type: 'service' }>,
+  fleet: Fleet,
+): string[] {
+  const sites = change === 'seeded' ? [site ?? DEFAULT_SITE] : fleet.store.catalogue.sites.names;
+  return sites.map((each) => topicOf({ service, site: each }));
 }

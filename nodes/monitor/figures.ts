@@ -1,13 +1,19 @@
 import type { Fleet } from '../../fleet/fleet.ts';
-import type { FleetEvent } from '../../model/events.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../model/events.ts';
 import type { Usage } from '../../model/host.ts';
 import { intervalStart } from '../../model/interval.ts';
 import type { Message } from '../common/define-node.ts';
 
-type Subject = { service: string } | { host: string } | { host: string; service: string; instance: string };
+type Subject =
+  { service: string; site?: string } | { host: string } | { host: string; service: string; instance: string };
 
 function point(subject: Subject, metric: string, payload: number, time: number): Message {
-  const name = 'instance' in subject ? subject.instance : 'host' in subject ? subject.host : subject.service;
+  const name =
+    'instance' in subject
+      ? subject.instance
+      : 'host' in subject
+        ? subject.host
+        : topicOf({ site: DEFAULT_SITE, ...subject });
   return { topic: `${name} ${metric}`, payload, time, metric, ...subject };
 }
 
@@ -26,12 +32,13 @@ export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message
     return [...usagePoints({ host }, figures.host, now), ...ofInstances];
   }
   if (!('service' in event)) return [];
-  const subject = { service: event.service };
+  const site = 'instance' in event ? event.instance.site : (event.site ?? DEFAULT_SITE);
+  const subject = { service: event.service, ...(site !== DEFAULT_SITE && { site }) };
   const ready = (): Message =>
     point(
       subject,
       'ready',
-      fleet.reconciler.served(event.service).filter(({ state }) => state === 'ready').length,
+      fleet.reconciler.served(event.service).filter((each) => each.state === 'ready' && each.site === site).length,
       now,
     );
   switch (event.type) {

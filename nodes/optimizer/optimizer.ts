@@ -5,7 +5,7 @@ import { formatNumber } from '../../model/units.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
 import type { SizingState } from '../../optimizer/size.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
-import { isOrphan, remember, stateKey, topicOfMessage } from '../common/topic.ts';
+import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
@@ -35,7 +35,8 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   /** Decides with no message from a predictor. */
   function standIn({ service, site }: { service: string; site: string }, input: ForecastInput): void {
     const topic = topicOf({ service, site });
-    if (fleet.store.catalogue.services.has(service)) send(answer(topic, input, { topic, service, site }));
+    const message = { topic, service, site };
+    if (!isOrphan(message, fleet)) send(answer(topic, input, message));
   }
 
   return {
@@ -48,7 +49,8 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       return answer(topic, { payload: message.payload, spread: message.spread }, message);
     },
     onEvent(event): void {
-      if (event.type === 'service' && event.change === 'deleted') memory.delete(event.service);
+      if (event.type === 'service' && event.change === 'deleted')
+        for (const topic of topicsChanged(event, fleet)) memory.delete(topic);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) standIn(event, { burst: event.demand });

@@ -5,7 +5,7 @@ import { subjectOf } from '../../model/replay.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { onReplayEnd } from '../common/replays.ts';
 import { filled } from '../common/settings.ts';
-import { remember, topicOfMessage } from '../common/topic.ts';
+import { remember, topicOfMessage, topicsChanged } from '../common/topic.ts';
 import { Archive } from './archive.ts';
 import { type Board, Boards } from './boards.ts';
 import { countedOf, replayedFor } from './entry.ts';
@@ -95,8 +95,10 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
       // Just after a deploy, the forecast that is overdue was the old flow's to make.
       if (event.type === 'overdue' && latest.has(topicOf(event))) shadowing.overdue(topicOf(event));
       if (event.type !== 'service' || event.change !== 'deleted') return;
-      shadowing.forget(event.service);
-      boards.clear(event.service);
+      for (const topic of topicsChanged(event, fleet)) {
+        shadowing.forget(topic);
+        boards.clear(topic);
+      }
     },
     onClose(): void {
       stopListening();

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { DEFAULT_SITE } from '../../model/events.ts';
 import { labelsText } from '../../model/host-labels.ts';
 import { plural } from '../../model/units.ts';
 import { useAction } from '../parts/action.ts';
@@ -15,10 +16,12 @@ const TONES = { up: 'good', connecting: 'warning', unreachable: 'danger' } as co
 
 export function HostTable({ hosts, onChange }: { hosts: HostView[]; onChange(): void }): VNode {
   const [open, choose] = useChoice('host');
+  const hasSites = hosts.some(({ site }) => site);
   const cells = (host: HostView): ComponentChildren[] => [
     <Opener key="name" isOpen={host.name === open} onClick={() => choose(host.name === open ? undefined : host.name)}>
       {host.name}
     </Opener>,
+    ...(hasSites ? [host.site ?? DEFAULT_SITE] : []),
     <span key="link" class="et-inline">
       <Badge tone={TONES[host.state]}>{host.state}</Badge>
       {drainState(host) && <Badge tone="warning">{drainState(host)}</Badge>}
@@ -31,7 +34,7 @@ export function HostTable({ hosts, onChange }: { hosts: HostView[]; onChange(): 
   ];
   return (
     <Rows
-      columns={['Host', 'Link', 'Runtimes', 'Labels', 'CPU', 'Memory', 'Instances', '']}
+      columns={['Host', ...(hasSites ? ['Site'] : []), 'Link', 'Runtimes', 'Labels', 'CPU', 'Memory', 'Instances', '']}
       items={hosts}
       keyOf={({ name }) => name}
       cells={cells}

@@ -1,15 +1,19 @@
 import type { VNode } from 'preact';
+import type { ServiceStatus } from '../../model/api-wire.ts';
 import type { Series } from '../../model/series.ts';
+import type { ServiceAtSite } from '../../model/site.ts';
 import type { Timeline } from '../../model/timeline.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
 import { formatDuration } from '../parts/format.ts';
 import { Card, Notice } from '../parts/index.tsx';
 import { PageLink } from '../parts/page-link.tsx';
 import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
+import { useSite } from '../parts/site-picker.tsx';
 import { rangeOf } from '../parts/span.ts';
 import { useChoice } from '../shell/choice.ts';
 import { DemandChart } from './chart.tsx';
 import { Health } from './health.tsx';
+import { SitesCard } from './sites.tsx';
 import { Tiles } from './tiles.tsx';
 
 const LATEST_CHANGES = 4;
@@ -19,11 +23,16 @@ function unitOf({ step }: Series, interval: number): string {
   return step > interval * 1000 ? `${unit}, averaged over ${formatDuration(step)}` : unit;
 }
 
+function narrowedTo({ site, desired }: ServiceAtSite, service: ServiceStatus): ServiceStatus {
+  return { ...service, desired, instances: service.instances.filter((instance) => instance.site === site) };
+}
+
 export function OverviewPage(): VNode {
   const watched = useWatchedService();
   const { status, service } = watched;
   const series = useHistory<Series>(service, 'series');
   const timeline = useHistory<Timeline>(service, 'timeline');
+  const at = useSite(service);
   const [range, chooseRange] = useChoice('range');
   const hasData = series.data?.demand.some((demand) => demand !== null);
   return (
@@ -33,7 +42,7 @@ export function OverviewPage(): VNode {
       <ServiceToolbar watched={watched} shown={series.data} />
       {status.data && service && (
         <>
-          <Tiles service={service} summary={series.data?.summary} />
+          <Tiles service={at ? narrowedTo(at, service) : service} summary={series.data?.summary} />
           <Card
             title="Demand and capacity"
             actions={series.data && <small>{unitOf(series.data, status.data.interval)}</small>}
@@ -48,6 +57,7 @@ export function OverviewPage(): VNode {
               </Notice>
             )}
           </Card>
+          {service.sites && <SitesCard sites={service.sites} />}
           <Card title="Latest changes" actions={<PageLink page="cycles">All cycles</PageLink>}>
             {timeline.data && <DecisionLog decisions={timeline.data.decisions.slice(-LATEST_CHANGES)} />}
           </Card>

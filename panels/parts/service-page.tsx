@@ -6,6 +6,7 @@ import { Failure, Notice, Toolbar } from './index.tsx';
 import { PageLink } from './page-link.tsx';
 import { RangePicker } from './range.tsx';
 import { ServicePicker, useService } from './service-picker.tsx';
+import { SitePicker, useSite } from './site-picker.tsx';
 import { rangeQuery, refreshMs, type Span } from './span.ts';
 
 export interface Watched {
@@ -25,7 +26,8 @@ export function useWatchedService(): Watched {
 /** Follows one of the service's routes over the chosen range. `query` is added to the range's own. */
 export function useHistory<Answer>(service: ServiceStatus | undefined, route: string, query = ''): Polled<Answer> {
   const [range] = useChoice('range');
-  const search = [rangeQuery(range), query].filter(Boolean).join('&');
+  const at = useSite(service);
+  const search = [rangeQuery(range), at && `site=${at.site}`, query].filter(Boolean).join('&');
   return usePoll(service && `/services/${service.name}/${route}?${search}`, refreshMs(range));
 }
 
@@ -44,6 +46,7 @@ export function ServiceToolbar({ watched, shown }: { watched: Watched; shown?: S
   return (
     <Toolbar>
       <ServicePicker names={names} />
+      <SitePicker service={watched.service} />
       <RangePicker shown={shown} />
     </Toolbar>
   );

@@ -117,7 +117,7 @@ test('both paths give the same bytes, whatever the option holds', () => {
     );
     assert.deepEqual(fast, full);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  return fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test('the longest prefix wins, and every address within the scope has the same site', () => {
@@ -136,7 +136,7 @@ test('the longest prefix wins, and every address within the scope has the same s
       assert.equal(value, best && `${best.first}/${best.prefix}`);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  return fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test('a socket’s text for an address is read as ipaddr.js reads it', () => {
@@ -147,5 +147,5 @@ test('a socket’s text for an address is read as ipaddr.js reads it', () => {
   const property = fc.property(text, (address) => {
     assert.deepEqual(bytesOf(address), ipaddr.parse(address).toByteArray());
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });

@@ -69,7 +69,7 @@ test('however probes and readings interleave, no probe is taken for a client', a
 });
 
 test('clients that stay connected count in every interval, and a host cannot speak for another’s instance', () => {
-  const log = new ConnectionLog((id) => ({ id, service: 'web', host: 'a' }));
+  const log = new ConnectionLog((id) => ({ id, service: 'web', site: 'default', host: 'a' }));
   log.report('a', { one: { opened: 30, open: 30 } });
   log.report('b', { one: { opened: 999, open: 999 } });
   assert.equal(log.take().get('web').count, 30);

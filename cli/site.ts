@@ -1,0 +1,46 @@
+import { Command } from 'commander';
+import { DEFAULT_SITE } from '../model/events.ts';
+import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
+import { report } from './support/output.ts';
+import { sitesText } from './support/sites-text.ts';
+
+interface SetOptions extends ClientOptions {
+  network?: string[];
+  fallback?: string[];
+}
+
+export function siteCommand(): Command {
+  const set = clientCommand('set', 'add a site, or replace its networks and fallbacks')
+    .argument('<name>')
+    .option('--network <cidr...>', 'its clients’ networks, such as 10.1.0.0/16 or 2001:db8::/32')
+    .option('--fallback <site...>', 'the sites to try first when it is empty or full')
+    .action(setSite);
+  const list = clientCommand('ls', 'list the sites').action(async (options: ClientOptions) => {
+    const { sites } = await clientOf(options).sites();
+    report(options, { sites }, sitesText(sites));
+  });
+  const remove = clientCommand('rm', 'remove a site that has no hosts')
+    .argument('<name>')
+    .action(async (name: string, options: ClientOptions) => {
+      const text = `${name} is removed, and its networks with it.`;
+      report(options, await clientOf(options).deleteSite(name), text);
+    });
+  return new Command('site')
+    .description('set, list and remove sites')
+    .addCommand(set)
+    .addCommand(list)
+    .addCommand(remove);
+}
+
+async function setSite(name: string, options: SetOptions): Promise<void> {
+  const site = await clientOf(options).setSite(name, {
+    networks: options.network ?? [],
+    fallback: options.fallback ?? [],
+  });
+  const { length } = site.networks;
+  const networks = length === 1 ? site.networks[0] : `${length} networks`;
+  const clients =
+    length > 0 ? `the clients in ${networks}` : name === DEFAULT_SITE ? 'all other clients' : 'no clients of its own';
+  const fallback = site.fallback.length > 0 ? `, and falls back on ${site.fallback.join(', then ')}` : '';
+  report(options, site, [`${name} has ${clients}${fallback}.`, ...site.warnings].join('\n'));
+}

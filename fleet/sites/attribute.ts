@@ -1,0 +1,62 @@
+import type { ConnectionTally } from '../demand.ts';
+import { sum } from './apportion.ts';
+import { type Shares, shareAt } from './flows.ts';
+
+/** What is known of one site's clients. */
+export interface Clients {
+  site: string;
+  shares: Shares;
+  lookups: number;
+  /** Their connections in the interval before. */
+  before: number;
+}
+
+/**
+ * Whose `count` connections at `server` were, in the order of `clients`. Agents do not say, but DNS does: each lookup
+ * that was sent there accounts for one. The rest, from caches and lasting connections, go by each site's `size`.
+ */
+export function divide(
+  count: number,
+  server: string,
+  clients: readonly Clients[],
+  size: (each: Clients) => number = ({ before }) => before,
+): number[] {
+  const sent = clients.map(({ shares, lookups }) => lookups * shareAt(shares, server));
+  const explained = Math.min(count, sum(sent));
+  const sizes = clients.map((each) => (each.lookups + size(each)) * shareAt(each.shares, server));
+  const [allSent, allSizes] = [sum(sent), sum(sizes)];
+  return clients.map(({ site }, at) => {
+    if (allSizes === 0) return site === server ? count : 0;
+    return (explained * (sent[at] ?? 0)) / (allSent || 1) + ((count - explained) * (sizes[at] ?? 0)) / allSizes;
+  });
+}
+
+/** Turns connections by the site that served them into connections by the site of their clients. */
+export function attribute(
+  served: ReadonlyMap<string, ConnectionTally>,
+  clients: readonly Clients[],
+): Map<string, ConnectionTally> {
+  const active = clients.filter(({ lookups, before }) => lookups + before > 0);
+  // A site that alone serves a known share of its clients has measured them: 40 at home at a share of 0.4 are 100.
+  const size = ({ site, shares, before }: Clients): number => {
+    const home = served.get(site);
+    const isAlone = active.every((other) => other.site === site || shareAt(other.shares, site) === 0);
+    return home && isAlone && shareAt(shares, site) > 0 ? home.count / shareAt(shares, site) : before;
+  };
+  const tallies = new Map<string, ConnectionTally>();
+  for (const [server, { count, uncounted, unheard }] of served) {
+    const parts = divide(count, server, clients, size);
+    for (const [at, { site, shares }] of clients.entries()) {
+      const part = parts[at] ?? 0;
+      if (part === 0 && shareAt(shares, server) === 0) continue;
+      const tally = tallies.get(site) ?? { count: 0, uncounted: false, unheard: false };
+      tallies.set(site, {
+        count: tally.count + part,
+        uncounted: tally.uncounted || uncounted,
+        unheard: tally.unheard || unheard,
+      });
+    }
+  }
+  for (const tally of tallies.values()) tally.count = Math.round(tally.count);
+  return tallies;
+}

@@ -1,0 +1,25 @@
+import { topicOf } from '../../model/events.ts';
+import type { Service } from '../../model/service.ts';
+import type { ServiceAtSite } from '../../model/site.ts';
+import type { Fleet } from '../fleet.ts';
+
+/** Undefined in a fleet without sites. */
+export function serviceAtSites({ reconciler, targets, sampler }: Fleet, service: Service): ServiceAtSite[] | undefined {
+  const { name } = service;
+  const allotments = reconciler.allotments(name);
+  const served = allotments ? reconciler.served(name) : [];
+  return allotments?.map(({ site, count, away }) => {
+    const topic = topicOf({ service: name, site });
+    return {
+      site,
+      wanted: targets.at(service, site).count,
+      away,
+      desired: count,
+      ready: served.filter((instance) => instance.site === site && instance.state === 'ready').length,
+      servedBy: reconciler.routing.shares(name, site),
+      stale: sampler.isStale(topic),
+      counts: sampler.counts(topic),
+      decision: targets.lastDecision(name, site),
+    };
+  });
+}
