@@ -1,4 +1,5 @@
 import type { Command } from '../model/agent-wire.ts';
+import { DEFAULT_SITE } from '../model/events.ts';
 import type { Instance, InstanceReport } from '../model/instance.ts';
 import { siteOfHost } from '../model/site.ts';
 import { stageOf } from '../model/stage.ts';
@@ -66,7 +67,7 @@ export class InstanceBook {
   }
 
   /** The stage that each of the service's instances at the site is in. */
-  currentSpans(service: string, site: string): Span[] {
+  currentSpans(service: string, site: string = DEFAULT_SITE): Span[] {
     return this.ofService(service)
       .filter((instance) => instance.site === site)
       .flatMap(({ id }) => this.#entries.get(id) ?? [])
