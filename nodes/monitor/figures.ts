@@ -32,7 +32,7 @@ export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message
     return [...usagePoints({ host }, figures.host, now), ...ofInstances];
   }
   if (!('service' in event)) return [];
-  const site = 'instance' in event ? event.instance.site : (event.site ?? DEFAULT_SITE);
+  const site = 'instance' in event ? event.instance.site : ('site' in event && event.site) || DEFAULT_SITE;
   const subject = { service: event.service, ...(site !== DEFAULT_SITE && { site }) };
   const ready = (): Message =>
     point(
