@@ -30,14 +30,14 @@ function outcomeOf({ before, after, outcome }: Logged): string | undefined {
 export function DecisionLog({ decisions, onShow, onPoint }: Props): VNode {
   if (decisions.length === 0) return <p class="et-muted">The count did not change in this range.</p>;
   return (
-    <ol class="et-log" aria-label="Decisions">
+    <ol class="et-decisions" aria-label="Decisions">
       {decisions.toReversed().map((decision) => (
         <li
           key={`${decision.time} ${decision.before} ${decision.after}`}
           onPointerEnter={() => onPoint?.(decision)}
           onPointerLeave={() => onPoint?.(undefined)}
         >
-          <span class="et-log-head">
+          <span class="et-decisions-head">
             {onShow ? (
               <button type="button" title="Zoom in on this" onClick={() => onShow(decision)}>
                 {formatTime(decision.time)}

@@ -56,6 +56,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
     const options: uPlot.Options = {
       ...size(),
       ms: 1,
+      padding: [12, 32, 0, 0],
       series: [time, ...series.map((line) => ({ value, points: { show: false }, ...line }))],
       bands,
       scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
