@@ -6,6 +6,9 @@ import { buildForms } from './build-forms.ts';
 import { bundleAgent } from './bundle-agent.ts';
 import { bundlePanels } from './bundle-panels.ts';
 
+// For suites that run side by side.
+if (process.env.EDGETIDE_KEEP_BUILD) process.exit();
+
 process.chdir(join(import.meta.dirname, '..'));
 for (const folder of ['dist', 'examples', 'resources']) rmSync(folder, { recursive: true, force: true });
 

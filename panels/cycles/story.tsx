@@ -33,7 +33,7 @@ export function Story({ life, now }: { life: Life; now: number }): VNode {
           <tr key={`${span.from} ${span.stage}`}>
             <td>
               <StageBadge stage={span.stage} />
-              {span.reason && <p class="et-reason">{span.reason}</p>}
+              {span.reason && <p class="et-failure">{span.reason}</p>}
             </td>
             <td>{formatTime(span.from)}</td>
             <td>{lengthOf(span, now)}</td>
