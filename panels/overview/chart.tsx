@@ -11,8 +11,16 @@ const [SHORTFALL, CAPACITY, DEMAND] = [1, 2, 3];
 const LEAST_STEPS = 12;
 const steps = uPlot.paths.stepped?.({ align: 1, alignGaps: 1 });
 
-function shortfallAt({ data }: uPlot, index: number | null): string {
-  const at = index ?? Array.from(data[DEMAND] ?? []).findLastIndex((demand) => demand !== null);
+/** Away from the pointer, the whole legend is of the last interval that was counted, so that its figures add up. */
+function shownIndex({ data }: uPlot, index: number | null): number {
+  return index ?? Array.from(data[DEMAND] ?? []).findLastIndex((demand) => demand !== null);
+}
+
+const value: uPlot.Series.Value = (chart, _value, series, index) =>
+  formatCount(chart.data[series]?.[shownIndex(chart, index)]);
+
+function shortfallAt(chart: uPlot, index: number | null): string {
+  const [{ data }, at] = [chart, shownIndex(chart, index)];
   const [top, capacity] = [data[SHORTFALL]?.[at], data[CAPACITY]?.[at]];
   return formatCount(capacity == null ? null : (top ?? capacity) - capacity);
 }
@@ -36,9 +44,9 @@ const SERIES: uPlot.Series[] = [
     }),
     value: (chart, _top, _series, index) => shortfallAt(chart, index),
   },
-  { label: 'Ready capacity', stroke: '#56b4e9', fill: '#d5ebf8', width: 1.5, paths: steps },
-  { label: 'Demand', stroke: '#14202a', width: 2, paths: steps },
-  { label: 'Forecast', stroke: '#0072b2', width: 2, dash: [5, 4], paths: steps },
+  { label: 'Ready capacity', stroke: '#56b4e9', fill: '#d5ebf8', width: 1.5, paths: steps, value },
+  { label: 'Demand', stroke: '#14202a', width: 2, paths: steps, value },
+  { label: 'Forecast', stroke: '#0072b2', width: 2, dash: [5, 4], paths: steps, value },
 ];
 
 /** With one more point, which ends the last step. */

@@ -21,6 +21,12 @@ test('the Overview and Cycles pages, with the demo’s load', async (t) => {
       const legend = await legendOf(page);
       return [legend.Demand, legend['Ready capacity']].every((value) => Number(value) >= 100);
     });
+    await until('the legend, always of one interval, has shown the fall', async () => {
+      const legend = await legendOf(page);
+      const [demand, capacity, shortfall] = [legend.Demand, legend['Ready capacity'], legend.Shortfall].map(Number);
+      if (capacity >= 0) assert.ok(Math.abs(shortfall - Math.max(demand - capacity, 0)) <= 1, JSON.stringify(legend));
+      return demand < 60;
+    });
     await tile('Unserved')
       .getByText(/^[1-9][\d.]*%$/)
       .waitFor();

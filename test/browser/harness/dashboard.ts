@@ -39,9 +39,7 @@ export async function screenshots(page, name) {
 
 /** What the chart's legend reads, by series. */
 export async function legendOf(page) {
-  const rows = await page.locator('.u-legend .u-series').all();
-  const text = (row, part) => row.locator(part).textContent();
-  return Object.fromEntries(
-    await Promise.all(rows.map((row) => Promise.all([text(row, '.u-label'), text(row, '.u-value')]))),
-  );
+  // In one call, so that no update comes between two rows.
+  const read = (rows) => rows.map((row) => ['.u-label', '.u-value'].map((part) => row.querySelector(part).textContent));
+  return Object.fromEntries(await page.locator('.u-legend .u-series').evaluateAll(read));
 }
