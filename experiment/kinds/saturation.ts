@@ -73,6 +73,7 @@ export function saturation(scenario: Saturation, variants: Variant[]): Design {
   return {
     cases: variants.flatMap((variant) => scenario.instances.map((count) => caseOf(scenario, variant, count))),
     seconds: scenario.rates.length * scenario.step,
+    requests: scenario.command ? 0 : scenario.rates.reduce((sum, rate) => sum + rate * scenario.step, 0),
     figures: [
       { title: 'Delivered over offered rate', metrics: ['deliveredShare'], ...lines },
       { title: 'Latency', metrics: ['total'], ...lines },

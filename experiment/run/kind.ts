@@ -43,5 +43,7 @@ export interface Design {
   figures: FigureSpec[];
   /** A first guess at one run's measuring, in seconds. */
   seconds: number;
+  /** In one run, where they can be many. */
+  requests?: number;
   notes?: string[];
 }

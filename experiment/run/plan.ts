@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { getHeapStatistics } from 'node:v8';
 import type { Status } from '../../model/api-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { designOf } from '../kinds/index.ts';
@@ -11,6 +12,8 @@ import type { LinkedCase } from './trial.ts';
 import { hostsFor, type KnownHost, type Variant, variantsOf } from './variants.ts';
 
 const MOST_RUNS = 20_000;
+/** Each is kept until the end, and takes about 370 bytes. The rest is room to work in. */
+const HEAP_BYTES_PER_REQUEST = 600;
 
 export interface Plan {
   cases: LinkedCase[];
@@ -36,7 +39,7 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
   const { scenario, refusal } = file;
   const all = hostsFor(file, status);
   const variants = variantsOf(file, all);
-  const { cases, notes = [], ...design } = designOf(file, variants);
+  const { cases, notes = [], requests = 0, ...design } = designOf(file, variants);
   const hosts = all.filter(({ name }) => cases.some(({ placed }) => placed.some((it) => it.hosts.includes(name))));
 
   const closed = hosts.filter(({ info }) => !info.shaping).map(({ name }) => name);
@@ -60,6 +63,11 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
   const linked = cases.flatMap((each) => withLinks(each, shapes ? scenario.links : {}));
   const runs = linked.length * (scenario.warmUp + scenario.repetitions);
   if (runs > MOST_RUNS) throw refusal(['repetitions'], `makes ${runs} runs`, `Keep them to ${MOST_RUNS}.`);
+  const room = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_REQUEST);
+  if (runs * requests > room) {
+    const fault = `makes ${Math.round(runs * requests)} requests in all, and there is memory for ${room}`;
+    throw refusal(['repetitions'], fault, 'Run fewer at a time, or raise --max-old-space-size in NODE_OPTIONS.');
+  }
   return { ...design, cases: linked, variants, hosts, notes };
 }
 

@@ -24,7 +24,10 @@ const contenderSchema = z.strictObject(
 export type Contender = z.output<typeof contenderSchema>;
 
 export const contendersSchema = z.preprocess(
-  (given) => (Array.isArray(given) ? Object.fromEntries(given.map((sample) => [sample, { sample }])) : given),
+  (given) =>
+    Array.isArray(given) && given.every((sample) => typeof sample === 'string')
+      ? Object.fromEntries(given.map((sample) => [sample, { sample }]))
+      : given,
   z
     .record(nameSchema, contenderSchema, 'must be a list of samples such as [nginx, flask], or a map of named builds')
     .refine((builds) => Object.keys(builds).length > 0, 'must name at least one build')

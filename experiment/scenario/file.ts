@@ -32,13 +32,20 @@ function outlineOf(text: string, name: string): YamlFile & { fields: Record<stri
   return { ...file, fields, quick };
 }
 
+/** The shipped `quick` makes a run shorter, and must not change the set-up that a file describes. */
+function shippedQuick(quick: object, own: Record<string, unknown>): object {
+  const hasImages = Object.values(Object(own.builds)).some((build) => Object(build).image ?? Object(build).images);
+  const { sizes, links, ...rest } = quick as Record<string, unknown>;
+  return { ...rest, ...(sizes && !hasImages ? { sizes } : {}), ...(links && !own.links ? { links } : {}) };
+}
+
 /** What a file leaves out comes from the shipped scenario of its kind, so the paper's terms stand in one place. */
 export function parseScenario(text: string, name: string, { quick, ...choices }: Choices = {}): ScenarioFile {
   const own = outlineOf(text, name);
   const path = shippedPath(own.fields.kind as Scenario['kind']);
   const shipped = outlineOf(readFileSync(path, 'utf8'), path);
   const chosen = Object.fromEntries(Object.entries(choices).filter(([, value]) => value !== undefined));
-  const laidOver = { ...(quick && { ...shipped.quick, ...own.quick }), ...chosen };
+  const laidOver = { ...(quick && { ...shippedQuick(shipped.quick, own.fields), ...own.quick }), ...chosen };
   const fields: Record<string, unknown> = { ...shipped.fields, ...own.fields, ...laidOver };
   fields.builds ??= fields.registry ? ['nginx', 'flask'] : ['process'];
 
@@ -49,8 +56,10 @@ export function parseScenario(text: string, name: string, { quick, ...choices }:
     return Object.hasOwn(own.quick, key) ? own.locate(['quick', ...field]) : 'as --quick sets it';
   }
   const remedy = `Correct that; ${SCENARIO_FILE.manual} lists every field.`;
+  const scenario = validate(scenarioSchema, fields, { name, remedy, locate });
+  if (quick && !Object.hasOwn(own.quick, 'sizes')) scenario.sizes = scenario.sizes.slice(0, 1);
   return {
-    scenario: validate(scenarioSchema, fields, { name, remedy, locate }),
+    scenario,
     refusal(field, fault, remedy): EdgetideError {
       const place = locate(field);
       const problem = `${name} cannot run: ${field.join('.')}${place ? ` (${place})` : ''} ${fault}.`;

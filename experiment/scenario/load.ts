@@ -16,13 +16,19 @@ export interface LoadedScenario extends ScenarioFile {
 }
 
 /** Puts the trace's rows in place of the pattern. Its first season trains, and the rest is played once. */
-async function withTrace(file: ScenarioFile, scenario: ScenarioOf<'elasticity'>, dir: string): Promise<string[]> {
+async function withTrace(
+  file: ScenarioFile,
+  scenario: ScenarioOf<'elasticity'>,
+  dir: string,
+  quick: boolean,
+): Promise<string[]> {
   if (!scenario.trace) return [];
   const { file: path, fromRow, scale, ...options } = scenario.trace;
   const season = scenario.season ?? scenario.pattern.length;
+  const rounds = scenario.rounds ?? (quick ? scenario.pattern.length : MOST_ROUNDS);
   try {
     const trace = await readTrace(resolve(dir, path), options);
-    const pattern = traceBatches(trace, fromRow, season + (scenario.rounds ?? MOST_ROUNDS), scale);
+    const pattern = traceBatches(trace, fromRow, season + rounds, scale);
     if (pattern.length > season) {
       Object.assign(scenario, { pattern, season, rounds: pattern.length - season });
       return trace.notes;
@@ -50,6 +56,7 @@ export async function loadScenario(source: string, choices: Choices): Promise<Lo
   }
   const file = parseScenario(decodeText(bytes), source, choices);
   const { scenario } = file;
-  const notes = scenario.kind === 'elasticity' ? await withTrace(file, scenario, dirname(path)) : [];
-  return { ...file, name: basename(source, extname(source)), quick: choices.quick === true, notes };
+  const quick = choices.quick === true;
+  const notes = scenario.kind === 'elasticity' ? await withTrace(file, scenario, dirname(path), quick) : [];
+  return { ...file, name: basename(source, extname(source)), quick, notes };
 }

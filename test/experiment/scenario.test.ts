@@ -41,6 +41,14 @@ test('a file takes the rest from the shipped scenario; --quick and options lie o
   assert.deepEqual(read({ quick: true, repetitions: 9 }), [[2], 9, [5], ['process']]);
 });
 
+test('--quick keeps a file’s links, and a size that its own images have', () => {
+  const read = (lines) => parseScenario(`kind: elasticity\n${lines}`, 'a.yaml', { quick: true }).scenario;
+  assert.deepEqual(read('builds: {a: {runtime: xen, images: {5: a}}}').sizes, [5]);
+  assert.deepEqual(read('sizes: 20\nbuilds: {a: {runtime: xen, image: a}}').sizes, [20]);
+  assert.deepEqual(read('sizes: [10, 20]\nbuilds: {a: {runtime: xen, images: {10: a, 20: b}}}').sizes, [10]);
+  assert.deepEqual([read('links: {}').links, read('').links], [{}, { repository: [100], clients: 200 }]);
+});
+
 for (const [text, message, choices] of [
   ['', /holds no scenarios/],
   ['kind: [', /not valid YAML.*line 1/],
@@ -52,6 +60,7 @@ for (const [text, message, choices] of [
   ['kind: operation\nsizes: [1, 1]', /sizes \(line 2\) must not hold a value twice/],
   ['kind: operation\nquick:\n  coolDown: -1', /coolDown \(line 3\) must be a number/, { quick: true }],
   ['kind: operation\nbuilds: [apache]', /sample \(line 2\) must be one of nginx, flask, process/],
+  ['kind: operation\nbuilds: [{sample: process}]', /builds \(line 2\) must be a list of samples/],
   ['kind: operation\nbuilds: [nginx]', /\(line 2\) needs a registry/],
   ['kind: operation\nbuilds:\n  mine: {image: a}', /runtime \(line 3\) is missing/],
   ['kind: operation\nbuilds:\n  mine:\n    runtime: xen\n    image: a', /image \(line 5\) serves one size only/],
@@ -112,6 +121,9 @@ test('a trace beside the file becomes the batches, and a bad one is refused with
   await assert.rejects(load('trace: {file: demand.csv}'), /trace \(line 2\) has no row after the 10 that train/);
   await assert.rejects(load('trace: {file: demand.csv, scale: 1000}'), /\(line 2\).*limit is 5000.*trace\.scale/);
   await assert.rejects(load('trace: {file: none.csv}'), /trace \(line 2\) cannot be played/);
+  writeFileSync(join(dir, 'long.csv'), `demand\n${'10\n'.repeat(500)}`);
+  assert.equal((await load('trace: {file: long.csv}')).scenario.rounds, 490);
+  assert.equal((await loadScenario(join(dir, 'a.yaml'), { quick: true })).scenario.rounds, 5);
   await assert.rejects(loadScenario('deploy', {}), /no scenario called "deploy"/);
 });
 
@@ -149,5 +161,6 @@ test('what the fleet cannot do is refused with its line', () => {
   );
   assert.throws(() => plan('kind: elasticity\nhosts: a', two), /has no edge host/);
   assert.throws(() => plan('kind: elasticity\nlinks: {clients: 5}', two), /links \(line 2\).*not allowed on a\./);
+  assert.throws(() => plan('kind: saturation\nrepetitions: 1000', two), /\(line 2\) makes 504000000 requests in all/);
   assert.ok(plan('kind: elasticity', two, false).notes.includes('No link was shaped.'));
 });
