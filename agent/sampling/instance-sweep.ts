@@ -23,6 +23,7 @@ export class InstanceSweep {
     this.#dueAt = Infinity;
     const earlier = this.#last;
     this.#last = new Map();
+    const read: HostSample['instances'] = {};
     for (const { record, driver } of this.#supervisors()) {
       if (stop.aborted || driver.watchMachine || !RUNNING.includes(record.stage)) continue;
       const { id } = record;
@@ -35,8 +36,10 @@ export class InstanceSweep {
       this.#last.set(id, { cpuSeconds, at });
       if (!before) continue;
       const cores = ((cpuSeconds - before.cpuSeconds) * 1000) / (at - before.at);
-      this.#fresh[id] = { cpu: Math.max(Number(cores.toFixed(4)), 0), memory };
+      read[id] = { cpu: Math.max(Number(cores.toFixed(4)), 0), memory };
     }
+    // All at once, or a sample would hold some of a service's instances, and their sum would be too low.
+    Object.assign(this.#fresh, read);
     this.#dueAt = began + (performance.now() - began) * REST_PER_WORK;
   }
 

@@ -1,6 +1,6 @@
 import { rateArrivals } from '../generator/arrivals.ts';
 import type { Measure } from '../results/result.ts';
-import { meanOf, peakOf } from '../run/aggregate.ts';
+import { meanOf } from '../run/aggregate.ts';
 import type { Bench, Case, Design } from '../run/kind.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import { sleepUntil } from '../run/waiting.ts';
@@ -19,7 +19,8 @@ async function startMany({ subject, usage, signal, record }: Bench, instances: n
   await sleepUntil(allReady + SETTLING_MS, signal);
   const after = await usage.since(allReady, signal);
   const memoryAdded = (after.at(-1)?.hostMemory ?? 0) - before;
-  const values = { allocation, memoryAdded, serviceMemory: peakOf(after, 'serviceMemory') };
+  const { serviceMemory } = await usage.ofAll(instances, allReady + SETTLING_MS, signal);
+  const values = { allocation, memoryAdded, serviceMemory };
   record({ kind: 'start', time: ordered, labels: {}, values });
   return { labels: {}, values };
 }

@@ -45,9 +45,12 @@ async function measure(bench: Bench, scenario: Elasticity, rounds: Round[], host
   const began = Date.now();
   const batches = await playRounds(bench, rounds, scenario.period, host);
   const step = Math.max(scenario.sampleEvery * 2, Math.ceil((rounds.length * scenario.period) / MOST_POINTS));
-  const cpu = cpuOverTime(await usage.since(began, signal), began, step);
+  const readings = await usage.since(began, signal);
 
-  const { spans, isCut } = await subject.timeline(since);
+  const { spans, isCut, now } = await subject.timeline(since);
+  const skew = now - Date.now();
+  const ownSpans = spans.map(({ from, to, ...span }) => ({ ...span, from: from - skew, to: to && to - skew }));
+  const cpu = cpuOverTime(readings, began, step, ownSpans);
   const failure = spans.find(({ stage }) => stage === 'failed');
   if (failure) bench.warn(`An instance failed on ${failure.host}: ${failure.reason}`);
   const onEdges = isCut ? [] : spans.filter((span) => span.host !== host);

@@ -17,6 +17,8 @@ export interface Reading {
   /** Of the experiment's instances there, in percent of one core. Absent if they were not read this time. */
   serviceCpu?: number;
   serviceMemory?: number;
+  /** How many instances those two cover. */
+  instancesRead: number;
 }
 
 /** Follows hosts' CPU and memory through one run. Their agents take the readings. */
@@ -54,11 +56,23 @@ export class UsageWatch {
     );
   }
 
+  /** The first reading since `from` that covers `count` instances. An agent reads many of them only now and then. */
+  ofAll(count: number, from: number, signal: AbortSignal): Promise<Reading> {
+    const find = async (): Promise<Reading | undefined> =>
+      (await this.since(from, signal)).find(({ instancesRead }) => instancesRead >= count);
+    return until(`all ${count} instances have been read`, find, PATIENCE_SECONDS, signal);
+  }
+
   /** Gives all that it has read. A fetch that failed was made up for by the next, or has failed the run. */
   async stop(): Promise<Row[]> {
     await this.#stop?.().catch(() => undefined);
     const readings = [...this.#hosts.values()].flatMap((host) => host.readings);
-    return readings.map(({ host, time, ...values }) => ({ kind: 'usage', time, labels: { host }, values }));
+    return readings.map(({ host, time, instancesRead: _, ...values }) => ({
+      kind: 'usage',
+      time,
+      labels: { host },
+      values,
+    }));
   }
 
   #fetch(): Promise<unknown> {
@@ -77,7 +91,8 @@ export class UsageWatch {
       const own = Object.entries(instances).filter(([id]) => id.startsWith(this.#service));
       const sum = (key: 'cpu' | 'memory'): number => own.reduce((total, [, usage]) => total + usage[key], 0);
       const service = own.length > 0 && { serviceCpu: sum('cpu') * 100, serviceMemory: sum('memory') / 1e6 };
-      known.readings.push({ host, time: time - skew, hostCpu: cpu * 100, hostMemory: memory / 1e6, ...service });
+      const whole = { hostCpu: cpu * 100, hostMemory: memory / 1e6 };
+      known.readings.push({ host, time: time - skew, ...whole, ...service, instancesRead: own.length });
     }
     known.after = samples.at(-1)?.time ?? known.after ?? now;
   }

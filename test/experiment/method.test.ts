@@ -7,6 +7,7 @@ import { deliveryOf } from '../../experiment/kinds/delivery.ts';
 import { runLoadCommand } from '../../experiment/kinds/outside-load.ts';
 import { roundsOf } from '../../experiment/kinds/rounds.ts';
 import { deliveredRate } from '../../experiment/kinds/saturation.ts';
+import { cpuOverTime } from '../../experiment/kinds/usage-series.ts';
 import { interleave, timeLeft } from '../../experiment/run/schedule.ts';
 import { loadScenario } from '../../experiment/scenario/load.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -58,6 +59,17 @@ test('failed requests count as errors, and are in neither the times nor the deli
   assert.deepEqual([deliveryOf(requests).total, deliveryOf(requests).errors], [20, 25]);
   assert.equal(deliveredRate(requests, 1), 3);
   assert.equal(deliveredRate([...requests, request(900, 1100)], 1), 2);
+});
+
+test('a service that was not read has no CPU figure, and one that was not there has 0', () => {
+  const readings = [undefined, 80, undefined, undefined].map((serviceCpu, index) => {
+    return { host: 'a', time: 500 + index * 1000, hostCpu: 50, serviceCpu };
+  });
+  const measures = cpuOverTime(readings, 0, 1, [{ host: 'a', stage: 'ready', from: 1000, to: 3000 }]);
+  assert.deepEqual(
+    measures.map(({ values }) => values.serviceCpu),
+    [0, 80, undefined, 0],
+  );
 });
 
 test('a load command gets its variables as words, and what goes wrong is said', async () => {
