@@ -31,6 +31,7 @@ export function experimentRunCommand(): Command {
 function linesOf(progress: Progress): string[] {
   if (progress.type === 'planned')
     return [`${plural(progress.runs, 'run')}, seed ${progress.seed}.`, ...progress.notes];
+  if (progress.type === 'waiting') return [`${progress.reason} Waiting for up to ${progress.seconds} s.`];
   if (progress.type === 'ran') return [progress.error ?? [], progress.warnings].flat().map((text) => `    ${text}`);
   const { number, runs, repetition, condition, secondsLeft } = progress;
   const count = `${String(number).padStart(String(runs).length)}/${runs}`;

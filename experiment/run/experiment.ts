@@ -9,6 +9,7 @@ import type { Labels, Provenance, Result, Run } from '../results/result.ts';
 import type { LoadedScenario } from '../scenario/load.ts';
 import { Images } from './images.ts';
 import { destinationOf, type Plan, planFor } from './plan.ts';
+import { waitForFleet } from './recovery.ts';
 import { interleave, timeLeft } from './schedule.ts';
 import { Subject } from './subject.ts';
 import { INTERRUPTED, type LinkedCase, type Rig, runTrial } from './trial.ts';
@@ -19,6 +20,7 @@ const OVERHEAD_SECONDS = 5;
 
 export type Progress =
   | { type: 'planned'; runs: number; seed: number; notes: string[] }
+  | { type: 'waiting'; reason: string; seconds: number }
   | { type: 'run'; number: number; runs: number; repetition: number; condition: Labels; secondsLeft: number }
   | { type: 'ran'; number: number; error?: string; warnings: string[] };
 
@@ -49,7 +51,12 @@ async function runAll(rig: Rig, plan: Plan, result: Result, options: Options): P
   result.planned = runs;
   onProgress({ type: 'planned', runs, seed: result.seed, notes: result.notes });
   for (const [index, slot] of slots.entries()) {
+    const seconds = rig.scenario.startTimeout;
+    const obstacle = await waitForFleet(rig, slot.case, signal, (reason) =>
+      onProgress({ type: 'waiting', reason, seconds }),
+    );
     if (signal.aborted) return;
+    if (obstacle) return void result.notes.unshift(`It ended early, after waiting ${seconds} s. ${obstacle}`);
     const [number, secondsLeft] = [index + 1, Math.round(timeLeft(slots.slice(index), took, guess) / 1000)];
     onProgress({ type: 'run', number, runs, repetition: slot.repetition, condition: slot.case.condition, secondsLeft });
     const run: Run = await runTrial(rig, slot, number, signal);
@@ -90,7 +97,8 @@ export async function runExperiment(client: Client, file: LoadedScenario, option
   } finally {
     await generator.close();
     await subject.remove(options.leavesAtOnce).catch((error: unknown) => {
-      notes.push(`Its service is left; remove it with \`edgetide delete ${subject.name}\`. ${messageOf(error)}`);
+      // First, since a terminal shows only the first notes.
+      notes.unshift(`Its service is left; remove it with \`edgetide delete ${subject.name}\`. ${messageOf(error)}`);
     });
   }
 }

@@ -20,6 +20,7 @@ function orderOf(form: Form, message: Message): Order {
 function experiment({ id, form, fleet, send, show, fail }: Context): Behaviour {
   const runner = fleet.companions.take(`experiment ${id}`, id, () => new Runner(fleet)) as Runner;
   function showProgress(progress: Progress | undefined): void {
+    if (progress?.type === 'waiting') show('yellow', progress.reason);
     if (progress?.type !== 'run') return;
     show('blue', `run ${progress.number} of ${progress.runs}, ${timeLeftText(progress.secondsLeft)}`);
   }
