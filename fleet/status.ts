@@ -1,8 +1,16 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
 import { isActive } from '../model/instance.ts';
+import type { Service } from '../model/service.ts';
+import { capacityPerInterval } from '../model/units.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';
 import { isWanted } from './roles.ts';
+
+function isOutgrown({ targets, sampler, interval }: Fleet, service: Service): boolean {
+  const { count } = targets.of(service);
+  const canGrow = count < service.replicas.max && !targets.hold(service);
+  return !canGrow && (sampler.demand(service.name) ?? 0) > count * capacityPerInterval(service.capacity, interval);
+}
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
@@ -23,6 +31,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     asleep: fleet.targets.isAsleep(service),
     stale: fleet.sampler.isStale(name),
     hold: fleet.targets.hold(service),
+    outgrown: isOutgrown(fleet, service) || undefined,
     counts: fleet.sampler.counts(name),
     decision: fleet.targets.lastDecision(name),
     problem: fleet.reconciler.problem(name),

@@ -47,6 +47,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     asleep: z.boolean().describe('It is at zero until a lookup wakes it'),
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
     hold: holdSchema.optional().describe('Present while automatic scaling is off'),
+    outgrown: z.boolean().optional().describe('It is held, or at its maximum, below the last interval’s demand'),
     counts: countsSchema.optional(),
     decision: decisionSchema.optional(),
     problem: z.string().optional().describe('Why fewer instances run than desired'),

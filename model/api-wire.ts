@@ -34,6 +34,8 @@ export interface ServiceStatus {
   stale: boolean;
   /** Present while automatic scaling is off. */
   hold?: Hold;
+  /** It is held, or at its maximum, and the last interval's demand was more than that many serve. */
+  outgrown?: boolean;
   /** Of the last interval, unless it was a gap. */
   counts?: Counts;
   decision?: Decision;

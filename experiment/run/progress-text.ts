@@ -1,14 +1,15 @@
 import { QUANTITIES } from '../kinds/quantities.ts';
 import type { Labels } from '../results/result.ts';
 
+function labelText([name, value]: [string, string | number]): string {
+  if (typeof value === 'string') return value;
+  if (name === 'batch') return `batch ${value}`;
+  return `${value} ${QUANTITIES[name]?.unit ?? (value === 1 ? name.replace(/s$/, '') : name)}`;
+}
+
 /** Such as "nginx, 5 MB, pulled" or "flask, 1 MB, 30 clients". */
 export function conditionText(condition: Labels): string {
-  const words = Object.entries(condition).map(([name, value]) =>
-    typeof value === 'number'
-      ? `${value} ${QUANTITIES[name]?.unit ?? (value === 1 ? name.replace(/s$/, '') : name)}`
-      : value,
-  );
-  return words.join(', ');
+  return Object.entries(condition).map(labelText).join(', ');
 }
 
 export function timeLeftText(seconds: number): string {

@@ -104,5 +104,6 @@ export class Subject {
     await this.#client.deleteService(this.name).catch((error: { kind?: string }) => {
       if (error.kind !== 'not-found') throw error;
     });
+    this.#exists = false;
   }
 }

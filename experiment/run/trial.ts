@@ -7,6 +7,7 @@ import type { Destination } from '../visit.ts';
 import type { Images } from './images.ts';
 import type { Bench, Case } from './kind.ts';
 import { type Links, whileShaped } from './links.ts';
+import { conditionText } from './progress-text.ts';
 import type { Slot } from './schedule.ts';
 import type { Subject } from './subject.ts';
 import { UsageWatch } from './usage.ts';
@@ -30,6 +31,7 @@ function benchFor(rig: Rig, { placed }: Case, run: Run, signal: AbortSignal): Be
   const { client, scenario, subject, images, generator } = rig;
   const destination = { ...rig.destination, path: placed[0]?.variant.path ?? '/' };
   const hosts = placed.flatMap((each) => each.hosts);
+  let hasWarned = false;
   return {
     ...{ subject, images, destination, signal },
     usage: new UsageWatch(client, subject.name, hosts, scenario.sampleEvery),
@@ -43,7 +45,8 @@ function benchFor(rig: Rig, { placed }: Case, run: Run, signal: AbortSignal): Be
       for (const { time, address, error, ...values } of requests) {
         run.rows.push({ kind: 'request', time, labels: address ? { ...labels, address } : labels, values, error });
       }
-      if (warning) run.warnings.push(warning);
+      if (warning && !hasWarned) run.warnings.push(`${conditionText({ ...run.condition, ...labels })}: ${warning}`);
+      hasWarned ||= warning !== undefined;
       signal.throwIfAborted();
       return requests;
     },
@@ -79,5 +82,7 @@ export async function runTrial(rig: Rig, slot: Slot<LinkedCase>, number: number,
   await rig.subject.stop(signal).catch((error: unknown) => {
     if (!signal.aborted) run.warnings.push(`Its instances could not be removed: ${messageOf(error)}`);
   });
+  // A new service has no back-off, which would delay the next run's start.
+  if (run.error && !signal.aborted) await rig.subject.remove(true).catch(() => undefined);
   return { ...run, ended: Date.now() };
 }

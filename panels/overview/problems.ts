@@ -31,7 +31,8 @@ function* ofHosts(hosts: Host[]): Generator<Problem> {
   yield { tone: lost.length === hosts.length ? 'danger' : 'warning', text, page: 'hosts' };
 }
 
-function* ofService({ name, desired, problem, stale, instances, pullAhead }: ServiceStatus): Generator<Problem> {
+function* ofService(service: ServiceStatus): Generator<Problem> {
+  const { name, desired, problem, stale, outgrown, hold, instances, pullAhead } = service;
   const about = (tone: Problem['tone'], text: string, page: Problem['page']): Problem => ({
     tone,
     text: `${name}: ${text}`,
@@ -42,6 +43,10 @@ function* ofService({ name, desired, problem, stale, instances, pullAhead }: Ser
   const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
   const trouble = problem ?? (failure && `An instance failed. ${failure}`);
   if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
+  if (outgrown) {
+    const limit = hold ? `it is ${hold.kind} there` : 'that is its maximum';
+    yield about('warning', `Demand is more than ${plural(desired, 'instance')} can serve, and ${limit}.`, 'services');
+  }
   if (stale) yield about('warning', `Counts have stopped arriving, so it stays at ${desired}.`, 'cycles');
   const [pull] = pullAhead?.failures ?? [];
   if (pull && !trouble) {

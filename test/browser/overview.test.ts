@@ -66,10 +66,15 @@ test('the Overview and Cycles pages, with the demo’s load', async (t) => {
     await page.getByRole('button', { name: 'Back to now' }).click();
   });
 
+  await t.test('a service that is held below its demand is a problem', async () => {
+    await demo.client.hold('web', { kind: 'pinned', count: 1 });
+    await page.getByRole('link', { name: 'Overview' }).click();
+    await page.getByText('web: Demand is more than 1 instance can serve, and it is pinned there.').waitFor();
+  });
+
   await t.test('a service that fails comes first, and what it printed stays text', async () => {
     const command = [process.execPath, '-e', `console.error(${JSON.stringify(HOSTILE)}); process.exit(1)`];
     await demo.client.apply(guestService({ name: 'broken', builds: { main: { runtime: 'process', command } } }));
-    await page.getByRole('link', { name: 'Overview' }).click();
     const alert = page.locator('.et-panel > :first-child').filter({ hasText: 'broken: 0 of 1 ready' });
     await alert.filter({ hasText: HOSTILE }).waitFor();
     await screenshots(page, 'overview-failing');

@@ -1,75 +1,21 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { packagePath } from '../../support/paths.ts';
 import { startDemo } from '../cli/demo-driver.ts';
-import { BIN, edgetide, follow } from '../support/command.ts';
+import { BIN, follow } from '../support/command.ts';
 import { GUEST } from '../support/samples.ts';
-import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { assertMeasured, outputsIn } from './outputs.ts';
+import { runnerFor } from './running.ts';
 
 test('experiments against the demo', async (t) => {
   const demo = await startDemo(t, ['--load', 'none']);
   const { editorUrl } = demo.started;
   const services = async () => (await demo.client.status()).services.map(({ name }) => name);
-  function argsFor(scenario, flags) {
-    const dir = scratchDir();
-    const source = scenario.includes('\n') ? join(dir, 'mine.yaml') : scenario;
-    if (source !== scenario) writeFileSync(source, scenario);
-    return {
-      out: join(dir, 'out'),
-      args: ['experiment', 'run', source, '--url', editorUrl, '--out', join(dir, 'out'), ...flags],
-    };
-  }
-  async function run(scenario, ...flags) {
-    const { out, args } = argsFor(scenario, flags);
-    const ran = await edgetide(args, { timeout: 140_000 });
-    return { ...ran, out, args, ...(existsSync(out) && outputsIn(out)) };
-  }
-  async function quick(name) {
-    const ran = await run(name, '--quick');
-    assert.equal(ran.code, 0, ran.stderr);
-    assert.match(ran.report, /<svg/);
-    return ran;
-  }
-
-  // Side by side, since each mostly waits. No assertion here rests on a time.
-  await t.test('each shipped scenario runs by name, with --quick', { concurrency: true }, (t) =>
-    Promise.all([
-      t.test('deployment', async () => {
-        const ran = await quick('deployment');
-        assertMeasured(ran, ['allocation', 'removal', 'allocationCpuPeak'], 1);
-        assert.match(ran.stderr, /^1\/2 {2}process, 5 MB, local {2}\(about \d+ s left\)$/m);
-        assert.match((await edgetide(ran.args)).stderr, /already holds an experiment's results/);
-      }),
-      t.test('operation', async () => {
-        const ran = await quick('operation');
-        assertMeasured(ran, ['lookup', 'response', 'download', 'total', 'throughput', 'hostCpuPeak'], 2);
-        assert.deepEqual(ran.means('errors'), [0, 0]);
-        assert.equal(ran.rows.filter(({ kind, batch }) => kind === 'request' && batch === '1').length, 2 * (10 + 30));
-      }),
-      t.test('elasticity', async () => {
-        const ran = await quick('elasticity');
-        assert.deepEqual(ran.means('wanted', { predictor: 'sarima' }), [5, 5, 5, 1, 1]);
-        assert.deepEqual(ran.means('wanted', { predictor: 'ema' }), [2, 4, 5, 5, 3]);
-        assert.deepEqual(ran.means('errors'), Array(10).fill(0));
-        for (const host of ['local-1', 'local-2', 'local-3']) assert.ok(ran.means('hostCpu', { host }).length > 4);
-        assert.ok(ran.summary.notes.includes('No link was shaped.'));
-      }),
-      t.test('density', async () => {
-        const ran = await quick('density');
-        assertMeasured(ran, ['allocation', 'serviceMemory'], 3);
-        assertMeasured(ran, ['total'], 2);
-        assert.ok(
-          ran.means('serviceMemory', { instances: 4 })[0] > 2 * ran.means('serviceMemory', { instances: 1 })[0],
-        );
-      }),
-      t.test('saturation', async () => assertMeasured(await quick('saturation'), ['deliveredShare', 'hostCpu'], 6)),
-    ]),
-  );
+  const { argsFor, run } = runnerFor(editorUrl);
 
   await t.test('a bad scenario is refused with its line, before anything starts', async () => {
     const { code, stderr, out } = await run('kind: density\nhosts: [local-1, nowhere]\n');

@@ -31,6 +31,7 @@ test('the worst problem comes first, and among equals the chosen service’s', (
     services: [
       service('full', { problem: 'No host has room.' }),
       service('fine'),
+      service('small', { outgrown: true }),
       service('quiet', { stale: true }),
       service('down', { instances: [{ state: 'failed', reason: 'It exited.' }] }),
     ],
@@ -42,6 +43,7 @@ test('the worst problem comes first, and among equals the chosen service’s', (
       'warning Host b is unreachable. It refuses.',
       'warning quiet: Counts have stopped arriving, so it stays at 2.',
       'warning full: 1 of 2 ready. No host has room.',
+      'warning small: Demand is more than 2 instances can serve, and that is its maximum.',
     ],
   );
   assert.deepEqual(problemsOf({ ...status, hosts: [hostNamed('a')], services: [service('fine')] }), []);
