@@ -1,9 +1,17 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
 import { isActive } from '../model/instance.ts';
+import type { Service } from '../model/service.ts';
+import { capacityPerInterval } from '../model/units.ts';
 import type { Fleet } from './fleet.ts';
 import { shownRollout } from './rollout/rollouts.ts';
 import { serviceAtSites } from './sites/site-status.ts';
 import { outgoingAmong } from './split/outgoing.ts';
+
+function isOutgrown({ targets, sampler, interval }: Fleet, service: Service): boolean {
+  const { count } = targets.of(service);
+  const canGrow = count < service.replicas.max && !targets.hold(service);
+  return !canGrow && (sampler.demand(service.name) ?? 0) > count * capacityPerInterval(service.capacity, interval);
+}
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
@@ -29,6 +37,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     counts: fleet.sampler.total(name),
     decision: fleet.targets.lastDecision(name, busiest?.site),
     sites,
+    outgrown: isOutgrown(fleet, service) || undefined,
     problem: fleet.reconciler.problem(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
     pullAhead: fleet.pullAhead.status(name),

@@ -36,6 +36,8 @@ export interface ServiceStatus {
   stale: boolean;
   /** Present while automatic scaling is off. */
   hold?: Hold;
+  /** It is held, or at its maximum, and the last interval's demand was more than that many serve. */
+  outgrown?: boolean;
   /** Of the last interval, unless it was a gap. */
   counts?: Counts;
   /** With sites, that of the one which wants the most. */

@@ -33,7 +33,7 @@ function* ofHosts(hosts: Host[]): Generator<Problem> {
 }
 
 function* ofService(service: ServiceStatus): Generator<Problem> {
-  const { name, desired, problem, stale, instances, pullAhead, rollout } = service;
+  const { name, desired, problem, stale, outgrown, hold, instances, pullAhead, rollout } = service;
   const about = (tone: Problem['tone'], text: string, page: Problem['page']): Problem => ({
     tone,
     text: `${name}: ${text}`,
@@ -45,6 +45,10 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
   const trouble = problem ?? (failure && `An instance failed. ${failure}`);
   if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
   if (rollout?.state === 'rolled-back') yield about('warning', rolloutText(rollout), 'services');
+  if (outgrown) {
+    const limit = hold ? `it is ${hold.kind} there` : 'that is its maximum';
+    yield about('warning', `Demand is more than ${plural(desired, 'instance')} can serve, and ${limit}.`, 'services');
+  }
   if (stale) yield about('warning', `Counts have stopped arriving, so it stays at ${desired}.`, 'cycles');
   const [pull] = pullAhead?.failures ?? [];
   if (pull && !trouble) {
