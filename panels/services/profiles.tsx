@@ -51,17 +51,17 @@ function some(names: string[]): string {
 
 function cellsOf({ usedBy, measuredAs, runtime, runs, kind, figures }: Profile): ComponentChildren[] {
   return [
-    <span key="build" title={runs}>
-      {some(usedBy) || `once ${measuredAs}`} <small>{runtime}</small>
-    </span>,
+    <>
+      <span title={runs}>{some(usedBy) || `once ${measuredAs}`}</span> <small>{runtime}</small>
+    </>,
     kind,
     ...MEASURES.map((measure) => {
       const figure = figures[measure];
       if (!figure) return NONE;
       return (
-        <span key={measure}>
+        <>
           {figureText(measure, figure.median)} <small>{plural(figure.samples, 'sample')}</small>
-        </span>
+        </>
       );
     }),
   ];

@@ -22,6 +22,8 @@ test('the Hosts page', async (t) => {
       .getByText(/% of \d+ cores?$/)
       .waitFor();
     assert.match(await rowOf(host).innerText(), /up\s+process.*iB of .*iB\s+1 of \d+/s);
+    await client.labelHost(host, { disk: 'ssd' });
+    await rowOf(host).getByText('disk=ssd').waitFor();
     await button(host).click();
     await button('Log').click();
     await until('the log is shown', async () =>
@@ -78,6 +80,6 @@ test('the Hosts page', async (t) => {
     await page.getByText('edgetide host add').waitFor();
     assert.deepEqual(problems, []);
     await page.route('**/api/v1/status', (route) => route.abort());
-    await page.getByText('The orchestrator does not answer.').waitFor();
+    await page.getByText('The orchestrator does not answer').waitFor();
   });
 });
