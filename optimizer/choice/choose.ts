@@ -68,9 +68,12 @@ function comparison(chosen: Offer, offers: readonly Offer[]): string {
   return offerText(chosen) + (others.length > 0 ? `, against ${others.join(' and ')}` : '');
 }
 
-function passedOverText(build: string, board: Board): string[] {
-  const reasons = board.passedOver(build);
-  return reasons.length > 0 ? [`Passed over for ${build}: ${listed(reasons, '; ')}.`] : [];
+/** Builds that pass over the same hosts share a sentence. */
+function passedOverText(builds: readonly string[], board: Board): string[] {
+  const byReasons = Map.groupBy(builds, (build) => listed(board.passedOver(build), '; '));
+  return [...byReasons].flatMap(([reasons, alike]) =>
+    reasons ? `Passed over for ${alike.join(' and ')}: ${reasons}.` : [],
+  );
 }
 
 /** Splits a count over builds. What runs stays; the goal decides what is added, and in time what is replaced. */
@@ -90,7 +93,7 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
     board.drop(String(ranked.at(isForStart ? 0 : -1)?.build));
   }
 
-  const passedOver = board.total < wanted ? builds.flatMap((build) => passedOverText(build, board)) : [];
+  const passedOver = board.total < wanted ? passedOverText(builds, board) : [];
   const added = new Map<string, { count: number; why: string }>();
   while (board.total < wanted) {
     const offers = board

@@ -115,7 +115,13 @@ test('it picks the large one where that is cached', async (t) => {
   assert.match(reason, /adds 1 of large on host2 .*\(no pull, .*, against small on host\d .*\(pull /);
 });
 
-test('and the small one again once the large one is evicted', async (t) => {
+test('a service of one build can be placed where its image is', async () => {
+  const { outcome } = await startOne('zoo', { use: 'large', placement: 'image-present' });
+  assert.equal(outcome, 'large on host2, local');
+  await client.deleteService('zoo');
+});
+
+test('fastest start picks the small one again once the large one is evicted', async (t) => {
   await evict('host2', images.large);
   assert.match((await client.scale('shop', 1)).reason, /adds 1 of small on host/);
   const { stdout } = await orchestrator.command('profiles', 'shop');
