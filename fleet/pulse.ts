@@ -1,8 +1,8 @@
 import type { ConnectionsEvent } from '../model/agent-wire.ts';
+import { instanceCapacity } from '../model/capacity.ts';
 import { parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
 import { siteOfHost } from '../model/site.ts';
-import { capacityPerInterval } from '../model/units.ts';
 import { BurstWatch } from './burst-watch.ts';
 import { serviceOfName } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';
@@ -119,7 +119,7 @@ export class Pulse {
     const footing = {
       counting: nameServers.counting,
       interval,
-      capacity: capacityPerInterval(service.capacity, interval),
+      capacity: instanceCapacity(service, interval),
       instances: targets.at(service, site).count,
       max: service.replicas.max,
       connections: sampler.counts(topicOf(subject))?.connections ?? 0,

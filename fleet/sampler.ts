@@ -1,7 +1,7 @@
+import { instanceCapacity } from '../model/capacity.ts';
 import type { Counting, Counts } from '../model/demand.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
-import { capacityPerInterval } from '../model/units.ts';
 import type { Tick } from './clock.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import type { OutsideDemand } from './outside-demand.ts';
@@ -103,7 +103,7 @@ export class Sampler {
     const last = this.#latest.get(topic);
     const counts = this.#count(service, clients, tick, harvest);
     if (typeof counts !== 'string') {
-      const capacity = capacityPerInterval(service.capacity, tick.interval);
+      const capacity = instanceCapacity(service, tick.interval);
       const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
       this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, connected: clients.connections?.count });
       return { type: 'sample', ...sample, demand: counts.demand };
@@ -127,7 +127,7 @@ export class Sampler {
         ? 'no recent figure of its outside demand came'
         : { demand: demand * part, lookups, connections: counted };
     }
-    const capacity = capacityPerInterval(service.capacity, interval);
+    const capacity = instanceCapacity(service, interval);
     const instances = this.#targets.at(service, site).count;
     const demand = demandOf(harvest.counting, { lookups, connections, capacity, instances });
     if (demand === null) return 'a host’s connections went unheard for part of it';

@@ -1,7 +1,7 @@
 import type { ServiceStatus, Status } from '../model/api-wire.ts';
+import { instanceCapacity } from '../model/capacity.ts';
 import { isActive } from '../model/instance.ts';
 import type { Service } from '../model/service.ts';
-import { capacityPerInterval } from '../model/units.ts';
 import type { Fleet } from './fleet.ts';
 import { shownRollout } from './rollout/rollouts.ts';
 import { serviceAtSites } from './sites/site-status.ts';
@@ -10,7 +10,7 @@ import { outgoingAmong } from './split/outgoing.ts';
 function isOutgrown({ targets, sampler, interval }: Fleet, service: Service): boolean {
   const { count } = targets.of(service);
   const canGrow = count < service.replicas.max && !targets.hold(service);
-  return !canGrow && (sampler.demand(service.name) ?? 0) > count * capacityPerInterval(service.capacity, interval);
+  return !canGrow && (sampler.demand(service.name) ?? 0) > count * instanceCapacity(service, interval);
 }
 
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {

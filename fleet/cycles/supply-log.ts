@@ -1,7 +1,7 @@
+import { buildCapacity } from '../../model/capacity.ts';
 import type { Decision } from '../../model/decision.ts';
 import { topicOf } from '../../model/events.ts';
 import { intervalStart } from '../../model/interval.ts';
-import { capacityPerInterval } from '../../model/units.ts';
 import type { Fleet } from '../fleet.ts';
 
 /**
@@ -38,18 +38,18 @@ export class SupplyLog {
     store.record(() => {
       const { services, sites } = store.catalogue;
       for (const [name, { service }] of services) {
+        const serving = reconciler.served(name).filter(({ state }) => state === 'ready');
+        const capacity = serving.reduce((sum, { build }) => sum + buildCapacity(service, build, interval), 0);
         for (const site of sites.names) {
           const subject = { service: name, site };
           // With sites, what serves a site's clients, wherever it runs.
-          const ready = sites.inUse
-            ? (reconciler.routing.flows(name).get(site)?.ready ?? 0)
-            : reconciler.served(name).filter(({ state }) => state === 'ready').length;
+          const ready = sites.inUse ? (reconciler.routing.flows(name).get(site)?.ready ?? 0) : serving.length;
           store.cycles.addSupply({
             ...subject,
             time,
             ready,
             desired: targets.at(service, site).count,
-            capacity: ready * capacityPerInterval(service.capacity, interval),
+            capacity: ready > 0 ? (capacity * ready) / serving.length : 0,
             forecast: this.#forecasts.get(topicOf(subject)) ?? null,
           });
         }
