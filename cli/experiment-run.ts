@@ -17,7 +17,7 @@ interface Flags extends ClientOptions, Choices {
 
 export function experimentRunCommand(): Command {
   return clientCommand('run', 'run a scenario on the fleet, from this machine, and write its figures')
-    .argument('<scenario>', 'deployment, operation, elasticity, density, saturation, or a YAML file')
+    .argument('<scenario>', 'deployment, operation, elasticity, density, saturation, hybrid, or a YAML file')
     .option('--out <dir>', 'for samples.csv, summary.json and report.html (default: a new folder under results/)')
     .option('--quick', 'a small version, which ends within two minutes')
     .option('--registry <registry>', 'where `experiment images` put the samples; without it, processes run')

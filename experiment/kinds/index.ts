@@ -4,6 +4,7 @@ import type { ScenarioFile } from '../scenario/file.ts';
 import { density } from './density.ts';
 import { deployment } from './deployment.ts';
 import { elasticity } from './elasticity.ts';
+import { hybrid } from './hybrid.ts';
 import { operation } from './operation.ts';
 import { saturation } from './saturation.ts';
 
@@ -22,5 +23,7 @@ export function designOf({ scenario, refusal }: ScenarioFile, variants: Variant[
       return density(scenario, variants);
     case 'saturation':
       return saturation(scenario, variants);
+    case 'hybrid':
+      return hybrid(scenario, variants);
   }
 }

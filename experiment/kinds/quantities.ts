@@ -2,6 +2,8 @@ import type { Quantity } from '../results/result.ts';
 
 export const QUANTITIES: Record<string, Quantity> = {
   build: { title: 'Build' },
+  swap: { title: 'Swap' },
+  phase: { title: 'Phase' },
   timing: { title: 'Timing' },
   size: { title: 'Content', unit: 'MB' },
   image: { title: 'Image' },
@@ -42,6 +44,8 @@ export const QUANTITIES: Record<string, Quantity> = {
   ready: { title: 'Instances ready for the batch' },
   firstEdge: { title: 'From the order to the first edge instance', unit: 's' },
   shortRounds: { title: 'Batches with too few instances' },
+  shifted: { title: 'Clients on the new build', unit: '%' },
+  swapTime: { title: 'From the swap until the old instances are gone', unit: 's' },
   surplus: { title: 'Instances beyond need, summed over batches' },
 
   hostCpu: { title: 'Host CPU', unit: '%' },

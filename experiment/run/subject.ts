@@ -3,7 +3,7 @@ import type { Client } from '../../client/client.ts';
 import type { Applied, InstanceStatus, ServiceStatus } from '../../model/api-wire.ts';
 import type { CorePin } from '../../model/decision.ts';
 import type { Deploy } from '../../model/instance.ts';
-import { MOST_REPLICAS, parseService } from '../../model/service.ts';
+import { MOST_REPLICAS, parseService, type Service } from '../../model/service.ts';
 import type { Timeline } from '../../model/timeline.ts';
 import type { Scenario } from '../scenario/schema.ts';
 import type { Placed } from './variants.ts';
@@ -27,16 +27,17 @@ export class Subject {
     this.#scenario = scenario;
   }
 
-  /** With no instance. Its builds are `main` and then, if there are two, `edge`. */
-  async define(placed: Placed[]): Promise<Applied> {
+  /** With no instance. Its builds are `main` and then, if there are two, `other`. */
+  async define(placed: Placed[], more: Pick<Service, 'use' | 'rollout'> = {}): Promise<Applied> {
     const { port, probeEvery, startTimeout } = this.#scenario;
-    const builds = placed.map(({ variant, hosts }, index) => [index ? 'edge' : 'main', { ...variant.build, hosts }]);
+    const builds = placed.map(({ variant, hosts }, index) => [index ? 'other' : 'main', { ...variant.build, hosts }]);
     const service = parseService({
       ...{ name: this.name, port, probeEvery, startTimeout, pullAhead: false, health: placed[0]?.variant.health },
       capacity: 'capacity' in this.#scenario ? this.#scenario.capacity : 1e9,
       replicas: { min: 0, max: MOST_REPLICAS },
       use: builds.map(([name]) => name),
       builds: Object.fromEntries(builds),
+      ...more,
     });
     this.#exists = true;
     const applied = await this.#client.apply(service);
@@ -89,6 +90,22 @@ export class Subject {
     await this.pin(0);
     const areGone = async (): Promise<boolean> => (await this.status()).instances.length === 0;
     await until('its instances are gone', areGone, this.#scenario.startTimeout, signal);
+  }
+
+  async swap(): Promise<void> {
+    await this.#client.swap(this.name, 'other');
+  }
+
+  /** Throws if the swap was rolled back, or cannot go on. */
+  async swapProgress(): Promise<{ share: number; isDone: boolean }> {
+    const { rollout, instances, problem } = await this.status();
+    if (!rollout) throw new Error('Someone else changed the service meanwhile.');
+    if (rollout.state === 'rolled-back') throw new Error(`The swap was rolled back. ${rollout.reason}`);
+    if (problem && instances.every(({ state }) => state === 'ready')) throw new Error(`The swap is stuck. ${problem}`);
+    return {
+      share: rollout.share,
+      isDone: rollout.state === 'done' && instances.every(({ build }) => build === 'other'),
+    };
   }
 
   async lastDeploy(): Promise<Deploy> {

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { runFields } from '../../model/build.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from '../../model/fields.ts';
+import { rolloutSettingsSchema } from '../../model/rollout.ts';
 import { LARGEST_BATCH } from '../batches.ts';
 import { contendersSchema, faultsOfContender } from './builds.ts';
 
 export const SCENARIO_FORMAT = 1;
-export const KINDS = ['deployment', 'operation', 'elasticity', 'density', 'saturation'] as const;
+export const KINDS = ['deployment', 'operation', 'elasticity', 'density', 'saturation', 'hybrid'] as const;
 export const PREDICTORS = ['ema', 'sarima', 'auto'] as const;
 export const MOST_ROUNDS = 1000;
 const MOST_LEVELS = 50;
@@ -108,6 +109,15 @@ const kindSchemas = [
     step: numberBetween(0.5, 3600),
     command: runFields.command,
   }),
+  z.strictObject({
+    ...common,
+    kind: z.literal('hybrid'),
+    instances: wholeNumber(1, 100),
+    message: bytes.nullable(),
+    rate: wholeNumber(1, 20_000),
+    steady: wholeNumber(1, 3600),
+    rollout: rolloutSettingsSchema,
+  }),
 ] as const;
 
 const fieldsSchema = z.discriminatedUnion('kind', kindSchemas);
@@ -129,6 +139,11 @@ function* faultsIn(scenario: Scenario): Generator<[path: string[], message: stri
     if (edges.some((name) => !Object.hasOwn(builds, name))) yield [['edges'], unknown];
   }
   if (scenario.kind === 'density' && Math.max(...scenario.messages) > content) yield [['messages'], tooLarge];
+  if (scenario.kind === 'hybrid') {
+    if ((scenario.message ?? 0) > content) yield [['message'], tooLarge];
+    const ways = new Set(Object.values(builds).map(({ path, health }) => JSON.stringify([path, health])));
+    if (ways.size > 1) yield [['builds'], 'must all have the same path and health, since they answer under one name'];
+  }
   if (scenario.kind === 'saturation' && !scenario.command) {
     if ((scenario.message ?? 0) > content) yield [['message'], tooLarge];
     if (Math.max(...scenario.rates) * scenario.step > MOST_REQUESTS_PER_STEP) {

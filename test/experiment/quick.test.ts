@@ -45,6 +45,16 @@ test('with the demo running', async (t) => {
           ran.means('serviceMemory', { instances: 4 })[0] > 2 * ran.means('serviceMemory', { instances: 1 })[0],
         );
       }),
+      t.test('hybrid', async () => {
+        const ran = await quick('hybrid');
+        for (const phase of ['1. before', '2. during', '3. after'])
+          assertMeasured(ran, ['total', 'hostCpu'], 1, { phase });
+        assert.deepEqual(
+          [ran.means('shifted', { phase: '1. before' }), ran.means('shifted', { phase: '3. after' })],
+          [[0], [100]],
+        );
+        assert.deepEqual(new Set(ran.means('errors')), new Set([0]));
+      }),
       t.test('saturation', async () => assertMeasured(await quick('saturation'), ['deliveredShare', 'hostCpu'], 6)),
     ]),
   );

@@ -6,8 +6,8 @@ import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';
 import { runScenario } from './harness/experiment.ts';
 import { startLab } from './harness/lab.ts';
 
-test('all five scenarios, on Docker hosts with nginx and Flask', async (t) => {
-  const lab = await startLab({ hosts: 5 });
+test('all the scenarios, on Docker hosts with nginx and Flask', async (t) => {
+  const lab = await startLab({ hosts: 6 });
   t.after(() => lab.close());
   const { core, registry } = lab;
   const [orchestrator, agents] = await Promise.all([
@@ -61,14 +61,29 @@ test('all five scenarios, on Docker hosts with nginx and Flask', async (t) => {
   }
 
   async function saturation() {
-    const ran = await run({ kind: 'saturation', hosts: 'host4', instances: 2, rates: [10, 50], step: 1 });
+    const ran = await run({
+      kind: 'saturation',
+      hosts: 'host4',
+      instances: 2,
+      rates: [10, 50],
+      step: 2,
+      sampleEvery: 0.2,
+    });
     assertMeasured(ran, ['deliveredShare', 'total', 'serviceCpu'], 4);
+  }
+
+  async function hybrid() {
+    const load = { instances: 1, rate: 20, steady: 3, rollout: { steps: [50], stepTime: 1 }, sampleEvery: 0.5 };
+    const ran = await run({ kind: 'hybrid', hosts: 'host6', ...load });
+    for (const phase of ['1. before', '2. during', '3. after']) assertMeasured(ran, ['total', 'hostCpu'], 2, { phase });
+    assert.ok(ran.means('serviceCpu').some((cpu) => cpu > 0));
+    assert.deepEqual(new Set(ran.means('errors')), new Set([0]));
   }
 
   // Side by side where they share no host.
   await t.test('they run, and measure', { concurrency: true }, (t) =>
     Promise.all(
-      [[deployment, saturation], [elasticity], [operation, density]].map(async (lane) => {
+      [[deployment, saturation], [elasticity], [hybrid], [operation, density]].map(async (lane) => {
         for (const scenario of lane) await t.test(scenario.name, scenario);
       }),
     ),
