@@ -3,6 +3,7 @@ import { FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
 import type { Ranker } from './candidates.ts';
 import { estimatorFor } from './choice/estimates.ts';
 import type { Fleet } from './fleet.ts';
+import { inForce } from './rollout/in-force.ts';
 
 /** Gives each placement strategy the facts that it goes by. */
 export class Ranks {
@@ -15,7 +16,8 @@ export class Ranks {
   /** Undefined if the service goes by the fewest instances. */
   of(service: string): Ranker | undefined {
     const { book, profiles, store } = this.#fleet;
-    const entry = store.catalogue.services.get(service);
+    const stored = store.catalogue.services.get(service);
+    const entry = stored && inForce(stored);
     if (entry?.service.goal && !entry.service.placement) {
       const estimator = estimatorFor(entry, entry.service.goal, profiles);
       return (host, spec) => rankByEstimate(estimator(host, spec));

@@ -8,6 +8,7 @@ import { type Choice, choose } from '../../optimizer/choice/choose.ts';
 import type { Fleet } from '../fleet.ts';
 import { specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';
+import { inForce } from '../rollout/in-force.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { estimatorFor } from './estimates.ts';
 import { baseAt, optionFor } from './options.ts';
@@ -47,7 +48,7 @@ export class Chooser {
 
   /** For a decision whose count is in force. Adds the builds to it, and the figures to its reason. */
   complete(decision: Decision): void {
-    if (!this.#fleet.store.catalogue.services.get(decision.service)?.service.goal) return;
+    if (!this.#entry(decision.service)?.service.goal) return;
     this.#notes.get(decision.service)?.fresh.delete(decision.site);
     this.#deciding = decision;
     try {
@@ -58,7 +59,7 @@ export class Chooser {
   }
 
   withBuilds(name: string, standings: Standing[]): Standing[] {
-    const entry = this.#fleet.store.catalogue.services.get(name);
+    const entry = this.#entry(name);
     const goal = entry?.service.goal;
     if (!goal) this.#notes.delete(name);
     if (!goal || !this.#fleet.hosts.settled) return standings;
@@ -85,6 +86,11 @@ export class Chooser {
     const notes = this.#notes.get(service);
     if (!startup) notes?.failedAt.set(release, performance.now());
     notes?.fresh.clear();
+  }
+
+  #entry(name: string): ServiceEntry | undefined {
+    const stored = this.#fleet.store.catalogue.services.get(name);
+    return stored && inForce(stored);
   }
 
   #choose(entry: ServiceEntry, goal: BuildGoal, standing: Standing, all: Standing[], notes: Notes): Choice {

@@ -49,6 +49,8 @@ export class Ledger {
    * another setup unless `isExact`, then the same on another kind.
    */
   figure(subject: Subject, kind: string, measure: Measure, isExact = false): Figure | undefined {
+    const own = this.#records.get(keyOf(subject, kind))?.samples[measure];
+    if (own) return figureOf(own);
     let nearest: ProfileRecord | undefined;
     const distance = (record: ProfileRecord): number =>
       (record.kind === kind ? 0 : 2) + (record.setup === subject.setup ? 0 : 1);

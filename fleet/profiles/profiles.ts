@@ -97,8 +97,11 @@ export class Profiles {
 
   #about({ id, host, service, release }: Instance): Known | undefined {
     if (this.#known.has(id)) return this.#known.get(id);
-    const entry = this.#fleet.store.catalogue.services.get(service);
-    const spec = entry && everySpecOf(entry).find((each) => each.release === release);
+    const stored = this.#fleet.store.catalogue.services.get(service);
+    const isIts = (spec: InstanceSpec): boolean => spec.release === release;
+    // During a rollout, and after a rollback, the release before it starts instances too.
+    const entry = [stored, stored?.rollout?.base].find((each) => each && everySpecOf(each).some(isIts));
+    const spec = entry && everySpecOf(entry).find(isIts);
     const info = this.#fleet.hosts.get(host)?.info;
     if (!spec || !info) return undefined;
     const kind = kindOfHost(info, spec.runtime);

@@ -65,6 +65,29 @@ describe('on real agents', { concurrency: 2 }, () => {
     assert.ok(bench.status().instances.every(({ outgoing }) => !outgoing));
   });
 
+  test('each site chooses among the builds that its own hosts may run', async (t) => {
+    const { fleet } = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
+    await fleet.sites.set('north', { networks: ['127.9.0.0/16'] });
+    await fleet.hosts.move('b', 'north');
+    const builds = { home: { ...build('home'), hosts: ['a'] }, away: build('away') };
+    await fleet.apply(guestService({ builds, goal: 'least-memory', replicas: { min: 0 } }));
+    fleet.scale('web', 1, 'A test asks.', 'default');
+    assert.match(fleet.scale('web', 2, 'A test asks.', 'north').reason, /Passed over for home: b is not.* Runs 2 away/);
+    assert.deepEqual(places(await settled(fleet, 3)), ['a home', 'b away', 'b away']);
+  });
+
+  test('after a rollback it chooses among the builds that ran before', async (t) => {
+    const bench = await startBench(t, { ttl: 0 });
+    await bench.fleet.apply(guestService({ builds: { old: build('old') }, goal: 'fastest-start' }));
+    await settled(bench.fleet, 1);
+    const builds = { broken: { runtime: 'process', command: ['false'] } };
+    await bench.fleet.apply(guestService({ builds, goal: 'fastest-start' }));
+    await until('it is rolled back', () => bench.status().rollout?.state === 'rolled-back');
+    assert.deepEqual(bench.fleet.scale('web', 2, 'A test asks.').builds, [{ build: 'old', count: 2 }]);
+    assert.deepEqual(buildsOf(await settled(bench.fleet, 2)), ['old', 'old']);
+    assert.equal(listProfiles(bench.fleet).profiles[0].figures.boot.samples, 2);
+  });
+
   test('a build that fails to start gives its place to another, and `use` still has the last word', async (t) => {
     const bench = await startBench(t, { ttl: 0 });
     const builds = { broken: { runtime: 'process', command: ['false'] }, sound: build('sound'), spare: build('spare') };
