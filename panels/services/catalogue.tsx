@@ -45,7 +45,7 @@ export function Catalogue({
     </Opener>,
     <Readiness key="ready" {...status} />,
     status.hold ? <Badge tone="warning">{`${status.hold.kind} at ${status.hold.count}`}</Badge> : 'automatic',
-    ...definitionCells(defined.get(status.name), interval),
+    ...definitionCells(defined.get(status.name), status, interval),
     <>
       {[status.name, nameServers[0]?.zone].filter(Boolean).join('.')}
       <wbr />:{status.port}
@@ -104,7 +104,7 @@ function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNod
   return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
 }
 
-function definitionCells(service: Service | undefined, interval: number): string[] {
+function definitionCells(service: Service | undefined, { rollout }: ServiceStatus, interval: number): string[] {
   if (!service) return [NONE, NONE, NONE];
   const { replicas, capacity, builds } = service;
   const inUse = isMix(service.use)
@@ -113,6 +113,6 @@ function definitionCells(service: Service | undefined, interval: number): string
   return [
     `${replicas.min} to ${replicas.max}${replicas.warm ? `, ${replicas.warm} warm` : ''}`,
     typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity,
-    inUse.join(', '),
+    rollout?.state === 'rolled-back' ? `${rollout.from} (rolled back)` : inUse.join(', '),
   ];
 }

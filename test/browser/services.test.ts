@@ -40,6 +40,26 @@ test('the Services page', async (t) => {
     await screenshots(page, 'profiles');
   });
 
+  await t.test('shows a swap’s progress, and a rollback here and on the Overview', async () => {
+    const broken = { runtime: 'process', command: ['false'] };
+    await client.apply({ ...web, builds: { ...web.builds, broken }, rollout: { stepTime: 3600 } });
+    await button('Swap to green').click();
+    await page.getByRole('progressbar', { name: /green has 10% of the traffic/ }).waitFor();
+    await screenshots(page, 'services-swap');
+    await button('Swap to broken').click();
+    const rolledBack = /The swap from blue to broken was rolled back\. It did not start/;
+    await rowOf('web').getByText(rolledBack).waitFor();
+    await button('Try broken again').waitFor();
+    await screenshots(page, 'services-rollback');
+    await page.goto(new URL('/dashboard/overview', started.dashboardUrl).href);
+    await page.getByText(rolledBack).waitFor();
+    await page.goto(new URL('/dashboard/services', started.dashboardUrl).href);
+    await button('Keep blue').click();
+    await page.getByText('The swap from broken to blue is done.').waitFor();
+    await client.apply(web);
+    await button('Swap to broken').waitFor({ state: 'detached' });
+  });
+
   await t.test('starts a copy of the demo’s service', async () => {
     await button('Copy').click();
     assert.equal(await field('Name').inputValue(), 'web-2');

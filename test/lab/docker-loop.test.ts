@@ -7,8 +7,9 @@ import { paperCycle } from '../../experiment/batches.ts';
 import { parseService } from '../../model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { assertCycle, emaCount, sarimaCount, watchReady } from '../support/cycle.ts';
+import { failuresAmong } from '../support/steady-load.ts';
 import { until } from '../support/until.ts';
-import { playFrom, startDockerAgent, startOrchestrator } from './harness/deployment.ts';
+import { loadFrom, playFrom, startDockerAgent, startOrchestrator } from './harness/deployment.ts';
 import { dig } from './harness/dig.ts';
 import { startLab, startUnbound } from './harness/lab.ts';
 
@@ -152,6 +153,34 @@ for (const [fault, name, damage, cause] of [
     assert.deepEqual(await containers(), []);
   });
 }
+
+test('under steady load, a swap to a broken image rolls back with no failed request', async (t) => {
+  // It holds no program to run.
+  const { image } = await imageToDamage('hollow');
+  const builds = {
+    nginx: { runtime: 'docker', image: lab.nginxImage },
+    hollow: { runtime: 'docker', image, command: ['nginx'] },
+  };
+  const { client, nameServer, command } = await serve(
+    t,
+    { interval: 86_400, ttl: 1 },
+    { builds, capacity: '1000/s', replicas: { min: 2 } },
+  );
+  const before = await readyInstances(client, 2);
+  const stopLoad = await loadFrom(lab.client, { nameServer, perSecond: 20 });
+  const { code, stderr } = await command('swap', 'web', 'hollow');
+  const after = await readyInstances(client, 2);
+  const visits = await stopLoad();
+  t.diagnostic(`${visits.length} requests; ${stderr}`);
+  assert.equal(code, 1);
+  assert.match(stderr, /from nginx to hollow was rolled back\. It did not start.*executable file not found/s);
+  assert.deepEqual(failuresAmong(visits), []);
+  assert.deepEqual(new Set(visits.map(({ address }) => address)), new Set(before.map(({ address }) => address)));
+  assert.deepEqual(
+    after.map(({ id }) => id),
+    before.map(({ id }) => id),
+  );
+});
 
 test('containers outlive their agent, which adopts them again and leaves a stranger’s alone', async (t) => {
   const { client } = await serve(t, { interval: 86_400 }, { replicas: { min: 3 } });

@@ -76,13 +76,33 @@ test('clients with no route reach every instance in equal shares, and each is co
   assert.deepEqual(await opened(), [20, 20, 20]);
 });
 
+test('HAProxy shares a host’s clients between old and new instances as the step says', async (t) => {
+  clearAfter(t);
+  await apply(2);
+  await readyInstances(client, 2);
+  await apply(2, { env: { RELEASE: 'second' }, rollout: { steps: [20], stepTime: 3600 } });
+  const instances = async () => (await client.status()).services[0].instances;
+  await until(
+    'the new one weighs half',
+    async () => (await instances()).map(({ weight }) => weight).join() === '100,50,100',
+  );
+  for (const { failed, failure } of await visit([30, 30])) assert.equal(failed, 0, failure);
+  const opened = async () => (await instances()).map(({ connections }) => connections?.opened);
+  await until('all are counted', async () => (await opened()).reduce((sum, count) => sum + count) >= 60);
+  const counts = await opened();
+  assert.ok(
+    [24, 12, 24].every((share, at) => Math.abs(counts[at] - share) <= 2),
+    String(counts),
+  );
+});
+
 test('no client fails through a new release, a scale-down that empties a host, or a kill', async (t) => {
   clearAfter(t);
   await apply(3);
   const old = await readyInstances(client, 3);
   const load = visit(Array(40).fill(10));
   const files = { '/www/index.html': 'second' };
-  await apply(3, { files });
+  await apply(3, { files, rollout: { stepTime: 1 } });
   await until('all are new', async () =>
     (await readyInstances(client, 3)).every(({ release }) => release !== old[0].release),
   );
@@ -154,7 +174,7 @@ test('a port that another program or service holds is named, and the other host 
   await until('it has let go', async () => (await listeners(lab.hosts[0])) === '');
 
   // A new release ends the first host's wait after its failure, so that it is sure to be chosen.
-  await apply(2, { env: { RELEASE: 'second' } });
+  await apply(2, { env: { RELEASE: 'second' }, rollout: { stepTime: 0 } });
   await until('both hosts serve', async () => (await addresses()).length === 2);
   assert.match((await apply(1, { name: 'shop' })).warnings.join(), /web also has port 8000/);
   assert.match((await client.status()).services[0].problem, /host1 forwards port 8000 to web/);

@@ -3,9 +3,11 @@ import { cpSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { macOf } from '../../agent/flavours/boot-plan.ts';
+import { followRollout } from '../../client/follow-rollout.ts';
 import { assertMeasured } from '../experiment/outputs.ts';
-import { startDockerAgent } from '../lab/harness/deployment.ts';
+import { loadFrom, startDockerAgent } from '../lab/harness/deployment.ts';
 import { runScenario } from '../lab/harness/experiment.ts';
+import { failuresAmong } from '../support/steady-load.ts';
 import { until } from '../support/until.ts';
 import { contractGuest, DISK_CONTENT } from './harness/contract-guest.ts';
 import { startXenHost } from './harness/xen-host.ts';
@@ -74,9 +76,8 @@ test('xen: the MirageOS contract guest gets its address, as a PVH domain', async
   assert.match(await site.virsh('dumpxml', (await site.domains())[0]), /xenpvh/);
 });
 
-test('one service runs as a Xen domain on one host and as a container on another, from a registry with a login', async (t) => {
-  const site = siteOf();
-  const { lab, registry, orchestrator } = site;
+/** Adds the Docker host, and gives the name of nginx in the registry that has a login. */
+async function addContainers({ lab, registry, orchestrator }) {
   const [docker] = lab.hosts;
   cpSync(dirname(registry.caFile), join(docker.dir, 'etc/certs.d', registry.host), { recursive: true });
   const container = `${registry.host}/nginx:1`;
@@ -94,6 +95,17 @@ test('one service runs as a Xen domain on one host and as a container on another
     `docker://${container}`,
   ]);
   await orchestrator.addHost((await startDockerAgent(docker)).started);
+  return container;
+}
+
+let containers;
+
+test('one service runs as a Xen domain on one host and as a container on another, from a registry with a login', async (t) => {
+  const site = siteOf();
+  const { lab, registry, orchestrator } = site;
+  const [docker] = lab.hosts;
+  containers ??= addContainers(site);
+  const container = await containers;
 
   const builds = {
     guest: { runtime: 'xen', image: (await site.push('linux')).image },
@@ -146,4 +158,27 @@ test('one service runs as a Xen domain on one host and as a container on another
     assert.ok(ran.means('hostCpu', { host: 'xen' }).some((cpu) => cpu > 0));
     t.diagnostic(`ready: ${ran.means('ready')}; first edge after ${ran.means('firstEdge')} s`);
   });
+});
+
+test('under steady load, a swap from an nginx container to a Xen domain and back fails no request', async (t) => {
+  const site = siteOf();
+  const { client, nameServer } = site.orchestrator;
+  containers ??= addContainers(site);
+  const builds = {
+    nginx: { runtime: 'docker', image: await containers },
+    guest: { runtime: 'xen', image: (await site.push('linux')).image },
+  };
+  await site.apply(t, {}, { builds, drainTimeout: 30, rollout: { steps: [50] } });
+  await site.ready();
+  const stopLoad = await loadFrom(site.lab.client, { nameServer, perSecond: 2 });
+  for (const build of ['guest', 'nginx']) {
+    const { state, reason } = await followRollout(client, 'web', (await client.swap('web', build)).rollout);
+    assert.equal(state, 'done', reason);
+    assert.equal((await site.ready())[0].build, build);
+  }
+  const visits = await stopLoad();
+  const servers = visits.map(({ body }) => (/contract guest/.test(body) ? 'guest' : 'nginx'));
+  t.diagnostic(`${visits.length} requests, ${servers.filter((name) => name === 'guest').length} to the domain`);
+  assert.deepEqual(failuresAmong(visits), []);
+  assert.match(servers.join(), /^nginx,.*guest.*,nginx$/);
 });
