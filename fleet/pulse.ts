@@ -6,6 +6,7 @@ import { siteOfHost } from '../model/site.ts';
 import { BurstWatch } from './burst-watch.ts';
 import { serviceOfName } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';
+import { sizedAs } from './rollout/in-force.ts';
 import type { Sampler } from './sampler.ts';
 import { divide } from './sites/attribute.ts';
 import { shareAt } from './sites/flows.ts';
@@ -148,7 +149,8 @@ export class Pulse {
   }
 
   #serviceNamed(name: string | undefined): Service | undefined {
-    return this.#parts.catalogue.services.get(name ?? '')?.service;
+    const entry = this.#parts.catalogue.services.get(name ?? '');
+    return entry && sizedAs(entry, this.#parts.interval());
   }
 
   #watchOf(topic: string): BurstWatch {

@@ -5,6 +5,7 @@ import type { Service } from '../model/service.ts';
 import type { Tick } from './clock.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import type { OutsideDemand } from './outside-demand.ts';
+import { sizedAs } from './rollout/in-force.ts';
 import { sum } from './sites/apportion.ts';
 import { type ClientCounts, clientCounts } from './sites/client-counts.ts';
 import type { Shares } from './sites/flows.ts';
@@ -88,7 +89,8 @@ export class Sampler {
   take(tick: Tick, harvest: Harvest): Reading[] {
     const { services, sites } = this.#store.catalogue;
     const before = (topic: string): number => this.#latest.get(topic)?.connected ?? 0;
-    const readings = [...services.values()].flatMap(({ service }) =>
+    const sized = [...services.values()].map((entry) => sizedAs(entry, tick.interval));
+    const readings = sized.flatMap((service) =>
       clientCounts(service, sites, harvest, before).map((clients) => this.#read(service, clients, tick, harvest)),
     );
     this.#store.record(() => {

@@ -34,6 +34,7 @@ test('secrets and files reach an instance, roll it when they change, and show no
       `name: web
 port: ${GUEST_PORT}
 capacity: 20
+rollout: { stepTime: 0 }
 env: { GREETING: { secret: password } }
 files:
   etc/app.conf: { from: app.conf }
@@ -75,7 +76,7 @@ builds:
   assert.equal(greetingOf((await readyInstances(client, 1))[0]), SECOND);
 
   await run(['apply', service(['sh', '-c', 'echo "cannot log in with $GREETING"; exit 1'])]);
-  const problem = await until('it says why', async () => (await client.status()).services[0].problem);
+  const problem = await until('it says why', async () => (await client.status()).services[0].rollout.reason);
   assert.match(problem, /cannot log in with \[secret\]/);
   assert.match(await run(['secret', 'ls']), /password +\S+Z +web/);
 

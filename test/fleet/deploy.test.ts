@@ -84,7 +84,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     const unsubscribe = bench.fleet.subscribe(() => {
       fewest = Math.min(fewest, instancesIn(bench.fleet, 'ready').length);
     });
-    await bench.fleet.apply(guestService({ replicas: { min: 2 }, env: { GREETING: 'new' } }));
+    await bench.fleet.apply(guestService({ replicas: { min: 2 }, env: { GREETING: 'new' }, rollout: { stepTime: 0 } }));
     await until('all are new', () => bench.fleet.book.ofService('web').every(({ revision }) => revision === 2));
     unsubscribe();
     assert.equal(fewest, 2);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
 import { describe, it } from 'node:test';
+import { swap } from '../../fleet/rollout/swap.ts';
 import { decide } from '../../optimizer/decide.ts';
 import { instancesIn, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
@@ -163,5 +164,29 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     assert.deepEqual(fleet.store.catalogue.sites.names, ['default', 'north']);
     for (let site = 1; site < 32; site++) await fleet.sites.set(`s${site}`, {});
     await assert.rejects(fleet.sites.set('south', {}), /at most 32 sites/);
+  });
+
+  it('take each step of a swap together, also after a restart', async (t) => {
+    const bench = await twoSites(t, { min: 1 });
+    bench.want('north', 1);
+    bench.want('south', 2);
+    await bench.runs(1, 2);
+    const { service } = bench.fleet.service('web');
+    const builds = { ...service.builds, green: service.builds.main };
+    await bench.fleet.apply({ ...service, builds, rollout: { steps: [25], stepTime: 3600 } });
+    await swap(bench.fleet, 'web', 'green');
+    await until('the step is taken', () => bench.status().rollout.share === 0.25);
+    await bench.restartFleet();
+    await until('the hosts are up', () => bench.fleet.hosts.settled);
+    await bench.runs(2, 3);
+    for (const site of Object.keys(CLIENTS)) {
+      const { address } = instancesIn(bench.fleet, 'ready').find((it) => it.site === site && it.build === 'green');
+      let green = 0;
+      for (let asked = 0; asked < 40; asked++) green += Number((await bench.lookUpFrom(site)) === address);
+      assert.ok(Math.abs(green - 10) <= 1, `${green} of 40 at ${site}`);
+    }
+    await bench.fleet.apply({ ...service, builds, use: 'green', rollout: { stepTime: 0 } });
+    await bench.runs(1, 2);
+    assert.ok(bench.status().instances.every(({ build }) => build === 'green'));
   });
 });
