@@ -50,7 +50,7 @@ test('the Overview and Cycles pages, with the demo’s load', async (t) => {
       .getByRole('button', { name: /booting .*ready .*draining/ })
       .first()
       .click();
-    await page.getByRole('cell', { name: 'draining' }).waitFor();
+    await page.getByRole('cell', { name: 'draining' }).first().waitFor();
     await screenshots(page, 'cycles');
 
     await rise.getByRole('button').click();
