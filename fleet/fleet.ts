@@ -40,7 +40,7 @@ import { seedHistory } from './seed/seed.ts';
 import { warningsFor } from './service-warnings.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 import { Sites } from './sites/sites.ts';
-import { situationAt } from './sites/situation-at.ts';
+import { situationAt, withRuns } from './sites/situation-at.ts';
 import { Sleep } from './sleep.ts';
 import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -271,7 +271,8 @@ export class Fleet {
     this.#events.emit('event', event);
   }
 
-  #aim(decision: Decision): void {
+  #aim(taken: Decision): void {
+    const decision = withRuns(this, taken);
     if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
     this.#supply.decided(decision);
     this.#emit({ type: 'decision', ...decision });

@@ -1,4 +1,5 @@
 import { type Instance, isActive } from '../model/instance.ts';
+import { siteOfHost } from '../model/site.ts';
 import type { FleetParts } from './reconciler.ts';
 
 /** Each host's starting and ready instances, counted as they change. */
@@ -7,6 +8,8 @@ export class HostLoads {
   readonly #loads = new Map<string, number>();
   #order: string[] | undefined;
   #isSorted = false;
+  #sites = new Map<string, string>();
+  #bySite: Map<string | undefined, string[]> | undefined;
 
   constructor({ hosts, book }: Pick<FleetParts, 'hosts' | 'book'>) {
     this.#hosts = hosts;
@@ -18,11 +21,17 @@ export class HostLoads {
   }
 
   /** Ties go by name. The list is kept between calls, since one that is nearly in order sorts in a single pass. */
-  emptiestFirst(): readonly string[] {
-    this.#order ??= this.#hosts.all().map(({ name }) => name);
-    if (!this.#isSorted) this.#order.sort((a, b) => this.of(a) - this.of(b) || (a < b ? -1 : 1));
+  emptiestFirst(site?: string): readonly string[] {
+    if (!this.#order) this.#sites = new Map(this.#hosts.all().map((host) => [host.name, siteOfHost(host)]));
+    this.#order ??= [...this.#sites.keys()];
+    if (!this.#isSorted) {
+      this.#order.sort((a, b) => this.of(a) - this.of(b) || (a < b ? -1 : 1));
+      this.#bySite = undefined;
+    }
     this.#isSorted = true;
-    return this.#order;
+    if (site === undefined) return this.#order;
+    this.#bySite ??= Map.groupBy(this.#order, (name) => this.#sites.get(name));
+    return this.#bySite.get(site) ?? [];
   }
 
   observe(before: Instance | undefined, after: Instance | undefined): void {

@@ -57,6 +57,8 @@ export class Reconciler {
   readonly #due = new Set<string>();
   /** By service, while its last plan found too little room. */
   readonly #shortfalls = new Map<string, string>();
+  /** Those that run at a fallback what a site cannot hold. */
+  readonly #spilled = new Set<string>();
   readonly #retries = new Map<string, NodeJS.Timeout>();
   #round: NodeJS.Immediate | undefined;
   #closed = false;
@@ -106,7 +108,7 @@ export class Reconciler {
     this.#publisher.touch(service);
     this.schedule(service);
     // The room that it leaves may be what another service is waiting for.
-    if (!after || after.state === 'failed') this.schedule(...this.#shortfalls.keys());
+    if (!after || after.state === 'failed') this.schedule(...this.#shortfalls.keys(), ...this.#spilled);
   }
 
   /** The hosts that matter to bringing the service to `target`. */
@@ -133,7 +135,9 @@ export class Reconciler {
   problem(service: string): string | undefined {
     const failure = this.#failuresOf(service).latest(performance.now());
     const shortfall = this.#due.has(service) ? shortfallOf(this.#plans(service)) : this.#shortfalls.get(service);
-    const retrying = failure && this.#parts.book.ofService(service).some(({ state }) => state === 'failed');
+    const retrying =
+      failure &&
+      (this.#spilled.has(service) || this.#parts.book.ofService(service).some(({ state }) => state === 'failed'));
     return shortfall || retrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
 
@@ -153,11 +157,18 @@ export class Reconciler {
     const services = this.#parts.hosts.settled ? [...this.#due] : [];
     for (const service of services) this.#due.delete(service);
     const ordered = services.flatMap((service) => this.#reconcile(service));
-    for (const service of services) this.#publisher.route(service, this.allotments(service));
+    for (const service of services) this.#route(service);
     // An address leaves DNS before its agent starts to count down the TTL.
     this.#publisher.publish();
     if (ordered.length > 0) this.#parts.book.commit();
     for (const id of ordered) this.courier.deliver(id);
+  }
+
+  #route(service: string): void {
+    const allotments = this.allotments(service);
+    this.#publisher.route(service, allotments);
+    if (allotments?.some(({ away }) => Object.keys(away).length > 0)) this.#spilled.add(service);
+    else this.#spilled.delete(service);
   }
 
   /** A deleted service runs nothing. */
@@ -190,13 +201,13 @@ export class Reconciler {
   }
 
   #candidatesFor(service: string, standing: Standing): Candidate[] {
-    return candidatesFor(standing, this.#around(service), performance.now());
+    return candidatesFor(standing, this.#around(service, standing), performance.now());
   }
 
-  #around(service: string): Surroundings {
+  #around(service: string, { site }: Standing): Surroundings {
     const failures = this.#failuresOf(service);
     return {
-      hostsByLoad: () => this.#loads.emptiestFirst(),
+      hostsByLoad: () => this.#loads.emptiestFirst(site),
       load: (host: string) => this.#loads.of(host),
       residents: (host: string) => this.#parts.book.onHost(host),
       backOff: (host: string, release: string) => failures.backOff(host, release),
@@ -236,7 +247,7 @@ export class Reconciler {
   #plan(service: string, standing: Standing): [Standing, Plan][] {
     const entry = this.#parts.catalogue.services.get(service);
     const split = entry && splitOf(entry, standing, this.#parts.interval());
-    if (split) return planSplit(split, standing, this.#around(service), performance.now());
+    if (split) return planSplit(split, standing, this.#around(service, standing), performance.now());
     return [[standing, plan(standing, this.#candidatesFor(service, standing))]];
   }
 

@@ -30,6 +30,8 @@ export const decisionSchema = z.object({
   after: z.int(),
   reason: z.string().max(LONGEST_REASON),
   core: corePinSchema.optional(),
+  /** On a change in a fleet with sites: what the site's own hosts were to run, if that was not `after`. */
+  runs: z.int().optional(),
   /** How `after` is split, in place of the service's `use`. */
   builds: z.array(buildShareSchema).max(64).optional(),
 });

@@ -15,6 +15,8 @@ import { checkSpread } from './spread-check.ts';
 export interface AtSite {
   /** No other site wants an instance, so zero here would put the service to sleep. */
   keepsAwake: boolean;
+  /** Its clients' ready instances are not just those on its own hosts. */
+  isShared: boolean;
   has(host: string): boolean;
   /** What the site's own hosts would run if its clients needed `count`, and why that differs. */
   allot(count: number): { count: number; remarks: string[] };
@@ -124,7 +126,7 @@ export function decide(
   }
 
   const isInPlace = after === current && after === ready && !core;
-  if ((!isInPlace || (atSite && after > 0)) && !situation.held) {
+  if ((!isInPlace || atSite?.isShared) && !situation.held) {
     const { count, remarks } = atSite?.allot(after) ?? { count: after, remarks: [] };
     const target = { count, core };
     reasons.push(...remarks);

@@ -25,7 +25,8 @@ export function readTimeline(
     .filter((span) => span.from < to && (span.to ?? to) > from)
     .sort((a, b) => a.from - b.from);
   const decisions = store.decisions(subject, { from, to }, which, MOST_DECISIONS).map((decision, index, all) => {
-    if (decision.before === decision.after) return decision;
+    // The site's own instances say nothing of a change that other sites have a part in.
+    if (decision.before === decision.after || decision.runs !== undefined) return decision;
     const next = all.slice(index + 1).find(({ before, after }) => before !== after);
     return { ...decision, outcome: outcomeOf(decision, spans, next?.time, Math.min(to, now)) };
   });

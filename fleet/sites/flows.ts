@@ -10,6 +10,8 @@ export interface Flow {
   shares: Shares;
   /** How many ready instances serve its clients, wherever they are. */
   ready: number;
+  /** Some of those are elsewhere, or some of its own serve others. */
+  isShared: boolean;
 }
 
 /**
@@ -50,7 +52,8 @@ export function flowsOf(
       const shares = [...taken]
         .filter(([, count]) => count > 0)
         .map(([server, count]) => [server, count / (found + unmet)]);
-      return [site, { shares: Object.fromEntries(shares), ready: found + (spare.get(site) ?? 0) }];
+      const serving = found + (spare.get(site) ?? 0);
+      return [site, { shares: Object.fromEntries(shares), ready: serving, isShared: serving !== readyAt(site) }];
     }),
   );
 }

@@ -7,7 +7,7 @@ import type { Candidate } from '../../optimizer/placement.ts';
 import { specOn } from '../instance-spec.ts';
 import type { FleetParts } from '../reconciler.ts';
 import { isInPool, type Standing } from '../roles.ts';
-import { type Allotment, allot } from './allot.ts';
+import { type Allotment, allot, type SiteFacts } from './allot.ts';
 import { sum } from './apportion.ts';
 
 /** The part of a service's standing that is at one site. Hosts of other sites do not exist for it. */
@@ -29,22 +29,39 @@ export function allotmentsOf(
 ): Allotment[] {
   const { sites } = catalogue;
   const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
-  const facts = sites.names.map((site) => {
-    // No site is asked for more than the whole service needs, and one more makes its hosts tell their room.
-    const standing = standingAt(
-      whole,
-      site,
-      { count: whole.target.count + (supposed?.count ?? 0) + (service.replicas.warm ?? 0) + 1 },
-      0,
-    );
-    const hasHosts = withHosts.has(site);
-    const running = standing.instances.filter((instance) => isActive(instance) && hasFuture(instance, standing)).length;
-    const free = hasHosts ? sum(candidatesFor(standing).map(({ spare, room }) => spare + room)) : 0;
-    const pooled = standing.instances.filter(isInPool).length;
+  const bySite = Map.groupBy(whole.instances, ({ site }) => site);
+  const facts = sites.names.map((site): SiteFacts => {
+    const instances = bySite.get(site) ?? [];
+    const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
     const wanted = site === supposed?.site ? supposed.count : targets.at(service, site).count;
-    return { site, fallbacks: sites.fallbacksOf(site), wanted, holds: running + free, running, pooled, hasHosts };
+    const pooled = instances.filter(isInPool).length;
+    return {
+      site,
+      fallbacks: sites.fallbacksOf(site),
+      wanted,
+      holds: running,
+      running,
+      pooled,
+      hasHosts: withHosts.has(site),
+    };
   });
-  return allot(facts, service);
+  const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
+    if (!at.hasHosts) return at;
+    // One more than it runs makes its hosts tell their room.
+    const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
+    return { ...at, holds: at.running + sum(candidatesFor(standing).map(({ spare, room }) => spare + room)) };
+  };
+
+  // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.
+  const { min, warm = 0 } = service.replicas;
+  const near = facts.map((at) => (at.wanted > at.running ? withRoomFor(at.wanted, at) : at));
+  const hasMinimum = sum(facts.map(({ wanted, running }) => Math.max(wanted, running))) >= min;
+  if (hasMinimum && warm === 0 && near.every(({ wanted, holds }) => holds >= wanted)) return allot(near, service);
+  const most = Math.max(sum(facts.map(({ wanted }) => wanted)), min) + warm;
+  return allot(
+    facts.map((at) => withRoomFor(most, at)),
+    service,
+  );
 }
 
 /** Whether its host can go on running the service, if not this very instance. */

@@ -1,3 +1,4 @@
+import type { Decision } from '../../model/decision.ts';
 import { DEFAULT_SITE, topicOf } from '../../model/events.ts';
 import type { Service } from '../../model/service.ts';
 import { siteOfHost } from '../../model/site.ts';
@@ -12,7 +13,9 @@ export function situationAt(fleet: Fleet, service: Service, site: string, whole:
   const { name, replicas } = service;
   const topic = topicOf({ service: name, site });
   const others = store.catalogue.sites.names.filter((other) => other !== site);
+  const { ready = 0, isShared = false } = reconciler.routing.flows(name).get(site) ?? {};
   const atSite: AtSite = {
+    isShared,
     keepsAwake: replicas.min === 0 && others.every((other) => targets.at(service, other).count === 0),
     has: (host) => (hosts.get(host) ? siteOfHost(hosts.get(host)) : DEFAULT_SITE) === site,
     allot(count) {
@@ -27,7 +30,7 @@ export function situationAt(fleet: Fleet, service: Service, site: string, whole:
     site,
     atSite,
     current: targets.at(service, site).count,
-    ready: reconciler.routing.flows(name).get(site)?.ready ?? 0,
+    ready,
     demand: sampler.demand(topic),
     unbacked: sampler.unbacked(topic),
     hostsFor: (target) => reconciler.candidates(name, target, site),
@@ -47,4 +50,11 @@ function describeAllotment(own: Allotment, all: readonly Allotment[], wanted: nu
     kept > 0 && `The minimum of ${replicas.min} over all sites keeps ${kept} more here.`,
   ];
   return sentences.filter((sentence) => sentence !== false);
+}
+
+export function withRuns({ reconciler }: Fleet, decision: Decision): Decision {
+  const { service, site, before, after } = decision;
+  const allotments = before === after ? undefined : reconciler.allotments(service, { site, count: after });
+  const runs = allotments?.find((each) => each.site === site)?.count ?? after;
+  return runs === after ? decision : { ...decision, runs };
 }

@@ -3,7 +3,7 @@ import { Resolver } from 'node:dns/promises';
 import { describe, it } from 'node:test';
 import { swap } from '../../fleet/rollout/swap.ts';
 import { decide } from '../../optimizer/decide.ts';
-import { instancesIn, startBench } from '../support/bench.ts';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 
@@ -67,7 +67,6 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     assert.ok(home >= 9 && home <= 11, `${home} of 20 stayed at home`);
     assert.deepEqual(await bench.answers('south', 4), [0, 4]);
 
-    await fleet.nameServers.release('test');
     await fleet.nameServers.claim(
       'test',
       { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 },
@@ -116,6 +115,56 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     assert.deepEqual(await bench.answers('north', 2), [0, 2]);
     assert.deepEqual([ids(), bench.status().desired], [before, 2]);
     assert.deepEqual(bench.fleet.store.catalogue.sites.names, ['default', 'south']);
+  });
+
+  it('takes its excess home when another service makes room', async (t) => {
+    const bench = await twoSites(t, { min: 0 }, { northHolds: 1 });
+    const { fleet } = bench;
+    await fleet.apply(guestService({ name: 'other', replicas: { min: 0 } }));
+    fleet.scale('other', 1, 'A test asks.', 'north');
+    await settled(fleet, 1, 'other');
+    bench.want('north', 1);
+    await bench.runs(0, 1);
+    assert.equal(fleet.targets.lastDecision('web', 'north').runs, 0);
+    await fleet.deleteService('other');
+    await bench.runs(1, 0);
+  });
+
+  it('rolls a new release out at every site, without a dip', async (t) => {
+    const bench = await twoSites(t, {}, { northHolds: 1 });
+    bench.want('north', 2);
+    bench.want('south', 1);
+    await bench.runs(1, 2);
+    const least = bench.watchReady();
+    const { revision } = await bench.fleet.apply(guestService({ env: { RELEASE: 'next' } }));
+    await until('all are new', () => bench.fleet.book.ofService('web').every((it) => it.revision === revision));
+    await bench.runs(1, 2);
+    assert.equal(least(), 3);
+  });
+
+  it('tells a burst and a seed of the site that they are for', async (t) => {
+    const bench = await twoSites(t, {});
+    const { fleet } = bench;
+    await bench.runs(1, 0);
+    const events = [];
+    fleet.subscribe((event) => events.push(event));
+    const { added } = await fleet.seed('web', { site: 'south', interval: 30, demand: [1, 2, 3] });
+    const stored = ['default', 'south'].map((site) => fleet.store.history.samples({ service: 'web', site }, 9));
+    assert.deepEqual([added, ...stored.map((all) => all.filter(({ demand }) => demand > 0).length)], [3, 0, 3]);
+    await until(
+      'a burst is told',
+      async () => {
+        await fetch(`http://${await bench.lookUpFrom('south')}:${GUEST_PORT}/`, {
+          method: 'HEAD',
+          headers: { connection: 'close' },
+        });
+        return events.some(({ type }) => type === 'burst');
+      },
+      60_000,
+      5,
+    );
+    const told = events.filter(({ type }) => type === 'burst' || type === 'service');
+    assert.deepEqual([...new Set(told.map(({ site }) => site))], ['south']);
   });
 
   it('holds the maximum and a pin over all sites', async (t) => {

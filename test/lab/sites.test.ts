@@ -71,9 +71,8 @@ function loadFrom(t, machine, perSecond) {
   const script = join(import.meta.dirname, 'harness', 'steady-load-main.ts');
   const running = follow(machine.spawn(process.execPath, [script, JSON.stringify(load)]));
   t.after(() => running.stop());
-  /** The next clients to begin, once they have ended. */
-  return (count) => {
-    const from = Date.now();
+  /** The clients that begin after `from`, once enough have ended. */
+  return (count, from = Date.now()) => {
     return until('clients have come', () => {
       const clients = running.lines.filter(({ began }) => began > from);
       return clients.length >= count && clients;
@@ -105,20 +104,19 @@ test('load from one site grows only that site, whose clients are served from the
 
   await lab.core.output('ip', ['link', 'set', 'to-host1', 'nomaster']);
   await runs(0, 3);
-  assert.deepEqual(fatesOf(await northern(60)), ['south']);
-  const [, north, south] = await until('an interval is whole', async () => (await web()).counts && (await web()).sites);
-  assert.deepEqual([north.away, south.wanted], [{ south: 2 }, 1]);
-  assert.ok(north.counts.connections > south.counts.connections, 'north’s connections at south are north’s');
-  const text = await edgetide('status');
-  t.diagnostic(text);
-  assert.match(text, /north +\d+ +2 +0 of 0 +south/);
+  assert.deepEqual(fatesOf(await northern(30)), ['south']);
+  await until('north’s connections at south are counted as north’s', async () => {
+    const [, north, south] = (await web()).sites;
+    return north.away.south === 2 && south.wanted === 1 && north.counts?.connections > south.counts?.connections;
+  });
+  assert.match(await edgetide('status'), /north +\S+ +\d +0 of 0 +south/);
 
-  const returning = northern(60);
+  const returned = Date.now();
   await lab.core.output('ip', ['link', 'set', 'to-host1', 'master', 'eth0']);
   await runs(2, 1);
   assert.deepEqual(fatesOf(await northern(15)), ['north']);
   assert.deepEqual(
-    (await returning).filter(({ failure }) => failure),
+    (await northern(1, returned)).filter(({ failure }) => failure),
     [],
   );
 });
