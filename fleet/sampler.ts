@@ -19,8 +19,8 @@ interface Latest {
   counts?: Counts;
   unbacked?: number;
   gapsInARow: number;
-  /** Its clients' connections when they were last counted, which outlasts a gap. */
-  connected?: number;
+  /** How busy its clients have lately been, which outlasts a gap. */
+  recent?: number;
 }
 
 /** All that was counted in one interval. */
@@ -88,7 +88,7 @@ export class Sampler {
 
   take(tick: Tick, harvest: Harvest): Reading[] {
     const { services, sites } = this.#store.catalogue;
-    const before = (topic: string): number => this.#latest.get(topic)?.connected ?? 0;
+    const before = (topic: string): number => this.#latest.get(topic)?.recent ?? 0;
     const sized = [...services.values()].map((entry) => sizedAs(entry, tick.interval));
     const readings = sized.flatMap((service) =>
       clientCounts(service, sites, harvest, before).map((clients) => this.#read(service, clients, tick, harvest)),
@@ -107,10 +107,12 @@ export class Sampler {
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
       const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
-      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, connected: clients.connections?.count });
+      // Connections are reported up to a second after their lookups, which may be in the next interval.
+      const recent = Math.max(counts.lookups, clients.connections?.count ?? 0, Math.floor((last?.recent ?? 0) / 2));
+      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent });
       return { type: 'sample', ...sample, demand: counts.demand };
     }
-    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, connected: last?.connected });
+    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, recent: last?.recent });
     return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(topic) };
   }
 

@@ -7,7 +7,7 @@ export interface Clients {
   site: string;
   shares: Shares;
   lookups: number;
-  /** Their connections in the interval before. */
+  /** Their lookups or connections an interval, lately. */
   before: number;
 }
 

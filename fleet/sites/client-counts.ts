@@ -17,7 +17,7 @@ export interface ClientCounts {
   part: number;
 }
 
-/** `before` gives a topic's connections when they were last counted. */
+/** `before` says how busy a topic's clients have lately been. */
 export function clientCounts(
   service: Service,
   sites: SiteMap,

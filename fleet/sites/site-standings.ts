@@ -1,14 +1,6 @@
 import type { Target } from '../../model/decision.ts';
-import { type Instance, isActive } from '../../model/instance.ts';
-import type { Service } from '../../model/service.ts';
 import { siteOfHost } from '../../model/site.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
-import type { Candidate } from '../../optimizer/placement.ts';
-import { specOn } from '../instance-spec.ts';
-import type { FleetParts } from '../reconciler.ts';
-import { isInPool, type Standing } from '../roles.ts';
-import { type Allotment, allot, type SiteFacts } from './allot.ts';
-import { sum } from './apportion.ts';
+import type { Standing } from '../roles.ts';
 
 /** The part of a service's standing that is at one site. Hosts of other sites do not exist for it. */
 export function standingAt(whole: Standing, site: string, target: Target, warm: number): Standing {
@@ -18,56 +10,4 @@ export function standingAt(whole: Standing, site: string, target: Target, warm: 
   };
   const instances = whole.instances.filter((instance) => instance.site === site);
   return { ...whole, site, target, warm, instances, hostNamed };
-}
-
-export function allotmentsOf(
-  service: Service,
-  whole: Standing,
-  { catalogue, targets }: FleetParts,
-  candidatesFor: (standing: Standing) => Candidate[],
-  supposed?: { site: string; count: number },
-): Allotment[] {
-  const { sites } = catalogue;
-  const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
-  const bySite = Map.groupBy(whole.instances, ({ site }) => site);
-  const facts = sites.names.map((site): SiteFacts => {
-    const instances = bySite.get(site) ?? [];
-    const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
-    const wanted = site === supposed?.site ? supposed.count : targets.at(service, site).count;
-    const pooled = instances.filter(isInPool).length;
-    return {
-      site,
-      fallbacks: sites.fallbacksOf(site),
-      wanted,
-      holds: running,
-      running,
-      pooled,
-      hasHosts: withHosts.has(site),
-    };
-  });
-  const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
-    if (!at.hasHosts) return at;
-    // One more than it runs makes its hosts tell their room.
-    const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
-    return { ...at, holds: at.running + sum(candidatesFor(standing).map(({ spare, room }) => spare + room)) };
-  };
-
-  // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.
-  const { min, warm = 0 } = service.replicas;
-  const near = facts.map((at) => (at.wanted > at.running ? withRoomFor(at.wanted, at) : at));
-  const hasMinimum = sum(facts.map(({ wanted, running }) => Math.max(wanted, running))) >= min;
-  if (hasMinimum && warm === 0 && near.every(({ wanted, holds }) => holds >= wanted)) return allot(near, service);
-  const most = Math.max(sum(facts.map(({ wanted }) => wanted)), min) + warm;
-  return allot(
-    facts.map((at) => withRoomFor(most, at)),
-    service,
-  );
-}
-
-/** Whether its host can go on running the service, if not this very instance. */
-function hasFuture(instance: Instance, { hostNamed, specs }: Standing): boolean {
-  const host = hostNamed(instance.host);
-  const spec = specOn(host, specs);
-  if (!host || !spec || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return !host.info || whyNotOn(host, host.info, spec) === undefined;
 }

@@ -40,6 +40,7 @@ export function searchTexts(host: HostView): string[] {
   return [
     host.name,
     host.state,
+    host.site ?? '',
     drainState(host) ?? '',
     ...runtimes,
     ...labelList(host.labels),

@@ -45,8 +45,10 @@ export function ServiceToolbar({ watched, shown }: { watched: Watched; shown?: S
   }
   return (
     <Toolbar>
-      <ServicePicker names={names} />
-      <SitePicker service={watched.service} />
+      <span class="et-inline">
+        <ServicePicker names={names} />
+        <SitePicker service={watched.service} />
+      </span>
       <RangePicker shown={shown} />
     </Toolbar>
   );

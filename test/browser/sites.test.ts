@@ -20,14 +20,11 @@ test('the dashboard shows one site at a time, and each host’s', async (t) => {
   await page.getByRole('region', { name: 'Instances' }).getByText('0 / 0').waitFor();
   await picker.selectOption('north');
   await page
-    .getByRole('region', { name: 'Latest changes' })
+    .getByRole('list', { name: 'Decisions' })
     .getByText(/Forecast .* needs/)
     .first()
     .waitFor();
-  await page
-    .getByRole('region', { name: 'All sites' })
-    .getByRole('row', { name: /^north .* north$/ })
-    .waitFor();
+  await page.getByRole('row', { name: /^north .* north$/ }).waitFor();
   await screenshots(page, 'sites-overview');
 
   await page.getByRole('link', { name: 'All cycles' }).click();

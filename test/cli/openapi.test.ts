@@ -83,6 +83,14 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     await call('getStatus');
     await call('resumeService', { name: 'web' });
     assert.equal((await call('getHistory', { name: 'web', query: '?limit=1' })).samples.length, 1);
+    await call('setSite', { name: 'north', body: { networks: ['10.1.0.0/16'], fallback: ['default'] } });
+    await call('moveHost', { name: 'a', body: { site: 'north' } });
+    assert.deepEqual((await call('listSites')).sites[1].hosts, ['a']);
+    assert.equal((await call('getStatus')).services[0].sites[1].ready, 1);
+    assert.equal((await call('getTimeline', { name: 'web', query: '?site=north' })).spans.at(-1).id, id);
+    await call('getSeries', { name: 'web', query: '?site=south', status: 404 });
+    await call('moveHost', { name: 'a', body: { site: 'default' } });
+    await call('deleteSite', { name: 'north' });
     await call('seedHistory', { name: 'web', body: { interval: 60, demand: [5, null] } });
     await call('getLogs', { name: id });
     assert.equal((await call('listBoards')).scoreboards, 0);

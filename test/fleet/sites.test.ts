@@ -79,11 +79,11 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     });
     fleet.interval = 0.5;
     await until('an interval is whole', () => bench.status().counts);
-    for (let request = 0; request < 20; request++) {
+    await until('many are counted', async () => {
       const address = await bench.lookUpFrom('north');
       await (await fetch(`http://${address}:${GUEST_PORT}/`, { headers: { connection: 'close' } })).text();
-    }
-    await until('they are counted', () => connected.north >= 20);
+      return connected.north >= 60;
+    });
     assert.deepEqual([connected.default, connected.south], [0, 0]);
   });
 
@@ -130,15 +130,15 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     await bench.runs(1, 0);
   });
 
-  it('rolls a new release out at every site, without a dip', async (t) => {
-    const bench = await twoSites(t, {}, { northHolds: 1 });
+  it('rolls a new release out at every site, also a full one, without a dip', async (t) => {
+    const bench = await twoSites(t, {}, { northHolds: 2 });
     bench.want('north', 2);
     bench.want('south', 1);
-    await bench.runs(1, 2);
+    await bench.runs(2, 1);
     const least = bench.watchReady();
-    const { revision } = await bench.fleet.apply(guestService({ env: { RELEASE: 'next' } }));
+    const { revision } = await bench.fleet.apply(guestService({ env: { RELEASE: 'next' }, rollout: { stepTime: 0 } }));
     await until('all are new', () => bench.fleet.book.ofService('web').every((it) => it.revision === revision));
-    await bench.runs(1, 2);
+    await bench.runs(2, 1);
     assert.equal(least(), 3);
   });
 
