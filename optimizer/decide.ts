@@ -115,7 +115,9 @@ export function decide(
     reasons.push(`${basis} would be used, but there is none. Holds at ${after}.`);
   } else {
     const served = demand === null || 'burst' in input ? undefined : { demand: demand - unbacked, ready };
-    const least = isMix(service.use) ? instancesForMix(mixOf(service, situation.interval), load) : undefined;
+    // Every build of a mix gets an instance, but not at a site that has no clients.
+    const hasMix = isMix(service.use) && (!atSite || load > 0);
+    const least = hasMix ? instancesForMix(mixOf(service, situation.interval), load) : undefined;
     const sized = size(state, { load, spread, capacity, least, limits: limits.replicas, current, served, now }, policy);
     after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
     nextState = sized.state;
