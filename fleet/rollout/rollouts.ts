@@ -108,15 +108,18 @@ export class Rollouts {
 
   /** The count was decided for the old instances, and the rollout may be over before the flow next decides. */
   #makeUpCapacity(previous: ServiceEntry, entry: ServiceEntry): void {
-    const { targets, interval } = this.#fleet;
-    const { count, builds } = targets.of(entry.service);
+    const { targets, interval, store } = this.#fleet;
+    const { service } = entry;
+    const { count: total, builds } = targets.of(previous.service);
+    if (builds || service.goal || targets.hold(service)) return;
     const capacityOf = (each: ServiceEntry): number => instanceCapacity(sizedAs(each, interval), interval);
-    const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
-    if (needed <= count || builds || entry.service.goal || targets.hold(entry.service)) return;
-    this.#fleet.scale(
-      entry.service.name,
-      needed,
-      `It takes ${needed} of the new instances to serve as much as ${count}.`,
-    );
+    const raise = (count: number, current: number, site?: string): void => {
+      const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
+      const reason = `It takes ${needed} of the new instances to serve as much as ${count}.`;
+      if (needed > Math.max(count, current)) this.#fleet.scale(service.name, needed, reason, site);
+    };
+    const { sites } = store.catalogue;
+    for (const site of sites.inUse ? sites.names : []) raise(targets.at(previous.service, site).count, 0, site);
+    raise(total, targets.of(service).count);
   }
 }
