@@ -57,6 +57,16 @@ export function allot(sites: readonly SiteFacts[], service: Pick<Service, 'repli
   return seats.map(({ site, granted, away, count, warm }) => ({ site, granted, away, count, warm }));
 }
 
+/** How many the site runs for other sites' clients. */
+export function lentBy({ site }: Allotment, all: readonly Allotment[]): number {
+  return sum(all.map(({ away }) => shareAt(away, site)));
+}
+
+/** How many it runs only for the service's minimum. */
+export function keptBy(own: Allotment, all: readonly Allotment[]): number {
+  return own.count - own.granted + sum(Object.values(own.away)) - lentBy(own, all);
+}
+
 function spill(seat: Seat, seats: readonly Seat[]): void {
   let left = Math.max(seat.granted - seat.holds, 0);
   if (left === 0) return;

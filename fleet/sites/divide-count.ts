@@ -4,6 +4,7 @@ import { type Service, withinLimits } from '../../model/service.ts';
 import { siteOfHost } from '../../model/site.ts';
 import { decisionFor } from '../../optimizer/override.ts';
 import type { Fleet } from '../fleet.ts';
+import { keptBy } from './allot.ts';
 import { apportion, sum } from './apportion.ts';
 
 /**
@@ -14,14 +15,17 @@ export function divideCount(fleet: Fleet, service: Service, { count, core }: Tar
   const { sites, hosts } = fleet.store.catalogue;
   if (!sites.inUse) return new Map([[DEFAULT_SITE, { count, core }]]);
   const withHosts = new Set([...hosts.values()].map(siteOfHost));
+  const total = withinLimits(count, service);
+  const allotments = fleet.reconciler.allotments(service.name) ?? [];
+  // A count that stays, as in a pause, leaves what the minimum adds where it is.
+  const stays = total === fleet.targets.of(service).count;
   const choices = [
-    sites.names.map((site) => fleet.targets.at(service, site).count),
-    fleet.reconciler.allotments(service.name)?.map((allotment) => allotment.count) ?? [],
+    allotments.map((each) => fleet.targets.at(service, each.site).count + (stays ? keptBy(each, allotments) : 0)),
+    allotments.map((each) => each.count),
     sites.names.map((site) => Number(withHosts.has(site))),
   ];
   const weights = choices.find((choice) => sum(choice) > 0) ?? [1];
   const coreAt = core ? sites.names.indexOf(siteOfHost(hosts.get(core.host))) : -1;
-  const total = withinLimits(count, service);
   const base = Math.min(core?.count ?? 0, total);
   let counts = apportion(total, weights);
   if (core && (counts[coreAt] ?? 0) < base)

@@ -4,7 +4,7 @@ import type { Service } from '../../model/service.ts';
 import { siteOfHost } from '../../model/site.ts';
 import type { AtSite, Situation } from '../../optimizer/decide.ts';
 import type { Fleet } from '../fleet.ts';
-import type { Allotment } from './allot.ts';
+import { type Allotment, keptBy, lentBy } from './allot.ts';
 import { sum } from './apportion.ts';
 
 /** Narrows a service's situation to one site's clients. The minimum is the whole service's, so a site may go to zero. */
@@ -38,11 +38,11 @@ export function situationAt(fleet: Fleet, service: Service, site: string, whole:
 }
 
 function describeAllotment(own: Allotment, all: readonly Allotment[], wanted: number, { replicas }: Service): string[] {
-  const { site, granted, away, count } = own;
+  const { site, granted, away } = own;
   const places = Object.entries(away).map(([other, there]) => `${there} at ${other}`);
   const atHome = granted - sum(Object.values(away));
-  const lent = sum(all.flatMap((other) => Object.entries(other.away).map(([to, there]) => (to === site ? there : 0))));
-  const kept = count - atHome - lent;
+  const lent = lentBy(own, all);
+  const kept = keptBy(own, all);
   const sentences = [
     granted < wanted && `The maximum of ${replicas.max} over all sites leaves it ${granted}.`,
     places.length > 0 && `The hosts of ${site} can hold ${atHome || 'none'}, so it runs ${places.join(' and ')}.`,
