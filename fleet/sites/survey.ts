@@ -9,6 +9,7 @@ import { isInPool, type Standing } from '../roles.ts';
 import { type Allotment, allot, type SiteFacts } from './allot.ts';
 import { sum } from './apportion.ts';
 import { standingAt } from './site-standings.ts';
+import { unfitForMix } from './unfit-for-mix.ts';
 
 /** Finds out what each site needs and can hold, and allots the service among them. */
 export function allotmentsOf(
@@ -21,8 +22,9 @@ export function allotmentsOf(
   const { sites } = catalogue;
   const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
   const bySite = Map.groupBy(whole.instances, ({ site }) => site);
+  const unfit = unfitForMix(catalogue, service.name, whole);
   const facts = sites.names.map((site): SiteFacts => {
-    const instances = bySite.get(site) ?? [];
+    const instances = unfit.has(site) ? [] : (bySite.get(site) ?? []);
     const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
     const wanted = site === supposed?.site ? supposed.count : targets.at(service, site).count;
     const pooled = instances.filter(isInPool).length;
@@ -45,10 +47,12 @@ export function allotmentsOf(
       !isChosen(each) &&
       hasFuture(each, whole),
   );
+  // One that drains is about to make room, and one that failed means that hosts are waiting rather than full.
   const awaitsRoom = (site: string): boolean =>
-    outdated.some((each) => each.site === site) && !bySite.get(site)?.some(({ state }) => state === 'draining');
+    outdated.some((each) => each.site === site) &&
+    !bySite.get(site)?.some(({ state }) => state === 'draining' || state === 'failed');
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
-    if (!at.hasHosts) return at;
+    if (!at.hasHosts || unfit.has(at.site)) return at;
     // One more than it runs makes its hosts tell their room.
     const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
     const free = sum(candidatesFor(standing).map(({ spare, room }) => spare + room));
