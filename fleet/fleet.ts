@@ -219,8 +219,7 @@ export class Fleet {
     const service = this.store.catalogue.services.get(wanted.service)?.service;
     const hold = service && this.targets.hold(service);
     const decision = hold ? heldDecision(wanted, hold, this.targets.at(service, wanted.site)) : wanted;
-    this.#aim(decision);
-    return decision;
+    return this.#aim(decision);
   }
 
   /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
@@ -233,8 +232,7 @@ export class Fleet {
     const bySite = site === undefined ? divideCount(this, service, target) : new Map<string, Target>([[site, target]]);
     const decisions = outrightDecisions(this, service, bySite, reason);
     this.sleep.used(name, performance.now());
-    for (const decision of decisions) this.#aim(decision);
-    const [only] = decisions;
+    const [only] = decisions.map((decision) => this.#aim(decision));
     if (only && decisions.length === 1) return only;
     const whole = {
       ...this.situation(name),
@@ -271,11 +269,12 @@ export class Fleet {
     this.#events.emit('event', event);
   }
 
-  #aim(taken: Decision): void {
+  #aim(taken: Decision): Decision {
     const decision = withRuns(this, taken);
     if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
     this.#supply.decided(decision);
     this.#emit({ type: 'decision', ...decision });
+    return decision;
   }
 
   #wake(service: Service, site: string): void {

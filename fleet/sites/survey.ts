@@ -55,7 +55,11 @@ export function allotmentsOf(
     if (!at.hasHosts || unfit.has(at.site)) return at;
     // One more than it runs makes its hosts tell their room.
     const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
-    const free = sum(candidatesFor(standing).map(({ spare, room }) => spare + room));
+    // A goal takes any build that has room, and not just the first that a host can run.
+    const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
+    const free = Math.max(
+      ...choices.map((specs) => sum(candidatesFor({ ...standing, specs }).map(({ spare, room }) => spare + room))),
+    );
     // A full site lends one instance to its fallback, which makes room there for the new release.
     return { ...at, holds: at.running + (free === 0 && awaitsRoom(at.site) ? -1 : free) };
   };

@@ -73,6 +73,26 @@ describe('features that meet', { concurrency: 3 }, () => {
     assert.deepEqual([...hosts], ['north green']);
   });
 
+  test('under a goal, one broken build sends nothing to another site', async (t) => {
+    const mixed = { blue: { runtime: 'process', command: ['false'] }, green: guest };
+    const fields = { builds: mixed, goal: 'least-memory', replicas: { min: 0 } };
+    const bench = await withSites(t, { north: 9, south: 9 }, fields);
+    const hosts = new Set();
+    bench.fleet.subscribe(({ instance }) => instance && hosts.add(instance.host));
+    bench.want('north', 1);
+    await runs(bench, 'north green');
+    bench.want('north', 3);
+    await runs(bench, 'north green', 'north green', 'north green');
+    assert.deepEqual([...hosts], ['north']);
+  });
+
+  test('a decision that spills is returned as it was recorded, with its builds', async (t) => {
+    const bench = await withSites(t, { north: 1, south: 9 }, { goal: 'least-memory', replicas: { min: 0 } });
+    const { runs, builds, reason } = bench.want('north', 2);
+    const recorded = bench.fleet.targets.lastDecision('web', 'north');
+    assert.deepEqual([runs, builds, reason], [1, [{ build: 'blue', count: 1 }], recorded.reason]);
+  });
+
   test('a pause moves nothing that the minimum keeps at another site', async (t) => {
     const bench = await withSites(t, { north: 9, south: 9 }, { replicas: { min: 2 } });
     bench.want('north', 1);
