@@ -71,7 +71,7 @@ test('a container’s cgroup is found in both versions, and never taken for anot
   assert.equal(cgroupOf('0::/user.slice\n', 'abc'), undefined);
 });
 
-test('xentop’s rows are read whatever the domains are called', () => {
+test('xentop’s rows are read whatever the domains are called', async () => {
   const domain = fc.record({
     name: fc.stringMatching(/^[A-Za-z0-9]([\w .-]{0,60}\w)?$/),
     tenths: fc.nat(64_000),
@@ -85,5 +85,5 @@ test('xentop’s rows are read whatever the domains are called', () => {
       parseXentop(`      NAME  STATE   CPU(sec) CPU(%)     MEM(k) MEM(%)\n${domains.map(row).join('')}`),
       domains.map(({ name, tenths, kibibytes }) => ({ name, cpu: tenths / 10 / 100, memory: kibibytes * 1024 })),
     );
-  fc.assert(fc.property(fc.array(domain), isRead), { seed: 8 });
+  await fc.assert(fc.property(fc.array(domain), isRead), { seed: 8 });
 });

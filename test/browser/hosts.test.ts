@@ -78,6 +78,6 @@ test('the Hosts page', async (t) => {
     await page.getByText('edgetide host add').waitFor();
     assert.deepEqual(problems, []);
     await page.route('**/api/v1/status', (route) => route.abort());
-    await page.getByText('The orchestrator does not answer.').waitFor();
+    await page.getByText('The orchestrator does not answer').waitFor();
   });
 });

@@ -85,7 +85,7 @@ test('values that grow by factors get a log axis, and others do not', () => {
   assert.ok(![[1, 8], [0, 1, 10, 100], [10, 15, 20], Array.from({ length: 600 }, (_, at) => at + 1)].some(isLog));
 });
 
-test('any values, zero and negative ones too, give a figure with finite places', () => {
+test('any values, zero and negative ones too, give a figure with finite places', async () => {
   const value = fc.oneof(
     fc.constant(0),
     fc.integer({ min: -1e9, max: 1e9 }),
@@ -101,5 +101,5 @@ test('any values, zero and negative ones too, give a figure with finite places',
     assert.equal(drawn.length, 4);
     for (const { svg } of drawn) assert.doesNotMatch(svg, /NaN|Infinity|undefined|(width|height)="-|>-0</);
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
 });

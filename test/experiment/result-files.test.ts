@@ -30,7 +30,7 @@ test('samples.csv has every row, of warm-ups and failed runs too, and each failu
   ]);
 });
 
-test('any text comes back from samples.csv, and never as a formula', () => {
+test('any text comes back from samples.csv, and never as a formula', async () => {
   const text = fc.string({ unit: fc.constantFrom(...'=+-@\t\r\n",; aé1') });
   const property = fc.property(text, (error) => {
     const [{ build, error: read }] = parse(csvOf([failedRun({ build: error }, { error })]), { columns: true });
@@ -38,7 +38,7 @@ test('any text comes back from samples.csv, and never as a formula', () => {
     assert.doesNotMatch(read, /^ *[=+\-@]|^[\t\r\n]/);
     assert.equal(read, /^\s*[=+\-@]|^[\t\r\n]/.test(error) ? `'${error}` : error);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test('many rows are written in small pieces, and none is lost', async () => {

@@ -25,7 +25,7 @@ test('content has the exact size, never changes, and does not compress', () => {
   assert.ok(gzipSync(content).length >= content.length);
 });
 
-test('whatever the Range header, the reply’s headers describe its body', () => {
+test('whatever the Range header, the reply’s headers describe its body', async () => {
   const content = sampleContent(0.0001);
   const bound = fc.oneof(fc.nat(120), fc.constantFrom('', '9'.repeat(400), 'x', '1,2'));
   const range = fc.tuple(bound, bound).map(([from, to]) => `bytes=${from}-${to}`);
@@ -36,7 +36,7 @@ test('whatever the Range header, the reply’s headers describe its body', () =>
     const [, from, to] = status === 200 ? [0, 0, 99] : /^bytes (\d+)-(\d+)\/100$/.exec(headers['content-range']);
     assert.ok(body.length > 0 && to < 100 && body.equals(content.subarray(Number(from), Number(to) + 1)));
   });
-  fc.assert(holds, { seed: 1, numRuns: 500 });
+  await fc.assert(holds, { seed: 1, numRuns: 500 });
 });
 
 test('the process build serves its content beside its other routes', async (t) => {

@@ -22,9 +22,9 @@ test('a recent trace stays where it is', () => {
   assert.deepEqual([from, to, shiftedWeeks, cut], [start, start + DAY, 0, false]);
 });
 
-test('an old trace ends in the week before the history, with its weekday, hour and total', () => {
+test('an old trace ends in the week before the history, with its weekday, hour and total', async () => {
   const ages = fc.integer({ min: 40 * 24, max: 200_000 });
-  fc.assert(
+  await fc.assert(
     fc.property(ages, fc.nat(20), fc.constantFrom(30, 600, 3600), (age, days, interval) => {
       const start = Date.UTC(2025, 6, 16) - age * HOUR;
       const historyStart = Date.UTC(2025, 6, 16) - days * DAY;

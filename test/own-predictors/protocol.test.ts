@@ -16,12 +16,12 @@ test('a command is split into the words that a shell would give', () => {
   assert.deepEqual(splitCommand(text), fromShell.split('\n').slice(0, -1));
 });
 
-test('any words survive being quoted', () => {
+test('any words survive being quoted', async () => {
   const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
   const property = fc.property(fc.array(fc.string()), (words) => {
     assert.deepEqual(splitCommand(['run', ...words.map(quoted)].join(' ')), ['run', ...words]);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
 test('what needs a shell is refused', () => {
@@ -39,7 +39,7 @@ test('what needs a shell is refused', () => {
   }
 });
 
-test('lines come out the same however the text is cut', () => {
+test('lines come out the same however the text is cut', async () => {
   const property = fc.property(fc.array(fc.string({ unit: fc.constantFrom('a', ' ', '\n') })), (pieces) => {
     const complete = pieces.join('').split('\n').slice(0, -1);
     assert.deepEqual(
@@ -47,17 +47,17 @@ test('lines come out the same however the text is cut', () => {
       complete.filter((line) => line.trim()),
     );
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-test('any other line is refused with a remedy', () => {
+test('any other line is refused with a remedy', async () => {
   const property = fc.property(fc.oneof(fc.string(), fc.json()), (line) => {
     assert.throws(() => replyOf(line, 1), EdgetideError);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-test('a command that follows the requests always holds the latest demand', () => {
+test('a command that follows the requests always holds the latest demand', async () => {
   const step = fc.record({ missing: fc.oneof(fc.constant(0), fc.nat(200)), value: fc.nat(), isAsked: fc.boolean() });
   const property = fc.property(
     fc.array(step, { maxLength: 150, size: 'max' }),
@@ -77,7 +77,7 @@ test('a command that follows the requests always holds the latest demand', () =>
       }
     },
   );
-  fc.assert(property, { ...SEEDED, numRuns: 40 });
+  await fc.assert(property, { ...SEEDED, numRuns: 40 });
 });
 
 test('the pause before a restart doubles, up to a minute', () => {

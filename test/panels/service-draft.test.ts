@@ -39,22 +39,22 @@ const services = some(
   ['name', 'port', 'capacity', 'builds'],
 ).map((input) => parseService(input));
 
-test('a service comes back unchanged from the form, and from its YAML view', () => {
+test('a service comes back unchanged from the form, and from its YAML view', async () => {
   const property = fc.property(services, (service) => {
     assert.deepEqual(checkDraft(draftOf(service), []), { service, faults: [] });
     assert.deepEqual(parseServiceFile(stringify(inputOf(draftOf(service)), { lineWidth: 0 }), 'it'), service);
   });
-  fc.assert(property, { seed: 7, numRuns: 150 });
+  await fc.assert(property, { seed: 7, numRuns: 150 });
 });
 
-test('whatever is typed gives a service or a fault, and never throws', () => {
+test('whatever is typed gives a service or a fault, and never throws', async () => {
   const typed = fc.dictionary(fc.constantFrom('name', 'port', 'capacity', 'health', 'min', 'max', 'idle', 'use'), word);
   const property = fc.property(services, typed, (start, changes) => {
     const { service, faults } = checkDraft({ ...draftOf(start), ...changes }, []);
     assert.equal(service === undefined, faults.length > 0);
     for (const { field, text } of faults) assert.ok(field, text);
   });
-  fc.assert(property, { seed: 7, numRuns: 150 });
+  await fc.assert(property, { seed: 7, numRuns: 150 });
 });
 
 test('each fault is put beside its field, or else names the hidden one', () => {
