@@ -25,6 +25,7 @@ import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
 import { OutsideDemand } from './outside-demand.ts';
 import { pinImages } from './pin-images.ts';
+import { Planner } from './planner.ts';
 import { checkPorts, portWarnings } from './ports.ts';
 import { Profiles } from './profiles/profiles.ts';
 import { PullAhead } from './pull-ahead/pull-ahead.ts';
@@ -57,6 +58,7 @@ export class Fleet {
   readonly targets: Targets;
   readonly secrets: Secrets;
   readonly sampler: Sampler;
+  readonly planner: Planner;
   readonly reconciler: Reconciler;
   readonly pullAhead: PullAhead;
   readonly profiles: Profiles;
@@ -103,7 +105,8 @@ export class Fleet {
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
     const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
-    this.reconciler = new Reconciler(parts, new Ranks(this), this.#chooser, (name) => this.rollouts.review(name));
+    this.planner = new Planner(parts, new Ranks(this), this.#chooser);
+    this.reconciler = new Reconciler(parts, this.planner, (name) => this.rollouts.review(name));
     this.pullAhead = new PullAhead(parts);
     const wake = (service: Service, site: string): void => this.#wake(service, site);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
@@ -208,7 +211,7 @@ export class Fleet {
       held: this.targets.hold(service) !== undefined,
       demand: this.sampler.demand(name),
       unbacked: this.sampler.unbacked(name),
-      hostsFor: (target) => this.reconciler.candidates(name, target),
+      hostsFor: (target) => this.planner.candidates(name, target),
     };
     return sites.inUse ? situationAt(this, service, sites.named(site), whole) : whole;
   }

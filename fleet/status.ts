@@ -16,7 +16,7 @@ function isOutgrown({ targets, sampler, interval }: Fleet, service: Service): bo
 export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
   const entry = fleet.service(name);
   const { service, revision } = entry;
-  const isOutgoing = outgoingAmong(entry, fleet.reconciler.standings(name), fleet.interval);
+  const isOutgoing = outgoingAmong(entry, fleet.planner.standings(name), fleet.interval);
   const instances = fleet.reconciler.served(name).map((instance) => ({
     ...instance,
     address: instance.address ?? null,

@@ -52,7 +52,7 @@ export class Chooser {
     this.#notes.get(decision.service)?.fresh.delete(decision.site);
     this.#deciding = decision;
     try {
-      this.#fleet.reconciler.standings(decision.service);
+      this.#fleet.planner.standings(decision.service);
     } finally {
       this.#deciding = undefined;
     }
@@ -94,7 +94,7 @@ export class Chooser {
   }
 
   #choose(entry: ServiceEntry, goal: BuildGoal, standing: Standing, all: Standing[], notes: Notes): Choice {
-    const { profiles, reconciler, targets } = this.#fleet;
+    const { profiles, planner, targets } = this.#fleet;
     const { service } = entry;
     const site = standing.site ?? DEFAULT_SITE;
     const now = performance.now();
@@ -106,7 +106,7 @@ export class Chooser {
       standing: { ...standing, target: { count: standing.target.count, core } },
       shares: last?.shares,
       estimator: estimatorFor(entry, goal, profiles),
-      candidatesFor: (asked: Standing) => reconciler.candidatesAt(service.name, asked),
+      candidatesFor: (asked: Standing) => planner.candidatesAt(service.name, asked),
     };
     const options = specsOf(entry).map((spec) => ({
       ...optionFor(spec, facts),

@@ -84,7 +84,7 @@ export class Rollouts {
   }
 
   #sides(entry: ServiceEntry): [Sides, Standing][] {
-    return this.#fleet.reconciler.standings(entry.service.name).flatMap((standing) => {
+    return this.#fleet.planner.standings(entry.service.name).flatMap((standing) => {
       const sides = sidesOf(entry, standing, this.#fleet.interval);
       return sides ? [[sides, standing]] : [];
     });

@@ -16,7 +16,7 @@ export function divideCount(fleet: Fleet, service: Service, { count, core }: Tar
   if (!sites.inUse) return new Map([[DEFAULT_SITE, { count, core }]]);
   const withHosts = new Set([...hosts.values()].map(siteOfHost));
   const total = withinLimits(count, service);
-  const allotments = fleet.reconciler.allotments(service.name) ?? [];
+  const allotments = fleet.planner.allotments(service.name) ?? [];
   // A count that stays, as in a pause, leaves what the minimum adds where it is.
   const stays = total === fleet.targets.of(service).count;
   const choices = [

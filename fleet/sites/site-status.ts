@@ -4,9 +4,12 @@ import type { ServiceAtSite } from '../../model/site.ts';
 import type { Fleet } from '../fleet.ts';
 
 /** Undefined in a fleet without sites. */
-export function serviceAtSites({ reconciler, targets, sampler }: Fleet, service: Service): ServiceAtSite[] | undefined {
+export function serviceAtSites(
+  { planner, reconciler, targets, sampler }: Fleet,
+  service: Service,
+): ServiceAtSite[] | undefined {
   const { name } = service;
-  const allotments = reconciler.allotments(name);
+  const allotments = planner.allotments(name);
   const served = allotments ? reconciler.served(name) : [];
   return allotments?.map(({ site, count, away }) => {
     const topic = topicOf({ service: name, site });

@@ -9,7 +9,7 @@ import { sum } from './apportion.ts';
 
 /** Narrows a service's situation to one site's clients. The minimum is the whole service's, so a site may go to zero. */
 export function situationAt(fleet: Fleet, service: Service, site: string, whole: Situation): Situation {
-  const { targets, reconciler, sampler, hosts, store } = fleet;
+  const { targets, planner, reconciler, sampler, hosts, store } = fleet;
   const { name, replicas } = service;
   const topic = topicOf({ service: name, site });
   const others = store.catalogue.sites.names.filter((other) => other !== site);
@@ -19,7 +19,7 @@ export function situationAt(fleet: Fleet, service: Service, site: string, whole:
     keepsAwake: replicas.min === 0 && others.every((other) => targets.at(service, other).count === 0),
     has: (host) => (hosts.get(host) ? siteOfHost(hosts.get(host)) : DEFAULT_SITE) === site,
     allot(count) {
-      const all = reconciler.allotments(name, { site, count }) ?? [];
+      const all = planner.allotments(name, { site, count }) ?? [];
       const own = all.find((each) => each.site === site);
       return own ? { count: own.count, remarks: describeAllotment(own, all, count, service) } : { count, remarks: [] };
     },
@@ -33,7 +33,7 @@ export function situationAt(fleet: Fleet, service: Service, site: string, whole:
     ready,
     demand: sampler.demand(topic),
     unbacked: sampler.unbacked(topic),
-    hostsFor: (target) => reconciler.candidates(name, target, site),
+    hostsFor: (target) => planner.candidates(name, target, site),
   };
 }
 
@@ -52,9 +52,9 @@ function describeAllotment(own: Allotment, all: readonly Allotment[], wanted: nu
   return sentences.filter((sentence) => sentence !== false);
 }
 
-export function withRuns({ reconciler }: Fleet, decision: Decision): Decision {
+export function withRuns({ planner }: Fleet, decision: Decision): Decision {
   const { service, site, before, after } = decision;
-  const allotments = before === after ? undefined : reconciler.allotments(service, { site, count: after });
+  const allotments = before === after ? undefined : planner.allotments(service, { site, count: after });
   const runs = allotments?.find((each) => each.site === site)?.count ?? after;
   return runs === after ? decision : { ...decision, runs };
 }

@@ -96,7 +96,7 @@ describe('features that meet', { concurrency: 3 }, () => {
   test('a pause moves nothing that the minimum keeps at another site', async (t) => {
     const bench = await withSites(t, { north: 9, south: 9 }, { replicas: { min: 2 } });
     bench.want('north', 1);
-    const counts = () => bench.fleet.reconciler.allotments('web').map(({ count }) => count);
+    const counts = () => bench.fleet.planner.allotments('web').map(({ count }) => count);
     assert.deepEqual(counts(), [0, 1, 1]);
     bench.fleet.holds.set('web', { kind: 'paused' });
     assert.deepEqual(counts(), [0, 1, 1]);

@@ -1,0 +1,51 @@
+import { randomBytes } from 'node:crypto';
+import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../model/service.ts';
+import { specOn } from './instance-spec.ts';
+import type { Plan } from './plan.ts';
+import type { FleetParts } from './reconciler.ts';
+import type { Standing } from './roles.ts';
+
+// There is one leader, and so one epoch.
+const EPOCH = 0;
+
+type Goal =
+  | { goal: 'ready'; spec: InstanceSpec }
+  | { goal: 'warm'; spec: InstanceSpec; drainTimeout: number }
+  | { goal: 'gone'; drainTimeout: number };
+
+/** Books a plan's commands, and returns the IDs that they are for. With `mustWait` the warm pool is not refilled. */
+export function bookOrders(
+  parts: FleetParts,
+  name: string,
+  standing: Standing,
+  planned: Plan,
+  mustWait: boolean,
+): string[] {
+  const { catalogue, book, hosts, nameServers } = parts;
+  const { deploy, refill, takeBack, park, remove } = planned;
+  const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
+  const order = (instance: Instance, goal: Goal): string => {
+    book.order(instance, { ...goal, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
+    return instance.id;
+  };
+  const keep = (goal: 'ready' | 'warm', host: string, existing?: Instance): string[] => {
+    const chosen = specOn(hosts.get(host), standing.specs);
+    if (!chosen) return [];
+    const spec = standing.site ? { ...chosen, site: standing.site } : chosen;
+    const instance = existing ?? newInstance(spec, host, Date.now());
+    return [order(instance, goal === 'ready' ? { goal, spec } : { goal, spec, drainTimeout })];
+  };
+  return [
+    ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
+    ...deploy.flatMap((host) => keep('ready', host)),
+    ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout })),
+    ...park.flatMap((instance) => keep('warm', instance.host, instance)),
+    ...(mustWait ? [] : refill.flatMap((host) => keep('warm', host))),
+  ];
+}
+
+function newInstance(spec: InstanceSpec, host: string, now: number): Instance {
+  const id = `${spec.service}-${randomBytes(5).toString('hex')}`;
+  return { id, host, ...labelsOf(spec), state: 'starting', phase: 'pulling', version: 0, createdAt: now };
+}

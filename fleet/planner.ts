@@ -1,0 +1,151 @@
+import type { Target } from '../model/decision.ts';
+import { DEFAULT_SITE } from '../model/events.ts';
+import type { Instance, InstanceSpec } from '../model/instance.ts';
+import { warmBeside } from '../model/service.ts';
+import type { Candidate } from '../optimizer/placement.ts';
+import { candidatesFor, type Surroundings } from './candidates.ts';
+import type { Chooser } from './choice/chooser.ts';
+import { Failures } from './failures.ts';
+import { HostLoads } from './host-loads.ts';
+import { everySpecOf, specsOf } from './instance-spec.ts';
+import { type Plan, plan } from './plan.ts';
+import type { Ranks } from './ranks.ts';
+import type { FleetParts } from './reconciler.ts';
+import type { Standing } from './roles.ts';
+import type { Allotment } from './sites/allot.ts';
+import { handOver } from './sites/hand-over.ts';
+import { standingAt } from './sites/site-standings.ts';
+import { allotmentsOf } from './sites/survey.ts';
+import { planSplit } from './split/plan-split.ts';
+import { isSplit, splitOf } from './split/split.ts';
+import { type Weights, weightsOf } from './split/weights.ts';
+
+/** Works out what a service should have at each site, and the plans that would get it there. It orders nothing. */
+export class Planner {
+  readonly #parts: FleetParts;
+  readonly #loads: HostLoads;
+  readonly #ranks: Ranks;
+  readonly #chooser: Chooser;
+  readonly #failures = new Map<string, Failures>();
+
+  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser) {
+    this.#parts = parts;
+    this.#loads = new HostLoads(parts);
+    this.#ranks = ranks;
+    this.#chooser = chooser;
+  }
+
+  hostsChanged(): void {
+    this.#loads.hostsChanged();
+    this.#chooser.hostsChanged();
+  }
+
+  instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
+    this.#loads.observe(before, after);
+    if (after?.state === 'failed' && before?.state !== 'failed') this.#chooser.instanceFailed(after);
+    this.failuresOf(service).observe(before, after, performance.now());
+  }
+
+  /** One for each site and part of the target. */
+  plans(service: string): [Standing, Plan][] {
+    const standings = this.standings(service);
+    if (standings.length === 1) return standings.flatMap((standing) => this.#plan(service, standing));
+    const amend = handOver(standings);
+    return standings.flatMap((standing) =>
+      this.#plan(service, standing).map(([part, planned]): [Standing, Plan] => [part, amend(standing, planned)]),
+    );
+  }
+
+  /** One for each site, or just one in a fleet without sites. */
+  standings(name: string): Standing[] {
+    return this.#chooser.withBuilds(name, this.#standingsBySite(name));
+  }
+
+  /** The hosts that matter to bringing the service to `target`. */
+  candidates(service: string, target: Target, site: string = DEFAULT_SITE): Candidate[] {
+    const whole = { ...this.#standing(service), target, warm: 0 };
+    return this.candidatesAt(service, this.#parts.catalogue.sites.inUse ? standingAt(whole, site, target, 0) : whole);
+  }
+
+  candidatesAt(service: string, standing: Standing): Candidate[] {
+    return candidatesFor(standing, this.#around(service, standing), performance.now());
+  }
+
+  /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
+  allotments(name: string, supposed?: { site: string; count: number }): Allotment[] | undefined {
+    const { sites, services } = this.#parts.catalogue;
+    const service = sites.inUse ? services.get(name)?.service : undefined;
+    return (
+      service && allotmentsOf(service, this.#standing(name), this.#parts, (at) => this.candidatesAt(name, at), supposed)
+    );
+  }
+
+  /** Undefined while all its instances count the same. */
+  weights(name: string): Weights | undefined {
+    const { catalogue, book, interval } = this.#parts;
+    const entry = catalogue.services.get(name);
+    if (!entry || !isSplit(entry) || book.ofService(name).length === 0) return undefined;
+    return new Map(this.standings(name).flatMap((standing) => [...weightsOf(entry, standing, interval())]));
+  }
+
+  failuresOf(service: string): Failures {
+    const entry = this.#parts.catalogue.services.get(service);
+    const specs = entry ? everySpecOf(entry) : [];
+    const known = this.#failures.get(service);
+    const failures = known?.concerns(specs) ? known : new Failures(specs);
+    if (specs.length > 0) this.#failures.set(service, failures);
+    else this.#failures.delete(service);
+    return failures;
+  }
+
+  /** A deleted service runs nothing. */
+  #specsOf(service: string): readonly InstanceSpec[] {
+    const entry = this.#parts.catalogue.services.get(service);
+    return entry ? specsOf(entry) : [];
+  }
+
+  #standing(name: string): Standing {
+    const { catalogue, targets, book, hosts } = this.#parts;
+    const service = catalogue.services.get(name)?.service;
+    const target = service ? targets.of(service) : { count: 0 };
+    return {
+      target,
+      warm: service ? warmBeside(target.count, service) : 0,
+      specs: this.#specsOf(name),
+      instances: book.ofService(name),
+      hostNamed: (host) => hosts.get(host),
+    };
+  }
+
+  #around(service: string, { site }: Standing): Surroundings {
+    const failures = this.failuresOf(service);
+    return {
+      hostsByLoad: () => this.#loads.emptiestFirst(site),
+      load: (host: string) => this.#loads.of(host),
+      residents: (host: string) => this.#parts.book.onHost(host),
+      backOff: (host: string, release: string) => failures.backOff(host, release),
+      rank: this.#ranks.of(service),
+    };
+  }
+
+  #standingsBySite(name: string): Standing[] {
+    const { catalogue, targets } = this.#parts;
+    const whole = this.#standing(name);
+    const allotments = this.allotments(name);
+    const service = catalogue.services.get(name)?.service;
+    if (!allotments || !service) return [whole];
+    return allotments.map(({ site, count, warm }) => {
+      const { builds = whole.target.builds } = targets.at(service, site);
+      const standing = standingAt(whole, site, { ...whole.target, count, builds }, warm);
+      const hasCore = whole.target.core && standing.hostNamed(whole.target.core.host);
+      return hasCore ? standing : { ...standing, target: { ...standing.target, core: undefined } };
+    });
+  }
+
+  #plan(service: string, standing: Standing): [Standing, Plan][] {
+    const entry = this.#parts.catalogue.services.get(service);
+    const split = entry && splitOf(entry, standing, this.#parts.interval());
+    if (split) return planSplit(split, standing, this.#around(service, standing), performance.now());
+    return [[standing, plan(standing, this.candidatesAt(service, standing))]];
+  }
+}
