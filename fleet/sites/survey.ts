@@ -8,6 +8,7 @@ import type { FleetParts } from '../reconciler.ts';
 import { isInPool, type Standing } from '../roles.ts';
 import { type Allotment, allot, type SiteFacts } from './allot.ts';
 import { sum } from './apportion.ts';
+import { beyondShare } from './beyond-share.ts';
 import { standingAt } from './site-standings.ts';
 import { unfitForMix } from './unfit-for-mix.ts';
 
@@ -15,10 +16,11 @@ import { unfitForMix } from './unfit-for-mix.ts';
 export function allotmentsOf(
   service: Service,
   whole: Standing,
-  { catalogue, targets }: FleetParts,
+  parts: FleetParts,
   candidatesFor: (standing: Standing) => Candidate[],
   supposed?: { site: string; count: number },
 ): Allotment[] {
+  const { catalogue, targets } = parts;
   const { sites } = catalogue;
   const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
   const bySite = Map.groupBy(whole.instances, ({ site }) => site);
@@ -47,6 +49,8 @@ export function allotmentsOf(
       !isChosen(each) &&
       hasFuture(each, whole),
   );
+  const beyond = beyondShare(parts, service.name, whole).filter((each) => hasFuture(each, whole));
+  outdated.push(...beyond);
   // One that drains is about to make room, and one that failed means that hosts are waiting rather than full.
   const awaitsRoom = (site: string): boolean =>
     outdated.some((each) => each.site === site) &&
@@ -57,9 +61,10 @@ export function allotmentsOf(
     const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
-    const free = Math.max(
-      ...choices.map((specs) => sum(candidatesFor({ ...standing, specs }).map(({ spare, room }) => spare + room))),
-    );
+    // What drains to make room is no spare, or it would be taken back and sent away for ever.
+    const isClearing = beyond.some(({ site }) => site === at.site);
+    const freeOn = ({ spare, room }: Candidate): number => room + (isClearing ? 0 : spare);
+    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...standing, specs }).map(freeOn))));
     // A full site lends one instance to its fallback, which makes room there for the new release.
     return { ...at, holds: at.running + (free === 0 && awaitsRoom(at.site) ? -1 : free) };
   };

@@ -60,6 +60,20 @@ describe('features that meet', { concurrency: 3 }, () => {
     assert.deepEqual([least(), bench.status().problem], [2, undefined]);
   });
 
+  test('a full site makes room for a mix that keeps its build, and for a goal whose base is elsewhere', async (t) => {
+    const bench = await withSites(t, { north: 2, south: 9 });
+    bench.want('north', 2);
+    await runs(bench, 'north blue', 'north blue');
+    const least = watchReady(bench);
+    await bench.fleet.apply({ ...bench.fleet.service('web').service, use: { blue: 70, green: 30 } });
+    await runs(bench, 'north blue', 'north green');
+    const goal = { use: 'blue', goal: 'least-memory', base: { build: 'green', host: 'south', count: 1 } };
+    await bench.fleet.apply({ ...bench.fleet.service('web').service, ...goal });
+    await runs(bench, 'north blue', 'north blue');
+    await until('it is done', () => bench.status().rollout.state === 'done');
+    assert.equal(least(), 2);
+  });
+
   test('a swap that cannot start leaves every site’s instances alone', async (t) => {
     const broken = { blue: guest, green: { runtime: 'process', command: ['false'] } };
     const bench = await withSites(t, { north: 9, south: 9 }, { builds: broken });
