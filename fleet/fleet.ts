@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
 import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
-import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
@@ -10,6 +10,7 @@ import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../optimizer/override.ts';
+import { applyService } from './apply.ts';
 import { Chooser } from './choice/chooser.ts';
 import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
@@ -24,24 +25,21 @@ import { Hosts } from './links/hosts.ts';
 import { Metrics } from './metrics/metrics.ts';
 import { NameServers } from './name-servers.ts';
 import { OutsideDemand } from './outside-demand.ts';
-import { pinImages } from './pin-images.ts';
 import { Planner } from './planner.ts';
-import { checkPorts, portWarnings } from './ports.ts';
 import { Profiles } from './profiles/profiles.ts';
 import { PullAhead } from './pull-ahead/pull-ahead.ts';
 import { Pulse } from './pulse.ts';
 import { Ranks } from './ranks.ts';
 import { Reconciler } from './reconciler.ts';
 import { Retention } from './retention.ts';
-import { sizedAs } from './rollout/in-force.ts';
 import { Rollouts } from './rollout/rollouts.ts';
 import { type Harvest, Sampler } from './sampler.ts';
-import { pinSecrets, Secrets } from './secrets.ts';
+import { Secrets } from './secrets.ts';
 import { seedHistory } from './seed/seed.ts';
-import { warningsFor } from './service-warnings.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 import { Sites } from './sites/sites.ts';
-import { situationAt, withRuns } from './sites/situation-at.ts';
+import { withRuns } from './sites/situation-at.ts';
+import { situationOf } from './situation.ts';
 import { Sleep } from './sleep.ts';
 import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -147,28 +145,8 @@ export class Fleet {
     throw new EdgetideError('not-found', `There is no service ${quote(name)}.`, 'List them with `edgetide status`.');
   }
 
-  async apply(service: Service): Promise<Applied> {
-    const { catalogue } = this.store;
-    checkPorts(service, this.hosts.all());
-    const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
-    const warnings = [
-      ...pins.warnings,
-      ...warningsFor({ service, images, revision: 0 }, this.hosts.all()),
-      ...portWarnings(service, catalogue.services, this.hosts.all()),
-    ];
-    const secrets = pinSecrets(service, catalogue.secrets);
-    const existing = catalogue.services.get(service.name);
-    const stored = JSON.stringify([existing?.service, existing?.images ?? {}, existing?.secrets]);
-    // Applying what was rolled back tries it again.
-    if (
-      existing &&
-      existing.rollout?.state !== 'rolled-back' &&
-      stored === JSON.stringify([service, images, secrets])
-    ) {
-      return { service, images, revision: existing.revision, changed: false, warnings };
-    }
-    const { revision } = await this.revise({ service, images, secrets });
-    return { service, images, revision, changed: true, warnings };
+  apply(service: Service): Promise<Applied> {
+    return applyService(this, service);
   }
 
   /** Stores a definition that has been checked and pinned, and rolls it out. */
@@ -198,22 +176,7 @@ export class Fleet {
   }
 
   situation(topic: string): Situation {
-    const { service: name, site } = parseTopic(topic);
-    const { sites } = this.store.catalogue;
-    const service = sizedAs(this.service(site === DEFAULT_SITE || sites.inUse ? name : topic), this.#interval);
-    const whole: Situation = {
-      service,
-      site,
-      interval: this.#interval,
-      current: this.targets.of(service).count,
-      ready: this.reconciler.served(name).filter(({ state }) => state === 'ready').length,
-      asleep: this.targets.isAsleep(service),
-      held: this.targets.hold(service) !== undefined,
-      demand: this.sampler.demand(name),
-      unbacked: this.sampler.unbacked(name),
-      hostsFor: (target) => this.planner.candidates(name, target),
-    };
-    return sites.inUse ? situationAt(this, service, sites.named(site), whole) : whole;
+    return situationOf(this, topic);
   }
 
   /** For the flow's decisions. Returns the one that was taken, which differs while the service is held. */

@@ -1,0 +1,25 @@
+import { DEFAULT_SITE, parseTopic } from '../model/events.ts';
+import type { Situation } from '../optimizer/decide.ts';
+import type { Fleet } from './fleet.ts';
+import { sizedAs } from './rollout/in-force.ts';
+import { situationAt } from './sites/situation-at.ts';
+
+/** The facts that the optimizer decides on, for one service at one site. */
+export function situationOf(fleet: Fleet, topic: string): Situation {
+  const { service: name, site } = parseTopic(topic);
+  const { sites } = fleet.store.catalogue;
+  const service = sizedAs(fleet.service(site === DEFAULT_SITE || sites.inUse ? name : topic), fleet.interval);
+  const whole: Situation = {
+    service,
+    site,
+    interval: fleet.interval,
+    current: fleet.targets.of(service).count,
+    ready: fleet.reconciler.served(name).filter(({ state }) => state === 'ready').length,
+    asleep: fleet.targets.isAsleep(service),
+    held: fleet.targets.hold(service) !== undefined,
+    demand: fleet.sampler.demand(name),
+    unbacked: fleet.sampler.unbacked(name),
+    hostsFor: (target) => fleet.planner.candidates(name, target),
+  };
+  return sites.inUse ? situationAt(fleet, service, sites.named(site), whole) : whole;
+}
