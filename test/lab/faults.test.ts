@@ -152,17 +152,22 @@ test(`under steady load every fault heals, and harms only the clients of what it
   );
   const [[order, picks]] = await fc.sample(fc.noBias(script), { seed: SEED, numRuns: 1 });
   const excuses = [];
+  async function stored() {
+    const { deploys, ...rest } = await client.history('web', 10_000);
+    // A deploy gains its removal time later.
+    return { ...rest, deploys: deploys.map(({ removal: _, ...start }) => start) };
+  }
   for (const [step, name] of order.entries()) {
     const busy = new Set((await whole()).map(({ host }) => host));
     const host = hosts.filter(({ name }) => busy.has(name))[picks[step] % busy.size];
-    const history = await client.history('web', 10_000);
+    const history = await stored();
     const began = Date.now();
     const harmed = await FAULTS[name](host, t);
     await assertNothingAmiss(await whole());
     excuses.push({ began, ended: Date.now(), harmed });
     t.diagnostic(`${name} (${host.name}): whole again after ${Date.now() - began} ms`);
 
-    const kept = await client.history('web', 10_000);
+    const kept = await stored();
     for (const [kind, rows] of Object.entries(history)) assert.deepEqual(kept[kind].slice(0, rows.length), rows, name);
   }
   // The maximum keeps a stall of this machine from adding an instance, so the demand is checked apart from it.
