@@ -41,6 +41,11 @@ export class NameServers {
     return others.every((other) => other === first) ? first : 'larger';
   }
 
+  /** Those of the listeners, which is nearly always one. */
+  get zones(): string[] {
+    return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
+  }
+
   get bursts(): boolean {
     return [...this.#open.values()].some(({ bursts }) => bursts);
   }

@@ -3,6 +3,7 @@ import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
 import { buildsToChoose, capacitySchema, isMix, namesInUse } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { frontFields } from './front.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { type Subject, validate } from './validate.ts';
@@ -58,6 +59,7 @@ const fieldsSchema = z.strictObject(
   {
     name: nameSchema,
     port: wholeNumber(1, 65_535),
+    ...frontFields,
     capacity: capacitySchema,
     replicas: replicasSchema.prefault({}),
     health: healthSchema.default(SERVICE_DEFAULTS.health),

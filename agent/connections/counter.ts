@@ -12,6 +12,8 @@ export interface ConnectionReading {
   /** Of those, the ones that a proxy could not pass on and tried again, which are counted again then. */
   retried?: number;
   open: number;
+  /** Where HTTP is terminated: a running total like `accepted`, of the requests passed to it. */
+  requests?: number;
   /** The counter cannot tell the agent's own probes from clients. */
   includesProbes?: boolean;
 }

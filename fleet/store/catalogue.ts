@@ -6,6 +6,7 @@ import type { Site } from '../../model/site.ts';
 import { JsonTable } from '../../support/json-table.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
+import type { Transact } from './shelf.ts';
 
 export interface ServiceEntry {
   service: Service;
@@ -54,8 +55,6 @@ export interface Catalogue {
 
 /** Sites share the table of targets, under a key that is no topic. An older version passes over it. */
 const SITES_KEY = '@sites/1';
-
-type Transact = <Result>(work: () => Result) => Result;
 
 export class SqliteCatalogue implements Catalogue {
   readonly services: Map<string, ServiceEntry>;

@@ -35,6 +35,7 @@ export const MIGRATIONS: readonly string[] = [
   'CREATE INDEX decisions_by_time ON decisions (time); CREATE INDEX deploys_by_time ON deploys (time);',
   CYCLES_SQL,
   ['profiles', 'host_notes'].map(jsonTableSql).join(''),
+  ['records', 'certificates', 'acme_accounts'].map(jsonTableSql).join(''),
 ];
 
 export class Store {
