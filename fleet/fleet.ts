@@ -11,6 +11,7 @@ import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { applyService } from './apply.ts';
+import { Certificates } from './certificates/certificates.ts';
 import { Chooser } from './choice/chooser.ts';
 import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
@@ -55,6 +56,7 @@ export class Fleet {
   readonly book: InstanceBook;
   readonly targets: Targets;
   readonly secrets: Secrets;
+  readonly certificates: Certificates;
   readonly sampler: Sampler;
   readonly planner: Planner;
   readonly reconciler: Reconciler;
@@ -92,6 +94,7 @@ export class Fleet {
     this.profiles = new Profiles(this, this.store);
     this.startups = new Startups(this.store);
     this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
+    this.certificates = new Certificates(this);
     this.secrets = new Secrets(catalogue, (entry) => this.revise(entry));
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
