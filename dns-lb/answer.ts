@@ -1,13 +1,16 @@
 import { Packet, type Resource } from 'dns2';
+import { relativeTo } from '../model/hostname.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { ReplyKind } from './rate-limiter.ts';
 import type { Query, Question } from './read-query.ts';
-import { FAMILIES, type Family, hasAddress, relativeName, unpack, type Zone, type ZoneNode } from './zone.ts';
+import { type EncodedRecord, type Found, type Resolution, resolve } from './resolve.ts';
+import { FAMILIES, type Family, hasAddress, unpack, type Zone, type ZoneNode } from './zone.ts';
 
 const { CLASS, RCODE, TYPE } = Packet;
 const IXFR = 251;
 const STANDARD_QUERY = 0;
 const ADDRESS_TYPE: Record<Family, number> = { ipv4: TYPE.A, ipv6: TYPE.AAAA };
+const ADDRESS_GIVING: number[] = [TYPE.A, TYPE.AAAA, TYPE.CNAME];
 /** Eight AAAA records fit in 512 bytes under the longest name. */
 const MAX_ADDRESSES = 8;
 /** Only secondary servers read these, and there are none, so they are just conventional values. */
@@ -16,12 +19,14 @@ const SOA_TIMERS = { refresh: 3600, retry: 600, expiration: 604_800 };
 export interface Answer {
   rcode: number;
   authoritative: boolean;
+  /** Static records, which come before `answers`. */
+  statics?: EncodedRecord[];
   answers: Resource[];
   authorities: Resource[];
 }
 
 /** What a query is about, or the code that turns it down. */
-export type Subject = { node: ZoneNode; question: Question } | number;
+export type Subject = (Resolution & { question: Question }) | number;
 
 /** Has no effect, so a query can be judged by its subject before it takes a turn in a rotation. */
 export function subjectOf(zone: Zone, { header, malformed, question, edns }: Query): Subject {
@@ -30,47 +35,61 @@ export function subjectOf(zone: Zone, { header, malformed, question, edns }: Que
   if (edns && edns.version > 0) return RCODE.BADVERS;
   if (!question) return RCODE.FORMERR;
 
-  const name = relativeName(question.name, zone.origin);
+  const name = relativeTo(zone.origin, question.name);
   const transfer = question.type === TYPE.AXFR || question.type === IXFR;
   if (name === undefined || question.class !== CLASS.IN || transfer) return RCODE.REFUSED;
-  const node = zone.nodes.get(name);
-  return node ? { node, question } : RCODE.NXDOMAIN;
+  return { question, ...resolve(zone, question.name, question.type, header.rd === 1) };
 }
 
 export function kindOf(subject: Subject): ReplyKind {
-  if (typeof subject === 'number') return subject === RCODE.NXDOMAIN ? 'missing' : 'error';
-  return lookupOf(subject.node, subject.question.type) ? 'addresses' : 'other';
+  if (typeof subject === 'number') return 'error';
+  if (subject.end === 'missing') return 'missing';
+  return lookupOf(subject) ? 'addresses' : 'other';
 }
 
 /** Does no I/O; its one effect is to advance the rotation that it draws from. */
 export function answer(zone: Zone, subject: Subject): Answer {
+  const bare = bareAnswer(subject);
+  if (typeof subject === 'number') return bare;
+  const { chain, name, end, question } = subject;
+  if (end === 'onward') return { ...bare, statics: chain };
   // Never cached, as the service may be applied a moment later.
-  if (subject === RCODE.NXDOMAIN) return { ...bareAnswer(subject), authorities: [soa(zone, 0)] };
-  if (typeof subject === 'number') return bareAnswer(subject);
+  if (end === 'missing') return { ...bare, statics: chain, authorities: [soa(zone, 0)] };
 
-  const { node, question } = subject;
-  const answers = recordsFor(zone, node, question);
+  const answers = recordsFor(zone, end, name, question.type);
+  const statics = answers.length > 0 ? [] : staticsFor(end, question.type).map((body) => ({ owner: name, body }));
   // Nor is "nothing is ready": the first instance must be found at once.
-  const authorities = answers.length > 0 ? [] : [soa(zone, hasAddress(node) ? zone.ttl : 0)];
-  return { rcode: RCODE.NOERROR, authoritative: true, answers, authorities };
+  const isSettled = hasAddress(end.node) || (!end.node.counted && end.owner.statics !== undefined);
+  const authorities = answers.length + statics.length > 0 ? [] : [soa(zone, isSettled ? zone.ttl : 0)];
+  return { ...bare, statics: [...chain, ...statics], answers, authorities };
 }
 
 /** The response code, without any record. */
 export function bareAnswer(subject: Subject): Answer {
-  const rcode = typeof subject === 'number' ? subject : RCODE.NOERROR;
-  return { rcode, authoritative: rcode === RCODE.NOERROR || rcode === RCODE.NXDOMAIN, answers: [], authorities: [] };
+  if (typeof subject === 'number') return { rcode: subject, authoritative: false, answers: [], authorities: [] };
+  const rcode = subject.end === 'missing' ? RCODE.NXDOMAIN : RCODE.NOERROR;
+  return { rcode, authoritative: true, answers: [], authorities: [] };
 }
 
-function recordsFor(zone: Zone, node: ZoneNode, { name, type }: Question): Resource[] {
+function recordsFor(zone: Zone, { owner, node }: Found, name: string, type: number): Resource[] {
   // ANY gets one set of records, not all of them (RFC 8482, 4.1).
   const wants = (candidate: number): boolean => type === candidate || type === TYPE.ANY;
-  if (node.name === '' && wants(TYPE.SOA)) return [soa(zone, zone.ttl)];
-  if (node.name === '' && wants(TYPE.NS)) return [record(name, TYPE.NS, zone.ttl, { ns: zone.nameServer })];
+  if (owner.name === '' && wants(TYPE.SOA)) return [soa(zone, zone.ttl)];
+  if (owner.name === '' && wants(TYPE.NS)) return [record(name, TYPE.NS, zone.ttl, { ns: zone.nameServer })];
+  // The owner knows the server's public address better than the socket does.
+  if (!node.counted && ADDRESS_GIVING.some((giving) => owner.statics?.sets.has(giving))) return [];
 
   const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
   if (!family) return startingRecords(node, name, type);
   const addresses = node[family].next(addressLimit(zone)).map(unpack);
   return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
+}
+
+function staticsFor({ owner, node }: Found, type: number): Buffer[] {
+  const isHidden = (held: number): boolean =>
+    node.counted ? ADDRESS_GIVING.includes(held) : owner.name === '' && held === TYPE.CNAME;
+  const sets = [...(owner.statics?.sets ?? [])];
+  return sets.find(([held]) => (held === type || type === TYPE.ANY) && !isHidden(held))?.[1] ?? [];
 }
 
 /** Uncached, one address defeats clients that sort. Cached, one address would take all of a resolver's clients. */
@@ -90,8 +109,10 @@ export function familyOf(type: number): Family | undefined {
 }
 
 /** An empty answer leads to no request, unless nothing is ready: then it is the demand that wakes the service. */
-export function lookupOf(node: ZoneNode, type: number): Lookup | undefined {
-  const family = familyOf(type);
+export function lookupOf(subject: Subject): Lookup | undefined {
+  if (typeof subject === 'number' || typeof subject.end === 'string') return undefined;
+  const { node } = subject.end;
+  const family = familyOf(subject.question.type);
   if (!family || !node.counted) return undefined;
   return node[family].size > 0 || !hasAddress(node) ? { name: node.name, family } : undefined;
 }

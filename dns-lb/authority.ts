@@ -84,11 +84,12 @@ export class Authority {
     if (verdict === 'drop') return undefined;
     if (verdict === 'slip') return writeTruncated(query, bareAnswer(subject));
     let echo = false;
-    const lookup = typeof subject === 'number' ? undefined : lookupOf(subject.node, subject.question.type);
+    const lookup = lookupOf(subject);
     if (lookup && query.question) {
       const { id, rd } = query.header;
       const asker = origin.echo ? `${client} ${origin.echo.option.toString('hex')}` : client;
-      const asking = { client: asker, name: lookup.name, type: query.question.type, id, recursive: rd === 1 };
+      const { name: asked, type } = query.question;
+      const asking = { client: asker, name: lookup.name, asked, type, id, recursive: rd === 1 };
       echo = this.#held.isEcho(asking, now);
       if (!echo && this.#isHeld(lookup.name)) return this.#hold(lookup, asking, { query, site, transport }, now);
     }

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { Packet } from 'dns2';
-import { addressLimit, answer, familyOf, kindOf, lookupOf } from './answer.ts';
+import { addressLimit, answer, familyOf, kindOf, lookupOf, subjectOf } from './answer.ts';
 import { LONGEST_OPTION_BYTES } from './client-subnet.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { PlainQuery } from './plain-query.ts';
@@ -73,11 +73,13 @@ export class CannedReply {
   readonly #recordBytes: number;
   readonly #soa: string = '';
 
-  constructor(zone: Zone, node: ZoneNode, { header }: Query, question: Question) {
+  constructor(zone: Zone, node: ZoneNode, query: Query, question: Question) {
+    const { header } = query;
+    const subject = subjectOf(zone, query);
     const family = familyOf(question.type);
     this.name = node.name;
-    this.kind = kindOf({ node, question });
-    this.lookup = lookupOf(node, question.type);
+    this.kind = kindOf(subject);
+    this.lookup = lookupOf(subject);
     this.#zone = zone;
     this.#type = question.type;
     this.#rotation = family && node[family].size > 0 ? node[family] : undefined;
@@ -85,7 +87,7 @@ export class CannedReply {
     const questionEnd = Packet.HEADER_SIZE + question.bytes.length;
     if (!this.#rotation) {
       // Its names are compressed against the question, so dns2 writes it once.
-      const { bytes } = writeReply({ header, question, malformed: false }, answer(zone, { node, question }), 'tcp');
+      const { bytes } = writeReply({ header, question, malformed: false }, answer(zone, subject), 'tcp');
       this.#soa = bytes.toString('latin1', questionEnd);
     }
     this.fits = questionEnd + this.#soa.length + OPT.length <= PLAIN_UDP_BYTES;

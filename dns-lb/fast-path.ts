@@ -10,6 +10,8 @@ const TYPES: number[] = [Packet.TYPE.A, Packet.TYPE.AAAA, HTTPS];
 const HOST_NAME = /^(?=.{1,253}$)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
 interface Entry {
+  readonly name: string;
+  /** For a host name, the service's. */
   readonly node: ZoneNode;
   /** The whole name in wire format, in lower case. */
   readonly wire: string;
@@ -29,15 +31,16 @@ export class FastPath {
 
   /** Call this for each name that has changed in the zone. */
   refresh(name: string): void {
-    const whole = `${name}.${this.#zone.origin}`;
+    const whole = name === '' ? this.#zone.origin : `${name}.${this.#zone.origin}`;
     if (!HOST_NAME.test(whole)) return;
     const labels = [...whole.split('.'), ''];
     const bytes = Buffer.from(labels.map((label) => String.fromCharCode(label.length) + label).join(''));
     const hash = hashOf(bytes, 0, bytes.length);
     const wire = bytes.toString('latin1');
-    const entries = this.#byHash.get(hash)?.filter(({ node }) => node.name !== name) ?? [];
-    const node = this.#zone.nodes.get(name);
-    if (node?.counted && !isHeld(node)) entries.push({ node, wire, replies: TYPES.map(() => undefined) });
+    const entries = this.#byHash.get(hash)?.filter((entry) => entry.name !== name) ?? [];
+    const owner = this.#zone.nodes.get(name);
+    const node = owner && this.#zone.answering(owner);
+    if (node?.counted && !isHeld(node)) entries.push({ name, node, wire, replies: TYPES.map(() => undefined) });
     if (entries.length > 0) this.#byHash.set(hash, entries);
     else this.#byHash.delete(hash);
   }

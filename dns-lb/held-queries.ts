@@ -9,6 +9,8 @@ export interface Asking {
   /** Its address, and the subnet that it asks for, if that counts. */
   client: string;
   name: string;
+  /** As in the question, which may be a host name that stands for `name`. */
+  asked?: string;
   type: number;
   id: number;
   /** The RD flag, which stubs set and resolvers leave clear. */
@@ -31,8 +33,8 @@ export interface Admission {
 }
 
 /** A stub repeats a query as it was. A resolver picks a new ID, but asks only one such question at a time. */
-function keyOf({ client, type, id, recursive }: Asking): string {
-  return `${client} ${type} ${recursive ? id : 'resolver'}`;
+function keyOf({ client, asked, type, id, recursive }: Asking): string {
+  return `${client} ${asked} ${type} ${recursive ? id : 'resolver'}`;
 }
 
 /** Queries that wait for an address. Times are in milliseconds, on a clock that never steps. */

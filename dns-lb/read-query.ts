@@ -65,7 +65,7 @@ function readQuestion(reader: Reader): Question {
   const start = reader.offset / 8;
   const { labels, compressed } = readName(reader);
   if (compressed) throw new RangeError('The first name in a message has nothing to point back to.');
-  const name = labels.map((label) => label.replace(/[^\w-]/g, '?').toLowerCase()).join('.');
+  const name = labels.map((label) => label.replace(/[^\w*-]/g, '?').toLowerCase()).join('.');
   const type = reader.read(16);
   const queryClass = reader.read(16);
   return { name, type, class: queryClass, bytes: reader.buffer.subarray(start, reader.offset / 8) };

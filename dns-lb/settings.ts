@@ -45,6 +45,10 @@ export function parseDnsSettings(input: Partial<Record<keyof DnsSettings, unknow
   };
 }
 
+export function nameServerOf({ zone, nameServer }: Pick<DnsSettings, 'zone' | 'nameServer'>): string {
+  return nameServer ?? `ns.${zone}`;
+}
+
 function given(value: unknown): unknown {
   return typeof value === 'string' ? value.trim() || undefined : (value ?? undefined);
 }

@@ -1,4 +1,5 @@
 import { topicOf } from '../model/events.ts';
+import type { StaticRecord } from '../model/record.ts';
 
 export interface DnsRecord {
   /** Relative to the zone, in lower case: "web", "blue.web". */
@@ -20,6 +21,23 @@ export interface DnsTable {
   /** None in a fleet without sites. A patch that has them holds every name; one that has not leaves them as they are. */
   sites?: DnsSite[];
   spills?: Spill[];
+  aliases?: Alias[];
+  /** A patch replaces the static records of the names that it lists here, and leaves the others as they are. */
+  statics?: StaticName[];
+}
+
+/** A further name for one of the table's, with the same rotations and the same count. */
+export interface Alias {
+  name: string;
+  /** Whole, since a table may serve several zones. One outside the zone is passed over. */
+  hostname: string;
+}
+
+export interface StaticName {
+  /** Whole, like an alias. */
+  name: string;
+  /** None takes the name away. */
+  records: StaticRecord[];
 }
 
 export interface DnsSite {
@@ -57,16 +75,23 @@ export interface TableEntry {
   records: DnsRecord[];
   held: HeldName | undefined;
   spills: Spill[];
+  aliases: Alias[];
 }
 
-export function entriesOf({ names, records, held = [], spills = [] }: DnsTable): Map<string, TableEntry> {
+export function entriesOf({ names, records, held = [], spills = [], aliases = [] }: DnsTable): Map<string, TableEntry> {
   const recordsOf = Map.groupBy(records, ({ name }) => name);
   const heldOf = new Map(held.map((entry) => [entry.name, entry]));
   const spillsOf = Map.groupBy(spills, ({ name }) => name);
+  const aliasesOf = Map.groupBy(aliases, ({ name }) => name);
   return new Map(
     names.map((name) => [
       name,
-      { records: recordsOf.get(name) ?? [], held: heldOf.get(name), spills: spillsOf.get(name) ?? [] },
+      {
+        records: recordsOf.get(name) ?? [],
+        held: heldOf.get(name),
+        spills: spillsOf.get(name) ?? [],
+        aliases: aliasesOf.get(name) ?? [],
+      },
     ]),
   );
 }

@@ -65,8 +65,7 @@ export class Views {
     if (patch.sites) this.#setSites(patch.sites, settings);
     const patches = this.hasSites ? patchesBySite(patch, this.#sites) : undefined;
     for (const { site, zone, fastPath } of this.#views.values()) {
-      zone.amend(patches?.get(site) ?? patch);
-      for (const name of [...patch.removed, ...patch.names]) fastPath.refresh(name);
+      for (const name of zone.amend(patches?.get(site) ?? patch)) fastPath.refresh(name);
     }
   }
 
@@ -77,13 +76,20 @@ export class Views {
     }
   }
 
+  /** The patch that brings a site holds every name, but not the static records. */
+  #newSiteView(site: string, settings: DnsSettings): View {
+    const view = newView(site, settings);
+    view.zone.copyStatics(this.home.view.zone);
+    return view;
+  }
+
   #setSites(sites: readonly DnsSite[], settings: DnsSettings): void {
     const former = this.#views;
     this.#sites = sites;
     this.#views = new Map([[DEFAULT_SITE, this.home.view]]);
     this.#networks = new NetworkTree();
     for (const { name, networks } of sites) {
-      const view = former.get(name) ?? newView(name, settings);
+      const view = former.get(name) ?? this.#newSiteView(name, settings);
       this.#views.set(name, view);
       for (const network of networks) this.#networks.add(network, view);
     }

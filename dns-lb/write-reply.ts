@@ -1,13 +1,17 @@
 import { Packet } from 'dns2';
 import type { Answer } from './answer.ts';
 import { withEcho } from './client-subnet.ts';
-import type { Query } from './read-query.ts';
+import type { Query, Question } from './read-query.ts';
+import { withoutOwner } from './static-data.ts';
 
 export type Transport = 'udp' | 'tcp';
 
 export const PLAIN_UDP_BYTES = 512;
 /** The most that crosses any IPv6 path unfragmented. */
 export const EDNS_UDP_BYTES = 1232;
+const POINTER_TO_QUESTION = Buffer.from([0xc0, Packet.HEADER_SIZE]);
+const ANSWER_COUNT_AT = 6;
+const AUTHORITY_COUNT_AT = 8;
 
 export function writeReply(query: Query, answer: Answer, transport: Transport): { bytes: Buffer; truncated: boolean } {
   const bytes = encode(query, answer, false);
@@ -19,7 +23,7 @@ export function writeReply(query: Query, answer: Answer, transport: Transport): 
 
 /** No larger than the query. */
 export function writeTruncated(query: Query, answer: Answer): Buffer {
-  return encode(query, { ...answer, answers: [], authorities: [] }, true);
+  return encode(query, { ...answer, statics: [], answers: [], authorities: [] }, true);
 }
 
 function encode({ header, question, edns }: Query, answer: Answer, truncated: boolean): Buffer {
@@ -29,12 +33,26 @@ function encode({ header, question, edns }: Query, answer: Answer, truncated: bo
   const flags = { qr: 1, aa: Number(answer.authoritative), tc: Number(truncated), rcode: answer.rcode };
   Object.assign(reply.header, { id, opcode, rd, cd }, flags);
   if (question) reply.questions = [new Packet.Question(question.name, question.type, question.class)];
-  reply.answers = answer.answers;
-  reply.authorities = answer.authorities;
+  const hasStatics = (answer.statics?.length ?? 0) > 0;
+  if (!hasStatics) Object.assign(reply, { answers: answer.answers, authorities: answer.authorities });
   if (edns) reply.additionals = [Packet.Resource.EDNS([], { udpPayloadSize: EDNS_UDP_BYTES, doFlag: edns.dnssecOk })];
 
-  const bytes = reply.toBuffer();
+  const bytes = hasStatics && question ? withRecords(reply.toBuffer(), question, answer) : reply.toBuffer();
   // The cleaned name is as long as the one sent, so the original drops in; owner names point at it and share its case.
   question?.bytes.copy(bytes, Packet.HEADER_SIZE);
   return edns?.echo ? withEcho(bytes, edns.echo) : bytes;
+}
+
+/** Static records are encoded ahead, so they go into a reply that has none yet, and take the other records along. */
+function withRecords(empty: Buffer, question: Question, { statics = [], answers, authorities }: Answer): Buffer {
+  const others = [...answers, ...authorities].map((record) => ({ owner: record.name, body: withoutOwner(record) }));
+  const records = [...statics, ...others].flatMap(({ owner, body }) => [
+    owner === question.name ? POINTER_TO_QUESTION : Packet.Name.encode(owner),
+    body,
+  ]);
+  const questionEnd = Packet.HEADER_SIZE + question.bytes.length;
+  const bytes = Buffer.concat([empty.subarray(0, questionEnd), ...records, empty.subarray(questionEnd)]);
+  bytes.writeUInt16BE(statics.length + answers.length, ANSWER_COUNT_AT);
+  bytes.writeUInt16BE(authorities.length, AUTHORITY_COUNT_AT);
+  return bytes;
 }

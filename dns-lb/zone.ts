@@ -1,7 +1,9 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { relativeTo } from '../model/hostname.ts';
 import { Rotation } from './rotation.ts';
-import type { DnsSettings } from './settings.ts';
+import { type DnsSettings, nameServerOf } from './settings.ts';
+import { type StaticData, staticDataOf } from './static-data.ts';
 import { type DnsPatch, type DnsRecord, entriesOf } from './table.ts';
 
 export const FAMILIES = ['ipv4', 'ipv6'] as const;
@@ -17,7 +19,10 @@ export interface ZoneNode extends Rotations {
   counted: boolean;
   /** Set while the name is held. */
   starting: Rotations | undefined;
-  /** How many of the table's names, and the server's own, are at or below this one. */
+  /** For a host name, the table's name that it stands for. */
+  aliasOf: string | undefined;
+  statics: StaticData | undefined;
+  /** How many names, aliases and static names, and the server's own, are at or below this one. */
   uses: number;
 }
 
@@ -26,6 +31,9 @@ type Target = Pick<DnsRecord, 'address' | 'weight'>;
 /** A table indexed for answering. A change costs in proportion to its size, and addresses keep their turns. */
 export class Zone {
   readonly #nodes = new Map<string, ZoneNode>();
+  /** Host names, by the name that they stand for. These two keep what is outside the zone, which may change. */
+  readonly #aliases = new Map<string, string[]>();
+  readonly #statics = new Map<string, StaticData>();
   origin = '';
   nameServer = '';
   ttl = 0;
@@ -41,19 +49,39 @@ export class Zone {
     return this.#nodes;
   }
 
-  configure({ zone, nameServer = `ns.${zone}`, ttl, address }: DnsSettings): void {
-    this.origin = zone;
+  /** The node of a name, or else of the wildcard that covers it (RFC 4592, 3.3.1). */
+  match(name: string): ZoneNode | undefined {
+    const exact = this.#nodes.get(name);
+    if (exact || this.#statics.size === 0) return exact;
+    let encloser = parentOf(name);
+    while (!this.#nodes.has(encloser)) encloser = parentOf(encloser);
+    return this.#nodes.get(encloser === '' ? '*' : `*.${encloser}`);
+  }
+
+  /** The node whose addresses answer for this one. */
+  answering(node: ZoneNode): ZoneNode {
+    return (!node.counted && node.aliasOf !== undefined && this.#nodes.get(node.aliasOf)) || node;
+  }
+
+  configure(settings: DnsSettings): void {
+    const { zone, ttl, address } = settings;
+    const nameServer = nameServerOf(settings);
+    if (zone !== this.origin) this.#moveTo(zone);
     this.nameServer = nameServer;
     this.ttl = ttl;
     const former = this.#own;
-    const name = relativeName(nameServer, zone);
+    const name = relativeTo(zone, nameServer);
     this.#own = name === undefined ? undefined : { name, targets: ownTargets(address) };
     if (name !== undefined) this.#fillUncounted(this.#use(name));
     if (former) this.#release(former.name);
   }
 
-  amend(patch: DnsPatch): void {
+  /** Returns the names whose addresses may have changed. */
+  amend(patch: DnsPatch): string[] {
     this.serial = patch.serial;
+    const names = [...patch.removed, ...patch.names];
+    const formerAliases = names.flatMap((name) => this.#setAliases(name, []));
+    const newAliases: string[] = [];
     for (const name of patch.removed) {
       const node = this.#nodes.get(name);
       if (!node?.counted) continue;
@@ -61,20 +89,76 @@ export class Zone {
       node.starting = undefined;
       this.#release(name);
     }
-    for (const [name, { records, held }] of entriesOf(patch)) {
+    for (const [name, { records, held, aliases }] of entriesOf(patch)) {
       const known = this.#nodes.get(name);
       const node = known?.counted ? known : this.#use(name);
       node.counted = true;
       fill(node, records);
       node.starting = held && (node.starting ?? rotations());
       if (held && node.starting) fill(node.starting, held.starting.map(evenly));
+      newAliases.push(
+        ...this.#setAliases(
+          name,
+          aliases.map(({ hostname }) => hostname),
+        ),
+      );
     }
+    for (const { name, records } of patch.statics ?? []) {
+      this.#setStatics(name, records.length > 0 ? staticDataOf(records) : undefined);
+    }
+    return [...new Set([...names, ...formerAliases, ...newAliases])];
+  }
+
+  copyStatics(from: Zone): void {
+    for (const [name, data] of from.#statics) this.#setStatics(name, data);
+  }
+
+  #moveTo(origin: string): void {
+    const [aliases, statics] = [[...this.#aliases], [...this.#statics]];
+    for (const [name] of aliases) this.#setAliases(name, []);
+    for (const [name] of statics) this.#setStatics(name, undefined);
+    this.origin = origin;
+    for (const [name, hostnames] of aliases) this.#setAliases(name, hostnames);
+    for (const [name, data] of statics) this.#setStatics(name, data);
+  }
+
+  /** Returns the former and the new ones, relative to the zone. */
+  #setAliases(name: string, hostnames: string[]): string[] {
+    const inZone = (all: string[] = []): string[] => all.flatMap((whole) => relativeTo(this.origin, whole) ?? []);
+    const [former, next] = [inZone(this.#aliases.get(name)), inZone(hostnames)];
+    for (const alias of former) {
+      const node = this.#nodes.get(alias);
+      if (node?.aliasOf === name) node.aliasOf = undefined;
+      this.#release(alias);
+    }
+    for (const alias of next) this.#use(alias).aliasOf = name;
+    if (hostnames.length > 0) this.#aliases.set(name, hostnames);
+    else this.#aliases.delete(name);
+    return [...former, ...next];
+  }
+
+  #setStatics(whole: string, data: StaticData | undefined): void {
+    const existed = this.#statics.delete(whole);
+    if (data) this.#statics.set(whole, data);
+    const name = relativeTo(this.origin, whole);
+    if (name === undefined) return;
+    const node = data ? this.#use(name) : this.#nodes.get(name);
+    if (node) node.statics = data;
+    if (existed) this.#release(name);
   }
 
   // NXDOMAIN for a parent would tell resolvers that nothing below it exists either (RFC 8020).
   #use(name: string): ZoneNode {
     if (name !== '') this.#use(parentOf(name));
-    const node = this.#nodes.get(name) ?? { name, counted: false, starting: undefined, uses: 0, ...rotations() };
+    const node = this.#nodes.get(name) ?? {
+      name,
+      counted: false,
+      starting: undefined,
+      aliasOf: undefined,
+      statics: undefined,
+      uses: 0,
+      ...rotations(),
+    };
     node.uses += 1;
     this.#nodes.set(name, node);
     return node;
@@ -106,12 +190,6 @@ export function isHeld(node: ZoneNode | undefined): boolean {
 /** In a spelling that dns2 encodes correctly: it garbles 64:ff9b::192.0.2.1. */
 export function unpack(address: string): string {
   return ipaddr.fromByteArray([...Buffer.from(address, 'latin1')]).toNormalizedString();
-}
-
-/** Undefined for a name outside the zone. */
-export function relativeName(name: string, origin: string): string | undefined {
-  if (name === origin) return '';
-  return name.endsWith(`.${origin}`) ? name.slice(0, -origin.length - 1) : undefined;
 }
 
 function parentOf(name: string): string {

@@ -54,10 +54,12 @@ export function dnsTable(
   weightsOf?: (service: string) => Weights | undefined,
 ): DnsTable {
   const served = services.map((service) => [service, instancesOf(service.name)] as const);
+  const aliases = services.flatMap(({ name, hostnames = [] }) => hostnames.map((hostname) => ({ name, hostname })));
   return {
     serial,
     names: services.flatMap(namesOf),
     records: served.flatMap(([service, instances]) => recordsOf(service, instances, weightsOf?.(service.name))),
     held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
+    ...(aliases.length > 0 && { aliases }),
   };
 }

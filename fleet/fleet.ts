@@ -47,6 +47,7 @@ import type { ServiceEntry } from './store/catalogue.ts';
 import type { Subject } from './store/history.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
+import { FleetZone } from './zone/zone.ts';
 
 /** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
 export class Fleet {
@@ -57,6 +58,7 @@ export class Fleet {
   readonly targets: Targets;
   readonly secrets: Secrets;
   readonly certificates: Certificates;
+  readonly zone: FleetZone;
   readonly sampler: Sampler;
   readonly planner: Planner;
   readonly reconciler: Reconciler;
@@ -96,6 +98,7 @@ export class Fleet {
     this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
     this.certificates = new Certificates(this);
     this.secrets = new Secrets(catalogue, (entry) => this.revise(entry));
+    this.zone = new FleetZone(catalogue, this.nameServers);
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
     this.hosts = new Hosts(this.store, {

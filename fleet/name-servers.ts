@@ -1,6 +1,6 @@
 import { AmendedTable } from '../dns-lb/amended-table.ts';
 import { NameServer } from '../dns-lb/name-server.ts';
-import { DNS_DEFAULTS, type DnsSettings } from '../dns-lb/settings.ts';
+import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../dns-lb/settings.ts';
 import type { DnsPatch } from '../dns-lb/table.ts';
 import type { NameServerStatus } from '../model/api-wire.ts';
 import type { Counting } from '../model/demand.ts';
@@ -28,6 +28,7 @@ export class NameServers {
   #recent = new Map<string, number>();
   #counts = new Map<string, number>();
   #listenedThroughout = false;
+  #serial: number = Math.floor(Date.now() / 1000);
 
   /** The longest that a resolver may have been told to keep an address. */
   get ttl(): number {
@@ -44,6 +45,11 @@ export class NameServers {
   /** Those of the listeners, which is nearly always one. */
   get zones(): string[] {
     return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
+  }
+
+  /** What the zones' NS records name. */
+  get hostnames(): string[] {
+    return [...this.#open.values()].map(({ settings }) => nameServerOf(settings));
   }
 
   get bursts(): boolean {
@@ -93,6 +99,11 @@ export class NameServers {
 
   sweep(): Promise<void> {
     return this.#leases.sweep();
+  }
+
+  /** For the next patch. */
+  nextSerial(): number {
+    return ++this.#serial;
   }
 
   /** Applies to the very next query, at a cost in proportion to the patch. */

@@ -18,7 +18,6 @@ export class Publisher {
   readonly #names = new Map<string, string[]>();
   readonly #routing: Routing;
   #areSitesDue: boolean;
-  #serial: number = Math.floor(Date.now() / 1000);
 
   constructor(parts: FleetParts, routing: Routing, weightsOf: (service: string) => Weights | undefined) {
     this.#weightsOf = weightsOf;
@@ -58,7 +57,7 @@ export class Publisher {
     const services = changed.flatMap((name) => catalogue.services.get(name) ?? []).map(answeringAs);
     for (const name of changed) this.#names.delete(name);
     for (const service of services) this.#names.set(service.name, namesOf(service));
-    const table = dnsTable(++this.#serial, services, (name) => this.served(name), this.#weightsOf);
+    const table = dnsTable(nameServers.nextSerial(), services, (name) => this.served(name), this.#weightsOf);
     if (this.#areSitesDue) table.sites = dnsSitesOf(catalogue.sites);
     if (catalogue.sites.inUse) table.spills = services.flatMap((service) => spillsOf(service, this.#routing));
     this.#areSitesDue = false;

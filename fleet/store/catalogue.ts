@@ -1,12 +1,13 @@
 import type { DatabaseSync } from 'node:sqlite';
 import type { HostAccess } from '../../model/host.ts';
 import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
+import type { StaticRecord } from '../../model/record.ts';
 import type { Service } from '../../model/service.ts';
 import type { Site } from '../../model/site.ts';
 import { JsonTable } from '../../support/json-table.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
-import type { Transact } from './shelf.ts';
+import { type Shelf, SqliteShelf, type Transact } from './shelf.ts';
 
 export interface ServiceEntry {
   service: Service;
@@ -39,6 +40,8 @@ export interface Catalogue {
   /** By host and port. */
   readonly registries: ReadonlyMap<string, RegistryAccess>;
   readonly secrets: ReadonlyMap<string, SecretEntry>;
+  /** By whole name. */
+  readonly records: Shelf<StaticRecord[]>;
   readonly sites: SiteMap;
   putSites(sites: readonly Site[]): Promise<void>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
@@ -61,6 +64,7 @@ export class SqliteCatalogue implements Catalogue {
   readonly hosts: Map<string, HostEntry>;
   readonly registries: Map<string, RegistryAccess>;
   readonly secrets: Map<string, SecretEntry>;
+  readonly records: Shelf<StaticRecord[]>;
   sites: SiteMap;
   readonly #sites: JsonTable<readonly Site[]>;
   readonly #secrets: JsonTable<SecretEntry>;
@@ -81,6 +85,7 @@ export class SqliteCatalogue implements Catalogue {
     this.registries = this.#registries.all();
     this.services = this.#services.all();
     this.hosts = this.#hosts.all();
+    this.records = new SqliteShelf(new JsonTable(database, 'records'), write);
     this.#sites = new JsonTable(database, 'targets');
     this.sites = new SiteMap(this.#sites.get(SITES_KEY) ?? []);
   }

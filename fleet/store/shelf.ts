@@ -5,6 +5,8 @@ export interface Shelf<Value> {
   readonly all: ReadonlyMap<string, Value>;
   put(key: string, value: Value): Promise<void>;
   delete(key: string): Promise<void>;
+  /** Stores all of them or none. */
+  putAll(entries: ReadonlyMap<string, Value>): Promise<void>;
 }
 
 export type Transact = <Result>(work: () => Result) => Result;
@@ -23,6 +25,13 @@ export class SqliteShelf<Value> implements Shelf<Value> {
   async put(key: string, value: Value): Promise<void> {
     this.#write(() => this.#table.set(key, value));
     this.all.set(key, value);
+  }
+
+  async putAll(entries: ReadonlyMap<string, Value>): Promise<void> {
+    this.#write(() => {
+      for (const [key, value] of entries) this.#table.set(key, value);
+    });
+    for (const [key, value] of entries) this.all.set(key, value);
   }
 
   async delete(key: string): Promise<void> {

@@ -1,0 +1,61 @@
+import { z } from 'zod';
+
+export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'MX', 'TXT', 'CAA', 'SRV'] as const;
+export type RecordType = (typeof RECORD_TYPES)[number];
+
+export const DEFAULT_RECORD_TTL = 3600;
+export const LONGEST_RECORD_TTL = 604_800;
+export const MOST_RECORDS = 5000;
+/** Of one name and type. With `LARGEST_SET_BYTES`, any answer fits a TCP message many times over. */
+export const MOST_RECORDS_IN_SET = 100;
+export const LARGEST_SET_BYTES = 16_384;
+export const LONGEST_TEXT_BYTES = 4096;
+export const LARGEST_ZONE_FILE_BYTES: number = 1024 * 1024;
+/** How many CNAME records one answer follows. */
+export const LONGEST_CHAIN = 8;
+
+export const recordSchema = z.object({
+  name: z.string().describe('Whole, in lower case, with no final dot'),
+  type: z.enum(RECORD_TYPES),
+  ttl: z.number().describe('In seconds; the same for all records of a name and type'),
+  value: z.string().describe('Such as 192.0.2.1, 10 mail.example.com or 0 issue "ca.example"; of TXT, the bare text'),
+});
+export type StaticRecord = z.output<typeof recordSchema>;
+
+export const recordRequestSchema = z.strictObject({
+  name: z.string('must be a name such as @, www or www.example.com'),
+  type: z.string('must be a type such as A'),
+  value: z.string('must be text'),
+  ttl: z.number('must be a number of seconds').optional(),
+});
+export type RecordRequest = z.output<typeof recordRequestSchema>;
+
+export const recordsAddedSchema = z.object({
+  added: z.array(recordSchema).describe('Those that are new, or have a new TTL'),
+  unchanged: z.array(recordSchema),
+  warnings: z.array(z.string()),
+});
+export type RecordsAdded = z.output<typeof recordsAddedSchema>;
+
+export interface RecordFilter {
+  name: string;
+  type: string;
+  /** All of that name and type if left out. */
+  value?: string;
+}
+
+/** Whether it says where a name's clients go, as a service does. */
+export function givesAddress({ type }: Pick<StaticRecord, 'type'>): boolean {
+  return type === 'A' || type === 'AAAA' || type === 'CNAME';
+}
+
+/** The name that a CNAME, MX or SRV record points to. It is "." for none. */
+export function targetOf({ type, value }: StaticRecord): string | undefined {
+  return type === 'CNAME' || type === 'MX' || type === 'SRV' ? value.slice(value.lastIndexOf(' ') + 1) : undefined;
+}
+
+/** The fields of a CAA record. */
+export function caaOf(record: Pick<StaticRecord, 'value'>): { flags: number; tag: string; value: string } {
+  const [flags, tag = '', ...quoted] = record.value.split(' ');
+  return { flags: Number(flags), tag, value: quoted.join(' ').slice(1, -1) };
+}
