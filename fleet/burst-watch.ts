@@ -24,6 +24,7 @@ export interface Footing {
 /** What one host counted for one service since its last report. */
 export interface HostReading {
   host: string;
+  /** Requests, where they are counted. */
   opened: number;
   uncounted: boolean;
   spanMs: number;

@@ -1,22 +1,23 @@
-import type { Connections } from '../model/agent-wire.ts';
+import { arrivalsIn, type Connections } from '../model/agent-wire.ts';
 import { topicOf } from '../model/events.ts';
 import type { Instance } from '../model/instance.ts';
 import type { ConnectionTally } from './demand.ts';
+import { sum } from './sites/apportion.ts';
 
 type Report = Record<string, Connections | null>;
 
-/** Adds up what agents say of connections, by service and serving site, over the current interval. */
+/** Adds up what agents say of connections and requests, by service and serving site, over the current interval. */
 export class ConnectionLog {
   readonly #instance: (id: string) => Instance | undefined;
   /** By instance. */
-  readonly #latest = new Map<string, { opened: number; open: number }>();
+  readonly #latest = new Map<string, Connections>();
   #tallies = new Map<string, ConnectionTally>();
 
   constructor(instance: (id: string) => Instance | undefined) {
     this.#instance = instance;
   }
 
-  /** `opened` is the total since its host was last reached. Undefined if they are not being counted. */
+  /** `opened` and `requests` are totals since its host was last reached. Undefined if they are not being counted. */
   of(id: string): Connections | undefined {
     return this.#latest.get(id);
   }
@@ -26,10 +27,10 @@ export class ConnectionLog {
       const instance = this.#instance(id);
       if (instance?.host !== host) continue;
       const tally = this.#tallyOf(topicAt(instance));
-      tally.count += connections?.opened ?? 0;
+      tally.count += connections ? arrivalsIn(connections) : 0;
+      if (connections?.requests !== undefined) tally.requests = (tally.requests ?? 0) + connections.requests;
       tally.uncounted ||= connections === null;
-      if (connections)
-        this.#latest.set(id, { ...connections, opened: connections.opened + (this.of(id)?.opened ?? 0) });
+      if (connections) this.#latest.set(id, addedTo(this.of(id), connections));
       else this.#latest.delete(id);
     }
   }
@@ -43,14 +44,17 @@ export class ConnectionLog {
     this.#latest.delete(id);
   }
 
-  /** Ends the interval. Long-lived clients open nothing new, so a count is at least the number still connected. */
+  /** Ends the interval. Long-lived clients, such as WebSockets, open nothing new, so a count is at least the number still connected. */
   take(): Map<string, ConnectionTally> {
     const tallies = this.#tallies;
     this.#tallies = new Map();
     for (const [topic, own] of Map.groupBy(this.#latest, ([id]) => topicAt(this.#instance(id)))) {
       const tally = tallies.get(topic);
-      const open = own.reduce((sum, [, connections]) => sum + connections.open, 0);
-      if (tally) tally.count = Math.max(tally.count, open);
+      const open = sum(own.map(([, connections]) => connections.open));
+      if (!tally || tally.count >= open) continue;
+      tally.count = open;
+      if (tally.requests !== undefined)
+        tally.requests = sum(own.map(([, { open, requests }]) => (requests === undefined ? 0 : open)));
     }
     return tallies;
   }
@@ -60,6 +64,11 @@ export class ConnectionLog {
     this.#tallies.set(topic, tally);
     return tally;
   }
+}
+
+function addedTo(total: Connections | undefined, { opened, open, requests }: Connections): Connections {
+  const added = { opened: opened + (total?.opened ?? 0), open };
+  return requests === undefined ? added : { ...added, requests: requests + (total?.requests ?? 0) };
 }
 
 function topicAt(instance: Instance | undefined): string {

@@ -2,7 +2,10 @@ import type { Counting, Counts } from '../model/demand.ts';
 
 /** One service's connections in one interval, over all its instances. */
 export interface ConnectionTally {
+  /** Each request counts as one, where they are counted. */
   count: number;
+  /** The part of `count` from instances whose requests are counted. */
+  requests?: number;
   /** Some instance's connections cannot be counted. */
   uncounted: boolean;
   /** A host that DNS names for it was out of touch for part of the interval. */

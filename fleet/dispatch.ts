@@ -29,6 +29,8 @@ export class Dispatch {
     if (event.type === 'figures') {
       const figures = { host: event.host, instances: event.instances };
       this.#fleet.figures.set(host, figures);
+      const cpus = this.#fleet.hosts.get(host)?.info?.cpus ?? Number.POSITIVE_INFINITY;
+      this.#fleet.cpu.report(host, cpus, figures, performance.now());
       this.#emit({ type: 'figures', host, figures });
     }
   }
@@ -53,6 +55,7 @@ export class Dispatch {
     const { reconciler, connections } = this.#fleet;
     const { service } = instance;
     reconciler.instanceChanged(service, before, after);
+    this.#fleet.cpu.instanceChanged(before, after, performance.now());
     if (after) this.#fleet.rollouts.instanceChanged(before, after);
     if (!after || after.state === 'failed' || after.state === 'warm') connections.forget(instance.id);
     if (after?.startup && !before?.startup) {
@@ -83,6 +86,7 @@ export class Dispatch {
   #lostTouch(host: string): void {
     const { book, connections, figures } = this.#fleet;
     figures.delete(host);
+    this.#fleet.cpu.forgetHost(host);
     const residents = book.onHost(host);
     connections.missed(residents.filter(({ state }) => state === 'ready'));
     for (const { id } of residents) connections.forget(id);

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
+import { scalesOnCpu } from '../model/capacity.ts';
 import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../model/events.ts';
@@ -16,6 +17,7 @@ import { Chooser } from './choice/chooser.ts';
 import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
 import { ConnectionLog } from './connection-log.ts';
+import { CpuLog } from './cpu/cpu-log.ts';
 import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
@@ -76,6 +78,10 @@ export class Fleet {
   /** Whatever else a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
+  readonly cpu: CpuLog = new CpuLog({
+    service: (name) => this.store.catalogue.services.get(name)?.service,
+    instancesOn: (host) => this.book.onHost(host),
+  });
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
@@ -157,7 +163,9 @@ export class Fleet {
 
   /** Stores a definition that has been checked and pinned, and rolls it out. */
   async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
+    const previous = this.store.catalogue.services.get(next.service.name)?.service;
     const entry = await this.rollouts.revise(next, Date.now());
+    if (previous && scalesOnCpu(previous) !== scalesOnCpu(entry.service)) this.#unitChanged(previous.name);
     this.#serviceChanged(entry.service.name, 'applied');
     return entry;
   }
@@ -169,6 +177,7 @@ export class Fleet {
     this.rollouts.forget(name);
     this.sampler.forget(name);
     this.pulse.forget(name);
+    this.cpu.forget(name);
     this.#serviceChanged(name, 'deleted');
   }
 
@@ -250,6 +259,7 @@ export class Fleet {
   }
 
   #wake(service: Service, site: string): void {
+    this.cpu.forget(service.name);
     this.#emit({ type: 'wake', service: service.name, site });
     this.scale(service.name, 1, 'A lookup woke it.', site);
   }
@@ -281,11 +291,17 @@ export class Fleet {
       counting: nameServers.counting,
       lookups: nameServers.takeCounts(),
       connections: connections.take(),
+      cpu: this.cpu.take(performance.now()),
       outside: this.outside,
       takeShares: (service: string) => this.reconciler.routing.takeMeans(service, performance.now()),
     };
     for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
     return harvest;
+  }
+
+  #unitChanged(service: string): void {
+    for (const part of [this.sampler, this.pulse, this.cpu]) part.forget(service);
+    this.#emit({ type: 'service', service, change: 'unit' });
   }
 
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {

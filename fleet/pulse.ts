@@ -1,5 +1,5 @@
-import type { ConnectionsEvent } from '../model/agent-wire.ts';
-import { instanceCapacity } from '../model/capacity.ts';
+import { arrivalsIn, type ConnectionsEvent } from '../model/agent-wire.ts';
+import { instanceCapacity, scalesOnCpu } from '../model/capacity.ts';
 import { parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
 import { siteOfHost } from '../model/site.ts';
@@ -41,7 +41,7 @@ export class Pulse {
   }
 
   connections(host: string, { instances, spanMs }: ConnectionsEvent): void {
-    const { book, sleep, nameServers } = this.#parts;
+    const { book, sleep } = this.#parts;
     const now = performance.now();
     const byService = Map.groupBy(Object.entries(instances), ([id]) => {
       const instance = book.get(id);
@@ -50,9 +50,9 @@ export class Pulse {
     for (const [name, own] of byService) {
       const service = this.#serviceNamed(name);
       if (!service) continue;
-      const opened = own.reduce((sum, [, counted]) => sum + (counted?.opened ?? 0), 0);
+      const opened = own.reduce((sum, [, counted]) => sum + (counted ? arrivalsIn(counted) : 0), 0);
       if (opened > 0 || own.some(([, counted]) => counted?.open)) sleep.used(service.name, now);
-      if (!nameServers.bursts) continue;
+      if (!this.#mayBurst(service)) continue;
       const reading = { host, opened, spanMs, uncounted: own.some(([, counted]) => counted === null) };
       for (const [site, part] of this.#clientsAt(service, host)) {
         const watch = this.#watchOf(topicOf({ service: service.name, site }));
@@ -87,7 +87,7 @@ export class Pulse {
       const service = this.#serviceNamed(subject.service);
       if (!service || !this.#parts.catalogue.sites.has(subject.site)) continue;
       sleep.lookedUp(subject, now);
-      if (!nameServers.bursts) continue;
+      if (!this.#mayBurst(service)) continue;
       const watch = this.#watchOf(topic);
       const lookups = counts.reduce((sum, [, count]) => sum + count, 0);
       watch.addLookups(lookups, from, now);
@@ -95,6 +95,11 @@ export class Pulse {
       this.#judge(service, subject.site, watch, now);
     }
     sleep.check(now);
+  }
+
+  /** Counts say nothing of how much CPU they will take. */
+  #mayBurst(service: Service): boolean {
+    return this.#parts.nameServers.bursts && !scalesOnCpu(service);
   }
 
   /** The sites whose clients are sent to this host, each with its part of the host's connections. */

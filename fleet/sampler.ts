@@ -1,8 +1,9 @@
-import { instanceCapacity } from '../model/capacity.ts';
+import { instanceCapacity, scalesOnCpu } from '../model/capacity.ts';
 import type { Counting, Counts } from '../model/demand.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
 import type { Service } from '../model/service.ts';
 import type { Tick } from './clock.ts';
+import type { CpuTally } from './cpu/cpu-log.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import type { OutsideDemand } from './outside-demand.ts';
 import { sizedAs } from './rollout/in-force.ts';
@@ -30,6 +31,8 @@ export interface Harvest {
   lookups: ReadonlyMap<string, number> | undefined;
   /** By the topic of the site that served them. */
   connections: ReadonlyMap<string, ConnectionTally>;
+  /** By service. */
+  cpu?: ReadonlyMap<string, CpuTally>;
   outside?: OutsideDemand;
   /** Where each site's clients were sent. */
   takeShares(service: string): (site: string) => Shares;
@@ -75,7 +78,12 @@ export class Sampler {
     if (each.length < sites.names.length) return undefined;
     const add = (field: keyof Counts): number => sum(each.map((counts) => counts[field] ?? 0));
     const isCounted = each.every(({ connections }) => connections !== null);
-    return { demand: add('demand'), lookups: add('lookups'), connections: isCounted ? add('connections') : null };
+    const total = {
+      demand: add('demand'),
+      lookups: add('lookups'),
+      connections: isCounted ? add('connections') : null,
+    };
+    return each.some(({ requests }) => requests !== undefined) ? { ...total, requests: add('requests') } : total;
   }
 
   forget(service: string): void {
@@ -106,7 +114,8 @@ export class Sampler {
     const counts = this.#count(service, clients, tick, harvest);
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
-      const unbacked = harvest.outside?.has(service.name) ? 0 : unbackedIn(counts, harvest.counting, capacity);
+      const isCount = !harvest.outside?.has(service.name) && !scalesOnCpu(service);
+      const unbacked = isCount ? unbackedIn(counts, harvest.counting, capacity) : 0;
       // Connections are reported up to a second after their lookups, which may be in the next interval.
       const recent = Math.max(counts.lookups, clients.connections?.count ?? 0, Math.floor((last?.recent ?? 0) / 2));
       this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent });
@@ -118,23 +127,35 @@ export class Sampler {
 
   /** Or else the reason for a gap. */
   #count(service: Service, clients: ClientCounts, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
-    const { site, lookups, connections, part } = clients;
+    const { site, lookups, connections } = clients;
     if (flaw) return flaw;
     if (!harvest.lookups) return 'no name server listened throughout it';
     if (!this.#latest.has(topicOf({ service: service.name, site }))) {
       return `the ${site === DEFAULT_SITE ? 'service' : 'service or the site'} was added during it`;
     }
-    const counted = connections?.uncounted ? null : (connections?.count ?? 0);
+    const demand = this.#demand(service, clients, interval, harvest);
+    if (typeof demand === 'string') return demand;
+    const counts = { demand, lookups, connections: connections?.uncounted ? null : (connections?.count ?? 0) };
+    return connections?.requests === undefined ? counts : { ...counts, requests: connections.requests };
+  }
+
+  /** Or else the reason for a gap. */
+  #demand(service: Service, clients: ClientCounts, interval: number, harvest: Harvest): number | string {
+    const { site, lookups, connections, part } = clients;
     if (harvest.outside?.has(service.name)) {
       const demand = harvest.outside.demand(service.name, interval, performance.now());
-      return demand === null
-        ? 'no recent figure of its outside demand came'
-        : { demand: demand * part, lookups, connections: counted };
+      return demand === null ? 'no recent figure of its outside demand came' : demand * part;
     }
     const capacity = instanceCapacity(service, interval);
     const instances = this.#targets.at(service, site).count;
+    if (scalesOnCpu(service)) {
+      const cpu = harvest.cpu?.get(service.name);
+      if (!cpu) return this.#targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
+      const demand = Math.round(cpu.demand * part);
+      const isPartial = cpu.missed || connections?.unheard;
+      return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
+    }
     const demand = demandOf(harvest.counting, { lookups, connections, capacity, instances });
-    if (demand === null) return 'a host’s connections went unheard for part of it';
-    return { demand, lookups, connections: counted };
+    return demand ?? 'a host’s connections went unheard for part of it';
   }
 }

@@ -2,6 +2,7 @@ import type { ServiceStatus, Status } from '../model/api-wire.ts';
 import { instanceCapacity } from '../model/capacity.ts';
 import { isActive } from '../model/instance.ts';
 import type { Service } from '../model/service.ts';
+import { demandStatus } from './demand-status.ts';
 import type { Fleet } from './fleet.ts';
 import { shownRollout } from './rollout/rollouts.ts';
 import { serviceAtSites } from './sites/site-status.ts';
@@ -34,6 +35,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     asleep: fleet.targets.isAsleep(service),
     stale: sites?.some(({ stale }) => stale) ?? fleet.sampler.isStale(name),
     hold: fleet.targets.hold(service),
+    ...demandStatus(fleet, entry),
     counts: fleet.sampler.total(name),
     decision: fleet.targets.lastDecision(name, busiest?.site),
     sites,

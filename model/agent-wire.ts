@@ -53,8 +53,15 @@ export const connectionsSchema = z.object({
   /** Since the last report. */
   opened: z.int().nonnegative(),
   open: z.int().nonnegative(),
+  /** Since the last report, where HTTP is terminated. An older agent sends none. */
+  requests: z.int().nonnegative().optional(),
 });
 export type Connections = z.output<typeof connectionsSchema>;
+
+/** Requests where they are counted, since keep-alive and HTTP/2 hide them. Elsewhere a connection stands for one. */
+export function arrivalsIn({ opened, requests }: Connections): number {
+  return requests ?? opened;
+}
 
 const connectionsEventSchema = z.object({
   type: z.literal('connections'),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
 import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus, Status } from './api-wire.ts';
 import { decisionSchema } from './decision.ts';
-import { countsSchema } from './demand.ts';
+import { adviceSchema, countsSchema, demandUnitSchema } from './demand.ts';
 import type { Sample } from './events.ts';
 import { holdSchema } from './hold.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
@@ -52,6 +52,8 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
     hold: holdSchema.optional().describe('Present while automatic scaling is off'),
     outgrown: z.boolean().optional().describe('It is held, or at its maximum, below the last interval’s demand'),
+    unit: demandUnitSchema.describe('Of demand. cpu is in millicores; mixed is requests and connections, by host'),
+    advice: z.array(adviceSchema).optional().describe('The capacity that measurements suggest, by build in use'),
     counts: countsSchema.optional(),
     decision: decisionSchema.optional().describe('With sites, that of the one which wants the most'),
     sites: z.array(serviceAtSiteSchema).optional().describe('Absent in a fleet without sites'),

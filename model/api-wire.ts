@@ -1,6 +1,6 @@
 import type { Connections } from './agent-wire.ts';
 import type { Decision } from './decision.ts';
-import type { Counts } from './demand.ts';
+import type { Advice, Counts, DemandUnit } from './demand.ts';
 import type { Sample } from './events.ts';
 import type { Hold } from './hold.ts';
 import type { Host, Usage } from './host.ts';
@@ -19,7 +19,7 @@ export interface InstanceStatus extends Omit<Instance, 'address'> {
   /** Null before it has one, and after it has given it up. */
   address: string | null;
   usage?: Usage;
-  /** `opened` is the total since the orchestrator last reached its host. */
+  /** `opened` and `requests` are totals since the orchestrator last reached its host. */
   connections?: Connections;
   /** It serves until its replacement is ready. */
   outgoing: boolean;
@@ -38,6 +38,10 @@ export interface ServiceStatus {
   hold?: Hold;
   /** It is held, or at its maximum, and the last interval's demand was more than that many serve. */
   outgrown?: boolean;
+  /** Of its demand and capacity. `mixed` is requests on some hosts and connections on others. */
+  unit: DemandUnit;
+  /** The capacity that measurements suggest for each build in use. Absent unless clients are counted at the instances. */
+  advice?: Advice[];
   /** Of the last interval, unless it was a gap. */
   counts?: Counts;
   /** With sites, that of the one which wants the most. */

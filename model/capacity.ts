@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { capacityPerInterval } from './units.ts';
+import { capacityPerInterval, isCpu } from './units.ts';
 
-const CAPACITY_RULE = 'must be a positive number of requests per interval, or a rate such as 200/s';
+const CAPACITY_RULE =
+  'must be a positive number of requests per interval, a rate such as 200/s, or CPU such as 0.6 cpu';
 
 export const capacitySchema = z
   .union([z.number(), z.string()], CAPACITY_RULE)
@@ -26,6 +27,11 @@ export interface Ingredient {
 
 // 0.8 × 100 / 20 must not cost a fifth instance.
 export const ROUNDING_NOISE = 1e-9;
+
+/** Its demand is then the millicores that its instances use, whatever the interval. */
+export function scalesOnCpu({ capacity }: Pick<Rated, 'capacity'>): boolean {
+  return isCpu(capacity);
+}
 
 export function isMix(use: Rated['use']): use is Record<string, number> {
   return typeof use === 'object' && !Array.isArray(use);

@@ -9,7 +9,20 @@ export type Counting = z.output<typeof countingSchema>;
 export const countsSchema = z.object({
   demand: z.number(),
   lookups: z.number(),
-  /** Null if no agent could count them all. */
-  connections: z.number().nullable(),
+  connections: z
+    .number()
+    .nullable()
+    .describe('With each request as one, where those are counted. Null if no agent could count them all'),
+  requests: z.number().optional().describe('The part of `connections` that was counted as requests'),
 });
 export type Counts = z.output<typeof countsSchema>;
+
+export const demandUnitSchema = z.enum(['requests', 'connections', 'mixed', 'lookups', 'cpu', 'outside']);
+export type DemandUnit = z.output<typeof demandUnitSchema>;
+
+export const adviceSchema = z.object({
+  build: z.string(),
+  capacity: z.string().optional().describe('As a service file takes it. Absent until there is enough evidence'),
+  basis: z.string().describe('What it rests on, or what is still needed'),
+});
+export type Advice = z.output<typeof adviceSchema>;

@@ -38,8 +38,11 @@ export type FleetEvent =
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }
   | { type: 'gone'; service: string; instance: Instance }
-  /** After `seeded`, its history at `site` has samples that predictors have not seen, and their stored state is gone. */
-  | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded'; site?: string }
+  /**
+   * After `seeded`, its history at `site` has samples that predictors have not seen, and their stored state is gone.
+   * After `unit`, its demand is CPU where it was a count, or the reverse.
+   */
+  | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded' | 'unit'; site?: string }
   /** A rollout has begun, reached a step, or ended. */
   | ({ type: 'rollout'; service: string } & Rollout)
   | { type: 'host'; host: string; state: HostState | 'removed' }

@@ -4,6 +4,9 @@ import { RUNTIMES } from './build.ts';
 export const MEASURES = ['pull', 'boot', 'removal', 'cpu', 'memory', 'latency'] as const;
 export type Measure = (typeof MEASURES)[number];
 
+/** CPU per request or connection again, but only from instances so busy that idling is no great part of it. */
+export type BusyMeasure = 'busyRequest' | 'busyConnection';
+
 const figureSchema = z.object({ median: z.number(), samples: z.int().describe('The latest, which it is taken from') });
 export type Figure = z.output<typeof figureSchema>;
 
@@ -11,7 +14,9 @@ const figuresSchema = z.object({
   pull: figureSchema.optional().describe('Milliseconds, where the image was missing'),
   boot: figureSchema.optional().describe('Milliseconds from having the image to passing a probe'),
   removal: figureSchema.optional().describe('Milliseconds, without draining'),
-  cpu: figureSchema.optional().describe('Milliseconds of one core for each connection'),
+  cpu: figureSchema
+    .optional()
+    .describe('Milliseconds of one core for each request or, where those are not counted, connection'),
   memory: figureSchema.optional().describe('Bytes'),
   latency: figureSchema.optional().describe('Milliseconds that a probe of a ready instance takes'),
 });

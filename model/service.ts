@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
 import { buildsToChoose, capacitySchema, isMix, namesInUse } from './capacity.ts';
+import { capacityFault } from './capacity-faults.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { frontFields } from './front.ts';
@@ -100,6 +101,8 @@ function checkBuilds(service: Service, context: z.RefinementCtx): void {
     fault(['goal'], `can choose among at most ${MOST_BUILDS_TO_CHOOSE} builds, so list some under \`use\``);
   }
   for (const [name, own] of Object.entries(service.builds)) {
+    const misfit = capacityFault(service, name, inherit(service, own));
+    if (misfit) fault(misfit.path, misfit.message);
     for (const { field, key, message } of runtimeFaults(inherit(service, own))) {
       const path = key === undefined ? [field] : [field, key];
       const isOwn = key === undefined ? field in own || !(field in service) : key in Object(own[field]);

@@ -7,9 +7,20 @@ export function memoryBytes(size: string): number {
   return Math.round(Number(amount) * (BYTES_PER_UNIT[unit] ?? Number.NaN));
 }
 
-/** What one instance serves in one interval, given a count or a rate such as "200/s"; NaN for anything else. */
+/** "0.6 cpu" in millicores, which is the unit of demand for CPU; NaN for anything else. */
+export function millicoresIn(capacity: number | string): number {
+  const [, cores] = /^(\d+(?:\.\d+)?) ?cpus?$/i.exec(String(capacity)) ?? [];
+  return Math.round(Number(cores) * 1000);
+}
+
+export function isCpu(capacity: number | string): boolean {
+  return typeof capacity === 'string' && !Number.isNaN(millicoresIn(capacity));
+}
+
+/** What one instance serves in one interval, given a count, a rate such as "200/s" or CPU; NaN for anything else. */
 export function capacityPerInterval(capacity: number | string, intervalSeconds: number): number {
   if (typeof capacity === 'number') return capacity;
+  if (isCpu(capacity)) return millicoresIn(capacity);
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?\/ ?(s|min|h)$/.exec(capacity) ?? [];
   return (Number(amount) * intervalSeconds) / (SECONDS_PER_UNIT[unit] ?? Number.NaN);
 }

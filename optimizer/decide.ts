@@ -1,4 +1,4 @@
-import { instanceCapacity, instancesForMix, isMix, mixOf, type Rated } from '../model/capacity.ts';
+import { instanceCapacity, instancesForMix, isMix, mixOf, type Rated, scalesOnCpu } from '../model/capacity.ts';
 import type { Decision, Target } from '../model/decision.ts';
 import { idleSeconds, type Service, withinLimits } from '../model/service.ts';
 import type { Spread } from '../model/spread.ts';
@@ -122,7 +122,7 @@ export function decide(
     after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
     nextState = sized.state;
     reasons.push(
-      `${basis} ${shownDemand(load)} needs ${sized.needed} at ${formatNumber(capacity)} each${least ? ', with every build of the mix serving its own share' : ''}${describeGoal(sized, policy)}.`,
+      `${basis} ${scalesOnCpu(service) ? `${Math.ceil(shownDemand(load))} millicores` : shownDemand(load)} needs ${sized.needed} at ${formatNumber(capacity)} each${least ? ', with every build of the mix serving its own share' : ''}${describeGoal(sized, policy)}.`,
     );
     reasons.push(remark, describeLimit(sized.needed, sized.limited, service), damping && describeHold(sized, damping));
   }

@@ -12,6 +12,7 @@ export interface Probing {
 export interface Tally {
   accepted: number;
   retried: number;
+  requests?: number;
   probes: number;
   /** A probe that has been begun, and that the counter may yet see. */
   owed: number;
@@ -20,7 +21,7 @@ export interface Tally {
 /** What clients did since the last reading. When in doubt a connection is taken for a probe, so idle reads as 0. */
 export function tally(
   before: Tally | undefined,
-  { accepted, retried = 0, open, includesProbes }: ConnectionReading,
+  { accepted, retried = 0, open, requests, includesProbes }: ConnectionReading,
   { begun, overlapped }: Probing,
 ): { tally: Tally; connections: Connections } {
   const probes = includesProbes ? begun : 0;
@@ -29,8 +30,16 @@ export function tally(
   const earlier = before && accepted >= before.accepted ? before.accepted - before.retried : 0;
   const seen = accepted - retried - earlier;
   const surplus = before ? seen - (probes - before.probes) - before.owed : -doubtful;
+  const next = { accepted, retried, probes, owed: surplus < 0 ? doubtful : 0 };
+  const connections = { opened: Math.max(surplus, 0), open: Math.max(open - doubtful, 0) };
+  if (requests === undefined) return { tally: next, connections };
   return {
-    tally: { accepted, retried, probes, owed: surplus < 0 ? doubtful : 0 },
-    connections: { opened: Math.max(surplus, 0), open: Math.max(open - doubtful, 0) },
+    tally: { ...next, requests },
+    connections: { ...connections, requests: requestsSince(before?.requests ?? requests, requests) },
   };
+}
+
+/** Probes go straight to the instance, so none is among them. */
+function requestsSince(earlier: number, total: number): number {
+  return total >= earlier ? total - earlier : total;
 }

@@ -5,7 +5,7 @@ import { DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { toNumber } from '../../model/fields.ts';
 import { DEFAULT_INTERVAL } from '../../model/interval.ts';
-import { capacityPerInterval, plural } from '../../model/units.ts';
+import { capacityPerInterval, isCpu, millicoresIn, plural } from '../../model/units.ts';
 import { quote } from '../../model/validate.ts';
 import { MODELS, type PredictorFlags, predictorOf } from '../support/predictor-options.ts';
 import type { TraceFlags } from '../support/trace-options.ts';
@@ -50,6 +50,14 @@ export function policiesOf({ policy = [], command }: BacktestFlags): PolicyName[
 }
 
 export function capacityOf({ capacity }: BacktestFlags, interval: number): number {
+  if (isCpu(capacity.trim())) {
+    const remedy = `For a trace of millicores, give ${millicoresIn(capacity.trim())}, and keep the trace’s own interval.`;
+    throw new EdgetideError(
+      'invalid',
+      `--capacity cannot be ${quote(capacity)}, since rows are added up as counts.`,
+      remedy,
+    );
+  }
   const count = toNumber(capacity);
   const perInterval = capacityPerInterval(Number.isNaN(count) ? capacity.trim() : count, interval);
   if (perInterval > 0 && Number.isFinite(perInterval)) return perInterval;

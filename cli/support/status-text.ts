@@ -1,5 +1,4 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
-import type { Counts } from '../../model/demand.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
@@ -8,6 +7,7 @@ import { rolloutText } from '../../model/rollout-text.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
+import { demandLines } from './demand-text.ts';
 import { table } from './output.ts';
 import { pullAheadLines } from './pull-ahead-text.ts';
 import { serviceSitesLines, sitesText } from './sites-text.ts';
@@ -33,13 +33,8 @@ function instanceRow(instance: InstanceStatus): string[] {
   return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
 }
 
-function countsText({ demand, lookups, connections }: Counts): string {
-  const seen = `lookups ${lookups}, connections ${connections ?? 'not counted'}`;
-  return `Demand in the last interval: ${demand} (${seen})`;
-}
-
 function serviceText(service: ServiceStatus): string {
-  const { name, desired, asleep, stale, hold, counts, decision, problem, pullAhead, instances } = service;
+  const { name, desired, asleep, stale, hold, decision, problem, pullAhead, instances } = service;
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
@@ -58,7 +53,7 @@ function serviceText(service: ServiceStatus): string {
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
     ...(pullAhead ? pullAheadLines(pullAhead).map((line) => `  ${line}`) : []),
-    counts && `  ${countsText(counts)}`,
+    ...demandLines(service).map((line) => `  ${line}`),
     ...(service.sites ? serviceSitesLines(service.sites) : []),
     !service.sites &&
       decision &&

@@ -1,12 +1,13 @@
-import type { Figure, Measure } from '../../model/profile.ts';
+import type { BusyMeasure, Figure, Measure } from '../../model/profile.ts';
 import type { JsonTable } from '../../support/json-table.ts';
 import { figureOf, withSample } from './samples.ts';
 import type { Subject } from './subject.ts';
+import type { Reading } from './usage-watch.ts';
 
 export interface ProfileRecord extends Subject {
   kind: string;
   updatedAt: number;
-  samples: Partial<Record<Measure, number[]>>;
+  samples: Partial<Record<Measure | BusyMeasure, number[]>>;
 }
 
 export const MOST_PROFILES = 5000;
@@ -32,7 +33,7 @@ export class Ledger {
     return [...this.#records.values()];
   }
 
-  add(subject: Subject, kind: string, values: Partial<Record<Measure, number>>, now: number): void {
+  add(subject: Subject, kind: string, values: Reading, now: number): void {
     const key = keyOf(subject, kind);
     const record = this.#records.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
     Object.assign(record, subject, { updatedAt: now });
@@ -48,7 +49,7 @@ export class Ledger {
    * From the nearest profile that has the measure: the subject's own on that kind of host, then its program's in
    * another setup unless `isExact`, then the same on another kind.
    */
-  figure(subject: Subject, kind: string, measure: Measure, isExact = false): Figure | undefined {
+  figure(subject: Subject, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
     const own = this.#records.get(keyOf(subject, kind))?.samples[measure];
     if (own) return figureOf(own);
     let nearest: ProfileRecord | undefined;

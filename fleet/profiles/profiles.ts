@@ -1,9 +1,11 @@
-import type { AgentEvent } from '../../model/agent-wire.ts';
+import { type AgentEvent, arrivalsIn } from '../../model/agent-wire.ts';
 import type { HostInfo } from '../../model/host.ts';
 import type { Instance, InstanceSpec, Startup } from '../../model/instance.ts';
+import type { BusyMeasure } from '../../model/profile.ts';
 import type { Fleet } from '../fleet.ts';
 import { everySpecOf } from '../instance-spec.ts';
 import type { Store } from '../store/store.ts';
+import { isBusy } from './advice.ts';
 import { HostNotes } from './host-notes.ts';
 import { Ledger } from './ledger.ts';
 import { imageSize, kindOfHost, type Subject, subjectOf } from './subject.ts';
@@ -35,7 +37,13 @@ export class Profiles {
     this.#fleet = fleet;
     this.ledger = new Ledger(store.profiles);
     this.notes = new HostNotes(store.hostNotes);
-    this.#usage = new UsageWatch((id) => fleet.connections.of(id)?.opened);
+    this.#usage = new UsageWatch(
+      (id) => {
+        const total = fleet.connections.of(id);
+        return total && arrivalsIn(total);
+      },
+      (id, cores) => this.#busyMeasure(id, cores),
+    );
   }
 
   /** As far as is known. A build without an image needs none. */
@@ -89,6 +97,12 @@ export class Profiles {
   close(): void {
     clearInterval(this.#timer);
     this.#write();
+  }
+
+  #busyMeasure(id: string, cores: number): BusyMeasure | undefined {
+    const instance = this.#fleet.book.get(id);
+    if (!instance || !isBusy(cores, this.#about(instance)?.spec.cpus)) return undefined;
+    return this.#fleet.connections.of(id)?.requests === undefined ? 'busyConnection' : 'busyRequest';
   }
 
   #add(known: Known | undefined, reading: Reading): void {

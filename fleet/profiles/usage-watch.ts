@@ -1,11 +1,15 @@
 import type { Figures } from '../../model/host.ts';
-import type { Measure } from '../../model/profile.ts';
+import type { BusyMeasure, Measure } from '../../model/profile.ts';
 
-export type Reading = Partial<Record<Measure, number>>;
+export type Reading = Partial<Record<Measure | BusyMeasure, number>>;
+
+/** What else a reading counts as, given the cores that the instance used during it. */
+type BusyMeasureOf = (id: string, cores: number) => BusyMeasure | undefined;
 
 interface Watch {
-  /** By instance: its connections when the watch began, and the milliseconds of CPU since. */
+  /** By instance: its requests, or else connections, when the watch began, and the milliseconds of CPU since. */
   watched: Map<string, { opened: number | undefined; cpu: number }>;
+  began: number;
   reports: number;
   /** Where the next watch begins among the host's instances. */
   turn: number;
@@ -21,10 +25,12 @@ const FEWEST_REQUESTS = 10;
 /** Turns hosts' running figures into readings of a few instances at a time, each in its turn. */
 export class UsageWatch {
   readonly #opened: (id: string) => number | undefined;
+  readonly #busyMeasure: BusyMeasureOf;
   readonly #watches = new Map<string, Watch>();
 
-  constructor(opened: (id: string) => number | undefined) {
+  constructor(opened: (id: string) => number | undefined, busyMeasure: BusyMeasureOf = () => undefined) {
     this.#opened = opened;
+    this.#busyMeasure = busyMeasure;
   }
 
   /** `now` is in monotonic milliseconds. Returns the readings that these figures complete, by instance. */
@@ -39,13 +45,16 @@ export class UsageWatch {
     const turn = watch && watch.turn < ids.length ? watch.turn : 0;
     const next = ids.slice(turn, turn + WATCHED_AT_ONCE);
     const watched = new Map(next.map((id) => [id, { opened: this.#opened(id), cpu: 0 }]));
-    this.#watches.set(host, { watched, reports: 0, turn: turn + WATCHED_AT_ONCE, at: now });
+    this.#watches.set(host, { watched, began: now, reports: 0, turn: turn + WATCHED_AT_ONCE, at: now });
 
     return [...(watch?.watched ?? [])].flatMap(([id, { opened, cpu }]): [string, Reading][] => {
       const usage = usages[id];
       const requests = Number(this.#opened(id)) - Number(opened);
       const perRequest = requests >= FEWEST_REQUESTS && cpu >= 0 ? cpu / requests : undefined;
-      return usage ? [[id, { cpu: perRequest, memory: usage.memory, latency: usage.latency }]] : [];
+      if (!usage) return [];
+      const reading = { cpu: perRequest, memory: usage.memory, latency: usage.latency };
+      const busy = perRequest && this.#busyMeasure(id, cpu / (now - Number(watch?.began)));
+      return [[id, busy ? { ...reading, [busy]: perRequest } : reading]];
     });
   }
 

@@ -9,6 +9,7 @@ import type { Standing } from '../roles.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { rolloutFor } from './begin.ts';
 import { sizedAs } from './in-force.ts';
+import { inUnitOf } from './same-unit.ts';
 import { isOnTrial, isStepReady, type Sides, sidesOf } from './sides.ts';
 import { advance, judge, type StoredRollout, stepMs } from './steps.ts';
 
@@ -31,7 +32,8 @@ export class Rollouts {
   /** The revision and its rollout are one write, so no restart finds one without the other. */
   async revise({ service, images, secrets }: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry> {
     const { store, book } = this.#fleet;
-    const previous = store.catalogue.services.get(service.name);
+    const stored = store.catalogue.services.get(service.name);
+    const previous = stored && inUnitOf(service, stored);
     const ready = book.ofService(service.name).filter(({ state }) => state === 'ready');
     const next = { service, images, secrets, revision: (previous?.revision ?? 0) + 1 };
     const rollout = previous && rolloutFor(previous, next, ready, now);

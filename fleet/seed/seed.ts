@@ -18,13 +18,15 @@ export async function seedHistory(
   const { interval } = room;
   const { demandAt, ...span } = placeSeed(seed, { ...room, historyStart: history.firstCounted(subject) });
   const step = Math.round(interval * 1000);
+  // Rows of counts add up over an interval, where rows of CPU are averaged.
+  const scale = history.isCpu(subject.service) ? seed.interval / interval : 1;
   let [added, kept] = [0, 0];
 
   function writeBatch(start: number): void {
     for (let time = start; time < Math.min(span.to, start + ROWS_PER_BATCH * step); time += step) {
       const demand = demandAt(time);
       if (demand === null) continue;
-      if (history.fillSample({ ...subject, time, interval, demand })) added++;
+      if (history.fillSample({ ...subject, time, interval, demand: demand * scale })) added++;
       else kept++;
     }
   }

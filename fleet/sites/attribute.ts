@@ -44,19 +44,24 @@ export function attribute(
     return home && isAlone && shareAt(shares, site) > 0 ? home.count / shareAt(shares, site) : before;
   };
   const tallies = new Map<string, ConnectionTally>();
-  for (const [server, { count, uncounted, unheard }] of served) {
+  for (const [server, { count, requests, uncounted, unheard }] of served) {
     const parts = divide(count, server, clients, size);
     for (const [at, { site, shares }] of clients.entries()) {
       const part = parts[at] ?? 0;
       if (part === 0 && shareAt(shares, server) === 0) continue;
       const tally = tallies.get(site) ?? { count: 0, uncounted: false, unheard: false };
       tallies.set(site, {
+        ...tally,
+        ...(requests !== undefined && { requests: (tally.requests ?? 0) + (part * requests) / (count || 1) }),
         count: tally.count + part,
         uncounted: tally.uncounted || uncounted,
         unheard: tally.unheard || unheard,
       });
     }
   }
-  for (const tally of tallies.values()) tally.count = Math.round(tally.count);
+  for (const tally of tallies.values()) {
+    tally.count = Math.round(tally.count);
+    if (tally.requests) tally.requests = Math.round(tally.requests);
+  }
   return tallies;
 }

@@ -4,7 +4,7 @@ import type { Range } from '../../model/range.ts';
 import type { SeriesColumn } from '../../model/series.ts';
 import type { Span } from '../../model/timeline.ts';
 import { statementCache } from '../../support/database.ts';
-import type { Subject } from './history.ts';
+import type { IsCpu, Subject } from './history.ts';
 
 const IS_CHANGE = "decision ->> 'before' <> decision ->> 'after'";
 
@@ -50,27 +50,30 @@ const STEPS = `
       max(ready) AS ready, max(desired) AS desired
     FROM (
       SELECT time, demand, NULL AS forecast, NULL AS capacity, NULL AS ready, NULL AS desired
-      FROM samples WHERE ${IN_RANGE}
-      UNION ALL SELECT time, NULL, forecast, capacity, ready, desired FROM supply WHERE ${IN_RANGE})
+      FROM samples WHERE ${IN_RANGE} AND cpu = :cpu
+      UNION ALL SELECT time, NULL, forecast, capacity, ready, desired FROM supply WHERE ${IN_RANGE} AND cpu = :cpu)
     GROUP BY time)
   GROUP BY start`;
 
 /** History by range of time: what stood ready, what each instance was doing, and why. */
 export class CycleStore {
   readonly #statement: (sql: string) => StatementSync;
+  readonly #isCpu: IsCpu;
 
-  constructor(database: DatabaseSync) {
+  constructor(database: DatabaseSync, isCpu: IsCpu) {
+    this.#isCpu = isCpu;
     this.#statement = statementCache(database);
   }
 
   addSupply({ service, site, time, ready, desired, capacity, forecast }: Supply): void {
-    const sql = 'REPLACE INTO supply VALUES (?, ?, ?, ?, ?, ?, ?)';
-    this.#statement(sql).run(service, site, time, ready, desired, capacity, forecast);
+    const sql = 'REPLACE INTO supply VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
+    this.#statement(sql).run(service, site, time, ready, desired, capacity, forecast, Number(this.#isCpu(service)));
   }
 
-  /** Only those that have any data. `step` is in milliseconds. */
+  /** Only those that have any data in the service's present unit. `step` is in milliseconds. */
   steps({ service, site }: Subject, { from, to }: Range, step: number): Step[] {
-    return this.#statement(STEPS).all({ service, site, from, to, step }) as unknown as Step[];
+    const cpu = Number(this.#isCpu(service));
+    return this.#statement(STEPS).all({ service, site, from, to, step, cpu }) as unknown as Step[];
   }
 
   addSpan({ service, site }: Subject, { id, stage, from, to, host, build, reason }: Span): void {

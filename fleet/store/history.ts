@@ -10,12 +10,22 @@ export interface Subject {
   site: string;
 }
 
-/** Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest. */
+/** Whether a service now scales on CPU. */
+export type IsCpu = (service: string) => boolean;
+
+const IN_SERIES = 'service = ? AND site = ? AND cpu = ?';
+
+/**
+ * Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest.
+ * A sample is stored with its unit, and is read only while its service has that unit.
+ */
 export class HistoryStore {
+  readonly isCpu: IsCpu;
   readonly #database: DatabaseSync;
   readonly #statement: (sql: string) => StatementSync;
 
-  constructor(database: DatabaseSync) {
+  constructor(database: DatabaseSync, isCpu: IsCpu) {
+    this.isCpu = isCpu;
     this.#database = database;
     this.#statement = statementCache(database);
   }
@@ -24,34 +34,35 @@ export class HistoryStore {
     // An interval comes twice after the clock steps back; a gap then must not erase a count.
     const sql =
       demand === null
-        ? 'INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?)'
-        : 'REPLACE INTO samples VALUES (?, ?, ?, ?, ?)';
-    this.#statement(sql).run(service, site, time, interval, demand);
+        ? 'INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?)'
+        : 'REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)';
+    this.#statement(sql).run(service, site, time, interval, demand, Number(this.isCpu(service)));
   }
 
   /** Writes only where no count overlaps, even one from when intervals had another length. False if one does. */
   fillSample(sample: Sample): boolean {
-    const { service, site, time, interval } = sample;
+    const { time, interval } = sample;
     const [last] = this.samples(sample, 1, -1, time);
     if (last && last.demand !== null && last.time + Math.round(last.interval * 1000) > time) return false;
     const counted = this.#statement(
-      'SELECT 1 FROM samples WHERE service = ? AND site = ? AND time >= ? AND time < ? AND demand IS NOT NULL',
-    ).get(service, site, time, time + Math.round(interval * 1000));
+      `SELECT 1 FROM samples WHERE ${IN_SERIES} AND time >= ? AND time < ? AND demand IS NOT NULL`,
+    ).get(...this.#series(sample), time, time + Math.round(interval * 1000));
     if (!counted) this.addSample(sample);
     return !counted;
   }
 
   /** The time of the oldest sample that is not a gap. */
-  firstCounted({ service, site }: Subject): number | undefined {
-    const sql = 'SELECT time FROM samples WHERE service = ? AND site = ? AND demand IS NOT NULL ORDER BY time LIMIT 1';
-    return this.#statement(sql).get(service, site)?.time as number | undefined;
+  firstCounted(subject: Subject): number | undefined {
+    const sql = `SELECT time FROM samples WHERE ${IN_SERIES} AND demand IS NOT NULL ORDER BY time LIMIT 1`;
+    return this.#statement(sql).get(...this.#series(subject))?.time as number | undefined;
   }
 
   /** `after` and `before` are exclusive. */
-  samples({ service, site }: Subject, limit: number, after = -1, before: number = Number.MAX_SAFE_INTEGER): Sample[] {
+  samples(subject: Subject, limit: number, after = -1, before: number = Number.MAX_SAFE_INTEGER): Sample[] {
     const rows = this.#statement(
-      'SELECT * FROM samples WHERE service = ? AND site = ? AND time > ? AND time < ? ORDER BY time DESC LIMIT ?',
-    ).all(service, site, after, before, limit);
+      `SELECT service, site, time, interval, demand FROM samples
+       WHERE ${IN_SERIES} AND time > ? AND time < ? ORDER BY time DESC LIMIT ?`,
+    ).all(...this.#series(subject), after, before, limit);
     return rows.reverse().map((row) => ({ ...row }) as unknown as Sample);
   }
 
@@ -107,6 +118,10 @@ export class HistoryStore {
   storeSize(): number {
     const size = this.#statement('SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size');
     return Number(size.get()?.bytes);
+  }
+
+  #series({ service, site }: Subject): [string, string, number] {
+    return [service, site, Number(this.isCpu(service))];
   }
 
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { DatabaseSync } from 'node:sqlite';
+import { scalesOnCpu } from '../../model/capacity.ts';
 import type { StoredTarget } from '../../model/decision.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { SshKeyPair } from '../../model/ssh.ts';
@@ -36,6 +37,7 @@ export const MIGRATIONS: readonly string[] = [
   CYCLES_SQL,
   ['profiles', 'host_notes'].map(jsonTableSql).join(''),
   ['records', 'certificates', 'acme_accounts'].map(jsonTableSql).join(''),
+  ['samples', 'supply'].map((table) => `ALTER TABLE ${table} ADD COLUMN cpu INTEGER NOT NULL DEFAULT 0;`).join(''),
 ];
 
 export class Store {
@@ -58,9 +60,13 @@ export class Store {
       onFault(`The store cannot be written (${messageOf(error)}). Check the space on its disk.`),
     );
     this.catalogue = new SqliteCatalogue(this.#database, (write) => this.writeNow(write));
-    this.history = new HistoryStore(this.#database);
+    const isCpu = (name: string): boolean => {
+      const entry = this.catalogue.services.get(name);
+      return entry !== undefined && scalesOnCpu(entry.service);
+    };
+    this.history = new HistoryStore(this.#database, isCpu);
     this.boards = new BoardStore(this.#database);
-    this.cycles = new CycleStore(this.#database);
+    this.cycles = new CycleStore(this.#database, isCpu);
     this.targets = new JsonTable(this.#database, 'targets');
     this.instances = new JsonTable(this.#database, 'instances');
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');

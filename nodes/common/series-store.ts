@@ -64,6 +64,7 @@ export class SeriesStore<State> {
 
   #keyOf(topic: string): string {
     const { label, edition } = this.#predictor;
-    return JSON.stringify([this.#node, edition === undefined ? label : `${label} ${edition}`, topic]);
+    const unit = this.#store.history.isCpu(parseTopic(topic).service) ? ['cpu'] : [];
+    return JSON.stringify([this.#node, edition === undefined ? label : `${label} ${edition}`, ...unit, topic]);
   }
 }

@@ -49,7 +49,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       return answer(topic, { payload: message.payload, spread: message.spread }, message);
     },
     onEvent(event): void {
-      if (event.type === 'service' && event.change === 'deleted')
+      if (event.type === 'service' && (event.change === 'deleted' || event.change === 'unit'))
         for (const topic of topicsChanged(event, fleet)) memory.delete(topic);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));

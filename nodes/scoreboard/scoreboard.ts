@@ -94,7 +94,7 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
       if (event.type === 'sample') remember(latest, topicOf(event), event);
       // Just after a deploy, the forecast that is overdue was the old flow's to make.
       if (event.type === 'overdue' && latest.has(topicOf(event))) shadowing.overdue(topicOf(event));
-      if (event.type !== 'service' || event.change !== 'deleted') return;
+      if (event.type !== 'service' || (event.change !== 'deleted' && event.change !== 'unit')) return;
       for (const topic of topicsChanged(event, fleet)) {
         shadowing.forget(topic);
         boards.clear(topic);

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { ServiceStatus } from '../../model/api-wire.ts';
+import { UNIT_NAMES } from '../../model/demand-text.ts';
 import type { Series } from '../../model/series.ts';
 import type { ServiceAtSite } from '../../model/site.ts';
 import type { Timeline } from '../../model/timeline.ts';
@@ -18,8 +19,9 @@ import { Tiles } from './tiles.tsx';
 
 const LATEST_CHANGES = 4;
 
-function unitOf({ step }: Series, interval: number): string {
-  const unit = `per interval of ${formatDuration(interval * 1000)}`;
+function unitOf({ step }: Series, service: ServiceStatus, interval: number): string {
+  const name = UNIT_NAMES[service.unit];
+  const unit = service.unit === 'cpu' ? name : `${name} per interval of ${formatDuration(interval * 1000)}`;
   return step > interval * 1000 ? `${unit}, averaged over ${formatDuration(step)}` : unit;
 }
 
@@ -45,7 +47,7 @@ export function OverviewPage(): VNode {
           <Tiles service={at ? narrowedTo(at, service) : service} summary={series.data?.summary} />
           <Card
             title="Demand and capacity"
-            actions={series.data && <small>{unitOf(series.data, status.data.interval)}</small>}
+            actions={series.data && <small>{unitOf(series.data, service, status.data.interval)}</small>}
           >
             {series.data && hasData && (
               <DemandChart series={series.data} fitsData={!range} onZoom={(to) => chooseRange(rangeOf(to))} />

@@ -2,9 +2,10 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
+import { adviceLines, UNIT_NAMES } from '../../model/demand-text.ts';
 import type { Service } from '../../model/service.ts';
 import { NONE } from '../parts/format.ts';
-import { Button, Card, Notice } from '../parts/index.tsx';
+import { Button, Card, Notice, Prose } from '../parts/index.tsx';
 import { matches, Opener, Rows, Search } from '../parts/rows.tsx';
 import { useService } from '../parts/service-picker.tsx';
 import { Badge } from '../parts/state.tsx';
@@ -59,6 +60,12 @@ export function Catalogue({
       <div class="et-stack">
         {status.problem && <Notice tone="danger">{status.problem}</Notice>}
         <RolloutProgress status={status} />
+        {status.name === open &&
+          adviceLines(status.advice).map((line) => (
+            <p key={line} class="et-muted">
+              <Prose text={line} />
+            </p>
+          ))}
         {status.name === open && service && <SwapButtons {...{ status, service, onChange }} />}
         {status.name === open && (
           <Controls
@@ -104,15 +111,16 @@ function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNod
   return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
 }
 
-function definitionCells(service: Service | undefined, { rollout }: ServiceStatus, interval: number): string[] {
+function definitionCells(service: Service | undefined, { rollout, unit }: ServiceStatus, interval: number): string[] {
   if (!service) return [NONE, NONE, NONE];
   const { replicas, capacity, builds } = service;
   const inUse = isMix(service.use)
     ? mixOf(service, interval).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`)
     : namesInUse(service).map((name) => `${name} (${builds[name]?.runtime})`);
+  const amount = typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity;
   return [
     `${replicas.min} to ${replicas.max}${replicas.warm ? `, ${replicas.warm} warm` : ''}`,
-    typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity,
+    unit === 'cpu' ? amount : `${amount} (${UNIT_NAMES[unit]})`,
     rollout?.state === 'rolled-back' ? `${rollout.from} (rolled back)` : inUse.join(', '),
   ];
 }

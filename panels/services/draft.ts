@@ -3,6 +3,7 @@ import { isMix } from '../../model/capacity.ts';
 import { nameSchema, toNumber } from '../../model/fields.ts';
 import { type Service, serviceSchema } from '../../model/service.ts';
 import { faultsOf } from '../../model/validate.ts';
+import { type FrontDraft, frontDraftOf, frontFieldAt, frontIn } from './front-draft.ts';
 
 export type TextField = 'name' | 'port' | 'capacity' | 'health' | 'min' | 'max' | 'warm' | 'idle' | 'use';
 
@@ -18,7 +19,7 @@ export interface BuildDraft {
 }
 
 /** A service as it stands in the form: what was typed, and the fields that the form does not show. */
-export interface Draft extends Record<TextField, string> {
+export interface Draft extends Record<TextField, string>, FrontDraft {
   builds: BuildDraft[];
   kept: Partial<Service>;
 }
@@ -32,13 +33,23 @@ export function blankDraft(runtime: Runtime): Draft {
   const optional = { health: '', min: '', max: '', warm: '', idle: '', use: '' };
   // A process may run as a user who cannot listen on port 80.
   const port = runtime === 'process' ? '8080' : '80';
-  return { name: '', port, capacity: '100/s', ...optional, builds: [newBuild([], runtime)], kept: {} };
+  return {
+    name: '',
+    port,
+    capacity: '100/s',
+    ...optional,
+    ...frontDraftOf({}),
+    builds: [newBuild([], runtime)],
+    kept: {},
+  };
 }
 
-export function draftOf({ name, port, capacity, health, replicas, use, builds, ...kept }: Service): Draft {
+export function draftOf({ hostnames, protocol, tls, proxyProtocol, ...service }: Service): Draft {
+  const { name, port, capacity, health, replicas, use, builds, ...kept } = service;
   return {
     name,
     port: String(port),
+    ...frontDraftOf({ hostnames, protocol, tls, proxyProtocol }),
     capacity: String(capacity),
     health: typeof health === 'string' ? health : health.path,
     min: String(replicas.min),
@@ -89,6 +100,7 @@ export function inputOf(draft: Draft): unknown {
   const input = {
     name: draft.name.trim() || undefined,
     port: numberIn(draft.port),
+    ...frontIn(draft),
     capacity: numberIn(draft.capacity),
     replicas: Object.fromEntries((['min', 'max', 'warm', 'idle'] as const).map((key) => [key, numberIn(draft[key])])),
     health: health.startsWith('/') ? { path: health } : health || undefined,
@@ -135,11 +147,12 @@ export function checkDraft(draft: Draft, taken: readonly string[]): { service?: 
   return { service: faults.length === 0 ? data : undefined, faults };
 }
 
-function fieldAt([first = '', second, third]: string[], { builds }: Draft): string | undefined {
+function fieldAt(path: string[], { builds }: Draft): string | undefined {
+  const [first = '', second, third] = path;
   if (['name', 'port', 'capacity', 'health', 'use'].includes(first)) return first;
   if (first === 'replicas') return second;
   const build = first === 'builds' ? builds.findLast(({ name }) => name.trim() === second) : undefined;
-  if (!build) return undefined;
+  if (!build) return frontFieldAt(path);
   if (third === undefined) return buildField(build, 'name');
   const isShown = third === 'image' || (third === 'command' && build.command !== undefined);
   return isShown ? buildField(build, third) : undefined;

@@ -20,5 +20,7 @@ export function copyOf(service: Service, taken: readonly string[]): Service {
   const stem = service.name.slice(0, 42);
   let number = 2;
   while (taken.includes(`${stem}-${number}`)) number++;
-  return { ...service, name: `${stem}-${number}` };
+  // A host name belongs to one service.
+  const { hostnames: _, ...shared } = service;
+  return { ...shared, name: `${stem}-${number}` };
 }

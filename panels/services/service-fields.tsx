@@ -5,6 +5,7 @@ import { Button } from '../parts/index.tsx';
 import { BuildFields } from './build-fields.tsx';
 import { type BuildDraft, type Draft, newBuild, type TextField } from './draft.ts';
 import { type Checks, Field, Kept } from './field.tsx';
+import { FrontFields } from './front-fields.tsx';
 
 interface Props {
   draft: Draft;
@@ -36,11 +37,12 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
         <legend>Service</legend>
         {field('name', 'Name', isNew ? 'Its name in DNS' : 'For another name, make a copy')}
         {field('port', 'Port', 'Where clients connect')}
-        {field('capacity', 'Capacity', `Of one instance: requests per ${interval} s, or a rate such as 200/s`)}
+        {field('capacity', 'Capacity', `Of one instance: requests per ${interval} s, a rate such as 200/s, or 0.6 cpu`)}
         {field('health', 'Health check', 'tcp, ping, or an HTTP path such as /healthz', SERVICE_DEFAULTS.health)}
         {field('use', 'Build to run', 'Or several in order, or a mix: blue: 80, green: 20', draft.builds[0]?.name)}
         <Kept fields={draft.kept} />
       </fieldset>
+      <FrontFields draft={draft} checks={checks} onChange={(changes) => onChange({ ...draft, ...changes })} />
       <fieldset class="et-fields">
         <legend>Instances</legend>
         {field('min', 'Minimum', 'With 0 it sleeps when unused', SERVICE_DEFAULTS.min)}

@@ -1,0 +1,122 @@
+import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../model/capacity.ts';
+import type { Figures } from '../../model/host.ts';
+import type { Instance } from '../../model/instance.ts';
+import { buildNamed, type Service } from '../../model/service.ts';
+import { sum } from '../sites/apportion.ts';
+import { type CpuUse, cpuDemand, starvedFrom, wantedBy } from './demand.ts';
+
+/** From an instance's first reading, which comes 2 s or more after it is ready. */
+export const WARM_UP_MS = 8000;
+const FIRST_READING_WITHIN_MS = 30_000;
+// Agents report every 2 s, so a short interval may have to use the report before it.
+const GOOD_FOR_MS = 6000;
+
+/** One service's demand in one interval, in millicores. */
+export interface CpuTally {
+  demand: number;
+  /** It is only a lower bound. */
+  missed: boolean;
+}
+
+export interface CpuSources {
+  service(name: string): Service | undefined;
+  instancesOn(host: string): readonly Instance[];
+}
+
+/** By service. */
+type Report = Map<string, CpuUse>;
+
+const unused = (): CpuUse => ({ settled: 0, warming: 0, awaited: false, missed: false });
+
+/** Averages what the ready instances of services that scale on CPU use over the current interval. Times are monotonic. */
+export class CpuLog {
+  readonly #sources: CpuSources;
+  readonly #hosts = new Map<string, { reports: Report[]; latest: Report; at: number }>();
+  /** By instance, until it has warmed up. */
+  readonly #warming = new Map<string, { until: number; isRead: boolean }>();
+  readonly #lastDemand = new Map<string, number>();
+
+  constructor(sources: CpuSources) {
+    this.#sources = sources;
+  }
+
+  instanceChanged(before: Instance | undefined, after: Instance | undefined, now: number): void {
+    if (before && after?.state !== 'ready') this.#warming.delete(before.id);
+    else if (after && (before?.state === 'starting' || before?.state === 'warm'))
+      this.#warming.set(after.id, { until: now + FIRST_READING_WITHIN_MS, isRead: false });
+  }
+
+  report(host: string, cpus: number, figures: Figures, now: number): void {
+    const latest: Report = new Map();
+    const starved = starvedFrom(figures, cpus);
+    for (const { id, state, service: name, build } of this.#sources.instancesOn(host)) {
+      const cores = figures.instances[id]?.cpu;
+      const isWarming = this.#isWarming(id, cores !== undefined, now);
+      const service = this.#sources.service(name);
+      if (state !== 'ready' || !service || !scalesOnCpu(service)) continue;
+      const use = latest.get(name) ?? unused();
+      latest.set(name, use);
+      const { resources } = Object.hasOwn(service.builds, build) ? buildNamed(service, build) : service;
+      if (cores === undefined) use[isWarming ? 'awaited' : 'missed'] = true;
+      else if (isWarming) use.warming += cores * 1000;
+      else use.settled += wantedBy(cores, buildCapacity(service, build, 1), starved, resources?.cpus);
+    }
+    const reports = this.#hosts.get(host)?.reports ?? [];
+    reports.push(latest);
+    this.#hosts.set(host, { reports, latest, at: now });
+  }
+
+  /** Ends the interval. A service with no reading is left out. */
+  take(now: number): Map<string, CpuTally> {
+    const tallies = new Map<string, CpuTally>();
+    for (const [name, uses] of this.#takeUses(now)) {
+      const service = this.#sources.service(name);
+      if (!service) continue;
+      const use = {
+        settled: sum(uses.map(({ settled }) => settled)),
+        warming: sum(uses.map(({ warming }) => warming)),
+        awaited: uses.some(({ awaited }) => awaited),
+        missed: uses.some(({ missed }) => missed),
+      };
+      const last = this.#lastDemand.get(name) ?? 0;
+      const demand = cpuDemand(use, last, instanceCapacity(service, 1));
+      tallies.set(name, { demand, missed: use.missed });
+      this.#lastDemand.set(name, use.missed ? Math.max(demand, last) : demand);
+    }
+    return tallies;
+  }
+
+  /** For a service that has stopped or gone, whose next instance takes over no load. */
+  forget(service: string): void {
+    this.#lastDemand.delete(service);
+  }
+
+  /** For a host that is out of touch. Whether clients can still find its instances is for the connection log to say. */
+  forgetHost(host: string): void {
+    this.#hosts.delete(host);
+  }
+
+  /** Each report's use, weighted so that a host's add up to their mean. */
+  #takeUses(now: number): Map<string, CpuUse[]> {
+    const uses = new Map<string, CpuUse[]>();
+    for (const heard of this.#hosts.values()) {
+      const isOverdue = heard.reports.length === 0 && now - heard.at > GOOD_FOR_MS;
+      const reports = heard.reports.length > 0 ? heard.reports : [heard.latest];
+      const weight = isOverdue ? 0 : 1 / reports.length;
+      heard.reports = [];
+      for (const [name, { settled, warming, awaited, missed }] of reports.flatMap((report) => [...report])) {
+        const own = uses.get(name) ?? [];
+        own.push({ settled: settled * weight, warming: warming * weight, awaited, missed: missed || isOverdue });
+        uses.set(name, own);
+      }
+    }
+    return uses;
+  }
+
+  #isWarming(id: string, isRead: boolean, now: number): boolean {
+    const warming = this.#warming.get(id);
+    if (warming && isRead && !warming.isRead) Object.assign(warming, { until: now + WARM_UP_MS, isRead });
+    if (warming && now >= warming.until) this.#warming.delete(id);
+    return this.#warming.has(id);
+  }
+}
