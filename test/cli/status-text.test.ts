@@ -22,3 +22,19 @@ test('status gives the address that clients use on a forwarded host', () => {
   assert.match(text, /192\.0\.2\.7 -> 10\.78\.1\.2.*forwarded at 192\.0\.2\.7/s);
   assert.match(textOf({}), /routed/);
 });
+
+test('status names the unit, and gives a suggestion that can be pasted', () => {
+  const counts = { demand: 40, lookups: 2, connections: 40 };
+  for (const [service, line] of [
+    [{ unit: 'requests', counts: { ...counts, requests: 40 } }, ': 40 requests (lookups 2, requests 40)'],
+    [
+      { unit: 'mixed', counts: { ...counts, requests: 30 } },
+      'and connections (lookups 2, requests 30, connections 10)',
+    ],
+    [{ unit: 'cpu', counts: { ...counts, demand: 1340 } }, ': 1340 millicores of CPU'],
+    [{ unit: 'outside' }, 'Demand is counted by an outside figure.'],
+    [{ advice: [{ build: 'a', capacity: '140/s', basis: 'Measured.' }] }, 'Suggested: `capacity: 140/s`. Measured.'],
+  ]) {
+    assert.ok(textOf(service).includes(line), textOf(service));
+  }
+});

@@ -15,11 +15,15 @@ const services = some(
   {
     name: fc.constantFrom('web', '007'),
     port: fc.integer({ min: 1, max: 65_535 }),
-    capacity: fc.constantFrom(20, 0.5, 1e-7, '200/s'),
+    capacity: fc.constantFrom(20, 0.5, 1e-7, '200/s', '0.6 cpu'),
     replicas: some({ min: fc.nat(3), max: fc.constant(9), warm: fc.nat(2), idle: fc.constantFrom(1.5, 60) }),
     health: fc.constantFrom('tcp', 'ping', { path: '/a?b=c' }),
     env: some({ MODE: word, KEY: fc.constant({ secret: 'key' }) }),
     command,
+    hostnames: fc.constantFrom(['example.com'], ['example.com', 'www.example.com']),
+    protocol: fc.constant('http'),
+    tls: fc.constantFrom('auto', { certificate: { secret: 'crt' }, key: { secret: 'key' } }),
+    proxyProtocol: fc.boolean(),
     pullAhead: fc.boolean(),
     use: fc.constantFrom('box', ['local', 'box']),
     builds: some(
@@ -101,4 +105,13 @@ test('an image has one row, with its users, and says when its tag has moved', ()
       ['r.test:5000/chart:1', [], 'It is no image.'],
     ],
   );
+});
+
+test('a fault in how clients come in is shown at its field, and a copy claims no host name', () => {
+  const blank = blankDraft('docker');
+  const draft = { ...blank, name: 'web', builds: [{ ...blank.builds[0], image: 'web:1' }] };
+  const fieldsAtFault = (changes) => checkDraft({ ...draft, ...changes }, []).faults.map(({ field }) => field);
+  assert.deepEqual(fieldsAtFault({ hostnames: 'example.com, *.example.com' }), ['hostnames']);
+  assert.deepEqual(fieldsAtFault({ tls: 'supplied', certificate: 'crt' }), ['key']);
+  assert.equal(copyOf({ name: 'web', hostnames: ['example.com'] }, []).hostnames, undefined);
 });

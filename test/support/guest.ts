@@ -1,4 +1,5 @@
 // A web server to run as an instance. LISTEN_AFTER_MS makes it slow to start; /slow?seconds=N trickles N kilobytes.
+// /work?ms=N uses that much CPU.
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,10 +8,17 @@ const { HOST, PORT, LISTEN_AFTER_MS = 0, FAIL_WITH_FILE } = process.env;
 console.log(`started with GREETING=${process.env.GREETING} ${process.argv.slice(2).join(' ')}`);
 await sleep(Number(LISTEN_AFTER_MS));
 
+function work(ms: number): void {
+  const before = process.cpuUsage();
+  const used = ({ user, system } = process.cpuUsage(before)) => (user + system) / 1000;
+  while (used() < ms);
+}
+
 createServer(async (request, response) => {
   const url = new URL(request.url, 'http://guest');
   response.setHeader('x-build', process.env.EDGETIDE_BUILD ?? '');
   if (url.pathname === '/broken' || (FAIL_WITH_FILE && existsSync(FAIL_WITH_FILE))) response.statusCode = 503;
+  if (url.pathname === '/work') work(Number(url.searchParams.get('ms')));
   for (let left = Number(url.searchParams.get('seconds')); left > 0; left--) {
     response.write('x'.repeat(1000));
     await sleep(1000);
