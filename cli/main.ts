@@ -4,6 +4,7 @@ import { agentCommand } from './agent.ts';
 import { applyCommand } from './apply.ts';
 import { backtestCommand } from './backtest.ts';
 import { backupCommand } from './backup.ts';
+import { certificateCommand } from './certificate.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
 import { doctorCommand } from './doctor.ts';
@@ -55,6 +56,7 @@ const COMMANDS = [
   imageCommand,
   registryCommand,
   secretCommand,
+  certificateCommand,
   doctorCommand,
   forecastCommand,
   backtestCommand,

@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { certificateText, certificateTrouble } from '../model/certificate.ts';
 import { checkSecretSize, LARGEST_SECRET_BYTES } from '../model/secret.ts';
 import { readFileUpTo, readUpTo } from '../support/read-input.ts';
 import { askUnseen } from './support/ask-secret.ts';
@@ -41,9 +42,12 @@ async function setSecret(name: string, options: SetOptions): Promise<void> {
   const value = await readValue(options);
   checkSecretSize(value.length);
   const stored = await client.setSecret(name, value);
-  const users =
-    stored.usedBy.length > 0 ? ` New instances of ${stored.usedBy.join(' and ')} are starting with it.` : '';
-  report(options, stored, stored.changed ? `${name} is set.${users}` : `${name} is unchanged.`);
+  const { changed, usedBy, restarted = usedBy, certificates = [] } = stored;
+  const users = restarted.length > 0 ? ` New instances of ${restarted.join(' and ')} are starting with it.` : '';
+  const served = certificates.map(
+    (each) => `${each.service}: ${certificateTrouble(each)?.text ?? certificateText(each)}`,
+  );
+  report(options, stored, [changed ? `${name} is set.${users}` : `${name} is unchanged.`, ...served].join('\n'));
 }
 
 async function listSecrets(options: ClientOptions): Promise<void> {

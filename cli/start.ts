@@ -4,12 +4,13 @@ import { DEFAULT_PORT } from '../model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import { DEFAULT_RETENTION_DAYS } from '../model/retention.ts';
 import { type LogFlags, withLogOptions } from './log/options.ts';
+import { type AcmeFlags, acmeOf, withAcmeOptions } from './support/acme-options.ts';
 import { orchestratorDataDir } from './support/local-orchestrator.ts';
 import { portOption } from './support/options.ts';
 import { report, table } from './support/output.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
-interface StartFlags extends LogFlags {
+interface StartFlags extends LogFlags, AcmeFlags {
   dataDir: string;
   address?: string;
   port?: number;
@@ -39,7 +40,7 @@ export function startCommand(): Command {
     .option('--retention-days <days>', `how long history is kept (default: ${DEFAULT_RETENTION_DAYS})`)
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
     .option('--json', 'print the links as JSON');
-  return withLogOptions(command).action(runStart);
+  return withLogOptions(withAcmeOptions(command)).action(runStart);
 }
 
 async function runStart(flags: StartFlags): Promise<void> {
@@ -55,7 +56,7 @@ async function runStart(flags: StartFlags): Promise<void> {
     loop: 'loop',
     flowFile: 'flows.json',
     settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
-    defaults: { interval, retentionDays: flags.retentionDays, dns: { zone, address, port, ttl } },
+    defaults: { interval, acme: acmeOf(flags), retentionDays: flags.retentionDays, dns: { zone, address, port, ttl } },
   });
   const { editorUrl, dashboardUrl, certificateFile, fleet } = orchestrator;
   const links = [

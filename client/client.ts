@@ -1,4 +1,5 @@
 import { API, type Applied, type History, type Status } from '../model/api-wire.ts';
+import { type CertificateStatus, ORDER_LIMIT_MS } from '../model/certificate.ts';
 import type { Decision } from '../model/decision.ts';
 import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
@@ -11,7 +12,7 @@ import type { RepositoryImages } from '../model/image-list.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
 import type { Swapped } from '../model/rollout.ts';
-import type { SecretInfo } from '../model/secret.ts';
+import type { SecretInfo, SecretSet } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import type { Series } from '../model/series.ts';
 import type { Service } from '../model/service.ts';
@@ -193,7 +194,7 @@ export class Client {
     return this.#call('GET', '/secrets');
   }
 
-  setSecret(name: string, value: Buffer): Promise<SecretInfo & { changed: boolean }> {
+  setSecret(name: string, value: Buffer): Promise<SecretSet> {
     return this.#call('PUT', `/secrets/${encodeURIComponent(name)}`, { base64: value.toString('base64') });
   }
 
@@ -201,11 +202,21 @@ export class Client {
     return this.#call('DELETE', `/secrets/${encodeURIComponent(name)}`);
   }
 
-  #call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
-    return this.send(method, new URL(this.#base + API + path), body) as Promise<Answer>;
+  certificates(): Promise<{ certificates: CertificateStatus[] }> {
+    return this.#call('GET', '/certificates');
   }
 
-  protected async send(method: string, url: URL, body: unknown): Promise<unknown> {
+  /** Resolves once the authority has issued it. */
+  renewCertificate(service: string): Promise<CertificateStatus> {
+    const path = `/services/${encodeURIComponent(service)}/renewal`;
+    return this.#call('POST', path, undefined, ORDER_LIMIT_MS + ANSWER_LIMIT_MS);
+  }
+
+  #call<Answer>(method: string, path: string, body?: unknown, limitMs?: number): Promise<Answer> {
+    return this.send(method, new URL(this.#base + API + path), body, limitMs) as Promise<Answer>;
+  }
+
+  protected async send(method: string, url: URL, body: unknown, limitMs: number = ANSWER_LIMIT_MS): Promise<unknown> {
     // Any body may hold a secret: a password, a host's token, a service's env.
     if (body !== undefined) checkPrivacy(url, this.#trust);
     const request = {
@@ -213,7 +224,7 @@ export class Client {
       method,
       body,
       token: this.#token,
-      signal: AbortSignal.timeout(ANSWER_LIMIT_MS),
+      signal: AbortSignal.timeout(limitMs),
     };
     const { status, text } = await requestText(url, request).catch((error: unknown) => {
       const cause = request.signal.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error));

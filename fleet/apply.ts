@@ -1,5 +1,6 @@
 import type { Applied } from '../model/api-wire.ts';
 import type { Service } from '../model/service.ts';
+import { checkTls } from './certificates/check.ts';
 import type { Fleet } from './fleet.ts';
 import { pinImages } from './pin-images.ts';
 import { checkPorts, portWarnings } from './ports.ts';
@@ -10,9 +11,11 @@ import { warningsFor } from './service-warnings.ts';
 export async function applyService(fleet: Fleet, service: Service): Promise<Applied> {
   const { catalogue } = fleet.store;
   checkPorts(service, fleet.hosts.all());
+  const tlsWarnings = checkTls(fleet, service, Date.now());
   const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
   const warnings = [
     ...pins.warnings,
+    ...tlsWarnings,
     ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
     ...portWarnings(service, catalogue.services, fleet.hosts.all()),
   ];

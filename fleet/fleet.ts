@@ -102,8 +102,8 @@ export class Fleet {
     this.profiles = new Profiles(this, this.store);
     this.startups = new Startups(this.store);
     this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
-    this.certificates = new Certificates(this);
-    this.secrets = new Secrets(catalogue, (entry) => this.revise(entry));
+    this.certificates = new Certificates(this, (event) => this.#emit(event));
+    this.secrets = new Secrets(catalogue, this.certificates, (entry) => this.revise(entry));
     this.zone = new FleetZone(catalogue, this.nameServers);
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
@@ -239,6 +239,7 @@ export class Fleet {
     this.reconciler.close();
     this.rollouts.close();
     this.pullAhead.close();
+    await this.certificates.close();
     await this.companions.closeAll();
     this.hosts.close();
     await this.nameServers.close();

@@ -2,8 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { secretsOf } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
-import type { SecretInfo, SecretValues } from '../model/secret.ts';
+import type { SecretInfo, SecretSet, SecretValues } from '../model/secret.ts';
 import { buildNamed, type Service } from '../model/service.ts';
+import type { Certificates } from './certificates/certificates.ts';
+import { tlsSecretsOf } from './certificates/supplied.ts';
 import type { Catalogue, SecretEntry, ServiceEntry } from './store/catalogue.ts';
 
 /** Each secret that the service names, and whether an environment variable has to hold it. */
@@ -36,13 +38,15 @@ export function secretValues(names: readonly string[], secrets: Catalogue['secre
   return names.length > 0 ? Object.fromEntries(known) : undefined;
 }
 
-/** Values go in, and come out only in the command that starts an instance. */
+/** Values go in, and come out only to hosts: in the command that starts an instance, or as a certificate. */
 export class Secrets {
   readonly #catalogue: Catalogue;
+  readonly #certificates: Certificates;
   readonly #revise: (entry: ServiceEntry) => Promise<unknown>;
 
-  constructor(catalogue: Catalogue, revise: (entry: ServiceEntry) => Promise<unknown>) {
+  constructor(catalogue: Catalogue, certificates: Certificates, revise: (entry: ServiceEntry) => Promise<unknown>) {
     this.#catalogue = catalogue;
+    this.#certificates = certificates;
     this.#revise = revise;
   }
 
@@ -51,22 +55,26 @@ export class Secrets {
     return all.map(([name, { changedAt }]) => ({ name, changedAt, usedBy: this.#usedBy(name) }));
   }
 
-  /** The services that use it are rolled over to the new value, as after an apply. */
-  async set(name: string, value: Buffer, now: number): Promise<SecretInfo & { changed: boolean }> {
+  /** The services whose instances hold it are rolled over to the new value, as after an apply. */
+  async set(name: string, value: Buffer, now: number): Promise<SecretSet> {
     const catalogue = this.#catalogue;
     const base64 = value.toString('base64');
     for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
+    await this.#certificates.beforeSecret(name, value, now);
     const before = catalogue.secrets.get(name);
     // Random, since a digest of the value would let whoever sees a release test guesses against it.
     const entry =
       before?.base64 === base64 ? before : { base64, version: randomBytes(8).toString('hex'), changedAt: now };
     await catalogue.putSecret(name, entry);
-    for (const user of this.#usedBy(name)) {
+    this.#certificates.review();
+    for (const user of this.#heldBy(name)) {
       const current = catalogue.services.get(user);
       if (!current || current.secrets?.[name] === entry.version) continue;
       await this.#revise({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) });
     }
-    return { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
+    const info = { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
+    const certificates = this.#servedBy(name).flatMap((service) => this.#certificates.status(service) ?? []);
+    return certificates.length > 0 ? { ...info, certificates, restarted: this.#heldBy(name) } : info;
   }
 
   async remove(name: string): Promise<void> {
@@ -85,6 +93,15 @@ export class Secrets {
   }
 
   #usedBy(name: string): string[] {
+    return [...new Set([...this.#heldBy(name), ...this.#servedBy(name)])].sort();
+  }
+
+  #servedBy(name: string): string[] {
+    const users = [...this.#catalogue.services].filter(([, { service }]) => tlsSecretsOf(service).includes(name));
+    return users.map(([service]) => service).sort();
+  }
+
+  #heldBy(name: string): string[] {
     const users = [...this.#catalogue.services].filter(([, { secrets = {} }]) => Object.hasOwn(secrets, name));
     return users.map(([service]) => service).sort();
   }

@@ -42,6 +42,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     outgrown: isOutgrown(fleet, service) || undefined,
     problem: fleet.reconciler.problem(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
+    certificate: fleet.certificates.status(name),
     pullAhead: fleet.pullAhead.status(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),
   };

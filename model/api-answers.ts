@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
 import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus, Status } from './api-wire.ts';
+import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
 import { adviceSchema, countsSchema, demandUnitSchema } from './demand.ts';
 import type { Sample } from './events.ts';
@@ -60,6 +61,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     problem: z.string().optional().describe('Why fewer instances run than desired'),
     pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
     rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
+    certificate: certificateStatusSchema.optional().describe('Absent without `tls`'),
     instances: z.array(instanceStatusSchema),
   }),
 );

@@ -1,4 +1,5 @@
 import type { Connections } from './agent-wire.ts';
+import type { CertificateStatus } from './certificate.ts';
 import type { Decision } from './decision.ts';
 import type { Advice, Counts, DemandUnit } from './demand.ts';
 import type { Sample } from './events.ts';
@@ -54,6 +55,8 @@ export interface ServiceStatus {
   pullAhead?: PullAheadStatus;
   /** The latest change of what it runs. */
   rollout?: Rollout;
+  /** Absent without `tls`. */
+  certificate?: CertificateStatus;
   instances: InstanceStatus[];
 }
 

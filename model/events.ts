@@ -1,3 +1,4 @@
+import type { CertificateStatus } from './certificate.ts';
 import type { Decision } from './decision.ts';
 import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
@@ -45,6 +46,8 @@ export type FleetEvent =
   | { type: 'service'; service: string; change: 'applied' | 'deleted' | 'seeded' | 'unit'; site?: string }
   /** A rollout has begun, reached a step, or ended. */
   | ({ type: 'rollout'; service: string } & Rollout)
+  /** `problem` comes again with each failed order, and `mended` when a problem ends without a new certificate. */
+  | ({ type: 'certificate'; change: 'new' | 'problem' | 'mended' | 'expired' } & CertificateStatus)
   | { type: 'host'; host: string; state: HostState | 'removed' }
   | { type: 'figures'; host: string; figures: Figures }
   /** A fault of the fleet's own, such as a full disk under its store. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { certificateStatusSchema } from './certificate.ts';
 import { EdgetideError } from './errors.ts';
 import { nameSchema } from './fields.ts';
 
@@ -18,6 +19,16 @@ export const secretBodySchema = z.union([z.strictObject({ text: z.string() }), z
 /** All that is ever told of a secret. */
 export const secretInfoSchema = z.object({ name: z.string(), changedAt: z.number(), usedBy: z.array(z.string()) });
 export type SecretInfo = z.output<typeof secretInfoSchema>;
+
+export const secretSetSchema = secretInfoSchema.extend({
+  changed: z.boolean(),
+  certificates: z
+    .array(certificateStatusSchema)
+    .optional()
+    .describe('Of the services that name it under `tls`, if any'),
+  restarted: z.array(z.string()).optional().describe('The services whose instances hold it; `usedBy` if absent'),
+});
+export type SecretSet = z.output<typeof secretSetSchema>;
 
 export function checkSecretSize(bytes: number): void {
   if (bytes === 0) throw new EdgetideError('invalid', 'The secret is empty.', 'Give it a value.');

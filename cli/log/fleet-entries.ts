@@ -1,3 +1,4 @@
+import { certificateText, certificateTrouble } from '../../model/certificate.ts';
 import { type FleetEvent, topicOf } from '../../model/events.ts';
 import type { Host } from '../../model/host.ts';
 import type { Entry } from './entry.ts';
@@ -56,6 +57,13 @@ function entryOf(event: FleetEvent): Entry | undefined {
     case 'service': {
       const { service, change } = event;
       return { level: 'info', event: 'service', service, change, msg: `Service ${service} is ${change}.` };
+    }
+    case 'certificate': {
+      const { service, change, serving, problem: reason } = event;
+      const trouble = certificateTrouble(event);
+      const level = trouble ? (trouble.tone === 'danger' ? 'error' : 'warn') : 'info';
+      const msg = `${service}${change === 'new' ? ' has a new certificate.' : ':'} ${trouble?.text ?? certificateText(event)}`;
+      return { level, event: 'certificate', service, change, serial: serving?.serial, reason, msg };
     }
     case 'instance':
       return instanceEntry(event.instance);

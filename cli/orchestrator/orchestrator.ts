@@ -5,6 +5,7 @@ import { resolve } from 'node:path';
 import express from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
+import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
@@ -61,7 +62,9 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
   const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);
   const retentionDays = parseRetentionDays(options.defaults.retentionDays ?? settings.edgetide?.retentionDays);
-  const edgetide = { ...settings.edgetide, dataDir, interval, retentionDays, dns };
+  const acme = { ...settings.edgetide?.acme, ...defined(options.defaults.acme) };
+  const acmeSettings = parseAcmeSettings(acme);
+  const edgetide = { ...settings.edgetide, acme, dataDir, interval, retentionDays, dns };
   const flowFile = resolve(dataDir, options.flowFile);
   const attempt = { who: 'The editor', address: settings.uiHost, port: settings.uiPort, setting: '--port' };
   const access = prepareAccess(settings, dataDir);
@@ -74,6 +77,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const fleet = takeFleet(dataDir, 'command');
   fleet.interval = interval;
   fleet.retention.days = retentionDays;
+  fleet.certificates.settings = acmeSettings;
   if (!existsSync(flowFile))
     writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
 

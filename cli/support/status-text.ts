@@ -1,4 +1,5 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
+import { certificateText } from '../../model/certificate.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
@@ -52,6 +53,8 @@ function serviceText(service: ServiceStatus): string {
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
+    service.certificate?.problem && `  Problem: ${service.certificate.problem}`,
+    service.certificate && `  ${certificateText(service.certificate)}`,
     ...(pullAhead ? pullAheadLines(pullAhead).map((line) => `  ${line}`) : []),
     ...demandLines(service).map((line) => `  ${line}`),
     ...(service.sites ? serviceSitesLines(service.sites) : []),

@@ -1,4 +1,5 @@
 import { CATALOGUE_ROUTES } from './catalogue.ts';
+import { CERTIFICATE_ROUTES } from './certificates.ts';
 import { COMPARISON_ROUTES } from './comparisons.ts';
 import { CYCLE_ROUTES } from './cycles.ts';
 import { HOLD_ROUTES } from './holds.ts';
@@ -31,4 +32,5 @@ export const ROUTES: readonly Route[] = [
   ...HOST_CONTROL_ROUTES,
   ...REGISTRY_ROUTES,
   ...SECRET_ROUTES,
+  ...CERTIFICATE_ROUTES,
 ];

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { deletedSchema } from '../../model/api-answers.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { nameSchema } from '../../model/fields.ts';
-import { checkSecretSize, secretBodySchema, secretInfoSchema } from '../../model/secret.ts';
+import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } from '../../model/secret.ts';
 import { validate } from '../../model/validate.ts';
 import { type Route, route } from './route.ts';
 
@@ -25,7 +25,7 @@ export const SECRET_ROUTES: Route[] = [
     path: '/secrets/:name',
     summary: 'Store a secret, which no route gives back, and roll the services that use it',
     body: secretBodySchema,
-    answer: secretInfoSchema.extend({ changed: z.boolean() }),
+    answer: secretSetSchema,
     handle({ fleet, name, body }) {
       // The reason is left out, since it could quote the value.
       const given = secretBodySchema.safeParse(body).data;

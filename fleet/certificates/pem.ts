@@ -1,4 +1,5 @@
-import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { createPrivateKey, generateKeyPairSync, type KeyObject, X509Certificate } from 'node:crypto';
+import type { CertificateFacts } from '../../model/certificate.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import type { KeyPair } from '../../model/front.ts';
 
@@ -63,16 +64,7 @@ export function namesMissing(leaf: X509Certificate, names: readonly string[]): s
   return names.filter((name) => !leaf.checkHost(name, { subject: 'never', partialWildcards: false }));
 }
 
-/** What may be told of a certificate. Times are Unix milliseconds. */
-export interface Facts {
-  names: string[];
-  issuer: string;
-  serial: string;
-  notBefore: number;
-  notAfter: number;
-}
-
-export function factsOf(leaf: X509Certificate): Facts {
+export function factsOf(leaf: X509Certificate): CertificateFacts {
   const issuer = leaf.issuer ?? '';
   const [organization, name] = ['O', 'CN'].map((field) => new RegExp(`^${field}=(.*)$`, 'm').exec(issuer)?.[1]);
   return {
@@ -82,4 +74,22 @@ export function factsOf(leaf: X509Certificate): Facts {
     notBefore: leaf.validFromDate.getTime(),
     notAfter: leaf.validToDate.getTime(),
   };
+}
+
+const leaves = new WeakMap<KeyPair, { leaf: X509Certificate; facts: CertificateFacts }>();
+
+/** Remembered, since every review and status asks. */
+export function leafOf(pair: KeyPair): { leaf: X509Certificate; facts: CertificateFacts } {
+  let known = leaves.get(pair);
+  if (!known) {
+    const leaf = new X509Certificate(pair.chain);
+    known = { leaf, facts: factsOf(leaf) };
+    leaves.set(pair, known);
+  }
+  return known;
+}
+
+/** ECDSA on P-256, which every authority and client takes. */
+export function newKey(): string {
+  return String(generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' }));
 }

@@ -1,4 +1,5 @@
 import type { Status } from '../../model/api-wire.ts';
+import { certificateTrouble } from '../../model/certificate.ts';
 import type { HostState, Usage } from '../../model/host.ts';
 import { instanceReportSchema } from '../../model/instance.ts';
 import type { ServiceAtSite } from '../../model/site.ts';
@@ -83,6 +84,16 @@ export const GAUGES: GaugeRule[] = [
   perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),
   perService('stale', '1 while counts have stopped arriving.', ({ stale }) => stale),
   perService('revision', 'The revision that is applied.', ({ revision }) => revision),
+  perService(
+    'certificate_expiry_timestamp_seconds',
+    'When its certificate expires.',
+    ({ certificate }) => certificate?.serving && certificate.serving.notAfter / 1000,
+  ),
+  perService(
+    'certificate_problem',
+    '1 while its certificate needs the owner.',
+    ({ certificate }) => certificate && certificateTrouble(certificate) !== undefined,
+  ),
   {
     name: 'service_instances',
     help: 'Instances in each state.',

@@ -5,6 +5,7 @@ import type { StaticRecord } from '../../model/record.ts';
 import type { Service } from '../../model/service.ts';
 import type { Site } from '../../model/site.ts';
 import { JsonTable } from '../../support/json-table.ts';
+import type { AcmeAccount, CertificateEntry } from '../certificates/vault.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
 import { type Shelf, SqliteShelf, type Transact } from './shelf.ts';
@@ -42,6 +43,8 @@ export interface Catalogue {
   readonly secrets: ReadonlyMap<string, SecretEntry>;
   /** By whole name. */
   readonly records: Shelf<StaticRecord[]>;
+  readonly certificates: Shelf<CertificateEntry>;
+  readonly acmeAccounts: Shelf<AcmeAccount>;
   readonly sites: SiteMap;
   putSites(sites: readonly Site[]): Promise<void>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
@@ -65,6 +68,8 @@ export class SqliteCatalogue implements Catalogue {
   readonly registries: Map<string, RegistryAccess>;
   readonly secrets: Map<string, SecretEntry>;
   readonly records: Shelf<StaticRecord[]>;
+  readonly certificates: Shelf<CertificateEntry>;
+  readonly acmeAccounts: Shelf<AcmeAccount>;
   sites: SiteMap;
   readonly #sites: JsonTable<readonly Site[]>;
   readonly #secrets: JsonTable<SecretEntry>;
@@ -86,6 +91,8 @@ export class SqliteCatalogue implements Catalogue {
     this.services = this.#services.all();
     this.hosts = this.#hosts.all();
     this.records = new SqliteShelf(new JsonTable(database, 'records'), write);
+    this.certificates = new SqliteShelf(new JsonTable(database, 'certificates'), write);
+    this.acmeAccounts = new SqliteShelf(new JsonTable(database, 'acme_accounts'), write);
     this.#sites = new JsonTable(database, 'targets');
     this.sites = new SiteMap(this.#sites.get(SITES_KEY) ?? []);
   }

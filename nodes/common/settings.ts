@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { NodeAPI } from 'node-red';
 import type { z } from 'zod';
 import { type DnsSettings, parseDnsSettings } from '../../dns-lb/settings.ts';
+import type { GivenAcme } from '../../fleet/certificates/settings.ts';
 import { toNumber } from '../../model/fields.ts';
 import { validate } from '../../model/validate.ts';
 import { defaultDataDir } from '../../support/paths.ts';
@@ -14,6 +15,7 @@ export interface Defaults {
   dataDir?: string;
   interval?: unknown;
   retentionDays?: unknown;
+  acme?: GivenAcme;
   dns?: Partial<Record<keyof DnsSettings, unknown>>;
 }
 

@@ -1,5 +1,6 @@
 import type { NodeAPI, NodeDef } from 'node-red';
 import { mountApi } from '../../fleet/api/mount.ts';
+import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
 import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
@@ -36,9 +37,11 @@ export default function register(RED: NodeAPI): void {
         this.warn(`Fleet nodes set intervals of ${intervals.join(' and ')} s. The first holds.`);
       const interval = parseInterval(intervals[0] ?? filled(form.interval) ?? defaults.interval ?? DEFAULT_INTERVAL);
       const retentionDays = parseRetentionDays(defaults.retentionDays);
+      const acme = parseAcmeSettings(defaults.acme);
       this.fleet = takeFleet(String(filled(form.dataDir) ?? defaults.dataDir), this.id);
       this.fleet.interval = interval;
       this.fleet.retention.days = retentionDays;
+      this.fleet.certificates.settings = acme;
     } catch (error) {
       this.failure = error;
       this.error(messageOf(error));

@@ -1,4 +1,5 @@
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
+import { certificateTrouble } from '../../model/certificate.ts';
 import type { Host } from '../../model/host.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
 import { plural } from '../../model/units.ts';
@@ -44,6 +45,8 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
   const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
   const trouble = problem ?? (failure && `An instance failed. ${failure}`);
   if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
+  const tls = service.certificate && certificateTrouble(service.certificate);
+  if (tls) yield about(tls.tone, tls.text, 'services');
   if (rollout?.state === 'rolled-back') yield about('warning', rolloutText(rollout), 'services');
   if (outgrown) {
     const limit = hold ? `it is ${hold.kind} there` : 'that is its maximum';

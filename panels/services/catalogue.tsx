@@ -10,6 +10,7 @@ import { matches, Opener, Rows, Search } from '../parts/rows.tsx';
 import { useService } from '../parts/service-picker.tsx';
 import { Badge } from '../parts/state.tsx';
 import { useChoice } from '../shell/choice.ts';
+import { Certificate } from './certificate.tsx';
 import { Controls } from './controls.tsx';
 import { copyOf, type Editing } from './editing.ts';
 import { RolloutProgress, SwapButtons } from './swap.tsx';
@@ -55,10 +56,11 @@ export function Catalogue({
   function below(status: ServiceStatus): ComponentChildren {
     const service = defined.get(status.name);
     const isRolling = status.rollout && status.rollout.state !== 'done';
-    if (!status.problem && !isRolling && status.name !== open) return undefined;
+    if (!status.problem && !status.certificate?.problem && !isRolling && status.name !== open) return undefined;
     return (
       <div class="et-stack">
         {status.problem && <Notice tone="danger">{status.problem}</Notice>}
+        <Certificate status={status.certificate} isOpen={status.name === open} />
         <RolloutProgress status={status} />
         {status.name === open &&
           adviceLines(status.advice).map((line) => (

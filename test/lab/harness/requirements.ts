@@ -27,6 +27,7 @@ const DEBIAN_PACKAGES = {
   nginx: 'nginx-light',
   nsd: 'nsd',
   nsenter: 'util-linux',
+  pebble: 'pebble',
   promtool: 'prometheus',
   'qemu-system-x86_64': 'qemu-system-x86',
   runc: 'docker.io',
