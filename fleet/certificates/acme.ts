@@ -48,10 +48,8 @@ export class AcmeOrder {
   }
 
   async run(): Promise<KeyPair> {
-    const { names, settings } = this.#request;
-    // For a known key this finds its account, so an authority that has lost it needs no special case.
-    const contact = settings.email ? [`mailto:${settings.email}`] : undefined;
-    await this.#client.createAccount({ termsOfServiceAgreed: settings.agree, contact });
+    const { names } = this.#request;
+    await this.#signIn();
     const order = await this.#client.createOrder({ identifiers: names.map((value) => ({ type: 'dns', value })) });
     try {
       for (const authorization of await this.#authorizations(order)) await this.#answer(authorization);
@@ -61,6 +59,17 @@ export class AcmeOrder {
     } finally {
       await Promise.allSettled(this.#published.map(async (withdraw) => withdraw()));
     }
+  }
+
+  /** The key finds its account, so only the key is stored, and an account that the authority has lost is made again. */
+  async #signIn(): Promise<void> {
+    const { agree, email } = this.#request.settings;
+    const contact = email ? [`mailto:${email}`] : undefined;
+    const account = await this.#client.createAccount({ onlyReturnExisting: true }).catch((error: unknown) => {
+      if (!(error instanceof Refusal && error.type === 'accountDoesNotExist')) throw error;
+    });
+    if (!account) await this.#client.createAccount({ termsOfServiceAgreed: agree, contact });
+    else if (contact && String(account.contact) !== String(contact)) await this.#client.updateAccount({ contact });
   }
 
   /** One at a time, where the library would ask for all at once and meet the authority's limit on requests. */

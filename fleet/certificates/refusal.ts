@@ -27,10 +27,13 @@ const REMEDIES = new Map(
 /** An order's failure, with how long the authority asked to be left alone, in milliseconds. */
 export class Refusal extends EdgetideError {
   readonly retryAfter: number;
+  /** ACME's name for it, if the authority gave one. */
+  readonly type: string | undefined;
 
-  constructor(problem: string, remedy: string, retryAfter = 0) {
+  constructor(problem: string, remedy: string, retryAfter = 0, type?: string) {
     super('unavailable', problem, remedy);
     this.retryAfter = retryAfter;
+    this.type = type;
   }
 }
 
@@ -52,7 +55,7 @@ function wordsOf(document: unknown): { type: string; detail: string } {
 export function refusedRequest(host: string, status: number, document: unknown, retryAfter: number): Refusal {
   const { type, detail } = wordsOf(document);
   const otherwise = status >= 500 || status === 429 ? PASSING : 'Check the --acme settings.';
-  return new Refusal(`${host} answered ${status}: ${detail}.`, REMEDIES.get(type) ?? otherwise, retryAfter);
+  return new Refusal(`${host} answered ${status}: ${detail}.`, REMEDIES.get(type) ?? otherwise, retryAfter, type);
 }
 
 export function refusedName(host: string, name: string, document: unknown): Refusal {

@@ -57,7 +57,7 @@ export class Renewals {
     const failure = this.#failure(service, wish);
     const ordering = this.#running.has(service);
     const nextOrderAt = ordering ? undefined : this.#dueAt(service, wish, now);
-    const problem = failure && `No new certificate could be got. ${failure.problem}`;
+    const problem = failure && `The order for a certificate failed. ${failure.problem}`;
     return { ordering, nextOrderAt, failures: failure?.count ?? 0, problem };
   }
 
