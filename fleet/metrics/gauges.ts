@@ -79,7 +79,9 @@ export const GAUGES: GaugeRule[] = [
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
 
-  perService('demand', 'Demand in the last interval; absent after a gap.', ({ name }, view) => view.demand(name)),
+  perService('demand', 'Demand in the last interval, in millicores for CPU; absent after a gap.', ({ name }, view) =>
+    view.demand(name),
+  ),
   perService('forecast', 'The forecast behind the last decision.', forecastOf),
   perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),
   perService('stale', '1 while counts have stopped arriving.', ({ stale }) => stale),

@@ -70,6 +70,29 @@ test('the Services page', async (t) => {
     await button('web-2').waitFor({ state: 'detached' });
   });
 
+  await t.test('edits the protocol and a capacity in CPU, and names the unit', async () => {
+    await client.apply({ ...web, name: 'api', protocol: 'http', proxyProtocol: false });
+    await button('api').click();
+    await rowOf('api').getByRole('button', { name: 'Change' }).click();
+    assert.equal(await field('Protocol').inputValue(), 'http');
+    await field('TLS').selectOption('My own certificate');
+    await field('Domains').fill('*.edge.test');
+    await field('Certificate').focus();
+    assert.match(await noteOf('Domains'), /no wildcard/);
+    await screenshots(page, 'services-clients');
+    await field('TLS').selectOption('None');
+    await field('Domains').fill('www.edge.test');
+    await field('Protocol').selectOption('TCP');
+    await field('Capacity').fill('0.6 cpu');
+    await button('Apply').click();
+    await rowOf('api').getByText('0.6 cpu', { exact: true }).waitFor();
+    const changes = { hostnames: ['www.edge.test'], protocol: 'tcp', proxyProtocol: false, capacity: '0.6 cpu' };
+    assert.deepEqual(await client.service('api'), { ...web, name: 'api', ...changes });
+    await rowOf('web').getByText('20 per 1 s (lookups)').waitFor();
+    await button('Delete').click();
+    await button('api').waitFor({ state: 'detached' });
+  });
+
   await t.test('puts faults beside their fields, and starts the service once they are mended', async () => {
     await button('Add a service').click();
     await field('Name').fill('web');
