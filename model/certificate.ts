@@ -33,14 +33,16 @@ export function momentText(time: number): string {
 }
 
 /** What is served and what comes next, without the problem. */
-export function certificateText({ state, serving, ordering, nextOrderAt, failures }: CertificateStatus): string {
+export function certificateText(status: CertificateStatus): string {
+  const { service, state, serving, ordering, nextOrderAt, failures } = status;
   const term = state === 'expired' ? 'expired on' : 'is valid until';
   const served = serving
     ? `The certificate from ${serving.issuer} ${term} ${momentText(serving.notAfter)}.`
     : 'There is no certificate yet, so HTTPS does not work.';
   if (ordering) return `${served} One is being ordered.`;
   if (nextOrderAt === undefined) return served;
-  if (failures > 0) return `${served} The next try is at ${momentText(nextOrderAt)}.`;
+  const sooner = `or sooner with \`edgetide certificate renew ${service}\``;
+  if (failures > 0) return `${served} The next try is at ${momentText(nextOrderAt)}, ${sooner}.`;
   return serving ? `${served} It renews on ${momentText(nextOrderAt)}.` : `${served} One is about to be ordered.`;
 }
 

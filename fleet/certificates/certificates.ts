@@ -5,7 +5,7 @@ import { type KeyPair, namesServed } from '../../model/front.ts';
 import type { Service } from '../../model/service.ts';
 import type { Fleet } from '../fleet.ts';
 import { Issuer, type Wish, wishFor } from './issuer.ts';
-import { changeBetween } from './notices.ts';
+import { Notices, type Sight } from './notices.ts';
 import { obstacleTo } from './obstacles.ts';
 import { leafOf } from './pem.ts';
 import { Renewals } from './renewals.ts';
@@ -24,9 +24,8 @@ export class Certificates {
   readonly #emit: (event: FleetEvent) => void;
   readonly #vault: Vault;
   readonly #renewals: Renewals;
-  readonly #listeners = new Set<(service: string) => void>();
+  readonly #notices: Notices;
   readonly #timer: NodeJS.Timeout;
-  #seen: Map<string, { chain?: string; status: CertificateStatus }>;
   #isUnsaved = false;
   #isClosed = false;
 
@@ -37,13 +36,7 @@ export class Certificates {
     this.#vault = new Vault(certificates);
     const issuer = new Issuer(acmeAccounts, (name, value) => fleet.zone.publishChallenge(name, value));
     this.#renewals = new Renewals(this.#vault, issuer, () => this.review());
-    // What was served before a restart is no news, but its problems are told again.
-    this.#seen = new Map(
-      this.list().map((status) => [
-        status.service,
-        { chain: this.keyPairOf(status.service)?.chain, status: { ...status, state: 'valid', problem: undefined } },
-      ]),
-    );
+    this.#notices = new Notices(this.#sights(Date.now()), emit);
     this.#timer = setInterval(() => this.review(), REVIEW_MS).unref();
     fleet.subscribe(({ type }) => type === 'service' && this.review());
   }
@@ -60,8 +53,7 @@ export class Certificates {
 
   /** The listener is called when `keyPairOf` has a new answer. Returns the function that unsubscribes. */
   onChange(listener: (service: string) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    return this.#notices.onChange(listener);
   }
 
   list(now: number = Date.now()): CertificateStatus[] {
@@ -132,7 +124,7 @@ export class Certificates {
     }
     this.#renewals.review(wishes, now);
     void this.#save();
-    this.#announce(now);
+    this.#notices.tell(this.#sights(now));
   }
 
   async close(): Promise<void> {
@@ -184,17 +176,7 @@ export class Certificates {
     }
   }
 
-  #announce(now: number): void {
-    const before = this.#seen;
-    const seen = new Map(
-      this.list(now).map((status) => [status.service, { chain: this.keyPairOf(status.service)?.chain, status }]),
-    );
-    this.#seen = seen;
-    for (const name of new Set([...before.keys(), ...seen.keys()])) {
-      const [was, is] = [before.get(name), seen.get(name)];
-      if (was?.chain !== is?.chain) for (const listener of this.#listeners) listener(name);
-      const change = is && changeBetween(was?.status, is.status);
-      if (change) this.#emit({ type: 'certificate', change, ...is.status });
-    }
+  #sights(now: number): Sight[] {
+    return this.list(now).map((status) => ({ status, chain: this.keyPairOf(status.service)?.chain }));
   }
 }

@@ -56,7 +56,7 @@ export class Issuer {
         const remedy = 'Check with `edgetide doctor` that it can reach the name server.';
         throw new Refusal(`${host} did not finish the order in ${ORDER_LIMIT_MS / 1000} s.`, remedy);
       }
-      const remedy = 'Check that --acme-directory is the URL of an ACME directory.';
+      const remedy = 'Check that `--acme-directory` is the URL of an ACME directory.';
       throw new Refusal(`The order from ${host} broke off: ${oneLine(messageOf(error))}.`, remedy);
     }
   }

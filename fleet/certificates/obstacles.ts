@@ -33,14 +33,14 @@ export function outsideZones(names: readonly string[], zones: readonly string[])
   const outside = names.find((name) => !isUnder(zones, name));
   if (!outside) return undefined;
   const problem = `${outside} is outside the zone ${zones.join(' and ')}, where \`tls: auto\` proves its names.`;
-  return new EdgetideError('invalid', problem, 'Use a name in the zone, change --zone, or supply a certificate.');
+  return new EdgetideError('invalid', problem, 'Use a name in the zone, change `--zone`, or supply a certificate.');
 }
 
 function reserved(names: readonly string[], settings: AcmeSettings): EdgetideError | undefined {
   const name = names.find((each) => isUnder(RESERVED, each));
   if (!name || !isPublic(settings)) return undefined;
   const remedy =
-    'Give --zone a domain of your own, name a private authority with --acme-directory and --acme-ca, or supply a certificate.';
+    'Give `--zone` a domain of your own, name a private authority with `--acme-directory` and `--acme-ca`, or supply a certificate.';
   return new EdgetideError('invalid', `No public authority certifies ${name}, since its domain is reserved.`, remedy);
 }
 
@@ -63,7 +63,8 @@ function unagreed({ agree, directory }: AcmeSettings): EdgetideError | undefined
   if (agree) return undefined;
   const { hostname } = new URL(directory);
   const whose = isUnder([LETS_ENCRYPT], hostname) ? 'Let’s Encrypt (https://letsencrypt.org/repository/)' : hostname;
-  const remedy = 'To agree, start Edgetide with --acme-agree, or set `edgetide: {acme: {agree: true}}` in settings.js.';
+  const remedy =
+    'To agree, start Edgetide with `--acme-agree`, or set `edgetide: {acme: {agree: true}}` in settings.js.';
   return new EdgetideError('invalid', `No certificate is ordered until you agree to the terms of ${whose}.`, remedy);
 }
 

@@ -3,7 +3,7 @@ import { EdgetideError } from '../../model/errors.ts';
 const LONGEST_DETAIL = 400;
 const DELEGATION =
   'Check that the zone is delegated to this name server, and that port 53 reaches it: `edgetide doctor` does.';
-const BINDING = 'Give the ID and key that it issued to you, with --acme-eab-id and EDGETIDE_ACME_EAB_KEY.';
+const BINDING = 'Give the ID and key that it issued to you, with `--acme-eab-id` and EDGETIDE_ACME_EAB_KEY.';
 const PASSING = 'If it lasts, look at the authority’s status page.';
 
 /** By the error types of RFC 8555, section 6.7. */
@@ -13,11 +13,11 @@ const REMEDIES = new Map(
     connection: DELEGATION,
     incorrectResponse: DELEGATION,
     caa: 'Add a CAA record that allows this authority, here or in the parent zone.',
-    rateLimited: 'Wait, and make trials with --acme-directory staging.',
+    rateLimited: 'Wait, and make trials with `--acme-directory staging`.',
     rejectedIdentifier: 'Take that name out of the service, or supply a certificate.',
     externalAccountRequired: BINDING,
-    invalidContact: 'Correct --acme-email.',
-    unsupportedContact: 'Correct --acme-email.',
+    invalidContact: 'Correct `--acme-email`.',
+    unsupportedContact: 'Correct `--acme-email`.',
     userActionRequired: 'Do what it asks, then run `edgetide certificate renew`.',
     serverInternal: PASSING,
     badNonce: PASSING,
@@ -54,7 +54,7 @@ function wordsOf(document: unknown): { type: string; detail: string } {
 /** `document` is the body of the answer, which should be a problem document. */
 export function refusedRequest(host: string, status: number, document: unknown, retryAfter: number): Refusal {
   const { type, detail } = wordsOf(document);
-  const otherwise = status >= 500 || status === 429 ? PASSING : 'Check the --acme settings.';
+  const otherwise = status >= 500 || status === 429 ? PASSING : 'Check the ACME settings.';
   return new Refusal(`${host} answered ${status}: ${detail}.`, REMEDIES.get(type) ?? otherwise, retryAfter, type);
 }
 
@@ -65,7 +65,7 @@ export function refusedName(host: string, name: string, document: unknown): Refu
 
 export function unreached(host: string, cause: string): Refusal {
   const remedy = /CERT|SIGNATURE/.test(cause)
-    ? 'For a private authority, give its root certificate with --acme-ca.'
-    : 'Check that this machine can reach it, and --acme-directory.';
+    ? 'For a private authority, give its root certificate with `--acme-ca`.'
+    : 'Check that this machine can reach it, and `--acme-directory`.';
   return new Refusal(`Cannot reach ${host} (${oneLine(cause)}).`, remedy);
 }

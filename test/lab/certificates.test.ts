@@ -168,6 +168,10 @@ test('nothing is sent before the owner agrees, Retry-After is honoured, and clos
   assert.deepEqual([requests, rig.status().ordering], [0, false]);
 
   rig.configure(busy);
+  const { records } = rig.fleet.store.catalogue;
+  await records.put('edge.test', [{ name: 'edge.test', type: 'CAA', ttl: 60, value: '0 issue ";"' }]);
+  assert.match((await rig.apply()).warnings.join(), /CAA records of edge\.test forbid/);
+  await records.delete('edge.test');
   const before = Date.now();
   const { problem, nextOrderAt } = await rig.failed();
   assert.match(problem, /answered 429: too many \[2Jcertificates\. Wait/);
