@@ -3,6 +3,7 @@ import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
 import { join } from 'node:path';
 import type { Runtime } from '../model/build.ts';
+import { FRONTS_FORMAT } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
 import { ociArchitecture } from '../model/image.ts';
 import { hostAndPort, isLoopback } from '../support/addresses.ts';
@@ -68,14 +69,18 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
     const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, warn };
     for (const open of options.drivers) drivers.push(await open(context));
-    const info = { ...describeHost(options, store.agentId, drivers), advertise };
+    const info = {
+      ...describeHost(options, store.agentId, drivers),
+      advertise,
+      fronts: advertise ? FRONTS_FORMAT : undefined,
+    };
     const folder = join(dataDir, 'haproxy');
-    if (!advertise) await stopForwarding(folder);
+    if (!advertise) await stopForwarding(folder, store.facts);
     const forDeploys = drivers.map((driver) => withRightOfWay(driver, puller));
     const adopted = new Instances(
       store,
       forDeploys,
-      advertise ? new Forwarder({ folder, advertise, warn }) : undefined,
+      advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
     );
     instances = adopted;
     await adopted.adopt(options.misses);

@@ -3,6 +3,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { AGENT_API, type AgentState, commandSchema } from '../model/agent-wire.ts';
 import { errorResponse } from '../model/error-wire.ts';
 import { EdgetideError } from '../model/errors.ts';
+import { frontListSchema } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines, weightRequestSchema } from '../model/instance.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
@@ -45,6 +46,13 @@ export function agentApi(
       const body = await readJson(request);
       puller.want(validate(imageListSchema, body, { name: 'The list of images', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, {});
+    }
+    if (call === `PUT ${AGENT_API}/fronts`) {
+      const body = await readJson(request);
+      await instances.holdFronts(
+        validate(frontListSchema, body, { name: 'The list of fronts', remedy: PROTOCOL_REMEDY }),
+      );
+      return sendJson(response, 200, {});
     }
     const control = CONTROLS.get(call);
     if (control) {

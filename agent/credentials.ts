@@ -25,9 +25,9 @@ export interface Certificate {
   fingerprint: string;
 }
 
-/** Self-signed, and made once: the orchestrator pins its fingerprint, and looks at no name or date. */
-export async function loadCertificate({ facts }: AgentStore): Promise<Certificate> {
-  let pem = facts.get('certificate');
+/** A certificate and its key, which are made once and kept as that fact. */
+export async function selfSigned(facts: AgentStore['facts'], fact: string): Promise<string> {
+  let pem = facts.get(fact);
   if (pem === undefined) {
     const { generate } = await import('selfsigned');
     const made = await generate([{ name: 'commonName', value: 'edgetide-agent' }], {
@@ -35,8 +35,14 @@ export async function loadCertificate({ facts }: AgentStore): Promise<Certificat
       algorithm: 'sha256',
     });
     pem = `${made.cert}\n${made.private}`;
-    facts.set('certificate', pem);
+    facts.set(fact, pem);
   }
+  return pem;
+}
+
+/** The orchestrator pins its fingerprint, and looks at no name or date. */
+export async function loadCertificate({ facts }: AgentStore): Promise<Certificate> {
+  const pem = await selfSigned(facts, 'certificate');
   const fingerprint = new X509Certificate(pem).fingerprint256.replaceAll(':', '').toLowerCase();
   return { key: pem, cert: pem, fingerprint };
 }

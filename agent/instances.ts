@@ -3,7 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent, Command } from '../model/agent-wire.ts';
 import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
+import type { FrontList } from '../model/front-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../model/instance.ts';
+import { endsTls } from '../model/port-mode.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
@@ -76,6 +78,16 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     }
   }
 
+  async holdFronts(list: FrontList): Promise<void> {
+    this.#checkEpoch(list.epoch);
+    if (this.#forwarder) return this.#forwarder.holdFronts(list);
+    throw new EdgetideError(
+      'invalid',
+      'This host is routed, so it has no fronts.',
+      'Start the agent with --network forwarded.',
+    );
+  }
+
   hurry(): void {
     this.#connections.hurry();
   }
@@ -138,8 +150,13 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     throw new EdgetideError('invalid', `The ${spec.runtime} runtime is not enabled on this host.`, remedy);
   }
 
-  #checkPort({ spec: { port, publicPort } }: InstanceRecord): void {
-    if (publicPort === undefined || this.#forwarder) return;
+  #checkPort({ spec: { port, publicPort, mode, proxyProtocol } }: InstanceRecord): void {
+    if (this.#forwarder) return;
+    if (endsTls(mode) || proxyProtocol) {
+      const problem = `This host is routed, so it cannot honour ${proxyProtocol ? 'proxyProtocol' : 'tls'}.`;
+      throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded.');
+    }
+    if (publicPort === undefined) return;
     const problem = `This host is routed, so it cannot pass port ${publicPort} to ${port}.`;
     throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded, or leave out targetPort.');
   }
@@ -152,6 +169,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
         const taken = new Set(this.supervisors.map((other) => other.record.address));
         return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
       },
+      lacks: (passed) => this.#forwarder?.lacks(passed),
       admit: async (passed) => this.#forwarder?.admit(passed),
       refusePaused: async () => this.#refusals?.bringInStep(),
       openConnections: (id) => this.#connections.open(id),

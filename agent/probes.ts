@@ -5,8 +5,10 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { codeOf, messageOf } from '../model/errors.ts';
+import { HTTP_PORT } from '../model/front.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import type { Launch } from './drivers/driver.ts';
+import { proxyHeader } from './proxy-header.ts';
 
 // Waiting a tenth of the time so far delays a quick start by little, and leaves a slow one the processor.
 const READINESS_PAUSE = { share: 0.1, shortestMs: 3, longestMs: 100 };
@@ -29,21 +31,32 @@ export interface ProbeCount {
 }
 
 async function ask(
-  { address, from: localAddress, spec: { port, health } }: ProbeTarget,
+  { address, from: localAddress, spec: { port, health, probeHost, proxyProtocol } }: ProbeTarget,
   signal: AbortSignal,
 ): Promise<void> {
   if (health === 'ping') {
     await promisify(execFile)('ping', ['-n', '-c', '1', '-i', '0.1', '-w', '2', address], { signal });
-  } else if (health === 'tcp') {
-    const socket = connect({ host: address, port, localAddress });
-    await once(socket, 'connect', { signal }).finally(() => socket.destroy());
-  } else {
-    const headers = { 'user-agent': 'edgetide-probe' };
-    const request = get({ host: address, port, localAddress, path: health.path, headers, agent: false });
+    return;
+  }
+  const socket = connect({ host: address, port, localAddress }).on('error', () => undefined);
+  try {
+    await once(socket, 'connect', { signal });
+    if (proxyProtocol) socket.write(proxyHeader(socket));
+    if (health === 'tcp') return;
+    const headers = { 'user-agent': 'edgetide-probe', ...(probeHost && { host: probeHost }) };
+    const request = get({
+      host: address,
+      port,
+      defaultPort: HTTP_PORT,
+      path: health.path,
+      headers,
+      createConnection: () => socket,
+    });
     request.on('error', () => undefined);
-    const answer = once(request, 'response', { signal }).finally(() => request.destroy());
-    const [{ statusCode = 0 }] = (await answer) as [IncomingMessage];
+    const [{ statusCode = 0 }] = (await once(request, 'response', { signal })) as [IncomingMessage];
     if (statusCode >= 400) throw new Error(`${health.path} answered ${statusCode}`);
+  } finally {
+    socket.destroy();
   }
 }
 

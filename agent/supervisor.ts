@@ -11,6 +11,7 @@ import { afterResult, type InstanceRecord, type Result, type Stage } from './lif
 import { answersOverHttp, type ProbeCount, type ProbeTarget, untilReady, whileAlive } from './probes.ts';
 
 const RETRY_MS = 1000;
+const FRONT_CHECK_MS = 20;
 const PROGRESS_EVERY_MS = 1000;
 const LOG_LINES_KEPT = 200;
 const LOG_LINES_IN_REASON = 5;
@@ -20,6 +21,8 @@ const LOG_WAIT_MS = 500;
 export interface Surroundings {
   driver: Driver;
   chooseAddress(record: InstanceRecord): string;
+  /** What its host must still be sent before it can take clients, as a sentence. */
+  lacks(record: InstanceRecord): string | undefined;
   /** Resolves once clients can reach an instance that has passed a probe. */
   admit(record: InstanceRecord): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
@@ -159,6 +162,7 @@ export class Supervisor {
       case 'probing':
         if (this.#hasAnswered) this.#hasAnswered = false;
         else await this.#probe(signal);
+        if (!this.#record.standby) await this.#awaitFront(signal);
         return this.#record.standby || this.#around.admit(this.#record);
       case 'ready':
         return Promise.race([whileAlive(this.launch, this.probes, signal), this.#exit.crash(signal)]);
@@ -185,6 +189,19 @@ export class Supervisor {
     const { id } = this.#record;
     this.driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
     return Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), this.#exit.crash(signal)]);
+  }
+
+  /** With no time limit: a first certificate can take long, and starting the instance again would not hasten it. */
+  async #awaitFront(signal: AbortSignal): Promise<void> {
+    const lacks = (): string | undefined => this.#around.lacks(this.#record);
+    if (lacks() === undefined) return;
+    const wait = async (): Promise<void> => {
+      for (let lack = lacks(); lack !== undefined; lack = lacks()) {
+        this.#noteProbe(lack);
+        await sleep(FRONT_CHECK_MS, undefined, { signal });
+      }
+    };
+    await Promise.race([wait(), this.#exit.crash(signal)]);
   }
 
   /** A probe waits in the paused instance's socket, and is answered before the runtime has done its bookkeeping. */

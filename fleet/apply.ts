@@ -3,7 +3,7 @@ import type { Service } from '../model/service.ts';
 import { checkTls } from './certificates/check.ts';
 import type { Fleet } from './fleet.ts';
 import { pinImages } from './pin-images.ts';
-import { checkPorts, portWarnings } from './ports.ts';
+import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
 import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 
@@ -17,7 +17,7 @@ export async function applyService(fleet: Fleet, service: Service): Promise<Appl
     ...pins.warnings,
     ...tlsWarnings,
     ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
-    ...portWarnings(service, catalogue.services, fleet.hosts.all()),
+    ...portWarnings({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all()),
   ];
   const secrets = pinSecrets(service, catalogue.secrets);
   const existing = catalogue.services.get(service.name);
@@ -26,6 +26,8 @@ export async function applyService(fleet: Fleet, service: Service): Promise<Appl
   if (existing && existing.rollout?.state !== 'rolled-back' && stored === JSON.stringify([service, images, secrets])) {
     return { service, images, revision: existing.revision, changed: false, warnings };
   }
+  // Nothing is awaited between this and the write, so of two applies at once the second sees the first.
+  checkNoClash({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all());
   const { revision } = await fleet.revise({ service, images, secrets });
   return { service, images, revision, changed: true, warnings };
 }

@@ -44,6 +44,7 @@ export class Dispatch {
     if (host?.state === 'up') reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
     reconciler.hostChanged(name);
+    this.#fleet.fronts.hostChanged(name);
     pullAhead.hostChanged(name, host?.state === 'up');
     this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
     this.#letGoIfLeft(name);
@@ -56,6 +57,7 @@ export class Dispatch {
     const { service } = instance;
     reconciler.instanceChanged(service, before, after);
     this.#fleet.cpu.instanceChanged(before, after, performance.now());
+    this.#fleet.fronts.instanceChanged(before, after);
     if (after) this.#fleet.rollouts.instanceChanged(before, after);
     if (!after || after.state === 'failed' || after.state === 'warm') connections.forget(instance.id);
     if (after?.startup && !before?.startup) {

@@ -21,6 +21,7 @@ import { CpuLog } from './cpu/cpu-log.ts';
 import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
 import { ForecastWatch } from './forecast-watch.ts';
+import { Fronts } from './fronts/fronts.ts';
 import { Holds } from './holds.ts';
 import { InstanceBook } from './instance-book.ts';
 import { Leases } from './leases.ts';
@@ -65,6 +66,7 @@ export class Fleet {
   readonly planner: Planner;
   readonly reconciler: Reconciler;
   readonly pullAhead: PullAhead;
+  readonly fronts: Fronts;
   readonly profiles: Profiles;
   readonly sleep: Sleep;
   readonly startups: Startups;
@@ -118,6 +120,7 @@ export class Fleet {
     this.planner = new Planner(parts, new Ranks(this), this.#chooser);
     this.reconciler = new Reconciler(parts, this.planner, (name) => this.rollouts.review(name));
     this.pullAhead = new PullAhead(parts);
+    this.fronts = new Fronts(parts, this.certificates, (message) => this.#emit({ type: 'fault', message }));
     const wake = (service: Service, site: string): void => this.#wake(service, site);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
     this.sleep = new Sleep({ ...parts, served: (name) => this.reconciler.served(name), wake, stop }, performance.now());
@@ -239,6 +242,7 @@ export class Fleet {
     this.reconciler.close();
     this.rollouts.close();
     this.pullAhead.close();
+    this.fronts.close();
     await this.certificates.close();
     await this.companions.closeAll();
     this.hosts.close();
@@ -308,6 +312,7 @@ export class Fleet {
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
     this.reconciler.serviceChanged(service);
     this.pullAhead.serviceChanged();
+    this.fronts.serviceChanged(service);
     this.sleep.serviceChanged(service, performance.now());
     this.#emit({ type: 'service', service, change });
   }

@@ -3,8 +3,10 @@ import { mayRunOn, splitEnv } from '../model/build.ts';
 import { namesInUse } from '../model/capacity.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
+import { HTTP_PORT } from '../model/front.ts';
 import type { Host } from '../model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
+import { modeOfService, usualMode } from '../model/port-mode.ts';
 import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
@@ -14,7 +16,8 @@ import type { ServiceEntry } from './store/catalogue.ts';
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, volumes, ociRuntime, resources, hosts, hostLabels } = named;
   const { health, probeEvery, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
-  const port = named.targetPort ?? service.port;
+  const mode = modeOfService(service);
+  const port = named.targetPort ?? (mode === 'https' ? HTTP_PORT : service.port);
   const publicPort = port === service.port ? undefined : service.port;
   const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
   const platforms = pinned?.platforms.filter(({ unikernel }) => (unikernel?.hypervisor ?? 'docker') === runtime);
@@ -38,6 +41,8 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     ociRuntime,
     port,
     publicPort,
+    mode: mode === usualMode(service.port) ? undefined : mode,
+    proxyProtocol: service.proxyProtocol || undefined,
     health,
     cpus: resources?.cpus,
     memory,
@@ -49,6 +54,8 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
   const architectures = platforms?.map(({ architecture }) => architecture);
   return {
     ...run,
+    mode: mode === 'tcp' ? run.mode : mode,
+    probeHost: service.hostnames?.[0],
     service: service.name,
     site: DEFAULT_SITE,
     revision,

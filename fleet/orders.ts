@@ -7,7 +7,7 @@ import type { FleetParts } from './reconciler.ts';
 import type { Standing } from './roles.ts';
 
 // There is one leader, and so one epoch.
-const EPOCH = 0;
+export const EPOCH = 0;
 
 type Goal =
   | { goal: 'ready'; spec: InstanceSpec }

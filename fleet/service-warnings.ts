@@ -9,7 +9,11 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
   const { min, max, warm = 0, idle } = entry.service.replicas;
   const { base } = entry.service;
   const specs = specsOf(entry);
-  const homeless = specs.filter((spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, spec)));
+  // The lack of a forwarded host has a warning of its own.
+  const anywhere = { publicPort: undefined, mode: undefined, proxyProtocol: undefined };
+  const homeless = specs.filter(
+    (spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, { ...spec, ...anywhere })),
+  );
   const known = new Set(hosts.map(({ name }) => name));
   const warnings = [
     ...specs.map(({ build, hosts: named = [] }) => {

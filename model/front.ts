@@ -32,6 +32,9 @@ export function speaksHttp({ protocol, tls, port }: Omit<Fronted, 'name'>): bool
 }
 
 /** Every name that its clients may use: those that the owner chose, then its own in each zone. */
-export function namesServed({ name, hostnames = [] }: Fronted, zones: readonly string[]): string[] {
+export function namesServed(
+  { name, hostnames = [] }: Pick<Fronted, 'name' | 'hostnames'>,
+  zones: readonly string[],
+): string[] {
   return [...new Set([...hostnames, ...zones.map((zone) => `${name}.${zone}`)])];
 }

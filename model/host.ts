@@ -17,6 +17,8 @@ export const hostInfoSchema = z.object({
   maxInstances: z.int(),
   /** Set on a forwarded host: the one address at which clients reach all its instances. */
   advertise: z.union([z.ipv4(), z.ipv6()]).optional(),
+  /** On a forwarded host, the newest format of fronts that it reads. An agent that gives none shares no port. */
+  fronts: z.int().optional(),
   /** Set if its owner allows its links to be limited. */
   shaping: z.literal(true).optional(),
   runtimes: z.array(

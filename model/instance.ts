@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { buildSchema, plainEnvSchema, RUNTIMES } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
+import { hostnameSchema } from './hostname.ts';
 import { pullProgressSchema } from './image.ts';
+import { portModeSchema } from './port-mode.ts';
 import { healthSchema, probeEverySchema } from './service.ts';
 import { validate } from './validate.ts';
 
@@ -29,7 +31,13 @@ export const instanceSpecSchema = z.object({
   port: wholeNumber(1, 65_535),
   /** Where clients connect, if that is another port, which only a forwarded host can offer. */
   publicPort: wholeNumber(1, 65_535).optional(),
+  /** Absent for plain TCP on a port where that is usual, and from an orchestrator that sends no fronts. */
+  mode: portModeSchema.optional(),
+  /** Each connection to it begins with a PROXY header. */
+  proxyProtocol: z.boolean().optional(),
   health: healthSchema,
+  /** The Host of its probes. */
+  probeHost: hostnameSchema.optional(),
   cpus: z.number().positive().optional(),
   /** In bytes. */
   memory: z.int().positive().optional(),
@@ -78,6 +86,7 @@ export const instanceReportSchema = z.object({
   weight: weightSchema.optional(),
   /** Where clients connect. */
   port: z.int().optional(),
+  mode: portModeSchema.optional(),
   /** Why it failed, or why it has not yet passed a probe. */
   reason: z.string().optional(),
   /** Of the last command that the agent took for it. */
@@ -112,9 +121,12 @@ export function publicPortOf({ port, publicPort }: Pick<InstanceSpec, 'port' | '
 
 export function labelsOf(
   spec: InstanceSpec,
-): Pick<InstanceReport, 'service' | 'site' | 'build' | 'revision' | 'release' | 'runtime' | 'memory' | 'port'> {
-  const { service, site, build, revision, release, runtime, memory } = spec;
-  return { service, site, build, revision, release, runtime, memory, port: publicPortOf(spec) };
+): Pick<
+  InstanceReport,
+  'service' | 'site' | 'build' | 'revision' | 'release' | 'runtime' | 'memory' | 'port' | 'mode'
+> {
+  const { service, site, build, revision, release, runtime, memory, mode } = spec;
+  return { service, site, build, revision, release, runtime, memory, port: publicPortOf(spec), ...(mode && { mode }) };
 }
 
 /** Whether the instance counts towards its service's target. */

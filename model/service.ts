@@ -5,6 +5,7 @@ import { capacityFault } from './capacity-faults.ts';
 import { EdgetideError } from './errors.ts';
 import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { frontFields } from './front.ts';
+import { frontFaults } from './front-faults.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { type Subject, validate } from './validate.ts';
@@ -87,6 +88,7 @@ export type Service = z.output<typeof fieldsSchema>;
 
 function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
+  for (const [field, message] of frontFaults(service)) fault([field], message);
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
   else if (!buildsToChoose(service).every((name) => names.includes(name))) {

@@ -1,6 +1,7 @@
 import { type LabelledHost, whyBarredFrom } from '../model/build.ts';
 import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
+import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf, usualMode } from '../model/port-mode.ts';
 import { formatMemory } from '../model/units.ts';
 
 export interface Room {
@@ -19,6 +20,8 @@ export type Needs = Pick<
   | 'memory'
   | 'port'
   | 'publicPort'
+  | 'mode'
+  | 'proxyProtocol'
   | 'hosts'
   | 'hostLabels'
   | 'probeEvery'
@@ -40,10 +43,31 @@ export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): stri
   if (needs.architectures?.includes(runtime.architecture) === false) {
     return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
   }
+  if (info.advertise === undefined && endsTls(needs.mode)) return 'is routed, and only a forwarded host ends TLS';
+  if (info.advertise === undefined && needs.proxyProtocol) {
+    return 'is routed, and only a forwarded host sends the PROXY protocol';
+  }
   if (needs.publicPort !== undefined && info.advertise === undefined) {
     return `is routed, and cannot pass port ${needs.publicPort} to ${needs.port}`;
   }
   return (needs.cpus ?? 0) > (runtime.hardware ?? info).cpus ? `has under ${needs.cpus} CPUs` : undefined;
+}
+
+/** Why a forwarded host cannot give the service its port. */
+function portObstacle({ fronts }: HostInfo, present: readonly Instance[], needs: Needs): string | undefined {
+  const [port, mode] = [publicPortOf(needs), modeOf(needs)];
+  // An agent without fronts passes bytes, which will do for a service that has the port to itself and asks no more.
+  if (!fronts && (endsTls(mode) || needs.proxyProtocol)) {
+    return `has an agent too old for ${endsTls(mode) ? 'tls' : 'proxyProtocol'}, so upgrade it`;
+  }
+  if (!fronts && mode === 'http' && mode !== usualMode(port)) return 'has an agent too old for protocol, so upgrade it';
+  const others = present.filter((other) => other.port === port && other.service !== needs.service);
+  const rival = others.find((other) => !canShare(mode, modeOf(other)));
+  if (rival) return `forwards port ${port} to ${rival.service}`;
+  if (!fronts && others[0])
+    return `has an agent too old to share port ${port} with ${others[0].service}, so upgrade it`;
+  const isFull = new Set(others.map(({ service }) => service)).size >= MOST_SERVICES_ON_A_PORT;
+  return isFull ? `has ${MOST_SERVICES_ON_A_PORT} services on port ${port}` : undefined;
 }
 
 /** `residents` are all of the host's instances, of any service: those that drain still take up room. */
@@ -62,8 +86,8 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
     return { room: 0, limit: 'has an agent too old for probeEvery, so upgrade it' };
 
   const present = residents.filter(({ state }) => state !== 'failed');
-  const rival = present.find(({ service, port }) => port === publicPortOf(needs) && service !== needs.service);
-  if (rival && info.advertise) return { room: 0, limit: `forwards port ${rival.port} to ${rival.service}` };
+  const noPort = info.advertise && portObstacle(info, present, needs);
+  if (noPort) return { room: 0, limit: noPort };
   const addressesHeld = present.filter((instance) => runtimeOf(instance)?.subnet === runtime.subnet).length;
   const limits: Room[] = [
     { room: info.maxInstances - present.length, limit: `is full at ${info.maxInstances}` },

@@ -1,12 +1,19 @@
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
+import type { FrontList } from '../../model/front-wire.ts';
 import { publicPortOf } from '../../model/instance.ts';
+import { endsTls } from '../../model/port-mode.ts';
 import { Repeater } from '../../support/repeater.ts';
-import type { ConnectionCounter, ConnectionReading } from '../connections/counter.ts';
+import type { ConnectionCounter, ConnectionReading, Listener } from '../connections/counter.ts';
+import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
+import type { AgentStore } from '../state.ts';
 import { type ForwardedPort, forwardedPorts } from './forwarded-ports.ts';
 import { Haproxy } from './haproxy.ts';
+import { FRONTS_FACT, HeldFronts } from './held-fronts.ts';
+import { RunningTotals } from './running-totals.ts';
 import { bindAddressFor } from './settings.ts';
+import { whyUnservable } from './vet-key-pair.ts';
 
 // This is also how soon a killed HAProxy is started again.
 const CHECK_EVERY_MS = 1000;
@@ -16,13 +23,15 @@ function portsIn(folder: string): number[] {
 }
 
 /** For an agent that comes back routed. */
-export async function stopForwarding(folder: string): Promise<void> {
+export async function stopForwarding(folder: string, facts: AgentStore['facts']): Promise<void> {
+  facts.delete(FRONTS_FACT);
   for (const port of existsSync(folder) ? portsIn(folder) : []) await new Haproxy(folder, port).stop();
 }
 
 export interface Forwarding {
   folder: string;
   advertise: string;
+  facts: AgentStore['facts'];
   warn(message: string): void;
 }
 
@@ -36,6 +45,8 @@ export class Forwarder implements ConnectionCounter {
   );
   readonly #admitted = new Set<string>();
   readonly #faults = new Map<number, unknown>();
+  readonly #fronts: HeldFronts;
+  readonly #totals = new RunningTotals();
   #ports = new Map<number, ForwardedPort>();
   /** Those that may have a process. */
   readonly #running: Set<number>;
@@ -46,6 +57,13 @@ export class Forwarder implements ConnectionCounter {
     this.advertise = settings.advertise;
     this.#settings = settings;
     mkdirSync(settings.folder, { recursive: true, mode: 0o700 });
+    // HAProxy gives up root, and must still reach its own sockets there. Each file is closed to others.
+    chmodSync(settings.folder, 0o711);
+    this.#fronts = new HeldFronts(settings.facts, async (keyPair, service) => {
+      const refusal = await whyUnservable(keyPair, settings.folder);
+      if (refusal) settings.warn(`HAProxy cannot serve the new certificate of ${service}: ${refusal}.`);
+      return refusal;
+    });
     this.#bindAddress = bindAddressFor(settings.advertise);
     this.#running = new Set(portsIn(settings.folder));
   }
@@ -56,13 +74,29 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
+  /** Resolves once they are stored, and HAProxy has been given them. */
+  async holdFronts(list: FrontList): Promise<void> {
+    await this.#fronts.take(list, () => this.#records?.() ?? []);
+    await this.#repeater.runSoon();
+  }
+
+  /** What the orchestrator has yet to send for the instance. One that gives no mode sends nothing. */
+  lacks({ spec: { service, mode } }: InstanceRecord): string | undefined {
+    if (mode === undefined || mode === 'tcp') return undefined;
+    const front = this.#fronts.byService.get(service);
+    if (!front) return 'It waits for its host to be told its names.';
+    if (!endsTls(mode) || front.keyPair) return undefined;
+    return front.refusal ? `HAProxy cannot serve its certificate: ${front.refusal}.` : 'It waits for its certificate.';
+  }
+
   /** Resolves once clients of this host can reach the instance, so that DNS may name the host for it. */
   async admit({ id, spec }: InstanceRecord): Promise<void> {
     this.#admitted.add(id);
     await this.#repeater.runSoon();
     const port = publicPortOf(spec);
-    const holder = this.#ports.get(port)?.service ?? spec.service;
-    if (holder !== spec.service) {
+    const pools = this.#ports.get(port)?.pools ?? [];
+    const holder = pools.find(({ service }) => service !== spec.service)?.service;
+    if (holder && this.#admitted.has(id) && !pools.some(({ servers }) => servers.some((server) => server.id === id))) {
       throw new EdgetideError('conflict', `This host forwards port ${port} to ${holder}.`, 'Give each its own port.');
     }
     if (this.#faults.has(port)) throw this.#faults.get(port);
@@ -77,7 +111,7 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
-  async countConnections(): Promise<Map<string, ConnectionReading>> {
+  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
     const stats = await Promise.all(
       [...this.#ports.keys()].map((port) =>
         this.#proxy(port)
@@ -85,7 +119,8 @@ export class Forwarder implements ConnectionCounter {
           .catch(() => []),
       ),
     );
-    return new Map(stats.flatMap((servers) => [...(servers ?? [])]));
+    const ids = listeners.map(({ id }) => id);
+    return this.#totals.advance(new Map(stats.flatMap((servers) => [...(servers ?? [])])), ids);
   }
 
   /** What still has instances goes on forwarding. */
@@ -97,18 +132,29 @@ export class Forwarder implements ConnectionCounter {
     return new Haproxy(this.#settings.folder, port);
   }
 
+  async #placeholder(): Promise<string> {
+    return `${(await selfSigned(this.#settings.facts, 'placeholder')).trim().replace(/\s*\n/g, '\n')}\n`;
+  }
+
   async #bringInStep(): Promise<void> {
     if (!this.#records) return;
-    this.#ports = forwardedPorts(this.#records(), this.#admitted);
+    const records = this.#records();
+    try {
+      this.#fronts.prune(records);
+    } catch {
+      // A full disk must not stop the forwarding, and the next round tries again.
+    }
+    this.#ports = forwardedPorts(records, this.#admitted, this.#fronts.byService);
     for (const port of this.#ports.keys()) this.#running.add(port);
     await Promise.all([...this.#running].map((port) => this.#bringPortInStep(port)));
   }
 
   async #bringPortInStep(port: number): Promise<void> {
-    const servers = this.#ports.get(port)?.servers;
+    const forwarded = this.#ports.get(port);
     try {
-      await (servers ? this.#proxy(port).serve(this.#bindAddress, servers) : this.#proxy(port).stop());
-      if (!servers) this.#running.delete(port);
+      const placeholder = forwarded?.kind === 'tls' ? await this.#placeholder() : undefined;
+      await (forwarded ? this.#proxy(port).serve(this.#bindAddress, forwarded, placeholder) : this.#proxy(port).stop());
+      if (!forwarded) this.#running.delete(port);
       this.#faults.delete(port);
     } catch (error) {
       if (!this.#faults.has(port)) this.#settings.warn(`Port ${port} is not forwarded: ${messageOf(error)}`);

@@ -1,10 +1,12 @@
 import { FULL_WEIGHT } from '../../model/instance.ts';
 import type { ConnectionReading } from '../connections/counter.ts';
-import { PROXY, type Server, serverSettings } from './haproxy-config.ts';
+import { serverSettings } from './haproxy-config.ts';
+import type { PlacedPool } from './routes.ts';
 
 export const SHOW_SERVERS = 'show stat -1 4 -1';
 
 export interface ServerStat extends ConnectionReading {
+  backend: string;
   takesNew: boolean;
   weight: number;
 }
@@ -13,37 +15,51 @@ export interface ServerStat extends ConnectionReading {
 export function parseStats(csv: string): Map<string, ServerStat> {
   const [names = [], ...rows] = csv
     .trim()
+    .replace(/^# /, '')
     .split('\n')
     .map((line) => line.split(','));
-  return new Map(
-    rows.map((row) => {
-      const field = (name: string): string => row[names.indexOf(name)] ?? '';
-      const takesNew = !/^(MAINT|DRAIN)/.test(field('status'));
-      const weight = Number(field('uweight'));
-      const retried = Number(field('wretr')) + Number(field('wredis'));
-      return [
-        field('svname'),
-        { accepted: Number(field('stot')), retried, open: Number(field('scur')), takesNew, weight },
-      ];
-    }),
-  );
+  const stats = rows.map((row): [string, ServerStat] => {
+    const field = (name: string): string => row[names.indexOf(name)] ?? '';
+    const count = (name: string): number => Number(field(name));
+    const retried = count('wretr') + count('wredis');
+    // In HTTP a session is one request, and a client's first always opens a connection to the instance.
+    const totals =
+      field('mode') === 'http'
+        ? { accepted: count('connect'), requests: count('stot') - retried }
+        : { accepted: count('stot') };
+    const takesNew = !/^(MAINT|DRAIN)/.test(field('status'));
+    const state = { backend: field('pxname'), takesNew, weight: count('uweight') };
+    return [field('svname'), { ...totals, retried, open: count('scur'), ...state }];
+  });
+  // The ways to the inner frontends, which are no instances.
+  return new Map(stats.filter(([id]) => !id.startsWith('_')));
 }
 
-/** Those that gain clients come first, so that there is no moment with none. Maintenance cuts no connection. */
-export function commandsFor(wanted: readonly Server[], present: ReadonlyMap<string, ServerStat>): string[] {
-  const setState = (id: string, state: string): string => `set server ${PROXY}/${id} state ${state}`;
+/** `opening` goes before new routes and `closing` after, so that there is no moment with no server. */
+export function commandsFor(
+  pools: readonly PlacedPool[],
+  present: ReadonlyMap<string, ServerStat>,
+): Record<'opening' | 'closing', string[]> {
+  const wanted = pools.flatMap(({ servers, backend, mode }) => servers.map((each) => ({ ...each, backend, mode })));
+  const nameOf = ({ backend, id }: { backend: string; id: string }): string => `${backend}/${id}`;
   const added = wanted.filter(({ id }) => !present.has(id));
   const opened = wanted.filter(({ id, takesNew }) => takesNew && !present.get(id)?.takesNew);
   const closed = wanted.filter(({ id, takesNew }) => !takesNew && present.get(id)?.takesNew);
   const reweighed = wanted.filter(({ id, weight = FULL_WEIGHT }) => (present.get(id)?.weight ?? weight) !== weight);
-  const gone = [...present].filter(([id]) => !wanted.some((server) => server.id === id));
-  return [
-    ...added.map((server) => `add server ${PROXY}/${server.id} ${serverSettings(server)}`),
-    ...reweighed.map(({ id, weight = FULL_WEIGHT }) => `set server ${PROXY}/${id} weight ${weight}`),
-    ...opened.map(({ id }) => setState(id, 'ready')),
-    ...closed.map(({ id }) => setState(id, 'maint')),
-    ...gone.flatMap(([id, { takesNew }]) => (takesNew ? setState(id, 'maint') : [])),
-    // HAProxy keeps a server that still has a connection, until a later round.
-    ...gone.flatMap(([id, { open }]) => (open === 0 ? `del server ${PROXY}/${id}` : [])),
-  ];
+  const gone = [...present].flatMap(([id, stat]) => (wanted.some((server) => server.id === id) ? [] : { ...stat, id }));
+  return {
+    opening: [
+      ...added.map((server) => `add server ${nameOf(server)} ${serverSettings(server, server.mode)}`),
+      ...reweighed.map((server) => `set server ${nameOf(server)} weight ${server.weight ?? FULL_WEIGHT}`),
+      ...opened.map((server) => `set server ${nameOf(server)} state ready`),
+    ],
+    closing: [
+      // Maintenance cuts no connection.
+      ...[...closed, ...gone.filter(({ takesNew }) => takesNew)].map(
+        (each) => `set server ${nameOf(each)} state maint`,
+      ),
+      // HAProxy keeps a server that still has a connection, until a later round.
+      ...gone.filter(({ open }) => open === 0).map((server) => `del server ${nameOf(server)}`),
+    ],
+  };
 }

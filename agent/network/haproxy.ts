@@ -1,56 +1,65 @@
-import { closeSync, openSync, rmSync, writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { readIfPresent } from '../drivers/procfs.ts';
 import { runProgram } from '../drivers/program.ts';
+import type { ForwardedPort } from './forwarded-ports.ts';
 import { commandsFor, parseStats, type ServerStat, SHOW_SERVERS } from './haproxy-commands.ts';
-import { proxyConfig, type Server, serverLines, socketName } from './haproxy-config.ts';
+import { type Frontend, filesOf, innerSocket, proxyConfig, withoutInstances } from './haproxy-config.ts';
+import { HaproxyKeys, type Keys, keysFor } from './haproxy-keys.ts';
+import { ANSWER_LIMIT_MS, HaproxySocket, refusal } from './haproxy-socket.ts';
+import { placePools, routeLines } from './routes.ts';
 
-const ANSWER_LIMIT_MS = 5000;
-// A line of commands must fit one of HAProxy's 16 KiB buffers.
-const COMMANDS_PER_LINE = 50;
+const AS_ROOT = process.getuid?.() === 0;
 
 /**
- * The HAProxy process for one port. It is a daemon, so it and its connections outlive the agent. With a process for
- * each port, adding a service never means reloading another's.
+ * The HAProxy process for one port. It is a daemon, so it and its connections outlive the agent. Services, names and
+ * certificates come and go by commands, so none of that replaces the process.
  */
 export class Haproxy {
   readonly #folder: string;
   readonly #port: number;
+  readonly #files: ReturnType<typeof filesOf>;
+  readonly #socket: HaproxySocket;
+  readonly #keys: HaproxyKeys;
 
   constructor(folder: string, port: number) {
     this.#folder = folder;
     this.#port = port;
+    this.#files = filesOf(port);
+    this.#socket = new HaproxySocket(folder, this.#files.socket);
+    this.#keys = new HaproxyKeys(folder, port, this.#socket);
   }
 
   /** Undefined if it is not running. */
   async stats(): Promise<Map<string, ServerStat> | undefined> {
-    const csv = await this.#ask(SHOW_SERVERS);
+    const csv = await this.#socket.ask(SHOW_SERVERS);
     return csv === undefined ? undefined : parseStats(csv);
   }
 
-  /** Starts it if need be, and resolves once it listens on `address` and passes clients to just these servers. */
-  async serve(address: string, servers: readonly Server[]): Promise<void> {
-    const config = proxyConfig({ address, port: this.#port }, process.getuid?.() === 0);
+  /** Starts it if need be, and resolves once it listens on `address` and does just this. TLS needs a `placeholder`. */
+  async serve(address: string, forwarded: ForwardedPort, placeholder = ''): Promise<void> {
+    const frontend = { address, port: this.#port, kind: forwarded.kind };
+    const keys = forwarded.kind === 'tls' ? keysFor(this.#port, forwarded.pools, placeholder) : undefined;
     const present = await this.stats();
-    if (!present || !readIfPresent(this.#configPath).startsWith(config)) {
-      return this.#start(address, config + serverLines(servers));
+    if (!present || withoutInstances(this.#read(this.#files.config)) !== proxyConfig(frontend, AS_ROOT, [])) {
+      return this.#start(frontend, forwarded, keys);
     }
-    const commands = commandsFor(servers, present);
-    if (commands.length === 0) return;
-    let answers = '';
-    for (let at = 0; at < commands.length; at += COMMANDS_PER_LINE) {
-      // HAProxy 2.4 calls dynamic servers experimental.
-      answers += await this.#ask(['experimental-mode on', ...commands.slice(at, at + COMMANDS_PER_LINE)].join('; '));
+    const pools = placePools(forwarded.pools, present);
+    const { opening, closing } = commandsFor(pools, present);
+    let answers = await this.#socket.run(opening);
+    try {
+      if (keys) await this.#keys.update(keys);
+      if (forwarded.kind !== 'tcp') await this.#route(routeLines(forwarded, pools));
+    } finally {
+      answers += await this.#socket.run(closing);
     }
-    const now = await this.stats();
-    if (servers.every(({ id, takesNew }) => now?.get(id)?.takesNew === takesNew)) return;
-    const problem = `HAProxy did not take its servers: ${answers.trim().replace(/\s+/g, ' ')}`;
-    throw new EdgetideError('unavailable', problem, 'Install HAProxy 2.4 or later.');
+    const now = opening.length + closing.length > 0 ? await this.stats() : present;
+    const servers = forwarded.pools.flatMap((pool) => pool.servers);
+    if (!servers.every(({ id, takesNew }) => now?.get(id)?.takesNew === takesNew))
+      throw refusal('its servers', answers);
   }
 
   /** It lets go of the port at once, and ends with its last connection. */
@@ -59,25 +68,38 @@ export class Haproxy {
     if (pid !== undefined) process.kill(pid, 'SIGUSR1');
     const deadline = performance.now() + ANSWER_LIMIT_MS;
     while (performance.now() < deadline && (await this.#pid().catch(() => undefined))) await sleep(10);
-    rmSync(join(this.#folder, socketName(this.#port)), { force: true });
-    rmSync(this.#configPath, { force: true });
+    const { socket, routes, config } = this.#files;
+    this.#keys.remove();
+    for (const file of [socket, innerSocket(this.#port, 'https'), innerSocket(this.#port, 'tls'), routes, config]) {
+      rmSync(join(this.#folder, file), { force: true });
+    }
   }
 
-  get #configPath(): string {
-    return join(this.#folder, `${this.#port}.cfg`);
+  async #route(lines: readonly string[]): Promise<void> {
+    const { routes } = this.#files;
+    if (this.#read(routes) === `${lines.join('\n')}\n`) return;
+    // Until it is written again, the file must not claim to know what HAProxy has.
+    this.#write(routes, '');
+    await this.#socket.replaceMap(routes, lines);
+    this.#write(routes, `${lines.join('\n')}\n`);
   }
 
-  /** One that runs with other settings hands over its listener, and keeps its connections until they end. */
-  async #start(address: string, config: string): Promise<void> {
-    const port = this.#port;
+  /** One that runs with other settings hands over its listener, finishes its requests and keeps its connections. */
+  async #start(frontend: Frontend, forwarded: ForwardedPort, keys: Keys | undefined): Promise<void> {
+    const { address, port } = frontend;
+    const { config, socket, routes } = this.#files;
     const old = await this.#pid();
     if (old === undefined) await checkPortIsFree({ who: 'HAProxy', address, port, setting: '`port` in the service' });
-    writeFileSync(this.#configPath, config);
-    const handOver = old === undefined ? [] : ['-x', socketName(port), '-sf', String(old)];
+    const pools = placePools(forwarded.pools, new Map());
+    if (keys) this.#keys.write(keys);
+    else this.#keys.remove();
+    this.#write(routes, `${routeLines(forwarded, pools).join('\n')}\n`);
+    this.#write(config, proxyConfig(frontend, AS_ROOT, pools));
+    const handOver = old === undefined ? [] : ['-x', socket, '-sf', String(old)];
     try {
-      await runProgram('haproxy', ['-D', '-C', this.#folder, '-f', this.#configPath, ...handOver]);
+      await runProgram('haproxy', ['-D', '-C', this.#folder, '-f', join(this.#folder, config), ...handOver]);
     } catch (error) {
-      writeFileSync(this.#configPath, '');
+      this.#write(config, '');
       if (error instanceof EdgetideError) throw error;
       const alerts = messageOf(error).replace(/^.*?\[ALERT\]\s+\(\d+\) : /, '');
       throw new EdgetideError('unavailable', `HAProxy did not start: ${alerts}`, 'Run `edgetide doctor` on the host.');
@@ -86,22 +108,14 @@ export class Haproxy {
 
   /** Asked of the process itself, since a number in a file may be another's by now. */
   async #pid(): Promise<number | undefined> {
-    return Number(/^Pid: (\d+)/m.exec((await this.#ask('show info')) ?? '')?.[1]) || undefined;
+    return Number(/^Pid: (\d+)/m.exec((await this.#socket.ask('show info')) ?? '')?.[1]) || undefined;
   }
 
-  async #ask(line: string): Promise<string | undefined> {
-    // A socket's path may have only 107 bytes, which a data directory can outgrow.
-    const folder = openSync(this.#folder, 'r');
-    try {
-      const path = `/proc/self/fd/${folder}/${socketName(this.#port)}`;
-      const socket = connect({ path, timeout: ANSWER_LIMIT_MS });
-      socket.on('timeout', () => socket.destroy(new Error('HAProxy gave no answer in time'))).write(`${line}\n`);
-      return await text(socket);
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined;
-      throw error;
-    } finally {
-      closeSync(folder);
-    }
+  #read(file: string): string {
+    return readIfPresent(join(this.#folder, file));
+  }
+
+  #write(file: string, text: string): void {
+    writeFileSync(join(this.#folder, file), text, { mode: 0o600 });
   }
 }

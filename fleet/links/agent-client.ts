@@ -12,6 +12,7 @@ import {
 } from '../../model/agent-wire.ts';
 import { errorFromResponse } from '../../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import type { FrontList } from '../../model/front-wire.ts';
 import type { HostAccess } from '../../model/host.ts';
 import type { ImageList } from '../../model/pull-ahead.ts';
 import { validate } from '../../model/validate.ts';
@@ -66,6 +67,10 @@ export class AgentClient {
 
   async holdImages(list: ImageList): Promise<void> {
     await this.#call('/images', { method: 'PUT', body: list });
+  }
+
+  async holdFronts(list: FrontList): Promise<void> {
+    await this.#call('/fronts', { method: 'PUT', body: list });
   }
 
   async hurry(): Promise<void> {

@@ -17,7 +17,8 @@ const takers = (records, admitted = []) =>
   Object.fromEntries(
     forwardedPorts(records, new Set(admitted))
       .get(80)
-      ?.servers.map(({ id, takesNew }) => [id, takesNew]) ?? [],
+      ?.pools.flatMap(({ servers }) => servers)
+      .map(({ id, takesNew }) => [id, takesNew]) ?? [],
   );
 
 test('an instance is forwarded to once it has passed a probe, and while it drains only if it is the last', () => {
@@ -28,12 +29,12 @@ test('an instance is forwarded to once it has passed a probe, and while it drain
 });
 
 test('a port stays with the service whose clients are on it', () => {
-  const rival = record('rival', 'probing', { readyAt: null, service: 'shop', port: 8000, publicPort: 80 });
+  const rival = record('rival', 'probing', { readyAt: null, service: 'shop', port: 8000, publicPort: 80, mode: 'tcp' });
   assert.deepEqual(takers([rival, record('old', 'draining')], ['rival']), { old: true });
 });
 
 test('a forwarded host has no room on a port that is taken, and a routed one none for a targetPort', () => {
-  const residents = [{ service: 'shop', port: 80, state: 'draining', runtime: 'process' }];
+  const residents = [{ service: 'shop', port: 80, mode: 'tcp', state: 'draining', runtime: 'process' }];
   const [routed, forwarded] = [hostNamed('a'), hostNamed('b', { advertise: '192.0.2.1' })];
   assert.deepEqual(roomOn(forwarded, residents, guestSpec({ port: 80 })), {
     room: 0,

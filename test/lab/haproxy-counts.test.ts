@@ -16,7 +16,7 @@ test('a client that HAProxy passes from dead instances to a live one is counted 
   const haproxy = new Haproxy(scratchDir(), publicPort);
   t.after(() => Promise.all([haproxy.stop(), live.close()]));
   const servers = [2, 3, 4].map((last) => ({ id: `web-${last}`, address: `127.0.0.${last}`, port, takesNew: true }));
-  await haproxy.serve('127.0.0.1', servers);
+  await haproxy.serve('127.0.0.1', { kind: 'tcp', pools: [{ service: 'web', mode: 'tcp', servers }] });
 
   const before = await haproxy.stats();
   for (let client = 0; client < 12; client++) await requestText(new URL(`http://127.0.0.1:${publicPort}/`), {});
