@@ -13,6 +13,7 @@ const DEBIAN_PACKAGES = {
   dockerd: 'docker.io',
   'dpkg-deb': 'dpkg',
   gdnsd: 'gdnsd',
+  h2load: 'nghttp2-client',
   haproxy: 'haproxy',
   ip: 'iproute2',
   iptables: 'iptables',
