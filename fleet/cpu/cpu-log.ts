@@ -26,7 +26,7 @@ export interface CpuSources {
 /** By service. */
 type Report = Map<string, CpuUse>;
 
-const unused = (): CpuUse => ({ settled: 0, warming: 0, awaited: false, missed: false });
+const unused = (): CpuUse => ({ settled: 0, passing: 0, awaited: false, missed: false });
 
 /** Averages what the ready instances of services that scale on CPU use over the current interval. Times are monotonic. */
 export class CpuLog {
@@ -53,12 +53,13 @@ export class CpuLog {
       const cores = figures.instances[id]?.cpu;
       const isWarming = this.#isWarming(id, cores !== undefined, now);
       const service = this.#sources.service(name);
-      if (state !== 'ready' || !service || !scalesOnCpu(service)) continue;
+      const isServing = state === 'ready' || (state === 'draining' && cores !== undefined);
+      if (!isServing || !service || !scalesOnCpu(service)) continue;
       const use = latest.get(name) ?? unused();
       latest.set(name, use);
       const { resources } = Object.hasOwn(service.builds, build) ? buildNamed(service, build) : service;
       if (cores === undefined) use[isWarming ? 'awaited' : 'missed'] = true;
-      else if (isWarming) use.warming += cores * 1000;
+      else if (isWarming || state === 'draining') use.passing += cores * 1000;
       else use.settled += wantedBy(cores, buildCapacity(service, build, 1), starved, resources?.cpus);
     }
     const reports = this.#hosts.get(host)?.reports ?? [];
@@ -74,7 +75,7 @@ export class CpuLog {
       if (!service) continue;
       const use = {
         settled: sum(uses.map(({ settled }) => settled)),
-        warming: sum(uses.map(({ warming }) => warming)),
+        passing: sum(uses.map(({ passing }) => passing)),
         awaited: uses.some(({ awaited }) => awaited),
         missed: uses.some(({ missed }) => missed),
       };
@@ -104,9 +105,9 @@ export class CpuLog {
       const reports = heard.reports.length > 0 ? heard.reports : [heard.latest];
       const weight = isOverdue ? 0 : 1 / reports.length;
       heard.reports = [];
-      for (const [name, { settled, warming, awaited, missed }] of reports.flatMap((report) => [...report])) {
+      for (const [name, { settled, passing, awaited, missed }] of reports.flatMap((report) => [...report])) {
         const own = uses.get(name) ?? [];
-        own.push({ settled: settled * weight, warming: warming * weight, awaited, missed: missed || isOverdue });
+        own.push({ settled: settled * weight, passing: passing * weight, awaited, missed: missed || isOverdue });
         uses.set(name, own);
       }
     }

@@ -1,10 +1,10 @@
 import type { Figures } from '../../model/host.ts';
 
-/** What one service's ready instances used, in millicores. */
+/** What one service's instances used, in millicores. */
 export interface CpuUse {
   settled: number;
-  /** By those that are still warming up. */
-  warming: number;
+  /** By those that are warming up, or draining. */
+  passing: number;
   /** One that is warming up has had no reading yet. */
   awaited: boolean;
   /** A reading that was due did not come. */
@@ -32,8 +32,9 @@ export function wantedBy(cores: number, capacity: number, starved: number, limit
 /**
  * A new instance's CPU may be load that it took over, or only its own start. So it can keep demand at the `last`
  * figure, but not raise it: otherwise each start would call for the next. Half an instance never calls for another.
+ * A draining one is treated alike, since the clients that it still serves will come to the others.
  */
-export function cpuDemand({ settled, warming, awaited }: CpuUse, last: number, capacity: number): number {
-  const credible = Math.min(settled + warming, Math.max(last, capacity / 2));
+export function cpuDemand({ settled, passing, awaited }: CpuUse, last: number, capacity: number): number {
+  const credible = Math.min(settled + passing, Math.max(last, capacity / 2));
   return Math.round(Math.max(settled, credible, awaited ? last : 0));
 }

@@ -62,6 +62,7 @@ test('demand is the mean use of the ready instances, in millicores', () => {
   const host = hostOf(serviceWith({}), 3);
   host.instances[2].state = 'draining';
   assert.deepEqual(host.interval([0.2, 0.4, 1], [0.4, 0.6, 1]), { demand: 800, missed: false });
+  assert.equal(host.interval([0.1, 0.1, 1]).demand, 800, 'one that drains keeps it up, but does not raise it');
 });
 
 test('a missing reading, or a host that has stopped sending them, makes it a lower bound', () => {
