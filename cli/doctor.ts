@@ -10,16 +10,23 @@ interface DoctorFlags extends DriverSettings {
   json?: boolean;
 }
 
-export function doctorCommand(): Command {
+/** Further checks, which may stand in for the host's. */
+type Extension<Flags> = (flags: Flags) => Promise<{ findings: Finding[]; skipHost: boolean }>;
+
+export function doctorCommand<Flags>(extension?: Extension<Flags>): Command {
   return withRuntimeOptions(new Command('doctor'))
     .description('check that this host can run instances, given the agent’s flags, and say how to mend it')
     .option('--registry <host...>', 'registries to reach (default: those logged in to)')
     .option('--plain-http', 'reach them without TLS')
     .option('--json', 'print JSON')
-    .action(runDoctor);
+    .action(async (flags: DoctorFlags & Flags) => {
+      const { findings = [], skipHost = false } = (await extension?.(flags)) ?? {};
+      if (skipHost) conclude(flags, { findings });
+      else await runDoctor(flags, findings);
+    });
 }
 
-async function runDoctor(flags: DoctorFlags): Promise<void> {
+async function runDoctor(flags: DoctorFlags, further: Finding[]): Promise<void> {
   const { examineHost } = await import('../agent/doctor/examine-host.ts');
   const { examineRegistries } = await import('../agent/doctor/examine-registries.ts');
   const { accessTo, readLogins } = await import('./support/logins.ts');
@@ -27,12 +34,17 @@ async function runDoctor(flags: DoctorFlags): Promise<void> {
   const registries = await examineRegistries(flags.registry ?? [...readLogins().keys()], (name) =>
     accessTo(name, flags),
   );
-  const findings = [...host.findings, ...registries];
+  const findings = [...host.findings, ...registries, ...further];
   const { usable } = host;
 
   const verdict = usable.length > 0 ? `This host can run: ${usable.join(', ')}.` : 'This host can run no runtime yet.';
-  report(flags, { usable, findings }, `${table(findings.flatMap(rowsOf))}\n\n${verdict}`);
-  if (usable.length === 0 || findings.some(({ status }) => status === 'fail')) process.exitCode = 1;
+  conclude(flags, { usable, findings }, `\n\n${verdict}`);
+  if (usable.length === 0) process.exitCode = 1;
+}
+
+function conclude(flags: DoctorFlags, result: { usable?: string[]; findings: Finding[] }, verdict = ''): void {
+  report(flags, result, table(result.findings.flatMap(rowsOf)) + verdict);
+  if (result.findings.some(({ status }) => status === 'fail')) process.exitCode = 1;
 }
 
 function rowsOf({ status, check, detail, remedy }: Finding): string[][] {

@@ -7,7 +7,7 @@ import { backupCommand } from './backup.ts';
 import { certificateCommand } from './certificate.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
-import { doctorCommand } from './doctor.ts';
+import { doctorWithNames } from './doctor/name-options.ts';
 import { experimentCommand } from './experiment.ts';
 import { forecastCommand } from './forecast.ts';
 import { hostCommand } from './host.ts';
@@ -17,6 +17,7 @@ import { logsCommand } from './logs.ts';
 import { pauseCommand } from './pause.ts';
 import { pinCommand } from './pin.ts';
 import { profilesCommand } from './profiles.ts';
+import { recordCommand } from './record.ts';
 import { registryCommand } from './registry.ts';
 import { restoreCommand } from './restore.ts';
 import { resumeCommand } from './resume.ts';
@@ -57,7 +58,8 @@ const COMMANDS = [
   registryCommand,
   secretCommand,
   certificateCommand,
-  doctorCommand,
+  recordCommand,
+  doctorWithNames,
   forecastCommand,
   backtestCommand,
   experimentCommand,

@@ -11,6 +11,7 @@ import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
+import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecord } from '../model/record.ts';
 import type { Swapped } from '../model/rollout.ts';
 import type { SecretInfo, SecretSet } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
@@ -204,6 +205,22 @@ export class Client {
 
   certificates(): Promise<{ certificates: CertificateStatus[] }> {
     return this.#call('GET', '/certificates');
+  }
+
+  records(): Promise<RecordList> {
+    return this.#call('GET', '/records');
+  }
+
+  addRecord(record: RecordRequest): Promise<RecordsAdded> {
+    return this.#call('POST', '/records', record);
+  }
+
+  importRecords(zoneFileText: string): Promise<RecordsAdded> {
+    return this.#call('POST', '/records/import', { text: zoneFileText });
+  }
+
+  deleteRecords({ name, type, value }: RecordFilter): Promise<{ removed: StaticRecord[] }> {
+    return this.#call('DELETE', `/records/${encodeURIComponent(name)}?${queryOf({ type, value })}`);
   }
 
   /** Resolves once the authority has issued it. */

@@ -16,6 +16,7 @@ export async function applyService(fleet: Fleet, service: Service): Promise<Appl
   const warnings = [
     ...pins.warnings,
     ...tlsWarnings,
+    ...fleet.zone.admit(service),
     ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
     ...portWarnings({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all()),
   ];

@@ -47,9 +47,12 @@ export class NameServers {
     return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
   }
 
-  /** What the zones' NS records name. */
-  get hostnames(): string[] {
-    return [...this.#open.values()].map(({ settings }) => nameServerOf(settings));
+  /** Each listener's zone, and the name in its NS record. */
+  get served(): { zone: string; nameServer: string }[] {
+    return [...this.#open.values()].map(({ settings }) => ({
+      zone: settings.zone,
+      nameServer: nameServerOf(settings),
+    }));
   }
 
   get bursts(): boolean {

@@ -22,6 +22,19 @@ export const recordSchema = z.object({
 });
 export type StaticRecord = z.output<typeof recordSchema>;
 
+/** One that is yet to be added. Without a TTL it takes that of its name and type. */
+export interface WantedRecord extends Omit<StaticRecord, 'ttl'> {
+  ttl: number | undefined;
+  /** In its zone file. */
+  line?: number;
+}
+
+export const recordListSchema = z.object({
+  zones: z.array(z.object({ zone: z.string(), nameServer: z.string() })).describe('Those being served'),
+  records: z.array(recordSchema),
+});
+export type RecordList = z.output<typeof recordListSchema>;
+
 export const recordRequestSchema = z.strictObject({
   name: z.string('must be a name such as @, www or www.example.com'),
   type: z.string('must be a type such as A'),

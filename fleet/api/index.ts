@@ -7,6 +7,7 @@ import { HOST_CONTROL_ROUTES } from './host-controls.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
 import { PROFILE_ROUTES } from './profiles.ts';
+import { RECORD_ROUTES } from './records.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
 import type { Route } from './route.ts';
 import { SECRET_ROUTES } from './secrets.ts';
@@ -33,4 +34,5 @@ export const ROUTES: readonly Route[] = [
   ...REGISTRY_ROUTES,
   ...SECRET_ROUTES,
   ...CERTIFICATE_ROUTES,
+  ...RECORD_ROUTES,
 ];

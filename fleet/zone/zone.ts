@@ -1,12 +1,18 @@
 import { EdgetideError } from '../../model/errors.ts';
-import { relativeTo } from '../../model/hostname.ts';
 import type { RecordType, StaticRecord } from '../../model/record.ts';
+import { isInZones } from '../../model/record-name.ts';
+import type { Service } from '../../model/service.ts';
 import type { NameServers } from '../name-servers.ts';
+import { answeringAs } from '../rollout/in-force.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import { Challenges } from './challenges.ts';
+import type { ZoneFacts } from './claims.ts';
+import { checkNames, hostnameWarnings } from './hostnames.ts';
+import { Records } from './records.ts';
 
 /** What the zone holds beside services. Names are whole, so they keep their meaning when the zone's setting changes. */
 export class FleetZone {
+  readonly records: Records;
   readonly #catalogue: Catalogue;
   readonly #nameServers: NameServers;
   readonly #challenges = new Challenges();
@@ -14,7 +20,18 @@ export class FleetZone {
   constructor(catalogue: Catalogue, nameServers: NameServers) {
     this.#catalogue = catalogue;
     this.#nameServers = nameServers;
+    this.records = new Records(
+      catalogue.records,
+      () => this.#facts(),
+      (names) => this.#publish(names),
+    );
     this.#publish([...catalogue.records.all.keys()]);
+  }
+
+  /** Throws if one of the service's names is taken. Returns warnings. */
+  admit(service: Service): string[] {
+    checkNames(service, this.#facts());
+    return hostnameWarnings(service, this.#nameServers.zones);
   }
 
   /** The static records at a whole name. It follows no CNAME or wildcard. */
@@ -28,7 +45,7 @@ export class FleetZone {
     const name = plain(given);
     await this.#nameServers.opened();
     const { zones } = this.#nameServers;
-    if (!zones.some((zone) => relativeTo(zone, name) !== undefined)) {
+    if (!isInZones(zones, name)) {
       const problem = `${name} is in no zone that Edgetide serves (${zones.join(', ') || 'no name server runs'}).`;
       throw new EdgetideError('invalid', problem, 'Use a name inside the zone, or supply a certificate.');
     }
@@ -41,6 +58,15 @@ export class FleetZone {
     return () => {
       remove();
       this.#publish([name]);
+    };
+  }
+
+  #facts(): ZoneFacts {
+    return {
+      zones: this.#nameServers.zones,
+      nameServers: this.#nameServers.served.map(({ nameServer }) => nameServer),
+      services: [...this.#catalogue.services.values()].map(answeringAs),
+      records: this.#catalogue.records.all,
     };
   }
 

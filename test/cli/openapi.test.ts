@@ -102,6 +102,10 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     });
     const images = [{ runtime: 'docker', image: `registry.example/web@sha256:${'0'.repeat(64)}` }];
     assert.deepEqual(await call('evictImages', { name: 'a', body: { images } }), { evicted: [], sharedBytes: 0 });
+    await call('addRecord', { body: { name: '@', type: 'MX', value: '10 mail' } });
+    await call('importRecords', { body: { text: 'mail A 192.0.2.25' } });
+    assert.equal((await call('listRecords')).records.length, 2);
+    await call('deleteRecords', { name: 'mail', query: '?type=A' });
     await call('unshapeLinks', { name: 'a' });
     await call('putRegistry', { name: 'registry.example', body: { username: 'a', password: 'b' } });
     await call('deleteRegistry', { name: 'registry.example' });

@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import { doctorCommand } from '../doctor.ts';
+import { portOption } from '../support/options.ts';
+
+export interface NameFlags {
+  zone?: string;
+  dnsAddress?: string;
+  dnsPort?: number;
+  publicAddress?: string;
+  resolver?: string;
+  url?: string;
+}
+
+/** `doctor` with the checks of the name server, which an agent's bundle does without. */
+export function doctorWithNames(): Command {
+  return doctorCommand<NameFlags>(async (flags) => {
+    const { zone, dnsAddress, dnsPort, publicAddress, resolver, url } = flags;
+    const isAsked = [zone, dnsAddress, dnsPort, publicAddress, resolver, url].some((flag) => flag !== undefined);
+    const { examineNames } = await import('./examine-names.ts');
+    return { findings: await examineNames(flags, isAsked), skipHost: isAsked };
+  })
+    .description('check that this host can run instances, and that resolvers reach the zone; say how to mend either')
+    .optionsGroup('To check only the zone’s delegation, its glue and port 53:')
+    .option('--zone <name>', 'the zone, as for `start`')
+    .option('--dns-address <ip>', 'where its name server is to listen, if it is not running yet')
+    .option('--dns-port <port>', 'and on which port (default: 53)', portOption)
+    .option('--url <url>', 'a running orchestrator (default: this account’s own)')
+    .option('--public-address <ip>', 'where resolvers reach it, behind NAT')
+    .option('--resolver <ip[:port]>', 'finds the parent zone’s servers (default: this machine’s resolver)');
+}

@@ -1,0 +1,91 @@
+import ipaddr from 'ipaddr.js';
+import { z } from 'zod';
+import { EdgetideError } from './errors.ts';
+import { LONGEST_RECORD_TTL, LONGEST_TEXT_BYTES, RECORD_TYPES, type RecordType } from './record.ts';
+import { quote } from './validate.ts';
+import { textOf } from './zone-words.ts';
+
+const EXAMPLES: Record<RecordType, string> = {
+  A: '192.0.2.1',
+  AAAA: '2001:db8::1',
+  CNAME: 'other.example.net',
+  MX: '10 mail.example.com',
+  TXT: '"v=spf1 mx -all"',
+  CAA: '0 issue "letsencrypt.org"',
+  SRV: '10 5 5222 chat.example.com',
+};
+const QUOTED = /"(?:[^"\\]|\\.)*"/g;
+const CAA = /^(\d+)\s+([a-z0-9]{1,15})\s+("[ !#-~]{0,1024}"|[!#-~]{1,1024})$/i;
+
+/** Makes a name whole. */
+export type Completer = (given: string) => string;
+
+export function parseRecordType(given: string): RecordType {
+  const type = RECORD_TYPES.find((known) => known === given.toUpperCase());
+  if (type) return type;
+  const problem = `Edgetide holds no records of the type ${quote(given)}.`;
+  throw new EdgetideError('invalid', problem, `It holds ${RECORD_TYPES.join(', ')}.`);
+}
+
+export function checkTtl(ttl: number): number {
+  if (Number.isInteger(ttl) && ttl >= 0 && ttl <= LONGEST_RECORD_TTL) return ttl;
+  const remedy = `Give whole seconds, from 0 to ${LONGEST_RECORD_TTL}.`;
+  throw new EdgetideError('invalid', `The TTL ${ttl} is not valid.`, remedy);
+}
+
+/** The one spelling in which a value is stored, compared and shown. */
+export function parseRecordValue(type: RecordType, given: string, complete: Completer): string {
+  const value = type === 'TXT' ? textValue(given) : fieldsValue(type, given.trim(), complete);
+  if (value !== undefined) return value;
+  const problem = `${quote(given)} is not a value for a record of the type ${type}.`;
+  throw new EdgetideError(
+    'invalid',
+    problem,
+    `Give one such as ${EXAMPLES[type]}${type === 'TXT' ? ', in UTF-8' : ''}.`,
+  );
+}
+
+function fieldsValue(type: Exclude<RecordType, 'TXT'>, given: string, complete: Completer): string | undefined {
+  switch (type) {
+    case 'A':
+      return z.ipv4().safeParse(given).data;
+    case 'AAAA':
+      return z.ipv6().safeParse(given).success ? ipaddr.IPv6.parse(given).toRFC5952String() : undefined;
+    case 'CNAME':
+      return given === '.' ? undefined : numbersAndTarget(0, given, complete);
+    case 'MX':
+      return numbersAndTarget(1, given, complete);
+    case 'SRV':
+      return numbersAndTarget(3, given, complete);
+    case 'CAA':
+      return caaValue(given);
+  }
+}
+
+function numbersAndTarget(count: number, given: string, complete: Completer): string | undefined {
+  const words = given.split(/\s+/);
+  const target = words.pop() ?? '';
+  if (words.length !== count || !words.every((word) => /^\d+$/.test(word) && Number(word) <= 0xffff)) return undefined;
+  if (target === '' || target.includes('*') || /^[\d.]+\.\d+\.?$/.test(target)) return undefined;
+  return [...words.map(Number), target === '.' ? target : complete(target)].join(' ');
+}
+
+function caaValue(given: string): string | undefined {
+  const [, flags, tag, word = ''] = CAA.exec(given) ?? [];
+  const value = textOf([word]);
+  if (!tag || Number(flags) > 0xff || value === undefined || /[^ !#-[\]-~]/.test(value)) return undefined;
+  return `${Number(flags)} ${tag.toLowerCase()} "${value}"`;
+}
+
+/** Mail providers show a value bare, or in quoted pieces as in a zone file. */
+function textValue(given: string): string | undefined {
+  if (given.length > 8 * LONGEST_TEXT_BYTES) throw textTooLong();
+  const isQuoted = given.trim().startsWith('"') && given.replace(QUOTED, '').trim() === '';
+  const text = isQuoted ? textOf(given.match(QUOTED) ?? []) : given;
+  if (new TextEncoder().encode(text).length > LONGEST_TEXT_BYTES) throw textTooLong();
+  return text?.isWellFormed() ? text : undefined;
+}
+
+function textTooLong(): EdgetideError {
+  return new EdgetideError('invalid', `The text is over ${LONGEST_TEXT_BYTES} bytes.`, 'Shorten it.');
+}

@@ -1,0 +1,101 @@
+import assert from 'node:assert/strict';
+import { Resolver } from 'node:dns/promises';
+import { test } from 'node:test';
+import { LocalClient } from '../../fleet/api/local-client.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { settled, startBench } from '../support/bench.ts';
+import { guestService } from '../support/samples.ts';
+
+function resolverOf(fleet: Fleet): Resolver {
+  const resolver = new Resolver({ tries: 1 });
+  resolver.setServers(fleet.nameServers.status().map(({ address, port }) => `${address}:${port}`));
+  return resolver;
+}
+
+function add(fleet: Fleet, line: string, ttl?: number) {
+  const [name = '', type = '', ...value] = line.split(' ');
+  return new LocalClient(fleet).addRecord({ name, type, value: value.join(' '), ttl });
+}
+
+test('a service answers at the apex beside its mail, through a restart and a change of zone', async (t) => {
+  const bench = await startBench(t);
+  const { warnings } = await bench.fleet.apply(guestService({ hostnames: ['edge.test', 'shop.other.test'] }));
+  assert.match(warnings.join(), /shop\.other\.test\. CNAME web\.edge\.test\./);
+  await add(bench.fleet, '@ MX 10 mail');
+  const [{ address }] = await settled(bench.fleet, 1);
+  await bench.restartFleet();
+  assert.deepEqual(await bench.lookUp('edge.test'), [address]);
+  assert.equal((await resolverOf(bench.fleet).resolveMx('edge.test'))[0]?.exchange, 'mail.edge.test');
+
+  await bench.fleet.nameServers.claim('test', { zone: 'other.test', address: '127.0.0.1', port: 0, ttl: 1 });
+  assert.deepEqual(await bench.lookUp('shop.other.test'), [address]);
+  await assert.rejects(resolverOf(bench.fleet).resolveMx('other.test'), { code: 'ENODATA' });
+  assert.equal((await bench.fleet.zone.records.remove({ name: 'edge.test', type: 'mx' })).length, 1);
+});
+
+test('a name has one owner', async (t) => {
+  const { fleet } = await startBench(t, { hosts: [] });
+  await fleet.apply(guestService({ hostnames: ['www.edge.test', 'web.edge.test'] }));
+  await add(fleet, 'mail A 192.0.2.25');
+  await add(fleet, 'one CNAME two');
+  await add(fleet, '@ MX 0 .');
+  for (const [changes, refusal] of [
+    [{ hostnames: ['www.edge.test'] }, /belongs to the service web\. Take it out of the hostnames of web/],
+    [{ hostnames: ['main.web.edge.test'] }, /belongs to the service web/],
+    [{ hostnames: ['main.api.edge.test'] }, /one of this service’s builds/],
+    [{ hostnames: ['ns.edge.test'] }, /name server’s own name/],
+    [{ hostnames: ['mail.edge.test'] }, /record rm mail\.edge\.test A/],
+    [{ name: 'www' }, /give this service another name/],
+    [{ name: 'one' }, /static CNAME/],
+  ] as const) {
+    await assert.rejects(fleet.apply(guestService({ name: 'api', ...changes })), refusal);
+  }
+  for (const [line, refusal] of [
+    ['www AAAA 2001:db8::1', /service web answers at/],
+    ['@ CNAME example.net', /apex/],
+    ['ns CNAME example.net', /name server’s name/],
+    ['mail CNAME example.net', /must be alone/],
+    ['one TXT x', /must be alone/],
+    ['two CNAME one', /a loop/],
+    ['@ MX 10 mail', /takes no mail/],
+    ['example.net. A 192.0.2.1', /outside the zone/],
+    [`a TXT ${'x'.repeat(4097)}`, /over 4096 bytes/],
+  ] as const) {
+    await assert.rejects(add(fleet, line), refusal);
+  }
+  assert.deepEqual([...fleet.store.catalogue.services.keys()], ['web']);
+  assert.equal(fleet.zone.records.list().length, 3);
+});
+
+test('an import is all or nothing, may be repeated, and a set shares one TTL', async (t) => {
+  const { fleet } = await startBench(t, { hosts: [] });
+  const client = new LocalClient(fleet);
+  const file = 'a 60 A 192.0.2.1\na 30 A 192.0.2.2\n';
+  await assert.rejects(client.importRecords(`${file}a CNAME b`), /Line 3: .*must be alone/);
+  assert.deepEqual((await client.records()).records, []);
+  assert.match((await client.importRecords(file)).warnings.join(), /must share a TTL/);
+  assert.deepEqual((await client.importRecords(file)).added, []);
+  const ttls = (): number[] => fleet.zone.recordsAt('a.edge.test', 'A').map(({ ttl }) => ttl);
+  await add(fleet, 'a A 192.0.2.3');
+  assert.deepEqual(ttls(), [30, 30, 30]);
+  await add(fleet, 'A.edge.test a 192.0.2.3', 90);
+  await client.deleteRecords({ name: 'a', type: 'A', value: '192.0.2.1' });
+  assert.deepEqual(ttls(), [90, 90]);
+  await client.deleteRecords({ name: 'a', type: 'A' });
+  await assert.rejects(resolverOf(fleet).resolve4('a.edge.test'), { code: 'ENOTFOUND' });
+});
+
+test('challenges at one name come and go singly, and are not stored', async (t) => {
+  const { fleet } = await startBench(t, { hosts: [] });
+  const name = '_acme-challenge.edge.test';
+  const texts = async (): Promise<string[]> => (await resolverOf(fleet).resolveTxt(name)).flat();
+  const first = await fleet.zone.publishChallenge(name, 'one');
+  const second = await fleet.zone.publishChallenge(name, 'two');
+  assert.deepEqual(await texts(), ['one', 'two']);
+  assert.deepEqual(fleet.zone.records.list(), []);
+  await first();
+  assert.deepEqual(await texts(), ['two']);
+  await second();
+  await assert.rejects(texts(), { code: 'ENOTFOUND' });
+  await assert.rejects(fleet.zone.publishChallenge('_acme-challenge.example.net', 'x'), /in no zone/);
+});
