@@ -18,6 +18,7 @@ import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
 import { Puller } from './pull-ahead/puller.ts';
 import { withRightOfWay } from './pull-ahead/right-of-way.ts';
+import { Resolver } from './resolver/resolver.ts';
 import { AgentStore } from './state.ts';
 
 // The command that matters most comes after a long calm, and should find its connection open. A refused one is closed.
@@ -30,6 +31,8 @@ export interface AgentOptions extends NetworkSettings {
   port: number;
   maxInstances: number;
   allowShaping?: boolean;
+  /** In place of the host's own, for instances' outside names. */
+  resolvConf?: string;
   drivers: OpenDriver[];
   /** Why a runtime has no driver, where it was looked for. */
   misses?: ReadonlyMap<Runtime, Error>;
@@ -55,6 +58,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 
   const store = new AgentStore(dataDir);
   let instances: Instances | undefined;
+  let resolver: Resolver | undefined;
   try {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
@@ -76,7 +80,18 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     };
     const folder = join(dataDir, 'haproxy');
     if (!advertise) await stopForwarding(folder, store.facts);
-    const forDeploys = drivers.map((driver) => withRightOfWay(driver, puller));
+    const names = new Resolver({
+      store,
+      drivers,
+      advertise,
+      resolvConf: options.resolvConf,
+      isInstance: (client) => instances?.supervisors.some(({ record }) => record.address === client) ?? false,
+      announce: (event) => void instances?.emit('event', event),
+      warn,
+    });
+    resolver = names;
+    await names.start();
+    const forDeploys = drivers.map((driver) => names.serve(withRightOfWay(driver, puller)));
     const adopted = new Instances(
       store,
       forDeploys,
@@ -94,7 +109,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     // An agent that was killed has left its limits on the links. A failure is logged, and tried again.
     if (store.facts.get('shaping')) await (await openControls()).unshape().catch(() => undefined);
 
-    const api = agentApi(token, info, adopted, puller, openControls);
+    const api = agentApi(token, info, adopted, puller, openControls, names);
     const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
     server.keepAliveTimeout = IDLE_CONNECTION_MS;
     const port = await listen(server, attempt);
@@ -109,11 +124,13 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
         await (await controls)?.close();
         await puller.close();
         await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
+        await names.close();
         store.close();
       },
     };
   } catch (error) {
     await instances?.releaseAll();
+    await resolver?.close();
     store.close();
     throw error;
   }

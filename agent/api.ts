@@ -7,11 +7,13 @@ import { frontListSchema } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines, weightRequestSchema } from '../model/instance.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
+import { lookupReplySchema, resolverPlanSchema } from '../model/resolver.ts';
 import { validate } from '../model/validate.ts';
 import type { Controls } from './controls/controls.ts';
 import { streamEvents } from './event-stream.ts';
 import type { Instances } from './instances.ts';
 import type { Puller } from './pull-ahead/puller.ts';
+import type { Resolver } from './resolver/resolver.ts';
 
 // Room for the largest service and all its secrets.
 const LARGEST_COMMAND_BYTES = 2 * 2 ** 20;
@@ -29,6 +31,7 @@ export function agentApi(
   instances: Instances,
   puller: Puller,
   controls: () => Promise<Controls>,
+  resolver: Resolver,
 ): RequestListener {
   const state = (): AgentState => ({ host, instances: instances.reports(), images: puller.reports() });
 
@@ -53,6 +56,16 @@ export function agentApi(
         validate(frontListSchema, body, { name: 'The list of fronts', remedy: PROTOCOL_REMEDY }),
       );
       return sendJson(response, 200, {});
+    }
+    if (call === `PUT ${AGENT_API}/resolver`) {
+      const plan = validate(resolverPlanSchema, await readJson(request), { name: 'The plan', remedy: PROTOCOL_REMEDY });
+      instances.checkEpoch(plan.epoch);
+      return sendJson(response, 200, resolver.follow(plan));
+    }
+    if (call === `POST ${AGENT_API}/resolver/replies`) {
+      const body = await readJson(request);
+      resolver.relay.replied(validate(lookupReplySchema, body, { name: 'The reply', remedy: PROTOCOL_REMEDY }));
+      return sendJson(response, 202, {});
     }
     const control = CONTROLS.get(call);
     if (control) {

@@ -61,7 +61,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   command(id: string, command: Command): void {
-    this.#checkEpoch(command.epoch);
+    this.checkEpoch(command.epoch);
     const known = this.#supervisors.get(id);
     if (known) {
       known.update(afterCommand(known.record, command));
@@ -79,7 +79,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   async holdFronts(list: FrontList): Promise<void> {
-    this.#checkEpoch(list.epoch);
+    this.checkEpoch(list.epoch);
     if (this.#forwarder) return this.#forwarder.holdFronts(list);
     throw new EdgetideError(
       'invalid',
@@ -134,7 +134,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     );
   }
 
-  #checkEpoch(epoch: number): void {
+  checkEpoch(epoch: number): void {
     const highest = Number(this.#store.facts.get('epoch') ?? 0);
     if (epoch > highest) this.#store.facts.set('epoch', String(epoch));
     if (epoch < highest) {

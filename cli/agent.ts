@@ -1,10 +1,11 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import type { Agent } from '../agent/agent.ts';
 import type { DriverSettings } from '../agent/drivers/detect.ts';
 import { DEFAULT_AGENT_PORT } from '../model/agent-wire.ts';
+import { EdgetideError } from '../model/errors.ts';
 import { nameSchema, wholeNumber } from '../model/fields.ts';
 import { nameFromHostname } from '../model/host.ts';
 import { validate } from '../model/validate.ts';
@@ -24,6 +25,7 @@ interface AgentFlags extends DriverSettings, LogFlags {
   port: number;
   maxInstances: number;
   allowShaping?: boolean;
+  resolvConf?: string;
   ephemeral?: boolean;
   readyFile?: string;
   json?: boolean;
@@ -39,6 +41,7 @@ export function agentCommand(): Command {
     .option('--max-instances <count>', 'the most that this host takes', numberOption(wholeNumber(1, 4096)), 250)
     .option('--allow-shaping', 'let experiments limit this host’s links for a time, with tc')
     .option('--no-allow-shaping', 'take that back')
+    .option('--resolv-conf <file>', 'names the resolvers for instances’ outside names (default: the host’s own)')
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
     .option('--ready-file <file>', 'once it listens, write its URL and fingerprint there as JSON')
     .option('--json', 'print JSON lines');
@@ -53,6 +56,13 @@ async function runAgent(flags: AgentFlags): Promise<void> {
   const stop = Promise.race([stopRequested(), orphaned]);
   const name = validate(nameSchema, flags.name, { name: 'The host’s name', remedy: 'Choose another with --name.' });
   const dataDir = resolve(flags.dataDir);
+  if (flags.resolvConf !== undefined && !existsSync(flags.resolvConf)) {
+    throw new EdgetideError(
+      'invalid',
+      `There is no file ${flags.resolvConf}.`,
+      'Correct --resolv-conf, or leave it out.',
+    );
+  }
   const [{ startAgent }, { detectDrivers }, { tokenPath }, { captureConsole, openLog }] = await Promise.all([
     import('../agent/agent.ts'),
     import('../agent/drivers/detect.ts'),

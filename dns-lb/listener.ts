@@ -1,7 +1,7 @@
 /** A promise, which never rejects, for a query that is held; undefined for a message that gets no reply. */
 export type Reply = Buffer | Promise<Buffer> | undefined;
 
-export type Responder = (message: Buffer, client: string) => Reply;
+export type Responder = (message: Buffer, client: string) => Reply | Promise<Buffer | undefined>;
 
 export interface Listener {
   readonly port: number;

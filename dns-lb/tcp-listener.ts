@@ -67,7 +67,7 @@ async function serve(socket: Socket, respond: Responder, onQuery: () => void): P
     if (reply) onQuery();
     if (reply instanceof Promise) {
       // The queries behind it go ahead (RFC 7766, 6.2.1.1), or A and AAAA would wait a second each.
-      const sent: Promise<unknown> = reply.then(write).then(() => held.delete(sent));
+      const sent: Promise<unknown> = reply.then((late) => late && write(late)).then(() => held.delete(sent));
       held.add(sent);
       if (socket.writableNeedDrain) await sent;
     } else if (reply) {
@@ -81,7 +81,7 @@ async function serve(socket: Socket, respond: Responder, onQuery: () => void): P
   socket.end();
 }
 
-async function* messagesOf(socket: Socket): AsyncGenerator<Buffer> {
+export async function* messagesOf(socket: Socket): AsyncGenerator<Buffer> {
   let pending = Buffer.alloc(0);
   for await (const chunk of socket.iterator({ destroyOnReturn: false })) {
     pending = Buffer.concat([pending, chunk]);
@@ -94,7 +94,7 @@ async function* messagesOf(socket: Socket): AsyncGenerator<Buffer> {
   }
 }
 
-function framed(message: Buffer): Buffer {
+export function framed(message: Buffer): Buffer {
   const prefix = Buffer.alloc(PREFIX_BYTES);
   prefix.writeUInt16BE(message.length);
   return Buffer.concat([prefix, message]);

@@ -21,7 +21,7 @@ export async function listenUdp(address: string, port: number, respond: Responde
   socket.on('message', (message, client) => {
     try {
       const reply = respond(message, client.address);
-      if (reply instanceof Promise) void reply.then((late) => send(late, client));
+      if (reply instanceof Promise) void reply.then((late) => late && send(late, client));
       else if (reply) send(reply, client);
     } catch {
       // One query that cannot be answered must not stop the server.

@@ -4,6 +4,7 @@ import { readSubnet, type SubnetEcho } from './client-subnet.ts';
 import { FastPath } from './fast-path.ts';
 import { NetworkTree } from './network-tree.ts';
 import type { DnsSettings } from './settings.ts';
+import { readSiteOption } from './site-option.ts';
 import { patchesBySite } from './site-records.ts';
 import type { DnsPatch, DnsSite } from './table.ts';
 import { Zone } from './zone.ts';
@@ -53,6 +54,8 @@ export class Views {
   /** `options` is the data of the query's OPT record. */
   originOf(client: string, options: Buffer | undefined): Origin {
     if (!this.hasSites) return this.home;
+    const site = options && readSiteOption(options);
+    if (site) return { view: this.of(site) };
     const subnet = options && readSubnet(options);
     if (subnet === 'malformed') return { ...this.home, malformed: true };
     const isGiven = subnet !== undefined && subnet.prefix > 0;

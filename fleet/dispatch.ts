@@ -22,6 +22,7 @@ export class Dispatch {
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
     if (event.type === 'instance') book.report(host, event.instance);
     if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
+    if (event.type === 'lookup') void this.#fleet.resolvers.relay(host, event);
     if (event.type === 'connections') {
       connections.report(host, event.instances);
       pulse.connections(host, event);
@@ -41,6 +42,7 @@ export class Dispatch {
     if (!host) for (const { id } of book.onHost(name)) book.forget(id);
     else book.recount(name, siteOfHost(host));
     if (!host) this.#fleet.profiles.hostRemoved(name);
+    this.#fleet.resolvers.hostChanged(name);
     if (host?.state === 'up') reconciler.courier.deliverAllTo(name);
     else this.#lostTouch(name);
     reconciler.hostChanged(name);
@@ -55,6 +57,8 @@ export class Dispatch {
     if (!instance) return;
     const { reconciler, connections } = this.#fleet;
     const { service } = instance;
+    // Ahead of its command, so that it is told the zone even if the name server has only just begun.
+    if (!before) this.#fleet.resolvers.review(instance.host);
     reconciler.instanceChanged(service, before, after);
     this.#fleet.cpu.instanceChanged(before, after, performance.now());
     this.#fleet.fronts.instanceChanged(before, after);

@@ -35,6 +35,7 @@ import { PullAhead } from './pull-ahead/pull-ahead.ts';
 import { Pulse } from './pulse.ts';
 import { Ranks } from './ranks.ts';
 import { Reconciler } from './reconciler.ts';
+import { Resolvers } from './resolvers/resolvers.ts';
 import { Retention } from './retention.ts';
 import { Rollouts } from './rollout/rollouts.ts';
 import { type Harvest, Sampler } from './sampler.ts';
@@ -87,6 +88,7 @@ export class Fleet {
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
+  readonly resolvers: Resolvers = new Resolvers(this);
   readonly sites: Sites = new Sites(this);
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
@@ -243,6 +245,7 @@ export class Fleet {
     this.rollouts.close();
     this.pullAhead.close();
     this.fronts.close();
+    this.resolvers.close();
     await this.certificates.close();
     await this.companions.closeAll();
     this.hosts.close();

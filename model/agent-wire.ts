@@ -4,6 +4,7 @@ import { figuresSchema, hostInfoSchema } from './host.ts';
 import { registryAccessSchema } from './image.ts';
 import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './instance.ts';
 import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
+import { lookupEventSchema } from './resolver.ts';
 import { secretValuesSchema } from './secret.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
@@ -85,6 +86,7 @@ export const agentEventSchema = z.discriminatedUnion('type', [
   figuresSchema.extend({ type: z.literal('figures') }),
   connectionsEventSchema,
   imagesEventSchema,
+  lookupEventSchema,
   z.object({ type: z.literal('heartbeat') }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

@@ -9,6 +9,7 @@ import { detectProcesses } from '../drivers/process.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from '../network/settings.ts';
 import { examine, type Finding } from './finding.ts';
 import { checkForwarding, checkKvm, checkProgram, checkXenConsole, checkXenHypervisor } from './host-checks.ts';
+import { checkResolver } from './resolver-check.ts';
 
 type Checks = Record<string, () => string | Promise<string>>;
 
@@ -79,6 +80,9 @@ export async function examineHost(
     findings.push(...needed, ...(isUsable || named ? await run(likes, 'warn') : []));
   }
   findings.push(...(await examineNetwork(settings, usable)));
+  if (usable.some((runtime) => runtime !== 'process')) {
+    findings.push(await examine('resolver', 'warn', () => checkResolver(settings.subnet ?? settings.domainSubnet)));
+  }
   findings.push(await examine('ping', 'warn', () => checkProgram('ping', 'iputils-ping', '`health: ping`')));
   return { usable, findings };
 }

@@ -191,7 +191,7 @@ class DockerDriver implements Driver {
   }
 
   #containerOptions(launch: Launch): Docker.ContainerCreateOptions {
-    const { id, address, spec } = launch;
+    const { id, address, spec, resolver } = launch;
     const env = environmentOf(launch);
     const network = networkName(this.#agentId);
     const fixedAddress = address.includes(':') ? { IPv6Address: address } : { IPv4Address: address };
@@ -212,6 +212,8 @@ class DockerDriver implements Driver {
       },
       HostConfig: {
         NetworkMode: network,
+        // Docker's own DNS asks these in turn, from inside the container's network.
+        Dns: resolver && [resolver.address, ...resolver.fallbacks],
         Binds: spec.volumes,
         Runtime: spec.ociRuntime,
         NanoCpus: spec.cpus && Math.round(spec.cpus * 1e9),

@@ -8,7 +8,14 @@ import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
 import type { WatchMachine } from '../sampling/machine.ts';
 
-export interface Launch {
+/** How an instance finds other services. */
+export interface Naming {
+  zone?: string;
+  /** Absent if the agent's resolver cannot serve it. `fallbacks` are for while the agent is away. */
+  resolver?: { address: string; port: number; fallbacks: readonly string[] };
+}
+
+export interface Launch extends Naming {
   id: string;
   address: string;
   spec: InstanceSpec;
@@ -94,9 +101,9 @@ export type OpenDriver = (context: DriverContext) => Promise<Driver>;
 /** Seconds between asking an instance to stop and killing it. It has drained by then. */
 export const STOP_GRACE_SECONDS = 3;
 
-/** The environment of an instance: the service's own, and where to listen. */
+/** The environment of an instance: the service's own, where to listen, and where to look names up. */
 export function environmentOf(launch: Launch): Record<string, string> {
-  const { id, address, spec } = launch;
+  const { id, address, spec, zone, resolver } = launch;
   return {
     ...spec.env,
     ...secretEnvOf(launch),
@@ -105,6 +112,8 @@ export function environmentOf(launch: Launch): Record<string, string> {
     EDGETIDE_BUILD: spec.build,
     EDGETIDE_ADDRESS: address,
     EDGETIDE_PORT: String(spec.port),
+    ...(zone && { EDGETIDE_ZONE: zone }),
+    ...(resolver && { EDGETIDE_RESOLVER: resolver.address, EDGETIDE_RESOLVER_PORT: String(resolver.port) }),
   };
 }
 

@@ -6,7 +6,7 @@ import { expand } from '../../support/expand.ts';
 import { environmentOf, type Launch } from '../drivers/driver.ts';
 import { clickos } from './clickos.ts';
 import { custom } from './custom.ts';
-import type { Boot, Flavour } from './flavour.ts';
+import type { Boot, Flavour, Guest } from './flavour.ts';
 import { linux } from './linux.ts';
 import { minicache } from './minicache.ts';
 import { mirageos } from './mirageos.ts';
@@ -56,7 +56,7 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
     EDGETIDE_PREFIX: String(prefix),
     EDGETIDE_NETMASK: netmask,
   };
-  const plan = FLAVOURS[config.flavour].boot({
+  const guest: Guest = {
     hypervisor: config.hypervisor,
     architecture: config.architecture,
     address,
@@ -68,7 +68,11 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
     env: spec.env ?? {},
     hasDisk,
     click: click && expand(click, variables),
-  });
+  };
+  const { boot } = FLAVOURS[config.flavour];
+  const whole = boot({ ...guest, resolver: launch.resolver?.address });
+  // A guest with no room for the resolver still boots.
+  const plan = whole.cmdline.length > LONGEST_CMDLINE ? boot(guest) : whole;
   if (plan.cmdline.length > LONGEST_CMDLINE) {
     const problem = `The guest’s command line would be ${plan.cmdline.length} bytes, and the limit is ${LONGEST_CMDLINE}.`;
     throw new EdgetideError('invalid', problem, 'Shorten the build’s env or command.');

@@ -8,6 +8,8 @@ export interface Guest {
   prefix: number;
   netmask: string;
   gateway: string;
+  /** The address of a DNS resolver, if the host has one for it. */
+  resolver?: string;
   /** The image's own arguments, as its author quoted them. */
   imageArguments: string;
   /** The build's. `checkGuestFields` has refused any value that quoting cannot protect. */

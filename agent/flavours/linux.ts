@@ -4,14 +4,14 @@ import { type Flavour, joined, quoted } from './flavour.ts';
 export const linux: Flavour = {
   shutsDown: true,
   writesDisk: true,
-  boot({ hypervisor, architecture, address, gateway, netmask, env, imageArguments, command }) {
+  boot({ hypervisor, architecture, address, gateway, netmask, resolver, env, imageArguments, command }) {
     const serial = architecture === 'arm64' ? 'ttyAMA0' : 'ttyS0';
     return {
       cmdline: joined(
         `console=${hypervisor === 'xen' ? 'hvc0' : serial}`,
         // A panic then ends the domain, rather than hang it.
         'panic=-1',
-        `ip=${address}::${gateway}:${netmask}::eth0:off`,
+        `ip=${address}::${gateway}:${netmask}::eth0:off${resolver ? `:${resolver}` : ''}`,
         ...Object.entries(env).map(([name, value]) => `${name}="${value}"`),
         command.length > 0 ? imageArguments.replace(/(^| )--( .*)?$/, '') : imageArguments,
         command.length > 0 && joined('--', ...command.map((word) => quoted(word))),

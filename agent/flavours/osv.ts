@@ -7,8 +7,8 @@ export const osv: Flavour = {
   cmdlineOnDiskAt: 512,
   boot(guest) {
     const network = `--ip=eth0,${guest.address},${guest.netmask} --defaultgw=${guest.gateway}`;
-    return {
-      cmdline: joined(network, ...assignmentsOf(guest).map((assignment) => `--env=${assignment}`), argumentsOf(guest)),
-    };
+    const resolver = guest.resolver && `--nameserver=${guest.resolver}`;
+    const env = assignmentsOf(guest).map((assignment) => `--env=${assignment}`);
+    return { cmdline: joined(network, resolver, ...env, argumentsOf(guest)) };
   },
 };

@@ -7,7 +7,7 @@ export const unikraft: Flavour = {
   boot(guest) {
     // Not its list form, `env.vars=[ ... ]`, which a value that ends in a bracket would close.
     const env = assignmentsOf(guest).map((assignment) => quoted(`env.vars=${assignment}`));
-    const network = `netdev.ip=${guest.address}/${guest.prefix}:${guest.gateway}`;
+    const network = `netdev.ip=${guest.address}/${guest.prefix}:${guest.gateway}${guest.resolver ? `:${guest.resolver}` : ''}`;
     return { cmdline: joined(network, ...env, '--', argumentsOf(guest)) };
   },
 };

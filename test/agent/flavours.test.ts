@@ -10,8 +10,13 @@ import { checkUnikernel } from '../../model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
-function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, diskCmdline, ...spec } = {}) {
-  const launch = { id: 'web-1', address: '10.79.0.9', spec: guestSpec({ command: undefined, port: 80, ...spec }) };
+function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, diskCmdline, resolver, ...spec } = {}) {
+  const launch = {
+    id: 'web-1',
+    address: '10.79.0.9',
+    resolver,
+    spec: guestSpec({ command: undefined, port: 80, ...spec }),
+  };
   const config = { flavour, hypervisor, architecture: 'amd64', cmdline };
   return planBoot(launch, { config, hasDisk, click, diskCmdline }, { gateway: '10.79.0.1', prefix: 24 });
 }
@@ -19,7 +24,12 @@ function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, di
 const NET =
   '"net":{"if":"xenif0","cloner":"true","type":"inet","method":"static","addr":"10.79.0.9","mask":"24","gw":"10.79.0.1"}';
 const BLK = '"blk":{"source":"etfs","path":"xvda","fstype":"blk","mountpoint":"/data"}';
+const resolver = { address: '10.79.0.1', port: 53, fallbacks: [] };
 for (const [flavour, given, expected] of [
+  ['unikraft', { resolver }, 'netdev.ip=10.79.0.9/24:10.79.0.1:10.79.0.1 --'],
+  ['osv', { resolver }, '--ip=eth0,10.79.0.9,255.255.255.0 --defaultgw=10.79.0.1 --nameserver=10.79.0.1'],
+  ['linux', { resolver }, 'console=hvc0 panic=-1 ip=10.79.0.9::10.79.0.1:255.255.255.0::eth0:off:10.79.0.1'],
+  ['custom', { resolver, cmdline: 'dns=$(EDGETIDE_RESOLVER)' }, 'dns=10.79.0.1'],
   ['minicache', {}, '-i 10.79.0.9/24 -g 10.79.0.1 -b 51712'],
   ['mirageos', { cmdline: '--port=$(EDGETIDE_PORT)' }, '--ipv4=10.79.0.9/24 --ipv4-gateway=10.79.0.1 --port=80'],
   ['unikraft', {}, 'netdev.ip=10.79.0.9/24:10.79.0.1 --'],

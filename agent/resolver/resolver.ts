@@ -1,0 +1,142 @@
+import type { Transport } from '../../dns-lb/write-reply.ts';
+import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../model/resolver.ts';
+import { isLoopback } from '../../support/addresses.ts';
+import { Repeater } from '../../support/repeater.ts';
+import type { Driver, Naming } from '../drivers/driver.ts';
+import { overridden } from '../drivers/override.ts';
+import type { AgentStore } from '../state.ts';
+import { Allowance } from './allowance.ts';
+import { Firewall } from './firewall.ts';
+import { Gateway } from './gateway.ts';
+import type { Lookups } from './lookups.ts';
+import { Relay } from './relay.ts';
+import { DNS_PORT, OWN_PORT } from './rules.ts';
+
+// This is how soon a port that has come free, or a change to the firewall, is noticed.
+const CHECK_EVERY_MS = 30_000;
+const PLAN_KEY = 'resolver-1';
+
+export interface ResolverParts {
+  store: AgentStore;
+  drivers: readonly Driver[];
+  advertise?: string;
+  resolvConf?: string;
+  isInstance(address: string): boolean;
+  announce(event: LookupEvent): void;
+  warn(message: string): void;
+}
+
+const atDnsPort = (addresses: string[]): Endpoint[] => addresses.map((address) => ({ address, port: DNS_PORT }));
+
+/** Answers this host's instances: the fleet's zones from its name servers, and all else from the host's resolvers. */
+export class Resolver {
+  readonly relay: Relay;
+  readonly #parts: ResolverParts;
+  /** By address, since Xen and QEMU share a bridge. */
+  readonly #gateways: Map<string, Gateway>;
+  readonly #firewall: Firewall;
+  readonly #allowance = new Allowance();
+  readonly #delegated = new Set<string>();
+  readonly #repeater = new Repeater(
+    () => this.#bringInStep(),
+    () => CHECK_EVERY_MS,
+  );
+  #plan: ResolverPlan;
+  #lookups: Promise<Lookups> | undefined;
+  #isClosed = false;
+
+  constructor(parts: ResolverParts) {
+    const { store, drivers, announce } = parts;
+    this.#parts = parts;
+    this.relay = new Relay(announce);
+    this.#gateways = new Map(drivers.map((driver) => [driver.subnet.gateway, new Gateway(driver, parts)]));
+    this.#firewall = new Firewall(store.agentId);
+    this.#plan = JSON.parse(store.facts.get(PLAN_KEY) ?? '{"epoch":0,"zones":[]}');
+  }
+
+  start(): Promise<void> {
+    return this.#repeater.runSoon();
+  }
+
+  /** The caller has checked its epoch. */
+  follow(plan: ResolverPlan): ResolverReport {
+    const text = JSON.stringify(plan);
+    if (text !== JSON.stringify(this.#plan)) {
+      this.#parts.store.facts.set(PLAN_KEY, text);
+      this.#plan = plan;
+      void this.#repeater.runSoon();
+    }
+    this.relay.open();
+    return { problem: [...this.#gateways.values()].flatMap(({ problem }) => problem ?? []).join(' ') || undefined };
+  }
+
+  /** The same driver, except that what it starts is told of this resolver. */
+  serve(driver: Driver): Driver {
+    return overridden(driver, {
+      start: (launch) => driver.start({ ...launch, ...this.#namingAt(driver.subnet.gateway) }),
+    });
+  }
+
+  #namingAt(address: string): Naming {
+    const gateway = this.#gateways.get(address);
+    const zone = this.#plan.zones[0]?.name;
+    if (!gateway || gateway.problem) return { zone };
+    return { zone, resolver: { address, port: gateway.isBridge ? DNS_PORT : OWN_PORT, fallbacks: gateway.fallbacks } };
+  }
+
+  /** The firewall's table outlives the agent for as long as an instance does. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#repeater.stop();
+    await Promise.all([...this.#gateways.values()].map((gateway) => gateway.close()));
+    if (this.#parts.store.records().length === 0) await this.#firewall.remove();
+  }
+
+  async #bringInStep(): Promise<void> {
+    if (this.#isClosed) return;
+    const gateways = [...this.#gateways.values()];
+    const redirects = gateways.filter(({ isBridge }) => isBridge).map(({ redirect }) => redirect);
+    const hidden = this.#plan.zones.map(({ name }) => name).filter((name) => !this.#delegated.has(name));
+    const state =
+      redirects.length > 0
+        ? await this.#firewall.bringInStep(redirects, hidden)
+        : { isRedirecting: false, isShutOut: false };
+    for (const gateway of gateways) {
+      const known = gateway.problem;
+      await gateway.bringInStep(
+        state,
+        (transport) => (message, client) => this.#respond(gateway, transport, message, client),
+      );
+      if (gateway.problem && gateway.problem !== known) this.#parts.warn(gateway.problem);
+    }
+  }
+
+  #respond(
+    gateway: Gateway,
+    transport: Transport,
+    message: Buffer,
+    client: string,
+  ): Promise<Buffer | undefined> | undefined {
+    // A process asks from whichever loopback address the kernel picks.
+    if (!(gateway.isBridge ? this.#parts.isInstance(client) : isLoopback(client))) return undefined;
+    return this.#allowance.spend(client, async () => {
+      const lookups = await this.#loadLookups();
+      if (gateway.isBridge)
+        lookups.checkDelegation(() => atDnsPort([...this.#gateways.values()].flatMap(({ fallbacks }) => fallbacks)));
+      const hostResolvers = atDnsPort(gateway.hostResolvers.addresses);
+      return lookups.answer(message, { transport, hostResolvers, hairpin: gateway.hairpin });
+    });
+  }
+
+  #loadLookups(): Promise<Lookups> {
+    const onDelegation = (zone: string, isDelegated: boolean): void => {
+      if (isDelegated === this.#delegated.has(zone)) return;
+      if (isDelegated) this.#delegated.add(zone);
+      else this.#delegated.delete(zone);
+      void this.#repeater.runSoon();
+    };
+    const parts = { relay: this.relay, plan: () => this.#plan, onDelegation };
+    this.#lookups ??= import('./lookups.ts').then((module) => new module.Lookups(parts));
+    return this.#lookups;
+  }
+}

@@ -1,0 +1,76 @@
+import { exchange, isReplyTo } from '../../dns-lb/exchange.ts';
+import type { Query } from '../../dns-lb/read-query.ts';
+import type { Transport } from '../../dns-lb/write-reply.ts';
+import { DEFAULT_SITE } from '../../model/events.ts';
+import type { Endpoint, ResolverPlan } from '../../model/resolver.ts';
+import { hostAndPort } from '../../support/addresses.ts';
+import { Failover, type Route } from './failover.ts';
+import { isTruncated, questionFor, readFindings, TYPE, writeQuery } from './messages.ts';
+import type { Relay } from './relay.ts';
+
+// A name server holds a lookup for up to 1 s while its service wakes, and Docker waits 4 s for us.
+const LIMIT_MS = { nameServer: 1500, link: 2300, hostResolver: 3000 } as const;
+
+export type Zone = ResolverPlan['zones'][number];
+
+const now = (): number => performance.now();
+
+/** Those whom the resolver asks: the fleet's name servers and the host's own resolvers. */
+export class Upstreams {
+  readonly #relay: Relay;
+  readonly #plan: () => ResolverPlan;
+  readonly #failover = new Failover();
+
+  constructor(relay: Relay, plan: () => ResolverPlan) {
+    this.#relay = relay;
+    this.#plan = plan;
+  }
+
+  get zones(): Zone[] {
+    return this.#plan().zones;
+  }
+
+  /** The closest, where one zone lies inside another. */
+  zoneOf(name: string): Zone | undefined {
+    const around = this.zones.filter((zone) => `.${name}`.endsWith(`.${zone.name}`));
+    return around.sort((a, b) => b.name.length - a.name.length)[0];
+  }
+
+  /** With no `asker` to pass a truncated reply to, it asks again by TCP itself. */
+  async askZone(zone: Zone, question: Buffer, transport: Transport, asker?: Query): Promise<Buffer | undefined> {
+    const query = writeQuery(question, this.#plan().site ?? DEFAULT_SITE, asker);
+    const probe = (): Buffer => writeQuery(questionFor(zone.name, TYPE.SOA));
+    const overLink = async (message: Buffer): Promise<Buffer | undefined> => {
+      const reply = await this.#relay.ask(zone.name, message, transport, LIMIT_MS.link);
+      return reply && isReplyTo(message, reply) ? reply : undefined;
+    };
+    const routes = [
+      ...zone.servers.map((server) => routeTo(server, query, probe, transport, LIMIT_MS.nameServer)),
+      { key: `link ${zone.name}`, ask: () => overLink(query), probe: () => overLink(probe()) },
+    ];
+    const reply = await this.#failover.ask(routes, now);
+    const isCut = reply && !asker && transport === 'udp' && isTruncated(reply);
+    return isCut ? this.askZone(zone, question, 'tcp') : reply;
+  }
+
+  askHost(resolvers: readonly Endpoint[], query: Buffer, transport: Transport): Promise<Buffer | undefined> {
+    const routes = resolvers.map((server) => routeTo(server, query, () => query, transport, LIMIT_MS.hostResolver));
+    return this.#failover.ask(routes, now);
+  }
+
+  /** Whether the host's resolvers find the zone by themselves. Undefined while no name server answers. */
+  async isDelegated(zone: Zone, resolvers: readonly Endpoint[]): Promise<boolean | undefined> {
+    const question = questionFor(zone.name, TYPE.SOA);
+    const replies = [this.askZone(zone, question, 'udp'), this.askHost(resolvers, writeQuery(question), 'udp')];
+    const [ours, theirs] = (await Promise.all(replies)).map((reply) => reply && readFindings(reply).primary);
+    return ours === undefined ? undefined : ours.toLowerCase() === theirs?.toLowerCase();
+  }
+}
+
+function routeTo(server: Endpoint, query: Buffer, probe: () => Buffer, transport: Transport, limitMs: number): Route {
+  return {
+    key: `${transport} ${hostAndPort(server.address, server.port)}`,
+    ask: () => exchange(server, query, transport, limitMs),
+    probe: () => exchange(server, probe(), transport, limitMs),
+  };
+}

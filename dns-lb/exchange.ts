@@ -1,0 +1,52 @@
+import { createSocket } from 'node:dgram';
+import { connect, isIPv6 } from 'node:net';
+import type { Endpoint } from '../model/resolver.ts';
+import { framed, messagesOf } from './tcp-listener.ts';
+import type { Transport } from './write-reply.ts';
+
+const HEADER_BYTES = 12;
+const IS_RESPONSE = 0x80;
+
+type Settle = (reply?: Buffer) => void;
+
+/** Puts one query to one server, from a port of its own. Undefined if no reply comes in time; it never rejects. */
+export async function exchange(
+  server: Endpoint,
+  query: Buffer,
+  transport: Transport,
+  limitMs: number,
+): Promise<Buffer | undefined> {
+  const { promise, resolve } = Promise.withResolvers<Buffer | undefined>();
+  const close = (transport === 'udp' ? overUdp : overTcp)(server, query, resolve);
+  const limit = setTimeout(resolve, limitMs, undefined);
+  const reply = await promise;
+  clearTimeout(limit);
+  close();
+  return reply;
+}
+
+export function isReplyTo(query: Buffer, message: Buffer): boolean {
+  if (message.length < HEADER_BYTES) return false;
+  return message.readUInt16BE(0) === query.readUInt16BE(0) && (message.readUInt8(2) & IS_RESPONSE) !== 0;
+}
+
+function overUdp({ address, port }: Endpoint, query: Buffer, settle: Settle): () => void {
+  const socket = createSocket(isIPv6(address) ? 'udp6' : 'udp4');
+  socket.on('error', () => settle());
+  socket.on('message', (message) => isReplyTo(query, message) && settle(message));
+  // A connected socket hears that server alone, and learns at once that its port is closed.
+  socket.once('connect', () => socket.send(query, (error) => error && settle())).connect(port, address);
+  return () => socket.close();
+}
+
+function overTcp({ address, port }: Endpoint, query: Buffer, settle: Settle): () => void {
+  const socket = connect({ host: address, port, noDelay: true }).on('error', () => settle());
+  socket.write(framed(query));
+  messagesOf(socket)
+    .next()
+    .then(
+      ({ value }) => settle(value && isReplyTo(query, value) ? value : undefined),
+      () => settle(),
+    );
+  return () => socket.destroy();
+}
