@@ -176,6 +176,5 @@ test('a port that another program or service holds is named, and the other host 
   // A new release ends the first host's wait after its failure, so that it is sure to be chosen.
   await apply(2, { env: { RELEASE: 'second' }, rollout: { stepTime: 0 } });
   await until('both hosts serve', async () => (await addresses()).length === 2);
-  assert.match((await apply(1, { name: 'shop' })).warnings.join(), /web also has port 8000/);
-  assert.match((await client.status()).services[0].problem, /host1 forwards port 8000 to web/);
+  await assert.rejects(apply(1, { name: 'shop' }), /web has port 8000 for plain TCP/);
 });

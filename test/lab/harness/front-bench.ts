@@ -70,7 +70,7 @@ export async function startFrontBench(t: TestContext) {
         instances
       );
     };
-    return until(`${name} has settled`, hasSettled, 15000);
+    return until(`${name} has settled`, hasSettled);
   }
   /** Both halves are in one secret, so that they change together. */
   async function certify(name: string, subject = name, names = [`${name}.example`, `${name}.edge.test`]) {
