@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { parseService } from '../../model/service.ts';
+import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { isListening, startDaemon } from './harness/daemon.ts';
 import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';
@@ -96,6 +97,24 @@ test('a bare name, an outside name and a service of its own host behind NAT all 
     (await client.status()).hosts.map(({ problem }) => problem),
     [undefined, undefined],
   );
+});
+
+test('doctor names the remedy for a firewall that would drop the lookups', async (t) => {
+  const [, host] = lab.hosts;
+  const finding = async () => {
+    const flags = ['--runtime', 'docker', '--docker-socket', host.socket, '--subnet', host.subnet, '--json'];
+    const { stdout } = await host.run(process.execPath, [BIN, 'doctor', ...flags], {
+      env: { XDG_CONFIG_HOME: lab.dir },
+    });
+    return JSON.parse(stdout).findings.find(({ check }) => check === 'resolver');
+  };
+  await host.output('nft', [
+    'table inet wall { chain in { type filter hook input priority 0; policy drop; iif eth0 accept; }; }',
+  ]);
+  t.after(() => host.output('nft', ['delete table inet wall']));
+  assert.match((await finding()).remedy, /ufw allow from 10\.78\.2\.0\/24 to any port 10053/);
+  await host.output('nft', ['add rule inet wall in meta l4proto { tcp, udp } th dport 10053 accept']);
+  assert.equal((await finding()).status, 'ok');
 });
 
 test('the resolver answers no other machine', async () => {
