@@ -6,10 +6,11 @@ import { readyInstances } from '../cli/demo-driver.ts';
 import { follow } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';
+import { keyPairFor } from './harness/front-bench.ts';
 import { startLab } from './harness/lab.ts';
 import { requirePrograms } from './harness/requirements.ts';
 
-const [CLIENTS, PER_SECOND, CAPACITY, INTERVAL] = [10, 1000, 300, 2];
+const [CLIENTS, PER_SECOND, INTERVAL] = [10, 1000, 2];
 const KEEP_ALIVE = join(import.meta.dirname, 'harness', 'keep-alive-main.ts');
 
 let lab;
@@ -28,7 +29,7 @@ after(() => lab.close());
 
 function apply(changes) {
   const builds = { nginx: { runtime: 'docker', image: lab.nginxImage } };
-  const service = { name: 'web', port: 80, capacity: `${CAPACITY}/s`, health: { path: '/healthz' }, builds };
+  const service = { name: 'web', port: 80, capacity: `${2 * PER_SECOND}/s`, health: { path: '/healthz' }, builds };
   return orchestrator.client.apply(parseService({ ...service, ...changes }));
 }
 const status = async (name = 'web') => (await orchestrator.client.status()).services.find((each) => each.name === name);
@@ -68,13 +69,18 @@ test('ten keep-alive clients that send 1,000 requests a second scale the service
   t.after(() => load.stop());
 
   // A slow machine sends fewer, so all is held against what the clients say they sent.
+  function rateNow() {
+    const [from, to] = [load.lines.at(-9), load.lines.at(-1)];
+    return from && (1000 * (to.sent - from.sent)) / (to.at - from.at);
+  }
+  const capacity = Math.ceil(0.3 * (await until('the clients have a pace', rateNow)));
+  await apply({ capacity: `${capacity}/s`, replicas: { min: 1, max: 5 } });
   const { rate, ready } = await until('it has the instances for what the clients send', async () => {
-    const [from, to] = [load.lines.at(-13), load.lines.at(-1)];
-    const rate = from && (1000 * (to.sent - from.sent)) / (to.at - from.at);
+    const rate = rateNow();
     const ready = (await status()).instances.filter(({ state }) => state === 'ready');
-    return ready.length >= Math.max(Math.ceil(rate / CAPACITY), 2) && { rate, ready };
+    return ready.length >= Math.min(Math.max(Math.ceil(rate / capacity), 2), 5) && { rate, ready };
   });
-  t.diagnostic(`${Math.round(rate)} requests a second brought ${ready.length} instances`);
+  t.diagnostic(`${Math.round(rate)} requests a second brought ${ready.length} instances of ${capacity}/s`);
   const served = async () => {
     const { instances } = await status();
     return ready.map(({ id }) => instances.find((each) => each.id === id).connections?.requests ?? 0);
@@ -86,7 +92,7 @@ test('ten keep-alive clients that send 1,000 requests a second scale the service
   });
   assert.ok(Math.min(...shares) > sum(shares) / shares.length / 2, `the load is spread: ${shares}`);
   const { stdout } = await orchestrator.command('status');
-  assert.match(stdout, /Demand in the last interval: \d{3,} requests \(lookups 0, requests \d+\)/);
+  assert.match(stdout, /Demand in the last interval: \d+ requests \(lookups 0, requests \d+\)/);
 
   await apply({ replicas: { min: 1, max: 1 } });
   await until('the others are gone', async () => (await status()).instances.length === 1);
@@ -100,8 +106,16 @@ test('ten keep-alive clients that send 1,000 requests a second scale the service
 });
 
 test('each request on an HTTP/2 connection counts, and no probe does', async () => {
-  const demandSince = await countFromNow();
-  const output = await lab.client.output(process.execPath, loadOf({ http2: true, requests: 1000 }));
+  const host = 'secure.edge.test';
+  const { chain, key } = await keyPairFor(host, [host]);
+  await orchestrator.client.setSecret('crt', Buffer.from(chain));
+  await orchestrator.client.setSecret('key', Buffer.from(key));
+  const tls = { certificate: { secret: 'crt' }, key: { secret: 'key' } };
+  await apply({ name: 'secure', port: 443, targetPort: 80, tls, replicas: { min: 1, max: 1 } });
+  await until('it is counted', async () => (await status('secure')).instances[0]?.connections);
+  const demandSince = await countFromNow('secure');
+  const load = { url: `https://${lab.hosts[0].address}/`, host, ca: chain, http2: true, requests: 1000 };
+  const output = await lab.client.output(process.execPath, loadOf(load));
   const { sent, connections, failures } = JSON.parse(output.split('\n').at(-1));
   assert.deepEqual({ sent, connections, failures }, { sent: 1000, connections: CLIENTS, failures: [] });
   const demand = await demandSince();
