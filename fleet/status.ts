@@ -54,12 +54,10 @@ export function fleetStatus(fleet: Fleet): Status {
     nameServers: fleet.nameServers.status(),
     sites: fleet.store.catalogue.sites.inUse ? fleet.sites.list() : undefined,
     services: [...fleet.store.catalogue.services.keys()].sort().map((name) => serviceStatus(fleet, name)),
-    hosts: fleet.hosts
-      .all()
-      .map((host) => ({
-        ...host,
-        problem: host.problem ?? fleet.resolvers.problem(host.name),
-        instances: fleet.book.onHost(host.name).length,
-      })),
+    hosts: fleet.hosts.all().map((host) => ({
+      ...host,
+      problem: host.problem ?? fleet.resolvers.problem(host.name),
+      instances: fleet.book.onHost(host.name).length,
+    })),
   };
 }
