@@ -12,8 +12,10 @@ export async function drain(
   readTraffic: () => Promise<Traffic>,
   { ttl, drainTimeout }: { ttl: number; drainTimeout: number },
   signal: AbortSignal,
+  afterTtl: () => Promise<void>,
 ): Promise<void> {
   await sleep(ttl * 1000 + CONNECT_GRACE_MS, undefined, { signal });
+  await afterTtl();
   const deadline = performance.now() + drainTimeout * 1000;
   let last = { bytes: -1, at: 0 };
   // The kernel's socket table is not read atomically and can skip a row, so one empty reading is not enough.

@@ -171,6 +171,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       },
       lacks: (passed) => this.#forwarder?.lacks(passed),
       admit: async (passed) => this.#forwarder?.admit(passed),
+      ttlRanOut: async (id) => this.#forwarder?.ttlRanOut(id),
       refusePaused: async () => this.#refusals?.bringInStep(),
       openConnections: (id) => this.#connections.open(id),
       commit: (next, previous) => this.#commit(next, previous),

@@ -25,6 +25,8 @@ export interface Surroundings {
   lacks(record: InstanceRecord): string | undefined;
   /** Resolves once clients can reach an instance that has passed a probe. */
   admit(record: InstanceRecord): Promise<void>;
+  /** Resolves once clients that keep their connections have been told to go, if they must. */
+  ttlRanOut(id: string): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
   refusePaused(): Promise<void>;
   /** As last counted, or 0 if they cannot be. */
@@ -167,7 +169,12 @@ export class Supervisor {
       case 'ready':
         return Promise.race([whileAlive(this.launch, this.probes, signal), this.#exit.crash(signal)]);
       case 'draining':
-        return drain(() => this.#traffic(), this.#record, signal);
+        return drain(
+          () => this.#traffic(),
+          this.#record,
+          signal,
+          () => this.#around.ttlRanOut(id),
+        );
       case 'pausing':
         await Promise.all([this.#around.refusePaused(), this.#resumed]);
         return driver.pause(id);

@@ -23,6 +23,8 @@ export interface Pool {
   keyPair?: KeyPair;
   /** All its instances drain, so clients that keep their connections must be sent to look the name up again. */
   isLeaving?: boolean;
+  /** It is leaving and the TTL has run out, so that lookup no longer leads back here. */
+  isUnnamed?: boolean;
 }
 
 export interface ForwardedPort {
@@ -44,7 +46,13 @@ function leadingMode(own: readonly InstanceRecord[], isFit: IsFit): PortMode {
   return modeOf(leader?.spec ?? {});
 }
 
-function poolsOf(service: string, own: readonly InstanceRecord[], isFit: IsFit, front?: NamedFront): Pool[] {
+function poolsOf(
+  service: string,
+  own: readonly InstanceRecord[],
+  isFit: IsFit,
+  unnamed: ReadonlySet<string>,
+  front?: NamedFront,
+): Pool[] {
   const leading = leadingMode(own, isFit);
   return [...Map.groupBy(own, ({ spec }) => modeOf(spec))].map(([mode, members]) => {
     // Resolvers still name this host for a TTL after its last instance began to drain.
@@ -56,7 +64,8 @@ function poolsOf(service: string, own: readonly InstanceRecord[], isFit: IsFit, 
     });
     if (mode !== leading || (endsTls(mode) && !front?.keyPair)) return { service, mode, servers };
     const keyPair = endsTls(mode) ? front?.keyPair : undefined;
-    return { service, mode, servers, names: front?.names ?? [], keyPair, isLeaving };
+    const isUnnamed = isLeaving && members.every((record) => unnamed.has(record.id) || !mayHaveClients(record));
+    return { service, mode, servers, names: front?.names ?? [], keyPair, isLeaving, isUnnamed };
   });
 }
 
@@ -72,11 +81,15 @@ function sharers(claimants: readonly InstanceRecord[], isFit: IsFit): InstanceRe
   return (mode === 'tcp' ? own : claimants).filter(({ spec }) => kindOf(modeOf(spec)) === kindOf(mode));
 }
 
-/** What each port must forward to. `admitted` have passed a probe, and wait for this to be called ready. */
+/**
+ * What each port must forward to. `admitted` have passed a probe, and wait for this to be called ready. `unnamed` drain,
+ * and no resolver still names the host for them.
+ */
 export function forwardedPorts(
   records: readonly InstanceRecord[],
   admitted: ReadonlySet<string>,
   fronts: ReadonlyMap<string, NamedFront> = new Map(),
+  unnamed: ReadonlySet<string> = new Set(),
 ): Map<number, ForwardedPort> {
   const isFit: IsFit = ({ id, stage }) => stage === 'ready' || (stage === 'probing' && admitted.has(id));
   // HAProxy already runs for one that is warm, so that it is only a command away from its clients.
@@ -91,7 +104,9 @@ export function forwardedPorts(
   const ports = new Map<number, ForwardedPort>();
   for (const [port, claimants] of Map.groupBy(members, ({ spec }) => publicPortOf(spec))) {
     const byService = Map.groupBy(sharers(claimants, isFit), ({ spec }) => spec.service);
-    const pools = [...byService].flatMap(([service, own]) => poolsOf(service, own, isFit, fronts.get(service)));
+    const pools = [...byService].flatMap(([service, own]) =>
+      poolsOf(service, own, isFit, unnamed, fronts.get(service)),
+    );
     ports.set(port, { kind: kindOf(pools[0]?.mode ?? 'tcp'), pools });
   }
 

@@ -44,6 +44,7 @@ export class Forwarder implements ConnectionCounter {
     () => CHECK_EVERY_MS,
   );
   readonly #admitted = new Set<string>();
+  readonly #unnamed = new Set<string>();
   readonly #faults = new Map<number, unknown>();
   readonly #fronts: HeldFronts;
   readonly #totals = new RunningTotals();
@@ -102,7 +103,14 @@ export class Forwarder implements ConnectionCounter {
     if (this.#faults.has(port)) throw this.#faults.get(port);
   }
 
+  /** For one that has drained for a TTL. If it is its service's last here, HTTP/2 clients are then sent away. */
+  ttlRanOut(id: string): Promise<void> {
+    this.#unnamed.add(id);
+    return this.#repeater.runSoon();
+  }
+
   stageChanged(id: string): void {
+    this.#unnamed.delete(id);
     this.#admitted.delete(id);
     void this.#repeater.runSoon();
   }
@@ -144,7 +152,7 @@ export class Forwarder implements ConnectionCounter {
     } catch {
       // A full disk must not stop the forwarding, and the next round tries again.
     }
-    this.#ports = forwardedPorts(records, this.#admitted, this.#fronts.byService);
+    this.#ports = forwardedPorts(records, this.#admitted, this.#fronts.byService, this.#unnamed);
     for (const port of this.#ports.keys()) this.#running.add(port);
     await Promise.all([...this.#running].map((port) => this.#bringPortInStep(port)));
   }

@@ -1,6 +1,7 @@
 import { FULL_WEIGHT } from '../../model/instance.ts';
 import type { PortKind, PortMode } from '../../model/port-mode.ts';
 import { hostAndPort } from '../../support/addresses.ts';
+import { DOORS, type Door, TO_DOORS } from './haproxy-doors.ts';
 import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
 
 const NOBODY = 65_534;
@@ -29,8 +30,14 @@ export function filesOf(port: number): Record<'config' | 'socket' | 'routes' | '
   return { config: `${port}.cfg`, socket: `${port}.sock`, routes: `${port}.map`, keys, certificates: `${keys}/list` };
 }
 
-export function innerSocket(port: number, mode: 'https' | 'tls'): string {
-  return `${port}.${mode}.sock`;
+type Inner = 'https' | 'tls' | Door;
+
+function innerSocket(port: number, inner: Inner): string {
+  return `${port}.${inner}.sock`;
+}
+
+export function innerSockets(port: number): string[] {
+  return (['https', 'tls', ...DOORS] as const).map((inner) => innerSocket(port, inner));
 }
 
 export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProtocol }: Server, mode: PortMode): string {
@@ -72,7 +79,7 @@ function findRoute(rule: string, name: string, routes: string): string[] {
 /** Each request is routed by its own Host, since an HTTP/2 client may send several names down one connection. */
 function requestRules(mode: 'http' | 'https', routes: string): string[] {
   const answer = (status: number, text: string): string =>
-    `http-request return status ${status} content-type text/plain string "${text}\\n"`;
+    `http-request return status ${status} content-type text/plain string "${text}\\n" hdr Connection close`;
   const toHttps = `location https://%[var(txn.host)]%[pathq] if { var(txn.route) -m str ${ROUTE.redirect} }`;
   return [
     'http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower',
@@ -89,12 +96,13 @@ function requestRules(mode: 'http' | 'https', routes: string): string[] {
   ];
 }
 
-/** The outer frontend reads the hello, and hands what is to be decrypted to one of two inner ones. */
+/** The outer frontend reads the hello, and hands what is to be decrypted to an inner one. */
 function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mode: PortMode) => string[]): string[] {
   const { routes, certificates } = filesOf(port);
-  const innerBind = (mode: 'https' | 'tls'): string =>
-    `bind unix@${innerSocket(port, mode)} mode 600${asRoot ? ` uid ${NOBODY}` : ''} accept-proxy` +
+  const innerBind = (inner: Inner): string =>
+    `bind unix@${innerSocket(port, inner)} mode 600${asRoot ? ` uid ${NOBODY}` : ''} accept-proxy` +
     ` ssl crt-list ${certificates} ssl-min-ver TLSv1.2`;
+  const wayTo = (inner: Inner): string => `server _${inner} unix@${innerSocket(port, inner)} send-proxy-v2`;
   const [anyName = '', byName = ''] = findRoute('tcp-request content', 'req.ssl_sni,lower', routes);
   return [
     ...section('defaults', ['mode tcp', ...PASSING]),
@@ -105,13 +113,13 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
       // It may not be TLS at all, and its server may speak first.
       `tcp-request content accept if ${routeIs('passthrough')} { str(${ROUTE.oneWay}),map(${routes}) -m found }`,
       `${byName} if { req.ssl_hello_type 1 }`,
+      `use_backend ${TO_DOORS} if ${routeIs('https')} { req.ssl_alpn -m str h2 }`,
       `use_backend to-https if ${routeIs('https')}`,
       `use_backend to-tls if ${routeIs('tls')}`,
       `use_backend %[var(txn.route)] if ${routeIs('passthrough')}`,
     ]),
-    ...(['https', 'tls'] as const).flatMap((mode) =>
-      section(`backend to-${mode}`, [`server _${mode} unix@${innerSocket(port, mode)} send-proxy-v2`]),
-    ),
+    ...(['https', 'tls'] as const).flatMap((mode) => section(`backend to-${mode}`, [wayTo(mode)])),
+    ...section(`backend ${TO_DOORS}`, ['balance first', ...DOORS.map(wayTo)]),
     ...section('frontend tls', [
       innerBind('tls'),
       ...findRoute('tcp-request content', 'ssl_fc_sni,lower', routes),
@@ -121,6 +129,14 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
     ...backends('tls'),
     ...section('defaults', HTTP),
     ...section('frontend https', [`${innerBind('https')} alpn h2,http/1.1`, ...requestRules('https', routes)]),
+    ...DOORS.flatMap((door) =>
+      section(`frontend ${door}`, [
+        `${innerBind(door)} alpn h2,http/1.1`,
+        'stick-table type string len 253 size 20k expire 10s store conn_cur',
+        'tcp-request session track-sc0 ssl_fc_sni,lower',
+        ...requestRules('https', routes),
+      ]),
+    ),
     ...backends('https'),
   ];
 }

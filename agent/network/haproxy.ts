@@ -7,16 +7,17 @@ import { readIfPresent } from '../drivers/procfs.ts';
 import { runProgram } from '../drivers/program.ts';
 import type { ForwardedPort } from './forwarded-ports.ts';
 import { commandsFor, parseStats, type ServerStat, SHOW_SERVERS } from './haproxy-commands.ts';
-import { type Frontend, filesOf, innerSocket, proxyConfig, withoutInstances } from './haproxy-config.ts';
+import { type Frontend, filesOf, innerSockets, proxyConfig, withoutInstances } from './haproxy-config.ts';
+import { HaproxyDoors } from './haproxy-doors.ts';
 import { HaproxyKeys, type Keys, keysFor } from './haproxy-keys.ts';
 import { ANSWER_LIMIT_MS, HaproxySocket, refusal } from './haproxy-socket.ts';
-import { placePools, routeLines } from './routes.ts';
+import { placePools, routeLines, unwelcomeNames } from './routes.ts';
 
 const AS_ROOT = process.getuid?.() === 0;
 
 /**
  * The HAProxy process for one port. It is a daemon, so it and its connections outlive the agent. Services, names and
- * certificates come and go by commands, so none of that replaces the process.
+ * certificates come and go by commands, so none of that replaces the process until its doors are spent.
  */
 export class Haproxy {
   readonly #folder: string;
@@ -50,12 +51,18 @@ export class Haproxy {
     const pools = placePools(forwarded.pools, present);
     const { opening, closing } = commandsFor(pools, present);
     let answers = await this.#socket.run(opening);
+    let isSpent = false;
     try {
       if (keys) await this.#keys.update(keys);
-      if (forwarded.kind !== 'tcp') await this.#route(routeLines(forwarded, pools));
+      if (forwarded.kind !== 'tcp') {
+        await this.#route(routeLines(forwarded, pools), async () => {
+          if (keys) isSpent = !(await new HaproxyDoors(this.#socket).sendAway(unwelcomeNames(forwarded, pools)));
+        });
+      }
     } finally {
       answers += await this.#socket.run(closing);
     }
+    if (isSpent) return this.#start(frontend, forwarded, keys);
     const now = opening.length + closing.length > 0 ? await this.stats() : present;
     const servers = forwarded.pools.flatMap((pool) => pool.servers);
     if (!servers.every(({ id, takesNew }) => now?.get(id)?.takesNew === takesNew))
@@ -70,17 +77,18 @@ export class Haproxy {
     while (performance.now() < deadline && (await this.#pid().catch(() => undefined))) await sleep(10);
     const { socket, routes, config } = this.#files;
     this.#keys.remove();
-    for (const file of [socket, innerSocket(this.#port, 'https'), innerSocket(this.#port, 'tls'), routes, config]) {
+    for (const file of [socket, ...innerSockets(this.#port), routes, config]) {
       rmSync(join(this.#folder, file), { force: true });
     }
   }
 
-  async #route(lines: readonly string[]): Promise<void> {
+  async #route(lines: readonly string[], onChange: () => Promise<void>): Promise<void> {
     const { routes } = this.#files;
     if (this.#read(routes) === `${lines.join('\n')}\n`) return;
     // Until it is written again, the file must not claim to know what HAProxy has.
     this.#write(routes, '');
     await this.#socket.replaceMap(routes, lines);
+    await onChange();
     this.#write(routes, `${lines.join('\n')}\n`);
   }
 

@@ -44,6 +44,16 @@ export function solePool<Some extends Pool>(pools: readonly Some[]): Some | unde
   return open.length === 1 ? open[0] : undefined;
 }
 
+/** Tells the names whose clients will soon be refused here, or already are. */
+export function unwelcomeNames({ taken = [] }: ForwardedPort, pools: readonly Pool[]): (name: string) => boolean {
+  const byName = new Map(pools.flatMap((pool) => (pool.names ?? []).map((name) => [name, pool] as const)));
+  const [sole, known] = [solePool(pools), new Set(taken)];
+  return (name) => {
+    const pool = byName.get(name) ?? (known.has(name) ? undefined : sole);
+    return pool?.mode !== 'https' || pool.isUnnamed === true;
+  };
+}
+
 /** The lines of HAProxy's map, each a key and its value. */
 export function routeLines({ redirected = [], taken = [] }: ForwardedPort, pools: readonly PlacedPool[]): string[] {
   // A later entry for a name replaces an earlier one.
@@ -55,6 +65,8 @@ export function routeLines({ redirected = [], taken = [] }: ForwardedPort, pools
   const sole = solePool(pools)?.backend;
   if (sole) routes.set(ROUTE.anyName, sole);
   if (sole && [...routes.values()].every((route) => route === sole)) routes.set(ROUTE.oneWay, 'yes');
-  for (const { backend, isLeaving } of pools) if (isLeaving) routes.set(backend + ROUTE.leaving, 'yes');
+  for (const { backend, isLeaving, isUnnamed } of pools) {
+    if (isLeaving) routes.set(backend + ROUTE.leaving, isUnnamed ? 'now' : 'yes');
+  }
   return [...routes].map((route) => route.join(' ')).sort();
 }
