@@ -19,7 +19,8 @@ export function parseStat(text: string): ProcessStat | undefined {
   const startTime = fields[19];
   if (startTime === undefined) return undefined;
   const ticks = fields.slice(11, 15).reduce((sum, field) => sum + Number(field), 0);
-  const zombie = fields[0] === 'Z' || fields[0] === 'X';
+  // The state is the first thread's alone. While any other is left, the process still holds its ports.
+  const zombie = (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1;
   return { pid: parseInt(text, 10), zombie, group: Number(fields[2]), cpuSeconds: ticks / TICKS_PER_SECOND, startTime };
 }
 

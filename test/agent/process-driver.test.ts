@@ -9,7 +9,7 @@ import { detectProcesses } from '../../agent/drivers/process.ts';
 import { parseStat } from '../../agent/drivers/procfs.ts';
 import { countSockets, parseSockets, UNFINISHED } from '../../agent/drivers/socket-table.ts';
 import { guestSpec } from '../support/samples.ts';
-import { pidOfInstance, processesWith, scratchDir, takenPort } from '../support/scratch.ts';
+import { pidOfInstance, processesWith, scratchDir, sparePort, takenPort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { driverContract } from './driver-contract.ts';
 
@@ -56,6 +56,23 @@ test('removal ends the whole process group, even one that ignores SIGTERM', asyn
   await until('it has children', () => processesWith(`EDGETIDE_INSTANCE=${id}`).length >= 2);
   await driver.remove(id);
   assert.deepEqual(processesWith(`EDGETIDE_INSTANCE=${id}`), []);
+});
+
+test('removal waits for threads that outlive the first one, since they hold the port', async (t) => {
+  const script = [
+    'import ctypes, os, signal, socket, threading, time',
+    'signal.signal(signal.SIGTERM, signal.SIG_IGN)',
+    'server = socket.create_server((os.environ["HOST"], int(os.environ["PORT"])))',
+    'threading.Thread(target=time.sleep, args=[60]).start()',
+    'print(os.getpid(), flush=True)',
+    'ctypes.CDLL(None).pthread_exit(None)',
+  ].join('\n');
+  const port = sparePort();
+  const driver = await run(t, 'threads', { command: ['python3', '-c', script], port });
+  const pid = await until('it listens', async () => Number(await driver.logs('threads', 1)));
+  await until('its first thread has ended', () => readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z '));
+  await driver.remove('threads');
+  await assert.doesNotReject(run(t, 'next', { port }));
 });
 
 test('a process ID that has passed to another process is not taken for the instance', async (t) => {
