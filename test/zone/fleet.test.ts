@@ -3,8 +3,10 @@ import { Resolver } from 'node:dns/promises';
 import { test } from 'node:test';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
-import { settled, startBench } from '../support/bench.ts';
-import { guestService } from '../support/samples.ts';
+import { swap } from '../../fleet/rollout/swap.ts';
+import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { GUEST, guestService } from '../support/samples.ts';
+import { until } from '../support/until.ts';
 
 function resolverOf(fleet: Fleet): Resolver {
   const resolver = new Resolver({ tries: 1 });
@@ -31,6 +33,36 @@ test('a service answers at the apex beside its mail, through a restart and a cha
   assert.deepEqual(await bench.lookUp('shop.other.test'), [address]);
   await assert.rejects(resolverOf(bench.fleet).resolveMx('other.test'), { code: 'ENODATA' });
   assert.equal((await bench.fleet.zone.records.remove({ name: 'edge.test', type: 'mx' })).length, 1);
+});
+
+test('a host name wakes its service, counts as its demand, and follows a rollout', async (t) => {
+  const bench = await startBench(t, { ttl: 0 });
+  const { fleet } = bench;
+  fleet.interval = 86_400;
+  const guest = { runtime: 'process', command: GUEST };
+  await fleet.apply(
+    guestService({
+      hostnames: ['edge.test', 'www.edge.test'],
+      replicas: { min: 0, max: 4 },
+      rollout: { steps: [25], stepTime: 3600 },
+      builds: { blue: guest, green: guest },
+    }),
+  );
+  await until('it sleeps', () => fleet.targets.isAsleep(fleet.service('web').service));
+  await bench.lookUp('edge.test');
+  await settled(fleet, 1);
+  await swap(fleet, 'web', 'green');
+  await until('green has its share', () => bench.status().rollout?.share === 0.25);
+  const green = instancesIn(fleet, 'ready').find(({ build }) => build === 'green');
+  await until('green is in the answers', async () => (await bench.lookUp('edge.test'))[0] === green.address);
+
+  fleet.nameServers.takeCounts();
+  for (const name of ['edge.test', 'www.edge.test']) {
+    const answers = [];
+    for (let sent = 0; sent < 40; sent++) answers.push(...(await bench.lookUp(name)));
+    assert.ok(Math.abs(answers.filter((address) => address === green.address).length - 10) <= 1, name);
+  }
+  assert.deepEqual([...fleet.nameServers.takeCounts()], [['web', 80]]);
 });
 
 test('a name has one owner', async (t) => {
