@@ -6,6 +6,7 @@ import type { SecretInfo, SecretSet, SecretValues } from '../model/secret.ts';
 import { buildNamed, type Service } from '../model/service.ts';
 import type { Certificates } from './certificates/certificates.ts';
 import { tlsSecretsOf } from './certificates/supplied.ts';
+import { certifiedAs } from './rollout/in-force.ts';
 import type { Catalogue, SecretEntry, ServiceEntry } from './store/catalogue.ts';
 
 /** Each secret that the service names, and whether an environment variable has to hold it. */
@@ -84,7 +85,9 @@ export class Secrets {
     const users = this.#usedBy(name).join(' and ');
     if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
     const { services } = this.#catalogue;
-    const [heir] = [...services].find(([, { rollout }]) => Object.hasOwn(rollout?.base?.secrets ?? {}, name)) ?? [];
+    const needs = (entry: ServiceEntry): boolean =>
+      Object.hasOwn(entry.rollout?.base?.secrets ?? {}, name) || tlsSecretsOf(certifiedAs(entry)).includes(name);
+    const [heir] = [...services].find(([, entry]) => needs(entry)) ?? [];
     if (heir) {
       const problem = `${name} is used by the release of ${heir} that is being replaced.`;
       throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');

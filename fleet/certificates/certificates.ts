@@ -4,6 +4,7 @@ import type { FleetEvent } from '../../model/events.ts';
 import { type KeyPair, namesServed } from '../../model/front.ts';
 import type { Service } from '../../model/service.ts';
 import type { Fleet } from '../fleet.ts';
+import { certifiedAs } from '../rollout/in-force.ts';
 import { Issuer, type Wish, wishFor } from './issuer.ts';
 import { Notices, type Sight } from './notices.ts';
 import { obstacleTo } from './obstacles.ts';
@@ -43,8 +44,8 @@ export class Certificates {
 
   /** Undefined for a service without `tls`, and until its first certificate has been issued. */
   keyPairOf(name: string): KeyPair | undefined {
-    const { services, secrets } = this.#fleet.store.catalogue;
-    const service = services.get(name)?.service;
+    const { secrets } = this.#fleet.store.catalogue;
+    const service = this.#service(name);
     if (!service?.tls) return undefined;
     const { issued, supplied } = this.#vault.get(name);
     if (isSupplier(service)) return readSupplied(service, secrets).pair ?? supplied;
@@ -61,8 +62,8 @@ export class Certificates {
   }
 
   status(name: string, now: number = Date.now()): CertificateStatus | undefined {
-    const { services, secrets } = this.#fleet.store.catalogue;
-    const service = services.get(name)?.service;
+    const { secrets } = this.#fleet.store.catalogue;
+    const service = this.#service(name);
     if (!service?.tls) return undefined;
     const pair = this.keyPairOf(name);
     const serving = pair && leafOf(pair).facts;
@@ -75,7 +76,7 @@ export class Certificates {
 
   /** Orders one now, due or not, and resolves once it is served. */
   async renew(name: string): Promise<CertificateStatus> {
-    const { service } = this.#fleet.service(name);
+    const service = certifiedAs(this.#fleet.service(name));
     if (service.tls !== 'auto') {
       const remedy = service.tls
         ? 'Replace its certificate with `edgetide secret set`.'
@@ -134,8 +135,13 @@ export class Certificates {
     await this.#save();
   }
 
+  #service(name: string): Service | undefined {
+    const entry = this.#fleet.store.catalogue.services.get(name);
+    return entry && certifiedAs(entry);
+  }
+
   #services(): Service[] {
-    const all = [...this.#fleet.store.catalogue.services.values()].map(({ service }) => service);
+    const all = [...this.#fleet.store.catalogue.services.values()].map(certifiedAs);
     return all.filter(({ tls }) => tls).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
@@ -149,8 +155,8 @@ export class Certificates {
   }
 
   #tidy(name: string, now: number): void {
-    const { services, secrets } = this.#fleet.store.catalogue;
-    const service = services.get(name)?.service;
+    const { secrets } = this.#fleet.store.catalogue;
+    const service = this.#service(name);
     const { issued, failure } = this.#vault.get(name);
     const isOver = (time = 0): boolean => service?.tls !== 'auto' && time < now;
     if (isOver(issued && leafOf(issued.pair).facts.notAfter)) this.#vault.change(name, { issued: undefined });

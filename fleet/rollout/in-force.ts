@@ -26,3 +26,8 @@ export function answeringAs(entry: ServiceEntry): Service {
     builds: { ...rollout.base.service.builds, ...service.builds },
   };
 }
+
+/** The service as certificates must see it: a release that has `tls` keeps it for as long as it may run. */
+export function certifiedAs({ service, rollout }: ServiceEntry): Service {
+  return !service.tls && rollout?.base?.service.tls ? rollout.base.service : service;
+}

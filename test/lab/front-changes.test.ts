@@ -155,3 +155,27 @@ test('a service goes from HTTP to plain TCP on its port, and then to HTTPS, with
   const redirect = await until('port 80 answers again', () => ask(80, 'shop.example').catch(() => undefined));
   assert.equal(redirect.headers.location, 'https://shop.example/');
 });
+
+test('a service whose move off `tls` is rolled back keeps its certificate, on a host that starts afresh too', async (t) => {
+  const { ask, certify, serviceOf, fleet, scale } = await startFrontBench(t);
+  const replicas = { min: 0 };
+  await fleet.apply(serviceOf('shop', { ...(await certify('shop')).fields, replicas }));
+  const isServed = async (subject: string) =>
+    (await ask(443, 'shop.example').catch(() => undefined))?.subject === subject;
+  scale(1, 'shop');
+  await until('it is ready', () => fleet.book.ofService('shop')[0]?.state === 'ready');
+  const builds = { main: { runtime: 'process', command: ['false'] } };
+  await fleet.apply(serviceOf('shop', { port: 443, hostnames: ['shop.example'], replicas, builds }));
+  await until('it is rolled back', () => fleet.service('shop').rollout?.state === 'rolled-back');
+  assert.equal(fleet.certificates.status('shop')?.state, 'valid');
+  await assert.rejects(fleet.secrets.remove('shop-pem'), /release of shop that is being replaced/);
+
+  scale(0, 'shop');
+  await until('none runs', () => fleet.book.ofService('shop').every(({ state }) => state === 'failed'));
+  await certify('shop', 'renewed');
+  scale(1, 'shop');
+  await until('it serves again', () => isServed('renewed'));
+
+  await fleet.deleteService('shop');
+  assert.equal(fleet.certificates.keyPairOf('shop'), undefined);
+});
