@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type KeyPair, namesServed } from '../../model/front.ts';
 import type { Front, FrontList } from '../../model/front-wire.ts';
+import { relativeTo } from '../../model/hostname.ts';
 import { endsTls } from '../../model/port-mode.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
@@ -21,6 +22,12 @@ interface Held extends Pick<FrontList, 'sender' | 'version' | 'zones'> {
   kept: HeldFront[];
 }
 
+/** Instances' resolver takes `api` for `api.<zone>`, and a caller then sends just that as its Host. */
+function shortNames(names: readonly string[], zones: readonly string[]): string[] {
+  const relative = zones.flatMap((zone) => names.flatMap((name) => relativeTo(zone, name) ?? []));
+  return relative.filter((name) => name !== '' && !name.includes('.'));
+}
+
 /** A name that two fronts have goes to the first. */
 function named({ zones, fronts, kept }: Held): Map<string, NamedFront> {
   const byService = new Map<string, NamedFront>();
@@ -34,7 +41,7 @@ function named({ zones, fronts, kept }: Held): Map<string, NamedFront> {
     const all = [service, ...builds.map((build) => `${build}.${service}`)].flatMap((name) =>
       namesServed({ name, hostnames }, zones),
     );
-    const names = [...new Set(all)].filter((name) => !taken.has(name));
+    const names = [...new Set([...all, ...shortNames(all, zones)])].filter((name) => !taken.has(name));
     for (const name of names) taken.add(name);
     byService.set(service, { ports, names, keyPair, refusal });
   }

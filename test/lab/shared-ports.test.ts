@@ -28,6 +28,7 @@ test('services share port 80 by Host, and one that is alone there gets every nam
   await run('blog', { hostnames: ['blog.example', 'www.blog.example'] });
   const hosts = ['shop.example', 'BLOG.Example.:80', 'www.blog.example', 'shop.edge.test', 'main.blog.edge.test'];
   assert.deepEqual(await Promise.all(hosts.map(reached)), ['shop', 'blog', 'blog', 'shop', 'blog']);
+  assert.deepEqual(await Promise.all(['shop', 'blog'].map(reached)), ['shop', 'blog'], 'as instances call them');
   const strangers = [address, 'other.example', '*', 'http-0', 'blog.example,shop.example'];
   assert.deepEqual(await Promise.all(strangers.map(reached)), [404, 404, 404, 404, 404]);
   socket.send('who');
