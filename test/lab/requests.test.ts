@@ -96,7 +96,8 @@ test('ten keep-alive clients that send 1,000 requests a second scale the service
 
   await apply({ replicas: { min: 1, max: 1 } });
   await until('the others are gone', async () => (await status()).instances.length === 1);
-  await load.stop();
+  // The signal at which it prints its last totals.
+  await load.stop('SIGTERM');
   const { sent, connections, failures } = load.lines.at(-1);
   assert.deepEqual({ connections, failures }, { connections: CLIENTS, failures: [] });
   // An instance's requests before its first reading, and after its last, are missed.
