@@ -24,6 +24,7 @@ import { ForecastWatch } from './forecast-watch.ts';
 import { Fronts } from './fronts/fronts.ts';
 import { Holds } from './holds.ts';
 import { InstanceBook } from './instance-book.ts';
+import { type Leadership, SOLE_LEADER } from './leadership.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
 import { Metrics } from './metrics/metrics.ts';
@@ -57,6 +58,7 @@ import { FleetZone } from './zone/zone.ts';
 export class Fleet {
   readonly dataDir: string;
   readonly store: Store;
+  readonly leadership: Leadership = SOLE_LEADER;
   readonly hosts: Hosts;
   readonly book: InstanceBook;
   readonly targets: Targets;

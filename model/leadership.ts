@@ -1,0 +1,17 @@
+import { z } from 'zod';
+
+export const orchestratorSchema = z.object({
+  name: z.string(),
+  url: z.string().describe('Where the other orchestrators reach its API'),
+});
+export type OrchestratorName = z.output<typeof orchestratorSchema>;
+
+export const leadershipStatusSchema = z.object({
+  role: z.enum(['leader', 'standby', 'stalled']).describe('`stalled` while it neither leads nor knows who does'),
+  self: orchestratorSchema,
+  leader: orchestratorSchema.optional(),
+  epoch: z.int().optional().describe('The leader’s; it rises with each election'),
+  orchestrators: z.array(orchestratorSchema).describe('All that hold a lease, as last seen'),
+  problem: z.string().optional().describe('Why scaling has stopped, with its remedy'),
+});
+export type LeadershipStatus = z.output<typeof leadershipStatusSchema>;
