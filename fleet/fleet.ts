@@ -58,7 +58,7 @@ import { FleetZone } from './zone/zone.ts';
 export class Fleet {
   readonly dataDir: string;
   readonly store: Store;
-  readonly leadership: Leadership = SOLE_LEADER;
+  readonly leadership: Leadership;
   readonly hosts: Hosts;
   readonly book: InstanceBook;
   readonly targets: Targets;
@@ -99,8 +99,9 @@ export class Fleet {
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
 
-  constructor(dataDir: string) {
+  constructor(dataDir: string, leadership: Leadership = SOLE_LEADER) {
     this.dataDir = dataDir;
+    this.leadership = leadership;
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
