@@ -1,11 +1,11 @@
 import { allFinished } from './command.ts';
 import { type DockerHost, startDockerHost } from './docker-host.ts';
 import type { Machine } from './machine.ts';
-import { buildNetwork } from './network.ts';
+import { buildNetwork, type Network } from './network.ts';
 import { publishNginxImage } from './nginx-image.ts';
 import { startRegistry } from './registry.ts';
 import { requirePrograms } from './requirements.ts';
-import { startSandbox } from './sandbox.ts';
+import { type Sandbox, startSandbox } from './sandbox.ts';
 
 export type { DockerHost } from './docker-host.ts';
 export type { Machine } from './machine.ts';
@@ -28,21 +28,25 @@ export interface Lab {
 
 /** Real Docker hosts, a registry and a client, in network namespaces with no route out. Needs root. */
 export async function startLab({ hosts: hostCount = 3 }: { hosts?: number } = {}): Promise<Lab> {
-  requirePrograms(
-    ...(['docker', 'dockerd', 'containerd', 'runc', 'iptables', 'mount'] as const),
-    ...(['docker-registry', 'ss', 'nginx', 'busybox', 'ldd', 'tar'] as const),
-  );
   const sandbox = await startSandbox();
   try {
-    const { core, client, hosts: machines } = await buildNetwork(sandbox, hostCount);
-    const registry = await startRegistry(core);
-    const options = { registry, cgroup: sandbox.cgroup };
-    const hosts = await allFinished(machines.map((machine) => startDockerHost(machine, options)));
-    if (!hosts[0]) throw new Error('A lab needs at least one host. For bare namespaces, use startSandbox.');
-    const nginxImage = await publishNginxImage(hosts[0], registry);
-    return { core, client, hosts, registry, nginxImage, dir: sandbox.dir, close: sandbox.close };
+    return await equipLab(sandbox, await buildNetwork(sandbox, hostCount));
   } catch (error) {
     await sandbox.close();
     throw error;
   }
+}
+
+/** Starts the registry on the network's core, and Docker on each of its hosts. */
+export async function equipLab(sandbox: Sandbox, { core, client, hosts: machines }: Network): Promise<Lab> {
+  requirePrograms(
+    ...(['docker', 'dockerd', 'containerd', 'runc', 'iptables', 'mount'] as const),
+    ...(['docker-registry', 'ss', 'nginx', 'busybox', 'ldd', 'tar'] as const),
+  );
+  const registry = await startRegistry(core);
+  const options = { registry, cgroup: sandbox.cgroup };
+  const hosts = await allFinished(machines.map((machine) => startDockerHost(machine, options)));
+  if (!hosts[0]) throw new Error('A lab needs at least one host. For bare namespaces, use startSandbox.');
+  const nginxImage = await publishNginxImage(hosts[0], registry);
+  return { core, client, hosts, registry, nginxImage, dir: sandbox.dir, close: sandbox.close };
 }

@@ -12,6 +12,8 @@ const DEBIAN_PACKAGES = {
   'docker-registry': 'docker-registry',
   dockerd: 'docker.io',
   'dpkg-deb': 'dpkg',
+  etcd: 'etcd-server',
+  etcdctl: 'etcd-client',
   gdnsd: 'gdnsd',
   h2load: 'nghttp2-client',
   haproxy: 'haproxy',
