@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { AGENT_API, type AgentState, commandSchema } from '../model/agent-wire.ts';
+import { AGENT_API, type AgentState, commandSchema, EPOCH_HEADER, epochSchema } from '../model/agent-wire.ts';
 import { errorResponse } from '../model/error-wire.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { frontListSchema } from '../model/front-wire.ts';
@@ -33,20 +33,36 @@ export function agentApi(
   controls: () => Promise<Controls>,
   resolver: Resolver,
 ): RequestListener {
-  const state = (): AgentState => ({ host, instances: instances.reports(), images: puller.reports() });
+  const { fence } = instances;
+  const state = (): AgentState => ({
+    host,
+    instances: instances.reports(),
+    images: puller.reports(),
+    epoch: fence.epoch,
+  });
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkToken(request, token);
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://agent');
     const call = `${request.method} ${pathname}`;
+    const epoch = epochOf(request);
+    // An orchestrator that names none is from before there were elections.
+    const checkEpoch = (): void => fence.check(epoch ?? 0);
     if (call === `GET ${AGENT_API}/state`) return sendJson(response, 200, state());
-    if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state(), instances);
+    if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state, instances, epoch);
+    if (call === `PUT ${AGENT_API}/epoch`) {
+      const { epoch: given } = Object(await readJson(request));
+      fence.moveTo(validate(epochSchema, given, { name: 'The epoch', remedy: PROTOCOL_REMEDY }));
+      return sendJson(response, 200, {});
+    }
     if (call === `POST ${AGENT_API}/hurry`) {
+      checkEpoch();
       instances.hurry();
       return sendJson(response, 202, {});
     }
     if (call === `PUT ${AGENT_API}/images`) {
       const body = await readJson(request);
+      checkEpoch();
       puller.want(validate(imageListSchema, body, { name: 'The list of images', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, {});
     }
@@ -59,7 +75,7 @@ export function agentApi(
     }
     if (call === `PUT ${AGENT_API}/resolver`) {
       const plan = validate(resolverPlanSchema, await readJson(request), { name: 'The plan', remedy: PROTOCOL_REMEDY });
-      instances.checkEpoch(plan.epoch);
+      fence.check(plan.epoch);
       return sendJson(response, 200, resolver.follow(plan));
     }
     if (call === `POST ${AGENT_API}/resolver/replies`) {
@@ -70,7 +86,9 @@ export function agentApi(
     const control = CONTROLS.get(call);
     if (control) {
       const body = request.method === 'DELETE' ? undefined : await readJson(request);
-      return sendJson(response, 200, await (await controls())[control](body));
+      const loaded = await controls();
+      checkEpoch();
+      return sendJson(response, 200, await loaded[control](body));
     }
 
     const id = pathname.split('/')[3] ?? '';
@@ -82,6 +100,7 @@ export function agentApi(
     }
     if (call === `PUT ${AGENT_API}/instances/${id}/weight`) {
       const body = await readJson(request);
+      checkEpoch();
       instances.weigh(id, validate(weightRequestSchema, body, { name: 'The weight', remedy: PROTOCOL_REMEDY }).weight);
       return sendJson(response, 202, { id });
     }
@@ -105,6 +124,13 @@ function checkToken(request: IncomingMessage, token: string): void {
   if (timingSafeEqual(digest(request.headers.authorization ?? ''), digest(`Bearer ${token}`))) return;
   const remedy = 'Use the one in the file `token` in the agent’s data directory.';
   throw new EdgetideError('unauthorized', 'The agent refused the token.', remedy);
+}
+
+function epochOf({ headers }: IncomingMessage): number | undefined {
+  const text = headers[EPOCH_HEADER];
+  if (text === undefined) return undefined;
+  const subject = { name: `The header ${EPOCH_HEADER}`, remedy: PROTOCOL_REMEDY };
+  return validate(epochSchema, /^\d+$/.test(String(text)) ? Number(text) : text, subject);
 }
 
 async function readJson(request: IncomingMessage): Promise<unknown> {

@@ -8,13 +8,22 @@ const FIGURES_EVERY_MS = 2000;
 const LARGEST_BACKLOG_BYTES = 4 * 2 ** 20;
 
 /** Writes a snapshot and then every event as lines of JSON, until the reader leaves. */
-export function streamEvents(response: ServerResponse, state: AgentState, instances: Instances): void {
+export function streamEvents(
+  response: ServerResponse,
+  state: () => AgentState,
+  instances: Instances,
+  epoch: number | undefined,
+): void {
+  const { fence } = instances;
+  // Ahead of the snapshot, so that nothing from an earlier leader can land after it.
+  const leave = fence.admit(response, epoch);
   const send = (event: AgentEvent): void => {
+    if (event.type === 'lookup' && !fence.getsLookups(response)) return;
     if (response.writableLength > LARGEST_BACKLOG_BYTES) response.destroy();
     else response.write(`${JSON.stringify(event)}\n`);
   };
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
-  send({ type: 'snapshot', ...state });
+  send({ type: 'snapshot', ...state() });
   instances.on('event', send);
 
   const meter = new Meter();
@@ -25,8 +34,12 @@ export function streamEvents(response: ServerResponse, state: AgentState, instan
     figuresTimer.refresh();
   };
   const figuresTimer = setTimeout(measure, FIGURES_EVERY_MS);
-  const heartbeat = setInterval(send, HEARTBEAT_MS, { type: 'heartbeat' });
+  const beat = (): void => send({ type: 'heartbeat', epoch: fence.epoch });
+  const heartbeat = setInterval(beat, HEARTBEAT_MS);
+  fence.on('moved', beat);
   response.on('close', () => {
+    leave();
+    fence.off('moved', beat);
     instances.off('event', send);
     clearTimeout(figuresTimer);
     clearInterval(heartbeat);

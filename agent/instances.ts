@@ -10,6 +10,7 @@ import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
 import type { Driver } from './drivers/driver.ts';
+import { Fence } from './fence.ts';
 import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
 import { Refusals } from './network/refusals.ts';
@@ -20,6 +21,7 @@ const RELEASE_WAIT_MS = 3000;
 
 /** All of one host's instances: takes commands, and announces every change. */
 export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string] }> {
+  readonly fence: Fence;
   readonly #store: AgentStore;
   readonly #drivers: readonly Driver[];
   readonly #supervisors = new Map<string, Supervisor>();
@@ -31,6 +33,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   /** A host without a `forwarder` is routed. */
   constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder) {
     super();
+    this.fence = new Fence(store.facts);
     this.#store = store;
     this.#drivers = drivers;
     this.#forwarder = forwarder;
@@ -61,7 +64,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   command(id: string, command: Command): void {
-    this.checkEpoch(command.epoch);
+    this.fence.check(command.epoch);
     const known = this.#supervisors.get(id);
     if (known) {
       known.update(afterCommand(known.record, command));
@@ -79,7 +82,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   async holdFronts(list: FrontList): Promise<void> {
-    this.checkEpoch(list.epoch);
+    this.fence.check(list.epoch);
     if (this.#forwarder) return this.#forwarder.holdFronts(list);
     throw new EdgetideError(
       'invalid',
@@ -132,15 +135,6 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     return this.supervisors.flatMap(({ record: { stage, address } }) =>
       address && (stage === 'pausing' || stage === 'warm') ? address : [],
     );
-  }
-
-  checkEpoch(epoch: number): void {
-    const highest = Number(this.#store.facts.get('epoch') ?? 0);
-    if (epoch > highest) this.#store.facts.set('epoch', String(epoch));
-    if (epoch < highest) {
-      const problem = `The command is from leader epoch ${epoch}, and this agent has seen ${highest}.`;
-      throw new EdgetideError('conflict', problem, 'Send commands from the current leader.');
-    }
   }
 
   #driverFor({ spec }: InstanceRecord): Driver {

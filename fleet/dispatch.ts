@@ -20,6 +20,7 @@ export class Dispatch {
     pullAhead.agentSaid(host, event);
     this.#fleet.profiles.agentSaid(host, event);
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
+    if (event.type === 'snapshot' || event.type === 'heartbeat') this.#fleet.leadership.agentSaw(host, event.epoch);
     if (event.type === 'instance') book.report(host, event.instance);
     if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
     if (event.type === 'lookup') void this.#fleet.resolvers.relay(host, event);
@@ -49,7 +50,9 @@ export class Dispatch {
     this.#fleet.fronts.hostChanged(name);
     pullAhead.hostChanged(name, host?.state === 'up');
     this.#emit({ type: 'host', host: name, state: host?.state ?? 'removed' });
-    this.#letGoIfLeft(name);
+    this.letGoIfLeft(name);
+    // Not from within the removal, since a term may begin with it.
+    if (!host) queueMicrotask(() => this.#fleet.leadership.agentSaw(name, undefined));
   }
 
   instanceChanged(before: Instance | undefined, after: Instance | undefined): void {
@@ -71,7 +74,7 @@ export class Dispatch {
     if (!after) {
       this.#fleet.profiles.instanceGone(instance.id);
       this.#emit({ type: 'gone', service, instance });
-      this.#letGoIfLeft(instance.host);
+      this.letGoIfLeft(instance.host);
     } else if (after.state !== before?.state || after.phase !== before.phase) {
       this.#emit({ type: 'instance', service, instance });
     }
@@ -85,7 +88,13 @@ export class Dispatch {
     connections.missed(served.filter((instance) => instance.host === host && instance.state === 'ready'));
   }
 
+  letGoIfLeft(name: string): void {
+    const { hosts, book } = this.#fleet;
+    if (hosts.get(name)?.leaving && book.onHost(name).length === 0) this.forgetHost(name);
+  }
+
   forgetHost(name: string): void {
+    if (!this.#fleet.leadership.leads) return;
     this.#fleet.hosts.forget(name).catch((error: unknown) => this.#emit({ type: 'fault', message: messageOf(error) }));
   }
 
@@ -110,10 +119,5 @@ export class Dispatch {
     const { store, book } = this.#fleet;
     if (removal !== undefined) store.record(() => store.history.addRemoval(id, removal));
     book.forget(id);
-  }
-
-  #letGoIfLeft(name: string): void {
-    const { hosts, book } = this.#fleet;
-    if (hosts.get(name)?.leaving && book.onHost(name).length === 0) this.forgetHost(name);
   }
 }

@@ -12,6 +12,7 @@ import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { applyService } from './apply.ts';
+import { Authority } from './authority.ts';
 import { Certificates } from './certificates/certificates.ts';
 import { Chooser } from './choice/chooser.ts';
 import { startClock, type Tick } from './clock.ts';
@@ -51,6 +52,7 @@ import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 import type { Subject } from './store/history.ts';
 import { Store } from './store/store.ts';
+import { Succession } from './succession.ts';
 import { Targets } from './targets.ts';
 import { FleetZone } from './zone/zone.ts';
 
@@ -58,7 +60,7 @@ import { FleetZone } from './zone/zone.ts';
 export class Fleet {
   readonly dataDir: string;
   readonly store: Store;
-  readonly leadership: Leadership;
+  readonly leadership: Authority;
   readonly hosts: Hosts;
   readonly book: InstanceBook;
   readonly targets: Targets;
@@ -94,6 +96,7 @@ export class Fleet {
   readonly sites: Sites = new Sites(this);
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
+  readonly #succession: Succession;
   readonly #supply = new SupplyLog(this);
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
   #interval: number = DEFAULT_INTERVAL;
@@ -101,8 +104,8 @@ export class Fleet {
 
   constructor(dataDir: string, leadership: Leadership = SOLE_LEADER) {
     this.dataDir = dataDir;
-    this.leadership = leadership;
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
+    this.leadership = new Authority(leadership);
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);
@@ -114,14 +117,22 @@ export class Fleet {
     this.zone = new FleetZone(catalogue, this.nameServers);
     this.sampler = new Sampler(this.store, this.targets);
     this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
-    this.hosts = new Hosts(this.store, {
+    this.hosts = new Hosts(this.store, this.leadership, {
       knows: (id) => this.book.get(id) !== undefined,
       onEvent: (host, event) => this.#dispatch.agentSaid(host, event),
       onChange: (host) => this.#dispatch.hostChanged(host),
     });
     const { hosts, book, targets, nameServers } = this;
     nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
-    const parts = { catalogue, hosts, book, targets, nameServers, interval: () => this.#interval };
+    const parts = {
+      leadership: this.leadership,
+      catalogue,
+      hosts,
+      book,
+      targets,
+      nameServers,
+      interval: () => this.#interval,
+    };
     this.planner = new Planner(parts, new Ranks(this), this.#chooser);
     this.reconciler = new Reconciler(parts, this.planner, (name) => this.rollouts.review(name));
     this.pullAhead = new PullAhead(parts);
@@ -136,7 +147,8 @@ export class Fleet {
       routing: this.reconciler.routing,
       onBurst: (subject, demand) => this.#burst(subject, demand),
     });
-    for (const { name, transient } of [...catalogue.hosts.values()]) if (transient) this.#dispatch.forgetHost(name);
+    this.#succession = new Succession(this, this.#dispatch, (event) => this.#emit(event));
+    this.#succession.tidy();
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
   }
 
@@ -171,6 +183,7 @@ export class Fleet {
 
   /** Stores a definition that has been checked and pinned, and rolls it out. */
   async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
+    this.leadership.require();
     const previous = this.store.catalogue.services.get(next.service.name)?.service;
     const entry = await this.rollouts.revise(next, Date.now());
     if (previous && scalesOnCpu(previous) !== scalesOnCpu(entry.service)) this.#unitChanged(previous.name);
@@ -180,6 +193,7 @@ export class Fleet {
 
   /** Its instances drain; its history stays. */
   async deleteService(name: string): Promise<void> {
+    this.leadership.require();
     await this.store.catalogue.deleteService(this.service(name).service.name);
     this.targets.forget(name);
     this.rollouts.forget(name);
@@ -190,6 +204,7 @@ export class Fleet {
   }
 
   seed(name: string, seed: Seed): Promise<Seeded> {
+    this.leadership.require();
     const service = this.service(name).service.name;
     const room = { now: Date.now(), interval: this.#interval, retentionDays: this.retention.days };
     const site = this.store.catalogue.sites.named(seed.site ?? DEFAULT_SITE);
@@ -240,6 +255,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     this.#stopClock();
+    this.leadership.close();
     this.#supply.close();
     this.pulse.close();
     this.retention.close();
@@ -261,7 +277,9 @@ export class Fleet {
     this.#events.emit('event', event);
   }
 
+  /** Every count but a hold's passes here. A standby's flow may decide what it likes, to no effect. */
   #aim(taken: Decision): Decision {
+    if (!this.leadership.leads) return taken;
     const decision = withRuns(this, taken);
     if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
     this.#supply.decided(decision);
@@ -276,6 +294,7 @@ export class Fleet {
   }
 
   #burst({ service, site }: Subject, demand: number): void {
+    if (!this.leadership.leads) return;
     // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
     if (this.outside.has(service)) return;
     if (this.targets.hold(this.service(service).service)) return;
@@ -290,8 +309,11 @@ export class Fleet {
 
   #tick(tick: Tick): void {
     this.pulse.tick();
+    const harvest = this.#harvest();
+    const flaw = this.#succession.takeFlaw() ?? tick.flaw;
+    if (!this.leadership.leads) return;
     this.#supply.intervalBegan(Date.now());
-    const readings = this.sampler.take(tick, this.#harvest());
+    const readings = this.sampler.take({ ...tick, flaw }, harvest);
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);
   }

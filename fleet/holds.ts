@@ -48,7 +48,8 @@ export class Holds {
   }
 
   #change(service: Service, target: Target, reason: string, kind: HoldRequest['kind'] | undefined): void {
-    const { targets, sleep, reconciler } = this.#fleet;
+    const { targets, sleep, reconciler, leadership } = this.#fleet;
+    leadership.require();
     const { count, core = targets.of(service).core } = target;
     const decisions = outrightDecisions(
       this.#fleet,

@@ -104,6 +104,14 @@ export class InstanceBook {
     }
   }
 
+  /** A command is its leader's alone. Whether it arrived, the agent will say. */
+  dropOrdersNotOf(epoch: number | undefined): void {
+    for (const [id, { reported, pending }] of [...this.#entries]) {
+      if (!pending || pending.epoch === epoch || !this.#entries.has(id)) continue;
+      this.#put(reported, reported.version === 0 ? undefined : { reported });
+    }
+  }
+
   /** Stores what has been ordered, ahead of its delivery. */
   commit(): void {
     this.#store.commit();

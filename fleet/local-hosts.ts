@@ -17,6 +17,7 @@ export class LocalHosts {
   }
 
   async start(count: number): Promise<void> {
+    this.#fleet.leadership.require();
     const started = await Promise.allSettled(
       Array.from({ length: count }, (_, i) => this.#startAgent(`local-${i + 1}`)),
     );
@@ -25,7 +26,8 @@ export class LocalHosts {
   }
 
   async close(): Promise<void> {
-    for (const name of this.#agents.keys()) await this.#fleet.hosts.forget(name);
+    // Otherwise the next leader forgets them.
+    if (this.#fleet.leadership.leads) for (const name of this.#agents.keys()) await this.#fleet.hosts.forget(name);
     const living = [...this.#agents.values()].filter(
       ({ exitCode, signalCode }) => exitCode === null && signalCode === null,
     );

@@ -6,9 +6,6 @@ import type { Plan } from './plan.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Standing } from './roles.ts';
 
-// There is one leader, and so one epoch.
-export const EPOCH = 0;
-
 type Goal =
   | { goal: 'ready'; spec: InstanceSpec }
   | { goal: 'warm'; spec: InstanceSpec; drainTimeout: number }
@@ -23,10 +20,12 @@ export function bookOrders(
   mustWait: boolean,
 ): string[] {
   const { catalogue, book, hosts, nameServers } = parts;
+  const { epoch } = parts.leadership;
+  if (epoch === undefined) return [];
   const { deploy, refill, takeBack, park, remove } = planned;
   const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
   const order = (instance: Instance, goal: Goal): string => {
-    book.order(instance, { ...goal, version: instance.version + 1, epoch: EPOCH, ttl: nameServers.ttl });
+    book.order(instance, { ...goal, version: instance.version + 1, epoch, ttl: nameServers.ttl });
     return instance.id;
   };
   const keep = (goal: 'ready' | 'warm', host: string, existing?: Instance): string[] => {

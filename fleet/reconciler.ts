@@ -1,4 +1,5 @@
 import { FULL_WEIGHT, type Instance } from '../model/instance.ts';
+import type { Authority } from './authority.ts';
 import { Courier } from './courier.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
@@ -15,6 +16,7 @@ import type { Catalogue } from './store/catalogue.ts';
 import type { Targets } from './targets.ts';
 
 export interface FleetParts {
+  leadership: Authority;
   catalogue: Catalogue;
   hosts: Hosts;
   book: InstanceBook;
@@ -150,6 +152,7 @@ export class Reconciler {
   }
 
   #weighForwarded(name: string): void {
+    if (!this.#parts.leadership.leads) return;
     const changes = reweighed(this.#parts.book.ofService(name), this.#planner.weights(name) ?? new Map());
     for (const [instance, weight] of changes) this.courier.weigh(instance, weight, () => this.schedule(name));
   }

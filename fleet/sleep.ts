@@ -38,10 +38,12 @@ export class Sleep {
     const { catalogue, targets, wake } = this.#parts;
     const service = catalogue.services.get(name)?.service;
     this.used(name, now);
-    if (service && targets.isAsleep(service)) wake(service, catalogue.sites.has(site) ? site : DEFAULT_SITE);
+    if (service && targets.isAsleep(service) && this.#parts.leadership.leads)
+      wake(service, catalogue.sites.has(site) ? site : DEFAULT_SITE);
   }
 
   check(now: number): void {
+    if (!this.#parts.leadership.leads) return;
     const { catalogue, targets, nameServers, hosts, served, stop } = this.#parts;
     for (const [name, usedAt] of this.#usedAt) {
       const service = catalogue.services.get(name)?.service;

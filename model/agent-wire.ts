@@ -14,11 +14,15 @@ export const HEARTBEAT_MS = 1000;
 /** How long an agent reports connections ten times a second, after it is asked to hurry. */
 export const HURRY_MS = 2000;
 
+/** Names the sender's epoch, on a request whose body does not. */
+export const EPOCH_HEADER = 'edgetide-epoch';
+export const epochSchema = z.int().nonnegative();
+
 const commandFields = {
   /** Rises with each command for an instance; an agent ignores one that it has already passed. */
   version: z.int().positive(),
   /** Of the leader that sends it; an agent refuses one from before the highest that it has seen. */
-  epoch: z.int().nonnegative(),
+  epoch: epochSchema,
   /** Seconds for which resolvers may keep the instance's address. */
   ttl: numberBetween(0, 2 ** 31),
 };
@@ -47,6 +51,8 @@ export const agentStateSchema = z.object({
   instances: z.array(instanceReportSchema),
   /** Those on its list to pull ahead. */
   images: z.array(imageReportSchema).optional(),
+  /** The highest that it has seen. An older agent does not say. */
+  epoch: epochSchema.optional(),
 });
 export type AgentState = z.output<typeof agentStateSchema>;
 
@@ -87,6 +93,6 @@ export const agentEventSchema = z.discriminatedUnion('type', [
   connectionsEventSchema,
   imagesEventSchema,
   lookupEventSchema,
-  z.object({ type: z.literal('heartbeat') }),
+  z.object({ type: z.literal('heartbeat'), epoch: epochSchema.optional() }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

@@ -2,6 +2,7 @@ import type { CertificateStatus } from './certificate.ts';
 import type { Decision } from './decision.ts';
 import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
+import type { LeadershipStatus } from './leadership.ts';
 import type { Rollout } from './rollout.ts';
 
 export const DEFAULT_SITE = 'default';
@@ -50,5 +51,7 @@ export type FleetEvent =
   | ({ type: 'certificate'; change: 'new' | 'problem' | 'mended' | 'expired' } & CertificateStatus)
   | { type: 'host'; host: string; state: HostState | 'removed' }
   | { type: 'figures'; host: string; figures: Figures }
+  /** This orchestrator's role has changed, or who leads, or why nobody does. `epoch` is set while it leads. */
+  | { type: 'leadership'; role: LeadershipStatus['role']; epoch?: number; leader?: string; problem?: string }
   /** A fault of the fleet's own, such as a full disk under its store. */
   | { type: 'fault'; message: string };

@@ -8,6 +8,7 @@ import type { KeptConnections } from './kept-connections.ts';
 export interface JsonRequest extends Pick<RequestOptions, 'method' | 'signal' | 'createConnection'> {
   token?: string;
   body?: unknown;
+  headers?: Record<string, string>;
   /** Only for a request that is safe to repeat. Without it, each has a new connection. */
   kept?: KeptConnections;
 }
@@ -16,6 +17,7 @@ export interface JsonRequest extends Pick<RequestOptions, 'method' | 'signal' | 
 export async function sendRequest(url: URL, asked: JsonRequest): Promise<IncomingMessage> {
   const { token, body, kept, ...options } = asked;
   const headers = {
+    ...options.headers,
     ...(token && { authorization: `Bearer ${token}` }),
     ...(body !== undefined && { 'content-type': 'application/json' }),
   };

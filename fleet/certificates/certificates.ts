@@ -76,6 +76,7 @@ export class Certificates {
 
   /** Orders one now, due or not, and resolves once it is served. */
   async renew(name: string): Promise<CertificateStatus> {
+    this.#fleet.leadership.require();
     const service = certifiedAs(this.#fleet.service(name));
     if (service.tls !== 'auto') {
       const remedy = service.tls
@@ -116,8 +117,12 @@ export class Certificates {
   review(): void {
     if (this.#isClosed) return;
     const now = Date.now();
-    const services = this.#services();
-    for (const name of new Set([...this.#vault.services(), ...services.map(({ name }) => name)])) this.#tidy(name, now);
+    const { leads, leader } = this.#fleet.leadership;
+    if (leader) this.#vault.dropUnsaved();
+    // With none to look after, the orders under way are stopped.
+    const services = leads ? this.#services() : [];
+    const kept = leads ? this.#vault.services() : [];
+    for (const name of new Set([...kept, ...services.map(({ name }) => name)])) this.#tidy(name, now);
     const wishes = new Map<string, Wish>();
     for (const service of services) {
       const { wish } = this.#wishOf(service);
@@ -173,6 +178,7 @@ export class Certificates {
   }
 
   async #save(): Promise<void> {
+    if (!this.#fleet.leadership.leads) return;
     try {
       await this.#vault.save();
       this.#isUnsaved = false;

@@ -41,6 +41,11 @@ export class Vault {
     if (differs) this.#unsaved.set(service, { ...entry, ...changes });
   }
 
+  /** Another leader's entries are newer than any that were left unsaved here. */
+  dropUnsaved(): void {
+    this.#unsaved.clear();
+  }
+
   /** What it could not store is left for the next call. */
   save(): Promise<void> {
     const saved = this.#saving.then(async () => {

@@ -129,7 +129,7 @@ export class Chooser {
     if (this.#deciding?.service === service && this.#deciding.site === site) {
       const joined = `${this.#deciding.reason} ${reason}`.trim().slice(0, LONGEST_REASON);
       Object.assign(this.#deciding, { builds, reason: joined });
-    } else if (hasChanged && target.count > 0) {
+    } else if (hasChanged && target.count > 0 && this.#fleet.leadership.leads) {
       const { count, core } = targets.at(entry.service, site);
       const facts = { service, site, time: Date.now(), demand: null, forecast: null, before: count, after: count };
       const decision = { ...facts, core, builds, reason: reason.slice(0, LONGEST_REASON) };

@@ -5,7 +5,6 @@ import { FRONTS_FORMAT, type FrontList } from '../../model/front-wire.ts';
 import type { Instance } from '../../model/instance.ts';
 import { endsTls } from '../../model/port-mode.ts';
 import type { Certificates } from '../certificates/certificates.ts';
-import { EPOCH } from '../orders.ts';
 import type { FleetParts } from '../reconciler.ts';
 import { frontsBeside } from './front-of.ts';
 
@@ -108,6 +107,8 @@ export class Fronts {
   }
 
   async #deliver(host: string): Promise<void> {
+    const { epoch } = this.#parts.leadership;
+    if (epoch === undefined) return void this.#failing.delete(host);
     const content = this.#contentFor(host);
     const digest = createHash('sha256').update(JSON.stringify(content)).digest('hex');
     if (this.#delivered.get(host) === digest) return;
@@ -116,12 +117,13 @@ export class Fronts {
     this.#busy.add(host);
     this.#version += 1;
     try {
-      const list = { format: FRONTS_FORMAT, epoch: EPOCH, sender: this.#sender, version: this.#version } as const;
+      const list = { format: FRONTS_FORMAT, epoch, sender: this.#sender, version: this.#version } as const;
       await this.#parts.hosts.client(host)?.holdFronts({ ...list, ...content });
       this.#failing.delete(host);
     } catch (error) {
       this.#delivered.delete(host);
-      const isNews = !this.#closed && !this.#failing.has(host) && this.#parts.hosts.get(host)?.state === 'up';
+      const isOurs = !this.#closed && this.#parts.leadership.epoch === epoch;
+      const isNews = isOurs && !this.#failing.has(host) && this.#parts.hosts.get(host)?.state === 'up';
       if (isNews) this.#onFault(`${host} has not taken its services’ names and certificates. ${messageOf(error)}`);
       this.#failing.add(host);
     } finally {

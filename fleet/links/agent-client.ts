@@ -9,12 +9,14 @@ import {
   agentEventSchema,
   agentStateSchema,
   type Command,
+  EPOCH_HEADER,
 } from '../../model/agent-wire.ts';
 import { errorFromResponse } from '../../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FrontList } from '../../model/front-wire.ts';
 import type { HostAccess } from '../../model/host.ts';
 import type { ImageList } from '../../model/pull-ahead.ts';
+import type { LookupReply } from '../../model/resolver.ts';
 import { validate } from '../../model/validate.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
@@ -27,15 +29,27 @@ const ANSWER_LIMIT_MS = 10_000;
 const CONTROL_LIMIT_MS = 25_000;
 export const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
 
-/** One agent's HTTP API. */
+/** Whose word a request is. */
+export interface Sender {
+  /** Undefined while it does not lead. */
+  readonly epoch: number | undefined;
+  /** The epoch; it throws while there is none. */
+  require(): number;
+}
+
+const SOLE_SENDER: Sender = { epoch: 0, require: () => 0 };
+
+/** One agent's HTTP API. Whatever would change the host is refused here unless the sender leads. */
 export class AgentClient {
   readonly #access: HostAccess;
   readonly #url: URL;
+  readonly #sender: Sender;
   readonly #tunnel: SshTunnel | undefined;
   /** For all but the event stream. A tunnel is kept open itself. */
   readonly #kept: KeptConnections | undefined;
 
-  constructor(access: HostAccess, tunnel?: SshTunnel) {
+  constructor(access: HostAccess, tunnel?: SshTunnel, sender: Sender = SOLE_SENDER) {
+    this.#sender = sender;
     this.#tunnel = tunnel;
     this.#access = access;
     this.#url = new URL(access.url);
@@ -58,23 +72,33 @@ export class AgentClient {
   }
 
   async command(id: string, command: Command): Promise<void> {
-    await this.#call(`/instances/${id}`, { method: 'PUT', body: command });
+    await this.#change(`/instances/${id}`, { method: 'PUT', body: command });
   }
 
   async weigh(id: string, weight: number): Promise<void> {
-    await this.#call(`/instances/${id}/weight`, { method: 'PUT', body: { weight } });
+    await this.#change(`/instances/${id}/weight`, { method: 'PUT', body: { weight } });
   }
 
   async holdImages(list: ImageList): Promise<void> {
-    await this.#call('/images', { method: 'PUT', body: list });
+    await this.#change('/images', { method: 'PUT', body: list });
   }
 
   async holdFronts(list: FrontList): Promise<void> {
-    await this.#call('/fronts', { method: 'PUT', body: list });
+    await this.#change('/fronts', { method: 'PUT', body: list });
   }
 
   async hurry(): Promise<void> {
-    await this.#call('/hurry', { method: 'POST' });
+    await this.#change('/hurry', { method: 'POST' });
+  }
+
+  /** Makes the agent forget a higher epoch, of another fleet's leader. */
+  async takeOver(epoch: number): Promise<void> {
+    await this.#call('/epoch', { method: 'PUT', body: { epoch } });
+  }
+
+  /** It changes nothing, so instances find each other while nobody leads. */
+  async answerLookup(reply: LookupReply): Promise<void> {
+    await this.#call('/resolver/replies', { method: 'POST', body: reply });
   }
 
   async logs(id: string, lines: number): Promise<string> {
@@ -83,11 +107,13 @@ export class AgentClient {
 
   /** One of the requests in model/host-controls.ts. */
   control(resource: string, request: JsonRequest): Promise<unknown> {
-    return this.#call(`/${resource}`, request, CONTROL_LIMIT_MS);
+    return this.#change(`/${resource}`, request, CONTROL_LIMIT_MS);
   }
 
+  /** A leader thereby announces its epoch, which the agent takes before it makes the snapshot. */
   async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
-    const input = await this.#open('/events', { signal });
+    const { epoch } = this.#sender;
+    const input = await this.#open('/events', { signal, headers: epoch === undefined ? {} : naming(epoch) });
     try {
       for await (const line of linesOf(input)) {
         yield validate(agentEventSchema, JSON.parse(line), FOREIGN_ANSWER);
@@ -101,6 +127,10 @@ export class AgentClient {
   close(): void {
     this.#tunnel?.close();
     this.#kept?.close();
+  }
+
+  async #change(path: string, request: JsonRequest, limitMs?: number): Promise<unknown> {
+    return this.#call(path, { ...request, headers: naming(this.#sender.require()) }, limitMs);
   }
 
   async #call(path: string, request: JsonRequest = {}, limitMs: number = ANSWER_LIMIT_MS): Promise<unknown> {
@@ -163,4 +193,8 @@ export class AgentClient {
     const place = this.#tunnel ? `${this.#url.origin} on ${this.#tunnel.destination}` : this.#url.origin;
     return new EdgetideError('unavailable', `No agent answers at ${place} (${cause}).`, remedy);
   }
+}
+
+function naming(epoch: number): Record<string, string> {
+  return { [EPOCH_HEADER]: String(epoch) };
 }

@@ -7,6 +7,8 @@ import type { AgentClient } from './agent-client.ts';
 // Silence is counted in ticks, not by the clock: if our own event loop stalls, no agent is to blame.
 const TICK_MS = HEARTBEAT_MS / 2;
 const SILENT_TICKS_TO_GIVE_UP = 8;
+// A new leader waits this long for a host's fresh snapshot, and then goes on without the host.
+const CLAIM_TICKS = 3;
 const RECONNECT_MS = 250;
 const SLOW_RECONNECT_MS = 1000;
 
@@ -29,6 +31,10 @@ export class AgentLink {
   readonly #watchdog: NodeJS.Timeout;
   #attempt = new AbortController();
   #silentTicks = 0;
+  /** While a new leader awaits its snapshot. */
+  #claimTicksLeft: number | undefined;
+  #reopensAtOnce = false;
+  #pause = new AbortController();
 
   constructor(client: AgentClient, listener: LinkListener) {
     this.client = client;
@@ -37,9 +43,21 @@ export class AgentLink {
     void this.#follow();
   }
 
+  /** Opens the stream again, which announces the new epoch and brings a fresh snapshot. */
+  claim(): void {
+    if (this.state === 'up') {
+      this.settled = false;
+      this.#claimTicksLeft = CLAIM_TICKS;
+    }
+    this.#reopensAtOnce = true;
+    this.#attempt.abort();
+    this.#pause.abort();
+  }
+
   close(): void {
     clearInterval(this.#watchdog);
     this.#closed.abort();
+    this.#pause.abort();
     this.#attempt.abort();
     this.client.close();
   }
@@ -48,18 +66,21 @@ export class AgentLink {
     const { signal } = this.#closed;
     while (!signal.aborted) {
       this.#attempt = new AbortController();
+      this.#pause = new AbortController();
+      this.#reopensAtOnce = false;
       try {
         for await (const event of this.client.events(this.#attempt.signal)) {
-          if (!signal.aborted) this.#receive(event);
+          if (!this.#attempt.signal.aborted) this.#receive(event);
         }
       } catch (error) {
-        if (this.state !== 'up') this.problem = messageOf(error);
+        if (this.state !== 'up' && !this.#reopensAtOnce) this.problem = messageOf(error);
       }
       this.#attempt.abort();
       if (signal.aborted) return;
+      if (this.#reopensAtOnce) continue;
       if (this.state === 'up') this.#become('connecting');
       const pause = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
-      await sleep(pause, undefined, { signal }).catch(() => undefined);
+      await sleep(pause, undefined, { signal: this.#pause.signal }).catch(() => undefined);
     }
   }
 
@@ -71,11 +92,14 @@ export class AgentLink {
       this.problem = undefined;
     }
     this.#listener.onEvent(event);
-    if (event.type === 'snapshot') this.#become('up');
+    // The listener may have begun a new term, which this snapshot is from before.
+    if (event.type === 'snapshot' && !this.#reopensAtOnce) this.#become('up');
   }
 
   #tick(): void {
     this.#silentTicks += 1;
+    if (this.#claimTicksLeft !== undefined) this.#claimTicksLeft -= 1;
+    if (this.#claimTicksLeft === 0) this.#become('connecting');
     if (this.#silentTicks % SILENT_TICKS_TO_GIVE_UP !== 0) return;
     this.problem ??= 'The agent has gone silent. Check the host and its network.';
     this.usage = undefined;
@@ -86,6 +110,7 @@ export class AgentLink {
   #become(state: HostState): void {
     this.state = state;
     this.settled = true;
+    this.#claimTicksLeft = undefined;
     this.#listener.onState();
   }
 }

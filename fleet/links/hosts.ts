@@ -7,6 +7,7 @@ import { type SshKeyPair, sshAddressText } from '../../model/ssh.ts';
 import { validate } from '../../model/validate.ts';
 import { subnetsOverlap } from '../../support/addresses.ts';
 import { makeKeyPair } from '../../support/ssh-keys.ts';
+import type { Authority } from '../authority.ts';
 import type { Catalogue, HostEntry } from '../store/catalogue.ts';
 import type { Store } from '../store/store.ts';
 import { AgentClient } from './agent-client.ts';
@@ -25,9 +26,13 @@ export class Hosts {
   readonly #catalogue: Catalogue;
   readonly #store: Store;
   readonly #listener: HostsListener;
+  readonly #authority: Authority;
+  /** The transient hosts that this process added. */
+  readonly #ownTransients = new Set<string>();
   readonly #links = new Map<string, AgentLink>();
 
-  constructor(store: Store, listener: HostsListener) {
+  constructor(store: Store, authority: Authority, listener: HostsListener) {
+    this.#authority = authority;
     this.#store = store;
     this.#catalogue = store.catalogue;
     this.#listener = listener;
@@ -37,6 +42,17 @@ export class Hosts {
   /** Until every host has been heard from or given up on, the first to answer would get all the work. */
   get settled(): boolean {
     return [...this.#links.values()].every(({ settled }) => settled);
+  }
+
+  /** For a new leader. */
+  claimAll(): void {
+    for (const link of this.#links.values()) link.claim();
+  }
+
+  /** Transient hosts that went with the process that added them, or that only it can reach. */
+  orphans(): string[] {
+    const transients = [...this.#catalogue.hosts.values()].filter(({ transient }) => transient);
+    return transients.map(({ name }) => name).filter((name) => !this.#ownTransients.has(name));
   }
 
   all(): Host[] {
@@ -69,8 +85,9 @@ export class Hosts {
   async add(input: unknown, { force, transient }: { force?: boolean; transient?: boolean } = {}): Promise<Host> {
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
+    this.#electedEpoch();
     const client = this.#clientFor(access);
-    const { host: info, instances } = await client.state().finally(() => client.close());
+    const { host: info, instances, epoch = 0 } = await client.state().finally(() => client.close());
     const name = access.name ?? info.name;
     // A host is often drained for its upgrade, which adds it again.
     const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
@@ -83,6 +100,8 @@ export class Hosts {
       const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
       throw new EdgetideError('conflict', problem, remedy);
     }
+    if (epoch > this.#electedEpoch()) await this.#takeOver(entry, force);
+    if (transient) this.#ownTransients.add(name);
     await this.#catalogue.putHost(entry);
     this.#link(entry).info = info;
     const { url, site, labels, leaving, draining } = entry;
@@ -126,6 +145,20 @@ export class Hosts {
     this.#listener.onChange(name);
   }
 
+  /** An outranked leader may still add a host, since that is the remedy. */
+  #electedEpoch(): number {
+    return this.#authority.election.epoch ?? this.#authority.require();
+  }
+
+  async #takeOver(entry: HostEntry, force: boolean | undefined): Promise<void> {
+    if (!force) {
+      const problem = `${entry.name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
+      throw new EdgetideError('conflict', problem, 'Remove the host from that fleet, and take it over with --force.');
+    }
+    const client = this.#clientFor(entry);
+    await client.takeOver(this.#electedEpoch()).finally(() => client.close());
+  }
+
   #siteField(site: string): string | undefined {
     return this.#catalogue.sites.named(site) === DEFAULT_SITE ? undefined : site;
   }
@@ -139,7 +172,8 @@ export class Hosts {
   }
 
   #clientFor(access: HostAccess): AgentClient {
-    return new AgentClient(access, access.ssh && new SshTunnel(access.ssh, this.#keyPair().privateKey));
+    const tunnel = access.ssh && new SshTunnel(access.ssh, this.#keyPair().privateKey);
+    return new AgentClient(access, tunnel, this.#authority);
   }
 
   #checkNoClash(name: string, info: HostInfo): void {

@@ -9,6 +9,7 @@ import {
   type PullAheadStatus,
   type WantedImage,
 } from '../../model/pull-ahead.ts';
+import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import { Deliveries } from './deliveries.ts';
@@ -17,6 +18,7 @@ import { hostsNamedBy, isEligible, type KnownHost, kindOf, listOf, type Wants, w
 import { Summary } from './summary.ts';
 
 export interface PullAheadParts {
+  leadership: Pick<Leadership, 'epoch'>;
   catalogue: Pick<Catalogue, 'services' | 'registries'>;
   hosts: Pick<Hosts, 'all' | 'client'>;
 }
@@ -75,6 +77,7 @@ export class PullAhead {
       this.#stale = 'lists';
     }
     this.#refresh();
+    if (this.#parts.leadership.epoch === undefined) return;
     for (const [host, list] of this.#lists) {
       if (list.images.length > 0) this.#involved.add(host);
       if (this.#involved.has(host)) this.#deliveries.offer(host, list, now);

@@ -1,7 +1,6 @@
 import type { NameServerStatus } from '../../model/api-wire.ts';
 import { type Endpoint, MOST_ZONES, type ResolverPlan } from '../../model/resolver.ts';
 import { isLoopback } from '../../support/addresses.ts';
-import { EPOCH } from '../orders.ts';
 
 const LOOPBACK_FOR_ALL: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
@@ -11,10 +10,14 @@ export function fromHere({ address, port }: Endpoint): Endpoint {
 }
 
 /** A server on loopback or on all addresses has none that a host could be told, and is asked over the link. */
-export function planFor(nameServers: readonly NameServerStatus[], site: string | undefined): ResolverPlan {
+export function planFor(
+  nameServers: readonly NameServerStatus[],
+  site: string | undefined,
+  epoch: number,
+): ResolverPlan {
   const zones = [...Map.groupBy(nameServers, ({ zone }) => zone)].map(([name, servers]) => ({
     name,
     servers: servers.map(fromHere).filter(({ address }) => !isLoopback(address) && !address.includes('%')),
   }));
-  return { epoch: EPOCH, site, zones: zones.slice(0, MOST_ZONES) };
+  return { epoch, site, zones: zones.slice(0, MOST_ZONES) };
 }

@@ -1,6 +1,7 @@
 import { exchange } from '../../dns-lb/exchange.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { type LookupEvent, type ResolverPlan, resolverReportSchema } from '../../model/resolver.ts';
+import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { NameServers } from '../name-servers.ts';
 import { fromHere, planFor } from './plan.ts';
@@ -16,6 +17,7 @@ const TOO_OLD =
   'Its instances cannot call services by name, as the agent is too old. Upgrade it with `edgetide host add`.';
 
 interface Parts {
+  readonly leadership: Pick<Leadership, 'epoch'>;
   readonly hosts: Pick<Hosts, 'all' | 'get' | 'client'>;
   readonly nameServers: Pick<NameServers, 'status'>;
 }
@@ -47,8 +49,9 @@ export class Resolvers {
   review(name: string): void {
     const host = this.#parts.hosts.get(name);
     const last = this.#deliveries.get(name);
-    if (host?.state !== 'up' || (last && last.againAt === undefined)) return;
-    const plan = planFor(this.#parts.nameServers.status(), host.site);
+    const { epoch } = this.#parts.leadership;
+    if (epoch === undefined || host?.state !== 'up' || (last && last.againAt === undefined)) return;
+    const plan = planFor(this.#parts.nameServers.status(), host.site, epoch);
     const text = JSON.stringify(plan);
     if (plan.zones.length === 0 || (last?.plan === text && performance.now() < Number(last.againAt))) return;
     const delivery = { plan: text, problem: last?.problem };
@@ -67,11 +70,10 @@ export class Resolvers {
     this.#relayed += 1;
     const server = this.#parts.nameServers.status().find((each) => each.zone === zone);
     const reply = server && (await exchange(fromHere(server), message, transport, NAME_SERVER_LIMIT_MS));
-    const request = { method: 'POST', body: { id, reply: reply?.toString('base64') } };
     // If this is lost, the instance asks again.
     await this.#parts.hosts
       .client(host)
-      ?.control('resolver/replies', request)
+      ?.answerLookup({ id, reply: reply?.toString('base64') })
       .catch(() => undefined);
     this.#relayed -= 1;
   }

@@ -49,7 +49,7 @@ export class Rollouts {
   /** Before each plan. */
   review(name: string): void {
     const entry = this.#fleet.store.catalogue.services.get(name);
-    if (entry?.rollout?.state !== 'running') return;
+    if (entry?.rollout?.state !== 'running' || !this.#fleet.leadership.leads) return;
     const { rollout, service } = entry;
     const step = this.#steps.get(name) ?? { since: performance.now() };
     const left = step.since + stepMs(rollout, service.rollout, this.#fleet.nameServers.ttl) - performance.now();
@@ -69,7 +69,7 @@ export class Rollouts {
     const entry = this.#fleet.store.catalogue.services.get(after.service);
     if (entry?.rollout?.state !== 'running' || after.state === before?.state) return;
     const { rollout, service } = entry;
-    if (!isOnTrial(after, entry)) return;
+    if (!isOnTrial(after, entry) || !this.#fleet.leadership.leads) return;
     const starting = this.#fleet.book.ofService(service.name).filter(({ state }) => state === 'starting');
     // A goal turns to another build after one failed start, so no retry would come.
     const next = judge(rollout, after, starting, service.goal ? { retries: 0 } : service.rollout);

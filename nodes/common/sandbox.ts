@@ -46,7 +46,7 @@ export class Sandbox {
   async close(): Promise<void> {
     this.#closed.abort();
     await this.#starting;
-    if (this.#applied && this.#fleet.store.catalogue.services.has(this.#name))
+    if (this.#applied && this.#fleet.leadership.leads && this.#fleet.store.catalogue.services.has(this.#name))
       await this.#fleet.deleteService(this.#name);
     await this.#hosts.close();
   }

@@ -28,7 +28,7 @@ function fleetOf(hosts) {
       await fleet.answer();
     },
   });
-  const ahead = new PullAhead({ catalogue, hosts: { all: () => hosts, client } });
+  const ahead = new PullAhead({ leadership: { epoch: 0 }, catalogue, hosts: { all: () => hosts, client } });
   const fleet = {
     ...{ ahead, catalogue, answer() {} },
     apply(name, changes) {

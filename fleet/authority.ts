@@ -1,0 +1,119 @@
+import { EventEmitter } from 'node:events';
+import { EdgetideError } from '../model/errors.ts';
+import type { LeadershipStatus } from '../model/leadership.ts';
+import type { Leadership, Peer } from './leadership.ts';
+
+// A lease runs out by the clock, which calls nobody.
+const REVIEW_MS = 200;
+const NO_LEADER = 'No orchestrator leads at the moment.';
+
+/** The election's word on who leads, held against what agents have seen. Every part of a fleet asks this. */
+export class Authority implements Leadership {
+  readonly election: Leadership;
+  readonly #events = new EventEmitter<{ term: []; change: [] }>().setMaxListeners(0);
+  /** By host, the highest epoch that its agent has seen. */
+  readonly #seen = new Map<string, number>();
+  readonly #timer: NodeJS.Timeout | undefined;
+  readonly #unsubscribe: () => void;
+  #highestSeen = 0;
+  /** The epoch that the fleet's parts have been readied for. */
+  #term: number | undefined;
+  #hasLapsed = false;
+
+  constructor(election: Leadership) {
+    this.election = election;
+    this.#term = election.epoch;
+    this.#unsubscribe = election.subscribe(() => this.#review(true));
+    if (election.status) this.#timer = setInterval(() => this.#review(false), REVIEW_MS).unref();
+  }
+
+  /** Once a part has been told no, all are, until the next term has been begun. */
+  get epoch(): number | undefined {
+    this.#hasLapsed ||= this.#term !== undefined && this.#allowed() !== this.#term;
+    return this.#hasLapsed ? undefined : this.#term;
+  }
+
+  get leads(): boolean {
+    return this.epoch !== undefined;
+  }
+
+  get leader(): Peer | undefined {
+    return this.election.leader;
+  }
+
+  /** It won the election, but an agent has seen a later one. */
+  get isOutranked(): boolean {
+    return (this.election.epoch ?? Infinity) < this.#highestSeen;
+  }
+
+  get role(): LeadershipStatus['role'] {
+    if (this.leads) return 'leader';
+    return this.leader ? 'standby' : 'stalled';
+  }
+
+  /** Why scaling has stopped, with its remedy. */
+  get problem(): string | undefined {
+    if (this.role !== 'stalled') return undefined;
+    if (!this.isOutranked) return this.election.status?.problem ?? `${NO_LEADER} One is being elected.`;
+    const [host] = [...this.#seen].find(([, seen]) => seen === this.#highestSeen) ?? [];
+    return (
+      `The agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.election.epoch}. ` +
+      `If that leader is gone, add the host again with --force. If the host is now another fleet’s, run \`edgetide host rm ${host} --force\`.`
+    );
+  }
+
+  get status(): LeadershipStatus | undefined {
+    const { status } = this.election;
+    return status && { ...status, role: this.role, problem: this.problem };
+  }
+
+  /** Returns the epoch, or says why nothing can be changed from here. */
+  require(): number {
+    const { epoch, leader } = this;
+    if (epoch !== undefined) return epoch;
+    if (!leader) throw new EdgetideError('unavailable', 'Nothing can be changed now.', this.problem ?? NO_LEADER);
+    throw new EdgetideError('unavailable', 'This orchestrator is a standby.', `Ask ${leader.name}, at ${leader.url}.`);
+  }
+
+  /** Undefined for a host that is gone. */
+  agentSaw(host: string, epoch: number | undefined): void {
+    if (this.#seen.get(host) === epoch) return;
+    if (epoch === undefined) this.#seen.delete(host);
+    else this.#seen.set(host, epoch);
+    const before = this.#highestSeen;
+    this.#highestSeen = Math.max(0, ...this.#seen.values());
+    if (this.#highestSeen !== before) this.#review(true);
+  }
+
+  subscribe(listener: () => void): () => void {
+    this.#events.on('change', listener);
+    return () => this.#events.off('change', listener);
+  }
+
+  /** The listener is called as a term as leader begins or ends, ahead of subscribers. */
+  onTerm(listener: () => void): void {
+    this.#events.on('term', listener);
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    this.#unsubscribe();
+    this.#events.removeAllListeners();
+  }
+
+  #allowed(): number | undefined {
+    const { epoch } = this.election;
+    return epoch !== undefined && epoch >= this.#highestSeen ? epoch : undefined;
+  }
+
+  #review(isNews: boolean): void {
+    const next = this.#allowed();
+    const isNewTerm = this.#hasLapsed || next !== this.#term;
+    if (isNewTerm) {
+      this.#term = next;
+      this.#hasLapsed = false;
+      this.#events.emit('term');
+    }
+    if (isNewTerm || isNews) this.#events.emit('change');
+  }
+}

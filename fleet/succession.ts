@@ -1,0 +1,61 @@
+import type { FleetEvent } from '../model/events.ts';
+import type { Dispatch } from './dispatch.ts';
+import type { Fleet } from './fleet.ts';
+
+type RoleEvent = Extract<FleetEvent, { type: 'leadership' }>;
+
+/** Readies the fleet's parts as it begins or ceases to lead, and tells of each change of role. */
+export class Succession {
+  readonly #fleet: Fleet;
+  readonly #dispatch: Dispatch;
+  #hasChangedTerm = false;
+
+  constructor(fleet: Fleet, dispatch: Dispatch, emit: (event: FleetEvent) => void) {
+    this.#fleet = fleet;
+    this.#dispatch = dispatch;
+    let told = JSON.stringify(roleEvent(fleet));
+    fleet.leadership.onTerm(() => this.#termChanged());
+    fleet.leadership.subscribe(() => {
+      const event = roleEvent(fleet);
+      if (JSON.stringify(event) === told) return;
+      told = JSON.stringify(event);
+      emit(event);
+    });
+  }
+
+  /** Clears away what an earlier process, or an earlier leader, left unfinished. */
+  tidy(): void {
+    const { book, hosts, leadership } = this.#fleet;
+    book.dropOrdersNotOf(leadership.epoch);
+    for (const name of hosts.orphans()) this.#dispatch.forgetHost(name);
+  }
+
+  /** Ends an interval. Returns why its counts are not whole, if the lead changed hands in it. */
+  takeFlaw(): string | undefined {
+    const flaw = this.#hasChangedTerm ? 'this orchestrator took the lead during it' : undefined;
+    this.#hasChangedTerm = false;
+    return flaw;
+  }
+
+  #termChanged(): void {
+    const { leadership, hosts, store, sampler, pulse, sleep, rollouts, forecasts, certificates } = this.#fleet;
+    this.#hasChangedTerm = true;
+    // First, so that nothing is planned until the fresh snapshots are in. Each host's pushes follow its snapshot.
+    if (leadership.leads) hosts.claimAll();
+    this.tidy();
+    rollouts.close();
+    forecasts.close();
+    certificates.review();
+    for (const name of store.catalogue.services.keys()) {
+      for (const part of [sampler, pulse]) part.forget(name);
+      sleep.serviceChanged(name, performance.now());
+    }
+    for (const { name } of hosts.all()) this.#dispatch.letGoIfLeft(name);
+    this.#fleet.reconciler.schedule(...store.catalogue.services.keys(), ...this.#fleet.book.services());
+  }
+}
+
+export function roleEvent({ leadership }: Pick<Fleet, 'leadership'>): RoleEvent {
+  const { role, epoch, leader, problem } = leadership;
+  return { type: 'leadership', role, epoch, leader: leader?.name, problem };
+}
