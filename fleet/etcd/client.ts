@@ -1,0 +1,165 @@
+import { EtcdError, errorFromEtcd, isFault } from './errors.ts';
+import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';
+import {
+  type Entry,
+  encode,
+  entryFrom,
+  type Guard,
+  type Operation,
+  spanOf,
+  type WireRange,
+  type WireTransaction,
+  type WireWatch,
+  wireGuard,
+  wireOperation,
+} from './wire.ts';
+
+export type { Entry, Guard, Operation };
+
+export const DEFAULT_PREFIX = '/edgetide/';
+/** etcd's default for --max-txn-ops. */
+export const MOST_OPERATIONS = 128;
+/** Of keys and values in one transaction. etcd's default for --max-request-bytes is 1.5 MiB, with its framing. */
+export const MOST_BYTES = 1_500_000;
+const PAGE = 200;
+
+export interface Transaction {
+  guards?: Guard[];
+  /** Applied if every guard holds. No key may be written twice. */
+  operations: Operation[];
+  otherwise?: Operation[];
+}
+
+export interface Outcome {
+  succeeded: boolean;
+  revision: number;
+  /** What the `get`s and `getPrefix`es found, in their order. */
+  entries: Entry[];
+}
+
+/** A deleted key has an empty value, and the revision of its deletion. */
+export type Change = Entry & { deleted: boolean };
+
+/** A transaction's changes come together. After `compacted` the watch ends, and the reader must start afresh. */
+export type Watched = { type: 'changes'; revision: number; changes: Change[] } | { type: 'compacted' };
+
+type ReadOptions = Omit<CallOptions, 'repeatable'>;
+
+/** The keys under one prefix of an etcd. Reads are linearizable. Every failure is an EtcdError. */
+export class EtcdClient {
+  readonly #gateway: Gateway;
+  readonly #prefix: string;
+
+  constructor(access: EtcdAccess & { prefix?: string }) {
+    this.#gateway = new Gateway(access);
+    this.#prefix = access.prefix ?? DEFAULT_PREFIX;
+  }
+
+  async get(key: string, options?: ReadOptions): Promise<Entry | undefined> {
+    const { kvs } = await this.#repeat<WireRange>('kv/range', { key: encode(this.#prefix + key) }, options);
+    return kvs?.[0] && entryFrom(kvs[0], this.#prefix);
+  }
+
+  /** Every key that begins with `prefix`, in order, as of one revision. The time limit is for each page. */
+  async range(prefix: string, options?: ReadOptions): Promise<{ revision: number; entries: Entry[] }> {
+    const entries: Entry[] = [];
+    let asked: object = { ...spanOf(this.#prefix + prefix), limit: PAGE };
+    let revision: string | undefined;
+    for (;;) {
+      const { header, kvs = [], more } = await this.#repeat<WireRange>('kv/range', asked, options);
+      revision ??= header.revision;
+      entries.push(...kvs.map((kv) => entryFrom(kv, this.#prefix)));
+      if (!more) return { revision: Number(revision), entries };
+      asked = { ...asked, revision, key: encode(`${this.#prefix}${entries.at(-1)?.key}\0`) };
+    }
+  }
+
+  /** If it throws an error that is `uncertain`, it may have been applied, or may yet be. */
+  async transact(transaction: Transaction, options?: CallOptions): Promise<Outcome> {
+    const { guards = [], operations, otherwise = [] } = transaction;
+    refuseIfTooLarge(transaction, this.#prefix);
+    const body = {
+      compare: guards.map((guard) => wireGuard(guard, this.#prefix)),
+      success: operations.map((operation) => wireOperation(operation, this.#prefix)),
+      failure: otherwise.map((operation) => wireOperation(operation, this.#prefix)),
+    };
+    const answer = await this.#gateway.call<WireTransaction>('kv/txn', body, options);
+    const found = (answer.responses ?? []).flatMap((response) => response.response_range?.kvs ?? []);
+    return {
+      succeeded: answer.succeeded === true,
+      revision: Number(answer.header.revision),
+      entries: found.map((kv) => entryFrom(kv, this.#prefix)),
+    };
+  }
+
+  /** etcd may grant more seconds than were asked for. */
+  async grant(seconds: number, options?: ReadOptions): Promise<{ id: string; seconds: number }> {
+    const { ID, TTL } = await this.#repeat<{ ID: string; TTL: string }>('lease/grant', { TTL: seconds }, options);
+    return { id: ID, seconds: Number(TTL) };
+  }
+
+  /** The seconds that the lease now has, or 0 if it is gone. */
+  async keepAlive(lease: string, options?: ReadOptions): Promise<number> {
+    const { TTL } = await this.#repeat<{ TTL?: string }>('lease/keepalive', { ID: lease }, options);
+    return Math.max(0, Number(TTL ?? 0));
+  }
+
+  /** Deletes the lease's keys with it. */
+  async revoke(lease: string, options?: ReadOptions): Promise<void> {
+    await this.#repeat('lease/revoke', { ID: lease }, options).catch((error: unknown) => {
+      if (!isFault(error, 'no-lease')) throw error;
+    });
+  }
+
+  /**
+   * The changes under `prefix` that follow the revision `after`. It ends when `signal` aborts. It throws when its member
+   * fails, has no leader, or is left by another call for being hung; watch again from the last revision seen.
+   */
+  async *watch(prefix: string, after: number, signal: AbortSignal): AsyncGenerator<Watched> {
+    const span = spanOf(this.#prefix + prefix);
+    const body = { create_request: { ...span, start_revision: String(after + 1) } };
+    try {
+      // This read also finds a member that works, and renews an expired token.
+      const { header } = await this.#repeat<WireRange>('kv/range', { key: span.key, count_only: true }, { signal });
+      // An etcd that was rebuilt would wait in silence for its revisions to get that far.
+      if (Number(header.revision) < after) return yield { type: 'compacted' };
+      for await (const message of this.#gateway.stream<WireWatch>('watch', body, signal, watchRefusal)) {
+        if (Number(message.compact_revision) > 0) return yield { type: 'compacted' };
+        const changes = (message.events ?? []).map(({ type, kv }) => ({
+          ...entryFrom(kv, this.#prefix),
+          deleted: type === 'DELETE',
+        }));
+        // The header's revision can be ahead of a watch that is catching up.
+        const revision = changes.at(-1)?.modRevision;
+        if (revision !== undefined) yield { type: 'changes', revision, changes };
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  close(): void {
+    this.#gateway.close();
+  }
+
+  #repeat<T>(path: string, body: object, options?: ReadOptions): Promise<T> {
+    return this.#gateway.call<T>(path, body, { ...options, repeatable: true });
+  }
+}
+
+function watchRefusal(message: WireWatch, origin: string): EtcdError | undefined {
+  if (!message.canceled || Number(message.compact_revision) > 0) return undefined;
+  return errorFromEtcd(message.cancel_reason ?? 'the watch was cancelled', origin);
+}
+
+function refuseIfTooLarge({ guards = [], operations, otherwise = [] }: Transaction, prefix: string): void {
+  const count = Math.max(guards.length, operations.length, otherwise.length);
+  if (count > MOST_OPERATIONS) {
+    throw new EtcdError('too-large', `One change has ${count} parts, and etcd takes ${MOST_OPERATIONS}.`);
+  }
+  const parts = [...guards, ...operations, ...otherwise];
+  const bytes = parts.reduce((sum, part) => sum + Buffer.byteLength(prefix + Object.values(part).join('')), 0);
+  if (bytes > MOST_BYTES) {
+    throw new EtcdError('too-large', `One change has ${bytes} bytes, and etcd takes ${MOST_BYTES}.`);
+  }
+}
