@@ -13,9 +13,18 @@ export async function applyService(fleet: Fleet, service: Service): Promise<Appl
   checkPorts(service, fleet.hosts.all());
   const tlsWarnings = checkTls(fleet, service, Date.now());
   const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
+  return catalogue.inTurn(() => storeIfChanged(fleet, service, images, [...pins.warnings, ...tlsWarnings]));
+}
+
+async function storeIfChanged(
+  fleet: Fleet,
+  service: Service,
+  images: Applied['images'],
+  earlier: string[],
+): Promise<Applied> {
+  const { catalogue } = fleet.store;
   const warnings = [
-    ...pins.warnings,
-    ...tlsWarnings,
+    ...earlier,
     ...fleet.zone.admit(service),
     ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
     ...portWarnings({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all()),

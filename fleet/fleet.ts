@@ -186,21 +186,26 @@ export class Fleet {
     this.leadership.require();
     const previous = this.store.catalogue.services.get(next.service.name)?.service;
     const entry = await this.rollouts.revise(next, Date.now());
-    if (previous && scalesOnCpu(previous) !== scalesOnCpu(entry.service)) this.#unitChanged(previous.name);
-    this.#serviceChanged(entry.service.name, 'applied');
+    this.serviceStored(entry.service.name, previous);
     return entry;
   }
 
   /** Its instances drain; its history stays. */
-  async deleteService(name: string): Promise<void> {
-    this.leadership.require();
-    await this.store.catalogue.deleteService(this.service(name).service.name);
-    this.targets.forget(name);
-    this.rollouts.forget(name);
-    this.sampler.forget(name);
-    this.pulse.forget(name);
-    this.cpu.forget(name);
-    this.#serviceChanged(name, 'deleted');
+  deleteService(name: string): Promise<void> {
+    return this.store.inTurn(async () => {
+      this.leadership.require();
+      await this.store.catalogue.deleteService(this.service(name).service.name);
+      this.targets.forget(name);
+      this.serviceStored(name, undefined);
+    });
+  }
+
+  /** Tells the parts of a service that is new, changed or gone in the catalogue. `previous` is what it was. */
+  serviceStored(name: string, previous: Service | undefined): void {
+    const service = this.store.catalogue.services.get(name)?.service;
+    if (!service) for (const part of [this.rollouts, this.sampler, this.pulse, this.cpu]) part.forget(name);
+    else if (previous && scalesOnCpu(previous) !== scalesOnCpu(service)) this.#unitChanged(name);
+    this.#serviceChanged(name, service ? 'applied' : 'deleted');
   }
 
   seed(name: string, seed: Seed): Promise<Seeded> {

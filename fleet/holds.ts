@@ -16,7 +16,11 @@ export class Holds {
     this.#announce = announce;
   }
 
-  set(name: string, request: HoldRequest): Held {
+  set(name: string, request: HoldRequest): Promise<Held> {
+    return this.#fleet.store.inTurn(() => this.#set(name, request));
+  }
+
+  async #set(name: string, request: HoldRequest): Promise<Held> {
     const { service } = this.#fleet.service(name);
     const { targets } = this.#fleet;
     const count = request.kind === 'pinned' ? checkedPin(request.count, service) : targets.of(service).count;
@@ -27,17 +31,19 @@ export class Holds {
     if (last?.kind !== request.kind || last.count !== count || movesCore) {
       const base = asked ? `, with a base of ${asked.count} on ${asked.host}` : '';
       const reason = `Held by a command: ${holdText({ kind: request.kind, count })}${base}.`;
-      this.#change(service, { count, core: asked }, reason, request.kind);
+      await this.#change(service, { count, core: asked }, reason, request.kind);
     }
     return this.#stateOf(service);
   }
 
   /** The count stays until the flow next decides. */
-  release(name: string): Held {
-    const { service } = this.#fleet.service(name);
-    const hold = this.#fleet.targets.hold(service);
-    if (hold) this.#change(service, { count: hold.count }, 'A command resumes automatic scaling.', undefined);
-    return this.#stateOf(service);
+  release(name: string): Promise<Held> {
+    return this.#fleet.store.inTurn(async () => {
+      const { service } = this.#fleet.service(name);
+      const hold = this.#fleet.targets.hold(service);
+      if (hold) await this.#change(service, { count: hold.count }, 'A command resumes automatic scaling.', undefined);
+      return this.#stateOf(service);
+    });
   }
 
   refuseIfHeld(service: Service): void {
@@ -47,7 +53,12 @@ export class Holds {
     throw new EdgetideError('conflict', `The service ${service.name} is ${holdText(hold)}.`, remedy);
   }
 
-  #change(service: Service, target: Target, reason: string, kind: HoldRequest['kind'] | undefined): void {
+  async #change(
+    service: Service,
+    target: Target,
+    reason: string,
+    kind: HoldRequest['kind'] | undefined,
+  ): Promise<void> {
     const { targets, sleep, reconciler, leadership } = this.#fleet;
     leadership.require();
     const { count, core = targets.of(service).core } = target;
@@ -57,7 +68,7 @@ export class Holds {
       divideCount(this.#fleet, service, { count, core }),
       reason,
     );
-    targets.setHold(decisions, kind);
+    await targets.setHold(decisions, kind);
     // The time that it was held does not count as unused.
     sleep.used(service.name, performance.now());
     reconciler.schedule(service.name);

@@ -112,6 +112,12 @@ export class InstanceBook {
     }
   }
 
+  /** What another orchestrator has heard from a host that this one cannot hear. */
+  adopt(id: string, entry: BookEntry | undefined): void {
+    if (entry) this.#put(entry.reported, entry);
+    else this.forget(id);
+  }
+
   /** Stores what has been ordered, ahead of its delivery. */
   commit(): void {
     this.#store.commit();

@@ -57,7 +57,11 @@ export class Secrets {
   }
 
   /** The services whose instances hold it are rolled over to the new value, as after an apply. */
-  async set(name: string, value: Buffer, now: number): Promise<SecretSet> {
+  set(name: string, value: Buffer, now: number): Promise<SecretSet> {
+    return this.#catalogue.inTurn(() => this.#set(name, value, now));
+  }
+
+  async #set(name: string, value: Buffer, now: number): Promise<SecretSet> {
     const catalogue = this.#catalogue;
     const base64 = value.toString('base64');
     for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
@@ -78,7 +82,11 @@ export class Secrets {
     return certificates.length > 0 ? { ...info, certificates, restarted: this.#heldBy(name) } : info;
   }
 
-  async remove(name: string): Promise<void> {
+  remove(name: string): Promise<void> {
+    return this.#catalogue.inTurn(() => this.#remove(name));
+  }
+
+  async #remove(name: string): Promise<void> {
     if (!this.#catalogue.secrets.has(name)) {
       throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
     }

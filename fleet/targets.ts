@@ -18,7 +18,7 @@ export class Targets {
   constructor(store: Store, complete: (decision: Decision) => void = () => undefined) {
     this.#complete = complete;
     this.#store = store;
-    this.#targets = store.targets.all();
+    this.#targets = store.shared.all('targets');
   }
 
   /** Over all sites, and within the service's limits as they are now, which an apply may have changed since the decision. */
@@ -71,16 +71,24 @@ export class Targets {
   }
 
   /** Begins a hold with these decisions, one for each site, or ends one if there is no `kind`. It is stored at once. */
-  setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): void {
+  setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): Promise<void> {
     const targets = decisions.map((decision) => {
       const { after: count, core, builds, time: since } = decision;
       return [topicOf(decision), { count, core, ...(builds && { builds }), hold: kind && { kind, since } }] as const;
     });
-    this.#store.writeNow(() => {
-      for (const [topic, target] of targets) this.#store.targets.set(topic, target);
-      for (const decision of decisions) this.#store.history.addDecision(decision);
+    const changes = targets.map(([key, value]) => ({ kind: 'targets' as const, key, value }));
+    return this.#store.write(changes, () => {
+      for (const [topic, target] of targets) this.#targets.set(topic, target);
+      this.#store.record(() => {
+        for (const decision of decisions) this.#store.history.addDecision(decision);
+      });
     });
-    for (const [topic, target] of targets) this.#targets.set(topic, target);
+  }
+
+  /** Takes into memory what another orchestrator has set. */
+  adopt(topic: string, target: StoredTarget | undefined): void {
+    if (target) this.#targets.set(topic, target);
+    else this.#targets.delete(topic);
   }
 
   forget(service: string): void {

@@ -57,7 +57,7 @@ export const SERVICE_ROUTES: Route[] = [
     handle({ fleet, name, body }) {
       const count = parseCount(body.count);
       const site = validate(nameSchema.optional(), body.site, { name: 'The site', remedy: 'Give its name.' });
-      return fleet.scale(name, count, `A command asks for ${count}.`, site);
+      return fleet.store.inTurn(() => fleet.scale(name, count, `A command asks for ${count}.`, site));
     },
   }),
   route({

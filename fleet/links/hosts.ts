@@ -89,60 +89,76 @@ export class Hosts {
     const client = this.#clientFor(access);
     const { host: info, instances, epoch = 0 } = await client.state().finally(() => client.close());
     const name = access.name ?? info.name;
-    // A host is often drained for its upgrade, which adds it again.
-    const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
-    entry.labels = changeLabels(this.#catalogue.hosts.get(name)?.labels, access.labels);
-    entry.site = access.site ? this.#siteField(access.site) : this.#catalogue.hosts.get(name)?.site;
-    this.#checkNoClash(entry.name, info);
-    const stranger = instances.find(({ id }) => !this.#listener.knows(id));
-    if (stranger && !force) {
-      const problem = `${entry.name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
-      const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
-      throw new EdgetideError('conflict', problem, remedy);
-    }
-    if (epoch > this.#electedEpoch()) await this.#takeOver(entry, force);
-    if (transient) this.#ownTransients.add(name);
-    await this.#catalogue.putHost(entry);
-    this.#link(entry).info = info;
-    const { url, site, labels, leaving, draining } = entry;
-    return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
+    return this.#store.inTurn(async () => {
+      // A host is often drained for its upgrade, which adds it again.
+      const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
+      entry.labels = changeLabels(this.#catalogue.hosts.get(name)?.labels, access.labels);
+      entry.site = access.site ? this.#siteField(access.site) : this.#catalogue.hosts.get(name)?.site;
+      this.#checkNoClash(entry.name, info);
+      const stranger = instances.find(({ id }) => !this.#listener.knows(id));
+      if (stranger && !force) {
+        const problem = `${entry.name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
+        const remedy =
+          'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
+        throw new EdgetideError('conflict', problem, remedy);
+      }
+      if (epoch > this.#electedEpoch()) await this.#takeOver(entry, force);
+      if (transient) this.#ownTransients.add(name);
+      await this.#catalogue.putHost(entry);
+      this.#link(entry).info = info;
+      const { url, site, labels, leaving, draining } = entry;
+      return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
+    });
   }
 
   async markLeaving(name: string): Promise<void> {
-    await this.#amend(name, { leaving: true });
+    await this.#amend(name, () => ({ leaving: true }));
   }
 
   /** Undoing a drain also calls off a removal that is still waiting. */
   async setDraining(name: string, draining: boolean): Promise<void> {
-    await this.#amend(name, draining ? { draining } : { draining, leaving: false });
+    await this.#amend(name, () => (draining ? { draining } : { draining, leaving: false }));
   }
 
   /** Returns all that it then has. */
   async relabel(name: string, changes: unknown): Promise<Labels> {
-    const labels = changeLabels(this.named(name).labels, parseLabelChanges(changes));
-    await this.#amend(name, { labels });
+    const { labels } = await this.#amend(name, (entry) => ({
+      labels: changeLabels(entry.labels, parseLabelChanges(changes)),
+    }));
     return labels ?? {};
   }
 
   async move(name: string, site: string): Promise<void> {
-    await this.#amend(name, { site: this.#siteField(site) });
+    await this.#amend(name, () => ({ site: this.#siteField(site) }));
   }
 
   async forget(name: string): Promise<void> {
-    this.#links.get(name)?.close();
-    this.#links.delete(name);
+    await this.#store.inTurn(() => this.#catalogue.deleteHost(name));
+    this.stored(name, undefined);
+  }
+
+  /** For a host that is new, changed or gone in the catalogue. `previous` is what it was. */
+  stored(name: string, previous: HostEntry | undefined): void {
+    const entry = this.#catalogue.hosts.get(name);
+    if (!entry) {
+      this.#links.get(name)?.close();
+      this.#links.delete(name);
+    } else if (!previous || accessOf(previous) !== accessOf(entry)) this.#link(entry);
     this.#listener.onChange(name);
-    await this.#catalogue.deleteHost(name);
   }
 
   close(): void {
     for (const link of this.#links.values()) link.close();
   }
 
-  async #amend(name: string, changes: Partial<HostEntry>): Promise<void> {
-    const entry = this.#catalogue.hosts.get(name) ?? refuseUnknown(name);
-    await this.#catalogue.putHost({ ...entry, ...changes });
-    this.#listener.onChange(name);
+  #amend(name: string, changesTo: (entry: HostEntry) => Partial<HostEntry>): Promise<HostEntry> {
+    return this.#store.inTurn(async () => {
+      const entry = this.#catalogue.hosts.get(name) ?? refuseUnknown(name);
+      const amended = { ...entry, ...changesTo(entry) };
+      await this.#catalogue.putHost(amended);
+      this.#listener.onChange(name);
+      return amended;
+    });
   }
 
   /** An outranked leader may still add a host, since that is the remedy. */
@@ -214,6 +230,11 @@ export class Hosts {
 
 function refuseUnknown(name: string): never {
   throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
+}
+
+/** All that a link depends on. */
+function accessOf({ site, labels, leaving, draining, ...access }: HostEntry): string {
+  return JSON.stringify(access);
 }
 
 function sshTextOf({ ssh }: HostEntry): string | undefined {

@@ -58,6 +58,12 @@ export class HostNotes {
     if (this.#notes.get(host)?.agentId !== agentId) this.#set(host, undefined);
   }
 
+  /** Takes into memory what another orchestrator has learned. */
+  adopt(host: string, note: HostNote | undefined): void {
+    this.#set(host, note);
+    this.#unwritten.delete(host);
+  }
+
   write(): void {
     for (const host of this.#unwritten) {
       const note = this.#notes.get(host);

@@ -64,6 +64,13 @@ export class Ledger {
     return figureOf(nearest?.samples[measure]);
   }
 
+  /** Takes into memory what another orchestrator has learned. */
+  adopt(key: string, record: ProfileRecord | undefined): void {
+    this.#drop(key);
+    this.#unwritten.delete(key);
+    if (record) this.#put(record);
+  }
+
   write(): void {
     for (const key of this.#unwritten) {
       const record = this.#records.get(key);
@@ -81,11 +88,16 @@ export class Ledger {
   }
 
   #dropOldest(): void {
-    const [oldest] = this.#records;
-    if (!oldest) return;
-    const [key, record] = oldest;
+    const [oldest] = this.#records.keys();
+    if (oldest === undefined) return;
+    this.#drop(oldest);
+    this.#unwritten.add(oldest);
+  }
+
+  #drop(key: string): void {
+    const record = this.#records.get(key);
+    if (!record) return;
     this.#records.delete(key);
-    this.#unwritten.add(key);
     const siblings = this.#byProgram.get(record.program);
     if (siblings?.delete(record) && siblings.size === 0) this.#byProgram.delete(record.program);
   }

@@ -1,6 +1,7 @@
 import { namesInUse } from '../../model/capacity.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import type { Swapped } from '../../model/rollout.ts';
+import type { Service } from '../../model/service.ts';
 import { quote } from '../../model/validate.ts';
 import { whyNotOn } from '../../optimizer/host-room.ts';
 import type { Fleet } from '../fleet.ts';
@@ -29,8 +30,8 @@ function checkBuild(fleet: Fleet, entry: ServiceEntry, build: string): void {
   }
 }
 
-/** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */
-export async function swap(fleet: Fleet, name: string, build: string): Promise<Swapped> {
+/** Returns the service as `unpinned` if it must be applied instead, which asks a registry and so waits for no turn. */
+async function reviseUse(fleet: Fleet, name: string, build: string): Promise<{ changed: boolean; unpinned?: Service }> {
   const entry = fleet.service(name);
   checkBuild(fleet, entry, build);
   const service = { ...entry.service, use: build };
@@ -39,7 +40,15 @@ export async function swap(fleet: Fleet, name: string, build: string): Promise<S
   // Digests stay as they were applied, unless there is none yet, or a failed image may since have been pushed again.
   const isPinned = service.builds[build]?.image === undefined || Object.hasOwn(entry.images ?? {}, build);
   const isRetry = wasRolledBack && entry.rollout?.to === build;
-  if (changed) await (isPinned && !isRetry ? fleet.revise({ ...entry, service }) : fleet.apply(service));
+  if (changed && (!isPinned || isRetry)) return { changed, unpinned: service };
+  if (changed) await fleet.revise({ ...entry, service });
+  return { changed };
+}
+
+/** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */
+export async function swap(fleet: Fleet, name: string, build: string): Promise<Swapped> {
+  const { changed, unpinned } = await fleet.store.inTurn(() => reviseUse(fleet, name, build));
+  if (unpinned) await fleet.apply(unpinned);
   const { rollout } = fleet.service(name);
   const isOwn = rollout && (changed || rollout.state === 'running');
   return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };

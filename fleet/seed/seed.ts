@@ -2,9 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { topicOf } from '../../model/events.ts';
 import type { Seed, Seeded } from '../../model/seed.ts';
 import type { Subject } from '../store/history.ts';
+import type { UnitSample } from '../store/mirror.ts';
 import { ROWS_PER_BATCH } from '../store/prune.ts';
 import type { Store } from '../store/store.ts';
 import { placeSeed, type Room } from './place.ts';
+
+/** With etcd each batch is a key there, so they are fewer and larger. */
+const ROWS_PER_PAGE = 5000;
 
 /** Writes a trace into a service's history, a batch at a time so that DNS is served between them. */
 export async function seedHistory(
@@ -21,17 +25,23 @@ export async function seedHistory(
   // Rows of counts add up over an interval, where rows of CPU are averaged.
   const scale = history.isCpu(subject.service) ? seed.interval / interval : 1;
   let [added, kept] = [0, 0];
+  const rows = store.mirror ? ROWS_PER_PAGE : ROWS_PER_BATCH;
+  const cpu = history.isCpu(subject.service);
 
-  function writeBatch(start: number): void {
-    for (let time = start; time < Math.min(span.to, start + ROWS_PER_BATCH * step); time += step) {
+  for (let start = span.from; start < span.to; start += rows * step) {
+    const batch: UnitSample[] = [];
+    for (let time = start; time < Math.min(span.to, start + rows * step); time += step) {
       const demand = demandAt(time);
       if (demand === null) continue;
-      if (history.fillSample({ ...subject, time, interval, demand: demand * scale })) added++;
+      const sample = { ...subject, time, interval, demand: demand * scale, cpu };
+      if (history.hasRoomFor(sample)) batch.push(sample);
       else kept++;
     }
-  }
-  for (let start = span.from; start < span.to; start += ROWS_PER_BATCH * step) {
-    store.writeNow(() => writeBatch(start));
+    if (store.mirror && batch.length > 0) await store.mirror.seed(batch);
+    store.writeNow(() => {
+      for (const sample of batch) history.addSample(sample, cpu);
+    });
+    added += batch.length;
     await nextTurn();
   }
   // In one turn, so that no predictor stores what it knew before in between.

@@ -22,7 +22,11 @@ export class Sites {
   }
 
   /** Replaces all that the site was. */
-  async set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
+  set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
+    return this.#fleet.store.inTurn(() => this.#set(name, input));
+  }
+
+  async #set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
     const site = parseSite(name, input);
     const { sites } = this.#fleet.store.catalogue;
     if (!sites.has(name) && sites.names.length > MOST_SITES) {
@@ -42,7 +46,11 @@ export class Sites {
   }
 
   /** Its history stays. */
-  async remove(name: string): Promise<void> {
+  remove(name: string): Promise<void> {
+    return this.#fleet.store.inTurn(() => this.#remove(name));
+  }
+
+  async #remove(name: string): Promise<void> {
     const { store, targets, sampler } = this.#fleet;
     const { sites } = store.catalogue;
     if (sites.named(name) === DEFAULT_SITE) {

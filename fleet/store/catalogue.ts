@@ -1,14 +1,15 @@
-import type { DatabaseSync } from 'node:sqlite';
 import type { HostAccess } from '../../model/host.ts';
 import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
 import type { StaticRecord } from '../../model/record.ts';
 import type { Service } from '../../model/service.ts';
 import type { Site } from '../../model/site.ts';
-import { JsonTable } from '../../support/json-table.ts';
 import type { AcmeAccount, CertificateEntry } from '../certificates/vault.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
-import { type Shelf, SqliteShelf, type Transact } from './shelf.ts';
+import type { Change, Kind } from './mirror.ts';
+import { SITES_KEY } from './shared-tables.ts';
+import { type Shelf, shelfOf } from './shelf.ts';
+import type { Store } from './store.ts';
 
 export interface ServiceEntry {
   service: Service;
@@ -57,12 +58,15 @@ export interface Catalogue {
   deleteRegistry(name: string): Promise<void>;
   putSecret(name: string, secret: SecretEntry): Promise<void>;
   deleteSecret(name: string): Promise<void>;
+  /** Takes into memory what has been stored already. Kinds that are not the catalogue's are passed over. */
+  adopt(changes: readonly Change[]): void;
+  /** As `Store.inTurn`. */
+  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result>;
 }
 
-/** Sites share the table of targets, under a key that is no topic. An older version passes over it. */
-const SITES_KEY = '@sites/1';
+type Keeper = Pick<Store, 'shared' | 'write' | 'writeSoon' | 'inTurn'>;
 
-export class SqliteCatalogue implements Catalogue {
+export class StoredCatalogue implements Catalogue {
   readonly services: Map<string, ServiceEntry>;
   readonly hosts: Map<string, HostEntry>;
   readonly registries: Map<string, RegistryAccess>;
@@ -71,96 +75,94 @@ export class SqliteCatalogue implements Catalogue {
   readonly certificates: Shelf<CertificateEntry>;
   readonly acmeAccounts: Shelf<AcmeAccount>;
   sites: SiteMap;
-  readonly #sites: JsonTable<readonly Site[]>;
-  readonly #secrets: JsonTable<SecretEntry>;
-  readonly #database: DatabaseSync;
-  readonly #registries: JsonTable<RegistryAccess>;
-  readonly #services: JsonTable<ServiceEntry>;
-  readonly #hosts: JsonTable<HostEntry>;
-  readonly #write: Transact;
+  readonly #store: Keeper;
+  readonly #byKind = new Map<Kind, Map<string, unknown>>();
 
-  constructor(database: DatabaseSync, write: Transact) {
-    this.#write = write;
-    this.#database = database;
-    this.#services = new JsonTable(database, 'services');
-    this.#hosts = new JsonTable(database, 'hosts');
-    this.#registries = new JsonTable(database, 'registries');
-    this.#secrets = new JsonTable(database, 'secrets');
-    this.secrets = this.#secrets.all();
-    this.registries = this.#registries.all();
-    this.services = this.#services.all();
-    this.hosts = this.#hosts.all();
-    this.records = new SqliteShelf(new JsonTable(database, 'records'), write);
-    this.certificates = new SqliteShelf(new JsonTable(database, 'certificates'), write);
-    this.acmeAccounts = new SqliteShelf(new JsonTable(database, 'acme_accounts'), write);
-    this.#sites = new JsonTable(database, 'targets');
-    this.sites = new SiteMap(this.#sites.get(SITES_KEY) ?? []);
+  constructor(store: Keeper) {
+    this.#store = store;
+    const write = (changes: Change[]): Promise<void> => this.#write(changes);
+    this.services = this.#load('services');
+    this.hosts = this.#load('hosts');
+    this.registries = this.#load('registries');
+    this.secrets = this.#load('secrets');
+    this.records = shelfOf('records', this.#load<StaticRecord[]>('records'), write);
+    this.certificates = shelfOf('certificates', this.#load<CertificateEntry>('certificates'), write);
+    this.acmeAccounts = shelfOf('acme_accounts', this.#load<AcmeAccount>('acme_accounts'), write);
+    this.sites = new SiteMap(store.shared.all<Site[]>('sites').get(SITES_KEY) ?? []);
   }
 
-  async putSites(sites: readonly Site[]): Promise<void> {
-    this.#write(() => this.#sites.set(SITES_KEY, sites));
-    this.sites = new SiteMap(sites);
+  putSites(sites: readonly Site[]): Promise<void> {
+    return this.#write([{ kind: 'sites', key: SITES_KEY, value: sites }]);
   }
 
   async putService(
     { service, images, secrets, rollout }: Omit<ServiceEntry, 'revision'>,
     now: number,
   ): Promise<ServiceEntry> {
-    const entry = this.#write(() => {
-      const added = this.#database
-        .prepare(
-          `INSERT INTO revisions SELECT :name, coalesce(max(revision), 0) + 1, :now, :definition
-           FROM revisions WHERE service = :name RETURNING revision`,
-        )
-        .get({ name: service.name, now, definition: JSON.stringify(service) });
-      const stored = { service, images, secrets, revision: Number(added?.revision), ...(rollout && { rollout }) };
-      this.#services.set(service.name, stored);
-      return stored;
-    });
-    this.services.set(service.name, entry);
+    const revision = this.#store.shared.newestRevision(service.name) + 1;
+    const entry = { service, images, secrets, revision, ...(rollout && { rollout }) };
+    await this.#write([
+      { kind: 'services', key: service.name, value: entry },
+      { kind: 'revisions', key: service.name, value: { revision, time: now } },
+    ]);
     return entry;
   }
 
   async putRollout(name: string, rollout: StoredRollout): Promise<void> {
     const current = this.services.get(name);
     if (!current) return;
-    const entry = { ...current, rollout };
-    this.services.set(name, entry);
-    this.#write(() => this.#services.set(name, entry));
+    const value = { ...current, rollout };
+    this.services.set(name, value);
+    this.#store.writeSoon({ kind: 'services', key: name, value });
   }
 
-  async deleteService(name: string): Promise<void> {
-    this.#write(() => this.#services.delete(name));
-    this.services.delete(name);
+  deleteService(name: string): Promise<void> {
+    return this.#write([{ kind: 'services', key: name }]);
   }
 
-  async putHost(host: HostEntry): Promise<void> {
-    this.#write(() => this.#hosts.set(host.name, host));
-    this.hosts.set(host.name, host);
+  putHost(host: HostEntry): Promise<void> {
+    return this.#write([{ kind: 'hosts', key: host.name, value: host }]);
   }
 
-  async deleteHost(name: string): Promise<void> {
-    this.#write(() => this.#hosts.delete(name));
-    this.hosts.delete(name);
+  deleteHost(name: string): Promise<void> {
+    return this.#write([{ kind: 'hosts', key: name }]);
   }
 
-  async putRegistry(name: string, access: RegistryAccess): Promise<void> {
-    this.#write(() => this.#registries.set(name, access));
-    this.registries.set(name, access);
+  putRegistry(name: string, access: RegistryAccess): Promise<void> {
+    return this.#write([{ kind: 'registries', key: name, value: access }]);
   }
 
-  async deleteRegistry(name: string): Promise<void> {
-    this.#write(() => this.#registries.delete(name));
-    this.registries.delete(name);
+  deleteRegistry(name: string): Promise<void> {
+    return this.#write([{ kind: 'registries', key: name }]);
   }
 
-  async putSecret(name: string, secret: SecretEntry): Promise<void> {
-    this.#write(() => this.#secrets.set(name, secret));
-    this.secrets.set(name, secret);
+  putSecret(name: string, secret: SecretEntry): Promise<void> {
+    return this.#write([{ kind: 'secrets', key: name, value: secret }]);
   }
 
-  async deleteSecret(name: string): Promise<void> {
-    this.#write(() => this.#secrets.delete(name));
-    this.secrets.delete(name);
+  deleteSecret(name: string): Promise<void> {
+    return this.#write([{ kind: 'secrets', key: name }]);
+  }
+
+  adopt(changes: readonly Change[]): void {
+    for (const { kind, key, value } of changes) {
+      if (kind === 'sites') this.sites = new SiteMap((value ?? []) as Site[]);
+      else if (value === undefined) this.#byKind.get(kind)?.delete(key);
+      else this.#byKind.get(kind)?.set(key, value);
+    }
+  }
+
+  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
+    return this.#store.inTurn(command);
+  }
+
+  #write(changes: readonly Change[]): Promise<void> {
+    return this.#store.write(changes, () => this.adopt(changes));
+  }
+
+  #load<Value>(kind: Kind): Map<string, Value> {
+    const all = this.#store.shared.all<Value>(kind);
+    this.#byKind.set(kind, all);
+    return all;
   }
 }

@@ -3,6 +3,7 @@ import type { Decision } from '../../model/decision.ts';
 import type { Sample } from '../../model/events.ts';
 import type { Deploy } from '../../model/instance.ts';
 import { statementCache } from '../../support/database.ts';
+import type { UnitSample } from './mirror.ts';
 import { prune } from './prune.ts';
 
 export interface Subject {
@@ -30,24 +31,23 @@ export class HistoryStore {
     this.#statement = statementCache(database);
   }
 
-  addSample({ service, site, time, interval, demand }: Sample): void {
+  addSample({ service, site, time, interval, demand }: Sample, cpu: boolean = this.isCpu(service)): void {
     // An interval comes twice after the clock steps back; a gap then must not erase a count.
     const sql =
       demand === null
         ? 'INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?)'
         : 'REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)';
-    this.#statement(sql).run(service, site, time, interval, demand, Number(this.isCpu(service)));
+    this.#statement(sql).run(service, site, time, interval, demand, Number(cpu));
   }
 
-  /** Writes only where no count overlaps, even one from when intervals had another length. False if one does. */
-  fillSample(sample: Sample): boolean {
+  /** Whether no count overlaps it, even one from when intervals had another length. */
+  hasRoomFor(sample: Sample): boolean {
     const { time, interval } = sample;
     const [last] = this.samples(sample, 1, -1, time);
     if (last && last.demand !== null && last.time + Math.round(last.interval * 1000) > time) return false;
     const counted = this.#statement(
       `SELECT 1 FROM samples WHERE ${IN_SERIES} AND time >= ? AND time < ? AND demand IS NOT NULL`,
     ).get(...this.#series(sample), time, time + Math.round(interval * 1000));
-    if (!counted) this.addSample(sample);
     return !counted;
   }
 
@@ -64,6 +64,12 @@ export class HistoryStore {
        WHERE ${IN_SERIES} AND time > ? AND time < ? ORDER BY time DESC LIMIT ?`,
     ).all(...this.#series(subject), after, before, limit);
     return rows.reverse().map((row) => ({ ...row }) as unknown as Sample);
+  }
+
+  /** Of every service and unit, a series at a time. */
+  *everySample(): Generator<UnitSample> {
+    const statement = this.#statement('SELECT * FROM samples');
+    for (const row of statement.iterate()) yield { ...row, cpu: row.cpu === 1 } as unknown as UnitSample;
   }
 
   addDecision(decision: Decision): void {

@@ -1,4 +1,4 @@
-import type { JsonTable } from '../../support/json-table.ts';
+import type { Change, Kind } from './mirror.ts';
 
 /** One kind of thing in the catalogue, by key. */
 export interface Shelf<Value> {
@@ -9,33 +9,16 @@ export interface Shelf<Value> {
   putAll(entries: ReadonlyMap<string, Value>): Promise<void>;
 }
 
-export type Transact = <Result>(work: () => Result) => Result;
-
-export class SqliteShelf<Value> implements Shelf<Value> {
-  readonly all: Map<string, Value>;
-  readonly #table: JsonTable<Value>;
-  readonly #write: Transact;
-
-  constructor(table: JsonTable<Value>, write: Transact) {
-    this.#table = table;
-    this.#write = write;
-    this.all = table.all();
-  }
-
-  async put(key: string, value: Value): Promise<void> {
-    this.#write(() => this.#table.set(key, value));
-    this.all.set(key, value);
-  }
-
-  async putAll(entries: ReadonlyMap<string, Value>): Promise<void> {
-    this.#write(() => {
-      for (const [key, value] of entries) this.#table.set(key, value);
-    });
-    for (const [key, value] of entries) this.all.set(key, value);
-  }
-
-  async delete(key: string): Promise<void> {
-    this.#write(() => this.#table.delete(key));
-    this.all.delete(key);
-  }
+/** `write` must also bring `all` up to date. */
+export function shelfOf<Value>(
+  kind: Kind,
+  all: ReadonlyMap<string, Value>,
+  write: (changes: Change[]) => Promise<void>,
+): Shelf<Value> {
+  return {
+    all,
+    put: (key, value) => write([{ kind, key, value }]),
+    putAll: (entries) => write([...entries].map(([key, value]) => ({ kind, key, value }))),
+    delete: (key) => write([{ kind, key }]),
+  };
 }

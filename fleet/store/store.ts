@@ -11,9 +11,11 @@ import type { HostNote } from '../profiles/host-notes.ts';
 import type { ProfileRecord } from '../profiles/ledger.ts';
 import { Batch } from './batch.ts';
 import { BoardStore } from './boards.ts';
-import { type Catalogue, SqliteCatalogue } from './catalogue.ts';
+import { type Catalogue, StoredCatalogue } from './catalogue.ts';
 import { CYCLES_SQL, CycleStore } from './cycles.ts';
 import { HistoryStore } from './history.ts';
+import type { Change, Mirror } from './mirror.ts';
+import { NotedTable, SharedTables } from './shared-tables.ts';
 
 export const MIGRATIONS: readonly string[] = [
   `${['services', 'hosts', 'targets', 'instances'].map(jsonTableSql).join('')}
@@ -41,6 +43,9 @@ export const MIGRATIONS: readonly string[] = [
 ];
 
 export class Store {
+  /** Set while etcd holds the truth. */
+  mirror: Mirror | undefined;
+  readonly shared: SharedTables;
   readonly catalogue: Catalogue;
   readonly history: HistoryStore;
   readonly boards: BoardStore;
@@ -59,7 +64,8 @@ export class Store {
     this.#batch = new Batch(this.#database, (error) =>
       onFault(`The store cannot be written (${messageOf(error)}). Check the space on its disk.`),
     );
-    this.catalogue = new SqliteCatalogue(this.#database, (write) => this.writeNow(write));
+    this.shared = new SharedTables(this.#database);
+    this.catalogue = new StoredCatalogue(this);
     const isCpu = (name: string): boolean => {
       const entry = this.catalogue.services.get(name);
       return entry !== undefined && scalesOnCpu(entry.service);
@@ -67,11 +73,12 @@ export class Store {
     this.history = new HistoryStore(this.#database, isCpu);
     this.boards = new BoardStore(this.#database);
     this.cycles = new CycleStore(this.#database, isCpu);
-    this.targets = new JsonTable(this.#database, 'targets');
-    this.instances = new JsonTable(this.#database, 'instances');
+    const note = (change: Change): void => this.mirror?.note(change);
+    this.targets = new NotedTable(this.#database, 'targets', note);
+    this.instances = new NotedTable(this.#database, 'instances', note);
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');
-    this.profiles = new JsonTable(this.#database, 'profiles');
-    this.hostNotes = new JsonTable(this.#database, 'host_notes');
+    this.profiles = new NotedTable(this.#database, 'profiles', note);
+    this.hostNotes = new NotedTable(this.#database, 'host_notes', note);
   }
 
   /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */
@@ -88,6 +95,34 @@ export class Store {
   writeNow<Result>(write: () => Result): Result {
     this.commit();
     return inTransaction(this.#database, write);
+  }
+
+  /** As `writeNow`, for what orchestrators share. `then` runs as soon as it is stored, to change what is in memory. */
+  async write(changes: readonly Change[], then: () => void): Promise<void> {
+    if (this.mirror) {
+      return this.mirror.write(changes, () => {
+        // It has happened, whatever this disk makes of it.
+        this.record(() => this.shared.put(changes));
+        this.commit();
+        then();
+      });
+    }
+    this.writeNow(() => this.shared.put(changes));
+    then();
+  }
+
+  /** For a step of the loop's own, which does not wait for etcd. */
+  writeSoon(change: Change): void {
+    this.mirror?.note(change);
+    this.writeNow(() => this.shared.put([change]));
+  }
+
+  /**
+   * For a command that checks and then writes. A write to etcd takes time, in which another command must not pass the
+   * same check. Turns do not nest.
+   */
+  async inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
+    return this.mirror ? this.mirror.inTurn(command) : command();
   }
 
   close(): void {

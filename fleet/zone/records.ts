@@ -3,18 +3,21 @@ import type { RecordFilter, RecordRequest, RecordsAdded, StaticRecord, WantedRec
 import { typedName, typedTarget } from '../../model/record-name.ts';
 import { checkTtl, parseRecordType, parseRecordValue } from '../../model/record-value.ts';
 import { parseZoneFile } from '../../model/zone-file.ts';
+import type { Catalogue } from '../store/catalogue.ts';
 import type { Shelf } from '../store/shelf.ts';
 import { planAddition } from './add-records.ts';
 import type { ZoneFacts } from './claims.ts';
 
 /** The owner's static records. */
 export class Records {
+  readonly #catalogue: Catalogue;
   readonly #shelf: Shelf<StaticRecord[]>;
   readonly #facts: () => ZoneFacts;
   readonly #onChange: (names: string[]) => void;
 
-  constructor(shelf: Shelf<StaticRecord[]>, facts: () => ZoneFacts, onChange: (names: string[]) => void) {
-    this.#shelf = shelf;
+  constructor(catalogue: Catalogue, facts: () => ZoneFacts, onChange: (names: string[]) => void) {
+    this.#catalogue = catalogue;
+    this.#shelf = catalogue.records;
     this.#facts = facts;
     this.#onChange = onChange;
   }
@@ -41,7 +44,11 @@ export class Records {
     return { ...added, warnings: [...file.warnings, ...added.warnings] };
   }
 
-  async remove(filter: RecordFilter): Promise<StaticRecord[]> {
+  remove(filter: RecordFilter): Promise<StaticRecord[]> {
+    return this.#catalogue.inTurn(() => this.#remove(filter));
+  }
+
+  async #remove(filter: RecordFilter): Promise<StaticRecord[]> {
     const type = parseRecordType(filter.type);
     // A record that an earlier zone left behind goes by its whole name too.
     const plain = filter.name.toLowerCase().replace(/\.$/, '');
@@ -64,11 +71,13 @@ export class Records {
     return removed;
   }
 
-  async #addAll(wanted: readonly WantedRecord[]): Promise<RecordsAdded> {
-    const { changes, ...added } = planAddition(wanted, this.#facts());
-    await this.#shelf.putAll(changes);
-    this.#onChange([...changes.keys()]);
-    return added;
+  #addAll(wanted: readonly WantedRecord[]): Promise<RecordsAdded> {
+    return this.#catalogue.inTurn(async () => {
+      const { changes, ...added } = planAddition(wanted, this.#facts());
+      await this.#shelf.putAll(changes);
+      this.#onChange([...changes.keys()]);
+      return added;
+    });
   }
 
   #zone(): string {

@@ -21,7 +21,7 @@ export class FleetZone {
     this.#catalogue = catalogue;
     this.#nameServers = nameServers;
     this.records = new Records(
-      catalogue.records,
+      catalogue,
       () => this.#facts(),
       (names) => this.#publish(names),
     );
@@ -59,6 +59,11 @@ export class FleetZone {
       remove();
       this.#publish([name]);
     };
+  }
+
+  /** For names whose records another orchestrator has changed. */
+  recordsChanged(names: readonly string[]): void {
+    this.#publish(names);
   }
 
   #facts(): ZoneFacts {

@@ -58,7 +58,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     const before = (await settled(bench.fleet, 3)).map(({ id }) => id);
 
     await bench.restartFleet();
-    bench.fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 4 }));
+    await bench.fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 4 }));
     const after = await settled(bench.fleet, 4);
     assert.deepEqual(places(after), ['core steady', 'edge quick', 'edge quick', 'edge quick']);
     assert.equal(after.filter(({ id }) => before.includes(id)).length, 3);

@@ -16,15 +16,15 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
     const builds = { core: on(['b']), edge: on(undefined) };
     await fleet.apply(guestService({ builds, use: ['core', 'edge'], replicas: { min: 0 } }));
     const pin = (core) => fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 3, core }));
-    pin({ host: 'b', count: 2 });
+    await pin({ host: 'b', count: 2 });
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'b core', 'b core']);
 
-    pin({ host: 'a', count: 2 });
+    await pin({ host: 'a', count: 2 });
     assert.equal(fleet.targets.lastDecision('web').reason, 'Held by a command: pinned at 3, with a base of 2 on a.');
     await until('the base has moved', () => fleet.book.onHost('a').length === 2);
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'a edge', 'b core']);
-    assert.throws(() => pin({ host: 'c', count: 1 }), /There is no host "c"/);
-    assert.throws(() => pin({ host: 'a', count: -1 }), /core.count must be a whole number/);
+    await assert.rejects(async () => pin({ host: 'c', count: 1 }), /There is no host "c"/);
+    await assert.rejects(async () => pin({ host: 'a', count: -1 }), /core.count must be a whole number/);
   });
 
   test('moves only what may not stay, times its removal, and says why a host is passed over', async (t) => {

@@ -92,7 +92,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
 
   test('is replaced by a second one, and undone by a swap back, while the count is pinned', async (t) => {
     const bench = await serve(t, twoBuilds(ENDLESS));
-    bench.fleet.holds.set('web', { kind: 'pinned', count: 1 });
+    await bench.fleet.holds.set('web', { kind: 'pinned', count: 1 });
     await swap(bench.fleet, 'web', 'green');
     await bench.reaches('running', 0.1);
     assert.equal((await swap(bench.fleet, 'web', 'green')).changed, false);

@@ -112,7 +112,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     bench.want('north', 1);
     const counts = () => bench.fleet.planner.allotments('web').map(({ count }) => count);
     assert.deepEqual(counts(), [0, 1, 1]);
-    bench.fleet.holds.set('web', { kind: 'paused' });
+    await bench.fleet.holds.set('web', { kind: 'paused' });
     assert.deepEqual(counts(), [0, 1, 1]);
   });
 

@@ -172,10 +172,10 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     bench.want('north', 3);
     bench.want('south', 1);
     await bench.runs(2, 1);
-    assert.equal(bench.fleet.holds.set('web', { kind: 'pinned', count: 2 }).desired, 2);
+    assert.equal((await bench.fleet.holds.set('web', { kind: 'pinned', count: 2 })).desired, 2);
     bench.scale(3, 'web@south');
     await bench.runs(1, 1);
-    bench.fleet.holds.set('web', { kind: 'pinned', count: 2, core: { host: 'south', count: 2 } });
+    await bench.fleet.holds.set('web', { kind: 'pinned', count: 2, core: { host: 'south', count: 2 } });
     await bench.runs(0, 2);
   });
 
