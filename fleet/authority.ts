@@ -5,7 +5,7 @@ import type { Leadership, Peer } from './leadership.ts';
 
 // A lease runs out by the clock, which calls nobody.
 const REVIEW_MS = 200;
-const NO_LEADER = 'No orchestrator leads at the moment.';
+const ELECTING = 'Scaling has stopped while a leader is elected, which takes a few seconds.';
 
 /** The election's word on who leads, held against what agents have seen. Every part of a fleet asks this. */
 export class Authority implements Leadership {
@@ -54,10 +54,10 @@ export class Authority implements Leadership {
   /** Why scaling has stopped, with its remedy. */
   get problem(): string | undefined {
     if (this.role !== 'stalled') return undefined;
-    if (!this.isOutranked) return this.election.status?.problem ?? `${NO_LEADER} One is being elected.`;
+    if (!this.isOutranked) return this.election.status?.problem ?? ELECTING;
     const [host] = [...this.#seen].find(([, seen]) => seen === this.#highestSeen) ?? [];
     return (
-      `The agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.election.epoch}. ` +
+      `Scaling has stopped: the agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.election.epoch}. ` +
       `If that leader is gone, add the host again with --force. If the host is now another fleet’s, run \`edgetide host rm ${host} --force\`.`
     );
   }
@@ -69,10 +69,15 @@ export class Authority implements Leadership {
 
   /** Returns the epoch, or says why nothing can be changed from here. */
   require(): number {
-    const { epoch, leader } = this;
-    if (epoch !== undefined) return epoch;
-    if (!leader) throw new EdgetideError('unavailable', 'Nothing can be changed now.', this.problem ?? NO_LEADER);
-    throw new EdgetideError('unavailable', 'This orchestrator is a standby.', `Ask ${leader.name}, at ${leader.url}.`);
+    const { epoch } = this;
+    if (epoch === undefined) throw this.refusal();
+    return epoch;
+  }
+
+  refusal(): EdgetideError {
+    const { leader } = this;
+    if (!leader) return new EdgetideError('unavailable', 'That needs a leader.', this.problem ?? ELECTING);
+    return new EdgetideError('unavailable', 'This orchestrator is a standby.', `Ask ${leader.name}, at ${leader.url}.`);
   }
 
   /** Undefined for a host that is gone. */

@@ -50,6 +50,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
 
 export function fleetStatus(fleet: Fleet): Status {
   return {
+    leadership: fleet.leadership.status,
     interval: fleet.interval,
     nameServers: fleet.nameServers.status(),
     sites: fleet.store.catalogue.sites.inUse ? fleet.sites.list() : undefined,

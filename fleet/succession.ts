@@ -55,7 +55,7 @@ export class Succession {
   }
 }
 
-export function roleEvent({ leadership }: Pick<Fleet, 'leadership'>): RoleEvent {
+function roleEvent({ leadership }: Pick<Fleet, 'leadership'>): RoleEvent {
   const { role, epoch, leader, problem } = leadership;
   return { type: 'leadership', role, epoch, leader: leader?.name, problem };
 }

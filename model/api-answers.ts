@@ -9,6 +9,7 @@ import { holdSchema } from './hold.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
+import { leadershipStatusSchema } from './leadership.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
 import { schemaFor } from './schema-for.ts';
@@ -72,7 +73,11 @@ const nameServerSchema = schemaFor<NameServerStatus>()(
 
 export const statusSchema = schemaFor<Status>()(
   z.object({
-    problem: z.string().optional().describe('Why nothing is being decided, if the flows are not running'),
+    problem: z
+      .string()
+      .optional()
+      .describe('Why nothing is being decided: no orchestrator leads, or the flows are not running'),
+    leadership: leadershipStatusSchema.optional().describe('Absent without etcd'),
     interval: z.number().describe('In seconds'),
     nameServers: z.array(nameServerSchema),
     sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),

@@ -7,6 +7,7 @@ import type { Hold } from './hold.ts';
 import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import type { Deploy, Instance } from './instance.ts';
+import type { LeadershipStatus } from './leadership.ts';
 import type { PullAheadStatus } from './pull-ahead.ts';
 import type { Rollout } from './rollout.ts';
 import type { Service } from './service.ts';
@@ -68,8 +69,10 @@ export interface NameServerStatus {
 }
 
 export interface Status {
-  /** Why nothing is being decided, if the flows are not running. */
+  /** Why nothing is being decided: no orchestrator leads, or the flows are not running. */
   problem?: string;
+  /** Absent without etcd. */
+  leadership?: LeadershipStatus;
   /** In seconds. */
   interval: number;
   nameServers: NameServerStatus[];

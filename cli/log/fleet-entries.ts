@@ -27,6 +27,23 @@ function hostEntry({ host, state }: FleetEvent & { type: 'host' }, details: Host
   return { level, event: 'host', host, state, leaving, draining, reason: problem, msg };
 }
 
+function roleEntry({ role, epoch, leader, problem }: FleetEvent & { type: 'leadership' }): Entry {
+  const msg = {
+    leader: `This orchestrator leads, in epoch ${epoch}.`,
+    standby: `This orchestrator stands by, and ${leader} leads.`,
+    stalled: String(problem),
+  }[role];
+  return {
+    level: role === 'stalled' ? 'warn' : 'info',
+    event: 'leadership',
+    role,
+    epoch,
+    leader,
+    reason: problem,
+    msg,
+  };
+}
+
 function entryOf(event: FleetEvent): Entry | undefined {
   switch (event.type) {
     case 'decision': {
@@ -69,6 +86,8 @@ function entryOf(event: FleetEvent): Entry | undefined {
       return instanceEntry(event.instance);
     case 'gone':
       return goneEntry(event.instance);
+    case 'leadership':
+      return roleEntry(event);
     case 'fault':
       return { level: 'error', event: 'fault', msg: event.message };
     default:

@@ -4,6 +4,7 @@ import { DEFAULT_SITE } from '../../model/events.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { labelsText } from '../../model/host-labels.ts';
+import { leadershipText } from '../../model/leadership-text.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
@@ -103,10 +104,11 @@ export function hostsText(hosts: Status['hosts']): string {
   ].join('\n');
 }
 
-export function statusText({ services, hosts, sites, nameServers, interval, problem }: Status): string {
+export function statusText({ services, hosts, sites, nameServers, interval, problem, leadership }: Status): string {
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
     ...(problem ? [problem] : []),
+    ...(leadership ? [leadershipText(leadership)] : []),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
     ...(sites ? [sitesText(sites)] : []),

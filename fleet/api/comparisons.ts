@@ -10,6 +10,7 @@ import { type Route, route } from './route.ts';
 export const COMPARISON_ROUTES: Route[] = [
   route({
     id: 'listBoards',
+    answeredBy: 'elected',
     method: 'get',
     path: '/boards',
     summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
@@ -18,6 +19,7 @@ export const COMPARISON_ROUTES: Route[] = [
   }),
   route({
     id: 'getBoard',
+    answeredBy: 'elected',
     method: 'get',
     path: '/boards/:id',
     summary: 'A board’s ranking, and demand beside each forecast',
@@ -26,6 +28,7 @@ export const COMPARISON_ROUTES: Route[] = [
   }),
   route({
     id: 'startReplay',
+    answeredBy: 'elected',
     method: 'post',
     path: '/replays/:id',
     summary: 'Start a replay node; it changes nothing that is live',
@@ -39,6 +42,7 @@ export const COMPARISON_ROUTES: Route[] = [
   }),
   route({
     id: 'stopReplay',
+    answeredBy: 'elected',
     method: 'delete',
     path: '/replays/:id',
     summary: 'Stop a replay node, if it is playing',

@@ -21,6 +21,7 @@ const rangeSchema = z.object({
 export const CYCLE_ROUTES: Route[] = [
   route({
     id: 'getSeries',
+    answeredBy: 'elected',
     method: 'get',
     path: '/services/:name/series',
     summary: 'A service’s demand, forecast and capacity over a range of time',
@@ -35,6 +36,7 @@ export const CYCLE_ROUTES: Route[] = [
   }),
   route({
     id: 'getTimeline',
+    answeredBy: 'elected',
     method: 'get',
     path: '/services/:name/timeline',
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',

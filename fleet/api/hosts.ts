@@ -7,6 +7,7 @@ import { flagParameter, type Route, route } from './route.ts';
 export const HOST_ROUTES: Route[] = [
   route({
     id: 'addHost',
+    answeredBy: 'elected',
     method: 'post',
     path: '/hosts',
     summary: 'Add a host whose agent is running',
@@ -17,6 +18,7 @@ export const HOST_ROUTES: Route[] = [
   }),
   route({
     id: 'makeTunnelKey',
+    answeredBy: 'elected',
     // It makes the key when first asked, and so turns a read-only user away before `host add` has touched the host.
     method: 'post',
     path: '/tunnel-key',
@@ -37,6 +39,7 @@ export const HOST_ROUTES: Route[] = [
   }),
   route({
     id: 'removeHost',
+    answeredBy: 'elected',
     method: 'delete',
     path: '/hosts/:name',
     summary: 'Move a host’s instances, then forget it',

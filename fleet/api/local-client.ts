@@ -2,6 +2,7 @@ import { Client } from '../../client/client.ts';
 import { API } from '../../model/api-wire.ts';
 import { validate } from '../../model/validate.ts';
 import type { Fleet } from '../fleet.ts';
+import { answer } from './answer.ts';
 import { ROUTES } from './index.ts';
 
 /** The API of a fleet in this process, for a node: it needs no address, certificate or login. */
@@ -18,14 +19,14 @@ export class LocalClient extends Client {
       const match = new RegExp(`^${API}${route.path.replace(/:\w+/, '([^/]+)')}$`).exec(url.pathname);
       if (!match) continue;
       const subject = { name: 'The query', remedy: 'Correct it.' };
-      const answer = await route.handle({
+      const call = {
         fleet: this.#fleet,
         name: decodeURIComponent(match[1] ?? ''),
         query: route.query ? validate(route.query, Object.fromEntries(url.searchParams), subject) : {},
         body: JSON.parse(JSON.stringify(body ?? {})),
         flowTrouble: undefined,
-      });
-      return structuredClone(answer);
+      };
+      return structuredClone(await answer(route, call, url.pathname.slice(API.length) + url.search));
     }
     throw new Error(`The API has no route ${method} ${url.pathname}.`);
   }

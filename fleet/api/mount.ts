@@ -5,8 +5,10 @@ import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { validate } from '../../model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { currentFleet } from '../registry.ts';
+import { answer } from './answer.ts';
 import { ROUTES } from './index.ts';
 import { DOCUMENTS } from './openapi.ts';
+import { PASSED_ON_HEADER } from './pass-on.ts';
 import { permissionOf, type Route } from './route.ts';
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
@@ -38,13 +40,17 @@ export function mountApi(
 
 function call(route: Route, request: Request, flowTrouble: string | undefined): unknown {
   const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
-  return route.handle({
+  const asked = {
     fleet: servedFleet(),
     name: String(Object.values(request.params)[0] ?? ''),
     query: route.query ? validate(route.query, request.query, subject) : {},
     body: route.body ? jsonBody(request) : {},
     flowTrouble,
-  });
+    isPassedOn: request.get(PASSED_ON_HEADER) !== undefined,
+  };
+  // Made from the route, so that the leader is asked only what the caller was permitted.
+  const path = route.path.replace(/:\w+/, encodeURIComponent(asked.name));
+  return answer(route, asked, path + new URL(request.url, 'http://orchestrator').search);
 }
 
 /** For a body that Node-RED's parser refuses before any route is reached; Express would show a stack trace. */

@@ -11,6 +11,8 @@ export interface Call<Query> {
   body: Record<string, unknown>;
   /** Why the flows are not running, if they are not. */
   flowTrouble: string | undefined;
+  /** It comes from a standby. */
+  isPassedOn?: boolean;
 }
 
 /** One route. The same entry is mounted on the server and written into the OpenAPI description. */
@@ -21,6 +23,11 @@ export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z
   /** Under /api/v1, as Express writes it: `/services/:name`. */
   path: string;
   summary: string;
+  /**
+   * By default any orchestrator answers a read, and the leader all else. `elected` is the leader too, even one that has
+   * stopped for an agent's higher epoch.
+   */
+  answeredBy?: 'any' | 'leader' | 'elected';
   query?: Query;
   body?: z.ZodType;
   answer: Answer;

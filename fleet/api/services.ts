@@ -62,6 +62,7 @@ export const SERVICE_ROUTES: Route[] = [
   }),
   route({
     id: 'getHistory',
+    answeredBy: 'elected',
     method: 'get',
     path: '/services/:name/history',
     summary: 'A service’s newest samples, decisions and deploys, oldest first',

@@ -2,6 +2,7 @@ import type { Status } from '../../model/api-wire.ts';
 import { certificateTrouble } from '../../model/certificate.ts';
 import type { HostState, Usage } from '../../model/host.ts';
 import { instanceReportSchema } from '../../model/instance.ts';
+import { type LeadershipStatus, leadershipStatusSchema } from '../../model/leadership.ts';
 import type { ServiceAtSite } from '../../model/site.ts';
 import { sum } from '../sites/apportion.ts';
 import { shareAt } from '../sites/flows.ts';
@@ -9,6 +10,7 @@ import { shareAt } from '../sites/flows.ts';
 /** What the fleet looks like at one scrape. */
 export interface View extends Status {
   flowsRunning: boolean;
+  role: LeadershipStatus['role'];
   demand(service: string): number | null;
   /** In bytes. */
   storeSize: number;
@@ -75,6 +77,14 @@ function countIn(state: string, items: { state: string }[]): number {
 
 export const GAUGES: GaugeRule[] = [
   ofFleet('flows_running', '1 while Node-RED runs the flows.', ({ flowsRunning }) => flowsRunning),
+  {
+    name: 'role',
+    help: '1 for the role that this orchestrator has.',
+    labels: ['role'],
+    read: ({ role }) => leadershipStatusSchema.shape.role.options.map((each) => [[each], each === role]),
+  },
+  ofFleet('leader_epoch', 'The leader’s epoch, which rises with each election.', ({ leadership }) => leadership?.epoch),
+  ofFleet('orchestrators', 'Orchestrators that hold a lease.', ({ leadership }) => leadership?.orchestrators.length),
   ofFleet('name_servers', 'Name servers that are listening.', ({ nameServers }) => nameServers.length),
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),

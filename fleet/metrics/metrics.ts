@@ -18,9 +18,13 @@ export class Metrics {
   }
 
   text(flowsRunning: boolean): Promise<string> {
-    const { sampler, store } = this.#fleet;
+    const {
+      sampler,
+      store,
+      leadership: { role },
+    } = this.#fleet;
     const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
-    const view = { ...fleetStatus(this.#fleet), flowsRunning, demand, storeSize: store.history.storeSize() };
+    const view = { ...fleetStatus(this.#fleet), flowsRunning, role, demand, storeSize: store.history.storeSize() };
     return Registry.merge([gaugesOf(view), this.#counted, processRegistry()]).metrics();
   }
 }

@@ -7,6 +7,7 @@ import { DEFAULT_INTERVAL } from '../../model/interval.ts';
 import { passOnFault } from './faults.ts';
 import { FORM_VERSION } from './form-version.ts';
 import { withReplayMark } from './replays.ts';
+import { roleStatus } from './role-status.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { type StatusLine, statusLine } from './status-line.ts';
 
@@ -49,9 +50,9 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
     RED.nodes.createNode(this, definition);
     const form: Form = { ...definition };
     let interval = (): number => DEFAULT_INTERVAL;
-    const { show, showIdle, stopShowing } = statusLine(this, () => interval());
+    const line = statusLine(this, () => interval());
     const showError = (error: unknown): void =>
-      show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
+      line.show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
     const fail = (error: unknown): void => {
       showError(error);
       this.error(messageOf(error), {});
@@ -64,11 +65,13 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       checkFormVersion(form);
       const fleet = fleetFor(RED, this.id, form);
       interval = (): number => fleet.interval;
+      const { show, showIdle, roleChanged } = roleStatus(line, fleet.leadership);
       const send = (message: Message | (Message | null)[]): void => this.send(message);
       behaviour = setUp({ id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
       showIdle(behaviour.idle ?? 'waiting for demand');
       unsubscribe = fleet.subscribe((event) => {
         if (event.type === 'fault') passOnFault(RED, this, event);
+        if (event.type === 'leadership') roleChanged();
         try {
           behaviour.onEvent?.(event);
         } catch (error) {
@@ -95,7 +98,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
     this.on('close', () => {
       clearImmediate(reporting);
       unsubscribe?.();
-      stopShowing();
+      line.stopShowing();
       behaviour.onClose?.();
       fleets().release(this.id);
     });

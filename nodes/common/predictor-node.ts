@@ -8,7 +8,7 @@ import { quote } from '../../model/validate.ts';
 import type { Behaviour, Context, Message } from './define-node.ts';
 import { onReplayEnd } from './replays.ts';
 import { SeriesStore } from './series-store.ts';
-import { forgetReplay, remember, stateKey, topicOfMessage, topicsChanged } from './topic.ts';
+import { forgetReplay, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from './topic.ts';
 
 function sampleOf({ payload, time, interval }: Message): Sample {
   const value = toNumber(payload);
@@ -68,6 +68,7 @@ export function predictorBehaviour<State>(
   return {
     onInput,
     onEvent(event): void {
+      for (const topic of topicsTakenOver(event, fleet)) latest.delete(topic);
       if (event.type !== 'service' || event.change === 'applied') return;
       for (const topic of topicsChanged(event, fleet)) {
         latest.delete(topic);

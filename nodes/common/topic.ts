@@ -46,3 +46,10 @@ export function topicsChanged(
   const sites = change === 'seeded' ? [site ?? DEFAULT_SITE] : fleet.store.catalogue.sites.names;
   return sites.map((each) => topicOf({ service, site: each }));
 }
+
+/** For a node that begins to lead: what it remembers of these is from before another orchestrator's term. */
+export function topicsTakenOver(event: FleetEvent, fleet: Fleet): string[] {
+  if (event.type !== 'leadership' || event.role !== 'leader') return [];
+  const { services, sites } = fleet.store.catalogue;
+  return [...services.keys()].flatMap((service) => sites.names.map((site) => topicOf({ service, site })));
+}

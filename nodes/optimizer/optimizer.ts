@@ -5,7 +5,7 @@ import { formatNumber } from '../../model/units.ts';
 import { decide, type ForecastInput } from '../../optimizer/decide.ts';
 import type { SizingState } from '../../optimizer/size.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
-import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged } from '../common/topic.ts';
+import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
@@ -51,6 +51,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     onEvent(event): void {
       if (event.type === 'service' && (event.change === 'deleted' || event.change === 'unit'))
         for (const topic of topicsChanged(event, fleet)) memory.delete(topic);
+      for (const topic of topicsTakenOver(event, fleet)) memory.delete(topic);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) standIn(event, { burst: event.demand });

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Status } from '../../model/api-wire.ts';
+import { leadershipText } from '../../model/leadership-text.ts';
 import { plural } from '../../model/units.ts';
 import { Notice, Prose } from '../parts/index.tsx';
 import { PageLink } from '../parts/page-link.tsx';
@@ -21,6 +22,15 @@ function ProblemNotice({ tone, text, page, service }: Problem): VNode {
 }
 
 export function Health({ status, chosen }: { status: Status; chosen?: string }): VNode {
+  return (
+    <>
+      <Problems status={status} chosen={chosen} />
+      {status.leadership && <Notice tone="info">{leadershipText(status.leadership)}</Notice>}
+    </>
+  );
+}
+
+function Problems({ status, chosen }: { status: Status; chosen?: string }): VNode {
   const notices = problemsOf(status, chosen).map((problem) => <ProblemNotice key={problem.text} {...problem} />);
   if (notices.length === 0) {
     const up = status.hosts.filter(({ state }) => state === 'up').length;
