@@ -9,6 +9,7 @@ import { CNI_PLUGINS, kubernetesProgram } from './kubernetes-programs.ts';
 /** A second name for runc, which a RuntimeClass can give as its handler. */
 export const ALTERNATE_HANDLER = 'alternate';
 export const POD_BRIDGE = 'pods0';
+const POD_NETWORK = 'pods';
 const KUBELET_PORT = 10250;
 const CGROUP_ROOT = '/sys/fs/cgroup';
 
@@ -35,6 +36,8 @@ export interface KubernetesNode extends RoutedMachine {
   socket: string;
   /** The path for `nsenter --mount=`, to see files as its kubelet does. */
   mounts: string;
+  /** The folder in which the CNI plugin keeps a file for each address in use. */
+  leases: string;
 }
 
 export interface NodeOptions {
@@ -74,7 +77,7 @@ export async function startNode(machine: RoutedMachine, options: NodeOptions): P
     ],
     isReady: () => isListening(machine, machine.address, KUBELET_PORT),
   });
-  return { ...machine, socket, mounts };
+  return { ...machine, socket, mounts, leases: join(machine.dir, 'leases', POD_NETWORK) };
 }
 
 /** The kubelet wants its root to exist. Under the sandbox's, every Pod goes when the sandbox does. */
@@ -89,10 +92,10 @@ async function makeCgroup(parent: string, name: string): Promise<void> {
     await mkdir(join(CGROUP_ROOT, tree, parent, name), { recursive: true });
 }
 
-function podNetwork({ subnet }: RoutedMachine): string {
-  const ipam = { type: 'host-local', ranges: [[{ subnet }]] };
+function podNetwork({ subnet, dir }: RoutedMachine): string {
+  const ipam = { type: 'host-local', ranges: [[{ subnet }]], dataDir: join(dir, 'leases') };
   const plugins = [{ type: 'bridge', bridge: POD_BRIDGE, isDefaultGateway: true, ipam }];
-  return JSON.stringify({ cniVersion: '1.0.0', name: 'pods', plugins });
+  return JSON.stringify({ cniVersion: '1.0.0', name: POD_NETWORK, plugins });
 }
 
 function containerdConfig({ dir }: RoutedMachine, socket: string, { registry, pauseImage }: NodeOptions): string {
