@@ -28,7 +28,7 @@ export function closeInterval(opened: Moment, now: Moment, interval: number): Ti
   return late > tolerance ? { ...tick, flaw: 'the orchestrator was stalled at its end' } : tick;
 }
 
-function systemMoment(): Moment {
+export function systemMoment(): Moment {
   return { wall: Date.now(), steady: performance.now() };
 }
 
