@@ -213,9 +213,16 @@ export class Fleet {
     const service = this.service(name).service.name;
     const room = { now: Date.now(), interval: this.#interval, retentionDays: this.retention.days };
     const site = this.store.catalogue.sites.named(seed.site ?? DEFAULT_SITE);
-    return seedHistory(this.store, { service, site }, seed, room, () =>
-      this.#emit({ type: 'service', service, change: 'seeded', ...(site !== DEFAULT_SITE && { site }) }),
-    );
+    return seedHistory(this.store, { service, site }, seed, room, () => this.historyChanged({ service, site }));
+  }
+
+  /** Has predictors train afresh, since demand was stored that is older than what they have learned. */
+  historyChanged({ service, site }: Subject): void {
+    this.#emit({ type: 'service', service, change: 'seeded', ...(site !== DEFAULT_SITE && { site }) });
+  }
+
+  reportFault(message: string): void {
+    this.#emit({ type: 'fault', message });
   }
 
   situation(topic: string): Situation {

@@ -61,17 +61,21 @@ export class EtcdClient {
   }
 
   /** Every key that begins with `prefix`, in order, as of one revision. The time limit is for each page. */
-  async range(prefix: string, options?: ReadOptions): Promise<{ revision: number; entries: Entry[] }> {
-    const entries: Entry[] = [];
-    let asked: object = { ...spanOf(this.#prefix + prefix), limit: PAGE };
-    let revision: string | undefined;
-    for (;;) {
-      const { header, kvs = [], more } = await this.#repeat<WireRange>('kv/range', asked, options);
-      revision ??= header.revision;
-      entries.push(...kvs.map((kv) => entryFrom(kv, this.#prefix)));
-      if (!more) return { revision: Number(revision), entries };
-      asked = { ...asked, revision, key: encode(`${this.#prefix}${entries.at(-1)?.key}\0`) };
-    }
+  range(prefix: string, options?: ReadOptions): Promise<{ revision: number; entries: Entry[] }> {
+    return this.#pages(prefix, { limit: PAGE }, options);
+  }
+
+  /** As `range`, without the values. */
+  async keys(prefix: string, options?: ReadOptions): Promise<string[]> {
+    const { entries } = await this.#pages(prefix, { keys_only: true, limit: 10 * PAGE }, options);
+    return entries.map(({ key }) => key);
+  }
+
+  /** Drops the old values from before `revision`. It is for all of etcd, whatever the prefix. */
+  async compact(revision: number, options?: ReadOptions): Promise<void> {
+    await this.#repeat('kv/compaction', { revision: String(revision) }, options).catch((error: unknown) => {
+      if (!isFault(error, 'compacted')) throw error;
+    });
   }
 
   /** If it throws an error that is `uncertain`, it may have been applied, or may yet be. */
@@ -140,6 +144,19 @@ export class EtcdClient {
 
   close(): void {
     this.#gateway.close();
+  }
+
+  async #pages(prefix: string, shape: object, options?: ReadOptions): Promise<{ revision: number; entries: Entry[] }> {
+    const entries: Entry[] = [];
+    let asked: object = { ...spanOf(this.#prefix + prefix), ...shape };
+    let revision: string | undefined;
+    for (;;) {
+      const { header, kvs = [], more } = await this.#repeat<WireRange>('kv/range', asked, options);
+      revision ??= header.revision;
+      entries.push(...kvs.map((kv) => entryFrom(kv, this.#prefix)));
+      if (!more) return { revision: Number(revision), entries };
+      asked = { ...asked, revision, key: encode(`${this.#prefix}${entries.at(-1)?.key}\0`) };
+    }
   }
 
   #repeat<T>(path: string, body: object, options?: ReadOptions): Promise<T> {

@@ -14,6 +14,8 @@ import { AgentClient } from './agent-client.ts';
 import { AgentLink } from './agent-link.ts';
 import { SshTunnel } from './ssh-tunnel.ts';
 
+export const TUNNEL_KEY = 'tunnel';
+
 export interface HostsListener {
   knows(instance: string): boolean;
   onEvent(host: string, event: AgentEvent): void;
@@ -180,10 +182,12 @@ export class Hosts {
   }
 
   #keyPair(): SshKeyPair {
-    const stored = this.#store.sshKeys.get('tunnel');
+    const stored = this.#store.sshKeys.get(TUNNEL_KEY);
     if (stored) return stored;
+    // With etcd the first leader makes it, for all.
+    if (this.#store.mirror) this.#authority.require();
     const made = makeKeyPair();
-    this.#store.writeNow(() => this.#store.sshKeys.set('tunnel', made));
+    this.#store.writeNow(() => this.#store.sshKeys.set(TUNNEL_KEY, made));
     return made;
   }
 

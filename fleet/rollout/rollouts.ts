@@ -76,6 +76,15 @@ export class Rollouts {
     if (next !== rollout) this.#put(service.name, rollout, next);
   }
 
+  /** For a step that another orchestrator has taken. */
+  stepped(name: string, last: StoredRollout | undefined): void {
+    const { store, reconciler, pullAhead } = this.#fleet;
+    const next = store.catalogue.services.get(name)?.rollout;
+    reconciler.serviceChanged(name);
+    pullAhead.serviceChanged();
+    if (next && (next.state !== last?.state || next.share !== last.share)) this.#announce(name, next);
+  }
+
   forget(name: string): void {
     clearTimeout(this.#steps.get(name)?.timer);
     this.#steps.delete(name);

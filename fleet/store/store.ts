@@ -40,6 +40,7 @@ export const MIGRATIONS: readonly string[] = [
   ['profiles', 'host_notes'].map(jsonTableSql).join(''),
   ['records', 'certificates', 'acme_accounts'].map(jsonTableSql).join(''),
   ['samples', 'supply'].map((table) => `ALTER TABLE ${table} ADD COLUMN cpu INTEGER NOT NULL DEFAULT 0;`).join(''),
+  jsonTableSql('replica'),
 ];
 
 export class Store {
@@ -56,6 +57,8 @@ export class Store {
   readonly sshKeys: JsonTable<SshKeyPair>;
   readonly profiles: JsonTable<ProfileRecord>;
   readonly hostNotes: JsonTable<HostNote>;
+  /** This store's own notes on how it stands to etcd. */
+  readonly replica: JsonTable<unknown>;
   readonly #database: DatabaseSync;
   readonly #batch: Batch;
 
@@ -79,6 +82,7 @@ export class Store {
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');
     this.profiles = new NotedTable(this.#database, 'profiles', note);
     this.hostNotes = new NotedTable(this.#database, 'host_notes', note);
+    this.replica = new JsonTable(this.#database, 'replica');
   }
 
   /** For the loop's own records: a full disk is reported, but must not stop services from scaling. */
@@ -89,6 +93,12 @@ export class Store {
   /** Does not wait for the end of this turn of the event loop. */
   commit(): void {
     this.#batch.commit();
+  }
+
+  /** Makes all that is stored so far outlast a power cut. */
+  sync(): void {
+    this.commit();
+    this.#database.exec('PRAGMA wal_checkpoint(FULL)');
   }
 
   /** For what the owner asks for: it is stored when this returns, or else this throws. */

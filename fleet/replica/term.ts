@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { FleetEvent } from '../../model/events.ts';
+import type { EtcdClient } from '../etcd/client.ts';
+import { EtcdError } from '../etcd/errors.ts';
+import type { Fleet } from '../fleet.ts';
+import type { Change, Mirror, UnitSample } from '../store/mirror.ts';
+import { adopt } from './adopt.ts';
+import type { Cells } from './cells.ts';
+import { compactOldRevisions } from './compaction.ts';
+import { INTERVALS_KEPT, pagesOf } from './demand-pages.ts';
+import type { DemandReader } from './demand-reader.ts';
+import { DemandWriter } from './demand-writer.ts';
+import { HEAD } from './layout.ts';
+import { Outbox, PATIENCE_MS } from './outbox.ts';
+import { notLeading, unknownOutcome, type Writer } from './writer.ts';
+
+const DAY_MS = 86_400_000;
+const FIRST_TIDY_MS = 30_000;
+const TIDY_EVERY_MS = 300_000;
+
+export interface TermParts {
+  fleet: Fleet;
+  client: EtcdClient;
+  writer: Writer;
+  cells: Cells;
+  demand: DemandReader;
+}
+
+/** All that goes to etcd in one term as leader. */
+export class Term implements Mirror {
+  readonly #parts: TermParts;
+  readonly #onFailure: (error: unknown) => void;
+  readonly #outbox: Outbox;
+  readonly #demand: DemandWriter;
+  readonly #unsubscribe: () => void;
+  #turns: Promise<unknown> = Promise.resolve();
+  #writes = 0;
+  #sampling: NodeJS.Immediate | undefined;
+  #tidying: NodeJS.Timeout | undefined;
+
+  constructor(parts: TermParts, onFailure: (error: unknown) => void) {
+    const { fleet, writer, cells } = parts;
+    this.#parts = parts;
+    this.#onFailure = (error) => writer.hasEnded || onFailure(error);
+    this.#outbox = new Outbox(writer, cells, { onLate: (changes) => adopt(fleet, changes), onFailure });
+    this.#demand = new DemandWriter(writer, fleet.store);
+    this.#unsubscribe = fleet.subscribe((event) => this.#heard(event));
+    this.#tidyAfter(FIRST_TIDY_MS);
+  }
+
+  async write(changes: readonly Change[], keep: () => void): Promise<void> {
+    await this.#checkQuorum();
+    await this.#outbox.write(changes, keep);
+    this.#writes++;
+  }
+
+  note(change: Change): void {
+    this.#outbox.note(change);
+  }
+
+  async seed(samples: readonly UnitSample[]): Promise<void> {
+    await this.#checkQuorum();
+    await this.#demand.put(pagesOf('seed', samples));
+  }
+
+  /** What the command leaves to the loop's records, such as a target, is in etcd too by the time it is answered. */
+  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
+    // Outside the queue, so that without a quorum many commands are refused at once, and not one after another.
+    const checked = this.#checkQuorum();
+    const turn = Promise.all([checked, this.#turns]).then(async () => {
+      if (this.#parts.writer.hasEnded) throw notLeading();
+      const writes = this.#writes;
+      const result = await command();
+      const isStored = await Promise.race([this.#outbox.flush(), sleep(PATIENCE_MS, false, { ref: false })]);
+      if (!isStored && this.#writes === writes) throw unknownOutcome();
+      return result;
+    });
+    this.#turns = Promise.allSettled([this.#turns, turn]).then(() => undefined);
+    return turn;
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all([this.#outbox.flush(), this.#demand.flush().catch(this.#onFailure)]);
+  }
+
+  async tidy(now: number): Promise<void> {
+    const { fleet, client, writer, demand } = this.#parts;
+    const kept = Math.min(fleet.retention.days * DAY_MS, INTERVALS_KEPT * fleet.interval * 1000);
+    await this.#demand.tidy(client, demand, now - kept);
+    await compactOldRevisions(client, writer, now);
+  }
+
+  end(): void {
+    this.#unsubscribe();
+    clearImmediate(this.#sampling);
+    clearTimeout(this.#tidying);
+  }
+
+  /** A member that has just lost its quorum still takes a write, and may apply it much later. It answers no read. */
+  async #checkQuorum(): Promise<void> {
+    await this.#parts.client.get(HEAD).catch((error: unknown) => {
+      if (!(error instanceof EtcdError)) throw error;
+      throw new EtcdError(error.fault, error.problem, { remedy: `Nothing was changed. ${error.remedy}` });
+    });
+  }
+
+  #heard(event: FleetEvent): void {
+    if (event.type !== 'sample' && event.type !== 'gap') return;
+    const { service, site, time, interval, demand } = event;
+    this.#demand.add({ service, site, time, interval, demand, cpu: this.#parts.fleet.store.history.isCpu(service) });
+    this.#sampling ??= setImmediate(() => {
+      this.#sampling = undefined;
+      this.#demand.flush().catch(this.#onFailure);
+    });
+  }
+
+  #tidyAfter(milliseconds: number): void {
+    if (this.#parts.writer.hasEnded) return;
+    const tidy = async (): Promise<void> => {
+      await this.tidy(Date.now()).catch(this.#onFailure);
+      this.#tidyAfter(TIDY_EVERY_MS);
+    };
+    this.#tidying = setTimeout(tidy, milliseconds).unref();
+  }
+}
