@@ -1,10 +1,11 @@
 // From a command to scale from one nginx container to two, to the second one's first 200.
 import { type BenchOptions, type Comparison, FASTEST_PEER } from './comparison.ts';
-import { inArena } from './contenders/arena.ts';
+import { inArenaWithCluster } from './contenders/arena.ts';
 import { BARE_DOCKER, bareDocker } from './contenders/bare-docker.ts';
 import { type Contender, samplerOf } from './contenders/contender.ts';
 import { addAgent, startOrchestrator } from './contenders/edgetide-cluster.ts';
 import { applyService } from './contenders/edgetide-service.ts';
+import { kubernetes } from './contenders/kubernetes.ts';
 import { nomad } from './contenders/nomad.ts';
 import { findNomad } from './contenders/nomad-cluster.ts';
 import { swarm } from './contenders/swarm.ts';
@@ -12,7 +13,7 @@ import { alternate, series } from './support/alternate.ts';
 
 export async function run({ rounds = 15 }: BenchOptions): Promise<Comparison[]> {
   findNomad();
-  const times = await inArena(['edgetide', 'bare', 'swarm', 'nomad'], async (arena, hosts) => {
+  const times = await inArenaWithCluster(['edgetide', 'bare', 'swarm', 'nomad'], async (arena, hosts) => {
     // No whole interval passes, so the flow never overrules a command.
     const orchestrator = await startOrchestrator(arena.lab.core, { interval: 3600 });
     await addAgent(orchestrator, hosts.edgetide);
@@ -24,11 +25,16 @@ export async function run({ rounds = 15 }: BenchOptions): Promise<Comparison[]> 
       bare: await samplerOf(arena, await bareDocker(arena, hosts.bare)),
       swarm: await samplerOf(arena, await swarm(arena, hosts.swarm)),
       nomad: await samplerOf(arena, await nomad(arena, hosts.nomad)),
+      kubernetes: await samplerOf(arena, await kubernetes(arena)),
     };
     return alternate(samplers, rounds);
   });
 
-  const schedulers = [series('Swarm', times.swarm), series('Nomad', times.nomad)];
+  const schedulers = [
+    series('Swarm', times.swarm),
+    series('Nomad', times.nomad),
+    series('Kubernetes', times.kubernetes),
+  ];
   return [
     {
       measure: 'Scale command to first 200, warm (the peers have no pool)',

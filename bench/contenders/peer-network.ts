@@ -1,5 +1,5 @@
 import { parseSubnet } from '../../support/addresses.ts';
-import type { DockerHost } from '../../test/lab/harness/lab.ts';
+import type { DockerHost, Machine } from '../../test/lab/harness/lab.ts';
 import { until } from '../support/waiting.ts';
 
 export const PEER_NETWORK = 'routed';
@@ -19,11 +19,15 @@ export function untilContainers(host: DockerHost, count: number): Promise<void> 
   });
 }
 
+/** A request that comes before its container would otherwise wait a second for the ARP retry. */
+export async function hastenArp(host: Machine, bridge: string): Promise<void> {
+  await host.output('ip', ['ntable', 'change', 'name', 'arp_cache', 'dev', bridge, 'retrans', '10']);
+  await host.output('ip', ['neighbour', 'flush', 'dev', bridge]);
+}
+
 /** Docker gives out the lowest free address, so the client can poll it from the start and a peer needs no discovery. */
 export async function nextAddress(host: DockerHost): Promise<string> {
-  // A request that comes before its container would otherwise wait a second for the ARP retry.
-  await host.output('ip', ['ntable', 'change', 'name', 'arp_cache', 'dev', BRIDGE, 'retrans', '10']);
-  await host.output('ip', ['neighbour', 'flush', 'dev', BRIDGE]);
+  await hastenArp(host, BRIDGE);
   const taken = await host.docker(
     'network',
     'inspect',
