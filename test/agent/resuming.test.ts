@@ -31,6 +31,7 @@ async function warm(t, health = { path: '/' }) {
   };
   const supervisor = new Supervisor(record, {
     driver,
+    lacks: () => undefined,
     admit: nothing,
     refusePaused: nothing,
     commit: nothing,
