@@ -81,7 +81,7 @@ export class Fleet {
   readonly nameServers: NameServers = new NameServers();
   readonly outside: OutsideDemand = new OutsideDemand();
   readonly comparisons: Comparisons = new Comparisons();
-  readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.#emit(event));
+  readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.leadership.leads && this.#emit(event));
   /** Whatever else a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
   readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
@@ -134,7 +134,10 @@ export class Fleet {
       interval: () => this.#interval,
     };
     this.planner = new Planner(parts, new Ranks(this), this.#chooser);
-    this.reconciler = new Reconciler(parts, this.planner, (name) => this.rollouts.review(name));
+    this.reconciler = new Reconciler(parts, this.planner, (name) => {
+      this.#succession.keepWhatRuns(name);
+      this.rollouts.review(name);
+    });
     this.pullAhead = new PullAhead(parts);
     this.fronts = new Fronts(parts, this.certificates, (message) => this.#emit({ type: 'fault', message }));
     const wake = (service: Service, site: string): void => this.#wake(service, site);

@@ -1,6 +1,8 @@
 import type { FleetEvent } from '../model/events.ts';
+import { isActive } from '../model/instance.ts';
 import type { Dispatch } from './dispatch.ts';
 import type { Fleet } from './fleet.ts';
+import { isWanted } from './roles.ts';
 
 type RoleEvent = Extract<FleetEvent, { type: 'leadership' }>;
 
@@ -8,6 +10,8 @@ type RoleEvent = Extract<FleetEvent, { type: 'leadership' }>;
 export class Succession {
   readonly #fleet: Fleet;
   readonly #dispatch: Dispatch;
+  /** By service, the count that this term began with, until its first plan. */
+  readonly #inherited = new Map<string, number>();
   #hasChangedTerm = false;
 
   constructor(fleet: Fleet, dispatch: Dispatch, emit: (event: FleetEvent) => void) {
@@ -37,6 +41,25 @@ export class Succession {
     return flaw;
   }
 
+  /**
+   * Before each plan. A leader commands first and stores its target after, so its last rise may have reached only the
+   * agents. What runs is then kept until the flow decides.
+   */
+  keepWhatRuns(name: string): void {
+    const { store, targets, planner } = this.#fleet;
+    const inherited = this.#inherited.get(name);
+    const entry = this.#inherited.delete(name) ? store.catalogue.services.get(name) : undefined;
+    // A rollout runs more than the target by design.
+    if (!entry || entry.rollout?.state === 'running' || targets.hold(entry.service)) return;
+    const running = planner
+      .standings(name)
+      .flatMap(({ instances, specs, hostNamed }) =>
+        instances.filter((instance) => isActive(instance) && isWanted(instance, specs, hostNamed(instance.host))),
+      ).length;
+    const { count } = targets.of(entry.service);
+    if (count === inherited && running > count) this.#fleet.scale(name, running, 'The last leader left them running.');
+  }
+
   #termChanged(): void {
     const { leadership, hosts, store, sampler, pulse, sleep, rollouts, forecasts, certificates } = this.#fleet;
     this.#hasChangedTerm = true;
@@ -46,7 +69,9 @@ export class Succession {
     rollouts.close();
     forecasts.close();
     certificates.review();
-    for (const name of store.catalogue.services.keys()) {
+    this.#inherited.clear();
+    for (const [name, { service }] of store.catalogue.services) {
+      if (leadership.leads) this.#inherited.set(name, this.#fleet.targets.of(service).count);
       for (const part of [sampler, pulse]) part.forget(name);
       sleep.serviceChanged(name, performance.now());
     }

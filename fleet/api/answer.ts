@@ -9,6 +9,8 @@ export async function answer(route: Route, call: Call<Record<string, unknown>>, 
   if (answeredBy === 'any' || leadership.leads) return route.handle(call);
   if (answeredBy === 'elected' && leadership.isOutranked) return route.handle(call);
   const { leader } = leadership;
+  // Its own history may be behind, but is the best that there is.
+  if (!leader && route.method === 'get') return route.handle(call);
   if (!leader) throw leadership.refusal();
   if (call.isPassedOn) throw new EdgetideError('unavailable', 'The lead is changing hands.', 'Try again in a moment.');
   return passOn(leadership, leader, { method: route.method, path, body: route.body && call.body });

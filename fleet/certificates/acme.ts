@@ -18,6 +18,8 @@ export interface OrderRequest {
   /** Resolves once the name servers answer with the value. */
   publish(name: string, value: string): Promise<Withdraw>;
   signal: AbortSignal;
+  /** It may abort `signal`. */
+  beforeRequest(): void;
 }
 
 /** One order by DNS-01. It leaves out the library's `auto`, whose waits cannot be stopped and which asks public DNS. */
@@ -42,8 +44,11 @@ export class AcmeOrder {
     // `http` is not in the library's types, which is why its version is pinned.
     Object.assign((this.#client as Client & { http: object }).http, {
       maxBadNonceRetries: transport.maxBadNonceRetries,
-      request: (url: string, method: string, options?: { data: unknown }) =>
-        transport.request(url, method, options?.data),
+      request: (url: string, method: string, options?: { data: unknown }) => {
+        request.beforeRequest();
+        signal.throwIfAborted();
+        return transport.request(url, method, options?.data);
+      },
     });
   }
 

@@ -35,7 +35,11 @@ export class Certificates {
     this.#fleet = fleet;
     this.#emit = emit;
     this.#vault = new Vault(certificates);
-    const issuer = new Issuer(acmeAccounts, (name, value) => fleet.zone.publishChallenge(name, value));
+    // After a freeze an order may wake ahead of the review that would stop it.
+    const stopIfDeposed = (): void => {
+      if (!fleet.leadership.leads) this.review();
+    };
+    const issuer = new Issuer(acmeAccounts, (name, value) => fleet.zone.publishChallenge(name, value), stopIfDeposed);
     this.#renewals = new Renewals(this.#vault, issuer, () => this.review());
     this.#notices = new Notices(this.#sights(Date.now()), emit);
     this.#timer = setInterval(() => this.review(), REVIEW_MS).unref();

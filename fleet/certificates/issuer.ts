@@ -32,9 +32,11 @@ export function wishFor(wanted: readonly string[], settings: AcmeSettings): Wish
 export class Issuer {
   readonly #accounts: Shelf<AcmeAccount>;
   readonly #publish: OrderRequest['publish'];
+  readonly #beforeRequest: OrderRequest['beforeRequest'];
   #keying: Promise<unknown> = Promise.resolve();
 
-  constructor(accounts: Shelf<AcmeAccount>, publish: OrderRequest['publish']) {
+  constructor(accounts: Shelf<AcmeAccount>, publish: OrderRequest['publish'], beforeRequest: () => void) {
+    this.#beforeRequest = beforeRequest;
     this.#accounts = accounts;
     this.#publish = publish;
   }
@@ -48,7 +50,8 @@ export class Issuer {
       const { AcmeOrder } = await import('./acme.ts');
       const accountKey = await this.#accountKey(settings.directory);
       const signal = AbortSignal.any([stop, limit]);
-      return await new AcmeOrder({ names, settings, accountKey, publish: this.#publish, signal }).run();
+      const hooks = { publish: this.#publish, beforeRequest: this.#beforeRequest };
+      return await new AcmeOrder({ names, settings, accountKey, signal, ...hooks }).run();
     } catch (error) {
       if (error instanceof Refusal) throw error;
       if (error instanceof EdgetideError) throw new Refusal(error.problem, error.remedy);

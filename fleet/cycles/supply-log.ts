@@ -34,7 +34,8 @@ export class SupplyLog {
   }
 
   #store(time: number, interval: number): void {
-    const { store, reconciler, targets } = this.#fleet;
+    const { store, reconciler, targets, leadership } = this.#fleet;
+    if (!leadership.leads) return;
     store.record(() => {
       const { services, sites } = store.catalogue;
       for (const [name, { service }] of services) {

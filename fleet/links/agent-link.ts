@@ -45,7 +45,8 @@ export class AgentLink {
 
   /** Opens the stream again, which announces the new epoch and brings a fresh snapshot. */
   claim(): void {
-    if (this.state === 'up') {
+    // One that is reconnecting may have missed the last leader's last commands.
+    if (this.settled && this.state !== 'unreachable') {
       this.settled = false;
       this.#claimTicksLeft = CLAIM_TICKS;
     }

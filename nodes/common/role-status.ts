@@ -1,3 +1,4 @@
+import type { NodeStatusFill } from 'node-red';
 import type { Authority } from '../../fleet/authority.ts';
 import type { StatusLine } from './status-line.ts';
 
@@ -5,25 +6,32 @@ export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
   roleChanged(): void;
 }
 
-/** Puts "standby" or "stalled" under a node whose fleet does not lead, where it would seem to wait for nothing. */
-export function roleStatus(line: StatusLine, leadership: Pick<Authority, 'role'>): RoleStatus {
-  let restore = (): void => undefined;
-  let hasShown = false;
-  const showRole = (detail?: string): void =>
-    line.show(leadership.role === 'standby' ? 'grey' : 'yellow', [leadership.role, detail ?? []].flat().join(': '));
+/** Under a node whose fleet does not lead, and which would seem to wait for nothing, says who does or why none does. */
+export function roleStatus(line: StatusLine, leadership: Pick<Authority, 'leads' | 'leader' | 'problem'>): RoleStatus {
+  /** The node's latest word on itself. What it said of a topic is out of date after a change of role. */
+  let own: { fill: NodeStatusFill; text: string } | undefined;
+  let idle = '';
+
+  function showRole(): void {
+    const { leader, problem } = leadership;
+    if (leader) line.show('grey', `standby, ${leader.name} leads`);
+    else line.show('yellow', problem ?? 'no leader');
+  }
+
   return {
     show(fill, text, topic): void {
-      hasShown = true;
-      if (topic === undefined) restore = (): void => line.show(fill, text);
-      if (leadership.role === 'leader' || fill === 'red') line.show(fill, text, topic);
-      else showRole(text);
-    },
-    showIdle(text): void {
-      if (hasShown) return;
-      restore = (): void => line.show('grey', text);
-      if (leadership.role === 'leader') line.showIdle(text);
+      own = topic === undefined ? { fill, text } : undefined;
+      if (leadership.leads || fill === 'red') line.show(fill, text, topic);
       else showRole();
     },
-    roleChanged: (): void => (leadership.role === 'leader' ? restore() : showRole()),
+    showIdle(text): void {
+      idle = text;
+      if (leadership.leads) line.showIdle(text);
+      else if (!own) showRole();
+    },
+    roleChanged(): void {
+      if (leadership.leads || own?.fill === 'red') line.show(own?.fill ?? 'grey', own?.text ?? idle);
+      else showRole();
+    },
   };
 }

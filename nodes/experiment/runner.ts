@@ -25,6 +25,8 @@ export class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; 
   }
 
   start(order: Order): void {
+    // Every orchestrator runs the flow, and a standby would have the leader run it a second time.
+    this.#fleet.leadership.require();
     if (this.#running) {
       throw new EdgetideError('conflict', 'Its experiment is still running.', 'Wait, or send msg.stop to end it.');
     }

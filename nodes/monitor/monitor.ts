@@ -1,4 +1,5 @@
 import type { NodeAPI } from 'node-red';
+import type { FleetEvent } from '../../model/events.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
 import { figuresOf } from './figures.ts';
@@ -6,6 +7,9 @@ import { figuresOf } from './figures.ts';
 function monitor({ form, fleet, send, show }: Context): Behaviour {
   const only = filled(form.service);
   const isWatched = (subject: object): boolean => !only || !('service' in subject) || subject.service === only;
+  // The leader runs this flow too, and an alert should go out once.
+  const isLeadersNews = ({ type }: FleetEvent): boolean =>
+    fleet.leadership.role === 'standby' && type !== 'leadership' && type !== 'fault';
 
   function showHosts(): void {
     const hosts = fleet.hosts.all();
@@ -21,7 +25,8 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
       const time = Date.now();
       for (const figure of figuresOf(event, fleet, time).filter(isWatched)) send([figure, null]);
       // A copy, since a flow may change what it is sent.
-      if (event.type !== 'figures') send([null, { topic: event.type, payload: structuredClone(event), time }]);
+      if (event.type !== 'figures' && !isLeadersNews(event))
+        send([null, { topic: event.type, payload: structuredClone(event), time }]);
     },
   };
 }

@@ -54,6 +54,7 @@ function operator({ fleet, show }: Context): Behaviour {
       if (message.swap !== undefined && !message.replay) return swapBy(message);
       if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;
+      if (!fleet.leadership.leads) return undefined;
       const situation = fleet.situation(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
       const proposed = validate(proposalSchema, message.decision, subject);

@@ -79,13 +79,13 @@ test('an orchestrator’s API', async (t) => {
     two.election.set({ problem: 'etcd has lost its quorum.' });
     node.roleChanged();
     await assert.rejects(standby.scale('web', 3), /etcd has lost its quorum/);
-    await assert.rejects(standby.history('web', 1), /etcd has lost its quorum/);
+    assert.deepEqual((await standby.history('web', 1)).decisions, []);
     assert.equal((await standby.service('web')).name, 'web');
     assert.match(statusText(await standby.status()), /^etcd has lost its quorum.\n\nThis is two, which knows of no/);
     const { level, msg } = fleetEntries(() => undefined)(two.events.findLast(({ type }) => type === 'leadership'));
     assert.deepEqual([level, msg], ['warn', 'etcd has lost its quorum.']);
     two.election.set({ epoch: 2 });
     node.roleChanged();
-    assert.deepEqual(shown, ['standby', 'stalled', 'waiting']);
+    assert.deepEqual(shown, ['standby, one leads', 'etcd has lost its quorum.', 'waiting']);
   });
 });

@@ -1,17 +1,15 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createServer } from 'node:https';
 import { describe, test } from 'node:test';
 import { Fleet } from '../../fleet/fleet.ts';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
 import { LocalHosts } from '../../fleet/local-hosts.ts';
 import { decisionFor } from '../../optimizer/override.ts';
-import { localAgent, lookUp, settled, startBench } from '../support/bench.ts';
-import { peerNamed, startPair } from '../support/pair.ts';
+import { lookUp, settled } from '../support/bench.ts';
+import { pairFor } from '../support/certificates.ts';
+import { idsOn, peerNamed, startPair } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
-
-const idsOn = ({ instances }) => instances.reports().map(({ id }) => id);
-const sender = (epoch) => ({ epoch, require: () => epoch });
 
 describe('of two orchestrators', { concurrency: true }, () => {
   test('the standby follows the agents into its own DNS, and neither samples nor changes anything', async (t) => {
@@ -122,72 +120,56 @@ describe('of two orchestrators', { concurrency: true }, () => {
     two.fleet.sleep.check(performance.now() + 100_000);
     assert.equal(count(), 0);
   });
-});
 
-describe('an agent', { concurrency: true }, () => {
-  test('refuses every change from an earlier leader', async (t) => {
-    const agent = await localAgent();
-    t.after(() => agent.close());
-    await new AgentClient(agent, undefined, sender(5)).hurry();
-    const old = new AgentClient(agent, undefined, sender(4));
-    for (const change of [
-      () => old.command('web-1', goneCommand({ epoch: 4 })),
-      () => old.weigh('web-1', 1),
-      () => old.hurry(),
-      () => old.holdImages({ images: [], logins: [] }),
-      () => old.holdFronts({ format: 1, epoch: 4, sender: 'old', version: 1, zones: [], fronts: [] }),
-      () => old.control('resolver', { method: 'PUT', body: { epoch: 4, zones: [] } }),
-      () => old.control('samples', { method: 'POST', body: {} }),
-      () => old.control('evictions', { method: 'POST', body: {} }),
-      () => old.control('shaping', { method: 'PUT', body: {} }),
-      () => old.control('shaping', { method: 'DELETE' }),
-    ]) {
-      await assert.rejects(change, /epoch 4, and this agent has seen 5/);
+  test('only the leader orders a certificate, and sends no further request once its lease has run out', async (t) => {
+    const { one, two } = await startPair(t, guestService({ tls: 'auto' }), []);
+    const { chain, key } = await pairFor(['localhost']);
+    const asked = [];
+    const authority = createServer({ cert: chain, key }, (request, response) => {
+      asked.push(request.url);
+      one.election.epoch = undefined;
+      response.end(JSON.stringify({ newNonce: `${url}/nonce`, newAccount: `${url}/account` }));
+    }).listen(0, 'localhost');
+    t.after(() => authority.close().closeAllConnections());
+    await once(authority, 'listening');
+    const url = `https://localhost:${authority.address().port}`;
+    for (const [name, { fleet }] of Object.entries({ two, one })) {
+      fleet.certificates.settings = { agree: true, directory: `${url}/${name}`, ca: chain };
+      fleet.certificates.review();
     }
-    await assert.rejects(new AgentClient(agent, undefined, sender('1e3')).hurry(), /header edgetide-epoch/);
-    assert.equal((await old.state()).epoch, 5);
+    await assert.rejects(two.fleet.certificates.renew('web'), /is a standby/);
+    await until('the order is over', () => asked.length > 0 && !one.fleet.certificates.status('web').ordering);
+    assert.deepEqual(asked, ['/one']);
+    assert.equal(one.fleet.certificates.status('web').failures, 0);
   });
 
-  test('gives both readers its counts, and lookups to the leader alone while it is there', async (t) => {
-    const agent = await localAgent();
-    t.after(() => agent.close());
-    const read = async (epoch) => {
-      const [types, leave] = [[], new AbortController()];
-      const follow = async () => {
-        for await (const { type } of new AgentClient(agent, undefined, sender(epoch)).events(leave.signal))
-          types.push(type);
-      };
-      follow().catch(() => undefined);
-      await until('it has a snapshot', () => types.length > 0);
-      return { leave, count: (wanted) => types.filter((type) => type === wanted).length };
-    };
-    const readers = [await read(1), await read(undefined), await read(2)];
-    const lookup = { type: 'lookup', id: crypto.randomUUID(), zone: 'edge.test', transport: 'udp', query: 'AAAA' };
-    agent.instances.emit('event', lookup);
-    agent.instances.emit('event', { type: 'connections', instances: {}, spanMs: 1 });
-    await until('all have the counts', () => readers.every(({ count }) => count('connections') > 0));
-    assert.deepEqual(
-      readers.map(({ count }) => count('lookup')),
-      [0, 0, 1],
-    );
-    readers[2].leave.abort();
-    await until('the standby is asked', () => agent.instances.emit('event', lookup) && readers[1].count('lookup') > 0);
-  });
+  test('what was due in a freeze past the lease does nothing, though nobody has told the fleet', async (t) => {
+    const service = guestService({ replicas: { min: 0, max: 5, idle: 60 } });
+    const { one, agents } = await startPair(t, service);
+    const { fleet, election, events } = one;
+    fleet.scale('web', 1, 'A test asks.');
+    const [{ id }] = await settled(fleet, 1);
+    fleet.interval = 1;
+    await until('it has sampled', () => events.some(({ type }) => type === 'sample'));
+    const sent = [];
+    const client = fleet.hosts.client('a');
+    for (const method of ['command', 'weigh', 'holdImages', 'holdFronts', 'control'])
+      client[method] = async () => sent.push(method);
 
-  test('of another fleet’s leader stops this one, until it is taken back by force or removed', async (t) => {
-    const { fleet, agents } = await startBench(t, { hosts: ['a', 'b'] });
-    const { url, token } = agents.get('a');
-    await new AgentClient({ url, token }, undefined, sender(7)).hurry();
-    await until('it stops', () => /agent on a obeys a leader of epoch 7/.test(fleet.leadership.problem));
-    await assert.rejects(fleet.hosts.add({ url, token }), /another fleet.*--force/);
-    await fleet.hosts.add({ url, token }, { force: true });
-    await until('it leads again', () => fleet.leadership.leads);
-    await fleet.apply(guestService({ replicas: { min: 2, max: 2 } }));
-    await settled(fleet, 2);
+    // A round of planning is due, and a forecast is overdue.
+    fleet.scale('web', 3, 'A test asks.');
+    fleet.forecasts.attach('optimizer');
+    fleet.forecasts.expect(['web'], 0);
+    election.epoch = undefined;
+    events.length = 0;
+    fleet.sleep.check(performance.now() + 100_000);
+    fleet.pullAhead.round(performance.now() + 100_000);
+    fleet.resolvers.hostChanged('a');
+    const figures = () => events.filter(({ type }) => type === 'figures').length;
+    await until('whole intervals have passed', () => figures() >= 2);
 
-    await new AgentClient(agents.get('b'), undefined, sender(9)).hurry();
-    await until('it stops again', () => !fleet.leadership.leads);
-    await fleet.hosts.forget('b');
-    await until('both run on the other', () => idsOn(agents.get('a')).length === 2);
+    assert.deepEqual(sent, []);
+    assert.deepEqual(new Set(events.map(({ type }) => type)), new Set(['leadership', 'figures']));
+    assert.deepEqual(idsOn(agents[0]), [id]);
   });
 });

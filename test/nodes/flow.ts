@@ -43,8 +43,7 @@ export function shipped(name, changes = {}) {
 }
 
 /** Runs a flow in Node-RED's own runtime, with a fleet that has no hosts. */
-export async function runFlow(t, flow) {
-  const dataDir = scratchDir();
+export async function runFlow(t, flow, dataDir = scratchDir()) {
   const heard = { applied: [], forecasts: [], errors: [], figures: [], events: [] };
   const placed = (nodes) => nodes.map((node) => (node.type === 'edgetide-fleet' ? { ...node, dataDir } : node));
   const listen = () => {

@@ -29,6 +29,7 @@ export function byHand(name) {
 }
 
 export const DNS = { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 1 };
+export const idsOn = ({ instances }) => instances.reports().map(({ id }) => id);
 export const peerNamed = (name) => ({ name, url: 'http://127.0.0.1:1', token: 'peer' });
 
 /** Two fleets over the same real agents, with the same catalogue. `one` leads in epoch 1, and `two` stands by. */

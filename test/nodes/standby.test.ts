@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Fleet } from '../../fleet/fleet.ts';
+import { fleets } from '../../fleet/registry.ts';
+import { byHand, peerNamed } from '../support/pair.ts';
+import { guestService } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+import { runFlow, shipped } from './flow.ts';
+
+test('the flow of an orchestrator that does not lead says why, and does nothing that the leader’s does', async (t) => {
+  const election = byHand('two');
+  election.epoch = 1;
+  const dataDir = scratchDir();
+  const fleet = fleets().take(dataDir, 'test', () => new Fleet(dataDir, election));
+  await fleet.apply(guestService());
+  const extra = [
+    { id: 'watch', type: 'edgetide-monitor', wires: [[], ['events']] },
+    { id: 'trial', type: 'edgetide-experiment', wires: [] },
+  ];
+  const run = await runFlow(t, shipped('paper-ema', { extra }), dataDir);
+  const allShow = (text) =>
+    until(`all show ${text}`, () =>
+      ['balancer', 'predictor', 'optimizer', 'operator', 'watch'].every((id) => run.status(id).text === text),
+    );
+
+  election.set({ leader: peerNamed('one') });
+  await allShow('standby, one leads');
+  fleet.serviceStored('web', guestService());
+  run.send('operator', { topic: 'web', payload: 5 });
+  run.send('trial', {});
+  assert.match((await until('the experiment is refused', () => run.errors[0])).error.message, /standby. Ask one/);
+
+  election.set({ problem: 'etcd has lost its quorum.' });
+  await allShow('etcd has lost its quorum.');
+  election.set({ epoch: 2 });
+  run.send('operator', { topic: 'web', payload: 2 });
+  await until('it decides', () => run.applied.length > 0 && run.events.at(-1).topic === 'decision');
+  assert.deepEqual(
+    run.applied.map(({ payload }) => payload),
+    [2],
+  );
+  assert.deepEqual(
+    run.events.map(({ topic, payload }) => payload.role ?? topic),
+    ['standby', 'stalled', 'leader', 'decision'],
+  );
+  assert.equal(run.status('predictor').text, 'waiting for demand');
+});
