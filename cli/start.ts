@@ -2,15 +2,17 @@ import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
 import { DEFAULT_PORT } from '../model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import { leadershipText } from '../model/leadership-text.ts';
 import { DEFAULT_RETENTION_DAYS } from '../model/retention.ts';
 import { type LogFlags, withLogOptions } from './log/options.ts';
 import { type AcmeFlags, acmeOf, withAcmeOptions } from './support/acme-options.ts';
+import { type EtcdFlags, withFailoverOptions } from './support/etcd-options.ts';
 import { orchestratorDataDir } from './support/local-orchestrator.ts';
 import { portOption } from './support/options.ts';
 import { report, table } from './support/output.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
-interface StartFlags extends LogFlags, AcmeFlags {
+interface StartFlags extends LogFlags, AcmeFlags, EtcdFlags {
   dataDir: string;
   address?: string;
   port?: number;
@@ -40,7 +42,7 @@ export function startCommand(): Command {
     .option('--retention-days <days>', `how long history is kept (default: ${DEFAULT_RETENTION_DAYS})`)
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
     .option('--json', 'print the links as JSON');
-  return withLogOptions(withAcmeOptions(command)).action(runStart);
+  return withLogOptions(withFailoverOptions(withAcmeOptions(command))).action(runStart);
 }
 
 async function runStart(flags: StartFlags): Promise<void> {
@@ -52,6 +54,7 @@ async function runStart(flags: StartFlags): Promise<void> {
   const orchestrator = await startOrchestrator({
     dataDir: flags.dataDir,
     tls: flags.tls,
+    etcd: flags,
     logging: { log, level: flags.logLevel },
     loop: 'loop',
     flowFile: 'flows.json',
@@ -59,11 +62,13 @@ async function runStart(flags: StartFlags): Promise<void> {
     defaults: { interval, acme: acmeOf(flags), retentionDays: flags.retentionDays, dns: { zone, address, port, ttl } },
   });
   const { editorUrl, dashboardUrl, certificateFile, fleet } = orchestrator;
+  const { status } = fleet.leadership;
   const links = [
     ['Dashboard', dashboardUrl],
     ['Flow editor', editorUrl],
     ['Data', fleet.dataDir],
     ...(certificateFile ? [['Certificate', certificateFile]] : []),
+    ...(status ? [['Failover', status.problem ?? leadershipText(status)]] : []),
   ];
   const text = `\nEdgetide is running. Ctrl-C stops it, and leaves the instances running.\n\n${table(links, '  ')}\n`;
   // Only now, so that a refusal to start stays one plain message.

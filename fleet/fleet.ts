@@ -21,6 +21,7 @@ import { ConnectionLog } from './connection-log.ts';
 import { CpuLog } from './cpu/cpu-log.ts';
 import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
+import type { Failover } from './failover/failover.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { Fronts } from './fronts/fronts.ts';
 import { Holds } from './holds.ts';
@@ -58,6 +59,8 @@ import { FleetZone } from './zone/zone.ts';
 
 /** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
 export class Fleet {
+  /** Set if it is kept in etcd. */
+  failover: Failover | undefined;
   readonly dataDir: string;
   readonly store: Store;
   readonly leadership: Authority;
@@ -269,6 +272,7 @@ export class Fleet {
 
   /** Instances keep running. */
   async close(): Promise<void> {
+    if (this.failover) await this.failover.close();
     this.#stopClock();
     this.leadership.close();
     this.#supply.close();

@@ -16,6 +16,7 @@ import { followFlowState } from '../../nodes/fleet/flow-state.ts';
 import { hostAndPort, isLoopback } from '../../support/addresses.ts';
 import { checkPortIsFree, listen } from '../../support/listen.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
+import { type EtcdFlags, etcdOf } from '../support/etcd-options.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
 import { prepareAccess } from './access/access.ts';
 import { checkDnsPorts, shippedFlows } from './flows.ts';
@@ -36,6 +37,8 @@ export interface OrchestratorOptions {
   defaults: Defaults;
   /** Serve HTTPS with the data directory's certificate, unless the settings have their own. */
   tls?: boolean;
+  /** Without it the fleet stays on this machine, whatever the settings say. */
+  etcd?: EtcdFlags;
   /** Without it, Node-RED logs as its settings say. */
   logging?: Logging;
 }
@@ -64,10 +67,13 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const retentionDays = parseRetentionDays(options.defaults.retentionDays ?? settings.edgetide?.retentionDays);
   const acme = { ...settings.edgetide?.acme, ...defined(options.defaults.acme) };
   const acmeSettings = parseAcmeSettings(acme);
-  const edgetide = { ...settings.edgetide, acme, dataDir, interval, retentionDays, dns };
+  const etcd = options.etcd && etcdOf(options.etcd, settings.edgetide?.etcd);
+  // Failover is set up here, and not by the fleet node.
+  const edgetide = { ...settings.edgetide, etcd: undefined, acme, dataDir, interval, retentionDays, dns };
   const flowFile = resolve(dataDir, options.flowFile);
   const attempt = { who: 'The editor', address: settings.uiHost, port: settings.uiPort, setting: '--port' };
   const access = prepareAccess(settings, dataDir);
+  const joinEtcd = etcd && (await (await import('./failover.ts')).prepareFailover(etcd, settings, options.tls));
   await checkPortIsFree(attempt);
   await checkDnsPorts(flowFile, options.loop, edgetide);
 
@@ -102,22 +108,26 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));
   const origin = originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost);
   const url = origin + settings.httpAdminRoot;
-  const withdraw = announceOrchestrator(dataDir, {
-    url,
-    token: access.localToken,
-    certificate: tls && certificateOf(tls),
+  const certificate = tls && certificateOf(tls);
+  const withdraw = announceOrchestrator(dataDir, { url, token: access.localToken, certificate });
+  const close = async (): Promise<void> => {
+    // First, so that a standby leads while this one still answers lookups.
+    await fleet.failover?.close();
+    withdraw();
+    server.close().closeAllConnections();
+    await RED.stop();
+    await fleets().closeAll();
+  };
+  await joinEtcd?.(fleet, { port, certificate }).catch(async (error: unknown) => {
+    await close();
+    throw error;
   });
   return {
     fleet,
     editorUrl: url,
     dashboardUrl: `${origin}${settings.httpNodeRoot}dashboard/overview`,
     certificateFile: tls?.certificateFile,
-    async close(): Promise<void> {
-      withdraw();
-      server.close().closeAllConnections();
-      await RED.stop();
-      await fleets().closeAll();
-    },
+    close,
   };
 }
 

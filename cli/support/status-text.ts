@@ -108,7 +108,7 @@ export function statusText({ services, hosts, sites, nameServers, interval, prob
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
     ...(problem ? [problem] : []),
-    ...(leadership ? [leadershipText(leadership)] : []),
+    ...(leadership ? [[leadershipText(leadership), ...(leadership.warnings ?? [])].join('\n')] : []),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
     ...(sites ? [sitesText(sites)] : []),

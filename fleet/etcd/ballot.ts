@@ -19,6 +19,7 @@ const memberSchema = z.object({
   token: z.string(),
   certificate: z.string().optional(),
   flows: z.string().optional(),
+  interval: z.number().optional(),
 });
 /** What an orchestrator tells the others. `flows` is a hash of those that it runs. */
 export type Member = z.output<typeof memberSchema>;

@@ -23,6 +23,7 @@ export interface Candidate {
   admit?(): Promise<void>;
   /** Runs after the key is won and before the epoch is set. If it throws, the key is left to the others. */
   prepare(term: Term): Promise<void>;
+  warnings?(others: Member[]): string[];
 }
 
 export type Polls = Pick<EtcdClient, 'grant' | 'keepAlive' | 'revoke' | 'range' | 'transact'>;
@@ -84,7 +85,9 @@ export class Campaign {
     const { epoch, leader } = this;
     const named = ({ name, url }: Member): LeadershipStatus['self'] => ({ name, url });
     const self = named(this.#candidate.self());
-    const known = { self, orchestrators: (this.#ballot?.members ?? []).map(({ member }) => named(member)) };
+    const orchestrators = (this.#ballot?.members ?? []).map(({ member }) => named(member));
+    const warnings = this.#candidate.warnings?.(this.others) ?? [];
+    const known = { self, orchestrators, ...(warnings.length > 0 && { warnings }) };
     if (epoch !== undefined) return { role: 'leader', ...known, leader: self, epoch };
     if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#ballot?.leader.claim?.epoch };
     const cause = this.failure ?? this.#rest?.cause;

@@ -1,3 +1,4 @@
+import { DEFAULT_ETCD_PREFIX } from '../../model/leadership.ts';
 import { EtcdError, errorFromEtcd, isFault } from './errors.ts';
 import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';
 import {
@@ -16,7 +17,6 @@ import {
 
 export type { Entry, Guard, Operation };
 
-export const DEFAULT_PREFIX = '/edgetide/';
 /** etcd's default for --max-txn-ops. */
 export const MOST_OPERATIONS = 128;
 /** Of keys and values in one transaction. etcd's default for --max-request-bytes is 1.5 MiB, with its framing. */
@@ -52,7 +52,7 @@ export class EtcdClient {
 
   constructor(access: EtcdAccess & { prefix?: string }) {
     this.#gateway = new Gateway(access);
-    this.#prefix = access.prefix ?? DEFAULT_PREFIX;
+    this.#prefix = access.prefix ?? DEFAULT_ETCD_PREFIX;
   }
 
   async get(key: string, options?: ReadOptions): Promise<Entry | undefined> {

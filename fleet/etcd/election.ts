@@ -48,17 +48,21 @@ export class Election implements Leadership {
     return this.#campaign.status;
   }
 
+  /** Why the last round failed. */
+  get failure(): unknown {
+    return this.#campaign.failure;
+  }
+
   subscribe(listener: () => void): () => void {
     this.#events.on('change', listener);
     return () => this.#events.off('change', listener);
   }
 
-  /** Resolves after the first round, with its error if it failed. It carries on either way. */
-  async start(): Promise<unknown> {
+  /** Resolves after the first round, and carries on whether that failed or not. */
+  async start(): Promise<void> {
     const first = this.#round();
     this.#running = Promise.all([first.then(() => this.#keepRounds()), this.#keepWatch(), this.#keepReview()]);
     await first;
-    return this.#campaign.failure;
   }
 
   /** Resigns, so that another leads at once. If etcd cannot be told, the lease runs out by itself. */

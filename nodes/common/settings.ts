@@ -3,6 +3,7 @@ import type { NodeAPI } from 'node-red';
 import type { z } from 'zod';
 import { type DnsSettings, parseDnsSettings } from '../../dns-lb/settings.ts';
 import type { GivenAcme } from '../../fleet/certificates/settings.ts';
+import type { GivenEtcd } from '../../fleet/failover/settings.ts';
 import { toNumber } from '../../model/fields.ts';
 import { validate } from '../../model/validate.ts';
 import { defaultDataDir } from '../../support/paths.ts';
@@ -16,6 +17,7 @@ export interface Defaults {
   interval?: unknown;
   retentionDays?: unknown;
   acme?: GivenAcme;
+  etcd?: GivenEtcd;
   dns?: Partial<Record<keyof DnsSettings, unknown>>;
 }
 

@@ -7,6 +7,7 @@ import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
 import { parseRetentionDays } from '../../model/retention.ts';
 import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
 import { defaultsOf, type Form, filled } from '../common/settings.ts';
+import { setUpFailover } from './failover.ts';
 import { followFlowState } from './flow-state.ts';
 import { dashboardWarning, permitOf } from './guards.ts';
 
@@ -20,7 +21,7 @@ function intervalsSet(RED: NodeAPI): string[] {
   return [...intervals];
 }
 
-export default function register(RED: NodeAPI): void {
+export default function register(RED: NodeAPI): Promise<void> {
   mountApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
   RED.events.on('flows:started', () => {
     sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
@@ -56,4 +57,6 @@ export default function register(RED: NodeAPI): void {
       fleets().release(this.id);
     });
   });
+  // Node-RED waits for this before it starts the flows.
+  return setUpFailover(RED);
 }

@@ -1,5 +1,6 @@
-import type { RequestHandler, Response } from 'express';
+import type { Request, RequestHandler, Response } from 'express';
 import type { NodeAPI } from 'node-red';
+import { isPeerToken } from '../../fleet/registry.ts';
 import { errorResponse } from '../../model/error-wire.ts';
 import { isLoopback } from '../../support/addresses.ts';
 import { foreignPage } from './same-origin.ts';
@@ -26,6 +27,10 @@ function isGranted({ locals }: Response, permission: string): boolean {
   return locals.edgetidePermissions?.some((held: string) => enough.includes(held)) === true;
 }
 
+function isFromPeer({ headers }: Request): boolean {
+  return isPeerToken(headers.authorization?.replace(/^Bearer /, '') ?? '');
+}
+
 /** Node-RED's own check of a permission. Where it has no login to check, pages from elsewhere are refused. */
 export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
   return (permission) => {
@@ -35,7 +40,7 @@ export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
       const loopbackOnly = isLoopback(request.socket.localAddress ?? '');
       const refusal = !adminAuth && foreignPage(request, { origins: edgetide?.origins ?? [], loopbackOnly });
       if (refusal) response.status(403).json(errorResponse(refusal).body);
-      else if (isGranted(response, permission)) next();
+      else if (isGranted(response, permission) || isFromPeer(request)) next();
       else needsPermission(request, response, next);
     };
   };

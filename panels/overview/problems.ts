@@ -60,11 +60,13 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
 }
 
 /** What is wrong in the whole fleet: the worst first, and among equals that of the `chosen` service. */
-export function problemsOf({ problem, nameServers, hosts, services }: Status, chosen?: string): Problem[] {
+export function problemsOf(status: Status, chosen?: string): Problem[] {
+  const { problem, leadership, nameServers, hosts, services } = status;
   const problems: Problem[] = problem ? [{ tone: 'danger', text: problem }] : [];
   if (!problem && nameServers.length === 0) {
     problems.push({ tone: 'danger', text: 'No name server listens. Deploy a flow that has a DNS balancer node.' });
   }
+  for (const text of leadership?.warnings ?? []) problems.push({ tone: 'warning', text });
   const first = services.toSorted((a, b) => Number(b.name === chosen) - Number(a.name === chosen));
   problems.push(...ofHosts(hosts), ...first.flatMap((service) => [...ofService(service)]));
   return problems.sort((a, b) => Number(b.tone === 'danger') - Number(a.tone === 'danger'));

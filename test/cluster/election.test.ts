@@ -19,9 +19,9 @@ async function stand(t, name, own = {}) {
     ...own,
   });
   t.after(() => election.close().then(() => client.close()));
-  const failure = await election.start();
+  await election.start();
   const write = async ({ guard }) => (await client.transact({ guards: [guard], operations: [] })).succeeded;
-  return { election, terms, failure, write };
+  return { election, terms, write };
 }
 const becomes = (role, { election }) => until(role, () => election.status.role === role, 30_000);
 const says = (problem, { election }) => until(`${problem}`, () => problem.test(election.status.problem), 30_000);
@@ -52,7 +52,7 @@ test('one that cannot prepare never leads, says why, and leaves the key to anoth
 
 test('a second of one name stays out until the first has gone', async (t) => {
   const [first, second] = [await stand(t, 'a'), await stand(t, 'a')];
-  assert.match(second.failure.message, /named a is in etcd already, at http:\/\/a.test.*--name/);
+  assert.match(second.election.failure.message, /named a is in etcd already, at http:\/\/a.test.*--name/);
   assert.equal(second.election.status.role, 'stalled');
   await first.election.close();
   await becomes('leader', second);

@@ -129,7 +129,10 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
       arrive: (n) => take(n)?.arrive(),
       lose: (n) => take(n)?.lose(),
       pass: (ms) => keys.pass(ms),
-      suspend: (ms) => [keys.pass(ms), (nodes[0].slept += ms)],
+      suspend: (ms) => {
+        keys.pass(ms);
+        nodes[0].slept += ms;
+      },
       'step back': (ms) => (nodes[1].stepped += ms),
     };
     let last = { epoch: 0, term: undefined };

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Server } from 'node:http';
 import type { Express, RequestHandler } from 'express';
 import RED from 'node-red';
+import { isPeerToken } from '../../../fleet/registry.ts';
 import { EdgetideError } from '../../../model/errors.ts';
 import { isLoopback } from '../../../support/addresses.ts';
 import { ownSettingsPath, type Settings } from '../settings.ts';
@@ -40,7 +41,16 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
   const cookieKey = (): Buffer => sessions.cookieKey();
   const adminRoot = settings.httpAdminRoot;
   const gate = new Gate(
-    { directory, door, flowsDoor: flowsDoorOf(settings), adminRoot, origins, publicPaths, tokenHeader, cookieKey },
+    {
+      directory: withPeers(directory),
+      door,
+      flowsDoor: flowsDoorOf(settings),
+      adminRoot,
+      origins,
+      publicPaths,
+      tokenHeader,
+      cookieKey,
+    },
     warn,
   );
 
@@ -64,6 +74,16 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
       const admin: RequestHandler[] = own ? [loginRoutes(own, door), RED.httpAdmin] : [RED.httpAdmin];
       mountBehindGate(app, gate, { admin, flows: RED.httpNode }, settings);
     },
+  };
+}
+
+/** For the gate alone. Node-RED does not know a peer's token, so the editor's routes refuse it. */
+function withPeers(directory: Directory): Directory {
+  const peer = { name: 'orchestrator', readOnly: false, isCurrent: () => true };
+  return {
+    anonymous: () => directory.anonymous(),
+    byPassword: (name, password) => directory.byPassword(name, password),
+    byToken: async (token) => (isPeerToken(token) ? peer : directory.byToken(token)),
   };
 }
 

@@ -1,0 +1,104 @@
+import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Member } from '../etcd/ballot.ts';
+import { type Candidate, NameTaken } from '../etcd/campaign.ts';
+import { EtcdClient } from '../etcd/client.ts';
+import { Election } from '../etcd/election.ts';
+import { Fleet } from '../fleet.ts';
+import { Replica } from '../replica/replica.ts';
+import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
+import { disagreements } from './disagreements.ts';
+import type { FailoverSettings } from './settings.ts';
+
+const SETTLE_LIMIT_MS = 5000;
+const SETTLE_PAUSE_MS = 25;
+
+/** A fleet that is kept in etcd, with its election and its replica. It takes no part in the election until `start`. */
+export class Failover {
+  readonly fleet: Fleet;
+  readonly client: EtcdClient;
+  readonly settings: FailoverSettings;
+  readonly #election: Election;
+  readonly #replica: Replica;
+  readonly #self: Member;
+  #isStarted = false;
+  #closing: Promise<void> | undefined;
+
+  constructor(dataDir: string, settings: FailoverSettings) {
+    this.settings = settings;
+    this.client = new EtcdClient(settings.etcd);
+    this.#self = { name: settings.name, url: '', token: `edgetide_${randomBytes(32).toString('base64url')}` };
+    this.#election = new Election(this.client, this.#candidate());
+    this.fleet = new Fleet(dataDir, this.#election);
+    this.fleet.failover = this;
+    this.#replica = new Replica(this.fleet, this.client);
+  }
+
+  /** Tells the others what this one runs, so that each can warn of a difference. */
+  describe(running: Pick<Member, 'flows' | 'interval'>): void {
+    Object.assign(this.#self, running);
+  }
+
+  /** Whether it is the token that the other orchestrators read in etcd. It is good for this run only. */
+  isPeerToken(token: string): boolean {
+    const [given, own] = [Buffer.from(token), Buffer.from(this.#self.token)];
+    return given.length === own.length && timingSafeEqual(given, own);
+  }
+
+  /** Call it once the flows run and the API listens. It waits a little for a role, and needs no answer from etcd. */
+  async start(place: Pick<Member, 'url' | 'certificate'>): Promise<void> {
+    if (this.#isStarted) return;
+    this.#isStarted = true;
+    Object.assign(this.#self, place);
+    await this.#election.start();
+    const { leadership } = this.fleet;
+    await this.#waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
+  }
+
+  /** Throws if an orchestrator at another URL has this name, and shows by keeping its lease that it lives. */
+  async checkName(): Promise<void> {
+    const isTaken = (): boolean => {
+      const { failure } = this.#election;
+      return failure instanceof NameTaken && failure.url !== this.#self.url;
+    };
+    await this.#waitWhile(isTaken, 2 * this.settings.leaseSeconds * 1000);
+    if (isTaken()) throw this.#election.failure;
+  }
+
+  /** Hands the lead over. The fleet goes on answering lookups. */
+  close(): Promise<void> {
+    this.#closing ??= this.#leave();
+    return this.#closing;
+  }
+
+  async #leave(): Promise<void> {
+    await this.#replica.close();
+    await this.#election.close();
+    this.client.close();
+  }
+
+  #candidate(): Candidate {
+    const store = (): Fleet['store'] => this.fleet.store;
+    // In memory too, since a full disk loses what is recorded.
+    let highest = 0;
+    return {
+      self: () => this.#self,
+      leaseSeconds: this.settings.leaseSeconds,
+      get highestEpoch(): number {
+        return Math.max(highest, storedEpoch(store()));
+      },
+      set highestEpoch(epoch: number) {
+        highest = epoch;
+        raiseEpoch(store(), epoch);
+      },
+      admit: () => this.#replica.admit(),
+      prepare: (term) => this.#replica.lead(term),
+      warnings: (others) => disagreements(this.#self, others),
+    };
+  }
+
+  async #waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
+    const end = performance.now() + limitMs;
+    while (!this.#closing && holds() && performance.now() < end) await sleep(SETTLE_PAUSE_MS);
+  }
+}

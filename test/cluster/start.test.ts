@@ -1,0 +1,55 @@
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';
+import { edgetide, launch } from '../support/command.ts';
+import { guestService } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+import { until } from '../support/until.ts';
+import { startEtcd } from './harness/etcd.ts';
+import { orchestratorsOn } from './harness/orchestrators.ts';
+
+const etcd = await startEtcd();
+after(() => etcd.stop());
+
+const idsOf = (instances) => instances.map(({ id }) => id).sort();
+
+test('two orchestrators form leader and standby, warn of what differs, and hand over on a clean stop', async (t) => {
+  const { start, argsFor } = orchestratorsOn(t, etcd.flags);
+  // The lease is too long for the handover to be by its end.
+  const a = await start('a', { flags: ['--lease', 300] });
+  const agentFlags = ['--runtime', 'process', '--port', 0, '--ephemeral', '--data-dir', scratchDir()];
+  const [b, agent] = await Promise.all([start('b'), launch(t, ['agent', ...agentFlags])]);
+  await b.becomes('standby');
+  assert.deepEqual([(await a.leadership()).role, (await b.leadership()).warnings], ['leader', undefined]);
+
+  const added = await edgetide([
+    'host',
+    'add',
+    agent.started.url,
+    '--token-file',
+    agent.started.tokenFile,
+    '--url',
+    b.url,
+  ]);
+  assert.equal(added.stderr, '');
+  await b.client.apply(guestService({ replicas: { min: 2, max: 2 } }));
+  const instances = await readyInstances(a.client, 2);
+
+  const twin = edgetide([...argsFor('b', scratchDir()), '--lease', 2]);
+  const change = predictorBecomes('return msg;');
+  await redeploy(a.url, change);
+  await until('b warns', async () => (await b.leadership()).warnings);
+  assert.match((await edgetide(['status', '--url', b.url])).stdout, /a and b run different flows/);
+  await redeploy(b.url, change);
+  await until('a warns no more', async () => !(await a.leadership()).warnings);
+  const { code, stderr } = await twin;
+  assert.equal(code, 1);
+  assert.match(stderr, /named b is in etcd already.*--name/);
+
+  assert.equal(await a.stop(), 0);
+  await b.becomes('leader');
+  assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
+  const alone = await edgetide(['start', '--data-dir', a.dataDir, '--port', 0, '--dns-port', 0]);
+  assert.equal(alone.code, 1);
+  assert.match(alone.stderr, /is kept in etcd.*Start it with --etcd/);
+});
