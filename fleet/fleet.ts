@@ -51,6 +51,7 @@ import { situationOf } from './situation.ts';
 import { Sleep } from './sleep.ts';
 import { Startups } from './startups.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
+import { storedEpoch } from './store/epoch.ts';
 import type { Subject } from './store/history.ts';
 import { Store } from './store/store.ts';
 import { Succession } from './succession.ts';
@@ -105,10 +106,11 @@ export class Fleet {
   #interval: number = DEFAULT_INTERVAL;
   #stopClock: () => void;
 
-  constructor(dataDir: string, leadership: Leadership = SOLE_LEADER) {
+  constructor(dataDir: string, leadership?: Leadership) {
     this.dataDir = dataDir;
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
-    this.leadership = new Authority(leadership);
+    // One that has left etcd keeps an epoch that its agents obey.
+    this.leadership = new Authority(leadership ?? { ...SOLE_LEADER, epoch: storedEpoch(this.store) });
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);

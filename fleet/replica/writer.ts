@@ -4,6 +4,7 @@ import { EdgetideError } from '../../model/errors.ts';
 import type { EtcdClient, Guard, Operation } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
 import { HEAD } from './layout.ts';
+import { unchanged } from './snapshot.ts';
 
 const RETRY_MS = 200;
 
@@ -17,7 +18,7 @@ export function notLeading(): EdgetideError {
   return new EdgetideError('unavailable', 'This orchestrator does not lead.', remedy);
 }
 
-/** The writes of one term as leader, or of one move. Each lands at most once, and only while `guard` holds. */
+/** The writes of one term as leader. Each lands at most once, and only while `guard` holds. */
 export class Writer {
   readonly #client: EtcdClient;
   readonly #guard: Guard;
@@ -51,10 +52,7 @@ export class Writer {
   async commit(operations: Operation[]): Promise<void> {
     const id = randomUUID();
     const transaction = {
-      guards: [
-        this.#guard,
-        { key: HEAD, ...(this.#head === undefined ? { createRevision: 0 } : { value: this.#head }) },
-      ],
+      guards: [this.#guard, unchanged(HEAD, this.#head)],
       operations: [...operations, { put: HEAD, value: id }],
       otherwise: [{ get: HEAD }],
     };

@@ -1,0 +1,60 @@
+import { EdgetideError } from '../../model/errors.ts';
+import { ELECTION, readBallot } from '../etcd/ballot.ts';
+import type { EtcdClient } from '../etcd/client.ts';
+import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
+import type { Store } from '../store/store.ts';
+import { differences } from './cells.ts';
+import { DemandReader } from './demand-reader.ts';
+import { STORE } from './layout.ts';
+import { type Membership, membershipOf, setMembership } from './membership.ts';
+import { sharedEntries } from './shared-form.ts';
+import { readSnapshot, type Snapshot } from './snapshot.ts';
+import { changeWhileNoneLeads } from './unled.ts';
+
+/**
+ * Brings the store up to date and then deletes the fleet from etcd, so that no other orchestrator can lead it. Returns
+ * false if the store was on its own already.
+ */
+export async function leaveEtcd(store: Store, client: EtcdClient): Promise<boolean> {
+  const membership = membershipOf(store);
+  if (!membership) return false;
+  const found = await readSnapshot(client);
+  const isThere = found.marker?.fleet === membership.fleet;
+  const isHalfMoved = isThere && found.marker?.moving !== undefined;
+  if (!membership.onEtcd && !isHalfMoved) return false;
+  if (!isThere && !membership.leaving) {
+    const remedy = 'Check --etcd and --etcd-prefix. If etcd has lost it, go on from this machine’s copy with --force.';
+    throw new EdgetideError('conflict', 'etcd does not hold this fleet.', remedy);
+  }
+  if (isThere) {
+    await changeWhileNoneLeads(client, found, []);
+    if (!isHalfMoved) await copy(store, client, found);
+    raiseEpoch(store, readBallot((await client.range(ELECTION)).entries).epoch.highest);
+    setMembership(store, { ...membership, leaving: true });
+    store.sync();
+    await changeWhileNoneLeads(client, found, [{ deletePrefix: STORE }]);
+  }
+  standAlone(store, membership);
+  return true;
+}
+
+/** For an etcd that is gone: the store goes on as it is. */
+export function leaveWithoutEtcd(store: Store): boolean {
+  const membership = membershipOf(store);
+  if (membership?.onEtcd) standAlone(store, membership);
+  return membership?.onEtcd === true;
+}
+
+async function copy(store: Store, client: EtcdClient, { entries }: Snapshot): Promise<void> {
+  const changes = differences(sharedEntries(store), entries);
+  store.writeNow(() => store.shared.put(changes));
+  const demand = new DemandReader(client, store, { isPredicting: () => false, onRetrain: () => undefined });
+  await demand.list();
+  await demand.copy();
+}
+
+function standAlone(store: Store, { fleet }: Membership): void {
+  // Agents then refuse the last leader, should it still run.
+  raiseEpoch(store, storedEpoch(store) + 1);
+  setMembership(store, { fleet, onEtcd: false });
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { EdgetideError } from '../../model/errors.ts';
+import type { EtcdClient, Operation } from '../etcd/client.ts';
+import { KINDS } from '../store/mirror.ts';
+import type { Store } from '../store/store.ts';
+import { Cells, differences, inBatches, operationsFor } from './cells.ts';
+import { expired, type Page, pagesOf } from './demand-pages.ts';
+import { markCopied } from './demand-reader.ts';
+import { CATALOGUE, DEMAND, HEAD, LAYOUT, MARKER } from './layout.ts';
+import { hasContent, type Membership, membershipOf, setMembership } from './membership.ts';
+import { sharedEntries } from './shared-form.ts';
+import { readSnapshot, type Snapshot } from './snapshot.ts';
+import { changeWhileNoneLeads } from './unled.ts';
+
+export interface Moved {
+  /** False if it had been moved before. */
+  changed: boolean;
+  /** Pages of the oldest demand, which stay in the store alone since they do not fit. */
+  pagesLeft: number;
+}
+
+/**
+ * Copies a store into etcd. The marker goes in first and says that the move is unfinished, which keeps orchestrators
+ * away, and the store loses nothing, so after an interruption the next run simply begins again.
+ */
+export async function moveToEtcd(store: Store, client: EtcdClient, { replace = false } = {}): Promise<Moved> {
+  const found = await readSnapshot(client);
+  const membership = membershipOf(store);
+  if (isMoved(membership, found, replace)) return { changed: false, pagesLeft: 0 };
+  const fleet = membership?.fleet ?? randomUUID();
+  setMembership(store, { fleet, onEtcd: membership?.onEtcd ?? false });
+
+  const claim = JSON.stringify({ layout: LAYOUT, fleet, moving: randomUUID() });
+  const cleared = [DEMAND, ...KINDS.map((kind) => `${CATALOGUE}${kind}/`)].map((deletePrefix) => ({ deletePrefix }));
+  await changeWhileNoneLeads(client, found, [...cleared, { delete: HEAD }, { put: MARKER, value: claim }]);
+  const send = async (operations: Operation[]): Promise<void> => {
+    const guards = [{ key: MARKER, value: claim }];
+    if (!(await client.transact({ guards, operations })).succeeded) throw disturbed();
+  };
+
+  const entries = sharedEntries(store);
+  for (const edits of inBatches(new Cells().editsFor(entries))) await send(operationsFor(edits));
+  const { pages, pagesLeft } = demandThatFits(store);
+  for (const { key, value } of pages) {
+    await send([{ put: key, value }]);
+    markCopied(store, key);
+  }
+  if (differences((await readSnapshot(client)).entries, entries).length > 0) throw disturbed();
+  // Before etcd says so, or the store could go on alone while others lead its copy.
+  setMembership(store, { fleet, onEtcd: true });
+  await send([{ put: MARKER, value: JSON.stringify({ layout: LAYOUT, fleet }) }]);
+  return { changed: true, pagesLeft };
+}
+
+/** Throws if what etcd holds must not be overwritten. */
+function isMoved(membership: Membership | undefined, { marker, entries }: Snapshot, replace: boolean): boolean {
+  if (!marker) return false;
+  if (marker.fleet !== membership?.fleet) {
+    // An orchestrator that was started too early has begun an empty one.
+    if (!marker.moving && !hasContent(entries)) return false;
+    const remedy = 'Nothing was changed. Give this fleet its own --etcd-prefix.';
+    throw new EdgetideError('conflict', 'etcd holds another fleet.', remedy);
+  }
+  if (marker.moving || replace) return false;
+  if (membership.onEtcd) return true;
+  const problem = 'etcd still holds this fleet, and either may have changed since this data directory left it.';
+  const remedy = 'Add --replace to overwrite what etcd holds. To keep that instead, start with an empty --data-dir.';
+  throw new EdgetideError('conflict', problem, remedy);
+}
+
+function demandThatFits(store: Store): { pages: Page[]; pagesLeft: number } {
+  const all = [...pagesOf('past', store.history.everySample())];
+  const keys = all.map(({ key }) => key);
+  const left = new Set(expired(keys, -Infinity));
+  return { pages: all.filter(({ key }) => !left.has(key)), pagesLeft: left.size };
+}
+
+function disturbed(): EdgetideError {
+  const remedy = 'The data directory has lost nothing. Run the command again, from one place only.';
+  return new EdgetideError('conflict', 'The keys in etcd changed during the move.', remedy);
+}

@@ -1,0 +1,73 @@
+import { EtcdClient } from '../../../fleet/etcd/client.ts';
+import { Election } from '../../../fleet/etcd/election.ts';
+import { Fleet } from '../../../fleet/fleet.ts';
+import { Replica } from '../../../fleet/replica/replica.ts';
+import { sharedEntries } from '../../../fleet/replica/shared-form.ts';
+import { DNS } from '../../support/pair.ts';
+import { scratchDir } from '../../support/scratch.ts';
+import { until } from '../../support/until.ts';
+
+/** Each test has a prefix of its own. */
+export function clientFor(t, etcd) {
+  const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/` });
+  t.after(() => client.close());
+  return client;
+}
+
+/** A fleet on etcd, without Node-RED. Its clock is so slow that only the test makes samples. */
+export async function joinFleet(t, etcd, name, { dataDir = scratchDir(), leaseSeconds = 600, interval = 3600 } = {}) {
+  const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/` });
+  const election = new Election(client, {
+    self: () => ({ name, url: `http://${name}.test`, token: 'peer' }),
+    leaseSeconds,
+    highestEpoch: 0,
+    admit: () => replica.admit(),
+    prepare: (term) => replica.lead(term),
+  });
+  const fleet = new Fleet(dataDir, election);
+  fleet.interval = interval;
+  const replica = new Replica(fleet, client);
+  const faults = [];
+  fleet.subscribe((event) => event.type === 'fault' && faults.push(event.message));
+  let stopped: Promise<void> | undefined;
+  const stop = () => {
+    stopped ??= (async () => {
+      await replica.close();
+      await election.close();
+      await fleet.close();
+      client.close();
+    })();
+    return stopped;
+  };
+  t.after(stop);
+  await fleet.nameServers.claim('test', DNS);
+  await election.start();
+  const becomes = (role) => until(`${name} is ${role}`, () => fleet.leadership.role === role);
+  return { fleet, replica, client, election, faults, stop, becomes, dataDir };
+}
+
+/** What every orchestrator of a fleet must agree on, as it is after a trip through JSON. */
+export function catalogueOf(store) {
+  const entries = sharedEntries(store).filter(({ kind }) => !['instances', 'profiles', 'host_notes'].includes(kind));
+  return JSON.parse(JSON.stringify(entries));
+}
+
+export function inStep(leader, standby) {
+  const text = ({ fleet }) => JSON.stringify(catalogueOf(fleet.store));
+  return until('the standby has caught up', () => text(leader) === text(standby));
+}
+
+/** Gives a leading fleet all that its owner can ask for, but a host. */
+export async function fillCatalogue(fleet, service) {
+  const { catalogue } = fleet.store;
+  await fleet.sites.set('north', { networks: ['192.0.2.0/24'] });
+  await fleet.secrets.set('password', Buffer.from('hunter2 ✓'), 1);
+  await catalogue.putRegistry('registry.test:5000', { username: 'me', password: 'hunter2' });
+  await catalogue.acmeAccounts.put('https://acme.test/directory', { key: 'an account’s key' });
+  const failure = { at: Date.now(), wait: 86_400_000, count: 1, wish: 'w', problem: 'It was refused.' };
+  await catalogue.certificates.put('shop', { failure });
+  await fleet.zone.records.import(Array.from({ length: 1000 }, (_, i) => `r${i} IN TXT "record ${i}"`).join('\n'));
+  await fleet.apply({ ...service, capacity: 7 });
+  await fleet.apply(service);
+  await fleet.holds.set(service.name, { kind: 'pinned', count: 2 });
+}

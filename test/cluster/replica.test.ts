@@ -1,0 +1,218 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { after, test } from 'node:test';
+import { LEADER } from '../../fleet/etcd/ballot.ts';
+import { silence } from '../../fleet/etcd/errors.ts';
+import { OLD_VALUES_KEPT_MS } from '../../fleet/replica/compaction.ts';
+import { CATALOGUE, DEMAND } from '../../fleet/replica/layout.ts';
+import { readSnapshot } from '../../fleet/replica/snapshot.ts';
+import { createEma } from '../../forecast/ema.ts';
+import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
+import { predictorBehaviour } from '../../nodes/common/predictor-node.ts';
+import { localAgent, lookUp, settled } from '../support/bench.ts';
+import { guestService } from '../support/samples.ts';
+import { until } from '../support/until.ts';
+import { startEtcd } from './harness/etcd.ts';
+import { catalogueOf, fillCatalogue, inStep, joinFleet } from './harness/replicas.ts';
+
+const etcd = await startEtcd({ size: 3 });
+after(() => etcd.stop());
+
+const WEB = { service: 'web', site: 'default' };
+const login = (password) => ({ username: 'me', password });
+const stored = async ({ client }, kind) => (await readSnapshot(client)).entries.filter((each) => each.kind === kind);
+
+async function pair(t, options = {}) {
+  const one = await joinFleet(t, etcd, 'one', options);
+  await one.becomes('leader');
+  const two = await joinFleet(t, etcd, 'two', options);
+  await two.becomes('standby');
+  return [one, two];
+}
+
+test('a standby follows every change, and takes over with the same targets and instances', async (t) => {
+  const [one, two] = await pair(t);
+  const agent = await localAgent();
+  t.after(() => agent.close({ removeInstances: true }));
+  await one.fleet.hosts.add({ url: agent.url, token: agent.token });
+  await fillCatalogue(one.fleet, guestService());
+  await one.fleet.holds.release('web');
+  await one.fleet.store.inTurn(() => one.fleet.scale('web', 3, 'A test asks.', 'default'));
+  assert.equal((await stored(one, 'targets')).find(({ key }) => key === 'web').value.count, 3);
+  await inStep(one, two);
+  const count = one.fleet.targets.of(guestService()).count;
+  const ready = await settled(two.fleet, count);
+  assert.equal(two.fleet.hosts.get('a').state, 'up');
+  assert.equal(two.fleet.hosts.publicKey, one.fleet.hosts.publicKey);
+  assert.equal(two.fleet.zone.records.list().length, 1000);
+  await until('its DNS answers', async () => (await lookUp(two.fleet.nameServers.status()[0].port)).length > 0);
+  await assert.rejects(two.fleet.store.catalogue.putRegistry('other.test', login('x')), /is a standby/);
+
+  await one.fleet.zone.records.remove({ name: 'r7', type: 'TXT' });
+  await one.stop();
+  await two.becomes('leader');
+  await until('it has heard the host afresh', () => two.fleet.hosts.settled);
+  assert.deepEqual(two.fleet.zone.recordsAt('r7.edge.test'), []);
+  await two.fleet.store.inTurn(() => two.fleet.scale('web', 4, 'A test asks.', 'default'));
+  const now = (await settled(two.fleet, count + 1)).map(({ id }) => id);
+  assert.ok(ready.every(({ id }) => now.includes(id)));
+  await two.fleet.deleteService('web');
+  assert.deepEqual(await stored(two, 'targets'), []);
+  assert.equal((await two.fleet.apply(guestService())).revision, 3);
+  assert.deepEqual([...one.faults, ...two.faults], []);
+});
+
+test('commands that race are checked one after the other', async (t) => {
+  const [one] = await pair(t);
+  const applied = await Promise.all([1, 2, 3].map((capacity) => one.fleet.apply(guestService({ capacity }))));
+  assert.deepEqual(applied.map(({ revision }) => revision).sort(), [1, 2, 3]);
+  const rivals = ['north', 'south'].map((name) => one.fleet.sites.set(name, { networks: ['192.0.2.0/24'] }));
+  assert.deepEqual(
+    (await Promise.allSettled(rivals)).map(({ status }) => status),
+    ['fulfilled', 'rejected'],
+  );
+});
+
+test('a deposed leader that has yet to hear of it writes nothing', async (t) => {
+  const [one, two] = await pair(t);
+  await one.fleet.apply(guestService());
+  const { range } = one.client;
+  // Its election is deaf, as in a freeze.
+  const thaw = Promise.withResolvers();
+  one.client.range = (...args) => thaw.promise.then(() => range.apply(one.client, args));
+  t.after(thaw.resolve);
+  await two.client.transact({ operations: [{ delete: LEADER }] });
+  await two.becomes('leader');
+  const before = catalogueOf(two.fleet.store);
+  assert.ok(one.fleet.leadership.leads);
+  await assert.rejects(one.fleet.apply(guestService({ capacity: 7 })), /does not lead. Nothing was changed/);
+  await assert.rejects(one.fleet.store.inTurn(() => one.fleet.scale('web', 9, 'It is too late.')));
+  thaw.resolve();
+  await one.becomes('standby');
+  await inStep(two, one);
+  assert.deepEqual(catalogueOf(one.fleet.store), before);
+  assert.equal(one.fleet.targets.of(guestService()).count, 1);
+});
+
+test('a write whose answer is lost lands once, and one past etcd’s limit changes nothing', async (t) => {
+  const [one, two] = await pair(t);
+  const { catalogue } = one.fleet.store;
+  const { transact } = one.client;
+  one.client.transact = async (transaction, options) => {
+    one.client.transact = transact;
+    await transact.call(one.client, transaction, options);
+    throw silence('a member', 'no answer in time', true);
+  };
+  await catalogue.putRegistry('registry.test', login('first'));
+  const { createRevision, modRevision } = await one.client.get(`${CATALOGUE}registries/registry.test`);
+  assert.equal(modRevision, createRevision);
+  const huge = login(randomBytes(2_000_000).toString('base64'));
+  await assert.rejects(catalogue.putRegistry('registry.test', huge), /etcd takes 1500000/);
+  await catalogue.putRegistry('other.test', login('second'));
+  await inStep(one, two);
+  assert.deepEqual(two.fleet.store.catalogue.registries.get('registry.test'), login('first'));
+});
+
+test('a standby whose watch is lost catches up across a compaction, deletions included', async (t) => {
+  const one = await joinFleet(t, etcd, 'one');
+  await one.becomes('leader');
+  const { catalogue } = one.fleet.store;
+  await catalogue.putRegistry('old.test', login('old'));
+  const two = await joinFleet(t, etcd, 'two');
+  await inStep(one, two);
+  const { watch } = two.client;
+  const [asked, compacted] = [Promise.withResolvers(), Promise.withResolvers()];
+  two.client.watch = async function* (prefix, ...rest) {
+    if (prefix === 'store/') asked.resolve();
+    await compacted.promise;
+    yield* watch.call(two.client, prefix, ...rest);
+  };
+  for (const member of etcd.members) {
+    await member.kill();
+    await member.start();
+    await etcd.healthy();
+  }
+  await asked.promise;
+  await catalogue.deleteRegistry('old.test');
+  await catalogue.putRegistry('new.test', login('new'));
+  const { revision } = await readSnapshot(one.client);
+  await one.client.compact(revision);
+  compacted.resolve();
+  await inStep(one, two);
+  assert.deepEqual([...two.fleet.store.catalogue.registries.keys()], ['new.test']);
+});
+
+function predictorsOn(fleet) {
+  const sarima = createSarima(parseSarimaOrder('0,1,0', '0,1,0,10'));
+  const nodes = [createEma(3), sarima].map((each) => predictorBehaviour({ id: 'p', fleet, show() {} }, each));
+  return ({ demand: payload, time, interval }) =>
+    Promise.all(nodes.map((node) => node.onInput({ topic: 'web', payload, time, interval })));
+}
+
+test('a new leader’s first forecast is what the old one’s would have been', async (t) => {
+  const [one, two] = await pair(t, { interval: 0.1 });
+  const [old, fresh] = [predictorsOn(one.fleet), predictorsOn(two.fleet)];
+  await one.fleet.apply(guestService());
+  const demand = Array.from({ length: 15 }, (_, i) => 100 + 17 * (i % 10) + i);
+  await one.fleet.seed('web', { start: Date.now() - 1600, interval: 0.1, demand, timeZone: 'UTC' });
+  const heard = [];
+  one.fleet.subscribe((event) => event.type === 'sample' && heard.push({ ...event, learned: old(event) }));
+  const { port } = one.fleet.nameServers.status()[0];
+  await until('it has counted for a while', async () => (await lookUp(port)) && heard.length >= 15, 60_000, 7);
+  assert.ok(heard.some((sample) => sample.demand > 0));
+  one.fleet.interval = two.fleet.interval = 3600;
+  const next = { demand: 42, time: heard.at(-1).time + 100, interval: 0.1 };
+  const expected = await old(next);
+  await one.stop();
+  await two.becomes('leader');
+  const forecasts = await fresh(next);
+  assert.deepEqual(
+    forecasts.map(({ training }) => Boolean(training)),
+    [false, false],
+  );
+  assert.deepEqual(forecasts, expected);
+});
+
+test('the leader keeps its share of etcd small: it folds and drops demand, and compacts', async (t) => {
+  const one = await joinFleet(t, etcd, 'one', { interval: 0.02 });
+  await one.becomes('leader');
+  await one.fleet.apply(guestService());
+  await until('there are pages to fold', async () => (await one.client.keys(DEMAND)).length > 120);
+  one.fleet.interval = 3600;
+  await one.replica.tidy(Date.now());
+  assert.ok((await one.client.keys(`${DEMAND}tick/`)).length < 3);
+  const two = await joinFleet(t, etcd, 'two');
+  const samples = one.fleet.store.history.samples(WEB, 10_000);
+  await until('it has them all', () => two.fleet.store.history.samples(WEB, 10_000).length === samples.length);
+  assert.deepEqual(two.fleet.store.history.samples(WEB, 10_000), samples);
+
+  const { modRevision } = await one.client.get(`${CATALOGUE}services/web`);
+  const readOld = () => etcd.ctl('get', `--rev=${modRevision}`, 'any');
+  await one.replica.tidy(Date.now() + OLD_VALUES_KEPT_MS / 2);
+  await readOld();
+  await one.replica.tidy(Date.now() + (one.fleet.retention.days + 1) * 86_400_000);
+  await assert.rejects(readOld(), /compacted/);
+  assert.deepEqual(await one.client.keys(DEMAND), []);
+  assert.deepEqual(one.faults, []);
+});
+
+test('from the moment that the quorum is lost, a write is refused and changes nothing', async (t) => {
+  const [one] = await pair(t);
+  await one.fleet.apply(guestService());
+  const before = catalogueOf(one.fleet.store);
+  // etcd's own leader is the one that would still take a write.
+  const survivor = await etcd.leader();
+  const others = etcd.members.filter((member) => member !== survivor);
+  await Promise.all(others.map((member) => member.kill()));
+  const writes = [
+    one.fleet.apply(guestService({ capacity: 7 })),
+    one.fleet.store.catalogue.putRegistry('registry.test', login('x')),
+    one.fleet.store.inTurn(() => one.fleet.scale('web', 5, 'A test asks.')),
+  ];
+  await Promise.all(writes.map((write) => assert.rejects(write, /etcd.*Nothing was changed/)));
+  await Promise.all(others.map((member) => member.start()));
+  await etcd.healthy();
+  const three = await joinFleet(t, etcd, 'three');
+  await inStep(one, three);
+  assert.deepEqual(catalogueOf(three.fleet.store), before);
+});
