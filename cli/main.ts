@@ -7,6 +7,7 @@ import { backupCommand } from './backup.ts';
 import { certificateCommand } from './certificate.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
+import { dnsCommand } from './dns.ts';
 import { doctorWithNames } from './doctor/name-options.ts';
 import { experimentCommand } from './experiment.ts';
 import { forecastCommand } from './forecast.ts';
@@ -41,6 +42,7 @@ const COMMANDS = [
   backupCommand,
   restoreCommand,
   agentCommand,
+  dnsCommand,
   hostCommand,
   siteCommand,
   applyCommand,

@@ -9,6 +9,7 @@ import type { Evicted, HostSamples, SamplesRequest, Shaped, ShapingRequest } fro
 import type { LabelChanges, Labels } from '../model/host-labels.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
+import type { NameServerList } from '../model/name-servers.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
 import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecord } from '../model/record.ts';
@@ -20,12 +21,18 @@ import type { Service } from '../model/service.ts';
 import type { Site, SiteStatus } from '../model/site.ts';
 import type { Timeline } from '../model/timeline.ts';
 import { requestText } from '../support/http-request.ts';
+import { KeptConnections } from '../support/kept-connections.ts';
 import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
 
 const ANSWER_LIMIT_MS = 30_000;
 
 /** In Unix milliseconds. `to` is now if left out. */
 type AskedRange = { from: number; to?: number; site?: string };
+
+export interface Patience {
+  limitMs?: number;
+  signal?: AbortSignal;
+}
 
 function queryOf(fields: Record<string, string | number | boolean | undefined>): string {
   const given = Object.entries(fields).filter(([, value]) => value !== undefined);
@@ -37,6 +44,7 @@ export class Client {
   readonly #base: string;
   readonly #token: string | undefined;
   readonly #trust: Trust;
+  #kept: KeptConnections | undefined;
 
   /** `url` is that of Node-RED's editor, with any path prefix. */
   constructor(url: string, token?: string, trust: Trust = {}) {
@@ -60,6 +68,19 @@ export class Client {
   /** The orchestrator's name or address. */
   get hostname(): string {
     return new URL(this.#base).hostname.replace(/^\[|\]$/g, '');
+  }
+
+  get url(): string {
+    return this.#base;
+  }
+
+  /** For a caller that asks all the time, and whose requests are safe to repeat. It must then call `close`. */
+  keepConnections(): void {
+    this.#kept ??= new KeptConnections(new URL(this.#base));
+  }
+
+  close(): void {
+    this.#kept?.close();
   }
 
   status(): Promise<Status> {
@@ -226,14 +247,28 @@ export class Client {
   /** Resolves once the authority has issued it. */
   renewCertificate(service: string): Promise<CertificateStatus> {
     const path = `/services/${encodeURIComponent(service)}/renewal`;
-    return this.#call('POST', path, undefined, ORDER_LIMIT_MS + ANSWER_LIMIT_MS);
+    return this.#call('POST', path, undefined, { limitMs: ORDER_LIMIT_MS + ANSWER_LIMIT_MS });
   }
 
-  #call<Answer>(method: string, path: string, body?: unknown, limitMs?: number): Promise<Answer> {
-    return this.send(method, new URL(this.#base + API + path), body, limitMs) as Promise<Answer>;
+  nameServers(patience?: Patience): Promise<NameServerList> {
+    return this.#call('GET', '/name-servers', undefined, patience);
   }
 
-  protected async send(method: string, url: URL, body: unknown, limitMs: number = ANSWER_LIMIT_MS): Promise<unknown> {
+  forgetNameServer(name: string): Promise<{ deleted: string }> {
+    return this.#call('DELETE', `/name-servers/${encodeURIComponent(name)}`);
+  }
+
+  /** A name server's own calls, whose messages are in dns-lb/follow/wire.ts. */
+  asNameServer(call: 'sync' | 'lookups', message: object, patience: Patience): Promise<unknown> {
+    return this.#call('POST', `/name-servers/${call}`, message, patience);
+  }
+
+  #call<Answer>(method: string, path: string, body?: unknown, patience?: Patience): Promise<Answer> {
+    return this.send(method, new URL(this.#base + API + path), body, patience) as Promise<Answer>;
+  }
+
+  protected async send(method: string, url: URL, body: unknown, patience: Patience = {}): Promise<unknown> {
+    const timeUp = AbortSignal.timeout(patience.limitMs ?? ANSWER_LIMIT_MS);
     // Any body may hold a secret: a password, a host's token, a service's env.
     if (body !== undefined) checkPrivacy(url, this.#trust);
     const request = {
@@ -241,10 +276,11 @@ export class Client {
       method,
       body,
       token: this.#token,
-      signal: AbortSignal.timeout(limitMs),
+      kept: this.#kept,
+      signal: patience.signal ? AbortSignal.any([patience.signal, timeUp]) : timeUp,
     };
     const { status, text } = await requestText(url, request).catch((error: unknown) => {
-      const cause = request.signal.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error));
+      const cause = timeUp.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error));
       const remedy = 'Start one with `edgetide start`, or give its address with --url.';
       throw (
         distrust(error, this.#base) ??

@@ -1,4 +1,12 @@
-import { type DnsPatch, type DnsSite, type DnsTable, entriesOf, type StaticName, type TableEntry } from './table.ts';
+import {
+  type DnsPatch,
+  type DnsSite,
+  type DnsTable,
+  entriesOf,
+  type ListedServer,
+  type StaticName,
+  type TableEntry,
+} from './table.ts';
 
 /** The sum of all patches so far, for a server that starts later. */
 export class AmendedTable {
@@ -6,6 +14,7 @@ export class AmendedTable {
   readonly #statics = new Map<string, StaticName>();
   #serial = 0;
   #sites: DnsSite[] = [];
+  #nameServers: ListedServer[] = [];
 
   get sites(): readonly DnsSite[] {
     return this.#sites;
@@ -14,6 +23,7 @@ export class AmendedTable {
   amend(patch: DnsPatch): void {
     this.#serial = patch.serial;
     this.#sites = patch.sites ?? this.#sites;
+    this.#nameServers = patch.nameServers ?? this.#nameServers;
     for (const name of patch.removed) this.#entries.delete(name);
     for (const [name, entry] of entriesOf(patch)) this.#entries.set(name, entry);
     for (const entry of patch.statics ?? []) {
@@ -29,6 +39,7 @@ export class AmendedTable {
     const statics = new Map([...emptied, ...(table.statics ?? [])].map((entry) => [entry.name, entry]));
     return {
       ...(this.#sites.length > 0 && { sites: [] }),
+      ...(this.#nameServers.length > 0 && { nameServers: [] }),
       ...table,
       ...(statics.size > 0 && { statics: [...statics.values()] }),
       removed: [...this.#entries.keys()].filter((name) => !kept.has(name)),
@@ -44,6 +55,7 @@ export class AmendedTable {
       records: entries.flatMap(({ records }) => records),
       held: entries.flatMap(({ held }) => held ?? []),
       ...(aliases.length > 0 && { aliases }),
+      ...(this.#nameServers.length > 0 && { nameServers: this.#nameServers }),
       ...(this.#statics.size > 0 && { statics: [...this.#statics.values()] }),
       ...(this.#sites.length > 0 && { sites: this.#sites, spills: entries.flatMap(({ spills }) => spills) }),
     };

@@ -23,6 +23,8 @@ export interface Answer {
   statics?: EncodedRecord[];
   answers: Resource[];
   authorities: Resource[];
+  /** Addresses of the name servers in `answers`. They are left out of a reply that has no room for them. */
+  glue?: Resource[];
 }
 
 /** What a query is about, or the code that turns it down. */
@@ -61,7 +63,20 @@ export function answer(zone: Zone, subject: Subject): Answer {
   // Nor is "nothing is ready": the first instance must be found at once.
   const isSettled = hasAddress(end.node) || (!end.node.counted && end.owner.statics !== undefined);
   const authorities = answers.length + statics.length > 0 ? [] : [soa(zone, isSettled ? zone.ttl : 0)];
-  return { ...bare, statics: [...chain, ...statics], answers, authorities };
+  const glue = answers[0]?.type === TYPE.NS && { glue: glueOf(zone) };
+  return { ...bare, statics: [...chain, ...statics], answers, authorities, ...glue };
+}
+
+/** A server whose name has static records, or is a service's, is left for the resolver to look up. */
+function glueOf(zone: Zone): Resource[] {
+  return zone.nameServers.flatMap((hostname) => {
+    const name = relativeTo(zone.origin, hostname);
+    const node = name === undefined ? undefined : zone.nodes.get(name);
+    if (!node || node.counted || node.statics || node.aliasOf !== undefined) return [];
+    return FAMILIES.flatMap((family) =>
+      node[family].all().map((packed) => record(hostname, ADDRESS_TYPE[family], zone.ttl, { address: unpack(packed) })),
+    );
+  });
 }
 
 /** The response code, without any record. */
@@ -75,7 +90,7 @@ function recordsFor(zone: Zone, { owner, node }: Found, name: string, type: numb
   // ANY gets one set of records, not all of them (RFC 8482, 4.1).
   const wants = (candidate: number): boolean => type === candidate || type === TYPE.ANY;
   if (owner.name === '' && wants(TYPE.SOA)) return [soa(zone, zone.ttl)];
-  if (owner.name === '' && wants(TYPE.NS)) return [record(name, TYPE.NS, zone.ttl, { ns: zone.nameServer })];
+  if (owner.name === '' && wants(TYPE.NS)) return zone.nameServers.map((ns) => record(name, TYPE.NS, zone.ttl, { ns }));
   // The owner knows the server's public address better than the socket does.
   if (!node.counted && ADDRESS_GIVING.some((giving) => owner.statics?.sets.has(giving))) return [];
 

@@ -63,6 +63,11 @@ export class Rotation {
     this.#longestStride = 1 / lightestListed([...weights.values()]);
   }
 
+  /** Takes no turn. */
+  all(): string[] {
+    return this.#members.map(({ address }) => address);
+  }
+
   /** The next answer: up to `limit` distinct addresses. */
   next(limit: number): string[] {
     const listed: string[] = [];

@@ -22,6 +22,16 @@ export function staticDataOf(records: readonly StaticRecord[]): StaticData {
   return { sets, target: records.find(({ type }) => type === 'CNAME')?.value };
 }
 
+/** For records from another process, since one that is not would stop the name server's thread. */
+export function isEncodable(records: readonly StaticRecord[]): boolean {
+  try {
+    staticDataOf(records);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** No name in it is compressed, so it can stand anywhere in a message. */
 export function withoutOwner(resource: Resource): Buffer {
   return Packet.Resource.encode(new Packet.Resource({ ...resource, name: '' })).subarray(1);

@@ -24,6 +24,16 @@ export interface DnsTable {
   aliases?: Alias[];
   /** A patch replaces the static records of the names that it lists here, and leaves the others as they are. */
   statics?: StaticName[];
+  /** All of them, or none if there is only the one that answers. A patch without them leaves them as they are. */
+  nameServers?: ListedServer[];
+}
+
+/** For a zone's NS records. A host name may stand for several addresses. */
+export interface ListedServer {
+  zone: string;
+  hostname: string;
+  /** 0.0.0.0 or :: if it is not known. */
+  address: string;
 }
 
 /** A further name for one of the table's, with the same rotations and the same count. */

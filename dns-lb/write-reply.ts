@@ -18,12 +18,13 @@ export function writeReply(query: Query, answer: Answer, transport: Transport): 
   const offered = query.edns?.payloadSize ?? 0;
   const udpLimit = Math.min(Math.max(offered, PLAIN_UDP_BYTES), EDNS_UDP_BYTES);
   if (transport === 'tcp' || bytes.length <= udpLimit) return { bytes, truncated: false };
+  if (answer.glue) return writeReply(query, { ...answer, glue: undefined }, transport);
   return { bytes: writeTruncated(query, answer), truncated: true };
 }
 
 /** No larger than the query. */
 export function writeTruncated(query: Query, answer: Answer): Buffer {
-  return encode(query, { ...answer, statics: [], answers: [], authorities: [] }, true);
+  return encode(query, { ...answer, statics: [], answers: [], authorities: [], glue: [] }, true);
 }
 
 function encode({ header, question, edns }: Query, answer: Answer, truncated: boolean): Buffer {
@@ -34,8 +35,9 @@ function encode({ header, question, edns }: Query, answer: Answer, truncated: bo
   Object.assign(reply.header, { id, opcode, rd, cd }, flags);
   if (question) reply.questions = [new Packet.Question(question.name, question.type, question.class)];
   const hasStatics = (answer.statics?.length ?? 0) > 0;
-  if (!hasStatics) Object.assign(reply, { answers: answer.answers, authorities: answer.authorities });
-  if (edns) reply.additionals = [Packet.Resource.EDNS([], { udpPayloadSize: EDNS_UDP_BYTES, doFlag: edns.dnssecOk })];
+  const { answers, authorities, glue = [] } = answer;
+  if (!hasStatics) Object.assign(reply, { answers, authorities, additionals: [...glue] });
+  if (edns) reply.additionals.push(Packet.Resource.EDNS([], { udpPayloadSize: EDNS_UDP_BYTES, doFlag: edns.dnssecOk }));
 
   const bytes = hasStatics && question ? withRecords(reply.toBuffer(), question, answer) : reply.toBuffer();
   // The cleaned name is as long as the one sent, so the original drops in; owner names point at it and share its case.

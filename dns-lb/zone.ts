@@ -1,10 +1,11 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { relativeTo } from '../model/hostname.ts';
+import { isUnspecified } from '../support/addresses.ts';
 import { Rotation } from './rotation.ts';
 import { type DnsSettings, nameServerOf } from './settings.ts';
 import { type StaticData, staticDataOf } from './static-data.ts';
-import { type DnsPatch, type DnsRecord, entriesOf } from './table.ts';
+import { type DnsPatch, type DnsRecord, entriesOf, type ListedServer } from './table.ts';
 
 export const FAMILIES = ['ipv4', 'ipv6'] as const;
 export type Family = (typeof FAMILIES)[number];
@@ -35,10 +36,16 @@ export class Zone {
   readonly #aliases = new Map<string, string[]>();
   readonly #statics = new Map<string, StaticData>();
   origin = '';
+  /** The one in the SOA record. */
   nameServer = '';
+  /** Those in the NS records. */
+  nameServers: string[] = [];
   ttl = 0;
   serial = 0;
-  #own: { name: string; targets: Target[] } | undefined;
+  #address = '';
+  #listed: readonly ListedServer[] = [];
+  /** The name servers' own addresses, by their names in the zone. */
+  #own = new Map<string, Target[]>();
 
   constructor(settings: DnsSettings) {
     this.#use('');
@@ -65,15 +72,11 @@ export class Zone {
 
   configure(settings: DnsSettings): void {
     const { zone, ttl, address } = settings;
-    const nameServer = nameServerOf(settings);
     if (zone !== this.origin) this.#moveTo(zone);
-    this.nameServer = nameServer;
+    this.nameServer = nameServerOf(settings);
     this.ttl = ttl;
-    const former = this.#own;
-    const name = relativeTo(zone, nameServer);
-    this.#own = name === undefined ? undefined : { name, targets: ownTargets(address) };
-    if (name !== undefined) this.#fillUncounted(this.#use(name));
-    if (former) this.#release(former.name);
+    this.#address = address;
+    this.#setNameServers(this.#listed);
   }
 
   /** Returns the names whose addresses may have changed. */
@@ -106,11 +109,32 @@ export class Zone {
     for (const { name, records } of patch.statics ?? []) {
       this.#setStatics(name, records.length > 0 ? staticDataOf(records) : undefined);
     }
-    return [...new Set([...names, ...formerAliases, ...newAliases])];
+    const servers = patch.nameServers ? this.#setNameServers(patch.nameServers) : [];
+    return [...new Set([...names, ...formerAliases, ...newAliases, ...servers])];
   }
 
   copyStatics(from: Zone): void {
     for (const [name, data] of from.#statics) this.#setStatics(name, data);
+    this.#setNameServers(from.#listed);
+  }
+
+  /** Returns the former and the new ones' names, relative to the zone. */
+  #setNameServers(listed: readonly ListedServer[]): string[] {
+    const ofZone = listed.filter(({ zone }) => zone === this.origin);
+    const servers = ofZone.length > 0 ? ofZone : [{ hostname: this.nameServer, address: this.#address }];
+    const byHostname = Map.groupBy(servers, ({ hostname }) => hostname);
+    const former = [...this.#own.keys()];
+    this.#listed = listed;
+    this.nameServers = [...byHostname.keys()].sort();
+    this.#own = new Map();
+    for (const [hostname, same] of byHostname) {
+      const name = relativeTo(this.origin, hostname);
+      if (name === undefined) continue;
+      this.#own.set(name, [...new Set(same.map(({ address }) => address))].flatMap(ownTargets));
+      this.#fillUncounted(this.#use(name));
+    }
+    for (const name of former) this.#release(name);
+    return [...former, ...this.#own.keys()];
   }
 
   #moveTo(origin: string): void {
@@ -174,7 +198,7 @@ export class Zone {
   }
 
   #fillUncounted(node: ZoneNode): void {
-    if (!node.counted) fill(node, node.name === this.#own?.name ? this.#own.targets : []);
+    if (!node.counted) fill(node, this.#own.get(node.name) ?? []);
   }
 }
 
@@ -210,7 +234,7 @@ function evenly(address: string): Target {
 }
 
 function ownTargets(address: string): Target[] {
-  return ipaddr.isValid(address) && ipaddr.parse(address).range() !== 'unspecified' ? [evenly(address)] : [];
+  return isUnspecified(address) ? [] : [evenly(address)];
 }
 
 /** One bad record must not silence a service, so it is left out. */

@@ -3,6 +3,7 @@ import { EdgetideError, messageOf } from '../model/errors.ts';
 import { type Instance, secretNamesOf } from '../model/instance.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
+import type { NameServers } from './name-servers.ts';
 import { accessTo } from './pin-images.ts';
 import { secretValues } from './secrets.ts';
 import type { Catalogue } from './store/catalogue.ts';
@@ -16,16 +17,28 @@ export class Courier {
   readonly #book: InstanceBook;
   readonly #hosts: Hosts;
   readonly #catalogue: Catalogue;
+  readonly #nameServers: NameServers;
   readonly #weighing = new Set<string>();
   #closed = false;
 
-  constructor(book: InstanceBook, hosts: Hosts, catalogue: Catalogue) {
+  constructor(book: InstanceBook, hosts: Hosts, catalogue: Catalogue, nameServers: NameServers) {
+    this.#nameServers = nameServers;
     this.#catalogue = catalogue;
     this.#book = book;
     this.#hosts = hosts;
   }
 
+  /** An agent counts the TTL from a command to drain, so that waits until no name server gives the address. */
   deliver(id: string): void {
+    const command = this.#book.pendingFor(id);
+    const send = (): void => {
+      if (this.#book.pendingFor(id) === command) this.#send(id);
+    };
+    if (this.#book.get(id)?.state === 'draining') this.#nameServers.others.whenConfirmed(send);
+    else send();
+  }
+
+  #send(id: string): void {
     const command = this.#book.pendingFor(id);
     const instance = this.#book.get(id);
     // A host that is not up gets all its commands when it returns.

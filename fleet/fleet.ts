@@ -22,6 +22,8 @@ import { CpuLog } from './cpu/cpu-log.ts';
 import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
 import type { Failover } from './failover/failover.ts';
+import { Followers } from './followers/followers.ts';
+import { withFollowers } from './followers/missing-share.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { Fronts } from './fronts/fronts.ts';
 import { Holds } from './holds.ts';
@@ -82,6 +84,7 @@ export class Fleet {
   readonly pulse: Pulse;
   readonly metrics: Metrics;
   readonly retention: Retention;
+  readonly followers: Followers;
   readonly nameServers: NameServers = new NameServers();
   readonly outside: OutsideDemand = new OutsideDemand();
   readonly comparisons: Comparisons = new Comparisons();
@@ -155,6 +158,7 @@ export class Fleet {
       routing: this.reconciler.routing,
       onBurst: (subject, demand) => this.#burst(subject, demand),
     });
+    this.followers = new Followers(this, (follower) => this.#emit({ type: 'name-server', ...follower }));
     this.#succession = new Succession(this, this.#dispatch, (event) => this.#emit(event));
     this.#succession.tidy();
     this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
@@ -276,6 +280,7 @@ export class Fleet {
   async close(): Promise<void> {
     if (this.failover) await this.failover.close();
     this.#stopClock();
+    this.followers.stop();
     this.leadership.close();
     this.#supply.close();
     this.pulse.close();
@@ -289,7 +294,7 @@ export class Fleet {
     await this.certificates.close();
     await this.companions.closeAll();
     this.hosts.close();
-    await this.nameServers.close();
+    await this.followers.close();
     this.profiles.close();
     this.store.close();
   }
@@ -332,9 +337,16 @@ export class Fleet {
     this.pulse.tick();
     const harvest = this.#harvest();
     const flaw = this.#succession.takeFlaw() ?? tick.flaw;
-    if (!this.leadership.leads) return;
-    this.#supply.intervalBegan(Date.now());
-    const readings = this.sampler.take({ ...tick, flaw }, harvest);
+    const { epoch } = this.leadership;
+    if (epoch !== undefined) this.#supply.intervalBegan(Date.now());
+    this.followers.collect(tick.interval, (theirs) => {
+      if (epoch !== undefined && epoch === this.leadership.epoch)
+        this.#sample({ ...tick, flaw }, withFollowers(harvest, theirs));
+    });
+  }
+
+  #sample(tick: Tick, harvest: Harvest): void {
+    const readings = this.sampler.take(tick, harvest);
     this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
     for (const reading of readings) this.#emit(reading);
   }

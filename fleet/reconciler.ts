@@ -51,7 +51,7 @@ export class Reconciler {
     this.#parts = parts;
     this.#planner = planner;
     this.#publisher = new Publisher(parts, this.routing, (service) => this.#planner.weights(service));
-    this.courier = new Courier(parts.book, parts.hosts, parts.catalogue);
+    this.courier = new Courier(parts.book, parts.hosts, parts.catalogue, parts.nameServers);
     this.#publisher.publish();
   }
 

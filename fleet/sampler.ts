@@ -5,16 +5,21 @@ import type { Service } from '../model/service.ts';
 import type { Tick } from './clock.ts';
 import type { CpuTally } from './cpu/cpu-log.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
+import { namesOf } from './dns-table.ts';
+import { hidesDemand, type MissingShare, type Shortfall, shortfallOf } from './followers/missing-share.ts';
 import type { OutsideDemand } from './outside-demand.ts';
 import { sizedAs } from './rollout/in-force.ts';
 import { sum } from './sites/apportion.ts';
 import { type ClientCounts, clientCounts } from './sites/client-counts.ts';
 import type { Shares } from './sites/flows.ts';
+import type { Subject } from './store/history.ts';
 import type { Store } from './store/store.ts';
 import type { Targets } from './targets.ts';
 
 // Every start and every new service begins with one partial interval, which is no cause for alarm.
 const GAPS_TO_BE_STALE = 2;
+// Enough samples to reach past the gaps of a failover.
+const LOOK_BACK = 10;
 
 interface Latest {
   counts?: Counts;
@@ -22,6 +27,8 @@ interface Latest {
   gapsInARow: number;
   /** How busy its clients have lately been, which outlasts a gap. */
   recent?: number;
+  /** The last demand before a name server's share went missing. */
+  beforeMissing?: number;
 }
 
 /** All that was counted in one interval. */
@@ -29,6 +36,8 @@ export interface Harvest {
   counting: Counting;
   /** By name and clients' site; undefined if there was a moment when nothing listened. */
   lookups: ReadonlyMap<string, number> | undefined;
+  /** What other name servers did not add to `lookups`. */
+  missing?: readonly MissingShare[];
   /** By the topic of the site that served them. */
   connections: ReadonlyMap<string, ConnectionTally>;
   /** By service. */
@@ -37,6 +46,8 @@ export interface Harvest {
   /** Where each site's clients were sent. */
   takeShares(service: string): (site: string) => Shares;
 }
+
+type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: number | undefined };
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 
@@ -111,22 +122,24 @@ export class Sampler {
     const sample = { service: service.name, site: clients.site, time: tick.time, interval: tick.interval };
     const topic = topicOf(sample);
     const last = this.#latest.get(topic);
-    const counts = this.#count(service, clients, tick, harvest);
+    const shortfall = shortfallOf(harvest.missing ?? [], namesOf(service), clients.site);
+    const beforeMissing = shortfall.lookups > 0 ? (last?.beforeMissing ?? this.#lastStored(sample)) : undefined;
+    const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, harvest);
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
       const isCount = !harvest.outside?.has(service.name) && !scalesOnCpu(service);
       const unbacked = isCount ? unbackedIn(counts, harvest.counting, capacity) : 0;
       // Connections are reported up to a second after their lookups, which may be in the next interval.
       const recent = Math.max(counts.lookups, clients.connections?.count ?? 0, Math.floor((last?.recent ?? 0) / 2));
-      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent });
+      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent, beforeMissing });
       return { type: 'sample', ...sample, demand: counts.demand };
     }
-    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, recent: last?.recent });
+    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, recent: last?.recent, beforeMissing });
     return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(topic) };
   }
 
   /** Or else the reason for a gap. */
-  #count(service: Service, clients: ClientCounts, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
+  #count(service: Service, clients: Clients, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
     const { site, lookups, connections } = clients;
     if (flaw) return flaw;
     if (!harvest.lookups) return 'no name server listened throughout it';
@@ -140,8 +153,8 @@ export class Sampler {
   }
 
   /** Or else the reason for a gap. */
-  #demand(service: Service, clients: ClientCounts, interval: number, harvest: Harvest): number | string {
-    const { site, lookups, connections, part } = clients;
+  #demand(service: Service, clients: Clients, interval: number, harvest: Harvest): number | string {
+    const { site, lookups, connections, part, shortfall, beforeMissing } = clients;
     if (harvest.outside?.has(service.name)) {
       const demand = harvest.outside.demand(service.name, interval, performance.now());
       return demand === null ? 'no recent figure of its outside demand came' : demand * part;
@@ -155,7 +168,17 @@ export class Sampler {
       const isPartial = cpu.missed || connections?.unheard;
       return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
     }
-    const demand = demandOf(harvest.counting, { lookups, connections, capacity, instances });
-    return demand ?? 'a host’s connections went unheard for part of it';
+    const evidence = { lookups, connections, capacity, instances };
+    const demand = demandOf(harvest.counting, evidence);
+    if (demand === null) return 'a host’s connections went unheard for part of it';
+    if (!hidesDemand(harvest.counting, evidence, shortfall.lookups, beforeMissing)) return demand;
+    return `the lookups at ${shortfall.servers.join(' and ')} went unreported`;
+  }
+
+  /** From history, since it may have been another leader's. */
+  #lastStored(subject: Subject): number | undefined {
+    return (
+      this.#store.history.samples(subject, LOOK_BACK).findLast(({ demand }) => demand !== null)?.demand ?? undefined
+    );
   }
 }

@@ -45,6 +45,7 @@ export class Sleep {
   check(now: number): void {
     if (!this.#parts.leadership.leads) return;
     const { catalogue, targets, nameServers, hosts, served, stop } = this.#parts;
+    const areLookupsHeard = nameServers.listening && !nameServers.others.hasUnheard;
     for (const [name, usedAt] of this.#usedAt) {
       const service = catalogue.services.get(name)?.service;
       if (!service || targets.isAsleep(service) || targets.hold(service)) continue;
@@ -53,8 +54,8 @@ export class Sleep {
       const isBooting = ready.length === 0 && instances.some(isActive);
       const hasJustStarted = ready.length > 0 && this.#booting.delete(name);
       if (isBooting) this.#booting.add(name);
-      // Silence proves nothing while no name server listens, or a host that serves is out of touch.
-      const isHeard = nameServers.listening && ready.every(({ host }) => hosts.get(host)?.state === 'up');
+      // Silence proves nothing while no name server listens, or one is out of touch, or a host that serves is.
+      const isHeard = areLookupsHeard && ready.every(({ host }) => hosts.get(host)?.state === 'up');
       if (hasJustStarted || !isHeard) this.used(name, now);
       // A slow start is waited for, but one that keeps failing is given up between two tries.
       else if (!isBooting && now - usedAt >= idleSeconds(service) * 1000) stop(service);

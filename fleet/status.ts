@@ -49,10 +49,12 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
 }
 
 export function fleetStatus(fleet: Fleet): Status {
+  const followers = fleet.followers.status();
   return {
     leadership: fleet.leadership.status,
     interval: fleet.interval,
     nameServers: fleet.nameServers.status(),
+    followers: followers.length > 0 ? followers : undefined,
     sites: fleet.store.catalogue.sites.inUse ? fleet.sites.list() : undefined,
     services: [...fleet.store.catalogue.services.keys()].sort().map((name) => serviceStatus(fleet, name)),
     hosts: fleet.hosts.all().map((host) => ({

@@ -10,6 +10,7 @@ import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
+import { followerStatusSchema } from './name-servers.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
 import { schemaFor } from './schema-for.ts';
@@ -80,6 +81,7 @@ export const statusSchema = schemaFor<Status>()(
     leadership: leadershipStatusSchema.optional().describe('Absent without etcd'),
     interval: z.number().describe('In seconds'),
     nameServers: z.array(nameServerSchema),
+    followers: z.array(followerStatusSchema).optional().describe('The name servers in other processes, if any'),
     sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),
     services: z.array(serviceStatusSchema),
     hosts: z.array(hostSchema.extend({ instances: z.int() })),

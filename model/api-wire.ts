@@ -8,6 +8,7 @@ import type { Host, Usage } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import type { Deploy, Instance } from './instance.ts';
 import type { LeadershipStatus } from './leadership.ts';
+import type { FollowerStatus } from './name-servers.ts';
 import type { PullAheadStatus } from './pull-ahead.ts';
 import type { Rollout } from './rollout.ts';
 import type { Service } from './service.ts';
@@ -76,6 +77,8 @@ export interface Status {
   /** In seconds. */
   interval: number;
   nameServers: NameServerStatus[];
+  /** The name servers in other processes; absent while there is none. */
+  followers?: FollowerStatus[];
   /** Absent while there is only `default`. */
   sites?: SiteStatus[];
   services: ServiceStatus[];

@@ -3,6 +3,7 @@ import type { Decision } from './decision.ts';
 import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
 import type { LeadershipStatus } from './leadership.ts';
+import type { FollowerStatus } from './name-servers.ts';
 import type { Rollout } from './rollout.ts';
 
 export const DEFAULT_SITE = 'default';
@@ -53,5 +54,7 @@ export type FleetEvent =
   | { type: 'figures'; host: string; figures: Figures }
   /** This orchestrator's role has changed, or who leads, or why nobody does. `epoch` is set while it leads. */
   | { type: 'leadership'; role: LeadershipStatus['role']; epoch?: number; leader?: string; problem?: string }
+  /** Another name server has joined, gone silent or stopped. */
+  | ({ type: 'name-server' } & FollowerStatus)
   /** A fault of the fleet's own, such as a full disk under its store. */
   | { type: 'fault'; message: string };

@@ -6,6 +6,11 @@ export function isLoopback(host: string): boolean {
   return bare === 'localhost' || (ipaddr.isValid(bare) && ipaddr.process(bare).range() === 'loopback');
 }
 
+/** 0.0.0.0 or ::, which stand for all of a machine's addresses. */
+export function isUnspecified(address: string): boolean {
+  return ipaddr.isValid(address) && ipaddr.parse(address).range() === 'unspecified';
+}
+
 export function withoutBrackets(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }

@@ -15,6 +15,6 @@ export function programPath(name: string): string {
 }
 
 /** Per user and outside any checkout, as the XDG base directory rules have it. */
-export function defaultDataDir(role: 'orchestrator' | 'agent'): string {
+export function defaultDataDir(role: 'orchestrator' | 'agent' | 'dns'): string {
   return join(process.env.XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'edgetide', role);
 }

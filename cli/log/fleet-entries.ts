@@ -88,6 +88,11 @@ function entryOf(event: FleetEvent): Entry | undefined {
       return goneEntry(event.instance);
     case 'leadership':
       return roleEntry(event);
+    case 'name-server': {
+      const { name, state } = event;
+      const level = state === 'silent' ? 'warn' : 'info';
+      return { level, event: 'name-server', nameServer: name, state, msg: `Name server ${name} is ${state}.` };
+    }
     case 'fault':
       return { level: 'error', event: 'fault', msg: event.message };
     default:

@@ -8,7 +8,7 @@ import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { toNumber, wholeNumber } from '../../model/fields.ts';
 import { findLocalOrchestrator } from './local-orchestrator.ts';
 
-const DEFAULT_URL = `http://127.0.0.1:${DEFAULT_PORT}`;
+export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;
 
 export function numberOption(schema: z.ZodNumber): (text: string) => number {
   return (text) => {

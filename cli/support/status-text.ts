@@ -10,6 +10,7 @@ import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { demandLines } from './demand-text.ts';
+import { followersText } from './followers-text.ts';
 import { table } from './output.ts';
 import { pullAheadLines } from './pull-ahead-text.ts';
 import { serviceSitesLines, sitesText } from './sites-text.ts';
@@ -104,7 +105,8 @@ export function hostsText(hosts: Status['hosts']): string {
   ].join('\n');
 }
 
-export function statusText({ services, hosts, sites, nameServers, interval, problem, leadership }: Status): string {
+export function statusText(status: Status): string {
+  const { services, hosts, sites, nameServers, followers, interval, problem, leadership } = status;
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
     ...(problem ? [problem] : []),
@@ -115,5 +117,6 @@ export function statusText({ services, hosts, sites, nameServers, interval, prob
     servers.length > 0
       ? `DNS: ${servers.join(', ')}, counted every ${interval} s`
       : 'No name server is listening. Look at the balancer node in the editor.',
+    ...(followers ? [followersText(followers)] : []),
   ].join('\n\n');
 }

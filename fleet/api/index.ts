@@ -6,6 +6,7 @@ import { HOLD_ROUTES } from './holds.ts';
 import { HOST_CONTROL_ROUTES } from './host-controls.ts';
 import { HOST_ROUTES } from './hosts.ts';
 import { INSTANCE_ROUTES } from './instances.ts';
+import { NAME_SERVER_ROUTES } from './name-servers.ts';
 import { PROFILE_ROUTES } from './profiles.ts';
 import { RECORD_ROUTES } from './records.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
@@ -35,4 +36,5 @@ export const ROUTES: readonly Route[] = [
   ...SECRET_ROUTES,
   ...CERTIFICATE_ROUTES,
   ...RECORD_ROUTES,
+  ...NAME_SERVER_ROUTES,
 ];

@@ -23,7 +23,8 @@ async function statusFor({ fleet, flowTrouble, isPassedOn }: Call<unknown>): Pro
     const problem = leaders.problem
       ? `On ${leader.name}: ${leaders.problem}`
       : flowTrouble && `On this standby: ${flowTrouble}`;
-    return { ...leaders, problem, nameServers: fleet.nameServers.status(), leadership: leadership.status };
+    const { nameServers, followers } = fleetStatus(fleet);
+    return { ...leaders, problem, nameServers, followers, leadership: leadership.status };
   } catch (error) {
     return own(leadership.leader?.name === leader.name ? messageOf(error) : undefined);
   }

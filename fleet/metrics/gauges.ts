@@ -3,6 +3,7 @@ import { certificateTrouble } from '../../model/certificate.ts';
 import type { HostState, Usage } from '../../model/host.ts';
 import { instanceReportSchema } from '../../model/instance.ts';
 import { type LeadershipStatus, leadershipStatusSchema } from '../../model/leadership.ts';
+import { followerStatusSchema } from '../../model/name-servers.ts';
 import type { ServiceAtSite } from '../../model/site.ts';
 import { sum } from '../sites/apportion.ts';
 import { shareAt } from '../sites/flows.ts';
@@ -86,6 +87,15 @@ export const GAUGES: GaugeRule[] = [
   ofFleet('leader_epoch', 'The leader’s epoch, which rises with each election.', ({ leadership }) => leadership?.epoch),
   ofFleet('orchestrators', 'Orchestrators that hold a lease.', ({ leadership }) => leadership?.orchestrators.length),
   ofFleet('name_servers', 'Name servers that are listening.', ({ nameServers }) => nameServers.length),
+  {
+    name: 'follower_state',
+    help: '1 for the state that a name server in another process is in.',
+    labels: ['name', 'kind', 'state'],
+    read: ({ followers = [] }) =>
+      followers.flatMap(({ name, kind, state }) =>
+        followerStatusSchema.shape.state.options.map((each): Reading => [[name, kind, each], each === state]),
+      ),
+  },
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
 

@@ -3,6 +3,7 @@ import type { DatabaseSync } from 'node:sqlite';
 import { scalesOnCpu } from '../../model/capacity.ts';
 import type { StoredTarget } from '../../model/decision.ts';
 import { messageOf } from '../../model/errors.ts';
+import type { FollowerStatus } from '../../model/name-servers.ts';
 import type { SshKeyPair } from '../../model/ssh.ts';
 import { inTransaction, openDatabase } from '../../support/database.ts';
 import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
@@ -53,6 +54,8 @@ export class Store {
   readonly cycles: CycleStore;
   /** By topic. */
   readonly targets: JsonTable<StoredTarget>;
+  /** This orchestrator's own view, which is not shared. */
+  readonly followers: JsonTable<FollowerStatus[]>;
   readonly instances: JsonTable<BookEntry>;
   readonly sshKeys: JsonTable<SshKeyPair>;
   readonly profiles: JsonTable<ProfileRecord>;
@@ -79,6 +82,7 @@ export class Store {
     const note = (change: Change): void => this.mirror?.note(change);
     this.targets = new NotedTable(this.#database, 'targets', note);
     this.instances = new NotedTable(this.#database, 'instances', note);
+    this.followers = new JsonTable(this.#database, 'targets');
     this.sshKeys = new JsonTable(this.#database, 'ssh_keys');
     this.profiles = new NotedTable(this.#database, 'profiles', note);
     this.hostNotes = new NotedTable(this.#database, 'host_notes', note);

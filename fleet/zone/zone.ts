@@ -40,7 +40,7 @@ export class FleetZone {
     return records.filter((record) => type === undefined || record.type === type);
   }
 
-  /** Resolves, once every name server answers with the TXT record, to the function that withdraws it. */
+  /** Resolves, once every live name server answers with the TXT record, to the function that withdraws it. */
   async publishChallenge(given: string, value: string): Promise<() => Promise<void> | void> {
     const name = plain(given);
     await this.#nameServers.opened();
@@ -55,6 +55,7 @@ export class FleetZone {
     }
     const remove = this.#challenges.add(name, value);
     this.#publish([name]);
+    await new Promise<void>((confirmed) => this.#nameServers.others.whenConfirmed(confirmed));
     return () => {
       remove();
       this.#publish([name]);
@@ -69,7 +70,9 @@ export class FleetZone {
   #facts(): ZoneFacts {
     return {
       zones: this.#nameServers.zones,
-      nameServers: this.#nameServers.served.map(({ nameServer }) => nameServer),
+      nameServers: [...this.#nameServers.listed, ...this.#nameServers.others.listeners].flatMap(
+        ({ hostname }) => hostname ?? [],
+      ),
       services: [...this.#catalogue.services.values()].map(answeringAs),
       records: this.#catalogue.records.all,
     };

@@ -34,9 +34,10 @@ function Problems({ status, chosen }: { status: Status; chosen?: string }): VNod
   const notices = problemsOf(status, chosen).map((problem) => <ProblemNotice key={problem.text} {...problem} />);
   if (notices.length === 0) {
     const up = status.hosts.filter(({ state }) => state === 'up').length;
+    const servers = status.followers ? `, ${status.followers.length + 1} name servers in step` : '';
     return (
       <Notice tone="good">
-        Nothing is wrong: {plural(status.services.length, 'service')}, {plural(up, 'host')} up.
+        Nothing is wrong: {plural(status.services.length, 'service')}, {plural(up, 'host')} up{servers}.
       </Notice>
     );
   }

@@ -1,6 +1,7 @@
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
 import { certificateTrouble } from '../../model/certificate.ts';
 import type { Host } from '../../model/host.ts';
+import { followerTrouble } from '../../model/name-server-text.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
 import { plural } from '../../model/units.ts';
 
@@ -61,12 +62,13 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
 
 /** What is wrong in the whole fleet: the worst first, and among equals that of the `chosen` service. */
 export function problemsOf(status: Status, chosen?: string): Problem[] {
-  const { problem, leadership, nameServers, hosts, services } = status;
+  const { problem, leadership, nameServers, followers = [], hosts, services } = status;
   const problems: Problem[] = problem ? [{ tone: 'danger', text: problem }] : [];
   if (!problem && nameServers.length === 0) {
     problems.push({ tone: 'danger', text: 'No name server listens. Deploy a flow that has a DNS balancer node.' });
   }
-  for (const text of leadership?.warnings ?? []) problems.push({ tone: 'warning', text });
+  const silences = followers.flatMap((follower) => followerTrouble(follower) ?? []);
+  for (const text of [...(leadership?.warnings ?? []), ...silences]) problems.push({ tone: 'warning', text });
   const first = services.toSorted((a, b) => Number(b.name === chosen) - Number(a.name === chosen));
   problems.push(...ofHosts(hosts), ...first.flatMap((service) => [...ofService(service)]));
   return problems.sort((a, b) => Number(b.tone === 'danger') - Number(a.tone === 'danger'));

@@ -40,8 +40,10 @@ describe('of two orchestrators', { concurrency: true }, () => {
       await assert.rejects(async () => change(), /is a standby. Ask one/);
     }
     await until('the leader has sampled', () => one.events.some(({ type }) => type === 'sample'));
+    // Its leader has no API here.
+    const events = two.events.filter(({ message }) => !message?.includes('cannot follow the leader'));
     assert.deepEqual(
-      two.events.filter(({ type }) => ['sample', 'gap', 'decision', 'fault'].includes(type)),
+      events.filter(({ type }) => ['sample', 'gap', 'decision', 'fault'].includes(type)),
       [],
     );
     assert.deepEqual(idsOn(agents[0]).sort(), ready.map(({ id }) => id).sort());

@@ -1,0 +1,152 @@
+import { randomUUID } from 'node:crypto';
+import type { Client } from '../../client/client.ts';
+import { Following, type News, type Outpost } from '../../dns-lb/follow/following.ts';
+import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
+import { NameServer } from '../../dns-lb/name-server.ts';
+import type { DnsTable } from '../../dns-lb/table.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
+import type { DnsListener, Follower } from '../../model/name-servers.ts';
+import { isUnspecified } from '../../support/addresses.ts';
+import type { Entry, Log } from '../log/entry.ts';
+import { type StoredTable, TableFile } from './table-file.ts';
+
+export interface ExtraSettings {
+  name: string;
+  dataDir: string;
+  address: string;
+  port: number;
+  publicAddress?: string;
+  hostname?: string;
+  /** Which of the orchestrator's; its first by default. */
+  zone?: string;
+}
+
+/** What `edgetide dns` runs: one listener, its stored table, and its following of the orchestrators. */
+export class ExtraNameServer implements Outpost {
+  readonly run: string = randomUUID();
+  readonly #own: ExtraSettings;
+  readonly #log: Log;
+  readonly #file: TableFile;
+  readonly #listening = Promise.withResolvers<DnsListener>();
+  #following: Following | undefined;
+  #server: NameServer | undefined;
+  #opening: Promise<void> | undefined;
+  #settings: ZoneSettings | undefined;
+  #savedEpoch: number | undefined;
+  /** Since its state last changed, so that a retry adds no line. */
+  readonly #said = new Set<string>();
+
+  constructor(settings: ExtraSettings, log: Log) {
+    this.#own = settings;
+    this.#log = log;
+    this.#file = new TableFile(settings.dataDir, (msg) => this.#fault(msg));
+  }
+
+  /** Resolves once it answers, which takes a stored table or an orchestrator. */
+  async start(clients: readonly Client[]): Promise<DnsListener> {
+    const stored = this.#readStored();
+    if (stored) await this.#listen(stored.settings, stored.table);
+    this.#following = new Following(clients, this, stored);
+    return this.#listening.promise;
+  }
+
+  async close(): Promise<void> {
+    await this.#following?.close(async () => {
+      await this.#opening?.catch(() => undefined);
+      await this.#server?.close();
+    });
+    await this.#file.close();
+  }
+
+  describe(): Follower {
+    const listeners = this.#server && this.#settings ? [this.#listener(this.#settings, this.#server.port)] : [];
+    return { name: this.#own.name, kind: 'dns', listeners };
+  }
+
+  async apply({ url, epoch, zones, patches, withheld }: News): Promise<void> {
+    const following = this.#following as Following;
+    if (withheld) {
+      const msg = `The orchestrator at ${url} knows less than the last table, which is kept until it has services and has heard its hosts.`;
+      return this.#say({ level: 'warn', event: 'withheld', url, msg });
+    }
+    for (const patch of patches) this.#server?.amend(patch);
+    const settings = this.#choose(zones);
+    const isNew = JSON.stringify(settings) !== JSON.stringify(this.#settings);
+    if (!this.#server) {
+      this.#opening = this.#listen(settings, following.table());
+      await this.#opening.catch(this.#listening.reject);
+    } else if (isNew) this.#server.configure({ ...this.#own, ...settings });
+    this.#settings = settings;
+    if (isNew || patches.length > 0 || following.epoch !== this.#savedEpoch) {
+      this.#savedEpoch = following.epoch;
+      this.#file.save(() => ({ epoch: following.epoch, settings, table: following.table() }));
+    }
+    const msg = `Following the orchestrator at ${url}${epoch === undefined ? ', which is stalled' : ''}.`;
+    this.#say({ level: 'info', event: 'following', url, epoch, msg });
+  }
+
+  takeCounts(): ReturnType<Outpost['takeCounts']> {
+    return { counts: Object.entries(this.#server?.takeCounts() ?? {}), whole: !this.#server?.takeInterrupted() };
+  }
+
+  takeRecent(): [string, number][] {
+    return Object.entries(this.#server?.takeRecent() ?? {});
+  }
+
+  troubled(errors: unknown[]): void {
+    const isHopeless = (error: unknown): boolean =>
+      error instanceof EdgetideError && (error.kind === 'unauthorized' || error.kind === 'invalid');
+    // Once it has a table it never gives up, since answering matters more.
+    if (!this.#server && errors.every(isHopeless)) return void this.#listening.reject(errors[0]);
+    const meanwhile = this.#server ? 'Answering from the last table.' : 'Waiting for a first table.';
+    for (const error of errors) this.#say({ level: 'warn', event: 'alone', msg: `${meanwhile} ${messageOf(error)}` });
+  }
+
+  #readStored(): StoredTable | undefined {
+    try {
+      const stored = this.#file.read();
+      return (this.#own.zone ?? stored?.settings.zone) === stored?.settings.zone ? stored : undefined;
+    } catch (error) {
+      if (!(error instanceof EdgetideError && error.kind === 'invalid')) throw error;
+      this.#fault(error.message);
+      return undefined;
+    }
+  }
+
+  /** It stays with its zone while that is served, whatever order the balancers come in. */
+  #choose(zones: ZoneSettings[]): ZoneSettings {
+    const wanted = this.#own.zone ?? this.#settings?.zone;
+    const chosen = zones.find(({ zone }) => zone === wanted) ?? (this.#own.zone ? undefined : zones[0]);
+    if (chosen) return chosen;
+    const remedy = `Give --zone one of ${zones.map(({ zone }) => zone).join(', ')}, or leave it out.`;
+    throw new EdgetideError('invalid', `The orchestrator does not serve the zone ${wanted}.`, remedy);
+  }
+
+  async #listen(settings: ZoneSettings, table: DnsTable): Promise<void> {
+    const { address, port } = this.#own;
+    const server = await NameServer.listen({ ...settings, address, port }, table);
+    server.onHeld = (name) => this.#following?.held(name);
+    server.onFault = (msg) => this.#fault(msg);
+    [this.#server, this.#settings] = [server, settings];
+    this.#listening.resolve(this.#listener(settings, server.port));
+  }
+
+  #listener({ zone, ttl }: ZoneSettings, port: number): DnsListener {
+    const address = this.#own.publicAddress ?? this.#own.address;
+    const hostname = this.#own.hostname ?? (isUnspecified(address) ? undefined : `${this.#own.name}.ns.${zone}`);
+    return { zone, hostname, address, port, ttl };
+  }
+
+  #say(entry: Entry): void {
+    const line = `${entry.event} ${entry.epoch} ${entry.msg}`;
+    if (this.#said.has(line)) return;
+    const isStillAlone = entry.event === 'alone' && [...this.#said].every((said) => said.startsWith('alone'));
+    if (!isStillAlone) this.#said.clear();
+    this.#said.add(line);
+    this.#log(entry);
+  }
+
+  #fault(msg: string): void {
+    this.#log({ level: 'warn', event: 'fault', msg });
+  }
+}

@@ -1,0 +1,67 @@
+import { rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { tableSchema, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
+import { messageOf } from '../../model/errors.ts';
+import { readPrivateFile, unusable } from '../support/private-file.ts';
+
+const VERSION = 1;
+// A table that changes all the time is not written all the time.
+const PAUSE_MS = 100;
+const RETRY_MS = 1000;
+
+const storedSchema = z.object({ epoch: z.int().nonnegative(), settings: zoneSettingsSchema, table: tableSchema });
+export type StoredTable = z.output<typeof storedSchema>;
+
+/** A name server's last table on disk. It is replaced whole or not at all, and no lookup or patch waits for the disk. */
+export class TableFile {
+  readonly path: string;
+  readonly #onFault: (problem: string) => void;
+  #due: (() => StoredTable) | undefined;
+  #writing: Promise<void> | undefined;
+  #lastProblem = '';
+  #isClosed = false;
+
+  constructor(dataDir: string, onFault: (problem: string) => void) {
+    this.path = join(dataDir, 'table.json');
+    this.#onFault = onFault;
+  }
+
+  read(): StoredTable | undefined {
+    const repair = 'It is replaced once an orchestrator answers.';
+    return readPrivateFile(this.path, { version: VERSION, schema: storedSchema, repair });
+  }
+
+  save(content: () => StoredTable): void {
+    this.#due = content;
+    this.#writing ??= this.#writeAll();
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#writing;
+  }
+
+  async #writeAll(): Promise<void> {
+    for (let content = this.#due; content; content = this.#due) {
+      this.#due = undefined;
+      const problem = await this.#write(content()).then(
+        () => '',
+        (error: unknown) => messageOf(unusable(this.path, error)),
+      );
+      if (problem && problem !== this.#lastProblem) this.#onFault(problem);
+      this.#lastProblem = problem;
+      if (this.#isClosed) continue;
+      if (problem) this.#due ??= content;
+      await sleep(problem ? RETRY_MS : PAUSE_MS);
+    }
+    this.#writing = undefined;
+  }
+
+  async #write(stored: StoredTable): Promise<void> {
+    const draft = `${this.path}.new`;
+    await writeFile(draft, JSON.stringify({ version: VERSION, ...stored }), { mode: 0o600, flush: true });
+    await rename(draft, this.path);
+  }
+}

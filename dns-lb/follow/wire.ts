@@ -1,0 +1,107 @@
+/** What passes between a name server and the orchestrator that it follows. docs/name-servers.md tells the story. */
+import { z } from 'zod';
+import { EdgetideError } from '../../model/errors.ts';
+import { domainSchema, followerSchema, followerStatusSchema, MOST_NAME_SERVERS } from '../../model/name-servers.ts';
+import { recordSchema } from '../../model/record.ts';
+import { MOST_ZONES } from '../../model/resolver.ts';
+import { MOST_NETWORKS, MOST_SITES } from '../../model/site.ts';
+import { quote, validate } from '../../model/validate.ts';
+import { isEncodable } from '../static-data.ts';
+
+export const FEED_FORMAT = 1;
+/** How long an orchestrator with no news keeps a name server's request waiting. */
+export const POLL_MS = 1000;
+export const MOST_PATCHES = 256;
+/** Of names with their sites, in one report. */
+export const MOST_COUNTED = 100_000;
+
+const format = z.literal(FEED_FORMAT);
+const label = z.string().max(320);
+const run = z.string().min(1).max(64);
+const ordinal = z.int().nonnegative();
+
+export const tableSchema = z.object({
+  serial: ordinal.max(2 ** 32 - 1),
+  names: z.array(label),
+  records: z.array(z.object({ name: label, address: label, weight: z.number(), site: label })),
+  held: z.array(z.object({ name: label, starting: z.array(label) })).optional(),
+  sites: z
+    .array(
+      z.object({
+        name: label,
+        networks: z.array(z.union([z.cidrv4(), z.cidrv6()])).max(MOST_NETWORKS),
+        fallback: z.array(label),
+      }),
+    )
+    .max(MOST_SITES + 1)
+    .optional(),
+  spills: z.array(z.object({ name: label, site: label, shares: z.record(label, z.number()) })).optional(),
+  aliases: z.array(z.object({ name: label, hostname: label })).optional(),
+  statics: z
+    .array(z.object({ name: label, records: z.array(recordSchema).refine(isEncodable, 'must be valid records') }))
+    .optional(),
+  nameServers: z.array(z.object({ zone: domainSchema, hostname: domainSchema, address: label })).optional(),
+});
+
+export const zoneSettingsSchema = z.object({
+  zone: domainSchema,
+  ttl: ordinal.max(86_400),
+  nameServer: domainSchema.optional(),
+  rateLimit: ordinal.optional(),
+});
+export type ZoneSettings = z.output<typeof zoneSettingsSchema>;
+
+const countsSchema = z.array(z.tuple([label, ordinal.max(2 ** 32)])).max(MOST_COUNTED);
+
+const tallySchema = z.object({
+  round: ordinal.describe('The one that had just begun when these were taken'),
+  counts: countsSchema.describe('Lookups by name and clients’ site'),
+  whole: z.boolean().describe('It counted throughout the round before'),
+});
+export type RoundTally = z.output<typeof tallySchema>;
+
+export const syncRequestSchema = followerSchema.extend({
+  format,
+  run: run.describe('Differs for each process'),
+  have: z.object({ feed: run, position: ordinal, round: ordinal }).optional().describe('From the last answer'),
+  withheld: z.boolean().optional().describe('It still answers from an earlier table'),
+  tally: tallySchema.optional(),
+  goodbye: countsSchema.optional().describe('It has stopped answering, and these are its last lookups'),
+});
+export type SyncRequest = z.output<typeof syncRequestSchema>;
+
+export const syncAnswerSchema = z.object({
+  format,
+  epoch: ordinal.optional().describe('Absent while it is stalled'),
+  feed: run.describe('Positions and rounds count within one feed'),
+  position: ordinal,
+  round: ordinal.describe('Rises as each interval ends'),
+  tentative: z.boolean().describe('It may not yet know all that runs'),
+  zones: z.array(zoneSettingsSchema).min(1).max(MOST_ZONES),
+  others: z.array(followerStatusSchema).max(MOST_NAME_SERVERS + 1),
+  table: tableSchema.optional().describe('The whole of it, where patches would not do'),
+  patches: z.array(tableSchema.extend({ removed: z.array(label) })).max(MOST_PATCHES),
+});
+export type SyncAnswer = z.output<typeof syncAnswerSchema>;
+
+export const lookupsReportSchema = followerSchema.pick({ name: true, kind: true }).extend({
+  format,
+  run,
+  recent: countsSchema.describe('Since its last report, to spot bursts by'),
+  wanted: z.array(label).max(MOST_COUNTED).describe('Names to wake or keep awake'),
+});
+export type LookupsReport = z.output<typeof lookupsReportSchema>;
+
+/** `sender` begins a sentence. */
+export function readMessage<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  sender: string,
+): z.output<Schema> {
+  const remedy = 'Run the same version of Edgetide on both machines.';
+  const given = (input as { format?: unknown } | null)?.format;
+  if (typeof given === 'number' && given !== FEED_FORMAT) {
+    throw new EdgetideError('invalid', `${sender} speaks format ${quote(given)}, not ${FEED_FORMAT}.`, remedy);
+  }
+  return validate(schema, input, { name: `${sender}’s message`, remedy });
+}

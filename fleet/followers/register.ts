@@ -1,0 +1,59 @@
+import type { ListedServer } from '../../dns-lb/table.ts';
+import { type FollowerStatus, keyOfFollower } from '../../model/name-servers.ts';
+import { isLoopback } from '../../support/addresses.ts';
+import type { NameServers } from '../name-servers.ts';
+import type { Store } from '../store/store.ts';
+
+/** They share the table of targets, under a key that is no topic. An older version passes over it. */
+const KEY = '@name-servers/1';
+
+/** The other name servers as last known: stored, so that a restart still waits for them, and listed in NS records. */
+export class Register {
+  readonly #store: Store;
+  readonly #nameServers: NameServers;
+  readonly #onChange: (follower: FollowerStatus) => void;
+  #others: FollowerStatus[];
+  #listed = '[]';
+
+  constructor(store: Store, nameServers: NameServers, onChange: (follower: FollowerStatus) => void) {
+    this.#store = store;
+    this.#nameServers = nameServers;
+    this.#onChange = onChange;
+    this.#others = store.followers.get(KEY) ?? [];
+  }
+
+  get others(): FollowerStatus[] {
+    return this.#others;
+  }
+
+  set(others: FollowerStatus[]): void {
+    const former = this.#others;
+    this.#others = others;
+    this.#list();
+    if (JSON.stringify(others) === JSON.stringify(former)) return;
+    this.#store.record(() => this.#store.followers.set(KEY, others));
+    const states = new Map(former.map((follower) => [keyOfFollower(follower), follower.state]));
+    for (const follower of others) if (states.get(keyOfFollower(follower)) !== follower.state) this.#onChange(follower);
+  }
+
+  #list(): void {
+    const theirs = this.#others.flatMap(({ listeners }) => listeners);
+    const own = this.#nameServers.listed;
+    // One that is tried out on loopback must not be given to the world's resolvers.
+    const isLocal = own.every(({ address }) => isLoopback(address));
+    const all = theirs.length > 0 ? [...own, ...theirs.filter(({ address }) => isLocal || !isLoopback(address))] : [];
+    const nameServers = all.flatMap(({ zone, hostname, address }): ListedServer[] =>
+      hostname ? [{ zone, hostname, address }] : [],
+    );
+    const listed = JSON.stringify(nameServers);
+    if (listed === this.#listed) return;
+    this.#listed = listed;
+    this.#nameServers.amend({
+      serial: this.#nameServers.nextSerial(),
+      names: [],
+      records: [],
+      removed: [],
+      nameServers,
+    });
+  }
+}
