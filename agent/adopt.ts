@@ -1,5 +1,6 @@
 import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
+import { runs } from '../model/offer.ts';
 import type { Driver } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, isPaused } from './lifecycle.ts';
 
@@ -9,7 +10,7 @@ export async function adopt(
   drivers: readonly Driver[],
   misses?: ReadonlyMap<Runtime, Error>,
 ): Promise<InstanceRecord[]> {
-  const stranded = records.find(({ spec }) => !drivers.some(({ runtime }) => runtime === spec.runtime));
+  const stranded = records.find(({ spec }) => !drivers.some(({ runtime }) => runs(runtime, spec.runtime)));
   if (stranded) {
     const { runtime } = stranded.spec;
     const problem = `This agent still has ${runtime} instances, such as ${stranded.id}.`;

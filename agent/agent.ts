@@ -6,6 +6,7 @@ import type { Runtime } from '../model/build.ts';
 import { FRONTS_FORMAT } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
 import { ociArchitecture } from '../model/image.ts';
+import { clusterSchema, type Offer } from '../model/offer.ts';
 import { hostAndPort, isLoopback } from '../support/addresses.ts';
 import { checkPortIsFree, listen } from '../support/listen.ts';
 import { packageVersion } from '../support/package-version.ts';
@@ -59,10 +60,10 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   const store = new AgentStore(dataDir);
   let instances: Instances | undefined;
   let resolver: Resolver | undefined;
+  const drivers: Driver[] = [];
   try {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
-    const drivers: Driver[] = [];
     const warn = (message: string): void => void instances?.emit('warning', message);
     const puller = new Puller(drivers, { warn, announce: (event) => void instances?.emit('event', event) });
     const imagesInUse = (): string[] => [
@@ -125,12 +126,14 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
         await puller.close();
         await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
         await names.close();
+        for (const driver of drivers) driver.close?.();
         store.close();
       },
     };
   } catch (error) {
     await instances?.releaseAll();
     await resolver?.close();
+    for (const driver of drivers) driver.close?.();
     store.close();
     throw error;
   }
@@ -141,20 +144,27 @@ function describeHost(
   agentId: string,
   drivers: Driver[],
 ): HostInfo {
-  const runtimes = drivers.map(({ runtime, version, architecture, subnet, hardware }) => ({
-    name: runtime,
-    version,
-    architecture,
-    hardware,
-    subnet: subnet.cidr,
-    addresses: subnet.addresses.length,
-  }));
+  const runtimes = drivers.map(
+    ({ runtime, version, architecture, subnet, hardware, lacks, cluster }): Offer => ({
+      name: runtime,
+      version,
+      architecture,
+      hardware,
+      subnet: subnet?.cidr,
+      addresses: subnet?.addresses.length ?? cluster?.pods ?? 0,
+      ...(lacks && { lacks }),
+      ...(cluster && { cluster: clusterSchema.parse(cluster) }),
+    }),
+  );
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
+  // The agent of a cluster stands for the cluster, wherever it runs.
+  const cluster = runtimes.find((offer) => offer.cluster);
   return {
     agentId,
     name,
     version: packageVersion(),
     ...own,
+    ...(cluster && { architecture: cluster.architecture, ...cluster.hardware }),
     maxInstances,
     shaping: allowShaping || undefined,
     runtimes,

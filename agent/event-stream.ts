@@ -26,7 +26,7 @@ export function streamEvents(
   send({ type: 'snapshot', ...state() });
   instances.on('event', send);
 
-  const meter = new Meter();
+  const meter = new Meter(state().host.runtimes.some(({ cluster }) => cluster) ? 'instances' : 'machine');
   const measure = async (): Promise<void> => {
     const figures = await meter.read(instances.supervisors);
     if (response.destroyed) return;

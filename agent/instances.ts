@@ -5,11 +5,12 @@ import type { Runtime } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { FrontList } from '../model/front-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../model/instance.ts';
+import { lacks, runs } from '../model/offer.ts';
 import { endsTls } from '../model/port-mode.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
-import type { Driver } from './drivers/driver.ts';
+import { type Driver, refusePause } from './drivers/driver.ts';
 import { Fence } from './fence.ts';
 import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
@@ -66,6 +67,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   command(id: string, command: Command): void {
     this.fence.check(command.epoch);
     const known = this.#supervisors.get(id);
+    if (command.goal === 'warm') this.#checkCanPause(command);
     if (known) {
       known.update(afterCommand(known.record, command));
     } else if (command.goal === 'gone' || this.#store.isGone(id)) {
@@ -137,8 +139,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     );
   }
 
+  #checkCanPause({ spec }: Pick<InstanceRecord, 'spec'>): void {
+    if (this.#drivers.some((driver) => runs(driver.runtime, spec.runtime) && lacks(driver, 'pause'))) refusePause();
+  }
+
   #driverFor({ spec }: InstanceRecord): Driver {
-    const driver = this.#drivers.find(({ runtime }) => runtime === spec.runtime);
+    const driver = this.#drivers.find(({ runtime }) => runs(runtime, spec.runtime));
     if (driver) return driver;
     const remedy = `Start the agent with --runtime ${spec.runtime}.`;
     throw new EdgetideError('invalid', `The ${spec.runtime} runtime is not enabled on this host.`, remedy);
@@ -160,6 +166,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const supervisor = new Supervisor(record, {
       driver,
       chooseAddress: ({ spec }) => {
+        if (!driver.subnet) return undefined;
         const taken = new Set(this.supervisors.map((other) => other.record.address));
         return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
       },

@@ -49,9 +49,9 @@ export interface InstanceRecord {
   removal?: number;
 }
 
-/** How the work of one stage ended. `took` is in milliseconds. */
+/** How the work of one stage ended. `took` is in milliseconds, and `pullMs` is the part of a boot that was a pull. */
 export type Result = { from: Stage } & (
-  | { done: true; took: number; image?: ImageSource }
+  | { done: true; took: number; image?: ImageSource; pullMs?: number }
   | { done: false; reason: string; lastLog?: string }
 );
 
@@ -129,10 +129,14 @@ const TIMED_AS: Partial<Record<Stage, keyof Startup>> = { pulling: 'pull', booti
 /** Only the first start is timed, not the probe after it has been resumed or taken back from draining. */
 function startupAfter(
   { stage, startup, startedAt }: InstanceRecord,
-  { took, image }: Result & { done: true },
+  { took, image, pullMs }: Result & { done: true },
 ): Startup | undefined {
   const part = TIMED_AS[stage];
   if (!part || startedAt !== undefined) return startup;
+  if (pullMs !== undefined) {
+    const pull = Math.round(Math.min(pullMs, took));
+    return { image: 'pulled', pull, boot: Math.round(took) - pull, probe: 0 };
+  }
   return {
     pull: 0,
     boot: 0,

@@ -13,8 +13,9 @@ interface Reading extends Consumption {
 }
 
 function usageBetween(earlier: Reading, later: Reading): Usage {
+  const spanMs = (later.takenAt ?? later.at) - (earlier.takenAt ?? earlier.at);
   const rate = (counter: 'cpuSeconds' | 'received' | 'sent'): number | undefined => {
-    const perSecond = ((Number(later[counter]) - Number(earlier[counter])) * 1000) / (later.at - earlier.at);
+    const perSecond = ((Number(later[counter]) - Number(earlier[counter])) * 1000) / spanMs;
     // A counter falls when a member of a process group ends.
     return Number.isFinite(perSecond) ? Math.max(Number(perSecond.toFixed(3)), 0) : undefined;
   };
@@ -34,6 +35,7 @@ async function readInstance({ record, driver }: Supervisor, latest: Latest | und
   if (latest?.still && record.stage === 'warm' && performance.now() - latest.reading.at < STILL_EVERY_MS) return latest;
   // An instance may end at any moment; it then simply has no figures.
   const consumption = await driver.consumption(record.id).catch(() => undefined);
+  if (consumption?.takenAt !== undefined && consumption.takenAt === latest?.reading.takenAt) return latest;
   const reading = consumption && { ...consumption, at: performance.now() };
   const usage = reading && latest && usageBetween(latest.reading, reading);
   return reading && { reading, usage, still: record.stage === 'warm' && usage?.cpu === 0 };
@@ -44,10 +46,21 @@ function readHost(): Reading {
   return { cpuSeconds: busyMs / 1000, memory: totalmem() - freemem(), at: performance.now() };
 }
 
+function totalOf(uses: readonly Usage[]): Usage {
+  const sum = (part: 'cpu' | 'memory'): number => uses.reduce((all, use) => all + use[part], 0);
+  return { cpu: Number(sum('cpu').toFixed(3)), memory: sum('memory') };
+}
+
 /** Turns the counters of the host and its instances into use since the last reading. */
 export class Meter {
   #host: Reading = readHost();
   #instances = new Map<string, Latest>();
+  readonly #hostIs: 'machine' | 'instances';
+
+  /** The agent's machine says nothing of a cluster, whose use is taken to be that of its instances. */
+  constructor(hostIs: 'machine' | 'instances') {
+    this.#hostIs = hostIs;
+  }
 
   async read(supervisors: readonly Supervisor[]): Promise<Figures> {
     const readings = new Map<string, Latest>();
@@ -60,7 +73,7 @@ export class Meter {
       if (latest?.usage) instances[id] = { ...latest.usage, latency: supervisor.probes.latency };
     }
     const hostReading = readHost();
-    const host = usageBetween(this.#host, hostReading);
+    const host = this.#hostIs === 'machine' ? usageBetween(this.#host, hostReading) : totalOf(Object.values(instances));
     this.#host = hostReading;
     this.#instances = readings;
     return { host, instances };

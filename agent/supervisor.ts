@@ -20,7 +20,8 @@ const LOG_WAIT_MS = 500;
 
 export interface Surroundings {
   driver: Driver;
-  chooseAddress(record: InstanceRecord): string;
+  /** Undefined where the runtime chooses. */
+  chooseAddress(record: InstanceRecord): string | undefined;
   /** What its host must still be sent before it can take clients, as a sentence. */
   lacks(record: InstanceRecord): string | undefined;
   /** Resolves once clients can reach an instance that has passed a probe. */
@@ -29,8 +30,8 @@ export interface Surroundings {
   ttlRanOut(id: string): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
   refusePaused(): Promise<void>;
-  /** As last counted, or 0 if they cannot be. */
-  openConnections(id: string): number;
+  /** As last counted, if they can be. */
+  openConnections(id: string): number | undefined;
   /** Stores and announces a change. If it throws, the change has not happened. */
   commit(record: InstanceRecord, previous: InstanceRecord): void;
   warn(message: string): void;
@@ -78,7 +79,7 @@ export class Supervisor {
     return this.#running;
   }
 
-  /** `access` is kept in memory, and only until the pull begins. */
+  /** `access` is kept in memory, and only until the boot begins. */
   start(access?: RegistryAccess): void {
     this.#access = access;
     this.#running = this.#run();
@@ -128,8 +129,11 @@ export class Supervisor {
   async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
     try {
       const began = performance.now();
-      const image = from === 'pulling' ? await this.#pull(signal) : void (await this.#work(from, signal));
-      return { from, done: true, took: performance.now() - began, image };
+      let outcome: { image?: ImageSource; pullMs?: number } = {};
+      if (from === 'pulling') outcome = { image: await this.#pull(signal) };
+      else if (from === 'booting') outcome = { pullMs: await this.#boot(signal) };
+      else await this.#work(from, signal);
+      return { from, done: true, took: performance.now() - began, ...outcome };
     } catch (error) {
       const cause = withoutSecrets(messageOf(error), this.#record.secrets);
       const lastLog = signal.aborted ? '' : await this.#lastLog();
@@ -139,8 +143,6 @@ export class Supervisor {
   }
 
   #pull(signal: AbortSignal): Promise<ImageSource> {
-    const access = this.#access;
-    this.#access = undefined;
     // Taken first, since a lookup that wakes the service may be answered with it before the pull is over.
     this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
     let shownAt = -Infinity;
@@ -149,18 +151,27 @@ export class Supervisor {
       shownAt = performance.now();
       this.update({ ...this.#record, progress });
     };
-    return this.driver.pull(this.#record.spec, signal, { access, onProgress });
+    return this.driver.pull(this.#record.spec, signal, { access: this.#access, onProgress });
+  }
+
+  /** Resolves to the milliseconds of it that went on a pull, if any did. */
+  async #boot(signal: AbortSignal): Promise<number | undefined> {
+    const access = this.#access;
+    this.#access = undefined;
+    if (this.#halfBooted) await this.driver.remove(this.#record.id);
+    signal.throwIfAborted();
+    // Always awaited: a start that was abandoned could finish after its own clean-up.
+    const placed = await this.driver.start(this.launch, { access, signal });
+    if (!placed) return undefined;
+    if (placed.address === undefined) return this.#exit.crash(signal);
+    this.update({ ...this.#record, address: placed.address });
+    return placed.pullMs;
   }
 
   async #work(stage: Stage, signal: AbortSignal): Promise<unknown> {
     const { driver } = this;
     const { id } = this.#record;
     switch (stage) {
-      case 'booting':
-        if (this.#halfBooted) await driver.remove(id);
-        signal.throwIfAborted();
-        // Not interrupted: a start that was abandoned could finish after its own clean-up.
-        return driver.start(this.launch);
       case 'probing':
         if (this.#hasAnswered) this.#hasAnswered = false;
         else await this.#probe(signal);
@@ -228,7 +239,9 @@ export class Supervisor {
   async #traffic(): Promise<Traffic> {
     const traffic = await this.driver.traffic(this.launch);
     const connections = this.#around.openConnections(this.#record.id);
-    return 'bytes' in traffic && connections > 0 ? { connections } : traffic;
+    // Where nothing can count them, someone may always be connected.
+    if (!traffic) return { connections: connections ?? 1 };
+    return 'bytes' in traffic && connections ? { connections } : traffic;
   }
 
   async #lastLog(): Promise<string> {

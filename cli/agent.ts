@@ -8,6 +8,7 @@ import { DEFAULT_AGENT_PORT } from '../model/agent-wire.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { nameSchema, wholeNumber } from '../model/fields.ts';
 import { nameFromHostname } from '../model/host.ts';
+import { placeOf } from '../model/offer.ts';
 import { validate } from '../model/validate.ts';
 import { defaultDataDir } from '../support/paths.ts';
 import { agentEntries } from './log/agent-entries.ts';
@@ -102,9 +103,7 @@ function followInstances({ instances, info }: Agent, log: Log, { json }: AgentFl
 }
 
 function greeting({ url, fingerprint, info }: Agent, tokenFile: string): string {
-  const runtimes = info.runtimes
-    .map(({ name, architecture, subnet }) => `${name}/${architecture} on ${subnet}`)
-    .join(', ');
+  const runtimes = info.runtimes.map((offer) => `${offer.name}/${offer.architecture} on ${placeOf(offer)}`).join(', ');
   const reachable = url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${hostname()}:`);
   const join = fingerprint
     ? `copy ${tokenFile} to the orchestrator’s machine as ${info.name}.token, and run there:\n\n` +

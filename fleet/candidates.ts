@@ -1,6 +1,6 @@
 import type { Host } from '../model/host.ts';
 import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
-import { type Room, roomOn, tighter } from '../optimizer/host-room.ts';
+import { type Room, roomOn, tighter, whyNotWarmOn } from '../optimizer/host-room.ts';
 import { bestFirst, type Candidate } from '../optimizer/placement.ts';
 import type { Rank } from '../optimizer/ranking.ts';
 import { type BackOff, roomAfterFailures } from './back-off.ts';
@@ -60,7 +60,9 @@ export function candidatesFor(standing: Standing, around: Surroundings, now: num
     const own = ownByHost.get(name) ?? [];
     const counts = { own: own.filter(isActive).length, spare: own.filter((each) => spares.includes(each)).length };
     const room = needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED;
-    return [{ name, total: around.load(name), ...counts, ...room, rank: around.rank?.(host, spec) }];
+    const neverWarm = warm > 0 && whyNotWarmOn(host, spec);
+    const rank = around.rank?.(host, spec);
+    return [{ name, total: around.load(name), ...counts, ...room, rank, ...(neverWarm && { neverWarm }) }];
   };
 
   const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
@@ -70,7 +72,7 @@ export function candidatesFor(standing: Standing, around: Surroundings, now: num
     if (found === needed) break;
     for (const candidate of known.has(name) ? [] : candidateAt(name)) {
       candidates.push(candidate);
-      if (candidate.room > 0) found += 1;
+      if (candidate.room > 0 && !candidate.neverWarm) found += 1;
     }
   }
   return candidates;

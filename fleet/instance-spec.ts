@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { mayRunOn, splitEnv } from '../model/build.ts';
-import { namesInUse } from '../model/capacity.ts';
+import { isPlatformFor, mayRunOn, splitEnv } from '../model/build.ts';
+import { namesInUse, scalesOnCpu } from '../model/capacity.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { defaultMemory } from '../model/flavour-rules.ts';
 import { HTTP_PORT } from '../model/front.ts';
@@ -14,13 +14,13 @@ import { inForce } from './rollout/in-force.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
-  const { name: build, runtime, command, volumes, ociRuntime, resources, hosts, hostLabels } = named;
+  const { name: build, runtime, command, volumes, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
   const { health, probeEvery, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
   const mode = modeOfService(service);
   const port = named.targetPort ?? (mode === 'https' ? HTTP_PORT : service.port);
   const publicPort = port === service.port ? undefined : service.port;
   const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
-  const platforms = pinned?.platforms.filter(({ unikernel }) => (unikernel?.hypervisor ?? 'docker') === runtime);
+  const platforms = pinned?.platforms.filter((platform) => isPlatformFor(runtime, platform));
   const guestMemory = platforms?.flatMap(({ unikernel }) => (unikernel ? defaultMemory(unikernel) : [])) ?? [];
 
   const image = pinned?.reference ?? named.image;
@@ -39,6 +39,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     files,
     volumes,
     ociRuntime,
+    runtimeClass,
     port,
     publicPort,
     mode: mode === usualMode(service.port) ? undefined : mode,
@@ -65,6 +66,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     hosts,
     hostLabels,
     architectures,
+    ...(scalesOnCpu(service) && { metered: true }),
   };
 }
 

@@ -1,4 +1,4 @@
-import { type Build, splitEnv } from '../model/build.ts';
+import { type Build, type Runtime, runsContainers, splitEnv } from '../model/build.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { checkGuestFields } from '../model/guest-fields.ts';
 import type { RegistryAccess, ResolvedImage } from '../model/image.ts';
@@ -26,7 +26,7 @@ function checkFit(build: Build, { kind, platforms }: ResolvedImage): void {
   const { runtime, image } = build;
   const guests = platforms.flatMap(({ unikernel }) => unikernel ?? []);
   const own = guests.filter(({ hypervisor }) => hypervisor === runtime);
-  if (runtime === 'docker' ? kind !== 'container' : own.length === 0) {
+  if (runsContainers(runtime) ? kind !== 'container' : own.length === 0) {
     const fitting = kind === 'container' ? 'docker' : guests[0]?.hypervisor;
     const remedy = `Use \`runtime: ${fitting}\`, or an image that was made for ${runtime}.`;
     throw new EdgetideError(
@@ -47,13 +47,13 @@ export async function pinImages(
   const used = buildsInUse(service).map(({ name }) => name);
   const warnings: string[] = [];
 
-  async function resolveOrMakeDo(name: string, image: string, runtime: string): Promise<ResolvedImage | undefined> {
+  async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<ResolvedImage | undefined> {
     try {
       return await resolveImage(image, accessTo(image, registries));
     } catch (error) {
       const earlier = previous?.service.builds[name]?.image === image ? previous.images?.[name] : undefined;
       // A container's image may be on the hosts alone; a unikernel's can come only from the registry.
-      if (!earlier && runtime !== 'docker' && used.includes(name)) throw error;
+      if (!earlier && !runsContainers(runtime) && used.includes(name)) throw error;
       const outcome = earlier ? 'keeps the digest that it had' : 'is not pinned to a digest';
       warnings.push(`Build ${name} ${outcome}. ${messageOf(error)}`);
       return earlier;

@@ -1,4 +1,5 @@
 import { type Instance, isActive } from '../model/instance.ts';
+import { whyNotWarmOn } from '../optimizer/host-room.ts';
 import { type Candidate, describeShortfall, place } from '../optimizer/placement.ts';
 import { isInPool, isSpare, isWanted, type Standing } from './roles.ts';
 import { choosePool, refillPool } from './warm-pool.ts';
@@ -52,7 +53,10 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
   const isIdle = (instance: Instance): boolean =>
     leaving.includes(instance) || isInPool(instance) || spares.includes(instance);
   const idle = wanted.filter((instance) => isIdle(instance) && !takeBack.includes(instance));
-  const pool = choosePool(idle, warm);
+  const pool = choosePool(
+    idle.filter((instance) => !whyNotWarmOn(hostNamed(instance.host), instance)),
+    warm,
+  );
   const dismissed = [...leaving, ...newestFirst.filter(isInPool)];
   const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
 

@@ -1,6 +1,8 @@
+import { mayRunOn } from '../model/build.ts';
 import type { Host } from '../model/host.ts';
 import { labelsText } from '../model/host-labels.ts';
-import { whyNotOn } from '../optimizer/host-room.ts';
+import { lacks, offerFor } from '../model/offer.ts';
+import { beyondCluster, whyNotOn, whyNotWarmOn } from '../optimizer/host-room.ts';
 import { specsOf } from './instance-spec.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
@@ -14,6 +16,10 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
   const homeless = specs.filter(
     (spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, { ...spec, ...anywhere })),
   );
+  const able = specs.flatMap((spec) =>
+    hosts.filter((host) => host.info && !whyNotOn(host, host.info, spec)).map((host) => ({ host, spec })),
+  );
+  const unmetered = able.find(({ host, spec }) => spec.metered && lacks(offerFor(host.info, spec.runtime), 'usage'));
   const known = new Set(hosts.map(({ name }) => name));
   const warnings = [
     ...specs.map(({ build, hosts: named = [] }) => {
@@ -25,6 +31,18 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
       const labelled = labelsText(hostLabels) && `labelled ${labelsText(hostLabels)} `;
       return `No host ${named ? 'in its list ' : ''}${labelled}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
     }),
+    ...specs.map((spec) => {
+      const field = beyondCluster(spec);
+      const cluster = field && hosts.find((host) => offerFor(host.info, spec.runtime)?.cluster && mayRunOn(spec, host));
+      return (
+        !!cluster && `Build ${spec.build} stays off clusters such as ${cluster.name}, which cannot honour ${field}.`
+      );
+    }),
+    !!unmetered && `${unmetered.host.name} cannot measure an instance’s CPU, so it gets none of this service.`,
+    warm > 0 &&
+      able.length > 0 &&
+      able.every(({ host, spec }) => whyNotWarmOn(host, spec)) &&
+      'replicas.warm has no effect, since no host that can run this service can pause an instance.',
     base?.host !== undefined &&
       !known.has(base.host) &&
       `The base’s host ${base.host} is not in the fleet, so there is no base.`,

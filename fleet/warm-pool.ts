@@ -21,7 +21,7 @@ export function refillPool(
 ): Placement {
   const hosts = candidates.map((host) => {
     const there = pool.filter((instance) => instance.host === host.name).length;
-    return { ...host, own: 0, total: host.total + there };
+    return { ...host, own: 0, total: host.total + there, ...(host.neverWarm && { room: 0, limit: host.neverWarm }) };
   });
   return place({ count: warm - pool.length, core: core && { ...core, count: 0 } }, hosts);
 }

@@ -7,8 +7,22 @@ import { HYPERVISORS } from './image.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 
-export const RUNTIMES = ['process', 'docker', ...HYPERVISORS] as const;
+export const RUNTIMES = ['process', 'docker', ...HYPERVISORS, 'kubernetes'] as const;
 export type Runtime = (typeof RUNTIMES)[number];
+
+export function runsContainers(runtime: Runtime): boolean {
+  return runtime === 'docker' || runtime === 'kubernetes';
+}
+
+/** Whether one platform of an image, which is a container's unless it is a unikernel's, is for this runtime. */
+export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: string } }): boolean {
+  return unikernel ? unikernel.hypervisor === runtime : runsContainers(runtime);
+}
+
+export const runtimeClassSchema = matching(
+  /^(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/,
+  'must be the name of a RuntimeClass, such as gvisor',
+);
 
 const LEAST_MEMORY = 4 * 2 ** 20;
 const MEMORY_RULE = 'must be a size of at least 4Mi, such as 256Mi or 1Gi';
@@ -69,6 +83,7 @@ export const buildSchema = z.strictObject(
       'must be an image reference such as registry.example:5000/web:1',
     ).optional(),
     ociRuntime: matching(/^[A-Za-z0-9][\w.-]{0,127}$/, 'must be a runtime name such as runsc').optional(),
+    runtimeClass: runtimeClassSchema.optional(),
     hosts: z.array(nameSchema, HOSTS_RULE).min(1, HOSTS_RULE).optional(),
     capacity: capacitySchema.optional(),
     ...runFields,
@@ -84,6 +99,7 @@ const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildFiel
   docker: { needs: 'image', honours: ['image', 'command', 'env', 'files', 'volumes', 'resources', 'ociRuntime'] },
   xen: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
   qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
+  kubernetes: { needs: 'image', honours: ['image', 'command', 'env', 'files', 'resources', 'runtimeClass'] },
 };
 
 export type HostRules = Pick<Build, 'hosts' | 'hostLabels'>;
@@ -118,6 +134,11 @@ export function secretsOf({ env, files = {} }: Pick<Build, 'env' | 'files'>): { 
   ];
 }
 
+/** The paths of those that belong to a user other than root. */
+export function ownedFiles({ files = {} }: Pick<Build, 'files'>): string[] {
+  return Object.keys(files).filter((path) => files[path]?.owner);
+}
+
 export interface BuildFault {
   field: BuildField;
   /** The entry of that field which is at fault, if it is only one. */
@@ -130,10 +151,14 @@ function configurationFaults(build: Build): BuildFault[] {
     const message = `cannot be a secret, since hosts log the command line that carries it to a ${build.runtime} guest`;
     return Object.keys(splitEnv(build.env).secret ?? {}).map((key) => ({ field: 'env', key, message }));
   }
-  const volumes = build.runtime === 'docker' ? (build.volumes ?? []) : undefined;
+  const volumes = runsContainers(build.runtime) ? (build.volumes ?? []) : undefined;
   const faults = fileFaults(build.files ?? {}, volumes).map(
     ([key, message]): BuildFault => ({ field: 'files', key, message }),
   );
+  if (build.runtime === 'kubernetes') {
+    const message = 'cannot have an owner, since Kubernetes gives every file to root';
+    faults.push(...ownedFiles(build).map((key): BuildFault => ({ field: 'files', key, message })));
+  }
   if (new Set(secretsOf(build).map(({ name }) => name)).size <= MOST_SECRETS) return faults;
   return [
     ...faults,
@@ -151,7 +176,16 @@ export function runtimeFaults(build: Build): BuildFault[] {
   if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime) && !Number.isInteger(build.resources?.cpus ?? 1)) {
     faults.push({ field: 'resources', message: `must give whole cpus to the ${build.runtime} runtime` });
   }
-  for (const field of ['image', 'ociRuntime', 'command', 'env', 'volumes', 'files', 'resources'] as const) {
+  for (const field of [
+    'image',
+    'ociRuntime',
+    'runtimeClass',
+    'command',
+    'env',
+    'volumes',
+    'files',
+    'resources',
+  ] as const) {
     if (build[field] !== undefined && !honours.includes(field)) {
       faults.push({ field, message: `cannot be honoured by the ${build.runtime} runtime` });
     }

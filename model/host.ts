@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { RUNTIMES } from './build.ts';
 import { LONGEST_NAME, matching, nameSchema } from './fields.ts';
 import { type Labels, labelsSchema } from './host-labels.ts';
+import { offerSchema } from './offer.ts';
 import { sshRouteSchema } from './ssh.ts';
 
 /** What an agent says of itself. */
@@ -21,19 +21,7 @@ export const hostInfoSchema = z.object({
   fronts: z.int().optional(),
   /** Set if its owner allows its links to be limited. */
   shaping: z.literal(true).optional(),
-  runtimes: z.array(
-    z.object({
-      name: z.enum(RUNTIMES),
-      /** Docker's, or libvirt's with its hypervisor's, as the agent found it when it started. */
-      version: z.string().optional(),
-      /** As OCI names it. */
-      architecture: z.string(),
-      subnet: z.string(),
-      addresses: z.int(),
-      /** For a runtime whose instances do not draw on the agent's own machine, as Xen's do not on dom0. */
-      hardware: z.object({ cpus: z.number(), memory: z.number() }).optional(),
-    }),
-  ),
+  runtimes: z.array(offerSchema),
 });
 export type HostInfo = z.output<typeof hostInfoSchema>;
 

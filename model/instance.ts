@@ -22,8 +22,15 @@ const labelFields = {
 /** All that an agent needs to start one instance. */
 export const instanceSpecSchema = z.object({
   ...labelFields,
-  ...buildSchema.pick({ runtime: true, image: true, command: true, files: true, volumes: true, ociRuntime: true })
-    .shape,
+  ...buildSchema.pick({
+    runtime: true,
+    image: true,
+    command: true,
+    files: true,
+    volumes: true,
+    ociRuntime: true,
+    runtimeClass: true,
+  }).shape,
   env: plainEnvSchema.optional(),
   /** The name of a secret for each of these variables. */
   secretEnv: plainEnvSchema.optional(),
@@ -47,6 +54,8 @@ export const instanceSpecSchema = z.object({
   hosts: buildSchema.shape.hosts,
   /** Those that a host must have to run it. */
   hostLabels: buildSchema.shape.hostLabels,
+  /** Its service scales on the CPU that it uses. */
+  metered: z.boolean().optional(),
   /** Those that the image was made for, where that is known. */
   architectures: z.array(z.string()).optional(),
 });

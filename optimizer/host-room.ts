@@ -1,6 +1,7 @@
-import { type LabelledHost, whyBarredFrom } from '../model/build.ts';
+import { type LabelledHost, ownedFiles, whyBarredFrom } from '../model/build.ts';
 import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
+import { lacks, type Offer, offerFor } from '../model/offer.ts';
 import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf, usualMode } from '../model/port-mode.ts';
 import { formatMemory } from '../model/units.ts';
 
@@ -25,6 +26,10 @@ export type Needs = Pick<
   | 'hosts'
   | 'hostLabels'
   | 'probeEvery'
+  | 'volumes'
+  | 'ociRuntime'
+  | 'files'
+  | 'metered'
 >;
 
 // An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
@@ -34,12 +39,26 @@ function footprint({ runtime, memory = 0 }: Pick<Needs, 'runtime' | 'memory'>): 
   return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
 }
 
+/** What a `docker` build can ask for that a Pod cannot have. */
+export function beyondCluster(needs: Pick<Needs, 'volumes' | 'ociRuntime' | 'files'>): string | undefined {
+  if (needs.volumes?.length) return 'volumes';
+  if (needs.ociRuntime) return 'ociRuntime';
+  return ownedFiles(needs).length > 0 ? 'a file’s owner' : undefined;
+}
+
+/** Why the host can keep no instance warm. */
+export function whyNotWarmOn(host: Host | undefined, { runtime }: Pick<Needs, 'runtime'>): string | undefined {
+  return lacks(offerFor(host?.info, runtime), 'pause') ? 'cannot pause an instance' : undefined;
+}
+
 /** Why the host could not run this even if it were empty. Its name is the fleet's, which may not be its own. */
 export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): string | undefined {
   const barred = whyBarredFrom(needs, host);
   if (barred) return barred;
-  const runtime = info.runtimes.find((each) => each.name === needs.runtime);
+  const runtime = offerFor(info, needs.runtime);
   if (!runtime) return `has no ${needs.runtime} runtime`;
+  const unhonoured = runtime.cluster && beyondCluster(needs);
+  if (unhonoured) return `is a cluster, and cannot honour ${unhonoured}`;
   if (needs.architectures?.includes(runtime.architecture) === false) {
     return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
   }
@@ -76,14 +95,14 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   if (host.state !== 'up' || !info) return { room: 0, limit: `is ${host.state}` };
   if (host.leaving) return { room: 0, limit: 'is leaving the fleet' };
   if (host.draining) return { room: 0, limit: 'is drained' };
-  const runtimeOf = (user: Pick<Needs, 'runtime'>): HostInfo['runtimes'][number] | undefined =>
-    info.runtimes.find(({ name }) => name === user.runtime);
+  const runtimeOf = (user: Pick<Needs, 'runtime'>): Offer | undefined => offerFor(info, user.runtime);
   const runtime = runtimeOf(needs);
   const obstacle = whyNotOn(host, info, needs);
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
   // It would ignore the field. What already runs there may stay.
   if (needs.probeEvery && !info.version)
     return { room: 0, limit: 'has an agent too old for probeEvery, so upgrade it' };
+  if (needs.metered && lacks(runtime, 'usage')) return { room: 0, limit: 'cannot measure an instance’s CPU' };
 
   const present = residents.filter(({ state }) => state !== 'failed');
   const noPort = info.advertise && portObstacle(info, present, needs);
@@ -91,7 +110,10 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const addressesHeld = present.filter((instance) => runtimeOf(instance)?.subnet === runtime.subnet).length;
   const limits: Room[] = [
     { room: info.maxInstances - present.length, limit: `is full at ${info.maxInstances}` },
-    { room: runtime.addresses - addressesHeld, limit: `has no free address in ${runtime.subnet}` },
+    {
+      room: runtime.addresses - addressesHeld,
+      limit: runtime.cluster ? `is full at ${runtime.addresses} Pods` : `has no free address in ${runtime.subnet}`,
+    },
   ];
   if (needs.memory) {
     const others = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);

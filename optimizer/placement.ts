@@ -13,6 +13,8 @@ export interface Candidate extends Room {
   spare: number;
   /** By the service's strategy. Without one, only the fewest instances count. */
   rank?: Rank;
+  /** Why it can keep none warm, to follow its name. */
+  neverWarm?: string;
 }
 
 export interface Placement {

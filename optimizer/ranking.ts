@@ -1,5 +1,6 @@
 import type { Host } from '../model/host.ts';
 import { type Instance, isActive } from '../model/instance.ts';
+import { offerFor } from '../model/offer.ts';
 import type { Needs } from './host-room.ts';
 
 /** Where a host stands in line: `base + each * its instances`, lowest first. Ties go to the one with the fewest. */
@@ -22,7 +23,7 @@ export function rankByFree({ info, usage }: Host, residents: readonly Instance[]
   if (!info) return { base: 0, each: 1 };
   const { cpus = ASSUMED.cpus, memory = ASSUMED.memory } = needs;
   const hardwareOf = (user: Pick<Needs, 'runtime'>): { cpus: number; memory: number } | undefined =>
-    info.runtimes.find(({ name }) => name === user.runtime)?.hardware;
+    offerFor(info, user.runtime)?.hardware;
   const hardware = hardwareOf(needs);
   const present = residents.filter((each) => each.state !== 'failed' && hardwareOf(each) === hardware);
   const reserved = present.reduce((sum, each) => sum + (each.memory ?? 0), 0);

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 
 /** dockerode loads these for BuildKit and for engines reached by SSH. The agent uses neither, and ssh2 is native. */
@@ -9,6 +10,16 @@ const withoutUnused: Plugin = {
       /node_modules\/(dockerode|docker-modem)\//.test(importer) ? { path, namespace: 'unused' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
+/** The Kubernetes client is many times the size of all the rest, and only a cluster's agent needs it. */
+const withoutKubernetes: Plugin = {
+  name: 'without-kubernetes',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /\/kubernetes\/detect\.ts$/ }, () => ({
+      path: resolve('agent/drivers/kubernetes/left-out.ts'),
+    }));
   },
 };
 
@@ -25,7 +36,7 @@ export async function bundleAgent(outfile: string): Promise<void> {
     define: { EDGETIDE_VERSION: JSON.stringify(version) },
     // The CommonJS packages inside it still call require() for Node's own modules.
     banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
-    plugins: [withoutUnused],
+    plugins: [withoutUnused, withoutKubernetes],
     logLevel: 'warning',
   });
 }

@@ -51,8 +51,8 @@ export class ConnectionWatch {
     void this.#repeater.runSoon();
   }
 
-  open(id: string): number {
-    return this.#latest[id]?.open ?? 0;
+  open(id: string): number | undefined {
+    return this.#latest[id]?.open;
   }
 
   /** After a last reading, in which the counters clear away what they kept for instances that are gone. */

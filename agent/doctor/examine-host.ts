@@ -2,6 +2,7 @@ import type { Runtime } from '../../model/build.ts';
 import type { Hypervisor } from '../../model/image.ts';
 import { type DriverSettings, runtimesIn } from '../drivers/detect.ts';
 import { connectToEngine } from '../drivers/docker-engine.ts';
+import { checkClusterFlags } from '../drivers/kubernetes/settings.ts';
 import { findBridge } from '../drivers/libvirt/bridge.ts';
 import { connectToLibvirt } from '../drivers/libvirt/hypervisor.ts';
 import { checkImageDir } from '../drivers/libvirt/image-dir.ts';
@@ -14,7 +15,10 @@ import { checkResolver } from './resolver-check.ts';
 type Checks = Record<string, () => string | Promise<string>>;
 
 /** A runtime cannot run without what it `needs`, and runs better with what it `likes`. */
-function checksFor(runtime: Runtime, settings: DriverSettings): { needs: Checks; likes?: Checks } {
+function checksFor(
+  runtime: Exclude<Runtime, 'kubernetes'>,
+  settings: DriverSettings,
+): { needs: Checks; likes?: Checks } {
   const domains = (hypervisor: Hypervisor, uri: string): Checks => ({
     libvirt: async () => {
       const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
@@ -51,11 +55,13 @@ function checksFor(runtime: Runtime, settings: DriverSettings): { needs: Checks;
   }
 }
 
-async function examineNetwork(settings: NetworkSettings, usable: Runtime[]): Promise<Finding[]> {
+async function examineNetwork(settings: DriverSettings & NetworkSettings, usable: Runtime[]): Promise<Finding[]> {
   if (settings.network === 'forwarded' || settings.advertise !== undefined) {
     const address = async (): Promise<string> => `DNS gives ${await advertisedAddress(settings)}`;
     return [await examine('address', 'fail', address), await examine('haproxy', 'fail', checkHaproxy)];
   }
+  // Clients go straight to a cluster's nodes.
+  if (runtimesIn(settings.runtime).has('kubernetes')) return [];
   const counting = (): string => checkProgram('nft', 'nftables', 'counting the connections of domains');
   const hasDomains = usable.includes('xen') || usable.includes('qemu');
   return [
@@ -70,7 +76,14 @@ export async function examineHost(
 ): Promise<{ usable: Runtime[]; findings: Finding[] }> {
   const findings: Finding[] = [];
   const usable: Runtime[] = [];
-  for (const [runtime, named] of runtimesIn(settings.runtime)) {
+  const wanted = runtimesIn(settings.runtime);
+  checkClusterFlags(settings, wanted.has('kubernetes'));
+  for (const [runtime, named] of wanted) {
+    if (runtime === 'kubernetes') {
+      findings.push(...(await (await import('../drivers/kubernetes/detect.ts')).examineCluster(settings)));
+      if (findings.every(({ status }) => status !== 'fail')) usable.push(runtime);
+      continue;
+    }
     const { needs, likes = {} } = checksFor(runtime, settings);
     const run = (checks: Checks, ifMissed: 'warn' | 'fail'): Promise<Finding[]> =>
       Promise.all(Object.entries(checks).map(([name, look]) => examine(`${runtime} ${name}`, ifMissed, look)));
@@ -80,7 +93,7 @@ export async function examineHost(
     findings.push(...needed, ...(isUsable || named ? await run(likes, 'warn') : []));
   }
   findings.push(...(await examineNetwork(settings, usable)));
-  if (usable.some((runtime) => runtime !== 'process')) {
+  if (usable.some((runtime) => (runtime === 'kubernetes' ? settings.podResolver : runtime !== 'process'))) {
     findings.push(await examine('resolver', 'warn', () => checkResolver(settings.subnet ?? settings.domainSubnet)));
   }
   findings.push(await examine('ping', 'warn', () => checkProgram('ping', 'iputils-ping', '`health: ping`')));

@@ -1,9 +1,10 @@
 import { RUNTIMES, type Runtime } from '../../model/build.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { OpenDriver } from './driver.ts';
+import { type ClusterSettings, checkClusterFlags } from './kubernetes/settings.ts';
 import type { LibvirtSettings } from './libvirt/detect.ts';
 
-export interface DriverSettings extends LibvirtSettings {
+export interface DriverSettings extends LibvirtSettings, ClusterSettings {
   /** Runtimes with commas between them, or `auto`. */
   runtime: string;
   dockerSocket: string;
@@ -17,9 +18,10 @@ const DETECTORS: Record<Runtime, (settings: DriverSettings) => Promise<OpenDrive
   process: async ({ processSubnet }) => (await import('./process.ts')).detectProcesses(processSubnet),
   xen: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('xen', settings),
   qemu: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('qemu', settings),
+  kubernetes: async (settings) => (await import('./kubernetes/detect.ts')).detectCluster(settings),
 };
 
-/** Processes run unconfined, so `auto` leaves them out. */
+/** Processes run unconfined, and a cluster is not this machine's to offer, so `auto` leaves them out. */
 const FOUND_BY_AUTO: Runtime[] = ['docker', 'xen', 'qemu'];
 
 /** Each runtime that the list asks for, and whether it was named, and so must be there. */
@@ -31,6 +33,10 @@ export function runtimesIn(list: string): Map<Runtime, boolean> {
     const remedy = `Give --runtime auto, or one or more of ${RUNTIMES.join(', ')}.`;
     if (!runtime) throw new EdgetideError('invalid', `The agent has no runtime "${word}".`, remedy);
     runtimes.set(runtime, true);
+  }
+  if (runtimes.has('kubernetes') && runtimes.size > 1) {
+    const remedy = 'Give --runtime kubernetes alone, and run a second agent for this machine’s own runtimes.';
+    throw new EdgetideError('invalid', 'An agent stands for a cluster or for its own machine, not both.', remedy);
   }
   return runtimes;
 }
@@ -45,7 +51,9 @@ export interface Detected {
 export async function detectDrivers(settings: DriverSettings): Promise<Detected> {
   const drivers: OpenDriver[] = [];
   const misses = new Map<Runtime, EdgetideError>();
-  for (const [runtime, named] of runtimesIn(settings.runtime)) {
+  const wanted = runtimesIn(settings.runtime);
+  checkClusterFlags(settings, wanted.has('kubernetes'));
+  for (const [runtime, named] of wanted) {
     try {
       drivers.push(await DETECTORS[runtime](settings));
     } catch (error) {

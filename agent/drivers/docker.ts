@@ -81,7 +81,7 @@ class DockerDriver implements Driver {
     return evictFromDocker(this.#docker, images);
   }
 
-  async start(launch: Launch): Promise<void> {
+  async start(launch: Launch): Promise<undefined> {
     try {
       const container = await this.#docker.createContainer(this.#containerOptions(launch));
       await putFiles(container, filesOf(launch));

@@ -1,7 +1,9 @@
 import type { Runtime } from '../../model/build.ts';
+import { EdgetideError } from '../../model/errors.ts';
 import type { Evicted } from '../../model/host-controls.ts';
 import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
+import type { Ability, Cluster } from '../../model/offer.ts';
 import type { SecretValues } from '../../model/secret.ts';
 import type { Subnet } from '../../support/addresses.ts';
 import { secretEnvOf } from '../configuration.ts';
@@ -17,9 +19,25 @@ export interface Naming {
 
 export interface Launch extends Naming {
   id: string;
+  /** Empty at the start, for a driver without a subnet. */
   address: string;
   spec: InstanceSpec;
   secrets?: SecretValues;
+}
+
+export interface StartOptions {
+  /** For a runtime that pulls as it starts. */
+  access?: RegistryAccess;
+  /** May end the wait for a start, but only once `remove` would clear all of it. */
+  signal?: AbortSignal;
+}
+
+/** What a runtime that places instances by itself tells of a start. */
+export interface Placed {
+  /** Absent only if it has already ended. */
+  address?: string;
+  /** The part of the start that went on pulling its image, if it had to. */
+  pullMs?: number;
 }
 
 export interface PullOptions {
@@ -38,6 +56,8 @@ export interface Consumption {
   /** Bytes since it started, where the runtime counts them. */
   received?: number;
   sent?: number;
+  /** When the runtime took it, in milliseconds, if that was a while ago. */
+  takenAt?: number;
 }
 
 /** Open connections where the host can see them; otherwise a counter of bytes sent, which stops when idle. */
@@ -52,7 +72,11 @@ export interface Driver extends ConnectionCounter {
   readonly version?: string;
   /** As OCI names it. */
   readonly architecture: string;
-  readonly subnet: Subnet;
+  /** The agent gives instances their addresses from it. Without one, `start` says which an instance got. */
+  readonly subnet?: Subnet;
+  /** In place of a subnet. `resolver` is an address of the agent's machine that Pods can reach. */
+  readonly cluster?: Cluster & { pods: number; resolver?: string };
+  readonly lacks?: Ability[];
   /** What instances can have, if that is not the agent's own machine. Memory is in bytes. */
   readonly hardware?: { cpus: number; memory: number };
   /** For a driver whose `consumption` is too costly to ask for every few seconds. */
@@ -66,10 +90,13 @@ export interface Driver extends ConnectionCounter {
   /** Removes images that no instance uses, with their layers. One that is absent is passed over. */
   evict?(images: readonly string[]): Promise<Evicted>;
   /** After a failure, `remove` clears whatever was made. */
-  start(launch: Launch): Promise<void>;
+  start(launch: Launch, options?: StartOptions): Promise<Placed | undefined>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */
   coax?(id: string, signal: AbortSignal): Promise<void>;
-  /** A paused instance keeps its memory and answers nothing. It still counts as running. Both can be repeated. */
+  /**
+   * A paused instance keeps its memory and answers nothing. It still counts as running. Both can be repeated.
+   * A driver that lacks `pause` refuses both.
+   */
   pause(id: string): Promise<void>;
   resume(id: string): Promise<void>;
   /** Resolves when the instance no longer runs, with words such as "exited with code 1". */
@@ -82,7 +109,10 @@ export interface Driver extends ConnectionCounter {
   consumption(id: string): Promise<Consumption | undefined>;
   /** The same without traffic, where that is much cheaper. */
   quickConsumption?(id: string): Promise<Consumption | undefined>;
-  traffic(launch: Launch): Promise<Traffic>;
+  /** Undefined from a runtime that shows none. */
+  traffic(launch: Launch): Promise<Traffic | undefined>;
+  /** Stops following the runtime, and leaves its instances running. */
+  close?(): void;
 }
 
 export interface DriverContext {
@@ -115,6 +145,11 @@ export function environmentOf(launch: Launch): Record<string, string> {
     ...(zone && { EDGETIDE_ZONE: zone }),
     ...(resolver && { EDGETIDE_RESOLVER: resolver.address, EDGETIDE_RESOLVER_PORT: String(resolver.port) }),
   };
+}
+
+export function refusePause(): never {
+  const remedy = 'Keep warm instances on a host with another runtime, or raise replicas.min.';
+  throw new EdgetideError('invalid', 'This host cannot pause an instance.', remedy);
 }
 
 /** The agent's ID in a container's or a domain's name keeps a driver off all that are not its own. */

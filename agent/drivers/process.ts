@@ -78,7 +78,7 @@ class ProcessDriver implements Driver {
     return 'local';
   }
 
-  async start(launch: Launch): Promise<void> {
+  async start(launch: Launch): Promise<undefined> {
     const { id, address, spec } = launch;
     // A stranger that listens on all addresses would otherwise pass this instance's probes.
     const setting = '`port` in the service. If that program is another instance, make it listen on $(HOST) alone';

@@ -11,6 +11,11 @@ import { firewallRemedy, PORT_REMEDY, SHUT_OUT } from './firewall.ts';
 import { HostResolvers } from './host-resolvers.ts';
 import { DNS_PORT, OWN_PORT, type Redirect } from './rules.ts';
 
+/** Where the driver's instances can reach the agent, if they can. */
+export function gatewayOf({ subnet, cluster }: Driver): string | undefined {
+  return subnet?.gateway ?? cluster?.resolver;
+}
+
 /** The resolver's place on one runtime's subnet. */
 export class Gateway {
   readonly address: string;
@@ -23,9 +28,9 @@ export class Gateway {
   readonly #driver: Driver;
   #door: Listener | undefined;
 
-  constructor(driver: Driver, { advertise, resolvConf }: { advertise?: string; resolvConf?: string }) {
+  constructor(driver: Driver, address: string, { advertise, resolvConf }: { advertise?: string; resolvConf?: string }) {
     this.#driver = driver;
-    this.address = driver.subnet.gateway;
+    this.address = address;
     this.isBridge = driver.runtime !== 'process';
     this.hostResolvers = new HostResolvers(driver.runtime, resolvConf);
     // HAProxy then listens on every address, and so on this one.
@@ -39,7 +44,9 @@ export class Gateway {
   }
 
   get redirect(): Redirect {
-    return { cidr: this.#driver.subnet.cidr, gateway: this.address, fallbacks: this.fallbacks };
+    // A cluster can add a node, with a range of its own, at any time.
+    const cidr = this.#driver.subnet?.cidr ?? (isIP(this.address) === 6 ? '::/0' : '0.0.0.0/0');
+    return { cidr, gateway: this.address, fallbacks: this.fallbacks };
   }
 
   async bringInStep(
@@ -52,7 +59,9 @@ export class Gateway {
       if (this.#door?.port !== port) await this.close();
       this.#door ??= await openDoor(this.address, port, responder);
       const isCutOff = this.isBridge && isShutOut;
-      this.problem = isCutOff ? `${loss} ${SHUT_OUT} ${firewallRemedy(this.#driver.subnet.cidr)}` : undefined;
+      this.problem = isCutOff
+        ? `${loss} ${SHUT_OUT} ${firewallRemedy(this.#driver.subnet?.cidr ?? 'POD_NETWORK')}`
+        : undefined;
     } catch (error) {
       const cause = `The agent cannot listen on ${hostAndPort(this.address, port)} (${codeOf(error) ?? messageOf(error)}).`;
       this.problem = `${loss} ${cause} ${port === DNS_PORT ? PORT_REMEDY : 'Check that nothing else holds that port.'}`;

@@ -7,7 +7,7 @@ import { overridden } from '../drivers/override.ts';
 import type { AgentStore } from '../state.ts';
 import { Allowance } from './allowance.ts';
 import { Firewall } from './firewall.ts';
-import { Gateway } from './gateway.ts';
+import { Gateway, gatewayOf } from './gateway.ts';
 import type { Lookups } from './lookups.ts';
 import { Relay } from './relay.ts';
 import { DNS_PORT, OWN_PORT } from './rules.ts';
@@ -49,7 +49,12 @@ export class Resolver {
     const { store, drivers, announce } = parts;
     this.#parts = parts;
     this.relay = new Relay(announce);
-    this.#gateways = new Map(drivers.map((driver) => [driver.subnet.gateway, new Gateway(driver, parts)]));
+    this.#gateways = new Map(
+      drivers.flatMap((driver) => {
+        const address = gatewayOf(driver);
+        return address === undefined ? [] : [[address, new Gateway(driver, address, parts)]];
+      }),
+    );
     this.#firewall = new Firewall(store.agentId);
     this.#plan = JSON.parse(store.facts.get(PLAN_KEY) ?? '{"epoch":0,"zones":[]}');
   }
@@ -73,11 +78,11 @@ export class Resolver {
   /** The same driver, except that what it starts is told of this resolver. */
   serve(driver: Driver): Driver {
     return overridden(driver, {
-      start: (launch) => driver.start({ ...launch, ...this.#namingAt(driver.subnet.gateway) }),
+      start: (launch, options) => driver.start({ ...launch, ...this.#namingAt(gatewayOf(driver)) }, options),
     });
   }
 
-  #namingAt(address: string): Naming {
+  #namingAt(address = ''): Naming {
     const gateway = this.#gateways.get(address);
     const zone = this.#plan.zones[0]?.name;
     if (!gateway || gateway.problem) return { zone };

@@ -1,6 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { HostInfo } from '../../model/host.ts';
+import { subnetsOf } from '../../model/offer.ts';
 import { parseRegistryName } from '../../repository/reference.ts';
 import { isLoopback, subnetsOverlap, withoutBrackets } from '../../support/addresses.ts';
 import { runProgram } from '../drivers/program.ts';
@@ -80,7 +81,7 @@ export function clientRules(
   ports: readonly number[],
   interfaces: readonly Interface[],
 ): Rule[] {
-  const subnets = [...new Set(runtimes.map(({ subnet }) => subnet))];
+  const subnets = [...new Set(runtimes.flatMap(subnetsOf))];
   const from = (source: string): Rule[] => {
     const devices = isLoopback(source.replace(/\/\d+$/, '')) ? ['lo'] : uplinks(interfaces, subnets);
     return devices.map((device) => ({ device, source }));

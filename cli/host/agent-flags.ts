@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import type { Flags } from '../../provision/settings.ts';
 import { agentCommand } from '../agent.ts';
 import { doctorCommand } from '../doctor.ts';
+import { CLUSTER_FLAGS } from '../support/runtime-options.ts';
 
 const SET_BY_THE_INSTALL = ['--data-dir', '--ready-file', '--ephemeral', '--json'];
 
@@ -12,7 +13,7 @@ const SET_BY_THE_INSTALL = ['--data-dir', '--ready-file', '--ephemeral', '--json
 export function takeAgentFlags(command: Command, ownWords: Record<string, string>): Flags {
   const given: Flags = {};
   for (const { long = '', flags, description, parseArg } of agentCommand().options) {
-    if (SET_BY_THE_INSTALL.includes(long)) continue;
+    if (SET_BY_THE_INSTALL.includes(long) || CLUSTER_FLAGS.includes(long)) continue;
     const option = new Option(flags, ownWords[long] ?? description).helpGroup(
       'For the agent (kept for the next time):',
     );

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { HostInfo } from '../../model/host.ts';
+import { subnetsOf } from '../../model/offer.ts';
 import { isLoopback } from '../../support/addresses.ts';
 import { table } from '../support/output.ts';
 
@@ -11,12 +12,14 @@ export interface NetworkCommand {
 /** What the network needs before clients on other machines reach a routed host's instances. */
 export function routesFor(info: HostInfo | undefined, address: string): NetworkCommand[] {
   if (!info || info.advertise) return [];
-  const subnets = [...new Set(info.runtimes.filter(({ name }) => name !== 'process').map(({ subnet }) => subnet))];
+  const subnets = [...new Set(info.runtimes.filter(({ name }) => name !== 'process').flatMap(subnetsOf))];
+  const ranges = info.runtimes.flatMap(({ cluster }) => cluster?.ranges ?? []);
   const hasDocker = info.runtimes.some(({ name }) => name === 'docker');
   return subnets.flatMap((subnet): NetworkCommand[] => {
     const isV6 = subnet.includes(':');
-    const canBeGateway = isIP(address) === (isV6 ? 6 : 4) && !isLoopback(address);
-    const route = `ip ${isV6 ? '-6 ' : ''}route add ${subnet} via ${canBeGateway ? address : 'HOST_ADDRESS'}`;
+    const via = ranges.find((range) => range.subnet === subnet)?.via ?? address;
+    const canBeGateway = isIP(via) === (isV6 ? 6 : 4) && !isLoopback(via);
+    const route = `ip ${isV6 ? '-6 ' : ''}route add ${subnet} via ${canBeGateway ? via : 'HOST_ADDRESS'}`;
     const rule = `${isV6 ? 'ip6tables' : 'iptables'} -I DOCKER-USER -d ${subnet} -j ACCEPT`;
     return [{ on: 'router', command: route }, ...(hasDocker ? [{ on: 'host', command: rule } as const] : [])];
   });

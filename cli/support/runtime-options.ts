@@ -6,11 +6,17 @@ function sizeOption(text: string): number {
   throw new InvalidArgumentError('It must be a size such as 500Mi or 10Gi.');
 }
 
+export const CLUSTER_FLAGS = ['--kubeconfig', '--in-cluster', '--namespace', '--runtime-class', '--pod-resolver'];
+
 /** The flags that say where a host's runtimes are. `agent` and `doctor` share them, so both see the same host. */
 export function withRuntimeOptions(command: Command): Command {
   const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
   return command
-    .option('--runtime <list>', 'docker, xen, qemu or process, with commas; auto finds the first three', 'auto')
+    .option(
+      '--runtime <list>',
+      'docker, xen, qemu or process, with commas, or kubernetes; auto finds the first three',
+      'auto',
+    )
     .addOption(
       new Option(
         '--network <kind>',
@@ -34,5 +40,10 @@ export function withRuntimeOptions(command: Command): Command {
       new Option('--image-cache-size <size>', 'the most that cached unikernel images may take')
         .argParser(sizeOption)
         .default(sizeOption('10Gi'), '10Gi'),
-    );
+    )
+    .option('--kubeconfig <file>', 'for the kubernetes runtime: the cluster and account, by its current context')
+    .option('--in-cluster', 'in place of that, the account of the Pod that the agent runs in')
+    .option('--namespace <name>', 'where Pods are made (default: the context’s or the account’s, or else edgetide)')
+    .option('--runtime-class <name>', 'the RuntimeClass of Pods whose build names none')
+    .option('--pod-resolver <ip>', 'this machine’s address on the Pods’ network, for them to look services up at');
 }

@@ -5,6 +5,7 @@ import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { labelsText } from '../../model/host-labels.ts';
 import { leadershipText } from '../../model/leadership-text.ts';
+import { placeOf } from '../../model/offer.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
 import { formatMemory } from '../../model/units.ts';
 import { formatSize } from '../../repository/size.ts';
@@ -78,7 +79,7 @@ export function hostsText(hosts: Status['hosts']): string {
       [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
       ssh ?? url,
       info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
-      info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${runtime.subnet}`).join(', ') ?? '-',
+      info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${placeOf(runtime)}`).join(', ') ?? '-',
       String(instances),
       ...usageCells(usage),
     ],

@@ -53,6 +53,7 @@ export class Images {
   /** All the scenario's images go, since those of other sizes would keep its layers on the host. Gives warnings. */
   async evict({ variant, hosts }: Placed): Promise<string[]> {
     const { runtime } = variant.build;
+    if (runtime === 'kubernetes') return ['A cluster’s nodes keep their images, so only its first start pulls.'];
     const images = this.#variants.flatMap(({ build: { image, ...build } }) =>
       image && build.runtime === runtime ? { runtime, image } : [],
     );

@@ -3,6 +3,7 @@ import { EdgetideError } from '../../model/errors.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../model/host.ts';
 import { changeLabels, type Labels, parseLabelChanges } from '../../model/host-labels.ts';
+import { subnetsOf } from '../../model/offer.ts';
 import { type SshKeyPair, sshAddressText } from '../../model/ssh.ts';
 import { validate } from '../../model/validate.ts';
 import { subnetsOverlap } from '../../support/addresses.ts';
@@ -213,10 +214,14 @@ export class Hosts {
       }
       // Only its own host ever sees the address of a forwarded instance.
       if (info.advertise !== undefined || other.info?.advertise !== undefined) continue;
-      for (const { subnet } of info.runtimes) {
-        if (!other.info?.runtimes.some((runtime) => subnetsOverlap(runtime.subnet, subnet))) continue;
+      for (const subnet of info.runtimes.flatMap(subnetsOf)) {
+        if (!other.info?.runtimes.flatMap(subnetsOf).some((taken) => subnetsOverlap(taken, subnet))) continue;
         const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;
-        throw new EdgetideError('conflict', problem, 'Restart the agent with a subnet of its own.');
+        throw new EdgetideError(
+          'conflict',
+          problem,
+          'Restart the agent with a subnet of its own, or with --network forwarded.',
+        );
       }
     }
   }

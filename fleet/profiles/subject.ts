@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { Runtime } from '../../model/build.ts';
+import { isPlatformFor, type Runtime } from '../../model/build.ts';
 import type { HostInfo } from '../../model/host.ts';
 import type { InstanceSpec } from '../../model/instance.ts';
+import { offerFor } from '../../model/offer.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** What a profile is of. No name goes into its keys, so services that run the same thing share what is learned. */
@@ -32,9 +33,9 @@ export function imageIdentity(image: string): string {
 export function subjectOf(spec: InstanceSpec): Subject {
   const known = subjects.get(spec);
   if (known) return known;
-  const { runtime, ociRuntime, image, command, env, files, cpus, memory, health } = spec;
+  const { runtime, ociRuntime, runtimeClass, image, command, env, files, cpus, memory, health } = spec;
   const subject = {
-    program: digest(runtime, ociRuntime, image === undefined ? command : imageIdentity(image)),
+    program: digest(runtime, ociRuntime ?? runtimeClass, image === undefined ? command : imageIdentity(image)),
     setup: digest(command, env, files, cpus, memory, health),
     probe: typeof health === 'string' ? health : 'http',
     runtime,
@@ -47,17 +48,17 @@ export function subjectOf(spec: InstanceSpec): Subject {
 
 /** Such as "arm64, 4 CPUs, 8Gi". Memory is rounded to a power of two, since kernels keep different amounts back. */
 export function kindOfHost(info: HostInfo, runtime?: Runtime): string {
-  const offer = info.runtimes.find(({ name }) => name === runtime) ?? info.runtimes[0];
+  const offer = (runtime && offerFor(info, runtime)) ?? info.runtimes[0];
   const { cpus, memory } = (runtime && offer?.hardware) ?? info;
   const gibibytes = 2 ** Math.round(Math.log2(memory / 2 ** 30));
-  return `${offer?.architecture ?? info.architecture}, ${cpus} CPU${cpus === 1 ? '' : 's'}, ${gibibytes}Gi`;
+  // The same image starts more slowly in a Pod than in Docker on the same machine.
+  const engine = offer?.cluster ? 'Kubernetes on ' : '';
+  return `${engine}${offer?.architecture ?? info.architecture}, ${cpus} CPU${cpus === 1 ? '' : 's'}, ${gibibytes}Gi`;
 }
 
 /** The bytes that the host would download, if the image was found in its registry. */
 export function imageSize({ images }: ServiceEntry, spec: InstanceSpec, info: HostInfo): number | undefined {
-  const wanted = info.runtimes.find(({ name }) => name === spec.runtime)?.architecture;
+  const wanted = offerFor(info, spec.runtime)?.architecture;
   const platforms = images && Object.hasOwn(images, spec.build) ? images[spec.build]?.platforms : undefined;
-  return platforms?.find(
-    ({ architecture, unikernel }) => architecture === wanted && (unikernel?.hypervisor ?? 'docker') === spec.runtime,
-  )?.size;
+  return platforms?.find((platform) => platform.architecture === wanted && isPlatformFor(spec.runtime, platform))?.size;
 }

@@ -1,6 +1,7 @@
 import type { Host, HostInfo } from '../../model/host.ts';
 import { labelList } from '../../model/host-labels.ts';
 import type { RegistryAccess } from '../../model/image.ts';
+import { lacks, offerFor } from '../../model/offer.ts';
 import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../model/pull-ahead.ts';
 import { whyNotOn } from '../../optimizer/host-room.ts';
 import { specsOf } from '../instance-spec.ts';
@@ -46,7 +47,7 @@ export function wantsOf(host: KnownHost, services: Iterable<ServiceEntry>): Want
   for (const entry of entries.sort((a, b) => (a.service.name < b.service.name ? -1 : 1))) {
     const fitting = specsOf(entry).filter((each) => whyNotOn(host, host.info, each) === undefined);
     for (const { service, runtime, image } of entry.service.goal ? fitting : fitting.slice(0, 1)) {
-      if (image === undefined) continue;
+      if (image === undefined || lacks(offerFor(host.info, runtime), 'pull-ahead')) continue;
       const wanted = { runtime, image };
       const key = imageKey(wanted);
       // The last is pulled last, so it tells when a host has them all.

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { InstanceStatus } from '../../model/api-wire.ts';
+import { placeOf } from '../../model/offer.ts';
 import { formatBytes, formatDuration, formatShare, NONE } from '../parts/format.ts';
 import { Button } from '../parts/index.tsx';
 import { PageLink } from '../parts/page-link.tsx';
@@ -58,7 +59,7 @@ export function HostDetails({ host }: { host: HostView }): VNode {
 }
 
 function factsOf({ url, ssh, info }: HostView): string {
-  const runtimes = info?.runtimes.map(({ name, architecture, subnet }) => `${name}/${architecture} on ${subnet}`);
+  const runtimes = info?.runtimes.map((offer) => `${offer.name}/${offer.architecture} on ${placeOf(offer)}`);
   const network = info?.advertise ? `Forwarded at ${info.advertise}` : 'Routed';
   return `Reached ${ssh ? `through ${ssh}` : `at ${url}`}.${runtimes ? ` ${network}: ${runtimes.join(', ')}.` : ''}`;
 }

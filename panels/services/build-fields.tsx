@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { RUNTIMES, type Runtime } from '../../model/build.ts';
+import { runs } from '../../model/offer.ts';
 import { Button } from '../parts/index.tsx';
 import { type BuildDraft, buildField } from './draft.ts';
 import { type Checks, Field, Kept, Labelled } from './field.tsx';
@@ -11,6 +12,12 @@ interface Props {
   checks: Checks;
   onChange(changes: Partial<BuildDraft>): void;
   onRemove?(): void;
+}
+
+function runtimeNote(wanted: Runtime, offered: readonly Runtime[]): string {
+  if (!offered.some((runtime) => runs(runtime, wanted))) return 'No host has it yet';
+  if (wanted === 'kubernetes') return 'Runs on clusters only';
+  return wanted === 'docker' && offered.includes('kubernetes') ? 'Runs on Docker hosts and clusters' : '';
 }
 
 export function BuildFields({ build, runtimes, checks, onChange, onRemove }: Props): VNode {
@@ -27,7 +34,7 @@ export function BuildFields({ build, runtimes, checks, onChange, onRemove }: Pro
         checks={checks}
         onInput={(name) => onChange({ name })}
       />
-      <Labelled id={runtimeId} label="Runtime" note={runtimes.includes(build.runtime) ? '' : 'No host has it yet'}>
+      <Labelled id={runtimeId} label="Runtime" note={runtimeNote(build.runtime, runtimes)}>
         <select
           id={`et-${runtimeId}`}
           aria-describedby={`et-${runtimeId}-note`}

@@ -26,7 +26,9 @@ export interface Draft extends Record<TextField, string>, FrontDraft {
 
 export function newBuild(others: readonly BuildDraft[], runtime: Runtime): BuildDraft {
   const key = Math.max(0, ...others.map((build) => build.key + 1));
-  return { key, name: others.length === 0 ? 'main' : '', runtime, image: '', command: '', kept: {} };
+  // A `docker` build runs on the cluster too, and on any Docker host that joins later.
+  const widest = runtime === 'kubernetes' ? 'docker' : runtime;
+  return { key, name: others.length === 0 ? 'main' : '', runtime: widest, image: '', command: '', kept: {} };
 }
 
 export function blankDraft(runtime: Runtime): Draft {

@@ -63,7 +63,7 @@ export class LibvirtDriver implements Driver {
     return this.#cache.evict(images, this.#site.connection);
   }
 
-  async start(launch: Launch): Promise<void> {
+  async start(launch: Launch): Promise<undefined> {
     const image = this.#cache.get(launch.spec.image ?? '', this.#site.connection);
     if (!image) throw new EdgetideError('unavailable', 'The image has left the cache.', 'The next try pulls it again.');
     this.#watcher.listen();

@@ -1,0 +1,148 @@
+import { addAbortListener } from 'node:events';
+import {
+  type ApiConstructor,
+  type ApiType,
+  CoreV1Api,
+  createConfiguration,
+  type KubeConfig,
+  type RequestContext,
+  ServerConfiguration,
+  type V1Pod,
+  type V1Status,
+  Watch,
+} from '@kubernetes/client-node';
+import { EdgetideError, messageOf } from '../../../model/errors.ts';
+import type { Account } from './account.ts';
+
+const ANSWER_LIMIT_MS = 10_000;
+// The server is asked to end each watch after this long. One that outlasts it is dead, however quiet the Pods are.
+const WATCH_SECONDS = 5;
+const WATCH_LIMIT_MS = 2 * WATCH_SECONDS * 1000;
+
+export const RBAC_REMEDY = 'Apply deploy/kubernetes.yaml, and use its account and namespace.';
+
+/** The API server answered, and said no. */
+export class Refusal extends EdgetideError {
+  readonly status: number;
+
+  constructor(status: number, words: string) {
+    const problem = `Kubernetes refused: ${words.replace(/\.$/, '')}.`;
+    super(status >= 500 ? 'unavailable' : 'invalid', problem, remedyFor(status, words));
+    this.status = status;
+  }
+}
+
+function remedyFor(status: number, words: string): string {
+  if (status === 401) return 'Renew the account’s token or certificate, and restart the agent.';
+  if (/RuntimeClass/.test(words)) return 'Name one that `kubectl get runtimeclass` lists.';
+  if (/must specify/.test(words)) return 'Give the build `resources`, or the namespace a LimitRange with defaults.';
+  if (/quota/.test(words)) return 'Raise the namespace’s quota, or ask for less.';
+  if (/ cannot \w+ resource |namespaces? .* not found|^Forbidden$/.test(words)) return RBAC_REMEDY;
+  return status >= 500 ? 'Check the API server.' : 'Check the build against the namespace’s rules.';
+}
+
+/** Resolves to undefined if the API server answers with one of these statuses. */
+export async function unless<Result>(statuses: number[], request: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof Refusal && statuses.includes(error.status)) return undefined;
+    throw error;
+  }
+}
+
+function wordsIn(body: unknown): string | undefined {
+  try {
+    return (typeof body === 'string' ? JSON.parse(body) : body).message;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The official client, with a time limit on each request and its failures in our words. */
+export class ApiServer {
+  readonly account: Account;
+
+  constructor(account: Account) {
+    this.account = account;
+  }
+
+  core<Result>(request: (api: CoreV1Api, namespace: string) => Promise<Result>): Promise<Result> {
+    return this.ask(CoreV1Api, request);
+  }
+
+  ask<Api extends ApiType, Result>(
+    Group: ApiConstructor<Api>,
+    request: (api: Api, namespace: string) => Promise<Result>,
+  ): Promise<Result> {
+    const baseServer = new ServerConfiguration(this.account.server, {});
+    return this.#exchange(ANSWER_LIMIT_MS, [], (config) =>
+      request(new Group(createConfiguration({ baseServer, authMethods: { default: config } })), this.account.namespace),
+    );
+  }
+
+  /** Resolves when the server ends the watch, as it does every few seconds. An expired version is a 410. */
+  watchPods(
+    from: { labelSelector: string; resourceVersion: string },
+    onEvent: (type: string, pod: V1Pod) => void,
+    stop: AbortSignal,
+  ): Promise<void> {
+    const path = `/api/v1/namespaces/${this.account.namespace}/pods`;
+    const query = { ...from, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+    const follow = (config: KubeConfig, over: AbortSignal): Promise<void> =>
+      new Promise((resolve, reject) => {
+        const take = (type: string, object: V1Pod & V1Status): void => {
+          if (type === 'ERROR') reject(new Refusal(object.code ?? 500, object.message ?? 'the watch failed'));
+          else if (!over.aborted) onEvent(type, object);
+        };
+        new Watch(config)
+          .watch(path, query, take, (error) => (error ? reject(error) : resolve()))
+          .then((watch) => addAbortListener(over, () => watch.abort()), reject);
+      });
+    return this.#exchange(WATCH_LIMIT_MS, [stop], follow);
+  }
+
+  /** The client opens a connection for each request, and sets no limit on it and never closes it. So both are here. */
+  async #exchange<Result>(
+    limitMs: number,
+    stops: AbortSignal[],
+    work: (config: KubeConfig, over: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const { config } = this.account;
+    const ended = new AbortController();
+    const timer = setTimeout(() => ended.abort(new Error(`no answer in ${limitMs / 1000} s`)), limitMs);
+    const stopping = stops.map((stop) => addAbortListener(stop, () => ended.abort(stop.reason)));
+    const over = ended.signal;
+    const applySecurityAuthentication = async (request: RequestContext): Promise<void> => {
+      await config.applySecurityAuthentication(request);
+      request.setSignal(over);
+      addAbortListener(over, () => void request.getDispatcher()?.destroy());
+    };
+    try {
+      const scoped: KubeConfig = Object.assign(Object.create(config), { applySecurityAuthentication });
+      const cutShort = new Promise<never>((_never, reject) => addAbortListener(over, () => reject(over.reason)));
+      return await Promise.race([work(scoped, over), cutShort]);
+    } catch (error) {
+      throw this.#inOurWords(error);
+    } finally {
+      clearTimeout(timer);
+      for (const listener of stopping) listener[Symbol.dispose]();
+      ended.abort();
+    }
+  }
+
+  #inOurWords(error: unknown): EdgetideError {
+    if (error instanceof Refusal) return error;
+    const { code, statusCode, body, cause } = error as Record<string, unknown>;
+    const status = statusCode ?? (error instanceof DOMException ? undefined : code);
+    if (status === 401) return new Refusal(status, 'it does not know this account');
+    if (typeof status === 'number')
+      return new Refusal(status, wordsIn(body) ?? (statusCode ? messageOf(error) : `status ${status}`));
+    const problem = `Cannot reach Kubernetes at ${this.account.server}: ${messageOf(cause ?? error)}.`;
+    return new EdgetideError(
+      'unavailable',
+      problem,
+      'Check the API server, and the address and authority given for it.',
+    );
+  }
+}

@@ -1,0 +1,227 @@
+import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import { EdgetideError } from '../../../model/errors.ts';
+import type { ImageSource } from '../../../model/instance.ts';
+import type { Ability } from '../../../model/offer.ts';
+import type { ConnectionReading } from '../../connections/counter.ts';
+import type { WatchMachine } from '../../sampling/machine.ts';
+import {
+  type Consumption,
+  type Driver,
+  type DriverContext,
+  idInOwnName,
+  type Launch,
+  ownName,
+  type Placed,
+  refusePause,
+  STOP_GRACE_SECONDS,
+  type StartOptions,
+} from '../driver.ts';
+import { type ApiServer, Refusal, unless } from './api-server.ts';
+import type { Capacity } from './capacity.ts';
+import type { Kubelets } from './kubelets.ts';
+import { AGENT_LABEL, CONTAINER, manifestsOf, type Placing } from './manifests.ts';
+import { nameOf } from './pod-book.ts';
+import { endingOf, isUp, obstacleAmong, obstacleIn, pullMsIn, whyStillPending } from './pod-status.ts';
+import { PodWatch } from './pod-watch.ts';
+import type { ClusterSettings } from './settings.ts';
+
+const EVENTS_EVERY_MS = 2000;
+// A kubelet tells nothing of a pull's progress, so only a limit on the whole of it is possible.
+const PENDING_SECONDS = { pulling: 900, otherwise: 60 };
+// A node that is down never confirms that a Pod has stopped.
+const STOP_LIMIT_MS = (STOP_GRACE_SECONDS + 12) * 1000;
+const OUTAGE_WAIT_MS = 30_000;
+
+export interface FoundCluster {
+  server: ApiServer;
+  settings: ClusterSettings;
+  version: string;
+  capacity: Capacity;
+  kubelets: Kubelets;
+}
+
+function refuseSampling(): never {
+  const problem = 'A cluster cannot be sampled, since its kubelets measure only every 10 s or so.';
+  throw new EdgetideError('invalid', problem, 'Run the experiment on other hosts.');
+}
+
+/** Instances are Pods in one namespace, which the cluster places and gives their addresses. */
+export class KubernetesDriver implements Driver {
+  readonly runtime = 'kubernetes';
+  readonly version: string;
+  readonly architecture: string;
+  readonly hardware: Driver['hardware'];
+  readonly cluster: Driver['cluster'];
+  readonly lacks: Ability[];
+  readonly watchMachine: WatchMachine = refuseSampling;
+  readonly #server: ApiServer;
+  readonly #kubelets: Kubelets;
+  readonly #placing: Placing;
+  readonly #watch: PodWatch;
+  /** Names of Pods whose create had no answer. One may still appear after its instance has been removed. */
+  readonly #doubtful = new Map<string, 'wanted' | 'removed'>();
+  readonly #warn: (message: string) => void;
+  /** Why Pods' use cannot be read, until that has been logged. */
+  #unmetered: string | undefined;
+
+  constructor(found: FoundCluster, { agentId, warn }: DriverContext, unmetered: string | undefined) {
+    const { architecture, cpus, memory, ...layout } = found.capacity;
+    const { runtimeClass, podResolver } = found.settings;
+    this.version = found.version;
+    this.architecture = architecture;
+    this.hardware = { cpus, memory };
+    this.cluster = { ...layout, namespace: found.server.account.namespace, runtimeClass, resolver: podResolver };
+    this.lacks = unmetered ? ['pause', 'pull-ahead', 'usage'] : ['pause', 'pull-ahead'];
+    this.#server = found.server;
+    this.#kubelets = found.kubelets;
+    this.#placing = { agentId, architecture, runtimeClass };
+    this.#watch = new PodWatch(found.server, `${AGENT_LABEL}=${agentId}`, warn);
+    this.#warn = warn;
+    this.#unmetered = unmetered;
+  }
+
+  open(): Promise<void> {
+    return this.#watch.start(() => this.#removeLatecomers());
+  }
+
+  close(): void {
+    this.#watch.close();
+  }
+
+  /** Only the scheduler knows which node will need the image, so it is pulled in `start`. */
+  async pull(): Promise<ImageSource> {
+    return 'local';
+  }
+
+  async start(launch: Launch, { access, signal }: StartOptions = {}): Promise<Placed> {
+    const { pod, secret } = manifestsOf(launch, this.#placing, access);
+    const name = nameOf(pod);
+    // First, since a kubelet that finds it missing waits long before it looks again.
+    if (secret) await this.#server.core((api, namespace) => api.createNamespacedSecret({ namespace, body: secret }));
+    this.#doubtful.set(name, 'wanted');
+    const created = await this.#server
+      .core((api, namespace) => api.createNamespacedPod({ namespace, body: pod }))
+      .catch((error: unknown) => {
+        if (error instanceof Refusal && error.status < 500) this.#doubtful.delete(name);
+        throw error;
+      });
+    this.#doubtful.delete(name);
+    this.#watch.book.created(created);
+    return this.#untilStarted(created, signal);
+  }
+
+  async pause(): Promise<void> {
+    refusePause();
+  }
+
+  async resume(): Promise<void> {
+    refusePause();
+  }
+
+  exited(id: string, signal: AbortSignal): Promise<string> {
+    return this.#watch.until(() => endingOf(this.#watch.book.get(this.#nameOf(id))), signal);
+  }
+
+  async remove(id: string): Promise<void> {
+    const name = this.#nameOf(id);
+    const { book } = this.#watch;
+    // It would only fail, and be tried and logged again each second.
+    await this.#watch.within(OUTAGE_WAIT_MS, () => this.#watch.isInTouch || undefined);
+    const isGone = (): Promise<true | undefined> =>
+      this.#watch.within(STOP_LIMIT_MS, () => !book.has(name) || undefined);
+    await this.#deletePod(name);
+    if (!(await isGone())) {
+      await this.#deletePod(name, 0);
+      const remedy = `Look for a finalizer with \`kubectl describe pod ${name}\`.`;
+      if (!(await isGone())) throw new EdgetideError('unavailable', 'Its Pod was deleted, but has not gone.', remedy);
+    }
+    await unless(
+      [404],
+      this.#server.core((api, namespace) => api.deleteNamespacedSecret({ namespace, name })),
+    );
+    book.forgetDeleted(name);
+    if (this.#doubtful.has(name)) this.#doubtful.set(name, 'removed');
+  }
+
+  async list(): Promise<{ id: string; running: boolean }[]> {
+    return this.#watch.book.pods().flatMap((pod) => {
+      const id = idInOwnName(nameOf(pod), this.#placing.agentId);
+      return id === undefined ? [] : { id, running: endingOf({ pod, isDeleted: false }) === undefined };
+    });
+  }
+
+  async logs(id: string, tailLines: number): Promise<string> {
+    const asked = { name: this.#nameOf(id), container: CONTAINER, tailLines };
+    const log = this.#server.core((api, namespace) => api.readNamespacedPodLog({ namespace, ...asked }));
+    // 400 is for a container that has not started.
+    return (await unless([400, 404], log)) ?? '';
+  }
+
+  async consumption(id: string): Promise<Consumption | undefined> {
+    if (this.#unmetered) this.#warn(this.#unmetered);
+    this.#unmetered = undefined;
+    const name = this.#nameOf(id);
+    const entry = this.#watch.book.get(name);
+    const node = entry && !entry.isDeleted && !this.lacks.includes('usage') && entry.pod.status?.hostIP;
+    return node ? this.#kubelets.consumption(node, name) : undefined;
+  }
+
+  /** Its sockets are on another machine. HAProxy counts them, where the host is forwarded. */
+  async traffic(): Promise<undefined> {
+    return undefined;
+  }
+
+  async countConnections(): Promise<Map<string, ConnectionReading>> {
+    return new Map();
+  }
+
+  async #untilStarted(created: V1Pod, signal: AbortSignal | undefined): Promise<Placed> {
+    const name = nameOf(created);
+    const { book } = this.#watch;
+    const outcome = (): Placed | EdgetideError | undefined => {
+      const entry = book.get(name);
+      if (!entry || endingOf(entry)) return {};
+      return isUp(entry.pod) ? { address: entry.pod.status?.podIP } : obstacleIn(entry.pod);
+    };
+    for (const began = performance.now(); ; ) {
+      const found = await this.#watch.within(EVENTS_EVERY_MS, outcome, signal);
+      if (found instanceof EdgetideError) throw found;
+      const events = await this.#eventsOf(created);
+      const pullMs = pullMsIn(events);
+      if (found) return { ...found, pullMs };
+      const obstacle = obstacleAmong(events);
+      if (obstacle) throw obstacle;
+      const limit = PENDING_SECONDS[pullMs === undefined ? 'otherwise' : 'pulling'];
+      if (performance.now() - began < limit * 1000) continue;
+      const cause = this.#watch.isInTouch ? whyStillPending(book.get(name)?.pod, events) : 'the API server is away';
+      const problem = `Its Pod did not start in ${limit} s: ${cause}.`;
+      throw new EdgetideError('unavailable', problem, 'Check the cluster with `kubectl get nodes,events`.');
+    }
+  }
+
+  /** They only explain, so a start goes on without them. */
+  async #eventsOf({ metadata }: V1Pod): Promise<CoreV1Event[]> {
+    const fieldSelector = `involvedObject.uid=${metadata?.uid}`;
+    const listed = this.#server.core((api, namespace) => api.listNamespacedEvent({ namespace, fieldSelector }));
+    return (await listed.catch(() => undefined))?.items ?? [];
+  }
+
+  #deletePod(name: string, gracePeriodSeconds?: number): Promise<V1Pod | undefined> {
+    return unless(
+      [404],
+      this.#server.core((api, namespace) => api.deleteNamespacedPod({ namespace, name, gracePeriodSeconds })),
+    );
+  }
+
+  #removeLatecomers(): void {
+    for (const [name, fate] of this.#doubtful) {
+      if (fate === 'wanted' || !this.#watch.book.has(name)) continue;
+      this.#doubtful.delete(name);
+      this.#deletePod(name).catch(() => this.#doubtful.set(name, 'removed'));
+    }
+  }
+
+  #nameOf(id: string): string {
+    return ownName(id, this.#placing.agentId);
+  }
+}

@@ -1,0 +1,117 @@
+import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Pod } from '@kubernetes/client-node';
+import { messageOf } from '../../../model/errors.ts';
+import { type ApiServer, Refusal } from './api-server.ts';
+import { PodBook } from './pod-book.ts';
+
+const RETRY_MS = { first: 100, longest: 2000 };
+// A watch from a version in the future, as after a cluster's restore, would wait without a word.
+const LIST_EVERY_MS = 300_000;
+
+/** Keeps a book of one agent's Pods by a single watch. While the API server is away, the book stays as it was. */
+export class PodWatch {
+  readonly book = new PodBook();
+  readonly #api: ApiServer;
+  readonly #labelSelector: string;
+  readonly #warn: (message: string) => void;
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #closed = new AbortController();
+  /** Undefined when the Pods must be listed again. */
+  #version: string | undefined;
+  #listedAt = 0;
+  #failures = 0;
+
+  constructor(api: ApiServer, labelSelector: string, warn: (message: string) => void) {
+    this.#api = api;
+    this.#labelSelector = labelSelector;
+    this.#warn = warn;
+  }
+
+  /** Throws if the first list fails. `onChange` follows every change to the book. */
+  async start(onChange: () => void): Promise<void> {
+    await this.#list();
+    this.#changes.on('change', onChange);
+    void this.#follow();
+  }
+
+  /** Resolves to the first thing that `look` finds, which is asked at each change. */
+  async until<Found>(look: () => Found | undefined, signal: AbortSignal): Promise<Found> {
+    for (;;) {
+      signal.throwIfAborted();
+      const found = look();
+      if (found !== undefined) return found;
+      await once(this.#changes, 'change', { signal });
+    }
+  }
+
+  /** The same, but undefined if it takes too long. */
+  async within<Found>(ms: number, look: () => Found | undefined, stop?: AbortSignal): Promise<Found | undefined> {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), ms);
+    try {
+      return await this.until(look, stop ? AbortSignal.any([stop, late.signal]) : late.signal);
+    } catch (error) {
+      if (late.signal.aborted) return undefined;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  get isInTouch(): boolean {
+    return this.#failures === 0;
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  async #list(): Promise<void> {
+    const asked = this.book.mark();
+    const labelSelector = this.#labelSelector;
+    const { items, metadata } = await this.#api.core((api, namespace) =>
+      api.listNamespacedPod({ namespace, labelSelector }),
+    );
+    this.book.listed(items, asked);
+    this.#listedAt = performance.now();
+    this.#heard(metadata?.resourceVersion);
+  }
+
+  async #follow(): Promise<void> {
+    const { signal } = this.#closed;
+    const take = (type: string, pod: V1Pod): void => {
+      if (type !== 'BOOKMARK') this.book.seen(pod, type === 'DELETED');
+      this.#heard(pod.metadata?.resourceVersion);
+    };
+    while (!signal.aborted) {
+      const began = performance.now();
+      try {
+        if (this.#version === undefined || began - this.#listedAt > LIST_EVERY_MS) await this.#list();
+        const from = { labelSelector: this.#labelSelector, resourceVersion: this.#version ?? '' };
+        await this.#api.watchPods(from, take, signal);
+        this.#heard(this.#version);
+      } catch (error) {
+        if (!signal.aborted) this.#failed(error);
+      }
+      const pause = Math.min(RETRY_MS.first * 2 ** this.#failures, RETRY_MS.longest) - (performance.now() - began);
+      if (pause > 0) await sleep(pause, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  #heard(version: string | undefined): void {
+    this.#version = version;
+    if (this.#failures > 0) this.#warn('The agent follows its Pods again.');
+    this.#failures = 0;
+    this.#changes.emit('change');
+  }
+
+  #failed(error: unknown): void {
+    if (error instanceof Refusal) this.#version = undefined;
+    if (error instanceof Refusal && error.status === 410) {
+      this.#warn('The watch’s resource version has expired, so the agent lists its Pods again.');
+    } else if (this.#failures++ === 0) {
+      this.#warn(`The agent cannot follow its Pods, and goes by their probes meanwhile. ${messageOf(error)}`);
+    }
+  }
+}
