@@ -26,15 +26,17 @@ export async function adopt(
     }
   }
   return records.map((record) => {
-    const reason = whyLost(record, running.has(record.id));
+    const isPod = drivers.some(({ runtime, cluster }) => cluster && runs(runtime, record.spec.runtime));
+    const reason = whyLost(record, running.has(record.id), isPod);
     return reason ? afterResult(record, { from: record.stage, done: false, reason }, 0) : record;
   });
 }
 
-function whyLost(record: InstanceRecord, isRunning: boolean): string | undefined {
+function whyLost(record: InstanceRecord, isRunning: boolean, isPod: boolean): string | undefined {
   const { stage, spec } = record;
-  // The registry's login was never stored; the fleet sends it again with the replacement.
+  // The registry's login was never stored; the fleet sends it again with the replacement. A Pod pulls as it boots.
   if (stage === 'pulling' && spec.image) return 'Its agent restarted during the pull.';
+  if (stage === 'booting' && isPod) return 'Its agent restarted while its Pod was starting.';
   const shouldRun = stage === 'probing' || stage === 'ready' || isPaused(record);
   return shouldRun && !isRunning ? 'It stopped while its agent was down.' : undefined;
 }

@@ -1,4 +1,4 @@
-// The entry of dist/agent.mjs: the one file that a host needs.
+// The entry of dist/agent.mjs: the one file that a host needs. A cluster's agent runs it unbundled.
 import { setFlagsFromString } from 'node:v8';
 
 // V8 otherwise keeps some 12 MB of spare heap from loading the code, so this comes before the imports.

@@ -17,6 +17,8 @@ process.removeAllListeners('warning').on('warning', (warning) => {
 });
 
 // An agent stays in memory for months, so once built it runs from the bundle, which has only what it needs.
-if (process.argv[2] === 'agent' && import.meta.url.endsWith('.js'))
-  void import(new URL('../agent.mjs', import.meta.url).href);
-else void import('./main.ts').then(({ main }) => main());
+// The bundle lacks the Kubernetes client.
+const namesCluster = process.argv.some((word) => /^--(kubeconfig|in-cluster)(=|$)/.test(word));
+if (process.argv[2] !== 'agent') void import('./main.ts').then(({ main }) => main());
+else if (namesCluster || import.meta.url.endsWith('.ts')) void import('./agent-main.ts');
+else void import(new URL('../agent.mjs', import.meta.url).href);

@@ -11,16 +11,22 @@ const never = new AbortController().signal;
  * - `serving`: a spec that prints its GREETING and then serves HTTP; `crashing`: one that prints "boom" and exits with 3;
  * - `answers(launch)`, `connect(launch)` (resolves to a function that hangs up, unless it has) and `kill(launch)`, all
  *   from outside;
- * - `uncounted`, on a host that lacks what counting connections needs.
+ * - `uncounted`, on a host that lacks what counting connections needs; `unseen`, where instances' sockets are elsewhere.
+ *
+ * A driver that `lacks` pause must refuse it, and leave the instance serving.
  */
 export function driverContract(name, setting) {
   let launches = 0;
   async function start(t, driver, spec) {
-    const launch = { id: `web-${randomBytes(4).toString('hex')}`, address: driver.subnet.addresses[launches++], spec };
+    const launch = {
+      id: `web-${randomBytes(4).toString('hex')}`,
+      address: driver.subnet?.addresses[launches++] ?? '',
+      spec,
+    };
     t.after(() => driver.remove(launch.id));
     await driver.pull(spec, never);
-    await driver.start(launch);
-    return launch;
+    const placed = await driver.start(launch);
+    return { ...launch, address: placed?.address ?? launch.address };
   }
   async function serve(t, changes = {}) {
     const driver = await setting().open('first');
@@ -45,12 +51,18 @@ export function driverContract(name, setting) {
     const { driver, launch } = await serve(t, { env: { GREETING: greeting } });
     await until('it has greeted', async () => (await driver.logs(launch.id, 1000)).includes(`GREETING=${greeting}`));
     assert.equal((await driver.logs(launch.id, 1)).trimEnd().split('\n').length, 1);
-    const { cpuSeconds, memory } = await driver.consumption(launch.id);
+    const { cpuSeconds, memory } = await until('it has figures', () => driver.consumption(launch.id));
     assert.ok(cpuSeconds > 0 && memory > 100_000, `${cpuSeconds} s, ${memory} bytes`);
   });
 
   test(`${name}: a paused instance answers nothing until it is resumed, even twice, and can be removed as it is`, async (t) => {
     const { driver, launch } = await serve(t);
+    if (driver.lacks?.includes('pause')) {
+      await assert.rejects(driver.pause(launch.id), /cannot pause/);
+      await assert.rejects(driver.resume(launch.id), /cannot pause/);
+      assert.equal(await setting().answers(launch), true);
+      return;
+    }
     await driver.pause(launch.id);
     await driver.pause(launch.id);
     assert.equal(await setting().answers(launch), false);
@@ -95,6 +107,12 @@ export function driverContract(name, setting) {
     const { driver, launch } = await serve(t);
     t.after(() => driver.countConnections([]));
     const count = async () => (await driver.countConnections([launch])).get(launch.id);
+    if (setting().unseen) {
+      // Not zero, which would cut a drain short.
+      t.after(await setting().connect(launch));
+      assert.deepEqual([await driver.traffic(launch), await count()], [undefined, undefined]);
+      return;
+    }
     await until('the first visit has ended', async () => !(await count())?.open);
     const [before, counted] = [await driver.traffic(launch), await count()];
     const hangUp = await setting().connect(launch);

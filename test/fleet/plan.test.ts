@@ -8,7 +8,7 @@ import { plan } from '../../fleet/plan.ts';
 import { isActive } from '../../model/instance.ts';
 import { roomOn } from '../../optimizer/host-room.ts';
 import { FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
-import { guestSpec, hostNamed } from '../support/samples.ts';
+import { clusterNamed, guestSpec, hostNamed } from '../support/samples.ts';
 
 const spec = guestSpec();
 let serial = 0;
@@ -212,4 +212,18 @@ test('with several builds in use, each host gets the first that it can run, if t
   assert.deepEqual(outcome(runtime('docker', 'arm64'), runtime('xen', 'arm64')), ['container', 9]);
   assert.equal(outcome(runtime('xen', 'arm64')), 'is arm64, and the image is for amd64');
   assert.equal(outcome(runtime('xen', 'amd64')), 'has under 4 CPUs');
+});
+
+test('a cluster gets no warm instance, and one that leaves it is removed rather than paused', () => {
+  const container = { runtime: 'docker', image: 'web' };
+  const planOn = (target, instances) => {
+    const hosts = [clusterNamed('a')];
+    const standing = { ...standingOf(target, instances, hosts), specs: [{ ...spec, ...container }] };
+    return plan(standing, candidatesFor(standing, surroundings(hosts, instances), 0));
+  };
+  const ready = [instance('a', 'ready', container), instance('a', 'ready', container)];
+  const { park, remove } = planOn({ count: 1, warm: 1 }, ready);
+  assert.deepEqual({ park, remove }, { park: [], remove: [ready[1]] });
+  const shortfall = '1 cannot be kept warm: a cannot pause an instance.';
+  assert.deepEqual(planOn({ count: 2, warm: 1 }, ready), { ...NOTHING, shortfall });
 });

@@ -40,6 +40,11 @@ export function goneCommand(changes = {}) {
   return { goal: 'gone', version: 2, epoch: 0, ttl: 0, drainTimeout: 60, ...changes };
 }
 
+export function clusterNamed(name, lacks = ['pause', 'pull-ahead']) {
+  const cluster = { namespace: 'edgetide', nodes: 1, ranges: [{ subnet: '10.42.0.0/24', via: '10.77.0.13' }] };
+  return hostNamed(name, { runtimes: [{ name: 'kubernetes', architecture: 'amd64', addresses: 110, lacks, cluster }] });
+}
+
 export function hostNamed(name, { state = 'up', leaving = false, ...info } = {}) {
   const runtimes = [{ name: 'process', architecture: 'amd64', subnet: '127.1.1.0/24', addresses: 253 }];
   const hardware = { architecture: 'x86_64', cpus: 2, memory: 2 ** 30 };

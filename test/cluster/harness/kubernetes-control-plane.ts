@@ -1,4 +1,4 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { allFinished } from '../../lab/harness/command.ts';
 import { isListening, killDaemon, startDaemon } from '../../lab/harness/daemon.ts';
@@ -13,8 +13,14 @@ const ETCD_URL = `http://127.0.0.1:${ETCD_PORT}`;
 const ETCD_PEER_URL = 'http://127.0.0.1:12380';
 const CONTROLLERS = [
   ...['deployment', 'replicaset', 'namespace', 'serviceaccount', 'root-ca-cert-publisher', 'resourcequota'],
-  ...['garbagecollector', 'podgc', 'clusterrole-aggregation'],
+  ...['garbagecollector', 'podgc', 'clusterrole-aggregation', 'serviceaccount-token'],
 ];
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [{ level: 'Metadata', userGroups: ['system:serviceaccounts'] }],
+};
 
 // A log in memory starts sooner, and Edgetide's stores do not wait for the disk either.
 const IN_MEMORY = 'mount -t tmpfs -o mode=700 tmpfs "$0" && exec "$@"';
@@ -24,6 +30,8 @@ export interface ControlPlane {
   server: string;
   /** The path of the administrator's kubeconfig. */
   kubeconfig: string;
+  /** The path of the record of every request by a service account, as JSON lines. */
+  auditLog: string;
   /** By SIGKILL. Resolves to the function that starts it again and waits until it is ready. Pods run on. */
   stopApiServer(): Promise<() => Promise<unknown>>;
   /** Compacts etcd past every resource version given out so far. It also works while the API server is down. */
@@ -44,11 +52,13 @@ export async function startControlPlane(machine: Machine, options: ControlPlaneO
   const { certificate, adminToken: token } = options.credentials;
   const server = `https://${machine.address}:${API_PORT}`;
   await startEtcd(machine);
-  await startApiServer(machine, server, options);
+  const auditLog = join(machine.dir, 'audit.log');
+  await startApiServer(machine, server, auditLog, options);
   const etcdctl = (...args: string[]): Promise<string> =>
     machine.output('env', ['-i', `PATH=${process.env.PATH}`, 'etcdctl', `--endpoints=${ETCD_URL}`, ...args]);
   return {
     server,
+    auditLog,
     kubeconfig: await writeKubeconfig(machine.dir, { server, certificate, token, namespace: 'default' }),
     stopApiServer: () => killDaemon(machine, 'kube-apiserver'),
     async expireResourceVersions() {
@@ -75,8 +85,15 @@ async function startEtcd(machine: Machine): Promise<void> {
   });
 }
 
-async function startApiServer(machine: Machine, server: string, options: ControlPlaneOptions): Promise<void> {
+async function startApiServer(
+  machine: Machine,
+  server: string,
+  auditLog: string,
+  options: ControlPlaneOptions,
+): Promise<void> {
   const { certificate, key, signingKey, users } = options.credentials;
+  const auditPolicy = join(machine.dir, 'audit-policy.json');
+  await writeFile(auditPolicy, JSON.stringify(AUDIT_POLICY));
   const probe = ['--disable', '--silent', '--fail', '--noproxy', '*', '--cacert', certificate, `${server}/readyz`];
   await startDaemon(machine, {
     name: 'kube-apiserver',
@@ -87,6 +104,8 @@ async function startApiServer(machine: Machine, server: string, options: Control
       ...['--authorization-mode=RBAC', `--token-auth-file=${users}`, `--service-account-issuer=${server}`],
       ...[`--service-account-key-file=${signingKey}`, `--service-account-signing-key-file=${signingKey}`],
       ...['--service-cluster-ip-range=10.79.0.0/24', '--kubelet-preferred-address-types=InternalIP'],
+      ...[`--kubelet-client-certificate=${certificate}`, `--kubelet-client-key=${key}`],
+      ...[`--audit-policy-file=${auditPolicy}`, `--audit-log-path=${auditLog}`],
       // A new node would be tainted until a controller's next round, seconds later.
       '--disable-admission-plugins=TaintNodesByCondition',
     ],
@@ -97,7 +116,7 @@ async function startApiServer(machine: Machine, server: string, options: Control
 
 /** The scheduler and the controller manager. Each is alone, so neither holds an election that it could lose. */
 export async function startControllers(machine: Machine, kubeconfig: string, credentials: Credentials): Promise<void> {
-  const { certificate, key } = credentials;
+  const { certificate, key, signingKey } = credentials;
   const start = (name: 'kube-scheduler' | 'kube-controller-manager', port: number, ...flags: string[]) =>
     startDaemon(machine, {
       name,
@@ -114,6 +133,7 @@ export async function startControllers(machine: Machine, kubeconfig: string, cre
       'kube-controller-manager',
       10257,
       `--controllers=${CONTROLLERS.join(',')}`,
+      `--service-account-private-key-file=${signingKey}`,
       `--root-ca-file=${certificate}`,
       `--flex-volume-plugin-dir=${join(machine.dir, 'flex-volumes')}`,
     ),

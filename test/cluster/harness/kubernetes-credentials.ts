@@ -17,7 +17,12 @@ export interface Credentials {
 
 export async function makeCredentials(dir: string, machines: Machine[]): Promise<Credentials> {
   const addresses = ['127.0.0.1', ...machines.map(({ address }) => address)];
-  const made = await generate([{ name: 'commonName', value: 'Edgetide lab cluster' }], {
+  // The API server also shows it to the kubelets, which let this group do anything.
+  const subject = [
+    { name: 'commonName', value: 'Edgetide lab cluster' },
+    { name: 'organizationName', value: 'system:masters' },
+  ];
+  const made = await generate(subject, {
     keyType: 'ec',
     algorithm: 'sha256',
     notBeforeDate: new Date(Date.now() - 86_400_000),

@@ -42,6 +42,8 @@ export interface KubernetesNode extends RoutedMachine {
 
 export interface NodeOptions {
   registry: string;
+  /** Trusted, in case a test starts it. */
+  secureRegistry: { host: string; caFile: string };
   pauseImage: string;
   cgroup: string;
   kubeconfig: string;
@@ -98,7 +100,8 @@ function podNetwork({ subnet, dir }: RoutedMachine): string {
   return JSON.stringify({ cniVersion: '1.0.0', name: POD_NETWORK, plugins });
 }
 
-function containerdConfig({ dir }: RoutedMachine, socket: string, { registry, pauseImage }: NodeOptions): string {
+function containerdConfig({ dir }: RoutedMachine, socket: string, options: NodeOptions): string {
+  const { registry, secureRegistry, pauseImage } = options;
   return `version = 2
 root = ${JSON.stringify(join(dir, 'containerd'))}
 # It would create /opt/containerd.
@@ -114,6 +117,7 @@ restrict_oom_score_adj = true
 cni.bin_dir = "${CNI_PLUGINS}"
 cni.conf_dir = ${JSON.stringify(join(dir, 'etc/cni'))}
 registry.mirrors."${registry}".endpoint = ["http://${registry}"]
+registry.configs."${secureRegistry.host}".tls.ca_file = ${JSON.stringify(secureRegistry.caFile)}
 containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
 containerd.runtimes.${ALTERNATE_HANDLER}.runtime_type = "io.containerd.runc.v2"
 `;
@@ -127,9 +131,7 @@ function kubeletConfig(machine: RoutedMachine, socket: string, cgroup: string, c
     port: KUBELET_PORT,
     tlsCertFile: credentials.certificate,
     tlsPrivateKeyFile: credentials.key,
-    // Only the lab can reach it.
-    authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
-    authorization: { mode: 'AlwaysAllow' },
+    authentication: { x509: { clientCAFile: credentials.certificate } },
     containerRuntimeEndpoint: `unix://${socket}`,
     cgroupDriver: 'cgroupfs',
     cgroupRoot: cgroup,

@@ -5,6 +5,7 @@ import { type DockerHost, equipLab, type Lab } from '../../lab/harness/lab.ts';
 import type { Machine } from '../../lab/harness/machine.ts';
 import { buildNetwork, type RoutedMachine } from '../../lab/harness/network.ts';
 import { type Sandbox, startSandbox } from '../../lab/harness/sandbox.ts';
+import { secureRegistryOn } from '../../lab/harness/secure-registry.ts';
 import { type ControlPlane, startControllers, startControlPlane } from './kubernetes-control-plane.ts';
 import { type Credentials, makeCredentials, writeKubeconfig } from './kubernetes-credentials.ts';
 import { type KubernetesNode, startNode } from './kubernetes-node.ts';
@@ -70,7 +71,8 @@ async function equip(sandbox: Sandbox, options: KubernetesLabOptions): Promise<K
     })),
   ]);
   const { kubeconfig } = plane;
-  const nodeOptions = { registry: lab.registry, pauseImage, cgroup: sandbox.cgroup, kubeconfig, credentials };
+  const registries = { registry: lab.registry, secureRegistry: secureRegistryOn(lab.core) };
+  const nodeOptions = { ...registries, pauseImage, cgroup: sandbox.cgroup, kubeconfig, credentials };
   const [, ...nodes] = await allFinished([
     startControllers(control, kubeconfig, credentials),
     ...workers.map((machine) => startNode(machine, nodeOptions)),

@@ -38,12 +38,16 @@ export async function certificateFor(address: string): Promise<{ cert: string; k
   return { cert: made.cert, key: made.private };
 }
 
+export function secureRegistryOn({ address, dir }: Machine): Pick<SecureRegistry, 'host' | 'caFile'> {
+  return { host: `${address}:${PORT}`, caFile: join(dir, 'secure-registry/certs/ca.crt') };
+}
+
 /** An image registry with TLS and a password. It can run beside the plain one. */
 export async function startSecureRegistry(machine: Machine): Promise<SecureRegistry> {
   requirePrograms('docker-registry', 'ss');
   const path = (name: string): string => join(machine.dir, 'secure-registry', name);
-  const [host, username, password] = [`${machine.address}:${PORT}`, 'edge', randomBytes(12).toString('hex')];
-  const [caFile, storage] = [path('certs/ca.crt'), path('storage')];
+  const { host, caFile } = secureRegistryOn(machine);
+  const [username, password, storage] = ['edge', randomBytes(12).toString('hex'), path('storage')];
   const { cert, key } = await certificateFor(machine.address);
   const config = {
     version: '0.1',
