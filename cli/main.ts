@@ -9,6 +9,7 @@ import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
 import { dnsCommand } from './dns.ts';
 import { doctorWithNames } from './doctor/name-options.ts';
+import { etcdCommand } from './etcd.ts';
 import { experimentCommand } from './experiment.ts';
 import { forecastCommand } from './forecast.ts';
 import { hostCommand } from './host.ts';
@@ -41,6 +42,7 @@ const COMMANDS = [
   tokenCommand,
   backupCommand,
   restoreCommand,
+  etcdCommand,
   agentCommand,
   dnsCommand,
   hostCommand,

@@ -4,6 +4,10 @@ import { interruptible } from './backup/interruption.ts';
 import { accountCommand } from './support/account-commands.ts';
 import { report } from './support/output.ts';
 
+const ON_ETCD =
+  'Its fleet is kept in etcd, which it will then follow. To put the backup’s fleet there instead, stop every ' +
+  'orchestrator and run `edgetide etcd move --replace` first.';
+
 export function restoreCommand(): Command {
   return accountCommand('restore', 'fill an empty data directory from a backup')
     .argument('<file>', 'an archive that `edgetide backup` wrote')
@@ -20,6 +24,7 @@ async function runRestore(file: string, flags: { dataDir: string; json?: boolean
     `${dataDir} is as it was at ${created}.`,
     'If you had added nodes to the palette, run `npm install` there.',
     'Make sure that the old orchestrator has stopped, then run `edgetide start` with its flags.',
+    ...(manifest.onEtcd ? [ON_ETCD] : []),
   ];
   report(flags, { archive, dataDir, created, files }, lines.join('\n'));
 }

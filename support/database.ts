@@ -5,6 +5,13 @@ import { EdgetideError, messageOf } from '../model/errors.ts';
 
 const SQLITE_BUSY = 5;
 
+export class DatabaseInUse extends EdgetideError {
+  constructor(path: string) {
+    const problem = `Another Edgetide process is using ${dirname(path)}.`;
+    super('conflict', problem, 'Stop it, or give this one its own data directory.');
+  }
+}
+
 /**
  * Opens a database for this process alone, and brings it to the newest format. The format's version is the number
  * of `migrations` applied, so a released entry is never edited: add another.
@@ -46,8 +53,7 @@ function migrate(database: DatabaseSync, path: string, migrations: readonly stri
 function explain(error: unknown, path: string): EdgetideError {
   if (error instanceof EdgetideError) return error;
   if ((error as { errcode?: number }).errcode === SQLITE_BUSY) {
-    const problem = `Another Edgetide process is using ${dirname(path)}.`;
-    return new EdgetideError('conflict', problem, 'Stop it, or give this one its own data directory.');
+    return new DatabaseInUse(path);
   }
   const remedy = 'Check that the data directory is writable and the file is whole, or use another directory.';
   return new EdgetideError('unavailable', `Cannot open ${path}: ${messageOf(error)}.`, remedy);

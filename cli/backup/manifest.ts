@@ -24,6 +24,8 @@ const manifestSchema = z.object({
   created: z.iso.datetime(),
   /** The format of fleet.db. */
   store: z.int().nonnegative(),
+  /** Set if the store was only a copy of what etcd held. */
+  onEtcd: z.literal(true).optional(),
   files: z.array(fileSchema),
 });
 export type Manifest = z.output<typeof manifestSchema>;

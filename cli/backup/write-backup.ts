@@ -3,6 +3,7 @@ import { createReadStream, existsSync, lstatSync, realpathSync } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { create } from 'tar';
+import { isFileOnEtcd } from '../../fleet/replica/membership.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { packageVersion } from '../../support/package-version.ts';
 import { contentsOf } from './contents.ts';
@@ -75,6 +76,7 @@ async function gather({ dataDir, signal }: BackupOptions, workspace: string): Pr
   await mkdir(copies);
   // SQLite keeps its log beside the real file.
   const store = snapshotStore(realpathSync(join(dataDir, STORE)), join(copies, STORE));
+  const onEtcd = isFileOnEtcd(join(copies, STORE)) || undefined;
   const { files: paths, skipped } = contentsOf(dataDir);
   for (const path of paths) {
     signal?.throwIfAborted();
@@ -83,7 +85,7 @@ async function gather({ dataDir, signal }: BackupOptions, workspace: string): Pr
   }
   const files: BackedUpFile[] = [];
   for (const path of [STORE, ...paths]) files.push(await describe(copies, path));
-  const manifest: Manifest = { format: BACKUP_FORMAT, edgetide: packageVersion(), created, store, files };
+  const manifest: Manifest = { format: BACKUP_FORMAT, edgetide: packageVersion(), created, store, onEtcd, files };
   await writeFile(join(workspace, MANIFEST), JSON.stringify(manifest, undefined, 2));
   return { manifest, skipped };
 }

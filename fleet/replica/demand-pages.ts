@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { topicOf } from '../../model/events.ts';
 import type { UnitSample } from '../store/mirror.ts';
 import { DEMAND, pack, unpack } from './layout.ts';
 
@@ -56,11 +58,21 @@ export function samplesIn({ value }: Page): UnitSample[] {
   return runs.flatMap((run) => run.demand.map((demand, index) => ({ ...run, time: timeAt(run, index), demand })));
 }
 
-/** The same samples, a series at a time. */
-export function fold(pages: readonly Page[]): Generator<Page> {
-  const series = Map.groupBy(pages.flatMap(samplesIn), ({ service, site }) => `${service}@${site}`);
-  const samples = [...series.values()].flatMap((each) => each.sort((a, b) => a.time - b.time));
-  return pagesOf('past', samples);
+/** The same samples, a series at a time. It pauses after each page that it reads, in which DNS is served. */
+export async function fold(pages: readonly Page[]): Promise<Generator<Page>> {
+  const series = new Map<string, UnitSample[]>();
+  for (const page of pages) {
+    for (const sample of samplesIn(page)) {
+      const samples = series.get(topicOf(sample)) ?? [];
+      series.set(topicOf(sample), samples);
+      samples.push(sample);
+    }
+    await nextTurn();
+  }
+  function* inOrder(): Generator<UnitSample> {
+    for (const samples of series.values()) yield* samples.sort((a, b) => a.time - b.time);
+  }
+  return pagesOf('past', inOrder());
 }
 
 export function factsOf(key: string): { kind: string; newest: number; bytes: number } {

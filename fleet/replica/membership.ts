@@ -1,5 +1,7 @@
+import { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
 import { EdgetideError } from '../../model/errors.ts';
+import { JsonTable } from '../../support/json-table.ts';
 import type { HostEntry } from '../store/catalogue.ts';
 import type { Change, Kind } from '../store/mirror.ts';
 import type { Store } from '../store/store.ts';
@@ -27,6 +29,17 @@ const CONTENT: readonly Kind[] = [
 
 export function membershipOf(store: Store): Membership | undefined {
   return store.replica.get(KEY) as Membership | undefined;
+}
+
+/** For a copy of a store in any format, which it leaves as it is. */
+export function isFileOnEtcd(path: string): boolean {
+  const database = new DatabaseSync(path, { readOnly: true });
+  try {
+    if (!database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'replica'").get()) return false;
+    return new JsonTable<Membership>(database, 'replica').get(KEY)?.onEtcd === true;
+  } finally {
+    database.close();
+  }
 }
 
 export function setMembership(store: Store, membership: Membership): void {

@@ -60,7 +60,10 @@ export class Writer {
     while (!this.hasEnded) {
       try {
         const { succeeded, entries } = await this.#client.transact(transaction, { signal: this.#ended.signal });
-        if (!succeeded && entries[0]?.value !== id) break;
+        if (!succeeded && entries[0]?.value !== id) {
+          await this.#resign();
+          break;
+        }
         this.#head = id;
         if (!this.hasEnded) return;
         // Another leader's later changes may have been taken in by now, so the caller must not act on this one.
@@ -76,5 +79,11 @@ export class Writer {
 
   end(): void {
     this.#ended.abort();
+  }
+
+  /** If the guard still holds, someone has changed the keys by hand. A new term begins by reading them. */
+  async #resign(): Promise<void> {
+    const resignation = { guards: [this.#guard], operations: [{ delete: this.#guard.key }] };
+    await this.#client.transact(resignation, { signal: this.#ended.signal }).catch(() => undefined);
   }
 }

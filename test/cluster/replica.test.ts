@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { after, test } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LEADER } from '../../fleet/etcd/ballot.ts';
 import { silence } from '../../fleet/etcd/errors.ts';
 import { OLD_VALUES_KEPT_MS } from '../../fleet/replica/compaction.ts';
-import { CATALOGUE, DEMAND } from '../../fleet/replica/layout.ts';
+import { CATALOGUE, DEMAND, STORE } from '../../fleet/replica/layout.ts';
+import { moveToEtcd } from '../../fleet/replica/move.ts';
 import { readSnapshot } from '../../fleet/replica/snapshot.ts';
 import { createEma } from '../../forecast/ema.ts';
 import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
@@ -94,6 +96,24 @@ test('a deposed leader that has yet to hear of it writes nothing', async (t) => 
   assert.equal(one.fleet.targets.of(guestService()).count, 1);
 });
 
+test('keys that are deleted by hand empty no store, and a move puts them back', async (t) => {
+  const [one, two] = await pair(t, { leaseSeconds: 4 });
+  await one.fleet.apply(guestService());
+  await inStep(one, two);
+  await one.client.transact({ operations: [{ deletePrefix: STORE }] });
+  await assert.rejects(one.fleet.apply(guestService({ capacity: 7 })), /Nothing was changed/);
+  for (const { fleet } of [one, two]) {
+    await until('it says why', () => /does not hold this fleet.*etcd move/.test(fleet.leadership.problem));
+    assert.equal(fleet.service('web').revision, 1);
+  }
+  await two.stop();
+  await one.election.close();
+  await moveToEtcd(one.fleet.store, one.client);
+  const three = await joinFleet(t, etcd, 'three');
+  await three.becomes('leader');
+  assert.equal(three.fleet.service('web').revision, 1);
+});
+
 test('a write whose answer is lost lands once, and one past etcd’s limit changes nothing', async (t) => {
   const [one, two] = await pair(t);
   const { catalogue } = one.fleet.store;
@@ -179,8 +199,9 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
   await one.fleet.apply(guestService());
   await until('there are pages to fold', async () => (await one.client.keys(DEMAND)).length > 120);
   one.fleet.interval = 3600;
+  await nextTurn();
   await one.replica.tidy(Date.now());
-  assert.ok((await one.client.keys(`${DEMAND}tick/`)).length < 3);
+  assert.deepEqual(await one.client.keys(`${DEMAND}tick/`), []);
   const two = await joinFleet(t, etcd, 'two');
   const samples = one.fleet.store.history.samples(WEB, 10_000);
   await until('it has them all', () => two.fleet.store.history.samples(WEB, 10_000).length === samples.length);

@@ -1,0 +1,47 @@
+import { Command } from 'commander';
+import { type AccountFlags, accountCommand } from './support/account-commands.ts';
+import { type EtcdFlags, withEtcdOptions } from './support/etcd-options.ts';
+import { report } from './support/output.ts';
+
+export type TransferFlags = EtcdFlags & AccountFlags;
+
+export function etcdCommand(): Command {
+  const move = withEtcdOptions(accountCommand('move', 'copy a stopped orchestrator’s fleet into etcd, for failover'))
+    .option('--replace', 'overwrite what etcd holds of this same fleet, as after a restore')
+    .action(runMove);
+  const leave = withEtcdOptions(accountCommand('leave', 'take the fleet out of etcd, to run on this machine alone'))
+    .option('--force', 'do not ask etcd, which is gone, and go on from this machine’s copy')
+    .action(runLeave);
+  return new Command('etcd').description('move a fleet into etcd, or out of it').addCommand(move).addCommand(leave);
+}
+
+async function runMove(flags: TransferFlags & { replace?: boolean }): Promise<void> {
+  const { withStoreAndEtcd } = await import('./etcd/open.ts');
+  const { moveToEtcd } = await import('../fleet/replica/move.ts');
+  const { dataDir } = flags;
+  const moved = await withStoreAndEtcd(flags, async (store, client) => {
+    const { services, hosts } = store.catalogue;
+    return { ...(await moveToEtcd(store, client, flags)), services: services.size, hosts: hosts.size };
+  });
+  const lines = moved.changed
+    ? [`The fleet in ${dataDir} is now kept in etcd (services: ${moved.services}, hosts: ${moved.hosts}).`]
+    : [`The fleet in ${dataDir} is in etcd already, and nothing was changed. --replace would overwrite it there.`];
+  if (moved.pagesLeft > 0) lines.push('Its oldest demand does not fit there, and stays on this machine alone.');
+  lines.push('Run `edgetide start` with the same --etcd flags: here, and on each standby with an empty --data-dir.');
+  report(flags, { dataDir, ...moved }, lines.join('\n'));
+}
+
+async function runLeave(flags: TransferFlags & { force?: boolean }): Promise<void> {
+  const { withStore, withStoreAndEtcd } = await import('./etcd/open.ts');
+  const { leaveEtcd, leaveWithoutEtcd } = await import('../fleet/replica/leave.ts');
+  const { dataDir, force } = flags;
+  const changed = await (force ? withStore(dataDir, leaveWithoutEtcd) : withStoreAndEtcd(flags, leaveEtcd));
+  const outcome = force
+    ? `The fleet goes on from its copy in ${dataDir}. Make sure that no other orchestrator of it ever runs again.`
+    : `The fleet is now kept in ${dataDir} alone, and is deleted from etcd.`;
+  const lines = [
+    changed ? outcome : `The fleet in ${dataDir} is not kept in etcd, and nothing was changed.`,
+    'Run `edgetide start` without --etcd, and with no `etcd` in its settings.',
+  ];
+  report(flags, { dataDir, changed }, lines.join('\n'));
+}
