@@ -34,7 +34,7 @@ export function streamEvents(
     figuresTimer.refresh();
   };
   const figuresTimer = setTimeout(measure, FIGURES_EVERY_MS);
-  const beat = (): void => send({ type: 'heartbeat', epoch: fence.epoch });
+  const beat = (): void => send({ type: 'heartbeat', epoch: fence.epoch, unledMs: fence.unledMs || undefined });
   const heartbeat = setInterval(beat, HEARTBEAT_MS);
   fence.on('moved', beat);
   response.on('close', () => {

@@ -8,6 +8,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   /** The epoch that each open event stream was asked for with. */
   readonly #readers = new Map<object, number | undefined>();
   #epoch: number;
+  #ledAt = performance.now();
 
   constructor(facts: AgentStore['facts']) {
     super();
@@ -18,6 +19,11 @@ export class Fence extends EventEmitter<{ moved: [] }> {
 
   get epoch(): number {
     return this.#epoch;
+  }
+
+  /** For how long no leader of its epoch has been reading events. */
+  get unledMs(): number {
+    return this.#isLed() ? 0 : Math.round(performance.now() - this.#ledAt);
   }
 
   /** To be called in the same turn of the event loop as the change that it guards. */
@@ -32,6 +38,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   moveTo(epoch: number): void {
     this.#facts.set('epoch', String(epoch));
     this.#epoch = epoch;
+    this.#ledAt = performance.now();
     this.emit('moved');
   }
 
@@ -39,11 +46,18 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   admit(reader: object, epoch: number | undefined): () => void {
     if (epoch !== undefined && epoch > this.#epoch) this.moveTo(epoch);
     this.#readers.set(reader, epoch);
-    return () => this.#readers.delete(reader);
+    return () => {
+      if (this.#isLed()) this.#ledAt = performance.now();
+      this.#readers.delete(reader);
+    };
   }
 
   /** Only the leader, so that a lookup is counted once. While it is away, anyone who can answer. */
   getsLookups(reader: object): boolean {
-    return this.#readers.get(reader) === this.#epoch || ![...this.#readers.values()].includes(this.#epoch);
+    return this.#readers.get(reader) === this.#epoch || !this.#isLed();
+  }
+
+  #isLed(): boolean {
+    return [...this.#readers.values()].includes(this.#epoch);
   }
 }

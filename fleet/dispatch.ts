@@ -21,6 +21,7 @@ export class Dispatch {
     this.#fleet.profiles.agentSaid(host, event);
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
     if (event.type === 'snapshot' || event.type === 'heartbeat') this.#fleet.leadership.agentSaw(host, event.epoch);
+    if (event.type === 'snapshot' || event.type === 'heartbeat') this.#fleet.failover?.agentSaid(host, event);
     if (event.type === 'instance') book.report(host, event.instance);
     if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
     if (event.type === 'lookup') void this.#fleet.resolvers.relay(host, event);

@@ -93,6 +93,11 @@ export const agentEventSchema = z.discriminatedUnion('type', [
   connectionsEventSchema,
   imagesEventSchema,
   lookupEventSchema,
-  z.object({ type: z.literal('heartbeat'), epoch: epochSchema.optional() }),
+  z.object({
+    type: z.literal('heartbeat'),
+    epoch: epochSchema.optional(),
+    /** For how long no leader of that epoch has been reading events. */
+    unledMs: z.number().nonnegative().optional(),
+  }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;

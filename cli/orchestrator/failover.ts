@@ -3,6 +3,7 @@ import { advertisedUrl, type GivenEtcd, parseFailoverSettings } from '../../flee
 import type { Fleet } from '../../fleet/fleet.ts';
 import { useEtcd } from '../../fleet/registry.ts';
 import { hostAndPort, isLoopback } from '../../support/addresses.ts';
+import { shareAccounts } from './access/shared-accounts.ts';
 import type { Settings } from './settings.ts';
 
 type Join = (fleet: Fleet, listening: { port: number; certificate?: string }) => Promise<void>;
@@ -22,6 +23,7 @@ export async function prepareFailover(given: GivenEtcd, settings: Settings, want
     if (exposed) RED.log.warn(inTheClear(exposed));
     await failover.start({ url: urlAt(port), certificate });
     await failover.checkName();
+    if (!settings.adminAuth) void shareAccounts(failover, (text) => RED.log.warn(text));
   };
 }
 

@@ -12,20 +12,31 @@ export interface FileFormat<Content> {
 
 /** Undefined if there is no such file. No error quotes the file, since it holds secrets. */
 export function readPrivateFile<Content>(path: string, format: FileFormat<Content>): Content | undefined {
-  let json: { version?: unknown } | undefined;
+  let text: string;
   try {
-    json = JSON.parse(readFileSync(path, 'utf8'));
+    text = readFileSync(path, 'utf8');
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return undefined;
-    if (codeOf(error)) throw unusable(path, error);
+    throw unusable(path, error);
+  }
+  return parseVersioned(text, format, path);
+}
+
+/** `place` names where the text is from, at the start of a sentence. */
+export function parseVersioned<Content>(text: string, format: FileFormat<Content>, place: string): Content {
+  let json: { version?: unknown } | undefined;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    json = undefined;
   }
   if (typeof json?.version === 'number' && json.version > format.version) {
-    const problem = `${path} has format ${json.version}, and this Edgetide reads up to ${format.version}.`;
+    const problem = `${place} has format ${json.version}, and this Edgetide reads up to ${format.version}.`;
     throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');
   }
   const { data } = format.schema.safeParse(json);
   if (data && json?.version === format.version) return data;
-  throw new EdgetideError('invalid', `${path} is damaged.`, format.repair);
+  throw new EdgetideError('invalid', `${place} is damaged.`, format.repair);
 }
 
 export function writePrivateFile<Content>(path: string, { version }: FileFormat<Content>, content: Content): void {

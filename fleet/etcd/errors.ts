@@ -2,7 +2,10 @@ import { EdgetideError, type ErrorKind } from '../../model/errors.ts';
 
 const FAULTS = {
   'no-quorum': ['unavailable', 'Start or reconnect etcd’s members until more than half of them run.'],
-  unreachable: ['unavailable', 'Check that etcd runs there, and that this machine can reach it.'],
+  unreachable: [
+    'unavailable',
+    'Check that etcd runs there, that this machine can reach it, and whether it serves http or https.',
+  ],
   tls: ['unavailable', 'Check --etcd-ca, --etcd-cert and --etcd-key, and whether etcd serves http or https.'],
   denied: [
     'unavailable',

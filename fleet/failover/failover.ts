@@ -7,9 +7,11 @@ import { Election } from '../etcd/election.ts';
 import { Fleet } from '../fleet.ts';
 import { Replica } from '../replica/replica.ts';
 import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
+import { type Allegiance, abandonedEpoch } from './abandoned-epoch.ts';
 import { disagreements } from './disagreements.ts';
 import type { FailoverSettings } from './settings.ts';
 
+const ABANDONED_AFTER_LEASES = 3;
 const SETTLE_LIMIT_MS = 5000;
 const SETTLE_PAUSE_MS = 25;
 
@@ -21,6 +23,9 @@ export class Failover {
   readonly #election: Election;
   readonly #replica: Replica;
   readonly #self: Member;
+  readonly #candidate: Candidate;
+  readonly #allegiances = new Map<string, Omit<Allegiance, 'runsStrangers'>>();
+  readonly #closed = new AbortController();
   #isStarted = false;
   #closing: Promise<void> | undefined;
 
@@ -28,10 +33,21 @@ export class Failover {
     this.settings = settings;
     this.client = new EtcdClient(settings.etcd);
     this.#self = { name: settings.name, url: '', token: `edgetide_${randomBytes(32).toString('base64url')}` };
-    this.#election = new Election(this.client, this.#candidate());
+    this.#candidate = this.#makeCandidate();
+    this.#election = new Election(this.client, this.#candidate);
     this.fleet = new Fleet(dataDir, this.#election);
     this.fleet.failover = this;
     this.#replica = new Replica(this.fleet, this.client);
+  }
+
+  /** Aborts as it closes. */
+  get signal(): AbortSignal {
+    return this.#closed.signal;
+  }
+
+  /** Whether etcd is known to hold its own fleet, as it leads there or stands by. */
+  get hasJoined(): boolean {
+    return this.#election.status.role !== 'stalled';
   }
 
   /** Tells the others what this one runs, so that each can warn of a difference. */
@@ -65,6 +81,21 @@ export class Failover {
     if (isTaken()) throw this.#election.failure;
   }
 
+  /** A leader that agents outrank begins a term above theirs, if that is safe. */
+  agentSaid(host: string, { epoch = 0, unledMs }: { epoch?: number; unledMs?: number }): void {
+    this.#allegiances.set(host, { epoch, unledMs });
+    const own = this.#election.epoch;
+    if (own === undefined || epoch <= own) return;
+    const { hosts, book, store } = this.fleet;
+    const agents = hosts.all().map(({ name }) => ({
+      epoch: 0,
+      ...this.#allegiances.get(name),
+      runsStrangers: book.onHost(name).some(({ service }) => !store.catalogue.services.has(service)),
+    }));
+    const abandoned = abandonedEpoch(own, agents, ABANDONED_AFTER_LEASES * this.settings.leaseSeconds * 1000);
+    if (abandoned !== undefined) this.#candidate.highestEpoch = abandoned;
+  }
+
   /** Hands the lead over. The fleet goes on answering lookups. */
   close(): Promise<void> {
     this.#closing ??= this.#leave();
@@ -72,12 +103,13 @@ export class Failover {
   }
 
   async #leave(): Promise<void> {
+    this.#closed.abort();
     await this.#replica.close();
     await this.#election.close();
     this.client.close();
   }
 
-  #candidate(): Candidate {
+  #makeCandidate(): Candidate {
     const store = (): Fleet['store'] => this.fleet.store;
     // In memory too, since a full disk loses what is recorded.
     let highest = 0;
@@ -88,7 +120,7 @@ export class Failover {
         return Math.max(highest, storedEpoch(store()));
       },
       set highestEpoch(epoch: number) {
-        highest = epoch;
+        highest = Math.max(highest, epoch);
         raiseEpoch(store(), epoch);
       },
       admit: () => this.#replica.admit(),
@@ -99,6 +131,6 @@ export class Failover {
 
   async #waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
     const end = performance.now() + limitMs;
-    while (!this.#closing && holds() && performance.now() < end) await sleep(SETTLE_PAUSE_MS);
+    while (!this.signal.aborted && holds() && performance.now() < end) await sleep(SETTLE_PAUSE_MS);
   }
 }

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
+import { AgentClient } from '../../fleet/links/agent-client.ts';
 import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
@@ -13,12 +15,12 @@ after(() => etcd.stop());
 
 const idsOf = (instances) => instances.map(({ id }) => id).sort();
 
-test('two orchestrators form leader and standby, warn of what differs, and hand over on a clean stop', async (t) => {
+test('two orchestrators form leader and standby, warn of what differs, hand over, and rise above a lost epoch', async (t) => {
   const { start, argsFor } = orchestratorsOn(t, etcd.flags);
   // The lease is too long for the handover to be by its end.
   const a = await start('a', { flags: ['--lease', 300] });
   const agentFlags = ['--runtime', 'process', '--port', 0, '--ephemeral', '--data-dir', scratchDir()];
-  const [b, agent] = await Promise.all([start('b'), launch(t, ['agent', ...agentFlags])]);
+  const [b, agent] = await Promise.all([start('b', { flags: ['--lease', 3] }), launch(t, ['agent', ...agentFlags])]);
   await b.becomes('standby');
   assert.deepEqual([(await a.leadership()).role, (await b.leadership()).warnings], ['leader', undefined]);
 
@@ -49,6 +51,19 @@ test('two orchestrators form leader and standby, warn of what differs, and hand 
   assert.equal(await a.stop(), 0);
   await b.becomes('leader');
   assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
+
+  // As after a restore from backups: the agent has obeyed a leader that neither etcd nor the store remembers.
+  const direct = new AgentClient({
+    url: agent.started.url,
+    token: readFileSync(agent.started.tokenFile, 'utf8').trim(),
+  });
+  await direct.takeOver(50).finally(() => direct.close());
+  await b.becomes('stalled');
+  assert.match((await b.leadership()).problem, /obeys a leader of epoch 50/);
+  await b.becomes('leader');
+  assert.ok((await b.leadership()).epoch > 50);
+  assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
+
   const alone = await edgetide(['start', '--data-dir', a.dataDir, '--port', 0, '--dns-port', 0]);
   assert.equal(alone.code, 1);
   assert.match(alone.stderr, /is kept in etcd.*Start it with --etcd/);

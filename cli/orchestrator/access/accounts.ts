@@ -20,7 +20,7 @@ export interface Accounts {
 }
 
 const listSchema = z.array(z.object({ name: z.string(), readOnly: z.boolean(), hash: z.string(), created: z.int() }));
-const FORMAT: FileFormat<Accounts> = {
+export const ACCOUNTS_FORMAT: FileFormat<Accounts> = {
   version: 1,
   schema: z.object({ users: listSchema, tokens: listSchema }),
   repair: 'Delete it, and run `edgetide login set` again.',
@@ -35,7 +35,7 @@ export function accountsPath(dataDir: string): string {
 
 /** Undefined if no login has been set. */
 export function readAccounts(dataDir: string): Accounts | undefined {
-  return readPrivateFile(accountsPath(dataDir), FORMAT);
+  return readPrivateFile(accountsPath(dataDir), ACCOUNTS_FORMAT);
 }
 
 export function checkAccountName(name: string): void {
@@ -50,7 +50,7 @@ export async function changeAccounts(dataDir: string, change: (accounts: Account
   while (!takeLock(dataDir, lock)) await setTimeout(20);
   try {
     const changed = change(readAccounts(dataDir) ?? { users: [], tokens: [] });
-    writePrivateFile(accountsPath(dataDir), FORMAT, changed);
+    writePrivateFile(accountsPath(dataDir), ACCOUNTS_FORMAT, changed);
     return changed;
   } finally {
     rmSync(lock, { recursive: true, force: true });

@@ -1,0 +1,64 @@
+import { copyFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { isFault } from '../../../fleet/etcd/errors.ts';
+import type { Failover } from '../../../fleet/failover/failover.ts';
+import { messageOf } from '../../../model/errors.ts';
+import { parseVersioned } from '../../support/private-file.ts';
+import { ACCOUNTS_FORMAT, type Accounts, accountsPath, changeAccounts, readAccounts } from './accounts.ts';
+import { mergeAccounts } from './merge-accounts.ts';
+
+const KEY = 'access';
+const IN_ETCD = { ...ACCOUNTS_FORMAT, repair: 'Delete it; an orchestrator then writes it again.' };
+/** In the store: the accounts as this orchestrator and etcd last agreed on them. */
+const AGREED = 'accounts/1';
+const NOBODY: Accounts = { users: [], tokens: [] };
+const PAUSE_MS = 1000;
+
+/**
+ * Keeps the file of logins and tokens the same on every orchestrator. The commands change only the file, so they work
+ * on a standby, on one that is stopped and while etcd is down.
+ */
+export async function shareAccounts(failover: Failover, warn: (text: string) => void): Promise<void> {
+  const { signal } = failover;
+  let lastTrouble: string | undefined;
+  while (!signal.aborted) {
+    try {
+      // Until it has been let in, the keys may be another fleet's.
+      if (failover.hasJoined) await exchange(failover, warn);
+      lastTrouble = undefined;
+    } catch (error) {
+      const trouble = `Logins and tokens are not being shared with the other orchestrators. ${messageOf(error)}`;
+      if (trouble !== lastTrouble && !signal.aborted && !isFault(error, 'unreachable', 'no-quorum')) warn(trouble);
+      lastTrouble = trouble;
+    }
+    await sleep(PAUSE_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+async function exchange({ client, signal, fleet }: Failover, warn: (text: string) => void): Promise<void> {
+  const { dataDir, store } = fleet;
+  const entry = await client.get(KEY, { signal });
+  const theirs = entry && parseVersioned(entry.value, IN_ETCD, `The key ${KEY} in etcd`);
+  const ours = readAccounts(dataDir);
+  const agreed = store.replica.get(AGREED) as Accounts | undefined;
+  // A newcomer adds nothing, since its file may be an old copy with tokens that have been revoked.
+  const merged = agreed && ours && theirs ? mergeAccounts(agreed, ours, theirs) : (theirs ?? ours);
+  if (!merged) return;
+
+  if (!isDeepStrictEqual(merged, theirs)) {
+    const guards = [{ key: KEY, modRevision: entry?.modRevision ?? 0 }];
+    const operations = [{ put: KEY, value: JSON.stringify({ version: IN_ETCD.version, ...merged }) }];
+    if (!(await client.transact({ guards, operations }, { signal })).succeeded) return;
+  }
+  if (!isDeepStrictEqual(merged, ours)) {
+    if (ours && !agreed) {
+      const kept = `${accountsPath(dataDir)}.before-etcd`;
+      copyFileSync(accountsPath(dataDir), kept);
+      warn(`The fleet’s logins and tokens have replaced those of this machine, which are kept in ${kept}.`);
+    }
+    // A command may have changed the file meanwhile.
+    await changeAccounts(dataDir, (current) => mergeAccounts(ours ?? NOBODY, current, merged));
+  }
+  if (!isDeepStrictEqual(merged, agreed)) store.writeNow(() => store.replica.set(AGREED, merged));
+}
