@@ -13,8 +13,8 @@ export interface Endpoint {
 
 export interface UnboundOptions {
   zone: string;
-  /** The zone's authoritative server. */
-  server: Endpoint;
+  /** The zone's authoritative server, or several. */
+  server: Endpoint | Endpoint[];
   /** On the machine's address; 53 by default. */
   port?: number;
   /** Believe an NXDOMAIN or an error for a shortened name, instead of retrying with the whole name. */
@@ -50,6 +50,7 @@ export async function startUnbound(machine: Machine, options: UnboundOptions): P
 }
 
 function config({ address, port }: Endpoint, dir: string, { zone, server, strict }: UnboundOptions): string {
+  const stubs = [server].flat().map((stub) => `  stub-addr: ${stub.address}@${stub.port}`);
   return `server:
   interface: ${address}@${port}
   access-control: 0.0.0.0/0 allow
@@ -73,6 +74,6 @@ remote-control:
   control-enable: no
 stub-zone:
   name: "${zone}."
-  stub-addr: ${server.address}@${server.port}
+${stubs.join('\n')}
 `;
 }
