@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../model/service.ts';
 import { specOn } from './instance-spec.ts';
 import type { Plan } from './plan.ts';
 import type { FleetParts } from './reconciler.ts';
@@ -14,16 +13,15 @@ type Goal =
 /** Books a plan's commands, and returns the IDs that they are for. With `mustWait` the warm pool is not refilled. */
 export function bookOrders(
   parts: FleetParts,
-  name: string,
+  drainTimeout: number,
   standing: Standing,
   planned: Plan,
   mustWait: boolean,
 ): string[] {
-  const { catalogue, book, hosts, nameServers } = parts;
+  const { book, hosts, nameServers } = parts;
   const { epoch } = parts.leadership;
   if (epoch === undefined) return [];
   const { deploy, refill, takeBack, park, remove } = planned;
-  const drainTimeout = catalogue.services.get(name)?.service.drainTimeout ?? SERVICE_DEFAULTS.drainTimeout;
   const order = (instance: Instance, goal: Goal): string => {
     book.order(instance, { ...goal, version: instance.version + 1, epoch, ttl: nameServers.ttl });
     return instance.id;

@@ -1,4 +1,5 @@
 import { FULL_WEIGHT, type Instance } from '../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../model/service.ts';
 import type { Authority } from './authority.ts';
 import { Courier } from './courier.ts';
 import type { InstanceBook } from './instance-book.ts';
@@ -43,6 +44,8 @@ export class Reconciler {
   /** Those that run at a fallback what a site cannot hold. */
   readonly #spilled = new Set<string>();
   readonly #retries = new Map<string, NodeJS.Timeout>();
+  /** Kept past a service's deletion, for as long as it has instances. */
+  readonly #drainTimeouts = new Map<string, number | undefined>();
   #round: NodeJS.Immediate | undefined;
   #closed = false;
 
@@ -148,7 +151,15 @@ export class Reconciler {
     const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
     const mustWait = plans.some(([, { refill }]) => refill.length > 0) && refillAt > now;
     this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
-    return plans.flatMap(([standing, planned]) => bookOrders(this.#parts, name, standing, planned, mustWait));
+    const drainTimeout = this.#drainTimeoutOf(name);
+    return plans.flatMap(([standing, planned]) => bookOrders(this.#parts, drainTimeout, standing, planned, mustWait));
+  }
+
+  #drainTimeoutOf(name: string): number {
+    const entry = this.#parts.catalogue.services.get(name);
+    if (entry) this.#drainTimeouts.set(name, entry.service.drainTimeout);
+    else if (this.#parts.book.ofService(name).length === 0) this.#drainTimeouts.delete(name);
+    return this.#drainTimeouts.get(name) ?? SERVICE_DEFAULTS.drainTimeout;
   }
 
   #weighForwarded(name: string): void {

@@ -25,6 +25,16 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     assert.equal(pidOfInstance(id), undefined);
   });
 
+  test('drains a deleted service for its own drainTimeout, not the default', async (t) => {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService({ drainTimeout: 1 }));
+    const [{ address }] = await settled(bench.fleet, 1);
+    const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=100`);
+    await bench.fleet.deleteService('web');
+    await assert.rejects(download.text(), /terminated/);
+    await settled(bench.fleet, 0);
+  });
+
   test('names a guest that listens 2 s after it is created only once it has answered', async (t) => {
     const bench = await startBench(t);
     await bench.fleet.apply(guestService({ env: { LISTEN_AFTER_MS: 2000 } }));
