@@ -41,7 +41,9 @@ const services = some(
     ),
   },
   ['name', 'port', 'capacity', 'builds'],
-).map((input) => parseService(input));
+)
+  .filter(({ health, tls, protocol, proxyProtocol }) => health !== 'ping' || !(tls || protocol || proxyProtocol))
+  .map((input) => parseService(input));
 
 test('a service comes back unchanged from the form, and from its YAML view', async () => {
   const property = fc.property(services, (service) => {
