@@ -3,7 +3,7 @@ import { type AccountFlags, accountCommand } from './support/account-commands.ts
 import { type EtcdFlags, withEtcdOptions } from './support/etcd-options.ts';
 import { report } from './support/output.ts';
 
-export type TransferFlags = EtcdFlags & AccountFlags;
+export type TransferFlags = EtcdFlags & AccountFlags & { replace?: boolean; force?: boolean };
 
 export function etcdCommand(): Command {
   const move = withEtcdOptions(accountCommand('move', 'copy a stopped orchestrator’s fleet into etcd, for failover'))
@@ -15,14 +15,10 @@ export function etcdCommand(): Command {
   return new Command('etcd').description('move a fleet into etcd, or out of it').addCommand(move).addCommand(leave);
 }
 
-async function runMove(flags: TransferFlags & { replace?: boolean }): Promise<void> {
-  const { withStoreAndEtcd } = await import('./etcd/open.ts');
-  const { moveToEtcd } = await import('../fleet/replica/move.ts');
+async function runMove(flags: TransferFlags): Promise<void> {
+  const { move } = await import('./etcd/transfer.ts');
   const { dataDir } = flags;
-  const moved = await withStoreAndEtcd(flags, async (store, client) => {
-    const { services, hosts } = store.catalogue;
-    return { ...(await moveToEtcd(store, client, flags)), services: services.size, hosts: hosts.size };
-  });
+  const moved = await move(flags);
   const lines = moved.changed
     ? [`The fleet in ${dataDir} is now kept in etcd (services: ${moved.services}, hosts: ${moved.hosts}).`]
     : [`The fleet in ${dataDir} is in etcd already, and nothing was changed. --replace would overwrite it there.`];
@@ -31,11 +27,10 @@ async function runMove(flags: TransferFlags & { replace?: boolean }): Promise<vo
   report(flags, { dataDir, ...moved }, lines.join('\n'));
 }
 
-async function runLeave(flags: TransferFlags & { force?: boolean }): Promise<void> {
-  const { withStore, withStoreAndEtcd } = await import('./etcd/open.ts');
-  const { leaveEtcd, leaveWithoutEtcd } = await import('../fleet/replica/leave.ts');
+async function runLeave(flags: TransferFlags): Promise<void> {
+  const { leave } = await import('./etcd/transfer.ts');
   const { dataDir, force } = flags;
-  const changed = await (force ? withStore(dataDir, leaveWithoutEtcd) : withStoreAndEtcd(flags, leaveEtcd));
+  const changed = await leave(flags);
   const outcome = force
     ? `The fleet goes on from its copy in ${dataDir}. Make sure that no other orchestrator of it ever runs again.`
     : `The fleet is now kept in ${dataDir} alone, and is deleted from etcd.`;

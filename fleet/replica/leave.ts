@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../model/errors.ts';
 import { ELECTION, readBallot } from '../etcd/ballot.ts';
-import type { EtcdClient } from '../etcd/client.ts';
+import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
 import type { Store } from '../store/store.ts';
 import { differences } from './cells.ts';
@@ -13,9 +13,14 @@ import { changeWhileNoneLeads } from './unled.ts';
 
 /**
  * Brings the store up to date and then deletes the fleet from etcd, so that no other orchestrator can lead it. Returns
- * false if the store was on its own already.
+ * false if the store was on its own already. `beside` fetches what the fleet keeps outside its store, and says how to
+ * delete it.
  */
-export async function leaveEtcd(store: Store, client: EtcdClient): Promise<boolean> {
+export async function leaveEtcd(
+  store: Store,
+  client: EtcdClient,
+  beside?: () => Promise<Operation[]>,
+): Promise<boolean> {
   const membership = membershipOf(store);
   if (!membership) return false;
   const found = await readSnapshot(client);
@@ -29,10 +34,11 @@ export async function leaveEtcd(store: Store, client: EtcdClient): Promise<boole
   if (isThere) {
     await changeWhileNoneLeads(client, found, []);
     if (!isHalfMoved) await copy(store, client, found);
+    const deletions = (!isHalfMoved && (await beside?.())) || [];
     raiseEpoch(store, readBallot((await client.range(ELECTION)).entries).epoch.highest);
     setMembership(store, { ...membership, leaving: true });
     store.sync();
-    await changeWhileNoneLeads(client, found, [{ deletePrefix: STORE }]);
+    await changeWhileNoneLeads(client, found, [...deletions, { deletePrefix: STORE }]);
   }
   standAlone(store, membership);
   return true;

@@ -12,6 +12,13 @@ import { sharedEntries } from './shared-form.ts';
 import { readSnapshot, type Snapshot } from './snapshot.ts';
 import { changeWhileNoneLeads } from './unled.ts';
 
+export interface MoveOptions {
+  /** Overwrite what etcd holds of the same fleet. */
+  replace?: boolean;
+  /** For what the fleet keeps outside its store. */
+  beside?: Operation[];
+}
+
 export interface Moved {
   /** False if it had been moved before. */
   changed: boolean;
@@ -23,7 +30,8 @@ export interface Moved {
  * Copies a store into etcd. The marker goes in first and says that the move is unfinished, which keeps orchestrators
  * away, and the store loses nothing, so after an interruption the next run simply begins again.
  */
-export async function moveToEtcd(store: Store, client: EtcdClient, { replace = false } = {}): Promise<Moved> {
+export async function moveToEtcd(store: Store, client: EtcdClient, options: MoveOptions = {}): Promise<Moved> {
+  const { replace = false, beside = [] } = options;
   const found = await readSnapshot(client);
   const membership = membershipOf(store);
   if (isMoved(membership, found, replace)) return { changed: false, pagesLeft: 0 };
@@ -48,7 +56,7 @@ export async function moveToEtcd(store: Store, client: EtcdClient, { replace = f
   if (differences((await readSnapshot(client)).entries, entries).length > 0) throw disturbed();
   // Before etcd says so, or the store could go on alone while others lead its copy.
   setMembership(store, { fleet, onEtcd: true });
-  await send([{ put: MARKER, value: JSON.stringify({ layout: LAYOUT, fleet }) }]);
+  await send([...beside, { put: MARKER, value: JSON.stringify({ layout: LAYOUT, fleet }) }]);
   return { changed: true, pagesLeft };
 }
 

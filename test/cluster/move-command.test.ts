@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { changeAccounts, readAccounts } from '../../cli/orchestrator/access/accounts.ts';
 import { Client } from '../../client/client.ts';
+import { Store } from '../../fleet/store/store.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { localAgent } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';
@@ -66,4 +68,19 @@ test('a fleet moves to etcd, outlives its leader, is restored and leaves, with i
   );
   await back.apply(guestService({ replicas: { min: 2, max: 2 } }));
   assert.ok((await readyInstances(back, 2)).some((instance) => instance.id === id));
+});
+
+test('logins and tokens move with the fleet, and come back as they last were', async () => {
+  const dataDir = scratchDir();
+  new Store(dataDir, assert.fail).close();
+  const account = (name) => ({ name, readOnly: false, hash: `hash of ${name}`, created: 1 });
+  const accounts = { users: [account('admin')], tokens: [account('script')] };
+  await changeAccounts(dataDir, () => accounts);
+  const flags = ['--data-dir', dataDir, ...etcd.flags, '--etcd-prefix', '/logins/'];
+  const inEtcd = () => etcd.ctl('get', '/logins/access', '--print-value-only');
+  await succeeds(['etcd', 'move', ...flags]);
+  assert.deepEqual(JSON.parse(await inEtcd()), { version: 1, ...accounts });
+  await etcd.ctl('put', '/logins/access', JSON.stringify({ version: 1, ...accounts, tokens: [] }));
+  await succeeds(['etcd', 'leave', ...flags]);
+  assert.deepEqual([readAccounts(dataDir), (await inEtcd()).trim()], [{ ...accounts, tokens: [] }, '']);
 });

@@ -1,8 +1,10 @@
 import { copyFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { EtcdClient, Operation } from '../../../fleet/etcd/client.ts';
 import { isFault } from '../../../fleet/etcd/errors.ts';
 import type { Failover } from '../../../fleet/failover/failover.ts';
+import type { Fleet } from '../../../fleet/fleet.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { parseVersioned } from '../../support/private-file.ts';
 import { ACCOUNTS_FORMAT, type Accounts, accountsPath, changeAccounts, readAccounts } from './accounts.ts';
@@ -14,6 +16,12 @@ const IN_ETCD = { ...ACCOUNTS_FORMAT, repair: 'Delete it; an orchestrator then w
 const AGREED = 'accounts/1';
 const NOBODY: Accounts = { users: [], tokens: [] };
 const PAUSE_MS = 1000;
+
+interface Parties {
+  client: EtcdClient;
+  fleet: Pick<Fleet, 'dataDir' | 'store'>;
+  signal?: AbortSignal;
+}
 
 /**
  * Keeps the file of logins and tokens the same on every orchestrator. The commands change only the file, so they work
@@ -36,7 +44,28 @@ export async function shareAccounts(failover: Failover, warn: (text: string) => 
   }
 }
 
-async function exchange({ client, signal, fleet }: Failover, warn: (text: string) => void): Promise<void> {
+/** For a move: what puts this machine's accounts in place of any that etcd holds. */
+export function accountsToMove(dataDir: string): Operation[] {
+  const ours = readAccounts(dataDir);
+  return [ours ? putting(ours) : { delete: KEY }];
+}
+
+/** For leaving: brings the file up to date, and returns what deletes the accounts from etcd. */
+export async function takeAccountsBack(parties: Parties, warn: (text: string) => void): Promise<Operation[]> {
+  await exchange(parties, warn);
+  return [{ delete: KEY }];
+}
+
+/** Notes that etcd holds just what the file does, so that the next change to the file counts as one. */
+export function agreeOnAccounts({ dataDir, store }: Parties['fleet']): void {
+  store.writeNow(() => store.replica.set(AGREED, readAccounts(dataDir) ?? NOBODY));
+}
+
+function putting(accounts: Accounts): Operation {
+  return { put: KEY, value: JSON.stringify({ version: IN_ETCD.version, ...accounts }) };
+}
+
+async function exchange({ client, signal, fleet }: Parties, warn: (text: string) => void): Promise<void> {
   const { dataDir, store } = fleet;
   const entry = await client.get(KEY, { signal });
   const theirs = entry && parseVersioned(entry.value, IN_ETCD, `The key ${KEY} in etcd`);
@@ -48,7 +77,7 @@ async function exchange({ client, signal, fleet }: Failover, warn: (text: string
 
   if (!isDeepStrictEqual(merged, theirs)) {
     const guards = [{ key: KEY, modRevision: entry?.modRevision ?? 0 }];
-    const operations = [{ put: KEY, value: JSON.stringify({ version: IN_ETCD.version, ...merged }) }];
+    const operations = [putting(merged)];
     if (!(await client.transact({ guards, operations }, { signal })).succeeded) return;
   }
   if (!isDeepStrictEqual(merged, ours)) {

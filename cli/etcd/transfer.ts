@@ -2,20 +2,42 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { EtcdClient } from '../../fleet/etcd/client.ts';
 import { parseFailoverSettings } from '../../fleet/failover/settings.ts';
+import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
+import { type Moved, moveToEtcd } from '../../fleet/replica/move.ts';
 import { Store } from '../../fleet/store/store.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { DatabaseInUse } from '../../support/database.ts';
 import { STORE } from '../backup/manifest.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
 import type { TransferFlags } from '../etcd.ts';
+import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../orchestrator/access/shared-accounts.ts';
 import { loadSettings } from '../orchestrator/settings.ts';
 import { etcdOf } from '../support/etcd-options.ts';
 
+export function move(flags: TransferFlags): Promise<Moved & { services: number; hosts: number }> {
+  const { dataDir, replace } = flags;
+  return withStoreAndEtcd(flags, async (store, client) => {
+    const moved = await moveToEtcd(store, client, { replace, beside: accountsToMove(dataDir) });
+    if (moved.changed) agreeOnAccounts({ dataDir, store });
+    return { ...moved, services: store.catalogue.services.size, hosts: store.catalogue.hosts.size };
+  });
+}
+
+/** Returns whether the fleet was in etcd. */
+export function leave(flags: TransferFlags): Promise<boolean> {
+  const { dataDir } = flags;
+  if (flags.force) return withStore(dataDir, leaveWithoutEtcd);
+  return withStoreAndEtcd(flags, (store, client) =>
+    leaveEtcd(store, client, () => takeAccountsBack({ client, fleet: { dataDir, store } }, warn)),
+  );
+}
+
+function warn(text: string): void {
+  console.error(`Warning: ${text}`);
+}
+
 /** It holds the store's lock throughout, so no orchestrator runs on it meanwhile. */
-export async function withStore<Result>(
-  dataDir: string,
-  work: (store: Store) => Result | Promise<Result>,
-): Promise<Result> {
+async function withStore<Result>(dataDir: string, work: (store: Store) => Result | Promise<Result>): Promise<Result> {
   const store = openStore(dataDir);
   try {
     return await work(store);
@@ -24,7 +46,7 @@ export async function withStore<Result>(
   }
 }
 
-export async function withStoreAndEtcd<Result>(
+async function withStoreAndEtcd<Result>(
   flags: TransferFlags,
   work: (store: Store, client: EtcdClient) => Promise<Result>,
 ): Promise<Result> {
@@ -45,7 +67,7 @@ function openStore(dataDir: string): Store {
     throw new EdgetideError('not-found', `There is no ${STORE} in ${dataDir}.`, remedy);
   }
   try {
-    return new Store(dataDir, (message) => console.error(`Warning: ${message}`));
+    return new Store(dataDir, warn);
   } catch (error) {
     if (!(error instanceof DatabaseInUse)) throw error;
     throw new EdgetideError('conflict', error.problem, 'Stop its orchestrator first. The instances keep running.');
