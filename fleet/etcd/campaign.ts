@@ -91,7 +91,8 @@ export class Campaign {
     if (epoch !== undefined) return { role: 'leader', ...known, leader: self, epoch };
     if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#ballot?.leader.claim?.epoch };
     const cause = this.failure ?? this.#rest?.cause;
-    return { role: 'stalled', ...known, ...(cause !== undefined && { problem: messageOf(cause) }) };
+    if (cause === undefined) return { role: 'stalled', ...known };
+    return { role: 'stalled', ...known, problem: `Scaling has stopped here. ${messageOf(cause)}` };
   }
 
   /** Renews the lease, reads the ballot, and stands if nobody leads. */

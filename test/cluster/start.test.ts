@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
+import { Client } from '../../client/client.ts';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { stockNodeRed } from '../access/stock-node-red.ts';
 import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
-import { scratchDir } from '../support/scratch.ts';
+import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 import { orchestratorsOn } from './harness/orchestrators.ts';
@@ -67,4 +69,21 @@ test('two orchestrators form leader and standby, warn of what differs, hand over
   const alone = await edgetide(['start', '--data-dir', a.dataDir, '--port', 0, '--dns-port', 0]);
   assert.equal(alone.code, 1);
   assert.match(alone.stderr, /is kept in etcd.*Start it with --etcd/);
+});
+
+test('a Node-RED of one’s own leads by its settings, and lets a standby’s changes past its adminAuth', async (t) => {
+  const { start, prefix } = orchestratorsOn(t, etcd.flags);
+  const port = sparePort();
+  const advertiseUrl = `http://127.0.0.1:${port}`;
+  const settings = {
+    adminAuth: { type: 'credentials', users: [] },
+    edgetide: { dns: { port: 0 }, etcd: { endpoints: etcd.endpoints, prefix, name: 'own', advertiseUrl, lease: 60 } },
+  };
+  await stockNodeRed(t, `...${JSON.stringify(settings)}`, port);
+  await until('it leads', () => etcd.ctl('get', `${prefix}election/leader`), 60_000, 200);
+  const standby = await start('standby');
+  await standby.becomes('standby');
+  assert.equal((await standby.client.apply(guestService())).revision, 1);
+  await assert.rejects(new Client(advertiseUrl, 'not-a-peer').status(), { kind: 'unauthorized' });
+  assert.match((await standby.leadership()).warnings.join(), /^standby counts demand every 2 s and own every 30 s/);
 });
