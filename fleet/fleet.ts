@@ -1,21 +1,18 @@
 import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
 import { scalesOnCpu } from '../model/capacity.ts';
-import type { Decision, Target } from '../model/decision.ts';
+import type { Decision } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
-import { DEFAULT_SITE, type FleetEvent, topicOf } from '../model/events.ts';
+import { DEFAULT_SITE, type FleetEvent } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
-import { DEFAULT_INTERVAL } from '../model/interval.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import { quote } from '../model/validate.ts';
 import type { Situation } from '../optimizer/decide.ts';
-import { decisionFor, heldDecision } from '../optimizer/override.ts';
 import { applyService } from './apply.ts';
 import { Authority } from './authority.ts';
 import { Certificates } from './certificates/certificates.ts';
 import { Chooser } from './choice/chooser.ts';
-import { startClock, type Tick } from './clock.ts';
 import { Comparisons } from './comparisons.ts';
 import { ConnectionLog } from './connection-log.ts';
 import { CpuLog } from './cpu/cpu-log.ts';
@@ -23,11 +20,11 @@ import { SupplyLog } from './cycles/supply-log.ts';
 import { Dispatch } from './dispatch.ts';
 import type { Failover } from './failover/failover.ts';
 import { Followers } from './followers/followers.ts';
-import { withFollowers } from './followers/missing-share.ts';
 import { ForecastWatch } from './forecast-watch.ts';
 import { Fronts } from './fronts/fronts.ts';
 import { Holds } from './holds.ts';
 import { InstanceBook } from './instance-book.ts';
+import { Intervals } from './intervals.ts';
 import { type Leadership, SOLE_LEADER } from './leadership.ts';
 import { Leases } from './leases.ts';
 import { Hosts } from './links/hosts.ts';
@@ -43,12 +40,11 @@ import { Reconciler } from './reconciler.ts';
 import { Resolvers } from './resolvers/resolvers.ts';
 import { Retention } from './retention.ts';
 import { Rollouts } from './rollout/rollouts.ts';
-import { type Harvest, Sampler } from './sampler.ts';
+import { Sampler } from './sampler.ts';
+import { Scaling } from './scaling.ts';
 import { Secrets } from './secrets.ts';
 import { seedHistory } from './seed/seed.ts';
-import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 import { Sites } from './sites/sites.ts';
-import { withRuns } from './sites/situation-at.ts';
 import { situationOf } from './situation.ts';
 import { Sleep } from './sleep.ts';
 import { Startups } from './startups.ts';
@@ -105,15 +101,16 @@ export class Fleet {
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly #succession: Succession;
   readonly #supply = new SupplyLog(this);
+  readonly #scaling = new Scaling(this, this.#supply, (event) => this.#emit(event));
+  readonly #intervals: Intervals;
   readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
-  #interval: number = DEFAULT_INTERVAL;
-  #stopClock: () => void;
 
   constructor(dataDir: string, leadership?: Leadership) {
     this.dataDir = dataDir;
     this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
     // One that has left etcd keeps an epoch that its agents obey.
     this.leadership = new Authority(leadership ?? { ...SOLE_LEADER, epoch: storedEpoch(this.store) });
+    this.#intervals = new Intervals(this, this.#dispatch, this.#supply, (event) => this.#emit(event));
     const { catalogue } = this.store;
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);
@@ -139,7 +136,7 @@ export class Fleet {
       book,
       targets,
       nameServers,
-      interval: () => this.#interval,
+      interval: () => this.interval,
     };
     this.planner = new Planner(parts, new Ranks(this), this.#chooser);
     this.reconciler = new Reconciler(parts, this.planner, (name) => {
@@ -148,7 +145,7 @@ export class Fleet {
     });
     this.pullAhead = new PullAhead(parts);
     this.fronts = new Fronts(parts, this.certificates, (message) => this.#emit({ type: 'fault', message }));
-    const wake = (service: Service, site: string): void => this.#wake(service, site);
+    const wake = (service: Service, site: string): void => this.#scaling.wake(service, site);
     const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
     this.sleep = new Sleep({ ...parts, served: (name) => this.reconciler.served(name), wake, stop }, performance.now());
     this.pulse = new Pulse({
@@ -156,25 +153,21 @@ export class Fleet {
       sampler: this.sampler,
       sleep: this.sleep,
       routing: this.reconciler.routing,
-      onBurst: (subject, demand) => this.#burst(subject, demand),
+      onBurst: (subject, demand) => this.#scaling.burst(subject, demand),
     });
     this.followers = new Followers(this, (follower) => this.#emit({ type: 'name-server', ...follower }));
     this.#succession = new Succession(this, this.#dispatch, (event) => this.#emit(event));
     this.#succession.tidy();
-    this.#stopClock = startClock(this.#interval, (tick) => this.#tick(tick));
+    this.#intervals.start();
   }
 
   /** In seconds. */
   get interval(): number {
-    return this.#interval;
+    return this.#intervals.seconds;
   }
 
   set interval(seconds: number) {
-    if (seconds === this.#interval) return;
-    this.#interval = seconds;
-    this.#stopClock();
-    this.#harvest();
-    this.#stopClock = startClock(seconds, (tick) => this.#tick(tick));
+    this.#intervals.seconds = seconds;
   }
 
   /** Returns the function that unsubscribes. */
@@ -223,7 +216,7 @@ export class Fleet {
   seed(name: string, seed: Seed): Promise<Seeded> {
     this.leadership.require();
     const service = this.service(name).service.name;
-    const room = { now: Date.now(), interval: this.#interval, retentionDays: this.retention.days };
+    const room = { now: Date.now(), interval: this.interval, retentionDays: this.retention.days };
     const site = this.store.catalogue.sites.named(seed.site ?? DEFAULT_SITE);
     return seedHistory(this.store, { service, site }, seed, room, () => this.historyChanged({ service, site }));
   }
@@ -243,32 +236,12 @@ export class Fleet {
 
   /** For the flow's decisions. Returns the one that was taken, which differs while the service is held. */
   setTarget(wanted: Decision): Decision {
-    this.forecasts.settled(topicOf(wanted));
-    const service = this.store.catalogue.services.get(wanted.service)?.service;
-    const hold = service && this.targets.hold(service);
-    const decision = hold ? heldDecision(wanted, hold, this.targets.at(service, wanted.site)) : wanted;
-    return this.#aim(decision);
+    return this.#scaling.setTarget(wanted);
   }
 
   /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
   scale(name: string, count: number, reason: string, site?: string): Decision {
-    const { service } = this.service(name);
-    this.holds.refuseIfHeld(service);
-    const { sites } = this.store.catalogue;
-    const last = site === undefined ? this.targets.of(service) : this.targets.at(service, sites.named(site));
-    const target = { count, core: last.core };
-    const bySite = site === undefined ? divideCount(this, service, target) : new Map<string, Target>([[site, target]]);
-    const decisions = outrightDecisions(this, service, bySite, reason);
-    this.sleep.used(name, performance.now());
-    const [only] = decisions.map((decision) => this.#aim(decision));
-    if (only && decisions.length === 1) return only;
-    const whole = {
-      ...this.situation(name),
-      service,
-      current: last.count,
-      demand: this.sampler.total(name)?.demand ?? null,
-    };
-    return decisionFor(count, reason, whole, Date.now());
+    return this.#scaling.scale(name, count, reason, site);
   }
 
   /** Closes what the nodes of the last deploy let go of. */
@@ -279,7 +252,7 @@ export class Fleet {
   /** Instances keep running. */
   async close(): Promise<void> {
     if (this.failover) await this.failover.close();
-    this.#stopClock();
+    this.#intervals.close();
     this.followers.stop();
     this.leadership.close();
     this.#supply.close();
@@ -301,68 +274,6 @@ export class Fleet {
 
   #emit(event: FleetEvent): void {
     this.#events.emit('event', event);
-  }
-
-  /** Every count but a hold's passes here. A standby's flow may decide what it likes, to no effect. */
-  #aim(taken: Decision): Decision {
-    if (!this.leadership.leads) return taken;
-    const decision = withRuns(this, taken);
-    if (this.targets.set(decision)) this.reconciler.schedule(decision.service);
-    this.#supply.decided(decision);
-    this.#emit({ type: 'decision', ...decision });
-    return decision;
-  }
-
-  #wake(service: Service, site: string): void {
-    this.cpu.forget(service.name);
-    this.#emit({ type: 'wake', service: service.name, site });
-    this.scale(service.name, 1, 'A lookup woke it.', site);
-  }
-
-  #burst({ service, site }: Subject, demand: number): void {
-    if (!this.leadership.leads) return;
-    // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
-    if (this.outside.has(service)) return;
-    if (this.targets.hold(this.service(service).service)) return;
-    this.#emit({
-      type: 'burst',
-      service,
-      site,
-      demand,
-      optimizer: this.forecasts.optimizerFor(topicOf({ service, site })),
-    });
-  }
-
-  #tick(tick: Tick): void {
-    this.pulse.tick();
-    const harvest = this.#harvest();
-    const flaw = this.#succession.takeFlaw() ?? tick.flaw;
-    const { epoch } = this.leadership;
-    if (epoch !== undefined) this.#supply.intervalBegan(Date.now());
-    this.followers.collect(tick.interval, (theirs) => {
-      if (epoch !== undefined && epoch === this.leadership.epoch)
-        this.#sample({ ...tick, flaw }, withFollowers(harvest, theirs));
-    });
-  }
-
-  #sample(tick: Tick, harvest: Harvest): void {
-    const readings = this.sampler.take(tick, harvest);
-    this.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
-    for (const reading of readings) this.#emit(reading);
-  }
-
-  #harvest(): Harvest {
-    const { nameServers, connections } = this;
-    const harvest = {
-      counting: nameServers.counting,
-      lookups: nameServers.takeCounts(),
-      connections: connections.take(),
-      cpu: this.cpu.take(performance.now()),
-      outside: this.outside,
-      takeShares: (service: string) => this.reconciler.routing.takeMeans(service, performance.now()),
-    };
-    for (const { name, state } of this.hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
-    return harvest;
   }
 
   #unitChanged(service: string): void {

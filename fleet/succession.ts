@@ -12,7 +12,6 @@ export class Succession {
   readonly #dispatch: Dispatch;
   /** By service, the count that this term began with, until its first plan. */
   readonly #inherited = new Map<string, number>();
-  #hasChangedTerm = false;
 
   constructor(fleet: Fleet, dispatch: Dispatch, emit: (event: FleetEvent) => void) {
     this.#fleet = fleet;
@@ -32,13 +31,6 @@ export class Succession {
     const { book, hosts, leadership } = this.#fleet;
     book.dropOrdersNotOf(leadership.epoch);
     for (const name of hosts.orphans()) this.#dispatch.forgetHost(name);
-  }
-
-  /** Ends an interval. Returns why its counts are not whole, if the lead changed hands in it. */
-  takeFlaw(): string | undefined {
-    const flaw = this.#hasChangedTerm ? 'this orchestrator took the lead during it' : undefined;
-    this.#hasChangedTerm = false;
-    return flaw;
   }
 
   /**
@@ -62,7 +54,6 @@ export class Succession {
 
   #termChanged(): void {
     const { leadership, hosts, store, sampler, pulse, sleep, rollouts, forecasts, certificates } = this.#fleet;
-    this.#hasChangedTerm = true;
     // First, so that nothing is planned until the fresh snapshots are in. Each host's pushes follow its snapshot.
     if (leadership.leads) hosts.claimAll();
     this.tidy();
