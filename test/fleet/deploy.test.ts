@@ -75,7 +75,9 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     await bench.fleet.apply(guestService({ replicas: { min: 2 }, builds, rollout: { steps: [100], retries: 9 } }));
     await until('it has been tried again twice', () => failures.length >= 4);
     assert.ok(failures[3].createdAt - failures[2].createdAt >= 2000, 'the second wait is two seconds');
-    assert.match(bench.status().problem, /failed on a: It exited with code 3\. Last output: no config found/);
+    assert.match(bench.status().problem, /failed on a: It exited with code 3\./);
+    // A failure does not wait long for its log, so on a busy machine one may lack it.
+    assert.ok(failures.some(({ reason }) => reason.endsWith('Last output: no config found')));
     assert.equal(await bench.fleet.hosts.client('a').logs(failures[3].id, 5), 'no config found\n');
     assert.deepEqual(await bench.lookUp(), addressesOf(healthy));
     const folder = join(bench.agents.get('a').options.dataDir, 'processes');

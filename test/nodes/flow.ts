@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import helper from 'node-red-node-test-helper';
@@ -18,7 +19,7 @@ const modules = [
 ];
 helper.init(require.resolve('node-red'));
 // Each test registers the nodes anew, which a real Node-RED does once.
-require('node-red').events.setMaxListeners(0);
+const events = require('node-red').events.setMaxListeners(0);
 
 /**
  * A shipped flow whose nodes go by their roles (balancer, predictor, optimizer, operator), with `changes` by role.
@@ -70,7 +71,9 @@ export async function runFlow(t, flow, dataDir = scratchDir()) {
         .status.getCalls()
         .findLast((call) => call.thisValue.id === id)?.args[0] ?? {},
     async redeploy(nodes = flow) {
-      await helper.setFlows(placed(nodes), 'full');
+      // The helper's own wait gives up after 300 ms, which a busy machine can take.
+      const started = once(events, 'flows:started');
+      await Promise.all([helper._redNodes.setFlows(placed(nodes), {}, 'full'), started]);
       listen();
     },
     async restart(nodes = flow) {
