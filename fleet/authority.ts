@@ -54,7 +54,8 @@ export class Authority implements Leadership {
   /** Why scaling has stopped, with its remedy. */
   get problem(): string | undefined {
     if (this.role !== 'stalled') return undefined;
-    if (!this.isOutranked) return this.election.status?.problem ?? ELECTING;
+    const cause = this.election.status?.problem;
+    if (!this.isOutranked) return cause ? `Scaling has stopped. ${cause}` : ELECTING;
     const [host] = [...this.#seen].find(([, seen]) => seen === this.#highestSeen) ?? [];
     return (
       `Scaling has stopped: the agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.election.epoch}. ` +

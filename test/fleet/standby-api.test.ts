@@ -81,11 +81,14 @@ test('an orchestrator’s API', async (t) => {
     await assert.rejects(standby.scale('web', 3), /etcd has lost its quorum/);
     assert.deepEqual((await standby.history('web', 1)).decisions, []);
     assert.equal((await standby.service('web')).name, 'web');
-    assert.match(statusText(await standby.status()), /^etcd has lost its quorum.\n\nThis is two, which knows of no/);
+    assert.match(
+      statusText(await standby.status()),
+      /^Scaling has stopped. etcd has lost its quorum.\n\nThis is two, which knows of no/,
+    );
     const { level, msg } = fleetEntries(() => undefined)(two.events.findLast(({ type }) => type === 'leadership'));
-    assert.deepEqual([level, msg], ['warn', 'etcd has lost its quorum.']);
+    assert.deepEqual([level, msg], ['warn', 'Scaling has stopped. etcd has lost its quorum.']);
     two.election.set({ epoch: 2 });
     node.roleChanged();
-    assert.deepEqual(shown, ['standby, one leads', 'etcd has lost its quorum.', 'waiting']);
+    assert.deepEqual(shown, ['standby, one leads', 'Scaling has stopped. etcd has lost its quorum.', 'waiting']);
   });
 });

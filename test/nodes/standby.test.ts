@@ -32,7 +32,7 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
   assert.match((await until('the experiment is refused', () => run.errors[0])).error.message, /standby. Ask one/);
 
   election.set({ problem: 'etcd has lost its quorum.' });
-  await allShow('etcd has lost its quorum.');
+  await allShow('Scaling has stopped. etcd has lost its quorum.');
   election.set({ epoch: 2 });
   run.send('operator', { topic: 'web', payload: 2 });
   await until('it decides', () => run.applied.length > 0 && run.events.at(-1).topic === 'decision');
