@@ -12,6 +12,9 @@ export interface NetworkCommand {
 /** What the network needs before clients on other machines reach a routed host's instances. */
 export function routesFor(info: HostInfo | undefined, address: string): NetworkCommand[] {
   if (!info || info.advertise) return [];
+  // Some Pod networks, such as Calico's, keep their ranges to themselves.
+  if (info.runtimes.some(({ cluster }) => cluster?.ranges.length === 0))
+    return [{ on: 'router', command: 'ip route add POD_RANGE via NODE_ADDRESS' }];
   const subnets = [...new Set(info.runtimes.filter(({ name }) => name !== 'process').flatMap(subnetsOf))];
   const ranges = info.runtimes.flatMap(({ cluster }) => cluster?.ranges ?? []);
   const hasDocker = info.runtimes.some(({ name }) => name === 'docker');

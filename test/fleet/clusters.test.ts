@@ -67,3 +67,9 @@ test('the route to a node’s Pods leads by that node, not by the agent', () => 
     { on: 'router', command: 'ip route add 10.42.0.0/24 via 10.77.0.13' },
   ]);
 });
+
+test('a routed cluster whose nodes name no range still says that it needs routes', () => {
+  const { info } = clusterNamed('quiet');
+  info.runtimes[0].cluster.ranges = [];
+  assert.match(routesFor(info, '10.77.0.5')[0].command, /POD_RANGE via NODE_ADDRESS/);
+});

@@ -3,6 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { startSecureRegistry } from '../../lab/harness/secure-registry.ts';
+import { localAgent } from '../../support/bench.ts';
+import { readyCommand } from '../../support/samples.ts';
 import { until } from '../../support/until.ts';
 import { ALTERNATE_HANDLER } from '../harness/kubernetes.ts';
 import { run } from './site.ts';
@@ -108,6 +110,16 @@ export function podSuite(site) {
     await cluster.kubectl('create', `--raw=/api/v1/namespaces/edgetide/pods/${name}/eviction`, `--filename=${file}`);
     assert.match(await driver.exited('web-2', t.signal), /^was evicted: Eviction API/);
     assert.equal(await driver.exited('web-1', t.signal), 'ran out of memory');
+  });
+
+  test('a cluster’s agent says that it cannot pause, and refuses a warm instance', async (t) => {
+    const { open, nginx } = site();
+    const agent = await localAgent({ drivers: [({ agentId }) => open(agentId)] });
+    t.after(() => agent.close());
+    assert.ok(agent.info.runtimes[0].lacks.includes('pause'));
+    const warm = { ...readyCommand(nginx()), goal: 'warm', drainTimeout: 1 };
+    assert.throws(() => agent.instances.command('web-1', warm), /cannot pause an instance\. Keep warm instances on/);
+    assert.deepEqual(agent.instances.supervisors, []);
   });
 
   test('a start that is given up leaves no Pod', async () => {
