@@ -5,7 +5,7 @@ import { codeOf, EdgetideError } from '../model/errors.ts';
 import { isLoopback } from '../support/addresses.ts';
 
 export interface Trust {
-  /** In PEM: the orchestrator's own certificate, or its authority's. It replaces the usual authorities. */
+  /** In PEM: the orchestrator's own certificate, or its authority's, or those of several. It replaces the usual authorities. */
   certificate?: string;
   /** The network is private, as with WireGuard, so secrets may cross it without TLS. */
   plainHttp?: boolean;
@@ -23,13 +23,14 @@ export function tlsOptions({
   certificate,
 }: Trust): Pick<RequestOptions, 'ca' | 'allowPartialTrustChain' | 'checkServerIdentity'> {
   if (!certificate) return {};
-  const { fingerprint256 } = new X509Certificate(certificate);
+  const given = certificate.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [certificate];
+  const fingerprints = given.map((pem) => new X509Certificate(pem).fingerprint256);
   return {
     ca: certificate,
     allowPartialTrustChain: true,
     // The very certificate that was given needs no matching name, so it also works through NAT or a tunnel.
     checkServerIdentity: (host, peer) =>
-      peer.fingerprint256 === fingerprint256 ? undefined : checkServerIdentity(host, peer),
+      fingerprints.includes(peer.fingerprint256) ? undefined : checkServerIdentity(host, peer),
   };
 }
 

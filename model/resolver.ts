@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { nameSchema } from './fields.ts';
 
 export const MOST_ZONES = 16;
-const MOST_SERVERS = 32;
+export const MOST_SERVERS = 32;
 /** The largest DNS message, in base64. */
 const messageSchema = z.base64().max(87_380);
 const zoneNameSchema = z

@@ -3,7 +3,7 @@ import { examine, type Finding } from '../../agent/doctor/finding.ts';
 import { relativeTo } from '../../model/hostname.ts';
 import { examineAnswers } from './answers.ts';
 import { type ListedServer, type Referral, referralFor } from './parent.ts';
-import { addressType, ownAddresses, ownAnswer, type Subject } from './subject.ts';
+import { addressType, listedServers, ownAddresses, ownAnswer, type Subject } from './subject.ts';
 
 type Verdict = Omit<Finding, 'check'>;
 
@@ -28,15 +28,19 @@ export async function examineDelegation(subject: Subject, resolver: Resolver): P
 /** Only we can answer for a name inside the zone, so if that leads elsewhere, it is the glue that is wrong. */
 function isOurs({ name, needsGlue, addresses }: ListedServer, subject: Subject): boolean {
   const own = ownAddresses(subject);
-  return needsGlue || name === subject.nameServer || addresses.some((address) => own.includes(address));
+  const isListed = listedServers(subject).some(({ hostname }) => hostname === name);
+  return needsGlue || isListed || addresses.some((address) => own.includes(address));
+}
+
+/** What the parent zone needs for one server. */
+function recordsFor(zone: string, hostname: string, address = 'ADDRESS'): string {
+  const glue = relativeTo(zone, hostname) === undefined ? '' : ` and "${hostname}. ${addressType(address)} ${address}"`;
+  return `"${zone}. NS ${hostname}."${glue}`;
 }
 
 function judgeListing({ parent, servers, isUnanimous }: Referral, subject: Subject): Verdict {
   const { zone, nameServer } = subject;
-  const [address = 'ADDRESS'] = ownAddresses(subject);
-  const glue =
-    relativeTo(zone, nameServer) === undefined ? '' : ` and "${nameServer}. ${addressType(address)} ${address}"`;
-  const wanted = `"${zone}. NS ${nameServer}."${glue}`;
+  const wanted = recordsFor(zone, nameServer, ownAddresses(subject)[0]);
   const where = `in ${parent} (for a registered domain, at its registrar)`;
   const names = servers.map(({ name }) => name);
   const others = servers.filter((server) => !isOurs(server, subject)).map(({ name }) => name);
@@ -53,6 +57,11 @@ function judgeListing({ parent, servers, isUnanimous }: Referral, subject: Subje
     const detail = `${parent} lists ${names.join(', ')}, but Edgetide calls itself ${nameServer}.`;
     return { status: 'warn', detail, remedy: `Set NS name to ${names[0]} in the balancer’s form.` };
   }
+  const unlisted = listedServers(subject).find(({ hostname }) => !names.includes(hostname));
+  if (unlisted) {
+    const remedy = `Add ${recordsFor(zone, unlisted.hostname, ownAnswer(subject, unlisted.hostname)[0])} ${where}.`;
+    return { status: 'warn', detail: `${parent} does not list ${unlisted.hostname}.`, remedy };
+  }
   if (!isUnanimous) {
     const remedy = 'Wait until a change has reached them all, and run this again.';
     return { status: 'warn', detail: `The servers of ${parent} disagree about ${zone}.`, remedy };
@@ -62,7 +71,9 @@ function judgeListing({ parent, servers, isUnanimous }: Referral, subject: Subje
 
 function judgeGlue({ name, addresses }: ListedServer, parent: string, subject: Subject): Verdict {
   const own = ownAnswer(subject, name);
-  const [likeliest = 'ADDRESS'] = subject.publicAddress ? [subject.publicAddress] : [...own, ...ownAddresses(subject)];
+  const isOther = name !== subject.nameServer && own.length > 0;
+  const [likeliest = 'ADDRESS'] =
+    subject.publicAddress && !isOther ? [subject.publicAddress] : [...own, ...ownAddresses(subject)];
   const setGlue = `Set "${name}. ${addressType(likeliest)} ${likeliest}" in ${parent}`;
   if (addresses.length === 0) {
     const remedy = `${setGlue}. Registrars call it a glue or host record.`;

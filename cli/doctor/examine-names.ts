@@ -7,6 +7,7 @@ import { quote } from '../../model/validate.ts';
 import { findLocalOrchestrator } from '../support/local-orchestrator.ts';
 import { clientOf } from '../support/options.ts';
 import { examineDelegation } from './delegation.ts';
+import { examineFollower } from './followers.ts';
 import type { NameFlags } from './name-options.ts';
 import { examinePort } from './port.ts';
 import { isReserved, type Subject } from './subject.ts';
@@ -19,6 +20,7 @@ export async function examineNames(flags: NameFlags, isAsked: boolean): Promise<
   for (const subject of await subjectsOf(flags, isAsked)) {
     const isPublic = flags.resolver !== undefined || !isReserved(subject.zone);
     findings.push(await examinePort(subject, isPublic));
+    findings.push(...subject.followers.flatMap((follower) => examineFollower(follower, subject.zone, isPublic)));
     findings.push(...(isPublic ? await examineDelegation(subject, resolver) : [unasked(subject.zone)]));
   }
   return findings;
@@ -40,15 +42,17 @@ async function subjectsOf(flags: NameFlags, isAsked: boolean): Promise<Subject[]
     const remedy = 'Name an orchestrator that runs one with --url, or give the --zone and --dns-address to start with.';
     throw new EdgetideError('unavailable', problem, remedy);
   }
-  return [{ ...settings, nameServer: nameServerOf(settings), isRunning: false, publicAddress, records: [] }];
+  return [
+    { ...settings, nameServer: nameServerOf(settings), isRunning: false, publicAddress, records: [], followers: [] },
+  ];
 }
 
 async function runningAt(url: string, { publicAddress }: NameFlags): Promise<Subject[]> {
   const client = clientOf({ url });
-  const [{ nameServers }, { zones, records }] = await Promise.all([client.status(), client.records()]);
+  const [{ nameServers, followers = [] }, { zones, records }] = await Promise.all([client.status(), client.records()]);
   return nameServers.map(({ zone, address, port }) => {
     const nameServer = nameServerOf({ zone, ...zones.find((served) => served.zone === zone) });
-    return { zone, nameServer, address, port, isRunning: true, publicAddress, records };
+    return { zone, nameServer, address, port, isRunning: true, publicAddress, records, followers };
   });
 }
 

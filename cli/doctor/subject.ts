@@ -1,7 +1,10 @@
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
+import { nameServersFor } from '../../dns-lb/listed-servers.ts';
 import { relativeTo } from '../../model/hostname.ts';
+import type { FollowerStatus } from '../../model/name-servers.ts';
 import type { StaticRecord } from '../../model/record.ts';
+import { isUnspecified } from '../../support/addresses.ts';
 
 /** No public resolver leads to these (RFC 6761, 6762, 7686, 8375 and 9476, and ICANN's `internal`). */
 const RESERVED =
@@ -16,6 +19,8 @@ export interface Subject {
   isRunning: boolean;
   publicAddress: string | undefined;
   records: readonly StaticRecord[];
+  /** The fleet's name servers in other processes. */
+  followers: readonly FollowerStatus[];
 }
 
 export function isReserved(zone: string): boolean {
@@ -30,11 +35,28 @@ export function rangeOf(address: string): string {
   return ipaddr.parse(address).range();
 }
 
+/** Those that its NS records list. */
+export function listedServers({
+  zone,
+  nameServer,
+  address,
+  followers,
+}: Subject): { hostname: string; address: string }[] {
+  const own = { zone, hostname: nameServer, address };
+  return nameServersFor(
+    [own],
+    followers.flatMap(({ listeners }) => listeners),
+  ).filter((server) => server.zone === zone);
+}
+
 /** The addresses that it gives for a name server's name. */
-export function ownAnswer({ nameServer, address, records }: Subject, name: string): string[] {
-  const statics = records.filter((record) => record.name === name && (record.type === 'A' || record.type === 'AAAA'));
+export function ownAnswer(subject: Subject, name: string): string[] {
+  const statics = subject.records.filter(
+    (record) => record.name === name && (record.type === 'A' || record.type === 'AAAA'),
+  );
   if (statics.length > 0) return statics.map(({ value }) => plainAddress(value));
-  return name === nameServer && rangeOf(address) !== 'unspecified' ? [plainAddress(address)] : [];
+  const named = listedServers(subject).filter(({ hostname, address }) => hostname === name && !isUnspecified(address));
+  return [...new Set(named.map(({ address }) => plainAddress(address)))];
 }
 
 /** Where it may be reached, the likeliest first. */

@@ -22,6 +22,7 @@ import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';
 import type { Store } from '../store/store.ts';
+import { attentionClock } from './attention.ts';
 import { Feed } from './feed.ts';
 import { Register } from './register.ts';
 import { type FollowerCounts, Roster } from './roster.ts';
@@ -44,6 +45,7 @@ export class Followers implements OtherServers {
   readonly #parts: Parts;
   readonly #register: Register;
   readonly #outpost: StandbyOutpost;
+  readonly #now = attentionClock(1.5 * POLL_MS);
   readonly #waiters = new Waiters();
   readonly #lookSoon = onceATurn(() => this.#waiters.look());
   readonly #timer = setInterval(() => this.#review(), POLL_MS).unref();
@@ -61,7 +63,7 @@ export class Followers implements OtherServers {
     const { store, nameServers, leadership } = parts;
     this.#parts = parts;
     this.#register = new Register(store, nameServers, onChange);
-    this.#roster = new Roster(this.#register.others, performance.now());
+    this.#roster = new Roster(this.#register.others, this.#now());
     this.#outpost = new StandbyOutpost(
       nameServers,
       () => this.#self(),
@@ -79,11 +81,11 @@ export class Followers implements OtherServers {
   }
 
   get hasUnheard(): boolean {
-    return this.#roster.hasUnheard(performance.now());
+    return this.#roster.hasUnheard(this.#now());
   }
 
   status(): FollowerStatus[] {
-    return this.#leader ? this.#register.others : this.#roster.list(performance.now());
+    return this.#leader ? this.#register.others : this.#roster.list(this.#now());
   }
 
   list(): NameServerList {
@@ -96,7 +98,7 @@ export class Followers implements OtherServers {
   async sync(request: SyncRequest): Promise<SyncAnswer> {
     this.#checkFeeds();
     const { have, goodbye } = request;
-    this.#roster.hear(request, this.#feed.id, performance.now());
+    this.#roster.hear(request, this.#feed.id, this.#now());
     this.#review();
     this.#waiters.look();
     const hasNews = (): boolean =>
@@ -114,17 +116,17 @@ export class Followers implements OtherServers {
   }
 
   forget(name: string): void {
-    this.#roster.forget(name, performance.now());
+    this.#roster.forget(name, this.#now());
     this.#review();
   }
 
   whenConfirmed(then: () => void): void {
     const { position } = this.#feed;
-    this.#waiters.when(() => this.#roster.hasConfirmed(position, performance.now()), CONFIRM_LIMIT_MS, then);
+    this.#waiters.when(() => this.#roster.hasConfirmed(position, this.#now()), CONFIRM_LIMIT_MS, then);
   }
 
   patched(patch: DnsPatch): void {
-    const isRead = this.#roster.hasLive(performance.now());
+    const isRead = this.#roster.hasLive(this.#now());
     this.#feed.add(patch, isRead);
     if (isRead) this.#lookSoon();
   }
@@ -140,16 +142,12 @@ export class Followers implements OtherServers {
     const end = (): void => {
       if (this.#endRound !== end) return;
       this.#endRound = undefined;
-      then(roster.takeCounts(performance.now()));
+      then(roster.takeCounts(this.#now()));
     };
     this.#endRound = end;
     roster.endRound();
     this.#waiters.look();
-    this.#waiters.when(
-      () => roster.hasAllTallies(performance.now()),
-      Math.min(interval * 250, LONGEST_ROUND_WAIT_MS),
-      end,
-    );
+    this.#waiters.when(() => roster.hasAllTallies(this.#now()), Math.min(interval * 250, LONGEST_ROUND_WAIT_MS), end);
   }
 
   /** Ends the feed. Listeners answer until `close`. */
@@ -221,7 +219,7 @@ export class Followers implements OtherServers {
     if (next === this.#leader) return;
     this.#leader = next;
     this.#feed = new Feed();
-    this.#roster = new Roster(leader ? [] : this.#register.others, performance.now());
+    this.#roster = new Roster(leader ? [] : this.#register.others, this.#now());
     this.#outpost.follow(leader);
     this.#waiters.look();
   }

@@ -1,6 +1,5 @@
-import type { ListedServer } from '../../dns-lb/table.ts';
+import { nameServersFor } from '../../dns-lb/listed-servers.ts';
 import { type FollowerStatus, keyOfFollower } from '../../model/name-servers.ts';
-import { isLoopback } from '../../support/addresses.ts';
 import type { NameServers } from '../name-servers.ts';
 import type { Store } from '../store/store.ts';
 
@@ -38,13 +37,7 @@ export class Register {
 
   #list(): void {
     const theirs = this.#others.flatMap(({ listeners }) => listeners);
-    const own = this.#nameServers.listed;
-    // One that is tried out on loopback must not be given to the world's resolvers.
-    const isLocal = own.every(({ address }) => isLoopback(address));
-    const all = theirs.length > 0 ? [...own, ...theirs.filter(({ address }) => isLocal || !isLoopback(address))] : [];
-    const nameServers = all.flatMap(({ zone, hostname, address }): ListedServer[] =>
-      hostname ? [{ zone, hostname, address }] : [],
-    );
+    const nameServers = theirs.length > 0 ? nameServersFor(this.#nameServers.listed, theirs) : [];
     const listed = JSON.stringify(nameServers);
     if (listed === this.#listed) return;
     this.#listed = listed;

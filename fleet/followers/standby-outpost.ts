@@ -31,9 +31,13 @@ export class StandbyOutpost implements Outpost {
     this.#nameServers.divert(leader && ((name): void => this.#following?.held(name)));
     if (!leader) return;
     [this.#heardAt, this.#hasComplained] = [performance.now(), false];
-    // Whether orchestrators may speak plain HTTP was decided when the leader's URL was set.
-    const client = new Client(leader.url, leader.token, { certificate: leader.certificate, plainHttp: true });
-    this.#following = new Following([client], this, { epoch: 0, table: this.#nameServers.table() });
+    const trust = { certificate: leader.certificate, plainHttp: process.env.EDGETIDE_PLAIN_HTTP === '1' };
+    try {
+      const client = new Client(leader.url, leader.token, trust);
+      this.#following = new Following([client], this, { epoch: 0, table: this.#nameServers.table() });
+    } catch (error) {
+      this.#complain(error);
+    }
   }
 
   /** Closes the listeners too. */
@@ -62,6 +66,10 @@ export class StandbyOutpost implements Outpost {
   /** Its own table is live too, and so better than one that has stopped coming. */
   troubled([error]: unknown[]): void {
     if (this.#hasComplained || performance.now() - this.#heardAt < SILENT_AFTER_MS) return;
+    this.#complain(error);
+  }
+
+  #complain(error: unknown): void {
     this.#hasComplained = true;
     this.#serveOwn();
     this.#nameServers.onFault(

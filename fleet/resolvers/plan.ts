@@ -1,5 +1,5 @@
 import type { NameServerStatus } from '../../model/api-wire.ts';
-import { type Endpoint, MOST_ZONES, type ResolverPlan } from '../../model/resolver.ts';
+import { type Endpoint, MOST_SERVERS, MOST_ZONES, type ResolverPlan } from '../../model/resolver.ts';
 import { isLoopback } from '../../support/addresses.ts';
 
 const LOOPBACK_FOR_ALL: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
@@ -17,7 +17,10 @@ export function planFor(
 ): ResolverPlan {
   const zones = [...Map.groupBy(nameServers, ({ zone }) => zone)].map(([name, servers]) => ({
     name,
-    servers: servers.map(fromHere).filter(({ address }) => !isLoopback(address) && !address.includes('%')),
+    servers: servers
+      .map(fromHere)
+      .filter(({ address }) => !isLoopback(address) && !address.includes('%'))
+      .slice(0, MOST_SERVERS),
   }));
   return { epoch, site, zones: zones.slice(0, MOST_ZONES) };
 }

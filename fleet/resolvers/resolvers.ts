@@ -19,7 +19,7 @@ const TOO_OLD =
 interface Parts {
   readonly leadership: Pick<Leadership, 'epoch'>;
   readonly hosts: Pick<Hosts, 'all' | 'get' | 'client'>;
-  readonly nameServers: Pick<NameServers, 'status'>;
+  readonly nameServers: Pick<NameServers, 'status' | 'others'>;
 }
 
 interface Delivery {
@@ -51,7 +51,8 @@ export class Resolvers {
     const last = this.#deliveries.get(name);
     const { epoch } = this.#parts.leadership;
     if (epoch === undefined || host?.state !== 'up' || (last && last.againAt === undefined)) return;
-    const plan = planFor(this.#parts.nameServers.status(), host.site, epoch);
+    const { nameServers } = this.#parts;
+    const plan = planFor([...nameServers.status(), ...nameServers.others.listeners], host.site, epoch);
     const text = JSON.stringify(plan);
     if (plan.zones.length === 0 || (last?.plan === text && performance.now() < Number(last.againAt))) return;
     const delivery = { plan: text, problem: last?.problem };

@@ -10,16 +10,16 @@ import { requirePrograms } from './harness/requirements.ts';
 import { prepareSshHost } from './harness/ssh-host.ts';
 import { bootSystemd } from './harness/systemd-host.ts';
 
-const UNIT = packagePath('deploy/edgetide.service');
+const UNITS = ['edgetide', 'edgetide-dns'].map((name) => packagePath(`deploy/${name}.service`));
 
-test('systemd-analyze finds nothing wrong with the unit', async () => {
+test('systemd-analyze finds nothing wrong with the units', async () => {
   requirePrograms('systemd-analyze');
   // It exits with 0 after a key that it does not know, so its silence counts too.
-  const verdict = await run('systemd-analyze', ['verify', '--recursive-errors=no', UNIT]);
+  const verdict = await run('systemd-analyze', ['verify', '--recursive-errors=no', ...UNITS]);
   assert.deepEqual(verdict, { code: 0, stdout: '', stderr: '' });
 });
 
-test('under systemd the orchestrator takes port 53 without root, logs JSON, and returns after a kill', async (t) => {
+test('under systemd the orchestrator takes port 53 without root, logs JSON, returns after a kill, and is followed', async (t) => {
   const lab = await startLab({ hosts: 1 });
   t.after(() => lab.close());
   const prepared = await prepareSshHost(lab.hosts[0], '', {});
@@ -55,6 +55,20 @@ test('under systemd the orchestrator takes port 53 without root, logs JSON, and 
   await host.shell('systemctl kill --signal KILL edgetide');
   await hasStarted(2);
   assert.match(await host.shell(`${asOwner} edgetide status`), /No services/);
+
+  const extra = { address: host.address, port: 54 };
+  await host.shell(`install -m 644 /var/lib/edgetide/certificate.pem /etc/edgetide-dns.pem
+    echo 'EDGETIDE_FLAGS=--name two --url https://${host.address}:1880 --dns-address ${extra.address} --dns-port ${extra.port}
+EDGETIDE_CERT=/etc/edgetide-dns.pem' > /etc/default/edgetide-dns
+    echo "EDGETIDE_TOKEN=$(${asOwner} edgetide token create dns-two)" >> /etc/default/edgetide-dns
+    cp /opt/package/deploy/edgetide-dns.service /etc/systemd/system
+    systemctl enable --now edgetide-dns || { journalctl --quiet --lines 20 >&2; exit 1; }`);
+  await until('the extra name server has stored its table', async () => {
+    const said = await host.shell('journalctl --quiet --output cat --unit edgetide-dns');
+    assert.equal(await host.shell('systemctl show --property NRestarts --value edgetide-dns'), '0', said);
+    return (await host.shell('cat /var/lib/edgetide-dns/table.json || true')).includes('two.ns');
+  });
+  assert.equal((await dig(lab.client, extra, 'edge.example.test NS')).answers.length, 2);
   await host.shell('systemctl stop edgetide');
   assert.equal(await property('Result'), 'success');
   await until('it says that it has stopped', async () => (await journal()).includes('"event":"stopped"'));
