@@ -1,4 +1,4 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { EdgetideError } from '../model/errors.ts';
 import { changeAccounts, checkAccountName, readAccounts } from './orchestrator/access/accounts.ts';
 import { digestOf, newToken } from './orchestrator/access/hashes.ts';
@@ -16,6 +16,7 @@ export function tokenCommand(): Command {
   const create = accountCommand('create', 'make a token and print it, this once')
     .argument('<name>', 'what it is for, such as prometheus')
     .option('--read-only', 'may look at everything, and change nothing')
+    .addOption(new Option('--name-server', 'may run `edgetide dns`, and do nothing else').conflicts('readOnly'))
     .action(createToken);
   return new Command('token')
     .description('make and revoke tokens for commands, scripts and Prometheus')
@@ -32,7 +33,8 @@ async function createToken(name: string, flags: AccountFlags): Promise<void> {
     throw new EdgetideError('conflict', problem, 'Run `edgetide login set admin` first, or check --data-dir.');
   }
   const token = newToken();
-  const added = { name, readOnly: flags.readOnly ?? false, hash: digestOf(token), created: Date.now() };
+  const role = flags.nameServer ? { readOnly: true, nameServer: true } : { readOnly: flags.readOnly ?? false };
+  const added = { name, ...role, hash: digestOf(token), created: Date.now() };
   await changeAccounts(flags.dataDir, ({ users, tokens }) => {
     if (!tokens.some((other) => other.name === name)) return { users, tokens: [...tokens, added] };
     throw new EdgetideError('conflict', `There is a token called ${name}.`, 'Revoke it, or choose another name.');

@@ -10,6 +10,7 @@ import { report, table } from './output.ts';
 export interface AccountFlags {
   dataDir: string;
   readOnly?: boolean;
+  nameServer?: boolean;
   json?: boolean;
 }
 
@@ -23,7 +24,8 @@ export function accountCommand(name: string, description: string): Command {
     .option('--json', 'print JSON');
 }
 
-export function roleOf({ readOnly }: Pick<AccountFlags, 'readOnly'>): string {
+export function roleOf({ readOnly, nameServer }: Pick<AccountFlags, 'readOnly' | 'nameServer'>): string {
+  if (nameServer) return 'name-server';
   return readOnly ? 'read-only' : 'admin';
 }
 

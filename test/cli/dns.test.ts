@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Client } from '../../client/client.ts';
+import { manage, setLogin } from '../access/doors.ts';
 import { lookUp } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
@@ -15,42 +16,59 @@ const NOBODY = 'http://127.0.0.1:1';
 test('dns follows the orchestrator, answers without it after its own restart, and is forgotten', async (t) => {
   const home = scratchDir();
   const options = { env: { ...process.env, XDG_DATA_HOME: home } };
+  const dataDir = join(home, 'edgetide/orchestrator');
+  await setLogin(dataDir, 'admin');
+  const [admin, follower] = await Promise.all(
+    [['admin'], ['two', '--name-server']].map(async (args) =>
+      (await manage(dataDir, ['token', 'create', ...args])).stdout.trim(),
+    ),
+  );
+  const asFollower = { env: { ...options.env, EDGETIDE_TOKEN: follower } };
   const start = ['start', '--port', sparePort(), '--dns-port', 0, '--interval', 1];
   const [orchestrator, agent] = await Promise.all([
     launch(t, start, options),
     launch(t, ['agent', '--runtime', 'process', '--port', 0, '--ephemeral'], options),
   ]);
   const url = orchestrator.started.editorUrl;
-  const client = new Client(url);
+  const client = new Client(url, admin);
   await client.addHost({ url: agent.started.url, token: readFileSync(agent.started.tokenFile, 'utf8').trim() });
   await client.apply(guestService({ replicas: { min: 2, max: 2 } }));
   const addresses = (await readyInstances(client, 2)).map(({ address }) => address).sort();
 
   const dns = ['dns', '--name', 'two', '--dns-port', sparePort(), '--url', NOBODY, '--url', url];
-  const first = await launch(t, dns, options);
+  const first = await launch(t, dns, asFollower);
   const { port, hostname } = first.started;
   assert.equal(hostname, 'two.ns.edge.test');
   assert.deepEqual(await lookUp(port), addresses);
   await until('it is listed', async () => (await client.status()).followers?.[0].listeners.length);
-  const { stdout } = await edgetide(['status', '--url', url]);
+  const run = (...args) => edgetide([...args, '--url', url], options);
+  const { stdout } = await run('status');
   assert.match(stdout, new RegExp(`two +live +127.0.0.1:${port} +two.ns.edge.test`));
-  const metrics = await (await fetch(new URL('metrics', url))).text();
+  const ask = (method, path, token) =>
+    fetch(new URL(path, url), { method, headers: { authorization: `Bearer ${token}` } });
+  const metrics = await (await ask('GET', 'metrics', admin)).text();
   assert.match(metrics, /edgetide_follower_state\{name="two",kind="dns",state="live"\} 1/);
-  const refused = await edgetide(['dns', 'forget', 'two', '--url', url]);
+  for (const call of ['GET flows', 'POST flows', 'GET api/v1/status', 'DELETE api/v1/name-servers/two']) {
+    assert.match(await (await ask(...call.split(' '), follower)).text(), /only for running `edgetide dns`/, call);
+  }
+  const stranger = { env: { ...options.env, EDGETIDE_TOKEN: 'unknown' } };
+  const turnedAway = await edgetide(['dns', '--url', url, '--data-dir', scratchDir()], stranger);
+  assert.deepEqual([turnedAway.code, /does not know that token/.test(turnedAway.stderr)], [1, true]);
+  const refused = await run('dns', 'forget', 'two');
   assert.match(refused.stderr, /two is live, and would join again/);
 
   const file = join(home, 'edgetide/dns/table.json');
   await until('the table is stored', () => readFileSync(file, 'utf8').includes('two.ns.edge.test'));
   await Promise.all([orchestrator.stop('SIGKILL'), first.stop('SIGKILL')]);
-  const second = await launch(t, dns, options);
+  const second = await launch(t, dns, asFollower);
   assert.deepEqual(await lookUp(port), addresses);
 
   await launch(t, start, options);
   await client.addRecord({ name: 'mail', type: 'A', value: '192.0.2.9' });
   await until('it follows again', () => lookUp(port, 'mail.edge.test').catch(() => undefined));
   assert.equal(await second.stop(), 0);
-  assert.match((await edgetide(['status', '--url', url])).stdout, /The name server two has stopped/);
-  assert.match((await edgetide(['dns', 'forget', 'two', '--url', url])).stdout, /Forgot the name server two/);
+  assert.match((await run('status')).stdout, /The name server two has stopped/);
+  assert.match((await run('dns', 'forget', 'two')).stdout, /Forgot the name server two/);
   assert.equal((await client.status()).followers, undefined);
 });
 

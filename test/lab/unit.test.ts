@@ -60,7 +60,7 @@ test('under systemd the orchestrator takes port 53 without root, logs JSON, retu
   await host.shell(`install -m 644 /var/lib/edgetide/certificate.pem /etc/edgetide-dns.pem
     echo 'EDGETIDE_FLAGS=--name two --url https://${host.address}:1880 --dns-address ${extra.address} --dns-port ${extra.port}
 EDGETIDE_CERT=/etc/edgetide-dns.pem' > /etc/default/edgetide-dns
-    echo "EDGETIDE_TOKEN=$(${asOwner} edgetide token create dns-two)" >> /etc/default/edgetide-dns
+    echo "EDGETIDE_TOKEN=$(${asOwner} edgetide token create dns-two --name-server)" >> /etc/default/edgetide-dns
     cp /opt/package/deploy/edgetide-dns.service /etc/systemd/system
     systemctl enable --now edgetide-dns || { journalctl --quiet --lines 20 >&2; exit 1; }`);
   await until('the extra name server has stored its table', async () => {

@@ -9,6 +9,8 @@ import { type FileFormat, readPrivateFile, unusable, writePrivateFile } from '..
 export interface Account {
   name: string;
   readOnly: boolean;
+  /** A token that may only follow. It is `readOnly` too, which is all that an older version sees. */
+  nameServer?: boolean;
   hash: string;
   /** Unix milliseconds. */
   created: number;
@@ -19,7 +21,15 @@ export interface Accounts {
   tokens: Account[];
 }
 
-const listSchema = z.array(z.object({ name: z.string(), readOnly: z.boolean(), hash: z.string(), created: z.int() }));
+const listSchema = z.array(
+  z.object({
+    name: z.string(),
+    readOnly: z.boolean(),
+    nameServer: z.boolean().optional(),
+    hash: z.string(),
+    created: z.int(),
+  }),
+);
 export const ACCOUNTS_FORMAT: FileFormat<Accounts> = {
   version: 1,
   schema: z.object({ users: listSchema, tokens: listSchema }),

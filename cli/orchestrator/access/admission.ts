@@ -3,9 +3,9 @@ import { EdgetideError } from '../../../model/errors.ts';
 import { foreignPage } from '../../../nodes/fleet/same-origin.ts';
 import { cookieWith, tokenInCookie } from './cookie.ts';
 import type { Caller, Directory } from './directory.ts';
-import { isPartOfLogin, isUnder, plainPath } from './open-paths.ts';
+import { isNameServerCall, isPartOfLogin, isUnder, plainPath } from './open-paths.ts';
 import type { PasswordDoor } from './password-door.ts';
-import { loginNeeded, Refusal, readOnlyRefusal } from './refusal.ts';
+import { loginNeeded, nameServerRefusal, Refusal, readOnlyRefusal } from './refusal.ts';
 
 export interface Policy {
   directory: Directory;
@@ -43,6 +43,7 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
   const isVisitor = !known && (isPublic || anonymous !== undefined);
   if (isVisitor && isFlowSocket(request, isSocket, policy)) await checkFlowsPassword(request, policy);
   if (isPublic && (!known || known.caller.readOnly)) return { as: 'public' };
+  if (known?.caller.nameServer && (isSocket || !isNameServerCall(request, policy.adminRoot))) throw nameServerRefusal();
   const admission = known ?? (anonymous && { as: 'caller', caller: anonymous, isAnonymous: true });
   if (admission) {
     if (isSocket && admission.caller.readOnly && !isViewingSocket(request, policy)) throw readOnlyRefusal();

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { API } from '../../../model/api-wire.ts';
 
 type Asked = Pick<IncomingMessage, 'method' | 'url'>;
 
@@ -18,6 +19,13 @@ export function isPartOfLogin(request: Asked, root: string): boolean {
   if (!path || !`${path}/`.startsWith(root)) return false;
   const rest = path.slice(root.length);
   return LOGIN_STEP.test(rest) || (isReading(request) && LOGIN_PAGE.test(rest));
+}
+
+/** All that `edgetide dns` asks of an orchestrator. */
+export function isNameServerCall(request: Asked, root: string): boolean {
+  const base = `${root}${API.slice(1)}/name-servers`;
+  const calls = [`GET ${base}`, `POST ${base}/sync`, `POST ${base}/lookups`];
+  return calls.includes(`${request.method} ${plainPath(request)}`);
 }
 
 /** Whether it is at or under one of `paths`. */

@@ -87,5 +87,7 @@ export class OwnDirectory implements Directory {
 
 function callerWhile(find: () => Account | undefined): Caller | undefined {
   const account = find();
-  return account && { name: account.name, readOnly: account.readOnly, isCurrent: () => find() !== undefined };
+  if (!account) return undefined;
+  const { name, readOnly, nameServer } = account;
+  return { name, readOnly, nameServer, isCurrent: () => find() !== undefined };
 }

@@ -29,6 +29,11 @@ export function readOnlyRefusal(): Refusal {
   return new Refusal(401, new EdgetideError('unauthorized', 'This login may only read.', remedy));
 }
 
+export function nameServerRefusal(): Refusal {
+  const remedy = 'Use a token that was made without --name-server.';
+  return new Refusal(401, new EdgetideError('unauthorized', 'This token is only for running `edgetide dns`.', remedy));
+}
+
 /** Answers a request or a socket's handshake, and hangs up rather than read whatever body follows. */
 export function refuse(reply: ServerResponse | Duplex, error: unknown): void {
   const { status, headers } = error instanceof Refusal ? error : { status: 500, headers: {} };
