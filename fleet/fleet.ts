@@ -251,7 +251,7 @@ export class Fleet {
 
   /** Instances keep running. */
   async close(): Promise<void> {
-    if (this.failover) await this.failover.close();
+    if (this.failover) await this.failover.stepDown();
     this.#intervals.close();
     this.followers.stop();
     this.leadership.close();
@@ -268,6 +268,7 @@ export class Fleet {
     await this.companions.closeAll();
     this.hosts.close();
     await this.followers.close();
+    await this.failover?.close();
     this.profiles.close();
     this.store.close();
   }

@@ -112,7 +112,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const withdraw = announceOrchestrator(dataDir, { url, token: access.localToken, certificate });
   const close = async (): Promise<void> => {
     // First, so that a standby leads while this one still answers lookups.
-    await fleet.failover?.close();
+    await fleet.failover?.stepDown();
     withdraw();
     server.close().closeAllConnections();
     await RED.stop();

@@ -73,6 +73,11 @@ export class Following {
     return this.#sources.epoch;
   }
 
+  /** Whether its last exchange with an orchestrator went well. */
+  get isInStep(): boolean {
+    return this.#have !== undefined;
+  }
+
   /** The one that is to be served. */
   table(): DnsTable {
     return this.#copy.whole();

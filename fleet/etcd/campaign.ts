@@ -56,6 +56,7 @@ export class Campaign {
   #term: { epoch: number; ended: AbortController; isPrepared: boolean } | undefined;
   /** After `prepare` has failed, the others get a lease's time to stand. */
   #rest: { until: number; cause: unknown } | undefined;
+  #abstains = false;
 
   /** `onPrepared` is called when `prepare` has ended, well or badly. */
   constructor(polls: Polls, candidate: Candidate, now: () => Moment, onPrepared: () => void) {
@@ -119,6 +120,12 @@ export class Campaign {
   /** A term does not resume, even if the lease turns out to have lived. */
   endLapsedTerm(): void {
     if (!this.#isTrusted()) this.#endTerm();
+  }
+
+  /** For good. The next round gives up the key, and it stays on as a standby. */
+  abstain(): void {
+    this.#abstains = true;
+    this.#endTerm();
   }
 
   /** Gives up the lease, and with it the lead and the name. No round may be under way. */
@@ -192,7 +199,7 @@ export class Campaign {
       // etcd has gone back in time. The leader sees this, and begins a term above it.
       const operations = [{ put: EPOCH, value: written({ epoch: candidate.highestEpoch }) }];
       await this.#polls.transact({ guards, operations }, { signal });
-    } else if (this.#now().steady >= (this.#rest?.until ?? -Infinity)) {
+    } else if (!this.#abstains && this.#now().steady >= (this.#rest?.until ?? -Infinity)) {
       await this.#claim(guards, lease, signal);
     } else if (leader.claim) {
       await this.#polls.transact({ guards, operations: [{ delete: LEADER }] }, { signal });
@@ -209,7 +216,7 @@ export class Campaign {
     if (!(await this.#polls.transact({ guards, operations }, { signal })).succeeded) return;
     this.#candidate.highestEpoch = Math.max(epoch, this.#candidate.highestEpoch);
     // Not awaited: the lease must be renewed meanwhile.
-    void this.#begin(epoch, { key: LEADER, value });
+    if (!this.#abstains) void this.#begin(epoch, { key: LEADER, value });
   }
 
   async #begin(epoch: number, guard: Guard): Promise<void> {

@@ -65,6 +65,13 @@ export class Election implements Leadership {
     await first;
   }
 
+  /** Leaves the lead to the others, but still learns who has it. */
+  abstain(): void {
+    this.#campaign.abstain();
+    this.#nudged.abort();
+    this.#review();
+  }
+
   /** Resigns, so that another leads at once. If etcd cannot be told, the lease runs out by itself. */
   async close(): Promise<void> {
     this.#closed.abort();

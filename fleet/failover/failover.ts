@@ -13,7 +13,8 @@ import type { FailoverSettings } from './settings.ts';
 
 const ABANDONED_AFTER_LEASES = 3;
 const SETTLE_LIMIT_MS = 5000;
-const SETTLE_PAUSE_MS = 25;
+const HANDOVER_LIMIT_MS = 3000;
+const PAUSE_MS = 25;
 
 /** A fleet that is kept in etcd, with its election and its replica. It takes no part in the election until `start`. */
 export class Failover {
@@ -27,7 +28,7 @@ export class Failover {
   readonly #allegiances = new Map<string, Omit<Allegiance, 'runsStrangers'>>();
   readonly #closed = new AbortController();
   #isStarted = false;
-  #closing: Promise<void> | undefined;
+  #steppingDown: Promise<void> | undefined;
 
   constructor(dataDir: string, settings: FailoverSettings) {
     this.settings = settings;
@@ -40,7 +41,7 @@ export class Failover {
     this.#replica = new Replica(this.fleet, this.client);
   }
 
-  /** Aborts as it closes. */
+  /** Aborts as it steps down. */
   get signal(): AbortSignal {
     return this.#closed.signal;
   }
@@ -68,7 +69,7 @@ export class Failover {
     Object.assign(this.#self, place);
     await this.#election.start();
     const { leadership } = this.fleet;
-    await this.#waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
+    await waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
   }
 
   /** Throws if an orchestrator at another URL has this name, and shows by keeping its lease that it lives. */
@@ -77,7 +78,7 @@ export class Failover {
       const { failure } = this.#election;
       return failure instanceof NameTaken && failure.url !== this.#self.url;
     };
-    await this.#waitWhile(isTaken, 2 * this.settings.leaseSeconds * 1000);
+    await waitWhile(isTaken, 2 * this.settings.leaseSeconds * 1000);
     if (isTaken()) throw this.#election.failure;
   }
 
@@ -96,17 +97,25 @@ export class Failover {
     if (abandoned !== undefined) this.#candidate.highestEpoch = abandoned;
   }
 
-  /** Hands the lead over. The fleet goes on answering lookups. */
-  close(): Promise<void> {
-    this.#closing ??= this.#leave();
-    return this.#closing;
+  /** Hands the lead over, and stands by until `close`, so that the next leader gets its name server's last counts. */
+  stepDown(): Promise<void> {
+    this.#steppingDown ??= this.#handOver();
+    return this.#steppingDown;
   }
 
-  async #leave(): Promise<void> {
-    this.#closed.abort();
-    await this.#replica.close();
+  async close(): Promise<void> {
+    await this.stepDown();
     await this.#election.close();
     this.client.close();
+  }
+
+  async #handOver(): Promise<void> {
+    const election = this.#election;
+    const hasHeir = election.epoch !== undefined && election.others.length > 0;
+    this.#closed.abort();
+    await this.#replica.close();
+    election.abstain();
+    await waitWhile(() => hasHeir && !this.fleet.followers.followsLeader, HANDOVER_LIMIT_MS);
   }
 
   #makeCandidate(): Candidate {
@@ -128,9 +137,9 @@ export class Failover {
       warnings: (others) => disagreements(this.#self, others),
     };
   }
+}
 
-  async #waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
-    const end = performance.now() + limitMs;
-    while (!this.signal.aborted && holds() && performance.now() < end) await sleep(SETTLE_PAUSE_MS);
-  }
+async function waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
+  const end = performance.now() + limitMs;
+  while (holds() && performance.now() < end) await sleep(PAUSE_MS);
 }

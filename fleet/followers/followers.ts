@@ -84,6 +84,11 @@ export class Followers implements OtherServers {
     return this.#roster.hasUnheard(this.#now());
   }
 
+  /** Whether the fleet's own listeners follow another's table. */
+  get followsLeader(): boolean {
+    return this.#outpost.isInStep;
+  }
+
   status(): FollowerStatus[] {
     return this.#leader ? this.#register.others : this.#roster.list(this.#now());
   }

@@ -23,6 +23,10 @@ export class StandbyOutpost implements Outpost {
     this.#onOthers = onOthers;
   }
 
+  get isInStep(): boolean {
+    return this.#following?.isInStep === true;
+  }
+
   /** With no leader, the listeners go back to the fleet's own table. */
   follow(leader: Peer | undefined): void {
     void this.#following?.close();

@@ -52,6 +52,7 @@ test('two orchestrators form leader and standby, warn of what differs, hand over
 
   assert.equal(await a.stop(), 0);
   await b.becomes('leader');
+  assert.equal((await b.client.nameServers()).followers[0].state, 'stopped');
   assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
 
   // As after a restore from backups: the agent has obeyed a leader that neither etcd nor the store remembers.

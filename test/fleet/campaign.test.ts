@@ -116,6 +116,7 @@ const step = fc.oneof(
   weighted(1, 'suspend', 5000),
   weighted(1, 'step back', 5000),
   weighted(1, 'resign', 2),
+  weighted(1, 'abstain', 3),
 );
 
 test('whatever is delayed or lost, no two lead at once, the epoch never falls, and in the end one leads', async () => {
@@ -126,6 +127,7 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
     const acts = {
       round: (n) => run(nodes[n], 'round'),
       resign: (n) => run(nodes[n], 'resign'),
+      abstain: (n) => n === 0 && nodes[2].campaign.abstain(),
       arrive: (n) => take(n)?.arrive(),
       lose: (n) => take(n)?.lose(),
       pass: (ms) => keys.pass(ms),
