@@ -93,7 +93,7 @@ export class Campaign {
     if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#ballot?.leader.claim?.epoch };
     const cause = this.failure ?? this.#rest?.cause;
     if (cause === undefined) return { role: 'stalled', ...known };
-    return { role: 'stalled', ...known, problem: `Scaling has stopped here. ${messageOf(cause)}` };
+    return { role: 'stalled', ...known, problem: messageOf(cause) };
   }
 
   /** Renews the lease, reads the ballot, and stands if nobody leads. */

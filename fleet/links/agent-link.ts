@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type AgentEvent, HEARTBEAT_MS } from '../../model/agent-wire.ts';
-import { messageOf } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { HostInfo, HostState, Usage } from '../../model/host.ts';
 import type { AgentClient } from './agent-client.ts';
 
@@ -74,7 +74,9 @@ export class AgentLink {
           if (!this.#attempt.signal.aborted) this.#receive(event);
         }
       } catch (error) {
-        if (this.state !== 'up' && !this.#reopensAtOnce) this.problem = messageOf(error);
+        // A stream that was cut off from here says only that, where the watchdog has said why.
+        const isOwnDoing = this.#reopensAtOnce || (this.#attempt.signal.aborted && !(error instanceof EdgetideError));
+        if (this.state !== 'up' && !isOwnDoing) this.problem = messageOf(error);
       }
       this.#attempt.abort();
       if (signal.aborted) return;

@@ -34,6 +34,8 @@ function gaugesOf(view: View): Registry {
   const registry = new Registry();
   for (const { name, help, labels, read } of GAUGES) {
     const gauge = new Gauge({ name: `edgetide_${name}`, help, labelNames: labels, registers: [registry] });
+    // One without labels begins at 0, which an unknown value is not.
+    if (labels.length === 0) gauge.remove();
     for (const [values, value] of read(view)) {
       if (value !== undefined && value !== null) gauge.labels(...values).inc(Number(value));
     }

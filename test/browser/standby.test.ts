@@ -30,7 +30,7 @@ test('a standby’s dashboard shows the leader’s fleet, then its own lead, the
   await page.getByText(/This is two, which leads in epoch \d+. It has no standby/).waitFor();
 
   await etcd.stop();
-  await page.getByText(/Scaling has stopped.*etcd/).waitFor();
+  await page.getByText(/Scaling has stopped. No etcd answers/).waitFor();
   await page.getByText('This is two, which knows of no leader.').waitFor();
   await instances.waitFor();
   await screenshots(page, 'stalled');

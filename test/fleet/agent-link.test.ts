@@ -10,6 +10,7 @@ test('a host that falls silent is unreachable after four seconds, and not before
     async *events(signal) {
       yield { type: 'snapshot', host: {}, instances: [] };
       await once(signal, 'abort');
+      throw new Error('aborted');
     },
     close() {},
   };
@@ -21,5 +22,6 @@ test('a host that falls silent is unreachable after four seconds, and not before
   assert.equal(link.state, 'up');
   t.mock.timers.tick(1);
   assert.equal(link.state, 'unreachable');
+  await setImmediate();
   assert.match(link.problem, /gone silent/);
 });

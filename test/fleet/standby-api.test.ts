@@ -45,6 +45,7 @@ test('an orchestrator’s API', async (t) => {
     assert.deepEqual(status.nameServers, two.fleet.nameServers.status());
     assert.match(statusText(status), /^This is two, a standby. one leads/);
     assert.match(await two.fleet.metrics.text(true), /edgetide_role\{role="standby"\} 1/);
+    assert.doesNotMatch(await two.fleet.metrics.text(true), /^edgetide_leader_epoch/m);
   });
 
   await t.test('checks the caller’s permission first, and passes nothing on twice', async () => {
