@@ -15,6 +15,8 @@ export interface Comparison {
   aheadOf?: string[];
   /** A limit on ours, in `unit`. */
   atMost?: number;
+  /** What the figures show, a sentence each. */
+  findings?: string[];
 }
 
 export const FASTEST_PEER = 'the fastest peer';
@@ -22,6 +24,8 @@ export const FASTEST_PEER = 'the fastest peer';
 export interface BenchOptions {
   /** Samples of each contender. Each benchmark has its own default. */
   rounds?: number;
+  /** The sizes that a search for a limit grows through. */
+  sizes?: number[];
 }
 
 export interface Benchmark {

@@ -6,23 +6,28 @@ import { type InstanceReport, labelsOf } from '../../model/instance.ts';
 import { listen } from '../../support/listen.ts';
 
 const BOOT_MS = 300;
+const ROOM = 250;
 const USAGE = { cpu: 0.1, memory: 2 ** 24 };
 
 /** Speaks the agent's API, and runs nothing: an instance is ready, or gone, a moment after its command. */
 export class SimulatedAgent {
+  readonly name: string;
+  /** When each command came. */
+  readonly commandTimes: number[] = [];
   readonly instances: Map<string, InstanceReport> = new Map();
+  /** How often the orchestrator has opened the event stream. More than once means that the link dropped. */
+  links = 0;
   readonly #host: HostInfo;
   readonly #free: string[];
-  readonly #onCommand: () => void;
   readonly #server: Server = createServer((request, response) => void this.#answer(request, response));
   #stream: ServerResponse | undefined;
 
-  constructor(number: number, onCommand: () => void) {
-    const [name, prefix] = [`host${number}`, `127.200.${number}`];
-    const runtimes = [{ name: 'process' as const, architecture: 'amd64', subnet: `${prefix}.0/24`, addresses: 250 }];
-    this.#host = { agentId: name, name, architecture: 'amd64', cpus: 8, memory: 2 ** 35, maxInstances: 250, runtimes };
-    this.#free = Array.from({ length: 250 }, (_, i) => `${prefix}.${i + 2}`);
-    this.#onCommand = onCommand;
+  constructor(number: number) {
+    const [name, prefix] = [`host${number}`, `127.${200 + Math.floor(number / 256)}.${number % 256}`];
+    const runtimes = [{ name: 'process' as const, architecture: 'amd64', subnet: `${prefix}.0/24`, addresses: ROOM }];
+    this.#host = { agentId: name, name, architecture: 'amd64', cpus: 8, memory: 2 ** 35, maxInstances: ROOM, runtimes };
+    this.#free = Array.from({ length: ROOM }, (_, i) => `${prefix}.${i + 2}`);
+    this.name = name;
   }
 
   /** Resolves to its URL. */
@@ -53,6 +58,7 @@ export class SimulatedAgent {
       .slice(AGENT_API.length + 1)
       .split('/');
     if (resource === 'events') {
+      this.links++;
       this.#stream = response;
       return this.#send({ type: 'snapshot', ...state() });
     }
@@ -61,7 +67,7 @@ export class SimulatedAgent {
   }
 
   #obey(id: string, command: Command): void {
-    this.#onCommand();
+    this.commandTimes.push(Date.now());
     const { version } = command;
     const known = this.instances.get(id);
     if (command.goal === 'gone') {

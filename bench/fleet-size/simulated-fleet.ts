@@ -6,28 +6,27 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../client/client.ts';
 import { intervalEnd } from '../../model/interval.ts';
-import { parseService } from '../../model/service.ts';
 import { linesOf } from '../../support/lines.ts';
 import { packagePath } from '../../support/paths.ts';
+import { hasExited } from '../../test/lab/harness/command.ts';
+import { megabytesOf } from '../support/process-usage.ts';
+import { ASKED, CAPACITY, writeCatalogue } from './catalogue.ts';
+import { askSteadily } from './query-load.ts';
 import { SimulatedAgent } from './simulated-agent.ts';
-
-export interface Size {
-  services: number;
-  hosts: number;
-}
+import type { Size } from './size.ts';
 
 export interface Round {
-  /** From the end of the interval until every service is decided and every command has reached its agent. */
+  /** From the end of the interval until the last decision, or the last command's arrival at its agent. */
   ms: number;
-  residentBytes: number;
+  /** The services that were decided in it. */
+  decisions: number;
+  commands: number;
+  instances: number;
+  residentMegabytes: number;
+  droppedLinks: number;
 }
 
-const INTERVAL = 5;
-// Connections a second, in each interval of a cycle that every service is at its own point of.
-const CYCLE = [...new Array<number>(10).fill(15), ...new Array<number>(10).fill(21)];
-const INSTANCES_EACH = 5;
-// The predictor gives a spread from its tenth interval.
-const WARM_UP_ROUNDS = 13;
+export const INTERVAL = 5;
 
 /** The default flow, but with no damping, so that services shrink as often as they grow. */
 function writeFlow(dataDir: string): void {
@@ -36,8 +35,15 @@ function writeFlow(dataDir: string): void {
   writeFileSync(join(dataDir, 'flows.json'), JSON.stringify(undamped));
 }
 
+/** Ten intervals that need a fifth fewer instances than `each`, then ten that need a fifth more. */
+function connectionsPerSecond(interval: number, each: number): number {
+  const perInstance = CAPACITY / INTERVAL;
+  if (interval % 20 < 10) return Math.max(Math.floor(each * 0.8), 1) * perInstance - 1;
+  return (Math.ceil(each * 1.2) - 1) * perInstance + 1;
+}
+
 /** All of a service's clients are reported by one of its instances, just before each second ends. */
-function reportEverySecond(agents: SimulatedAgent[]): () => void {
+function reportEverySecond(agents: SimulatedAgent[], each: number): () => void {
   let timer: NodeJS.Timeout;
   const schedule = (): void => {
     timer = setTimeout(report, 1000 - ((Date.now() + 90) % 1000));
@@ -46,9 +52,9 @@ function reportEverySecond(agents: SimulatedAgent[]): () => void {
     const second = Math.floor(Date.now() / 1000);
     const reported = new Set<string>();
     const opened = ({ service }: { service: string }): number => {
-      if (reported.has(service)) return 0;
+      if (service === ASKED || reported.has(service)) return 0;
       reported.add(service);
-      return Number(CYCLE[(Math.floor(second / INTERVAL) + Number(service.slice(1))) % CYCLE.length]);
+      return connectionsPerSecond(Math.floor(second / INTERVAL) + Number(service.slice(1)), each);
     };
     for (const agent of agents) agent.report(opened, second % 2 === 0);
     timer = setTimeout(schedule, 20);
@@ -64,57 +70,95 @@ async function editorUrlOf({ stdout, stderr }: ChildProcessWithoutNullStreams): 
   throw new Error('The orchestrator did not start. Run `npm run build`.');
 }
 
-async function populate(client: Client, agents: SimulatedAgent[], services: number): Promise<void> {
-  for (const agent of agents) await client.addHost({ url: await agent.listen(), token: 'a-simulated-agent-takes-any' });
-  const builds = { main: { runtime: 'process', command: ['true'] } };
-  for (let i = 0; i < services; i++)
-    await client.apply(parseService({ name: `s${i}`, port: 80, capacity: 20, builds }));
+/** A tenth of the services change in a round. It counts only if half of that was seen, in a fleet near its size. */
+export function isWhole({ decisions, commands, instances }: Round, { services, each }: Size): boolean {
+  return decisions >= services && commands >= services / 20 && instances >= services * each * 0.9;
 }
 
-async function watchRound(client: Client, { services }: Size, commandTimes: number[]): Promise<number> {
-  const tick = intervalEnd(Date.now(), INTERVAL);
-  await sleep(tick + INTERVAL * 400 - Date.now());
-  const commands = commandTimes.splice(0).filter((time) => time >= tick);
-  const status = await client.status();
-  const decisions = status.services.flatMap(({ decision }) => (decision && decision.time >= tick ? decision.time : []));
-  const instances = status.services.reduce((sum, service) => sum + service.instances.length, 0);
-  if (decisions.length < services || commands.length < services / 10 || instances < services * INSTANCES_EACH) {
-    throw new Error(
-      `A round had only ${decisions.length} decisions, ${commands.length} commands and ${instances} instances.`,
-    );
-  }
-  return Math.max(...commands, ...decisions) - tick;
-}
-
-/** Runs a real orchestrator over simulated agents. Every round must bring a command for each ten services, or more. */
-export async function measureRounds(size: Size, count: number): Promise<Round[]> {
+/** Runs `work` on a real orchestrator with a new store, over simulated agents that have no instances yet. */
+export async function inFleet<Result>(size: Size, work: (fleet: SimulatedFleet) => Promise<Result>): Promise<Result> {
   const dataDir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
-  writeFlow(dataDir);
-  const flags = ['--data-dir', dataDir, '--port', '0', '--dns-port', '0', '--interval', String(INTERVAL), '--json'];
-  const orchestrator = spawn(process.execPath, [packagePath('dist/cli/bin.js'), 'start', ...flags]);
-  const exited = once(orchestrator, 'exit');
-  const commandTimes: number[] = [];
-  const agents = Array.from(
-    { length: size.hosts },
-    (_, i) => new SimulatedAgent(i, () => commandTimes.push(Date.now())),
-  );
-  const stopReporting = reportEverySecond(agents);
+  const agents = Array.from({ length: size.hosts }, (_, i) => new SimulatedAgent(i));
+  const stopReporting = reportEverySecond(agents, size.each);
+  let fleet: SimulatedFleet | undefined;
   try {
-    const client = new Client(await editorUrlOf(orchestrator));
-    await populate(client, agents, size.services);
-    await sleep(WARM_UP_ROUNDS * INTERVAL * 1000);
-    const rounds: Round[] = [];
-    while (rounds.length < count) {
-      const ms = await watchRound(client, size, commandTimes);
-      const resident = /^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${orchestrator.pid}/status`, 'utf8'));
-      rounds.push({ ms, residentBytes: Number(resident?.[1]) * 1024 });
-    }
-    return rounds;
+    const urls = new Map<string, string>();
+    for (const agent of agents) urls.set(agent.name, await agent.listen());
+    await writeCatalogue(dataDir, size, urls);
+    writeFlow(dataDir);
+    fleet = new SimulatedFleet(dataDir, agents);
+    await fleet.client;
+    return await work(fleet);
   } finally {
     stopReporting();
-    orchestrator.kill('SIGINT');
-    await exited;
+    await fleet?.close();
     for (const agent of agents) agent.close();
     rmSync(dataDir, { recursive: true, force: true });
+  }
+}
+
+export class SimulatedFleet {
+  readonly client: Promise<Client>;
+  readonly #dataDir: string;
+  readonly #agents: SimulatedAgent[];
+  readonly #orchestrator: ChildProcessWithoutNullStreams;
+  readonly #exited: Promise<unknown>;
+  #knownLinks = 0;
+
+  constructor(dataDir: string, agents: SimulatedAgent[]) {
+    this.#dataDir = dataDir;
+    this.#agents = agents;
+    const flags = ['--data-dir', dataDir, '--port', '0', '--dns-port', '0', '--interval', String(INTERVAL)];
+    this.#orchestrator = spawn(process.execPath, [packagePath('dist/cli/bin.js'), 'start', ...flags, '--json']);
+    this.#exited = once(this.#orchestrator, 'exit');
+    this.client = editorUrlOf(this.#orchestrator).then((url) => new Client(url));
+  }
+
+  get pid(): number | undefined {
+    return this.#orchestrator.pid;
+  }
+
+  get isRunning(): boolean {
+    return !hasExited(this.#orchestrator);
+  }
+
+  /** Sends DNS queries at a steady rate. Resolves to the answers a second. */
+  async ask(perSecond: number, seconds: number): Promise<number> {
+    const [server] = (await (await this.client).status()).nameServers;
+    if (!server) throw new Error('The orchestrator has no name server.');
+    const file = join(this.#dataDir, 'queries');
+    writeFileSync(file, `${ASKED}.${server.zone} A\n`.repeat(1000));
+    return askSteadily(server.port, file, perSecond, seconds);
+  }
+
+  forgetDroppedLinks(): void {
+    this.#knownLinks = this.#links();
+  }
+
+  /** The next round, as it stands `waitMs` after its interval's end, which must be before the following one. */
+  async watchRound(waitMs: number): Promise<Round> {
+    const tick = intervalEnd(Date.now(), INTERVAL);
+    await sleep(tick + waitMs - Date.now());
+    const commands = this.#agents.flatMap((agent) => agent.commandTimes.splice(0)).filter((time) => time >= tick);
+    const { services } = await (await this.client).status();
+    const decisions = services.flatMap(({ decision }) => (decision && decision.time >= tick ? decision.time : []));
+    return {
+      ms: [...commands, ...decisions].reduce((latest, time) => Math.max(latest, time), tick) - tick,
+      decisions: decisions.length,
+      commands: commands.length,
+      instances: services.reduce((sum, service) => sum + service.instances.length, 0),
+      residentMegabytes: megabytesOf(this.#orchestrator.pid, 'VmRSS'),
+      droppedLinks: this.#links() - this.#knownLinks,
+    };
+  }
+
+  async close(): Promise<void> {
+    // An overloaded orchestrator is slow to stop, and its data is thrown away.
+    this.#orchestrator.kill('SIGKILL');
+    await this.#exited;
+  }
+
+  #links(): number {
+    return this.#agents.reduce((sum, agent) => sum + agent.links, 0);
   }
 }

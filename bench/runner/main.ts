@@ -18,6 +18,12 @@ function parseRounds(text: string): number {
   return Number(text);
 }
 
+function parseSizes(text: string): number[] {
+  const sizes = /^[1-9]\d*(,[1-9]\d*)*$/.test(text) ? text.split(',').map(Number) : [];
+  if (sizes.length > 0 && sizes.every((size, i) => size > (sizes[i - 1] ?? 0))) return sizes;
+  throw new InvalidArgumentError('Give rising whole numbers, such as 1000,2000,4000.');
+}
+
 async function runOne(name: string, load: (typeof BENCHMARKS)[string], options: BenchOptions): Promise<Outcome> {
   const began = performance.now();
   const seconds = (): number => Math.round((performance.now() - began) / 1000);
@@ -33,9 +39,10 @@ const command = new Command('npm run bench --')
   .description('Runs Edgetide and its peers in alternation. Fails if one cannot run, or a target is missed.')
   .addArgument(new Argument('[name...]', 'the benchmarks to run; all by default').choices(Object.keys(BENCHMARKS)))
   .option('--rounds <n>', 'samples of each contender', parseRounds)
+  .option('--sizes <list>', 'the sizes that a limit-* benchmark grows through', parseSizes)
   .option('--json', 'print one JSON document, with every sample')
   .parse();
-const { json, rounds } = command.opts<BenchOptions & { json?: boolean }>();
+const { json, rounds, sizes } = command.opts<BenchOptions & { json?: boolean }>();
 
 const machine = { cpu: cpus()[0]?.model, cores: availableParallelism(), node: process.version };
 if (!json) console.log(`${machine.cores} cores of ${machine.cpu}, Node.js ${machine.node}\n`);
@@ -43,7 +50,7 @@ const benchmarks: Outcome[] = [];
 for (const [name, load] of Object.entries(BENCHMARKS)) {
   if (command.args.length > 0 && !command.args.includes(name)) continue;
   console.error(`Running ${name}...`);
-  const outcome = await runOne(name, load, { rounds });
+  const outcome = await runOne(name, load, { rounds, sizes });
   benchmarks.push(outcome);
   if (outcome.failure !== undefined) console.error(`${name} FAILED: ${outcome.failure}\n`);
   else if (!json)

@@ -17,11 +17,12 @@ function inColumns(rows: string[][]): string[] {
   return rows.map((row) => row.map((cell, column) => cell.padEnd(widthOf(column))).join('  '));
 }
 
-export function verdictText({ measure, unit, ours, peers, checks }: Verdict): string {
+export function verdictText({ measure, unit, ours, peers, checks, findings = [] }: Verdict): string {
   const heading = ['', 'median', 'spread', 'n', 'ours / theirs'];
   const table = inColumns([heading, rowOf(ours), ...peers.map((peer) => rowOf(peer, peer.ratio))]);
   const targets = checks.map(
     ({ target, figure, met }) => `${met ? 'Met' : 'MISSED'}: ${target} (${figureText(figure)})`,
   );
-  return [`${measure}, in ${unit}`, ...[...table, ...targets].map((line) => `  ${line.trimEnd()}`)].join('\n');
+  const lines = [...table, ...targets, ...findings];
+  return [`${measure}, in ${unit}`, ...lines.map((line) => `  ${line.trimEnd()}`)].join('\n');
 }

@@ -24,9 +24,10 @@ export interface Verdict {
   ours: Summary;
   peers: PeerSummary[];
   checks: Check[];
+  findings?: string[];
 }
 
-export function judge({ measure, unit, target, aheadOf = [], atMost, ...series }: Comparison): Verdict {
+export function judge({ measure, unit, target, aheadOf = [], atMost, findings, ...series }: Comparison): Verdict {
   const ours = summarise(series.ours, measure);
   const peers = series.peers
     .map((peer) => summarise(peer, measure))
@@ -42,7 +43,7 @@ export function judge({ measure, unit, target, aheadOf = [], atMost, ...series }
   if (atMost !== undefined) {
     checks.push({ target: `at most ${atMost} ${unit}`, figure: ours.median, met: ours.median <= atMost });
   }
-  return { measure, unit, ours, peers, checks };
+  return { measure, unit, ours, peers, checks, findings };
 }
 
 function summarise({ name, samples }: Series, measure: string): Summary {

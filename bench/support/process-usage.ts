@@ -8,6 +8,32 @@ export function megabytesOf(pid: number | undefined, field: 'VmRSS' | 'VmHWM'): 
 
 /** Of all its threads, and to the nanosecond, where /proc/PID/stat counts in hundredths of a second. */
 export function cpuSecondsOf(pid: number | undefined): number {
-  const ofThread = (id: string): number => parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, 'utf8'), 10);
-  return readdirSync(`/proc/${pid}/task`).reduce((sum, id) => sum + ofThread(id), 0) / 1e9;
+  return [...secondsByThread(pid).values()].reduce((sum, { running }) => sum + running, 0);
+}
+
+export interface ThreadUse {
+  running: number;
+  /** Able to run, but with no core free. */
+  waiting: number;
+}
+
+/** The function that gives, of the thread that has run most since this call, its shares of that time. */
+export function watchBusiestThread(pid: number | undefined): () => ThreadUse {
+  const [before, began] = [secondsByThread(pid), performance.now()];
+  return () => {
+    const seconds = (performance.now() - began) / 1000;
+    const shares = [...secondsByThread(pid)].map(([id, { running, waiting }]) => ({
+      running: (running - (before.get(id)?.running ?? 0)) / seconds,
+      waiting: (waiting - (before.get(id)?.waiting ?? 0)) / seconds,
+    }));
+    return shares.reduce((busiest, share) => (share.running > busiest.running ? share : busiest));
+  };
+}
+
+function secondsByThread(pid: number | undefined): Map<string, ThreadUse> {
+  const ofThread = (id: string): ThreadUse => {
+    const [running, waiting] = readFileSync(`/proc/${pid}/task/${id}/schedstat`, 'utf8').split(' ');
+    return { running: Number(running) / 1e9, waiting: Number(waiting) / 1e9 };
+  };
+  return new Map(readdirSync(`/proc/${pid}/task`).map((id) => [id, ofThread(id)]));
 }

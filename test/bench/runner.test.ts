@@ -74,11 +74,19 @@ test('a wrong name or count is refused before anything runs', () => {
   for (const [args, message] of [
     [['nonesuch'], /Allowed choices are .*replace/],
     [['--rounds', '0'], /whole number from 1/],
+    [['--sizes', '200,100'], /rising whole numbers/],
+    [['--sizes', '1e3'], /rising whole numbers/],
   ]) {
     const { status, stdout, stderr } = bench(args);
     assert.deepEqual([status, stdout], [1, '']);
     assert.match(stderr, message);
   }
+});
+
+test('a size that cannot be simulated is refused', () => {
+  const { status, stderr } = bench(['limit-hosts', '--sizes', '10,14001']);
+  assert.equal(status, 1);
+  assert.match(stderr, /at most 14000 hosts/);
 });
 
 test('a peer that is not installed fails the run, and says how to supply it', () => {
