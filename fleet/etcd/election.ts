@@ -65,17 +65,22 @@ export class Election implements Leadership {
     await first;
   }
 
+  /** Has the next round begin at once, as when the candidate has news. */
+  nudge(): void {
+    this.#nudged.abort();
+  }
+
   /** Leaves the lead to the others, but still learns who has it. */
   abstain(): void {
     this.#campaign.abstain();
-    this.#nudged.abort();
+    this.nudge();
     this.#review();
   }
 
   /** Resigns, so that another leads at once. If etcd cannot be told, the lease runs out by itself. */
   async close(): Promise<void> {
     this.#closed.abort();
-    this.#nudged.abort();
+    this.nudge();
     await this.#running;
     const resigned = this.#campaign.resign(AbortSignal.timeout(RESIGN_LIMIT_MS));
     this.#review();
@@ -102,7 +107,7 @@ export class Election implements Leadership {
     while (!signal.aborted) {
       try {
         const { revision } = await this.#client.range(ELECTION, { signal });
-        for await (const _ of this.#client.watch(ELECTION, revision, signal)) this.#nudged.abort();
+        for await (const _ of this.#client.watch(ELECTION, revision, signal)) this.nudge();
       } catch {
         await pause(RETRY_MS, signal);
       }

@@ -54,6 +54,7 @@ export class Failover {
   /** Tells the others what this one runs, so that each can warn of a difference. */
   describe(running: Pick<Member, 'flows' | 'interval'>): void {
     Object.assign(this.#self, running);
+    this.#election.nudge();
   }
 
   /** Whether it is the token that the other orchestrators read in etcd. It is good for this run only. */
@@ -94,7 +95,9 @@ export class Failover {
       runsStrangers: book.onHost(name).some(({ service }) => !store.catalogue.services.has(service)),
     }));
     const abandoned = abandonedEpoch(own, agents, ABANDONED_AFTER_LEASES * this.settings.leaseSeconds * 1000);
-    if (abandoned !== undefined) this.#candidate.highestEpoch = abandoned;
+    if (abandoned === undefined) return;
+    this.#candidate.highestEpoch = abandoned;
+    this.#election.nudge();
   }
 
   /** Hands the lead over, and stands by until `close`, so that the next leader gets its name server's last counts. */

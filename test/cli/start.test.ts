@@ -43,7 +43,7 @@ test('start, agent, host, apply, status, logs and delete work together, through 
   assert.equal(await run('apply', file), 'web is unchanged, at revision 1.\n');
   await redeploy(editorUrl, predictorBecomes('msg.payload = 140; return msg;'));
   const seven = await readyInstances(client, 7);
-  assert.match(await run('status'), /web: 7 of 7 ready\n(.*\n)?.*Forecast 140 needs 7/);
+  assert.match(await run('status'), /web: 7 of 7 ready\n( .*\n)*.*Forecast 140 needs 7/);
   assert.match(await run('logs', seven[0].id), /GREETING=\uFFFD\[2Jhi/);
 
   await redeploy(editorUrl);
