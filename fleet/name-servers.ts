@@ -7,7 +7,7 @@ import type { NameServerStatus } from '../model/api-wire.ts';
 import type { Counting } from '../model/demand.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { DnsListener } from '../model/name-servers.ts';
-import { hostAndPort } from '../support/addresses.ts';
+import { hostAndPort, withoutInterface } from '../support/addresses.ts';
 import { Leases } from './leases.ts';
 
 interface Listener {
@@ -83,8 +83,7 @@ export class NameServers {
 
   get listed(): DnsListener[] {
     return [...this.#open].map(([{ port }, { settings }]) => {
-      // An interface's name means nothing on another machine.
-      const address = settings.address.replace(/%.*/, '');
+      const address = withoutInterface(settings.address);
       return { zone: settings.zone, hostname: nameServerOf(settings), address, port, ttl: settings.ttl };
     });
   }

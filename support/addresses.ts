@@ -11,6 +11,11 @@ export function isUnspecified(address: string): boolean {
   return ipaddr.isValid(address) && ipaddr.parse(address).range() === 'unspecified';
 }
 
+/** The `%eth0` of a link-local address means nothing on another machine. */
+export function withoutInterface(address: string): string {
+  return address.replace(/%.*/, '');
+}
+
 export function withoutBrackets(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }

@@ -6,7 +6,7 @@ import { NameServer } from '../../dns-lb/name-server.ts';
 import type { DnsTable } from '../../dns-lb/table.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { DnsListener, Follower } from '../../model/name-servers.ts';
-import { isUnspecified } from '../../support/addresses.ts';
+import { isUnspecified, withoutInterface } from '../../support/addresses.ts';
 import type { Entry, Log } from '../log/entry.ts';
 import { type StoredTable, TableFile } from './table-file.ts';
 
@@ -132,7 +132,7 @@ export class ExtraNameServer implements Outpost {
   }
 
   #listener({ zone, ttl }: ZoneSettings, port: number): DnsListener {
-    const address = this.#own.publicAddress ?? this.#own.address;
+    const address = this.#own.publicAddress ?? withoutInterface(this.#own.address);
     const hostname = this.#own.hostname ?? (isUnspecified(address) ? undefined : `${this.#own.name}.ns.${zone}`);
     return { zone, hostname, address, port, ttl };
   }

@@ -1,4 +1,5 @@
 /** What passes between a name server and the orchestrator that it follows. docs/name-servers.md tells the story. */
+import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { EdgetideError } from '../../model/errors.ts';
 import { domainSchema, followerSchema, followerStatusSchema, MOST_NAME_SERVERS } from '../../model/name-servers.ts';
@@ -18,18 +19,20 @@ export const MOST_COUNTED = 100_000;
 const format = z.literal(FEED_FORMAT);
 const label = z.string().max(320);
 const run = z.string().min(1).max(64);
+const network = label.refine((text) => ipaddr.isValidCIDR(text), 'must be a network');
 const ordinal = z.int().nonnegative();
 
 export const tableSchema = z.object({
   serial: ordinal.max(2 ** 32 - 1),
   names: z.array(label),
-  records: z.array(z.object({ name: label, address: label, weight: z.number(), site: label })),
+  // As in the name server itself, one bad weight costs only its own record.
+  records: z.array(z.object({ name: label, address: label, weight: z.number().catch(0), site: label })),
   held: z.array(z.object({ name: label, starting: z.array(label) })).optional(),
   sites: z
     .array(
       z.object({
         name: label,
-        networks: z.array(z.union([z.cidrv4(), z.cidrv6()])).max(MOST_NETWORKS),
+        networks: z.array(network).max(MOST_NETWORKS),
         fallback: z.array(label),
       }),
     )

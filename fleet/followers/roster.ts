@@ -82,6 +82,8 @@ export class Roster {
       member.tally = { counts: new Map(tally.counts), whole: tally.whole };
     }
     if (!goodbye) return;
+    // It could not start, and so was never one of them.
+    if (member.follower.listeners.length === 0) this.#members.delete(keyOfFollower(request));
     if (isOfFeed) addTo(this.#parting, goodbye);
     Object.assign(member, { share: new Map(), missingSince: undefined });
   }

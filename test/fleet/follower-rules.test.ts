@@ -76,6 +76,13 @@ test('a new leader misses an unknown share of those that were live, and nothing 
   assert.deepEqual(shortfallOf(missing, ['web'], 'default'), { servers: ['live'], lookups: Infinity });
 });
 
+test('one that ends before it has listened leaves no trace', () => {
+  const roster = new Roster([], 0);
+  roster.hear(request('a'), FEED, 0);
+  roster.hear(request('a', { goodbye: [] }), FEED, 1);
+  assert.deepEqual(roster.list(1), []);
+});
+
 test('a name is one process’s, and the roster has a limit', () => {
   const roster = new Roster([], 0);
   for (let at = 0; at < MOST_NAME_SERVERS; at++) roster.hear(request(`n${at}`), FEED, 0);

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { TableFile } from '../../cli/dns/table-file.ts';
 import { exchange } from '../../dns-lb/exchange.ts';
+import { LocalClient } from '../../fleet/api/local-client.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
@@ -128,6 +130,33 @@ describe('an extra name server', { concurrency: true }, () => {
       await lookUpTimes(50, extra.port);
       return events.some(({ type }) => type === 'burst');
     });
+  });
+
+  test('counts a lookup for its client’s site, and takes the rate limit', async (t) => {
+    const { fleet, extra, events } = await startFollowed(t);
+    await new LocalClient(fleet).setSite('north', { networks: ['127.0.0.0/8'] });
+    await fleet.nameServers.claim('test', { ...DNS, rateLimit: 77 }, 'lookups');
+    fleet.interval = 1;
+    await confirmed(fleet);
+    await until('north has demand', async () => {
+      await lookUpTimes(1, extra.port);
+      return events.some(({ type, site, demand }) => type === 'sample' && site === 'north' && demand > 0);
+    });
+    assert.ok(!events.some(({ type, site, demand }) => type === 'sample' && site === 'default' && demand > 0));
+    const stored = new TableFile(extra.settings.dataDir, assert.fail);
+    await until('the limit is stored', () => stored.read()?.settings.rateLimit === 77);
+  });
+
+  test('of a standby wakes the leader’s service', async (t) => {
+    const { one, two } = await startPair(t, guestService({ replicas: { min: 0, max: 1 } }));
+    const { url } = await serveApi(t, () => one.fleet);
+    two.election.set({ leader: { name: 'one', url, token: 'peer' } });
+    await followedBy(one.fleet, 'two');
+    await confirmed(one.fleet);
+    await ask(portOf(two.fleet), 'web.edge.test', TYPE.A);
+    const [{ address }] = await settled(one.fleet, 1);
+    await confirmed(one.fleet);
+    assert.deepEqual(await lookUp(portOf(two.fleet)), [address]);
   });
 
   test('holds up a drain and a challenge until it has confirmed, or has fallen silent', async (t) => {
