@@ -2,6 +2,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../model/build.ts';
 import { FRONTS_FORMAT } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
@@ -72,12 +73,19 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     ];
     const onEvicted = (digest: string): void =>
       void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
-    const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, warn };
+    let onChanged: (() => void) | undefined;
+    const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, onChanged: () => onChanged?.(), warn };
     for (const open of options.drivers) drivers.push(await open(context));
     const info = {
       ...describeHost(options, store.agentId, drivers),
       advertise,
       fronts: advertise ? FRONTS_FORMAT : undefined,
+    };
+    onChanged = () => {
+      const next = { ...info, ...describeHost(options, store.agentId, drivers) };
+      if (isDeepStrictEqual(next, info)) return;
+      Object.assign(info, next);
+      instances?.emit('hostChanged');
     };
     const folder = join(dataDir, 'haproxy');
     if (!advertise) await stopForwarding(folder, store.facts);
@@ -145,7 +153,7 @@ function describeHost(
   drivers: Driver[],
 ): HostInfo {
   const runtimes = drivers.map(
-    ({ runtime, version, architecture, subnet, hardware, lacks, cluster }): Offer => ({
+    ({ runtime, version, architecture, subnet, hardware, lacks, cluster, problem }): Offer => ({
       name: runtime,
       version,
       architecture,
@@ -154,6 +162,7 @@ function describeHost(
       addresses: subnet?.addresses.length ?? cluster?.pods ?? 0,
       ...(lacks && { lacks }),
       ...(cluster && { cluster: clusterSchema.parse(cluster) }),
+      ...(problem && { problem }),
     }),
   );
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };

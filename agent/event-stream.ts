@@ -7,7 +7,7 @@ const FIGURES_EVERY_MS = 2000;
 // A reader this far behind is cut off, and catches up from a snapshot when it returns.
 const LARGEST_BACKLOG_BYTES = 4 * 2 ** 20;
 
-/** Writes a snapshot and then every event as lines of JSON, until the reader leaves. */
+/** Writes a snapshot and then every event as lines of JSON, until the reader leaves. A changed host is a new snapshot. */
 export function streamEvents(
   response: ServerResponse,
   state: () => AgentState,
@@ -23,8 +23,9 @@ export function streamEvents(
     else response.write(`${JSON.stringify(event)}\n`);
   };
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
-  send({ type: 'snapshot', ...state() });
-  instances.on('event', send);
+  const sendSnapshot = (): void => send({ type: 'snapshot', ...state() });
+  sendSnapshot();
+  instances.on('event', send).on('hostChanged', sendSnapshot);
 
   const meter = new Meter(state().host.runtimes.some(({ cluster }) => cluster) ? 'instances' : 'machine');
   const measure = async (): Promise<void> => {
@@ -40,7 +41,7 @@ export function streamEvents(
   response.on('close', () => {
     leave();
     fence.off('moved', beat);
-    instances.off('event', send);
+    instances.off('event', send).off('hostChanged', sendSnapshot);
     clearTimeout(figuresTimer);
     clearInterval(heartbeat);
   });

@@ -21,7 +21,7 @@ import { Supervisor } from './supervisor.ts';
 const RELEASE_WAIT_MS = 3000;
 
 /** All of one host's instances: takes commands, and announces every change. */
-export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string] }> {
+export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string]; hostChanged: [] }> {
   readonly fence: Fence;
   readonly #store: AgentStore;
   readonly #drivers: readonly Driver[];

@@ -30,6 +30,7 @@ export const offerSchema = z.object({
   /** Any text is read, so that a newer agent can name more. */
   lacks: z.array(z.string()).optional().describe('What it cannot do, of `pause`, `pull-ahead` and `usage`'),
   cluster: clusterSchema.optional(),
+  problem: z.string().optional().describe('Why it can start nothing just now'),
 });
 export type Offer = z.output<typeof offerSchema>;
 

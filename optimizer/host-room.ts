@@ -99,6 +99,7 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const runtime = runtimeOf(needs);
   const obstacle = whyNotOn(host, info, needs);
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
+  if (runtime.problem) return { room: 0, limit: `cannot use ${runtime.name} just now` };
   // It would ignore the field. What already runs there may stay.
   if (needs.probeEvery && !info.version)
     return { room: 0, limit: 'has an agent too old for probeEvery, so upgrade it' };

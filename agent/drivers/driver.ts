@@ -77,6 +77,8 @@ export interface Driver extends ConnectionCounter {
   /** In place of a subnet. `resolver` is an address of the agent's machine that Pods can reach. */
   readonly cluster?: Cluster & { pods: number; resolver?: string };
   readonly lacks?: Ability[];
+  /** Why it can start nothing just now. */
+  readonly problem?: string;
   /** What instances can have, if that is not the agent's own machine. Memory is in bytes. */
   readonly hardware?: { cpus: number; memory: number };
   /** For a driver whose `consumption` is too costly to ask for every few seconds. */
@@ -122,6 +124,8 @@ export interface DriverContext {
   imagesInUse(): string[];
   /** An image has left the host's cache. */
   onEvicted?(digest: string): void;
+  /** The driver's `hardware`, `cluster`, `lacks` or `problem` may have changed. */
+  onChanged?(): void;
   warn(message: string): void;
 }
 

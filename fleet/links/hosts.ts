@@ -66,7 +66,8 @@ export class Hosts {
     const entry = this.#catalogue.hosts.get(name);
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
-    const { state, info, usage, problem } = link;
+    const { state, info, usage } = link;
+    const problem = link.problem ?? info?.runtimes.find((offer) => offer.problem)?.problem;
     const { url, site, labels, leaving, draining } = entry;
     return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }

@@ -42,7 +42,7 @@ export function HostTable({ hosts, onChange }: { hosts: HostView[]; onChange(): 
       below={(host) =>
         (host.problem || host.obstacles.length > 0 || host.name === open) && (
           <div class="et-stack">
-            {host.problem && <Notice tone={TONES[host.state]}>{host.problem}</Notice>}
+            {host.problem && <Notice tone={host.state === 'unreachable' ? 'danger' : 'warning'}>{host.problem}</Notice>}
             {host.obstacles.length > 0 && <Notice tone="warning">{host.obstacles.join(' ')}</Notice>}
             {host.name === open && <HostDetails host={host} />}
           </div>

@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { adopt } from '../../agent/adopt.ts';
 import { capacityOf, usableNodes } from '../../agent/drivers/kubernetes/capacity.ts';
+import { Doubts, SETTLED_AFTER_MS } from '../../agent/drivers/kubernetes/doubts.ts';
 import { consumptionIn } from '../../agent/drivers/kubernetes/kubelets.ts';
 import { escaped } from '../../agent/drivers/kubernetes/manifests.ts';
 import { nameOf, PodBook } from '../../agent/drivers/kubernetes/pod-book.ts';
@@ -90,6 +91,15 @@ test('a cluster offers its untainted Linux nodes of the commonest architecture, 
   ];
   assert.deepEqual(capacityOf(nodes, quotas), { ...whole, cpus: 0.5 });
   assert.throws(() => usableNodes([]), /no Linux node/);
+  assert.deepEqual(usableNodes([node('amd64'), ...nodes], 'amd64'), [node('amd64')], 'a host keeps its architecture');
+});
+
+test('what may be made after its removal is deleted once more, when it appears or can no longer come', () => {
+  const doubts = new Doubts();
+  for (const name of ['wanted', 'pod', 'secret']) doubts.add(name);
+  for (const name of ['pod', 'secret', 'certain']) doubts.removed(name, 0);
+  const dueAt = (now) => doubts.takeDue((name) => name !== 'secret', now);
+  assert.deepEqual([1, 2, SETTLED_AFTER_MS, 2 * SETTLED_AFTER_MS].map(dueAt), [['pod'], [], ['secret'], []]);
 });
 
 test('a kubelet’s figures are taken only for instances of the namespace, and only whole', () => {

@@ -9,6 +9,8 @@ export interface Account {
   config: KubeConfig;
   server: string;
   namespace: string;
+  /** Takes up a token or certificate that has been renewed in the kubeconfig. */
+  reread(): void;
 }
 
 function readKubeconfig(config: KubeConfig, file: string): void {
@@ -41,5 +43,14 @@ export function loadAccount({ kubeconfig, namespace }: ClusterSettings): Account
   }
   const chosen = namespace ?? config.getContextObject(config.getCurrentContext())?.namespace ?? DEFAULT_NAMESPACE;
   const subject = { name: 'The context’s namespace', remedy: 'Name another with --namespace.' };
-  return { config, server, namespace: validate(namespaceSchema, chosen.trim(), subject) };
+  const reread = (): void => {
+    try {
+      const fresh = loadAccount({ kubeconfig, namespace });
+      // Another cluster's credentials must not be sent to this one.
+      if (fresh.server === server) config.loadFromOptions(fresh.config);
+    } catch {
+      // It may be half written, and is read again at the next refusal.
+    }
+  };
+  return { config, server, namespace: validate(namespaceSchema, chosen.trim(), subject), reread };
 }

@@ -1,4 +1,5 @@
 import { addAbortListener } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type ApiConstructor,
   type ApiType,
@@ -15,9 +16,9 @@ import { EdgetideError, messageOf } from '../../../model/errors.ts';
 import type { Account } from './account.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
-// The server is asked to end each watch after this long. One that outlasts it is dead, however quiet the Pods are.
-const WATCH_SECONDS = 5;
-const WATCH_LIMIT_MS = 2 * WATCH_SECONDS * 1000;
+const RETRY_PAUSES_MS = [100, 400, 1000, 2000];
+// A watch that outlasts its time by this much is dead, however quiet the Pods are.
+const WATCH_OVERTIME_MS = 5000;
 
 export const RBAC_REMEDY = 'Apply deploy/kubernetes.yaml, and use its account and namespace.';
 
@@ -27,13 +28,20 @@ export class Refusal extends EdgetideError {
 
   constructor(status: number, words: string) {
     const problem = `Kubernetes refused: ${words.replace(/\.$/, '')}.`;
-    super(status >= 500 ? 'unavailable' : 'invalid', problem, remedyFor(status, words));
+    super(status >= 500 || isBusy(status, words) ? 'unavailable' : 'invalid', problem, remedyFor(status, words));
     this.status = status;
   }
 }
 
+/** It is shedding load, or two requests counted towards a quota at once. Either way it has done nothing. */
+function isBusy(status: number, words: string): boolean {
+  return status === 429 || (status === 409 && /resourcequotas/.test(words));
+}
+
 function remedyFor(status: number, words: string): string {
-  if (status === 401) return 'Renew the account’s token or certificate, and restart the agent.';
+  if (status === 401) return 'Renew the account’s token or certificate in the kubeconfig.';
+  if (isBusy(status, words)) return 'Check the API server’s load.';
+  if (/violates PodSecurity/.test(words)) return 'Use a namespace that enforces the `baseline` standard.';
   if (/RuntimeClass/.test(words)) return 'Name one that `kubectl get runtimeclass` lists.';
   if (/must specify/.test(words)) return 'Give the build `resources`, or the namespace a LimitRange with defaults.';
   if (/quota/.test(words)) return 'Raise the namespace’s quota, or ask for less.';
@@ -71,24 +79,33 @@ export class ApiServer {
     return this.ask(CoreV1Api, request);
   }
 
-  ask<Api extends ApiType, Result>(
+  async ask<Api extends ApiType, Result>(
     Group: ApiConstructor<Api>,
     request: (api: Api, namespace: string) => Promise<Result>,
   ): Promise<Result> {
     const baseServer = new ServerConfiguration(this.account.server, {});
-    return this.#exchange(ANSWER_LIMIT_MS, [], (config) =>
-      request(new Group(createConfiguration({ baseServer, authMethods: { default: config } })), this.account.namespace),
-    );
+    const send = (config: KubeConfig): Promise<Result> =>
+      request(new Group(createConfiguration({ baseServer, authMethods: { default: config } })), this.account.namespace);
+    for (let tries = 0; ; tries++) {
+      try {
+        return await this.#exchange(ANSWER_LIMIT_MS, [], send);
+      } catch (error) {
+        const mayPass =
+          error instanceof Refusal && (isBusy(error.status, error.problem) || (error.status === 401 && tries === 0));
+        if (!mayPass || tries === RETRY_PAUSES_MS.length) throw error;
+        await sleep(RETRY_PAUSES_MS[tries]);
+      }
+    }
   }
 
-  /** Resolves when the server ends the watch, as it does every few seconds. An expired version is a 410. */
+  /** Resolves when the server ends the watch, after `timeoutSeconds`. An expired version is a 410. */
   watchPods(
-    from: { labelSelector: string; resourceVersion: string },
+    from: { labelSelector: string; resourceVersion: string; timeoutSeconds: number },
     onEvent: (type: string, pod: V1Pod) => void,
     stop: AbortSignal,
   ): Promise<void> {
     const path = `/api/v1/namespaces/${this.account.namespace}/pods`;
-    const query = { ...from, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+    const query = { ...from, allowWatchBookmarks: true };
     const follow = (config: KubeConfig, over: AbortSignal): Promise<void> =>
       new Promise((resolve, reject) => {
         const take = (type: string, object: V1Pod & V1Status): void => {
@@ -99,7 +116,7 @@ export class ApiServer {
           .watch(path, query, take, (error) => (error ? reject(error) : resolve()))
           .then((watch) => addAbortListener(over, () => watch.abort()), reject);
       });
-    return this.#exchange(WATCH_LIMIT_MS, [stop], follow);
+    return this.#exchange(from.timeoutSeconds * 1000 + WATCH_OVERTIME_MS, [stop], follow);
   }
 
   /** The client opens a connection for each request, and sets no limit on it and never closes it. So both are here. */
@@ -123,7 +140,9 @@ export class ApiServer {
       const cutShort = new Promise<never>((_never, reject) => addAbortListener(over, () => reject(over.reason)));
       return await Promise.race([work(scoped, over), cutShort]);
     } catch (error) {
-      throw this.#inOurWords(error);
+      const failure = this.#inOurWords(error);
+      if (failure instanceof Refusal && failure.status === 401) this.account.reread();
+      throw failure;
     } finally {
       clearTimeout(timer);
       for (const listener of stopping) listener[Symbol.dispose]();

@@ -23,12 +23,13 @@ export function addressOf({ status }: V1Node): string | undefined {
   return status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
 }
 
-/** A host has one architecture, so a mixed cluster offers the nodes of its commonest. */
-export function usableNodes(all: readonly V1Node[]): V1Node[] {
+/** A host has one architecture, so a mixed cluster offers the nodes of its commonest, unless it has chosen. */
+export function usableNodes(all: readonly V1Node[], chosen?: string): V1Node[] {
   const groups = Map.groupBy(all.filter(takesPods), ({ status }) => status?.nodeInfo?.architecture ?? '');
-  const [[, nodes] = []] = [...groups].sort(
+  const [[commonest] = ['']] = [...groups].sort(
     ([a, some], [b, others]) => others.length - some.length || (a < b ? -1 : 1),
   );
+  const nodes = groups.get(chosen ?? commonest);
   if (nodes) return nodes;
   throw new EdgetideError('unavailable', 'The cluster has no Linux node that takes Pods.', 'Add one, or lift a taint.');
 }

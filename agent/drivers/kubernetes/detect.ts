@@ -1,54 +1,50 @@
 import { VersionApi } from '@kubernetes/client-node';
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
+import { EdgetideError } from '../../../model/errors.ts';
 import { formatMemory } from '../../../model/units.ts';
 import { examine, type Finding, miss } from '../../doctor/finding.ts';
 import type { OpenDriver } from '../driver.ts';
 import { loadAccount } from './account.ts';
 import { ApiServer, Refusal } from './api-server.ts';
-import { capacityOf, usableNodes } from './capacity.ts';
 import { type FoundCluster, KubernetesDriver } from './driver.ts';
-import { Kubelets } from './kubelets.ts';
+import { SECURITY_CONTEXT } from './manifests.ts';
 import { checkPermissions } from './permissions.ts';
 import type { ClusterSettings } from './settings.ts';
+import { surveyCluster } from './survey.ts';
 
-/** By a dry run, which needs no further permission. Any other refusal, such as a quota's, may be of this Pod alone. */
-async function checkNames(server: ApiServer, runtimeClassName: string | undefined): Promise<void> {
+/**
+ * A dry run, which needs no further permission. Throws if a name is wrong, and resolves to a rule that bars every Pod.
+ * Any other refusal, such as a quota's, may be of this Pod alone.
+ */
+async function tryPod(server: ApiServer, runtimeClassName: string | undefined): Promise<EdgetideError | undefined> {
   const containers = [{ name: 'trial', image: 'trial' }];
-  const body = { metadata: { generateName: 'edgetide-trial-' }, spec: { containers, runtimeClassName } };
+  const spec = { containers, runtimeClassName, securityContext: SECURITY_CONTEXT };
+  const body = { metadata: { generateName: 'edgetide-trial-' }, spec };
   try {
     await server.core((api, namespace) => api.createNamespacedPod({ namespace, body, dryRun: 'All' }));
+    return undefined;
   } catch (error) {
     if (!(error instanceof Refusal) || error.status === 404) throw error;
-    if (!/RuntimeClass .* not found/.test(error.problem)) return;
-    throw new EdgetideError('invalid', `The cluster has no RuntimeClass ${runtimeClassName}.`, error.remedy);
+    if (/RuntimeClass .* not found/.test(error.problem))
+      throw new EdgetideError('invalid', `The cluster has no RuntimeClass ${runtimeClassName}.`, error.remedy);
+    const [, standard] = /violates PodSecurity "(\w+)/.exec(error.problem) ?? [];
+    const problem = `The namespace enforces the Pod Security Standard \`${standard}\`, which Edgetide’s Pods do not meet.`;
+    return standard ? new EdgetideError('invalid', problem, error.remedy) : undefined;
   }
 }
 
-async function findCluster(settings: ClusterSettings): Promise<FoundCluster> {
+/** `bar` does not stop an agent, which may have Pods from before it to look after. */
+async function findCluster(settings: ClusterSettings): Promise<FoundCluster & { bar?: EdgetideError }> {
   const server = new ApiServer(loadAccount(settings));
   const { gitVersion } = await server.ask(VersionApi, (api) => api.getCode());
   await checkPermissions(server);
-  const [all, quotas] = await Promise.all([
-    server.core((api) => api.listNode()),
-    server.core((api, namespace) => api.listNamespacedResourceQuota({ namespace })),
-    checkNames(server, settings.runtimeClass),
-  ]);
-  const nodes = usableNodes(all.items);
-  const capacity = capacityOf(nodes, quotas.items);
-  return {
-    server,
-    settings,
-    capacity,
-    version: gitVersion.replace(/^v/, ''),
-    kubelets: new Kubelets(server.account, nodes),
-  };
+  const [survey, bar] = await Promise.all([surveyCluster(server), tryPod(server, settings.runtimeClass)]);
+  return { server, settings, survey, bar, version: gitVersion.replace(/^v/, '') };
 }
 
 export async function detectCluster(settings: ClusterSettings): Promise<OpenDriver> {
   const found = await findCluster(settings);
-  const unmetered = await found.kubelets.check().then(() => undefined, messageOf);
   return async (context) => {
-    const driver = new KubernetesDriver(found, context, unmetered);
+    const driver = new KubernetesDriver(found, context);
     await driver.open();
     return driver;
   };
@@ -57,14 +53,16 @@ export async function detectCluster(settings: ClusterSettings): Promise<OpenDriv
 export async function examineCluster(settings: ClusterSettings): Promise<Finding[]> {
   const finding = findCluster(settings);
   const cluster = await examine('kubernetes cluster', 'fail', async () => {
-    const { server, version, capacity } = await finding;
-    const { architecture, cpus, memory, pods } = capacity;
+    const { server, version, survey, bar } = await finding;
+    if (bar) throw bar;
+    const { architecture, cpus, memory, pods } = survey.capacity;
     const room = `${cpus} ${architecture} CPUs, ${formatMemory(memory)} and ${pods} Pods`;
     return `${version} at ${server.account.server}, with ${room} for the namespace ${server.account.namespace}`;
   });
   if (cluster.status !== 'ok') return [cluster];
   const usage = async (): Promise<string> => {
-    await (await finding).kubelets.check();
+    const { unmetered } = (await finding).survey;
+    if (unmetered) throw unmetered;
     return 'Pods’ CPU and memory are read from the kubelets';
   };
   const names = (): string =>

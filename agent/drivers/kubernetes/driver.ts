@@ -1,4 +1,4 @@
-import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import type { CoreV1Api, CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../model/errors.ts';
 import type { ImageSource } from '../../../model/instance.ts';
 import type { Ability } from '../../../model/offer.ts';
@@ -17,13 +17,13 @@ import {
   type StartOptions,
 } from '../driver.ts';
 import { type ApiServer, Refusal, unless } from './api-server.ts';
-import type { Capacity } from './capacity.ts';
-import type { Kubelets } from './kubelets.ts';
+import { Doubts } from './doubts.ts';
 import { AGENT_LABEL, CONTAINER, manifestsOf, type Placing } from './manifests.ts';
 import { nameOf } from './pod-book.ts';
 import { endingOf, isUp, obstacleAmong, obstacleIn, pullMsIn, whyStillPending } from './pod-status.ts';
 import { PodWatch } from './pod-watch.ts';
 import type { ClusterSettings } from './settings.ts';
+import { type Survey, surveyCluster } from './survey.ts';
 
 const EVENTS_EVERY_MS = 2000;
 // A kubelet tells nothing of a pull's progress, so only a limit on the whole of it is possible.
@@ -31,13 +31,13 @@ const PENDING_SECONDS = { pulling: 900, otherwise: 60 };
 // A node that is down never confirms that a Pod has stopped.
 const STOP_LIMIT_MS = (STOP_GRACE_SECONDS + 12) * 1000;
 const OUTAGE_WAIT_MS = 30_000;
+const SURVEY_EVERY_MS = 60_000;
 
 export interface FoundCluster {
   server: ApiServer;
   settings: ClusterSettings;
   version: string;
-  capacity: Capacity;
-  kubelets: Kubelets;
+  survey: Survey;
 }
 
 function refuseSampling(): never {
@@ -50,38 +50,52 @@ export class KubernetesDriver implements Driver {
   readonly runtime = 'kubernetes';
   readonly version: string;
   readonly architecture: string;
-  readonly hardware: Driver['hardware'];
-  readonly cluster: Driver['cluster'];
-  readonly lacks: Ability[];
   readonly watchMachine: WatchMachine = refuseSampling;
   readonly #server: ApiServer;
-  readonly #kubelets: Kubelets;
+  readonly #settings: ClusterSettings;
+  readonly #context: DriverContext;
   readonly #placing: Placing;
   readonly #watch: PodWatch;
-  /** Names of Pods whose create had no answer. One may still appear after its instance has been removed. */
-  readonly #doubtful = new Map<string, 'wanted' | 'removed'>();
-  readonly #warn: (message: string) => void;
-  /** Why Pods' use cannot be read, until that has been logged. */
-  #unmetered: string | undefined;
+  readonly #doubts = new Doubts();
+  #survey: Survey;
+  #surveyedAt = performance.now();
+  #isSurveying = false;
+  #toldProblem: string | undefined;
+  #hasToldUnmetered = false;
 
-  constructor(found: FoundCluster, { agentId, warn }: DriverContext, unmetered: string | undefined) {
-    const { architecture, cpus, memory, ...layout } = found.capacity;
-    const { runtimeClass, podResolver } = found.settings;
-    this.version = found.version;
-    this.architecture = architecture;
-    this.hardware = { cpus, memory };
-    this.cluster = { ...layout, namespace: found.server.account.namespace, runtimeClass, resolver: podResolver };
-    this.lacks = unmetered ? ['pause', 'pull-ahead', 'usage'] : ['pause', 'pull-ahead'];
-    this.#server = found.server;
-    this.#kubelets = found.kubelets;
-    this.#placing = { agentId, architecture, runtimeClass };
-    this.#watch = new PodWatch(found.server, `${AGENT_LABEL}=${agentId}`, warn);
-    this.#warn = warn;
-    this.#unmetered = unmetered;
+  constructor({ server, settings, version, survey }: FoundCluster, context: DriverContext) {
+    const { agentId, warn } = context;
+    this.version = version;
+    this.architecture = survey.capacity.architecture;
+    this.#server = server;
+    this.#settings = settings;
+    this.#context = context;
+    this.#survey = survey;
+    this.#placing = { agentId, architecture: this.architecture, runtimeClass: settings.runtimeClass };
+    this.#watch = new PodWatch(server, `${AGENT_LABEL}=${agentId}`, warn);
+  }
+
+  get hardware(): Driver['hardware'] {
+    const { cpus, memory } = this.#survey.capacity;
+    return { cpus, memory };
+  }
+
+  get cluster(): Driver['cluster'] {
+    const { pods, nodes, ranges } = this.#survey.capacity;
+    const { runtimeClass, podResolver: resolver } = this.#settings;
+    return { pods, nodes, ranges, namespace: this.#server.account.namespace, runtimeClass, resolver };
+  }
+
+  get lacks(): Ability[] {
+    return this.#survey.unmetered ? ['pause', 'pull-ahead', 'usage'] : ['pause', 'pull-ahead'];
+  }
+
+  get problem(): string | undefined {
+    return this.#watch.problem;
   }
 
   open(): Promise<void> {
-    return this.#watch.start(() => this.#removeLatecomers());
+    return this.#watch.start(() => this.#keepUp());
   }
 
   close(): void {
@@ -97,15 +111,8 @@ export class KubernetesDriver implements Driver {
     const { pod, secret } = manifestsOf(launch, this.#placing, access);
     const name = nameOf(pod);
     // First, since a kubelet that finds it missing waits long before it looks again.
-    if (secret) await this.#server.core((api, namespace) => api.createNamespacedSecret({ namespace, body: secret }));
-    this.#doubtful.set(name, 'wanted');
-    const created = await this.#server
-      .core((api, namespace) => api.createNamespacedPod({ namespace, body: pod }))
-      .catch((error: unknown) => {
-        if (error instanceof Refusal && error.status < 500) this.#doubtful.delete(name);
-        throw error;
-      });
-    this.#doubtful.delete(name);
+    if (secret) await this.#create(name, (api, namespace) => api.createNamespacedSecret({ namespace, body: secret }));
+    const created = await this.#create(name, (api, namespace) => api.createNamespacedPod({ namespace, body: pod }));
     this.#watch.book.created(created);
     return this.#untilStarted(created, signal);
   }
@@ -126,7 +133,7 @@ export class KubernetesDriver implements Driver {
     const name = this.#nameOf(id);
     const { book } = this.#watch;
     // It would only fail, and be tried and logged again each second.
-    await this.#watch.within(OUTAGE_WAIT_MS, () => this.#watch.isInTouch || undefined);
+    await this.#watch.within(OUTAGE_WAIT_MS, () => !this.problem || undefined);
     const isGone = (): Promise<true | undefined> =>
       this.#watch.within(STOP_LIMIT_MS, () => !book.has(name) || undefined);
     await this.#deletePod(name);
@@ -135,12 +142,9 @@ export class KubernetesDriver implements Driver {
       const remedy = `Look for a finalizer with \`kubectl describe pod ${name}\`.`;
       if (!(await isGone())) throw new EdgetideError('unavailable', 'Its Pod was deleted, but has not gone.', remedy);
     }
-    await unless(
-      [404],
-      this.#server.core((api, namespace) => api.deleteNamespacedSecret({ namespace, name })),
-    );
+    await this.#deleteSecret(name);
     book.forgetDeleted(name);
-    if (this.#doubtful.has(name)) this.#doubtful.set(name, 'removed');
+    this.#doubts.removed(name, performance.now());
   }
 
   async list(): Promise<{ id: string; running: boolean }[]> {
@@ -158,12 +162,13 @@ export class KubernetesDriver implements Driver {
   }
 
   async consumption(id: string): Promise<Consumption | undefined> {
-    if (this.#unmetered) this.#warn(this.#unmetered);
-    this.#unmetered = undefined;
+    const { kubelets, unmetered } = this.#survey;
+    if (unmetered && !this.#hasToldUnmetered) this.#context.warn(unmetered.message);
+    this.#hasToldUnmetered = true;
     const name = this.#nameOf(id);
     const entry = this.#watch.book.get(name);
-    const node = entry && !entry.isDeleted && !this.lacks.includes('usage') && entry.pod.status?.hostIP;
-    return node ? this.#kubelets.consumption(node, name) : undefined;
+    const node = entry && !entry.isDeleted && !unmetered && entry.pod.status?.hostIP;
+    return node ? kubelets.consumption(node, name) : undefined;
   }
 
   /** Its sockets are on another machine. HAProxy counts them, where the host is forwarded. */
@@ -173,6 +178,17 @@ export class KubernetesDriver implements Driver {
 
   async countConnections(): Promise<Map<string, ConnectionReading>> {
     return new Map();
+  }
+
+  async #create<Made>(name: string, request: (api: CoreV1Api, namespace: string) => Promise<Made>): Promise<Made> {
+    try {
+      return await this.#server.core(request);
+    } catch (error) {
+      // A refusal may be by a quota that is new.
+      if (error instanceof Refusal && error.status < 500) void this.#resurvey();
+      else this.#doubts.add(name);
+      throw error;
+    }
   }
 
   async #untilStarted(created: V1Pod, signal: AbortSignal | undefined): Promise<Placed> {
@@ -193,7 +209,7 @@ export class KubernetesDriver implements Driver {
       if (obstacle) throw obstacle;
       const limit = PENDING_SECONDS[pullMs === undefined ? 'otherwise' : 'pulling'];
       if (performance.now() - began < limit * 1000) continue;
-      const cause = this.#watch.isInTouch ? whyStillPending(book.get(name)?.pod, events) : 'the API server is away';
+      const cause = this.problem ? 'the API server is away' : whyStillPending(book.get(name)?.pod, events);
       const problem = `Its Pod did not start in ${limit} s: ${cause}.`;
       throw new EdgetideError('unavailable', problem, 'Check the cluster with `kubectl get nodes,events`.');
     }
@@ -213,12 +229,36 @@ export class KubernetesDriver implements Driver {
     );
   }
 
-  #removeLatecomers(): void {
-    for (const [name, fate] of this.#doubtful) {
-      if (fate === 'wanted' || !this.#watch.book.has(name)) continue;
-      this.#doubtful.delete(name);
-      this.#deletePod(name).catch(() => this.#doubtful.set(name, 'removed'));
+  #deleteSecret(name: string): Promise<unknown> {
+    return unless(
+      [404],
+      this.#server.core((api, namespace) => api.deleteNamespacedSecret({ namespace, name })),
+    );
+  }
+
+  /** Runs at every word from the watch, and so at least every few seconds. */
+  #keepUp(): void {
+    if (this.problem !== this.#toldProblem) this.#context.onChanged?.();
+    this.#toldProblem = this.problem;
+    if (this.problem) return;
+    const now = performance.now();
+    if (now - this.#surveyedAt >= SURVEY_EVERY_MS) void this.#resurvey();
+    for (const name of this.#doubts.takeDue((doubted) => this.#watch.book.has(doubted), now)) {
+      Promise.all([this.#deletePod(name), this.#deleteSecret(name)]).catch(() => {
+        this.#doubts.add(name);
+        this.#doubts.removed(name, now);
+      });
     }
+  }
+
+  /** If it fails, the last figures stand. */
+  async #resurvey(): Promise<void> {
+    if (this.#isSurveying) return;
+    this.#isSurveying = true;
+    this.#survey = await surveyCluster(this.#server, this.#survey).catch(() => this.#survey);
+    this.#surveyedAt = performance.now();
+    this.#isSurveying = false;
+    this.#context.onChanged?.();
   }
 
   #nameOf(id: string): string {

@@ -49,12 +49,13 @@ export class Kubelets {
     this.#ports = new Map(nodes.map((node) => [addressOf(node), node.status?.daemonEndpoints?.kubeletEndpoint?.Port]));
   }
 
-  /** Throws why not, unless at least one of the first few nodes can be read. */
-  async check(): Promise<void> {
+  /** Undefined if at least one of the first few nodes can be read. */
+  whyUnreadable(): Promise<EdgetideError | undefined> {
     const some = [...this.#ports.keys()].slice(0, 3);
-    await Promise.any(some.map((address) => this.#read(address))).catch(({ errors }: AggregateError) => {
-      throw errors[0];
-    });
+    return Promise.any(some.map((address) => this.#read(address))).then(
+      () => undefined,
+      ({ errors }: AggregateError) => errors[0],
+    );
   }
 
   async consumption(node: string, pod: string): Promise<Consumption | undefined> {

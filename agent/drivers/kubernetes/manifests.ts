@@ -7,6 +7,7 @@ import { environmentOf, type Launch, ownName, STOP_GRACE_SECONDS } from '../driv
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
 export const CONTAINER = 'instance';
+export const SECURITY_CONTEXT = { seccompProfile: { type: 'RuntimeDefault' } };
 
 // The agent answers only its instances, and learns a Pod's address up to two seconds after the Pod has begun to run.
 const PATIENT_LOOKUPS = [
@@ -102,7 +103,7 @@ export function manifestsOf(
       nodeSelector: { 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': architecture },
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      securityContext: { seccompProfile: { type: 'RuntimeDefault' } },
+      securityContext: SECURITY_CONTEXT,
       ...(resolver && { dnsPolicy: 'None', dnsConfig: { nameservers: [resolver.address], options: PATIENT_LOOKUPS } }),
     },
   };

@@ -6,6 +6,8 @@ import { type ApiServer, Refusal } from './api-server.ts';
 import { PodBook } from './pod-book.ts';
 
 const RETRY_MS = { first: 100, longest: 2000 };
+// Only its end shows that a quiet watch is alive, so the first after a failure is short.
+const WATCH_SECONDS = { usual: 5, afterFailure: 1 };
 // A watch from a version in the future, as after a cluster's restore, would wait without a word.
 const LIST_EVERY_MS = 300_000;
 
@@ -21,6 +23,7 @@ export class PodWatch {
   #version: string | undefined;
   #listedAt = 0;
   #failures = 0;
+  #problem: string | undefined;
 
   constructor(api: ApiServer, labelSelector: string, warn: (message: string) => void) {
     this.#api = api;
@@ -28,7 +31,7 @@ export class PodWatch {
     this.#warn = warn;
   }
 
-  /** Throws if the first list fails. `onChange` follows every change to the book. */
+  /** Throws if the first list fails. `onChange` follows every change to the book, or to `problem`. */
   async start(onChange: () => void): Promise<void> {
     await this.#list();
     this.#changes.on('change', onChange);
@@ -59,8 +62,9 @@ export class PodWatch {
     }
   }
 
-  get isInTouch(): boolean {
-    return this.#failures === 0;
+  /** Why it is out of touch. */
+  get problem(): string | undefined {
+    return this.#problem;
   }
 
   close(): void {
@@ -75,7 +79,9 @@ export class PodWatch {
     );
     this.book.listed(items, asked);
     this.#listedAt = performance.now();
-    this.#heard(metadata?.resourceVersion);
+    // Not yet in touch, since it may be only the watch that is refused.
+    this.#version = metadata?.resourceVersion;
+    this.#changes.emit('change');
   }
 
   async #follow(): Promise<void> {
@@ -88,7 +94,8 @@ export class PodWatch {
       const began = performance.now();
       try {
         if (this.#version === undefined || began - this.#listedAt > LIST_EVERY_MS) await this.#list();
-        const from = { labelSelector: this.#labelSelector, resourceVersion: this.#version ?? '' };
+        const timeoutSeconds = WATCH_SECONDS[this.#problem ? 'afterFailure' : 'usual'];
+        const from = { labelSelector: this.#labelSelector, resourceVersion: this.#version ?? '', timeoutSeconds };
         await this.#api.watchPods(from, take, signal);
         this.#heard(this.#version);
       } catch (error) {
@@ -103,6 +110,7 @@ export class PodWatch {
     this.#version = version;
     if (this.#failures > 0) this.#warn('The agent follows its Pods again.');
     this.#failures = 0;
+    this.#problem = undefined;
     this.#changes.emit('change');
   }
 
@@ -110,8 +118,12 @@ export class PodWatch {
     if (error instanceof Refusal) this.#version = undefined;
     if (error instanceof Refusal && error.status === 410) {
       this.#warn('The watch’s resource version has expired, so the agent lists its Pods again.');
-    } else if (this.#failures++ === 0) {
-      this.#warn(`The agent cannot follow its Pods, and goes by their probes meanwhile. ${messageOf(error)}`);
+      return;
     }
+    this.#problem = messageOf(error);
+    if (this.#failures++ === 0) {
+      this.#warn(`The agent cannot follow its Pods, and goes by their probes meanwhile. ${this.#problem}`);
+    }
+    this.#changes.emit('change');
   }
 }

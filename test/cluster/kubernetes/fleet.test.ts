@@ -117,29 +117,24 @@ test('demand scales one service over a Docker host and a cluster, and both answe
   assert.match((await command('host', 'ls')).stdout, /cluster +up .*kubernetes\/\w+ 1 node \(namespace edgetide\) +2/);
 });
 
-test('through a restart of the API server no request fails and no instance is lost or doubled', async () => {
-  const instances = await settledAt(4);
+test('while the API server restarts no request fails, status says why, growth goes to Docker, and nothing is doubled', async () => {
+  const { client, command } = orchestrator;
+  const pods = sorted(on('cluster', await settledAt(4)), 'id');
+  const problem = async () => (await client.status()).hosts.find(({ name }) => name === 'cluster').problem;
+  await client.apply(web({ replicas: { min: 1, max: 6 } }));
   const stopLoad = await load();
   const startAgain = await lab.cluster.stopApiServer();
-  await until('the agent has noticed', () => /cannot follow its Pods/.test(agent.errors()));
-  await startAgain();
-  await until('it follows again', () => /follows its Pods again/.test(agent.errors()));
-  assertAllServed(await stopLoad(), instances);
-  assert.deepEqual(sorted(await settledAt(4), 'id'), sorted(instances, 'id'));
-  await assertWatchFollows(on('cluster', instances));
-});
-
-test('a scale-up while the API server is away goes to Docker, and leaves nothing behind in the cluster', async () => {
-  const { client } = orchestrator;
-  const instances = await settledAt(4);
-  await client.apply(web({ replicas: { min: 1, max: 6 } }));
-  const startAgain = await lab.cluster.stopApiServer();
+  await until('the fleet knows', problem);
+  assert.match((await command('status')).stdout, /^cluster: Cannot reach Kubernetes at https:/m);
   await pin(6);
-  await agent.line('a start has failed', ({ instance }) => /Cannot reach Kubernetes/.test(instance?.reason));
-  const ready = async () => (await client.status()).services[0].instances.filter(({ state }) => state === 'ready');
-  await until('six are ready', async () => (await ready()).length === 6);
+  await readyInstances(client, 6);
   await startAgain();
-  assert.deepEqual(sorted(on('cluster', await settledAt(6)), 'id'), sorted(on('cluster', instances), 'id'));
+  await until('the agent follows again', async () => !(await problem()));
+  const instances = await settledAt(6);
+  assertAllServed(await stopLoad(), instances);
+  assert.deepEqual(sorted(on('cluster', instances), 'id'), pods);
+  assert.doesNotMatch(agent.errors(), /has failed/, 'the cluster was asked for no Pod meanwhile');
+  await assertWatchFollows(on('cluster', instances));
   await pin(4);
 });
 

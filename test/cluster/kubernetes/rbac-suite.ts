@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
+import { examineCluster } from '../../../agent/drivers/kubernetes/detect.ts';
 import { until } from '../../support/until.ts';
 import { ACCOUNT, run, SHIPPED } from './site.ts';
 
@@ -67,16 +68,31 @@ export function rbacSuite(site) {
     );
   });
 
-  test('the namespace’s quota caps what the host offers, and its refusal says what to do', async (t) => {
+  test('doctor and a start both say that a restricted namespace takes no Pod', async (t) => {
+    const { kubectl, kubeconfig, open, nginx } = site();
+    const enforce = (level) =>
+      kubectl('label', '--overwrite', 'namespace/edgetide', `pod-security.kubernetes.io/enforce=${level}`);
+    await enforce('restricted');
+    t.after(() => enforce('baseline'));
+    const findings = await until('doctor objects', async () => {
+      const found = await examineCluster({ kubeconfig });
+      return found[0].status === 'fail' && found;
+    });
+    assert.match(JSON.stringify(findings), /enforces the Pod Security Standard `restricted`.*`baseline`/);
+    await assert.rejects(run(t, await open('barred'), 'web-1', nginx()), /violates PodSecurity.*`baseline` standard/);
+  });
+
+  test('a new quota caps what the host offers, and its refusal says what to do', async (t) => {
     const { kubectl, get, open, nginx } = site();
+    const driver = await open('rationed');
     await kubectl('create', 'quota', 'small', '--hard=pods=3,limits.memory=100Mi');
     await until('the quota is in force', async () => (await get('quota/small')).status.used);
-    const driver = await open('rationed');
-    assert.deepEqual([driver.cluster.pods, driver.hardware.memory], [3, 100 * 2 ** 20]);
     await assert.rejects(run(t, driver, 'web-1', nginx()), /must specify limits.memory.* Give the build `resources`/);
     await assert.rejects(
       run(t, driver, 'web-2', nginx({ memory: 2 ** 30 })),
       /exceeded quota.* Raise the namespace’s quota/,
     );
+    await until('the host has shrunk', () => driver.cluster.pods === 3);
+    assert.equal(driver.hardware.memory, 100 * 2 ** 20);
   });
 }

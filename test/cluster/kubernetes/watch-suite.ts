@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
+import { manifestsOf } from '../../../agent/drivers/kubernetes/manifests.ts';
 import { until } from '../../support/until.ts';
 import { ACCOUNT, run } from './site.ts';
 
@@ -31,7 +32,7 @@ async function startLink(port) {
 
 export function watchSuite(site) {
   // A driver has no probes, so only the watch can tell it of this.
-  test('a deletion that the watch missed, and that etcd has since forgotten, is found by a new list', async (t) => {
+  test('a deletion that the watch missed, and that etcd has since forgotten, is found by a new list, and a late Pod is deleted', async (t) => {
     const { open, nginx, cluster, kubectl, apiPort } = site();
     const link = await startLink(apiPort);
     const warnings = [];
@@ -46,6 +47,8 @@ export function watchSuite(site) {
     await cluster.expireResourceVersions();
     assert.equal((await driver.list()).filter(({ running }) => running).length, 2, 'silence is not death');
     await assert.rejects(driver.logs('web-2', 1), /Cannot reach Kubernetes at https:/);
+    const late = { id: 'web-3', address: '', spec: nginx({ memory: 2 ** 50 }) };
+    await assert.rejects(driver.start(late), /Cannot reach Kubernetes/);
     link.mend();
 
     assert.equal(await ending, 'was deleted from the cluster');
@@ -53,5 +56,11 @@ export function watchSuite(site) {
     assert.deepEqual(await driver.list(), [{ id: 'web-2', running: true }]);
     await kubectl('delete', 'pod/edgetide-web-2-watching', '--wait=false');
     assert.equal(await driver.exited('web-2', t.signal), 'was deleted from the cluster');
+
+    // As if the create that had no answer were carried out only now.
+    await driver.remove(late.id);
+    const { pod } = manifestsOf(late, { agentId: 'watching', architecture: driver.architecture });
+    await cluster.apply({ apiVersion: 'v1', kind: 'Pod', ...pod }, '--namespace=edgetide');
+    await kubectl('wait', '--for=delete', `pod/${pod.metadata.name}`, '--timeout=60s');
   });
 }
