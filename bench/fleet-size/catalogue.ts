@@ -1,5 +1,5 @@
 import { Store } from '../../fleet/store/store.ts';
-import { MOST_REPLICAS, parseService } from '../../model/service.ts';
+import { parseService } from '../../model/service.ts';
 import type { Size } from './size.ts';
 
 /** Connections that an instance takes in an interval. */
@@ -20,7 +20,7 @@ export async function writeCatalogue(dataDir: string, size: Size, urls: Map<stri
     for (const [name, url] of urls) {
       await store.catalogue.putHost({ name, url, token: 'a-simulated-agent-takes-any', leaving: false });
     }
-    for (let i = 0; i < size.services; i++) await put(`s${i}`, { max: MOST_REPLICAS });
+    for (let i = 0; i < size.services; i++) await put(`s${i}`, { max: size.each * 2 });
     if (size.queries) await put(ASKED, { min: 4, max: 4 });
   } finally {
     store.close();
