@@ -15,7 +15,7 @@ export const DIMENSIONS = {
     fleetOf: (services) => ({ services, hosts: 200, each: 1 }),
   },
   instances: {
-    sizes: [5000, 10_000, 20_000, 40_000, 80_000],
+    sizes: [2500, 5000, 10_000, 20_000, 40_000],
     most: 80_000,
     fleetOf: (instances) => ({ services: 500, hosts: 500, each: Math.ceil(instances / 500) }),
   },
