@@ -38,7 +38,9 @@ export function HostsPage(): VNode {
 
 function Totals({ hosts }: { hosts: HostView[] }): VNode {
   const up = hosts.filter(({ state }) => state === 'up');
-  const taking = up.filter(({ draining, leaving }) => !draining && !leaving);
+  const taking = up.filter(
+    ({ draining, leaving, info }) => !draining && !leaving && !info?.runtimes.every(({ problem }) => problem),
+  );
   const instances = hosts.reduce((sum, host) => sum + host.instances, 0);
   const ready = up.flatMap(({ residents }) => residents).filter(({ state }) => state === 'ready');
   return (
