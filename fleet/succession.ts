@@ -1,8 +1,9 @@
 import type { FleetEvent } from '../model/events.ts';
-import { isActive } from '../model/instance.ts';
+import { type InstanceSpec, isActive } from '../model/instance.ts';
 import type { Dispatch } from './dispatch.ts';
 import type { Fleet } from './fleet.ts';
-import { isWanted } from './roles.ts';
+import { specsOf } from './instance-spec.ts';
+import { isWanted, type Standing } from './roles.ts';
 
 type RoleEvent = Extract<FleetEvent, { type: 'leadership' }>;
 
@@ -41,13 +42,11 @@ export class Succession {
     const { store, targets, planner } = this.#fleet;
     const inherited = this.#inherited.get(name);
     const entry = this.#inherited.delete(name) ? store.catalogue.services.get(name) : undefined;
-    // A rollout runs more than the target by design.
-    if (!entry || entry.rollout?.state === 'running' || targets.hold(entry.service)) return;
-    const running = planner
-      .standings(name)
-      .flatMap(({ instances, specs, hostNamed }) =>
-        instances.filter((instance) => isActive(instance) && isWanted(instance, specs, hostNamed(instance.host))),
-      ).length;
+    if (!entry || targets.hold(entry.service)) return;
+    const standings = planner.standings(name);
+    const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
+    // A rollout runs more than the target by design, but neither of its sides does.
+    const running = Math.max(countRunning(standings), base ? countRunning(standings, specsOf(base)) : 0);
     const { count } = targets.of(entry.service);
     if (count === inherited && running > count) this.#fleet.scale(name, running, 'The last leader left them running.');
   }
@@ -69,6 +68,12 @@ export class Succession {
     for (const { name } of hosts.all()) this.#dispatch.letGoIfLeft(name);
     this.#fleet.reconciler.schedule(...store.catalogue.services.keys(), ...this.#fleet.book.services());
   }
+}
+
+function countRunning(standings: readonly Standing[], wanted?: readonly InstanceSpec[]): number {
+  return standings.flatMap(({ instances, specs, hostNamed }) =>
+    instances.filter((instance) => isActive(instance) && isWanted(instance, wanted ?? specs, hostNamed(instance.host))),
+  ).length;
 }
 
 function roleEvent({ leadership }: Pick<Fleet, 'leadership'>): RoleEvent {

@@ -70,6 +70,24 @@ describe('a new leader', { concurrency: 3 }, () => {
     assert.deepEqual([build, ids.size], ['green', 2]);
   });
 
+  test('keeps such a rise in a rollout too, without counting both sides', async (t) => {
+    const guest = { runtime: 'process', command: GUEST };
+    const rollout = { steps: [50], stepTime: 600 };
+    const pair = await startPair(t, guestService({ builds: { blue: guest, green: guest }, rollout }));
+    const { one, two } = pair;
+    one.fleet.scale('web', 3, 'A test asks.');
+    await settled(one.fleet, 3);
+    await swap(one.fleet, 'web', 'green');
+    const running = idsOf(await settled(two.fleet, 5));
+    const { service } = two.fleet.service('web');
+    await two.fleet.store.catalogue.putService(one.fleet.service('web'), Date.now());
+    two.fleet.serviceStored('web', service);
+    handOver(pair);
+    const { before, after } = await until('it decides', () => two.events.find(({ type }) => type === 'decision'));
+    assert.deepEqual([before, after], [1, 3]);
+    assert.deepEqual(idsOf(instancesIn(two.fleet, 'ready')), running);
+  });
+
   test('replaces what ran on a host that went with the old leader', async (t) => {
     const pair = await startPair(t, guestService({ replicas: { min: 2, max: 5 } }), ['a', 'b']);
     const { two, agents } = pair;
