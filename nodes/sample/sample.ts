@@ -11,29 +11,43 @@ function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {
   const port = formNumber(form.port, SAMPLE_PORT, within(RANGES.port), 'The port');
   const settings = { service, port, load: form.load !== false };
   const key = JSON.stringify([settings, fleet.interval]);
-  const run = fleet.companions.take(key, id, () => new SampleRun(fleet, settings)) as SampleRun;
-  let closed = false;
+  let run: SampleRun | undefined;
 
   const onBatch = (batch: Batch): void => {
     show(batch.failed > 0 ? 'red' : 'green', describeBatch(batch));
     send({ topic: service, payload: { ...batch } });
   };
-  run.on('batch', onBatch);
-  show('blue', 'starting three agents');
-  run.started
-    .then(
-      (name) => closed || show('green', `${name}:${port}`),
-      (error: unknown) => {
-        if (!closed) fail(error);
-        return fleet.companions.revoke(run);
-      },
-    )
-    .catch(fail);
+  const begin = (): void => {
+    const taken = fleet.companions.take(key, id, () => new SampleRun(fleet, settings)) as SampleRun;
+    run = taken.on('batch', onBatch);
+    show('blue', 'starting three agents');
+    taken.started
+      .then(
+        (name) => run === taken && show('green', `${name}:${port}`),
+        (error: unknown) => {
+          if (run === taken && letGo()) fail(error);
+          return fleet.companions.revoke(taken);
+        },
+      )
+      .catch(fail);
+  };
+  const letGo = (): SampleRun | undefined => {
+    const held = run?.off('batch', onBatch);
+    run = undefined;
+    return held;
+  };
+  if (fleet.leadership.leads) begin();
 
   return {
+    // It runs on the leader alone, since a new leader forgets the last one's local agents.
+    onEvent(event): void {
+      if (event.type !== 'leadership') return;
+      if (event.role === 'leader' && !run) begin();
+      const ended = event.role === 'standby' && letGo();
+      if (ended) fleet.companions.revoke(ended).catch(fail);
+    },
     onClose(): void {
-      closed = true;
-      run.off('batch', onBatch);
+      letGo();
       fleet.companions.release(id);
     },
   };

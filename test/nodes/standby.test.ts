@@ -4,7 +4,7 @@ import { Fleet } from '../../fleet/fleet.ts';
 import { fleets } from '../../fleet/registry.ts';
 import { byHand, peerNamed } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
-import { scratchDir } from '../support/scratch.ts';
+import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { runFlow, shipped } from './flow.ts';
 
@@ -45,4 +45,17 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
     ['standby', 'stalled', 'leader', 'decision'],
   );
   assert.equal(run.status('predictor').text, 'waiting for demand');
+});
+
+test('a sample node waits for the lead, and ends its agents when another has it', async (t) => {
+  const election = byHand('two');
+  const dataDir = scratchDir();
+  const fleet = fleets().take(dataDir, 'test', () => new Fleet(dataDir, election));
+  const extra = [{ id: 'sample', type: 'edgetide-sample', port: sparePort(), load: false, wires: [] }];
+  const run = await runFlow(t, shipped('paper-ema', { extra }), dataDir);
+  election.set({ epoch: 1 });
+  await until('the sample answers', () => run.status('sample').fill === 'green', 90_000);
+  election.set({ leader: peerNamed('one') });
+  await until('its agents have ended', () => fleet.hosts.areAllOutOfReach);
+  assert.deepEqual([run.status('sample').text, run.errors], ['standby, one leads', []]);
 });
