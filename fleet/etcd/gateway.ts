@@ -15,6 +15,7 @@ export interface CallOptions {
 
 const LIMIT_MS = 5000;
 const HEAD_START_MS = 400;
+const QUORUM_CHECK_MS = 400;
 
 /** Sends each request to a member that works, and stays with that member. */
 export class Gateway {
@@ -90,11 +91,26 @@ export class Gateway {
         else this.#move(first, (index + 1) % count);
         if (errors.length === asked) reject(summarise(errors));
       };
-      this.#loggedIn<T>(this.#endpoints[index] as Endpoint, sending).then(answered, failed);
+      this.#ask<T>(this.#endpoints[index] as Endpoint, sending).then(answered, failed);
     };
     askNext();
     if (asked === 0) reject(silence(this.#endpoints[first]?.origin ?? '', 'no answer in time'));
     return promise.finally(() => clearTimeout(headStart));
+  }
+
+  /** A member that loses its quorum while it has a request holds it for seconds, but tells a new one why at once. */
+  #ask<T>(endpoint: Endpoint, sending: Sending): Promise<T> {
+    const answer = this.#loggedIn<T>(endpoint, sending);
+    if (!sending.repeatable) return answer;
+    const { promise, resolve, reject } = Promise.withResolvers<T>();
+    const check = (): void => {
+      endpoint.call({ ...sending, path: 'maintenance/status', body: {} }).catch((error: unknown) => {
+        if (isFault(error, 'no-quorum')) reject(error);
+      });
+    };
+    const checking = setInterval(check, QUORUM_CHECK_MS);
+    answer.then(resolve, reject);
+    return promise.finally(() => clearInterval(checking));
   }
 
   #move(from: number, to: number): void {

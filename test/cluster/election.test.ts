@@ -69,7 +69,7 @@ test('without a quorum nobody leads and both say why; with it back, one leads ag
   const [one, two, three] = etcd.members;
   await Promise.all([one.kill(), two.kill()]);
   for (const each of both) await says(/no quorum.*more than half/, each);
-  assert.ok(both[0].terms[0].signal.aborted);
+  await until('its term has ended', () => both[0].terms[0].signal.aborted);
   await three.kill();
   for (const each of both) await says(/No etcd answers at.*Check that etcd runs/, each);
   await Promise.all(etcd.members.map((member) => member.start()));

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { EtcdClient, MOST_BYTES, MOST_OPERATIONS } from '../../fleet/etcd/client.ts';
-import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 
 const etcd = await startEtcd({ size: 3 });
@@ -130,7 +129,8 @@ test('a dead member is passed over; then lost quorum is told from no etcd at all
   await watch.next();
 
   await leader.kill();
-  await until('it says so', async () => (await faultOf(client.get('k', { limitMs: 500 }))) === 'no-quorum');
+  // The last member takes this while it still believes in its leader, and would hold it for seven seconds.
+  assert.equal(await faultOf(client.get('k')), 'no-quorum');
   await assert.rejects(put(client, 'k'), { fault: 'no-quorum', uncertain: false, message: /more than half/ });
   assert.equal(await faultOf(client.keepAlive('1')), 'no-quorum');
   await assert.rejects(watch.next(), { name: 'EdgetideError' });
