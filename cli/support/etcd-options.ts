@@ -13,6 +13,7 @@ export interface EtcdFlags {
   name?: string;
   advertiseUrl?: string;
   lease?: string;
+  etcdCompaction?: boolean;
 }
 
 /** For any command that talks to etcd. */
@@ -31,7 +32,8 @@ export function withFailoverOptions(command: Command): Command {
   return withEtcdOptions(command)
     .option('--name <name>', 'of this orchestrator among those on one etcd (default: the machine’s)')
     .option('--advertise-url <url>', 'where the other orchestrators reach this one (default: where it listens)')
-    .option('--lease <seconds>', `how long a silent leader keeps the lead (default: ${DEFAULT_LEASE_SECONDS})`);
+    .option('--lease <seconds>', `how long a silent leader keeps the lead (default: ${DEFAULT_LEASE_SECONDS})`)
+    .option('--no-etcd-compaction', 'leave it to etcd’s owner to drop old revisions, as on a shared etcd');
 }
 
 /** The flags laid over `edgetide.etcd` of the settings; undefined if neither says anything of etcd. */
@@ -46,6 +48,8 @@ export function etcdOf(flags: EtcdFlags, settings?: GivenEtcd): GivenEtcd | unde
     name: flags.name,
     advertiseUrl: flags.advertiseUrl,
     lease: flags.lease,
+    // Commander makes it true unless the flag is given.
+    compaction: flags.etcdCompaction === false ? false : undefined,
   }).filter(([, value]) => value !== undefined);
   return flagged.length > 0 ? { ...settings, ...Object.fromEntries(flagged) } : settings;
 }

@@ -20,8 +20,9 @@ const memberSchema = z.object({
   certificate: z.string().optional(),
   flows: z.string().optional(),
   interval: z.number().optional(),
+  handicap: z.string().optional(),
 });
-/** What an orchestrator tells the others. `flows` is a hash of those that it runs. */
+/** What an orchestrator tells the others. `flows` is a hash of those that it runs; `handicap`, why it could not scale. */
 export type Member = z.output<typeof memberSchema>;
 
 const claimSchema = z.object({ name: z.string(), epoch: z.int(), lease: z.string() });
@@ -47,6 +48,12 @@ export function readBallot(entries: readonly Entry[]): Ballot {
       .filter(({ key }) => key.startsWith(MEMBERS))
       .map((entry) => ({ member: read(memberSchema, entry), entry })),
   };
+}
+
+/** Whether that member has a handicap, and another has none. */
+export function isOutclassed({ members }: Ballot, name: string): boolean {
+  const able = members.filter(({ member }) => member.handicap === undefined);
+  return able.length > 0 && able.every(({ member }) => member.name !== name);
 }
 
 function read<Record>(schema: z.ZodType<Record>, { key, value }: Entry): Record {

@@ -1,8 +1,19 @@
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { LeadershipStatus } from '../../model/leadership.ts';
 import type { Moment } from '../clock.ts';
-import { type Ballot, ELECTION, EPOCH, LEADER, MEMBERS, type Member, readBallot, written } from './ballot.ts';
+import {
+  type Ballot,
+  ELECTION,
+  EPOCH,
+  isOutclassed,
+  LEADER,
+  MEMBERS,
+  type Member,
+  readBallot,
+  written,
+} from './ballot.ts';
 import type { EtcdClient, Guard } from './client.ts';
+import { isFault } from './errors.ts';
 
 /** One unbroken spell as leader. */
 export interface Term {
@@ -30,6 +41,10 @@ export type Polls = Pick<EtcdClient, 'grant' | 'keepAlive' | 'revoke' | 'range' 
 
 /** The rest allows for etcd's clock running faster than this one. */
 const TRUSTED_SHARE = 0.9;
+/** Longer than two orchestrators differ in noticing that a host has gone or come back. */
+export const HANDICAP_GRACE_MS = 5000;
+
+const OVERDUE = 'The lease in etcd was not renewed in time. Check etcd’s members, and the network to them.';
 
 export class NameTaken extends EdgetideError {
   readonly url: string;
@@ -57,6 +72,7 @@ export class Campaign {
   /** After `prepare` has failed, the others get a lease's time to stand. */
   #rest: { until: number; cause: unknown } | undefined;
   #abstains = false;
+  #outclassedSince: number | undefined;
 
   /** `onPrepared` is called when `prepare` has ended, well or badly. */
   constructor(polls: Polls, candidate: Candidate, now: () => Moment, onPrepared: () => void) {
@@ -91,7 +107,8 @@ export class Campaign {
     const known = { self, orchestrators, ...(warnings.length > 0 && { warnings }) };
     if (epoch !== undefined) return { role: 'leader', ...known, leader: self, epoch };
     if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#ballot?.leader.claim?.epoch };
-    const cause = this.failure ?? this.#rest?.cause;
+    // A round that hangs has yet to fail.
+    const cause = this.failure ?? this.#rest?.cause ?? (this.#trust && !this.#isTrusted() ? OVERDUE : undefined);
     if (cause === undefined) return { role: 'stalled', ...known };
     return { role: 'stalled', ...known, problem: messageOf(cause) };
   }
@@ -107,7 +124,10 @@ export class Campaign {
       const isOurs = ballot.leader.claim?.lease === lease;
       if (!isOurs || ballot.epoch.highest !== this.#term?.epoch) this.#endTerm();
       this.#ballot = ballot;
-      await this.#enrol(ballot, lease, signal);
+      await this.#enrol(ballot, lease, signal).catch((error: unknown) => {
+        // A full etcd takes no news, but still renews the lease, and a leader can go on scaling.
+        if (!isFault(error, 'full') || !ballot.members.some(({ entry }) => entry.lease === lease)) throw error;
+      });
       this.endLapsedTerm();
       this.#trust = { since, ms: seconds * 1000 * TRUSTED_SHARE };
       await this.#stand(ballot, lease, signal);
@@ -165,8 +185,23 @@ export class Campaign {
     return { lease: id, seconds };
   }
 
-  async #enrol({ members }: Ballot, lease: string, signal?: AbortSignal): Promise<void> {
+  /** So that the others do not leave the lead to one that will not take it. */
+  #self(): Member {
     const self = this.#candidate.self();
+    if (this.#abstains) return { ...self, handicap: 'it is stopping' };
+    return this.#rest ? { ...self, handicap: 'it failed to take the lead' } : self;
+  }
+
+  /** Whether to leave the lead to another that can do more with it. */
+  #givesWay(): boolean {
+    const { steady } = this.#now();
+    const isWorse = this.#ballot !== undefined && isOutclassed(this.#ballot, this.#candidate.self().name);
+    this.#outclassedSince = isWorse ? (this.#outclassedSince ?? steady) : undefined;
+    return this.#outclassedSince !== undefined && (!this.#term || steady - this.#outclassedSince >= HANDICAP_GRACE_MS);
+  }
+
+  async #enrol({ members }: Ballot, lease: string, signal?: AbortSignal): Promise<void> {
+    const self = this.#self();
     const [key, value] = [MEMBERS + self.name, written(self)];
     const held = members.find(({ entry }) => entry.key === key);
     if (held && held.entry.lease !== lease) throw new NameTaken(held.member);
@@ -187,7 +222,8 @@ export class Campaign {
   async #stand({ leader, epoch }: Ballot, lease: string, signal?: AbortSignal): Promise<void> {
     const candidate = this.#candidate;
     if (epoch.highest > candidate.highestEpoch) candidate.highestEpoch = epoch.highest;
-    if (this.#term?.epoch === candidate.highestEpoch) return;
+    const givesWay = this.#givesWay();
+    if (this.#term?.epoch === candidate.highestEpoch && !givesWay) return;
     this.#endTerm();
     const guards = [
       { key: LEADER, modRevision: leader.revision },
@@ -199,7 +235,7 @@ export class Campaign {
       // etcd has gone back in time. The leader sees this, and begins a term above it.
       const operations = [{ put: EPOCH, value: written({ epoch: candidate.highestEpoch }) }];
       await this.#polls.transact({ guards, operations }, { signal });
-    } else if (!this.#abstains && this.#now().steady >= (this.#rest?.until ?? -Infinity)) {
+    } else if (!this.#abstains && !givesWay && this.#now().steady >= (this.#rest?.until ?? -Infinity)) {
       await this.#claim(guards, lease, signal);
     } else if (leader.claim) {
       await this.#polls.transact({ guards, operations: [{ delete: LEADER }] }, { signal });

@@ -28,6 +28,7 @@ export class Failover {
   readonly #allegiances = new Map<string, Omit<Allegiance, 'runsStrangers'>>();
   readonly #closed = new AbortController();
   #isStarted = false;
+  #runsFlows = false;
   #steppingDown: Promise<void> | undefined;
 
   constructor(dataDir: string, settings: FailoverSettings) {
@@ -38,7 +39,9 @@ export class Failover {
     this.#election = new Election(this.client, this.#candidate);
     this.fleet = new Fleet(dataDir, this.#election);
     this.fleet.failover = this;
-    this.#replica = new Replica(this.fleet, this.client);
+    this.#replica = new Replica(this.fleet, this.client, settings.compacts);
+    this.fleet.subscribe(({ type }) => type === 'host' && this.#reviewHandicap());
+    this.#reviewHandicap();
   }
 
   /** Aborts as it steps down. */
@@ -52,9 +55,17 @@ export class Failover {
   }
 
   /** Tells the others what this one runs, so that each can warn of a difference. */
-  describe(running: Pick<Member, 'flows' | 'interval'>): void {
+  flowsStarted(running: Pick<Member, 'flows' | 'interval'>): void {
     Object.assign(this.#self, running);
+    this.#runsFlows = true;
+    this.#reviewHandicap();
     this.#election.nudge();
+  }
+
+  /** Not for the moment that a deploy takes. */
+  flowsStopped(): void {
+    this.#runsFlows = false;
+    this.#reviewHandicap();
   }
 
   /** Whether it is the token that the other orchestrators read in etcd. It is good for this run only. */
@@ -119,6 +130,14 @@ export class Failover {
     await this.#replica.close();
     election.abstain();
     await waitWhile(() => hasHeir && !this.fleet.followers.followsLeader, HANDOVER_LIMIT_MS);
+  }
+
+  #reviewHandicap(): void {
+    const isolation = this.fleet.hosts.areAllOutOfReach ? 'it reaches no host' : undefined;
+    const handicap = this.#runsFlows ? isolation : 'its flows are not running';
+    if (handicap === this.#self.handicap) return;
+    this.#self.handicap = handicap;
+    this.#election.nudge();
   }
 
   #makeCandidate(): Candidate {

@@ -27,6 +27,7 @@ const settingsSchema = z.strictObject({
   lease: z
     .preprocess((given) => (Number.isNaN(toNumber(given)) ? given : toNumber(given)), wholeNumber(2, 300))
     .default(DEFAULT_LEASE_SECONDS),
+  compaction: z.boolean('must be true or false').default(true),
   caFile: fileSchema,
   certFile: fileSchema,
   keyFile: fileSchema,
@@ -41,6 +42,8 @@ export interface FailoverSettings {
   etcd: EtcdAccess & { prefix: string };
   name: string;
   leaseSeconds: number;
+  /** Whether the leader compacts all of etcd. */
+  compacts: boolean;
   advertiseUrl?: string;
 }
 
@@ -59,6 +62,7 @@ export function parseFailoverSettings(given: GivenEtcd): FailoverSettings {
     etcd: { endpoints, prefix, ...tlsOf(checked, endpoints), login: loginOf(checked) },
     name,
     leaseSeconds: lease,
+    compacts: checked.compaction,
     advertiseUrl: advertiseUrl === undefined ? undefined : urlOf(advertiseUrl, '--advertise-url', 1880).href,
   };
 }

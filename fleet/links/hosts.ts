@@ -47,6 +47,11 @@ export class Hosts {
     return [...this.#links.values()].every(({ settled }) => settled);
   }
 
+  /** Whether there are hosts, and none of them is up. */
+  get areAllOutOfReach(): boolean {
+    return this.#links.size > 0 && [...this.#links.values()].every(({ state }) => state !== 'up');
+  }
+
   /** For a new leader. */
   claimAll(): void {
     for (const link of this.#links.values()) link.claim();

@@ -16,7 +16,7 @@ export async function compactOldRevisions(client: EtcdClient, writer: Writer, no
     if (mark) await client.compact(mark.modRevision);
   } catch (error) {
     if (!isFault(error, 'denied')) throw error;
-    const remedy = 'Make sure that etcd runs with --auto-compaction-retention, or it will fill up.';
+    const remedy = 'Run etcd with --auto-compaction-retention, or it will fill up, and add --no-etcd-compaction here.';
     throw new EtcdError('denied', 'This user may not compact etcd.', { remedy });
   } finally {
     await writer.send([{ put: COMPACTION, value: String(now) }]);

@@ -61,18 +61,18 @@ export class Outbox {
     this.#flushAfter(GATHER_MS);
   }
 
-  /** Resolves to whether all that was noted is in etcd. What fails is kept, and tried again. */
-  async flush(): Promise<boolean> {
+  /** Resolves to nothing once all that was noted is in etcd, or else to why not. What fails is kept, and tried again. */
+  async flush(): Promise<unknown> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     try {
       await this.#writer.enqueue(() => this.#sendNoted());
-      return true;
+      return undefined;
     } catch (error) {
-      if (this.#writer.hasEnded) return false;
+      if (this.#writer.hasEnded) return unknownOutcome();
       this.#listener.onFailure(error);
       this.#flushAfter(RETRY_MS);
-      return false;
+      return error;
     }
   }
 

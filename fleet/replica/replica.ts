@@ -26,6 +26,7 @@ const REPEAT_FAULT_MS = 60_000;
 export class Replica implements Mirror {
   readonly #fleet: Fleet;
   readonly #client: EtcdClient;
+  readonly #compacts: boolean;
   readonly #demand: DemandReader;
   readonly #follower: Follower;
   readonly #closed = new AbortController();
@@ -34,9 +35,10 @@ export class Replica implements Mirror {
   #lastFault = { message: '', at: 0 };
 
   /** Make it after `checkStart`, and before the fleet takes any command. It needs no answer from etcd. */
-  constructor(fleet: Fleet, client: EtcdClient) {
+  constructor(fleet: Fleet, client: EtcdClient, compacts: boolean) {
     this.#fleet = fleet;
     this.#client = client;
+    this.#compacts = compacts;
     this.#demand = new DemandReader(client, fleet.store, {
       isPredicting: () => fleet.leadership.leads,
       onRetrain: (subject) => fleet.historyChanged(subject),
@@ -115,9 +117,8 @@ export class Replica implements Mirror {
     const copied = this.#demand.copy().catch((error: unknown) => this.#failed(error));
     await Promise.race([copied, sleep(DEMAND_WAIT_MS, undefined, { ref: false })]);
     signal.throwIfAborted();
-    const term = new Term({ fleet, client, writer, cells: snapshot.cells, demand: this.#demand }, (error) =>
-      this.#failed(error),
-    );
+    const parts = { fleet, client, writer, cells: snapshot.cells, demand: this.#demand, compacts: this.#compacts };
+    const term = new Term(parts, (error) => this.#failed(error));
     this.#term = term;
     // What the agents have said here while none led, and all that a new fleet begins with.
     for (const change of differences(snapshot.entries, sharedEntries(fleet.store))) term.note(change);

@@ -24,6 +24,7 @@ export interface TermParts {
   writer: Writer;
   cells: Cells;
   demand: DemandReader;
+  compacts: boolean;
 }
 
 /** All that goes to etcd in one term as leader. */
@@ -71,8 +72,9 @@ export class Term implements Mirror {
       if (this.#parts.writer.hasEnded) throw notLeading();
       const writes = this.#writes;
       const result = await command();
-      const isStored = await Promise.race([this.#outbox.flush(), sleep(PATIENCE_MS, false, { ref: false })]);
-      if (!isStored && this.#writes === writes) throw unknownOutcome();
+      const timeUp = sleep(PATIENCE_MS, true, { ref: false });
+      const failure = await Promise.race([this.#outbox.flush(), timeUp]);
+      if (failure && this.#writes === writes) throw unstored(failure);
       return result;
     });
     this.#turns = Promise.allSettled([this.#turns, turn]).then(() => undefined);
@@ -84,10 +86,10 @@ export class Term implements Mirror {
   }
 
   async tidy(now: number): Promise<void> {
-    const { fleet, client, writer, demand } = this.#parts;
+    const { fleet, client, writer, demand, compacts } = this.#parts;
     const kept = Math.min(fleet.retention.days * DAY_MS, INTERVALS_KEPT * fleet.interval * 1000);
     await this.#demand.tidy(client, demand, now - kept);
-    await compactOldRevisions(client, writer, now);
+    if (compacts) await compactOldRevisions(client, writer, now);
   }
 
   end(): void {
@@ -122,4 +124,10 @@ export class Term implements Mirror {
     };
     this.#tidying = setTimeout(tidy, milliseconds).unref();
   }
+}
+
+function unstored(failure: unknown): Error {
+  if (!(failure instanceof EtcdError)) return unknownOutcome();
+  const remedy = `The command has been carried out, but another leader would not know of it. ${failure.remedy}`;
+  return new EtcdError(failure.fault, failure.problem, { remedy });
 }

@@ -7,7 +7,7 @@ import { DEFAULT_INTERVAL, parseInterval } from '../../model/interval.ts';
 import { parseRetentionDays } from '../../model/retention.ts';
 import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
 import { defaultsOf, type Form, filled } from '../common/settings.ts';
-import { setUpFailover } from './failover.ts';
+import { resignIfExiting, setUpFailover } from './failover.ts';
 import { followFlowState } from './flow-state.ts';
 import { dashboardWarning, permitOf } from './guards.ts';
 
@@ -52,9 +52,10 @@ export default function register(RED: NodeAPI): Promise<void> {
     const unsubscribe = this.fleet?.subscribe((event) => {
       if (event.type === 'fault') this.error(event.message);
     });
-    this.on('close', () => {
+    this.on('close', (done: () => void) => {
       unsubscribe?.();
       fleets().release(this.id);
+      resignIfExiting().then(done, done);
     });
   });
   // Node-RED waits for this before it starts the flows.

@@ -2,7 +2,14 @@ import type { EventEmitter } from 'node:events';
 
 interface RuntimeEvent {
   id: string;
-  payload?: { state?: string; error?: string; types?: string[] };
+  payload?: { state?: string; error?: string; types?: string[]; deploy?: boolean };
+}
+
+/** The listener is called when the flows stop or fail to start, but not as a deploy replaces them. */
+export function onFlowsHalted(events: EventEmitter, listener: () => void): void {
+  events.on('runtime-event', ({ id, payload }: RuntimeEvent) => {
+    if (id === 'runtime-state' && payload && payload.state !== 'start' && !payload.deploy) listener();
+  });
 }
 
 /** Follows whether Node-RED runs its flows. The returned function says why not, in words. */

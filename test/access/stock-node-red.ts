@@ -24,7 +24,8 @@ export async function stockNodeRed(t, more = '', uiPort = sparePort()) {
   const launcher = createRequire(import.meta.url).resolve('node-red/red.js');
   const env = { ...process.env, DASHBOARD_LOGIN: 'ops:secret' };
   const child = spawn(process.execPath, [launcher, '--userDir', userDir, '--no-telemetry'], { env });
-  t.after(() => child.kill() && once(child, 'exit'));
+  const stop = () => child.kill() && once(child, 'exit');
+  t.after(stop);
   let log = '';
   child.stdout.on('data', (chunk) => {
     log += chunk;
@@ -33,5 +34,5 @@ export async function stockNodeRed(t, more = '', uiPort = sparePort()) {
   const url = `http://127.0.0.1:${uiPort}/`;
   const statuses = (headers) =>
     Promise.all(['api/v1/status', 'metrics'].map(async (path) => (await call(url, 'GET', path, headers)).status));
-  return { url, log, statuses };
+  return { url, log, statuses, stop };
 }

@@ -3,9 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { after, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LEADER } from '../../fleet/etcd/ballot.ts';
-import { silence } from '../../fleet/etcd/errors.ts';
+import { errorFromEtcd, silence } from '../../fleet/etcd/errors.ts';
 import { OLD_VALUES_KEPT_MS } from '../../fleet/replica/compaction.ts';
-import { CATALOGUE, DEMAND, STORE } from '../../fleet/replica/layout.ts';
+import { CATALOGUE, COMPACTION, DEMAND, STORE } from '../../fleet/replica/layout.ts';
 import { moveToEtcd } from '../../fleet/replica/move.ts';
 import { readSnapshot } from '../../fleet/replica/snapshot.ts';
 import { createEma } from '../../forecast/ema.ts';
@@ -202,7 +202,7 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
   await nextTurn();
   await one.replica.tidy(Date.now());
   assert.deepEqual(await one.client.keys(`${DEMAND}tick/`), []);
-  const two = await joinFleet(t, etcd, 'two');
+  const two = await joinFleet(t, etcd, 'two', { compacts: false });
   const samples = one.fleet.store.history.samples(WEB, 10_000);
   await until('it has them all', () => two.fleet.store.history.samples(WEB, 10_000).length === samples.length);
   assert.deepEqual(two.fleet.store.history.samples(WEB, 10_000), samples);
@@ -215,6 +215,33 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
   await assert.rejects(readOld(), /compacted/);
   assert.deepEqual(await one.client.keys(DEMAND), []);
   assert.deepEqual(one.faults, []);
+
+  // etcd 3.4 lets any user compact.
+  one.client.compact = () => Promise.reject(errorFromEtcd('etcdserver: permission denied', 'http://etcd.test'));
+  await assert.rejects(one.replica.tidy(Date.now()), /may not compact.*--no-etcd-compaction/);
+  await one.replica.tidy(Date.now());
+
+  const mark = await one.client.get(COMPACTION);
+  await one.stop();
+  await two.becomes('leader');
+  await two.replica.tidy(Date.now() + 2 * OLD_VALUES_KEPT_MS);
+  await etcd.ctl('get', `--rev=${mark.modRevision - 1}`, 'any');
+});
+
+test('a full etcd refuses changes in words, and leaves the leader to scale', async (t) => {
+  const small = await startEtcd({ flags: ['--quota-backend-bytes=1000000'] });
+  const one = await joinFleet(t, small, 'one');
+  t.after(() => small.stop());
+  await one.becomes('leader');
+  await one.fleet.apply(guestService());
+  const filling = one.client.transact({ operations: [{ put: 'filler', value: 'x'.repeat(1_200_000) }] });
+  await assert.rejects(filling, { fault: 'full' });
+  await assert.rejects(one.fleet.apply(guestService({ capacity: 7 })), /space exceeded.*alarm disarm/);
+  const scaling = one.fleet.store.inTurn(() => one.fleet.scale('web', 5, 'A test asks.'));
+  await assert.rejects(scaling, /space exceeded.*has been carried out.*alarm disarm/);
+  assert.deepEqual([one.fleet.service('web').revision, one.fleet.targets.of(guestService()).count], [1, 5]);
+  await small.ctl('alarm', 'disarm');
+  await until('it is stored', async () => (await stored(one, 'targets'))[0]?.value.count === 5);
 });
 
 test('from the moment that the quorum is lost, a write is refused and changes nothing', async (t) => {

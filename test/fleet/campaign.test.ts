@@ -3,13 +3,15 @@ import { test } from 'node:test';
 import { setImmediate as settled } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { readBallot } from '../../fleet/etcd/ballot.ts';
-import { Campaign } from '../../fleet/etcd/campaign.ts';
+import { Campaign, HANDICAP_GRACE_MS } from '../../fleet/etcd/campaign.ts';
+import { EtcdError } from '../../fleet/etcd/errors.ts';
 
 const LEASE_SECONDS = 4;
 
 /** Keys, revisions and leases, as etcd has them. A lease runs out at the earliest moment that etcd allows. */
 class Keys {
   now = 0;
+  isFull = false;
   #revision = 0;
   #granted = 0;
   #keys = new Map();
@@ -47,6 +49,7 @@ class Keys {
   }
 
   transact({ guards, operations }) {
+    if (this.isFull) throw new EtcdError('full', 'etcd is full.');
     if (!guards.every((guard) => this.holds(guard))) return { succeeded: false, ...this.range() };
     if (operations.some(({ lease }) => lease && !this.#leases.has(lease))) throw new Error('lease not found');
     const modRevision = ++this.#revision;
@@ -81,9 +84,17 @@ function world() {
       });
   const polls = Object.fromEntries(['grant', 'keepAlive', 'revoke', 'range', 'transact'].map((m) => [m, call(m)]));
   const nodes = ['a', 'b', 'c'].map((name) => {
-    const node = { name, isBusy: false, term: undefined, slept: 0, stepped: 0, campaign: undefined };
+    const node = {
+      name,
+      isBusy: false,
+      term: undefined,
+      handicap: undefined,
+      slept: 0,
+      stepped: 0,
+      campaign: undefined,
+    };
     const candidate = {
-      self: () => ({ name, url: name, token: name }),
+      self: () => ({ name, url: name, token: name, handicap: node.handicap }),
       leaseSeconds: LEASE_SECONDS,
       highestEpoch: 0,
       prepare: (term) =>
@@ -117,6 +128,7 @@ const step = fc.oneof(
   weighted(1, 'step back', 5000),
   weighted(1, 'resign', 2),
   weighted(1, 'abstain', 3),
+  weighted(2, 'handicap', 2),
 );
 
 test('whatever is delayed or lost, no two lead at once, the epoch never falls, and in the end one leads', async () => {
@@ -128,6 +140,7 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
       round: (n) => run(nodes[n], 'round'),
       resign: (n) => run(nodes[n], 'resign'),
       abstain: (n) => n === 0 && nodes[2].campaign.abstain(),
+      handicap: (n) => (nodes[n].handicap = nodes[n].handicap ? undefined : 'it is lame'),
       arrive: (n) => take(n)?.arrive(),
       lose: (n) => take(n)?.lose(),
       pass: (ms) => keys.pass(ms),
@@ -166,6 +179,63 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
   });
   await fc.assert(property, { seed: 11, numRuns: 100 });
   assert.ok(terms > 150, `only ${terms} terms were begun`);
+});
+
+/** A world in which nothing is lost, and `a` leads. `after` lets time pass, and returns who then leads. */
+async function calmWorld() {
+  const { keys, nodes, pending, run, take } = world();
+  const after = async (milliseconds, fails = () => false) => {
+    for (let passed = 0; passed < milliseconds; passed += 500) {
+      keys.pass(500);
+      for (const node of nodes.slice(0, 2)) {
+        const { term } = node;
+        run(node, 'round');
+        for (await settled(); pending.length > 0; await settled()) {
+          take(0)[node.term !== term && fails(node) ? 'lose' : 'arrive']();
+        }
+      }
+    }
+    return nodes.find(({ campaign }) => campaign.epoch !== undefined)?.name;
+  };
+  assert.equal(await after(1000), 'a');
+  return { keys, a: nodes[0], b: nodes[1], after };
+}
+
+test('a leader gives way only to one that can do more, and not for a passing handicap', async () => {
+  const { a, b, after } = await calmWorld();
+  a.handicap = 'it reaches no host';
+  assert.equal(await after(HANDICAP_GRACE_MS / 2), 'a');
+  b.handicap = 'it reaches no host';
+  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'a');
+  b.handicap = undefined;
+  assert.equal(await after(HANDICAP_GRACE_MS), 'a');
+  assert.equal(await after(1500), 'b');
+  a.handicap = undefined;
+  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'b');
+  assert.equal(b.campaign.epoch, 2);
+});
+
+test('one with a handicap leads if the other cannot prepare, or is stopping', async () => {
+  const { a, b, after } = await calmWorld();
+  a.handicap = 'its flows are not running';
+  assert.equal(await after(HANDICAP_GRACE_MS + 2000, (node) => node === b), 'a');
+  assert.ok(a.campaign.epoch > 2);
+  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'b');
+  b.campaign.abstain();
+  assert.equal(await after(1000), 'a');
+});
+
+test('a leader whose news a full etcd refuses still leads', async () => {
+  const { keys, a, after } = await calmWorld();
+  keys.isFull = true;
+  a.handicap = 'it reaches no host';
+  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'a');
+});
+
+test('a leader whose lease runs out while etcd is silent blames no election', async () => {
+  const { keys, a } = await calmWorld();
+  keys.pass(LEASE_SECONDS * 1000);
+  assert.match(a.campaign.status.problem, /lease in etcd was not renewed/);
 });
 
 test('keys of a newer Edgetide, or of something else, are named and not guessed at', () => {

@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { Command } from 'commander';
 import * as fc from 'fast-check';
+import { etcdOf, withFailoverOptions } from '../../cli/support/etcd-options.ts';
 import { abandonedEpoch } from '../../fleet/failover/abandoned-epoch.ts';
 import { disagreements } from '../../fleet/failover/disagreements.ts';
 import { advertisedUrl, parseFailoverSettings } from '../../fleet/failover/settings.ts';
@@ -86,6 +88,24 @@ test('orchestrators are warned of each difference, but not of what one has yet t
   assert.deepEqual(disagreements(a, [{ name: 'b', url: 'https://b.test' }]), []);
   const said = disagreements(a, [{ name: 'b', url: a.url, flows: 'y', interval: 2 }]);
   assert.match(said.join('\n'), /^a and b run different flows.*\n.*30 s and b every 2 s.*\n.*--advertise-url\.$/);
+});
+
+test('a handicap is warned of once, and only if another has none', () => {
+  const [a, b, c] = ['a', 'b', 'c'].map((name) => ({ name, url: name }));
+  const cutOff = (member) => ({ ...member, handicap: 'it reaches no host' });
+  const said = ['a could not scale as leader, since it reaches no host. Look at its log.'];
+  assert.deepEqual([disagreements(cutOff(a), [b, c]), disagreements(b, [cutOff(a), c])], [said, said]);
+  assert.deepEqual(disagreements(cutOff(a), [cutOff(b)]), []);
+});
+
+test('compaction is on unless the flag or the settings turn it off', () => {
+  const flagsOf = (...args) => withFailoverOptions(new Command()).parse(args, { from: 'user' }).opts();
+  assert.equal(etcdOf(flagsOf()), undefined);
+  const compacts = (settings, ...args) => parse(etcdOf(flagsOf(...args), settings)).compacts;
+  assert.deepEqual(
+    [compacts({}), compacts({}, '--no-etcd-compaction'), compacts({ compaction: false }, '--name', 'b')],
+    [true, false, false],
+  );
 });
 
 test('a leader rises above agents only if nobody leads them and it would remove nothing', () => {

@@ -15,7 +15,8 @@ export function clientFor(t, etcd) {
 }
 
 /** A fleet on etcd, without Node-RED. Its clock is so slow that only the test makes samples. */
-export async function joinFleet(t, etcd, name, { dataDir = scratchDir(), leaseSeconds = 600, interval = 3600 } = {}) {
+export async function joinFleet(t, etcd, name, options = {}) {
+  const { dataDir = scratchDir(), leaseSeconds = 600, interval = 3600, compacts = true } = options;
   const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/` });
   const election = new Election(client, {
     self: () => ({ name, url: `http://${name}.test`, token: 'peer' }),
@@ -26,9 +27,10 @@ export async function joinFleet(t, etcd, name, { dataDir = scratchDir(), leaseSe
   });
   const fleet = new Fleet(dataDir, election);
   fleet.interval = interval;
-  const replica = new Replica(fleet, client);
+  const replica = new Replica(fleet, client, compacts);
   const faults = [];
-  fleet.subscribe((event) => event.type === 'fault' && faults.push(event.message));
+  // The leader has no API here, which a standby's name server says after a while.
+  fleet.subscribe(({ type, message }) => type === 'fault' && !/cannot follow/.test(message) && faults.push(message));
   let stopped: Promise<void> | undefined;
   const stop = () => {
     stopped ??= (async () => {
