@@ -31,6 +31,8 @@ export class Pulse {
   /** By topic, as are the lookups since the interval began. */
   readonly #watches = new Map<string, BurstWatch>();
   readonly #lookups = new Map<string, number>();
+  /** Kept for one beat, or every host's report would go through all of the service's instances. */
+  readonly #hostCounts = new Map<string, number>();
   readonly #timer: NodeJS.Timeout;
   #readAt: number = performance.now();
 
@@ -55,11 +57,11 @@ export class Pulse {
       if (!this.#mayBurst(service)) continue;
       const reading = { host, opened, spanMs, uncounted: own.some(([, counted]) => counted === null) };
       for (const [site, part] of this.#clientsAt(service, host)) {
-        const watch = this.#watchOf(topicOf({ service: service.name, site }));
-        const isNew = watch.addConnections(
-          { ...reading, opened: opened * part },
-          this.#hostsServing(service, site).size,
-        );
+        const topic = topicOf({ service: service.name, site });
+        const watch = this.#watchOf(topic);
+        const hostCount = this.#hostCounts.get(topic) ?? this.#hostsServing(service, site).size;
+        this.#hostCounts.set(topic, hostCount);
+        const isNew = watch.addConnections({ ...reading, opened: opened * part }, hostCount);
         if (isNew) this.#judge(service, site, watch, now);
       }
     }
@@ -82,6 +84,7 @@ export class Pulse {
     const { nameServers, sleep } = this.#parts;
     const [from, now] = [this.#readAt, performance.now()];
     this.#readAt = now;
+    this.#hostCounts.clear();
     for (const [topic, counts] of Map.groupBy(nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
       const subject = parseTopic(topic);
       const service = this.#serviceNamed(subject.service);
