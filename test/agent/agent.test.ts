@@ -3,6 +3,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { detectProcesses } from '../../agent/drivers/process.ts';
+import { statOf } from '../../agent/drivers/procfs.ts';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
 import { localAgent } from '../support/bench.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
@@ -166,8 +167,10 @@ describe('an agent', { concurrency: 4 }, () => {
     }
     const victim = await before.deploy();
     await before.leave();
-    process.kill(pidOfInstance(victim.id), 'SIGKILL');
-    await until('it is dead', () => !pidOfInstance(victim.id));
+    const pid = pidOfInstance(victim.id);
+    process.kill(pid, 'SIGKILL');
+    // Its environment goes before its last thread does.
+    await until('it is dead', () => statOf(pid)?.zombie ?? true);
 
     const { find, deploy } = await open(t, { dataDir, drivers: [fourAddresses] });
     assert.match(find(victim.id).reason, /stopped while its agent was down/);
