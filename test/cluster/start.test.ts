@@ -20,7 +20,7 @@ const idsOf = (instances) => instances.map(({ id }) => id).sort();
 // Each has a prefix of its own, and spends most of its time waiting.
 describe('with etcd', { concurrency: true }, () => {
   test('two orchestrators form leader and standby, warn of what differs, hand over, and rise above a lost epoch', async (t) => {
-    const { start, argsFor } = orchestratorsOn(t, etcd.flags);
+    const { start, argsFor, prefix } = orchestratorsOn(t, etcd.flags);
     // The lease is too long for the handover to be by its end.
     const a = await start('a', { flags: ['--lease', 300] });
     const agentFlags = ['--runtime', 'process', '--port', 0, '--ephemeral', '--data-dir', scratchDir()];
@@ -68,6 +68,11 @@ describe('with etcd', { concurrency: true }, () => {
     await b.becomes('leader');
     assert.ok((await b.leadership()).epoch > 50);
     assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
+
+    const published = () => etcd.ctl('get', `${prefix}election/members/b`);
+    assert.doesNotMatch(await published(), /handicap/);
+    await agent.stop();
+    await until('b tells the others', async () => /it reaches no host/.test(await published()), 60_000, 100);
 
     const alone = await edgetide(['start', '--data-dir', a.dataDir, '--port', 0, '--dns-port', 0]);
     assert.equal(alone.code, 1);
