@@ -12,8 +12,8 @@ const USAGE = { cpu: 0.1, memory: 2 ** 24 };
 /** Speaks the agent's API, and runs nothing: an instance is ready, or gone, a moment after its command. */
 export class SimulatedAgent {
   readonly name: string;
-  /** When each command came. */
-  readonly commandTimes: number[] = [];
+  /** When each command came, and for which service. */
+  readonly commands: { time: number; service: string | undefined }[] = [];
   readonly instances: Map<string, InstanceReport> = new Map();
   /** How often the orchestrator has opened the event stream. More than once means that the link dropped. */
   links = 0;
@@ -67,9 +67,9 @@ export class SimulatedAgent {
   }
 
   #obey(id: string, command: Command): void {
-    this.commandTimes.push(Date.now());
     const { version } = command;
     const known = this.instances.get(id);
+    this.commands.push({ time: Date.now(), service: (command.goal === 'gone' ? known : command.spec)?.service });
     if (command.goal === 'gone') {
       if (known) this.#change({ ...known, version, state: 'draining' });
     } else {

@@ -139,11 +139,18 @@ export class SimulatedFleet {
   async watchRound(waitMs: number): Promise<Round> {
     const tick = intervalEnd(Date.now(), INTERVAL);
     await sleep(tick + waitMs - Date.now());
-    const commands = this.#agents.flatMap((agent) => agent.commandTimes.splice(0)).filter((time) => time >= tick);
+    const arrived = this.#agents.flatMap((agent) => agent.commands.splice(0)).filter(({ time }) => time >= tick);
     const { services } = await (await this.client).status();
-    const decisions = services.flatMap(({ decision }) => (decision && decision.time >= tick ? decision.time : []));
+    const decisions = services.flatMap(({ decision }) => (decision && decision.time >= tick ? decision : []));
+    // A burst is answered when it comes, in mid-interval, which says nothing of how long the round took.
+    const burst = new Set(
+      decisions.filter(({ reason }) => reason.includes('A burst of')).map(({ service }) => service),
+    );
+    const isOfRound = ({ service }: { service: string | undefined }): boolean => !burst.has(service ?? '');
+    const commands = arrived.filter(isOfRound);
+    const timed = [...commands, ...decisions.filter(isOfRound)];
     return {
-      ms: [...commands, ...decisions].reduce((latest, time) => Math.max(latest, time), tick) - tick,
+      ms: timed.reduce((latest, { time }) => Math.max(latest, time), tick) - tick,
       decisions: decisions.length,
       commands: commands.length,
       instances: services.reduce((sum, service) => sum + service.instances.length, 0),
