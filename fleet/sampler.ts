@@ -6,7 +6,14 @@ import type { Tick } from './clock.ts';
 import type { CpuTally } from './cpu/cpu-log.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';
 import { namesOf } from './dns-table.ts';
-import { hidesDemand, type MissingShare, type Shortfall, shortfallOf } from './followers/missing-share.ts';
+import {
+  type Baseline,
+  baselineFor,
+  hidesDemand,
+  type MissingShare,
+  type Shortfall,
+  shortfallOf,
+} from './followers/missing-share.ts';
 import type { OutsideDemand } from './outside-demand.ts';
 import { sizedAs } from './rollout/in-force.ts';
 import { sum } from './sites/apportion.ts';
@@ -27,8 +34,7 @@ interface Latest {
   gapsInARow: number;
   /** How busy its clients have lately been, which outlasts a gap. */
   recent?: number;
-  /** The last demand before a name server's share went missing. */
-  beforeMissing?: number;
+  beforeMissing?: Baseline;
 }
 
 /** All that was counted in one interval. */
@@ -47,7 +53,7 @@ export interface Harvest {
   takeShares(service: string): (site: string) => Shares;
 }
 
-type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: number | undefined };
+type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: Baseline | undefined };
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 
@@ -123,7 +129,7 @@ export class Sampler {
     const topic = topicOf(sample);
     const last = this.#latest.get(topic);
     const shortfall = shortfallOf(harvest.missing ?? [], namesOf(service), clients.site);
-    const beforeMissing = shortfall.lookups > 0 ? (last?.beforeMissing ?? this.#lastStored(sample)) : undefined;
+    const beforeMissing = baselineFor(shortfall, last?.beforeMissing, () => this.#lastStored(sample));
     const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, harvest);
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
@@ -171,7 +177,7 @@ export class Sampler {
     const evidence = { lookups, connections, capacity, instances };
     const demand = demandOf(harvest.counting, evidence);
     if (demand === null) return 'a host’s connections went unheard for part of it';
-    if (!hidesDemand(harvest.counting, evidence, shortfall.lookups, beforeMissing)) return demand;
+    if (!hidesDemand(harvest.counting, evidence, shortfall.lookups, beforeMissing?.demand)) return demand;
     return `the lookups at ${shortfall.servers.join(' and ')} went unreported`;
   }
 

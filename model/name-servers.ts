@@ -18,7 +18,7 @@ export const dnsListenerSchema = z.object({
   hostname: domainSchema.optional().describe('In the zone’s NS records; absent if it has no address to give'),
   address: addressSchema.describe('Where others reach it; 0.0.0.0 or :: if that is not known'),
   port: z.int().min(1).max(65_535),
-  ttl: z.int().nonnegative(),
+  ttl: z.int().min(0).max(86_400),
 });
 export type DnsListener = z.output<typeof dnsListenerSchema>;
 
@@ -33,12 +33,14 @@ export type Follower = z.output<typeof followerSchema>;
 export const followerStatusSchema = followerSchema.extend({
   state: z.enum(['live', 'silent', 'stopped']).describe('`stopped` has said goodbye'),
   missed: z.boolean().optional().describe('Its share of lookups is a gap'),
+  withheld: z.boolean().optional().describe('It is live, but keeps an earlier table'),
 });
 export type FollowerStatus = z.output<typeof followerStatusSchema>;
 
 export const nameServerListSchema = z.object({
   role: z.enum(['leader', 'standby', 'stalled']).describe('Of the orchestrator that answers'),
   epoch: z.int().nonnegative().optional().describe('Present while it leads'),
+  lastEpoch: z.int().nonnegative().optional().describe('While it is stalled, the last that it knows of'),
   followers: z.array(followerStatusSchema).max(MOST_NAME_SERVERS),
 });
 export type NameServerList = z.output<typeof nameServerListSchema>;

@@ -66,7 +66,7 @@ export class ExtraNameServer implements Outpost {
   async apply({ url, epoch, zones, patches, withheld }: News): Promise<void> {
     const following = this.#following as Following;
     if (withheld) {
-      const msg = `The orchestrator at ${url} knows less than the last table, which is kept until it has services and has heard its hosts.`;
+      const msg = `The orchestrator at ${url} knows less than the last table, which is kept until it leads, has services and has heard its hosts.`;
       return this.#say({ level: 'warn', event: 'withheld', url, msg });
     }
     for (const patch of patches) this.#server?.amend(patch);

@@ -12,6 +12,7 @@ export function examineFollower(follower: FollowerStatus, zone: string, isPublic
   const { hostname, address, port } = listener;
   const place = hostAndPort(address, port);
   const trouble = followerTrouble(follower);
+  if (trouble && follower.withheld) return [{ check, status: 'warn', detail: `${place} lags.`, remedy: trouble }];
   if (trouble) return [{ check, status: 'fail', detail: `${place} is out of touch.`, remedy: trouble }];
   if (!hostname) {
     const detail = 'It listens on all addresses, so the NS records leave it out.';

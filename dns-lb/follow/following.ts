@@ -112,6 +112,8 @@ export class Following {
       } catch (error) {
         // Half an answer may have been taken, and whoever is found next may be another process.
         this.#have = undefined;
+        // It would not be taken now, and may be what was refused, for its size.
+        this.#tally = undefined;
         if (turn.signal.aborted) continue;
         this.#outpost.troubled([error]);
         await sleep(RETRY_MS);

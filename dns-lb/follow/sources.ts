@@ -100,8 +100,11 @@ export class Sources {
   /** Resolves to the client itself if it leads. */
   async #probe(client: Client, signal: AbortSignal): Promise<Client | typeof STALLED> {
     const answer = await client.nameServers({ limitMs: PROBE_LIMIT_MS, signal });
-    const { role, epoch } = readMessage(nameServerListSchema, answer, 'The orchestrator');
-    if (role === 'stalled') return STALLED;
+    const { role, epoch, lastEpoch = 0 } = readMessage(nameServerListSchema, answer, 'The orchestrator');
+    if (role === 'stalled') {
+      this.#checkEpoch(client, lastEpoch, 'is stalled');
+      return STALLED;
+    }
     if (epoch === undefined) throw onlyStandby(client.url);
     this.#checkEpoch(client, epoch);
     return client;
@@ -122,13 +125,13 @@ export class Sources {
   }
 
   /** Epoch 0 is that of an orchestrator without etcd, which nobody can have deposed. */
-  #checkEpoch({ url }: Client, epoch: number): void {
+  #checkEpoch({ url }: Client, epoch: number, standing = 'leads'): void {
     if (epoch === 0 || epoch >= this.#epoch) return;
-    const problem = `The orchestrator at ${url} leads in epoch ${epoch}, and this name server has followed epoch ${this.#epoch}.`;
+    const problem = `The orchestrator at ${url} ${standing} in epoch ${epoch}, and this name server has followed epoch ${this.#epoch}.`;
     throw new EdgetideError(
       'conflict',
       problem,
-      'If the fleet was set up anew, empty the name server’s data directory.',
+      'Start the later one. If the fleet was set up anew, empty the name server’s data directory.',
     );
   }
 

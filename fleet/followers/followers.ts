@@ -21,6 +21,7 @@ import { onceATurn } from '../../support/once-a-turn.ts';
 import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';
+import { storedEpoch } from '../store/epoch.ts';
 import type { Store } from '../store/store.ts';
 import { attentionClock } from './attention.ts';
 import { Feed } from './feed.ts';
@@ -76,8 +77,10 @@ export class Followers implements OtherServers {
     this.#leadershipChanged();
   }
 
+  /** Only those of the fleet's own zones, since instances' lookups are sent to them. */
   get listeners(): DnsListener[] {
-    return this.#register.others.flatMap(({ state, listeners }) => (state === 'live' ? listeners : []));
+    const live = this.#register.others.flatMap(({ state, listeners }) => (state === 'live' ? listeners : []));
+    return live.filter(({ zone }) => this.#parts.nameServers.zones.includes(zone));
   }
 
   get hasUnheard(): boolean {
@@ -96,7 +99,8 @@ export class Followers implements OtherServers {
   list(): NameServerList {
     const { epoch, leader } = this.#parts.leadership;
     const role = epoch === undefined ? (leader ? 'standby' : 'stalled') : 'leader';
-    return { role, epoch, followers: this.status() };
+    const lastEpoch = role === 'stalled' ? storedEpoch(this.#parts.store) : undefined;
+    return { role, epoch, lastEpoch, followers: this.status() };
   }
 
   /** Answers once there is news, or after a second. */
@@ -197,7 +201,8 @@ export class Followers implements OtherServers {
       feed: id,
       position,
       round: this.#roster.round,
-      tentative: !this.#knowsWhatRuns(),
+      // One that is stalled may have missed changes to the catalogue.
+      tentative: leadership.epoch === undefined || !this.#knowsWhatRuns(),
       zones: nameServers.zoneSettings,
       others: [{ ...this.#self(), state: 'live' }, ...others],
       table: patches ? undefined : nameServers.table(),

@@ -33,6 +33,24 @@ export function shortfallOf(missing: readonly MissingShare[], names: readonly st
   return shortfall;
 }
 
+/** The last demand before the shares of `servers` went missing. */
+export interface Baseline {
+  servers: string[];
+  demand: number | undefined;
+}
+
+/** It is taken anew when one more goes missing, since demand may have grown meanwhile and would cover that loss. */
+export function baselineFor(
+  { servers }: Shortfall,
+  last: Baseline | undefined,
+  latestDemand: () => number | undefined,
+): Baseline | undefined {
+  if (servers.length === 0) return undefined;
+  if (last && servers.every((server) => last.servers.includes(server))) return { servers, demand: last.demand };
+  const [before, latest] = [last?.demand, latestDemand()];
+  return { servers, demand: latest === undefined ? before : Math.max(latest, before ?? 0) };
+}
+
 // Demand this near to what it was shows that the other name servers have taken the clients.
 const AS_BEFORE = 0.9;
 

@@ -25,6 +25,7 @@ interface Member {
   isStopped: boolean;
   /** The position in the feed that it answers from. */
   confirmed: number;
+  isWithheld?: boolean;
   /** Its lookups in recent intervals, which fade by half with each whole one. Undefined if another process had them. */
   share: Counts | undefined;
   /** For the round that is being closed. */
@@ -50,7 +51,7 @@ export class Roster {
 
   /** Those that were live when last known get the usual time to be heard. */
   constructor(known: readonly FollowerStatus[], now: number) {
-    for (const { state, missed: _, ...follower } of known) {
+    for (const { state, missed: _, withheld: __, ...follower } of known) {
       const isLive = state === 'live';
       this.#members.set(keyOfFollower(follower), {
         follower,
@@ -74,7 +75,7 @@ export class Roster {
     // A request can be overtaken by its sender's goodbye.
     if (member.isStopped && member.run === run) return;
     const isOfFeed = have?.feed === feed;
-    Object.assign(member, { run, heardAt: now, isStopped: goodbye !== undefined });
+    Object.assign(member, { run, heardAt: now, isStopped: goodbye !== undefined, isWithheld: request.withheld });
     // One that has just started says where it listens once it has a table.
     if (listeners.length > 0) member.follower = { name, kind, listeners };
     member.confirmed = isOfFeed && !request.withheld ? have.position : -1;
@@ -141,7 +142,9 @@ export class Roster {
     const members = [...this.#members].sort(([a], [b]) => a.localeCompare(b));
     return members.map(([, member]) => {
       const state = stateOf(member, now);
-      return { ...member.follower, state, ...(state === 'silent' && isMissed(member, now) && { missed: true }) };
+      const missed = state === 'silent' && isMissed(member, now);
+      const withheld = state === 'live' && member.isWithheld;
+      return { ...member.follower, state, ...(missed && { missed }), ...(withheld && { withheld }) };
     });
   }
 

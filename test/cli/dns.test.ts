@@ -87,9 +87,10 @@ test('dns says what is wrong with its flags, its port or its stored table', asyn
     [['--data-dir', storing({ ...stored, version: 2 })], /has format 2, and this Edgetide reads up to 1/],
     [['--data-dir', storing(stored), '--dns-port', await takenPort(t)], /--dns-port/],
   ];
-  for (const [flags, message] of cases) {
+  const check = async ([flags, message]) => {
     const { code, stderr } = await edgetide(['dns', '--url', NOBODY, '--data-dir', scratchDir(), ...flags]);
     assert.equal(code, 1);
     assert.match(stderr, message);
-  }
+  };
+  await Promise.all(cases.map(check));
 });

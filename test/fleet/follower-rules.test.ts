@@ -6,7 +6,7 @@ import { TableCopy } from '../../dns-lb/follow/copy.ts';
 import { MOST_PATCHES, readMessage, syncRequestSchema, tableSchema } from '../../dns-lb/follow/wire.ts';
 import { attentionClock } from '../../fleet/followers/attention.ts';
 import { Feed } from '../../fleet/followers/feed.ts';
-import { hidesDemand, shortfallOf } from '../../fleet/followers/missing-share.ts';
+import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/followers/missing-share.ts';
 import { MISSED_FOR_MS, Roster } from '../../fleet/followers/roster.ts';
 import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../model/name-servers.ts';
 import { tableOf } from '../dns-lb/client.ts';
@@ -112,6 +112,15 @@ test('a missing share hides demand only where it might pass for a fall', () => {
   }
 });
 
+test('demand that grew while one share was missing does not cover the loss of another', () => {
+  const next = (last, servers, latest) => baselineFor({ servers, lookups: 1 }, last, () => latest);
+  const grown = next(next(undefined, ['a'], 20), ['a'], 100);
+  assert.equal(grown.demand, 20);
+  const { demand } = next(grown, ['a', 'b'], 100);
+  assert.equal(hidesDemand('lookups', { lookups: 50, capacity: 20, instances: 5 }, 60, demand), true);
+  assert.equal(next(grown, [], 100), undefined);
+});
+
 test('a copy equals the table after each sync, however many patches it has missed', async () => {
   const name = fc.constantFrom('a', 'b', 'c');
   const record = (whole) => ({ name: whole, type: 'TXT', ttl: 0, value: 'text' });
@@ -162,6 +171,8 @@ test('a tentative table that would blank a name is kept back until it has the na
 
 test('a message of another format or shape is refused with a remedy', async () => {
   const read = (message) => () => readMessage(syncRequestSchema, message, 'It');
+  const listener = { zone: 'edge.test', address: '::1', port: 53, ttl: 2 ** 32 };
+  assert.throws(read(request('a', { listeners: [listener] })), /ttl/);
   assert.throws(read(request('a', { format: 2 })), /It speaks format 2, not 1/);
   await fc.assert(
     fc.property(fc.jsonValue(), (message) => assert.throws(read(message), { kind: 'invalid' })),

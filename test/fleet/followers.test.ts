@@ -5,6 +5,8 @@ import { TableFile } from '../../cli/dns/table-file.ts';
 import { exchange } from '../../dns-lb/exchange.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { Fleet } from '../../fleet/fleet.ts';
+import { raiseEpoch } from '../../fleet/store/epoch.ts';
+import { followerTrouble } from '../../model/name-server-text.ts';
 import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
 import { instancesIn, lookUp, settled, startBench } from '../support/bench.ts';
@@ -82,22 +84,32 @@ describe('an extra name server', { concurrency: true }, () => {
       answers.map(({ ns }) => ns),
       ['extra.ns.edge.test', 'first.edge.test'],
     );
+
+    // Instances are sent to these, so a name server must not claim another domain.
+    const listeners = [{ zone: 'example.com', address: '192.0.2.53', port: 53, ttl: 1 }];
+    await fleet.followers.sync({ format: 1, name: 'stray', kind: 'dns', run: 'stray', listeners });
+    assert.deepEqual(
+      fleet.followers.listeners.map(({ port }) => port),
+      [extra.port],
+    );
   });
 
-  test('has its lookups counted once each, makes a gap while silent, and none once forgotten', async (t) => {
-    const { fleet, api, extra, events } = await startFollowed(t);
+  test('that falls silent lets a drain go on, and makes a gap until it is forgotten', async (t) => {
+    const { bench, fleet, api, extra, events } = await startFollowed(t);
     fleet.interval = 1;
-    await settled(fleet, 1);
-    await sampledOnce(events, [portOf(fleet), extra.port], 40);
 
+    bench.scale(2);
     const isBusy = ({ type, demand }) => type === 'sample' && demand >= 10;
     const from = events.length;
     const load = setInterval(() => void lookUpTimes(2, extra.port).catch(() => undefined), 50);
     t.after(() => clearInterval(load));
+    await settled(fleet, 2);
     await until('its load is sampled', () => events.slice(from).filter(isBusy).length > 1 && isBusy(events.at(-1)));
     api.freeze();
     const frozenAt = events.length;
-    await followedBy(fleet, 'extra', 'silent');
+    bench.scale(1);
+    await settled(fleet, 1);
+    assert.equal(fleet.followers.status()[0].state, 'silent');
     clearInterval(load);
     const since = events.slice(frozenAt);
     assert.deepEqual(
@@ -147,6 +159,20 @@ describe('an extra name server', { concurrency: true }, () => {
     await until('the limit is stored', () => stored.read()?.settings.rateLimit === 77);
   });
 
+  test('goes on following after its counts were refused', async (t) => {
+    const fleet = new Fleet(scratchDir());
+    t.after(() => fleet.close());
+    await fleet.nameServers.claim('test', DNS);
+    const sync = fleet.followers.sync.bind(fleet.followers);
+    const refuse = t.mock.fn(() => Promise.reject(new Error('The body is too large.')));
+    fleet.followers.sync = (request) => (request.tally ? refuse() : sync(request));
+    const extra = await startExtra(t, [await serveApi(t, () => fleet)]);
+    fleet.interval = 1;
+    await until('they are refused', () => refuse.mock.callCount() > 0);
+    await addRecord(fleet, 'later');
+    await until('it has the record', () => isKnown(extra.port, 'later.edge.test'));
+  });
+
   test('of a standby wakes the leader’s service', async (t) => {
     const { one, two } = await startPair(t, guestService({ replicas: { min: 0, max: 1 } }));
     const { url } = await serveApi(t, () => one.fleet);
@@ -159,7 +185,7 @@ describe('an extra name server', { concurrency: true }, () => {
     assert.deepEqual(await lookUp(portOf(two.fleet)), [address]);
   });
 
-  test('holds up a drain and a challenge until it has confirmed, or has fallen silent', async (t) => {
+  test('holds up a drain and a challenge until it has confirmed', async (t) => {
     const { bench, fleet, api, extra } = await startFollowed(t);
     const atAgent = () => fleet.book.ofService('web').filter(({ id }) => !fleet.book.pendingFor(id)).length;
     const isLive = () => fleet.followers.status()[0].state === 'live';
@@ -182,11 +208,6 @@ describe('an extra name server', { concurrency: true }, () => {
     if (isLive()) assert.equal((await ask(extra.port, '_acme-challenge.web.edge.test', TYPE.TXT)).answers.length, 1);
     await settled(fleet, 2);
     assert.equal((await lookUp(extra.port)).length, 2);
-
-    api.freeze();
-    bench.scale(1);
-    await settled(fleet, 1);
-    assert.equal(isLive(), false);
   });
 
   test('keeps its table from an orchestrator that has lost its data, and refuses a zone that is not served', async (t) => {
@@ -202,13 +223,16 @@ describe('an extra name server', { concurrency: true }, () => {
     const again = await startExtra(t, [await serveApi(t, () => empty)], extra.settings);
     await until('it has seen the empty table', () => again.log.some(({ event }) => event === 'withheld'));
     assert.deepEqual(await lookUp(again.port), [address]);
+    await until('status says so', () =>
+      /extra keeps an earlier table/.test(followerTrouble(empty.followers.status()[0])),
+    );
     await assert.rejects(
       startExtra(t, [api], { name: 'other', zone: 'else.test' }),
       /does not serve the zone else.test/,
     );
   });
 
-  test('and a standby follow the leader, then its successor while it is frozen, and never go back', async (t) => {
+  test('and a standby follow the leader with each lookup counted once, then its successor while it is frozen, and never go back', async (t) => {
     const { one, two } = await startPair(t, guestService({ capacity: 1000 }));
     const [apiOne, apiTwo] = [await serveApi(t, () => one.fleet), await serveApi(t, () => two.fleet)];
     for (const { fleet } of [one, two]) {
@@ -233,11 +257,20 @@ describe('an extra name server', { concurrency: true }, () => {
       two.events.some(({ reason }) => /lookups at one went/.test(reason)),
     );
 
-    // One that still believes in its epoch is all that is left.
-    const deposed = { followers: { list: () => ({ role: 'leader', epoch: 1, followers: [] }) }, leadership: {} };
+    // All that is left is one that has missed the last record: it believes in its epoch, or is stalled.
     await extra.close();
-    const again = await startExtra(t, [await serveApi(t, () => deposed)], extra.settings);
-    await until('it is refused', () => again.log.some(({ msg }) => /leads in epoch 1, and .* epoch 2/.test(msg)));
-    assert.ok(await isKnown(again.port, 'late.edge.test'));
+    let left = { followers: { list: () => ({ role: 'leader', epoch: 1, followers: [] }) }, leadership: {} };
+    const again = await startExtra(t, [await serveApi(t, () => left)], extra.settings);
+    const keepsTable = async (reason) => {
+      await until(`it says ${reason}`, () => again.log.some(({ msg }) => reason.test(msg)));
+      assert.ok(await isKnown(again.port, 'late.edge.test'));
+    };
+    await keepsTable(/leads in epoch 1, and .* epoch 2/);
+    raiseEpoch(one.fleet.store, 1);
+    one.election.set({});
+    left = one.fleet;
+    await keepsTable(/is stalled in epoch 1, and .* epoch 2/);
+    raiseEpoch(one.fleet.store, 2);
+    await keepsTable(/knows less than the last table/);
   });
 });

@@ -18,7 +18,7 @@ function recordsIn(manual: string): string {
   return records.replace(/^ +/gm, '');
 }
 
-test('with the manual’s delegation, Unbound resolves while either name server is killed', async (t) => {
+test('with the manual’s delegation, Unbound and a host’s resolver do without either name server', async (t) => {
   const sandbox = await startSandbox();
   t.after(() => sandbox.close());
   const machine = await sandbox.addMachine('dns', PARENT);
@@ -68,6 +68,15 @@ test('with the manual’s delegation, Unbound resolves while either name server 
   assert.match(healthy, /198\.51\.100\.20, with authority/);
   assert.doesNotMatch(healthy, /fail|warn/i);
   await assertResolves();
+
+  const own = ['--runtime', 'process', '--process-subnet', '127.77.0.0/24', '--resolv-conf', '/dev/null'];
+  const agentDir = join(machine.dir, 'agent');
+  const { started } = await launchOn(machine, ['agent', '--data-dir', agentDir, ...own]);
+  await edgetide('host', 'add', started.url, '--token-file', started.tokenFile);
+  await until('the host is told of both', async () => (await machine.run('grep', ['-r', SECOND, agentDir])).code === 0);
+  await machine.output('ip', ['address', 'del', `${FIRST}/32`, 'dev', 'lo']);
+  assert.deepEqual(await data({ address: '127.77.0.1', port: 10_053 }, `a.apps.${ZONE} +timeout=10`), ['192.0.2.9']);
+  await machine.output('ip', ['address', 'add', `${FIRST}/32`, 'dev', 'lo']);
 
   await second.stop('SIGKILL');
   await assertResolves();
