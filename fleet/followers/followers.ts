@@ -64,7 +64,7 @@ export class Followers implements OtherServers {
     const { store, nameServers, leadership } = parts;
     this.#parts = parts;
     this.#register = new Register(store, nameServers, onChange);
-    this.#roster = new Roster(this.#register.others, this.#now());
+    this.#roster = new Roster(this.#lastKnown(), this.#now());
     this.#outpost = new StandbyOutpost(
       nameServers,
       () => this.#self(),
@@ -182,6 +182,12 @@ export class Followers implements OtherServers {
     };
   }
 
+  /** A store that was restored from another orchestrator's backup may list this one. */
+  #lastKnown(): FollowerStatus[] {
+    const own = keyOfFollower(this.#self());
+    return this.#register.others.filter((other) => keyOfFollower(other) !== own);
+  }
+
   #checkFeeds(): void {
     if (this.#leader) throw onlyStandby(this.#parts.leadership.status?.self.url ?? 'this address');
     if (this.#isClosed || this.#parts.nameServers.zones.length === 0) {
@@ -229,7 +235,7 @@ export class Followers implements OtherServers {
     if (next === this.#leader) return;
     this.#leader = next;
     this.#feed = new Feed();
-    this.#roster = new Roster(leader ? [] : this.#register.others, this.#now());
+    this.#roster = new Roster(leader ? [] : this.#lastKnown(), this.#now());
     this.#outpost.follow(leader);
     this.#waiters.look();
   }

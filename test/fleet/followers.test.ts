@@ -11,7 +11,7 @@ import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
 import { instancesIn, lookUp, settled, startBench } from '../support/bench.ts';
 import { followedBy, serveApi, startExtra } from '../support/followers.ts';
-import { DNS, startPair } from '../support/pair.ts';
+import { byHand, DNS, startPair } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -183,6 +183,16 @@ describe('an extra name server', { concurrency: true }, () => {
     const [{ address }] = await settled(one.fleet, 1);
     await confirmed(one.fleet);
     assert.deepEqual(await lookUp(portOf(two.fleet)), [address]);
+  });
+
+  test('is not listed by an orchestrator that has taken its name, as from a standby’s backup', async (t) => {
+    const { one, two } = await startPair(t, guestService());
+    const { url } = await serveApi(t, () => one.fleet);
+    two.election.set({ leader: { name: 'one', url, token: 'peer' } });
+    await followedBy(two.fleet, 'one');
+    await two.fleet.close();
+    two.fleet = new Fleet(two.fleet.dataDir, Object.assign(byHand('one'), { epoch: 2 }));
+    assert.deepEqual(two.fleet.followers.status(), []);
   });
 
   test('holds up a drain and a challenge until it has confirmed', async (t) => {
