@@ -26,6 +26,24 @@ test('when its lease runs out the sampler stops, and lets go of its samples', as
   assert.deepEqual(sampler.renew({ everyMs: 100 }).samples, []);
 });
 
+test('callers with different paces each get their samples, up to a limit of paces', async (t) => {
+  const watches = new Map();
+  const watch = (everyMs, stop) => {
+    watches.set(stop, everyMs);
+    return watchOwnMachine(everyMs, stop);
+  };
+  const sampler = new HostSampler(watch, () => []);
+  t.after(() => sampler.close());
+  const running = () => [...watches].flatMap(([stop, everyMs]) => (stop.aborted ? [] : everyMs));
+  const counts = () => [100, 150].map((everyMs) => sampler.renew({ everyMs }).samples.length);
+  await until('both have samples', () => Math.min(...counts()) > 1);
+  assert.equal(watches.size, 2);
+  for (const everyMs of [100, 200, 300, 400]) sampler.renew({ everyMs });
+  assert.deepEqual(running(), [100, 200, 300, 400]);
+  sampler.close();
+  assert.deepEqual(running(), []);
+});
+
 test('a failure to sample is the answer to the next request, and the one after tries again', async (t) => {
   const sampler = new HostSampler(
     () => assert.fail('no xentop'),
