@@ -5,6 +5,7 @@ import type { ImageSource } from '../../model/instance.ts';
 import { linesOf } from '../../support/lines.ts';
 import { checkSpareDisk } from './docker-disk.ts';
 import type { PullOptions } from './driver.ts';
+import { exitedWith } from './exit-code.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
@@ -130,4 +131,10 @@ export function unframeLogs(framed: Buffer): string {
     at = end;
   }
   return Buffer.concat(parts).toString();
+}
+
+/** Undefined while it runs. */
+export function exitReason({ State, HostConfig }: Docker.ContainerInspectInfo): string | undefined {
+  if (State.OOMKilled) return 'ran out of memory';
+  return State.Running ? undefined : exitedWith(State.ExitCode, Boolean(HostConfig.Memory));
 }

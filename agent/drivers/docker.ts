@@ -15,6 +15,7 @@ import {
   connectToEngine,
   type Engine,
   engineMessage,
+  exitReason,
   INSTANCE_LABEL,
   pullIfMissing,
   setPaused,
@@ -97,10 +98,10 @@ class DockerDriver implements Driver {
       try {
         const container = this.#container(id);
         await unless([404], container.wait({ abortSignal: signal }));
-        const state = (await unless([404], container.inspect()))?.State;
-        if (!state) return 'was removed from Docker';
-        if (state.OOMKilled) return 'ran out of memory';
-        if (!state.Running) return `exited with code ${state.ExitCode}`;
+        const found = await unless([404], container.inspect());
+        if (!found) return 'was removed from Docker';
+        const reason = exitReason(found);
+        if (reason) return reason;
       } catch {
         // Containers can outlive a restart of Docker, so its silence says nothing; the probes will.
       }

@@ -92,7 +92,7 @@ test('a container gets its limits, volumes, runtime and labels', async (t) => {
 test('a container that outgrows its memory is reported so', async (t) => {
   const driver = await open('first');
   await run(t, driver, 'greedy', { memory: 2 ** 24, command: ['sh', '-c', 'sleep 1; x=x; while :; do x=$x$x; done'] });
-  assert.equal(await driver.exited('greedy', t.signal), 'ran out of memory');
+  assert.match(await driver.exited('greedy', t.signal), /ran out of memory$/);
 });
 
 test('an OCI runtime that Docker does not have is named', async (t) => {

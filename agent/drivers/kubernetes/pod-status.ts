@@ -1,5 +1,6 @@
 import type { CoreV1Event, V1ContainerState, V1Pod, V1PodCondition } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../model/errors.ts';
+import { exitedWith } from '../exit-code.ts';
 import { CONTAINER } from './manifests.ts';
 import type { PodEntry } from './pod-book.ts';
 
@@ -35,7 +36,7 @@ export function endingOf(entry: PodEntry | undefined): string | undefined {
   if (reason || !terminated) return `was given up by its node: ${clause(message ?? reason)}`;
   if (terminated.reason === 'OOMKilled') return 'ran out of memory';
   if (terminated.reason === 'StartError') return `could not be started: ${clause(terminated.message)}`;
-  return `exited with code ${terminated.exitCode}`;
+  return exitedWith(terminated.exitCode, pod.spec?.containers[0]?.resources?.limits?.memory !== undefined);
 }
 
 export function isUp(pod: V1Pod): boolean {

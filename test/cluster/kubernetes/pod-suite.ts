@@ -109,7 +109,7 @@ export function podSuite(site) {
     writeFileSync(file, JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } }));
     await cluster.kubectl('create', `--raw=/api/v1/namespaces/edgetide/pods/${name}/eviction`, `--filename=${file}`);
     assert.match(await driver.exited('web-2', t.signal), /^was evicted: Eviction API/);
-    assert.equal(await driver.exited('web-1', t.signal), 'ran out of memory');
+    assert.match(await driver.exited('web-1', t.signal), /ran out of memory$/);
   });
 
   test('a cluster’s agent says that it cannot pause, and refuses a warm instance', async (t) => {
