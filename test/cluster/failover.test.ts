@@ -65,12 +65,12 @@ async function containerChangesSince(time) {
 
 let resolvers = 0;
 
-/** Clients behind a real resolver, which knows just these name servers. */
+/** Clients behind a real resolver, which knows just these name servers. Like glibc, they try a lookup twice. */
 async function clientsThrough(t, ...server) {
   const nameServer = await startUnbound(lab.client, { zone: 'edge.test', server, port: 5400 + resolvers++ });
   t.after(() => nameServer.close());
   const loads = [];
-  const add = async (perSecond) => loads.push(await loadFrom(lab.client, { nameServer, perSecond }));
+  const add = async (perSecond) => loads.push(await loadFrom(lab.client, { nameServer, perSecond, tries: 2 }));
   const end = async () => (await Promise.all(loads.splice(0).map((stop) => stop()))).flat();
   t.after(end);
   return {

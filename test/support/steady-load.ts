@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sendRequest } from '../../support/http-request.ts';
 
 /** One client: a lookup, and a request to the first address. */
-export async function visit({ nameServer, name = 'web.edge.test', port = 80, limitMs = 30_000 }) {
+export async function visit({ nameServer, name = 'web.edge.test', port = 80, limitMs = 30_000, tries = 1 }) {
   try {
-    const resolver = new Resolver({ timeout: 5000, tries: 1 });
+    const resolver = new Resolver({ timeout: 5000, tries });
     resolver.setServers([`${nameServer.address}:${nameServer.port}`]);
     const [address] = await resolver.resolve4(name);
     const response = await sendRequest(new URL(`http://${address}:${port}/`), { signal: AbortSignal.timeout(limitMs) });
