@@ -11,6 +11,11 @@ export type { DockerHost } from './docker-host.ts';
 export type { Machine } from './machine.ts';
 export { startUnbound } from './unbound.ts';
 
+const PROGRAMS = [
+  ...(['docker', 'dockerd', 'containerd', 'runc', 'iptables', 'mount'] as const),
+  ...(['docker-registry', 'ss', 'nginx', 'busybox', 'ldd', 'tar'] as const),
+];
+
 export interface Lab {
   /** Holds the registry; the place for an orchestrator. */
   core: Machine;
@@ -28,6 +33,7 @@ export interface Lab {
 
 /** Real Docker hosts, a registry and a client, in network namespaces with no route out. Needs root. */
 export async function startLab({ hosts: hostCount = 3 }: { hosts?: number } = {}): Promise<Lab> {
+  requirePrograms(...PROGRAMS);
   const sandbox = await startSandbox();
   try {
     return await equipLab(sandbox, await buildNetwork(sandbox, hostCount));
@@ -39,10 +45,7 @@ export async function startLab({ hosts: hostCount = 3 }: { hosts?: number } = {}
 
 /** Starts the registry on the network's core, and Docker on each of its hosts. */
 export async function equipLab(sandbox: Sandbox, { core, client, hosts: machines }: Network): Promise<Lab> {
-  requirePrograms(
-    ...(['docker', 'dockerd', 'containerd', 'runc', 'iptables', 'mount'] as const),
-    ...(['docker-registry', 'ss', 'nginx', 'busybox', 'ldd', 'tar'] as const),
-  );
+  requirePrograms(...PROGRAMS);
   const registry = await startRegistry(core);
   const options = { registry, cgroup: sandbox.cgroup };
   const hosts = await allFinished(machines.map((machine) => startDockerHost(machine, options)));
