@@ -53,9 +53,9 @@ for (const [index, network] of ['routed', 'forwarded'].entries()) {
     await serveOn(t, host, { min: 0, max: 1, warm: 1, idle: 5 });
     const [{ id, address, hostAddress = address }] = await only('warm');
     assert.match(await host.docker('ps', '--format={{.Status}}'), /Paused/);
-    for (const machine of [lab.client, host]) {
-      assert.match((await visit(machine, hostAddress)).stderr, /refused|reset|no response|error getting response/);
-    }
+    // HAProxy may not have opened the port yet.
+    const refusal = network === 'routed' ? /refused/ : /503|refused/;
+    for (const machine of [lab.client, host]) assert.match((await visit(machine, hostAddress)).stderr, refusal);
 
     const before = (await reasons()).length;
     assert.deepEqual(await Promise.all([addresses(), addresses()]), [[hostAddress], [hostAddress]]);
@@ -78,13 +78,14 @@ test('through Unbound, a slow start is answered with its address at TTL 0', asyn
 
 test('a warm container still refuses after its agent is killed, and serves once the next one resumes it', async (t) => {
   await serveOn(t, lab.hosts[0], { min: 0, max: 1, warm: 1 });
-  const [{ address }] = await only('warm');
+  const [{ id, address }] = await only('warm');
   await routedAgent.stop('SIGKILL');
   assert.match((await visit(lab.client, address)).stderr, /refused/);
   routedAgent = await startDockerAgent(lab.hosts[0]);
   assert.match((await orchestrator.command('scale', 'web', '1')).stdout, /^web goes from 0 to 1\./);
-  await only('ready');
-  assert.equal((await visit(lab.client, address)).code, 0);
+  assert.equal((await only('ready'))[0].id, id, JSON.stringify(routedAgent.lines) + routedAgent.errors());
+  const { code, stderr } = await visit(lab.client, address);
+  assert.equal(code, 0, stderr);
 });
 
 test('a step in real clients resumes the warm pool long before the hour’s interval ends', async (t) => {
