@@ -8,11 +8,13 @@ import { DIMENSIONS } from './fleet-size/dimensions.ts';
 import { findingsOf, LONGEST_ROUND_MS, type Observed, type Step, whatGaveWay } from './fleet-size/limit.ts';
 import { INTERVAL, inFleet, isWhole, type Round, type SimulatedFleet } from './fleet-size/simulated-fleet.ts';
 import { nameOf, type Size } from './fleet-size/size.ts';
-import { watchBusiestThread } from './support/process-usage.ts';
+import { openFileLimit, watchBusiestThread } from './support/process-usage.ts';
 
 // Long enough to see that a round is late, and over before the next one.
 const WAIT_MS = LONGEST_ROUND_MS + 500;
 const LONGEST_SETTLING_MS = 90_000;
+// A listener, the event stream, and a connection for commands.
+const FILES_PER_AGENT = 3;
 
 /** Undefined if the orchestrator's API failed or gave no answer. */
 async function ifAnswered<Result>(work: Promise<Result>): Promise<Result | undefined> {
@@ -82,6 +84,9 @@ export function limitOf(dimension: keyof typeof DIMENSIONS): Benchmark {
     async run({ rounds = 3, sizes = usual }) {
       if (Math.max(...sizes) > most)
         throw new Error(`It simulates at most ${most} ${dimension}. Give smaller --sizes.`);
+      const files = FILES_PER_AGENT * fleetOf(Math.max(...sizes)).hosts;
+      if (files > openFileLimit())
+        throw new Error(`Its simulated agents need ${files} open files. Raise \`ulimit -n\`, or give smaller --sizes.`);
       if (dimension === 'queries') requirePrograms('dnsperf');
       return [comparisonOf(await grow(sizes.map(fleetOf), rounds))];
     },

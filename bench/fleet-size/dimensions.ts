@@ -20,7 +20,7 @@ export const DIMENSIONS = {
     fleetOf: (instances) => ({ services: 500, hosts: 500, each: Math.ceil(instances / 500) }),
   },
   hosts: {
-    sizes: [1000, 2000, 4000, 8000],
+    sizes: [1500, 3000, 6000],
     most: 14_000,
     fleetOf: (hosts) => ({ services: 500, hosts, each: 5 }),
   },

@@ -11,6 +11,10 @@ export function cpuSecondsOf(pid: number | undefined): number {
   return [...secondsByThread(pid).values()].reduce((sum, { running }) => sum + running, 0);
 }
 
+export function openFileLimit(): number {
+  return Number(/^Max open files\s+(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))?.[1] ?? Infinity);
+}
+
 export interface ThreadUse {
   running: number;
   /** Able to run, but with no core free. */
