@@ -85,16 +85,18 @@ test('history on the dashboard, behind a login and a path prefix', async (t) => 
     assert.ok(series.time.length > 100 && series.time.length <= MOST_POINTS, `${series.time.length} points`);
     assert.deepEqual([timeline.spans.length, timeline.decisions.length], [MOST_SPANS, MOST_DECISIONS]);
 
+    // A jump of the clock can abort a request in mid-answer, and that response's `finished()` never settles.
+    const isSeries = async (request) => request.url().includes('/series') && (await request.response()).ok();
     async function stayOpen(hours) {
       for (let hour = 0; hour < hours; hour++) {
         let isAnswered = false;
-        const answered = answerTo('/series').finally(() => {
+        const answered = page.waitForEvent('requestfinished', isSeries).finally(() => {
           isAnswered = true;
         });
         // The page sets its next timer only once it has read the last answer.
         await page.clock.fastForward(3_600_000);
         await until('it asks again', async () => isAnswered || page.clock.fastForward(60_000), 60_000, 300);
-        await (await answered).finished();
+        await answered;
       }
       return weightOf(page);
     }
