@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { EdgetideError } from '../../model/errors.ts';
 import { quote } from '../../model/validate.ts';
+import { parseOrNothing } from '../../support/parse-json.ts';
 
 /** A backup is a gzipped tar file: this manifest first, then each file that it lists, under `data/`. */
 export const MANIFEST = 'edgetide-backup.json';
@@ -42,7 +43,7 @@ export function damaged(archive: string, detail: string): EdgetideError {
 
 /** `newestStore` is the newest format of fleet.db that this Edgetide opens. */
 export function parseManifest(text: string, archive: string, newestStore: number): Manifest {
-  const json = parseJson(text);
+  const json = parseOrNothing(text) as { format?: unknown } | null | undefined;
   const refuseNewer = (what: string, found: unknown, newest: number): void => {
     if (typeof found !== 'number' || found <= newest) return;
     const problem = `${what} has format ${found}, and this Edgetide reads up to ${newest}.`;
@@ -60,12 +61,4 @@ export function parseManifest(text: string, archive: string, newestStore: number
 
 function staysInside(path: string): boolean {
   return !path.includes('\0') && path.split(/[/\\]/).every((part) => !['', '.', '..'].includes(part));
-}
-
-function parseJson(text: string): { format?: unknown } | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../client/client.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { nameServerListSchema } from '../../model/name-servers.ts';
+import { pause } from '../../support/pause.ts';
 import { readMessage } from './wire.ts';
 
 export const RETRY_MS = 250;
@@ -93,7 +93,7 @@ export class Sources {
       findings.set(client, finding);
       if (finding === client) this.#choose(client);
       else if (!this.#current && findings.size === this.#clients.length) this.#makeDo(findings);
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+      await pause(RETRY_MS, signal);
     }
   }
 

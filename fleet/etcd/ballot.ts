@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { EdgetideError } from '../../model/errors.ts';
+import { parseOrNothing } from '../../support/parse-json.ts';
 import type { Entry } from './wire.ts';
 
 export const ELECTION = 'election/';
@@ -57,7 +58,7 @@ export function isOutclassed({ members }: Ballot, name: string): boolean {
 }
 
 function read<Record>(schema: z.ZodType<Record>, { key, value }: Entry): Record {
-  const given = parseOrNothing(value);
+  const given = parseOrNothing(value) as { format?: unknown } | null | undefined;
   const record = schema.safeParse(given).data;
   if (record && given?.format === FORMAT) return record;
   if (Number(given?.format) > FORMAT) {
@@ -66,12 +67,4 @@ function read<Record>(schema: z.ZodType<Record>, { key, value }: Entry): Record 
   }
   const remedy = 'Delete the key, or choose another --etcd-prefix.';
   throw new EdgetideError('conflict', `The key ${key} in etcd is not an orchestrator’s.`, remedy);
-}
-
-function parseOrNothing(text: string): { format?: unknown } | undefined {
-  try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { LeadershipStatus } from '../../model/leadership.ts';
+import { pause } from '../../support/pause.ts';
 import { systemMoment } from '../clock.ts';
 import type { Leadership } from '../leadership.ts';
 import { ELECTION, type Member } from './ballot.ts';
@@ -130,8 +130,4 @@ export class Election implements Leadership {
     // Outside the loops, so that a listener that throws cannot end them.
     process.nextTick(() => this.#events.emit('change'));
   }
-}
-
-function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  return sleep(milliseconds, undefined, { signal }).catch(() => undefined);
 }

@@ -5,12 +5,13 @@ import type { Fleet } from '../fleet.ts';
 import type { HostNote } from '../profiles/host-notes.ts';
 import type { ProfileRecord } from '../profiles/ledger.ts';
 import type { Change, Kind } from '../store/mirror.ts';
+import { idOf } from './cells.ts';
 
 /** Brings the store and the live fleet in line with changes that are in etcd. */
 export function adopt(fleet: Fleet, all: readonly Change[]): void {
   const { store, targets, profiles, reconciler } = fleet;
   const { catalogue } = store;
-  const changes = [...new Map(all.map((change) => [`${change.kind}/${change.key}`, change])).values()];
+  const changes = [...new Map(all.map((change) => [idOf(change), change])).values()];
   const of = (kind: Kind): Change[] => changes.filter((change) => change.kind === kind);
   const services = of('services').map(({ key }) => [key, catalogue.services.get(key)] as const);
   const hosts = of('hosts').map(({ key }) => [key, catalogue.hosts.get(key)] as const);

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../support/pause.ts';
 import type { EtcdClient, Change as KeyChange } from '../etcd/client.ts';
 import type { Fleet } from '../fleet.ts';
 import { adopt } from './adopt.ts';
@@ -62,7 +62,7 @@ export class Follower {
         attempt.signal.throwIfAborted();
       } catch (error) {
         if (!signal.aborted) this.#onFailure(error);
-        await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+        await pause(RETRY_MS, signal);
       } finally {
         attempt.abort();
       }

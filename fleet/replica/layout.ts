@@ -1,6 +1,7 @@
 import { crc32, gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { EdgetideError } from '../../model/errors.ts';
+import { parseOrNothing } from '../../support/parse-json.ts';
 
 /** Of everything under `STORE`. */
 export const LAYOUT = 1;
@@ -30,14 +31,6 @@ export function readMarker(text: string | undefined): Marker | undefined {
   }
   const problem = `The fleet in etcd has layout ${layout}, and this Edgetide reads up to ${LAYOUT}.`;
   throw new EdgetideError('conflict', problem, 'Upgrade Edgetide on this machine.');
-}
-
-function parseOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 const BUCKETS = 64;

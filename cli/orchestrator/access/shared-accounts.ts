@@ -1,11 +1,11 @@
 import { copyFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { EtcdClient, Operation } from '../../../fleet/etcd/client.ts';
 import { isFault } from '../../../fleet/etcd/errors.ts';
 import type { Failover } from '../../../fleet/failover/failover.ts';
 import type { Fleet } from '../../../fleet/fleet.ts';
 import { messageOf } from '../../../model/errors.ts';
+import { pause } from '../../../support/pause.ts';
 import { parseVersioned } from '../../support/private-file.ts';
 import { ACCOUNTS_FORMAT, type Accounts, accountsPath, changeAccounts, readAccounts } from './accounts.ts';
 import { mergeAccounts } from './merge-accounts.ts';
@@ -40,7 +40,7 @@ export async function shareAccounts(failover: Failover, warn: (text: string) => 
       if (trouble !== lastTrouble && !signal.aborted && !isFault(error, 'unreachable', 'no-quorum')) warn(trouble);
       lastTrouble = trouble;
     }
-    await sleep(PAUSE_MS, undefined, { signal }).catch(() => undefined);
+    await pause(PAUSE_MS, signal);
   }
 }
 
