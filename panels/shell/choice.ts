@@ -10,7 +10,7 @@ export function choicesWith(changes: Record<string, string>): string {
   return query.size > 0 ? `?${query}` : '';
 }
 
-function showInUrl(): void {
+export function showInUrl(): void {
   // The classic dashboard keeps its tab in the hash.
   history.replaceState(history.state, '', location.pathname + choicesWith({}) + location.hash);
 }
