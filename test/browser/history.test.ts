@@ -37,11 +37,41 @@ async function storeADay(dataDir) {
   store.close();
 }
 
+/** With every part of the Overview drawn, and without the dashboard's passing notice of a reconnect. */
+function isAtRest(page) {
+  return page.evaluate(
+    () => document.querySelector('body:has(.uplot):has(.et-decisions):not(:has(.v-snackbar))') !== null,
+  );
+}
+
 async function weightOf(page) {
   const session = await page.context().newCDPSession(page);
-  await session.send('HeapProfiler.collectGarbage');
-  const { nodes, jsEventListeners } = await session.send('Memory.getDOMCounters');
-  return { nodes, jsEventListeners, heap: (await session.send('Runtime.getHeapUsage')).usedSize };
+  return until('the page is weighed at rest', async () => {
+    if (!(await isAtRest(page))) return undefined;
+    await session.send('HeapProfiler.collectGarbage');
+    const { nodes, jsEventListeners } = await session.send('Memory.getDOMCounters');
+    const heap = (await session.send('Runtime.getHeapUsage')).usedSize;
+    return (await isAtRest(page)) && { nodes, jsEventListeners, heap };
+  });
+}
+
+/** Gives a function that lets hours pass, with one answer of the chart's series in each. */
+function hourglass(page) {
+  const open = new Set();
+  let answers = 0;
+  page.on('request', (request) => request.url().includes('/api/') && open.add(request));
+  page.on('requestfailed', (request) => open.delete(request));
+  page.on('requestfinished', (request) => {
+    if (open.delete(request) && request.url().includes('/series')) answers++;
+  });
+  return async (hours) => {
+    for (let hour = 0; hour < hours; hour++) {
+      const before = answers;
+      // A jump of the clock would time out an open request.
+      const jump = () => open.size === 0 && page.clock.fastForward(3_600_000);
+      await until('the page asks again', () => answers > before || jump(), 60_000, 300);
+    }
+  };
 }
 
 test('history on the dashboard, behind a login and a path prefix', async (t) => {
@@ -78,6 +108,7 @@ test('history on the dashboard, behind a login and a path prefix', async (t) => 
   await t.test('a tab that stays open for a day holds bounded points, and does not grow', async () => {
     const { page, problems } = await open('about:blank');
     await page.clock.install();
+    const letPass = hourglass(page);
     const answerTo = (route) => page.waitForResponse((response) => response.ok() && response.url().includes(route));
     const answers = Promise.all([answerTo('/series'), answerTo('/timeline')]);
     await page.goto(new URL('overview?range=24+h', first.started.dashboardUrl).href);
@@ -85,22 +116,14 @@ test('history on the dashboard, behind a login and a path prefix', async (t) => 
     assert.ok(series.time.length > 100 && series.time.length <= MOST_POINTS, `${series.time.length} points`);
     assert.deepEqual([timeline.spans.length, timeline.decisions.length], [MOST_SPANS, MOST_DECISIONS]);
 
-    // A jump of the clock can abort a request in mid-answer, and that response's `finished()` never settles.
-    const isSeries = async (request) => request.url().includes('/series') && (await request.response()).ok();
     async function stayOpen(hours) {
-      for (let hour = 0; hour < hours; hour++) {
-        let isAnswered = false;
-        const answered = page.waitForEvent('requestfinished', isSeries).finally(() => {
-          isAnswered = true;
-        });
-        // The page sets its next timer only once it has read the last answer.
-        await page.clock.fastForward(3_600_000);
-        await until('it asks again', async () => isAnswered || page.clock.fastForward(60_000), 60_000, 300);
-        await answered;
-      }
+      await letPass(hours);
       return weightOf(page);
     }
+    const chart = await page.locator('.uplot').elementHandle();
     const [early, late] = [await stayOpen(4), await stayOpen(20)];
+    // Each jump breaks the dashboard's socket. A panel that began anew then would have had no time to grow.
+    assert.ok(await chart.evaluate((first) => first.isConnected), 'the first chart lasted the day');
     t.diagnostic(JSON.stringify({ early, late }));
     for (const key of Object.keys(early)) assert.ok(late[key] < early[key] * 1.25, `${key} grew`);
     assert.ok(!problems.some((problem) => problem.includes('panels.js')), problems.join());
