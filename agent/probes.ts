@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { codeOf, messageOf } from '../model/errors.ts';
 import { HTTP_PORT } from '../model/front.ts';
 import { hostAndPort } from '../support/addresses.ts';
+import { pause } from '../support/pause.ts';
 import type { Launch } from './drivers/driver.ts';
 import { proxyHeader } from './proxy-header.ts';
 
@@ -106,8 +107,8 @@ export async function untilReady(
       // One ping repeats by itself, and is a whole process.
       if (launch.spec.health === 'ping') await probing;
       const now = performance.now();
-      const pause = Math.max(Math.min(readinessPause(launch.spec.probeEvery, now - began), deadline - now), 1);
-      await sleep(pause, undefined, { signal: over }).catch(() => undefined);
+      const waitMs = Math.max(Math.min(readinessPause(launch.spec.probeEvery, now - began), deadline - now), 1);
+      await pause(waitMs, over);
     }
     signal.throwIfAborted();
     if (!passed.signal.aborted) throw new Error(`It passed no probe in ${launch.spec.startTimeout} s: ${lastFault}.`);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
 import type { PullProgress, RegistryAccess } from '../model/image.ts';
 import type { ImageSource } from '../model/instance.ts';
+import { pause } from '../support/pause.ts';
 import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
@@ -117,7 +118,7 @@ export class Supervisor {
         this.update(next);
       } catch (error) {
         this.#around.warn(`${this.#record.id} is stuck ${this.#record.stage}, and will try again: ${messageOf(error)}`);
-        await sleep(RETRY_MS, undefined, { signal: interrupt.signal }).catch(() => undefined);
+        await pause(RETRY_MS, interrupt.signal);
       } finally {
         // Ends the probes, if an exit ended the stage.
         interrupt.abort();

@@ -1,7 +1,7 @@
-import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import { listenError } from '../support/listen-error.ts';
+import { pause } from '../support/pause.ts';
 import { AmendedTable } from './amended-table.ts';
 import { LookupCounter } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
@@ -145,7 +145,7 @@ export class NameServer {
       this.#interrupted = true;
       if (running)
         this.onFault?.(`The name server on port ${this.port} stopped: ${reason}. It is being started again.`);
-      await setTimeout(Math.max(0, startedAt + RESTART_MS - performance.now()), undefined, { signal }).catch(() => {});
+      await pause(Math.max(0, startedAt + RESTART_MS - performance.now()), signal);
       if (signal.aborted) return;
 
       startedAt = performance.now();

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { intervalEnd } from '../model/interval.ts';
 import { plural } from '../model/units.ts';
+import { pause } from '../support/pause.ts';
 import { batchArrivals } from './generator/arrivals.ts';
 import { type Destination, type Visit, visit } from './visit.ts';
 
@@ -44,7 +45,7 @@ export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
     const batch = ++number;
     const time = intervalEnd(Date.now(), load.interval);
     const wait = Math.max(time + length * FIRST_CLIENT_AT - Date.now(), 0);
-    await sleep(wait, undefined, { signal }).catch(() => undefined);
+    await pause(wait, signal);
     if (signal.aborted) break;
     const playing = playBatch(requests, length * CLIENTS_SPREAD_OVER, load.destination(), signal).then((visits) => {
       running.delete(playing);

@@ -8,6 +8,7 @@ import type { Counting } from '../model/demand.ts';
 import { EdgetideError } from '../model/errors.ts';
 import type { DnsListener } from '../model/name-servers.ts';
 import { hostAndPort, withoutInterface } from '../support/addresses.ts';
+import { addTo } from '../support/counts.ts';
 import { Leases } from './leases.ts';
 
 interface Listener {
@@ -180,7 +181,7 @@ export class NameServers {
 
   /** Lookups at another name server, as they come. Its counts for the interval arrive apart from these. */
   hear(recent: Iterable<[string, number]>, wanted: readonly string[]): void {
-    addTo(this.#recent, Object.fromEntries(recent));
+    addTo(this.#recent, recent);
     for (const name of wanted) this.onHeld?.(name);
   }
 
@@ -192,7 +193,7 @@ export class NameServers {
   drainRecent(): Map<string, number> {
     const recent = this.#recent;
     this.#recent = new Map();
-    for (const server of this.#open.keys()) addTo(recent, server.takeRecent());
+    for (const server of this.#open.keys()) addTo(recent, Object.entries(server.takeRecent()));
     return recent;
   }
 
@@ -235,8 +236,8 @@ export class NameServers {
       if (this.#open.size === 0) this.#listenedThroughout = false;
       await server.close();
       // Its thread went on answering until now.
-      addTo(this.#counts, server.takeCounts());
-      addTo(this.#recent, server.takeRecent());
+      addTo(this.#counts, Object.entries(server.takeCounts()));
+      addTo(this.#recent, Object.entries(server.takeRecent()));
     };
     const listener: Listener = { settings, opening: open(), close };
     return listener;
@@ -247,11 +248,7 @@ export class NameServers {
   }
 
   #collect(server: NameServer): void {
-    addTo(this.#counts, server.takeCounts());
+    addTo(this.#counts, Object.entries(server.takeCounts()));
     if (server.takeInterrupted()) this.#listenedThroughout = false;
   }
-}
-
-function addTo(sums: Map<string, number>, counts: Record<string, number>): void {
-  for (const [name, count] of Object.entries(counts)) sums.set(name, (sums.get(name) ?? 0) + count);
 }

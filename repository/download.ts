@@ -1,7 +1,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../model/errors.ts';
+import { pause } from '../support/pause.ts';
 import { type Content, checkDigest, damaged } from './digest.ts';
 import { drainBody } from './drain-body.ts';
 import { PassingError } from './failures.ts';
@@ -48,13 +48,13 @@ async function receiveWithRetries(registry: Registry, blob: RemoteBlob, progress
     } catch (error) {
       if (!(error instanceof PassingError)) throw error;
       if (progress.size > furthest) [furthest, setbacks] = [progress.size, 0];
-      const pause = PAUSES_MS[setbacks++];
-      if (pause === undefined || attempt === MOST_ATTEMPTS) {
+      const waitMs = PAUSES_MS[setbacks++];
+      if (waitMs === undefined || attempt === MOST_ATTEMPTS) {
         const lead = `The download of the ${blob.name} broke off at ${furthest} of ${blob.size} bytes`;
         throw new EdgetideError('unavailable', `${lead}, after ${attempt} attempts. ${error.problem}`, error.remedy);
       }
       // A cancelled wait shows in the next request.
-      await sleep(pause, undefined, { signal: registry.signal }).catch(() => undefined);
+      await pause(waitMs, registry.signal);
     }
   }
 }

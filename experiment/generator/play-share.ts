@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { pause } from '../../support/pause.ts';
 import { visit } from '../visit.ts';
 import { wasCrowded } from './bottleneck.ts';
 import { type Request, type Share, steadyNow } from './protocol.ts';
@@ -43,6 +44,6 @@ export async function playShare(
 async function reach(due: number, signal: AbortSignal): Promise<void> {
   // A timer can fire a little early.
   for (let left = due - steadyNow(); left > 0 && !signal.aborted; left = due - steadyNow()) {
-    await sleep(Math.min(left, LONGEST_SLEEP_MS), undefined, { signal }).catch(() => undefined);
+    await pause(Math.min(left, LONGEST_SLEEP_MS), signal);
   }
 }

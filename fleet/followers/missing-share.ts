@@ -1,8 +1,9 @@
 import { countedAs } from '../../dns-lb/table.ts';
 import type { Counting } from '../../model/demand.ts';
+import { addTo } from '../../support/counts.ts';
 import { demandOf, type Evidence } from '../demand.ts';
 import type { Harvest } from '../sampler.ts';
-import { addTo, type FollowerCounts } from './roster.ts';
+import type { FollowerCounts } from './roster.ts';
 
 /** What one name server did not report of an interval. */
 export interface MissingShare {

@@ -8,6 +8,7 @@ import {
   SILENT_AFTER_MS,
 } from '../../model/name-servers.ts';
 import { quote } from '../../model/validate.ts';
+import { addTo } from '../../support/counts.ts';
 import type { MissingShare } from './missing-share.ts';
 
 /** After this long a silent name server is taken for dead, and its clients for gone to the others. */
@@ -194,10 +195,6 @@ function stateOf({ isStopped, heardAt }: Member, now: number): FollowerStatus['s
 function isMissed({ share, run, missingSince }: Member, now: number): boolean {
   const isLeftOver = run === undefined && share !== undefined;
   return !isLeftOver && now - (missingSince ?? now) < MISSED_FOR_MS;
-}
-
-export function addTo(sums: Counts, counts: Iterable<readonly [string, number]>): void {
-  for (const [name, count] of counts) sums.set(name, (sums.get(name) ?? 0) + count);
 }
 
 function halved(share: Counts | undefined): Counts {

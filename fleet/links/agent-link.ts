@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type AgentEvent, HEARTBEAT_MS } from '../../model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import type { HostInfo, HostState, Usage } from '../../model/host.ts';
+import { pause } from '../../support/pause.ts';
 import type { AgentClient } from './agent-client.ts';
 
 // Silence is counted in ticks, not by the clock: if our own event loop stalls, no agent is to blame.
@@ -82,8 +82,8 @@ export class AgentLink {
       if (signal.aborted) return;
       if (this.#reopensAtOnce) continue;
       if (this.state === 'up') this.#become('connecting');
-      const pause = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
-      await sleep(pause, undefined, { signal: this.#pause.signal }).catch(() => undefined);
+      const waitMs = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
+      await pause(waitMs, this.#pause.signal);
     }
   }
 

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Pod } from '@kubernetes/client-node';
 import { messageOf } from '../../../model/errors.ts';
+import { pause } from '../../../support/pause.ts';
 import { type ApiServer, Refusal } from './api-server.ts';
 import { PodBook } from './pod-book.ts';
 
@@ -101,8 +101,8 @@ export class PodWatch {
       } catch (error) {
         if (!signal.aborted) this.#failed(error);
       }
-      const pause = Math.min(RETRY_MS.first * 2 ** this.#failures, RETRY_MS.longest) - (performance.now() - began);
-      if (pause > 0) await sleep(pause, undefined, { signal }).catch(() => undefined);
+      const waitMs = Math.min(RETRY_MS.first * 2 ** this.#failures, RETRY_MS.longest) - (performance.now() - began);
+      if (waitMs > 0) await pause(waitMs, signal);
     }
   }
 

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../../../model/errors.ts';
 import type { Evicted } from '../../../model/host-controls.ts';
 import type { Hypervisor } from '../../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Subnet } from '../../../support/addresses.ts';
+import { pause } from '../../../support/pause.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
 import { macOf } from '../../flavours/boot-plan.ts';
 import {
@@ -77,7 +77,7 @@ export class LibvirtDriver implements Driver {
     const domainId = entries.length > 0 ? await this.#virsh.ifPresent('domid', this.#nameOf(id)) : undefined;
     while (domainId !== undefined && !signal.aborted) {
       await writeXenstore(Number(domainId), entries);
-      await sleep(REPEAT_EVERY_MS, undefined, { signal }).catch(() => undefined);
+      await pause(REPEAT_EVERY_MS, signal);
     }
   }
 
