@@ -171,11 +171,8 @@ export function hypervisorSuite(hypervisor, startHost) {
       image: (await site.push('linux', 'program', { kernel: '/bin/true', initrd: undefined })).image,
     });
     assert.match(
-      (await site.failed()).reason,
+      (await site.failedAndFreed()).reason,
       hypervisor === 'xen' ? /failed to create new domain.*; .*Invalid kernel/ : /PVH ELF Note/,
-    );
-    await until('its address is free', async () =>
-      (await site.service()).instances.some(({ state, address }) => state === 'failed' && !address),
     );
   });
 

@@ -54,9 +54,7 @@ for (const [fault, name, spoil, cause] of [
     await spoil(site, blob);
     t.after(() => site.host.output('rm', ['-f', `${site.imageDir}/filler`]));
     await site.apply(t, { image });
-    const { reason, address } = await site.failed();
-    assert.match(reason, cause);
-    assert.equal(address, null);
+    assert.match((await site.failedAndFreed()).reason, cause);
     await site.clear();
     assert.equal(await cachedFiles(site), before);
   });

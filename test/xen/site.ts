@@ -121,6 +121,15 @@ export async function startSite(hypervisor, startHost) {
         300,
       ),
 
+    /** A failure is reported at once, and keeps its address until it has been cleaned up. */
+    failedAndFreed: () =>
+      until(
+        'one has failed and its address is free',
+        async () => (await service()).instances.find(({ state, address }) => state === 'failed' && address === null),
+        PATIENCE,
+        300,
+      ),
+
     async clear() {
       if (await service()) await client.deleteService('web');
       await until(
