@@ -29,6 +29,9 @@ export async function startSite(hypervisor, startHost) {
   await edgetide(['registry', 'login', registry.host, ...login, '--url', started.editorUrl], registry.password);
 
   const service = async () => (await client.status()).services[0];
+  const untilOne = (what, matches) =>
+    until(`one ${what}`, async () => (await service()).instances.find(matches), PATIENCE, 300);
+
   const site = {
     hypervisor,
     lab,
@@ -113,22 +116,11 @@ export async function startSite(hypervisor, startHost) {
         300,
       ),
 
-    failed: () =>
-      until(
-        'one has failed',
-        async () => (await service()).instances.find(({ state }) => state === 'failed'),
-        PATIENCE,
-        300,
-      ),
+    failed: () => untilOne('has failed', ({ state }) => state === 'failed'),
 
     /** A failure is reported at once, and keeps its address until it has been cleaned up. */
     failedAndFreed: () =>
-      until(
-        'one has failed and its address is free',
-        async () => (await service()).instances.find(({ state, address }) => state === 'failed' && address === null),
-        PATIENCE,
-        300,
-      ),
+      untilOne('has failed and its address is free', ({ state, address }) => state === 'failed' && address === null),
 
     async clear() {
       if (await service()) await client.deleteService('web');
