@@ -6,7 +6,7 @@ import { packagePath } from '../../support/paths.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { launchOn } from './harness/deployment.ts';
-import { dig } from './harness/dig.ts';
+import { dig, digWithRetries } from './harness/dig.ts';
 import { startParentZone } from './harness/parent-zone.ts';
 import { startSandbox } from './harness/sandbox.ts';
 
@@ -40,13 +40,13 @@ test('with the manual’s delegation, Unbound and a host’s resolver do without
     ]);
   const edgetide = async (...args: string[]) => (await machine.run(process.execPath, [BIN, ...args])).stdout;
   const doctor = () => edgetide('doctor', '--url', 'http://127.0.0.1:1880', '--resolver', `${PARENT}:${resolver.port}`);
-  const data = async (server, query) => (await dig(machine, server, query)).answers.map(({ data }) => data).sort();
+  const data = async (server, query, ask = dig) =>
+    (await ask(machine, server, query)).answers.map(({ data }) => data).sort();
   let asked = 0;
-  // Each name is new to the cache, and Unbound picks its server at random. It drops an answer that took it over 1.9 s,
-  // and expects the client to ask again.
+  // Each name is new to the cache, and Unbound picks its server at random.
   const assertResolves = async () => {
     for (let times = 0; times < 8; times++)
-      assert.deepEqual(await data(resolver, `n${asked++}.apps.${ZONE} +tries=4 +timeout=3`), ['192.0.2.9']);
+      assert.deepEqual(await data(resolver, `n${asked++}.apps.${ZONE}`, digWithRetries), ['192.0.2.9']);
   };
 
   const first = await launch('start', FIRST, '--zone', ZONE);

@@ -7,7 +7,7 @@ import { packagePath } from '../../support/paths.ts';
 import { tableOf } from '../dns-lb/client.ts';
 import { BIN } from '../support/command.ts';
 import { launchOn } from './harness/deployment.ts';
-import { dig } from './harness/dig.ts';
+import { type DigReply, dig, digWithRetries } from './harness/dig.ts';
 import type { Machine } from './harness/machine.ts';
 import { startParentZone } from './harness/parent-zone.ts';
 import { startNameServer } from './harness/remote-name-server.ts';
@@ -98,9 +98,11 @@ test('a domain that is imported and delegated keeps its mail, and doctor finds i
   assert.match(findings, /fail answers by TCP: 203\.0\.113\.12 does not answer.*Open TCP port 53/);
 
   const server = { address: SERVER, port: 53 };
-  for (const asked of [server, resolver]) {
+  const directly = (query: string): Promise<DigReply> => dig(machine, server, query);
+  const throughResolver = (query: string): Promise<DigReply> => digWithRetries(machine, resolver, query);
+  for (const ask of [directly, throughResolver]) {
     const data = async (query: string): Promise<string[]> =>
-      (await dig(machine, asked, query)).answers.map((record) => record.data).sort();
+      (await ask(query)).answers.map((record) => record.data).sort();
     assert.deepEqual(await data('example.com MX'), ['10 mail.example.com.', '20 backup.example.net.']);
     assert.deepEqual(await data('example.com CAA'), ['0 issue "letsencrypt.org; validationmethods=dns-01"']);
     assert.deepEqual(await data('www.example.com TXT'), ['"v=spf1 mx -all"', 'example.com.']);
@@ -109,13 +111,13 @@ test('a domain that is imported and delegated keeps its mail, and doctor finds i
     assert.deepEqual(await data('_xmpp-client._tcp.example.com SRV'), ['5 0 5222 mail.example.com.']);
     assert.deepEqual(await data('a.b.parked.example.com MX'), ['0 .']);
     assert.equal((await data('s1._domainkey.example.com TXT')).join().replaceAll('" "', ''), `"${key}"`);
-    assert.equal((await dig(machine, asked, '_domainkey.example.com TXT')).status, 'NOERROR');
-    assert.equal((await dig(machine, asked, 's2._domainkey.example.com TXT')).status, 'NXDOMAIN');
+    assert.equal((await ask('_domainkey.example.com TXT')).status, 'NOERROR');
+    assert.equal((await ask('s2._domainkey.example.com TXT')).status, 'NXDOMAIN');
   }
-  assert.match((await dig(machine, server, '+ignore s1._domainkey.example.com TXT')).flags, /tc/);
+  assert.match((await directly('+ignore s1._domainkey.example.com TXT')).flags, /tc/);
 
   await edgetide('record', 'add', 'ns', 'A', SPARE);
-  const own = await dig(machine, server, 'ns.example.com');
+  const own = await directly('ns.example.com');
   assert.deepEqual(own.answers, [{ name: 'ns.example.com.', ttl: 3600, type: 'A', data: SPARE }]);
 });
 

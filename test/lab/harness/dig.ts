@@ -36,6 +36,14 @@ export async function dig(machine: Machine, { address, port }: Endpoint, query: 
   };
 }
 
+/**
+ * For a resolver whose zone has a dead server. Unbound picks one at random, drops an answer that took it over 1.9 s
+ * (its `discard-timeout`), and expects the client to ask again.
+ */
+export function digWithRetries(machine: Machine, resolver: Endpoint, query: string): Promise<DigReply> {
+  return dig(machine, resolver, `${query} +tries=4 +timeout=3`);
+}
+
 function section(text: string, title: string): DigRecord[] {
   const block = text.split('\n\n').find((candidate) => candidate.startsWith(`;; ${title} SECTION:`));
   return (block?.split('\n').slice(1) ?? []).map((line) => {
