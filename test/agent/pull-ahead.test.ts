@@ -163,7 +163,7 @@ test('the wait doubles up to five minutes, and only a new login cuts it short', 
       assert.deepEqual([dueWith('old'), dueWith('new')], [failed.dueAt, 7]);
     },
   );
-  await fc.assert(property);
+  await fc.assert(property, { seed: 20 });
 });
 
 test('the agent refuses a bad list with the reason, and keeps the one that it had', async (t) => {

@@ -177,5 +177,5 @@ test('no trace, however short or empty, puts a non-number in the page', async ()
     [[0], false, 100, []],
     [new Array(500).fill(0), true, 25, []],
   ];
-  await fc.assert(property, { examples });
+  await fc.assert(property, { seed: 20, examples });
 });

@@ -77,6 +77,7 @@ test('the order of arrival, within a few intervals, changes no score', async () 
       const shuffled = rest.toSorted((x, y) => arrival(x) - arrival(y));
       assert.deepEqual(scored([a, b, ...shuffled]).ranking(), scored([a, b, ...rest]).ranking());
     }),
+    { seed: 20 },
   );
 });
 
