@@ -56,7 +56,7 @@ test('other packages’ predictors get a form, under `edgetide start`', async (t
     await dialog.save();
     await editor.deploy();
     await page.reload();
-    await page.locator('#red-ui-loading-progress').waitFor({ state: 'hidden' });
+    await editor.untilLoaded();
     await page.locator('g#own').getByText('waiting for demand').waitFor();
     await dialog.open();
     assert.equal(await dialog.input('alpha').inputValue(), '0.9');

@@ -42,6 +42,7 @@ test('in a browser, with a login and a path prefix', async (t) => {
     await page.locator('#node-dialog-login-username').fill('admin');
     await page.locator('#node-dialog-login-password').fill(PASSWORD);
     await page.locator('#node-dialog-login-submit').click();
+    await editor.untilLoaded();
     // A node's status comes by the editor's socket.
     await editor.untilStatusShows('edge.test on port');
     await editor.importExample('@edgetide/node-red-edgetide', 'paper-ema');

@@ -34,9 +34,7 @@ export class Editor {
     );
     const editor = new Editor(page);
     await page.goto(url);
-    await page.locator('#red-ui-loading-progress').waitFor({ state: 'hidden' });
-    // While a list slides open, a click meant for one row can land on another, or on none.
-    await page.evaluate(() => void Object.assign($.fx, { off: true }));
+    await editor.untilLoaded();
     return editor;
   }
 
@@ -48,6 +46,13 @@ export class Editor {
       const editorsOwn = frames.length > 0 && frames.every((frame) => frame.includes('/red/red.min.js'));
       if (!editorsOwn) this.scriptErrors.push(stack);
     });
+  }
+
+  async untilLoaded() {
+    // The toolbar is shown once the nodes and the flows are in. The progress bar is no sign: it starts out hidden too.
+    await this.page.locator('#red-ui-header-button-deploy').waitFor();
+    // While a list slides open, a click meant for one row can land on another, or on none.
+    await this.page.evaluate(() => void Object.assign($.fx, { off: true }));
   }
 
   async uploadToPalette(tarball) {
