@@ -2,23 +2,26 @@ import type { HostSample } from '../../model/host-controls.ts';
 import type { Stage } from '../lifecycle.ts';
 import type { Supervisor } from '../supervisor.ts';
 
-// A sweep that took 10 ms is next done after 300 ms, so that reading takes a thirtieth of one core at most.
+// Sweeps that take 10 ms are done every 300 ms, so that reading takes a thirtieth of one core.
 const REST_PER_WORK = 30;
 const RUNNING: readonly Stage[] = ['probing', 'ready', 'draining', 'pausing', 'warm', 'resuming'];
 
 /** Reads all instances, as often as that stays cheap. */
 export class InstanceSweep {
   readonly #supervisors: () => readonly Supervisor[];
+  readonly #now: () => number;
   #last = new Map<string, { cpuSeconds: number; at: number }>();
   #fresh: HostSample['instances'] = {};
   #dueAt = 0;
+  #lastTookMs = 0;
 
-  constructor(supervisors: () => readonly Supervisor[]) {
+  constructor(supervisors: () => readonly Supervisor[], now: () => number = (): number => performance.now()) {
     this.#supervisors = supervisors;
+    this.#now = now;
   }
 
   async runIfDue(stop: AbortSignal): Promise<void> {
-    const began = performance.now();
+    const began = this.#now();
     if (began < this.#dueAt) return;
     this.#dueAt = Infinity;
     const earlier = this.#last;
@@ -31,7 +34,7 @@ export class InstanceSweep {
       const counters = await (driver.quickConsumption?.(id) ?? driver.consumption(id)).catch(() => undefined);
       if (!counters) continue;
       const { cpuSeconds, memory } = counters;
-      const at = performance.now();
+      const at = this.#now();
       const before = earlier.get(id);
       this.#last.set(id, { cpuSeconds, at });
       if (!before) continue;
@@ -40,7 +43,10 @@ export class InstanceSweep {
     }
     // All at once, or a sample would hold some of a service's instances, and their sum would be too low.
     Object.assign(this.#fresh, read);
-    this.#dueAt = began + (performance.now() - began) * REST_PER_WORK;
+    // One slow sweep says little: the first has to find the instances, and any may meet a stall.
+    const tookMs = this.#now() - began;
+    this.#dueAt = began + Math.min(tookMs, this.#lastTookMs) * REST_PER_WORK;
+    this.#lastTookMs = tookMs;
   }
 
   /** What has been read since the last call. */

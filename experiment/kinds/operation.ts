@@ -20,8 +20,11 @@ function caseOf(variant: Variant, clients: number): Case {
       const began = Date.now();
       const requests = await play({ arrivals: batchArrivals(clients, 0) }, { batch: 1 });
       checkSomeServed(requests);
-      const readings = await usage.since(began, signal);
-      const peaks = { hostCpuPeak: peakOf(readings, 'hostCpu'), serviceCpuPeak: peakOf(readings, 'serviceCpu') };
+      const ended = Date.now();
+      const peaks = {
+        hostCpuPeak: peakOf(await usage.since(began, signal, ended), 'hostCpu'),
+        serviceCpuPeak: peakOf(await usage.ofService(began, signal, ended), 'serviceCpu'),
+      };
       return [{ labels: {}, values: { ...deliveryOf(requests), ...peaks } }];
     },
   };

@@ -59,8 +59,11 @@ function caseOf(scenario: Saturation, variant: Variant, instances: number): Case
       for (const rate of scenario.rates) {
         const began = Date.now();
         const load = await (scenario.command ? outsideLoad : ownLoad)(bench, scenario, rate);
-        const readings = await bench.usage.since(began, bench.signal);
-        const cpu = { hostCpu: meanOf(readings, 'hostCpu'), serviceCpu: meanOf(readings, 'serviceCpu') };
+        const ended = Date.now();
+        const cpu = {
+          hostCpu: meanOf(await bench.usage.since(began, bench.signal, ended), 'hostCpu'),
+          serviceCpu: meanOf(await bench.usage.ofService(began, bench.signal, ended), 'serviceCpu'),
+        };
         measures.push({ labels: { rate }, values: { ...load, deliveredShare: Number(load.delivered) / rate, ...cpu } });
       }
       return measures;

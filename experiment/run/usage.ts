@@ -5,6 +5,8 @@ import { repeatEvery, until } from './waiting.ts';
 /** Seldom, so that fetching them adds little to what they measure. */
 const FETCH_MS = 5000;
 const PATIENCE_SECONDS = 120;
+/** Instances that go unread for this long are taken to have no meter, as on some clusters. */
+const UNMETERED_AFTER_MS = 15_000;
 
 /** One host, over the span that ends at `time` on this machine's clock. */
 export interface Reading {
@@ -19,6 +21,21 @@ export interface Reading {
   serviceMemory?: number;
   /** How many instances those two cover. */
   instancesRead: number;
+}
+
+function hasInstances({ instancesRead }: Reading): boolean {
+  return instancesRead > 0;
+}
+
+function covering(readings: readonly Reading[], from: number, to: number): Reading[] {
+  return readings.filter(({ time }, index) => time >= from && (readings[index - 1]?.time ?? 0) < to);
+}
+
+/** Whether a host's instances have been read up to `to`, or will not be. */
+function areInstancesIn(readings: readonly Reading[], to: number): boolean {
+  const [first, last, read] = [readings[0], readings.at(-1), readings.findLast(hasInstances)];
+  if (!first || !last || last.time < to) return false;
+  return (read?.time ?? 0) >= to || last.time - (read ?? first).time > UNMETERED_AFTER_MS;
 }
 
 /** Follows hosts' CPU and memory through one run. Their agents take the readings. */
@@ -51,9 +68,18 @@ export class UsageWatch {
       return hosts.every(({ readings }) => (readings.at(-1)?.time ?? 0) >= to);
     };
     await until('every host has reported its CPU', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
-    return hosts.flatMap(({ readings }) =>
-      readings.filter(({ time }, index) => time >= from && (readings[index - 1]?.time ?? 0) < to),
-    );
+    return hosts.flatMap(({ readings }) => covering(readings, from, to));
+  }
+
+  /** The same for the service's instances. A busy agent reads them less often, so the last of these may end later. */
+  async ofService(from: number, signal: AbortSignal, to: number): Promise<Reading[]> {
+    const hosts = [...this.#hosts.values()];
+    const areIn = async (): Promise<boolean> => {
+      await this.#fetch();
+      return hosts.every(({ readings }) => areInstancesIn(readings, to));
+    };
+    await until('the instances have been read', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
+    return hosts.flatMap(({ readings }) => covering(readings.filter(hasInstances), from, to));
   }
 
   /** The first reading since `from` that covers `count` instances. An agent reads many of them only now and then. */

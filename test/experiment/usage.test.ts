@@ -34,3 +34,49 @@ test('the memory of many instances waits for a reading of them all', async () =>
   const reading = await new UsageWatch(client, 'mine', ['a'], 1).ofAll(2, 0, never);
   assert.equal(reading.serviceMemory, 10);
 });
+
+/** The times at which an instance is read, on a clock that ticks every 100 ms. */
+async function sweepTimes(costOf, untilMs) {
+  let now = 0;
+  const times = [];
+  const driver = {
+    async consumption() {
+      now += costOf(times.push(now));
+      return { cpuSeconds: 0, memory: 1 };
+    },
+  };
+  const sweep = new InstanceSweep(
+    () => [{ record: { id: 'a', stage: 'ready' }, driver }],
+    () => now,
+  );
+  for (; now < untilMs; now += 100 - (now % 100)) await sweep.runIfDue(never);
+  return times;
+}
+
+test('one slow sweep brings no long rest, and slow sweeps do', async () => {
+  assert.deepEqual(await sweepTimes((nth) => (nth === 1 ? 250 : 1), 600), [0, 300, 400, 500]);
+  assert.deepEqual(await sweepTimes((nth) => (nth === 3 ? 250 : 1), 700), [0, 100, 200, 500, 600]);
+  assert.deepEqual(await sweepTimes(() => 50, 4000), [0, 100, 1600, 3100]);
+});
+
+/** The service's CPU over the first 4 s, from a host that gives these, one every 3 s, and then none. */
+async function serviceCpuFrom(cpus) {
+  const began = Date.now();
+  let asked = 0;
+  const client = {
+    async hostSamples() {
+      const cpu = cpus[asked - 1];
+      const instances = cpu === undefined ? {} : { 'mine-1': { cpu, memory: 0 } };
+      return { now: Date.now(), samples: [{ time: began + 3000 * asked++, cpu: 0, memory: 0, instances }] };
+    },
+  };
+  const readings = await new UsageWatch(client, 'mine', ['a'], 3).ofService(began, never, began + 4000);
+  return readings.map(({ serviceCpu }) => serviceCpu);
+}
+
+test('the service’s CPU waits for the reading that covers the load’s end, unless none comes', async () => {
+  assert.deepEqual(await serviceCpuFrom([0.1, 0.2, 0.3]), [10, 20]);
+  assert.deepEqual(await serviceCpuFrom([0.1, undefined, undefined, 0.2, 0.3]), [10, 20]);
+  assert.deepEqual(await serviceCpuFrom([undefined, undefined, undefined, 0.2]), [20]);
+  assert.deepEqual(await serviceCpuFrom([]), []);
+});
