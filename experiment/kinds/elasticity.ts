@@ -11,6 +11,8 @@ import { cpuOverTime } from './usage-series.ts';
 
 type Elasticity = ScenarioOf<'elasticity'>;
 const MOST_POINTS = 200;
+const NO_EDGE_SERVED =
+  'No edge became ready while it was wanted, so the run has no time to its first edge. Lengthen the period.';
 
 /** Each round sets the count at its start, and its clients come at its middle, whether or not the last have finished. */
 async function playRounds(bench: Bench, rounds: Round[], period: number, host: string): Promise<Measure[]> {
@@ -55,6 +57,7 @@ async function measure(bench: Bench, scenario: Elasticity, rounds: Round[], host
   if (failure) bench.warn(`An instance failed on ${failure.host}: ${failure.reason}`);
   const onEdges = isCut ? [] : spans.filter((span) => span.host !== host);
   const [ordered, ready] = [onEdges[0], onEdges.find(({ stage }) => stage === 'ready')];
+  if (ordered && !ready && !failure) bench.warn(NO_EDGE_SERVED);
   const spare = batches.map(({ values }, index) => Number(values.ready) - Number(rounds[index]?.needed));
   const values = {
     firstEdge: ordered && ready && (ready.from - ordered.from) / 1000,

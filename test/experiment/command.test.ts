@@ -40,6 +40,22 @@ quick: {rates: 10, instances: 1}
     assert.ok(ran.rows.some(({ build, error }) => build === 'bad' && error.includes('broken')));
   });
 
+  await t.test('an edge that is too slow for its rounds is reported, with the remedy', async () => {
+    const ran = await run(
+      `kind: elasticity
+builds:
+  core: {runtime: process, command: ${JSON.stringify(GUEST)}, health: tcp}
+  slow: {runtime: process, command: [sleep, '60'], health: tcp}
+edges: slow
+predictors: sarima
+quick: {pattern: [2, 2], season: 2, rounds: 2, capacity: 1, period: 2}
+`,
+      '--quick',
+    );
+    assert.deepEqual([ran.code, ran.means('ready'), ran.means('firstEdge')], [0, [1, 1], []], ran.stderr);
+    assert.match(ran.report, /No edge became ready while it was wanted.*Lengthen the period/);
+  });
+
   await t.test('Ctrl-C cleans up, and keeps what was measured', async () => {
     const { out, args } = argsFor('operation', ['--quick', '--repetitions', '1000']);
     const running = follow(spawn(process.execPath, [BIN, ...args]));
