@@ -35,12 +35,13 @@ test('all the scenarios, on Docker hosts with nginx and Flask', async (t) => {
   }
 
   async function elasticity() {
-    const load = { pattern: [30, 30, 10], capacity: 10, period: 5 };
+    // The edges are wanted for four periods, several times what a pull and a start take.
+    const load = { pattern: [30, 30, 30, 30, 10], capacity: 10, period: 5 };
     const links = { repository: 100, clients: 200 };
     const ran = await run({ kind: 'elasticity', hosts: ['host1', 'host2', 'host3'], links, ...load, edges: 'nginx' });
-    assert.deepEqual(ran.means('wanted', { predictor: 'sarima' }), [3, 3, 1]);
-    assert.deepEqual(ran.means('wanted', { predictor: 'ema' }), [2, 3, 3]);
-    assert.deepEqual(ran.means('errors'), Array(6).fill(0));
+    assert.deepEqual(ran.means('wanted', { predictor: 'sarima' }), [3, 3, 3, 3, 1]);
+    assert.deepEqual(ran.means('wanted', { predictor: 'ema' }), [2, 3, 3, 3, 3]);
+    assert.deepEqual(ran.means('errors'), Array(10).fill(0));
     assertMeasured(ran, ['firstEdge'], 2);
     assert.ok(ran.summary.notes.some((note) => note.startsWith('The core is flask on host1')));
     assert.ok(ran.means('serviceCpu', { host: 'host1' }).some((cpu) => cpu > 0));
