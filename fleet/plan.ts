@@ -57,7 +57,9 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
     idle.filter((instance) => !whyNotWarmOn(hostNamed(instance.host), instance)),
     warm,
   );
-  const dismissed = [...leaving, ...newestFirst.filter(isInPool)];
+  // On a host that is reconnecting, one that cannot be resumed now may be just what the target lacks in a moment.
+  const isInDoubt = (instance: Instance): boolean => wanted.includes(instance) && !spares.includes(instance);
+  const dismissed = [...leaving, ...newestFirst.filter((instance) => isInPool(instance) && !isInDoubt(instance))];
   const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
 
   // A boot for the pool would take the processor from those that clients are waiting for.

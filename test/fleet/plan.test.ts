@@ -62,6 +62,16 @@ test('a warm instance of an old release is never resumed', () => {
   assert.deepEqual(planFor({ count: 1, warm: 1 }, [old]), { ...NOTHING, deploy: ['a'], remove: [old] });
 });
 
+test('a warm instance is left alone while its host reconnects, and then resumed or removed', () => {
+  const warm = warmOn('a');
+  const [reconnecting, back] = [[hostNamed('a', { state: 'connecting' })], [hostNamed('a')]];
+  for (const count of [0, 1]) assert.deepEqual(planFor({ count }, [warm], reconnecting).remove, []);
+  assert.deepEqual(planFor({ count: 1 }, [warm], back), { ...NOTHING, takeBack: [warm] });
+  assert.deepEqual(planFor({ count: 0 }, [warm], back), { ...NOTHING, remove: [warm] });
+  const old = warmOn('a', { release: 'old' });
+  assert.deepEqual(planFor({ count: 0 }, [old], reconnecting).remove, [old]);
+});
+
 test('warm instances count against a host’s memory', () => {
   const hungry = { ...spec, memory: 2 ** 29 };
   const instances = [instance('a', 'ready', hungry), warmOn('a', hungry)];

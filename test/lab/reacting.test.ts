@@ -81,8 +81,9 @@ test('a warm container still refuses after its agent is killed, and serves once 
   const [{ id, address }] = await only('warm');
   await routedAgent.stop('SIGKILL');
   assert.match((await visit(lab.client, address)).stderr, /refused/);
-  routedAgent = await startDockerAgent(lab.hosts[0]);
+  // It is wanted while its host is out of touch, and must be kept until the link is back.
   assert.match((await orchestrator.command('scale', 'web', '1')).stdout, /^web goes from 0 to 1\./);
+  routedAgent = await startDockerAgent(lab.hosts[0]);
   assert.equal((await only('ready'))[0].id, id, JSON.stringify(routedAgent.lines) + routedAgent.errors());
   const { code, stderr } = await visit(lab.client, address);
   assert.equal(code, 0, stderr);
