@@ -57,8 +57,9 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
     idle.filter((instance) => !whyNotWarmOn(hostNamed(instance.host), instance)),
     warm,
   );
-  // On a host that is reconnecting, one that cannot be resumed now may be just what the target lacks in a moment.
-  const isInDoubt = (instance: Instance): boolean => wanted.includes(instance) && !spares.includes(instance);
+  // It cannot be resumed yet, but may be just what the target lacks once its host is back.
+  const isInDoubt = (instance: Instance): boolean =>
+    hostNamed(instance.host)?.state === 'connecting' && wanted.includes(instance);
   const dismissed = [...leaving, ...newestFirst.filter((instance) => isInPool(instance) && !isInDoubt(instance))];
   const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
 
