@@ -6,16 +6,19 @@ import { defaultMemory } from '../model/flavour-rules.ts';
 import { HTTP_PORT } from '../model/front.ts';
 import type { Host } from '../model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
-import { modeOfService, usualMode } from '../model/port-mode.ts';
+import { modeOfService, readsRequests, usualMode } from '../model/port-mode.ts';
 import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
 import { memoryBytes } from '../model/units.ts';
+import { mountsOf } from '../model/volume.ts';
 import { whyNotOn } from '../optimizer/host-room.ts';
 import { inForce } from './rollout/in-force.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
-  const { name: build, runtime, command, volumes, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
-  const { health, probeEvery, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const { name: build, runtime, command, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
+  const { health = SERVICE_DEFAULTS.health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const { probeEvery, stopTimeout, restartAfter } = service;
+  const { binds: volumes, scratch } = mountsOf(named.volumes);
   const mode = modeOfService(service);
   const port = named.targetPort ?? (mode === 'https' ? HTTP_PORT : service.port);
   const publicPort = port === service.port ? undefined : service.port;
@@ -38,6 +41,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     secretEnv,
     files,
     volumes,
+    scratch,
     ociRuntime,
     runtimeClass,
     port,
@@ -45,6 +49,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     mode: mode === usualMode(service.port) ? undefined : mode,
     proxyProtocol: service.proxyProtocol || undefined,
     health,
+    restartAfter,
     cpus: resources?.cpus,
     memory,
   };
@@ -63,6 +68,8 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     release,
     startTimeout,
     probeEvery,
+    stopTimeout,
+    ...(service.health === undefined && readsRequests(mode) && { httpProbe: true }),
     hosts,
     hostLabels,
     architectures,

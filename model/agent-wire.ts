@@ -6,6 +6,7 @@ import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './in
 import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
 import { lookupEventSchema } from './resolver.ts';
 import { secretValuesSchema } from './secret.ts';
+import { stopTimeoutSchema } from './service.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
 export const AGENT_API = '/v1';
@@ -40,7 +41,7 @@ const drainTimeout = numberBetween(0, 86_400);
 export const commandSchema = z.discriminatedUnion('goal', [
   z.object({ ...commandFields, goal: z.literal('ready'), ...startFields }),
   z.object({ ...commandFields, goal: z.literal('warm'), ...startFields, drainTimeout }),
-  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout }),
+  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout, stopTimeout: stopTimeoutSchema.optional() }),
 ]);
 export type Command = z.output<typeof commandSchema>;
 /** One that starts the instance if there is none. */
@@ -62,6 +63,8 @@ export const connectionsSchema = z.object({
   open: z.int().nonnegative(),
   /** Since the last report, where HTTP is terminated. An older agent sends none. */
   requests: z.int().nonnegative().optional(),
+  /** Of those requests, the ones that were answered with a status of 500 or more. */
+  errors: z.int().nonnegative().optional(),
 });
 export type Connections = z.output<typeof connectionsSchema>;
 

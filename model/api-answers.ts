@@ -78,6 +78,7 @@ export const statusSchema = schemaFor<Status>()(
       .string()
       .optional()
       .describe('Why nothing is being decided: no orchestrator leads, or the flows are not running'),
+    warnings: z.array(z.string()).optional().describe('What needs its owner, though the fleet goes on'),
     leadership: leadershipStatusSchema.optional().describe('Absent without etcd'),
     interval: z.number().describe('In seconds'),
     nameServers: z.array(nameServerSchema),

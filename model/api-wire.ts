@@ -72,6 +72,8 @@ export interface NameServerStatus {
 export interface Status {
   /** Why nothing is being decided: no orchestrator leads, or the flows are not running. */
   problem?: string;
+  /** What needs its owner, though the fleet goes on. Each is a cause and its remedy. */
+  warnings?: string[];
   /** Absent without etcd. */
   leadership?: LeadershipStatus;
   /** In seconds. */

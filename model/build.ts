@@ -6,6 +6,7 @@ import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
 import { HYPERVISORS } from './image.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
+import { volumesSchema } from './volume.ts';
 
 export const RUNTIMES = ['process', 'docker', ...HYPERVISORS, 'kubernetes'] as const;
 export type Runtime = (typeof RUNTIMES)[number];
@@ -58,15 +59,7 @@ export const runFields = {
     )
     .optional(),
   command: z.array(scalarTextSchema, COMMAND_RULE).min(1, COMMAND_RULE).optional(),
-  volumes: z
-    .array(
-      matching(
-        /^(\/[^:\0]*|[A-Za-z0-9][\w.-]+):\/[^:\0]+(:r[ow])?$/,
-        'must be NAME:/path or /host/path:/path, with :ro after it if read-only',
-      ),
-      'must be a list',
-    )
-    .optional(),
+  volumes: volumesSchema.optional(),
   files: filesSchema.optional(),
   targetPort: wholeNumber(1, 65_535).optional(),
   resources: resourcesSchema.optional(),

@@ -1,7 +1,7 @@
 import { type Fronted, HTTP_PORT } from './front.ts';
 
 /** The front fields that make no sense beside the rest of the service, each with the end of a sentence. */
-export function frontFaults(service: Fronted & { health: unknown }): [keyof Fronted, string][] {
+export function frontFaults(service: Fronted & { health?: unknown }): [keyof Fronted, string][] {
   const faults: [keyof Fronted, string][] = [];
   if (service.tls && service.port === HTTP_PORT) {
     faults.push(['port', 'is where clients connect, so with `tls` make it 443; the instance’s own is `targetPort`']);

@@ -4,8 +4,9 @@ import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { hostnameSchema } from './hostname.ts';
 import { pullProgressSchema } from './image.ts';
 import { portModeSchema } from './port-mode.ts';
-import { healthSchema, probeEverySchema } from './service.ts';
+import { healthSchema, probeEverySchema, restartAfterSchema, stopTimeoutSchema } from './service.ts';
 import { validate } from './validate.ts';
+import { bindsSchema } from './volume.ts';
 
 /** An ID names files and containers, so it is held to a DNS label. */
 export const instanceIdSchema: z.ZodString = z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, 'must be a DNS label');
@@ -27,10 +28,14 @@ export const instanceSpecSchema = z.object({
     image: true,
     command: true,
     files: true,
-    volumes: true,
     ociRuntime: true,
     runtimeClass: true,
   }).shape,
+  volumes: bindsSchema.optional(),
+  /** Paths at which it gets empty space of its own, which is deleted with it. */
+  scratch: z.array(z.string()).optional(),
+  /** It must not start while another instance of its service runs on its host. */
+  exclusive: z.boolean().optional(),
   env: plainEnvSchema.optional(),
   /** The name of a secret for each of these variables. */
   secretEnv: plainEnvSchema.optional(),
@@ -43,6 +48,8 @@ export const instanceSpecSchema = z.object({
   /** Each connection to it begins with a PROXY header. */
   proxyProtocol: z.boolean().optional(),
   health: healthSchema,
+  /** In place of the `tcp` probe, a request for / that must give a status under 500. */
+  httpProbe: z.boolean().optional(),
   /** The Host of its probes. */
   probeHost: hostnameSchema.optional(),
   cpus: z.number().positive().optional(),
@@ -50,6 +57,8 @@ export const instanceSpecSchema = z.object({
   memory: z.int().positive().optional(),
   startTimeout: numberBetween(0.1, 3600),
   probeEvery: probeEverySchema.optional(),
+  stopTimeout: stopTimeoutSchema.optional(),
+  restartAfter: restartAfterSchema.optional(),
   /** The only ones that may run it, by their names in the fleet. */
   hosts: buildSchema.shape.hosts,
   /** Those that a host must have to run it. */

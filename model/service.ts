@@ -19,6 +19,8 @@ export const SERVICE_DEFAULTS = {
   health: 'tcp',
   startTimeout: 60,
   drainTimeout: 120,
+  stopTimeout: 30,
+  restartAfter: 300,
 } as const;
 
 const USE_RULE = 'must be a build’s name, a list of them, or a mix with shares above 0, such as {blue: 80, green: 20}';
@@ -44,6 +46,12 @@ export type Health = z.output<typeof healthSchema>;
 /** Seconds between the probes of a starting instance. */
 export const probeEverySchema = numberBetween(0.01, 60);
 
+/** Seconds between asking an instance to stop and killing it. */
+export const stopTimeoutSchema = numberBetween(0, 3600);
+
+/** Seconds for which an instance may fail every probe before it is replaced. */
+export const restartAfterSchema = numberBetween(1, 86_400);
+
 const replicasSchema = z
   .strictObject(
     {
@@ -64,10 +72,12 @@ const fieldsSchema = z.strictObject(
     ...frontFields,
     capacity: capacitySchema,
     replicas: replicasSchema.prefault({}),
-    health: healthSchema.default(SERVICE_DEFAULTS.health),
+    health: healthSchema.optional(),
     startTimeout: numberBetween(1, 3600).optional(),
     probeEvery: probeEverySchema.optional(),
     drainTimeout: numberBetween(0, 86_400).optional(),
+    stopTimeout: stopTimeoutSchema.optional(),
+    restartAfter: restartAfterSchema.optional(),
     pullAhead: z.boolean('must be true or false').optional(),
     placement: placementSchema.optional(),
     goal: goalSchema.optional(),

@@ -111,6 +111,7 @@ export function statusText(status: Status): string {
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   return [
     ...(problem ? [problem] : []),
+    ...(status.warnings ?? []),
     ...(leadership ? [[leadershipText(leadership), ...(leadership.warnings ?? [])].join('\n')] : []),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),

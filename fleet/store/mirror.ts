@@ -16,6 +16,7 @@ export const KINDS = [
   'instances',
   'profiles',
   'host_notes',
+  'volumes',
 ] as const;
 export type Kind = (typeof KINDS)[number];
 

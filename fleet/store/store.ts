@@ -42,6 +42,7 @@ export const MIGRATIONS: readonly string[] = [
   ['records', 'certificates', 'acme_accounts'].map(jsonTableSql).join(''),
   ['samples', 'supply'].map((table) => `ALTER TABLE ${table} ADD COLUMN cpu INTEGER NOT NULL DEFAULT 0;`).join(''),
   jsonTableSql('replica'),
+  jsonTableSql('volumes'),
 ];
 
 export class Store {

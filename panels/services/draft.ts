@@ -53,7 +53,7 @@ export function draftOf({ hostnames, protocol, tls, proxyProtocol, ...service }:
     port: String(port),
     ...frontDraftOf({ hostnames, protocol, tls, proxyProtocol }),
     capacity: String(capacity),
-    health: typeof health === 'string' ? health : health.path,
+    health: typeof health === 'object' ? health.path : (health ?? ''),
     min: String(replicas.min),
     max: String(replicas.max),
     warm: String(replicas.warm ?? ''),
