@@ -3,6 +3,7 @@ import type Docker from 'dockerode';
 import { EdgetideError } from '../../model/errors.ts';
 import type { Evicted } from '../../model/host-controls.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../../model/service.ts';
 import { parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { expand } from '../../support/expand.ts';
 import { filesOf } from '../configuration.ts';
@@ -34,7 +35,6 @@ import {
   type OpenDriver,
   ownName,
   type PullOptions,
-  STOP_GRACE_SECONDS,
   type Traffic,
 } from './driver.ts';
 import { readIfPresent } from './procfs.ts';
@@ -117,10 +117,10 @@ class DockerDriver implements Driver {
     return setPaused(this.#container(id), false);
   }
 
-  async remove(id: string): Promise<void> {
+  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
     const container = this.#container(id);
     this.#homes.delete(id);
-    await unless([304, 404], container.stop({ t: STOP_GRACE_SECONDS }));
+    await unless([304, 404], container.stop({ t: Math.ceil(stopSeconds) }));
     await unless([404], container.remove({ force: true, v: true }));
     this.#cgroups.delete(id);
   }
@@ -204,6 +204,8 @@ class DockerDriver implements Driver {
       Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
       // The agent probes it. An image's own check would only add connections that look like clients.
       Healthcheck: { Test: ['NONE'] },
+      // Docker goes by it when it stops the container itself, as the host shuts down.
+      StopTimeout: Math.ceil(spec.stopTimeout ?? SERVICE_DEFAULTS.stopTimeout),
       Labels: {
         [AGENT_LABEL]: this.#agentId,
         [INSTANCE_LABEL]: id,

@@ -103,8 +103,11 @@ export interface Driver extends ConnectionCounter {
   resume(id: string): Promise<void>;
   /** Resolves when the instance no longer runs, with words such as "exited with code 1". */
   exited(id: string, signal: AbortSignal): Promise<string>;
-  /** Stops the instance and clears all traces of it. Succeeds if there is none. */
-  remove(id: string): Promise<void>;
+  /**
+   * Asks the instance to stop, even a paused one, and kills it after `stopSeconds`, or the default of `stopTimeout`.
+   * Then clears all traces of it, but no volume that has a name. Succeeds if there is no such instance.
+   */
+  remove(id: string, stopSeconds?: number): Promise<void>;
   list(): Promise<{ id: string; running: boolean }[]>;
   /** The last lines of its output; empty if there is no such instance. */
   logs(id: string, lines: number): Promise<string>;
@@ -131,9 +134,6 @@ export interface DriverContext {
 
 /** Made by a check that changes nothing, so that a missing runtime is reported before any state is written. */
 export type OpenDriver = (context: DriverContext) => Promise<Driver>;
-
-/** Seconds between asking an instance to stop and killing it. It has drained by then. */
-export const STOP_GRACE_SECONDS = 3;
 
 /** The environment of an instance: the service's own, where to listen, and where to look names up. */
 export function environmentOf(launch: Launch): Record<string, string> {

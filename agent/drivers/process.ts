@@ -8,21 +8,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, EdgetideError } from '../../model/errors.ts';
 import { ociArchitecture } from '../../model/image.ts';
 import type { ImageSource } from '../../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../../model/service.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../support/addresses.ts';
 import { expand } from '../../support/expand.ts';
 import { checkPortIsFree } from '../../support/listen.ts';
 import { filesOf } from '../configuration.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { LoopbackCounter } from '../connections/loopback-counter.ts';
-import {
-  type Consumption,
-  type Driver,
-  environmentOf,
-  type Launch,
-  type OpenDriver,
-  STOP_GRACE_SECONDS,
-  type Traffic,
-} from './driver.ts';
+import { type Consumption, type Driver, environmentOf, type Launch, type OpenDriver, type Traffic } from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
 import { ProcessGroups } from './process-groups.ts';
 import { type ProcessStat, parseStat, readIfPresent, residentBytes, statOf } from './procfs.ts';
@@ -130,9 +123,9 @@ class ProcessDriver implements Driver {
     signalGroup(this.#groupOf(id), 'SIGCONT');
   }
 
-  async remove(id: string): Promise<void> {
+  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
     const group = this.#groupOf(id);
-    const deadline = performance.now() + STOP_GRACE_SECONDS * 1000;
+    const deadline = performance.now() + stopSeconds * 1000;
     if (group !== undefined) {
       signalGroup(group, 'SIGTERM');
       signalGroup(group, 'SIGCONT');

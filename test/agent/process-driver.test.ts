@@ -54,7 +54,7 @@ test('removal ends the whole process group, even one that ignores SIGTERM', asyn
   const id = `stubborn-${process.pid}`;
   const driver = await run(t, id, { command: ['sh', '-c', 'trap "" TERM; sleep 100 & sleep 100'] });
   await until('it has children', () => processesWith(`EDGETIDE_INSTANCE=${id}`).length >= 2);
-  await driver.remove(id);
+  await driver.remove(id, 0.2);
   assert.deepEqual(processesWith(`EDGETIDE_INSTANCE=${id}`), []);
 });
 

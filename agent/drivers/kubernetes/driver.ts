@@ -2,6 +2,7 @@ import type { CoreV1Api, CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../model/errors.ts';
 import type { ImageSource } from '../../../model/instance.ts';
 import type { Ability } from '../../../model/offer.ts';
+import { SERVICE_DEFAULTS } from '../../../model/service.ts';
 import type { ConnectionReading } from '../../connections/counter.ts';
 import type { WatchMachine } from '../../sampling/machine.ts';
 import {
@@ -13,12 +14,11 @@ import {
   ownName,
   type Placed,
   refusePause,
-  STOP_GRACE_SECONDS,
   type StartOptions,
 } from '../driver.ts';
 import { type ApiServer, Refusal, unless } from './api-server.ts';
 import { Doubts } from './doubts.ts';
-import { AGENT_LABEL, CONTAINER, manifestsOf, type Placing } from './manifests.ts';
+import { AGENT_LABEL, CONTAINER, gracePeriodOf, manifestsOf, type Placing } from './manifests.ts';
 import { nameOf } from './pod-book.ts';
 import { endingOf, isUp, obstacleAmong, obstacleIn, pullMsIn, whyStillPending } from './pod-status.ts';
 import { PodWatch } from './pod-watch.ts';
@@ -29,7 +29,7 @@ const EVENTS_EVERY_MS = 2000;
 // A kubelet tells nothing of a pull's progress, so only a limit on the whole of it is possible.
 const PENDING_SECONDS = { pulling: 900, otherwise: 60 };
 // A node that is down never confirms that a Pod has stopped.
-const STOP_LIMIT_MS = (STOP_GRACE_SECONDS + 12) * 1000;
+const CONFIRM_SECONDS = 12;
 const OUTAGE_WAIT_MS = 30_000;
 const SURVEY_EVERY_MS = 60_000;
 
@@ -129,18 +129,19 @@ export class KubernetesDriver implements Driver {
     return this.#watch.until(() => endingOf(this.#watch.book.get(this.#nameOf(id))), signal);
   }
 
-  async remove(id: string): Promise<void> {
+  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
     const name = this.#nameOf(id);
     const { book } = this.#watch;
     // It would only fail, and be tried and logged again each second.
     await this.#watch.within(OUTAGE_WAIT_MS, () => !this.problem || undefined);
-    const isGone = (): Promise<true | undefined> =>
-      this.#watch.within(STOP_LIMIT_MS, () => !book.has(name) || undefined);
-    await this.#deletePod(name);
-    if (!(await isGone())) {
+    const isGone = (seconds: number): Promise<true | undefined> =>
+      this.#watch.within((seconds + CONFIRM_SECONDS) * 1000, () => !book.has(name) || undefined);
+    const grace = gracePeriodOf(stopSeconds);
+    await this.#deletePod(name, grace);
+    if (!(await isGone(grace))) {
       await this.#deletePod(name, 0);
       const remedy = `Look for a finalizer with \`kubectl describe pod ${name}\`.`;
-      if (!(await isGone())) throw new EdgetideError('unavailable', 'Its Pod was deleted, but has not gone.', remedy);
+      if (!(await isGone(0))) throw new EdgetideError('unavailable', 'Its Pod was deleted, but has not gone.', remedy);
     }
     await this.#deleteSecret(name);
     book.forgetDeleted(name);

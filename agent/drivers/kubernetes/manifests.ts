@@ -1,8 +1,9 @@
 import type { V1EnvVar, V1ObjectMeta, V1Pod, V1Secret } from '@kubernetes/client-node';
 import type { RegistryAccess } from '../../../model/image.ts';
+import { SERVICE_DEFAULTS } from '../../../model/service.ts';
 import { parseReference } from '../../../repository/reference.ts';
 import { filesOf } from '../../configuration.ts';
-import { environmentOf, type Launch, ownName, STOP_GRACE_SECONDS } from '../driver.ts';
+import { environmentOf, type Launch, ownName } from '../driver.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
@@ -98,7 +99,7 @@ export function manifestsOf(
       hostname: id,
       // The fleet replaces what has ended, perhaps on another host.
       restartPolicy: 'Never',
-      terminationGracePeriodSeconds: STOP_GRACE_SECONDS,
+      terminationGracePeriodSeconds: gracePeriodOf(spec.stopTimeout),
       runtimeClassName: spec.runtimeClass ?? runtimeClass,
       nodeSelector: { 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': architecture },
       automountServiceAccountToken: false,
@@ -109,4 +110,9 @@ export function manifestsOf(
   };
   const type = login ? 'kubernetes.io/dockerconfigjson' : 'Opaque';
   return { pod, secret: Object.keys(data).length > 0 ? { metadata, type, immutable: true, data } : undefined };
+}
+
+/** Whole seconds, and never 0, with which Kubernetes forgets a Pod that may still run. */
+export function gracePeriodOf(stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): number {
+  return Math.max(1, Math.ceil(stopSeconds));
 }

@@ -2,6 +2,7 @@ import { EdgetideError } from '../../../model/errors.ts';
 import type { Evicted } from '../../../model/host-controls.ts';
 import type { Hypervisor } from '../../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../../../model/service.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Subnet } from '../../../support/addresses.ts';
 import { pause } from '../../../support/pause.ts';
@@ -14,7 +15,6 @@ import {
   type Launch,
   ownName,
   type PullOptions,
-  STOP_GRACE_SECONDS,
   type Traffic,
 } from '../driver.ts';
 import { tailOfFile, trimLog } from '../log-file.ts';
@@ -97,11 +97,11 @@ export class LibvirtDriver implements Driver {
     });
   }
 
-  async remove(id: string): Promise<void> {
+  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
     const name = this.#nameOf(id);
     const note = this.#site.folders.note(id);
     // A guest that cannot be asked, or does not listen, is destroyed all the same.
-    if (note?.shutsDown) await this.#shutDown(name).catch(() => undefined);
+    if (note?.shutsDown) await this.#shutDown(id, stopSeconds).catch(() => undefined);
     await this.#virsh.ifPresent('destroy', name);
     if (note) await unpinNeighbour(this.#site.bridge, note.address);
     await removeHostLogs(name);
@@ -146,7 +146,10 @@ export class LibvirtDriver implements Driver {
     return this.#counter.countConnections(listeners);
   }
 
-  async #shutDown(name: string): Promise<void> {
+  async #shutDown(id: string, stopSeconds: number): Promise<void> {
+    const name = this.#nameOf(id);
+    // A paused guest would not hear the request.
+    await this.resume(id);
     if (this.runtime === 'xen') {
       // `virsh shutdown` makes this same request, but then waits a minute for a guest that does not take it up.
       const domainId = Number(await this.#virsh.run('domid', name));
@@ -154,7 +157,7 @@ export class LibvirtDriver implements Driver {
     } else {
       await this.#virsh.run('shutdown', name);
     }
-    await this.#watcher.ended(name, AbortSignal.timeout(STOP_GRACE_SECONDS * 1000));
+    await this.#watcher.ended(name, AbortSignal.timeout(Math.ceil(stopSeconds * 1000)));
   }
 
   #nameOf(id: string): string {
