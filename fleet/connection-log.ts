@@ -17,7 +17,7 @@ export class ConnectionLog {
     this.#instance = instance;
   }
 
-  /** `opened` and `requests` are totals since its host was last reached. Undefined if they are not being counted. */
+  /** `opened`, `requests` and `errors` are totals since its host was last reached. Undefined if they are not being counted. */
   of(id: string): Connections | undefined {
     return this.#latest.get(id);
   }
@@ -66,9 +66,13 @@ export class ConnectionLog {
   }
 }
 
-function addedTo(total: Connections | undefined, { opened, open, requests }: Connections): Connections {
-  const added = { opened: opened + (total?.opened ?? 0), open };
-  return requests === undefined ? added : { ...added, requests: requests + (total?.requests ?? 0) };
+function addedTo(total: Connections | undefined, { opened, open, requests, errors }: Connections): Connections {
+  return {
+    opened: opened + (total?.opened ?? 0),
+    open,
+    ...(requests !== undefined && { requests: requests + (total?.requests ?? 0) }),
+    ...(errors !== undefined && { errors: errors + (total?.errors ?? 0) }),
+  };
 }
 
 function topicAt(instance: Instance | undefined): string {

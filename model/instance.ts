@@ -92,7 +92,8 @@ export const instanceReportSchema = z.object({
   ...labelFields,
   runtime: z.enum(RUNTIMES),
   memory: z.number().optional(),
-  state: z.enum(['starting', 'ready', 'warm', 'draining', 'failed']),
+  /** An `unready` one was ready and now misses its probes. It keeps its connections, and is ready again once well. */
+  state: z.enum(['starting', 'ready', 'unready', 'warm', 'draining', 'failed']),
   /** `stopping` is the last step of a removal, from which there is no way back. */
   phase: z.enum(['pulling', 'booting', 'probing', 'pausing', 'resuming', 'stopping']).optional(),
   /** It is warm, or on its way there. */
@@ -105,7 +106,7 @@ export const instanceReportSchema = z.object({
   /** Where clients connect. */
   port: z.int().optional(),
   mode: portModeSchema.optional(),
-  /** Why it failed, or why it has not yet passed a probe. */
+  /** Why it failed, is unready, or has not yet passed a probe. */
   reason: z.string().optional(),
   /** Of the last command that the agent took for it. */
   version: z.int(),
@@ -118,9 +119,9 @@ export const instanceReportSchema = z.object({
 });
 export type InstanceReport = z.output<typeof instanceReportSchema>;
 
-export interface Instance extends InstanceReport {
-  host: string;
-}
+/** An instance as the fleet sees it. */
+export const instanceSchema = instanceReportSchema.extend({ host: z.string() });
+export type Instance = z.output<typeof instanceSchema>;
 
 /** One start that passed its probe, as history keeps it. */
 export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
@@ -147,9 +148,14 @@ export function labelsOf(
   return { service, site, build, revision, release, runtime, memory, port: publicPortOf(spec), ...(mode && { mode }) };
 }
 
-/** Whether the instance counts towards its service's target. */
+/** Whether the instance has been given clients and is not on its way out, be it well or not. */
+export function isInService({ state }: Pick<Instance, 'state'>): boolean {
+  return state === 'ready' || state === 'unready';
+}
+
+/** Whether the instance counts towards its service's target. An unready one does, though it is no ready capacity. */
 export function isActive({ state, standby }: Pick<Instance, 'state' | 'standby'>): boolean {
-  return state === 'ready' || (state === 'starting' && !standby);
+  return isInService({ state }) || (state === 'starting' && !standby);
 }
 
 export const DEFAULT_LOG_LINES = 100;
