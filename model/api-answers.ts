@@ -8,7 +8,7 @@ import type { Sample } from './events.ts';
 import { holdSchema } from './hold.ts';
 import { type Host, hostInfoSchema, usageSchema } from './host.ts';
 import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
-import { type Deploy, instanceReportSchema, startupSchema } from './instance.ts';
+import { type Deploy, instanceSchema, startupSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
@@ -36,8 +36,7 @@ export const hostSchema = schemaFor<Host>()(
 );
 
 export const instanceStatusSchema = schemaFor<InstanceStatus>()(
-  instanceReportSchema.extend({
-    host: z.string(),
+  instanceSchema.extend({
     address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
     usage: usageSchema.optional(),
     connections: connectionsSchema.optional(),
