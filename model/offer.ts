@@ -18,7 +18,7 @@ export type Cluster = z.output<typeof clusterSchema>;
 /** One runtime of a host. */
 export const offerSchema = z.object({
   name: z.enum(RUNTIMES),
-  /** Docker's, the API server's, or libvirt's with its hypervisor's, as the agent found it when it started. */
+  /** Docker's, the API server's, or libvirt's with its hypervisor's, as the agent last found it. */
   version: z.string().optional(),
   /** As OCI names it. */
   architecture: z.string(),
@@ -31,6 +31,7 @@ export const offerSchema = z.object({
   lacks: z.array(z.string()).optional().describe('What it cannot do, of `pause`, `pull-ahead` and `usage`'),
   cluster: clusterSchema.optional(),
   problem: z.string().optional().describe('Why it can start nothing just now'),
+  warning: z.string().optional().describe('A fault that does not keep it from starting instances'),
 });
 export type Offer = z.output<typeof offerSchema>;
 

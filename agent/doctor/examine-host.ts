@@ -2,6 +2,7 @@ import type { Runtime } from '../../model/build.ts';
 import type { Hypervisor } from '../../model/image.ts';
 import { type DriverSettings, runtimesIn } from '../drivers/detect.ts';
 import { connectToEngine } from '../drivers/docker-engine.ts';
+import { checkNetworks } from '../drivers/docker-network.ts';
 import { checkClusterFlags } from '../drivers/kubernetes/settings.ts';
 import { findBridge } from '../drivers/libvirt/bridge.ts';
 import { connectToLibvirt } from '../drivers/libvirt/hypervisor.ts';
@@ -14,10 +15,14 @@ import { checkResolver } from './resolver-check.ts';
 
 type Checks = Record<string, () => string | Promise<string>>;
 
+function isForwarded({ network, advertise }: NetworkSettings): boolean {
+  return network === 'forwarded' || advertise !== undefined;
+}
+
 /** A runtime cannot run without what it `needs`, and runs better with what it `likes`. */
 function checksFor(
   runtime: Exclude<Runtime, 'kubernetes'>,
-  settings: DriverSettings,
+  settings: DriverSettings & NetworkSettings,
 ): { needs: Checks; likes?: Checks } {
   const domains = (hypervisor: Hypervisor, uri: string): Checks => ({
     libvirt: async () => {
@@ -36,7 +41,9 @@ function checksFor(
         const { majorVersion, architecture } = await connectToEngine(settings.dockerSocket);
         return `Docker ${majorVersion} for ${architecture} at ${settings.dockerSocket}`;
       };
-      return { needs: { engine } };
+      const network = async (): Promise<string> =>
+        checkNetworks(await connectToEngine(settings.dockerSocket), isForwarded(settings));
+      return { needs: { engine }, likes: { network } };
     }
     case 'xen':
       return {
@@ -56,7 +63,7 @@ function checksFor(
 }
 
 async function examineNetwork(settings: DriverSettings & NetworkSettings, usable: Runtime[]): Promise<Finding[]> {
-  if (settings.network === 'forwarded' || settings.advertise !== undefined) {
+  if (isForwarded(settings)) {
     const address = async (): Promise<string> => `DNS gives ${await advertisedAddress(settings)}`;
     return [await examine('address', 'fail', address), await examine('haproxy', 'fail', checkHaproxy)];
   }
