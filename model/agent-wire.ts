@@ -54,6 +54,10 @@ export const agentStateSchema = z.object({
   images: z.array(imageReportSchema).optional(),
   /** The highest that it has seen. An older agent does not say. */
   epoch: epochSchema.optional(),
+  /** The ID of the fleet that it belongs to, or null if it is free. An older agent does not say. */
+  fleet: z.string().nullable().optional(),
+  /** Set in a snapshot if the reader claimed the agent, and another orchestrator of the same epoch has it. */
+  rival: z.literal(true).optional(),
 });
 export type AgentState = z.output<typeof agentStateSchema>;
 
@@ -101,6 +105,8 @@ export const agentEventSchema = z.discriminatedUnion('type', [
     epoch: epochSchema.optional(),
     /** For how long no leader of that epoch has been reading events. */
     unledMs: z.number().nonnegative().optional(),
+    /** Asks the leader to show that it is still there, since another orchestrator wants the agent. */
+    rollCall: z.literal(true).optional(),
   }),
 ]);
 export type AgentEvent = z.output<typeof agentEventSchema>;
