@@ -12,6 +12,21 @@ export interface Subject {
 }
 
 const MOST_ISSUES_SHOWN = 5;
+/** Far more than any of our formats has, and far less than overflows the stack in `JSON.stringify`. */
+export const DEEPEST_NESTING = 64;
+
+/** Call this on parsed input before anything walks it. A value that holds itself counts as too deep. */
+export function checkNesting(input: unknown, subject: Subject): void {
+  const isTooDeep = (value: unknown, depth: number): boolean =>
+    typeof value === 'object' &&
+    value !== null &&
+    (depth > DEEPEST_NESTING || Object.values(value).some((inner) => isTooDeep(inner, depth + 1)));
+  if (isTooDeep(input, 1)) throw tooDeep(subject);
+}
+
+export function tooDeep({ name, remedy }: Subject): EdgetideError {
+  return new EdgetideError('invalid', `${name} is nested more than ${DEEPEST_NESTING} levels deep.`, remedy);
+}
 
 /** Parses `input`, or throws one error that names each wrong field. */
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, subject: Subject): z.output<Schema> {

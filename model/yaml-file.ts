@@ -1,6 +1,6 @@
-import { type Document, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
+import { type Document, isCollection, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
 import { EdgetideError, messageOf } from './errors.ts';
-import type { FieldPath } from './validate.ts';
+import { DEEPEST_NESTING, type FieldPath, tooDeep } from './validate.ts';
 
 export interface YamlFile {
   content: unknown;
@@ -24,7 +24,8 @@ export function parseYamlFile(text: string, fileName: string, { noun, manual, re
   const notYaml = (cause: string): EdgetideError =>
     new EdgetideError('invalid', `${fileName} is not valid YAML: ${cause}.`, remedy);
 
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
+  const documents = parseShallow(text, lineCounter);
+  if (!documents) throw tooDeep({ name: fileName, remedy });
   const syntaxError = documents.flatMap(({ errors }) => errors)[0];
   if (syntaxError) throw notYaml(`${syntaxError.message} (${lineAt(syntaxError.pos[0])})`);
 
@@ -45,6 +46,25 @@ export function parseYamlFile(text: string, fileName: string, { noun, manual, re
     return { content: document.toJS(), locate };
   } catch (error) {
     throw notYaml(messageOf(error));
+  }
+}
+
+/** Undefined for a text that is nested too deeply. */
+function parseShallow(text: string, lineCounter: LineCounter): Document.Parsed[] | undefined {
+  try {
+    const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
+    let deepest = 0;
+    for (const document of documents) {
+      visit(document, (_key, _node, path) => {
+        deepest = Math.max(deepest, path.filter(isCollection).length);
+        return deepest > DEEPEST_NESTING ? visit.BREAK : undefined;
+      });
+    }
+    return deepest > DEEPEST_NESTING ? undefined : documents;
+  } catch (error) {
+    // The parser recurses, and does not always catch its own stack overflow.
+    if (error instanceof RangeError) return undefined;
+    throw error;
   }
 }
 

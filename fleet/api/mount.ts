@@ -2,7 +2,7 @@ import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'e
 import { API } from '../../model/api-wire.ts';
 import { errorResponse } from '../../model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { validate } from '../../model/validate.ts';
+import { checkNesting, validate } from '../../model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { currentFleet } from '../registry.ts';
 import { answer } from './answer.ts';
@@ -74,6 +74,7 @@ function servedFleet(): Fleet {
 
 /** A form on another site can post other types without the browser asking us first, but not JSON. */
 function jsonBody(request: Request): Record<string, unknown> {
+  checkNesting(request.body, { name: 'The body', remedy: 'docs/api.md describes what each route takes.' });
   if (request.is('application/json') && !Array.isArray(request.body)) return request.body;
   throw new EdgetideError(
     'invalid',
