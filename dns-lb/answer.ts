@@ -59,7 +59,7 @@ export function answer(zone: Zone, subject: Subject): Answer {
   if (end === 'missing') return { ...bare, statics: chain, authorities: [soa(zone, 0)] };
 
   const answers = recordsFor(zone, end, name, question.type);
-  const statics = answers.length > 0 ? [] : staticsFor(end, question.type).map((body) => ({ owner: name, body }));
+  const statics = answers.length > 0 ? [] : staticsFor(zone, end, question.type).map((body) => ({ owner: name, body }));
   // Nor is "nothing is ready": the first instance must be found at once.
   const isSettled = hasAddress(end.node) || (!end.node.counted && end.owner.statics !== undefined);
   const authorities = answers.length + statics.length > 0 ? [] : [soa(zone, isSettled ? zone.ttl : 0)];
@@ -67,12 +67,13 @@ export function answer(zone: Zone, subject: Subject): Answer {
   return { ...bare, statics: [...chain, ...statics], answers, authorities, ...glue };
 }
 
-/** A server whose name has static records, or is a service's, is left for the resolver to look up. */
+/** A server whose name has static records is left for the resolver to look up. */
 function glueOf(zone: Zone): Resource[] {
   return zone.nameServers.flatMap((hostname) => {
     const name = relativeTo(zone.origin, hostname);
-    const node = name === undefined ? undefined : zone.nodes.get(name);
-    if (!node || node.counted || node.statics || node.aliasOf !== undefined) return [];
+    const owner = name === undefined ? undefined : zone.nodes.get(name);
+    if (!owner || owner.statics) return [];
+    const node = zone.answering(owner);
     return FAMILIES.flatMap((family) =>
       node[family].all().map((packed) => record(hostname, ADDRESS_TYPE[family], zone.ttl, { address: unpack(packed) })),
     );
@@ -92,7 +93,7 @@ function recordsFor(zone: Zone, { owner, node }: Found, name: string, type: numb
   if (owner.name === '' && wants(TYPE.SOA)) return [soa(zone, zone.ttl)];
   if (owner.name === '' && wants(TYPE.NS)) return zone.nameServers.map((ns) => record(name, TYPE.NS, zone.ttl, { ns }));
   // The owner knows the server's public address better than the socket does.
-  if (!node.counted && ADDRESS_GIVING.some((giving) => owner.statics?.sets.has(giving))) return [];
+  if (!node.counted && FAMILIES.some((family) => owner.statics?.sets.has(ADDRESS_TYPE[family]))) return [];
 
   const family = FAMILIES.find((candidate) => wants(ADDRESS_TYPE[candidate]) && node[candidate].size > 0);
   if (!family) return startingRecords(node, name, type);
@@ -100,9 +101,10 @@ function recordsFor(zone: Zone, { owner, node }: Found, name: string, type: numb
   return addresses.map((address) => record(name, ADDRESS_TYPE[family], zone.ttl, { address }));
 }
 
-function staticsFor({ owner, node }: Found, type: number): Buffer[] {
+function staticsFor(zone: Zone, { owner, node }: Found, type: number): Buffer[] {
+  const takesNoCname = owner.name === '' || zone.isNameServer(owner.name);
   const isHidden = (held: number): boolean =>
-    node.counted ? ADDRESS_GIVING.includes(held) : owner.name === '' && held === TYPE.CNAME;
+    node.counted ? ADDRESS_GIVING.includes(held) : takesNoCname && held === TYPE.CNAME;
   const sets = [...(owner.statics?.sets ?? [])];
   return sets.find(([held]) => (held === type || type === TYPE.ANY) && !isHidden(held))?.[1] ?? [];
 }

@@ -45,8 +45,8 @@ export function resolve(zone: Zone, asked: string, type: number, isStub: boolean
 
     const [body] = owner.statics?.sets.get(TYPE.CNAME) ?? [];
     const target = owner.statics?.target;
-    // A changed zone can bring a CNAME to a service's name, or to the apex, where it must not hide them.
-    const isHidden = node.counted || relative === '';
+    // A changed zone can bring a CNAME to the name of a service or a name server, or to the apex, where it must not hide them.
+    const isHidden = node.counted || relative === '' || zone.isNameServer(relative);
     if (!body || !target || isHidden || type === TYPE.CNAME || type === TYPE.ANY) {
       return { chain, name, end: { owner, node } };
     }

@@ -17,6 +17,8 @@ export interface DnsSettings {
 
 export const DNS_DEFAULTS: Readonly<DnsSettings> = { zone: 'edge.test', address: '127.0.0.1', port: 5300, ttl: 5 };
 
+export const NAME_SERVER_LABEL = 'ns';
+
 /** With eight addresses in each reply, that is under 2 Mbit/s towards a forged address. */
 export const DEFAULT_RATE_LIMIT = 1000;
 
@@ -46,7 +48,7 @@ export function parseDnsSettings(input: Partial<Record<keyof DnsSettings, unknow
 }
 
 export function nameServerOf({ zone, nameServer }: Pick<DnsSettings, 'zone' | 'nameServer'>): string {
-  return nameServer ?? `ns.${zone}`;
+  return nameServer ?? `${NAME_SERVER_LABEL}.${zone}`;
 }
 
 function given(value: unknown): unknown {

@@ -44,8 +44,8 @@ export class Zone {
   serial = 0;
   #address = '';
   #listed: readonly ListedServer[] = [];
-  /** The name servers' own addresses, by their names in the zone. */
-  #own = new Map<string, Target[]>();
+  /** The name servers' own addresses, by their names in the zone. They are kept apart from a service's of that name. */
+  #own = new Map<string, ZoneNode>();
 
   constructor(settings: DnsSettings) {
     this.#use('');
@@ -65,8 +65,14 @@ export class Zone {
     return this.#nodes.get(encloser === '' ? '*' : `*.${encloser}`);
   }
 
-  /** The node whose addresses answer for this one. */
+  isNameServer(name: string): boolean {
+    return this.#own.has(name);
+  }
+
+  /** The node whose addresses answer for this one. A name server's win, since the whole zone depends on them. */
   answering(node: ZoneNode): ZoneNode {
+    const own = this.#own.get(node.name);
+    if (own) return own;
     return (!node.counted && node.aliasOf !== undefined && this.#nodes.get(node.aliasOf)) || node;
   }
 
@@ -123,18 +129,20 @@ export class Zone {
     const ofZone = listed.filter(({ zone }) => zone === this.origin);
     const servers = ofZone.length > 0 ? ofZone : [{ hostname: this.nameServer, address: this.#address }];
     const byHostname = Map.groupBy(servers, ({ hostname }) => hostname);
-    const former = [...this.#own.keys()];
+    const former = this.#own;
     this.#listed = listed;
     this.nameServers = [...byHostname.keys()].sort();
     this.#own = new Map();
     for (const [hostname, same] of byHostname) {
       const name = relativeTo(this.origin, hostname);
       if (name === undefined) continue;
-      this.#own.set(name, [...new Set(same.map(({ address }) => address))].flatMap(ownTargets));
-      this.#fillUncounted(this.#use(name));
+      const node = former.get(name) ?? emptyNode(name);
+      fill(node, [...new Set(same.map(({ address }) => address))].flatMap(ownTargets));
+      this.#own.set(name, node);
+      this.#use(name);
     }
-    for (const name of former) this.#release(name);
-    return [...former, ...this.#own.keys()];
+    for (const name of former.keys()) this.#release(name);
+    return [...former.keys(), ...this.#own.keys()];
   }
 
   #moveTo(origin: string): void {
@@ -174,15 +182,7 @@ export class Zone {
   // NXDOMAIN for a parent would tell resolvers that nothing below it exists either (RFC 8020).
   #use(name: string): ZoneNode {
     if (name !== '') this.#use(parentOf(name));
-    const node = this.#nodes.get(name) ?? {
-      name,
-      counted: false,
-      starting: undefined,
-      aliasOf: undefined,
-      statics: undefined,
-      uses: 0,
-      ...rotations(),
-    };
+    const node = this.#nodes.get(name) ?? emptyNode(name);
     node.uses += 1;
     this.#nodes.set(name, node);
     return node;
@@ -193,13 +193,13 @@ export class Zone {
     if (!node) return;
     node.uses -= 1;
     if (node.uses === 0) this.#nodes.delete(name);
-    else this.#fillUncounted(node);
+    else if (!node.counted) fill(node, []);
     if (name !== '') this.#release(parentOf(name));
   }
+}
 
-  #fillUncounted(node: ZoneNode): void {
-    if (!node.counted) fill(node, this.#own.get(node.name) ?? []);
-  }
+function emptyNode(name: string): ZoneNode {
+  return { name, counted: false, starting: undefined, aliasOf: undefined, statics: undefined, uses: 0, ...rotations() };
 }
 
 export function hasAddress({ ipv4, ipv6 }: ZoneNode): boolean {

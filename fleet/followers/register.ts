@@ -1,7 +1,10 @@
 import { nameServersFor } from '../../dns-lb/listed-servers.ts';
 import { type FollowerStatus, keyOfFollower } from '../../model/name-servers.ts';
+import type { Service } from '../../model/service.ts';
 import type { NameServers } from '../name-servers.ts';
+import { answeringAs } from '../rollout/in-force.ts';
 import type { Store } from '../store/store.ts';
+import { serviceAtHostname } from '../zone/claims.ts';
 
 /** They share the table of targets, under a key that is no topic. An older version passes over it. */
 const KEY = '@name-servers/1';
@@ -36,7 +39,10 @@ export class Register {
   }
 
   #list(): void {
-    const theirs = this.#others.flatMap(({ listeners }) => listeners);
+    const services = (): Service[] => [...this.#store.catalogue.services.values()].map(answeringAs);
+    const theirs = this.#others
+      .flatMap(({ listeners }) => listeners)
+      .filter((listener) => !serviceAtHostname(listener, services));
     const nameServers = theirs.length > 0 ? nameServersFor(this.#nameServers.listed, theirs) : [];
     const listed = JSON.stringify(nameServers);
     if (listed === this.#listed) return;

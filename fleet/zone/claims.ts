@@ -1,4 +1,8 @@
+import { NAME_SERVER_LABEL } from '../../dns-lb/settings.ts';
+import { relativeTo } from '../../model/hostname.ts';
+import type { DnsListener } from '../../model/name-servers.ts';
 import type { StaticRecord } from '../../model/record.ts';
+import { isInZones } from '../../model/record-name.ts';
 import type { Service } from '../../model/service.ts';
 import { namesOf } from '../dns-table.ts';
 
@@ -14,7 +18,7 @@ export interface ZoneFacts {
 /** The service that answers at each whole name. */
 export type Claims = Map<string, { service: string; isHostname: boolean }>;
 
-export function claimsOf({ zones, services }: ZoneFacts): Claims {
+export function claimsOf({ zones, services }: Pick<ZoneFacts, 'zones' | 'services'>): Claims {
   const claims: Claims = new Map();
   for (const service of services) {
     for (const name of service.hostnames ?? []) claims.set(name, { service: service.name, isHostname: true });
@@ -23,4 +27,28 @@ export function claimsOf({ zones, services }: ZoneFacts): Claims {
     }
   }
   return claims;
+}
+
+/** Whether a name server has this whole name, or may take it by default: `ns.ZONE`, and `NAME.ns.ZONE` for an extra one. */
+export function isForNameServers(
+  name: string,
+  { zones, nameServers }: Pick<ZoneFacts, 'zones' | 'nameServers'>,
+): boolean {
+  return (
+    nameServers.includes(name) || zones.some((zone) => relativeTo(`${NAME_SERVER_LABEL}.${zone}`, name) !== undefined)
+  );
+}
+
+/**
+ * The service that already answers at the host name which an extra name server has chosen. The service keeps the
+ * name, and that server is left out of the NS records.
+ */
+export function serviceAtHostname(
+  { zone, hostname }: DnsListener,
+  services: () => readonly Service[],
+): string | undefined {
+  const zones = [zone];
+  if (!hostname || !isInZones(zones, hostname) || isForNameServers(hostname, { zones, nameServers: [] }))
+    return undefined;
+  return claimsOf({ zones, services: services() }).get(hostname)?.service;
 }

@@ -17,7 +17,8 @@ export function checkRecord(record: StaticRecord, facts: ZoneFacts, claims: Clai
     const problem = `${name} is outside the zone ${facts.zones.join(' and ')}.`;
     throw new EdgetideError('invalid', problem, 'Use a name inside it, or start Edgetide with another --zone.');
   }
-  const claim = givesAddress(record) && claims.get(name);
+  // A service that was stored under a name server's name does not answer there.
+  const claim = givesAddress(record) && !facts.nameServers.includes(name) && claims.get(name);
   if (claim) {
     const remedy = claim.isHostname ? `Take it out of the hostnames of ${claim.service} first.` : 'Use another name.';
     throw conflict(`The service ${claim.service} answers at ${name}, so it can have no ${type} record.`, remedy);

@@ -6,8 +6,8 @@ import type { NameServers } from '../name-servers.ts';
 import { answeringAs } from '../rollout/in-force.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import { Challenges } from './challenges.ts';
-import type { ZoneFacts } from './claims.ts';
-import { checkNames, hostnameWarnings } from './hostnames.ts';
+import { serviceAtHostname, type ZoneFacts } from './claims.ts';
+import { checkNames, hiddenNameWarnings, hostnameWarnings } from './hostnames.ts';
 import { Records } from './records.ts';
 
 /** What the zone holds beside services. Names are whole, so they keep their meaning when the zone's setting changes. */
@@ -30,8 +30,21 @@ export class FleetZone {
 
   /** Throws if one of the service's names is taken. Returns warnings. */
   admit(service: Service): string[] {
-    checkNames(service, this.#facts());
-    return hostnameWarnings(service, this.#nameServers.zones);
+    const facts = this.#facts();
+    checkNames(service, facts);
+    return [...hostnameWarnings(service, facts.zones), ...hiddenNameWarnings({ ...facts, services: [service] })];
+  }
+
+  /** For `status`: the names that both a service and a name server want. */
+  warnings(): string[] {
+    const facts = this.#facts();
+    const unlisted = this.#nameServers.others.listeners.flatMap((listener) => {
+      const service = serviceAtHostname(listener, () => facts.services);
+      if (!service || facts.nameServers.includes(listener.hostname ?? '')) return [];
+      const problem = `The name server at ${listener.address} is left out of the NS records, since ${listener.hostname} belongs to the service ${service}.`;
+      return `${problem} Give it another --hostname.`;
+    });
+    return [...hiddenNameWarnings(facts), ...unlisted];
   }
 
   /** The static records at a whole name. It follows no CNAME or wildcard. */
@@ -68,12 +81,12 @@ export class FleetZone {
   }
 
   #facts(): ZoneFacts {
+    const services = [...this.#catalogue.services.values()].map(answeringAs);
+    const others = this.#nameServers.others.listeners.filter((other) => !serviceAtHostname(other, () => services));
     return {
       zones: this.#nameServers.zones,
-      nameServers: [...this.#nameServers.listed, ...this.#nameServers.others.listeners].flatMap(
-        ({ hostname }) => hostname ?? [],
-      ),
-      services: [...this.#catalogue.services.values()].map(answeringAs),
+      nameServers: [...this.#nameServers.listed, ...others].flatMap(({ hostname }) => hostname ?? []),
+      services,
       records: this.#catalogue.records.all,
     };
   }

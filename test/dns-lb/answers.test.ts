@@ -30,12 +30,30 @@ test('the zone has an SOA with the serial, and an NS with an address', async (t)
   assert.deepEqual(counts(), {});
 });
 
-test('a service called ns takes the name over, even with nothing ready', async (t) => {
-  const { server, ask, counts } = await serve(t, tableOf({ ns: pool(1) }));
-  assert.deepEqual((await ask('ns.edge.test')).addresses, pool(1));
-  server.setTable(tableOf({ ns: [] }));
-  assert.deepEqual((await ask('ns.edge.test')).addresses, []);
-  assert.deepEqual(counts(), { ns: 2 });
+test('no service, build, host name or CNAME takes a name server’s name', async (t) => {
+  const table = {
+    ...tableOf({ ns: pool(1), 'two.ns': pool(1), web: pool(1) }),
+    aliases: [
+      { name: 'ns', hostname: 'www.edge.test' },
+      { name: 'web', hostname: 'three.ns.edge.test' },
+    ],
+    statics: [
+      {
+        name: 'four.ns.edge.test',
+        records: [{ name: 'four.ns.edge.test', type: 'CNAME', value: 'web.edge.test', ttl: 9 }],
+      },
+    ],
+    nameServers: ['ns', 'two.ns', 'three.ns', 'four.ns'].map((name, at) => {
+      return { zone: 'edge.test', hostname: `${name}.edge.test`, address: `203.0.113.${at}` };
+    }),
+  };
+  const { server, ask, counts } = await serve(t, table);
+  for (const { hostname, address } of table.nameServers) assert.deepEqual((await ask(hostname)).addresses, [address]);
+  assert.deepEqual(counts(), {});
+  assert.deepEqual((await ask('www.edge.test')).addresses, pool(1));
+  server.setTable({ ...table, nameServers: [] });
+  assert.deepEqual((await ask('ns.edge.test')).addresses, ['127.0.0.1']);
+  assert.deepEqual((await ask('two.ns.edge.test')).addresses, pool(1));
 });
 
 test('zone, TTL and server name change without rebinding', async (t) => {

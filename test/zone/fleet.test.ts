@@ -5,6 +5,7 @@ import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { swap } from '../../fleet/rollout/swap.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { followedBy, serveApi, startExtra } from '../support/followers.ts';
 import { GUEST, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 
@@ -75,7 +76,9 @@ test('a name has one owner', async (t) => {
     [{ hostnames: ['www.edge.test'] }, /belongs to the service web\. Take it out of the hostnames of web/],
     [{ hostnames: ['main.web.edge.test'] }, /belongs to the service web/],
     [{ hostnames: ['main.api.edge.test'] }, /one of this service’s builds/],
-    [{ hostnames: ['ns.edge.test'] }, /name server’s own name/],
+    [{ hostnames: ['ns.edge.test'] }, /kept for the zone’s name servers/],
+    [{ hostnames: ['two.ns.edge.test'] }, /kept for the zone’s name servers/],
+    [{ name: 'ns' }, /kept for the zone’s name servers.* give this service another name/],
     [{ hostnames: ['mail.edge.test'] }, /record rm mail\.edge\.test A/],
     [{ name: 'www' }, /give this service another name/],
     [{ name: 'one' }, /static CNAME/],
@@ -97,6 +100,37 @@ test('a name has one owner', async (t) => {
   }
   assert.deepEqual([...fleet.store.catalogue.services.keys()], ['web']);
   assert.equal(fleet.zone.records.list().length, 3);
+});
+
+test('a stored service called ns runs on under its host name, and status says that it has lost its own', async (t) => {
+  const bench = await startBench(t);
+  const service = guestService({ name: 'ns', hostnames: ['www.edge.test'] });
+  await bench.fleet.revise({ service, images: {} });
+  await bench.restartFleet();
+  const { fleet } = bench;
+  const [address] = await until('it answers', async () => {
+    const found = await bench.lookUp('www.edge.test');
+    return found.length > 0 && found;
+  });
+  assert.notEqual(address, '127.0.0.1');
+  assert.deepEqual(await bench.lookUp('ns.edge.test'), ['127.0.0.1']);
+  const warning = /ns\.edge\.test is a name server’s name, so the service ns does not answer there/;
+  assert.match(fleet.zone.warnings().join(), warning);
+  assert.match((await fleet.apply(service)).warnings.join(), warning);
+  await add(fleet, 'ns A 203.0.113.1');
+  assert.deepEqual(await bench.lookUp('ns.edge.test'), ['203.0.113.1']);
+});
+
+test('an extra name server cannot take a service’s name', async (t) => {
+  const bench = await startBench(t);
+  const { fleet } = bench;
+  await fleet.apply(guestService());
+  const [{ address }] = await settled(fleet, 1);
+  await startExtra(t, [await serveApi(t, () => fleet)], { hostname: 'web.edge.test' });
+  await followedBy(fleet, 'extra');
+  assert.deepEqual(await bench.lookUp('web.edge.test'), [address]);
+  assert.deepEqual(await resolverOf(fleet).resolveNs('edge.test'), ['ns.edge.test']);
+  assert.match(fleet.zone.warnings().join(), /left out of the NS records.* another --hostname/);
 });
 
 test('an import is all or nothing, may be repeated, and a set shares one TTL', async (t) => {
