@@ -1,5 +1,8 @@
 import { addAbortListener } from 'node:events';
+import { pause } from '../support/pause.ts';
 import type { Driver } from './drivers/driver.ts';
+
+const RETRY_MS = 1000;
 
 /** One wait for an instance's end, shared by its stages, so that a resume asks nothing more of the runtime. */
 export class ExitWatch {
@@ -30,10 +33,13 @@ export class ExitWatch {
   }
 
   async #watch(): Promise<void> {
-    const error = await this.#driver.exited(this.#id, this.#closed.signal).then(
-      (ending) => new Error(`It ${ending}.`),
-      (cause: unknown) => cause,
-    );
+    const { signal } = this.#closed;
+    let ending: string | undefined;
+    // A driver that cannot look, as when the agent is short of files, has not seen an end. The probes go on meanwhile.
+    while (ending === undefined && !signal.aborted) {
+      ending = await this.#driver.exited(this.#id, signal).catch(async () => void (await pause(RETRY_MS, signal)));
+    }
+    const error: unknown = ending === undefined ? signal.reason : new Error(`It ${ending}.`);
     this.#ending = { error };
     this.#fail?.(error);
   }

@@ -30,12 +30,16 @@ export interface InstanceRecord {
   /** Seconds, both from the latest command. */
   ttl: number;
   drainTimeout: number;
+  /** Seconds, if the command that removes it gave them. They override its spec's. */
+  stopTimeout?: number;
   address?: string;
   /** In HAProxy, once it has been told one. */
   weight?: number;
   reason?: string;
   /** What a slow start's probes last met. */
   probeFault?: string;
+  /** What its probes meet, while it is out of rotation. It stays in the stage `ready` meanwhile, with its clients. */
+  unready?: string;
   /** A failure's last output, kept because cleaning up removes the log. */
   lastLog?: string;
   createdAt: number;
@@ -82,11 +86,21 @@ function stageTowards(goal: Command['goal'], record: InstanceRecord): Stage {
   return stage === 'gone' ? stage : 'stopping';
 }
 
+/** It is probed afresh on its way back to `ready`, so what earlier probes found is dropped as it leaves. */
+function inStage(record: InstanceRecord, stage: Stage): InstanceRecord {
+  return { ...record, stage, unready: stage === 'ready' ? record.unready : undefined };
+}
+
+/** After its probes have taken it out of rotation for the reason `unready`, or have found it well. */
+export function afterHealth(record: InstanceRecord, unready: string | undefined): InstanceRecord {
+  return record.stage === 'ready' && unready !== record.unready ? { ...record, unready } : record;
+}
+
 export function afterCommand(record: InstanceRecord, command: Command): InstanceRecord {
   if (command.version <= record.version) return record;
   return {
-    ...record,
-    stage: stageTowards(command.goal, record),
+    ...inStage(record, stageTowards(command.goal, record)),
+    ...(command.goal === 'gone' && { stopTimeout: command.stopTimeout ?? record.stopTimeout }),
     standby: command.goal === 'warm',
     version: command.version,
     ttl: Math.max(record.ttl, command.ttl),
@@ -113,10 +127,10 @@ export function afterResult(record: InstanceRecord, result: Result, now: number)
   if (result.from !== from) return record;
   if (!result.done) {
     const { reason, lastLog } = result;
-    return CANNOT_FAIL.includes(from) ? record : { ...record, stage: 'cleaning', reason, lastLog };
+    return CANNOT_FAIL.includes(from) ? record : { ...inStage(record, 'cleaning'), reason, lastLog };
   }
   const stage = standby && (from === 'probing' || from === 'draining') ? 'pausing' : (STAGE_AFTER[from] ?? from);
-  const next = { ...record, stage, startup: startupAfter(record, result) };
+  const next = { ...inStage(record, stage), startup: startupAfter(record, result) };
   if (from === 'probing') next.startedAt ??= now;
   if (from === 'stopping') next.removal = Math.round(result.took);
   if (stage === 'ready') next.readyAt ??= now;
@@ -164,15 +178,17 @@ const REPORTED_AS: Record<Stage, Pick<InstanceReport, 'state' | 'phase'>> = {
 
 export function reportOf(record: InstanceRecord): InstanceReport {
   const { id, spec, stage, standby, version, address, reason, createdAt, readyAt } = record;
+  const unready = stage === 'ready' && record.unready ? `It misses its probes: ${record.unready}.` : undefined;
   return {
     id,
     ...labelsOf(spec),
     ...REPORTED_AS[stage],
     ...(stage === 'pausing' && readyAt !== undefined && { state: 'draining' }),
+    ...(unready !== undefined && { state: 'unready' }),
     ...(reason !== undefined && REPORTED_AS.failed),
     standby: standby || undefined,
     address,
-    reason: reason ?? (stage === 'probing' && !record.startedAt ? record.probeFault : undefined),
+    reason: reason ?? unready ?? (stage === 'probing' && !record.startedAt ? record.probeFault : undefined),
     version,
     createdAt,
     readyAt,

@@ -3,13 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../model/errors.ts';
 import type { PullProgress, RegistryAccess } from '../model/image.ts';
 import type { ImageSource } from '../model/instance.ts';
+import { SERVICE_DEFAULTS } from '../model/service.ts';
 import { pause } from '../support/pause.ts';
 import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
 import { ExitWatch } from './exit-watch.ts';
-import { afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
-import { answersOverHttp, type ProbeCount, type ProbeTarget, untilReady, whileAlive } from './probes.ts';
+import { mustRestart } from './health.ts';
+import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
+import { answersOverHttp, healthOf, type ProbeCount, type ProbeTarget, untilReady } from './probes.ts';
 
 const RETRY_MS = 1000;
 const FRONT_CHECK_MS = 20;
@@ -18,9 +20,12 @@ const LOG_LINES_KEPT = 200;
 const LOG_LINES_IN_REASON = 5;
 // A failure must reach DNS quickly, with its log or without.
 const LOG_WAIT_MS = 500;
+const DISMISSED_STOP_SECONDS = 3;
 
 export interface Surroundings {
   driver: Driver;
+  /** The fleet's, once the agent has been told it. */
+  zone?(): string | undefined;
   /** Undefined where the runtime chooses. */
   chooseAddress(record: InstanceRecord): string | undefined;
   /** What its host must still be sent before it can take clients, as a sentence. */
@@ -54,6 +59,8 @@ export class Supervisor {
   #resumed: Promise<unknown> = Promise.resolve();
   /** It answered a probe as it was resumed, which the stage that follows need not repeat. */
   #hasAnswered = false;
+  readonly #dismissal: PromiseWithResolvers<void> = Promise.withResolvers();
+  #isDismissed = false;
 
   constructor(record: InstanceRecord, around: Surroundings) {
     this.#record = record;
@@ -72,7 +79,7 @@ export class Supervisor {
 
   get launch(): ProbeTarget {
     const { id, address = '', spec, secrets } = this.#record;
-    return { id, address, spec, secrets, from: this.driver.probeFrom };
+    return { id, address, spec, secrets, zone: this.#around.zone?.(), from: this.driver.probeFrom };
   }
 
   /** Resolves when the instance is gone, or has been released. */
@@ -104,6 +111,13 @@ export class Supervisor {
   release(): void {
     this.#released = true;
     this.#interrupt.abort();
+  }
+
+  /** Removes the instance with no draining and little time to stop, for an agent that takes all with it as it closes. */
+  dismiss(): void {
+    this.#isDismissed = true;
+    this.#dismissal.resolve();
+    this.update({ ...this.#record, stage: 'stopping' });
   }
 
   async #run(): Promise<void> {
@@ -159,7 +173,7 @@ export class Supervisor {
   async #boot(signal: AbortSignal): Promise<number | undefined> {
     const access = this.#access;
     this.#access = undefined;
-    if (this.#halfBooted) await this.driver.remove(this.#record.id);
+    if (this.#halfBooted) await this.#remove();
     signal.throwIfAborted();
     // Always awaited: a start that was abandoned could finish after its own clean-up.
     const placed = await this.driver.start(this.launch, { access, signal });
@@ -179,7 +193,7 @@ export class Supervisor {
         if (!this.#record.standby) await this.#awaitFront(signal);
         return this.#record.standby || this.#around.admit(this.#record);
       case 'ready':
-        return Promise.race([whileAlive(this.launch, this.probes, signal), this.#exit.crash(signal)]);
+        return Promise.race([this.#watchHealth(signal), this.#exit.crash(signal)]);
       case 'draining':
         return drain(
           () => this.#traffic(),
@@ -198,16 +212,48 @@ export class Supervisor {
       case 'cleaning':
         this.#exit.close();
         await this.#resumed;
-        return driver.remove(id);
+        return this.#remove();
       default:
         return once(signal, 'abort');
     }
   }
 
   #probe(signal: AbortSignal): Promise<void> {
-    const { id } = this.#record;
+    const { id, spec, readyAt } = this.#record;
+    const hasServed = readyAt !== undefined;
+    // One that is taken back from draining may be busy with the clients that it still has.
+    const seconds = Math.max(spec.startTimeout, hasServed ? this.#restartAfter : 0);
+    const wait = { seconds, hasServed, onFault: (fault: string): void => this.#noteProbe(fault) };
     this.driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
-    return Promise.race([untilReady(this.launch, signal, (fault) => this.#noteProbe(fault)), this.#exit.crash(signal)]);
+    return Promise.race([untilReady(this.launch, wait, signal), this.#exit.crash(signal)]);
+  }
+
+  get #restartAfter(): number {
+    return this.#record.spec.restartAfter ?? SERVICE_DEFAULTS.restartAfter;
+  }
+
+  /** Takes the instance out of rotation and back, and throws once it is to be replaced. */
+  async #watchHealth(signal: AbortSignal): Promise<void> {
+    const { id, unready } = this.#record;
+    let wasVoid = false;
+    for await (const [health, verdict] of healthOf(() => this.launch, unready, this.probes, signal)) {
+      if (verdict.kind === 'void' && !wasVoid) this.#around.warn(`${id} is left as it is, since ${verdict.fault}.`);
+      wasVoid = verdict.kind === 'void';
+      if (mustRestart(health, this.#restartAfter))
+        throw new Error(`It failed every probe for ${this.#restartAfter} s: ${health.unready}.`);
+      try {
+        this.update(afterHealth(this.#record, health.unready));
+      } catch (error) {
+        this.#around.warn(`The health of ${id} could not be stored: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  /** With no `stopTimeout` from the owner, the driver has the default. */
+  async #remove(): Promise<void> {
+    const { id, spec, stopTimeout = spec.stopTimeout } = this.#record;
+    if (!this.#isDismissed) await Promise.race([this.driver.remove(id, stopTimeout), this.#dismissal.promise]);
+    if (this.#isDismissed) await this.driver.remove(id, Math.min(stopTimeout ?? Infinity, DISMISSED_STOP_SECONDS));
   }
 
   /** With no time limit: a first certificate can take long, and starting the instance again would not hasten it. */

@@ -1,5 +1,5 @@
 import type { DnsRecord, DnsTable } from '../dns-lb/table.ts';
-import { type Instance, isActive } from '../model/instance.ts';
+import { type Instance, isActive, isInRotation } from '../model/instance.ts';
 import { buildsInUse, type Service } from '../model/service.ts';
 import type { Weights } from './split/weights.ts';
 
@@ -21,8 +21,7 @@ function publicAddressOf({ hostAddress, address }: Instance): string | undefined
  * for a build only while it runs no other.
  */
 function recordsOf(service: Service, instances: readonly Instance[], weights: Weights | undefined): DnsRecord[] {
-  const ready = instances.filter(({ state }) => state === 'ready');
-  return [...Map.groupBy(ready, publicAddressOf)].flatMap(([address, [first, ...others]]) => {
+  return [...Map.groupBy(instances.filter(isInRotation), publicAddressOf)].flatMap(([address, [first, ...others]]) => {
     if (address === undefined || !first) return [];
     const { build, site } = first;
     const oneBuild = Object.hasOwn(service.builds, build) && others.every((other) => other.build === build);
@@ -37,7 +36,7 @@ function recordsOf(service: Service, instances: readonly Instance[], weights: We
 
 /** Lookups wait for a service that sleeps or is waking, under each name that its first instance could have. */
 function heldOf(service: Service, instances: readonly Instance[]): DnsTable['held'] {
-  if (service.replicas.min > 0 || instances.some(({ state }) => state === 'ready')) return [];
+  if (service.replicas.min > 0 || instances.some(isInRotation)) return [];
   const addressesOf = (some: readonly Instance[]): string[] =>
     some.filter(isActive).flatMap((instance) => publicAddressOf(instance) ?? []);
   const ofBuilds = buildsInUse(service).map(({ name }) => ({

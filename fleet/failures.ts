@@ -23,6 +23,8 @@ export class Failures {
     if (before && !after) this.#readySince.delete(before.id);
     if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
     const { id, host, release } = after;
+    // Coming back into rotation is no start.
+    if (before?.state === 'unready' && after.state === 'ready') return;
     if (after.state === 'ready' || after.state === 'warm') {
       this.lastSuccess = now;
       this.#readySince.set(id, now);

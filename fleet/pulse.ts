@@ -1,6 +1,7 @@
 import { arrivalsIn, type ConnectionsEvent } from '../model/agent-wire.ts';
 import { instanceCapacity, scalesOnCpu } from '../model/capacity.ts';
 import { parseTopic, topicOf } from '../model/events.ts';
+import { isInService } from '../model/instance.ts';
 import type { Service } from '../model/service.ts';
 import { siteOfHost } from '../model/site.ts';
 import { BurstWatch } from './burst-watch.ts';
@@ -151,7 +152,7 @@ export class Pulse {
       .ofService(name)
       .filter(
         ({ state, host, site: server }) =>
-          state === 'ready' && shareAt(shares, server) > 0 && hosts.get(host)?.state === 'up',
+          isInService({ state }) && shareAt(shares, server) > 0 && hosts.get(host)?.state === 'up',
       );
     return new Set(ready.map(({ host }) => host));
   }

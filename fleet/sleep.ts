@@ -1,5 +1,5 @@
 import { DEFAULT_SITE } from '../model/events.ts';
-import { type Instance, isActive } from '../model/instance.ts';
+import { type Instance, isActive, isInRotation } from '../model/instance.ts';
 import { idleSeconds, type Service } from '../model/service.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Subject } from './store/history.ts';
@@ -50,7 +50,7 @@ export class Sleep {
       const service = catalogue.services.get(name)?.service;
       if (!service || targets.isAsleep(service) || targets.hold(service)) continue;
       const instances = served(name);
-      const ready = instances.filter(({ state }) => state === 'ready');
+      const ready = instances.filter(isInRotation);
       const isBooting = ready.length === 0 && instances.some(isActive);
       const hasJustStarted = ready.length > 0 && this.#booting.delete(name);
       if (isBooting) this.#booting.add(name);

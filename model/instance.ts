@@ -120,7 +120,17 @@ export const instanceReportSchema = z.object({
 export type InstanceReport = z.output<typeof instanceReportSchema>;
 
 /** An instance as the fleet sees it. */
-export const instanceSchema = instanceReportSchema.extend({ host: z.string() });
+export const instanceSchema = instanceReportSchema.extend({
+  host: z.string(),
+  // The book keeps an agent's last report, so only what is shown of it is ever `unknown`.
+  state: z
+    .enum([...instanceReportSchema.shape.state.options, 'unknown'])
+    .describe('An unready one misses its probes, and an unknown one is on an unreachable host'),
+  lastResort: z
+    .boolean()
+    .optional()
+    .describe('It is unready or unknown, but DNS still names it, since its service has no ready instance'),
+});
 export type Instance = z.output<typeof instanceSchema>;
 
 /** One start that passed its probe, as history keeps it. */
@@ -151,6 +161,11 @@ export function labelsOf(
 /** Whether the instance has been given clients and is not on its way out, be it well or not. */
 export function isInService({ state }: Pick<Instance, 'state'>): boolean {
   return state === 'ready' || state === 'unready';
+}
+
+/** Whether DNS sends clients to the instance. */
+export function isInRotation({ state, lastResort }: Pick<Instance, 'state' | 'lastResort'>): boolean {
+  return state === 'ready' || lastResort === true;
 }
 
 /** Whether the instance counts towards its service's target. An unready one does, though it is no ready capacity. */

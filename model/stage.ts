@@ -1,7 +1,7 @@
 import type { Instance } from './instance.ts';
 
 /** An instance's state as a person would tell it: `starting` is split where the time goes. */
-export const STAGES = ['pulling', 'booting', 'ready', 'unready', 'draining', 'warm', 'failed'] as const;
+export const STAGES = ['pulling', 'booting', 'ready', 'unready', 'draining', 'warm', 'failed', 'unknown'] as const;
 export type Stage = (typeof STAGES)[number];
 
 export function stageOf({ state, phase }: Pick<Instance, 'state' | 'phase'>): Stage {

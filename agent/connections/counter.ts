@@ -14,6 +14,8 @@ export interface ConnectionReading {
   open: number;
   /** Where HTTP is terminated: a running total like `accepted`, of the requests passed to it. */
   requests?: number;
+  /** A running total too, of those requests that were answered with a status of 500 or more. */
+  errors?: number;
   /** The counter cannot tell the agent's own probes from clients. */
   includesProbes?: boolean;
 }

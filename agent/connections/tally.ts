@@ -13,6 +13,7 @@ export interface Tally {
   accepted: number;
   retried: number;
   requests?: number;
+  errors?: number;
   probes: number;
   /** A probe that has been begun, and that the counter may yet see. */
   owed: number;
@@ -21,7 +22,7 @@ export interface Tally {
 /** What clients did since the last reading. When in doubt a connection is taken for a probe, so idle reads as 0. */
 export function tally(
   before: Tally | undefined,
-  { accepted, retried = 0, open, requests, includesProbes }: ConnectionReading,
+  { accepted, retried = 0, open, requests, errors, includesProbes }: ConnectionReading,
   { begun, overlapped }: Probing,
 ): { tally: Tally; connections: Connections } {
   const probes = includesProbes ? begun : 0;
@@ -34,8 +35,12 @@ export function tally(
   const connections = { opened: Math.max(surplus, 0), open: Math.max(open - doubtful, 0) };
   if (requests === undefined) return { tally: next, connections };
   return {
-    tally: { ...next, requests },
-    connections: { ...connections, requests: requestsSince(before?.requests ?? requests, requests) },
+    tally: { ...next, requests, errors },
+    connections: {
+      ...connections,
+      requests: requestsSince(before?.requests ?? requests, requests),
+      ...(errors !== undefined && { errors: requestsSince(before?.errors ?? errors, errors) }),
+    },
   };
 }
 

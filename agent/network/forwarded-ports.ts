@@ -21,7 +21,7 @@ export interface Pool {
   /** Undefined if no client is to be given to it. */
   names?: readonly string[];
   keyPair?: KeyPair;
-  /** All its instances drain, so clients that keep their connections must be sent to look the name up again. */
+  /** All its instances drain or are unready, so clients that keep their connections must be sent to look the name up again. */
   isLeaving?: boolean;
   /** It is leaving and the TTL has run out, so that lookup no longer leads back here. */
   isUnnamed?: boolean;
@@ -55,7 +55,7 @@ function poolsOf(
 ): Pool[] {
   const leading = leadingMode(own, isFit);
   return [...Map.groupBy(own, ({ spec }) => modeOf(spec))].map(([mode, members]) => {
-    // Resolvers still name this host for a TTL after its last instance began to drain.
+    // Resolvers still name this host for a TTL after its last fit instance has left, and longer if no host has one.
     const isLeaving = !members.some(isFit);
     const servers = members.map((record) => {
       const { id, address = '', spec, weight } = record;
@@ -91,7 +91,8 @@ export function forwardedPorts(
   fronts: ReadonlyMap<string, NamedFront> = new Map(),
   unnamed: ReadonlySet<string> = new Set(),
 ): Map<number, ForwardedPort> {
-  const isFit: IsFit = ({ id, stage }) => stage === 'ready' || (stage === 'probing' && admitted.has(id));
+  const isFit: IsFit = ({ id, stage, unready }) =>
+    stage === 'ready' ? unready === undefined : stage === 'probing' && admitted.has(id);
   // HAProxy already runs for one that is warm, so that it is only a command away from its clients.
   const isNext = (record: InstanceRecord): boolean =>
     isFit(record) || isPaused(record) || (record.stage === 'probing' && record.startedAt !== undefined);

@@ -115,6 +115,7 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
+  /** After a change to an instance's weight or readiness. */
   weightChanged(): void {
     void this.#repeater.runSoon();
   }

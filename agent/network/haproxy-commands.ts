@@ -22,10 +22,12 @@ export function parseStats(csv: string): Map<string, ServerStat> {
     const field = (name: string): string => row[names.indexOf(name)] ?? '';
     const count = (name: string): number => Number(field(name));
     const retried = count('wretr') + count('wredis');
+    // HAProxy itself answers 502, 503 or 504 for an instance that breaks off or cannot be reached.
+    const errors = count('hrsp_5xx') + count('eresp') + count('econ');
     // In HTTP a session is one request, and a client's first always opens a connection to the instance.
     const totals =
       field('mode') === 'http'
-        ? { accepted: count('connect'), requests: count('stot') - retried }
+        ? { accepted: count('connect'), requests: count('stot') - retried, errors }
         : { accepted: count('stot') };
     const takesNew = !/^(MAINT|DRAIN)/.test(field('status'));
     const state = { backend: field('pxname'), takesNew, weight: count('uweight') };

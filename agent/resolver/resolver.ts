@@ -59,6 +59,11 @@ export class Resolver {
     this.#plan = JSON.parse(store.facts.get(PLAN_KEY) ?? '{"epoch":0,"zones":[]}');
   }
 
+  /** The first of the fleet's, once the agent has been told them. */
+  get zone(): string | undefined {
+    return this.#plan.zones[0]?.name;
+  }
+
   start(): Promise<void> {
     return this.#repeater.runSoon();
   }
@@ -84,7 +89,7 @@ export class Resolver {
 
   #namingAt(address = ''): Naming {
     const gateway = this.#gateways.get(address);
-    const zone = this.#plan.zones[0]?.name;
+    const { zone } = this;
     if (!gateway || gateway.problem) return { zone };
     return { zone, resolver: { address, port: gateway.isBridge ? DNS_PORT : OWN_PORT, fallbacks: gateway.fallbacks } };
   }

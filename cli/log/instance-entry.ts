@@ -1,12 +1,12 @@
-import type { InstanceReport } from '../../model/instance.ts';
+import type { Instance } from '../../model/instance.ts';
 import type { Entry } from './entry.ts';
 
 /** The same for the orchestrator and the agent, so that one query follows an instance through both logs. */
-export function instanceEntry(instance: InstanceReport & { host?: string }): Entry {
+export function instanceEntry(instance: Omit<Instance, 'host'> & { host?: string }): Entry {
   const { id, service, build, revision, host, state, phase, address, reason } = instance;
   const where = [host && ` on ${host}`, state === 'ready' && address && ` at ${address}`].filter(Boolean).join('');
   return {
-    level: state === 'failed' ? 'warn' : 'info',
+    level: state === 'failed' || state === 'unready' ? 'warn' : 'info',
     event: 'instance',
     ...{ instance: id, service, build, revision, host, state, phase, address, reason },
     msg: `${id} ${state === 'failed' ? 'has failed' : `is ${phase ?? state}`}${where}${reason ? `: ${reason}` : '.'}`,

@@ -1,6 +1,6 @@
 import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../model/capacity.ts';
 import type { Figures } from '../../model/host.ts';
-import type { Instance } from '../../model/instance.ts';
+import { type Instance, isInService } from '../../model/instance.ts';
 import { buildNamed, type Service } from '../../model/service.ts';
 import { sum } from '../sites/apportion.ts';
 import { type CpuUse, cpuDemand, starvedFrom, wantedBy } from './demand.ts';
@@ -41,7 +41,7 @@ export class CpuLog {
   }
 
   instanceChanged(before: Instance | undefined, after: Instance | undefined, now: number): void {
-    if (before && after?.state !== 'ready') this.#warming.delete(before.id);
+    if (before && !(after && isInService(after))) this.#warming.delete(before.id);
     else if (after && (before?.state === 'starting' || before?.state === 'warm'))
       this.#warming.set(after.id, { until: now + FIRST_READING_WITHIN_MS, isRead: false });
   }
@@ -53,7 +53,7 @@ export class CpuLog {
       const cores = figures.instances[id]?.cpu;
       const isWarming = this.#isWarming(id, cores !== undefined, now);
       const service = this.#sources.service(name);
-      const isServing = state === 'ready' || (state === 'draining' && cores !== undefined);
+      const isServing = isInService({ state }) || (state === 'draining' && cores !== undefined);
       if (!isServing || !service || !scalesOnCpu(service)) continue;
       const use = latest.get(name) ?? unused();
       latest.set(name, use);

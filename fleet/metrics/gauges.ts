@@ -1,7 +1,7 @@
 import type { Status } from '../../model/api-wire.ts';
 import { certificateTrouble } from '../../model/certificate.ts';
 import type { HostState, Usage } from '../../model/host.ts';
-import { instanceReportSchema } from '../../model/instance.ts';
+import { instanceSchema } from '../../model/instance.ts';
 import { type LeadershipStatus, leadershipStatusSchema } from '../../model/leadership.ts';
 import { followerStatusSchema } from '../../model/name-servers.ts';
 import type { ServiceAtSite } from '../../model/site.ts';
@@ -122,7 +122,7 @@ export const GAUGES: GaugeRule[] = [
     labels: ['service', 'state'],
     read: ({ services }) =>
       services.flatMap(({ name, instances }) =>
-        instanceReportSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
+        instanceSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
       ),
   },
 

@@ -1,4 +1,4 @@
-import type { Instance } from '../../model/instance.ts';
+import { type Instance, isInRotation } from '../../model/instance.ts';
 import type { Allotment } from './allot.ts';
 import { sum } from './apportion.ts';
 import type { SiteMap } from './site-map.ts';
@@ -64,6 +64,6 @@ export function shareAt(shares: Shares | undefined, server: string): number {
 
 export function readyBySite(instances: readonly Instance[]): Map<string, number> {
   const counts = new Map<string, number>();
-  for (const { site, state } of instances) if (state === 'ready') counts.set(site, (counts.get(site) ?? 0) + 1);
+  for (const { site } of instances.filter(isInRotation)) counts.set(site, (counts.get(site) ?? 0) + 1);
   return counts;
 }

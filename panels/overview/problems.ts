@@ -1,5 +1,6 @@
 import type { ServiceStatus, Status } from '../../model/api-wire.ts';
 import { certificateTrouble } from '../../model/certificate.ts';
+import { healthLines } from '../../model/health-text.ts';
 import type { Host } from '../../model/host.ts';
 import { followerTrouble } from '../../model/name-server-text.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
@@ -44,7 +45,9 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
   });
   const ready = instances.filter(({ state }) => state === 'ready').length;
   const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
-  const trouble = problem ?? (failure && `An instance failed. ${failure}`);
+  const trouble = [problem ?? (failure && `An instance failed. ${failure}`), ...healthLines(instances)]
+    .filter(Boolean)
+    .join(' ');
   if (trouble) yield about(ready === 0 ? 'danger' : 'warning', `${ready} of ${desired} ready. ${trouble}`, 'cycles');
   const tls = service.certificate && certificateTrouble(service.certificate);
   if (tls) yield about(tls.tone, tls.text, 'services');

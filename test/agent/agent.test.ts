@@ -112,9 +112,9 @@ describe('an agent', { concurrency: 4 }, () => {
 
   test('fails an instance that runs but has stopped answering', async (t) => {
     const { deploy, reaches } = await open(t);
-    const { id } = await deploy();
+    const { id } = await deploy({ restartAfter: 5 });
     process.kill(pidOfInstance(id), 'SIGSTOP');
-    assert.match((await reaches(id, 'failed')).reason, /failed 3 probes in a row: no answer/);
+    assert.match((await reaches(id, 'failed')).reason, /failed every probe for 5 s: no answer/);
     await until('it is cleaned up', () => !pidOfInstance(id));
   });
 

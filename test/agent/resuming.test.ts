@@ -66,6 +66,7 @@ test('a bad answer and the runtime’s word do not make it ready', async (t) => 
   (await probed(1)).writeHead(503).end();
   await sleep(50);
   resume.resolve();
+  (await probed(2)).writeHead(503).end();
   await probed(3);
   assert.equal(supervisor.record.stage, 'probing');
 });
