@@ -1,43 +1,118 @@
-import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { randomBytes } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
-import { EdgetideError, messageOf } from '../model/errors.ts';
+import { codeOf, EdgetideError } from '../model/errors.ts';
+import { DatabaseDamaged, isDiskFault, openingError } from './database-faults.ts';
 
-const SQLITE_BUSY = 5;
-
-export class DatabaseInUse extends EdgetideError {
-  constructor(path: string) {
-    const problem = `Another Edgetide process is using ${dirname(path)}.`;
-    super('conflict', problem, 'Stop it, or give this one its own data directory.');
-  }
-}
+export { DatabaseInUse } from './database-faults.ts';
 
 /**
  * Opens a database for this process alone, and brings it to the newest format. The format's version is the number
  * of `migrations` applied, so a released entry is never edited: add another.
+ *
+ * It throws `DatabaseDamaged` if the file is empty, cut, corrupt, or gone from a folder that has had it. The tables in
+ * `unchecked` are too large to read at each start, so their readers must expect damage. A database in the newest
+ * format opens on a full disk.
  */
-export function openDatabase(path: string, migrations: readonly string[]): DatabaseSync {
+export function openDatabase(
+  path: string,
+  migrations: readonly string[],
+  unchecked: readonly string[] = [],
+): DatabaseSync {
   let database: DatabaseSync | undefined;
   try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    // It holds tokens. Only a new file is opened here: closing any descriptor drops the process's locks on it.
-    if (!statSync(path, { throwIfNoEntry: false })) closeSync(openSync(path, 'a', 0o600));
+    createIfNew(path);
+    checkBesideLog(path, unchecked);
     database = new DatabaseSync(path);
     // The exclusive lock doubles as the guard against a second process, and the kernel frees it after a crash.
     database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
-    // A secret that has been removed must not linger in a free page.
-    database.exec('PRAGMA secure_delete = ON');
+    // A secret that has been removed must not linger in a free page or a temporary file.
+    database.exec('PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY');
+    checkTables(database, path, unchecked);
     migrate(database, path, migrations);
+    settle(database, path);
     return database;
   } catch (error) {
     database?.close();
-    throw explain(error, path);
+    throw openingError(error, path);
   }
+}
+
+/** An empty file, which shows that the folder has had this database. */
+function usedMark(path: string): string {
+  return join(dirname(path), `.${basename(path)}.used`);
+}
+
+function sizeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.size;
+}
+
+/** SQLite takes an empty file for a new database and deletes its log, so this must come before SQLite opens it. */
+function createIfNew(path: string): void {
+  const size = sizeOf(path);
+  if (size === 0) throw new DatabaseDamaged(path, 'it is empty');
+  if (size !== undefined) return;
+  if (existsSync(usedMark(path)) || sizeOf(`${path}-wal`)) {
+    throw new DatabaseDamaged(path, 'it is missing, though this folder has had one', 'Put it back.');
+  }
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  // The file gets its name only once it has a header, so no crash leaves an empty one. It will hold tokens.
+  const draft = `${path}.new-${randomBytes(4).toString('hex')}`;
+  try {
+    writeFileSync(draft, '', { mode: 0o600 });
+    const database = new DatabaseSync(draft);
+    try {
+      database.exec('PRAGMA journal_mode = WAL');
+    } finally {
+      database.close();
+    }
+    linkSync(draft, path);
+  } catch (error) {
+    // Another process was first, and the lock decides between the two.
+    if (codeOf(error) !== 'EEXIST') throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** Closing a connection that may write moves the log into the file, even a damaged one. A reader changes neither. */
+function checkBesideLog(path: string, unchecked: readonly string[]): void {
+  if (!sizeOf(`${path}-wal`)) return;
+  const reader = new DatabaseSync(path, { readOnly: true });
+  try {
+    checkTables(reader, path, unchecked);
+  } catch (error) {
+    // A reader needs room for an index of the log. The connection that follows needs none, and checks again.
+    if (!isDiskFault(error)) throw error;
+  } finally {
+    reader.close();
+    rmSync(`${path}-shm`, { force: true });
+  }
+}
+
+function checkTables(database: DatabaseSync, path: string, unchecked: readonly string[]): void {
+  for (const table of tablesOf(database).filter((name) => !unchecked.includes(name))) {
+    if (!isWhole(database, table)) throw new DatabaseDamaged(path, `its table of ${table} is damaged`);
+  }
+}
+
+export function tablesOf(database: DatabaseSync): string[] {
+  const rows = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid").all();
+  return rows.map(({ name }) => String(name));
+}
+
+function isWhole(database: DatabaseSync, table: string): boolean {
+  return database.prepare(`PRAGMA quick_check("${table}")`).get()?.quick_check === 'ok';
+}
+
+export function formatOf(database: DatabaseSync): number {
+  return Number(database.prepare('PRAGMA user_version').get()?.user_version);
 }
 
 function migrate(database: DatabaseSync, path: string, migrations: readonly string[]): void {
   inTransaction(database, () => {
-    const version = Number(database.prepare('PRAGMA user_version').get()?.user_version);
+    const version = formatOf(database);
     if (version > migrations.length) {
       throw new EdgetideError(
         'conflict',
@@ -45,18 +120,58 @@ function migrate(database: DatabaseSync, path: string, migrations: readonly stri
         'Upgrade Edgetide, or use another data directory.',
       );
     }
+    if (version === migrations.length) return;
     for (const migration of migrations.slice(version)) database.exec(migration);
     database.exec(`PRAGMA user_version = ${migrations.length}`);
   });
 }
 
-function explain(error: unknown, path: string): EdgetideError {
-  if (error instanceof EdgetideError) return error;
-  if ((error as { errcode?: number }).errcode === SQLITE_BUSY) {
-    return new DatabaseInUse(path);
+/** Empties the log that a crash or a migration left, and marks the folder. On a full disk both wait for the next start. */
+function settle(database: DatabaseSync, path: string): void {
+  try {
+    emptyLog(database);
+    writeFileSync(usedMark(path), '', { flag: 'a', mode: 0o600 });
+  } catch (error) {
+    if (!isDiskFault(error)) throw error;
   }
-  const remedy = 'Check that the data directory is writable and the file is whole, or use another directory.';
-  return new EdgetideError('unavailable', `Cannot open ${path}: ${messageOf(error)}.`, remedy);
+}
+
+/** Moves the write-ahead log into the file, which makes all that is committed outlast a power cut. */
+export function emptyLog(database: DatabaseSync): void {
+  database.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+}
+
+/**
+ * Leaves no trace of what was deleted from these tables, or replaced in them, in the file or its log. Call it outside
+ * a transaction. It throws on a full disk.
+ *
+ * `secure_delete` alone misses the copies that stay behind when a row moves between pages, so the tables are written
+ * afresh. They must be small.
+ */
+export function eraseRemoved(database: DatabaseSync, tables: readonly string[]): void {
+  inTransaction(database, () => {
+    for (const table of tables) {
+      database.exec(`CREATE TEMP TABLE kept AS SELECT * FROM ${table};
+        DELETE FROM ${table}; INSERT INTO ${table} SELECT * FROM kept; DROP TABLE kept`);
+    }
+  });
+  emptyLog(database);
+}
+
+/**
+ * Renames a database that no process has open, with its log, so that `openDatabase` makes a new one. Returns the new
+ * name, or undefined if there was neither file.
+ */
+export function setAside(path: string, now: number): string | undefined {
+  const kept = asideName(path, now);
+  const suffixes = ['-wal', ''].filter((suffix) => existsSync(path + suffix));
+  for (const suffix of suffixes) renameSync(path + suffix, kept + suffix);
+  rmSync(usedMark(path), { force: true });
+  return suffixes.length > 0 ? kept : undefined;
+}
+
+export function asideName(path: string, now: number): string {
+  return `${path}.damaged-${new Date(now).toISOString().replace(/[-:.]/g, '')}`;
 }
 
 export function inTransaction<Result>(database: DatabaseSync, work: () => Result): Result {

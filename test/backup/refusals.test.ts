@@ -120,7 +120,14 @@ test('odd names, scripts and linked files come back, and installed packages do n
   const [archive, restored] = [join(scratchDir(), 'backup'), scratchDir()];
   assert.deepEqual((await writeBackup({ dataDir, archive })).skipped, ['gone', 'loop']);
   await restoreBackup({ archive, dataDir: restored });
-  assert.deepEqual(readdirSync(restored).sort(), ['certificate.pem', 'empty', 'fleet.db', 'hook.sh', 'lib']);
+  assert.deepEqual(readdirSync(restored).sort(), [
+    '.fleet.db.used',
+    'certificate.pem',
+    'empty',
+    'fleet.db',
+    'hook.sh',
+    'lib',
+  ]);
   assert.equal(readFileSync(join(restored, long), 'utf8'), 'deep');
   assert.equal(readFileSync(join(restored, 'certificate.pem'), 'utf8'), 'linked');
   assert.equal(statSync(join(restored, 'hook.sh')).mode & 0o777, 0o700);
