@@ -1,7 +1,9 @@
-import { chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { readFileSync } from 'node:fs';
 import type { z } from 'zod';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { unusable, writePrivateText } from '../../support/private-text.ts';
+
+export { unusable, writePrivateText };
 
 export interface FileFormat<Content> {
   version: number;
@@ -41,28 +43,4 @@ export function parseVersioned<Content>(text: string, format: FileFormat<Content
 
 export function writePrivateFile<Content>(path: string, { version }: FileFormat<Content>, content: Content): void {
   writePrivateText(path, `${JSON.stringify({ version, ...content }, undefined, 2)}\n`);
-}
-
-/** With mode 600, and whole or not at all. */
-export function writePrivateText(path: string, text: string): void {
-  const draft = `${path}.${crypto.randomUUID()}`;
-  try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    try {
-      writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-      // Under sudo, the file is still for the account that owns the folder.
-      const { uid, gid } = statSync(dirname(path));
-      if (process.getuid?.() === 0 && uid !== 0) chownSync(draft, uid, gid);
-      renameSync(draft, path);
-    } finally {
-      rmSync(draft, { force: true });
-    }
-  } catch (error) {
-    throw unusable(path, error);
-  }
-}
-
-export function unusable(path: string, error: unknown): EdgetideError {
-  const remedy = 'Check its permissions and the free space.';
-  return new EdgetideError('unavailable', `Cannot use ${path}: ${messageOf(error)}.`, remedy);
 }

@@ -36,6 +36,7 @@ export function adopt(fleet: Fleet, all: readonly Change[]): void {
   }
   fleet.zone.recordsChanged(of('records').map(({ key }) => key));
   for (const { key } of of('targets')) reconciler.schedule(parseTopic(key).service);
+  for (const { key } of of('volumes')) reconciler.schedule(key);
   if (of('secrets').length + of('certificates').length > 0) fleet.certificates.review();
 }
 

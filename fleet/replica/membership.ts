@@ -25,6 +25,7 @@ const CONTENT: readonly Kind[] = [
   'records',
   'certificates',
   'acme_accounts',
+  'volumes',
 ];
 
 export function membershipOf(store: Store): Membership | undefined {

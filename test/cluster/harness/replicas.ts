@@ -71,5 +71,8 @@ export async function fillCatalogue(fleet, service) {
   await fleet.zone.records.import(Array.from({ length: 1000 }, (_, i) => `r${i} IN TXT "record ${i}"`).join('\n'));
   await fleet.apply({ ...service, capacity: 7 });
   await fleet.apply(service);
+  // Of a service that is gone, whose data stays on its host.
+  const volumes = [{ kind: 'volumes', key: 'removed', value: { host: 'a' } }];
+  await fleet.store.write(volumes, () => catalogue.adopt(volumes));
   await fleet.holds.set(service.name, { kind: 'pinned', count: 2 });
 }
