@@ -25,6 +25,8 @@ import { AgentStore } from './state.ts';
 
 // The command that matters most comes after a long calm, and should find its connection open. A refused one is closed.
 const IDLE_CONNECTION_MS = 24 * 3_600_000;
+// A volume's content may take hours to arrive, and has a registry's login in its headers.
+const LIMITS = { requestTimeout: 0, headersTimeout: 60_000, maxHeaderSize: 2 ** 17 };
 
 export interface AgentOptions extends NetworkSettings {
   name: string;
@@ -119,7 +121,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     if (store.facts.get('shaping')) await (await openControls()).unshape().catch(() => undefined);
 
     const api = agentApi(token, info, adopted, puller, openControls, names);
-    const server = certificate ? createHttpsServer(certificate, api) : createHttpServer(api);
+    const server = certificate ? createHttpsServer({ ...certificate, ...LIMITS }, api) : createHttpServer(LIMITS, api);
     server.keepAliveTimeout = IDLE_CONNECTION_MS;
     const port = await listen(server, attempt);
     return {

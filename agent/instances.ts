@@ -10,7 +10,7 @@ import { endsTls } from '../model/port-mode.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
-import { type Driver, refusePause } from './drivers/driver.ts';
+import { type Driver, refusePause, type Volumes } from './drivers/driver.ts';
 import { Fence } from './fence.ts';
 import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
@@ -58,6 +58,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
 
   get supervisors(): Supervisor[] {
     return [...this.#supervisors.values()];
+  }
+
+  get volumes(): Volumes {
+    const volumes = this.#drivers.find((driver) => driver.volumes)?.volumes;
+    if (volumes) return volumes;
+    throw new EdgetideError('invalid', 'This host has no Docker, and so no volumes.', 'Choose a host with Docker.');
   }
 
   reports(): InstanceReport[] {

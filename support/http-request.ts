@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
+import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { codeOf } from '../model/errors.ts';
 import type { KeptConnections } from './kept-connections.ts';
@@ -8,6 +9,8 @@ import type { KeptConnections } from './kept-connections.ts';
 export interface JsonRequest extends Pick<RequestOptions, 'method' | 'signal' | 'createConnection'> {
   token?: string;
   body?: unknown;
+  /** Sent as it comes, in place of a body. */
+  stream?: Readable;
   headers?: Record<string, string>;
   /** Only for a request that is safe to repeat. Without it, each has a new connection. */
   kept?: KeptConnections;
@@ -15,7 +18,7 @@ export interface JsonRequest extends Pick<RequestOptions, 'method' | 'signal' | 
 
 /** Resolves when the response begins. Unlike fetch, it can pin a certificate, and refuses no port. */
 export async function sendRequest(url: URL, asked: JsonRequest): Promise<IncomingMessage> {
-  const { token, body, kept, ...options } = asked;
+  const { token, body, stream, kept, ...options } = asked;
   const headers = {
     ...options.headers,
     ...(token && { authorization: `Bearer ${token}` }),
@@ -25,7 +28,10 @@ export async function sendRequest(url: URL, asked: JsonRequest): Promise<Incomin
   const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { ...options, headers, agent });
   // Once the response has begun, a failure shows on the response.
   request.on('error', () => undefined);
-  request.end(body === undefined ? undefined : JSON.stringify(body));
+  if (stream) {
+    stream.on('error', (error) => request.destroy(error)).pipe(request);
+    request.once('close', () => stream.destroy());
+  } else request.end(body === undefined ? undefined : JSON.stringify(body));
   try {
     const [response] = await once(request, 'response');
     return response;

@@ -9,6 +9,7 @@ import { exitedWith } from './exit-code.ts';
 
 export const AGENT_LABEL = 'io.edgetide.agent';
 export const INSTANCE_LABEL = 'io.edgetide.instance';
+export const SERVICE_LABEL = 'io.edgetide.service';
 
 const ANSWER_LIMIT_MS = 10_000;
 const PULL_STALL_SECONDS = 120;
@@ -137,4 +138,9 @@ export function unframeLogs(framed: Buffer): string {
 export function exitReason({ State, HostConfig }: Docker.ContainerInspectInfo): string | undefined {
   if (State.OOMKilled) return 'ran out of memory';
   return State.Running ? undefined : exitedWith(State.ExitCode, Boolean(HostConfig.Memory));
+}
+
+/** Sandboxes such as gVisor and Kata keep their processes and sockets to themselves. */
+export function sharesHostKernel({ HostConfig }: Docker.ContainerInspectInfo): boolean {
+  return /^(runc|crun|io\.containerd\.runc\.v\d)$/.test(HostConfig.Runtime ?? 'runc');
 }

@@ -19,13 +19,18 @@ import {
   exitReason,
   INSTANCE_LABEL,
   pullIfMissing,
+  SERVICE_LABEL,
   setPaused,
+  sharesHostKernel,
   unframeLogs,
   unless,
 } from './docker-engine.ts';
 import { evictFromDocker } from './docker-eviction.ts';
 import { putFiles } from './docker-files.ts';
 import { ensureNetwork, networkName } from './docker-network.ts';
+import { createSoleWriter } from './docker-sole-writer.ts';
+import { stopContainer } from './docker-stop.ts';
+import { DockerVolumes } from './docker-volumes.ts';
 import {
   type Consumption,
   type Driver,
@@ -35,14 +40,13 @@ import {
   type OpenDriver,
   ownName,
   type PullOptions,
+  type StartOptions,
   type Traffic,
 } from './driver.ts';
 import { readIfPresent } from './procfs.ts';
 import { countSockets, readSockets, UNFINISHED } from './socket-table.ts';
 
 const ENGINE_RETRY_MS = 500;
-// Sandboxes such as gVisor and Kata keep their sockets to themselves.
-const HOST_KERNEL_RUNTIMES = /^(runc|crun|io\.containerd\.runc\.v\d)$/;
 
 /** Where a running container's sockets are: in the network namespace of a process, or out of sight. */
 type Home = number | 'sandbox';
@@ -50,7 +54,11 @@ type Home = number | 'sandbox';
 export async function detectDocker(socketPath: string, subnet?: string): Promise<OpenDriver> {
   const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
   const engine = await connectToEngine(socketPath);
-  return async (context) => new DockerDriver(engine, context, await ensureNetwork(engine, context.agentId, wanted));
+  return async (context) => {
+    const driver = new DockerDriver(engine, context, await ensureNetwork(engine, context.agentId, wanted));
+    await driver.volumes.clearLeftovers().catch((error: unknown) => context.warn(engineMessage(error)));
+    return driver;
+  };
 }
 
 class DockerDriver implements Driver {
@@ -58,17 +66,21 @@ class DockerDriver implements Driver {
   readonly version: string;
   readonly architecture: string;
   readonly subnet: Subnet;
+  readonly volumes: DockerVolumes;
   readonly #docker: Docker;
   readonly #agentId: string;
   readonly #sandboxes: BridgeCounter;
   /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
   readonly #homes = new Map<string, Home>();
   readonly #cgroups = new Map<string, Cgroup | undefined>();
+  /** The names of the containers that are being removed. */
+  readonly #stopping = new Set<string>();
 
   constructor({ docker, version, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
     this.version = version;
     this.architecture = architecture;
     this.subnet = subnet;
+    this.volumes = new DockerVolumes(docker, agentId);
     this.#docker = docker;
     this.#agentId = agentId;
     this.#sandboxes = new BridgeCounter(`${agentId}_docker`, subnet.gateway, warn);
@@ -82,12 +94,16 @@ class DockerDriver implements Driver {
     return evictFromDocker(this.#docker, images);
   }
 
-  async start(launch: Launch): Promise<undefined> {
+  async start(launch: Launch, { signal }: StartOptions = {}): Promise<undefined> {
+    const { spec } = launch;
+    const create = (): Promise<Docker.Container> => this.#docker.createContainer(this.#containerOptions(launch));
+    const claim = { spec, create, isStopping: (name: string) => this.#stopping.has(name), signal };
     try {
-      const container = await this.#docker.createContainer(this.#containerOptions(launch));
+      const container = await (spec.exclusive ? createSoleWriter(this.#docker, claim) : create());
       await putFiles(container, filesOf(launch));
       await container.start();
     } catch (error) {
+      if (error instanceof EdgetideError) throw error;
       const problem = `Docker cannot start it: ${engineMessage(error)}.`;
       throw new EdgetideError('invalid', problem, 'Check the build’s image, command, files, volumes and resources.');
     }
@@ -117,11 +133,17 @@ class DockerDriver implements Driver {
     return setPaused(this.#container(id), false);
   }
 
-  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
+  async remove(id: string, stopSeconds?: number): Promise<void> {
     const container = this.#container(id);
     this.#homes.delete(id);
-    await unless([304, 404], container.stop({ t: Math.ceil(stopSeconds) }));
-    await unless([404], container.remove({ force: true, v: true }));
+    this.#stopping.add(container.id);
+    try {
+      await stopContainer(container, stopSeconds);
+      // `v` deletes only volumes without a name, which scratch space is.
+      await unless([404], container.remove({ force: true, v: true }));
+    } finally {
+      this.#stopping.delete(container.id);
+    }
     this.#cgroups.delete(id);
   }
 
@@ -177,7 +199,7 @@ class DockerDriver implements Driver {
   async #findHome(id: string): Promise<Home | undefined> {
     const details = await unless([404], this.#container(id).inspect());
     if (!details?.State.Running) return undefined;
-    const home = HOST_KERNEL_RUNTIMES.test(details.HostConfig.Runtime ?? 'runc') ? details.State.Pid : 'sandbox';
+    const home = sharesHostKernel(details) ? details.State.Pid : 'sandbox';
     this.#homes.set(id, home);
     this.#cgroups.set(id, cgroupOf(readIfPresent(`/proc/${details.State.Pid}/cgroup`), details.Id));
     return home;
@@ -206,10 +228,11 @@ class DockerDriver implements Driver {
       Healthcheck: { Test: ['NONE'] },
       // Docker goes by it when it stops the container itself, as the host shuts down.
       StopTimeout: Math.ceil(spec.stopTimeout ?? SERVICE_DEFAULTS.stopTimeout),
+      Volumes: spec.scratch && Object.fromEntries(spec.scratch.map((path) => [path, {}])),
       Labels: {
         [AGENT_LABEL]: this.#agentId,
         [INSTANCE_LABEL]: id,
-        'io.edgetide.service': spec.service,
+        [SERVICE_LABEL]: spec.service,
         'io.edgetide.build': spec.build,
         'io.edgetide.revision': String(spec.revision),
       },

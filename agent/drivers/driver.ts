@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import type { Runtime } from '../../model/build.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import type { Evicted } from '../../model/host-controls.ts';
@@ -5,6 +6,7 @@ import type { PullProgress, RegistryAccess } from '../../model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
 import type { Ability, Cluster } from '../../model/offer.ts';
 import type { SecretValues } from '../../model/secret.ts';
+import type { VolumeCopy } from '../../model/volume-wire.ts';
 import type { Subnet } from '../../support/addresses.ts';
 import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
@@ -63,6 +65,17 @@ export interface Consumption {
 /** Open connections where the host can see them; otherwise a counter of bytes sent, which stops when idle. */
 export type Traffic = { connections: number } | { bytes: number };
 
+/** A host's volumes, whichever instances they are for. */
+export interface Volumes {
+  has(name: string): Promise<boolean>;
+  /** False if there was none. It refuses one that a container has, and a path on the host. */
+  delete(name: string): Promise<boolean>;
+  /** Hands `send` the content as a tar. It refuses a volume that a running container can write. */
+  export(copy: VolumeCopy, signal: AbortSignal, send: (tar: Readable) => Promise<void>): Promise<void>;
+  /** Fills a missing or empty volume from such a tar, and resolves to its bytes. */
+  import(copy: VolumeCopy, signal: AbortSignal, tar: AsyncIterable<Buffer>): Promise<number>;
+}
+
 /**
  * One runtime, as the agent uses it. A driver sees only instances that its own agent started, including those from
  * before a restart. test/agent/driver-contract.ts holds every driver to this.
@@ -87,11 +100,12 @@ export interface Driver extends ConnectionCounter {
   readonly probeFrom?: string;
   /** For a driver whose instances run beside the agent's machine, not in it. It reads them too. */
   readonly watchMachine?: WatchMachine;
+  readonly volumes?: Volumes;
   /** Makes sure that the image is on this host. */
   pull(spec: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
   /** Removes images that no instance uses, with their layers. One that is absent is passed over. */
   evict?(images: readonly string[]): Promise<Evicted>;
-  /** After a failure, `remove` clears whatever was made. */
+  /** An `exclusive` instance fails if another of its service keeps its volumes. After a failure, `remove` clears whatever was made. */
   start(launch: Launch, options?: StartOptions): Promise<Placed | undefined>;
   /** Runs while the instance is first probed, for a guest that needs more than a start. */
   coax?(id: string, signal: AbortSignal): Promise<void>;

@@ -80,6 +80,12 @@ export function manifestsOf(
     ...(spec.memory && { memory: String(spec.memory) }),
   };
 
+  const scratch = (spec.scratch ?? []).map((mountPath, at) => ({ name: `scratch-${at}`, mountPath }));
+  const volumes = [
+    ...(items.length > 0 ? [{ name: 'files', secret: { secretName: name, items } }] : []),
+    ...scratch.map((mount) => ({ name: mount.name, emptyDir: {} })),
+  ];
+
   const container = {
     name: CONTAINER,
     image: spec.image,
@@ -88,13 +94,16 @@ export function manifestsOf(
     args: spec.command?.map((word) => escaped(word, (variable) => Object.hasOwn(variables, variable))),
     env,
     resources: { limits },
-    volumeMounts: files.map(({ path }, at) => ({ name: 'files', mountPath: path, subPath: `file-${at}` })),
+    volumeMounts: [
+      ...scratch,
+      ...files.map(({ path }, at) => ({ name: 'files', mountPath: path, subPath: `file-${at}` })),
+    ],
   };
   const pod: V1Pod = {
     metadata,
     spec: {
       containers: [container],
-      volumes: items.length > 0 ? [{ name: 'files', secret: { secretName: name, items } }] : undefined,
+      volumes: volumes.length > 0 ? volumes : undefined,
       imagePullSecrets: login ? [{ name }] : undefined,
       hostname: id,
       // The fleet replaces what has ended, perhaps on another host.
