@@ -77,7 +77,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
     let onChanged: (() => void) | undefined;
     const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, onChanged: () => onChanged?.(), warn };
-    for (const open of options.drivers) drivers.push(await open(context));
+    for (const open of options.drivers) drivers.push(await open({ ...context, isForwarded: advertise !== undefined }));
     const info = {
       ...describeHost(options, store.agentId, drivers),
       advertise,
@@ -155,7 +155,7 @@ function describeHost(
   drivers: Driver[],
 ): HostInfo {
   const runtimes = drivers.map(
-    ({ runtime, version, architecture, subnet, hardware, lacks, cluster, problem }): Offer => ({
+    ({ runtime, version, architecture, subnet, hardware, lacks, cluster, problem, warning }): Offer => ({
       name: runtime,
       version,
       architecture,
@@ -165,6 +165,7 @@ function describeHost(
       ...(lacks && { lacks }),
       ...(cluster && { cluster: clusterSchema.parse(cluster) }),
       ...(problem && { problem }),
+      ...(warning && { warning }),
     }),
   );
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };

@@ -27,7 +27,7 @@ import {
 } from './docker-engine.ts';
 import { evictFromDocker } from './docker-eviction.ts';
 import { putFiles } from './docker-files.ts';
-import { ensureNetwork, networkName } from './docker-network.ts';
+import { AgentNetwork, networkName } from './docker-network.ts';
 import { createSoleWriter } from './docker-sole-writer.ts';
 import { stopContainer } from './docker-stop.ts';
 import { DockerVolumes } from './docker-volumes.ts';
@@ -55,7 +55,7 @@ export async function detectDocker(socketPath: string, subnet?: string): Promise
   const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
   const engine = await connectToEngine(socketPath);
   return async (context) => {
-    const driver = new DockerDriver(engine, context, await ensureNetwork(engine, context.agentId, wanted));
+    const driver = new DockerDriver(engine, context, await AgentNetwork.open(engine, context, wanted));
     await driver.volumes.clearLeftovers().catch((error: unknown) => context.warn(engineMessage(error)));
     return driver;
   };
@@ -63,11 +63,11 @@ export async function detectDocker(socketPath: string, subnet?: string): Promise
 
 class DockerDriver implements Driver {
   readonly runtime = 'docker';
-  readonly version: string;
   readonly architecture: string;
   readonly subnet: Subnet;
   readonly volumes: DockerVolumes;
   readonly #docker: Docker;
+  readonly #network: AgentNetwork;
   readonly #agentId: string;
   readonly #sandboxes: BridgeCounter;
   /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
@@ -76,14 +76,30 @@ class DockerDriver implements Driver {
   /** The names of the containers that are being removed. */
   readonly #stopping = new Set<string>();
 
-  constructor({ docker, version, architecture }: Engine, { agentId, warn }: DriverContext, subnet: Subnet) {
-    this.version = version;
+  constructor({ docker, architecture }: Engine, { agentId, warn }: DriverContext, network: AgentNetwork) {
     this.architecture = architecture;
-    this.subnet = subnet;
+    this.subnet = network.subnet;
+    this.#network = network;
     this.volumes = new DockerVolumes(docker, agentId);
     this.#docker = docker;
     this.#agentId = agentId;
-    this.#sandboxes = new BridgeCounter(`${agentId}_docker`, subnet.gateway, warn);
+    this.#sandboxes = new BridgeCounter(`${agentId}_docker`, network.subnet.gateway, warn);
+  }
+
+  get version(): string {
+    return this.#network.dockerVersion;
+  }
+
+  get problem(): string | undefined {
+    return this.#network.problem;
+  }
+
+  get warning(): string | undefined {
+    return this.#network.warning;
+  }
+
+  close(): void {
+    this.#network.close();
   }
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
@@ -99,9 +115,11 @@ class DockerDriver implements Driver {
     const create = (): Promise<Docker.Container> => this.#docker.createContainer(this.#containerOptions(launch));
     const claim = { spec, create, isStopping: (name: string) => this.#stopping.has(name), signal };
     try {
-      const container = await (spec.exclusive ? createSoleWriter(this.#docker, claim) : create());
-      await putFiles(container, filesOf(launch));
-      await container.start();
+      await this.#network.join(async () => {
+        const container = await (spec.exclusive ? createSoleWriter(this.#docker, claim) : create());
+        await putFiles(container, filesOf(launch));
+        await container.start();
+      });
     } catch (error) {
       if (error instanceof EdgetideError) throw error;
       const problem = `Docker cannot start it: ${engineMessage(error)}.`;

@@ -92,6 +92,8 @@ export interface Driver extends ConnectionCounter {
   readonly lacks?: Ability[];
   /** Why it can start nothing just now. */
   readonly problem?: string;
+  /** A fault that its owner should mend, and that does not keep it from starting instances. */
+  readonly warning?: string;
   /** What instances can have, if that is not the agent's own machine. Memory is in bytes. */
   readonly hardware?: { cpus: number; memory: number };
   /** For a driver whose `consumption` is too costly to ask for every few seconds. */
@@ -137,11 +139,13 @@ export interface Driver extends ConnectionCounter {
 export interface DriverContext {
   agentId: string;
   dataDir: string;
+  /** Whether clients reach instances only through the host's HAProxy. */
+  isForwarded?: boolean;
   /** What a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
   imagesInUse(): string[];
   /** An image has left the host's cache. */
   onEvicted?(digest: string): void;
-  /** The driver's `hardware`, `cluster`, `lacks` or `problem` may have changed. */
+  /** The driver's `hardware`, `cluster`, `lacks`, `problem` or `warning` may have changed. */
   onChanged?(): void;
   warn(message: string): void;
 }
