@@ -12,6 +12,7 @@ export function sampleService(name: string, port: number): Service {
     port,
     capacity: 20,
     replicas: { min: 1, max: 30 },
+    placement: 'fewest',
     health: { path: '/healthz' },
     builds: { blue: build, green: build },
   });

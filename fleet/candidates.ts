@@ -15,7 +15,7 @@ export interface Surroundings {
   load(host: string): number;
   residents(host: string): readonly Instance[];
   backOff(host: string, release: string): BackOff;
-  /** For a service that has a strategy other than the fewest instances. */
+  /** For a service that has a strategy other than spreading. */
   rank?: Ranker;
 }
 
@@ -46,7 +46,7 @@ function hostsInLine({ specs, hostNamed }: Standing, { hostsByLoad, load, rank }
  * except that a strategy ranks every host while instances are missing.
  */
 export function candidatesFor(standing: Standing, around: Surroundings, now: number): Candidate[] {
-  const { target, warm, specs, instances, hostNamed } = standing;
+  const { target, warm, specs, instances, hostNamed, clientsOf } = standing;
   const wanted = instances.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
   const spares = wanted.filter((instance) => isSpare(instance, hostNamed(instance.host)));
   const missing = Math.max(target.count + warm - wanted.filter(isActive).length - spares.length, 0);
@@ -58,7 +58,10 @@ export function candidatesFor(standing: Standing, around: Surroundings, now: num
     const spec = specOn(host, specs);
     if (!host || !spec) return [];
     const own = ownByHost.get(name) ?? [];
-    const counts = { own: own.filter(isActive).length, spare: own.filter((each) => spares.includes(each)).length };
+    const active = own.filter(isActive);
+    const unready = active.filter(({ state }) => state === 'unready').length;
+    const idle = active.filter(({ id, state }) => state !== 'unready' && !clientsOf?.(id)).length;
+    const counts = { own: active.length, unready, idle, spare: own.filter((each) => spares.includes(each)).length };
     const room = needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED;
     const neverWarm = warm > 0 && whyNotWarmOn(host, spec);
     const rank = around.rank?.(host, spec);

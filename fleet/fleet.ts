@@ -135,6 +135,7 @@ export class Fleet {
       hosts,
       book,
       targets,
+      connections: this.connections,
       nameServers,
       interval: () => this.interval,
     };

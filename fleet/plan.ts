@@ -19,6 +19,14 @@ export interface Plan {
 // A draining instance never stopped, and one that is still starting helps last.
 const TAKEN_BACK_IN_ORDER: Instance['state'][] = ['draining', 'warm', 'starting'];
 
+const REMOVED_IN_ORDER: Instance['state'][] = ['unready', 'starting', 'ready'];
+
+/** Orders one host's instances for a scale-down. */
+function leastMissedFirst({ clientsOf }: Standing): (a: Instance, b: Instance) => number {
+  const clients = ({ id }: Instance): number => clientsOf?.(id) ?? 0;
+  return (a, b) => REMOVED_IN_ORDER.indexOf(a.state) - REMOVED_IN_ORDER.indexOf(b.state) || clients(a) - clients(b);
+}
+
 /** The commands that bring one service to its target, without ever taking its ready count below that. */
 export function plan(standing: Standing, candidates: readonly Candidate[]): Plan {
   const { target, warm, specs, instances, hostNamed } = standing;
@@ -44,17 +52,21 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
   const surplus = unwanted.filter(isActive);
   for (const host of placement.remove) {
     const there = keepers.filter((instance) => instance.host === host && !surplus.includes(instance));
-    const victim = there.find(({ state }) => state === 'starting') ?? there[0];
+    const [victim] = there.sort(leastMissedFirst(standing));
     if (victim) surplus.push(victim);
   }
   let extra = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
-  const leaving = surplus.filter(({ state }) => state !== 'ready' || extra-- > 0);
+  // An outgoing instance that is unready may only be busy, so it too serves until its replacement is ready.
+  const isCovered = extra >= 0;
+  const leaving = surplus.filter((instance) =>
+    instance.state === 'ready' ? extra-- > 0 : instance.state !== 'unready' || isCovered || wanted.includes(instance),
+  );
 
   const isIdle = (instance: Instance): boolean =>
     leaving.includes(instance) || isInPool(instance) || spares.includes(instance);
   const idle = wanted.filter((instance) => isIdle(instance) && !takeBack.includes(instance));
   const pool = choosePool(
-    idle.filter((instance) => !whyNotWarmOn(hostNamed(instance.host), instance)),
+    idle.filter((instance) => instance.state !== 'unready' && !whyNotWarmOn(hostNamed(instance.host), instance)),
     warm,
   );
   // It cannot be resumed yet, but may be just what the target lacks once its host is back.

@@ -105,7 +105,7 @@ export class Planner {
   }
 
   #standing(name: string): Standing {
-    const { catalogue, targets, book, hosts } = this.#parts;
+    const { catalogue, targets, book, hosts, connections } = this.#parts;
     const service = catalogue.services.get(name)?.service;
     const target = service ? targets.of(service) : { count: 0 };
     return {
@@ -114,6 +114,7 @@ export class Planner {
       specs: this.#specsOf(name),
       instances: book.ofService(name),
       hostNamed: (host) => hosts.get(host),
+      clientsOf: (id) => connections.of(id)?.open,
     };
   }
 

@@ -1,5 +1,5 @@
 import { rankByEstimate } from '../optimizer/choice/estimate.ts';
-import { FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
+import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
 import type { Ranker } from './candidates.ts';
 import { estimatorFor } from './choice/estimates.ts';
 import type { Fleet } from './fleet.ts';
@@ -13,7 +13,7 @@ export class Ranks {
     this.#fleet = fleet;
   }
 
-  /** Undefined if the service goes by the fewest instances. */
+  /** Undefined if the service is only spread over its hosts. */
   of(service: string): Ranker | undefined {
     const { book, profiles, store } = this.#fleet;
     const stored = store.catalogue.services.get(service);
@@ -23,6 +23,8 @@ export class Ranks {
       return (host, spec) => rankByEstimate(estimator(host, spec));
     }
     switch (entry?.service.placement) {
+      case 'fewest':
+        return () => EMPTIEST_FIRST;
       case 'pack':
         return () => FULLEST_FIRST;
       case 'most-free':

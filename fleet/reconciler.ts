@@ -1,6 +1,7 @@
 import { FULL_WEIGHT, type Instance } from '../model/instance.ts';
 import { SERVICE_DEFAULTS } from '../model/service.ts';
 import type { Authority } from './authority.ts';
+import type { ConnectionLog } from './connection-log.ts';
 import { Courier } from './courier.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
@@ -22,6 +23,7 @@ export interface FleetParts {
   hosts: Hosts;
   book: InstanceBook;
   targets: Targets;
+  connections: ConnectionLog;
   nameServers: NameServers;
   /** In seconds. */
   interval(): number;

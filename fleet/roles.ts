@@ -15,6 +15,8 @@ export interface Standing {
   specs: readonly InstanceSpec[];
   instances: readonly Instance[];
   hostNamed(name: string): Host | undefined;
+  /** How many clients an instance has connected, where that is known. */
+  clientsOf?(id: string): number | undefined;
 }
 
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { nameSchema, wholeNumber } from './fields.ts';
 
-export const PLACEMENTS = ['fewest', 'most-free', 'pack', 'image-present'] as const;
+export const PLACEMENTS = ['spread', 'fewest', 'most-free', 'pack', 'image-present'] as const;
 export type PlacementStrategy = (typeof PLACEMENTS)[number];
 
 export const GOALS = ['fastest-start', 'least-cpu', 'least-memory', 'lowest-latency'] as const;

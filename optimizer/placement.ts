@@ -9,9 +9,12 @@ export interface Candidate extends Room {
   total: number;
   /** Those of them that count towards this target. */
   own: number;
+  /** Of its own, those that fail their probes, and those that have no client connected. They are removed first. */
+  unready?: number;
+  idle?: number;
   /** The service's warm and draining instances, which it uses before it boots any. */
   spare: number;
-  /** By the service's strategy. Without one, only the fewest instances count. */
+  /** By the service's strategy. Without one, the service is only spread. */
   rank?: Rank;
   /** Why it can keep none warm, to follow its name. */
   neverWarm?: string;
@@ -29,8 +32,19 @@ export interface Placement {
 
 export type InLine = Pick<Candidate, 'name' | 'total' | 'own' | 'rank'>;
 
+function byStrategy(a: InLine, b: InLine): number {
+  return rankValue(a) - rankValue(b) || a.own - b.own;
+}
+
+/** By the strategy, then by the fewest of the service's own instances, and then by the fewest of all. */
 export function bestFirst(a: InLine, b: InLine): number {
-  return rankValue(a) - rankValue(b) || a.total - b.total || a.own - b.own || (a.name < b.name ? -1 : 1);
+  return byStrategy(a, b) || a.total - b.total || (a.name < b.name ? -1 : 1);
+}
+
+/** The host that would be missed least comes last. */
+function lastToKeep(a: Candidate, b: Candidate): number {
+  const by = (kind: 'unready' | 'idle'): number => Number((a[kind] ?? 0) > 0) - Number((b[kind] ?? 0) > 0);
+  return by('unready') || byStrategy(a, b) || by('idle') || bestFirst(a, b);
 }
 
 /** Adds to the host that is first in line, and removes from the one that is last. */
@@ -65,9 +79,11 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
   // The core takes more than its base only when no edge host can.
   while (placed < count && addToFirstWithRoom([...edges.sort(bestFirst), ...(core ? [core] : [])]));
   while (placed > count) {
-    const last = core && core.own > base ? core : edges.sort(bestFirst).findLast(({ own }) => own > 0);
+    const last = core && core.own > base ? core : edges.sort(lastToKeep).findLast(({ own }) => own > 0);
     if (!last) break;
     shift(last, -1);
+    if (last.unready) last.unready -= 1;
+    else if (last.idle) last.idle -= 1;
   }
   return { ...placement, short: Math.max(count - placed, 0), passedOver: [...passedOver] };
 }

@@ -3,12 +3,13 @@ import { type Instance, isActive } from '../model/instance.ts';
 import { offerFor } from '../model/offer.ts';
 import type { Needs } from './host-room.ts';
 
-/** Where a host stands in line: `base + each * its instances`, lowest first. Ties go to the one with the fewest. */
+/** Where a host stands in line: `base + each * its instances`, lowest first. Ties spread the service. */
 export interface Rank {
   base: number;
   each: number;
 }
 
+export const EMPTIEST_FIRST: Rank = { base: 0, each: 1 };
 export const FULLEST_FIRST: Rank = { base: 0, each: -1 };
 
 // For an instance that states no `resources`. They only say how much it takes from the host that gets it.

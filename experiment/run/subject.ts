@@ -35,6 +35,7 @@ export class Subject {
       ...{ name: this.name, port, probeEvery, startTimeout, pullAhead: false, health: placed[0]?.variant.health },
       capacity: 'capacity' in this.#scenario ? this.#scenario.capacity : 1e9,
       replicas: { min: 0, max: MOST_REPLICAS },
+      placement: 'fewest',
       use: builds.map(([name]) => name),
       builds: Object.fromEntries(builds),
       ...more,

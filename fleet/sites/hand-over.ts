@@ -16,6 +16,7 @@ export function handOver(standings: readonly Standing[]): (standing: Standing, p
   return (standing, plan) => {
     let surplus = readyAt(standing) - standing.target.count;
     const mayGo = ({ state }: Instance): boolean => {
+      if (state === 'unready') return lacking <= 0;
       if (state !== 'ready' || lacking <= 0 || surplus <= 0) return true;
       lacking -= 1;
       surplus -= 1;

@@ -49,7 +49,7 @@ export function planSplit(split: Split, present: Standing, around: Surroundings,
   let spare = readyAmong(present).reduce((sum, each) => sum + split.capacityOf(each), -split.floor);
   const isShort = spare < -ROUNDING_NOISE || plans.some(([, { deploy }]) => deploy.length > 0);
   const mayLeave = (instance: Instance): boolean => {
-    if (instance.state !== 'ready') return true;
+    if (instance.state !== 'ready') return instance.state !== 'unready' || spare >= -ROUNDING_NOISE;
     const left = spare - split.capacityOf(instance);
     if (left < -ROUNDING_NOISE) return false;
     spare = left;

@@ -7,7 +7,7 @@ import { specOn } from '../../fleet/instance-spec.ts';
 import { plan } from '../../fleet/plan.ts';
 import { isActive } from '../../model/instance.ts';
 import { roomOn } from '../../optimizer/host-room.ts';
-import { FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
+import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
 import { clusterNamed, guestSpec, hostNamed } from '../support/samples.ts';
 
 const spec = guestSpec();
@@ -91,6 +91,18 @@ test('scale-down removes an instance that is still starting before one that serv
   assert.deepEqual(planFor({ count: 1 }, [starting, instance('a', 'ready')]).remove, [starting]);
 });
 
+test('scale-down removes an unready instance before any that is well, and keeps none of them warm', () => {
+  const [unready, well] = [instance('b', 'unready'), [instance('a', 'ready'), instance('a', 'ready')]];
+  const { remove, park } = planFor({ count: 2, warm: 1 }, [unready, ...well]);
+  assert.deepEqual({ remove, park }, { remove: [unready], park: [] });
+});
+
+test('an old release that is unready also serves until its replacement is ready', () => {
+  const old = instance('a', 'unready', { release: 'old' });
+  assert.deepEqual(planFor({ count: 1 }, [old, instance('b', 'starting')]).remove, []);
+  assert.deepEqual(planFor({ count: 1 }, [old, instance('b', 'ready')]).remove, [old]);
+});
+
 test('an old release serves until its replacement is ready', () => {
   const old = instance('a', 'ready', { release: 'old' });
   assert.deepEqual(planFor({ count: 1 }, [old]), { ...NOTHING, deploy: ['b'] });
@@ -159,6 +171,7 @@ test('a plan on the few hosts that can matter is the plan on all of them', async
 });
 
 const STRATEGIES = {
+  fewest: () => () => EMPTIEST_FIRST,
   pack: () => () => FULLEST_FIRST,
   'most-free': (around) => (host, needs) => rankByFree(host, around.residents(host.name), needs),
   'image-present': () => (host) => ({ base: host.hasImage ? 0 : 1, each: 0 }),

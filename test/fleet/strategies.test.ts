@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import * as fc from 'fast-check';
 import { labelArgument } from '../../cli/host/label.ts';
@@ -6,7 +7,7 @@ import { changeLabels, labelList } from '../../model/host-labels.ts';
 import { place } from '../../optimizer/placement.ts';
 import { rankByFree } from '../../optimizer/ranking.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
-import { guestService, guestSpec, hostNamed } from '../support/samples.ts';
+import { GUEST, GUEST_PORT, guestService, guestSpec, hostNamed } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 
 const hostsOf = (instances) => instances.map(({ host }) => host).sort();
@@ -19,6 +20,31 @@ describe('on real agents', { concurrency: 2 }, () => {
     assert.deepEqual(hostsOf(await settled(bench.fleet, 3)), ['a', 'a', 'b']);
     bench.scale(2);
     assert.deepEqual(hostsOf(await settled(bench.fleet, 2)), ['a', 'a']);
+  });
+
+  test('a service is spread over hosts that others crowd, unless it asks for the fewest instances', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b', 'c'], ttl: 0 });
+    const builds = { main: { runtime: 'process', command: GUEST, hosts: ['a', 'b'] } };
+    await bench.fleet.apply(guestService({ name: 'other', replicas: { min: 4 }, builds }));
+    await bench.fleet.apply(guestService({ name: 'paper', replicas: { min: 2 }, placement: 'fewest' }));
+    assert.deepEqual(hostsOf(await settled(bench.fleet, 2, 'paper')), ['c', 'c']);
+    await bench.fleet.deleteService('paper');
+    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
+    assert.deepEqual(hostsOf(await settled(bench.fleet, 2)), ['a', 'c']);
+  });
+
+  test('a scale-down leaves the only busy instance, though it is the newest', async (t) => {
+    const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
+    await bench.fleet.apply(guestService());
+    await settled(bench.fleet, 1);
+    bench.scale(4);
+    const busy = (await settled(bench.fleet, 4)).findLast(({ host }) => host === 'b');
+    const client = connect(GUEST_PORT, busy.address).on('error', () => undefined);
+    t.after(() => client.destroy());
+    await until('its client is counted', () => bench.fleet.connections.of(busy.id)?.open > 0);
+    bench.scale(1);
+    await until('three drain', () => instancesIn(bench.fleet, 'ready').length === 1);
+    assert.equal(instancesIn(bench.fleet, 'ready')[0].id, busy.id);
   });
 
   test('labels keep a service off a host, outlast a restart, and move it without a dip', async (t) => {
@@ -69,5 +95,5 @@ test('a label is read as it was written, or refused with the rule', async () => 
   await fc.assert(property, { seed: 1, numRuns: 1000 });
   const many = Object.fromEntries(Array.from({ length: 33 }, (_, i) => [`k${i}`, 'v']));
   assert.throws(() => changeLabels(undefined, many), /at most 32 labels/);
-  assert.throws(() => guestService({ placement: 'best' }), /placement must be one of fewest, most-free, pack/);
+  assert.throws(() => guestService({ placement: 'best' }), /placement must be one of spread, fewest, most-free, pack/);
 });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { place } from '../../optimizer/placement.ts';
+import { EMPTIEST_FIRST } from '../../optimizer/ranking.ts';
 
 const host = (name, own, { others = 0, room = Infinity } = {}) => ({
   name,
@@ -11,8 +12,11 @@ const host = (name, own, { others = 0, room = Infinity } = {}) => ({
   limit: 'is full',
 });
 
-test('instances go to the host with the fewest, counting every service', () => {
-  assert.deepEqual(place({ count: 4 }, [host('a', 0, { others: 3 }), host('b', 1), host('c', 0)]).add, ['c', 'b', 'c']);
+test('instances are spread first, and by the paper’s rule go to the host with the fewest of every service', () => {
+  const hosts = [host('a', 0, { others: 3 }), host('b', 1), host('c', 0)];
+  assert.deepEqual(place({ count: 4 }, hosts).add, ['c', 'a', 'b']);
+  const byFewest = hosts.map((each) => ({ ...each, rank: EMPTIEST_FIRST }));
+  assert.deepEqual(place({ count: 4 }, byFewest).add, ['c', 'b', 'c']);
 });
 
 test('instances leave the host with the most', () => {
