@@ -60,6 +60,8 @@ import { FleetZone } from './zone/zone.ts';
 export class Fleet {
   /** Set if it is kept in etcd. */
   failover: Failover | undefined;
+  /** Set by `edgetide start`: what `status` must say about the files that it keeps. */
+  fileWarnings: () => string[] = () => [];
   readonly dataDir: string;
   readonly store: Store;
   readonly leadership: Authority;

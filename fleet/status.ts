@@ -50,7 +50,9 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
 
 export function fleetStatus(fleet: Fleet): Status {
   const followers = fleet.followers.status();
+  const warnings = [...fleet.zone.warnings(), ...fleet.fileWarnings()];
   return {
+    warnings: warnings.length > 0 ? warnings : undefined,
     leadership: fleet.leadership.status,
     interval: fleet.interval,
     nameServers: fleet.nameServers.status(),

@@ -22,7 +22,7 @@ export interface InstanceStatus extends Omit<Instance, 'address'> {
   /** Null before it has one, and after it has given it up. */
   address: string | null;
   usage?: Usage;
-  /** `opened` and `requests` are totals since the orchestrator last reached its host. */
+  /** `opened`, `requests` and `errors` are totals since the orchestrator last reached its host. */
   connections?: Connections;
   /** It serves until its replacement is ready. */
   outgoing: boolean;

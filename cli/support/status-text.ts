@@ -1,6 +1,7 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../model/api-wire.ts';
 import { certificateText } from '../../model/certificate.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
+import { healthLines } from '../../model/health-text.ts';
 import { holdText } from '../../model/hold.ts';
 import type { Usage } from '../../model/host.ts';
 import { labelsText } from '../../model/host-labels.ts';
@@ -28,7 +29,7 @@ export function phaseText({ phase, progress }: Pick<InstanceStatus, 'phase' | 'p
 
 function instanceRow(instance: InstanceStatus): string[] {
   const { id, host, build, address, hostAddress, state, usage, startup, outgoing } = instance;
-  const fate = instance.standby && state !== 'warm' && state !== 'failed' && 'to be warm';
+  const fate = instance.standby && !['warm', 'failed', 'unknown'].includes(state) && 'to be warm';
   const detail = outgoing ? 'to be replaced' : [phaseText(instance), fate].filter(Boolean).join(', ');
   const start = startup
     ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
@@ -54,6 +55,7 @@ function serviceText(service: ServiceStatus): string {
     `${name}: ${summary.filter(Boolean).join(', ')}`,
     service.rollout && service.rollout.state !== 'done' && `  ${rolloutText(service.rollout)}`,
     outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
+    ...healthLines(instances).map((line) => `  ${line}`),
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
     service.certificate?.problem && `  Problem: ${service.certificate.problem}`,

@@ -33,6 +33,8 @@ export interface HostEntry extends HostAccess {
   draining?: boolean;
   /** Its agent ends with this process, so the next one must not expect it or its instances. */
   transient?: boolean;
+  /** After a restore, the instances that are not removed until the owner agrees. It is `except` until the host reports. */
+  spared?: { except: string[] } | { only: string[] };
 }
 
 /** What the owner asked for. Reads come from memory; writes are asynchronous, so that it can live elsewhere. */
