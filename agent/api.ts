@@ -8,12 +8,14 @@ import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines, weightRequestSchema } from '../model/instance.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
 import { lookupReplySchema, resolverPlanSchema } from '../model/resolver.ts';
-import { validate } from '../model/validate.ts';
+import { checkNesting, validate } from '../model/validate.ts';
+import { parseOrNothing } from '../support/parse-json.ts';
 import type { Controls } from './controls/controls.ts';
 import { streamEvents } from './event-stream.ts';
 import type { Instances } from './instances.ts';
 import type { Puller } from './pull-ahead/puller.ts';
 import type { Resolver } from './resolver/resolver.ts';
+import { VOLUME_ROUTES } from './volume-api.ts';
 
 // Room for the largest service and all its secrets.
 const LARGEST_COMMAND_BYTES = 2 * 2 ** 20;
@@ -83,6 +85,11 @@ export function agentApi(
       resolver.relay.replied(validate(lookupReplySchema, body, { name: 'The reply', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, {});
     }
+    const volumeRoute = VOLUME_ROUTES.get(call);
+    if (volumeRoute) {
+      checkEpoch();
+      return void (await volumeRoute(request, response, instances.volumes));
+    }
     const control = CONTROLS.get(call);
     if (control) {
       const body = request.method === 'DELETE' ? undefined : await readJson(request);
@@ -143,11 +150,10 @@ async function readJson(request: IncomingMessage): Promise<unknown> {
     }
     chunks.push(chunk);
   }
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    throw new EdgetideError('invalid', 'The command is not JSON.', PROTOCOL_REMEDY);
-  }
+  const body = parseOrNothing(Buffer.concat(chunks).toString());
+  if (body === undefined) throw new EdgetideError('invalid', 'The command is not JSON.', PROTOCOL_REMEDY);
+  checkNesting(body, { name: 'The command', remedy: PROTOCOL_REMEDY });
+  return body;
 }
 
 function sendJson(response: ServerResponse, status: number, body: unknown): void {

@@ -1,7 +1,7 @@
 import type { AgentEvent } from '../model/agent-wire.ts';
 import { messageOf } from '../model/errors.ts';
 import type { FleetEvent } from '../model/events.ts';
-import type { Instance, Startup } from '../model/instance.ts';
+import { type Instance, isInRotation, isInService, type Startup } from '../model/instance.ts';
 import { siteOfHost } from '../model/site.ts';
 import type { Fleet } from './fleet.ts';
 
@@ -86,7 +86,7 @@ export class Dispatch {
     const { book, reconciler, connections } = this.#fleet;
     const services = new Set(book.onHost(host).map(({ service }) => service));
     const served = [...services].flatMap((service) => reconciler.served(service));
-    connections.missed(served.filter((instance) => instance.host === host && instance.state === 'ready'));
+    connections.missed(served.filter((instance) => instance.host === host && isInRotation(instance)));
   }
 
   letGoIfLeft(name: string): void {
@@ -104,7 +104,7 @@ export class Dispatch {
     figures.delete(host);
     this.#fleet.cpu.forgetHost(host);
     const residents = book.onHost(host);
-    connections.missed(residents.filter(({ state }) => state === 'ready'));
+    connections.missed(residents.filter(isInService));
     for (const { id } of residents) connections.forget(id);
   }
 

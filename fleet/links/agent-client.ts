@@ -1,5 +1,6 @@
 import { addAbortListener } from 'node:events';
 import type { RequestOptions } from 'node:https';
+import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import {
@@ -18,10 +19,19 @@ import type { HostAccess } from '../../model/host.ts';
 import type { ImageList } from '../../model/pull-ahead.ts';
 import type { LookupReply } from '../../model/resolver.ts';
 import { validate } from '../../model/validate.ts';
+import {
+  copyHeaders,
+  type VolumeCopy,
+  volumeDeletedSchema,
+  volumeImportedSchema,
+  volumePresenceSchema,
+  volumeRoute,
+} from '../../model/volume-wire.ts';
 import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
 import { KeptConnections } from '../../support/kept-connections.ts';
 import { linesOf } from '../../support/lines.ts';
+import { parseOrNothing } from '../../support/parse-json.ts';
 import type { SshTunnel } from './ssh-tunnel.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
@@ -105,6 +115,36 @@ export class AgentClient {
     return String(((await this.#call(`/instances/${id}/logs?lines=${lines}`)) as { log: unknown }).log);
   }
 
+  async hasVolume(name: string): Promise<boolean> {
+    const answer = await this.#change(volumeRoute(name), {}).catch(explainOldAgent);
+    return validate(volumePresenceSchema, answer, FOREIGN_ANSWER).exists;
+  }
+
+  /** False if there was none. */
+  async deleteVolume(name: string): Promise<boolean> {
+    const answer = await this.#change(volumeRoute(name), { method: 'DELETE' }, CONTROL_LIMIT_MS).catch(explainOldAgent);
+    return validate(volumeDeletedSchema, answer, FOREIGN_ANSWER).deleted;
+  }
+
+  /** Its content as a tar. Neither this nor an import has a time limit. */
+  exportVolume(copy: VolumeCopy, signal?: AbortSignal): Promise<Readable> {
+    return this.#copyVolume(copy, { signal });
+  }
+
+  /** Resolves to the tar's bytes. */
+  async importVolume(copy: VolumeCopy, tar: Readable, signal?: AbortSignal): Promise<number> {
+    const done = new AbortController();
+    const request = { method: 'PUT', stream: tar, signal: AbortSignal.any([done.signal, ...(signal ? [signal] : [])]) };
+    try {
+      const answer = parseOrNothing(await text(await this.#copyVolume(copy, request)));
+      return validate(volumeImportedSchema, answer, FOREIGN_ANSWER).bytes;
+    } finally {
+      // An agent that has refused waits for the sender to hang up.
+      done.abort();
+      tar.destroy();
+    }
+  }
+
   /** One of the requests in model/host-controls.ts. */
   control(resource: string, request: JsonRequest): Promise<unknown> {
     return this.#change(`/${resource}`, request, CONTROL_LIMIT_MS);
@@ -133,6 +173,11 @@ export class AgentClient {
     return this.#call(path, { ...request, headers: naming(this.#sender.require()) }, limitMs);
   }
 
+  async #copyVolume(copy: VolumeCopy, request: JsonRequest): Promise<Readable> {
+    const headers = { ...naming(this.#sender.require()), ...copyHeaders(copy) };
+    return this.#open(volumeRoute(copy.source, '/content'), { ...request, headers }).catch(explainOldAgent);
+  }
+
   async #call(path: string, request: JsonRequest = {}, limitMs: number = ANSWER_LIMIT_MS): Promise<unknown> {
     const signal = AbortSignal.timeout(limitMs);
     const body = await text(await this.#open(path, { ...request, signal, kept: this.#kept }));
@@ -140,7 +185,7 @@ export class AgentClient {
     return JSON.parse(body);
   }
 
-  async #open(path: string, request: JsonRequest): Promise<NodeJS.ReadableStream> {
+  async #open(path: string, request: JsonRequest): Promise<Readable> {
     const createConnection =
       this.#url.protocol === 'https:'
         ? this.#pinnedConnection(request.signal)
@@ -197,4 +242,10 @@ export class AgentClient {
 
 function naming(epoch: number): Record<string, string> {
   return { [EPOCH_HEADER]: String(epoch) };
+}
+
+/** Keeps a route that an older agent lacks from reading as a volume that is not there. */
+function explainOldAgent(error: unknown): never {
+  if (!(error instanceof EdgetideError && error.problem.startsWith('The agent has no route'))) throw error;
+  throw new EdgetideError('unavailable', 'This host’s agent is too old to handle volumes.', 'Upgrade it.');
 }

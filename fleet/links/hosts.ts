@@ -72,7 +72,8 @@ export class Hosts {
     const link = this.#links.get(name);
     if (!entry || !link) return undefined;
     const { state, info, usage } = link;
-    const problem = link.problem ?? info?.runtimes.find((offer) => offer.problem)?.problem;
+    const faults = info?.runtimes.flatMap((offer) => [offer.problem ?? [], offer.warning ?? []].flat());
+    const problem = link.problem ?? (faults?.join(' ') || undefined);
     const { url, site, labels, leaving, draining } = entry;
     return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
   }

@@ -31,7 +31,7 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     assert.deepEqual(await bench.lookUp(), addressesOf(bench.fleet.book.onHost('b')));
     assert.deepEqual(
       bench.status().instances.map(({ state }) => state),
-      ['failed', 'ready', 'ready'],
+      ['unknown', 'ready', 'ready'],
     );
     assert.match(bench.fleet.hosts.get('a').problem, /No agent answers/);
     await restart();
