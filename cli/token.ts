@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { EdgetideError } from '../model/errors.ts';
 import { changeAccounts, checkAccountName, readAccounts } from './orchestrator/access/accounts.ts';
@@ -28,15 +30,16 @@ export function tokenCommand(): Command {
 async function createToken(name: string, flags: AccountFlags): Promise<void> {
   checkAccountName(name);
   await checkNoAdminAuth(flags.dataDir);
-  if (!readAccounts(flags.dataDir)) {
-    const problem = `There is no login in ${flags.dataDir}, so nothing asks for a token.`;
-    throw new EdgetideError('conflict', problem, 'Run `edgetide login set admin` first, or check --data-dir.');
+  // A token in a mistyped directory would open nothing.
+  if (!readAccounts(flags.dataDir) && !existsSync(join(flags.dataDir, 'fleet.db'))) {
+    const problem = `There is no orchestrator’s data in ${flags.dataDir}.`;
+    throw new EdgetideError('conflict', problem, 'Check --data-dir, or run `edgetide start` first.');
   }
   const token = newToken();
   const role = flags.nameServer ? { readOnly: true, nameServer: true } : { readOnly: flags.readOnly ?? false };
   const added = { name, ...role, hash: digestOf(token), created: Date.now() };
-  await changeAccounts(flags.dataDir, ({ users, tokens }) => {
-    if (!tokens.some((other) => other.name === name)) return { users, tokens: [...tokens, added] };
+  await changeAccounts(flags.dataDir, (all) => {
+    if (!all.tokens.some((other) => other.name === name)) return { ...all, tokens: [...all.tokens, added] };
     throw new EdgetideError('conflict', `There is a token called ${name}.`, 'Revoke it, or choose another name.');
   });
   // The token alone, for EDGETIDE_TOKEN=$(edgetide token create NAME).

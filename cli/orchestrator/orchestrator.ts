@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createServer as createHttpServer, type Server } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { resolve } from 'node:path';
@@ -18,9 +18,11 @@ import { checkPortIsFree, listen } from '../../support/listen.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
 import { type EtcdFlags, etcdOf } from '../support/etcd-options.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
+import { writePrivateText } from '../support/private-file.ts';
 import { prepareAccess } from './access/access.ts';
-import { checkDnsPorts, shippedFlows } from './flows.ts';
+import { checkDnsPorts, listenersIn, serveDnsUntilFlowsStart, shippedFlows } from './flows.ts';
 import { type Logging, logOrchestrator } from './logging.ts';
+import { closeDataDir, closeFiles, type Damage, findDamage } from './node-red-files.ts';
 import { offerPredictorExport } from './own-export.ts';
 import { loadSettings, type Settings } from './settings.ts';
 import { certificateOf, loadTls } from './tls.ts';
@@ -75,7 +77,8 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const access = prepareAccess(settings, dataDir);
   const joinEtcd = etcd && (await (await import('./failover.ts')).prepareFailover(etcd, settings, options.tls));
   await checkPortIsFree(attempt);
-  await checkDnsPorts(flowFile, options.loop, edgetide);
+  const listeners = listenersIn(flowFile, options.loop, edgetide);
+  await checkDnsPorts(listeners);
 
   const app = express().disable('x-powered-by');
   const tls = await loadTls(settings, dataDir, options.tls);
@@ -84,12 +87,16 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   fleet.interval = interval;
   fleet.retention.days = retentionDays;
   fleet.certificates.settings = acmeSettings;
+  closeDataDir(dataDir);
   if (!existsSync(flowFile))
-    writeFileSync(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
+    writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
+  const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
+  fleet.fileWarnings = (): string[] => [...(damage?.warnings ?? []), ...access.warnings()];
 
   access.initNodeRed(server, app, {
     ...settings,
     ...(options.logging && logOrchestrator(options.logging, fleet, settings)),
+    ...(damage && { storageModule: damage.storage }),
     userDir: dataDir,
     flowFile,
     edgetide,
@@ -99,10 +106,13 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   const flowTrouble = followFlowState(RED.events);
   offerPredictorExport();
+  RED.events.on('runtime-event', ({ id }: { id: string }) => id === 'runtime-deploy' && closeFiles(dataDir));
   await startFlows();
-  await fleet.nameServers.opened();
+  if (damage) showDamage(damage);
   const trouble = flowTrouble();
-  if (trouble) RED.log.error(trouble);
+  if (trouble) await serveDnsUntilFlowsStart(fleet, listeners, RED.events);
+  await fleet.nameServers.opened();
+  for (const problem of [trouble ?? [], fleet.fileWarnings()].flat()) RED.log.error(problem);
   const port = await listen(server, attempt);
   const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
   if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));
@@ -131,6 +141,19 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   };
 }
 
+/** With projects, or with storage of the owner's own, the flows are somewhere else. */
+function keepsOwnFiles({ storageModule, editorTheme }: Settings): boolean {
+  return !storageModule && (editorTheme as { projects?: { enabled?: boolean } })?.projects?.enabled !== true;
+}
+
+/** Tells the editor, and whatever follows the flows' state. */
+function showDamage({ flowsProblem: problem, warnings }: Damage): void {
+  const show = (id: string, payload: object): boolean =>
+    RED.events.emit('runtime-event', { id, payload: { type: 'warning', ...payload }, retain: true });
+  if (problem) show('runtime-state', { state: 'stop', problem, text: problem });
+  if (warnings.length > 0) show('edgetide-files', { text: warnings.join(' ') });
+}
+
 function inTheClear(origin: string): string {
   const remedy = 'Add --tls, unless the network is private or a proxy in front of it has TLS.';
   return `${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
@@ -139,8 +162,10 @@ function inTheClear(origin: string): string {
 /** `RED.start` resolves before the flows run. This waits until they do, or until Node-RED says why they will not. */
 async function startFlows(): Promise<void> {
   const settled = new Promise<void>((done) => {
-    RED.events.on('runtime-event', ({ id, payload }: { id: string; payload?: object }) => {
-      if (id === 'runtime-state' && payload) done();
+    RED.events.on('runtime-event', ({ id, payload }: { id: string; payload?: { text?: string } }) => {
+      // Node-RED goes on to start the flows after this one warning.
+      const goesOn = payload?.text?.endsWith('credentials_load_failed_reset');
+      if (id === 'runtime-state' && payload && !goesOn) done();
     });
   });
   await RED.start();

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { RequestHandler } from 'express';
@@ -41,7 +41,11 @@ export function ownSettingsPath(dataDir: string): string {
 
 async function importSettings(path: string): Promise<Partial<Settings>> {
   try {
-    return { ...(await import(pathToFileURL(path).href)).default };
+    const settings = { ...(await import(pathToFileURL(path).href)).default };
+    // A file that was emptied or cut may still load, and the zone, the login and the credentials' key would be lost.
+    const isBlank = Object.keys(settings).length === 0 && !/^[^/*\n]*export/m.test(readFileSync(path, 'utf8'));
+    if (isBlank) throw new Error('it exports nothing');
+    return settings;
   } catch (error) {
     throw new EdgetideError('invalid', `Cannot load ${path}: ${messageOf(error)}.`, 'Correct the file, or remove it.');
   }

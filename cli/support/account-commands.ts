@@ -2,7 +2,13 @@ import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { EdgetideError } from '../../model/errors.ts';
 import { quote } from '../../model/validate.ts';
-import { type Account, type Accounts, changeAccounts, readAccounts } from '../orchestrator/access/accounts.ts';
+import {
+  type Account,
+  type AccountKind,
+  type Accounts,
+  changeAccounts,
+  readAccounts,
+} from '../orchestrator/access/accounts.ts';
 import { loadSettings, ownSettingsPath } from '../orchestrator/settings.ts';
 import { orchestratorDataDir } from './local-orchestrator.ts';
 import { report, table } from './output.ts';
@@ -35,7 +41,7 @@ export async function checkNoAdminAuth(dataDir: string): Promise<void> {
   throw new EdgetideError('conflict', problem, 'Change them there, or remove that setting and restart.');
 }
 
-export function listAccounts(kind: keyof Accounts, flags: AccountFlags): void {
+export function listAccounts(kind: AccountKind, flags: AccountFlags): void {
   const listed = (readAccounts(flags.dataDir)?.[kind] ?? []).map((account: Account) => {
     return { name: account.name, role: roleOf(account), created: new Date(account.created).toISOString() };
   });
@@ -44,7 +50,7 @@ export function listAccounts(kind: keyof Accounts, flags: AccountFlags): void {
   report(flags, { [kind]: listed }, text);
 }
 
-export function removeAccount(kind: keyof Accounts, name: string, { dataDir }: AccountFlags): Promise<Accounts> {
+export function removeAccount(kind: AccountKind, name: string, { dataDir }: AccountFlags): Promise<Accounts> {
   if (!readAccounts(dataDir)?.[kind].some((account) => account.name === name)) {
     const problem = `There is no ${WORDS[kind].one} ${quote(name)} in ${dataDir}.`;
     throw new EdgetideError('not-found', problem, `List them with \`edgetide ${WORDS[kind].command} ls\`.`);

@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events';
 
 interface RuntimeEvent {
   id: string;
-  payload?: { state?: string; error?: string; types?: string[]; deploy?: boolean };
+  payload?: { state?: string; error?: string; types?: string[]; deploy?: boolean; problem?: string };
 }
 
 /** The listener is called when the flows stop or fail to start, but not as a deploy replaces them. */
@@ -17,10 +17,10 @@ export function followFlowState(events: EventEmitter): () => string | undefined 
   let trouble: string | undefined;
   events.on('runtime-event', ({ id, payload }: RuntimeEvent) => {
     if (id !== 'runtime-state' || !payload) return;
-    const { state, error = 'stopped', types } = payload;
+    const { state, error = 'stopped', types, problem } = payload;
     const cause = types ? `these node types are not installed: ${types.join(', ')}` : error.replace(/[-_]/g, ' ');
-    trouble =
-      state === 'start' ? undefined : `The flows are not running (${cause}), so nothing scales. Open the editor.`;
+    const stopped = problem ?? `The flows are not running (${cause}), so nothing scales. Open the editor.`;
+    trouble = state === 'start' ? undefined : stopped;
   });
   return () => trouble;
 }

@@ -11,6 +11,8 @@ interface DashboardSettings {
 
 interface GuardSettings {
   adminAuth?: unknown;
+  /** Set by `edgetide start`, which checks every request before Node-RED sees it. */
+  edgetideHasGate?: boolean;
   dashboard?: DashboardSettings;
   ui?: DashboardSettings;
   edgetide?: { origins?: string[] };
@@ -44,6 +46,15 @@ export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
       else needsPermission(request, response, next);
     };
   };
+}
+
+/** In a user's own Node-RED the editor is not ours to guard, and whoever can use it can run any program. */
+export function editorWarning(RED: NodeAPI): string | undefined {
+  const { adminAuth, edgetideHasGate } = RED.settings as GuardSettings;
+  if (adminAuth || edgetideHasGate) return undefined;
+  const problem =
+    'This Node-RED has no login: anyone who can reach it, as every account on this machine can, commands the fleet.';
+  return `${problem} Set adminAuth in settings.js, or use \`edgetide start\`.`;
 }
 
 /** Both dashboards stream to anyone who connects, whatever adminAuth and httpNodeAuth say. */

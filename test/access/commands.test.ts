@@ -14,7 +14,7 @@ for (const [mistake, args, input, message, files = {}] of [
   ['a long password', set('ann'), 'x'.repeat(257), /8 to 256 characters/],
   ['a long name', set('a'.repeat(65)), PASSWORD, /1 to 64 letters/],
   ['both roles', [...set('ann'), '--admin', '--read-only'], PASSWORD, /--admin.*cannot be used with.*--read-only/],
-  ['a token before any login', ['token', 'create', 'ci'], '', /no login in .* `edgetide login set admin`/],
+  ['a token in the wrong directory', ['token', 'create', 'ci'], '', /no orchestrator’s data in .* Check --data-dir/],
   ['revoking an unknown token', ['token', 'revoke', 'ci'], '', /no token "ci" .* `edgetide token ls`/],
   ['a login beside adminAuth', set('ann'), PASSWORD, /sets adminAuth/, ADMIN_AUTH],
   ['starting with both', ['start', '--port', '0'], '', /both in .* by adminAuth/, { ...ADMIN_AUTH, 'access.json': '' }],

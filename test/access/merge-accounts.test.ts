@@ -21,3 +21,11 @@ test('a removal on either side holds, and so does any change that only one side 
   });
   await fc.assert(property, { seed: 5, numRuns: 500 });
 });
+
+test('a login that either side has turned on stays on', () => {
+  const [on, off] = [accountsOf({}), { ...accountsOf({}), withoutLogin: true }];
+  assert.deepEqual(mergeAccounts(off, off, off), off);
+  for (const base of [on, off]) {
+    assert.deepEqual([mergeAccounts(base, on, off), mergeAccounts(base, off, on)], [on, on]);
+  }
+});

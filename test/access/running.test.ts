@@ -19,6 +19,13 @@ test('logins and tokens on a running orchestrator', async (t) => {
   const allClose = (sockets) => Promise.all(sockets.map((socket) => socket.closes()));
   const command = (env) => edgetide(['status', '--url', editorUrl], { env: { ...process.env, ...env } });
 
+  await t.test('a token alone is no login: the owner stays in, and no other address may be opened', async () => {
+    const viewer = bearer((await manage(dataDir, ['token', 'create', 'viewer', '--read-only'])).stdout);
+    assert.deepEqual([await statusFor({}), await statusFor(viewer)], [200, 200]);
+    assert.equal((await call(editorUrl, 'POST', 'flows', viewer, [])).status, 401);
+    assert.match((await manage(dataDir, ['start', '--address', '0.0.0.0'])).stderr, /without a login/);
+  });
+
   await t.test('the first login closes the doors, and the sockets that were open', async (t) => {
     const sockets = await socketsFor(t, {});
     assert.equal(await statusFor({}), 200);
@@ -120,5 +127,7 @@ test('logins and tokens on a running orchestrator', async (t) => {
       harm(join(dataDir, 'access.json'));
       assert.deepEqual([await statusFor({}), await statusFor(session)], [401, 401]);
     }
+    await manage(dataDir, ['token', 'create', 'ci']);
+    assert.equal(await statusFor({}), 401);
   });
 });

@@ -115,7 +115,7 @@ test('a stored service called ns runs on under its host name, and status says th
   assert.notEqual(address, '127.0.0.1');
   assert.deepEqual(await bench.lookUp('ns.edge.test'), ['127.0.0.1']);
   const warning = /ns\.edge\.test is a name server’s name, so the service ns does not answer there/;
-  assert.match(fleet.zone.warnings().join(), warning);
+  assert.match((await new LocalClient(fleet).status()).warnings.join(), warning);
   assert.match((await fleet.apply(service)).warnings.join(), warning);
   await add(fleet, 'ns A 203.0.113.1');
   assert.deepEqual(await bench.lookUp('ns.edge.test'), ['203.0.113.1']);

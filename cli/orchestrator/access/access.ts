@@ -11,6 +11,7 @@ import { adminAuthDirectory, checkPassword } from './admin-auth-directory.ts';
 import { guardDashboard } from './dashboard-guard.ts';
 import type { Directory } from './directory.ts';
 import { Gate } from './gate.ts';
+import { LocalOwner } from './local-owner.ts';
 import { loginRoutes } from './login-routes.ts';
 import { mountBehindGate } from './mount.ts';
 import { OwnDirectory } from './own-directory.ts';
@@ -20,6 +21,8 @@ import { Sessions } from './sessions.ts';
 export interface Access {
   /** For commands on this machine, unless logins are left to a hand-written adminAuth. */
   localToken?: string;
+  /** For `status`: the files of logins and sessions that cannot be read. */
+  warnings(): string[];
   /** Sets Node-RED up on `server` with the given settings, and with everything behind the login. */
   initNodeRed(server: Server, app: Express, runtimeSettings: object): void;
 }
@@ -29,12 +32,12 @@ const warn = (text: string): void => RED.log.warn(text);
 /** Writes nothing, and throws if the settings would leave the orchestrator open. */
 export function prepareAccess(settings: Settings, dataDir: string): Access {
   const adminAuth = settings.adminAuth && { ...settings.adminAuth, ...settings.adminAuth.module };
-  checkExposure({ ...settings, adminAuth }, dataDir);
   const sessions = new Sessions(dataDir);
   const directory: Directory = adminAuth
     ? adminAuthDirectory(adminAuth, () => RED.auth.needsPermission(''))
     : new OwnDirectory(dataDir, sessions, warn);
   const own = directory instanceof OwnDirectory ? directory : undefined;
+  checkExposure({ ...settings, adminAuth }, dataDir, own?.isOpen === false);
   const door = new PasswordDoor(directory.byPassword.bind(directory), () => own?.edition);
   const { origins = [], publicPaths = [] } = settings.edgetide ?? {};
   const tokenHeader = adminAuth?.tokenHeader?.toLowerCase();
@@ -44,6 +47,7 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
     {
       directory: withPeers(directory),
       door,
+      owner: own && new LocalOwner(dataDir),
       flowsDoor: flowsDoorOf(settings),
       adminRoot,
       origins,
@@ -56,12 +60,14 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
 
   return {
     localToken: own?.localToken,
+    warnings: () => [own?.problem, sessions.problem].filter((problem) => problem !== undefined),
     initNodeRed(server, app, runtimeSettings): void {
       const login = own ? adminAuthFor(own) : settings.adminAuth;
       let isSetUp = false;
       gate.guard(server);
       RED.init(server, {
         ...runtimeSettings,
+        edgetideHasGate: true,
         dashboard: guardDashboard(gate, settings.dashboard ?? settings.ui),
         ui: guardDashboard(gate, settings.ui),
         // Node-RED prepares for a login only while it is set up, but asks at each request whether there is one.
@@ -106,13 +112,12 @@ function adminAuthFor(directory: Directory): object {
 }
 
 /** Whoever can reach the editor can run any program on every host. */
-function checkExposure({ uiHost, adminAuth }: Settings, dataDir: string): void {
-  const hasAccounts = existsSync(accountsPath(dataDir));
-  if (adminAuth && hasAccounts) {
+function checkExposure({ uiHost, adminAuth }: Settings, dataDir: string, hasOwnLogin: boolean): void {
+  if (adminAuth && existsSync(accountsPath(dataDir))) {
     const problem = `Logins are set both in ${accountsPath(dataDir)} and by adminAuth in ${ownSettingsPath(dataDir)}.`;
     throw new EdgetideError('conflict', problem, 'Delete that file, or that setting.');
   }
-  if (isLoopback(uiHost) || hasAccounts || (adminAuth && !adminAuth.default)) return;
+  if (isLoopback(uiHost) || hasOwnLogin || (adminAuth && !adminAuth.default)) return;
   const [lack, step] = adminAuth
     ? ['while adminAuth.default lets anyone in', `Remove that from ${ownSettingsPath(dataDir)}`]
     : ['without a login', `Set one with \`edgetide login set admin --data-dir ${dataDir}\``];

@@ -19,7 +19,11 @@ export interface Account {
 export interface Accounts {
   users: Account[];
   tokens: Account[];
+  /** No login has ever been set, so the owner's account needs none. An older version asks everyone for one. */
+  withoutLogin?: true;
 }
+
+export type AccountKind = 'users' | 'tokens';
 
 const listSchema = z.array(
   z.object({
@@ -32,8 +36,8 @@ const listSchema = z.array(
 );
 export const ACCOUNTS_FORMAT: FileFormat<Accounts> = {
   version: 1,
-  schema: z.object({ users: listSchema, tokens: listSchema }),
-  repair: 'Delete it, and run `edgetide login set` again.',
+  schema: z.object({ users: listSchema, tokens: listSchema, withoutLogin: z.literal(true).optional() }),
+  repair: 'Restore it from a backup, or delete it and run `edgetide login set` again.',
 };
 const NAME = /^\w[\w.@-]{0,63}$/;
 /** A change takes milliseconds, so a lock this old belongs to a command that was killed. */
@@ -43,9 +47,14 @@ export function accountsPath(dataDir: string): string {
   return join(dataDir, 'access.json');
 }
 
-/** Undefined if no login has been set. */
+/** Undefined if there has never been a user or a token. */
 export function readAccounts(dataDir: string): Accounts | undefined {
   return readPrivateFile(accountsPath(dataDir), ACCOUNTS_FORMAT);
+}
+
+/** Removing the last user leaves the login on. */
+export function hasLogin(accounts: Accounts | undefined): boolean {
+  return accounts !== undefined && (!accounts.withoutLogin || accounts.users.length > 0);
 }
 
 export function checkAccountName(name: string): void {
@@ -59,7 +68,7 @@ export async function changeAccounts(dataDir: string, change: (accounts: Account
   const lock = `${accountsPath(dataDir)}.lock`;
   while (!takeLock(dataDir, lock)) await setTimeout(20);
   try {
-    const changed = change(readAccounts(dataDir) ?? { users: [], tokens: [] });
+    const changed = change(readAccounts(dataDir) ?? { users: [], tokens: [], withoutLogin: true });
     writePrivateFile(accountsPath(dataDir), ACCOUNTS_FORMAT, changed);
     return changed;
   } finally {

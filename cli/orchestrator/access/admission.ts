@@ -3,13 +3,16 @@ import { EdgetideError } from '../../../model/errors.ts';
 import { foreignPage } from '../../../nodes/fleet/same-origin.ts';
 import { cookieWith, tokenInCookie } from './cookie.ts';
 import type { Caller, Directory } from './directory.ts';
+import type { LocalOwner } from './local-owner.ts';
 import { isNameServerCall, isPartOfLogin, isUnder, plainPath } from './open-paths.ts';
 import type { PasswordDoor } from './password-door.ts';
-import { loginNeeded, nameServerRefusal, Refusal, readOnlyRefusal } from './refusal.ts';
+import { loginNeeded, nameServerRefusal, ownerOnlyRefusal, Refusal, readOnlyRefusal } from './refusal.ts';
 
 export interface Policy {
   directory: Directory;
   door: PasswordDoor;
+  /** Whom the directory's anonymous caller is limited to. A hand-written `adminAuth.default` is meant for anyone. */
+  owner?: LocalOwner;
   /** For `httpNodeAuth`, if that is a user and a password. */
   flowsDoor?: PasswordDoor;
   adminRoot: string;
@@ -40,6 +43,9 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
   if (foreign && (!isPublic || policy.flowsDoor)) throw new Refusal(403, foreign);
 
   const known = foreign ? undefined : await identify(request, policy, isPublic);
+  const hadToken = tokenOf(request, policy) !== undefined;
+  const mustBeOwner = anonymous !== undefined && !known && !isPublic;
+  if (mustBeOwner && policy.owner && !(await policy.owner.holds(request.socket))) throw ownerOnlyRefusal(hadToken);
   const isVisitor = !known && (isPublic || anonymous !== undefined);
   if (isVisitor && isFlowSocket(request, isSocket, policy)) await checkFlowsPassword(request, policy);
   if (isPublic && (!known || known.caller.readOnly)) return { as: 'public' };
@@ -55,7 +61,6 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
     checkStrangerBody(request);
     return { as: 'logging-in' };
   }
-  const hadToken = tokenOf(request, policy) !== undefined;
   // The editor has a form of its own, which the browser's prompt would cover.
   throw loginNeeded({ hadToken, prompt: !hadToken && !('node-red-api-version' in request.headers) });
 }

@@ -6,6 +6,8 @@ export function mergeAccounts(base: Accounts, ours: Accounts, theirs: Accounts):
   return {
     users: mergeList(base.users, ours.users, theirs.users),
     tokens: mergeList(base.tokens, ours.tokens, theirs.tokens),
+    // A login that either side has turned on stays on.
+    ...(ours.withoutLogin && theirs.withoutLogin && { withoutLogin: true }),
   };
 }
 

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { messageOf } from '../../../model/errors.ts';
-import { type Account, type Accounts, accountsPath, readAccounts } from './accounts.ts';
+import { type Account, type Accounts, accountsPath, hasLogin, readAccounts } from './accounts.ts';
 import type { Caller, Directory } from './directory.ts';
 import { digestOf, isPassword, newToken } from './hashes.ts';
 import type { Sessions } from './sessions.ts';
@@ -16,17 +16,26 @@ export class OwnDirectory implements Directory {
   readonly #warn: (text: string) => void;
   #accounts: Accounts | undefined;
   #edition: string | undefined;
+  #hasClosed = false;
+  #problem: string | undefined;
 
   constructor(dataDir: string, sessions: Sessions, warn: (text: string) => void) {
     this.#dataDir = dataDir;
     this.#sessions = sessions;
     this.#warn = warn;
-    this.#accounts = readAccounts(dataDir);
+    this.#current();
   }
 
   /** Until the first login is set. It never opens again while running, whatever becomes of the file. */
   get isOpen(): boolean {
-    return this.#current() === undefined;
+    this.#current();
+    return !this.#hasClosed;
+  }
+
+  /** Set while the file cannot be read. */
+  get problem(): string | undefined {
+    this.#current();
+    return this.#problem;
   }
 
   /** Differs after each change to the users or tokens. */
@@ -74,13 +83,17 @@ export class OwnDirectory implements Directory {
       const file = statSync(accountsPath(this.#dataDir), { bigint: true, throwIfNoEntry: false });
       const edition = `${file?.ino} ${file?.ctimeNs} ${file?.size}`;
       if (edition === this.#edition) return this.#accounts;
-      this.#accounts = readAccounts(this.#dataDir) ?? (this.#accounts && NOBODY);
+      this.#accounts = readAccounts(this.#dataDir);
       this.#edition = edition;
+      this.#problem = undefined;
     } catch (error) {
-      if (this.#accounts !== NOBODY) this.#warn(`Every login is refused: ${messageOf(error)}`);
+      const problem = `Every login and token is refused. ${messageOf(error)}`;
+      if (problem !== this.#problem) this.#warn(problem);
+      this.#problem = problem;
       this.#accounts = NOBODY;
       this.#edition = undefined;
     }
+    this.#hasClosed ||= hasLogin(this.#accounts);
     return this.#accounts;
   }
 }

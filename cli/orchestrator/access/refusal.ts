@@ -23,6 +23,15 @@ export function loginNeeded({ hadToken = false, prompt = true }): Refusal {
   return new Refusal(401, new EdgetideError('unauthorized', problem, remedy), { 'www-authenticate': challenge });
 }
 
+export function ownerOnlyRefusal(hadToken: boolean): Refusal {
+  if (hadToken) return loginNeeded({ hadToken, prompt: false });
+  const problem = 'The orchestrator has no login, so it answers only the Linux account that runs it.';
+  const remedy =
+    'Set EDGETIDE_TOKEN to one from its owner’s `edgetide token create`. A browser needs `edgetide login set`.';
+  const headers = { 'www-authenticate': 'Bearer realm="Edgetide"' };
+  return new Refusal(401, new EdgetideError('unauthorized', problem, remedy), headers);
+}
+
 /** With 401, as Node-RED answers a missing permission. */
 export function readOnlyRefusal(): Refusal {
   const remedy = 'Use a user or a token that was made without --read-only.';

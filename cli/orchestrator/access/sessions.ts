@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { EdgetideError } from '../../../model/errors.ts';
 import { type FileFormat, readPrivateFile, writePrivateFile } from '../../support/private-file.ts';
 import type { Account } from './accounts.ts';
 import { digestOf, newToken } from './hashes.ts';
@@ -23,7 +24,7 @@ const FORMAT: FileFormat<Stored> = {
     cookieKey: z.hex().length(64),
     sessions: z.array(z.object({ hash: z.string(), login: z.string(), expires: z.number() })),
   }),
-  repair: 'Delete it; editors then log in again.',
+  repair: 'Editors must log in again, which replaces it.',
 };
 export const SESSION_SECONDS: number = 7 * 24 * 3600;
 const SESSIONS_PER_USER = 50;
@@ -33,12 +34,18 @@ export class Sessions {
   readonly #path: string;
   readonly #stored: Stored;
   #isWritten: boolean;
+  #problem: string | undefined;
 
   constructor(dataDir: string) {
     this.#path = join(dataDir, 'sessions.json');
-    const stored = readPrivateFile(this.#path, FORMAT);
+    const stored = this.#read();
     this.#isWritten = stored !== undefined;
     this.#stored = stored ?? { cookieKey: randomBytes(32).toString('hex'), sessions: [] };
+  }
+
+  /** Set from finding the file damaged until it is written again. */
+  get problem(): string | undefined {
+    return this.#isWritten ? undefined : this.#problem;
   }
 
   cookieKey(): Buffer {
@@ -66,6 +73,17 @@ export class Sessions {
     const ended = digestOf(token);
     const kept = this.#stored.sessions.filter(({ hash }) => hash !== ended);
     if (kept.length < this.#stored.sessions.length) this.#save(kept);
+  }
+
+  /** Lost sessions only cost their users a login, which is no reason to keep DNS down. */
+  #read(): Stored | undefined {
+    try {
+      return readPrivateFile(this.#path, FORMAT);
+    } catch (error) {
+      if (!(error instanceof EdgetideError) || error.kind !== 'invalid') throw error;
+      this.#problem = error.message;
+      return undefined;
+    }
   }
 
   #save(sessions: Session[]): void {
