@@ -1,6 +1,7 @@
 import { buildCapacity } from '../../model/capacity.ts';
 import type { Decision } from '../../model/decision.ts';
 import { topicOf } from '../../model/events.ts';
+import { isInRotation } from '../../model/instance.ts';
 import { intervalStart } from '../../model/interval.ts';
 import type { Fleet } from '../fleet.ts';
 
@@ -39,7 +40,7 @@ export class SupplyLog {
     store.record(() => {
       const { services, sites } = store.catalogue;
       for (const [name, { service }] of services) {
-        const serving = reconciler.served(name).filter(({ state }) => state === 'ready');
+        const serving = reconciler.served(name).filter(isInRotation);
         const capacity = serving.reduce((sum, { build }) => sum + buildCapacity(service, build, interval), 0);
         for (const site of sites.names) {
           const subject = { service: name, site };
