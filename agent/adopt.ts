@@ -20,10 +20,10 @@ export async function adopt(
 
   const running = new Set<string>();
   for (const driver of drivers) {
-    for (const found of await driver.list()) {
-      if (!records.some(({ id }) => id === found.id)) await driver.remove(found.id);
-      else if (found.running) running.add(found.id);
-    }
+    const found = await driver.list();
+    for (const instance of found) if (instance.running) running.add(instance.id);
+    const strays = found.filter((instance) => !records.some(({ id }) => id === instance.id));
+    await Promise.all(strays.map(({ id }) => driver.remove(id)));
   }
   return records.map((record) => {
     const isPod = drivers.some(({ runtime, cluster }) => cluster && runs(runtime, record.spec.runtime));

@@ -76,19 +76,31 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     const onEvicted = (digest: string): void =>
       void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
     let onChanged: (() => void) | undefined;
-    const context = { agentId: store.agentId, dataDir, imagesInUse, onEvicted, onChanged: () => onChanged?.(), warn };
-    for (const open of options.drivers) drivers.push(await open({ ...context, isForwarded: advertise !== undefined }));
+    const context = {
+      agentId: store.agentId,
+      dataDir,
+      isForwarded: advertise !== undefined,
+      imagesInUse,
+      onEvicted,
+      onChanged: () => onChanged?.(),
+      warn,
+    };
+    for (const open of options.drivers) drivers.push(await open(context));
     const info = {
-      ...describeHost(options, store.agentId, drivers),
+      ...describeHost(options, store, drivers),
       advertise,
       fronts: advertise ? FRONTS_FORMAT : undefined,
     };
     onChanged = () => {
-      const next = { ...info, ...describeHost(options, store.agentId, drivers) };
+      const next = { ...info, ...describeHost(options, store, drivers) };
       if (isDeepStrictEqual(next, info)) return;
       Object.assign(info, next);
       instances?.emit('hostChanged');
     };
+    store.on('changed', (fault) => {
+      if (fault) warn(fault);
+      onChanged?.();
+    });
     const folder = join(dataDir, 'haproxy');
     if (!advertise) await stopForwarding(folder, store.facts);
     const names = new Resolver({
@@ -107,6 +119,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       store,
       forDeploys,
       advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
+      () => names.zone,
     );
     instances = adopted;
     await adopted.adopt(options.misses);
@@ -151,11 +164,21 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 
 function describeHost(
   { name, maxInstances, allowShaping }: AgentOptions,
-  agentId: string,
+  store: AgentStore,
   drivers: Driver[],
 ): HostInfo {
   const runtimes = drivers.map(
-    ({ runtime, version, architecture, subnet, hardware, lacks, cluster, problem, warning }): Offer => ({
+    ({
+      runtime,
+      version,
+      architecture,
+      subnet,
+      hardware,
+      lacks,
+      cluster,
+      problem = store.problem,
+      warning = store.warning,
+    }): Offer => ({
       name: runtime,
       version,
       architecture,
@@ -172,7 +195,7 @@ function describeHost(
   // The agent of a cluster stands for the cluster, wherever it runs.
   const cluster = runtimes.find((offer) => offer.cluster);
   return {
-    agentId,
+    agentId: store.agentId,
     name,
     version: packageVersion(),
     ...own,

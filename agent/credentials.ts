@@ -1,5 +1,5 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EdgetideError } from '../model/errors.ts';
 import { hostAccessSchema } from '../model/host.ts';
@@ -13,10 +13,12 @@ export function tokenPath(dataDir: string): string {
 export function loadToken(dataDir: string): string {
   const path = tokenPath(dataDir);
   if (!existsSync(path)) writeFileSync(path, `${randomBytes(24).toString('base64url')}\n`, { mode: 0o600 });
+  if (statSync(path).mode & 0o007) chmodSync(path, 0o600);
   const token = readFileSync(path, 'utf8').trim();
   if (hostAccessSchema.shape.token.safeParse(token).success) return token;
   const problem = `The token in ${path} is not 16 to 256 printable characters without spaces.`;
-  throw new EdgetideError('invalid', problem, 'Delete the file, and the agent makes a new one.');
+  const remedy = 'Put the token back. Or delete the file, so that the agent makes a new one, and add the host again.';
+  throw new EdgetideError('invalid', problem, remedy);
 }
 
 export interface Certificate {

@@ -27,17 +27,19 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   readonly #drivers: readonly Driver[];
   readonly #supervisors = new Map<string, Supervisor>();
   readonly #forwarder: Forwarder | undefined;
+  readonly #zone: (() => string | undefined) | undefined;
   readonly #connections: ConnectionWatch;
   /** On a forwarded host no client has an instance's own address. */
   readonly #refusals: Refusals | undefined;
 
   /** A host without a `forwarder` is routed. */
-  constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder) {
+  constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder, zone?: () => string | undefined) {
     super();
     this.fence = new Fence(store.facts);
     this.#store = store;
     this.#drivers = drivers;
     this.#forwarder = forwarder;
+    this.#zone = zone;
     const warn = (message: string): void => void this.emit('warning', message);
     this.#refusals = forwarder ? undefined : new Refusals(store, () => this.#pausedAddresses(), warn);
     this.#connections = new ConnectionWatch({
@@ -84,7 +86,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       const record = createRecord(id, command, Date.now());
       this.#driverFor(record);
       this.#checkPort(record);
-      this.#commit(record, undefined);
+      this.#store.add(record);
+      this.#announce(record, undefined);
       this.#supervise(record).start(command.registry);
     }
   }
@@ -116,7 +119,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   /** Without draining. */
   async removeAll(): Promise<void> {
     const { supervisors } = this;
-    for (const supervisor of supervisors) supervisor.update({ ...supervisor.record, stage: 'stopping' });
+    for (const supervisor of supervisors) supervisor.dismiss();
     await Promise.all(supervisors.map(({ finished }) => finished));
     await this.#closeParts();
   }
@@ -171,10 +174,11 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const driver = this.#driverFor(record);
     const supervisor = new Supervisor(record, {
       driver,
+      zone: this.#zone,
       chooseAddress: ({ spec }) => {
         if (!driver.subnet) return undefined;
         const taken = new Set(this.supervisors.map((other) => other.record.address));
-        return chooseAddress(driver.subnet, taken, this.#store.pastUses.all(), spec.service, Date.now());
+        return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, Date.now());
       },
       lacks: (passed) => this.#forwarder?.lacks(passed),
       admit: async (passed) => this.#forwarder?.admit(passed),
@@ -193,12 +197,18 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     return { ...reportOf(record), hostAddress: this.#forwarder?.advertise, weight };
   }
 
-  #commit(record: InstanceRecord, previous: InstanceRecord | undefined): void {
+  #commit(record: InstanceRecord, previous: InstanceRecord): void {
     this.#store.save(record, previous, Date.now());
+    this.#announce(record, previous);
+  }
+
+  #announce(record: InstanceRecord, previous: InstanceRecord | undefined): void {
     if (record.stage !== previous?.stage) {
       this.#forwarder?.stageChanged(record.id);
       if (previous && isPaused(previous) && !isPaused(record) && record.stage !== 'probing')
         void this.#refusals?.bringInStep();
+    } else if (record.unready !== previous.unready) {
+      this.#forwarder?.weightChanged();
     }
     if (record.stage === 'gone') {
       this.#supervisors.delete(record.id);

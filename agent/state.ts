@@ -1,60 +1,204 @@
 import { randomBytes } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import { existsSync, globSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { DatabaseSync } from 'node:sqlite';
-import { inTransaction, openDatabase } from '../support/database.ts';
-import { JsonTable, jsonTableSql } from '../support/json-table.ts';
+import { EdgetideError, messageOf } from '../model/errors.ts';
+import { isDiskFull } from '../support/database-faults.ts';
+import type { JsonTable } from '../support/json-table.ts';
 import { type PastUse, pastUseOf } from './address-pool.ts';
+import { fullDiskProblem, hasUnder } from './disk.ts';
 import type { InstanceRecord } from './lifecycle.ts';
+import { type Row, StoreFile, type Tables } from './store-file.ts';
 
-const MIGRATIONS = [
-  `${['facts', 'instances', 'past_uses'].map(jsonTableSql).join('')}
-   CREATE TABLE gone (id TEXT NOT NULL UNIQUE) STRICT;`,
-];
+const CHECK_EVERY_MS = 1000;
+const LEAST_FREE_BYTES = 2 ** 18;
+/** A fact that counts the changes, and so shows which of the two files is the newer. */
+const CHANGES = 'changes/1';
+/** An empty file with the agent's ID in its name, where no cut or full disk can take it. */
+const ID_MARK = '.agent-id-';
+/** An empty file by which the owner agrees to lose the instances, when neither file can be read. */
+const START_AFRESH = 'start-afresh';
+/** What shows that an agent has run here, even one that left no mark. */
+const TRACES = [`${ID_MARK}*`, 'processes/*', 'haproxy/*.cfg'];
 
-// A command can be late by seconds or minutes, never by this many removals.
-const GONE_IDS_KEPT = 100_000;
-
-/** What an agent must still know after a restart. */
-export class AgentStore {
+/**
+ * What an agent must still know after a restart. It works from memory, so a full disk fails no change, and the files
+ * catch up later. It writes two, since without its records an agent could only kill or abandon what it runs.
+ */
+export class AgentStore extends EventEmitter<{ changed: [fault: string | undefined] }> {
   readonly agentId: string;
-  readonly facts: JsonTable<string>;
-  readonly pastUses: JsonTable<PastUse>;
-  readonly #instances: JsonTable<InstanceRecord>;
-  readonly #database: DatabaseSync;
+  readonly facts: Pick<JsonTable<string>, 'get' | 'set' | 'delete'> = {
+    get: (key) => this.#tables.facts.get(key) as string | undefined,
+    set: (key, value) => this.#setFact(key, value),
+    delete: (key) => this.#setFact(key, undefined),
+  };
+  /** Why it may take no new instance. */
+  problem: string | undefined;
+  /** Names a damaged file that it has replaced, until the owner deletes that. */
+  warning: string | undefined;
+  readonly #dataDir: string;
+  readonly #files: [main: StoreFile, spare: StoreFile];
+  readonly #tables: Tables;
+  /** Spent IDs that a file may still lack. */
+  readonly #gone = new Set<string>();
+  readonly #timer: NodeJS.Timeout;
+  /** The files may hold a secret that has been removed. */
+  #mustRewrite = true;
 
   constructor(dataDir: string) {
-    this.#database = openDatabase(join(dataDir, 'agent.db'), MIGRATIONS);
-    this.facts = new JsonTable(this.#database, 'facts');
-    this.pastUses = new JsonTable(this.#database, 'past_uses');
-    this.#instances = new JsonTable(this.#database, 'instances');
-    this.agentId = this.facts.get('agentId') ?? randomBytes(4).toString('hex');
-    this.facts.set('agentId', this.agentId);
+    super();
+    this.#dataDir = dataDir;
+    this.#files = [new StoreFile(join(dataDir, 'agent.db')), new StoreFile(join(dataDir, 'agent.db.spare'))];
+    try {
+      this.#tables = newerOf(this.#files[0].read(), this.#files[1].read()) ?? this.#blankTables();
+      this.agentId = String(this.#tables.facts.get('agentId'));
+      this.#check();
+    } catch (error) {
+      for (const file of this.#files) file.close();
+      throw error;
+    }
+    this.#timer = setInterval(() => this.#check(), CHECK_EVERY_MS).unref();
+  }
+
+  get pastUses(): ReadonlyMap<string, PastUse> {
+    return this.#tables.past_uses as Map<string, PastUse>;
   }
 
   records(): InstanceRecord[] {
-    return [...this.#instances.all().values()];
+    return [...this.#tables.instances.values()] as InstanceRecord[];
+  }
+
+  /** Throws unless a new instance's record has reached the disk, since a restart would take it for a stray. */
+  add(record: InstanceRecord): void {
+    this.#review();
+    if (!this.problem) this.save(record, undefined, record.createdAt);
+    if (!this.problem) return;
+    this.#tables.instances.delete(record.id);
+    this.#write([['instances', record.id]]);
+    // The fleet would send again a command that failed in any other way, to the same host.
+    throw new EdgetideError('invalid', 'Its host cannot store it.', this.problem);
   }
 
   save(record: InstanceRecord, previous: InstanceRecord | undefined, now: number): void {
-    inTransaction(this.#database, () => {
-      const pastUse = pastUseOf(record, now);
-      if (previous?.address && !record.address && pastUse) this.pastUses.set(previous.address, pastUse);
-      if (record.stage === 'gone') this.markGone(record.id);
-      else this.#instances.set(record.id, record);
-    });
+    const rows: Row[] = [['instances', record.id]];
+    const pastUse = pastUseOf(record, now);
+    if (previous?.address && !record.address && pastUse) {
+      this.#tables.past_uses.set(previous.address, pastUse);
+      rows.push(['past_uses', previous.address]);
+    }
+    if (record.stage === 'gone') {
+      this.#tables.instances.delete(record.id);
+      this.#gone.add(record.id);
+      this.#mustRewrite ||= Object.keys(record.secrets ?? {}).length > 0;
+    } else {
+      this.#tables.instances.set(record.id, record);
+    }
+    this.#write(rows);
   }
 
   markGone(id: string): void {
-    this.#instances.delete(id);
-    this.#database.prepare('INSERT OR IGNORE INTO gone VALUES (?)').run(id);
-    this.#database.prepare('DELETE FROM gone WHERE rowid <= (SELECT max(rowid) FROM gone) - ?').run(GONE_IDS_KEPT);
+    this.#gone.add(id);
+    this.#write([]);
   }
 
   isGone(id: string): boolean {
-    return this.#database.prepare('SELECT 1 FROM gone WHERE id = ?').get(id) !== undefined;
+    return this.#gone.has(id) || this.#files.some((file) => file.isGone(id));
   }
 
   close(): void {
-    this.#database.close();
+    clearInterval(this.#timer);
+    this.removeAllListeners();
+    this.#check();
+    for (const file of this.#files) file.close();
   }
+
+  /** For a first start. It throws if there was a state, unless the owner has given that up. */
+  #blankTables(): Tables {
+    const cwd = this.#dataDir;
+    const other = this.#files.find(({ fault, isDamaged }) => fault && !isDamaged);
+    if (other) throw other.fault;
+    const hasHadState = this.#files.some(({ isDamaged }) => isDamaged) || globSync(TRACES, { cwd }).length > 0;
+    if (hasHadState && !existsSync(join(cwd, START_AFRESH))) throw this.#lostState();
+    // With its old ID it finds its old instances, and so can stop them in good order.
+    const agentId = globSync(`${ID_MARK}*`, { cwd })[0]?.slice(ID_MARK.length) ?? randomBytes(4).toString('hex');
+    return { facts: new Map([['agentId', agentId]]), instances: new Map(), past_uses: new Map() };
+  }
+
+  #lostState(): EdgetideError {
+    const [{ fault, path }] = this.#files;
+    const finding = fault instanceof EdgetideError ? fault.problem : `${path} has lost what it held.`;
+    const remedy =
+      `Its instances were left running. Put back a copy of the file, or run \`touch ${join(this.#dataDir, START_AFRESH)}\`, ` +
+      'start the agent, and add the host again: the agent then stops the instances that it finds, and keeps all volumes.';
+    return new EdgetideError('unavailable', `${finding} There is no usable spare.`, remedy);
+  }
+
+  #setFact(key: string, value: string | undefined): void {
+    const before = this.facts.get(key);
+    if (value === before) return;
+    if (value === undefined) this.#tables.facts.delete(key);
+    else this.#tables.facts.set(key, value);
+    this.#mustRewrite ||= before?.includes('PRIVATE KEY') === true;
+    this.#write([['facts', key]]);
+  }
+
+  #write(rows: Row[]): void {
+    this.#tables.facts.set(CHANGES, String(changesIn(this.#tables) + 1));
+    for (const file of this.#files) file.write(this.#tables, [...rows, ['facts', CHANGES]], this.#gone);
+    if (!this.#files.some(({ fault }) => fault)) this.#gone.clear();
+    else if (!this.problem) this.#review();
+  }
+
+  /** Brings up to date each file that is behind, or that holds a removed secret. */
+  #check(): void {
+    const due = this.#files.filter(({ fault }) => fault || this.#mustRewrite);
+    this.#mustRewrite = false;
+    for (const file of due) file.rewrite(this.#tables, this.#gone);
+    if (due.length > 0 && !due.some(({ fault }) => fault)) this.#markFolder();
+    if (due.length > 0 || this.warning) this.#findDamaged();
+    this.#review();
+  }
+
+  #markFolder(): void {
+    try {
+      rmSync(join(this.#dataDir, START_AFRESH), { force: true });
+      writeFileSync(join(this.#dataDir, ID_MARK + this.agentId), '', { mode: 0o600 });
+    } catch {
+      // The mark only helps once both files are lost, and the next start makes it.
+    }
+  }
+
+  #findDamaged(): void {
+    const [kept] = globSync('agent.db*.damaged-*', { cwd: this.#dataDir }).map((name) => join(this.#dataDir, name));
+    const [path] = kept?.split('.damaged-') ?? [];
+    const warning =
+      kept &&
+      `${path} was damaged or missing, and the agent has made it again. Check its disk, and delete ${path}.damaged-*.`;
+    if (warning === this.warning) return;
+    this.warning = warning;
+    this.emit('changed', warning);
+  }
+
+  #review(): void {
+    const faulty = this.#files.find(({ fault }) => fault);
+    const problem =
+      isDiskFull(faulty?.fault) || hasUnder(LEAST_FREE_BYTES, this.#dataDir)
+        ? fullDiskProblem(this.#dataDir)
+        : faulty &&
+          `${faulty.path} cannot be written (${messageOf(faulty.fault)}), so this host takes no new instances. Check its disk.`;
+    if (problem === this.problem) return;
+    this.problem = problem;
+    this.emit('changed', problem);
+  }
+}
+
+function changesIn({ facts }: Tables): number {
+  return Number(facts.get(CHANGES) ?? 0);
+}
+
+/** Undefined if neither holds a state. An older Edgetide writes only the main file, and counts nothing. */
+function newerOf(main: Tables | undefined, spare: Tables | undefined): Tables | undefined {
+  const [mainId, spareId] = [main, spare].map((tables) => tables?.facts.get('agentId'));
+  if (!main || !mainId) return spareId ? spare : undefined;
+  return spare && spareId === mainId && changesIn(spare) > changesIn(main) ? spare : main;
 }

@@ -5,7 +5,7 @@ import { Command } from 'commander';
 import type { Agent } from '../agent/agent.ts';
 import type { DriverSettings } from '../agent/drivers/detect.ts';
 import { DEFAULT_AGENT_PORT } from '../model/agent-wire.ts';
-import { EdgetideError } from '../model/errors.ts';
+import { codeOf, EdgetideError } from '../model/errors.ts';
 import { nameSchema, wholeNumber } from '../model/fields.ts';
 import { nameFromHostname } from '../model/host.ts';
 import { placeOf } from '../model/offer.ts';
@@ -18,6 +18,8 @@ import { numberOption, portOption } from './support/options.ts';
 import { report } from './support/output.ts';
 import { withRuntimeOptions } from './support/runtime-options.ts';
 import { stopRequested } from './support/stop-signal.ts';
+
+const READY_RETRY_MS = 1000;
 
 interface AgentFlags extends DriverSettings, LogFlags {
   name: string;
@@ -76,11 +78,9 @@ async function runAgent(flags: AgentFlags): Promise<void> {
   const { url, fingerprint } = agent;
   const tokenFile = tokenPath(dataDir);
   const started = { name, url, tokenFile, fingerprint };
-  if (flags.readyFile) {
-    // By a rename, since whoever waits for the file reads it at once.
-    writeFileSync(`${flags.readyFile}.new`, `${JSON.stringify({ ...started, agentId: agent.info.agentId })}\n`);
-    renameSync(`${flags.readyFile}.new`, flags.readyFile);
-  }
+  // Either may be a file on a disk that fills.
+  for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
+  if (flags.readyFile) writeReadyFile(flags.readyFile, { ...started, agentId: agent.info.agentId });
   const log = openLog(flags);
   captureConsole(log);
   log({ level: 'info', event: 'started', host: name, url, msg: `Agent ${name} is listening at ${url}.` });
@@ -91,9 +91,24 @@ async function runAgent(flags: AgentFlags): Promise<void> {
   log({ level: 'info', event: 'stopped', host: name, msg: `Agent ${name} has stopped.` });
 }
 
+function writeReadyFile(path: string, content: object): void {
+  try {
+    // By a rename, since whoever waits for the file reads it at once.
+    writeFileSync(`${path}.new`, `${JSON.stringify(content)}\n`);
+    renameSync(`${path}.new`, path);
+  } catch (error) {
+    // The instances need their agent more than anyone needs the file.
+    if (codeOf(error) !== 'ENOSPC') throw error;
+    setTimeout(() => writeReadyFile(path, content), READY_RETRY_MS).unref();
+  }
+}
+
 function followInstances({ instances, info }: Agent, log: Log, { json }: AgentFlags): void {
   const entryOf = agentEntries();
   instances.on('warning', (msg) => log({ level: 'warn', event: 'fault', host: info.name, msg }));
+  // These were found before there was a log.
+  const faults = info.runtimes.flatMap(({ problem, warning }) => [problem ?? [], warning ?? []].flat());
+  for (const fault of new Set(faults)) instances.emit('warning', fault);
   instances.on('event', (event) => {
     const entry = entryOf(event);
     if (!entry) return;

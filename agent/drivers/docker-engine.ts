@@ -1,4 +1,5 @@
 import { addAbortSignal, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import Docker from 'dockerode';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import type { ImageSource } from '../../model/instance.ts';
@@ -67,6 +68,16 @@ export async function setPaused(container: Docker.Container, paused: boolean): P
     if (state?.Running && state.Paused === paused) return;
     throw new Error(`Docker cannot ${paused ? 'pause' : 'resume'} it: ${engineMessage(error)}.`);
   }
+}
+
+/** Rejects if Docker stops meanwhile. dockerode's own `wait` never settles once its answer has been cut short. */
+export async function waitForExit(docker: Docker, container: string, abortSignal: AbortSignal): Promise<void> {
+  const statusCodes = { 200: true, 404: 'no such container' };
+  const call = { path: `/containers/${container}/wait`, method: 'POST', isStream: true, statusCodes, abortSignal };
+  const answer = await new Promise<Readable>((resolve, reject) =>
+    docker.modem.dial(call, (error, stream) => (error ? reject(error) : resolve(stream as Readable))),
+  );
+  await finished(addAbortSignal(abortSignal, answer).resume());
 }
 
 type LayerProgress = Record<'current' | 'total', number>;

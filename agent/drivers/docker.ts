@@ -11,6 +11,7 @@ import { BridgeCounter } from '../connections/bridge-counter.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { countInNamespace } from '../connections/namespace-counter.ts';
 import { type Cgroup, cgroupOf, readCgroup } from './cgroup.ts';
+import { DockerDisk } from './docker-disk.ts';
 import {
   AGENT_LABEL,
   connectToEngine,
@@ -24,6 +25,7 @@ import {
   sharesHostKernel,
   unframeLogs,
   unless,
+  waitForExit,
 } from './docker-engine.ts';
 import { evictFromDocker } from './docker-eviction.ts';
 import { putFiles } from './docker-files.ts';
@@ -55,7 +57,8 @@ export async function detectDocker(socketPath: string, subnet?: string): Promise
   const wanted = subnet === undefined ? undefined : parseSubnet(subnet);
   const engine = await connectToEngine(socketPath);
   return async (context) => {
-    const driver = new DockerDriver(engine, context, await AgentNetwork.open(engine, context, wanted));
+    const network = await AgentNetwork.open(engine, context, wanted);
+    const driver = new DockerDriver(engine, context, network, await DockerDisk.open(engine.docker, context));
     await driver.volumes.clearLeftovers().catch((error: unknown) => context.warn(engineMessage(error)));
     return driver;
   };
@@ -68,6 +71,7 @@ class DockerDriver implements Driver {
   readonly volumes: DockerVolumes;
   readonly #docker: Docker;
   readonly #network: AgentNetwork;
+  readonly #disk: DockerDisk;
   readonly #agentId: string;
   readonly #sandboxes: BridgeCounter;
   /** By instance. It does not change while one runs, and counting must go on while Docker is down. */
@@ -76,10 +80,16 @@ class DockerDriver implements Driver {
   /** The names of the containers that are being removed. */
   readonly #stopping = new Set<string>();
 
-  constructor({ docker, architecture }: Engine, { agentId, warn }: DriverContext, network: AgentNetwork) {
+  constructor(
+    { docker, architecture }: Engine,
+    { agentId, warn }: DriverContext,
+    network: AgentNetwork,
+    disk: DockerDisk,
+  ) {
     this.architecture = architecture;
     this.subnet = network.subnet;
     this.#network = network;
+    this.#disk = disk;
     this.volumes = new DockerVolumes(docker, agentId);
     this.#docker = docker;
     this.#agentId = agentId;
@@ -91,7 +101,7 @@ class DockerDriver implements Driver {
   }
 
   get problem(): string | undefined {
-    return this.#network.problem;
+    return this.#disk.problem ?? this.#network.problem;
   }
 
   get warning(): string | undefined {
@@ -100,6 +110,7 @@ class DockerDriver implements Driver {
 
   close(): void {
     this.#network.close();
+    this.#disk.close();
   }
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
@@ -131,7 +142,7 @@ class DockerDriver implements Driver {
     for (;;) {
       try {
         const container = this.#container(id);
-        await unless([404], container.wait({ abortSignal: signal }));
+        await unless([404], waitForExit(this.#docker, container.id, signal));
         const found = await unless([404], container.inspect());
         if (!found) return 'was removed from Docker';
         const reason = exitReason(found);

@@ -18,7 +18,7 @@ import { LoopbackCounter } from '../connections/loopback-counter.ts';
 import { type Consumption, type Driver, environmentOf, type Launch, type OpenDriver, type Traffic } from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
 import { ProcessGroups } from './process-groups.ts';
-import { type ProcessStat, parseStat, readIfPresent, residentBytes, statOf } from './procfs.ts';
+import { type ProcessStat, parseStat, readOrThrow, residentBytes, statOf } from './procfs.ts';
 import { countSockets, readSockets, UNFINISHED } from './socket-table.ts';
 
 // The child records its own identity before it becomes the service, so an agent that is killed at any moment
@@ -55,7 +55,7 @@ class ProcessDriver implements Driver {
   readonly #root: string;
   readonly #counter: LoopbackCounter;
   readonly #groups = new ProcessGroups();
-  readonly #bootId: string = readIfPresent('/proc/sys/kernel/random/boot_id').trim();
+  readonly #bootId: string = readOrThrow('/proc/sys/kernel/random/boot_id').trim();
   /** Only a parent learns an exit code, so adopted processes are missing here. */
   readonly #children = new Map<string, { pid: number; ending?: string }>();
 
@@ -65,6 +65,8 @@ class ProcessDriver implements Driver {
     this.#counter = new LoopbackCounter(subnet.gateway);
     this.#root = root;
     mkdirSync(root, { recursive: true });
+    // Instances' logs are below it.
+    chmodSync(root, 0o700);
   }
 
   async pull(): Promise<ImageSource> {
@@ -91,7 +93,7 @@ class ProcessDriver implements Driver {
     const { PATH = '', HOME = cwd, LANG = 'C.UTF-8' } = process.env;
     const env = { PATH, HOME, LANG, HOST: address, PORT: String(spec.port), ...environmentOf(launch) };
     const script = ['-c', RECORD_AND_RUN, join(this.#root, id, 'identity')];
-    const log = openSync(this.#logPath(id), 'a');
+    const log = openSync(this.#logPath(id), 'a', 0o600);
     try {
       const words = [...script, ...(spec.command ?? []).map((word) => expand(word, env))];
       const child = spawn('/bin/sh', words, { cwd, env, detached: true, stdio: ['ignore', log, log] });
@@ -173,7 +175,7 @@ class ProcessDriver implements Driver {
   }
 
   #recorded(id: string): ProcessStat | undefined {
-    const [bootId, stat = ''] = readIfPresent(join(this.#root, id, 'identity')).split('\n');
+    const [bootId, stat = ''] = readOrThrow(join(this.#root, id, 'identity')).split('\n');
     return bootId === this.#bootId ? parseStat(stat) : undefined;
   }
 

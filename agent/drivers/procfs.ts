@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { codeOf } from '../../model/errors.ts';
 
 // The kernel reports CPU time in hundredths of a second on every architecture that Node.js runs on.
 const TICKS_PER_SECOND = 100;
@@ -27,14 +28,24 @@ export function parseStat(text: string): ProcessStat | undefined {
 /** Empty if the file has gone, as those of a process may at any moment. */
 export function readIfPresent(path: string): string {
   try {
-    return readFileSync(path, 'utf8');
+    return readOrThrow(path);
   } catch {
     return '';
   }
 }
 
+/** The same, but it throws if the agent is short of files or memory, which must not read as a process that has ended. */
+export function readOrThrow(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (['EMFILE', 'ENFILE', 'ENOMEM'].includes(codeOf(error) ?? '')) throw error;
+    return '';
+  }
+}
+
 export function statOf(pid: number): ProcessStat | undefined {
-  return parseStat(readIfPresent(`/proc/${pid}/stat`));
+  return parseStat(readOrThrow(`/proc/${pid}/stat`));
 }
 
 export function processIds(): number[] {

@@ -1,0 +1,17 @@
+import { statfsSync } from 'node:fs';
+
+/** False for a folder that is out of sight, or whose file system gives no figures. */
+export function hasUnder(bytes: number, dir: string): boolean {
+  try {
+    const { blocks, bfree, bavail, bsize, files, ffree } = statfsSync(dir);
+    // Root may also use what the file system keeps back from others.
+    const free = (process.getuid?.() === 0 ? bfree : bavail) * bsize;
+    return (blocks > 0 && free < bytes) || (files > 0 && ffree === 0);
+  } catch {
+    return false;
+  }
+}
+
+export function fullDiskProblem(dir: string, remedy = 'Free some space there.'): string {
+  return `The disk that holds ${dir} is full, so this host takes no new instances. ${remedy}`;
+}
