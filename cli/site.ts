@@ -5,15 +5,18 @@ import { report } from './support/output.ts';
 import { sitesText } from './support/sites-text.ts';
 
 interface SetOptions extends ClientOptions {
-  network?: string[];
-  fallback?: string[];
+  /** False for none. */
+  network?: string[] | false;
+  fallback?: string[] | false;
 }
 
 export function siteCommand(): Command {
-  const set = clientCommand('set', 'add a site, or replace its networks and fallbacks')
+  const set = clientCommand('set', 'add a site, or replace its networks or its fallbacks')
     .argument('<name>')
     .option('--network <cidr...>', 'its clients’ networks, such as 10.1.0.0/16 or 2001:db8::/32')
     .option('--fallback <site...>', 'the sites to try first when it is empty or full')
+    .option('--no-network', 'remove all its networks')
+    .option('--no-fallback', 'remove all its fallbacks')
     .action(setSite);
   const list = clientCommand('ls', 'list the sites').action(async (options: ClientOptions) => {
     const { sites } = await clientOf(options).sites();
@@ -33,9 +36,11 @@ export function siteCommand(): Command {
 }
 
 async function setSite(name: string, options: SetOptions): Promise<void> {
-  const site = await clientOf(options).setSite(name, {
-    networks: options.network ?? [],
-    fallback: options.fallback ?? [],
+  const client = clientOf(options);
+  const stored = (await client.sites()).sites.find((site) => site.name === name);
+  const site = await client.setSite(name, {
+    networks: (options.network ?? stored?.networks) || [],
+    fallback: (options.fallback ?? stored?.fallback) || [],
   });
   const { length } = site.networks;
   const networks = length === 1 ? site.networks[0] : `${length} networks`;
