@@ -7,7 +7,7 @@ import type { Fleet } from '../fleet.ts';
 import { certifiedAs } from '../rollout/in-force.ts';
 import { Issuer, type Wish, wishFor } from './issuer.ts';
 import { Notices, type Sight } from './notices.ts';
-import { obstacleTo } from './obstacles.ts';
+import { obstacleTo, stagingObstacle } from './obstacles.ts';
 import { leafOf } from './pem.ts';
 import { Renewals } from './renewals.ts';
 import { type AcmeSettings, parseAcmeSettings } from './settings.ts';
@@ -159,7 +159,9 @@ export class Certificates {
     const view = zoneViewOf(this.#fleet);
     if (service.tls !== 'auto' || view.zones.length === 0) return {};
     const names = namesServed(service, view.zones);
-    const obstacle = obstacleTo(names, this.settings, view);
+    const obstacle =
+      obstacleTo(names, this.settings, view) ??
+      stagingObstacle(this.settings, this.#vault.get(service.name), Date.now());
     return obstacle ? { obstacle } : { wish: wishFor(names, this.settings) };
   }
 

@@ -1,7 +1,9 @@
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../model/errors.ts';
 import { relativeTo } from '../../model/hostname.ts';
-import type { AcmeSettings } from './settings.ts';
+import { leafOf } from './pem.ts';
+import { type AcmeSettings, STAGING } from './settings.ts';
+import type { CertificateEntry } from './vault.ts';
 
 /** Names that nobody can own: RFC 2606, 6762, 8375 and 9476, and those that ICANN withholds or that homes use. */
 const RESERVED = [
@@ -80,4 +82,17 @@ export function obstacleTo(
     unagreed(settings) ??
     names.map((name) => forbidden(name, settings, view)).find(Boolean)
   );
+}
+
+/** Trying out `staging` for one new service must not take HTTPS from the services that have it. */
+export function stagingObstacle(
+  { directory }: AcmeSettings,
+  { issued, supplied }: CertificateEntry,
+  now: number,
+): EdgetideError | undefined {
+  if (directory !== STAGING) return undefined;
+  const trusted = supplied ?? (issued?.directory === STAGING ? undefined : issued?.pair);
+  if (!trusted || leafOf(trusted).facts.notAfter < now) return undefined;
+  const problem = 'Its certificate is kept and not renewed, since no browser trusts one from the staging authority.';
+  return new EdgetideError('conflict', problem, 'Start Edgetide without `--acme-directory staging`.');
 }

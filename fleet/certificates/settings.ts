@@ -3,9 +3,10 @@ import { z } from 'zod';
 import { codeOf, EdgetideError } from '../../model/errors.ts';
 import { validate } from '../../model/validate.ts';
 
+export const STAGING = 'https://acme-staging-v02.api.letsencrypt.org/directory';
 const DIRECTORIES = new Map([
   ['letsencrypt', 'https://acme-v02.api.letsencrypt.org/directory'],
-  ['staging', 'https://acme-staging-v02.api.letsencrypt.org/directory'],
+  ['staging', STAGING],
 ]);
 
 function isDirectory(text: string): boolean {

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { obstacleTo } from '../../fleet/certificates/obstacles.ts';
+import { obstacleTo, stagingObstacle } from '../../fleet/certificates/obstacles.ts';
 import { afterFailure, dueAt, retryAfterOf, type Setback } from '../../fleet/certificates/schedule.ts';
 import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
+import { pairFor } from '../support/certificates.ts';
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
@@ -102,4 +103,17 @@ test('settings', () => {
     [{ emial: 'me@ca.test' }, /not a known field/],
   ];
   for (const [given, reason] of refusals) assert.throws(() => parseAcmeSettings(given), reason);
+});
+
+test('the staging authority replaces only its own certificates, and those that have expired', async () => {
+  const [staging, real] = ['staging', 'letsencrypt'].map((directory) => parseAcmeSettings({ directory }));
+  const [pair, expired] = await Promise.all([pairFor(['a.test']), pairFor(['a.test'], [-9, -1])]);
+  const isKept = (settings, entry) => stagingObstacle(settings, entry, Date.now()) !== undefined;
+  const from = ({ directory }, pair) => ({ issued: { pair, directory } });
+  assert.deepEqual(
+    [from(real, pair), { supplied: pair }].map((entry) => isKept(staging, entry)),
+    [true, true],
+  );
+  for (const entry of [{}, from(staging, pair), from(real, expired)]) assert.equal(isKept(staging, entry), false);
+  assert.equal(isKept(real, from(staging, pair)), false);
 });
