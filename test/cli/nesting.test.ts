@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ROUTES } from '../../fleet/api/index.ts';
-import { call } from '../access/doors.ts';
+import { AGENT_API } from '../../model/agent-wire.ts';
+import { bearer, call } from '../access/doors.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -26,10 +27,20 @@ test('every route that reads a body answers deeply nested JSON with 400', async 
   }
 });
 
+test('an agent answers deeply nested JSON with 400', async (t) => {
+  const { started } = await launch(t, ['agent', '--runtime', 'process', '--data-dir', scratchDir(), '--port', 0]);
+  const token = readFileSync(started.tokenFile, 'utf8').trim();
+  for (const path of ['instances/web-1', 'images', 'fronts', 'resolver', 'shaping']) {
+    const { status, text } = await call(started.url, 'PUT', `${AGENT_API}/${path}`, bearer(token), DEEP_BODIES[0]);
+    assert.deepEqual([path, status], [path, 400]);
+    assert.match(text, /nested more than 64 levels/);
+  }
+});
+
 test('a deeply nested service file is refused by name', async () => {
   const file = join(scratchDir(), 'web.yaml');
-  for (const text of [`env:\n${'- '.repeat(20_000)}x\nname: web\n`, DEEP_BODIES[0]]) {
-    writeFileSync(file, text);
+  for (const content of [`env:\n${'- '.repeat(20_000)}x\nname: web\n`, DEEP_BODIES[0]]) {
+    writeFileSync(file, content);
     const { code, stderr } = await edgetide(['apply', file]);
     assert.equal(code, 1);
     assert.match(stderr, /^[^\n]*web\.yaml is nested more than 64 levels deep[^\n]*\n$/);
