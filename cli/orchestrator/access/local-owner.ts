@@ -38,8 +38,8 @@ export function clientUid(tables: string, { client, server, inode }: Connection)
 export class LocalOwner {
   readonly #dataDir: string;
   readonly #verdicts = new WeakMap<Socket, Promise<boolean>>();
-  #reading: Promise<unknown> = Promise.resolve();
-  #nextReading: Promise<string> | undefined;
+  readonly #readTcp = tableReader('tcp');
+  readonly #readTcp6 = tableReader('tcp6');
 
   constructor(dataDir: string) {
     this.#dataDir = dataDir;
@@ -60,7 +60,8 @@ export class LocalOwner {
       inode: fstatSync((socket as Socket & { _handle: { fd: number } })._handle.fd).ino,
     };
     for (let lookup = 0; lookup < LOOKUPS && !socket.destroyed; lookup++) {
-      const uid = clientUid(await this.#tables(), connection);
+      const tcp = await this.#readTcp();
+      const uid = clientUid(tcp, connection) ?? clientUid(tcp + (await this.#readTcp6()), connection);
       if (uid !== undefined) return this.#owners().includes(uid);
     }
     return false;
@@ -70,21 +71,19 @@ export class LocalOwner {
   #owners(): (number | undefined)[] {
     return [0, process.getuid?.(), Number.parseInt(process.env.SUDO_UID ?? '', 10), statSync(this.#dataDir).uid];
   }
-
-  /** A reading that begins after the call. One runs at a time, and all the connections that wait share the next. */
-  #tables(): Promise<string> {
-    this.#nextReading ??= this.#reading.then(() => {
-      this.#nextReading = undefined;
-      const reading = readTables();
-      this.#reading = reading;
-      return reading;
-    });
-    return this.#nextReading;
-  }
 }
 
-async function readTables(): Promise<string> {
-  // The second is absent where IPv6 is turned off.
-  const tables = ['tcp', 'tcp6'].map((name) => readFile(`/proc/self/net/${name}`, 'latin1').catch(() => ''));
-  return (await Promise.all(tables)).join('');
+/** Each call gets a reading that begins after it. One runs at a time, and all the callers that wait share the next. */
+function tableReader(name: 'tcp' | 'tcp6'): () => Promise<string> {
+  let current = Promise.resolve('');
+  let next: Promise<string> | undefined;
+  return () => {
+    next ??= current.then(() => {
+      next = undefined;
+      // tcp6 is absent where IPv6 is turned off.
+      current = readFile(`/proc/self/net/${name}`, 'latin1').catch(() => '');
+      return current;
+    });
+    return next;
+  };
 }
