@@ -46,7 +46,7 @@ export function isDiskFault(error: unknown): boolean {
 }
 
 export function isDiskFull(error: unknown): boolean {
-  return resultCode(error) === FULL || codeOf(error) === 'ENOSPC';
+  return resultCode(error) === FULL || ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
 }
 
 export function openingError(error: unknown, path: string): EdgetideError {

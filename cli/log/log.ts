@@ -20,6 +20,8 @@ function bufferedStderr(): Destination {
   };
   const flushSoon = onceATurn(flush);
   process.on('exit', flush);
+  // A log on a full disk loses its lines, but must not end the process.
+  process.stderr.on('error', () => undefined);
   return {
     isTTY: process.stderr.isTTY,
     write(line): void {

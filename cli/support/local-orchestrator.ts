@@ -1,6 +1,7 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { messageOf } from '../../model/errors.ts';
 import { defaultDataDir } from '../../support/paths.ts';
 import { type FileFormat, readPrivateFile, writePrivateFile } from './private-file.ts';
 
@@ -25,16 +26,41 @@ const FORMAT: FileFormat<LocalOrchestrator> = {
   repair: 'Restart the orchestrator.',
 };
 const FILE = 'running.json';
+const RETRY_MS = 2000;
 
 export function orchestratorDataDir(): string {
   return process.env.EDGETIDE_DATA_DIR || defaultDataDir('orchestrator');
 }
 
-/** Returns what takes the note away again. */
+/** Returns what takes the note away again. A full disk must not keep DNS down, so the note then waits for room. */
 export function announceOrchestrator(dataDir: string, local: Omit<LocalOrchestrator, 'pid'>): () => void {
   const path = join(dataDir, FILE);
-  writePrivateFile(path, FORMAT, { pid: process.pid, ...local });
-  return () => rmSync(path, { force: true });
+  const note = { pid: process.pid, ...local };
+  let retry: NodeJS.Timeout | undefined;
+  const writeLater = (): void => {
+    try {
+      // A killed orchestrator has left its note, and writing over that takes no new space.
+      if (existsSync(path)) overwrite(path, JSON.stringify({ version: FORMAT.version, ...note }));
+      else writePrivateFile(path, FORMAT, note);
+    } catch {
+      retry = setTimeout(writeLater, RETRY_MS).unref();
+    }
+  };
+  try {
+    writePrivateFile(path, FORMAT, note);
+  } catch (error) {
+    if (!/ENOSPC|EDQUOT/.test(messageOf(error))) throw error;
+    writeLater();
+  }
+  return () => {
+    clearTimeout(retry);
+    rmSync(path, { force: true });
+  };
+}
+
+function overwrite(path: string, text: string): void {
+  writeFileSync(path, text, { flag: 'r+' });
+  truncateSync(path, Buffer.byteLength(text));
 }
 
 /** Undefined if none runs, or if it is another account's. */
