@@ -52,18 +52,22 @@ function withinLimit({ rows, interval }: Trace, fleetInterval: number): Seed {
   return { start, interval: run.interval, demand: run.demand.slice(dropped) };
 }
 
-function seededText({ service, added, kept, from, to, interval, shiftedWeeks, cut }: Seeded, seed: Seed): string {
+function seededText(
+  { service, added, kept, replaced, from, to, interval, shiftedWeeks, cut }: Seeded,
+  seed: Seed,
+): string {
   const [start, end] = [from, to].map((time) => new Date(time).toISOString().replace('.000', ''));
   const direction = shiftedWeeks > 0 ? 'forward' : 'back';
   const change = seed.interval < interval ? 'summed' : 'spread evenly, so they look calmer than live demand will';
   const lines = [
     `Added ${plural(added, 'sample')} of ${interval} s to the history of ${service}, from ${start} to ${end}.`,
+    replaced > 0 && `They replace the last seed, of ${plural(replaced, 'sample')}.`,
     seed.start === undefined && 'The trace has no times, so it ends where the history begins.',
     shiftedWeeks !== 0 &&
       `The trace was moved ${direction} by ${plural(Math.abs(shiftedWeeks), 'week')}, which keeps weekday and time of day.`,
     seed.interval !== interval && `Its rows of ${seed.interval} s were ${change}.`,
     cut && `Its oldest part was left out, being past the retention or the limit of ${MOST_SEEDED_SAMPLES} samples.`,
-    kept > 0 && `Left as they were, since they had a sample: ${plural(kept, 'interval')}.`,
+    kept > 0 && `Left as they were, since their demand was observed: ${plural(kept, 'interval')}.`,
     'Predictors retrain at the next interval.',
   ];
   return lines.filter(Boolean).join('\n');

@@ -39,7 +39,10 @@ export function startCommand(): Command {
     .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
     .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
     .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
-    .option('--retention-days <days>', `how long history is kept (default: ${DEFAULT_RETENTION_DAYS})`)
+    .option(
+      '--retention-days <days>',
+      `how long history is kept from now on (default: as last given, or ${DEFAULT_RETENTION_DAYS})`,
+    )
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
     .option('--json', 'print the links as JSON');
   return withLogOptions(withFailoverOptions(withAcmeOptions(command))).action(runStart);

@@ -34,6 +34,10 @@ export const decisionSchema = z.object({
   runs: z.int().optional(),
   /** How `after` is split, in place of the service's `use`. */
   builds: z.array(buildShareSchema).max(64).optional(),
+  /** On an older decision that changed nothing: how many like it came before it, for which it stands. */
+  repeats: z.int().optional(),
+  /** When the first of those was made. */
+  since: z.number().optional(),
 });
 export type Decision = z.output<typeof decisionSchema>;
 

@@ -25,7 +25,8 @@ export type Seed = z.output<typeof seedSchema>;
 export const seededSchema = z.object({
   service: z.string(),
   added: z.number().describe('Samples written'),
-  kept: z.number().describe('Intervals that had a sample already, which stays'),
+  kept: z.number().describe('Intervals that had an observed sample, which stays'),
+  replaced: z.number().describe('Samples of the last seed, which were removed'),
   from: z.number().describe('The start of the span that was filled, in Unix milliseconds'),
   to: z.number().describe('Its end'),
   interval: z.number().describe('The fleet’s, in seconds'),

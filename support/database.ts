@@ -4,8 +4,12 @@ import { basename, dirname, join } from 'node:path';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { codeOf, EdgetideError } from '../model/errors.ts';
 import { DatabaseDamaged, isDiskFault, openingError } from './database-faults.ts';
+import { jsonTableSql } from './json-table.ts';
 
 export { DatabaseInUse } from './database-faults.ts';
+
+/** What `setAside` adds to a file's name, before the time. */
+export const ASIDE = '.damaged-';
 
 /**
  * Opens a database for this process alone, and brings it to the newest format. The format's version is the number
@@ -27,10 +31,12 @@ export function openDatabase(
     database = new DatabaseSync(path);
     // The exclusive lock doubles as the guard against a second process, and the kernel frees it after a crash.
     database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
-    // A secret that has been removed must not linger in a free page or a temporary file.
-    database.exec('PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY');
+    // A secret that has been removed must not linger in a free page.
+    database.exec('PRAGMA secure_delete = ON');
     checkTables(database, path, unchecked);
     migrate(database, path, migrations);
+    // Only now, since a migration may be large. From here on only a commit writes to the disk, and so can fail.
+    database.exec('PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF');
     settle(database, path);
     return database;
   } catch (error) {
@@ -103,7 +109,9 @@ export function tablesOf(database: DatabaseSync): string[] {
 }
 
 function isWhole(database: DatabaseSync, table: string): boolean {
-  return database.prepare(`PRAGMA quick_check("${table}")`).get()?.quick_check === 'ok';
+  if (database.prepare(`PRAGMA quick_check("${table}")`).get()?.quick_check !== 'ok') return false;
+  const isJson = database.prepare("SELECT 1 FROM sqlite_schema WHERE sql || ';' = ?").get(jsonTableSql(table));
+  return !isJson || !database.prepare(`SELECT 1 FROM ${table} WHERE NOT json_valid(value)`).get();
 }
 
 export function formatOf(database: DatabaseSync): number {
@@ -159,19 +167,21 @@ export function eraseRemoved(database: DatabaseSync, tables: readonly string[]):
 }
 
 /**
- * Renames a database that no process has open, with its log, so that `openDatabase` makes a new one. Returns the new
- * name, or undefined if there was neither file.
+ * Renames a database that no process has open, with its log, and puts `replacement` in its place. Without one,
+ * `openDatabase` makes a new one. Returns the new name, or undefined if there was neither file.
  */
-export function setAside(path: string, now: number): string | undefined {
+export function setAside(path: string, now: number, replacement?: string): string | undefined {
   const kept = asideName(path, now);
-  const suffixes = ['-wal', ''].filter((suffix) => existsSync(path + suffix));
+  // The file goes first, so that a crash in between never leaves it to be opened without its log.
+  const suffixes = ['', '-wal'].filter((suffix) => existsSync(path + suffix));
   for (const suffix of suffixes) renameSync(path + suffix, kept + suffix);
-  rmSync(usedMark(path), { force: true });
+  if (replacement) renameSync(replacement, path);
+  else rmSync(usedMark(path), { force: true });
   return suffixes.length > 0 ? kept : undefined;
 }
 
 export function asideName(path: string, now: number): string {
-  return `${path}.damaged-${new Date(now).toISOString().replace(/[-:.]/g, '')}`;
+  return `${path}${ASIDE}${new Date(now).toISOString().replace(/[-:.]/g, '')}`;
 }
 
 export function inTransaction<Result>(database: DatabaseSync, work: () => Result): Result {

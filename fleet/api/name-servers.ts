@@ -44,8 +44,8 @@ export const NAME_SERVER_ROUTES: Route[] = [
     path: '/name-servers/:name',
     summary: 'Forget a name server that has stopped or gone silent',
     answer: deletedSchema,
-    handle: ({ fleet, name }) => {
-      fleet.followers.forget(name);
+    handle: async ({ fleet, name }) => {
+      await fleet.store.inTurn(() => fleet.followers.forget(name));
       return { deleted: name };
     },
   }),

@@ -6,7 +6,7 @@ export const SEED_ROUTES: Route[] = [
     id: 'seedHistory',
     method: 'post',
     path: '/services/:name/history',
-    summary: 'Seed a service’s history with a trace, and have its predictors retrain; counted samples stay',
+    summary: 'Seed a service’s history with a trace, in place of its last seed; observed samples stay',
     body: seedSchema,
     answer: seededSchema,
     handle: ({ fleet, name, body }) => fleet.seed(name, parseSeed(body)),

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { topicOf } from '../../model/events.ts';
 import type { UnitSample } from '../store/mirror.ts';
+import { UNNUMBERED_SEED } from '../store/series.ts';
 import { DEMAND, pack, unpack } from './layout.ts';
 
 /** One interval's counts, many intervals' folded together, or a seed, after which predictors must retrain. */
@@ -26,9 +27,9 @@ function timeAt({ time, interval }: Run, index: number): number {
   return time + index * Math.round(interval * 1000);
 }
 
-function continues(run: Run, { service, site, cpu, interval, time }: UnitSample): boolean {
+function continues(run: Run, { service, site, cpu, interval, time, seed }: UnitSample): boolean {
   const isSameSeries = run.service === service && run.site === site && run.cpu === cpu && run.interval === interval;
-  return isSameSeries && timeAt(run, run.demand.length) === time;
+  return isSameSeries && run.seed === seed && timeAt(run, run.demand.length) === time;
 }
 
 function pageOf(kind: PageKind, runs: readonly Run[]): Page {
@@ -42,10 +43,10 @@ export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>): Generat
   let runs: Run[] = [];
   let rows = 0;
   for (const sample of samples) {
-    const { service, site, cpu, interval, time, demand } = sample;
+    const { service, site, cpu, interval, time, demand, seed } = sample;
     const last = runs.at(-1);
     if (last && continues(last, sample)) last.demand.push(demand);
-    else runs.push({ service, site, cpu, interval, time, demand: [demand] });
+    else runs.push({ service, site, cpu, interval, time, seed, demand: [demand] });
     if (++rows < ROWS_PER_PAGE) continue;
     yield pageOf(kind, runs);
     [runs, rows] = [[], 0];
@@ -53,8 +54,9 @@ export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>): Generat
   if (rows > 0) yield pageOf(kind, runs);
 }
 
-export function samplesIn({ value }: Page): UnitSample[] {
+export function samplesIn({ key, value }: Page): UnitSample[] {
   const runs: Run[] = JSON.parse(unpack(value));
+  if (factsOf(key).kind === 'seed') for (const run of runs) run.seed ??= UNNUMBERED_SEED;
   return runs.flatMap((run) => run.demand.map((demand, index) => ({ ...run, time: timeAt(run, index), demand })));
 }
 

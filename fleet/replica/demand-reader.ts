@@ -83,7 +83,7 @@ export class DemandReader {
     const store = this.#store;
     const samples = samplesIn(page);
     for (let start = 0; start < samples.length && !this.#isClosed; start += ROWS_PER_BATCH) {
-      store.writeNow(() => {
+      store.record(() => {
         for (const sample of samples.slice(start, start + ROWS_PER_BATCH)) store.history.addSample(sample, sample.cpu);
       });
       await nextTurn();

@@ -13,7 +13,7 @@ export interface Room {
   /** The fleet's, in seconds. */
   interval: number;
   retentionDays: number;
-  /** The time of the service's first sample that is not a gap. */
+  /** The time of the service's first observed count. */
   historyStart: number | undefined;
 }
 

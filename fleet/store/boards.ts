@@ -1,5 +1,5 @@
-import type { DatabaseSync } from 'node:sqlite';
 import type { BoardHeading } from '../../model/comparison.ts';
+import type { HistoryTables } from './history-tables.ts';
 
 const FORMAT = 1;
 
@@ -8,32 +8,34 @@ const keyOf = (node: string, id: string): string => JSON.stringify(['scoreboard'
 
 /** Scoreboard nodes' boards. They share the predictors' table, and so its retention. */
 export class BoardStore {
-  readonly #database: DatabaseSync;
+  readonly #tables: HistoryTables;
 
-  constructor(database: DatabaseSync) {
-    this.#database = database;
+  constructor(tables: HistoryTables) {
+    this.#tables = tables;
   }
 
   headings(node: string): BoardHeading[] {
     const prefix = keyOf(node, '').slice(0, -'"]]'.length);
-    const sql = "SELECT state -> 'heading' AS heading FROM predictor_state WHERE key > ? AND key < ?";
-    const rows = this.#database.prepare(sql).all(prefix, `${prefix}\u{10ffff}`);
-    return rows.map(({ heading }) => JSON.parse(String(heading)));
+    const sql = "SELECT state -> 'heading' FROM predictor_state WHERE key > :prefix AND key < :end";
+    return this.#tables.parsed(sql, { prefix, end: `${prefix}\u{10ffff}` });
   }
 
   get<Saved>(node: string, id: string): Saved | undefined {
-    const row = this.#database.prepare('SELECT state FROM predictor_state WHERE key = ?').get(keyOf(node, id));
-    return row && JSON.parse(String(row.state));
+    return this.#tables.parsed<Saved>('SELECT state FROM predictor_state WHERE key = :key', {
+      key: keyOf(node, id),
+    })[0];
   }
 
   put(node: string, saved: { heading: BoardHeading }): void {
     const { id, updated } = saved.heading;
-    this.#database
-      .prepare('REPLACE INTO predictor_state VALUES (?, ?, ?)')
-      .run(keyOf(node, id), updated, JSON.stringify(saved));
+    this.#write('REPLACE INTO predictor_state VALUES (?, ?, ?)', keyOf(node, id), updated, JSON.stringify(saved));
   }
 
   delete(node: string, id: string): void {
-    this.#database.prepare('DELETE FROM predictor_state WHERE key = ?').run(keyOf(node, id));
+    this.#write('DELETE FROM predictor_state WHERE key = ?', keyOf(node, id));
+  }
+
+  #write(sql: string, key: string, ...values: (string | number)[]): void {
+    this.#tables.write(() => this.#tables.statement(sql).run(key, ...values), `predictor_state ${key}`);
   }
 }

@@ -1,10 +1,11 @@
-import type { DatabaseSync, StatementSync } from 'node:sqlite';
 import type { Decision } from '../../model/decision.ts';
 import type { Range } from '../../model/range.ts';
 import type { SeriesColumn } from '../../model/series.ts';
 import type { Span } from '../../model/timeline.ts';
-import { statementCache } from '../../support/database.ts';
+import { LONGEST_FOLD_MS } from './decision-folding.ts';
 import type { IsCpu, Subject } from './history.ts';
+import type { HistoryTables } from './history-tables.ts';
+import { IN_SERIES, seriesOf } from './series.ts';
 
 const IS_CHANGE = "decision ->> 'before' <> decision ->> 'after'";
 
@@ -45,47 +46,54 @@ const STEPS = `
     avg(max(demand - capacity, 0)) AS shortfall, avg(ready) AS ready, avg(desired) AS desired,
     total(max(demand - capacity, 0)) AS shortfallSum, total(iif(capacity IS NULL, NULL, demand)) AS suppliedDemand,
     total(abs(forecast - demand)) AS errorSum, total(iif(forecast IS NULL, NULL, demand)) AS foretoldDemand
-  FROM (
-    SELECT time, max(demand) AS demand, max(forecast) AS forecast, max(capacity) AS capacity,
-      max(ready) AS ready, max(desired) AS desired
-    FROM (
-      SELECT time, demand, NULL AS forecast, NULL AS capacity, NULL AS ready, NULL AS desired
-      FROM samples WHERE ${IN_RANGE} AND cpu = :cpu
-      UNION ALL SELECT time, NULL, forecast, capacity, ready, desired FROM supply WHERE ${IN_RANGE} AND cpu = :cpu)
-    GROUP BY time)
+  FROM samples WHERE ${IN_SERIES} AND time >= :from AND time < :to
   GROUP BY start`;
+const ADD_SUPPLY = `
+  INSERT INTO samples (series, time, ready, desired, capacity, forecast)
+    VALUES (:id, :time, :ready, :desired, :capacity, :forecast)
+  ON CONFLICT DO UPDATE SET ready = :ready, desired = :desired, capacity = :capacity, forecast = :forecast
+  WHERE ready IS NULL OR time >= :finalBefore`;
+// A folded decision is in every range that its repeats overlap.
+const ALL_DECISIONS = `decisions_by_service WHERE service = :service AND site = :site
+  AND time >= :from AND time < :to + ${LONGEST_FOLD_MS} AND (time < :to OR decision ->> 'since' < :to) ORDER BY rowid DESC`;
 
 /** History by range of time: what stood ready, what each instance was doing, and why. */
 export class CycleStore {
-  readonly #statement: (sql: string) => StatementSync;
+  readonly #tables: HistoryTables;
   readonly #isCpu: IsCpu;
 
-  constructor(database: DatabaseSync, isCpu: IsCpu) {
+  constructor(tables: HistoryTables, isCpu: IsCpu) {
     this.#isCpu = isCpu;
-    this.#statement = statementCache(database);
+    this.#tables = tables;
   }
 
   addSupply({ service, site, time, ready, desired, capacity, forecast }: Supply): void {
-    const sql = 'REPLACE INTO supply VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
-    this.#statement(sql).run(service, site, time, ready, desired, capacity, forecast, Number(this.#isCpu(service)));
+    const { statement, finalBefore } = this.#tables;
+    const key = { service, site, cpu: Number(this.#isCpu(service)) };
+    this.#tables.write(() => {
+      const { id } = seriesOf(this.#tables, key);
+      statement(ADD_SUPPLY).run({ id, time, ready, desired, capacity, forecast, finalBefore });
+    });
   }
 
   /** Only those that have any data in the service's present unit. `step` is in milliseconds. */
   steps({ service, site }: Subject, { from, to }: Range, step: number): Step[] {
     const cpu = Number(this.#isCpu(service));
-    return this.#statement(STEPS).all({ service, site, from, to, step, cpu }) as unknown as Step[];
+    return this.#tables.rows(STEPS, { service, site, from, to, step, cpu }) as unknown as Step[];
   }
 
   addSpan({ service, site }: Subject, { id, stage, from, to, host, build, reason }: Span): void {
     const sql = 'INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)';
-    this.#statement(sql).run(service, site, to, id, stage, from, host, build, reason ?? null);
+    this.#tables.write(() =>
+      this.#tables.statement(sql).run(service, site, to, id, stage, from, host, build, reason ?? null),
+    );
   }
 
   /** Those that overlap the range and have ended, the last to end first. */
   spans({ service, site }: Subject, { from, to }: Range, limit: number): Span[] {
     const sql = `SELECT id, host, build, stage, since AS "from", time AS "to", reason FROM spans
-      WHERE service = ? AND site = ? AND time > ? AND since < ? ORDER BY time DESC LIMIT ?`;
-    const rows = this.#statement(sql).all(service, site, from, to, limit);
+      WHERE service = :service AND site = :site AND time > :from AND since < :to ORDER BY time DESC LIMIT :limit`;
+    const rows = this.#tables.rows(sql, { service, site, from, to, limit });
     return rows.map(({ reason, ...span }) => (reason === null ? span : { ...span, reason }) as Span);
   }
 
@@ -93,18 +101,17 @@ export class CycleStore {
   decisions({ service, site }: Subject, { from, to }: Range, which: 'changes' | 'all', limit: number): Decision[] {
     const source =
       which === 'all'
-        ? `decisions_by_service WHERE ${IN_RANGE} ORDER BY rowid DESC`
+        ? ALL_DECISIONS
         : `decisions_that_change WHERE ${IN_RANGE} AND ${IS_CHANGE} ORDER BY time DESC, rowid DESC`;
-    const statement = this.#statement(`SELECT decision FROM decisions INDEXED BY ${source} LIMIT :limit`);
-    const rows = statement.all({ service, site, from, to, limit });
-    return rows.reverse().map(({ decision }) => JSON.parse(String(decision)));
+    const sql = `SELECT decision FROM decisions INDEXED BY ${source} LIMIT :limit`;
+    return this.#tables.parsed<Decision>(sql, { service, site, from, to, limit }).reverse();
   }
 
   /** How long the newest starts in the range took, in milliseconds. */
   startups({ service, site }: Subject, { from, to }: Range, limit: number): number[] {
     const sql = `SELECT (deploy ->> 'pull') + (deploy ->> 'boot') + (deploy ->> 'probe') AS took
       FROM deploys INDEXED BY deploys_by_service WHERE ${IN_RANGE} ORDER BY rowid DESC LIMIT :limit`;
-    const rows = this.#statement(sql).all({ service, site, from, to, limit });
+    const rows = this.#tables.rows(sql, { service, site, from, to, limit });
     return rows.map(({ took }) => Number(took));
   }
 }

@@ -17,6 +17,7 @@ export const KINDS = [
   'profiles',
   'host_notes',
   'volumes',
+  'settings',
 ] as const;
 export type Kind = (typeof KINDS)[number];
 
@@ -30,6 +31,8 @@ export interface Change {
 export interface UnitSample extends Sample {
   /** Whether its demand is CPU. */
   cpu: boolean;
+  /** The number of the seed that it is from, if it was not observed. A newer seed has a higher one. */
+  seed?: number;
 }
 
 /** Where the truth is, when the store is only a copy. */

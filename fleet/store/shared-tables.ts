@@ -1,9 +1,15 @@
 import type { DatabaseSync } from 'node:sqlite';
-import { JsonTable } from '../../support/json-table.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { eraseRemoved } from '../../support/database.ts';
+import type { JsonTable } from '../../support/json-table.ts';
+import { type Batch, BatchedTable } from './batch.ts';
 import { type Change, KINDS, type Kind } from './mirror.ts';
 
 /** Sites share the table of targets, under a key that is no topic. An older version passes over it. */
 export const SITES_KEY = '@sites/1';
+
+/** These hold secrets, passwords, tokens or private keys. */
+const CONFIDENTIAL: readonly Kind[] = ['secrets', 'registries', 'hosts', 'certificates', 'acme_accounts', 'ssh_keys'];
 
 /** A service's newest revision. It outlives the service, so that its numbers never start again. */
 export interface RevisionMark {
@@ -15,9 +21,13 @@ export interface RevisionMark {
 export class SharedTables {
   readonly #database: DatabaseSync;
   readonly #tables = new Map<string, JsonTable<unknown>>();
+  readonly #batch: Batch;
+  /** The tables that may hold traces of removed values. At first that is all, since a crash may have come before an erasure. */
+  readonly #unerased = new Set(CONFIDENTIAL);
 
-  constructor(database: DatabaseSync) {
+  constructor(database: DatabaseSync, batch: Batch) {
     this.#database = database;
+    this.#batch = batch;
   }
 
   all<Value>(kind: Kind): Map<string, Value> {
@@ -44,6 +54,8 @@ export class SharedTables {
   put(changes: readonly Change[]): void {
     for (const { kind, key, value } of changes) {
       if (kind === 'revisions') continue;
+      const last = CONFIDENTIAL.includes(kind) ? this.#table(kind).get(key) : undefined;
+      if (last !== undefined && !isDeepStrictEqual(last, value)) this.#unerased.add(kind);
       if (value === undefined) this.#table(kind).delete(key);
       else this.#table(kind).set(key, value);
     }
@@ -53,25 +65,35 @@ export class SharedTables {
     }
   }
 
+  /** Erases what `put` has removed or replaced from the file and its log. Call it outside a transaction. */
+  erase(): void {
+    if (this.#unerased.size > 0) eraseRemoved(this.#database, [...this.#unerased]);
+    this.#unerased.clear();
+  }
+
   #addRevision(service: string, { revision, time }: RevisionMark): void {
     const sql = `INSERT OR IGNORE INTO revisions VALUES (:service, :revision, :time,
       coalesce((SELECT value -> 'service' FROM services WHERE key = :service), 'null'))`;
-    this.#database.prepare(sql).run({ service, revision, time });
+    this.#batch.write(
+      () => this.#database.prepare(sql).run({ service, revision, time }),
+      `revisions ${service} ${revision}`,
+    );
   }
 
   #table(kind: Kind): JsonTable<unknown> {
-    const table = this.#tables.get(kind) ?? new JsonTable(this.#database, kind === 'sites' ? 'targets' : kind);
+    const table =
+      this.#tables.get(kind) ?? new BatchedTable(this.#database, this.#batch, kind === 'sites' ? 'targets' : kind);
     this.#tables.set(kind, table);
     return table;
   }
 }
 
 /** A table that the loop writes, and that tells of each write. */
-export class NotedTable<Value> extends JsonTable<Value> {
+export class NotedTable<Value> extends BatchedTable<Value> {
   readonly #note: (key: string, value?: Value) => void;
 
-  constructor(database: DatabaseSync, kind: Kind, note: (change: Change) => void) {
-    super(database, kind);
+  constructor(database: DatabaseSync, batch: Batch, kind: Kind, note: (change: Change) => void) {
+    super(database, batch, kind);
     this.#note = (key, value) => note({ kind, key, value });
   }
 

@@ -9,7 +9,7 @@ import { checkFormVersion, type FleetNode } from '../common/define-node.ts';
 import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { resignIfExiting, setUpFailover } from './failover.ts';
 import { followFlowState } from './flow-state.ts';
-import { dashboardWarning, permitOf } from './guards.ts';
+import { dashboardWarning, editorWarning, permitOf } from './guards.ts';
 
 /** An imported loop brings a fleet node of its own, whose blank must not undo the interval of the one that runs. */
 function intervalsSet(RED: NodeAPI): string[] {
@@ -47,8 +47,7 @@ export default function register(RED: NodeAPI): Promise<void> {
       this.failure = error;
       this.error(messageOf(error));
     }
-    const warning = dashboardWarning(RED);
-    if (warning) this.warn(warning);
+    for (const warning of [editorWarning(RED), dashboardWarning(RED)]) if (warning) this.warn(warning);
     const unsubscribe = this.fleet?.subscribe((event) => {
       if (event.type === 'fault') this.error(event.message);
     });

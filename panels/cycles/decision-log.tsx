@@ -18,7 +18,8 @@ function changeOf({ before, after }: Logged): string {
   return before === after ? `= ${after}` : `${after > before ? '▲' : '▼'} ${before} → ${after}`;
 }
 
-function outcomeOf({ before, after, outcome }: Logged): string | undefined {
+function outcomeOf({ before, after, outcome, repeats, since }: Logged): string | undefined {
+  if (repeats && since !== undefined) return `and ${repeats} like it since ${formatTime(since)}`;
   if (!outcome) return undefined;
   const took = formatDuration(outcome.took);
   const done = after > before ? 'ready' : 'drained';

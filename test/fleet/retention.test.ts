@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import * as fc from 'fast-check';
 import { Fleet } from '../../fleet/fleet.ts';
-import { MOST_REVISIONS, prune, ROWS_PER_BATCH } from '../../fleet/store/prune.ts';
+import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/store/prune.ts';
 import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
+import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/uptime.ts';
 import { parseRetentionDays } from '../../model/retention.ts';
 import { openDatabase } from '../../support/database.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -61,14 +63,19 @@ test('pruning takes every old row of every service, and never more than a batch 
 });
 
 test('revisions are bounded by age and by number, and a service keeps its newest', (t) => {
-  const database = openDatabase(`${scratchDir()}/fleet.db`, MIGRATIONS);
+  const dataDir = scratchDir();
+  let database = openDatabase(`${dataDir}/fleet.db`, MIGRATIONS);
   t.after(() => database.close());
   const add = database.prepare("INSERT INTO revisions VALUES (?, ?, ?, '{}')");
   for (let revision = 1; revision <= 250; revision++) {
     add.run('busy', revision, DAY);
     add.run('old', revision, 0);
   }
-  Array.from(prune(database, 1));
+  database.close();
+  const store = new Store(dataDir, assert.fail);
+  Array.from(store.history.prune(1));
+  store.close();
+  database = openDatabase(`${dataDir}/fleet.db`, MIGRATIONS);
   const kept = database.prepare('SELECT service, count(*), max(revision) FROM revisions GROUP BY service').all();
   assert.deepEqual(kept.map(Object.values), [
     ['busy', MOST_REVISIONS, 250],
@@ -92,4 +99,20 @@ test('a fleet prunes when it starts, to the retention that it is given and not t
 
 test('a retention that would erase everything, or is no number, is refused', () => {
   for (const days of [0, -1, 'a week', '']) assert.throws(() => parseRetentionDays(days), /from 1 to 3650/);
+});
+
+test('whatever the clock says, history ages no faster than the orchestrator runs', async () => {
+  const start = 20_000 * DAY;
+  const runs = fc.array(fc.record({ offset: fc.integer({ min: -100, max: 100 }), length: fc.nat(3 * DAY) }));
+  const property = fc.property(runs, (runs) => {
+    let [uptime, ran] = [[[start - 35 * DAY, start]], 0];
+    for (const { offset, length } of runs) {
+      const from = start + ran + offset * DAY;
+      uptime = withRun(uptime, [from, from + length]);
+      ran += length + SHORT_STOP_MS;
+      const cutoff = from + length - 35 * DAY - stoppedTime(uptime, from + length, 35 * DAY);
+      assert.ok(cutoff <= start - 35 * DAY + ran);
+    }
+  });
+  await fc.assert(property, { seed: 4, numRuns: 500 });
 });

@@ -2,10 +2,13 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { Fleet } from '../../fleet/fleet.ts';
+import { pagesOf, samplesIn } from '../../fleet/replica/demand-pages.ts';
 import { placeSeed } from '../../fleet/seed/place.ts';
+import { Store } from '../../fleet/store/store.ts';
 import { intervalStart } from '../../model/interval.ts';
 import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, parseSeed } from '../../model/seed.ts';
 import { parseService } from '../../model/service.ts';
+import { formatTenStore } from '../support/old-store.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -91,4 +94,51 @@ test('seeding fills gaps, keeps counts, and makes only that service’s predicto
     [undefined, 1],
   );
   assert.deepEqual(events, [{ type: 'service', service: 'web', change: 'seeded' }]);
+});
+
+const demandOf = (store) => store.history.samples(WEB, 100).flatMap(({ demand }) => demand ?? []);
+
+test('a new seed takes the place of the whole last one, and observed samples stay', async (t) => {
+  const fleet = new Fleet(scratchDir());
+  t.after(() => fleet.close());
+  await fleet.apply(guestService());
+  const start = intervalStart(Date.now() - DAY, 30);
+  fleet.store.history.addSample({ ...WEB, time: start, interval: 30, demand: 7 });
+  await fleet.seed('web', { start: start - 90_000, interval: 30, demand: Array(6).fill(999) });
+  assert.deepEqual(demandOf(fleet.store), [999, 999, 999, 7, 999, 999]);
+
+  await assert.rejects(async () => fleet.seed('web', { interval: 1, demand: [1] }), /no whole past interval/);
+  assert.equal(demandOf(fleet.store).length, 6);
+  const { added, replaced, to } = await fleet.seed('web', { interval: 30, demand: [1, 2] });
+  assert.deepEqual([demandOf(fleet.store), added, replaced, to], [[1, 2, 7], 2, 5, start]);
+});
+
+test('a seed in a store of format 10, which did not mark it, is replaced too', async (t) => {
+  const start = intervalStart(Date.now() - DAY, 30);
+  const at = (...steps) => steps.map((step) => start + step * 30_000);
+  const fleet = new Fleet(formatTenStore({ appliedAt: start, observed: at(1, 2, 5), seeded: at(-2, -1, 3, 4) }));
+  t.after(() => fleet.close());
+  assert.deepEqual(demandOf(fleet.store), [999, 999, 7, 7, 999, 999, 7]);
+  await fleet.seed('web', { start, interval: 30, demand: [1, 2, 3, 4] });
+  assert.deepEqual(demandOf(fleet.store), [1, 7, 7, 4, 7]);
+});
+
+test('a standby ends with the newest seed, in whatever order it copies the pages of etcd', async () => {
+  const run = (from, demand, seed) =>
+    [0, 1, 2].map((step) => ({ ...WEB, time: (from + step) * 30_000, interval: 30, demand, cpu: false, seed }));
+  const pages = [
+    ...pagesOf('seed', run(0, 999, undefined)),
+    ...pagesOf('seed', run(1, 888, 5)),
+    ...pagesOf('past', [...run(2, 1, 6), ...run(5, 7, undefined)]),
+  ];
+  const property = fc.property(fc.shuffledSubarray(pages, { minLength: pages.length }), (order) => {
+    const store = new Store(scratchDir(), assert.fail);
+    for (const sample of order.flatMap(samplesIn)) store.history.addSample(sample, false);
+    assert.deepEqual(
+      [...store.history.everySample()].map(({ demand, seed }) => [demand, seed]),
+      [...Array(3).fill([1, 6]), ...Array(3).fill([7, undefined])],
+    );
+    store.close();
+  });
+  await fc.assert(property, { seed: 3, numRuns: 12 });
 });
