@@ -7,6 +7,7 @@ import { readFileUpTo } from '../support/read-input.ts';
 import { decodeText } from '../support/text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
+import { statefulLines } from './support/status-text.ts';
 
 export function applyCommand(): Command {
   return clientCommand('apply', 'add a service, or change one')
@@ -19,9 +20,13 @@ export function applyCommand(): Command {
       checkServiceSize(Buffer.byteLength(JSON.stringify(parsed)), `${file}, with its files,`);
       const applied = await clientOf(options).apply(parsed);
       const { service, revision, changed, warnings } = applied;
-      const pins = Object.entries(applied.images ?? {}).map(([build, { reference }]) => `\n  ${build}: ${reference}`);
+      const pins = Object.entries(applied.images ?? {}).map(([build, { reference }]) => `  ${build}: ${reference}`);
       const summary = `${service.name} ${changed ? 'is now' : 'is unchanged,'} at revision ${revision}.`;
-      report(options, applied, summary + pins.join(''));
+      report(
+        options,
+        applied,
+        [summary, ...pins, ...(applied.stateful ? statefulLines(applied.stateful) : [])].join('\n'),
+      );
       for (const warning of warnings) console.error(`Warning: ${warning}`);
     });
 }

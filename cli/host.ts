@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { CONTROL } from '../provision/layout.ts';
 import { addCommand } from './host/add.ts';
-import { drainCommand } from './host/drain.ts';
+import { agreeToStopStateful, drainCommand, STOP_STATEFUL_HELP } from './host/drain.ts';
 import { labelCommand } from './host/label.ts';
 import { moveCommand } from './host/move.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
@@ -16,6 +16,7 @@ export function hostCommand(): Command {
   const remove = clientCommand('rm', 'move a host’s instances to the others, and then forget it')
     .argument('<name>')
     .option('--force', 'forget it at once, as for one that is lost; whatever runs there keeps running')
+    .option('--yes', STOP_STATEFUL_HELP)
     .action(removeHost);
   return new Command('host')
     .description('add, list, label, drain and remove hosts')
@@ -27,8 +28,9 @@ export function hostCommand(): Command {
     .addCommand(remove);
 }
 
-async function removeHost(name: string, options: ClientOptions & { force?: boolean }): Promise<void> {
-  const removal = await clientOf(options).removeHost(name, options.force);
+async function removeHost(name: string, options: ClientOptions & { force?: boolean; yes?: boolean }): Promise<void> {
+  const client = clientOf(options);
+  const removal = await client.removeHost(name, options.force, await agreeToStopStateful(client, name, options));
   const fate = removal.leaving
     ? `${name} leaves once its instances have moved. If it is lost for good, use --force.`
     : `${name} is removed.`;

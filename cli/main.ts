@@ -29,11 +29,10 @@ import { seedCommand } from './seed.ts';
 import { siteCommand } from './site.ts';
 import { startCommand } from './start.ts';
 import { statusCommand } from './status.ts';
-
 import { runProgram } from './support/run-program.ts';
-
 import { swapCommand } from './swap.ts';
 import { tokenCommand } from './token.ts';
+import { volumeCommand } from './volume.ts';
 
 const COMMANDS = [
   demoCommand,
@@ -61,6 +60,7 @@ const COMMANDS = [
   imageCommand,
   registryCommand,
   secretCommand,
+  volumeCommand,
   certificateCommand,
   recordCommand,
   doctorWithNames,

@@ -20,6 +20,7 @@ import type { Series } from '../model/series.ts';
 import type { Service } from '../model/service.ts';
 import type { Site, SiteStatus } from '../model/site.ts';
 import type { Timeline } from '../model/timeline.ts';
+import type { MoveRequest, VolumeInfo } from '../model/volume.ts';
 import { requestText } from '../support/http-request.ts';
 import { KeptConnections } from '../support/kept-connections.ts';
 import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
@@ -120,6 +121,19 @@ export class Client {
     return this.#call('POST', `/services/${encodeURIComponent(name)}/swap`, { build });
   }
 
+  volumes(): Promise<{ volumes: VolumeInfo[] }> {
+    return this.#call('GET', '/volumes');
+  }
+
+  /** Resolves once the move has begun. `status` has its progress. */
+  moveService(name: string, request: MoveRequest): Promise<{ service: string; host: string }> {
+    return this.#call('POST', `/services/${encodeURIComponent(name)}/move`, request);
+  }
+
+  deleteVolumes(name: string): Promise<Record<'deleted' | 'forgotten', Pick<VolumeInfo, 'source' | 'host'>[]>> {
+    return this.#call('DELETE', `/services/${encodeURIComponent(name)}/volumes`);
+  }
+
   history(name: string, limit: number, site?: string): Promise<History> {
     return this.#call('GET', `/services/${encodeURIComponent(name)}/history?${queryOf({ limit, site })}`);
   }
@@ -149,16 +163,24 @@ export class Client {
     return this.#call('POST', '/tunnel-key');
   }
 
-  drainHost(name: string, draining = true): Promise<{ name: string; draining: boolean }> {
-    return this.#call(draining ? 'PUT' : 'DELETE', `/hosts/${encodeURIComponent(name)}/drain`);
+  /** Lets a restored store remove the instances that it did not know. */
+  confirmRestore(): Promise<{ instances: string[] }> {
+    return this.#call('POST', '/confirm-restore');
+  }
+
+  drainHost(name: string, draining = true, stopStateful = false): Promise<{ name: string; draining: boolean }> {
+    return this.#call(
+      draining ? 'PUT' : 'DELETE',
+      `/hosts/${encodeURIComponent(name)}/drain?${queryOf({ stopStateful })}`,
+    );
   }
 
   labelHost(name: string, labels: LabelChanges): Promise<{ name: string; labels: Labels }> {
     return this.#call('POST', `/hosts/${encodeURIComponent(name)}/labels`, { labels });
   }
 
-  removeHost(name: string, force = false): Promise<{ name: string; leaving: boolean }> {
-    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?force=${force}`);
+  removeHost(name: string, force = false, stopStateful = false): Promise<{ name: string; leaving: boolean }> {
+    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?${queryOf({ force, stopStateful })}`);
   }
 
   profiles(service?: string): Promise<ProfileList> {

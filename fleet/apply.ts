@@ -2,10 +2,12 @@ import type { Applied } from '../model/api-wire.ts';
 import type { Service } from '../model/service.ts';
 import { checkTls } from './certificates/check.ts';
 import type { Fleet } from './fleet.ts';
+import { specsOf } from './instance-spec.ts';
 import { pinImages } from './pin-images.ts';
 import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
 import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
+import type { ServiceEntry } from './store/catalogue.ts';
 
 /** Checks the service against the fleet and pins its images and secrets. Stores it only if that changes anything. */
 export async function applyService(fleet: Fleet, service: Service): Promise<Applied> {
@@ -18,26 +20,47 @@ export async function applyService(fleet: Fleet, service: Service): Promise<Appl
 
 async function storeIfChanged(
   fleet: Fleet,
-  service: Service,
+  asked: Service,
   images: Applied['images'],
   earlier: string[],
 ): Promise<Applied> {
   const { catalogue } = fleet.store;
+  const secrets = pinSecrets(asked, catalogue.secrets);
+  const existing = catalogue.services.get(asked.name);
+  const service = withProbeInUse({ service: asked, images, secrets, revision: 0 }, existing);
   const warnings = [
     ...earlier,
     ...fleet.zone.admit(service),
     ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
     ...portWarnings({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all()),
   ];
-  const secrets = pinSecrets(service, catalogue.secrets);
-  const existing = catalogue.services.get(service.name);
-  const stored = JSON.stringify([existing?.service, existing?.images ?? {}, existing?.secrets]);
+  const applied = (revision: number, changed: boolean): Applied => {
+    return { service, images, revision, changed, stateful: fleet.volumes.status(service.name), warnings };
+  };
   // Applying what was rolled back tries it again.
-  if (existing && existing.rollout?.state !== 'rolled-back' && stored === JSON.stringify([service, images, secrets])) {
-    return { service, images, revision: existing.revision, changed: false, warnings };
+  if (
+    existing &&
+    existing.rollout?.state !== 'rolled-back' &&
+    textOf(existing) === textOf({ service, images, secrets })
+  ) {
+    return applied(existing.revision, false);
   }
   // Nothing is awaited between this and the write, so of two applies at once the second sees the first.
   checkNoClash({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all());
-  const { revision } = await fleet.revise({ service, images, secrets });
-  return { service, images, revision, changed: true, warnings };
+  fleet.volumes.checkNoOtherWriter(service);
+  return applied((await fleet.revise({ service, images, secrets })).revision, true);
+}
+
+/** The order of builds matters, so definitions are compared as text. That of `health` among the fields does not. */
+function textOf({ service: { health, ...service }, images = {}, secrets }: Omit<ServiceEntry, 'revision'>): string {
+  return JSON.stringify([service, health, images, secrets]);
+}
+
+/** A file that names no probe keeps the `tcp` one that its instances have, until they are replaced for another reason. */
+function withProbeInUse(next: ServiceEntry, existing: ServiceEntry | undefined): Service {
+  if (next.service.health !== undefined || existing?.service.health !== 'tcp') return next.service;
+  const kept = { ...next, service: { ...next.service, health: existing.service.health } };
+  const releasesOf = (entry: ServiceEntry): string =>
+    `${specsOf({ ...entry, rollout: undefined }).map(({ release }) => release)}`;
+  return (releasesOf(kept) === releasesOf(existing) ? kept : next).service;
 }

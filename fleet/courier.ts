@@ -1,6 +1,6 @@
 import type { Command } from '../model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
-import { type Instance, secretNamesOf } from '../model/instance.ts';
+import type { Instance } from '../model/instance.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
@@ -86,6 +86,6 @@ export class Courier {
     if (command.goal === 'gone') return command;
     const { spec } = command;
     const registry = spec.image === undefined ? undefined : accessTo(spec.image, this.#catalogue.registries);
-    return { ...command, registry, secrets: secretValues(secretNamesOf(spec), this.#catalogue.secrets) };
+    return { ...command, registry, secrets: secretValues(spec, this.#catalogue) };
   }
 }

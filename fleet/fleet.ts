@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Applied } from '../model/api-wire.ts';
 import { scalesOnCpu } from '../model/capacity.ts';
 import type { Decision } from '../model/decision.ts';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError, messageOf } from '../model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent } from '../model/events.ts';
 import type { Figures } from '../model/host.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
@@ -54,6 +54,7 @@ import type { Subject } from './store/history.ts';
 import { Store } from './store/store.ts';
 import { Succession } from './succession.ts';
 import { Targets } from './targets.ts';
+import { Volumes } from './volumes/volumes.ts';
 import { FleetZone } from './zone/zone.ts';
 
 /** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
@@ -98,6 +99,7 @@ export class Fleet {
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
   readonly resolvers: Resolvers = new Resolvers(this);
+  readonly volumes: Volumes = new Volumes(this);
   readonly sites: Sites = new Sites(this);
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
   readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
@@ -141,8 +143,9 @@ export class Fleet {
       nameServers,
       interval: () => this.interval,
     };
-    this.planner = new Planner(parts, new Ranks(this), this.#chooser);
+    this.planner = new Planner(parts, new Ranks(this), this.#chooser, (name) => this.volumes.facts(name));
     this.reconciler = new Reconciler(parts, this.planner, (name) => {
+      this.volumes.review(name);
       this.#succession.keepWhatRuns(name);
       this.rollouts.review(name);
     });
@@ -229,6 +232,10 @@ export class Fleet {
     this.#emit({ type: 'service', service, change: 'seeded', ...(site !== DEFAULT_SITE && { site }) });
   }
 
+  dropUnusedSecrets(): void {
+    if (this.leadership.leads) this.secrets.dropUnused().catch((error: unknown) => this.reportFault(messageOf(error)));
+  }
+
   reportFault(message: string): void {
     this.#emit({ type: 'fault', message });
   }
@@ -264,6 +271,7 @@ export class Fleet {
     this.forecasts.close();
     this.reconciler.close();
     this.rollouts.close();
+    this.volumes.moves.close();
     this.pullAhead.close();
     this.fronts.close();
     this.resolvers.close();
@@ -288,6 +296,7 @@ export class Fleet {
   #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
     this.reconciler.serviceChanged(service);
     this.pullAhead.serviceChanged();
+    this.dropUnusedSecrets();
     this.fronts.serviceChanged(service);
     this.sleep.serviceChanged(service, performance.now());
     this.#emit({ type: 'service', service, change });

@@ -3,6 +3,7 @@ import type { Decision, Target } from '../model/decision.ts';
 import { EdgetideError } from '../model/errors.ts';
 import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
+import { dataSourcesOf, SHARING_ADVICE } from '../model/volume.ts';
 import type { Fleet } from './fleet.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 
@@ -23,7 +24,8 @@ export class Holds {
   async #set(name: string, request: HoldRequest): Promise<Held> {
     const { service } = this.#fleet.service(name);
     const { targets } = this.#fleet;
-    const count = request.kind === 'pinned' ? checkedPin(request.count, service) : targets.of(service).count;
+    const count =
+      request.kind === 'pinned' ? checkedPin(request.count, targets.limited(service)) : targets.of(service).count;
     const last = targets.hold(service);
     const asked = request.kind === 'pinned' ? request.core : undefined;
     if (asked) this.#fleet.hosts.named(asked.host);
@@ -85,5 +87,6 @@ function checkedPin(count: number, service: Service): number {
   if (withinLimits(count, service) === count) return count;
   const { min, max } = service.replicas;
   const problem = `The service ${service.name} runs from ${min} to ${max} instances, so it cannot be pinned at ${count}.`;
-  throw new EdgetideError('invalid', problem, 'Choose a count in that range, or change its replicas first.');
+  const change = dataSourcesOf(service).length > 0 ? SHARING_ADVICE : 'change its replicas first';
+  throw new EdgetideError('invalid', problem, `Choose a count in that range, or ${change}.`);
 }

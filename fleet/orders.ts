@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
+import { siteOfHost } from '../model/site.ts';
 import { specOn } from './instance-spec.ts';
 import type { Plan } from './plan.ts';
 import type { FleetParts } from './reconciler.ts';
@@ -8,12 +9,18 @@ import type { Standing } from './roles.ts';
 type Goal =
   | { goal: 'ready'; spec: InstanceSpec }
   | { goal: 'warm'; spec: InstanceSpec; drainTimeout: number }
-  | { goal: 'gone'; drainTimeout: number };
+  | ({ goal: 'gone' } & StopTimes);
+
+/** In seconds. */
+export interface StopTimes {
+  drainTimeout: number;
+  stopTimeout?: number;
+}
 
 /** Books a plan's commands, and returns the IDs that they are for. With `mustWait` the warm pool is not refilled. */
 export function bookOrders(
   parts: FleetParts,
-  drainTimeout: number,
+  { drainTimeout, stopTimeout }: StopTimes,
   standing: Standing,
   planned: Plan,
   mustWait: boolean,
@@ -29,14 +36,15 @@ export function bookOrders(
   const keep = (goal: 'ready' | 'warm', host: string, existing?: Instance): string[] => {
     const chosen = specOn(hosts.get(host), standing.specs);
     if (!chosen) return [];
-    const spec = standing.site ? { ...chosen, site: standing.site } : chosen;
+    const site = siteOfHost(hosts.get(host));
+    const spec = site === chosen.site ? chosen : { ...chosen, site };
     const instance = existing ?? newInstance(spec, host, Date.now());
     return [order(instance, goal === 'ready' ? { goal, spec } : { goal, spec, drainTimeout })];
   };
   return [
     ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
     ...deploy.flatMap((host) => keep('ready', host)),
-    ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout })),
+    ...remove.map((instance) => order(instance, { goal: 'gone', drainTimeout, stopTimeout })),
     ...park.flatMap((instance) => keep('warm', instance.host, instance)),
     ...(mustWait ? [] : refill.flatMap((host) => keep('warm', host))),
   ];

@@ -1,17 +1,20 @@
 import type { Target } from '../model/decision.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import type { Instance, InstanceSpec } from '../model/instance.ts';
-import { warmBeside } from '../model/service.ts';
+import { stopsFirst, warmBeside } from '../model/service.ts';
+import { roomOn } from '../optimizer/host-room.ts';
 import type { Candidate } from '../optimizer/placement.ts';
 import { candidatesFor, type Surroundings } from './candidates.ts';
 import type { Chooser } from './choice/chooser.ts';
 import { Failures } from './failures.ts';
 import { HostLoads } from './host-loads.ts';
-import { everySpecOf, specsOf } from './instance-spec.ts';
+import { everySpecOf, specOn, specsOf } from './instance-spec.ts';
 import { type Plan, plan } from './plan.ts';
 import type { Ranks } from './ranks.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Standing } from './roles.ts';
+import { inForce } from './rollout/in-force.ts';
+import { stopFirst } from './rollout/stop-first.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
 import { standingAt } from './sites/site-standings.ts';
@@ -19,6 +22,7 @@ import { allotmentsOf } from './sites/survey.ts';
 import { planSplit } from './split/plan-split.ts';
 import { isSplit, splitOf } from './split/split.ts';
 import { type Weights, weightsOf } from './split/weights.ts';
+import { type DataFacts, standingsWithData } from './volumes/standings.ts';
 
 /** Works out what a service should have at each site, and the plans that would get it there. It orders nothing. */
 export class Planner {
@@ -26,9 +30,11 @@ export class Planner {
   readonly #loads: HostLoads;
   readonly #ranks: Ranks;
   readonly #chooser: Chooser;
+  readonly #dataOf: (service: string) => DataFacts | undefined;
   readonly #failures = new Map<string, Failures>();
 
-  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser) {
+  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser, dataOf: (service: string) => DataFacts | undefined) {
+    this.#dataOf = dataOf;
     this.#parts = parts;
     this.#loads = new HostLoads(parts);
     this.#ranks = ranks;
@@ -48,22 +54,26 @@ export class Planner {
 
   /** One for each site and part of the target. */
   plans(service: string): [Standing, Plan][] {
+    const { catalogue, book, hosts } = this.#parts;
     const standings = this.standings(service);
-    if (standings.length === 1) return standings.flatMap((standing) => this.#plan(service, standing));
-    const amend = handOver(standings);
-    return standings.flatMap((standing) =>
-      this.#plan(service, standing).map(([part, planned]): [Standing, Plan] => [part, amend(standing, planned)]),
-    );
+    if (this.#dataOf(service)) return standings.flatMap((standing) => this.#planWithData(service, standing, standings));
+    const plans = this.#planSites(service, standings);
+    const entry = catalogue.services.get(service);
+    if (!entry || !stopsFirst(inForce(entry).service)) return plans;
+    const present = book.ofService(service).filter(({ host }) => hosts.get(host)?.state !== 'unreachable');
+    return stopFirst(plans, present, (instance) => this.#makesRoom(instance, specsOf(entry)));
   }
 
-  /** One for each site, or just one in a fleet without sites. */
+  /** One for each site, or just one in a fleet without sites. Those of a stateful service go by its data instead. */
   standings(name: string): Standing[] {
+    const data = this.#dataOf(name);
+    if (data) return standingsWithData(this.#standing(name), data);
     return this.#chooser.withBuilds(name, this.#standingsBySite(name));
   }
 
   /** The hosts that matter to bringing the service to `target`. */
   candidates(service: string, target: Target, site: string = DEFAULT_SITE): Candidate[] {
-    const whole = { ...this.#standing(service), target, warm: 0 };
+    const whole = { ...this.#placeable(service), target, warm: 0 };
     return this.candidatesAt(service, this.#parts.catalogue.sites.inUse ? standingAt(whole, site, target, 0) : whole);
   }
 
@@ -73,10 +83,11 @@ export class Planner {
 
   /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
   allotments(name: string, supposed?: { site: string; count: number }): Allotment[] | undefined {
-    const { sites, services } = this.#parts.catalogue;
-    const service = sites.inUse ? services.get(name)?.service : undefined;
+    const { catalogue, targets } = this.#parts;
+    const service = catalogue.sites.inUse ? catalogue.services.get(name)?.service : undefined;
+    const candidatesAt = (standing: Standing): Candidate[] => this.candidatesAt(name, standing);
     return (
-      service && allotmentsOf(service, this.#standing(name), this.#parts, (at) => this.candidatesAt(name, at), supposed)
+      service && allotmentsOf(targets.limited(service), this.#placeable(name), this.#parts, candidatesAt, supposed)
     );
   }
 
@@ -84,7 +95,7 @@ export class Planner {
   weights(name: string): Weights | undefined {
     const { catalogue, book, interval } = this.#parts;
     const entry = catalogue.services.get(name);
-    if (!entry || !isSplit(entry) || book.ofService(name).length === 0) return undefined;
+    if (!entry || !isSplit(entry) || book.ofService(name).length === 0 || this.#dataOf(name)) return undefined;
     return new Map(this.standings(name).flatMap((standing) => [...weightsOf(entry, standing, interval())]));
   }
 
@@ -110,11 +121,24 @@ export class Planner {
     const target = service ? targets.of(service) : { count: 0 };
     return {
       target,
-      warm: service ? warmBeside(target.count, service) : 0,
+      warm: service ? warmBeside(target.count, targets.limited(service)) : 0,
       specs: this.#specsOf(name),
       instances: book.ofService(name),
       hostNamed: (host) => hosts.get(host),
       clientsOf: (id) => connections.of(id)?.open,
+    };
+  }
+
+  /** The whole service, with only the hosts that it may be placed on. */
+  #placeable(name: string): Standing {
+    const whole = this.#standing(name);
+    const data = this.#dataOf(name);
+    const homes = data ? standingsWithData(whole, data).slice(0, -1) : [];
+    if (!homes[0]) return whole;
+    return {
+      ...whole,
+      specs: homes[0].specs,
+      hostNamed: (host) => homes.map((home) => home.hostNamed(host)).find(Boolean),
     };
   }
 
@@ -141,6 +165,30 @@ export class Planner {
       const hasCore = whole.target.core && standing.hostNamed(whole.target.core.host);
       return hasCore ? standing : { ...standing, target: { ...standing.target, core: undefined } };
     });
+  }
+
+  #planSites(service: string, standings: readonly Standing[]): [Standing, Plan][] {
+    if (standings.length === 1) return standings.flatMap((standing) => this.#plan(service, standing));
+    const amend = handOver(standings);
+    return standings.flatMap((standing) =>
+      this.#plan(service, standing).map(([part, planned]): [Standing, Plan] => [part, amend(standing, planned)]),
+    );
+  }
+
+  /** Every instance but another writer's holds up a start, even on a host that is out of reach. */
+  #planWithData(service: string, standing: Standing, all: readonly Standing[]): [Standing, Plan][] {
+    const others = all.slice(0, -1).flatMap((home) => (home === standing ? [] : home.instances));
+    const present = this.#parts.book.ofService(service).filter((instance) => !others.includes(instance));
+    const planned = plan(standing, this.candidatesAt(service, standing));
+    return stopFirst([[standing, planned]], present, (instance) => this.#makesRoom(instance, standing.specs));
+  }
+
+  /** Whether its host could run the service's present release in its place. */
+  #makesRoom(instance: Instance, specs: readonly InstanceSpec[]): boolean {
+    const host = this.#parts.hosts.get(instance.host);
+    const spec = specOn(host, specs);
+    const others = this.#parts.book.onHost(instance.host).filter(({ id }) => id !== instance.id);
+    return !!host && !!spec && roomOn(host, others, spec).room > 0;
   }
 
   #plan(service: string, standing: Standing): [Standing, Plan][] {

@@ -1,12 +1,12 @@
 import { FULL_WEIGHT, type Instance } from '../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../model/service.ts';
+import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../model/service.ts';
 import type { Authority } from './authority.ts';
 import type { ConnectionLog } from './connection-log.ts';
 import { Courier } from './courier.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';
-import { bookOrders } from './orders.ts';
+import { bookOrders, type StopTimes } from './orders.ts';
 import type { Plan } from './plan.ts';
 import type { Planner } from './planner.ts';
 import { Publisher } from './publisher.ts';
@@ -47,7 +47,7 @@ export class Reconciler {
   readonly #spilled = new Set<string>();
   readonly #retries = new Map<string, NodeJS.Timeout>();
   /** Kept past a service's deletion, for as long as it has instances. */
-  readonly #drainTimeouts = new Map<string, number | undefined>();
+  readonly #stopTimes = new Map<string, StopTimes>();
   #round: NodeJS.Immediate | undefined;
   #closed = false;
 
@@ -153,15 +153,15 @@ export class Reconciler {
     const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
     const mustWait = plans.some(([, { refill }]) => refill.length > 0) && refillAt > now;
     this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
-    const drainTimeout = this.#drainTimeoutOf(name);
-    return plans.flatMap(([standing, planned]) => bookOrders(this.#parts, drainTimeout, standing, planned, mustWait));
+    const stopTimes = this.#stopTimesOf(name);
+    return plans.flatMap(([standing, planned]) => bookOrders(this.#parts, stopTimes, standing, planned, mustWait));
   }
 
-  #drainTimeoutOf(name: string): number {
+  #stopTimesOf(name: string): StopTimes {
     const entry = this.#parts.catalogue.services.get(name);
-    if (entry) this.#drainTimeouts.set(name, entry.service.drainTimeout);
-    else if (this.#parts.book.ofService(name).length === 0) this.#drainTimeouts.delete(name);
-    return this.#drainTimeouts.get(name) ?? SERVICE_DEFAULTS.drainTimeout;
+    if (entry) this.#stopTimes.set(name, stopTimesOf(entry.service));
+    else if (this.#parts.book.ofService(name).length === 0) this.#stopTimes.delete(name);
+    return this.#stopTimes.get(name) ?? { drainTimeout: SERVICE_DEFAULTS.drainTimeout };
   }
 
   #weighForwarded(name: string): void {
@@ -177,6 +177,11 @@ export class Reconciler {
     const timer = setTimeout(() => this.schedule(name), Math.max(time - now, 0));
     this.#retries.set(name, timer);
   }
+}
+
+function stopTimesOf(service: Service): StopTimes {
+  const usual = stopsFirst(service) ? SERVICE_DEFAULTS.stopFirstDrainTimeout : SERVICE_DEFAULTS.drainTimeout;
+  return { drainTimeout: service.drainTimeout ?? usual, stopTimeout: service.stopTimeout };
 }
 
 function shortfallOf(plans: readonly [Standing, Plan][]): string | undefined {

@@ -1,11 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { secretsOf } from '../model/build.ts';
 import { EdgetideError } from '../model/errors.ts';
+import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
 import type { SecretInfo, SecretSet, SecretValues } from '../model/secret.ts';
 import { buildNamed, type Service } from '../model/service.ts';
 import type { Certificates } from './certificates/certificates.ts';
 import { tlsSecretsOf } from './certificates/supplied.ts';
+import { specOfBuild } from './instance-spec.ts';
 import { certifiedAs } from './rollout/in-force.ts';
 import type { Catalogue, SecretEntry, ServiceEntry } from './store/catalogue.ts';
 
@@ -34,8 +37,21 @@ export function pinSecrets(service: Service, secrets: Catalogue['secrets']): Ser
   return pins.length > 0 ? Object.fromEntries(pins) : undefined;
 }
 
-export function secretValues(names: readonly string[], secrets: Catalogue['secrets']): SecretValues | undefined {
-  const known = names.flatMap((name) => (secrets.has(name) ? [[name, secrets.get(name)?.base64]] : []));
+/** The stored revision, and the one that a rollback leads to. */
+function revisionsIn(entry: ServiceEntry | undefined): ServiceEntry[] {
+  return [entry, entry?.rollout?.base].filter((each) => each !== undefined);
+}
+
+/** The values that the spec's release was made with. */
+export function secretValues(spec: InstanceSpec, { services, secrets }: Catalogue): SecretValues | undefined {
+  const names = secretNamesOf(spec);
+  const revision = revisionsIn(services.get(spec.service)).find(
+    (each) => Object.hasOwn(each.service.builds, spec.build) && specOfBuild(each, spec.build).release === spec.release,
+  );
+  const known = names.flatMap((name) => {
+    const secret = secrets.get(name);
+    return secret ? [[name, secret.earlier?.[revision?.secrets?.[name] ?? ''] ?? secret.base64]] : [];
+  });
   return names.length > 0 ? Object.fromEntries(known) : undefined;
 }
 
@@ -67,9 +83,7 @@ export class Secrets {
     for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
     await this.#certificates.beforeSecret(name, value, now);
     const before = catalogue.secrets.get(name);
-    // Random, since a digest of the value would let whoever sees a release test guesses against it.
-    const entry =
-      before?.base64 === base64 ? before : { base64, version: randomBytes(8).toString('hex'), changedAt: now };
+    const entry = before?.base64 === base64 ? before : this.#withValue(name, base64, now);
     await catalogue.putSecret(name, entry);
     this.#certificates.review();
     for (const user of this.#heldBy(name)) {
@@ -80,6 +94,36 @@ export class Secrets {
     const info = { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
     const certificates = this.#servedBy(name).flatMap((service) => this.#certificates.status(service) ?? []);
     return certificates.length > 0 ? { ...info, certificates, restarted: this.#heldBy(name) } : info;
+  }
+
+  /** Forgets the earlier values that no revision in use was made with. */
+  async dropUnused(): Promise<void> {
+    const catalogue = this.#catalogue;
+    const overgrown = (): [string, SecretEntry][] =>
+      [...catalogue.secrets].flatMap(([name, { earlier, ...secret }]): [string, SecretEntry][] => {
+        const kept = earlier && this.#inUse(name, earlier);
+        return isDeepStrictEqual(kept, earlier) ? [] : [[name, { ...secret, earlier: kept }]];
+      });
+    if (overgrown().length === 0) return;
+    await catalogue.inTurn(() => Promise.all(overgrown().map(([name, secret]) => catalogue.putSecret(name, secret))));
+  }
+
+  /** A value that is set again keeps its version, so that undoing a bad one restarts nothing. */
+  #withValue(name: string, base64: string, now: number): SecretEntry {
+    const before = this.#catalogue.secrets.get(name);
+    const known = Object.entries({ ...before?.earlier, ...(before && { [before.version]: before.base64 }) });
+    // Random, since a digest of the value would let whoever sees a release test guesses against it.
+    const [version = randomBytes(8).toString('hex')] = known.find(([, value]) => value === base64) ?? [];
+    const earlier = this.#inUse(name, Object.fromEntries(known.filter(([other]) => other !== version)));
+    return { base64, version, changedAt: now, earlier };
+  }
+
+  #inUse(name: string, byVersion: Record<string, string>): Record<string, string> | undefined {
+    const pinned = new Set(
+      [...this.#catalogue.services.values()].flatMap(revisionsIn).map(({ secrets }) => secrets?.[name]),
+    );
+    const kept = Object.entries(byVersion).filter(([version]) => pinned.has(version));
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   }
 
   remove(name: string): Promise<void> {

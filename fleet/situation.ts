@@ -8,7 +8,8 @@ import { situationAt } from './sites/situation-at.ts';
 export function situationOf(fleet: Fleet, topic: string): Situation {
   const { service: name, site } = parseTopic(topic);
   const { sites } = fleet.store.catalogue;
-  const service = sizedAs(fleet.service(site === DEFAULT_SITE || sites.inUse ? name : topic), fleet.interval);
+  const entry = fleet.service(site === DEFAULT_SITE || sites.inUse ? name : topic);
+  const service = fleet.targets.limited(sizedAs(entry, fleet.interval));
   const whole: Situation = {
     service,
     site,

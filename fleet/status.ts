@@ -10,7 +10,7 @@ import { outgoingAmong } from './split/outgoing.ts';
 
 function isOutgrown({ targets, sampler, interval }: Fleet, service: Service): boolean {
   const { count } = targets.of(service);
-  const canGrow = count < service.replicas.max && !targets.hold(service);
+  const canGrow = count < targets.limited(service).replicas.max && !targets.hold(service);
   return !canGrow && (sampler.demand(service.name) ?? 0) > count * instanceCapacity(service, interval);
 }
 
@@ -40,7 +40,8 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
     decision: fleet.targets.lastDecision(name, busiest?.site),
     sites,
     outgrown: isOutgrown(fleet, service) || undefined,
-    problem: fleet.reconciler.problem(name),
+    problem: fleet.volumes.problem(name) ?? fleet.reconciler.problem(name),
+    stateful: fleet.volumes.status(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
     certificate: fleet.certificates.status(name),
     pullAhead: fleet.pullAhead.status(name),

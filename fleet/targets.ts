@@ -5,6 +5,7 @@ import type { Hold } from '../model/hold.ts';
 import { type Service, withinLimits } from '../model/service.ts';
 import { sum } from './sites/apportion.ts';
 import type { Store } from './store/store.ts';
+import { withLimitsInForce } from './volumes/record.ts';
 
 /** How many instances each service should have for each site's clients, and the decision that said so. */
 export class Targets {
@@ -21,13 +22,18 @@ export class Targets {
     this.#targets = store.shared.all('targets');
   }
 
+  /** The service with the limits that hold for it, which are narrower than its own if it is stateful. */
+  limited(service: Service): Service {
+    return withLimitsInForce(this.#store.catalogue, service);
+  }
+
   /** Over all sites, and within the service's limits as they are now, which an apply may have changed since the decision. */
   of(service: Service): Target {
     const { hold: _, ...target } = this.#targets.get(service.name) ?? { count: 0 };
     const { sites } = this.#store.catalogue;
-    if (!sites.inUse) return { ...target, count: withinLimits(target.count, service) };
+    if (!sites.inUse) return { ...target, count: withinLimits(target.count, this.limited(service)) };
     const each = sites.names.map((site) => this.at(service, site));
-    const count = withinLimits(sum(each.map(({ count }) => count)), service);
+    const count = withinLimits(sum(each.map(({ count }) => count)), this.limited(service));
     return { ...target, count, core: each.find(({ core }) => core)?.core };
   }
 
@@ -35,7 +41,7 @@ export class Targets {
   at(service: Service, site: string): Target {
     if (!this.#store.catalogue.sites.inUse) return this.of(service);
     const { hold: _, ...target } = this.#targets.get(topicOf({ service: service.name, site })) ?? { count: 0 };
-    return { ...target, count: Math.min(target.count, service.replicas.max) };
+    return { ...target, count: Math.min(target.count, this.limited(service).replicas.max) };
   }
 
   hold(service: Service): Hold | undefined {

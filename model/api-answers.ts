@@ -16,6 +16,7 @@ import { rolloutSchema } from './rollout.ts';
 import { schemaFor } from './schema-for.ts';
 import { serviceSchema } from './service.ts';
 import { serviceAtSiteSchema, siteStatusSchema } from './site.ts';
+import { statefulSchema } from './volume.ts';
 
 // The schemas of the API's answers, for its OpenAPI description. A field added to one of the types must be added here.
 
@@ -62,6 +63,7 @@ export const serviceStatusSchema = schemaFor<ServiceStatus>()(
     problem: z.string().optional().describe('Why fewer instances run than desired'),
     pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
     rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
+    stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
     certificate: certificateStatusSchema.optional().describe('Absent without `tls`'),
     instances: z.array(instanceStatusSchema),
   }),
@@ -104,6 +106,7 @@ export const appliedSchema = schemaFor<Applied>()(
     revision: z.int(),
     changed: z.boolean(),
     images: z.record(z.string(), resolvedImageSchema).optional().describe('What each build’s tag was resolved to'),
+    stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
     warnings: z.array(z.string()),
   }),
 );

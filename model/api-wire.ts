@@ -13,6 +13,7 @@ import type { PullAheadStatus } from './pull-ahead.ts';
 import type { Rollout } from './rollout.ts';
 import type { Service } from './service.ts';
 import type { ServiceAtSite, SiteStatus } from './site.ts';
+import type { Stateful } from './volume.ts';
 
 /** The version of the orchestrator's HTTP API is in every path. */
 export const API = '/api/v1';
@@ -57,6 +58,8 @@ export interface ServiceStatus {
   pullAhead?: PullAheadStatus;
   /** The latest change of what it runs. */
   rollout?: Rollout;
+  /** Present if it writes a volume of its own. */
+  stateful?: Stateful;
   /** Absent without `tls`. */
   certificate?: CertificateStatus;
   instances: InstanceStatus[];
@@ -93,6 +96,8 @@ export interface Applied {
   changed: boolean;
   /** What each build's tag was resolved to. */
   images?: Record<string, ResolvedImage>;
+  /** Present if it writes a volume of its own. */
+  stateful?: Stateful;
   warnings: string[];
 }
 

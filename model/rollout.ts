@@ -6,6 +6,7 @@ const STEPS_RULE = 'must be a list of up to 20 rising percentages, such as [10, 
 
 export const rolloutSettingsSchema = z.strictObject(
   {
+    order: z.enum(['start-first', 'stop-first'], 'must be start-first or stop-first').optional(),
     steps: z
       .array(wholeNumber(1, 100), STEPS_RULE)
       .max(20, STEPS_RULE)

@@ -9,6 +9,7 @@ import { frontFaults } from './front-faults.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { type Subject, validate } from './validate.ts';
+import { dataSourcesOf, SHARING_ADVICE } from './volume.ts';
 
 export const MOST_REPLICAS = 10_000;
 export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
@@ -19,6 +20,8 @@ export const SERVICE_DEFAULTS = {
   health: 'tcp',
   startTimeout: 60,
   drainTimeout: 120,
+  // Nothing replaces the instance meanwhile, and a database's clients never hang up by themselves.
+  stopFirstDrainTimeout: 10,
   stopTimeout: 30,
   restartAfter: 300,
 } as const;
@@ -96,9 +99,31 @@ const fieldsSchema = z.strictObject(
 );
 export type Service = z.output<typeof fieldsSchema>;
 
+/** What would need more instances at once than a stateful service, or one that stops first, may have. */
+function stopFirstFaults(service: Service): [path: string[], message: string][] {
+  const { replicas, rollout, goal, use } = service;
+  const [source] = dataSourcesOf(service);
+  if (source === undefined) {
+    const isWarm = rollout?.order === 'stop-first' && !!replicas.warm;
+    return isWarm
+      ? [[['replicas', 'warm'], 'must be 0, since the service stops an instance before it starts another']]
+      : [];
+  }
+  const cause = `since one instance alone writes the volume ${source}; ${SHARING_ADVICE}`;
+  const faults: [isFault: boolean, path: string[], rule: string][] = [
+    [replicas.min > 1, ['replicas', 'min'], 'must be 0 or 1'],
+    [!!replicas.warm, ['replicas', 'warm'], 'must be 0'],
+    [rollout?.order === 'start-first', ['rollout', 'order'], 'must be stop-first'],
+    [goal !== undefined, ['goal'], 'cannot choose builds'],
+    [isMix(use), ['use'], 'cannot be a mix'],
+  ];
+  return faults.filter(([isFault]) => isFault).map(([, path, rule]) => [path, `${rule}, ${cause}`]);
+}
+
 function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
   for (const [field, message] of frontFaults(service)) fault([field], message);
+  for (const [path, message] of stopFirstFaults(service)) fault(path, message);
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
   else if (!buildsToChoose(service).every((name) => names.includes(name))) {
@@ -170,6 +195,11 @@ export function withinLimits(count: number, { replicas }: Pick<Service, 'replica
 /** How many to keep warm beside `count`. One that would take the service past its maximum could never be used. */
 export function warmBeside(count: number, { replicas: { warm = 0, max } }: Pick<Service, 'replicas'>): number {
   return Math.max(Math.min(warm, max - count), 0);
+}
+
+/** Whether an instance is stopped before its replacement starts. */
+export function stopsFirst(service: Service): boolean {
+  return service.rollout?.order === 'stop-first' || dataSourcesOf(service).length > 0;
 }
 
 /** How long a service with a minimum of 0 goes unused before it stops. */

@@ -1,15 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import type { Client } from '../../client/client.ts';
 import type { Status } from '../../model/api-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { wholeNumber } from '../../model/fields.ts';
+import { statefulOn, strandedText } from '../../model/volume.ts';
 import { type ClientOptions, clientCommand, clientOf, numberOption } from '../support/options.ts';
 import { report } from '../support/output.ts';
+import { confirmOrRefuse } from './terminal.ts';
 
 const POLL_MS = 250;
 
+export const STOP_STATEFUL_HELP = 'do not ask before stopping the stateful services whose data it has';
+
 interface DrainOptions extends ClientOptions {
   undo?: boolean;
+  yes?: boolean;
   wait: boolean;
   timeout?: number;
 }
@@ -18,14 +24,23 @@ export function drainCommand(): Command {
   return clientCommand('drain', 'move a host’s instances to the others, and give it no new ones')
     .argument('<name>')
     .option('--undo', 'let it take instances again')
+    .option('--yes', STOP_STATEFUL_HELP)
     .option('--no-wait', 'return at once')
     .option('--timeout <seconds>', 'fail if it is not empty by then', numberOption(wholeNumber(1, 86_400)))
     .action(drain);
 }
 
+/** Resolves to whether the host has stateful services, which its owner has then agreed to stop. */
+export async function agreeToStopStateful(client: Client, host: string, options: { yes?: boolean }): Promise<boolean> {
+  const names = statefulOn(host, (await client.status()).services);
+  if (names.length > 0) await confirmOrRefuse(options, strandedText(host, names));
+  return names.length > 0;
+}
+
 async function drain(name: string, options: DrainOptions): Promise<void> {
   const client = clientOf(options);
-  const answer = await client.drainHost(name, !options.undo);
+  const stopStateful = !options.undo && (await agreeToStopStateful(client, name, options));
+  const answer = await client.drainHost(name, !options.undo, stopStateful);
   if (options.undo) return report(options, answer, `${name} takes instances again.`);
   if (!options.wait) return report(options, answer, `${name} is draining. Follow it with \`edgetide host ls\`.`);
 

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline';
+import { EdgetideError } from '../../model/errors.ts';
 import type { Operator } from '../../provision/operator.ts';
 import { askUnseen } from '../support/ask-secret.ts';
 import { report } from '../support/output.ts';
@@ -13,6 +14,14 @@ export function terminalOperator(options: { json?: boolean }): Operator {
     confirm: async (question) => (process.stdin.isTTY ? /^y(es)?$/i.test(await ask(`${question} [y/N] `)) : undefined),
     askSecret: async (prompt) => (process.stdin.isTTY ? askUnseen(prompt) : undefined),
   };
+}
+
+/** Goes on only with --yes, or if someone at the terminal agrees to the `consequence`. */
+export async function confirmOrRefuse(options: { yes?: boolean }, consequence: string): Promise<void> {
+  if (options.yes) return;
+  const agrees = await terminalOperator({}).confirm(`${consequence} Go on?`);
+  if (agrees === false) throw new EdgetideError('conflict', 'Nothing was changed.', 'Run it again when you are ready.');
+  if (!agrees) throw new EdgetideError('conflict', consequence, 'Nothing was changed. To go on, add --yes.');
 }
 
 async function ask(prompt: string): Promise<string> {

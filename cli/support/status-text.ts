@@ -9,6 +9,7 @@ import { leadershipText } from '../../model/leadership-text.ts';
 import { placeOf } from '../../model/offer.ts';
 import { rolloutText } from '../../model/rollout-text.ts';
 import { formatMemory } from '../../model/units.ts';
+import type { Stateful } from '../../model/volume.ts';
 import { formatSize } from '../../repository/size.ts';
 import { hostAndPort } from '../../support/addresses.ts';
 import { demandLines } from './demand-text.ts';
@@ -38,6 +39,13 @@ function instanceRow(instance: InstanceStatus): string[] {
   return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
 }
 
+export function statefulLines({ volumes, hosts, movingTo, moveFailure, notice }: Stateful): string[] {
+  const place = hosts.length > 0 ? `on ${hosts.join(' and ')}` : 'on the host that first runs it';
+  const moving = movingTo ? `, and is moving to ${movingTo}` : '';
+  const fact = `Stateful: ${hosts.length > 1 || notice ? 'it' : 'one instance'} writes ${volumes.join(' and ')} ${place}${moving}.`;
+  return [fact, moveFailure, notice].flatMap((line) => (line ? `  ${line}` : []));
+}
+
 function serviceText(service: ServiceStatus): string {
   const { name, desired, asleep, stale, hold, decision, problem, pullAhead, instances } = service;
   const ready = instances.filter(({ state }) => state === 'ready').length;
@@ -54,8 +62,9 @@ function serviceText(service: ServiceStatus): string {
   const lines = [
     `${name}: ${summary.filter(Boolean).join(', ')}`,
     service.rollout && service.rollout.state !== 'done' && `  ${rolloutText(service.rollout)}`,
-    outgoing > 0 && `  ${outgoing} still serve until their replacements are ready.`,
     ...healthLines(instances).map((line) => `  ${line}`),
+    ...(service.stateful ? statefulLines(service.stateful) : []),
+    outgoing > 0 && !service.stateful && `  ${outgoing} still serve until their replacements are ready.`,
     slow && `  Waiting for ${slow.id}: ${slow.reason}`,
     problem && `  Problem: ${problem}`,
     service.certificate?.problem && `  Problem: ${service.certificate.problem}`,

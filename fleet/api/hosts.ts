@@ -4,6 +4,8 @@ import { hostAccessSchema } from '../../model/host.ts';
 import { labelChangesSchema } from '../../model/host-labels.ts';
 import { flagParameter, type Route, route } from './route.ts';
 
+const stopStateful = flagParameter('Go ahead though stateful services have their data there, and will be down');
+
 export const HOST_ROUTES: Route[] = [
   route({
     id: 'addHost',
@@ -43,9 +45,10 @@ export const HOST_ROUTES: Route[] = [
     method: 'delete',
     path: '/hosts/:name',
     summary: 'Move a host’s instances, then forget it',
-    query: z.object({ force: flagParameter('Forget it at once') }),
+    query: z.object({ force: flagParameter('Forget it at once'), stopStateful }),
     answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
     async handle({ fleet, name, query }) {
+      if (!query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
       await fleet.hosts.markLeaving(name);
       if (query.force) await fleet.hosts.forget(name);
       return { name, leaving: fleet.hosts.get(name) !== undefined };
@@ -57,8 +60,10 @@ function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'sum
   return route({
     ...entry,
     path: '/hosts/:name/drain',
+    query: z.object({ stopStateful }),
     answer: z.object({ name: z.string(), draining: z.boolean() }),
-    async handle({ fleet, name }) {
+    async handle({ fleet, name, query }) {
+      if (draining && !query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
       await fleet.hosts.setDraining(name, draining);
       return { name, draining };
     },

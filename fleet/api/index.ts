@@ -17,6 +17,7 @@ import { SERVICE_ROUTES } from './services.ts';
 import { SITE_ROUTES } from './sites.ts';
 import { STATUS_ROUTES } from './status.ts';
 import { SWAP_ROUTES } from './swap.ts';
+import { VOLUME_ROUTES } from './volumes.ts';
 
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,
@@ -24,6 +25,7 @@ export const ROUTES: readonly Route[] = [
   ...CATALOGUE_ROUTES,
   ...HOLD_ROUTES,
   ...SWAP_ROUTES,
+  ...VOLUME_ROUTES,
   ...SEED_ROUTES,
   ...COMPARISON_ROUTES,
   ...CYCLE_ROUTES,

@@ -1,7 +1,6 @@
 import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
 import type { Instance } from '../../model/instance.ts';
-import type { Rollout } from '../../model/rollout.ts';
-import type { Service } from '../../model/service.ts';
+import { type Service, stopsFirst } from '../../model/service.ts';
 import { specOfBuild } from '../instance-spec.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { finished, type StoredRollout, stepAfter } from './steps.ts';
@@ -13,6 +12,10 @@ function useText(service: Service): string {
 
 function releaseOf(entry: ServiceEntry, build: string): string | undefined {
   return Object.hasOwn(entry.service.builds, build) ? specOfBuild(entry, build).release : undefined;
+}
+
+function releasesText(entry: ServiceEntry): string {
+  return [useText(entry.service), ...namesInUse(entry.service).map((build) => releaseOf(entry, build))].join(' ');
 }
 
 /** `ready` may be of builds that are not in `use`, where decisions choose the build. */
@@ -36,18 +39,40 @@ export function rolloutFor(
   if (last?.state !== 'rolled-back' && runsTheSame(previous, next, ready)) return last;
   const base = last?.base ?? settled;
   const isReturn = runsTheSame(base, next, ready);
-  const begun: Rollout = {
+  const isLastGood = !isReturn && last?.lastGood === releasesText(next);
+  const begun: Omit<StoredRollout, 'aim'> = {
     from: useText((isReturn ? previous : base).service),
     to: useText(next.service),
     revision: next.revision,
     state: 'running',
     share: 0,
     since: now,
+    lastGood: last?.lastGood,
+    // What its owner goes back from is no good.
+    replaces: isLastGood ? undefined : isReturn ? last?.lastGood : releasesText(base),
   };
-  if (!ready.some(({ build, release }) => release === releaseOf(base, build))) {
-    return finished(begun, 'Nothing was serving that it could fall back on, so it took no steps.');
+  // A service that stops first has nothing of its base running, once a rollout has begun.
+  const hasStopped = last?.base !== undefined && stopsFirst(previous.service);
+  if (!hasStopped && !ready.some(({ build, release }) => release === releaseOf(base, build))) {
+    return finished(
+      { ...begun, replaces: isLastGood ? undefined : last?.lastGood },
+      'Nothing was serving that it could fall back on, so it took no steps.',
+    );
   }
   // A client knows one port, so sharing the traffic between two would only lose more of it.
   if (base.service.port !== next.service.port) return finished(begun, 'The port changed, so it took no steps.');
-  return { ...begun, base, isReturn, aim: isReturn ? 1 : stepAfter(0, next.service.rollout) };
+  if (isLastGood)
+    return {
+      ...begun,
+      base,
+      isReturn: true,
+      aim: 1,
+      reason: 'It went back to the release before, so it took no steps.',
+    };
+  return {
+    ...begun,
+    base,
+    isReturn,
+    aim: isReturn || stopsFirst(next.service) ? 1 : stepAfter(0, next.service.rollout),
+  };
 }

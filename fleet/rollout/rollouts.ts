@@ -1,17 +1,22 @@
 import { instanceCapacity } from '../../model/capacity.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
-import type { Instance } from '../../model/instance.ts';
+import { type Instance, isActive, isInService } from '../../model/instance.ts';
 import type { Rollout } from '../../model/rollout.ts';
+import { stopsFirst } from '../../model/service.ts';
 import { instancesFor } from '../../optimizer/sizing.ts';
 import type { Fleet } from '../fleet.ts';
-import type { Standing } from '../roles.ts';
+import { outgoingAmong } from '../split/outgoing.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { rolloutFor } from './begin.ts';
+import { ErrorRates } from './error-rate.ts';
 import { sizedAs } from './in-force.ts';
 import { inUnitOf } from './same-unit.ts';
-import { isOnTrial, isStepReady, type Sides, sidesOf } from './sides.ts';
-import { advance, judge, type StoredRollout, stepMs } from './steps.ts';
+import { isOnTrial, isStepReady, sidesOf } from './sides.ts';
+import { advance, judge, rolledBack, type StoredRollout, stepMs } from './steps.ts';
+
+// As often as agents report the answers that clients got.
+const REVIEW_MS = 1000;
 
 export function shownRollout({ from, to, revision, state, share, since, reason }: Rollout): Rollout {
   return { from, to, revision, state, share, since, ...(reason && { reason }) };
@@ -23,6 +28,7 @@ export class Rollouts {
   readonly #emit: (event: FleetEvent) => void;
   /** By service. Not stored: nobody watched while the orchestrator was down, so a restart repeats the step. */
   readonly #steps = new Map<string, { since: number; timer?: NodeJS.Timeout }>();
+  readonly #errorRates = new Map<string, ErrorRates>();
 
   constructor(fleet: Fleet, emit: (event: FleetEvent) => void) {
     this.#fleet = fleet;
@@ -34,7 +40,7 @@ export class Rollouts {
     const { store, book } = this.#fleet;
     const stored = store.catalogue.services.get(service.name);
     const previous = stored && inUnitOf(service, stored);
-    const ready = book.ofService(service.name).filter(({ state }) => state === 'ready');
+    const ready = book.ofService(service.name).filter(isInService);
     const next = { service, images, secrets, revision: (previous?.revision ?? 0) + 1 };
     const rollout = previous && rolloutFor(previous, next, ready, now);
     const entry = await store.catalogue.putService({ ...next, rollout }, now);
@@ -52,12 +58,16 @@ export class Rollouts {
     if (entry?.rollout?.state !== 'running' || !this.#fleet.leadership.leads) return;
     const { rollout, service } = entry;
     const step = this.#steps.get(name) ?? { since: performance.now() };
-    const left = step.since + stepMs(rollout, service.rollout, this.#fleet.nameServers.ttl) - performance.now();
-    const isReady = this.#sides(entry).every(([sides, standing]) => isStepReady(sides, standing));
-    const next = advance(rollout, { isReady, hasStood: left <= 0 }, service.rollout);
-    this.forget(name);
+    const left = step.since + stepMs(rollout, service, this.#fleet.nameServers.ttl) - performance.now();
+    const verdict = rollout.isReturn ? undefined : this.#judgeAnswers(entry);
+    const facts = { isReady: this.#isReady(entry), hasStood: left <= 0 };
+    const next = verdict ? rolledBack(rollout, verdict) : advance(rollout, facts, service.rollout);
+    this.#endStep(name);
     if (next === rollout) {
-      const timer = left > 0 ? setTimeout(() => this.#fleet.reconciler.schedule(name), left) : undefined;
+      const timer = setTimeout(
+        () => this.#fleet.reconciler.schedule(name),
+        left > 0 ? Math.min(left, REVIEW_MS) : REVIEW_MS,
+      );
       this.#steps.set(name, { since: step.since, timer });
     } else {
       this.#put(name, rollout, next);
@@ -70,7 +80,11 @@ export class Rollouts {
     if (entry?.rollout?.state !== 'running' || after.state === before?.state) return;
     const { rollout, service } = entry;
     if (!isOnTrial(after, entry) || !this.#fleet.leadership.leads) return;
-    const starting = this.#fleet.book.ofService(service.name).filter(({ state }) => state === 'starting');
+    const instances = this.#fleet.book.ofService(service.name);
+    // The load, or something that both sides need, is then the cause.
+    const isOldUnready = instances.some((other) => other.state === 'unready' && !isOnTrial(other, entry));
+    if (after.state === 'unready' && (isOldUnready || rollout.isReturn)) return;
+    const starting = instances.filter(({ state }) => state === 'starting');
     // A goal turns to another build after one failed start, so no retry would come.
     const next = judge(rollout, after, starting, service.goal ? { retries: 0 } : service.rollout);
     if (next !== rollout) this.#put(service.name, rollout, next);
@@ -86,6 +100,11 @@ export class Rollouts {
   }
 
   forget(name: string): void {
+    this.#endStep(name);
+    this.#errorRates.delete(name);
+  }
+
+  #endStep(name: string): void {
     clearTimeout(this.#steps.get(name)?.timer);
     this.#steps.delete(name);
   }
@@ -94,11 +113,33 @@ export class Rollouts {
     for (const name of this.#steps.keys()) this.forget(name);
   }
 
-  #sides(entry: ServiceEntry): [Sides, Standing][] {
-    return this.#fleet.planner.standings(entry.service.name).flatMap((standing) => {
-      const sides = sidesOf(entry, standing, this.#fleet.interval);
-      return sides ? [[sides, standing]] : [];
-    });
+  /** A service that stops first has no sides, and its one step is ready once every instance has been replaced. */
+  #isReady(entry: ServiceEntry): boolean {
+    const { planner, interval, targets, book } = this.#fleet;
+    const standings = planner.standings(entry.service.name);
+    if (!stopsFirst(entry.service)) {
+      return standings.every((standing) => {
+        const sides = sidesOf(entry, standing, interval);
+        return !sides || isStepReady(sides, standing);
+      });
+    }
+    const isOutgoing = outgoingAmong(entry, standings, interval);
+    const { hosts } = this.#fleet;
+    const active = book
+      .ofService(entry.service.name)
+      .filter((each) => isActive(each) && hosts.get(each.host)?.state === 'up');
+    const isReplaced = active.every((each) => each.state === 'ready' && !isOutgoing(each, hosts.get(each.host)));
+    return isReplaced && active.length >= targets.of(entry.service).count;
+  }
+
+  /** Why the new release's answers are clearly worse than the old one's, where a forwarded host sees them. */
+  #judgeAnswers(entry: ServiceEntry): string | undefined {
+    const { book, connections } = this.#fleet;
+    const { name } = entry.service;
+    const rates = this.#errorRates.get(name) ?? new ErrorRates();
+    this.#errorRates.set(name, rates);
+    for (const each of book.ofService(name)) rates.observe(each.id, isOnTrial(each, entry), connections.of(each.id));
+    return rates.verdict();
   }
 
   #put(name: string, last: StoredRollout, next: StoredRollout): void {
@@ -109,6 +150,7 @@ export class Rollouts {
         this.#emit({ type: 'fault', message: `A rollout was not stored: ${messageOf(error)}` }),
       );
     if (next.state !== 'running') this.forget(name);
+    if (next.state === 'done') this.#fleet.dropUnusedSecrets();
     if (next.state === 'rolled-back') pullAhead.serviceChanged();
     if (next.state !== last.state || next.share !== last.share) this.#announce(name, next);
   }

@@ -1,5 +1,6 @@
 import type { Instance } from '../../model/instance.ts';
 import type { Rollout, RolloutSettings } from '../../model/rollout.ts';
+import { type Service, stopsFirst } from '../../model/service.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 export interface StoredRollout extends Rollout {
@@ -7,8 +8,12 @@ export interface StoredRollout extends Rollout {
   base?: Omit<ServiceEntry, 'rollout'>;
   /** The share that new instances are being started for. `share` follows once they are ready. */
   aim: number;
-  /** It leads back to its own base, which has nothing to prove. */
+  /** It leads back to its own base or to `lastGood`, which have nothing to prove. */
   isReturn?: boolean;
+  /** The releases that ran before the last rollout that was done. Going back to them takes no steps. */
+  lastGood?: string;
+  /** They become `lastGood` once this is done. */
+  replaces?: string;
   /** In a row. Those that were starting beside the last one are `excused`, since they are no retry of it. */
   failedStarts?: number;
   excused?: string[];
@@ -17,6 +22,8 @@ export interface StoredRollout extends Rollout {
 const DEFAULT_STEPS = [10, 50];
 const DEFAULT_RETRIES = 1;
 const LEAST_STEP_SECONDS = 2;
+// Its one step is all the time that such a release has to fail in.
+const LEAST_STOP_FIRST_SECONDS = 10;
 
 /** The step that follows `share`. The last is always all of it. */
 export function stepAfter(share: number, { steps = DEFAULT_STEPS }: RolloutSettings = {}): number {
@@ -24,8 +31,9 @@ export function stepAfter(share: number, { steps = DEFAULT_STEPS }: RolloutSetti
 }
 
 /** By default, one TTL for resolvers to follow the step, and one for their clients to try it. */
-export function stepMs({ isReturn }: StoredRollout, settings: RolloutSettings | undefined, ttl: number): number {
-  return isReturn ? 0 : 1000 * (settings?.stepTime ?? Math.max(2 * ttl, LEAST_STEP_SECONDS));
+export function stepMs({ isReturn }: StoredRollout, service: Service, ttl: number): number {
+  const least = stopsFirst(service) ? LEAST_STOP_FIRST_SECONDS : LEAST_STEP_SECONDS;
+  return isReturn ? 0 : 1000 * (service.rollout?.stepTime ?? Math.max(2 * ttl, least));
 }
 
 export interface StepFacts {
@@ -35,8 +43,16 @@ export interface StepFacts {
   hasStood: boolean;
 }
 
-export function finished({ from, to, revision, since }: Rollout, reason?: string): StoredRollout {
-  return { from, to, revision, since, state: 'done', share: 1, aim: 1, reason };
+export function finished(
+  rollout: Omit<StoredRollout, 'aim'>,
+  reason: string | undefined = rollout.reason,
+): StoredRollout {
+  const { from, to, revision, since, replaces: lastGood } = rollout;
+  return { from, to, revision, since, state: 'done', share: 1, aim: 1, reason, ...(lastGood && { lastGood }) };
+}
+
+export function rolledBack(rollout: StoredRollout, reason: string): StoredRollout {
+  return { ...rollout, state: 'rolled-back', share: 0, reason };
 }
 
 /** Returns the same object while there is nothing to do. */
@@ -61,11 +77,11 @@ export function judge(
   const { id, host, state, startup, reason } = instance;
   const { failedStarts = 0, excused = [] } = rollout;
   if (state === 'ready' && failedStarts > 0) return { ...rollout, failedStarts: 0 };
-  if (state !== 'failed' || (!startup && excused.includes(id))) return rollout;
+  if ((state !== 'failed' && state !== 'unready') || (!startup && excused.includes(id))) return rollout;
   if (!startup && failedStarts < retries) {
     return { ...rollout, failedStarts: failedStarts + 1, excused: starting.map((other) => other.id) };
   }
   const attempts = failedStarts > 0 ? ` in ${failedStarts + 1} attempts` : '';
   const what = startup ? `failed at ${Math.round(rollout.share * 100)}% of the traffic` : `did not start${attempts}`;
-  return { ...rollout, state: 'rolled-back', share: 0, reason: `It ${what}. ${id} on ${host}: ${reason}` };
+  return rolledBack(rollout, `It ${what}. ${id} on ${host}: ${reason}`);
 }

@@ -1,5 +1,6 @@
 import type { Host } from '../../model/host.ts';
 import type { Instance } from '../../model/instance.ts';
+import { dataSourcesOf } from '../../model/volume.ts';
 import { isWanted, type Standing } from '../roles.ts';
 import { inForce } from '../rollout/in-force.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
@@ -11,6 +12,9 @@ export function outgoingAmong(
   standings: readonly Standing[],
   interval: number,
 ): (instance: Instance, host: Host | undefined) => boolean {
-  const parts = standings.flatMap((standing) => partsOf(inForce(entry), standing, interval));
+  const running = inForce(entry);
+  // A stateful service is never split, and its standings alone know which host it must stay on.
+  const isStateful = dataSourcesOf(running.service).length > 0;
+  const parts = isStateful ? standings : standings.flatMap((standing) => partsOf(running, standing, interval));
   return (instance, host) => !parts.some(({ specs }) => isWanted(instance, specs, host));
 }

@@ -6,6 +6,7 @@ import type { Site } from '../../model/site.ts';
 import type { AcmeAccount, CertificateEntry } from '../certificates/vault.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';
+import type { VolumeRecord } from '../volumes/record.ts';
 import type { Change, Kind } from './mirror.ts';
 import { SITES_KEY } from './shared-tables.ts';
 import { type Shelf, shelfOf } from './shelf.ts';
@@ -25,6 +26,8 @@ export interface SecretEntry {
   base64: string;
   version: string;
   changedAt: number;
+  /** By version, the earlier values that a revision in use was made with. */
+  earlier?: Record<string, string>;
 }
 
 export interface HostEntry extends HostAccess {
@@ -48,6 +51,8 @@ export interface Catalogue {
   readonly records: Shelf<StaticRecord[]>;
   readonly certificates: Shelf<CertificateEntry>;
   readonly acmeAccounts: Shelf<AcmeAccount>;
+  /** By service. */
+  readonly volumes: Shelf<VolumeRecord>;
   readonly sites: SiteMap;
   putSites(sites: readonly Site[]): Promise<void>;
   putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
@@ -76,6 +81,7 @@ export class StoredCatalogue implements Catalogue {
   readonly records: Shelf<StaticRecord[]>;
   readonly certificates: Shelf<CertificateEntry>;
   readonly acmeAccounts: Shelf<AcmeAccount>;
+  readonly volumes: Shelf<VolumeRecord>;
   sites: SiteMap;
   readonly #store: Keeper;
   readonly #byKind = new Map<Kind, Map<string, unknown>>();
@@ -90,6 +96,7 @@ export class StoredCatalogue implements Catalogue {
     this.records = shelfOf('records', this.#load<StaticRecord[]>('records'), write);
     this.certificates = shelfOf('certificates', this.#load<CertificateEntry>('certificates'), write);
     this.acmeAccounts = shelfOf('acme_accounts', this.#load<AcmeAccount>('acme_accounts'), write);
+    this.volumes = shelfOf('volumes', this.#load<VolumeRecord>('volumes'), write);
     this.sites = new SiteMap(store.shared.all<Site[]>('sites').get(SITES_KEY) ?? []);
   }
 

@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { labelsText } from '../../model/host-labels.ts';
 import { plural } from '../../model/units.ts';
+import { strandedText } from '../../model/volume.ts';
 import { useAction } from '../parts/action.ts';
 import { formatBytes, formatShare, NONE } from '../parts/format.ts';
 import { Button, Notice } from '../parts/index.tsx';
@@ -76,14 +77,17 @@ function Meter({ share, children }: { share: number; children: ComponentChildren
   );
 }
 
-function DrainButton({ host: { name, draining }, onChange }: { host: HostView; onChange(): void }): VNode {
+function DrainButton({ host: { name, draining, stateful }, onChange }: { host: HostView; onChange(): void }): VNode {
   const { run, isBusy, error } = useAction(onChange);
+  const stopsStateful = stateful.length > 0;
+  const question = `Drain ${name}? Its instances move to other hosts, and it takes no new ones.`;
+  const path = `/hosts/${encodeURIComponent(name)}/drain${stopsStateful ? '?stopStateful=true' : ''}`;
   return (
     <>
       <Button
         disabled={isBusy}
-        confirm={draining ? undefined : `Drain ${name}? Its instances move to other hosts, and it takes no new ones.`}
-        onClick={() => run(() => api(`/hosts/${encodeURIComponent(name)}/drain`, draining ? 'DELETE' : 'PUT'))}
+        confirm={draining ? undefined : `${question}${stopsStateful ? ` ${strandedText(name, stateful)}` : ''}`}
+        onClick={() => run(() => api(path, draining ? 'DELETE' : 'PUT'))}
       >
         {draining ? 'Undrain' : 'Drain'}
       </Button>

@@ -1,10 +1,13 @@
 import type { InstanceStatus, Status } from '../../model/api-wire.ts';
 import { labelList } from '../../model/host-labels.ts';
+import { statefulOn } from '../../model/volume.ts';
 
 export type HostView = Status['hosts'][number] & {
   residents: InstanceStatus[];
   /** Why instances that should move away have not. */
   obstacles: string[];
+  /** The services whose data it has. */
+  stateful: string[];
 };
 
 const STATES_IN_ORDER: HostView['state'][] = ['unreachable', 'connecting', 'up'];
@@ -13,6 +16,7 @@ const byName = new Intl.Collator('en', { numeric: true }).compare;
 /** Those in trouble first, then by name. */
 export function hostViews({ hosts, services }: Pick<Status, 'hosts' | 'services'>): HostView[] {
   const problems = new Map(services.map(({ name, problem }) => [name, problem]));
+  const withData = services.filter(({ stateful }) => stateful);
   const instances = Map.groupBy(
     services.flatMap((service) => service.instances),
     ({ host }) => host,
@@ -24,7 +28,7 @@ export function hostViews({ hosts, services }: Pick<Status, 'hosts' | 'services'
       const obstacles = [...new Set(stuck.map(({ service }) => service))].flatMap((service) =>
         problems.get(service) ? `${service} cannot move yet: ${problems.get(service)}` : [],
       );
-      return { ...host, residents, obstacles };
+      return { ...host, residents, obstacles, stateful: statefulOn(host.name, withData) };
     })
     .sort((a, b) => STATES_IN_ORDER.indexOf(a.state) - STATES_IN_ORDER.indexOf(b.state) || byName(a.name, b.name));
 }
