@@ -241,11 +241,7 @@ export class Supervisor {
       wasVoid = verdict.kind === 'void';
       if (mustRestart(health, this.#restartAfter))
         throw new Error(`It failed every probe for ${this.#restartAfter} s: ${health.unready}.`);
-      try {
-        this.update(afterHealth(this.#record, health.unready));
-      } catch (error) {
-        this.#around.warn(`The health of ${id} could not be stored: ${messageOf(error)}`);
-      }
+      this.update(afterHealth(this.#record, health.unready));
     }
   }
 

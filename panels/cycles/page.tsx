@@ -26,7 +26,7 @@ function closeUp({ time, outcome }: Logged): Span {
 function Key(): VNode {
   return (
     <span class="et-inline et-key">
-      {STAGES.map((stage) => (
+      {STAGES.filter((stage) => stage !== 'unknown').map((stage) => (
         <StageBadge key={stage} stage={stage} />
       ))}
     </span>

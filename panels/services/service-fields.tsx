@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Runtime } from '../../model/build.ts';
+import { frontFields, speaksHttp } from '../../model/front.ts';
 import { SERVICE_DEFAULTS } from '../../model/service.ts';
 import { Button } from '../parts/index.tsx';
 import { BuildFields } from './build-fields.tsx';
@@ -30,6 +31,12 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
       onInput={(text) => onChange({ ...draft, [id]: text })}
     />
   );
+  const front = {
+    port: Number(draft.port),
+    protocol: frontFields.protocol.safeParse(draft.protocol).data,
+    tls: draft.tls ? ('auto' as const) : undefined,
+  };
+  const usualProbe = speaksHttp(front) ? 'GET /, under 500' : SERVICE_DEFAULTS.health;
   const setBuilds = (builds: BuildDraft[]): void => onChange({ ...draft, builds });
   return (
     <>
@@ -38,7 +45,7 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
         {field('name', 'Name', isNew ? 'Its name in DNS' : 'For another name, make a copy')}
         {field('port', 'Port', 'Where clients connect')}
         {field('capacity', 'Capacity', `Of one instance: requests per ${interval} s, a rate such as 200/s, or 0.6 cpu`)}
-        {field('health', 'Health check', 'tcp, ping, or an HTTP path such as /healthz', SERVICE_DEFAULTS.health)}
+        {field('health', 'Health check', 'tcp, ping, or an HTTP path such as /healthz', usualProbe)}
         {field('use', 'Build to run', 'Or several in order, or a mix: blue: 80, green: 20', draft.builds[0]?.name)}
         <Kept fields={draft.kept} />
       </fieldset>

@@ -2,7 +2,15 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { chooseAddress, pastUseOf } from '../../agent/address-pool.ts';
-import { afterCommand, afterResult, createRecord, isPaused, reportOf } from '../../agent/lifecycle.ts';
+import {
+  afterCommand,
+  afterHealth,
+  afterResult,
+  createRecord,
+  isPaused,
+  mayHaveClients,
+  reportOf,
+} from '../../agent/lifecycle.ts';
 import { expectedOf } from '../../fleet/book-entry.ts';
 import { isInPool } from '../../fleet/roles.ts';
 import { isActive } from '../../model/instance.ts';
@@ -20,7 +28,12 @@ const STAGES = [
   'stopping',
   'cleaning',
 ];
-const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'warm', 'gone'), version: fc.nat(12) }), {
+const command = fc.record({
+  goal: fc.constantFrom('ready', 'warm', 'gone'),
+  version: fc.nat(12),
+  stopTimeout: fc.constantFrom(undefined, 0, 90),
+});
+const happening = fc.oneof(command, fc.record({ probed: fc.constantFrom('well', 'unwell', 'unwell') }), {
   weight: 3,
   arbitrary: fc.record({
     done: fc.constantFrom(true, true, true, false),
@@ -28,12 +41,13 @@ const happening = fc.oneof(fc.record({ goal: fc.constantFrom('ready', 'warm', 'g
   }),
 });
 
-function after(record, { goal, version, done, from }) {
-  if (goal) return afterCommand(record, { ...readyCommand(), ...goneCommand({ version }), goal });
+function after(record, { goal, version, stopTimeout, probed, done, from }) {
+  if (probed) return afterHealth(record, probed === 'well' ? undefined : 'no answer');
+  if (goal) return afterCommand(record, { ...readyCommand(), ...goneCommand({ version, stopTimeout }), goal });
   return afterResult(record, { from: from ?? record.stage, done, took: 1, reason: 'It broke.' }, 1);
 }
 
-test('in any order of commands and results, an instance keeps the rules of its life', async () => {
+test('in any order of commands, probes and results, an instance keeps the rules of its life', async () => {
   const property = fc.property(fc.array(happening, { maxLength: 40, size: 'max' }), (happenings) => {
     let record = { ...createRecord('web-1', readyCommand(), 0), address: '10.0.0.2' };
     for (const event of happenings) {
@@ -49,6 +63,20 @@ test('in any order of commands and results, an instance keeps the rules of its l
         );
       if (/stopping|pausing/.test(next.stage) && next.readyAt && !next.reason)
         assert.match(record.stage, /draining|stopping|pausing|warm|resuming/, 'it drains first');
+      if (event.probed) {
+        assert.deepEqual(
+          [next.stage, mayHaveClients(next)],
+          [record.stage, mayHaveClients(record)],
+          'it keeps clients',
+        );
+        assert.equal(isActive(reportOf(next)), isActive(reportOf(record)), 'nothing is started in its place');
+      }
+      const wasUnready = reportOf(record).state === 'unready';
+      const isUnready = next.stage === 'ready' && (event.probed ? event.probed === 'unwell' : wasUnready);
+      assert.equal(reportOf(next).state === 'unready', isUnready, 'only probes take it out of rotation and back');
+      if (isUnready) assert.match(reportOf(next).reason, /no answer/);
+      if (event.goal === 'gone' && event.version > record.version)
+        assert.equal(next.stopTimeout, event.stopTimeout ?? record.stopTimeout);
       if (isPaused(next)) assert.ok(next.startedAt, 'only what has passed a probe is paused');
       if (isPaused(record)) assert.doesNotMatch(next.stage, /ready|draining/, 'it is resumed before it serves');
       if (event.goal && event.version > record.version) {

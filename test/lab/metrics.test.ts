@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { Client } from '../../client/client.ts';
 import { packagePath } from '../../support/paths.ts';
-import { localAgent } from '../support/bench.ts';
+import { localAgent, settled, startBench } from '../support/bench.ts';
 import { launch } from '../support/command.ts';
+import { seriesIn } from '../support/metrics.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -36,4 +38,32 @@ test('promtool accepts the metrics of an empty and of a working fleet, and the m
   const [table] = /^\| Metric .*?\n\n/ms.exec(readFileSync(packagePath('docs/operations.md'), 'utf8'));
   const listed = table.split('\n').flatMap((row) => row.split('|')[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);
   assert.deepEqual(listed.sort(), served.sort());
+});
+
+test('the manual’s alert fires for a service whose only host is lost, and not before', async (t) => {
+  requirePrograms('promtool');
+  const bench = await startBench(t);
+  await bench.fleet.apply(guestService());
+  await settled(bench.fleet, 1);
+  const before = seriesIn(await bench.fleet.metrics.text(true));
+  const restart = await bench.stopAgent('a');
+  await until('the host is lost', () => bench.fleet.hosts.get('a').state === 'unreachable');
+  const after = seriesIn(await bench.fleet.metrics.text(true));
+  await restart();
+
+  const [expr] = /^edgetide_service_instances\{.*/m.exec(readFileSync(packagePath('docs/operations.md'), 'utf8'));
+  const scrapes = {
+    interval: '1m',
+    input_series: [...before]
+      .filter(([series]) => /^edgetide_service_\w*instances/.test(series))
+      .map(([series, value]) => ({ series, values: `${value} ${after.get(series)}` })),
+    promql_expr_test: [
+      { expr: `count(${expr})`, eval_time: '0m', exp_samples: [] },
+      { expr: `count(${expr})`, eval_time: '1m', exp_samples: [{ labels: '{}', value: 1 }] },
+    ],
+  };
+  const file = join(scratchDir(), 'alert.json');
+  writeFileSync(file, JSON.stringify({ tests: [scrapes] }));
+  const { code, stdout, stderr } = await run('promtool', ['test', 'rules', file]);
+  assert.equal(code, 0, stdout + stderr);
 });

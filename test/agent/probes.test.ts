@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as fc from 'fast-check';
+import { afterProbe, mustRestart } from '../../agent/health.ts';
+import { healthOf, untilReady } from '../../agent/probes.ts';
+import { guestSpec } from '../support/samples.ts';
+import { scratchDir } from '../support/scratch.ts';
+
+async function targetFor(t, onRequest) {
+  const server = createServer(onRequest);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return { id: 'a', address: '127.0.0.1', spec: guestSpec({ port: server.address().port }) };
+}
+
+async function verdictOn(t, target) {
+  const { value } = await healthOf(() => target, undefined, { begun: 0, ended: 0 }, t.signal).next();
+  return value[1];
+}
+
+test('in any run of probes, only restartAfter of nothing but misses ends an instance', () => {
+  const verdict = fc.record({
+    kind: fc.constantFrom('passed', 'late', 'void', 'missed', 'missed', 'missed', 'missed'),
+    fault: fc.constant('no'),
+    waitedMs: fc.constantFrom(0, 3000, 60_000),
+  });
+  const property = fc.property(fc.array(verdict, { maxLength: 30 }), fc.integer({ min: 1, max: 70 }), (all, limit) => {
+    const health = all.reduce(afterProbe, { misses: 0 });
+    const counted = all.filter(({ kind }) => kind !== 'void');
+    const unwell = counted.slice(counted.findLastIndex(({ kind }) => kind === 'passed') + 1);
+    const silent = unwell.slice(unwell.findLastIndex(({ kind }) => kind === 'late') + 1);
+    const silentMs = silent.reduce((sum, { waitedMs }) => sum + waitedMs + 1000, -1000);
+    assert.equal(health.unready !== undefined, unwell.length >= 3);
+    assert.equal(mustRestart(health, limit), unwell.length >= 3 && silentMs >= limit * 1000);
+  });
+  fc.assert(property, { seed: 15, numRuns: 1000 });
+});
+
+test('a stall of the agent is not taken for the instance’s silence, and with no zone the Host is the bare name', async (t) => {
+  let host: string | undefined;
+  const target = await targetFor(t, (request, response) => {
+    host = request.headers.host;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3500);
+    response.end();
+  });
+  assert.deepEqual([await verdictOn(t, target), host], [{ kind: 'passed' }, 'web']);
+});
+
+test('a source address that the host lacks, or a missing ping, is no miss', async (t) => {
+  const target = await targetFor(t, (_request, response) => response.end());
+  const unbound = await verdictOn(t, { ...target, from: '192.0.2.1' });
+  assert.deepEqual([unbound.kind, /EADDRNOTAVAIL/.test(unbound.fault)], ['void', true]);
+
+  const { PATH } = process.env;
+  t.after(() => Object.assign(process.env, { PATH }));
+  process.env.PATH = scratchDir();
+  const { kind, fault } = await verdictOn(t, { ...target, spec: guestSpec({ health: 'ping' }) });
+  assert.deepEqual([kind, fault], ['void', 'the ping program is not installed on the host']);
+});
+
+test('probes do not pile up on a starting instance that is slow to answer', async (t) => {
+  let asked = 0;
+  const target = await targetFor(t, async (_request, response) => {
+    asked += 1;
+    await sleep(500);
+    response.end();
+  });
+  await untilReady(target, { seconds: 60, hasServed: false, onFault: () => undefined }, t.signal);
+  assert.ok(asked <= 2, `It was asked ${asked} times.`);
+});

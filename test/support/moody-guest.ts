@@ -1,0 +1,26 @@
+// A web server with one thread, whose health is in a test's hands. It has a mood while the folder MOODS holds a file
+// named MOOD, or ID.MOOD for one instance alone. Each probe's Host is added to the file `hosts` there.
+import { appendFileSync, existsSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+
+const { HOST, PORT, MOODS = '', EDGETIDE_INSTANCE: instance } = process.env;
+const is = (mood: string): boolean => [mood, `${instance}.${mood}`].some((name) => existsSync(join(MOODS, name)));
+const block = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+process.on('SIGTERM', () => {
+  appendFileSync(join(MOODS, `${instance}.asked-to-stop`), '');
+  while (is('lingering')) block(20);
+  appendFileSync(join(MOODS, `${instance}.stopped`), '');
+  process.exit();
+});
+
+createServer(({ url = '', headers, socket }, response) => {
+  const isProbe = headers['user-agent'] === 'edgetide-probe';
+  if (isProbe) appendFileSync(join(MOODS, 'hosts'), `${headers.host}\n`);
+  if (url === '/job') while (is('busy')) block(20);
+  if (url === '/crash') return void socket.destroy();
+  if (url === '/stream') return void response.write(' ');
+  response.statusCode = isProbe && is('sick') ? 503 : is('lost') ? 404 : Number(url.slice(1)) || 200;
+  setTimeout(() => response.end(JSON.stringify({ instance })), is('slow') ? 5000 : 0);
+}).listen(Number(PORT), HOST);
