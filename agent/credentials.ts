@@ -1,8 +1,9 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
-import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EdgetideError } from '../model/errors.ts';
 import { hostAccessSchema } from '../model/host.ts';
+import { closeToOthers } from './disk.ts';
 import type { AgentStore } from './state.ts';
 
 export function tokenPath(dataDir: string): string {
@@ -13,7 +14,7 @@ export function tokenPath(dataDir: string): string {
 export function loadToken(dataDir: string): string {
   const path = tokenPath(dataDir);
   if (!existsSync(path)) writeFileSync(path, `${randomBytes(24).toString('base64url')}\n`, { mode: 0o600 });
-  if (statSync(path).mode & 0o007) chmodSync(path, 0o600);
+  closeToOthers(path);
   const token = readFileSync(path, 'utf8').trim();
   if (hostAccessSchema.shape.token.safeParse(token).success) return token;
   const problem = `The token in ${path} is not 16 to 256 printable characters without spaces.`;

@@ -1,4 +1,4 @@
-import { statfsSync } from 'node:fs';
+import { chmodSync, statfsSync, statSync } from 'node:fs';
 
 /** False for a folder that is out of sight, or whose file system gives no figures. */
 export function hasUnder(bytes: number, dir: string): boolean {
@@ -14,4 +14,14 @@ export function hasUnder(bytes: number, dir: string): boolean {
 
 export function fullDiskProblem(dir: string, remedy = 'Free some space there.'): string {
   return `The disk that holds ${dir} is full, so this host takes no new instances. ${remedy}`;
+}
+
+/** Leaves a file that any account could use to its owner alone. It throws only if there is no such file. */
+export function closeToOthers(path: string): void {
+  const { mode } = statSync(path);
+  try {
+    if (mode & 0o007) chmodSync(path, mode & 0o700);
+  } catch {
+    // It is mounted read-only, or is another account's, so its mode is not the agent's to choose.
+  }
 }

@@ -1,9 +1,10 @@
-import { chmodSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import type { DatabaseSync, StatementSync } from 'node:sqlite';
 import { codeOf, EdgetideError } from '../model/errors.ts';
 import { asideName, emptyLog, inTransaction, openDatabase, setAside, statementCache } from '../support/database.ts';
 import { DatabaseDamaged, isDamage, openingError } from '../support/database-faults.ts';
 import { JsonTable, jsonTableSql } from '../support/json-table.ts';
+import { closeToOthers } from './disk.ts';
 
 export const TABLES = ['facts', 'instances', 'past_uses'] as const;
 export type TableName = (typeof TABLES)[number];
@@ -62,7 +63,7 @@ export class StoreFile {
         this.#put(tables, rows, gone);
       });
       emptyLog(database);
-      for (const file of [this.path, `${this.path}-wal`]) chmodSync(file, 0o600);
+      for (const file of [this.path, `${this.path}-wal`]) closeToOthers(file);
     });
   }
 

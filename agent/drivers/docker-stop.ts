@@ -1,17 +1,30 @@
 import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { SERVICE_DEFAULTS } from '../../model/service.ts';
 import { cgroupOf } from './cgroup.ts';
-import { sharesHostKernel, unless } from './docker-engine.ts';
+import { engineMessage, sharesHostKernel, unless } from './docker-engine.ts';
+import { DEAF_STOP_SECONDS } from './driver.ts';
 import { readIfPresent } from './procfs.ts';
 
-// Enough for what it was in the middle of, since it will never learn that it should stop.
-const DEAF_STOP_SECONDS = 3;
+const REMOVAL_POLL_MS = 100;
 
 /** Docker resumes a paused container after the signal, so that it can handle it. */
 export async function stopContainer(container: Docker.Container, stopSeconds: number | undefined): Promise<void> {
   const seconds = stopSeconds ?? ((await waitsInVain(container)) ? DEAF_STOP_SECONDS : SERVICE_DEFAULTS.stopTimeout);
   await unless([304, 404], container.stop({ t: Math.ceil(seconds) }));
+}
+
+/** Its volumes without a name go with it, which scratch space is. */
+export async function removeContainer(container: Docker.Container): Promise<void> {
+  try {
+    await unless([404], container.remove({ force: true, v: true }));
+  } catch (error) {
+    // A second removal that cuts a stop short ends at the same moment as the first.
+    if (!engineMessage(error).includes('already in progress')) throw error;
+    await sleep(REMOVAL_POLL_MS);
+    await removeContainer(container);
+  }
 }
 
 /** True only if it is certain that the container cannot hear its stop signal, and it has no data to keep whole. */

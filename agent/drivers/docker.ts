@@ -31,7 +31,7 @@ import { evictFromDocker } from './docker-eviction.ts';
 import { putFiles } from './docker-files.ts';
 import { AgentNetwork, networkName } from './docker-network.ts';
 import { createSoleWriter } from './docker-sole-writer.ts';
-import { stopContainer } from './docker-stop.ts';
+import { removeContainer, stopContainer } from './docker-stop.ts';
 import { DockerVolumes } from './docker-volumes.ts';
 import {
   type Consumption,
@@ -168,8 +168,7 @@ class DockerDriver implements Driver {
     this.#stopping.add(container.id);
     try {
       await stopContainer(container, stopSeconds);
-      // `v` deletes only volumes without a name, which scratch space is.
-      await unless([404], container.remove({ force: true, v: true }));
+      await removeContainer(container);
     } finally {
       this.#stopping.delete(container.id);
     }

@@ -153,6 +153,9 @@ export interface DriverContext {
 /** Made by a check that changes nothing, so that a missing runtime is reported before any state is written. */
 export type OpenDriver = (context: DriverContext) => Promise<Driver>;
 
+/** In place of the default `stopTimeout`, for an instance that will never learn that it should stop. */
+export const DEAF_STOP_SECONDS = 3;
+
 /** The environment of an instance: the service's own, where to listen, and where to look names up. */
 export function environmentOf(launch: Launch): Record<string, string> {
   const { id, address, spec, zone, resolver } = launch;

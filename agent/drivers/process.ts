@@ -15,6 +15,7 @@ import { checkPortIsFree } from '../../support/listen.ts';
 import { filesOf } from '../configuration.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { LoopbackCounter } from '../connections/loopback-counter.ts';
+import { closeToOthers } from '../disk.ts';
 import { type Consumption, type Driver, environmentOf, type Launch, type OpenDriver, type Traffic } from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
 import { ProcessGroups } from './process-groups.ts';
@@ -66,7 +67,7 @@ class ProcessDriver implements Driver {
     this.#root = root;
     mkdirSync(root, { recursive: true });
     // Instances' logs are below it.
-    chmodSync(root, 0o700);
+    closeToOthers(root);
   }
 
   async pull(): Promise<ImageSource> {

@@ -8,6 +8,7 @@ const DEBIAN_PACKAGES = {
   tc: 'iproute2',
   nft: 'nftables',
   xl: 'xen-utils-common',
+  'xenstore-read': 'xenstore-utils',
   'xenstore-write': 'xenstore-utils',
 };
 // A host under emulation or heavy load can take a minute to create a domain, and seconds to answer anything.

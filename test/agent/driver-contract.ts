@@ -1,21 +1,26 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;
+
+/** A script that says so when it is asked to stop, and goes on. */
+export const STUBBORN = 'trap "echo asked" TERM; echo begun; while :; do sleep 0.1; done';
 
 /**
  * What every driver must do. `setting()` gives:
  * - `open(agent)`: the driver of the agent so named, as after that agent's restart;
  * - `serving`: a spec that prints its GREETING and then serves HTTP; `crashing`: one that prints "boom" and exits with 3;
+ * - `stubborn`: one that runs STUBBORN, for a driver that `hasSignals`;
  * - `answers(launch)`, `connect(launch)` (resolves to a function that hangs up, unless it has) and `kill(launch)`, all
  *   from outside;
  * - `uncounted`, on a host that lacks what counting connections needs; `unseen`, where instances' sockets are elsewhere.
  *
  * A driver that `lacks` pause must refuse it, and leave the instance serving.
  */
-export function driverContract(name, setting) {
+export function driverContract(name, setting, { hasSignals = false } = {}) {
   let launches = 0;
   async function start(t, driver, spec) {
     const launch = {
@@ -74,6 +79,23 @@ export function driverContract(name, setting) {
     await driver.remove(launch.id);
     assert.deepEqual(await driver.list(), []);
   });
+
+  if (hasSignals) {
+    test(`${name}: an instance is asked to stop, even while paused, and killed only when its time is up`, async (t) => {
+      const driver = await setting().open('first');
+      const [patient, hasty] = [await start(t, driver, setting().stubborn), await start(t, driver, setting().stubborn)];
+      const hasSaid = ({ id }, word) => until(`it is ${word}`, async () => (await driver.logs(id, 10)).includes(word));
+      await Promise.all([hasSaid(patient, 'begun'), hasSaid(hasty, 'begun')]);
+      if (!driver.lacks?.includes('pause')) await driver.pause(patient.id);
+      const removal = driver.remove(patient.id);
+      await hasSaid(patient, 'asked');
+      await Promise.all([driver.remove(hasty.id, 0.5), sleep(4000)]);
+      assert.deepEqual(await driver.list(), [{ id: patient.id, running: true }]);
+      // A second removal may cut the first one's time short.
+      await Promise.all([driver.remove(patient.id, 0), removal]);
+      assert.deepEqual(await driver.list(), []);
+    });
+  }
 
   test(`${name}: a crash at start is noticed, and its output kept`, async (t) => {
     const driver = await setting().open('first');

@@ -11,27 +11,32 @@ import { countSockets, parseSockets, UNFINISHED } from '../../agent/drivers/sock
 import { guestSpec } from '../support/samples.ts';
 import { pidOfInstance, processesWith, scratchDir, sparePort, takenPort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { driverContract } from './driver-contract.ts';
+import { driverContract, STUBBORN } from './driver-contract.ts';
 
 const root = scratchDir();
 const open = (agent) => detectProcesses()({ agentId: `${root}${agent}`, dataDir: join(root, agent) });
 
-driverContract('process', () => ({
-  open,
-  serving: guestSpec(),
-  crashing: guestSpec({ command: ['sh', '-c', 'echo boom >&2; exit 3'] }),
-  answers: ({ address, spec }) =>
-    fetch(`http://${address}:${spec.port}/`, { method: 'HEAD', signal: AbortSignal.timeout(1000) }).then(
-      ({ ok }) => ok,
-      () => false,
-    ),
-  async connect({ address, spec }) {
-    const socket = connect(spec.port, address);
-    await once(socket, 'connect');
-    return () => socket.destroy();
-  },
-  kill: ({ id }) => process.kill(pidOfInstance(id), 'SIGKILL'),
-}));
+driverContract(
+  'process',
+  () => ({
+    open,
+    serving: guestSpec(),
+    stubborn: guestSpec({ command: ['sh', '-c', STUBBORN] }),
+    crashing: guestSpec({ command: ['sh', '-c', 'echo boom >&2; exit 3'] }),
+    answers: ({ address, spec }) =>
+      fetch(`http://${address}:${spec.port}/`, { method: 'HEAD', signal: AbortSignal.timeout(1000) }).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    async connect({ address, spec }) {
+      const socket = connect(spec.port, address);
+      await once(socket, 'connect');
+      return () => socket.destroy();
+    },
+    kill: ({ id }) => process.kill(pidOfInstance(id), 'SIGKILL'),
+  }),
+  { hasSignals: true },
+);
 
 async function run(t, id, changes) {
   const driver = await open('other');
@@ -71,7 +76,7 @@ test('removal waits for threads that outlive the first one, since they hold the 
   const driver = await run(t, 'threads', { command: ['python3', '-c', script], port });
   const pid = await until('it listens', async () => Number(await driver.logs('threads', 1)));
   await until('its first thread has ended', () => readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z '));
-  await driver.remove('threads');
+  await driver.remove('threads', 0.2);
   await assert.doesNotReject(run(t, 'next', { port }));
 });
 

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { detectDocker } from '../../agent/drivers/docker.ts';
 import { PLAIN_ENV } from '../../agent/drivers/program.ts';
-import { driverContract } from '../agent/driver-contract.ts';
+import { driverContract, STUBBORN } from '../agent/driver-contract.ts';
 import { guestSpec } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { startLab } from './harness/lab.ts';
@@ -38,6 +39,7 @@ function contractWith(changes) {
   return () => ({
     open: (agent) => open(agent, agent === 'first' ? host.subnet : undefined),
     serving: nginx({ command: ['sh', '-c', 'echo "GREETING=$GREETING"; exec nginx'], ...changes }),
+    stubborn: nginx({ command: ['sh', '-c', STUBBORN], ...changes }),
     crashing: nginx({ command: ['sh', '-c', 'echo boom >&2; exit 3'], ...changes }),
     answers: ({ address }) => answers(lab.client, address),
     async connect({ address }) {
@@ -48,7 +50,7 @@ function contractWith(changes) {
     kill: async ({ id }) => host.docker('kill', await host.docker('ps', '-qf', `label=io.edgetide.instance=${id}`)),
   });
 }
-driverContract('docker', contractWith({}));
+driverContract('docker', contractWith({}), { hasSignals: true });
 driverContract('docker with a named OCI runtime', contractWith({ ociRuntime: 'alternate' }));
 
 async function run(t, driver, id, changes) {
@@ -87,6 +89,32 @@ test('a container gets its limits, volumes, runtime and labels', async (t) => {
     ['web', 'main', '1'],
   );
   assert.equal(readFileSync(join(host.dir, 'written'), 'utf8').trim(), address);
+});
+
+test('only a container that cannot hear its stop signal, and has no volume, is not waited for', async (t) => {
+  const driver = await open('first');
+  const init = realpathSync(await host.output('which', ['docker-init']));
+  const deaf = ['sh', '-c', 'echo begun; exec sleep 600'];
+  const specs = {
+    deaf: { command: deaf },
+    writer: { command: deaf, volumes: ['written:/data'] },
+    ignoring: { command: ['sh', '-c', 'trap "" TERM; echo begun; exec sleep 600'] },
+    // As an init does, it waits for the signal with no handler.
+    init: { command: ['/init', '--', 'sh', '-c', STUBBORN], volumes: [`${init}:/init:ro`] },
+  };
+  for (const [at, [id, spec]] of Object.entries(specs).entries()) {
+    t.after(() => driver.remove(id, 0));
+    await driver.start({ id, address: driver.subnet.addresses[100 + at], spec: nginx(spec) });
+    await until('it has begun', () => driver.logs(id, 1));
+  }
+  const patient = ['ignoring', 'init', 'writer'];
+  const removals = patient.map((id) => driver.remove(id));
+  await sleep(1000);
+  await driver.remove('deaf');
+  const running = (await driver.list()).flatMap(({ id, running }) => (running ? id : []));
+  await host.docker('kill', ...running.map((id) => `edgetide-${id}-first`));
+  await Promise.all(removals);
+  assert.deepEqual(running.sort(), patient);
 });
 
 test('a container that outgrows its memory is reported so', async (t) => {

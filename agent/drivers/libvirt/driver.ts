@@ -10,6 +10,7 @@ import type { ConnectionCounter, ConnectionReading, Listener } from '../../conne
 import { macOf } from '../../flavours/boot-plan.ts';
 import {
   type Consumption,
+  DEAF_STOP_SECONDS,
   type Driver,
   idInOwnName,
   type Launch,
@@ -18,6 +19,7 @@ import {
   type Traffic,
 } from '../driver.ts';
 import { tailOfFile, trimLog } from '../log-file.ts';
+import { runProgram } from '../program.ts';
 import { unpinNeighbour } from './bridge.ts';
 import { createDomain, type Site } from './create-domain.ts';
 import { removeHostLogs, xenConsoleLog } from './host-logs.ts';
@@ -97,7 +99,7 @@ export class LibvirtDriver implements Driver {
     });
   }
 
-  async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
+  async remove(id: string, stopSeconds?: number): Promise<void> {
     const name = this.#nameOf(id);
     const note = this.#site.folders.note(id);
     // A guest that cannot be asked, or does not listen, is destroyed all the same.
@@ -146,18 +148,28 @@ export class LibvirtDriver implements Driver {
     return this.#counter.countConnections(listeners);
   }
 
-  async #shutDown(id: string, stopSeconds: number): Promise<void> {
+  async #shutDown(id: string, stopSeconds: number | undefined): Promise<void> {
     const name = this.#nameOf(id);
+    const endsWithin = (seconds: number): Promise<unknown> =>
+      this.#watcher.ended(name, AbortSignal.timeout(Math.ceil(seconds * 1000))).catch(() => undefined);
+    let seconds = stopSeconds ?? SERVICE_DEFAULTS.stopTimeout;
     // A paused guest would not hear the request.
     await this.resume(id);
     if (this.runtime === 'xen') {
       // `virsh shutdown` makes this same request, but then waits a minute for a guest that does not take it up.
       const domainId = Number(await this.#virsh.run('domid', name));
       await writeXenstore(domainId, [['control/shutdown', Buffer.from('poweroff')]]);
+      if (stopSeconds === undefined) {
+        if (await endsWithin(DEAF_STOP_SECONDS)) return;
+        // A guest that has heard the request clears it.
+        const left = await runProgram('xenstore-read', [`/local/domain/${domainId}/control/shutdown`]).catch(() => '');
+        if (left.trim() === 'poweroff') return;
+        seconds -= DEAF_STOP_SECONDS;
+      }
     } else {
       await this.#virsh.run('shutdown', name);
     }
-    await this.#watcher.ended(name, AbortSignal.timeout(Math.ceil(stopSeconds * 1000)));
+    await endsWithin(seconds);
   }
 
   #nameOf(id: string): string {

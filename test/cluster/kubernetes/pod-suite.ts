@@ -48,6 +48,14 @@ export function podSuite(site) {
     await assert.rejects(withClass('web-2', 'gvisor'), /Its node cannot make a Pod: .*"runsc".* handler/);
   });
 
+  test('scratch space is empty, and takes writes', async (t) => {
+    const driver = await site().open('scratching');
+    const command = ['sh', '-c', 'touch /www/new; ls /www; sleep 1'];
+    await run(t, driver, 'web-1', site().nginx({ scratch: ['/www'], command }));
+    await driver.exited('web-1', t.signal);
+    assert.equal(await driver.logs('web-1', 10), 'new\n');
+  });
+
   test('secrets and files reach the program as they are, stay out of the Pod’s spec, and go with it', async (t) => {
     const { open, nginx, get, kubectl } = site();
     const driver = await open('secretive');
