@@ -21,6 +21,7 @@ import { pinCommand } from './pin.ts';
 import { profilesCommand } from './profiles.ts';
 import { recordCommand } from './record.ts';
 import { registryCommand } from './registry.ts';
+import { repairCommand } from './repair.ts';
 import { restoreCommand } from './restore.ts';
 import { resumeCommand } from './resume.ts';
 import { scaleCommand } from './scale.ts';
@@ -41,6 +42,7 @@ const COMMANDS = [
   tokenCommand,
   backupCommand,
   restoreCommand,
+  repairCommand,
   etcdCommand,
   agentCommand,
   dnsCommand,

@@ -51,7 +51,12 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
 
 export function fleetStatus(fleet: Fleet): Status {
   const followers = fleet.followers.status();
-  const warnings = [...fleet.zone.warnings(), ...fleet.fileWarnings()];
+  const warnings = [
+    ...fleet.store.warnings,
+    ...fleet.retention.warnings,
+    ...fleet.zone.warnings(),
+    ...fleet.fileWarnings(),
+  ];
   return {
     warnings: warnings.length > 0 ? warnings : undefined,
     leadership: fleet.leadership.status,
