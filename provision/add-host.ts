@@ -1,12 +1,11 @@
-import { isIP } from 'node:net';
 import type { Client } from '../client/client.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Host } from '../model/host.ts';
 import { unknownSite } from '../model/site.ts';
 import { publicKeySchema } from '../model/ssh.ts';
 import { validate } from '../model/validate.ts';
-import { isLoopback } from '../support/addresses.ts';
 import type { SshSession } from '../support/ssh-session.ts';
+import { addressOf } from './address.ts';
 import { offerHaproxy } from './haproxy.ts';
 import { type Joining, joinByTunnel, joinDirectly } from './join.ts';
 import { CONTROL, INSTALL_DIR } from './layout.ts';
@@ -38,8 +37,8 @@ export interface HostRequest extends SshOptions, NodeSource {
 
 export interface AddedHost {
   host: Host;
-  /** Its IP address, as this machine reached it. */
-  address: string;
+  /** Its IP address for other machines, if that could be told. */
+  address: string | undefined;
 }
 
 /** Installs or upgrades the agent over SSH, and joins it to the fleet. A failure leaves an earlier agent running. */
@@ -100,14 +99,6 @@ async function install(request: HostRequest, joining: Joining): Promise<AddedHos
     await release.discard().catch(() => undefined);
     throw error;
   }
-}
-
-/** What we dialled, which behind NAT is the outer address; or else the address at which its SSH server took the call. */
-async function addressOf(user: Shell): Promise<string> {
-  const { peer, hop } = user.session;
-  const dialled = peer ?? (isIP(hop.host) ? hop.host : undefined);
-  if (dialled && !isLoopback(dialled)) return dialled;
-  return user.run('find its address', 'set -- $SSH_CONNECTION; echo "$3"');
 }
 
 function startStep(systemd: boolean, runs: string): Step {

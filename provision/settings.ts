@@ -2,6 +2,7 @@ import { isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { EdgetideError } from '../model/errors.ts';
 import { nameFromHostname } from '../model/host.ts';
+import { isForClients } from './address.ts';
 import { CURRENT_RELEASE } from './layout.ts';
 import type { Step } from './operator.ts';
 
@@ -36,11 +37,11 @@ export function parseSettings(text: string): Settings {
   throw new EdgetideError('invalid', `The host’s ${path} is damaged.`, 'Delete it, and give all the flags again.');
 }
 
-/** What is given now, over what was given before, over the defaults. `reachedAt` is the host's IP address. */
+/** What is given now, over what was given before, over the defaults. `reachedAt` is the host's IP address, if known. */
 export function nextSettings(
   earlier: Settings | undefined,
   given: { flags: Flags; direct?: boolean },
-  { reachedAt, hostname }: { reachedAt: string; hostname: string },
+  { reachedAt, hostname }: { reachedAt: string | undefined; hostname: string },
 ): Settings {
   const direct = given.direct ?? earlier?.direct ?? false;
   // The name is written down, since a machine's own can change at a reboot.
@@ -51,12 +52,14 @@ export function nextSettings(
   flags['--network'] ??= flags['--subnet'] ? 'routed' : 'forwarded';
   const advertiseIsDefault =
     !given.flags['--advertise'] && (!flags['--advertise'] || earlier?.advertiseIsDefault === true);
-  if (flags['--network'] === 'forwarded') flags['--advertise'] ??= reachedAt;
+  // An earlier version guessed loopback for a host that it reached through a tunnel.
+  if (advertiseIsDefault && !isForClients(String(flags['--advertise']))) delete flags['--advertise'];
+  if (flags['--network'] === 'forwarded') flags['--advertise'] ??= reachedAt ?? refuseToGuess();
   else if (!given.flags['--advertise']) delete flags['--advertise'];
 
   if (direct) {
     // Behind NAT, the address that it is reached at is none of its own.
-    flags['--address'] ??= isIPv6(reachedAt) ? '::' : '0.0.0.0';
+    flags['--address'] ??= isIPv6(reachedAt ?? '') ? '::' : '0.0.0.0';
   } else if (given.flags['--address']) {
     const problem = 'Behind a tunnel the agent listens on loopback, so --address has no use.';
     throw new EdgetideError(
@@ -70,10 +73,17 @@ export function nextSettings(
   return { version: VERSION, direct, flags, advertiseIsDefault };
 }
 
+function refuseToGuess(): never {
+  const problem = 'SSH reached the host at an address that no other machine can use, and it has no default route.';
+  const remedy =
+    'Give the address at which clients reach it with --advertise. If all run on that host, it is 127.0.0.1.';
+  throw new EdgetideError('invalid', problem, remedy);
+}
+
 /** The host may have a new address, or we may have come by another way. Only the operator knows which. */
-export function movedWarning({ flags, advertiseIsDefault }: Settings, reachedAt: string): Step | undefined {
+export function movedWarning({ flags, advertiseIsDefault }: Settings, reachedAt: string | undefined): Step | undefined {
   const advertised = flags['--advertise'];
-  if (!advertiseIsDefault || !advertised || advertised === reachedAt) return undefined;
+  if (!advertiseIsDefault || !advertised || !reachedAt || advertised === reachedAt) return undefined;
   const detail = `DNS still gives ${advertised}, where the host was first reached, but SSH has now reached ${reachedAt}.`;
   const remedy = 'Run this again with --advertise and the one that clients can reach.';
   return { step: 'settings', status: 'warn', detail, remedy };

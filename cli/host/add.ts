@@ -30,7 +30,7 @@ export function addCommand(): Command {
   const mirror = new Option('--node-mirror <url>', 'where to get Node.js for a host that has none fit');
   const command = clientCommand('add', 'install or upgrade a host’s agent over SSH, and add it to the fleet')
     .argument('<host>', '[user@]host[:port]; or the URL that a running agent prints')
-    .option('--force', 'take it over even if it runs another fleet’s instances, which may then be removed')
+    .option('--force', 'take it from another orchestrator; another fleet’s instances there may then be removed')
     .option('--label <key=value>', 'a label that services can ask for; repeat it for more', labelToAdd)
     .option('--site <name>', 'the site that it is in (default: the one it had, or default)')
     .optionsGroup('Over SSH:')
@@ -50,14 +50,15 @@ export function addCommand(): Command {
   const flags = takeAgentFlags(command, {
     '--name': 'the name in the fleet (default: the machine’s own)',
     '--network': 'forwarded or routed (default: forwarded, or routed with --subnet)',
-    '--advertise': 'the address that clients reach a forwarded host at (default: the one that SSH reached)',
+    '--advertise':
+      'the address that clients reach a forwarded host at (default: the one that SSH reached, if not loopback)',
     '--address': 'where it listens, with --direct (default: everywhere)',
   });
   return command.action(async (target: string, options: AddOptions) => {
     const isUrl = /^https?:\/\//.test(target);
     refuseOtherFormsFlags(command, isUrl);
     const { host, address } = await (isUrl ? addByUrl(target, options) : addBySsh(target, options, flags));
-    const routes = routesFor(host.info, address);
+    const routes = routesFor(host.info, address ?? '');
     const runtimes = host.info?.runtimes.map(({ name }) => name).join(' and ');
     const forwarded = host.info?.advertise ? ` Clients reach it at ${host.info.advertise}.` : '';
     const joined = `${host.name} has joined, with ${runtimes}.${forwarded}`;

@@ -36,6 +36,18 @@ test('a host that is reached at a new address gets a warning, until one is chose
   assert.equal(movedWarning(after({}, {}), host.reachedAt), undefined);
 });
 
+test('a guess that no other machine can use is replaced, and an address that was chosen is kept', () => {
+  for (const guess of ['127.0.0.1', '::1', '::ffff:127.0.0.1', '169.254.0.7', 'fe80::1%eth0']) {
+    const earlier = { ...after({}), flags: { ...after({}).flags, '--advertise': guess } };
+    assert.equal(nextSettings(earlier, { flags: {} }, host).flags['--advertise'], host.reachedAt);
+  }
+  assert.match(flagsAfter({ '--advertise': '127.0.0.1' }, {}), /--advertise=127\.0\.0\.1 /);
+  const hidden = { ...host, reachedAt: undefined };
+  assert.throws(() => nextSettings(undefined, { flags: {} }, hidden), /--advertise/);
+  assert.deepEqual(nextSettings(after({}), { flags: {} }, hidden), after({}));
+  assert.equal(nextSettings(undefined, { flags: { '--subnet': 'S' } }, hidden).flags['--network'], 'routed');
+});
+
 test('stored settings are read back, and damaged or newer ones are refused in words', async () => {
   assert.deepEqual(parseSettings(JSON.stringify(after({}))), after({}));
   assert.throws(() => parseSettings('{"version": 2}'), /has format 2.*Upgrade/);
