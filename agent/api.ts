@@ -6,9 +6,10 @@ import { EdgetideError } from '../model/errors.ts';
 import { frontListSchema } from '../model/front-wire.ts';
 import type { HostInfo } from '../model/host.ts';
 import { instanceIdSchema, parseLogLines, weightRequestSchema } from '../model/instance.ts';
+import { type Caller, FLEET_HEADER, RUN_HEADER, senderIdSchema } from '../model/ownership.ts';
 import { imageListSchema } from '../model/pull-ahead.ts';
 import { lookupReplySchema, resolverPlanSchema } from '../model/resolver.ts';
-import { checkNesting, validate } from '../model/validate.ts';
+import { checkNesting, type Subject, validate } from '../model/validate.ts';
 import { parseOrNothing } from '../support/parse-json.ts';
 import type { Controls } from './controls/controls.ts';
 import { streamEvents } from './event-stream.ts';
@@ -41,21 +42,38 @@ export function agentApi(
     instances: instances.reports(),
     images: puller.reports(),
     epoch: fence.epoch,
+    fleet: fence.fleet ?? null,
   });
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkToken(request, token);
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://agent');
     const call = `${request.method} ${pathname}`;
-    const epoch = epochOf(request);
-    // An orchestrator that names none is from before there were elections.
-    const checkEpoch = (): void => fence.check(epoch ?? 0);
+    const caller = callerOf(request);
+    const checkEpoch = (): void => {
+      fence.checkSender(caller);
+      // An orchestrator that names none is from before there were elections.
+      fence.check(caller.epoch ?? 0);
+    };
+    // Another fleet needs these two to add the host.
     if (call === `GET ${AGENT_API}/state`) return sendJson(response, 200, state());
-    if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state, instances, epoch);
     if (call === `PUT ${AGENT_API}/epoch`) {
       const { epoch: given } = Object(await readJson(request));
-      fence.moveTo(validate(epochSchema, given, { name: 'The epoch', remedy: PROTOCOL_REMEDY }));
+      fence.takeOver(caller, validate(epochSchema, given, { name: 'The epoch', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 200, {});
+    }
+    fence.checkFleet(caller);
+    if (call === `GET ${AGENT_API}/events`) return streamEvents(response, state, instances, caller);
+    if (call === `DELETE ${AGENT_API}/fleet`) {
+      checkEpoch();
+      fence.release();
+      return sendJson(response, 200, {});
+    }
+    if (call === `POST ${AGENT_API}/roll-call`)
+      return sendJson(response, 200, { answered: await fence.callRoll(caller) });
+    if (call === `POST ${AGENT_API}/roll-call/answer`) {
+      fence.answerRollCall(caller);
+      return sendJson(response, 202, {});
     }
     if (call === `POST ${AGENT_API}/hurry`) {
       checkEpoch();
@@ -70,6 +88,7 @@ export function agentApi(
     }
     if (call === `PUT ${AGENT_API}/fronts`) {
       const body = await readJson(request);
+      fence.checkSender(caller);
       await instances.holdFronts(
         validate(frontListSchema, body, { name: 'The list of fronts', remedy: PROTOCOL_REMEDY }),
       );
@@ -77,6 +96,7 @@ export function agentApi(
     }
     if (call === `PUT ${AGENT_API}/resolver`) {
       const plan = validate(resolverPlanSchema, await readJson(request), { name: 'The plan', remedy: PROTOCOL_REMEDY });
+      fence.checkSender(caller);
       fence.check(plan.epoch);
       return sendJson(response, 200, resolver.follow(plan));
     }
@@ -102,6 +122,7 @@ export function agentApi(
     if (call === `PUT ${AGENT_API}/instances/${id}`) {
       validate(instanceIdSchema, id, { name: 'The instance’s ID', remedy: PROTOCOL_REMEDY });
       const body = await readJson(request);
+      fence.checkSender(caller);
       instances.command(id, validate(commandSchema, body, { name: 'The command', remedy: PROTOCOL_REMEDY }));
       return sendJson(response, 202, { id });
     }
@@ -133,11 +154,17 @@ function checkToken(request: IncomingMessage, token: string): void {
   throw new EdgetideError('unauthorized', 'The agent refused the token.', remedy);
 }
 
-function epochOf({ headers }: IncomingMessage): number | undefined {
+function callerOf({ headers }: IncomingMessage): Caller {
+  const subject = (header: string): Subject => ({ name: `The header ${header}`, remedy: PROTOCOL_REMEDY });
+  const id = (header: string): string | undefined =>
+    validate(senderIdSchema.optional(), headers[header], subject(header));
   const text = headers[EPOCH_HEADER];
-  if (text === undefined) return undefined;
-  const subject = { name: `The header ${EPOCH_HEADER}`, remedy: PROTOCOL_REMEDY };
-  return validate(epochSchema, /^\d+$/.test(String(text)) ? Number(text) : text, subject);
+  const epoch = validate(
+    epochSchema.optional(),
+    /^\d+$/.test(String(text)) ? Number(text) : text,
+    subject(EPOCH_HEADER),
+  );
+  return { fleet: id(FLEET_HEADER), run: id(RUN_HEADER), epoch };
 }
 
 async function readJson(request: IncomingMessage): Promise<unknown> {

@@ -1,5 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { type AgentEvent, type AgentState, HEARTBEAT_MS } from '../model/agent-wire.ts';
+import type { Caller } from '../model/ownership.ts';
+import type { Reader } from './fence.ts';
 import type { Instances } from './instances.ts';
 import { Meter } from './meter.ts';
 
@@ -8,23 +10,30 @@ const FIGURES_EVERY_MS = 2000;
 const LARGEST_BACKLOG_BYTES = 4 * 2 ** 20;
 
 /** Writes a snapshot and then every event as lines of JSON, until the reader leaves. A changed host is a new snapshot. */
-export function streamEvents(
+export async function streamEvents(
   response: ServerResponse,
   state: () => AgentState,
   instances: Instances,
-  epoch: number | undefined,
-): void {
+  caller: Caller,
+): Promise<void> {
   const { fence } = instances;
-  // Ahead of the snapshot, so that nothing from an earlier leader can land after it.
-  const leave = fence.admit(response, epoch);
+  if (fence.isContested(caller)) await fence.callRoll(caller);
+  if (response.destroyed) return;
   const send = (event: AgentEvent): void => {
-    if (event.type === 'lookup' && !fence.getsLookups(response)) return;
+    if (event.type === 'lookup' && !fence.getsLookups(reader)) return;
     if (response.writableLength > LARGEST_BACKLOG_BYTES) response.destroy();
     else response.write(`${JSON.stringify(event)}\n`);
   };
+  const reader: Reader = {
+    ...caller,
+    callRoll: () => send({ type: 'heartbeat', epoch: fence.epoch, rollCall: true }),
+    disconnect: () => response.destroy(),
+  };
+  // Ahead of the snapshot, so that nothing from an earlier leader can land after it.
+  const rival = !fence.admit(reader) || undefined;
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
   const sendSnapshot = (): void => send({ type: 'snapshot', ...state() });
-  sendSnapshot();
+  send({ type: 'snapshot', ...state(), rival });
   instances.on('event', send).on('hostChanged', sendSnapshot);
 
   const meter = new Meter(state().host.runtimes.some(({ cluster }) => cluster) ? 'instances' : 'machine');
@@ -39,7 +48,7 @@ export function streamEvents(
   const heartbeat = setInterval(beat, HEARTBEAT_MS);
   fence.on('moved', beat);
   response.on('close', () => {
-    leave();
+    fence.leave(reader);
     fence.off('moved', beat);
     instances.off('event', send).off('hostChanged', sendSnapshot);
     clearTimeout(figuresTimer);

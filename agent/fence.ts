@@ -1,12 +1,30 @@
 import { EventEmitter } from 'node:events';
 import { EdgetideError } from '../model/errors.ts';
+import type { Caller } from '../model/ownership.ts';
 import type { AgentStore } from './state.ts';
 
-/** Remembers the highest epoch that a leader has named, and turns away every earlier leader. */
+// This is well under the four seconds after which the orchestrator that waits would give the host up.
+const ROLL_CALL_MS = 2000;
+const FLEET_KEY = 'fleet/1';
+
+/** One open event stream. */
+export interface Reader extends Caller {
+  /** Asks the orchestrator to show that it is still there. */
+  callRoll(): void;
+  disconnect(): void;
+}
+
+/**
+ * Decides whom the agent obeys: one fleet, the highest epoch that a leader of that fleet has named, and within that
+ * epoch the one orchestrator that is connected.
+ */
 export class Fence extends EventEmitter<{ moved: [] }> {
   readonly #facts: AgentStore['facts'];
-  /** The epoch that each open event stream was asked for with. */
-  readonly #readers = new Map<object, number | undefined>();
+  readonly #readers = new Set<Reader>();
+  /** The readers that were granted the lead. Those of the current epoch all belong to one orchestrator. */
+  readonly #granted = new WeakSet<Reader>();
+  #rollCall: PromiseWithResolvers<void> | undefined;
+  #fleet: string | undefined;
   #epoch: number;
   #ledAt = performance.now();
 
@@ -14,7 +32,13 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     super();
     this.setMaxListeners(0);
     this.#facts = facts;
+    this.#fleet = facts.get(FLEET_KEY);
     this.#epoch = Number(facts.get('epoch') ?? 0);
+  }
+
+  /** Undefined while the agent is free. */
+  get fleet(): string | undefined {
+    return this.#fleet;
   }
 
   get epoch(): number {
@@ -23,41 +47,141 @@ export class Fence extends EventEmitter<{ moved: [] }> {
 
   /** For how long no leader of its epoch has been reading events. */
   get unledMs(): number {
-    return this.#isLed() ? 0 : Math.round(performance.now() - this.#ledAt);
+    return this.#leaders().length > 0 ? 0 : Math.round(performance.now() - this.#ledAt);
+  }
+
+  /** Refuses an orchestrator of another fleet. */
+  checkFleet(caller: Caller): void {
+    if (!this.#isForeign(caller)) return;
+    const remedy =
+      'To take it back, add it again with --force. To let it go, remove it with `edgetide host rm --force`.';
+    throw new EdgetideError('conflict', 'The agent belongs to another fleet.', remedy);
+  }
+
+  /** Refuses a change from anyone but the connected leader. Lower and higher epochs are left to `check`. */
+  checkSender(caller: Caller): void {
+    this.checkFleet(caller);
+    if ((caller.epoch ?? 0) !== this.#epoch || this.#rivalsOf(caller).length === 0) return;
+    const remedy = 'Stop that one, or take the host over with `edgetide host add --force`.';
+    throw new EdgetideError('conflict', 'The agent obeys another orchestrator, which is connected to it.', remedy);
   }
 
   /** To be called in the same turn of the event loop as the change that it guards. */
   check(epoch: number): void {
-    if (epoch > this.#epoch) this.moveTo(epoch);
+    if (epoch > this.#epoch) this.#moveTo(epoch);
     if (epoch === this.#epoch) return;
     const problem = `The command is from leader epoch ${epoch}, and this agent has seen ${this.#epoch}.`;
     throw new EdgetideError('conflict', problem, 'Send commands from the current leader.');
   }
 
-  /** Down as well as up, for a host that is taken into another fleet. */
-  moveTo(epoch: number): void {
+  /** Binds the agent to the caller's fleet and epoch, even a lower one, and disconnects whoever had it. */
+  takeOver(caller: Caller, epoch: number): void {
+    if (caller.fleet !== undefined) this.#bind(caller.fleet);
+    for (const reader of [...this.#readers]) {
+      const isDisplaced = reader.epoch === epoch && reader.run !== caller.run;
+      if (isDisplaced || this.#isForeign(reader)) this.#drop(reader);
+    }
+    this.#moveTo(epoch);
+  }
+
+  /** Frees the agent for any fleet, which may be at any epoch. */
+  release(): void {
+    this.#facts.delete(FLEET_KEY);
+    this.#fleet = undefined;
+    for (const reader of this.#leaders()) this.#drop(reader);
+    this.#moveTo(0);
+  }
+
+  /** Whether the caller claims the epoch in which another orchestrator leads. */
+  isContested(caller: Caller): boolean {
+    return caller.epoch === this.#epoch && this.#rivalsOf(caller).length > 0;
+  }
+
+  /**
+   * Resolves to whether an orchestrator other than the caller leads the agent. An open connection does not show that,
+   * since a power cut leaves one half open. So the leader is asked, and is disconnected if it does not answer.
+   */
+  async callRoll(caller: Caller): Promise<boolean> {
+    // An older orchestrator cannot answer, so its open connection has to do.
+    const asked = this.#rivalsOf(caller).filter(({ run }) => run !== undefined);
+    if (asked.length > 0) await (this.#rollCall ?? this.#beginRollCall(asked)).promise;
+    return this.#rivalsOf(caller).length > 0;
+  }
+
+  answerRollCall({ run }: Caller): void {
+    if (this.#leaders().some((leader) => leader.run === run)) this.#endRollCall();
+  }
+
+  /** A reader that names an epoch claims the lead. Returns false if a rival has it; the reader then only listens. */
+  admit(reader: Reader): boolean {
+    this.checkFleet(reader);
+    const isContested = this.isContested(reader);
+    this.#readers.add(reader);
+    if (isContested) return false;
+    if (reader.epoch === undefined || reader.epoch < this.#epoch) return true;
+    if (reader.fleet !== undefined) this.#bind(reader.fleet);
+    if (reader.epoch > this.#epoch) this.#moveTo(reader.epoch);
+    this.#granted.add(reader);
+    return true;
+  }
+
+  leave(reader: Reader): void {
+    if (this.#leaders().length > 0) this.#ledAt = performance.now();
+    this.#readers.delete(reader);
+    if (this.#leaders().length === 0) this.#endRollCall();
+  }
+
+  /** Only the leader, so that a lookup is counted once. While it is away, anyone who can answer. */
+  getsLookups(reader: Reader): boolean {
+    const leaders = this.#leaders();
+    return leaders.length === 0 || leaders.includes(reader);
+  }
+
+  #beginRollCall(asked: readonly Reader[]): PromiseWithResolvers<void> {
+    const rollCall = Promise.withResolvers<void>();
+    this.#rollCall = rollCall;
+    const overdue = setTimeout(() => {
+      for (const reader of asked) this.#drop(reader);
+      this.#endRollCall();
+    }, ROLL_CALL_MS);
+    void rollCall.promise.then(() => clearTimeout(overdue));
+    for (const reader of asked) reader.callRoll();
+    return rollCall;
+  }
+
+  #endRollCall(): void {
+    this.#rollCall?.resolve();
+    this.#rollCall = undefined;
+  }
+
+  #drop(reader: Reader): void {
+    this.leave(reader);
+    reader.disconnect();
+  }
+
+  #bind(fleet: string): void {
+    if (fleet === this.#fleet) return;
+    this.#facts.set(FLEET_KEY, fleet);
+    this.#fleet = fleet;
+  }
+
+  #moveTo(epoch: number): void {
+    if (epoch === this.#epoch) return;
     this.#facts.set('epoch', String(epoch));
     this.#epoch = epoch;
     this.#ledAt = performance.now();
     this.emit('moved');
   }
 
-  /** A leader names its epoch, and a standby none. Returns the function to call when the reader has left. */
-  admit(reader: object, epoch: number | undefined): () => void {
-    if (epoch !== undefined && epoch > this.#epoch) this.moveTo(epoch);
-    this.#readers.set(reader, epoch);
-    return () => {
-      if (this.#isLed()) this.#ledAt = performance.now();
-      this.#readers.delete(reader);
-    };
+  #isForeign({ fleet }: Caller): boolean {
+    return fleet !== undefined && this.#fleet !== undefined && fleet !== this.#fleet;
   }
 
-  /** Only the leader, so that a lookup is counted once. While it is away, anyone who can answer. */
-  getsLookups(reader: object): boolean {
-    return this.#readers.get(reader) === this.#epoch || !this.#isLed();
+  #leaders(): Reader[] {
+    return [...this.#readers].filter((reader) => reader.epoch === this.#epoch && this.#granted.has(reader));
   }
 
-  #isLed(): boolean {
-    return [...this.#readers.values()].includes(this.#epoch);
+  #rivalsOf({ run }: Caller): Reader[] {
+    return this.#leaders().filter((leader) => leader.run !== run);
   }
 }

@@ -24,6 +24,8 @@ async function runRestore(file: string, flags: { dataDir: string; json?: boolean
     `${dataDir} is as it was at ${created}.`,
     'If you had added nodes to the palette, run `npm install` there.',
     'Make sure that the old orchestrator has stopped, then run `edgetide start` with its flags.',
+    'Tokens and logins that were revoked after the backup may be back: check `edgetide token ls` and `edgetide login ls`.',
+    'It removes no instance that it does not know until you run `edgetide confirm-restore`.',
     ...(manifest.onEtcd ? [ON_ETCD] : []),
   ];
   report(flags, { archive, dataDir, created, files }, lines.join('\n'));

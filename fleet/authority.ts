@@ -19,6 +19,10 @@ export class Authority implements Leadership {
   /** The epoch that the fleet's parts have been readied for. */
   #term: number | undefined;
   #hasLapsed = false;
+  /** Without etcd, the epoch that it has risen to since it started. */
+  #risenTo: number | undefined;
+  /** Why it does not lead in this epoch, though the election allows it. */
+  #aside: { epoch: number | undefined; problem: string } | undefined;
 
   constructor(election: Leadership) {
     this.election = election;
@@ -41,9 +45,14 @@ export class Authority implements Leadership {
     return this.election.leader;
   }
 
-  /** It won the election, but an agent has seen a later one. */
+  /** The epoch that it would lead in, if no agent stood against that. */
+  get electedEpoch(): number | undefined {
+    return this.#risenTo ?? this.election.epoch;
+  }
+
+  /** It won the election, but an agent has seen a later one, or may obey another orchestrator. */
   get isOutranked(): boolean {
-    return (this.election.epoch ?? Infinity) < this.#highestSeen;
+    return (this.electedEpoch ?? Infinity) < this.#highestSeen || this.#standsAside;
   }
 
   get role(): LeadershipStatus['role'] {
@@ -54,11 +63,13 @@ export class Authority implements Leadership {
   /** Why scaling has stopped, with its remedy. */
   get problem(): string | undefined {
     if (this.role !== 'stalled') return undefined;
+    if (this.#standsAside) return this.#aside?.problem;
     const cause = this.election.status?.problem;
+    if (cause && this.election.status?.leader) return `This orchestrator cannot take over. ${cause}`;
     if (!this.isOutranked) return cause ? `Scaling has stopped. ${cause}` : ELECTING;
     const [host] = [...this.#seen].find(([, seen]) => seen === this.#highestSeen) ?? [];
     return (
-      `Scaling has stopped: the agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.election.epoch}. ` +
+      `Scaling has stopped: the agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.electedEpoch}. ` +
       `If that leader is gone, add the host again with --force. If the host is now another fleet’s, run \`edgetide host rm ${host} --force\`.`
     );
   }
@@ -91,6 +102,19 @@ export class Authority implements Leadership {
     if (this.#highestSeen !== before) this.#review(true);
   }
 
+  /** Ends the term, since another orchestrator has the agents or may have them. `problem` says so, with the remedy. */
+  standAside(problem: string): void {
+    this.#aside = { epoch: this.electedEpoch, problem };
+    this.#review(true);
+  }
+
+  /** Undoes `standAside`. An orchestrator without etcd names the higher epoch that it has stored. */
+  resume(epoch?: number): void {
+    this.#risenTo = epoch ?? this.#risenTo;
+    this.#aside = undefined;
+    this.#review(true);
+  }
+
   subscribe(listener: () => void): () => void {
     this.#events.on('change', listener);
     return () => this.#events.off('change', listener);
@@ -107,9 +131,13 @@ export class Authority implements Leadership {
     this.#events.removeAllListeners();
   }
 
+  get #standsAside(): boolean {
+    return this.#aside !== undefined && this.#aside.epoch === this.electedEpoch;
+  }
+
   #allowed(): number | undefined {
-    const { epoch } = this.election;
-    return epoch !== undefined && epoch >= this.#highestSeen ? epoch : undefined;
+    const epoch = this.electedEpoch;
+    return epoch !== undefined && epoch >= this.#highestSeen && !this.#standsAside ? epoch : undefined;
   }
 
   #review(isNews: boolean): void {

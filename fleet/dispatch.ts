@@ -4,6 +4,7 @@ import type { FleetEvent } from '../model/events.ts';
 import { type Instance, isInRotation, isInService, type Startup } from '../model/instance.ts';
 import { siteOfHost } from '../model/site.ts';
 import type { Fleet } from './fleet.ts';
+import { reviewSparing } from './restore.ts';
 
 /** Passes what happens on hosts to each part of the fleet that must know. */
 export class Dispatch {
@@ -22,6 +23,7 @@ export class Dispatch {
     if (event.type === 'snapshot') book.snapshot(host, event.instances);
     if (event.type === 'snapshot' || event.type === 'heartbeat') this.#fleet.leadership.agentSaw(host, event.epoch);
     if (event.type === 'snapshot' || event.type === 'heartbeat') this.#fleet.failover?.agentSaid(host, event);
+    if (event.type === 'snapshot' || event.type === 'heartbeat') reviewSparing(this.#fleet, host, event);
     if (event.type === 'instance') book.report(host, event.instance);
     if (event.type === 'gone' && book.get(event.id)?.host === host) this.#recordGone(event);
     if (event.type === 'lookup') void this.#fleet.resolvers.relay(host, event);

@@ -5,6 +5,7 @@ import { siteOfHost } from '../model/site.ts';
 import { stageOf } from '../model/stage.ts';
 import type { Span } from '../model/timeline.ts';
 import { afterReport, type BookEntry, currentSpan, expectedOf } from './book-entry.ts';
+import { isSpared } from './links/sparing.ts';
 import type { Store } from './store/store.ts';
 
 export type InstanceChange = (before: Instance | undefined, after: Instance | undefined) => void;
@@ -74,7 +75,14 @@ export class InstanceBook {
       .map(currentSpan);
   }
 
+  /** Whether it must stay, since a restored store did not know it and the owner has yet to agree. */
+  isSpared(instance: Instance): boolean {
+    return isSpared(instance, this.#store.catalogue.hosts.get(instance.host));
+  }
+
+  /** A command that would stop or pause a spared instance is dropped. */
   order(instance: Instance, pending: Command): void {
+    if (pending.goal !== 'ready' && this.#entries.has(instance.id) && this.isSpared(instance)) return;
     this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
   }
 

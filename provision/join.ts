@@ -1,12 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client/client.ts';
-import { messageOf } from '../model/errors.ts';
+import { EdgetideError, messageOf } from '../model/errors.ts';
 import type { Host, HostAccess } from '../model/host.ts';
-import { sshAddressText } from '../model/ssh.ts';
+import { DIAL_LATER, sshAddressText } from '../model/ssh.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import type { SshSession } from '../support/ssh-session.ts';
 import type { Operator } from './operator.ts';
 import { Shell } from './ssh/shell.ts';
 import { permitTunnel, tunnelLine } from './tunnel-key.ts';
+
+const ASK_AGAIN_MS = 2000;
+// Enough for the orchestrator to wait its turn at a jump host, and then at the host.
+const MOST_ASKS = 35;
 
 export interface Joining {
   client: Client;
@@ -31,7 +36,7 @@ export function joinDirectly(agent: HostAccess, { client, sessions, force, label
 
 /** Lets the orchestrator's own key as far as the agent's port, and gives it the host keys that we have checked. */
 export async function joinByTunnel(agent: HostAccess, joining: Joining): Promise<Host> {
-  const { client, publicKey, sessions, operator, force, labels, site } = joining;
+  const { publicKey, sessions, operator, labels, site } = joining;
   const agentPort = `127.0.0.1:${new URL(agent.url).port || 80}`;
   for (const [index, session] of sessions.entries()) {
     const next = sessions[index + 1]?.hop;
@@ -46,8 +51,21 @@ export async function joinByTunnel(agent: HostAccess, joining: Joining): Promise
       operator.tell({ step: 'tunnel', status: 'warn', detail: messageOf(error), remedy });
     }
   }
-  const host = await client.addHost({ ...agent, labels, site, ssh: sessions.map(({ hop }) => hop) }, force);
+  const host = await addInTurn({ ...agent, labels, site, ssh: sessions.map(({ hop }) => hop) }, joining);
   // An earlier port stayed open until now, in case the upgrade had to be undone.
   await permitTunnel(new Shell(sessions.at(-1) as SshSession), publicKey, agentPort, true).catch(() => undefined);
   return host;
+}
+
+/** Waits while the orchestrator puts off its dial. That also paces a script that adds many hosts behind one jump host. */
+async function addInTurn(access: HostAccess, { client, operator, force }: Joining): Promise<Host> {
+  for (let asks = 1; ; asks++) {
+    try {
+      return await client.addHost(access, force);
+    } catch (error) {
+      if (!(error instanceof EdgetideError) || error.remedy !== DIAL_LATER || asks === MOST_ASKS) throw error;
+      if (asks === 1) operator.tell({ step: 'tunnel', status: 'ok', detail: `waiting. ${error.message}` });
+      await sleep(ASK_AGAIN_MS);
+    }
+  }
 }

@@ -20,9 +20,23 @@ export interface SshLogin {
   /** A server that leaves three pings in a row unanswered is given up on. */
   pingMs: number;
   /** The jump host. */
-  through?: SshSession;
+  through?: Pick<SshSession, 'forward'>;
   /** Ends the attempt, or the session. */
   signal?: AbortSignal;
+}
+
+/** The SSH server was reached, and did not make the connection that it was asked for. */
+export class ForwardFailed extends EdgetideError {
+  /** Its settings forbid that, so it did not try. */
+  readonly isProhibited: boolean;
+
+  constructor(problem: string, isProhibited: boolean) {
+    const remedy = isProhibited
+      ? 'Set AllowTcpForwarding to yes or local in its sshd_config, and run `edgetide host add` again.'
+      : 'Check that the agent or SSH server there is running.';
+    super('unavailable', problem, remedy);
+    this.isProhibited = isProhibited;
+  }
 }
 
 /** One logged-in SSH connection. */
@@ -55,11 +69,7 @@ export class SshSession {
     } catch (error) {
       const cause = messageOf(error).replace('(SSH) Channel open failure: ', '');
       const problem = `${sshAddressText(this.hop)} cannot connect to ${hostAndPort(host, port)} (${cause}).`;
-      const isProhibited = (error as { reason?: number }).reason === 1;
-      const remedy = isProhibited
-        ? 'Set AllowTcpForwarding to yes or local in its sshd_config, and run `edgetide host add` again.'
-        : 'Check that the agent or SSH server there is running.';
-      throw new EdgetideError('unavailable', problem, remedy);
+      throw new ForwardFailed(problem, (error as { reason?: number }).reason === 1);
     }
   }
 
@@ -119,7 +129,9 @@ function explain(error: unknown, { address, refusalRemedy }: SshLogin): Edgetide
     return new EdgetideError('unauthorized', `${who} refused the login.`, refusalRemedy);
   }
   const problem = `Cannot reach ${who} over SSH (${codeOf(error) ?? messageOf(error)}).`;
-  return new EdgetideError('unavailable', problem, 'Check the address, and that its SSH server runs.');
+  const lockOut =
+    codeOf(error) === 'ECONNREFUSED' ? ' Under `ufw limit`, an address’s sixth connection in 30 s is refused too.' : '';
+  return new EdgetideError('unavailable', problem, `Check the address, and that its SSH server runs.${lockOut}`);
 }
 
 /** A channel closes only when the server agrees, which one that is cut off never does. This closes at once. */

@@ -1,5 +1,7 @@
 import { chownSync, existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { markRestored } from '../../fleet/links/provenance.ts';
+import { Store } from '../../fleet/store/store.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { flush } from './flush.ts';
 import type { Manifest } from './manifest.ts';
@@ -25,6 +27,7 @@ export async function restoreBackup({ archive, dataDir, signal }: RestoreOptions
     mkdirSync(workspace, { mode: 0o700 });
     undo.push(removing(workspace));
     const manifest = await unpack(archive, workspace, signal);
+    markStore(workspace, manifest);
     // An orchestrator may have been starting just as this began.
     checkEmpty(dataDir);
     giveToOwnerOf(dataDir, workspace);
@@ -40,6 +43,16 @@ export async function restoreBackup({ archive, dataDir, signal }: RestoreOptions
     if (error instanceof EdgetideError) throw error;
     const remedy = 'Check that you may read the one and write the other, and the free space.';
     throw new EdgetideError('unavailable', `Cannot restore ${archive} to ${dataDir}: ${messageOf(error)}.`, remedy);
+  }
+}
+
+/** Has the store leave its agents to a living orchestrator, and remove nothing that it does not know. */
+function markStore(folder: string, { created }: Manifest): void {
+  const store = new Store(folder, () => undefined);
+  try {
+    markRestored(store, created);
+  } finally {
+    store.close();
   }
 }
 

@@ -16,6 +16,7 @@ import { errorFromResponse } from '../../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
 import type { FrontList } from '../../model/front-wire.ts';
 import type { HostAccess } from '../../model/host.ts';
+import { FLEET_HEADER, RUN_HEADER, rollCallSchema } from '../../model/ownership.ts';
 import type { ImageList } from '../../model/pull-ahead.ts';
 import type { LookupReply } from '../../model/resolver.ts';
 import { validate } from '../../model/validate.ts';
@@ -41,6 +42,8 @@ export const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the s
 
 /** Whose word a request is. */
 export interface Sender {
+  readonly fleet?: string;
+  readonly run?: string;
   /** Undefined while it does not lead. */
   readonly epoch: number | undefined;
   /** The epoch; it throws while there is none. */
@@ -101,9 +104,23 @@ export class AgentClient {
     await this.#change('/hurry', { method: 'POST' });
   }
 
-  /** Makes the agent forget a higher epoch, of another fleet's leader. */
+  /** Binds the agent to the sender's fleet at this epoch, whomever it has obeyed. */
   async takeOver(epoch: number): Promise<void> {
     await this.#call('/epoch', { method: 'PUT', body: { epoch } });
+  }
+
+  /** Frees the agent for any fleet. */
+  async release(): Promise<void> {
+    await this.#change('/fleet', { method: 'DELETE' });
+  }
+
+  /** Whether another orchestrator leads the agent, and answers it. */
+  async callRoll(): Promise<boolean> {
+    return validate(rollCallSchema, await this.#call('/roll-call', { method: 'POST' }), FOREIGN_ANSWER).answered;
+  }
+
+  async answerRollCall(): Promise<void> {
+    await this.#call('/roll-call/answer', { method: 'POST' });
   }
 
   /** It changes nothing, so instances find each other while nobody leads. */
@@ -190,7 +207,9 @@ export class AgentClient {
       this.#url.protocol === 'https:'
         ? this.#pinnedConnection(request.signal)
         : this.#tunnelledConnection(request.signal);
-    const options = { ...request, token: this.#access.token, createConnection };
+    const { fleet, run } = this.#sender;
+    const headers = { ...request.headers, ...(fleet && { [FLEET_HEADER]: fleet }), ...(run && { [RUN_HEADER]: run }) };
+    const options = { ...request, headers, token: this.#access.token, createConnection };
     const response = await sendRequest(new URL(AGENT_API + path, this.#url), options).catch((error: unknown) => {
       if (error instanceof EdgetideError) throw error;
       throw this.#unreachable(request.signal?.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error)));

@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../model/agent-wire.ts';
+import type { AgentEvent, AgentState } from '../../model/agent-wire.ts';
 import { EdgetideError } from '../../model/errors.ts';
 import { DEFAULT_SITE } from '../../model/events.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../model/host.ts';
@@ -13,7 +13,8 @@ import type { Catalogue, HostEntry } from '../store/catalogue.ts';
 import type { Store } from '../store/store.ts';
 import { AgentClient } from './agent-client.ts';
 import { AgentLink } from './agent-link.ts';
-import { SshTunnel } from './ssh-tunnel.ts';
+import { Ownership } from './ownership.ts';
+import { SshTunnels } from './ssh-tunnel.ts';
 
 export const TUNNEL_KEY = 'tunnel';
 
@@ -30,8 +31,10 @@ export class Hosts {
   readonly #store: Store;
   readonly #listener: HostsListener;
   readonly #authority: Authority;
+  readonly #ownership: Ownership;
   /** The transient hosts that this process added. */
   readonly #ownTransients = new Set<string>();
+  readonly #tunnels = new SshTunnels();
   readonly #links = new Map<string, AgentLink>();
 
   constructor(store: Store, authority: Authority, listener: HostsListener) {
@@ -39,6 +42,7 @@ export class Hosts {
     this.#store = store;
     this.#catalogue = store.catalogue;
     this.#listener = listener;
+    this.#ownership = new Ownership(store, authority, this);
     for (const entry of store.catalogue.hosts.values()) this.#link(entry);
   }
 
@@ -96,29 +100,13 @@ export class Hosts {
     const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
     const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
     this.#electedEpoch();
-    const client = this.#clientFor(access);
-    const { host: info, instances, epoch = 0 } = await client.state().finally(() => client.close());
-    const name = access.name ?? info.name;
-    return this.#store.inTurn(async () => {
-      // A host is often drained for its upgrade, which adds it again.
-      const entry = { ...access, transient, name, leaving: false, draining: this.#catalogue.hosts.get(name)?.draining };
-      entry.labels = changeLabels(this.#catalogue.hosts.get(name)?.labels, access.labels);
-      entry.site = access.site ? this.#siteField(access.site) : this.#catalogue.hosts.get(name)?.site;
-      this.#checkNoClash(entry.name, info);
-      const stranger = instances.find(({ id }) => !this.#listener.knows(id));
-      if (stranger && !force) {
-        const problem = `${entry.name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
-        const remedy =
-          'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
-        throw new EdgetideError('conflict', problem, remedy);
-      }
-      if (epoch > this.#electedEpoch()) await this.#takeOver(entry, force);
-      if (transient) this.#ownTransients.add(name);
-      await this.#catalogue.putHost(entry);
-      this.#link(entry).info = info;
-      const { url, site, labels, leaving, draining } = entry;
-      return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state: 'up', info };
-    });
+    const client = this.#clientFor(access, true);
+    try {
+      const state = await client.state();
+      return await this.#store.inTurn(() => this.#join({ ...access, transient }, state, client, force === true));
+    } finally {
+      client.close();
+    }
   }
 
   async markLeaving(name: string): Promise<void> {
@@ -142,9 +130,24 @@ export class Hosts {
     await this.#amend(name, () => ({ site: this.#siteField(site) }));
   }
 
+  /** Changes which of the host's instances are spared after a restore. */
+  async spare(name: string, next: (current: HostEntry['spared']) => HostEntry['spared']): Promise<void> {
+    await this.#amend(name, ({ spared }) => ({ spared: next(spared) }));
+  }
+
+  /** An agent that can be reached is freed for any fleet. One that cannot joins another only with --force. */
   async forget(name: string): Promise<void> {
-    await this.#store.inTurn(() => this.#catalogue.deleteHost(name));
-    this.stored(name, undefined);
+    const entry = this.#catalogue.hosts.get(name);
+    const isOurs = entry && this.#authority.leads && this.#links.get(name)?.state === 'up';
+    // It is made while the link is open, so it shares the link's SSH connection.
+    const client = isOurs ? this.#clientFor(entry) : undefined;
+    try {
+      await this.#store.inTurn(() => this.#catalogue.deleteHost(name));
+      this.stored(name, undefined);
+      await client?.release().catch(() => undefined);
+    } finally {
+      client?.close();
+    }
   }
 
   /** For a host that is new, changed or gone in the catalogue. `previous` is what it was. */
@@ -155,6 +158,7 @@ export class Hosts {
       this.#links.delete(name);
     } else if (!previous || accessOf(previous) !== accessOf(entry)) this.#link(entry);
     this.#listener.onChange(name);
+    if (!entry) this.#ownership.hostRemoved(name);
   }
 
   close(): void {
@@ -173,16 +177,56 @@ export class Hosts {
 
   /** An outranked leader may still add a host, since that is the remedy. */
   #electedEpoch(): number {
-    return this.#authority.election.epoch ?? this.#authority.require();
+    return this.#authority.electedEpoch ?? this.#authority.require();
   }
 
-  async #takeOver(entry: HostEntry, force: boolean | undefined): Promise<void> {
-    if (!force) {
-      const problem = `${entry.name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
+  async #join(
+    access: Omit<HostEntry, 'name' | 'leaving'> & HostAccess,
+    state: AgentState,
+    client: AgentClient,
+    force: boolean,
+  ): Promise<Host> {
+    const { host: info } = state;
+    const name = access.name ?? info.name;
+    const earlier = this.#catalogue.hosts.get(name);
+    const labels = changeLabels(earlier?.labels, access.labels);
+    const site = access.site ? this.#siteField(access.site) : earlier?.site;
+    this.#checkNoClash(name, info);
+    if (!force) this.#checkIsOursOrFree(name, state);
+
+    const { fleet, epoch = 0 } = state;
+    const isOfThisFleet = fleet && this.#ownership.fleet ? fleet === this.#ownership.fleet : earlier !== undefined;
+    const takesFleet = force && isOfThisFleet && this.#ownership.isDisplaced;
+    if (takesFleet) this.#ownership.takeOverFleet(epoch);
+    // An agent that names no fleet is an older one, which has only an epoch to be taken from.
+    const isBound = fleet === undefined ? epoch <= this.#electedEpoch() : fleet === this.#ownership.fleet && !force;
+    if (!isBound && (force || this.#authority.leads)) await client.takeOver(this.#electedEpoch());
+    if (force && !this.#ownership.isDisplaced && this.#ownership.hasMetRival) this.#authority.resume();
+
+    // A host is often drained for its upgrade, which adds it again.
+    const { draining, spared = takesFleet ? { except: [] } : undefined } = this.#catalogue.hosts.get(name) ?? {};
+    const entry = { ...access, name, labels, site, leaving: false, draining, spared };
+    if (access.transient) this.#ownTransients.add(name);
+    await this.#catalogue.putHost(entry);
+    this.#link(entry).info = info;
+    return { name, url: entry.url, site, labels, leaving: false, draining, ssh: sshTextOf(entry), state: 'up', info };
+  }
+
+  #checkIsOursOrFree(name: string, { fleet, instances, epoch = 0 }: AgentState): void {
+    if (this.#ownership.hasMetRival) throw this.#authority.refusal();
+    const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
+    const stranger = instances.find(({ id }) => !this.#listener.knows(id));
+    if (stranger) {
+      const problem = `${name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
+      throw new EdgetideError('conflict', problem, remedy);
+    }
+    if (fleet && fleet !== this.#ownership.fleet) {
+      throw new EdgetideError('conflict', `${name} belongs to another fleet.`, remedy);
+    }
+    if (epoch > this.#electedEpoch()) {
+      const problem = `${name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
       throw new EdgetideError('conflict', problem, 'Remove the host from that fleet, and take it over with --force.');
     }
-    const client = this.#clientFor(entry);
-    await client.takeOver(this.#electedEpoch()).finally(() => client.close());
   }
 
   #siteField(site: string): string | undefined {
@@ -199,9 +243,14 @@ export class Hosts {
     return made;
   }
 
-  #clientFor(access: HostAccess): AgentClient {
-    const tunnel = access.ssh && new SshTunnel(access.ssh, this.#keyPair().privateKey);
-    return new AgentClient(access, tunnel, this.#authority);
+  #clientFor(access: HostAccess, isAsked = false): AgentClient {
+    const tunnel = access.ssh && this.#tunnels.to(access.ssh, this.#keyPair().privateKey, isAsked);
+    try {
+      return new AgentClient(access, tunnel, this.#ownership);
+    } catch (error) {
+      tunnel?.close();
+      throw error;
+    }
   }
 
   #checkNoClash(name: string, info: HostInfo): void {
@@ -234,9 +283,14 @@ export class Hosts {
   }
 
   #link(entry: HostEntry): AgentLink {
+    // The new client comes first, so that an SSH connection which both use stays open.
+    const client = this.#clientFor(entry);
     this.#links.get(entry.name)?.close();
-    const link = new AgentLink(this.#clientFor(entry), {
-      onEvent: (event) => this.#listener.onEvent(entry.name, event),
+    const link = new AgentLink(client, {
+      onEvent: (event) => {
+        this.#ownership.agentSaid(entry.name, event);
+        this.#listener.onEvent(entry.name, event);
+      },
       onState: () => this.#listener.onChange(entry.name),
     });
     this.#links.set(entry.name, link);
@@ -249,7 +303,7 @@ function refuseUnknown(name: string): never {
 }
 
 /** All that a link depends on. */
-function accessOf({ site, labels, leaving, draining, ...access }: HostEntry): string {
+function accessOf({ site, labels, leaving, draining, spared, ...access }: HostEntry): string {
   return JSON.stringify(access);
 }
 

@@ -1,89 +1,74 @@
 import type { Duplex } from 'node:stream';
 import { EdgetideError } from '../../model/errors.ts';
 import { type SshHop, sshAddressText } from '../../model/ssh.ts';
-import { fingerprintOf } from '../../support/ssh-keys.ts';
-import { openSession, type SshLogin, type SshSession } from '../../support/ssh-session.ts';
+import type { Dial } from './ssh-dials.ts';
+import { SharedLogin, untilAborted } from './ssh-login.ts';
 
-const PING_MS = 1000;
-const LOGIN_LIMIT_MS = 20_000;
-// A refusal will not mend itself in a second, and a stream of failed logins gets an address banned.
-const PAUSE_AFTER_REFUSAL_MS = 10_000;
-
-/** One SSH connection to a host, made when it is first needed and again whenever it has been lost. */
-export class SshTunnel {
+/** The way to one host's loopback. */
+export interface SshTunnel {
   readonly destination: string;
-  readonly #route: readonly SshHop[];
-  readonly #privateKey: string;
-  #session: Promise<SshSession> | undefined;
-  #attempt = new AbortController();
-  #closed = false;
-
-  constructor(route: readonly SshHop[], privateKey: string) {
-    this.destination = route.map(sshAddressText).at(-1) ?? '';
-    this.#route = route;
-    this.#privateKey = privateKey;
-  }
-
   /** A connection to `host` and `port`, made from the far end. */
-  open(host: string, port: number, signal?: AbortSignal): Promise<Duplex> {
-    if (this.#closed) return Promise.reject(new Error('the tunnel is closed'));
-    this.#session ??= this.#connect();
-    const opening = this.#session.then((session) => session.forward(host, port));
-    return new Promise((resolve, reject) => {
-      const giveUp = (): void => reject(signal?.reason);
-      if (signal?.aborted) giveUp();
-      signal?.addEventListener('abort', giveUp, { once: true });
-      opening.then((socket) => (signal?.aborted ? socket.destroy() : resolve(socket)), reject);
-    });
-  }
+  open(host: string, port: number, signal?: AbortSignal): Promise<Duplex>;
+  close(): void;
+}
 
-  close(): void {
-    this.#closed = true;
-    this.#attempt.abort();
-  }
+/** All of an orchestrator's tunnels. Those that pass the same server share one login there, and one limit on dials. */
+export class SshTunnels {
+  /** By the route up to the server. */
+  readonly #logins = new Map<string, { login: SharedLogin; users: number }>();
+  /** By the addresses up to the server. They outlast its logins, as the server's firewall remembers them too. */
+  readonly #dials = new Map<string, Dial[]>();
 
-  async #connect(): Promise<SshSession> {
-    const attempt = new AbortController();
-    this.#attempt = attempt;
-    const forget = (): void => {
-      attempt.abort();
-      if (this.#attempt === attempt) this.#session = undefined;
-    };
-    const overdue = setTimeout(forget, LOGIN_LIMIT_MS);
-    try {
-      let through: SshSession | undefined;
-      for (const hop of this.#route) {
-        through = await openSession({ ...this.#loginAt(hop), through, signal: attempt.signal });
-      }
-      const session = through as SshSession;
-      void session.closed.then(forget);
-      return session;
-    } catch (error) {
-      attempt.abort();
-      const wasRefused = error instanceof EdgetideError && error.kind === 'unauthorized';
-      setTimeout(forget, wasRefused ? PAUSE_AFTER_REFUSAL_MS : 0).unref();
-      throw error;
-    } finally {
-      clearTimeout(overdue);
-    }
-  }
-
-  #loginAt({ hostKey, ...address }: SshHop): SshLogin {
-    const untried = [{ type: 'publickey', username: address.user, key: this.#privateKey } as const];
-    const jumps = this.#route.slice(0, -1).map(sshAddressText).join(',');
-    const again = `run \`edgetide host add ${this.destination}${jumps && ` --jump ${jumps}`}\` again`;
+  /** `isAsked` is for the tunnel with which `host add` first reaches an agent. */
+  to(route: readonly SshHop[], privateKey: string, isAsked = false): SshTunnel {
+    const stages = route.map((_, index) => route.slice(0, index + 1));
+    let last: SharedLogin | undefined;
+    for (const stage of stages) last = this.#take(stage, privateKey, last);
+    const login = last as SharedLogin;
+    let isClosed = false;
     return {
-      address,
-      knownKeys: [hostKey],
-      pingMs: PING_MS,
-      authenticate: () => untried.pop() ?? false,
-      refusalRemedy: `To put the orchestrator’s key back in its authorized_keys, ${again}.`,
-      checkKey(key: string): void {
-        if (key === hostKey) return;
-        const problem = `The host key of ${address.host} has changed, from ${fingerprintOf(hostKey)} to ${fingerprintOf(key)}.`;
-        const remedy = `Someone may be posing as it. If it was reinstalled, mend your known_hosts and ${again}.`;
-        throw new EdgetideError('unauthorized', problem, remedy);
+      destination: route.map(sshAddressText).at(-1) ?? '',
+      open: (host, port, signal) =>
+        isClosed
+          ? Promise.reject(new Error('the tunnel is closed'))
+          : untilAborted(login.forward(host, port, isAsked), signal).catch((error: unknown) => {
+              throw withRemedy(error, route);
+            }),
+      close: () => {
+        if (!isClosed) for (const stage of stages) this.#giveBack(stage);
+        isClosed = true;
       },
     };
   }
+
+  #take(route: readonly SshHop[], privateKey: string, jump: SharedLogin | undefined): SharedLogin {
+    const server = route.map(({ host, port }) => `${host} ${port}`).join();
+    const dials = this.#dials.get(server) ?? [];
+    this.#dials.set(server, dials);
+    const hop = route.at(-1) as SshHop;
+    const entry = this.#logins.get(keyOf(route)) ?? { login: new SharedLogin(hop, privateKey, jump, dials), users: 0 };
+    entry.users += 1;
+    this.#logins.set(keyOf(route), entry);
+    return entry.login;
+  }
+
+  #giveBack(route: readonly SshHop[]): void {
+    const entry = this.#logins.get(keyOf(route));
+    if (!entry || --entry.users > 0) return;
+    entry.login.close();
+    this.#logins.delete(keyOf(route));
+  }
+}
+
+function keyOf(route: readonly SshHop[]): string {
+  return route.map((hop) => `${sshAddressText(hop)} ${hop.hostKey}`).join();
+}
+
+/** A jump host's refusal is shared by the hosts behind it, and each is mended by a command of its own. */
+function withRemedy(error: unknown, route: readonly SshHop[]): unknown {
+  if (!(error instanceof EdgetideError) || error.kind !== 'unauthorized') return error;
+  const stops = route.map(sshAddressText);
+  const jumps = stops.slice(0, -1).join(',');
+  const again = `Run \`edgetide host add ${stops.at(-1)}${jumps && ` --jump ${jumps}`}\` again.`;
+  return new EdgetideError(error.kind, error.problem, `${error.remedy} ${again}`);
 }

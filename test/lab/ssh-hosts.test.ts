@@ -11,10 +11,11 @@ import { readyInstances } from '../cli/demo-driver.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { outputOf } from './harness/command.ts';
+import { isListening, startDaemon } from './harness/daemon.ts';
 import { startOrchestrator } from './harness/deployment.ts';
 import { dig } from './harness/dig.ts';
 import { startLab } from './harness/lab.ts';
-import { makeHostKeys, SUDO_PASSWORD } from './harness/ssh-host.ts';
+import { makeHostKeys, SUDO_PASSWORD, sshdCommand } from './harness/ssh-host.ts';
 import { makeOperator, startSshHost } from './harness/ssh-operator.ts';
 
 // The tests run in order: `outer` joins first, and is then the jump host of `inner`.
@@ -177,10 +178,10 @@ test('the tunnel returns after its connection is closed, and after a silent part
   await until('it has logged in again', () => logins() > before);
   await becomes('host2', 'up');
 
-  const connections = () => lab.core.output('ss', ['-Htn', 'state', 'established', 'dport = :22']);
+  const connections = () => outer.output('ss', ['-Htn', 'state', 'established', 'dport = :22']);
   const rule = ['INPUT', '-s', outer.address, '-j', 'DROP'];
   await inner.output('iptables', ['-I', ...rule]);
-  const open = (await connections()).match(/10\.77\.0\.1:\d+/g);
+  const open = (await connections()).match(/10\.77\.0\.11:\d+/g);
   await becomes('host2', 'unreachable');
   const { answers } = await dig(lab.client, orchestrator.nameServer, 'web.edge.test A');
   assert.deepEqual(
@@ -193,6 +194,41 @@ test('the tunnel returns after its connection is closed, and after a silent part
   });
   await inner.output('iptables', ['-D', ...rule]);
   await becomes('host2', 'up');
+});
+
+test('under `ufw limit` two hosts share one login, lock nobody out, and return from a lock-out', async (t) => {
+  const rules = (script) => outer.output('sh', ['-ec', script]);
+  const isNew = '-p tcp --dport 22 -m conntrack --ctstate NEW';
+  await rules(`iptables -N limit; iptables -I INPUT ${isNew} -j limit
+    iptables -A limit -m recent --set
+    iptables -A limit -m recent --update --seconds 30 --hitcount 6 -j REJECT`);
+  t.after(() => rules(`iptables -D INPUT ${isNew} -j limit`));
+  const hits = async (rule) => Number((await rules(`iptables -nvxL limit ${rule}`)).trim().split(/\s+/)[0]);
+  const ssh = ['-F', 'none', '-i', sshFile('id_ed25519'), '-o', `UserKnownHostsFile=${sshFile('known_hosts')}`];
+  const ownLogin = async () => (await lab.core.run('ssh', [...ssh, `admin@${outer.address}`, 'true'])).code;
+  const bothBecome = (state) =>
+    until(
+      `both are ${state}`,
+      async () => (await orchestrator.client.status()).hosts.every((host) => host.state === state),
+      120_000,
+      250,
+    );
+
+  // To a client this is an sshd that has stopped.
+  await rules('iptables -A limit -p tcp -j REJECT --reject-with tcp-reset');
+  await dropTunnels(outer);
+  await bothBecome('unreachable');
+  await rules('iptables -D limit 3');
+  assert.equal(await ownLogin(), 0);
+  await bothBecome('up');
+  assert.equal(await hits(2), 0);
+  assert.equal((await lab.core.output('ss', ['-Htn', 'state', 'established', 'dport = :22'])).split('\n').length, 1);
+
+  await until('the owner has locked the address out', async () => (await ownLogin()) !== 0);
+  await dropTunnels(outer);
+  await bothBecome('unreachable');
+  await bothBecome('up');
+  assert.equal(await ownLogin(), 0);
 });
 
 test('a changed host key is refused by the tunnel and by host add, until the user mends known_hosts', async () => {
@@ -218,4 +254,17 @@ test('--direct joins by HTTPS with a pinned certificate, and needs no tunnel', a
   await becomes('host2', 'up');
   const { url, ssh, info } = await hostNamed('host2');
   assert.deepEqual([url, ssh, info.runtimes[0].subnet], [`https://${inner.address}:7100`, undefined, inner.subnet]);
+});
+
+test('a host that SSH reaches on loopback, as through a reverse tunnel, does not advertise that', async () => {
+  await startDaemon(inner, {
+    name: 'sshd-loopback',
+    command: ['nsenter', `--mount=${inner.mounts}`, ...sshdCommand(inner), '-o', 'ListenAddress=127.0.0.1:2222'],
+    isReady: () => isListening(inner, '127.0.0.1', 2222),
+  });
+  const jumps = `admin@${outer.address},root@${inner.address}`;
+  const args = ['admin@127.0.0.1:2222', '--jump', jumps, '--accept-new', '--no-direct', '--network', 'forwarded'];
+  await fails(add(args), /no other machine can use.*--advertise/);
+  await inner.output('ip', ['route', 'add', 'default', 'via', lab.core.address]);
+  assert.match(await succeeds(add(args)), /Clients reach it at 10\.77\.0\.12\./);
 });
