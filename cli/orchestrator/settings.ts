@@ -41,11 +41,10 @@ export function ownSettingsPath(dataDir: string): string {
 
 async function importSettings(path: string): Promise<Partial<Settings>> {
   try {
-    const settings = { ...(await import(pathToFileURL(path).href)).default };
-    // A file that was emptied or cut may still load, and the zone, the login and the credentials' key would be lost.
-    const isBlank = Object.keys(settings).length === 0 && !/^[^/*\n]*export/m.test(readFileSync(path, 'utf8'));
-    if (isBlank) throw new Error('it exports nothing');
-    return settings;
+    // A file that was emptied, or cut before its first statement, would load, and lose the zone and the login in silence.
+    const code = readFileSync(path, 'utf8').replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, '');
+    if (!/[=({'"]/.test(code)) throw new Error('it sets nothing');
+    return { ...(await import(pathToFileURL(path).href)).default };
   } catch (error) {
     throw new EdgetideError('invalid', `Cannot load ${path}: ${messageOf(error)}.`, 'Correct the file, or remove it.');
   }

@@ -10,6 +10,7 @@ const WARNING = /\[warn\] \[edgetide-fleet:.*dashboard’s socket is unguarded/;
 test('in a Node-RED with no login, our routes refuse pages from elsewhere, and the fleet node warns', async (t) => {
   const { log, statuses } = await stockNodeRed(t);
   assert.match(log, WARNING);
+  assert.match(log, /This Node-RED has no login/);
   assert.deepEqual(await statuses({}), [200, 200]);
   assert.deepEqual(await statuses({ origin: 'https://elsewhere.example' }), [403, 403]);
   assert.deepEqual(await statuses({ host: 'rebound.example' }), [403, 403]);
@@ -24,6 +25,7 @@ test('our routes obey its adminAuth, and the guard in the docs closes its dashbo
   const [, guard] = /```js\n(dashboard: .*?)```/s.exec(readFileSync(packagePath('docs/access.md'), 'utf8'));
   const { url, log, statuses } = await stockNodeRed(t, `adminAuth: ${JSON.stringify(adminAuth)}, ${guard}`);
   assert.doesNotMatch(log, WARNING);
+  assert.doesNotMatch(log, /has no login/);
   assert.deepEqual(await statuses({}), [401, 401]);
   assert.deepEqual(await statuses(bearer('watch')), [200, 200]);
   assert.equal((await call(url, 'DELETE', 'api/v1/services/web', bearer('watch'))).status, 401);
