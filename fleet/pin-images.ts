@@ -1,10 +1,12 @@
-import { type Build, type Runtime, runsContainers, splitEnv } from '../model/build.ts';
+import { type Runtime, runsContainers, splitEnv } from '../model/build.ts';
 import { EdgetideError, messageOf } from '../model/errors.ts';
 import { checkGuestFields } from '../model/guest-fields.ts';
-import type { RegistryAccess, ResolvedImage } from '../model/image.ts';
-import { buildNamed, buildsInUse, type Service } from '../model/service.ts';
+import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../model/image.ts';
+import { rumprunConfig } from '../model/rumprun-config.ts';
+import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../model/service.ts';
 import { parseReference } from '../repository/reference.ts';
-import { resolveImage } from '../repository/resolve.ts';
+import { type InspectedImage, inspectImage } from '../repository/resolve.ts';
+import { expand } from '../support/expand.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 export interface Pins {
@@ -22,7 +24,30 @@ export function accessTo(image: string, registries: ReadonlyMap<string, Registry
   }
 }
 
-function checkFit(build: Build, { kind, platforms }: ResolvedImage): void {
+/** Throws if the configuration could be too long on some host. What only the host knows is taken at its longest. */
+function checkRumprun(service: Service, build: NamedBuild, { cmdline = '' }: UnikernelConfig, hasDisk: boolean): void {
+  const address = '255.255.255.255';
+  const { plain: env = {} } = splitEnv(build.env);
+  const variables = {
+    ...env,
+    EDGETIDE_INSTANCE: `${service.name}-0123456789`,
+    EDGETIDE_SERVICE: service.name,
+    EDGETIDE_BUILD: build.name,
+    EDGETIDE_ADDRESS: address,
+    EDGETIDE_GATEWAY: address,
+    EDGETIDE_NETMASK: address,
+    EDGETIDE_RESOLVER: address,
+    EDGETIDE_PREFIX: '24',
+    EDGETIDE_PORT: '65535',
+    EDGETIDE_MAC: 'ff:ff:ff:ff:ff:ff',
+  };
+  const command = (build.command ?? []).map((word) => expand(word, variables));
+  const imageArguments = expand(cmdline, variables);
+  rumprunConfig({ address, prefix: 24, gateway: address, imageArguments, command, env, hasDisk });
+}
+
+function checkFit(service: Service, build: NamedBuild, { resolved, withDisk = [] }: InspectedImage): void {
+  const { kind, platforms } = resolved;
   const { runtime, image } = build;
   const guests = platforms.flatMap(({ unikernel }) => unikernel ?? []);
   const own = guests.filter(({ hypervisor }) => hypervisor === runtime);
@@ -35,7 +60,10 @@ function checkFit(build: Build, { kind, platforms }: ResolvedImage): void {
       remedy,
     );
   }
-  for (const guest of own) checkGuestFields({ ...build, env: splitEnv(build.env).plain }, guest);
+  for (const guest of own) {
+    checkGuestFields({ ...build, env: splitEnv(build.env).plain }, guest);
+    if (guest.flavour === 'rumprun') checkRumprun(service, build, guest, withDisk.includes(guest));
+  }
 }
 
 /** Resolves each build's tag to a digest, so that every host runs the same release however the tag moves. */
@@ -47,25 +75,25 @@ export async function pinImages(
   const used = buildsInUse(service).map(({ name }) => name);
   const warnings: string[] = [];
 
-  async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<ResolvedImage | undefined> {
+  async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
     try {
-      return await resolveImage(image, accessTo(image, registries));
+      return await inspectImage(image, accessTo(image, registries));
     } catch (error) {
       const earlier = previous?.service.builds[name]?.image === image ? previous.images?.[name] : undefined;
       // A container's image may be on the hosts alone; a unikernel's can come only from the registry.
       if (!earlier && !runsContainers(runtime) && used.includes(name)) throw error;
       const outcome = earlier ? 'keeps the digest that it had' : 'is not pinned to a digest';
       warnings.push(`Build ${name} ${outcome}. ${messageOf(error)}`);
-      return earlier;
+      return earlier && { resolved: earlier };
     }
   }
 
   const pins = Object.keys(service.builds).map(async (name): Promise<[string, ResolvedImage][]> => {
     const build = buildNamed(service, name);
-    const resolved = build.image && (await resolveOrMakeDo(name, build.image, build.runtime));
-    if (!resolved) return [];
-    checkFit(build, resolved);
-    return [[name, resolved]];
+    const found = build.image && (await resolveOrMakeDo(name, build.image, build.runtime));
+    if (!found) return [];
+    checkFit(service, build, found);
+    return [[name, found.resolved]];
   });
   return { images: Object.fromEntries((await Promise.all(pins)).flat()), warnings };
 }

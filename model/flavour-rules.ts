@@ -35,6 +35,10 @@ export function defaultMemory({ flavour, memory }: UnikernelConfig): number {
   return memory ?? FLAVOUR_RULES[flavour].memory * 2 ** 20;
 }
 
+export function modeOf({ flavour, mode }: Pick<UnikernelConfig, 'flavour' | 'mode'>): FlavourRules['mode'] {
+  return mode ?? FLAVOUR_RULES[flavour].mode;
+}
+
 /** Throws unless an image with this config and these parts could boot. */
 export function checkUnikernel(config: UnikernelConfig, parts: readonly ImagePart[]): void {
   const { flavour, hypervisor, mode, cmdline } = config;

@@ -1,5 +1,5 @@
 import { EdgetideError } from './errors.ts';
-import { FLAVOUR_RULES } from './flavour-rules.ts';
+import { FLAVOUR_RULES, modeOf } from './flavour-rules.ts';
 import type { UnikernelConfig } from './image.ts';
 import type { InstanceSpec } from './instance.ts';
 
@@ -10,8 +10,24 @@ export const LONGEST_CMDLINE = 1023;
 // Guests split their command lines with tiny parsers that know quotes but few escapes, so these cannot be protected.
 const UNQUOTABLE = /["'\\]|[^ -~]/;
 
-type Image = Pick<UnikernelConfig, 'flavour' | 'cmdline'>;
+// Unikraft splits its command line into at most 60 words, of which up to five are the loader's and the agent's.
+const UNIKRAFT_WORDS = 55;
+const UNIKRAFT_VARIABLES = 8;
+
+type Image = Pick<UnikernelConfig, 'flavour' | 'cmdline' | 'mode'>;
 type Fault = [problem: string, remedy: string];
+
+export function quoted(word: string, mark: '"' | "'" = '"'): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : mark + word + mark;
+}
+
+/** The build's command takes the place of the image's arguments, as it does that of a container's CMD. */
+export function argumentsOf(
+  { command, imageArguments }: { command: readonly string[]; imageArguments: string },
+  mark: '"' | "'" = '"',
+): string {
+  return command.length > 0 ? command.map((word) => quoted(word, mark)).join(' ') : imageArguments;
+}
 
 function variableFault(name: string, value: string, { flavour, cmdline = '' }: Image): Fault | undefined {
   const problem = `cannot be given env.${name}`;
@@ -25,20 +41,36 @@ function variableFault(name: string, value: string, { flavour, cmdline = '' }: I
   return undefined;
 }
 
+function wordFault(word: string, image: Image): Fault | undefined {
+  if (word === '') return ['would drop an empty word of its command', 'Remove it.'];
+  if (image.flavour === 'mirageos' && modeOf(image) === 'pv' && !word.includes('=')) {
+    return [`would drop the word ${word} of its command`, 'On Xen PV it reads only words such as --port=80.'];
+  }
+  return undefined;
+}
+
+/** Beyond these counts Unikraft drops variables, and merges arguments, without a word. */
+function countFault(
+  { env = {}, command = [] }: Pick<InstanceSpec, 'env' | 'command'>,
+  { flavour }: Image,
+): Fault | undefined {
+  if (flavour !== 'unikraft') return undefined;
+  const variables = Object.keys(env).length;
+  if (variables > UNIKRAFT_VARIABLES) return [`takes at most ${UNIKRAFT_VARIABLES} entries in env`, 'Use fewer.'];
+  if (variables + command.length <= UNIKRAFT_WORDS) return undefined;
+  return [`takes at most ${UNIKRAFT_WORDS} entries in env and command together`, 'Use fewer.'];
+}
+
 function faultIn(field: 'env' | 'command', values: [string, string][], image: Image): Fault | undefined {
   const { flavour } = image;
   if (values.length > 0 && !FLAVOUR_RULES[flavour].takes.includes(field)) {
     return [`takes no ${field}`, 'Set it only on the builds that use it.'];
   }
-  // Beyond these it drops variables, and merges arguments, without a word.
-  const most = flavour === 'unikraft' ? { env: 8, command: 48 }[field] : Infinity;
-  if (values.length > most) return [`takes at most ${most} entries in ${field}`, 'Use fewer.'];
   for (const [key, value] of values) {
     if (UNQUOTABLE.test(value)) {
       return [`cannot be given ${field}.${key}`, 'Use printable ASCII, without quotes or backslashes.'];
     }
-    if (field === 'command' && value === '') return ['would drop an empty word of its command', 'Remove it.'];
-    const fault = field === 'env' ? variableFault(key, value, image) : undefined;
+    const fault = field === 'env' ? variableFault(key, value, image) : wordFault(value, image);
     if (fault) return fault;
   }
   return undefined;
@@ -63,6 +95,7 @@ export function checkGuestFields(build: Pick<InstanceSpec, 'env' | 'command'>, i
   const fault =
     faultIn('env', Object.entries(build.env ?? {}), image) ??
     faultIn('command', Object.entries(build.command ?? []), image) ??
+    countFault(build, image) ??
     lengthFault(build, image);
   if (fault) throw new EdgetideError('invalid', `This ${image.flavour} guest ${fault[0]}.`, fault[1]);
 }

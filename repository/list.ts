@@ -55,7 +55,7 @@ export async function repositoriesOf(registry: Registry): Promise<string[]> {
 export async function listed(registry: Registry, reference: Reference): Promise<ListedImage> {
   const name = formatReference(reference);
   try {
-    return { name, ...(await describeImage(registry, reference)) };
+    return { name, ...(await describeImage(registry, reference)).resolved };
   } catch (error) {
     if (!(error instanceof EdgetideError) || error.kind === 'unavailable') throw error;
     return { name, problem: error.problem };

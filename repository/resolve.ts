@@ -1,5 +1,5 @@
 import { EdgetideError } from '../model/errors.ts';
-import { HYPERVISORS, type RegistryAccess, type ResolvedImage } from '../model/image.ts';
+import { HYPERVISORS, type RegistryAccess, type ResolvedImage, type UnikernelConfig } from '../model/image.ts';
 import { mapInBatches } from './batches.ts';
 import { parseDocument } from './document.ts';
 import {
@@ -15,7 +15,13 @@ import { formatReference, parseReference, type Reference } from './reference.ts'
 import { ignoreNotFound, Registry } from './registry.ts';
 import { RemoteImage } from './remote-image.ts';
 
-type Platform = ResolvedImage['platforms'][number];
+type Platform = ResolvedImage['platforms'][number] & { hasDisk?: boolean };
+
+export interface InspectedImage {
+  resolved: ResolvedImage;
+  /** Those of its platforms' configs that come with a disk. `apply` checks this, and does not store it. */
+  withDisk?: UnikernelConfig[];
+}
 
 /** For a registry that trickles. Silence ends a request sooner. */
 const LIMIT_MS = 25_000;
@@ -27,6 +33,14 @@ export async function resolveImage(
   access: RegistryAccess | undefined,
   signal?: AbortSignal,
 ): Promise<ResolvedImage> {
+  return (await inspectImage(image, access, signal)).resolved;
+}
+
+export async function inspectImage(
+  image: string,
+  access: RegistryAccess | undefined,
+  signal?: AbortSignal,
+): Promise<InspectedImage> {
   const reference = parseReference(image);
   const limit = new AbortController();
   const timer = setTimeout(() => limit.abort(new DOMException('Overdue', 'TimeoutError')), LIMIT_MS);
@@ -39,7 +53,7 @@ export async function resolveImage(
   }
 }
 
-export async function describeImage(registry: Registry, reference: Reference): Promise<ResolvedImage> {
+export async function describeImage(registry: Registry, reference: Reference): Promise<InspectedImage> {
   const image = new RemoteImage(registry, reference);
   const { digest, content } = await image.manifest();
   const found = 'manifests' in content ? await platformsOf(image, content) : [await platformOf(image, content)];
@@ -55,7 +69,11 @@ export async function describeImage(registry: Registry, reference: Reference): P
     throw new EdgetideError('invalid', problem, 'Give each kind a tag of its own.');
   }
   const pinned = formatReference({ ...reference, tag: undefined, digest });
-  return { reference: pinned, kind: unikernels > 0 ? 'unikernel' : 'container', platforms };
+  const kind = unikernels > 0 ? 'unikernel' : 'container';
+  return {
+    resolved: { reference: pinned, kind, platforms: platforms.map(({ hasDisk, ...platform }) => platform) },
+    withDisk: platforms.flatMap(({ unikernel, hasDisk }) => (unikernel && hasDisk ? [unikernel] : [])),
+  };
 }
 
 async function platformsOf(image: RemoteImage, { manifests }: Index): Promise<(Platform | undefined)[]> {
@@ -78,8 +96,8 @@ async function platformOf(image: RemoteImage, manifest: Manifest, entry?: Descri
   const kind = kindOf(manifest, image.name);
   if (kind === undefined) return undefined;
   if (kind === 'unikernel') {
-    const { config } = await image.unikernel(manifest, entry);
-    return { architecture: config.architecture, size, unikernel: config };
+    const { config, parts } = await image.unikernel(manifest, entry);
+    return { architecture: config.architecture, size, unikernel: config, hasDisk: parts.disk !== undefined };
   }
   const { os, architecture } =
     entry?.platform ?? parseDocument(platformSchema, await image.config(manifest), `The config of ${image.name}`);

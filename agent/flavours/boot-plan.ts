@@ -1,5 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../model/errors.ts';
+import { modeOf } from '../../model/flavour-rules.ts';
 import { checkGuestFields, LONGEST_CMDLINE } from '../../model/guest-fields.ts';
 import type { FlavourName, UnikernelConfig } from '../../model/image.ts';
 import { expand } from '../../support/expand.ts';
@@ -32,6 +33,7 @@ export interface BootPlan extends Boot {
 export interface Contents {
   config: UnikernelConfig;
   hasDisk: boolean;
+  hasInitrd: boolean;
   click?: string;
   /** The command line that a bootable disk came with. */
   diskCmdline?: string;
@@ -44,7 +46,7 @@ export function macOf(address: string): string {
 
 export function planBoot(launch: Launch, contents: Contents, link: { gateway: string; prefix: number }): BootPlan {
   const { address, spec } = launch;
-  const { config, hasDisk, click, diskCmdline = '' } = contents;
+  const { config, hasDisk, hasInitrd, click, diskCmdline = '' } = contents;
   const { gateway, prefix } = link;
   checkGuestFields(spec, config);
   const mac = macOf(address);
@@ -58,6 +60,7 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
   };
   const guest: Guest = {
     hypervisor: config.hypervisor,
+    mode: modeOf(config),
     architecture: config.architecture,
     address,
     prefix,
@@ -67,6 +70,7 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
     command: (spec.command ?? []).map((word) => expand(word, variables)),
     env: spec.env ?? {},
     hasDisk,
+    hasInitrd,
     click: click && expand(click, variables),
   };
   const { boot } = FLAVOURS[config.flavour];

@@ -1,4 +1,5 @@
-import { type Flavour, joined, quoted } from './flavour.ts';
+import { quoted } from '../../model/guest-fields.ts';
+import { type Flavour, joined } from './flavour.ts';
 
 /** The image's command line is a template that places the address, and any of the build's `env`, itself. */
 export const custom: Flavour = {

@@ -3,6 +3,8 @@ import type { Hypervisor } from '../../model/image.ts';
 /** All that a flavour may tell one guest. Templates have already been filled in. */
 export interface Guest {
   hypervisor: Hypervisor;
+  /** How Xen runs it. */
+  mode: 'pv' | 'pvh';
   architecture: string;
   address: string;
   prefix: number;
@@ -16,6 +18,7 @@ export interface Guest {
   command: readonly string[];
   env: Readonly<Record<string, string>>;
   hasDisk: boolean;
+  hasInitrd: boolean;
   click?: string;
 }
 
@@ -41,17 +44,8 @@ export interface Flavour {
   cmdlineOnDiskAt?: number;
 }
 
-export function quoted(word: string, mark: '"' | "'" = '"'): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : mark + word + mark;
-}
-
 export function joined(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(' ');
-}
-
-/** The build's command takes the place of the image's arguments, as it does that of a container's CMD. */
-export function argumentsOf({ command, imageArguments }: Guest, mark: '"' | "'" = '"'): string {
-  return command.length > 0 ? command.map((word) => quoted(word, mark)).join(' ') : imageArguments;
 }
 
 export function assignmentsOf({ env }: Guest): string[] {

@@ -1,4 +1,5 @@
-import { type Flavour, joined, quoted } from './flavour.ts';
+import { quoted } from '../../model/guest-fields.ts';
+import { type Flavour, joined } from './flavour.ts';
 
 /** The kernel hands parameters that it does not know to init as its environment, and those after `--` as arguments. */
 export const linux: Flavour = {

@@ -1,4 +1,5 @@
-import { argumentsOf, type Flavour, joined } from './flavour.ts';
+import { argumentsOf } from '../../model/guest-fields.ts';
+import { type Flavour, joined } from './flavour.ts';
 
 // Xen's number for the block device xvda: major 202, minor 0.
 const XVDA = 202 << 8;

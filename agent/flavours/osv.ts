@@ -1,4 +1,5 @@
-import { argumentsOf, assignmentsOf, type Flavour, joined } from './flavour.ts';
+import { argumentsOf } from '../../model/guest-fields.ts';
+import { assignmentsOf, type Flavour, joined } from './flavour.ts';
 
 /** The loader's options come first, and then the application to run. */
 export const osv: Flavour = {

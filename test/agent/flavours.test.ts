@@ -10,15 +10,16 @@ import { checkUnikernel } from '../../model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
-function boot(flavour, { cmdline, hypervisor = 'xen', hasDisk = false, click, diskCmdline, resolver, ...spec } = {}) {
+function boot(flavour, given = {}) {
+  const { cmdline, hypervisor = 'xen', mode, hasDisk, hasInitrd, click, diskCmdline, resolver, ...spec } = given;
   const launch = {
     id: 'web-1',
     address: '10.79.0.9',
     resolver,
     spec: guestSpec({ command: undefined, port: 80, ...spec }),
   };
-  const config = { flavour, hypervisor, architecture: 'amd64', cmdline };
-  return planBoot(launch, { config, hasDisk, click, diskCmdline }, { gateway: '10.79.0.1', prefix: 24 });
+  const config = { flavour, hypervisor, mode, architecture: 'amd64', cmdline };
+  return planBoot(launch, { config, hasDisk, hasInitrd, click, diskCmdline }, { gateway: '10.79.0.1', prefix: 24 });
 }
 
 const NET =
@@ -26,13 +27,21 @@ const NET =
 const BLK = '"blk":{"source":"etfs","path":"xvda","fstype":"blk","mountpoint":"/data"}';
 const resolver = { address: '10.79.0.1', port: 53, fallbacks: [] };
 for (const [flavour, given, expected] of [
-  ['unikraft', { resolver }, 'netdev.ip=10.79.0.9/24:10.79.0.1:10.79.0.1 --'],
+  ['unikraft', { resolver }, 'app netdev.ip=10.79.0.9/24:10.79.0.1:10.79.0.1 --'],
   ['osv', { resolver }, '--ip=eth0,10.79.0.9,255.255.255.0 --defaultgw=10.79.0.1 --nameserver=10.79.0.1'],
   ['linux', { resolver }, 'console=hvc0 panic=-1 ip=10.79.0.9::10.79.0.1:255.255.255.0::eth0:off:10.79.0.1'],
   ['custom', { resolver, cmdline: 'dns=$(EDGETIDE_RESOLVER)' }, 'dns=10.79.0.1'],
   ['minicache', {}, '-i 10.79.0.9/24 -g 10.79.0.1 -b 51712'],
   ['mirageos', { cmdline: '--port=$(EDGETIDE_PORT)' }, '--ipv4=10.79.0.9/24 --ipv4-gateway=10.79.0.1 --port=80'],
-  ['unikraft', {}, 'netdev.ip=10.79.0.9/24:10.79.0.1 --'],
+  ['mirageos', { mode: 'pv' }, 'ipv4=10.79.0.9/24 ipv4-gateway=10.79.0.1'],
+  [
+    'mirageos',
+    { mode: 'pv', command: ['--port=80', '-l=*:info', '--motd=a --b', 'host=c'] },
+    'ipv4=10.79.0.9/24 ipv4-gateway=10.79.0.1 port=80 "l=*:info" "motd=a --b" host=c',
+  ],
+  ['mirageos', { mode: 'pv', cmdline: 'ipv4=$(EDGETIDE_ADDRESS)/16' }, 'ipv4-gateway=10.79.0.1 ipv4=10.79.0.9/16'],
+  ['unikraft', {}, 'app netdev.ip=10.79.0.9/24:10.79.0.1 --'],
+  ['unikraft', { hasInitrd: true }, 'app netdev.ip=10.79.0.9/24:10.79.0.1 vfs.fstab=initrd0:/:extract::ramfs=2: --'],
   [
     'rumprun',
     { cmdline: 'httpd', hasDisk: true, env: { A: '1', B: '2' } },
@@ -80,11 +89,20 @@ for (const [flavour, given, cause] of [
   ['clickos', { command: ['a'] }, /takes no command/],
   ['osv', { env: { A: 'b --nomount' } }, /splits options at every space/],
   ['unikraft', { env: Object.fromEntries([...'ABCDEFGHI'].map((name) => [name, '1'])) }, /at most 8 entries in env/],
+  ['unikraft', { env: { A: '1' }, command: Array(55).fill('a') }, /at most 55 entries in env and command/],
+  ['mirageos', { mode: 'pv', command: ['--port', '80'] }, /would drop the word --port/],
   ['linux', { env: { A: 'x'.repeat(1000) } }, /the limit is 1023/],
 ]) {
   test(`${flavour} refuses what it would lose: ${cause.source}`, () =>
     assert.throws(() => boot(flavour, given), cause));
 }
+
+test('Rumprun is given a configuration that fills xenstore’s ring, and refused one byte more', () => {
+  const room = 1008 - boot('rumprun', { env: { A: '' } }).cmdline.length;
+  const [[path, config]] = boot('rumprun', { env: { A: 'x'.repeat(room) } }).xenstore;
+  assert.deepEqual([path, config.length], ['rumprun/cfg', 1008]);
+  assert.throws(() => boot('rumprun', { env: { A: 'x'.repeat(room + 1) } }), /1009 bytes, and it would hang.* by 1,/);
+});
 
 test('any value reaches a guest as one word, or is refused', async () => {
   const wordsOf = (line) => line.match(/(?:"[^"]*"|[^\s"])+/g).map((word) => word.replaceAll('"', ''));
@@ -92,7 +110,7 @@ test('any value reaches a guest as one word, or is refused', async () => {
   const property = fc.property(text, text, (value, word) => {
     try {
       const words = wordsOf(boot('unikraft', { env: { A: value }, command: [word] }).cmdline);
-      assert.deepEqual(words.slice(1), [`env.vars=A=${value}`, '--', word]);
+      assert.deepEqual(words.slice(2), [`env.vars=A=${value}`, '--', word]);
     } catch (error) {
       assert.ok(error instanceof EdgetideError && (word === '' || /["'\\\né]/.test(value + word)), error);
     }

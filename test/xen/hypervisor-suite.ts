@@ -14,7 +14,7 @@ export const gatewayOf = ({ host }) => host.subnet.replace('.0/24', '.1');
 
 /** Boots a flavour's contract guest through the whole system, and checks that it took its address. */
 export async function bootContractGuest(t, site, flavour, build = {}, changes = {}) {
-  await site.apply(t, { image: (await site.push(flavour)).image, ...build }, changes);
+  await site.apply(t, { image: build.image ?? (await site.push(flavour)).image, ...build }, changes);
   const [{ address }] = await site.ready();
   const page = await until('it serves', () => site.get(address), PATIENCE);
   assert.equal(page, `${flavour} contract guest ${address}/24 via ${gatewayOf(site)}\n`);
@@ -184,7 +184,7 @@ export function hypervisorSuite(hypervisor, startHost) {
     assert.match((await site.orchestrator.client.logs(id, 200)).log, /boom/);
   });
 
-  test(`${hypervisor}: the Unikraft contract guest gets its address`, async (t) => {
+  test(`${hypervisor}: the Unikraft contract guest gets its address, and is told to mount its initrd`, async (t) => {
     const { get } = await bootContractGuest(t, siteOf(), 'unikraft', {
       env: { A: 'b c]' },
       command: ['-p', '$(EDGETIDE_PORT)', 'x y'],

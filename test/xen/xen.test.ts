@@ -65,15 +65,30 @@ test('xen: the Rumprun contract guest gets its address on the command line', asy
 });
 
 test('xen: the Rumprun contract guest gets a long configuration whole, through xenstore', async (t) => {
-  const long = 'x'.repeat(2000);
-  const { get } = await bootContractGuest(t, siteOf(), 'rumprun', { env: { LONG: long } });
+  const site = siteOf();
+  const { image } = await site.push('rumprun');
+  await assert.rejects(site.apply(t, { image, env: { LONG: 'x'.repeat(900) } }), /would hang on more than 1008/);
+  const long = 'x'.repeat(830);
+  const { get } = await bootContractGuest(t, site, 'rumprun', { env: { LONG: long } });
+  assert.doesNotMatch(await get('/cmdline'), /LONG/);
   assert.equal(JSON.parse(await get('/config')).env, `LONG=${long}`);
 });
 
+// The MirageOS contract guest ignores a request to shut down, as an application does that does not listen for it.
+const QUICK_STOP = { stopTimeout: 1 };
+
 test('xen: the MirageOS contract guest gets its address, as a PVH domain', async (t) => {
   const site = siteOf();
-  await bootContractGuest(t, site, 'mirageos');
+  await bootContractGuest(t, site, 'mirageos', {}, QUICK_STOP);
   assert.match(await site.virsh('dumpxml', (await site.domains())[0]), /xenpvh/);
+});
+
+test('xen: the MirageOS contract guest gets its address and arguments without dashes, as a PV domain', async (t) => {
+  const site = siteOf();
+  const { image } = await site.push('mirageos', 'mirageos-pv', { mode: 'pv' });
+  const build = { image, command: ['--port=$(EDGETIDE_PORT)'] };
+  const { get } = await bootContractGuest(t, site, 'mirageos', build, QUICK_STOP);
+  assert.match(await get('/cmdline'), / port=80$/m);
 });
 
 /** Adds the Docker host, and gives the name of nginx in the registry that has a login. */

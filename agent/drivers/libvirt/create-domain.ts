@@ -1,5 +1,5 @@
 import { EdgetideError, messageOf } from '../../../model/errors.ts';
-import { defaultMemory, FLAVOUR_RULES } from '../../../model/flavour-rules.ts';
+import { defaultMemory, modeOf } from '../../../model/flavour-rules.ts';
 import { IMAGE_PARTS, type ImagePart } from '../../../model/image.ts';
 import type { CachedImage } from '../../../repository/cache.ts';
 import { FLAVOURS, planBoot } from '../../flavours/boot-plan.ts';
@@ -31,7 +31,8 @@ export async function createDomain(
   const click = files.click && (await readClick(files.click));
   const { writesDisk, shutsDown, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
-  const plan = planBoot(launch, { config, hasDisk: files.disk !== undefined, click, diskCmdline }, bridge);
+  const parts = { hasDisk: files.disk !== undefined, hasInitrd: files.initrd !== undefined };
+  const plan = planBoot(launch, { config, ...parts, click, diskCmdline }, bridge);
   const memory = spec.memory ?? defaultMemory(config);
   // libvirt hands QEMU's files to QEMU's user, who must not be able to change the cache's verified ones.
   const isOwn = (part: ImagePart): boolean => connection.hypervisor === 'qemu' || (part === 'disk' && writesDisk);
@@ -43,7 +44,7 @@ export async function createDomain(
     ...connection,
     name,
     labels: { agent: agentId, id, service: spec.service, build: spec.build, revision: spec.revision },
-    mode: config.mode ?? FLAVOUR_RULES[config.flavour].mode,
+    mode: modeOf(config),
     memory,
     cpus: spec.cpus ?? 1,
     kernel: pathOf('kernel'),

@@ -1,9 +1,5 @@
-import { EdgetideError } from '../../../model/errors.ts';
 import type { XenstoreEntry } from '../../flavours/flavour.ts';
 import { runProgram } from '../program.ts';
-
-// One request to xenstore holds 4,096 bytes, the path included.
-const LONGEST_VALUE = 4000;
 
 /** xenstore-write reads backslash escapes in a value, and would take a leading hyphen for an option. */
 export function xenstoreEscaped(value: Buffer): string {
@@ -13,10 +9,6 @@ export function xenstoreEscaped(value: Buffer): string {
 }
 
 export async function writeXenstore(domainId: number, entries: readonly XenstoreEntry[]): Promise<void> {
-  const words = entries.flatMap(([path, value]) => {
-    if (value.length <= LONGEST_VALUE) return [`/local/domain/${domainId}/${path}`, xenstoreEscaped(value)];
-    const problem = `The guest’s configuration is ${value.length} bytes, and xenstore takes ${LONGEST_VALUE}.`;
-    throw new EdgetideError('invalid', problem, 'Shorten the build’s env or command.');
-  });
+  const words = entries.flatMap(([path, value]) => [`/local/domain/${domainId}/${path}`, xenstoreEscaped(value)]);
   await runProgram('xenstore-write', words);
 }

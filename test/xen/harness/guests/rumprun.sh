@@ -1,7 +1,10 @@
-case $cmdline in
-'{'*) json=$cmdline ;;
-*) json=$(xenstore-read -R rumprun/cfg) || fail 'no JSON on the command line or in rumprun/cfg' ;;
-esac
+if json=$(xenstore-read -R rumprun/cfg 2>/dev/null); then
+  # The real one waits until the whole reply, with its header of 16 bytes, is in a ring of 1,024.
+  [ ${#json} -le 1008 ] || fail "it would hang on a configuration of ${#json} bytes"
+else
+  json=$cmdline
+fi
+case $json in '{'*) ;; *) fail 'no JSON in rumprun/cfg or on the command line' ;; esac
 printf %s "$json" >/www/config
 case $json in *'}') ;; *) fail 'the JSON is cut short' ;; esac
 

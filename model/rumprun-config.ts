@@ -1,0 +1,42 @@
+import { EdgetideError } from './errors.ts';
+import { argumentsOf } from './guest-fields.ts';
+
+// Rumprun reads its configuration from xenstore, and waits until the whole reply is in a ring of 1,024 bytes. The
+// reply's header takes 16 of them, so a longer configuration leaves the guest waiting for ever, with no output.
+const LONGEST_RUMPRUN_CONFIG = 1008;
+
+const DISK = { source: 'etfs', path: 'xvda', fstype: 'blk', mountpoint: '/data' };
+
+/** Templates have already been filled in. */
+export interface RumprunGuest {
+  address: string;
+  prefix: number;
+  gateway: string;
+  imageArguments: string;
+  command: readonly string[];
+  env: Readonly<Record<string, string>>;
+  hasDisk: boolean;
+}
+
+/** Returns the JSON that a Rumprun guest boots with. Throws if the guest could not read all of it. */
+export function rumprunConfig(guest: RumprunGuest): string {
+  const { address: addr, prefix, gateway: gw } = guest;
+  const net = { if: 'xenif0', cloner: 'true', type: 'inet', method: 'static', addr, mask: String(prefix), gw };
+  // Its JSON reader undoes no escapes, so words are grouped with single quotes.
+  const cmdline = argumentsOf(guest, "'").replaceAll('"', "'") || 'app';
+  // Several values repeat their key, which no object can express.
+  const entries = [
+    ['cmdline', cmdline],
+    ['net', net],
+    ...(guest.hasDisk ? [['blk', DISK]] : []),
+    ...Object.entries(guest.env).map(([name, value]) => ['env', `${name}=${value}`]),
+  ];
+  const config = `{${entries.map(([key, value]) => `"${key}":${JSON.stringify(value)}`).join(',')}}`;
+  const excess = config.length - LONGEST_RUMPRUN_CONFIG;
+  if (excess <= 0) return config;
+  throw new EdgetideError(
+    'invalid',
+    `This rumprun guest’s configuration can take ${config.length} bytes, and it would hang on more than ${LONGEST_RUMPRUN_CONFIG}.`,
+    `Shorten the build’s env or command by ${excess}, or put the settings on the image’s disk.`,
+  );
+}
