@@ -19,7 +19,7 @@ interface HostNeeds {
   isForwarded?: boolean;
 }
 
-type NetworkContext = Pick<DriverContext, 'agentId' | 'onChanged' | 'warn'> & Pick<HostNeeds, 'isForwarded'>;
+type NetworkContext = Pick<DriverContext, 'agentId' | 'isForwarded' | 'onChanged' | 'warn'>;
 
 export function networkName(agentId: string): string {
   return `edgetide-${agentId}`;
@@ -99,7 +99,7 @@ export class AgentNetwork {
 
   /** Finds or makes the network, on `wanted` or on a subnet that Docker finds free. */
   static async open(engine: Engine, context: NetworkContext, wanted?: Subnet): Promise<AgentNetwork> {
-    const subnet = await ensureNetwork(engine, context.agentId, wanted, context.isForwarded);
+    const subnet = await ensureNetwork(engine, context, wanted);
     const network = new AgentNetwork(engine, context, subnet);
     await network.#repeater.runSoon();
     return network;
@@ -187,11 +187,10 @@ export class AgentNetwork {
 }
 
 /** Returns the subnet of the agent's network, which it makes if there is none or `wanted` is another. */
-export async function ensureNetwork(
+async function ensureNetwork(
   { docker, version }: Engine,
-  agentId: string,
+  { agentId, isForwarded }: NetworkContext,
   wanted?: Subnet,
-  isForwarded?: boolean,
 ): Promise<Subnet> {
   const network = docker.getNetwork(networkName(agentId));
   const existing = await unless([404], network.inspect());
