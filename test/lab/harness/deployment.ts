@@ -6,8 +6,8 @@ import { BIN, follow } from '../../support/command.ts';
 import type { Machine } from './machine.ts';
 import { reach } from './reach.ts';
 
-export async function launchOn(machine: Machine, args: unknown[], options = {}, limitMs = undefined) {
-  const running = follow(machine.spawn(process.execPath, [BIN, ...args.map(String), '--json'], options));
+export async function launchOn(machine: Machine, args: unknown[], { bin = BIN, ...options } = {}, limitMs = undefined) {
+  const running = follow(machine.spawn(process.execPath, [bin, ...args.map(String), '--json'], options));
   return { ...running, started: await running.line(`${args[0]} has started on ${machine.name}`, undefined, limitMs) };
 }
 
@@ -16,7 +16,7 @@ let orchestrators = 0;
 /** `edgetide start` on `machine` with one of the shipped flows, and the means to drive it as a user would. */
 export async function startOrchestrator(
   machine: Machine,
-  { flow = 'loop', interval = 3, ttl = 0, balancer = {} } = {},
+  { flow = 'loop', interval = 3, ttl = 0, balancer = {}, bin = BIN } = {},
 ) {
   const dataDir = mkdtempSync(join(machine.dir, 'orchestrator-'));
   const nodes = JSON.parse(readFileSync(packagePath('flows', `${flow}.json`), 'utf8'));
@@ -26,17 +26,20 @@ export async function startOrchestrator(
   const nameServer = { address: machine.address, port: port + 3420 };
   const flags = ['--port', port, '--dns-address', nameServer.address, '--dns-port', nameServer.port];
   const launch = () =>
-    launchOn(machine, ['start', '--data-dir', dataDir, ...flags, '--ttl', ttl, '--interval', interval]);
+    launchOn(machine, ['start', '--data-dir', dataDir, ...flags, '--ttl', ttl, '--interval', interval], { bin });
   let running = await launch();
   const url = `http://127.0.0.1:${await reach(machine, '127.0.0.1', port)}/`;
-  const command = (...args) => machine.run(process.execPath, [BIN, ...args, '--url', running.started.editorUrl]);
+  const command = (...args) => machine.run(process.execPath, [bin, ...args, '--url', running.started.editorUrl]);
   return {
     ...running,
     stop: (signal) => running.stop(signal),
-    async startAgain() {
+    /** With `upgrade`, as another version of the command. */
+    async startAgain(upgrade = bin) {
+      bin = upgrade;
       running = await launch();
     },
     url,
+    dataDir,
     nameServer,
     command,
     client: new Client(url),
@@ -56,10 +59,14 @@ export async function startOrchestrator(
 }
 
 export function startDockerAgent(host, ...flags) {
+  return startDockerAgentOf(BIN, host, flags);
+}
+
+export function startDockerAgentOf(bin: string, host, flags: string[]) {
   const dataDir = join(host.dir, 'agent');
   mkdirSync(dataDir, { recursive: true });
   const own = ['--name', host.name, '--address', host.address, '--subnet', host.subnet, '--docker-socket', host.socket];
-  return launchOn(host, ['agent', '--data-dir', dataDir, ...own, ...flags]);
+  return launchOn(host, ['agent', '--data-dir', dataDir, ...own, ...flags], { bin });
 }
 
 export async function playFrom(machine: Machine, load) {
