@@ -5,6 +5,7 @@ import { applyCommand } from './apply.ts';
 import { backtestCommand } from './backtest.ts';
 import { backupCommand } from './backup.ts';
 import { certificateCommand } from './certificate.ts';
+import { confirmRestoreCommand } from './confirm-restore.ts';
 import { deleteCommand } from './delete.ts';
 import { demoCommand } from './demo.ts';
 import { dnsCommand } from './dns.ts';
@@ -42,6 +43,7 @@ const COMMANDS = [
   tokenCommand,
   backupCommand,
   restoreCommand,
+  confirmRestoreCommand,
   repairCommand,
   etcdCommand,
   agentCommand,

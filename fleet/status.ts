@@ -4,6 +4,7 @@ import { isActive } from '../model/instance.ts';
 import type { Service } from '../model/service.ts';
 import { demandStatus } from './demand-status.ts';
 import type { Fleet } from './fleet.ts';
+import { hostWarnings } from './links/warnings.ts';
 import { shownRollout } from './rollout/rollouts.ts';
 import { serviceAtSites } from './sites/site-status.ts';
 import { outgoingAmong } from './split/outgoing.ts';
@@ -52,6 +53,7 @@ export function serviceStatus(fleet: Fleet, name: string): ServiceStatus {
 export function fleetStatus(fleet: Fleet): Status {
   const followers = fleet.followers.status();
   const warnings = [
+    ...hostWarnings(fleet),
     ...fleet.store.warnings,
     ...fleet.retention.warnings,
     ...fleet.zone.warnings(),

@@ -10,6 +10,7 @@ import { NAME_SERVER_ROUTES } from './name-servers.ts';
 import { PROFILE_ROUTES } from './profiles.ts';
 import { RECORD_ROUTES } from './records.ts';
 import { REGISTRY_ROUTES } from './registries.ts';
+import { RESTORE_ROUTES } from './restore.ts';
 import type { Route } from './route.ts';
 import { SECRET_ROUTES } from './secrets.ts';
 import { SEED_ROUTES } from './seed.ts';
@@ -31,6 +32,7 @@ export const ROUTES: readonly Route[] = [
   ...CYCLE_ROUTES,
   ...INSTANCE_ROUTES,
   ...HOST_ROUTES,
+  ...RESTORE_ROUTES,
   ...SITE_ROUTES,
   ...PROFILE_ROUTES,
   ...HOST_CONTROL_ROUTES,

@@ -37,7 +37,6 @@ export async function publishPostgresImage({ hosts: [builder], registry }: Lab):
     await cp(path, await place(path), {
       recursive: true,
       dereference: true,
-      filter: (from) => !/\/(man|extension|tsearch_data\/.*_.*\.dict)$/.test(from),
     });
   }
   await cp(pathOf('busybox'), await place('/bin/busybox'), { dereference: true });
