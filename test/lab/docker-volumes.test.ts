@@ -85,7 +85,7 @@ test('an exclusive instance does not start beside another agent’s, running or 
 
 test('an exclusive instance starts once the one that is stopping has ended', async (t) => {
   const driver = await open(t, 'first');
-  const slow = 'trap "sleep 1; echo stopped >>/v/log; exit" TERM; echo started >>/v/log; cat /v/log; sleep 600 & wait';
+  const slow = 'trap "sleep 4; echo stopped >>/v/log; exit" TERM; echo started >>/v/log; cat /v/log; sleep 600 & wait';
   const spec = { volumes: ['turns:/v'], exclusive: true, command: ['sh', '-c', slow] };
   await start(driver, 'old', spec);
   await until('it runs', () => driver.logs('old', 1));

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { parseService } from '../../model/service.ts';
-import { readyInstances } from '../cli/demo-driver.ts';
+import { packagePath } from '../../support/paths.ts';
 import { BIN, follow } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { outputOf } from './harness/command.ts';
@@ -106,6 +106,27 @@ async function assertNamed(disk) {
   await until('status names the disk', async () => (await orchestrator.command('status')).stdout.includes(said));
 }
 
+test('a store whose disk fills refuses a new record, takes a change, and stores that once there is room', async () => {
+  const script = `
+    import { appendFileSync, rmSync } from 'node:fs';
+    import { AgentStore } from '${packagePath('agent/state.ts')}';
+    const dir = '${disks.agent}/alone';
+    const store = new AgentStore(dir);
+    const record = { id: 'old', stage: 'ready' };
+    store.add(record);
+    try { for (;;) appendFileSync(dir + '/filler', Buffer.alloc(4096)); } catch {}
+    store.save({ ...record, stage: 'failed' }, record, 0);
+    try { store.add({ id: 'new' }); } catch ({ kind, message }) { console.log(kind, message); }
+    rmSync(dir + '/filler');
+    while (store.problem) await new Promise((done) => setTimeout(done, 50));
+    store.close();
+    console.log(JSON.stringify(new AgentStore(dir).records()));
+    rmSync(dir, { recursive: true });`;
+  const [refusal, stored] = (await onSmall('"$0" --input-type=module -e "$1"', process.execPath, script)).split('\n');
+  assert.match(refusal, /^invalid Its host cannot store it\. The disk that holds .*alone is full/);
+  assert.deepEqual(JSON.parse(stored), [{ id: 'old', stage: 'failed' }]);
+});
+
 test('with its own disk full, an agent reports deaths, forwards, restarts and removes, and then catches up', async () => {
   const [first, second, third] = await crowdSmallHost(3);
   // After a clean stop the store has no log with room left in it.
@@ -139,7 +160,7 @@ test('with its own disk full, an agent reports deaths, forwards, restarts and re
 });
 
 test('with Docker’s disk full, a host is named, gets no instance, and still reports a death', async () => {
-  const [instance] = await readyInstances(orchestrator.client, 1);
+  const [instance] = await crowdSmallHost(1);
   const pid = await small.docker(
     'inspect',
     '-f',
