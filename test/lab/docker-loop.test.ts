@@ -195,3 +195,20 @@ test('containers outlive their agent, which adopts them again and leaves a stran
   assert.equal(await host.docker('ps', '-q'), running);
   await host.docker('rm', '-f', stranger);
 });
+
+test('the default request resumes a paused container, and the kernel’s count of it is taken off the clients’', async (t) => {
+  const replicas = { min: 1, max: 2, warm: 1 };
+  const { client } = await serve(t, { interval: 86_400 }, { health: undefined, replicas });
+  const instances = async () => (await client.status()).services[0].instances;
+  const { id, address } = await until('one is warm', async () =>
+    (await instances()).find(({ state }) => state === 'warm'),
+  );
+  await client.scale('web', 2);
+  const resumed = async () => (await instances()).find((instance) => instance.id === id);
+  const latencies = new Set();
+  await until('it has been probed often', async () => latencies.add((await resumed()).usage?.latency).size > 3);
+  assert.deepEqual((await resumed()).connections, { opened: 0, open: 0 });
+  for (let visit = 0; visit < 5; visit++) await lab.client.output('busybox', ['wget', '-qO-', `http://${address}/`]);
+  await until('its clients are counted', async () => (await resumed()).connections.opened >= 5);
+  assert.equal((await resumed()).connections.opened, 5);
+});
