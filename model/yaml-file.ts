@@ -27,7 +27,12 @@ export function parseYamlFile(text: string, fileName: string, { noun, manual, re
   const documents = parseShallow(text, lineCounter);
   if (!documents) throw tooDeep({ name: fileName, remedy });
   const syntaxError = documents.flatMap(({ errors }) => errors)[0];
-  if (syntaxError) throw notYaml(`${syntaxError.message} (${lineAt(syntaxError.pos[0])})`);
+  if (syntaxError) {
+    // Text that is copied from a web page has these, and they look like the spaces that YAML needs.
+    const unseen = text.search(/(?<=^ *|:|^ *-)\u00a0/m);
+    const hint = unseen < 0 ? '' : `; ${lineAt(unseen)} has a no-break space in place of a plain one`;
+    throw notYaml(`${syntaxError.message} (${lineAt(syntaxError.pos[0])})${hint}`);
+  }
 
   const filled = documents.filter(({ contents }) => contents && !(isScalar(contents) && contents.value === null));
   const [document] = filled;

@@ -19,6 +19,11 @@ for (const [mistake, argsFor, message] of [
     () => ['apply', fileWith('name: web\nport: http\n')],
     /web\.yaml is not valid: port \(line 2\) must be .* Correct that/,
   ],
+  [
+    'a service file with a no-break space',
+    () => ['apply', fileWith('name: web\nport:\u00a080\ncapacity: 1\n')],
+    /not valid YAML: .* line 2 has a no-break space/,
+  ],
   ['a service file that is too large', () => ['apply', fileWith('#'.repeat(200_000))], /over the limit of 128 KiB/],
   [
     'a service file that is missing',
