@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { copyKeyCommand, keyPath } from '../fleet/replica/sealing-key.ts';
 import { type AccountFlags, accountCommand } from './support/account-commands.ts';
 import { type EtcdFlags, withEtcdOptions } from './support/etcd-options.ts';
 import { report } from './support/output.ts';
@@ -12,7 +13,21 @@ export function etcdCommand(): Command {
   const leave = withEtcdOptions(accountCommand('leave', 'take the fleet out of etcd, to run on this machine alone'))
     .option('--force', 'do not ask etcd, which is gone, and go on from this machine’s copy')
     .action(runLeave);
-  return new Command('etcd').description('move a fleet into etcd, or out of it').addCommand(move).addCommand(leave);
+  const show = accountCommand('show', 'print the key, to give it to another orchestrator').action(
+    async (flags: AccountFlags) => (await import('./etcd/key.ts')).showKey(flags),
+  );
+  const set = accountCommand('set', 'store the key; it is asked for, or read from a pipe').action(
+    async (flags: AccountFlags) => (await import('./etcd/key.ts')).setKey(flags),
+  );
+  const key = new Command('key')
+    .description('copy the key that seals the fleet in etcd')
+    .addCommand(show)
+    .addCommand(set);
+  return new Command('etcd')
+    .description('move a fleet into etcd or out of it, and copy its key')
+    .addCommand(move)
+    .addCommand(leave)
+    .addCommand(key);
 }
 
 async function runMove(flags: TransferFlags): Promise<void> {
@@ -23,7 +38,9 @@ async function runMove(flags: TransferFlags): Promise<void> {
     ? [`The fleet in ${dataDir} is now kept in etcd (services: ${moved.services}, hosts: ${moved.hosts}).`]
     : [`The fleet in ${dataDir} is in etcd already, and nothing was changed. --replace would overwrite it there.`];
   if (moved.pagesLeft > 0) lines.push('Its oldest demand does not fit there, and stays on this machine alone.');
-  lines.push('Run `edgetide start` with the same --etcd flags: here, and on each standby with an empty --data-dir.');
+  if (moved.isKeyNew) lines.push(`It is sealed with a new key, ${keyPath(dataDir)}. Make a backup, which holds it.`);
+  lines.push(`Give each standby the key, by running ${copyKeyCommand('THIS-MACHINE')} there.`);
+  lines.push('Run `edgetide start` with the same --etcd flags: here, and on each standby with a new --data-dir.');
   report(flags, { dataDir, ...moved }, lines.join('\n'));
 }
 

@@ -10,7 +10,7 @@ export const orchestratorSchema = z.object({
 export type OrchestratorName = z.output<typeof orchestratorSchema>;
 
 export const leadershipStatusSchema = z.object({
-  role: z.enum(['leader', 'standby', 'stalled']).describe('`stalled` while it neither leads nor knows who does'),
+  role: z.enum(['leader', 'standby', 'stalled']).describe('`stalled` while it neither leads nor stands by'),
   self: orchestratorSchema,
   leader: orchestratorSchema.optional(),
   epoch: z.int().optional().describe('The leader’s; it rises with each election'),

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { EtcdClient } from '../../fleet/etcd/client.ts';
 import { parseFailoverSettings } from '../../fleet/failover/settings.ts';
+import { Keyring } from '../../fleet/replica/keyring.ts';
 import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
 import { type Moved, moveToEtcd } from '../../fleet/replica/move.ts';
 import { Store } from '../../fleet/store/store.ts';
@@ -14,12 +15,15 @@ import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../orchestrat
 import { loadSettings } from '../orchestrator/settings.ts';
 import { etcdOf } from '../support/etcd-options.ts';
 
-export function move(flags: TransferFlags): Promise<Moved & { services: number; hosts: number }> {
+export function move(flags: TransferFlags): Promise<Moved & { services: number; hosts: number; isKeyNew: boolean }> {
   const { dataDir, replace } = flags;
   return withStoreAndEtcd(flags, async (store, client) => {
-    const moved = await moveToEtcd(store, client, { replace, beside: accountsToMove(dataDir) });
+    const keyring = new Keyring(dataDir);
+    const had = keyring.key;
+    const moved = await moveToEtcd(store, client, keyring, { replace, beside: (key) => accountsToMove(dataDir, key) });
     if (moved.changed) agreeOnAccounts({ dataDir, store });
-    return { ...moved, services: store.catalogue.services.size, hosts: store.catalogue.hosts.size };
+    const { services, hosts } = store.catalogue;
+    return { ...moved, services: services.size, hosts: hosts.size, isKeyNew: moved.changed && !had };
   });
 }
 
@@ -27,9 +31,15 @@ export function move(flags: TransferFlags): Promise<Moved & { services: number; 
 export function leave(flags: TransferFlags): Promise<boolean> {
   const { dataDir } = flags;
   if (flags.force) return withStore(dataDir, leaveWithoutEtcd);
-  return withStoreAndEtcd(flags, (store, client) =>
-    leaveEtcd(store, client, () => takeAccountsBack({ client, fleet: { dataDir, store } }, warn)),
-  );
+  return withStoreAndEtcd(flags, async (store, client) => {
+    const keyring = new Keyring(dataDir);
+    const parties = { client, keyring, fleet: { dataDir, store } };
+    const changed = await leaveEtcd(store, client, keyring, () => takeAccountsBack(parties, warn));
+    if (changed && keyring.hasClearValues) {
+      warn('The fleet was never sealed, so its secrets stay in etcd’s history. Compact and defragment etcd.');
+    }
+    return changed;
+  });
 }
 
 function warn(text: string): void {

@@ -23,11 +23,12 @@ export async function prepareFailover(given: GivenEtcd, settings: Settings, want
     if (exposed) RED.log.warn(inTheClear(exposed));
     await failover.start({ url: urlAt(port), certificate });
     await failover.checkName();
+    failover.checkKey();
     if (!settings.adminAuth) void shareAccounts(failover, (text) => RED.log.warn(text));
   };
 }
 
 function inTheClear(endpoint: string): string {
   const remedy = 'Give etcd TLS and client certificates, unless the network is private.';
-  return `etcd at ${endpoint} has no TLS, so secrets and the agents’ tokens cross the network in the clear. ${remedy}`;
+  return `etcd at ${endpoint} has no TLS, so whoever is on the network can read what is not sealed, and change or delete the fleet. ${remedy}`;
 }

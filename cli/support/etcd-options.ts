@@ -33,7 +33,7 @@ export function withFailoverOptions(command: Command): Command {
     .option('--name <name>', 'of this orchestrator among those on one etcd (default: the machine’s)')
     .option('--advertise-url <url>', 'where the other orchestrators reach this one (default: where it listens)')
     .option('--lease <seconds>', `how long a silent leader keeps the lead (default: ${DEFAULT_LEASE_SECONDS})`)
-    .option('--no-etcd-compaction', 'leave it to etcd’s owner to drop old revisions, as on a shared etcd');
+    .option('--no-etcd-compaction', 'never drop old revisions, even while etcd holds only this fleet');
 }
 
 /** The flags laid over `edgetide.etcd` of the settings; undefined if neither says anything of etcd. */

@@ -22,6 +22,8 @@ const memberSchema = z.object({
   flows: z.string().optional(),
   interval: z.number().optional(),
   handicap: z.string().optional(),
+  /** Of its sealing key. It is empty if it has none, and absent in a version that cannot seal. */
+  keyId: z.string().optional(),
 });
 /** What an orchestrator tells the others. `flows` is a hash of those that it runs; `handicap`, why it could not scale. */
 export type Member = z.output<typeof memberSchema>;

@@ -32,6 +32,10 @@ export interface Candidate {
   highestEpoch: number;
   /** Runs each time before it joins the others. It stays out for as long as this throws. */
   admit?(): Promise<void>;
+  /** Whether it has to leave the others, and ask to be admitted again. */
+  mustLeave?(): boolean;
+  /** The token to call that member with, if it is not the one that it publishes. */
+  tokenFor?(member: Member): string;
   /** Runs after the key is won and before the epoch is set. If it throws, the key is left to the others. */
   prepare(term: Term): Promise<void>;
   warnings?(others: Member[]): string[];
@@ -72,6 +76,8 @@ export class Campaign {
   /** After `prepare` has failed, the others get a lease's time to stand. */
   #rest: { until: number; cause: unknown } | undefined;
   #abstains = false;
+  /** What `admit` last threw. */
+  #refusal: unknown;
   #outclassedSince: number | undefined;
 
   /** `onPrepared` is called when `prepare` has ended, well or badly. */
@@ -89,7 +95,8 @@ export class Campaign {
   /** Only if it is another. */
   get leader(): Member | undefined {
     const name = this.#isTrusted() ? this.#ballot?.leader.claim?.name : undefined;
-    return this.others.find((member) => member.name === name);
+    const leader = this.others.find((member) => member.name === name);
+    return leader && { ...leader, token: this.#candidate.tokenFor?.(leader) ?? leader.token };
   }
 
   /** As last seen. */
@@ -110,12 +117,16 @@ export class Campaign {
     // A round that hangs has yet to fail.
     const cause = this.failure ?? this.#rest?.cause ?? (this.#trust && !this.#isTrusted() ? OVERDUE : undefined);
     if (cause === undefined) return { role: 'stalled', ...known };
-    return { role: 'stalled', ...known, problem: messageOf(cause) };
+    // One that is not admitted has still just read who leads.
+    const leading =
+      cause === this.#refusal && this.others.find(({ name }) => name === this.#ballot?.leader.claim?.name);
+    return { role: 'stalled', ...known, ...(leading && { leader: named(leading) }), problem: messageOf(cause) };
   }
 
   /** Renews the lease, reads the ballot, and stands if nobody leads. */
   async round(signal?: AbortSignal): Promise<void> {
     try {
+      if (this.#trust && this.#candidate.mustLeave?.()) await this.resign(signal);
       // From before the request: etcd counts from when it arrives, which is no earlier.
       const since = this.#now();
       const { lease, seconds } = await this.#renew(signal);
@@ -206,7 +217,12 @@ export class Campaign {
     const held = members.find(({ entry }) => entry.key === key);
     if (held && held.entry.lease !== lease) throw new NameTaken(held.member);
     if (held?.entry.value === value) return;
-    if (!held) await this.#candidate.admit?.();
+    if (!held) {
+      await this.#candidate.admit?.().catch((error: unknown) => {
+        this.#refusal = error;
+        throw error;
+      });
+    }
     const { succeeded, entries } = await this.#polls.transact(
       {
         guards: [{ key, modRevision: held?.entry.modRevision ?? 0 }],

@@ -3,6 +3,7 @@ import { EtcdError, errorFromEtcd, isFault } from './errors.ts';
 import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';
 import {
   type Entry,
+  EVERY_KEY,
   encode,
   entryFrom,
   type Guard,
@@ -43,6 +44,12 @@ export type Change = Entry & { deleted: boolean };
 /** A transaction's changes come together. After `compacted` the watch ends, and the reader must start afresh. */
 export type Watched = { type: 'changes'; revision: number; changes: Change[] } | { type: 'compacted' };
 
+/** In bytes: the size of a member's database, and the size at which etcd refuses writes. */
+export interface Space {
+  used: number;
+  quota: number;
+}
+
 type ReadOptions = Omit<CallOptions, 'repeatable'>;
 
 /** The keys under one prefix of an etcd. Reads are linearizable. Every failure is an EtcdError. */
@@ -76,6 +83,39 @@ export class EtcdClient {
     await this.#repeat('kv/compaction', { revision: String(revision) }, options).catch((error: unknown) => {
       if (!isFault(error, 'compacted')) throw error;
     });
+  }
+
+  /** Whether that revision can still be read, or has been compacted away. */
+  async hasRevision(revision: number): Promise<boolean> {
+    try {
+      await this.#repeat('kv/range', { key: encode(this.#prefix), revision: String(revision), count_only: true });
+      return true;
+    } catch (error) {
+      if (isFault(error, 'compacted')) return false;
+      throw error;
+    }
+  }
+
+  /** Counts the keys in all of etcd, but for these of its own. It is denied to a user who may not read them all. */
+  async countOthers(prefixes: readonly string[], keys: readonly string[]): Promise<number> {
+    const spans = [
+      EVERY_KEY,
+      ...prefixes.map((prefix) => spanOf(this.#prefix + prefix)),
+      ...keys.map((key) => ({ key: encode(this.#prefix + key) })),
+    ];
+    const success = spans.map((span) => ({ request_range: { ...span, count_only: true } }));
+    const { responses = [] } = await this.#repeat<WireTransaction>('kv/txn', { success });
+    const [all = 0, ...own] = responses.map(({ response_range }) => Number(response_range?.count ?? 0));
+    return own.reduce((rest, count) => rest - count, all);
+  }
+
+  /** Returns undefined if the member does not say. Before etcd 3.6 only its metrics give the quota. */
+  async space(): Promise<Space | undefined> {
+    const metrics = await this.#gateway.metrics();
+    const gauge = (name: string): number => Number(new RegExp(`^${name} (\\S+)$`, 'm').exec(metrics)?.[1]);
+    const [used, quota] = [gauge('etcd_mvcc_db_total_size_in_bytes'), gauge('etcd_server_quota_backend_bytes')];
+    // A negative quota turns it off.
+    return Number.isNaN(used + quota) ? undefined : { used, quota: quota > 0 ? quota : Infinity };
   }
 
   /** If it throws an error that is `uncertain`, it may have been applied, or may yet be. */

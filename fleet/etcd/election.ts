@@ -124,7 +124,7 @@ export class Election implements Leadership {
 
   #review(): void {
     this.#campaign.endLapsedTerm();
-    const state = JSON.stringify([this.status, this.others]);
+    const state = JSON.stringify([this.status, this.others, this.leader]);
     if (state === this.#told) return;
     this.#told = state;
     // Outside the loops, so that a listener that throws cannot end them.

@@ -68,6 +68,18 @@ export class Endpoint {
     throw silence(this.origin, 'it ended a watch');
   }
 
+  /** Returns an empty text after any failure. */
+  async metrics(signal: AbortSignal): Promise<string> {
+    const request = (this.#secure ? httpsRequest : httpRequest)(`${this.origin}/metrics`, {
+      signal,
+      agent: this.#fresh,
+    });
+    request.on('error', () => undefined).end();
+    return once(request, 'response')
+      .then(([response]) => text(response))
+      .catch(() => '');
+  }
+
   close(): void {
     this.#kept.destroy();
     this.#fresh.destroy();

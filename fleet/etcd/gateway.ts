@@ -60,6 +60,11 @@ export class Gateway {
     }
   }
 
+  /** The metrics of the member that is in use, in Prometheus' format. They are empty if it gives none. */
+  metrics(): Promise<string> {
+    return (this.#endpoints[this.#preferred] as Endpoint).metrics(AbortSignal.timeout(LIMIT_MS));
+  }
+
   close(): void {
     this.#staying.abort();
     for (const endpoint of this.#endpoints) endpoint.close();

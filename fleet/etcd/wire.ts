@@ -32,6 +32,7 @@ export interface WireRange {
   header: { revision?: string };
   kvs?: WireEntry[];
   more?: boolean;
+  count?: string;
 }
 
 export interface WireTransaction {
@@ -52,6 +53,8 @@ export interface WireWatch {
 export function encode(text: string): string {
   return Buffer.from(text).toString('base64');
 }
+
+export const EVERY_KEY: { key: string; range_end: string } = { key: encode('\0'), range_end: encode('\0') };
 
 export function spanOf(prefix: string): { key: string; range_end: string } {
   const end = Buffer.from(prefix);

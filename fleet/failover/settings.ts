@@ -42,7 +42,7 @@ export interface FailoverSettings {
   etcd: EtcdAccess & { prefix: string };
   name: string;
   leaseSeconds: number;
-  /** Whether the leader compacts all of etcd. */
+  /** Whether the leader compacts etcd while it holds nobody else's keys. */
   compacts: boolean;
   advertiseUrl?: string;
 }

@@ -1,6 +1,8 @@
+import { EdgetideError } from '../../model/errors.ts';
 import type { Operation } from '../etcd/client.ts';
 import { type Change, KINDS, type Kind } from '../store/mirror.ts';
-import { bucketOf, CATALOGUE, pack, unpack } from './layout.ts';
+import { bucketOf, CATALOGUE, openValue, pack, type Seal, sealValue } from './layout.ts';
+import type { SealingKey } from './sealing-key.ts';
 
 /** JSON by key in etcd; undefined for a key that is to go. */
 export type Edits = Map<string, string | undefined>;
@@ -10,6 +12,23 @@ const RECORDS = `${CATALOGUE}records/`;
 /** What etcd holds of the catalogue, as far as this process knows. It turns entries into keys, and back. */
 export class Cells {
   readonly #held = new Map<string, string>();
+  #seal: Seal;
+
+  constructor(seal: Seal = {}) {
+    this.#seal = seal;
+  }
+
+  /** Seals all that is written from now on. */
+  sealWith(key: SealingKey): void {
+    this.#seal = { key };
+  }
+
+  operationsFor(edits: Edits): Operation[] {
+    const { key } = this.#seal;
+    return [...edits].map(([cell, json]) =>
+      json === undefined ? { delete: cell } : { put: cell, value: key ? sealValue(cell, json, key) : pack(json) },
+    );
+  }
 
   /** Leaves out what would change nothing. */
   editsFor(changes: readonly Change[]): Edits {
@@ -41,14 +60,26 @@ export class Cells {
   /** Holds keys as they were read, and returns the entries in them. A deleted key has an empty value. */
   read(keys: readonly { key: string; value: string }[]): Change[] {
     return keys.flatMap(({ key: cell, value }): Change[] => {
-      const kind = KINDS.find((each) => cell.startsWith(`${CATALOGUE}${each}/`));
+      const kind = kindOf(cell);
       if (!kind) return [];
-      const [before, json] = [this.#held.get(cell), value === '' ? undefined : unpack(value)];
+      const [before, json] = [this.#held.get(cell), value === '' ? undefined : this.#open(cell, value)];
       this.hold(new Map([[cell, json]]));
       if (kind === 'records') return differences(recordsIn(before), recordsIn(json));
       return [{ kind, key: cell.slice(`${CATALOGUE}${kind}/`.length), value: json && JSON.parse(json) }];
     });
   }
+
+  #open(cell: string, value: string): string {
+    const json = openValue(cell, value, this.#seal);
+    if (json !== undefined) return json;
+    const problem = `The value of ${cell} in etcd is damaged, or was not written with the fleet’s key.`;
+    const remedy = 'Stop every orchestrator, and run `edgetide etcd move --replace` on the one that led last.';
+    throw new EdgetideError('conflict', problem, remedy);
+  }
+}
+
+export function kindOf(cell: string): Kind | undefined {
+  return KINDS.find((kind) => cell.startsWith(`${CATALOGUE}${kind}/`));
 }
 
 function bucketIn(json: string | undefined): Map<string, unknown> {
@@ -71,10 +102,6 @@ export function differences(from: readonly Change[], to: readonly Change[]): Cha
     ...from.filter((entry) => !kept.has(idOf(entry))).map(({ kind, key }) => ({ kind, key })),
     ...to.filter((entry) => had.get(idOf(entry)) !== JSON.stringify(entry.value)),
   ];
-}
-
-export function operationsFor(edits: Edits): Operation[] {
-  return [...edits].map(([cell, json]) => (json === undefined ? { delete: cell } : { put: cell, value: pack(json) }));
 }
 
 // Well inside etcd's limits, and quick enough that a command does not wait long behind a batch.

@@ -4,10 +4,11 @@ import type { Fleet } from '../fleet.ts';
 import { adopt } from './adopt.ts';
 import { differences } from './cells.ts';
 import type { DemandReader } from './demand-reader.ts';
+import type { Keyring } from './keyring.ts';
 import { DEMAND, MARKER, STORE } from './layout.ts';
 import { checkJoin, localOf, setMembership } from './membership.ts';
 import { sharedEntries } from './shared-form.ts';
-import { readSnapshot, type Snapshot } from './snapshot.ts';
+import { openSnapshot, readRawSnapshot, type Snapshot } from './snapshot.ts';
 
 const RETRY_MS = 500;
 
@@ -15,13 +16,21 @@ const RETRY_MS = 500;
 export class Follower {
   readonly #fleet: Fleet;
   readonly #client: EtcdClient;
+  readonly #keyring: Keyring;
   readonly #demand: DemandReader;
   readonly #onFailure: (error: unknown) => void;
   #following: AbortController | undefined;
 
-  constructor(fleet: Fleet, client: EtcdClient, demand: DemandReader, onFailure: (error: unknown) => void) {
+  constructor(
+    fleet: Fleet,
+    client: EtcdClient,
+    keyring: Keyring,
+    demand: DemandReader,
+    onFailure: (error: unknown) => void,
+  ) {
     this.#fleet = fleet;
     this.#client = client;
+    this.#keyring = keyring;
     this.#demand = demand;
     this.#onFailure = onFailure;
   }
@@ -41,10 +50,11 @@ export class Follower {
   /** Compares everything, so it needs no memory of what was missed, and mends a store that is ahead too. */
   async catchUp(signal: AbortSignal): Promise<Snapshot> {
     const { store } = this.#fleet;
-    const snapshot = await readSnapshot(this.#client, signal);
+    const raw = await readRawSnapshot(this.#client, signal);
     signal.throwIfAborted();
     const entries = sharedEntries(store);
-    checkJoin(localOf(store, entries), snapshot.marker);
+    checkJoin(localOf(store, entries), raw.marker);
+    const snapshot = openSnapshot(raw, this.#keyring);
     if (snapshot.marker) {
       setMembership(store, { fleet: snapshot.marker.fleet, onEtcd: true });
       adopt(this.#fleet, differences(entries, snapshot.entries));
@@ -74,7 +84,7 @@ export class Follower {
     this.#demand.copy().catch(fail);
     for await (const watched of this.#client.watch(STORE, snapshot.revision, signal)) {
       if (signal.aborted || watched.type === 'compacted') return;
-      // Another fleet, or none: that must be judged before its deletions are believed.
+      // Another fleet, none, or a new seal: that must be judged before the other changes are believed.
       if (watched.changes.some(({ key }) => key === MARKER)) return;
       if (!snapshot.marker) continue;
       adopt(this.#fleet, snapshot.cells.read(watched.changes));

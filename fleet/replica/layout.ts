@@ -2,9 +2,10 @@ import { crc32, gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { EdgetideError } from '../../model/errors.ts';
 import { parseOrNothing } from '../../support/parse-json.ts';
+import { isSealed, type SealingKey } from './sealing-key.ts';
 
-/** Of everything under `STORE`. */
-export const LAYOUT = 1;
+/** Of everything under `STORE`, and of `ACCESS`. Layout 1 is the same with no seal. */
+const LAYOUT = 2;
 
 export const STORE = 'store/';
 export const CATALOGUE = 'store/catalogue/';
@@ -16,9 +17,30 @@ export const HEAD = 'store/head';
 /** When it was written, so that an hour later its revision is known to be an hour old. */
 export const COMPACTION = 'store/compaction';
 
-const markerSchema = z.object({ layout: z.literal(LAYOUT), fleet: z.string(), moving: z.string().optional() });
-/** `moving` names the run of `edgetide etcd move` that has yet to finish. */
-export type Marker = z.output<typeof markerSchema>;
+/** There for as long as the revisions before its own may hold values in the clear. */
+export const CLEAR_HISTORY = 'store/clear-history';
+/** Logins and tokens, which any orchestrator may write. */
+export const ACCESS = 'access';
+
+export interface Marker {
+  fleet: string;
+  /** Names the run of `edgetide etcd move` that has yet to finish. */
+  moving?: string;
+  /** Of the key that the fleet is sealed with. */
+  keyId?: string;
+  /** Set until the last value that was in the clear has been sealed. */
+  sealing?: true;
+}
+
+const clearSchema = z.object({ layout: z.literal(1), fleet: z.string(), moving: z.string().optional() });
+const markerSchema = z.union([
+  clearSchema,
+  clearSchema.extend({ layout: z.literal(LAYOUT), keyId: z.string(), sealing: z.literal(true).optional() }),
+]);
+
+export function markerText(marker: Marker & { keyId: string }): string {
+  return JSON.stringify({ layout: LAYOUT, ...marker });
+}
 
 export function readMarker(text: string | undefined): Marker | undefined {
   if (text === undefined) return undefined;
@@ -43,6 +65,8 @@ export function bucketOf(name: string): string {
 /** No JSON begins like this. */
 const PACKED = 'gzip:';
 const LONGEST_PLAIN = 4096;
+/** No JSON begins with the first byte of gzip's format either. */
+const GZIP = 0x1f;
 
 /** Short values stay as they are, for `etcdctl get`. */
 export function pack(json: string): string {
@@ -51,4 +75,23 @@ export function pack(json: string): string {
 
 export function unpack(value: string): string {
   return value.startsWith(PACKED) ? gunzipSync(Buffer.from(value.slice(PACKED.length), 'base64')).toString() : value;
+}
+
+/** Returns the sealed value that etcd is to hold at `place`. */
+export function sealValue(place: string, json: string, key: SealingKey): string {
+  return key.seal(place, json.length > LONGEST_PLAIN ? gzipSync(json) : Buffer.from(json));
+}
+
+/** How a fleet's values are read. A fleet with no `key` has no seal. */
+export interface Seal {
+  key?: SealingKey;
+  /** Set while values in the clear are left from before. At any other time they are not believed. */
+  isPartial?: boolean;
+}
+
+/** Returns the JSON in a value, or undefined if its seal is broken or missing. */
+export function openValue(place: string, value: string, { key, isPartial }: Seal): string | undefined {
+  if (!isSealed(value)) return key && !isPartial ? undefined : unpack(value);
+  const bytes = key?.open(place, value);
+  return (bytes?.[0] === GZIP ? gunzipSync(bytes) : bytes)?.toString();
 }

@@ -5,10 +5,11 @@ import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
 import type { Store } from '../store/store.ts';
 import { differences } from './cells.ts';
 import { DemandReader } from './demand-reader.ts';
+import type { Keyring } from './keyring.ts';
 import { STORE } from './layout.ts';
 import { type Membership, membershipOf, setMembership } from './membership.ts';
 import { sharedEntries } from './shared-form.ts';
-import { readSnapshot, type Snapshot } from './snapshot.ts';
+import { openSnapshot, readRawSnapshot, type Snapshot } from './snapshot.ts';
 import { changeWhileNoneLeads } from './unled.ts';
 
 /**
@@ -19,11 +20,12 @@ import { changeWhileNoneLeads } from './unled.ts';
 export async function leaveEtcd(
   store: Store,
   client: EtcdClient,
+  keyring: Keyring,
   beside?: () => Promise<Operation[]>,
 ): Promise<boolean> {
   const membership = membershipOf(store);
   if (!membership) return false;
-  const found = await readSnapshot(client);
+  const found = await readRawSnapshot(client);
   const isThere = found.marker?.fleet === membership.fleet;
   const isHalfMoved = isThere && found.marker?.moving !== undefined;
   if (!membership.onEtcd && !isHalfMoved) return false;
@@ -33,7 +35,7 @@ export async function leaveEtcd(
   }
   if (isThere) {
     await changeWhileNoneLeads(client, found, []);
-    if (!isHalfMoved) await copy(store, client, found);
+    if (!isHalfMoved) await copy(store, client, openSnapshot(found, keyring));
     const deletions = (!isHalfMoved && (await beside?.())) || [];
     raiseEpoch(store, readBallot((await client.range(ELECTION)).entries).epoch.highest);
     setMembership(store, { ...membership, leaving: true });

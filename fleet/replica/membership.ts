@@ -57,6 +57,11 @@ export function hasContent(entries: readonly Change[]): boolean {
   });
 }
 
+/** As `hasContent`, for entries that cannot be opened, and whose kinds alone are known. */
+export function mayHaveContent(kinds: readonly (Kind | undefined)[]): boolean {
+  return kinds.some((kind) => kind === 'sites' || (kind !== undefined && CONTENT.includes(kind)));
+}
+
 export interface Local {
   membership: Membership | undefined;
   hasContent: boolean;

@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../model/errors.ts';
 import type { Change } from '../store/mirror.ts';
-import { type Cells, idOf, inBatches, operationsFor } from './cells.ts';
+import { type Cells, idOf, inBatches } from './cells.ts';
 import { asShared } from './shared-form.ts';
 import { unknownOutcome, type Writer } from './writer.ts';
 
@@ -41,7 +41,7 @@ export class Outbox {
       if (hasGivenUp) return;
       hasBegun = true;
       const edits = this.#cells.editsFor(changes);
-      await this.#writer.commit(operationsFor(edits)).finally(() => (this.#isInDoubt = false));
+      await this.#writer.commit(this.#cells.operationsFor(edits)).finally(() => (this.#isInDoubt = false));
       this.#cells.hold(edits);
       for (const change of changes) this.#noted.delete(idOf(change));
       if (hasGivenUp) this.#listener.onLate(changes);
@@ -79,7 +79,7 @@ export class Outbox {
   async #sendNoted(): Promise<void> {
     const noted = [...this.#noted];
     for (const edits of inBatches(this.#cells.editsFor(noted.map(([, change]) => change)))) {
-      await this.#writer.commit(operationsFor(edits));
+      await this.#writer.commit(this.#cells.operationsFor(edits));
       this.#cells.hold(edits);
     }
     for (const [id, change] of noted) if (this.#noted.get(id) === change) this.#noted.delete(id);

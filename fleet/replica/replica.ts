@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../model/errors.ts';
 import { makeKeyPair } from '../../support/ssh-keys.ts';
 import type { EtcdClient, Guard } from '../etcd/client.ts';
 import { isFault } from '../etcd/errors.ts';
@@ -8,12 +8,14 @@ import type { Fleet } from '../fleet.ts';
 import { TUNNEL_KEY } from '../links/hosts.ts';
 import type { Change, Mirror, UnitSample } from '../store/mirror.ts';
 import { adopt } from './adopt.ts';
-import { differences } from './cells.ts';
+import { Cells, differences } from './cells.ts';
 import { DemandReader } from './demand-reader.ts';
 import { Follower } from './follower.ts';
-import { LAYOUT, MARKER, readMarker } from './layout.ts';
+import { KeyMissing, type Keyring } from './keyring.ts';
+import { MARKER, markerText, readMarker } from './layout.ts';
 import { checkJoin, localOf, setMembership } from './membership.ts';
 import { sharedEntries } from './shared-form.ts';
+import type { Snapshot } from './snapshot.ts';
 import { Term } from './term.ts';
 import { notLeading, Writer } from './writer.ts';
 
@@ -26,6 +28,7 @@ const REPEAT_FAULT_MS = 60_000;
 export class Replica implements Mirror {
   readonly #fleet: Fleet;
   readonly #client: EtcdClient;
+  readonly #keyring: Keyring;
   readonly #compacts: boolean;
   readonly #demand: DemandReader;
   readonly #follower: Follower;
@@ -35,23 +38,30 @@ export class Replica implements Mirror {
   #lastFault = { message: '', at: 0 };
 
   /** Make it after `checkStart`, and before the fleet takes any command. It needs no answer from etcd. */
-  constructor(fleet: Fleet, client: EtcdClient, compacts: boolean) {
+  constructor(fleet: Fleet, client: EtcdClient, keyring: Keyring, compacts: boolean) {
     this.#fleet = fleet;
     this.#client = client;
+    this.#keyring = keyring;
     this.#compacts = compacts;
     this.#demand = new DemandReader(client, fleet.store, {
       isPredicting: () => fleet.leadership.leads,
       onRetrain: (subject) => fleet.historyChanged(subject),
     });
-    this.#follower = new Follower(fleet, client, this.#demand, (error) => this.#failed(error));
+    this.#follower = new Follower(fleet, client, keyring, this.#demand, (error) => this.#failed(error));
     fleet.store.mirror = this;
     this.#follower.start();
   }
 
-  /** The election's `admit`. Throws if etcd holds another fleet, or has lost this one. */
+  /** What the leader has found that etcd's owner must see to. */
+  get warnings(): string[] {
+    return this.#term?.warnings ?? [];
+  }
+
+  /** The election's `admit`. Throws if etcd holds another fleet, has lost this one, or needs a key that is not here. */
   async admit(): Promise<void> {
     const marker = readMarker((await this.#client.get(MARKER))?.value);
     checkJoin(localOf(this.#fleet.store), marker);
+    this.#keyring.keyFor(marker);
   }
 
   /**
@@ -90,6 +100,11 @@ export class Replica implements Mirror {
     return this.#leading().inTurn(command);
   }
 
+  /** For the leader, once every orchestrator has its key. */
+  async seal(): Promise<void> {
+    await this.#term?.seal();
+  }
+
   /** The leader does this by itself every few minutes. */
   async tidy(now: number): Promise<void> {
     await this.#leading().tidy(now);
@@ -104,20 +119,16 @@ export class Replica implements Mirror {
   }
 
   async #begin(guard: Guard, signal: AbortSignal): Promise<void> {
-    const [fleet, client] = [this.#fleet, this.#client];
+    const [fleet, client, keyring] = [this.#fleet, this.#client, this.#keyring];
     const snapshot = await this.#follower.catchUp(signal);
     signal.throwIfAborted();
     const writer = new Writer(client, guard, snapshot.head);
     signal.addEventListener('abort', () => writer.end(), { once: true });
-    if (!snapshot.marker) {
-      const marker = { layout: LAYOUT, fleet: randomUUID() };
-      await writer.send([{ put: MARKER, value: JSON.stringify(marker) }]);
-      setMembership(fleet.store, { fleet: marker.fleet, onEtcd: true });
-    }
+    const cells = snapshot.marker ? snapshot.cells : await this.#beginFleet(writer, snapshot);
     const copied = this.#demand.copy().catch((error: unknown) => this.#failed(error));
     await Promise.race([copied, sleep(DEMAND_WAIT_MS, undefined, { ref: false })]);
     signal.throwIfAborted();
-    const parts = { fleet, client, writer, cells: snapshot.cells, demand: this.#demand, compacts: this.#compacts };
+    const parts = { fleet, client, keyring, writer, cells, demand: this.#demand, compacts: this.#compacts };
     const term = new Term(parts, (error) => this.#failed(error));
     this.#term = term;
     // What the agents have said here while none led, and all that a new fleet begins with.
@@ -125,6 +136,20 @@ export class Replica implements Mirror {
     if (fleet.store.sshKeys.get(TUNNEL_KEY)) return;
     const key: Change[] = [{ kind: 'ssh_keys', key: TUNNEL_KEY, value: makeKeyPair() }];
     await term.write(key, () => adopt(fleet, key));
+  }
+
+  /** A new fleet is sealed from its first write. */
+  async #beginFleet(writer: Writer, { keys }: Snapshot): Promise<Cells> {
+    if (keys.length > 0) {
+      const remedy = 'Run `edgetide etcd move` on the orchestrator that led last, or choose another --etcd-prefix.';
+      throw new EdgetideError('conflict', `etcd holds a fleet’s keys, but not its ${MARKER}.`, remedy);
+    }
+    const key = this.#keyring.ensureKey();
+    const marker = { fleet: randomUUID(), keyId: key.id };
+    await writer.send([{ put: MARKER, value: markerText(marker) }]);
+    this.#keyring.keyFor(marker);
+    setMembership(this.#fleet.store, { fleet: marker.fleet, onEtcd: true });
+    return new Cells({ key });
   }
 
   #follow(): void {
@@ -143,7 +168,10 @@ export class Replica implements Mirror {
 
   #failed(error: unknown): void {
     // The election tells of these.
-    if (this.#closed.signal.aborted || isFault(error, 'unreachable', 'no-quorum')) return;
+    if (this.#closed.signal.aborted || isFault(error, 'unreachable', 'no-quorum') || error instanceof KeyMissing)
+      return;
+    // A read that a compaction overtook is made again.
+    if (isFault(error, 'compacted')) return;
     const [message, at] = [messageOf(error), performance.now()];
     if (message === this.#lastFault.message && at - this.#lastFault.at < REPEAT_FAULT_MS) return;
     this.#lastFault = { message, at };

@@ -6,12 +6,14 @@ import type { Fleet } from '../fleet.ts';
 import type { Change, Mirror, UnitSample } from '../store/mirror.ts';
 import { adopt } from './adopt.ts';
 import type { Cells } from './cells.ts';
-import { compactOldRevisions } from './compaction.ts';
+import { Compactor } from './compaction.ts';
 import { INTERVALS_KEPT, pagesOf } from './demand-pages.ts';
 import type { DemandReader } from './demand-reader.ts';
 import { DemandWriter } from './demand-writer.ts';
-import { HEAD } from './layout.ts';
+import type { Keyring } from './keyring.ts';
+import { HEAD, MARKER, readMarker } from './layout.ts';
 import { Outbox, PATIENCE_MS } from './outbox.ts';
+import { sealFleet } from './seal-fleet.ts';
 import { notLeading, unknownOutcome, type Writer } from './writer.ts';
 
 const DAY_MS = 86_400_000;
@@ -21,6 +23,7 @@ const TIDY_EVERY_MS = 300_000;
 export interface TermParts {
   fleet: Fleet;
   client: EtcdClient;
+  keyring: Keyring;
   writer: Writer;
   cells: Cells;
   demand: DemandReader;
@@ -33,6 +36,7 @@ export class Term implements Mirror {
   readonly #onFailure: (error: unknown) => void;
   readonly #outbox: Outbox;
   readonly #demand: DemandWriter;
+  readonly #compactor: Compactor;
   readonly #unsubscribe: () => void;
   #turns: Promise<unknown> = Promise.resolve();
   #writes = 0;
@@ -40,13 +44,30 @@ export class Term implements Mirror {
   #tidying: NodeJS.Timeout | undefined;
 
   constructor(parts: TermParts, onFailure: (error: unknown) => void) {
-    const { fleet, writer, cells } = parts;
+    const { fleet, client, writer, cells, compacts } = parts;
     this.#parts = parts;
     this.#onFailure = (error) => writer.hasEnded || onFailure(error);
     this.#outbox = new Outbox(writer, cells, { onLate: (changes) => adopt(fleet, changes), onFailure });
     this.#demand = new DemandWriter(writer, fleet.store);
+    this.#compactor = new Compactor(client, writer, compacts);
     this.#unsubscribe = fleet.subscribe((event) => this.#heard(event));
     this.#tidyAfter(FIRST_TIDY_MS);
+  }
+
+  get warnings(): string[] {
+    return this.#compactor.warnings;
+  }
+
+  /** Seals what is in the clear, and drops it from etcd's history if it may. A sealed fleet is left alone. */
+  async seal(): Promise<void> {
+    const { client, keyring } = this.#parts;
+    if (!keyring.hasClearValues) return;
+    // A try that failed may have changed the marker.
+    const marker = readMarker((await client.get(MARKER))?.value);
+    const key = keyring.keyFor(marker);
+    if (!marker || !keyring.hasClearValues) return;
+    await sealFleet(this.#parts, marker.fleet, key ?? keyring.ensureKey());
+    await this.#compactor.run(Date.now());
   }
 
   async write(changes: readonly Change[], keep: () => void): Promise<void> {
@@ -86,10 +107,11 @@ export class Term implements Mirror {
   }
 
   async tidy(now: number): Promise<void> {
-    const { fleet, client, writer, demand, compacts } = this.#parts;
+    const { fleet, client, demand } = this.#parts;
+    // First, since a full etcd refuses the rest.
+    await this.#compactor.run(now);
     const kept = Math.min(fleet.retention.days * DAY_MS, INTERVALS_KEPT * fleet.interval * 1000);
     await this.#demand.tidy(client, demand, now - kept);
-    if (compacts) await compactOldRevisions(client, writer, now);
   }
 
   end(): void {

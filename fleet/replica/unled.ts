@@ -2,12 +2,12 @@ import { EdgetideError } from '../../model/errors.ts';
 import { LEADER, readBallot } from '../etcd/ballot.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { HEAD, MARKER } from './layout.ts';
-import { type Snapshot, unchanged } from './snapshot.ts';
+import { type RawSnapshot, unchanged } from './snapshot.ts';
 
 /** For a command that works on etcd from outside. It lands only if etcd is still as `found`, and has no leader. */
 export async function changeWhileNoneLeads(
   client: EtcdClient,
-  found: Snapshot,
+  found: RawSnapshot,
   operations: Operation[],
 ): Promise<void> {
   const guards = [unchanged(LEADER, undefined), unchanged(HEAD, found.head), unchanged(MARKER, found.markerText)];

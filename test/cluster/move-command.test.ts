@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { changeAccounts, readAccounts } from '../../cli/orchestrator/access/accounts.ts';
 import { Client } from '../../client/client.ts';
+import { openValue, sealValue } from '../../fleet/replica/layout.ts';
+import { readKey, writeKey } from '../../fleet/replica/sealing-key.ts';
 import { Store } from '../../fleet/store/store.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { localAgent } from '../support/bench.ts';
@@ -43,12 +45,17 @@ test('a fleet moves to etcd, outlives its leader, is restored and leaves, with i
   await isRefused(command('move', dataDir), /is using .* Stop its orchestrator first/);
   await isRefused(command('move', restored), /There is no fleet.db/);
   await single.stop();
-  assert.match(await succeeds(command('move', dataDir)), /now kept in etcd \(services: 1, hosts: 1\)/);
+  assert.match(
+    await succeeds(command('move', dataDir)),
+    /now kept in etcd \(services: 1, hosts: 1\).*sealed with a new key/s,
+  );
   await isRefused(alone(dataDir), /is kept in etcd/);
 
   const one = await start('one', { dataDir });
   await one.becomes('leader');
-  const two = await start('two');
+  const standbyDir = scratchDir();
+  writeKey(standbyDir, readKey(dataDir));
+  const two = await start('two', { dataDir: standbyDir });
   await one.client.setSecret('acknowledged', Buffer.from('hunter2'));
   await one.stop('SIGKILL');
   await two.becomes('leader');
@@ -79,8 +86,13 @@ test('logins and tokens move with the fleet, and come back as they last were', a
   const flags = ['--data-dir', dataDir, ...etcd.flags, '--etcd-prefix', '/logins/'];
   const inEtcd = () => etcd.ctl('get', '/logins/access', '--print-value-only');
   await succeeds(['etcd', 'move', ...flags]);
-  assert.deepEqual(JSON.parse(await inEtcd()), { version: 1, ...accounts });
-  await etcd.ctl('put', '/logins/access', JSON.stringify({ version: 1, ...accounts, tokens: [] }));
+  const key = readKey(dataDir);
+  assert.deepEqual(JSON.parse(openValue('access', (await inEtcd()).trim(), { key })), { version: 1, ...accounts });
+  await etcd.ctl(
+    'put',
+    '/logins/access',
+    sealValue('access', JSON.stringify({ version: 1, ...accounts, tokens: [] }), key),
+  );
   await succeeds(['etcd', 'leave', ...flags]);
   assert.deepEqual([readAccounts(dataDir), (await inEtcd()).trim()], [{ ...accounts, tokens: [] }, '']);
 });

@@ -7,7 +7,6 @@ import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
 import { checkStart } from '../../fleet/replica/membership.ts';
 import { moveToEtcd } from '../../fleet/replica/move.ts';
 import { sharedEntries } from '../../fleet/replica/shared-form.ts';
-import { readSnapshot } from '../../fleet/replica/snapshot.ts';
 import { KINDS } from '../../fleet/store/mirror.ts';
 import { Store } from '../../fleet/store/store.ts';
 import { localAgent, settled } from '../support/bench.ts';
@@ -16,7 +15,15 @@ import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
-import { catalogueOf, clientFor, fillCatalogue, inStep, joinFleet } from './harness/replicas.ts';
+import {
+  catalogueOf,
+  clientFor,
+  fillCatalogue,
+  inStep,
+  joinFleet,
+  keyringIn,
+  readSnapshot,
+} from './harness/replicas.ts';
 
 const etcd = await startEtcd({ size: 3 });
 after(() => etcd.stop());
@@ -95,10 +102,10 @@ test('a move loses nothing, a second changes nothing, and an empty machine then 
     assert.throws(() => checkStart(store, dataDir, true), /has not been moved to etcd. Run `edgetide etcd move`/);
     const entries = sharedEntries(store);
     assert.deepEqual([...new Set(entries.map(({ kind }) => kind))], KINDS);
-    assert.deepEqual(await moveToEtcd(store, client), { changed: true, pagesLeft: 0 });
+    assert.deepEqual(await moveToEtcd(store, client, keyringIn()), { changed: true, pagesLeft: 0 });
     const moved = await readSnapshot(client);
     assert.deepEqual(byKey(moved.entries), byKey(JSON.parse(JSON.stringify(entries))));
-    assert.equal((await moveToEtcd(store, client)).changed, false);
+    assert.equal((await moveToEtcd(store, client, keyringIn())).changed, false);
     assert.equal((await readSnapshot(client)).revision, moved.revision);
     assert.throws(() => checkStart(store, dataDir, false), /is kept in etcd/);
     return wholeOf(store);
@@ -117,10 +124,10 @@ test('a move that is cut off anywhere never leaves two truths, and the next run 
   const cuts = await atEveryCut(client, (failing) =>
     withStore(copyOf(), async (store) => {
       await client.transact({ operations: [{ deletePrefix: STORE }] });
-      if (!(await wasCut(moveToEtcd(store, failing)))) return false;
+      if (!(await wasCut(moveToEtcd(store, failing, keyringIn())))) return false;
       const { marker } = await readSnapshot(client);
       assert.ok(!marker || marker.moving || !startsAlone(store));
-      await moveToEtcd(store, client);
+      await moveToEtcd(store, client, keyringIn());
       const done = await readSnapshot(client);
       assert.deepEqual([done.marker.moving, done.entries.length], [undefined, sharedEntries(store).length]);
       assert.equal(startsAlone(store), false);
@@ -132,7 +139,7 @@ test('a move that is cut off anywhere never leaves two truths, and the next run 
 
 test('no orchestrator leads a half-moved fleet', async (t) => {
   const client = clientFor(t, etcd);
-  await withStore(copyOf(), (store) => wasCut(moveToEtcd(store, cutOff(client, 2, true))));
+  await withStore(copyOf(), (store) => wasCut(moveToEtcd(store, cutOff(client, 2, true), keyringIn())));
   const { fleet } = await joinFleet(t, etcd, 'early');
   assert.match(fleet.leadership.problem, /half moved/);
   assert.equal(fleet.store.catalogue.services.size, 0);
@@ -143,13 +150,16 @@ test('a move refuses another fleet, even with --replace, but not an empty one th
   const early = await joinFleet(t, etcd, 'early');
   await early.becomes('leader');
   await withStore(copyOf(), async (store) => {
-    await assert.rejects(moveToEtcd(store, client), /early leads the fleet in etcd. Stop every orchestrator/);
+    await assert.rejects(
+      moveToEtcd(store, client, keyringIn()),
+      /early leads the fleet in etcd. Stop every orchestrator/,
+    );
     await early.stop();
-    assert.equal((await moveToEtcd(store, client)).changed, true);
+    assert.equal((await moveToEtcd(store, client, keyringIn())).changed, true);
   });
   const { revision } = await readSnapshot(client);
   await withStore(copyOf(), async (store) => {
-    await assert.rejects(moveToEtcd(store, client, { replace: true }), /holds another fleet/);
+    await assert.rejects(moveToEtcd(store, client, keyringIn(), { replace: true }), /holds another fleet/);
     assert.ok(startsAlone(store));
   });
   assert.equal((await readSnapshot(client)).revision, revision);
@@ -159,24 +169,24 @@ test('a move refuses another fleet, even with --replace, but not an empty one th
 
 test('leaving brings a stale machine up to date, wherever it is cut off, and no other can lead after', async (t) => {
   const [client, stale] = [clientFor(t, etcd), copyOf()];
-  await withStore(stale, (store) => moveToEtcd(store, client));
+  await withStore(stale, (store) => moveToEtcd(store, client, keyringIn()));
   const other = await joinFleet(t, etcd, 'other');
   await other.becomes('leader');
   await other.fleet.apply(guestService({ name: 'later', port: 9 }));
   await other.fleet.seed('later', { interval: 3600, demand: [1, 2, 3], timeZone: 'UTC' });
   await other.fleet.secrets.remove('password');
-  await withStore(stale, (store) => assert.rejects(leaveEtcd(store, client), /other leads/));
+  await withStore(stale, (store) => assert.rejects(leaveEtcd(store, client, keyringIn()), /other leads/));
   await until('it has the history', () => wholeOf(other.fleet.store).samples.length > 11_800);
   await other.stop();
   const whole = await withStore(other.dataDir, wholeOf);
 
   let left: string;
   const cuts = await atEveryCut(client, async (failing) => {
-    await withStore(other.dataDir, (store) => moveToEtcd(store, client));
+    await withStore(other.dataDir, (store) => moveToEtcd(store, client, keyringIn()));
     left = copyOf(stale);
     return withStore(left, async (store) => {
-      const isCut = await wasCut(leaveEtcd(store, failing));
-      assert.equal(await leaveEtcd(store, client), isCut);
+      const isCut = await wasCut(leaveEtcd(store, failing, keyringIn()));
+      assert.equal(await leaveEtcd(store, client, keyringIn()), isCut);
       assert.deepEqual(catalogueOf(store), whole.catalogue);
       assert.equal([...store.history.everySample()].length, whole.samples.length);
       assert.deepEqual([startsAlone(store), await client.keys(STORE)], [true, []]);
@@ -193,7 +203,7 @@ test('leaving brings a stale machine up to date, wherever it is cut off, and no 
 
 test('an older copy follows etcd, unless it is moved over it with --replace', async (t) => {
   const [client, dataDir] = [clientFor(t, etcd), copyOf()];
-  await withStore(dataDir, (store) => moveToEtcd(store, client));
+  await withStore(dataDir, (store) => moveToEtcd(store, client, keyringIn()));
   const backup = copyOf(dataDir);
   const one = await joinFleet(t, etcd, 'one', { dataDir });
   await one.becomes('leader');
@@ -205,8 +215,8 @@ test('an older copy follows etcd, unless it is moved over it with --replace', as
   await one.stop();
   await withStore(backup, async (store) => {
     assert.ok(leaveWithoutEtcd(store));
-    await assert.rejects(moveToEtcd(store, client), /still holds this fleet.*--replace/);
-    await moveToEtcd(store, client, { replace: true });
+    await assert.rejects(moveToEtcd(store, client, keyringIn()), /still holds this fleet.*--replace/);
+    await moveToEtcd(store, client, keyringIn(), { replace: true });
   });
   const { fleet, becomes } = await joinFleet(t, etcd, 'one', { dataDir });
   await becomes('leader');

@@ -7,7 +7,6 @@ import { errorFromEtcd, silence } from '../../fleet/etcd/errors.ts';
 import { OLD_VALUES_KEPT_MS } from '../../fleet/replica/compaction.ts';
 import { CATALOGUE, COMPACTION, DEMAND, STORE } from '../../fleet/replica/layout.ts';
 import { moveToEtcd } from '../../fleet/replica/move.ts';
-import { readSnapshot } from '../../fleet/replica/snapshot.ts';
 import { createEma } from '../../forecast/ema.ts';
 import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
 import { predictorBehaviour } from '../../nodes/common/predictor-node.ts';
@@ -15,7 +14,7 @@ import { localAgent, lookUp, settled } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
-import { catalogueOf, fillCatalogue, inStep, joinFleet } from './harness/replicas.ts';
+import { catalogueOf, fillCatalogue, inStep, joinFleet, keyringIn, readSnapshot } from './harness/replicas.ts';
 
 const etcd = await startEtcd({ size: 3 });
 after(() => etcd.stop());
@@ -108,7 +107,7 @@ test('keys that are deleted by hand empty no store, and a move puts them back', 
   }
   await two.stop();
   await one.election.close();
-  await moveToEtcd(one.fleet.store, one.client);
+  await moveToEtcd(one.fleet.store, one.client, keyringIn());
   const three = await joinFleet(t, etcd, 'three');
   await three.becomes('leader');
   assert.equal(three.fleet.service('web').revision, 1);
@@ -194,6 +193,8 @@ test('a new leader’s first forecast is what the old one’s would have been', 
 });
 
 test('the leader keeps its share of etcd small: it folds and drops demand, and compacts', async (t) => {
+  // The other tests' fleets would keep it from compacting.
+  await etcd.ctl('del', '--prefix', '/');
   const one = await joinFleet(t, etcd, 'one', { interval: 0.02 });
   await one.becomes('leader');
   await one.fleet.apply(guestService());
@@ -218,8 +219,11 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
 
   // etcd 3.4 lets any user compact.
   one.client.compact = () => Promise.reject(errorFromEtcd('etcdserver: permission denied', 'http://etcd.test'));
-  await assert.rejects(one.replica.tidy(Date.now()), /may not compact.*--no-etcd-compaction/);
-  await one.replica.tidy(Date.now());
+  one.client.space = async () => ({ used: 9, quota: 10 });
+  for (const _ of ['as it is refused', 'and until the next try']) {
+    await one.replica.tidy(Date.now());
+    assert.match(one.replica.warnings.join(), /used 90%.*its user may not.*--auto-compaction-retention/);
+  }
 
   const mark = await one.client.get(COMPACTION);
   await one.stop();

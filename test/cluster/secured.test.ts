@@ -79,7 +79,7 @@ test('behind TLS and logins, the orchestrators reach each other, share tokens, a
   };
   const a = await startWithToken('a');
   await until('the tokens are in etcd', () =>
-    etcd.ctl('--user=root:root', 'get', '/fleet-0/access').then((text) => text.includes('hash')),
+    etcd.ctl('--user=root:root', 'get', '/fleet-0/access').then((text) => text.includes('sealed1:')),
   );
   const b = await startWithToken('b');
   await until('b has the fleet’s token', () => b.letsIn('token-of-a'));

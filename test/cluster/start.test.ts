@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
 import { Client } from '../../client/client.ts';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { writeKey } from '../../fleet/replica/sealing-key.ts';
 import { stockNodeRed } from '../access/stock-node-red.ts';
 import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';
 import { edgetide, launch } from '../support/command.ts';
@@ -20,7 +21,7 @@ const idsOf = (instances) => instances.map(({ id }) => id).sort();
 // Each has a prefix of its own, and spends most of its time waiting.
 describe('with etcd', { concurrency: true }, () => {
   test('two orchestrators form leader and standby, warn of what differs, hand over, and rise above a lost epoch', async (t) => {
-    const { start, argsFor, prefix } = orchestratorsOn(t, etcd.flags);
+    const { start, argsFor, prefix, key } = orchestratorsOn(t, etcd.flags);
     // The lease is too long for the handover to be by its end.
     const a = await start('a', { flags: ['--lease', 300] });
     const agentFlags = ['--runtime', 'process', '--port', 0, '--ephemeral', '--data-dir', scratchDir()];
@@ -41,7 +42,9 @@ describe('with etcd', { concurrency: true }, () => {
     await b.client.apply(guestService({ replicas: { min: 2, max: 2 } }));
     const instances = await readyInstances(a.client, 2);
 
-    const twin = edgetide([...argsFor('b', scratchDir()), '--lease', 2]);
+    const twinDir = scratchDir();
+    writeKey(twinDir, key);
+    const twin = edgetide([...argsFor('b', twinDir), '--lease', 2]);
     const change = predictorBecomes('return msg;');
     await redeploy(a.url, change);
     await until('b warns', async () => (await b.leadership()).warnings);
@@ -80,12 +83,15 @@ describe('with etcd', { concurrency: true }, () => {
   });
 
   test('a Node-RED of one’s own takes the lead from one that runs no flows, lets it past adminAuth, and resigns', async (t) => {
-    const { start, prefix } = orchestratorsOn(t, etcd.flags);
+    const { start, prefix, key } = orchestratorsOn(t, etcd.flags);
     const port = sparePort();
     const advertiseUrl = `http://127.0.0.1:${port}`;
+    const dataDir = scratchDir();
+    writeKey(dataDir, key);
     const settings = {
       adminAuth: { type: 'credentials', users: [] },
       edgetide: {
+        dataDir,
         dns: { port: 0 },
         etcd: { endpoints: etcd.endpoints, prefix, name: 'own', advertiseUrl, lease: 300 },
       },

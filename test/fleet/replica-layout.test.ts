@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { MOST_OPERATIONS } from '../../fleet/etcd/client.ts';
-import { Cells, differences, idOf, inBatches, operationsFor } from '../../fleet/replica/cells.ts';
+import { Cells, differences, idOf, inBatches } from '../../fleet/replica/cells.ts';
 import { expired, fold, pagesOf, samplesIn } from '../../fleet/replica/demand-pages.ts';
 import { readMarker } from '../../fleet/replica/layout.ts';
+import { SealingKey } from '../../fleet/replica/sealing-key.ts';
 import { KINDS } from '../../fleet/store/mirror.ts';
 import { MOST_RECORDS } from '../../model/record.ts';
 
@@ -24,21 +25,27 @@ function applyTo(entries, changes) {
 }
 
 test('after any writes, a reader that watched and one that comes late both have the writer’s entries', async () => {
-  const property = fc.property(fc.array(fc.array(change)), (writes) => {
-    const [writer, watcher] = [new Cells(), new Cells()];
-    const [etcd, written, watched] = [new Map(), new Map(), new Map()];
-    for (const changes of writes) {
-      const edits = writer.editsFor(changes);
-      writer.hold(edits);
-      applyTo(written, changes);
-      const keys = operationsFor(edits).map((each) => ({ key: each.put ?? each.delete, value: each.value ?? '' }));
-      for (const { key, value } of keys) value ? etcd.set(key, value) : etcd.delete(key);
-      applyTo(watched, watcher.read(keys));
-    }
-    const late = new Cells().read([...etcd].map(([key, value]) => ({ key, value })));
-    assert.deepEqual(differences(late, [...written.values()]), []);
-    assert.deepEqual(differences([...watched.values()], [...written.values()]), []);
-  });
+  const property = fc.property(
+    fc.array(fc.array(change)),
+    fc.constantFrom({}, { key: new SealingKey() }),
+    (writes, seal) => {
+      const [writer, watcher] = [new Cells(seal), new Cells(seal)];
+      const [etcd, written, watched] = [new Map(), new Map(), new Map()];
+      for (const changes of writes) {
+        const edits = writer.editsFor(changes);
+        writer.hold(edits);
+        applyTo(written, changes);
+        const keys = writer
+          .operationsFor(edits)
+          .map((each) => ({ key: each.put ?? each.delete, value: each.value ?? '' }));
+        for (const { key, value } of keys) value ? etcd.set(key, value) : etcd.delete(key);
+        applyTo(watched, watcher.read(keys));
+      }
+      const late = new Cells(seal).read([...etcd].map(([key, value]) => ({ key, value })));
+      assert.deepEqual(differences(late, [...written.values()]), []);
+      assert.deepEqual(differences([...watched.values()], [...written.values()]), []);
+    },
+  );
   await fc.assert(property, SEEDED);
 });
 
@@ -82,6 +89,7 @@ test('the pages that go are those past the retention, and the oldest of those pa
 });
 
 test('a marker of a newer layout, or of another program, is refused', () => {
-  assert.throws(() => readMarker('{"layout":2}'), /has layout 2.*Upgrade/);
-  for (const text of ['', 'null', '{', '{"layout":1}']) assert.throws(() => readMarker(text), /not a fleet’s/);
+  assert.throws(() => readMarker('{"layout":3}'), /has layout 3.*Upgrade/);
+  for (const text of ['', 'null', '{', '{"layout":1}', '{"layout":2,"fleet":"a"}'])
+    assert.throws(() => readMarker(text), /not a fleet’s/);
 });

@@ -4,13 +4,15 @@ import type { EtcdClient, Operation } from '../../../fleet/etcd/client.ts';
 import { isFault } from '../../../fleet/etcd/errors.ts';
 import type { Failover } from '../../../fleet/failover/failover.ts';
 import type { Fleet } from '../../../fleet/fleet.ts';
+import type { Keyring } from '../../../fleet/replica/keyring.ts';
+import { ACCESS, MARKER, openValue, readMarker, sealValue } from '../../../fleet/replica/layout.ts';
+import type { SealingKey } from '../../../fleet/replica/sealing-key.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { pause } from '../../../support/pause.ts';
 import { parseVersioned } from '../../support/private-file.ts';
 import { ACCOUNTS_FORMAT, type Accounts, accountsPath, changeAccounts, readAccounts } from './accounts.ts';
 import { mergeAccounts } from './merge-accounts.ts';
 
-const KEY = 'access';
 const IN_ETCD = { ...ACCOUNTS_FORMAT, repair: 'Delete it; an orchestrator then writes it again.' };
 /** In the store: the accounts as this orchestrator and etcd last agreed on them. */
 const AGREED = 'accounts/1';
@@ -19,6 +21,7 @@ const PAUSE_MS = 1000;
 
 interface Parties {
   client: EtcdClient;
+  keyring: Keyring;
   fleet: Pick<Fleet, 'dataDir' | 'store'>;
   signal?: AbortSignal;
 }
@@ -45,15 +48,15 @@ export async function shareAccounts(failover: Failover, warn: (text: string) => 
 }
 
 /** For a move: what puts this machine's accounts in place of any that etcd holds. */
-export function accountsToMove(dataDir: string): Operation[] {
+export function accountsToMove(dataDir: string, key: SealingKey): Operation[] {
   const ours = readAccounts(dataDir);
-  return [ours ? putting(ours) : { delete: KEY }];
+  return [ours ? putting(ours, key) : { delete: ACCESS }];
 }
 
 /** For leaving: brings the file up to date, and returns what deletes the accounts from etcd. */
 export async function takeAccountsBack(parties: Parties, warn: (text: string) => void): Promise<Operation[]> {
   await exchange(parties, warn);
-  return [{ delete: KEY }];
+  return [{ delete: ACCESS }];
 }
 
 /** Notes that etcd holds just what the file does, so that the next change to the file counts as one. */
@@ -61,14 +64,23 @@ export function agreeOnAccounts({ dataDir, store }: Parties['fleet']): void {
   store.writeNow(() => store.replica.set(AGREED, readAccounts(dataDir) ?? NOBODY));
 }
 
-function putting(accounts: Accounts): Operation {
-  return { put: KEY, value: JSON.stringify({ version: IN_ETCD.version, ...accounts }) };
+function putting(accounts: Accounts, key: SealingKey | undefined): Operation {
+  const json = JSON.stringify({ version: IN_ETCD.version, ...accounts });
+  // An older version, which can still be part of a fleet with no seal, reads nothing but JSON here.
+  return { put: ACCESS, value: key ? sealValue(ACCESS, json, key) : json };
 }
 
-async function exchange({ client, signal, fleet }: Parties, warn: (text: string) => void): Promise<void> {
+async function exchange({ client, keyring, signal, fleet }: Parties, warn: (text: string) => void): Promise<void> {
   const { dataDir, store } = fleet;
-  const entry = await client.get(KEY, { signal });
-  const theirs = entry && parseVersioned(entry.value, IN_ETCD, `The key ${KEY} in etcd`);
+  const operations = [{ get: MARKER }, { get: ACCESS }];
+  const { entries } = await client.transact({ operations }, { signal, repeatable: true });
+  const [marked, entry] = [MARKER, ACCESS].map((wanted) => entries.find(({ key }) => key === wanted));
+  // Until a new fleet's leader has written the marker, nothing says which key to seal with.
+  if (!marked) return;
+  const marker = readMarker(marked.value);
+  const key = keyring.keyFor(marker);
+  const json = entry && openValue(ACCESS, entry.value, { key, isPartial: marker?.sealing });
+  const theirs = entry && parseVersioned(json ?? '', IN_ETCD, `The key ${ACCESS} in etcd`);
   const ours = readAccounts(dataDir);
   const agreed = store.replica.get(AGREED) as Accounts | undefined;
   // A newcomer adds nothing, since its file may be an old copy with tokens that have been revoked.
@@ -76,9 +88,11 @@ async function exchange({ client, signal, fleet }: Parties, warn: (text: string)
   if (!merged) return;
 
   if (!isDeepStrictEqual(merged, theirs)) {
-    const guards = [{ key: KEY, modRevision: entry?.modRevision ?? 0 }];
-    const operations = [putting(merged)];
-    if (!(await client.transact({ guards, operations }, { signal })).succeeded) return;
+    const guards = [
+      { key: MARKER, modRevision: marked.modRevision },
+      { key: ACCESS, modRevision: entry?.modRevision ?? 0 },
+    ];
+    if (!(await client.transact({ guards, operations: [putting(merged, key)] }, { signal })).succeeded) return;
   }
   if (!isDeepStrictEqual(merged, ours)) {
     if (ours && !agreed) {

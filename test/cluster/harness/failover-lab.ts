@@ -35,7 +35,10 @@ export async function startFailoverLab() {
     for (const { url, tokenFile, fingerprint } of agents.map(({ started }) => started)) {
       await first.command('host', 'add', url, '--token-file', tokenFile, '--fingerprint', fingerprint);
     }
-    const orchestrators = [first, await startOrchestrator(machines[1], etcd.flags)];
+    const orchestrators = [
+      first,
+      await startOrchestrator(machines[1], etcd.flags, await first.command('etcd', 'key', 'show')),
+    ];
     return { lab, etcd, orchestrators, extraNameServer: await startExtraNameServer(lab.core, orchestrators) };
   } catch (error) {
     await sandbox.close();
@@ -43,7 +46,7 @@ export async function startFailoverLab() {
   }
 }
 
-async function startOrchestrator(machine: Machine, etcdFlags: string[]) {
+async function startOrchestrator(machine: Machine, etcdFlags: string[], key?: string) {
   const { name, address } = machine;
   const dataDir = join(machine.dir, 'orchestrator');
   const url = `https://${address}:1880`;
@@ -53,6 +56,7 @@ async function startOrchestrator(machine: Machine, etcdFlags: string[]) {
     env,
     input: 'a password for the lab',
   });
+  if (key) await machine.output(process.execPath, [BIN, 'etcd', 'key', 'set'], { env, input: key });
   const flags = [
     ...['--address', '0.0.0.0', '--tls', '--dns-address', address, '--dns-port', 53, '--ttl', 1],
     ...['--interval', INTERVAL_S, ...etcdFlags, '--name', name, '--advertise-url', url],

@@ -1,11 +1,26 @@
 import { EtcdClient } from '../../../fleet/etcd/client.ts';
 import { Election } from '../../../fleet/etcd/election.ts';
 import { Fleet } from '../../../fleet/fleet.ts';
+import { Keyring } from '../../../fleet/replica/keyring.ts';
 import { Replica } from '../../../fleet/replica/replica.ts';
+import { SealingKey, writeKey } from '../../../fleet/replica/sealing-key.ts';
 import { sharedEntries } from '../../../fleet/replica/shared-form.ts';
+import { openSnapshot, readRawSnapshot } from '../../../fleet/replica/snapshot.ts';
 import { DNS } from '../../support/pair.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { until } from '../../support/until.ts';
+
+export const KEY = new SealingKey();
+
+/** Every fleet of these tests has the same key. */
+export function keyringIn(dataDir = scratchDir()) {
+  writeKey(dataDir, KEY);
+  return new Keyring(dataDir);
+}
+
+export async function readSnapshot(client) {
+  return openSnapshot(await readRawSnapshot(client), keyringIn());
+}
 
 /** Each test has a prefix of its own. */
 export function clientFor(t, etcd) {
@@ -17,7 +32,8 @@ export function clientFor(t, etcd) {
 /** A fleet on etcd, without Node-RED. Its clock is so slow that only the test makes samples. */
 export async function joinFleet(t, etcd, name, options = {}) {
   const { dataDir = scratchDir(), leaseSeconds = 600, interval = 3600, compacts = true } = options;
-  const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/` });
+  const { keyring = keyringIn(dataDir), access = {} } = options;
+  const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/`, ...access });
   const election = new Election(client, {
     self: () => ({ name, url: `http://${name}.test`, token: 'peer' }),
     leaseSeconds,
@@ -27,7 +43,7 @@ export async function joinFleet(t, etcd, name, options = {}) {
   });
   const fleet = new Fleet(dataDir, election);
   fleet.interval = interval;
-  const replica = new Replica(fleet, client, compacts);
+  const replica = new Replica(fleet, client, keyring, compacts);
   const faults = [];
   // The leader has no API here, which a standby's name server says after a while.
   fleet.subscribe(({ type, message }) => type === 'fault' && !/cannot follow/.test(message) && faults.push(message));
@@ -45,7 +61,7 @@ export async function joinFleet(t, etcd, name, options = {}) {
   await fleet.nameServers.claim('test', DNS);
   await election.start();
   const becomes = (role) => until(`${name} is ${role}`, () => fleet.leadership.role === role);
-  return { fleet, replica, client, election, faults, stop, becomes, dataDir };
+  return { fleet, replica, client, keyring, election, faults, stop, becomes, dataDir };
 }
 
 /** What every orchestrator of a fleet must agree on, as it is after a trip through JSON. */
