@@ -55,13 +55,20 @@ function unlessMissing<Result>(work: () => Result): Result | undefined {
 
 function compact(copy: string, target: string, source: string): number {
   const damaged = (detail: unknown): EdgetideError =>
-    new EdgetideError('invalid', `${source} is damaged: ${detail}.`, 'Keep your earlier backups, and restore one.');
+    new EdgetideError(
+      'invalid',
+      `${source} is damaged: ${detail}.`,
+      'Keep your earlier backups. Stop the orchestrator and run `edgetide repair`, or restore one.',
+    );
   const database = new DatabaseSync(copy);
   try {
     const verdict = database.prepare('PRAGMA quick_check(1)').get()?.quick_check;
     if (verdict !== 'ok') throw damaged(verdict);
+    const format = Number(database.prepare('PRAGMA user_version').get()?.user_version);
+    // A file that was cut to nothing passes SQLite's check.
+    if (format === 0) throw damaged('it is empty');
     database.prepare('VACUUM INTO ?').run(target);
-    return Number(database.prepare('PRAGMA user_version').get()?.user_version);
+    return format;
   } catch (error) {
     throw SQLITE_DAMAGE.includes((error as { errcode?: number }).errcode ?? 0) ? damaged(messageOf(error)) : error;
   } finally {

@@ -46,12 +46,15 @@ export class DemandWriter {
     }
   }
 
-  /** Drops what is from before `since`. An interval's page names every series, so those are folded into fewer. */
-  async tidy(client: EtcdClient, reader: DemandReader, since: number): Promise<void> {
+  /**
+   * Drops what is from before `since`, which is asked once the store has every page. An interval's page names every
+   * series, so those are folded into fewer.
+   */
+  async tidy(client: EtcdClient, reader: DemandReader, since: () => number): Promise<void> {
     await this.flush();
     const keys = await reader.list();
     await reader.copy();
-    await this.#delete(expired(keys, since), reader);
+    await this.#delete(expired(keys, since()), reader);
     if (keys.filter((key) => factsOf(key).kind === 'tick').length < TICKS_TO_FOLD) return;
     const { entries: ticks } = await client.range(`${DEMAND}tick/`);
     await this.put(await fold(ticks));

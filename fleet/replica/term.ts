@@ -111,7 +111,7 @@ export class Term implements Mirror {
     // First, since a full etcd refuses the rest.
     await this.#compactor.run(now);
     const kept = Math.min(fleet.retention.days * DAY_MS, INTERVALS_KEPT * fleet.interval * 1000);
-    await this.#demand.tidy(client, demand, now - kept);
+    await this.#demand.tidy(client, demand, () => fleet.retention.cutoff(now, kept));
   }
 
   end(): void {

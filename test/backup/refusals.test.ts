@@ -90,6 +90,8 @@ test('nothing starts from a restore that was killed', async () => {
 });
 
 test('a backup that is refused, fails or is interrupted leaves the earlier one, and nothing else', async () => {
+  const emptied = scratchDir();
+  writeFileSync(join(emptied, 'fleet.db'), '');
   const [dataDir, broken, folder] = [dataDirWith(), scratchDir(), scratchDir()];
   const archive = join(folder, 'backup');
   writeFileSync(archive, 'earlier');
@@ -98,6 +100,7 @@ test('a backup that is refused, fails or is interrupted leaves the earlier one, 
     [{ force: false }, /exists\. Add --force/],
     [{ dataDir: scratchDir() }, /no fleet\.db in/],
     [{ dataDir: broken }, /is damaged/],
+    [{ dataDir: emptied }, /is damaged: it is empty/],
     [{ archive: join(dataDir, 'backup') }, /inside the data directory/],
     [{ archive: folder }, /not a plain file/],
     [{ archive: join(folder, 'none/backup') }, /There is no folder/],

@@ -4,7 +4,7 @@ import { after, before, test } from 'node:test';
 import { Fleet } from '../../fleet/fleet.ts';
 import { STORE } from '../../fleet/replica/layout.ts';
 import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
-import { checkStart } from '../../fleet/replica/membership.ts';
+import { checkStart, setMembership } from '../../fleet/replica/membership.ts';
 import { moveToEtcd } from '../../fleet/replica/move.ts';
 import { sharedEntries } from '../../fleet/replica/shared-form.ts';
 import { KINDS } from '../../fleet/store/mirror.ts';
@@ -38,6 +38,7 @@ before(async () => {
     assert.match(fleet.hosts.publicKey, /^ssh-/);
     await fillCatalogue(fleet, guestService());
     const demand = Array.from({ length: 12_000 }, (_, i) => (i % 97 === 0 ? null : i / 7));
+    fleet.store.writeNow(() => fleet.store.settings.set('retention/1', { days: 35 }));
     await fleet.seed('web', { interval: 30, demand, timeZone: 'UTC' });
     await settled(fleet, 2);
     fleet.profiles.notes.ran('a', agent.info.agentId, 'registry.test:5000/web:1', undefined);
@@ -116,6 +117,7 @@ test('a move loses nothing, a second changes nothing, and an empty machine then 
   await until('it has the history', () => wholeOf(fleet.store).samples.length === whole.samples.length);
   assert.deepEqual(wholeOf(fleet.store), whole);
   assert.equal(fleet.book.ofService('web').length, 2);
+  assert.equal(fleet.store.catalogue.volumes.all.get('removed').writers[0].host, 'a');
   assert.equal(fleet.targets.hold(guestService()).kind, 'pinned');
 });
 
@@ -159,6 +161,7 @@ test('a move refuses another fleet, even with --replace, but not an empty one th
   });
   const { revision } = await readSnapshot(client);
   await withStore(copyOf(), async (store) => {
+    setMembership(store, { fleet: 'another', onEtcd: false });
     await assert.rejects(moveToEtcd(store, client, keyringIn(), { replace: true }), /holds another fleet/);
     assert.ok(startsAlone(store));
   });
@@ -196,7 +199,7 @@ test('leaving brings a stale machine up to date, wherever it is cut off, and no 
   assert.ok(cuts >= 4);
   const alone = new Fleet(left);
   t.after(() => alone.close());
-  assert.equal(alone.leadership.epoch, 2);
+  assert.equal(alone.leadership.electedEpoch, 2);
   const late = await joinFleet(t, etcd, 'other', { dataDir: other.dataDir });
   assert.match(late.fleet.leadership.problem, /etcd does not hold this fleet/);
 });

@@ -46,6 +46,7 @@ test('a standby follows every change, and takes over with the same targets and i
   assert.equal(two.fleet.hosts.get('a').state, 'up');
   assert.equal(two.fleet.hosts.publicKey, one.fleet.hosts.publicKey);
   assert.equal(two.fleet.zone.records.list().length, 1000);
+  assert.equal(two.fleet.store.catalogue.volumes.all.get('removed').writers[0].host, 'a');
   await until('its DNS answers', async () => (await lookUp(two.fleet.nameServers.status()[0].port)).length > 0);
   await assert.rejects(two.fleet.store.catalogue.putRegistry('other.test', login('x')), /is a standby/);
 

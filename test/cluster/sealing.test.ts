@@ -24,8 +24,9 @@ import { startEtcd } from './harness/etcd.ts';
 import { orchestratorsOn } from './harness/orchestrators.ts';
 import { catalogueOf, clientFor, fillCatalogue, inStep, joinFleet } from './harness/replicas.ts';
 
-const etcd = await startEtcd();
-after(() => etcd.stop());
+// The second holds one fleet alone, so that its leader may compact it.
+const [etcd, own] = await Promise.all([startEtcd(), startEtcd()]);
+after(() => Promise.all([etcd.stop(), own.stop()]));
 
 const SECRET = 'correct horse battery staple';
 const token = 'a-token-of-the-owner';
@@ -75,7 +76,7 @@ const statusOf = async ({ url }, given = '') => {
   return (await edgetide(['status', '--url', url], { env })).stdout;
 };
 
-describe('through the commands', { concurrency: true }, () => {
+describe('through the commands', () => {
   test('no credential of a new fleet is ever in etcd, and a standby needs the key, which a backup holds', async (t) => {
     const { start, argsFor, prefix } = orchestratorsOn(t, etcd.flags);
     const client = new EtcdClient({ endpoints: etcd.endpoints, prefix });
@@ -111,7 +112,6 @@ describe('through the commands', { concurrency: true }, () => {
   });
 
   test('a fleet with no seal works on, says what is missing, and is sealed once all have the key', async (t) => {
-    const own = await startEtcd();
     const { start, prefix } = orchestratorsOn(t, own.flags);
     const client = new EtcdClient({ endpoints: own.endpoints, prefix });
     t.after(() => client.close());
@@ -130,7 +130,6 @@ describe('through the commands', { concurrency: true }, () => {
     const one = await startWithLogin('one');
     await one.becomes('leader');
     const two = await startWithLogin('two');
-    t.after(() => own.stop());
     const says = (words) => until(`${words}`, async () => words.test((await two.leadership()).warnings?.join()));
     await says(/not sealed yet.*old runs an older Edgetide.*two lacks the key: run `ssh one edgetide etcd key show/);
     assert.match(await statusOf(one, token), /not sealed yet/);

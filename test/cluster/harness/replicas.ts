@@ -88,7 +88,6 @@ export async function fillCatalogue(fleet, service) {
   await fleet.apply({ ...service, capacity: 7 });
   await fleet.apply(service);
   // Of a service that is gone, whose data stays on its host.
-  const volumes = [{ kind: 'volumes', key: 'removed', value: { host: 'a' } }];
-  await fleet.store.write(volumes, () => catalogue.adopt(volumes));
+  await catalogue.volumes.put('removed', { writers: [{ host: 'a' }], volumes: [{ source: 'data', host: 'a' }] });
   await fleet.holds.set(service.name, { kind: 'pinned', count: 2 });
 }
