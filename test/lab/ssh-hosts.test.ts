@@ -267,4 +267,6 @@ test('a host that SSH reaches on loopback, as through a reverse tunnel, does not
   await fails(add(args), /no other machine can use.*--advertise/);
   await inner.output('ip', ['route', 'add', 'default', 'via', lab.core.address]);
   assert.match(await succeeds(add(args)), /Clients reach it at 10\.77\.0\.12\./);
+  await succeeds(add([...args, '--advertise', '127.0.0.1']));
+  assert.match((await orchestrator.command('status')).stdout, /DNS gives 127\.0\.0\.1 for host2/);
 });
