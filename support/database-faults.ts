@@ -7,7 +7,8 @@ const IO_ERROR = 10;
 const CORRUPT = 11;
 const FULL = 13;
 const NOT_A_DATABASE = 26;
-const UNREADABLE_SECTOR = [266, 8458];
+/** A read failed, met the end of a file that was cut, or met a corrupt file system. */
+const UNREADABLE = [266, 522, 8458];
 
 export class DatabaseInUse extends EdgetideError {
   constructor(path: string) {
@@ -36,7 +37,7 @@ function resultCode(error: unknown): number {
 /** Whether the error shows that stored bytes are bad. SQLite has no checksums, so some show only as broken JSON. */
 export function isDamage(error: unknown): boolean {
   const code = resultCode(error);
-  if ([CORRUPT, NOT_A_DATABASE].includes(code & 0xff) || UNREADABLE_SECTOR.includes(code)) return true;
+  if ([CORRUPT, NOT_A_DATABASE].includes(code & 0xff) || UNREADABLE.includes(code)) return true;
   return error instanceof SyntaxError || (code !== 0 && messageOf(error) === 'malformed JSON');
 }
 

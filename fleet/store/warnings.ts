@@ -52,7 +52,7 @@ export function storeWarnings(
   const kept = readdirSync(folder).filter((name) => name.startsWith(basename(path) + ASIDE) && !name.endsWith('-wal'));
   const warnings = kept.map(
     (name) =>
-      `${path} was damaged and has been rebuilt, so some history may be missing. ` +
+      `${path} was damaged and has been rebuilt, without whatever could not be read. ` +
       `Delete the damaged file, ${join(folder, name)}*, once you no longer need it.`,
   );
   if (isDamaged) warnings.unshift(damageWarning(path));

@@ -136,4 +136,12 @@ test('history on the dashboard, behind a login and a path prefix', async (t) => 
     await screenshots(page, 'cycles-day');
     assert.deepEqual(problems, []);
   });
+
+  await t.test('older decisions that changed nothing are shown folded, with their reason', async () => {
+    const from = Date.now() - DAY / 2;
+    const { page } = await open(`cycles?range=${from}-${from + 60_000}`);
+    await page.getByLabel('Also without a change').check();
+    const folded = page.getByRole('listitem').filter({ hasText: /and \d+ like it since/ });
+    await folded.first().getByText('As stored.').waitFor();
+  });
 });

@@ -76,8 +76,10 @@ test('a write that fails is reported and undone, and does not throw', (t) => {
 test('the release of a service stays the same across versions, or an upgrade would restart every instance', () => {
   const builds = { nginx: { runtime: 'docker', image: 'nginx:1.27', env: { B: '2', A: '1' } } };
   const release = (changes) =>
-    specsOf({ service: parseService({ name: 'web', port: 80, capacity: 20, builds, ...changes }), revision: 1 })[0]
-      .release;
+    specsOf({
+      service: parseService({ name: 'web', port: 80, capacity: 20, health: 'tcp', builds, ...changes }),
+      revision: 1,
+    })[0].release;
   assert.equal(release({}), '14c3bb38afc2e8f9');
   assert.equal(release({ capacity: 50, replicas: { max: 3 } }), release({}));
   assert.notEqual(release({ env: { C: '3' } }), release({}));
