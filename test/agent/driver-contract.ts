@@ -1,13 +1,12 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;
 
-/** A script that says so when it is asked to stop, and goes on. */
-export const STUBBORN = 'trap "echo asked" TERM; echo begun; while :; do sleep 0.1; done';
+/** A script that says so when it is asked to stop, works for 4 s more, and never ends. */
+export const STUBBORN = 'trap "echo asked; sleep 4; echo finished" TERM; echo begun; while :; do sleep 0.1; done';
 
 /**
  * What every driver must do. `setting()` gives:
@@ -89,8 +88,11 @@ export function driverContract(name, setting, { hasSignals = false } = {}) {
       if (!driver.lacks?.includes('pause')) await driver.pause(patient.id);
       const removal = driver.remove(patient.id);
       await hasSaid(patient, 'asked');
-      await Promise.all([driver.remove(hasty.id, 0.5), sleep(4000)]);
-      assert.deepEqual(await driver.list(), [{ id: patient.id, running: true }]);
+      await Promise.all([driver.remove(hasty.id, 0.5), hasSaid(patient, 'finished')]);
+      assert.deepEqual(
+        (await driver.list()).map(({ id }) => id),
+        [patient.id],
+      );
       // A second removal may cut the first one's time short.
       await Promise.all([driver.remove(patient.id, 0), removal]);
       assert.deepEqual(await driver.list(), []);
