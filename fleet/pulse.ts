@@ -131,7 +131,7 @@ export class Pulse {
       interval,
       capacity: instanceCapacity(service, interval),
       instances: targets.at(service, site).count,
-      max: service.replicas.max,
+      max: targets.limited(service).replicas.max,
       connections: sampler.counts(topicOf(subject))?.connections ?? 0,
     };
     const { demand, hurry } = watch.judge(footing, now);

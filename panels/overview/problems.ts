@@ -36,7 +36,7 @@ function* ofHosts(hosts: Host[]): Generator<Problem> {
 }
 
 function* ofService(service: ServiceStatus): Generator<Problem> {
-  const { name, desired, problem, stale, outgrown, hold, instances, pullAhead, rollout } = service;
+  const { name, desired, problem, stale, outgrown, hold, instances, pullAhead, rollout, stateful } = service;
   const about = (tone: Problem['tone'], text: string, page: Problem['page']): Problem => ({
     tone,
     text: `${name}: ${text}`,
@@ -52,8 +52,9 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
   const tls = service.certificate && certificateTrouble(service.certificate);
   if (tls) yield about(tls.tone, tls.text, 'services');
   if (rollout?.state === 'rolled-back') yield about('warning', rolloutText(rollout), 'services');
+  for (const text of [stateful?.notice, stateful?.moveFailure]) if (text) yield about('warning', text, 'services');
   if (outgrown) {
-    const limit = hold ? `it is ${hold.kind} there` : 'that is its maximum';
+    const limit = hold ? `it is ${hold.kind} there` : stateful ? 'it is stateful' : 'that is its maximum';
     yield about('warning', `Demand is more than ${plural(desired, 'instance')} can serve, and ${limit}.`, 'services');
   }
   if (stale) yield about('warning', `Counts have stopped arriving, so it stays at ${desired}.`, 'cycles');
@@ -71,7 +72,8 @@ export function problemsOf(status: Status, chosen?: string): Problem[] {
     problems.push({ tone: 'danger', text: 'No name server listens. Deploy a flow that has a DNS balancer node.' });
   }
   const silences = followers.flatMap((follower) => followerTrouble(follower) ?? []);
-  for (const text of [...(leadership?.warnings ?? []), ...silences]) problems.push({ tone: 'warning', text });
+  for (const text of [...(status.warnings ?? []), ...(leadership?.warnings ?? []), ...silences])
+    problems.push({ tone: 'warning', text });
   const first = services.toSorted((a, b) => Number(b.name === chosen) - Number(a.name === chosen));
   problems.push(...ofHosts(hosts), ...first.flatMap((service) => [...ofService(service)]));
   return problems.sort((a, b) => Number(b.tone === 'danger') - Number(a.tone === 'danger'));

@@ -101,7 +101,7 @@ export function postgresServers(lab: Lab): number[] {
   const isServer = (pid: string): boolean =>
     read(pid, 'comm') === 'postgres\n' &&
     read(pid, 'cgroup').includes(basename(lab.dir)) &&
-    /^State:\t[^Z].*^NSpid:.*\t1$/ms.test(read(pid, 'status'));
+    /^State:\t[^Z].*^NSpid:[\d\t]+\t1$/ms.test(read(pid, 'status'));
   return readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name) && isServer(name))
     .map(Number);
