@@ -56,6 +56,7 @@ export function fleetStatus(fleet: Fleet): Status {
     ...hostWarnings(fleet),
     ...fleet.store.warnings,
     ...fleet.retention.warnings,
+    ...(fleet.failover?.warnings ?? []),
     ...fleet.zone.warnings(),
     ...fleet.fileWarnings(),
   ];

@@ -47,6 +47,13 @@ test('the worst problem comes first, and among equals the chosen service’s', (
     ],
   );
   assert.deepEqual(problemsOf({ ...status, hosts: [hostNamed('a')], services: [service('fine')] }), []);
+  const services = [service('db', { stateful: { notice: 'Choose.' } })];
+  assert.deepEqual(
+    problemsOf({ ...status, hosts: [hostNamed('a')], warnings: ['The disk is full.'], services }).map(
+      ({ text }) => text,
+    ),
+    ['The disk is full.', 'db: Choose.'],
+  );
 });
 
 test('figures read naturally, and a small share is not shown as none', () => {
