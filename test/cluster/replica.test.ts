@@ -64,6 +64,13 @@ test('a standby follows every change, and takes over with the same targets and i
   assert.deepEqual([...one.faults, ...two.faults], []);
 });
 
+test('a standby plans a service again when its data moves', async (t) => {
+  const [one, two] = await pair(t);
+  const schedule = t.mock.method(two.fleet.reconciler, 'schedule');
+  await one.fleet.store.catalogue.volumes.put('db', { writers: [{ host: 'b' }], volumes: [] });
+  await until('it is planned', () => schedule.mock.calls.some((call) => call.arguments[0] === 'db'));
+});
+
 test('commands that race are checked one after the other', async (t) => {
   const [one] = await pair(t);
   const applied = await Promise.all([1, 2, 3].map((capacity) => one.fleet.apply(guestService({ capacity }))));

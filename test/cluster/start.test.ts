@@ -70,6 +70,8 @@ describe('with etcd', { concurrency: true }, () => {
     assert.match((await b.leadership()).problem, /obeys a leader of epoch 50/);
     await b.becomes('leader');
     assert.ok((await b.leadership()).epoch > 50);
+    assert.match(String((await b.client.status()).warnings), /older than what its hosts run.*confirm-restore/);
+    assert.deepEqual((await b.client.confirmRestore()).instances.sort(), idsOf(instances));
     assert.deepEqual(idsOf(await readyInstances(b.client, 2)), idsOf(instances));
 
     const published = () => etcd.ctl('get', `${prefix}election/members/b`);
