@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { openValue } from '../../fleet/replica/layout.ts';
+import { SealingKey } from '../../fleet/replica/sealing-key.ts';
 import { parseService } from '../../model/service.ts';
 import { loadFrom } from '../lab/harness/deployment.ts';
 import { dig } from '../lab/harness/dig.ts';
@@ -141,7 +143,8 @@ test('a leader that is frozen past its lease and then resumed changes nothing', 
   const instances = await settledAt(successor, 3);
   const stored = () => etcd.ctl('get', '--prefix', '/edgetide/store/catalogue/services/');
   const [storedBefore, { leadership }] = [await stored(), await successor.client.status()];
-  assert.match(storedBefore, /"max":3/);
+  const key = SealingKey.parse(await successor.command('etcd', 'key', 'show'));
+  assert.match(openValue('store/catalogue/services/web', /sealed1:\S+/.exec(storedBefore)[0], { key }), /"max":3/);
 
   const resumedAt = Date.now();
   frozen.signal('SIGCONT');
