@@ -9,11 +9,11 @@ import { addressSchema, domainSchema } from '../model/name-servers.ts';
 import { validate } from '../model/validate.ts';
 import { hostAndPort } from '../support/addresses.ts';
 import { defaultDataDir } from '../support/paths.ts';
+import { unusable } from '../support/private-text.ts';
 import type { ExtraSettings } from './dns/extra-name-server.ts';
 import { type LogFlags, withLogOptions } from './log/options.ts';
 import { clientOf, DEFAULT_URL, portOption } from './support/options.ts';
 import { report } from './support/output.ts';
-import { unusable } from './support/private-file.ts';
 import { stopRequested } from './support/stop-signal.ts';
 
 interface DnsFlags extends LogFlags, Omit<ExtraSettings, 'address' | 'port'> {

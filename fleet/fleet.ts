@@ -98,7 +98,7 @@ export class Fleet {
   readonly figures: Map<string, Figures> = new Map();
   readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
   readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
-  readonly resolvers: Resolvers = new Resolvers(this);
+  readonly resolvers: Resolvers;
   readonly volumes: Volumes = new Volumes(this);
   readonly sites: Sites = new Sites(this);
   readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
@@ -116,6 +116,8 @@ export class Fleet {
     this.leadership = new Authority(leadership ?? { ...SOLE_LEADER, epoch: storedEpoch(this.store) });
     this.#intervals = new Intervals(this, this.#dispatch, this.#supply, (event) => this.#emit(event));
     const { catalogue } = this.store;
+    // It starts a timer, which must not outlive a store that refuses to open.
+    this.resolvers = new Resolvers(this);
     this.metrics = new Metrics(this);
     this.retention = new Retention(this.store);
     this.profiles = new Profiles(this, this.store);

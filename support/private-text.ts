@@ -1,6 +1,16 @@
-import { chownSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { EdgetideError, messageOf } from '../model/errors.ts';
+import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+
+/** Undefined if there is no such file. */
+export function readPrivateText(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw unusable(path, error);
+  }
+}
 
 /** With mode 600, and whole or not at all. */
 export function writePrivateText(path: string, text: string): void {

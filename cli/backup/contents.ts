@@ -1,5 +1,6 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { ASIDE } from '../../support/database.ts';
 import { STORE } from './manifest.ts';
 import { RESTORING } from './restoring.ts';
 
@@ -12,6 +13,11 @@ const LEFT_OUT = new Set([
   ...['node_modules', '.npm'],
   'lost+found',
 ]);
+
+/** Damaged stores that were set aside hold secrets that may since have been removed. */
+function isLeftOut(path: string): boolean {
+  return LEFT_OUT.has(path) || path.startsWith(STORE + ASIDE);
+}
 
 export interface Contents {
   files: string[];
@@ -29,7 +35,7 @@ export function contentsOf(dataDir: string): Contents {
     else if (!folder || ancestors.includes(folder)) contents.skipped.push(path);
     else {
       const paths = readdirSync(folder).map((name) => (path ? `${path}/${name}` : name));
-      for (const inner of paths.sort()) if (!LEFT_OUT.has(inner)) visit(inner, [...ancestors, folder]);
+      for (const inner of paths.sort()) if (!isLeftOut(inner)) visit(inner, [...ancestors, folder]);
     }
   };
   visit('', []);

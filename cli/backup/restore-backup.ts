@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { markRestored } from '../../fleet/links/provenance.ts';
 import { Store } from '../../fleet/store/store.ts';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { flush } from './flush.ts';
+import { flush } from '../../support/flush.ts';
 import type { Manifest } from './manifest.ts';
 import { checkNoRestore, RESTORING } from './restoring.ts';
 import { unpack } from './unpack.ts';

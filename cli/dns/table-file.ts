@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { tableSchema, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
 import { messageOf } from '../../model/errors.ts';
-import { readPrivateFile, unusable } from '../support/private-file.ts';
+import { unusable } from '../../support/private-text.ts';
+import { readPrivateFile } from '../support/private-file.ts';
 
 const VERSION = 1;
 // A table that changes all the time is not written all the time.

@@ -5,7 +5,7 @@ import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { writePrivateText } from '../support/private-file.ts';
+import { writePrivateText } from '../../support/private-text.ts';
 import type { Settings } from './settings.ts';
 
 export interface Tls {

@@ -1,9 +1,6 @@
-import { readFileSync } from 'node:fs';
 import type { z } from 'zod';
-import { codeOf, EdgetideError } from '../../model/errors.ts';
-import { unusable, writePrivateText } from '../../support/private-text.ts';
-
-export { unusable, writePrivateText };
+import { EdgetideError } from '../../model/errors.ts';
+import { readPrivateText, writePrivateText } from '../../support/private-text.ts';
 
 export interface FileFormat<Content> {
   version: number;
@@ -14,13 +11,8 @@ export interface FileFormat<Content> {
 
 /** Undefined if there is no such file. No error quotes the file, since it holds secrets. */
 export function readPrivateFile<Content>(path: string, format: FileFormat<Content>): Content | undefined {
-  let text: string;
-  try {
-    text = readFileSync(path, 'utf8');
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw unusable(path, error);
-  }
+  const text = readPrivateText(path);
+  if (text === undefined) return undefined;
   return parseVersioned(text, format, path);
 }
 

@@ -6,9 +6,10 @@ import type { Instance } from '../../model/instance.ts';
 import type { Authority } from '../authority.ts';
 import { membershipOf, setMembership } from '../replica/membership.ts';
 import { raiseEpoch, storedEpoch } from '../store/epoch.ts';
+import { fileIdOf } from '../store/file-identity.ts';
 import type { Store } from '../store/store.ts';
 import type { AgentClient, Sender } from './agent-client.ts';
-import { fileIdOf, provenanceOf, setProvenance } from './provenance.ts';
+import { noteIfOutdated, provenanceOf, setProvenance } from './provenance.ts';
 import { lastingHosts, spareUnknown, storedInstances } from './sparing.ts';
 
 // A copy leaves an agent alone for this long after its orchestrator has left, since that may only be a restart or a blip.
@@ -54,8 +55,9 @@ export class Ownership implements Sender {
     this.#store = store;
     this.#authority = authority;
     this.#links = links;
+    this.#attempt(() => noteIfOutdated(store));
     const provenance = provenanceOf(store);
-    const file = fileIdOf(store);
+    const file = fileIdOf(store.path);
     if (provenance && provenance.file !== file && this.#isSole && lastingHosts(store).length > 0) {
       const known = storedInstances(store);
       this.#knownToCopy = known;
@@ -132,7 +134,7 @@ export class Ownership implements Sender {
     spareUnknown(store, this.#knownToCopy ?? []);
     this.#storeFleetId();
     raiseEpoch(store, epoch);
-    store.writeNow(() => setProvenance(store, { ...provenanceOf(store), file: fileIdOf(store) }));
+    store.writeNow(() => setProvenance(store, { ...provenanceOf(store), file: fileIdOf(store.path) }));
     if (storedEpoch(store) !== epoch) {
       throw new EdgetideError('unavailable', 'The store cannot be written.', 'Check the space on its disk.');
     }

@@ -1,8 +1,7 @@
-import { statSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
+import { outdatedMark, PROVENANCE_KEY } from '../store/file-identity.ts';
 import type { Store } from '../store/store.ts';
 import { spareUnknown, storedInstances } from './sparing.ts';
-
-const KEY = 'provenance/1';
 
 /** A store's note on where it comes from. */
 export interface Provenance {
@@ -13,21 +12,23 @@ export interface Provenance {
 }
 
 export function provenanceOf(store: Store): Provenance | undefined {
-  return store.replica.get(KEY) as Provenance | undefined;
+  return store.replica.get(PROVENANCE_KEY) as Provenance | undefined;
 }
 
 export function setProvenance(store: Store, provenance: Provenance): void {
-  store.replica.set(KEY, provenance);
-}
-
-/** A rename and a reboot keep this, and a copy changes it. The time is in it since inode numbers are used again. */
-export function fileIdOf({ path }: Store): string {
-  const { ino, birthtimeNs } = statSync(path, { bigint: true });
-  return `${ino}-${birthtimeNs}`;
+  store.replica.set(PROVENANCE_KEY, provenance);
 }
 
 /** For a store that has just been unpacked from a backup, which was made at `created`. */
-export function markRestored(store: Store, created: string): void {
+export function markRestored(store: Store, created: string | undefined): void {
   spareUnknown(store, storedInstances(store));
   store.writeNow(() => setProvenance(store, { file: '', backupOf: created }));
+}
+
+/** Treats a store as restored if it has taken the place of an unusable one, or was rebuilt with losses. */
+export function noteIfOutdated(store: Store): void {
+  const mark = outdatedMark(store.path);
+  if (!existsSync(mark)) return;
+  markRestored(store, provenanceOf(store)?.backupOf);
+  rmSync(mark);
 }

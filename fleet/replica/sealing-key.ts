@@ -1,8 +1,8 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
-import { closeSync, fsyncSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, EdgetideError } from '../../model/errors.ts';
-import { unusable, writePrivateText } from '../../support/private-text.ts';
+import { EdgetideError } from '../../model/errors.ts';
+import { flush } from '../../support/flush.ts';
+import { readPrivateText, writePrivateText } from '../../support/private-text.ts';
 
 const KEY_PREFIX = 'edgetide-sealing-key-1:';
 const KEY_BYTES = 32;
@@ -88,13 +88,8 @@ export function copyKeyCommand(from = 'THAT-MACHINE'): string {
 /** Returns undefined if there is no such file. No error quotes the file. */
 export function readKey(dataDir: string): SealingKey | undefined {
   const path = keyPath(dataDir);
-  let text: string;
-  try {
-    text = readFileSync(path, 'utf8');
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw unusable(path, error);
-  }
+  const text = readPrivateText(path);
+  if (text === undefined) return undefined;
   const key = SealingKey.parse(text);
   if (key) return key;
   const remedy = `Copy it again from another orchestrator, with ${copyKeyCommand()}, or from a backup. Delete it if no fleet is sealed with it.`;
@@ -104,11 +99,6 @@ export function readKey(dataDir: string): SealingKey | undefined {
 export function writeKey(dataDir: string, key: SealingKey): SealingKey {
   writePrivateText(keyPath(dataDir), `${key.text}\n`);
   // The file's name must outlast a power cut too, before anything is sealed with it.
-  const folder = openSync(dataDir, 'r');
-  try {
-    fsyncSync(folder);
-  } finally {
-    closeSync(folder);
-  }
+  flush(dataDir);
   return key;
 }

@@ -4,6 +4,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { EdgetideError } from '../../model/errors.ts';
 import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../support/database.ts';
 import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../support/database-faults.ts';
+import { markOutdated, passOnFileId } from './file-identity.ts';
 import { HISTORY_TABLES, type Row } from './history-tables.ts';
 
 /** Tables that hold nothing that the owner asked for. Agents report their instances again. */
@@ -69,6 +70,8 @@ function rebuild({ path, finding }: DatabaseDamaged, migrations: readonly string
   try {
     const lost = copyReadable(path, draft, migrations);
     const missed = lost.filter((table) => !EXPENDABLE.includes(table));
+    if (missed.length === 0) passOnFileId(path, draft);
+    else markOutdated(path);
     if (missed.length > 0 && !force) throw refusal(path, finding, missed);
     // Under sudo, the store is still for the account that owns the folder.
     const { uid, gid } = statSync(dirname(path));
@@ -89,8 +92,9 @@ function refusal(path: string, finding: string, missed: string[]): DatabaseDamag
       ? 'its services and hosts'
       : `some of its ${missed.join(', ')}`;
   const remedy =
-    `Nothing was changed, and instances keep running. Put the file back, or restore a backup into an empty directory. ` +
-    `To go on without ${lost}, run \`edgetide repair --force --data-dir ${dirname(path)}\`.`;
+    `Nothing was changed, and instances keep running. Restore a backup into an empty directory, or put the file back; ` +
+    `if that is an older copy, first move ${path}-wal aside. ` +
+    `To go on without ${lost}, run \`edgetide repair --force --data-dir ${dirname(path)}\`, and apply any lost service before you add its hosts again.`;
   return new DatabaseDamaged(path, finding, remedy);
 }
 

@@ -3,6 +3,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writ
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { before, test } from 'node:test';
+import { contentsOf } from '../../cli/backup/contents.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { fleetStatus } from '../../fleet/status.ts';
 import { Store } from '../../fleet/store/store.ts';
@@ -104,7 +105,7 @@ for (const [harm, apply] of Object.entries({
   'with a service that is no JSON': (path) =>
     writeFileSync(path, readFileSync(path, 'latin1').replaceAll('{"service":{"name"', '{"service":?"name"'), 'latin1'),
 })) {
-  test(`a store ${harm} does not start as an empty fleet, and nothing changes`, () => {
+  test(`a store ${harm} does not start as an empty fleet, and no file changes`, () => {
     const { dataDir, path } = copy();
     apply(path);
     const files = () => readdirSync(dataDir).map((name) => [name, readFileSync(join(dataDir, name))]);
@@ -113,7 +114,10 @@ for (const [harm, apply] of Object.entries({
       () => new Store(dataDir, assert.fail).close(),
       new RegExp(`Cannot open ${path}.*backup.*repair --force`),
     );
-    assert.deepEqual(files(), found);
+    assert.deepEqual(
+      files().filter(([name]) => name !== '.fleet.db.outdated'),
+      found,
+    );
   });
 }
 
@@ -135,6 +139,7 @@ test('repair loses only the bad page, and more than history only by force', asyn
   assert.deepEqual([store.history.deploys(WEB, ROWS).length, store.catalogue.services.size], [ROWS, 1]);
   store.close();
   assert.match((await repair()).stdout, /is not damaged/);
+  assert.doesNotMatch(contentsOf(dataDir).files.join(), /damaged/, 'a backup leaves the damaged file out');
 
   truncateSync(path, 0);
   assert.equal((await repair()).code, 1);

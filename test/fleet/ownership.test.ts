@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
 import { describe, test } from 'node:test';
 import { Fleet } from '../../fleet/fleet.ts';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
 import { fleetStatus } from '../../fleet/status.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { repairStore } from '../../fleet/store/repair.ts';
+import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { idsOn } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';
@@ -208,6 +211,25 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     );
   });
 
+  test('that is put back in the place of an emptied store spares what it does not know', async (t) => {
+    const bench = await startBench(t);
+    const older = readFileSync(join(await copyOf(bench), 'fleet.db'));
+    await bench.fleet.apply(guestService());
+    const [{ id }] = await settled(bench.fleet, 1);
+    const { dataDir, store } = bench.fleet;
+    await bench.fleet.close();
+    truncateSync(store.path, 0);
+    assert.throws(() => new Fleet(dataDir), /put the file back/);
+    writeFileSync(store.path, older);
+    bench.fleet = new Fleet(dataDir);
+    await until(
+      'it leads, and asks',
+      () => bench.fleet.leadership.leads && /confirm-restore/.test(fleetStatus(bench.fleet).warnings),
+    );
+    assert.equal((await settled(bench.fleet, 1))[0].id, id);
+    assert.equal(bench.fleet.book.isSpared(bench.fleet.book.get(id)), true);
+  });
+
   test('that has only been moved needs no confirming', async (t) => {
     const bench = await startBench(t);
     await bench.fleet.apply(guestService());
@@ -237,5 +259,35 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     const three = (await settled(bench.fleet, 3)).map(({ id }) => id);
     await settled(clone, 3);
     assert.ok(two.every((id) => three.includes(id)));
+  });
+});
+
+describe('a rebuilt store', { concurrency: true }, () => {
+  async function rebuiltWithout(t, table) {
+    const bench = await startBench(t);
+    await bench.fleet.apply(guestService());
+    await settled(bench.fleet, 1);
+    const { dataDir, store } = bench.fleet;
+    await bench.fleet.close();
+    const database = new DatabaseSync(store.path);
+    const { rootpage } = database.prepare('SELECT rootpage FROM sqlite_schema WHERE name = ?').get(table);
+    database.close();
+    writeFileSync(store.path, readFileSync(store.path).fill(0xa5, (rootpage - 1) * 4096, rootpage * 4096));
+    assert.deepEqual(repairStore(store.path, MIGRATIONS, true).lost, [table]);
+    bench.fleet = new Fleet(dataDir);
+    return bench;
+  }
+
+  test('that lost only history is no copy, and leads at once', async (t) => {
+    const { fleet } = await rebuiltWithout(t, 'deploys');
+    assert.equal(fleet.leadership.leads, true);
+    assert.doesNotMatch(`${fleetStatus(fleet).warnings}`, /restored|revoked/);
+  });
+
+  test('that lost its fleet’s ID takes it from its agents', async (t) => {
+    const bench = await rebuiltWithout(t, 'replica');
+    await until('it leads', () => bench.fleet.leadership.leads);
+    bench.scale(2);
+    await settled(bench.fleet, 2);
   });
 });

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
 import { codeOf, EdgetideError } from '../../../model/errors.ts';
-import { type FileFormat, readPrivateFile, unusable, writePrivateFile } from '../../support/private-file.ts';
+import { unusable } from '../../../support/private-text.ts';
+import { type FileFormat, readPrivateFile, writePrivateFile } from '../../support/private-file.ts';
 
 /** A user with a password, or a token. */
 export interface Account {
