@@ -5,6 +5,7 @@ import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';
 import { pinImages } from './pin-images.ts';
 import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
+import { revisionsIn } from './rollout/in-force.ts';
 import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
@@ -47,7 +48,6 @@ async function storeIfChanged(
   }
   // Nothing is awaited between this and the write, so of two applies at once the second sees the first.
   checkNoClash({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all());
-  fleet.volumes.checkNoOtherWriter(service);
   return applied((await fleet.revise({ service, images, secrets })).revision, true);
 }
 
@@ -58,9 +58,11 @@ function textOf({ service: { health, ...service }, images = {}, secrets }: Omit<
 
 /** A file that names no probe keeps the `tcp` one that its instances have, until they are replaced for another reason. */
 function withProbeInUse(next: ServiceEntry, existing: ServiceEntry | undefined): Service {
-  if (next.service.health !== undefined || existing?.service.health !== 'tcp') return next.service;
-  const kept = { ...next, service: { ...next.service, health: existing.service.health } };
+  if (next.service.health !== undefined) return next.service;
+  const kept: ServiceEntry = { ...next, service: { ...next.service, health: 'tcp' } };
   const releasesOf = (entry: ServiceEntry): string =>
     `${specsOf({ ...entry, rollout: undefined }).map(({ release }) => release)}`;
-  return (releasesOf(kept) === releasesOf(existing) ? kept : next).service;
+  const runsAsKept = (entry: ServiceEntry): boolean =>
+    entry.service.health === 'tcp' && releasesOf(entry) === releasesOf(kept);
+  return (revisionsIn(existing).some(runsAsKept) ? kept : next).service;
 }

@@ -147,7 +147,7 @@ export class Fleet {
     };
     this.planner = new Planner(parts, new Ranks(this), this.#chooser, (name) => this.volumes.facts(name));
     this.reconciler = new Reconciler(parts, this.planner, (name) => {
-      this.volumes.review(name);
+      this.volumes.ties.review(name);
       this.#succession.keepWhatRuns(name);
       this.rollouts.review(name);
     });
@@ -197,6 +197,7 @@ export class Fleet {
   /** Stores a definition that has been checked and pinned, and rolls it out. */
   async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
     this.leadership.require();
+    this.volumes.admit(next.service);
     const previous = this.store.catalogue.services.get(next.service.name)?.service;
     const entry = await this.rollouts.revise(next, Date.now());
     this.serviceStored(entry.service.name, previous);

@@ -1,7 +1,7 @@
 import type { Target } from '../model/decision.ts';
 import { DEFAULT_SITE } from '../model/events.ts';
 import type { Instance, InstanceSpec } from '../model/instance.ts';
-import { stopsFirst, warmBeside } from '../model/service.ts';
+import { warmBeside } from '../model/service.ts';
 import { roomOn } from '../optimizer/host-room.ts';
 import type { Candidate } from '../optimizer/placement.ts';
 import { candidatesFor, type Surroundings } from './candidates.ts';
@@ -13,7 +13,7 @@ import { type Plan, plan } from './plan.ts';
 import type { Ranks } from './ranks.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Standing } from './roles.ts';
-import { inForce } from './rollout/in-force.ts';
+import { stopsFirstIn } from './rollout/in-force.ts';
 import { stopFirst } from './rollout/stop-first.ts';
 import type { Allotment } from './sites/allot.ts';
 import { handOver } from './sites/hand-over.ts';
@@ -59,7 +59,7 @@ export class Planner {
     if (this.#dataOf(service)) return standings.flatMap((standing) => this.#planWithData(service, standing, standings));
     const plans = this.#planSites(service, standings);
     const entry = catalogue.services.get(service);
-    if (!entry || !stopsFirst(inForce(entry).service)) return plans;
+    if (!entry || !stopsFirstIn(entry)) return plans;
     const present = book.ofService(service).filter(({ host }) => hosts.get(host)?.state !== 'unreachable');
     return stopFirst(plans, present, (instance) => this.#makesRoom(instance, specsOf(entry)));
   }

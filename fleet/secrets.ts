@@ -9,7 +9,7 @@ import { buildNamed, type Service } from '../model/service.ts';
 import type { Certificates } from './certificates/certificates.ts';
 import { tlsSecretsOf } from './certificates/supplied.ts';
 import { specOfBuild } from './instance-spec.ts';
-import { certifiedAs } from './rollout/in-force.ts';
+import { certifiedAs, revisionsIn } from './rollout/in-force.ts';
 import type { Catalogue, SecretEntry, ServiceEntry } from './store/catalogue.ts';
 
 /** Each secret that the service names, and whether an environment variable has to hold it. */
@@ -35,11 +35,6 @@ export function pinSecrets(service: Service, secrets: Catalogue['secrets']): Ser
     return [name, secret.version];
   });
   return pins.length > 0 ? Object.fromEntries(pins) : undefined;
-}
-
-/** The stored revision, and the one that a rollback leads to. */
-function revisionsIn(entry: ServiceEntry | undefined): ServiceEntry[] {
-  return [entry, entry?.rollout?.base].filter((each) => each !== undefined);
 }
 
 /** The values that the spec's release was made with. */

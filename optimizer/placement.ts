@@ -41,10 +41,21 @@ export function bestFirst(a: InLine, b: InLine): number {
   return byStrategy(a, b) || a.total - b.total || (a.name < b.name ? -1 : 1);
 }
 
+/** Spreading outweighs idleness only where the idle instance is the last on its host. */
+function canSpareIdle({ idle = 0, own, rank }: Candidate): boolean {
+  return idle > 0 && (own > 1 || rank !== undefined);
+}
+
 /** The host that would be missed least comes last. */
 function lastToKeep(a: Candidate, b: Candidate): number {
   const by = (kind: 'unready' | 'idle'): number => Number((a[kind] ?? 0) > 0) - Number((b[kind] ?? 0) > 0);
-  return by('unready') || byStrategy(a, b) || by('idle') || bestFirst(a, b);
+  return (
+    by('unready') ||
+    Number(canSpareIdle(a)) - Number(canSpareIdle(b)) ||
+    byStrategy(a, b) ||
+    by('idle') ||
+    bestFirst(a, b)
+  );
 }
 
 /** Adds to the host that is first in line, and removes from the one that is last. */

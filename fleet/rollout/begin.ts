@@ -1,8 +1,9 @@
 import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
 import type { Instance } from '../../model/instance.ts';
-import { type Service, stopsFirst } from '../../model/service.ts';
+import type { Service } from '../../model/service.ts';
 import { specOfBuild } from '../instance-spec.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
+import { stopsFirstIn } from './in-force.ts';
 import { finished, type StoredRollout, stepAfter } from './steps.ts';
 
 function useText(service: Service): string {
@@ -52,7 +53,7 @@ export function rolloutFor(
     replaces: isLastGood ? undefined : isReturn ? last?.lastGood : releasesText(base),
   };
   // A service that stops first has nothing of its base running, once a rollout has begun.
-  const hasStopped = last?.base !== undefined && stopsFirst(previous.service);
+  const hasStopped = last?.base !== undefined && stopsFirstIn(previous);
   if (!hasStopped && !ready.some(({ build, release }) => release === releaseOf(base, build))) {
     return finished(
       { ...begun, replaces: isLastGood ? undefined : last?.lastGood },
@@ -69,10 +70,7 @@ export function rolloutFor(
       aim: 1,
       reason: 'It went back to the release before, so it took no steps.',
     };
-  return {
-    ...begun,
-    base,
-    isReturn,
-    aim: isReturn || stopsFirst(next.service) ? 1 : stepAfter(0, next.service.rollout),
-  };
+  const running = { ...begun, base, isReturn, aim: 1 };
+  const takesSteps = !isReturn && !stopsFirstIn({ ...next, rollout: running });
+  return takesSteps ? { ...running, aim: stepAfter(0, next.service.rollout) } : running;
 }

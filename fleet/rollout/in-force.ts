@@ -1,10 +1,22 @@
 import { instanceCapacity, namesInUse } from '../../model/capacity.ts';
-import type { Service } from '../../model/service.ts';
+import { type Service, stopsFirst } from '../../model/service.ts';
+import { dataSourcesOf } from '../../model/volume.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** What is to run. A rollback leaves the owner's definition in the catalogue, and runs the one before it. */
 export function inForce(entry: ServiceEntry): ServiceEntry {
   return (entry.rollout?.state === 'rolled-back' && entry.rollout.base) || entry;
+}
+
+/** The stored revision, and the one that a rollback leads to. */
+export function revisionsIn(entry: ServiceEntry | undefined): ServiceEntry[] {
+  return [entry, entry?.rollout?.base].filter((each) => each !== undefined);
+}
+
+/** Also while a rollout leads away from a stateful release, since a rollout by steps could start more of that. */
+export function stopsFirstIn(entry: ServiceEntry): boolean {
+  const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
+  return stopsFirst(inForce(entry).service) || (base !== undefined && dataSourcesOf(base.service).length > 0);
 }
 
 /** The service as sizing must see it. While a rollout runs, either side may have to carry the whole count. */

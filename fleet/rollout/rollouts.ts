@@ -3,14 +3,13 @@ import { messageOf } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/events.ts';
 import { type Instance, isActive, isInService } from '../../model/instance.ts';
 import type { Rollout } from '../../model/rollout.ts';
-import { stopsFirst } from '../../model/service.ts';
 import { instancesFor } from '../../optimizer/sizing.ts';
 import type { Fleet } from '../fleet.ts';
 import { outgoingAmong } from '../split/outgoing.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { rolloutFor } from './begin.ts';
 import { ErrorRates } from './error-rate.ts';
-import { sizedAs } from './in-force.ts';
+import { sizedAs, stopsFirstIn } from './in-force.ts';
 import { inUnitOf } from './same-unit.ts';
 import { isOnTrial, isStepReady, sidesOf } from './sides.ts';
 import { advance, judge, rolledBack, type StoredRollout, stepMs } from './steps.ts';
@@ -58,7 +57,7 @@ export class Rollouts {
     if (entry?.rollout?.state !== 'running' || !this.#fleet.leadership.leads) return;
     const { rollout, service } = entry;
     const step = this.#steps.get(name) ?? { since: performance.now() };
-    const left = step.since + stepMs(rollout, service, this.#fleet.nameServers.ttl) - performance.now();
+    const left = step.since + stepMs(entry, this.#fleet.nameServers.ttl) - performance.now();
     const verdict = rollout.isReturn ? undefined : this.#judgeAnswers(entry);
     const facts = { isReady: this.#isReady(entry), hasStood: left <= 0 };
     const next = verdict ? rolledBack(rollout, verdict) : advance(rollout, facts, service.rollout);
@@ -117,7 +116,7 @@ export class Rollouts {
   #isReady(entry: ServiceEntry): boolean {
     const { planner, interval, targets, book } = this.#fleet;
     const standings = planner.standings(entry.service.name);
-    if (!stopsFirst(entry.service)) {
+    if (!stopsFirstIn(entry)) {
       return standings.every((standing) => {
         const sides = sidesOf(entry, standing, interval);
         return !sides || isStepReady(sides, standing);

@@ -1,11 +1,11 @@
 import { buildCapacity, ROUNDING_NOISE } from '../../model/capacity.ts';
 import type { Target } from '../../model/decision.ts';
 import { type Instance, isActive } from '../../model/instance.ts';
-import { stopsFirst } from '../../model/service.ts';
 import { specOfBuild, specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from '../split/parts.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
+import { stopsFirstIn } from './in-force.ts';
 
 /** What a running rollout leads from and to, each as if it had the whole target. */
 export interface Sides {
@@ -31,7 +31,7 @@ function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances 
 }
 
 export function sidesOf(entry: ServiceEntry, standing: Standing, interval: number): Sides | undefined {
-  if (entry.rollout?.state !== 'running' || !entry.rollout.base || stopsFirst(entry.service)) return undefined;
+  if (entry.rollout?.state !== 'running' || !entry.rollout.base || stopsFirstIn(entry)) return undefined;
   const { base, aim, share } = entry.rollout;
   const old = partsOf(base, { target: oldTarget(base, entry, standing), warm: 0 }, interval);
   const next = partsOf(entry, standing, interval);

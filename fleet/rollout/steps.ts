@@ -1,7 +1,7 @@
 import type { Instance } from '../../model/instance.ts';
 import type { Rollout, RolloutSettings } from '../../model/rollout.ts';
-import { type Service, stopsFirst } from '../../model/service.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
+import { stopsFirstIn } from './in-force.ts';
 
 export interface StoredRollout extends Rollout {
   /** What ran before. It is kept until the rollout is done, and is what runs after a rollback. */
@@ -31,9 +31,9 @@ export function stepAfter(share: number, { steps = DEFAULT_STEPS }: RolloutSetti
 }
 
 /** By default, one TTL for resolvers to follow the step, and one for their clients to try it. */
-export function stepMs({ isReturn }: StoredRollout, service: Service, ttl: number): number {
-  const least = stopsFirst(service) ? LEAST_STOP_FIRST_SECONDS : LEAST_STEP_SECONDS;
-  return isReturn ? 0 : 1000 * (service.rollout?.stepTime ?? Math.max(2 * ttl, least));
+export function stepMs(entry: ServiceEntry, ttl: number): number {
+  const least = stopsFirstIn(entry) ? LEAST_STOP_FIRST_SECONDS : LEAST_STEP_SECONDS;
+  return entry.rollout?.isReturn ? 0 : 1000 * (entry.service.rollout?.stepTime ?? Math.max(2 * ttl, least));
 }
 
 export interface StepFacts {

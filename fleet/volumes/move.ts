@@ -9,15 +9,24 @@ import type { Fleet } from '../fleet.ts';
 import { specOn, specsOf } from '../instance-spec.ts';
 import type { AgentClient } from '../links/agent-client.ts';
 import { accessTo } from '../pin-images.ts';
-import { hostsOf, sourcesIn, type VolumeRecord, withVolumes, writersOf } from './record.ts';
+import {
+  hostsOf,
+  hostsWith,
+  NO_RECORD,
+  type StoredVolume,
+  sourcesIn,
+  type VolumeRecord,
+  withVolumes,
+  writersOf,
+} from './record.ts';
 import { hostOfWriter, unbarred } from './standings.ts';
 
 const POLL_MS = 50;
 
 interface Move {
   service: string;
-  /** Absent if nothing is copied. */
-  from?: string;
+  /** The volumes to copy, each with the host that has it. */
+  copies: StoredVolume[];
   to: Host;
   sources: string[];
   spec: InstanceSpec;
@@ -88,14 +97,25 @@ export class Moves {
       if (clash) refuse(`${other} writes a volume ${clash} on ${host}.`, 'Choose another host.');
     }
 
-    const move = { service, to, sources, spec: listed, revision: entry.revision, epoch: leadership.require() };
-    const homes = writers.map((writer) => hostOfWriter(writer, (name) => hosts.get(name)));
-    if (!copy || writers.length === 0 || homes.some((home) => home?.name === host)) return move;
-    const names = hostsOf(writers);
-    if (names.length > 1)
-      refuse(`${service} has data on ${names.join(' and ')}.`, 'Keep one first, by moving it to that host.');
-    if (homes[0]?.state === 'up') return { ...move, from: homes[0].name };
-    const remedy = `Bring it back, or add --no-copy to go on with whatever ${host} has, which may be nothing.`;
+    const copies = copy ? sources.flatMap((source) => this.#toCopy(service, source, host)) : [];
+    return { service, to, sources, copies, spec: listed, revision: entry.revision, epoch: leadership.require() };
+  }
+
+  /** Nothing if the volume is there already, or has never been written. */
+  #toCopy(service: string, source: string, to: string): StoredVolume[] {
+    const { store, hosts } = this.#fleet;
+    const record = store.catalogue.volumes.all.get(service) ?? NO_RECORD;
+    const names = hostsWith(record, source);
+    const holders = names.map((host) =>
+      hostOfWriter(record.writers.find((writer) => writer.host === host) ?? { host }, (name) => hosts.get(name)),
+    );
+    if (names.length === 0 || holders.some((holder) => holder?.name === to)) return [];
+    if (names.length > 1 || record.rival !== undefined) {
+      const problem = `${service} has data on ${[...names, record.rival ?? []].flat().join(' and ')}.`;
+      refuse(problem, 'Keep one first, by moving it to that host with --no-copy.');
+    }
+    if (holders[0]?.state === 'up') return [{ source, host: holders[0].name }];
+    const remedy = `Bring it back, or add --no-copy to go on with whatever ${to} has, which may be nothing.`;
     return refuse(`The host ${names[0]} that has the data of ${service} is out of reach.`, remedy);
   }
 
@@ -108,9 +128,9 @@ export class Moves {
     refuse(`${lost.host} is unreachable, and ${service} may still be running there.`, remedy);
   }
 
-  async #checkVolumes({ service, from, to, sources }: Move): Promise<void> {
-    if (from === undefined) return;
-    for (const source of sources.filter((each) => !isHostPath(each))) {
+  async #checkVolumes({ service, copies, to }: Move): Promise<void> {
+    for (const { source, host: from } of copies.filter((each) => !isHostPath(each.source))) {
+      // The first answer only shows that its agent is new enough to give a copy.
       const [, isTaken] = await Promise.all([from, to.name].map((host) => this.#client(host).hasVolume(source)));
       if (!isTaken) continue;
       const remedy = `Delete an old copy with \`edgetide volume rm ${service}\`, or add --no-copy to run on what is there.`;
@@ -120,16 +140,22 @@ export class Moves {
 
   async #carryOut(move: Move): Promise<void> {
     const { book } = this.#fleet;
-    const { service, from, to, sources } = move;
+    const { service, copies, to, sources } = move;
     while (book.ofService(service).some(({ host }) => host !== to.name)) {
       await sleep(POLL_MS, undefined, { signal: this.#closed.signal });
       this.#checkInTouch(service, to.name);
       this.#checkUnchanged(move);
     }
-    // First, so that what a failed move leaves there is listed, and can be deleted.
-    await this.#store(move, (record) => ({ ...record, volumes: withVolumes(record.volumes, sources, [to.name]) }));
-    if (from !== undefined) for (const source of sources) await this.#copy(move, from, source);
-    await this.#store(move, (record) => ({ ...record, writers: [{ host: to.name, agentId: to.info?.agentId }] }));
+    for (const { source, host } of copies) {
+      // First, so that what a failed move leaves there is listed, and can be deleted.
+      await this.#store(move, (record) => {
+        const others = record.volumes.filter((each) => each.source !== source || each.host !== to.name);
+        return { ...record, volumes: [...others, { source, host: to.name, isOld: true }] };
+      });
+      await this.#copy(move, host, source);
+    }
+    const writers = [{ host: to.name, agentId: to.info?.agentId }];
+    await this.#store(move, ({ volumes }) => ({ writers, volumes: withVolumes(volumes, sources, [to.name]) }));
   }
 
   async #copy({ to, spec: { image = '' } }: Move, from: string, source: string): Promise<void> {
@@ -148,7 +174,7 @@ export class Moves {
     const { volumes } = this.#fleet.store.catalogue;
     return this.#fleet.store.inTurn(() => {
       this.#checkUnchanged(move);
-      return volumes.put(move.service, change(volumes.all.get(move.service) ?? { writers: [], volumes: [] }));
+      return volumes.put(move.service, change(volumes.all.get(move.service) ?? NO_RECORD));
     });
   }
 

@@ -1,7 +1,7 @@
 import type { Service } from '../../model/service.ts';
-import { dataSourcesOf } from '../../model/volume.ts';
-import { inForce } from '../rollout/in-force.ts';
-import type { Catalogue } from '../store/catalogue.ts';
+import { dataSourcesOf, type Volume, volumesOf } from '../../model/volume.ts';
+import { inForce, revisionsIn } from '../rollout/in-force.ts';
+import type { Catalogue, ServiceEntry } from '../store/catalogue.ts';
 
 /** Where one instance of a stateful service runs. */
 export interface Writer {
@@ -13,6 +13,8 @@ export interface Writer {
 export interface StoredVolume {
   source: string;
   host: string;
+  /** A move has left it behind, or has not finished filling it. */
+  isOld?: true;
 }
 
 /** Where a service's data is. It outlives the service, as the data does. */
@@ -21,7 +23,11 @@ export interface VolumeRecord {
   writers: Writer[];
   /** All that it has written and that has not been deleted, with the copies that moves leave behind. */
   volumes: StoredVolume[];
+  /** Another host on which it was found running. Nothing starts until the owner says which has the right data. */
+  rival?: string;
 }
+
+export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
 
 type Records = Pick<Catalogue, 'services' | 'volumes'>;
 
@@ -31,31 +37,40 @@ export function sourcesIn({ services }: Records, name: string): string[] {
   return entry ? dataSourcesOf(inForce(entry).service) : [];
 }
 
-/** Whether the record has the source where the service last ran. */
-export function isCurrent({ writers, volumes }: VolumeRecord, source: string): boolean {
-  return volumes.some((volume) => volume.source === source && writers.some(({ host }) => host === volume.host));
+/** Of the stored revision, and of the one that a rollback leads to. */
+export function mountedIn(entry: ServiceEntry | undefined): Volume[] {
+  return revisionsIn(entry).flatMap(({ service }) => volumesOf(service));
+}
+
+/** The hosts that have the source's data, which is not an old copy. */
+export function hostsWith({ volumes }: VolumeRecord, source: string): string[] {
+  return hostsOf(volumes.filter((volume) => volume.source === source && !volume.isOld));
 }
 
 /** Undefined for a service that is not stateful, and empty for one that has yet to be tied to a host. */
 export function writersOf(catalogue: Records, name: string): readonly Writer[] | undefined {
   const sources = sourcesIn(catalogue, name);
   if (sources.length === 0) return undefined;
-  const record = catalogue.volumes.all.get(name);
-  return record && sources.every((source) => isCurrent(record, source)) ? record.writers : [];
+  const record = catalogue.volumes.all.get(name) ?? NO_RECORD;
+  const isWithWriter = (source: string): boolean =>
+    record.writers.some(({ host }) => hostsWith(record, source).includes(host));
+  return sources.every(isWithWriter) ? record.writers : [];
 }
 
 export function hostsOf(places: readonly { host: string }[]): string[] {
   return [...new Set(places.map(({ host }) => host))].sort();
 }
 
-/** `earlier`, with the sources at each of the hosts. */
+/** `earlier`, with the sources' data on just these hosts. What other hosts have of them is then old. */
 export function withVolumes(
   earlier: readonly StoredVolume[],
   sources: readonly string[],
   hosts: readonly string[],
 ): StoredVolume[] {
   const others = earlier.filter(({ source, host }) => !(sources.includes(source) && hosts.includes(host)));
-  return [...others, ...hosts.flatMap((host) => sources.map((source) => ({ source, host })))];
+  const isMoved = ({ source }: StoredVolume): boolean => sources.includes(source);
+  const left = others.map((volume): StoredVolume => (isMoved(volume) ? { ...volume, isOld: true } : volume));
+  return [...left, ...hosts.flatMap((host) => sources.map((source) => ({ source, host })))];
 }
 
 /** The service with the limits that hold for it: a stateful one runs no more instances than it has writers. */

@@ -9,9 +9,10 @@ import { hostsOf, type Writer } from './record.ts';
 export interface DataFacts {
   service: string;
   writers: readonly Writer[];
+  rival?: string;
   movingTo?: string;
-  /** False only for a release that is known to have none of its volumes. */
-  mayWrite(instance: Instance): boolean;
+  /** Whether it mounts one of the volumes. Undefined for a release that is no longer stored. */
+  writes(instance: Instance): boolean | undefined;
 }
 
 /** Undefined if the fleet has no such host, or another machine has taken its name. */
@@ -29,8 +30,8 @@ export function unbarred(spec: InstanceSpec): InstanceSpec {
  * Instances that write on another host than the recorded one, while none runs there. The record may be the older, as
  * after a restore, so they are left running until the owner chooses.
  */
-function rivalsAmong(instances: readonly Instance[], { writers, movingTo, mayWrite }: DataFacts): Instance[] {
-  const active = instances.filter((instance) => isActive(instance) && mayWrite(instance));
+export function rivalsAmong(instances: readonly Instance[], { writers, movingTo, writes }: DataFacts): Instance[] {
+  const active = instances.filter((instance) => isActive(instance) && writes(instance) !== false);
   if (movingTo !== undefined) return active.filter(({ host }) => host === movingTo && !hostsOf(writers).includes(host));
   return active.some(({ host }) => hostsOf(writers).includes(host)) ? [] : active;
 }
@@ -40,10 +41,10 @@ function rivalsAmong(instances: readonly Instance[], { writers, movingTo, mayWri
  * which is to go. A service that is tied to no host yet is left as it is.
  */
 export function standingsWithData(whole: Standing, data: DataFacts): Standing[] {
-  const { writers, movingTo } = data;
+  const { writers, rival, movingTo } = data;
   const homes = [...Map.groupBy(writers, ({ host }) => host)].map(([name, there]): Standing => {
     const host = there[0] && hostOfWriter(there[0], whole.hostNamed);
-    const isClosed = !host || host.draining || host.leaving || (movingTo ?? name) !== name;
+    const isClosed = !host || host.draining || host.leaving || (movingTo ?? rival ?? name) !== name;
     return {
       ...whole,
       target: { count: isClosed ? 0 : Math.min(there.length, whole.target.count) },
@@ -64,9 +65,9 @@ export function dataProblem({ instances, hostNamed }: Standing, data: DataFacts)
   const { service, writers, movingTo } = data;
   const move = `edgetide volume move ${service} HOST`;
   if (movingTo !== undefined) return undefined;
-  const [rival] = writers.length > 0 ? rivalsAmong(instances, data) : [];
+  const rival = data.rival ?? rivalsAmong(instances, data)[0]?.host;
   if (rival) {
-    const problem = `It runs on ${rival.host}, but its data is recorded on ${hostsOf(writers).join(' and ')}.`;
+    const problem = `It was found running on ${rival}, but its data is recorded on ${hostsOf(writers).join(' and ')}.`;
     return `${problem} Name the host with the right data in \`${move} --no-copy\`.`;
   }
   const problems = writers.map((writer): string | undefined => {

@@ -94,6 +94,8 @@ describe('with real processes', { concurrency: 3 }, () => {
     assert.equal(fleet.service('web').rollout, undefined);
     await fleet.apply(service({ env: { GREETING: 'new' } }));
     assert.equal(probe(), 'http');
+    await fleet.apply(service());
+    assert.equal(probe(), 'tcp', 'giving up on a release returns to the one that runs');
   });
 });
 

@@ -62,7 +62,7 @@ class World {
 
   get data() {
     const writers = writersOf(this.catalogue, 'db');
-    return writers && { service: 'db', writers, mayWrite: () => true };
+    return writers && { service: 'db', writers, writes: () => true };
   }
 
   get spec() {
@@ -231,7 +231,7 @@ test('a writer on another host than the recorded one is left running, and alone,
   const world = new World(STATEFUL);
   world.start('b', 'ready');
   assert.deepEqual(world.settle(), ['b ready']);
-  assert.match(dataProblem(world.standing, world.data), /runs on b, but its data is recorded on a/);
+  assert.match(dataProblem(world.standing, world.data), /running on b, but its data is recorded on a/);
 });
 
 test('another machine under the name of its host does not get a stateful service', () => {

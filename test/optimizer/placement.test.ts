@@ -19,6 +19,14 @@ test('instances are spread first, and by the paper’s rule go to the host with 
   assert.deepEqual(place({ count: 4 }, byFewest).add, ['c', 'b', 'c']);
 });
 
+test('an idle instance leaves before a busy one, but spreading keeps a host’s last', () => {
+  const idle = (name, own) => ({ ...host(name, own), idle: 1 });
+  assert.deepEqual(place({ count: 4 }, [host('a', 3), idle('b', 2)]).remove, ['b']);
+  assert.deepEqual(place({ count: 2 }, [host('a', 2), idle('b', 1)]).remove, ['a']);
+  const byFewest = [host('a', 1, { others: 2 }), idle('b', 1)].map((each) => ({ ...each, rank: EMPTIEST_FIRST }));
+  assert.deepEqual(place({ count: 1 }, byFewest).remove, ['b']);
+});
+
 test('instances leave the host with the most', () => {
   assert.deepEqual(
     place({ count: 4 }, [host('a', 1), host('b', 4), host('c', 1), host('d', 0, { others: 9 })]).remove,
