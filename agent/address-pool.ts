@@ -1,5 +1,5 @@
-import { EdgetideError } from '../model/errors.ts';
-import type { Subnet } from '../support/addresses.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { Subnet } from '../lib/support/addresses.ts';
 import type { InstanceRecord } from './lifecycle.ts';
 
 /** The last use of an address that was in DNS. */

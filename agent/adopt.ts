@@ -1,6 +1,6 @@
-import type { Runtime } from '../model/build.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { runs } from '../model/offer.ts';
+import type { Runtime } from '../lib/model/build.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { runs } from '../lib/model/offer.ts';
 import type { Driver } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, isPaused } from './lifecycle.ts';
 

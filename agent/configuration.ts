@@ -1,5 +1,5 @@
-import type { InstanceSpec } from '../model/instance.ts';
-import type { SecretValues } from '../model/secret.ts';
+import type { InstanceSpec } from '../lib/model/instance.ts';
+import type { SecretValues } from '../lib/model/secret.ts';
 
 interface Configured {
   spec: InstanceSpec;

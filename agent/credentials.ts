@@ -1,8 +1,8 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EdgetideError } from '../model/errors.ts';
-import { hostAccessSchema } from '../model/host.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { hostAccessSchema } from '../lib/model/host.ts';
 import { closeToOthers } from './disk.ts';
 import type { AgentStore } from './state.ts';
 

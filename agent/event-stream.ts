@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { type AgentEvent, type AgentState, HEARTBEAT_MS } from '../model/agent-wire.ts';
-import type { Caller } from '../model/ownership.ts';
+import { type AgentEvent, type AgentState, HEARTBEAT_MS } from '../lib/model/agent-wire.ts';
+import type { Caller } from '../lib/model/ownership.ts';
 import type { Reader } from './fence.ts';
 import type { Instances } from './instances.ts';
 import { Meter } from './meter.ts';

@@ -1,5 +1,5 @@
 import { addAbortListener } from 'node:events';
-import { pause } from '../support/pause.ts';
+import { pause } from '../lib/support/clock.ts';
 import type { Driver } from './drivers/driver.ts';
 
 const RETRY_MS = 1000;

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { EdgetideError } from '../model/errors.ts';
-import type { Caller } from '../model/ownership.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { Caller } from '../lib/model/ownership.ts';
 import type { AgentStore } from './state.ts';
 
 // This is well under the four seconds after which the orchestrator that waits would give the host up.

@@ -1,7 +1,13 @@
-import type { Command, KeepCommand } from '../model/agent-wire.ts';
-import type { PullProgress } from '../model/image.ts';
-import { type ImageSource, type InstanceReport, type InstanceSpec, labelsOf, type Startup } from '../model/instance.ts';
-import type { SecretValues } from '../model/secret.ts';
+import type { Command, KeepCommand } from '../lib/model/agent-wire.ts';
+import type { PullProgress } from '../lib/model/image.ts';
+import {
+  type ImageSource,
+  type InstanceReport,
+  type InstanceSpec,
+  labelsOf,
+  type Startup,
+} from '../lib/model/instance.ts';
+import type { SecretValues } from '../lib/model/secret.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
 export type Stage =

@@ -1,6 +1,6 @@
 import { cpus, freemem, totalmem } from 'node:os';
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Figures, Usage } from '../model/host.ts';
+import type { Figures, Usage } from '../lib/model/host.ts';
 import type { Consumption } from './drivers/driver.ts';
 import type { Supervisor } from './supervisor.ts';
 

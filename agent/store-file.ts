@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import type { DatabaseSync, StatementSync } from 'node:sqlite';
-import { codeOf, EdgetideError } from '../model/errors.ts';
-import { asideName, emptyLog, inTransaction, openDatabase, setAside, statementCache } from '../support/database.ts';
-import { DatabaseDamaged, isDamage, openingError } from '../support/database-faults.ts';
-import { JsonTable, jsonTableSql } from '../support/json-table.ts';
+import { codeOf, EdgetideError } from '../lib/model/errors.ts';
+import { asideName, emptyLog, inTransaction, openDatabase, setAside, statementCache } from '../lib/support/database.ts';
+import { DatabaseDamaged, isDamage, openingError } from '../lib/support/database-faults.ts';
+import { JsonTable, jsonTableSql } from '../lib/support/json-table.ts';
 import { closeToOthers } from './disk.ts';
 
 export const TABLES = ['facts', 'instances', 'past_uses'] as const;

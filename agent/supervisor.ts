@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../model/errors.ts';
-import type { PullProgress, RegistryAccess } from '../model/image.ts';
-import type { ImageSource } from '../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../model/service.ts';
-import { pause } from '../support/pause.ts';
+import { messageOf } from '../lib/model/errors.ts';
+import type { PullProgress, RegistryAccess } from '../lib/model/image.ts';
+import type { ImageSource } from '../lib/model/instance.ts';
+import { SERVICE_DEFAULTS } from '../lib/model/service.ts';
+import { pause } from '../lib/support/clock.ts';
 import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';

@@ -1,11 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished, pipeline } from 'node:stream/promises';
-import { AGENT_API } from '../model/agent-wire.ts';
-import { errorResponse } from '../model/error-wire.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { validate } from '../model/validate.ts';
-import { VOLUME_COPY_HEADER, type VolumeCopy, volumeCopySchema, volumeSourceSchema } from '../model/volume-wire.ts';
-import { parseOrNothing } from '../support/parse-json.ts';
+import { AGENT_API } from '../lib/model/agent-wire.ts';
+import { errorResponse } from '../lib/model/error-wire.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { validate } from '../lib/model/validate.ts';
+import { VOLUME_COPY_HEADER, type VolumeCopy, volumeCopySchema, volumeSourceSchema } from '../lib/model/volume-wire.ts';
+import { parseOrNothing } from '../lib/support/parse-json.ts';
 import type { Volumes } from './drivers/driver.ts';
 
 const REMEDY = 'docs/api.md describes the agent’s API.';

@@ -7,5 +7,5 @@ setFlagsFromString('--optimize-for-size');
 const { runProgram } = await import('./support/run-program.ts');
 const { agentCommand } = await import('./agent.ts');
 const { doctorCommand } = await import('./doctor.ts');
-const { packageVersion } = await import('../support/package-version.ts');
+const { packageVersion } = await import('../lib/support/package-version.ts');
 await runProgram(packageVersion(), [agentCommand, doctorCommand]);

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { EdgetideError } from '../model/errors.ts';
-import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../model/service.ts';
-import { readFileUpTo } from '../support/read-input.ts';
-import { decodeText } from '../support/text.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../lib/model/service.ts';
+import { readFileUpTo } from '../lib/support/read-input.ts';
+import { decodeText } from '../lib/support/text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { statefulLines } from './support/status-text.ts';
@@ -13,7 +13,7 @@ export function applyCommand(): Command {
   return clientCommand('apply', 'add a service, or change one')
     .argument('<file>', 'the service, in YAML or JSON')
     .action(async (file: string, options: ClientOptions) => {
-      const { parseServiceFile } = await import('../model/service-file.ts');
+      const { parseServiceFile } = await import('../lib/model/service-file.ts');
       const parsed = parseServiceFile(readServiceText(file), file, (from) =>
         readIncluded(resolve(dirname(file), from)),
       );

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import { DEFAULT_TARGET } from '../backtest/hpa.ts';
-import { POLICY_NAMES } from '../backtest/result.ts';
-import { numberBetween, wholeNumber } from '../model/fields.ts';
-import { MOST_REPLICAS } from '../model/service.ts';
-import { DEFAULT_GOAL } from '../optimizer/goal.ts';
+import { DEFAULT_TARGET } from '../evaluation/backtest/hpa.ts';
+import { POLICY_NAMES } from '../evaluation/backtest/result.ts';
+import { numberBetween, wholeNumber } from '../lib/model/fields.ts';
+import { MOST_REPLICAS } from '../lib/model/service.ts';
+import { DEFAULT_GOAL } from '../lib/optimizer/goal.ts';
 import type { BacktestFlags } from './backtest/request.ts';
 import { numberOption } from './support/options.ts';
 import { addPredictorOptions } from './support/predictor-options.ts';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { type CertificateStatus, certificateText, momentText } from '../model/certificate.ts';
+import { type CertificateStatus, certificateText, momentText } from '../lib/model/certificate.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report, table } from './support/output.ts';
 

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
-import { SAMPLE_PORT } from '../experiment/sample-service.ts';
-import { DEFAULT_PORT } from '../model/api-wire.ts';
-import { numberBetween, wholeNumber } from '../model/fields.ts';
-import type { DemoFlags } from './orchestrator/run-demo.ts';
+import { SAMPLE_PORT } from '../evaluation/experiment/sample-service.ts';
+import { DEFAULT_PORT } from '../lib/model/api-wire.ts';
+import { numberBetween, wholeNumber } from '../lib/model/fields.ts';
+import type { DemoFlags } from './server/run-demo.ts';
 import { numberOption, portOption } from './support/options.ts';
 import { stopRequested } from './support/stop-signal.ts';
 import { addTraceOptions } from './support/trace-options.ts';
@@ -25,7 +25,7 @@ export function demoCommand(): Command {
     .option('--json', 'print JSON lines')
     .action(async (flags: DemoFlags) => {
       const stop = stopRequested();
-      await (await import('./orchestrator/run-demo.ts')).runDemo(flags, stop);
+      await (await import('./server/run-demo.ts')).runDemo(flags, stop);
     });
   return addTraceOptions(command, '--trace-interval');
 }

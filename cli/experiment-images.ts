@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { IMAGE_SAMPLES, type ImageSample, sampleImage } from '../experiment/samples/builds.ts';
-import { CONTENT_SIZES } from '../experiment/samples/content.ts';
-import type { PushedSample } from '../experiment/samples/images.ts';
-import { numberBetween } from '../model/fields.ts';
+import { IMAGE_SAMPLES, type ImageSample, sampleImage } from '../evaluation/experiment/samples/builds.ts';
+import { CONTENT_SIZES } from '../evaluation/experiment/samples/content.ts';
+import type { PushedSample } from '../evaluation/experiment/samples/images.ts';
+import { numberBetween } from '../lib/model/fields.ts';
 import { parseReference } from '../repository/reference.ts';
 import { formatSize } from '../repository/size.ts';
 import { accessTo } from './support/logins.ts';
@@ -41,7 +41,7 @@ async function pushImages(registry: string, options: ImagesOptions): Promise<voi
   const onPushed = ({ image, bytes, reference }: PushedSample): void => {
     if (!json) console.log(`${reference.slice(-64, -52)}  ${formatSize(bytes).padStart(7)}  ${image}`);
   };
-  const { pushSampleImages } = await import('../experiment/samples/images.ts');
+  const { pushSampleImages } = await import('../evaluation/experiment/samples/images.ts');
   const images = await pushSampleImages({ registry, access, samples, sizes, onPushed });
   if (json) console.log(JSON.stringify({ images }));
 }

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import type { Progress } from '../experiment/run/experiment.ts';
-import { conditionText, timeLeftText } from '../experiment/run/progress-text.ts';
-import type { Choices } from '../experiment/scenario/file.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { wholeNumber } from '../model/fields.ts';
-import { plural } from '../model/units.ts';
+import type { Progress } from '../evaluation/experiment/run/experiment.ts';
+import { conditionText, timeLeftText } from '../evaluation/experiment/run/progress-text.ts';
+import type { Choices } from '../evaluation/experiment/scenario/file.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { wholeNumber } from '../lib/model/fields.ts';
+import { plural } from '../lib/model/units.ts';
 import { type ClientOptions, clientCommand, clientOf, numberOption } from './support/options.ts';
 import { printable, report } from './support/output.ts';
 import { stopRequested } from './support/stop-signal.ts';
@@ -42,9 +42,9 @@ function linesOf(progress: Progress): string[] {
 
 async function run(source: string, flags: Flags): Promise<void> {
   const [{ loadScenario }, { folderName, runAndSave }, { summaryText }] = await Promise.all([
-    import('../experiment/scenario/load.ts'),
-    import('../experiment/run/saved.ts'),
-    import('../experiment/results/text.ts'),
+    import('../evaluation/experiment/scenario/load.ts'),
+    import('../evaluation/experiment/run/saved.ts'),
+    import('../evaluation/experiment/results/text.ts'),
   ]);
   const { quick, registry, hosts, repetitions, seed, shaping } = flags;
   const scenario = await loadScenario(source, { quick, registry, hosts, repetitions, seed });

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import { CONTROL } from '../provision/layout.ts';
 import { addCommand } from './host/add.ts';
 import { agreeToStopStateful, drainCommand, STOP_STATEFUL_HELP } from './host/drain.ts';
 import { labelCommand } from './host/label.ts';
 import { moveCommand } from './host/move.ts';
+import { CONTROL } from './provision/layout.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { hostsText } from './support/status-text.ts';

@@ -1,7 +1,7 @@
 import { machine } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import { FLAVOUR_RULES } from '../model/flavour-rules.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import { FLAVOUR_RULES } from '../lib/model/flavour-rules.ts';
 import {
   FLAVOURS,
   type FlavourName,
@@ -10,9 +10,9 @@ import {
   type ImagePart,
   ociArchitecture,
   unikernelConfigSchema,
-} from '../model/image.ts';
-import { memoryBytes } from '../model/units.ts';
-import { quote, validate } from '../model/validate.ts';
+} from '../lib/model/image.ts';
+import { memoryBytes } from '../lib/model/units.ts';
+import { quote, validate } from '../lib/model/validate.ts';
 import type { ListedImage } from '../repository/list.ts';
 import { isRepository, parseReference, parseRegistryName } from '../repository/reference.ts';
 import { formatSize } from '../repository/size.ts';

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
-import { EdgetideError } from '../model/errors.ts';
-import { accountsPath, changeAccounts, checkAccountName } from './orchestrator/access/accounts.ts';
-import { hashPassword } from './orchestrator/access/hashes.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { accountsPath, changeAccounts, checkAccountName } from './auth/accounts.ts';
+import { hashPassword } from './auth/hashes.ts';
 import {
   type AccountFlags,
   accountCommand,

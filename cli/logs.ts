@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { DEFAULT_LOG_LINES, parseLogLines } from '../model/instance.ts';
+import { DEFAULT_LOG_LINES, parseLogLines } from '../lib/model/instance.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 

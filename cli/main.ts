@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { packagePath } from '../support/paths.ts';
+import { packagePath } from '../lib/support/paths.ts';
 import { agentCommand } from './agent.ts';
 import { applyCommand } from './apply.ts';
 import { backtestCommand } from './backtest.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { parseCount } from '../model/decision.ts';
+import { parseCount } from '../lib/model/decision.ts';
 import { heldText } from './support/held-text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';

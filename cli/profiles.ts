@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
-import { figureText, MEASURE_TITLES, MEASURES, type Profile, type ProfileList, speedText } from '../model/profile.ts';
+import {
+  figureText,
+  MEASURE_TITLES,
+  MEASURES,
+  type Profile,
+  type ProfileList,
+  speedText,
+} from '../lib/model/profile.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report, table } from './support/output.ts';
 

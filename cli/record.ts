@@ -1,11 +1,16 @@
 import { Command } from 'commander';
-import { EdgetideError } from '../model/errors.ts';
-import { wholeNumber } from '../model/fields.ts';
-import { LARGEST_ZONE_FILE_BYTES, LONGEST_RECORD_TTL, type RecordsAdded, type StaticRecord } from '../model/record.ts';
-import { isInZones } from '../model/record-name.ts';
-import { checkZoneFileSize } from '../model/zone-file.ts';
-import { readFileUpTo } from '../support/read-input.ts';
-import { decodeText } from '../support/text.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { wholeNumber } from '../lib/model/fields.ts';
+import {
+  LARGEST_ZONE_FILE_BYTES,
+  LONGEST_RECORD_TTL,
+  type RecordsAdded,
+  type StaticRecord,
+} from '../lib/model/record.ts';
+import { isInZones } from '../lib/model/record-name.ts';
+import { checkZoneFileSize } from '../lib/model/zone-file.ts';
+import { readFileUpTo } from '../lib/support/read-input.ts';
+import { decodeText } from '../lib/support/text.ts';
 import { type ClientOptions, clientCommand, clientOf, numberOption } from './support/options.ts';
 import { printable, report, table } from './support/output.ts';
 

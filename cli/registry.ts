@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
-import type { Client } from '../client/client.ts';
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import { registryAccessSchema } from '../model/image.ts';
+import type { Client } from '../lib/client/client.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import { registryAccessSchema } from '../lib/model/image.ts';
 import { parseRegistryName } from '../repository/reference.ts';
 import { readPassword } from './support/ask-secret.ts';
 import { loginsPath, readLogins, writeLogins } from './support/logins.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { parseCount } from '../model/decision.ts';
-import { topicOf } from '../model/events.ts';
+import { parseCount } from '../lib/model/decision.ts';
+import { topicOf } from '../lib/model/events.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 

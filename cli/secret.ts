@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import { certificateText, certificateTrouble } from '../model/certificate.ts';
-import { checkSecretSize, LARGEST_SECRET_BYTES } from '../model/secret.ts';
-import { readFileUpTo, readUpTo } from '../support/read-input.ts';
+import { certificateText, certificateTrouble } from '../lib/model/certificate.ts';
+import { checkSecretSize, LARGEST_SECRET_BYTES } from '../lib/model/secret.ts';
+import { readFileUpTo, readUpTo } from '../lib/support/read-input.ts';
 import { askUnseen } from './support/ask-secret.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report, table } from './support/output.ts';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { Trace } from '../backtest/trace.ts';
-import { DEFAULT_SITE, topicOf } from '../model/events.ts';
-import { resample } from '../model/resample.ts';
-import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, type Seed, type Seeded } from '../model/seed.ts';
-import { plural } from '../model/units.ts';
+import type { Trace } from '../evaluation/backtest/trace.ts';
+import { DEFAULT_SITE, topicOf } from '../lib/model/events.ts';
+import { resample } from '../lib/model/resample.ts';
+import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, type Seed, type Seeded } from '../lib/model/seed.ts';
+import { plural } from '../lib/model/units.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { addTraceOptions, readTraceFor, TRACE_ARGUMENT, type TraceFlags } from './support/trace-options.ts';

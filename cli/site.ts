@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { DEFAULT_SITE } from '../model/events.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report } from './support/output.ts';
 import { sitesText } from './support/sites-text.ts';

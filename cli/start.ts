@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
-import { DEFAULT_PORT } from '../model/api-wire.ts';
-import { DEFAULT_INTERVAL } from '../model/interval.ts';
-import { leadershipText } from '../model/leadership-text.ts';
-import { DEFAULT_RETENTION_DAYS } from '../model/retention.ts';
+import { DEFAULT_PORT } from '../lib/model/api-wire.ts';
+import { DEFAULT_INTERVAL } from '../lib/model/interval.ts';
+import { leadershipText } from '../lib/model/leadership-text.ts';
+import { DEFAULT_RETENTION_DAYS } from '../lib/model/retention.ts';
 import { type LogFlags, withLogOptions } from './log/options.ts';
 import { type AcmeFlags, acmeOf, withAcmeOptions } from './support/acme-options.ts';
 import { type EtcdFlags, withFailoverOptions } from './support/etcd-options.ts';
@@ -50,7 +50,7 @@ export function startCommand(): Command {
 
 async function runStart(flags: StartFlags): Promise<void> {
   const stop = stopRequested();
-  const { startOrchestrator } = await import('./orchestrator/orchestrator.ts');
+  const { startOrchestrator } = await import('./server/orchestrator.ts');
   const { captureConsole, openLog } = await import('./log/log.ts');
   const log = openLog(flags);
   const { zone, dnsAddress: address, dnsPort: port, ttl, interval } = flags;

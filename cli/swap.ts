@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { followRollout } from '../client/follow-rollout.ts';
-import type { ServiceStatus } from '../model/api-wire.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { rolloutText } from '../model/rollout-text.ts';
+import { followRollout } from '../lib/client/follow-rollout.ts';
+import type { ServiceStatus } from '../lib/model/api-wire.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { rolloutText } from '../lib/model/rollout-text.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { printable, report } from './support/output.ts';
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
-import { EdgetideError } from '../model/errors.ts';
-import { changeAccounts, checkAccountName, readAccounts } from './orchestrator/access/accounts.ts';
-import { digestOf, newToken } from './orchestrator/access/hashes.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { changeAccounts, checkAccountName, readAccounts } from './auth/accounts.ts';
+import { digestOf, newToken } from './auth/hashes.ts';
 import {
   type AccountFlags,
   accountCommand,

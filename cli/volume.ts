@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import { EdgetideError } from '../model/errors.ts';
-import type { VolumeInfo } from '../model/volume.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { VolumeInfo } from '../lib/model/volume.ts';
 import { confirmOrRefuse } from './host/terminal.ts';
 import { type ClientOptions, clientCommand, clientOf } from './support/options.ts';
 import { report, table } from './support/output.ts';

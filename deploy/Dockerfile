@@ -10,7 +10,7 @@ RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier
 COPY . .
 # A checkout that was made under a strict umask would be closed to the user below.
 RUN { test -x dist/cli/bin.js || { echo 'There is no build. Run `npm ci` in the checkout first.' >&2; exit 1; }; } \
-  && chmod -R a+rX dist examples own-predictors resources scenarios settings.js package.json \
+  && chmod -R a+rX dist examples own-predictors resources evaluation settings.js package.json \
   && ln -s /opt/edgetide/dist/cli/bin.js /usr/local/bin/edgetide \
   && mkdir -m 700 /data && chown 1000:1000 /data
 

@@ -1,5 +1,5 @@
 import { Packet, type Resource } from 'dns2';
-import { relativeTo } from '../model/hostname.ts';
+import { relativeTo } from '../lib/model/hostname.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { ReplyKind } from './rate-limiter.ts';
 import type { Query, Question } from './read-query.ts';

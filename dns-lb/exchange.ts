@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { connect, isIPv6 } from 'node:net';
-import type { Endpoint } from '../model/resolver.ts';
+import type { Endpoint } from '../lib/model/resolver.ts';
 import { framed, messagesOf } from './tcp-listener.ts';
 import type { Transport } from './write-reply.ts';
 

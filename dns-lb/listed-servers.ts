@@ -1,5 +1,5 @@
-import type { DnsListener } from '../model/name-servers.ts';
-import { isLoopback } from '../support/addresses.ts';
+import type { DnsListener } from '../lib/model/name-servers.ts';
+import { isLoopback } from '../lib/support/addresses.ts';
 import type { ListedServer } from './table.ts';
 
 type Listener = Pick<DnsListener, 'zone' | 'hostname' | 'address'>;

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers/promises';
-import { codeOf } from '../model/errors.ts';
+import { codeOf } from '../lib/model/errors.ts';
 import type { Authority } from './authority.ts';
 import type { Listener, Responder } from './listener.ts';
 import type { DnsSettings } from './settings.ts';

@@ -1,7 +1,7 @@
 /** The name server's thread. It keeps answering while the flow's thread is busy. */
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import { codeOf, messageOf } from '../model/errors.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
+import { codeOf, messageOf } from '../lib/model/errors.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { Authority } from './authority.ts';
 import { listen } from './listen.ts';
 import { countedAs } from './table.ts';

@@ -1,7 +1,7 @@
-import { messageOf } from '../model/errors.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
-import { listenError } from '../support/listen-error.ts';
-import { pause } from '../support/pause.ts';
+import { messageOf } from '../lib/model/errors.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
+import { pause } from '../lib/support/clock.ts';
+import { listenError } from '../lib/support/listen-error.ts';
 import { AmendedTable } from './amended-table.ts';
 import { LookupCounter } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';

@@ -1,6 +1,6 @@
 import { Packet } from 'dns2';
-import { relativeTo } from '../model/hostname.ts';
-import { LONGEST_CHAIN } from '../model/record.ts';
+import { relativeTo } from '../lib/model/hostname.ts';
+import { LONGEST_CHAIN } from '../lib/model/record.ts';
 import type { Zone, ZoneNode } from './zone.ts';
 
 const { TYPE } = Packet;

@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
-import { messageOf } from '../model/errors.ts';
+import { messageOf } from '../lib/model/errors.ts';
 import type { DnsSettings } from './settings.ts';
 import {
   type NumberedOrder,

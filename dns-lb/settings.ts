@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { inspect } from 'node:util';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 
 export interface DnsSettings {
   zone: string;

@@ -1,5 +1,5 @@
 import { Packet, type Resource } from 'dns2';
-import { caaOf, type StaticRecord, targetOf } from '../model/record.ts';
+import { caaOf, type StaticRecord, targetOf } from '../lib/model/record.ts';
 
 const LONGEST_STRING_BYTES = 255;
 

@@ -1,5 +1,5 @@
-import { topicOf } from '../model/events.ts';
-import type { StaticRecord } from '../model/record.ts';
+import { topicOf } from '../lib/model/events.ts';
+import type { StaticRecord } from '../lib/model/record.ts';
 
 export interface DnsRecord {
   /** Relative to the zone, in lower case: "web", "blue.web". */

@@ -1,4 +1,4 @@
-import { DEFAULT_SITE } from '../model/events.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { bytesOf } from './client-network.ts';
 import { readSubnet, type SubnetEcho } from './client-subnet.ts';
 import { FastPath } from './fast-path.ts';

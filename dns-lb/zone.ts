@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { relativeTo } from '../model/hostname.ts';
-import { isUnspecified } from '../support/addresses.ts';
+import { relativeTo } from '../lib/model/hostname.ts';
+import { isUnspecified } from '../lib/support/addresses.ts';
 import { Rotation } from './rotation.ts';
 import { type DnsSettings, nameServerOf } from './settings.ts';
 import { type StaticData, staticDataOf } from './static-data.ts';

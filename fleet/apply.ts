@@ -1,5 +1,5 @@
-import type { Applied } from '../model/api-wire.ts';
-import type { Service } from '../model/service.ts';
+import type { Applied } from '../lib/model/api-wire.ts';
+import type { Service } from '../lib/model/service.ts';
 import { checkTls } from './certificates/check.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { EdgetideError } from '../model/errors.ts';
-import type { LeadershipStatus } from '../model/leadership.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { LeadershipStatus } from '../lib/model/leadership.ts';
 import type { Leadership, Peer } from './leadership.ts';
 
 // A lease runs out by the clock, which calls nobody.

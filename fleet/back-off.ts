@@ -1,4 +1,4 @@
-import type { Room } from '../optimizer/host-room.ts';
+import type { Room } from '../lib/optimizer/host-room.ts';
 
 /** How one release of a service has been failing on one host. Times are monotonic milliseconds. */
 export interface BackOff {

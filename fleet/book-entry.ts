@@ -1,7 +1,7 @@
-import type { Command } from '../model/agent-wire.ts';
-import type { Instance } from '../model/instance.ts';
-import { stageOf } from '../model/stage.ts';
-import type { Span } from '../model/timeline.ts';
+import type { Command } from '../lib/model/agent-wire.ts';
+import type { Instance } from '../lib/model/instance.ts';
+import { stageOf } from '../lib/model/stage.ts';
+import type { Span } from '../lib/model/timeline.ts';
 
 export interface BookEntry {
   /** What the agent last said. Version 0 stands in for an instance that it has not yet heard of. */

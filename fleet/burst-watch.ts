@@ -1,7 +1,7 @@
-import { HURRY_MS } from '../model/agent-wire.ts';
-import type { Counting } from '../model/demand.ts';
-import { burstIn, extendTrail, isStirring, markTick, startTrail, type Trail } from '../optimizer/burst.ts';
-import { instancesFor } from '../optimizer/sizing.ts';
+import { HURRY_MS } from '../lib/model/agent-wire.ts';
+import type { Counting } from '../lib/model/demand.ts';
+import { burstIn, extendTrail, isStirring, markTick, startTrail, type Trail } from '../lib/optimizer/burst.ts';
+import { instancesFor } from '../lib/optimizer/sizing.ts';
 import { demandOf } from './demand.ts';
 
 // A flow that ignores a burst is not told of it ten times a second.

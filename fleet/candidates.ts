@@ -1,8 +1,8 @@
-import type { Host } from '../model/host.ts';
-import { type Instance, type InstanceSpec, isActive } from '../model/instance.ts';
-import { type Room, roomOn, tighter, whyNotWarmOn } from '../optimizer/host-room.ts';
-import { bestFirst, type Candidate } from '../optimizer/placement.ts';
-import type { Rank } from '../optimizer/ranking.ts';
+import type { Host } from '../lib/model/host.ts';
+import { type Instance, type InstanceSpec, isActive } from '../lib/model/instance.ts';
+import { type Room, roomOn, tighter, whyNotWarmOn } from '../lib/optimizer/host-room.ts';
+import { bestFirst, type Candidate } from '../lib/optimizer/placement.ts';
+import type { Rank } from '../lib/optimizer/ranking.ts';
 import { type BackOff, roomAfterFailures } from './back-off.ts';
 import { specOn } from './instance-spec.ts';
 import { isSpare, isWanted, type Standing } from './roles.ts';

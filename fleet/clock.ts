@@ -1,4 +1,4 @@
-import { intervalEnd, intervalStart } from '../model/interval.ts';
+import { intervalEnd, intervalStart } from '../lib/model/interval.ts';
 
 /** One instant on two clocks, in milliseconds: the wall clock names intervals, and the steady one shows it step. */
 export interface Moment {

@@ -1,6 +1,6 @@
-import type { BoardHeading, BoardView, ComparisonsView, ReplayerView, ReplayRequest } from '../model/comparison.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { quote } from '../model/validate.ts';
+import type { BoardHeading, BoardView, ComparisonsView, ReplayerView, ReplayRequest } from '../lib/model/comparison.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { quote } from '../lib/model/validate.ts';
 
 export const MOST_LISTED = 1000;
 

@@ -1,6 +1,6 @@
-import { arrivalsIn, type Connections } from '../model/agent-wire.ts';
-import { topicOf } from '../model/events.ts';
-import type { Instance } from '../model/instance.ts';
+import { arrivalsIn, type Connections } from '../lib/model/agent-wire.ts';
+import { topicOf } from '../lib/model/events.ts';
+import type { Instance } from '../lib/model/instance.ts';
 import type { ConnectionTally } from './demand.ts';
 import { sum } from './sites/apportion.ts';
 

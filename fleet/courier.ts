@@ -1,6 +1,6 @@
-import type { Command } from '../model/agent-wire.ts';
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import type { Instance } from '../model/instance.ts';
+import type { Command } from '../lib/model/agent-wire.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import type { Instance } from '../lib/model/instance.ts';
 import type { InstanceBook } from './instance-book.ts';
 import type { Hosts } from './links/hosts.ts';
 import type { NameServers } from './name-servers.ts';

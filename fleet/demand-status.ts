@@ -1,8 +1,8 @@
-import type { ServiceStatus } from '../model/api-wire.ts';
-import { scalesOnCpu } from '../model/capacity.ts';
-import type { Advice, DemandUnit } from '../model/demand.ts';
-import { speaksHttp } from '../model/front.ts';
-import type { Service } from '../model/service.ts';
+import type { ServiceStatus } from '../lib/model/api-wire.ts';
+import { scalesOnCpu } from '../lib/model/capacity.ts';
+import type { Advice, DemandUnit } from '../lib/model/demand.ts';
+import { speaksHttp } from '../lib/model/front.ts';
+import type { Service } from '../lib/model/service.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';
 import { adviseOn, type Cost } from './profiles/advice.ts';

@@ -1,4 +1,4 @@
-import type { Counting, Counts } from '../model/demand.ts';
+import type { Counting, Counts } from '../lib/model/demand.ts';
 
 /** One service's connections in one interval, over all its instances. */
 export interface ConnectionTally {

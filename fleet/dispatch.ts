@@ -1,8 +1,8 @@
-import type { AgentEvent } from '../model/agent-wire.ts';
-import { messageOf } from '../model/errors.ts';
-import type { FleetEvent } from '../model/events.ts';
-import { type Instance, isInRotation, isInService, type Startup } from '../model/instance.ts';
-import { siteOfHost } from '../model/site.ts';
+import type { AgentEvent } from '../lib/model/agent-wire.ts';
+import { messageOf } from '../lib/model/errors.ts';
+import type { FleetEvent } from '../lib/model/events.ts';
+import { type Instance, isInRotation, isInService, type Startup } from '../lib/model/instance.ts';
+import { siteOfHost } from '../lib/model/site.ts';
 import type { Fleet } from './fleet.ts';
 import { reviewSparing } from './restore.ts';
 

@@ -1,6 +1,6 @@
 import type { DnsRecord, DnsTable } from '../dns-lb/table.ts';
-import { type Instance, isActive, isInRotation } from '../model/instance.ts';
-import { buildsInUse, type Service } from '../model/service.ts';
+import { type Instance, isActive, isInRotation } from '../lib/model/instance.ts';
+import { buildsInUse, type Service } from '../lib/model/service.ts';
 import type { Weights } from './split/weights.ts';
 
 /** The names that a service answers at, relative to the zone: its own, and one per build. */

@@ -1,4 +1,4 @@
-import type { Instance, InstanceSpec } from '../model/instance.ts';
+import type { Instance, InstanceSpec } from '../lib/model/instance.ts';
 import { afterFailure, afterSuccess, type BackOff, NO_BACK_OFF } from './back-off.ts';
 
 /** How one service has been failing, per host and release, from the changes of its instances. */

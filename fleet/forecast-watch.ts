@@ -1,4 +1,4 @@
-import { type FleetEvent, parseTopic } from '../model/events.ts';
+import { type FleetEvent, parseTopic } from '../lib/model/events.ts';
 
 const LONGEST_WAIT_MS = 10_000;
 

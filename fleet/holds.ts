@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Decision, Target } from '../model/decision.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { type Held, type HoldRequest, holdText } from '../model/hold.ts';
-import { type Service, withinLimits } from '../model/service.ts';
-import { dataSourcesOf, SHARING_ADVICE } from '../model/volume.ts';
+import type { Decision, Target } from '../lib/model/decision.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { type Held, type HoldRequest, holdText } from '../lib/model/hold.ts';
+import { type Service, withinLimits } from '../lib/model/service.ts';
+import { dataSourcesOf, SHARING_ADVICE } from '../lib/model/volume.ts';
 import type { Fleet } from './fleet.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 

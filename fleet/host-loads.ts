@@ -1,5 +1,5 @@
-import { type Instance, isActive } from '../model/instance.ts';
-import { siteOfHost } from '../model/site.ts';
+import { type Instance, isActive } from '../lib/model/instance.ts';
+import { siteOfHost } from '../lib/model/site.ts';
 import type { FleetParts } from './reconciler.ts';
 
 /** Each host's starting and ready instances, counted as they change. */

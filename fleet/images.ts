@@ -1,5 +1,5 @@
-import type { RegistryImages, RepositoryImages, UsedImage } from '../model/image-list.ts';
-import { buildsInUse } from '../model/service.ts';
+import type { RegistryImages, RepositoryImages, UsedImage } from '../lib/model/image-list.ts';
+import { buildsInUse } from '../lib/model/service.ts';
 import { DOCKER_HUB, parseReference, type Reference } from '../repository/reference.ts';
 import { surveyRegistry } from '../repository/survey.ts';
 import type { Catalogue, ServiceEntry } from './store/catalogue.ts';

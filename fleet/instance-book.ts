@@ -1,9 +1,9 @@
-import type { Command } from '../model/agent-wire.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
-import type { Instance, InstanceReport } from '../model/instance.ts';
-import { siteOfHost } from '../model/site.ts';
-import { stageOf } from '../model/stage.ts';
-import type { Span } from '../model/timeline.ts';
+import type { Command } from '../lib/model/agent-wire.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
+import type { Instance, InstanceReport } from '../lib/model/instance.ts';
+import { siteOfHost } from '../lib/model/site.ts';
+import { stageOf } from '../lib/model/stage.ts';
+import type { Span } from '../lib/model/timeline.ts';
 import { afterReport, type BookEntry, currentSpan, expectedOf } from './book-entry.ts';
 import { isSpared } from './links/sparing.ts';
 import type { Store } from './store/store.ts';

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
-import { isPlatformFor, mayRunOn, splitEnv } from '../model/build.ts';
-import { namesInUse, scalesOnCpu } from '../model/capacity.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
-import { defaultMemory } from '../model/flavour-rules.ts';
-import { HTTP_PORT } from '../model/front.ts';
-import type { Host } from '../model/host.ts';
-import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
-import { modeOfService, readsRequests, usualMode } from '../model/port-mode.ts';
-import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../model/service.ts';
-import { memoryBytes } from '../model/units.ts';
-import { mountsOf } from '../model/volume.ts';
-import { whyNotOn } from '../optimizer/host-room.ts';
+import { isPlatformFor, mayRunOn, splitEnv } from '../lib/model/build.ts';
+import { namesInUse, scalesOnCpu } from '../lib/model/capacity.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
+import { defaultMemory } from '../lib/model/flavour-rules.ts';
+import { HTTP_PORT } from '../lib/model/front.ts';
+import type { Host } from '../lib/model/host.ts';
+import { type InstanceSpec, secretNamesOf } from '../lib/model/instance.ts';
+import { modeOfService, readsRequests, usualMode } from '../lib/model/port-mode.ts';
+import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../lib/model/service.ts';
+import { memoryBytes } from '../lib/model/units.ts';
+import { mountsOf } from '../lib/model/volume.ts';
+import { whyNotOn } from '../lib/optimizer/host-room.ts';
 import { inForce } from './rollout/in-force.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 

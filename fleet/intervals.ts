@@ -1,5 +1,5 @@
-import { type FleetEvent, topicOf } from '../model/events.ts';
-import { DEFAULT_INTERVAL } from '../model/interval.ts';
+import { type FleetEvent, topicOf } from '../lib/model/events.ts';
+import { DEFAULT_INTERVAL } from '../lib/model/interval.ts';
 import { startClock, type Tick } from './clock.ts';
 import type { SupplyLog } from './cycles/supply-log.ts';
 import type { Dispatch } from './dispatch.ts';

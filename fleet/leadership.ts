@@ -1,4 +1,4 @@
-import type { LeadershipStatus } from '../model/leadership.ts';
+import type { LeadershipStatus } from '../lib/model/leadership.ts';
 
 /** How one orchestrator calls another's API. */
 export interface Peer {

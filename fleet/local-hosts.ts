@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { EdgetideError } from '../model/errors.ts';
-import { programPath } from '../support/paths.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { programPath } from '../lib/support/paths.ts';
 import type { Fleet } from './fleet.ts';
 
 /** Agents on this machine that run processes, for trying Edgetide out. They end, with their instances, when we do. */

@@ -3,12 +3,12 @@ import type { ZoneSettings } from '../dns-lb/follow/wire.ts';
 import { NameServer } from '../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../dns-lb/settings.ts';
 import type { DnsPatch, DnsTable } from '../dns-lb/table.ts';
-import type { NameServerStatus } from '../model/api-wire.ts';
-import type { Counting } from '../model/demand.ts';
-import { EdgetideError } from '../model/errors.ts';
-import type { DnsListener } from '../model/name-servers.ts';
-import { hostAndPort, withoutInterface } from '../support/addresses.ts';
-import { addTo } from '../support/counts.ts';
+import type { NameServerStatus } from '../lib/model/api-wire.ts';
+import type { Counting } from '../lib/model/demand.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { DnsListener } from '../lib/model/name-servers.ts';
+import { hostAndPort, withoutInterface } from '../lib/support/addresses.ts';
+import { addTo } from '../lib/support/counts.ts';
 import { Leases } from './leases.ts';
 
 interface Listener {

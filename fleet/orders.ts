@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { type Instance, type InstanceSpec, labelsOf } from '../model/instance.ts';
-import { siteOfHost } from '../model/site.ts';
+import { type Instance, type InstanceSpec, labelsOf } from '../lib/model/instance.ts';
+import { siteOfHost } from '../lib/model/site.ts';
 import { specOn } from './instance-spec.ts';
 import type { Plan } from './plan.ts';
 import type { FleetParts } from './reconciler.ts';

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 import { Leases } from './leases.ts';
 
 export interface OutsideFigure {

@@ -1,12 +1,12 @@
-import { type Runtime, runsContainers, splitEnv } from '../model/build.ts';
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import { checkGuestFields } from '../model/guest-fields.ts';
-import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../model/image.ts';
-import { rumprunConfig } from '../model/rumprun-config.ts';
-import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../model/service.ts';
+import { type Runtime, runsContainers, splitEnv } from '../lib/model/build.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import { checkGuestFields } from '../lib/model/guest-fields.ts';
+import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../lib/model/image.ts';
+import { rumprunConfig } from '../lib/model/rumprun-config.ts';
+import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../lib/model/service.ts';
+import { expand } from '../lib/support/expand.ts';
 import { parseReference } from '../repository/reference.ts';
 import { type InspectedImage, inspectImage } from '../repository/resolve.ts';
-import { expand } from '../support/expand.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 
 export interface Pins {

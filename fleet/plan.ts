@@ -1,6 +1,6 @@
-import { type Instance, isActive } from '../model/instance.ts';
-import { whyNotWarmOn } from '../optimizer/host-room.ts';
-import { type Candidate, describeShortfall, place } from '../optimizer/placement.ts';
+import { type Instance, isActive } from '../lib/model/instance.ts';
+import { whyNotWarmOn } from '../lib/optimizer/host-room.ts';
+import { type Candidate, describeShortfall, place } from '../lib/optimizer/placement.ts';
 import { isInPool, isSpare, isWanted, type Standing } from './roles.ts';
 import { choosePool, refillPool } from './warm-pool.ts';
 

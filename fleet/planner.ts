@@ -1,9 +1,9 @@
-import type { Target } from '../model/decision.ts';
-import { DEFAULT_SITE } from '../model/events.ts';
-import type { Instance, InstanceSpec } from '../model/instance.ts';
-import { warmBeside } from '../model/service.ts';
-import { roomOn } from '../optimizer/host-room.ts';
-import type { Candidate } from '../optimizer/placement.ts';
+import type { Target } from '../lib/model/decision.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
+import type { Instance, InstanceSpec } from '../lib/model/instance.ts';
+import { warmBeside } from '../lib/model/service.ts';
+import { roomOn } from '../lib/optimizer/host-room.ts';
+import type { Candidate } from '../lib/optimizer/placement.ts';
 import { candidatesFor, type Surroundings } from './candidates.ts';
 import type { Chooser } from './choice/chooser.ts';
 import { Failures } from './failures.ts';

@@ -1,8 +1,8 @@
-import { EdgetideError } from '../model/errors.ts';
-import type { Host } from '../model/host.ts';
-import { canShare, modeOfService, type PortMode } from '../model/port-mode.ts';
-import { buildNamed, type Service } from '../model/service.ts';
-import { whyNotOn } from '../optimizer/host-room.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { Host } from '../lib/model/host.ts';
+import { canShare, modeOfService, type PortMode } from '../lib/model/port-mode.ts';
+import { buildNamed, type Service } from '../lib/model/service.ts';
+import { whyNotOn } from '../lib/optimizer/host-room.ts';
 import { specOfBuild } from './instance-spec.ts';
 import { inForce } from './rollout/in-force.ts';
 import type { ServiceEntry } from './store/catalogue.ts';

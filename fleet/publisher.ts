@@ -1,4 +1,4 @@
-import type { Instance } from '../model/instance.ts';
+import type { Instance } from '../lib/model/instance.ts';
 import { dnsTable, namesOf } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';
 import { answeringAs } from './rollout/in-force.ts';

@@ -1,9 +1,9 @@
-import { arrivalsIn, type ConnectionsEvent } from '../model/agent-wire.ts';
-import { instanceCapacity, scalesOnCpu } from '../model/capacity.ts';
-import { parseTopic, topicOf } from '../model/events.ts';
-import { isInService } from '../model/instance.ts';
-import type { Service } from '../model/service.ts';
-import { siteOfHost } from '../model/site.ts';
+import { arrivalsIn, type ConnectionsEvent } from '../lib/model/agent-wire.ts';
+import { instanceCapacity, scalesOnCpu } from '../lib/model/capacity.ts';
+import { parseTopic, topicOf } from '../lib/model/events.ts';
+import { isInService } from '../lib/model/instance.ts';
+import type { Service } from '../lib/model/service.ts';
+import { siteOfHost } from '../lib/model/site.ts';
 import { BurstWatch } from './burst-watch.ts';
 import { serviceOfName } from './dns-table.ts';
 import type { FleetParts } from './reconciler.ts';

@@ -1,5 +1,5 @@
-import { rankByEstimate } from '../optimizer/choice/estimate.ts';
-import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../optimizer/ranking.ts';
+import { rankByEstimate } from '../lib/optimizer/choice/estimate.ts';
+import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../lib/optimizer/ranking.ts';
 import type { Ranker } from './candidates.ts';
 import { estimatorFor } from './choice/estimates.ts';
 import type { Fleet } from './fleet.ts';

@@ -1,5 +1,5 @@
-import { FULL_WEIGHT, type Instance } from '../model/instance.ts';
-import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../model/service.ts';
+import { FULL_WEIGHT, type Instance } from '../lib/model/instance.ts';
+import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../lib/model/service.ts';
 import type { Authority } from './authority.ts';
 import type { ConnectionLog } from './connection-log.ts';
 import { Courier } from './courier.ts';

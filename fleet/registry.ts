@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 import type { FailoverSettings } from './failover/settings.ts';
 import { Fleet } from './fleet.ts';
 import { Leases } from './leases.ts';

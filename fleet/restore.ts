@@ -1,6 +1,6 @@
-import type { AgentEvent } from '../model/agent-wire.ts';
-import { messageOf } from '../model/errors.ts';
-import type { Instance } from '../model/instance.ts';
+import type { AgentEvent } from '../lib/model/agent-wire.ts';
+import { messageOf } from '../lib/model/errors.ts';
+import type { Instance } from '../lib/model/instance.ts';
 import type { Fleet } from './fleet.ts';
 import { provenanceOf, setProvenance } from './links/provenance.ts';
 import type { HostEntry } from './store/catalogue.ts';

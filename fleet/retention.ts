@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../model/retention.ts';
+import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../lib/model/retention.ts';
 import type { Store } from './store/store.ts';
 import { reachedTime, SHORT_STOP_MS, stoppedTime, type Uptime, withRun } from './uptime.ts';
 

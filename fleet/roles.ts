@@ -1,7 +1,7 @@
-import { mayRunOn } from '../model/build.ts';
-import type { Target } from '../model/decision.ts';
-import type { Host } from '../model/host.ts';
-import type { Instance, InstanceSpec } from '../model/instance.ts';
+import { mayRunOn } from '../lib/model/build.ts';
+import type { Target } from '../lib/model/decision.ts';
+import type { Host } from '../lib/model/host.ts';
+import type { Instance, InstanceSpec } from '../lib/model/instance.ts';
 import { specOn } from './instance-spec.ts';
 
 /** What one service has, and what it should have. */

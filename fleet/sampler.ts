@@ -1,7 +1,7 @@
-import { instanceCapacity, scalesOnCpu } from '../model/capacity.ts';
-import type { Counting, Counts } from '../model/demand.ts';
-import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../model/events.ts';
-import type { Service } from '../model/service.ts';
+import { instanceCapacity, scalesOnCpu } from '../lib/model/capacity.ts';
+import type { Counting, Counts } from '../lib/model/demand.ts';
+import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../lib/model/events.ts';
+import type { Service } from '../lib/model/service.ts';
 import type { Tick } from './clock.ts';
 import type { CpuTally } from './cpu/cpu-log.ts';
 import { type ConnectionTally, demandOf, unbackedIn } from './demand.ts';

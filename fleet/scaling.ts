@@ -1,7 +1,7 @@
-import type { Decision, Target } from '../model/decision.ts';
-import { type FleetEvent, topicOf } from '../model/events.ts';
-import type { Service } from '../model/service.ts';
-import { decisionFor, heldDecision } from '../optimizer/override.ts';
+import type { Decision, Target } from '../lib/model/decision.ts';
+import { type FleetEvent, topicOf } from '../lib/model/events.ts';
+import type { Service } from '../lib/model/service.ts';
+import { decisionFor, heldDecision } from '../lib/optimizer/override.ts';
 import type { SupplyLog } from './cycles/supply-log.ts';
 import type { Fleet } from './fleet.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';

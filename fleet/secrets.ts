@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { secretsOf } from '../model/build.ts';
-import { EdgetideError } from '../model/errors.ts';
-import { type InstanceSpec, secretNamesOf } from '../model/instance.ts';
-import type { SecretInfo, SecretSet, SecretValues } from '../model/secret.ts';
-import { buildNamed, type Service } from '../model/service.ts';
+import { secretsOf } from '../lib/model/build.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { type InstanceSpec, secretNamesOf } from '../lib/model/instance.ts';
+import type { SecretInfo, SecretSet, SecretValues } from '../lib/model/secret.ts';
+import { buildNamed, type Service } from '../lib/model/service.ts';
 import type { Certificates } from './certificates/certificates.ts';
 import { tlsSecretsOf } from './certificates/supplied.ts';
 import { specOfBuild } from './instance-spec.ts';

@@ -1,4 +1,4 @@
-import { type Instance, isInService } from '../model/instance.ts';
+import { type Instance, isInService } from '../lib/model/instance.ts';
 
 /**
  * One service's instances as far as they are known, which on an unreachable host is not at all. With none ready, any

@@ -1,8 +1,8 @@
-import { mayRunOn } from '../model/build.ts';
-import type { Host } from '../model/host.ts';
-import { labelsText } from '../model/host-labels.ts';
-import { lacks, offerFor } from '../model/offer.ts';
-import { beyondCluster, whyNotOn, whyNotWarmOn } from '../optimizer/host-room.ts';
+import { mayRunOn } from '../lib/model/build.ts';
+import type { Host } from '../lib/model/host.ts';
+import { labelsText } from '../lib/model/host-labels.ts';
+import { lacks, offerFor } from '../lib/model/offer.ts';
+import { beyondCluster, whyNotOn, whyNotWarmOn } from '../lib/optimizer/host-room.ts';
 import { specsOf } from './instance-spec.ts';
 import type { ServiceEntry } from './store/catalogue.ts';
 

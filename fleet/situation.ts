@@ -1,5 +1,5 @@
-import { DEFAULT_SITE, parseTopic } from '../model/events.ts';
-import type { Situation } from '../optimizer/decide.ts';
+import { DEFAULT_SITE, parseTopic } from '../lib/model/events.ts';
+import type { Situation } from '../lib/optimizer/decide.ts';
 import type { Fleet } from './fleet.ts';
 import { sizedAs } from './rollout/in-force.ts';
 import { situationAt } from './sites/situation-at.ts';

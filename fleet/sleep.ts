@@ -1,6 +1,6 @@
-import { DEFAULT_SITE } from '../model/events.ts';
-import { type Instance, isActive, isInRotation } from '../model/instance.ts';
-import { idleSeconds, type Service } from '../model/service.ts';
+import { DEFAULT_SITE } from '../lib/model/events.ts';
+import { type Instance, isActive, isInRotation } from '../lib/model/instance.ts';
+import { idleSeconds, type Service } from '../lib/model/service.ts';
 import type { FleetParts } from './reconciler.ts';
 import type { Subject } from './store/history.ts';
 

@@ -1,4 +1,4 @@
-import type { Deploy } from '../model/instance.ts';
+import type { Deploy } from '../lib/model/instance.ts';
 import type { Store } from './store/store.ts';
 
 const STARTS_KEPT = 9;

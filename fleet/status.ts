@@ -1,7 +1,7 @@
-import type { ServiceStatus, Status } from '../model/api-wire.ts';
-import { instanceCapacity } from '../model/capacity.ts';
-import { isActive } from '../model/instance.ts';
-import type { Service } from '../model/service.ts';
+import type { ServiceStatus, Status } from '../lib/model/api-wire.ts';
+import { instanceCapacity } from '../lib/model/capacity.ts';
+import { isActive } from '../lib/model/instance.ts';
+import type { Service } from '../lib/model/service.ts';
 import { demandStatus } from './demand-status.ts';
 import type { Fleet } from './fleet.ts';
 import { hostWarnings } from './links/warnings.ts';

@@ -1,5 +1,5 @@
-import type { FleetEvent } from '../model/events.ts';
-import { type InstanceSpec, isActive } from '../model/instance.ts';
+import type { FleetEvent } from '../lib/model/events.ts';
+import { type InstanceSpec, isActive } from '../lib/model/instance.ts';
 import type { Dispatch } from './dispatch.ts';
 import type { Fleet } from './fleet.ts';
 import { specsOf } from './instance-spec.ts';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Decision, StoredTarget, Target } from '../model/decision.ts';
-import { DEFAULT_SITE, parseTopic, topicOf } from '../model/events.ts';
-import type { Hold } from '../model/hold.ts';
-import { type Service, withinLimits } from '../model/service.ts';
+import type { Decision, StoredTarget, Target } from '../lib/model/decision.ts';
+import { DEFAULT_SITE, parseTopic, topicOf } from '../lib/model/events.ts';
+import type { Hold } from '../lib/model/hold.ts';
+import { type Service, withinLimits } from '../lib/model/service.ts';
 import { sum } from './sites/apportion.ts';
 import type { Store } from './store/store.ts';
 import { withLimitsInForce } from './volumes/record.ts';

@@ -1,5 +1,5 @@
-import type { Instance } from '../model/instance.ts';
-import { type Candidate, type Placement, place } from '../optimizer/placement.ts';
+import type { Instance } from '../lib/model/instance.ts';
+import { type Candidate, type Placement, place } from '../lib/optimizer/placement.ts';
 import type { Standing } from './roles.ts';
 
 /** Lower is kept first: a paused instance, then one that has booted, then one that is still starting. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RegistryAccess } from '../model/image.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
 import { parseDocument } from './document.ts';
 import type { Challenge } from './headers.ts';
 

@@ -1,4 +1,4 @@
-import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import { codeOf, EdgetideError, messageOf } from '../lib/model/errors.ts';
 import { formatSize } from './size.ts';
 
 const FREE_SPACE = 'Free some space on it, or give the agent another disk with --image-dir.';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
-import { IMAGE_PARTS, unikernelConfigSchema } from '../model/image.ts';
+import { IMAGE_PARTS, unikernelConfigSchema } from '../lib/model/image.ts';
 import { type Content, hexOf } from './digest.ts';
 import { contentSchema } from './manifest.ts';
 

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { EdgetideError } from '../model/errors.ts';
-import type { ImagePart, PullProgress, RegistryAccess, UnikernelConfig } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { ImagePart, PullProgress, RegistryAccess, UnikernelConfig } from '../lib/model/image.ts';
 import { checkRoom, diskFailure } from './cache-failures.ts';
 import { CacheFolder, type ImageRecord } from './cache-folder.ts';
 import { type Content, digestOf, hexOf } from './digest.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 
 /** Digests become URLs and file names, so nothing looser than this is ever let in. */
 export const DIGEST: RegExp = /^sha256:[0-9a-f]{64}$/;

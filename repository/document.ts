@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 
 const REMEDY = 'Check that the name is that of an image in an OCI registry; if so, push the image again.';
 

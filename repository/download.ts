@@ -1,7 +1,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
-import { EdgetideError } from '../model/errors.ts';
-import { pause } from '../support/pause.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { pause } from '../lib/support/clock.ts';
 import { type Content, checkDigest, damaged } from './digest.ts';
 import { drainBody } from './drain-body.ts';
 import { PassingError } from './failures.ts';

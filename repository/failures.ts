@@ -1,5 +1,5 @@
-import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
-import type { RegistryAccess } from '../model/image.ts';
+import { codeOf, EdgetideError, messageOf } from '../lib/model/errors.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
 
 /** A failure that may pass by itself, so that a download tries again. */
 export class PassingError extends EdgetideError {

@@ -1,5 +1,5 @@
-import { EdgetideError } from '../model/errors.ts';
-import type { Hypervisor } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { Hypervisor } from '../lib/model/image.ts';
 import { type Descriptor, kindOf } from './manifest.ts';
 import type { RemoteImage, Unikernel } from './remote-image.ts';
 

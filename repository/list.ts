@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { EdgetideError } from '../model/errors.ts';
-import type { RegistryAccess } from '../model/image.ts';
-import type { ListedImage } from '../model/image-list.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
+import type { ListedImage } from '../lib/model/image-list.ts';
 import { mapInBatches } from './batches.ts';
 import { parseDocument } from './document.ts';
 import { nextLink } from './headers.ts';

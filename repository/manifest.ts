@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { EdgetideError } from '../model/errors.ts';
-import { IMAGE_PARTS, type ImagePart } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { IMAGE_PARTS, type ImagePart } from '../lib/model/image.ts';
 import { type Content, DIGEST } from './digest.ts';
 import { parseDocument } from './document.ts';
 

@@ -1,4 +1,4 @@
-import type { RegistryAccess } from '../model/image.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
 import { OCI_CONFIG, OCI_LAYER, OCI_MANIFEST, totalSize } from './manifest.ts';
 import { describe, type Pushed, pushTarget, putManifest } from './push.ts';
 import { formatReference } from './reference.ts';

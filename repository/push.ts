@@ -1,6 +1,12 @@
-import { EdgetideError } from '../model/errors.ts';
-import { checkUnikernel } from '../model/flavour-rules.ts';
-import { HYPERVISORS, IMAGE_PARTS, type ImagePart, type RegistryAccess, type UnikernelConfig } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { checkUnikernel } from '../lib/model/flavour-rules.ts';
+import {
+  HYPERVISORS,
+  IMAGE_PARTS,
+  type ImagePart,
+  type RegistryAccess,
+  type UnikernelConfig,
+} from '../lib/model/image.ts';
 import { checkDigest, DIGEST } from './digest.ts';
 import { isFor } from './find-unikernel.ts';
 import {

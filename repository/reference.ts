@@ -1,5 +1,5 @@
-import { EdgetideError } from '../model/errors.ts';
-import { quote } from '../model/validate.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { quote } from '../lib/model/validate.ts';
 import { DIGEST } from './digest.ts';
 
 export interface Reference {

@@ -1,5 +1,5 @@
-import { EdgetideError } from '../model/errors.ts';
-import type { RegistryAccess } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
 import { Authorizer } from './authorizer.ts';
 import { refusal } from './failures.ts';
 import { parseChallenge } from './headers.ts';

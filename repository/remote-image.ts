@@ -1,6 +1,6 @@
-import { EdgetideError } from '../model/errors.ts';
-import { checkUnikernel } from '../model/flavour-rules.ts';
-import { type UnikernelConfig, unikernelConfigSchema } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { checkUnikernel } from '../lib/model/flavour-rules.ts';
+import { type UnikernelConfig, unikernelConfigSchema } from '../lib/model/image.ts';
 import { checkDigest, DIGEST, digestOf } from './digest.ts';
 import { parseDocument } from './document.ts';
 import {

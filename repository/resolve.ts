@@ -1,5 +1,5 @@
-import { EdgetideError } from '../model/errors.ts';
-import { HYPERVISORS, type RegistryAccess, type ResolvedImage, type UnikernelConfig } from '../model/image.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
+import { HYPERVISORS, type RegistryAccess, type ResolvedImage, type UnikernelConfig } from '../lib/model/image.ts';
 import { mapInBatches } from './batches.ts';
 import { parseDocument } from './document.ts';
 import {

@@ -1,6 +1,6 @@
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import type { RegistryAccess } from '../model/image.ts';
-import type { RegistryImages } from '../model/image-list.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import type { RegistryAccess } from '../lib/model/image.ts';
+import type { RegistryImages } from '../lib/model/image-list.ts';
 import { mapInBatches } from './batches.ts';
 import { listed, repositoriesOf, tagsOf } from './list.ts';
 import { ignoreNotFound, Registry } from './registry.ts';

@@ -2,7 +2,7 @@ import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders 
 import { request as httpsRequest } from 'node:https';
 import { pipeline, Readable } from 'node:stream';
 import { createSecureContext, getCACertificates, type SecureContext } from 'node:tls';
-import { EdgetideError } from '../model/errors.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 import { connectionFailure, PassingError, stopped } from './failures.ts';
 
 export interface Exchange {

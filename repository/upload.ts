@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { EdgetideError, messageOf } from '../model/errors.ts';
-import type { ImagePart } from '../model/image.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import type { ImagePart } from '../lib/model/image.ts';
 import { type Content, digestOf } from './digest.ts';
 import { ignoreNotFound, type Registry } from './registry.ts';
 

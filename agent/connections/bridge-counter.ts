@@ -1,4 +1,4 @@
-import { messageOf } from '../../model/errors.ts';
+import { messageOf } from '../../lib/model/errors.ts';
 import { runProgram } from '../drivers/program.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from './counter.ts';
 

@@ -1,5 +1,5 @@
-import { type Connections, HURRY_MS } from '../../model/agent-wire.ts';
-import { Repeater } from '../../support/repeater.ts';
+import { type Connections, HURRY_MS } from '../../lib/model/agent-wire.ts';
+import { Repeater } from '../../lib/support/repeater.ts';
 import type { Supervisor } from '../supervisor.ts';
 import type { ConnectionCounter, ConnectionReading } from './counter.ts';
 import { type Tally, tally } from './tally.ts';

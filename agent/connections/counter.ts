@@ -1,4 +1,4 @@
-import type { InstanceSpec } from '../../model/instance.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
 
 export interface Listener {
   id: string;

@@ -1,4 +1,4 @@
-import type { Connections } from '../../model/agent-wire.ts';
+import type { Connections } from '../../lib/model/agent-wire.ts';
 import type { ConnectionReading } from './counter.ts';
 
 /** The agent's probes of one instance, around one reading. */

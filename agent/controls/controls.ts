@@ -1,5 +1,5 @@
-import { EdgetideError } from '../../model/errors.ts';
-import type { HostInfo } from '../../model/host.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
 import {
   type Evicted,
   evictionRequestSchema,
@@ -8,7 +8,7 @@ import {
   type Shaped,
   samplesRequestSchema,
   shapingRequestSchema,
-} from '../../model/host-controls.ts';
+} from '../../lib/model/host-controls.ts';
 import type { Driver } from '../drivers/driver.ts';
 import type { Instances } from '../instances.ts';
 import type { Puller } from '../pull-ahead/puller.ts';

@@ -1,6 +1,6 @@
-import { EdgetideError } from '../../model/errors.ts';
-import type { Evicted, EvictionRequest } from '../../model/host-controls.ts';
-import type { WantedImage } from '../../model/pull-ahead.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Evicted, EvictionRequest } from '../../lib/model/host-controls.ts';
+import type { WantedImage } from '../../lib/model/pull-ahead.ts';
 import type { Driver } from '../drivers/driver.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 

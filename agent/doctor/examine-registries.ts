@@ -1,4 +1,4 @@
-import type { RegistryAccess } from '../../model/image.ts';
+import type { RegistryAccess } from '../../lib/model/image.ts';
 import { parseRegistryName } from '../../repository/reference.ts';
 import { Registry } from '../../repository/registry.ts';
 import { examine, type Finding } from './finding.ts';

@@ -1,4 +1,4 @@
-import { EdgetideError, messageOf } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 
 export interface Finding {
   check: string;

@@ -1,4 +1,4 @@
-import { codeOf } from '../../model/errors.ts';
+import { codeOf } from '../../lib/model/errors.ts';
 import { openDoor } from '../resolver/door.ts';
 import { firewallRemedy, PORT_REMEDY, readRuleset, SHUT_OUT } from '../resolver/firewall.ts';
 import { DNS_PORT, OWN_PORT, shutsOut } from '../resolver/rules.ts';

@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { formatSize } from '../../repository/size.ts';
 import { fullDiskProblem, hasUnder } from '../disk.ts';
 import type { DriverContext } from './driver.ts';

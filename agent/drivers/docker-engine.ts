@@ -1,9 +1,9 @@
 import { addAbortSignal, type Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import Docker from 'dockerode';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
-import type { ImageSource } from '../../model/instance.ts';
-import { linesOf } from '../../support/lines.ts';
+import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { ImageSource } from '../../lib/model/instance.ts';
+import { linesOf } from '../../lib/support/lines.ts';
 import { checkSpareDisk } from './docker-disk.ts';
 import type { PullOptions } from './driver.ts';
 import { exitedWith } from './exit-code.ts';

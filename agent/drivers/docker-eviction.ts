@@ -1,6 +1,6 @@
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
-import type { Evicted } from '../../model/host-controls.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Evicted } from '../../lib/model/host-controls.ts';
 import { engineMessage, unless } from './docker-engine.ts';
 
 interface Held {

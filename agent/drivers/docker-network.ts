@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseSubnet, type Subnet } from '../../support/addresses.ts';
-import { Repeater } from '../../support/repeater.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseSubnet, type Subnet } from '../../lib/support/addresses.ts';
+import { Repeater } from '../../lib/support/repeater.ts';
 import { AGENT_LABEL, type Engine, engineMessage, unless } from './docker-engine.ts';
 import type { DriverContext } from './driver.ts';
 

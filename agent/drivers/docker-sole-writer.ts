@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
-import { exclusiveSources, parseVolume } from '../../model/volume.ts';
-import { isHostPath } from '../../model/volume-wire.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import { exclusiveSources, parseVolume } from '../../lib/model/volume.ts';
+import { isHostPath } from '../../lib/model/volume-wire.ts';
 import { SERVICE_LABEL, unless } from './docker-engine.ts';
 import { containerName, FILLING_LABEL, writtenBy } from './docker-volumes.ts';
 

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { SERVICE_DEFAULTS } from '../../model/service.ts';
+import { SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { cgroupOf } from './cgroup.ts';
 import { engineMessage, sharesHostKernel, unless } from './docker-engine.ts';
 import { DEAF_STOP_SECONDS } from './driver.ts';

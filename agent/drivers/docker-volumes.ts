@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
-import { isHostPath, type VolumeCopy } from '../../model/volume-wire.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { isHostPath, type VolumeCopy } from '../../lib/model/volume-wire.ts';
 import { engineMessage, pullIfMissing, unless } from './docker-engine.ts';
 import type { Volumes } from './driver.ts';
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../model/errors.ts';
-import type { Evicted } from '../../model/host-controls.ts';
-import type { ImageSource, InstanceSpec } from '../../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../../model/service.ts';
-import { parseSubnet, type Subnet } from '../../support/addresses.ts';
-import { expand } from '../../support/expand.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Evicted } from '../../lib/model/host-controls.ts';
+import type { ImageSource, InstanceSpec } from '../../lib/model/instance.ts';
+import { SERVICE_DEFAULTS } from '../../lib/model/service.ts';
+import { parseSubnet, type Subnet } from '../../lib/support/addresses.ts';
+import { expand } from '../../lib/support/expand.ts';
 import { filesOf } from '../configuration.ts';
 import { BridgeCounter } from '../connections/bridge-counter.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';

@@ -1,5 +1,5 @@
 import { open, stat, writeFile } from 'node:fs/promises';
-import { codeOf } from '../../model/errors.ts';
+import { codeOf } from '../../lib/model/errors.ts';
 
 const LARGEST_LOG_BYTES = 8 * 2 ** 20;
 const LARGEST_TAIL_BYTES = 2 ** 20;

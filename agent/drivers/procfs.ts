@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { codeOf } from '../../model/errors.ts';
+import { codeOf } from '../../lib/model/errors.ts';
 
 // The kernel reports CPU time in hundredths of a second on every architecture that Node.js runs on.
 const TICKS_PER_SECOND = 100;

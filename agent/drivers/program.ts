@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
 
 const DEBIAN_PACKAGES = {
   virsh: 'libvirt-clients',

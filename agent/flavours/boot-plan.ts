@@ -1,9 +1,9 @@
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../model/errors.ts';
-import { modeOf } from '../../model/flavour-rules.ts';
-import { checkGuestFields, LONGEST_CMDLINE } from '../../model/guest-fields.ts';
-import type { FlavourName, UnikernelConfig } from '../../model/image.ts';
-import { expand } from '../../support/expand.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { modeOf } from '../../lib/model/flavour-rules.ts';
+import { checkGuestFields, LONGEST_CMDLINE } from '../../lib/model/guest-fields.ts';
+import type { FlavourName, UnikernelConfig } from '../../lib/model/image.ts';
+import { expand } from '../../lib/support/expand.ts';
 import { environmentOf, type Launch } from '../drivers/driver.ts';
 import { clickos } from './clickos.ts';
 import { custom } from './custom.ts';

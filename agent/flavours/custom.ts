@@ -1,4 +1,4 @@
-import { quoted } from '../../model/guest-fields.ts';
+import { quoted } from '../../lib/model/guest-fields.ts';
 import { type Flavour, joined } from './flavour.ts';
 
 /** The image's command line is a template that places the address, and any of the build's `env`, itself. */

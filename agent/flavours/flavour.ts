@@ -1,4 +1,4 @@
-import type { Hypervisor } from '../../model/image.ts';
+import type { Hypervisor } from '../../lib/model/image.ts';
 
 /** All that a flavour may tell one guest. Templates have already been filled in. */
 export interface Guest {
@@ -33,7 +33,7 @@ export interface Boot {
   repeated?: XenstoreEntry[];
 }
 
-/** How one family of unikernels is told its address. What its images hold is in model/flavour-rules.ts. */
+/** How one family of unikernels is told its address. What its images hold is in lib/model/flavour-rules.ts. */
 export interface Flavour {
   boot(guest: Guest): Boot;
   /** Whether the guest acts on a request to shut down; the others are destroyed at once. */

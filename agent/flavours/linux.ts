@@ -1,4 +1,4 @@
-import { quoted } from '../../model/guest-fields.ts';
+import { quoted } from '../../lib/model/guest-fields.ts';
 import { type Flavour, joined } from './flavour.ts';
 
 /** The kernel hands parameters that it does not know to init as its environment, and those after `--` as arguments. */

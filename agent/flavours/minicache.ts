@@ -1,4 +1,4 @@
-import { argumentsOf } from '../../model/guest-fields.ts';
+import { argumentsOf } from '../../lib/model/guest-fields.ts';
 import { type Flavour, joined } from './flavour.ts';
 
 // Xen's number for the block device xvda: major 202, minor 0.

@@ -1,4 +1,4 @@
-import { argumentsOf } from '../../model/guest-fields.ts';
+import { argumentsOf } from '../../lib/model/guest-fields.ts';
 import { assignmentsOf, type Flavour, joined } from './flavour.ts';
 
 /** The loader's options come first, and then the application to run. */

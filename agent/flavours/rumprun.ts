@@ -1,4 +1,4 @@
-import { rumprunConfig } from '../../model/rumprun-config.ts';
+import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
 import type { Flavour } from './flavour.ts';
 
 // Xen cuts a command line silently near 1,024 bytes.

@@ -1,4 +1,4 @@
-import { argumentsOf, quoted } from '../../model/guest-fields.ts';
+import { argumentsOf, quoted } from '../../lib/model/guest-fields.ts';
 import { assignmentsOf, type Flavour, joined } from './flavour.ts';
 
 // After 0.17.0 the first word is the program's name, whatever it says. Where the loader puts a name in front, as QEMU

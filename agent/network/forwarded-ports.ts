@@ -1,5 +1,5 @@
-import { HTTP_PORT, type KeyPair } from '../../model/front.ts';
-import { publicPortOf } from '../../model/instance.ts';
+import { HTTP_PORT, type KeyPair } from '../../lib/model/front.ts';
+import { publicPortOf } from '../../lib/model/instance.ts';
 import {
   canShare,
   endsTls,
@@ -8,7 +8,7 @@ import {
   modeOf,
   type PortKind,
   type PortMode,
-} from '../../model/port-mode.ts';
+} from '../../lib/model/port-mode.ts';
 import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
 import type { Server } from './haproxy-config.ts';
 import type { NamedFront } from './held-fronts.ts';

@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { FrontList } from '../../model/front-wire.ts';
-import { publicPortOf } from '../../model/instance.ts';
-import { endsTls } from '../../model/port-mode.ts';
-import { Repeater } from '../../support/repeater.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { FrontList } from '../../lib/model/front-wire.ts';
+import { publicPortOf } from '../../lib/model/instance.ts';
+import { endsTls } from '../../lib/model/port-mode.ts';
+import { Repeater } from '../../lib/support/repeater.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../connections/counter.ts';
 import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';

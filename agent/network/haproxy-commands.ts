@@ -1,4 +1,4 @@
-import { FULL_WEIGHT } from '../../model/instance.ts';
+import { FULL_WEIGHT } from '../../lib/model/instance.ts';
 import type { ConnectionReading } from '../connections/counter.ts';
 import { serverSettings } from './haproxy-config.ts';
 import type { PlacedPool } from './routes.ts';

@@ -1,6 +1,6 @@
-import { FULL_WEIGHT } from '../../model/instance.ts';
-import type { PortKind, PortMode } from '../../model/port-mode.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { FULL_WEIGHT } from '../../lib/model/instance.ts';
+import type { PortKind, PortMode } from '../../lib/model/port-mode.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 import { DOORS, type Door, TO_DOORS } from './haproxy-doors.ts';
 import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
 

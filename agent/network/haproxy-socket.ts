@@ -1,7 +1,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
 
 export const ANSWER_LIMIT_MS = 5000;
 // A line of commands must fit one of HAProxy's buffers, and the longest has a host name of 253 bytes.

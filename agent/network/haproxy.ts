@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { checkPortIsFree } from '../../support/listen.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { checkPortIsFree } from '../../lib/support/listen.ts';
 import { readIfPresent } from '../drivers/procfs.ts';
 import { runProgram } from '../drivers/program.ts';
 import type { ForwardedPort } from './forwarded-ports.ts';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type KeyPair, namesServed } from '../../model/front.ts';
-import type { Front, FrontList } from '../../model/front-wire.ts';
-import { relativeTo } from '../../model/hostname.ts';
-import { endsTls } from '../../model/port-mode.ts';
+import { type KeyPair, namesServed } from '../../lib/model/front.ts';
+import type { Front, FrontList } from '../../lib/model/front-wire.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
+import { endsTls } from '../../lib/model/port-mode.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 

@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { linesOf } from '../../support/lines.ts';
+import { linesOf } from '../../lib/support/lines.ts';
 import { LIMIT_MS, PLAIN_ENV } from '../drivers/program.ts';
 
 // nft says nothing when a command succeeds, so each is followed by one that always prints this.

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
-import { messageOf } from '../../model/errors.ts';
-import { Repeater } from '../../support/repeater.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { Repeater } from '../../lib/support/repeater.ts';
 import type { AgentStore } from '../state.ts';
 import { NftSession } from './nft-session.ts';
 

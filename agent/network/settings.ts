@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../model/errors.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import { runProgram } from '../drivers/program.ts';
 
 export interface NetworkSettings {

@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../model/errors.ts';
-import type { KeyPair } from '../../model/front.ts';
-import { LONGEST_KEY_PAIR } from '../../model/front-wire.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
+import { LONGEST_KEY_PAIR } from '../../lib/model/front-wire.ts';
 import { runProgram } from '../drivers/program.ts';
 
 const CONFIG = `frontend trial

@@ -1,4 +1,4 @@
-import { type ImageReport, type ImagesEvent, imageKey, type WantedImage } from '../../model/pull-ahead.ts';
+import { type ImageReport, type ImagesEvent, imageKey, type WantedImage } from '../../lib/model/pull-ahead.ts';
 
 const GATHER_MS = 200;
 

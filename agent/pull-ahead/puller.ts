@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { ImageSource } from '../../model/instance.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { ImageSource } from '../../lib/model/instance.ts';
 import {
   type ImageList,
   type ImageReport,
   type ImagesEvent,
   imageKey,
   type WantedImage,
-} from '../../model/pull-ahead.ts';
+} from '../../lib/model/pull-ahead.ts';
 import type { Driver, PullOptions } from '../drivers/driver.ts';
 import { Announcer } from './announcer.ts';
 import { afterArrival, afterFailure, afterList, type Entry, nextInLine, reportOf } from './schedule.ts';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { RegistryAccess } from '../../model/image.ts';
-import { type ImageList, type ImageReport, imageKey } from '../../model/pull-ahead.ts';
+import type { RegistryAccess } from '../../lib/model/image.ts';
+import { type ImageList, type ImageReport, imageKey } from '../../lib/model/pull-ahead.ts';
 
 /** One image on the list. Times are monotonic milliseconds. */
 export interface Entry extends ImageReport {

@@ -1,7 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import { type Query, type Question, readQuery } from '../../dns-lb/read-query.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import type { Endpoint } from '../../model/resolver.ts';
+import type { Endpoint } from '../../lib/model/resolver.ts';
 import {
   type Address,
   CODE,

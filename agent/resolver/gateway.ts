@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import type { Listener, Responder } from '../../dns-lb/listener.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import { codeOf, messageOf } from '../../model/errors.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 import type { Driver } from '../drivers/driver.ts';
 import { bindAddressFor } from '../network/settings.ts';
 import type { Setting } from './answer.ts';

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
-import type { Runtime } from '../../model/build.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import type { Runtime } from '../../lib/model/build.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import { readIfPresent } from '../drivers/procfs.ts';
 
 /** As many as the C library and Docker use. */

@@ -1,4 +1,4 @@
-import type { ResolverPlan } from '../../model/resolver.ts';
+import type { ResolverPlan } from '../../lib/model/resolver.ts';
 import { answer, type Setting } from './answer.ts';
 import type { Relay } from './relay.ts';
 import { Upstreams } from './upstreams.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import type { LookupEvent, LookupReply } from '../../model/resolver.ts';
+import type { LookupEvent, LookupReply } from '../../lib/model/resolver.ts';
 
 /** Passes queries up the orchestrator's own link, for a name server that this host cannot reach. */
 export class Relay {

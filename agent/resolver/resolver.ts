@@ -1,7 +1,7 @@
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../model/resolver.ts';
-import { isLoopback } from '../../support/addresses.ts';
-import { Repeater } from '../../support/repeater.ts';
+import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../lib/model/resolver.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
+import { Repeater } from '../../lib/support/repeater.ts';
 import type { Driver, Naming } from '../drivers/driver.ts';
 import { overridden } from '../drivers/override.ts';
 import type { AgentStore } from '../state.ts';

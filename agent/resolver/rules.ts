@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { hostAndPort } from '../../support/addresses.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 
 export const DNS_PORT = 53;
 /** Where the resolver listens if it can. Holding port 53 would keep a name server from binding all addresses. */

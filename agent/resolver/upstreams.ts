@@ -1,9 +1,9 @@
 import { exchange, isReplyTo } from '../../dns-lb/exchange.ts';
 import type { Query } from '../../dns-lb/read-query.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
-import type { Endpoint, ResolverPlan } from '../../model/resolver.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import type { Endpoint, ResolverPlan } from '../../lib/model/resolver.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 import { Failover, type Route } from './failover.ts';
 import { isTruncated, questionFor, readFindings, TYPE, writeQuery } from './messages.ts';
 import type { Relay } from './relay.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type HostSamples, SAMPLING_LEASE_MS, type SamplesRequest } from '../../model/host-controls.ts';
+import { type HostSamples, SAMPLING_LEASE_MS, type SamplesRequest } from '../../lib/model/host-controls.ts';
 import type { Supervisor } from '../supervisor.ts';
 import { InstanceSweep } from './instance-sweep.ts';
 import type { WatchMachine } from './machine.ts';

@@ -1,4 +1,4 @@
-import type { HostSample } from '../../model/host-controls.ts';
+import type { HostSample } from '../../lib/model/host-controls.ts';
 import type { Stage } from '../lifecycle.ts';
 import type { Supervisor } from '../supervisor.ts';
 

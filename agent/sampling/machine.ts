@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { freemem, totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HostSample } from '../../model/host-controls.ts';
+import type { HostSample } from '../../lib/model/host-controls.ts';
 
 /** What the whole machine used since the last one. `instances` has those that were read on the way. */
 export type MachineUse = Omit<HostSample, 'time'>;

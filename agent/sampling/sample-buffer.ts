@@ -1,4 +1,4 @@
-import type { HostSample } from '../../model/host-controls.ts';
+import type { HostSample } from '../../lib/model/host-controls.ts';
 
 // Two minutes at the fastest pace, and a whole lease at that pace with 160 instances in every sample.
 export const MOST_SAMPLES = 1200;

@@ -1,9 +1,9 @@
 import { lookup } from 'node:dns/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { HostInfo } from '../../model/host.ts';
-import { subnetsOf } from '../../model/offer.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import { subnetsOf } from '../../lib/model/offer.ts';
+import { isLoopback, subnetsOverlap, withoutBrackets } from '../../lib/support/addresses.ts';
 import { parseRegistryName } from '../../repository/reference.ts';
-import { isLoopback, subnetsOverlap, withoutBrackets } from '../../support/addresses.ts';
 import { runProgram } from '../drivers/program.ts';
 import { bindAddressFor } from '../network/settings.ts';
 

@@ -1,7 +1,7 @@
-import type { AgentEvent } from '../../model/agent-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { HostInfo } from '../../model/host.ts';
-import type { Shaped, ShapingRequest } from '../../model/host-controls.ts';
+import type { AgentEvent } from '../../lib/model/agent-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import type { Shaped, ShapingRequest } from '../../lib/model/host-controls.ts';
 import type { Instances } from '../instances.ts';
 import type { AgentStore } from '../state.ts';
 import { clientRules, listInterfaces, type Rule, repositoryRules } from './rules.ts';

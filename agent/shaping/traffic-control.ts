@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { readIfPresent } from '../drivers/procfs.ts';
 import { runProgram } from '../drivers/program.ts';
 import type { AgentStore } from '../state.ts';

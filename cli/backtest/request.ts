@@ -1,12 +1,12 @@
-import { EVERY_POLICY_NAME, POLICY_NAMES, type PolicyName } from '../../backtest/result.ts';
-import type { BacktestRequest } from '../../backtest/run.ts';
-import type { Trace } from '../../backtest/trace.ts';
-import { DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { toNumber } from '../../model/fields.ts';
-import { DEFAULT_INTERVAL } from '../../model/interval.ts';
-import { capacityPerInterval, isCpu, millicoresIn, plural } from '../../model/units.ts';
-import { quote } from '../../model/validate.ts';
+import { EVERY_POLICY_NAME, POLICY_NAMES, type PolicyName } from '../../evaluation/backtest/result.ts';
+import type { BacktestRequest } from '../../evaluation/backtest/run.ts';
+import type { Trace } from '../../evaluation/backtest/trace.ts';
+import { DEFAULT_SEASONAL } from '../../lib/forecast/sarima-order.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
+import { capacityPerInterval, isCpu, millicoresIn, plural } from '../../lib/model/units.ts';
+import { quote } from '../../lib/model/validate.ts';
 import { MODELS, type PredictorFlags, predictorOf } from '../support/predictor-options.ts';
 import type { TraceFlags } from '../support/trace-options.ts';
 

@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { ASIDE } from '../../support/database.ts';
+import { ASIDE } from '../../lib/support/database.ts';
 import { STORE } from './manifest.ts';
 import { RESTORING } from './restoring.ts';
 

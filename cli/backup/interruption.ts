@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { stopRequested } from '../support/stop-signal.ts';
 
 /** Runs `work` so that Ctrl-C lets it clear its copies of the secrets away. */

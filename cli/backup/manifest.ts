@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { quote } from '../../model/validate.ts';
-import { parseOrNothing } from '../../support/parse-json.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
 
 /** A backup is a gzipped tar file: this manifest first, then each file that it lists, under `data/`. */
 export const MANIFEST = 'edgetide-backup.json';

@@ -2,8 +2,8 @@ import { chownSync, existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, r
 import { join } from 'node:path';
 import { markRestored } from '../../fleet/links/provenance.ts';
 import { Store } from '../../fleet/store/store.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { flush } from '../../support/flush.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { flush } from '../../lib/support/flush.ts';
 import type { Manifest } from './manifest.ts';
 import { checkNoRestore, RESTORING } from './restoring.ts';
 import { unpack } from './unpack.ts';

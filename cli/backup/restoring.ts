@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 /** Where a restore unpacks. It is inside the data directory, which may be a mount point, and is removed last. */
 export const RESTORING = '.restoring';

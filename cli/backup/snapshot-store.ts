@@ -1,6 +1,6 @@
 import { closeSync, copyFileSync, openSync, readSync, rmSync, statSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
+import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
 
 const WAL_HEADER_BYTES = 32;
 const ATTEMPTS = 20;

@@ -5,9 +5,9 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Parser, type ReadEntry } from 'tar';
 import { MIGRATIONS } from '../../fleet/store/store.ts';
-import { codeOf, messageOf } from '../../model/errors.ts';
-import { quote } from '../../model/validate.ts';
-import { flush } from '../../support/flush.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { flush } from '../../lib/support/flush.ts';
 import { type BackedUpFile, DATA, damaged, foreign, MANIFEST, type Manifest, parseManifest } from './manifest.ts';
 
 const LARGEST_MANIFEST = 64 * 2 ** 20;

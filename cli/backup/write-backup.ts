@@ -4,9 +4,9 @@ import { chmod, copyFile, mkdir, mkdtemp, rename, rm, stat, writeFile } from 'no
 import { dirname, join, sep } from 'node:path';
 import { create } from 'tar';
 import { isFileOnEtcd } from '../../fleet/replica/membership.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { flush } from '../../support/flush.ts';
-import { packageVersion } from '../../support/package-version.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { flush } from '../../lib/support/flush.ts';
+import { packageVersion } from '../../lib/support/package-version.ts';
 import { contentsOf } from './contents.ts';
 import { BACKUP_FORMAT, type BackedUpFile, DATA, MANIFEST, type Manifest, STORE } from './manifest.ts';
 import { checkNoRestore } from './restoring.ts';

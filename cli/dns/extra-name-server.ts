@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { Client } from '../../client/client.ts';
 import { Following, type News, type Outpost } from '../../dns-lb/follow/following.ts';
 import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import type { DnsTable } from '../../dns-lb/table.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { DnsListener, Follower } from '../../model/name-servers.ts';
-import { isUnspecified, withoutInterface } from '../../support/addresses.ts';
+import type { Client } from '../../lib/client/client.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { DnsListener, Follower } from '../../lib/model/name-servers.ts';
+import { isUnspecified, withoutInterface } from '../../lib/support/addresses.ts';
 import type { Entry, Log } from '../log/entry.ts';
 import { type StoredTable, TableFile } from './table-file.ts';
 

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { tableSchema, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
-import { messageOf } from '../../model/errors.ts';
-import { unusable } from '../../support/private-text.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { unusable } from '../../lib/support/private-text.ts';
 import { readPrivateFile } from '../support/private-file.ts';
 
 const VERSION = 1;

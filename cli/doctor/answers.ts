@@ -1,7 +1,7 @@
 import { Packet } from 'dns2';
 import type { Finding } from '../../agent/doctor/finding.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
-import { codeOf, messageOf } from '../../model/errors.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
 import { ask } from './ask.ts';
 import type { ListedServer } from './parent.ts';
 import type { Subject } from './subject.ts';

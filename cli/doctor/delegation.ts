@@ -1,6 +1,6 @@
 import type { Resolver } from 'node:dns/promises';
 import { examine, type Finding } from '../../agent/doctor/finding.ts';
-import { relativeTo } from '../../model/hostname.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
 import { examineAnswers } from './answers.ts';
 import { type ListedServer, type Referral, referralFor } from './parent.ts';
 import { addressType, listedServers, ownAddresses, ownAnswer, type Subject } from './subject.ts';

@@ -1,7 +1,7 @@
 import type { Finding } from '../../agent/doctor/finding.ts';
-import { followerTrouble } from '../../model/name-server-text.ts';
-import type { FollowerStatus } from '../../model/name-servers.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { followerTrouble } from '../../lib/model/name-server-text.ts';
+import type { FollowerStatus } from '../../lib/model/name-servers.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 import { rangeOf } from './subject.ts';
 
 /** `isPublic` is false for a zone that nobody can delegate, which may be served anywhere. */

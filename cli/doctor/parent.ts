@@ -2,8 +2,8 @@ import type { Resolver } from 'node:dns/promises';
 import { isIPv4 } from 'node:net';
 import { Packet, type Resource } from 'dns2';
 import { miss } from '../../agent/doctor/finding.ts';
-import { codeOf, messageOf } from '../../model/errors.ts';
-import { relativeTo } from '../../model/hostname.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
 import { ask } from './ask.ts';
 import { plainAddress } from './subject.ts';
 

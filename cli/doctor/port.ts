@@ -3,9 +3,9 @@ import { promisify } from 'node:util';
 import { examine, type Finding, miss } from '../../agent/doctor/finding.ts';
 import { listenTcp } from '../../dns-lb/tcp-listener.ts';
 import { listenUdp } from '../../dns-lb/udp-listener.ts';
-import { codeOf } from '../../model/errors.ts';
-import { hostAndPort } from '../../support/addresses.ts';
-import { listenError } from '../../support/listen-error.ts';
+import { codeOf } from '../../lib/model/errors.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
+import { listenError } from '../../lib/support/listen-error.ts';
 import { rangeOf, type Subject } from './subject.ts';
 
 const CHECK = 'port 53';

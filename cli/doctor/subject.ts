@@ -1,10 +1,10 @@
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { nameServersFor } from '../../dns-lb/listed-servers.ts';
-import { relativeTo } from '../../model/hostname.ts';
-import type { FollowerStatus } from '../../model/name-servers.ts';
-import type { StaticRecord } from '../../model/record.ts';
-import { isUnspecified } from '../../support/addresses.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
+import type { FollowerStatus } from '../../lib/model/name-servers.ts';
+import type { StaticRecord } from '../../lib/model/record.ts';
+import { isUnspecified } from '../../lib/support/addresses.ts';
 
 /** No public resolver leads to these (RFC 6761, 6762, 7686, 8375 and 9476, and ICANN's `internal`). */
 const RESERVED =

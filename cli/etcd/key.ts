@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { keyPath, readKey, SealingKey, writeKey } from '../../fleet/replica/sealing-key.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { writePrivateText } from '../../support/private-text.ts';
-import { readFileUpTo, readUpTo } from '../../support/read-input.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { writePrivateText } from '../../lib/support/private-text.ts';
+import { readFileUpTo, readUpTo } from '../../lib/support/read-input.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
 import type { AccountFlags } from '../support/account-commands.ts';
 import { askUnseen } from '../support/ask-secret.ts';

@@ -6,13 +6,13 @@ import { Keyring } from '../../fleet/replica/keyring.ts';
 import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
 import { type Moved, moveToEtcd } from '../../fleet/replica/move.ts';
 import { Store } from '../../fleet/store/store.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { DatabaseInUse } from '../../support/database.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DatabaseInUse } from '../../lib/support/database.ts';
+import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../auth/shared-accounts.ts';
 import { STORE } from '../backup/manifest.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
 import type { TransferFlags } from '../etcd.ts';
-import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../orchestrator/access/shared-accounts.ts';
-import { loadSettings } from '../orchestrator/settings.ts';
+import { loadSettings } from '../server/settings.ts';
 import { etcdOf } from '../support/etcd-options.ts';
 
 export function move(flags: TransferFlags): Promise<Moved & { services: number; hosts: number; isKeyNew: boolean }> {

@@ -1,13 +1,13 @@
 import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { nameSchema } from '../../model/fields.ts';
-import { changeLabels, type Labels } from '../../model/host-labels.ts';
-import { validate } from '../../model/validate.ts';
-import type { AddedHost, HostRequest } from '../../provision/add-host.ts';
-import type { Flags } from '../../provision/settings.ts';
-import { withoutBrackets } from '../../support/addresses.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { changeLabels, type Labels } from '../../lib/model/host-labels.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { withoutBrackets } from '../../lib/support/addresses.ts';
+import type { AddedHost, HostRequest } from '../provision/add-host.ts';
+import type { Flags } from '../provision/settings.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 import { doctorFlags, takeAgentFlags } from './agent-flags.ts';
@@ -68,7 +68,7 @@ export function addCommand(): Command {
 
 async function addBySsh(target: string, options: AddOptions, flags: Flags): Promise<AddedHost> {
   validate(nameSchema.optional(), options.name, { name: 'The host’s name', remedy: 'Choose another with --name.' });
-  const { addHostOverSsh } = await import('../../provision/add-host.ts');
+  const { addHostOverSsh } = await import('../provision/add-host.ts');
   const isPiped = options.sudoPasswordStdin && !process.stdin.isTTY;
   const sudoPassword = isPiped ? (await text(process.stdin)).replace(/\r?\n$/, '') : undefined;
   const request = { ...options, labels: options.label, target, flags, doctorFlags: doctorFlags(), sudoPassword };

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
-import type { Flags } from '../../provision/settings.ts';
 import { agentCommand } from '../agent.ts';
 import { doctorCommand } from '../doctor.ts';
+import type { Flags } from '../provision/settings.ts';
 import { CLUSTER_FLAGS } from '../support/runtime-options.ts';
 
 const SET_BY_THE_INSTALL = ['--data-dir', '--ready-file', '--ephemeral', '--json'];

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { Client } from '../../client/client.ts';
-import type { Status } from '../../model/api-wire.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { wholeNumber } from '../../model/fields.ts';
-import { statefulOn, strandedText } from '../../model/volume.ts';
+import type { Client } from '../../lib/client/client.ts';
+import type { Status } from '../../lib/model/api-wire.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { wholeNumber } from '../../lib/model/fields.ts';
+import { statefulOn, strandedText } from '../../lib/model/volume.ts';
 import { type ClientOptions, clientCommand, clientOf, numberOption } from '../support/options.ts';
 import { report } from '../support/output.ts';
 import { confirmOrRefuse } from './terminal.ts';

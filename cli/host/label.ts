@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { type LabelChanges, labelsText, parseLabelChanges } from '../../model/host-labels.ts';
+import { type LabelChanges, labelsText, parseLabelChanges } from '../../lib/model/host-labels.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
-import type { HostInfo } from '../../model/host.ts';
-import { subnetsOf } from '../../model/offer.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import { subnetsOf } from '../../lib/model/offer.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import { table } from '../support/output.ts';
 
 export interface NetworkCommand {

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
-import { EdgetideError } from '../../model/errors.ts';
-import type { Operator } from '../../provision/operator.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Operator } from '../provision/operator.ts';
 import { askUnseen } from '../support/ask-secret.ts';
 import { report } from '../support/output.ts';
 

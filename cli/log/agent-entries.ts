@@ -1,4 +1,4 @@
-import type { AgentEvent } from '../../model/agent-wire.ts';
+import type { AgentEvent } from '../../lib/model/agent-wire.ts';
 import type { Entry } from './entry.ts';
 import { goneEntry, instanceEntry } from './instance-entry.ts';
 

@@ -1,6 +1,6 @@
-import { certificateText, certificateTrouble } from '../../model/certificate.ts';
-import { type FleetEvent, topicOf } from '../../model/events.ts';
-import type { Host } from '../../model/host.ts';
+import { certificateText, certificateTrouble } from '../../lib/model/certificate.ts';
+import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
+import type { Host } from '../../lib/model/host.ts';
 import type { Entry } from './entry.ts';
 import { goneEntry, instanceEntry } from './instance-entry.ts';
 

@@ -1,4 +1,4 @@
-import type { Instance } from '../../model/instance.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import type { Entry } from './entry.ts';
 
 /** The same for the orchestrator and the agent, so that one query follows an instance through both logs. */

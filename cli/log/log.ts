@@ -1,6 +1,6 @@
 import { format } from 'node:util';
 import { pino } from 'pino';
-import { onceATurn } from '../../support/once-a-turn.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
 import { printable } from '../support/output.ts';
 import type { Entry, Log } from './entry.ts';
 import { hideCredentials } from './hide-credentials.ts';

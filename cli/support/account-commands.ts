@@ -1,15 +1,9 @@
 import { resolve } from 'node:path';
 import { Command } from 'commander';
-import { EdgetideError } from '../../model/errors.ts';
-import { quote } from '../../model/validate.ts';
-import {
-  type Account,
-  type AccountKind,
-  type Accounts,
-  changeAccounts,
-  readAccounts,
-} from '../orchestrator/access/accounts.ts';
-import { loadSettings, ownSettingsPath } from '../orchestrator/settings.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { type Account, type AccountKind, type Accounts, changeAccounts, readAccounts } from '../auth/accounts.ts';
+import { loadSettings, ownSettingsPath } from '../server/settings.ts';
 import { orchestratorDataDir } from './local-orchestrator.ts';
 import { report, table } from './output.ts';
 

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 /** Asks on the terminal, or takes what is piped in if --password-stdin was given. Empty if nothing was. */
 export async function readPassword({ passwordStdin }: { passwordStdin?: boolean }): Promise<string> {

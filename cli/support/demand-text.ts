@@ -1,7 +1,7 @@
-import type { ServiceStatus } from '../../model/api-wire.ts';
-import type { Counts } from '../../model/demand.ts';
-import { adviceLines, UNIT_NAMES } from '../../model/demand-text.ts';
-import { formatNumber } from '../../model/units.ts';
+import type { ServiceStatus } from '../../lib/model/api-wire.ts';
+import type { Counts } from '../../lib/model/demand.ts';
+import { adviceLines, UNIT_NAMES } from '../../lib/model/demand-text.ts';
+import { formatNumber } from '../../lib/model/units.ts';
 
 function seenText({ lookups, connections, requests }: Counts): string {
   const others = connections === null ? 'not counted' : connections - (requests ?? 0);

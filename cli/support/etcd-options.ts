@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { GivenEtcd } from '../../fleet/failover/settings.ts';
-import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../model/leadership.ts';
+import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../lib/model/leadership.ts';
 
 export interface EtcdFlags {
   etcd?: string[];

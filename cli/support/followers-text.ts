@@ -1,6 +1,6 @@
-import { followerTrouble } from '../../model/name-server-text.ts';
-import type { FollowerStatus } from '../../model/name-servers.ts';
-import { hostAndPort } from '../../support/addresses.ts';
+import { followerTrouble } from '../../lib/model/name-server-text.ts';
+import type { FollowerStatus } from '../../lib/model/name-servers.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
 import { table } from './output.ts';
 
 export function followersText(followers: readonly FollowerStatus[]): string {

@@ -1,4 +1,4 @@
-import { type Held, holdText } from '../../model/hold.ts';
+import { type Held, holdText } from '../../lib/model/hold.ts';
 
 export function heldText({ service, desired, hold }: Held): string {
   if (!hold) return `${service} scales automatically, from ${desired}.`;

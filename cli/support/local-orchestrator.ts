@@ -1,8 +1,8 @@
 import { existsSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { messageOf } from '../../model/errors.ts';
-import { defaultDataDir } from '../../support/paths.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { defaultDataDir } from '../../lib/support/paths.ts';
 import { type FileFormat, readPrivateFile, writePrivateFile } from './private-file.ts';
 
 /** How a running orchestrator lets in the account that owns its data, which could change the login anyway. */

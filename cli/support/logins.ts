@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { type RegistryAccess, registryAccessSchema } from '../../model/image.ts';
+import { type RegistryAccess, registryAccessSchema } from '../../lib/model/image.ts';
 import { readPrivateFile, writePrivateFile } from './private-file.ts';
 
 const FORMAT = {

@@ -2,10 +2,10 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
-import { Client } from '../../client/client.ts';
-import { DEFAULT_PORT } from '../../model/api-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { toNumber, wholeNumber } from '../../model/fields.ts';
+import { Client } from '../../lib/client/client.ts';
+import { DEFAULT_PORT } from '../../lib/model/api-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import { findLocalOrchestrator } from './local-orchestrator.ts';
 
 export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;

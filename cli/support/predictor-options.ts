@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { createAuto } from '../../forecast/auto.ts';
-import { HISTORY, splitCommand, TIME_LIMIT } from '../../forecast/command/settings.ts';
-import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
-import type { Predictor } from '../../forecast/predictor.ts';
-import { DEFAULT_ORDER } from '../../forecast/sarima-order.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { numberBetween, wholeNumber } from '../../model/fields.ts';
-import { parseTimeZone } from '../../model/time-zone.ts';
+import { createAuto } from '../../lib/forecast/auto.ts';
+import { HISTORY, splitCommand, TIME_LIMIT } from '../../lib/forecast/command/settings.ts';
+import { createEma, DEFAULT_EMA_N } from '../../lib/forecast/ema.ts';
+import type { Predictor } from '../../lib/forecast/predictor.ts';
+import { DEFAULT_ORDER } from '../../lib/forecast/sarima-order.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { numberBetween, wholeNumber } from '../../lib/model/fields.ts';
+import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { numberOption } from './options.ts';
 
 export const MODELS = ['auto', 'ema', 'sarima', 'command'] as const;
@@ -51,7 +51,7 @@ export async function predictorOf(
   if (flags.order !== undefined && flags.seasonal === undefined) {
     console.error(`Using --seasonal ${defaultSeasonal}; for no season, pass --seasonal 0,0,0,0.`);
   }
-  const { createSarima, parseSarimaOrder } = await import('../../forecast/sarima.ts');
+  const { createSarima, parseSarimaOrder } = await import('../../lib/forecast/sarima.ts');
   return createSarima(parseSarimaOrder(flags.order ?? DEFAULT_ORDER, flags.seasonal ?? defaultSeasonal));
 }
 
@@ -60,7 +60,7 @@ async function commandPredictorOf(flags: PredictorFlags): Promise<Predictor<unkn
   if (command === undefined) {
     throw new EdgetideError('invalid', 'No command is given.', 'Add one, such as --command "python3 predict.py".');
   }
-  const { createCommandPredictor } = await import('../../forecast/command.ts');
+  const { createCommandPredictor } = await import('../../lib/forecast/command.ts');
   return createCommandPredictor({ words: splitCommand(command), timeLimit, history });
 }
 

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { readPrivateText, writePrivateText } from '../../support/private-text.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { readPrivateText, writePrivateText } from '../../lib/support/private-text.ts';
 
 export interface FileFormat<Content> {
   version: number;

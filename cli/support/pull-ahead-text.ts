@@ -1,4 +1,4 @@
-import type { PullAheadStatus } from '../../model/pull-ahead.ts';
+import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
 
 const MOST_NAMES = 3;
 

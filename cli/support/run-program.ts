@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { messageOf } from '../../model/errors.ts';
+import { messageOf } from '../../lib/model/errors.ts';
 
 /** Runs the command that the arguments name, and ends the process. */
 export async function runProgram(version: string, commands: readonly (() => Command)[]): Promise<never> {

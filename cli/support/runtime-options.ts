@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { memoryBytes } from '../../model/units.ts';
+import { memoryBytes } from '../../lib/model/units.ts';
 
 function sizeOption(text: string): number {
   if (memoryBytes(text) > 0) return memoryBytes(text);

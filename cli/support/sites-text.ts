@@ -1,6 +1,6 @@
-import { DEFAULT_SITE } from '../../model/events.ts';
-import { type ServiceAtSite, type SiteStatus, servedByText } from '../../model/site.ts';
-import { formatNumber } from '../../model/units.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { type ServiceAtSite, type SiteStatus, servedByText } from '../../lib/model/site.ts';
+import { formatNumber } from '../../lib/model/units.ts';
 import { table } from './output.ts';
 
 const MOST_LISTED = 6;

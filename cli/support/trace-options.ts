@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../backtest/trace/options.ts';
-import type { Trace } from '../../backtest/trace.ts';
-import { numberBetween } from '../../model/fields.ts';
-import { parseInterval } from '../../model/interval.ts';
-import { parseTimeZone } from '../../model/time-zone.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
+import type { Trace } from '../../evaluation/backtest/trace.ts';
+import { numberBetween } from '../../lib/model/fields.ts';
+import { parseInterval } from '../../lib/model/interval.ts';
+import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { numberOption } from './options.ts';
 import { printable } from './output.ts';
 
@@ -50,7 +50,7 @@ export function traceOptionsOf(flags: TraceFlags): TraceOptions {
 /** Prints the reader's notes on standard error. */
 export async function readTraceFor(path: string, flags: TraceFlags): Promise<Trace> {
   const options = traceOptionsOf(flags);
-  const { readTrace } = await import('../../backtest/trace.ts');
+  const { readTrace } = await import('../../evaluation/backtest/trace.ts');
   const trace = await readTrace(path, options);
   for (const note of trace.notes) console.error(printable(note));
   return trace;

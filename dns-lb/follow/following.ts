@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '../../client/client.ts';
-import type { Follower } from '../../model/name-servers.ts';
+import type { Client } from '../../lib/client/client.ts';
+import type { Follower } from '../../lib/model/name-servers.ts';
 import type { DnsPatch, DnsTable } from '../table.ts';
 import { TableCopy } from './copy.ts';
 import { LookupRelay } from './lookup-relay.ts';

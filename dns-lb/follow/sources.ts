@@ -1,7 +1,7 @@
-import type { Client } from '../../client/client.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { nameServerListSchema } from '../../model/name-servers.ts';
-import { pause } from '../../support/pause.ts';
+import type { Client } from '../../lib/client/client.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { nameServerListSchema } from '../../lib/model/name-servers.ts';
+import { pause } from '../../lib/support/clock.ts';
 import { readMessage } from './wire.ts';
 
 export const RETRY_MS = 250;

@@ -1,12 +1,12 @@
 /** What passes between a name server and the orchestrator that it follows. docs/name-servers.md tells the story. */
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { domainSchema, followerSchema, followerStatusSchema, MOST_NAME_SERVERS } from '../../model/name-servers.ts';
-import { recordSchema } from '../../model/record.ts';
-import { MOST_ZONES } from '../../model/resolver.ts';
-import { MOST_NETWORKS, MOST_SITES } from '../../model/site.ts';
-import { quote, validate } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { domainSchema, followerSchema, followerStatusSchema, MOST_NAME_SERVERS } from '../../lib/model/name-servers.ts';
+import { recordSchema } from '../../lib/model/record.ts';
+import { MOST_ZONES } from '../../lib/model/resolver.ts';
+import { MOST_NETWORKS, MOST_SITES } from '../../lib/model/site.ts';
+import { quote, validate } from '../../lib/model/validate.ts';
 import { isEncodable } from '../static-data.ts';
 
 export const FEED_FORMAT = 1;

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { passOn } from './pass-on.ts';
 import type { Call, Route } from './route.ts';
 

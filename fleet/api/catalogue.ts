@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { repositoryImagesSchema } from '../../model/image-list.ts';
-import { serviceSchema } from '../../model/service.ts';
+import { repositoryImagesSchema } from '../../lib/model/image-list.ts';
+import { serviceSchema } from '../../lib/model/service.ts';
 import { repositoryImages } from '../images.ts';
 import { type Route, route } from './route.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { certificateStatusSchema } from '../../model/certificate.ts';
+import { certificateStatusSchema } from '../../lib/model/certificate.ts';
 import { type Route, route } from './route.ts';
 
 export const CERTIFICATE_ROUTES: Route[] = [

@@ -4,7 +4,7 @@ import {
   parseReplayRequest,
   replayerSchema,
   replayRequestSchema,
-} from '../../model/comparison.ts';
+} from '../../lib/model/comparison.ts';
 import { type Route, route } from './route.ts';
 
 export const COMPARISON_ROUTES: Route[] = [

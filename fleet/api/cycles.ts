@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../model/range.ts';
-import { MOST_POINTS, seriesSchema } from '../../model/series.ts';
-import { timelineSchema } from '../../model/timeline.ts';
+import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../lib/model/range.ts';
+import { MOST_POINTS, seriesSchema } from '../../lib/model/series.ts';
+import { timelineSchema } from '../../lib/model/timeline.ts';
 import { readSeries } from '../cycles/series.ts';
 import { readTimeline } from '../cycles/timeline.ts';
 import { flagParameter, type Route, route, wholeParameter } from './route.ts';

@@ -1,4 +1,4 @@
-import { heldSchema, holdRequestSchema, parseHoldRequest } from '../../model/hold.ts';
+import { heldSchema, holdRequestSchema, parseHoldRequest } from '../../lib/model/hold.ts';
 import { type Route, route } from './route.ts';
 
 export const HOLD_ROUTES: Route[] = [

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import {
   type Evicted,
   evictedSchema,
@@ -8,8 +8,8 @@ import {
   samplesRequestSchema,
   shapedSchema,
   shapingRequestSchema,
-} from '../../model/host-controls.ts';
-import { validate } from '../../model/validate.ts';
+} from '../../lib/model/host-controls.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { FOREIGN_ANSWER } from '../links/agent-client.ts';
 import type { Route } from './route.ts';

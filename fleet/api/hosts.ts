@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { hostSchema } from '../../model/api-answers.ts';
-import { hostAccessSchema } from '../../model/host.ts';
-import { labelChangesSchema } from '../../model/host-labels.ts';
+import { hostSchema } from '../../lib/model/api-answers.ts';
+import { hostAccessSchema } from '../../lib/model/host.ts';
+import { labelChangesSchema } from '../../lib/model/host-labels.ts';
 import { flagParameter, type Route, route } from './route.ts';
 
 const stopStateful = flagParameter('Go ahead though stateful services have their data there, and will be down');

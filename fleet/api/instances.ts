@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { DEFAULT_LOG_LINES } from '../../model/instance.ts';
-import { quote } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DEFAULT_LOG_LINES } from '../../lib/model/instance.ts';
+import { quote } from '../../lib/model/validate.ts';
 import { countParameter, type Route, route } from './route.ts';
 
 export const INSTANCE_ROUTES: Route[] = [

@@ -1,9 +1,9 @@
-import { Client } from '../../client/client.ts';
-import { API } from '../../model/api-wire.ts';
-import { validate } from '../../model/validate.ts';
+import { Client } from '../../lib/client/client.ts';
+import { API } from '../../lib/model/api-wire.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { answer } from './answer.ts';
-import { ROUTES } from './index.ts';
+import { ROUTES } from './routes.ts';
 
 /** The API of a fleet in this process, for a node: it needs no address, certificate or login. */
 export class LocalClient extends Client {

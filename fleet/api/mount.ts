@@ -1,15 +1,15 @@
 import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'express';
-import { API } from '../../model/api-wire.ts';
-import { errorResponse } from '../../model/error-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { checkNesting, validate } from '../../model/validate.ts';
+import { API } from '../../lib/model/api-wire.ts';
+import { errorResponse } from '../../lib/model/error-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { checkNesting, validate } from '../../lib/model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { currentFleet } from '../registry.ts';
 import { answer } from './answer.ts';
-import { ROUTES } from './index.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
 import { permissionOf, type Route } from './route.ts';
+import { ROUTES } from './routes.ts';
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
 export function mountApi(

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema } from '../../dns-lb/follow/wire.ts';
-import { deletedSchema } from '../../model/api-answers.ts';
-import { nameServerListSchema } from '../../model/name-servers.ts';
+import { deletedSchema } from '../../lib/model/api-answers.ts';
+import { nameServerListSchema } from '../../lib/model/name-servers.ts';
 import { type Route, route } from './route.ts';
 
 const SENDER = 'The name server';

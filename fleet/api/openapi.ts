@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import * as answers from '../../model/api-answers.ts';
-import { API } from '../../model/api-wire.ts';
-import { decisionSchema } from '../../model/decision.ts';
-import { errorBodySchema } from '../../model/error-wire.ts';
-import { serviceSchema } from '../../model/service.ts';
-import { packageVersion } from '../../support/package-version.ts';
+import * as answers from '../../lib/model/api-answers.ts';
+import { API } from '../../lib/model/api-wire.ts';
+import { decisionSchema } from '../../lib/model/decision.ts';
+import { errorBodySchema } from '../../lib/model/error-wire.ts';
+import { serviceSchema } from '../../lib/model/service.ts';
+import { packageVersion } from '../../lib/support/package-version.ts';
 import { type Document, METRICS } from './documents.ts';
-import { ROUTES } from './index.ts';
 import { permissionOf, type Route } from './route.ts';
+import { ROUTES } from './routes.ts';
 
 type Names = z.core.$ZodRegistry<{ id: string }>;
 

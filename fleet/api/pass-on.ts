@@ -1,9 +1,9 @@
-import { checkPrivacy, tlsOptions } from '../../client/trust.ts';
-import { API } from '../../model/api-wire.ts';
-import { ORDER_LIMIT_MS } from '../../model/certificate.ts';
-import { errorFromResponse } from '../../model/error-wire.ts';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
-import { requestText } from '../../support/http-request.ts';
+import { checkPrivacy, tlsOptions } from '../../lib/client/trust.ts';
+import { API } from '../../lib/model/api-wire.ts';
+import { ORDER_LIMIT_MS } from '../../lib/model/certificate.ts';
+import { errorFromResponse } from '../../lib/model/error-wire.ts';
+import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { requestText } from '../../lib/support/http-request.ts';
 import type { Leadership, Peer } from '../leadership.ts';
 
 /** Marks a request that a standby has passed on, which is never passed on again. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { profilesSchema } from '../../model/profile.ts';
+import { profilesSchema } from '../../lib/model/profile.ts';
 import { listProfiles } from '../profiles/list.ts';
 import { type Route, route } from './route.ts';
 

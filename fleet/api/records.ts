@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../model/record.ts';
-import { validate } from '../../model/validate.ts';
+import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../lib/model/record.ts';
+import { validate } from '../../lib/model/validate.ts';
 import { type Route, route } from './route.ts';
 
 const zoneFileSchema = z.strictObject({ text: z.string('must be the text of a zone file') });

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { deletedSchema } from '../../model/api-answers.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { registryAccessSchema } from '../../model/image.ts';
+import { deletedSchema } from '../../lib/model/api-answers.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { registryAccessSchema } from '../../lib/model/image.ts';
 import { parseRegistryName } from '../../repository/reference.ts';
 import { type Route, route } from './route.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { toNumber, wholeNumber } from '../../model/fields.ts';
+import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import type { Fleet } from '../fleet.ts';
 
 export interface Call<Query> {

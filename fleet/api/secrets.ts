@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { deletedSchema } from '../../model/api-answers.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { nameSchema } from '../../model/fields.ts';
-import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } from '../../model/secret.ts';
-import { validate } from '../../model/validate.ts';
+import { deletedSchema } from '../../lib/model/api-answers.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } from '../../lib/model/secret.ts';
+import { validate } from '../../lib/model/validate.ts';
 import { type Route, route } from './route.ts';
 
 function checkName(name: string): string {

@@ -1,4 +1,4 @@
-import { parseSeed, seededSchema, seedSchema } from '../../model/seed.ts';
+import { parseSeed, seededSchema, seedSchema } from '../../lib/model/seed.ts';
 import { type Route, route } from './route.ts';
 
 export const SEED_ROUTES: Route[] = [

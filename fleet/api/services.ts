@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { appliedSchema, deletedSchema, historySchema } from '../../model/api-answers.ts';
-import { countSchema, decisionSchema, parseCount } from '../../model/decision.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { nameSchema } from '../../model/fields.ts';
-import { checkServiceSize, parseService, serviceSchema } from '../../model/service.ts';
-import { quote, validate } from '../../model/validate.ts';
+import { appliedSchema, deletedSchema, historySchema } from '../../lib/model/api-answers.ts';
+import { countSchema, decisionSchema, parseCount } from '../../lib/model/decision.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { checkServiceSize, parseService, serviceSchema } from '../../lib/model/service.ts';
+import { quote, validate } from '../../lib/model/validate.ts';
 import { countParameter, type Route, route } from './route.ts';
 import { siteParameter, subjectAt } from './sites.ts';
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { deletedSchema } from '../../model/api-answers.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
-import { nameSchema } from '../../model/fields.ts';
-import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../model/site.ts';
-import { validate } from '../../model/validate.ts';
+import { deletedSchema } from '../../lib/model/api-answers.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../lib/model/site.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { type Route, route } from './route.ts';
 

@@ -1,6 +1,6 @@
-import { statusSchema } from '../../model/api-answers.ts';
-import type { Status } from '../../model/api-wire.ts';
-import { messageOf } from '../../model/errors.ts';
+import { statusSchema } from '../../lib/model/api-answers.ts';
+import type { Status } from '../../lib/model/api-wire.ts';
+import { messageOf } from '../../lib/model/errors.ts';
 import { fleetStatus } from '../status.ts';
 import { passOn } from './pass-on.ts';
 import { type Call, type Route, route } from './route.ts';

@@ -1,4 +1,4 @@
-import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../model/rollout.ts';
+import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../lib/model/rollout.ts';
 import { swap } from '../rollout/swap.ts';
 import { type Route, route } from './route.ts';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { validate } from '../../model/validate.ts';
-import { moveRequestSchema, volumeInfoSchema } from '../../model/volume.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { moveRequestSchema, volumeInfoSchema } from '../../lib/model/volume.ts';
 import { type Route, route } from './route.ts';
 
 const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import acme, { type Authorization, type Client, type Order } from 'acme-client';
-import type { KeyPair } from '../../model/front.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
 import { namesMissing, newKey, pairOf, readChain, readKey } from './pem.ts';
 import { Refusal, refusedName } from './refusal.ts';
 import type { AcmeSettings } from './settings.ts';

@@ -1,8 +1,8 @@
-import type { CertificateStatus } from '../../model/certificate.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { FleetEvent } from '../../model/events.ts';
-import { type KeyPair, namesServed } from '../../model/front.ts';
-import type { Service } from '../../model/service.ts';
+import type { CertificateStatus } from '../../lib/model/certificate.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
+import { type KeyPair, namesServed } from '../../lib/model/front.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { Fleet } from '../fleet.ts';
 import { certifiedAs } from '../rollout/in-force.ts';
 import { Issuer, type Wish, wishFor } from './issuer.ts';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../model/errors.ts';
-import { namesServed } from '../../model/front.ts';
-import type { Service } from '../../model/service.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { namesServed } from '../../lib/model/front.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { Fleet } from '../fleet.ts';
 import { obstacleTo, outsideZones } from './obstacles.ts';
 import { leafOf, namesMissing } from './pem.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { ORDER_LIMIT_MS } from '../../model/certificate.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { KeyPair } from '../../model/front.ts';
+import { ORDER_LIMIT_MS } from '../../lib/model/certificate.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
 import type { Shelf } from '../store/shelf.ts';
 import type { OrderRequest } from './acme.ts';
 import { newKey } from './pem.ts';

@@ -1,5 +1,5 @@
-import type { CertificateStatus } from '../../model/certificate.ts';
-import type { FleetEvent } from '../../model/events.ts';
+import type { CertificateStatus } from '../../lib/model/certificate.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
 
 type Change = Extract<FleetEvent, { type: 'certificate' }>['change'];
 

@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../model/errors.ts';
-import { relativeTo } from '../../model/hostname.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
 import { leafOf } from './pem.ts';
 import { type AcmeSettings, STAGING } from './settings.ts';
 import type { CertificateEntry } from './vault.ts';

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 const LONGEST_DETAIL = 400;
 const DELEGATION =

@@ -1,4 +1,4 @@
-import type { CertificateStatus } from '../../model/certificate.ts';
+import type { CertificateStatus } from '../../lib/model/certificate.ts';
 import type { Issuer, Wish } from './issuer.ts';
 import { leafOf } from './pem.ts';
 import type { Refusal } from './refusal.ts';

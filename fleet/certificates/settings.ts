@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { codeOf, EdgetideError } from '../../model/errors.ts';
-import { validate } from '../../model/validate.ts';
+import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
+import { validate } from '../../lib/model/validate.ts';
 
 export const STAGING = 'https://acme-staging-v02.api.letsencrypt.org/directory';
 const DIRECTORIES = new Map([

@@ -1,6 +1,6 @@
-import { momentText } from '../../model/certificate.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { type Fronted, type KeyPair, namesServed } from '../../model/front.ts';
+import { momentText } from '../../lib/model/certificate.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { type Fronted, type KeyPair, namesServed } from '../../lib/model/front.ts';
 import type { Catalogue, SecretEntry } from '../store/catalogue.ts';
 import { type Chain, factsOf, leafOf, namesMissing, pairOf, readChain, readKey } from './pem.ts';
 import { expiresSoon } from './schedule.ts';

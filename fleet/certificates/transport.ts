@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { request } from 'node:https';
-import { codeOf, messageOf } from '../../model/errors.ts';
-import { readUpTo } from '../../support/read-input.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { readUpTo } from '../../lib/support/read-input.ts';
 import { refusedRequest, unreached } from './refusal.ts';
 import { retryAfterOf } from './schedule.ts';
 

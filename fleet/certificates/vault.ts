@@ -1,4 +1,4 @@
-import type { KeyPair } from '../../model/front.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
 import type { Shelf } from '../store/shelf.ts';
 import type { Setback } from './schedule.ts';
 

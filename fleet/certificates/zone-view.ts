@@ -1,4 +1,4 @@
-import { caaOf } from '../../model/record.ts';
+import { caaOf } from '../../lib/model/record.ts';
 import type { Fleet } from '../fleet.ts';
 import type { ZoneView } from './obstacles.ts';
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { buildsToChoose } from '../../model/capacity.ts';
-import { type Decision, LONGEST_REASON, type Target } from '../../model/decision.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
-import type { Instance } from '../../model/instance.ts';
-import type { BuildGoal } from '../../model/strategy.ts';
-import { type Choice, choose } from '../../optimizer/choice/choose.ts';
+import { buildsToChoose } from '../../lib/model/capacity.ts';
+import { type Decision, LONGEST_REASON, type Target } from '../../lib/model/decision.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import type { BuildGoal } from '../../lib/model/strategy.ts';
+import { type Choice, choose } from '../../lib/optimizer/choice/choose.ts';
 import type { Fleet } from '../fleet.ts';
 import { specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';

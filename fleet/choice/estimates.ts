@@ -1,7 +1,7 @@
-import type { Host } from '../../model/host.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
-import type { BuildGoal } from '../../model/strategy.ts';
-import { type Estimate, estimate, MEASURE_OF } from '../../optimizer/choice/estimate.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import type { BuildGoal } from '../../lib/model/strategy.ts';
+import { type Estimate, estimate, MEASURE_OF } from '../../lib/optimizer/choice/estimate.ts';
 import { everySpecOf } from '../instance-spec.ts';
 import type { Profiles } from '../profiles/profiles.ts';
 import { imageSize, kindOfHost, subjectOf } from '../profiles/subject.ts';

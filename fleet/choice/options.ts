@@ -1,8 +1,8 @@
-import type { BuildShare } from '../../model/decision.ts';
-import { type InstanceSpec, isActive } from '../../model/instance.ts';
-import type { Service } from '../../model/service.ts';
-import type { Option } from '../../optimizer/choice/board.ts';
-import type { Candidate } from '../../optimizer/placement.ts';
+import type { BuildShare } from '../../lib/model/decision.ts';
+import { type InstanceSpec, isActive } from '../../lib/model/instance.ts';
+import type { Service } from '../../lib/model/service.ts';
+import type { Option } from '../../lib/optimizer/choice/board.ts';
+import type { Candidate } from '../../lib/optimizer/placement.ts';
 import { isWanted, type Standing } from '../roles.ts';
 import type { Estimator } from './estimates.ts';
 

@@ -1,7 +1,7 @@
-import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../model/capacity.ts';
-import type { Figures } from '../../model/host.ts';
-import { type Instance, isInService } from '../../model/instance.ts';
-import { buildNamed, type Service } from '../../model/service.ts';
+import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { Figures } from '../../lib/model/host.ts';
+import { type Instance, isInService } from '../../lib/model/instance.ts';
+import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { sum } from '../sites/apportion.ts';
 import { type CpuUse, cpuDemand, starvedFrom, wantedBy } from './demand.ts';
 

@@ -1,4 +1,4 @@
-import type { Figures } from '../../model/host.ts';
+import type { Figures } from '../../lib/model/host.ts';
 
 /** What one service's instances used, in millicores. */
 export interface CpuUse {

@@ -1,5 +1,5 @@
-import type { Decision } from '../../model/decision.ts';
-import type { Outcome, Span } from '../../model/timeline.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import type { Outcome, Span } from '../../lib/model/timeline.ts';
 
 function countAt(spans: readonly Span[], time: number): number {
   return spans.filter(({ from, to }) => from <= time && (to === null || to > time)).length;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Range } from '../../model/range.ts';
-import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../model/series.ts';
+import type { Range } from '../../lib/model/range.ts';
+import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../lib/model/series.ts';
 import type { CycleStore, Step } from '../store/cycles.ts';
 import type { Subject } from '../store/history.ts';
 

@@ -1,8 +1,8 @@
-import { buildCapacity } from '../../model/capacity.ts';
-import type { Decision } from '../../model/decision.ts';
-import { topicOf } from '../../model/events.ts';
-import { isInRotation } from '../../model/instance.ts';
-import { intervalStart } from '../../model/interval.ts';
+import { buildCapacity } from '../../lib/model/capacity.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import { isInRotation } from '../../lib/model/instance.ts';
+import { intervalStart } from '../../lib/model/interval.ts';
 import type { Fleet } from '../fleet.ts';
 
 /**

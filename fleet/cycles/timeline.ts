@@ -1,5 +1,5 @@
-import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../model/range.ts';
-import type { Span, Timeline } from '../../model/timeline.ts';
+import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
+import type { Span, Timeline } from '../../lib/model/timeline.ts';
 import type { CycleStore } from '../store/cycles.ts';
 import type { Subject } from '../store/history.ts';
 import { outcomeOf } from './outcome.ts';

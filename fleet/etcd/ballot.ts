@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseOrNothing } from '../../support/parse-json.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import type { Entry } from './wire.ts';
 
 export const ELECTION = 'election/';

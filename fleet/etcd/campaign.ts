@@ -1,5 +1,5 @@
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { LeadershipStatus } from '../../model/leadership.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { LeadershipStatus } from '../../lib/model/leadership.ts';
 import type { Moment } from '../clock.ts';
 import {
   type Ballot,

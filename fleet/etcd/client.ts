@@ -1,4 +1,4 @@
-import { DEFAULT_ETCD_PREFIX } from '../../model/leadership.ts';
+import { DEFAULT_ETCD_PREFIX } from '../../lib/model/leadership.ts';
 import { EtcdError, errorFromEtcd, isFault } from './errors.ts';
 import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';
 import {

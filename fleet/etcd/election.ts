@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import type { LeadershipStatus } from '../../model/leadership.ts';
-import { pause } from '../../support/pause.ts';
+import type { LeadershipStatus } from '../../lib/model/leadership.ts';
+import { pause } from '../../lib/support/clock.ts';
 import { systemMoment } from '../clock.ts';
 import type { Leadership } from '../leadership.ts';
 import { ELECTION, type Member } from './ballot.ts';

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { codeOf, messageOf } from '../../model/errors.ts';
-import { linesOf } from '../../support/lines.ts';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { linesOf } from '../../lib/support/lines.ts';
 import { EtcdError, errorFromEtcd, silence } from './errors.ts';
 
 /** Each in PEM. */

@@ -1,4 +1,4 @@
-import { EdgetideError, type ErrorKind } from '../../model/errors.ts';
+import { EdgetideError, type ErrorKind } from '../../lib/model/errors.ts';
 
 const FAULTS = {
   'no-quorum': ['unavailable', 'Start or reconnect etcd’s members until more than half of them run.'],

@@ -1,7 +1,7 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../model/errors.ts';
-import { pause } from '../../support/pause.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { pause } from '../../lib/support/clock.ts';
 import type { Member } from '../etcd/ballot.ts';
 import { type Candidate, NameTaken } from '../etcd/campaign.ts';
 import { EtcdClient } from '../etcd/client.ts';

@@ -1,4 +1,4 @@
-import { messageOf } from '../../model/errors.ts';
+import { messageOf } from '../../lib/model/errors.ts';
 import type { Member } from '../etcd/ballot.ts';
 import type { Keyring } from '../replica/keyring.ts';
 import type { Replica } from '../replica/replica.ts';

@@ -3,12 +3,12 @@ import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { createSecureContext } from 'node:tls';
 import { z } from 'zod';
-import { checkPrivacy } from '../../client/trust.ts';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
-import { LONGEST_NAME, matching, nameSchema, toNumber, wholeNumber } from '../../model/fields.ts';
-import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../model/leadership.ts';
-import { quote, validate } from '../../model/validate.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import { checkPrivacy } from '../../lib/client/trust.ts';
+import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { LONGEST_NAME, matching, nameSchema, toNumber, wholeNumber } from '../../lib/model/fields.ts';
+import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../lib/model/leadership.ts';
+import { quote, validate } from '../../lib/model/validate.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import type { EtcdAccess } from '../etcd/gateway.ts';
 
 const PREFIX_RULE = 'must be a path of letters, digits and the marks _ . -, such as /edgetide/';

@@ -7,7 +7,7 @@ import {
   type SyncRequest,
 } from '../../dns-lb/follow/wire.ts';
 import type { DnsPatch } from '../../dns-lb/table.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import {
   type DnsListener,
   type Follower,
@@ -16,8 +16,8 @@ import {
   MOST_NAME_SERVERS,
   type NameServerList,
   SILENT_AFTER_MS,
-} from '../../model/name-servers.ts';
-import { onceATurn } from '../../support/once-a-turn.ts';
+} from '../../lib/model/name-servers.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
 import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';

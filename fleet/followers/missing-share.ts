@@ -1,6 +1,6 @@
 import { countedAs } from '../../dns-lb/table.ts';
-import type { Counting } from '../../model/demand.ts';
-import { addTo } from '../../support/counts.ts';
+import type { Counting } from '../../lib/model/demand.ts';
+import { addTo } from '../../lib/support/counts.ts';
 import { demandOf, type Evidence } from '../demand.ts';
 import type { Harvest } from '../sampler.ts';
 import type { FollowerCounts } from './roster.ts';

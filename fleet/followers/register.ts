@@ -1,6 +1,6 @@
 import { nameServersFor } from '../../dns-lb/listed-servers.ts';
-import { type FollowerStatus, keyOfFollower } from '../../model/name-servers.ts';
-import type { Service } from '../../model/service.ts';
+import { type FollowerStatus, keyOfFollower } from '../../lib/model/name-servers.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { NameServers } from '../name-servers.ts';
 import { answeringAs } from '../rollout/in-force.ts';
 import type { Store } from '../store/store.ts';

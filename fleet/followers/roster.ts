@@ -1,14 +1,14 @@
 import { POLL_MS, type SyncRequest } from '../../dns-lb/follow/wire.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import {
   type Follower,
   type FollowerStatus,
   keyOfFollower,
   MOST_NAME_SERVERS,
   SILENT_AFTER_MS,
-} from '../../model/name-servers.ts';
-import { quote } from '../../model/validate.ts';
-import { addTo } from '../../support/counts.ts';
+} from '../../lib/model/name-servers.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { addTo } from '../../lib/support/counts.ts';
 import type { MissingShare } from './missing-share.ts';
 
 /** After this long a silent name server is taken for dead, and its clients for gone to the others. */

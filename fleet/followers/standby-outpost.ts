@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { Client } from '../../client/client.ts';
 import { Following, type News, type Outpost } from '../../dns-lb/follow/following.ts';
-import { messageOf } from '../../model/errors.ts';
-import { type Follower, type FollowerStatus, SILENT_AFTER_MS } from '../../model/name-servers.ts';
+import { Client } from '../../lib/client/client.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { type Follower, type FollowerStatus, SILENT_AFTER_MS } from '../../lib/model/name-servers.ts';
 import type { Peer } from '../leadership.ts';
 import type { NameServers } from '../name-servers.ts';
 

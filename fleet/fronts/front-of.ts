@@ -1,7 +1,7 @@
-import { HTTP_PORT } from '../../model/front.ts';
-import type { Front } from '../../model/front-wire.ts';
-import type { Instance } from '../../model/instance.ts';
-import { isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../model/port-mode.ts';
+import { HTTP_PORT } from '../../lib/model/front.ts';
+import type { Front } from '../../lib/model/front-wire.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
 import { answeringAs } from '../rollout/in-force.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 

@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { messageOf } from '../../model/errors.ts';
-import type { KeyPair } from '../../model/front.ts';
-import { FRONTS_FORMAT, type FrontList } from '../../model/front-wire.ts';
-import type { Instance } from '../../model/instance.ts';
-import { endsTls } from '../../model/port-mode.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
+import { FRONTS_FORMAT, type FrontList } from '../../lib/model/front-wire.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { endsTls } from '../../lib/model/port-mode.ts';
 import type { Certificates } from '../certificates/certificates.ts';
 import type { FleetParts } from '../reconciler.ts';
 import { frontsBeside } from './front-of.ts';

@@ -11,15 +11,15 @@ import {
   agentStateSchema,
   type Command,
   EPOCH_HEADER,
-} from '../../model/agent-wire.ts';
-import { errorFromResponse } from '../../model/error-wire.ts';
-import { codeOf, EdgetideError, messageOf } from '../../model/errors.ts';
-import type { FrontList } from '../../model/front-wire.ts';
-import type { HostAccess } from '../../model/host.ts';
-import { FLEET_HEADER, RUN_HEADER, rollCallSchema } from '../../model/ownership.ts';
-import type { ImageList } from '../../model/pull-ahead.ts';
-import type { LookupReply } from '../../model/resolver.ts';
-import { validate } from '../../model/validate.ts';
+} from '../../lib/model/agent-wire.ts';
+import { errorFromResponse } from '../../lib/model/error-wire.ts';
+import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { FrontList } from '../../lib/model/front-wire.ts';
+import type { HostAccess } from '../../lib/model/host.ts';
+import { FLEET_HEADER, RUN_HEADER, rollCallSchema } from '../../lib/model/ownership.ts';
+import type { ImageList } from '../../lib/model/pull-ahead.ts';
+import type { LookupReply } from '../../lib/model/resolver.ts';
+import { validate } from '../../lib/model/validate.ts';
 import {
   copyHeaders,
   type VolumeCopy,
@@ -27,12 +27,12 @@ import {
   volumeImportedSchema,
   volumePresenceSchema,
   volumeRoute,
-} from '../../model/volume-wire.ts';
-import { isLoopback, withoutBrackets } from '../../support/addresses.ts';
-import { type JsonRequest, sendRequest } from '../../support/http-request.ts';
-import { KeptConnections } from '../../support/kept-connections.ts';
-import { linesOf } from '../../support/lines.ts';
-import { parseOrNothing } from '../../support/parse-json.ts';
+} from '../../lib/model/volume-wire.ts';
+import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
+import { type JsonRequest, sendRequest } from '../../lib/support/http-request.ts';
+import { KeptConnections } from '../../lib/support/kept-connections.ts';
+import { linesOf } from '../../lib/support/lines.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import type { SshTunnel } from './ssh-tunnel.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
@@ -162,7 +162,7 @@ export class AgentClient {
     }
   }
 
-  /** One of the requests in model/host-controls.ts. */
+  /** One of the requests in lib/model/host-controls.ts. */
   control(resource: string, request: JsonRequest): Promise<unknown> {
     return this.#change(`/${resource}`, request, CONTROL_LIMIT_MS);
   }

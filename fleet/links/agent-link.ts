@@ -1,7 +1,7 @@
-import { type AgentEvent, HEARTBEAT_MS } from '../../model/agent-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { HostInfo, HostState, Usage } from '../../model/host.ts';
-import { pause } from '../../support/pause.ts';
+import { type AgentEvent, HEARTBEAT_MS } from '../../lib/model/agent-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { HostInfo, HostState, Usage } from '../../lib/model/host.ts';
+import { pause } from '../../lib/support/clock.ts';
 import type { AgentClient } from './agent-client.ts';
 
 // Silence is counted in ticks, not by the clock: if our own event loop stalls, no agent is to blame.

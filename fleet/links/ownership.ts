@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { AgentEvent } from '../../model/agent-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { Host } from '../../model/host.ts';
-import type { Instance } from '../../model/instance.ts';
+import type { AgentEvent } from '../../lib/model/agent-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import type { Authority } from '../authority.ts';
 import { membershipOf, setMembership } from '../replica/membership.ts';
 import { raiseEpoch, storedEpoch } from '../store/epoch.ts';

@@ -1,4 +1,4 @@
-import type { Instance } from '../../model/instance.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import type { HostEntry } from '../store/catalogue.ts';
 import type { Store } from '../store/store.ts';
 

@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
-import { EdgetideError } from '../../model/errors.ts';
-import { DIAL_LATER, type SshHop, sshAddressText } from '../../model/ssh.ts';
-import { fingerprintOf } from '../../support/ssh-keys.ts';
-import { ForwardFailed, openSession, type SshLogin, type SshSession } from '../../support/ssh-session.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DIAL_LATER, type SshHop, sshAddressText } from '../../lib/model/ssh.ts';
+import { fingerprintOf } from '../../lib/support/ssh-keys.ts';
+import { ForwardFailed, openSession, type SshLogin, type SshSession } from '../../lib/support/ssh-session.ts';
 import { type Dial, mayDial, recentDials, STEADY_WAIT_MS, waitAfterFailures } from './ssh-dials.ts';
 
 const PING_MS = 1000;

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
-import { EdgetideError } from '../../model/errors.ts';
-import { type SshHop, sshAddressText } from '../../model/ssh.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { type SshHop, sshAddressText } from '../../lib/model/ssh.ts';
 import type { Dial } from './ssh-dials.ts';
 import { SharedLogin, untilAborted } from './ssh-login.ts';
 

@@ -1,4 +1,4 @@
-import { isLoopback } from '../../support/addresses.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import type { Fleet } from '../fleet.ts';
 import { restoreWarnings } from '../restore.ts';
 

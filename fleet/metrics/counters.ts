@@ -1,6 +1,6 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
-import type { FleetEvent } from '../../model/events.ts';
-import { type Deploy, startupSchema } from '../../model/instance.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
+import { type Deploy, startupSchema } from '../../lib/model/instance.ts';
 
 const CHANGES = ['down', 'none', 'up'] as const;
 const PHASES = ['pull', 'boot', 'probe'] as const;

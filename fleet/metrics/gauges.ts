@@ -1,10 +1,10 @@
-import type { Status } from '../../model/api-wire.ts';
-import { certificateTrouble } from '../../model/certificate.ts';
-import type { HostState, Usage } from '../../model/host.ts';
-import { instanceSchema } from '../../model/instance.ts';
-import { type LeadershipStatus, leadershipStatusSchema } from '../../model/leadership.ts';
-import { followerStatusSchema } from '../../model/name-servers.ts';
-import type { ServiceAtSite } from '../../model/site.ts';
+import type { Status } from '../../lib/model/api-wire.ts';
+import { certificateTrouble } from '../../lib/model/certificate.ts';
+import type { HostState, Usage } from '../../lib/model/host.ts';
+import { instanceSchema } from '../../lib/model/instance.ts';
+import { type LeadershipStatus, leadershipStatusSchema } from '../../lib/model/leadership.ts';
+import { followerStatusSchema } from '../../lib/model/name-servers.ts';
+import type { ServiceAtSite } from '../../lib/model/site.ts';
 import { sum } from '../sites/apportion.ts';
 import { shareAt } from '../sites/flows.ts';
 

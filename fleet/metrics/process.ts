@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import { packageVersion } from '../../support/package-version.ts';
+import { packageVersion } from '../../lib/support/package-version.ts';
 
 let registry: Registry | undefined;
 

@@ -1,5 +1,5 @@
-import type { Advice } from '../../model/demand.ts';
-import { type Figure, figureText } from '../../model/profile.ts';
+import type { Advice } from '../../lib/model/demand.ts';
+import { type Figure, figureText } from '../../lib/model/profile.ts';
 
 // The rest is for bursts within an interval, and keeps queues short.
 const SHARE_TO_USE = 0.7;

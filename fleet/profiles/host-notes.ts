@@ -1,4 +1,4 @@
-import type { JsonTable } from '../../support/json-table.ts';
+import type { JsonTable } from '../../lib/support/json-table.ts';
 import { type Pull, speedOf, withSample } from './samples.ts';
 import { imageIdentity } from './subject.ts';
 

@@ -1,5 +1,5 @@
-import type { BusyMeasure, Figure, Measure } from '../../model/profile.ts';
-import type { JsonTable } from '../../support/json-table.ts';
+import type { BusyMeasure, Figure, Measure } from '../../lib/model/profile.ts';
+import type { JsonTable } from '../../lib/support/json-table.ts';
 import { figureOf, withSample } from './samples.ts';
 import type { Subject } from './subject.ts';
 import type { Reading } from './usage-watch.ts';

@@ -1,4 +1,4 @@
-import { MEASURES, type Profile, type ProfileList } from '../../model/profile.ts';
+import { MEASURES, type Profile, type ProfileList } from '../../lib/model/profile.ts';
 import type { Fleet } from '../fleet.ts';
 import { specOfBuild } from '../instance-spec.ts';
 import { figureOf } from './samples.ts';

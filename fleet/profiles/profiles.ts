@@ -1,7 +1,7 @@
-import { type AgentEvent, arrivalsIn } from '../../model/agent-wire.ts';
-import type { HostInfo } from '../../model/host.ts';
-import type { Instance, InstanceSpec, Startup } from '../../model/instance.ts';
-import type { BusyMeasure } from '../../model/profile.ts';
+import { type AgentEvent, arrivalsIn } from '../../lib/model/agent-wire.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import type { Instance, InstanceSpec, Startup } from '../../lib/model/instance.ts';
+import type { BusyMeasure } from '../../lib/model/profile.ts';
 import type { Fleet } from '../fleet.ts';
 import { everySpecOf } from '../instance-spec.ts';
 import type { Store } from '../store/store.ts';

@@ -1,4 +1,4 @@
-import type { Figure } from '../../model/profile.ts';
+import type { Figure } from '../../lib/model/profile.ts';
 
 // The median of 15 shrugs off 7 outliers, and follows a real change after 8.
 const SAMPLES_KEPT = 15;

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { isPlatformFor, type Runtime } from '../../model/build.ts';
-import type { HostInfo } from '../../model/host.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
-import { offerFor } from '../../model/offer.ts';
+import { isPlatformFor, type Runtime } from '../../lib/model/build.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import { offerFor } from '../../lib/model/offer.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** What a profile is of. No name goes into its keys, so services that run the same thing share what is learned. */

@@ -1,5 +1,5 @@
-import type { Figures } from '../../model/host.ts';
-import type { BusyMeasure, Measure } from '../../model/profile.ts';
+import type { Figures } from '../../lib/model/host.ts';
+import type { BusyMeasure, Measure } from '../../lib/model/profile.ts';
 
 export type Reading = Partial<Record<Measure | BusyMeasure, number>>;
 

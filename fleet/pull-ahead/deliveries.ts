@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { ImageList } from '../../model/pull-ahead.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { ImageList } from '../../lib/model/pull-ahead.ts';
 import type { Hosts } from '../links/hosts.ts';
 
 interface Delivery {

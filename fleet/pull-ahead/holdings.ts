@@ -1,4 +1,4 @@
-import { type ImageReport, type ImagesEvent, imageKey } from '../../model/pull-ahead.ts';
+import { type ImageReport, type ImagesEvent, imageKey } from '../../lib/model/pull-ahead.ts';
 
 export type Holding = Pick<ImageReport, 'state' | 'reason'>;
 

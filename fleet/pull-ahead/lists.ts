@@ -1,9 +1,9 @@
-import type { Host, HostInfo } from '../../model/host.ts';
-import { labelList } from '../../model/host-labels.ts';
-import type { RegistryAccess } from '../../model/image.ts';
-import { lacks, offerFor } from '../../model/offer.ts';
-import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../model/pull-ahead.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
+import type { Host, HostInfo } from '../../lib/model/host.ts';
+import { labelList } from '../../lib/model/host-labels.ts';
+import type { RegistryAccess } from '../../lib/model/image.ts';
+import { lacks, offerFor } from '../../lib/model/offer.ts';
+import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../lib/model/pull-ahead.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import { specsOf } from '../instance-spec.ts';
 import { accessTo } from '../pin-images.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

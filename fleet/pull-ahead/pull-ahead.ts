@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AgentEvent } from '../../model/agent-wire.ts';
-import type { RegistryAccess } from '../../model/image.ts';
+import type { AgentEvent } from '../../lib/model/agent-wire.ts';
+import type { RegistryAccess } from '../../lib/model/image.ts';
 import {
   type ImageList,
   type ImageReport,
@@ -8,7 +8,7 @@ import {
   MOST_IMAGES_AHEAD,
   type PullAheadStatus,
   type WantedImage,
-} from '../../model/pull-ahead.ts';
+} from '../../lib/model/pull-ahead.ts';
 import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { Catalogue } from '../store/catalogue.ts';

@@ -1,4 +1,4 @@
-import type { PullAheadStatus } from '../../model/pull-ahead.ts';
+import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
 import type { Holding } from './holdings.ts';
 
 // A reason can name a host's own port or path, so there could be one for each host.

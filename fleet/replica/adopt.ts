@@ -1,5 +1,5 @@
-import type { StoredTarget } from '../../model/decision.ts';
-import { parseTopic } from '../../model/events.ts';
+import type { StoredTarget } from '../../lib/model/decision.ts';
+import { parseTopic } from '../../lib/model/events.ts';
 import type { BookEntry } from '../book-entry.ts';
 import type { Fleet } from '../fleet.ts';
 import type { HostNote } from '../profiles/host-notes.ts';

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Operation } from '../etcd/client.ts';
 import { type Change, KINDS, type Kind } from '../store/mirror.ts';
 import { bucketOf, CATALOGUE, openValue, pack, type Seal, sealValue } from './layout.ts';

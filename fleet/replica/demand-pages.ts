@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { topicOf } from '../../model/events.ts';
+import { topicOf } from '../../lib/model/events.ts';
 import type { UnitSample } from '../store/mirror.ts';
 import { UNNUMBERED_SEED } from '../store/series.ts';
 import { DEMAND, pack, unpack } from './layout.ts';

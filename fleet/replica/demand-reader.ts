@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { parseTopic, topicOf } from '../../model/events.ts';
+import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Subject } from '../store/history.ts';
 import { ROWS_PER_BATCH } from '../store/prune.ts';

@@ -1,4 +1,4 @@
-import { pause } from '../../support/pause.ts';
+import { pause } from '../../lib/support/clock.ts';
 import type { EtcdClient, Change as KeyChange } from '../etcd/client.ts';
 import type { Fleet } from '../fleet.ts';
 import { adopt } from './adopt.ts';

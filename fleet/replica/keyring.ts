@@ -1,4 +1,4 @@
-import { EdgetideError, messageOf } from '../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { Marker } from './layout.ts';
 import { copyKeyCommand, keyPath, readKey, SealingKey, writeKey } from './sealing-key.ts';
 

@@ -1,7 +1,7 @@
 import { crc32, gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseOrNothing } from '../../support/parse-json.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import { isSealed, type SealingKey } from './sealing-key.ts';
 
 /** Of everything under `STORE`, and of `ACCESS`. Layout 1 is the same with no seal. */

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { ELECTION, readBallot } from '../etcd/ballot.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { raiseEpoch, storedEpoch } from '../store/epoch.ts';

@@ -1,7 +1,7 @@
 import { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
-import { EdgetideError } from '../../model/errors.ts';
-import { JsonTable } from '../../support/json-table.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { JsonTable } from '../../lib/support/json-table.ts';
 import type { HostEntry } from '../store/catalogue.ts';
 import type { Change, Kind } from '../store/mirror.ts';
 import type { Store } from '../store/store.ts';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { KINDS } from '../store/mirror.ts';
 import type { Store } from '../store/store.ts';

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Change } from '../store/mirror.ts';
 import { type Cells, idOf, inBatches } from './cells.ts';
 import { asShared } from './shared-form.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { makeKeyPair } from '../../support/ssh-keys.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { makeKeyPair } from '../../lib/support/ssh-keys.ts';
 import type { EtcdClient, Guard } from '../etcd/client.ts';
 import { isFault } from '../etcd/errors.ts';
 import type { Fleet } from '../fleet.ts';

@@ -1,8 +1,8 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { EdgetideError } from '../../model/errors.ts';
-import { flush } from '../../support/flush.ts';
-import { readPrivateText, writePrivateText } from '../../support/private-text.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { flush } from '../../lib/support/flush.ts';
+import { readPrivateText, writePrivateText } from '../../lib/support/private-text.ts';
 
 const KEY_PREFIX = 'edgetide-sealing-key-1:';
 const KEY_BYTES = 32;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FleetEvent } from '../../model/events.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
 import type { Fleet } from '../fleet.ts';

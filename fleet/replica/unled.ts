@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { LEADER, readBallot } from '../etcd/ballot.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { HEAD, MARKER } from './layout.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import type { EtcdClient, Guard, Operation } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
 import { HEAD } from './layout.ts';

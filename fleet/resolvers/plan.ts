@@ -1,6 +1,6 @@
-import type { NameServerStatus } from '../../model/api-wire.ts';
-import { type Endpoint, MOST_SERVERS, MOST_ZONES, type ResolverPlan } from '../../model/resolver.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import type { NameServerStatus } from '../../lib/model/api-wire.ts';
+import { type Endpoint, MOST_SERVERS, MOST_ZONES, type ResolverPlan } from '../../lib/model/resolver.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 
 const LOOPBACK_FOR_ALL: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 

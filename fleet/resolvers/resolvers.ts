@@ -1,6 +1,6 @@
 import { exchange } from '../../dns-lb/exchange.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { type LookupEvent, type ResolverPlan, resolverReportSchema } from '../../model/resolver.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { type LookupEvent, type ResolverPlan, resolverReportSchema } from '../../lib/model/resolver.ts';
 import type { Leadership } from '../leadership.ts';
 import type { Hosts } from '../links/hosts.ts';
 import type { NameServers } from '../name-servers.ts';

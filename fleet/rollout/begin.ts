@@ -1,6 +1,6 @@
-import { isMix, mixOf, namesInUse } from '../../model/capacity.ts';
-import type { Instance } from '../../model/instance.ts';
-import type { Service } from '../../model/service.ts';
+import { isMix, mixOf, namesInUse } from '../../lib/model/capacity.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import type { Service } from '../../lib/model/service.ts';
 import { specOfBuild } from '../instance-spec.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { stopsFirstIn } from './in-force.ts';

@@ -1,4 +1,4 @@
-import type { Connections } from '../../model/agent-wire.ts';
+import type { Connections } from '../../lib/model/agent-wire.ts';
 
 /** Answers that a forwarded host has seen, and those of them with a status of 500 or more. */
 export interface Answers {

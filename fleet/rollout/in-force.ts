@@ -1,6 +1,6 @@
-import { instanceCapacity, namesInUse } from '../../model/capacity.ts';
-import { type Service, stopsFirst } from '../../model/service.ts';
-import { dataSourcesOf } from '../../model/volume.ts';
+import { instanceCapacity, namesInUse } from '../../lib/model/capacity.ts';
+import { type Service, stopsFirst } from '../../lib/model/service.ts';
+import { dataSourcesOf } from '../../lib/model/volume.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** What is to run. A rollback leaves the owner's definition in the catalogue, and runs the one before it. */

@@ -1,9 +1,9 @@
-import { instanceCapacity } from '../../model/capacity.ts';
-import { messageOf } from '../../model/errors.ts';
-import type { FleetEvent } from '../../model/events.ts';
-import { type Instance, isActive, isInService } from '../../model/instance.ts';
-import type { Rollout } from '../../model/rollout.ts';
-import { instancesFor } from '../../optimizer/sizing.ts';
+import { instanceCapacity } from '../../lib/model/capacity.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
+import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
+import type { Rollout } from '../../lib/model/rollout.ts';
+import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import type { Fleet } from '../fleet.ts';
 import { outgoingAmong } from '../split/outgoing.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

@@ -1,5 +1,5 @@
-import { scalesOnCpu } from '../../model/capacity.ts';
-import type { Service } from '../../model/service.ts';
+import { scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 
 /** The two sides of a rollout are weighed by capacity, so an old one in another unit takes the new one's. */

@@ -1,6 +1,6 @@
-import { buildCapacity, ROUNDING_NOISE } from '../../model/capacity.ts';
-import type { Target } from '../../model/decision.ts';
-import { type Instance, isActive } from '../../model/instance.ts';
+import { buildCapacity, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
+import type { Target } from '../../lib/model/decision.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
 import { specOfBuild, specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from '../split/parts.ts';

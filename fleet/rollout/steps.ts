@@ -1,5 +1,5 @@
-import type { Instance } from '../../model/instance.ts';
-import type { Rollout, RolloutSettings } from '../../model/rollout.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import type { Rollout, RolloutSettings } from '../../lib/model/rollout.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';
 import { stopsFirstIn } from './in-force.ts';
 

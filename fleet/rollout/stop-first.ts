@@ -1,4 +1,4 @@
-import { type Instance, isActive, isInService } from '../../model/instance.ts';
+import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
 import type { Plan } from '../plan.ts';
 import { isWanted, type Standing } from '../roles.ts';
 

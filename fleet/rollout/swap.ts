@@ -1,9 +1,9 @@
-import { namesInUse } from '../../model/capacity.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import type { Swapped } from '../../model/rollout.ts';
-import type { Service } from '../../model/service.ts';
-import { quote } from '../../model/validate.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
+import { namesInUse } from '../../lib/model/capacity.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Swapped } from '../../lib/model/rollout.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Fleet } from '../fleet.ts';
 import { specOfBuild } from '../instance-spec.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

@@ -1,8 +1,8 @@
-import { EdgetideError } from '../../model/errors.ts';
-import { intervalStart } from '../../model/interval.ts';
-import { demandBetween, endOf } from '../../model/resample.ts';
-import { MOST_SEEDED_SAMPLES, type Seed } from '../../model/seed.ts';
-import { offsetAt } from '../../model/time-zone.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { intervalStart } from '../../lib/model/interval.ts';
+import { demandBetween, endOf } from '../../lib/model/resample.ts';
+import { MOST_SEEDED_SAMPLES, type Seed } from '../../lib/model/seed.ts';
+import { offsetAt } from '../../lib/model/time-zone.ts';
 
 const DAY_MS = 86_400_000;
 const WEEK_MS = 7 * DAY_MS;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { topicOf } from '../../model/events.ts';
-import type { Seed, Seeded } from '../../model/seed.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import type { Seed, Seeded } from '../../lib/model/seed.ts';
 import type { Subject } from '../store/history.ts';
 import type { UnitSample } from '../store/mirror.ts';
 import { ROWS_PER_BATCH } from '../store/prune.ts';

@@ -1,4 +1,4 @@
-import { type Service, warmBeside, withinLimits } from '../../model/service.ts';
+import { type Service, warmBeside, withinLimits } from '../../lib/model/service.ts';
 import { apportion, sum } from './apportion.ts';
 import { shareAt } from './flows.ts';
 

@@ -1,6 +1,6 @@
-import { apportion, buildsToChoose, mixOf } from '../../model/capacity.ts';
-import { type Instance, isActive } from '../../model/instance.ts';
-import { siteOfHost } from '../../model/site.ts';
+import { apportion, buildsToChoose, mixOf } from '../../lib/model/capacity.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
 import type { FleetParts } from '../reconciler.ts';
 import type { Standing } from '../roles.ts';
 import { inForce } from '../rollout/in-force.ts';

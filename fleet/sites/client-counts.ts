@@ -1,6 +1,6 @@
 import { countedAs } from '../../dns-lb/table.ts';
-import { DEFAULT_SITE, topicOf } from '../../model/events.ts';
-import type { Service } from '../../model/service.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { ConnectionTally } from '../demand.ts';
 import { namesOf } from '../dns-table.ts';
 import type { Harvest } from '../sampler.ts';

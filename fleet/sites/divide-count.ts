@@ -1,8 +1,8 @@
-import { type Decision, sharesFor, type Target } from '../../model/decision.ts';
-import { DEFAULT_SITE, topicOf } from '../../model/events.ts';
-import { type Service, withinLimits } from '../../model/service.ts';
-import { siteOfHost } from '../../model/site.ts';
-import { decisionFor } from '../../optimizer/override.ts';
+import { type Decision, sharesFor, type Target } from '../../lib/model/decision.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+import { type Service, withinLimits } from '../../lib/model/service.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { decisionFor } from '../../lib/optimizer/override.ts';
 import type { Fleet } from '../fleet.ts';
 import { keptBy } from './allot.ts';
 import { apportion, sum } from './apportion.ts';

@@ -1,5 +1,5 @@
 import type { DnsSite, Spill } from '../../dns-lb/table.ts';
-import type { Service } from '../../model/service.ts';
+import type { Service } from '../../lib/model/service.ts';
 import { namesOf } from '../dns-table.ts';
 import { shareAt } from './flows.ts';
 import type { Routing } from './routing.ts';

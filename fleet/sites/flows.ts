@@ -1,4 +1,4 @@
-import { type Instance, isInRotation } from '../../model/instance.ts';
+import { type Instance, isInRotation } from '../../lib/model/instance.ts';
 import type { Allotment } from './allot.ts';
 import { sum } from './apportion.ts';
 import type { SiteMap } from './site-map.ts';

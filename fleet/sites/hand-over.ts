@@ -1,4 +1,4 @@
-import type { Instance } from '../../model/instance.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import type { Plan } from '../plan.ts';
 import type { Standing } from '../roles.ts';
 import { sum } from './apportion.ts';

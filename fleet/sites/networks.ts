@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../model/errors.ts';
-import { quote } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { quote } from '../../lib/model/validate.ts';
 
 /** In one spelling, so that two sites cannot hold the same network. */
 export function canonicalNetwork(text: string): string {

@@ -1,5 +1,5 @@
-import { DEFAULT_SITE } from '../../model/events.ts';
-import { type Site, unknownSite } from '../../model/site.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { type Site, unknownSite } from '../../lib/model/site.ts';
 
 /** The sites at one moment. A change makes a new map. */
 export class SiteMap {

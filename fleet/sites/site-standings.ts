@@ -1,5 +1,5 @@
-import type { Target } from '../../model/decision.ts';
-import { siteOfHost } from '../../model/site.ts';
+import type { Target } from '../../lib/model/decision.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
 import type { Standing } from '../roles.ts';
 
 /** The part of a service's standing that is at one site. Hosts of other sites do not exist for it. */

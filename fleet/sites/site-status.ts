@@ -1,6 +1,6 @@
-import { topicOf } from '../../model/events.ts';
-import type { Service } from '../../model/service.ts';
-import type { ServiceAtSite } from '../../model/site.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import type { Service } from '../../lib/model/service.ts';
+import type { ServiceAtSite } from '../../lib/model/site.ts';
 import type { Fleet } from '../fleet.ts';
 
 /** Undefined in a fleet without sites. */

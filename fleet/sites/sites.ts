@@ -1,8 +1,8 @@
-import { EdgetideError } from '../../model/errors.ts';
-import { DEFAULT_SITE } from '../../model/events.ts';
-import { nameSchema } from '../../model/fields.ts';
-import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../model/site.ts';
-import { validate } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { Fleet } from '../fleet.ts';
 import { canonicalNetwork } from './networks.ts';
 

@@ -1,8 +1,8 @@
-import type { Decision } from '../../model/decision.ts';
-import { DEFAULT_SITE, topicOf } from '../../model/events.ts';
-import type { Service } from '../../model/service.ts';
-import { siteOfHost } from '../../model/site.ts';
-import type { AtSite, Situation } from '../../optimizer/decide.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import type { AtSite, Situation } from '../../lib/optimizer/decide.ts';
 import type { Fleet } from '../fleet.ts';
 import { type Allotment, keptBy, lentBy } from './allot.ts';
 import { sum } from './apportion.ts';

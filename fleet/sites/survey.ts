@@ -1,8 +1,8 @@
-import { type Instance, isActive } from '../../model/instance.ts';
-import type { Service } from '../../model/service.ts';
-import { siteOfHost } from '../../model/site.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
-import type { Candidate } from '../../optimizer/placement.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
+import type { Candidate } from '../../lib/optimizer/placement.ts';
 import { specOn } from '../instance-spec.ts';
 import type { FleetParts } from '../reconciler.ts';
 import { isInPool, type Standing } from '../roles.ts';

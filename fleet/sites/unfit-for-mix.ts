@@ -1,7 +1,7 @@
-import { isMix } from '../../model/capacity.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
-import { siteOfHost } from '../../model/site.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
+import { isMix } from '../../lib/model/capacity.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Standing } from '../roles.ts';
 import { inForce } from '../rollout/in-force.ts';
 import type { Catalogue } from '../store/catalogue.ts';

@@ -1,4 +1,4 @@
-import { FULL_WEIGHT, type Instance } from '../../model/instance.ts';
+import { FULL_WEIGHT, type Instance } from '../../lib/model/instance.ts';
 import type { Weights } from './weights.ts';
 
 /**

@@ -1,6 +1,6 @@
-import type { Host } from '../../model/host.ts';
-import type { Instance } from '../../model/instance.ts';
-import { dataSourcesOf } from '../../model/volume.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { dataSourcesOf } from '../../lib/model/volume.ts';
 import { isWanted, type Standing } from '../roles.ts';
 import { inForce } from '../rollout/in-force.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

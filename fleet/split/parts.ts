@@ -1,7 +1,7 @@
-import { apportion, buildCapacity, isMix, mixOf } from '../../model/capacity.ts';
-import { type BuildShare, type CorePin, fitShares, type Target } from '../../model/decision.ts';
-import type { Host } from '../../model/host.ts';
-import type { Instance, InstanceSpec } from '../../model/instance.ts';
+import { apportion, buildCapacity, isMix, mixOf } from '../../lib/model/capacity.ts';
+import { type BuildShare, type CorePin, fitShares, type Target } from '../../lib/model/decision.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import { specOfBuild, specsOf } from '../instance-spec.ts';
 import { isWanted, type Standing } from '../roles.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

@@ -1,5 +1,5 @@
-import { ROUNDING_NOISE } from '../../model/capacity.ts';
-import { type Instance, labelsOf } from '../../model/instance.ts';
+import { ROUNDING_NOISE } from '../../lib/model/capacity.ts';
+import { type Instance, labelsOf } from '../../lib/model/instance.ts';
 import { candidatesFor, type Surroundings } from '../candidates.ts';
 import { specOn } from '../instance-spec.ts';
 import { type Plan, plan } from '../plan.ts';

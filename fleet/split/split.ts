@@ -1,5 +1,5 @@
-import { buildCapacity, hasOwnCapacities, isMix } from '../../model/capacity.ts';
-import type { Target } from '../../model/decision.ts';
+import { buildCapacity, hasOwnCapacities, isMix } from '../../lib/model/capacity.ts';
+import type { Target } from '../../lib/model/decision.ts';
 import type { Standing } from '../roles.ts';
 import { inForce } from '../rollout/in-force.ts';
 import { sidesOf, splitBetween } from '../rollout/sides.ts';

@@ -1,4 +1,4 @@
-import type { Instance } from '../../model/instance.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import type { Standing } from '../roles.ts';
 import { type Sides, sidesOf } from '../rollout/sides.ts';
 import type { ServiceEntry } from '../store/catalogue.ts';

@@ -1,5 +1,5 @@
 import type { DatabaseSync } from 'node:sqlite';
-import { JsonTable } from '../../support/json-table.ts';
+import { JsonTable } from '../../lib/support/json-table.ts';
 
 /** About 14 hours of history for 20 services, at 30 s. Beyond it the oldest is dropped. */
 const MOST_HISTORY_WRITES = 100_000;

@@ -1,4 +1,4 @@
-import type { BoardHeading } from '../../model/comparison.ts';
+import type { BoardHeading } from '../../lib/model/comparison.ts';
 import type { HistoryTables } from './history-tables.ts';
 
 const FORMAT = 1;

@@ -1,8 +1,8 @@
-import type { HostAccess } from '../../model/host.ts';
-import type { RegistryAccess, ResolvedImage } from '../../model/image.ts';
-import type { StaticRecord } from '../../model/record.ts';
-import type { Service } from '../../model/service.ts';
-import type { Site } from '../../model/site.ts';
+import type { HostAccess } from '../../lib/model/host.ts';
+import type { RegistryAccess, ResolvedImage } from '../../lib/model/image.ts';
+import type { StaticRecord } from '../../lib/model/record.ts';
+import type { Service } from '../../lib/model/service.ts';
+import type { Site } from '../../lib/model/site.ts';
 import type { AcmeAccount, CertificateEntry } from '../certificates/vault.ts';
 import type { StoredRollout } from '../rollout/steps.ts';
 import { SiteMap } from '../sites/site-map.ts';

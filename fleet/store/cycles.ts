@@ -1,7 +1,7 @@
-import type { Decision } from '../../model/decision.ts';
-import type { Range } from '../../model/range.ts';
-import type { SeriesColumn } from '../../model/series.ts';
-import type { Span } from '../../model/timeline.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import type { Range } from '../../lib/model/range.ts';
+import type { SeriesColumn } from '../../lib/model/series.ts';
+import type { Span } from '../../lib/model/timeline.ts';
 import { LONGEST_FOLD_MS } from './decision-folding.ts';
 import type { IsCpu, Subject } from './history.ts';
 import type { HistoryTables } from './history-tables.ts';

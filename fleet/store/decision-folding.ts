@@ -1,4 +1,4 @@
-import type { Decision } from '../../model/decision.ts';
+import type { Decision } from '../../lib/model/decision.ts';
 
 /** The newest decisions of a service are stored one by one, and this many older ones are folded at a time. */
 export const UNFOLDED_DECISIONS = 120;

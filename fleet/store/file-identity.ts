@@ -1,7 +1,7 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { tablesOf } from '../../support/database.ts';
+import { tablesOf } from '../../lib/support/database.ts';
 
 /** In the table `replica`. Its `file` is the ID of the file in which the store last led. */
 export const PROVENANCE_KEY = 'provenance/1';

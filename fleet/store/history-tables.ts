@@ -1,6 +1,6 @@
 import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from 'node:sqlite';
-import { statementCache } from '../../support/database.ts';
-import { isDamage } from '../../support/database-faults.ts';
+import { statementCache } from '../../lib/support/database.ts';
+import { isDamage } from '../../lib/support/database-faults.ts';
 import type { Batch } from './batch.ts';
 
 /** These are too large to check at each start. `supply` is in stores of format 6 to 10. */

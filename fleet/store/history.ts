@@ -1,6 +1,6 @@
-import type { Decision } from '../../model/decision.ts';
-import { type Sample, topicOf } from '../../model/events.ts';
-import type { Deploy } from '../../model/instance.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import { type Sample, topicOf } from '../../lib/model/events.ts';
+import type { Deploy } from '../../lib/model/instance.ts';
 import { foldDecisions, UNFOLDED_DECISIONS } from './decision-folding.ts';
 import type { HistoryTables } from './history-tables.ts';
 import type { UnitSample } from './mirror.ts';

@@ -1,4 +1,4 @@
-import type { Sample } from '../../model/events.ts';
+import type { Sample } from '../../lib/model/events.ts';
 
 /** All that orchestrators share, beside demand. Each kind but `sites` and `revisions` is a JSON table of that name. */
 export const KINDS = [

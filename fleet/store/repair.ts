@@ -1,9 +1,9 @@
 import { chownSync, rmSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { EdgetideError } from '../../model/errors.ts';
-import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../support/database.ts';
-import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../support/database-faults.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../lib/support/database.ts';
+import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../lib/support/database-faults.ts';
 import { markOutdated, passOnFileId } from './file-identity.ts';
 import { HISTORY_TABLES, type Row } from './history-tables.ts';
 

@@ -1,7 +1,7 @@
 import type { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
-import { eraseRemoved } from '../../support/database.ts';
-import type { JsonTable } from '../../support/json-table.ts';
+import { eraseRemoved } from '../../lib/support/database.ts';
+import type { JsonTable } from '../../lib/support/json-table.ts';
 import { type Batch, BatchedTable } from './batch.ts';
 import { type Change, KINDS, type Kind } from './mirror.ts';
 

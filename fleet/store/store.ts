@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { DatabaseSync } from 'node:sqlite';
-import { scalesOnCpu } from '../../model/capacity.ts';
-import type { StoredTarget } from '../../model/decision.ts';
-import type { FollowerStatus } from '../../model/name-servers.ts';
-import type { SshKeyPair } from '../../model/ssh.ts';
-import { inTransaction } from '../../support/database.ts';
-import { type JsonTable, jsonTableSql } from '../../support/json-table.ts';
+import { scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { StoredTarget } from '../../lib/model/decision.ts';
+import type { FollowerStatus } from '../../lib/model/name-servers.ts';
+import type { SshKeyPair } from '../../lib/model/ssh.ts';
+import { inTransaction } from '../../lib/support/database.ts';
+import { type JsonTable, jsonTableSql } from '../../lib/support/json-table.ts';
 import type { BookEntry } from '../book-entry.ts';
 import type { HostNote } from '../profiles/host-notes.ts';
 import type { ProfileRecord } from '../profiles/ledger.ts';

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statfsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { ASIDE } from '../../support/database.ts';
-import { isDamage, isDiskFault, isDiskFull } from '../../support/database-faults.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { ASIDE } from '../../lib/support/database.ts';
+import { isDamage, isDiskFault, isDiskFull } from '../../lib/support/database-faults.ts';
 
 /** Small writes still succeed for a while, in space that the write-ahead log has already. */
 const LEAST_FREE_BYTES = 2 ** 20;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { Host } from '../../model/host.ts';
-import type { InstanceSpec } from '../../model/instance.ts';
-import type { MoveRequest } from '../../model/volume.ts';
-import { isHostPath } from '../../model/volume-wire.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import type { MoveRequest } from '../../lib/model/volume.ts';
+import { isHostPath } from '../../lib/model/volume-wire.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
 import type { Fleet } from '../fleet.ts';
 import { specOn, specsOf } from '../instance-spec.ts';
 import type { AgentClient } from '../links/agent-client.ts';

@@ -1,5 +1,5 @@
-import type { Service } from '../../model/service.ts';
-import { dataSourcesOf, type Volume, volumesOf } from '../../model/volume.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
 import { inForce, revisionsIn } from '../rollout/in-force.ts';
 import type { Catalogue, ServiceEntry } from '../store/catalogue.ts';
 

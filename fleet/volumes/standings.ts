@@ -1,7 +1,7 @@
-import { whyBarredFrom } from '../../model/build.ts';
-import type { Host } from '../../model/host.ts';
-import { type Instance, type InstanceSpec, isActive } from '../../model/instance.ts';
-import { SHARING_ADVICE } from '../../model/volume.ts';
+import { whyBarredFrom } from '../../lib/model/build.ts';
+import type { Host } from '../../lib/model/host.ts';
+import { type Instance, type InstanceSpec, isActive } from '../../lib/model/instance.ts';
+import { SHARING_ADVICE } from '../../lib/model/volume.ts';
 import type { Standing } from '../roles.ts';
 import { hostsOf, type Writer } from './record.ts';
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../model/errors.ts';
-import { type Instance, isActive } from '../../model/instance.ts';
-import { whyNotOn } from '../../optimizer/host-room.ts';
-import { describeShortfall, place } from '../../optimizer/placement.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
+import { describeShortfall, place } from '../../lib/optimizer/placement.ts';
 import type { Fleet } from '../fleet.ts';
 import { specOn, specsOf } from '../instance-spec.ts';
 import {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { EdgetideError } from '../../model/errors.ts';
-import type { Instance } from '../../model/instance.ts';
-import type { Service } from '../../model/service.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import type { Service } from '../../lib/model/service.ts';
 import {
   dataSourcesOf,
   type Stateful,
@@ -9,8 +9,8 @@ import {
   type Volume,
   type VolumeInfo,
   volumesOf,
-} from '../../model/volume.ts';
-import { isHostPath } from '../../model/volume-wire.ts';
+} from '../../lib/model/volume.ts';
+import { isHostPath } from '../../lib/model/volume-wire.ts';
 import type { Fleet } from '../fleet.ts';
 import { everySpecOf, specsOf } from '../instance-spec.ts';
 import type { Standing } from '../roles.ts';

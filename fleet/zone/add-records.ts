@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import {
   DEFAULT_RECORD_TTL,
   MOST_RECORDS,
@@ -6,8 +6,8 @@ import {
   type StaticRecord,
   targetOf,
   type WantedRecord,
-} from '../../model/record.ts';
-import { RecordFaults } from '../../model/record-faults.ts';
+} from '../../lib/model/record.ts';
+import { RecordFaults } from '../../lib/model/record-faults.ts';
 import { claimsOf, type ZoneFacts } from './claims.ts';
 import { checkRecord } from './record-rules.ts';
 

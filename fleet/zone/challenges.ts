@@ -1,4 +1,4 @@
-import type { StaticRecord } from '../../model/record.ts';
+import type { StaticRecord } from '../../lib/model/record.ts';
 
 /** TXT records that prove the zone is ours. They are never stored, and never cached. */
 export class Challenges {

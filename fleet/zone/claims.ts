@@ -1,9 +1,9 @@
 import { NAME_SERVER_LABEL } from '../../dns-lb/settings.ts';
-import { relativeTo } from '../../model/hostname.ts';
-import type { DnsListener } from '../../model/name-servers.ts';
-import type { StaticRecord } from '../../model/record.ts';
-import { isInZones } from '../../model/record-name.ts';
-import type { Service } from '../../model/service.ts';
+import { relativeTo } from '../../lib/model/hostname.ts';
+import type { DnsListener } from '../../lib/model/name-servers.ts';
+import type { StaticRecord } from '../../lib/model/record.ts';
+import { isInZones } from '../../lib/model/record-name.ts';
+import type { Service } from '../../lib/model/service.ts';
 import { namesOf } from '../dns-table.ts';
 
 /** All that decides whether a name is free. */

@@ -1,7 +1,7 @@
-import { EdgetideError } from '../../model/errors.ts';
-import { givesAddress } from '../../model/record.ts';
-import { isInZones } from '../../model/record-name.ts';
-import type { Service } from '../../model/service.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { givesAddress } from '../../lib/model/record.ts';
+import { isInZones } from '../../lib/model/record-name.ts';
+import type { Service } from '../../lib/model/service.ts';
 import { namesOf } from '../dns-table.ts';
 import { type Claims, claimsOf, isForNameServers, type ZoneFacts } from './claims.ts';
 

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import {
   givesAddress,
   LARGEST_SET_BYTES,
@@ -6,8 +6,8 @@ import {
   MOST_RECORDS_IN_SET,
   type StaticRecord,
   targetOf,
-} from '../../model/record.ts';
-import { isInZones } from '../../model/record-name.ts';
+} from '../../lib/model/record.ts';
+import { isInZones } from '../../lib/model/record-name.ts';
 import type { Claims, ZoneFacts } from './claims.ts';
 
 /** Refuses a new record that cannot stand beside what the zone holds. */

@@ -1,8 +1,8 @@
-import { EdgetideError } from '../../model/errors.ts';
-import type { RecordFilter, RecordRequest, RecordsAdded, StaticRecord, WantedRecord } from '../../model/record.ts';
-import { typedName, typedTarget } from '../../model/record-name.ts';
-import { checkTtl, parseRecordType, parseRecordValue } from '../../model/record-value.ts';
-import { parseZoneFile } from '../../model/zone-file.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { RecordFilter, RecordRequest, RecordsAdded, StaticRecord, WantedRecord } from '../../lib/model/record.ts';
+import { typedName, typedTarget } from '../../lib/model/record-name.ts';
+import { checkTtl, parseRecordType, parseRecordValue } from '../../lib/model/record-value.ts';
+import { parseZoneFile } from '../../lib/model/zone-file.ts';
 import type { Catalogue } from '../store/catalogue.ts';
 import type { Shelf } from '../store/shelf.ts';
 import { planAddition } from './add-records.ts';

@@ -1,7 +1,7 @@
-import { EdgetideError } from '../../model/errors.ts';
-import type { RecordType, StaticRecord } from '../../model/record.ts';
-import { isInZones } from '../../model/record-name.ts';
-import type { Service } from '../../model/service.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { RecordType, StaticRecord } from '../../lib/model/record.ts';
+import { isInZones } from '../../lib/model/record-name.ts';
+import type { Service } from '../../lib/model/service.ts';
 import type { NameServers } from '../name-servers.ts';
 import { answeringAs } from '../rollout/in-force.ts';
 import type { Catalogue } from '../store/catalogue.ts';

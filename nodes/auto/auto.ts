@@ -1,8 +1,8 @@
 import type { NodeAPI } from 'node-red';
-import { createAuto } from '../../forecast/auto.ts';
-import { stepsToCover } from '../../forecast/horizon.ts';
-import { parseTopic } from '../../model/events.ts';
-import { parseTimeZone } from '../../model/time-zone.ts';
+import { createAuto } from '../../lib/forecast/auto.ts';
+import { stepsToCover } from '../../lib/forecast/horizon.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { defineNode, type Message } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';

@@ -1,9 +1,9 @@
 import type { NodeAPI } from 'node-red';
-import { countingSchema } from '../../model/demand.ts';
-import { messageOf } from '../../model/errors.ts';
-import { topicOf } from '../../model/events.ts';
-import { formatNumber } from '../../model/units.ts';
-import { validate } from '../../model/validate.ts';
+import { countingSchema } from '../../lib/model/demand.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import { formatNumber } from '../../lib/model/units.ts';
+import { validate } from '../../lib/model/validate.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { type Defaults, defaultsOf, dnsSettingsOf, filled } from '../common/settings.ts';
 

@@ -1,5 +1,5 @@
 import { type DnsSettings, parseDnsSettings } from '../../dns-lb/settings.ts';
-import { COUNTINGS } from '../../model/demand.ts';
+import { COUNTINGS } from '../../lib/model/demand.ts';
 import type { NodeForm } from '../editor/form.ts';
 
 const checkDns =

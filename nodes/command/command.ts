@@ -1,7 +1,7 @@
 import type { NodeAPI } from 'node-red';
-import { HISTORY, splitCommand, TIME_LIMIT } from '../../forecast/command/settings.ts';
-import { createCommandPredictor } from '../../forecast/command.ts';
-import { packagePath } from '../../support/paths.ts';
+import { HISTORY, splitCommand, TIME_LIMIT } from '../../lib/forecast/command/settings.ts';
+import { createCommandPredictor } from '../../lib/forecast/command.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { defineNode, type Message } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { within } from '../common/ranges.ts';

@@ -1,4 +1,4 @@
-import { HISTORY, shortName, splitCommand, TIME_LIMIT } from '../../forecast/command/settings.ts';
+import { HISTORY, shortName, splitCommand, TIME_LIMIT } from '../../lib/forecast/command/settings.ts';
 import type { NodeForm } from '../editor/form.ts';
 import { textOf } from '../editor/problem.ts';
 

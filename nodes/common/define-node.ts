@@ -1,9 +1,9 @@
 import type { Node, NodeAPI, NodeDef } from 'node-red';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import type { FleetEvent } from '../../model/events.ts';
-import { DEFAULT_INTERVAL } from '../../model/interval.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
+import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { passOnFault } from './faults.ts';
 import { FORM_VERSION } from './form-version.ts';
 import { withReplayMark } from './replays.ts';

@@ -1,10 +1,10 @@
-import { loadOver } from '../../forecast/horizon.ts';
-import type { Predictor } from '../../forecast/predictor.ts';
-import { extendSeries, type Sample, type Series, startSeries } from '../../forecast/series.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { toNumber } from '../../model/fields.ts';
-import { formatNumber } from '../../model/units.ts';
-import { quote } from '../../model/validate.ts';
+import { loadOver } from '../../lib/forecast/horizon.ts';
+import type { Predictor } from '../../lib/forecast/predictor.ts';
+import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { formatNumber } from '../../lib/model/units.ts';
+import { quote } from '../../lib/model/validate.ts';
 import type { Behaviour, Context, Message } from './define-node.ts';
 import { onReplayEnd } from './replays.ts';
 import { SeriesStore } from './series-store.ts';

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { numberBetween, wholeNumber } from '../../model/fields.ts';
-import { MOST_REPLICAS } from '../../model/service.ts';
+import { numberBetween, wholeNumber } from '../../lib/model/fields.ts';
+import { MOST_REPLICAS } from '../../lib/model/service.ts';
 
 export interface Range {
   least: number;

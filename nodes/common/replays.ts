@@ -1,5 +1,5 @@
-import type { REPLAY_OUTCOMES } from '../../model/comparison.ts';
-import { replayOriginOf } from '../../model/replay.ts';
+import type { REPLAY_OUTCOMES } from '../../lib/model/comparison.ts';
+import { replayOriginOf } from '../../lib/model/replay.ts';
 import type { Message } from './define-node.ts';
 
 /** The replays under way, by mark. Each gives the message that it sent for a row, by default the latest. */

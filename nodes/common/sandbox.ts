@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Batch, playLoad } from '../../experiment/load.ts';
-import { SAMPLE_DOWNLOAD, sampleService } from '../../experiment/sample-service.ts';
-import type { Destination } from '../../experiment/visit.ts';
+import { type Batch, playLoad } from '../../evaluation/experiment/load.ts';
+import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/sample-service.ts';
+import type { Destination } from '../../evaluation/experiment/visit.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
 import { LocalHosts } from '../../fleet/local-hosts.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 const HOSTS = 3;
 const START_LIMIT_MS = 70_000;

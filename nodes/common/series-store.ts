@@ -1,8 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Store } from '../../fleet/store/store.ts';
-import type { Predictor } from '../../forecast/predictor.ts';
-import { extendSeries, type Sample, type Series, startSeries } from '../../forecast/series.ts';
-import { parseTopic } from '../../model/events.ts';
+import type { Predictor } from '../../lib/forecast/predictor.ts';
+import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
+import { parseTopic } from '../../lib/model/events.ts';
 import { remember } from './topic.ts';
 
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */

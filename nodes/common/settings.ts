@@ -4,9 +4,9 @@ import type { z } from 'zod';
 import { type DnsSettings, parseDnsSettings } from '../../dns-lb/settings.ts';
 import type { GivenAcme } from '../../fleet/certificates/settings.ts';
 import type { GivenEtcd } from '../../fleet/failover/settings.ts';
-import { toNumber } from '../../model/fields.ts';
-import { validate } from '../../model/validate.ts';
-import { defaultDataDir } from '../../support/paths.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { defaultDataDir } from '../../lib/support/paths.ts';
 
 /** A node's settings as the editor stores them, unchecked. */
 export type Form = Record<string, unknown>;

@@ -1,5 +1,5 @@
 import type { Node, NodeStatus, NodeStatusFill } from 'node-red';
-import { onceATurn } from '../../support/once-a-turn.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
 import { type Line, StatusDigest } from './status-digest.ts';
 
 const LONGEST_STATUS = 64;

@@ -1,6 +1,6 @@
 import type { Fleet } from '../../fleet/fleet.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../model/events.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Message } from './define-node.ts';
 
 export function topicOfMessage({ topic }: Message): string {

@@ -1,8 +1,8 @@
 import type { NodeAPI } from 'node-red';
-import { EdgetideError } from '../../model/errors.ts';
-import { toNumber } from '../../model/fields.ts';
-import { formatNumber } from '../../model/units.ts';
-import { quote } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { formatNumber } from '../../lib/model/units.ts';
+import { quote } from '../../lib/model/validate.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
 import { DEFAULT_LIFETIME, parseLifetime, parseServiceName, parseUnit } from './settings.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { nameSchema, numberBetween, toNumber } from '../../model/fields.ts';
-import { validate } from '../../model/validate.ts';
+import { nameSchema, numberBetween, toNumber } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
 
 export const UNITS = ['level', 'rate'] as const;
 

@@ -1,5 +1,5 @@
-import { messageOf } from '../../model/errors.ts';
-import { toNumber } from '../../model/fields.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
 import { within } from '../common/ranges.ts';
 import type { Field, Values } from './form.ts';
 

@@ -1,8 +1,8 @@
-import { nameSchema } from '../../model/fields.ts';
-import { parseTimeZone } from '../../model/time-zone.ts';
-import { validate } from '../../model/validate.ts';
-import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
-import { DEFAULT_GOAL } from '../../optimizer/goal.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { parseTimeZone } from '../../lib/model/time-zone.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
+import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
 import { RANGES } from '../common/ranges.ts';
 import type { Field, Values } from './form.ts';
 

@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
 import { z } from 'zod';
-import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
+import { createEma, DEFAULT_EMA_N } from '../../lib/forecast/ema.ts';
 import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { formNumber } from '../common/settings.ts';

@@ -1,4 +1,4 @@
-import { DEFAULT_EMA_N, MAX_EMA_N } from '../../forecast/ema.ts';
+import { DEFAULT_EMA_N, MAX_EMA_N } from '../../lib/forecast/ema.ts';
 import type { NodeForm } from '../editor/form.ts';
 
 export default {

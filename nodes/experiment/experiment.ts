@@ -1,8 +1,8 @@
 import type { NodeAPI } from 'node-red';
-import type { Progress } from '../../experiment/run/experiment.ts';
-import { timeLeftText } from '../../experiment/run/progress-text.ts';
-import type { Saved } from '../../experiment/run/saved.ts';
-import { plural } from '../../model/units.ts';
+import type { Progress } from '../../evaluation/experiment/run/experiment.ts';
+import { timeLeftText } from '../../evaluation/experiment/run/progress-text.ts';
+import type { Saved } from '../../evaluation/experiment/run/saved.ts';
+import { plural } from '../../lib/model/units.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { type Form, filled } from '../common/settings.ts';
 import { type Order, Runner } from './runner.ts';

@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
-import type { Progress } from '../../experiment/run/experiment.ts';
-import type { Saved } from '../../experiment/run/saved.ts';
-import type { Choices } from '../../experiment/scenario/file.ts';
+import type { Progress } from '../../evaluation/experiment/run/experiment.ts';
+import type { Saved } from '../../evaluation/experiment/run/saved.ts';
+import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 export interface Order extends Choices {
   scenario: string;
@@ -51,8 +51,8 @@ export class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; 
 
   async #run({ scenario: source, shaping, ...choices }: Order, signal: AbortSignal): Promise<Saved> {
     const [{ loadScenario }, { folderName, runAndSave }] = await Promise.all([
-      import('../../experiment/scenario/load.ts'),
-      import('../../experiment/run/saved.ts'),
+      import('../../evaluation/experiment/scenario/load.ts'),
+      import('../../evaluation/experiment/run/saved.ts'),
     ]);
     const scenario = await loadScenario(source, choices);
     const dir = join(this.#fleet.dataDir, 'experiments', folderName(scenario.name, Date.now()));

@@ -1,4 +1,4 @@
-import { parseInterval } from '../../model/interval.ts';
+import { parseInterval } from '../../lib/model/interval.ts';
 import type { NodeForm } from '../editor/form.ts';
 
 export default {

@@ -1,8 +1,8 @@
 import type { Request, RequestHandler, Response } from 'express';
 import type { NodeAPI } from 'node-red';
 import { isPeerToken } from '../../fleet/registry.ts';
-import { errorResponse } from '../../model/error-wire.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import { errorResponse } from '../../lib/model/error-wire.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 import { foreignPage } from './same-origin.ts';
 
 interface DashboardSettings {

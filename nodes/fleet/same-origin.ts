@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { EdgetideError } from '../../model/errors.ts';
-import { isLoopback } from '../../support/addresses.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { isLoopback } from '../../lib/support/addresses.ts';
 
 export interface OriginRule {
   /** Other sites whose pages are trusted, and the names under which a proxy offers this one. */

@@ -1,7 +1,7 @@
 import type { Fleet } from '../../fleet/fleet.ts';
-import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../model/events.ts';
-import type { Usage } from '../../model/host.ts';
-import { intervalStart } from '../../model/interval.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
+import type { Usage } from '../../lib/model/host.ts';
+import { intervalStart } from '../../lib/model/interval.ts';
 import type { Message } from '../common/define-node.ts';
 
 type Subject =

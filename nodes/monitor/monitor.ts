@@ -1,5 +1,5 @@
 import type { NodeAPI } from 'node-red';
-import type { FleetEvent } from '../../model/events.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
 import { figuresOf } from './figures.ts';

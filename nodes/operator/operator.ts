@@ -1,14 +1,14 @@
 import type { NodeAPI } from 'node-red';
 import { swap } from '../../fleet/rollout/swap.ts';
 import { serviceStatus } from '../../fleet/status.ts';
-import { type Decision, decisionSchema } from '../../model/decision.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseTopic } from '../../model/events.ts';
-import { toNumber } from '../../model/fields.ts';
-import { parseSwapRequest } from '../../model/rollout.ts';
-import { quote, validate } from '../../model/validate.ts';
-import { flowDecision } from '../../optimizer/override.ts';
-import { onceATurn } from '../../support/once-a-turn.ts';
+import { type Decision, decisionSchema } from '../../lib/model/decision.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { parseSwapRequest } from '../../lib/model/rollout.ts';
+import { quote, validate } from '../../lib/model/validate.ts';
+import { flowDecision } from '../../lib/optimizer/override.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { isOrphan, topicOfMessage } from '../common/topic.ts';
 

@@ -1,9 +1,9 @@
 import type { NodeAPI } from 'node-red';
-import { topicOf } from '../../model/events.ts';
-import { subjectOf } from '../../model/replay.ts';
-import { formatNumber } from '../../model/units.ts';
-import { decide, type ForecastInput } from '../../optimizer/decide.ts';
-import type { SizingState } from '../../optimizer/size.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import { subjectOf } from '../../lib/model/replay.ts';
+import { formatNumber } from '../../lib/model/units.ts';
+import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
+import type { SizingState } from '../../lib/optimizer/size.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
 import { policyOf } from './policy.ts';

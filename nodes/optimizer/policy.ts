@@ -1,8 +1,8 @@
-import { nameSchema } from '../../model/fields.ts';
-import { validate } from '../../model/validate.ts';
-import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
-import { DEFAULT_GOAL } from '../../optimizer/goal.ts';
-import type { Policy } from '../../optimizer/size.ts';
+import { nameSchema } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
+import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
+import type { Policy } from '../../lib/optimizer/size.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
 

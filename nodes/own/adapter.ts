@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { forecastOf } from '../../forecast/answer.ts';
-import { HISTORY } from '../../forecast/command/settings.ts';
-import type { Forecast, Predictor } from '../../forecast/predictor.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { validate } from '../../model/validate.ts';
+import { forecastOf } from '../../lib/forecast/answer.ts';
+import { HISTORY } from '../../lib/forecast/command/settings.ts';
+import type { Forecast, Predictor } from '../../lib/forecast/predictor.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { validate } from '../../lib/model/validate.ts';
 import { within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
 import type { PredictorSpec, Setting, Settings, ValuesOf } from './spec.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { HISTORY } from '../../forecast/command/settings.ts';
-import { matching, wholeNumber } from '../../model/fields.ts';
-import { validate } from '../../model/validate.ts';
+import { HISTORY } from '../../lib/forecast/command/settings.ts';
+import { matching, wholeNumber } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { PredictorSpec, Settings, ValuesOf } from './spec.ts';
 
 const REMEDY = 'Correct its package; docs/own-predictors.md in Edgetide lists the fields.';

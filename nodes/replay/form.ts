@@ -1,5 +1,5 @@
-import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from '../../backtest/trace/options.ts';
-import { parseInterval } from '../../model/interval.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
+import { parseInterval } from '../../lib/model/interval.ts';
 import { RANGES } from '../common/ranges.ts';
 import type { NodeForm, Values } from '../editor/form.ts';
 import { timeZone } from '../editor/shared-fields.ts';

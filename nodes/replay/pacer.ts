@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Node, NodeAPI } from 'node-red';
-import { Backlog } from '../../backtest/replay/backlog.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { replayOriginOf } from '../../model/replay.ts';
-import { quote } from '../../model/validate.ts';
+import { Backlog } from '../../evaluation/backtest/replay/backlog.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { replayOriginOf } from '../../lib/model/replay.ts';
+import { quote } from '../../lib/model/validate.ts';
 
 const LOOK_AGAIN_MS = 50;
 

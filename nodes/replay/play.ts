@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeAPI } from 'node-red';
-import { parseTopic } from '../../model/events.ts';
-import { replayMessageId, replayTopic } from '../../model/replay.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import { replayMessageId, replayTopic } from '../../lib/model/replay.ts';
 import type { Message } from '../common/define-node.ts';
 import { endReplay, type ReplayOutcome, runningReplays } from '../common/replays.ts';
 import { Pacer } from './pacer.ts';

@@ -1,8 +1,8 @@
 import type { NodeAPI } from 'node-red';
-import type { ReplayRun } from '../../model/comparison.ts';
-import { errorResponse } from '../../model/error-wire.ts';
-import { EdgetideError, messageOf } from '../../model/errors.ts';
-import { plural } from '../../model/units.ts';
+import type { ReplayRun } from '../../lib/model/comparison.ts';
+import { errorResponse } from '../../lib/model/error-wire.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { plural } from '../../lib/model/units.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { formNumber } from '../common/settings.ts';

@@ -1,15 +1,15 @@
 import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { type Recording, recordingOfSamples, recordingOfTrace } from '../../backtest/replay/recording.ts';
-import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../backtest/trace/options.ts';
+import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay/recording.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
-import type { ReplayerView } from '../../model/comparison.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseTopic, type Sample } from '../../model/events.ts';
-import { textSchema } from '../../model/fields.ts';
-import { parseInterval } from '../../model/interval.ts';
-import { quote, validate } from '../../model/validate.ts';
+import type { ReplayerView } from '../../lib/model/comparison.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseTopic, type Sample } from '../../lib/model/events.ts';
+import { textSchema } from '../../lib/model/fields.ts';
+import { parseInterval } from '../../lib/model/interval.ts';
+import { quote, validate } from '../../lib/model/validate.ts';
 import type { Message } from '../common/define-node.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
@@ -92,7 +92,7 @@ export async function readSource(form: Form, message: Message, fleet: Fleet, upl
   }
   if (!filename)
     throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
-  const { readTrace } = await import('../../backtest/trace.ts');
+  const { readTrace } = await import('../../evaluation/backtest/trace.ts');
   // The form hides these options unless it is set to a file.
   const read = await readTrace(filename, source === 'history' ? {} : traceOptionsOf(form), upload?.content);
   const trace = basename(filename);

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
-import { paperCycle } from '../../experiment/batches.ts';
-import type { Batch } from '../../experiment/load.ts';
+import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import type { Batch } from '../../evaluation/experiment/load.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { Sandbox } from '../common/sandbox.ts';
 
 export interface SampleSettings {

@@ -1,4 +1,4 @@
-import { DEFAULT_ORDER, DEFAULT_SEASONAL, parseSarimaOrder } from '../../forecast/sarima-order.ts';
+import { DEFAULT_ORDER, DEFAULT_SEASONAL, parseSarimaOrder } from '../../lib/forecast/sarima-order.ts';
 import type { NodeForm, Values } from '../editor/form.ts';
 import { textOf } from '../editor/problem.ts';
 

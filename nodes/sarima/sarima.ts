@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
-import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
-import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../../forecast/sarima-order.ts';
+import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
+import { DEFAULT_ORDER, DEFAULT_SEASONAL } from '../../lib/forecast/sarima-order.ts';
 import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';

@@ -1,6 +1,6 @@
-import type { Tally } from '../../backtest/scoreboard.ts';
+import type { Tally } from '../../evaluation/backtest/scoreboard.ts';
 import type { Store } from '../../fleet/store/store.ts';
-import type { BoardHeading, BoardView } from '../../model/comparison.ts';
+import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
 
 export const REPLAYS_KEPT = 10;
 

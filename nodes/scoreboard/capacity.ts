@@ -1,7 +1,7 @@
-import { EdgetideError } from '../../model/errors.ts';
-import { toNumber } from '../../model/fields.ts';
-import { capacityPerInterval } from '../../model/units.ts';
-import { quote } from '../../model/validate.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { capacityPerInterval } from '../../lib/model/units.ts';
+import { quote } from '../../lib/model/validate.ts';
 
 export function parseCapacity(given: unknown): number | string | undefined {
   if (given === undefined) return undefined;

@@ -1,7 +1,7 @@
-import type { Counted } from '../../backtest/replay/recording.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { replayOriginOf } from '../../model/replay.ts';
-import { quote } from '../../model/validate.ts';
+import type { Counted } from '../../evaluation/backtest/replay/recording.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { replayOriginOf } from '../../lib/model/replay.ts';
+import { quote } from '../../lib/model/validate.ts';
 import type { Message } from '../common/define-node.ts';
 import { runningReplays } from '../common/replays.ts';
 

@@ -1,5 +1,5 @@
 import type { BoardSource } from '../../fleet/comparisons.ts';
-import type { BoardHeading, BoardView } from '../../model/comparison.ts';
+import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
 import type { ReplayOutcome } from '../common/replays.ts';
 import type { Archive, Saved } from './archive.ts';
 import type { Board, Boards } from './boards.ts';

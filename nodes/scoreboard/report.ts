@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Standing } from '../../backtest/scoreboard/ranking.ts';
-import { parseTopic } from '../../model/events.ts';
-import { formatNumber } from '../../model/units.ts';
+import type { Standing } from '../../evaluation/backtest/scoreboard/ranking.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import { formatNumber } from '../../lib/model/units.ts';
 import type { Message } from '../common/define-node.ts';
 import type { Board } from './boards.ts';
 

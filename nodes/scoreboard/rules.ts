@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { RANK_ORDERS } from '../../backtest/scoreboard/ranking.ts';
-import type { Rules } from '../../backtest/scoreboard.ts';
+import { RANK_ORDERS } from '../../evaluation/backtest/scoreboard/ranking.ts';
+import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/fleet.ts';
-import { parseTopic } from '../../model/events.ts';
-import { MOST_REPLICAS } from '../../model/service.ts';
-import { validate } from '../../model/validate.ts';
-import { DEFAULT_GOAL } from '../../optimizer/goal.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import { MOST_REPLICAS } from '../../lib/model/service.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
 import { policyOf } from '../optimizer/policy.ts';

@@ -1,7 +1,7 @@
 import type { NodeAPI } from 'node-red';
-import type { Counted } from '../../backtest/replay/recording.ts';
-import { topicOf } from '../../model/events.ts';
-import { subjectOf } from '../../model/replay.ts';
+import type { Counted } from '../../evaluation/backtest/replay/recording.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import { subjectOf } from '../../lib/model/replay.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { onReplayEnd } from '../common/replays.ts';
 import { filled } from '../common/settings.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Node, NodeAPI } from 'node-red';
-import type { Entrant } from '../../backtest/scoreboard/charge.ts';
+import type { Entrant } from '../../evaluation/backtest/scoreboard/charge.ts';
 import type { Message } from '../common/define-node.ts';
 
 // These pass a forecast on as it is, and may carry those of several predictors.

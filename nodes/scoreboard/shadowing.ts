@@ -1,7 +1,7 @@
-import { Charge, type Entrant } from '../../backtest/scoreboard/charge.ts';
-import { MOST_PREDICTORS } from '../../backtest/scoreboard.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { quote } from '../../model/validate.ts';
+import { Charge, type Entrant } from '../../evaluation/backtest/scoreboard/charge.ts';
+import { MOST_PREDICTORS } from '../../evaluation/backtest/scoreboard.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { quote } from '../../lib/model/validate.ts';
 import { remember } from '../common/topic.ts';
 
 /** Knows the predictors by name, and which of them is in charge of each live topic. */

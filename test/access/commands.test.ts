@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { readAccounts } from '../../cli/orchestrator/access/accounts.ts';
+import { readAccounts } from '../../cli/auth/accounts.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { manage, PASSWORD, setLogin } from './doors.ts';
 

@@ -16,7 +16,7 @@ const LOGIN_FORM = /^(|theme\/.*|locales\/.*|auth\/login|auth\/token)$/;
 export function everyRouteSuite(adminRoot, nodeRoot) {
   test(`with a login, the editor at ${adminRoot}/ and the dashboard under ${nodeRoot}/`, async (t) => {
     const { default: RED } = await import('node-red');
-    const { startOrchestrator } = await import('../../cli/orchestrator/orchestrator.ts');
+    const { startOrchestrator } = await import('../../cli/server/orchestrator.ts');
     const dataDir = scratchDir();
     const settings = {
       httpAdminRoot: adminRoot,

@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { tableName } from '../../agent/drivers/socket-table.ts';
-import { clientUid, LocalOwner } from '../../cli/orchestrator/access/local-owner.ts';
+import { clientUid, LocalOwner } from '../../cli/auth/local-owner.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const [client, server] = [tableName('127.0.0.1', 40_000), tableName('127.0.0.1', 1880)];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { bearer, call, openDashboardSocket, openSocket } from './doors.ts';
 import { stockNodeRed } from './stock-node-red.ts';
 

@@ -1,4 +1,4 @@
-import { shippedFlows } from '../../cli/orchestrator/flows.ts';
+import { shippedFlows } from '../../cli/server/flows.ts';
 
 /** The shipped flows, and one of every kind of node that takes input from outside. Each adds to the global `touched`. */
 export function probeFlow() {

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { cookieWith, tokenInCookie } from '../../cli/orchestrator/access/cookie.ts';
-import { GuessBrake } from '../../cli/orchestrator/access/guess-brake.ts';
-import { digestOf } from '../../cli/orchestrator/access/hashes.ts';
-import { isPartOfLogin, isUnder } from '../../cli/orchestrator/access/open-paths.ts';
-import { PasswordDoor } from '../../cli/orchestrator/access/password-door.ts';
-import { SESSION_SECONDS, Sessions } from '../../cli/orchestrator/access/sessions.ts';
+import { cookieWith, tokenInCookie } from '../../cli/auth/cookie.ts';
+import { GuessBrake } from '../../cli/auth/guess-brake.ts';
+import { digestOf } from '../../cli/auth/hashes.ts';
+import { isPartOfLogin, isUnder } from '../../cli/auth/open-paths.ts';
+import { PasswordDoor } from '../../cli/auth/password-door.ts';
+import { SESSION_SECONDS, Sessions } from '../../cli/auth/sessions.ts';
 import { foreignPage } from '../../nodes/fleet/same-origin.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -5,8 +5,8 @@ import { domainXml } from '../../agent/drivers/libvirt/domain-xml.ts';
 import { checkImageDir } from '../../agent/drivers/libvirt/image-dir.ts';
 import { xenstoreEscaped } from '../../agent/drivers/libvirt/xenstore.ts';
 import { planBoot } from '../../agent/flavours/boot-plan.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { checkUnikernel } from '../../model/flavour-rules.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { checkUnikernel } from '../../lib/model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -4,7 +4,7 @@ import { withoutSecrets } from '../../agent/configuration.ts';
 import { forwardedPorts } from '../../agent/network/forwarded-ports.ts';
 import { advertisedAddress } from '../../agent/network/settings.ts';
 import { dnsTable } from '../../fleet/dns-table.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { guestService, guestSpec, hostNamed } from '../support/samples.ts';
 
 const record = (id, stage, { readyAt = 1, ...spec } = {}) => ({

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { detectDrivers } from '../../agent/drivers/detect.ts';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { scratchDir, takenPort } from '../support/scratch.ts';
 

@@ -13,7 +13,7 @@ import {
 } from '../../agent/lifecycle.ts';
 import { expectedOf } from '../../fleet/book-entry.ts';
 import { isInPool } from '../../fleet/roles.ts';
-import { isActive } from '../../model/instance.ts';
+import { isActive } from '../../lib/model/instance.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
 
 const STAGES = [

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { clientRules } from '../../agent/shaping/rules.ts';
-import { nextSettings } from '../../provision/settings.ts';
+import { nextSettings } from '../../cli/provision/settings.ts';
 
 const link = (ifname, { local, master } = {}) => ({
   ifname,

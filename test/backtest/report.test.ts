@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { closeUps } from '../../backtest/report/close-ups.ts';
-import { columnsOf } from '../../backtest/report/columns.ts';
-import { costAxis, unservedAxis } from '../../backtest/report/curve-axes.ts';
-import { timelineAxes } from '../../backtest/report/timeline-axes.ts';
-import { reportHtml } from '../../backtest/report.ts';
-import { POLICY_NAMES } from '../../backtest/result.ts';
+import { closeUps } from '../../evaluation/backtest/report/close-ups.ts';
+import { columnsOf } from '../../evaluation/backtest/report/columns.ts';
+import { costAxis, unservedAxis } from '../../evaluation/backtest/report/curve-axes.ts';
+import { timelineAxes } from '../../evaluation/backtest/report/timeline-axes.ts';
+import { reportHtml } from '../../evaluation/backtest/report.ts';
+import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
 
 const START = Date.UTC(2024, 2, 1);
 

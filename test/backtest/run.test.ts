@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { createHpa } from '../../backtest/hpa.ts';
-import { POLICY_NAMES } from '../../backtest/result.ts';
-import { runBacktest } from '../../backtest/run.ts';
-import { Supply } from '../../backtest/supply.ts';
-import { paperCycle } from '../../experiment/batches.ts';
-import { createAuto } from '../../forecast/auto.ts';
-import { createEma } from '../../forecast/ema.ts';
-import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
+import { createHpa } from '../../evaluation/backtest/hpa.ts';
+import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
+import { runBacktest } from '../../evaluation/backtest/run.ts';
+import { Supply } from '../../evaluation/backtest/supply.ts';
+import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import { createAuto } from '../../lib/forecast/auto.ts';
+import { createEma } from '../../lib/forecast/ema.ts';
+import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const predictors = {

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readTrace } from '../../backtest/trace.ts';
+import { readTrace } from '../../evaluation/backtest/trace.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const path = join(scratchDir(), 'trace');

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
-import { MAX_TRACE_BYTES } from '../../backtest/trace/file.ts';
-import { lineBatches } from '../../backtest/trace/log-lines.ts';
+import { MAX_TRACE_BYTES } from '../../evaluation/backtest/trace/file.ts';
+import { lineBatches } from '../../evaluation/backtest/trace/log-lines.ts';
 import { RUNS, read, START } from './trace-helpers.ts';
 
 function line(second, hoursEast = 0, tail = '') {

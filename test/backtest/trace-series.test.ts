@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { minutely, RUNS, read, START } from './trace-helpers.ts';
 
 const demandOf = async (content, options) => (await read(content, options)).demand;

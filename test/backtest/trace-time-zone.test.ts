@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { instantsAt, offsetAt, parseTimeZone } from '../../model/time-zone.ts';
+import { instantsAt, offsetAt, parseTimeZone } from '../../lib/model/time-zone.ts';
 
 const HOUR = 3_600_000;
 

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import * as fc from 'fast-check';
-import { MAX_TRACE_BYTES } from '../../backtest/trace/file.ts';
-import { readTrace } from '../../backtest/trace.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { MAX_TRACE_BYTES } from '../../evaluation/backtest/trace/file.ts';
+import { readTrace } from '../../evaluation/backtest/trace.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 const folder = await mkdtemp(join(tmpdir(), 'edgetide-trace-'));
 const path = join(folder, 'trace.csv');

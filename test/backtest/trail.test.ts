@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { MOST_POINTS, Trail } from '../../backtest/scoreboard/trail.ts';
+import { MOST_POINTS, Trail } from '../../evaluation/backtest/scoreboard/trail.ts';
 
 const at = (row, demand) => ({ time: row * 1000, interval: 1, demand });
 

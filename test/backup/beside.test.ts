@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { localAgent } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';

@@ -1,5 +1,5 @@
 // Moves money between accounts without pause, in a store that is locked as an orchestrator's is. The sum stays 0.
-import { inTransaction, openDatabase } from '../../support/database.ts';
+import { inTransaction, openDatabase } from '../../lib/support/database.ts';
 
 const ACCOUNTS = 4000;
 const database = openDatabase(process.argv[2], [

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { findingsOf, whatGaveWay } from '../../bench/fleet-size/limit.ts';
+import { findingsOf, whatGaveWay } from './fleet-size/limit.ts';
 
 const size = { services: 100, hosts: 20, each: 5 };
 const good = { ms: 3000, decisions: 100, commands: 5, instances: 450, residentMegabytes: 4000, droppedLinks: 0 };

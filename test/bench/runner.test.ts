@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
-import { FASTEST_PEER } from '../../bench/comparison.ts';
-import { judge } from '../../bench/runner/verdict.ts';
-import { verdictText } from '../../bench/runner/verdict-text.ts';
-import { alternate, series } from '../../bench/support/alternate.ts';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
+import { FASTEST_PEER } from './comparison.ts';
+import { judge } from './runner/verdict.ts';
+import { verdictText } from './runner/verdict-text.ts';
+import { alternate, series } from './support/alternate.ts';
 
 const start = {
   measure: 'Start',
@@ -15,7 +15,7 @@ const start = {
 };
 const checksOf = (targets) => judge({ ...start, ...targets }).checks.map(Object.values);
 const bench = (args, env) =>
-  spawnSync(process.execPath, [packagePath('bench/runner/main.ts'), ...args], { encoding: 'utf8', env });
+  spawnSync(process.execPath, [packagePath('test/bench/runner/main.ts'), ...args], { encoding: 'utf8', env });
 
 test('medians are compared, and the spread shows the outliers', () => {
   const { ours, peers, checks } = judge(start);

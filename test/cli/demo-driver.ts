@@ -1,4 +1,4 @@
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { launch } from '../support/command.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { manage, setLogin } from '../access/doors.ts';
 import { lookUp } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { globSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { BIN, launch } from '../support/command.ts';
 import { GUEST, GUEST_PORT } from '../support/samples.ts';
 import { pidOfInstance, scratchDir } from '../support/scratch.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { localAgent } from '../support/bench.ts';
 import { BIN, edgetide, follow, launch } from '../support/command.ts';
 import { GUEST, guestService } from '../support/samples.ts';

@@ -3,7 +3,7 @@ import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openValue } from '../../fleet/replica/layout.ts';
 import { SealingKey } from '../../fleet/replica/sealing-key.ts';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { loadFrom } from '../lab/harness/deployment.ts';
 import { dig } from '../lab/harness/dig.ts';
 import { startUnbound } from '../lab/harness/lab.ts';

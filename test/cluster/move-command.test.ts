@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { changeAccounts, readAccounts } from '../../cli/orchestrator/access/accounts.ts';
-import { Client } from '../../client/client.ts';
+import { changeAccounts, readAccounts } from '../../cli/auth/accounts.ts';
 import { openValue, sealValue } from '../../fleet/replica/layout.ts';
 import { readKey, writeKey } from '../../fleet/replica/sealing-key.ts';
 import { Store } from '../../fleet/store/store.ts';
+import { Client } from '../../lib/client/client.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { localAgent } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';

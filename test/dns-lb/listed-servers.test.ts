@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { nameServersFor } from '../../dns-lb/listed-servers.ts';
-import { MOST_NAME_SERVERS } from '../../model/name-servers.ts';
+import { MOST_NAME_SERVERS } from '../../lib/model/name-servers.ts';
 import { serve, tableOf } from './client.ts';
 import { FLAG, RCODE, TYPE } from './wire.ts';
 

@@ -5,7 +5,7 @@ import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import type { Authority } from '../../dns-lb/authority.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import type { Alias, DnsPatch, StaticName } from '../../dns-lb/table.ts';
-import type { RecordType } from '../../model/record.ts';
+import type { RecordType } from '../../lib/model/record.ts';
 import { observed } from './authority.ts';
 import { asleep, decode, pool, type Reply, tableOf } from './client.ts';
 import { FLAG, query, RCODE, TYPE } from './wire.ts';

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { startDemo } from '../cli/demo-driver.ts';
 import { BIN, follow } from '../support/command.ts';
 import { GUEST } from '../support/samples.ts';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { whiskersOf } from '../../experiment/report/boxes.ts';
-import { figureSvgs } from '../../experiment/report/figures.ts';
-import { statsOf } from '../../experiment/results/stats.ts';
+import { whiskersOf } from '../../evaluation/experiment/report/boxes.ts';
+import { figureSvgs } from '../../evaluation/experiment/report/figures.ts';
+import { statsOf } from '../../evaluation/experiment/results/stats.ts';
 import { everyKind, failedRun, figureOf, resultOf, runOf } from './made-up-results.ts';
 
 const { deployment, elasticity, density } = everyKind();

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { batchArrivals, rateArrivals } from '../../experiment/generator/arrivals.ts';
-import { bottleneckWarning, wasCrowded } from '../../experiment/generator/bottleneck.ts';
+import { batchArrivals, rateArrivals } from '../../evaluation/experiment/generator/arrivals.ts';
+import { bottleneckWarning, wasCrowded } from '../../evaluation/experiment/generator/bottleneck.ts';
 
 test('a batch is spread evenly, and a rate stops short of its end', () => {
   assert.deepEqual(batchArrivals(4, 1000), [0, 250, 500, 750]);

@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { summaryText } from '../../experiment/results/text.ts';
-import { runAndSave } from '../../experiment/run/saved.ts';
-import { loadScenario } from '../../experiment/scenario/load.ts';
+import { summaryText } from '../../evaluation/experiment/results/text.ts';
+import { runAndSave } from '../../evaluation/experiment/run/saved.ts';
+import { loadScenario } from '../../evaluation/experiment/scenario/load.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { startBench } from '../support/bench.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { sampleContent } from '../../experiment/samples/content.ts';
+import { sampleContent } from '../../evaluation/experiment/samples/content.ts';
 
 /** What every sample does. `get(path, range)` resolves to a status and a body. */
 export async function assertServesSample(get, size) {

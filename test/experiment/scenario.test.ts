@@ -3,11 +3,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { planFor } from '../../experiment/run/plan.ts';
-import { parseScenario, shippedPath } from '../../experiment/scenario/file.ts';
-import { loadScenario } from '../../experiment/scenario/load.ts';
-import { KINDS } from '../../experiment/scenario/schema.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { planFor } from '../../evaluation/experiment/run/plan.ts';
+import { parseScenario, shippedPath } from '../../evaluation/experiment/scenario/file.ts';
+import { loadScenario } from '../../evaluation/experiment/scenario/load.ts';
+import { KINDS } from '../../evaluation/experiment/scenario/schema.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { hostNamed } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 

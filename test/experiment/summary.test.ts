@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { statsOf, studentT95 } from '../../experiment/results/stats.ts';
-import { summarize } from '../../experiment/results/summary.ts';
-import { summaryText } from '../../experiment/results/text.ts';
+import { statsOf, studentT95 } from '../../evaluation/experiment/results/stats.ts';
+import { summarize } from '../../evaluation/experiment/results/summary.ts';
+import { summaryText } from '../../evaluation/experiment/results/text.ts';
 import { everyKind, failedRun, figureOf, resultOf, runOf } from './made-up-results.ts';
 
 const near = (actual, expected) => assert.ok(Math.abs(actual - expected) < 5e-4, `${actual} is not ${expected}`);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { InstanceSweep } from '../../agent/sampling/instance-sweep.ts';
-import { UsageWatch } from '../../experiment/run/usage.ts';
+import { UsageWatch } from '../../evaluation/experiment/run/usage.ts';
 import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;

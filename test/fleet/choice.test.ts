@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { listProfiles } from '../../fleet/profiles/list.ts';
-import { parseHoldRequest } from '../../model/hold.ts';
+import { parseHoldRequest } from '../../lib/model/hold.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { parseHoldRequest } from '../../model/hold.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
-import { packageVersion } from '../../support/package-version.ts';
+import { parseHoldRequest } from '../../lib/model/hold.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
+import { packageVersion } from '../../lib/support/package-version.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService, guestSpec, hostNamed } from '../support/samples.ts';
 import { until } from '../support/until.ts';

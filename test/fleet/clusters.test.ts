@@ -4,7 +4,7 @@ import { routesFor } from '../../cli/host/routes.ts';
 import { specsOf } from '../../fleet/instance-spec.ts';
 import { wantsOf } from '../../fleet/pull-ahead/lists.ts';
 import { warningsFor } from '../../fleet/service-warnings.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { clusterNamed, guestService, hostNamed } from '../support/samples.ts';
 
 const cluster = clusterNamed('site');

@@ -4,11 +4,11 @@ import * as fc from 'fast-check';
 import { CpuLog, WARM_UP_MS } from '../../fleet/cpu/cpu-log.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { inUnitOf } from '../../fleet/rollout/same-unit.ts';
-import { createEma } from '../../forecast/ema.ts';
-import { parseService } from '../../model/service.ts';
+import { createEma } from '../../lib/forecast/ema.ts';
+import { parseService } from '../../lib/model/service.ts';
+import { decide } from '../../lib/optimizer/decide.ts';
+import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { SeriesStore } from '../../nodes/common/series-store.ts';
-import { decide } from '../../optimizer/decide.ts';
-import { instancesFor } from '../../optimizer/sizing.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const WEB = { service: 'web', site: 'default' };

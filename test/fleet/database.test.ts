@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { eraseRemoved, openDatabase, setAside } from '../../support/database.ts';
-import { JsonTable, jsonTableSql } from '../../support/json-table.ts';
+import { eraseRemoved, openDatabase, setAside } from '../../lib/support/database.ts';
+import { JsonTable, jsonTableSql } from '../../lib/support/json-table.ts';
 import { seeded } from '../support/random.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -8,7 +8,7 @@ import * as fc from 'fast-check';
 import { tally } from '../../agent/connections/tally.ts';
 import { ConnectionLog } from '../../fleet/connection-log.ts';
 import { demandOf } from '../../fleet/demand.ts';
-import { instancesFor } from '../../optimizer/sizing.ts';
+import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

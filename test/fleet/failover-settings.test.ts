@@ -8,7 +8,7 @@ import { etcdOf, withFailoverOptions } from '../../cli/support/etcd-options.ts';
 import { abandonedEpoch } from '../../fleet/failover/abandoned-epoch.ts';
 import { disagreements } from '../../fleet/failover/disagreements.ts';
 import { advertisedUrl, parseFailoverSettings } from '../../fleet/failover/settings.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { pairFor } from '../support/certificates.ts';
 import { scratchDir } from '../support/scratch.ts';
 

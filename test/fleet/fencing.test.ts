@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, request as httpRequest } from 'node:http';
 import { describe, test } from 'node:test';
 import { AgentClient } from '../../fleet/links/agent-client.ts';
-import { EPOCH_HEADER } from '../../model/agent-wire.ts';
+import { EPOCH_HEADER } from '../../lib/model/agent-wire.ts';
 import { localAgent, settled, startBench } from '../support/bench.ts';
 import { idsOn, startPair } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';

@@ -8,7 +8,7 @@ import { attentionClock } from '../../fleet/followers/attention.ts';
 import { Feed } from '../../fleet/followers/feed.ts';
 import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/followers/missing-share.ts';
 import { MISSED_FOR_MS, Roster } from '../../fleet/followers/roster.ts';
-import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../model/name-servers.ts';
+import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../lib/model/name-servers.ts';
 import { tableOf } from '../dns-lb/client.ts';
 
 const FEED = 'feed';

@@ -6,7 +6,7 @@ import { exchange } from '../../dns-lb/exchange.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { raiseEpoch } from '../../fleet/store/epoch.ts';
-import { followerTrouble } from '../../model/name-server-text.ts';
+import { followerTrouble } from '../../lib/model/name-server-text.ts';
 import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
 import { instancesIn, lookUp, settled, startBench } from '../support/bench.ts';

@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { planBoot } from '../../agent/flavours/boot-plan.ts';
 import { specsOf } from '../../fleet/instance-spec.ts';
 import { pinImages } from '../../fleet/pin-images.ts';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { fakeRegistry, PLAIN, XEN } from '../repository/fake-registry.ts';
 
 const CMDLINE = 'httpd $(EDGETIDE_ADDRESS) $(EDGETIDE_INSTANCE)';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { parseHoldRequest } from '../../model/hold.ts';
-import { decide } from '../../optimizer/decide.ts';
+import { parseHoldRequest } from '../../lib/model/hold.ts';
+import { decide } from '../../lib/optimizer/decide.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { evictImages } from '../../agent/controls/eviction.ts';
 import { HOST_CONTROL_ROUTES } from '../../fleet/api/host-controls.ts';
-import { errorResponse } from '../../model/error-wire.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { errorResponse } from '../../lib/model/error-wire.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { startBench } from '../support/bench.ts';
 import { hostNamed } from '../support/samples.ts';
 

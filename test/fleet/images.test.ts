@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { repositoryImages } from '../../fleet/images.ts';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { SURVEY_LIMITS, surveyRegistry } from '../../repository/survey.ts';
 import { fakeRegistry, PLAIN, serve } from '../repository/fake-registry.ts';
 

@@ -5,9 +5,9 @@ import { afterFailure, afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../.
 import { candidatesFor } from '../../fleet/candidates.ts';
 import { specOn } from '../../fleet/instance-spec.ts';
 import { plan } from '../../fleet/plan.ts';
-import { isActive } from '../../model/instance.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
-import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../optimizer/ranking.ts';
+import { isActive } from '../../lib/model/instance.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
+import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../lib/optimizer/ranking.ts';
 import { clusterNamed, guestSpec, hostNamed } from '../support/samples.ts';
 
 const spec = guestSpec();

@@ -4,8 +4,8 @@ import { RunningTotals } from '../../agent/network/running-totals.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { specsOf } from '../../fleet/instance-spec.ts';
 import { checkNoClash, portWarnings } from '../../fleet/ports.ts';
-import { labelsOf } from '../../model/instance.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
+import { labelsOf } from '../../lib/model/instance.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { guestService, hostNamed } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -7,7 +7,7 @@ import { speedOf } from '../../fleet/profiles/samples.ts';
 import { subjectOf } from '../../fleet/profiles/subject.ts';
 import { UsageWatch } from '../../fleet/profiles/usage-watch.ts';
 import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
-import { openDatabase } from '../../support/database.ts';
+import { openDatabase } from '../../lib/support/database.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -4,8 +4,8 @@ import { setImmediate as settle } from 'node:timers/promises';
 import { pullAheadLines } from '../../cli/support/pull-ahead-text.ts';
 import { specsOf } from '../../fleet/instance-spec.ts';
 import { PullAhead } from '../../fleet/pull-ahead/pull-ahead.ts';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseService } from '../../model/service.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { hostNamed } from '../support/samples.ts';
 
 const container = (name) => ({ runtime: 'docker', image: `registry.example/${name}:1` });

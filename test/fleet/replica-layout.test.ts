@@ -7,7 +7,7 @@ import { expired, fold, pagesOf, samplesIn } from '../../fleet/replica/demand-pa
 import { readMarker } from '../../fleet/replica/layout.ts';
 import { SealingKey } from '../../fleet/replica/sealing-key.ts';
 import { KINDS } from '../../fleet/store/mirror.ts';
-import { MOST_RECORDS } from '../../model/record.ts';
+import { MOST_RECORDS } from '../../lib/model/record.ts';
 
 const SEEDED = { seed: 11, numRuns: 200 };
 

@@ -5,7 +5,7 @@ import { tally } from '../../agent/connections/tally.ts';
 import { ConnectionLog } from '../../fleet/connection-log.ts';
 import { adviseOn } from '../../fleet/profiles/advice.ts';
 import { attribute } from '../../fleet/sites/attribute.ts';
-import { capacityPerInterval } from '../../model/units.ts';
+import { capacityPerInterval } from '../../lib/model/units.ts';
 
 const newLog = () => new ConnectionLog((id) => ({ id, service: 'web', site: 'default', host: 'a' }));
 

@@ -5,8 +5,8 @@ import { Fleet } from '../../fleet/fleet.ts';
 import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/store/prune.ts';
 import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
 import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/uptime.ts';
-import { parseRetentionDays } from '../../model/retention.ts';
-import { openDatabase } from '../../support/database.ts';
+import { parseRetentionDays } from '../../lib/model/retention.ts';
+import { openDatabase } from '../../lib/support/database.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 

@@ -8,7 +8,7 @@ import { advance, judge } from '../../fleet/rollout/steps.ts';
 import { planSplit } from '../../fleet/split/plan-split.ts';
 import { splitOf } from '../../fleet/split/split.ts';
 import { weightsOf } from '../../fleet/split/weights.ts';
-import { isActive, labelsOf } from '../../model/instance.ts';
+import { isActive, labelsOf } from '../../lib/model/instance.ts';
 import { hostNamed } from '../support/samples.ts';
 
 /** The pure parts of a rollout, with hosts on which nothing happens until the test says so. */

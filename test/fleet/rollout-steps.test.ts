@@ -3,8 +3,8 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { inForce, sizedAs } from '../../fleet/rollout/in-force.ts';
 import { reweighed } from '../../fleet/split/forwarded-weights.ts';
-import { apportion, instancesForMix, mixOf, namesInUse } from '../../model/capacity.ts';
-import { decide } from '../../optimizer/decide.ts';
+import { apportion, instancesForMix, mixOf, namesInUse } from '../../lib/model/capacity.ts';
+import { decide } from '../../lib/optimizer/decide.ts';
 import { guestService } from '../support/samples.ts';
 import { Model } from './rollout-model.ts';
 

@@ -8,7 +8,7 @@ import { flowsOf } from '../../fleet/sites/flows.ts';
 import { canonicalNetwork } from '../../fleet/sites/networks.ts';
 import { Routing } from '../../fleet/sites/routing.ts';
 import { SiteMap } from '../../fleet/sites/site-map.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 // "constructor" is a valid name, and every plain object has one.
 const SITES = new SiteMap([

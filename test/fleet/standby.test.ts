@@ -4,7 +4,7 @@ import { createServer } from 'node:https';
 import { describe, test } from 'node:test';
 import { Fleet } from '../../fleet/fleet.ts';
 import { LocalHosts } from '../../fleet/local-hosts.ts';
-import { decisionFor } from '../../optimizer/override.ts';
+import { decisionFor } from '../../lib/optimizer/override.ts';
 import { lookUp, settled } from '../support/bench.ts';
 import { pairFor } from '../support/certificates.ts';
 import { idsOn, peerNamed, startPair } from '../support/pair.ts';

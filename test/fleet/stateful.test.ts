@@ -7,9 +7,9 @@ import { Planner } from '../../fleet/planner.ts';
 import { SiteMap } from '../../fleet/sites/site-map.ts';
 import { withLimitsInForce, writersOf } from '../../fleet/volumes/record.ts';
 import { dataNotice, dataProblem } from '../../fleet/volumes/standings.ts';
-import { isActive, labelsOf } from '../../model/instance.ts';
-import { parseService, withinLimits } from '../../model/service.ts';
-import { dataSourcesOf } from '../../model/volume.ts';
+import { isActive, labelsOf } from '../../lib/model/instance.ts';
+import { parseService, withinLimits } from '../../lib/model/service.ts';
+import { dataSourcesOf } from '../../lib/model/volume.ts';
 import { hostNamed } from '../support/samples.ts';
 
 const DOCKER = { name: 'docker', architecture: 'amd64', subnet: '10.0.0.0/24', addresses: 250 };

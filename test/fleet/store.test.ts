@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { specsOf } from '../../fleet/instance-spec.ts';
 import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
-import { parseService } from '../../model/service.ts';
-import { openDatabase } from '../../support/database.ts';
+import { parseService } from '../../lib/model/service.ts';
+import { openDatabase } from '../../lib/support/database.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Fleet } from '../../fleet/fleet.ts';
-import { parseRetentionDays } from '../../model/retention.ts';
+import { parseRetentionDays } from '../../lib/model/retention.ts';
 import { formatTenStore } from '../support/old-store.ts';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];

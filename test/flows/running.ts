@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { globSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { launch } from '../support/command.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -11,7 +11,7 @@ import { until } from '../support/until.ts';
 const FILES = new Map(
   ['flows', 'dashboards'].flatMap((name) => {
     const folder = new URL(`../../${name}/`, import.meta.url);
-    return readdirSync(folder).map((file) => [file.replace('.json', ''), new URL(file, folder)]);
+    return globSync('*.json', { cwd: folder }).map((file) => [file.replace('.json', ''), new URL(file, folder)]);
   }),
 );
 

@@ -2,12 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { mean } from 'simple-statistics';
-import { paperCycle } from '../../experiment/batches.ts';
-import { createAuto } from '../../forecast/auto.ts';
-import { loadOver, stepsToCover } from '../../forecast/horizon.ts';
-import { extendSeries, startSeries } from '../../forecast/series.ts';
-import { demandAt } from '../../model/spread.ts';
-import { checkSpread } from '../../optimizer/spread-check.ts';
+import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import { createAuto } from '../../lib/forecast/auto.ts';
+import { loadOver, stepsToCover } from '../../lib/forecast/horizon.ts';
+import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
+import { demandAt } from '../../lib/model/spread.ts';
+import { checkSpread } from '../../lib/optimizer/spread-check.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const MONDAY = Date.UTC(2025, 2, 3);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { createEma, DEFAULT_EMA_N } from '../../forecast/ema.ts';
+import { createEma, DEFAULT_EMA_N } from '../../lib/forecast/ema.ts';
 import { forecastOf, listOf, PROPERTY_RUNS } from './helpers.ts';
 
 test('EMA(3) starts from the first value and moves halfway to each new one', async () => {

@@ -1,5 +1,5 @@
 import { parentPort } from 'node:worker_threads';
-import type { FitRequest } from '../../forecast/sarima-pool.ts';
+import type { FitRequest } from '../../lib/forecast/sarima-pool.ts';
 
 // Stands in for the fitting thread: the number of steps chooses how it behaves.
 parentPort?.on('message', ({ steps }: FitRequest) => {

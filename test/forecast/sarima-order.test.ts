@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { PROPERTY_RUNS, sarima } from './helpers.ts';
 
 test('spellings of one order share a label', () => {

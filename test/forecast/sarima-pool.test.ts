@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { parseSarimaOrder } from '../../forecast/sarima.ts';
-import { createFitter, FITTER_DEFAULTS, type FitRequest } from '../../forecast/sarima-pool.ts';
+import { parseSarimaOrder } from '../../lib/forecast/sarima.ts';
+import { createFitter, FITTER_DEFAULTS, type FitRequest } from '../../lib/forecast/sarima-pool.ts';
 
 const OPTIONS = { ...FITTER_DEFAULTS, workerFile: new URL('./faulty-worker.ts', import.meta.url) };
 const ANSWER = { values: [7] };

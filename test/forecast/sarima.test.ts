@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
-import { isPlausible } from '../../forecast/sarima-fit.ts';
+import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
+import { isPlausible } from '../../lib/forecast/sarima-fit.ts';
 import { cycleAt, forecastOf, listOf, noisyAt, sarima } from './helpers.ts';
 
 const paperModel = sarima('0,1,0', '0,1,0,10');

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { createEma } from '../../forecast/ema.ts';
-import type { Forecast, Predictor } from '../../forecast/predictor.ts';
-import { createSarima, parseSarimaOrder } from '../../forecast/sarima.ts';
-import type { FitRequest } from '../../forecast/sarima-pool.ts';
-import { extendSeries, type Sample, startSeries } from '../../forecast/series.ts';
+import { createEma } from '../../lib/forecast/ema.ts';
+import type { Forecast, Predictor } from '../../lib/forecast/predictor.ts';
+import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
+import type { FitRequest } from '../../lib/forecast/sarima-pool.ts';
+import { extendSeries, type Sample, startSeries } from '../../lib/forecast/series.ts';
 import { cycleAt, listOf, noisyAt, PROPERTY_RUNS, sarima } from './helpers.ts';
 
 const seasonal = sarima('0,1,0', '0,1,0,10');

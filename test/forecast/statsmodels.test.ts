@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { readTrace } from '../../backtest/trace.ts';
-import { forecastAfter } from '../../forecast/one-off.ts';
+import { readTrace } from '../../evaluation/backtest/trace.ts';
+import { forecastAfter } from '../../lib/forecast/one-off.ts';
 import { assertNear, sarima } from './helpers.ts';
 import reference from './reference/statsmodels.json' with { type: 'json' };
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { sh } from '../../provision/ssh/shell.ts';
+import { sh } from '../../cli/provision/ssh/shell.ts';
 import { probeFlow } from '../access/probe-flow.ts';
 import { BIN, follow } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';

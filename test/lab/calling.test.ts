@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { isListening, startDaemon } from './harness/daemon.ts';

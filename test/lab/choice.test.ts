@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { until } from '../support/until.ts';
 import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';
 import { startLab } from './harness/lab.ts';

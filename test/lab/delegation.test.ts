@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { tableOf } from '../dns-lb/client.ts';
 import { BIN } from '../support/command.ts';
 import { isListening, startDaemon } from './harness/daemon.ts';

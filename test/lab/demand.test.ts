@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { until } from '../support/until.ts';
 import { playFrom, startOrchestrator } from './harness/deployment.ts';

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';

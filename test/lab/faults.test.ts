@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { follow } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { killDaemon } from './harness/daemon.ts';

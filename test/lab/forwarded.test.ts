@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { until } from '../support/until.ts';
 import { playFrom, startDockerAgent, startOrchestrator } from './harness/deployment.ts';

@@ -5,7 +5,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { connect } from 'node:tls';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { localAgent } from '../support/bench.ts';
 import { pairFor } from '../support/certificates.ts';
 import { edgetide, launch } from '../support/command.ts';

@@ -3,7 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
+import { Client } from '../../lib/client/client.ts';
 import { localAgent, lookUp } from '../support/bench.ts';
 import { BIN, edgetide } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { tally } from '../../agent/connections/tally.ts';
 import { Haproxy } from '../../agent/network/haproxy.ts';
-import { requestText } from '../../support/http-request.ts';
+import { requestText } from '../../lib/support/http-request.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { requirePrograms } from './harness/requirements.ts';
 

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { until } from '../support/until.ts';
 import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';

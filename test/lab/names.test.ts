@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import type { Finding } from '../../agent/doctor/finding.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { tableOf } from '../dns-lb/client.ts';
 import { BIN } from '../support/command.ts';
 import { launchOn } from './harness/deployment.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { until } from '../support/until.ts';
 import { loadFrom, startDockerAgent, startOrchestrator } from './harness/deployment.ts';
 import { startLab } from './harness/lab.ts';

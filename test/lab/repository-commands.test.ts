@@ -5,7 +5,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { programPath } from '../../support/paths.ts';
+import { programPath } from '../../lib/support/paths.ts';
 import { serve } from '../repository/fake-registry.ts';
 import { fileOf, realRegistry } from '../repository/real-registry.ts';
 import { scratchDir, takenPort } from '../support/scratch.ts';

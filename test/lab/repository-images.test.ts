@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Client } from '../../client/client.ts';
-import { repositoryImagesSchema } from '../../model/image-list.ts';
+import { Client } from '../../lib/client/client.ts';
+import { repositoryImagesSchema } from '../../lib/model/image-list.ts';
 import { SURVEY_LIMITS, surveyRegistry } from '../../repository/survey.ts';
 import { realRegistry } from '../repository/real-registry.ts';
 import { launch } from '../support/command.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { follow } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { startDockerAgent, startOrchestrator } from './harness/deployment.ts';

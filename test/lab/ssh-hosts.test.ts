@@ -4,9 +4,9 @@ import { cpSync, existsSync, globSync, readFileSync, renameSync, rmSync, writeFi
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { after, before, test } from 'node:test';
-import { parseService } from '../../model/service.ts';
-import { sh } from '../../provision/ssh/shell.ts';
-import { fingerprintOf } from '../../support/ssh-keys.ts';
+import { sh } from '../../cli/provision/ssh/shell.ts';
+import { parseService } from '../../lib/model/service.ts';
+import { fingerprintOf } from '../../lib/support/ssh-keys.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';

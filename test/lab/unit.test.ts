@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { sh } from '../../provision/ssh/shell.ts';
-import { packagePath } from '../../support/paths.ts';
+import { sh } from '../../cli/provision/ssh/shell.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { until } from '../support/until.ts';
 import { run } from './harness/command.ts';
 import { dig } from './harness/dig.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { isLoopback, parseSubnet, subnetsOverlap } from '../../support/addresses.ts';
+import { isLoopback, parseSubnet, subnetsOverlap } from '../../lib/support/addresses.ts';
 
 test('a subnet keeps its own address, the gateway and the last from instances', () => {
   const addresses = ['10.0.0.10', '10.0.0.11', '10.0.0.12', '10.0.0.13', '10.0.0.14'];

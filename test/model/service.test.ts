@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
-import { EdgetideError } from '../../model/errors.ts';
-import { buildsInUse, parseService } from '../../model/service.ts';
-import { parseServiceFile } from '../../model/service-file.ts';
-import { capacityPerInterval, memoryBytes } from '../../model/units.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { buildsInUse, parseService } from '../../lib/model/service.ts';
+import { parseServiceFile } from '../../lib/model/service-file.ts';
+import { capacityPerInterval, memoryBytes } from '../../lib/model/units.ts';
 
 const FILE = `name: web
 port: 80

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import helper from 'node-red-node-test-helper';
-import { DEFAULT_INTERVAL } from '../../model/interval.ts';
+import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { runFlow, shipped } from './flow.ts';
 
 /** A loop with its fleet node, and then those that imports have brought. */

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { intervalStart } from '../../model/interval.ts';
+import { intervalStart } from '../../lib/model/interval.ts';
 import { cycleDemand } from '../support/cycle.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { figureOf, withSample } from '../../fleet/profiles/samples.ts';
-import { choose } from '../../optimizer/choice/choose.ts';
-import { estimate, rankByEstimate } from '../../optimizer/choice/estimate.ts';
+import { choose } from '../../lib/optimizer/choice/choose.ts';
+import { estimate, rankByEstimate } from '../../lib/optimizer/choice/estimate.ts';
 
 const MIB = 2 ** 20;
 const measured = (median) => ({ figure: { median, samples: 9 } });

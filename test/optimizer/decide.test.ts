@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
-import { decide } from '../../optimizer/decide.ts';
-import { roomOn } from '../../optimizer/host-room.ts';
-import { flowDecision } from '../../optimizer/override.ts';
+import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
+import { decide } from '../../lib/optimizer/decide.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
+import { flowDecision } from '../../lib/optimizer/override.ts';
 import { hostNamed } from '../support/samples.ts';
 
 const DAMPED = { damping: DEFAULT_DAMPING };

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { certainSpread } from '../../model/spread.ts';
-import { DEFAULT_DAMPING } from '../../optimizer/damping.ts';
-import { decide } from '../../optimizer/decide.ts';
-import { size } from '../../optimizer/size.ts';
-import { instancesWorthRunning } from '../../optimizer/sizing.ts';
-import { checkSpread } from '../../optimizer/spread-check.ts';
+import { certainSpread } from '../../lib/model/spread.ts';
+import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
+import { decide } from '../../lib/optimizer/decide.ts';
+import { size } from '../../lib/optimizer/size.ts';
+import { instancesWorthRunning } from '../../lib/optimizer/sizing.ts';
+import { checkSpread } from '../../lib/optimizer/spread-check.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const limits = { min: 1, max: 1000 };

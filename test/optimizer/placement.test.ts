@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { place } from '../../optimizer/placement.ts';
-import { EMPTIEST_FIRST } from '../../optimizer/ranking.ts';
+import { place } from '../../lib/optimizer/placement.ts';
+import { EMPTIEST_FIRST } from '../../lib/optimizer/ranking.ts';
 
 const host = (name, own, { others = 0, room = Infinity } = {}) => ({
   name,

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { processesWith, scratchDir } from '../support/scratch.ts';
 
 export const UNRULY = join(import.meta.dirname, 'unruly.py');

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { globSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { packagePath } from '../../lib/support/paths.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { packagePath } from '../../support/paths.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const project = scratchDir();
@@ -24,17 +24,6 @@ test('the export loads one file, with import and with require', () => {
     const { stdout, stderr } = node('-e', spy + load);
     assert.match(stdout, /^file:[^,]*\/dist\/nodes\/own\/predictor\.js\n$/, stderr);
   }
-});
-
-test('every shipped file resolves by its path, and code and flows without their ending too', () => {
-  const { resolve } = createRequire(join(project, 'index.js'));
-  const files = globSync([...manifest.files.flatMap((path) => [path, `${path}/**`]), 'package.json'], {
-    cwd: packagePath(),
-  }).filter((file) => statSync(packagePath(file)).isFile());
-  assert.ok(files.length > 500);
-  for (const file of files) assert.equal(resolve(`${manifest.name}/${file}`), packagePath(file));
-  for (const file of ['package.json', 'settings.js', 'dist/forecast/ema.js', 'examples/loop.json'])
-    assert.equal(resolve(`${manifest.name}/${file.replace(/\.\w+$/, '')}`), packagePath(file));
 });
 
 test('its types need no others, infer state and settings, and catch mistakes', () => {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { fitEnvironment } from '../install/harness/environment.ts';
 import { run } from '../install/harness/program.ts';
 

@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { lineSplitter, replyOf } from '../../forecast/command/protocol.ts';
-import { newsOf, startRecord, withGap, withValue } from '../../forecast/command/record.ts';
-import { pauseAfter } from '../../forecast/command/runner.ts';
-import { splitCommand } from '../../forecast/command/settings.ts';
-import { EdgetideError } from '../../model/errors.ts';
+import { lineSplitter, replyOf } from '../../lib/forecast/command/protocol.ts';
+import { newsOf, startRecord, withGap, withValue } from '../../lib/forecast/command/record.ts';
+import { pauseAfter } from '../../lib/forecast/command/runner.ts';
+import { splitCommand } from '../../lib/forecast/command/settings.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 
 const SEEDED = { seed: 7, numRuns: 300 };
 

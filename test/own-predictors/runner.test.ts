@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { splitCommand } from '../../forecast/command/settings.ts';
-import { createCommandPredictor } from '../../forecast/command.ts';
+import { splitCommand } from '../../lib/forecast/command/settings.ts';
+import { createCommandPredictor } from '../../lib/forecast/command.ts';
 import { until } from '../support/until.ts';
 import { watched } from './commands.ts';
 

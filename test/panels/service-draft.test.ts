@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { stringify } from 'yaml';
-import { parseService } from '../../model/service.ts';
-import { parseServiceFile } from '../../model/service-file.ts';
-import { blankDraft, checkDraft, draftOf, inputOf } from '../../panels/services/draft.ts';
-import { copyOf } from '../../panels/services/editing.ts';
-import { imageRows } from '../../panels/services/image-rows.ts';
+import { blankDraft, checkDraft, draftOf, inputOf } from '../../dashboards/panels/services/draft.ts';
+import { copyOf } from '../../dashboards/panels/services/editing.ts';
+import { imageRows } from '../../dashboards/panels/services/image-rows.ts';
+import { parseService } from '../../lib/model/service.ts';
+import { parseServiceFile } from '../../lib/model/service-file.ts';
 
 const word = fc.oneof(fc.string(), fc.constantFrom('', ' a ', 'a\nb', 'a\r', '007', '1.10', 'true', '$(PORT)'));
 const command = fc.array(word, { minLength: 1, maxLength: 4 });

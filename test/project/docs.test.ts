@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { parseScenario } from '../../experiment/scenario/file.ts';
-import { parseServiceFile } from '../../model/service-file.ts';
-import { packagePath } from '../../support/paths.ts';
+import { parseScenario } from '../../evaluation/experiment/scenario/file.ts';
+import { parseServiceFile } from '../../lib/model/service-file.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 
 const pages = [packagePath('README.md'), ...globSync(packagePath('docs/*.md'))].map((path) => ({
   path,

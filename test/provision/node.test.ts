@@ -4,9 +4,9 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { isFitNode, nodeBuildFor } from '../../provision/node/choose.ts';
-import { fetchNode } from '../../provision/node/download.ts';
-import { listen } from '../../support/listen.ts';
+import { isFitNode, nodeBuildFor } from '../../cli/provision/node/choose.ts';
+import { fetchNode } from '../../cli/provision/node/download.ts';
+import { listen } from '../../lib/support/listen.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const sha256 = (text) => createHash('sha256').update(text).digest('hex');

@@ -3,14 +3,14 @@ import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import ssh2 from 'ssh2';
-import { EdgetideError } from '../../model/errors.ts';
-import { sshAddressText } from '../../model/ssh.ts';
-import { parseDestination } from '../../provision/ssh/destination.ts';
-import { hashedName, judgeKey, keysFor } from '../../provision/ssh/known-hosts.ts';
-import { routeTo } from '../../provision/ssh/route.ts';
-import { sh } from '../../provision/ssh/shell.ts';
-import { tunnelLine } from '../../provision/tunnel-key.ts';
-import { hostKeyAlgorithms, makeKeyPair } from '../../support/ssh-keys.ts';
+import { parseDestination } from '../../cli/provision/ssh/destination.ts';
+import { hashedName, judgeKey, keysFor } from '../../cli/provision/ssh/known-hosts.ts';
+import { routeTo } from '../../cli/provision/ssh/route.ts';
+import { sh } from '../../cli/provision/ssh/shell.ts';
+import { tunnelLine } from '../../cli/provision/tunnel-key.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { sshAddressText } from '../../lib/model/ssh.ts';
+import { hostKeyAlgorithms, makeKeyPair } from '../../lib/support/ssh-keys.ts';
 
 const seeded = { seed: 22, numRuns: 200 };
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { bytesOf, chooseEvictions } from '../../repository/eviction.ts';
 import { nextLink, parseChallenge } from '../../repository/headers.ts';
 import { parseManifest } from '../../repository/manifest.ts';

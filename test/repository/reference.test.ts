@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { EdgetideError } from '../../model/errors.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { formatReference, parseReference, parseRegistryName } from '../../repository/reference.ts';
 
 const digest = `sha256:${'a'.repeat(64)}`;

@@ -3,7 +3,7 @@ import { startAgent } from '../../agent/agent.ts';
 import { detectProcesses } from '../../agent/drivers/process.ts';
 import { Fleet } from '../../fleet/fleet.ts';
 import { serviceStatus } from '../../fleet/status.ts';
-import { decisionFor } from '../../optimizer/override.ts';
+import { decisionFor } from '../../lib/optimizer/override.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';
 

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { ExtraNameServer } from '../../cli/dns/extra-name-server.ts';
-import { Client } from '../../client/client.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
-import { errorResponse } from '../../model/error-wire.ts';
+import { Client } from '../../lib/client/client.ts';
+import { errorResponse } from '../../lib/model/error-wire.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { MIGRATIONS } from '../../fleet/store/store.ts';
-import { openDatabase } from '../../support/database.ts';
+import { openDatabase } from '../../lib/support/database.ts';
 import { guestService } from './samples.ts';
 import { scratchDir } from './scratch.ts';
 

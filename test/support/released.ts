@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs'
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { packagePath } from '../../support/paths.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 
 const RELEASE = '09ff41f';
 

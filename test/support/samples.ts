@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { parseService } from '../../model/service.ts';
+import { parseService } from '../../lib/model/service.ts';
 import { sparePort } from './scratch.ts';
 
 export const GUEST = [process.execPath, join(import.meta.dirname, 'guest.ts')];

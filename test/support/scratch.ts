@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { processIds } from '../../agent/drivers/procfs.ts';
-import { listen } from '../../support/listen.ts';
+import { listen } from '../../lib/support/listen.ts';
 
 const folders = [];
 process.on('exit', () => {

@@ -1,7 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sendRequest } from '../../support/http-request.ts';
+import { sendRequest } from '../../lib/support/http-request.ts';
 
 /** One client: a lookup, and a request to the first address. */
 export async function visit({ nameServer, name = 'web.edge.test', port = 80, limitMs = 30_000, tries = 1 }) {

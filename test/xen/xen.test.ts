@@ -3,7 +3,7 @@ import { cpSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { macOf } from '../../agent/flavours/boot-plan.ts';
-import { followRollout } from '../../client/follow-rollout.ts';
+import { followRollout } from '../../lib/client/follow-rollout.ts';
 import { assertMeasured } from '../experiment/outputs.ts';
 import { loadFrom, startDockerAgent } from '../lab/harness/deployment.ts';
 import { runScenario } from '../lab/harness/experiment.ts';

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { EdgetideError } from '../../model/errors.ts';
-import { parseZoneFile } from '../../model/zone-file.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseZoneFile } from '../../lib/model/zone-file.ts';
 
 const EXPORT = readFileSync(join(import.meta.dirname, 'registrar.zone'), 'utf8');
 const read = (text: string): string[] =>

@@ -1,6 +1,6 @@
 import { KubeConfig } from '@kubernetes/client-node';
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
-import { validate } from '../../../model/validate.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { validate } from '../../../lib/model/validate.ts';
 import { type ClusterSettings, namespaceSchema } from './settings.ts';
 
 const DEFAULT_NAMESPACE = 'edgetide';

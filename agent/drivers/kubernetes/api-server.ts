@@ -12,7 +12,7 @@ import {
   type V1Status,
   Watch,
 } from '@kubernetes/client-node';
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { Account } from './account.ts';
 
 const ANSWER_LIMIT_MS = 10_000;

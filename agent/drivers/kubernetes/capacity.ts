@@ -1,7 +1,7 @@
 import type { V1Node, V1ResourceQuota } from '@kubernetes/client-node';
 import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
-import { EdgetideError } from '../../../model/errors.ts';
-import type { Cluster } from '../../../model/offer.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Cluster } from '../../../lib/model/offer.ts';
 
 export interface Capacity extends Pick<Cluster, 'nodes' | 'ranges'> {
   architecture: string;

@@ -1,6 +1,6 @@
 import { VersionApi } from '@kubernetes/client-node';
-import { EdgetideError } from '../../../model/errors.ts';
-import { formatMemory } from '../../../model/units.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { formatMemory } from '../../../lib/model/units.ts';
 import { examine, type Finding, miss } from '../../doctor/finding.ts';
 import type { OpenDriver } from '../driver.ts';
 import { loadAccount } from './account.ts';

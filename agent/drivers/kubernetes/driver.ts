@@ -1,8 +1,8 @@
 import type { CoreV1Api, CoreV1Event, V1Pod } from '@kubernetes/client-node';
-import { EdgetideError } from '../../../model/errors.ts';
-import type { ImageSource } from '../../../model/instance.ts';
-import type { Ability } from '../../../model/offer.ts';
-import { SERVICE_DEFAULTS } from '../../../model/service.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { ImageSource } from '../../../lib/model/instance.ts';
+import type { Ability } from '../../../lib/model/offer.ts';
+import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { ConnectionReading } from '../../connections/counter.ts';
 import type { WatchMachine } from '../../sampling/machine.ts';
 import {

@@ -1,5 +1,5 @@
 // Takes the place of detect.ts in dist/agent.mjs.
-import { EdgetideError } from '../../../model/errors.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import { examine, type Finding } from '../../doctor/finding.ts';
 
 export function detectCluster(): never {

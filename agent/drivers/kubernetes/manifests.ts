@@ -1,6 +1,6 @@
 import type { V1EnvVar, V1ObjectMeta, V1Pod, V1Secret } from '@kubernetes/client-node';
-import type { RegistryAccess } from '../../../model/image.ts';
-import { SERVICE_DEFAULTS } from '../../../model/service.ts';
+import type { RegistryAccess } from '../../../lib/model/image.ts';
+import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import { parseReference } from '../../../repository/reference.ts';
 import { filesOf } from '../../configuration.ts';
 import { environmentOf, type Launch, ownName } from '../driver.ts';

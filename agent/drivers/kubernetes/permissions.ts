@@ -1,5 +1,5 @@
 import { AuthorizationV1Api } from '@kubernetes/client-node';
-import { EdgetideError } from '../../../model/errors.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import { type ApiServer, RBAC_REMEDY } from './api-server.ts';
 
 /** All that the driver cannot do without. deploy/kubernetes.yaml adds only `get nodes/metrics`. */

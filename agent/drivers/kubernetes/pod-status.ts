@@ -1,5 +1,5 @@
 import type { CoreV1Event, V1ContainerState, V1Pod, V1PodCondition } from '@kubernetes/client-node';
-import { EdgetideError } from '../../../model/errors.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import { exitedWith } from '../exit-code.ts';
 import { CONTAINER } from './manifests.ts';
 import type { PodEntry } from './pod-book.ts';

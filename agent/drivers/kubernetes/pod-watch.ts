@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import type { V1Pod } from '@kubernetes/client-node';
-import { messageOf } from '../../../model/errors.ts';
-import { pause } from '../../../support/pause.ts';
+import { messageOf } from '../../../lib/model/errors.ts';
+import { pause } from '../../../lib/support/clock.ts';
 import { type ApiServer, Refusal } from './api-server.ts';
 import { PodBook } from './pod-book.ts';
 

@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
-import { runtimeClassSchema } from '../../../model/build.ts';
-import { EdgetideError } from '../../../model/errors.ts';
-import { matching } from '../../../model/fields.ts';
-import { validate } from '../../../model/validate.ts';
-import { isLoopback } from '../../../support/addresses.ts';
+import { runtimeClassSchema } from '../../../lib/model/build.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { matching } from '../../../lib/model/fields.ts';
+import { validate } from '../../../lib/model/validate.ts';
+import { isLoopback } from '../../../lib/support/addresses.ts';
 
 export interface ClusterSettings {
   kubeconfig?: string;

@@ -1,4 +1,4 @@
-import type { EdgetideError } from '../../../model/errors.ts';
+import type { EdgetideError } from '../../../lib/model/errors.ts';
 import type { ApiServer } from './api-server.ts';
 import { type Capacity, capacityOf, usableNodes } from './capacity.ts';
 import { Kubelets } from './kubelets.ts';

@@ -1,5 +1,5 @@
-import { EdgetideError } from '../../../model/errors.ts';
-import { parseSubnet, type Subnet, subnetsOverlap } from '../../../support/addresses.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { parseSubnet, type Subnet, subnetsOverlap } from '../../../lib/support/addresses.ts';
 import { runProgram } from '../program.ts';
 
 /** The host's bridge for domains. Its own address is their gateway. */

@@ -1,6 +1,6 @@
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
-import { defaultMemory, modeOf } from '../../../model/flavour-rules.ts';
-import { IMAGE_PARTS, type ImagePart } from '../../../model/image.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
+import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
 import type { CachedImage } from '../../../repository/cache.ts';
 import { FLAVOURS, planBoot } from '../../flavours/boot-plan.ts';
 import type { Launch } from '../driver.ts';

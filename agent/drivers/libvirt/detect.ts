@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Hypervisor } from '../../../model/image.ts';
+import type { Hypervisor } from '../../../lib/model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import { type DriverContext, idInOwnName, type OpenDriver } from '../driver.ts';

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { ImagePart } from '../../../model/image.ts';
+import type { ImagePart } from '../../../lib/model/image.ts';
 import { readIfPresent } from '../procfs.ts';
 
 /** What the driver must still know of a domain after a restart. */

@@ -1,11 +1,11 @@
-import { EdgetideError } from '../../../model/errors.ts';
-import type { Evicted } from '../../../model/host-controls.ts';
-import type { Hypervisor } from '../../../model/image.ts';
-import type { ImageSource, InstanceSpec } from '../../../model/instance.ts';
-import { SERVICE_DEFAULTS } from '../../../model/service.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Evicted } from '../../../lib/model/host-controls.ts';
+import type { Hypervisor } from '../../../lib/model/image.ts';
+import type { ImageSource, InstanceSpec } from '../../../lib/model/instance.ts';
+import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
+import type { Subnet } from '../../../lib/support/addresses.ts';
+import { pause } from '../../../lib/support/clock.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
-import type { Subnet } from '../../../support/addresses.ts';
-import { pause } from '../../../support/pause.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
 import { macOf } from '../../flavours/boot-plan.ts';
 import {

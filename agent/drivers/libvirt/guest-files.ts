@@ -1,5 +1,5 @@
 import { chmod, constants, copyFile, open, readFile, stat } from 'node:fs/promises';
-import { codeOf, EdgetideError } from '../../../model/errors.ts';
+import { codeOf, EdgetideError } from '../../../lib/model/errors.ts';
 
 const LARGEST_CLICK_BYTES = 128 * 1024;
 const MULTIBOOT_WITHIN = 8192;

@@ -1,5 +1,5 @@
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
-import { type Hypervisor, ociArchitecture } from '../../../model/image.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { type Hypervisor, ociArchitecture } from '../../../lib/model/image.ts';
 import { runProgram } from '../program.ts';
 import { figureAfter, Virsh } from './virsh.ts';
 

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { EdgetideError } from '../../../model/errors.ts';
-import type { Hypervisor } from '../../../model/image.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Hypervisor } from '../../../lib/model/image.ts';
 
 function withAncestors(path: string): string[] {
   return path === dirname(path) ? [path] : [path, ...withAncestors(dirname(path))];

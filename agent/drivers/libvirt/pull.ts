@@ -1,4 +1,4 @@
-import type { ImageSource } from '../../../model/instance.ts';
+import type { ImageSource } from '../../../lib/model/instance.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Platform } from '../../../repository/find-unikernel.ts';
 import type { PullOptions } from '../driver.ts';

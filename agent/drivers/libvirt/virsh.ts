@@ -1,4 +1,4 @@
-import { messageOf } from '../../../model/errors.ts';
+import { messageOf } from '../../../lib/model/errors.ts';
 import { LIMIT_MS, runProgram } from '../program.ts';
 
 const NO_SUCH_DOMAIN = /failed to get domain '[^']*'$|Domain not found|domain is not running/;

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { linesOf } from '../../../support/lines.ts';
+import { linesOf } from '../../../lib/support/lines.ts';
 import { PLAIN_ENV } from '../program.ts';
 import type { Virsh } from './virsh.ts';
 

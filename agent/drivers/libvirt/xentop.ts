@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { EventEmitter, on } from 'node:events';
-import { EdgetideError, messageOf } from '../../../model/errors.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { type MachineUse, memoryInUse } from '../../sampling/machine.ts';
 import { PLAIN_ENV } from '../program.ts';
 

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client } from '../../../client/client.ts';
+import { Client } from '../../../lib/client/client.ts';
 import { allFinished } from '../../lab/harness/command.ts';
 import { launchOn, startDockerAgent } from '../../lab/harness/deployment.ts';
 import { equipLab } from '../../lab/harness/lab.ts';

@@ -1,6 +1,6 @@
 import type { TestContext } from 'node:test';
-import { Client } from '../../../client/client.ts';
 import { readKey, SealingKey, writeKey } from '../../../fleet/replica/sealing-key.ts';
+import { Client } from '../../../lib/client/client.ts';
 import { launch } from '../../support/command.ts';
 import { scratchDir, sparePort } from '../../support/scratch.ts';
 import { until } from '../../support/until.ts';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { mock } from 'node:test';
 import { detectCluster } from '../../../agent/drivers/kubernetes/detect.ts';
-import { packagePath } from '../../../support/paths.ts';
+import { packagePath } from '../../../lib/support/paths.ts';
 import { reach } from '../../lab/harness/reach.ts';
 import { guestSpec } from '../../support/samples.ts';
 import { API_PORT, startKubernetesLab } from '../harness/kubernetes.ts';

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { programPath } from '../../../support/paths.ts';
+import { programPath } from '../../../lib/support/paths.ts';
 import { startDockerAgent, startOrchestrator } from '../harness/deployment.ts';
 import { type DockerHost, startLab } from '../harness/lab.ts';
 

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { nodeBuildFor } from '../../../provision/node/choose.ts';
-import { sh } from '../../../provision/ssh/shell.ts';
+import { nodeBuildFor } from '../../../cli/provision/node/choose.ts';
+import { sh } from '../../../cli/provision/ssh/shell.ts';
 import { outputOf } from './command.ts';
 import { isListening, startDaemon } from './daemon.ts';
 import type { Machine } from './machine.ts';

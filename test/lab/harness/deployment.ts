@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client } from '../../../client/client.ts';
-import { packagePath } from '../../../support/paths.ts';
+import { Client } from '../../../lib/client/client.ts';
+import { packagePath } from '../../../lib/support/paths.ts';
 import { BIN, follow } from '../../support/command.ts';
 import type { Machine } from './machine.ts';
 import { reach } from './reach.ts';

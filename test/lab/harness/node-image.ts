@@ -1,6 +1,6 @@
 import { chmod, copyFile, mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { packagePath } from '../../../support/paths.ts';
+import { packagePath } from '../../../lib/support/paths.ts';
 import { outputOf } from './command.ts';
 import type { DockerHost } from './docker-host.ts';
 import { pathOf } from './requirements.ts';

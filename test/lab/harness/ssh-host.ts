@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sh } from '../../../provision/ssh/shell.ts';
+import { sh } from '../../../cli/provision/ssh/shell.ts';
 import { until } from '../../support/until.ts';
 import { outputOf } from './command.ts';
 import { isListening, startDaemon } from './daemon.ts';

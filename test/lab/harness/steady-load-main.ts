@@ -2,7 +2,7 @@
 import { Resolver } from 'node:dns/promises';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sendRequest } from '../../../support/http-request.ts';
+import { sendRequest } from '../../../lib/support/http-request.ts';
 
 const { nameServer, name, perSecond, seconds } = JSON.parse(process.argv[2]);
 

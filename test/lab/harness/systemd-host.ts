@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { sh } from '../../../provision/ssh/shell.ts';
+import { sh } from '../../../cli/provision/ssh/shell.ts';
 import { isListening, startDaemon } from './daemon.ts';
 import { requirePrograms } from './requirements.ts';
 import { type SshHost, sshdCommand } from './ssh-host.ts';

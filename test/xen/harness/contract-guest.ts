@@ -1,6 +1,6 @@
 import { copyFile, cp, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { FlavourName } from '../../../model/image.ts';
+import type { FlavourName } from '../../../lib/model/image.ts';
 import { allFinished } from '../../lab/harness/command.ts';
 import { requirePrograms } from '../../lab/harness/requirements.ts';
 import { makeBootDisk } from './boot-disk.ts';

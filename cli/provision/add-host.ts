@@ -1,0 +1,115 @@
+import type { Client } from '../../lib/client/client.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { Host } from '../../lib/model/host.ts';
+import { unknownSite } from '../../lib/model/site.ts';
+import { publicKeySchema } from '../../lib/model/ssh.ts';
+import { validate } from '../../lib/model/validate.ts';
+import type { SshSession } from '../../lib/support/ssh-session.ts';
+import { addressOf } from './address.ts';
+import { offerHaproxy } from './haproxy.ts';
+import { type Joining, joinByTunnel, joinDirectly } from './join.ts';
+import { CONTROL, INSTALL_DIR } from './layout.ts';
+import type { NodeSource } from './node/download.ts';
+import { ensureNode } from './node/install.ts';
+import type { Operator, Step } from './operator.ts';
+import { Release } from './release.ts';
+import { argumentsOf, type Flags, movedWarning, nextSettings, parseSettings } from './settings.ts';
+import { connectAsUser, type SshOptions } from './ssh/connect.ts';
+import { Shell } from './ssh/shell.ts';
+import { becomeRoot } from './ssh/sudo.ts';
+import { surveyHost } from './survey.ts';
+
+export interface HostRequest extends SshOptions, NodeSource {
+  /** `[user@]host[:port]`. */
+  target: string;
+  /** For the agent. */
+  flags: Flags;
+  /** Which of the agent's flags `doctor` takes too. */
+  doctorFlags: readonly string[];
+  sudoPassword?: string;
+  direct?: boolean;
+  /** Install HAProxy without asking. */
+  yes?: boolean;
+  force?: boolean;
+  labels?: Host['labels'];
+  site?: string;
+}
+
+export interface AddedHost {
+  host: Host;
+  /** Its IP address for other machines, if that could be told. */
+  address: string | undefined;
+}
+
+/** Installs or upgrades the agent over SSH, and joins it to the fleet. A failure leaves an earlier agent running. */
+export async function addHostOverSsh(request: HostRequest, client: Client, operator: Operator): Promise<AddedHost> {
+  // Asked first, so that an orchestrator which is down or refuses us costs the host nothing.
+  const subject = { name: 'The orchestrator’s key', remedy: 'Check --url.' };
+  const publicKey = validate(publicKeySchema, (await client.tunnelKey()).publicKey, subject);
+  if (request.site !== undefined && !(await client.sites()).sites.some(({ name }) => name === request.site)) {
+    throw unknownSite(request.site);
+  }
+  const finished = new AbortController();
+  try {
+    const sessions = await connectAsUser(request.target, request, operator, finished.signal);
+    return await install(request, {
+      client,
+      publicKey,
+      sessions,
+      operator,
+      force: request.force,
+      labels: request.labels,
+      site: request.site,
+    });
+  } finally {
+    finished.abort();
+  }
+}
+
+async function install(request: HostRequest, joining: Joining): Promise<AddedHost> {
+  const { operator, sessions } = joining;
+  const user = new Shell(sessions.at(-1) as SshSession);
+  const root = await becomeRoot(user, request.sudoPassword, operator);
+  const survey = await surveyHost(root);
+  const address = await addressOf(user);
+  const earlier = survey.settings === undefined ? undefined : parseSettings(survey.settings);
+  const settings = nextSettings(earlier, request, { reachedAt: address, hostname: survey.hostname });
+  operator.tell({ step: 'settings', status: 'ok', detail: argumentsOf(settings.flags).join(' ') });
+  const moved = movedWarning(settings, address);
+  if (moved) operator.tell(moved);
+
+  if (settings.flags['--network'] === 'forwarded' && !survey.haproxy) {
+    await offerHaproxy(root, survey.packageManager, request.yes, operator);
+  }
+  const node = await ensureNode(root, survey, request, operator);
+  const release = new Release(root);
+  try {
+    await release.stage(node, settings);
+    operator.tell({ step: 'upload', status: 'ok', detail: `the agent is in ${INSTALL_DIR}` });
+    const checked = Object.entries(settings.flags).filter(([flag]) => request.doctorFlags.includes(flag));
+    await release.examine(argumentsOf(Object.fromEntries(checked)), operator);
+    const agent = await release.activate();
+    operator.tell(startStep(survey.systemd, earlier ? 'is upgraded, and runs' : 'runs'));
+    const host = await (settings.direct ? joinDirectly : joinByTunnel)(agent, joining).catch(async (error: unknown) => {
+      if (earlier) operator.tell(await rollBack(release));
+      throw error;
+    });
+    return { host, address };
+  } catch (error) {
+    await release.discard().catch(() => undefined);
+    throw error;
+  }
+}
+
+function startStep(systemd: boolean, runs: string): Step {
+  if (systemd) return { step: 'agent', status: 'ok', detail: `${runs} as the systemd unit edgetide-agent` };
+  const detail = `${runs} as a detached process. There is no systemd, so it will not survive a reboot.`;
+  return { step: 'agent', status: 'warn', detail, remedy: `Have the host run \`${CONTROL} start\` as it boots.` };
+}
+
+function rollBack(release: Release): Promise<Step> {
+  return release.rollBack().then(
+    () => ({ step: 'agent', status: 'warn', detail: 'It could not join, so the earlier agent runs again.' }),
+    (error: unknown) => ({ step: 'agent', status: 'fail', detail: messageOf(error) }),
+  );
+}

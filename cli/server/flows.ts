@@ -1,0 +1,62 @@
+import type { EventEmitter } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { NameServer } from '../../dns-lb/name-server.ts';
+import type { DnsSettings } from '../../dns-lb/settings.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
+import { packagePath } from '../../lib/support/paths.ts';
+import { type Defaults, dnsSettingsOf, type Form } from '../../nodes/common/settings.ts';
+import { backupOf, isFlows, textOf } from './node-red-files.ts';
+
+const BALANCER = 'edgetide-balancer';
+
+function readFlow(path: string): Form[] {
+  return JSON.parse(readFileSync(path, 'utf8'));
+}
+
+/** One of the shipped loops, with the dashboard and any other examples beside it. */
+export function shippedFlows(loop: string, beside: string[] = []): Form[] {
+  return [loop, ...beside, 'dashboard'].flatMap((name) => readFlow(packagePath('examples', `${name}.json`)));
+}
+
+/** A damaged flow file gives the nodes that are still whole if a balancer is among them, and otherwise its backup's. */
+function nodesOf(flowFile: string, loop: string): Form[] {
+  const text = textOf(flowFile);
+  if (text === undefined) return shippedFlows(loop);
+  const [whole, backup] = [text, textOf(backupOf(flowFile)) ?? ''].map(parseOrNothing);
+  if (isFlows(whole)) return whole;
+  // A balancer holds no object of its own.
+  const remains = (text.match(/\{[^{}]*\}/g) ?? []).flatMap((node) => parseOrNothing(node) ?? []) as Form[];
+  if (remains.some(({ type }) => type === BALANCER)) return remains;
+  return isFlows(backup) ? backup : shippedFlows(loop);
+}
+
+/** What is wrong with a flow or a form is left for Node-RED to show in the editor, where it can be mended. */
+export function listenersIn(flowFile: string, loop: string, defaults: Defaults): DnsSettings[] {
+  try {
+    const nodes = nodesOf(flowFile, loop);
+    const disabledTabs = new Set(nodes.filter(({ disabled }) => disabled).map(({ id }) => id));
+    const balancers = nodes.filter(({ type, d, z }) => type === BALANCER && !d && !disabledTabs.has(z));
+    return balancers.map((form) => dnsSettingsOf(form, defaults));
+  } catch {
+    return [];
+  }
+}
+
+/** Fails, before anything has been written, if a balancer in the flows could not listen. */
+export async function checkDnsPorts(listeners: DnsSettings[]): Promise<void> {
+  for (const settings of listeners) {
+    await (await NameServer.listen(settings, { serial: 0, names: [], records: [] })).close();
+  }
+}
+
+/** Answers DNS where the balancers would, while the flows cannot run. They take the listeners over as they start. */
+export async function serveDnsUntilFlowsStart(
+  { nameServers }: Fleet,
+  listeners: DnsSettings[],
+  events: EventEmitter,
+): Promise<void> {
+  const holder = 'command';
+  events.once('flows:starting', () => nameServers.release(holder));
+  await Promise.all(listeners.map((settings) => nameServers.claim(holder, settings)));
+}

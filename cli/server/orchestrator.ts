@@ -1,0 +1,173 @@
+import { existsSync } from 'node:fs';
+import { createServer as createHttpServer, type Server } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { resolve } from 'node:path';
+import express from 'express';
+import RED from 'node-red';
+import { parseDnsSettings } from '../../dns-lb/settings.ts';
+import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
+import type { Fleet } from '../../fleet/fleet.ts';
+import { fleets, takeFleet } from '../../fleet/registry.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { DEFAULT_INTERVAL, parseInterval } from '../../lib/model/interval.ts';
+import { parseRetentionDays } from '../../lib/model/retention.ts';
+import { hostAndPort, isLoopback } from '../../lib/support/addresses.ts';
+import { checkPortIsFree, listen } from '../../lib/support/listen.ts';
+import { writePrivateText } from '../../lib/support/private-text.ts';
+import type { Defaults } from '../../nodes/common/settings.ts';
+import { followFlowState } from '../../nodes/fleet/flow-state.ts';
+import { prepareAccess } from '../auth/access.ts';
+import { checkNoRestore } from '../backup/restoring.ts';
+import { type EtcdFlags, etcdOf } from '../support/etcd-options.ts';
+import { announceOrchestrator } from '../support/local-orchestrator.ts';
+import { checkDnsPorts, listenersIn, serveDnsUntilFlowsStart, shippedFlows } from './flows.ts';
+import { type Logging, logOrchestrator } from './logging.ts';
+import { closeDataDir, closeFiles, type Damage, findDamage } from './node-red-files.ts';
+import { offerPredictorExport } from './own-export.ts';
+import { loadSettings, type Settings } from './settings.ts';
+import { certificateOf, loadTls } from './tls.ts';
+
+export interface OrchestratorOptions {
+  dataDir: string;
+  /** The shipped flow to copy to `flowFile` if that is not there yet. */
+  loop: string;
+  /** Other examples to copy with it. */
+  beside?: string[];
+  flowFile: string;
+  /** These win over the settings files, where they are defined. */
+  settings: Partial<Settings>;
+  defaults: Defaults;
+  /** Serve HTTPS with the data directory's certificate, unless the settings have their own. */
+  tls?: boolean;
+  /** Without it the fleet stays on this machine, whatever the settings say. */
+  etcd?: EtcdFlags;
+  /** Without it, Node-RED logs as its settings say. */
+  logging?: Logging;
+}
+
+export interface Orchestrator {
+  fleet: Fleet;
+  editorUrl: string;
+  dashboardUrl: string;
+  certificateFile?: string;
+  close(): Promise<void>;
+}
+
+const EVERY_ADDRESS = ['0.0.0.0', '::'];
+
+function defined<Values extends object>(values: Values | undefined): Partial<Values> {
+  return Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as Partial<Values>;
+}
+
+/** Runs Node-RED with Edgetide's nodes. Whatever can be refused is refused before anything is written. */
+export async function startOrchestrator(options: OrchestratorOptions): Promise<Orchestrator> {
+  const dataDir = resolve(options.dataDir);
+  checkNoRestore(dataDir);
+  const settings = { ...(await loadSettings(dataDir)), ...defined(options.settings) } as Settings;
+  const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
+  const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);
+  const retentionDays = parseRetentionDays(options.defaults.retentionDays ?? settings.edgetide?.retentionDays);
+  const acme = { ...settings.edgetide?.acme, ...defined(options.defaults.acme) };
+  const acmeSettings = parseAcmeSettings(acme);
+  const etcd = options.etcd && etcdOf(options.etcd, settings.edgetide?.etcd);
+  // Failover is set up here, and not by the fleet node.
+  const edgetide = { ...settings.edgetide, etcd: undefined, acme, dataDir, interval, retentionDays, dns };
+  const flowFile = resolve(dataDir, options.flowFile);
+  const attempt = { who: 'The editor', address: settings.uiHost, port: settings.uiPort, setting: '--port' };
+  const access = prepareAccess(settings, dataDir);
+  const joinEtcd = etcd && (await (await import('./failover.ts')).prepareFailover(etcd, settings, options.tls));
+  await checkPortIsFree(attempt);
+  const listeners = listenersIn(flowFile, options.loop, edgetide);
+  await checkDnsPorts(listeners);
+
+  const app = express().disable('x-powered-by');
+  const tls = await loadTls(settings, dataDir, options.tls);
+  const server: Server = tls ? createHttpsServer(tls.options, app) : createHttpServer(app);
+  const fleet = takeFleet(dataDir, 'command');
+  fleet.interval = interval;
+  fleet.retention.days = retentionDays;
+  fleet.certificates.settings = acmeSettings;
+  closeDataDir(dataDir);
+  if (!existsSync(flowFile))
+    writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
+  const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
+  fleet.fileWarnings = (): string[] => [...(damage?.warnings ?? []), ...access.warnings()];
+
+  access.initNodeRed(server, app, {
+    ...settings,
+    ...(options.logging && logOrchestrator(options.logging, fleet, settings)),
+    ...(damage && { storageModule: damage.storage }),
+    userDir: dataDir,
+    flowFile,
+    edgetide,
+    https: tls?.options,
+  });
+  // A promise that a function node drops must not take DNS down with it.
+  process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
+  const flowTrouble = followFlowState(RED.events);
+  offerPredictorExport();
+  RED.events.on('runtime-event', ({ id }: { id: string }) => id === 'runtime-deploy' && closeFiles(dataDir));
+  await startFlows();
+  if (damage) showDamage(damage);
+  const trouble = flowTrouble();
+  if (trouble) await serveDnsUntilFlowsStart(fleet, listeners, RED.events);
+  await fleet.nameServers.opened();
+  for (const problem of [trouble ?? [], fleet.fileWarnings()].flat()) RED.log.error(problem);
+  const port = await listen(server, attempt);
+  const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
+  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));
+  const origin = originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost);
+  const url = origin + settings.httpAdminRoot;
+  const certificate = tls && certificateOf(tls);
+  const withdraw = announceOrchestrator(dataDir, { url, token: access.localToken, certificate });
+  const close = async (): Promise<void> => {
+    // First, so that a standby leads while this one still answers lookups.
+    await fleet.failover?.stepDown();
+    withdraw();
+    server.close().closeAllConnections();
+    await RED.stop();
+    await fleets().closeAll();
+  };
+  await joinEtcd?.(fleet, { port, certificate }).catch(async (error: unknown) => {
+    await close();
+    throw error;
+  });
+  return {
+    fleet,
+    editorUrl: url,
+    dashboardUrl: `${origin}${settings.httpNodeRoot}dashboard/overview`,
+    certificateFile: tls?.certificateFile,
+    close,
+  };
+}
+
+/** With projects, or with storage of the owner's own, the flows are somewhere else. */
+function keepsOwnFiles({ storageModule, editorTheme }: Settings): boolean {
+  return !storageModule && (editorTheme as { projects?: { enabled?: boolean } })?.projects?.enabled !== true;
+}
+
+/** Tells the editor, and whatever follows the flows' state. */
+function showDamage({ flowsProblem: problem, warnings }: Damage): void {
+  const show = (id: string, payload: object): boolean =>
+    RED.events.emit('runtime-event', { id, payload: { type: 'warning', ...payload }, retain: true });
+  if (problem) show('runtime-state', { state: 'stop', problem, text: problem });
+  if (warnings.length > 0) show('edgetide-files', { text: warnings.join(' ') });
+}
+
+function inTheClear(origin: string): string {
+  const remedy = 'Add --tls, unless the network is private or a proxy in front of it has TLS.';
+  return `${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
+}
+
+/** `RED.start` resolves before the flows run. This waits until they do, or until Node-RED says why they will not. */
+async function startFlows(): Promise<void> {
+  const settled = new Promise<void>((done) => {
+    RED.events.on('runtime-event', ({ id, payload }: { id: string; payload?: { text?: string } }) => {
+      // Node-RED goes on to start the flows after this one warning.
+      const goesOn = payload?.text?.endsWith('credentials_load_failed_reset');
+      if (id === 'runtime-state' && payload && !goesOn) done();
+    });
+  });
+  await RED.start();
+  await settled;
+}

@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { detectProcesses } from '../../agent/drivers/process.ts';
+import { paperCycle, traceBatches } from '../../evaluation/experiment/batches.ts';
+import { describeBatch } from '../../evaluation/experiment/load.ts';
+import type { Destination } from '../../evaluation/experiment/visit.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { checkPortIsFree } from '../../lib/support/listen.ts';
+import { Sandbox } from '../../nodes/common/sandbox.ts';
+import { printable, report, table } from '../support/output.ts';
+import { MODELS } from '../support/predictor-options.ts';
+import { readTraceFor, type TraceFlags } from '../support/trace-options.ts';
+import { type Orchestrator, startOrchestrator } from './orchestrator.ts';
+
+export interface DemoFlags extends TraceFlags {
+  dataDir?: string;
+  port: number;
+  dnsPort: number;
+  webPort: number;
+  interval: string;
+  predictor: string;
+  load: string;
+  traceInterval?: string;
+  fromRow?: number;
+  scale?: number;
+  batches?: number;
+  json?: boolean;
+}
+
+// No instance is given this address, so only a listener on every address can be in the way here.
+const SPARE_LOOPBACK = '127.0.0.250';
+
+export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<void> {
+  if (!MODELS.some((model) => model === flags.predictor)) {
+    throw new EdgetideError('invalid', `There is no predictor "${flags.predictor}".`, 'Use auto, ema or sarima.');
+  }
+  const batches = await batchesOf(flags);
+  detectProcesses();
+  const who = 'The demo’s web service';
+  await checkPortIsFree({ who, address: SPARE_LOOPBACK, port: flags.webPort, setting: '--web-port' });
+
+  const dataDir = flags.dataDir ?? join(tmpdir(), `edgetide-demo-${randomUUID()}`);
+  let orchestrator: Orchestrator | undefined;
+  let sandbox: Sandbox | undefined;
+  try {
+    orchestrator = await startOrchestrator({
+      dataDir,
+      loop: flags.predictor === 'auto' ? 'loop' : `paper-${flags.predictor}`,
+      beside: ['shadow-predictors'],
+      flowFile: `demo-${flags.predictor}.json`,
+      settings: {
+        uiHost: '127.0.0.1',
+        uiPort: flags.port,
+        logging: { demo: { level: 'warn', handler: () => printTrouble } },
+      },
+      defaults: {
+        interval: flags.interval,
+        dns: { zone: 'edge.test', address: '127.0.0.1', port: flags.dnsPort, ttl: 0 },
+      },
+    });
+    sandbox = new Sandbox(orchestrator.fleet, 'web', flags.webPort);
+    await Promise.race([stop, play(sandbox, orchestrator, batches, flags).then(() => stop)]);
+  } finally {
+    await sandbox?.close();
+    await orchestrator?.close();
+    if (!flags.dataDir) rmSync(dataDir, { recursive: true, force: true });
+  }
+}
+
+// Node-RED gives these warnings at every first start, and none of them matters to the demo.
+const ROUTINE_WARNINGS = /^Projects disabled|^Encrypted credentials not found|system-generated key/;
+
+function printTrouble({ type, msg }: { type?: string; msg: unknown }): void {
+  if (type || !ROUTINE_WARNINGS.test(messageOf(msg)))
+    console.error(printable(`${type ?? 'Node-RED'}: ${messageOf(msg)}`));
+}
+
+async function batchesOf(flags: DemoFlags): Promise<Iterable<number> | undefined> {
+  const { load, fromRow, scale, batches = Infinity } = flags;
+  if (load !== 'cycle' && load !== 'none') {
+    const trace = await readTraceFor(load, { ...flags, interval: flags.traceInterval });
+    return traceBatches(trace, fromRow ?? 1, batches, scale ?? 1);
+  }
+  if (fromRow !== undefined || scale !== undefined) {
+    throw new EdgetideError('invalid', '--from-row and --scale apply only to a trace.', 'Name one with --load FILE.');
+  }
+  return load === 'cycle' ? paperCycle(batches) : undefined;
+}
+
+async function play(
+  sandbox: Sandbox,
+  orchestrator: Orchestrator,
+  batches: Iterable<number> | undefined,
+  flags: DemoFlags,
+): Promise<void> {
+  const destination = await sandbox.start();
+  const { editorUrl, dashboardUrl } = orchestrator;
+  report(
+    flags,
+    { type: 'started', editorUrl, dashboardUrl, ...destination },
+    greeting(orchestrator, destination, flags),
+  );
+  if (!batches) return;
+  await sandbox.play(batches, destination, (batch) => {
+    report(flags, { type: 'batch', ...batch }, `batch ${String(batch.batch).padStart(3)}: ${describeBatch(batch)}`);
+  });
+  if (!sandbox.closed) report(flags, { type: 'played' }, 'The load has ended. The demo keeps running until Ctrl-C.');
+}
+
+function greeting(
+  { editorUrl, dashboardUrl }: Orchestrator,
+  { nameServer, name }: Destination,
+  flags: DemoFlags,
+): string {
+  const links = [
+    ['Dashboard', dashboardUrl],
+    ['Flow editor', editorUrl],
+    ['Look it up', `dig @${nameServer.address} -p ${nameServer.port} ${name}`],
+  ];
+  const training = flags.predictor === 'sarima' ? ' SARIMA is exact from batch 11.' : '';
+  const cycle =
+    flags.load === 'cycle' ? `\nClients come in batches: 100 seven times, then 20 three times.${training}\n` : '';
+  return `The Edgetide demo is running. Ctrl-C stops it.\n\n${table(links, '  ')}\n${cycle}`;
+}

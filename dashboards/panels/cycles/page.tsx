@@ -1,0 +1,94 @@
+import './page.css';
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { MOST_DECISIONS } from '../../../lib/model/range.ts';
+import { STAGES } from '../../../lib/model/stage.ts';
+import type { Timeline } from '../../../lib/model/timeline.ts';
+import { formatTime } from '../parts/format.ts';
+import { Card, Notice } from '../parts/index.tsx';
+import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
+import { rangeOf, type Span } from '../parts/span.ts';
+import { StageBadge } from '../parts/state.tsx';
+import { useChoice } from '../shell/choice.ts';
+import { Bars } from './bars.tsx';
+import { DecisionLog, type Logged } from './decision-log.tsx';
+import { livesOf } from './lanes.ts';
+import { Story } from './story.tsx';
+
+const LEAST_CLOSE_UP_MS = 1000;
+
+/** The decision and what came of it, with some room on both sides. */
+function closeUp({ time, outcome }: Logged): Span {
+  const took = Math.max(outcome?.took ?? 0, LEAST_CLOSE_UP_MS);
+  return { from: time - took / 4, to: time + took * 1.5 };
+}
+
+function Key(): VNode {
+  return (
+    <span class="et-inline et-key">
+      {STAGES.filter((stage) => stage !== 'unknown').map((stage) => (
+        <StageBadge key={stage} stage={stage} />
+      ))}
+    </span>
+  );
+}
+
+export function CyclesPage(): VNode {
+  const watched = useWatchedService();
+  const [showsAll, setShowsAll] = useState(false);
+  const [chosen, setChosen] = useState<string>();
+  const [pointed, setPointed] = useState<Logged>();
+  const [range, chooseRange] = useChoice('range');
+  const history = useHistory<Timeline>(watched.service, 'timeline', showsAll ? 'all=true' : '');
+  const timeline = history.data;
+  const lives = livesOf(timeline?.spans ?? []);
+  const life = lives.find(({ id }) => id === chosen);
+  const zoom = (span: Span): void => chooseRange(rangeOf(span));
+  const allSwitch = (
+    <label class="et-inline">
+      <input type="checkbox" checked={showsAll} onChange={() => setShowsAll(!showsAll)} />
+      Also without a change
+    </label>
+  );
+  return (
+    <>
+      <FirstFailure of={[watched.status, history]} />
+      <ServiceToolbar watched={watched} shown={timeline} />
+      {timeline?.isCut && (
+        <Notice>
+          This range holds too much to draw, so it is shown from {formatTime(timeline.from)}. To see what came before,
+          choose a range that ends there.
+        </Notice>
+      )}
+      {watched.service && (
+        <div class="et-cycles">
+          <div>
+            <Card title="Instances" actions={<Key />}>
+              {timeline && lives.length === 0 && <p class="et-muted">None ran in this range. Choose a longer one.</p>}
+              {timeline && lives.length > 0 && (
+                <>
+                  <Bars
+                    {...{ timeline, lives, chosen, pointed }}
+                    fitsData={!range}
+                    onChoose={setChosen}
+                    onZoom={zoom}
+                  />
+                  <small class="et-hint">Choose a bar for its times, or a decision’s time to zoom in on it.</small>
+                </>
+              )}
+            </Card>
+            {timeline && life && <Story life={life} now={timeline.now} />}
+          </div>
+          <Card title="Decisions" actions={allSwitch}>
+            {timeline && (
+              <DecisionLog decisions={timeline.decisions} onShow={(it) => zoom(closeUp(it))} onPoint={setPointed} />
+            )}
+            {timeline?.decisions.length === MOST_DECISIONS && (
+              <small class="et-hint">These are the newest {MOST_DECISIONS}. Zoom in for earlier ones.</small>
+            )}
+          </Card>
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,128 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
+import { adviceLines, UNIT_NAMES } from '../../../lib/model/demand-text.ts';
+import type { Service } from '../../../lib/model/service.ts';
+import { NONE } from '../parts/format.ts';
+import { Button, Card, Notice, Prose } from '../parts/index.tsx';
+import { matches, Opener, Rows, Search } from '../parts/rows.tsx';
+import { useService } from '../parts/service-picker.tsx';
+import { Badge } from '../parts/state.tsx';
+import { useChoice } from '../shell/choice.ts';
+import { Certificate } from './certificate.tsx';
+import { Controls } from './controls.tsx';
+import { copyOf, type Editing } from './editing.ts';
+import { RolloutProgress, SwapButtons } from './swap.tsx';
+
+interface Props {
+  status: Status;
+  definitions: Service[];
+  onEdit(editing: Editing): void;
+  onChange(): void;
+}
+
+export function Catalogue({
+  status: { services, interval, nameServers },
+  definitions,
+  onEdit,
+  onChange,
+}: Props): VNode {
+  const names = services.map(({ name }) => name);
+  const chosen = useService(names);
+  const [, choose] = useChoice('service');
+  const [closed, setClosed] = useState<string>();
+  const open = chosen === closed ? undefined : chosen;
+  const [search, setSearch] = useState('');
+  const found = services.filter(({ name, hold }) => matches(search, [name, hold?.kind ?? '']));
+  const defined = new Map(definitions.map((service) => [service.name, service]));
+
+  function toggle(name: string): void {
+    setClosed(name === open ? name : undefined);
+    choose(name);
+  }
+  const cells = (status: ServiceStatus): ComponentChildren[] => [
+    <Opener key="name" isOpen={status.name === open} onClick={() => toggle(status.name)}>
+      {status.name}
+    </Opener>,
+    <Readiness key="ready" {...status} />,
+    status.hold ? <Badge tone="warning">{`${status.hold.kind} at ${status.hold.count}`}</Badge> : 'automatic',
+    ...definitionCells(defined.get(status.name), status, interval),
+    <>
+      {[status.name, nameServers[0]?.zone].filter(Boolean).join('.')}
+      <wbr />:{status.port}
+    </>,
+  ];
+  function below(status: ServiceStatus): ComponentChildren {
+    const service = defined.get(status.name);
+    const isRolling = status.rollout && status.rollout.state !== 'done';
+    if (!status.problem && !status.certificate?.problem && !isRolling && status.name !== open) return undefined;
+    return (
+      <div class="et-stack">
+        {status.problem && <Notice tone="danger">{status.problem}</Notice>}
+        <Certificate status={status.certificate} isOpen={status.name === open} />
+        <RolloutProgress status={status} />
+        {status.name === open &&
+          adviceLines(status.advice).map((line) => (
+            <p key={line} class="et-muted">
+              <Prose text={line} />
+            </p>
+          ))}
+        {status.name === open && service && <SwapButtons {...{ status, service, onChange }} />}
+        {status.name === open && (
+          <Controls
+            status={status}
+            onChange={onChange}
+            onEdit={service && (() => onEdit({ from: service, revision: status.revision }))}
+            onCopy={service && (() => onEdit({ from: copyOf(service, names) }))}
+          />
+        )}
+      </div>
+    );
+  }
+
+  const actions = (
+    <span class="et-inline">
+      {(services.length > 5 || search) && <Search label="Find a service" value={search} onInput={setSearch} />}
+      <Button onClick={() => onEdit({})}>Add a service</Button>
+    </span>
+  );
+  return (
+    <Card title="Services" actions={actions}>
+      {services.length === 0 && (
+        <p>
+          There are no services. Add one here, or with <code>edgetide apply FILE</code>.
+        </p>
+      )}
+      {services.length > 0 && found.length === 0 && <p>No service matches that.</p>}
+      {found.length > 0 && (
+        <Rows
+          columns={['Service', 'Instances', 'Scaling', 'Limits', 'Capacity', 'Runs', 'Answers at']}
+          items={found}
+          keyOf={({ name }) => name}
+          {...{ cells, below, open }}
+        />
+      )}
+    </Card>
+  );
+}
+
+function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNode {
+  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const tone = problem ? 'danger' : asleep || ready !== desired ? 'info' : 'good';
+  return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
+}
+
+function definitionCells(service: Service | undefined, { rollout, unit }: ServiceStatus, interval: number): string[] {
+  if (!service) return [NONE, NONE, NONE];
+  const { replicas, capacity, builds } = service;
+  const inUse = isMix(service.use)
+    ? mixOf(service, interval).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`)
+    : namesInUse(service).map((name) => `${name} (${builds[name]?.runtime})`);
+  const amount = typeof capacity === 'number' ? `${capacity} per ${interval} s` : capacity;
+  return [
+    `${replicas.min} to ${replicas.max}${replicas.warm ? `, ${replicas.warm} warm` : ''}`,
+    unit === 'cpu' ? amount : `${amount} (${UNIT_NAMES[unit]})`,
+    rollout?.state === 'rolled-back' ? `${rollout.from} (rolled back)` : inUse.join(', '),
+  ];
+}

@@ -1,0 +1,49 @@
+import { instancesFor } from '../../lib/optimizer/sizing.ts';
+
+// The documented defaults of Kubernetes' HorizontalPodAutoscaler.
+export const DEFAULT_TARGET = 0.8;
+const TOLERANCE = 0.1;
+const SCALE_DOWN_WINDOW_SECONDS = 300;
+const SCALE_UP = { periodSeconds: 15, pods: 4, factor: 2 };
+
+export interface HpaSettings {
+  /** The utilisation that it aims at. */
+  target: number;
+  capacity: number;
+  /** In seconds. */
+  interval: number;
+  max: number;
+}
+
+/** Returns the autoscaler: from an interval's demand, the count then and the time in seconds, to the next count. */
+export function createHpa({
+  target,
+  capacity,
+  interval,
+  max,
+}: HpaSettings): (demand: number, current: number, now: number) => number {
+  // Recommendations in the window that no later one has matched, so the first is the highest.
+  const peaks: { count: number; time: number }[] = [];
+  const periods = Math.max(Math.floor(interval / SCALE_UP.periodSeconds), 1);
+  const growths: { from: number; time: number }[] = [];
+
+  /** Growth is limited per period, from the count at that period's start. */
+  function mostFrom(current: number, wanted: number, now: number): number {
+    while (growths[0] && now - growths[0].time >= SCALE_UP.periodSeconds) growths.shift();
+    let most = growths[0]?.from ?? current;
+    for (let i = 0; i < periods && most < wanted; i++) most = Math.max(most + SCALE_UP.pods, most * SCALE_UP.factor);
+    return Math.max(most, current);
+  }
+
+  return (demand, current, now) => {
+    const isClose = Math.abs(demand / (current * capacity * target) - 1) <= TOLERANCE;
+    const wanted = isClose ? current : Math.min(Math.max(instancesFor(demand, capacity * target), 1), max);
+    while ((peaks.at(-1)?.count ?? Infinity) <= wanted) peaks.pop();
+    while (peaks[0] && now - peaks[0].time >= SCALE_DOWN_WINDOW_SECONDS) peaks.shift();
+    peaks.push({ count: wanted, time: now });
+    if (wanted <= current) return Math.min(current, peaks[0]?.count ?? wanted);
+    const count = Math.min(wanted, mostFrom(current, wanted, now));
+    if (count > current) growths.push({ from: current, time: now });
+    return count;
+  };
+}

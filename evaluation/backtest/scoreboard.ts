@@ -1,0 +1,121 @@
+import type { BoardChart } from '../../lib/model/comparison.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Counted } from './replay/recording.ts';
+import { Contestant, type Sizing, type Totals } from './scoreboard/contestant.ts';
+import { type RankOrder, rank, type Standing } from './scoreboard/ranking.ts';
+import { type ClosedRound, type Forecast, MOST_OPEN, Rounds } from './scoreboard/rounds.ts';
+import { Trail } from './scoreboard/trail.ts';
+
+export const MOST_PREDICTORS = 64;
+
+export interface Rules {
+  /** Without it, only forecast error is scored. */
+  sizing: Sizing | undefined;
+  order: RankOrder;
+  /** The share of demand that may go unserved. */
+  goal: number;
+  /** Intervals that go unscored after a predictor joins. */
+  warmUp: number;
+}
+
+/** The sums behind a ranking, as plain data. */
+export interface Tally {
+  intervals: number;
+  demand: number;
+  totals: [predictor: string, totals: Totals][];
+}
+
+/** Scores the predictors of one series of demand, all on the same intervals. It keeps sums, and a bounded chart. */
+export class Scoreboard {
+  readonly #rules: Rules;
+  readonly #contestants = new Map<string, Contestant>();
+  readonly #trail: Trail;
+  #rounds = new Rounds();
+  #closed = 0;
+  #intervals = 0;
+  #demand = 0;
+
+  /** Goes on from an earlier board's `chart`, and from its `tally`. */
+  constructor(rules: Rules, chart?: BoardChart, tally?: Tally) {
+    this.#rules = rules;
+    this.#trail = new Trail(chart, tally?.intervals);
+    for (const [name, totals] of tally?.totals ?? [])
+      this.#contestants.set(name, Object.assign(new Contestant(rules.sizing), { totals }));
+    this.#intervals = tally?.intervals ?? 0;
+    this.#demand = tally?.demand ?? 0;
+  }
+
+  /** How many have been scored since the last predictor joined. */
+  get intervals(): number {
+    return this.#intervals;
+  }
+
+  /** Takes what a predictor said after the interval `counted`. True if the scores have changed. */
+  add(predictor: string, counted: Counted, forecast: Forecast): boolean {
+    const contestant = this.#contestants.get(predictor) ?? this.#join(predictor);
+    contestant.heard(this.#rounds.add(predictor, counted, forecast));
+    const awaited = [...this.#contestants].filter(([, { isSilent }]) => !isSilent);
+    // When all of them are late, it is the clock that has stepped back.
+    if (awaited.every(([, { late }]) => late > MOST_OPEN)) this.#rounds = new Rounds();
+    const names = awaited.map(([name]) => name);
+    return this.#closeEach(() => this.#rounds.takeComplete(names));
+  }
+
+  /** Scores what is still open, since nothing more will come. */
+  finish(): void {
+    this.#closeEach(() => this.#rounds.take());
+  }
+
+  ranking(): Standing[] {
+    const { sizing, order, goal } = this.#rules;
+    const share = (requests: number): number => requests / (this.#demand || 1);
+    const standings = [...this.#contestants].map(([predictor, { totals, isSilent }]) => ({
+      predictor,
+      error: share(totals.error),
+      unserved: sizing ? share(totals.unserved) : null,
+      instanceHours: sizing ? totals.instanceSeconds / 3600 : null,
+      missed: totals.missed,
+      silent: isSilent,
+    }));
+    return rank(standings, this.#intervals, order, goal);
+  }
+
+  chart(): BoardChart {
+    return this.#trail.chart([...this.#contestants.keys()]);
+  }
+
+  tally(): Tally {
+    const totals: Tally['totals'] = [...this.#contestants].map(([name, { totals }]) => [name, { ...totals }]);
+    return { intervals: this.#intervals, demand: this.#demand, totals };
+  }
+
+  /** Sums over different intervals cannot be compared, so all begin again. */
+  #join(predictor: string): Contestant {
+    if (this.#contestants.size >= MOST_PREDICTORS) {
+      const problem = `A scoreboard takes ${MOST_PREDICTORS} predictors at most.`;
+      throw new EdgetideError('invalid', problem, 'Wire fewer to it, and send it msg.reset.');
+    }
+    for (const other of this.#contestants.values()) other.startOver();
+    this.#trail.startOver();
+    this.#closed = this.#intervals = this.#demand = 0;
+    const contestant = new Contestant(this.#rules.sizing);
+    this.#contestants.set(predictor, contestant);
+    return contestant;
+  }
+
+  #closeEach(next: () => ClosedRound | undefined): boolean {
+    const before = this.#intervals;
+    for (let round = next(); round; round = next()) {
+      const isScored = ++this.#closed > this.#rules.warmUp;
+      const forecasts = new Map<string, number | null>();
+      for (const [name, contestant] of this.#contestants)
+        forecasts.set(name, contestant.play(round, round.forecasts.get(name), isScored));
+      if (!isScored || round.outcome === undefined) continue;
+      this.#intervals++;
+      this.#demand += round.outcome;
+      const { time, interval, outcome } = round;
+      this.#trail.add({ time: time + interval * 1000, interval, demand: outcome }, forecasts);
+    }
+    return this.#intervals > before;
+  }
+}

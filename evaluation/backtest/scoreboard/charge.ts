@@ -1,0 +1,64 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { quote } from '../../../lib/model/validate.ts';
+
+export interface Entrant {
+  id: string;
+  name: string;
+}
+
+/** Whose forecasts count for one topic, and whether they still come. */
+export class Charge {
+  /** A name or an ID. With none, no forecast counts. */
+  #holder: string | undefined;
+  #newest = Number.NEGATIVE_INFINITY;
+  /** Intervals that have begun since the holder's last forecast. */
+  #unanswered = 0;
+  #isOverdue = false;
+
+  constructor(holder: string | undefined) {
+    this.#holder = holder;
+  }
+
+  get holder(): string | undefined {
+    return this.#holder;
+  }
+
+  handTo(holder: string): void {
+    this.#holder = holder;
+    this.#unanswered = 0;
+    this.#isOverdue = false;
+  }
+
+  isHeldBy({ id, name }: Entrant): boolean {
+    return this.#holder === name || this.#holder === id;
+  }
+
+  /** Notes a forecast, and says whether it counts. */
+  admits(entrant: Entrant, time: number | undefined): boolean {
+    if (time !== undefined && time > this.#newest) {
+      this.#newest = time;
+      this.#unanswered++;
+    }
+    if (!this.isHeldBy(entrant)) return false;
+    this.#unanswered = 0;
+    this.#isOverdue = false;
+    return true;
+  }
+
+  /** The optimizer has given up waiting. */
+  overdue(): void {
+    this.#isOverdue = true;
+  }
+
+  trouble(topic: string, entrants: Entrant[]): EdgetideError | undefined {
+    if (this.#holder === undefined || (this.#unanswered < 2 && !this.#isOverdue)) return undefined;
+    const holder = quote(this.#holder);
+    if (entrants.some((entrant) => this.isHeldBy(entrant))) {
+      const remedy = 'No forecast is passed on until it answers. Check it, or put another in charge.';
+      return new EdgetideError('unavailable', `${holder} is in charge of ${topic}, but silent.`, remedy);
+    }
+    const heard = entrants.map(({ name }) => quote(name)).join(', ') || 'none so far';
+    const remedy = `No forecast is passed on. Check its wire, or name one that has been heard: ${heard}.`;
+    return new EdgetideError('not-found', `${holder} is in charge, but unknown.`, remedy);
+  }
+}

@@ -1,0 +1,81 @@
+import { DEFAULT_SITE } from '../../../lib/model/events.ts';
+import { capacityPerInterval } from '../../../lib/model/units.ts';
+import { decide, type Outcome, type Situation } from '../../../lib/optimizer/decide.ts';
+import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
+import type { Policy } from '../../../lib/optimizer/size.ts';
+import type { ClosedRound, Forecast } from './rounds.ts';
+
+export interface Sizing {
+  service: Situation['service'];
+  policy: Policy;
+}
+
+export interface Totals {
+  /** In requests. */
+  error: number;
+  unserved: number;
+  instanceSeconds: number;
+  /** Scored intervals with no usable forecast. */
+  missed: number;
+}
+
+const SILENT_AFTER = 3;
+const noTotals = (): Totals => ({ error: 0, unserved: 0, instanceSeconds: 0, missed: 0 });
+
+/** One predictor, with an optimizer of its own that starts nothing. */
+export class Contestant {
+  totals: Totals = noTotals();
+  /** Forecasts in a row that came after their round had closed. */
+  late = 0;
+  readonly #sizing: Sizing | undefined;
+  #absent = 0;
+  #state: Outcome['state'];
+  #count = 0;
+
+  constructor(sizing: Sizing | undefined) {
+    this.#sizing = sizing;
+  }
+
+  get isSilent(): boolean {
+    return this.#absent >= SILENT_AFTER;
+  }
+
+  heard(inTime: boolean): void {
+    this.#absent = 0;
+    this.late = inTime ? 0 : this.late + 1;
+  }
+
+  startOver(): void {
+    this.totals = noTotals();
+  }
+
+  /** Returns the forecast if it was scored and usable. If not, observed demand stands in, as in the optimizer. */
+  play(round: ClosedRound, forecast: Forecast | undefined, isScored: boolean): number | null {
+    const { demand, outcome, interval } = round;
+    if (!forecast) this.#absent++;
+    const service = this.#sizing?.service;
+    const capacity = service ? capacityPerInterval(service.capacity, interval) : Number.POSITIVE_INFINITY;
+    this.#size(round, forecast);
+    if (!isScored || outcome === undefined) return null;
+
+    const checked = checkForecast(forecast?.payload, Math.max(capacity * (service?.replicas.max ?? 1), demand));
+    const usable = 'value' in checked ? checked.value : null;
+    if (usable === null) this.totals.missed++;
+    this.totals.error += Math.abs((usable ?? demand) - outcome);
+    if (!service) return usable;
+    this.totals.unserved += Math.max(outcome - this.#count * capacity, 0);
+    this.totals.instanceSeconds += this.#count * interval;
+    return usable;
+  }
+
+  #size({ time, interval, demand }: ClosedRound, forecast: Forecast | undefined): void {
+    if (!this.#sizing) return;
+    const { service, policy } = this.#sizing;
+    const current = this.#count;
+    const situation = { service, site: DEFAULT_SITE, interval, current, ready: current, asleep: false, demand };
+    const input = forecast ?? { payload: undefined };
+    const { decision, state } = decide(this.#state, input, { ...situation, hostsFor: () => [] }, policy, time);
+    this.#state = state;
+    this.#count = decision.after;
+  }
+}

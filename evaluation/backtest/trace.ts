@@ -1,0 +1,74 @@
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseInterval } from '../../lib/model/interval.ts';
+import { parseTimeZone } from '../../lib/model/time-zone.ts';
+import { type Counts, combine } from './trace/combine.ts';
+import { readCsv } from './trace/csv.ts';
+import { openFile, readText } from './trace/file.ts';
+import { describeGaps } from './trace/gaps.ts';
+import { readLog } from './trace/log.ts';
+import { looksLikeLog } from './trace/log-lines.ts';
+import type { TraceOptions } from './trace/options.ts';
+import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
+import type { Source } from './trace/source.ts';
+
+export type { TraceOptions };
+
+export interface Trace {
+  /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
+  rows: { time?: number; demand: number | null }[];
+  /** In seconds; known when the file has two times or more, or from the options. */
+  interval?: number;
+  /** Gaps, skipped lines and the like, in words. */
+  notes: string[];
+}
+
+/** The content shows the format, not the file's name. Given `content`, no file is opened, and `path` only names it. */
+export async function readTrace(path: string, options: TraceOptions = {}, content?: Buffer): Promise<Trace> {
+  const source: Source = { path, options: checked(options), notes: [] };
+  const counts = await readCounts(source, content);
+  const { start, interval, demand } = counts;
+  if (demand.every((value) => value === null)) {
+    const remedy = 'Give a table with a column of request counts, a Prometheus range-query reply or an access log.';
+    throw new EdgetideError('invalid', `${path} holds no demand values.`, remedy);
+  }
+  const step = Math.round((interval ?? 0) * 1000);
+  const rows = demand.map((value, row) =>
+    start === undefined ? { demand: value } : { time: start + row * step, demand: value },
+  );
+  const gaps = describeGaps(counts);
+  // Each of several series may have given the same note.
+  const notes = [...new Set(source.notes), ...(gaps ? [gaps] : [])];
+  return interval === undefined ? { rows, notes } : { rows, interval, notes };
+}
+
+async function readCounts(source: Source, content: Buffer | undefined): Promise<Counts> {
+  const file = await openFile(source.path, content);
+  if (looksLikeLog(file.head.toString())) return countLog(source, file.chunks);
+  const text = await readText(source.path, file);
+  // A log that PowerShell has copied is in UTF-16.
+  if (looksLikeLog(text.slice(0, file.head.length))) return countLog(source, [Buffer.from(text)]);
+  warnOfUnused(source, ['maxSilence']);
+  const isQuery = looksLikeJson(text);
+  return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
+}
+
+function countLog(source: Source, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<Counts> {
+  warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
+  return readLog(source, chunks);
+}
+
+function checked(options: TraceOptions): TraceOptions {
+  const { interval, timeZone } = options;
+  return {
+    ...options,
+    interval: interval === undefined ? undefined : parseInterval(interval),
+    timeZone: timeZone === undefined ? undefined : parseTimeZone(timeZone),
+  };
+}
+
+function warnOfUnused({ options, notes }: Source, names: (keyof TraceOptions)[]): void {
+  for (const name of names) {
+    const flag = name.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`);
+    if (options[name] !== undefined) notes.push(`--${flag} has no effect on this kind of file.`);
+  }
+}

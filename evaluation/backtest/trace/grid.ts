@@ -1,0 +1,89 @@
+import { intervalStart } from '../../../lib/model/interval.ts';
+import { cellError, type TimeCell } from './cell.ts';
+import { MAX_TRACE_ROWS, type Source, timeText } from './source.ts';
+
+/** The steps that a trace's rows lie on, in milliseconds. */
+export interface Grid {
+  start: number;
+  /** Undefined if there is only one time. */
+  step: number | undefined;
+  length: number;
+  indexOf(time: number): number;
+}
+
+/** A scrape or a cron job runs a little late, and a local day may last 23 hours. */
+const JITTER_SHARE = 0.1;
+
+/** `cells` holds one time at least. */
+export function findGrid(source: Source, cells: TimeCell[]): Grid {
+  const times = Float64Array.from(cells, ({ time }) => time)
+    .sort()
+    .filter((time, index, all) => time !== all[index - 1]);
+  const [first = 0, last = 0] = [times[0], times.at(-1)];
+  const given = source.options.interval && Math.round(source.options.interval * 1000);
+  if (times.length === 1) return { start: first, step: given, length: 1, indexOf: () => 0 };
+
+  const distances = times.slice(1).map((time, index) => time - (times[index] ?? 0));
+  const step = commonest(distances);
+  const fit = fitStep(times, step, 0) ?? fitJittered(source, times, distances);
+  if (!fit && !given) {
+    const index = distances.findIndex((distance) => distance % step !== 0);
+    const fault = `is ${(distances[index] ?? 0) / 1000} s after the time before, but the trace's step is ${step / 1000} s`;
+    const remedy = 'Correct the time, or sum the rows into intervals of one length with --interval SECONDS.';
+    throw cellError(source.path, cellAt(cells, times[index + 1]), fault, remedy);
+  }
+  const { start, step: size } = fit ?? { start: intervalStart(first, Number(given) / 1000), step: Number(given) };
+  const indexOf = (time: number): number => (fit ? Math.round : Math.floor)((time - start) / size);
+  const length = indexOf(last) + 1;
+  if (length > MAX_TRACE_ROWS) {
+    // The stray time is the one further from the middle.
+    const middle = times[times.length >> 1] ?? 0;
+    const fault = `takes the trace past the limit of ${MAX_TRACE_ROWS} intervals, gaps included`;
+    const stray = cellAt(cells, middle - first > last - middle ? first : last);
+    throw cellError(source.path, stray, fault, 'Correct the time, or split the file there.');
+  }
+  if (!fit) source.notes.push(`The rows keep no regular step, and are gathered into intervals of ${size / 1000} s.`);
+  return { start, step: size, length, indexOf };
+}
+
+function fitJittered(
+  source: Source,
+  times: Float64Array,
+  distances: Float64Array,
+): { start: number; step: number } | undefined {
+  const typical = median(distances);
+  // The roundest step that is near enough: 60 s for 59 s or 60.003 s.
+  for (const unit of [60_000, 5000, 1000, 100]) {
+    const step = Math.round(typical / unit) * unit;
+    const fit = step > 0 && fitStep(times, step, JITTER_SHARE * step);
+    if (!fit) continue;
+    source.notes.push(`The times waver, and are moved to steps of ${step / 1000} s from ${timeText(fit.start)}.`);
+    return fit;
+  }
+  return undefined;
+}
+
+function fitStep(times: Float64Array, step: number, tolerance: number): { start: number; step: number } | undefined {
+  const offBy = (time: number, start: number): number => time - start - Math.round((time - start) / step) * step;
+  const first = times[0] ?? 0;
+  const start = tolerance === 0 ? first : first + median(times.map((time) => offBy(time, first)));
+  const fits = times.every(
+    (time, index) => Math.abs(offBy(time, start)) <= tolerance && time - (times[index - 1] ?? -Infinity) > step / 2,
+  );
+  return fits ? { start, step } : undefined;
+}
+
+/** Not the shortest: one stray row would then halve the step and turn half the trace into gaps. */
+function commonest(distances: Float64Array): number {
+  const counts = new Map<number, number>();
+  for (const distance of distances) counts.set(distance, (counts.get(distance) ?? 0) + 1);
+  return [...counts].sort(([stepA, countA], [stepB, countB]) => countB - countA || stepA - stepB)[0]?.[0] ?? 0;
+}
+
+function median(numbers: Float64Array): number {
+  return numbers.toSorted()[(numbers.length - 1) >> 1] ?? 0;
+}
+
+function cellAt(cells: TimeCell[], time: number | undefined): TimeCell {
+  return cells.find((cell) => cell.time === time) ?? { line: 1, text: '', time: 0 };
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { cellError, type TimeCell } from './cell.ts';
+import { chooseSeries, type Series } from './series.ts';
+import { type Source, timeText } from './source.ts';
+
+const REMEDY = 'Save the whole reply of /api/v1/query_range, asked with query, start, end and step.';
+const LAST_SECOND = 5e9;
+
+const matrixSchema = z.array(
+  z.object({
+    metric: z.record(z.string(), z.string()).nullish(),
+    values: z.array(z.tuple([z.coerce.number().min(0).max(LAST_SECOND), z.union([z.string(), z.number(), z.null()])])),
+  }),
+);
+
+/** What the API gives, or the part that `jq .data` or `promtool query range -o json` leaves. */
+interface Reply {
+  status?: unknown;
+  error?: unknown;
+  data?: Reply;
+  resultType?: unknown;
+  result?: unknown;
+  warnings?: unknown;
+}
+
+export function looksLikeJson(text: string): boolean {
+  return /^\s*(\{\s*"|\[\s*[[{\]])/.test(text) || text.slice(0, 1000).includes('"resultType"');
+}
+
+/** The chosen series of a range query's reply. */
+export function readPrometheus(source: Source, text: string): Series[] {
+  const { path } = source;
+  const all = matrixOf(source, text).map(({ metric, values }) => ({ name: nameOf(metric ?? {}), samples: values }));
+  if (all.length === 0) {
+    throw new EdgetideError('invalid', `${path} holds no series.`, 'Check the query’s labels, start and end.');
+  }
+  return chooseSeries(source, path, all).map(({ name, samples }) => {
+    const times = samples.map(([seconds], index): TimeCell => {
+      return {
+        line: 1,
+        place: `sample ${index + 1} of ${name}`,
+        text: String(seconds),
+        time: Math.round(seconds * 1000),
+      };
+    });
+    const values = times.map((cell, index) => readValue(path, { ...cell, text: String(samples[index]?.[1]) }));
+    return { name, times, values };
+  });
+}
+
+function matrixOf({ path, notes }: Source, text: string): z.output<typeof matrixSchema> {
+  let reply: Reply;
+  try {
+    reply = JSON.parse(text);
+  } catch (error) {
+    const remedy = `${REMEDY} A log must be in the common or combined format.`;
+    throw new EdgetideError('invalid', `${path} is not one whole JSON document: ${messageOf(error)}.`, remedy);
+  }
+  if (reply.status === 'error') {
+    const problem = `${path} holds an error from Prometheus: ${JSON.stringify(reply.error)}.`;
+    throw new EdgetideError('invalid', problem, 'Correct the query and ask again.');
+  }
+  if (Array.isArray(reply.warnings))
+    notes.push(...reply.warnings.map((warning) => `Prometheus warned: ${JSON.stringify(warning)}`));
+  const { resultType = 'matrix', result = reply } = reply.data ?? reply;
+  if (resultType === 'vector' || resultType === 'scalar') {
+    throw new EdgetideError('invalid', `${path} holds a ${resultType}, the values of a single moment.`, REMEDY);
+  }
+  const { data, error } = matrixSchema.safeParse(result);
+  if (data) return data;
+  const at = ['result', ...(error.issues[0]?.path ?? [])].join('.');
+  throw new EdgetideError('invalid', `${path} is JSON, but ${at} is not as in a Prometheus range-query reply.`, REMEDY);
+}
+
+function nameOf({ __name__: metric = '', ...labels }: Record<string, string>): string {
+  const pairs = Object.entries(labels).map(([label, value]) => `${label}=${JSON.stringify(value)}`);
+  return `${metric}{${pairs.join(',')}}`;
+}
+
+function readValue(path: string, cell: TimeCell): number | null {
+  // What a division by zero leaves.
+  if (/^(NaN|[-+]?Inf|null|)$/.test(cell.text)) return null;
+  const value = /^[-+]?[\d.]+(e[-+]?\d+)?$/i.test(cell.text) ? Number(cell.text) : Number.NaN;
+  if (value >= 0 && value <= Number.MAX_SAFE_INTEGER) return value + 0;
+  const fault = `at ${timeText(cell.time)} is not a demand, which is a number from 0 to ${Number.MAX_SAFE_INTEGER}`;
+  throw cellError(path, cell, fault, 'Query a request counter, or its rate() or increase().');
+}

@@ -1,0 +1,54 @@
+import type { ImageSource } from '../../../lib/model/instance.ts';
+import type { Measure } from '../results/result.ts';
+import { peakOf } from '../run/aggregate.ts';
+import type { Bench, Case, Design } from '../run/kind.ts';
+import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
+import type { ScenarioOf } from '../scenario/schema.ts';
+
+async function startAndRemove({ subject, usage, signal, record }: Bench, image: ImageSource): Promise<Measure[]> {
+  const ordered = Date.now();
+  const allocation = await subject.start(1, signal);
+  const allocationCpuPeak = peakOf(await usage.since(ordered, signal), 'hostCpu');
+  const dismissed = Date.now();
+  await subject.stop(signal);
+  const removalCpuPeak = peakOf(await usage.since(dismissed, signal), 'hostCpu');
+
+  const { host, pull, boot, probe, removal, ...deploy } = await subject.lastDeploy();
+  const times = { allocation, pull: pull / 1000, boot: boot / 1000, probe: probe / 1000 };
+  const values = { ...times, removal: removal && removal / 1000, allocationCpuPeak, removalCpuPeak };
+  record({ kind: 'start', time: ordered, labels: { host }, values });
+  if (deploy.image !== image) throw new Error(`The image was ${deploy.image} on ${host}, and not ${image}.`);
+  return [{ labels: {}, values }];
+}
+
+function caseOf(variant: Variant, image: ImageSource): Case {
+  const placed = onOneHost(variant);
+  return {
+    condition: { ...labelsOf(variant), image },
+    placed: [placed],
+    pulls: image === 'pulled',
+    async prepare({ subject, images, signal, warn }): Promise<void> {
+      if (image === 'local') await images.bring(placed, signal);
+      else warn(...(await images.evict(placed)));
+      await subject.define([placed]);
+    },
+    measure: (bench) => startAndRemove(bench, image),
+  };
+}
+
+export function deployment({ images }: ScenarioOf<'deployment'>, variants: Variant[]): Design {
+  const bySize = { x: 'size', series: ['build'] };
+  return {
+    cases: variants.flatMap((variant) =>
+      images.filter((image) => image === 'local' || variant.build.image).map((image) => caseOf(variant, image)),
+    ),
+    seconds: 2,
+    figures: [
+      { title: 'Allocation time', kind: 'bars', metrics: ['allocation'], ...bySize },
+      { title: 'Allocation time, run by run', kind: 'boxes', metrics: ['allocation'], ...bySize },
+      { title: 'CPU peak during allocation', kind: 'bars', metrics: ['allocationCpuPeak'], ...bySize },
+      { title: 'Removal time', kind: 'bars', metrics: ['removal'], ...bySize },
+      { title: 'CPU peak during removal', kind: 'boxes', metrics: ['removalCpuPeak'], ...bySize },
+    ],
+  };
+}

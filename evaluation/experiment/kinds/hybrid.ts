@@ -1,0 +1,137 @@
+import { plural } from '../../../lib/model/units.ts';
+import { rateArrivals } from '../generator/arrivals.ts';
+import type { Request } from '../generator/generator.ts';
+import type { Measure, Values } from '../results/result.ts';
+import { meanOf } from '../run/aggregate.ts';
+import type { Bench, Case, Design } from '../run/kind.ts';
+import type { Reading } from '../run/usage.ts';
+import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
+import { sleepUntil } from '../run/waiting.ts';
+import type { ScenarioOf } from '../scenario/schema.ts';
+import { deliveryOf, firstRequests } from './delivery.ts';
+
+type Hybrid = ScenarioOf<'hybrid'>;
+const MOST_POINTS = 200;
+/** Numbered, since labels are shown in the order of their text. */
+const PHASES = { before: '1. before', during: '2. during', after: '3. after' } as const;
+
+/** The load is sent a second at a time, since nobody knows how long the swap will take. */
+interface Second {
+  phase: keyof typeof PHASES;
+  /** From the swap's start. */
+  second: number;
+  time: number;
+  /** Of the clients, in percent, that the new build gets. */
+  shifted: number;
+  requests: Promise<Request[]>;
+}
+
+async function playThroughSwap({ subject, play, signal }: Bench, scenario: Hybrid): Promise<Second[]> {
+  const { rate, message, steady } = scenario;
+  const seconds: Second[] = [];
+  const began = Date.now();
+  let now: Pick<Second, 'phase' | 'shifted'> = { phase: 'before', shifted: 0 };
+  try {
+    for (let second = -steady, left = steady; left > 0; second++) {
+      const time = began + (second + steady) * 1000;
+      await sleepUntil(time, signal);
+      if (second === 0) now = { phase: 'during', shifted: 0 };
+      const requests = play(
+        { arrivals: rateArrivals(rate, 1), range: message ?? undefined },
+        { phase: PHASES[now.phase] },
+      );
+      requests.catch(() => undefined);
+      seconds.push({ ...now, second, time, requests });
+      if (second === 0) await subject.swap();
+      if (now.phase === 'after') left--;
+      if (now.phase === 'during') {
+        const { share, isDone } = await subject.swapProgress();
+        now = { phase: isDone ? 'after' : 'during', shifted: share * 100 };
+      }
+    }
+  } finally {
+    await Promise.allSettled(seconds.map(({ requests }) => requests));
+  }
+  return seconds;
+}
+
+async function valuesOf(seconds: Second[], readings: Reading[]): Promise<Values> {
+  const [from = 0, last = 0] = [seconds[0]?.time, seconds.at(-1)?.time];
+  const within = readings.filter(({ time }) => time > from && time <= last + 1000);
+  const ofHosts = [...Map.groupBy(within, ({ host }) => host).values()];
+  const serviceCpus = ofHosts.flatMap((ofHost) => meanOf(ofHost, 'serviceCpu') ?? []);
+  return {
+    ...deliveryOf((await Promise.all(seconds.map(({ requests }) => requests))).flat()),
+    shifted: meanOf(seconds, 'shifted'),
+    hostCpu: meanOf(within, 'hostCpu'),
+    serviceCpu: serviceCpus.length > 0 ? serviceCpus.reduce((sum, cpu) => sum + cpu) : undefined,
+  };
+}
+
+async function measure(bench: Bench, scenario: Hybrid): Promise<Measure[]> {
+  const began = Date.now();
+  const seconds = await playThroughSwap(bench, scenario);
+  const readings = await bench.usage.since(began, bench.signal);
+  const step = Math.ceil(Math.max(scenario.sampleEvery, (scenario.steady * 3) / MOST_POINTS));
+  const phases = Map.groupBy(seconds, ({ phase }) => phase);
+  const steps = Map.groupBy(seconds, ({ second }) => Math.floor(second / step) * step);
+  return Promise.all([
+    { labels: {}, values: { swapTime: phases.get('during')?.length } },
+    ...[...phases].map(async ([phase, some]) => ({
+      labels: { phase: PHASES[phase] },
+      values: await valuesOf(some, readings),
+    })),
+    ...[...steps].map(async ([second, some]) => ({ labels: { second }, values: await valuesOf(some, readings) })),
+  ]);
+}
+
+function caseOf(scenario: Hybrid, from: Variant, to: Variant): Case {
+  const placed = [onOneHost(from), onOneHost(to)];
+  const { build: _, ...labels } = { ...labelsOf(from), ...labelsOf(to) };
+  return {
+    condition: { swap: `${from.name} to ${to.name}`, ...labels },
+    placed,
+    async prepare(bench): Promise<void> {
+      const { subject, images, signal } = bench;
+      for (const each of placed) await images.bring(each, signal);
+      await subject.define(placed, { use: 'main', rollout: scenario.rollout });
+      await subject.start(scenario.instances, signal);
+      await firstRequests(bench, scenario.instances, scenario.message ?? undefined);
+    },
+    measure: (bench) => measure(bench, scenario),
+  };
+}
+
+/** From the first build to each of the others, and back. One build alone is swapped for a copy of itself. */
+export function swapsOf(variants: Variant[]): [Variant, Variant][] {
+  return [...Map.groupBy(variants, ({ size }) => size).values()].flatMap(([first, ...others]) => {
+    if (!first) return [];
+    const both = (other: Variant): [Variant, Variant][] => [
+      [first, other],
+      [other, first],
+    ];
+    return others.length > 0 ? others.flatMap(both) : [[first, first]];
+  });
+}
+
+export function hybrid(scenario: Hybrid, variants: Variant[]): Design {
+  const { steady, rate, instances, rollout } = scenario;
+  const seconds = 2 * steady + (rollout.steps?.length ?? 1) * (rollout.stepTime ?? 0);
+  const overTime = { kind: 'lines' as const, x: 'second', series: ['swap'] };
+  const byPhase = { kind: 'bars' as const, x: 'phase', series: ['swap'] };
+  return {
+    cases: swapsOf(variants).map(([from, to]) => caseOf(scenario, from, to)),
+    seconds,
+    requests: seconds * rate,
+    notes: [`The swap of ${plural(instances, 'instance')} begins at 0 s.`],
+    figures: [
+      { title: 'Latency through the swap', metrics: ['total'], ...overTime },
+      { title: 'CPU of the service through the swap', metrics: ['serviceCpu'], ...overTime },
+      { title: 'Clients on the new build', metrics: ['shifted'], ...overTime },
+      { title: 'Latency by phase', metrics: ['total'], ...byPhase },
+      { title: 'CPU of the service by phase', metrics: ['serviceCpu'], ...byPhase },
+      { title: 'CPU of the hosts by phase', metrics: ['hostCpu'], ...byPhase },
+      { title: 'Failed requests by phase', metrics: ['errors'], ...byPhase },
+    ],
+  };
+}

@@ -1,0 +1,71 @@
+import type { Client } from '../../../lib/client/client.ts';
+import { MOST_EVICTIONS } from '../../../lib/model/host-controls.ts';
+import type { Provenance } from '../results/result.ts';
+import type { ScenarioFile } from '../scenario/file.ts';
+import type { Subject } from './subject.ts';
+import type { Placed, Variant } from './variants.ts';
+
+/** Decides, for each run, whether a host has the image or must pull it. */
+export class Images {
+  readonly #client: Client;
+  readonly #subject: Subject;
+  readonly #variants: Variant[];
+  /** By host, those that it is known to have. */
+  readonly #held = new Map<string, Set<Variant>>();
+
+  constructor(client: Client, subject: Subject, variants: Variant[]) {
+    this.#client = client;
+    this.#subject = subject;
+    this.#variants = variants;
+  }
+
+  /** Has the fleet check every variant, and pins each to its digest, so that a tag that moves changes nothing. */
+  async resolve({ refusal }: ScenarioFile): Promise<Provenance['images']> {
+    const images: Provenance['images'] = [];
+    for (const variant of this.#variants) {
+      const { name, size, build } = variant;
+      const applied = await this.#subject.define([{ variant, hosts: variant.hosts }]).catch((error: Error) => {
+        throw refusal(['builds', name], 'is refused by the orchestrator', error.message);
+      });
+      if (!build.image) continue;
+      const resolved = applied.images?.main;
+      if (!resolved) {
+        const remedy = `${applied.warnings[0]} Sample images are pushed by \`edgetide experiment images --size ${size}\`.`;
+        throw refusal(['builds', name], `has no image for ${size} MB that can be found`, remedy);
+      }
+      build.image = resolved.reference;
+      images.push({ build: name, size, reference: resolved.reference, bytes: resolved.platforms[0]?.size });
+    }
+    return images;
+  }
+
+  /** By starting it there once, unmeasured. */
+  async bring({ variant, hosts }: Placed, signal: AbortSignal): Promise<void> {
+    for (const host of variant.build.image ? hosts : []) {
+      if (this.#held.get(host)?.has(variant)) continue;
+      await this.#subject.define([{ variant, hosts: [host] }]);
+      await this.#subject.start(1, signal);
+      await this.#subject.stop(signal);
+      this.#held.set(host, new Set(this.#held.get(host)).add(variant));
+    }
+  }
+
+  /** All the scenario's images go, since those of other sizes would keep its layers on the host. Gives warnings. */
+  async evict({ variant, hosts }: Placed): Promise<string[]> {
+    const { runtime } = variant.build;
+    if (runtime === 'kubernetes') return ['A cluster’s nodes keep their images, so only its first start pulls.'];
+    const images = this.#variants.flatMap(({ build: { image, ...build } }) =>
+      image && build.runtime === runtime ? { runtime, image } : [],
+    );
+    const warnings: string[] = [];
+    for (const host of images.length > 0 ? hosts : []) {
+      this.#held.delete(host);
+      let sharedBytes = 0;
+      for (let first = 0; first < images.length; first += MOST_EVICTIONS) {
+        ({ sharedBytes } = await this.#client.evictImages(host, images.slice(first, first + MOST_EVICTIONS)));
+      }
+      if (sharedBytes > 0) warnings.push(`Other images on ${host} keep layers there, so a pull is short of those.`);
+    }
+    return warnings;
+  }
+}

@@ -1,0 +1,125 @@
+import type { Client } from '../../../lib/client/client.ts';
+import type { Row } from '../results/result.ts';
+import { repeatEvery, until } from './waiting.ts';
+
+/** Seldom, so that fetching them adds little to what they measure. */
+const FETCH_MS = 5000;
+const PATIENCE_SECONDS = 120;
+/** Instances that go unread for this long are taken to have no meter, as on some clusters. */
+const UNMETERED_AFTER_MS = 15_000;
+
+/** One host, over the span that ends at `time` on this machine's clock. */
+export interface Reading {
+  host: string;
+  time: number;
+  /** In percent of the whole host. */
+  hostCpu: number;
+  /** In MB. */
+  hostMemory: number;
+  /** Of the experiment's instances there, in percent of one core. Absent if they were not read this time. */
+  serviceCpu?: number;
+  serviceMemory?: number;
+  /** How many instances those two cover. */
+  instancesRead: number;
+}
+
+function hasInstances({ instancesRead }: Reading): boolean {
+  return instancesRead > 0;
+}
+
+function covering(readings: readonly Reading[], from: number, to: number): Reading[] {
+  return readings.filter(({ time }, index) => time >= from && (readings[index - 1]?.time ?? 0) < to);
+}
+
+/** Whether a host's instances have been read up to `to`, or will not be. */
+function areInstancesIn(readings: readonly Reading[], to: number): boolean {
+  const [first, last, read] = [readings[0], readings.at(-1), readings.findLast(hasInstances)];
+  if (!first || !last || last.time < to) return false;
+  return (read?.time ?? 0) >= to || last.time - (read ?? first).time > UNMETERED_AFTER_MS;
+}
+
+/** Follows hosts' CPU and memory through one run. Their agents take the readings. */
+export class UsageWatch {
+  readonly #client: Client;
+  readonly #service: string;
+  readonly #everyMs: number;
+  readonly #hosts: Map<string, { after?: number; readings: Reading[] }>;
+  #fetching: Promise<unknown> = Promise.resolve();
+  #stop: (() => Promise<void>) | undefined;
+
+  constructor(client: Client, service: string, hosts: string[], everySeconds: number) {
+    this.#client = client;
+    this.#service = service;
+    this.#everyMs = Math.round(everySeconds * 1000);
+    this.#hosts = new Map(hosts.map((host) => [host, { readings: [] }]));
+  }
+
+  /** Resolves once each host has a reading. */
+  async start(signal: AbortSignal): Promise<void> {
+    this.#stop = repeatEvery(FETCH_MS, () => this.#fetch());
+    await this.since(Date.now(), signal);
+  }
+
+  /** The readings that cover the time from `from` until now. */
+  async since(from: number, signal: AbortSignal, to: number = Date.now()): Promise<Reading[]> {
+    const hosts = [...this.#hosts.values()];
+    const areIn = async (): Promise<boolean> => {
+      await this.#fetch();
+      return hosts.every(({ readings }) => (readings.at(-1)?.time ?? 0) >= to);
+    };
+    await until('every host has reported its CPU', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
+    return hosts.flatMap(({ readings }) => covering(readings, from, to));
+  }
+
+  /** The same for the service's instances. A busy agent reads them less often, so the last of these may end later. */
+  async ofService(from: number, signal: AbortSignal, to: number): Promise<Reading[]> {
+    const hosts = [...this.#hosts.values()];
+    const areIn = async (): Promise<boolean> => {
+      await this.#fetch();
+      return hosts.every(({ readings }) => areInstancesIn(readings, to));
+    };
+    await until('the instances have been read', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
+    return hosts.flatMap(({ readings }) => covering(readings.filter(hasInstances), from, to));
+  }
+
+  /** The first reading since `from` that covers `count` instances. An agent reads many of them only now and then. */
+  ofAll(count: number, from: number, signal: AbortSignal): Promise<Reading> {
+    const find = async (): Promise<Reading | undefined> =>
+      (await this.since(from, signal)).find(({ instancesRead }) => instancesRead >= count);
+    return until(`all ${count} instances have been read`, find, PATIENCE_SECONDS, signal);
+  }
+
+  /** Gives all that it has read. A fetch that failed was made up for by the next, or has failed the run. */
+  async stop(): Promise<Row[]> {
+    await this.#stop?.().catch(() => undefined);
+    const readings = [...this.#hosts.values()].flatMap((host) => host.readings);
+    return readings.map(({ host, time, instancesRead: _, ...values }) => ({
+      kind: 'usage',
+      time,
+      labels: { host },
+      values,
+    }));
+  }
+
+  #fetch(): Promise<unknown> {
+    const fetchAll = (): Promise<unknown> => Promise.all([...this.#hosts.keys()].map((host) => this.#fetchFrom(host)));
+    this.#fetching = this.#fetching.then(fetchAll, fetchAll);
+    return this.#fetching;
+  }
+
+  async #fetchFrom(host: string): Promise<void> {
+    const known = this.#hosts.get(host) ?? { readings: [] };
+    const asked = Date.now();
+    const { now, samples } = await this.#client.hostSamples(host, { everyMs: this.#everyMs, after: known.after });
+    const skew = now - Math.round((asked + Date.now()) / 2);
+    // What is there at the first call was read for an earlier run.
+    for (const { time, cpu, memory, instances } of known.after === undefined ? [] : samples) {
+      const own = Object.entries(instances).filter(([id]) => id.startsWith(this.#service));
+      const sum = (key: 'cpu' | 'memory'): number => own.reduce((total, [, usage]) => total + usage[key], 0);
+      const service = own.length > 0 && { serviceCpu: sum('cpu') * 100, serviceMemory: sum('memory') / 1e6 };
+      const whole = { hostCpu: cpu * 100, hostMemory: memory / 1e6 };
+      known.readings.push({ host, time: time - skew, ...whole, ...service, instancesRead: own.length });
+    }
+    known.after = samples.at(-1)?.time ?? known.after ?? now;
+  }
+}

@@ -1,0 +1,87 @@
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import type { Entry } from './layer.ts';
+
+/** All of an image but its content. */
+export interface Base {
+  entries: Entry[];
+  command: string[];
+  env: string[];
+}
+
+interface PythonModules {
+  program: string;
+  sites: string[];
+  files: { path: string; bytecode: string | null }[];
+}
+
+const OWN_FILES = join(import.meta.dirname, 'files');
+const EXECUTABLE = 0o755;
+
+const SYSTEM: Entry[] = [
+  { path: '/etc/passwd', bytes: Buffer.from('root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n') },
+  { path: '/etc/group', bytes: Buffer.from('root:x:0:\nnogroup:x:65534:\n') },
+  { path: '/tmp', mode: 0o1777 },
+];
+
+export async function nginxBase(nginx = '/usr/sbin/nginx'): Promise<Base> {
+  if (!existsSync(nginx)) throw missing('nginx', nginx, 'nginx-light');
+  const entries = await Promise.all([
+    copy(nginx, '/usr/sbin/nginx', EXECUTABLE),
+    copy('/bin/sh', '/bin/sh', EXECUTABLE),
+    copy(join(OWN_FILES, 'nginx.conf'), '/etc/nginx/nginx.conf'),
+    copy(join(OWN_FILES, 'start-nginx.sh'), '/start-nginx.sh'),
+  ]);
+  entries.push(...SYSTEM, { path: '/var/lib/nginx' }, ...(await librariesOf([nginx, '/bin/sh'])));
+  return { entries, command: ['/bin/sh', '/start-nginx.sh'], env: [] };
+}
+
+/** The system's Python, since one that comes earlier on the PATH does not see the system's packages. */
+export async function flaskBase(python = '/usr/bin/python3'): Promise<Base> {
+  if (!existsSync(python)) throw missing('flask', python, 'python3-flask');
+  const listing = await outputOf(python, ['-I', '-S', '-B', join(OWN_FILES, 'list-modules.py')]).catch((error) => {
+    throw /No module named '(flask|werkzeug)'/.test(messageOf(error))
+      ? missing('flask', `Flask for ${python}`, 'python3-flask')
+      : error;
+  });
+  const { program, sites, files } = JSON.parse(listing) as PythonModules;
+  const entries = await Promise.all([copy(program, program, EXECUTABLE), copy(join(OWN_FILES, 'app.py'), '/app.py')]);
+  for (const { path, bytecode } of files) entries.push(await (bytecode ? compiled(path, bytecode) : copy(path, path)));
+  const extensions = files.map(({ path }) => path).filter((path) => path.endsWith('.so'));
+  entries.push(...SYSTEM, ...(await librariesOf([program, ...extensions])));
+  return { entries, command: [program, '-S', '-B', '/app.py'], env: [`PYTHONPATH=${sites.join(':')}`] };
+}
+
+async function copy(source: string, path: string, mode?: number): Promise<Entry> {
+  return { path, bytes: await readFile(source), mode };
+}
+
+/** In its source's place, where Python loads it unchecked. So the source's date, in bytes 8 to 11, can go. */
+async function compiled(source: string, bytecode: string): Promise<Entry> {
+  return { path: `${source}c`, bytes: (await readFile(bytecode)).fill(0, 8, 12) };
+}
+
+async function librariesOf(programs: string[]): Promise<Entry[]> {
+  const listing = await outputOf('ldd', programs);
+  const paths = new Set(listing.match(/\/\S+(?= \(0x)/g));
+  return Promise.all([...paths].map((path) => copy(path, path, EXECUTABLE)));
+}
+
+async function outputOf(program: string, args: string[]): Promise<string> {
+  try {
+    return (await promisify(execFile)(program, args, { timeout: 60_000, maxBuffer: 2 ** 24 })).stdout;
+  } catch (error) {
+    const cause = messageOf(error).trim().split('\n').at(-1);
+    const remedy = 'Build the images on Debian or Ubuntu, with nginx-light and python3-flask installed.';
+    throw new EdgetideError('unavailable', `${program} failed while listing an image’s files: ${cause}.`, remedy);
+  }
+}
+
+function missing(sample: string, what: string, debianPackage: string): EdgetideError {
+  const problem = `The ${sample} image is made from ${what}, which this machine does not have.`;
+  return new EdgetideError('not-found', problem, `On Debian or Ubuntu, run \`apt-get install ${debianPackage}\`.`);
+}

@@ -1,0 +1,118 @@
+import { Resolver } from 'node:dns/promises';
+import { closeSync, openSync } from 'node:fs';
+import { get, type IncomingMessage } from 'node:http';
+import { devNull } from 'node:os';
+import { codeOf, messageOf } from '../../lib/model/errors.ts';
+import { hostAndPort } from '../../lib/support/addresses.ts';
+
+export interface Destination {
+  nameServer: { address: string; port: number };
+  name: string;
+  port: number;
+  path: string;
+}
+
+export interface Errand {
+  destination: Destination;
+  /** Ask for only this many bytes, from the start. */
+  range?: number;
+  /** For the lookup and the download together. */
+  timeoutMs: number;
+}
+
+/** Durations are in milliseconds, as Valsamas et al. define them. A visit that failed has only its lookup's. */
+export interface Visit {
+  lookup?: number;
+  /** From the end of the lookup to the first byte, connecting included. */
+  response?: number;
+  /** From the first byte to the last. */
+  download?: number;
+  total?: number;
+  /** Of the body. */
+  bytes: number;
+  /** In MB/s. A reply that came in one piece has none. */
+  throughput?: number;
+  address?: string;
+  /** The step, then the cause: "lookup: ENODATA". */
+  error?: string;
+}
+
+const LOOKUP_LIMIT_MS = 5000;
+
+/** One client: it looks the name up, then downloads. It never retries, so a failure is seen and a lookup counts once. */
+export async function visit(errand: Errand, cancel: AbortSignal): Promise<Visit> {
+  const seen: Visit = { bytes: 0 };
+  const stop = new AbortController();
+  const onCancel = (): void => stop.abort('cancelled');
+  const timer = setTimeout(() => stop.abort(`timed out after ${errand.timeoutMs} ms`), errand.timeoutMs);
+  cancel.addEventListener('abort', onCancel);
+  try {
+    cancel.throwIfAborted();
+    Object.assign(seen, await lookUp(errand.destination, stop.signal));
+    await download(errand, seen, stop.signal);
+  } catch (error) {
+    const cause = stop.signal.reason ?? codeOf(error) ?? messageOf(error);
+    seen.error = `${seen.address ? 'download' : 'lookup'}: ${cause}`;
+  } finally {
+    clearTimeout(timer);
+    cancel.removeEventListener('abort', onCancel);
+  }
+  return seen;
+}
+
+async function lookUp({ nameServer, name }: Destination, stop: AbortSignal): Promise<Partial<Visit>> {
+  // With no descriptor left, the resolver would blame the server. This throws the true cause.
+  closeSync(openSync(devNull, 'r'));
+  const resolver = new Resolver({ timeout: LOOKUP_LIMIT_MS, tries: 1 });
+  resolver.setServers([hostAndPort(nameServer.address, nameServer.port)]);
+  stop.addEventListener('abort', () => resolver.cancel());
+  const began = performance.now();
+  const [address] = await resolver.resolve4(name);
+  return { lookup: performance.now() - began, address };
+}
+
+function download({ destination: { port, path }, range }: Errand, seen: Visit, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const began = performance.now();
+    let first = 0;
+    let last = 0;
+    const headers = range === undefined ? {} : { range: `bytes=0-${range - 1}` };
+    const request = get({ host: seen.address, port, path, headers, signal, agent: false }).on('error', reject);
+    const fail = (cause: string): void => {
+      reject(new Error(cause));
+      request.destroy();
+    };
+    request.on('socket', (socket) => {
+      socket.prependListener('data', () => {
+        last = performance.now();
+        first ||= last;
+      });
+    });
+    // Unheard, it would close the connection without an error.
+    request.on('upgrade', (_, socket) => {
+      socket.destroy();
+      fail('status 101');
+    });
+    request.on('response', (reply) => {
+      reply.on('error', () => fail(`the body was cut short after ${seen.bytes} bytes`));
+      const fault = faultOf(reply, range);
+      if (fault) return fail(fault);
+      reply.on('data', (chunk: Buffer) => {
+        seen.bytes += chunk.length;
+      });
+      reply.on('end', () => {
+        if (range !== undefined && seen.bytes !== range) return fail(`got ${seen.bytes} bytes of a range of ${range}`);
+        Object.assign(seen, { response: first - began, download: last - first, total: last - began });
+        if (last > first) seen.throughput = seen.bytes / 1000 / (last - first);
+        resolve();
+      });
+    });
+  });
+}
+
+function faultOf({ statusCode = 0, headers }: IncomingMessage, range: number | undefined): string | undefined {
+  if (statusCode < 200 || statusCode > 299) return `status ${statusCode}`;
+  // A server may answer 200 to a range that covers everything.
+  const isIgnored = range !== undefined && statusCode !== 206 && Number(headers['content-length']) !== range;
+  return isIgnored ? 'the server ignored the Range header' : undefined;
+}

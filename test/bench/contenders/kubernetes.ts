@@ -1,0 +1,66 @@
+import { readdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parseSubnet } from '../../../lib/support/addresses.ts';
+import type { KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
+import { POD_BRIDGE } from '../../cluster/harness/kubernetes-node.ts';
+import type { Call } from '../client/call.ts';
+import { until } from '../support/waiting.ts';
+import type { Arena } from './arena.ts';
+import type { Contender } from './contender.ts';
+import { hastenArp } from './peer-network.ts';
+
+function deploymentOf(image: string): object {
+  const labels = { app: 'web' };
+  const spec = {
+    containers: [{ name: 'nginx', image, imagePullPolicy: 'IfNotPresent' }],
+    // The kubelet would mount the token's volume first, and looks only every 300 ms whether that is done.
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    dnsPolicy: 'Default',
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: 'web' },
+    spec: { replicas: 1, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  };
+}
+
+/** With no record of the last address that it gave out, the CNI plugin gives the lowest free one, as Docker does. */
+async function nextAddress(node: KubernetesNode): Promise<string> {
+  await hastenArp(node, POD_BRIDGE);
+  await rm(join(node.leases, 'last_reserved_ip.0'), { force: true });
+  const taken = await readdir(node.leases);
+  const free = parseSubnet(node.subnet).addresses.find((address) => !taken.includes(address));
+  if (!free) throw new Error(`${node.name} has no free address.`);
+  return free;
+}
+
+/** A Deployment in a cluster of one node. */
+export async function kubernetes({ lab, client }: Arena<KubernetesLab>): Promise<Contender> {
+  const { server, credentials, nodes, apply } = lab.cluster;
+  const access = { ca: await readFile(credentials.certificate, 'utf8'), token: credentials.adminToken };
+  const scaleTo = (replicas: number): Call => ({
+    ...access,
+    url: `${server}/apis/apps/v1/namespaces/default/deployments/web/scale`,
+    method: 'PUT',
+    body: { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: { name: 'web' }, spec: { replicas } },
+  });
+  const untilPods = (count: number): Promise<void> =>
+    until(`Kubernetes runs ${count} Pods and keeps no other`, async () => {
+      const list = await client.call({ ...access, url: `${server}/api/v1/namespaces/default/pods` });
+      const { items } = list as { items: { status: { phase: string } }[] };
+      return items.length === count && items.every(({ status }) => status.phase === 'Running');
+    });
+
+  await apply(deploymentOf(lab.nginxImage));
+  await untilPods(1);
+  return {
+    prepare: async () => ({ command: scaleTo(2), place: { address: await nextAddress(nodes[0] as KubernetesNode) } }),
+    async undo() {
+      await untilPods(2);
+      await client.call(scaleTo(1));
+      await untilPods(1);
+    },
+  };
+}

@@ -1,0 +1,28 @@
+import { Store } from '../../../fleet/store/store.ts';
+import { parseService } from '../../../lib/model/service.ts';
+import type { Size } from './size.ts';
+
+/** Connections that an instance takes in an interval. */
+export const CAPACITY = 20;
+
+/** The service that DNS queries ask for. Its count is fixed, so that they add no instances. */
+export const ASKED = 'asked';
+
+/** Writes a new store. The API checks each addition against all the others, so it takes minutes for thousands. */
+export async function writeCatalogue(dataDir: string, size: Size, urls: Map<string, string>): Promise<void> {
+  const store = new Store(dataDir, console.error);
+  const builds = { main: { runtime: 'process', command: ['true'] } };
+  const put = (name: string, replicas: object): Promise<unknown> => {
+    const service = parseService({ name, port: 80, capacity: CAPACITY, replicas, builds });
+    return store.catalogue.putService({ service }, Date.now());
+  };
+  try {
+    for (const [name, url] of urls) {
+      await store.catalogue.putHost({ name, url, token: 'a-simulated-agent-takes-any', leaving: false });
+    }
+    for (let i = 0; i < size.services; i++) await put(`s${i}`, { max: size.each * 2 });
+    if (size.queries) await put(ASKED, { min: 4, max: 4 });
+  } finally {
+    store.close();
+  }
+}
