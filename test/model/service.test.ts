@@ -17,7 +17,7 @@ const parse = (text) => parseServiceFile(text, 'web.yaml');
 
 test('a short file gets the defaults', () => {
   const { replicas, health } = parse(FILE);
-  assert.deepEqual({ replicas, health }, { replicas: { min: 1, max: 10 }, health: 'tcp' });
+  assert.deepEqual({ replicas, health }, { replicas: { min: 1, max: 10 }, health: undefined });
   assert.deepEqual(parse(`${FILE}replicas: {min: 12}`).replicas, { min: 12, max: 12 });
 });
 

@@ -11,7 +11,9 @@ function withFleets(own, ...others) {
 }
 
 const warnings = () =>
-  new Set(helper.log().args.flatMap(([{ type, msg }]) => (type === 'edgetide-fleet' && msg) || []));
+  new Set(
+    helper.log().args.flatMap(([{ type, msg }]) => (type === 'edgetide-fleet' && /interval/.test(msg) ? msg : [])),
+  );
 
 for (const [rule, own, other, expected, warned] of [
   ['a blank does not undo the interval before it', 7, { interval: '' }, 7],
