@@ -3,6 +3,7 @@ import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { IMAGE_PARTS, unikernelConfigSchema } from '../lib/model/image.ts';
+import { replaceFileSync } from '../lib/support/replace-file.ts';
 import { type Content, hexOf } from './digest.ts';
 import { contentSchema } from './manifest.ts';
 
@@ -76,13 +77,7 @@ export class CacheFolder {
   }
 
   writeRecord(key: string, record: ImageRecord): void {
-    const path = this.#partialPath();
-    try {
-      fs.writeFileSync(path, JSON.stringify(record), { mode: 0o600, flush: true });
-      fs.renameSync(path, join(this.#images, key));
-    } finally {
-      fs.rmSync(path, { force: true });
-    }
+    replaceFileSync(join(this.#images, key), JSON.stringify(record), { mode: 0o600, draft: this.#partialPath() });
   }
 
   markUsed(key: string, time: number): void {

@@ -1,8 +1,10 @@
-import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { request as httpsRequest } from 'node:https';
-import { pipeline, Readable } from 'node:stream';
+import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { Readable } from 'node:stream';
 import { createSecureContext, getCACertificates, type SecureContext } from 'node:tls';
 import { EdgetideError } from '../lib/model/errors.ts';
+import { BoundedMap } from '../lib/support/bounded-map.ts';
+import { sendRequest } from '../lib/support/http-request.ts';
+import { readUpTo } from '../lib/support/read-input.ts';
 import { connectionFailure, PassingError, stopped } from './failures.ts';
 
 export interface Exchange {
@@ -24,13 +26,11 @@ export interface Answer {
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REDIRECTS = 5;
 
-const MOST_CONTEXTS = 8;
-const contexts = new Map<string, SecureContext>();
+const contexts = new BoundedMap<string, SecureContext>(8);
 
-/** Adds to the usual authorities, since blobs often come from a public host. Kept, since loading them blocks. */
-function trusting(ca: string): SecureContext {
+/** Adds to the usual authorities, since blobs often come from a public host. Cached, since loading them blocks. */
+function contextTrusting(ca: string): SecureContext {
   const context = contexts.get(ca) ?? createSecureContext({ ca: [...getCACertificates(), ca] });
-  if (contexts.size > MOST_CONTEXTS) contexts.clear();
   contexts.set(ca, context);
   return context;
 }
@@ -44,7 +44,7 @@ export class Transport {
   constructor(registry: string, ca: string | undefined, signal: AbortSignal | undefined) {
     this.#registry = registry;
     this.#signal = signal;
-    this.#secureContext = ca ? trusting(ca) : undefined;
+    this.#secureContext = ca ? contextTrusting(ca) : undefined;
   }
 
   /** Resolves when the answer begins. Authorization goes no further than the origin of `first`. */
@@ -76,18 +76,10 @@ export class Transport {
 
   /** The whole body, or undefined if it is longer than `most` bytes. */
   async read({ response, url }: Answer, most: number): Promise<Buffer | undefined> {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    try {
-      for await (const chunk of response) {
-        size += chunk.length;
-        if (size > most) return undefined;
-        chunks.push(chunk);
-      }
-    } catch (error) {
+    const bytes = await readUpTo(response, most).catch((error: unknown) => {
       throw this.failure(error, url);
-    }
-    return Buffer.concat(chunks);
+    });
+    return bytes.length > most ? undefined : bytes;
   }
 
   failure(error: unknown, url: URL): EdgetideError {
@@ -95,24 +87,19 @@ export class Transport {
     return connectionFailure(error, this.#registry, url.host);
   }
 
-  #once(url: URL, { method, headers, body, silenceMs }: Exchange): Promise<IncomingMessage> {
-    return new Promise((resolve, reject) => {
-      this.#signal?.throwIfAborted();
-      // A fresh connection each time: a kept one can be closed by the server just as it is reused.
-      const connection = { agent: false, timeout: silenceMs, secureContext: this.#secureContext, signal: this.#signal };
-      const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { method, headers, ...connection });
-      let response: IncomingMessage | undefined;
-      request.on('error', reject).on('response', (begun) => {
-        response = begun.on('error', () => undefined);
-        resolve(response);
-      });
+  async #once(url: URL, { method, headers, body, silenceMs }: Exchange): Promise<IncomingMessage> {
+    this.#signal?.throwIfAborted();
+    let response: IncomingMessage | undefined;
+    const onRequest = (request: ClientRequest): void => {
       request.on('timeout', () => {
         const problem = `The registry ${this.#registry} was silent for ${silenceMs / 1000} s.`;
         (response ?? request).destroy(new PassingError(problem, 'Check that it is running, and the network to it.'));
       });
-      if (!body) return void request.end();
-      pipeline(Readable.from(body(), { objectMode: false }).on('error', reject), request, () => undefined);
-    });
+    };
+    const stream = body && Readable.from(body(), { objectMode: false });
+    const connection = { timeout: silenceMs, secureContext: this.#secureContext, signal: this.#signal };
+    response = await sendRequest(url, { method, headers, stream, onRequest, ...connection });
+    return response.on('error', () => undefined);
   }
 
   #misled(problem: string): EdgetideError {

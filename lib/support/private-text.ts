@@ -1,6 +1,7 @@
-import { chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
+import { replaceFileSync } from './replace-file.ts';
 
 /** Undefined if there is no such file. */
 export function readPrivateText(path: string): string | undefined {
@@ -14,18 +15,12 @@ export function readPrivateText(path: string): string | undefined {
 
 /** With mode 600, and whole or not at all. */
 export function writePrivateText(path: string, text: string): void {
-  const draft = `${path}.${crypto.randomUUID()}`;
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    try {
-      writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-      // Under sudo, the file is still for the account that owns the folder.
-      const { uid, gid } = statSync(dirname(path));
-      if (process.getuid?.() === 0 && uid !== 0) chownSync(draft, uid, gid);
-      renameSync(draft, path);
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    // Under sudo, the file is still for the account that owns the folder.
+    const folder = statSync(dirname(path));
+    const owner = process.getuid?.() === 0 && folder.uid !== 0 ? folder : undefined;
+    replaceFileSync(path, text, { mode: 0o600, owner });
   } catch (error) {
     throw unusable(path, error);
   }

@@ -20,10 +20,12 @@ export function readFileUpTo(path: string, limit: number): Buffer {
 }
 
 export async function readUpTo(input: AsyncIterable<Buffer>, limit: number): Promise<Buffer> {
-  let bytes = Buffer.alloc(0);
+  const chunks: Buffer[] = [];
+  let length = 0;
   for await (const chunk of input) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > limit) break;
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length > limit) break;
   }
-  return bytes.subarray(0, limit + 1);
+  return Buffer.concat(chunks, Math.min(length, limit + 1));
 }
