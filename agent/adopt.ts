@@ -1,6 +1,6 @@
-import type { Runtime } from '../lib/model/build.ts';
 import { EdgetideError } from '../lib/model/errors.ts';
-import { runs } from '../lib/model/offer.ts';
+import type { Runtime } from '../lib/model/runtimes.ts';
+import { runs } from '../lib/model/runtimes.ts';
 import type { Driver } from './drivers/driver.ts';
 import { afterResult, type InstanceRecord, isPaused } from './lifecycle.ts';
 
@@ -26,7 +26,7 @@ export async function adopt(
     await Promise.all(strays.map(({ id }) => driver.remove(id)));
   }
   return records.map((record) => {
-    const isPod = drivers.some(({ runtime, cluster }) => cluster && runs(runtime, record.spec.runtime));
+    const isPod = drivers.some(({ runtime, subnet }) => !subnet && runs(runtime, record.spec.runtime));
     const reason = whyLost(record, running.has(record.id), isPod);
     return reason ? afterResult(record, { from: record.stage, done: false, reason }, 0) : record;
   });

@@ -3,11 +3,11 @@ import { createServer as createHttpsServer } from 'node:https';
 import { availableParallelism, machine, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { Runtime } from '../lib/model/build.ts';
 import { FRONTS_FORMAT } from '../lib/model/front-wire.ts';
 import type { HostInfo } from '../lib/model/host.ts';
 import { ociArchitecture } from '../lib/model/image.ts';
-import { clusterSchema, type Offer } from '../lib/model/offer.ts';
+import type { Offer } from '../lib/model/offer.ts';
+import type { Runtime } from '../lib/model/runtimes.ts';
 import { hostAndPort, isLoopback } from '../lib/support/addresses.ts';
 import { checkPortIsFree, listen } from '../lib/support/listen.ts';
 import { packageVersion } from '../lib/support/package-version.ts';
@@ -149,14 +149,14 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
         await puller.close();
         await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
         await names.close();
-        for (const driver of drivers) driver.close?.();
+        for (const driver of drivers) driver.close();
         store.close();
       },
     };
   } catch (error) {
     await instances?.releaseAll();
     await resolver?.close();
-    for (const driver of drivers) driver.close?.();
+    for (const driver of drivers) driver.close();
     store.close();
     throw error;
   }
@@ -167,30 +167,10 @@ function describeHost(
   store: AgentStore,
   drivers: Driver[],
 ): HostInfo {
-  const runtimes = drivers.map(
-    ({
-      runtime,
-      version,
-      architecture,
-      subnet,
-      hardware,
-      lacks,
-      cluster,
-      problem = store.problem,
-      warning = store.warning,
-    }): Offer => ({
-      name: runtime,
-      version,
-      architecture,
-      hardware,
-      subnet: subnet?.cidr,
-      addresses: subnet?.addresses.length ?? cluster?.pods ?? 0,
-      ...(lacks && { lacks }),
-      ...(cluster && { cluster: clusterSchema.parse(cluster) }),
-      ...(problem && { problem }),
-      ...(warning && { warning }),
-    }),
-  );
+  const runtimes = drivers.map((driver): Offer => {
+    const { problem = store.problem, warning = store.warning, ...offer } = driver.offer();
+    return { ...offer, ...(problem && { problem }), ...(warning && { warning }) };
+  });
   const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
   // The agent of a cluster stands for the cluster, wherever it runs.
   const cluster = runtimes.find((offer) => offer.cluster);

@@ -1,16 +1,17 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent, Command } from '../lib/model/agent-wire.ts';
-import type { Runtime } from '../lib/model/build.ts';
 import { EdgetideError } from '../lib/model/errors.ts';
 import type { FrontList } from '../lib/model/front-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../lib/model/instance.ts';
-import { lacks, runs } from '../lib/model/offer.ts';
 import { endsTls } from '../lib/model/port-mode.ts';
+import type { Runtime } from '../lib/model/runtimes.ts';
+import { runs } from '../lib/model/runtimes.ts';
 import { chooseAddress } from './address-pool.ts';
 import { adopt } from './adopt.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
-import { type Driver, refusePause, type Volumes } from './drivers/driver.ts';
+import type { Driver, Volumes } from './drivers/driver.ts';
+import { can, pausable } from './drivers/driver.ts';
 import { Fence } from './fence.ts';
 import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
@@ -63,7 +64,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   get volumes(): Volumes {
-    const volumes = this.#drivers.find((driver) => driver.volumes)?.volumes;
+    const volumes = this.#drivers.find((driver) => can(driver, 'volumes'))?.volumes;
     if (volumes) return volumes;
     throw new EdgetideError('invalid', 'This host has no Docker, and so no volumes.', 'Choose a host with Docker.');
   }
@@ -149,7 +150,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   #checkCanPause({ spec }: Pick<InstanceRecord, 'spec'>): void {
-    if (this.#drivers.some((driver) => runs(driver.runtime, spec.runtime) && lacks(driver, 'pause'))) refusePause();
+    for (const driver of this.#drivers) if (runs(driver.runtime, spec.runtime)) pausable(driver);
   }
 
   #driverFor({ spec }: InstanceRecord): Driver {

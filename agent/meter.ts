@@ -1,6 +1,7 @@
 import { cpus, freemem, totalmem } from 'node:os';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Figures, Usage } from '../lib/model/host.ts';
+import { runtimeOf } from '../lib/model/runtimes.ts';
 import type { Consumption } from './drivers/driver.ts';
 import type { Supervisor } from './supervisor.ts';
 
@@ -31,7 +32,7 @@ interface Latest {
 
 async function readInstance({ record, driver }: Supervisor, latest: Latest | undefined): Promise<Latest | undefined> {
   if (!['ready', 'draining', 'warm'].includes(record.stage)) return undefined;
-  if (latest && performance.now() - latest.reading.at < (driver.meterEveryMs ?? 0)) return latest;
+  if (latest && performance.now() - latest.reading.at < (runtimeOf(driver.runtime).meterEveryMs ?? 0)) return latest;
   if (latest?.still && record.stage === 'warm' && performance.now() - latest.reading.at < STILL_EVERY_MS) return latest;
   // An instance may end at any moment; it then simply has no figures.
   const consumption = await driver.consumption(record.id).catch(() => undefined);

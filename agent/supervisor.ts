@@ -8,6 +8,7 @@ import { pause } from '../lib/support/clock.ts';
 import { withoutSecrets } from './configuration.ts';
 import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
+import { can, pausable, probeSource } from './drivers/driver.ts';
 import { ExitWatch } from './exit-watch.ts';
 import { mustRestart } from './health.ts';
 import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
@@ -79,7 +80,7 @@ export class Supervisor {
 
   get launch(): ProbeTarget {
     const { id, address = '', spec, secrets } = this.#record;
-    return { id, address, spec, secrets, zone: this.#around.zone?.(), from: this.driver.probeFrom };
+    return { id, address, spec, secrets, zone: this.#around.zone?.(), from: probeSource(this.driver) };
   }
 
   /** Resolves when the instance is gone, or has been released. */
@@ -203,7 +204,7 @@ export class Supervisor {
         );
       case 'pausing':
         await Promise.all([this.#around.refusePaused(), this.#resumed]);
-        return driver.pause(id);
+        return pausable(driver).pause(id);
       case 'warm':
         return this.#exit.crash(signal);
       case 'resuming':
@@ -224,7 +225,8 @@ export class Supervisor {
     // One that is taken back from draining may be busy with the clients that it still has.
     const seconds = Math.max(spec.startTimeout, hasServed ? this.#restartAfter : 0);
     const wait = { seconds, hasServed, onFault: (fault: string): void => this.#noteProbe(fault) };
-    this.driver.coax?.(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
+    if (can(this.driver, 'postStart'))
+      this.driver.postStart(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
     return Promise.race([untilReady(this.launch, wait, signal), this.#exit.crash(signal)]);
   }
 
@@ -267,7 +269,7 @@ export class Supervisor {
 
   /** A probe waits in the paused instance's socket, and is answered before the runtime has done its bookkeeping. */
   async #resume(signal: AbortSignal): Promise<void> {
-    const resumed = this.driver.resume(this.#record.id);
+    const resumed = pausable(this.driver).resume(this.#record.id);
     this.#resumed = resumed.catch(() => undefined);
     await this.#around.refusePaused();
     this.#hasAnswered = (await Promise.race([answersOverHttp(this.launch, signal), resumed])) === true;

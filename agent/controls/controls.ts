@@ -10,6 +10,7 @@ import {
   shapingRequestSchema,
 } from '../../lib/model/host-controls.ts';
 import type { Driver } from '../drivers/driver.ts';
+import { can } from '../drivers/driver.ts';
 import type { Instances } from '../instances.ts';
 import type { Puller } from '../pull-ahead/puller.ts';
 import { HostSampler } from '../sampling/host-sampler.ts';
@@ -35,7 +36,8 @@ export class Controls {
   constructor(parts: AgentParts) {
     const { info, store, drivers, instances } = parts;
     this.#parts = parts;
-    const watch = drivers.find(({ watchMachine }) => watchMachine)?.watchMachine ?? watchOwnMachine;
+    const watcher = drivers.find((driver) => can(driver, 'watchMachine'));
+    const watch = watcher?.watchMachine.bind(watcher) ?? watchOwnMachine;
     this.#sampler = new HostSampler(watch, () => instances.supervisors);
     this.#shaper = new Shaper(info, store, instances);
   }

@@ -2,6 +2,7 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Evicted, EvictionRequest } from '../../lib/model/host-controls.ts';
 import type { WantedImage } from '../../lib/model/pull-ahead.ts';
 import type { Driver } from '../drivers/driver.ts';
+import { can } from '../drivers/driver.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 
 export interface ImageUsers {
@@ -32,9 +33,9 @@ export async function evictImages(
 ): Promise<Evicted> {
   for (const wanted of images) refuseIfNeeded(wanted, users);
   const all: Evicted = { evicted: [], sharedBytes: 0 };
-  for (const driver of drivers) {
+  for (const driver of drivers.filter((each) => can(each, 'evict'))) {
     const own = new Set(images.filter(({ runtime }) => runtime === driver.runtime).map(({ image }) => image));
-    const { evicted = [], sharedBytes = 0 } = (await driver.evict?.([...own])) ?? {};
+    const { evicted, sharedBytes } = await driver.evict([...own]);
     all.evicted.push(...evicted);
     all.sharedBytes += sharedBytes;
   }

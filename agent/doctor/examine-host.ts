@@ -1,5 +1,5 @@
-import type { Runtime } from '../../lib/model/build.ts';
 import type { Hypervisor } from '../../lib/model/image.ts';
+import type { Runtime } from '../../lib/model/runtimes.ts';
 import { type DriverSettings, runtimesIn } from '../drivers/detect.ts';
 import { connectToEngine } from '../drivers/docker-engine.ts';
 import { checkNetworks } from '../drivers/docker-network.ts';

@@ -1,5 +1,6 @@
-import { RUNTIMES, type Runtime } from '../../lib/model/build.ts';
+import type { Runtime } from '../../lib/model/build.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { RUNTIMES } from '../../lib/model/runtimes.ts';
 import type { OpenDriver } from './driver.ts';
 import { type ClusterSettings, checkClusterFlags } from './kubernetes/settings.ts';
 import type { LibvirtSettings } from './libvirt/detect.ts';

@@ -3,6 +3,7 @@ import type Docker from 'dockerode';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Evicted } from '../../lib/model/host-controls.ts';
 import type { ImageSource, InstanceSpec } from '../../lib/model/instance.ts';
+import type { Offer } from '../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { parseSubnet, type Subnet } from '../../lib/support/addresses.ts';
 import { expand } from '../../lib/support/expand.ts';
@@ -33,6 +34,7 @@ import { AgentNetwork, networkName } from './docker-network.ts';
 import { createSoleWriter } from './docker-sole-writer.ts';
 import { removeContainer, stopContainer } from './docker-stop.ts';
 import { DockerVolumes } from './docker-volumes.ts';
+import type { ImageEvictor, Pausable, QuickMeter, VolumeHost } from './driver.ts';
 import {
   type Consumption,
   type Driver,
@@ -40,6 +42,7 @@ import {
   environmentOf,
   type Launch,
   type OpenDriver,
+  offerOn,
   ownName,
   type PullOptions,
   type StartOptions,
@@ -64,11 +67,12 @@ export async function detectDocker(socketPath: string, subnet?: string): Promise
   };
 }
 
-class DockerDriver implements Driver {
+class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor, QuickMeter {
   readonly runtime = 'docker';
-  readonly architecture: string;
   readonly subnet: Subnet;
+  readonly gateway: string;
   readonly volumes: DockerVolumes;
+  readonly #architecture: string;
   readonly #docker: Docker;
   readonly #network: AgentNetwork;
   readonly #disk: DockerDisk;
@@ -86,7 +90,8 @@ class DockerDriver implements Driver {
     network: AgentNetwork,
     disk: DockerDisk,
   ) {
-    this.architecture = architecture;
+    this.#architecture = architecture;
+    this.gateway = network.subnet.gateway;
     this.subnet = network.subnet;
     this.#network = network;
     this.#disk = disk;
@@ -96,16 +101,10 @@ class DockerDriver implements Driver {
     this.#sandboxes = new BridgeCounter(`${agentId}_docker`, network.subnet.gateway, warn);
   }
 
-  get version(): string {
-    return this.#network.dockerVersion;
-  }
-
-  get problem(): string | undefined {
-    return this.#disk.problem ?? this.#network.problem;
-  }
-
-  get warning(): string | undefined {
-    return this.#network.warning;
+  offer(): Offer {
+    const { dockerVersion: version, warning } = this.#network;
+    const problem = this.#disk.problem ?? this.#network.problem;
+    return { ...offerOn(this, this.#architecture), version, problem, warning };
   }
 
   close(): void {

@@ -1,16 +1,17 @@
 import type { Readable } from 'node:stream';
-import type { Runtime } from '../../lib/model/build.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Evicted } from '../../lib/model/host-controls.ts';
 import type { PullProgress, RegistryAccess } from '../../lib/model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../lib/model/instance.ts';
-import type { Ability, Cluster } from '../../lib/model/offer.ts';
+import type { Offer } from '../../lib/model/offer.ts';
+import type { Runtime } from '../../lib/model/runtimes.ts';
+import { runtimeOf } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
 import type { Subnet } from '../../lib/support/addresses.ts';
 import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
-import type { WatchMachine } from '../sampling/machine.ts';
+import type { MachineUse } from '../sampling/machine.ts';
 
 /** How an instance finds other services. */
 export interface Naming {
@@ -77,46 +78,24 @@ export interface Volumes {
 }
 
 /**
- * One runtime, as the agent uses it. A driver sees only instances that its own agent started, including those from
- * before a restart. test/agent/driver-contract.ts holds every driver to this.
+ * What the agent needs of every runtime. A driver sees only instances that its own agent started, including those from
+ * before a restart. test/agent/driver-contract.ts tests every driver against this.
  */
 export interface Driver extends ConnectionCounter {
   readonly runtime: Runtime;
-  readonly version?: string;
-  /** As OCI names it. */
-  readonly architecture: string;
-  /** The agent gives instances their addresses from it. Without one, `start` says which an instance got. */
-  readonly subnet?: Subnet;
-  /** In place of a subnet. `resolver` is an address of the agent's machine that Pods can reach. */
-  readonly cluster?: Cluster & { pods: number; resolver?: string };
-  readonly lacks?: Ability[];
-  /** Why it can start nothing just now. */
-  readonly problem?: string;
-  /** A fault that its owner should mend, and that does not keep it from starting instances. */
-  readonly warning?: string;
-  /** What instances can have, if that is not the agent's own machine. Memory is in bytes. */
-  readonly hardware?: { cpus: number; memory: number };
-  /** For a driver whose `consumption` is too costly to ask for every few seconds. */
-  readonly meterEveryMs?: number;
-  /** The address to probe from, for a driver that tells probes from clients by it. */
-  readonly probeFrom?: string;
-  /** For a driver whose instances run beside the agent's machine, not in it. It reads them too. */
-  readonly watchMachine?: WatchMachine;
-  readonly volumes?: Volumes;
+  /** The agent gives instances their addresses from it. Without one, `start` returns the address. */
+  readonly subnet: Subnet | undefined;
+  /** An address of the agent's machine that instances can reach. */
+  readonly gateway: string | undefined;
+  /** Describes the runtime as it is now. The driver calls its context's `onChanged` when that may have changed. */
+  offer(): Offer;
   /** Makes sure that the image is on this host. */
   pull(spec: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource>;
-  /** Removes images that no instance uses, with their layers. One that is absent is passed over. */
-  evict?(images: readonly string[]): Promise<Evicted>;
-  /** An `exclusive` instance fails if another of its service keeps its volumes. After a failure, `remove` clears whatever was made. */
-  start(launch: Launch, options?: StartOptions): Promise<Placed | undefined>;
-  /** Runs while the instance is first probed, for a guest that needs more than a start. */
-  coax?(id: string, signal: AbortSignal): Promise<void>;
   /**
-   * A paused instance keeps its memory and answers nothing. It still counts as running. Both can be repeated.
-   * A driver that lacks `pause` refuses both.
+   * An `exclusive` instance fails if another of its service still has its volumes. After a failure, `remove` clears
+   * whatever was made.
    */
-  pause(id: string): Promise<void>;
-  resume(id: string): Promise<void>;
+  start(launch: Launch, options?: StartOptions): Promise<Placed | undefined>;
   /** Resolves when the instance no longer runs, with words such as "exited with code 1". */
   exited(id: string, signal: AbortSignal): Promise<string>;
   /**
@@ -125,15 +104,58 @@ export interface Driver extends ConnectionCounter {
    */
   remove(id: string, stopSeconds?: number): Promise<void>;
   list(): Promise<{ id: string; running: boolean }[]>;
-  /** The last lines of its output; empty if there is no such instance. */
+  /** Returns the last lines of the instance's output, or '' if there is no such instance. */
   logs(id: string, lines: number): Promise<string>;
   consumption(id: string): Promise<Consumption | undefined>;
-  /** The same without traffic, where that is much cheaper. */
-  quickConsumption?(id: string): Promise<Consumption | undefined>;
-  /** Undefined from a runtime that shows none. */
+  /** Returns undefined if the runtime cannot see an instance's traffic. */
   traffic(launch: Launch): Promise<Traffic | undefined>;
   /** Stops following the runtime, and leaves its instances running. */
-  close?(): void;
+  close(): void;
+}
+
+/** A paused instance keeps its memory, answers nothing, and still counts as running. Both calls can be repeated. */
+export interface Pausable {
+  pause(id: string): Promise<void>;
+  resume(id: string): Promise<void>;
+}
+
+export interface VolumeHost {
+  readonly volumes: Volumes;
+}
+
+export interface ImageEvictor {
+  /** Removes images that no instance uses, with their layers. It skips an image that the host does not have. */
+  evict(images: readonly string[]): Promise<Evicted>;
+}
+
+export interface PostStartHook {
+  /** Runs while the instance is first probed, for a guest that needs more than a start. */
+  postStart(id: string, signal: AbortSignal): Promise<void>;
+}
+
+/** For a runtime whose instances run beside the agent's machine, not in it. */
+export interface MachineWatcher {
+  /** Yields what the whole machine and its instances use, every `everyMs` or as often as it can, until `stop`. */
+  watchMachine(everyMs: number, stop: AbortSignal): AsyncIterable<MachineUse>;
+}
+
+export interface QuickMeter {
+  /** Reads `consumption` without the traffic, at a much lower cost. */
+  quickConsumption(id: string): Promise<Consumption | undefined>;
+}
+
+/** What only some drivers implement, each under the name of one of its members. */
+interface Abilities {
+  pause: Pausable;
+  volumes: VolumeHost;
+  evict: ImageEvictor;
+  postStart: PostStartHook;
+  watchMachine: MachineWatcher;
+  quickConsumption: QuickMeter;
+}
+
+export function can<Name extends keyof Abilities>(driver: Driver, ability: Name): driver is Driver & Abilities[Name] {
+  return ability in driver;
 }
 
 export interface DriverContext {
@@ -145,7 +167,7 @@ export interface DriverContext {
   imagesInUse(): string[];
   /** An image has left the host's cache. */
   onEvicted?(digest: string): void;
-  /** The driver's `hardware`, `cluster`, `lacks`, `problem` or `warning` may have changed. */
+  /** The driver's offer may have changed. */
   onChanged?(): void;
   warn(message: string): void;
 }
@@ -172,7 +194,9 @@ export function environmentOf(launch: Launch): Record<string, string> {
   };
 }
 
-export function refusePause(): never {
+/** Throws if the driver cannot pause. */
+export function pausable(driver: Driver): Pausable {
+  if (can(driver, 'pause')) return driver;
   const remedy = 'Keep warm instances on a host with another runtime, or raise replicas.min.';
   throw new EdgetideError('invalid', 'This host cannot pause an instance.', remedy);
 }
@@ -186,4 +210,14 @@ export function ownName(id: string, agentId: string): string {
 export function idInOwnName(name: string, agentId: string): string | undefined {
   const id = name.slice('edgetide-'.length, -`-${agentId}`.length);
   return ownName(id, agentId) === name ? id : undefined;
+}
+
+/** The offer of a driver whose instances have their addresses in a subnet. */
+export function offerOn({ runtime, subnet }: { runtime: Runtime; subnet: Subnet }, architecture: string): Offer {
+  return { name: runtime, architecture, subnet: subnet.cidr, addresses: subnet.addresses.length };
+}
+
+/** The address to probe from. On loopback, only a probe's source address tells it from a client. */
+export function probeSource({ runtime, gateway }: Driver): string | undefined {
+  return runtimeOf(runtime).network === 'loopback' ? gateway : undefined;
 }

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
 import { ociArchitecture } from '../../lib/model/image.ts';
 import type { ImageSource } from '../../lib/model/instance.ts';
+import type { Offer } from '../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { isLoopback, parseSubnet, type Subnet } from '../../lib/support/addresses.ts';
 import { expand } from '../../lib/support/expand.ts';
@@ -16,7 +17,16 @@ import { filesOf } from '../configuration.ts';
 import type { ConnectionReading, Listener } from '../connections/counter.ts';
 import { LoopbackCounter } from '../connections/loopback-counter.ts';
 import { closeToOthers } from '../disk.ts';
-import { type Consumption, type Driver, environmentOf, type Launch, type OpenDriver, type Traffic } from './driver.ts';
+import type { Pausable } from './driver.ts';
+import {
+  type Consumption,
+  type Driver,
+  environmentOf,
+  type Launch,
+  type OpenDriver,
+  offerOn,
+  type Traffic,
+} from './driver.ts';
 import { tailOfFile, trimLog } from './log-file.ts';
 import { ProcessGroups } from './process-groups.ts';
 import { type ProcessStat, parseStat, readOrThrow, residentBytes, statOf } from './procfs.ts';
@@ -48,11 +58,10 @@ function subnetOf(agentId: string): Subnet {
 }
 
 /** Runs each instance as a process group with a folder of its own, which holds its identity and its log. */
-class ProcessDriver implements Driver {
+class ProcessDriver implements Driver, Pausable {
   readonly runtime = 'process';
-  readonly architecture: string = ociArchitecture(machine());
   readonly subnet: Subnet;
-  readonly probeFrom: string;
+  readonly gateway: string;
   readonly #root: string;
   readonly #counter: LoopbackCounter;
   readonly #groups = new ProcessGroups();
@@ -62,13 +71,19 @@ class ProcessDriver implements Driver {
 
   constructor(root: string, subnet: Subnet) {
     this.subnet = subnet;
-    this.probeFrom = subnet.gateway;
+    this.gateway = subnet.gateway;
     this.#counter = new LoopbackCounter(subnet.gateway);
     this.#root = root;
     mkdirSync(root, { recursive: true });
     // Instances' logs are below it.
     closeToOthers(root);
   }
+
+  offer(): Offer {
+    return offerOn(this, ociArchitecture(machine()));
+  }
+
+  close(): void {}
 
   async pull(): Promise<ImageSource> {
     return 'local';

@@ -11,11 +11,6 @@ import { firewallRemedy, PORT_REMEDY, SHUT_OUT } from './firewall.ts';
 import { HostResolvers } from './host-resolvers.ts';
 import { DNS_PORT, OWN_PORT, type Redirect } from './rules.ts';
 
-/** Where the driver's instances can reach the agent, if they can. */
-export function gatewayOf({ subnet, cluster }: Driver): string | undefined {
-  return subnet?.gateway ?? cluster?.resolver;
-}
-
 /** The resolver's place on one runtime's subnet. */
 export class Gateway {
   readonly address: string;

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { Runtime } from '../../lib/model/build.ts';
+import type { Runtime } from '../../lib/model/runtimes.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
 import { readIfPresent } from '../drivers/procfs.ts';
 

@@ -7,7 +7,7 @@ import { overridden } from '../drivers/override.ts';
 import type { AgentStore } from '../state.ts';
 import { Allowance } from './allowance.ts';
 import { Firewall } from './firewall.ts';
-import { Gateway, gatewayOf } from './gateway.ts';
+import { Gateway } from './gateway.ts';
 import type { Lookups } from './lookups.ts';
 import { Relay } from './relay.ts';
 import { DNS_PORT, OWN_PORT } from './rules.ts';
@@ -51,7 +51,7 @@ export class Resolver {
     this.relay = new Relay(announce);
     this.#gateways = new Map(
       drivers.flatMap((driver) => {
-        const address = gatewayOf(driver);
+        const address = driver.gateway;
         return address === undefined ? [] : [[address, new Gateway(driver, address, parts)]];
       }),
     );
@@ -83,7 +83,7 @@ export class Resolver {
   /** The same driver, except that what it starts is told of this resolver. */
   serve(driver: Driver): Driver {
     return overridden(driver, {
-      start: (launch, options) => driver.start({ ...launch, ...this.#namingAt(gatewayOf(driver)) }, options),
+      start: (launch, options) => driver.start({ ...launch, ...this.#namingAt(driver.gateway) }, options),
     });
   }
 

@@ -1,4 +1,5 @@
 import type { HostSample } from '../../lib/model/host-controls.ts';
+import { can } from '../drivers/driver.ts';
 import type { Stage } from '../lifecycle.ts';
 import type { Supervisor } from '../supervisor.ts';
 
@@ -28,10 +29,11 @@ export class InstanceSweep {
     this.#last = new Map();
     const read: HostSample['instances'] = {};
     for (const { record, driver } of this.#supervisors()) {
-      if (stop.aborted || driver.watchMachine || !RUNNING.includes(record.stage)) continue;
+      if (stop.aborted || can(driver, 'watchMachine') || !RUNNING.includes(record.stage)) continue;
       const { id } = record;
       // An instance may end at any moment; it then simply has no figures.
-      const counters = await (driver.quickConsumption?.(id) ?? driver.consumption(id)).catch(() => undefined);
+      const reading = can(driver, 'quickConsumption') ? driver.quickConsumption(id) : driver.consumption(id);
+      const counters = await reading.catch(() => undefined);
       if (!counters) continue;
       const { cpuSeconds, memory } = counters;
       const at = this.#now();

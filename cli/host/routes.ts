@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import type { HostInfo } from '../../lib/model/host.ts';
 import { subnetsOf } from '../../lib/model/offer.ts';
+import { runtimeOf } from '../../lib/model/runtimes.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
 import { table } from '../support/output.ts';
 
@@ -15,16 +16,18 @@ export function routesFor(info: HostInfo | undefined, address: string): NetworkC
   // Some Pod networks, such as Calico's, keep their ranges to themselves.
   if (info.runtimes.some(({ cluster }) => cluster?.ranges.length === 0))
     return [{ on: 'router', command: 'ip route add POD_RANGE via NODE_ADDRESS' }];
-  const subnets = [...new Set(info.runtimes.filter(({ name }) => name !== 'process').flatMap(subnetsOf))];
+  const subnets = [
+    ...new Set(info.runtimes.filter(({ name }) => runtimeOf(name).network !== 'loopback').flatMap(subnetsOf)),
+  ];
   const ranges = info.runtimes.flatMap(({ cluster }) => cluster?.ranges ?? []);
-  const hasDocker = info.runtimes.some(({ name }) => name === 'docker');
+  const chains = info.runtimes.flatMap(({ name }) => runtimeOf(name).firewallChain ?? []);
   return subnets.flatMap((subnet): NetworkCommand[] => {
     const isV6 = subnet.includes(':');
     const via = ranges.find((range) => range.subnet === subnet)?.via ?? address;
     const canBeGateway = isIP(via) === (isV6 ? 6 : 4) && !isLoopback(via);
     const route = `ip ${isV6 ? '-6 ' : ''}route add ${subnet} via ${canBeGateway ? via : 'HOST_ADDRESS'}`;
-    const rule = `${isV6 ? 'ip6tables' : 'iptables'} -I DOCKER-USER -d ${subnet} -j ACCEPT`;
-    return [{ on: 'router', command: route }, ...(hasDocker ? [{ on: 'host', command: rule } as const] : [])];
+    const rules = chains.map((chain) => `${isV6 ? 'ip6tables' : 'iptables'} -I ${chain} -d ${subnet} -j ACCEPT`);
+    return [{ on: 'router', command: route }, ...rules.map((command) => ({ on: 'host', command }) as const)];
   });
 }
 

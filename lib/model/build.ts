@@ -3,16 +3,15 @@ import { capacitySchema } from './capacity.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
-import { HYPERVISORS } from './image.ts';
+import { RUNTIME_FIELDS, RUNTIMES, type Runtime, runtimeOf } from './runtimes.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 import { volumesSchema } from './volume.ts';
 
-export const RUNTIMES = ['process', 'docker', ...HYPERVISORS, 'kubernetes'] as const;
-export type Runtime = (typeof RUNTIMES)[number];
+export type { Runtime };
 
 export function runsContainers(runtime: Runtime): boolean {
-  return runtime === 'docker' || runtime === 'kubernetes';
+  return runtimeOf(runtime).artifact === 'container';
 }
 
 /** Whether one platform of an image, which is a container's unless it is a unikernel's, is for this runtime. */
@@ -87,14 +86,6 @@ export type Build = z.output<typeof buildSchema>;
 
 type BuildField = Exclude<keyof Build, 'runtime'>;
 
-const FIELDS_BY_RUNTIME: Record<Runtime, { needs: BuildField; honours: BuildField[] }> = {
-  process: { needs: 'command', honours: ['command', 'env', 'files'] },
-  docker: { needs: 'image', honours: ['image', 'command', 'env', 'files', 'volumes', 'resources', 'ociRuntime'] },
-  xen: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
-  qemu: { needs: 'image', honours: ['image', 'command', 'env', 'resources'] },
-  kubernetes: { needs: 'image', honours: ['image', 'command', 'env', 'files', 'resources', 'runtimeClass'] },
-};
-
 export type HostRules = Pick<Build, 'hosts' | 'hostLabels'>;
 export type LabelledHost = { name: string; labels?: Labels };
 
@@ -140,15 +131,16 @@ export interface BuildFault {
 }
 
 function configurationFaults(build: Build): BuildFault[] {
-  if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime)) {
+  const { artifact, network } = runtimeOf(build.runtime);
+  if (artifact === 'unikernel') {
     const message = `cannot be a secret, since hosts log the command line that carries it to a ${build.runtime} guest`;
     return Object.keys(splitEnv(build.env).secret ?? {}).map((key) => ({ field: 'env', key, message }));
   }
-  const volumes = runsContainers(build.runtime) ? (build.volumes ?? []) : undefined;
+  const volumes = artifact === 'container' ? (build.volumes ?? []) : undefined;
   const faults = fileFaults(build.files ?? {}, volumes).map(
     ([key, message]): BuildFault => ({ field: 'files', key, message }),
   );
-  if (build.runtime === 'kubernetes') {
+  if (network === 'cluster') {
     const message = 'cannot have an owner, since Kubernetes gives every file to root';
     faults.push(...ownedFiles(build).map((key): BuildFault => ({ field: 'files', key, message })));
   }
@@ -161,25 +153,17 @@ function configurationFaults(build: Build): BuildFault[] {
 
 /** What a build's runtime lacks, and what it would have to ignore. */
 export function runtimeFaults(build: Build): BuildFault[] {
-  const { needs, honours } = FIELDS_BY_RUNTIME[build.runtime];
+  const { artifact, fields } = runtimeOf(build.runtime);
+  const needs = artifact === 'command' ? 'command' : 'image';
   const faults = configurationFaults(build);
   if (build[needs] === undefined) {
     faults.push({ field: needs, message: `is missing, and the ${build.runtime} runtime needs it` });
   }
-  if (HYPERVISORS.some((hypervisor) => hypervisor === build.runtime) && !Number.isInteger(build.resources?.cpus ?? 1)) {
+  if (artifact === 'unikernel' && !Number.isInteger(build.resources?.cpus ?? 1)) {
     faults.push({ field: 'resources', message: `must give whole cpus to the ${build.runtime} runtime` });
   }
-  for (const field of [
-    'image',
-    'ociRuntime',
-    'runtimeClass',
-    'command',
-    'env',
-    'volumes',
-    'files',
-    'resources',
-  ] as const) {
-    if (build[field] !== undefined && !honours.includes(field)) {
+  for (const field of RUNTIME_FIELDS) {
+    if (build[field] !== undefined && !fields.includes(field)) {
       faults.push({ field, message: `cannot be honoured by the ${build.runtime} runtime` });
     }
   }

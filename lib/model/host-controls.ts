@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { buildSchema } from './build.ts';
 import { numberBetween, wholeNumber } from './fields.ts';
-import { HYPERVISORS } from './image.ts';
+import { RUNTIMES, runtimeOf } from './runtimes.ts';
 import { validate } from './validate.ts';
 
 // What an experiment asks of one host. The orchestrator passes each request to the agent as it is.
@@ -32,7 +32,7 @@ export const hostSamplesSchema = z.object({
 });
 export type HostSamples = z.output<typeof hostSamplesSchema>;
 
-const IMAGE_RUNTIMES = ['docker', ...HYPERVISORS] as const;
+const IMAGE_RUNTIMES = RUNTIMES.filter((name) => ['engine', 'cache'].includes(runtimeOf(name).imageStore));
 const pinnedImageSchema = z.strictObject(
   {
     runtime: z.enum(IMAGE_RUNTIMES, `must be one of ${IMAGE_RUNTIMES.join(', ')}`),

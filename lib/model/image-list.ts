@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { resolvedImageSchema } from './api-answers.ts';
-import { RUNTIMES } from './build.ts';
+import { RUNTIMES } from './runtimes.ts';
 
 const usedImageSchema = z.object({
   service: z.string(),

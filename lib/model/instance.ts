@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import { buildSchema, plainEnvSchema, RUNTIMES } from './build.ts';
+import { buildSchema, plainEnvSchema } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { hostnameSchema } from './hostname.ts';
 import { pullProgressSchema } from './image.ts';
 import { portModeSchema } from './port-mode.ts';
+import { RUNTIMES } from './runtimes.ts';
 import { healthSchema, probeEverySchema, restartAfterSchema, stopTimeoutSchema } from './service.ts';
 import { validate } from './validate.ts';
 import { bindsSchema } from './volume.ts';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { RUNTIMES, type Runtime } from './build.ts';
+import type { Runtime } from './build.ts';
+import { RUNTIMES, runs } from './runtimes.ts';
 
 /** What some runtimes cannot do: keep an instance warm, hold an image before it is needed, or measure an instance. */
 export type Ability = 'pause' | 'pull-ahead' | 'usage';
@@ -34,11 +35,6 @@ export const offerSchema = z.object({
   warning: z.string().optional().describe('A fault that does not keep it from starting instances'),
 });
 export type Offer = z.output<typeof offerSchema>;
-
-/** A cluster also runs a `docker` build, since its image is the same. */
-export function runs(offered: Runtime, wanted: Runtime): boolean {
-  return offered === wanted || (offered === 'kubernetes' && wanted === 'docker');
-}
 
 /** The runtime that the host would give a build that asks for `wanted`. */
 export function offerFor(info: { runtimes: readonly Offer[] } | undefined, wanted: Runtime): Offer | undefined {

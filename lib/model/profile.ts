@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { RUNTIMES } from './build.ts';
+import { RUNTIMES } from './runtimes.ts';
 
 export const MEASURES = ['pull', 'boot', 'removal', 'cpu', 'memory', 'latency'] as const;
 export type Measure = (typeof MEASURES)[number];

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { buildSchema, RUNTIMES } from './build.ts';
+import { buildSchema } from './build.ts';
 import { registryAccessSchema } from './image.ts';
+import { RUNTIMES } from './runtimes.ts';
 
 /** On one host's list. With the longest names that is 0.6 MiB, which leaves the logins room in one request. */
 export const MOST_IMAGES_AHEAD = 1000;

@@ -3,6 +3,7 @@ import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { lacks, type Offer, offerFor } from '../model/offer.ts';
 import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf, usualMode } from '../model/port-mode.ts';
+import { runtimeOf } from '../model/runtimes.ts';
 import { formatMemory } from '../model/units.ts';
 
 export interface Room {
@@ -32,11 +33,8 @@ export type Needs = Pick<
   | 'metered'
 >;
 
-// An allowance for the QEMU process around each guest, which can outweigh a small unikernel.
-const QEMU_BYTES = 64 * 2 ** 20;
-
 function footprint({ runtime, memory = 0 }: Pick<Needs, 'runtime' | 'memory'>): number {
-  return runtime === 'qemu' ? memory + QEMU_BYTES : memory;
+  return memory + (runtimeOf(runtime).memoryOverhead ?? 0);
 }
 
 /** What a `docker` build can ask for that a Pod cannot have. */

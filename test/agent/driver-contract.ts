@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
+import { can, pausable } from '../../agent/drivers/driver.ts';
+import { lacks } from '../../lib/model/offer.ts';
 import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;
@@ -17,7 +19,7 @@ export const STUBBORN = 'trap "echo asked; sleep 4; echo finished" TERM; echo be
  *   from outside;
  * - `uncounted`, on a host that lacks what counting connections needs; `unseen`, where instances' sockets are elsewhere.
  *
- * A driver that `lacks` pause must refuse it, and leave the instance serving.
+ * A driver that cannot pause must say so in its offer.
  */
 export function driverContract(name, setting, { hasSignals = false } = {}) {
   let launches = 0;
@@ -61,9 +63,9 @@ export function driverContract(name, setting, { hasSignals = false } = {}) {
 
   test(`${name}: a paused instance answers nothing until it is resumed, even twice, and can be removed as it is`, async (t) => {
     const { driver, launch } = await serve(t);
-    if (driver.lacks?.includes('pause')) {
-      await assert.rejects(driver.pause(launch.id), /cannot pause/);
-      await assert.rejects(driver.resume(launch.id), /cannot pause/);
+    assert.equal(lacks(driver.offer(), 'pause'), !can(driver, 'pause'));
+    if (!can(driver, 'pause')) {
+      assert.throws(() => pausable(driver), /cannot pause/);
       assert.equal(await setting().answers(launch), true);
       return;
     }
@@ -85,7 +87,7 @@ export function driverContract(name, setting, { hasSignals = false } = {}) {
       const [patient, hasty] = [await start(t, driver, setting().stubborn), await start(t, driver, setting().stubborn)];
       const hasSaid = ({ id }, word) => until(`it is ${word}`, async () => (await driver.logs(id, 10)).includes(word));
       await Promise.all([hasSaid(patient, 'begun'), hasSaid(hasty, 'begun')]);
-      if (!driver.lacks?.includes('pause')) await driver.pause(patient.id);
+      if (can(driver, 'pause')) await driver.pause(patient.id);
       const removal = driver.remove(patient.id);
       await hasSaid(patient, 'asked');
       await Promise.all([driver.remove(hasty.id, 0.5), hasSaid(patient, 'finished')]);

@@ -1,21 +1,11 @@
 import type { CoreV1Api, CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { ImageSource } from '../../../lib/model/instance.ts';
-import type { Ability } from '../../../lib/model/offer.ts';
+import type { Ability, Offer } from '../../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { ConnectionReading } from '../../connections/counter.ts';
-import type { WatchMachine } from '../../sampling/machine.ts';
-import {
-  type Consumption,
-  type Driver,
-  type DriverContext,
-  idInOwnName,
-  type Launch,
-  ownName,
-  type Placed,
-  refusePause,
-  type StartOptions,
-} from '../driver.ts';
+import type { Consumption, Driver, DriverContext, Launch, MachineWatcher, Placed, StartOptions } from '../driver.ts';
+import { idInOwnName, ownName } from '../driver.ts';
 import { type ApiServer, Refusal, unless } from './api-server.ts';
 import { Doubts } from './doubts.ts';
 import { AGENT_LABEL, CONTAINER, gracePeriodOf, manifestsOf, type Placing } from './manifests.ts';
@@ -40,19 +30,13 @@ export interface FoundCluster {
   survey: Survey;
 }
 
-function refuseSampling(): never {
-  const problem = 'A cluster cannot be sampled, since its kubelets measure only every 10 s or so.';
-  throw new EdgetideError('invalid', problem, 'Run the experiment on other hosts.');
-}
-
 /** Instances are Pods in one namespace, which the cluster places and gives their addresses. */
-export class KubernetesDriver implements Driver {
+export class KubernetesDriver implements Driver, MachineWatcher {
   readonly runtime = 'kubernetes';
-  readonly version: string;
-  readonly architecture: string;
-  readonly watchMachine: WatchMachine = refuseSampling;
+  readonly subnet = undefined;
+  readonly gateway: string | undefined;
+  readonly #version: string;
   readonly #server: ApiServer;
-  readonly #settings: ClusterSettings;
   readonly #context: DriverContext;
   readonly #placing: Placing;
   readonly #watch: PodWatch;
@@ -65,33 +49,33 @@ export class KubernetesDriver implements Driver {
 
   constructor({ server, settings, version, survey }: FoundCluster, context: DriverContext) {
     const { agentId, warn } = context;
-    this.version = version;
-    this.architecture = survey.capacity.architecture;
+    this.gateway = settings.podResolver;
+    this.#version = version;
     this.#server = server;
-    this.#settings = settings;
     this.#context = context;
     this.#survey = survey;
-    this.#placing = { agentId, architecture: this.architecture, runtimeClass: settings.runtimeClass };
+    this.#placing = { agentId, architecture: survey.capacity.architecture, runtimeClass: settings.runtimeClass };
     this.#watch = new PodWatch(server, `${AGENT_LABEL}=${agentId}`, warn);
   }
 
-  get hardware(): Driver['hardware'] {
-    const { cpus, memory } = this.#survey.capacity;
-    return { cpus, memory };
+  offer(): Offer {
+    const { architecture, cpus, memory, pods, nodes, ranges } = this.#survey.capacity;
+    const lacks: Ability[] = this.#survey.unmetered ? ['pause', 'pull-ahead', 'usage'] : ['pause', 'pull-ahead'];
+    return {
+      name: this.runtime,
+      version: this.#version,
+      architecture,
+      hardware: { cpus, memory },
+      addresses: pods,
+      lacks,
+      cluster: { namespace: this.#server.account.namespace, runtimeClass: this.#placing.runtimeClass, nodes, ranges },
+      problem: this.#watch.problem,
+    };
   }
 
-  get cluster(): Driver['cluster'] {
-    const { pods, nodes, ranges } = this.#survey.capacity;
-    const { runtimeClass, podResolver: resolver } = this.#settings;
-    return { pods, nodes, ranges, namespace: this.#server.account.namespace, runtimeClass, resolver };
-  }
-
-  get lacks(): Ability[] {
-    return this.#survey.unmetered ? ['pause', 'pull-ahead', 'usage'] : ['pause', 'pull-ahead'];
-  }
-
-  get problem(): string | undefined {
-    return this.#watch.problem;
+  watchMachine(): never {
+    const problem = 'A cluster cannot be sampled, since its kubelets measure only every 10 s or so.';
+    throw new EdgetideError('invalid', problem, 'Run the experiment on other hosts.');
   }
 
   open(): Promise<void> {
@@ -117,14 +101,6 @@ export class KubernetesDriver implements Driver {
     return this.#untilStarted(created, signal);
   }
 
-  async pause(): Promise<void> {
-    refusePause();
-  }
-
-  async resume(): Promise<void> {
-    refusePause();
-  }
-
   exited(id: string, signal: AbortSignal): Promise<string> {
     return this.#watch.until(() => endingOf(this.#watch.book.get(this.#nameOf(id))), signal);
   }
@@ -133,7 +109,7 @@ export class KubernetesDriver implements Driver {
     const name = this.#nameOf(id);
     const { book } = this.#watch;
     // It would only fail, and be tried and logged again each second.
-    await this.#watch.within(OUTAGE_WAIT_MS, () => !this.problem || undefined);
+    await this.#watch.within(OUTAGE_WAIT_MS, () => !this.#watch.problem || undefined);
     const isGone = (seconds: number): Promise<true | undefined> =>
       this.#watch.within((seconds + CONFIRM_SECONDS) * 1000, () => !book.has(name) || undefined);
     const grace = gracePeriodOf(stopSeconds);
@@ -210,7 +186,7 @@ export class KubernetesDriver implements Driver {
       if (obstacle) throw obstacle;
       const limit = PENDING_SECONDS[pullMs === undefined ? 'otherwise' : 'pulling'];
       if (performance.now() - began < limit * 1000) continue;
-      const cause = this.problem ? 'the API server is away' : whyStillPending(book.get(name)?.pod, events);
+      const cause = this.#watch.problem ? 'the API server is away' : whyStillPending(book.get(name)?.pod, events);
       const problem = `Its Pod did not start in ${limit} s: ${cause}.`;
       throw new EdgetideError('unavailable', problem, 'Check the cluster with `kubectl get nodes,events`.');
     }
@@ -239,9 +215,9 @@ export class KubernetesDriver implements Driver {
 
   /** Runs at every word from the watch, and so at least every few seconds. */
   #keepUp(): void {
-    if (this.problem !== this.#toldProblem) this.#context.onChanged?.();
-    this.#toldProblem = this.problem;
-    if (this.problem) return;
+    if (this.#watch.problem !== this.#toldProblem) this.#context.onChanged?.();
+    this.#toldProblem = this.#watch.problem;
+    if (this.#watch.problem) return;
     const now = performance.now();
     if (now - this.#surveyedAt >= SURVEY_EVERY_MS) void this.#resurvey();
     for (const name of this.#doubts.takeDue((doubted) => this.#watch.book.has(doubted), now)) {

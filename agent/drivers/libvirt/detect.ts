@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Hypervisor } from '../../../lib/model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
+import type { MachineWatcher } from '../driver.ts';
 import { type DriverContext, idInOwnName, type OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
 import { DomainFolders, makePassableFolder } from './domain-folders.ts';
@@ -45,7 +46,8 @@ export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSet
       const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);
       driver.hardware = await xenHardware(connection.virsh, held);
       const machine = { cpus: driver.hardware.cpus, instanceOf: (name: string) => idInOwnName(name, agentId) };
-      driver.watchMachine = (everyMs, stop) => watchXen(machine, everyMs, stop);
+      const watcher: MachineWatcher = { watchMachine: (everyMs, stop) => watchXen(machine, everyMs, stop) };
+      return Object.assign(driver, watcher);
     }
     return driver;
   };

@@ -2,18 +2,21 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { Evicted } from '../../../lib/model/host-controls.ts';
 import type { Hypervisor } from '../../../lib/model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../lib/model/instance.ts';
+import type { Offer } from '../../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
 import { macOf } from '../../flavours/boot-plan.ts';
+import type { ImageEvictor, Pausable, PostStartHook } from '../driver.ts';
 import {
   type Consumption,
   DEAF_STOP_SECONDS,
   type Driver,
   idInOwnName,
   type Launch,
+  offerOn,
   ownName,
   type PullOptions,
   type Traffic,
@@ -31,15 +34,12 @@ import { writeXenstore } from './xenstore.ts';
 const REPEAT_EVERY_MS = 250;
 
 /** Runs each instance as a transient libvirt domain, on Xen or QEMU. */
-export class LibvirtDriver implements Driver {
+export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartHook {
   readonly runtime: Hypervisor;
-  readonly architecture: string;
   readonly subnet: Subnet;
-  // Each reading starts a virsh.
-  readonly meterEveryMs = 10_000;
-  version: Driver['version'];
-  hardware: Driver['hardware'];
-  watchMachine: Driver['watchMachine'];
+  readonly gateway: string;
+  version: Offer['version'];
+  hardware: Offer['hardware'];
   readonly #site: Site;
   readonly #cache: ImageCache;
   readonly #counter: ConnectionCounter;
@@ -48,7 +48,7 @@ export class LibvirtDriver implements Driver {
 
   constructor(site: Site, cache: ImageCache, counter: ConnectionCounter) {
     this.runtime = site.connection.hypervisor;
-    this.architecture = site.connection.architecture;
+    this.gateway = site.bridge.gateway;
     this.subnet = site.bridge.pool;
     this.#site = site;
     this.#cache = cache;
@@ -56,6 +56,12 @@ export class LibvirtDriver implements Driver {
     this.#virsh = site.connection.virsh;
     this.#watcher = new DomainWatcher(this.#virsh);
   }
+
+  offer(): Offer {
+    return { ...offerOn(this, this.#site.connection.architecture), version: this.version, hardware: this.hardware };
+  }
+
+  close(): void {}
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
     return pullIntoCache(this.#cache, image, this.#site.connection, signal, options);
@@ -72,7 +78,7 @@ export class LibvirtDriver implements Driver {
     await createDomain(this.#site, this.#nameOf(launch.id), launch, image);
   }
 
-  async coax(id: string, signal: AbortSignal): Promise<void> {
+  async postStart(id: string, signal: AbortSignal): Promise<void> {
     const entries = (this.#site.folders.note(id)?.repeated ?? []).map(
       ([path, text]) => [path, Buffer.from(text)] as const,
     );

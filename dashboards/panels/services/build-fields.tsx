@@ -1,6 +1,5 @@
 import type { VNode } from 'preact';
-import { RUNTIMES, type Runtime } from '../../../lib/model/build.ts';
-import { runs } from '../../../lib/model/offer.ts';
+import { RUNTIMES, type Runtime, runs, runtimeOf } from '../../../lib/model/runtimes.ts';
 import { Button } from '../parts/index.tsx';
 import { type BuildDraft, buildField } from './draft.ts';
 import { type Checks, Field, Kept, Labelled } from './field.tsx';
@@ -16,12 +15,12 @@ interface Props {
 
 function runtimeNote(wanted: Runtime, offered: readonly Runtime[]): string {
   if (!offered.some((runtime) => runs(runtime, wanted))) return 'No host has it yet';
-  if (wanted === 'kubernetes') return 'Runs on clusters only';
-  return wanted === 'docker' && offered.includes('kubernetes') ? 'Runs on Docker hosts and clusters' : '';
+  if (runtimeOf(wanted).network === 'cluster') return 'Runs on clusters only';
+  return offered.some((runtime) => runtimeOf(runtime).alsoRuns === wanted) ? 'Runs on Docker hosts and clusters' : '';
 }
 
 export function BuildFields({ build, runtimes, checks, onChange, onRemove }: Props): VNode {
-  const isProcess = build.runtime === 'process';
+  const isProcess = runtimeOf(build.runtime).artifact === 'command';
   const runtimeId = buildField(build, 'runtime');
   return (
     <fieldset class="et-fields">

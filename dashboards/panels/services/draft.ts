@@ -1,6 +1,7 @@
-import type { Build, Runtime } from '../../../lib/model/build.ts';
+import type { Build } from '../../../lib/model/build.ts';
 import { isMix } from '../../../lib/model/capacity.ts';
 import { nameSchema, toNumber } from '../../../lib/model/fields.ts';
+import { RUNTIMES, type Runtime, runtimeOf } from '../../../lib/model/runtimes.ts';
 import { type Service, serviceSchema } from '../../../lib/model/service.ts';
 import { faultsOf } from '../../../lib/model/validate.ts';
 import { type FrontDraft, frontDraftOf, frontFieldAt, frontIn } from './front-draft.ts';
@@ -27,14 +28,14 @@ export interface Draft extends Record<TextField, string>, FrontDraft {
 export function newBuild(others: readonly BuildDraft[], runtime: Runtime): BuildDraft {
   const key = Math.max(0, ...others.map((build) => build.key + 1));
   // A `docker` build runs on the cluster too, and on any Docker host that joins later.
-  const widest = runtime === 'kubernetes' ? 'docker' : runtime;
+  const widest = RUNTIMES.find((other) => other === runtimeOf(runtime).alsoRuns) ?? runtime;
   return { key, name: others.length === 0 ? 'main' : '', runtime: widest, image: '', command: '', kept: {} };
 }
 
 export function blankDraft(runtime: Runtime): Draft {
   const optional = { health: '', min: '', max: '', warm: '', idle: '', use: '' };
   // A process may run as a user who cannot listen on port 80.
-  const port = runtime === 'process' ? '8080' : '80';
+  const port = runtimeOf(runtime).artifact === 'command' ? '8080' : '80';
   return {
     name: '',
     port,
@@ -79,7 +80,7 @@ function buildIn({ runtime, image, command = '', kept }: BuildDraft): object {
   const words = command.split('\n').filter((word) => word !== '');
   return {
     runtime,
-    image: (runtime !== 'process' && image.trim()) || undefined,
+    image: (runtimeOf(runtime).artifact !== 'command' && image.trim()) || undefined,
     command: words.length > 0 ? words : undefined,
     ...kept,
   };

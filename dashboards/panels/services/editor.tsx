@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { stringify } from 'yaml';
 import type { Applied } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { DEFAULT_RUNTIME } from '../../../lib/model/runtimes.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { parseServiceFile } from '../../../lib/model/service-file.ts';
 import { useAction } from '../parts/action.ts';
@@ -20,7 +21,7 @@ function yamlOf(draft: Draft): string {
 /** The form, and its YAML view. It brings the schema and the YAML parser, so it is loaded only when opened. */
 export function Editor({ from, revision, status, onApplied, onCancel }: EditorProps): VNode {
   const runtimes = [...new Set(status.hosts.flatMap(({ info }) => info?.runtimes.map(({ name }) => name) ?? []))];
-  const [first] = useState(() => (from ? draftOf(from) : blankDraft(runtimes[0] ?? 'docker')));
+  const [first] = useState(() => (from ? draftOf(from) : blankDraft(runtimes[0] ?? DEFAULT_RUNTIME)));
   const [draft, setDraft] = useState(first);
   const [yaml, setYaml] = useState<string>();
   const [touched, setTouched] = useState<string[]>([]);

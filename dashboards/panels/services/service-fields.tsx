@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { Runtime } from '../../../lib/model/build.ts';
 import { frontFields, speaksHttp } from '../../../lib/model/front.ts';
+import { DEFAULT_RUNTIME, type Runtime } from '../../../lib/model/runtimes.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import { Button } from '../parts/index.tsx';
 import { BuildFields } from './build-fields.tsx';
@@ -72,7 +72,7 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
         />
       ))}
       <div>
-        <Button onClick={() => setBuilds([...draft.builds, newBuild(draft.builds, runtimes[0] ?? 'docker')])}>
+        <Button onClick={() => setBuilds([...draft.builds, newBuild(draft.builds, runtimes[0] ?? DEFAULT_RUNTIME)])}>
           Add a build
         </Button>
       </div>

@@ -1,5 +1,6 @@
 import type { Client } from '../../../lib/client/client.ts';
 import { MOST_EVICTIONS } from '../../../lib/model/host-controls.ts';
+import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import type { Provenance } from '../results/result.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
 import type { Subject } from './subject.ts';
@@ -53,7 +54,8 @@ export class Images {
   /** All the scenario's images go, since those of other sizes would keep its layers on the host. Gives warnings. */
   async evict({ variant, hosts }: Placed): Promise<string[]> {
     const { runtime } = variant.build;
-    if (runtime === 'kubernetes') return ['A cluster’s nodes keep their images, so only its first start pulls.'];
+    if (runtimeOf(runtime).imageStore === 'nodes')
+      return ['A cluster’s nodes keep their images, so only its first start pulls.'];
     const images = this.#variants.flatMap(({ build: { image, ...build } }) =>
       image && build.runtime === runtime ? { runtime, image } : [],
     );

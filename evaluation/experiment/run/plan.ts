@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import { getHeapStatistics } from 'node:v8';
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import { designOf } from '../kinds/index.ts';
 import type { FigureSpec } from '../results/result.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
@@ -43,7 +44,7 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
   const hosts = all.filter(({ name }) => cases.some(({ placed }) => placed.some((it) => it.hosts.includes(name))));
 
   const closed = hosts.filter(({ info }) => !info.shaping).map(({ name }) => name);
-  const areProcesses = variants.every(({ build }) => build.runtime === 'process');
+  const areProcesses = variants.every(({ build }) => runtimeOf(build.runtime).artifact === 'command');
   const wantsShaping = Object.keys(scenario.links).length > 0;
   const shapes = wantsShaping && mayShape && !areProcesses;
   if (shapes && closed.length > 0) {
@@ -51,7 +52,7 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
     throw refusal(['links'], `needs link shaping, which is not allowed on ${closed.join(', ')}`, remedy);
   }
   if (wantsShaping && !shapes) notes.push('No link was shaped.');
-  if (variants.some(({ build }) => build.runtime === 'process')) {
+  if (variants.some(({ build }) => runtimeOf(build.runtime).artifact === 'command')) {
     notes.push('Processes have no image to pull, and no limit on CPU or memory.');
   }
   const others = status.services.map(({ name }) => name).filter((name) => name.startsWith(SERVICE_PREFIX));

@@ -92,7 +92,7 @@ export function rbacSuite(site) {
       run(t, driver, 'web-2', nginx({ memory: 2 ** 30 })),
       /exceeded quota.* Raise the namespace’s quota/,
     );
-    await until('the host has shrunk', () => driver.cluster.pods === 3);
-    assert.equal(driver.hardware.memory, 100 * 2 ** 20);
+    await until('the host has shrunk', () => driver.offer().addresses === 3);
+    assert.equal(driver.offer().hardware.memory, 100 * 2 ** 20);
   });
 }

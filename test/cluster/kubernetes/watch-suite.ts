@@ -59,7 +59,7 @@ export function watchSuite(site) {
 
     // As if the create that had no answer were carried out only now.
     await driver.remove(late.id);
-    const { pod } = manifestsOf(late, { agentId: 'watching', architecture: driver.architecture });
+    const { pod } = manifestsOf(late, { agentId: 'watching', architecture: driver.offer().architecture });
     await cluster.apply({ apiVersion: 'v1', kind: 'Pod', ...pod }, '--namespace=edgetide');
     await kubectl('wait', '--for=delete', `pod/${pod.metadata.name}`, '--timeout=60s');
   });
