@@ -3,8 +3,8 @@ import { messageOf } from '../lib/model/errors.ts';
 import type { FleetEvent } from '../lib/model/events.ts';
 import { type Instance, isInRotation, isInService, type Startup } from '../lib/model/instance.ts';
 import { siteOfHost } from '../lib/model/site.ts';
-import type { Fleet } from './fleet.ts';
-import { reviewSparing } from './restore.ts';
+import type { Fleet } from './index.ts';
+import { reviewSparing } from './hosts/restore.ts';
 
 /** Passes what happens on hosts to each part of the fleet that must know. */
 export class Dispatch {

@@ -4,7 +4,7 @@ import { EdgetideError } from '../lib/model/errors.ts';
 import { type Held, type HoldRequest, holdText } from '../lib/model/hold.ts';
 import { type Service, withinLimits } from '../lib/model/service.ts';
 import { dataSourcesOf, SHARING_ADVICE } from '../lib/model/volume.ts';
-import type { Fleet } from './fleet.ts';
+import type { Fleet } from './index.ts';
 import { divideCount, outrightDecisions } from './sites/divide-count.ts';
 
 /** Takes a service's count out of the hands of the flow, of bursts and of sleep, and gives it back. */

@@ -1,6 +1,6 @@
 import { type Instance, isActive } from '../lib/model/instance.ts';
 import { siteOfHost } from '../lib/model/site.ts';
-import type { FleetParts } from './reconciler.ts';
+import type { FleetParts } from './control/reconciler.ts';
 
 /** Each host's starting and ready instances, counted as they change. */
 export class HostLoads {

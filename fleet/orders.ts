@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { type Instance, type InstanceSpec, labelsOf } from '../lib/model/instance.ts';
 import { siteOfHost } from '../lib/model/site.ts';
-import { specOn } from './instance-spec.ts';
-import type { Plan } from './plan.ts';
-import type { FleetParts } from './reconciler.ts';
-import type { Standing } from './roles.ts';
+import { specOn } from './state/specs.ts';
+import type { Plan } from './scheduler/plan.ts';
+import type { FleetParts } from './control/reconciler.ts';
+import type { Standing } from './scheduler/service-state.ts';
 
 type Goal =
   | { goal: 'ready'; spec: InstanceSpec }

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { EdgetideError } from '../lib/model/errors.ts';
-import type { FailoverSettings } from './failover/settings.ts';
-import { Fleet } from './fleet.ts';
-import { Leases } from './leases.ts';
-import { checkStart } from './replica/membership.ts';
-import { Store } from './store/store.ts';
+import type { FailoverSettings } from './ha/settings.ts';
+import { Fleet } from './index.ts';
+import { Leases } from '../lib/support/leases.ts';
+import { checkStart } from './state/membership.ts';
+import { Store } from './state/store/store.ts';
 
 // A full deploy closes config nodes too, and a palette upgrade loads this module afresh; the fleet outlives both.
 const KEY: unique symbol = Symbol.for('edgetide.fleets');
@@ -15,7 +15,7 @@ let open = (dataDir: string): Fleet => new Fleet(checked(dataDir, false));
 /** Fleets that are opened from now on are kept in etcd. If `settings` rejects, each fails to open with its error. */
 export async function useEtcd(settings: FailoverSettings | Promise<FailoverSettings>): Promise<void> {
   try {
-    const [parsed, { Failover }] = await Promise.all([settings, import('./failover/failover.ts')]);
+    const [parsed, { Failover }] = await Promise.all([settings, import('./ha/failover.ts')]);
     open = (dataDir): Fleet => new Failover(checked(dataDir, true), parsed).fleet;
   } catch (error) {
     open = (): never => {

@@ -1,7 +1,7 @@
 import { DEFAULT_SITE, parseTopic } from '../lib/model/events.ts';
 import type { Situation } from '../lib/optimizer/decide.ts';
-import type { Fleet } from './fleet.ts';
-import { sizedAs } from './rollout/in-force.ts';
+import type { Fleet } from './index.ts';
+import { sizedAs } from './state/revisions.ts';
 import { situationAt } from './sites/situation-at.ts';
 
 /** The facts that the optimizer decides on, for one service at one site. */

@@ -1,9 +1,9 @@
 import type { FleetEvent } from '../lib/model/events.ts';
 import { type InstanceSpec, isActive } from '../lib/model/instance.ts';
 import type { Dispatch } from './dispatch.ts';
-import type { Fleet } from './fleet.ts';
-import { specsOf } from './instance-spec.ts';
-import { isWanted, type Standing } from './roles.ts';
+import type { Fleet } from './index.ts';
+import { specsOf } from './state/specs.ts';
+import { isWanted, type Standing } from './scheduler/service-state.ts';
 
 type RoleEvent = Extract<FleetEvent, { type: 'leadership' }>;
 

@@ -1,7 +1,7 @@
 import { chownSync, existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { markRestored } from '../../fleet/links/provenance.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { markRestored } from '../../fleet/state/provenance.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { flush } from '../../lib/support/flush.ts';
 import type { Manifest } from './manifest.ts';

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { EtcdClient } from '../../fleet/etcd/client.ts';
-import { parseFailoverSettings } from '../../fleet/failover/settings.ts';
-import { Keyring } from '../../fleet/replica/keyring.ts';
-import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/replica/leave.ts';
-import { type Moved, moveToEtcd } from '../../fleet/replica/move.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { EtcdClient } from '../../fleet/ha/etcd/client.ts';
+import { parseFailoverSettings } from '../../fleet/ha/settings.ts';
+import { Keyring } from '../../fleet/ha/replica/keyring.ts';
+import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/ha/replica/leave.ts';
+import { type Moved, moveToEtcd } from '../../fleet/ha/replica/move.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DatabaseInUse } from '../../lib/support/database.ts';
 import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../auth/shared-accounts.ts';

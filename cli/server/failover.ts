@@ -1,6 +1,6 @@
 import RED from 'node-red';
-import { advertisedUrl, type GivenEtcd, parseFailoverSettings } from '../../fleet/failover/settings.ts';
-import type { Fleet } from '../../fleet/fleet.ts';
+import { advertisedUrl, type GivenEtcd, parseFailoverSettings } from '../../fleet/ha/settings.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { useEtcd } from '../../fleet/registry.ts';
 import { hostAndPort, isLoopback } from '../../lib/support/addresses.ts';
 import { shareAccounts } from '../auth/shared-accounts.ts';

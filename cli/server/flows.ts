@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import type { DnsSettings } from '../../dns-lb/settings.ts';
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { type Defaults, dnsSettingsOf, type Form } from '../../nodes/common/settings.ts';

@@ -1,4 +1,4 @@
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import type { Log } from '../log/entry.ts';
 import { fleetEntries } from '../log/fleet-entries.ts';
 import { nodeRedLogging } from '../log/node-red-entries.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { GivenAcme } from '../../fleet/certificates/settings.ts';
+import type { GivenAcme } from '../../fleet/dns/certificates/settings.ts';
 
 export interface AcmeFlags {
   acmeAgree?: boolean;

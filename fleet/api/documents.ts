@@ -1,4 +1,4 @@
-import type { Fleet } from '../fleet.ts';
+import type { Fleet } from '../index.ts';
 
 export interface Visit {
   /** Throws if none is running. */

@@ -1,7 +1,7 @@
 import { Client } from '../../lib/client/client.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { validate } from '../../lib/model/validate.ts';
-import type { Fleet } from '../fleet.ts';
+import type { Fleet } from '../index.ts';
 import { answer } from './answer.ts';
 import { ROUTES } from './routes.ts';
 

@@ -3,7 +3,7 @@ import { API } from '../../lib/model/api-wire.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkNesting, validate } from '../../lib/model/validate.ts';
-import type { Fleet } from '../fleet.ts';
+import type { Fleet } from '../index.ts';
 import { currentFleet } from '../registry.ts';
 import { answer } from './answer.ts';
 import { DOCUMENTS } from './openapi.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
-import type { Fleet } from '../fleet.ts';
+import type { Fleet } from '../index.ts';
 
 export interface Call<Query> {
   fleet: Fleet;

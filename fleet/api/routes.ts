@@ -1,24 +1,22 @@
-import { CATALOGUE_ROUTES } from './catalogue.ts';
-import { CERTIFICATE_ROUTES } from './certificates.ts';
-import { COMPARISON_ROUTES } from './comparisons.ts';
-import { CYCLE_ROUTES } from './cycles.ts';
-import { HOLD_ROUTES } from './holds.ts';
-import { HOST_CONTROL_ROUTES } from './host-controls.ts';
-import { HOST_ROUTES } from './hosts.ts';
-import { INSTANCE_ROUTES } from './instances.ts';
-import { NAME_SERVER_ROUTES } from './name-servers.ts';
-import { PROFILE_ROUTES } from './profiles.ts';
-import { RECORD_ROUTES } from './records.ts';
-import { REGISTRY_ROUTES } from './registries.ts';
-import { RESTORE_ROUTES } from './restore.ts';
 import type { Route } from './route.ts';
-import { SECRET_ROUTES } from './secrets.ts';
-import { SEED_ROUTES } from './seed.ts';
-import { SERVICE_ROUTES } from './services.ts';
-import { SITE_ROUTES } from './sites.ts';
-import { STATUS_ROUTES } from './status.ts';
-import { SWAP_ROUTES } from './swap.ts';
-import { VOLUME_ROUTES } from './volumes.ts';
+import { COMPARISON_ROUTES } from './routes/comparisons.ts';
+import { CYCLE_ROUTES } from './routes/cycles.ts';
+import { HOST_CONTROL_ROUTES } from './routes/host-controls.ts';
+import { HOST_ROUTES, PROFILE_ROUTES, RESTORE_ROUTES } from './routes/hosts.ts';
+import { NAME_SERVER_ROUTES } from './routes/name-servers.ts';
+import { RECORD_ROUTES } from './routes/records.ts';
+import { CERTIFICATE_ROUTES, REGISTRY_ROUTES, SECRET_ROUTES } from './routes/secrets.ts';
+import {
+  CATALOGUE_ROUTES,
+  HOLD_ROUTES,
+  INSTANCE_ROUTES,
+  SEED_ROUTES,
+  SERVICE_ROUTES,
+  SWAP_ROUTES,
+} from './routes/services.ts';
+import { SITE_ROUTES } from './routes/sites.ts';
+import { STATUS_ROUTES } from './routes/status.ts';
+import { VOLUME_ROUTES } from './routes/volumes.ts';
 
 export const ROUTES: readonly Route[] = [
   ...STATUS_ROUTES,

@@ -5,13 +5,13 @@ import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import type { BuildGoal } from '../../lib/model/strategy.ts';
 import { type Choice, choose } from '../../lib/optimizer/choice/choose.ts';
-import type { Fleet } from '../fleet.ts';
-import { specsOf } from '../instance-spec.ts';
-import type { Standing } from '../roles.ts';
-import { inForce } from '../rollout/in-force.ts';
-import type { ServiceEntry } from '../store/catalogue.ts';
-import { estimatorFor } from './estimates.ts';
-import { baseAt, optionFor } from './options.ts';
+import type { Fleet } from '../index.ts';
+import { baseAt, optionFor } from '../scheduler/builds.ts';
+import { estimatorFor } from '../scheduler/ranks.ts';
+import type { Standing } from '../scheduler/service-state.ts';
+import type { ServiceEntry } from '../state/catalogue.ts';
+import { inForce } from '../state/revisions.ts';
+import { specsOf } from '../state/specs.ts';
 
 interface Made extends Choice {
   /** What it was made for. */

@@ -1,6 +1,6 @@
 import { isLoopback } from '../../lib/support/addresses.ts';
-import type { Fleet } from '../fleet.ts';
-import { restoreWarnings } from '../restore.ts';
+import type { Fleet } from '../index.ts';
+import { restoreWarnings } from '../hosts/restore.ts';
 
 /** What `status` must say about a restore, and about hosts that no client can reach. */
 export function hostWarnings(fleet: Fleet): string[] {

@@ -3,9 +3,8 @@ import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import { type Service, withinLimits } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';
-import type { Fleet } from '../fleet.ts';
-import { keptBy } from './allot.ts';
-import { apportion, sum } from './apportion.ts';
+import type { Fleet } from '../index.ts';
+import { apportion, keptBy, sum } from '../scheduler/allocate.ts';
 
 /**
  * Divides a target for a whole service among the sites: as their clients' needs stand, or else as its instances do,

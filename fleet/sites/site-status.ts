@@ -1,7 +1,7 @@
 import { topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';
-import type { Fleet } from '../fleet.ts';
+import type { Fleet } from '../index.ts';
 
 /** Undefined in a fleet without sites. */
 export function serviceAtSites(

@@ -3,9 +3,8 @@ import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import type { AtSite, Situation } from '../../lib/optimizer/decide.ts';
-import type { Fleet } from '../fleet.ts';
-import { type Allotment, keptBy, lentBy } from './allot.ts';
-import { sum } from './apportion.ts';
+import type { Fleet } from '../index.ts';
+import { type Allotment, keptBy, lentBy, sum } from '../scheduler/allocate.ts';
 
 /** Narrows a service's situation to one site's clients. The minimum is the whole service's, so a site may go to zero. */
 export function situationAt(fleet: Fleet, service: Service, site: string, whole: Situation): Situation {

@@ -1,5 +1,5 @@
 import type { Node, NodeAPI, NodeDef } from 'node-red';
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';

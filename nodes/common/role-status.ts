@@ -1,5 +1,5 @@
 import type { NodeStatusFill } from 'node-red';
-import type { Authority } from '../../fleet/authority.ts';
+import type { Authority } from '../../fleet/state/leader-guard.ts';
 import type { StatusLine } from './status-line.ts';
 
 export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Batch, playLoad } from '../../evaluation/experiment/load.ts';
 import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/sample-service.ts';
 import type { Destination } from '../../evaluation/experiment/visit.ts';
-import type { Fleet } from '../../fleet/fleet.ts';
-import { LocalHosts } from '../../fleet/local-hosts.ts';
+import type { Fleet } from '../../fleet/index.ts';
+import { LocalHosts } from '../../fleet/hosts/local-agents.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 const HOSTS = 3;

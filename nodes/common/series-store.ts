@@ -1,5 +1,5 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Store } from '../../fleet/store/store.ts';
+import type { Store } from '../../fleet/state/store/store.ts';
 import type { Predictor } from '../../lib/forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
 import { parseTopic } from '../../lib/model/events.ts';

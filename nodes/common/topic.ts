@@ -1,4 +1,4 @@
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Message } from './define-node.ts';

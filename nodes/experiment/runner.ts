@@ -4,7 +4,7 @@ import type { Progress } from '../../evaluation/experiment/run/experiment.ts';
 import type { Saved } from '../../evaluation/experiment/run/saved.ts';
 import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 export interface Order extends Choices {

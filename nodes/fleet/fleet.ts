@@ -1,6 +1,6 @@
 import type { NodeAPI, NodeDef } from 'node-red';
 import { mountApi } from '../../fleet/api/mount.ts';
-import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
+import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
 import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../lib/model/interval.ts';

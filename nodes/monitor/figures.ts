@@ -1,4 +1,4 @@
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Usage } from '../../lib/model/host.ts';
 import { intervalStart } from '../../lib/model/interval.ts';

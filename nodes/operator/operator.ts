@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
-import { swap } from '../../fleet/rollout/swap.ts';
-import { serviceStatus } from '../../fleet/status.ts';
+import { swap } from '../../fleet/control/rollout/swap.ts';
+import { serviceStatus } from '../../fleet/api/status.ts';
 import { type Decision, decisionSchema } from '../../lib/model/decision.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay/recording.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
-import type { Fleet } from '../../fleet/fleet.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import type { ReplayerView } from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic, type Sample } from '../../lib/model/events.ts';

@@ -1,5 +1,5 @@
 import type { Tally } from '../../evaluation/backtest/scoreboard.ts';
-import type { Store } from '../../fleet/store/store.ts';
+import type { Store } from '../../fleet/state/store/store.ts';
 import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
 
 export const REPLAYS_KEPT = 10;

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, globSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { localAgent } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { detectProcesses } from '../../agent/drivers/process.ts';
 import { statOf } from '../../agent/drivers/procfs.ts';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { localAgent } from '../support/bench.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
 import { pidOfInstance, processesWith, scratchDir } from '../support/scratch.ts';

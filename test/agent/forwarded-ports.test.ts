@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { withoutSecrets } from '../../agent/configuration.ts';
 import { forwardedPorts } from '../../agent/network/forwarded-ports.ts';
 import { advertisedAddress } from '../../agent/network/settings.ts';
-import { dnsTable } from '../../fleet/dns-table.ts';
+import { dnsTable } from '../../fleet/dns/table.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { guestService, guestSpec, hostNamed } from '../support/samples.ts';
 

@@ -11,8 +11,8 @@ import {
   mayHaveClients,
   reportOf,
 } from '../../agent/lifecycle.ts';
-import { expectedOf } from '../../fleet/book-entry.ts';
-import { isInPool } from '../../fleet/roles.ts';
+import { isInPool } from '../../fleet/scheduler/service-state.ts';
+import { expectedOf } from '../../fleet/state/instances.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import { goneCommand, guestSpec, readyCommand } from '../support/samples.ts';
 

@@ -5,7 +5,7 @@ import * as fc from 'fast-check';
 import { pullIntoCache } from '../../agent/drivers/libvirt/pull.ts';
 import { Puller } from '../../agent/pull-ahead/puller.ts';
 import { afterFailure, afterList } from '../../agent/pull-ahead/schedule.ts';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { ImageCache } from '../../repository/cache.ts';
 import { digestOf } from '../../repository/digest.ts';
 import { fakeRegistry, filesIn, NEVER, PLAIN, XEN } from '../repository/fake-registry.ts';

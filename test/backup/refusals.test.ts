@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { restoreBackup } from '../../cli/backup/restore-backup.ts';
 import { writeBackup } from '../../cli/backup/write-backup.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { edgetide } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Fleet } from '../../fleet/fleet.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { SAMPLE_SERVER } from '../../lib/support/paths.ts';
 import { Sandbox } from '../../nodes/common/sandbox.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';

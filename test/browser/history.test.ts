@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Store } from '../../fleet/store/store.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { MOST_DECISIONS, MOST_SPANS } from '../../lib/model/range.ts';
 import { MOST_POINTS } from '../../lib/model/series.ts';
 import { PASSWORD, setLogin } from '../access/doors.ts';

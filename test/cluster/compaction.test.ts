@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { OLD_VALUES_KEPT_MS } from '../../fleet/replica/compaction.ts';
-import { MARKER } from '../../fleet/replica/layout.ts';
+import { OLD_VALUES_KEPT_MS } from '../../fleet/ha/replica/compaction.ts';
+import { MARKER } from '../../fleet/ha/replica/layout.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 import { clientFor, joinFleet } from './harness/replicas.ts';

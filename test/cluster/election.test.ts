@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { EtcdClient } from '../../fleet/etcd/client.ts';
-import { Election } from '../../fleet/etcd/election.ts';
+import { EtcdClient } from '../../fleet/ha/etcd/client.ts';
+import { Election } from '../../fleet/ha/etcd/election.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { EtcdClient, MOST_BYTES, MOST_OPERATIONS } from '../../fleet/etcd/client.ts';
+import { EtcdClient, MOST_BYTES, MOST_OPERATIONS } from '../../fleet/ha/etcd/client.ts';
 import { startEtcd } from './harness/etcd.ts';
 
 const etcd = await startEtcd({ size: 3 });

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openValue } from '../../fleet/replica/layout.ts';
-import { SealingKey } from '../../fleet/replica/sealing-key.ts';
+import { openValue } from '../../fleet/ha/replica/layout.ts';
+import { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { loadFrom } from '../lab/harness/deployment.ts';
 import { dig } from '../lab/harness/dig.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { DEMAND } from '../../fleet/replica/layout.ts';
+import { DEMAND } from '../../fleet/ha/replica/layout.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

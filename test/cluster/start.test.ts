@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
-import { writeKey } from '../../fleet/replica/sealing-key.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
+import { writeKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { Client } from '../../lib/client/client.ts';
 import { stockNodeRed } from '../access/stock-node-red.ts';
 import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';

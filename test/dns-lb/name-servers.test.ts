@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import { listenUdp } from '../../dns-lb/udp-listener.ts';
-import { NameServers } from '../../fleet/name-servers.ts';
+import { NameServers } from '../../fleet/dns/name-servers.ts';
 import { until } from '../support/until.ts';
 import { asleep, pool, tableOf } from './client.ts';
 

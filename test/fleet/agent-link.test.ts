@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { AgentLink } from '../../fleet/links/agent-link.ts';
+import { AgentLink } from '../../fleet/hosts/agent-link.ts';
 
 test('a host that falls silent is unreachable after four seconds, and not before', async (t) => {
   t.mock.timers.enable({ apis: ['setInterval'] });

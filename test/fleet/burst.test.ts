@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { BurstWatch } from '../../fleet/burst-watch.ts';
+import { BurstWatch } from '../../fleet/demand/burst-watch.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const SLICE_MS = 100;

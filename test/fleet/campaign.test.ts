@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as settled } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { readBallot } from '../../fleet/etcd/ballot.ts';
-import { Campaign, HANDICAP_GRACE_MS } from '../../fleet/etcd/campaign.ts';
-import { EtcdError } from '../../fleet/etcd/errors.ts';
+import { readBallot } from '../../fleet/ha/etcd/ballot.ts';
+import { Campaign, HANDICAP_GRACE_MS } from '../../fleet/ha/etcd/campaign.ts';
+import { EtcdError } from '../../fleet/ha/etcd/errors.ts';
 
 const LEASE_SECONDS = 4;
 

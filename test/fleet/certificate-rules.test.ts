@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { obstacleTo, stagingObstacle } from '../../fleet/certificates/obstacles.ts';
-import { afterFailure, dueAt, retryAfterOf, type Setback } from '../../fleet/certificates/schedule.ts';
-import { parseAcmeSettings } from '../../fleet/certificates/settings.ts';
+import { obstacleTo, stagingObstacle } from '../../fleet/dns/certificates/obstacles.ts';
+import { afterFailure, dueAt, retryAfterOf, type Setback } from '../../fleet/dns/certificates/schedule.ts';
+import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
 import { pairFor } from '../support/certificates.ts';
 
 const HOUR = 3_600_000;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { listProfiles } from '../../fleet/profiles/list.ts';
+import { listProfiles } from '../../fleet/api/profile-list.ts';
 import { parseHoldRequest } from '../../lib/model/hold.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';

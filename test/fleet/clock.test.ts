@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startClock } from '../../fleet/clock.ts';
+import { startClock } from '../../fleet/demand/intervals.ts';
 
 function clockFrom(t, start, interval = 30) {
   t.mock.timers.enable({ apis: ['setTimeout'] });

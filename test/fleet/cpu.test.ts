@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { CpuLog, WARM_UP_MS } from '../../fleet/cpu/cpu-log.ts';
-import { Fleet } from '../../fleet/fleet.ts';
-import { inUnitOf } from '../../fleet/rollout/same-unit.ts';
+import { inUnitOf } from '../../fleet/control/rollout/begin.ts';
+import { CpuLog, WARM_UP_MS } from '../../fleet/demand/cpu.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { createEma } from '../../lib/forecast/ema.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { decide } from '../../lib/optimizer/decide.ts';

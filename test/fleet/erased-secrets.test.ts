@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Store } from '../../fleet/store/store.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer, request as httpRequest } from 'node:http';
 import { describe, test } from 'node:test';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { EPOCH_HEADER } from '../../lib/model/agent-wire.ts';
 import { localAgent, settled, startBench } from '../support/bench.ts';
 import { idsOn, startPair } from '../support/pair.ts';

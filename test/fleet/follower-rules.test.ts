@@ -4,10 +4,10 @@ import * as fc from 'fast-check';
 import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import { TableCopy } from '../../dns-lb/follow/copy.ts';
 import { MOST_PATCHES, readMessage, syncRequestSchema, tableSchema } from '../../dns-lb/follow/wire.ts';
-import { attentionClock } from '../../fleet/followers/attention.ts';
-import { Feed } from '../../fleet/followers/feed.ts';
-import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/followers/missing-share.ts';
-import { MISSED_FOR_MS, Roster } from '../../fleet/followers/roster.ts';
+import { attentionClock } from '../../fleet/dns/followers/attention.ts';
+import { Feed } from '../../fleet/dns/followers/feed.ts';
+import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/demand/missing-share.ts';
+import { MISSED_FOR_MS, Roster } from '../../fleet/dns/followers/roster.ts';
 import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../lib/model/name-servers.ts';
 import { tableOf } from '../dns-lb/client.ts';
 

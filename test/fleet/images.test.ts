@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { repositoryImages } from '../../fleet/images.ts';
+import { repositoryImages } from '../../fleet/api/images.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { SURVEY_LIMITS, surveyRegistry } from '../../repository/survey.ts';
 import { fakeRegistry, PLAIN, serve } from '../repository/fake-registry.ts';

@@ -3,7 +3,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { localAgent } from '../support/bench.ts';
 
 /** A stand-in for an agent. `sockets` has the connection of each request. */

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { afterFailure, afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/back-off.ts';
-import { candidatesFor } from '../../fleet/candidates.ts';
-import { specOn } from '../../fleet/instance-spec.ts';
-import { plan } from '../../fleet/plan.ts';
+import { afterFailure } from '../../fleet/state/failures.ts';
+import { candidatesFor } from '../../fleet/scheduler/candidates.ts';
+import { plan } from '../../fleet/scheduler/plan.ts';
+import { afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/state/failures.ts';
+import { specOn } from '../../fleet/state/specs.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../lib/optimizer/ranking.ts';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { RunningTotals } from '../../agent/network/running-totals.ts';
-import { Fleet } from '../../fleet/fleet.ts';
-import { specsOf } from '../../fleet/instance-spec.ts';
-import { checkNoClash, portWarnings } from '../../fleet/ports.ts';
+import { Fleet } from '../../fleet/index.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
+import { checkNoClash, portWarnings } from '../../fleet/control/ports.ts';
 import { labelsOf } from '../../lib/model/instance.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { guestService, hostNamed } from '../support/samples.ts';

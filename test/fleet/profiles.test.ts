@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Ledger, MOST_PROFILES } from '../../fleet/profiles/ledger.ts';
-import { Profiles } from '../../fleet/profiles/profiles.ts';
-import { speedOf } from '../../fleet/profiles/samples.ts';
-import { subjectOf } from '../../fleet/profiles/subject.ts';
-import { UsageWatch } from '../../fleet/profiles/usage-watch.ts';
-import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
+import { Profiles } from '../../fleet/hosts/profiler.ts';
+import { UsageWatch } from '../../fleet/hosts/usage-watch.ts';
+import { subjectOf } from '../../fleet/state/profile-keys.ts';
+import { Ledger, MOST_PROFILES, speedOf } from '../../fleet/state/profiles.ts';
+import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';

@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { statusText } from '../../cli/support/status-text.ts';
 import { problemsOf } from '../../dashboards/panels/overview/problems.ts';
-import { fleetStatus } from '../../fleet/status.ts';
+import { fleetStatus } from '../../fleet/api/status.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { launch } from '../support/command.ts';
 import { seriesIn } from '../support/metrics.ts';

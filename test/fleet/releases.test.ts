@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import * as fc from 'fast-check';
-import { specsOf } from '../../fleet/instance-spec.ts';
-import { ErrorRates } from '../../fleet/rollout/error-rate.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
+import { ErrorRates } from '../../fleet/control/rollout/error-rate.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

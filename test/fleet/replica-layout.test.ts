@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { MOST_OPERATIONS } from '../../fleet/etcd/client.ts';
-import { Cells, differences, idOf, inBatches } from '../../fleet/replica/cells.ts';
-import { expired, fold, pagesOf, samplesIn } from '../../fleet/replica/demand-pages.ts';
-import { readMarker } from '../../fleet/replica/layout.ts';
-import { SealingKey } from '../../fleet/replica/sealing-key.ts';
-import { KINDS } from '../../fleet/store/mirror.ts';
+import { MOST_OPERATIONS } from '../../fleet/ha/etcd/client.ts';
+import { Cells, differences, idOf, inBatches } from '../../fleet/ha/replica/cells.ts';
+import { expired, fold, pagesOf, samplesIn } from '../../fleet/ha/replica/demand-pages.ts';
+import { readMarker } from '../../fleet/ha/replica/layout.ts';
+import { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
+import { KINDS } from '../../fleet/state/store/mirror.ts';
 import { MOST_RECORDS } from '../../lib/model/record.ts';
 
 const SEEDED = { seed: 11, numRuns: 200 };

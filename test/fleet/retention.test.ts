@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Fleet } from '../../fleet/fleet.ts';
-import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/store/prune.ts';
-import { MIGRATIONS, Store } from '../../fleet/store/store.ts';
-import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/uptime.ts';
+import { Fleet } from '../../fleet/index.ts';
+import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/state/retention.ts';
+import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/state/store/prune.ts';
+import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { scratchDir } from '../support/scratch.ts';

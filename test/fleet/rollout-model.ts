@@ -1,13 +1,12 @@
-import { NO_BACK_OFF } from '../../fleet/back-off.ts';
-import { candidatesFor } from '../../fleet/candidates.ts';
-import { specOn, specsOf } from '../../fleet/instance-spec.ts';
-import { plan } from '../../fleet/plan.ts';
-import { rolloutFor } from '../../fleet/rollout/begin.ts';
-import { isOnTrial, isStepReady, sidesOf } from '../../fleet/rollout/sides.ts';
-import { advance, judge } from '../../fleet/rollout/steps.ts';
-import { planSplit } from '../../fleet/split/plan-split.ts';
-import { splitOf } from '../../fleet/split/split.ts';
-import { weightsOf } from '../../fleet/split/weights.ts';
+import { rolloutFor } from '../../fleet/control/rollout/begin.ts';
+import { advance, judge } from '../../fleet/control/rollout/steps.ts';
+import { candidatesFor } from '../../fleet/scheduler/candidates.ts';
+import { plan } from '../../fleet/scheduler/plan.ts';
+import { isOnTrial, isStepReady, sidesOf } from '../../fleet/scheduler/rollout-sides.ts';
+import { planSplit, splitOf } from '../../fleet/scheduler/split.ts';
+import { weightsOf } from '../../fleet/scheduler/weights.ts';
+import { NO_BACK_OFF } from '../../fleet/state/failures.ts';
+import { specOn, specsOf } from '../../fleet/state/specs.ts';
 import { isActive, labelsOf } from '../../lib/model/instance.ts';
 import { hostNamed } from '../support/samples.ts';
 

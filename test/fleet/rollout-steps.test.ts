@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { inForce, sizedAs } from '../../fleet/rollout/in-force.ts';
-import { reweighed } from '../../fleet/split/forwarded-weights.ts';
+import { reweighed } from '../../fleet/hosts/command-sender.ts';
+import { inForce, sizedAs } from '../../fleet/state/revisions.ts';
 import { apportion, instancesForMix, mixOf, namesInUse } from '../../lib/model/capacity.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { guestService } from '../support/samples.ts';

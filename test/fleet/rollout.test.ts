@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/rollout/swap.ts';
+import { swap } from '../../fleet/control/rollout/swap.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/rollout/swap.ts';
+import { swap } from '../../fleet/control/rollout/swap.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService } from '../support/samples.ts';

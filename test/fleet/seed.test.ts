@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Fleet } from '../../fleet/fleet.ts';
-import { pagesOf, samplesIn } from '../../fleet/replica/demand-pages.ts';
-import { placeSeed } from '../../fleet/seed/place.ts';
-import { Store } from '../../fleet/store/store.ts';
+import { placeSeed } from '../../fleet/demand/seed.ts';
+import { pagesOf, samplesIn } from '../../fleet/ha/replica/demand-pages.ts';
+import { Fleet } from '../../fleet/index.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, parseSeed } from '../../lib/model/seed.ts';
 import { parseService } from '../../lib/model/service.ts';

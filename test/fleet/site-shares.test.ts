@@ -1,13 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { allot } from '../../fleet/sites/allot.ts';
-import { apportion, sum } from '../../fleet/sites/apportion.ts';
-import { attribute } from '../../fleet/sites/attribute.ts';
-import { flowsOf } from '../../fleet/sites/flows.ts';
-import { canonicalNetwork } from '../../fleet/sites/networks.ts';
-import { Routing } from '../../fleet/sites/routing.ts';
-import { SiteMap } from '../../fleet/sites/site-map.ts';
+import { canonicalNetwork } from '../../fleet/control/sites.ts';
+import { attribute } from '../../fleet/demand/client-counts.ts';
+import { Routing } from '../../fleet/dns/routing.ts';
+import { allot, apportion, sum } from '../../fleet/scheduler/allocate.ts';
+import { flowsOf } from '../../fleet/scheduler/site-routes.ts';
+import { SiteMap } from '../../fleet/state/site-map.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 // "constructor" is a valid name, and every plain object has one.

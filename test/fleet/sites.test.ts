@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
 import { describe, it } from 'node:test';
-import { swap } from '../../fleet/rollout/swap.ts';
+import { swap } from '../../fleet/control/rollout/swap.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';

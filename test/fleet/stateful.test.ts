@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { NO_BACK_OFF } from '../../fleet/back-off.ts';
-import { specsOf } from '../../fleet/instance-spec.ts';
-import { Planner } from '../../fleet/planner.ts';
-import { SiteMap } from '../../fleet/sites/site-map.ts';
-import { withLimitsInForce, writersOf } from '../../fleet/volumes/record.ts';
-import { dataNotice, dataProblem } from '../../fleet/volumes/standings.ts';
+import { Planner } from '../../fleet/scheduler/schedule.ts';
+import { dataNotice, dataProblem } from '../../fleet/scheduler/stateful.ts';
+import { NO_BACK_OFF } from '../../fleet/state/failures.ts';
+import { SiteMap } from '../../fleet/state/site-map.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
+import { withLimitsInForce, writersOf } from '../../fleet/state/volumes.ts';
 import { isActive, labelsOf } from '../../lib/model/instance.ts';
 import { parseService, withinLimits } from '../../lib/model/service.ts';
 import { dataSourcesOf } from '../../lib/model/volume.ts';

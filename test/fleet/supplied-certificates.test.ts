@@ -3,8 +3,8 @@ import { createPrivateKey, generateKeyPairSync, X509Certificate } from 'node:cry
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { pairOf, readChain, readKey } from '../../fleet/certificates/pem.ts';
-import { Vault } from '../../fleet/certificates/vault.ts';
+import { pairOf, readChain, readKey } from '../../fleet/dns/certificates/pem.ts';
+import { Vault } from '../../fleet/dns/certificates/vault.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { KeyPair } from '../../lib/model/front.ts';
 import { parseService } from '../../lib/model/service.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/rollout/swap.ts';
+import { swap } from '../../fleet/control/rollout/swap.ts';
 import { instancesIn, settled } from '../support/bench.ts';
 import { idsOn, startPair } from '../support/pair.ts';
 import { GUEST, guestService } from '../support/samples.ts';

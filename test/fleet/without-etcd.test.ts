@@ -19,6 +19,6 @@ test('nothing of etcd is loaded until it is configured, and bad settings never g
 
   await useEtcd(Promise.reject(new Error('No member of etcd is named.')));
   assert.throws(() => takeFleet(scratchDir(), 'test'), /No member/);
-  await import('../../fleet/failover/failover.ts');
+  await import('../../fleet/ha/failover.ts');
   assert.notDeepEqual(loaded, []);
 });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Fleet } from '../../fleet/fleet.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
 import { formatTenStore } from '../support/old-store.ts';
 

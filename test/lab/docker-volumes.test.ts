@@ -5,7 +5,7 @@ import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
 import { detectDocker } from '../../agent/drivers/docker.ts';
-import { AgentClient } from '../../fleet/links/agent-client.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { guestSpec } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { startDockerAgent } from './harness/deployment.ts';

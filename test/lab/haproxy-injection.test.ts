@@ -10,8 +10,8 @@ import { proxyConfig, withoutInstances } from '../../agent/network/haproxy-confi
 import { keysFor } from '../../agent/network/haproxy-keys.ts';
 import { HeldFronts } from '../../agent/network/held-fronts.ts';
 import { placePools, routeLines } from '../../agent/network/routes.ts';
-import { frontsBeside } from '../../fleet/fronts/front-of.ts';
-import { specsOf } from '../../fleet/instance-spec.ts';
+import { frontsBeside } from '../../fleet/hosts/fronts.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { commandSchema } from '../../lib/model/agent-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { frontListSchema } from '../../lib/model/front-wire.ts';

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { stringify } from 'yaml';
-import { Store } from '../../fleet/store/store.ts';
+import { Store } from '../../fleet/state/store/store.ts';
 import { BIN } from '../support/command.ts';
 import { releasedCommand } from '../support/released.ts';
 import { until } from '../support/until.ts';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { test } from 'node:test';
-import { serviceStatus } from '../../fleet/status.ts';
+import { serviceStatus } from '../../fleet/api/status.ts';
 import { lookUp } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { sparePort } from '../support/scratch.ts';

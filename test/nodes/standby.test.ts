@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Fleet } from '../../fleet/fleet.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { fleets } from '../../fleet/registry.ts';
 import { byHand, peerNamed } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';

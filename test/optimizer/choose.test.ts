@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { figureOf, withSample } from '../../fleet/profiles/samples.ts';
+import { figureOf, withSample } from '../../fleet/state/profiles.ts';
 import { choose } from '../../lib/optimizer/choice/choose.ts';
 import { estimate, rankByEstimate } from '../../lib/optimizer/choice/estimate.ts';
 

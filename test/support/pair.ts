@@ -1,4 +1,4 @@
-import { Fleet } from '../../fleet/fleet.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { localAgent } from './bench.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';

@@ -1,4 +1,4 @@
-import { Store } from '../../../fleet/store/store.ts';
+import { Store } from '../../../fleet/state/store/store.ts';
 import { parseService } from '../../../lib/model/service.ts';
 import type { Size } from './size.ts';
 

@@ -1,5 +1,5 @@
 import type { TestContext } from 'node:test';
-import { readKey, SealingKey, writeKey } from '../../../fleet/replica/sealing-key.ts';
+import { readKey, SealingKey, writeKey } from '../../../fleet/ha/replica/sealing-key.ts';
 import { Client } from '../../../lib/client/client.ts';
 import { launch } from '../../support/command.ts';
 import { scratchDir, sparePort } from '../../support/scratch.ts';

@@ -1,0 +1,155 @@
+import type { Status } from '../../../lib/model/api-wire.ts';
+import { certificateTrouble } from '../../../lib/model/certificate.ts';
+import type { HostState, Usage } from '../../../lib/model/host.ts';
+import { instanceSchema } from '../../../lib/model/instance.ts';
+import { type LeadershipStatus, leadershipStatusSchema } from '../../../lib/model/leadership.ts';
+import { followerStatusSchema } from '../../../lib/model/name-servers.ts';
+import type { ServiceAtSite } from '../../../lib/model/site.ts';
+import { sum } from '../../scheduler/allocate.ts';
+import { shareAt } from '../../scheduler/site-routes.ts';
+
+/** What the fleet looks like at one scrape. */
+export interface View extends Status {
+  flowsRunning: boolean;
+  role: LeadershipStatus['role'];
+  demand(service: string): number | null;
+  /** In bytes. */
+  storeSize: number;
+}
+
+/** An unknown value gives no series, since no data is not zero. Values with the same labels are added up. */
+type Reading = [labels: string[], value: number | boolean | null | undefined];
+
+export interface GaugeRule {
+  name: string;
+  help: string;
+  labels: string[];
+  read(view: View): Reading[];
+}
+
+type Value = Reading[1];
+type Service = Status['services'][number];
+const HOST_STATES = Object.keys({ connecting: 0, up: 0, unreachable: 0 } satisfies Record<HostState, 0>);
+
+function ofFleet(name: string, help: string, value: (view: View) => Value): GaugeRule {
+  return { name, help, labels: [], read: (view) => [[[], value(view)]] };
+}
+
+function perService(name: string, help: string, value: (service: Service, view: View) => Value): GaugeRule {
+  const read = (view: View): Reading[] => view.services.map((service) => [[service.name], value(service, view)]);
+  return { name: `service_${name}`, help, labels: ['service'], read };
+}
+
+/** Over all sites. */
+function forecastOf(service: Service): Value {
+  const forecasts = (service.sites ?? [service]).flatMap(({ decision }) => decision?.forecast ?? []);
+  return forecasts.length > 0 ? sum(forecasts) : undefined;
+}
+
+/** No series in a fleet without sites. */
+function perSite(name: string, help: string, value: (site: ServiceAtSite) => Value): GaugeRule {
+  const read = ({ services }: View): Reading[] =>
+    services.flatMap(({ name, sites = [] }) => sites.map((at): Reading => [[name, at.site], value(at)]));
+  return { name: `site_${name}`, help, labels: ['service', 'site'], read };
+}
+
+function perHost(name: string, help: string, value: (host: Status['hosts'][number]) => Value): GaugeRule {
+  const read = ({ hosts }: View): Reading[] => hosts.map((host) => [[host.name], value(host)]);
+  return { name: `host_${name}`, help, labels: ['host'], read };
+}
+
+/** Never by instance: every start has a new ID, so scaling would make series without end. */
+function ofInstances(name: string, help: string, field: keyof Usage): GaugeRule {
+  const read = ({ services }: View): Reading[] =>
+    services.flatMap(({ instances }) =>
+      instances.map(({ service, host, usage }): Reading => [[service, host], usage?.[field]]),
+    );
+  return {
+    name: `instances_${name}`,
+    help: `${help}, by a service's instances on a host.`,
+    labels: ['service', 'host'],
+    read,
+  };
+}
+
+function countIn(state: string, items: { state: string }[]): number {
+  return items.filter((item) => item.state === state).length;
+}
+
+export const GAUGES: GaugeRule[] = [
+  ofFleet('flows_running', '1 while Node-RED runs the flows.', ({ flowsRunning }) => flowsRunning),
+  {
+    name: 'role',
+    help: '1 for the role that this orchestrator has.',
+    labels: ['role'],
+    read: ({ role }) => leadershipStatusSchema.shape.role.options.map((each) => [[each], each === role]),
+  },
+  ofFleet('leader_epoch', 'The leader’s epoch, which rises with each election.', ({ leadership }) => leadership?.epoch),
+  ofFleet('orchestrators', 'Orchestrators that hold a lease.', ({ leadership }) => leadership?.orchestrators.length),
+  ofFleet('name_servers', 'Name servers that are listening.', ({ nameServers }) => nameServers.length),
+  {
+    name: 'follower_state',
+    help: '1 for the state that a name server in another process is in.',
+    labels: ['name', 'kind', 'state'],
+    read: ({ followers = [] }) =>
+      followers.flatMap(({ name, kind, state }) =>
+        followerStatusSchema.shape.state.options.map((each): Reading => [[name, kind, each], each === state]),
+      ),
+  },
+  ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
+  ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
+
+  perService('demand', 'Demand in the last interval, in millicores for CPU; absent after a gap.', ({ name }, view) =>
+    view.demand(name),
+  ),
+  perService('forecast', 'The forecast behind the last decision.', forecastOf),
+  perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),
+  perService('stale', '1 while counts have stopped arriving.', ({ stale }) => stale),
+  perService('revision', 'The revision that is applied.', ({ revision }) => revision),
+  perService(
+    'certificate_expiry_timestamp_seconds',
+    'When its certificate expires.',
+    ({ certificate }) => certificate?.serving && certificate.serving.notAfter / 1000,
+  ),
+  perService(
+    'certificate_problem',
+    '1 while its certificate needs the owner.',
+    ({ certificate }) => certificate && certificateTrouble(certificate) !== undefined,
+  ),
+  {
+    name: 'service_instances',
+    help: 'Instances in each state.',
+    labels: ['service', 'state'],
+    read: ({ services }) =>
+      services.flatMap(({ name, instances }) =>
+        instanceSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
+      ),
+  },
+
+  perSite('demand', 'Demand of the site’s clients in the last interval.', ({ counts }) => counts?.demand),
+  perSite('desired_instances', 'Instances that the site’s hosts should run.', ({ desired }) => desired),
+  perSite('ready_instances', 'Instances that are ready at the site.', ({ ready }) => ready),
+  perSite(
+    'spill_ratio',
+    'The share of its clients that are sent elsewhere.',
+    (at) => 1 - shareAt(at.servedBy, at.site),
+  ),
+
+  {
+    name: 'hosts',
+    help: 'Hosts in each state.',
+    labels: ['state'],
+    read: ({ hosts }) => HOST_STATES.map((state) => [[state], countIn(state, hosts)]),
+  },
+  perHost('up', '1 while its agent answers.', ({ state }) => state === 'up'),
+  perHost('instances', 'Instances on the host.', ({ instances }) => instances),
+  perHost('cpu_capacity_cores', 'Cores that the host has.', ({ info }) => info?.cpus),
+  perHost('memory_capacity_bytes', 'Memory that the host has.', ({ info }) => info?.memory),
+  perHost('cpu_cores', 'Cores in use.', ({ state, usage }) => (state === 'up' ? usage?.cpu : undefined)),
+  perHost('memory_bytes', 'Memory in use.', ({ state, usage }) => (state === 'up' ? usage?.memory : undefined)),
+
+  ofInstances('cpu_cores', 'Cores in use', 'cpu'),
+  ofInstances('memory_bytes', 'Memory in use', 'memory'),
+  ofInstances('received_bytes_per_second', 'Traffic received', 'received'),
+  ofInstances('sent_bytes_per_second', 'Traffic sent', 'sent'),
+];

@@ -1,0 +1,56 @@
+import {
+  boardSchema,
+  comparisonsSchema,
+  parseReplayRequest,
+  replayerSchema,
+  replayRequestSchema,
+} from '../../../lib/model/comparison.ts';
+import { type Route, route } from '../route.ts';
+
+export const COMPARISON_ROUTES: Route[] = [
+  route({
+    id: 'listBoards',
+    answeredBy: 'elected',
+    method: 'get',
+    path: '/boards',
+    summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
+    answer: comparisonsSchema,
+    handle: ({ fleet }) => fleet.comparisons.view(),
+  }),
+  route({
+    id: 'getBoard',
+    answeredBy: 'elected',
+    method: 'get',
+    path: '/boards/:id',
+    summary: 'A board’s ranking, and demand beside each forecast',
+    answer: boardSchema,
+    handle: ({ fleet, name }) => fleet.comparisons.board(name),
+  }),
+  route({
+    id: 'startReplay',
+    answeredBy: 'elected',
+    method: 'post',
+    path: '/replays/:id',
+    summary: 'Start a replay node; it changes nothing that is live',
+    body: replayRequestSchema,
+    answer: replayerSchema,
+    async handle({ fleet, name, body }) {
+      const replayer = fleet.comparisons.replayer(name);
+      await replayer.start(parseReplayRequest(body));
+      return replayer.view();
+    },
+  }),
+  route({
+    id: 'stopReplay',
+    answeredBy: 'elected',
+    method: 'delete',
+    path: '/replays/:id',
+    summary: 'Stop a replay node, if it is playing',
+    answer: replayerSchema,
+    handle({ fleet, name }) {
+      const replayer = fleet.comparisons.replayer(name);
+      replayer.stop();
+      return replayer.view();
+    },
+  }),
+];

@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
+import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
+import { timelineSchema } from '../../../lib/model/timeline.ts';
+import { flagParameter, type Route, route, wholeParameter } from '../route.ts';
+import { readSeries, readTimeline } from '../timelines.ts';
+import { siteParameter, subjectAt } from './sites.ts';
+
+const LATEST_TIME = 1e14;
+
+const rangeSchema = z.object({
+  site: siteParameter,
+  from: wholeParameter(0, LATEST_TIME).optional().describe('In Unix milliseconds'),
+  to: wholeParameter(0, LATEST_TIME).optional().describe('In Unix milliseconds; now if left out'),
+  last: wholeParameter(1, LATEST_TIME)
+    .optional()
+    .describe(`In place of from: the range’s seconds; ${DEFAULT_RANGE_INTERVALS} intervals if both are left out`),
+});
+
+export const CYCLE_ROUTES: Route[] = [
+  route({
+    id: 'getSeries',
+    answeredBy: 'elected',
+    method: 'get',
+    path: '/services/:name/series',
+    summary: 'A service’s demand, forecast and capacity over a range of time',
+    query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
+    answer: seriesSchema,
+    handle({ fleet, name, query }) {
+      const { interval, store } = fleet;
+      const subject = subjectAt(fleet, name, query.site);
+      const range = rangeAsked(query, interval, Date.now());
+      return readSeries(store.cycles, subject, range, { interval, points: query.points });
+    },
+  }),
+  route({
+    id: 'getTimeline',
+    answeredBy: 'elected',
+    method: 'get',
+    path: '/services/:name/timeline',
+    summary: 'What a service’s instances did over a range of time, and the decisions behind it',
+    query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
+    answer: timelineSchema,
+    handle({ fleet, name, query }) {
+      const now = Date.now();
+      const subject = subjectAt(fleet, name, query.site);
+      const source = { store: fleet.store.cycles, current: fleet.book.currentSpans(name, subject.site), now };
+      return readTimeline(source, subject, rangeAsked(query, fleet.interval, now), query.all ? 'all' : 'changes');
+    },
+  }),
+];

@@ -1,0 +1,86 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import {
+  type Evicted,
+  evictedSchema,
+  evictionRequestSchema,
+  hostSamplesSchema,
+  parseControl,
+  samplesRequestSchema,
+  shapedSchema,
+  shapingRequestSchema,
+} from '../../../lib/model/host-controls.ts';
+import { validate } from '../../../lib/model/validate.ts';
+import type { Fleet } from '../../index.ts';
+import { FOREIGN_ANSWER } from '../../hosts/agent-client.ts';
+import type { Route } from '../route.ts';
+
+interface Control extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'answer'> {
+  /** The last part of its path, on the orchestrator and on the agent. */
+  resource: string;
+  /** What an older agent is too old to do. */
+  ability: string;
+  /** For what the fleet must know of the outcome. */
+  note?(fleet: Fleet, host: string, answer: unknown): void;
+}
+
+/** The agent does the work, and holds whatever state there is. */
+function relay({ resource, ability, note, ...entry }: Control): Route {
+  return {
+    ...entry,
+    path: `/hosts/:name/${resource}`,
+    async handle({ fleet, name, body }) {
+      const request = { method: entry.method.toUpperCase(), body: entry.body && parseControl(entry.body, body) };
+      const agent = fleet.hosts.client(fleet.hosts.named(name).name);
+      const answer = await agent?.control(resource, request).catch((error: unknown) => {
+        if (!(error instanceof EdgetideError)) throw error;
+        if (error.kind !== 'not-found') throw new EdgetideError(error.kind, `${name}: ${error.problem}`, error.remedy);
+        const problem = `The agent on ${name} is too old to ${ability}.`;
+        throw new EdgetideError('conflict', problem, 'Upgrade it with `edgetide host add`.');
+      });
+      const checked = validate(entry.answer, answer, FOREIGN_ANSWER);
+      note?.(fleet, name, checked);
+      return checked;
+    },
+  };
+}
+
+export const HOST_CONTROL_ROUTES: Route[] = [
+  relay({
+    id: 'sampleHost',
+    method: 'post',
+    resource: 'samples',
+    summary: 'Have a host sample its processors and memory for the next 30 s, and get the samples so far',
+    ability: 'take samples',
+    body: samplesRequestSchema,
+    answer: hostSamplesSchema,
+  }),
+  relay({
+    id: 'evictImages',
+    method: 'post',
+    resource: 'evictions',
+    summary: 'Remove images and their layers from a host, so that the next start downloads them',
+    ability: 'evict images',
+    body: evictionRequestSchema,
+    answer: evictedSchema,
+    note({ profiles }, host, { evicted }: Evicted) {
+      for (const image of evicted) profiles.notes.lacks(host, image);
+    },
+  }),
+  relay({
+    id: 'shapeLinks',
+    method: 'put',
+    resource: 'shaping',
+    summary: 'Limit a host’s links to registries and to clients, for a time',
+    ability: 'shape links',
+    body: shapingRequestSchema,
+    answer: shapedSchema,
+  }),
+  relay({
+    id: 'unshapeLinks',
+    method: 'delete',
+    resource: 'shaping',
+    summary: 'Lift the limits on a host’s links',
+    ability: 'shape links',
+    answer: shapedSchema,
+  }),
+];

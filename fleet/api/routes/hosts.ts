@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { hostSchema } from '../../../lib/model/api-answers.ts';
+import { hostAccessSchema } from '../../../lib/model/host.ts';
+import { labelChangesSchema } from '../../../lib/model/host-labels.ts';
+import { profilesSchema } from '../../../lib/model/profile.ts';
+import { confirmRestore } from '../../hosts/restore.ts';
+import { listProfiles } from '../profile-list.ts';
+import type { Route } from '../route.ts';
+import { flagParameter, route } from '../route.ts';
+
+const stopStateful = flagParameter('Go ahead though stateful services have their data there, and will be down');
+
+export const HOST_ROUTES: Route[] = [
+  route({
+    id: 'addHost',
+    answeredBy: 'elected',
+    method: 'post',
+    path: '/hosts',
+    summary: 'Add a host whose agent is running',
+    query: z.object({ force: flagParameter('Take over instances that this fleet did not start') }),
+    body: hostAccessSchema,
+    answer: hostSchema,
+    handle: ({ fleet, body, query }) => fleet.hosts.add(body, query),
+  }),
+  route({
+    id: 'makeTunnelKey',
+    answeredBy: 'elected',
+    // It makes the key when first asked, and so turns a read-only user away before `host add` has touched the host.
+    method: 'post',
+    path: '/tunnel-key',
+    summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
+    answer: z.object({ publicKey: z.string() }),
+    handle: ({ fleet }) => ({ publicKey: fleet.hosts.publicKey }),
+  }),
+  drainRoute(true, { id: 'drainHost', method: 'put', summary: 'Move a host’s instances, and give it no new ones' }),
+  drainRoute(false, { id: 'undrainHost', method: 'delete', summary: 'Let a drained host take instances again' }),
+  route({
+    id: 'labelHost',
+    method: 'post',
+    path: '/hosts/:name/labels',
+    summary: 'Set or remove some of a host’s labels',
+    body: labelChangesSchema,
+    answer: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }),
+    handle: async ({ fleet, name, body }) => ({ name, labels: await fleet.hosts.relabel(name, body) }),
+  }),
+  route({
+    id: 'removeHost',
+    answeredBy: 'elected',
+    method: 'delete',
+    path: '/hosts/:name',
+    summary: 'Move a host’s instances, then forget it',
+    query: z.object({ force: flagParameter('Forget it at once'), stopStateful }),
+    answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
+    async handle({ fleet, name, query }) {
+      if (!query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
+      await fleet.hosts.markLeaving(name);
+      if (query.force) await fleet.hosts.forget(name);
+      return { name, leaving: fleet.hosts.get(name) !== undefined };
+    },
+  }),
+];
+
+function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'summary'>): Route {
+  return route({
+    ...entry,
+    path: '/hosts/:name/drain',
+    query: z.object({ stopStateful }),
+    answer: z.object({ name: z.string(), draining: z.boolean() }),
+    async handle({ fleet, name, query }) {
+      if (draining && !query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
+      await fleet.hosts.setDraining(name, draining);
+      return { name, draining };
+    },
+  });
+}
+
+export const RESTORE_ROUTES: Route[] = [
+  route({
+    id: 'confirmRestore',
+    method: 'post',
+    path: '/confirm-restore',
+    summary: 'Let a restored store remove the instances that it did not know',
+    answer: z.object({ instances: z.array(z.string()).describe('The IDs of those that were spared until now') }),
+    handle: async ({ fleet }) => ({ instances: (await confirmRestore(fleet)).map(({ id }) => id) }),
+  }),
+];
+
+export const PROFILE_ROUTES: Route[] = [
+  route({
+    id: 'listProfiles',
+    method: 'get',
+    path: '/profiles',
+    summary: 'What each build was measured to cost on each kind of host, and how fast each host pulls',
+    query: z.object({ service: z.string('must be given once').optional().describe('Only those of its builds') }),
+    answer: profilesSchema,
+    handle: ({ fleet, query }) => listProfiles(fleet, query.service),
+  }),
+];

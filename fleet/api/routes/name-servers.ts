@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema } from '../../../dns-lb/follow/wire.ts';
+import { deletedSchema } from '../../../lib/model/api-answers.ts';
+import { nameServerListSchema } from '../../../lib/model/name-servers.ts';
+import { type Route, route } from '../route.ts';
+
+const SENDER = 'The name server';
+
+export const NAME_SERVER_ROUTES: Route[] = [
+  route({
+    id: 'listNameServers',
+    method: 'get',
+    path: '/name-servers',
+    summary: 'The other name servers, and whether this orchestrator is the one to follow',
+    answer: nameServerListSchema,
+    handle: ({ fleet }) => fleet.followers.list(),
+  }),
+  route({
+    id: 'syncNameServer',
+    answeredBy: 'any',
+    method: 'post',
+    path: '/name-servers/sync',
+    summary: 'For a name server: confirm a table, hand in an interval’s counts, and wait for news',
+    body: syncRequestSchema,
+    answer: syncAnswerSchema,
+    handle: ({ fleet, body }) => fleet.followers.sync(readMessage(syncRequestSchema, body, SENDER)),
+  }),
+  route({
+    id: 'reportLookups',
+    answeredBy: 'any',
+    method: 'post',
+    path: '/name-servers/lookups',
+    summary: 'For a name server: pass on lookups as they come, for bursts and wake-ups',
+    body: lookupsReportSchema,
+    answer: z.object({}),
+    handle: ({ fleet, body }) => {
+      fleet.followers.report(readMessage(lookupsReportSchema, body, SENDER));
+      return {};
+    },
+  }),
+  route({
+    id: 'forgetNameServer',
+    method: 'delete',
+    path: '/name-servers/:name',
+    summary: 'Forget a name server that has stopped or gone silent',
+    answer: deletedSchema,
+    handle: async ({ fleet, name }) => {
+      await fleet.store.inTurn(() => fleet.followers.forget(name));
+      return { deleted: name };
+    },
+  }),
+];

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../../lib/model/record.ts';
+import { validate } from '../../../lib/model/validate.ts';
+import { type Route, route } from '../route.ts';
+
+const zoneFileSchema = z.strictObject({ text: z.string('must be the text of a zone file') });
+
+export const RECORD_ROUTES: Route[] = [
+  route({
+    id: 'listRecords',
+    method: 'get',
+    path: '/records',
+    summary: 'The zone’s static records',
+    answer: recordListSchema,
+    handle: ({ fleet }) => ({ zones: fleet.nameServers.served, records: fleet.zone.records.list() }),
+  }),
+  route({
+    id: 'addRecord',
+    method: 'post',
+    path: '/records',
+    summary: 'Add a static record, or change the TTL of its name and type',
+    body: recordRequestSchema,
+    answer: recordsAddedSchema,
+    handle({ fleet, body }) {
+      const subject = { name: 'The record', remedy: 'Send {name, type, value}, and a ttl if you wish.' };
+      return fleet.zone.records.add(validate(recordRequestSchema, body, subject));
+    },
+  }),
+  route({
+    id: 'importRecords',
+    method: 'post',
+    path: '/records/import',
+    summary: 'Add all the records of a BIND zone file, or none',
+    body: zoneFileSchema,
+    answer: recordsAddedSchema,
+    handle({ fleet, body }) {
+      const { text } = validate(zoneFileSchema, body, { name: 'The import', remedy: 'Send {text}.' });
+      return fleet.zone.records.import(text);
+    },
+  }),
+  route({
+    id: 'deleteRecords',
+    method: 'delete',
+    path: '/records/:name',
+    summary: 'Remove a name’s static records of one type',
+    query: z.object({
+      type: z.string('must be a type such as A').describe('Such as A or MX'),
+      value: z.string('must be text').optional().describe('Only the record with this value'),
+    }),
+    answer: z.object({ removed: z.array(recordSchema) }),
+    handle: async ({ fleet, name, query }) => ({ removed: await fleet.zone.records.remove({ name, ...query }) }),
+  }),
+];

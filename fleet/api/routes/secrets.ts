@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { deletedSchema } from '../../../lib/model/api-answers.ts';
+import { certificateStatusSchema } from '../../../lib/model/certificate.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { nameSchema } from '../../../lib/model/fields.ts';
+import { registryAccessSchema } from '../../../lib/model/image.ts';
+import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } from '../../../lib/model/secret.ts';
+import { validate } from '../../../lib/model/validate.ts';
+import { parseRegistryName } from '../../../repository/reference.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
+
+function checkName(name: string): string {
+  return validate(nameSchema, name, { name: 'The secret’s name', remedy: 'Choose one such as db-password.' });
+}
+
+export const SECRET_ROUTES: Route[] = [
+  route({
+    id: 'listSecrets',
+    method: 'get',
+    path: '/secrets',
+    summary: 'The secrets’ names, and the services that use them',
+    answer: z.object({ secrets: z.array(secretInfoSchema) }),
+    handle: ({ fleet }) => ({ secrets: fleet.secrets.list() }),
+  }),
+  route({
+    id: 'setSecret',
+    method: 'put',
+    path: '/secrets/:name',
+    summary: 'Store a secret, which no route gives back, and roll the services that use it',
+    body: secretBodySchema,
+    answer: secretSetSchema,
+    handle({ fleet, name, body }) {
+      // The reason is left out, since it could quote the value.
+      const given = secretBodySchema.safeParse(body).data;
+      if (!given) throw new EdgetideError('invalid', 'The secret is not valid.', 'Send {text} or {base64}.');
+      const value = 'text' in given ? Buffer.from(given.text) : Buffer.from(given.base64, 'base64');
+      checkSecretSize(value.length);
+      return fleet.secrets.set(checkName(name), value, Date.now());
+    },
+  }),
+  route({
+    id: 'deleteSecret',
+    method: 'delete',
+    path: '/secrets/:name',
+    summary: 'Forget a secret that no service uses',
+    answer: deletedSchema,
+    async handle({ fleet, name }) {
+      await fleet.secrets.remove(checkName(name));
+      return { deleted: name };
+    },
+  }),
+];
+
+export const REGISTRY_ROUTES: Route[] = [
+  route({
+    id: 'putRegistry',
+    method: 'put',
+    path: '/registries/:host',
+    summary: 'Store a registry’s login, which no route gives back',
+    body: registryAccessSchema,
+    answer: z.object({ registry: z.string() }),
+    async handle({ fleet, name, body }) {
+      const registry = parseRegistryName(name);
+      // The reason is left out, since it could quote the password.
+      const access = registryAccessSchema.safeParse(body).data;
+      if (!access)
+        throw new EdgetideError('invalid', 'The login is not valid.', 'Send {username, password, plainHttp, ca}.');
+      await fleet.store.catalogue.putRegistry(registry, access);
+      return { registry };
+    },
+  }),
+  route({
+    id: 'deleteRegistry',
+    method: 'delete',
+    path: '/registries/:host',
+    summary: 'Forget a registry’s login',
+    answer: deletedSchema,
+    async handle({ fleet, name }) {
+      await fleet.store.catalogue.deleteRegistry(parseRegistryName(name));
+      return { deleted: name };
+    },
+  }),
+];
+
+export const CERTIFICATE_ROUTES: Route[] = [
+  route({
+    id: 'listCertificates',
+    method: 'get',
+    path: '/certificates',
+    summary: 'The certificate of each service that has `tls`, without its key',
+    answer: z.object({ certificates: z.array(certificateStatusSchema) }),
+    handle: ({ fleet }) => ({ certificates: fleet.certificates.list() }),
+  }),
+  route({
+    id: 'renewCertificate',
+    method: 'post',
+    path: '/services/:name/renewal',
+    summary: 'Order a new certificate now, and answer once it is issued or refused',
+    answer: certificateStatusSchema,
+    handle: ({ fleet, name }) => fleet.certificates.renew(name),
+  }),
+];

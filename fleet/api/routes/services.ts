@@ -1,0 +1,172 @@
+import { z } from 'zod';
+import { appliedSchema, deletedSchema, historySchema } from '../../../lib/model/api-answers.ts';
+import { countSchema, decisionSchema, parseCount } from '../../../lib/model/decision.ts';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { nameSchema } from '../../../lib/model/fields.ts';
+import { heldSchema, holdRequestSchema, parseHoldRequest } from '../../../lib/model/hold.ts';
+import { repositoryImagesSchema } from '../../../lib/model/image-list.ts';
+import { DEFAULT_LOG_LINES } from '../../../lib/model/instance.ts';
+import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../../lib/model/rollout.ts';
+import { parseSeed, seededSchema, seedSchema } from '../../../lib/model/seed.ts';
+import { checkServiceSize, parseService, serviceSchema } from '../../../lib/model/service.ts';
+import { quote, validate } from '../../../lib/model/validate.ts';
+import { swap } from '../../control/rollout/swap.ts';
+import { repositoryImages } from '../images.ts';
+import type { Route } from '../route.ts';
+import { countParameter, route } from '../route.ts';
+import { siteParameter, subjectAt } from './sites.ts';
+
+export const SERVICE_ROUTES: Route[] = [
+  route({
+    id: 'getService',
+    method: 'get',
+    path: '/services/:name',
+    summary: 'A service, with defaults filled in',
+    answer: serviceSchema,
+    handle: ({ fleet, name }) => fleet.service(name).service,
+  }),
+  route({
+    id: 'applyService',
+    method: 'put',
+    path: '/services/:name',
+    summary: 'Add or change a service',
+    body: serviceSchema,
+    answer: appliedSchema,
+    handle({ fleet, name, body }) {
+      checkServiceSize(Buffer.byteLength(JSON.stringify(body)), 'The service');
+      if ((body.name ?? name) !== name) {
+        const problem = `The service is called ${quote(body.name)} in the body and ${quote(name)} in the path.`;
+        throw new EdgetideError('invalid', problem, 'Use one name.');
+      }
+      return fleet.apply(parseService({ ...body, name }));
+    },
+  }),
+  route({
+    id: 'deleteService',
+    method: 'delete',
+    path: '/services/:name',
+    summary: 'Remove a service; its instances drain, and its history stays',
+    answer: deletedSchema,
+    async handle({ fleet, name }) {
+      await fleet.deleteService(name);
+      return { deleted: name };
+    },
+  }),
+  route({
+    id: 'scaleService',
+    method: 'put',
+    path: '/services/:name/target',
+    summary: 'Set a service’s count of instances, until the flow next decides',
+    body: z.object({
+      count: countSchema,
+      site: nameSchema.optional().describe('For its clients alone; over all sites if left out'),
+    }),
+    answer: decisionSchema,
+    handle({ fleet, name, body }) {
+      const count = parseCount(body.count);
+      const site = validate(nameSchema.optional(), body.site, { name: 'The site', remedy: 'Give its name.' });
+      return fleet.store.inTurn(() => fleet.scale(name, count, `A command asks for ${count}.`, site));
+    },
+  }),
+  route({
+    id: 'getHistory',
+    answeredBy: 'elected',
+    method: 'get',
+    path: '/services/:name/history',
+    summary: 'A service’s newest samples, decisions and deploys, oldest first',
+    query: z.object({ limit: countParameter('How many of each', 100), site: siteParameter }),
+    answer: historySchema,
+    handle({ fleet, name, query }) {
+      const { limit } = query;
+      const subject = subjectAt(fleet, name, query.site);
+      const { history } = fleet.store;
+      return {
+        samples: history.samples(subject, limit),
+        decisions: history.decisions(subject, limit),
+        deploys: history.deploys(subject, limit),
+      };
+    },
+  }),
+];
+
+export const CATALOGUE_ROUTES: Route[] = [
+  route({
+    id: 'listServices',
+    method: 'get',
+    path: '/services',
+    summary: 'Every service, by name, with defaults filled in',
+    answer: z.object({ services: z.array(serviceSchema) }),
+    handle({ fleet }) {
+      const services = [...fleet.store.catalogue.services.values()].map(({ service }) => service);
+      return { services: services.sort((a, b) => a.name.localeCompare(b.name)) };
+    },
+  }),
+  route({
+    id: 'listImages',
+    method: 'get',
+    path: '/images',
+    summary: 'The images that services name, and those of the registries that a login or a service names',
+    answer: repositoryImagesSchema,
+    handle: ({ fleet }) => repositoryImages(fleet.store.catalogue),
+  }),
+];
+
+export const HOLD_ROUTES: Route[] = [
+  route({
+    id: 'holdService',
+    method: 'put',
+    path: '/services/:name/hold',
+    summary: 'Pin a service’s count, or pause automatic scaling at the count that it has',
+    body: holdRequestSchema,
+    answer: heldSchema,
+    handle: ({ fleet, name, body }) => fleet.holds.set(name, parseHoldRequest(body)),
+  }),
+  route({
+    id: 'resumeService',
+    method: 'delete',
+    path: '/services/:name/hold',
+    summary: 'Resume automatic scaling',
+    answer: heldSchema,
+    handle: ({ fleet, name }) => fleet.holds.release(name),
+  }),
+];
+
+export const SWAP_ROUTES: Route[] = [
+  route({
+    id: 'swapService',
+    method: 'post',
+    path: '/services/:name/swap',
+    summary: 'Begin to move a service to another of its builds; the status has the progress',
+    body: swapRequestSchema,
+    answer: swappedSchema,
+    handle: ({ fleet, name, body }) => swap(fleet, name, parseSwapRequest(body).build),
+  }),
+];
+
+export const SEED_ROUTES: Route[] = [
+  route({
+    id: 'seedHistory',
+    method: 'post',
+    path: '/services/:name/history',
+    summary: 'Seed a service’s history with a trace, in place of its last seed; observed samples stay',
+    body: seedSchema,
+    answer: seededSchema,
+    handle: ({ fleet, name, body }) => fleet.seed(name, parseSeed(body)),
+  }),
+];
+
+export const INSTANCE_ROUTES: Route[] = [
+  route({
+    id: 'getLogs',
+    method: 'get',
+    path: '/instances/:id/logs',
+    summary: 'The end of an instance’s output',
+    query: z.object({ lines: countParameter('How many lines', DEFAULT_LOG_LINES) }),
+    answer: z.object({ log: z.string() }),
+    async handle({ fleet, name: id, query }) {
+      const agent = fleet.hosts.client(fleet.book.get(id)?.host ?? '');
+      if (agent) return { log: await agent.logs(id, query.lines) };
+      throw new EdgetideError('not-found', `There is no instance ${quote(id)}.`, 'List them with `edgetide status`.');
+    },
+  }),
+];

@@ -1,0 +1,107 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Decision } from '../../lib/model/decision.ts';
+import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
+import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../lib/model/series.ts';
+import type { Outcome, Span, Timeline } from '../../lib/model/timeline.ts';
+import type { CycleStore, Step } from '../state/store/cycles.ts';
+import type { Subject } from '../state/store/history.ts';
+
+/** About 10 ms of reading, between which the loop goes on. */
+const INTERVALS_PER_READ = 4000;
+const MOST_STARTS = 1000;
+
+/** Steps start at multiples of their length, so that a range that moves with the clock keeps its points. */
+export function gridOf({ from, to }: Range, interval: number, points: number): { step: number; time: number[] } {
+  const intervalMs = Math.round(interval * 1000);
+  const step = Math.ceil((to - from) / (points - 1) / intervalMs) * intervalMs;
+  const first = Math.floor(from / step) * step;
+  return { step, time: Array.from({ length: Math.ceil((to - first) / step) }, (_, index) => first + index * step) };
+}
+
+function shareOf(steps: Step[], part: keyof Step, whole: keyof Step): number | null {
+  const sum = (key: keyof Step): number => steps.reduce((total, step) => total + Number(step[key]), 0);
+  return sum(whole) > 0 ? sum(part) / sum(whole) : null;
+}
+
+export async function readSeries(
+  store: CycleStore,
+  subject: Subject,
+  range: Range,
+  { interval, points }: { interval: number; points: number },
+): Promise<Series> {
+  const { step, time } = gridOf(range, interval, points);
+  const stride = Math.ceil((INTERVALS_PER_READ * interval * 1000) / step) * step;
+  const steps: Step[] = [];
+  for (let from = time[0] ?? range.to; from < range.to; from += stride) {
+    if (from !== time[0]) await nextTurn();
+    steps.push(...store.steps(subject, { from, to: Math.min(from + stride, range.to) }, step));
+  }
+  const byStart = new Map(steps.map((found) => [found.start, found]));
+  const columns = SERIES_COLUMNS.map((name) => [name, time.map((start) => byStart.get(start)?.[name] ?? null)]);
+  const startups = store.startups(subject, range, MOST_STARTS).sort((a, b) => a - b);
+  return {
+    ...range,
+    step,
+    time,
+    ...(Object.fromEntries(columns) as Pick<Series, SeriesColumn>),
+    summary: {
+      unserved: shareOf(steps, 'shortfallSum', 'suppliedDemand'),
+      forecastError: shareOf(steps, 'errorSum', 'foretoldDemand'),
+      startup: startups[(startups.length - 1) >> 1] ?? null,
+      starts: startups.length,
+    },
+  };
+}
+
+function countAt(spans: readonly Span[], time: number): number {
+  return spans.filter(({ from, to }) => from <= time && (to === null || to > time)).length;
+}
+
+/**
+ * A rise is done when enough instances are ready, and a fall when the surplus has drained. `next` is the time of the
+ * following change, and `end` is as far as `spans` go.
+ */
+export function outcomeOf(change: Decision, spans: readonly Span[], next: number | undefined, end: number): Outcome {
+  const { time, before, after } = change;
+  const until = next ?? end;
+  const isRise = after > before;
+  const counted = spans.filter(
+    ({ stage, from, to }) =>
+      (stage === 'ready' || (stage === 'draining' && !isRise)) && from <= until && (to === null || to >= time),
+  );
+  const reachedAt = [time, ...counted.map(({ from, to }) => (isRise ? from : (to ?? Number.POSITIVE_INFINITY)))]
+    .filter((moment) => moment >= time && moment <= until)
+    .sort((a, b) => a - b)
+    .find((moment) => (isRise ? countAt(counted, moment) >= after : countAt(counted, moment) <= after));
+  if (reachedAt !== undefined) return { kind: 'reached', took: reachedAt - time };
+  return { kind: next === undefined ? 'open' : 'overtaken', took: until - time };
+}
+
+export interface TimelineSource {
+  store: CycleStore;
+  /** The spans that have not ended. */
+  current: Span[];
+  now: number;
+}
+
+export function readTimeline(
+  { store, current, now }: TimelineSource,
+  subject: Subject,
+  { to, ...asked }: Range,
+  which: 'changes' | 'all',
+): Timeline {
+  const ended = store.spans(subject, { ...asked, to }, MOST_SPANS + 1);
+  // All that ended after the first one left out are here, so from then on the picture is whole.
+  const cut = ended[MOST_SPANS]?.to ?? undefined;
+  const from = Math.min(cut ?? asked.from, to - 1);
+  const spans = [...ended.slice(0, MOST_SPANS), ...current]
+    .filter((span) => span.from < to && (span.to ?? to) > from)
+    .sort((a, b) => a.from - b.from);
+  const decisions = store.decisions(subject, { from, to }, which, MOST_DECISIONS).map((decision, index, all) => {
+    // The site's own instances say nothing of a change that other sites have a part in.
+    if (decision.before === decision.after || decision.runs !== undefined) return decision;
+    const next = all.slice(index + 1).find(({ before, after }) => before !== after);
+    return { ...decision, outcome: outcomeOf(decision, spans, next?.time, Math.min(to, now)) };
+  });
+  return { from, to, now, isCut: cut !== undefined, spans, decisions };
+}

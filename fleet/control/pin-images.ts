@@ -1,0 +1,99 @@
+import { type Runtime, runsContainers, splitEnv } from '../../lib/model/build.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { checkGuestFields } from '../../lib/model/guest-fields.ts';
+import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../../lib/model/image.ts';
+import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
+import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../../lib/model/service.ts';
+import { expand } from '../../lib/support/expand.ts';
+import { parseReference } from '../../repository/reference.ts';
+import { type InspectedImage, inspectImage } from '../../repository/resolve.ts';
+import type { ServiceEntry } from '../state/catalogue.ts';
+
+export interface Pins {
+  /** By build. */
+  images: Record<string, ResolvedImage>;
+  warnings: string[];
+}
+
+export function accessTo(image: string, registries: ReadonlyMap<string, RegistryAccess>): RegistryAccess | undefined {
+  try {
+    return registries.get(parseReference(image).registry);
+  } catch {
+    // Docker takes names that are no reference, such as an image's ID.
+    return undefined;
+  }
+}
+
+/** Throws if the configuration could be too long on some host. What only the host knows is taken at its longest. */
+function checkRumprun(service: Service, build: NamedBuild, { cmdline = '' }: UnikernelConfig, hasDisk: boolean): void {
+  const address = '255.255.255.255';
+  const { plain: env = {} } = splitEnv(build.env);
+  const variables = {
+    ...env,
+    EDGETIDE_INSTANCE: `${service.name}-0123456789`,
+    EDGETIDE_SERVICE: service.name,
+    EDGETIDE_BUILD: build.name,
+    EDGETIDE_ADDRESS: address,
+    EDGETIDE_GATEWAY: address,
+    EDGETIDE_NETMASK: address,
+    EDGETIDE_RESOLVER: address,
+    EDGETIDE_PREFIX: '24',
+    EDGETIDE_PORT: '65535',
+    EDGETIDE_MAC: 'ff:ff:ff:ff:ff:ff',
+  };
+  const command = (build.command ?? []).map((word) => expand(word, variables));
+  const imageArguments = expand(cmdline, variables);
+  rumprunConfig({ address, prefix: 24, gateway: address, imageArguments, command, env, hasDisk });
+}
+
+function checkFit(service: Service, build: NamedBuild, { resolved, withDisk = [] }: InspectedImage): void {
+  const { kind, platforms } = resolved;
+  const { runtime, image } = build;
+  const guests = platforms.flatMap(({ unikernel }) => unikernel ?? []);
+  const own = guests.filter(({ hypervisor }) => hypervisor === runtime);
+  if (runsContainers(runtime) ? kind !== 'container' : own.length === 0) {
+    const fitting = kind === 'container' ? 'docker' : guests[0]?.hypervisor;
+    const remedy = `Use \`runtime: ${fitting}\`, or an image that was made for ${runtime}.`;
+    throw new EdgetideError(
+      'invalid',
+      `${image} is a ${kind} image for ${fitting}, and cannot run on ${runtime}.`,
+      remedy,
+    );
+  }
+  for (const guest of own) {
+    checkGuestFields({ ...build, env: splitEnv(build.env).plain }, guest);
+    if (guest.flavour === 'rumprun') checkRumprun(service, build, guest, withDisk.includes(guest));
+  }
+}
+
+/** Resolves each build's tag to a digest, so that every host runs the same release however the tag moves. */
+export async function pinImages(
+  service: Service,
+  previous: ServiceEntry | undefined,
+  registries: ReadonlyMap<string, RegistryAccess>,
+): Promise<Pins> {
+  const used = buildsInUse(service).map(({ name }) => name);
+  const warnings: string[] = [];
+
+  async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
+    try {
+      return await inspectImage(image, accessTo(image, registries));
+    } catch (error) {
+      const earlier = previous?.service.builds[name]?.image === image ? previous.images?.[name] : undefined;
+      // A container's image may be on the hosts alone; a unikernel's can come only from the registry.
+      if (!earlier && !runsContainers(runtime) && used.includes(name)) throw error;
+      const outcome = earlier ? 'keeps the digest that it had' : 'is not pinned to a digest';
+      warnings.push(`Build ${name} ${outcome}. ${messageOf(error)}`);
+      return earlier && { resolved: earlier };
+    }
+  }
+
+  const pins = Object.keys(service.builds).map(async (name): Promise<[string, ResolvedImage][]> => {
+    const build = buildNamed(service, name);
+    const found = build.image && (await resolveOrMakeDo(name, build.image, build.runtime));
+    if (!found) return [];
+    checkFit(service, build, found);
+    return [[name, found.resolved]];
+  });
+  return { images: Object.fromEntries((await Promise.all(pins)).flat()), warnings };
+}

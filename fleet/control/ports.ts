@@ -1,0 +1,94 @@
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Host } from '../../lib/model/host.ts';
+import { canShare, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
+import { buildNamed, type Service } from '../../lib/model/service.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
+import { specOfBuild } from '../state/specs.ts';
+import { inForce } from '../state/revisions.ts';
+import type { ServiceEntry } from '../state/catalogue.ts';
+
+type Services = ReadonlyMap<string, ServiceEntry>;
+
+const SPEAKS: Record<PortMode, string> = {
+  tcp: 'plain TCP',
+  http: 'HTTP',
+  passthrough: 'its own TLS',
+  tls: 'TLS',
+  https: 'HTTPS',
+};
+
+function hasForwardedHost(hosts: readonly Host[]): boolean {
+  return hosts.some(({ info }) => info?.advertise !== undefined);
+}
+
+/** DNS carries no port, so only HAProxy on a forwarded host can turn one into another. */
+export function checkPorts(service: Service, hosts: readonly Host[]): void {
+  const builds = Object.keys(service.builds).map((name) => buildNamed(service, name));
+  const mapped = builds.find(({ targetPort = service.port }) => targetPort !== service.port);
+  // A host that has not answered since the last start may be a forwarded one.
+  if (!mapped || service.tls || hasForwardedHost(hosts) || hosts.some(({ info }) => !info)) return;
+  const problem = `Build ${mapped.name} has targetPort ${mapped.targetPort}, and no host can pass port ${service.port} to it.`;
+  throw new EdgetideError('invalid', problem, 'Add a forwarded host first, or make `port` the one that it listens on.');
+}
+
+/** With any of its builds, since a swap is no apply. */
+function couldRunOn(entry: ServiceEntry, host: Host): boolean {
+  const { info } = host;
+  const specs = Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build));
+  return info?.advertise !== undefined && specs.some((spec) => whyNotOn(host, info, spec) === undefined);
+}
+
+/** The other services that could come to want its port on a forwarded host, each with one such host. */
+function neighboursOf(
+  entry: ServiceEntry,
+  services: Services,
+  hosts: readonly Host[],
+): { other: Service; host: string }[] {
+  const { name, port } = entry.service;
+  const own = hosts.filter((host) => couldRunOn(entry, host));
+  return [...services.values()].flatMap((stored) =>
+    [...new Set([stored, inForce(stored)])].flatMap((side) => {
+      const other = side.service;
+      const host = other.name !== name && other.port === port && own.find((each) => couldRunOn(side, each));
+      return host ? { other, host: host.name } : [];
+    }),
+  );
+}
+
+function clashesOf(entry: ServiceEntry, services: Services, hosts: readonly Host[]): ReturnType<typeof neighboursOf> {
+  const mode = modeOfService(entry.service);
+  return neighboursOf(entry, services, hosts).filter(({ other }) => !canShare(mode, modeOfService(other)));
+}
+
+/** A clash that the stored service already has is let be, so that it can still be changed in other ways. */
+export function checkNoClash(entry: ServiceEntry, services: Services, hosts: readonly Host[]): void {
+  const { service } = entry;
+  const stored = services.get(service.name);
+  const known = new Set(stored && clashesOf(stored, services, hosts).map(({ other }) => `${other.name}:${other.port}`));
+  const clash = clashesOf(entry, services, hosts).find(({ other }) => !known.has(`${other.name}:${other.port}`));
+  if (!clash) return;
+  const { other, host } = clash;
+  const [own, theirs] = [service, other].map((each) => SPEAKS[modeOfService(each)]);
+  const problem = `${other.name} has port ${other.port} for ${theirs}, so ${service.name} cannot have it for ${own} on a forwarded host such as ${host}.`;
+  const remedy =
+    'Give one of them another port, or keep them apart with `hosts` or `hostLabels`. To share it, give both `protocol: http`, or both `tls`.';
+  throw new EdgetideError('conflict', problem, remedy);
+}
+
+export function portWarnings(entry: ServiceEntry, services: Services, hosts: readonly Host[]): string[] {
+  const { service } = entry;
+  const [clash] = clashesOf(entry, services, hosts);
+  const field = (service.tls && 'tls') || (service.proxyProtocol && 'proxyProtocol');
+  const warnings: string[] = [];
+  if (clash) {
+    warnings.push(
+      `${clash.other.name} also has port ${service.port}, and a forwarded host can run only one of the two at a time.`,
+    );
+  }
+  if (field && hosts.every(({ info }) => info && info.advertise === undefined)) {
+    warnings.push(
+      `${field} needs a forwarded host, so ${service.name} waits for one. Add one with --network forwarded.`,
+    );
+  }
+  return warnings;
+}

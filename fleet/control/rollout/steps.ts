@@ -1,0 +1,87 @@
+import type { Instance } from '../../../lib/model/instance.ts';
+import type { Rollout, RolloutSettings } from '../../../lib/model/rollout.ts';
+import type { ServiceEntry } from '../../state/catalogue.ts';
+import { stopsFirstIn } from '../../state/revisions.ts';
+
+export interface StoredRollout extends Rollout {
+  /** What ran before. It is kept until the rollout is done, and is what runs after a rollback. */
+  base?: Omit<ServiceEntry, 'rollout'>;
+  /** The share that new instances are being started for. `share` follows once they are ready. */
+  aim: number;
+  /** It leads back to its own base or to `lastGood`, which have nothing to prove. */
+  isReturn?: boolean;
+  /** The releases that ran before the last rollout that was done. Going back to them takes no steps. */
+  lastGood?: string;
+  /** They become `lastGood` once this is done. */
+  replaces?: string;
+  /** In a row. Those that were starting beside the last one are `excused`, since they are no retry of it. */
+  failedStarts?: number;
+  excused?: string[];
+}
+
+const DEFAULT_STEPS = [10, 50];
+const DEFAULT_RETRIES = 1;
+const LEAST_STEP_SECONDS = 2;
+// Its one step is all the time that such a release has to fail in.
+const LEAST_STOP_FIRST_SECONDS = 10;
+
+/** The step that follows `share`. The last is always all of it. */
+export function stepAfter(share: number, { steps = DEFAULT_STEPS }: RolloutSettings = {}): number {
+  return steps.map((percent) => percent / 100).find((step) => step > share) ?? 1;
+}
+
+/** By default, one TTL for resolvers to follow the step, and one for their clients to try it. */
+export function stepMs(entry: ServiceEntry, ttl: number): number {
+  const least = stopsFirstIn(entry) ? LEAST_STOP_FIRST_SECONDS : LEAST_STEP_SECONDS;
+  return entry.rollout?.isReturn ? 0 : 1000 * (entry.service.rollout?.stepTime ?? Math.max(2 * ttl, least));
+}
+
+export interface StepFacts {
+  /** The new instances for its aim are ready. */
+  isReady: boolean;
+  /** Its share has stood for a step's time. */
+  hasStood: boolean;
+}
+
+export function finished(
+  rollout: Omit<StoredRollout, 'aim'>,
+  reason: string | undefined = rollout.reason,
+): StoredRollout {
+  const { from, to, revision, since, replaces: lastGood } = rollout;
+  return { from, to, revision, since, state: 'done', share: 1, aim: 1, reason, ...(lastGood && { lastGood }) };
+}
+
+export function rolledBack(rollout: StoredRollout, reason: string): StoredRollout {
+  return { ...rollout, state: 'rolled-back', share: 0, reason };
+}
+
+/** Returns the same object while there is nothing to do. */
+export function advance(rollout: StoredRollout, facts: StepFacts, settings?: RolloutSettings): StoredRollout {
+  const { state, share, aim } = rollout;
+  if (state !== 'running' || !facts.isReady) return rollout;
+  if (share < aim) return { ...rollout, share: aim };
+  if (!facts.hasStood) return rollout;
+  return aim === 1 ? finished(rollout) : { ...rollout, aim: stepAfter(aim, settings) };
+}
+
+/**
+ * After a new instance has changed its state. One that fails after it passed a probe is losing clients, so that ends
+ * the rollout at once. A failed start may be its host's fault, so it is tried again.
+ */
+export function judge(
+  rollout: StoredRollout,
+  instance: Instance,
+  starting: readonly Instance[],
+  { retries = DEFAULT_RETRIES }: RolloutSettings = {},
+): StoredRollout {
+  const { id, host, state, startup, reason } = instance;
+  const { failedStarts = 0, excused = [] } = rollout;
+  if (state === 'ready' && failedStarts > 0) return { ...rollout, failedStarts: 0 };
+  if ((state !== 'failed' && state !== 'unready') || (!startup && excused.includes(id))) return rollout;
+  if (!startup && failedStarts < retries) {
+    return { ...rollout, failedStarts: failedStarts + 1, excused: starting.map((other) => other.id) };
+  }
+  const attempts = failedStarts > 0 ? ` in ${failedStarts + 1} attempts` : '';
+  const what = startup ? `failed at ${Math.round(rollout.share * 100)}% of the traffic` : `did not start${attempts}`;
+  return rolledBack(rollout, `It ${what}. ${id} on ${host}: ${reason}`);
+}

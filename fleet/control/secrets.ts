@@ -1,0 +1,158 @@
+import { isUtf8 } from 'node:buffer';
+import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { secretsOf } from '../../lib/model/build.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
+import type { SecretInfo, SecretSet, SecretValues } from '../../lib/model/secret.ts';
+import { buildNamed, type Service } from '../../lib/model/service.ts';
+import type { Certificates } from '../dns/certificates/certificates.ts';
+import { tlsSecretsOf } from '../dns/certificates/supplied.ts';
+import { specOfBuild } from '../state/specs.ts';
+import { certifiedAs, revisionsIn } from '../state/revisions.ts';
+import type { Catalogue, SecretEntry, ServiceEntry } from '../state/catalogue.ts';
+
+/** Each secret that the service names, and whether an environment variable has to hold it. */
+function usesIn(service: Service): { name: string; inEnv: boolean }[] {
+  return Object.keys(service.builds).flatMap((name) => secretsOf(buildNamed(service, name)));
+}
+
+function checkUse(service: Service, name: string, { base64 }: Pick<SecretEntry, 'base64'>): void {
+  const value = Buffer.from(base64, 'base64');
+  if (!usesIn(service).some((use) => use.name === name && use.inEnv) || (isUtf8(value) && !value.includes(0))) return;
+  const problem = `${service.name} puts the secret ${name} in its environment, which can hold only text.`;
+  throw new EdgetideError('invalid', problem, 'Give it text in UTF-8, or name it under `files`.');
+}
+
+/** The version of each secret that the service names, so that a new value makes a new release. */
+export function pinSecrets(service: Service, secrets: Catalogue['secrets']): ServiceEntry['secrets'] {
+  const pins = usesIn(service).map(({ name }) => {
+    const secret = secrets.get(name);
+    if (!secret) {
+      throw new EdgetideError('invalid', `There is no secret ${name}.`, `Run \`edgetide secret set ${name}\` first.`);
+    }
+    checkUse(service, name, secret);
+    return [name, secret.version];
+  });
+  return pins.length > 0 ? Object.fromEntries(pins) : undefined;
+}
+
+/** The values that the spec's release was made with. */
+export function secretValues(spec: InstanceSpec, { services, secrets }: Catalogue): SecretValues | undefined {
+  const names = secretNamesOf(spec);
+  const revision = revisionsIn(services.get(spec.service)).find(
+    (each) => Object.hasOwn(each.service.builds, spec.build) && specOfBuild(each, spec.build).release === spec.release,
+  );
+  const known = names.flatMap((name) => {
+    const secret = secrets.get(name);
+    return secret ? [[name, secret.earlier?.[revision?.secrets?.[name] ?? ''] ?? secret.base64]] : [];
+  });
+  return names.length > 0 ? Object.fromEntries(known) : undefined;
+}
+
+/** Values go in, and come out only to hosts: in the command that starts an instance, or as a certificate. */
+export class Secrets {
+  readonly #catalogue: Catalogue;
+  readonly #certificates: Certificates;
+  readonly #revise: (entry: ServiceEntry) => Promise<unknown>;
+
+  constructor(catalogue: Catalogue, certificates: Certificates, revise: (entry: ServiceEntry) => Promise<unknown>) {
+    this.#catalogue = catalogue;
+    this.#certificates = certificates;
+    this.#revise = revise;
+  }
+
+  list(): SecretInfo[] {
+    const all = [...this.#catalogue.secrets].sort(([a], [b]) => (a < b ? -1 : 1));
+    return all.map(([name, { changedAt }]) => ({ name, changedAt, usedBy: this.#usedBy(name) }));
+  }
+
+  /** The services whose instances hold it are rolled over to the new value, as after an apply. */
+  set(name: string, value: Buffer, now: number): Promise<SecretSet> {
+    return this.#catalogue.inTurn(() => this.#set(name, value, now));
+  }
+
+  async #set(name: string, value: Buffer, now: number): Promise<SecretSet> {
+    const catalogue = this.#catalogue;
+    const base64 = value.toString('base64');
+    for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
+    await this.#certificates.beforeSecret(name, value, now);
+    const before = catalogue.secrets.get(name);
+    const entry = before?.base64 === base64 ? before : this.#withValue(name, base64, now);
+    await catalogue.putSecret(name, entry);
+    this.#certificates.review();
+    for (const user of this.#heldBy(name)) {
+      const current = catalogue.services.get(user);
+      if (!current || current.secrets?.[name] === entry.version) continue;
+      await this.#revise({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) });
+    }
+    const info = { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
+    const certificates = this.#servedBy(name).flatMap((service) => this.#certificates.status(service) ?? []);
+    return certificates.length > 0 ? { ...info, certificates, restarted: this.#heldBy(name) } : info;
+  }
+
+  /** Forgets the earlier values that no revision in use was made with. */
+  async dropUnused(): Promise<void> {
+    const catalogue = this.#catalogue;
+    const overgrown = (): [string, SecretEntry][] =>
+      [...catalogue.secrets].flatMap(([name, { earlier, ...secret }]): [string, SecretEntry][] => {
+        const kept = earlier && this.#inUse(name, earlier);
+        return isDeepStrictEqual(kept, earlier) ? [] : [[name, { ...secret, earlier: kept }]];
+      });
+    if (overgrown().length === 0) return;
+    await catalogue.inTurn(() => Promise.all(overgrown().map(([name, secret]) => catalogue.putSecret(name, secret))));
+  }
+
+  /** A value that is set again keeps its version, so that undoing a bad one restarts nothing. */
+  #withValue(name: string, base64: string, now: number): SecretEntry {
+    const before = this.#catalogue.secrets.get(name);
+    const known = Object.entries({ ...before?.earlier, ...(before && { [before.version]: before.base64 }) });
+    // Random, since a digest of the value would let whoever sees a release test guesses against it.
+    const [version = randomBytes(8).toString('hex')] = known.find(([, value]) => value === base64) ?? [];
+    const earlier = this.#inUse(name, Object.fromEntries(known.filter(([other]) => other !== version)));
+    return { base64, version, changedAt: now, earlier };
+  }
+
+  #inUse(name: string, byVersion: Record<string, string>): Record<string, string> | undefined {
+    const pinned = new Set(
+      [...this.#catalogue.services.values()].flatMap(revisionsIn).map(({ secrets }) => secrets?.[name]),
+    );
+    const kept = Object.entries(byVersion).filter(([version]) => pinned.has(version));
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  }
+
+  remove(name: string): Promise<void> {
+    return this.#catalogue.inTurn(() => this.#remove(name));
+  }
+
+  async #remove(name: string): Promise<void> {
+    if (!this.#catalogue.secrets.has(name)) {
+      throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
+    }
+    const users = this.#usedBy(name).join(' and ');
+    if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
+    const { services } = this.#catalogue;
+    const needs = (entry: ServiceEntry): boolean =>
+      Object.hasOwn(entry.rollout?.base?.secrets ?? {}, name) || tlsSecretsOf(certifiedAs(entry)).includes(name);
+    const [heir] = [...services].find(([, entry]) => needs(entry)) ?? [];
+    if (heir) {
+      const problem = `${name} is used by the release of ${heir} that is being replaced.`;
+      throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
+    }
+    await this.#catalogue.deleteSecret(name);
+  }
+
+  #usedBy(name: string): string[] {
+    return [...new Set([...this.#heldBy(name), ...this.#servedBy(name)])].sort();
+  }
+
+  #servedBy(name: string): string[] {
+    const users = [...this.#catalogue.services].filter(([, { service }]) => tlsSecretsOf(service).includes(name));
+    return users.map(([service]) => service).sort();
+  }
+
+  #heldBy(name: string): string[] {
+    const users = [...this.#catalogue.services].filter(([, { secrets = {} }]) => Object.hasOwn(secrets, name));
+    return users.map(([service]) => service).sort();
+  }
+}

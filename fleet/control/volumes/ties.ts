@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../../lib/model/errors.ts';
+import { type Instance, isActive } from '../../../lib/model/instance.ts';
+import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
+import { describeShortfall, place } from '../../../lib/optimizer/placement.ts';
+import type { Fleet } from '../../index.ts';
+import { specOn, specsOf } from '../../state/specs.ts';
+import {
+  hostsOf,
+  hostsWith,
+  mountedIn,
+  NO_RECORD,
+  sourcesIn,
+  type VolumeRecord,
+  type Writer,
+  withVolumes,
+} from '../../state/volumes.ts';
+import { type DataFacts, rivalsAmong } from '../../scheduler/stateful.ts';
+
+const RETRY_MS = 1000;
+
+/** Finds the host of each stateful service, and stores it. Nothing starts until then, so no crash loses track of data. */
+export class Ties {
+  readonly #fleet: Fleet;
+  readonly #storing = new Set<string>();
+  /** By service: why it could not be tied to a host. */
+  readonly #obstacles = new Map<string, string>();
+  /** Those that this process has made stateful. Any other that has no record was stored before there were records. */
+  readonly #newlyStateful = new Set<string>();
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+  }
+
+  obstacleOf(service: string): string | undefined {
+    return this.#obstacles.get(service);
+  }
+
+  /** For a service that is about to be stored, and has not been stateful until now. */
+  becomesStateful(service: string): void {
+    this.#newlyStateful.add(service);
+  }
+
+  /** Before each plan. */
+  review(name: string): void {
+    const { store, leadership, reconciler } = this.#fleet;
+    if (!leadership.leads || this.#storing.has(name) || this.#recordsToStore(name).size === 0) return;
+    this.#storing.add(name);
+    const end = (): void => {
+      this.#storing.delete(name);
+      reconciler.schedule(name);
+    };
+    store
+      .inTurn(() => store.catalogue.volumes.putAll(this.#recordsToStore(name)))
+      .then(end, (error: unknown) => {
+        this.#obstacles.set(name, `Nothing starts until its host can be stored: ${messageOf(error)}`);
+        setTimeout(end, RETRY_MS).unref();
+      });
+  }
+
+  /** Empty if the stored ones are right, or if no host can take the service. */
+  #recordsToStore(name: string): Map<string, VolumeRecord> {
+    const { store, hosts, book, volumes } = this.#fleet;
+    const data = volumes.facts(name);
+    if (!data) this.#obstacles.delete(name);
+    if (!data || data.movingTo !== undefined) return new Map();
+    const sources = sourcesIn(store.catalogue, name);
+    const stored = store.catalogue.volumes.all.get(name) ?? NO_RECORD;
+    const instances = book.ofService(name);
+    const isTied = data.writers.length > 0;
+    const handedOver = isTied ? undefined : this.#handOver(name, sources, stored);
+    if (handedOver) return handedOver;
+
+    const writers = (isTied ? data.writers : this.#findWriters(data, sources, stored)).map(({ host, agentId }) => {
+      // An agent that runs the service has its data, whatever ID it has been given since.
+      const runsIt = instances.some((each) => each.host === host && each.state === 'ready');
+      const known = (agentId === undefined || runsIt ? hosts.get(host)?.info?.agentId : undefined) ?? agentId;
+      return { host, ...(known !== undefined && { agentId: known }) };
+    });
+    const rival = data.rival ?? (isTied ? rivalsAmong(instances, data)[0]?.host : undefined);
+    if (writers.length === 0 || (isDeepStrictEqual(writers, data.writers) && rival === data.rival)) return new Map();
+    return new Map([[name, { writers, volumes: withVolumes(stored.volumes, sources, hostsOf(writers)), rival }]]);
+  }
+
+  /** A service takes over the volumes of one that has been deleted or no longer mounts them, as after a renaming. */
+  #handOver(name: string, sources: readonly string[], own: VolumeRecord): Map<string, VolumeRecord> | undefined {
+    const { catalogue } = this.#fleet.store;
+    const wanted = sources.filter((source) => hostsWith(own, source).length === 0);
+    for (const [donor, record] of catalogue.volumes.all) {
+      const isFree = (source: string): boolean =>
+        !mountedIn(catalogue.services.get(donor)).some((volume) => volume.source === source);
+      const given = record.volumes.filter(({ source }) => donor !== name && wanted.includes(source) && isFree(source));
+      if (given.length === 0) continue;
+      const writers = own.volumes.length > 0 ? own.writers : record.writers.slice(0, 1);
+      return new Map([
+        [donor, { ...record, volumes: record.volumes.filter((volume) => !given.includes(volume)) }],
+        [name, { writers, volumes: [...own.volumes, ...given] }],
+      ]);
+    }
+    return undefined;
+  }
+
+  /** Where its data is, from the best evidence down. Failing all of it, where there is room. */
+  #findWriters(data: DataFacts, sources: readonly string[], stored: VolumeRecord): readonly Writer[] {
+    const { service: name } = data;
+    const recorded = [...new Set(sources.flatMap((source) => hostsWith(stored, source)))];
+    if (recorded.length > 0 && recorded.every((host) => hostsOf(stored.writers).includes(host))) return stored.writers;
+    if (recorded.length === 1) return recorded.map((host) => ({ host }));
+    if (recorded.length > 1) {
+      const remedy = `Bring them together with \`edgetide volume move ${name} HOST\`.`;
+      this.#obstacles.set(name, `Its volumes are on different hosts, ${recorded.join(' and ')}. ${remedy}`);
+      return [];
+    }
+
+    const instances = this.#fleet.book.ofService(name).sort((a, b) => b.createdAt - a.createdAt);
+    const writing = instances.filter((instance) => isActive(instance) && data.writes(instance));
+    if (writing.length > 0) return writing.map(({ host }) => ({ host }));
+    const { host } = instances.find(data.writes) ?? this.#lastStart(name, instances, stored) ?? {};
+    if (host !== undefined) return [{ host }];
+
+    const standing = { ...this.#fleet.volumes.standing(name), instances: [] };
+    const placement = place({ count: 1 }, this.#fleet.planner.candidatesAt(name, standing));
+    this.#obstacles.set(name, describeShortfall(placement) ?? '');
+    return placement.add.map((each) => ({ host: each }));
+  }
+
+  /** A service from before there were records has its data where it last ran. Any other only prefers that host. */
+  #lastStart(name: string, instances: readonly Instance[], stored: VolumeRecord): { host: string } | undefined {
+    const { store, hosts } = this.#fleet;
+    const specs = specsOf(this.#fleet.service(name));
+    const hasData = stored === NO_RECORD && !this.#newlyStateful.has(name);
+    const deploys = store.catalogue.sites.names.flatMap((site) => store.history.deploys({ service: name, site }, 1));
+    const starts = [...instances, ...deploys.sort((a, b) => b.time - a.time)];
+    if (hasData) return starts[0];
+    return starts.find((start) => {
+      const host = hosts.get(start.host);
+      const spec = specOn(host, specs);
+      const isOpen = host?.state === 'up' && !host.draining && !host.leaving;
+      return isOpen && host.info && spec && whyNotOn(host, host.info, spec) === undefined;
+    });
+  }
+}

@@ -1,0 +1,50 @@
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { Leases } from '../../lib/support/leases.ts';
+
+export interface OutsideFigure {
+  value: number;
+  /** Otherwise it is a level, such as a queue's length, or is already per interval. */
+  perSecond: boolean;
+  /** Monotonic milliseconds. */
+  expires: number;
+}
+
+/** The services whose demand a flow reports, in place of their lookups and connections. Figures outlive a redeploy. */
+export class OutsideDemand {
+  readonly #leases = new Leases<{ close(): Promise<void> }>();
+  readonly #figures = new Map<string, OutsideFigure | undefined>();
+
+  claim(holder: string, service: string): void {
+    if (this.#leases.holders(service).some((other) => other !== holder)) {
+      const problem = `Another node already reports the demand of ${service}.`;
+      throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another service.');
+    }
+    this.#leases.take(service, holder, () => {
+      this.#figures.set(service, undefined);
+      return { close: async () => void this.#figures.delete(service) };
+    });
+  }
+
+  release(holder: string): void {
+    this.#leases.release(holder);
+  }
+
+  sweep(): Promise<void> {
+    return this.#leases.sweep();
+  }
+
+  has(service: string): boolean {
+    return this.#figures.has(service);
+  }
+
+  report(service: string, figure: OutsideFigure): void {
+    if (this.has(service)) this.#figures.set(service, figure);
+  }
+
+  /** In an interval of that many seconds; null with no figure that still holds, since no data is not zero. */
+  demand(service: string, interval: number, now: number): number | null {
+    const figure = this.#figures.get(service);
+    if (!figure || now > figure.expires) return null;
+    return figure.perSecond ? figure.value * interval : figure.value;
+  }
+}

@@ -1,0 +1,191 @@
+import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { Counting, Counts } from '../../lib/model/demand.ts';
+import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../../lib/model/events.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { namesOf } from '../dns/table.ts';
+import { sum } from '../scheduler/allocate.ts';
+import type { Shares } from '../scheduler/site-routes.ts';
+import { sizedAs } from '../state/revisions.ts';
+import type { Subject } from '../state/store/history.ts';
+import type { Store } from '../state/store/store.ts';
+import type { Targets } from '../state/targets.ts';
+import type { ClientCounts } from './client-counts.ts';
+import { clientCounts } from './client-counts.ts';
+import { type ConnectionTally, demandOf, unbackedIn } from './counts.ts';
+import type { CpuTally } from './cpu.ts';
+import type { Tick } from './intervals.ts';
+import {
+  type Baseline,
+  baselineFor,
+  hidesDemand,
+  type MissingShare,
+  type Shortfall,
+  shortfallOf,
+} from './missing-share.ts';
+import type { OutsideDemand } from './outside.ts';
+
+// Every start and every new service begins with one partial interval, which is no cause for alarm.
+const GAPS_TO_BE_STALE = 2;
+// Enough samples to reach past the gaps of a failover.
+const LOOK_BACK = 10;
+
+interface Latest {
+  counts?: Counts;
+  unbacked?: number;
+  gapsInARow: number;
+  /** How busy its clients have lately been, which outlasts a gap. */
+  recent?: number;
+  beforeMissing?: Baseline;
+}
+
+/** All that was counted in one interval. */
+export interface Harvest {
+  counting: Counting;
+  /** By name and clients' site; undefined if there was a moment when nothing listened. */
+  lookups: ReadonlyMap<string, number> | undefined;
+  /** What other name servers did not add to `lookups`. */
+  missing?: readonly MissingShare[];
+  /** By the topic of the site that served them. */
+  connections: ReadonlyMap<string, ConnectionTally>;
+  /** By service. */
+  cpu?: ReadonlyMap<string, CpuTally>;
+  outside?: OutsideDemand;
+  /** Where each site's clients were sent. */
+  takeShares(service: string): (site: string) => Shares;
+}
+
+type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: Baseline | undefined };
+
+type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
+
+/** Turns an interval's counts into one stored sample, or gap, per service and site of its clients. */
+export class Sampler {
+  readonly #store: Store;
+  readonly #targets: Targets;
+  /** Holds the topics that existed when the current interval began. */
+  #latest = new Map<string, Latest>();
+
+  constructor(store: Store, targets: Targets) {
+    this.#store = store;
+    this.#targets = targets;
+  }
+
+  /** Undefined after a gap. */
+  counts(topic: string): Counts | undefined {
+    return this.#latest.get(topic)?.counts;
+  }
+
+  demand(topic: string): number | null {
+    return this.counts(topic)?.demand ?? null;
+  }
+
+  /** The part of the last demand that was only lookups, which anyone can send. */
+  unbacked(topic: string): number {
+    return this.#latest.get(topic)?.unbacked ?? 0;
+  }
+
+  isStale(topic: string): boolean {
+    return (this.#latest.get(topic)?.gapsInARow ?? 0) >= GAPS_TO_BE_STALE;
+  }
+
+  /** Over all sites; undefined if any had a gap. */
+  total(service: string): Counts | undefined {
+    const { sites } = this.#store.catalogue;
+    if (!sites.inUse) return this.counts(service);
+    const each = sites.names.flatMap((site) => this.counts(topicOf({ service, site })) ?? []);
+    if (each.length < sites.names.length) return undefined;
+    const add = (field: keyof Counts): number => sum(each.map((counts) => counts[field] ?? 0));
+    const isCounted = each.every(({ connections }) => connections !== null);
+    const total = {
+      demand: add('demand'),
+      lookups: add('lookups'),
+      connections: isCounted ? add('connections') : null,
+    };
+    return each.some(({ requests }) => requests !== undefined) ? { ...total, requests: add('requests') } : total;
+  }
+
+  forget(service: string): void {
+    for (const site of this.#store.catalogue.sites.names) this.#latest.delete(topicOf({ service, site }));
+  }
+
+  forgetSite(site: string): void {
+    for (const topic of this.#latest.keys()) if (parseTopic(topic).site === site) this.#latest.delete(topic);
+  }
+
+  take(tick: Tick, harvest: Harvest): Reading[] {
+    const { services, sites } = this.#store.catalogue;
+    const before = (topic: string): number => this.#latest.get(topic)?.recent ?? 0;
+    const sized = [...services.values()].map((entry) => sizedAs(entry, tick.interval));
+    const readings = sized.flatMap((service) =>
+      clientCounts(service, sites, harvest, before).map((clients) => this.#read(service, clients, tick, harvest)),
+    );
+    this.#store.record(() => {
+      for (const reading of readings) this.#store.history.addSample(reading);
+    });
+    return readings;
+  }
+
+  #read(service: Service, clients: ClientCounts, tick: Tick, harvest: Harvest): Reading {
+    const sample = { service: service.name, site: clients.site, time: tick.time, interval: tick.interval };
+    const topic = topicOf(sample);
+    const last = this.#latest.get(topic);
+    const shortfall = shortfallOf(harvest.missing ?? [], namesOf(service), clients.site);
+    const beforeMissing = baselineFor(shortfall, last?.beforeMissing, () => this.#lastStored(sample));
+    const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, harvest);
+    if (typeof counts !== 'string') {
+      const capacity = instanceCapacity(service, tick.interval);
+      const isCount = !harvest.outside?.has(service.name) && !scalesOnCpu(service);
+      const unbacked = isCount ? unbackedIn(counts, harvest.counting, capacity) : 0;
+      // Connections are reported up to a second after their lookups, which may be in the next interval.
+      const recent = Math.max(counts.lookups, clients.connections?.count ?? 0, Math.floor((last?.recent ?? 0) / 2));
+      this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent, beforeMissing });
+      return { type: 'sample', ...sample, demand: counts.demand };
+    }
+    this.#latest.set(topic, { gapsInARow: (last?.gapsInARow ?? 0) + 1, recent: last?.recent, beforeMissing });
+    return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(topic) };
+  }
+
+  /** Or else the reason for a gap. */
+  #count(service: Service, clients: Clients, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
+    const { site, lookups, connections } = clients;
+    if (flaw) return flaw;
+    if (!harvest.lookups) return 'no name server listened throughout it';
+    if (!this.#latest.has(topicOf({ service: service.name, site }))) {
+      return `the ${site === DEFAULT_SITE ? 'service' : 'service or the site'} was added during it`;
+    }
+    const demand = this.#demand(service, clients, interval, harvest);
+    if (typeof demand === 'string') return demand;
+    const counts = { demand, lookups, connections: connections?.uncounted ? null : (connections?.count ?? 0) };
+    return connections?.requests === undefined ? counts : { ...counts, requests: connections.requests };
+  }
+
+  /** Or else the reason for a gap. */
+  #demand(service: Service, clients: Clients, interval: number, harvest: Harvest): number | string {
+    const { site, lookups, connections, part, shortfall, beforeMissing } = clients;
+    if (harvest.outside?.has(service.name)) {
+      const demand = harvest.outside.demand(service.name, interval, performance.now());
+      return demand === null ? 'no recent figure of its outside demand came' : demand * part;
+    }
+    const capacity = instanceCapacity(service, interval);
+    const instances = this.#targets.at(service, site).count;
+    if (scalesOnCpu(service)) {
+      const cpu = harvest.cpu?.get(service.name);
+      if (!cpu) return this.#targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
+      const demand = Math.round(cpu.demand * part);
+      const isPartial = cpu.missed || connections?.unheard;
+      return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
+    }
+    const evidence = { lookups, connections, capacity, instances };
+    const demand = demandOf(harvest.counting, evidence);
+    if (demand === null) return 'a host’s connections went unheard for part of it';
+    if (!hidesDemand(harvest.counting, evidence, shortfall.lookups, beforeMissing?.demand)) return demand;
+    return `the lookups at ${shortfall.servers.join(' and ')} went unreported`;
+  }
+
+  /** From history, since it may have been another leader's. */
+  #lastStored(subject: Subject): number | undefined {
+    return (
+      this.#store.history.samples(subject, LOOK_BACK).findLast(({ demand }) => demand !== null)?.demand ?? undefined
+    );
+  }
+}

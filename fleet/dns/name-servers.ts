@@ -1,0 +1,254 @@
+import { AmendedTable } from '../../dns-lb/amended-table.ts';
+import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
+import { NameServer } from '../../dns-lb/name-server.ts';
+import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../../dns-lb/settings.ts';
+import type { DnsPatch, DnsTable } from '../../dns-lb/table.ts';
+import type { NameServerStatus } from '../../lib/model/api-wire.ts';
+import type { Counting } from '../../lib/model/demand.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { DnsListener } from '../../lib/model/name-servers.ts';
+import { hostAndPort, withoutInterface } from '../../lib/support/addresses.ts';
+import { addTo } from '../../lib/support/counts.ts';
+import { Leases } from '../../lib/support/leases.ts';
+
+interface Listener {
+  settings: DnsSettings;
+  counting?: Counting;
+  bursts?: boolean;
+  opening: Promise<NameServer>;
+  close(): Promise<void>;
+}
+
+/** The name servers in other processes, as far as the rest of the fleet must heed them. */
+export interface OtherServers {
+  readonly listeners: readonly DnsListener[];
+  /** Lookups may be going uncounted. */
+  readonly hasUnheard: boolean;
+  /** Calls `then` once every live one answers from the table as it is now: at once, if there is none. */
+  whenConfirmed(then: () => void): void;
+  patched(patch: DnsPatch): void;
+  listenersChanged(): void;
+}
+
+const NO_OTHERS: OtherServers = {
+  listeners: [],
+  hasUnheard: false,
+  whenConfirmed: (then) => then(),
+  patched: () => undefined,
+  listenersChanged: () => undefined,
+};
+
+/** The fleet's DNS listeners, which balancer nodes claim and which stay bound through a redeploy. */
+export class NameServers {
+  /** Called when a lookup, already counted, begins to be held. */
+  onHeld: ((name: string) => void) | undefined;
+  /** Called when a listener's thread has died, or cannot be started again. */
+  onFault: (problem: string) => void = (problem) => process.emitWarning(problem);
+  others: OtherServers = NO_OTHERS;
+  readonly #leases = new Leases<Listener>();
+  readonly #open = new Map<NameServer, Listener>();
+  readonly #table = new AmendedTable();
+  /** The leader's, which a standby answers from. */
+  #borrowed: AmendedTable | undefined;
+  /** Set while lookups are for a leader to hear of, and not for this fleet. */
+  #onHeldForLeader: ((name: string) => void) | undefined;
+  #recent = new Map<string, number>();
+  #counts = new Map<string, number>();
+  #listenedThroughout = false;
+  #serial: number = Math.floor(Date.now() / 1000);
+
+  /** The longest that a resolver may have been told to keep an address. */
+  get ttl(): number {
+    const ttls = [...this.#open.values()].map(({ settings }) => settings.ttl);
+    return Math.max(...(ttls.length > 0 ? ttls : [DNS_DEFAULTS.ttl]), ...this.others.listeners.map(({ ttl }) => ttl));
+  }
+
+  /** A service has one demand, so balancers that disagree get the larger count. */
+  get counting(): Counting {
+    const [first = 'larger', ...others] = [...this.#open.values()].map(({ counting }) => counting);
+    return others.every((other) => other === first) ? first : 'larger';
+  }
+
+  /** Those of the listeners, which is nearly always one. */
+  get zones(): string[] {
+    return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
+  }
+
+  /** Each listener's zone, and the name in its NS record. */
+  get served(): { zone: string; nameServer: string }[] {
+    return [...this.#open.values()].map(({ settings }) => ({
+      zone: settings.zone,
+      nameServer: nameServerOf(settings),
+    }));
+  }
+
+  get listed(): DnsListener[] {
+    return [...this.#open].map(([{ port }, { settings }]) => {
+      const address = withoutInterface(settings.address);
+      return { zone: settings.zone, hostname: nameServerOf(settings), address, port, ttl: settings.ttl };
+    });
+  }
+
+  /** For others to answer as these do. */
+  get zoneSettings(): ZoneSettings[] {
+    const all = [...this.#open.values()].map(({ settings: { address: _, port: __, ...settings } }) => settings);
+    return all.filter(({ zone }, at) => all.findIndex((first) => first.zone === zone) === at);
+  }
+
+  get bursts(): boolean {
+    return [...this.#open.values()].some(({ bursts }) => bursts);
+  }
+
+  get listening(): boolean {
+    return [...this.#open.keys()].some(({ serving }) => serving);
+  }
+
+  status(): NameServerStatus[] {
+    const serving = [...this.#open].filter(([server]) => server.serving);
+    return serving.map(([{ port }, { settings }]) => {
+      return { zone: settings.zone, address: settings.address, port, ttl: settings.ttl };
+    });
+  }
+
+  /** Resolves to the port once it answers there. */
+  async claim(holder: string, settings: DnsSettings, counting: Counting = 'larger', bursts = true): Promise<number> {
+    const key = hostAndPort(settings.address, settings.port);
+    if (this.#leases.holders(key).some((other) => other !== holder)) {
+      const problem = `Another balancer node already listens on ${key}.`;
+      throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another port.');
+    }
+    const listener = this.#leases.take(key, holder, () => this.#listen(settings));
+    listener.settings = settings;
+    listener.counting = counting;
+    listener.bursts = bursts;
+    try {
+      const server = await listener.opening;
+      server.configure(listener.settings);
+      this.others.listenersChanged();
+      return server.port;
+    } catch (error) {
+      await this.#leases.revoke(listener);
+      throw error;
+    }
+  }
+
+  /** Resolves once every listener that has been claimed answers, or has failed. */
+  async opened(): Promise<void> {
+    await Promise.allSettled(this.#leases.all().map(({ opening }) => opening));
+  }
+
+  release(holder: string): void {
+    this.#leases.release(holder);
+  }
+
+  sweep(): Promise<void> {
+    return this.#leases.sweep();
+  }
+
+  /** For the next patch. */
+  nextSerial(): number {
+    return ++this.#serial;
+  }
+
+  /** Applies to the very next query, at a cost in proportion to the patch. */
+  amend(patch: DnsPatch): void {
+    this.#table.amend(patch);
+    if (!this.#borrowed) for (const server of this.#open.keys()) server.amend(patch);
+    this.others.patched(patch);
+  }
+
+  /** The fleet's own. */
+  table(): DnsTable {
+    return this.#table.whole();
+  }
+
+  /** Answers from another's table, or with none from the fleet's own again. */
+  borrow(table: DnsTable | undefined): void {
+    this.#borrowed = table && new AmendedTable();
+    if (table) this.#borrowed?.amend({ ...table, removed: [] });
+    for (const server of this.#open.keys()) server.setTable(this.#answering());
+  }
+
+  amendBorrowed(patch: DnsPatch): void {
+    this.#borrowed?.amend(patch);
+    for (const server of this.#open.keys()) server.amend(patch);
+  }
+
+  /** While `onHeld` is given, `takeRecent` and `takeCounts` leave the lookups to whoever drains them. */
+  divert(onHeld: ((name: string) => void) | undefined): void {
+    this.#onHeldForLeader = onHeld;
+  }
+
+  /** Lookups at another name server, as they come. Its counts for the interval arrive apart from these. */
+  hear(recent: Iterable<[string, number]>, wanted: readonly string[]): void {
+    addTo(this.#recent, recent);
+    for (const name of wanted) this.onHeld?.(name);
+  }
+
+  /** Lookups by name since the last call to this, whatever `takeCounts` has taken. */
+  takeRecent(): Map<string, number> {
+    return this.#onHeldForLeader ? new Map() : this.drainRecent();
+  }
+
+  drainRecent(): Map<string, number> {
+    const recent = this.#recent;
+    this.#recent = new Map();
+    for (const server of this.#open.keys()) addTo(recent, Object.entries(server.takeRecent()));
+    return recent;
+  }
+
+  /** Lookups by name since the last call, or undefined if there was a moment when nothing listened or a listener was down. */
+  takeCounts(): Map<string, number> | undefined {
+    if (this.#onHeldForLeader) return undefined;
+    const { counts, whole } = this.drainCounts();
+    return whole ? counts : undefined;
+  }
+
+  drainCounts(): { counts: Map<string, number>; whole: boolean } {
+    for (const server of this.#open.keys()) this.#collect(server);
+    const drained = { counts: this.#counts, whole: this.#listenedThroughout };
+    this.#counts = new Map();
+    this.#listenedThroughout = this.#open.size > 0;
+    return drained;
+  }
+
+  close(): Promise<void> {
+    return this.#leases.closeAll();
+  }
+
+  #listen(settings: DnsSettings): Listener {
+    const open = async (): Promise<NameServer> => {
+      // A listener on its way out may hold the same port under another address.
+      await this.#leases.sweep((other) => other.settings.port === settings.port);
+      const server = await NameServer.listen(settings, this.#answering());
+      // It may have been amended while the port was being bound.
+      server.setTable(this.#answering());
+      server.onHeld = (name) => (this.#onHeldForLeader ?? this.onHeld)?.(name);
+      server.onFault = (problem) => this.onFault(problem);
+      this.#open.set(server, listener);
+      return server;
+    };
+    const close = async (): Promise<void> => {
+      const server = await listener.opening.catch(() => undefined);
+      if (!server) return;
+      this.#collect(server);
+      this.#open.delete(server);
+      if (this.#open.size === 0) this.#listenedThroughout = false;
+      await server.close();
+      // Its thread went on answering until now.
+      addTo(this.#counts, Object.entries(server.takeCounts()));
+      addTo(this.#recent, Object.entries(server.takeRecent()));
+    };
+    const listener: Listener = { settings, opening: open(), close };
+    return listener;
+  }
+
+  #answering(): DnsTable {
+    return (this.#borrowed ?? this.#table).whole();
+  }
+
+  #collect(server: NameServer): void {
+    addTo(this.#counts, Object.entries(server.takeCounts()));
+    if (server.takeInterrupted()) this.#listenedThroughout = false;
+  }
+}

@@ -1,0 +1,64 @@
+import type { DnsRecord, DnsTable } from '../../dns-lb/table.ts';
+import { type Instance, isActive, isInRotation } from '../../lib/model/instance.ts';
+import { buildsInUse, type Service } from '../../lib/model/service.ts';
+import type { Weights } from '../scheduler/weights.ts';
+
+/** The names that a service answers at, relative to the zone: its own, and one per build. */
+export function namesOf(service: Service): string[] {
+  return [service.name, ...Object.keys(service.builds).map((build) => `${build}.${service.name}`)];
+}
+
+export function serviceOfName(name: string): string {
+  return name.slice(name.lastIndexOf('.') + 1);
+}
+
+function publicAddressOf({ hostAddress, address }: Instance): string | undefined {
+  return hostAddress ?? address;
+}
+
+/**
+ * A forwarded host has one record for all its instances. It cannot tell which name a client looked up, so it is named
+ * for a build only while it runs no other.
+ */
+function recordsOf(service: Service, instances: readonly Instance[], weights: Weights | undefined): DnsRecord[] {
+  return [...Map.groupBy(instances.filter(isInRotation), publicAddressOf)].flatMap(([address, [first, ...others]]) => {
+    if (address === undefined || !first) return [];
+    const { build, site } = first;
+    const oneBuild = Object.hasOwn(service.builds, build) && others.every((other) => other.build === build);
+    const count = 1 + others.length;
+    const weight = weights ? [first, ...others].reduce((sum, { id }) => sum + (weights.get(id) ?? 1), 0) : count;
+    return [
+      ...(weight > 0 ? [{ name: service.name, address, weight, site }] : []),
+      ...(oneBuild ? [{ name: `${build}.${service.name}`, address, weight: count, site }] : []),
+    ];
+  });
+}
+
+/** Lookups wait for a service that sleeps or is waking, under each name that its first instance could have. */
+function heldOf(service: Service, instances: readonly Instance[]): DnsTable['held'] {
+  if (service.replicas.min > 0 || instances.some(isInRotation)) return [];
+  const addressesOf = (some: readonly Instance[]): string[] =>
+    some.filter(isActive).flatMap((instance) => publicAddressOf(instance) ?? []);
+  const ofBuilds = buildsInUse(service).map(({ name }) => ({
+    name: `${name}.${service.name}`,
+    starting: addressesOf(instances.filter(({ build }) => build === name)),
+  }));
+  return [{ name: service.name, starting: addressesOf(instances) }, ...ofBuilds];
+}
+
+export function dnsTable(
+  serial: number,
+  services: readonly Service[],
+  instancesOf: (service: string) => readonly Instance[],
+  weightsOf?: (service: string) => Weights | undefined,
+): DnsTable {
+  const served = services.map((service) => [service, instancesOf(service.name)] as const);
+  const aliases = services.flatMap(({ name, hostnames = [] }) => hostnames.map((hostname) => ({ name, hostname })));
+  return {
+    serial,
+    names: services.flatMap(namesOf),
+    records: served.flatMap(([service, instances]) => recordsOf(service, instances, weightsOf?.(service.name))),
+    held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
+    ...(aliases.length > 0 && { aliases }),
+  };
+}

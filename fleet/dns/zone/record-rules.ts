@@ -1,0 +1,68 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import {
+  givesAddress,
+  LARGEST_SET_BYTES,
+  LONGEST_CHAIN,
+  MOST_RECORDS_IN_SET,
+  type StaticRecord,
+  targetOf,
+} from '../../../lib/model/record.ts';
+import { isInZones } from '../../../lib/model/record-name.ts';
+import type { Claims, ZoneFacts } from './claims.ts';
+
+/** Refuses a new record that cannot stand beside what the zone holds. */
+export function checkRecord(record: StaticRecord, facts: ZoneFacts, claims: Claims): void {
+  const { name, type } = record;
+  if (!isInZones(facts.zones, name)) {
+    const problem = `${name} is outside the zone ${facts.zones.join(' and ')}.`;
+    throw new EdgetideError('invalid', problem, 'Use a name inside it, or start Edgetide with another --zone.');
+  }
+  // A service that was stored under a name server's name does not answer there.
+  const claim = givesAddress(record) && !facts.nameServers.includes(name) && claims.get(name);
+  if (claim) {
+    const remedy = claim.isHostname ? `Take it out of the hostnames of ${claim.service} first.` : 'Use another name.';
+    throw conflict(`The service ${claim.service} answers at ${name}, so it can have no ${type} record.`, remedy);
+  }
+  const beside = facts.records.get(name) ?? [];
+  if (type === 'CNAME') checkCname(record, facts);
+  const rival = beside.find((other) => type === 'CNAME' || other.type === 'CNAME');
+  if (rival) {
+    const problem = `${name} has a record of the type ${rival.type}, and a CNAME must be alone at its name.`;
+    throw conflict(problem, `Remove that with \`edgetide record rm ${name} ${rival.type}\`, or use another name.`);
+  }
+  checkSet([...beside.filter((other) => other.type === type), record], record);
+}
+
+function checkCname({ name, value }: StaticRecord, { zones, nameServers, records }: ZoneFacts): void {
+  if (zones.includes(name)) {
+    const remedy = 'Give it A and AAAA records, or list it in a service’s hostnames.';
+    throw conflict(`${name} is the zone’s apex, which cannot have a CNAME.`, remedy);
+  }
+  if (nameServers.includes(name)) {
+    throw conflict(`${name} is the name server’s name, which cannot have a CNAME.`, 'Give it A and AAAA records.');
+  }
+  let next: string | undefined = value;
+  for (let length = 1; next !== undefined; length++) {
+    if (next === name || length > LONGEST_CHAIN) {
+      const shape = next === name ? 'a loop' : `a chain of over ${LONGEST_CHAIN}`;
+      throw conflict(`A CNAME from ${name} to ${value} would make ${shape}.`, 'Point it at a name that has addresses.');
+    }
+    next = records.get(next)?.find(({ type }) => type === 'CNAME')?.value;
+  }
+}
+
+function checkSet(set: readonly StaticRecord[], { name, type }: StaticRecord): void {
+  const bytes = set.reduce((sum, { value }) => sum + Buffer.byteLength(value), 0);
+  if (set.length > MOST_RECORDS_IN_SET || bytes > LARGEST_SET_BYTES) {
+    const problem = `${name} would have over ${MOST_RECORDS_IN_SET} ${type} records, or ${LARGEST_SET_BYTES} bytes of them.`;
+    throw new EdgetideError('invalid', problem, 'Remove some first.');
+  }
+  if (type === 'MX' && set.length > 1 && set.some((record) => targetOf(record) === '.')) {
+    const problem = `An MX record of "." says that ${name} takes no mail, so it must be the only one.`;
+    throw conflict(problem, `Remove the others with \`edgetide record rm ${name} MX\`.`);
+  }
+}
+
+function conflict(problem: string, remedy: string): EdgetideError {
+  return new EdgetideError('conflict', problem, remedy);
+}

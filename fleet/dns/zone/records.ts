@@ -1,0 +1,89 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { RecordFilter, RecordRequest, RecordsAdded, StaticRecord, WantedRecord } from '../../../lib/model/record.ts';
+import { typedName, typedTarget } from '../../../lib/model/record-name.ts';
+import { checkTtl, parseRecordType, parseRecordValue } from '../../../lib/model/record-value.ts';
+import { parseZoneFile } from '../../../lib/model/zone-file.ts';
+import type { Catalogue } from '../../state/catalogue.ts';
+import type { Shelf } from '../../state/store/shelf.ts';
+import { planAddition } from './add-records.ts';
+import type { ZoneFacts } from './claims.ts';
+
+/** The owner's static records. */
+export class Records {
+  readonly #catalogue: Catalogue;
+  readonly #shelf: Shelf<StaticRecord[]>;
+  readonly #facts: () => ZoneFacts;
+  readonly #onChange: (names: string[]) => void;
+
+  constructor(catalogue: Catalogue, facts: () => ZoneFacts, onChange: (names: string[]) => void) {
+    this.#catalogue = catalogue;
+    this.#shelf = catalogue.records;
+    this.#facts = facts;
+    this.#onChange = onChange;
+  }
+
+  /** A name comes before those under it. */
+  list(): StaticRecord[] {
+    const keyOf = ({ name, type }: StaticRecord): string => `${name.split('.').reverse().join(' ')}\t${type}`;
+    const keyed = [...this.#shelf.all.values()].flat().map((record) => ({ key: keyOf(record), record }));
+    return keyed.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key)).map(({ record }) => record);
+  }
+
+  async add(request: RecordRequest): Promise<RecordsAdded> {
+    const zone = this.#zone();
+    const type = parseRecordType(request.type);
+    const name = typedName(this.#facts().zones, request.name);
+    const value = parseRecordValue(type, request.value, (target) => typedTarget(zone, target));
+    return this.#addAll([{ name, type, value, ttl: request.ttl === undefined ? undefined : checkTtl(request.ttl) }]);
+  }
+
+  /** Adds all of a zone file's records, or none. */
+  async import(text: string): Promise<RecordsAdded> {
+    const file = parseZoneFile(text, this.#zone());
+    const added = await this.#addAll(file.records);
+    return { ...added, warnings: [...file.warnings, ...added.warnings] };
+  }
+
+  remove(filter: RecordFilter): Promise<StaticRecord[]> {
+    return this.#catalogue.inTurn(() => this.#remove(filter));
+  }
+
+  async #remove(filter: RecordFilter): Promise<StaticRecord[]> {
+    const type = parseRecordType(filter.type);
+    // A record that an earlier zone left behind goes by its whole name too.
+    const plain = filter.name.toLowerCase().replace(/\.$/, '');
+    const name = this.#shelf.all.has(plain) ? plain : typedName([this.#zone(), ...this.#facts().zones], filter.name);
+    const all = this.#shelf.all.get(name) ?? [];
+    let removed = all.filter((record) => record.type === type);
+    if (filter.value !== undefined) {
+      const isExact = removed.some(({ value }) => value === filter.value);
+      const complete = (target: string): string => typedTarget(this.#zone(), target);
+      const wanted = isExact ? filter.value : parseRecordValue(type, filter.value, complete);
+      removed = removed.filter(({ value }) => value === wanted);
+    }
+    if (removed.length === 0) {
+      const problem = `${name} has no ${filter.value === undefined ? '' : 'such '}${type} record.`;
+      throw new EdgetideError('not-found', problem, 'List them with `edgetide record ls`.');
+    }
+    const kept = all.filter((record) => !removed.includes(record));
+    await (kept.length > 0 ? this.#shelf.put(name, kept) : this.#shelf.delete(name));
+    this.#onChange([name]);
+    return removed;
+  }
+
+  #addAll(wanted: readonly WantedRecord[]): Promise<RecordsAdded> {
+    return this.#catalogue.inTurn(async () => {
+      const { changes, ...added } = planAddition(wanted, this.#facts());
+      await this.#shelf.putAll(changes);
+      this.#onChange([...changes.keys()]);
+      return added;
+    });
+  }
+
+  #zone(): string {
+    const [zone] = this.#facts().zones;
+    if (zone !== undefined) return zone;
+    const remedy = 'Deploy a flow that has a balancer node; `edgetide status` says why none runs.';
+    throw new EdgetideError('unavailable', 'No name server is running, so there is no zone.', remedy);
+  }
+}

@@ -1,0 +1,107 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { RecordType, StaticRecord } from '../../../lib/model/record.ts';
+import { isInZones } from '../../../lib/model/record-name.ts';
+import type { Service } from '../../../lib/model/service.ts';
+import type { NameServers } from '../name-servers.ts';
+import { answeringAs } from '../../state/revisions.ts';
+import type { Catalogue } from '../../state/catalogue.ts';
+import { Challenges } from './challenges.ts';
+import { serviceAtHostname, type ZoneFacts } from './claims.ts';
+import { checkNames, hiddenNameWarnings, hostnameWarnings } from './hostnames.ts';
+import { Records } from './records.ts';
+
+/** What the zone holds beside services. Names are whole, so they keep their meaning when the zone's setting changes. */
+export class FleetZone {
+  readonly records: Records;
+  readonly #catalogue: Catalogue;
+  readonly #nameServers: NameServers;
+  readonly #challenges = new Challenges();
+
+  constructor(catalogue: Catalogue, nameServers: NameServers) {
+    this.#catalogue = catalogue;
+    this.#nameServers = nameServers;
+    this.records = new Records(
+      catalogue,
+      () => this.#facts(),
+      (names) => this.#publish(names),
+    );
+    this.#publish([...catalogue.records.all.keys()]);
+  }
+
+  /** Throws if one of the service's names is taken. Returns warnings. */
+  admit(service: Service): string[] {
+    const facts = this.#facts();
+    checkNames(service, facts);
+    return [...hostnameWarnings(service, facts.zones), ...hiddenNameWarnings({ ...facts, services: [service] })];
+  }
+
+  /** For `status`: the names that both a service and a name server want. */
+  warnings(): string[] {
+    const facts = this.#facts();
+    const unlisted = this.#nameServers.others.listeners.flatMap((listener) => {
+      const service = serviceAtHostname(listener, () => facts.services);
+      if (!service || facts.nameServers.includes(listener.hostname ?? '')) return [];
+      const problem = `The name server at ${listener.address} is left out of the NS records, since ${listener.hostname} belongs to the service ${service}.`;
+      return `${problem} Give it another --hostname.`;
+    });
+    return [...hiddenNameWarnings(facts), ...unlisted];
+  }
+
+  /** The static records at a whole name. It follows no CNAME or wildcard. */
+  recordsAt(name: string, type?: RecordType): StaticRecord[] {
+    const records = this.#catalogue.records.all.get(plain(name)) ?? [];
+    return records.filter((record) => type === undefined || record.type === type);
+  }
+
+  /** Resolves, once every live name server answers with the TXT record, to the function that withdraws it. */
+  async publishChallenge(given: string, value: string): Promise<() => Promise<void> | void> {
+    const name = plain(given);
+    await this.#nameServers.opened();
+    const { zones } = this.#nameServers;
+    if (!isInZones(zones, name)) {
+      const problem = `${name} is in no zone that Edgetide serves (${zones.join(', ') || 'no name server runs'}).`;
+      throw new EdgetideError('invalid', problem, 'Use a name inside the zone, or supply a certificate.');
+    }
+    if (this.recordsAt(name, 'CNAME').length > 0) {
+      const remedy = `Remove it with \`edgetide record rm ${name} CNAME\`.`;
+      throw new EdgetideError('conflict', `${name} has a CNAME record, so it cannot hold a challenge.`, remedy);
+    }
+    const remove = this.#challenges.add(name, value);
+    this.#publish([name]);
+    await new Promise<void>((confirmed) => this.#nameServers.others.whenConfirmed(confirmed));
+    return () => {
+      remove();
+      this.#publish([name]);
+    };
+  }
+
+  /** For names whose records another orchestrator has changed. */
+  recordsChanged(names: readonly string[]): void {
+    this.#publish(names);
+  }
+
+  #facts(): ZoneFacts {
+    const services = [...this.#catalogue.services.values()].map(answeringAs);
+    const others = this.#nameServers.others.listeners.filter((other) => !serviceAtHostname(other, () => services));
+    return {
+      zones: this.#nameServers.zones,
+      nameServers: [...this.#nameServers.listed, ...others].flatMap(({ hostname }) => hostname ?? []),
+      services,
+      records: this.#catalogue.records.all,
+    };
+  }
+
+  #publish(names: readonly string[]): void {
+    if (names.length === 0) return;
+    const statics = names.map((name) => {
+      const records = [...this.recordsAt(name), ...this.#challenges.at(name)];
+      const distinct = new Map(records.map((record) => [`${record.type} ${record.value}`, record]));
+      return { name, records: [...distinct.values()] };
+    });
+    this.#nameServers.amend({ serial: this.#nameServers.nextSerial(), names: [], records: [], removed: [], statics });
+  }
+}
+
+function plain(name: string): string {
+  return name.toLowerCase().replace(/\.$/, '');
+}

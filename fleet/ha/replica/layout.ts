@@ -1,0 +1,97 @@
+import { crc32, gunzipSync, gzipSync } from 'node:zlib';
+import { z } from 'zod';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import { parseOrNothing } from '../../../lib/support/parse-json.ts';
+import { isSealed, type SealingKey } from './sealing-key.ts';
+
+/** Of everything under `STORE`, and of `ACCESS`. Layout 1 is the same with no seal. */
+const LAYOUT = 2;
+
+export const STORE = 'store/';
+export const CATALOGUE = 'store/catalogue/';
+export const DEMAND = 'store/demand/';
+/** Says whose the keys are. Its place and its `layout` never change, so that any version can read them. */
+export const MARKER = 'store/catalogue/@fleet';
+/** Names the last write, by which a write that timed out is found to have landed or not. */
+export const HEAD = 'store/head';
+/** When it was written, so that an hour later its revision is known to be an hour old. */
+export const COMPACTION = 'store/compaction';
+
+/** There for as long as the revisions before its own may hold values in the clear. */
+export const CLEAR_HISTORY = 'store/clear-history';
+/** Logins and tokens, which any orchestrator may write. */
+export const ACCESS = 'access';
+
+export interface Marker {
+  fleet: string;
+  /** Names the run of `edgetide etcd move` that has yet to finish. */
+  moving?: string;
+  /** Of the key that the fleet is sealed with. */
+  keyId?: string;
+  /** Set until the last value that was in the clear has been sealed. */
+  sealing?: true;
+}
+
+const clearSchema = z.object({ layout: z.literal(1), fleet: z.string(), moving: z.string().optional() });
+const markerSchema = z.union([
+  clearSchema,
+  clearSchema.extend({ layout: z.literal(LAYOUT), keyId: z.string(), sealing: z.literal(true).optional() }),
+]);
+
+export function markerText(marker: Marker & { keyId: string }): string {
+  return JSON.stringify({ layout: LAYOUT, ...marker });
+}
+
+export function readMarker(text: string | undefined): Marker | undefined {
+  if (text === undefined) return undefined;
+  const written = parseOrNothing(text);
+  const marker = markerSchema.safeParse(written).data;
+  if (marker) return marker;
+  const layout = z.object({ layout: z.number().gt(LAYOUT) }).safeParse(written).data?.layout;
+  if (layout === undefined) {
+    throw new EdgetideError('conflict', 'The keys in etcd are not a fleet’s.', 'Choose another --etcd-prefix.');
+  }
+  const problem = `The fleet in etcd has layout ${layout}, and this Edgetide reads up to ${LAYOUT}.`;
+  throw new EdgetideError('conflict', problem, 'Upgrade Edgetide on this machine.');
+}
+
+const BUCKETS = 64;
+
+/** Records share a few keys, so that an import of thousands is still one transaction. */
+export function bucketOf(name: string): string {
+  return String(crc32(name) % BUCKETS);
+}
+
+/** No JSON begins like this. */
+const PACKED = 'gzip:';
+const LONGEST_PLAIN = 4096;
+/** No JSON begins with the first byte of gzip's format either. */
+const GZIP = 0x1f;
+
+/** Short values stay as they are, for `etcdctl get`. */
+export function pack(json: string): string {
+  return json.length > LONGEST_PLAIN ? PACKED + gzipSync(json).toString('base64') : json;
+}
+
+export function unpack(value: string): string {
+  return value.startsWith(PACKED) ? gunzipSync(Buffer.from(value.slice(PACKED.length), 'base64')).toString() : value;
+}
+
+/** Returns the sealed value that etcd is to hold at `place`. */
+export function sealValue(place: string, json: string, key: SealingKey): string {
+  return key.seal(place, json.length > LONGEST_PLAIN ? gzipSync(json) : Buffer.from(json));
+}
+
+/** How a fleet's values are read. A fleet with no `key` has no seal. */
+export interface Seal {
+  key?: SealingKey;
+  /** Set while values in the clear are left from before. At any other time they are not believed. */
+  isPartial?: boolean;
+}
+
+/** Returns the JSON in a value, or undefined if its seal is broken or missing. */
+export function openValue(place: string, value: string, { key, isPartial }: Seal): string | undefined {
+  if (!isSealed(value)) return key && !isPartial ? undefined : unpack(value);
+  const bytes = key?.open(place, value);
+  return (bytes?.[0] === GZIP ? gunzipSync(bytes) : bytes)?.toString();
+}

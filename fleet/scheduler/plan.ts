@@ -1,0 +1,121 @@
+import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
+import type { Placement } from '../../lib/optimizer/placement.ts';
+import { type Candidate, describeShortfall, place } from '../../lib/optimizer/placement.ts';
+import { isInPool, isSpare, isWanted, type Standing } from './service-state.ts';
+
+/** Lower is kept first: a paused instance, then one that has booted, then one that is still starting. */
+function rankInPool({ state, standby }: Instance): number {
+  if (state === 'warm') return 0;
+  return (state === 'starting' ? 3 : 1) + (standby ? 0 : 1);
+}
+
+/** Which of the instances that the target has no use for stay, to be warm. */
+export function choosePool(idle: readonly Instance[], size: number): Instance[] {
+  return idle.toSorted((a, b) => rankInPool(a) - rankInPool(b)).slice(0, size);
+}
+
+/** Where to boot what the pool lacks. It is spread as if it were serving, and the core host comes last. */
+export function refillPool(
+  { target: { core }, warm }: Standing,
+  pool: readonly Instance[],
+  candidates: readonly Candidate[],
+): Placement {
+  const hosts = candidates.map((host) => {
+    const there = pool.filter((instance) => instance.host === host.name).length;
+    return { ...host, own: 0, total: host.total + there, ...(host.neverWarm && { room: 0, limit: host.neverWarm }) };
+  });
+  return place({ count: warm - pool.length, core: core && { ...core, count: 0 } }, hosts);
+}
+
+export interface Plan {
+  /** A host's name for each new instance that is to serve, and for each that is to be warm. */
+  deploy: string[];
+  refill: string[];
+  /** Draining and warm instances that are to serve. */
+  takeBack: Instance[];
+  /** Instances that are to be warm, and have not been told so. */
+  park: Instance[];
+  remove: Instance[];
+  shortfall?: string;
+}
+
+// A draining instance never stopped, and one that is still starting helps last.
+const TAKEN_BACK_IN_ORDER: Instance['state'][] = ['draining', 'warm', 'starting'];
+
+const REMOVED_IN_ORDER: Instance['state'][] = ['unready', 'starting', 'ready'];
+
+/** Orders one host's instances for a scale-down. */
+function leastMissedFirst({ clientsOf }: Standing): (a: Instance, b: Instance) => number {
+  const clients = ({ id }: Instance): number => clientsOf?.(id) ?? 0;
+  return (a, b) => REMOVED_IN_ORDER.indexOf(a.state) - REMOVED_IN_ORDER.indexOf(b.state) || clients(a) - clients(b);
+}
+
+/** The commands that bring one service to its target, without ever taking its ready count below that. */
+export function plan(standing: Standing, candidates: readonly Candidate[]): Plan {
+  const { target, warm, specs, instances, hostNamed } = standing;
+  const newestFirst = instances
+    .filter(({ phase, host }) => phase !== 'stopping' && hostNamed(host)?.state !== 'unreachable')
+    .sort((a, b) => b.createdAt - a.createdAt);
+  const wanted = newestFirst.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
+  const unwanted = newestFirst.filter((instance) => !wanted.includes(instance));
+  const keepers = wanted.filter(isActive);
+
+  const spares = wanted
+    .filter((instance) => isSpare(instance, hostNamed(instance.host)))
+    .sort((a, b) => TAKEN_BACK_IN_ORDER.indexOf(a.state) - TAKEN_BACK_IN_ORDER.indexOf(b.state));
+  const takeBack = spares.slice(0, Math.max(target.count - keepers.length, 0));
+  const placement = place(
+    target,
+    candidates.map((host) => {
+      const regained = takeBack.filter((instance) => instance.host === host.name).length;
+      return { ...host, own: host.own + regained, total: host.total + regained };
+    }),
+  );
+
+  const surplus = unwanted.filter(isActive);
+  for (const host of placement.remove) {
+    const there = keepers.filter((instance) => instance.host === host && !surplus.includes(instance));
+    const [victim] = there.sort(leastMissedFirst(standing));
+    if (victim) surplus.push(victim);
+  }
+  let extra = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
+  // An outgoing instance that is unready may only be busy, so it too serves until its replacement is ready.
+  const isCovered = extra >= 0;
+  const leaving = surplus.filter((instance) =>
+    instance.state === 'ready' ? extra-- > 0 : instance.state !== 'unready' || isCovered || wanted.includes(instance),
+  );
+
+  const isIdle = (instance: Instance): boolean =>
+    leaving.includes(instance) || isInPool(instance) || spares.includes(instance);
+  const idle = wanted.filter((instance) => isIdle(instance) && !takeBack.includes(instance));
+  const pool = choosePool(
+    idle.filter((instance) => instance.state !== 'unready' && !whyNotWarmOn(hostNamed(instance.host), instance)),
+    warm,
+  );
+  // It cannot be resumed yet, but may be just what the target lacks once its host is back.
+  const isInDoubt = (instance: Instance): boolean =>
+    hostNamed(instance.host)?.state === 'connecting' && wanted.includes(instance);
+  const dismissed = [...leaving, ...newestFirst.filter((instance) => isInPool(instance) && !isInDoubt(instance))];
+  const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
+
+  // A boot for the pool would take the processor from those that clients are waiting for.
+  const isShort = keepers.filter(({ state }) => state === 'ready').length < target.count;
+  const isSettled = !isShort && placement.add.length === 0 && surplus.length === leaving.length;
+  const refilling = isSettled ? refillPool(standing, pool, candidates) : undefined;
+
+  // While the service is short, its latest failure stays, so that its log can be read.
+  const failed = newestFirst.filter(({ state }) => state === 'failed');
+  const lacksWarm = pool.filter(({ state }) => state === 'warm').length < warm;
+  const exhibit = isShort || lacksWarm ? failed.find((instance) => wanted.includes(instance)) : undefined;
+  remove.push(...failed.filter((instance) => instance !== exhibit));
+
+  return {
+    deploy: placement.add,
+    refill: refilling?.add ?? [],
+    takeBack,
+    park: pool.filter(({ standby }) => !standby),
+    remove,
+    shortfall: describeShortfall(placement) ?? (refilling && describeShortfall(refilling, 'cannot be kept warm')),
+  };
+}

@@ -1,0 +1,108 @@
+import { buildCapacity, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
+import type { Target } from '../../lib/model/decision.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { specOfBuild, specsOf } from '../state/specs.ts';
+import type { Standing } from './service-state.ts';
+import { capacityOfParts, type Part, partFor, partsOf, type Split } from './parts.ts';
+import type { ServiceEntry } from '../state/catalogue.ts';
+import { stopsFirstIn } from '../state/revisions.ts';
+
+/** What a running rollout leads from and to, each as if it had the whole target. */
+export interface Sides {
+  entry: ServiceEntry;
+  old: Part[];
+  next: Part[];
+  aim: number;
+  share: number;
+  /** The lesser of the two sides' capacities. */
+  floor: number;
+  capacityOf(instance: Instance): number;
+}
+
+/** The target's builds are chosen for the new side, and are not the old one's if only one of them has a goal. */
+function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances }: Standing): Target {
+  if (!base.service.goal === !entry.service.goal) return target;
+  const running = base.service.goal ? specsOf(base) : [];
+  const builds = running.flatMap(({ build, release }) => {
+    const count = instances.filter((each) => isActive(each) && each.release === release).length;
+    return count > 0 ? { build, count } : [];
+  });
+  return { ...target, builds };
+}
+
+export function sidesOf(entry: ServiceEntry, standing: Standing, interval: number): Sides | undefined {
+  if (entry.rollout?.state !== 'running' || !entry.rollout.base || stopsFirstIn(entry)) return undefined;
+  const { base, aim, share } = entry.rollout;
+  const old = partsOf(base, { target: oldTarget(base, entry, standing), warm: 0 }, interval);
+  const next = partsOf(entry, standing, interval);
+  const capacityOf = ({ build, release }: Instance): number => {
+    const isNext = Object.hasOwn(entry.service.builds, build) && specOfBuild(entry, build).release === release;
+    return buildCapacity((isNext ? entry : base).service, build, interval);
+  };
+  return { entry, old, next, aim, share, floor: Math.min(capacityOfParts(old), capacityOfParts(next)), capacityOf };
+}
+
+/** Whether its release is in use now, and was not before. */
+export function isOnTrial({ release }: Instance, entry: ServiceEntry): boolean {
+  const uses = (each: ServiceEntry): boolean => specsOf(each).some((spec) => spec.release === release);
+  return entry.rollout?.base !== undefined && uses(entry) && !uses(entry.rollout.base);
+}
+
+function roundUp(count: number): number {
+  return Math.max(Math.ceil(count - ROUNDING_NOISE), 0);
+}
+
+function activeIn(part: Part, side: readonly Part[], { instances, hostNamed }: Standing): Instance[] {
+  return instances.filter((each) => isActive(each) && partFor(each, side, hostNamed(each.host)) === part);
+}
+
+function readyIn(part: Part, side: readonly Part[], standing: Standing): number {
+  return activeIn(part, side, standing).filter(({ state }) => state === 'ready').length;
+}
+
+function keyOf({ specs, target: { core } }: Part): string {
+  return `${specs.map(({ release }) => release)} ${core?.count ? core.host : ''}`;
+}
+
+/** How many a part of the new side needs for this step. With a list of builds, some hosts' instances do not change. */
+function countForStep(part: Part, sides: Sides, standing: Standing): number {
+  const isList = part.specs.length > 1 || sides.old.some(({ specs }) => specs.length > 1);
+  const kept = isList ? activeIn(part, sides.next, standing).filter((each) => !isOnTrial(each, sides.entry)).length : 0;
+  return Math.min(kept + roundUp(sides.aim * (part.target.count - kept)), part.target.count);
+}
+
+/** A step cannot wait for room that no old instance is left to make. */
+export function isStepReady(sides: Sides, standing: Standing): boolean {
+  const { next } = sides;
+  if (next.every((part) => readyIn(part, next, standing) >= countForStep(part, sides, standing))) return true;
+  const active = standing.instances.filter(isActive);
+  const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides.entry);
+  return active.length > 0 && active.every(isNew);
+}
+
+/**
+ * The new side grows by steps. The old stays whole, so that a rollback needs no boot, but it grows only by what the
+ * new cannot yet carry, and it gives way down to that if the new finds no room.
+ */
+export function splitBetween(sides: Sides, standing: Standing): Split {
+  const { old, next, floor, capacityOf } = sides;
+  const carried = next.reduce(
+    (sum, part) => sum + Math.min(readyIn(part, next, standing), part.target.count) * part.capacity,
+    0,
+  );
+  const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
+  const parts = next.map((part): Part => {
+    return { ...part, target: { ...part.target, count: countForStep(part, sides, standing) } };
+  });
+  for (const part of old) {
+    const twin = parts[next.findIndex((other) => keyOf(other) === keyOf(part))];
+    const active = activeIn(part, old, standing);
+    const taken = twin ? 0 : active.filter((each) => partFor(each, next, standing.hostNamed(each.host))).length;
+    const most = Math.max(part.target.count - taken, 0);
+    const least = Math.min(roundUp(part.target.count * leftToOld), most);
+    const count = Math.min(Math.max(active.length - taken, least), most);
+    if (twin) twin.target = { ...twin.target, count: Math.max(twin.target.count, count) };
+    else parts.push({ ...part, target: { count }, least });
+  }
+  return { parts, floor, capacityOf };
+}

@@ -1,0 +1,49 @@
+import { mayRunOn } from '../../lib/model/build.ts';
+import type { Target } from '../../lib/model/decision.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { specOn } from '../state/specs.ts';
+
+/** What one service has, and what it should have. */
+export interface Standing {
+  /** Set in a fleet with sites, where all the rest is of this site alone. */
+  site?: string;
+  target: Target;
+  /** How many to keep warm beside the target. */
+  warm: number;
+  /** What to run; none for a service that has been deleted. */
+  specs: readonly InstanceSpec[];
+  instances: readonly Instance[];
+  hostNamed(name: string): Host | undefined;
+  /** How many clients an instance has connected, where that is known. */
+  clientsOf?(id: string): number | undefined;
+}
+
+/** Whether an instance may stay. One that may not still serves until its replacement is ready. */
+export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
+  if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
+  const spec = specOn(host, specs);
+  return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host);
+}
+
+/** Whether it is warm, or on its way there. */
+export function isInPool({ standby, state, phase }: Instance): boolean {
+  return standby === true && state !== 'failed' && phase !== 'stopping';
+}
+
+/** Whether one command would make it ready, with no boot. */
+export function isSpare(instance: Instance, host: Host | undefined): boolean {
+  const isDraining = instance.state === 'draining' && instance.phase !== 'stopping';
+  return host?.state === 'up' && (isDraining || isInPool(instance));
+}
+
+/** The part of a service's standing that is at one site. Hosts of other sites do not exist for it. */
+export function standingAt(whole: Standing, site: string, target: Target, warm: number): Standing {
+  const hostNamed: Standing['hostNamed'] = (name) => {
+    const host = whole.hostNamed(name);
+    return siteOfHost(host) === site ? host : undefined;
+  };
+  const instances = whole.instances.filter((instance) => instance.site === site);
+  return { ...whole, site, target, warm, instances, hostNamed };
+}

@@ -1,0 +1,42 @@
+import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
+import type { Plan } from './plan.ts';
+import { isWanted, type Standing } from './service-state.ts';
+
+/** Those that the plans keep only until a replacement is ready, with any that is unready first. */
+function awaitingReplacement(plans: readonly [Standing, Plan][]): Instance[] {
+  const held = plans.flatMap(([{ instances, specs, target, hostNamed }]) => {
+    const serving = instances.filter((each) => isInService(each) && hostNamed(each.host)?.state === 'up');
+    const kept = serving.filter((each) => isWanted(each, specs, hostNamed(each.host))).slice(0, target.count);
+    return serving.filter((each) => !kept.includes(each));
+  });
+  return held.sort((a, b) => Number(b.state === 'unready') - Number(a.state === 'unready'));
+}
+
+/**
+ * Amends a service's plans so that it never has more instances than its target. `present` are those that may still run,
+ * even if they have failed or are stopping. One at a time gives way, and only if something can then take its place.
+ */
+export function stopFirst(
+  plans: readonly [Standing, Plan][],
+  present: readonly Instance[],
+  makesRoom: (instance: Instance) => boolean,
+): [Standing, Plan][] {
+  const starts = plans.flatMap(([, { deploy }]) => deploy).length;
+  let free = plans.reduce((sum, [{ target }]) => sum + target.count, -present.length);
+
+  const stopping = starts > Math.max(free, 0) ? present.filter(({ state }) => state === 'failed') : [];
+  const isCalm = present.every(isInService) && plans.every(([, { remove }]) => !remove.some(isActive));
+  if (isCalm && free <= 0) {
+    const next = awaitingReplacement(plans).find((instance) => starts > 0 || makesRoom(instance));
+    if (next) stopping.push(next);
+  }
+
+  return plans.map(([standing, planned]) => {
+    const deploy = planned.deploy.slice(0, Math.max(free, 0));
+    free -= deploy.length;
+    const own = stopping.filter(
+      (each) => standing.instances.includes(each) && each.phase !== 'stopping' && !planned.remove.includes(each),
+    );
+    return [standing, { ...planned, deploy, refill: [], remove: [...planned.remove, ...own] }];
+  });
+}

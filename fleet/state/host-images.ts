@@ -1,0 +1,119 @@
+import { type ImageReport, type ImagesEvent, imageKey } from '../../lib/model/pull-ahead.ts';
+import type { JsonTable } from '../../lib/support/json-table.ts';
+import { imageIdentity } from './profile-keys.ts';
+import type { Pull } from './profiles.ts';
+import { speedOf, withSample } from './profiles.ts';
+
+export type Holding = Pick<ImageReport, 'state' | 'reason'>;
+
+// Nearly all are held, and a large fleet has 200,000 of them.
+const HELD: Holding = { state: 'held' };
+
+/** What the agents say of the images on their lists. */
+export class Holdings {
+  readonly #byImage = new Map<string, Map<string, Holding>>();
+
+  /** By host. */
+  of(key: string): ReadonlyMap<string, Holding> | undefined {
+    return this.#byImage.get(key);
+  }
+
+  replace(host: string, reports: ImageReport[]): void {
+    for (const key of this.#byImage.keys()) this.#drop(host, key);
+    this.amend(host, { changed: reports, dropped: [] });
+  }
+
+  amend(host: string, { changed, dropped }: Omit<ImagesEvent, 'type'>): void {
+    for (const wanted of dropped) this.#drop(host, imageKey(wanted));
+    for (const report of changed) {
+      const { state, reason } = report;
+      const key = imageKey(report);
+      const hosts = this.#byImage.get(key) ?? new Map<string, Holding>();
+      this.#byImage.set(key, hosts.set(host, state === 'held' ? HELD : { state, reason }));
+    }
+  }
+
+  #drop(host: string, key: string): void {
+    const hosts = this.#byImage.get(key);
+    if (hosts?.delete(host) && hosts.size === 0) this.#byImage.delete(key);
+  }
+}
+
+export interface HostNote {
+  /** Another agent under the same name is another machine. */
+  agentId: string;
+  pulls: Pull[];
+  /** Those that it has run, the latest last. */
+  images: string[];
+}
+
+const IMAGES_KEPT = 200;
+
+/** What deploys have shown of each host: how fast it pulls, and which images it has. */
+export class HostNotes {
+  readonly #table: JsonTable<HostNote>;
+  readonly #notes: Map<string, HostNote>;
+  readonly #unwritten = new Set<string>();
+  #usual: { speed: number | undefined } | undefined;
+
+  constructor(table: JsonTable<HostNote>) {
+    this.#table = table;
+    this.#notes = table.all();
+  }
+
+  holds(host: string, image: string): boolean {
+    return this.#notes.get(host)?.images.includes(imageIdentity(image)) === true;
+  }
+
+  /** In bytes per second. */
+  speed(host: string): number | undefined {
+    return speedOf(this.#notes.get(host)?.pulls ?? []);
+  }
+
+  /** For a host that has pulled nothing. */
+  usualSpeed(): number | undefined {
+    this.#usual ??= { speed: speedOf([...this.#notes.values()].flatMap(({ pulls }) => pulls)) };
+    return this.#usual.speed;
+  }
+
+  ran(host: string, agentId: string, image: string, pull: Pull | undefined): void {
+    if (!pull && this.holds(host, image)) return;
+    const { pulls = [], images = [] } = this.#notes.get(host) ?? {};
+    const identity = imageIdentity(image);
+    const held = [...images.filter((each) => each !== identity), identity].slice(-IMAGES_KEPT);
+    this.#set(host, { agentId, pulls: pull ? withSample(pulls, pull) : pulls, images: held });
+  }
+
+  lacks(host: string, image: string): void {
+    const note = this.#notes.get(host);
+    if (!note || !this.holds(host, image)) return;
+    this.#set(host, { ...note, images: note.images.filter((each) => each !== imageIdentity(image)) });
+  }
+
+  /** With no `agentId`, the host has left. */
+  forgetUnless(host: string, agentId: string | undefined): void {
+    if (this.#notes.get(host)?.agentId !== agentId) this.#set(host, undefined);
+  }
+
+  /** Takes into memory what another orchestrator has learned. */
+  adopt(host: string, note: HostNote | undefined): void {
+    this.#set(host, note);
+    this.#unwritten.delete(host);
+  }
+
+  write(): void {
+    for (const host of this.#unwritten) {
+      const note = this.#notes.get(host);
+      if (note) this.#table.set(host, note);
+      else this.#table.delete(host);
+    }
+    this.#unwritten.clear();
+  }
+
+  #set(host: string, note: HostNote | undefined): void {
+    if (note) this.#notes.set(host, note);
+    else this.#notes.delete(host);
+    this.#unwritten.add(host);
+    this.#usual = undefined;
+  }
+}

@@ -1,0 +1,229 @@
+import type { Command } from '../../lib/model/agent-wire.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import type { InstanceReport } from '../../lib/model/instance.ts';
+import { type Instance, isInService } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { stageOf } from '../../lib/model/stage.ts';
+import type { Span } from '../../lib/model/timeline.ts';
+import { isSpared } from './provenance.ts';
+import type { Store } from './store/store.ts';
+
+export interface BookEntry {
+  /** What the agent last said. Version 0 stands in for an instance that it has not yet heard of. */
+  reported: Instance;
+  /** Sent, or about to be, and not yet seen in a report. */
+  pending?: Command;
+  /** When it entered its present stage. */
+  since?: number;
+}
+
+/** The instance as it will be once its agent has the pending command, so that nothing is ordered twice. */
+export function expectedOf({ reported, pending }: BookEntry): Instance {
+  if (!pending || reported.phase === 'stopping') return reported;
+  const { version } = pending;
+  const { state, phase, readyAt } = reported;
+  const next = { ...reported, version, standby: pending.goal === 'warm' || undefined };
+  const isPaused = state === 'warm' || phase === 'pausing' || phase === 'resuming';
+  if (state === 'failed') return pending.goal === 'gone' ? { ...next, phase: 'stopping' } : next;
+  if (pending.goal === 'ready') {
+    if (isPaused) return { ...next, state: 'starting', phase: 'resuming' };
+    return state === 'draining' ? { ...next, state: 'starting', phase: 'probing' } : next;
+  }
+  if (readyAt !== undefined && !isPaused) return { ...next, state: 'draining', phase: undefined };
+  return pending.goal === 'warm' ? next : { ...next, state: 'draining', phase: 'stopping' };
+}
+
+export function afterReport(entry: BookEntry | undefined, reported: Instance): BookEntry {
+  const pending = entry?.pending;
+  return pending && pending.version > reported.version ? { reported, pending } : { reported };
+}
+
+/** The stage that the instance is in. An entry from before stages were kept has no `since`. */
+export function currentSpan(entry: BookEntry): Span {
+  const instance = expectedOf(entry);
+  const { id, host, build, state, reason, readyAt, createdAt } = instance;
+  const from = Math.round(entry.since ?? readyAt ?? createdAt);
+  return { id, host, build, stage: stageOf(instance), from, to: null, ...(state === 'failed' && { reason }) };
+}
+
+export type InstanceChange = (before: Instance | undefined, after: Instance | undefined) => void;
+
+/** Instances under a key that never changes for them, such as their host. */
+class Index {
+  readonly #groups = new Map<string, Map<string, Instance>>();
+
+  get(key: string): Instance[] {
+    return [...(this.#groups.get(key)?.values() ?? [])];
+  }
+
+  keys(): string[] {
+    return [...this.#groups.keys()];
+  }
+
+  set(key: string, id: string, instance: Instance | undefined): void {
+    const group = this.#groups.get(key) ?? new Map<string, Instance>();
+    if (instance) group.set(id, instance);
+    else group.delete(id);
+    if (group.size > 0) this.#groups.set(key, group);
+    else this.#groups.delete(key);
+  }
+}
+
+/** Every instance that agents report or have been asked for. It is stored, so DNS is right straight after a restart. */
+export class InstanceBook {
+  readonly #store: Store;
+  readonly #onChange: InstanceChange;
+  readonly #entries: Map<string, BookEntry>;
+  readonly #byService = new Index();
+  readonly #byHost = new Index();
+
+  constructor(store: Store, onChange: InstanceChange) {
+    this.#store = store;
+    this.#onChange = onChange;
+    this.#entries = store.instances.all();
+    for (const entry of this.#entries.values()) this.#index(entry.reported, expectedOf(entry));
+  }
+
+  get(id: string): Instance | undefined {
+    const entry = this.#entries.get(id);
+    return entry && expectedOf(entry);
+  }
+
+  pendingFor(id: string): Command | undefined {
+    return this.#entries.get(id)?.pending;
+  }
+
+  services(): string[] {
+    return this.#byService.keys();
+  }
+
+  ofService(service: string): Instance[] {
+    return this.#byService.get(service);
+  }
+
+  onHost(host: string): Instance[] {
+    return this.#byHost.get(host);
+  }
+
+  /** The stage that each of the service's instances at the site is in. */
+  currentSpans(service: string, site: string = DEFAULT_SITE): Span[] {
+    return this.ofService(service)
+      .filter((instance) => instance.site === site)
+      .flatMap(({ id }) => this.#entries.get(id) ?? [])
+      .map(currentSpan);
+  }
+
+  /** Whether it must stay, since a restored store did not know it and the owner has yet to agree. */
+  isSpared(instance: Instance): boolean {
+    return isSpared(instance, this.#store.catalogue.hosts.get(instance.host));
+  }
+
+  /** A command that would stop or pause a spared instance is dropped. */
+  order(instance: Instance, pending: Command): void {
+    if (pending.goal !== 'ready' && this.#entries.has(instance.id) && this.isSpared(instance)) return;
+    this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
+  }
+
+  report(host: string, report: InstanceReport): void {
+    const reported = { ...report, host, site: siteOfHost(this.#store.catalogue.hosts.get(host)) };
+    const entry = this.#entries.get(report.id);
+    if (entry && entry.reported.host !== host) this.forget(report.id);
+    this.#put(reported, afterReport(this.#entries.get(report.id), reported));
+  }
+
+  /** Whatever a host's snapshot lacks is gone, unless the deploy has yet to arrive there. */
+  snapshot(host: string, reports: readonly InstanceReport[]): void {
+    const present = new Set(reports.map(({ id }) => id));
+    for (const { id } of this.onHost(host)) {
+      const entry = this.#entries.get(id);
+      const onItsWay = entry?.pending && entry.pending.goal !== 'gone' && entry.reported.version === 0;
+      if (!present.has(id) && !onItsWay) this.forget(id);
+    }
+    for (const report of reports) this.report(host, report);
+  }
+
+  /** An instance is at its host's site, whatever it was labelled with when it started. */
+  recount(host: string, site: string): void {
+    for (const { id } of this.onHost(host).filter((instance) => instance.site !== site)) {
+      const entry = this.#entries.get(id);
+      if (entry) this.#put(entry.reported, { ...entry, reported: { ...entry.reported, site } });
+    }
+  }
+
+  /** A command is its leader's alone. Whether it arrived, the agent will say. */
+  dropOrdersNotOf(epoch: number | undefined): void {
+    for (const [id, { reported, pending }] of [...this.#entries]) {
+      if (!pending || pending.epoch === epoch || !this.#entries.has(id)) continue;
+      this.#put(reported, reported.version === 0 ? undefined : { reported });
+    }
+  }
+
+  /** What another orchestrator has heard from a host that this one cannot hear. */
+  adopt(id: string, entry: BookEntry | undefined): void {
+    if (entry) this.#put(entry.reported, entry);
+    else this.forget(id);
+  }
+
+  /** Stores what has been ordered, ahead of its delivery. */
+  commit(): void {
+    this.#store.commit();
+  }
+
+  forget(id: string): void {
+    const entry = this.#entries.get(id);
+    if (entry) this.#put(entry.reported, undefined);
+  }
+
+  #put(instance: Instance, entry: BookEntry | undefined): void {
+    const { id } = instance;
+    const before = this.get(id);
+    const after = entry && expectedOf(entry);
+    const since = this.#stageSince(id, after, Date.now());
+    const stamped = entry && { ...entry, since };
+    if (stamped) this.#entries.set(id, stamped);
+    else this.#entries.delete(id);
+    const { instances } = this.#store;
+    this.#store.record(() => (stamped ? instances.set(id, stamped) : instances.delete(id)));
+    this.#index(instance, after);
+    this.#onChange(before, after);
+  }
+
+  /** When the stage of `after` began. If that is now, the one before it goes into history. */
+  #stageSince(id: string, after: Instance | undefined, now: number): number {
+    const entry = this.#entries.get(id);
+    if (!entry) return now;
+    const span = currentSpan(entry);
+    if (after && stageOf(after) === span.stage && after.site === entry.reported.site) return span.from;
+    if (now > span.from) this.#store.record(() => this.#store.cycles.addSpan(entry.reported, { ...span, to: now }));
+    return now;
+  }
+
+  #index({ id, service, host }: Instance, expected: Instance | undefined): void {
+    this.#byService.set(service, id, expected);
+    this.#byHost.set(host, id, expected);
+  }
+}
+
+/**
+ * One service's instances as far as they are known, which on an unreachable host is not at all. With none ready, any
+ * address beats none: instances that fail their probes together are most likely busy, or lack something that they
+ * share, and when every host is silent the fault is most likely our own link.
+ */
+export function asServed(instances: readonly Instance[], isReachable: (host: string) => boolean): Instance[] {
+  const inService = instances.filter(isInService);
+  const heard = inService.filter(({ host }) => isReachable(host));
+  const anyReady = heard.some(({ state }) => state === 'ready');
+  const lastResorts = new Set(anyReady ? [] : heard.length > 0 ? heard : preferringReady(inService));
+  return instances.map((instance) => {
+    const isLost = instance.state !== 'failed' && !isReachable(instance.host);
+    const known: Instance = isLost
+      ? { ...instance, state: 'unknown', phase: undefined, progress: undefined, reason: 'Its host is unreachable.' }
+      : instance;
+    return lastResorts.has(instance) ? { ...known, lastResort: true } : known;
+  });
+}
+
+function preferringReady(instances: Instance[]): Instance[] {
+  const ready = instances.filter(({ state }) => state === 'ready');
+  return ready.length > 0 ? ready : instances;
+}

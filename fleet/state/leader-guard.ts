@@ -1,0 +1,175 @@
+import { EventEmitter } from 'node:events';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { LeadershipStatus } from '../../lib/model/leadership.ts';
+
+/** How one orchestrator calls another's API. */
+export interface Peer {
+  name: string;
+  url: string;
+  token: string;
+  /** In PEM, if it serves HTTPS with a certificate of its own. */
+  certificate?: string;
+}
+
+/** Whether this process may change the fleet. */
+export interface Leadership {
+  /** Set only while it leads. Each read checks the lease against the clock, so it is unset straight after a freeze. */
+  readonly epoch: number | undefined;
+  /** Set only while another is known to lead. */
+  readonly leader: Peer | undefined;
+  /** Undefined without etcd. */
+  readonly status: LeadershipStatus | undefined;
+  /** The listener is called after any of the above has changed. Returns the function that unsubscribes. */
+  subscribe(listener: () => void): () => void;
+}
+
+export const SOLE_LEADER: Leadership = { epoch: 0, leader: undefined, status: undefined, subscribe: () => () => {} };
+
+// A lease runs out by the clock, which calls nobody.
+const REVIEW_MS = 200;
+const ELECTING = 'Scaling has stopped while a leader is elected, which takes a few seconds.';
+
+/** The election's word on who leads, held against what agents have seen. Every part of a fleet asks this. */
+export class Authority implements Leadership {
+  readonly election: Leadership;
+  readonly #events = new EventEmitter<{ term: []; change: [] }>().setMaxListeners(0);
+  /** By host, the highest epoch that its agent has seen. */
+  readonly #seen = new Map<string, number>();
+  readonly #timer: NodeJS.Timeout | undefined;
+  readonly #unsubscribe: () => void;
+  #highestSeen = 0;
+  /** The epoch that the fleet's parts have been readied for. */
+  #term: number | undefined;
+  #hasLapsed = false;
+  /** Without etcd, the epoch that it has risen to since it started. */
+  #risenTo: number | undefined;
+  /** Why it does not lead in this epoch, though the election allows it. */
+  #aside: { epoch: number | undefined; problem: string } | undefined;
+
+  constructor(election: Leadership) {
+    this.election = election;
+    this.#term = election.epoch;
+    this.#unsubscribe = election.subscribe(() => this.#review(true));
+    if (election.status) this.#timer = setInterval(() => this.#review(false), REVIEW_MS).unref();
+  }
+
+  /** Once a part has been told no, all are, until the next term has been begun. */
+  get epoch(): number | undefined {
+    this.#hasLapsed ||= this.#term !== undefined && this.#allowed() !== this.#term;
+    return this.#hasLapsed ? undefined : this.#term;
+  }
+
+  get leads(): boolean {
+    return this.epoch !== undefined;
+  }
+
+  get leader(): Peer | undefined {
+    return this.election.leader;
+  }
+
+  /** The epoch that it would lead in, if no agent stood against that. */
+  get electedEpoch(): number | undefined {
+    return this.#risenTo ?? this.election.epoch;
+  }
+
+  /** It won the election, but an agent has seen a later one, or may obey another orchestrator. */
+  get isOutranked(): boolean {
+    return (this.electedEpoch ?? Infinity) < this.#highestSeen || this.#standsAside;
+  }
+
+  get role(): LeadershipStatus['role'] {
+    if (this.leads) return 'leader';
+    return this.leader ? 'standby' : 'stalled';
+  }
+
+  /** Why scaling has stopped, with its remedy. */
+  get problem(): string | undefined {
+    if (this.role !== 'stalled') return undefined;
+    if (this.#standsAside) return this.#aside?.problem;
+    const cause = this.election.status?.problem;
+    if (cause && this.election.status?.leader) return `This orchestrator cannot take over. ${cause}`;
+    if (!this.isOutranked) return cause ? `Scaling has stopped. ${cause}` : ELECTING;
+    const [host] = [...this.#seen].find(([, seen]) => seen === this.#highestSeen) ?? [];
+    return (
+      `Scaling has stopped: the agent on ${host} obeys a leader of epoch ${this.#highestSeen}, and this orchestrator’s is ${this.electedEpoch}. ` +
+      `If that leader is gone, add the host again with --force. If the host is now another fleet’s, run \`edgetide host rm ${host} --force\`.`
+    );
+  }
+
+  get status(): LeadershipStatus | undefined {
+    const { status } = this.election;
+    return status && { ...status, role: this.role, problem: this.problem };
+  }
+
+  /** Returns the epoch, or says why nothing can be changed from here. */
+  require(): number {
+    const { epoch } = this;
+    if (epoch === undefined) throw this.refusal();
+    return epoch;
+  }
+
+  refusal(): EdgetideError {
+    const { leader } = this;
+    if (!leader) return new EdgetideError('unavailable', 'That needs a leader.', this.problem ?? ELECTING);
+    return new EdgetideError('unavailable', 'This orchestrator is a standby.', `Ask ${leader.name}, at ${leader.url}.`);
+  }
+
+  /** Undefined for a host that is gone. */
+  agentSaw(host: string, epoch: number | undefined): void {
+    if (this.#seen.get(host) === epoch) return;
+    if (epoch === undefined) this.#seen.delete(host);
+    else this.#seen.set(host, epoch);
+    const before = this.#highestSeen;
+    this.#highestSeen = Math.max(0, ...this.#seen.values());
+    if (this.#highestSeen !== before) this.#review(true);
+  }
+
+  /** Ends the term, since another orchestrator has the agents or may have them. `problem` says so, with the remedy. */
+  standAside(problem: string): void {
+    this.#aside = { epoch: this.electedEpoch, problem };
+    this.#review(true);
+  }
+
+  /** Undoes `standAside`. An orchestrator without etcd names the higher epoch that it has stored. */
+  resume(epoch?: number): void {
+    this.#risenTo = epoch ?? this.#risenTo;
+    this.#aside = undefined;
+    this.#review(true);
+  }
+
+  subscribe(listener: () => void): () => void {
+    this.#events.on('change', listener);
+    return () => this.#events.off('change', listener);
+  }
+
+  /** The listener is called as a term as leader begins or ends, ahead of subscribers. */
+  onTerm(listener: () => void): void {
+    this.#events.on('term', listener);
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    this.#unsubscribe();
+    this.#events.removeAllListeners();
+  }
+
+  get #standsAside(): boolean {
+    return this.#aside !== undefined && this.#aside.epoch === this.electedEpoch;
+  }
+
+  #allowed(): number | undefined {
+    const epoch = this.electedEpoch;
+    return epoch !== undefined && epoch >= this.#highestSeen && !this.#standsAside ? epoch : undefined;
+  }
+
+  #review(isNews: boolean): void {
+    const next = this.#allowed();
+    const isNewTerm = this.#hasLapsed || next !== this.#term;
+    if (isNewTerm) {
+      this.#term = next;
+      this.#hasLapsed = false;
+      this.#events.emit('term');
+    }
+    if (isNewTerm || isNews) this.#events.emit('change');
+  }
+}

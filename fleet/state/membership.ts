@@ -1,0 +1,119 @@
+import { DatabaseSync } from 'node:sqlite';
+import { isDeepStrictEqual } from 'node:util';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { JsonTable } from '../../lib/support/json-table.ts';
+import type { Marker } from '../ha/replica/layout.ts';
+import type { HostEntry } from './catalogue.ts';
+import type { Change, Kind } from './store/mirror.ts';
+import type { Store } from './store/store.ts';
+
+/** Which fleet a store belongs to. One that has never met an etcd has none. */
+export interface Membership {
+  fleet: string;
+  /** False before its move is done, and after it has left: then this store is the only truth. */
+  onEtcd: boolean;
+  /** `edgetide etcd leave` has copied all that etcd holds, and may have deleted it there. */
+  leaving?: true;
+}
+
+const KEY = 'membership/1';
+const CONTENT: readonly Kind[] = [
+  'services',
+  'hosts',
+  'registries',
+  'secrets',
+  'records',
+  'certificates',
+  'acme_accounts',
+  'volumes',
+];
+
+export function membershipOf(store: Store): Membership | undefined {
+  return store.replica.get(KEY) as Membership | undefined;
+}
+
+/** For a copy of a store in any format, which it leaves as it is. */
+export function isFileOnEtcd(path: string): boolean {
+  const database = new DatabaseSync(path, { readOnly: true });
+  try {
+    if (!database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'replica'").get()) return false;
+    return new JsonTable<Membership>(database, 'replica').get(KEY)?.onEtcd === true;
+  } finally {
+    database.close();
+  }
+}
+
+export function setMembership(store: Store, membership: Membership): void {
+  if (isDeepStrictEqual(membershipOf(store), membership)) return;
+  store.writeNow(() => store.replica.set(KEY, membership));
+  store.sync();
+}
+
+/** Whether an owner would miss any of it. */
+export function hasContent(entries: readonly Change[]): boolean {
+  return entries.some(({ kind, value }) => {
+    if (kind === 'sites') return (value as unknown[]).length > 0;
+    return CONTENT.includes(kind) && !(kind === 'hosts' && (value as HostEntry).transient);
+  });
+}
+
+/** As `hasContent`, for entries that cannot be opened, and whose kinds alone are known. */
+export function mayHaveContent(kinds: readonly (Kind | undefined)[]): boolean {
+  return kinds.some((kind) => kind === 'sites' || (kind !== undefined && CONTENT.includes(kind)));
+}
+
+export interface Local {
+  membership: Membership | undefined;
+  hasContent: boolean;
+}
+
+export function localOf(store: Store, entries: readonly Change[] = store.shared.entries()): Local {
+  return { membership: membershipOf(store), hasContent: hasContent(entries) };
+}
+
+/** Needs no answer from etcd, so it holds while etcd is down. */
+export function checkStart(store: Store, dataDir: string, hasEtcd: boolean): void {
+  const isOnEtcd = membershipOf(store)?.onEtcd === true;
+  if (isOnEtcd && !hasEtcd) {
+    const problem = `The fleet in ${dataDir} is kept in etcd, where another orchestrator may lead it.`;
+    const remedy = 'Start it with --etcd, or run `edgetide etcd leave`. If etcd is gone for good, add --force to that.';
+    throw new EdgetideError('conflict', problem, remedy);
+  }
+  if (hasEtcd && !isOnEtcd && hasContent(store.shared.entries())) throw unmoved(dataDir);
+}
+
+function unmoved(place: string): EdgetideError {
+  const remedy = 'Run `edgetide etcd move` first. To join a fleet that is in etcd already, use an empty --data-dir.';
+  return new EdgetideError('conflict', `The fleet in ${place} has not been moved to etcd.`, remedy);
+}
+
+/** Throws unless the store may follow this etcd, or begin a fleet in one that has no `marker`. */
+export function checkJoin({ membership, hasContent }: Local, marker: Marker | undefined): void {
+  if (marker?.moving) {
+    const remedy = 'Wait for `edgetide etcd move` to end, or run it again if it was interrupted.';
+    throw new EdgetideError('conflict', 'A fleet is half moved into etcd.', remedy);
+  }
+  if (!hasContent) return;
+  if (!membership?.onEtcd) throw unmoved('this data directory');
+  if (!marker) {
+    // Not by itself, since the first to notice may have the oldest copy.
+    const remedy =
+      'Check --etcd and --etcd-prefix. If etcd has lost its data, stop the orchestrator that led last and run `edgetide etcd move` there.';
+    throw new EdgetideError('conflict', 'etcd does not hold this fleet.', remedy);
+  }
+  if (marker.fleet !== membership.fleet) {
+    const remedy = 'Check --etcd and --etcd-prefix. To join that fleet, use an empty --data-dir.';
+    throw new EdgetideError('conflict', 'etcd holds another fleet than this data directory does.', remedy);
+  }
+}
+
+const EPOCH_KEY = 'epoch/1';
+
+/** The highest that this store has heard of. Agents obey none lower, whatever becomes of etcd. */
+export function storedEpoch(store: Store): number {
+  return (store.replica.get(EPOCH_KEY) as number | undefined) ?? 0;
+}
+
+export function raiseEpoch(store: Store, epoch: number): void {
+  if (epoch > storedEpoch(store)) store.record(() => store.replica.set(EPOCH_KEY, epoch));
+}

@@ -1,0 +1,64 @@
+import { createHash } from 'node:crypto';
+import { isPlatformFor, type Runtime } from '../../lib/model/build.ts';
+import type { HostInfo } from '../../lib/model/host.ts';
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import { offerFor } from '../../lib/model/offer.ts';
+import type { ServiceEntry } from './catalogue.ts';
+
+/** What a profile is of. No name goes into its keys, so services that run the same thing share what is learned. */
+export interface Subject {
+  /** For the image, or else the command. */
+  program: string;
+  /** For the rest that can change its figures, such as its variables and limits. */
+  setup: string;
+  /** Latencies can be compared only if they are of one kind of probe. */
+  probe: string;
+  runtime: Runtime;
+  runs: string;
+  measuredAs: string;
+}
+
+const LONGEST_SHOWN = 200;
+const subjects = new WeakMap<InstanceSpec, Subject>();
+
+function digest(...parts: unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
+}
+
+/** Its digest where it has one, since a copy in another registry is the same image. */
+export function imageIdentity(image: string): string {
+  return image.slice(image.indexOf('@') + 1);
+}
+
+export function subjectOf(spec: InstanceSpec): Subject {
+  const known = subjects.get(spec);
+  if (known) return known;
+  const { runtime, ociRuntime, runtimeClass, image, command, env, files, cpus, memory, health } = spec;
+  const subject = {
+    program: digest(runtime, ociRuntime ?? runtimeClass, image === undefined ? command : imageIdentity(image)),
+    setup: digest(command, env, files, cpus, memory, health),
+    probe: typeof health === 'string' ? health : 'http',
+    runtime,
+    runs: image ?? String(command?.join(' ')).slice(0, LONGEST_SHOWN),
+    measuredAs: `${spec.service}/${spec.build}`,
+  };
+  subjects.set(spec, subject);
+  return subject;
+}
+
+/** Such as "arm64, 4 CPUs, 8Gi". Memory is rounded to a power of two, since kernels keep different amounts back. */
+export function kindOfHost(info: HostInfo, runtime?: Runtime): string {
+  const offer = (runtime && offerFor(info, runtime)) ?? info.runtimes[0];
+  const { cpus, memory } = (runtime && offer?.hardware) ?? info;
+  const gibibytes = 2 ** Math.round(Math.log2(memory / 2 ** 30));
+  // The same image starts more slowly in a Pod than in Docker on the same machine.
+  const engine = offer?.cluster ? 'Kubernetes on ' : '';
+  return `${engine}${offer?.architecture ?? info.architecture}, ${cpus} CPU${cpus === 1 ? '' : 's'}, ${gibibytes}Gi`;
+}
+
+/** The bytes that the host would download, if the image was found in its registry. */
+export function imageSize({ images }: ServiceEntry, spec: InstanceSpec, info: HostInfo): number | undefined {
+  const wanted = offerFor(info, spec.runtime)?.architecture;
+  const platforms = images && Object.hasOwn(images, spec.build) ? images[spec.build]?.platforms : undefined;
+  return platforms?.find((platform) => platform.architecture === wanted && isPlatformFor(spec.runtime, platform))?.size;
+}

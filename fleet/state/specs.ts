@@ -1,0 +1,119 @@
+import { createHash } from 'node:crypto';
+import { isPlatformFor, mayRunOn, splitEnv } from '../../lib/model/build.ts';
+import { namesInUse, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { defaultMemory } from '../../lib/model/flavour-rules.ts';
+import { HTTP_PORT } from '../../lib/model/front.ts';
+import type { Host } from '../../lib/model/host.ts';
+import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
+import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
+import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../../lib/model/service.ts';
+import { memoryBytes } from '../../lib/model/units.ts';
+import { mountsOf } from '../../lib/model/volume.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
+import { inForce } from './revisions.ts';
+import type { ServiceEntry } from './catalogue.ts';
+
+function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
+  const { name: build, runtime, command, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
+  const { health = SERVICE_DEFAULTS.health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
+  const { probeEvery, stopTimeout, restartAfter } = service;
+  const { binds: volumes, scratch } = mountsOf(named.volumes);
+  const mode = modeOfService(service);
+  const port = named.targetPort ?? (mode === 'https' ? HTTP_PORT : service.port);
+  const publicPort = port === service.port ? undefined : service.port;
+  const pinned = images && Object.hasOwn(images, build) ? images[build] : undefined;
+  const platforms = pinned?.platforms.filter((platform) => isPlatformFor(runtime, platform));
+  const guestMemory = platforms?.flatMap(({ unikernel }) => (unikernel ? defaultMemory(unikernel) : [])) ?? [];
+
+  const image = pinned?.reference ?? named.image;
+  const { plain: env, secret: secretEnv } = splitEnv(named.env);
+  const files = named.files && Object.fromEntries(Object.entries(named.files).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const versions = secretNamesOf({ secretEnv, files }).map((name) => secrets?.[name]);
+  const memory = resources?.memory ? memoryBytes(resources.memory) : Math.max(0, ...guestMemory) || undefined;
+  // Running instances are matched by this digest, so a change to what goes into it restarts them all on upgrade.
+  const run = {
+    build,
+    runtime,
+    image,
+    command,
+    env,
+    secretEnv,
+    files,
+    volumes,
+    scratch,
+    ociRuntime,
+    runtimeClass,
+    port,
+    publicPort,
+    mode: mode === usualMode(service.port) ? undefined : mode,
+    proxyProtocol: service.proxyProtocol || undefined,
+    health,
+    httpProbe: (service.health === undefined && readsRequests(mode)) || undefined,
+    restartAfter,
+    cpus: resources?.cpus,
+    memory,
+  };
+  const release = createHash('sha256')
+    .update(JSON.stringify(run) + versions.join())
+    .digest('hex')
+    .slice(0, 16);
+  const architectures = platforms?.map(({ architecture }) => architecture);
+  return {
+    ...run,
+    mode: mode === 'tcp' ? run.mode : mode,
+    probeHost: service.hostnames?.[0],
+    service: service.name,
+    site: DEFAULT_SITE,
+    revision,
+    release,
+    startTimeout,
+    probeEvery,
+    stopTimeout,
+    hosts,
+    hostLabels,
+    architectures,
+    ...(scalesOnCpu(service) && { metered: true }),
+  };
+}
+
+// An entry is replaced, never changed.
+const specsByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
+const specsByBuild = new WeakMap<ServiceEntry, Map<string, InstanceSpec>>();
+
+/** Of any of its builds, whether in use or not. */
+export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
+  const known = specsByBuild.get(entry) ?? new Map<string, InstanceSpec>();
+  const spec = known.get(build) ?? specOf(entry, buildNamed(entry.service, build));
+  specsByBuild.set(entry, known.set(build, spec));
+  return spec;
+}
+
+/** One for each build in use, in order of preference. */
+export function specsOf(stored: ServiceEntry): readonly InstanceSpec[] {
+  const entry = inForce(stored);
+  const specs = specsByEntry.get(entry) ?? namesInUse(entry.service).map((build) => specOfBuild(entry, build));
+  specsByEntry.set(entry, specs);
+  return specs;
+}
+
+const everySpecByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
+
+/** All that it could be told to run. */
+export function everySpecOf(stored: ServiceEntry): readonly InstanceSpec[] {
+  const entry = inForce(stored);
+  const specs = everySpecByEntry.get(entry) ?? [
+    ...Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build)),
+    ...(entry.rollout?.base ? everySpecOf(entry.rollout.base) : []),
+  ];
+  everySpecByEntry.set(entry, specs);
+  return specs;
+}
+
+/** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */
+export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
+  if (specs.length === 1 || !host) return specs[0];
+  const { info } = host;
+  const fitting = info && specs.find((spec) => whyNotOn(host, info, spec) === undefined);
+  return fitting ?? specs.find((spec) => mayRunOn(spec, host)) ?? specs[0];
+}

@@ -1,0 +1,83 @@
+import type { Service } from '../../lib/model/service.ts';
+import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
+import { inForce, revisionsIn } from './revisions.ts';
+import type { Catalogue, ServiceEntry } from './catalogue.ts';
+
+/** Where one instance of a stateful service runs. */
+export interface Writer {
+  host: string;
+  /** Tells the machine from another that is added under its name. Absent until its agent has been heard. */
+  agentId?: string;
+}
+
+export interface StoredVolume {
+  source: string;
+  host: string;
+  /** A move has left it behind, or has not finished filling it. */
+  isOld?: true;
+}
+
+/** Where a service's data is. It outlives the service, as the data does. */
+export interface VolumeRecord {
+  /** One, unless several were already running when the service became stateful. */
+  writers: Writer[];
+  /** All that it has written and that has not been deleted, with the copies that moves leave behind. */
+  volumes: StoredVolume[];
+  /** Another host on which it was found running. Nothing starts until the owner says which has the right data. */
+  rival?: string;
+}
+
+export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
+
+type Records = Pick<Catalogue, 'services' | 'volumes'>;
+
+/** Of the release that is to run. Empty unless the service is stateful. */
+export function sourcesIn({ services }: Records, name: string): string[] {
+  const entry = services.get(name);
+  return entry ? dataSourcesOf(inForce(entry).service) : [];
+}
+
+/** Of the stored revision, and of the one that a rollback leads to. */
+export function mountedIn(entry: ServiceEntry | undefined): Volume[] {
+  return revisionsIn(entry).flatMap(({ service }) => volumesOf(service));
+}
+
+/** The hosts that have the source's data, which is not an old copy. */
+export function hostsWith({ volumes }: VolumeRecord, source: string): string[] {
+  return hostsOf(volumes.filter((volume) => volume.source === source && !volume.isOld));
+}
+
+/** Undefined for a service that is not stateful, and empty for one that has yet to be tied to a host. */
+export function writersOf(catalogue: Records, name: string): readonly Writer[] | undefined {
+  const sources = sourcesIn(catalogue, name);
+  if (sources.length === 0) return undefined;
+  const record = catalogue.volumes.all.get(name) ?? NO_RECORD;
+  const isWithWriter = (source: string): boolean =>
+    record.writers.some(({ host }) => hostsWith(record, source).includes(host));
+  return sources.every(isWithWriter) ? record.writers : [];
+}
+
+export function hostsOf(places: readonly { host: string }[]): string[] {
+  return [...new Set(places.map(({ host }) => host))].sort();
+}
+
+/** `earlier`, with the sources' data on just these hosts. What other hosts have of them is then old. */
+export function withVolumes(
+  earlier: readonly StoredVolume[],
+  sources: readonly string[],
+  hosts: readonly string[],
+): StoredVolume[] {
+  const others = earlier.filter(({ source, host }) => !(sources.includes(source) && hosts.includes(host)));
+  const isMoved = ({ source }: StoredVolume): boolean => sources.includes(source);
+  const left = others.map((volume): StoredVolume => (isMoved(volume) ? { ...volume, isOld: true } : volume));
+  return [...left, ...hosts.flatMap((host) => sources.map((source) => ({ source, host })))];
+}
+
+/** The service with the limits that hold for it: a stateful one runs no more instances than it has writers. */
+export function withLimitsInForce(catalogue: Records, service: Service): Service {
+  const writers = writersOf(catalogue, service.name);
+  if (!writers) return service;
+  const max = Math.max(writers.length, 1);
+  const min = max > 1 ? max : Math.min(service.replicas.min, 1);
+  return { ...service, replicas: { ...service.replicas, min, max, warm: 0 } };
+}
