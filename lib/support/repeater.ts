@@ -1,31 +1,35 @@
-/** Does a job now and then, and sooner on request, but never twice at once. The job must not throw. */
+import { type Cancel, type Clock, SYSTEM_CLOCK } from './clock.ts';
+
+/** Runs a job at intervals, and sooner on request, but never twice at once. The job must not throw. */
 export class Repeater {
   readonly #job: () => Promise<void>;
   readonly #pauseMs: () => number;
+  readonly #clock: Clock;
   #running: Promise<void> = Promise.resolve();
   #waiting: Promise<void> | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: Cancel | undefined;
   #stopped = false;
 
-  constructor(job: () => Promise<void>, pauseMs: () => number) {
+  constructor(job: () => Promise<void>, pauseMs: () => number, clock: Clock = SYSTEM_CLOCK) {
     this.#job = job;
     this.#pauseMs = pauseMs;
+    this.#clock = clock;
   }
 
-  /** Resolves after a run that began after this call. Those who ask together share one. The first call starts it. */
+  /** Resolves after a run that began after this call. Concurrent callers share one. The first call starts the timer. */
   runSoon(): Promise<void> {
     if (this.#stopped) return this.#running;
     this.#waiting ??= this.#running.then(async () => {
       this.#waiting = undefined;
-      clearTimeout(this.#timer);
+      this.#cancelTimer?.();
       await this.#job();
-      if (!this.#stopped) this.#timer = setTimeout(() => this.runSoon(), this.#pauseMs()).unref();
+      if (!this.#stopped) this.#cancelTimer = this.#clock.after(this.#pauseMs(), () => void this.runSoon());
     });
     this.#running = this.#waiting;
     return this.#running;
   }
 
-  /** Does the job one last time. */
+  /** Runs the job one last time. Until then, the timer keeps the process alive. */
   stop(): Promise<void> {
     const last = this.runSoon();
     this.#stopped = true;
