@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../dns-lb/settings.ts';
-import { SAMPLE_PORT } from '../evaluation/experiment/sample-service.ts';
+import { SAMPLE_PORT } from '../evaluation/experiment/samples/builds.ts';
 import { DEFAULT_PORT } from '../lib/model/api-wire.ts';
 import { numberBetween, wholeNumber } from '../lib/model/fields.ts';
 import type { DemoFlags } from './server/run-demo.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { conditionText, timeLeftText } from '../evaluation/experiment/results/quantities.ts';
 import type { Progress } from '../evaluation/experiment/run/experiment.ts';
-import { conditionText, timeLeftText } from '../evaluation/experiment/run/progress-text.ts';
 import type { Choices } from '../evaluation/experiment/scenario/file.ts';
 import { EdgetideError } from '../lib/model/errors.ts';
 import { wholeNumber } from '../lib/model/fields.ts';
@@ -42,7 +42,7 @@ function linesOf(progress: Progress): string[] {
 
 async function run(source: string, flags: Flags): Promise<void> {
   const [{ loadScenario }, { folderName, runAndSave }, { summaryText }] = await Promise.all([
-    import('../evaluation/experiment/scenario/load.ts'),
+    import('../evaluation/experiment/scenario/file.ts'),
     import('../evaluation/experiment/run/saved.ts'),
     import('../evaluation/experiment/results/text.ts'),
   ]);

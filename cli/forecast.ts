@@ -44,7 +44,7 @@ async function runForecast(path: string, options: ForecastOptions): Promise<void
     throw new EdgetideError('invalid', `--steps cannot be ${options.steps}.`, `Use a number from 1 to ${MAX_STEPS}.`);
   }
   const predictor = await predictorOf(modelOf(options), options, DEFAULT_SEASONAL);
-  const { forecastAfter } = await import('../lib/forecast/one-off.ts');
+  const { forecastAfter } = await import('../lib/forecast/series.ts');
   const { rows, interval } = await readTraceFor(path, options);
   const first = interval === undefined ? undefined : { time: rows[0]?.time ?? 0, interval };
   const record = rows.map(({ demand }) => demand);

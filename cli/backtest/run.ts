@@ -1,9 +1,9 @@
 import { accessSync, constants, createWriteStream, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { planLines } from '../../evaluation/backtest/plan-csv.ts';
 import { reportHtml } from '../../evaluation/backtest/report.ts';
 import type { Run } from '../../evaluation/backtest/result.ts';
+import { planLines } from '../../evaluation/backtest/result.ts';
 import { runBacktest } from '../../evaluation/backtest/run.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { report } from '../support/output.ts';

@@ -1,5 +1,5 @@
-import { COMPARED_AT, costAt, frontierOf } from '../../evaluation/backtest/report/frontier.ts';
 import type { Backtest, Run } from '../../evaluation/backtest/result.ts';
+import { COMPARED_AT, costAt, frontierOf } from '../../evaluation/backtest/result.ts';
 import { table } from '../support/output.ts';
 
 export function backtestText({ runs, sweep, notes }: Backtest): string {

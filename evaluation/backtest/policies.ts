@@ -5,22 +5,22 @@ import { type Policy, type SizingState, size } from '../../lib/optimizer/size.ts
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { createHpa } from './hpa.ts';
 import type { PolicyName } from './result.ts';
-import type { Conditions, Scaler } from './trial.ts';
+import type { Scaler, SimulatedFleet } from './simulation.ts';
 
 /** One value of a policy's main setting. */
-export interface Variant {
+export interface PolicyVariant {
   setting: number;
   words: string;
   scaler(): Scaler;
 }
 
-export interface Contender {
+export interface PolicySweep {
   predictor?: Predictor<unknown>;
   /** Whether it provides for the start-up time. */
   looksAhead?: boolean;
-  chosen: Variant;
+  chosen: PolicyVariant;
   /** From the least head-room to the most. */
-  sweep: Variant[];
+  sweep: PolicyVariant[];
 }
 
 export interface PolicySettings {
@@ -37,15 +37,15 @@ export interface PolicySettings {
 type Demands = readonly (number | null)[];
 
 /** `count` values of three digits that grow, or fall, by one ratio. */
-function ladder(from: number, to: number, count: number): number[] {
+function geometricSteps(from: number, to: number, count: number): number[] {
   return Array.from({ length: count }, (_, i) => Number((from * (to / from) ** (i / (count - 1))).toPrecision(3)));
 }
 
 // Steps are fine where smooth demand reaches 1% unserved, and coarse out to where only the tallest spikes are left.
-const HEAD_ROOMS = [...ladder(1.02, 40, 34), ...ladder(46, 10_000, 30)];
-const FACTORS = [...ladder(0.5, 2.5, 36), ...ladder(2.75, 100, 20)];
-const TARGETS = [...ladder(1.6, 0.4, 36), ...ladder(0.36, 0.01, 20)];
-const SHARES = ladder(0.2, 1, 40);
+const HEAD_ROOMS = [...geometricSteps(1.02, 40, 34), ...geometricSteps(46, 10_000, 30)];
+const FACTORS = [...geometricSteps(0.5, 2.5, 36), ...geometricSteps(2.75, 100, 20)];
+const TARGETS = [...geometricSteps(1.6, 0.4, 36), ...geometricSteps(0.36, 0.01, 20)];
+const SHARES = geometricSteps(0.2, 1, 40);
 const COUNTS = { least: 30, most: 60 };
 
 function percent(share: number): string {
@@ -53,15 +53,15 @@ function percent(share: number): string {
 }
 
 /** The optimizer's own arithmetic, fed as its node is. */
-function optimizing({ capacity, interval, max }: Conditions, policy: Policy, factor = 1): Scaler {
+function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Policy, factor = 1): Scaler {
   const limits = { min: 1, max };
   let state: SizingState | undefined;
   return {
     first: 1,
     next({ row, demand, current, ready, forecast }): number {
-      const foreseen = forecast?.load ?? demand;
+      const expected = forecast?.load ?? demand;
       // One instance runs anyway, and without this no factor would add head-room to a forecast of nothing.
-      const load = factor === 1 ? foreseen : factor * Math.max(foreseen, capacity);
+      const load = factor === 1 ? expected : factor * Math.max(expected, capacity);
       const now = row * interval * 1000;
       const sized = size(
         state,
@@ -75,7 +75,7 @@ function optimizing({ capacity, interval, max }: Conditions, policy: Policy, fac
 }
 
 /** It knows the future, and orders each instance a start-up before it is needed. */
-function oracle({ capacity, interval, startup }: Conditions, demands: Demands, share: number): Scaler {
+function oracle({ capacity, interval, startup }: SimulatedFleet, demands: Demands, share: number): Scaler {
   const ahead = Math.ceil(startup / interval);
   const countFor = (row: number): number => {
     let highest = 0;
@@ -92,17 +92,17 @@ function countsUpTo(peak: number): number[] {
   return [...new Set(counts)];
 }
 
-export function contenderFor(
+export function sweepFor(
   name: PolicyName,
   settings: PolicySettings,
-  conditions: Conditions,
+  conditions: SimulatedFleet,
   demands: Demands,
-): Contender {
+): PolicySweep {
   const over = (
     chosen: number,
     range: number[],
-    variant: (setting: number) => Omit<Variant, 'setting'>,
-  ): Contender => ({
+    variant: (setting: number) => Omit<PolicyVariant, 'setting'>,
+  ): PolicySweep => ({
     chosen: { setting: chosen, ...variant(chosen) },
     sweep: range.map((setting) => ({ setting, ...variant(setting) })),
   });
@@ -110,7 +110,7 @@ export function contenderFor(
     case 'auto': {
       const { goal } = settings;
       const scalerOf = (policy: Policy) => (): Scaler =>
-        optimizing(conditions, { ...policy, damping: DEFAULT_DAMPING });
+        optimizerScaler(conditions, { ...policy, damping: DEFAULT_DAMPING });
       return {
         predictor: settings.predictors.auto,
         looksAhead: true,
@@ -126,9 +126,9 @@ export function contenderFor(
     case 'sarima':
     case 'command': {
       const predictor = settings.predictors[name];
-      const variant = (factor: number): Omit<Variant, 'setting'> => ({
+      const variant = (factor: number): Omit<PolicyVariant, 'setting'> => ({
         words: `${predictor?.label}${factor === 1 ? '' : ` times ${factor}`}`,
-        scaler: () => optimizing(conditions, {}, factor),
+        scaler: () => optimizerScaler(conditions, {}, factor),
       });
       return { predictor, ...over(settings.factor, FACTORS, variant) };
     }

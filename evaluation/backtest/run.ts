@@ -1,9 +1,9 @@
-import { loadOver, stepsToCover } from '../../lib/forecast/horizon.ts';
+import { loadOver, stepsToCover } from '../../lib/forecast/predictor.ts';
 import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
-import { type Contender, contenderFor, type PolicySettings } from './policies.ts';
+import { type PolicySettings, type PolicySweep, sweepFor } from './policies.ts';
 import type { Backtest, PolicyName, Run } from './result.ts';
+import { type LoadForecast, type SimulatedFleet, Simulation } from './simulation.ts';
 import type { Trace } from './trace.ts';
-import { type Conditions, type Foresight, Trial } from './trial.ts';
 
 // Forecasts are made once for all of a policy's settings, and only this many are held at a time.
 const ROWS_AT_ONCE = 500;
@@ -12,17 +12,17 @@ export interface BacktestRequest {
   trace: Trace;
   policies: readonly PolicyName[];
   settings: PolicySettings;
-  conditions: Conditions;
+  conditions: SimulatedFleet;
   sweep: boolean;
   /** Of the whole backtest, from 0 to 1. */
   onProgress?(policy: PolicyName, done: number): void;
 }
 
 /** Returns the function that takes each row in turn, as the predictor's node takes each message. */
-function foreseer(
-  { predictor, looksAhead }: Contender,
-  { startup, interval }: Conditions,
-): ((row: Trace['rows'][number], index: number) => Promise<Foresight | undefined>) | undefined {
+function forecasterFor(
+  { predictor, looksAhead }: PolicySweep,
+  { startup, interval }: SimulatedFleet,
+): ((row: Trace['rows'][number], index: number) => Promise<LoadForecast | undefined>) | undefined {
   if (!predictor) return undefined;
   const steps = looksAhead ? stepsToCover(startup, interval) : 1;
   let series = startSeries(predictor);
@@ -39,23 +39,23 @@ function foreseer(
 async function runPolicy(policy: PolicyName, request: BacktestRequest, onRow: (row: number) => void): Promise<Run[]> {
   const { trace, settings, conditions } = request;
   const demands = trace.rows.map(({ demand }) => demand);
-  const contender = contenderFor(policy, settings, conditions, demands);
-  const variants = [contender.chosen, ...(request.sweep ? contender.sweep : [])];
-  const trials = variants.map((variant) => ({
+  const policySweep = sweepFor(policy, settings, conditions, demands);
+  const variants = [policySweep.chosen, ...(request.sweep ? policySweep.sweep : [])];
+  const simulations = variants.map((variant) => ({
     variant,
-    trial: new Trial(variant.scaler(), conditions, demands.length),
+    simulation: new Simulation(variant.scaler(), conditions, demands.length),
   }));
-  const foresee = foreseer(contender, conditions);
+  const forecastAfter = forecasterFor(policySweep, conditions);
   for (let from = 0; from < demands.length; from += ROWS_AT_ONCE) {
     const rows = trace.rows.slice(from, from + ROWS_AT_ONCE);
-    const forecasts: (Foresight | undefined)[] = [];
-    if (foresee) for (const [i, row] of rows.entries()) forecasts.push(await foresee(row, from + i));
-    for (const { trial } of trials) {
-      for (let i = 0; i < rows.length; i++) trial.play(from + i, demands[from + i] ?? null, forecasts[i]);
+    const forecasts: (LoadForecast | undefined)[] = [];
+    if (forecastAfter) for (const [i, row] of rows.entries()) forecasts.push(await forecastAfter(row, from + i));
+    for (const { simulation } of simulations) {
+      for (let i = 0; i < rows.length; i++) simulation.play(from + i, demands[from + i] ?? null, forecasts[i]);
     }
     onRow(from + rows.length);
   }
-  return trials.map(({ variant: { setting, words }, trial: { counts, score } }) => ({
+  return simulations.map(({ variant: { setting, words }, simulation: { counts, score } }) => ({
     policy,
     setting,
     words,

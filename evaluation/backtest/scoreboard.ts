@@ -1,10 +1,27 @@
-import type { BoardChart } from '../../lib/model/comparison.ts';
+import type { BoardChart, RANK_ORDERS, Standing } from '../../lib/model/comparison.ts';
+import { GOAL_TOLERANCE } from '../../lib/model/comparison-limits.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import type { Counted } from './replay/recording.ts';
+import type { Counted } from './replay.ts';
+import { ChartHistory } from './scoreboard/chart-history.ts';
 import { Contestant, type Sizing, type Totals } from './scoreboard/contestant.ts';
-import { type RankOrder, rank, type Standing } from './scoreboard/ranking.ts';
-import { type ClosedRound, type Forecast, MOST_OPEN, Rounds } from './scoreboard/rounds.ts';
-import { Trail } from './scoreboard/trail.ts';
+import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './scoreboard/rounds.ts';
+
+export type RankOrder = (typeof RANK_ORDERS)[number];
+
+/** Best first. By goal, those that meet it go by instance time, and the rest by what they leave unserved. */
+export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {
+  const keysOf = ({ error, unserved, instanceHours, missed, silent }: Standing): number[] => {
+    // Its figures are mostly those of the demand that stood in for it.
+    const isAbsent = Number(silent || missed > intervals / 2);
+    if (order === 'error' || unserved === null || instanceHours === null) return [isAbsent, error];
+    return [isAbsent, Math.max(unserved, goal * GOAL_TOLERANCE), instanceHours, unserved, error];
+  };
+  return standings.toSorted((a, b) => {
+    const theirs = keysOf(b);
+    const differences = keysOf(a).map((key, i) => key - Number(theirs[i]));
+    return differences.find(Boolean) ?? a.predictor.localeCompare(b.predictor);
+  });
+}
 
 export const MOST_PREDICTORS = 64;
 
@@ -29,7 +46,7 @@ export interface Tally {
 export class Scoreboard {
   readonly #rules: Rules;
   readonly #contestants = new Map<string, Contestant>();
-  readonly #trail: Trail;
+  readonly #history: ChartHistory;
   #rounds = new Rounds();
   #closed = 0;
   #intervals = 0;
@@ -38,7 +55,7 @@ export class Scoreboard {
   /** Goes on from an earlier board's `chart`, and from its `tally`. */
   constructor(rules: Rules, chart?: BoardChart, tally?: Tally) {
     this.#rules = rules;
-    this.#trail = new Trail(chart, tally?.intervals);
+    this.#history = new ChartHistory(chart, tally?.intervals);
     for (const [name, totals] of tally?.totals ?? [])
       this.#contestants.set(name, Object.assign(new Contestant(rules.sizing), { totals }));
     this.#intervals = tally?.intervals ?? 0;
@@ -51,12 +68,12 @@ export class Scoreboard {
   }
 
   /** Takes what a predictor said after the interval `counted`. True if the scores have changed. */
-  add(predictor: string, counted: Counted, forecast: Forecast): boolean {
+  add(predictor: string, counted: Counted, forecast: RawForecast): boolean {
     const contestant = this.#contestants.get(predictor) ?? this.#join(predictor);
     contestant.heard(this.#rounds.add(predictor, counted, forecast));
     const awaited = [...this.#contestants].filter(([, { isSilent }]) => !isSilent);
     // When all of them are late, it is the clock that has stepped back.
-    if (awaited.every(([, { late }]) => late > MOST_OPEN)) this.#rounds = new Rounds();
+    if (awaited.every(([, { late }]) => late > MAX_OPEN_ROUNDS)) this.#rounds = new Rounds();
     const names = awaited.map(([name]) => name);
     return this.#closeEach(() => this.#rounds.takeComplete(names));
   }
@@ -81,7 +98,7 @@ export class Scoreboard {
   }
 
   chart(): BoardChart {
-    return this.#trail.chart([...this.#contestants.keys()]);
+    return this.#history.chart([...this.#contestants.keys()]);
   }
 
   tally(): Tally {
@@ -96,7 +113,7 @@ export class Scoreboard {
       throw new EdgetideError('invalid', problem, 'Wire fewer to it, and send it msg.reset.');
     }
     for (const other of this.#contestants.values()) other.startOver();
-    this.#trail.startOver();
+    this.#history.startOver();
     this.#closed = this.#intervals = this.#demand = 0;
     const contestant = new Contestant(this.#rules.sizing);
     this.#contestants.set(predictor, contestant);
@@ -110,11 +127,11 @@ export class Scoreboard {
       const forecasts = new Map<string, number | null>();
       for (const [name, contestant] of this.#contestants)
         forecasts.set(name, contestant.play(round, round.forecasts.get(name), isScored));
-      if (!isScored || round.outcome === undefined) continue;
+      if (!isScored || round.actual === undefined) continue;
       this.#intervals++;
-      this.#demand += round.outcome;
-      const { time, interval, outcome } = round;
-      this.#trail.add({ time: time + interval * 1000, interval, demand: outcome }, forecasts);
+      this.#demand += round.actual;
+      const { time, interval, actual } = round;
+      this.#history.add({ time: time + interval * 1000, interval, demand: actual }, forecasts);
     }
     return this.#intervals > before;
   }

@@ -1,17 +1,13 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
-import { type Counts, combine } from './trace/combine.ts';
+import { combine, describeGaps, type TraceCounts } from './trace/counts.ts';
 import { readCsv } from './trace/csv.ts';
 import { openFile, readText } from './trace/file.ts';
-import { describeGaps } from './trace/gaps.ts';
-import { readLog } from './trace/log.ts';
-import { looksLikeLog } from './trace/log-lines.ts';
+import { looksLikeLog, readLog } from './trace/log.ts';
 import type { TraceOptions } from './trace/options.ts';
 import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
-import type { Source } from './trace/source.ts';
-
-export type { TraceOptions };
+import type { TraceSource } from './trace/source.ts';
 
 export interface Trace {
   /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
@@ -24,7 +20,7 @@ export interface Trace {
 
 /** The content shows the format, not the file's name. Given `content`, no file is opened, and `path` only names it. */
 export async function readTrace(path: string, options: TraceOptions = {}, content?: Buffer): Promise<Trace> {
-  const source: Source = { path, options: checked(options), notes: [] };
+  const source: TraceSource = { path, options: checked(options), notes: [] };
   const counts = await readCounts(source, content);
   const { start, interval, demand } = counts;
   if (demand.every((value) => value === null)) {
@@ -41,7 +37,7 @@ export async function readTrace(path: string, options: TraceOptions = {}, conten
   return interval === undefined ? { rows, notes } : { rows, interval, notes };
 }
 
-async function readCounts(source: Source, content: Buffer | undefined): Promise<Counts> {
+async function readCounts(source: TraceSource, content: Buffer | undefined): Promise<TraceCounts> {
   const file = await openFile(source.path, content);
   if (looksLikeLog(file.head.toString())) return countLog(source, file.chunks);
   const text = await readText(source.path, file);
@@ -52,7 +48,7 @@ async function readCounts(source: Source, content: Buffer | undefined): Promise<
   return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
 }
 
-function countLog(source: Source, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<Counts> {
+function countLog(source: TraceSource, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<TraceCounts> {
   warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
   return readLog(source, chunks);
 }
@@ -66,7 +62,7 @@ function checked(options: TraceOptions): TraceOptions {
   };
 }
 
-function warnOfUnused({ options, notes }: Source, names: (keyof TraceOptions)[]): void {
+function warnOfUnused({ options, notes }: TraceSource, names: (keyof TraceOptions)[]): void {
   for (const name of names) {
     const flag = name.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`);
     if (options[name] !== undefined) notes.push(`--${flag} has no effect on this kind of file.`);

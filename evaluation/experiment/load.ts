@@ -1,12 +1,70 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { intervalEnd } from '../../lib/model/interval.ts';
 import { plural } from '../../lib/model/units.ts';
 import { pause } from '../../lib/support/clock.ts';
-import { batchArrivals } from './generator/arrivals.ts';
+import type { Trace } from '../backtest/trace.ts';
 import { type Destination, type Visit, visit } from './visit.ts';
 
-export interface Load {
+/** Of one play. Each leaves a record of some 300 bytes in memory. */
+export const MAX_ARRIVALS = 500_000;
+
+/** Evenly spaced, the first at 0 and the last before `spreadMs`. */
+export function batchArrivals(clients: number, spreadMs: number): number[] {
+  if (!Number.isInteger(clients) || clients < 0 || !isAmount(spreadMs)) {
+    const problem = `A batch cannot have ${clients} clients over ${spreadMs} ms.`;
+    throw new EdgetideError('invalid', problem, 'Give a whole number of clients and a time, both 0 or more.');
+  }
+  checkArrivalCount(clients);
+  return Array.from({ length: clients }, (_, i) => (i * spreadMs) / clients);
+}
+
+/** One every `1 / perSecond` seconds, the first at 0 and the last before the end. */
+export function rateArrivals(perSecond: number, seconds: number): number[] {
+  if (!isAmount(perSecond) || !isAmount(seconds)) {
+    const problem = `A load cannot have ${perSecond} clients a second for ${seconds} s.`;
+    throw new EdgetideError('invalid', problem, 'Give a rate and a time, both 0 or more.');
+  }
+  // Rounded first, since 1.1 * 100 is a little over 110.
+  const length = Math.ceil(Number((perSecond * seconds).toPrecision(12)));
+  checkArrivalCount(length);
+  return Array.from({ length }, (_, i) => (i * 1000) / perSecond);
+}
+
+export function checkArrivalCount(count: number): void {
+  if (count <= MAX_ARRIVALS) return;
+  const problem = `The load has ${count} clients, and the limit is ${MAX_ARRIVALS} at a time.`;
+  throw new EdgetideError('invalid', problem, 'Lower the rate, or shorten the load.');
+}
+
+function isAmount(value: number): boolean {
+  return Number.isFinite(value) && value >= 0;
+}
+
+/** One process can play this many clients in an interval without itself becoming the bottleneck. */
+export const LARGEST_BATCH = 5000;
+
+/** The load of Valsamas et al.: 100 clients seven times, then 20 three times. */
+export function* paperCycle(count = Infinity): Generator<number> {
+  for (let batch = 0; batch < count; batch++) yield batch % 10 < 7 ? 100 : 20;
+}
+
+/** One batch per row from `fromRow`, which counts from 1. A gap in the trace is an interval with no clients. */
+export function traceBatches({ rows }: Trace, fromRow: number, count: number, scale: number): number[] {
+  if (fromRow > rows.length) {
+    throw new EdgetideError('invalid', `The trace has only ${rows.length} rows.`, 'Choose an earlier --from-row.');
+  }
+  const batches = rows.slice(fromRow - 1, fromRow - 1 + count).map(({ demand }) => Math.round((demand ?? 0) * scale));
+  const tooLarge = batches.findIndex((clients) => clients > LARGEST_BATCH);
+  if (tooLarge >= 0) {
+    const problem = `Row ${fromRow + tooLarge} needs ${batches[tooLarge]} clients, and the limit is ${LARGEST_BATCH}.`;
+    throw new EdgetideError('invalid', problem, 'Shrink the trace with --scale, such as --scale 0.1.');
+  }
+  return batches;
+}
+
+export interface BatchLoad {
   /** Clients in each interval. */
   batches: Iterable<number>;
   /** In seconds. */
@@ -36,7 +94,7 @@ const CLIENTS_SPREAD_OVER = 1 / 6;
 const CLIENT_LIMIT_MS = 60_000;
 
 /** Plays one batch per interval, from the next whole one, whether or not earlier clients have finished. */
-export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
+export async function playLoad(load: BatchLoad, signal: AbortSignal): Promise<void> {
   const length = load.interval * 1000;
   setMaxListeners(0, signal);
   const running = new Set<Promise<void>>();
@@ -49,7 +107,7 @@ export async function playLoad(load: Load, signal: AbortSignal): Promise<void> {
     if (signal.aborted) break;
     const playing = playBatch(requests, length * CLIENTS_SPREAD_OVER, load.destination(), signal).then((visits) => {
       running.delete(playing);
-      if (!signal.aborted) load.onBatch({ batch, time, ...summarize(visits) });
+      if (!signal.aborted) load.onBatch({ batch, time, ...countVisits(visits) });
     });
     running.add(playing);
   }
@@ -70,13 +128,13 @@ function playBatch(
   return Promise.all(batchArrivals(requests, spreadMs).map(client));
 }
 
-function summarize(visits: Visit[]): Omit<Batch, 'batch' | 'time'> {
+function countVisits(visits: Visit[]): Omit<Batch, 'batch' | 'time'> {
   const failures = visits.flatMap(({ error }) => error ?? []);
   const addresses = new Set(visits.flatMap(({ address, error }) => (error ? [] : address)));
   return { requests: visits.length, failed: failures.length, instances: addresses.size, failure: failures[0] };
 }
 
 export function describeBatch({ requests, failed, instances, failure }: Batch): string {
-  const outcome = failed === 0 ? 'none failed' : `${failed} failed (${failure})`;
-  return `${plural(requests, 'request')} on ${plural(instances, 'instance')}, ${outcome}`;
+  const result = failed === 0 ? 'none failed' : `${failed} failed (${failure})`;
+  return `${plural(requests, 'request')} on ${plural(instances, 'instance')}, ${result}`;
 }

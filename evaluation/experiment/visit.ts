@@ -12,7 +12,7 @@ export interface Destination {
   path: string;
 }
 
-export interface Errand {
+export interface VisitOptions {
   destination: Destination;
   /** Ask for only this many bytes, from the start. */
   range?: number;
@@ -40,16 +40,16 @@ export interface Visit {
 const LOOKUP_LIMIT_MS = 5000;
 
 /** One client: it looks the name up, then downloads. It never retries, so a failure is seen and a lookup counts once. */
-export async function visit(errand: Errand, cancel: AbortSignal): Promise<Visit> {
+export async function visit(options: VisitOptions, cancel: AbortSignal): Promise<Visit> {
   const seen: Visit = { bytes: 0 };
   const stop = new AbortController();
   const onCancel = (): void => stop.abort('cancelled');
-  const timer = setTimeout(() => stop.abort(`timed out after ${errand.timeoutMs} ms`), errand.timeoutMs);
+  const timer = setTimeout(() => stop.abort(`timed out after ${options.timeoutMs} ms`), options.timeoutMs);
   cancel.addEventListener('abort', onCancel);
   try {
     cancel.throwIfAborted();
-    Object.assign(seen, await lookUp(errand.destination, stop.signal));
-    await download(errand, seen, stop.signal);
+    Object.assign(seen, await lookUp(options.destination, stop.signal));
+    await download(options, seen, stop.signal);
   } catch (error) {
     const cause = stop.signal.reason ?? codeOf(error) ?? messageOf(error);
     seen.error = `${seen.address ? 'download' : 'lookup'}: ${cause}`;
@@ -71,7 +71,11 @@ async function lookUp({ nameServer, name }: Destination, stop: AbortSignal): Pro
   return { lookup: performance.now() - began, address };
 }
 
-function download({ destination: { port, path }, range }: Errand, seen: Visit, signal: AbortSignal): Promise<void> {
+function download(
+  { destination: { port, path }, range }: VisitOptions,
+  seen: Visit,
+  signal: AbortSignal,
+): Promise<void> {
   return new Promise((resolve, reject) => {
     const began = performance.now();
     let first = 0;

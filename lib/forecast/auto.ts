@@ -2,10 +2,10 @@ import { certainSpread, type Spread } from '../model/spread.ts';
 import { offsetAt } from '../model/time-zone.ts';
 import { scaleOf, spreadOf } from './auto/errors.ts';
 import { emptyModel, learnValue, type Model, type Step, seasonsOf, stepAfter } from './auto/model.ts';
-import type { LocalInterval } from './auto/profile.ts';
+import type { LocalInterval } from './auto/seasons.ts';
 import { extendTrack, type Track } from './auto/track.ts';
-import { shortenGap } from './gaps.ts';
 import { asDemand, type Forecast, type Moment, type Predictor, trainingForecast } from './predictor.ts';
+import { shortenGap } from './series.ts';
 
 const TRAINED_AFTER = 10;
 // Two weeks of 30 s intervals, which shows each time of the week twice.

@@ -1,7 +1,134 @@
-import { type DemandRecord, startRecord, withGap, withValue } from './command/record.ts';
-import { type CommandSettings, Runner } from './command/runner.ts';
+import { EdgetideError } from '../model/errors.ts';
+import { forecastOf } from './answer.ts';
+import { CommandProcess } from './command/process.ts';
+import { type CommandReply, commandError } from './command/protocol.ts';
+import {
+  type DemandRecord,
+  type SeriesPosition,
+  startRecord,
+  unsentValues,
+  withGap,
+  withValue,
+} from './command/record.ts';
 import { shortName } from './command/settings.ts';
-import type { Predictor } from './predictor.ts';
+import type { Forecast, Predictor } from './predictor.ts';
+
+export interface CommandSettings {
+  words: readonly [string, ...string[]];
+  cwd?: string;
+  /** In seconds. */
+  timeLimit: number;
+  history: number;
+  /** Hears of an end that no request was waiting on. */
+  onFailure?(error: EdgetideError): void;
+  /** In milliseconds. */
+  clock?(): number;
+}
+
+/** In time limits. A series' first answer may wait for imports, and for training. */
+const TIME_LIMIT_FACTORS = { reset: 6, queue: 12 };
+const LONGEST_PAUSE_MS = 60_000;
+const MAX_SERIES = 10_000;
+
+/** None after the first failure, so that one service which crashes the command does not cost the others their turn. */
+export function pauseAfter(failures: number): number {
+  return failures < 2 ? 0 : Math.min(1000 * 2 ** (failures - 2), LONGEST_PAUSE_MS);
+}
+
+/** Keeps a command running, and tells each run of it the history that it lacks. */
+export class CommandRunner {
+  readonly #settings: CommandSettings;
+  readonly #clock: () => number;
+  #process: CommandProcess | undefined;
+  /** By series, least recently used first. */
+  readonly #sent = new Map<string, SeriesPosition>();
+  readonly #ended = new Set<string>();
+  #queue: Promise<unknown> = Promise.resolve();
+  #failures = 0;
+  #pause: { until: number; cause: EdgetideError } | undefined;
+  #isAsking = false;
+  #isClosed = false;
+
+  constructor(settings: CommandSettings) {
+    this.#settings = settings;
+    this.#clock = settings.clock ?? ((): number => performance.now());
+  }
+
+  start(): CommandProcess {
+    if (this.#process) return this.#process;
+    const left = (this.#pause?.until ?? 0) - this.#clock();
+    if (this.#pause && left > 0) {
+      const { kind, problem, remedy } = this.#pause.cause;
+      throw new EdgetideError(kind, problem, `It is left for ${Math.ceil(left / 1000)} s more. ${remedy}`);
+    }
+    const running = new CommandProcess(this.#settings.words, this.#settings.cwd);
+    this.#process = running;
+    void running.ended.then((cause) => {
+      this.#process = undefined;
+      this.#sent.clear();
+      this.#ended.clear();
+      this.#pause = { until: this.#clock() + pauseAfter(++this.#failures), cause };
+      if (!this.#isAsking && !this.#isClosed) this.#settings.onFailure?.(cause);
+    });
+    return running;
+  }
+
+  forecast(series: string, record: DemandRecord, steps: number): Promise<Forecast> {
+    const deadline = this.#clock() + TIME_LIMIT_FACTORS.queue * this.#settings.timeLimit * 1000;
+    const answer = this.#queue.then(() => {
+      if (this.#isClosed) throw commandError('has been stopped', 'Nothing needs doing.');
+      if (this.#clock() > deadline)
+        throw commandError('has fallen behind', 'Make it faster, or give it fewer services.');
+      return this.#ask(series, record, steps);
+    });
+    this.#queue = answer.catch(() => undefined);
+    return answer;
+  }
+
+  forget(series: string): void {
+    if (this.#sent.delete(series)) this.#ended.add(series);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#process?.stop();
+  }
+
+  async #ask(series: string, record: DemandRecord, steps: number): Promise<Forecast> {
+    const { history, timeLimit } = this.#settings;
+    const running = this.start();
+    const unsent = unsentValues(record, this.#sent.get(series), history);
+    this.#sent.delete(series);
+    this.#ended.delete(series);
+    this.#sent.set(series, { run: record.run, count: record.count });
+    if (this.#sent.size > MAX_SERIES) this.forget(this.#sent.keys().next().value ?? series);
+    const forget = [...this.#ended];
+    this.#ended.clear();
+
+    this.#isAsking = true;
+    const reply = await running
+      .ask({ series, ...unsent, steps, forget }, timeLimit * (unsent.reset ? TIME_LIMIT_FACTORS.reset : 1))
+      .finally(() => {
+        this.#isAsking = false;
+      });
+    this.#failures = 0;
+    try {
+      return forecastIn(reply, steps);
+    } catch (error) {
+      // There is no knowing how much of the request it learned.
+      this.forget(series);
+      throw running.withStderr(error as EdgetideError);
+    }
+  }
+}
+
+function forecastIn(reply: CommandReply, steps: number): Forecast {
+  if (reply.error == null) return forecastOf(reply, steps, 'The command');
+  throw commandError(
+    `reports ${JSON.stringify(reply.error).slice(0, 500)}`,
+    'The series begins again at its next request.',
+  );
+}
 
 export interface CommandPredictor extends Predictor<DemandRecord> {
   /** Starts the command now, and not at the first forecast. */
@@ -12,7 +139,7 @@ export interface CommandPredictor extends Predictor<DemandRecord> {
 /** A predictor in another process. Learning only notes the demand, so none is lost while the command is down. */
 export function createCommandPredictor(settings: CommandSettings): CommandPredictor {
   const { words, history } = settings;
-  const runner = new Runner(settings);
+  const runner = new CommandRunner(settings);
   return {
     label: shortName(words),
     edition: String(history),

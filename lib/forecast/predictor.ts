@@ -54,3 +54,17 @@ export function trainingForecast(values: number[], seen: number, needed: number)
 export function asDemand(value: number): number {
   return value > 0 ? Math.min(value, Number.MAX_SAFE_INTEGER) : 0;
 }
+
+// An instance that is ready this early in an interval serves nearly all of it.
+const NEGLIGIBLE_SHARE = 0.1;
+const MAX_STEPS = 60;
+
+/** How many intervals a decision must provide for: what is ordered at the next one would not be ready in time. */
+export function stepsToCover(startupSeconds: number, interval: number): number {
+  return Math.min(1 + Math.max(Math.ceil(startupSeconds / interval - NEGLIGIBLE_SHARE), 0), MAX_STEPS);
+}
+
+/** The demand to provide for. */
+export function loadOver({ values }: Forecast): number {
+  return Math.max(...values);
+}

@@ -1,6 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EdgetideError } from '../model/errors.ts';
-import { learn, type Observation } from './gaps.ts';
-import type { Predictor } from './predictor.ts';
+import type { Forecast, Moment, Predictor } from './predictor.ts';
 
 export interface Sample {
   value: number;
@@ -73,4 +73,76 @@ function isWithin(value: number, min: number, max: number): boolean {
 function badSample(field: string, value: unknown, wanted: string): EdgetideError {
   const shown = typeof value === 'number' ? value : JSON.stringify(value);
   return new EdgetideError('invalid', `A predictor cannot use the ${field} ${shown}.`, `Give it as ${wanted}.`);
+}
+
+/** A value, and how many intervals are missing just before it. */
+export interface Observation {
+  missing: number;
+  value: number;
+  moment?: Moment;
+}
+
+/** Gaps up to this long, or up to a season, are filled in full. */
+const FULLY_FILLED = 32;
+/** Older gaps hardly move the next forecast, so they get the predictor's guess instead of a fit each. */
+const FORECAST_GAPS = 3;
+/** A long history is learned a few milliseconds at a time. */
+const YIELD_EVERY = 500;
+
+/** Learns the values in order, with the predictor's own forecast in place of what is missing. */
+export async function learn<State>(
+  predictor: Predictor<State>,
+  from: State,
+  observations: Observation[],
+): Promise<State> {
+  let state = from;
+  let gapsLeft = observations.filter(({ missing }) => missing > 0).length;
+  for (const [i, { missing, value, moment }] of observations.entries()) {
+    if (i % YIELD_EVERY === YIELD_EVERY - 1) await nextTurn();
+    if (missing > 0 && predictor.skip) {
+      state = predictor.skip(state, missing);
+    } else if (missing > 0) {
+      const steps = shortenGap(missing, predictor.season ?? 1);
+      const guessed = gapsLeft-- > FORECAST_GAPS ? predictor.guess?.(state, steps) : undefined;
+      const filling = guessed ?? (await predictor.forecast(state, steps)).values;
+      for (const filled of filling) state = predictor.observe(state, filled);
+    }
+    state = predictor.observe(state, value, moment);
+  }
+  return state;
+}
+
+/** Drops whole seasons from a long gap, which bounds the work and keeps the phase. The result is at least 1. */
+export function shortenGap(missing: number, season: number): number {
+  return missing <= Math.max(FULLY_FILLED, season) ? missing : missing % season || season;
+}
+
+/**
+ * Forecasts the intervals after the end of a record, in which null is a gap. Leading zeros count as demand.
+ * `first` is when the record begins, if that is known.
+ */
+export async function forecastAfter<State>(
+  predictor: Predictor<State>,
+  record: (number | null)[],
+  steps: number,
+  first?: Moment,
+): Promise<Forecast> {
+  const observations: Observation[] = [];
+  let missing = 0;
+  for (const [row, value] of record.entries()) {
+    if (value === null) {
+      missing++;
+    } else {
+      const moment = first && { ...first, time: first.time + row * first.interval * 1000 };
+      observations.push({ missing, value, moment });
+      missing = 0;
+    }
+  }
+  const recent = observations.slice(-predictor.history);
+  if (recent[0]) recent[0].missing = 0;
+  const state = await learn(predictor, predictor.start(), recent);
+  if (predictor.skip) return predictor.forecast(missing > 0 ? predictor.skip(state, missing) : state, steps);
+  const trailing = shortenGap(missing, predictor.season ?? 1);
+  const forecast = await predictor.forecast(state, trailing + steps);
+  return { ...forecast, values: forecast.values.slice(trailing) };
 }

@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
 import { createAuto } from '../../lib/forecast/auto.ts';
-import { stepsToCover } from '../../lib/forecast/horizon.ts';
+import { stepsToCover } from '../../lib/forecast/predictor.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { defineNode, type Message } from '../common/define-node.ts';

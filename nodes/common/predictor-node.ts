@@ -1,5 +1,5 @@
-import { loadOver } from '../../lib/forecast/horizon.ts';
 import type { Predictor } from '../../lib/forecast/predictor.ts';
+import { loadOver } from '../../lib/forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber } from '../../lib/model/fields.ts';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Batch, playLoad } from '../../evaluation/experiment/load.ts';
-import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/sample-service.ts';
+import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/samples/builds.ts';
 import type { Destination } from '../../evaluation/experiment/visit.ts';
-import type { Fleet } from '../../fleet/index.ts';
 import { LocalHosts } from '../../fleet/hosts/local-agents.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 const HOSTS = 3;

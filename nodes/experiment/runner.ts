@@ -51,7 +51,7 @@ export class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; 
 
   async #run({ scenario: source, shaping, ...choices }: Order, signal: AbortSignal): Promise<Saved> {
     const [{ loadScenario }, { folderName, runAndSave }] = await Promise.all([
-      import('../../evaluation/experiment/scenario/load.ts'),
+      import('../../evaluation/experiment/scenario/file.ts'),
       import('../../evaluation/experiment/run/saved.ts'),
     ]);
     const scenario = await loadScenario(source, choices);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Node, NodeAPI } from 'node-red';
-import { Backlog } from '../../evaluation/backtest/replay/backlog.ts';
+import { Backlog } from '../../evaluation/backtest/replay.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay/recording.ts';
+import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import type { ReplayerView } from '../../lib/model/comparison.ts';

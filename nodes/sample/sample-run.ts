@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { paperCycle } from '../../evaluation/experiment/batches.ts';
 import type { Batch } from '../../evaluation/experiment/load.ts';
+import { paperCycle } from '../../evaluation/experiment/load.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { Sandbox } from '../common/sandbox.ts';

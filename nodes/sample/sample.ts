@@ -1,6 +1,6 @@
 import type { NodeAPI } from 'node-red';
 import { type Batch, describeBatch } from '../../evaluation/experiment/load.ts';
-import { SAMPLE_PORT } from '../../evaluation/experiment/sample-service.ts';
+import { SAMPLE_PORT } from '../../evaluation/experiment/samples/builds.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { filled, formNumber } from '../common/settings.ts';

@@ -1,4 +1,4 @@
-import type { Counted } from '../../evaluation/backtest/replay/recording.ts';
+import type { Counted } from '../../evaluation/backtest/replay.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';

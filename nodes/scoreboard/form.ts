@@ -1,4 +1,4 @@
-import { RANK_ORDERS } from '../../evaluation/backtest/scoreboard/ranking.ts';
+import { RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { RANGES } from '../common/ranges.ts';
 import type { NodeForm } from '../editor/form.ts';
 import { policyFields } from '../editor/shared-fields.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Standing } from '../../evaluation/backtest/scoreboard/ranking.ts';
+import type { Standing } from '../../lib/model/comparison.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import type { Message } from '../common/define-node.ts';

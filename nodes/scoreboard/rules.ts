@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { RANK_ORDERS } from '../../evaluation/backtest/scoreboard/ranking.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
+import { RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { MOST_REPLICAS } from '../../lib/model/service.ts';
 import { validate } from '../../lib/model/validate.ts';

@@ -1,5 +1,5 @@
 import type { NodeAPI } from 'node-red';
-import type { Counted } from '../../evaluation/backtest/replay/recording.ts';
+import type { Counted } from '../../evaluation/backtest/replay.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { subjectOf } from '../../lib/model/replay.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';

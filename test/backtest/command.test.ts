@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { progressLine } from '../../cli/backtest/progress.ts';
-import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import { paperCycle } from '../../evaluation/experiment/load.ts';
 import { edgetide } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -4,8 +4,8 @@ import * as fc from 'fast-check';
 import { createHpa } from '../../evaluation/backtest/hpa.ts';
 import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
 import { runBacktest } from '../../evaluation/backtest/run.ts';
-import { Supply } from '../../evaluation/backtest/supply.ts';
-import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import { InstancePool } from '../../evaluation/backtest/simulation.ts';
+import { paperCycle } from '../../evaluation/experiment/load.ts';
 import { createAuto } from '../../lib/forecast/auto.ts';
 import { createEma } from '../../lib/forecast/ema.ts';
 import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
@@ -89,11 +89,11 @@ test('a sweep takes each policy from over 5% unserved to none, at 30 to 100 sett
 
 test('an instance serves only once it has started, unless it was warm', () => {
   const readyOf = (supply, counts) => counts.map((count, row) => supply.run(row, count));
-  assert.deepEqual(readyOf(new Supply(1.5, 0, Infinity), [1, 5, 5, 5, 2, 4]), [1, 1, 3, 5, 2, 2]);
-  assert.deepEqual(readyOf(new Supply(2, 0, Infinity), [5, 2, 2]), [1, 1, 2]);
+  assert.deepEqual(readyOf(new InstancePool(1.5, 0, Infinity), [1, 5, 5, 5, 2, 4]), [1, 1, 3, 5, 2, 2]);
+  assert.deepEqual(readyOf(new InstancePool(2, 0, Infinity), [5, 2, 2]), [1, 1, 2]);
   // The pool of two is spent in the second row, and takes two more to refill.
-  assert.deepEqual(readyOf(new Supply(2, 2, Infinity), [1, 3, 5, 5, 5, 7]), [1, 3, 3, 5, 5, 7]);
-  assert.deepEqual(readyOf(new Supply(2, 2, 3), [3, 1, 3]), [3, 1, 3]);
+  assert.deepEqual(readyOf(new InstancePool(2, 2, Infinity), [1, 3, 5, 5, 5, 7]), [1, 3, 3, 5, 5, 7]);
+  assert.deepEqual(readyOf(new InstancePool(2, 2, 3), [3, 1, 3]), [3, 1, 3]);
 });
 
 test('hpa keeps Kubernetes’ tolerance, five-minute window and limit on growth', () => {

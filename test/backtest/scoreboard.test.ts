@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Backlog, GRACE_MS } from '../../evaluation/backtest/replay/backlog.ts';
-import { rank } from '../../evaluation/backtest/scoreboard/ranking.ts';
-import { MOST_PREDICTORS, Scoreboard } from '../../evaluation/backtest/scoreboard.ts';
+import { Backlog, GRACE_MS } from '../../evaluation/backtest/replay.ts';
+import { MOST_PREDICTORS, rank, Scoreboard } from '../../evaluation/backtest/scoreboard.ts';
 
 const service = { name: 'web', capacity: 10, replicas: { min: 1, max: 100 } };
 const RULES = { sizing: { service, policy: {} }, order: 'goal', goal: 0.01, warmUp: 0 };

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { MAX_TRACE_BYTES } from '../../evaluation/backtest/trace/file.ts';
-import { lineBatches } from '../../evaluation/backtest/trace/log-lines.ts';
+import { lineBatches } from '../../evaluation/backtest/trace/log.ts';
 import { RUNS, read, START } from './trace-helpers.ts';
 
 function line(second, hoursEast = 0, tail = '') {

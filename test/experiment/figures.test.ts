@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { whiskersOf } from '../../evaluation/experiment/report/boxes.ts';
 import { figureSvgs } from '../../evaluation/experiment/report/figures.ts';
-import { statsOf } from '../../evaluation/experiment/results/stats.ts';
+import { statsOf } from '../../evaluation/experiment/results/summary.ts';
 import { everyKind, failedRun, figureOf, resultOf, runOf } from './made-up-results.ts';
 
 const { deployment, elasticity, density } = everyKind();

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { batchArrivals, rateArrivals } from '../../evaluation/experiment/generator/arrivals.ts';
-import { bottleneckWarning, wasCrowded } from '../../evaluation/experiment/generator/bottleneck.ts';
+import { bottleneckWarning, wasOverloaded } from '../../evaluation/experiment/generator/results.ts';
+import { batchArrivals, rateArrivals } from '../../evaluation/experiment/load.ts';
 
 test('a batch is spread evenly, and a rate stops short of its end', () => {
   assert.deepEqual(batchArrivals(4, 1000), [0, 250, 500, 750]);
@@ -21,15 +21,15 @@ test('arrivals that make no sense, or are too many, are refused', () => {
   assert.throws(() => batchArrivals(1e12, 0), /the limit is 500000/);
 });
 
-function warningOf(count, fields, crowded = 0) {
+function warningOf(count, fields, overloaded = 0) {
   const requests = Array.from({ length: 100 }, (_, i) => ({ time: i, lag: 1, bytes: 0, ...(i < count && fields) }));
-  return bottleneckWarning({ requests, crowded });
+  return bottleneckWarning({ requests, overloaded });
 }
 
 test('a few late or crowded clients, or a failing service, are not the generator’s fault', () => {
   assert.equal(warningOf(5, { lag: 900 }, 5), undefined);
   assert.equal(warningOf(100, { error: 'download: ECONNREFUSED' }), undefined);
-  assert.equal(bottleneckWarning({ requests: [], crowded: 0 }), undefined);
+  assert.equal(bottleneckWarning({ requests: [], overloaded: 0 }), undefined);
 });
 
 test('a warning gives each sign, and its remedy', () => {
@@ -40,7 +40,7 @@ test('a warning gives each sign, and its remedy', () => {
 });
 
 test('a client is crowded only if its thread was busy for long enough to tell', () => {
-  assert.equal(wasCrowded({ active: 950, idle: 50 }), true);
-  assert.equal(wasCrowded({ active: 500, idle: 500 }), false);
-  assert.equal(wasCrowded({ active: 3, idle: 0 }), false);
+  assert.equal(wasOverloaded({ active: 950, idle: 50 }), true);
+  assert.equal(wasOverloaded({ active: 500, idle: 500 }), false);
+  assert.equal(wasOverloaded({ active: 3, idle: 0 }), false);
 });

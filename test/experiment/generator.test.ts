@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { batchArrivals, MOST_ARRIVALS } from '../../evaluation/experiment/generator/arrivals.ts';
 import { Generator } from '../../evaluation/experiment/generator/generator.ts';
+import { batchArrivals, MAX_ARRIVALS } from '../../evaluation/experiment/load.ts';
 import { contentReply } from '../../evaluation/experiment/samples/content.ts';
 import { serve, tableOf } from '../dns-lb/client.ts';
 import { outputOf } from '../lab/harness/command.ts';
@@ -201,7 +201,7 @@ test('the built generator warns when it runs out of descriptors, and does not bl
 test('a load that cannot be played is refused before any client starts', async (t) => {
   const { play, counts } = await site(t, ranged);
   for (const [changes, message] of [
-    [{ arrivals: Array(MOST_ARRIVALS + 1).fill(0) }, /500001 clients, and the limit is 500000/],
+    [{ arrivals: Array(MAX_ARRIVALS + 1).fill(0) }, /500001 clients, and the limit is 500000/],
     [{ arrivals: [0, -1] }, /arrivals/],
     [{ arrivals: [0, Number.NaN] }, /arrivals/],
     [{ startAt: Number.NaN }, /startAt/],

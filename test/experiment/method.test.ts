@@ -3,13 +3,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { deliveryOf } from '../../evaluation/experiment/kinds/delivery.ts';
-import { runLoadCommand } from '../../evaluation/experiment/kinds/outside-load.ts';
-import { roundsOf } from '../../evaluation/experiment/kinds/rounds.ts';
-import { deliveredRate } from '../../evaluation/experiment/kinds/saturation.ts';
-import { cpuOverTime } from '../../evaluation/experiment/kinds/usage-series.ts';
-import { interleave, timeLeft } from '../../evaluation/experiment/run/schedule.ts';
-import { loadScenario } from '../../evaluation/experiment/scenario/load.ts';
+import { cpuOverTime, roundsOf } from '../../evaluation/experiment/kinds/elasticity.ts';
+import { deliveryOf } from '../../evaluation/experiment/kinds/kind.ts';
+import { deliveredRate, runLoadCommand } from '../../evaluation/experiment/kinds/saturation.ts';
+import { interleave, timeLeft } from '../../evaluation/experiment/run/experiment.ts';
+import { loadScenario } from '../../evaluation/experiment/scenario/file.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 

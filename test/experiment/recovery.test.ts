@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { summaryText } from '../../evaluation/experiment/results/text.ts';
 import { runAndSave } from '../../evaluation/experiment/run/saved.ts';
-import { loadScenario } from '../../evaluation/experiment/scenario/load.ts';
+import { loadScenario } from '../../evaluation/experiment/scenario/file.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { startBench } from '../support/bench.ts';

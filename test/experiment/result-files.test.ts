@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'csv-parse/sync';
 import * as fc from 'fast-check';
-import { samplesCsv } from '../../evaluation/experiment/results/samples-csv.ts';
-import { writeResult } from '../../evaluation/experiment/results/write.ts';
+import { samplesCsv, writeResult } from '../../evaluation/experiment/results/write.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { everyKind, failedRun, resultOf, runOf, START } from './made-up-results.ts';
 

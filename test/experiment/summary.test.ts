@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { statsOf, studentT95 } from '../../evaluation/experiment/results/stats.ts';
-import { summarize } from '../../evaluation/experiment/results/summary.ts';
+import { statsOf, studentT95, summarize } from '../../evaluation/experiment/results/summary.ts';
 import { summaryText } from '../../evaluation/experiment/results/text.ts';
 import { everyKind, failedRun, figureOf, resultOf, runOf } from './made-up-results.ts';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { InstanceSweep } from '../../agent/sampling/instance-sweep.ts';
-import { UsageWatch } from '../../evaluation/experiment/run/usage.ts';
+import { UsageMonitor } from '../../evaluation/experiment/run/usage.ts';
 import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;
@@ -31,7 +31,7 @@ test('the memory of many instances waits for a reading of them all', async () =>
       return { now, samples: [{ time: now + 1, cpu: 0, memory: 0, instances: coming.shift() ?? {} }] };
     },
   };
-  const reading = await new UsageWatch(client, 'mine', ['a'], 1).ofAll(2, 0, never);
+  const reading = await new UsageMonitor(client, 'mine', ['a'], 1).ofAll(2, 0, never);
   assert.equal(reading.serviceMemory, 10);
 });
 
@@ -70,7 +70,7 @@ async function serviceCpuFrom(cpus) {
       return { now: Date.now(), samples: [{ time: began + 3000 * asked++, cpu: 0, memory: 0, instances }] };
     },
   };
-  const readings = await new UsageWatch(client, 'mine', ['a'], 3).ofService(began, never, began + 4000);
+  const readings = await new UsageMonitor(client, 'mine', ['a'], 3).ofService(began, never, began + 4000);
   return readings.map(({ serviceCpu }) => serviceCpu);
 }
 

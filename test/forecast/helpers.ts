@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { forecastAfter } from '../../lib/forecast/one-off.ts';
 import type { Forecast, Predictor } from '../../lib/forecast/predictor.ts';
 import { createSarima, parseSarimaOrder, type SarimaState } from '../../lib/forecast/sarima.ts';
+import { forecastAfter } from '../../lib/forecast/series.ts';
 
 export const PROPERTY_RUNS = { seed: 20, numRuns: 100 };
 

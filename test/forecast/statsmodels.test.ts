@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { readTrace } from '../../evaluation/backtest/trace.ts';
-import { forecastAfter } from '../../lib/forecast/one-off.ts';
+import { forecastAfter } from '../../lib/forecast/series.ts';
 import { assertNear, sarima } from './helpers.ts';
 import reference from './reference/statsmodels.json' with { type: 'json' };
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { globSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { paperCycle } from '../../evaluation/experiment/batches.ts';
+import { paperCycle } from '../../evaluation/experiment/load.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
 import { assertCycle, emaCount, sarimaCount, watchReady } from '../support/cycle.ts';

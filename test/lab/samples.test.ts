@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { batchArrivals } from '../../evaluation/experiment/generator/arrivals.ts';
+import { batchArrivals } from '../../evaluation/experiment/load.ts';
 import { sampleBuild } from '../../evaluation/experiment/samples/builds.ts';
 import { tableOf } from '../dns-lb/client.ts';
 import { assertServesSample } from '../experiment/sample-contract.ts';

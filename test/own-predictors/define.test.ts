@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { forecastAfter } from '../../lib/forecast/one-off.ts';
+import { forecastAfter } from '../../lib/forecast/series.ts';
 import { predictorOf } from '../../nodes/own/adapter.ts';
 import { definePredictor } from '../../nodes/own/predictor.ts';
 import { checkSpec } from '../../nodes/own/spec-schema.ts';

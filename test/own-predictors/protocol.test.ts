@@ -3,9 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { lineSplitter, replyOf } from '../../lib/forecast/command/protocol.ts';
-import { newsOf, startRecord, withGap, withValue } from '../../lib/forecast/command/record.ts';
-import { pauseAfter } from '../../lib/forecast/command/runner.ts';
+import { startRecord, unsentValues, withGap, withValue } from '../../lib/forecast/command/record.ts';
 import { splitCommand } from '../../lib/forecast/command/settings.ts';
+import { pauseAfter } from '../../lib/forecast/command.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 const SEEDED = { seed: 7, numRuns: 300 };
@@ -63,14 +63,14 @@ test('a command that follows the requests always holds the latest demand', async
     fc.array(step, { maxLength: 150, size: 'max' }),
     fc.integer({ min: 1, max: 90 }),
     (steps, size) => {
-      let [record, told, heard] = [startRecord(), undefined, []];
+      let [record, sent, heard] = [startRecord(), undefined, []];
       const all = [];
       for (const { missing, value, isAsked } of steps) {
         record = withValue(missing ? withGap(record, missing, size) : record, value, undefined, size);
         all.push(...new Array(missing).fill(null), value);
         if (!isAsked) continue;
-        const { reset, values } = newsOf(record, told, size);
-        [heard, told] = [reset ? values : [...heard, ...values], record];
+        const { reset, values } = unsentValues(record, sent, size);
+        [heard, sent] = [reset ? values : [...heard, ...values], record];
         assert.ok(values.length <= size);
         assert.deepEqual(heard, all.slice(-heard.length));
         assert.ok(all.slice(-size, -heard.length).every((each) => each === null));

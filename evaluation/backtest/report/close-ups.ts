@@ -1,7 +1,7 @@
 import type { Backtest } from '../result.ts';
-import { MAX_COLUMNS, type Stretch } from './columns.ts';
+import { MAX_COLUMNS, type RowRange } from './columns.ts';
 
-export interface CloseUp extends Stretch {
+export interface CloseUp extends RowRange {
   heading: string;
 }
 
@@ -12,7 +12,7 @@ const ROWS = 90;
 export function closeUps(backtest: Backtest): CloseUp[] {
   const { trace, firstScored } = backtest;
   if (trace.rows.length <= 2 * ROWS) return [];
-  const around = (row: number): Stretch => {
+  const around = (row: number): RowRange => {
     const from = Math.max(0, Math.min(Math.max(firstScored, row - ROWS / 2), trace.rows.length - ROWS));
     return { from, to: from + ROWS };
   };
@@ -44,7 +44,7 @@ function highestRow({ trace, firstScored }: Backtest, measure: (row: number) => 
 }
 
 /** Busier than three in four of those with any demand. */
-function ordinaryStretch(backtest: Backtest, worst: Stretch): Stretch | undefined {
+function ordinaryStretch(backtest: Backtest, worst: RowRange): RowRange | undefined {
   const candidates: { from: number; demand: number }[] = [];
   for (let from = backtest.firstScored; from + ROWS <= backtest.trace.rows.length; from += ROWS) {
     let demand = 0;

@@ -2,13 +2,13 @@ import type { Backtest, Run } from '../result.ts';
 import type { Span } from './chart/shapes.ts';
 
 /** The rows from `from` up to, but without, `to`. */
-export interface Stretch {
+export interface RowRange {
   from: number;
   to: number;
 }
 
 /** Neighbouring rows drawn as one. Means are over the rows that are not gaps. */
-export interface Column extends Span {
+export interface ChartColumn extends Span {
   known: number;
   gaps: number;
   demand: number;
@@ -21,7 +21,7 @@ export interface Column extends Span {
 /** Bounds the file, whatever the length of the trace. */
 export const MAX_COLUMNS = 400;
 
-export function columnsOf(backtest: Backtest, run: Run, { from, to }: Stretch): Column[] {
+export function columnsOf(backtest: Backtest, run: Run, { from, to }: RowRange): ChartColumn[] {
   const length = Math.min(MAX_COLUMNS, to - from);
   const edge = (index: number): number => Math.floor((index * (to - from)) / length);
   return Array.from({ length }, (_, index) => ({
@@ -31,7 +31,7 @@ export function columnsOf(backtest: Backtest, run: Run, { from, to }: Stretch): 
   }));
 }
 
-export function merge(backtest: Backtest, { counts }: Run, { from, to }: Stretch): Omit<Column, keyof Span> {
+export function merge(backtest: Backtest, { counts }: Run, { from, to }: RowRange): Omit<ChartColumn, keyof Span> {
   const sums = { known: 0, demand: 0, capacity: 0, scored: 0, short: 0 };
   let peak = 0;
   for (let row = from; row < to; row++) {

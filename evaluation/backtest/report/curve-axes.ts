@@ -8,20 +8,20 @@ export interface Axis {
   ticks: Tick[];
 }
 
-const LEAST_COST = 0.01;
-const LEAST_SHARE = 0.0001;
+const MIN_COST = 0.01;
+const MIN_SHARE = 0.0001;
 /** A log axis has no zero, so zero has a place of its own to the left of it. */
 const ZERO_PLACE = 0.03;
 const LOG_START = 0.17;
 
 export function unservedAxis(scores: Score[]): Axis {
   const most = Math.min(1, 1.5 * Math.max(0.07, ...scores.map((score) => score.unserved)));
-  const log = logScale(LEAST_SHARE, most);
+  const log = logScale(MIN_SHARE, most);
   const scale: Scale = (share) =>
-    share < LEAST_SHARE
-      ? ZERO_PLACE + ((LOG_START - ZERO_PLACE) * share) / LEAST_SHARE
+    share < MIN_SHARE
+      ? ZERO_PLACE + ((LOG_START - ZERO_PLACE) * share) / MIN_SHARE
       : LOG_START + (1 - LOG_START) * log(share);
-  const shares = [0, LEAST_SHARE, 0.001, 0.01, 0.1, 1].filter((share) => share <= most);
+  const shares = [0, MIN_SHARE, 0.001, 0.01, 0.1, 1].filter((share) => share <= most);
   return { scale, ticks: shares.map((share) => ({ place: scale(share), label: formatShare(share) })) };
 }
 
@@ -30,10 +30,10 @@ export function unservedAxis(scores: Score[]): Axis {
  * rests on. It is a log axis, so that a policy at 60 times does not flatten those near 1.
  */
 export function costAxis(scores: Score[], telling: number[]): Axis {
-  const costs = scores.map((score) => Math.max(LEAST_COST, score.cost));
-  const low = Math.max(LEAST_COST, 0.85 * Math.min(1, ...telling), Math.min(1, ...costs)) / 1.05;
+  const costs = scores.map((score) => Math.max(MIN_COST, score.cost));
+  const low = Math.max(MIN_COST, 0.85 * Math.min(1, ...telling), Math.min(1, ...costs)) / 1.05;
   const high = 1.1 * Math.min(1.2 * Math.max(1, ...telling), Math.max(1, ...costs));
   const log = logScale(low, high);
   const ticks = logTicks(low, high, (cost) => `${formatShort(cost)}×`);
-  return { scale: (cost) => log(Math.max(LEAST_COST, cost)), ticks };
+  return { scale: (cost) => log(Math.max(MIN_COST, cost)), ticks };
 }

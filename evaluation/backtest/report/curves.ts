@@ -1,11 +1,19 @@
-import { type Backtest, EVERY_POLICY_NAME, type PolicyName, type Run, type Score } from '../result.ts';
+import {
+  type Backtest,
+  COMPARED_AT,
+  costAt,
+  EVERY_POLICY_NAME,
+  frontierOf,
+  type PolicyName,
+  type Run,
+  type Score,
+} from '../result.ts';
 import { legend, lineSample } from './chart/legend.ts';
 import { type Content, tag } from './chart/markup.ts';
-import { HALO, label, type Point, pin, plot, rule } from './chart/plot.ts';
+import { HALO, label, type Position, pin, plot, rule } from './chart/plot.ts';
 import { type SeriesStyle, seriesStyle } from './chart/series-style.ts';
 import { line } from './chart/shapes.ts';
 import { costAxis, unservedAxis } from './curve-axes.ts';
-import { COMPARED_AT, costAt, frontierOf } from './frontier.ts';
 
 const HEIGHT = 360;
 const LABEL_HEIGHT = 14 / HEIGHT;
@@ -20,7 +28,7 @@ export function curves({ runs, sweep }: Backtest): Content {
   const tuned = frontiers.flatMap(({ scores }) => costAt(scores, COMPARED_AT) ?? []);
   const y = costAxis(all, [...tuned, ...marked.map((score) => score.cost)]);
   const x = unservedAxis(all.filter(({ cost }) => y.scale(cost) >= 0));
-  const pointOf = ({ unserved, cost }: Score): Point => [x.scale(unserved), y.scale(cost)];
+  const pointOf = ({ unserved, cost }: Score): Position => [x.scale(unserved), y.scale(cost)];
   const goal = x.scale(COMPARED_AT);
   const chart = plot({
     description: 'Cost against the share of demand left unserved, for each policy',
@@ -61,8 +69,8 @@ function styleOf(policy: PolicyName): SeriesStyle {
   return seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
 }
 
-function runMarks(runs: Run[], pointOf: (score: Score) => Point): Content {
-  const taken: Point[] = [];
+function runMarks(runs: Run[], pointOf: (score: Score) => Position): Content {
+  const taken: Position[] = [];
   const placed = runs
     .toSorted((a, b) => b.score.cost - a.score.cost)
     .map(({ policy, score }) => {

@@ -1,7 +1,6 @@
-import type { Backtest } from '../result.ts';
+import { type Backtest, COMPARED_AT, costAt, frontierOf } from '../result.ts';
 import { formatNumber, formatShare } from './chart/format.ts';
 import { type Content, tag } from './chart/markup.ts';
-import { COMPARED_AT, costAt, frontierOf } from './frontier.ts';
 import { costWords, rowsWords, stretchWords } from './words.ts';
 
 export function summary(backtest: Backtest): Content {

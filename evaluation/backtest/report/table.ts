@@ -1,15 +1,14 @@
-import type { Backtest, Run } from '../result.ts';
+import { type Backtest, COMPARED_AT, costAt, frontierOf, type Run } from '../result.ts';
 import { formatNumber, formatShare } from './chart/format.ts';
 import { type Content, tag } from './chart/markup.ts';
-import { COMPARED_AT, costAt, frontierOf } from './frontier.ts';
 import { costWords, unservedWords } from './words.ts';
 
-type Column = [heading: string, cell: (run: Run) => Content];
+type TableColumn = [heading: string, cell: (run: Run) => Content];
 
 const GOAL = `${formatShare(COMPARED_AT)} unserved`;
 
 export function policyTable({ runs, sweep }: Backtest): Content {
-  const columns: Column[] = [
+  const columns: TableColumn[] = [
     ['Unserved', ({ score }) => unservedWords(score.unserved)],
     ['Instance hours', ({ score }) => formatNumber(score.instanceHours)],
     ['Cost', ({ score }) => costWords(score.cost)],

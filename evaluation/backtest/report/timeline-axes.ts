@@ -2,7 +2,7 @@ import type { Backtest } from '../result.ts';
 import { formatNumber, formatShort } from './chart/format.ts';
 import { quantile, type Tick } from './chart/scale.ts';
 import { roundStep, TICKS_ACROSS, ticksEvery, timeTicks } from './chart/ticks.ts';
-import type { Column, Stretch } from './columns.ts';
+import type { ChartColumn, RowRange } from './columns.ts';
 
 /** Shared by the charts of one stretch, so that they can be compared by eye. */
 export interface TimelineAxes {
@@ -19,7 +19,7 @@ export interface TimelineAxes {
 /** How far the axis may reach beyond the demand that nine columns in ten stay under. */
 const REACH = 2.5;
 
-export function timelineAxes(backtest: Backtest, stretch: Stretch, columns: Column[]): TimelineAxes {
+export function timelineAxes(backtest: Backtest, stretch: RowRange, columns: ChartColumn[]): TimelineAxes {
   const peaks = columns.map((column) => column.peak).filter((peak) => peak > 0);
   const highest = Math.max(backtest.capacity, ...columns.map(({ peak, capacity }) => Math.max(peak, capacity)));
   const limit = REACH * Math.max(backtest.capacity, quantile(peaks, 0.9));
@@ -36,7 +36,7 @@ export function timelineAxes(backtest: Backtest, stretch: Stretch, columns: Colu
   };
 }
 
-function rowTicks({ trace, interval }: Backtest, { from, to }: Stretch): Tick[] {
+function rowTicks({ trace, interval }: Backtest, { from, to }: RowRange): Tick[] {
   const start = trace.rows[from]?.time;
   if (start !== undefined) return timeTicks(start, start + (to - from) * interval * 1000);
   // Rows count from 1, and a row's number stands under its middle.

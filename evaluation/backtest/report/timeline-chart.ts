@@ -2,7 +2,7 @@ import { formatShare } from './chart/format.ts';
 import { type Attributes, type Content, tag } from './chart/markup.ts';
 import { HALO, label, pin, plot, rule } from './chart/plot.ts';
 import { bars, steps } from './chart/shapes.ts';
-import type { Column } from './columns.ts';
+import type { ChartColumn } from './columns.ts';
 import type { TimelineAxes } from './timeline-axes.ts';
 
 /** They differ in lightness as well as hue. */
@@ -18,9 +18,9 @@ export const PAINT = {
 export const OFF_CHART = tag('path', { d: 'M0 -5L3.5 1H-3.5z', fill: '#525c66' });
 
 /** Of the strip's height: the least shortfall still shows. */
-const LEAST_BAR = 0.05;
+const MIN_BAR = 0.05;
 
-export function demandChart(name: string, columns: Column[], axes: TimelineAxes): Content {
+export function demandChart(name: string, columns: ChartColumn[], axes: TimelineAxes): Content {
   const { top, thinned, trained } = axes;
   const known = columns.filter((column) => column.known > 0);
   const area = (level: 'peak' | 'demand'): Content =>
@@ -56,10 +56,10 @@ export function demandChart(name: string, columns: Column[], axes: TimelineAxes)
   });
 }
 
-export function shortfallStrip(name: string, columns: Column[], axes: TimelineAxes): Content {
+export function shortfallStrip(name: string, columns: ChartColumn[], axes: TimelineAxes): Content {
   const short = columns
     .filter((column) => column.unserved > 0)
-    .map((column) => ({ ...column, bottom: 0, top: Math.max(LEAST_BAR, column.unserved / axes.topShare) }));
+    .map((column) => ({ ...column, bottom: 0, top: Math.max(MIN_BAR, column.unserved / axes.topShare) }));
   return plot({
     description: `The share of demand that ${name} leaves unserved`,
     height: 38,
@@ -74,7 +74,7 @@ function trainingShade({ trained }: TimelineAxes): Content {
   return trained > 0 && bars([{ left: 0, right: trained, bottom: 0, top: 1 }], PAINT.training);
 }
 
-function offChartMarks(columns: Column[], top: number): Content {
+function offChartMarks(columns: ChartColumn[], top: number): Content {
   const over = columns.filter(({ peak, capacity }) => Math.max(peak, capacity) > top);
   const spaced = Map.groupBy(over, ({ left }) => Math.floor(left * 50));
   return [...spaced.values()].map(([first]) => first && pin([(first.left + first.right) / 2, 1], OFF_CHART));

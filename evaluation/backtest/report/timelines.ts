@@ -3,7 +3,7 @@ import { formatNumber } from './chart/format.ts';
 import { areaSample, legend, lineSample } from './chart/legend.ts';
 import { type Content, tag } from './chart/markup.ts';
 import { closeUps } from './close-ups.ts';
-import { type Column, columnsOf, merge, type Stretch } from './columns.ts';
+import { type ChartColumn, columnsOf, merge, type RowRange } from './columns.ts';
 import { type TimelineAxes, timelineAxes } from './timeline-axes.ts';
 import { demandChart, OFF_CHART, PAINT, shortfallStrip } from './timeline-chart.ts';
 import { costWords, stretchWords, unservedWords } from './words.ts';
@@ -35,7 +35,7 @@ export function timelines(backtest: Backtest): Content {
   ];
 }
 
-function section(backtest: Backtest, stretch: Stretch, result: (run: Run) => string, layout?: string): Content {
+function section(backtest: Backtest, stretch: RowRange, result: (run: Run) => string, layout?: string): Content {
   const charts = backtest.runs.map((run) => ({ run, columns: columnsOf(backtest, run, stretch) }));
   const all = charts.flatMap((chart) => chart.columns);
   const axes = timelineAxes(backtest, stretch, all);
@@ -68,12 +68,12 @@ function section(backtest: Backtest, stretch: Stretch, result: (run: Run) => str
   ];
 }
 
-function offChartWords(columns: Column[], { top, thinned }: TimelineAxes): Content {
+function offChartWords(columns: ChartColumn[], { top, thinned }: TimelineAxes): Content {
   const capacity = Math.max(0, ...columns.map((column) => column.capacity));
   return capacity > top && `; ${thinned ? 'mean ' : ''}capacity reaches ${formatNumber(capacity)}`;
 }
 
-function key(columns: Column[], { thinned, trained, top }: TimelineAxes): Content {
+function key(columns: ChartColumn[], { thinned, trained, top }: TimelineAxes): Content {
   return legend([
     [areaSample(PAINT.demand), thinned ? 'mean demand' : 'demand'],
     thinned && [areaSample(PAINT.peak), 'peak demand'],

@@ -3,7 +3,7 @@ import { capacityPerInterval } from '../../../lib/model/units.ts';
 import { decide, type Outcome, type Situation } from '../../../lib/optimizer/decide.ts';
 import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
 import type { Policy } from '../../../lib/optimizer/size.ts';
-import type { ClosedRound, Forecast } from './rounds.ts';
+import type { ClosedRound, RawForecast } from './rounds.ts';
 
 export interface Sizing {
   service: Situation['service'];
@@ -50,25 +50,25 @@ export class Contestant {
   }
 
   /** Returns the forecast if it was scored and usable. If not, observed demand stands in, as in the optimizer. */
-  play(round: ClosedRound, forecast: Forecast | undefined, isScored: boolean): number | null {
-    const { demand, outcome, interval } = round;
+  play(round: ClosedRound, forecast: RawForecast | undefined, isScored: boolean): number | null {
+    const { demand, actual, interval } = round;
     if (!forecast) this.#absent++;
     const service = this.#sizing?.service;
     const capacity = service ? capacityPerInterval(service.capacity, interval) : Number.POSITIVE_INFINITY;
     this.#size(round, forecast);
-    if (!isScored || outcome === undefined) return null;
+    if (!isScored || actual === undefined) return null;
 
     const checked = checkForecast(forecast?.payload, Math.max(capacity * (service?.replicas.max ?? 1), demand));
     const usable = 'value' in checked ? checked.value : null;
     if (usable === null) this.totals.missed++;
-    this.totals.error += Math.abs((usable ?? demand) - outcome);
+    this.totals.error += Math.abs((usable ?? demand) - actual);
     if (!service) return usable;
-    this.totals.unserved += Math.max(outcome - this.#count * capacity, 0);
+    this.totals.unserved += Math.max(actual - this.#count * capacity, 0);
     this.totals.instanceSeconds += this.#count * interval;
     return usable;
   }
 
-  #size({ time, interval, demand }: ClosedRound, forecast: Forecast | undefined): void {
+  #size({ time, interval, demand }: ClosedRound, forecast: RawForecast | undefined): void {
     if (!this.#sizing) return;
     const { service, policy } = this.#sizing;
     const current = this.#count;

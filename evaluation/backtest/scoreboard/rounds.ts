@@ -1,23 +1,23 @@
-import type { Counted } from '../replay/recording.ts';
+import type { Counted } from '../replay.ts';
 
 /** As the predictor sent it, unchecked. */
-export interface Forecast {
+export interface RawForecast {
   payload: unknown;
   spread?: unknown;
 }
 
 /** One interval's demand, and what each predictor then said of the next. */
 export interface Round extends Counted {
-  forecasts: Map<string, Forecast>;
+  forecasts: Map<string, RawForecast>;
 }
 
 export interface ClosedRound extends Round {
   /** The demand that then came; undefined before a gap. */
-  outcome: number | undefined;
+  actual: number | undefined;
 }
 
 /** How many intervals a forecast may trail the newest and still count. */
-export const MOST_OPEN = 8;
+export const MAX_OPEN_ROUNDS = 8;
 
 /** Puts forecasts that arrive in any order back into the order of time. */
 export class Rounds {
@@ -25,7 +25,7 @@ export class Rounds {
   #closedUpTo = Number.NEGATIVE_INFINITY;
 
   /** False if the forecast's round has closed. */
-  add(predictor: string, counted: Counted, forecast: Forecast): boolean {
+  add(predictor: string, counted: Counted, forecast: RawForecast): boolean {
     if (counted.time <= this.#closedUpTo) return false;
     let round = this.#open.find(({ time }) => time === counted.time);
     if (!round) {
@@ -39,19 +39,19 @@ export class Rounds {
 
   /** The oldest round, once nothing more is to be expected for it. */
   takeComplete(awaited: readonly string[]): ClosedRound | undefined {
-    const isComplete = this.#outcome() !== undefined && awaited.every((id) => this.#open[0]?.forecasts.has(id));
-    return isComplete || this.#open.length > MOST_OPEN + 1 ? this.take() : undefined;
+    const isComplete = this.#actualDemand() !== undefined && awaited.every((id) => this.#open[0]?.forecasts.has(id));
+    return isComplete || this.#open.length > MAX_OPEN_ROUNDS + 1 ? this.take() : undefined;
   }
 
   take(): ClosedRound | undefined {
-    const outcome = this.#outcome();
+    const actual = this.#actualDemand();
     const round = this.#open.shift();
     if (!round) return undefined;
     this.#closedUpTo = round.time;
-    return { ...round, outcome };
+    return { ...round, actual };
   }
 
-  #outcome(): number | undefined {
+  #actualDemand(): number | undefined {
     const [first, next] = this.#open;
     return first && next && Math.abs(next.time - first.time - first.interval * 1000) < 1 ? next.demand : undefined;
   }

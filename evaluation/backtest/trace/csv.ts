@@ -1,14 +1,12 @@
-import { type Cell, cellError, meansGap, startsLikeData } from './cell.ts';
-import { type Column, LAYOUT, readColumns } from './columns.ts';
-import { readDemands } from './demand.ts';
-import { namesDemand, namesRemarks, namesTime } from './header.ts';
-import { chooseSeries, type Series } from './series.ts';
-import type { Source } from './source.ts';
+import { type Column, LAYOUT, namesDemand, namesRemarks, namesTime, readColumns } from './columns.ts';
+import { readDemands } from './numbers.ts';
+import { chooseSeries, type TraceSeries } from './series.ts';
+import { type Cell, cellError, meansGap, startsLikeData, type TraceSource } from './source.ts';
 import { readTable } from './table.ts';
 import { looksLikeTime, readTimes } from './time.ts';
 
 /** The chosen series of a table that has a column for each, or rows for each beside a column of their names. */
-export function readCsv(source: Source, text: string): Series[] {
+export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const { rows, delimiter } = readTable(source, text);
   const table = readColumns(source, rows);
   if (!table) return [];
@@ -23,17 +21,17 @@ export function readCsv(source: Source, text: string): Series[] {
   const candidates = demandCandidates(others);
   if (candidates.length === 0) throw refuse('does not show which column is the demand');
   const named = candidates.filter(({ name }) => namesDemand(name));
-  const [evident] = candidates.length === 1 ? candidates : named.length === 1 ? named : [];
+  const [demandColumn] = candidates.length === 1 ? candidates : named.length === 1 ? named : [];
 
   const groups =
     clock &&
-    evident &&
+    demandColumn &&
     groupRows(
       clock,
-      others.filter((column) => column !== evident),
+      others.filter((column) => column !== demandColumn),
     );
   if (groups) {
-    const { values, per } = readDemands(source, evident.cells, delimiter);
+    const { values, per } = readDemands(source, demandColumn.cells, delimiter);
     return chooseSeries(source, where, groups).map(({ name, indices }) => ({
       name,
       times: readTimes(
@@ -46,17 +44,17 @@ export function readCsv(source: Source, text: string): Series[] {
     }));
   }
 
-  const isOpen = source.options.series === undefined;
-  if (!clock && isOpen) {
-    if (delimiter === ',' && columns.length === 2 && columns.every(({ name }) => name === '') && !evident) {
+  const isUnchosen = source.options.series === undefined;
+  if (!clock && isUnchosen) {
+    if (delimiter === ',' && columns.length === 2 && columns.every(({ name }) => name === '') && !demandColumn) {
       throw refuse('could be two columns or one number', 'Add --decimal comma, or choose a column with --series.');
     }
     // An unknown column might be a clock that skips rows, or might tell several services apart.
-    if (evident && !others.every((column) => column === evident || countsRows(column))) {
+    if (demandColumn && !others.every((column) => column === demandColumn || countsRows(column))) {
       throw refuse('has no column of times', `${LAYOUT} To read one column row by row, name it with --series.`);
     }
   }
-  const chosen = evident && isOpen ? [evident] : chooseSeries(source, where, candidates);
+  const chosen = demandColumn && isUnchosen ? [demandColumn] : chooseSeries(source, where, candidates);
   const times = clock && readTimes(source, clock.cells, clock.name);
   return chosen.map(({ name, cells }) => ({ name, times, ...readDemands(source, cells, delimiter) }));
 }

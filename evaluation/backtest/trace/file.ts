@@ -19,11 +19,11 @@ export interface OpenFile {
 
 /** Unpacks gzip, whatever the file is called. */
 export async function openFile(path: string, content?: Buffer): Promise<OpenFile> {
-  const file = await peek(explained(path, content ? Readable.from([content]) : createReadStream(path)));
+  const file = await peek(withClearErrors(path, content ? Readable.from([content]) : createReadStream(path)));
   if (file.head[0] !== 0x1f || file.head[1] !== 0x8b) return file;
   // A failure reaches whoever reads the last stream.
   const unpacked = pipeline(file.chunks, createGunzip(), () => {});
-  return peek(explained(path, unpacked));
+  return peek(withClearErrors(path, unpacked));
 }
 
 export async function readText(path: string, { chunks }: OpenFile): Promise<string> {
@@ -60,7 +60,7 @@ async function peek(stream: AsyncGenerator<Buffer>): Promise<OpenFile> {
   return { head, chunks: chunks() };
 }
 
-async function* explained(path: string, stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* withClearErrors(path: string, stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   try {
     yield* stream;
   } catch (error) {

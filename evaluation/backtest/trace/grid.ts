@@ -1,6 +1,6 @@
 import { intervalStart } from '../../../lib/model/interval.ts';
-import { cellError, type TimeCell } from './cell.ts';
-import { MAX_TRACE_ROWS, type Source, timeText } from './source.ts';
+import type { ValueMeaning } from './series.ts';
+import { cellError, isoTime, MAX_TRACE_ROWS, placeOf, type TimeCell, type TraceSource } from './source.ts';
 
 /** The steps that a trace's rows lie on, in milliseconds. */
 export interface Grid {
@@ -15,7 +15,7 @@ export interface Grid {
 const JITTER_SHARE = 0.1;
 
 /** `cells` holds one time at least. */
-export function findGrid(source: Source, cells: TimeCell[]): Grid {
+export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
   const times = Float64Array.from(cells, ({ time }) => time)
     .sort()
     .filter((time, index, all) => time !== all[index - 1]);
@@ -47,7 +47,7 @@ export function findGrid(source: Source, cells: TimeCell[]): Grid {
 }
 
 function fitJittered(
-  source: Source,
+  source: TraceSource,
   times: Float64Array,
   distances: Float64Array,
 ): { start: number; step: number } | undefined {
@@ -57,7 +57,7 @@ function fitJittered(
     const step = Math.round(typical / unit) * unit;
     const fit = step > 0 && fitStep(times, step, JITTER_SHARE * step);
     if (!fit) continue;
-    source.notes.push(`The times waver, and are moved to steps of ${step / 1000} s from ${timeText(fit.start)}.`);
+    source.notes.push(`The times waver, and are moved to steps of ${step / 1000} s from ${isoTime(fit.start)}.`);
     return fit;
   }
   return undefined;
@@ -86,4 +86,57 @@ function median(numbers: Float64Array): number {
 
 function cellAt(cells: TimeCell[], time: number | undefined): TimeCell {
   return cells.find((cell) => cell.time === time) ?? { line: 1, text: '', time: 0 };
+}
+
+type Values = (number | null)[];
+
+/** Gives one value for every step of the grid, with a gap for each that the file lacks. */
+export function alignToGrid(
+  source: TraceSource,
+  grid: Grid,
+  times: TimeCell[],
+  values: Values,
+  { kind }: ValueMeaning,
+): Values {
+  const laid: Values = Array(grid.length).fill(null);
+  const shares = new Uint32Array(grid.length);
+  for (const { cell, value } of oldestFirst(source, times, values)) {
+    const index = grid.indexOf(cell.time);
+    const [before = null, rows = 0] = [laid[index], shares[index]];
+    if (value === null) continue;
+    if (before === null) laid[index] = value;
+    else if (kind === 'count') laid[index] = before + value;
+    else if (kind === 'rate') laid[index] = (before * rows + value) / (rows + 1);
+    shares[index] = rows + 1;
+  }
+  return laid;
+}
+
+function oldestFirst(
+  { path, options, notes }: TraceSource,
+  times: TimeCell[],
+  values: Values,
+): { cell: TimeCell; value: number | null }[] {
+  const rows = times.map((cell, index) => ({ cell, value: values[index] ?? null }));
+  const isBack = (cell: TimeCell, index: number): boolean => cell.time < (times[index - 1]?.time ?? -Infinity);
+  const backwards = times.filter(isBack);
+  if (backwards[0]) {
+    const order = backwards.length === times.length - 1 ? 'newest first' : `out of order from ${placeOf(backwards[0])}`;
+    notes.push(`The rows are ${order}, and have been sorted.`);
+    rows.sort((a, b) => a.cell.time - b.cell.time);
+  }
+  let copy: TimeCell | undefined;
+  const distinct = rows.filter(({ cell, value }, index) => {
+    const previous = rows[index - 1];
+    if (previous?.cell.time !== cell.time) return true;
+    if (previous.value !== value) {
+      const clocks = options.timeZone ? '' : ' If the clocks went back then, add --time-zone.';
+      const fault = `repeats the time of ${placeOf(previous.cell)} with another value`;
+      throw cellError(path, cell, fault, `Keep one row for each time.${clocks}`);
+    }
+    copy ??= cell;
+    return false;
+  });
+  if (copy) notes.push(`Rows that repeat an earlier one, as ${placeOf(copy)} does, are counted once.`);
+  return distinct;
 }

@@ -1,14 +1,104 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
-import type { DemandRun } from '../../../lib/model/resample.ts';
+import { type DemandRun, endOf } from '../../../lib/model/resample.ts';
 import { plural } from '../../../lib/model/units.ts';
-import { type Cell, cellError } from './cell.ts';
-import { createStampReader, lineBatches } from './log-lines.ts';
-import { markSilences, trimPartialEnds } from './log-silence.ts';
-import { MAX_TRACE_ROWS, type Source } from './source.ts';
+import { readDate, splitTime } from './dates.ts';
+import { type Cell, cellError, isoTime, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
+
+/** The time comes early in a line, so the rest need not be kept, however long a request made it. */
+const KEPT_CHARACTERS = 2048;
+/** Apache's %t and nginx's $time_local, or $time_iso8601 in their place. */
+const STAMP =
+  /\[(\d\d?\/\p{L}{3,4}\/\d{4}:\d\d:\d\d:\d\d[.\d]{0,10} [-+]\d\d:?\d\d)\]|\[(\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[-+]\d\d:?\d\d))\] "/u;
+
+export function looksLikeLog(head: string): boolean {
+  return head.split(/[\r\n]+/, 50).some((line) => STAMP.test(line) && /\] .*"/.test(line.slice(0, KEPT_CHARACTERS)));
+}
+
+/** The starts of the lines, many at a time. */
+export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): AsyncGenerator<string[]> {
+  const decoder = new TextDecoder();
+  let [unfinished, endedInReturn] = ['', false];
+  for await (const chunk of chunks) {
+    const text = decoder.decode(chunk, { stream: true });
+    const lines = (unfinished + (endedInReturn ? text.replace(/^\n/, '') : text)).split(/\r\n?|\n/);
+    endedInReturn = text.endsWith('\r');
+    // Rotation by truncating leaves a run of NUL before the first line.
+    unfinished = (lines.pop() ?? '').replace(/^\0+/, '').slice(0, KEPT_CHARACTERS);
+    yield lines;
+  }
+  yield [unfinished];
+}
+
+/** Gives the Unix milliseconds of a line. It remembers the last time and date, which most lines repeat. */
+export function createStampReader(): (line: string) => number | undefined {
+  let last: { stamp?: string; date?: string; midnight?: number; time?: number } = {};
+  return (line) => {
+    const match = STAMP.exec(line);
+    const stamp = match?.[1] ?? match?.[2];
+    if (stamp === undefined) return undefined;
+    if (stamp === last.stamp) return last.time;
+    const { date = '', clock = 0, offset = 0 } = splitTime(stamp) ?? {};
+    const midnight = date === last.date ? last.midnight : readDate(date)?.ymd;
+    last = { stamp, date, midnight, time: midnight === undefined ? undefined : midnight + clock - offset };
+    return last.time;
+  };
+}
+
+/** Where 5 requests are due, none comes by chance less than once in 100 times. */
+const MIN_MISSING_REQUESTS = 5;
+const SUSPECT_SECONDS = 300;
+
+/**
+ * A log does not say when it was opened or cut. An end interval is taken as partial if the traffic beside it would
+ * have put several lines into its silent part, so a log that was rotated on the hour keeps both ends.
+ */
+export function trimPartialEnds({ path, notes }: TraceSource, run: DemandRun, first: number, last: number): DemandRun {
+  const { start, interval, demand } = run;
+  const step = interval * 1000;
+  const isPartial = (silentMs: number, beside: number | null | undefined): boolean =>
+    ((beside ?? demand[0] ?? 0) * silentMs) / step >= MIN_MISSING_REQUESTS;
+  // A log's times are cut to the second.
+  const [head, tail] = [
+    isPartial(first - start - (first % 1000), demand[1]),
+    isPartial(endOf(run) - last - 1000, demand.at(-2)),
+  ];
+  const whole = demand.slice(head ? 1 : 0, tail ? -1 : undefined);
+  if (whole.length === 0) {
+    const problem = `${path} runs from ${isoTime(first)} to ${isoTime(last)}, and covers no whole interval of ${interval} s.`;
+    throw new EdgetideError('invalid', problem, 'Use a shorter --interval, or a longer log.');
+  }
+  if (head) notes.push(`The first interval is left out, since the log starts within it, at ${isoTime(first)}.`);
+  if (tail) notes.push(`The last interval is left out, since the log ends within it, at ${isoTime(last)}.`);
+  return { start: head ? start + step : start, interval, demand: whole };
+}
+
+/** An interval without lines had no requests, unless the server was down or a file is missing: only its owner knows. */
+export function markSilences({ options, notes }: TraceSource, run: DemandRun): DemandRun {
+  const { start, interval } = run;
+  const demand = [...run.demand];
+  let [zeros, longest] = [0, { from: 0, rows: 0 }];
+  for (let from = demand.indexOf(0); from >= 0; ) {
+    let to = from;
+    while (demand[to] === 0) to++;
+    const rows = to - from;
+    if (rows * interval > (options.maxSilence ?? Infinity)) demand.fill(null, from, to);
+    else zeros += rows;
+    if (rows > longest.rows) longest = { from, rows };
+    from = demand.indexOf(0, to);
+  }
+  if (zeros > 0) notes.push(`No lines, and so zero demand: ${plural(zeros, 'interval')}.`);
+  if (options.maxSilence === undefined && longest.rows * interval >= SUSPECT_SECONDS) {
+    notes.push(
+      `The log is silent for ${longest.rows * interval} s from ${isoTime(start + longest.from * interval * 1000)}. ` +
+        'If that is an outage or a missing file, make it a gap with --max-silence SECONDS.',
+    );
+  }
+  return { start, interval, demand };
+}
 
 /** Counts an access log's lines, in any order. Memory grows with the intervals, not with the lines. */
-export async function readLog(source: Source, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<DemandRun> {
+export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<DemandRun> {
   const { path, options, notes } = source;
   const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
   if (!Number.isInteger(interval)) {

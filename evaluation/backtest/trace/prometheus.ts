@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
-import { cellError, type TimeCell } from './cell.ts';
-import { chooseSeries, type Series } from './series.ts';
-import { type Source, timeText } from './source.ts';
+import { chooseSeries, type TraceSeries } from './series.ts';
+import { cellError, isoTime, type TimeCell, type TraceSource } from './source.ts';
 
 const REMEDY = 'Save the whole reply of /api/v1/query_range, asked with query, start, end and step.';
 const LAST_SECOND = 5e9;
@@ -15,10 +14,10 @@ const matrixSchema = z.array(
 );
 
 /** What the API gives, or the part that `jq .data` or `promtool query range -o json` leaves. */
-interface Reply {
+interface QueryReply {
   status?: unknown;
   error?: unknown;
-  data?: Reply;
+  data?: QueryReply;
   resultType?: unknown;
   result?: unknown;
   warnings?: unknown;
@@ -29,7 +28,7 @@ export function looksLikeJson(text: string): boolean {
 }
 
 /** The chosen series of a range query's reply. */
-export function readPrometheus(source: Source, text: string): Series[] {
+export function readPrometheus(source: TraceSource, text: string): TraceSeries[] {
   const { path } = source;
   const all = matrixOf(source, text).map(({ metric, values }) => ({ name: nameOf(metric ?? {}), samples: values }));
   if (all.length === 0) {
@@ -49,8 +48,8 @@ export function readPrometheus(source: Source, text: string): Series[] {
   });
 }
 
-function matrixOf({ path, notes }: Source, text: string): z.output<typeof matrixSchema> {
-  let reply: Reply;
+function matrixOf({ path, notes }: TraceSource, text: string): z.output<typeof matrixSchema> {
+  let reply: QueryReply;
   try {
     reply = JSON.parse(text);
   } catch (error) {
@@ -83,6 +82,6 @@ function readValue(path: string, cell: TimeCell): number | null {
   if (/^(NaN|[-+]?Inf|null|)$/.test(cell.text)) return null;
   const value = /^[-+]?[\d.]+(e[-+]?\d+)?$/i.test(cell.text) ? Number(cell.text) : Number.NaN;
   if (value >= 0 && value <= Number.MAX_SAFE_INTEGER) return value + 0;
-  const fault = `at ${timeText(cell.time)} is not a demand, which is a number from 0 to ${Number.MAX_SAFE_INTEGER}`;
+  const fault = `at ${isoTime(cell.time)} is not a demand, which is a number from 0 to ${Number.MAX_SAFE_INTEGER}`;
   throw cellError(path, cell, fault, 'Query a request counter, or its rate() or increase().');
 }

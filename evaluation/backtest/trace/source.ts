@@ -1,7 +1,8 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { TraceOptions } from './options.ts';
 
 /** The file being read: what its reader was told, and what the reader has to tell. */
-export interface Source {
+export interface TraceSource {
   path: string;
   options: TraceOptions;
   notes: string[];
@@ -11,6 +12,42 @@ export interface Source {
 export const MAX_TRACE_ROWS = 1_100_000;
 
 /** As notes and messages give a time. */
-export function timeText(unixMs: number): string {
+export function isoTime(unixMs: number): string {
   return new Date(unixMs).toISOString().replace('.000Z', 'Z');
+}
+
+/** A piece of a trace file, with the line that an error about it names. */
+export interface Cell {
+  line: number;
+  text: string;
+  /** Stands for the line in JSON, which is often all on one. */
+  place?: string;
+}
+
+export interface TimeCell extends Cell {
+  /** Unix milliseconds. */
+  time: number;
+}
+
+const SHOWN_CHARACTERS = 60;
+
+/** `fault` completes a sentence whose subject is the cell's text. */
+export function cellError(path: string, cell: Cell, fault: string, remedy: string): EdgetideError {
+  const { text } = cell;
+  const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text;
+  return new EdgetideError('invalid', `${path}, ${placeOf(cell)}: ${JSON.stringify(shown)} ${fault}.`, remedy);
+}
+
+export function placeOf({ line, place }: Cell): string {
+  return place ?? `line ${line}`;
+}
+
+/** True of numbers and times, even damaged ones, which must not be skipped as headings. */
+export function startsLikeData(text: string): boolean {
+  return /^['"]?[-+\u2212(]?[.,]?\p{Nd}/u.test(text) || /^\p{L}{3,9}\.?,? (\p{L}{3,9} )? ?\d.*\d:\d\d/u.test(text);
+}
+
+/** The ways in which exporters and people write "no value". */
+export function meansGap(text: string): boolean {
+  return /^(|[-\u2013\u2014]+|\?|#?n\/?a|nan|null|none|undefined|no data)$/i.test(text);
 }

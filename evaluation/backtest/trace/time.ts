@@ -1,9 +1,30 @@
-import { type Cell, cellError, type TimeCell } from './cell.ts';
-import { type DateReadings, readDate } from './date.ts';
-import { type DatedCell, settleDateOrder } from './date-order.ts';
-import { placeInZone } from './local-time.ts';
-import type { Source } from './source.ts';
-import { type Spelling, spell } from './spelling.ts';
+import { instantsAt } from '../../../lib/model/time-zone.ts';
+import { type DatedCell, type DateReadings, detectDateOrder, readDate, splitTime, type TimeParts } from './dates.ts';
+import { type Cell, cellError, type TimeCell, type TraceSource } from './source.ts';
+
+/** Turns the times of `local` cells, which are clock readings, into Unix times. `cells` is the whole column. */
+export function placeInZone(path: string, timeZone: string, cells: TimeCell[], local: Set<TimeCell>): void {
+  const newestFirst = (cells[0]?.time ?? 0) > (cells.at(-1)?.time ?? 0);
+  let previous = -Infinity;
+  let repeated: TimeCell | undefined;
+  let inOrder = true;
+  for (const cell of newestFirst ? cells.toReversed() : cells) {
+    const [early, late] = local.has(cell) ? instantsAt(timeZone, cell.time) : [cell.time];
+    if (early === undefined) {
+      const fault = `never happened in ${timeZone}, whose clocks went forward then`;
+      throw cellError(path, cell, fault, 'Give the zone that the file was written in with --time-zone.');
+    }
+    // Only the order of the rows tells the two passes through autumn's repeated hour apart.
+    if (late !== undefined) repeated ??= cell;
+    cell.time = late !== undefined && early <= previous ? late : early;
+    inOrder &&= cell.time >= previous;
+    previous = cell.time;
+  }
+  if (repeated && !inOrder) {
+    const fault = `happened twice in ${timeZone}, and rows out of order do not show which is meant`;
+    throw cellError(path, repeated, fault, 'Export the rows in order, or with times in UTC.');
+  }
+}
 
 const PACKED_DATE = /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?$/;
 /** 1985 to 2128: narrow enough that seconds, milliseconds and row numbers cannot be confused. */
@@ -12,15 +33,15 @@ const UNITS_PER_SECOND = [1, 1e3, 1e6, 1e9];
 /** Spreadsheets count days from 1899, so that this is 1982 to 2064. */
 const SERIAL_DAY = /^[3-5]\d{4}([.,]\d+)?$/;
 const SERIAL_DAY_OF_1970 = 25_569;
-const REMEDY = 'Write times like 2025-03-01T14:30:00Z, or as Unix seconds or milliseconds.';
+const TIME_REMEDY = 'Write times like 2025-03-01T14:30:00Z, or as Unix seconds or milliseconds.';
 
 export function looksLikeTime(text: string): boolean {
   if (/^\d+([.,]\d+)?$/.test(text)) return readUnix(text, false) !== undefined;
   if (/^\d{1,3}(\.\d{3})+$/.test(text)) return false;
-  return /^\d\d?:\d\d/.test(text) || readDate(spell(text)?.date ?? text.slice(0, 10)) !== undefined;
+  return /^\d\d?:\d\d/.test(text) || readDate(splitTime(text)?.date ?? text.slice(0, 10)) !== undefined;
 }
 
-export function readTimes(source: Source, cells: Cell[], heading: string): TimeCell[] {
+export function readTimes(source: TraceSource, cells: Cell[], heading: string): TimeCell[] {
   const [first] = cells;
   const packed = cells.every(({ text }) => PACKED_DATE.test(text));
   if (packed && first?.text.length === 10 && source.options.dateOrder !== 'ymd') {
@@ -29,22 +50,23 @@ export function readTimes(source: Source, cells: Cell[], heading: string): TimeC
   }
   const serial = cells.every(({ text }) => SERIAL_DAY.test(text)) && cells.some(({ text }) => /[.,]/.test(text));
   const countsFromZero = cells.some(({ text }) => text === '0');
-  const dated: (DatedCell & Spelling & { cell: TimeCell })[] = [];
+  const dated: (DatedCell & TimeParts & { cell: TimeCell })[] = [];
   const knownDates = new Map<string, DateReadings | undefined>();
 
   const times = cells.map(({ line, text }) => {
     const unix = packed || serial ? undefined : readUnix(text, countsFromZero);
     const cell = { line, text, time: unix ?? 0 };
     if (unix !== undefined) return cell;
-    const spelling = spell(serial ? fromSerialDay(text) : text);
-    if (spelling && !knownDates.has(spelling.date)) knownDates.set(spelling.date, readDate(spelling.date));
-    const dates = spelling && knownDates.get(spelling.date);
-    if (!dates || Object.keys(dates).length === 0) throw cellError(source.path, cell, faultOf(text, spelling), REMEDY);
-    dated.push({ cell, dates, ...spelling });
+    const parts = splitTime(serial ? fromSerialDay(text) : text);
+    if (parts && !knownDates.has(parts.date)) knownDates.set(parts.date, readDate(parts.date));
+    const dates = parts && knownDates.get(parts.date);
+    if (!dates || Object.keys(dates).length === 0)
+      throw cellError(source.path, cell, timeFault(text, parts), TIME_REMEDY);
+    dated.push({ cell, dates, ...parts });
     return cell;
   });
 
-  const order = settleDateOrder(source, dated);
+  const order = detectDateOrder(source, dated);
   for (const { cell, dates, clock, offset = 0 } of dated) cell.time = (dates[order] ?? 0) + clock - offset;
   const local = dated.filter(({ offset }) => offset === undefined);
   const timeZone = source.options.timeZone ?? (/\b(UTC|GMT)\b(?! ?[-+])/i.test(heading) ? 'UTC' : undefined);
@@ -53,7 +75,7 @@ export function readTimes(source: Source, cells: Cell[], heading: string): TimeC
   return times;
 }
 
-function assumeUtc({ path, notes }: Source, local: (DatedCell & Spelling)[], all: number): void {
+function assumeUtc({ path, notes }: TraceSource, local: (DatedCell & TimeParts)[], all: number): void {
   const [first] = local;
   if (!first) return;
   const remedy = 'Name the zone with --time-zone, such as --time-zone Europe/Athens.';
@@ -78,7 +100,7 @@ function fromSerialDay(text: string): string {
   return new Date(seconds * 1000).toISOString().slice(0, 19);
 }
 
-function faultOf(text: string, spelling: Spelling | undefined): string {
+function timeFault(text: string, parts: TimeParts | undefined): string {
   if (/^\d[.,]\d+e\+?\d+$/i.test(text)) return 'is a time that a spreadsheet has rounded';
-  return text !== '' && spelling?.date.trim() === '' ? 'has no date' : 'is not a valid time';
+  return text !== '' && parts?.date.trim() === '' ? 'has no date' : 'is not a valid time';
 }

@@ -1,20 +1,18 @@
-import { rateArrivals } from '../generator/arrivals.ts';
-import type { Measure } from '../results/result.ts';
-import { meanOf } from '../run/aggregate.ts';
-import type { Bench, Case, Design } from '../run/kind.ts';
+import { rateArrivals } from '../load.ts';
+import type { Measurement } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import { sleepUntil } from '../run/waiting.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
-import { checkSomeServed, deliveryOf, firstRequests } from './delivery.ts';
+import { type Case, checkSomeServed, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
 
 /** Slow enough that no request waits for another. */
 const MESSAGES = { perSecond: 20, seconds: 1 };
 const SETTLING_MS = 1000;
 
-async function startMany({ subject, usage, signal, record }: Bench, instances: number): Promise<Measure> {
+async function startMany({ service, usage, signal, record }: RunContext, instances: number): Promise<Measurement> {
   const before = meanOf(await usage.since(0, signal), 'hostMemory') ?? 0;
   const ordered = Date.now();
-  const allocation = await subject.start(instances, signal);
+  const allocation = await service.start(instances, signal);
   const allReady = Date.now();
   await sleepUntil(allReady + SETTLING_MS, signal);
   const after = await usage.since(allReady, signal);
@@ -25,12 +23,12 @@ async function startMany({ subject, usage, signal, record }: Bench, instances: n
   return { labels: {}, values };
 }
 
-async function timeMessages(bench: Bench, messages: number[]): Promise<Measure[]> {
-  const measures: Measure[] = [];
-  if (messages.length > 0) await firstRequests(bench, 1, 1);
+async function timeMessages(context: RunContext, messages: number[]): Promise<Measurement[]> {
+  const measures: Measurement[] = [];
+  if (messages.length > 0) await firstRequests(context, 1, 1);
   for (const message of messages) {
     const arrivals = rateArrivals(MESSAGES.perSecond, MESSAGES.seconds);
-    const requests = await bench.play({ arrivals, range: message }, { message });
+    const requests = await context.play({ arrivals, range: message }, { message });
     checkSomeServed(requests);
     measures.push({ labels: { message }, values: deliveryOf(requests) });
   }
@@ -42,11 +40,11 @@ function caseOf(variant: Variant, instances: number, messages: number[]): Case {
   return {
     condition: { ...labelsOf(variant), instances },
     placed: [placed],
-    async prepare({ subject, images, signal }): Promise<void> {
+    async prepare({ service, images, signal }): Promise<void> {
       await images.bring(placed, signal);
-      await subject.define([placed]);
+      await service.define([placed]);
     },
-    measure: async (bench) => [await startMany(bench, instances), ...(await timeMessages(bench, messages))],
+    measure: async (context) => [await startMany(context, instances), ...(await timeMessages(context, messages))],
   };
 }
 

@@ -1,19 +1,21 @@
 import type { ImageSource } from '../../../lib/model/instance.ts';
-import type { Measure } from '../results/result.ts';
-import { peakOf } from '../run/aggregate.ts';
-import type { Bench, Case, Design } from '../run/kind.ts';
+import type { Measurement } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
+import { type Case, type Design, peakOf, type RunContext } from './kind.ts';
 
-async function startAndRemove({ subject, usage, signal, record }: Bench, image: ImageSource): Promise<Measure[]> {
+async function startAndRemove(
+  { service, usage, signal, record }: RunContext,
+  image: ImageSource,
+): Promise<Measurement[]> {
   const ordered = Date.now();
-  const allocation = await subject.start(1, signal);
+  const allocation = await service.start(1, signal);
   const allocationCpuPeak = peakOf(await usage.since(ordered, signal), 'hostCpu');
   const dismissed = Date.now();
-  await subject.stop(signal);
+  await service.stop(signal);
   const removalCpuPeak = peakOf(await usage.since(dismissed, signal), 'hostCpu');
 
-  const { host, pull, boot, probe, removal, ...deploy } = await subject.lastDeploy();
+  const { host, pull, boot, probe, removal, ...deploy } = await service.lastDeploy();
   const times = { allocation, pull: pull / 1000, boot: boot / 1000, probe: probe / 1000 };
   const values = { ...times, removal: removal && removal / 1000, allocationCpuPeak, removalCpuPeak };
   record({ kind: 'start', time: ordered, labels: { host }, values });
@@ -27,12 +29,12 @@ function caseOf(variant: Variant, image: ImageSource): Case {
     condition: { ...labelsOf(variant), image },
     placed: [placed],
     pulls: image === 'pulled',
-    async prepare({ subject, images, signal, warn }): Promise<void> {
+    async prepare({ service, images, signal, warn }): Promise<void> {
       if (image === 'local') await images.bring(placed, signal);
       else warn(...(await images.evict(placed)));
-      await subject.define([placed]);
+      await service.define([placed]);
     },
-    measure: (bench) => startAndRemove(bench, image),
+    measure: (context) => startAndRemove(context, image),
   };
 }
 

@@ -1,35 +1,108 @@
-import { batchArrivals } from '../generator/arrivals.ts';
-import type { Measure } from '../results/result.ts';
-import type { Bench, Case, Design } from '../run/kind.ts';
-import { labelsOf, type Placed, type Variant } from '../run/variants.ts';
+import { createAuto } from '../../../lib/forecast/auto.ts';
+import { createEma, DEFAULT_EMA_N } from '../../../lib/forecast/ema.ts';
+import type { Predictor } from '../../../lib/forecast/predictor.ts';
+import { createSarima } from '../../../lib/forecast/sarima.ts';
+import { forecastAfter } from '../../../lib/forecast/series.ts';
+import { MOST_REPLICAS } from '../../../lib/model/service.ts';
+import type { Span } from '../../../lib/model/timeline.ts';
+import { instancesFor } from '../../../lib/optimizer/sizing.ts';
+import { batchArrivals } from '../load.ts';
+import type { Measurement } from '../results/result.ts';
+import type { Reading } from '../run/usage.ts';
+import { labelsOf, type PlacedVariant, type Variant } from '../run/variants.ts';
 import { sleepUntil } from '../run/waiting.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
-import type { ScenarioOf } from '../scenario/schema.ts';
-import { deliveryOf, firstRequests } from './delivery.ts';
-import { type PredictorName, type Round, roundsOf } from './rounds.ts';
-import { cpuOverTime } from './usage-series.ts';
+import type { PREDICTORS, ScenarioOf } from '../scenario/schema.ts';
+import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
+
+export type PredictorName = (typeof PREDICTORS)[number];
+
+export interface PlannedRound {
+  demand: number;
+  forecast: number;
+  wanted: number;
+  /** What would have been wanted with the demand known. */
+  needed: number;
+}
+
+type Cycle = Pick<ScenarioOf<'elasticity'>, 'pattern' | 'season' | 'rounds' | 'capacity' | 'period'>;
+
+function predictorOf(name: PredictorName, season: number): Predictor<unknown> {
+  if (name === 'ema') return createEma(DEFAULT_EMA_N);
+  return name === 'auto' ? createAuto('UTC') : createSarima({ p: 0, d: 1, q: 0, P: 0, D: 1, Q: 0, m: season });
+}
+
+/** The first season only trains. Each later round is sized from the rounds before it, as the paper's optimizer does. */
+export async function roundsOf(cycle: Cycle, name: PredictorName): Promise<PlannedRound[]> {
+  const { pattern, season = pattern.length, rounds: count = pattern.length, capacity, period } = cycle;
+  const demands = Array.from({ length: season + count }, (_, index) => pattern[index % pattern.length] ?? 0);
+  const predictor = predictorOf(name, season);
+  const sized = (demand: number): number => Math.min(Math.max(instancesFor(demand, capacity), 1), MOST_REPLICAS);
+  const rounds: PlannedRound[] = [];
+  for (const [index, demand] of demands.slice(season).entries()) {
+    const seen = demands.slice(0, season + index);
+    const [forecast = 0] = (await forecastAfter(predictor, seen, 1, { time: 0, interval: period })).values;
+    rounds.push({ demand, forecast, wanted: sized(forecast), needed: sized(demand) });
+  }
+  return rounds;
+}
+
+/** A busy agent reads its instances less often, so a step without a reading is 0 only if none was there to read. */
+function unreadCpu(spans: readonly Span[], host: string, time: number): 0 | undefined {
+  const wasServing = spans.some(
+    (span) => span.host === host && span.stage === 'ready' && span.from <= time && time < (span.to ?? Infinity),
+  );
+  return wasServing ? undefined : 0;
+}
+
+/**
+ * Each host's CPU in steps of `step` seconds from `began`, so that repetitions can be laid over each other. `spans` are
+ * on the readings' clock.
+ */
+export function cpuOverTime(
+  readings: readonly Reading[],
+  began: number,
+  step: number,
+  spans: readonly Span[],
+): Measurement[] {
+  const secondOf = ({ time }: Reading): number => Number((Math.ceil((time - began) / 1000 / step) * step).toFixed(3));
+  return [...Map.groupBy(readings, ({ host }) => host)].flatMap(([host, ofHost]) =>
+    [...Map.groupBy(ofHost, secondOf)].map(([second, within]) => ({
+      labels: { host, second },
+      values: {
+        hostCpu: meanOf(within, 'hostCpu'),
+        serviceCpu: meanOf(within, 'serviceCpu') ?? unreadCpu(spans, host, meanOf(within, 'time') ?? 0),
+      },
+    })),
+  );
+}
 
 type Elasticity = ScenarioOf<'elasticity'>;
-const MOST_POINTS = 200;
+const MAX_POINTS = 200;
 const NO_EDGE_SERVED =
   'No edge became ready while it was wanted, so the run has no time to its first edge. Lengthen the period.';
 
 /** Each round sets the count at its start, and its clients come at its middle, whether or not the last have finished. */
-async function playRounds(bench: Bench, rounds: Round[], period: number, host: string): Promise<Measure[]> {
-  const { subject, signal } = bench;
+async function playRounds(
+  context: RunContext,
+  rounds: PlannedRound[],
+  period: number,
+  host: string,
+): Promise<Measurement[]> {
+  const { service, signal } = context;
   const began = Date.now();
-  const batches: Promise<Measure>[] = [];
+  const batches: Promise<Measurement>[] = [];
   try {
     for (const [index, { demand, forecast, wanted }] of rounds.entries()) {
       await sleepUntil(began + index * period * 1000, signal);
-      await subject.pin(wanted, { host, count: 1 });
+      await service.pin(wanted, { host, count: 1 });
       await sleepUntil(began + (index + 0.5) * period * 1000, signal);
       const [labels, values] = [
         { batch: index + 1 },
-        { demand, forecast, wanted, ready: (await subject.ready()).length },
+        { demand, forecast, wanted, ready: (await service.ready()).length },
       ];
-      bench.record({ kind: 'batch', time: Date.now(), labels, values });
-      const playing = bench.play({ arrivals: batchArrivals(demand, 0) }, labels);
+      context.record({ kind: 'batch', time: Date.now(), labels, values });
+      const playing = context.play({ arrivals: batchArrivals(demand, 0) }, labels);
       const batch = playing.then((requests) => ({ labels, values: { ...values, ...deliveryOf(requests) } }));
       batch.catch(() => undefined);
       batches.push(batch);
@@ -41,23 +114,28 @@ async function playRounds(bench: Bench, rounds: Round[], period: number, host: s
   return Promise.all(batches);
 }
 
-async function measure(bench: Bench, scenario: Elasticity, rounds: Round[], host: string): Promise<Measure[]> {
-  const { subject, usage, signal } = bench;
-  const since = await subject.pin(1, { host, count: 1 });
+async function measure(
+  context: RunContext,
+  scenario: Elasticity,
+  rounds: PlannedRound[],
+  host: string,
+): Promise<Measurement[]> {
+  const { service, usage, signal } = context;
+  const since = await service.pin(1, { host, count: 1 });
   const began = Date.now();
-  const batches = await playRounds(bench, rounds, scenario.period, host);
-  const step = Math.max(scenario.sampleEvery * 2, Math.ceil((rounds.length * scenario.period) / MOST_POINTS));
+  const batches = await playRounds(context, rounds, scenario.period, host);
+  const step = Math.max(scenario.sampleEvery * 2, Math.ceil((rounds.length * scenario.period) / MAX_POINTS));
   const readings = await usage.since(began, signal);
 
-  const { spans, isCut, now } = await subject.timeline(since);
+  const { spans, isCut, now } = await service.timeline(since);
   const skew = now - Date.now();
   const ownSpans = spans.map(({ from, to, ...span }) => ({ ...span, from: from - skew, to: to && to - skew }));
   const cpu = cpuOverTime(readings, began, step, ownSpans);
   const failure = spans.find(({ stage }) => stage === 'failed');
-  if (failure) bench.warn(`An instance failed on ${failure.host}: ${failure.reason}`);
+  if (failure) context.warn(`An instance failed on ${failure.host}: ${failure.reason}`);
   const onEdges = isCut ? [] : spans.filter((span) => span.host !== host);
   const [ordered, ready] = [onEdges[0], onEdges.find(({ stage }) => stage === 'ready')];
-  if (ordered && !ready && !failure) bench.warn(NO_EDGE_SERVED);
+  if (ordered && !ready && !failure) context.warn(NO_EDGE_SERVED);
   const spare = batches.map(({ values }, index) => Number(values.ready) - Number(rounds[index]?.needed));
   const values = {
     firstEdge: ordered && ready && (ready.from - ordered.from) / 1000,
@@ -67,25 +145,29 @@ async function measure(bench: Bench, scenario: Elasticity, rounds: Round[], host
   return [{ labels: {}, values }, ...batches, ...cpu];
 }
 
-function caseOf(scenario: Elasticity, core: Placed, edge: Placed, predictor: PredictorName): Case {
+function caseOf(scenario: Elasticity, core: PlacedVariant, edge: PlacedVariant, predictor: PredictorName): Case {
   const [host = ''] = core.hosts;
-  let rounds: Round[] | undefined;
+  let rounds: PlannedRound[] | undefined;
   return {
     condition: { ...labelsOf(core.variant), ...labelsOf(edge.variant), predictor },
     placed: [core, edge],
     pulls: edge.variant.build.image !== undefined,
-    async prepare(bench): Promise<void> {
+    async prepare(context): Promise<void> {
       rounds ??= await roundsOf(scenario, predictor);
-      bench.warn(...(await bench.images.evict(edge)));
-      await bench.subject.define([core, edge]);
-      await bench.subject.start(1, bench.signal, { host, count: 1 });
-      await firstRequests(bench, 1);
+      context.warn(...(await context.images.evict(edge)));
+      await context.service.define([core, edge]);
+      await context.service.start(1, context.signal, { host, count: 1 });
+      await firstRequests(context, 1);
     },
-    measure: (bench) => measure(bench, scenario, rounds ?? [], host),
+    measure: (context) => measure(context, scenario, rounds ?? [], host),
   };
 }
 
-function placementsOf(scenario: Elasticity, variants: Variant[], refusal: ScenarioFile['refusal']): [Placed, Placed][] {
+function placementsOf(
+  scenario: Elasticity,
+  variants: Variant[],
+  refusal: ScenarioFile['refusal'],
+): [PlacedVariant, PlacedVariant][] {
   const names = Object.keys(scenario.builds);
   const coreBuild = scenario.core.build ?? names.find((name) => name === 'flask') ?? names[0];
   const edges = variants.filter(({ name }) => (scenario.edges ?? names).includes(name));

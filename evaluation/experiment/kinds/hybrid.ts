@@ -1,17 +1,15 @@
 import { plural } from '../../../lib/model/units.ts';
-import { rateArrivals } from '../generator/arrivals.ts';
-import type { Request } from '../generator/generator.ts';
-import type { Measure, Values } from '../results/result.ts';
-import { meanOf } from '../run/aggregate.ts';
-import type { Bench, Case, Design } from '../run/kind.ts';
+import type { ClientRecord } from '../generator/results.ts';
+import { rateArrivals } from '../load.ts';
+import type { Measurement, Values } from '../results/result.ts';
 import type { Reading } from '../run/usage.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import { sleepUntil } from '../run/waiting.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
-import { deliveryOf, firstRequests } from './delivery.ts';
+import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
 
 type Hybrid = ScenarioOf<'hybrid'>;
-const MOST_POINTS = 200;
+const MAX_POINTS = 200;
 /** Numbered, since labels are shown in the order of their text. */
 const PHASES = { before: '1. before', during: '2. during', after: '3. after' } as const;
 
@@ -23,10 +21,10 @@ interface Second {
   time: number;
   /** Of the clients, in percent, that the new build gets. */
   shifted: number;
-  requests: Promise<Request[]>;
+  requests: Promise<ClientRecord[]>;
 }
 
-async function playThroughSwap({ subject, play, signal }: Bench, scenario: Hybrid): Promise<Second[]> {
+async function playThroughSwap({ service, play, signal }: RunContext, scenario: Hybrid): Promise<Second[]> {
   const { rate, message, steady } = scenario;
   const seconds: Second[] = [];
   const began = Date.now();
@@ -42,10 +40,10 @@ async function playThroughSwap({ subject, play, signal }: Bench, scenario: Hybri
       );
       requests.catch(() => undefined);
       seconds.push({ ...now, second, time, requests });
-      if (second === 0) await subject.swap();
+      if (second === 0) await service.swap();
       if (now.phase === 'after') left--;
       if (now.phase === 'during') {
-        const { share, isDone } = await subject.swapProgress();
+        const { share, isDone } = await service.swapProgress();
         now = { phase: isDone ? 'after' : 'during', shifted: share * 100 };
       }
     }
@@ -68,11 +66,11 @@ async function valuesOf(seconds: Second[], readings: Reading[]): Promise<Values>
   };
 }
 
-async function measure(bench: Bench, scenario: Hybrid): Promise<Measure[]> {
+async function measure(context: RunContext, scenario: Hybrid): Promise<Measurement[]> {
   const began = Date.now();
-  const seconds = await playThroughSwap(bench, scenario);
-  const readings = await bench.usage.since(began, bench.signal);
-  const step = Math.ceil(Math.max(scenario.sampleEvery, (scenario.steady * 3) / MOST_POINTS));
+  const seconds = await playThroughSwap(context, scenario);
+  const readings = await context.usage.since(began, context.signal);
+  const step = Math.ceil(Math.max(scenario.sampleEvery, (scenario.steady * 3) / MAX_POINTS));
   const phases = Map.groupBy(seconds, ({ phase }) => phase);
   const steps = Map.groupBy(seconds, ({ second }) => Math.floor(second / step) * step);
   return Promise.all([
@@ -91,14 +89,14 @@ function caseOf(scenario: Hybrid, from: Variant, to: Variant): Case {
   return {
     condition: { swap: `${from.name} to ${to.name}`, ...labels },
     placed,
-    async prepare(bench): Promise<void> {
-      const { subject, images, signal } = bench;
+    async prepare(context): Promise<void> {
+      const { service, images, signal } = context;
       for (const each of placed) await images.bring(each, signal);
-      await subject.define(placed, { use: 'main', rollout: scenario.rollout });
-      await subject.start(scenario.instances, signal);
-      await firstRequests(bench, scenario.instances, scenario.message ?? undefined);
+      await service.define(placed, { use: 'main', rollout: scenario.rollout });
+      await service.start(scenario.instances, signal);
+      await firstRequests(context, scenario.instances, scenario.message ?? undefined);
     },
-    measure: (bench) => measure(bench, scenario),
+    measure: (context) => measure(context, scenario),
   };
 }
 

@@ -1,22 +1,20 @@
-import { batchArrivals } from '../generator/arrivals.ts';
-import type { Measure } from '../results/result.ts';
-import { peakOf } from '../run/aggregate.ts';
-import type { Case, Design } from '../run/kind.ts';
+import { batchArrivals } from '../load.ts';
+import type { Measurement } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
-import { checkSomeServed, deliveryOf, firstRequests } from './delivery.ts';
+import { type Case, checkSomeServed, type Design, deliveryOf, firstRequests, peakOf } from './kind.ts';
 
 function caseOf(variant: Variant, clients: number): Case {
   const placed = [onOneHost(variant)];
   return {
     condition: { ...labelsOf(variant), clients },
     placed,
-    async prepare(bench): Promise<void> {
-      await bench.subject.define(placed);
-      await bench.subject.start(1, bench.signal);
-      await firstRequests(bench, 1);
+    async prepare(context): Promise<void> {
+      await context.service.define(placed);
+      await context.service.start(1, context.signal);
+      await firstRequests(context, 1);
     },
-    async measure({ usage, play, signal }): Promise<Measure[]> {
+    async measure({ usage, play, signal }): Promise<Measurement[]> {
       const began = Date.now();
       const requests = await play({ arrivals: batchArrivals(clients, 0) }, { batch: 1 });
       checkSomeServed(requests);

@@ -1,17 +1,72 @@
-import { rateArrivals } from '../generator/arrivals.ts';
-import type { Request } from '../generator/generator.ts';
-import type { Measure, Values } from '../results/result.ts';
-import { meanOf } from '../run/aggregate.ts';
-import type { Bench, Case, Design } from '../run/kind.ts';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { z } from 'zod';
+import { codeOf } from '../../../lib/model/errors.ts';
+import { quote } from '../../../lib/model/validate.ts';
+import { expand } from '../../../lib/support/expand.ts';
+import type { ClientRecord } from '../generator/results.ts';
+import { rateArrivals } from '../load.ts';
+import type { Measurement, Values } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
-import { deliveryOf, firstRequests } from './delivery.ts';
-import { runLoadCommand } from './outside-load.ts';
+import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
+
+const KEPT_CHARACTERS = 16_384;
+
+const reportSchema = z.object({ delivered: z.number().nonnegative(), latency: z.number().nonnegative().optional() });
+export type LoadReport = z.output<typeof reportSchema>;
+
+function reportIn(output: string): LoadReport {
+  const last = output.trim().split('\n').at(-1) ?? '';
+  try {
+    return reportSchema.parse(JSON.parse(last));
+  } catch {
+    throw new Error(
+      `The load command must end with a line such as {"delivered": 95, "latency": 2}, not ${quote(last)}.`,
+    );
+  }
+}
+
+/** Runs one step of a load command, with no shell. It and all that it starts end with `signal`, or at the limit. */
+export async function runLoadCommand(
+  command: string[],
+  variables: Record<string, string>,
+  limitSeconds: number,
+  signal: AbortSignal,
+): Promise<LoadReport> {
+  const [program = '', ...words] = command.map((word) => expand(word, variables));
+  const child = spawn(program, words, {
+    env: { ...process.env, ...variables },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    detached: true,
+  });
+  const said = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'] as const) {
+    child[name].setEncoding('utf8').on('data', (text: string) => {
+      said[name] = (said[name] + text).slice(-KEPT_CHARACTERS);
+    });
+  }
+  const limit = AbortSignal.timeout(limitSeconds * 1000);
+  try {
+    const [code, killer] = await once(child, 'close', { signal: AbortSignal.any([signal, limit]) });
+    if (code === 0) return reportIn(said.stdout);
+    throw new Error(`The load command ended with ${killer ?? `code ${code}`}: ${said.stderr.trim().slice(-500)}`);
+  } catch (error) {
+    if (limit.aborted) throw new Error(`The load command was still running after ${limitSeconds} s.`);
+    throw codeOf(error) === 'ENOENT' ? new Error(`There is no program ${quote(program)} to send the load.`) : error;
+  } finally {
+    try {
+      if (child.pid) process.kill(-child.pid, 'SIGKILL');
+    } catch {
+      // Its whole group has already ended.
+    }
+  }
+}
 
 type Saturation = ScenarioOf<'saturation'>;
 
 /** Per second, over the step or, if a queue outlasts it, until the last answer. */
-export function deliveredRate(requests: readonly Request[], step: number): number {
+export function deliveredRate(requests: readonly ClientRecord[], step: number): number {
   const began = requests.reduce((first, { time }) => Math.min(first, time), Number.POSITIVE_INFINITY);
   const ends = requests.flatMap(({ error, time, lag, lookup = 0, total = 0 }) =>
     error ? [] : time + lag + lookup + total - began,
@@ -19,14 +74,18 @@ export function deliveredRate(requests: readonly Request[], step: number): numbe
   return (ends.length * 1000) / ends.reduce((last, end) => Math.max(last, end), step * 1000);
 }
 
-async function ownLoad({ play }: Bench, { step, message }: Saturation, rate: number): Promise<Values> {
+async function ownLoad({ play }: RunContext, { step, message }: Saturation, rate: number): Promise<Values> {
   const requests = await play({ arrivals: rateArrivals(rate, step), range: message ?? undefined }, { rate });
   return { ...deliveryOf(requests), delivered: deliveredRate(requests, step) };
 }
 
-async function outsideLoad(bench: Bench, { command = [], step, timeout }: Saturation, rate: number): Promise<Values> {
-  const { name, port, nameServer } = bench.destination;
-  const addresses = (await bench.subject.ready()).map(({ hostAddress, address }) => hostAddress ?? address);
+async function outsideLoad(
+  context: RunContext,
+  { command = [], step, timeout }: Saturation,
+  rate: number,
+): Promise<Values> {
+  const { name, port, nameServer } = context.destination;
+  const addresses = (await context.service.ready()).map(({ hostAddress, address }) => hostAddress ?? address);
   const variables = {
     EDGETIDE_RATE: String(rate),
     EDGETIDE_SECONDS: String(step),
@@ -38,9 +97,9 @@ async function outsideLoad(bench: Bench, { command = [], step, timeout }: Satura
     EDGETIDE_DNS_PORT: String(nameServer.port),
   };
   const time = Date.now();
-  const { delivered, latency } = await runLoadCommand(command, variables, step * 2 + timeout, bench.signal);
+  const { delivered, latency } = await runLoadCommand(command, variables, step * 2 + timeout, context.signal);
   const values = { delivered, total: latency };
-  bench.record({ kind: 'step', time, labels: { rate }, values });
+  context.record({ kind: 'step', time, labels: { rate }, values });
   return values;
 }
 
@@ -49,20 +108,20 @@ function caseOf(scenario: Saturation, variant: Variant, instances: number): Case
   return {
     condition: { ...labelsOf(variant), instances },
     placed,
-    async prepare(bench): Promise<void> {
-      await bench.subject.define(placed);
-      await bench.subject.start(instances, bench.signal);
-      if (!scenario.command) await firstRequests(bench, instances, scenario.message ?? undefined);
+    async prepare(context): Promise<void> {
+      await context.service.define(placed);
+      await context.service.start(instances, context.signal);
+      if (!scenario.command) await firstRequests(context, instances, scenario.message ?? undefined);
     },
-    async measure(bench): Promise<Measure[]> {
-      const measures: Measure[] = [];
+    async measure(context): Promise<Measurement[]> {
+      const measures: Measurement[] = [];
       for (const rate of scenario.rates) {
         const began = Date.now();
-        const load = await (scenario.command ? outsideLoad : ownLoad)(bench, scenario, rate);
+        const load = await (scenario.command ? outsideLoad : ownLoad)(context, scenario, rate);
         const ended = Date.now();
         const cpu = {
-          hostCpu: meanOf(await bench.usage.since(began, bench.signal, ended), 'hostCpu'),
-          serviceCpu: meanOf(await bench.usage.ofService(began, bench.signal, ended), 'serviceCpu'),
+          hostCpu: meanOf(await context.usage.since(began, context.signal, ended), 'hostCpu'),
+          serviceCpu: meanOf(await context.usage.ofService(began, context.signal, ended), 'serviceCpu'),
         };
         measures.push({ labels: { rate }, values: { ...load, deliveredShare: Number(load.delivered) / rate, ...cpu } });
       }

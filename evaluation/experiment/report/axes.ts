@@ -1,9 +1,9 @@
 import { formatShort } from '../../backtest/report/chart/format.ts';
 import { linearScale, logScale, type Scale, type Tick } from '../../backtest/report/chart/scale.ts';
 import { logTicks, roundStep, ticksEvery } from '../../backtest/report/chart/ticks.ts';
-import type { Label } from '../results/labels.ts';
 import type { PanelGroup } from '../results/panels.ts';
-import type { Stats } from '../results/stats.ts';
+import type { Label } from '../results/result.ts';
+import type { Stats } from '../results/summary.ts';
 
 export interface XAxis {
   place: (x: Label) => number;
@@ -18,9 +18,9 @@ export interface YAxis {
 
 /** Keeps the first and last marker of a line off the plot's edges. */
 const INSET = 0.04;
-const MOST_NAMED = 12;
+const MAX_NAMED = 12;
 /** The interval of two runs is some 13 standard errors each way, which would flatten every mean. */
-const MOST_HEADROOM = 2;
+const MAX_HEADROOM = 2;
 
 const TICK = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 6 });
 const tickWords = (value: number): string => (Math.abs(value) >= 1e5 ? formatShort(value) : TICK.format(value + 0));
@@ -37,7 +37,7 @@ export function xAxis({ spec, xs }: PanelGroup): XAxis {
   const scale = (kind === 'log' ? logScale : linearScale)(low, high);
   const step = Math.max(roundStep(high - low, 7), numbers.every(Number.isInteger) ? 1 : 0);
   let ticks = numbers.map((x) => ({ place: scale(x), label: tickWords(x) }));
-  if (numbers.length > MOST_NAMED) {
+  if (numbers.length > MAX_NAMED) {
     ticks = kind === 'log' ? logTicks(low, high, tickWords) : ticksEvery(step, low, high, tickWords);
   }
   const inset = (place: number): number => INSET + (1 - 2 * INSET) * place;
@@ -66,8 +66,8 @@ export function yAxis({ spec, panels }: PanelGroup): YAxis {
   const [least, most] = extent(drawn);
   const hasIntervals = spec.kind === 'bars' || spec.kind === 'lines';
   const [below, above] = extent(hasIntervals ? all.flat().flatMap(({ ci95 }) => ci95 ?? []) : []);
-  const low = Math.min(least, Math.max(below, MOST_HEADROOM * least));
-  const high = Math.max(most, Math.min(above, MOST_HEADROOM * most)) || (low < 0 ? 0 : 1);
+  const low = Math.min(least, Math.max(below, MAX_HEADROOM * least));
+  const high = Math.max(most, Math.min(above, MAX_HEADROOM * most)) || (low < 0 ? 0 : 1);
   const step = roundStep(high - low, 6);
   const [bottom, top] = [Math.floor(low / step) * step, Math.ceil(high / step) * step];
   return { scale: linearScale(bottom, top), ticks: ticksEvery(step, bottom, top, tickWords) };

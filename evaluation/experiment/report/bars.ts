@@ -1,6 +1,6 @@
 import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import { rectangle } from '../../backtest/report/chart/plot.ts';
-import { titleOf } from '../results/words.ts';
+import { titleOf } from '../results/quantities.ts';
 import type { Canvas, Drawing } from './drawing.ts';
 import { INTERVAL_KEY, interval, star } from './signs.ts';
 import { fills, inSlots, swatch } from './slots.ts';

@@ -2,7 +2,7 @@ import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import { type Markup, tag } from '../../backtest/report/chart/markup.ts';
 import { pin, rectangle, rule } from '../../backtest/report/chart/plot.ts';
 import { seriesStyle } from '../../backtest/report/chart/series-style.ts';
-import type { Stats } from '../results/stats.ts';
+import type { Stats } from '../results/summary.ts';
 import { type Canvas, type Drawing, INK } from './drawing.ts';
 import { cap, star } from './signs.ts';
 import { fills, inSlots, swatch } from './slots.ts';

@@ -1,16 +1,15 @@
 import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import type { Content } from '../../backtest/report/chart/markup.ts';
-import type { Label, Quantities } from '../results/labels.ts';
-import type { Series } from '../results/panels.ts';
-import type { SampledPoint } from '../results/points.ts';
-import type { FigureSpec } from '../results/result.ts';
+import type { PanelSeries } from '../results/panels.ts';
+import type { FigureSpec, Label, Quantities } from '../results/result.ts';
+import type { SampledPoint } from '../results/summary.ts';
 import type { XAxis, YAxis } from './axes.ts';
 
 export const FONT_SIZE = 13;
 export const PLOT_HEIGHT = 220;
 export const INK = '#1c2228';
 
-export interface NamedSeries extends Series<SampledPoint> {
+export interface NamedSeries extends PanelSeries<SampledPoint> {
   name: string;
   /** Chooses its colour, dashes, marker and pattern. */
   look: number;

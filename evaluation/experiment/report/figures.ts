@@ -1,10 +1,9 @@
 import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import { HALO, label } from '../../backtest/report/chart/plot.ts';
-import { combinations, keyOf, type Quantities } from '../results/labels.ts';
 import { type PanelGroup, panelGroups } from '../results/panels.ts';
-import { pointsOf, type SampledPoint } from '../results/points.ts';
-import type { FigureSpec, Labels, Result } from '../results/result.ts';
-import { labelsWords, shortWords } from '../results/words.ts';
+import { labelsText, shortLabelsText } from '../results/quantities.ts';
+import { combinations, type FigureSpec, keyOf, type Labels, type Quantities, type Result } from '../results/result.ts';
+import { pointsOf, type SampledPoint } from '../results/summary.ts';
 import { xAxis, yAxis } from './axes.ts';
 import { bars, stacked } from './bars.ts';
 import { boxes } from './boxes.ts';
@@ -31,7 +30,7 @@ export interface FigureGroup {
 
 /** Shrunk to a phone, its text is still 11 pixels high. */
 export const USUAL_WIDTH = 430;
-const LEAST_SLOT = 14;
+const MIN_SLOT = 14;
 const WIDEST_NAME = 90;
 const KINDS: Record<FigureSpec['kind'], (canvas: Canvas) => Drawing> = { bars, boxes, stacked, lines };
 
@@ -58,11 +57,11 @@ export function figureGroups(specs: FigureSpec[], points: SampledPoint[], quanti
       ]);
       const series = panel.series.map((one) => ({
         ...one,
-        name: shortWords(one.labels, quantities),
+        name: shortLabelsText(one.labels, quantities),
         look: one.lost ? 0 : lookOf(one.labels),
       }));
       const canvas = { id: name, spec, quantities, series, xs, x, y, width };
-      const svg = draw(canvas, labelsWords(panel.labels, quantities), emulated);
+      const svg = draw(canvas, labelsText(panel.labels, quantities), emulated);
       return { name, svg, width: width + marginsOf(y), canvas };
     });
     return { spec, emulated, figures };
@@ -73,7 +72,7 @@ export function figureGroups(specs: FigureSpec[], points: SampledPoint[], quanti
 function leastWidth({ spec, xs, panels }: PanelGroup): number {
   const slots = spec.kind === 'lines' ? 0 : Math.max(...panels.map(({ series }) => series.length));
   const names = xs.filter((x) => typeof x === 'string').map((x) => Math.min(WIDEST_NAME, textWidth(x, FONT_SIZE) + 6));
-  return Math.ceil(xs.length * Math.max(slots * LEAST_SLOT, ...names));
+  return Math.ceil(xs.length * Math.max(slots * MIN_SLOT, ...names));
 }
 
 function draw(canvas: Canvas, caption: string, emulated: boolean): string {

@@ -1,10 +1,10 @@
 import { type LegendEntry, lineSample } from '../../backtest/report/chart/legend.ts';
 import { type Content, tag } from '../../backtest/report/chart/markup.ts';
-import { type Point, pin } from '../../backtest/report/chart/plot.ts';
+import { type Position, pin } from '../../backtest/report/chart/plot.ts';
 import { seriesStyle } from '../../backtest/report/chart/series-style.ts';
-import type { Label } from '../results/labels.ts';
 import { hasFailed } from '../results/panels.ts';
-import type { Stats } from '../results/stats.ts';
+import type { Label } from '../results/result.ts';
+import type { Stats } from '../results/summary.ts';
 import { type Canvas, type Drawing, type NamedSeries, PLOT_HEIGHT } from './drawing.ts';
 import { clamp, cross, INTERVAL_KEY, interval, star } from './signs.ts';
 import { swatch } from './slots.ts';
@@ -16,19 +16,19 @@ interface Vertex {
 }
 
 /** With more x values than this, intervals become a band and only a few points have markers. */
-const MOST_MARKED = 24;
+const MAX_MARKED = 24;
 const MARKERS_WHEN_DENSE = 4;
 const CROSS_PITCH = 12;
 const BAND_KEY: LegendEntry = [swatch({ fill: '#555', 'fill-opacity': 0.18 }), '95% interval of the mean'];
 
 export function lines(canvas: Canvas): Drawing {
   const { series, xs, y, width } = canvas;
-  const dense = xs.length > MOST_MARKED;
-  const path = (points: Point[]): string =>
+  const dense = xs.length > MAX_MARKED;
+  const path = (points: Position[]): string =>
     `M${points.map(([at, level]) => `${(at * width).toFixed(1)} ${((1 - clamp(level)) * PLOT_HEIGHT).toFixed(1)}`).join('L')}`;
-  const meanOf = ({ at, stats }: Vertex): Point => [at, y.scale(stats.mean)];
+  const meanOf = ({ at, stats }: Vertex): Position => [at, y.scale(stats.mean)];
   const band = (stretch: Vertex[]): string => {
-    const edge = (end: 0 | 1): Point[] =>
+    const edge = (end: 0 | 1): Position[] =>
       stretch.map(({ at, stats }) => [at, y.scale(stats.ci95?.[end] ?? stats.mean)]);
     return `${path([...edge(0), ...edge(1).reverse()])}z`;
   };

@@ -2,8 +2,8 @@ import { stringify } from 'yaml';
 import { formatMemory } from '../../../lib/model/units.ts';
 import { formatNumber } from '../../backtest/report/chart/format.ts';
 import { type Content, tag } from '../../backtest/report/chart/markup.ts';
+import { headingOf } from '../results/quantities.ts';
 import type { Summary } from '../results/summary.ts';
-import { headingOf } from '../results/words.ts';
 import { table } from './table.ts';
 
 export function method({ seed, versions, hosts, images, scenario, quantities }: Summary): Content {

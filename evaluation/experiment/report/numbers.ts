@@ -1,18 +1,17 @@
 import { formatNumber } from '../../backtest/report/chart/format.ts';
 import type { Content } from '../../backtest/report/chart/markup.ts';
 import { hasFailed } from '../results/panels.ts';
-import type { Point } from '../results/points.ts';
-import type { Stats } from '../results/stats.ts';
-import { headingOf, meanWords, titleOf } from '../results/words.ts';
+import { headingOf, meanText, titleOf } from '../results/quantities.ts';
+import type { Point, Stats } from '../results/summary.ts';
 import type { Canvas } from './drawing.ts';
 import { table } from './table.ts';
 
 const STATISTICS = ['Mean ±95%', 'Runs', 'Failed', 'SD', 'Min', 'Q1', 'Median', 'Q3', 'Max'];
-const MOST_IN_FULL = 200;
+const MAX_IN_FULL = 200;
 
 /** What a figure shows, as a table. A long one has only the means, and leaves the rest to summary.json. */
 export function numbers(canvas: Canvas): Content {
-  return canvas.xs.length * canvas.series.length > MOST_IN_FULL ? means(canvas) : inFull(canvas);
+  return canvas.xs.length * canvas.series.length > MAX_IN_FULL ? means(canvas) : inFull(canvas);
 }
 
 function inFull({ spec, series, quantities }: Canvas): Content {
@@ -34,14 +33,14 @@ function cellsOf(stats: Stats | undefined, failed: number): string[] {
   if (!stats) return [failed > 0 ? 'failed' : '', '0', String(failed)];
   const { n, sd, min, q1, median, q3, max } = stats;
   const rest = [n, failed, sd, min, q1, median, q3, max];
-  return [meanWords(stats), ...rest.map((one) => (one === null ? '' : formatNumber(one)))];
+  return [meanText(stats), ...rest.map((one) => (one === null ? '' : formatNumber(one)))];
 }
 
 function means({ spec, series, xs, quantities }: Canvas): Content {
   const cell = (point: Point | undefined, lost: boolean): string => {
     if (lost || (point && hasFailed(point))) return 'failed';
     const parts = spec.metrics.flatMap((metric) => point?.metrics[metric] ?? []);
-    return parts.map(meanWords).join(' + ');
+    return parts.map(meanText).join(' + ');
   };
   const rows = xs.map((x) => [String(x), ...series.map(({ points, lost }) => cell(points.get(x), lost))]);
   const headings = series.map(({ name }) => `${name} mean ±95%`.trim());

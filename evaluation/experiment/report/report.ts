@@ -1,9 +1,7 @@
 import { type Content, tag } from '../../backtest/report/chart/markup.ts';
 import { styledPage } from '../../backtest/report/chart/page.ts';
-import { EMULATION_NOTE } from '../results/labels.ts';
-import type { SampledPoint } from '../results/points.ts';
-import type { FigureSpec } from '../results/result.ts';
-import type { Summary } from '../results/summary.ts';
+import { EMULATION_NOTE, type FigureSpec } from '../results/result.ts';
+import type { SampledPoint, Summary } from '../results/summary.ts';
 import { type Figure, type FigureGroup, figureGroups, USUAL_WIDTH } from './figures.ts';
 import { method } from './method.ts';
 import { numbers } from './numbers.ts';

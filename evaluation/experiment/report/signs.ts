@@ -1,8 +1,8 @@
 import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
 import { type Content, type Markup, tag } from '../../backtest/report/chart/markup.ts';
-import { HALO, label, type Point, pin, rule } from '../../backtest/report/chart/plot.ts';
+import { HALO, label, type Position, pin, rule } from '../../backtest/report/chart/plot.ts';
 import { hasFailed } from '../results/panels.ts';
-import type { Stats } from '../results/stats.ts';
+import type { Stats } from '../results/summary.ts';
 import type { YAxis } from './axes.ts';
 import { type Canvas, INK } from './drawing.ts';
 
@@ -29,7 +29,7 @@ export function interval(x: number, { ci95 }: Stats, y: YAxis, colour = INK): Co
   return [colour === INK && stem('#fff', 3), stem(colour, 1.2), caps];
 }
 
-export function cap(point: Point, colour: string): Markup {
+export function cap(point: Position, colour: string): Markup {
   return pin(point, tag('path', { d: 'M-3 0h6', stroke: colour, 'stroke-width': 1.2 }));
 }
 
@@ -44,7 +44,7 @@ export function failedMark(x: number, name: string): Markup {
 }
 
 /** Above a point that rests on fewer runs than were made. */
-export function star([x, y]: Point, lift = 0): Markup {
+export function star([x, y]: Position, lift = 0): Markup {
   return label([x, clamp(y)], '*', { ...STAR, ...HALO, dy: 2 - lift });
 }
 

@@ -3,7 +3,7 @@ import { type Attributes, type Content, tag } from '../../backtest/report/chart/
 import { seriesStyle } from '../../backtest/report/chart/series-style.ts';
 import type { Span } from '../../backtest/report/chart/shapes.ts';
 import { hasFailed } from '../results/panels.ts';
-import type { SampledPoint } from '../results/points.ts';
+import type { SampledPoint } from '../results/summary.ts';
 import type { Canvas } from './drawing.ts';
 import { failedMark } from './signs.ts';
 

@@ -1,18 +1,19 @@
 import {
   combinations,
   compareLabel,
+  type FigureSpec,
   isEmulated,
   keyOf,
   type Label,
+  type Labels,
   namesIn,
   pick,
   type Quantities,
   valuesOf,
-} from './labels.ts';
-import type { Point } from './points.ts';
-import type { FigureSpec, Labels } from './result.ts';
+} from './result.ts';
+import type { Point } from './summary.ts';
 
-export interface Series<P extends Point = Point> {
+export interface PanelSeries<P extends Point = Point> {
   labels: Labels;
   /** By their place along the axis, in order. One without metrics failed. */
   points: Map<Label, P>;
@@ -24,7 +25,7 @@ export interface Series<P extends Point = Point> {
 export interface Panel<P extends Point = Point> {
   /** Those that the figure does not name, less those that are the same throughout. */
   labels: Labels;
-  series: Series<P>[];
+  series: PanelSeries<P>[];
 }
 
 /** Panels that may be compared, and so share their axes. */
@@ -57,12 +58,12 @@ export function panelGroups<P extends Point>(spec: FigureSpec, points: P[], quan
   return [false, true].flatMap((emulated) => {
     const shown = points.filter((point) => isShown(point) && isEmulated(point.labels) === emulated);
     const all = shown.map((point) => point.labels);
-    const isTelling = (name: string): boolean =>
+    const variesAcrossPanels = (name: string): boolean =>
       name === 'timing'
         ? valuesOf(all, name).length > 1
         : !(name in constant) || shown.some((point) => !hasFailed(point) && !(name in point.labels));
     const free = namesIn(all, quantities).filter((name) => name !== spec.x && !spec.series.includes(name));
-    const panels = split(shown, free.filter(isTelling)).map(([labels, members]) => ({
+    const panels = split(shown, free.filter(variesAcrossPanels)).map(([labels, members]) => ({
       labels,
       series: seriesOf(spec, members),
     }));
@@ -79,14 +80,14 @@ function split<P extends Point>(points: P[], names: string[]): [Labels, P[]][] {
   const fits = (point: P, panel: Labels): boolean =>
     names.every((name) => !(name in point.labels) || point.labels[name] === panel[name]);
   const panels = [...members.values()].map(([first]) => first?.labels ?? {});
-  const homeless = failed.filter((point) => !panels.some((panel) => fits(point, panel)));
-  return combinations([...panels, ...homeless.map((point) => point.labels)], names).map((labels) => [
+  const unplaced = failed.filter((point) => !panels.some((panel) => fits(point, panel)));
+  return combinations([...panels, ...unplaced.map((point) => point.labels)], names).map((labels) => [
     labels,
     [...(members.get(keyOf(labels)) ?? []), ...failed.filter((point) => fits(point, labels))],
   ]);
 }
 
-function seriesOf<P extends Point>({ x, series }: FigureSpec, points: P[]): Series<P>[] {
+function seriesOf<P extends Point>({ x, series }: FigureSpec, points: P[]): PanelSeries<P>[] {
   const members = Map.groupBy(points, (point) => keyOf(pick(point.labels, series)));
   const all = points.map((point) => point.labels);
   return combinations(all, series).map((labels) => {

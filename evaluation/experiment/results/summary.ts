@@ -1,11 +1,126 @@
-import type { Quantities } from './labels.ts';
-import { type Point, pointsOf } from './points.ts';
-import { type Provenance, RESULT_FORMAT, type Result, type Run } from './result.ts';
+import { bisect, mean, quantileSorted, sampleStandardDeviation } from 'simple-statistics';
+import {
+  compareBy,
+  keyOf,
+  type Labels,
+  type Measurement,
+  namesIn,
+  type Provenance,
+  type Quantities,
+  RESULT_FORMAT,
+  type Result,
+  type RunRecord,
+} from './result.ts';
 
-export type { Point } from './points.ts';
-export type { Stats } from './stats.ts';
+export interface Stats {
+  n: number;
+  mean: number;
+  median: number;
+  q1: number;
+  q3: number;
+  min: number;
+  max: number;
+  /** Of a sample, so null for a single value. */
+  sd: number | null;
+  /** Of the mean, by Student's t. */
+  ci95: [low: number, high: number] | null;
+}
 
-export interface Failure extends Pick<Run, 'number' | 'repetition' | 'condition'> {
+/** Of one value or more. */
+export function statsOf(values: readonly number[]): Stats {
+  const sorted = values.toSorted((a, b) => a - b);
+  const n = sorted.length;
+  const at = (share: number): number => quantileSorted(sorted, share);
+  const centre = mean(sorted);
+  const known = { n, mean: centre, median: at(0.5), q1: at(0.25), q3: at(0.75), min: at(0), max: at(1) };
+  if (n < 2) return { ...known, sd: null, ci95: null };
+  const sd = sampleStandardDeviation(sorted);
+  const margin = (studentT95(n - 1) * sd) / Math.sqrt(n);
+  return { ...known, sd, ci95: [centre - margin, centre + margin] };
+}
+
+const criticalValues = new Map<number, number>();
+
+/** The two-sided critical value. simple-statistics has the t statistic, but not its distribution. */
+export function studentT95(degrees: number): number {
+  let value = criticalValues.get(degrees);
+  if (value === undefined) {
+    const angle = bisect((guess: number) => shareWithin(guess, degrees) - 0.95, 0, Math.PI / 2, 100, 1e-13);
+    value = Math.sqrt(degrees) * Math.tan(angle);
+    criticalValues.set(degrees, value);
+  }
+  return value;
+}
+
+/** P(|T| < t) for t = √degrees · tan(angle): a finite series in the cosine, exact for whole degrees of freedom. */
+function shareWithin(angle: number, degrees: number): number {
+  const odd = degrees % 2;
+  const cosine = Math.cos(angle);
+  let sum = 0;
+  let term = cosine ** odd;
+  for (let power = odd; power <= degrees - 2; power += 2) {
+    sum += term;
+    term *= (cosine ** 2 * (power + 1)) / (power + 2);
+  }
+  const series = Math.sin(angle) * sum;
+  return odd ? ((angle + series) * 2) / Math.PI : series;
+}
+
+export interface Point {
+  labels: Labels;
+  /** How many measured runs of its condition failed. */
+  failed: number;
+  /** Empty if they all did. */
+  metrics: Record<string, Stats>;
+}
+
+export interface SampledPoint extends Point {
+  /** By metric, one value for each run. */
+  samples: Map<string, number[]>;
+}
+
+/** One for each condition and measure's labels, over all runs but the warm-ups, in the order of their labels. */
+export function pointsOf({ runs, quantities }: Result): SampledPoint[] {
+  const measured = runs.filter((run) => run.repetition > 0);
+  const points = [...Map.groupBy(measured, (run) => keyOf(run.condition)).values()].flatMap((repeats) => {
+    const condition = repeats[0]?.condition;
+    const good = repeats.filter((run) => run.error === undefined);
+    const failed = repeats.length - good.length;
+    const measures = good.flatMap((run) => oncePerRun(run.measures));
+    if (measures.length === 0) return [{ labels: { ...condition }, failed, metrics: {}, samples: new Map() }];
+    return byLabels(measures).map(({ labels, samples }) => ({
+      labels: { ...condition, ...labels },
+      failed,
+      metrics: Object.fromEntries([...samples].map(([name, values]) => [name, statsOf(values)])),
+      samples,
+    }));
+  });
+  const labels = points.map((point) => point.labels);
+  const compare = compareBy(namesIn(labels, quantities));
+  return points.sort((a, b) => compare(a.labels, b.labels));
+}
+
+/** A run that measured a point twice is still one repetition, or the interval would be too narrow. */
+function oncePerRun(measures: Measurement[]): Measurement[] {
+  return byLabels(measures).map(({ labels, samples }) => ({
+    labels,
+    values: Object.fromEntries([...samples].map(([name, values]) => [name, mean(values)])),
+  }));
+}
+
+function byLabels(measures: Measurement[]): Pick<SampledPoint, 'labels' | 'samples'>[] {
+  return [...Map.groupBy(measures, (measure) => keyOf(measure.labels)).values()].map((alike) => {
+    const samples = new Map<string, number[]>();
+    for (const [name, value] of alike.flatMap((measure) => Object.entries(measure.values))) {
+      if (value === undefined || !Number.isFinite(value)) continue;
+      if (!samples.has(name)) samples.set(name, []);
+      samples.get(name)?.push(value);
+    }
+    return { labels: alike[0]?.labels ?? {}, samples };
+  });
+}
+
+export interface Failure extends Pick<RunRecord, 'number' | 'repetition' | 'condition'> {
   error: string;
 }
 

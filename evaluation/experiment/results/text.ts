@@ -1,21 +1,20 @@
 import { formatNumber } from '../../backtest/report/chart/format.ts';
-import { EMULATION_NOTE, type Quantities } from './labels.ts';
 import { hasFailed, type PanelGroup, panelGroups } from './panels.ts';
-import type { FigureSpec } from './result.ts';
+import { failureText, headingOf, meanText, runsText, shortLabelsText } from './quantities.ts';
+import { EMULATION_NOTE, type FigureSpec, type Quantities } from './result.ts';
 import type { Point, Stats, Summary } from './summary.ts';
-import { failureWords, headingOf, meanWords, runsWords, shortWords } from './words.ts';
 
-const MOST_LINES = 30;
-const MOST_COLUMNS = 16;
+const MAX_LINES = 30;
+const MAX_COLUMNS = 16;
 const WIDTH = 110;
-const MOST_OF_A_KIND = 2;
+const MAX_OF_A_KIND = 2;
 
 /** For a terminal: what went wrong, then as many figures' means as fit. */
 export function summaryText(summary: Summary, figures: FigureSpec[]): string {
   const { name, interrupted, failures, warnings, notes, points, quantities } = summary;
-  const failed = failures.map((failure) => failureWords(failure, quantities));
+  const failed = failures.map((failure) => failureText(failure, quantities));
   const lines = [
-    `${name}: ${runsWords(summary)}.${interrupted ? ' Interrupted.' : ''}`,
+    `${name}: ${runsText(summary)}.${interrupted ? ' Interrupted.' : ''}`,
     ...firstFew('Failed', failed),
     ...firstFew('Warning', warnings),
     ...firstFew('Note', notes),
@@ -26,7 +25,7 @@ export function summaryText(summary: Summary, figures: FigureSpec[]): string {
   const tables = groups.filter((group) => !isTimeSeries(group, quantities)).map((group) => tableOf(group, quantities));
   let whole = tables.length === groups.length;
   for (const [index, table] of tables.entries()) {
-    const room = MOST_LINES - lines.length - 3;
+    const room = MAX_LINES - lines.length - 3;
     if (table.length > room) whole = false;
     if (table.length <= room || index === 0) lines.push('', ...table.slice(0, room));
   }
@@ -41,14 +40,14 @@ export function summaryText(summary: Summary, figures: FigureSpec[]): string {
 }
 
 function isTimeSeries({ spec, xs }: PanelGroup, quantities: Quantities): boolean {
-  return xs.length > MOST_COLUMNS || (spec.kind === 'lines' && quantities[spec.x]?.unit === 's');
+  return xs.length > MAX_COLUMNS || (spec.kind === 'lines' && quantities[spec.x]?.unit === 's');
 }
 
 function firstFew(kind: string, texts: string[]): string[] {
-  const more = texts.length - MOST_OF_A_KIND;
-  return texts.slice(0, MOST_OF_A_KIND).map((text, index) => {
+  const more = texts.length - MAX_OF_A_KIND;
+  return texts.slice(0, MAX_OF_A_KIND).map((text, index) => {
     const short = text.length > 2 * WIDTH ? `${text.slice(0, 2 * WIDTH)}…` : text;
-    return `${kind}: ${short}${more > 0 && index === MOST_OF_A_KIND - 1 ? ` (and ${more} more)` : ''}`;
+    return `${kind}: ${short}${more > 0 && index === MAX_OF_A_KIND - 1 ? ` (and ${more} more)` : ''}`;
   });
 }
 
@@ -61,13 +60,13 @@ function tableOf({ spec, emulated, xs, panels }: PanelGroup, quantities: Quantit
     };
     const rows = panels.flatMap((panel) =>
       panel.series.map(({ labels, points, lost }) => [
-        `  ${shortWords({ ...panel.labels, ...labels }, quantities)}`,
+        `  ${shortLabelsText({ ...panel.labels, ...labels }, quantities)}`,
         ...(lost ? ['failed'] : xs.map((x) => cell(points.get(x)))),
       ]),
     );
     return aligned([[`  ${headingOf([spec.x], quantities)}`, ...xs.map(String)], ...rows]);
   };
-  const full = linesWith(meanWords);
+  const full = linesWith(meanText);
   const fits = spec.metrics.length === 1 && full.every((line) => line.length <= WIDTH);
   return [
     headingOf(spec.metrics, quantities) + (emulated ? `: ${EMULATION_NOTE}` : ''),

@@ -2,20 +2,86 @@ import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { reportHtml } from '../report/report.ts';
-import { pointsOf } from './points.ts';
-import type { Result } from './result.ts';
-import { samplesCsv } from './samples-csv.ts';
-import { type Summary, summarize } from './summary.ts';
+import { withUnit } from './quantities.ts';
+import { namesIn, type Result, type RunRecord, type SampleRow } from './result.ts';
+import { pointsOf, type Summary, summarize } from './summary.ts';
+
+type Field = string | number | undefined;
+
+const LEADING = ['run', 'repetition', 'kind', 'time'];
+const CHUNK_LENGTH = 2 ** 16;
+
+/** RFC 4180, in pieces that are large enough to write quickly. */
+export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
+  const labels = namesIn(labelsIn(runs), quantities);
+  const metrics = namesIn(valuesIn(runs), quantities);
+  let chunk = lineOf(headings([...labels, ...metrics.map((name) => withUnit(name, quantities[name]?.unit))]));
+  for (const run of runs) {
+    for (const row of rowsOf(run)) {
+      chunk += lineOf([
+        run.number,
+        run.repetition,
+        row.kind,
+        new Date(row.time).toJSON() ?? undefined,
+        ...labels.map((name) => row.labels[name] ?? run.condition[name]),
+        ...metrics.map((name) => row.values[name]),
+        row.error,
+      ]);
+      if (chunk.length < CHUNK_LENGTH) continue;
+      yield chunk;
+      chunk = '';
+    }
+  }
+  yield chunk;
+}
+
+function* rowsOf({ rows, ended, error }: RunRecord): Generator<SampleRow> {
+  yield* rows;
+  if (error !== undefined) yield { kind: 'failure', time: ended, labels: {}, values: {}, error };
+}
+
+function* labelsIn(runs: RunRecord[]): Generator<object> {
+  for (const { condition, rows } of runs) {
+    yield condition;
+    for (const row of rows) yield row.labels;
+  }
+}
+
+function* valuesIn(runs: RunRecord[]): Generator<object> {
+  for (const { rows } of runs) for (const row of rows) yield row.values;
+}
+
+/** Readers go by name, so one that is taken gets an underscore. */
+function headings(names: string[]): string[] {
+  const taken = new Set(['error', ...LEADING]);
+  for (let name of names) {
+    while (taken.has(name)) name += '_';
+    taken.add(name);
+  }
+  return [...[...taken].slice(1), 'error'];
+}
+
+function lineOf(fields: Field[]): string {
+  return `${fields.map(encode).join()}\r\n`;
+}
+
+function encode(field: Field): string {
+  if (typeof field !== 'string') return Number.isFinite(field) ? String(field) : '';
+  // A spreadsheet would run such text as a formula, quoted or not.
+  const text = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(field) ? `'${field}` : field;
+  // Some locales split at semicolons and tabs, which would start a cell in the middle of the text.
+  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
 
 /** Makes the folder if need be, and gives the files' paths. The raw data goes first, as the rest follows from it. */
 export async function writeResult(result: Result, dir: string): Promise<{ summary: Summary; files: string[] }> {
   // The files must agree, even if a run ends while they are written.
   const held = { ...result, runs: [...result.runs] };
-  const samples = await replace(dir, 'samples.csv', samplesCsv(held));
+  const samples = await writeAtomically(dir, 'samples.csv', samplesCsv(held));
   const points = pointsOf(held);
   const summary = summarize(held, points);
-  const json = await replace(dir, 'summary.json', summaryJson(summary));
-  const report = await replace(dir, 'report.html', reportHtml(summary, held.figures, points));
+  const json = await writeAtomically(dir, 'summary.json', summaryJson(summary));
+  const report = await writeAtomically(dir, 'report.html', reportHtml(summary, held.figures, points));
   return { summary, files: [samples, json, report] };
 }
 
@@ -26,7 +92,7 @@ function summaryJson({ points, ...rest }: Summary): string {
 }
 
 /** Whole or not at all. */
-async function replace(dir: string, name: string, content: string | Iterable<string>): Promise<string> {
+async function writeAtomically(dir: string, name: string, content: string | Iterable<string>): Promise<string> {
   const path = join(dir, name);
   const draft = join(dir, `.${name}.${crypto.randomUUID()}`);
   try {

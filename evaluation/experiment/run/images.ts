@@ -3,20 +3,20 @@ import { MOST_EVICTIONS } from '../../../lib/model/host-controls.ts';
 import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import type { Provenance } from '../results/result.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
-import type { Subject } from './subject.ts';
-import type { Placed, Variant } from './variants.ts';
+import type { ExperimentService } from './service.ts';
+import type { PlacedVariant, Variant } from './variants.ts';
 
 /** Decides, for each run, whether a host has the image or must pull it. */
-export class Images {
+export class HostImages {
   readonly #client: Client;
-  readonly #subject: Subject;
+  readonly #service: ExperimentService;
   readonly #variants: Variant[];
   /** By host, those that it is known to have. */
   readonly #held = new Map<string, Set<Variant>>();
 
-  constructor(client: Client, subject: Subject, variants: Variant[]) {
+  constructor(client: Client, service: ExperimentService, variants: Variant[]) {
     this.#client = client;
-    this.#subject = subject;
+    this.#service = service;
     this.#variants = variants;
   }
 
@@ -25,7 +25,7 @@ export class Images {
     const images: Provenance['images'] = [];
     for (const variant of this.#variants) {
       const { name, size, build } = variant;
-      const applied = await this.#subject.define([{ variant, hosts: variant.hosts }]).catch((error: Error) => {
+      const applied = await this.#service.define([{ variant, hosts: variant.hosts }]).catch((error: Error) => {
         throw refusal(['builds', name], 'is refused by the orchestrator', error.message);
       });
       if (!build.image) continue;
@@ -41,18 +41,18 @@ export class Images {
   }
 
   /** By starting it there once, unmeasured. */
-  async bring({ variant, hosts }: Placed, signal: AbortSignal): Promise<void> {
+  async bring({ variant, hosts }: PlacedVariant, signal: AbortSignal): Promise<void> {
     for (const host of variant.build.image ? hosts : []) {
       if (this.#held.get(host)?.has(variant)) continue;
-      await this.#subject.define([{ variant, hosts: [host] }]);
-      await this.#subject.start(1, signal);
-      await this.#subject.stop(signal);
+      await this.#service.define([{ variant, hosts: [host] }]);
+      await this.#service.start(1, signal);
+      await this.#service.stop(signal);
       this.#held.set(host, new Set(this.#held.get(host)).add(variant));
     }
   }
 
   /** All the scenario's images go, since those of other sizes would keep its layers on the host. Gives warnings. */
-  async evict({ variant, hosts }: Placed): Promise<string[]> {
+  async evict({ variant, hosts }: PlacedVariant): Promise<string[]> {
     const { runtime } = variant.build;
     if (runtimeOf(runtime).imageStore === 'nodes')
       return ['A cluster’s nodes keep their images, so only its first start pulls.'];

@@ -3,16 +3,41 @@ import { getHeapStatistics } from 'node:v8';
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { runtimeOf } from '../../../lib/model/runtimes.ts';
-import { designOf } from '../kinds/index.ts';
+import { density } from '../kinds/density.ts';
+import { deployment } from '../kinds/deployment.ts';
+import { elasticity } from '../kinds/elasticity.ts';
+import { hybrid } from '../kinds/hybrid.ts';
+import type { Case, Design } from '../kinds/kind.ts';
+import { operation } from '../kinds/operation.ts';
+import { saturation } from '../kinds/saturation.ts';
 import type { FigureSpec } from '../results/result.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
 import type { Destination } from '../visit.ts';
-import type { Case } from './kind.ts';
-import { SERVICE_PREFIX } from './subject.ts';
-import type { LinkedCase } from './trial.ts';
-import { hostsFor, type KnownHost, type Variant, variantsOf } from './variants.ts';
+import type { LinkedCase } from './run-case.ts';
+import { SERVICE_PREFIX } from './service.ts';
+import { type KnownHost, usableHosts, type Variant, variantsOf } from './variants.ts';
 
-const MOST_RUNS = 20_000;
+export function designOf({ scenario, refusal }: ScenarioFile, variants: Variant[]): Design {
+  switch (scenario.kind) {
+    case 'deployment': {
+      const design = deployment(scenario, variants);
+      if (design.cases.length > 0) return design;
+      throw refusal(['images'], 'is only pulled, and processes have no image', 'Add local, or a build with an image.');
+    }
+    case 'operation':
+      return operation(scenario, variants);
+    case 'elasticity':
+      return elasticity(scenario, variants, refusal);
+    case 'density':
+      return density(scenario, variants);
+    case 'saturation':
+      return saturation(scenario, variants);
+    case 'hybrid':
+      return hybrid(scenario, variants);
+  }
+}
+
+const MAX_RUNS = 20_000;
 /** Each is kept until the end, and takes about 370 bytes. The rest is room to work in. */
 const HEAP_BYTES_PER_REQUEST = 600;
 
@@ -38,7 +63,7 @@ function withLinks(each: Case, { repository = [], clients }: ScenarioFile['scena
 /** Holds the scenario against the fleet as it is, and refuses it before anything has started. */
 export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): Plan {
   const { scenario, refusal } = file;
-  const all = hostsFor(file, status);
+  const all = usableHosts(file, status);
   const variants = variantsOf(file, all);
   const { cases, notes = [], requests = 0, ...design } = designOf(file, variants);
   const hosts = all.filter(({ name }) => cases.some(({ placed }) => placed.some((it) => it.hosts.includes(name))));
@@ -63,7 +88,7 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
 
   const linked = cases.flatMap((each) => withLinks(each, shapes ? scenario.links : {}));
   const runs = linked.length * (scenario.warmUp + scenario.repetitions);
-  if (runs > MOST_RUNS) throw refusal(['repetitions'], `makes ${runs} runs`, `Keep them to ${MOST_RUNS}.`);
+  if (runs > MAX_RUNS) throw refusal(['repetitions'], `makes ${runs} runs`, `Keep them to ${MAX_RUNS}.`);
   const room = Math.floor(getHeapStatistics().heap_size_limit / HEAP_BYTES_PER_REQUEST);
   if (runs * requests > room) {
     const fault = `makes ${Math.round(runs * requests)} requests in all, and there is memory for ${room}`;
@@ -76,11 +101,11 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
 export function destinationOf(
   { scenario }: ScenarioFile,
   { nameServers: [server] }: Status,
-  service: string,
+  serviceName: string,
   orchestrator: string,
 ): Omit<Destination, 'path'> {
   if (!server) throw new EdgetideError('unavailable', 'No name server listens.', 'Deploy a flow with a DNS balancer.');
   const address = ['0.0.0.0', '::'].includes(server.address) && isIP(orchestrator) ? orchestrator : server.address;
   const nameServer = scenario.nameServer ?? { address, port: server.port };
-  return { nameServer, name: `${service}.${server.zone}`, port: scenario.port };
+  return { nameServer, name: `${serviceName}.${server.zone}`, port: scenario.port };
 }

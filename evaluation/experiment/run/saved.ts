@@ -5,8 +5,8 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { Result } from '../results/result.ts';
 import type { Summary } from '../results/summary.ts';
 import { writeResult } from '../results/write.ts';
-import type { LoadedScenario } from '../scenario/load.ts';
-import { type Options, runExperiment } from './experiment.ts';
+import type { LoadedScenario } from '../scenario/file.ts';
+import { type ExperimentOptions, runExperiment } from './experiment.ts';
 
 /** So that a crash loses little, while a long experiment does not spend its time on writing. */
 const SAVE_EVERY_MS = 60_000;
@@ -41,7 +41,7 @@ export async function runAndSave(
   client: Client,
   scenario: LoadedScenario,
   dir: string,
-  options: Omit<Options, 'onResult'>,
+  options: Omit<ExperimentOptions, 'onResult'>,
 ): Promise<Saved> {
   checkFolder(dir);
   let savedAt = performance.now();

@@ -1,10 +1,10 @@
 import type { Client } from '../../../lib/client/client.ts';
-import type { Row } from '../results/result.ts';
+import type { SampleRow } from '../results/result.ts';
 import { repeatEvery, until } from './waiting.ts';
 
 /** Seldom, so that fetching them adds little to what they measure. */
 const FETCH_MS = 5000;
-const PATIENCE_SECONDS = 120;
+const WAIT_LIMIT_SECONDS = 120;
 /** Instances that go unread for this long are taken to have no meter, as on some clusters. */
 const UNMETERED_AFTER_MS = 15_000;
 
@@ -39,7 +39,7 @@ function areInstancesIn(readings: readonly Reading[], to: number): boolean {
 }
 
 /** Follows hosts' CPU and memory through one run. Their agents take the readings. */
-export class UsageWatch {
+export class UsageMonitor {
   readonly #client: Client;
   readonly #service: string;
   readonly #everyMs: number;
@@ -67,7 +67,7 @@ export class UsageWatch {
       await this.#fetch();
       return hosts.every(({ readings }) => (readings.at(-1)?.time ?? 0) >= to);
     };
-    await until('every host has reported its CPU', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
+    await until('every host has reported its CPU', areIn, WAIT_LIMIT_SECONDS + this.#everyMs / 1000, signal);
     return hosts.flatMap(({ readings }) => covering(readings, from, to));
   }
 
@@ -78,7 +78,7 @@ export class UsageWatch {
       await this.#fetch();
       return hosts.every(({ readings }) => areInstancesIn(readings, to));
     };
-    await until('the instances have been read', areIn, PATIENCE_SECONDS + this.#everyMs / 1000, signal);
+    await until('the instances have been read', areIn, WAIT_LIMIT_SECONDS + this.#everyMs / 1000, signal);
     return hosts.flatMap(({ readings }) => covering(readings.filter(hasInstances), from, to));
   }
 
@@ -86,11 +86,11 @@ export class UsageWatch {
   ofAll(count: number, from: number, signal: AbortSignal): Promise<Reading> {
     const find = async (): Promise<Reading | undefined> =>
       (await this.since(from, signal)).find(({ instancesRead }) => instancesRead >= count);
-    return until(`all ${count} instances have been read`, find, PATIENCE_SECONDS, signal);
+    return until(`all ${count} instances have been read`, find, WAIT_LIMIT_SECONDS, signal);
   }
 
   /** Gives all that it has read. A fetch that failed was made up for by the next, or has failed the run. */
-  async stop(): Promise<Row[]> {
+  async stop(): Promise<SampleRow[]> {
     await this.#stop?.().catch(() => undefined);
     const readings = [...this.#hosts.values()].flatMap((host) => host.readings);
     return readings.map(({ host, time, instancesRead: _, ...values }) => ({

@@ -2,11 +2,11 @@ import type { Status } from '../../../lib/model/api-wire.ts';
 import type { Build } from '../../../lib/model/build.ts';
 import type { HostInfo } from '../../../lib/model/host.ts';
 import type { Labels } from '../results/result.ts';
-import { buildFor, type Contender } from '../scenario/builds.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
+import { type BuildSpec, buildFor } from '../scenario/schema.ts';
 
 /** One build with one size of content. */
-export interface Variant extends Pick<Contender, 'path' | 'health' | 'emulated'> {
+export interface Variant extends Pick<BuildSpec, 'path' | 'health' | 'emulated'> {
   name: string;
   size: number;
   /** Its image becomes a digest once the fleet has resolved it. */
@@ -16,14 +16,14 @@ export interface Variant extends Pick<Contender, 'path' | 'health' | 'emulated'>
 }
 
 /** A variant, and where it is to run. */
-export interface Placed {
+export interface PlacedVariant {
   variant: Variant;
   hosts: string[];
 }
 
 export type KnownHost = Status['hosts'][number] & { info: HostInfo };
 
-export function hostsFor({ scenario, refusal }: ScenarioFile, status: Status): KnownHost[] {
+export function usableHosts({ scenario, refusal }: ScenarioFile, status: Status): KnownHost[] {
   const usable = status.hosts.filter(
     (host): host is KnownHost => host.state === 'up' && !host.draining && !host.leaving && host.info !== undefined,
   );
@@ -35,25 +35,25 @@ export function hostsFor({ scenario, refusal }: ScenarioFile, status: Status): K
 }
 
 export function variantsOf({ scenario, refusal }: ScenarioFile, hosts: KnownHost[]): Variant[] {
-  return Object.entries(scenario.builds).flatMap(([name, contender]) =>
+  return Object.entries(scenario.builds).flatMap(([name, spec]) =>
     scenario.sizes.map((size) => {
-      const build = buildFor(contender, size, scenario);
+      const build = buildFor(spec, size, scenario);
       const able = hosts.filter(({ info }) => info.runtimes.some((runtime) => runtime.name === build.runtime));
       if (able.length === 0) {
         const remedy =
-          contender.sample === 'process'
+          spec.sample === 'process'
             ? 'For containers, run `edgetide experiment images REGISTRY`, and pass --registry REGISTRY.'
             : 'Add a host that has, or leave the build out.';
         throw refusal(['builds', name], `needs the ${build.runtime} runtime, which no host has`, remedy);
       }
-      const { path, health, emulated } = contender;
+      const { path, health, emulated } = spec;
       return { name, size, build, path, health, emulated, hosts: able.map((host) => host.name) };
     }),
   );
 }
 
 /** On the first host that can run it, so that all builds of one runtime meet the same machine. */
-export function onOneHost(variant: Variant): Placed {
+export function onOneHost(variant: Variant): PlacedVariant {
   return { variant, hosts: variant.hosts.slice(0, 1) };
 }
 

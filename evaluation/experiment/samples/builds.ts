@@ -1,5 +1,6 @@
 import type { Build } from '../../../lib/model/build.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { parseService, type Service } from '../../../lib/model/service.ts';
 import { quote } from '../../../lib/model/validate.ts';
 import { SAMPLE_SERVER } from '../../../lib/support/paths.ts';
 import { isRepository, parseRegistryName } from '../../../repository/reference.ts';
@@ -8,13 +9,13 @@ import { CONTENT_SIZES, isContentSize } from './content.ts';
 export const IMAGE_SAMPLES = ['nginx', 'flask'] as const;
 export const SAMPLES = [...IMAGE_SAMPLES, 'process'] as const;
 export type ImageSample = (typeof IMAGE_SAMPLES)[number];
-export type Sample = (typeof SAMPLES)[number];
+export type SampleName = (typeof SAMPLES)[number];
 
 export const SAMPLE_CONTENT = '/content';
 export const SAMPLE_HEALTH = '/healthz';
 
 /** A build that serves `size` MB at /content. Only the images need a registry. */
-export function sampleBuild(sample: Sample, size: number, registry: string | undefined): Build {
+export function sampleBuild(sample: SampleName, size: number, registry: string | undefined): Build {
   if (sample === 'process') {
     checkSize(size);
     const command = [process.execPath, SAMPLE_SERVER];
@@ -42,4 +43,21 @@ function checkSize(size: number): void {
   if (isContentSize(size)) return;
   const remedy = `Give a size from ${CONTENT_SIZES.least} to ${CONTENT_SIZES.most}.`;
   throw new EdgetideError('invalid', `A sample cannot hold ${size} MB of content.`, remedy);
+}
+
+export const SAMPLE_PORT = 8080;
+export const SAMPLE_DOWNLOAD = '/download';
+
+/** A small web server, run as processes of this Node.js, at the paper's 20 requests per instance. */
+export function sampleService(name: string, port: number): Service {
+  const build = { runtime: 'process', command: [process.execPath, SAMPLE_SERVER] };
+  return parseService({
+    name,
+    port,
+    capacity: 20,
+    replicas: { min: 1, max: 30 },
+    placement: 'fewest',
+    health: { path: '/healthz' },
+    builds: { blue: build, green: build },
+  });
 }

@@ -2,10 +2,9 @@ import { machine } from 'node:os';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { ociArchitecture, type RegistryAccess } from '../../../lib/model/image.ts';
 import { pushContainer } from '../../../repository/push-container.ts';
-import { type Base, flaskBase, nginxBase } from './bases.ts';
 import { type ImageSample, SAMPLE_CONTENT, sampleImage } from './builds.ts';
 import { sampleContent } from './content.ts';
-import { packLayer } from './layer.ts';
+import { type BaseImage, flaskBase, nginxBase, packLayer } from './layers.ts';
 
 export interface SampleImages {
   /** A host, with or without a path after it. */
@@ -28,7 +27,7 @@ export interface PushedSample {
   bytes: number;
 }
 
-const BASES: Record<ImageSample, () => Promise<Base>> = { nginx: nginxBase, flask: flaskBase };
+const BASES: Record<ImageSample, () => Promise<BaseImage>> = { nginx: nginxBase, flask: flaskBase };
 
 /** Builds each sample at each size from this machine's programs. A bad size or a missing program stops it before any push. */
 export async function pushSampleImages(wanted: SampleImages): Promise<PushedSample[]> {

@@ -1,23 +1,84 @@
 import { z } from 'zod';
-import { runFields } from '../../../lib/model/build.ts';
+import { type Build, buildSchema, runFields, runtimeFaults } from '../../../lib/model/build.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from '../../../lib/model/fields.ts';
 import { rolloutSettingsSchema } from '../../../lib/model/rollout.ts';
-import { LARGEST_BATCH } from '../batches.ts';
-import { contendersSchema, faultsOfContender } from './builds.ts';
+import { healthSchema } from '../../../lib/model/service.ts';
+import { LARGEST_BATCH } from '../load.ts';
+import { SAMPLES, sampleBuild } from '../samples/builds.ts';
+
+const MAX_BUILDS = 20;
+
+const buildSpecSchema = z.strictObject(
+  {
+    ...buildSchema.omit({ hosts: true }).partial().shape,
+    sample: z.enum(SAMPLES, `must be one of ${SAMPLES.join(', ')}`).optional(),
+    /** By content size. */
+    images: z
+      .record(matching(/^\d+(\.\d+)?$/, 'must be a size in MB'), buildSchema.shape.image.unwrap(), 'must be a map')
+      .optional(),
+    path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces').default('/content'),
+    health: healthSchema.default({ path: '/healthz' }),
+    emulated: z.boolean('must be true or false').default(false),
+  },
+  'must be a map such as {sample: nginx} or {runtime: xen, image: registry.example/web:1}',
+);
+/** One of the builds that a scenario compares. */
+export type BuildSpec = z.output<typeof buildSpecSchema>;
+
+export const buildSpecsSchema = z.preprocess(
+  (given) =>
+    Array.isArray(given) && given.every((sample) => typeof sample === 'string')
+      ? Object.fromEntries(given.map((sample) => [sample, { sample }]))
+      : given,
+  z
+    .record(nameSchema, buildSpecSchema, 'must be a list of samples such as [nginx, flask], or a map of named builds')
+    .refine((builds) => Object.keys(builds).length > 0, 'must name at least one build')
+    .refine((builds) => Object.keys(builds).length <= MAX_BUILDS, `must name at most ${MAX_BUILDS} builds`),
+);
+
+export interface BuildDefaults {
+  registry?: string;
+  resources?: Build['resources'];
+}
+
+/** What runs for one content size. Processes cannot be limited, so they get no `resources`. */
+export function buildFor(spec: BuildSpec, size: number, { registry, resources }: BuildDefaults): Build {
+  const { sample, images, path: _path, health: _health, emulated: _emulated, ...own } = spec;
+  const base = sample && sampleBuild(sample, size, registry);
+  const build = { ...base, ...own, ...(images && { image: images[size] }) } as Build;
+  if (build.runtime === 'process') return { ...build, env: { CONTENT_MB: String(size), ...base?.env, ...own.env } };
+  return { ...build, resources: { ...resources, ...own.resources } };
+}
+
+/** What keeps the contender from running at these sizes, by field. */
+export function buildSpecFaults(spec: BuildSpec, sizes: number[], defaults: BuildDefaults): [string, string][] {
+  const { sample, runtime, image, images } = spec;
+  if (!sample && !runtime) return [['runtime', 'is missing, and a build needs it unless it names a sample']];
+  if (sample && (image || images)) return [['sample', 'cannot stand beside an image of your own']];
+  if (sample && sample !== 'process' && !defaults.registry) {
+    return [['sample', 'needs a registry: pass --registry, with what you gave to `edgetide experiment images`']];
+  }
+  if (image && (images || sizes.length > 1)) {
+    return [['image', `serves one size only: give images, a map from each of ${sizes.join(', ')} to its image`]];
+  }
+  const lacking = sizes.filter((size) => images && !images[size]);
+  if (lacking.length > 0) return [['images', `has no image for ${lacking.join(', ')} MB`]];
+  return runtimeFaults(buildFor(spec, sizes[0] ?? 1, defaults)).map(({ field, message }) => [field, message]);
+}
 
 export const SCENARIO_FORMAT = 1;
 export const KINDS = ['deployment', 'operation', 'elasticity', 'density', 'saturation', 'hybrid'] as const;
 export const PREDICTORS = ['ema', 'sarima', 'auto'] as const;
-export const MOST_ROUNDS = 1000;
-const MOST_LEVELS = 50;
-const MOST_REQUESTS_PER_STEP = 200_000;
+export const MAX_ROUNDS = 1000;
+const MAX_LEVELS = 50;
+const MAX_REQUESTS_PER_STEP = 200_000;
 
 /** The levels of one factor. A single value stands for a list of one. */
 function levels<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   const list = z
     .array(item, 'must be a list')
     .min(1, 'must hold at least one value')
-    .max(MOST_LEVELS, `must hold at most ${MOST_LEVELS} values`)
+    .max(MAX_LEVELS, `must hold at most ${MAX_LEVELS} values`)
     .refine((values) => new Set(values).size === values.length, 'must not hold a value twice');
   return z.preprocess((given) => (given === undefined || Array.isArray(given) ? given : [given]), list);
 }
@@ -32,7 +93,7 @@ const bytes = wholeNumber(1, 1e9);
 const common = {
   version: z.literal(SCENARIO_FORMAT, `must be ${SCENARIO_FORMAT}; a later one needs a newer Edgetide`),
   registry: matching(/^[\w[][\w.:/[\]-]{0,255}$/, 'must be a registry such as registry.example:5000').optional(),
-  builds: contendersSchema,
+  builds: buildSpecsSchema,
   sizes: levels(numberBetween(0.001, 500)),
   hosts: levels(nameSchema).optional(),
   port: wholeNumber(1, 65_535).default(8090),
@@ -79,10 +140,10 @@ const kindSchemas = [
     pattern: z
       .array(wholeNumber(0, LARGEST_BATCH), 'must be a list of how many clients each batch has')
       .min(2, 'must hold at least two batches')
-      .max(MOST_ROUNDS, `must hold at most ${MOST_ROUNDS} batches`),
+      .max(MAX_ROUNDS, `must hold at most ${MAX_ROUNDS} batches`),
     trace: traceSchema.optional(),
-    season: wholeNumber(2, MOST_ROUNDS).optional(),
-    rounds: wholeNumber(1, MOST_ROUNDS).optional(),
+    season: wholeNumber(2, MAX_ROUNDS).optional(),
+    rounds: wholeNumber(1, MAX_ROUNDS).optional(),
     period: numberBetween(0.5, 3600),
     capacity: numberBetween(0.001, 1e9),
     predictors: levels(oneOf(PREDICTORS)),
@@ -127,8 +188,8 @@ export type ScenarioOf<Kind extends Scenario['kind']> = Extract<Scenario, { kind
 /** Faults that lie between fields. */
 function* faultsIn(scenario: Scenario): Generator<[path: string[], message: string]> {
   const { builds, sizes } = scenario;
-  for (const [name, contender] of Object.entries(builds)) {
-    for (const [field, text] of faultsOfContender(contender, sizes, scenario)) yield [['builds', name, field], text];
+  for (const [name, spec] of Object.entries(builds)) {
+    for (const [field, text] of buildSpecFaults(spec, sizes, scenario)) yield [['builds', name, field], text];
   }
   const unknown = `must name one of the builds (${Object.keys(builds).join(', ')})`;
   const content = Math.min(...sizes) * 1e6;
@@ -146,8 +207,8 @@ function* faultsIn(scenario: Scenario): Generator<[path: string[], message: stri
   }
   if (scenario.kind === 'saturation' && !scenario.command) {
     if ((scenario.message ?? 0) > content) yield [['message'], tooLarge];
-    if (Math.max(...scenario.rates) * scenario.step > MOST_REQUESTS_PER_STEP) {
-      yield [['rates'], `must make at most ${MOST_REQUESTS_PER_STEP} requests in a step, unless a command sends them`];
+    if (Math.max(...scenario.rates) * scenario.step > MAX_REQUESTS_PER_STEP) {
+      yield [['rates'], `must make at most ${MAX_REQUESTS_PER_STEP} requests in a step, unless a command sends them`];
     }
   }
 }

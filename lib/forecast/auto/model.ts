@@ -1,10 +1,50 @@
 import { type Blend, blended, emptyBlend, fitBlend } from './blend.ts';
-import { type ChangeTest, NO_CHANGE, testForChange } from './change.ts';
-import { type Cycles, extendCycles, noCycles } from './cycles.ts';
-import { addError, type Errors, noErrors, type Outlook, scaleOf, usualError } from './errors.ts';
+import { addError, type Errors, noErrors, type RootForecast, scaleOf, usualError } from './errors.ts';
 import { smooth } from './numbers.ts';
-import { CLOCK_SEASONS, emptyProfile, extendProfile, type LocalInterval, type Profile, usualAt } from './profile.ts';
+import {
+  CLOCK_SEASONS,
+  type Cycles,
+  emptyProfile,
+  extendCycles,
+  extendProfile,
+  type LocalInterval,
+  noCycles,
+  type Profile,
+  usualAt,
+} from './seasons.ts';
 import { emptyTrack, extendTrack, forecastersOf, movedTo, type Track, type Usual } from './track.ts';
+
+// All in usual errors. One spike, however tall, counts as CLIP and so is no change; four misses in a row can be.
+const SLACK = 1;
+const CLIP = 4;
+const ALARM = 10;
+
+/** One side of a cumulative-sum test: evidence that the level has moved, and the values since it began to gather. */
+interface CusumSide {
+  evidence: number;
+  sum: number;
+  count: number;
+}
+
+export interface ChangeTest {
+  up: CusumSide;
+  down: CusumSide;
+}
+
+const NO_EVIDENCE: CusumSide = { evidence: 0, sum: 0, count: 0 };
+export const NO_CHANGE: ChangeTest = { up: NO_EVIDENCE, down: NO_EVIDENCE };
+
+function accumulate(side: CusumSide, miss: number, value: number): CusumSide {
+  const evidence = side.evidence + Math.min(miss, CLIP) - SLACK;
+  return evidence > 0 ? { evidence, sum: side.sum + value, count: side.count + 1 } : NO_EVIDENCE;
+}
+
+/** `miss` is how far the value is from the level, in usual errors. `newLevel` is set at a change point. */
+export function testForChange(test: ChangeTest, miss: number, value: number): { test: ChangeTest; newLevel?: number } {
+  const [up, down] = [accumulate(test.up, miss, value), accumulate(test.down, -miss, value)];
+  const moved = [up, down].find(({ evidence }) => evidence > ALARM);
+  return moved ? { test: NO_CHANGE, newLevel: moved.sum / moved.count } : { test: { up, down } };
+}
 
 // In scales of error. A miss beyond the first is fitted with less weight; the second is the most that a season takes in.
 const OUTLIER = 2.5;
@@ -12,7 +52,7 @@ const SPIKE = 18;
 const KEPT_AT_CHANGE = 0.9;
 const MISS_RATE = 0.002;
 // Roots: a forecast is never over four times the highest demand seen.
-const MOST_OVER_PEAK = 2;
+const MAX_OVER_PEAK = 2;
 
 export interface Model {
   track: Track;
@@ -44,7 +84,7 @@ export function emptyModel(): Model {
   };
 }
 
-export interface Step extends Outlook {
+export interface Step extends RootForecast {
   demand: number;
   usual: Usual;
   forecasters: number[];
@@ -55,7 +95,7 @@ export function stepAfter(model: Model, track: Track, at: LocalInterval | undefi
   const usual = at ? CLOCK_SEASONS.map((season, i) => usualAt(model.profiles[i] as Profile, season, at)) : [];
   const { exact, season } = model.cycles;
   const forecasters = forecastersOf(track, usual, season);
-  const root = Math.min(Math.max(track.level + blended(model.blend, forecasters), 0), MOST_OVER_PEAK * model.peak);
+  const root = Math.min(Math.max(track.level + blended(model.blend, forecasters), 0), MAX_OVER_PEAK * model.peak);
   const demand = exact > 0 ? Number(track.recent.at(-exact)) : root * root;
   return { root, demand, usual, forecasters, idle: track.recent.at(-1) === 0 };
 }

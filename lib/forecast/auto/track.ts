@@ -1,5 +1,5 @@
-import { LONGEST_CYCLE } from './cycles.ts';
 import { smooth } from './numbers.ts';
+import { LONGEST_CYCLE } from './seasons.ts';
 
 const RATES = { quick: 0.4, level: 0.12, slow: 0.03, lasting: 0.005, baseline: 0.001 };
 
@@ -63,18 +63,18 @@ export function forecastersOf(track: Track, usual: Usual, season: number): numbe
   const ago = (lag: number): number =>
     lag > recent.length ? 0 : Math.sqrt(recent[recent.length - lag] as number) - level;
   const last = ago(1);
-  const said = [last, ago(2), ago(3), track.quick - level, track.slow - level, track.lasting - level];
+  const forecasts = [last, ago(2), ago(3), track.quick - level, track.slow - level, track.lasting - level];
   for (const [i, offset] of track.offsets.entries()) {
     const expected = usual[i];
-    if (expected === undefined) said.push(0, 0, 0);
+    if (expected === undefined) forecasts.push(0, 0, 0);
     else
-      said.push(
+      forecasts.push(
         expected + offset.last - level - last,
         expected + offset.lately - level,
         expected + offset.lasting - level,
       );
   }
-  if (season > 0) said.push(ago(season), ago(2 * season), ago(season + 1));
-  else said.push(0, 0, 0);
-  return said;
+  if (season > 0) forecasts.push(ago(season), ago(2 * season), ago(season + 1));
+  else forecasts.push(0, 0, 0);
+  return forecasts;
 }

@@ -6,7 +6,7 @@ export const PROTOCOL = 1;
 export const LONGEST_LINE = 4 * 2 ** 20;
 
 /** One line to the command, less `protocol` and `id`. */
-export interface Request {
+export interface CommandRequest {
   series: string;
   /** Whether what was learned of the series is to be dropped first. */
   reset: boolean;
@@ -20,13 +20,13 @@ export interface Request {
   forget: string[];
 }
 
-export type Reply = Record<string, unknown>;
+export type CommandReply = Record<string, unknown>;
 
-export function requestLine(id: number, request: Request): string {
+export function requestLine(id: number, request: CommandRequest): string {
   return `${JSON.stringify({ protocol: PROTOCOL, id, ...request })}\n`;
 }
 
-export function breach(problem: string, remedy: string): EdgetideError {
+export function commandError(problem: string, remedy: string): EdgetideError {
   return new EdgetideError('unavailable', `The command ${problem}.`, remedy);
 }
 
@@ -36,24 +36,24 @@ function parsed(line: string): unknown {
   } catch {
     // Python writes these, though JSON has no such numbers.
     const [, word] = /"forecast".*?\b(NaN|Infinity)\b/.exec(line.slice(0, 10_000)) ?? [];
-    if (word) throw breach(`forecast ${word}`, 'Make it answer with finite numbers.');
+    if (word) throw commandError(`forecast ${word}`, 'Make it answer with finite numbers.');
     return undefined;
   }
 }
 
 /** Throws unless the line answers the request `id`, which is undefined if none is open. */
-export function replyOf(line: string, id: number | undefined): Reply {
-  const reply = parsed(line) as Reply | undefined;
+export function replyOf(line: string, id: number | undefined): CommandReply {
+  const reply = parsed(line) as CommandReply | undefined;
   if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) {
     const remedy = 'Write one JSON object for each request, and anything else to standard error.';
-    throw breach(`wrote ${quote(line)}, which is no answer`, remedy);
+    throw commandError(`wrote ${quote(line)}, which is no answer`, remedy);
   }
   if (reply.protocol !== PROTOCOL) {
     const problem = reply.protocol === undefined ? 'names no protocol' : `speaks protocol ${quote(reply.protocol)}`;
-    throw breach(problem, `This Edgetide needs "protocol": ${PROTOCOL} in each answer.`);
+    throw commandError(problem, `This Edgetide needs "protocol": ${PROTOCOL} in each answer.`);
   }
   if (id === undefined || reply.id !== id) {
-    throw breach('answered a request that is not open', 'Answer each request once, with its "id".');
+    throw commandError('answered a request that is not open', 'Answer each request once, with its "id".');
   }
   return reply;
 }
@@ -65,7 +65,7 @@ export function lineSplitter(longest: number = LONGEST_LINE): (text: string) => 
     const lines = text.split('\n');
     lines[0] = begun + lines[0];
     if (lines.some((line) => line.length > longest)) {
-      throw breach(`wrote a line of over ${longest} characters`, 'End each answer with a line break.');
+      throw commandError(`wrote a line of over ${longest} characters`, 'End each answer with a line break.');
     }
     begun = lines.pop() ?? '';
     return lines.filter((line) => line.trim() !== '');

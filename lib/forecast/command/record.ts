@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import type { Moment } from '../predictor.ts';
 import { addToWindow, emptyWindow, type SampleWindow, samplesIn } from '../window.ts';
-import type { Request } from './protocol.ts';
+import type { CommandRequest } from './protocol.ts';
 
 /** How far a series has come. */
-export interface Position {
+export interface SeriesPosition {
   /** Tells a series that has begun again from the one that had its name. */
   run: string;
   count: number;
 }
 
 /** The latest demand of one series. The model is the command's; this is what can teach it again. */
-export interface DemandRecord extends Position {
+export interface DemandRecord extends SeriesPosition {
   window: SampleWindow<number | null>;
   /** Of the last value. */
   moment: Moment | null;
@@ -36,17 +36,16 @@ export function withGap({ run, count, window, moment }: DemandRecord, missing: n
   };
 }
 
-/** What a command that has learned the series as far as `told` has yet to hear. */
-export function newsOf(
+/** What a command that has learned the series as far as `sent` has yet to hear. */
+export function unsentValues(
   { run, count, window, moment }: DemandRecord,
-  told: Position | undefined,
+  sent: SeriesPosition | undefined,
   size: number,
-): Pick<Request, 'reset' | 'values' | 'time' | 'interval'> {
+): Pick<CommandRequest, 'reset' | 'values' | 'time' | 'interval'> {
   const when = { time: moment?.time ?? null, interval: moment?.interval ?? null };
   const kept = samplesIn(window, size);
-  const unheard = told?.run === run ? count - told.count : -1;
-  if (unheard >= 0 && unheard <= kept.length)
-    return { reset: false, values: kept.slice(kept.length - unheard), ...when };
+  const unsent = sent?.run === run ? count - sent.count : -1;
+  if (unsent >= 0 && unsent <= kept.length) return { reset: false, values: kept.slice(kept.length - unsent), ...when };
   const firstCounted = kept.findIndex((value) => value !== null);
   return { reset: true, values: kept.slice(Math.max(firstCounted, 0)), ...when };
 }

@@ -2,7 +2,7 @@ import { type Attributes, type Content, type Markup, tag } from './markup.ts';
 import type { Tick } from './scale.ts';
 
 /** Places on the two axes. */
-export type Point = readonly [x: number, y: number];
+export type Position = readonly [x: number, y: number];
 
 export interface Plot {
   /** What it shows, for a screen reader. */
@@ -48,7 +48,7 @@ export function plotContent({ xTicks, yTicks, shapes, marks }: Omit<Plot, 'descr
   ];
 }
 
-export function label(point: Point, text: string, attributes: Attributes = {}): Markup {
+export function label(point: Position, text: string, attributes: Attributes = {}): Markup {
   return tag('text', { ...position(point), ...attributes }, text);
 }
 
@@ -56,22 +56,22 @@ export function label(point: Point, text: string, attributes: Attributes = {}): 
 export const HALO: Attributes = { stroke: '#fff', 'stroke-width': 3, 'paint-order': 'stroke' };
 
 /** Puts a drawing in pixels, centred on its origin, at a point. */
-export function pin(point: Point, drawing: Content): Markup {
+export function pin(point: Position, drawing: Content): Markup {
   return tag('svg', { ...position(point), overflow: 'visible' }, drawing);
 }
 
-export function rule(from: Point, to: Point, attributes: Attributes): Markup {
+export function rule(from: Position, to: Position, attributes: Attributes): Markup {
   const [start, end] = [position(from), position(to)];
   return tag('line', { x1: start.x, y1: start.y, x2: end.x, y2: end.y, ...attributes });
 }
 
 /** Between two corners. Unlike a shape it is not stretched, so a pattern in it keeps its angles. */
-export function rectangle([left, bottom]: Point, [right, top]: Point, attributes: Attributes): Markup {
+export function rectangle([left, bottom]: Position, [right, top]: Position, attributes: Attributes): Markup {
   const size = { width: percent(Math.abs(right - left)), height: percent(Math.abs(top - bottom)) };
   return tag('rect', { ...position([Math.min(left, right), Math.max(top, bottom)]), ...size, ...attributes });
 }
 
-function position([x, y]: Point): { x: string; y: string } {
+function position([x, y]: Position): { x: string; y: string } {
   return { x: percent(x), y: percent(1 - y) };
 }
 

@@ -1,5 +1,5 @@
 import { type Attributes, type Markup, tag } from './markup.ts';
-import { type Point, SIDE } from './plot.ts';
+import { type Position, SIDE } from './plot.ts';
 
 /** A stretch of the horizontal axis. */
 export interface Span {
@@ -12,7 +12,7 @@ export interface Bar extends Span {
   top: number;
 }
 
-export function line(points: Point[], style: Attributes): Markup {
+export function line(points: Position[], style: Attributes): Markup {
   return stroke(points.map(([x, y], index) => `${index ? 'L' : 'M'}${across(x)} ${down(y)}`).join(''), style);
 }
 

@@ -1,0 +1,86 @@
+import type { Sample } from '../../lib/model/events.ts';
+import type { Trace } from './trace.ts';
+
+export interface Counted {
+  /** The interval's start, in Unix milliseconds. */
+  time: number;
+  /** In seconds. */
+  interval: number;
+  demand: number;
+}
+
+/** What a replay sends. Gaps are left out, and show in the times. */
+export interface Recording {
+  rows: Counted[];
+  gaps: number;
+  notes: string[];
+}
+
+export function recordingOfSamples(samples: Pick<Sample, keyof Counted>[], notes: string[] = []): Recording {
+  const rows = samples.flatMap(({ time, interval, demand }) => (demand === null ? [] : { time, interval, demand }));
+  return { rows, gaps: samples.length - rows.length, notes };
+}
+
+/** A trace with no times starts at the Unix epoch. */
+export function recordingOfTrace(trace: Trace, usualInterval: number): Recording {
+  const { rows, interval = usualInterval, notes } = trace;
+  const assumed = trace.interval === undefined ? [`The trace has no step, so each row is taken as ${interval} s.`] : [];
+  const step = Math.round(interval * 1000);
+  const samples = rows.map(({ time, demand }, row) => ({ time: time ?? row * step, interval, demand }));
+  return recordingOfSamples(samples, [...notes, ...assumed]);
+}
+
+// A node that is done with a message, but has sent nothing, has either dropped it or will answer from a timer.
+// Waiting this long, once, tells which.
+export const GRACE_MS = 1000;
+
+interface NodeProgress {
+  received: number;
+  answered: number;
+  finished: number;
+  /** When it was last handed a row, or last moved on. */
+  since: number;
+  dropsMessages: boolean;
+}
+
+export interface Wait {
+  node: string;
+  since: number;
+  /** It has not said that it is done, so no grace ends the wait. */
+  isBusy: boolean;
+}
+
+/** Which nodes of a flow still work on a replay's rows. Rows are numbered upwards, and times are in milliseconds. */
+export class Backlog {
+  readonly #nodes = new Map<string, NodeProgress>();
+
+  /** `sendsBeforeDone` is for a node that is known never to send after it is done. */
+  received(node: string, row: number, now: number, sendsBeforeDone: boolean): void {
+    const known = this.#nodes.get(node) ?? { answered: -1, finished: -1, dropsMessages: sendsBeforeDone };
+    this.#nodes.set(node, { ...known, received: row, since: now });
+  }
+
+  answered(node: string, row: number, now: number): void {
+    const progress = this.#nodes.get(node);
+    if (!progress || row <= progress.answered) return;
+    if (row <= progress.finished) progress.dropsMessages = false;
+    Object.assign(progress, { answered: row, since: now });
+  }
+
+  finished(node: string, row: number, now: number): void {
+    const progress = this.#nodes.get(node);
+    if (progress && row > progress.finished) Object.assign(progress, { finished: row, since: now });
+  }
+
+  /** What the next row must wait for, if anything. */
+  wait(now: number): Wait | undefined {
+    for (const [node, progress] of this.#nodes) {
+      const { received, answered, finished, since } = progress;
+      if (answered >= received) continue;
+      const isBusy = finished < received;
+      if (!isBusy && now - since >= GRACE_MS) progress.dropsMessages = true;
+      if (isBusy || !progress.dropsMessages) return { node, since, isBusy };
+    }
+    return undefined;
+  }
+}

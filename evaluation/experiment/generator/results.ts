@@ -1,0 +1,84 @@
+import { plural } from '../../../lib/model/units.ts';
+import type { Visit, VisitOptions } from '../visit.ts';
+
+export interface ClientRecord extends Visit {
+  /** The planned arrival, in Unix milliseconds. */
+  time: number;
+  /** How late it began, in milliseconds. */
+  lag: number;
+}
+
+/** One thread's part of a play. */
+export interface ThreadLoad extends VisitOptions {
+  /** In order, in milliseconds after the start. */
+  arrivals: number[];
+  /** The start, in Unix milliseconds. */
+  startAt: number;
+  /** The start, by `monotonicNow`. */
+  monotonicStart: number;
+}
+
+export interface ThreadResult {
+  requests: ClientRecord[];
+  /** How many of them ran in a thread that had next to no time to spare. */
+  overloaded: number;
+}
+
+/** Without a share, it stops that play. */
+export interface WorkerRequest {
+  play: number;
+  load?: ThreadLoad;
+}
+
+export interface WorkerReply extends ThreadResult {
+  play: number;
+  isLast: boolean;
+}
+
+/** Milliseconds on a clock that all threads share, and that is never set. */
+export function monotonicNow(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}
+
+const LATE_MS = 50;
+const BUSY = 0.9;
+/** Over less time, a thread that is merely doing the client's own work looks busy. */
+const SHORTEST_JUDGED_MS = 100;
+/** One pause to collect garbage should not condemn a long play. */
+const TOLERATED_SHARE = 0.05;
+
+const SHORTAGES = [
+  { codes: /: E[MN]FILE$/, of: 'file descriptors', remedy: 'raise the limit with `ulimit -n`' },
+  { codes: /: EADDR(NOTAVAIL|INUSE)$/, of: 'local ports', remedy: 'widen net.ipv4.ip_local_port_range' },
+];
+
+/** Takes the milliseconds that a client's thread spent at work and at rest during its life. */
+export function wasOverloaded({ active, idle }: { active: number; idle: number }): boolean {
+  return active + idle >= SHORTEST_JUDGED_MS && active >= BUSY * (active + idle);
+}
+
+/** Says so if the figures describe the generator, and not the service. */
+export function bottleneckWarning({ requests, overloaded }: ThreadResult): string | undefined {
+  const signs: string[] = [];
+  const remedies = new Set<string>();
+  const ofAll = `of ${plural(requests.length, 'client')}`;
+  const tolerated = requests.length * TOLERATED_SHARE;
+
+  const late = requests.filter(({ lag }) => lag > LATE_MS);
+  if (late.length > tolerated) {
+    const worst = late.reduce((most, { lag }) => Math.max(most, lag), 0);
+    signs.push(`${late.length} ${ofAll} began over ${LATE_MS} ms late, by up to ${Math.round(worst)} ms`);
+  }
+  if (overloaded > tolerated) signs.push(`${overloaded} ${ofAll} ran in a thread that was over ${BUSY * 100}% busy`);
+  if (signs.length > 0) remedies.add('run it on a machine with more idle cores');
+
+  for (const { codes, of, remedy } of SHORTAGES) {
+    const failed = requests.filter(({ error = '' }) => codes.test(error)).length;
+    if (failed === 0) continue;
+    signs.push(`${failed} ${ofAll} failed because it ran out of ${of}`);
+    remedies.add(remedy);
+  }
+  if (signs.length === 0) return undefined;
+  const advice = `Lower the load, or ${[...remedies].join(' and ')}.`;
+  return `The load generator was itself the bottleneck: ${signs.join('; ')}. ${advice}`;
+}

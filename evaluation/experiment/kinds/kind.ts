@@ -1,0 +1,87 @@
+import { max, mean, quantile } from 'simple-statistics';
+import type { ClientRecord } from '../generator/results.ts';
+import type { FigureSpec, Labels, Measurement, SampleRow, Values } from '../results/result.ts';
+import type { HostImages } from '../run/images.ts';
+import type { ExperimentService } from '../run/service.ts';
+import type { UsageMonitor } from '../run/usage.ts';
+import type { PlacedVariant } from '../run/variants.ts';
+import type { Destination } from '../visit.ts';
+
+export interface RunLoad {
+  /** In milliseconds from now. */
+  arrivals: number[];
+  /** Ask only for this many bytes. */
+  range?: number;
+}
+
+/** What one run has to work with. */
+export interface RunContext {
+  service: ExperimentService;
+  images: HostImages;
+  usage: UsageMonitor;
+  destination: Destination;
+  signal: AbortSignal;
+  /** Sends clients, and puts each on record under `labels`. */
+  play(load: RunLoad, labels?: Labels): Promise<ClientRecord[]>;
+  record(row: SampleRow): void;
+  warn(...warnings: string[]): void;
+}
+
+/** One combination of a scenario's factors. */
+export interface Case {
+  condition: Labels;
+  placed: PlacedVariant[];
+  /** Whether an image is pulled while it is measured, so that the repository's link matters. */
+  pulls?: boolean;
+  /** Before the cool-down, and with the links open. */
+  prepare(context: RunContext): Promise<void>;
+  measure(context: RunContext): Promise<Measurement[]>;
+}
+
+/** What a kind of scenario makes of its file. */
+export interface Design {
+  cases: Case[];
+  figures: FigureSpec[];
+  /** A first guess at one run's measuring, in seconds. */
+  seconds: number;
+  /** In one run, where they can be many. */
+  requests?: number;
+  notes?: string[];
+}
+
+type Source<Key extends string> = readonly Partial<Record<Key, number>>[];
+
+/** Each gives undefined if nothing has that key. */
+function over(
+  statistic: (values: number[]) => number,
+): <Key extends string>(all: Source<Key>, key: Key) => number | undefined {
+  return (all, key) => {
+    const values = all.flatMap((each) => each[key] ?? []);
+    return values.length > 0 ? statistic(values) : undefined;
+  };
+}
+
+export const meanOf = over(mean);
+export const peakOf = over(max);
+export const p95Of = over((values) => quantile(values, 0.95));
+
+/** Times are those of the requests that succeeded, and `errors` is the share of the rest. */
+export function deliveryOf(requests: readonly ClientRecord[]): Values {
+  const served = requests.filter(({ error }) => !error);
+  const times = ['lookup', 'response', 'download', 'total', 'throughput'] as const;
+  return {
+    ...Object.fromEntries(times.map((key) => [key, meanOf(served, key)])),
+    totalP95: p95Of(served, 'total'),
+    errors: requests.length > 0 ? 100 * (1 - served.length / requests.length) : undefined,
+  };
+}
+
+export function checkSomeServed(requests: readonly ClientRecord[]): void {
+  if (requests.every(({ error }) => error)) throw new Error(`Every request failed: ${requests[0]?.error}.`);
+}
+
+/** Shows early that clients cannot reach it, and keeps the cost of a first request out of what is measured. */
+export async function firstRequests(context: RunContext, count: number, range?: number): Promise<void> {
+  const arrivals = new Array<number>(count).fill(0);
+  checkSomeServed(await context.play({ arrivals, range }, { batch: 0 }));
+}

@@ -1,0 +1,146 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { stripVTControlCharacters } from 'node:util';
+import { codeOf, EdgetideError } from '../../model/errors.ts';
+import { quote } from '../../model/validate.ts';
+import {
+  type CommandReply,
+  type CommandRequest,
+  commandError,
+  lineSplitter,
+  replyOf,
+  requestLine,
+} from './protocol.ts';
+
+// Its input ends when this process does, however that comes about, and no exit handler runs after a SIGKILL.
+const WATCHDOG = 'read -r _; kill -s KILL -- "-$1"';
+
+export interface ProcessGroup {
+  child: ChildProcessWithoutNullStreams;
+  /** Ends the child and whatever it has started. */
+  kill(): void;
+}
+
+/** Starts a program, with no shell, in a group that outlives neither the program nor this process. */
+export function startGroup([program = '', ...args]: readonly string[], cwd: string | undefined): ProcessGroup {
+  // Edgetide's own variables may hold its token.
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('EDGETIDE_'));
+  const env = { PYTHONUNBUFFERED: '1', ...Object.fromEntries(inherited) };
+  const child = spawn(program, args, { cwd, env, detached: true });
+  const { pid } = child;
+  if (pid === undefined) return { child, kill: () => undefined };
+
+  const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'edgetide-watchdog', String(pid)], {
+    cwd: '/',
+    env: {},
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  }).on('error', () => undefined);
+  let isKilled = false;
+  const kill = (): void => {
+    // Once the group is empty, its number may go to another.
+    if (isKilled) return;
+    isKilled = true;
+    try {
+      process.kill(-pid, 'SIGKILL');
+    } catch {
+      child.kill('SIGKILL');
+    }
+    watchdog.kill('SIGKILL');
+  };
+  child.on('exit', kill);
+  return { child, kill };
+}
+
+const STDERR_KEPT = 2000;
+/** For a command to end by itself once its input has, and for its pipes to empty once it has ended. */
+const GRACE_MS = 1000;
+
+function cannotStart(program: string, error: Error): EdgetideError {
+  const causes: Record<string, string> = { ENOENT: 'is not found', EACCES: 'may not be run' };
+  const cause = causes[codeOf(error) ?? ''] ?? `cannot be started (${error.message})`;
+  return commandError(`${quote(program)} ${cause}`, 'Install it, or give the full path of a program.');
+}
+
+/** One run of the command. It takes one request at a time, and ends at the first breach of the protocol. */
+export class CommandProcess {
+  /** Resolves to why it ended. */
+  readonly ended: Promise<EdgetideError>;
+  readonly #group: ProcessGroup;
+  #cause: EdgetideError | undefined;
+  #stderr = '';
+  #lastId = 0;
+  #onReply: ((reply: CommandReply) => void) | undefined;
+  #onEnd: ((error: EdgetideError) => void) | undefined;
+
+  constructor(words: readonly [string, ...string[]], cwd: string | undefined) {
+    try {
+      this.#group = startGroup(words, cwd);
+    } catch (error) {
+      throw cannotStart(words[0], error as Error);
+    }
+    const { child } = this.#group;
+    child.on('error', (error) => this.#abort(cannotStart(words[0], error)));
+    // A command that has gone is reported by its exit.
+    child.stdin.on('error', () => undefined);
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
+    });
+    const linesIn = lineSplitter();
+    child.stdout.setEncoding('utf8').on('data', (text: string) => {
+      try {
+        if (!this.#cause) for (const line of linesIn(text)) this.#take(line);
+      } catch (error) {
+        this.#abort(error as EdgetideError);
+      }
+    });
+    // Something that left the group may still hold the pipes.
+    child.on('exit', () => {
+      setTimeout(() => [child.stdout, child.stderr].map((pipe) => pipe.destroy()), GRACE_MS).unref();
+    });
+    this.ended = new Promise((resolve) => {
+      child.on('close', (code, signal) => {
+        const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+        const error = this.withStderr(this.#cause ?? commandError(how, 'It must keep running until its input ends.'));
+        resolve(error);
+        this.#onEnd?.(error);
+      });
+    });
+  }
+
+  ask(request: CommandRequest, seconds: number): Promise<CommandReply> {
+    const timer = setTimeout(() => {
+      const remedy = 'Make it flush its output after each answer, or raise its time limit.';
+      this.#abort(commandError(`gave no answer in ${Number(seconds.toPrecision(6))} s`, remedy));
+    }, seconds * 1000);
+    return new Promise<CommandReply>((resolve, reject) => {
+      [this.#onReply, this.#onEnd] = [resolve, reject];
+      this.#group.child.stdin.write(requestLine(++this.#lastId, request));
+    }).finally(() => clearTimeout(timer));
+  }
+
+  async stop(): Promise<void> {
+    this.#cause ??= commandError('has been stopped', 'Nothing needs doing.');
+    this.#group.child.stdin.end();
+    const timer = setTimeout(this.#group.kill, GRACE_MS);
+    await this.ended;
+    clearTimeout(timer);
+  }
+
+  withStderr({ kind, problem, remedy }: EdgetideError): EdgetideError {
+    const text = stripVTControlCharacters(this.#stderr)
+      .replace(/[^\P{Cc}\n\t]/gu, '')
+      .trim();
+    return new EdgetideError(kind, problem, text ? `${remedy} Its standard error ended with:\n${text}` : remedy);
+  }
+
+  #take(line: string): void {
+    const reply = replyOf(line, this.#onReply && this.#lastId);
+    this.#onReply?.(reply);
+    this.#onReply = undefined;
+  }
+
+  #abort(cause: EdgetideError): void {
+    this.#cause ??= cause;
+    this.#group.kill();
+  }
+}
