@@ -1,56 +1,60 @@
-import { createServer as createHttpServer } from 'node:http';
-import { createServer as createHttpsServer } from 'node:https';
-import { availableParallelism, machine, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import type { AgentEvent } from '../lib/model/agent-wire.ts';
 import { FRONTS_FORMAT } from '../lib/model/front-wire.ts';
 import type { HostInfo } from '../lib/model/host.ts';
-import { ociArchitecture } from '../lib/model/image.ts';
 import type { Offer } from '../lib/model/offer.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { hostAndPort, isLoopback } from '../lib/support/addresses.ts';
 import { checkPortIsFree, listen } from '../lib/support/listen.ts';
 import { packageVersion } from '../lib/support/package-version.ts';
-import { agentApi } from './api.ts';
+import { type AgentApi, agentApi } from './api.ts';
 import type { Controls } from './controls/controls.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
-import type { Driver, OpenDriver } from './drivers/driver.ts';
+import type { Driver, DriverContext, OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
 import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
+import { type Platform, THIS_MACHINE } from './platform.ts';
 import { Puller } from './pull-ahead/puller.ts';
 import { withRightOfWay } from './pull-ahead/right-of-way.ts';
 import { Resolver } from './resolver/resolver.ts';
+import { agentServer } from './server.ts';
 import { AgentStore } from './state.ts';
 
-// The command that matters most comes after a long calm, and should find its connection open. A refused one is closed.
-const IDLE_CONNECTION_MS = 24 * 3_600_000;
-// A volume's content may take hours to arrive, and has a registry's login in its headers.
-const LIMITS = { requestTimeout: 0, headersTimeout: 60_000, maxHeaderSize: 2 ** 17 };
-
-export interface AgentOptions extends NetworkSettings {
+interface HostOptions {
   name: string;
   dataDir: string;
-  address: string;
-  port: number;
   maxInstances: number;
+  /** The one address of a forwarded host. */
+  advertise?: string;
   allowShaping?: boolean;
-  /** In place of the host's own, for instances' outside names. */
+  /** A resolv.conf to use in place of the host's own, for the outside names that instances look up. */
   resolvConf?: string;
   drivers: OpenDriver[];
   /** Why a runtime has no driver, where it was looked for. */
   misses?: ReadonlyMap<Runtime, Error>;
 }
 
-export interface Agent {
-  url: string;
-  token: string;
-  /** Of its certificate; it has one wherever the token would otherwise cross a network in the clear. */
-  fingerprint?: string;
+export interface AgentOptions extends HostOptions, NetworkSettings {
+  address: string;
+  port: number;
+}
+
+/** An agent without its server. */
+export interface AgentCore {
+  api: AgentApi;
   info: HostInfo;
   instances: Instances;
   /** Instances outlive their agent unless it is told to remove them. */
   close(options?: { removeInstances: boolean }): Promise<void>;
+}
+
+export interface Agent extends AgentCore {
+  url: string;
+  token: string;
+  /** Of its certificate. It has one wherever the token would otherwise cross a network in the clear. */
+  fingerprint?: string;
 }
 
 export async function startAgent(options: AgentOptions): Promise<Agent> {
@@ -60,128 +64,117 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   const advertise = await advertisedAddress(options);
   if (advertise) await checkHaproxy();
 
-  const store = new AgentStore(dataDir);
-  let instances: Instances | undefined;
-  let resolver: Resolver | undefined;
-  const drivers: Driver[] = [];
+  const store = new AgentStore(dataDir, THIS_MACHINE);
+  let core: AgentCore | undefined;
   try {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
-    const warn = (message: string): void => void instances?.emit('warning', message);
-    const puller = new Puller(drivers, { warn, announce: (event) => void instances?.emit('event', event) });
-    const imagesInUse = (): string[] => [
-      ...store.records().flatMap(({ spec }) => spec.image ?? []),
-      ...puller.imagesToKeep(),
-    ];
-    const onEvicted = (digest: string): void =>
-      void instances?.emit('event', { type: 'images', changed: [], dropped: [], evicted: [digest] });
-    let onChanged: (() => void) | undefined;
-    const context = {
-      agentId: store.agentId,
-      dataDir,
-      isForwarded: advertise !== undefined,
-      imagesInUse,
-      onEvicted,
-      onChanged: () => onChanged?.(),
-      warn,
+    core = await openAgent({ ...options, advertise }, store, THIS_MACHINE);
+    const server = agentServer(core.api, token, certificate);
+    const url = `${certificate ? 'https' : 'http'}://${hostAndPort(address, await listen(server, attempt))}`;
+    const closeCore = core.close;
+    const close: Agent['close'] = async (how) => {
+      server.close().closeAllConnections();
+      await closeCore(how);
+      store.close();
     };
-    for (const open of options.drivers) drivers.push(await open(context));
-    const info = {
-      ...describeHost(options, store, drivers),
-      advertise,
-      fronts: advertise ? FRONTS_FORMAT : undefined,
-    };
-    onChanged = () => {
-      const next = { ...info, ...describeHost(options, store, drivers) };
-      if (isDeepStrictEqual(next, info)) return;
-      Object.assign(info, next);
-      instances?.emit('hostChanged');
-    };
-    store.on('changed', (fault) => {
-      if (fault) warn(fault);
-      onChanged?.();
-    });
-    const folder = join(dataDir, 'haproxy');
-    if (!advertise) await stopForwarding(folder, store.facts);
-    const names = new Resolver({
-      store,
-      drivers,
-      advertise,
-      resolvConf: options.resolvConf,
-      isInstance: (client) => instances?.supervisors.some(({ record }) => record.address === client) ?? false,
-      announce: (event) => void instances?.emit('event', event),
-      warn,
-    });
-    resolver = names;
-    await names.start();
-    const forDeploys = drivers.map((driver) => names.serve(withRightOfWay(driver, puller)));
-    const adopted = new Instances(
-      store,
-      forDeploys,
-      advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
-      () => names.zone,
-    );
-    instances = adopted;
-    await adopted.adopt(options.misses);
-
-    let controls: Promise<Controls> | undefined;
-    const openControls = (): Promise<Controls> => {
-      const parts = { info, store, drivers, instances: adopted, puller };
-      controls ??= import('./controls/controls.ts').then((module) => new module.Controls(parts));
-      return controls;
-    };
-    // An agent that was killed has left its limits on the links. A failure is logged, and tried again.
-    if (store.facts.get('shaping')) await (await openControls()).unshape().catch(() => undefined);
-
-    const api = agentApi(token, info, adopted, puller, openControls, names);
-    const server = certificate ? createHttpsServer({ ...certificate, ...LIMITS }, api) : createHttpServer(LIMITS, api);
-    server.keepAliveTimeout = IDLE_CONNECTION_MS;
-    const port = await listen(server, attempt);
-    return {
-      url: `${certificate ? 'https' : 'http'}://${hostAndPort(address, port)}`,
-      token,
-      fingerprint: certificate?.fingerprint,
-      info,
-      instances: adopted,
-      async close({ removeInstances } = { removeInstances: false }): Promise<void> {
-        server.close().closeAllConnections();
-        await (await controls)?.close();
-        await puller.close();
-        await (removeInstances ? adopted.removeAll() : adopted.releaseAll());
-        await names.close();
-        for (const driver of drivers) driver.close();
-        store.close();
-      },
-    };
+    return { ...core, url, token, fingerprint: certificate?.fingerprint, close };
   } catch (error) {
-    await instances?.releaseAll();
-    await resolver?.close();
-    for (const driver of drivers) driver.close();
+    await core?.close();
     store.close();
     throw error;
   }
 }
 
-function describeHost(
-  { name, maxInstances, allowShaping }: AgentOptions,
-  store: AgentStore,
-  drivers: Driver[],
-): HostInfo {
+/** Opens the drivers and adopts the instances that the store knows. The caller closes the store, after the agent. */
+export async function openAgent(options: HostOptions, store: AgentStore, platform: Platform): Promise<AgentCore> {
+  const { dataDir, advertise, resolvConf } = options;
+  const drivers: Driver[] = [];
+  // The parts are made before `instances`, through which they report.
+  let instances: Instances | undefined;
+  let resolver: Resolver | undefined;
+  let controls: Promise<Controls> | undefined;
+  const warn = (message: string): void => void instances?.emit('warning', message);
+  const announce = (event: AgentEvent): void => void instances?.emit('event', event);
+  const puller = new Puller(drivers, { warn, announce });
+  const describe = (): HostInfo => describeHost(options, store, drivers, platform);
+  const info = describe();
+  const onChanged = (): void => {
+    const next = describe();
+    if (isDeepStrictEqual(next, info)) return;
+    Object.assign(info, next);
+    instances?.emit('hostChanged');
+  };
+  const close: AgentCore['close'] = async (how) => {
+    await (await controls)?.close();
+    await puller.close();
+    await (how?.removeInstances ? instances?.removeAll() : instances?.releaseAll());
+    await resolver?.close();
+    for (const driver of drivers) driver.close();
+  };
+
+  try {
+    const context: DriverContext = {
+      agentId: store.agentId,
+      dataDir,
+      isForwarded: advertise !== undefined,
+      imagesInUse: () => [...store.records().flatMap(({ spec }) => spec.image ?? []), ...puller.imagesToKeep()],
+      onEvicted: (digest) => announce({ type: 'images', changed: [], dropped: [], evicted: [digest] }),
+      onChanged,
+      warn,
+    };
+    for (const open of options.drivers) drivers.push(await open(context));
+    onChanged();
+    store.on('changed', (fault) => {
+      if (fault) warn(fault);
+      onChanged();
+    });
+    const folder = join(dataDir, 'haproxy');
+    if (!advertise) await stopForwarding(folder, store.facts);
+    const isInstance = (client: string): boolean => store.records().some(({ address }) => address === client);
+    const names = new Resolver({ store, drivers, advertise, resolvConf, isInstance, announce, warn });
+    resolver = names;
+    await names.start();
+    instances = new Instances({
+      store,
+      drivers: drivers.map((driver) => names.serve(withRightOfWay(driver, puller))),
+      platform,
+      forwarder: advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
+      zone: () => names.zone,
+    });
+    await instances.adopt(options.misses);
+
+    const parts = { info, store, drivers, instances, puller };
+    const openControls = (): Promise<Controls> => {
+      controls ??= import('./controls/controls.ts').then((module) => new module.Controls(parts));
+      return controls;
+    };
+    // An agent that was killed has left its limits on the links. A failure is logged, and tried again.
+    if (store.facts.get('shaping')) await (await openControls()).unshape().catch(() => undefined);
+    return { api: agentApi({ ...parts, resolver, controls: openControls, platform }), info, instances, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function describeHost(options: HostOptions, store: AgentStore, drivers: Driver[], platform: Platform): HostInfo {
   const runtimes = drivers.map((driver): Offer => {
     const { problem = store.problem, warning = store.warning, ...offer } = driver.offer();
     return { ...offer, ...(problem && { problem }), ...(warning && { warning }) };
   });
-  const own = { architecture: ociArchitecture(machine()), cpus: availableParallelism(), memory: totalmem() };
   // The agent of a cluster stands for the cluster, wherever it runs.
   const cluster = runtimes.find((offer) => offer.cluster);
   return {
     agentId: store.agentId,
-    name,
+    name: options.name,
     version: packageVersion(),
-    ...own,
+    ...platform.hardware(),
     ...(cluster && { architecture: cluster.architecture, ...cluster.hardware }),
-    maxInstances,
-    shaping: allowShaping || undefined,
+    maxInstances: options.maxInstances,
+    shaping: options.allowShaping || undefined,
     runtimes,
+    advertise: options.advertise,
+    fronts: options.advertise ? FRONTS_FORMAT : undefined,
   };
 }

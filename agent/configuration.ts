@@ -32,7 +32,7 @@ export function filesOf({ spec, secrets }: Configured): PlacedFile[] {
   }));
 }
 
-// Anything shorter turns up by chance, and hiding it there would give it away.
+// A shorter secret turns up in output by chance, and hiding it there would give it away.
 const SHORTEST_HIDDEN = { whole: 4, line: 8 };
 
 /** Hides the secrets in an instance's output. Each line of one is hidden too, since a log's tail can cut it. */

@@ -28,7 +28,7 @@ export interface Certificate {
   fingerprint: string;
 }
 
-/** A certificate and its key, which are made once and kept as that fact. */
+/** Returns a certificate and its key as PEM. They are made once, and stored under the name `fact`. */
 export async function selfSigned(facts: AgentStore['facts'], fact: string): Promise<string> {
   let pem = facts.get(fact);
   if (pem === undefined) {
@@ -43,7 +43,7 @@ export async function selfSigned(facts: AgentStore['facts'], fact: string): Prom
   return pem;
 }
 
-/** The orchestrator pins its fingerprint, and looks at no name or date. */
+/** The agent's own certificate. The orchestrator pins its fingerprint, and looks at no name or date. */
 export async function loadCertificate({ facts }: AgentStore): Promise<Certificate> {
   const pem = await selfSigned(facts, 'certificate');
   const fingerprint = new X509Certificate(pem).fingerprint256.replaceAll(':', '').toLowerCase();

@@ -1,6 +1,6 @@
 import { chmodSync, statfsSync, statSync } from 'node:fs';
 
-/** False for a folder that is out of sight, or whose file system gives no figures. */
+/** Whether the folder's disk has under that many bytes free, or no inode. False if the system cannot tell. */
 export function hasUnder(bytes: number, dir: string): boolean {
   try {
     const { blocks, bfree, bavail, bsize, files, ffree } = statfsSync(dir);
@@ -16,7 +16,7 @@ export function fullDiskProblem(dir: string, remedy = 'Free some space there.'):
   return `The disk that holds ${dir} is full, so this host takes no new instances. ${remedy}`;
 }
 
-/** Leaves a file that any account could use to its owner alone. It throws only if there is no such file. */
+/** Restricts a file to its owner, if every account can use it. It throws only if there is no such file. */
 export function closeToOthers(path: string): void {
   const { mode } = statSync(path);
   try {

@@ -1,9 +1,10 @@
 import { EventEmitter } from 'node:events';
 import { EdgetideError } from '../lib/model/errors.ts';
 import type { Caller } from '../lib/model/ownership.ts';
+import type { Clock } from '../lib/support/clock.ts';
 import type { AgentStore } from './state.ts';
 
-// This is well under the four seconds after which the orchestrator that waits would give the host up.
+// The orchestrator that waits for a roll call gives the host up after four seconds, so this must be well under that.
 const ROLL_CALL_MS = 2000;
 const FLEET_KEY = 'fleet/1';
 
@@ -20,18 +21,22 @@ export interface Reader extends Caller {
  */
 export class Fence extends EventEmitter<{ moved: [] }> {
   readonly #facts: AgentStore['facts'];
+  readonly #clock: Clock;
   readonly #readers = new Set<Reader>();
   /** The readers that were granted the lead. Those of the current epoch all belong to one orchestrator. */
   readonly #granted = new WeakSet<Reader>();
   #rollCall: PromiseWithResolvers<void> | undefined;
   #fleet: string | undefined;
   #epoch: number;
-  #ledAt = performance.now();
+  /** When a leader was last connected, or the epoch last changed. */
+  #ledAt: number;
 
-  constructor(facts: AgentStore['facts']) {
+  constructor(facts: AgentStore['facts'], clock: Clock) {
     super();
     this.setMaxListeners(0);
     this.#facts = facts;
+    this.#clock = clock;
+    this.#ledAt = clock.monotonic();
     this.#fleet = facts.get(FLEET_KEY);
     this.#epoch = Number(facts.get('epoch') ?? 0);
   }
@@ -47,7 +52,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
 
   /** For how long no leader of its epoch has been reading events. */
   get unledMs(): number {
-    return this.#leaders().length > 0 ? 0 : Math.round(performance.now() - this.#ledAt);
+    return this.#leaders().length > 0 ? 0 : Math.round(this.#clock.monotonic() - this.#ledAt);
   }
 
   /** Refuses an orchestrator of another fleet. */
@@ -58,16 +63,13 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     throw new EdgetideError('conflict', 'The agent belongs to another fleet.', remedy);
   }
 
-  /** Refuses a change from anyone but the connected leader. Lower and higher epochs are left to `check`. */
-  checkSender(caller: Caller): void {
+  /** Refuses a change from anyone but the leader. A higher epoch makes its sender the leader. */
+  checkLeader(caller: Caller, epoch: number): void {
     this.checkFleet(caller);
-    if ((caller.epoch ?? 0) !== this.#epoch || this.#rivalsOf(caller).length === 0) return;
-    const remedy = 'Stop that one, or take the host over with `edgetide host add --force`.';
-    throw new EdgetideError('conflict', 'The agent obeys another orchestrator, which is connected to it.', remedy);
-  }
-
-  /** To be called in the same turn of the event loop as the change that it guards. */
-  check(epoch: number): void {
+    if (this.isContested({ ...caller, epoch: caller.epoch ?? 0 })) {
+      const remedy = 'Stop that one, or take the host over with `edgetide host add --force`.';
+      throw new EdgetideError('conflict', 'The agent obeys another orchestrator, which is connected to it.', remedy);
+    }
     if (epoch > this.#epoch) this.#moveTo(epoch);
     if (epoch === this.#epoch) return;
     const problem = `The command is from leader epoch ${epoch}, and this agent has seen ${this.#epoch}.`;
@@ -126,12 +128,12 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   }
 
   leave(reader: Reader): void {
-    if (this.#leaders().length > 0) this.#ledAt = performance.now();
+    if (this.#leaders().length > 0) this.#ledAt = this.#clock.monotonic();
     this.#readers.delete(reader);
     if (this.#leaders().length === 0) this.#endRollCall();
   }
 
-  /** Only the leader, so that a lookup is counted once. While it is away, anyone who can answer. */
+  /** Lookups go to the leader alone, so that each is counted once. While there is none, they go to every reader. */
   getsLookups(reader: Reader): boolean {
     const leaders = this.#leaders();
     return leaders.length === 0 || leaders.includes(reader);
@@ -140,11 +142,11 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   #beginRollCall(asked: readonly Reader[]): PromiseWithResolvers<void> {
     const rollCall = Promise.withResolvers<void>();
     this.#rollCall = rollCall;
-    const overdue = setTimeout(() => {
+    const cancel = this.#clock.after(ROLL_CALL_MS, () => {
       for (const reader of asked) this.#drop(reader);
       this.#endRollCall();
-    }, ROLL_CALL_MS);
-    void rollCall.promise.then(() => clearTimeout(overdue));
+    });
+    void rollCall.promise.then(cancel);
     for (const reader of asked) reader.callRoll();
     return rollCall;
   }
@@ -169,7 +171,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     if (epoch === this.#epoch) return;
     this.#facts.set('epoch', String(epoch));
     this.#epoch = epoch;
-    this.#ledAt = performance.now();
+    this.#ledAt = this.#clock.monotonic();
     this.emit('moved');
   }
 

@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent, Command } from '../lib/model/agent-wire.ts';
 import { EdgetideError } from '../lib/model/errors.ts';
 import type { FrontList } from '../lib/model/front-wire.ts';
@@ -7,42 +6,59 @@ import { FULL_WEIGHT, type InstanceReport } from '../lib/model/instance.ts';
 import { endsTls } from '../lib/model/port-mode.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { runs } from '../lib/model/runtimes.ts';
-import { chooseAddress } from './address-pool.ts';
-import { adopt } from './adopt.ts';
+import { within } from '../lib/support/clock.ts';
 import { ConnectionWatch } from './connections/connection-watch.ts';
 import type { Driver, Volumes } from './drivers/driver.ts';
 import { can, pausable } from './drivers/driver.ts';
 import { Fence } from './fence.ts';
-import { afterCommand, createRecord, type InstanceRecord, isPaused, reportOf } from './lifecycle.ts';
+import {
+  afterCommand,
+  afterResult,
+  chooseAddress,
+  createRecord,
+  type InstanceRecord,
+  isPaused,
+  reportOf,
+} from './lifecycle.ts';
 import type { Forwarder } from './network/forwarder.ts';
-import { Refusals } from './network/refusals.ts';
+import type { Platform } from './platform.ts';
 import type { AgentStore } from './state.ts';
 import { Supervisor } from './supervisor.ts';
 
 const RELEASE_WAIT_MS = 3000;
+
+interface InstancesParts {
+  store: AgentStore;
+  drivers: readonly Driver[];
+  platform: Platform;
+  /** Absent on a routed host. */
+  forwarder?: Forwarder;
+  zone(): string | undefined;
+}
 
 /** All of one host's instances: takes commands, and announces every change. */
 export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [string]; hostChanged: [] }> {
   readonly fence: Fence;
   readonly #store: AgentStore;
   readonly #drivers: readonly Driver[];
+  readonly #platform: Platform;
   readonly #supervisors = new Map<string, Supervisor>();
   readonly #forwarder: Forwarder | undefined;
-  readonly #zone: (() => string | undefined) | undefined;
+  readonly #zone: () => string | undefined;
   readonly #connections: ConnectionWatch;
-  /** On a forwarded host no client has an instance's own address. */
-  readonly #refusals: Refusals | undefined;
+  /** Absent on a forwarded host, where no client has an instance's own address. */
+  readonly #refusals: ReturnType<Platform['refusals']> | undefined;
 
-  /** A host without a `forwarder` is routed. */
-  constructor(store: AgentStore, drivers: readonly Driver[], forwarder?: Forwarder, zone?: () => string | undefined) {
+  constructor({ store, drivers, platform, forwarder, zone }: InstancesParts) {
     super();
-    this.fence = new Fence(store.facts);
+    this.fence = new Fence(store.facts, platform.clock);
     this.#store = store;
     this.#drivers = drivers;
+    this.#platform = platform;
     this.#forwarder = forwarder;
     this.#zone = zone;
     const warn = (message: string): void => void this.emit('warning', message);
-    this.#refusals = forwarder ? undefined : new Refusals(store, () => this.#pausedAddresses(), warn);
+    this.#refusals = forwarder ? undefined : platform.refusals(store, () => this.#pausedAddresses(), warn);
     this.#connections = new ConnectionWatch({
       supervisors: () => this.supervisors,
       counters: forwarder ? [[forwarder, () => true]] : drivers.map((own) => [own, ({ driver }) => driver === own]),
@@ -74,17 +90,16 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   command(id: string, command: Command): void {
-    this.fence.check(command.epoch);
     const known = this.#supervisors.get(id);
     if (command.goal === 'warm') this.#checkCanPause(command);
     if (known) {
       known.update(afterCommand(known.record, command));
     } else if (command.goal === 'gone' || this.#store.isGone(id)) {
-      // A remove can overtake its deploy, which must then find the ID spent.
+      // A remove can overtake its deploy, which must then find that the ID has been used.
       this.#store.markGone(id);
       this.emit('event', { type: 'gone', id });
     } else {
-      const record = createRecord(id, command, Date.now());
+      const record = createRecord(id, command, this.#platform.clock.now());
       this.#driverFor(record);
       this.#checkPort(record);
       this.#store.add(record);
@@ -94,30 +109,27 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   async holdFronts(list: FrontList): Promise<void> {
-    this.fence.check(list.epoch);
     if (this.#forwarder) return this.#forwarder.holdFronts(list);
-    throw new EdgetideError(
-      'invalid',
-      'This host is routed, so it has no fronts.',
-      'Start the agent with --network forwarded.',
-    );
+    const problem = 'This host uses routed networking, so it cannot accept proxy routes.';
+    throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded.');
   }
 
-  hurry(): void {
+  /** Has connections reported at once, and often for a while. */
+  reportNow(): void {
     this.#connections.hurry();
   }
 
   weigh(id: string, weight: number): void {
-    const supervisor = this.#named(id);
+    const supervisor = this.#supervisorOf(id);
     supervisor.update({ ...supervisor.record, weight });
     this.#forwarder?.weightChanged();
   }
 
   async logs(id: string, lines: number): Promise<string> {
-    return this.#named(id).logs(lines);
+    return this.#supervisorOf(id).logs(lines);
   }
 
-  /** Without draining. */
+  /** Removes every instance without draining it. */
   async removeAll(): Promise<void> {
     const { supervisors } = this;
     for (const supervisor of supervisors) supervisor.dismiss();
@@ -125,11 +137,12 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     await this.#closeParts();
   }
 
+  /** Stops supervising the instances, and leaves them running. */
   async releaseAll(): Promise<void> {
     for (const supervisor of this.supervisors) supervisor.release();
     // A boot that outlasts this is cleared up at the next start.
     const finished = Promise.all(this.supervisors.map((supervisor) => supervisor.finished));
-    await Promise.race([finished, sleep(RELEASE_WAIT_MS, undefined, { ref: false })]);
+    await within(RELEASE_WAIT_MS, finished, this.#platform.clock);
     await this.#closeParts();
   }
 
@@ -137,7 +150,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     await Promise.all([this.#forwarder?.close(), this.#connections.close(), this.#refusals?.close()]);
   }
 
-  #named(id: string): Supervisor {
+  #supervisorOf(id: string): Supervisor {
     const supervisor = this.#supervisors.get(id);
     if (supervisor) return supervisor;
     throw new EdgetideError('not-found', `This host has no instance ${id}.`, 'List them with `edgetide status`.');
@@ -175,13 +188,15 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const driver = this.#driverFor(record);
     const supervisor = new Supervisor(record, {
       driver,
+      clock: this.#platform.clock,
+      probe: this.#platform.probe,
       zone: this.#zone,
       chooseAddress: ({ spec }) => {
         if (!driver.subnet) return undefined;
         const taken = new Set(this.supervisors.map((other) => other.record.address));
-        return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, Date.now());
+        return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, this.#platform.clock.now());
       },
-      lacks: (passed) => this.#forwarder?.lacks(passed),
+      waitsFor: (passed) => this.#forwarder?.lacks(passed),
       admit: async (passed) => this.#forwarder?.admit(passed),
       ttlRanOut: async (id) => this.#forwarder?.ttlRanOut(id),
       refusePaused: async () => this.#refusals?.bringInStep(),
@@ -199,7 +214,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
   }
 
   #commit(record: InstanceRecord, previous: InstanceRecord): void {
-    this.#store.save(record, previous, Date.now());
+    this.#store.save(record, previous, this.#platform.clock.now());
     this.#announce(record, previous);
   }
 
@@ -217,8 +232,45 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     } else {
       this.emit('event', { type: 'instance', instance: this.#reportOf(record) });
     }
-    // Behind the event, which leaves on the next tick and which clients are waiting for.
+    // Clients are waiting for the event, which is written on the next tick, so counting begins after that.
     if (record.stage === 'ready' && previous?.stage !== 'ready')
       process.nextTick(() => this.#connections.begin(record.id));
   }
+}
+
+/** Returns the stored records, corrected by what really runs, after a restart of the agent or its host. */
+export async function adopt(
+  records: InstanceRecord[],
+  drivers: readonly Driver[],
+  misses?: ReadonlyMap<Runtime, Error>,
+): Promise<InstanceRecord[]> {
+  const stranded = records.find(({ spec }) => !drivers.some(({ runtime }) => runs(runtime, spec.runtime)));
+  if (stranded) {
+    const { runtime } = stranded.spec;
+    const problem = `This agent still has ${runtime} instances, such as ${stranded.id}.`;
+    const remedy = misses?.get(runtime)?.message ?? `Add ${runtime} to --runtime until they have been removed.`;
+    throw new EdgetideError('conflict', problem, remedy);
+  }
+
+  const running = new Set<string>();
+  for (const driver of drivers) {
+    const found = await driver.list();
+    for (const instance of found) if (instance.running) running.add(instance.id);
+    const strays = found.filter((instance) => !records.some(({ id }) => id === instance.id));
+    await Promise.all(strays.map(({ id }) => driver.remove(id)));
+  }
+  return records.map((record) => {
+    const isPod = drivers.some(({ runtime, subnet }) => !subnet && runs(runtime, record.spec.runtime));
+    const reason = whyLost(record, running.has(record.id), isPod);
+    return reason ? afterResult(record, { from: record.stage, done: false, reason }, 0) : record;
+  });
+}
+
+function whyLost(record: InstanceRecord, isRunning: boolean, isPod: boolean): string | undefined {
+  const { stage, spec } = record;
+  // The registry's login was never stored; the fleet sends it again with the replacement. A Pod pulls as it boots.
+  if (stage === 'pulling' && spec.image) return 'Its agent restarted during the pull.';
+  if (stage === 'booting' && isPod) return 'Its agent restarted while its Pod was starting.';
+  const shouldRun = stage === 'probing' || stage === 'ready' || isPaused(record);
+  return shouldRun && !isRunning ? 'It stopped while its agent was down.' : undefined;
 }

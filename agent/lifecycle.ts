@@ -1,4 +1,5 @@
 import type { Command, KeepCommand } from '../lib/model/agent-wire.ts';
+import { EdgetideError } from '../lib/model/errors.ts';
 import type { PullProgress } from '../lib/model/image.ts';
 import {
   type ImageSource,
@@ -8,6 +9,7 @@ import {
   type Startup,
 } from '../lib/model/instance.ts';
 import type { SecretValues } from '../lib/model/secret.ts';
+import type { Subnet } from '../lib/support/addresses.ts';
 
 /** Each stage is the work that comes next. `cleaning` and `failed` are a failure before and after its clean-up. */
 export type Stage =
@@ -39,12 +41,12 @@ export interface InstanceRecord {
   /** Seconds, if the command that removes it gave them. They override its spec's. */
   stopTimeout?: number;
   address?: string;
-  /** In HAProxy, once it has been told one. */
+  /** Its weight in HAProxy, once the fleet has sent one. */
   weight?: number;
   reason?: string;
-  /** What a slow start's probes last met. */
+  /** Why the last probe of a slow start failed. */
   probeFault?: string;
-  /** What its probes meet, while it is out of rotation. It stays in the stage `ready` meanwhile, with its clients. */
+  /** Why its probes fail, while it is out of rotation. It stays in the stage `ready` meanwhile, with its clients. */
   unready?: string;
   /** A failure's last output, kept because cleaning up removes the log. */
   lastLog?: string;
@@ -97,7 +99,7 @@ function inStage(record: InstanceRecord, stage: Stage): InstanceRecord {
   return { ...record, stage, unready: stage === 'ready' ? record.unready : undefined };
 }
 
-/** After its probes have taken it out of rotation for the reason `unready`, or have found it well. */
+/** `unready` is why its probes have taken it out of rotation, or undefined if they have found it well. */
 export function afterHealth(record: InstanceRecord, unready: string | undefined): InstanceRecord {
   return record.stage === 'ready' && unready !== record.unready ? { ...record, unready } : record;
 }
@@ -201,4 +203,39 @@ export function reportOf(record: InstanceRecord): InstanceReport {
     progress: stage === 'pulling' ? record.progress : undefined,
     startup: record.startedAt === undefined ? undefined : record.startup,
   };
+}
+
+/** The last use of an address that was in DNS. */
+export interface PastUse {
+  service: string;
+  /** No other service gets the address before this time. */
+  heldUntil: number;
+}
+
+// Some resolvers keep an address for three times its TTL, and some clients for half a minute whatever the TTL.
+const HOLD_TTLS = 4;
+const LEAST_HOLD_SECONDS = 60;
+
+export function pastUseOf(record: InstanceRecord, now: number): PastUse | undefined {
+  if (record.readyAt === undefined) return undefined;
+  return { service: record.spec.service, heldUntil: now + 1000 * Math.max(HOLD_TTLS * record.ttl, LEAST_HOLD_SECONDS) };
+}
+
+/**
+ * Prefers the address that has been free longest. One that resolvers may still name goes only to its own service,
+ * whose late clients lose nothing by reaching another instance of it.
+ */
+export function chooseAddress(
+  subnet: Subnet,
+  taken: ReadonlySet<string | undefined>,
+  pastUses: ReadonlyMap<string, PastUse>,
+  service: string,
+  now: number,
+): string {
+  const heldUntil = (address: string): number => pastUses.get(address)?.heldUntil ?? 0;
+  const free = subnet.addresses.filter((address) => !taken.has(address)).sort((a, b) => heldUntil(a) - heldUntil(b));
+  const chosen = free.find((address) => heldUntil(address) <= now || pastUses.get(address)?.service === service);
+  if (chosen !== undefined) return chosen;
+  const why = free.length > 0 ? 'in use, or held because resolvers may still name it for another service' : 'in use';
+  throw new EdgetideError('conflict', `Every address in ${subnet.cidr} is ${why}.`, 'Give the agent a larger subnet.');
 }

@@ -1,13 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { existsSync, globSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EdgetideError, messageOf } from '../lib/model/errors.ts';
+import type { Cancel, Clock, Ids } from '../lib/support/clock.ts';
 import { isDiskFull } from '../lib/support/database-faults.ts';
 import type { JsonTable } from '../lib/support/json-table.ts';
-import { type PastUse, pastUseOf } from './address-pool.ts';
 import { fullDiskProblem, hasUnder } from './disk.ts';
-import type { InstanceRecord } from './lifecycle.ts';
+import { type InstanceRecord, type PastUse, pastUseOf } from './lifecycle.ts';
 import { type Row, StoreFile, type Tables } from './store-file.ts';
 
 const CHECK_EVERY_MS = 1000;
@@ -23,7 +22,7 @@ const TRACES = [`${ID_MARK}*`, 'processes/*', 'haproxy/*.cfg'];
 
 /**
  * What an agent must still know after a restart. It works from memory, so a full disk fails no change, and the files
- * catch up later. It writes two, since without its records an agent could only kill or abandon what it runs.
+ * catch up later. It writes two files, since without its records an agent could only kill or abandon what it runs.
  */
 export class AgentStore extends EventEmitter<{ changed: [fault: string | undefined] }> {
   readonly agentId: string;
@@ -39,25 +38,28 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
   readonly #dataDir: string;
   readonly #files: [main: StoreFile, spare: StoreFile];
   readonly #tables: Tables;
-  /** Spent IDs that a file may still lack. */
+  /** The IDs of removed instances that may not have reached both files yet. */
   readonly #gone = new Set<string>();
-  readonly #timer: NodeJS.Timeout;
+  readonly #stopChecking: Cancel;
   /** The files may hold a secret that has been removed. */
   #mustRewrite = true;
 
-  constructor(dataDir: string) {
+  constructor(dataDir: string, { clock, ids }: { clock: Clock; ids: Ids }) {
     super();
     this.#dataDir = dataDir;
-    this.#files = [new StoreFile(join(dataDir, 'agent.db')), new StoreFile(join(dataDir, 'agent.db.spare'))];
+    this.#files = [
+      new StoreFile(join(dataDir, 'agent.db'), clock),
+      new StoreFile(join(dataDir, 'agent.db.spare'), clock),
+    ];
     try {
-      this.#tables = newerOf(this.#files[0].read(), this.#files[1].read()) ?? this.#blankTables();
+      this.#tables = newerOf(this.#files[0].read(), this.#files[1].read()) ?? this.#blankTables(ids);
       this.agentId = String(this.#tables.facts.get('agentId'));
-      this.#check();
+      this.#catchUp();
     } catch (error) {
       for (const file of this.#files) file.close();
       throw error;
     }
-    this.#timer = setInterval(() => this.#check(), CHECK_EVERY_MS).unref();
+    this.#stopChecking = clock.every(CHECK_EVERY_MS, () => this.#catchUp());
   }
 
   get pastUses(): ReadonlyMap<string, PastUse> {
@@ -70,7 +72,7 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
 
   /** Throws unless a new instance's record has reached the disk, since a restart would take it for a stray. */
   add(record: InstanceRecord): void {
-    this.#review();
+    this.#updateProblem();
     if (!this.problem) this.save(record, undefined, record.createdAt);
     if (!this.problem) return;
     this.#tables.instances.delete(record.id);
@@ -106,21 +108,21 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
   }
 
   close(): void {
-    clearInterval(this.#timer);
+    this.#stopChecking();
     this.removeAllListeners();
-    this.#check();
+    this.#catchUp();
     for (const file of this.#files) file.close();
   }
 
-  /** For a first start. It throws if there was a state, unless the owner has given that up. */
-  #blankTables(): Tables {
+  /** The tables of a first start. It throws if the agent had state here, unless the owner has given that up. */
+  #blankTables(ids: Ids): Tables {
     const cwd = this.#dataDir;
     const other = this.#files.find(({ fault, isDamaged }) => fault && !isDamaged);
     if (other) throw other.fault;
     const hasHadState = this.#files.some(({ isDamaged }) => isDamaged) || globSync(TRACES, { cwd }).length > 0;
     if (hasHadState && !existsSync(join(cwd, START_AFRESH))) throw this.#lostState();
     // With its old ID it finds its old instances, and so can stop them in good order.
-    const agentId = globSync(`${ID_MARK}*`, { cwd })[0]?.slice(ID_MARK.length) ?? randomBytes(4).toString('hex');
+    const agentId = globSync(`${ID_MARK}*`, { cwd })[0]?.slice(ID_MARK.length) ?? ids.hex(4);
     return { facts: new Map([['agentId', agentId]]), instances: new Map(), past_uses: new Map() };
   }
 
@@ -146,17 +148,17 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
     this.#tables.facts.set(CHANGES, String(changesIn(this.#tables) + 1));
     for (const file of this.#files) file.write(this.#tables, [...rows, ['facts', CHANGES]], this.#gone);
     if (!this.#files.some(({ fault }) => fault)) this.#gone.clear();
-    else if (!this.problem) this.#review();
+    else if (!this.problem) this.#updateProblem();
   }
 
   /** Brings up to date each file that is behind, or that holds a removed secret. */
-  #check(): void {
+  #catchUp(): void {
     const due = this.#files.filter(({ fault }) => fault || this.#mustRewrite);
     this.#mustRewrite = false;
     for (const file of due) file.rewrite(this.#tables, this.#gone);
     if (due.length > 0 && !due.some(({ fault }) => fault)) this.#markFolder();
     if (due.length > 0 || this.warning) this.#findDamaged();
-    this.#review();
+    this.#updateProblem();
   }
 
   #markFolder(): void {
@@ -179,7 +181,7 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
     this.emit('changed', warning);
   }
 
-  #review(): void {
+  #updateProblem(): void {
     const faulty = this.#files.find(({ fault }) => fault);
     const problem =
       isDiskFull(faulty?.fault) || hasUnder(LEAST_FREE_BYTES, this.#dataDir)

@@ -1,13 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import type { DatabaseSync, StatementSync } from 'node:sqlite';
 import { codeOf, EdgetideError } from '../lib/model/errors.ts';
+import type { Clock } from '../lib/support/clock.ts';
 import { asideName, emptyLog, inTransaction, openDatabase, setAside, statementCache } from '../lib/support/database.ts';
 import { DatabaseDamaged, isDamage, openingError } from '../lib/support/database-faults.ts';
 import { JsonTable, jsonTableSql } from '../lib/support/json-table.ts';
 import { closeToOthers } from './disk.ts';
 
-export const TABLES = ['facts', 'instances', 'past_uses'] as const;
-export type TableName = (typeof TABLES)[number];
+const TABLES = ['facts', 'instances', 'past_uses'] as const;
+type TableName = (typeof TABLES)[number];
 export type Tables = Record<TableName, Map<string, unknown>>;
 export type Row = [table: TableName, key: string];
 
@@ -25,8 +26,10 @@ export class StoreFile {
   /** Why it does not hold the present state. */
   fault: unknown;
   #open: { database: DatabaseSync; statement(sql: string): StatementSync } | undefined;
+  readonly #clock: Clock;
 
-  constructor(path: string) {
+  constructor(path: string, clock: Clock) {
+    this.#clock = clock;
     this.path = path;
   }
 
@@ -102,7 +105,7 @@ export class StoreFile {
   #setAside(): boolean {
     try {
       this.close();
-      const now = Date.now();
+      const now = this.#clock.now();
       // An empty file stands for one that was missing, so that the owner hears of that too.
       if (!setAside(this.path, now)) writeFileSync(asideName(this.path, now), '');
       return true;

@@ -1,43 +1,43 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../lib/model/errors.ts';
 import type { PullProgress, RegistryAccess } from '../lib/model/image.ts';
 import type { ImageSource } from '../lib/model/instance.ts';
 import { SERVICE_DEFAULTS } from '../lib/model/service.ts';
-import { pause } from '../lib/support/clock.ts';
+import { pause, sleep, within } from '../lib/support/clock.ts';
 import { withoutSecrets } from './configuration.ts';
-import { drain } from './drain.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
 import { can, pausable, probeSource } from './drivers/driver.ts';
-import { ExitWatch } from './exit-watch.ts';
-import { mustRestart } from './health.ts';
+import { healthOf, mustRestart, type ProbeCount, untilReady } from './health.ts';
 import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
-import { answersOverHttp, healthOf, type ProbeCount, type ProbeTarget, untilReady } from './probes.ts';
+import { answersOverHttp, type Prober, type ProbeTarget } from './probes.ts';
+import { drain, ExitWatch } from './waits.ts';
 
 const RETRY_MS = 1000;
-const FRONT_CHECK_MS = 20;
+const INGRESS_CHECK_MS = 20;
 const PROGRESS_EVERY_MS = 1000;
 const LOG_LINES_KEPT = 200;
+const LOG_CHARACTERS_KEPT = 32_768;
 const LOG_LINES_IN_REASON = 5;
 // A failure must reach DNS quickly, with its log or without.
 const LOG_WAIT_MS = 500;
 const DISMISSED_STOP_SECONDS = 3;
 
-export interface Surroundings {
+/** What a supervisor needs of the host that its instance runs on. */
+interface SupervisorHost extends Prober {
   driver: Driver;
-  /** The fleet's, once the agent has been told it. */
-  zone?(): string | undefined;
+  /** The fleet's DNS zone, once the agent has been told it. */
+  zone(): string | undefined;
   /** Undefined where the runtime chooses. */
   chooseAddress(record: InstanceRecord): string | undefined;
-  /** What its host must still be sent before it can take clients, as a sentence. */
-  lacks(record: InstanceRecord): string | undefined;
+  /** What the host must still be sent before the instance can take clients, as a sentence. */
+  waitsFor(record: InstanceRecord): string | undefined;
   /** Resolves once clients can reach an instance that has passed a probe. */
   admit(record: InstanceRecord): Promise<void>;
   /** Resolves once clients that keep their connections have been told to go, if they must. */
   ttlRanOut(id: string): Promise<void>;
   /** Resolves once the addresses of paused instances refuse connections, and no others do. */
   refusePaused(): Promise<void>;
-  /** As last counted, if they can be. */
+  /** The last count, or undefined if they cannot be counted. */
   openConnections(id: string): number | undefined;
   /** Stores and announces a change. If it throws, the change has not happened. */
   commit(record: InstanceRecord, previous: InstanceRecord): void;
@@ -53,20 +53,20 @@ export class Supervisor {
   /** A restart of the agent cut its boot short, which may have left half an instance. */
   readonly #halfBooted: boolean;
   #access: RegistryAccess | undefined;
-  readonly #around: Surroundings;
+  readonly #host: SupervisorHost;
   #running: Promise<void> = Promise.resolve();
   readonly #exit: ExitWatch;
-  /** The runtime may still be at it when the instance has already answered. */
+  /** The last resume. The runtime may still be working on it when the instance has already answered. */
   #resumed: Promise<unknown> = Promise.resolve();
   /** It answered a probe as it was resumed, which the stage that follows need not repeat. */
   #hasAnswered = false;
   readonly #dismissal: PromiseWithResolvers<void> = Promise.withResolvers();
   #isDismissed = false;
 
-  constructor(record: InstanceRecord, around: Surroundings) {
+  constructor(record: InstanceRecord, host: SupervisorHost) {
     this.#record = record;
-    this.#around = around;
-    this.#exit = new ExitWatch(around.driver, record.id);
+    this.#host = host;
+    this.#exit = new ExitWatch(host.driver, record.id, host.clock);
     this.#halfBooted = record.stage === 'booting';
   }
 
@@ -75,12 +75,12 @@ export class Supervisor {
   }
 
   get driver(): Driver {
-    return this.#around.driver;
+    return this.#host.driver;
   }
 
   get launch(): ProbeTarget {
     const { id, address = '', spec, secrets } = this.#record;
-    return { id, address, spec, secrets, zone: this.#around.zone?.(), from: probeSource(this.driver) };
+    return { id, address, spec, secrets, zone: this.#host.zone(), from: probeSource(this.driver) };
   }
 
   /** Resolves when the instance is gone, or has been released. */
@@ -97,7 +97,7 @@ export class Supervisor {
   update(record: InstanceRecord): void {
     const previous = this.#record;
     if (record === previous) return;
-    this.#around.commit(record, previous);
+    this.#host.commit(record, previous);
     this.#record = record;
     if (record.stage !== previous.stage) this.#interrupt.abort();
   }
@@ -128,12 +128,12 @@ export class Supervisor {
       try {
         const result = await this.#attempt(this.#record.stage, interrupt.signal);
         if (interrupt.signal.aborted) continue;
-        const next = afterResult(this.#record, result, Date.now());
+        const next = afterResult(this.#record, result, this.#host.clock.now());
         if (!result.done && next === this.#record) throw new Error(result.reason);
         this.update(next);
       } catch (error) {
-        this.#around.warn(`${this.#record.id} is stuck ${this.#record.stage}, and will try again: ${messageOf(error)}`);
-        await pause(RETRY_MS, interrupt.signal);
+        this.#host.warn(`${this.#record.id} is stuck ${this.#record.stage}, and will try again: ${messageOf(error)}`);
+        await pause(RETRY_MS, interrupt.signal, this.#host.clock);
       } finally {
         // Ends the probes, if an exit ended the stage.
         interrupt.abort();
@@ -144,12 +144,12 @@ export class Supervisor {
 
   async #attempt(from: Stage, signal: AbortSignal): Promise<Result> {
     try {
-      const began = performance.now();
+      const began = this.#host.clock.monotonic();
       let outcome: { image?: ImageSource; pullMs?: number } = {};
       if (from === 'pulling') outcome = { image: await this.#pull(signal) };
       else if (from === 'booting') outcome = { pullMs: await this.#boot(signal) };
       else await this.#work(from, signal);
-      return { from, done: true, took: performance.now() - began, ...outcome };
+      return { from, done: true, took: this.#host.clock.monotonic() - began, ...outcome };
     } catch (error) {
       const cause = withoutSecrets(messageOf(error), this.#record.secrets);
       const lastLog = signal.aborted ? '' : await this.#lastLog();
@@ -160,17 +160,17 @@ export class Supervisor {
 
   #pull(signal: AbortSignal): Promise<ImageSource> {
     // Taken first, since a lookup that wakes the service may be answered with it before the pull is over.
-    this.update({ ...this.#record, address: this.#record.address ?? this.#around.chooseAddress(this.#record) });
+    this.update({ ...this.#record, address: this.#record.address ?? this.#host.chooseAddress(this.#record) });
     let shownAt = -Infinity;
     const onProgress = (progress: PullProgress): void => {
-      if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
-      shownAt = performance.now();
+      if (this.#host.clock.monotonic() - shownAt < PROGRESS_EVERY_MS) return;
+      shownAt = this.#host.clock.monotonic();
       this.update({ ...this.#record, progress });
     };
     return this.driver.pull(this.#record.spec, signal, { access: this.#access, onProgress });
   }
 
-  /** Resolves to the milliseconds of it that went on a pull, if any did. */
+  /** Resolves to the milliseconds that the boot spent on a pull, if any. */
   async #boot(signal: AbortSignal): Promise<number | undefined> {
     const access = this.#access;
     this.#access = undefined;
@@ -179,7 +179,7 @@ export class Supervisor {
     // Always awaited: a start that was abandoned could finish after its own clean-up.
     const placed = await this.driver.start(this.launch, { access, signal });
     if (!placed) return undefined;
-    if (placed.address === undefined) return this.#exit.crash(signal);
+    if (placed.address === undefined) return this.#exit.throwOnExit(signal);
     this.update({ ...this.#record, address: placed.address });
     return placed.pullMs;
   }
@@ -191,22 +191,19 @@ export class Supervisor {
       case 'probing':
         if (this.#hasAnswered) this.#hasAnswered = false;
         else await this.#probe(signal);
-        if (!this.#record.standby) await this.#awaitFront(signal);
-        return this.#record.standby || this.#around.admit(this.#record);
+        if (!this.#record.standby) await this.#awaitIngress(signal);
+        return this.#record.standby || this.#host.admit(this.#record);
       case 'ready':
-        return Promise.race([this.#watchHealth(signal), this.#exit.crash(signal)]);
-      case 'draining':
-        return drain(
-          () => this.#traffic(),
-          this.#record,
-          signal,
-          () => this.#around.ttlRanOut(id),
-        );
+        return Promise.race([this.#watchHealth(signal), this.#exit.throwOnExit(signal)]);
+      case 'draining': {
+        const afterTtl = (): Promise<void> => this.#host.ttlRanOut(id);
+        return drain({ readTraffic: () => this.#traffic(), afterTtl, clock: this.#host.clock }, this.#record, signal);
+      }
       case 'pausing':
-        await Promise.all([this.#around.refusePaused(), this.#resumed]);
+        await Promise.all([this.#host.refusePaused(), this.#resumed]);
         return pausable(driver).pause(id);
       case 'warm':
-        return this.#exit.crash(signal);
+        return this.#exit.throwOnExit(signal);
       case 'resuming':
         return this.#resume(signal);
       case 'stopping':
@@ -226,8 +223,8 @@ export class Supervisor {
     const seconds = Math.max(spec.startTimeout, hasServed ? this.#restartAfter : 0);
     const wait = { seconds, hasServed, onFault: (fault: string): void => this.#noteProbe(fault) };
     if (can(this.driver, 'postStart'))
-      this.driver.postStart(id, signal).catch((error: unknown) => this.#around.warn(`${id}: ${messageOf(error)}`));
-    return Promise.race([untilReady(this.launch, wait, signal), this.#exit.crash(signal)]);
+      this.driver.postStart(id, signal).catch((error: unknown) => this.#host.warn(`${id}: ${messageOf(error)}`));
+    return Promise.race([untilReady(this.#host, this.launch, wait, signal), this.#exit.throwOnExit(signal)]);
   }
 
   get #restartAfter(): number {
@@ -238,8 +235,8 @@ export class Supervisor {
   async #watchHealth(signal: AbortSignal): Promise<void> {
     const { id, unready } = this.#record;
     let wasVoid = false;
-    for await (const [health, verdict] of healthOf(() => this.launch, unready, this.probes, signal)) {
-      if (verdict.kind === 'void' && !wasVoid) this.#around.warn(`${id} is left as it is, since ${verdict.fault}.`);
+    for await (const [health, verdict] of healthOf(this.#host, () => this.launch, unready, this.probes, signal)) {
+      if (verdict.kind === 'void' && !wasVoid) this.#host.warn(`${id} is left as it is, since ${verdict.fault}.`);
       wasVoid = verdict.kind === 'void';
       if (mustRestart(health, this.#restartAfter))
         throw new Error(`It failed every probe for ${this.#restartAfter} s: ${health.unready}.`);
@@ -247,32 +244,32 @@ export class Supervisor {
     }
   }
 
-  /** With no `stopTimeout` from the owner, the driver has the default. */
+  /** Without a `stopTimeout`, the driver uses its default. */
   async #remove(): Promise<void> {
     const { id, spec, stopTimeout = spec.stopTimeout } = this.#record;
     if (!this.#isDismissed) await Promise.race([this.driver.remove(id, stopTimeout), this.#dismissal.promise]);
     if (this.#isDismissed) await this.driver.remove(id, Math.min(stopTimeout ?? Infinity, DISMISSED_STOP_SECONDS));
   }
 
-  /** With no time limit: a first certificate can take long, and starting the instance again would not hasten it. */
-  async #awaitFront(signal: AbortSignal): Promise<void> {
-    const lacks = (): string | undefined => this.#around.lacks(this.#record);
-    if (lacks() === undefined) return;
+  /** It has no time limit: a first certificate can take long, and starting the instance again would not hasten it. */
+  async #awaitIngress(signal: AbortSignal): Promise<void> {
+    const waitsFor = (): string | undefined => this.#host.waitsFor(this.#record);
+    if (waitsFor() === undefined) return;
     const wait = async (): Promise<void> => {
-      for (let lack = lacks(); lack !== undefined; lack = lacks()) {
-        this.#noteProbe(lack);
-        await sleep(FRONT_CHECK_MS, undefined, { signal });
+      for (let reason = waitsFor(); reason !== undefined; reason = waitsFor()) {
+        this.#noteProbe(reason);
+        await sleep(INGRESS_CHECK_MS, signal, this.#host.clock);
       }
     };
-    await Promise.race([wait(), this.#exit.crash(signal)]);
+    await Promise.race([wait(), this.#exit.throwOnExit(signal)]);
   }
 
   /** A probe waits in the paused instance's socket, and is answered before the runtime has done its bookkeeping. */
   async #resume(signal: AbortSignal): Promise<void> {
     const resumed = pausable(this.driver).resume(this.#record.id);
     this.#resumed = resumed.catch(() => undefined);
-    await this.#around.refusePaused();
-    this.#hasAnswered = (await Promise.race([answersOverHttp(this.launch, signal), resumed])) === true;
+    await this.#host.refusePaused();
+    this.#hasAnswered = (await Promise.race([answersOverHttp(this.#host, this.launch, signal), resumed])) === true;
     if (!this.#hasAnswered) await resumed;
   }
 
@@ -280,10 +277,10 @@ export class Supervisor {
     if (probeFault !== this.#record.probeFault) this.update({ ...this.#record, probeFault });
   }
 
-  /** A guest may send nothing for a while to a client that is still there. */
+  /** Prefers open connections to bytes, since a guest may send nothing for a while to a client that is still there. */
   async #traffic(): Promise<Traffic> {
     const traffic = await this.driver.traffic(this.launch);
-    const connections = this.#around.openConnections(this.#record.id);
+    const connections = this.#host.openConnections(this.#record.id);
     // Where nothing can count them, someone may always be connected.
     if (!traffic) return { connections: connections ?? 1 };
     return 'bytes' in traffic && connections ? { connections } : traffic;
@@ -291,6 +288,6 @@ export class Supervisor {
 
   async #lastLog(): Promise<string> {
     const log = this.logs(LOG_LINES_KEPT).catch(() => '');
-    return (await Promise.race([log, sleep(LOG_WAIT_MS, '', { ref: false })])).slice(-32_768);
+    return (await within(LOG_WAIT_MS, log, this.#host.clock))?.slice(-LOG_CHARACTERS_KEPT) ?? '';
   }
 }

@@ -97,6 +97,20 @@ export function pause(milliseconds: number, signal?: AbortSignal, clock: Clock =
   });
 }
 
+/** Like `pause`, but throws the signal's reason if it aborts. */
+export async function sleep(milliseconds: number, signal: AbortSignal, clock: Clock = SYSTEM_CLOCK): Promise<void> {
+  await pause(milliseconds, signal, clock);
+  signal.throwIfAborted();
+}
+
+/** Resolves to what `work` does, or to undefined if that takes longer. The work itself goes on. */
+export function within<T>(milliseconds: number, work: Promise<T>, clock: Clock = SYSTEM_CLOCK): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(milliseconds, () => resolve(undefined));
+    work.then(resolve, reject).finally(cancel);
+  });
+}
+
 /** Returns a function that has `job` done at the end of this turn of the event loop, however often it is called. */
 export function onceATurn(job: () => void, clock: Clock = SYSTEM_CLOCK): (() => void) & { cancel: Cancel } {
   let pending: Cancel | undefined;

@@ -1,14 +1,15 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { chooseAddress, pastUseOf } from '../../agent/address-pool.ts';
 import {
   afterCommand,
   afterHealth,
   afterResult,
+  chooseAddress,
   createRecord,
   isPaused,
   mayHaveClients,
+  pastUseOf,
   reportOf,
 } from '../../agent/lifecycle.ts';
 import { isInPool } from '../../fleet/scheduler/service-state.ts';

@@ -4,8 +4,10 @@ import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { afterProbe, mustRestart } from '../../agent/health.ts';
-import { healthOf, untilReady } from '../../agent/probes.ts';
+import { afterProbe, mustRestart, untilReady } from '../../agent/health.ts';
+import { THIS_MACHINE } from '../../agent/platform.ts';
+import { PROMPT_MS, verdictOn } from '../../agent/probes.ts';
+import { VirtualClock } from '../simulation/virtual-clock.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -16,10 +18,7 @@ async function targetFor(t, onRequest) {
   return { id: 'a', address: '127.0.0.1', spec: guestSpec({ port: server.address().port }) };
 }
 
-async function verdictOn(t, target) {
-  const { value } = await healthOf(() => target, undefined, { begun: 0, ended: 0 }, t.signal).next();
-  return value[1];
-}
+const probe = (t, target, prober = THIS_MACHINE) => verdictOn(prober, target, PROMPT_MS, t.signal);
 
 test('in any run of probes, only restartAfter of nothing but misses ends an instance', () => {
   const verdict = fc.record({
@@ -41,23 +40,31 @@ test('in any run of probes, only restartAfter of nothing but misses ends an inst
 
 test('a stall of the agent is not taken for the instance’s silence, and with no zone the Host is the bare name', async (t) => {
   let host: string | undefined;
-  const target = await targetFor(t, (request, response) => {
+  let tick;
+  // After a stall, however long, Node fires a repeating timer once.
+  const clock = new VirtualClock();
+  clock.every = (_milliseconds, job) => {
+    tick = job;
+    return () => undefined;
+  };
+  const target = await targetFor(t, async (request, response) => {
     host = request.headers.host;
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3500);
+    await clock.run(60_000);
+    tick();
     response.end();
   });
-  assert.deepEqual([await verdictOn(t, target), host], [{ kind: 'passed' }, 'web']);
+  assert.deepEqual([await probe(t, target, { ...THIS_MACHINE, clock }), host], [{ kind: 'passed' }, 'web']);
 });
 
 test('a source address that the host lacks, or a missing ping, is no miss', async (t) => {
   const target = await targetFor(t, (_request, response) => response.end());
-  const unbound = await verdictOn(t, { ...target, from: '192.0.2.1' });
+  const unbound = await probe(t, { ...target, from: '192.0.2.1' });
   assert.deepEqual([unbound.kind, /EADDRNOTAVAIL/.test(unbound.fault)], ['void', true]);
 
   const { PATH } = process.env;
   t.after(() => Object.assign(process.env, { PATH }));
   process.env.PATH = scratchDir();
-  const { kind, fault } = await verdictOn(t, { ...target, spec: guestSpec({ health: 'ping' }) });
+  const { kind, fault } = await probe(t, { ...target, spec: guestSpec({ health: 'ping' }) });
   assert.deepEqual([kind, fault], ['void', 'the ping program is not installed on the host']);
 });
 
@@ -68,6 +75,6 @@ test('probes do not pile up on a starting instance that is slow to answer', asyn
     await sleep(500);
     response.end();
   });
-  await untilReady(target, { seconds: 60, hasServed: false, onFault: () => undefined }, t.signal);
+  await untilReady(THIS_MACHINE, target, { seconds: 60, hasServed: false, onFault: () => undefined }, t.signal);
   assert.ok(asked <= 2, `It was asked ${asked} times.`);
 });

@@ -1,98 +1,82 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Supervisor } from '../../agent/supervisor.ts';
+import { VirtualClock } from '../simulation/virtual-clock.ts';
 import { guestSpec } from '../support/samples.ts';
-import { until } from '../support/until.ts';
 
-/** A warm instance whose runtime, and whose answers to probes, are in the test's hands. */
-async function warm(t, health = { path: '/' }) {
-  const probes = [];
-  const server = createServer((_request, response) => probes.push(response));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+/** A warm instance that is being resumed. The test plays its runtime, and answers its probes. */
+async function resuming(health = { path: '/' }) {
+  const clock = new VirtualClock();
   const calls = [];
+  const probes = [];
   const [resume, exit] = [Promise.withResolvers(), Promise.withResolvers()];
   const noted = (name, result) => async () => calls.push(name) && result?.promise;
   const driver = {
+    runtime: 'docker',
     resume: noted('resume', resume),
     exited: noted('exited', exit),
     pause: noted('pause'),
     remove: noted('remove'),
     logs: async () => '',
   };
-  const nothing = async () => {};
-  const record = {
-    id: 'a',
-    address: '127.0.0.1',
-    stage: 'warm',
-    spec: guestSpec({ port: server.address().port, health }),
+  const probe = (_target, _signal, onConnect = () => undefined) => {
+    queueMicrotask(onConnect);
+    return new Promise((pass, fail) => probes.push({ pass, fail: () => fail(new Error('/ answered 503')) }));
   };
-  const supervisor = new Supervisor(record, {
-    driver,
-    lacks: () => undefined,
-    admit: nothing,
-    refusePaused: nothing,
-    commit: nothing,
-    warn: nothing,
-  });
+  const nothing = () => undefined;
+  const host = { driver, clock, probe, zone: nothing, waitsFor: nothing, admit: nothing, refusePaused: nothing };
+  const record = { id: 'a', address: '10.0.0.2', stage: 'warm', spec: guestSpec({ health }) };
+  const supervisor = new Supervisor(record, { ...host, commit: nothing, warn: assert.fail });
   supervisor.start();
-  t.after(() => {
-    supervisor.release();
-    server.close().closeAllConnections();
-  });
   const move = (stage) => supervisor.update({ ...supervisor.record, stage });
-  const reaches = (stage) => until(`it is ${stage}`, () => supervisor.record.stage === stage);
-  const probed = (count) => until('it is probed', () => probes[count - 1]);
+  /** The stage once all that can happen without the test has happened. */
+  const stage = () => clock.run(200).then(() => supervisor.record.stage);
   move('resuming');
-  return { supervisor, calls, resume, exit, move, reaches, probed };
+  assert.equal(await stage(), 'resuming');
+  return { supervisor, calls, probes, resume, exit, move, stage };
 }
 
-test('an answer makes it ready before the runtime reports back, and a pause waits for the runtime', async (t) => {
-  const { calls, resume, move, reaches, probed } = await warm(t);
-  (await probed(1)).end();
-  await reaches('ready');
+test('an answer makes it ready before the runtime reports back, and a pause waits for the runtime', async () => {
+  const { calls, probes, resume, move, stage } = await resuming();
+  probes[0].pass();
+  assert.deepEqual([await stage(), probes.length], ['ready', 1]);
   move('pausing');
-  await sleep(50);
-  assert.deepEqual(calls, ['exited', 'resume']);
+  assert.deepEqual([await stage(), calls], ['pausing', ['exited', 'resume']]);
   resume.resolve();
-  await reaches('warm');
-  assert.deepEqual(calls, ['exited', 'resume', 'pause']);
+  assert.deepEqual([await stage(), calls], ['warm', ['exited', 'resume', 'pause']]);
 });
 
-test('a bad answer and the runtime’s word do not make it ready', async (t) => {
-  const { supervisor, resume, probed } = await warm(t);
-  (await probed(1)).writeHead(503).end();
-  await sleep(50);
+test('a bad answer and the runtime’s word do not make it ready', async () => {
+  const { probes, resume, stage } = await resuming();
+  probes[0].fail();
+  assert.equal(await stage(), 'resuming');
   resume.resolve();
-  (await probed(2)).writeHead(503).end();
-  await probed(3);
-  assert.equal(supervisor.record.stage, 'probing');
+  assert.equal(await stage(), 'probing');
+  probes[1].fail();
+  assert.equal(await stage(), 'probing');
+  probes[2].pass();
+  assert.equal(await stage(), 'ready');
 });
 
-test('an open port proves nothing until the runtime has resumed it', async (t) => {
-  const { supervisor, resume, reaches } = await warm(t, 'tcp');
-  await sleep(50);
-  assert.equal(supervisor.record.stage, 'resuming');
+test('an open port is not tried until the runtime has resumed it', async () => {
+  const { probes, resume, stage } = await resuming('tcp');
+  assert.equal(probes.length, 0);
   resume.resolve();
-  await reaches('ready');
+  assert.equal(await stage(), 'probing');
+  probes[0].pass();
+  assert.equal(await stage(), 'ready');
 });
 
-test('a resume that fails is a failure, with its cause', async (t) => {
-  const { supervisor, resume, reaches, probed } = await warm(t);
-  await probed(1);
+test('a resume that fails is a failure, with its cause', async () => {
+  const { supervisor, resume, stage } = await resuming();
   resume.reject(new Error('It is stuck.'));
-  await reaches('failed');
-  assert.equal(supervisor.record.reason, 'It is stuck.');
+  assert.deepEqual([await stage(), supervisor.record.reason], ['failed', 'It is stuck.']);
 });
 
-test('an exit between two waits is not lost', async (t) => {
-  const { supervisor, resume, exit, reaches, probed } = await warm(t);
-  await probed(1);
+test('an exit between two waits is not lost', async () => {
+  const { supervisor, resume, exit, stage } = await resuming();
   exit.resolve('exited with code 3');
-  await sleep(10);
+  assert.equal(await stage(), 'resuming');
   resume.resolve();
-  await reaches('failed');
-  assert.equal(supervisor.record.reason, 'It exited with code 3.');
+  assert.deepEqual([await stage(), supervisor.record.reason], ['failed', 'It exited with code 3.']);
 });

@@ -110,8 +110,9 @@ test('a store whose disk fills refuses a new record, takes a change, and stores 
   const script = `
     import { appendFileSync, rmSync } from 'node:fs';
     import { AgentStore } from '${packagePath('agent/state.ts')}';
+    import { THIS_MACHINE } from '${packagePath('agent/platform.ts')}';
     const dir = '${disks.agent}/alone';
-    const store = new AgentStore(dir);
+    const store = new AgentStore(dir, THIS_MACHINE);
     const record = { id: 'old', stage: 'ready' };
     store.add(record);
     try { for (;;) appendFileSync(dir + '/filler', Buffer.alloc(4096)); } catch {}
@@ -120,7 +121,9 @@ test('a store whose disk fills refuses a new record, takes a change, and stores 
     rmSync(dir + '/filler');
     while (store.problem) await new Promise((done) => setTimeout(done, 50));
     store.close();
-    console.log(JSON.stringify(new AgentStore(dir).records()));
+    const reopened = new AgentStore(dir, THIS_MACHINE);
+    console.log(JSON.stringify(reopened.records()));
+    reopened.close();
     rmSync(dir, { recursive: true });`;
   const [refusal, stored] = (await onSmall('"$0" --input-type=module -e "$1"', process.execPath, script)).split('\n');
   assert.match(refusal, /^invalid Its host cannot store it\. The disk that holds .*alone is full/);
