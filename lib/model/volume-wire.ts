@@ -26,12 +26,3 @@ export const volumeImportedSchema = z.object({ bytes: z.int().nonnegative() });
 export function isHostPath(source: string): boolean {
   return source.startsWith('/');
 }
-
-/** Where the agent's API has a volume. It is named in the query, where no URL parser resolves a path's dots. */
-export function volumeRoute(source: string, part: '' | '/content' = ''): string {
-  return `/volume${part}?source=${encodeURIComponent(source)}`;
-}
-
-export function copyHeaders({ image, registry }: VolumeCopy): Record<string, string> {
-  return { [VOLUME_COPY_HEADER]: Buffer.from(JSON.stringify({ image, registry })).toString('base64') };
-}
