@@ -1,11 +1,11 @@
-// The entry of dist/agent.mjs: the one file that a host needs. A cluster's agent runs it unbundled.
+// The entry of dist/agent.mjs, the one file that a host needs. A Kubernetes cluster's agent runs it unbundled.
 import { setFlagsFromString } from 'node:v8';
 
-// V8 otherwise keeps some 12 MB of spare heap from loading the code, so this comes before the imports.
+// This must come before the imports, or V8 keeps some 12 MB of spare heap from loading the code.
 setFlagsFromString('--optimize-for-size');
 
-const { runProgram } = await import('./support/run-program.ts');
-const { agentCommand } = await import('./agent.ts');
-const { doctorCommand } = await import('./doctor.ts');
-const { packageVersion } = await import('../lib/support/package-version.ts');
-await runProgram(packageVersion(), [agentCommand, doctorCommand]);
+const { programOf, runProgram } = await import('./support/process.ts');
+const { agentCommand } = await import('./commands/agent.ts');
+const { doctorCommand } = await import('./commands/doctor.ts');
+
+await runProgram(programOf([agentCommand, doctorCommand]));

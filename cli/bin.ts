@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// This file must load on any Node.js, so it imports nothing until the version is known to be fit.
+// This file must load on any Node.js, so it imports nothing until it has checked the version.
 
 const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
 if (major < 22 || (major === 22 && minor < 19)) {
@@ -16,8 +16,8 @@ process.removeAllListeners('warning').on('warning', (warning) => {
   if (!warning.message.startsWith('SQLite is an experimental')) for (const print of printers) print(warning);
 });
 
-// An agent stays in memory for months, so once built it runs from the bundle, which has only what it needs.
-// The bundle lacks the Kubernetes client.
+// An agent stays in memory for months, so once built it runs from the bundle, which has only what it needs. The bundle
+// lacks the Kubernetes client, so a cluster's agent runs unbundled.
 const namesCluster = process.argv.some((word) => /^--(kubeconfig|in-cluster)(=|$)/.test(word));
 if (process.argv[2] !== 'agent') void import('./main.ts').then(({ main }) => main());
 else if (namesCluster || import.meta.url.endsWith('.ts')) void import('./agent-main.ts');

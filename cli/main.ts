@@ -1,41 +1,30 @@
-import { readFileSync } from 'node:fs';
-import { packagePath } from '../lib/support/paths.ts';
-import { agentCommand } from './agent.ts';
-import { applyCommand } from './apply.ts';
-import { backtestCommand } from './backtest.ts';
-import { backupCommand } from './backup.ts';
-import { certificateCommand } from './certificate.ts';
-import { confirmRestoreCommand } from './confirm-restore.ts';
-import { deleteCommand } from './delete.ts';
-import { demoCommand } from './demo.ts';
-import { dnsCommand } from './dns.ts';
+import type { Command } from 'commander';
+import { loginCommand, tokenCommand } from './commands/accounts.ts';
+import { agentCommand } from './commands/agent.ts';
+import { backtestCommand } from './commands/backtest.ts';
+import { backupCommand, confirmRestoreCommand, restoreCommand } from './commands/backup.ts';
+import { certificateCommand } from './commands/certificate.ts';
+import { dnsCommand } from './commands/dns.ts';
+import { experimentCommand } from './commands/experiment.ts';
+import { forecastCommand } from './commands/forecast.ts';
+import { hostCommand } from './commands/host.ts';
+import { imageCommand } from './commands/image.ts';
+import { profilesCommand } from './commands/profiles.ts';
+import { recordCommand } from './commands/record.ts';
+import { registryCommand } from './commands/registry.ts';
+import { pauseCommand, pinCommand, resumeCommand, scaleCommand } from './commands/scaling.ts';
+import { secretCommand } from './commands/secret.ts';
+import { seedCommand } from './commands/seed.ts';
+import { applyCommand, deleteCommand, logsCommand, statusCommand, swapCommand } from './commands/service.ts';
+import { siteCommand } from './commands/site.ts';
+import { demoCommand, startCommand } from './commands/start.ts';
+import { volumeCommand } from './commands/volume.ts';
 import { doctorWithNames } from './doctor/name-options.ts';
 import { etcdCommand } from './etcd.ts';
-import { experimentCommand } from './experiment.ts';
-import { forecastCommand } from './forecast.ts';
-import { hostCommand } from './host.ts';
-import { imageCommand } from './image.ts';
-import { loginCommand } from './login.ts';
-import { logsCommand } from './logs.ts';
-import { pauseCommand } from './pause.ts';
-import { pinCommand } from './pin.ts';
-import { profilesCommand } from './profiles.ts';
-import { recordCommand } from './record.ts';
-import { registryCommand } from './registry.ts';
 import { repairCommand } from './repair.ts';
-import { restoreCommand } from './restore.ts';
-import { resumeCommand } from './resume.ts';
-import { scaleCommand } from './scale.ts';
-import { secretCommand } from './secret.ts';
-import { seedCommand } from './seed.ts';
-import { siteCommand } from './site.ts';
-import { startCommand } from './start.ts';
-import { statusCommand } from './status.ts';
-import { runProgram } from './support/run-program.ts';
-import { swapCommand } from './swap.ts';
-import { tokenCommand } from './token.ts';
-import { volumeCommand } from './volume.ts';
+import { programOf, runProgram } from './support/process.ts';
 
+// In the order of the help. Each command imports whatever is slow to load only when it runs.
 const COMMANDS = [
   demoCommand,
   startCommand,
@@ -73,7 +62,10 @@ const COMMANDS = [
   experimentCommand,
 ];
 
+export function edgetideProgram(): Command {
+  return programOf(COMMANDS);
+}
+
 export function main(): Promise<never> {
-  const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
-  return runProgram(version, COMMANDS);
+  return runProgram(edgetideProgram());
 }

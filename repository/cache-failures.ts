@@ -1,5 +1,5 @@
 import { codeOf, EdgetideError, messageOf } from '../lib/model/errors.ts';
-import { formatSize } from './size.ts';
+import { formatSize } from '../lib/model/units.ts';
 
 const FREE_SPACE = 'Free some space on it, or give the agent another disk with --image-dir.';
 

@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises';
 import type Docker from 'dockerode';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { formatSize } from '../../repository/size.ts';
+import { formatSize } from '../../lib/model/units.ts';
 import { fullDiskProblem, hasUnder } from '../disk.ts';
 import type { DriverContext } from './driver.ts';
 

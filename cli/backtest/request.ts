@@ -7,16 +7,16 @@ import { toNumber } from '../../lib/model/fields.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { capacityPerInterval, isCpu, millicoresIn, plural } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
+import type { JsonFlag } from '../support/output.ts';
 import { MODELS, type PredictorFlags, predictorOf } from '../support/predictor-options.ts';
 import type { TraceFlags } from '../support/trace-options.ts';
 
-export interface BacktestFlags extends TraceFlags, PredictorFlags {
+export interface BacktestFlags extends TraceFlags, PredictorFlags, JsonFlag {
   capacity: string;
   policy?: string[];
   sweep?: boolean;
   plan?: string;
   report?: string;
-  json?: boolean;
   startup: number;
   warm: number;
   max?: number;
@@ -27,24 +27,18 @@ export interface BacktestFlags extends TraceFlags, PredictorFlags {
   count?: number;
 }
 
-// Each count is four bytes, so this is a gigabyte.
+// A sweep keeps a four-byte count for each row and setting, so this many take a gigabyte.
 const MOST_COUNTS = 250_000_000;
 const MOST_SETTINGS = 65;
 const LONGEST_SEASON = 20_160;
 
 export function policiesOf({ policy = [], command }: BacktestFlags): PolicyName[] {
-  const names = policy
-    .flatMap((list) => list.split(','))
-    .filter(Boolean)
-    .map((given) => {
-      const name = EVERY_POLICY_NAME.find((known) => known === given.trim().toLowerCase());
-      if (name) return name;
-      throw new EdgetideError(
-        'invalid',
-        `There is no policy ${quote(given)}.`,
-        `Use any of ${POLICY_NAMES.join(', ')}.`,
-      );
-    });
+  const given = policy.flatMap((list) => list.split(',')).filter(Boolean);
+  const names = given.map((text) => {
+    const name = EVERY_POLICY_NAME.find((known) => known === text.trim().toLowerCase());
+    if (name) return name;
+    throw new EdgetideError('invalid', `There is no policy ${quote(text)}.`, `Use any of ${POLICY_NAMES.join(', ')}.`);
+  });
   const policies = new Set<PolicyName>(names.length > 0 ? names : POLICY_NAMES);
   return [...(command === undefined ? policies : policies.add('command'))];
 }
@@ -52,11 +46,8 @@ export function policiesOf({ policy = [], command }: BacktestFlags): PolicyName[
 export function capacityOf({ capacity }: BacktestFlags, interval: number): number {
   if (isCpu(capacity.trim())) {
     const remedy = `For a trace of millicores, give ${millicoresIn(capacity.trim())}, and keep the trace’s own interval.`;
-    throw new EdgetideError(
-      'invalid',
-      `--capacity cannot be ${quote(capacity)}, since rows are added up as counts.`,
-      remedy,
-    );
+    const problem = `--capacity cannot be ${quote(capacity)}, since rows are added up as counts.`;
+    throw new EdgetideError('invalid', problem, remedy);
   }
   const count = toNumber(capacity);
   const perInterval = capacityPerInterval(Number.isNaN(count) ? capacity.trim() : count, interval);
@@ -65,7 +56,7 @@ export function capacityOf({ capacity }: BacktestFlags, interval: number): numbe
   throw new EdgetideError('invalid', `--capacity cannot be ${quote(capacity)}.`, remedy);
 }
 
-/** A day, where the trace's step makes one that SARIMA can hold; otherwise the paper's season. */
+/** Returns a season of one day if SARIMA can hold it at the trace's step, and otherwise the paper's season. */
 function seasonalFor({ interval }: Trace): string {
   const day = 86_400 / Number(interval);
   return Number.isInteger(day) && day >= 2 && day <= LONGEST_SEASON ? `0,1,0,${day}` : DEFAULT_SEASONAL;
@@ -96,7 +87,7 @@ export async function requestOf(trace: Trace, flags: BacktestFlags): Promise<Bac
   };
 }
 
-/** What the figures rest on. */
+/** Returns the sentences that state what the backtest assumes. */
 export function assumptionsOf({ trace, conditions }: BacktestRequest): string[] {
   const { capacity, interval, startup, warm, max, firstScored } = conditions;
   const step =

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { doctorCommand } from '../doctor.ts';
+import { doctorCommand } from '../commands/doctor.ts';
 import { portOption } from '../support/options.ts';
 
 export interface NameFlags {

@@ -5,8 +5,8 @@ import { writePrivateText } from '../../lib/support/private-text.ts';
 import { readFileUpTo, readUpTo } from '../../lib/support/read-input.ts';
 import { checkNoRestore } from '../backup/restoring.ts';
 import type { AccountFlags } from '../support/account-commands.ts';
-import { askUnseen } from '../support/ask-secret.ts';
 import { report } from '../support/output.ts';
+import { askUnseen } from '../support/prompts.ts';
 
 const LONGEST_INPUT = 4096;
 

@@ -3,28 +3,21 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '../../lib/model/errors.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
-import { type FileFormat, readPrivateFile, writePrivateFile } from './private-file.ts';
+import { readPrivateFile, writePrivateFile } from './private-file.ts';
 
-/** How a running orchestrator lets in the account that owns its data, which could change the login anyway. */
-export interface LocalOrchestrator {
-  pid: number;
-  url: string;
-  /** Good for this run only. A hand-written adminAuth has none. */
-  token?: string;
+const runFileSchema = z.object({
+  pid: z.int().positive(),
+  url: z.url(),
+  /** Valid for this run only. There is none if the settings have their own adminAuth. */
+  token: z.string().optional(),
   /** In PEM. */
-  certificate?: string;
-}
+  certificate: z.string().optional(),
+});
 
-const FORMAT: FileFormat<LocalOrchestrator> = {
-  version: 1,
-  schema: z.object({
-    pid: z.int().positive(),
-    url: z.url(),
-    token: z.string().optional(),
-    certificate: z.string().optional(),
-  }),
-  repair: 'Restart the orchestrator.',
-};
+/** What a running orchestrator leaves for commands of the account that owns its data, and could change its login. */
+type LocalOrchestrator = z.output<typeof runFileSchema>;
+
+const FORMAT = { version: 1, schema: runFileSchema, repair: 'Restart the orchestrator.' };
 const FILE = 'running.json';
 const RETRY_MS = 2000;
 
@@ -32,22 +25,22 @@ export function orchestratorDataDir(): string {
   return process.env.EDGETIDE_DATA_DIR || defaultDataDir('orchestrator');
 }
 
-/** Returns what takes the note away again. A full disk must not keep DNS down, so the note then waits for room. */
+/** Writes the run file, and returns a function that removes it. On a full disk it retries, to keep DNS up. */
 export function announceOrchestrator(dataDir: string, local: Omit<LocalOrchestrator, 'pid'>): () => void {
   const path = join(dataDir, FILE);
-  const note = { pid: process.pid, ...local };
+  const content = { pid: process.pid, ...local };
   let retry: NodeJS.Timeout | undefined;
   const writeLater = (): void => {
     try {
-      // A killed orchestrator has left its note, and writing over that takes no new space.
-      if (existsSync(path)) overwrite(path, JSON.stringify({ version: FORMAT.version, ...note }));
-      else writePrivateFile(path, FORMAT, note);
+      // Overwriting the file that a killed orchestrator left takes no new space.
+      if (existsSync(path)) overwrite(path, JSON.stringify({ version: FORMAT.version, ...content }));
+      else writePrivateFile(path, FORMAT, content);
     } catch {
       retry = setTimeout(writeLater, RETRY_MS).unref();
     }
   };
   try {
-    writePrivateFile(path, FORMAT, note);
+    writePrivateFile(path, FORMAT, content);
   } catch (error) {
     if (!/ENOSPC|EDQUOT/.test(messageOf(error))) throw error;
     writeLater();
@@ -63,11 +56,11 @@ function overwrite(path: string, text: string): void {
   truncateSync(path, Buffer.byteLength(text));
 }
 
-/** Undefined if none runs, or if it is another account's. */
+/** Returns undefined if no orchestrator runs, or if it is another account's. */
 export function findLocalOrchestrator(): LocalOrchestrator | undefined {
   try {
     const local = readPrivateFile(join(orchestratorDataDir(), FILE), FORMAT);
-    // Signal 0 only asks whether the process exists: one that was killed leaves its note behind.
+    // A killed orchestrator leaves its file behind. Signal 0 only asks whether the process exists.
     if (local) process.kill(local.pid, 0);
     return local;
   } catch {

@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { type RegistryAccess, registryAccessSchema } from '../../lib/model/image.ts';
+import type { JsonFlag } from './output.ts';
 import { readPrivateFile, writePrivateFile } from './private-file.ts';
 
 const FORMAT = {
@@ -9,6 +10,11 @@ const FORMAT = {
   schema: z.object({ registries: z.record(z.string(), registryAccessSchema) }),
   repair: 'Delete it, and run `edgetide registry login` again.',
 };
+
+/** The flags of a command that reaches a registry itself. */
+export interface RegistryFlags extends JsonFlag {
+  plainHttp?: boolean;
+}
 
 export function loginsPath(): string {
   return join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'edgetide', 'registries.json');
@@ -23,7 +29,7 @@ export function writeLogins(logins: Map<string, RegistryAccess>, path: string = 
   writePrivateFile(path, FORMAT, { registries: Object.fromEntries(logins) });
 }
 
-/** The stored login, with --plain-http for this one command. */
-export function accessTo(registry: string, { plainHttp }: { plainHttp?: boolean }): RegistryAccess {
+/** Returns the stored login to a registry. --plain-http applies to this one command, and is not stored. */
+export function accessTo(registry: string, { plainHttp }: RegistryFlags): RegistryAccess {
   return { ...readLogins().get(registry), ...(plainHttp && { plainHttp }) };
 }

@@ -5,12 +5,17 @@ import type { z } from 'zod';
 import { Client } from '../../lib/client/client.ts';
 import { DEFAULT_PORT } from '../../lib/model/api-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
+import { nameSchema, numberBetween, toNumber, wholeNumber } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
+import { decodeText } from '../../lib/support/text.ts';
 import { findLocalOrchestrator } from './local-orchestrator.ts';
+import type { JsonFlag } from './output.ts';
 
 export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;
 
-export function numberOption(schema: z.ZodNumber): (text: string) => number {
+export type NumberParser = (text: string) => number;
+
+function numberOption(schema: z.ZodNumber): NumberParser {
   return (text) => {
     const result = schema.safeParse(toNumber(text));
     if (!result.success) throw new InvalidArgumentError(`It ${result.error.issues[0]?.message}.`);
@@ -18,11 +23,36 @@ export function numberOption(schema: z.ZodNumber): (text: string) => number {
   };
 }
 
-export const portOption: (text: string) => number = numberOption(wholeNumber(0, 65_535));
+export const wholeOption = (least: number, most: number): NumberParser => numberOption(wholeNumber(least, most));
+export const rangeOption = (least: number, most: number): NumberParser => numberOption(numberBetween(least, most));
+export const portOption: NumberParser = wholeOption(0, 65_535);
 
-export interface ClientOptions {
+/** The parser of an option that may be repeated. */
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** Checks a --name. `owner` begins the error's sentence, as "The host" does. */
+export function checkNameFlag(name: string, owner: string): string {
+  return validate(nameSchema, name, { name: `${owner}’s name`, remedy: 'Choose another with --name.' });
+}
+
+/** Decodes a file that the user named, and refuses one that is not Unicode. */
+export function decodeUserFile(bytes: Buffer, path: string): string {
+  const text = decodeText(bytes);
+  if (text.includes('\uFFFD')) throw new EdgetideError('invalid', `${path} is not in UTF-8.`, 'Save it as UTF-8.');
+  return text;
+}
+
+/** A command that only holds subcommands. */
+export function commandGroup(name: string, description: string, subcommands: Command[]): Command {
+  const group = new Command(name).description(description);
+  for (const subcommand of subcommands) group.addCommand(subcommand);
+  return group;
+}
+
+export interface ClientOptions extends JsonFlag {
   url: string;
-  json?: boolean;
 }
 
 /** A command that talks to an orchestrator. */
@@ -33,6 +63,7 @@ export function clientCommand(name: string, description: string): Command {
     .option('--json', 'print JSON');
 }
 
+/** A client with the token and certificate from the environment, or those of this account's own orchestrator. */
 export function clientOf({ url }: ClientOptions): Client {
   const token = process.env.EDGETIDE_TOKEN?.trim() || undefined;
   const local = findLocalOrchestrator();
@@ -40,17 +71,13 @@ export function clientOf({ url }: ClientOptions): Client {
   // The default URL also stands for this account's own orchestrator on that port, with its TLS and its prefix.
   const isImplied = url === DEFAULT_URL && own?.port === asked?.port;
   if (local && (isImplied || own?.origin === asked?.origin)) {
-    // What is sent to an address of this machine crosses no network.
-    return new Client(isImplied ? local.url : url, token ?? local.token, {
-      certificate: local.certificate,
-      plainHttp: true,
-    });
+    // Plain HTTP is safe here, since a request to an address of this machine crosses no network.
+    const trust = { certificate: local.certificate, plainHttp: true };
+    return new Client(isImplied ? local.url : url, token ?? local.token, trust);
   }
   const { EDGETIDE_CERT: path, EDGETIDE_PLAIN_HTTP: plainHttp } = process.env;
-  return new Client(url, token, {
-    certificate: path ? readCertificate(path) : undefined,
-    plainHttp: plainHttp === '1',
-  });
+  const certificate = path ? readCertificate(path) : undefined;
+  return new Client(url, token, { certificate, plainHttp: plainHttp === '1' });
 }
 
 function readCertificate(path: string): string {
@@ -59,11 +86,8 @@ function readCertificate(path: string): string {
     new X509Certificate(pem);
     return pem;
   } catch (error) {
+    const problem = `EDGETIDE_CERT names ${path}, which cannot be used: ${messageOf(error)}.`;
     const remedy = 'Name a file with the orchestrator’s certificate, or its authority’s, in PEM.';
-    throw new EdgetideError(
-      'invalid',
-      `EDGETIDE_CERT names ${path}, which cannot be used: ${messageOf(error)}.`,
-      remedy,
-    );
+    throw new EdgetideError('invalid', problem, remedy);
   }
 }

@@ -5,12 +5,12 @@ import { createEma, DEFAULT_EMA_N } from '../../lib/forecast/ema.ts';
 import type { Predictor } from '../../lib/forecast/predictor.ts';
 import { DEFAULT_ORDER } from '../../lib/forecast/sarima-order.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { numberBetween, wholeNumber } from '../../lib/model/fields.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
-import { numberOption } from './options.ts';
+import { rangeOption, wholeOption } from './options.ts';
 
 export const MODELS = ['auto', 'ema', 'sarima', 'command'] as const;
 export type ModelName = (typeof MODELS)[number];
+type AnyPredictor = Predictor<unknown>;
 
 export interface PredictorFlags {
   n?: string;
@@ -31,31 +31,28 @@ export function addPredictorOptions(command: Command, defaultSeasonal: string): 
     .option(
       '--time-limit <seconds>',
       `for each of the command’s answers (default: ${TIME_LIMIT.default})`,
-      numberOption(numberBetween(TIME_LIMIT.least, TIME_LIMIT.most)),
+      rangeOption(TIME_LIMIT.least, TIME_LIMIT.most),
     )
     .option(
       '--history <intervals>',
       `the most that the command is sent at once (default: ${HISTORY.default})`,
-      numberOption(wholeNumber(HISTORY.least, HISTORY.most)),
+      wholeOption(HISTORY.least, HISTORY.most),
     );
 }
 
-export async function predictorOf(
-  model: ModelName,
-  flags: PredictorFlags,
-  defaultSeasonal: string,
-): Promise<Predictor<unknown>> {
+/** `seasonal` is the seasonal order for a SARIMA whose flags give none. */
+export async function predictorOf(model: ModelName, flags: PredictorFlags, seasonal: string): Promise<AnyPredictor> {
   if (model === 'auto') return createAuto(parseTimeZone(flags.timeZone ?? 'UTC'));
   if (model === 'command') return commandPredictorOf(flags);
   if (model === 'ema') return createEma(flags.n === undefined ? DEFAULT_EMA_N : wholeFlag('--n', flags.n));
   if (flags.order !== undefined && flags.seasonal === undefined) {
-    console.error(`Using --seasonal ${defaultSeasonal}; for no season, pass --seasonal 0,0,0,0.`);
+    console.error(`Using --seasonal ${seasonal}; for no season, pass --seasonal 0,0,0,0.`);
   }
   const { createSarima, parseSarimaOrder } = await import('../../lib/forecast/sarima.ts');
-  return createSarima(parseSarimaOrder(flags.order ?? DEFAULT_ORDER, flags.seasonal ?? defaultSeasonal));
+  return createSarima(parseSarimaOrder(flags.order ?? DEFAULT_ORDER, flags.seasonal ?? seasonal));
 }
 
-async function commandPredictorOf(flags: PredictorFlags): Promise<Predictor<unknown>> {
+async function commandPredictorOf(flags: PredictorFlags): Promise<AnyPredictor> {
   const { command, timeLimit = TIME_LIMIT.default, history = HISTORY.default } = flags;
   if (command === undefined) {
     throw new EdgetideError('invalid', 'No command is given.', 'Add one, such as --command "python3 predict.py".');

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import { readPrivateText, writePrivateText } from '../../lib/support/private-text.ts';
 
 export interface FileFormat<Content> {
@@ -9,21 +10,15 @@ export interface FileFormat<Content> {
   repair: string;
 }
 
-/** Undefined if there is no such file. No error quotes the file, since it holds secrets. */
+/** Returns undefined if there is no such file. No error quotes the file, since it holds secrets. */
 export function readPrivateFile<Content>(path: string, format: FileFormat<Content>): Content | undefined {
   const text = readPrivateText(path);
-  if (text === undefined) return undefined;
-  return parseVersioned(text, format, path);
+  return text === undefined ? undefined : parseVersioned(text, format, path);
 }
 
-/** `place` names where the text is from, at the start of a sentence. */
+/** Parses JSON that has a `version`, and refuses a newer one. `place` names its source, and begins an error. */
 export function parseVersioned<Content>(text: string, format: FileFormat<Content>, place: string): Content {
-  let json: { version?: unknown } | undefined;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    json = undefined;
-  }
+  const json = parseOrNothing(text) as { version?: unknown } | null | undefined;
   if (typeof json?.version === 'number' && json.version > format.version) {
     const problem = `${place} has format ${json.version}, and this Edgetide reads up to ${format.version}.`;
     throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');

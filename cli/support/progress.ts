@@ -1,41 +1,43 @@
-import type { PushProgress } from '../../repository/push.ts';
-import { formatSize } from '../../repository/size.ts';
+const CLEAR_LINE = '\r\x1b[K';
+const REDRAW_MS = { terminal: 100, pipe: 2000 };
 
 interface Output {
   isTTY?: boolean;
   write(text: string): unknown;
 }
 
-const CLEAR_LINE = '\r\x1b[K';
-const REDRAW_MS = 100;
-const LOG_MS = 5000;
-
-/** One line per file. A terminal sees it fill; a pipe gets plain lines, and one every few seconds meanwhile. */
-export class ProgressLines {
+/** Shows the progress of a long job. A terminal has one line redrawn, and a pipe gets a line every few seconds. */
+export class ProgressLine {
   readonly #output: Output;
   #shownAt: number;
-  #open = false;
+  #isUnfinished = false;
 
-  constructor(output: Output, now: number = performance.now()) {
+  constructor(output: Output = process.stderr, now: number = performance.now()) {
     this.#output = output;
     this.#shownAt = now;
   }
 
-  show({ part, stage, done, size }: PushProgress, now: number = performance.now()): void {
-    const { isTTY } = this.#output;
-    const ended = stage === 'sent' || stage === 'present';
-    if (!ended && now - this.#shownAt < (isTTY ? REDRAW_MS : LOG_MS)) return;
-    const running = `${stage} ${Math.floor((100 * done) / size)}%`;
-    const state = ended ? { sent: 'sent', present: 'already there' }[stage] : running;
-    this.clear();
-    this.#open = Boolean(isTTY) && !ended;
-    this.#output.write(`${part.padEnd(6)} ${formatSize(size).padStart(8)}  ${state}${this.#open ? '' : '\n'}`);
+  /** Shows the text, unless the last one is too recent. */
+  update(text: string, now: number = performance.now()): void {
+    if (now - this.#shownAt < REDRAW_MS[this.#output.isTTY ? 'terminal' : 'pipe']) return;
+    this.#write(text, Boolean(this.#output.isTTY));
     this.#shownAt = now;
   }
 
-  /** Takes back an unfinished line, so that an error starts on a clean one. */
+  /** Prints a line that stays. */
+  finish(text: string): void {
+    this.#write(text, false);
+  }
+
+  /** Erases an unfinished line, so that the next output starts on a clean one. */
   clear(): void {
-    if (this.#open) this.#output.write(CLEAR_LINE);
-    this.#open = false;
+    if (this.#isUnfinished) this.#output.write(CLEAR_LINE);
+    this.#isUnfinished = false;
+  }
+
+  #write(text: string, isUnfinished: boolean): void {
+    this.clear();
+    this.#output.write(isUnfinished ? text : `${text}\n`);
+    this.#isUnfinished = isUnfinished;
   }
 }

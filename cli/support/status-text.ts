@@ -1,135 +1,181 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../lib/model/api-wire.ts';
 import { certificateText } from '../../lib/model/certificate.ts';
+import type { Counts } from '../../lib/model/demand.ts';
+import { adviceLines, UNIT_NAMES } from '../../lib/model/demand-text.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { healthLines } from '../../lib/model/health-text.ts';
 import { holdText } from '../../lib/model/hold.ts';
 import type { Usage } from '../../lib/model/host.ts';
 import { labelsText } from '../../lib/model/host-labels.ts';
 import { leadershipText } from '../../lib/model/leadership-text.ts';
+import { followerTrouble } from '../../lib/model/name-server-text.ts';
+import type { FollowerStatus } from '../../lib/model/name-servers.ts';
 import { placeOf } from '../../lib/model/offer.ts';
+import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
 import { rolloutText } from '../../lib/model/rollout-text.ts';
-import { formatMemory } from '../../lib/model/units.ts';
+import { type SiteStatus, servedByText } from '../../lib/model/site.ts';
+import { formatNames, formatNumber, formatSize, plural } from '../../lib/model/units.ts';
 import type { Stateful } from '../../lib/model/volume.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
-import { formatSize } from '../../repository/size.ts';
-import { demandLines } from './demand-text.ts';
-import { followersText } from './followers-text.ts';
-import { table } from './output.ts';
-import { pullAheadLines } from './pull-ahead-text.ts';
-import { serviceSitesLines, sitesText } from './sites-text.ts';
+import type { Line } from './output.ts';
+import { indented, joinLines, listing, table } from './output.ts';
 
-function usageCells(usage: Usage | undefined): string[] {
-  return usage ? [`${Math.round(usage.cpu * 100)}%`, formatMemory(usage.memory)] : ['-', '-'];
+function timeOfDay(time: number): string {
+  return new Date(time).toLocaleTimeString('en-GB');
 }
 
-export function phaseText({ phase, progress }: Pick<InstanceStatus, 'phase' | 'progress'>): string | undefined {
-  return progress
-    ? `${phase} ${Math.floor((100 * progress.done) / progress.total)}% of ${formatSize(progress.total)}`
-    : phase;
+function usageCells(usage: Usage | undefined): string[] {
+  return usage ? [`${Math.round(usage.cpu * 100)}%`, formatSize(usage.memory)] : ['-', '-'];
+}
+
+function phaseText({ phase, progress }: InstanceStatus): string | undefined {
+  if (!progress) return phase;
+  return `${phase} ${Math.floor((100 * progress.done) / progress.total)}% of ${formatSize(progress.total)}`;
 }
 
 function instanceRow(instance: InstanceStatus): string[] {
   const { id, host, build, address, hostAddress, state, usage, startup, outgoing } = instance;
   const fate = instance.standby && !['warm', 'failed', 'unknown'].includes(state) && 'to be warm';
   const detail = outgoing ? 'to be replaced' : [phaseText(instance), fate].filter(Boolean).join(', ');
-  const start = startup
-    ? `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`
-    : '-';
+  const start = startup && `${((startup.pull + startup.boot + startup.probe) / 1000).toFixed(1)} s, ${startup.image}`;
   const reachedAt = address && hostAddress ? `${hostAddress} -> ${address}` : (address ?? '-');
-  return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start];
+  return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start ?? '-'];
 }
 
-export function statefulLines({ volumes, hosts, movingTo, moveFailure, notice }: Stateful): string[] {
+export function statefulLines(stateful: Stateful | undefined): Line[] {
+  if (!stateful) return [];
+  const { volumes, hosts, movingTo, moveFailure, notice } = stateful;
+  const writer = hosts.length > 1 || notice ? 'it' : 'one instance';
   const place = hosts.length > 0 ? `on ${hosts.join(' and ')}` : 'on the host that first runs it';
   const moving = movingTo ? `, and is moving to ${movingTo}` : '';
-  const fact = `Stateful: ${hosts.length > 1 || notice ? 'it' : 'one instance'} writes ${volumes.join(' and ')} ${place}${moving}.`;
-  return [fact, moveFailure, notice].flatMap((line) => (line ? `  ${line}` : []));
+  return [`Stateful: ${writer} writes ${volumes.join(' and ')} ${place}${moving}.`, moveFailure, notice];
+}
+
+export function pullAheadLines({ hosts, held, pulling, failed, failures }: PullAheadStatus): string[] {
+  const unfinished = [pulling > 0 && `${pulling} pulling`, failed > 0 && `${failed} failing`].filter(Boolean);
+  const reasons = failures.map((failure) => `Not on ${formatNames(failure.hosts, 3)}: ${failure.reason}`);
+  return [[`Image on ${held} of ${plural(hosts, 'host')}`, ...unfinished].join(', '), ...reasons];
+}
+
+function countsText({ lookups, connections, requests }: Counts): string {
+  const others = connections === null ? 'not counted' : connections - (requests ?? 0);
+  const counts = [
+    `lookups ${lookups}`,
+    requests !== undefined && `requests ${requests}`,
+    (requests === undefined || others !== 0) && `connections ${others}`,
+  ];
+  return counts.filter(Boolean).join(', ');
+}
+
+function demandLine({ unit, counts }: Partial<ServiceStatus>): Line {
+  // An orchestrator of an older version names no unit.
+  const name = unit && UNIT_NAMES[unit];
+  if (!counts) return name && `Demand is counted ${unit === 'outside' ? name : `in ${name}`}.`;
+  const figure = [formatNumber(counts.demand), name].filter(Boolean).join(' ');
+  return `Demand in the last interval: ${figure} (${countsText(counts)})`;
+}
+
+/** The last decision. With sites, a table of them and the last decision of each that needs or has instances. */
+function decisionLines({ sites, decision }: ServiceStatus): Line[] {
+  if (!sites) return [decision && `Decided at ${timeOfDay(decision.time)}: ${decision.reason}`];
+  const rows = sites.map((at) => {
+    const demand = at.counts ? formatNumber(at.counts.demand) : '-';
+    return [at.site, demand, String(at.wanted), `${at.ready} of ${at.desired}`, servedByText(at)];
+  });
+  const active = sites.filter(({ wanted, desired }) => wanted + desired > 0);
+  return [
+    ...table([['SITE', 'DEMAND', 'NEEDS', 'READY THERE', 'SERVED BY'], ...rows]).split('\n'),
+    ...active.map(
+      ({ site, decision: last }) => last && `Decided for ${site} at ${timeOfDay(last.time)}: ${last.reason}`,
+    ),
+  ];
 }
 
 function serviceText(service: ServiceStatus): string {
-  const { name, desired, asleep, stale, hold, decision, problem, pullAhead, instances } = service;
-  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const { name, desired, asleep, stale, hold, rollout, stateful, certificate, problem, pullAhead, instances } = service;
+  const count = (state: string): number => instances.filter((instance) => instance.state === state).length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
-  const warm = instances.filter(({ state }) => state === 'warm').length;
   const summary = [
-    asleep ? 'asleep until the next lookup' : `${ready} of ${desired} ready`,
-    warm > 0 && `${warm} warm`,
+    asleep ? 'asleep until the next lookup' : `${count('ready')} of ${desired} ready`,
+    count('warm') > 0 && `${count('warm')} warm`,
     hold && `${holdText(hold)} since ${new Date(hold.since).toLocaleString('en-GB')}`,
     stale && 'stale (no counts are arriving, so the target is held)',
   ];
-  const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];
-  const lines = [
-    `${name}: ${summary.filter(Boolean).join(', ')}`,
-    service.rollout && service.rollout.state !== 'done' && `  ${rolloutText(service.rollout)}`,
-    ...healthLines(instances).map((line) => `  ${line}`),
-    ...(service.stateful ? statefulLines(service.stateful) : []),
-    outgoing > 0 && !service.stateful && `  ${outgoing} still serve until their replacements are ready.`,
-    slow && `  Waiting for ${slow.id}: ${slow.reason}`,
-    problem && `  Problem: ${problem}`,
-    service.certificate?.problem && `  Problem: ${service.certificate.problem}`,
-    service.certificate && `  ${certificateText(service.certificate)}`,
-    ...(pullAhead ? pullAheadLines(pullAhead).map((line) => `  ${line}`) : []),
-    ...demandLines(service).map((line) => `  ${line}`),
-    ...(service.sites ? serviceSitesLines(service.sites) : []),
-    !service.sites &&
-      decision &&
-      `  Decided at ${new Date(decision.time).toLocaleTimeString('en-GB')}: ${decision.reason}`,
-    instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  '),
+  const details = [
+    rollout && rollout.state !== 'done' && rolloutText(rollout),
+    ...healthLines(instances),
+    ...statefulLines(stateful),
+    outgoing > 0 && !stateful && `${outgoing} still serve until their replacements are ready.`,
+    slow && `Waiting for ${slow.id}: ${slow.reason}`,
+    problem && `Problem: ${problem}`,
+    certificate?.problem && `Problem: ${certificate.problem}`,
+    certificate && certificateText(certificate),
+    ...(pullAhead ? pullAheadLines(pullAhead) : []),
+    demandLine(service),
+    ...adviceLines(service.advice),
+    ...decisionLines(service),
   ];
-  return lines.filter(Boolean).join('\n');
+  const heading = ['INSTANCE', 'HOST', 'BUILD', 'ADDRESS', 'STATE', 'CPU', 'MEMORY', 'STARTED IN'];
+  const instanceTable = instances.length > 0 && table([heading, ...instances.map(instanceRow)], '  ');
+  return joinLines([`${name}: ${summary.filter(Boolean).join(', ')}`, ...indented(details), instanceTable]);
 }
 
 export function hostsText(hosts: Status['hosts']): string {
-  if (hosts.length === 0) return 'No hosts. Add one with `edgetide host add user@host`.';
   const hasSites = hosts.some(({ site }) => site);
-  const rows = hosts.map(
-    ({ name, site = DEFAULT_SITE, state, leaving, draining, info, instances, usage, ssh, url }) => [
-      name,
-      ...(hasSites ? [site] : []),
-      [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
-      ssh ?? url,
-      info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
-      info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${placeOf(runtime)}`).join(', ') ?? '-',
-      String(instances),
-      ...usageCells(usage),
-    ],
-  );
-  const labels = hosts.flatMap(({ name, labels }) => (labels ? `${name} is labelled ${labelsText(labels)}` : []));
-  const problems = hosts.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []));
-  return [
-    table([
-      [
-        'HOST',
-        ...(hasSites ? ['SITE'] : []),
-        'STATE',
-        'REACHED AT',
-        'NETWORK',
-        'RUNTIMES',
-        'INSTANCES',
-        'CPU',
-        'MEMORY',
-      ],
-      ...rows,
-    ]),
-    ...labels,
-    ...problems,
-  ].join('\n');
+  const siteCell = (site = DEFAULT_SITE): string[] => (hasSites ? [site] : []);
+  const heading = ['STATE', 'REACHED AT', 'NETWORK', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'];
+  const rows = hosts.map(({ name, site, state, leaving, draining, info, instances, usage, ssh, url }) => [
+    name,
+    ...siteCell(site),
+    [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
+    ssh ?? url,
+    info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
+    info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${placeOf(runtime)}`).join(', ') ?? '-',
+    String(instances),
+    ...usageCells(usage),
+  ]);
+  return joinLines([
+    listing(['HOST', ...siteCell('SITE'), ...heading], rows, 'No hosts. Add one with `edgetide host add user@host`.'),
+    ...hosts.map(({ name, labels }) => labels && `${name} is labelled ${labelsText(labels)}`),
+    ...hosts.map(({ name, problem }) => problem && `${name}: ${problem}`),
+  ]);
+}
+
+export function sitesText(sites: readonly SiteStatus[]): string {
+  if (sites.length <= 1) return 'No sites but default. Add one with `edgetide site set NAME --network CIDR`.';
+  const cell = (names: readonly string[]): string => formatNames(names, 6) || '-';
+  const rows = sites.map(({ name, networks, fallback, hosts }) => {
+    return [name, name === DEFAULT_SITE ? 'all others' : cell(networks), cell(fallback), cell(hosts)];
+  });
+  return table([['SITE', 'CLIENT NETWORKS', 'FALLBACK', 'HOSTS'], ...rows]);
+}
+
+function followersText(followers: readonly FollowerStatus[]): string {
+  const rows = followers.map(({ name, kind, state, listeners }) => [
+    kind === 'dns' ? name : `${name} (orchestrator)`,
+    state,
+    listeners.map(({ address, port }) => hostAndPort(address, port)).join(', ') || '-',
+    listeners.flatMap(({ hostname }) => hostname ?? []).join(', ') || '-',
+  ]);
+  const troubles = followers.map((follower) => followerTrouble(follower));
+  return joinLines([table([['NAME SERVER', 'STATE', 'ADDRESS', 'NS NAME'], ...rows]), ...troubles]);
 }
 
 export function statusText(status: Status): string {
-  const { services, hosts, sites, nameServers, followers, interval, problem, leadership } = status;
+  const { services, hosts, sites, nameServers, followers, interval, problem, warnings = [], leadership } = status;
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
-  return [
-    ...(problem ? [problem] : []),
-    ...(status.warnings ?? []),
-    ...(leadership ? [[leadershipText(leadership), ...(leadership.warnings ?? [])].join('\n')] : []),
+  const paragraphs = [
+    problem,
+    ...warnings,
+    leadership && joinLines([leadershipText(leadership), ...(leadership.warnings ?? [])]),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
-    ...(sites ? [sitesText(sites)] : []),
+    sites && sitesText(sites),
     servers.length > 0
       ? `DNS: ${servers.join(', ')}, counted every ${interval} s`
       : 'No name server is listening. Look at the balancer node in the editor.',
-    ...(followers ? [followersText(followers)] : []),
-  ].join('\n\n');
+    followers && followersText(followers),
+  ];
+  return paragraphs.filter(Boolean).join('\n\n');
 }

@@ -1,10 +1,9 @@
 import { type Command, Option } from 'commander';
 import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import type { Trace } from '../../evaluation/backtest/trace.ts';
-import { numberBetween } from '../../lib/model/fields.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
-import { numberOption } from './options.ts';
+import { rangeOption } from './options.ts';
 import { printable } from './output.ts';
 
 export interface TraceFlags extends Omit<TraceOptions, 'interval'> {
@@ -25,31 +24,16 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
     .addOption(choice('--values <kind>', 'requests per row, per second, or as a running total', VALUE_KINDS))
     .addOption(choice('--date-order <order>', 'of day, month and year in 01/02/03', DATE_ORDERS))
     .addOption(choice('--decimal <mark>', 'the decimal mark, where 1,234 could be read both ways', DECIMAL_MARKS))
-    .option(
-      '--max-silence <seconds>',
-      'a longer silence in a log is a gap, not zero demand',
-      numberOption(numberBetween(1, 1e9)),
-    )
+    .option('--max-silence <seconds>', 'a longer silence in a log is a gap, not zero demand', rangeOption(1, 1e9))
     .optionsGroup('Options:');
 }
 
-export function traceOptionsOf(flags: TraceFlags): TraceOptions {
-  const { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval } = flags;
-  return {
-    interval: interval === undefined ? undefined : parseInterval(interval),
-    timeZone: timeZone === undefined ? undefined : parseTimeZone(timeZone),
-    series,
-    values,
-    dateOrder,
-    decimal,
-    maxSilence,
-    logInterval,
-  };
-}
-
-/** Prints the reader's notes on standard error. */
+/** Reads a trace as the flags say, and prints the reader's notes on standard error. */
 export async function readTraceFor(path: string, flags: TraceFlags): Promise<Trace> {
-  const options = traceOptionsOf(flags);
+  const { series, values, dateOrder, decimal, maxSilence, logInterval } = flags;
+  const interval = flags.interval === undefined ? undefined : parseInterval(flags.interval);
+  const timeZone = flags.timeZone === undefined ? undefined : parseTimeZone(flags.timeZone);
+  const options = { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval };
   const { readTrace } = await import('../../evaluation/backtest/trace.ts');
   const trace = await readTrace(path, options);
   for (const note of trace.notes) console.error(printable(note));

@@ -1,4 +1,5 @@
 const BYTES_PER_UNIT: Record<string, number> = { Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, K: 1e3, M: 1e6, G: 1e9 };
+const SIZE_UNITS = ['B', 'Ki', 'Mi', 'Gi', 'Ti'];
 const SECONDS_PER_UNIT: Record<string, number> = { s: 1, min: 60, h: 3600 };
 
 /** "256Mi" in bytes, or NaN. */
@@ -25,10 +26,6 @@ export function capacityPerInterval(capacity: number | string, intervalSeconds: 
   return (Number(amount) * intervalSeconds) / (SECONDS_PER_UNIT[unit] ?? Number.NaN);
 }
 
-export function formatMemory(bytes: number): string {
-  return bytes >= 2 ** 30 ? `${(bytes / 2 ** 30).toFixed(1)}Gi` : `${Math.round(bytes / 2 ** 20)}Mi`;
-}
-
 /** At most two decimals, for reasons and status lines. */
 export function formatNumber(value: number): string {
   return String(Number(value.toFixed(2)));
@@ -36,4 +33,16 @@ export function formatNumber(value: number): string {
 
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Bytes with at most one decimal, such as "1.5Mi". */
+export function formatSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_UNITS.length - 1);
+  return `${Number((bytes / 1024 ** power).toFixed(1))}${SIZE_UNITS[power]}`;
+}
+
+/** The first `most` names, and a count of the rest: "a, b and 3 more". */
+export function formatNames(names: readonly string[], most: number): string {
+  const rest = names.length - most;
+  return names.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

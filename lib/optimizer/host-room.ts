@@ -4,7 +4,7 @@ import { type Instance, type InstanceSpec, publicPortOf } from '../model/instanc
 import { lacks, type Offer, offerFor } from '../model/offer.ts';
 import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf, usualMode } from '../model/port-mode.ts';
 import { runtimeOf } from '../model/runtimes.ts';
-import { formatMemory } from '../model/units.ts';
+import { formatSize } from '../model/units.ts';
 
 export interface Room {
   /** How many more instances fit. */
@@ -117,7 +117,7 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   if (needs.memory) {
     const others = present.filter((instance) => runtimeOf(instance)?.hardware === runtime.hardware);
     const unreserved = others.reduce((free, other) => free - footprint(other), (runtime.hardware ?? info).memory);
-    const limit = `has under ${formatMemory(footprint(needs))} of memory to spare`;
+    const limit = `has under ${formatSize(footprint(needs))} of memory to spare`;
     limits.push({ room: Math.floor(unreserved / footprint(needs)), limit });
   }
   return limits.reduce(tighter);

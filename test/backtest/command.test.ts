@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { progressLine } from '../../cli/backtest/progress.ts';
+import { ProgressLine } from '../../cli/support/progress.ts';
 import { paperCycle } from '../../evaluation/experiment/load.ts';
 import { edgetide } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -85,12 +85,12 @@ describe('edgetide backtest', { concurrency: 2 }, () => {
 
 test('progress fills one line of a terminal, and is an occasional line in a pipe', () => {
   const written = (isTTY) => {
-    let [now, text] = [0, ''];
-    const line = progressLine({ isTTY, write: (more) => (text += more) }, () => now);
-    for (now = 1000; now <= 4000; now += 1000) line.show('auto', now / 4000);
+    let text = '';
+    const line = new ProgressLine({ isTTY, write: (more) => (text += more) }, 0);
+    for (let now = 1000; now <= 4000; now += 1000) line.update(`Replaying: ${now / 40}%, at auto`, now);
     line.clear();
     return text;
   };
   assert.equal(written(false), 'Replaying: 50%, at auto\nReplaying: 100%, at auto\n');
-  assert.deepEqual([written(true).split('\r').length, written(true).includes('\n')], [6, false]);
+  assert.deepEqual([written(true).split('\r').length, written(true).includes('\n')], [5, false]);
 });

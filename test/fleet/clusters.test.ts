@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { routesFor } from '../../cli/host/routes.ts';
-import { specsOf } from '../../fleet/state/specs.ts';
-import { wantsOf } from '../../fleet/hosts/pull-ahead/lists.ts';
+import { routesFor } from '../../cli/commands/host-add.ts';
 import { warningsFor } from '../../fleet/control/service-warnings.ts';
+import { wantsOf } from '../../fleet/hosts/pull-ahead/lists.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { clusterNamed, guestService, hostNamed } from '../support/samples.ts';
 

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { mock, test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
-import { pullAheadLines } from '../../cli/support/pull-ahead-text.ts';
-import { specsOf } from '../../fleet/state/specs.ts';
+import { pullAheadLines } from '../../cli/support/status-text.ts';
 import { PullAhead } from '../../fleet/hosts/pull-ahead/pull-ahead.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { hostNamed } from '../support/samples.ts';

@@ -11,7 +11,7 @@ test('nothing of etcd is loaded until it is configured, and bad settings never g
       return next(url, context);
     },
   });
-  await Promise.all([import('../../cli/start.ts'), import('../../nodes/fleet/fleet.ts')]);
+  await Promise.all([import('../../cli/commands/start.ts'), import('../../nodes/fleet/fleet.ts')]);
   const { fleets, takeFleet, useEtcd } = await import('../../fleet/registry.ts');
   assert.ok(takeFleet(scratchDir(), 'test').leadership.leads);
   await fleets().closeAll();

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { routesFor } from '../../cli/host/routes.ts';
+import { routesFor } from '../../cli/commands/host-add.ts';
 import { argumentsOf, movedWarning, nextSettings, parseSettings } from '../../cli/provision/settings.ts';
 
 const host = { reachedAt: '192.0.2.7', hostname: 'Edge_1.example' };

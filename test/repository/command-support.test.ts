@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { showPush } from '../../cli/commands/image.ts';
 import { readLogins, writeLogins } from '../../cli/support/logins.ts';
-import { ProgressLines } from '../../cli/support/progress.ts';
+import { ProgressLine } from '../../cli/support/progress.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 test('logins are stored for their owner alone', () => {
@@ -26,14 +27,14 @@ test('a damaged or newer file of logins is refused without being quoted', () => 
 
 function progressOn(isTTY) {
   let text = '';
-  const lines = new ProgressLines({ isTTY, write: (more) => (text += more) }, 0);
+  const lines = new ProgressLine({ isTTY, write: (more) => (text += more) }, 0);
   const steps = [
     [200, 'sending', 256],
     [210, 'sending', 300],
     [6000, 'sending', 512],
     [6001, 'sent', 1024],
   ];
-  for (const [now, stage, done] of steps) lines.show({ part: 'disk', stage, done, size: 1024 }, now);
+  for (const [now, stage, done] of steps) showPush(lines, { part: 'disk', stage, done, size: 1024 }, now);
   lines.clear();
   return text.replaceAll('disk        1Ki  ', '');
 }

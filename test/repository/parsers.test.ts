@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { EdgetideError } from '../../lib/model/errors.ts';
+import { formatSize } from '../../lib/model/units.ts';
 import { bytesOf, chooseEvictions } from '../../repository/eviction.ts';
 import { nextLink, parseChallenge } from '../../repository/headers.ts';
 import { parseManifest } from '../../repository/manifest.ts';
-import { formatSize } from '../../repository/size.ts';
 
 const RUNS = { seed: 32, numRuns: 1000 };
 

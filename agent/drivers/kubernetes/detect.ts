@@ -1,6 +1,6 @@
 import { VersionApi } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import { formatMemory } from '../../../lib/model/units.ts';
+import { formatSize } from '../../../lib/model/units.ts';
 import { examine, type Finding, miss } from '../../doctor/finding.ts';
 import type { OpenDriver } from '../driver.ts';
 import { loadAccount } from './account.ts';
@@ -56,7 +56,7 @@ export async function examineCluster(settings: ClusterSettings): Promise<Finding
     const { server, version, survey, bar } = await finding;
     if (bar) throw bar;
     const { architecture, cpus, memory, pods } = survey.capacity;
-    const room = `${cpus} ${architecture} CPUs, ${formatMemory(memory)} and ${pods} Pods`;
+    const room = `${cpus} ${architecture} CPUs, ${formatSize(memory)} and ${pods} Pods`;
     return `${version} at ${server.account.server}, with ${room} for the namespace ${server.account.namespace}`;
   });
   if (cluster.status !== 'ok') return [cluster];

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { formatMemory } from '../../../lib/model/units.ts';
+import { formatSize } from '../../../lib/model/units.ts';
 import { formatNumber } from '../../backtest/report/chart/format.ts';
 import { type Content, tag } from '../../backtest/report/chart/markup.ts';
 import { headingOf } from '../results/quantities.ts';
@@ -9,7 +9,7 @@ import { table } from './table.ts';
 export function method({ seed, versions, hosts, images, scenario, quantities }: Summary): Content {
   const hostRows = hosts.map(({ name, architecture, cpus, memory, runtimes, version }) => [
     name,
-    `${architecture}, ${cpus} CPU, ${formatMemory(memory)}`,
+    `${architecture}, ${cpus} CPU, ${formatSize(memory)}`,
     runtimes.join(', '),
     version ?? '',
   ]);

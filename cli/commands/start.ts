@@ -1,0 +1,109 @@
+import { Command } from 'commander';
+import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
+import { SAMPLE_PORT } from '../../evaluation/experiment/samples/builds.ts';
+import { DEFAULT_PORT } from '../../lib/model/api-wire.ts';
+import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
+import { leadershipText } from '../../lib/model/leadership-text.ts';
+import { DEFAULT_RETENTION_DAYS } from '../../lib/model/retention.ts';
+import { type LogFlags, withLogOptions } from '../log/options.ts';
+import type { DemoFlags } from '../server/run-demo.ts';
+import { type AcmeFlags, acmeOf, withAcmeOptions } from '../support/acme-options.ts';
+import { type EtcdFlags, withFailoverOptions } from '../support/etcd-options.ts';
+import { orchestratorDataDir } from '../support/local-orchestrator.ts';
+import { portOption, rangeOption, wholeOption } from '../support/options.ts';
+import type { JsonFlag } from '../support/output.ts';
+import { report, table } from '../support/output.ts';
+import { stopRequested } from '../support/process.ts';
+import { addTraceOptions } from '../support/trace-options.ts';
+
+interface StartFlags extends LogFlags, AcmeFlags, EtcdFlags, JsonFlag {
+  dataDir: string;
+  address?: string;
+  port?: number;
+  tls?: boolean;
+  zone?: string;
+  dnsAddress?: string;
+  dnsPort?: number;
+  ttl?: string;
+  interval?: string;
+  retentionDays?: string;
+  safe?: boolean;
+}
+
+export function startCommand(): Command {
+  const command = new Command('start')
+    .description('run the orchestrator: Node-RED, the name server and the API')
+    .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', orchestratorDataDir())
+    .option('--address <ip>', 'of the editor and API; any but loopback needs a login (default: 127.0.0.1)')
+    .option('--port <port>', `of the editor and API (default: ${DEFAULT_PORT})`, portOption)
+    .option('--tls', 'serve HTTPS, with the data directory’s certificate.pem; one is made if there is none')
+    .option('--zone <name>', `the DNS zone (default: ${DNS_DEFAULTS.zone})`)
+    .option('--dns-address <ip>', `of the name server (default: ${DNS_DEFAULTS.address})`)
+    .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
+    .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
+    .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
+    .option(
+      '--retention-days <days>',
+      `how long history is kept from now on (default: as last given, or ${DEFAULT_RETENTION_DAYS})`,
+    )
+    .option('--safe', 'open the editor without running the flows, to mend one that crashes')
+    .option('--json', 'print the links as JSON');
+  return withLogOptions(withFailoverOptions(withAcmeOptions(command))).action(runStart);
+}
+
+async function runStart(flags: StartFlags): Promise<void> {
+  const stop = stopRequested();
+  const { startOrchestrator } = await import('../server/orchestrator.ts');
+  const { captureConsole, openLog } = await import('../log/log.ts');
+  const log = openLog(flags);
+  const { zone, dnsAddress: address, dnsPort: port, ttl, interval } = flags;
+  const orchestrator = await startOrchestrator({
+    dataDir: flags.dataDir,
+    tls: flags.tls,
+    etcd: flags,
+    logging: { log, level: flags.logLevel },
+    loop: 'loop',
+    flowFile: 'flows.json',
+    settings: { uiHost: flags.address, uiPort: flags.port, safeMode: flags.safe },
+    defaults: { interval, acme: acmeOf(flags), retentionDays: flags.retentionDays, dns: { zone, address, port, ttl } },
+  });
+  const { editorUrl, dashboardUrl, certificateFile, fleet } = orchestrator;
+  const { status } = fleet.leadership;
+  const links = [
+    ['Dashboard', dashboardUrl],
+    ['Flow editor', editorUrl],
+    ['Data', fleet.dataDir],
+    ...(certificateFile ? [['Certificate', certificateFile]] : []),
+    ...(status ? [['Failover', status.problem ?? leadershipText(status)]] : []),
+  ];
+  const text = `\nEdgetide is running. Ctrl-C stops it, and leaves the instances running.\n\n${table(links, '  ')}\n`;
+  // The console is captured only now, so that a refusal to start stays one plain message.
+  captureConsole(log);
+  log({ level: 'info', event: 'started', url: editorUrl, msg: `The orchestrator is listening at ${editorUrl}.` });
+  report(flags, { editorUrl, dashboardUrl, certificateFile }, text);
+  await stop;
+  await orchestrator.close();
+  log({ level: 'info', event: 'stopped', msg: 'The orchestrator has stopped.' });
+}
+
+export function demoCommand(): Command {
+  const count = wholeOption(1, 1e9);
+  const command = new Command('demo')
+    .description('run the whole system on loopback, with sample load; needs neither root nor Docker')
+    .option('--data-dir <dir>', 'keep the flow and history here (default: a folder that is removed on exit)')
+    .option('--port <port>', 'of the editor, dashboard and API', portOption, DEFAULT_PORT)
+    .option('--dns-port <port>', 'of the name server', portOption, DNS_DEFAULTS.port)
+    .option('--web-port <port>', 'of the sample service', wholeOption(1, 65_535), SAMPLE_PORT)
+    .option('--interval <seconds>', 'how often demand is counted', '3')
+    .option('--predictor <name>', 'auto, ema or sarima', 'sarima')
+    .option('--load <load>', 'cycle, none, or a trace file to play one row per interval', 'cycle')
+    .option('--from-row <row>', 'the first row of the trace to play, from 1', count)
+    .option('--scale <factor>', 'multiply the trace’s rows by this', rangeOption(1e-9, 1e4))
+    .option('--batches <count>', 'end the load after this many intervals', count)
+    .option('--json', 'print JSON lines')
+    .action(async (flags: DemoFlags) => {
+      const stop = stopRequested();
+      await (await import('../server/run-demo.ts')).runDemo(flags, stop);
+    });
+  return addTraceOptions(command, '--trace-interval');
+}
