@@ -16,8 +16,7 @@ import { Instances } from './instances.ts';
 import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
 import { type Platform, THIS_MACHINE } from './platform.ts';
-import { Puller } from './pull-ahead/puller.ts';
-import { withRightOfWay } from './pull-ahead/right-of-way.ts';
+import { Puller, withPullPriority } from './pull-ahead/puller.ts';
 import { Resolver } from './resolver/resolver.ts';
 import { agentServer } from './server.ts';
 import { AgentStore } from './state.ts';
@@ -96,7 +95,7 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
   let controls: Promise<Controls> | undefined;
   const warn = (message: string): void => void instances?.emit('warning', message);
   const announce = (event: AgentEvent): void => void instances?.emit('event', event);
-  const puller = new Puller(drivers, { warn, announce });
+  const puller = new Puller(drivers, { warn, announce }, platform);
   const describe = (): HostInfo => describeHost(options, store, drivers, platform);
   const info = describe();
   const onChanged = (): void => {
@@ -137,7 +136,7 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
     await names.start();
     instances = new Instances({
       store,
-      drivers: drivers.map((driver) => names.serve(withRightOfWay(driver, puller))),
+      drivers: drivers.map((driver) => names.serve(withPullPriority(driver, puller))),
       platform,
       forwarder: advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
       zone: () => names.zone,

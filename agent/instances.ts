@@ -60,6 +60,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const warn = (message: string): void => void this.emit('warning', message);
     this.#refusals = forwarder ? undefined : platform.refusals(store, () => this.#pausedAddresses(), warn);
     this.#connections = new ConnectionWatch({
+      clock: platform.clock,
       supervisors: () => this.supervisors,
       counters: forwarder ? [[forwarder, () => true]] : drivers.map((own) => [own, ({ driver }) => driver === own]),
       report: (instances, spanMs) => this.emit('event', { type: 'connections', instances, spanMs }),
@@ -116,7 +117,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
 
   /** Has connections reported at once, and often for a while. */
   reportNow(): void {
-    this.#connections.hurry();
+    this.#connections.reportNow();
   }
 
   weigh(id: string, weight: number): void {

@@ -1,5 +1,5 @@
 import { messageOf } from '../../lib/model/errors.ts';
-import { runProgram } from '../drivers/program.ts';
+import { runProgram } from '../system/program.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from './counter.ts';
 
 const RETRY_MS = 30_000;

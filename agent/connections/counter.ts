@@ -1,3 +1,4 @@
+import type { Connections } from '../../lib/model/agent-wire.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 
 export interface Listener {
@@ -6,21 +7,62 @@ export interface Listener {
   spec: Pick<InstanceSpec, 'port'>;
 }
 
+/** All but `open` are running totals, which may start anywhere and may fall back to 0. */
 export interface ConnectionReading {
-  /** A running total from any starting point. It may begin again at 0. */
   accepted: number;
-  /** Of those, the ones that a proxy could not pass on and tried again, which are counted again then. */
+  /** Connections that a proxy could not pass on. Each is counted as accepted again when the proxy retries it. */
   retried?: number;
   open: number;
-  /** Where HTTP is terminated: a running total like `accepted`, of the requests passed to it. */
+  /** Requests passed to the instance, where the host terminates HTTP. */
   requests?: number;
-  /** A running total too, of those requests that were answered with a status of 500 or more. */
+  /** Requests that were answered with a status of 500 or more. */
   errors?: number;
   /** The counter cannot tell the agent's own probes from clients. */
   includesProbes?: boolean;
 }
 
+/** By instance. */
+export type Readings = Map<string, ConnectionReading>;
+
 export interface ConnectionCounter {
-  /** Is given all of its instances every time, and forgets the rest. One that it cannot count is left out. */
-  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>>;
+  /** Takes all of the counter's instances every time, and forgets any other. It leaves out one that it cannot count. */
+  countConnections(listeners: readonly Listener[]): Promise<Readings>;
+}
+
+/** What `tally` keeps of one instance between two readings. */
+export interface Tally extends Pick<ConnectionReading, 'requests' | 'errors'> {
+  /** Connections accepted, less those retried. */
+  distinct: number;
+  accepted: number;
+  probes: number;
+  /** 1 if a probe has begun that the counter may not have seen yet. */
+  owed: number;
+}
+
+/**
+ * Returns what clients did since the last reading. `begun` is the number of probes begun by the end of this reading,
+ * and `overlapped` says that one ran during it. A doubtful connection counts as a probe, so an idle instance reads 0.
+ */
+export function tally(
+  before: Tally | undefined,
+  { accepted, retried = 0, open, requests, errors, includesProbes }: ConnectionReading,
+  { begun, overlapped }: { begun: number; overlapped: boolean },
+): { tally: Tally; connections: Connections } {
+  const probes = includesProbes ? begun : 0;
+  const doubtful = includesProbes && overlapped ? 1 : 0;
+  const distinct = accepted - retried;
+  // A total that has fallen has started again from zero.
+  const seen = distinct - (before && accepted >= before.accepted ? before.distinct : 0);
+  const surplus = before ? seen - (probes - before.probes) - before.owed : -doubtful;
+  // Probes bypass the proxy, so its requests include none.
+  const since = (total: number, earlier = total): number => (total >= earlier ? total - earlier : total);
+  return {
+    tally: { distinct, accepted, probes, owed: surplus < 0 ? doubtful : 0, requests, errors },
+    connections: {
+      opened: Math.max(surplus, 0),
+      open: Math.max(open - doubtful, 0),
+      ...(requests !== undefined && { requests: since(requests, before?.requests) }),
+      ...(errors !== undefined && { errors: since(errors, before?.errors) }),
+    },
+  };
 }

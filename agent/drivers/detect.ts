@@ -3,7 +3,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { RUNTIMES } from '../../lib/model/runtimes.ts';
 import type { OpenDriver } from './driver.ts';
 import { type ClusterSettings, checkClusterFlags } from './kubernetes/settings.ts';
-import type { LibvirtSettings } from './libvirt/detect.ts';
+import type { LibvirtSettings } from './libvirt/index.ts';
 
 export interface DriverSettings extends LibvirtSettings, ClusterSettings {
   /** Runtimes with commas between them, or `auto`. */
@@ -15,11 +15,11 @@ export interface DriverSettings extends LibvirtSettings, ClusterSettings {
 
 // Each is loaded only when asked for, which keeps an agent small.
 const DETECTORS: Record<Runtime, (settings: DriverSettings) => Promise<OpenDriver>> = {
-  docker: async ({ dockerSocket, subnet }) => (await import('./docker.ts')).detectDocker(dockerSocket, subnet),
-  process: async ({ processSubnet }) => (await import('./process.ts')).detectProcesses(processSubnet),
-  xen: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('xen', settings),
-  qemu: async (settings) => (await import('./libvirt/detect.ts')).detectLibvirt('qemu', settings),
-  kubernetes: async (settings) => (await import('./kubernetes/detect.ts')).detectCluster(settings),
+  docker: async ({ dockerSocket, subnet }) => (await import('./docker/driver.ts')).detectDocker(dockerSocket, subnet),
+  process: async ({ processSubnet }) => (await import('./process/index.ts')).detectProcesses(processSubnet),
+  xen: async (settings) => (await import('./libvirt/index.ts')).detectLibvirt('xen', settings),
+  qemu: async (settings) => (await import('./libvirt/index.ts')).detectLibvirt('qemu', settings),
+  kubernetes: async (settings) => (await import('./kubernetes/index.ts')).detectCluster(settings),
 };
 
 /** Processes run unconfined, and a cluster is not this machine's to offer, so `auto` leaves them out. */

@@ -4,14 +4,24 @@ import type { Evicted } from '../../lib/model/host-controls.ts';
 import type { PullProgress, RegistryAccess } from '../../lib/model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../lib/model/instance.ts';
 import type { Offer } from '../../lib/model/offer.ts';
-import type { Runtime } from '../../lib/model/runtimes.ts';
-import { runtimeOf } from '../../lib/model/runtimes.ts';
+import { type Runtime, runtimeOf } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
 import type { Subnet } from '../../lib/support/addresses.ts';
 import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
-import type { MachineUse } from '../sampling/machine.ts';
+import type { MachineUse } from '../system/procfs.ts';
+
+/** The same driver, but for the methods in `changes`. */
+export function overridden(driver: Driver, changes: Partial<Driver>): Driver {
+  return new Proxy(driver, {
+    get(target: Driver, name: keyof Driver): unknown {
+      const member = changes[name] ?? target[name];
+      // Private fields are out of a proxy's reach.
+      return typeof member === 'function' ? member.bind(target) : member;
+    },
+  });
+}
 
 /** How an instance finds other services. */
 export interface Naming {

@@ -10,8 +10,8 @@ import {
   type PortMode,
 } from '../../lib/model/port-mode.ts';
 import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
-import type { Server } from './haproxy-config.ts';
-import type { NamedFront } from './held-fronts.ts';
+import type { Server } from './haproxy/config.ts';
+import type { NamedFront } from './ingress.ts';
 
 /** The instances of one service that take clients in one way. */
 export interface Pool {

@@ -9,11 +9,11 @@ import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 import { type ForwardedPort, forwardedPorts } from './forwarded-ports.ts';
-import { Haproxy } from './haproxy.ts';
-import { FRONTS_FACT, HeldFronts } from './held-fronts.ts';
-import { RunningTotals } from './running-totals.ts';
+import { whyUnservable } from './haproxy/certificates.ts';
+import { Haproxy } from './haproxy/process.ts';
+import { RunningTotals } from './haproxy/servers.ts';
+import { FRONTS_FACT, HeldFronts } from './ingress.ts';
 import { bindAddressFor } from './settings.ts';
-import { whyUnservable } from './vet-key-pair.ts';
 
 // This is also how soon a killed HAProxy is started again.
 const CHECK_EVERY_MS = 1000;

@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { messageOf } from '../../lib/model/errors.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { AgentStore } from '../state.ts';
-import { NftSession } from './nft-session.ts';
+import { NftSession } from '../system/nftables.ts';
 
 // This is how soon a table that was flushed with the firewall is made again.
 const CHECK_EVERY_MS = 30_000;

@@ -4,7 +4,7 @@ import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
-import { runProgram } from '../drivers/program.ts';
+import { runProgram } from '../system/program.ts';
 
 export interface NetworkSettings {
   network?: 'routed' | 'forwarded';

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RegistryAccess } from '../../lib/model/image.ts';
 import { type ImageList, type ImageReport, imageKey } from '../../lib/model/pull-ahead.ts';
+import { backOffMs } from '../../lib/support/back-off.ts';
 
 /** One image on the list. Times are monotonic milliseconds. */
 export interface Entry extends ImageReport {
@@ -13,7 +14,7 @@ export interface Entry extends ImageReport {
 const FIRST_WAIT_MS = 1000;
 const LONGEST_WAIT_MS = 300_000;
 // Nothing tells the agent of a `docker image prune`. A look costs no request to the registry.
-export const LOOK_AGAIN_MS = 300_000;
+const LOOK_AGAIN_MS = 300_000;
 const LONGEST_REASON = 1000;
 
 /** What is known of an image stays, except that a new login need not wait out the failures of the old one. */
@@ -32,10 +33,14 @@ export function afterArrival(entry: Entry, now: number): Entry {
   return { ...entry, state: 'held', reason: undefined, failures: 0, dueAt: now + LOOK_AGAIN_MS };
 }
 
+export function afterStop(entry: Entry): Entry {
+  return entry.state === 'pulling' ? { ...entry, state: 'waiting' } : entry;
+}
+
 /** `chance`, from 0 to 1, shortens the wait by up to half, so that hosts do not all return to a registry at once. */
 export function afterFailure(entry: Entry, reason: string, now: number, chance: number): Entry {
-  const wait = Math.min(FIRST_WAIT_MS * 2 ** entry.failures, LONGEST_WAIT_MS) * (1 - chance / 2);
   const failures = entry.failures + 1;
+  const wait = backOffMs(failures, FIRST_WAIT_MS, LONGEST_WAIT_MS) * (1 - chance / 2);
   return { ...entry, state: 'failed', reason: reason.slice(0, LONGEST_REASON), failures, dueAt: now + wait };
 }
 

@@ -3,7 +3,7 @@ import { Packet } from 'dns2';
 import ipaddr from 'ipaddr.js';
 import type { Query } from '../../dns-lb/read-query.ts';
 import { writeSiteOption } from '../../dns-lb/site-option.ts';
-import { wireName } from './rules.ts';
+import { wireName } from './firewall.ts';
 
 export const TYPE = { A: 1, CNAME: 5, SOA: 6, AAAA: 28, OPT: 41 } as const;
 export const CODE = { ok: 0, malformed: 1, failure: 2, missing: 3, notImplemented: 4 } as const;

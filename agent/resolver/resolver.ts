@@ -2,15 +2,72 @@ import type { Transport } from '../../dns-lb/write-reply.ts';
 import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../lib/model/resolver.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
-import type { Driver, Naming } from '../drivers/driver.ts';
-import { overridden } from '../drivers/override.ts';
+import { type Driver, type Naming, overridden } from '../drivers/driver.ts';
 import type { AgentStore } from '../state.ts';
-import { Allowance } from './allowance.ts';
-import { Firewall } from './firewall.ts';
+import { answer, type Setting } from './answer.ts';
+import { DNS_PORT, Firewall, OWN_PORT } from './firewall.ts';
 import { Gateway } from './gateway.ts';
-import type { Lookups } from './lookups.ts';
 import { Relay } from './relay.ts';
-import { DNS_PORT, OWN_PORT } from './rules.ts';
+import { Upstreams } from './upstreams.ts';
+
+// Each lookup holds a socket, and a process may by default have 1,024.
+const MOST = { inAll: 512, perClient: 128 } as const;
+
+/** Bounds the lookups in progress, so that one instance can neither starve the others nor grow the agent. */
+export class Allowance {
+  readonly #byClient = new Map<string, number>();
+  #total = 0;
+
+  /** Undefined, with `work` not begun, if the client or the host has too many. */
+  spend<T>(client: string, work: () => Promise<T>): Promise<T> | undefined {
+    if (this.#total >= MOST.inAll || (this.#byClient.get(client) ?? 0) >= MOST.perClient) return undefined;
+    this.#add(client, 1);
+    return work().finally(() => this.#add(client, -1));
+  }
+
+  #add(client: string, change: number): void {
+    const count = (this.#byClient.get(client) ?? 0) + change;
+    this.#total += change;
+    if (count > 0) this.#byClient.set(client, count);
+    else this.#byClient.delete(client);
+  }
+}
+
+const CHECK_DELEGATION_EVERY_MS = 300_000;
+
+export interface LookupParts {
+  relay: Relay;
+  plan(): ResolverPlan;
+  /** Says whether containers' fallbacks find a zone by themselves. */
+  onDelegation(zone: string, isDelegated: boolean): void;
+}
+
+/** All that is needed only once an instance has looked something up. */
+export class Lookups {
+  readonly #parts: LookupParts;
+  readonly #upstreams: Upstreams;
+  #checkedAt = -Infinity;
+
+  constructor(parts: LookupParts) {
+    this.#parts = parts;
+    this.#upstreams = new Upstreams(parts.relay, parts.plan);
+  }
+
+  answer(message: Buffer, setting: Omit<Setting, 'upstreams'>): Promise<Buffer | undefined> {
+    return answer(message, { ...setting, upstreams: this.#upstreams });
+  }
+
+  checkDelegation(fallbacks: () => Setting['hostResolvers']): void {
+    if (performance.now() - this.#checkedAt < CHECK_DELEGATION_EVERY_MS) return;
+    this.#checkedAt = performance.now();
+    for (const zone of this.#upstreams.zones) {
+      this.#upstreams.isDelegated(zone, fallbacks()).then(
+        (isDelegated) => isDelegated !== undefined && this.#parts.onDelegation(zone.name, isDelegated),
+        () => undefined,
+      );
+    }
+  }
+}
 
 // This is how soon a port that has come free, or a change to the firewall, is noticed.
 const CHECK_EVERY_MS = 30_000;
@@ -146,7 +203,7 @@ export class Resolver {
       void this.#repeater.runSoon();
     };
     const parts = { relay: this.relay, plan: () => this.#plan, onDelegation };
-    this.#lookups ??= import('./lookups.ts').then((module) => new module.Lookups(parts));
+    this.#lookups ??= import('./resolver.ts').then((module) => new module.Lookups(parts));
     return this.#lookups;
   }
 }

@@ -4,9 +4,49 @@ import type { Transport } from '../../dns-lb/write-reply.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { Endpoint, ResolverPlan } from '../../lib/model/resolver.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
-import { Failover, type Route } from './failover.ts';
 import { isTruncated, questionFor, readFindings, TYPE, writeQuery } from './messages.ts';
 import type { Relay } from './relay.ts';
+
+/** One way to get an answer. */
+export interface Route {
+  key: string;
+  ask(): Promise<Buffer | undefined>;
+  /** Asks something that counts as no demand. */
+  probe(): Promise<Buffer | undefined>;
+}
+
+const PROBE_EVERY_MS = 5000;
+const MOST_REMEMBERED = 256;
+const [SERVFAIL, REFUSED] = [2, 5];
+
+function isUseful(reply: Buffer | undefined): reply is Buffer {
+  const code = reply && reply.readUInt8(3) & 0xf;
+  return code !== undefined && code !== SERVFAIL && code !== REFUSED;
+}
+
+/** Tries routes in turn. One that was silent goes last until it answers a probe, so only one lookup waits for it. */
+export class Failover {
+  /** When each was last tried, in monotonic milliseconds. */
+  readonly #silent = new Map<string, number>();
+
+  /** Undefined if none gives a useful reply. */
+  async ask(routes: readonly Route[], now: () => number): Promise<Buffer | undefined> {
+    const doubted = routes.filter(({ key }) => this.#silent.has(key));
+    for (const route of doubted) {
+      if (now() - Number(this.#silent.get(route.key)) < PROBE_EVERY_MS) continue;
+      this.#silent.set(route.key, now());
+      void route.probe().then((reply) => reply && this.#silent.delete(route.key));
+    }
+    for (const { key, ask } of [...routes.filter((route) => !doubted.includes(route)), ...doubted]) {
+      const reply = await ask();
+      if (this.#silent.size >= MOST_REMEMBERED) this.#silent.clear();
+      if (reply) this.#silent.delete(key);
+      else this.#silent.set(key, now());
+      if (isUseful(reply)) return reply;
+    }
+    return undefined;
+  }
+}
 
 // A name server holds a lookup for up to 1 s while its service wakes, and Docker waits 4 s for us.
 const LIMIT_MS = { nameServer: 1500, link: 2300, hostResolver: 3000 } as const;

@@ -2,7 +2,7 @@ import { fstatSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { endianness } from 'node:os';
-import { tableName } from '../../agent/drivers/socket-table.ts';
+import { tableName } from '../../agent/system/sockets.ts';
 
 /** A TCP connection that this process has accepted. The ends are spelt as the kernel's tables spell them. */
 export interface Connection {

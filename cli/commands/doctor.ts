@@ -26,8 +26,7 @@ export function doctorCommand<Flags>(extension?: Extension<Flags>): Command {
 }
 
 async function runDoctor(flags: DoctorFlags, extraFindings: Finding[]): Promise<void> {
-  const { examineHost } = await import('../../agent/doctor/examine-host.ts');
-  const { examineRegistries } = await import('../../agent/doctor/examine-registries.ts');
+  const { examineHost, examineRegistries } = await import('../../agent/doctor/examine-host.ts');
   const { accessTo, readLogins } = await import('../support/logins.ts');
   const host = await examineHost(flags);
   const registries = await examineRegistries(flags.registry ?? [...readLogins().keys()], (name) =>

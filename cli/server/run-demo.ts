@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { detectProcesses } from '../../agent/drivers/process.ts';
+import { detectProcesses } from '../../agent/drivers/process/index.ts';
 import { describeBatch, paperCycle, traceBatches } from '../../evaluation/experiment/load.ts';
 import type { Destination } from '../../evaluation/experiment/visit.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';

@@ -17,7 +17,7 @@ const withoutUnused: Plugin = {
 const withoutKubernetes: Plugin = {
   name: 'without-kubernetes',
   setup(bundler): void {
-    bundler.onResolve({ filter: /\/kubernetes\/detect\.ts$/ }, () => ({
+    bundler.onResolve({ filter: /\/kubernetes\/index\.ts$/ }, () => ({
       path: resolve('agent/drivers/kubernetes/left-out.ts'),
     }));
   },

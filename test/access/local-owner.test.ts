@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { tableName } from '../../agent/drivers/socket-table.ts';
+import { tableName } from '../../agent/system/sockets.ts';
 import { clientUid, LocalOwner } from '../../cli/auth/local-owner.ts';
 import { scratchDir } from '../support/scratch.ts';
 

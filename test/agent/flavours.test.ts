@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
+import { planBoot } from '../../agent/drivers/libvirt/boot-plan.ts';
+import { checkImageDir } from '../../agent/drivers/libvirt/domain-folders.ts';
 import { domainXml } from '../../agent/drivers/libvirt/domain-xml.ts';
-import { checkImageDir } from '../../agent/drivers/libvirt/image-dir.ts';
-import { xenstoreEscaped } from '../../agent/drivers/libvirt/xenstore.ts';
-import { planBoot } from '../../agent/flavours/boot-plan.ts';
+import { xenstoreEscaped } from '../../agent/drivers/libvirt/xen.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { checkUnikernel } from '../../lib/model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';

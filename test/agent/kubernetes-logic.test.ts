@@ -1,12 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { capacityOf, usableNodes } from '../../agent/drivers/kubernetes/capacity.ts';
-import { Doubts, SETTLED_AFTER_MS } from '../../agent/drivers/kubernetes/doubts.ts';
 import { consumptionIn } from '../../agent/drivers/kubernetes/kubelets.ts';
 import { escaped } from '../../agent/drivers/kubernetes/manifests.ts';
-import { nameOf, PodBook } from '../../agent/drivers/kubernetes/pod-book.ts';
+import { Doubts, nameOf, PodBook, SETTLED_AFTER_MS } from '../../agent/drivers/kubernetes/pod-cache.ts';
 import { obstacleIn, pullMsIn, whyStillPending } from '../../agent/drivers/kubernetes/pod-status.ts';
+import { capacityOf, usableNodes } from '../../agent/drivers/kubernetes/survey.ts';
 import { adopt } from '../../agent/instances.ts';
 import { createRecord } from '../../agent/lifecycle.ts';
 import { guestSpec, readyCommand } from '../support/samples.ts';

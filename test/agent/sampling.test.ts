@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { cgroupOf, readCgroup } from '../../agent/drivers/cgroup.ts';
-import { parseXentop } from '../../agent/drivers/libvirt/xentop.ts';
-import { HostSampler } from '../../agent/sampling/host-sampler.ts';
-import { watchOwnMachine } from '../../agent/sampling/machine.ts';
-import { MOST_INSTANCE_READINGS, MOST_SAMPLES, SampleBuffer } from '../../agent/sampling/sample-buffer.ts';
+import { HostSampler, MOST_INSTANCE_READINGS, MOST_SAMPLES, SampleBuffer } from '../../agent/controls/sampler.ts';
+import { cgroupOf, readCgroup } from '../../agent/drivers/docker/counters.ts';
+import { parseXentop } from '../../agent/drivers/libvirt/xen.ts';
+import { watchOwnMachine } from '../../agent/system/procfs.ts';
 import { until } from '../support/until.ts';
 
 test('when its lease runs out the sampler stops, and lets go of its samples', async (t) => {

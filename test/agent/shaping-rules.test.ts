@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { clientRules } from '../../agent/shaping/rules.ts';
+import { clientRules } from '../../agent/controls/shaping-rules.ts';
 import { nextSettings } from '../../cli/provision/settings.ts';
 
 const link = (ifname, { local, master } = {}) => ({

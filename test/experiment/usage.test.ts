@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { InstanceSweep } from '../../agent/sampling/instance-sweep.ts';
+import { InstanceSweep } from '../../agent/controls/sampler.ts';
 import { UsageMonitor } from '../../evaluation/experiment/run/usage.ts';
 import { until } from '../support/until.ts';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
-import { detectDocker } from '../../agent/drivers/docker.ts';
+import { detectDocker } from '../../agent/drivers/docker/driver.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { guestSpec } from '../support/samples.ts';
 import { until } from '../support/until.ts';

@@ -6,7 +6,7 @@ import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { HaproxySocket } from '../../agent/network/haproxy-socket.ts';
+import { HaproxySocket } from '../../agent/network/haproxy/socket.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { guestSpec, readyCommand } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';

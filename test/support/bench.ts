@@ -1,8 +1,8 @@
 import { Resolver } from 'node:dns/promises';
 import { startAgent } from '../../agent/agent.ts';
-import { detectProcesses } from '../../agent/drivers/process.ts';
-import { Fleet } from '../../fleet/index.ts';
+import { detectProcesses } from '../../agent/drivers/process/index.ts';
 import { serviceStatus } from '../../fleet/api/status.ts';
+import { Fleet } from '../../fleet/index.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { processIds } from '../../agent/drivers/procfs.ts';
+import { processIds } from '../../agent/system/procfs.ts';
 import { listen } from '../../lib/support/listen.ts';
 
 const folders = [];

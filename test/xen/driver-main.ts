@@ -1,7 +1,7 @@
 // Runs on a hypervisor's host, and lets a test outside call its libvirt drivers: one line of JSON per call and answer.
 import { createInterface } from 'node:readline';
 // The built code, since compiling the sources under emulation is slow.
-import { detectLibvirt } from '../../dist/agent/drivers/libvirt/detect.js';
+import { detectLibvirt } from '../../dist/agent/drivers/libvirt/index.js';
 
 const { hypervisor, settings, access } = JSON.parse(process.argv[2]);
 const openDriver = await detectLibvirt(hypervisor, settings);

@@ -6,10 +6,10 @@ import type { V1Node } from '@kubernetes/client-node';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
 import type { Consumption } from '../driver.ts';
-import type { Account } from './account.ts';
+import type { Account } from './api-server.ts';
 import { RBAC_REMEDY } from './api-server.ts';
-import { addressOf } from './capacity.ts';
 import { CONTAINER } from './manifests.ts';
+import { addressOf } from './survey.ts';
 
 const USUAL_PORT = 10_250;
 const ANSWER_LIMIT_MS = 3000;

@@ -1,8 +1,8 @@
 import type { CoreV1Event, V1ContainerState, V1Pod, V1PodCondition } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import { exitedWith } from '../exit-code.ts';
+import { exitedWith } from '../shared.ts';
 import { CONTAINER } from './manifests.ts';
-import type { PodEntry } from './pod-book.ts';
+import type { PodEntry } from './pod-cache.ts';
 
 const PULL_FAULTS = /^(ErrImage|ImagePull|InvalidImageName|ImageInspect|RegistryUnavailable|SignatureValidation)/;
 const MS_IN: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };

@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { messageOf } from '../../../lib/model/errors.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import { type ApiServer, Refusal } from './api-server.ts';
-import { PodBook } from './pod-book.ts';
+import { PodBook } from './pod-cache.ts';
 
 const RETRY_MS = { first: 100, longest: 2000 };
 // Only its end shows that a quiet watch is alive, so the first after a failure is short.

@@ -1,7 +1,62 @@
-import type { EdgetideError } from '../../../lib/model/errors.ts';
+import type { V1Node, V1ResourceQuota } from '@kubernetes/client-node';
+import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
+import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Cluster } from '../../../lib/model/offer.ts';
 import type { ApiServer } from './api-server.ts';
-import { type Capacity, capacityOf, usableNodes } from './capacity.ts';
 import { Kubelets } from './kubelets.ts';
+
+export interface Capacity extends Pick<Cluster, 'nodes' | 'ranges'> {
+  architecture: string;
+  cpus: number;
+  /** In bytes. */
+  memory: number;
+  pods: number;
+}
+
+/** Kubernetes's own taints, for a node that is cordoned or not ready, pass. The figures are kept for longer. */
+function takesPods({ spec, status }: V1Node): boolean {
+  const bars = (spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
+  return (
+    status?.nodeInfo?.operatingSystem === 'linux' && bars.every(({ key }) => key.startsWith('node.kubernetes.io/'))
+  );
+}
+
+export function addressOf({ status }: V1Node): string | undefined {
+  return status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
+}
+
+/** A host has one architecture, so a mixed cluster offers the nodes of its commonest, unless it has chosen. */
+export function usableNodes(all: readonly V1Node[], chosen?: string): V1Node[] {
+  const groups = Map.groupBy(all.filter(takesPods), ({ status }) => status?.nodeInfo?.architecture ?? '');
+  const [[commonest] = ['']] = [...groups].sort(
+    ([a, some], [b, others]) => others.length - some.length || (a < b ? -1 : 1),
+  );
+  const nodes = groups.get(chosen ?? commonest);
+  if (nodes) return nodes;
+  throw new EdgetideError('unavailable', 'The cluster has no Linux node that takes Pods.', 'Add one, or lift a taint.');
+}
+
+/** What the nodes can allocate, or the namespace's quota where that is less. */
+export function capacityOf(nodes: readonly V1Node[], quotas: readonly V1ResourceQuota[]): Capacity {
+  // A quota with a scope is for some Pods only.
+  const binding = quotas.filter(({ spec }) => !spec?.scopes?.length && !spec?.scopeSelector);
+  const amount = (resource: string): number => {
+    const caps = binding.flatMap(({ spec }) =>
+      ['', 'requests.', 'limits.', 'count/'].flatMap((prefix) => spec?.hard?.[prefix + resource] ?? []),
+    );
+    const each = nodes.map(({ status }) => Number(quantityToScalar(status?.allocatable?.[resource] ?? '0')));
+    const total = each.reduce((sum, one) => sum + one, 0);
+    return Math.min(Number(total.toFixed(3)), ...caps.map((cap) => Number(quantityToScalar(cap))));
+  };
+  return {
+    architecture: nodes[0]?.status?.nodeInfo?.architecture ?? '',
+    cpus: amount('cpu'),
+    memory: amount('memory'),
+    pods: Math.floor(amount('pods')),
+    nodes: nodes.length,
+    ranges: nodes.flatMap((node) => (node.spec?.podCIDR ? { subnet: node.spec.podCIDR, via: addressOf(node) } : [])),
+  };
+}
 
 export interface Survey {
   capacity: Capacity;

@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { parseSubnet, type Subnet, subnetsOverlap } from '../../../lib/support/addresses.ts';
-import { runProgram } from '../program.ts';
+import { runProgram } from '../../system/program.ts';
 
 /** The host's bridge for domains. Its own address is their gateway. */
 export interface Bridge {

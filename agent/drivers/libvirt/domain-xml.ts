@@ -1,4 +1,4 @@
-import type { Connection } from './hypervisor.ts';
+import type { Connection } from './virsh.ts';
 
 export interface Domain extends Pick<Connection, 'domainType' | 'machine'> {
   name: string;

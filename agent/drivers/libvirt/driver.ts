@@ -7,29 +7,43 @@ import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
+import type { Platform } from '../../../repository/find-unikernel.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
-import { macOf } from '../../flavours/boot-plan.ts';
-import type { ImageEvictor, Pausable, PostStartHook } from '../driver.ts';
+import { tailOfFile, trimLog } from '../../system/log-file.ts';
+import { runProgram } from '../../system/program.ts';
 import {
   type Consumption,
   DEAF_STOP_SECONDS,
   type Driver,
+  type ImageEvictor,
   idInOwnName,
   type Launch,
   offerOn,
   ownName,
+  type Pausable,
+  type PostStartHook,
   type PullOptions,
   type Traffic,
 } from '../driver.ts';
-import { tailOfFile, trimLog } from '../log-file.ts';
-import { runProgram } from '../program.ts';
+import { macOf } from './boot-plan.ts';
 import { unpinNeighbour } from './bridge.ts';
-import { createDomain, type Site } from './create-domain.ts';
-import { removeHostLogs, xenConsoleLog } from './host-logs.ts';
-import { pullIntoCache } from './pull.ts';
+import { createDomain, type Site } from './domain.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
-import { writeXenstore } from './xenstore.ts';
+import { removeHostLogs, writeXenstore, xenConsoleLog } from './xen.ts';
+
+export async function pullIntoCache(
+  cache: ImageCache,
+  image: string,
+  platform: Platform,
+  signal: AbortSignal,
+  { access, ahead, onDownload, onProgress }: PullOptions = {},
+): Promise<ImageSource> {
+  if (!cache.get(image, platform)) await onDownload?.();
+  // A fetch would count as a use, and so change which image is evicted next.
+  else if (ahead) return 'local';
+  return cache.fetch(image, platform, access, signal, onProgress);
+}
 
 const REPEAT_EVERY_MS = 250;
 

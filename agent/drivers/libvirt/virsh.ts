@@ -1,5 +1,60 @@
-import { messageOf } from '../../../lib/model/errors.ts';
-import { LIMIT_MS, runProgram } from '../program.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { type Hypervisor, ociArchitecture } from '../../../lib/model/image.ts';
+import { LIMIT_MS, runProgram } from '../../system/program.ts';
+
+export const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {
+  xen: 'libvirt-daemon-system and libvirt-daemon-driver-xen',
+  qemu: 'libvirt-daemon-system and qemu-system',
+};
+
+const DOM0_KEEPS_BYTES = 2 ** 30;
+
+export interface Connection {
+  hypervisor: Hypervisor;
+  virsh: Virsh;
+  /** libvirt's name: `qemu` is emulation. */
+  domainType: 'xen' | 'kvm' | 'qemu';
+  /** As the kernel names it, and as OCI does. */
+  machine: string;
+  architecture: string;
+}
+
+export async function connectToLibvirt(hypervisor: Hypervisor, uri: string): Promise<Connection> {
+  const virsh = new Virsh(uri);
+  const capabilities = await virsh.run('capabilities').catch((error: unknown) => {
+    if (error instanceof EdgetideError) throw error;
+    const remedy = `Install ${LIBVIRT_PACKAGES[hypervisor]}, start libvirtd, and run the agent as root.`;
+    throw new EdgetideError('unavailable', `libvirt does not answer at ${uri}: ${messageOf(error)}.`, remedy);
+  });
+  const machine = /<arch>(\w+)<\/arch>/.exec(capabilities)?.[1] ?? '';
+  const native = capabilities.split('<guest>').filter((guest) => guest.includes(`<arch name='${machine}'>`));
+  const domainType = (hypervisor === 'xen' ? (['xen'] as const) : (['kvm', 'qemu'] as const)).find((type) =>
+    native.some((guest) => guest.includes(`<domain type='${type}'`)),
+  );
+  if (!domainType) {
+    const problem = `libvirt at ${uri} cannot run ${hypervisor} guests for ${machine}.`;
+    throw new EdgetideError('unavailable', problem, `Install ${LIBVIRT_PACKAGES[hypervisor]}, and restart libvirtd.`);
+  }
+  return { hypervisor, virsh, domainType, machine, architecture: ociArchitecture(machine) };
+}
+
+/** Such as "libvirt 9.0.0, Xen 4.17.0". It is only for the record, so a failure is none. */
+export async function libvirtVersion(virsh: Virsh): Promise<string | undefined> {
+  const output = await virsh.run('version').catch(() => '');
+  const parts = [...output.matchAll(/^(?:Using library|Running hypervisor): (.+)$/gm)];
+  return parts.map(([, part]) => part).join(', ') || undefined;
+}
+
+/** Xen's guests live beside dom0, not in it. `held` is the memory of this agent's own running domains. */
+export async function xenHardware(virsh: Virsh, held: number): Promise<{ cpus: number; memory: number }> {
+  const output = await virsh.run('nodeinfo; freecell');
+  const total = 1024 * (figureAfter('Memory size:', output) ?? 0);
+  const free = 1024 * (figureAfter('Total:', output) ?? 0);
+  // A dom0 whose size was not fixed at boot starts with everything, and shrinks to make room.
+  const bootLine = await runProgram('xl', ['info', 'xen_commandline']).catch(() => undefined);
+  const yielded = bootLine === undefined || bootLine.includes('dom0_mem=') ? 0 : total - DOM0_KEEPS_BYTES;
+  return { cpus: figureAfter('CPU(s):', output) ?? 1, memory: Math.max(free + held, yielded) };
+}
 
 const NO_SUCH_DOMAIN = /failed to get domain '[^']*'$|Domain not found|domain is not running/;
 

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { linesOf } from '../../../lib/support/lines.ts';
-import { PLAIN_ENV } from '../program.ts';
+import { PLAIN_ENV } from '../../system/program.ts';
 import type { Virsh } from './virsh.ts';
 
 // Events are quick but can be missed, as when libvirtd restarts, so the list of domains is checked as well.

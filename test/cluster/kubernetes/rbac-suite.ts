@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { examineCluster } from '../../../agent/drivers/kubernetes/detect.ts';
+import { examineCluster } from '../../../agent/drivers/kubernetes/index.ts';
 import { until } from '../../support/until.ts';
 import { ACCOUNT, run, SHIPPED } from './site.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { mock } from 'node:test';
-import { detectCluster } from '../../../agent/drivers/kubernetes/detect.ts';
+import { detectCluster } from '../../../agent/drivers/kubernetes/index.ts';
 import { packagePath } from '../../../lib/support/paths.ts';
 import { reach } from '../../lab/harness/reach.ts';
 import { guestSpec } from '../../support/samples.ts';

@@ -1,0 +1,136 @@
+import { chmod, constants, copyFile, open, readFile, stat } from 'node:fs/promises';
+import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
+import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
+import type { CachedImage } from '../../../repository/cache.ts';
+import type { Launch } from '../driver.ts';
+import { FLAVOURS, planBoot } from './boot-plan.ts';
+import { type Bridge, pinNeighbour } from './bridge.ts';
+import type { DomainFolders } from './domain-folders.ts';
+import { domainXml } from './domain-xml.ts';
+import type { Connection } from './virsh.ts';
+import { watchLibxlLogs, writeXenstore } from './xen.ts';
+
+const LARGEST_CLICK_BYTES = 128 * 1024;
+const MULTIBOOT_WITHIN = 8192;
+
+const KERNEL_SIGNATURES: [offset: number, hex: string][] = [
+  [0, '7f454c46'], // ELF
+  [0x202, '48647253'], // bzImage
+  [0x38, '41524d64'], // ARM64 Image
+  [0x24, '18286f01'], // ARM zImage
+  [0, '1f8b'], // gzip, which Xen unpacks
+];
+
+async function readPart(path: string, offset: number, length: number): Promise<Buffer> {
+  const file = await open(path);
+  return (await file.read(Buffer.alloc(length), 0, length, offset).finally(() => file.close())).buffer;
+}
+
+/** A hypervisor may start any bytes as a kernel, and then hang without a word. */
+export async function checkKernel(path: string): Promise<void> {
+  const buffer = await readPart(path, 0, MULTIBOOT_WITHIN);
+  const has = ([offset, hex]: [number, string]): boolean =>
+    buffer.toString('hex', offset, offset + hex.length / 2) === hex;
+  if (KERNEL_SIGNATURES.some(has) || buffer.includes('02b0ad1b', 0, 'hex')) return;
+  const problem = 'The image’s kernel file is not a kernel: it is no ELF, bzImage, multiboot or ARM image.';
+  throw new EdgetideError('invalid', problem, 'Push it again with the file that its build made for this hypervisor.');
+}
+
+export async function readClick(path: string): Promise<string> {
+  if ((await stat(path)).size <= LARGEST_CLICK_BYTES) return readFile(path, 'utf8');
+  throw new EdgetideError('invalid', `The Click configuration is over ${LARGEST_CLICK_BYTES} bytes.`, 'Shorten it.');
+}
+
+/** Shares blocks with the original where the file system can. */
+export async function copyForInstance(from: string, to: string): Promise<void> {
+  try {
+    await copyFile(from, to, constants.COPYFILE_FICLONE);
+    await chmod(to, 0o600);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOSPC' && codeOf(error) !== 'EDQUOT') throw error;
+    const remedy = 'Free some space, or move --image-dir to a larger disk.';
+    throw new EdgetideError(
+      'unavailable',
+      'The host’s disk is full, so the instance cannot have its copy of the image.',
+      remedy,
+    );
+  }
+}
+
+/** The text at `offset`, up to its NUL. */
+export async function readFromDisk(path: string, offset: number): Promise<string> {
+  return /^[ -~]*/.exec((await readPart(path, offset, 1024)).toString('latin1'))?.[0] ?? '';
+}
+
+export async function writeOnDisk(path: string, offset: number, text: string): Promise<void> {
+  const file = await open(path, 'r+');
+  await file.write(`${text}\0`, offset).finally(() => file.close());
+}
+
+export interface Site {
+  agentId: string;
+  connection: Connection;
+  bridge: Bridge;
+  folders: DomainFolders;
+}
+
+export async function createDomain(
+  site: Site,
+  name: string,
+  launch: Launch,
+  { config, files }: CachedImage,
+): Promise<void> {
+  const { agentId, connection, bridge, folders } = site;
+  const { id, address, spec } = launch;
+  if (files.kernel) await checkKernel(files.kernel);
+  const click = files.click && (await readClick(files.click));
+  const { writesDisk, shutsDown, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
+  const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
+  const parts = { hasDisk: files.disk !== undefined, hasInitrd: files.initrd !== undefined };
+  const plan = planBoot(launch, { config, ...parts, click, diskCmdline }, bridge);
+  const memory = spec.memory ?? defaultMemory(config);
+  // libvirt hands QEMU's files to QEMU's user, who must not be able to change the cache's verified ones.
+  const isOwn = (part: ImagePart): boolean => connection.hypervisor === 'qemu' || (part === 'disk' && writesDisk);
+  const pathOf = (part: ImagePart): string | undefined =>
+    files[part] && (isOwn(part) ? folders.path(id, part) : files[part]);
+  const disk = pathOf('disk');
+
+  const xml = domainXml({
+    ...connection,
+    name,
+    labels: { agent: agentId, id, service: spec.service, build: spec.build, revision: spec.revision },
+    mode: modeOf(config),
+    memory,
+    cpus: spec.cpus ?? 1,
+    kernel: pathOf('kernel'),
+    initrd: pathOf('initrd'),
+    cmdline: plan.cmdline,
+    disk: disk === undefined ? undefined : { path: disk, readOnly: !writesDisk },
+    bridge: bridge.name,
+    mac: plan.mac,
+    consoleLog: folders.path(id, 'console.log'),
+  });
+  const repeated = (plan.repeated ?? []).map(([path, value]): [string, string] => [path, value.toString()]);
+  folders.create(id, { format: 1, address, memory, shutsDown, repeated }, xml);
+  for (const part of IMAGE_PARTS) {
+    if (files[part] && isOwn(part)) await copyForInstance(files[part], folders.path(id, part));
+  }
+  if (disk && !files.kernel && cmdlineOnDiskAt) await writeOnDisk(disk, cmdlineOnDiskAt, plan.cmdline);
+  await pinNeighbour(bridge, address, plan.mac);
+
+  const { virsh } = connection;
+  const libxlSays = await watchLibxlLogs(name);
+  try {
+    await virsh.run('create', '--file', folders.path(id, 'domain.xml'), ...(plan.xenstore ? ['--paused'] : []));
+  } catch (error) {
+    const cause = messageOf(error).replace(/^Failed to create domain from \S+: (internal error: )?/, '');
+    const details = connection.hypervisor === 'xen' ? await libxlSays() : [];
+    const remedy = 'Check that the image was built for this hypervisor and mode, and the host with `edgetide doctor`.';
+    throw new EdgetideError('invalid', `libvirt cannot create the domain: ${[cause, ...details].join('; ')}.`, remedy);
+  }
+  if (plan.xenstore) {
+    await writeXenstore(Number(await virsh.run('domid', name)), plan.xenstore);
+    await virsh.run('resume', name);
+  }
+}

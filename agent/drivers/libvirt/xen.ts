@@ -1,0 +1,123 @@
+import { spawn } from 'node:child_process';
+import { EventEmitter, on } from 'node:events';
+import { rm } from 'node:fs/promises';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { tailOfFile } from '../../system/log-file.ts';
+import { type MachineUse, memoryInUse } from '../../system/procfs.ts';
+import { PLAIN_ENV, runProgram } from '../../system/program.ts';
+import type { XenstoreEntry } from './flavours.ts';
+
+/** xenstore-write reads backslash escapes in a value, and would take a leading hyphen for an option. */
+export function xenstoreEscaped(value: Buffer): string {
+  return value
+    .toString('latin1')
+    .replace(/^-|[^ -[\]-~]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`);
+}
+
+export async function writeXenstore(domainId: number, entries: readonly XenstoreEntry[]): Promise<void> {
+  const words = entries.flatMap(([path, value]) => [`/local/domain/${domainId}/${path}`, xenstoreEscaped(value)]);
+  await runProgram('xenstore-write', words);
+}
+
+export const XEN_CONSOLE_DIR = '/var/log/xen/console';
+const LIBXL_DIR = '/var/log/libvirt/libxl';
+const QEMU_DIR = '/var/log/libvirt/qemu';
+
+export function xenConsoleLog(name: string): string {
+  return `${XEN_CONSOLE_DIR}/guest-${name}.log`;
+}
+
+async function libxlLines(name: string): Promise<string[]> {
+  const tails = [name, 'libxl-driver'].map((log) => tailOfFile(`${LIBXL_DIR}/${log}.log`, 20).catch(() => ''));
+  return (await Promise.all(tails)).reverse().join('').split('\n');
+}
+
+/**
+ * libvirt says only "failed to create new domain"; the cause is in libxl's logs. Call this before creating a
+ * domain, and what it returns after a failure.
+ */
+export async function watchLibxlLogs(name: string): Promise<() => Promise<string[]>> {
+  const earlier = new Set(await libxlLines(name));
+  return async () => {
+    const fresh = (await libxlLines(name)).filter((line) => !earlier.has(line));
+    return fresh.slice(0, 3).map((line) => line.replace(/^\S+ \S+: /, '').replace(/\S+\.c:\d+: ?/, ''));
+  };
+}
+
+/** Every instance has a new name, so these would pile up. The agent may not be allowed to remove them. */
+export async function removeHostLogs(name: string): Promise<void> {
+  const paths = [xenConsoleLog(name), `${LIBXL_DIR}/${name}.log`, `${QEMU_DIR}/${name}.log`];
+  await Promise.allSettled(paths.map((path) => rm(path, { force: true })));
+}
+
+const HEADER = /^ *NAME +STATE .*$/gm;
+// A name, the state's six flags, CPU(sec), CPU(%) and MEM(k).
+const ROW = /^ *(.+?) +[-dsbcpr]{6} +\d+ +(\d+\.\d+) +(\d+) /gm;
+// Nothing marks the end of a table, and a long one arrives in pieces.
+const TABLE_ENDS_AFTER_MS = 50;
+
+export interface DomainUse {
+  name: string;
+  /** In cores. */
+  cpu: number;
+  memory: number;
+}
+
+export function parseXentop(table: string): DomainUse[] {
+  return [...table.matchAll(ROW)].map(([, name = '', percent, kibibytes]) => ({
+    name,
+    cpu: Number(percent) / 100,
+    memory: Number(kibibytes) * 1024,
+  }));
+}
+
+/**
+ * The physical machine, from one running xentop. libvirt does not see domains that were made with xl, and a virsh for
+ * each reading would itself be much of the load. `instanceOf` gives the ID behind a domain's name, if it is ours.
+ */
+export async function* watchXen(
+  { cpus, instanceOf }: { cpus: number; instanceOf(name: string): string | undefined },
+  everyMs: number,
+  stop: AbortSignal,
+): AsyncGenerator<MachineUse> {
+  for await (const [table = ''] of tables(Math.ceil(everyMs / 1000), stop)) {
+    const domains = parseXentop(table);
+    const instances: MachineUse['instances'] = {};
+    // dom0 holds all that it was given and shrinks to make room, so only what it uses counts.
+    let memory = memoryInUse();
+    for (const { name, ...use } of domains) {
+      const id = instanceOf(name);
+      if (id) instances[id] = use;
+      if (name !== 'Domain-0') memory += use.memory;
+    }
+    if (domains.length > 0) yield { cpu: domains.reduce((sum, { cpu }) => sum + cpu, 0) / cpus, memory, instances };
+  }
+}
+
+/** All but the first, which has nothing to compare with. If the agent is killed, xentop ends at its next write. */
+function tables(seconds: number, stop: AbortSignal): AsyncIterable<string[]> {
+  const events = new EventEmitter().on('error', () => undefined);
+  const xentop = spawn('xentop', ['--batch', '--full-name', `--delay=${seconds}`], { env: PLAIN_ENV, signal: stop });
+  let [text, complaint, seen] = ['', '', 0];
+  const quiet = setTimeout(() => {
+    if (!text.endsWith('\n')) return;
+    // After a stall there may be several, of which the last is enough.
+    const [, ...whole] = text.split(HEADER);
+    text = '';
+    seen += whole.length;
+    if (seen > 1 && whole.length > 0) events.emit('table', whole.at(-1));
+  }, TABLE_ENDS_AFTER_MS);
+  const fail = (cause: string): void => {
+    const remedy = 'Run the agent as root in dom0; on Debian xentop is in xen-utils-common.';
+    events.emit('error', new EdgetideError('unavailable', `xentop cannot measure the domains: ${cause}.`, remedy));
+  };
+  xentop.stdout.on('data', (chunk: Buffer) => {
+    text += chunk;
+    quiet.refresh();
+  });
+  xentop.stderr.on('data', (chunk: Buffer) => {
+    complaint = `${complaint}${chunk}`.slice(-300);
+  });
+  xentop.on('error', (error) => fail(messageOf(error))).on('close', () => fail(complaint.trim() || 'it ended'));
+  return on(events, 'table', { signal: stop });
+}

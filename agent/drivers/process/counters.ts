@@ -1,0 +1,79 @@
+import { setImmediate as breathe } from 'node:timers/promises';
+import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
+import { type ProcessStat, processIds, statOf } from '../../system/procfs.ts';
+import { ESTABLISHED, readSockets, type TcpSocket, tableName } from '../../system/sockets.ts';
+
+const LISTEN = '0A';
+
+interface Seen {
+  clients: Set<string>;
+  accepted: number;
+}
+
+/**
+ * Counts connections on loopback, without privileges. Both ends of one are in this host's socket table, and whichever
+ * closed first stays there for a minute, so every new client shows unless it ended with a reset.
+ */
+export class LoopbackCounter implements ConnectionCounter {
+  readonly #prober: string;
+  #seen = new Map<string, Seen>();
+
+  constructor(probeFrom: string) {
+    this.#prober = tableName(probeFrom);
+  }
+
+  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+    const sockets = listeners.length > 0 ? (await readSockets('self')).filter(({ state }) => state !== LISTEN) : [];
+    const byLocal = Map.groupBy(sockets, ({ local }) => local);
+    const byRemote = Map.groupBy(sockets, ({ remote }) => remote);
+    const isClient = (end: string): boolean => !end.startsWith(this.#prober);
+    const isOpen = ({ remote, state }: TcpSocket): boolean => state === ESTABLISHED && isClient(remote);
+
+    const readings = new Map<string, ConnectionReading>();
+    const seen = new Map<string, Seen>();
+    for (const { id, address, spec } of listeners) {
+      const server = tableName(address, spec.port);
+      const own = byLocal.get(server) ?? [];
+      const ends = [...own.map(({ remote }) => remote), ...(byRemote.get(server) ?? []).map(({ local }) => local)];
+      const clients = new Set(ends.filter(isClient));
+      const before = this.#seen.get(id);
+      const accepted = (before?.accepted ?? 0) + [...clients].filter((end) => !before?.clients.has(end)).length;
+      seen.set(id, { clients, accepted });
+      readings.set(id, { accepted, open: own.filter(isOpen).length });
+    }
+    this.#seen = seen;
+    return readings;
+  }
+}
+
+const PROCESSES_PER_BREATH = 100;
+
+async function scan(): Promise<Map<number, ProcessStat[]>> {
+  const living: ProcessStat[] = [];
+  for (const [i, pid] of processIds().entries()) {
+    if (i % PROCESSES_PER_BREATH === 0) await breathe();
+    const stat = statOf(pid);
+    if (stat && !stat.zombie) living.push(stat);
+  }
+  return Map.groupBy(living, ({ group }) => group);
+}
+
+/** Finding a group's members means reading all of /proc, so everyone who asks at about the same time shares one scan. */
+export class ProcessGroups {
+  #running: Promise<unknown> | undefined;
+  #latest: Promise<Map<number, ProcessStat[]>> = Promise.resolve(new Map());
+  #began = -Infinity;
+
+  /** The living members, as of a scan that began no earlier than `since` on the monotonic clock. */
+  async members(group: number, since: number): Promise<ProcessStat[]> {
+    while (this.#began < since && this.#running) await this.#running;
+    if (this.#began < since) {
+      this.#began = performance.now();
+      this.#latest = scan();
+      this.#running = Promise.allSettled([this.#latest]).then(() => {
+        this.#running = undefined;
+      });
+    }
+    return (await this.#latest).get(group) ?? [];
+  }
+}

@@ -1,0 +1,180 @@
+import { FULL_WEIGHT } from '../../../lib/model/instance.ts';
+import type { PortKind, PortMode } from '../../../lib/model/port-mode.ts';
+import { hostAndPort } from '../../../lib/support/addresses.ts';
+import { DOORS, type Door, TO_DOORS } from './process.ts';
+import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
+
+const NOBODY = 65_534;
+
+/** An instance behind HAProxy. Its ID is a DNS label and its address an IP address, so neither needs quoting. */
+export interface Server {
+  id: string;
+  address: string;
+  port: number;
+  /** Otherwise it only keeps the connections that it has. */
+  takesNew: boolean;
+  weight?: number;
+  proxyProtocol?: boolean;
+}
+
+export interface Frontend {
+  /** `::` is every address of both families. */
+  address: string;
+  port: number;
+  kind: PortKind;
+}
+
+/** Relative to the folder that HAProxy runs in, which is also how its commands name them. */
+export function filesOf(port: number): Record<'config' | 'socket' | 'routes' | 'keys' | 'certificates', string> {
+  const keys = `${port}.keys`;
+  return { config: `${port}.cfg`, socket: `${port}.sock`, routes: `${port}.map`, keys, certificates: `${keys}/list` };
+}
+
+type Inner = 'https' | 'tls' | Door;
+
+function innerSocket(port: number, inner: Inner): string {
+  return `${port}.${inner}.sock`;
+}
+
+export function innerSockets(port: number): string[] {
+  return (['https', 'tls', ...DOORS] as const).map((inner) => innerSocket(port, inner));
+}
+
+export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProtocol }: Server, mode: PortMode): string {
+  return [
+    address.includes(':') ? `ipv6@${address}:${port}` : hostAndPort(address, port),
+    `weight ${weight}`,
+    ...(proxyProtocol ? ['send-proxy-v2'] : []),
+    // An instance drains until it has no connection, so those that HAProxy keeps for later requests must go soon.
+    ...(mode === 'http' || mode === 'https' ? ['pool-purge-delay 1s'] : []),
+  ].join(' ');
+}
+
+const PASSING = [
+  'balance roundrobin',
+  // A client whose turn falls on an instance that has just died is passed to the next.
+  'retries 3',
+  'option redispatch 1',
+  'timeout connect 2s',
+  'timeout client 1h',
+  'timeout server 1h',
+  'timeout client-fin 2m',
+  'option clitcpka',
+];
+const HTTP = ['mode http', ...PASSING, 'timeout http-request 1m', 'timeout http-keep-alive 5m'];
+
+function section(title: string, lines: readonly string[]): string[] {
+  return [title, ...lines.map((line) => `  ${line}`)];
+}
+
+function routeIs(mode: PortMode): string {
+  return `{ var(txn.route) -m beg ${mode}- }`;
+}
+
+/** The second rule leaves the first one's route if the name has none. */
+function findRoute(rule: string, name: string, routes: string): string[] {
+  return [`str(${ROUTE.anyName})`, name].map((key) => `${rule} set-var(txn.route) ${key},map(${routes})`);
+}
+
+/** Each request is routed by its own Host, since an HTTP/2 client may send several names down one connection. */
+function requestRules(mode: 'http' | 'https', routes: string): string[] {
+  const answer = (status: number, text: string): string =>
+    `http-request return status ${status} content-type text/plain string "${text}\\n" hdr Connection close`;
+  const toHttps = `location https://%[var(txn.host)]%[pathq] if { var(txn.route) -m str ${ROUTE.redirect} }`;
+  return [
+    'http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower',
+    ...findRoute('http-request', 'var(txn.host)', routes),
+    ...(mode === 'http' ? [`http-request redirect code 308 ${toHttps}`] : []),
+    `${answer(404, 'No service here has that name.')} unless { var(txn.route) -m found }`,
+    `${answer(421, 'That service is not on this connection.')} unless ${routeIs(mode)}`,
+    'http-request del-header Forwarded',
+    // A listener for both families sees an IPv4 client as ::ffff:192.0.2.1.
+    'http-request set-header X-Forwarded-For %[src,regsub(^::ffff:,)]',
+    `http-request set-header X-Forwarded-Proto ${mode}`,
+    `http-response set-header Connection close if { var(txn.route),concat(${ROUTE.leaving}),map(${routes}) -m found }`,
+    'use_backend %[var(txn.route)]',
+  ];
+}
+
+/** The outer frontend reads the hello, and hands what is to be decrypted to an inner one. */
+function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mode: PortMode) => string[]): string[] {
+  const { routes, certificates } = filesOf(port);
+  const innerBind = (inner: Inner): string =>
+    `bind unix@${innerSocket(port, inner)} mode 600${asRoot ? ` uid ${NOBODY}` : ''} accept-proxy` +
+    ` ssl crt-list ${certificates} ssl-min-ver TLSv1.2`;
+  const wayTo = (inner: Inner): string => `server _${inner} unix@${innerSocket(port, inner)} send-proxy-v2`;
+  const [anyName = '', byName = ''] = findRoute('tcp-request content', 'req.ssl_sni,lower', routes);
+  return [
+    ...section('defaults', ['mode tcp', ...PASSING]),
+    ...section('frontend clients', [
+      bind,
+      'tcp-request inspect-delay 5s',
+      anyName,
+      // It may not be TLS at all, and its server may speak first.
+      `tcp-request content accept if ${routeIs('passthrough')} { str(${ROUTE.oneWay}),map(${routes}) -m found }`,
+      `${byName} if { req.ssl_hello_type 1 }`,
+      `use_backend ${TO_DOORS} if ${routeIs('https')} { req.ssl_alpn -m str h2 }`,
+      `use_backend to-https if ${routeIs('https')}`,
+      `use_backend to-tls if ${routeIs('tls')}`,
+      `use_backend %[var(txn.route)] if ${routeIs('passthrough')}`,
+    ]),
+    ...(['https', 'tls'] as const).flatMap((mode) => section(`backend to-${mode}`, [wayTo(mode)])),
+    ...section(`backend ${TO_DOORS}`, ['balance first', ...DOORS.map(wayTo)]),
+    ...section('frontend tls', [
+      innerBind('tls'),
+      ...findRoute('tcp-request content', 'ssl_fc_sni,lower', routes),
+      `use_backend %[var(txn.route)] if ${routeIs('tls')}`,
+    ]),
+    ...backends('passthrough'),
+    ...backends('tls'),
+    ...section('defaults', HTTP),
+    ...section('frontend https', [`${innerBind('https')} alpn h2,http/1.1`, ...requestRules('https', routes)]),
+    ...DOORS.flatMap((door) =>
+      section(`frontend ${door}`, [
+        `${innerBind(door)} alpn h2,http/1.1`,
+        'stick-table type string len 253 size 20k expire 10s store conn_cur',
+        'tcp-request session track-sc0 ssl_fc_sni,lower',
+        ...requestRules('https', routes),
+      ]),
+    ),
+    ...backends('https'),
+  ];
+}
+
+/**
+ * No word of it comes from a service file but the instances' IDs: names and certificates are in files of their own,
+ * which HAProxy's commands can change. So nothing but another address or kind of port needs a new process.
+ */
+export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, pools: readonly PlacedPool[]): string {
+  const { socket, routes } = filesOf(port);
+  const bind = `bind ${address.includes(':') ? 'ipv6' : 'ipv4'}@${address}:${port}${address === '::' ? ' v4v6' : ''}`;
+  const serverLines = ({ servers, mode }: PlacedPool): string[] =>
+    servers.map((server) => `server ${server.id} ${serverSettings(server, mode)}${server.takesNew ? '' : ' disabled'}`);
+  const backends = (mode: PortMode): string[] =>
+    backendsOf(mode).flatMap((name) =>
+      section(`backend ${name}`, pools.filter(({ backend }) => backend === name).flatMap(serverLines)),
+    );
+  const proxies = {
+    tcp: () => section(`listen ${backendsOf('tcp')[0]}`, ['mode tcp', bind, ...PASSING, ...pools.flatMap(serverLines)]),
+    http: () => [
+      ...section('defaults', HTTP),
+      ...section('frontend clients', [bind, ...requestRules('http', routes)]),
+      ...backends('http'),
+    ],
+    tls: () => tlsSections(port, bind, asRoot, backends),
+  };
+  const global = section('global', [
+    `stats socket unix@${socket} mode 600 level admin expose-fd listeners`,
+    // Otherwise it would share the port, in silence, with another program that allows that.
+    'noreuseport',
+    ...(asRoot ? [`uid ${NOBODY}`, `gid ${NOBODY}`] : []),
+    // A request's headers must fit one buffer, as must a certificate's chain.
+    ...(kind === 'tcp' ? [] : ['tune.bufsize 32768']),
+  ]);
+  return `${[...global, ...proxies[kind]()].join('\n')}\n`;
+}
+
+/** What is left is what only a new process can change. */
+export function withoutInstances(config: string): string {
+  return config.replace(/^ {2}server [a-z0-9].*\n/gm, '');
+}

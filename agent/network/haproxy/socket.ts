@@ -1,0 +1,61 @@
+import { closeSync, openSync } from 'node:fs';
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { codeOf, EdgetideError } from '../../../lib/model/errors.ts';
+
+export const ANSWER_LIMIT_MS = 5000;
+// A line of commands must fit one of HAProxy's buffers, and the longest has a host name of 253 bytes.
+const COMMANDS_PER_LINE = 40;
+
+export function refusal(what: string, answers: string | undefined): EdgetideError {
+  const problem = `HAProxy did not take ${what}: ${answers?.trim().replace(/\s+/g, ' ') ?? 'it has ended'}`;
+  return new EdgetideError('unavailable', problem, 'Install HAProxy 2.4 or later.');
+}
+
+/** The runtime API of one HAProxy process. */
+export class HaproxySocket {
+  readonly #folder: string;
+  readonly #name: string;
+
+  constructor(folder: string, name: string) {
+    this.#folder = folder;
+    this.#name = name;
+  }
+
+  /** Undefined if it is not running. A payload ends with a line break, and has no empty line. */
+  async ask(command: string, payload?: string): Promise<string | undefined> {
+    // A socket's path may have only 107 bytes, which a data directory can outgrow.
+    const folder = openSync(this.#folder, 'r');
+    try {
+      const socket = connect({ path: `/proc/self/fd/${folder}/${this.#name}`, timeout: ANSWER_LIMIT_MS });
+      socket.on('timeout', () => socket.destroy(new Error('HAProxy gave no answer in time')));
+      socket.write(payload === undefined ? `${command}\n` : `${command} <<\n${payload}\n`);
+      return await text(socket);
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ECONNREFUSED') return undefined;
+      throw error;
+    } finally {
+      closeSync(folder);
+    }
+  }
+
+  /** Resolves to all their answers. */
+  async run(commands: readonly string[]): Promise<string> {
+    let answers = '';
+    for (let at = 0; at < commands.length; at += COMMANDS_PER_LINE) {
+      // HAProxy 2.4 calls dynamic servers experimental.
+      answers += await this.ask(['experimental-mode on', ...commands.slice(at, at + COMMANDS_PER_LINE)].join('; '));
+    }
+    return answers;
+  }
+
+  /** Clients meet all the old lines or all the new. */
+  async replaceMap(map: string, lines: readonly string[]): Promise<void> {
+    const prepared = await this.ask(`prepare map ${map}`);
+    const version = /created: (\d+)/.exec(prepared ?? '')?.[1];
+    if (version === undefined) throw refusal('its routes', prepared);
+    const added = await this.run(lines.map((line) => `add map @${version} ${map} ${line}`));
+    const answer = added.trim() || (await this.ask(`commit map @${version} ${map}`));
+    if (answer?.trim() !== '') throw refusal('its routes', answer);
+  }
+}
