@@ -5,6 +5,7 @@ import { backtestCommand } from './commands/backtest.ts';
 import { backupCommand, confirmRestoreCommand, restoreCommand } from './commands/backup.ts';
 import { certificateCommand } from './commands/certificate.ts';
 import { dnsCommand } from './commands/dns.ts';
+import { doctorWithNames } from './commands/doctor-names.ts';
 import { experimentCommand } from './commands/experiment.ts';
 import { forecastCommand } from './commands/forecast.ts';
 import { hostCommand } from './commands/host.ts';
@@ -19,7 +20,6 @@ import { applyCommand, deleteCommand, logsCommand, statusCommand, swapCommand } 
 import { siteCommand } from './commands/site.ts';
 import { demoCommand, startCommand } from './commands/start.ts';
 import { volumeCommand } from './commands/volume.ts';
-import { doctorWithNames } from './doctor/name-options.ts';
 import { etcdCommand } from './etcd.ts';
 import { repairCommand } from './repair.ts';
 import { programOf, runProgram } from './support/process.ts';

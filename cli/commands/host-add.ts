@@ -10,7 +10,7 @@ import { runtimeOf } from '../../lib/model/runtimes.ts';
 import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
 import type { AddedHost, HostRequest } from '../provision/add-host.ts';
 import type { Operator } from '../provision/operator.ts';
-import type { Flags } from '../provision/settings.ts';
+import type { AgentArguments } from '../provision/settings.ts';
 import { type ClientOptions, checkNameFlag, clientCommand, clientOf } from '../support/options.ts';
 import type { JsonFlag } from '../support/output.ts';
 import { report, table } from '../support/output.ts';
@@ -70,7 +70,7 @@ export function hostAddCommand(): Command {
   });
 }
 
-async function addBySsh(target: string, options: AddOptions, flags: Flags): Promise<AddedHost> {
+async function addBySsh(target: string, options: AddOptions, flags: AgentArguments): Promise<AddedHost> {
   if (options.name !== undefined) checkNameFlag(options.name, 'The host');
   const { addHostOverSsh } = await import('../provision/add-host.ts');
   const sudoPassword = options.sudoPasswordStdin && !process.stdin.isTTY ? await readPipedLine() : undefined;
@@ -140,8 +140,8 @@ const SET_BY_INSTALLER = ['--data-dir', '--ready-file', '--ephemeral', '--json']
  * Adds the agent's flags to `command`, with their checks but not their defaults, which the host works out. Parsing
  * fills the returned object with the flags that were given, as they were typed.
  */
-function addAgentFlags(command: Command, descriptions: Record<string, string>): Flags {
-  const given: Flags = {};
+function addAgentFlags(command: Command, descriptions: Record<string, string>): AgentArguments {
+  const given: AgentArguments = {};
   for (const { long = '', flags, description, parseArg } of agentCommand().options) {
     if (SET_BY_INSTALLER.includes(long) || CLUSTER_FLAGS.includes(long)) continue;
     const option = new Option(flags, descriptions[long] ?? description);

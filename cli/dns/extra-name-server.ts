@@ -17,14 +17,14 @@ export interface ExtraSettings {
   port: number;
   publicAddress?: string;
   hostname?: string;
-  /** Which of the orchestrator's; its first by default. */
+  /** Which of the orchestrator's zones to serve; its first by default. */
   zone?: string;
 }
 
-/** What `edgetide dns` runs: one listener, its stored table, and its following of the orchestrators. */
+/** What `edgetide dns` runs: a name server that follows the orchestrators, and stores its last table. */
 export class ExtraNameServer implements Outpost {
   readonly run: string = randomUUID();
-  readonly #own: ExtraSettings;
+  readonly #flags: ExtraSettings;
   readonly #log: Log;
   readonly #file: TableFile;
   readonly #listening = Promise.withResolvers<DnsListener>();
@@ -33,16 +33,16 @@ export class ExtraNameServer implements Outpost {
   #opening: Promise<void> | undefined;
   #settings: ZoneSettings | undefined;
   #savedEpoch: number | undefined;
-  /** Since its state last changed, so that a retry adds no line. */
-  readonly #said = new Set<string>();
+  /** The lines logged since the state last changed, so that a retry does not log them again. */
+  readonly #logged = new Set<string>();
 
   constructor(settings: ExtraSettings, log: Log) {
-    this.#own = settings;
+    this.#flags = settings;
     this.#log = log;
     this.#file = new TableFile(settings.dataDir, (msg) => this.#fault(msg));
   }
 
-  /** Resolves once it answers, which takes a stored table or an orchestrator. */
+  /** Resolves once the server answers lookups, for which it needs a stored table or an orchestrator. */
   async start(clients: readonly Client[]): Promise<DnsListener> {
     const stored = this.#readStored();
     if (stored) await this.#listen(stored.settings, stored.table);
@@ -60,29 +60,29 @@ export class ExtraNameServer implements Outpost {
 
   describe(): Follower {
     const listeners = this.#server && this.#settings ? [this.#listener(this.#settings, this.#server.port)] : [];
-    return { name: this.#own.name, kind: 'dns', listeners };
+    return { name: this.#flags.name, kind: 'dns', listeners };
   }
 
   async apply({ url, epoch, zones, patches, withheld }: News): Promise<void> {
     const following = this.#following as Following;
     if (withheld) {
       const msg = `The orchestrator at ${url} knows less than the last table, which is kept until it leads, has services and has heard its hosts.`;
-      return this.#say({ level: 'warn', event: 'withheld', url, msg });
+      return this.#logOnce({ level: 'warn', event: 'withheld', url, msg });
     }
     for (const patch of patches) this.#server?.amend(patch);
-    const settings = this.#choose(zones);
+    const settings = this.#chooseZone(zones);
     const isNew = JSON.stringify(settings) !== JSON.stringify(this.#settings);
     if (!this.#server) {
       this.#opening = this.#listen(settings, following.table());
       await this.#opening.catch(this.#listening.reject);
-    } else if (isNew) this.#server.configure({ ...this.#own, ...settings });
+    } else if (isNew) this.#server.configure({ ...this.#flags, ...settings });
     this.#settings = settings;
     if (isNew || patches.length > 0 || following.epoch !== this.#savedEpoch) {
       this.#savedEpoch = following.epoch;
       this.#file.save(() => ({ epoch: following.epoch, settings, table: following.table() }));
     }
     const msg = `Following the orchestrator at ${url}${epoch === undefined ? ', which is stalled' : ''}.`;
-    this.#say({ level: 'info', event: 'following', url, epoch, msg });
+    this.#logOnce({ level: 'info', event: 'following', url, epoch, msg });
   }
 
   takeCounts(): ReturnType<Outpost['takeCounts']> {
@@ -94,18 +94,19 @@ export class ExtraNameServer implements Outpost {
   }
 
   troubled(errors: unknown[]): void {
-    const isHopeless = (error: unknown): boolean =>
+    const isPermanent = (error: unknown): boolean =>
       error instanceof EdgetideError && (error.kind === 'unauthorized' || error.kind === 'invalid');
-    // Once it has a table it never gives up, since answering matters more.
-    if (!this.#server && errors.every(isHopeless)) return void this.#listening.reject(errors[0]);
+    // A server that has a table never gives up, since answering lookups matters more.
+    if (!this.#server && errors.every(isPermanent)) return void this.#listening.reject(errors[0]);
     const meanwhile = this.#server ? 'Answering from the last table.' : 'Waiting for a first table.';
-    for (const error of errors) this.#say({ level: 'warn', event: 'alone', msg: `${meanwhile} ${messageOf(error)}` });
+    for (const error of errors)
+      this.#logOnce({ level: 'warn', event: 'alone', msg: `${meanwhile} ${messageOf(error)}` });
   }
 
   #readStored(): StoredTable | undefined {
     try {
       const stored = this.#file.read();
-      return (this.#own.zone ?? stored?.settings.zone) === stored?.settings.zone ? stored : undefined;
+      return (this.#flags.zone ?? stored?.settings.zone) === stored?.settings.zone ? stored : undefined;
     } catch (error) {
       if (!(error instanceof EdgetideError && error.kind === 'invalid')) throw error;
       this.#fault(error.message);
@@ -113,17 +114,17 @@ export class ExtraNameServer implements Outpost {
     }
   }
 
-  /** It stays with its zone while that is served, whatever order the balancers come in. */
-  #choose(zones: ZoneSettings[]): ZoneSettings {
-    const wanted = this.#own.zone ?? this.#settings?.zone;
-    const chosen = zones.find(({ zone }) => zone === wanted) ?? (this.#own.zone ? undefined : zones[0]);
+  /** Keeps the current zone for as long as it is served, whatever the order of the orchestrator's zones. */
+  #chooseZone(zones: ZoneSettings[]): ZoneSettings {
+    const wanted = this.#flags.zone ?? this.#settings?.zone;
+    const chosen = zones.find(({ zone }) => zone === wanted) ?? (this.#flags.zone ? undefined : zones[0]);
     if (chosen) return chosen;
     const remedy = `Give --zone one of ${zones.map(({ zone }) => zone).join(', ')}, or leave it out.`;
     throw new EdgetideError('invalid', `The orchestrator does not serve the zone ${wanted}.`, remedy);
   }
 
   async #listen(settings: ZoneSettings, table: DnsTable): Promise<void> {
-    const { address, port } = this.#own;
+    const { address, port } = this.#flags;
     const server = await NameServer.listen({ ...settings, address, port }, table);
     server.onHeld = (name) => this.#following?.held(name);
     server.onFault = (msg) => this.#fault(msg);
@@ -132,17 +133,17 @@ export class ExtraNameServer implements Outpost {
   }
 
   #listener({ zone, ttl }: ZoneSettings, port: number): DnsListener {
-    const address = this.#own.publicAddress ?? withoutInterface(this.#own.address);
-    const hostname = this.#own.hostname ?? (isUnspecified(address) ? undefined : `${this.#own.name}.ns.${zone}`);
+    const address = this.#flags.publicAddress ?? withoutInterface(this.#flags.address);
+    const hostname = this.#flags.hostname ?? (isUnspecified(address) ? undefined : `${this.#flags.name}.ns.${zone}`);
     return { zone, hostname, address, port, ttl };
   }
 
-  #say(entry: Entry): void {
+  #logOnce(entry: Entry): void {
     const line = `${entry.event} ${entry.epoch} ${entry.msg}`;
-    if (this.#said.has(line)) return;
-    const isStillAlone = entry.event === 'alone' && [...this.#said].every((said) => said.startsWith('alone'));
-    if (!isStillAlone) this.#said.clear();
-    this.#said.add(line);
+    if (this.#logged.has(line)) return;
+    const isStillAlone = entry.event === 'alone' && [...this.#logged].every((earlier) => earlier.startsWith('alone'));
+    if (!isStillAlone) this.#logged.clear();
+    this.#logged.add(line);
     this.#log(entry);
   }
 

@@ -1,14 +1,14 @@
-import { rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { tableSchema, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { unusable } from '../../lib/support/private-text.ts';
+import { replaceFile } from '../../lib/support/replace-file.ts';
 import { readPrivateFile } from '../support/private-file.ts';
 
 const VERSION = 1;
-// A table that changes all the time is not written all the time.
+// The least time between two writes, so that a table that keeps changing does not keep the disk busy.
 const PAUSE_MS = 100;
 const RETRY_MS = 1000;
 
@@ -19,7 +19,7 @@ export type StoredTable = z.output<typeof storedSchema>;
 export class TableFile {
   readonly path: string;
   readonly #onFault: (problem: string) => void;
-  #due: (() => StoredTable) | undefined;
+  #pending: (() => StoredTable) | undefined;
   #writing: Promise<void> | undefined;
   #lastProblem = '';
   #isClosed = false;
@@ -35,7 +35,7 @@ export class TableFile {
   }
 
   save(content: () => StoredTable): void {
-    this.#due = content;
+    this.#pending = content;
     this.#writing ??= this.#writeAll();
   }
 
@@ -45,8 +45,8 @@ export class TableFile {
   }
 
   async #writeAll(): Promise<void> {
-    for (let content = this.#due; content; content = this.#due) {
-      this.#due = undefined;
+    for (let content = this.#pending; content; content = this.#pending) {
+      this.#pending = undefined;
       const problem = await this.#write(content()).then(
         () => '',
         (error: unknown) => messageOf(unusable(this.path, error)),
@@ -54,15 +54,15 @@ export class TableFile {
       if (problem && problem !== this.#lastProblem) this.#onFault(problem);
       this.#lastProblem = problem;
       if (this.#isClosed) continue;
-      if (problem) this.#due ??= content;
+      if (problem) this.#pending ??= content;
       await sleep(problem ? RETRY_MS : PAUSE_MS);
     }
     this.#writing = undefined;
   }
 
   async #write(stored: StoredTable): Promise<void> {
-    const draft = `${this.path}.new`;
-    await writeFile(draft, JSON.stringify({ version: VERSION, ...stored }), { mode: 0o600, flush: true });
-    await rename(draft, this.path);
+    const text = JSON.stringify({ version: VERSION, ...stored });
+    // A fixed draft name, so that a crash leaves at most one behind.
+    await replaceFile(this.path, text, { mode: 0o600, draft: `${this.path}.new` });
   }
 }

@@ -5,25 +5,22 @@ import { unknownSite } from '../../lib/model/site.ts';
 import { publicKeySchema } from '../../lib/model/ssh.ts';
 import { validate } from '../../lib/model/validate.ts';
 import type { SshSession } from '../../lib/support/ssh-session.ts';
-import { addressOf } from './address.ts';
-import { offerHaproxy } from './haproxy.ts';
-import { type Joining, joinByTunnel, joinDirectly } from './join.ts';
+import { type JoinContext, joinByTunnel, joinDirectly } from './join.ts';
 import { CONTROL, INSTALL_DIR } from './layout.ts';
-import type { NodeSource } from './node/download.ts';
-import { ensureNode } from './node/install.ts';
+import type { NodeSource } from './node.ts';
+import { ensureNode } from './node.ts';
 import type { Operator, Step } from './operator.ts';
 import { Release } from './release.ts';
-import { argumentsOf, type Flags, movedWarning, nextSettings, parseSettings } from './settings.ts';
+import { type AgentArguments, argumentsOf, movedWarning, nextSettings, parseSettings } from './settings.ts';
 import { connectAsUser, type SshOptions } from './ssh/connect.ts';
-import { Shell } from './ssh/shell.ts';
-import { becomeRoot } from './ssh/sudo.ts';
-import { surveyHost } from './survey.ts';
+import { becomeRoot, Shell } from './ssh/shell.ts';
+import { addressOf, offerHaproxy, surveyHost } from './survey.ts';
 
 export interface HostRequest extends SshOptions, NodeSource {
   /** `[user@]host[:port]`. */
   target: string;
-  /** For the agent. */
-  flags: Flags;
+  /** The flags for the agent. */
+  flags: AgentArguments;
   /** Which of the agent's flags `doctor` takes too. */
   doctorFlags: readonly string[];
   sudoPassword?: string;
@@ -37,13 +34,13 @@ export interface HostRequest extends SshOptions, NodeSource {
 
 export interface AddedHost {
   host: Host;
-  /** Its IP address for other machines, if that could be told. */
+  /** The host's IP address as other machines reach it, if that could be found. */
   address: string | undefined;
 }
 
 /** Installs or upgrades the agent over SSH, and joins it to the fleet. A failure leaves an earlier agent running. */
 export async function addHostOverSsh(request: HostRequest, client: Client, operator: Operator): Promise<AddedHost> {
-  // Asked first, so that an orchestrator which is down or refuses us costs the host nothing.
+  // The orchestrator is asked first, so that the host is left untouched if it is down or refuses.
   const subject = { name: 'The orchestrator’s key', remedy: 'Check --url.' };
   const publicKey = validate(publicKeySchema, (await client.tunnelKey()).publicKey, subject);
   if (request.site !== undefined && !(await client.sites()).sites.some(({ name }) => name === request.site)) {
@@ -52,22 +49,15 @@ export async function addHostOverSsh(request: HostRequest, client: Client, opera
   const finished = new AbortController();
   try {
     const sessions = await connectAsUser(request.target, request, operator, finished.signal);
-    return await install(request, {
-      client,
-      publicKey,
-      sessions,
-      operator,
-      force: request.force,
-      labels: request.labels,
-      site: request.site,
-    });
+    const { force, labels, site } = request;
+    return await install(request, { client, publicKey, sessions, operator, force, labels, site });
   } finally {
     finished.abort();
   }
 }
 
-async function install(request: HostRequest, joining: Joining): Promise<AddedHost> {
-  const { operator, sessions } = joining;
+async function install(request: HostRequest, context: JoinContext): Promise<AddedHost> {
+  const { operator, sessions } = context;
   const user = new Shell(sessions.at(-1) as SshSession);
   const root = await becomeRoot(user, request.sudoPassword, operator);
   const survey = await surveyHost(root);
@@ -79,7 +69,7 @@ async function install(request: HostRequest, joining: Joining): Promise<AddedHos
   if (moved) operator.tell(moved);
 
   if (settings.flags['--network'] === 'forwarded' && !survey.haproxy) {
-    await offerHaproxy(root, survey.packageManager, request.yes, operator);
+    await offerHaproxy(root, survey, request.yes === true, operator);
   }
   const node = await ensureNode(root, survey, request, operator);
   const release = new Release(root);
@@ -90,7 +80,7 @@ async function install(request: HostRequest, joining: Joining): Promise<AddedHos
     await release.examine(argumentsOf(Object.fromEntries(checked)), operator);
     const agent = await release.activate();
     operator.tell(startStep(survey.systemd, earlier ? 'is upgraded, and runs' : 'runs'));
-    const host = await (settings.direct ? joinDirectly : joinByTunnel)(agent, joining).catch(async (error: unknown) => {
+    const host = await (settings.direct ? joinDirectly : joinByTunnel)(agent, context).catch(async (error: unknown) => {
       if (earlier) operator.tell(await rollBack(release));
       throw error;
     });

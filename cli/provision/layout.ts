@@ -1,4 +1,4 @@
-// Where things are on a host. control.sh has the same two folders.
+// The agent's paths on a host. control.sh repeats the two folders.
 export const INSTALL_DIR = '/opt/edgetide';
 export const AGENT_DATA_DIR = '/var/lib/edgetide-agent';
 

@@ -5,7 +5,7 @@ export interface Step {
   remedy?: string;
 }
 
-/** The person who adds the host. Each question gives undefined if there is no terminal to ask it on. */
+/** The person who adds the host. A question returns undefined if there is no terminal to ask it on. */
 export interface Operator {
   tell(step: Step): void;
   confirm(question: string): Promise<boolean | undefined>;

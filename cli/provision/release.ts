@@ -6,10 +6,10 @@ import { validate } from '../../lib/model/validate.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { AGENT_DATA_DIR, CURRENT_RELEASE, INSTALL_DIR, READY_FILE } from './layout.ts';
 import type { Operator } from './operator.ts';
-import { argumentsOf, type Settings } from './settings.ts';
+import { argumentsOf, type InstallSettings } from './settings.ts';
 import { type Shell, sh } from './ssh/shell.ts';
 
-const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run `npm run build`, or install Edgetide again.' };
+const AGENT_ANSWER = { name: 'The agent’s answer', remedy: 'Run `npm run build`, or install Edgetide again.' };
 
 const findingSchema = z.object({
   check: z.string(),
@@ -29,16 +29,12 @@ export class Release {
     this.#root = root;
   }
 
-  async stage(node: string, settings: Settings): Promise<void> {
+  async stage(node: string, settings: InstallSettings): Promise<void> {
     const folder = this.#folder;
     const flags = [`--data-dir=${AGENT_DATA_DIR}`, `--ready-file=${READY_FILE}`, ...argumentsOf(settings.flags)];
-    // Node.js 22 calls node:sqlite experimental at every start.
-    const program = [
-      `${CURRENT_RELEASE}/node`,
-      '--disable-warning=ExperimentalWarning',
-      `${CURRENT_RELEASE}/agent.mjs`,
-    ];
-    const run = sh`exec ${program} agent ${flags} "$@"`;
+    // Node.js 22 warns at every start that node:sqlite is experimental.
+    const runtime = [`${CURRENT_RELEASE}/node`, '--disable-warning=ExperimentalWarning'];
+    const run = sh`exec ${runtime} ${`${CURRENT_RELEASE}/agent.mjs`} agent ${flags} "$@"`;
     await this.#root.run('make the agent’s folder', sh`mkdir -p ${folder}`);
     await this.#root.upload(`${folder}/agent.mjs`, await readFile(packagePath('dist', 'agent.mjs')));
     await this.#root.upload(`${folder}/control`, await readFile(packagePath('dist/cli/provision/control.sh')));
@@ -52,19 +48,19 @@ export class Release {
     );
   }
 
-  /** Runs this release's `doctor`, and throws if the host is not fit. */
+  /** Runs this release's `doctor`, and throws if the host fails its checks. */
   async examine(flags: string[], operator: Operator): Promise<void> {
-    const outcome = await this.#root.attempt(sh`cd ${this.#folder}; ./node agent.mjs doctor --json ${flags}`);
-    if (!outcome.stdout.startsWith('{')) throw this.#root.failure('run the host checks', outcome);
-    const { usable, findings } = validate(examinationSchema, JSON.parse(outcome.stdout), FOREIGN_ANSWER);
-    // A working Docker host need not hear that it has no Xen, and logins to registries come from the fleet.
-    const isBeside = (check: string): boolean =>
+    const result = await this.#root.attempt(sh`cd ${this.#folder}; ./node agent.mjs doctor --json ${flags}`);
+    if (!result.stdout.startsWith('{')) throw this.#root.failure('run the host checks', result);
+    const { usable, findings } = validate(examinationSchema, JSON.parse(result.stdout), AGENT_ANSWER);
+    // A host that runs Docker need not be told that it lacks Xen, and registry logins come from the fleet.
+    const isIrrelevant = (check: string): boolean =>
       check === 'registry' ||
       (usable.length > 0 && /^(docker|xen|qemu) /.test(check) && !usable.includes(String(check.split(' ')[0])));
     for (const { check, ...finding } of findings) {
-      if (finding.status === 'fail' || !isBeside(check)) operator.tell({ step: check, ...finding });
+      if (finding.status === 'fail' || !isIrrelevant(check)) operator.tell({ step: check, ...finding });
     }
-    if (outcome.code === 0) return;
+    if (result.code === 0) return;
     const cause = findings.find(({ status }) => status === 'fail');
     const problem = `${this.#root.session.hop.host} failed the host checks: ${cause?.detail ?? 'it has no runtime.'}`;
     const remedy = cause?.remedy ?? 'Install Docker there, or libvirt with Xen or QEMU, and try again.';
@@ -76,7 +72,7 @@ export class Release {
     await this.#control('start the agent', 'activate');
     const output = await this.#root.run('read the agent’s token', sh`cat ${READY_FILE} ${AGENT_DATA_DIR}/token`);
     const [started = '', token = ''] = output.split('\n');
-    return { ...validate(startedSchema, JSON.parse(started), FOREIGN_ANSWER), token: token.trim() };
+    return { ...validate(startedSchema, JSON.parse(started), AGENT_ANSWER), token: token.trim() };
   }
 
   async rollBack(): Promise<void> {

@@ -2,50 +2,45 @@ import { isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { nameFromHostname } from '../../lib/model/host.ts';
-import { isForClients } from './address.ts';
+import { parseVersioned } from '../support/private-file.ts';
 import { CURRENT_RELEASE } from './layout.ts';
 import type { Step } from './operator.ts';
+import { isReachableByClients } from './survey.ts';
 
 const VERSION = 1;
 const settingsSchema = z.object({
   version: z.literal(VERSION),
-  /** Joined by HTTPS, not through a tunnel. */
+  /** True if the orchestrator reaches the agent by HTTPS, and not through a tunnel. */
   direct: z.boolean(),
-  /** The agent's, as typed: `{"--max-instances": "20"}`. A flag that takes no value has `true`. */
+  /** The agent's flags as typed: `{"--max-instances": "20"}`. A flag that takes no value has `true`. */
   flags: z.record(z.string(), z.union([z.string(), z.literal(true)])),
-  /** Nobody chose --advertise: it is the address that SSH reached at the time. */
+  /** True if --advertise was not given, and is the address that SSH reached at the time. */
   advertiseIsDefault: z.boolean().optional(),
 });
 /** What a release keeps on the host, for the next `host add` to start from. */
-export type Settings = z.output<typeof settingsSchema>;
-export type Flags = Settings['flags'];
+export type InstallSettings = z.output<typeof settingsSchema>;
+export type AgentArguments = InstallSettings['flags'];
 
-export function parseSettings(text: string): Settings {
-  const path = `${CURRENT_RELEASE}/settings.json`;
-  let json: { version?: unknown } | undefined;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    // Refused below.
-  }
-  if (typeof json?.version === 'number' && json.version > VERSION) {
-    const problem = `The host’s ${path} has format ${json.version}, and this Edgetide reads up to ${VERSION}.`;
-    throw new EdgetideError('conflict', problem, 'Upgrade Edgetide here.');
-  }
-  const { data } = settingsSchema.safeParse(json);
-  if (data) return data;
-  throw new EdgetideError('invalid', `The host’s ${path} is damaged.`, 'Delete it, and give all the flags again.');
+export function parseSettings(text: string): InstallSettings {
+  const format = { version: VERSION, schema: settingsSchema, repair: 'Delete it, and give all the flags again.' };
+  return parseVersioned(
+    text,
+    { ...format, upgrade: 'Upgrade Edgetide here.' },
+    `The host’s ${CURRENT_RELEASE}/settings.json`,
+  );
 }
 
-/** What is given now, over what was given before, over the defaults. `reachedAt` is the host's IP address, if known. */
+/**
+ * Lays the flags given now over the earlier ones, and those over the defaults. `reachedAt` is the host's IP address.
+ */
 export function nextSettings(
-  earlier: Settings | undefined,
-  given: { flags: Flags; direct?: boolean },
+  earlier: InstallSettings | undefined,
+  given: { flags: AgentArguments; direct?: boolean },
   { reachedAt, hostname }: { reachedAt: string | undefined; hostname: string },
-): Settings {
+): InstallSettings {
   const direct = given.direct ?? earlier?.direct ?? false;
-  // The name is written down, since a machine's own can change at a reboot.
-  const flags: Flags = { '--name': nameFromHostname(hostname), ...earlier?.flags, ...given.flags };
+  // The name is stored, since a machine's host name can change at a reboot.
+  const flags: AgentArguments = { '--name': nameFromHostname(hostname), ...earlier?.flags, ...given.flags };
   if (given.flags['--no-allow-shaping'])
     for (const flag of ['--allow-shaping', '--no-allow-shaping']) delete flags[flag];
   if (given.flags['--advertise']) flags['--network'] = given.flags['--network'] ?? 'forwarded';
@@ -53,35 +48,35 @@ export function nextSettings(
   const advertiseIsDefault =
     !given.flags['--advertise'] && (!flags['--advertise'] || earlier?.advertiseIsDefault === true);
   // An earlier version guessed loopback for a host that it reached through a tunnel.
-  if (advertiseIsDefault && !isForClients(String(flags['--advertise']))) delete flags['--advertise'];
-  if (flags['--network'] === 'forwarded') flags['--advertise'] ??= reachedAt ?? refuseToGuess();
+  if (advertiseIsDefault && !isReachableByClients(String(flags['--advertise']))) delete flags['--advertise'];
+  if (flags['--network'] === 'forwarded') flags['--advertise'] ??= reachedAt ?? throwAdvertiseNeeded();
   else if (!given.flags['--advertise']) delete flags['--advertise'];
 
   if (direct) {
-    // Behind NAT, the address that it is reached at is none of its own.
+    // It listens on all addresses, since behind NAT the one that it is reached at is not its own.
     flags['--address'] ??= isIPv6(reachedAt ?? '') ? '::' : '0.0.0.0';
   } else if (given.flags['--address']) {
     const problem = 'Behind a tunnel the agent listens on loopback, so --address has no use.';
-    throw new EdgetideError(
-      'invalid',
-      problem,
-      'Leave it out, or add --direct. For clients’ address, use --advertise.',
-    );
+    const remedy = 'Leave it out, or add --direct. For clients’ address, use --advertise.';
+    throw new EdgetideError('invalid', problem, remedy);
   } else {
     delete flags['--address'];
   }
   return { version: VERSION, direct, flags, advertiseIsDefault };
 }
 
-function refuseToGuess(): never {
+function throwAdvertiseNeeded(): never {
   const problem = 'SSH reached the host at an address that no other machine can use, and it has no default route.';
   const remedy =
     'Give the address at which clients reach it with --advertise. If all run on that host, it is 127.0.0.1.';
   throw new EdgetideError('invalid', problem, remedy);
 }
 
-/** The host may have a new address, or we may have come by another way. Only the operator knows which. */
-export function movedWarning({ flags, advertiseIsDefault }: Settings, reachedAt: string | undefined): Step | undefined {
+/** Warns if SSH reached another address than DNS gives. Only the operator knows whether the host has moved. */
+export function movedWarning(
+  { flags, advertiseIsDefault }: InstallSettings,
+  reachedAt: string | undefined,
+): Step | undefined {
   const advertised = flags['--advertise'];
   if (!advertiseIsDefault || !advertised || !reachedAt || advertised === reachedAt) return undefined;
   const detail = `DNS still gives ${advertised}, where the host was first reached, but SSH has now reached ${reachedAt}.`;
@@ -89,7 +84,7 @@ export function movedWarning({ flags, advertiseIsDefault }: Settings, reachedAt:
   return { step: 'settings', status: 'warn', detail, remedy };
 }
 
-/** With `=`, so that no value can be taken for a flag. */
-export function argumentsOf(flags: Flags): string[] {
+/** Returns the flags as arguments, joined to their values by `=` so that no value can be taken for a flag. */
+export function argumentsOf(flags: AgentArguments): string[] {
   return Object.entries(flags).map(([flag, value]) => (value === true ? flag : `${flag}=${value}`));
 }

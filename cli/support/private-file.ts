@@ -8,6 +8,8 @@ export interface FileFormat<Content> {
   schema: z.ZodType<Content>;
   /** The remedy for a damaged file. */
   repair: string;
+  /** The remedy for a newer file, if upgrading needs more words. */
+  upgrade?: string;
 }
 
 /** Returns undefined if there is no such file. No error quotes the file, since it holds secrets. */
@@ -21,7 +23,7 @@ export function parseVersioned<Content>(text: string, format: FileFormat<Content
   const json = parseOrNothing(text) as { version?: unknown } | null | undefined;
   if (typeof json?.version === 'number' && json.version > format.version) {
     const problem = `${place} has format ${json.version}, and this Edgetide reads up to ${format.version}.`;
-    throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');
+    throw new EdgetideError('conflict', problem, format.upgrade ?? 'Upgrade Edgetide.');
   }
   const { data } = format.schema.safeParse(json);
   if (data && json?.version === format.version) return data;

@@ -7,7 +7,7 @@ import { has, type Words } from '../../nodes/editor/words.ts';
 
 const readJson = <Content>(path: string): Content => JSON.parse(readFileSync(path, 'utf8'));
 
-/** A node's own words, over those that forms share. */
+/** Returns a node's translations, laid over those that all forms share. */
 function wordsOf(name: string, language: string): Words {
   const [shared, own] = [`editor/locales/${language}/shared`, `${name}/locales/${language}/${name}`]
     .map((file) => `nodes/${file}.json`)

@@ -8,7 +8,7 @@ import { buildForms } from './build-forms.ts';
 import { bundleAgent } from './bundle-agent.ts';
 import { bundlePanels } from './bundle-panels.ts';
 
-// For suites that run side by side.
+// Test suites that run side by side set this, so that none deletes the build that another uses.
 if (process.env.EDGETIDE_KEEP_BUILD) process.exit();
 
 process.chdir(join(import.meta.dirname, '../..'));

@@ -4,8 +4,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { isFitNode, nodeBuildFor } from '../../cli/provision/node/choose.ts';
-import { fetchNode } from '../../cli/provision/node/download.ts';
+import { fetchNode, isRecentNode, nodeBuildFor } from '../../cli/provision/node.ts';
 import { listen } from '../../lib/support/listen.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -31,7 +30,7 @@ async function startMirror(t, content = (name) => name) {
 
 test('a Node.js is fit from 22.19', () => {
   const versions = ['', 'v20.19.0', 'v22.18.9', 'v22.19.0', 'v24.0.0'];
-  assert.deepEqual(versions.filter(isFitNode), ['v22.19.0', 'v24.0.0']);
+  assert.deepEqual(versions.filter(isRecentNode), ['v22.19.0', 'v24.0.0']);
 });
 
 test('each architecture gets its own archive, and 32-bit ARM gets Node.js 22 under either kernel', async (t) => {

@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { nodeBuildFor } from '../../../cli/provision/node/choose.ts';
+import { nodeBuildFor } from '../../../cli/provision/node.ts';
 import { sh } from '../../../cli/provision/ssh/shell.ts';
 import { outputOf } from './command.ts';
 import { isListening, startDaemon } from './daemon.ts';

@@ -1,22 +1,16 @@
 import type { Command } from 'commander';
-import { doctorCommand } from '../commands/doctor.ts';
+import type { NameFlags } from '../doctor/examine-names.ts';
 import { portOption } from '../support/options.ts';
+import { doctorCommand } from './doctor.ts';
 
-export interface NameFlags {
-  zone?: string;
-  dnsAddress?: string;
-  dnsPort?: number;
-  publicAddress?: string;
-  resolver?: string;
-  url?: string;
-}
-
-/** `doctor` with the checks of the name server, which an agent's bundle does without. */
+/**
+ * `doctor` with the checks of the name server added. It is a file of its own, to keep them out of the agent's bundle.
+ */
 export function doctorWithNames(): Command {
   return doctorCommand<NameFlags>(async (flags) => {
     const { zone, dnsAddress, dnsPort, publicAddress, resolver, url } = flags;
     const isAsked = [zone, dnsAddress, dnsPort, publicAddress, resolver, url].some((flag) => flag !== undefined);
-    const { examineNames } = await import('./examine-names.ts');
+    const { examineNames } = await import('../doctor/examine-names.ts');
     return { findings: await examineNames(flags, isAsked), skipHost: isAsked };
   })
     .description('check that this host can run instances, and that resolvers reach the zone; say how to mend either')
