@@ -1,15 +1,15 @@
 import { createSocket } from 'node:dgram';
 import { connect, isIPv6 } from 'node:net';
 import type { Endpoint } from '../lib/model/resolver.ts';
-import { framed, messagesOf } from './tcp-listener.ts';
+import { framed, messagesOf } from './listeners.ts';
+import { HEADER_BYTES } from './read-query.ts';
 import type { Transport } from './write-reply.ts';
 
-const HEADER_BYTES = 12;
 const IS_RESPONSE = 0x80;
 
 type Settle = (reply?: Buffer) => void;
 
-/** Puts one query to one server, from a port of its own. Undefined if no reply comes in time; it never rejects. */
+/** Sends one query from a port of its own. Resolves to undefined if no reply comes in time, and never rejects. */
 export async function exchange(
   server: Endpoint,
   query: Buffer,

@@ -1,33 +1,33 @@
 /** The name server's thread. It keeps answering while the flow's thread is busy. */
+
+import { setImmediate } from 'node:timers/promises';
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { codeOf, messageOf } from '../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../lib/model/events.ts';
-import { Authority } from './authority.ts';
-import { listen } from './listen.ts';
+import type { Responder } from './listeners.ts';
+import { listenOnBoth } from './listeners.ts';
+import type { Counter } from './lookup-counter.ts';
+import { FAMILY_INDEX } from './lookup-counter.ts';
+import { QueryHandler } from './query-handler.ts';
 import { countedAs } from './table.ts';
-import {
-  LIMITED,
-  type NumberedOrder,
-  type Report,
-  SIGNAL,
-  TALLY,
-  type Tally,
-  type ThreadData,
-} from './thread-protocol.ts';
+import type { NumberedCommand, Report, ThreadData } from './thread-protocol.ts';
+import { LIMITED, SIGNAL } from './thread-protocol.ts';
+import type { Transport } from './write-reply.ts';
 
-const { settings, orders, signals, limited } = workerData as ThreadData;
-const tallies = new Map<string, Tally>();
+const { settings, commands, signals, limited } = workerData as ThreadData;
+const counters = new Map<string, Counter>();
 const closing = Promise.withResolvers<void>();
 let applied = 0;
+let expiryTimer: NodeJS.Timeout | undefined;
 
 function report(message: Report): void {
   parentPort?.postMessage(message);
 }
 
-const authority = new Authority(settings, {
+const handler = new QueryHandler(settings, {
   counted({ name, family }, site): void {
-    const tally = tallies.get(site === DEFAULT_SITE ? name : countedAs(name, site));
-    if (tally) Atomics.add(tally, family === 'ipv4' ? TALLY.ipv4 : TALLY.ipv6, 1);
+    const counter = counters.get(site === DEFAULT_SITE ? name : countedAs(name, site));
+    if (counter) Atomics.add(counter, family === 'ipv4' ? FAMILY_INDEX.ipv4 : FAMILY_INDEX.ipv6, 1);
   },
   held: (name, site) => report({ type: 'held', name: countedAs(name, site) }),
   limited(verdict): void {
@@ -35,27 +35,27 @@ const authority = new Authority(settings, {
   },
 });
 
-function apply({ number, order }: NumberedOrder): void {
-  if (order.type === 'close') closing.resolve();
-  if (order.type === 'configure') authority.configure(order.settings);
-  if (order.type === 'amend') {
-    for (const name of order.retired) tallies.delete(name);
-    for (const [name, tally] of order.tallies) tallies.set(name, tally);
-    authority.amend(order.patch, performance.now());
+function apply({ number, command }: NumberedCommand): void {
+  if (command.type === 'close') closing.resolve();
+  if (command.type === 'configure') handler.configure(command.settings);
+  if (command.type === 'amend') {
+    for (const name of command.retired) counters.delete(name);
+    for (const [name, counter] of command.counters) counters.set(name, counter);
+    handler.amend(command.patch, performance.now());
   }
   applied = number;
   Atomics.store(signals, SIGNAL.applied, number);
 }
 
-/** The event loop may deliver a query ahead of an order that was posted before it. */
+/** Applies pending commands, since the event loop may deliver a query ahead of a command that was posted before it. */
 function catchUp(): void {
   while (Atomics.load(signals, SIGNAL.sent) !== applied) {
-    const received = receiveMessageOnPort(orders);
+    const received = receiveMessageOnPort(commands);
     if (!received) return;
     try {
       apply(received.message);
     } catch (error) {
-      // A listener would take it for one query's fault, and go on with half a table.
+      // Thrown outside the listener, which would blame one query and go on with half a table.
       process.nextTick(() => {
         throw error;
       });
@@ -63,10 +63,32 @@ function catchUp(): void {
   }
 }
 
+function scheduleExpiry(): void {
+  const deadline = handler.nextDeadline;
+  if (expiryTimer || deadline === undefined) return;
+  expiryTimer = setTimeout(expireHeld, Math.max(0, deadline - performance.now()));
+}
+
+function expireHeld(): void {
+  expiryTimer = undefined;
+  catchUp();
+  handler.expire(performance.now());
+  scheduleExpiry();
+}
+
+function responderFor(transport: Transport): Responder {
+  return (message, client) => {
+    catchUp();
+    const reply = handler.respond(message, transport, client, performance.now());
+    if (reply instanceof Promise) scheduleExpiry();
+    return reply;
+  };
+}
+
 process.on('exit', () => Atomics.store(signals, SIGNAL.serving, 0));
-orders.on('message', apply);
+commands.on('message', apply);
 catchUp();
-const listener = await listen(authority, settings, catchUp).catch((error: unknown) => {
+const listener = await listenOnBoth(settings.address, settings.port, responderFor).catch((error: unknown) => {
   // An error's code does not survive the trip to another thread.
   report({ type: 'unbound', code: codeOf(error), message: messageOf(error) });
 });
@@ -74,6 +96,10 @@ if (listener) {
   Atomics.store(signals, SIGNAL.serving, 1);
   report({ type: 'listening', port: listener.port });
   await closing.promise;
+  handler.expire(Number.POSITIVE_INFINITY);
+  // Lets the replies to the held queries leave.
+  await setImmediate();
   await listener.close();
+  clearTimeout(expiryTimer);
 }
-orders.close();
+commands.close();

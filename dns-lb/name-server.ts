@@ -1,17 +1,80 @@
+import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { messageOf } from '../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { pause } from '../lib/support/clock.ts';
 import { listenError } from '../lib/support/listen-error.ts';
+import { programPath } from '../lib/support/paths.ts';
 import { AmendedTable } from './amended-table.ts';
-import { LookupCounter } from './lookup-counter.ts';
+import { LookupCounter, SharedCounters } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
-import { ServerThread } from './server-thread.ts';
 import type { DnsSettings } from './settings.ts';
-import { SharedTallies } from './shared-tallies.ts';
 import { countedAs, type DnsPatch, type DnsSite, type DnsTable } from './table.ts';
-import { LIMITED, SIGNAL, sharedState } from './thread-protocol.ts';
+import {
+  type Command,
+  LIMITED,
+  type NumberedCommand,
+  type Report,
+  type SharedState,
+  SIGNAL,
+  sharedState,
+  type ThreadData,
+} from './thread-protocol.ts';
 
-/** Between the starts of threads, so that one which dies at once does not spin. */
+/** One worker thread, from its start to its exit. */
+class ServerThread {
+  /** Resolves to the port. */
+  readonly listening: Promise<number>;
+  /** Resolves to the reason, once the thread has ended and its port is free. */
+  readonly ended: Promise<string>;
+  readonly #commands: MessagePort;
+  readonly #signals: Int32Array;
+
+  constructor(settings: DnsSettings, shared: SharedState, onHeld: (name: string) => void) {
+    const { port1, port2 } = new MessageChannel();
+    this.#commands = port1;
+    this.#signals = shared.signals;
+    const workerData: ThreadData = { ...shared, settings, commands: port2 };
+    // The parent's flags, such as --input-type, may not suit a worker.
+    const worker = new Worker(programPath('dns-lb/name-server-worker'), {
+      execArgv: [],
+      workerData,
+      transferList: [port2],
+    });
+
+    const listening = Promise.withResolvers<number>();
+    let failure: unknown = new Error('its thread was ended');
+    worker.on('message', (report: Report) => {
+      if (report.type === 'held') onHeld(report.name);
+      else if (report.type === 'listening') listening.resolve(report.port);
+      else failure = Object.assign(new Error(report.message), { code: report.code });
+    });
+    worker.on('error', (error) => {
+      failure = error;
+    });
+    this.listening = listening.promise;
+    this.ended = new Promise((resolve) => {
+      worker.on('exit', () => {
+        Atomics.store(shared.signals, SIGNAL.serving, 0);
+        listening.reject(failure);
+        resolve(messageOf(failure));
+      });
+    });
+  }
+
+  /** The number that the next command will have. Numbers carry on from one thread to the next. */
+  get nextCommand(): number {
+    return Atomics.load(this.#signals, SIGNAL.sent) + 1;
+  }
+
+  /** The thread applies the command before it answers another query. */
+  send(command: Command): void {
+    const number = this.nextCommand;
+    this.#commands.postMessage({ number, command } satisfies NumberedCommand);
+    Atomics.store(this.#signals, SIGNAL.sent, number);
+  }
+}
+
+/** The least time between two starts of the thread, so that one which dies at once does not spin. */
 const RESTART_MS = 1000;
 
 function countedNames(names: readonly string[], sites: readonly DnsSite[]): string[] {
@@ -20,13 +83,13 @@ function countedNames(names: readonly string[], sites: readonly DnsSite[]): stri
 
 /** The authoritative server for one zone, on UDP and TCP, in a thread of its own. */
 export class NameServer {
-  /** Called when a lookup, already counted, begins to be held. */
+  /** Called when a lookup begins to wait for an address. It has been counted. */
   onHeld: ((name: string) => void) | undefined;
   /** Called when the thread has died, or cannot be started again. It is retried until the server is closed. */
   onFault: ((problem: string) => void) | undefined;
   readonly #table = new AmendedTable();
   readonly #shared = sharedState();
-  readonly #tallies = new SharedTallies();
+  readonly #counters = new SharedCounters();
   readonly #counts = new LookupCounter();
   readonly #recent = new LookupCounter();
   readonly #closing = new AbortController();
@@ -75,8 +138,8 @@ export class NameServer {
       ? former.filter(({ name }) => name !== DEFAULT_SITE && !sites.some((site) => site.name === name))
       : [];
     if (gone.length > 0) retired = retired.concat(countedNames(patch.names, gone));
-    this.#tallies.retire(retired, this.#thread.nextOrder);
-    this.#thread.send({ type: 'amend', patch, retired, tallies: this.#tallies.of(counted) });
+    this.#counters.retire(retired, this.#thread.nextCommand);
+    this.#thread.send({ type: 'amend', patch, retired, counters: this.#counters.of(counted) });
   }
 
   setTable(table: DnsTable): void {
@@ -89,13 +152,13 @@ export class NameServer {
     this.#thread?.send({ type: 'configure', settings });
   }
 
-  /** Lookups per relative name and site (see `countedAs`) since the last call, every answered one included. A name with none is absent. */
+  /** Returns and resets the lookups by name and site (see `countedAs`). A name with none is absent. */
   takeCounts(): Record<string, number> {
     this.#drain();
     return this.#counts.take();
   }
 
-  /** The same lookups again, for a reader with a pace of its own. */
+  /** Like `takeCounts`, with a count of its own, for a reader that asks more often. */
   takeRecent(): Record<string, number> {
     this.#drain();
     return this.#recent.take();
@@ -117,7 +180,7 @@ export class NameServer {
   }
 
   #drain(): void {
-    this.#tallies.drain([this.#counts, this.#recent], Atomics.load(this.#shared.signals, SIGNAL.applied));
+    this.#counters.drain([this.#counts, this.#recent], Atomics.load(this.#shared.signals, SIGNAL.applied));
   }
 
   async #start(): Promise<number> {
@@ -127,12 +190,8 @@ export class NameServer {
       this.setTable(this.#table.whole());
       return await this.#thread.listening;
     } catch (error) {
-      throw listenError(error, {
-        who: 'The name server',
-        address,
-        port,
-        setting: '--dns-port, or in the balancer node',
-      });
+      const setting = '--dns-port, or in the balancer node';
+      throw listenError(error, { who: 'The name server', address, port, setting });
     }
   }
 

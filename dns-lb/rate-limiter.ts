@@ -1,6 +1,6 @@
 import { isLoopbackClient, networkOf } from './client-network.ts';
 
-/** Each kind has an allowance of its own, so a flood of made-up names does not cost a network its addresses. */
+/** Each kind has its own allowance, so that a flood of made-up names does not block a network's real lookups. */
 export const REPLY_KINDS = ['addresses', 'other', 'missing', 'error'] as const;
 export type ReplyKind = (typeof REPLY_KINDS)[number];
 
@@ -20,7 +20,7 @@ export const SLIPS_PER_ANSWER = 4;
 const SLOTS = 1 << 15;
 const FNV_PRIME = 16_777_619;
 
-/** Response rate limiting: keeps forged queries from turning the server on the address that they name. */
+/** Response rate limiting, so that queries with a forged source cannot make the server flood that address. */
 export class RateLimiter {
   // For each slot, the time until which its allowance is spent.
   readonly #answers = new Float64Array(SLOTS);
@@ -33,7 +33,7 @@ export class RateLimiter {
     this.#seed = seed;
   }
 
-  /** `rate` is in replies a second, and 0 for no limit. `now` is in milliseconds, on a clock that never steps. */
+  /** `rate` is in replies a second, and 0 for no limit. `now` is in monotonic milliseconds. */
   judge(client: string, kind: ReplyKind, rate: number, now: number): Verdict {
     if (rate === 0 || isLoopbackClient(client)) return 'answer';
     const slot = this.#slotOf(networkOf(client), kind);

@@ -1,21 +1,22 @@
 interface Member {
   readonly address: string;
-  /** How far one turn moves its next one back: 1 / weight. */
+  /** How much later each turn makes its next one: 1 / weight. */
   stride: number;
   /** When it is next due to come first in an answer. */
-  leadDue: number;
-  /** When it is next due a place in an answer that has no room for everyone. */
-  seatDue: number;
+  firstDue: number;
+  /** When it is next due to be listed in an answer that has no room for every address. */
+  listedDue: number;
 }
 
 const MOST_OVER_SHARE = 1.75;
 
 /** Scratch space for every rotation. */
-const seated: Member[] = [];
+const chosen: Member[] = [];
 
 /**
- * A cache spreads its clients evenly over an answer. Of weights 4 and 1, the second would get 2.5 times its share if
- * both were listed, and the first only 1.25 times if it were alone. This keeps as many as the limit allows.
+ * Returns the lowest weight worth listing. A cache spreads its clients evenly over an answer: of weights 4 and 1, the
+ * second would get 2.5 times its share if both were listed, and the first only 1.25 times if it were alone. This lists
+ * as many as `MOST_OVER_SHARE` allows.
  */
 function lightestListed(weights: number[]): number {
   const total = weights.reduce((sum, weight) => sum + weight, 0);
@@ -31,9 +32,9 @@ function lightestListed(weights: number[]): number {
  */
 export class Rotation {
   #members: Member[] = [];
-  #leadClock = 0;
-  #seatClock = 0;
-  /** An address that is lighter than this is listed only when it leads. */
+  #firstClock = 0;
+  #listedClock = 0;
+  /** An address with a longer stride than this is listed only when it comes first. */
   #longestStride = 0;
 
   get size(): number {
@@ -51,11 +52,16 @@ export class Rotation {
       if (member === undefined) {
         // Half a stride puts a newcomer at the end of the current round.
         const wait = stride / 2;
-        members.set(address, { address, stride, leadDue: this.#leadClock + wait, seatDue: this.#seatClock + wait });
+        members.set(address, {
+          address,
+          stride,
+          firstDue: this.#firstClock + wait,
+          listedDue: this.#listedClock + wait,
+        });
       } else if (member.stride !== stride) {
         const scale = stride / member.stride;
-        member.leadDue = this.#leadClock + (member.leadDue - this.#leadClock) * scale;
-        member.seatDue = this.#seatClock + (member.seatDue - this.#seatClock) * scale;
+        member.firstDue = this.#firstClock + (member.firstDue - this.#firstClock) * scale;
+        member.listedDue = this.#listedClock + (member.listedDue - this.#listedClock) * scale;
         member.stride = stride;
       }
     }
@@ -63,12 +69,12 @@ export class Rotation {
     this.#longestStride = 1 / lightestListed([...weights.values()]);
   }
 
-  /** Takes no turn. */
+  /** Does not advance the rotation. */
   all(): string[] {
     return this.#members.map(({ address }) => address);
   }
 
-  /** The next answer: up to `limit` distinct addresses. */
+  /** Returns the next answer: up to `limit` distinct addresses. */
   next(limit: number): string[] {
     const listed: string[] = [];
     this.draw(limit, listed);
@@ -78,43 +84,43 @@ export class Rotation {
   /** As `next`, but without allocating: writes over the start of `listed`, and returns how many. */
   draw(limit: number, listed: string[]): number {
     const members = this.#members;
-    let lead = members[0];
-    if (!lead) return 0;
-    for (const member of members) if (member.leadDue < lead.leadDue) lead = member;
-    this.#leadClock = lead.leadDue;
-    lead.leadDue += lead.stride;
-    listed[0] = lead.address;
+    let first = members[0];
+    if (!first) return 0;
+    for (const member of members) if (member.firstDue < first.firstDue) first = member;
+    this.#firstClock = first.firstDue;
+    first.firstDue += first.stride;
+    listed[0] = first.address;
     if (limit === 1) return 1;
 
-    const at = members.indexOf(lead);
+    const at = members.indexOf(first);
     let count = 1;
     for (let step = 1; step < members.length; step++) {
       const member = members[(at + step) % members.length] as Member;
       if (member.stride > this.#longestStride) continue;
-      if (count === limit) return this.#seat(lead, limit, listed);
+      if (count === limit) return this.#chooseListed(first, limit, listed);
       listed[count++] = member.address;
     }
     return count;
   }
 
-  /** For when there are more than `limit`: the places go to those due soonest. */
-  #seat(lead: Member, limit: number, listed: string[]): number {
-    seated[0] = lead;
+  /** Of more than `limit` addresses, lists those that are due soonest. */
+  #chooseListed(first: Member, limit: number, listed: string[]): number {
+    chosen[0] = first;
     let count = 1;
     for (const member of this.#members) {
-      if (member === lead || member.stride > this.#longestStride) continue;
+      if (member === first || member.stride > this.#longestStride) continue;
       let place = count;
-      for (; place > 1 && member.seatDue < (seated[place - 1] as Member).seatDue; place--) {
-        seated[place] = seated[place - 1] as Member;
+      for (; place > 1 && member.listedDue < (chosen[place - 1] as Member).listedDue; place--) {
+        chosen[place] = chosen[place - 1] as Member;
       }
-      seated[place] = member;
+      chosen[place] = member;
       count = Math.min(count + 1, limit);
     }
-    this.#seatClock = Math.max(this.#seatClock, (seated[limit - 1] as Member).seatDue);
+    this.#listedClock = Math.max(this.#listedClock, (chosen[limit - 1] as Member).listedDue);
     for (let place = 0; place < limit; place++) {
-      const member = seated[place] as Member;
+      const member = chosen[place] as Member;
       // A heavy address is listed only once per answer; it must not save up the places that it could not take.
-      member.seatDue = Math.max(member.seatDue + member.stride, this.#seatClock);
+      member.listedDue = Math.max(member.listedDue + member.stride, this.#listedClock);
       listed[place] = member.address;
     }
     return limit;

@@ -7,7 +7,7 @@ const LONGEST_STRING_BYTES = 255;
 export interface StaticData {
   /** By type. Each is a record in wire format, without its owner. */
   sets: Map<number, Buffer[]>;
-  /** Of its CNAME. */
+  /** The target of its CNAME. */
   target: string | undefined;
 }
 
@@ -22,7 +22,7 @@ export function staticDataOf(records: readonly StaticRecord[]): StaticData {
   return { sets, target: records.find(({ type }) => type === 'CNAME')?.value };
 }
 
-/** For records from another process, since one that is not would stop the name server's thread. */
+/** Checks records from another process, since one that cannot be encoded would stop the name server's thread. */
 export function isEncodable(records: readonly StaticRecord[]): boolean {
   try {
     staticDataOf(records);
@@ -32,7 +32,7 @@ export function isEncodable(records: readonly StaticRecord[]): boolean {
   }
 }
 
-/** No name in it is compressed, so it can stand anywhere in a message. */
+/** Encodes a record without compression, so that it can stand anywhere in a message. */
 export function withoutOwner(resource: Resource): Buffer {
   return Packet.Resource.encode(new Packet.Resource({ ...resource, name: '' })).subarray(1);
 }

@@ -16,15 +16,15 @@ export interface DnsTable {
   /** Every name that exists and is counted, even with no record. */
   names: string[];
   records: DnsRecord[];
-  /** Names whose service sleeps or is waking. While one has no address, a lookup of it waits for one. */
+  /** Names whose service has scaled to zero or is waking. While one has no address, its lookups wait. */
   held?: HeldName[];
-  /** None in a fleet without sites. A patch that has them holds every name; one that has not leaves them as they are. */
+  /** Absent in a fleet without sites. A patch with sites lists every name; one without leaves the sites as they are. */
   sites?: DnsSite[];
   spills?: Spill[];
   aliases?: Alias[];
   /** A patch replaces the static records of the names that it lists here, and leaves the others as they are. */
   statics?: StaticName[];
-  /** All of them, or none if there is only the one that answers. A patch without them leaves them as they are. */
+  /** Every name server, or none if this is the only one. A patch without this field leaves them as they are. */
   nameServers?: ListedServer[];
 }
 
@@ -36,25 +36,25 @@ export interface ListedServer {
   address: string;
 }
 
-/** A further name for one of the table's, with the same rotations and the same count. */
+/** A host name for one of the table's names. The two share their rotations and their count. */
 export interface Alias {
   name: string;
-  /** Whole, since a table may serve several zones. One outside the zone is passed over. */
+  /** Fully qualified, since a table may serve several zones. A name outside the zone is ignored. */
   hostname: string;
 }
 
 export interface StaticName {
-  /** Whole, like an alias. */
+  /** Fully qualified, like an alias. */
   name: string;
-  /** None takes the name away. */
+  /** An empty list removes the name. */
   records: StaticRecord[];
 }
 
 export interface DnsSite {
   name: string;
-  /** Of its clients. */
+  /** The networks of its clients. */
   networks: string[];
-  /** The first of these that has a record answers for a name that has none here. */
+  /** Other sites. The first that has a record answers for a name that has none at this site. */
   fallback: string[];
 }
 
@@ -65,7 +65,7 @@ export interface Spill {
   shares: Record<string, number>;
 }
 
-/** What a name's lookups are counted under: `blue.web`, or `blue.web@north` for the clients of that site. */
+/** The key for a name's lookups: `blue.web`, or `blue.web@north` for the clients of that site. */
 export function countedAs(name: string, site: string): string {
   return topicOf({ service: name, site });
 }

@@ -1,33 +1,28 @@
-/** What passes between `NameServer` and its thread. */
 import type { MessagePort } from 'node:worker_threads';
+import type { Counter } from './lookup-counter.ts';
 import type { DnsSettings } from './settings.ts';
 import type { DnsPatch } from './table.ts';
-import type { Family } from './zone.ts';
 
-/** A name's lookups that have not been taken yet, in shared memory. */
-export type Tally = Int32Array;
-export const TALLY: Record<Family, number> = { ipv4: 0, ipv6: 1 };
-
-/** Places in `signals`. */
+/** Indexes into `signals`. */
 export const SIGNAL = {
-  /** The number of the last order posted, which the thread compares before each query. */
+  /** The number of the last command posted, which the thread compares before each query. */
   sent: 0,
   applied: 1,
   /** 1 while the thread answers. It is cleared by the thread itself, as the main one may be too busy to notice. */
   serving: 2,
 } as const;
 
-/** Places in `limited`. */
+/** Indexes into `limited`. */
 export const LIMITED = { slip: 0, drop: 1 } as const;
 
-export type Order =
-  | { type: 'amend'; patch: DnsPatch; retired: string[]; tallies: Map<string, Tally> }
+export type Command =
+  | { type: 'amend'; patch: DnsPatch; retired: string[]; counters: Map<string, Counter> }
   | { type: 'configure'; settings: DnsSettings }
   | { type: 'close' };
 
-export interface NumberedOrder {
+export interface NumberedCommand {
   number: number;
-  order: Order;
+  command: Command;
 }
 
 export type Report =
@@ -35,7 +30,7 @@ export type Report =
   | { type: 'unbound'; code: string | undefined; message: string }
   | { type: 'held'; name: string };
 
-/** Outlives a thread that dies. */
+/** Memory that `NameServer` shares with its thread. It outlives a thread that dies. */
 export interface SharedState {
   signals: Int32Array;
   limited: Float64Array;
@@ -43,7 +38,7 @@ export interface SharedState {
 
 export interface ThreadData extends SharedState {
   settings: DnsSettings;
-  orders: MessagePort;
+  commands: MessagePort;
 }
 
 export function sharedState(): SharedState {

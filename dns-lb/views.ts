@@ -1,12 +1,9 @@
 import { DEFAULT_SITE } from '../lib/model/events.ts';
-import { bytesOf } from './client-network.ts';
-import { readSubnet, type SubnetEcho } from './client-subnet.ts';
+import { bytesOf, NetworkTree } from './client-network.ts';
+import { readSiteOption, readSubnet, type SubnetEcho } from './edns-options.ts';
 import { FastPath } from './fast-path.ts';
-import { NetworkTree } from './network-tree.ts';
 import type { DnsSettings } from './settings.ts';
-import { readSiteOption } from './site-option.ts';
-import { patchesBySite } from './site-records.ts';
-import type { DnsPatch, DnsSite } from './table.ts';
+import { type DnsPatch, type DnsRecord, type DnsSite, entriesOf, type TableEntry } from './table.ts';
 import { Zone } from './zone.ts';
 
 /** The zone as one site's clients see it, with rotations of its own. */
@@ -16,11 +13,11 @@ export interface View {
   readonly fastPath: FastPath;
 }
 
-/** Whose query it is. */
-export interface Origin {
+/** The view that answers a query, and the client subnet to return with the reply. */
+export interface ClientView {
   view: View;
   echo?: SubnetEcho;
-  /** Its client subnet is not valid. */
+  /** The query's client subnet is not valid. */
   malformed?: boolean;
 }
 
@@ -31,37 +28,37 @@ function newView(site: string, settings: DnsSettings): View {
 
 /** One view for each site, and the networks that lead to them. */
 export class Views {
-  /** Of clients in no site's network, which without sites is everyone. */
-  readonly home: Origin;
+  /** For clients in no site's network, which without sites is everyone. */
+  readonly fallback: ClientView;
   #views: Map<string, View>;
   #sites: readonly DnsSite[] = [];
   #networks = new NetworkTree<View>();
 
   constructor(settings: DnsSettings) {
-    this.home = { view: newView(DEFAULT_SITE, settings) };
-    this.#views = new Map([[DEFAULT_SITE, this.home.view]]);
+    this.fallback = { view: newView(DEFAULT_SITE, settings) };
+    this.#views = new Map([[DEFAULT_SITE, this.fallback.view]]);
   }
 
   get hasSites(): boolean {
     return this.#sites.length > 0;
   }
 
-  /** A site that has gone leaves its clients to the default. */
+  /** Returns the default site's view for a site that has been removed. */
   of(site: string): View {
-    return this.#views.get(site) ?? this.home.view;
+    return this.#views.get(site) ?? this.fallback.view;
   }
 
   /** `options` is the data of the query's OPT record. */
-  originOf(client: string, options: Buffer | undefined): Origin {
-    if (!this.hasSites) return this.home;
+  forClient(client: string, options: Buffer | undefined): ClientView {
+    if (!this.hasSites) return this.fallback;
     const site = options && readSiteOption(options);
     if (site) return { view: this.of(site) };
     const subnet = options && readSubnet(options);
-    if (subnet === 'malformed') return { ...this.home, malformed: true };
+    if (subnet === 'malformed') return { ...this.fallback, malformed: true };
     const isGiven = subnet !== undefined && subnet.prefix > 0;
     const match = isGiven ? this.#networks.match(subnet.address, subnet.prefix) : this.#networks.match(bytesOf(client));
     const echo = subnet && { option: subnet.option, scope: isGiven ? match.scope : 0 };
-    return { view: match.value ?? this.home.view, echo };
+    return { view: match.value ?? this.fallback.view, echo };
   }
 
   amend(patch: DnsPatch, settings: DnsSettings): void {
@@ -79,17 +76,17 @@ export class Views {
     }
   }
 
-  /** The patch that brings a site holds every name, but not the static records. */
+  /** The patch that adds a site holds every name but no static records, so those are copied. */
   #newSiteView(site: string, settings: DnsSettings): View {
     const view = newView(site, settings);
-    view.zone.copyStatics(this.home.view.zone);
+    view.zone.copyStatics(this.fallback.view.zone);
     return view;
   }
 
   #setSites(sites: readonly DnsSite[], settings: DnsSettings): void {
     const former = this.#views;
     this.#sites = sites;
-    this.#views = new Map([[DEFAULT_SITE, this.home.view]]);
+    this.#views = new Map([[DEFAULT_SITE, this.fallback.view]]);
     this.#networks = new NetworkTree();
     for (const { name, networks } of sites) {
       const view = former.get(name) ?? this.#newSiteView(name, settings);
@@ -97,4 +94,34 @@ export class Views {
       for (const network of networks) this.#networks.add(network, view);
     }
   }
+}
+
+/** Splits a patch into one for each site, with the records that its clients are to get. */
+function patchesBySite(patch: DnsPatch, sites: readonly DnsSite[]): Map<string, DnsPatch> {
+  const entries = [...entriesOf(patch).values()];
+  const split = entries.map((entry) => ({
+    ...entry,
+    bySite: Map.groupBy(
+      entry.records.filter(({ weight }) => weight > 0),
+      ({ site }) => site,
+    ),
+  }));
+  return new Map(
+    sites.map((site) => {
+      const records = split.flatMap(({ bySite, spills }) => recordsFor(site, bySite, spills));
+      return [site.name, { ...patch, records }];
+    }),
+  );
+}
+
+function recordsFor(site: DnsSite, bySite: Map<string, DnsRecord[]>, spills: TableEntry['spills']): DnsRecord[] {
+  const shares = spills.find((spill) => spill.site === site.name)?.shares ?? {};
+  const shared = Object.entries(shares).flatMap(([server, share]) => {
+    const records = bySite.get(server) ?? [];
+    const total = records.reduce((sum, { weight }) => sum + weight, 0);
+    return records.map((record) => ({ ...record, weight: (share * record.weight) / total }));
+  });
+  if (shared.length > 0) return shared;
+  const nearest = [site.name, ...site.fallback].find((name) => bySite.has(name));
+  return nearest === undefined ? [...bySite.values()].flat() : (bySite.get(nearest) ?? []);
 }

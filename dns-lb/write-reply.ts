@@ -1,6 +1,6 @@
 import { Packet } from 'dns2';
 import type { Answer } from './answer.ts';
-import { withEcho } from './client-subnet.ts';
+import { withEcho } from './edns-options.ts';
 import type { Query, Question } from './read-query.ts';
 import { withoutOwner } from './static-data.ts';
 
@@ -22,7 +22,7 @@ export function writeReply(query: Query, answer: Answer, transport: Transport): 
   return { bytes: writeTruncated(query, answer), truncated: true };
 }
 
-/** No larger than the query. */
+/** The reply without its records, which is no larger than the query. */
 export function writeTruncated(query: Query, answer: Answer): Buffer {
   return encode(query, { ...answer, statics: [], answers: [], authorities: [], glue: [] }, true);
 }
@@ -40,12 +40,13 @@ function encode({ header, question, edns }: Query, answer: Answer, truncated: bo
   if (edns) reply.additionals.push(Packet.Resource.EDNS([], { udpPayloadSize: EDNS_UDP_BYTES, doFlag: edns.dnssecOk }));
 
   const bytes = hasStatics && question ? withRecords(reply.toBuffer(), question, answer) : reply.toBuffer();
-  // The cleaned name is as long as the one sent, so the original drops in; owner names point at it and share its case.
+  // The normalized name is as long as the one sent, so the original overwrites it. Owner names point at it and share
+  // its case.
   question?.bytes.copy(bytes, Packet.HEADER_SIZE);
   return edns?.echo ? withEcho(bytes, edns.echo) : bytes;
 }
 
-/** Static records are encoded ahead, so they go into a reply that has none yet, and take the other records along. */
+/** Inserts all records into a reply that has none. dns2 cannot do it, since static records are encoded in advance. */
 function withRecords(empty: Buffer, question: Question, { statics = [], answers, authorities }: Answer): Buffer {
   const others = [...answers, ...authorities].map((record) => ({ owner: record.name, body: withoutOwner(record) }));
   const records = [...statics, ...others].flatMap(({ owner, body }) => [

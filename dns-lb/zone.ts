@@ -9,7 +9,7 @@ import { type DnsPatch, type DnsRecord, entriesOf, type ListedServer } from './t
 
 export const FAMILIES = ['ipv4', 'ipv6'] as const;
 export type Family = (typeof FAMILIES)[number];
-/** Their addresses are packed, a character for each byte, ready to be copied into a reply. */
+/** Addresses in these are packed, a character for each byte, ready to be copied into a reply. */
 type Rotations = Record<Family, Rotation>;
 
 /** A name that exists. */
@@ -18,27 +18,29 @@ export interface ZoneNode extends Rotations {
   name: string;
   /** True for the table's names, and false for their parents and the server's own. */
   counted: boolean;
-  /** Set while the name is held. */
+  /** The addresses of instances that are starting. Set only while the name's lookups are held. */
   starting: Rotations | undefined;
-  /** For a host name, the table's name that it stands for. */
+  /** For an alias, the name in the table that it stands for. */
   aliasOf: string | undefined;
   statics: StaticData | undefined;
-  /** How many names, aliases and static names, and the server's own, are at or below this one. */
+  /** A reference count of the names, aliases, static names and name servers at or below this one. */
   uses: number;
 }
 
 type Target = Pick<DnsRecord, 'address' | 'weight'>;
 
-/** A table indexed for answering. A change costs in proportion to its size, and addresses keep their turns. */
+/** A table indexed for addressNode. A change costs in proportion to its size, and addresses keep their turns. */
 export class Zone {
   readonly #nodes = new Map<string, ZoneNode>();
-  /** Host names, by the name that they stand for. These two keep what is outside the zone, which may change. */
+  /**
+   * Aliases by the name that they stand for. This and `#statics` also keep names outside the zone, which may change.
+   */
   readonly #aliases = new Map<string, string[]>();
   readonly #statics = new Map<string, StaticData>();
   origin = '';
-  /** The one in the SOA record. */
+  /** The name server in the SOA record. */
   nameServer = '';
-  /** Those in the NS records. */
+  /** The name servers in the NS records. */
   nameServers: string[] = [];
   ttl = 0;
   serial = 0;
@@ -48,7 +50,7 @@ export class Zone {
   #own = new Map<string, ZoneNode>();
 
   constructor(settings: DnsSettings) {
-    this.#use('');
+    this.#retain('');
     this.configure(settings);
   }
 
@@ -69,8 +71,8 @@ export class Zone {
     return this.#own.has(name);
   }
 
-  /** The node whose addresses answer for this one. A name server's win, since the whole zone depends on them. */
-  answering(node: ZoneNode): ZoneNode {
+  /** Returns the node whose addresses answer for this one. A name server's come first, as the zone depends on them. */
+  addressNode(node: ZoneNode): ZoneNode {
     const own = this.#own.get(node.name);
     if (own) return own;
     return (!node.counted && node.aliasOf !== undefined && this.#nodes.get(node.aliasOf)) || node;
@@ -100,17 +102,13 @@ export class Zone {
     }
     for (const [name, { records, held, aliases }] of entriesOf(patch)) {
       const known = this.#nodes.get(name);
-      const node = known?.counted ? known : this.#use(name);
+      const node = known?.counted ? known : this.#retain(name);
       node.counted = true;
       fill(node, records);
       node.starting = held && (node.starting ?? rotations());
-      if (held && node.starting) fill(node.starting, held.starting.map(evenly));
-      newAliases.push(
-        ...this.#setAliases(
-          name,
-          aliases.map(({ hostname }) => hostname),
-        ),
-      );
+      if (held && node.starting) fill(node.starting, held.starting.map(withEqualWeight));
+      const hostnames = aliases.map(({ hostname }) => hostname);
+      newAliases.push(...this.#setAliases(name, hostnames));
     }
     for (const { name, records } of patch.statics ?? []) {
       this.#setStatics(name, records.length > 0 ? staticDataOf(records) : undefined);
@@ -124,7 +122,7 @@ export class Zone {
     this.#setNameServers(from.#listed);
   }
 
-  /** Returns the former and the new ones' names, relative to the zone. */
+  /** Returns the names of the former and the new servers, relative to the zone. */
   #setNameServers(listed: readonly ListedServer[]): string[] {
     const ofZone = listed.filter(({ zone }) => zone === this.origin);
     const servers = ofZone.length > 0 ? ofZone : [{ hostname: this.nameServer, address: this.#address }];
@@ -139,7 +137,7 @@ export class Zone {
       const node = former.get(name) ?? emptyNode(name);
       fill(node, [...new Set(same.map(({ address }) => address))].flatMap(ownTargets));
       this.#own.set(name, node);
-      this.#use(name);
+      this.#retain(name);
     }
     for (const name of former.keys()) this.#release(name);
     return [...former.keys(), ...this.#own.keys()];
@@ -154,7 +152,7 @@ export class Zone {
     for (const [name, data] of statics) this.#setStatics(name, data);
   }
 
-  /** Returns the former and the new ones, relative to the zone. */
+  /** Returns the former and the new aliases, relative to the zone. */
   #setAliases(name: string, hostnames: string[]): string[] {
     const inZone = (all: string[] = []): string[] => all.flatMap((whole) => relativeTo(this.origin, whole) ?? []);
     const [former, next] = [inZone(this.#aliases.get(name)), inZone(hostnames)];
@@ -163,7 +161,7 @@ export class Zone {
       if (node?.aliasOf === name) node.aliasOf = undefined;
       this.#release(alias);
     }
-    for (const alias of next) this.#use(alias).aliasOf = name;
+    for (const alias of next) this.#retain(alias).aliasOf = name;
     if (hostnames.length > 0) this.#aliases.set(name, hostnames);
     else this.#aliases.delete(name);
     return [...former, ...next];
@@ -174,14 +172,14 @@ export class Zone {
     if (data) this.#statics.set(whole, data);
     const name = relativeTo(this.origin, whole);
     if (name === undefined) return;
-    const node = data ? this.#use(name) : this.#nodes.get(name);
+    const node = data ? this.#retain(name) : this.#nodes.get(name);
     if (node) node.statics = data;
     if (existed) this.#release(name);
   }
 
-  // NXDOMAIN for a parent would tell resolvers that nothing below it exists either (RFC 8020).
-  #use(name: string): ZoneNode {
-    if (name !== '') this.#use(parentOf(name));
+  // Creates the parents too, since NXDOMAIN for one tells resolvers that nothing below it exists (RFC 8020).
+  #retain(name: string): ZoneNode {
+    if (name !== '') this.#retain(parentOf(name));
     const node = this.#nodes.get(name) ?? emptyNode(name);
     node.uses += 1;
     this.#nodes.set(name, node);
@@ -211,7 +209,7 @@ export function isHeld(node: ZoneNode | undefined): boolean {
   return node?.starting !== undefined && !hasAddress(node);
 }
 
-/** In a spelling that dns2 encodes correctly: it garbles 64:ff9b::192.0.2.1. */
+/** Returns a packed address in a spelling that dns2 encodes correctly: it garbles 64:ff9b::192.0.2.1. */
 export function unpack(address: string): string {
   return ipaddr.fromByteArray([...Buffer.from(address, 'latin1')]).toNormalizedString();
 }
@@ -229,15 +227,15 @@ function fill(into: Rotations, targets: Target[]): void {
   for (const family of FAMILIES) into[family].update(weightsOf(targets, family));
 }
 
-function evenly(address: string): Target {
+function withEqualWeight(address: string): Target {
   return { address, weight: 1 };
 }
 
 function ownTargets(address: string): Target[] {
-  return isUnspecified(address) ? [] : [evenly(address)];
+  return isUnspecified(address) ? [] : [withEqualWeight(address)];
 }
 
-/** One bad record must not silence a service, so it is left out. */
+/** Skips an invalid record, so that it cannot take its service down. */
 function weightsOf(targets: Target[], family: Family): Map<string, number> {
   const weights = new Map<string, number>();
   for (const { address, weight } of targets) {

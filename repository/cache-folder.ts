@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
 import { IMAGE_PARTS, unikernelConfigSchema } from '../lib/model/image.ts';
+import { isDiskFull } from '../lib/support/database-faults.ts';
 import { replaceFileSync } from '../lib/support/replace-file.ts';
 import { type Content, hexOf } from './digest.ts';
 import { contentSchema } from './manifest.ts';
@@ -32,7 +34,8 @@ export class CacheFolder {
     this.#blobs = resolve(dir, LAYOUT, 'blobs');
     this.#images = resolve(dir, LAYOUT, 'images');
     this.#partial = resolve(dir, LAYOUT, 'partial');
-    for (const path of [resolve(dir), resolve(dir, LAYOUT), this.#blobs, this.#images, this.#partial]) openUp(path);
+    for (const path of [resolve(dir), resolve(dir, LAYOUT), this.#blobs, this.#images, this.#partial])
+      makeTraversable(path);
     for (const name of ownFiles(this.#partial)) fs.rmSync(join(this.#partial, name));
   }
 
@@ -61,7 +64,7 @@ export class CacheFolder {
     for (const name of ownFiles(this.#blobs)) if (!names.has(name)) fs.rmSync(join(this.#blobs, name));
   }
 
-  /** Removes those that cannot be read: their images are simply pulled again. */
+  /** Removes the records that cannot be read, so their images are pulled again. */
   readRecords(): Map<string, ImageRecord & { usedAt: number }> {
     const records = new Map<string, ImageRecord & { usedAt: number }>();
     for (const key of ownFiles(this.#images)) {
@@ -92,7 +95,7 @@ export class CacheFolder {
     fs.rmSync(join(this.#images, key), { force: true });
   }
 
-  /** What the cache could hold on this disk: what it has now, and the free space. */
+  /** Returns the bytes that the cache could hold on this disk: its own files, and the free space. */
   capacity(): number {
     const { blocks, bavail, bsize } = fs.statfsSync(this.#blobs);
     // Some file systems report no size at all.
@@ -110,12 +113,50 @@ function ownFiles(dir: string): string[] {
   return fs.readdirSync(dir).filter((name) => OWN_NAME.test(name));
 }
 
-/** QEMU runs as another user, who must pass through. A folder that exists loses no permission. */
-function openUp(path: string): void {
+/** Creates a folder that others may pass through, since QEMU runs as another user. It removes no permission. */
+function makeTraversable(path: string): void {
   if (!fs.existsSync(path)) {
-    if (!fs.existsSync(dirname(path))) openUp(dirname(path));
+    if (!fs.existsSync(dirname(path))) makeTraversable(dirname(path));
     fs.mkdirSync(path, 0o700);
   }
   const { mode } = fs.statSync(path);
   if ((mode & 0o711) !== 0o711) fs.chmodSync(path, mode | 0o711);
+}
+
+export const FREE_SPACE = 'Free some space on it, or give the agent another disk with --image-dir.';
+
+export function diskError(error: unknown, dir: string): EdgetideError {
+  if (error instanceof EdgetideError) return error;
+  if (isDiskFull(error)) {
+    return new EdgetideError('unavailable', `The disk that holds ${dir} is full.`, FREE_SPACE);
+  }
+  const remedy = 'Make the folder writable for the agent, or give it another with --image-dir.';
+  return new EdgetideError('unavailable', `Cannot use the image cache in ${dir}: ${messageOf(error)}.`, remedy);
+}
+
+interface StoredImage {
+  key: string;
+  blobs: readonly Content[];
+  usedAt: number;
+}
+
+/** A blob that several images share counts once. */
+export function bytesOf(blobs: readonly Content[]): number {
+  const sizes = new Map<string, number>();
+  for (const { digest, size } of blobs) sizes.set(digest, Math.max(size, sizes.get(digest) ?? 0));
+  return [...sizes.values()].reduce((sum, size) => sum + size, 0);
+}
+
+/** Returns the `unused` images to evict, least recently used first, so that the rest and `kept` fit in `limit`. */
+export function chooseEvictions(unused: readonly StoredImage[], kept: readonly Content[], limit: number): string[] {
+  const keptDigests = new Set(kept.map(({ digest }) => digest));
+  // To drop an image whose every blob stays would free nothing.
+  const queue = unused
+    .filter(({ blobs }) => blobs.some(({ digest }) => !keptDigests.has(digest)))
+    .sort((a, b) => a.usedAt - b.usedAt);
+  const fitsFrom = (first: number): boolean =>
+    bytesOf([...kept, ...queue.slice(first).flatMap(({ blobs }) => blobs)]) <= limit;
+  let count = 0;
+  while (count < queue.length && !fitsFrom(count)) count++;
+  return queue.slice(0, count).map(({ key }) => key);
 }

@@ -1,17 +1,15 @@
 import { EventEmitter } from 'node:events';
 import { EdgetideError } from '../lib/model/errors.ts';
 import type { ImagePart, PullProgress, RegistryAccess, UnikernelConfig } from '../lib/model/image.ts';
-import { checkRoom, diskFailure } from './cache-failures.ts';
-import { CacheFolder, type ImageRecord } from './cache-folder.ts';
+import { formatSize } from '../lib/model/units.ts';
+import { bytesOf, CacheFolder, chooseEvictions, diskError, FREE_SPACE, type ImageRecord } from './cache-folder.ts';
 import { type Content, digestOf, hexOf } from './digest.ts';
 import { downloadBlob, type RemoteBlob } from './download.ts';
-import { bytesOf, chooseEvictions } from './eviction.ts';
-import { stopped } from './failures.ts';
-import { findUnikernel, type Platform } from './find-unikernel.ts';
+import { abortError } from './failures.ts';
 import { entriesOf } from './manifest.ts';
 import { parseReference } from './reference.ts';
 import { Registry } from './registry.ts';
-import { RemoteImage } from './remote-image.ts';
+import { findUnikernel, type Platform, RemoteImage } from './remote-image.ts';
 import { SharedWork, unlessAborted } from './shared-work.ts';
 
 export interface CachedImage {
@@ -35,11 +33,11 @@ export class ImageCache {
   readonly #options: CacheOptions;
   readonly #folder: CacheFolder;
   readonly #records: Map<string, ImageRecord & { usedAt: number }>;
-  /** Images on their way, whose room is already taken. */
-  readonly #arriving = new Set<ImageRecord>();
+  /** Images that are being pulled, whose room is already reserved. */
+  readonly #pulling = new Set<ImageRecord>();
   readonly #downloads = new Map<string, Promise<void>>();
   readonly #pulls = new SharedWork();
-  /** Of each pull, for everyone who waits on it. */
+  /** Emits each pull's progress to everyone who waits for it. */
   readonly #progress = new EventEmitter<Record<string, [PullProgress]>>().setMaxListeners(0);
 
   constructor(dir: string, options: CacheOptions) {
@@ -50,11 +48,11 @@ export class ImageCache {
       this.#records = this.#folder.readRecords();
       this.#sweep();
     } catch (error) {
-      throw diskFailure(error, dir);
+      throw diskError(error, dir);
     }
   }
 
-  /** Makes `get` succeed. The reference must be by digest. */
+  /** Pulls the image unless it is here, after which `get` returns it. The reference must be by digest. */
   async fetch(
     reference: string,
     platform: Platform,
@@ -70,7 +68,7 @@ export class ImageCache {
         await this.#pulls.join(`${reference} ${key}`, signal, (all) => this.#pull(reference, platform, access, all));
       }
     } catch (error) {
-      throw signal.aborted ? stopped(`The pull of ${reference}`, signal) : diskFailure(error, this.#dir);
+      throw signal.aborted ? abortError(`The pull of ${reference}`, signal) : diskError(error, this.#dir);
     } finally {
       this.#progress.off(key, onProgress);
     }
@@ -83,13 +81,13 @@ export class ImageCache {
     try {
       if (!record || !blobsOf(record).every((blob) => this.#folder.has(blob))) return undefined;
     } catch (error) {
-      throw diskFailure(error, this.#dir);
+      throw diskError(error, this.#dir);
     }
     const files = entriesOf(record.parts).map(([part, { digest }]) => [part, this.#folder.blobPath(digest)]);
     return { config: { ...record.config }, files: Object.fromEntries(files) };
   }
 
-  /** Whether they are in use is for the caller to check. `sharedBytes` stay, as parts of other images. */
+  /** The caller must check that the images are not in use. `sharedBytes` stay on disk, as parts of other images. */
   evict(references: readonly string[], platform: Platform): { evicted: string[]; sharedBytes: number } {
     const evicted = references.filter((reference) => this.#records.has(keyOf(reference, platform)));
     const keys = evicted.map((reference) => keyOf(reference, platform));
@@ -98,7 +96,7 @@ export class ImageCache {
       this.#drop(keys);
       return { evicted, sharedBytes: bytesOf(blobs.filter((blob) => this.#folder.has(blob))) };
     } catch (error) {
-      throw diskFailure(error, this.#dir);
+      throw diskError(error, this.#dir);
     }
   }
 
@@ -110,11 +108,9 @@ export class ImageCache {
   ): Promise<void> {
     const reference = parseReference(image);
     const registry = new Registry(reference.registry, access, { signal, silenceMs: STALL_MS });
-    const record = {
-      digest: digestIn(image),
-      ...(await findUnikernel(new RemoteImage(registry, reference), platform)),
-    };
-    this.#arriving.add(record);
+    const unikernel = await findUnikernel(new RemoteImage(registry, reference), platform);
+    const record = { digest: digestIn(image), ...unikernel };
+    this.#pulling.add(record);
     try {
       this.#makeRoom(image, record);
       const key = keyOf(image, platform);
@@ -129,7 +125,7 @@ export class ImageCache {
       this.#folder.writeRecord(key, record);
       this.#records.set(key, { ...record, usedAt: Date.now() });
     } finally {
-      this.#arriving.delete(record);
+      this.#pulling.delete(record);
       this.#sweep();
     }
   }
@@ -152,11 +148,33 @@ export class ImageCache {
   #makeRoom(image: string, record: ImageRecord): void {
     const inUse = new Set([...this.#options.inUse()].map((reference) => reference.split('@')[1]));
     const stored = [...this.#records].map(([key, each]) => ({ ...each, key, blobs: blobsOf(each) }));
-    const kept = [...this.#arriving, ...stored.filter(({ digest }) => inUse.has(digest))].flatMap(blobsOf);
+    const kept = [...this.#pulling, ...stored.filter(({ digest }) => inUse.has(digest))].flatMap(blobsOf);
     const unused = stored.filter(({ digest }) => !inUse.has(digest));
-    const room = { limit: this.#options.limitBytes, capacity: this.#folder.capacity() };
-    checkRoom({ image, dir: this.#dir, size: bytesOf(blobsOf(record)), needed: bytesOf(kept), ...room });
-    this.#drop(chooseEvictions(unused, kept, Math.min(room.limit, room.capacity)));
+    const [limit, capacity] = [this.#options.limitBytes, this.#folder.capacity()];
+    this.#checkFits(image, bytesOf(blobsOf(record)), bytesOf(kept), capacity);
+    this.#drop(chooseEvictions(unused, kept, Math.min(limit, capacity)));
+  }
+
+  /** `size` is that of the image alone, and `needed` also counts all that cannot be evicted. */
+  #checkFits(image: string, size: number, needed: number, capacity: number): void {
+    const limit = this.#options.limitBytes;
+    const lead = `The image ${image} needs ${formatSize(size)}`;
+    if (size > limit) {
+      const problem = `${lead}, and the image cache may hold ${formatSize(limit)}.`;
+      throw new EdgetideError('invalid', problem, 'Raise the agent’s --image-cache-size.');
+    }
+    if (needed > limit) {
+      const problem = `${lead}, and images in use take ${formatSize(needed - size)} of the cache’s ${formatSize(limit)}.`;
+      throw new EdgetideError(
+        'unavailable',
+        problem,
+        'Raise the agent’s --image-cache-size, or run fewer images on it.',
+      );
+    }
+    if (needed > capacity) {
+      const problem = `The disk that holds ${this.#dir} is full. ${lead}, which is ${formatSize(needed - capacity)} too much.`;
+      throw new EdgetideError('unavailable', problem, FREE_SPACE);
+    }
   }
 
   #drop(keys: readonly string[]): void {
@@ -169,7 +187,7 @@ export class ImageCache {
   }
 
   #sweep(): void {
-    this.#folder.removeBlobsExcept([...this.#records.values(), ...this.#arriving].flatMap(blobsOf));
+    this.#folder.removeBlobsExcept([...this.#records.values(), ...this.#pulling].flatMap(blobsOf));
   }
 
   #markUsed(key: string): void {
@@ -192,7 +210,7 @@ function digestIn(reference: string): string {
   throw new EdgetideError('invalid', `The image ${reference} is not pinned to a digest.`, remedy);
 }
 
-/** Without the registry's name, since a copy elsewhere is the same image. */
+/** The key leaves out the registry's name, since a copy elsewhere is the same image. */
 function keyOf(reference: string, { hypervisor, architecture }: Platform): string {
   return hexOf(digestOf(`${digestIn(reference)} ${hypervisor} ${architecture}`));
 }

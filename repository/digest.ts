@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { EdgetideError } from '../lib/model/errors.ts';
 
-/** Digests become URLs and file names, so nothing looser than this is ever let in. */
+/** Digests become URLs and file names, so only this exact form is accepted. */
 export const DIGEST: RegExp = /^sha256:[0-9a-f]{64}$/;
 
 /** A blob's identity. */
@@ -19,11 +19,11 @@ export function hexOf(digest: string): string {
 }
 
 /** `what` is the subject of a sentence: "The kernel of registry.example/web". */
-export function damaged(what: string, fault: string): EdgetideError {
+export function damagedError(what: string, fault: string): EdgetideError {
   const remedy = 'The registry’s copy is damaged, or was changed on the way: delete it there and push the image again.';
   return new EdgetideError('invalid', `${what} ${fault}.`, remedy);
 }
 
 export function checkDigest(what: string, found: string, expected: string): void {
-  if (found !== expected) throw damaged(what, `has the wrong digest: ${found}, not ${expected}`);
+  if (found !== expected) throw damagedError(what, `has the wrong digest: ${found}, not ${expected}`);
 }

@@ -1,22 +1,23 @@
 import { codeOf, EdgetideError, messageOf } from '../lib/model/errors.ts';
 import type { RegistryAccess } from '../lib/model/image.ts';
+import { parseOrNothing } from '../lib/support/parse-json.ts';
 
-/** A failure that may pass by itself, so that a download tries again. */
-export class PassingError extends EdgetideError {
+/** A failure that may go away by itself, so a download retries it. */
+export class TransientError extends EdgetideError {
   constructor(problem: string, remedy: string) {
     super('unavailable', problem, remedy);
   }
 }
 
-export function stopped(what: string, signal: AbortSignal): EdgetideError {
+export function abortError(what: string, signal: AbortSignal): EdgetideError {
   const late = (signal.reason as Error | undefined)?.name === 'TimeoutError';
   return late
     ? new EdgetideError('unavailable', `${what} took too long.`, 'Check the registry and the network to it.')
     : new EdgetideError('unavailable', `${what} was cancelled.`, 'Start it again if it is still wanted.');
 }
 
-/** Why the connection to `host`, which is `registry` or a server that it named, failed. */
-export function connectionFailure(error: unknown, registry: string, host: string = registry): EdgetideError {
+/** The error for a failed connection to `host`, which is `registry` or a server that it named. */
+export function connectionError(error: unknown, registry: string, host: string): EdgetideError {
   if (error instanceof EdgetideError) return error;
   const who = host === registry ? `The registry ${registry}` : `The server ${host}, which ${registry} relies on,`;
   const login = `edgetide registry login ${registry}`;
@@ -31,10 +32,8 @@ export function connectionFailure(error: unknown, registry: string, host: string
     return unavailable('has a certificate for another name', 'Use a name that the certificate lists, or reissue it.');
   }
   if (code === 'CERT_HAS_EXPIRED' || code === 'CERT_NOT_YET_VALID') {
-    return unavailable(
-      `has a certificate that is not valid now (${code})`,
-      'Renew it, or correct this machine’s clock.',
-    );
+    const remedy = 'Renew it, or correct this machine’s clock.';
+    return unavailable(`has a certificate that is not valid now (${code})`, remedy);
   }
   if (/CERT|UNABLE_TO_VERIFY|INVALID_CA/.test(code)) {
     const remedy = `Name its authority with \`${login} --ca-file FILE\`.`;
@@ -44,20 +43,17 @@ export function connectionFailure(error: unknown, registry: string, host: string
     code === 'ECONNRESET' || code === 'EPIPE'
       ? 'cut the connection'
       : `cannot be reached (${code || messageOf(error)})`;
-  return new PassingError(`${who} ${problem}.`, 'Check that it is running, and the network to it.');
+  return new TransientError(`${who} ${problem}.`, 'Check that it is running, and the network to it.');
 }
 
-export interface Refusal {
-  registry: string;
-  access: RegistryAccess;
-  /** What was asked for: "the image web:1". */
-  what: string;
-  status: number;
-  body: string;
-}
-
-/** What an answer other than success means. */
-export function refusal({ registry, access, what, status, body }: Refusal): EdgetideError {
+/** The error for a status other than success. `what` is what was asked for: "the image web:1". */
+export function statusError(
+  registry: string,
+  access: RegistryAccess,
+  what: string,
+  status: number,
+  body: string,
+): EdgetideError {
   const who = `The registry ${registry}`;
   const login = `edgetide registry login ${registry}`;
   if (status === 401 || status === 403) {
@@ -76,25 +72,28 @@ export function refusal({ registry, access, what, status, body }: Refusal): Edge
   }
   const problem = `${who} answered ${status}${reasonIn(body, access)} for ${what}.`;
   if (status >= 500 || status === 408 || status === 429) {
-    return new PassingError(problem, 'Try again later, or look at the registry’s log and free space.');
+    return new TransientError(problem, 'Try again later, or look at the registry’s log and free space.');
   }
-  return new EdgetideError(
-    'invalid',
-    problem,
-    'Check that it is an OCI registry that allows this, and look at its log.',
-  );
+  const remedy = 'Check that it is an OCI registry that allows this, and look at its log.';
+  return new EdgetideError('invalid', problem, remedy);
 }
 
-/** The registry's own words, unless they repeat the password. */
+/** Returns the registry's own error message, unless it repeats the password. */
 function reasonIn(body: string, { username, password }: RegistryAccess): string {
-  let message: unknown;
-  try {
-    message = JSON.parse(body).errors[0].message;
-  } catch {
-    return '';
-  }
+  const message: unknown = Object(parseOrNothing(body)).errors?.[0]?.message;
   if (typeof message !== 'string') return '';
   const secrets = password ? [password, Buffer.from(`${username}:${password}`).toString('base64')] : [];
   if (secrets.some((secret) => message.includes(secret))) return '';
   return ` (${message.replace(/[^ -~]+/g, ' ').slice(0, 200)})`;
+}
+
+/** For `catch`, where something may well be absent. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (!(error instanceof EdgetideError && error.kind === 'not-found')) throw error;
+}
+
+/** For `catch`: returns an error that concerns one image or list, and throws one that concerns the whole registry. */
+export function rethrowOutage(error: unknown): EdgetideError {
+  if (error instanceof EdgetideError && error.kind !== 'unavailable') return error;
+  throw error;
 }

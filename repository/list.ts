@@ -2,14 +2,12 @@ import { z } from 'zod';
 import { EdgetideError } from '../lib/model/errors.ts';
 import type { RegistryAccess } from '../lib/model/image.ts';
 import type { ListedImage } from '../lib/model/image-list.ts';
-import { mapInBatches } from './batches.ts';
-import { parseDocument } from './document.ts';
-import { nextLink } from './headers.ts';
+import { ignoreNotFound, rethrowOutage } from './failures.ts';
+import { parseDocument } from './manifest.ts';
 import { formatReference, isRepository, isTag, type Reference } from './reference.ts';
-import { ignoreNotFound, pullScope, Registry, type RegistryRequest } from './registry.ts';
+import type { RegistryRequest } from './registry.ts';
+import { mapInBatches, pullScope, Registry } from './registry.ts';
 import { describeImage } from './resolve.ts';
-
-export type { ListedImage };
 
 const names = z.array(z.string()).nullish();
 const pageSchema = z.object({ repositories: names, tags: names });
@@ -28,10 +26,10 @@ export async function listImages(
     const tags = (await (only ? listing : listing.catch(ignoreNotFound))) ?? [];
     return tags.map((tag) => ({ registry: host, repository, tag }));
   });
-  return mapInBatches(references.flat(), (reference) => listed(registry, reference));
+  return mapInBatches(references.flat(), (reference) => describeTag(registry, reference));
 }
 
-/** Lowest first, with numbers in their order. */
+/** Returns the tags in ascending order, comparing numbers by value. */
 export async function tagsOf(registry: Registry, repository: string): Promise<string[]> {
   const request = { scope: pullScope(repository), what: `the repository ${repository}` };
   return (await readPages(registry, `./${repository}/tags/list`, 'tags', request)).filter(isTag);
@@ -42,23 +40,18 @@ export async function repositoriesOf(registry: Registry): Promise<string[]> {
   try {
     return (await readPages(registry, '_catalog', 'repositories', request)).filter(isRepository);
   } catch (error) {
-    if (!(error instanceof EdgetideError) || error.kind === 'unavailable') throw error;
+    const { kind, problem, remedy } = rethrowOutage(error);
     const hint = `Many registries give no such list: name a repository, as in ${registry.name}/web.`;
-    throw new EdgetideError(
-      error.kind,
-      error.problem,
-      error.kind === 'unauthorized' ? `${error.remedy} ${hint}` : hint,
-    );
+    throw new EdgetideError(kind, problem, kind === 'unauthorized' ? `${remedy} ${hint}` : hint);
   }
 }
 
-export async function listed(registry: Registry, reference: Reference): Promise<ListedImage> {
+export async function describeTag(registry: Registry, reference: Reference): Promise<ListedImage> {
   const name = formatReference(reference);
   try {
     return { name, ...(await describeImage(registry, reference)).resolved };
   } catch (error) {
-    if (!(error instanceof EdgetideError) || error.kind === 'unavailable') throw error;
-    return { name, problem: error.problem };
+    return { name, problem: rethrowOutage(error).problem };
   }
 }
 
@@ -76,8 +69,14 @@ async function readPages(
     for (const name of parseDocument(pageSchema, bytes, `A list from ${registry.name}`)[field] ?? []) found.add(name);
     const next = nextLink(response.headers.link);
     if (!next || found.size === before) return [...found].sort(new Intl.Collator('en', { numeric: true }).compare);
-    target = registry.transport.follow(url, next);
+    target = registry.resolveLink(url, next);
   }
   const problem = `The registry ${registry.name} has more than ${MOST_PAGES} pages of ${field}.`;
   throw new EdgetideError('invalid', problem, 'List it with the registry’s own tools.');
+}
+
+/** Returns the address of a list's next page, from a Link header. */
+export function nextLink(header: string | string[] | undefined): string | undefined {
+  const links = [...String(header ?? '').matchAll(/<([^<>]*)>([^<]*)/g)];
+  return links.find(([, , parameters = '']) => /;\s*rel\s*=\s*"?next\b/i.test(parameters))?.[1];
 }

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { EdgetideError } from '../lib/model/errors.ts';
 import { IMAGE_PARTS, type ImagePart } from '../lib/model/image.ts';
+import { parseOrNothing } from '../lib/support/parse-json.ts';
 import { type Content, DIGEST } from './digest.ts';
-import { parseDocument } from './document.ts';
 
 export const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
 export const OCI_INDEX = 'application/vnd.oci.image.index.v1+json';
@@ -46,7 +46,9 @@ export interface Index {
   manifests: Descriptor[];
 }
 
-/** Tells the two apart by their fields, which the digest covers, and not by Content-Type, which it does not. */
+/**
+ * Tells a manifest from an index by their fields, which the digest covers, and not by Content-Type, which it does not.
+ */
 export function parseManifest(bytes: Buffer, image: string): Manifest | Index {
   const { config, layers, manifests } = parseDocument(documentSchema, bytes, `The manifest of ${image}`);
   if (manifests && !config && !layers) return { manifests };
@@ -54,7 +56,7 @@ export function parseManifest(bytes: Buffer, image: string): Manifest | Index {
   throw new EdgetideError('invalid', `The manifest of ${image} is not one image or one index.`, 'Push it again.');
 }
 
-/** Undefined for anything else that a registry holds, such as a signature or a chart. */
+/** Returns undefined for anything else that a registry holds, such as a signature or a chart. */
 export function kindOf({ config }: Manifest, image: string): 'container' | 'unikernel' | undefined {
   if (config.mediaType === UNIKERNEL_CONFIG) return 'unikernel';
   if (config.mediaType.startsWith('application/vnd.edgetide.unikernel.')) throw newerFormat(image);
@@ -87,10 +89,17 @@ export function totalSize(contents: readonly Content[]): number {
 }
 
 function newerFormat(image: string): EdgetideError {
-  const remedy = 'Upgrade Edgetide, or push the image again with this version.';
-  return new EdgetideError(
-    'invalid',
-    `The image ${image} has a part in a format that this Edgetide cannot read.`,
-    remedy,
-  );
+  const problem = `The image ${image} has a part in a format that this Edgetide cannot read.`;
+  return new EdgetideError('invalid', problem, 'Upgrade Edgetide, or push the image again with this version.');
+}
+
+/** Parses JSON from a registry. An error names the field but never its value, which may be secret or hostile. */
+export function parseDocument<Schema extends z.ZodType>(schema: Schema, bytes: Buffer, what: string): z.output<Schema> {
+  const remedy = 'Check that the name is that of an image in an OCI registry; if so, push the image again.';
+  const json = parseOrNothing(bytes.toString());
+  if (json === undefined) throw new EdgetideError('invalid', `${what} is not JSON.`, remedy);
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
+  const field = error.issues[0]?.path.map(String).join('.');
+  throw new EdgetideError('invalid', `${what} is not valid${field ? ` in its field ${field}` : ''}.`, remedy);
 }

@@ -7,21 +7,22 @@ import {
   type RegistryAccess,
   type UnikernelConfig,
 } from '../lib/model/image.ts';
-import { checkDigest, DIGEST } from './digest.ts';
-import { isFor } from './find-unikernel.ts';
+import { ignoreNotFound } from './failures.ts';
 import {
   type Descriptor,
   kindOf,
   layerType,
+  OCI_CONFIG,
   OCI_INDEX,
+  OCI_LAYER,
   OCI_MANIFEST,
   totalSize,
   UNIKERNEL_CONFIG,
 } from './manifest.ts';
-import { formatReference, parseReference, type Reference } from './reference.ts';
-import { ignoreNotFound, Registry } from './registry.ts';
-import { RemoteImage } from './remote-image.ts';
-import { fileBlob, jsonBlob, type LocalBlob, pushScope, uploadBlob } from './upload.ts';
+import { pinnedTo } from './reference.ts';
+import { isFor, RemoteImage } from './remote-image.ts';
+import type { LocalBlob } from './upload.ts';
+import { bytesBlob, descriptorOf, fileBlob, jsonBlob, Uploader } from './upload.ts';
 
 export interface PushProgress {
   part: ImagePart;
@@ -39,19 +40,18 @@ export interface Push {
 }
 
 export interface Pushed {
-  /** By digest, of the index if there is one. */
+  /** By digest: that of the index, if there is one. */
   reference: string;
-  /** Of this platform's files. */
+  /** The size of this platform's files. */
   size: number;
-  /** All that the tag now has, such as "xen/amd64". */
+  /** Every platform that the tag now has, such as "xen/amd64". */
   platforms: string[];
 }
 
 /** Stores a unikernel under a tag. The tag moves last, so a push that fails leaves it as it was. */
 export async function pushImage(image: string, access: RegistryAccess | undefined, push: Push): Promise<Pushed> {
   const { config, files, add, onProgress } = push;
-  const { reference, registry } = pushTarget(image, access);
-  const { repository, tag } = reference;
+  const uploader = new Uploader(image, access);
   const parts = IMAGE_PARTS.filter((part) => files[part] !== undefined);
   checkUnikernel(config, parts);
   const blobs = new Map<ImagePart, LocalBlob>();
@@ -60,47 +60,34 @@ export async function pushImage(image: string, access: RegistryAccess | undefine
     blobs.set(part, await fileBlob(part, files[part] ?? '', onRead));
   }
 
-  // Only to refuse early. The tag is read again after the upload, since another push may have added to it.
-  if (add) await entriesUnder(registry, reference);
+  // This only fails early. The tag is read again after the upload, since another push may have added to it.
+  if (add) await entriesUnder(uploader);
   for (const [part, blob] of blobs) {
     const onSent = (done: number, size: number): void => onProgress?.({ part, stage: 'sending', done, size });
-    const stage = (await uploadBlob(registry, repository, blob, onSent)) ? 'sent' : 'present';
+    const stage = (await uploader.putBlob(blob, onSent)) ? 'sent' : 'present';
     onProgress?.({ part, stage, done: blob.size, size: blob.size });
   }
   const configBlob = jsonBlob(config);
-  await uploadBlob(registry, repository, configBlob);
+  await uploader.putBlob(configBlob);
 
   const layers = [...blobs].map(([part, blob]) => ({
-    ...describe(layerType(part), blob),
+    ...descriptorOf(layerType(part), blob),
     annotations: { 'org.opencontainers.image.title': part },
   }));
-  const manifest = { mediaType: OCI_MANIFEST, config: describe(UNIKERNEL_CONFIG, configBlob), layers };
-  let top = await putManifest(registry, repository, manifest, add ? undefined : tag);
+  const manifest = { config: descriptorOf(UNIKERNEL_CONFIG, configBlob), layers };
+  let top = await uploader.putManifest(OCI_MANIFEST, manifest, add ? 'digest' : 'tag');
   let manifests: Descriptor[] = [{ ...top, platform: platformOf(config) }];
   if (add) {
-    const others = (await entriesUnder(registry, reference)).filter((entry) => !isFor(entry, config));
+    const others = (await entriesUnder(uploader)).filter((entry) => !isFor(entry, config));
     // Sorted, so that the digest does not depend on the order of the pushes.
     manifests = [...others, ...manifests].sort((a, b) => nameOf(a).localeCompare(nameOf(b), 'en'));
-    const index = { mediaType: OCI_INDEX, manifests };
-    top = await putManifest(registry, repository, index, tag);
+    top = await uploader.putManifest(OCI_INDEX, { manifests }, 'tag');
   }
-  const pinned = formatReference({ ...reference, tag: undefined, digest: top.digest });
-  return { reference: pinned, size: totalSize(layers), platforms: manifests.map(nameOf) };
-}
-
-export function pushTarget(
-  image: string,
-  access: RegistryAccess | undefined,
-): { reference: Reference; registry: Registry } {
-  const reference = parseReference(image);
-  if (!reference.tag || reference.digest) {
-    throw new EdgetideError('invalid', 'An image cannot be pushed to a digest.', 'Give a tag, as in web:1.');
-  }
-  return { reference, registry: new Registry(reference.registry, access, { silenceMs: 30_000 }) };
-}
-
-export function describe(mediaType: string, { digest, size }: LocalBlob): Descriptor {
-  return { mediaType, digest, size };
+  return {
+    reference: pinnedTo(top.digest, uploader.reference),
+    size: totalSize(layers),
+    platforms: manifests.map(nameOf),
+  };
 }
 
 function platformOf({ hypervisor, architecture }: UnikernelConfig): Descriptor['platform'] {
@@ -111,27 +98,8 @@ function nameOf({ platform }: Descriptor): string {
   return `${platform?.os}/${platform?.architecture}`;
 }
 
-export async function putManifest(
-  registry: Registry,
-  repository: string,
-  fields: { mediaType: string },
-  tag: string | undefined,
-): Promise<Descriptor> {
-  const blob = jsonBlob({ schemaVersion: 2, ...fields });
-  const { response } = await registry.document(`./${repository}/manifests/${tag ?? blob.digest}`, {
-    scope: pushScope(repository),
-    what: `uploads to ${repository}`,
-    method: 'PUT',
-    headers: { 'content-type': fields.mediaType, 'content-length': blob.size },
-    body: blob.read,
-  });
-  const stored = String(response.headers['docker-content-digest']);
-  if (DIGEST.test(stored)) checkDigest(`The manifest that ${registry.name} stored`, stored, blob.digest);
-  return describe(fields.mediaType, blob);
-}
-
-/** What a tag holds now, as the entries of an index. */
-async function entriesUnder(registry: Registry, reference: Reference): Promise<Descriptor[]> {
+/** Returns what the tag holds now, as the entries of an index. */
+async function entriesUnder({ registry, reference }: Uploader): Promise<Descriptor[]> {
   const image = new RemoteImage(registry, reference);
   const found = await image.manifest().catch(ignoreNotFound);
   if (!found) return [];
@@ -146,4 +114,42 @@ async function entriesUnder(registry: Registry, reference: Reference): Promise<D
   }
   const problem = `${image.name} is not a unikernel, so no platform can be added to it.`;
   throw new EdgetideError('conflict', problem, 'Use another tag, or leave out --add to replace it.');
+}
+
+export interface Layer {
+  gzipped: Buffer;
+  /** The digest of its archive before compression. */
+  diffId: string;
+}
+
+export interface Container {
+  architecture: string;
+  command: string[];
+  /** Each as NAME=value. */
+  env: string[];
+  /** The lowest first. */
+  layers: Layer[];
+}
+
+/** Stores a Linux container under a tag. It records no date, so the same container always has the same digest. */
+export async function pushContainer(
+  image: string,
+  access: RegistryAccess | undefined,
+  { architecture, command, env, layers }: Container,
+): Promise<Pushed> {
+  const uploader = new Uploader(image, access);
+  const rootfs = { type: 'layers', diff_ids: layers.map(({ diffId }) => diffId) };
+  const config = jsonBlob({ architecture, os: 'linux', config: { Cmd: command, Env: env }, rootfs });
+  const blobs = layers.map(({ gzipped }) => bytesBlob(gzipped));
+  for (const blob of [...blobs, config]) await uploader.putBlob(blob);
+  const manifest = {
+    config: descriptorOf(OCI_CONFIG, config),
+    layers: blobs.map((blob) => descriptorOf(OCI_LAYER, blob)),
+  };
+  const { digest } = await uploader.putManifest(OCI_MANIFEST, manifest, 'tag');
+  return {
+    reference: pinnedTo(digest, uploader.reference),
+    size: totalSize(blobs),
+    platforms: [`linux/${architecture}`],
+  };
 }

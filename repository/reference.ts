@@ -37,15 +37,19 @@ function normalHost(text: string): string | undefined {
   return HUB_NAMES.includes(host) ? DOCKER_HUB : host;
 }
 
-/** Text before an @ that is not a digest's may be a password. */
-function shown(text: string): string {
+/** Quotes a name for an error, without the text before an @ that is not a digest's, which may be a password. */
+function redacted(text: string): string {
   return quote(text.replace(/^.*@(?!sha\d+:)/s, '...@'));
 }
 
 /** Reads `[host[:port]/]repository[:tag][@digest]` as Docker does. */
 export function parseReference(text: string): Reference {
   const invalid = (cause: string): EdgetideError =>
-    new EdgetideError('invalid', `The image ${shown(text)} ${cause}.`, 'Give one such as registry.example:5000/web:1.');
+    new EdgetideError(
+      'invalid',
+      `The image ${redacted(text)} ${cause}.`,
+      'Give one such as registry.example:5000/web:1.',
+    );
   if (text.includes('://')) throw invalid('is a URL');
   const [named = '', digest, ...surplus] = text.split('@');
   if (surplus.length > 0 || (digest !== undefined && !DIGEST.test(digest))) {
@@ -68,7 +72,7 @@ export function parseReference(text: string): Reference {
 /** `host[:port]`, spelled as `parseReference` spells a registry. */
 export function parseRegistryName(text: string): string {
   const invalid = (cause: string, remedy: string): EdgetideError =>
-    new EdgetideError('invalid', `The registry ${shown(text)} ${cause}.`, remedy);
+    new EdgetideError('invalid', `The registry ${redacted(text)} ${cause}.`, remedy);
   if (/^http:\/\//i.test(text)) throw invalid('is a URL', 'Give its host and port alone, and add --plain-http.');
   const host = normalHost(text.replace(/^https:\/\//i, '').replace(/\/$/, ''));
   if (host === undefined)
@@ -81,4 +85,9 @@ export function parseRegistryName(text: string): string {
 
 export function formatReference({ registry, repository, tag, digest }: Reference): string {
   return `${registry}/${repository}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`;
+}
+
+/** The reference by digest alone. */
+export function pinnedTo(digest: string, { registry, repository }: Reference): string {
+  return formatReference({ registry, repository, digest });
 }

@@ -1,56 +1,43 @@
 import { EdgetideError } from '../lib/model/errors.ts';
 import { HYPERVISORS, type RegistryAccess, type ResolvedImage, type UnikernelConfig } from '../lib/model/image.ts';
-import { mapInBatches } from './batches.ts';
-import { parseDocument } from './document.ts';
+import { ignoreNotFound } from './failures.ts';
 import {
   type Descriptor,
   type Index,
   kindOf,
   MANIFEST_TYPES,
   type Manifest,
+  parseDocument,
   platformSchema,
   totalSize,
 } from './manifest.ts';
-import { formatReference, parseReference, type Reference } from './reference.ts';
-import { ignoreNotFound, Registry } from './registry.ts';
+import { parseReference, pinnedTo, type Reference } from './reference.ts';
+import { mapInBatches, Registry, withTimeLimit } from './registry.ts';
 import { RemoteImage } from './remote-image.ts';
 
-type Platform = ResolvedImage['platforms'][number] & { hasDisk?: boolean };
+type FoundPlatform = ResolvedImage['platforms'][number] & { hasDisk?: boolean };
 
 export interface InspectedImage {
   resolved: ResolvedImage;
-  /** Those of its platforms' configs that come with a disk. `apply` checks this, and does not store it. */
+  /** The configs of the platforms that come with a disk. `apply` checks this, and does not store it. */
   withDisk?: UnikernelConfig[];
 }
 
-/** For a registry that trickles. Silence ends a request sooner. */
+/** Limits a registry that answers very slowly. One that is silent fails sooner. */
 const LIMIT_MS = 25_000;
 const SYSTEMS: readonly string[] = ['linux', ...HYPERVISORS];
 
 /** Pins an image to its digest, and says where it can run. It downloads no layer. */
-export async function resolveImage(
-  image: string,
-  access: RegistryAccess | undefined,
-  signal?: AbortSignal,
-): Promise<ResolvedImage> {
-  return (await inspectImage(image, access, signal)).resolved;
-}
-
 export async function inspectImage(
   image: string,
   access: RegistryAccess | undefined,
   signal?: AbortSignal,
 ): Promise<InspectedImage> {
   const reference = parseReference(image);
-  const limit = new AbortController();
-  const timer = setTimeout(() => limit.abort(new DOMException('Overdue', 'TimeoutError')), LIMIT_MS);
-  try {
-    const either = AbortSignal.any(signal ? [signal, limit.signal] : [limit.signal]);
-    return await describeImage(new Registry(reference.registry, access, { signal: either }), reference);
-  } finally {
-    clearTimeout(timer);
-    limit.abort();
-  }
+  return withTimeLimit(LIMIT_MS, (limit) => {
+    const either = signal ? AbortSignal.any([signal, limit]) : limit;
+    return describeImage(new Registry(reference.registry, access, { signal: either }), reference);
+  });
 }
 
 export async function describeImage(registry: Registry, reference: Reference): Promise<InspectedImage> {
@@ -68,7 +55,7 @@ export async function describeImage(registry: Registry, reference: Reference): P
     const problem = `${image.name} holds both containers and unikernels.`;
     throw new EdgetideError('invalid', problem, 'Give each kind a tag of its own.');
   }
-  const pinned = formatReference({ ...reference, tag: undefined, digest });
+  const pinned = pinnedTo(digest, reference);
   const kind = unikernels > 0 ? 'unikernel' : 'container';
   return {
     resolved: { reference: pinned, kind, platforms: platforms.map(({ hasDisk, ...platform }) => platform) },
@@ -76,7 +63,7 @@ export async function describeImage(registry: Registry, reference: Reference): P
   };
 }
 
-async function platformsOf(image: RemoteImage, { manifests }: Index): Promise<(Platform | undefined)[]> {
+async function platformsOf(image: RemoteImage, { manifests }: Index): Promise<(FoundPlatform | undefined)[]> {
   // Attestations name the system "unknown", so they drop out here.
   const entries = manifests.filter(
     ({ mediaType, platform }) => MANIFEST_TYPES.includes(mediaType) && (!platform || SYSTEMS.includes(platform.os)),
@@ -91,7 +78,11 @@ async function platformsOf(image: RemoteImage, { manifests }: Index): Promise<(P
   return platforms.filter((_, position) => keys.indexOf(keys[position]) === position);
 }
 
-async function platformOf(image: RemoteImage, manifest: Manifest, entry?: Descriptor): Promise<Platform | undefined> {
+async function platformOf(
+  image: RemoteImage,
+  manifest: Manifest,
+  entry?: Descriptor,
+): Promise<FoundPlatform | undefined> {
   const size = totalSize(manifest.layers);
   const kind = kindOf(manifest, image.name);
   if (kind === undefined) return undefined;

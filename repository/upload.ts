@@ -2,9 +2,14 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { EdgetideError, messageOf } from '../lib/model/errors.ts';
-import type { ImagePart } from '../lib/model/image.ts';
-import { type Content, digestOf } from './digest.ts';
-import { ignoreNotFound, type Registry } from './registry.ts';
+import type { ImagePart, RegistryAccess } from '../lib/model/image.ts';
+import { type Content, checkDigest, DIGEST, digestOf } from './digest.ts';
+import { ignoreNotFound } from './failures.ts';
+import type { Descriptor } from './manifest.ts';
+import type { Reference } from './reference.ts';
+import { parseReference } from './reference.ts';
+import type { RegistryRequest, RegistryResponse } from './registry.ts';
+import { Registry } from './registry.ts';
 
 export interface LocalBlob extends Content {
   read(): Iterable<Buffer> | AsyncIterable<Buffer>;
@@ -14,10 +19,6 @@ export interface LocalBlob extends Content {
 const COMMIT_MS = 300_000;
 const PIECE_BYTES = 2 ** 18;
 const QCOW_MAGIC = Buffer.from('QFI\xfb', 'latin1');
-
-export function pushScope(repository: string): string {
-  return `repository:${repository}:pull,push`;
-}
 
 export function jsonBlob(value: unknown): LocalBlob {
   return bytesBlob(Buffer.from(JSON.stringify(value)));
@@ -68,31 +69,58 @@ export async function fileBlob(part: ImagePart, path: string, onRead: OnBytes): 
 
 type OnBytes = (done: number, size: number) => void;
 
-/** Resolves to false if the repository has the blob already. The registry verifies the digest. */
-export async function uploadBlob(
-  registry: Registry,
-  repository: string,
-  blob: LocalBlob,
-  onSent?: OnBytes,
-): Promise<boolean> {
-  const request = { scope: pushScope(repository), what: `uploads to ${repository}` };
-  const path = `./${repository}/blobs`;
-  if (await registry.document(`${path}/${blob.digest}`, { ...request, method: 'HEAD' }).catch(ignoreNotFound)) {
-    return false;
-  }
-  const begun = await registry.document(`${path}/uploads/`, { ...request, method: 'POST' });
-  const url = registry.transport.follow(begun.url, begun.response.headers.location);
-  // Appended as text, since the registry's own parameters may be signed.
-  url.search += `${url.search ? '&' : ''}digest=${encodeURIComponent(blob.digest)}`;
-  async function* body(): AsyncGenerator<Buffer> {
-    let done = 0;
-    for await (const chunk of blob.read()) {
-      yield chunk;
-      done += chunk.length;
-      onSent?.(done, blob.size);
+export function descriptorOf(mediaType: string, { digest, size }: Content): Descriptor {
+  return { mediaType, digest, size };
+}
+
+/** Writes blobs and manifests to the repository of one tagged image. */
+export class Uploader {
+  readonly reference: Reference;
+  readonly registry: Registry;
+  readonly #request: RegistryRequest;
+
+  constructor(image: string, access: RegistryAccess | undefined) {
+    this.reference = parseReference(image);
+    const { registry, repository, tag, digest } = this.reference;
+    if (!tag || digest) {
+      throw new EdgetideError('invalid', 'An image cannot be pushed to a digest.', 'Give a tag, as in web:1.');
     }
+    this.registry = new Registry(registry, access, { silenceMs: 30_000 });
+    this.#request = { scope: `repository:${repository}:pull,push`, what: `uploads to ${repository}` };
   }
-  const headers = { 'content-type': 'application/octet-stream', 'content-length': blob.size };
-  await registry.document(url, { ...request, method: 'PUT', headers, body, silenceMs: COMMIT_MS });
-  return true;
+
+  /** Resolves to false if the repository has the blob already. The registry verifies the digest. */
+  async putBlob(blob: LocalBlob, onSent?: OnBytes): Promise<boolean> {
+    if (await this.#send('HEAD', `blobs/${blob.digest}`).catch(ignoreNotFound)) return false;
+    const begun = await this.#send('POST', 'blobs/uploads/');
+    const url = this.registry.resolveLink(begun.url, begun.response.headers.location);
+    // Appended as text, since the registry's own parameters may be signed.
+    url.search += `${url.search ? '&' : ''}digest=${encodeURIComponent(blob.digest)}`;
+    async function* body(): AsyncGenerator<Buffer> {
+      let done = 0;
+      for await (const chunk of blob.read()) {
+        yield chunk;
+        done += chunk.length;
+        onSent?.(done, blob.size);
+      }
+    }
+    const headers = { 'content-type': 'application/octet-stream', 'content-length': blob.size };
+    await this.registry.document(url, { ...this.#request, method: 'PUT', headers, body, silenceMs: COMMIT_MS });
+    return true;
+  }
+
+  /** Stores a manifest or an index under the image's tag, or only under its own digest. */
+  async putManifest(mediaType: string, fields: object, under: 'tag' | 'digest'): Promise<Descriptor> {
+    const blob = jsonBlob({ schemaVersion: 2, mediaType, ...fields });
+    const path = `manifests/${under === 'tag' ? this.reference.tag : blob.digest}`;
+    const headers = { 'content-type': mediaType, 'content-length': blob.size };
+    const { response } = await this.#send('PUT', path, { headers, body: blob.read });
+    const stored = String(response.headers['docker-content-digest']);
+    if (DIGEST.test(stored)) checkDigest(`The manifest that ${this.registry.name} stored`, stored, blob.digest);
+    return descriptorOf(mediaType, blob);
+  }
+
+  #send(method: string, path: string, more?: Partial<RegistryRequest>): Promise<RegistryResponse> {
+    return this.registry.document(`./${this.reference.repository}/${path}`, { ...this.#request, method, ...more });
+  }
 }

@@ -1,7 +1,6 @@
 import { isIP } from 'node:net';
-import type { Listener, Responder } from '../../dns-lb/listener.ts';
-import { listenTcp } from '../../dns-lb/tcp-listener.ts';
-import { listenUdp } from '../../dns-lb/udp-listener.ts';
+import type { Listener, Responder } from '../../dns-lb/listeners.ts';
+import { listenTcp, listenUdp } from '../../dns-lb/listeners.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
 import { codeOf, messageOf } from '../../lib/model/errors.ts';
 import type { Runtime } from '../../lib/model/runtimes.ts';

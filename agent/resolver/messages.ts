@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { Packet } from 'dns2';
 import ipaddr from 'ipaddr.js';
+import { writeSiteOption } from '../../dns-lb/edns-options.ts';
 import type { Query } from '../../dns-lb/read-query.ts';
-import { writeSiteOption } from '../../dns-lb/site-option.ts';
 import { wireName } from './firewall.ts';
 
 export const TYPE = { A: 1, CNAME: 5, SOA: 6, AAAA: 28, OPT: 41 } as const;

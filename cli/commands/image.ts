@@ -11,9 +11,9 @@ import {
   ociArchitecture,
   unikernelConfigSchema,
 } from '../../lib/model/image.ts';
+import type { ListedImage } from '../../lib/model/image-list.ts';
 import { formatSize, memoryBytes } from '../../lib/model/units.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
-import type { ListedImage } from '../../repository/list.ts';
 import type { PushProgress } from '../../repository/push.ts';
 import { isRepository, parseReference, parseRegistryName } from '../../repository/reference.ts';
 import type { RegistryFlags } from '../support/logins.ts';

@@ -3,8 +3,8 @@ import { test } from 'node:test';
 import { Packet } from 'dns2';
 import * as fc from 'fast-check';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
-import { observed } from './authority.ts';
 import { decode, pool, tableOf } from './client.ts';
+import { observed } from './handler.ts';
 import { FLAG, opt, query, TYPE, words } from './wire.ts';
 
 const LONG = Array(4).fill('x'.repeat(59)).join('.');
@@ -74,17 +74,17 @@ const steps = fc.array(often(asking, fc.oneof(fc.record({ patch }), fc.record({ 
 });
 
 async function play(method, first, steps) {
-  const { authority, amend, counts, limited, held } = observed(tableOf(Object.fromEntries(NAMES.map((n) => [n, []]))));
+  const { handler, amend, counts, limited, held } = observed(tableOf(Object.fromEntries(NAMES.map((n) => [n, []]))));
   amend(first);
   const [replies, taken] = [[], []];
   for (const [index, { patch, settings, message, times = 0, transport, client }] of steps.entries()) {
     if (patch) amend(patch, index * 100);
-    if (settings) authority.configure({ ...DNS_DEFAULTS, ...settings });
-    for (let time = 0; time < times; time++) replies.push(authority[method](message, transport, client, index * 100));
-    authority.expire(index * 100);
+    if (settings) handler.configure({ ...DNS_DEFAULTS, ...settings });
+    for (let time = 0; time < times; time++) replies.push(handler[method](message, transport, client, index * 100));
+    handler.expire(index * 100);
     taken.push(counts());
   }
-  authority.expire(Number.POSITIVE_INFINITY);
+  handler.expire(Number.POSITIVE_INFINITY);
   return { replies: (await Promise.all(replies)).map((reply) => reply?.toString('hex')), taken, limited, held };
 }
 
@@ -96,8 +96,8 @@ test('the fast path gives the bytes, counts, turns and limits that dns2 does, as
 });
 
 test('the queries that clients and resolvers send do not go through dns2', (t) => {
-  const { authority } = observed(tableOf({ web: pool(12), an: ['192.0.2.1'], c0: ['192.0.2.2'] }));
-  const ask = (message) => authority.respond(message, 'udp', '127.0.0.1', 0);
+  const { handler } = observed(tableOf({ web: pool(12), an: ['192.0.2.1'], c0: ['192.0.2.2'] }));
+  const ask = (message) => handler.respond(message, 'udp', '127.0.0.1', 0);
   const types = [TYPE.A, TYPE.AAAA, TYPE.HTTPS];
   for (const type of types) ask(query('web.edge.test', type));
   const found = ['an', 'c0'].map((name) => decode(ask(query(`${name}.edge.test`))).addresses);

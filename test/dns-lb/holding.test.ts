@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ECHO_MS } from '../../dns-lb/answered-lookups.ts';
-import { HOLD_MS, MAX_HELD } from '../../dns-lb/held-queries.ts';
-import { observed } from './authority.ts';
+import { HOLD_MS, LATE_RETRY_MS, MAX_HELD } from '../../dns-lb/held-queries.ts';
 import { asleep, connectTcp, decode, nextReply, pool, serve, tableOf } from './client.ts';
+import { observed } from './handler.ts';
 import { FLAG, framed, query, RCODE, TYPE } from './wire.ts';
 
 const WAITING = 'waiting';
@@ -11,7 +10,7 @@ const WAITING = 'waiting';
 function sleeping(starting = []) {
   const seen = observed(asleep('web', starting));
   const ask = ({ at = 0, client = '127.0.0.1', type = TYPE.A, name = 'web', ...options } = {}) =>
-    seen.authority.respond(query(`${name}.edge.test`, type, options), 'udp', client, at);
+    seen.handler.respond(query(`${name}.edge.test`, type, options), 'udp', client, at);
   return { ...seen, ask };
 }
 
@@ -34,15 +33,15 @@ test('a held lookup is counted and announced at once, and gets the normal answer
 });
 
 test('after a second it gets a starting address of its family, or the empty answer, neither to be cached', async () => {
-  const { ask, authority } = sleeping(pool(2));
+  const { ask, handler } = sleeping(pool(2));
   const [first, aaaa, later] = [ask(), ask({ type: TYPE.AAAA }), ask({ at: 400, client: '127.0.0.2' })];
-  authority.expire(HOLD_MS - 1);
+  handler.expire(HOLD_MS - 1);
   assert.equal(await outcome(first), WAITING);
-  authority.expire(HOLD_MS);
+  handler.expire(HOLD_MS);
   assert.deepEqual(await Promise.all([first, aaaa, later].map(outcome)), ['192.0.2.1 0', 'SOA 0', WAITING]);
-  assert.equal(authority.nextDeadline, 400 + HOLD_MS);
-  authority.expire(400 + HOLD_MS);
-  assert.deepEqual([await outcome(later), authority.nextDeadline], ['192.0.2.2 0', undefined]);
+  assert.equal(handler.nextDeadline, 400 + HOLD_MS);
+  handler.expire(400 + HOLD_MS);
+  assert.deepEqual([await outcome(later), handler.nextDeadline], ['192.0.2.2 0', undefined]);
 });
 
 test('a name that stops being held, or is removed, is answered then', async () => {
@@ -69,22 +68,25 @@ for (const [title, first, second, repeat] of [
   ['another resolver', {}, { client: '127.0.0.2' }, false],
 ]) {
   test(`${title} is ${repeat ? 'a repeat' : 'a lookup of its own'}`, async () => {
-    const { ask, authority, counts, held } = sleeping(pool(2));
+    const { ask, handler, counts, held } = sleeping(pool(2));
     const replies = [ask(first), ask({ ...second, at: 900 })];
     assert.deepEqual([counts().web, held.length], repeat ? [1, 1] : [2, 2]);
-    authority.expire(HOLD_MS);
+    handler.expire(HOLD_MS);
     assert.deepEqual(await Promise.all(replies.map(outcome)), ['192.0.2.1 0', repeat ? '192.0.2.1 0' : WAITING]);
-    authority.expire(2 * HOLD_MS);
+    handler.expire(2 * HOLD_MS);
     assert.equal(decode(await replies[1]).header.id, second.id ?? 1);
   });
 }
 
 test('a repeat just after the deadline is neither held again nor counted, but a later lookup is both', async () => {
-  const { ask, authority, counts } = sleeping(pool(1));
+  const { ask, handler, counts } = sleeping(pool(1));
   ask();
-  authority.expire(HOLD_MS);
-  assert.deepEqual([await outcome(ask({ id: 2, at: HOLD_MS + ECHO_MS - 1 })), counts()], ['192.0.2.1 0', { web: 1 }]);
-  assert.deepEqual([await outcome(ask({ id: 3, at: HOLD_MS + ECHO_MS })), counts()], [WAITING, { web: 1 }]);
+  handler.expire(HOLD_MS);
+  assert.deepEqual(
+    [await outcome(ask({ id: 2, at: HOLD_MS + LATE_RETRY_MS - 1 })), counts()],
+    ['192.0.2.1 0', { web: 1 }],
+  );
+  assert.deepEqual([await outcome(ask({ id: 3, at: HOLD_MS + LATE_RETRY_MS })), counts()], [WAITING, { web: 1 }]);
 });
 
 test('just after a wake-up, only a resolver that had been repeating itself goes uncounted', () => {
@@ -94,7 +96,10 @@ test('just after a wake-up, only a resolver that had been repeating itself goes 
   amend(tableOf({ web: pool(1) }), 500);
   counts();
   const counted = (client, at) => ask({ client, at }) && counts().web === 1;
-  assert.deepEqual([counted(patient, 501), counted(hasty, 501), counted(hasty, 500 + ECHO_MS)], [true, false, true]);
+  assert.deepEqual(
+    [counted(patient, 501), counted(hasty, 501), counted(hasty, 500 + LATE_RETRY_MS)],
+    [true, false, true],
+  );
 });
 
 test('a lookup just after a name has gone back to sleep wakes it', () => {
@@ -107,11 +112,11 @@ test('a lookup just after a name has gone back to sleep wakes it', () => {
 });
 
 test('past the limit a query is answered at once, until there is room again', async () => {
-  const { ask, authority, counts } = sleeping(pool(1));
+  const { ask, handler, counts } = sleeping(pool(1));
   for (let copy = 0; copy < MAX_HELD; copy++) assert.ok(ask() instanceof Promise);
   for (const client of ['127.0.0.1', '127.0.0.2']) assert.equal(await outcome(ask({ client })), '192.0.2.1 0');
   assert.deepEqual(counts(), { web: 2 });
-  authority.expire(HOLD_MS);
+  handler.expire(HOLD_MS);
   assert.equal(await outcome(ask({ at: HOLD_MS, client: '127.0.0.3' })), WAITING);
 });
 

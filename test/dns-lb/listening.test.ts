@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { type TestContext, test } from 'node:test';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import type { Responder } from '../../dns-lb/listener.ts';
+import type { Responder } from '../../dns-lb/listeners.ts';
+import { listenTcp, listenUdp, type TcpLimits } from '../../dns-lb/listeners.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
-import { listenTcp, type TcpLimits } from '../../dns-lb/tcp-listener.ts';
-import { listenUdp } from '../../dns-lb/udp-listener.ts';
 import { askTcp, closed, connectTcp, nextReply, pool, serve, tableOf } from './client.ts';
 import { framed, query, TYPE } from './wire.ts';
 

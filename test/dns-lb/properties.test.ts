@@ -1,17 +1,17 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import type { Authority } from '../../dns-lb/authority.ts';
+import type { QueryHandler } from '../../dns-lb/query-handler.ts';
 import { Rotation } from '../../dns-lb/rotation.ts';
-import { observed } from './authority.ts';
 import { decode, pool, serve, tableOf, tally } from './client.ts';
+import { observed } from './handler.ts';
 import { FLAG, opt, query, TYPE, words } from './wire.ts';
 
 const seed = 8906;
 const table = tableOf({ web: [...pool(12), '2001:db8::1'], 'blue.web': [] });
 
-function assertSaneReply(authority: Authority, message: Buffer): void {
-  const reply = authority.respond(message, 'udp', '127.0.0.1', 0);
+function assertSaneReply(handler: QueryHandler, message: Buffer): void {
+  const reply = handler.respond(message, 'udp', '127.0.0.1', 0);
   const isQuery = message.length >= 12 && (message.readUInt16BE(2) & FLAG.QR) === 0;
   assert.equal(reply !== undefined, isQuery);
   if (!reply) return;
@@ -22,13 +22,13 @@ function assertSaneReply(authority: Authority, message: Buffer): void {
 }
 
 test('arbitrary bytes get a well-formed reply or none', async () => {
-  const { authority } = observed(table);
-  const check = (bytes: Uint8Array): void => assertSaneReply(authority, Buffer.from(bytes));
+  const { handler } = observed(table);
+  const check = (bytes: Uint8Array): void => assertSaneReply(handler, Buffer.from(bytes));
   await fc.assert(fc.property(fc.uint8Array({ maxLength: 600, size: 'max' }), check), { seed, numRuns: 1000 });
 });
 
 test('mutated queries get a well-formed reply or none', async () => {
-  const { authority } = observed(table);
+  const { handler } = observed(table);
   const originals = fc.constantFrom(
     query('web.edge.test'),
     query('blue.web.edge.test', TYPE.AAAA, { additionals: [opt({ data: words(10, 8, 1, 2, 3, 4) })] }),
@@ -38,7 +38,7 @@ test('mutated queries get a well-formed reply or none', async () => {
   const property = fc.property(originals, edits, fc.option(fc.nat(60), { freq: 2 }), (original, changes, cut) => {
     const message = Buffer.from(original);
     for (const [at, byte] of changes) message[at % message.length] = byte;
-    assertSaneReply(authority, message.subarray(0, cut ?? undefined));
+    assertSaneReply(handler, message.subarray(0, cut ?? undefined));
   });
   await fc.assert(property, { seed, numRuns: 3000 });
 });

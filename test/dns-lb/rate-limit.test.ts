@@ -4,8 +4,8 @@ import * as fc from 'fast-check';
 import ipaddr from 'ipaddr.js';
 import { networkOf } from '../../dns-lb/client-network.ts';
 import { BURST_SECONDS, RateLimiter, SLIPS_PER_ANSWER } from '../../dns-lb/rate-limiter.ts';
-import { observed } from './authority.ts';
 import { decode, pool, tableOf, tally } from './client.ts';
+import { observed } from './handler.ts';
 import { FLAG, opt, query, TYPE } from './wire.ts';
 
 const SEEDED = { seed: 53, numRuns: 200 };
@@ -78,9 +78,9 @@ test('queries forged from 200,000 networks neither free a limited one nor limit 
 });
 
 test('a limited query is not demand, takes no turn, and gets a reply no larger than itself', () => {
-  const { authority, counts, limited } = observed(tableOf({ web: pool(2) }), { ttl: 0, rateLimit: 1 });
+  const { handler, counts, limited } = observed(tableOf({ web: pool(2) }), { ttl: 0, rateLimit: 1 });
   const message = query('web.edge.test', TYPE.A, { additionals: [opt()] });
-  const replies = repeat(200, (index) => authority.respond(message, 'udp', CLIENT, index * 100));
+  const replies = repeat(200, (index) => handler.respond(message, 'udp', CLIENT, index * 100));
   const sent = replies.filter(Boolean).map(decode);
   const slipped = sent.filter(({ flags }) => flags & FLAG.TC);
   assert.ok(slipped.every(({ bytes, addresses }) => bytes.length <= message.length && addresses.length === 0));

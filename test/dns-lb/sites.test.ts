@@ -2,9 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import ipaddr from 'ipaddr.js';
-import { bytesOf } from '../../dns-lb/client-network.ts';
-import { NetworkTree } from '../../dns-lb/network-tree.ts';
-import { observed } from './authority.ts';
+import { bytesOf, NetworkTree } from '../../dns-lb/client-network.ts';
+import { observed } from './handler.ts';
 import { opt, query, RCODE, TYPE, words } from './wire.ts';
 
 const SITES = [
@@ -29,7 +28,7 @@ function subnet(network, scope = 0) {
 }
 const asking = (data, type = TYPE.A) => query('web.edge.test', type, { additionals: data ? [opt({ data })] : [] });
 const addressIn = (reply) => reply.subarray(asking().length + 12, asking().length + 16).join('.');
-const ask = ({ authority }, client, data) => authority.respond(asking(data), 'udp', client, 0);
+const ask = ({ handler }, client, data) => handler.respond(asking(data), 'udp', client, 0);
 
 for (const [client, address] of [
   ['10.1.0.9', NORTH],
@@ -42,7 +41,7 @@ for (const [client, address] of [
 ]) {
   test(`${client} is answered with ${SITE_OF[address]}, on the fast path`, (t) => {
     const server = served();
-    const full = t.mock.method(server.authority, 'respondInFull');
+    const full = t.mock.method(server.handler, 'respondInFull');
     assert.equal(addressIn(ask(server, client)), address);
     assert.equal(full.mock.callCount(), 0);
   });
@@ -67,7 +66,7 @@ for (const [network, address, scope] of [
 
 test('an empty answer holds for every client, and without sites the option is passed over', () => {
   const data = subnet('10.2.3.0/24');
-  const empty = served().authority.respond(asking(data, TYPE.AAAA), 'udp', '10.1.0.1', 0);
+  const empty = served().handler.respond(asking(data, TYPE.AAAA), 'udp', '10.1.0.1', 0);
   assert.deepEqual(empty.subarray(-data.length), data);
   const plain = ask(served(tableWith([CORE], { sites: undefined })), '10.1.0.1', data);
   assert.deepEqual(plain.subarray(-opt().length), opt());
@@ -113,7 +112,7 @@ test('both paths give the same bytes, whatever the option holds', () => {
     const data = subnet(network);
     for (const [at, byte] of changes) data[at % data.length] = byte;
     const [fast, full] = ['respond', 'respondInFull'].map((method) =>
-      served().authority[method](asking(data, type), 'udp', '10.2.0.1', 0),
+      served().handler[method](asking(data, type), 'udp', '10.2.0.1', 0),
     );
     assert.deepEqual(fast, full);
   });

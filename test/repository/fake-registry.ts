@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { ImageCache } from '../../repository/cache.ts';
 import { digestOf } from '../../repository/digest.ts';
 import { layerType, OCI_INDEX, OCI_MANIFEST, UNIKERNEL_CONFIG } from '../../repository/manifest.ts';
+import { inspectImage } from '../../repository/resolve.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 export const PLAIN = { plainHttp: true };
@@ -68,4 +69,8 @@ export function newCache({ limitBytes = 2 ** 30, inUse = [], dir = join(scratchD
 export function filesIn(dir) {
   const entries = readdirSync(dir, { recursive: true, withFileTypes: true });
   return entries.filter((entry) => !entry.isDirectory()).map(({ parentPath, name }) => join(parentPath, name));
+}
+
+export async function resolveImage(image, access, signal = undefined) {
+  return (await inspectImage(image, access, signal)).resolved;
 }

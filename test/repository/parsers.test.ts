@@ -3,8 +3,9 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { formatSize } from '../../lib/model/units.ts';
-import { bytesOf, chooseEvictions } from '../../repository/eviction.ts';
-import { nextLink, parseChallenge } from '../../repository/headers.ts';
+import { parseChallenge } from '../../repository/authorizer.ts';
+import { bytesOf, chooseEvictions } from '../../repository/cache-folder.ts';
+import { nextLink } from '../../repository/list.ts';
 import { parseManifest } from '../../repository/manifest.ts';
 
 const RUNS = { seed: 32, numRuns: 1000 };

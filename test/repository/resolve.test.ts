@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { listImages } from '../../repository/list.ts';
-import { resolveImage } from '../../repository/resolve.ts';
-import { fakeRegistry, PLAIN, XEN } from './fake-registry.ts';
+import { fakeRegistry, PLAIN, resolveImage, XEN } from './fake-registry.ts';
 
 const kernel = Buffer.from('kernel');
 const on = (descriptor, os, architecture) => ({ ...descriptor, platform: { os, architecture } });

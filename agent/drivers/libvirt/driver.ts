@@ -7,7 +7,7 @@ import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
-import type { Platform } from '../../../repository/find-unikernel.ts';
+import type { Platform } from '../../../repository/remote-image.ts';
 import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
 import { tailOfFile, trimLog } from '../../system/log-file.ts';
 import { runProgram } from '../../system/program.ts';

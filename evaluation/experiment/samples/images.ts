@@ -1,7 +1,7 @@
 import { machine } from 'node:os';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { ociArchitecture, type RegistryAccess } from '../../../lib/model/image.ts';
-import { pushContainer } from '../../../repository/push-container.ts';
+import { pushContainer } from '../../../repository/push.ts';
 import { type ImageSample, SAMPLE_CONTENT, sampleImage } from './builds.ts';
 import { sampleContent } from './content.ts';
 import { type BaseImage, flaskBase, nginxBase, packLayer } from './layers.ts';

@@ -7,7 +7,7 @@ import { gzip } from 'node:zlib';
 import { Header, Pax } from 'tar';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { digestOf } from '../../../repository/digest.ts';
-import type { Layer } from '../../../repository/push-container.ts';
+import type { Layer } from '../../../repository/push.ts';
 
 /** A folder, if it has no bytes. */
 export interface LayerEntry {

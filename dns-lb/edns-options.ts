@@ -10,9 +10,9 @@ const ADDRESS_BYTES = [0, 4, 16];
 export const LONGEST_OPTION_BYTES: number = OPTION_HEAD_BYTES + FIXED_BYTES + 16;
 
 export interface ClientSubnet {
-  /** Filled up with zeros to a whole address. */
+  /** Padded with zeros to a whole address. */
   address: Uint8Array;
-  /** How many of its bits are given. With 0 the client wishes to stay unknown. */
+  /** How many bits of the address are given. With 0 the client asks not to be located. */
   prefix: number;
   /** A copy of the whole option. */
   option: Buffer;
@@ -41,18 +41,34 @@ function subnetIn(option: Buffer): ClientSubnet | 'malformed' {
   return { address, prefix, option: Buffer.from(option) };
 }
 
-/** What a reply says back. */
+/** The client subnet option as a reply returns it. */
 export interface SubnetEcho {
   option: Buffer;
   /** The prefix of the network in which every client would get this answer. */
   scope: number;
 }
 
-/** For a reply that ends with an OPT record without options. One with no answer holds for everyone (RFC 7871, 7.4). */
+/** Appends the option to a reply that ends with an empty OPT record. An empty answer gets scope 0 (RFC 7871, 7.4). */
 export function withEcho(reply: Buffer, { option, scope }: SubnetEcho): Buffer {
   const whole = Buffer.concat([reply, option]);
   const answers = reply.readUInt16BE(6);
   whole.writeUInt16BE(option.length, reply.length - 2);
   whole[reply.length + SCOPE_AT] = answers > 0 ? scope : 0;
   return whole;
+}
+/** An EDNS option from the range for local use (RFC 6891), in which an agent names its host's site. */
+const SITE_OPTION = 65_310;
+
+export function writeSiteOption(site: string): Buffer {
+  const option = Buffer.alloc(OPTION_HEAD_BYTES + site.length);
+  option.writeUInt16BE(SITE_OPTION);
+  option.writeUInt16BE(site.length, 2);
+  option.write(site, OPTION_HEAD_BYTES, 'latin1');
+  return option;
+}
+
+/** `options` is the data of an OPT record. An agent sends no other option. */
+export function readSiteOption(options: Buffer): string | undefined {
+  if (options.length <= OPTION_HEAD_BYTES || options.readUInt16BE(0) !== SITE_OPTION) return undefined;
+  return options.toString('latin1', OPTION_HEAD_BYTES, OPTION_HEAD_BYTES + options.readUInt16BE(2));
 }

@@ -1,13 +1,13 @@
-import { Authority } from '../../dns-lb/authority.ts';
 import { LookupCounter } from '../../dns-lb/lookup-counter.ts';
+import { QueryHandler } from '../../dns-lb/query-handler.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 
-/** An authority with no socket, and all that it reports. */
+/** A query handler with no socket, and all that it reports. */
 export function observed(table, changes = {}) {
   const counter = new LookupCounter();
   const held = [];
   const limited = { slip: 0, drop: 0 };
-  const authority = new Authority(
+  const handler = new QueryHandler(
     { ...DNS_DEFAULTS, ...changes },
     {
       counted: (lookup) => counter.add(lookup),
@@ -15,7 +15,7 @@ export function observed(table, changes = {}) {
       limited: (verdict) => limited[verdict]++,
     },
   );
-  const amend = (patch, now = 0) => authority.amend({ removed: [], ...patch }, now);
+  const amend = (patch, now = 0) => handler.amend({ removed: [], ...patch }, now);
   amend(table);
-  return { authority, amend, held, limited, counts: () => ({ ...counter.take() }) };
+  return { handler, amend, held, limited, counts: () => ({ ...counter.take() }) };
 }
