@@ -1,3 +1,4 @@
+import { isoTime } from '../charts/format.ts';
 import type { Trace } from './trace.ts';
 
 export const POLICY_NAMES = ['auto', 'ema', 'sarima', 'hpa', 'fixed', 'oracle'] as const;
@@ -70,7 +71,16 @@ export function costAt(frontier: Score[], unserved: number): number | undefined 
 export function* planLines({ rows }: Trace, runs: readonly Run[]): Generator<string> {
   yield `${['timestamp', 'demand', ...runs.map(({ policy, setting }) => `${policy}@${setting}`)].join()}\n`;
   for (const [row, { time, demand }] of rows.entries()) {
-    const timestamp = time === undefined ? row + 1 : new Date(time).toISOString().replace('.000Z', 'Z');
+    const timestamp = time === undefined ? row + 1 : isoTime(time);
     yield `${timestamp},${demand ?? ''},${runs.map(({ counts }) => counts[row]).join()}\n`;
   }
+}
+
+export function costText(cost: number): string {
+  return `${cost.toFixed(2)}×`;
+}
+
+export function unservedText(share: number): string {
+  if (share === 0) return '0%';
+  return share < 0.0001 ? '<0.01%' : `${(share * 100).toFixed(2)}%`;
 }

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { closeUps } from '../../evaluation/backtest/report/close-ups.ts';
-import { columnsOf } from '../../evaluation/backtest/report/columns.ts';
-import { costAxis, unservedAxis } from '../../evaluation/backtest/report/curve-axes.ts';
-import { timelineAxes } from '../../evaluation/backtest/report/timeline-axes.ts';
+import { closeUps, columnsOf } from '../../evaluation/backtest/report/columns.ts';
+import { costAxis, unservedAxis } from '../../evaluation/backtest/report/curves.ts';
+import { timelineAxes } from '../../evaluation/backtest/report/timelines.ts';
 import { reportHtml } from '../../evaluation/backtest/report.ts';
 import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
 

@@ -3,9 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { figureSvgs } from '../../evaluation/experiment/report/figures.ts';
 import { writeResult } from '../../evaluation/experiment/results/write.ts';
-import { everyKind, failedRun, figureOf, resultOf, runOf } from '../experiment/made-up-results.ts';
+import { everyKind, failedRun, figureOf, figureSvgs, resultOf, runOf } from '../experiment/made-up-results.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { launchBrowser, screenshots } from './harness/dashboard.ts';
 

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { whiskersOf } from '../../evaluation/experiment/report/boxes.ts';
-import { figureSvgs } from '../../evaluation/experiment/report/figures.ts';
+import { whiskersOf } from '../../evaluation/experiment/report/marks.ts';
 import { statsOf } from '../../evaluation/experiment/results/summary.ts';
-import { everyKind, failedRun, figureOf, resultOf, runOf } from './made-up-results.ts';
+import { everyKind, failedRun, figureOf, figureSvgs, resultOf, runOf } from './made-up-results.ts';
 
 const { deployment, elasticity, density } = everyKind();
 const draw = (runs, ...figures) => figureSvgs(resultOf(runs, { figures }));

@@ -1,3 +1,5 @@
+import { figureGroups } from '../../evaluation/experiment/report/figures.ts';
+import { pointsOf } from '../../evaluation/experiment/results/summary.ts';
 import { seeded } from '../support/random.ts';
 
 export const START = Date.UTC(2026, 2, 1);
@@ -130,4 +132,9 @@ export function everyKind({ hosts = 3, seconds = 120 } = {}) {
     [figureOf('lines', ['allocation'], 'instances', ['build'], 'Time until all instances answer')],
   );
   return results;
+}
+
+/** Every figure of a result's report. */
+export function figureSvgs(result) {
+  return figureGroups(result.figures, pointsOf(result), result.quantities).flatMap(({ figures }) => figures);
 }

@@ -1,91 +1,83 @@
-import {
-  type Backtest,
-  COMPARED_AT,
-  costAt,
-  EVERY_POLICY_NAME,
-  frontierOf,
-  type PolicyName,
-  type Run,
-  type Score,
-} from '../result.ts';
-import { legend, lineSample } from './chart/legend.ts';
-import { type Content, tag } from './chart/markup.ts';
-import { HALO, label, type Position, pin, plot, rule } from './chart/plot.ts';
-import { type SeriesStyle, seriesStyle } from './chart/series-style.ts';
-import { line } from './chart/shapes.ts';
-import { costAxis, unservedAxis } from './curve-axes.ts';
+import { scaleLinear, scaleLog } from 'd3-scale';
+import { type Axis, axisOf, logValues } from '../../charts/axis.ts';
+import { formatShare, formatTick } from '../../charts/format.ts';
+import { type Content, html } from '../../charts/markup.ts';
+import { aside } from '../../charts/page.ts';
+import { COLOUR, curve, HALO, label, legend, lineSample, type Position, pin, plot, rule } from '../../charts/plot.ts';
+import { type SeriesStyle, seriesStyle } from '../../charts/series-style.ts';
+import type { Backtest, PolicyName, Run, Score } from '../result.ts';
+import { COMPARED_AT, costAt, EVERY_POLICY_NAME, frontierOf } from '../result.ts';
 
 const HEIGHT = 360;
-const LABEL_HEIGHT = 14 / HEIGHT;
-/** Of a phone's plot. */
-const LABEL_WIDTH = 0.17;
-
-export function curves({ runs, sweep }: Backtest): Content {
-  const policies = [...new Set([...runs, ...sweep].map((run) => run.policy))];
-  const frontiers = policies.map((policy) => ({ policy, scores: frontierOf(sweep, policy) }));
-  const marked = runs.map((run) => run.score);
-  const all = [...marked, ...frontiers.flatMap(({ scores }) => scores)];
-  const tuned = frontiers.flatMap(({ scores }) => costAt(scores, COMPARED_AT) ?? []);
-  const y = costAxis(all, [...tuned, ...marked.map((score) => score.cost)]);
-  const x = unservedAxis(all.filter(({ cost }) => y.scale(cost) >= 0));
-  const pointOf = ({ unserved, cost }: Score): Position => [x.scale(unserved), y.scale(cost)];
-  const goal = x.scale(COMPARED_AT);
-  const chart = plot({
-    description: 'Cost against the share of demand left unserved, for each policy',
-    height: HEIGHT,
-    xTicks: x.ticks,
-    yTicks: y.ticks,
-    shapes: frontiers.map(({ policy, scores }) => scores.length > 0 && line(scores.map(pointOf), styleOf(policy).line)),
-    marks: [rule([goal, 0], [goal, 1], { stroke: '#8b949e' }), runMarks(runs, pointOf)],
-  });
-  return [
-    tag('h2', {}, 'Cost against unserved demand'),
-    tag(
-      'p',
-      { class: 'aside' },
-      'Lower and further left is better. Markers are the runs in the table. ',
-      sweep.length > 0
-        ? 'A curve joins the best settings of a policy; the extremes run off the chart.'
-        : 'Add --sweep to draw each policy over its whole range, and to compare them at the same unserved share.',
-    ),
-    tag(
-      'figure',
-      {},
-      legend(
-        policies.map((policy) => [
-          [sweep.length > 0 && lineSample(styleOf(policy).line), styleOf(policy).marker],
-          policy,
-        ]),
-      ),
-      tag('small', {}, 'Cost (log scale)'),
-      chart,
-      tag('figcaption', { class: 'aside', style: 'text-align:center' }, 'Unserved share of demand (log scale)'),
-    ),
-  ];
-}
+/** The room that a policy's name takes, as a share of a phone's plot. */
+const NAME = { width: 0.17, height: 14 / HEIGHT };
+const MIN_COST = 0.01;
+const MIN_SHARE = 0.0001;
 
 /** A policy looks the same in every report. */
-function styleOf(policy: PolicyName): SeriesStyle {
-  return seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
+const styleOf = (policy: PolicyName): SeriesStyle => seriesStyle(EVERY_POLICY_NAME.indexOf(policy));
+
+/** Draws cost against unserved demand: a marker for each run, and a curve for each policy that was swept. */
+export function curves({ runs, sweep }: Backtest): Content {
+  const isSwept = sweep.length > 0;
+  const policies = [...new Set([...runs, ...sweep].map((run) => run.policy))];
+  const frontiers = policies.map((policy) => ({ policy, scores: frontierOf(sweep, policy), ...styleOf(policy) }));
+  const all = [...runs.map((run) => run.score), ...frontiers.flatMap(({ scores }) => scores)];
+  const tuned = frontiers.flatMap(({ scores }) => costAt(scores, COMPARED_AT) ?? []);
+  const y = costAxis(all, [...tuned, ...runs.map((run) => run.score.cost)]);
+  const x = unservedAxis(all.filter(({ cost }) => y.scale(cost) >= 0));
+  const positionOf = ({ unserved, cost }: Score): Position => [x.scale(unserved), y.scale(cost)];
+  const goal = x.scale(COMPARED_AT);
+  const chart = plot('Cost against the share of demand left unserved, for each policy', HEIGHT, {
+    xTicks: x.ticks,
+    yTicks: y.ticks,
+    shapes: frontiers.map(({ scores, line }) => curve(scores.map(positionOf), line)),
+    marks: [rule([goal, 0], [goal, 1], { stroke: COLOUR.axis }), runMarks(runs, positionOf)],
+  });
+  const key = legend(frontiers.map(({ policy, line, marker }) => [[isSwept && lineSample(line), marker], policy]));
+  const hint = isSwept
+    ? 'A curve joins the best settings of a policy; the extremes run off the chart.'
+    : 'Add --sweep to draw each policy over its whole range, and to compare them at the same unserved share.';
+  return html`<h2>Cost against unserved demand</h2>
+    ${aside('Lower and further left is better. Markers are the runs in the table. ', hint)}
+    <figure>${key}<small>Cost (log scale)</small>${chart}
+    <figcaption class="aside" style="text-align:center">Unserved share of demand (log scale)</figcaption></figure>`;
 }
 
-function runMarks(runs: Run[], pointOf: (score: Score) => Position): Content {
+/** A log axis has no zero, so a short linear part on its left leads down to zero. */
+export function unservedAxis(scores: Score[]): Axis {
+  const max = Math.min(1, 1.5 * Math.max(0.07, ...scores.map((score) => score.unserved)));
+  const [linear, log] = [scaleLinear([0, MIN_SHARE], [0.03, 0.17]), scaleLog([MIN_SHARE, max], [0.17, 1])];
+  const shares = [0, MIN_SHARE, 0.001, 0.01, 0.1, 1].filter((share) => share <= max);
+  return axisOf((share) => (share < MIN_SHARE ? linear : log)(share), shares, formatShare);
+}
+
+/**
+ * Serving the last request can cost a thousand times as much, so the axis ends soon after the `compared` costs.
+ * It is a log axis, so that a policy at 60 times does not flatten those near 1.
+ */
+export function costAxis(scores: Score[], compared: number[]): Axis {
+  const costs = scores.map((score) => Math.max(MIN_COST, score.cost));
+  const low = Math.max(MIN_COST, 0.85 * Math.min(1, ...compared), Math.min(1, ...costs)) / 1.05;
+  const high = 1.1 * Math.min(1.2 * Math.max(1, ...compared), Math.max(1, ...costs));
+  const log = scaleLog([low, high], [0, 1]);
+  const scale = (cost: number): number => log(Math.max(MIN_COST, cost));
+  return axisOf(scale, logValues(low, high), (cost) => `${formatTick(cost)}×`);
+}
+
+/** Names each marker, and moves a name down until it covers no other. */
+function runMarks(runs: Run[], positionOf: (score: Score) => Position): Content {
   const taken: Position[] = [];
-  const placed = runs
-    .toSorted((a, b) => b.score.cost - a.score.cost)
-    .map(({ policy, score }) => {
-      const [x, y] = pointOf(score);
-      const isFree = (level: number): boolean =>
-        taken.every(
-          (other) => Math.abs(other[0] - x) > LABEL_WIDTH || Math.abs(other[1] - level) > 0.99 * LABEL_HEIGHT,
-        );
-      let level = y;
-      while (!isFree(level)) level -= LABEL_HEIGHT;
-      taken.push([x, level]);
-      const { colour, marker } = styleOf(policy);
-      const side = x > 0.9 ? { dx: -9, 'text-anchor': 'end' } : { dx: 9 };
-      const style = { ...side, dy: -4, fill: colour, 'font-size': 12, 'font-weight': 'bold', ...HALO };
-      return { marker: pin([x, y], marker), name: label([x, level], policy, style) };
-    });
-  return [placed.map(({ name }) => name), placed.map(({ marker }) => marker)];
+  const isTaken = (x: number, y: number): boolean =>
+    taken.some((other) => Math.abs(other[0] - x) <= NAME.width && Math.abs(other[1] - y) <= 0.99 * NAME.height);
+  const costliestFirst = runs.toSorted((a, b) => b.score.cost - a.score.cost);
+  const names = costliestFirst.map(({ policy, score }) => {
+    let [x, y] = positionOf(score);
+    while (isTaken(x, y)) y -= NAME.height;
+    taken.push([x, y]);
+    const side = x > 0.9 ? { dx: -9, 'text-anchor': 'end' } : { dx: 9 };
+    const font = { fill: styleOf(policy).colour, 'font-size': 12, 'font-weight': 'bold' };
+    return label([x, y], policy, { ...side, dy: -4, ...font, ...HALO });
+  });
+  return [names, costliestFirst.map(({ policy, score }) => pin(positionOf(score), styleOf(policy).marker))];
 }

@@ -1,8 +1,10 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { type DemandRun, endOf, resample, wholeIntervals } from '../../../lib/model/resample.ts';
+import { isoTime } from '../../charts/format.ts';
 import { alignToGrid, findGrid } from './grid.ts';
 import { meaningOf, type TraceSeries, toCounts } from './series.ts';
-import { isoTime, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
+import type { TraceSource } from './source.ts';
+import { MAX_TRACE_ROWS } from './source.ts';
 
 /** Requests in consecutive intervals, whose start and length a file need not tell. */
 export type TraceCounts = Pick<DemandRun, 'demand'> & Partial<DemandRun>;

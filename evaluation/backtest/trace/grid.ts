@@ -1,6 +1,8 @@
 import { intervalStart } from '../../../lib/model/interval.ts';
+import { isoTime } from '../../charts/format.ts';
 import type { ValueMeaning } from './series.ts';
-import { cellError, isoTime, MAX_TRACE_ROWS, placeOf, type TimeCell, type TraceSource } from './source.ts';
+import type { TimeCell, TraceSource } from './source.ts';
+import { cellError, MAX_TRACE_ROWS, placeOf } from './source.ts';
 
 /** The steps that a trace's rows lie on, in milliseconds. */
 export interface Grid {

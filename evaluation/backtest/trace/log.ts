@@ -2,8 +2,10 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
 import { type DemandRun, endOf } from '../../../lib/model/resample.ts';
 import { plural } from '../../../lib/model/units.ts';
+import { isoTime } from '../../charts/format.ts';
 import { readDate, splitTime } from './dates.ts';
-import { type Cell, cellError, isoTime, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
+import type { Cell, TraceSource } from './source.ts';
+import { cellError, MAX_TRACE_ROWS } from './source.ts';
 
 /** The time comes early in a line, so the rest need not be kept, however long a request made it. */
 const KEPT_CHARACTERS = 2048;

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { isoTime } from '../../charts/format.ts';
 import { chooseSeries, type TraceSeries } from './series.ts';
-import { cellError, isoTime, type TimeCell, type TraceSource } from './source.ts';
+import type { TimeCell, TraceSource } from './source.ts';
+import { cellError } from './source.ts';
 
 const REMEDY = 'Save the whole reply of /api/v1/query_range, asked with query, start, end and step.';
 const LAST_SECOND = 5e9;

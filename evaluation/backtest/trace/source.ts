@@ -11,11 +11,6 @@ export interface TraceSource {
 /** Gaps included, so that one mistyped year cannot fill the memory. */
 export const MAX_TRACE_ROWS = 1_100_000;
 
-/** As notes and messages give a time. */
-export function isoTime(unixMs: number): string {
-  return new Date(unixMs).toISOString().replace('.000Z', 'Z');
-}
-
 /** A piece of a trace file, with the line that an error about it names. */
 export interface Cell {
   line: number;

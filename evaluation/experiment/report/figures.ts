@@ -1,107 +1,99 @@
-import type { LegendEntry } from '../../backtest/report/chart/legend.ts';
-import { HALO, label } from '../../backtest/report/chart/plot.ts';
-import { type PanelGroup, panelGroups } from '../results/panels.ts';
-import { labelsText, shortLabelsText } from '../results/quantities.ts';
-import { combinations, type FigureSpec, keyOf, type Labels, type Quantities, type Result } from '../results/result.ts';
-import { pointsOf, type SampledPoint } from '../results/summary.ts';
+import type { Tick } from '../../charts/axis.ts';
+import { figureSvg, marginsOf, textWidth } from '../../charts/figure.ts';
+import { COLOUR, HALO, type LegendEntry, label } from '../../charts/plot.ts';
+import { hasFailed, type PanelGroup, panelGroups } from '../results/panels.ts';
+import { headingOf, labelsText, shortLabelsText } from '../results/quantities.ts';
+import { combinations, EMULATION_NOTE, type FigureSpec, keyOf, type Quantities } from '../results/result.ts';
+import type { SampledPoint } from '../results/summary.ts';
 import { xAxis, yAxis } from './axes.ts';
-import { bars, stacked } from './bars.ts';
-import { boxes } from './boxes.ts';
-import { type Canvas, type Drawing, FONT_SIZE } from './drawing.ts';
-import { frame, marginsOf } from './frame.ts';
-import { lines } from './lines.ts';
-import { ALARM, cross, failureKey } from './signs.ts';
-import { textWidth } from './wrap.ts';
+import { bars, boxes, cross, type FigureData, lines, STAR_KEY, stacked } from './marks.ts';
 
 export interface Figure {
-  /** Unique in its result, and fit to name a file; it has no extension. */
+  /** Unique in its report, and fit to name a file. It has no extension. */
   name: string;
   svg: string;
   /** In pixels. */
   width: number;
-  canvas: Canvas;
+  data: FigureData;
 }
 
-export interface FigureGroup {
-  spec: FigureSpec;
-  emulated: boolean;
-  figures: Figure[];
-}
+type FigureGroup = PanelGroup & { figures: Figure[] };
 
-/** Shrunk to a phone, its text is still 11 pixels high. */
+/** When a figure of this width shrinks to fit a phone, its text is still 11 pixels high. */
 export const USUAL_WIDTH = 430;
-const MIN_SLOT = 14;
-const WIDEST_NAME = 90;
-const KINDS: Record<FigureSpec['kind'], (canvas: Canvas) => Drawing> = { bars, boxes, stacked, lines };
-
-/** Every figure of the report, each a whole SVG document. */
-export function figureSvgs(result: Result): { name: string; svg: string }[] {
-  const groups = figureGroups(result.figures, pointsOf(result), result.quantities);
-  return groups.flatMap(({ figures }) => figures.map(({ name, svg }) => ({ name, svg })));
-}
+const MIN_BAR_WIDTH = 14;
+const MAX_NAME_WIDTH = 90;
 
 export function figureGroups(specs: FigureSpec[], points: SampledPoint[], quantities: Quantities): FigureGroup[] {
   const groups = specs.flatMap((spec) => panelGroups(spec, points, quantities));
-  const lookOf = looks(groups);
+  const styles = numberSeries(groups);
   const names = new Set<string>();
   return groups.map((group) => {
     const { spec, emulated, xs, panels } = group;
-    const [x, y] = [xAxis(group), yAxis(group)];
-    const width = Math.max(USUAL_WIDTH - marginsOf(y), leastWidth(group));
-    const figures = panels.map((panel) => {
-      const name = claim(names, [
+    const [x, { scale: y, ticks }] = [xAxis(group), yAxis(group)];
+    const width = Math.max(USUAL_WIDTH - marginsOf(ticks), minWidth(group));
+    const figures = panels.map(({ labels, series: all }) => {
+      const name = uniqueName(names, [
         spec.title,
         spec.kind,
-        ...Object.entries(panel.labels).flat(),
-        emulated && 'emulated',
+        ...Object.entries(labels).flat(),
+        emulated ? 'emulated' : '',
       ]);
-      const series = panel.series.map((one) => ({
-        ...one,
-        name: shortLabelsText(one.labels, quantities),
-        look: one.lost ? 0 : lookOf(one.labels),
-      }));
-      const canvas = { id: name, spec, quantities, series, xs, x, y, width };
-      const svg = draw(canvas, labelsText(panel.labels, quantities), emulated);
-      return { name, svg, width: width + marginsOf(y), canvas };
+      const series = all.map((one) => {
+        return { ...one, name: shortLabelsText(one.labels, quantities), style: styles.get(keyOf(one.labels)) ?? 0 };
+      });
+      const data = { id: name, spec, quantities, series, xs, x, y, width };
+      const svg = drawFigure(data, ticks, labelsText(labels, quantities), emulated);
+      return { name, svg, width: width + marginsOf(ticks), data };
     });
-    return { spec, emulated, figures };
+    return { ...group, figures };
   });
 }
 
-/** Room at each x for its bars, and for its name if it is not a number. */
-function leastWidth({ spec, xs, panels }: PanelGroup): number {
-  const slots = spec.kind === 'lines' ? 0 : Math.max(...panels.map(({ series }) => series.length));
-  const names = xs.filter((x) => typeof x === 'string').map((x) => Math.min(WIDEST_NAME, textWidth(x, FONT_SIZE) + 6));
-  return Math.ceil(xs.length * Math.max(slots * MIN_SLOT, ...names));
+/** Leaves room at each x for its bars, and for its name if it is not a number. */
+function minWidth({ spec, xs, panels }: PanelGroup): number {
+  const barCount = spec.kind === 'lines' ? 0 : Math.max(...panels.map(({ series }) => series.length));
+  const names = xs.filter((x) => typeof x === 'string').map((x) => Math.min(MAX_NAME_WIDTH, textWidth(x) + 6));
+  return Math.ceil(xs.length * Math.max(barCount * MIN_BAR_WIDTH, ...names));
 }
 
-function draw(canvas: Canvas, caption: string, emulated: boolean): string {
-  const drawn = canvas.series.filter(({ lost }) => !lost);
-  const { marks, sample, key } = KINDS[canvas.spec.kind]({ ...canvas, series: drawn });
-  const named = drawn.filter(({ name }) => name).map((one): LegendEntry => [sample(one), one.name]);
-  const lost = canvas.series
-    .filter((one) => one.lost)
-    .map(({ name }): LegendEntry => [cross(ALARM), name ? `${name}: all runs failed` : 'All runs failed']);
-  const blank = drawn.length === 0 && label([0.5, 0.5], 'failed', { fill: ALARM, 'text-anchor': 'middle', ...HALO });
-  const legends = [named, lost, [...key, ...failureKey(canvas)]];
-  return frame(canvas, { caption, emulated, marks: [marks, blank], legends });
+function drawFigure(data: FigureData, yTicks: Tick[], caption: string, emulated: boolean): string {
+  const { spec, quantities, x, width } = data;
+  const { drawn = [], failed = [] } = Object.groupBy(data.series, ({ allFailed }) => (allFailed ? 'failed' : 'drawn'));
+  const { marks, sample, key } = { bars, boxes, stacked, lines }[spec.kind]({ ...data, series: drawn });
+  const points = drawn.flatMap((series) => [...series.points.values()]);
+  if (spec.kind !== 'lines' && points.some(hasFailed)) key.push([cross(COLOUR.alarm), 'All runs failed']);
+  if (points.some((point) => point.failed > 0 && !hasFailed(point))) key.push(STAR_KEY);
+  const xTitle = headingOf([spec.x], quantities) + (x.kind === 'log' ? ', log scale' : '');
+  const centred = { fill: COLOUR.alarm, 'text-anchor': 'middle', ...HALO };
+  return figureSvg({
+    title: spec.title,
+    caption,
+    warning: emulated ? EMULATION_NOTE : undefined,
+    x: { title: xTitle, ticks: x.ticks, isCategorical: x.kind === 'categories' },
+    y: { title: headingOf(spec.metrics, quantities), ticks: yTicks },
+    width,
+    marks: drawn.length > 0 ? marks : label([0.5, 0.5], 'failed', centred),
+    legends: [
+      drawn.filter(({ name }) => name).map(({ name, style }): LegendEntry => [sample(style), name]),
+      failed.map(({ name }) => [cross(COLOUR.alarm), name ? `${name}: all runs failed` : 'All runs failed']),
+      key.filter((entry) => entry !== false),
+    ],
+  });
 }
 
-/** Numbers the series of all figures at once, so that each keeps its look where others are missing. */
-function looks(groups: PanelGroup[]): (labels: Labels) => number {
+/** Numbers the series of all figures together, so that each keeps its style in a figure that lacks the others. */
+function numberSeries(groups: PanelGroup[]): Map<string, number> {
   const series = groups.flatMap(({ panels }) => panels.flatMap((panel) => panel.series));
-  const all = series.filter(({ lost }) => !lost).map(({ labels }) => labels);
-  const numbers = new Map<string, number>();
-  for (const alike of Map.groupBy(all, (labels) => JSON.stringify(Object.keys(labels).sort())).values()) {
-    const ordered = combinations(alike, Object.keys(alike[0] ?? {}));
-    for (const [index, labels] of ordered.entries()) numbers.set(keyOf(labels), index);
-  }
-  return (labels) => numbers.get(keyOf(labels)) ?? 0;
+  const all = series.filter(({ allFailed }) => !allFailed).map(({ labels }) => labels);
+  const families = [...Map.groupBy(all, (labels) => JSON.stringify(Object.keys(labels).sort())).values()];
+  const ordered = families.map((family) => combinations(family, Object.keys(family[0] ?? {})));
+  return new Map(ordered.flatMap((family) => family.map((labels, index) => [keyOf(labels), index] as const)));
 }
 
-function claim(taken: Set<string>, parts: (string | number | false)[]): string {
-  const words = parts.filter((part) => part !== false).join(' ');
-  const stem = (words.toLowerCase().match(/[a-z0-9]+/g) ?? []).join('-').slice(0, 120);
+function uniqueName(taken: Set<string>, parts: (string | number)[]): string {
+  const words = parts.join(' ').toLowerCase();
+  const stem = (words.match(/[a-z0-9]+/g) ?? []).join('-').slice(0, 120);
   let name = stem;
   for (let copy = 2; taken.has(name); copy++) name = `${stem}-${copy}`;
   taken.add(name);

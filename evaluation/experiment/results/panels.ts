@@ -18,7 +18,7 @@ export interface PanelSeries<P extends Point = Point> {
   /** By their place along the axis, in order. One without metrics failed. */
   points: Map<Label, P>;
   /** Every run of it failed, and that has no place along the axis. */
-  lost: boolean;
+  allFailed: boolean;
 }
 
 /** One drawing of a figure. */
@@ -95,6 +95,6 @@ function seriesOf<P extends Point>({ x, series }: FigureSpec, points: P[]): Pane
     const placed = own.flatMap((point): [Label, P][] =>
       point.labels[x] === undefined ? [] : [[point.labels[x], point]],
     );
-    return { labels, points: new Map(placed.sort(([a], [b]) => compareLabel(a, b))), lost: placed.length === 0 };
+    return { labels, points: new Map(placed.sort(([a], [b]) => compareLabel(a, b))), allFailed: placed.length === 0 };
   });
 }

@@ -1,5 +1,5 @@
 import { plural } from '../../../lib/model/units.ts';
-import { formatNumber } from '../../backtest/report/chart/format.ts';
+import { formatDuration, formatNumber } from '../../charts/format.ts';
 import { type Label, type Labels, namesIn, type Quantities, type Quantity } from './result.ts';
 import type { Failure, Stats, Summary } from './summary.ts';
 
@@ -101,19 +101,12 @@ export function meanText({ mean, ci95 }: Stats): string {
 
 export function runsText({ runs, began, ended }: Summary): string {
   const failed = runs.failed > 0 ? `, ${runs.failed} failed` : '';
-  return `${runs.done} of ${plural(runs.planned, 'run')} done${failed}, in ${durationWords(ended - began)}`;
+  return `${runs.done} of ${plural(runs.planned, 'run')} done${failed}, in ${formatDuration((ended - began) / 1000)}`;
 }
 
 export function failureText({ number, repetition, condition, error }: Failure, quantities: Quantities): string {
   const which = [labelsText(condition, quantities), repetition === 0 ? 'warm-up' : `repetition ${repetition}`];
   return `Run ${number} (${which.filter(Boolean).join('; ')}): ${error}`;
-}
-
-function durationWords(ms: number): string {
-  const seconds = Math.round(ms / 1000);
-  if (seconds < 120) return `${seconds} s`;
-  const minutes = Math.round(seconds / 60);
-  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 function labelText([name, value]: [string, string | number]): string {
@@ -128,7 +121,5 @@ export function conditionText(condition: Labels): string {
 }
 
 export function timeLeftText(seconds: number): string {
-  const minutes = Math.round(seconds / 60);
-  if (seconds < 100) return `${seconds} s left`;
-  return minutes < 100 ? `${minutes} min left` : `${Math.floor(minutes / 60)} h ${minutes % 60} min left`;
+  return `${formatDuration(seconds)} left`;
 }

@@ -1,4 +1,4 @@
-import { formatNumber } from '../../backtest/report/chart/format.ts';
+import { formatNumber } from '../../charts/format.ts';
 import { hasFailed, type PanelGroup, panelGroups } from './panels.ts';
 import { failureText, headingOf, meanText, runsText, shortLabelsText } from './quantities.ts';
 import { EMULATION_NOTE, type FigureSpec, type Quantities } from './result.ts';
@@ -59,9 +59,9 @@ function tableOf({ spec, emulated, xs, panels }: PanelGroup, quantities: Quantit
       return parts.join(' + ') + (point.failed > 0 ? '*' : '');
     };
     const rows = panels.flatMap((panel) =>
-      panel.series.map(({ labels, points, lost }) => [
+      panel.series.map(({ labels, points, allFailed }) => [
         `  ${shortLabelsText({ ...panel.labels, ...labels }, quantities)}`,
-        ...(lost ? ['failed'] : xs.map((x) => cell(points.get(x)))),
+        ...(allFailed ? ['failed'] : xs.map((x) => cell(points.get(x)))),
       ]),
     );
     return aligned([[`  ${headingOf([spec.x], quantities)}`, ...xs.map(String)], ...rows]);

@@ -1,7 +1,7 @@
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
-import { reportHtml } from '../report/report.ts';
+import { reportHtml } from '../report.ts';
 import { withUnit } from './quantities.ts';
 import { namesIn, type Result, type RunRecord, type SampleRow } from './result.ts';
 import { pointsOf, type Summary, summarize } from './summary.ts';
