@@ -1,9 +1,10 @@
-import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { messageOf } from '../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { pause } from '../lib/support/clock.ts';
 import { listenError } from '../lib/support/listen-error.ts';
 import { programPath } from '../lib/support/paths.ts';
+import { startThread } from '../lib/support/threads.ts';
 import { AmendedTable } from './amended-table.ts';
 import { LookupCounter, SharedCounters } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
@@ -34,12 +35,7 @@ class ServerThread {
     this.#commands = port1;
     this.#signals = shared.signals;
     const workerData: ThreadData = { ...shared, settings, commands: port2 };
-    // The parent's flags, such as --input-type, may not suit a worker.
-    const worker = new Worker(programPath('dns-lb/name-server-worker'), {
-      execArgv: [],
-      workerData,
-      transferList: [port2],
-    });
+    const worker = startThread(programPath('dns-lb/name-server-worker'), { workerData, transferList: [port2] });
 
     const listening = Promise.withResolvers<number>();
     let failure: unknown = new Error('its thread was ended');

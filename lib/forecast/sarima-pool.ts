@@ -1,6 +1,7 @@
 import { extname } from 'node:path';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { messageOf } from '../model/errors.ts';
+import { startThread } from '../support/threads.ts';
 import type { SarimaOrder } from './sarima-order.ts';
 
 export interface FitRequest {
@@ -47,8 +48,7 @@ export function createFitter({ workerFile, timeLimitMs, maxPending }: FitterOpti
   }
 
   function startWorker(): Worker {
-    // The parent's flags, such as --input-type, may not suit a worker.
-    const started = new Worker(workerFile, { execArgv: [] });
+    const started = startThread(workerFile);
     started.on('message', (result: FitResult) => worker === started && answer?.(result));
     started.on('error', (error) => discard(started, `the fit crashed: ${messageOf(error)}`));
     started.on('exit', () => discard(started, 'the fit crashed'));

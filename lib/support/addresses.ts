@@ -28,7 +28,7 @@ export interface Subnet {
   /** In canonical form: 10.78.1.0/24. */
   cidr: string;
   gateway: string;
-  /** What instances may have: not the network's own address, the gateway or the last. */
+  /** The addresses for instances: all but the network's own, the gateway and the last. */
   addresses: string[];
 }
 

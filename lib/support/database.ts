@@ -27,7 +27,7 @@ export function openDatabase(
   let database: DatabaseSync | undefined;
   try {
     createIfNew(path);
-    checkBesideLog(path, unchecked);
+    checkReadOnly(path, unchecked);
     database = new DatabaseSync(path);
     // The exclusive lock doubles as the guard against a second process, and the kernel frees it after a crash.
     database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
@@ -35,9 +35,9 @@ export function openDatabase(
     database.exec('PRAGMA secure_delete = ON');
     checkTables(database, path, unchecked);
     migrate(database, path, migrations);
-    // Only now, since a migration may be large. From here on only a commit writes to the disk, and so can fail.
+    // Set after the migrations, which may be large. From here on only a commit writes to the disk, and so can fail.
     database.exec('PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF');
-    settle(database, path);
+    finishOpening(database, path);
     return database;
   } catch (error) {
     database?.close();
@@ -45,8 +45,8 @@ export function openDatabase(
   }
 }
 
-/** An empty file, which shows that the folder has had this database. */
-function usedMark(path: string): string {
+/** The path of an empty file that shows that the folder has had this database. */
+function usedMarkPath(path: string): string {
   return join(dirname(path), `.${basename(path)}.used`);
 }
 
@@ -59,7 +59,7 @@ function createIfNew(path: string): void {
   const size = sizeOf(path);
   if (size === 0) throw new DatabaseDamaged(path, 'it is empty');
   if (size !== undefined) return;
-  if (existsSync(usedMark(path)) || sizeOf(`${path}-wal`)) {
+  if (existsSync(usedMarkPath(path)) || sizeOf(`${path}-wal`)) {
     throw new DatabaseDamaged(path, 'it is missing, though this folder has had one', 'Put it back.');
   }
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -75,15 +75,18 @@ function createIfNew(path: string): void {
     }
     linkSync(draft, path);
   } catch (error) {
-    // Another process was first, and the lock decides between the two.
+    // Another process created it first. The lock decides which of the two may use it.
     if (codeOf(error) !== 'EEXIST') throw error;
   } finally {
     rmSync(draft, { force: true });
   }
 }
 
-/** Closing a connection that may write moves the log into the file, even a damaged one. A reader changes neither. */
-function checkBesideLog(path: string, unchecked: readonly string[]): void {
+/**
+ * Checks a database that has a log through a read-only connection. Closing a writable one would move the log into the
+ * file, even a damaged one.
+ */
+function checkReadOnly(path: string, unchecked: readonly string[]): void {
   if (!sizeOf(`${path}-wal`)) return;
   const reader = new DatabaseSync(path, { readOnly: true });
   try {
@@ -99,7 +102,7 @@ function checkBesideLog(path: string, unchecked: readonly string[]): void {
 
 function checkTables(database: DatabaseSync, path: string, unchecked: readonly string[]): void {
   for (const table of tablesOf(database).filter((name) => !unchecked.includes(name))) {
-    if (!isWhole(database, table)) throw new DatabaseDamaged(path, `its table of ${table} is damaged`);
+    if (!isIntact(database, table)) throw new DatabaseDamaged(path, `its table of ${table} is damaged`);
   }
 }
 
@@ -108,7 +111,7 @@ export function tablesOf(database: DatabaseSync): string[] {
   return rows.map(({ name }) => String(name));
 }
 
-function isWhole(database: DatabaseSync, table: string): boolean {
+function isIntact(database: DatabaseSync, table: string): boolean {
   if (database.prepare(`PRAGMA quick_check("${table}")`).get()?.quick_check !== 'ok') return false;
   const isJson = database.prepare("SELECT 1 FROM sqlite_schema WHERE sql || ';' = ?").get(jsonTableSql(table));
   return !isJson || !database.prepare(`SELECT 1 FROM ${table} WHERE NOT json_valid(value)`).get();
@@ -135,10 +138,10 @@ function migrate(database: DatabaseSync, path: string, migrations: readonly stri
 }
 
 /** Empties the log that a crash or a migration left, and marks the folder. On a full disk both wait for the next start. */
-function settle(database: DatabaseSync, path: string): void {
+function finishOpening(database: DatabaseSync, path: string): void {
   try {
     emptyLog(database);
-    writeFileSync(usedMark(path), '', { flag: 'a', mode: 0o600 });
+    writeFileSync(usedMarkPath(path), '', { flag: 'a', mode: 0o600 });
   } catch (error) {
     if (!isDiskFault(error)) throw error;
   }
@@ -176,7 +179,7 @@ export function setAside(path: string, now: number, replacement?: string): strin
   const suffixes = ['', '-wal'].filter((suffix) => existsSync(path + suffix));
   for (const suffix of suffixes) renameSync(path + suffix, kept + suffix);
   if (replacement) renameSync(replacement, path);
-  else rmSync(usedMark(path), { force: true });
+  else rmSync(usedMarkPath(path), { force: true });
   return suffixes.length > 0 ? kept : undefined;
 }
 

@@ -1,4 +1,4 @@
-/** Undefined for text that is not JSON. */
+/** Returns undefined for text that is not JSON. */
 export function parseOrNothing(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import { replaceFileSync } from './replace-file.ts';
 
-/** Undefined if there is no such file. */
+/** Returns undefined if there is no such file. */
 export function readPrivateText(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8');
@@ -13,7 +13,7 @@ export function readPrivateText(path: string): string | undefined {
   }
 }
 
-/** With mode 600, and whole or not at all. */
+/** Replaces the file atomically, with mode 600. */
 export function writePrivateText(path: string, text: string): void {
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 
-// Each stops one byte past `limit`, so that the caller can refuse an endless input without waiting for its end.
+// Both stop one byte past `limit`, so that the caller can refuse an endless input without waiting for its end.
 
 export function readFileUpTo(path: string, limit: number): Buffer {
   const bytes = Buffer.alloc(limit + 1);

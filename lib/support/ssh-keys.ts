@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import ssh2, { type ServerHostKeyAlgorithm } from 'ssh2';
 import type { SshKeyPair } from '../model/ssh.ts';
 
-/** By the type of key, best first. RSA's SHA-1 signatures are left out, as OpenSSH leaves them out. */
+/** Host key algorithms by key type, best first. RSA's SHA-1 signatures are left out, as in OpenSSH. */
 const HOST_KEY_ALGORITHMS: Record<string, ServerHostKeyAlgorithm[]> = {
   'ssh-ed25519': ['ssh-ed25519'],
   'ecdsa-sha2-nistp256': ['ecdsa-sha2-nistp256'],
@@ -19,12 +19,12 @@ export function hostKeyAlgorithms(knownKeys: readonly string[]): ServerHostKeyAl
     .flatMap(([, algorithms]) => algorithms);
 }
 
-/** From the wire's form, which opens with the length of the type and the type, to `type base64`. */
+/** Turns a key in wire format, which begins with the length of its type and the type, into `type base64`. */
 export function publicKeyText(blob: Buffer): string {
   return `${blob.subarray(4, 4 + blob.readUInt32BE(0)).toString('latin1')} ${blob.toString('base64')}`;
 }
 
-/** As `ssh-keygen -l` prints it. */
+/** Returns the fingerprint as `ssh-keygen -l` prints it. */
 export function fingerprintOf(publicKey: string): string {
   const blob = Buffer.from(publicKey.split(' ')[1] ?? '', 'base64');
   return `SHA256:${createHash('sha256').update(blob).digest('base64').replace(/=+$/, '')}`;

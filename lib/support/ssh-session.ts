@@ -134,7 +134,10 @@ function explain(error: unknown, { address, refusalRemedy }: SshLogin): Edgetide
   return new EdgetideError('unavailable', problem, `Check the address, and that its SSH server runs.${lockOut}`);
 }
 
-/** A channel closes only when the server agrees, which one that is cut off never does. This closes at once. */
+/**
+ * Wraps a channel so that it closes at once. A bare one waits for the server to agree, which an unreachable server
+ * never does.
+ */
 function asSocket(channel: ClientChannel): Duplex {
   const socket = new Duplex({
     allowHalfOpen: false,

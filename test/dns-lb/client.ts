@@ -41,7 +41,11 @@ export function pool(size: number): string[] {
   return Array.from({ length: size }, (_, index) => `192.0.2.${index + 1}`);
 }
 
-export async function serve(t: TestContext, table: DnsTable, changes: Partial<DnsSettings> = {}): Promise<Served> {
+export async function serve(
+  t: Pick<TestContext, 'after'>,
+  table: DnsTable,
+  changes: Partial<DnsSettings> = {},
+): Promise<Served> {
   const settings = { ...DNS_DEFAULTS, port: 0, ...changes };
   const server = await NameServer.listen(settings, table);
   t.after(() => server.close());

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { after, test } from 'node:test';
 import { serve, tableOf } from './client.ts';
 import { FLAG, opt, query, RCODE, TYPE, words } from './wire.ts';
 
@@ -62,9 +62,9 @@ const cases: [string, Buffer, Expected][] = [
   ['a name of 257 bytes gets FORMERR', query(Array(4).fill('a'.repeat(63))), badFormat],
 ];
 
+const { send } = await serve({ after }, tableOf({}));
 for (const [title, message, expected] of cases) {
-  test(title, async (t) => {
-    const { send } = await serve(t, tableOf({}));
+  test(title, async () => {
     const { rcode, flags, answers, additionals, header, bytes } = await send(message);
     const edns = additionals.length > 0 && { opt: bytes.subarray(-opt().length) };
     assert.deepEqual({ rcode, flags, answers: answers.length, ...edns }, expected);

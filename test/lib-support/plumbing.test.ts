@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { globSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { backOffMs } from '../../lib/support/back-off.ts';
 import { BoundedMap } from '../../lib/support/bounded-map.ts';
+import { packagePath } from '../../lib/support/paths.ts';
 import { replaceFile, replaceFileSync } from '../../lib/support/replace-file.ts';
 
 test('a back-off doubles from its first wait to its longest', () => {
@@ -39,3 +40,9 @@ for (const replace of [replaceFile, replaceFileSync]) {
     assert.deepEqual(readdirSync(dir), ['file']);
   });
 }
+
+test('every thread of the product starts through startThread, which keeps V8 from freeing WebAssembly code twice', () => {
+  const sources = globSync('{agent,cli,dns-lb,evaluation,fleet,lib,nodes,repository}/**/*.ts', { cwd: packagePath() });
+  const starters = sources.filter((path) => readFileSync(packagePath(path), 'utf8').includes('new Worker('));
+  assert.deepEqual(starters, ['lib/support/threads.ts']);
+});

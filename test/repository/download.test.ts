@@ -27,6 +27,11 @@ async function download(t, answers, silenceMs = undefined) {
     const answer = answers.length > 1 ? answers.shift() : answers[0];
     answer(response, Number(/\d+/.exec(headers.range)?.[0] ?? 0));
   });
+  // The pauses between attempts pass on virtual time.
+  t.mock.timers.reset();
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  const ticking = setInterval(() => t.mock.timers.tick(1000), 5);
+  t.after(() => clearInterval(ticking));
   const path = join(scratchDir(), 'blob');
   await downloadBlob(new Registry(host, PLAIN, { silenceMs }), blob, path);
   assert.ok(readFileSync(path).equals(bytes));

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { test } from 'node:test';
 import { listImages } from '../../repository/list.ts';
 import { fakeRegistry, PLAIN, resolveImage, XEN } from './fake-registry.ts';
@@ -76,6 +77,11 @@ test('a silent registry is given up on, or left sooner when the caller says', as
   registry.intercept = () => true;
   const image = `${registry.host}/web:1`;
   await assert.rejects(resolveImage(image, PLAIN, AbortSignal.abort()), { kind: 'unavailable', message: /cancelled/ });
+  // No mock reaches a socket's idle timer, so this fires it by hand. The download tests wait for a real one.
+  const fireTimer = ({ request }) =>
+    request.once('finish', () => request.socket.timeout === 10_000 && request.socket.emit('timeout'));
+  subscribe('http.client.request.start', fireTimer);
+  t.after(() => unsubscribe('http.client.request.start', fireTimer));
   await assert.rejects(resolveImage(image, PLAIN), { kind: 'unavailable', message: /silent for 10 s/ });
 });
 

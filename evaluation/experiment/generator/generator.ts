@@ -2,13 +2,13 @@ import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
 import { z } from 'zod';
 import { NameServer } from '../../../dns-lb/name-server.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { numberBetween, wholeNumber } from '../../../lib/model/fields.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { programPath } from '../../../lib/support/paths.ts';
+import { startThread } from '../../../lib/support/threads.ts';
 import { batchArrivals, checkArrivalCount } from '../load.ts';
 import type { Destination, VisitOptions } from '../visit.ts';
 import {
@@ -23,8 +23,7 @@ import {
 
 /** One of the generator's worker threads. */
 export class Thread {
-  // The parent's flags, such as --input-type, may not suit a worker.
-  readonly #worker = new Worker(programPath('evaluation/experiment/generator/worker'), { execArgv: [] });
+  readonly #worker = startThread(programPath('evaluation/experiment/generator/worker'));
   readonly #plays = new Map<number, PromiseWithResolvers<ThreadResult> & ThreadResult>();
   #count = 0;
   #failure: EdgetideError | undefined;
