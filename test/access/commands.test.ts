@@ -3,8 +3,9 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { readAccounts } from '../../cli/auth/accounts.ts';
+import { edgetide } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
-import { manage, PASSWORD, setLogin } from './doors.ts';
+import { manage, PASSWORD, setLogin } from './requests.ts';
 
 const set = (name) => ['login', 'set', name, '--password-stdin'];
 const ADMIN_AUTH = { 'settings.js': 'module.exports = { adminAuth: { type: "credentials", users: [] } };' };
@@ -17,7 +18,13 @@ for (const [mistake, args, input, message, files = {}] of [
   ['a token in the wrong directory', ['token', 'create', 'ci'], '', /no orchestrator’s data in .* Check --data-dir/],
   ['revoking an unknown token', ['token', 'revoke', 'ci'], '', /no token "ci" .* `edgetide token ls`/],
   ['a login beside adminAuth', set('ann'), PASSWORD, /sets adminAuth/, ADMIN_AUTH],
-  ['starting with both', ['start', '--port', '0'], '', /both in .* by adminAuth/, { ...ADMIN_AUTH, 'access.json': '' }],
+  [
+    'starting with both',
+    ['start', '--port', '0', '--dns-port', '0'],
+    '',
+    /both in .* by adminAuth/,
+    { ...ADMIN_AUTH, 'access.json': '' },
+  ],
   ['a newer file', set('ann'), PASSWORD, /has format 2.* Upgrade/, { 'access.json': '{"version":2}' }],
 ]) {
   test(`${mistake} is refused with a remedy, and changes nothing`, async () => {
@@ -34,7 +41,7 @@ test('a new password keeps the role, and commands that run together lose no chan
   await setLogin(dataDir, 'ann', ['--read-only']);
   await Promise.all([
     setLogin(dataDir, 'ann'),
-    ...['a', 'b', 'c'].map((name) => manage(dataDir, ['token', 'create', name])),
+    ...['a', 'b', 'c'].map((name) => edgetide(['token', 'create', name, '--data-dir', dataDir])),
   ]);
   assert.match((await manage(dataDir, ['login', 'ls'])).stdout, /^ann +read-only/m);
   assert.equal(readAccounts(dataDir).tokens.length, 3);

@@ -5,9 +5,9 @@ import { test } from 'node:test';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { basic, bearer, call, logIn, manage, openDashboardSocket, openSocket, setLogin } from './doors.ts';
 import { routesOf } from './live-routes.ts';
 import { probeFlow } from './probe-flow.ts';
+import { basic, bearer, call, logIn, manage, openDashboardSocket, openSocket, setLogin } from './requests.ts';
 
 /** What the login form is drawn from. Nothing else may answer a stranger. */
 const LOGIN_FORM = /^(|theme\/.*|locales\/.*|auth\/login|auth\/token)$/;
@@ -156,14 +156,14 @@ export function everyRouteSuite(adminRoot, nodeRoot) {
 
     await t.test('nothing has changed', async () => assert.deepEqual(await state(), before));
 
-    await t.test('an admin gets through the same doors, and anyone through a public path', async (t) => {
+    await t.test('an admin gets through the same inputs, and anyone through a public path', async (t) => {
       await ask('POST', 'inject/x', admin, {});
       await ask('POST', `${nodeRoot}/hook`, admin, {});
       await ask('POST', `${nodeRoot}/open/hook`, {}, {});
       (await openSocket(t, feedUrl, admin)).send('hello');
       (await openDashboardSocket(t, dashboardUrl, basic('admin'))).send('42["widget-action","button",{}]');
       const touched = async () => JSON.parse(JSON.parse((await state())[2]).memory.touched.msg).sort();
-      await until('every door has been used', async () => (await touched()).length === 5);
+      await until('every input has been used', async () => (await touched()).length === 5);
       assert.deepEqual(await touched(), ['http', 'http', 'inject', 'websocket', 'widget']);
     });
   });

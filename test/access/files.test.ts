@@ -3,10 +3,11 @@ import { Resolver } from 'node:dns/promises';
 import { chmodSync, cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { edgetide, launch } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
+import { launch } from '../support/command.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { call, manage, setLogin } from './doors.ts';
+import { call, manage, setLogin } from './requests.ts';
 
 const FLOW_FILES = /^\.?(flows|config)/;
 const ZONE = 'form.test';
@@ -22,11 +23,11 @@ async function start(t, dataDir, ...flags) {
   const url = running.started.editorUrl;
   const resolver = new Resolver({ tries: 1 });
   resolver.setServers([`127.0.0.1:${port}`]);
-  const env = { ...process.env, EDGETIDE_DATA_DIR: dataDir };
+  const env = { EDGETIDE_DATA_DIR: dataDir };
   return {
     ...running,
     url,
-    status: async () => (await edgetide(['status', '--url', url], { env })).stdout,
+    status: async () => (await runCommand(['status', '--url', url], { env })).stdout,
     servesZone: async () => assert.deepEqual(await resolver.resolve4(`ns.${ZONE}`), ['127.0.0.1']),
     flows: async () => JSON.parse((await call(url, 'GET', 'flows')).text),
   };
@@ -60,14 +61,6 @@ test('the files that Node-RED keeps', async (t) => {
     }
   });
 
-  await t.test('are made private where they were open, and a shared directory stays shared', async (t) => {
-    const dataDir = copy();
-    for (const name of filesIn(dataDir)) chmodSync(join(dataDir, name), 0o644);
-    chmodSync(dataDir, 0o1777);
-    await start(t, dataDir);
-    assert.deepEqual([openFilesIn(dataDir), statSync(dataDir).mode & 0o7777], [[], 0o1777]);
-  });
-
   for (const [title, name, change, flowsRun] of [
     ['cut', 'flows.json', cut, 0],
     ['emptied', 'flows.json', () => '', 0],
@@ -98,8 +91,16 @@ test('the files that Node-RED keeps', async (t) => {
     });
   }
 
-  await t.test('DNS answers in safe mode, and the flows take it over at a deploy', async (t) => {
-    const running = await start(t, copy(), '--safe');
+  const shared = copy();
+  for (const name of filesIn(shared)) chmodSync(join(shared, name), 0o644);
+  chmodSync(shared, 0o1777);
+  const running = await start(t, shared, '--safe');
+
+  await t.test('are made private where they were open, and a shared directory stays shared', () => {
+    assert.deepEqual([openFilesIn(shared), statSync(shared).mode & 0o7777], [[], 0o1777]);
+  });
+
+  await t.test('DNS answers in safe mode, and the flows take it over at a deploy', async () => {
     await running.servesZone();
     await call(running.url, 'POST', 'flows', {}, await running.flows());
     await until('the flows run', async () => !/not running/.test(await running.status()));
@@ -121,8 +122,8 @@ test('the files that Node-RED keeps', async (t) => {
 });
 
 test('a settings.js that is emptied or cut is refused, since it may have held the zone or the login', async () => {
-  const dataDir = scratchDir();
   for (const text of ['', '// This exports our settings.\n', 'module.exports = { adminAuth: {']) {
+    const dataDir = scratchDir();
     writeFileSync(join(dataDir, 'settings.js'), text);
     const { code, stderr } = await manage(dataDir, ['start', '--port', '0', '--dns-port', '0']);
     assert.match(stderr, /Cannot load .*settings\.js/);

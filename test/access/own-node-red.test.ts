@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { packagePath } from '../../lib/support/paths.ts';
-import { bearer, call, openDashboardSocket, openSocket } from './doors.ts';
+import { bearer, call, openDashboardSocket, openSocket } from './requests.ts';
 import { stockNodeRed } from './stock-node-red.ts';
 
 const WARNING = /\[warn\] \[edgetide-fleet:.*dashboard’s socket is unguarded/;

@@ -4,12 +4,12 @@ import { shippedFlows } from '../../cli/server/flows.ts';
 export function probeFlow() {
   const shipped = shippedFlows('loop');
   const group = shipped.find(({ type }) => type === 'ui-group').id;
-  const noting = (door) => ({
-    id: `note-${door}`,
+  const noting = (input) => ({
+    id: `note-${input}`,
     type: 'function',
-    func: `global.set('touched', [...(global.get('touched') ?? []), '${door}']); return msg;`,
+    func: `global.set('touched', [...(global.get('touched') ?? []), '${input}']); return msg;`,
     outputs: 1,
-    wires: [door === 'http' ? ['respond'] : []],
+    wires: [input === 'http' ? ['respond'] : []],
   });
   const inputs = [
     ['inject', { id: 'x', type: 'inject', props: [] }],
@@ -23,7 +23,7 @@ export function probeFlow() {
     ['websocket', { id: 'ws', type: 'websocket in', server: 'listener' }],
   ];
   const nodes = [
-    ...inputs.map(([door, node]) => ({ ...node, wires: [[`note-${door}`]] })),
+    ...inputs.map(([input, node]) => ({ ...node, wires: [[`note-${input}`]] })),
     ...['inject', 'widget', 'http', 'websocket'].map(noting),
     { id: 'respond', type: 'http response', wires: [] },
   ];

@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { edgetide, launch } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
+import { launch } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
-import * as doors from './doors.ts';
-
-const { basic, bearer, call, logIn, manage, openDashboardSocket, openSocket, PASSWORD, setLogin } = doors;
+import { basic, bearer, call, logIn, manage, openDashboardSocket, openSocket, PASSWORD, setLogin } from './requests.ts';
 
 test('logins and tokens on a running orchestrator', async (t) => {
   const dataDir = scratchDir();
@@ -17,16 +16,19 @@ test('logins and tokens on a running orchestrator', async (t) => {
   const socketsFor = (t, headers) =>
     Promise.all([openSocket(t, `${editorUrl}comms`, headers), openDashboardSocket(t, dashboardUrl, headers)]);
   const allClose = (sockets) => Promise.all(sockets.map((socket) => socket.closes()));
-  const command = (env) => edgetide(['status', '--url', editorUrl], { env: { ...process.env, ...env } });
+  const command = (env) => runCommand(['status', '--url', editorUrl], { env });
 
   await t.test('a token alone is no login: the owner stays in, and no other address may be opened', async () => {
     const viewer = bearer((await manage(dataDir, ['token', 'create', 'viewer', '--read-only'])).stdout);
     assert.deepEqual([await statusFor({}), await statusFor(viewer)], [200, 200]);
     assert.equal((await call(editorUrl, 'POST', 'flows', viewer, [])).status, 401);
-    assert.match((await manage(dataDir, ['start', '--address', '0.0.0.0'])).stderr, /without a login/);
+    assert.match(
+      (await manage(dataDir, ['start', '--address', '0.0.0.0', '--port', 0, '--dns-port', 0])).stderr,
+      /without a login/,
+    );
   });
 
-  await t.test('the first login closes the doors, and the sockets that were open', async (t) => {
+  await t.test('the first login shuts strangers out, and closes the sockets that were open', async (t) => {
     const sockets = await socketsFor(t, {});
     assert.equal(await statusFor({}), 200);
     await setLogin(dataDir, 'admin');
@@ -68,14 +70,14 @@ test('logins and tokens on a running orchestrator', async (t) => {
     });
   }
 
-  await t.test('guessing at one door brakes both, for that client alone', async () => {
+  await t.test('wrong passwords in the form throttle Basic logins too, for that client alone', async () => {
     const guesser = { localAddress: '127.0.0.77' };
     const guesses = Array.from({ length: 30 }, (_, n) => logIn(editorUrl, 'admin', `guess ${n}`, guesser));
     const statuses = (await Promise.all(guesses)).map(({ status }) => status).sort();
     assert.deepEqual(statuses, [...Array(10).fill(403), ...Array(20).fill(429)]);
-    const braked = await call(dashboardUrl, 'GET', '', basic('admin'), undefined, guesser);
-    assert.equal(braked.status, 429);
-    assert.ok(braked.headers['retry-after'] > 0);
+    const throttled = await call(dashboardUrl, 'GET', '', basic('admin'), undefined, guesser);
+    assert.equal(throttled.status, 429);
+    assert.ok(throttled.headers['retry-after'] > 0);
     assert.equal((await logIn(editorUrl, 'admin')).status, 200);
   });
 

@@ -7,7 +7,7 @@ import { shippedFlows } from '../../cli/server/flows.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { call } from './doors.ts';
+import { call } from './requests.ts';
 
 /** Node-RED's own launcher, with `more` as source text in its settings.js. */
 export async function stockNodeRed(t, more = '', uiPort = sparePort()) {

@@ -5,9 +5,10 @@ import { test } from 'node:test';
 import { hashSync } from 'bcryptjs';
 import { loadTls } from '../../cli/server/tls.ts';
 import { checkPrivacy } from '../../lib/client/trust.ts';
-import { edgetide, launch } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
+import { launch } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
-import { basic, call, setLogin } from './doors.ts';
+import { basic, call, setLogin } from './requests.ts';
 
 test('only TLS, loopback and a network that is declared private may carry a secret', () => {
   for (const url of ['https://edge.example', 'http://127.0.0.1:1880', 'http://[::1]', 'http://localhost']) {
@@ -25,7 +26,7 @@ test('with --tls, commands trust the orchestrator’s certificate and no other',
   const place = ['--address', '127.0.0.9', '--port', 0, '--dns-port', 0];
   const { started } = await launch(t, ['start', '--tls', '--data-dir', dataDir, ...place]);
   const other = await loadTls({}, otherDir, true);
-  const status = (env) => edgetide(['status', '--url', started.editorUrl], { env: { ...process.env, ...env } });
+  const status = (env) => runCommand(['status', '--url', started.editorUrl], { env });
   assert.equal(statSync(join(dataDir, 'key.pem')).mode & 0o777, 0o600);
   assert.match((await status({ EDGETIDE_CERT: started.certificateFile })).stdout, /No services/);
   for (const env of [{}, { EDGETIDE_CERT: other.certificateFile }]) {
@@ -38,7 +39,7 @@ test('with --tls, commands trust the orchestrator’s certificate and no other',
   await assert.rejects(loadTls({}, otherDir, true), /cannot be used: .* Put a matching pair/);
 });
 
-test('httpNodeAuth guards a public path, with a brake of its own', async (t) => {
+test('httpNodeAuth guards a public path, with a throttle of its own', async (t) => {
   const dataDir = scratchDir();
   const settings = {
     httpNodeAuth: { user: 'wall', pass: hashSync('display', 4) },

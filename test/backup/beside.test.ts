@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../lib/client/client.ts';
-import { readyInstances } from '../cli/demo-driver.ts';
+import { pollingClient, readyInstances } from '../cli/demo-driver.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { localAgent } from '../support/bench.ts';
-import { edgetide, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { idsOn } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -14,8 +14,8 @@ test('a restored backup leaves a live fleet alone, and once forced removes nothi
   const [dataDir, restored, archive] = [scratchDir(), scratchDir(), join(scratchDir(), 'fleet.tar.gz')];
   const start = async (folder) => {
     const { started } = await launch(t, ['start', '--data-dir', folder, '--port', 0, '--dns-port', 0, '--ttl', 0]);
-    const run = async (...args) => (await edgetide([...args, '--url', started.editorUrl])).stdout;
-    return { client: new Client(started.editorUrl), run };
+    const run = async (...args) => (await runCommand([...args, '--url', started.editorUrl])).stdout;
+    return { client: pollingClient(t, started.editorUrl), run };
   };
   const live = await start(dataDir);
   const agent = await localAgent();
@@ -25,7 +25,7 @@ test('a restored backup leaves a live fleet alone, and once forced removes nothi
   await live.client.apply(guestService({ replicas: { min: 0, max: 3 } }));
   await live.client.hold('web', { kind: 'pinned', count: 0 });
   await until('nothing runs', () => idsOn(agent).length === 0);
-  await edgetide(['backup', archive, '--data-dir', dataDir]);
+  await runCommand(['backup', archive, '--data-dir', dataDir]);
   await live.client.hold('web', { kind: 'pinned', count: 2 });
   await readyInstances(live.client, 2);
   await live.client.apply(guestService({ name: 'later' }));
@@ -33,7 +33,7 @@ test('a restored backup leaves a live fleet alone, and once forced removes nothi
   await until('three are ready', () => states().filter((line) => line.endsWith(' ready')).length === 3);
   const before = states();
 
-  const { stdout } = await edgetide(['restore', archive, '--data-dir', restored]);
+  const { stdout } = await runCommand(['restore', archive, '--data-dir', restored]);
   const second = await start(restored);
   await until('it has met the other', async () => {
     assert.deepEqual(states(), before);

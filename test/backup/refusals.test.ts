@@ -8,7 +8,7 @@ import { Header } from 'tar';
 import { restoreBackup } from '../../cli/backup/restore-backup.ts';
 import { writeBackup } from '../../cli/backup/write-backup.ts';
 import { Store } from '../../fleet/state/store/store.ts';
-import { edgetide } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 function dataDirWith(files = {}) {
@@ -84,7 +84,7 @@ test('restore replaces nothing', async () => {
 
 test('nothing starts from a restore that was killed', async () => {
   const dataDir = dataDirWith({ '.restoring/access.json': '{}' });
-  const { code, stderr } = await edgetide(['start', '--data-dir', dataDir, '--port', 0, '--dns-port', 0]);
+  const { code, stderr } = await runCommand(['start', '--data-dir', dataDir, '--port', 0, '--dns-port', 0]);
   assert.equal(code, 1);
   assert.match(stderr, /^A restore into .* has not finished\. [^\n]*\n$/);
 });

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { Client } from '../../lib/client/client.ts';
 import { requestText } from '../../lib/support/http-request.ts';
-import { setLogin } from '../access/doors.ts';
+import { setLogin } from '../access/requests.ts';
 import { readyInstances } from '../cli/demo-driver.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { localAgent } from '../support/bench.ts';
 import { edgetide, launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
@@ -15,7 +16,7 @@ import { until } from '../support/until.ts';
 test('a backup of a running orchestrator brings everything back in another directory', async (t) => {
   const [dataDir, restored, archive] = [scratchDir(), join(scratchDir(), 'new'), join(scratchDir(), 'fleet.tar.gz')];
   await setLogin(dataDir, 'admin');
-  const token = (await edgetide(['token', 'create', 'script', '--data-dir', dataDir])).stdout.trim();
+  const token = (await runCommand(['token', 'create', 'script', '--data-dir', dataDir])).stdout.trim();
   writeFileSync(join(dataDir, 'settings.js'), 'module.exports = { httpAdminRoot: "/edge" };');
   const flags = ['--tls', '--port', sparePort(), '--dns-port', 0, '--interval', 0.3, '--ttl', 0];
   const first = await launch(t, ['start', '--data-dir', dataDir, ...flags]);
@@ -41,14 +42,14 @@ test('a backup of a running orchestrator brings everything back in another direc
   const made = await edgetide(['backup', archive, '--data-dir', dataDir]);
   assert.deepEqual([made.code, made.stderr], [0, '']);
   assert.equal(statSync(archive).mode & 0o777, 0o600);
-  assert.match((await edgetide(['restore', archive, '--data-dir', dataDir])).stderr, /An orchestrator runs in/);
+  assert.match((await runCommand(['restore', archive, '--data-dir', dataDir])).stderr, /An orchestrator runs in/);
   // The backup has not cost the orchestrator its lock.
   const rival = await edgetide(['start', '--data-dir', dataDir, '--port', 0, '--dns-port', 0]);
   assert.match(rival.stderr, /Another Edgetide process/);
   await first.stop('SIGKILL');
   rmSync(dataDir, { recursive: true });
 
-  const back = await edgetide(['restore', archive, '--data-dir', restored]);
+  const back = await runCommand(['restore', archive, '--data-dir', restored]);
   assert.deepEqual([back.code, back.stderr], [0, '']);
   assert.ok(!existsSync(join(restored, 'running.json')));
   for (const path of ['', ...readdirSync(restored, { recursive: true })]) {

@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { Store } from '../../fleet/state/store/store.ts';
 import { MOST_DECISIONS, MOST_SPANS } from '../../lib/model/range.ts';
 import { MOST_POINTS } from '../../lib/model/series.ts';
-import { PASSWORD, setLogin } from '../access/doors.ts';
+import { PASSWORD, setLogin } from '../access/requests.ts';
 import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';

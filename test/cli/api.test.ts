@@ -3,9 +3,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { hashSync } from 'bcryptjs';
-import { edgetide, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
+import { runCommand } from './in-process.ts';
 
 test('with a login and a path prefix', async (t) => {
   const dataDir = scratchDir();
@@ -86,8 +87,7 @@ test('with a login and a path prefix', async (t) => {
   });
 
   await t.test('commands use EDGETIDE_TOKEN', async () => {
-    const status = (token) =>
-      edgetide(['status', '--url', editorUrl], { env: { ...process.env, EDGETIDE_TOKEN: token } });
+    const status = (token) => runCommand(['status', '--url', editorUrl], { env: { EDGETIDE_TOKEN: token } });
     assert.match((await status('')).stderr, /needs a login\. Set EDGETIDE_TOKEN/);
     assert.match((await status(viewer)).stdout, /No services/);
   });

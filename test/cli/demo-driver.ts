@@ -3,9 +3,17 @@ import { launch } from '../support/command.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 
+/** Keeps its connection, since without a login each new one has the orchestrator read the kernel's socket table. */
+export function pollingClient(t, url) {
+  const client = new Client(url);
+  client.keepConnections();
+  t.after(() => client.close());
+  return client;
+}
+
 export async function startDemo(t, args, options) {
   const demo = await launch(t, ['demo', '--port', 0, '--dns-port', 0, '--web-port', sparePort(), ...args], options);
-  const client = new Client(demo.started.editorUrl);
+  const client = pollingClient(t, demo.started.editorUrl);
   return {
     ...demo,
     client,

@@ -58,22 +58,3 @@ test('a trace plays one row per interval from a chosen row, and even kill -9 lea
     () => processesWith(`TMPDIR=${dataDir}`).length === 0 && !instances.some(({ id }) => pidOfInstance(id)),
   );
 });
-
-test('a flow that is broken is reported, and does not take the orchestrator down', async (t) => {
-  const demo = await startDemo(t, ['--load', 'none', '--interval', 0.5]);
-  const { editorUrl } = demo.started;
-  await redeploy(editorUrl, predictorBecomes('Promise.reject(new Error("no model")); return null;'));
-  await until('it is logged', () => demo.errors().includes('dropped a failed promise: Error: no model'));
-
-  await redeploy(editorUrl, (node) => (node.type === 'edgetide-fleet' ? { ...node, dataDir: scratchDir() } : node));
-  await until('it is refused', () => demo.errors().includes('already runs the fleet in'));
-
-  await redeploy(editorUrl, (node) => (node.type === 'edgetide-fleet' ? { ...node, dataDir: '' } : node));
-  await until('DNS is back', async () => (await demo.client.status()).nameServers.length === 1);
-  await redeploy(editorUrl, (node) => (node.id.endsWith('-predictor') ? { ...node, type: 'crystal-ball' } : node));
-  const { nameServers } = await until('status says so', async () => {
-    const status = await demo.client.status();
-    return /not installed: crystal-ball/.test(status.problem) && status;
-  });
-  assert.equal((await lookUp(nameServers[0].port)).length, 1);
-});

@@ -3,15 +3,17 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Client } from '../../lib/client/client.ts';
-import { manage, setLogin } from '../access/doors.ts';
+import { manage, setLogin } from '../access/requests.ts';
 import { lookUp } from '../support/bench.ts';
-import { edgetide, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir, sparePort, takenPort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { readyInstances } from './demo-driver.ts';
+import { runCommand } from './in-process.ts';
 
-const NOBODY = 'http://127.0.0.1:1';
+/** The URL of a server that drops every connection. */
+const deadUrl = async (t) => `http://127.0.0.1:${await takenPort(t)}`;
 
 test('dns follows the orchestrator, answers without it after its own restart, and is forgotten', async (t) => {
   const home = scratchDir();
@@ -35,13 +37,13 @@ test('dns follows the orchestrator, answers without it after its own restart, an
   await client.apply(guestService({ replicas: { min: 2, max: 2 } }));
   const addresses = (await readyInstances(client, 2)).map(({ address }) => address).sort();
 
-  const dns = ['dns', '--name', 'two', '--dns-port', sparePort(), '--url', NOBODY, '--url', url];
+  const dns = ['dns', '--name', 'two', '--dns-port', sparePort(), '--url', await deadUrl(t), '--url', url];
   const first = await launch(t, dns, asFollower);
   const { port, hostname } = first.started;
   assert.equal(hostname, 'two.ns.edge.test');
   assert.deepEqual(await lookUp(port), addresses);
   await until('it is listed', async () => (await client.status()).followers?.[0].listeners.length);
-  const run = (...args) => edgetide([...args, '--url', url], options);
+  const run = (...args) => runCommand([...args, '--url', url], { env: { XDG_DATA_HOME: home } });
   const { stdout } = await run('status');
   assert.match(stdout, new RegExp(`two +live +127.0.0.1:${port} +two.ns.edge.test`));
   const ask = (method, path, token) =>
@@ -51,8 +53,8 @@ test('dns follows the orchestrator, answers without it after its own restart, an
   for (const call of ['GET flows', 'POST flows', 'GET api/v1/status', 'DELETE api/v1/name-servers/two']) {
     assert.match(await (await ask(...call.split(' '), follower)).text(), /only for running `edgetide dns`/, call);
   }
-  const stranger = { env: { ...options.env, EDGETIDE_TOKEN: 'unknown' } };
-  const turnedAway = await edgetide(['dns', '--url', url, '--data-dir', scratchDir()], stranger);
+  const stranger = { env: { XDG_DATA_HOME: home, EDGETIDE_TOKEN: 'unknown' } };
+  const turnedAway = await runCommand(['dns', '--url', url, '--dns-port', 0, '--data-dir', scratchDir()], stranger);
   assert.deepEqual([turnedAway.code, /does not know that token/.test(turnedAway.stderr)], [1, true]);
   const refused = await run('dns', 'forget', 'two');
   assert.match(refused.stderr, /two is live, and would join again/);
@@ -88,7 +90,7 @@ test('dns says what is wrong with its flags, its port or its stored table', asyn
     [['--data-dir', storing(stored), '--dns-port', await takenPort(t)], /--dns-port/],
   ];
   const check = async ([flags, message]) => {
-    const { code, stderr } = await edgetide(['dns', '--url', NOBODY, '--data-dir', scratchDir(), ...flags]);
+    const { code, stderr } = await runCommand(['dns', '--url', await deadUrl(t), '--data-dir', scratchDir(), ...flags]);
     assert.equal(code, 1);
     assert.match(stderr, message);
   };

@@ -7,12 +7,12 @@ import { hideCredentials } from '../../cli/log/hide-credentials.ts';
 import { openLog } from '../../cli/log/log.ts';
 import { nodeRedEntry } from '../../cli/log/node-red-entries.ts';
 import { logOrchestrator } from '../../cli/server/logging.ts';
-import { Client } from '../../lib/client/client.ts';
-import { edgetide, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { predictorBecomes, readyInstances, redeploy } from './demo-driver.ts';
+import { pollingClient, predictorBecomes, readyInstances, redeploy } from './demo-driver.ts';
+import { runCommand } from './in-process.ts';
 
 function written(flags, isTTY, ...entries) {
   const lines = [];
@@ -79,7 +79,7 @@ test('a fault is logged once, and the owner’s own handler stays', () => {
 });
 
 test('a wrong level is refused with the choices', async () => {
-  const { code, stderr } = await edgetide(['start', '--log-level', 'loud']);
+  const { code, stderr } = await runCommand(['start', '--log-level', 'loud']);
   assert.equal(code, 1);
   assert.match(stderr, /error, warn, info, debug, trace/);
 });
@@ -91,7 +91,7 @@ test('the orchestrator and the agent log what happens, with fields and without s
   const start = await launch(t, ['start', ...flags, '--log-level', 'trace']);
   const agentFlags = ['--data-dir', scratchDir(), '--runtime', 'process', '--port', 0, '--name', 'edge-1'];
   const agent = await launch(t, ['agent', ...agentFlags, '--ephemeral', '--log-level', 'trace']);
-  const client = new Client(start.started.editorUrl);
+  const client = pollingClient(t, start.started.editorUrl);
   const token = readFileSync(agent.started.tokenFile, 'utf8').trim();
   await client.addHost({ url: agent.started.url, token });
   await client.putRegistry('registry.example', { username: 'me', password: 'hunter2-registry' });

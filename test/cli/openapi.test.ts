@@ -5,19 +5,20 @@ import { test } from 'node:test';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { ROUTES } from '../../fleet/api/routes.ts';
-import { Client } from '../../lib/client/client.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { localAgent } from '../support/bench.ts';
 import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
+import { pollingClient } from './demo-driver.ts';
 
 test('the OpenAPI description, under a path prefix', async (t) => {
   const dataDir = scratchDir();
   writeFileSync(join(dataDir, 'settings.js'), 'module.exports = { httpAdminRoot: "/edge" };');
   const flags = ['--port', 0, '--dns-port', 0, '--interval', 0.3, '--ttl', 0];
   const { editorUrl } = (await launch(t, ['start', '--data-dir', dataDir, ...flags])).started;
+  const client = pollingClient(t, editorUrl);
   const agent = await localAgent();
   t.after(() => agent.close({ removeInstances: true }));
   const api = await (await fetch(`${editorUrl}api/v1/openapi.json`)).json();
@@ -64,13 +65,13 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     await call('addHost', { body: { url: agent.url, token: agent.token }, query: '?force=false' });
     await call('applyService', { name: 'web', body: guestService() });
     await until('there is history of each kind', async () => {
-      return Object.values(await new Client(editorUrl).history('web', 9)).every(({ length }) => length > 0);
+      return Object.values(await client.history('web', 9)).every(({ length }) => length > 0);
     });
     await until('there is a series', async () => (await call('getSeries', { name: 'web' })).capacity.some(Boolean));
     assert.ok((await call('getTimeline', { name: 'web', query: '?last=60&all=true' })).spans.length > 0);
     const from = Date.now() - 60_000;
-    assert.ok((await new Client(editorUrl).timeline('web', { from })).spans.length > 0);
-    assert.ok((await new Client(editorUrl).series('web', { from, to: Date.now(), points: 5 })).time.length <= 5);
+    assert.ok((await client.timeline('web', { from })).spans.length > 0);
+    assert.ok((await client.series('web', { from, to: Date.now(), points: 5 })).time.length <= 5);
     const { id } = await until('use is known', async () => {
       return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
     });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { edgetide } from '../support/command.ts';
 import { scratchDir, sparePort, takenPort } from '../support/scratch.ts';
+import { runCommand } from './in-process.ts';
 
 function fileWith(content) {
   const path = join(scratchDir(), 'web.yaml');
@@ -11,23 +12,24 @@ function fileWith(content) {
   return path;
 }
 
+const apply = async (t, file) => ['apply', file, '--url', `http://127.0.0.1:${await takenPort(t)}`];
 const demo = (...args) => ['demo', '--port', 0, '--dns-port', 0, '--web-port', sparePort(), ...args];
 
 for (const [mistake, argsFor, message] of [
   [
     'a bad service file',
-    () => ['apply', fileWith('name: web\nport: http\n')],
+    (t) => apply(t, fileWith('name: web\nport: http\n')),
     /web\.yaml is not valid: port \(line 2\) must be .* Correct that/,
   ],
   [
     'a service file with a no-break space',
-    () => ['apply', fileWith('name: web\nport:\u00a080\ncapacity: 1\n')],
+    (t) => apply(t, fileWith('name: web\nport:\u00a080\ncapacity: 1\n')),
     /not valid YAML: .* line 2 has a no-break space/,
   ],
-  ['a service file that is too large', () => ['apply', fileWith('#'.repeat(200_000))], /over the limit of 128 KiB/],
+  ['a service file that is too large', (t) => apply(t, fileWith('#'.repeat(200_000))), /over the limit of 128 KiB/],
   [
     'a service file that is missing',
-    () => ['apply', 'missing.yaml'],
+    (t) => apply(t, 'missing.yaml'),
     /Cannot read missing\.yaml: there is no such file\. Check the path/,
   ],
   [
@@ -48,12 +50,12 @@ for (const [mistake, argsFor, message] of [
   ],
   [
     'a missing Docker socket',
-    () => ['agent', '--docker-socket', join(scratchDir(), 'none.sock')],
+    () => ['agent', '--runtime', 'docker', '--port', 0, '--docker-socket', join(scratchDir(), 'none.sock')],
     /no Docker socket at .*none\.sock\. Start Docker/,
   ],
   [
     'an open address with no login',
-    () => ['start', '--address', '0.0.0.0'],
+    () => ['start', '--address', '0.0.0.0', '--port', 0, '--dns-port', 0],
     /will not listen on 0\.0\.0\.0 without a login\. Set one with `edgetide login set admin/,
   ],
   [
@@ -75,8 +77,12 @@ for (const [mistake, argsFor, message] of [
 ]) {
   test(`${mistake} gives one message with cause and remedy, and changes nothing`, async (t) => {
     const home = scratchDir();
-    const env = { ...process.env, XDG_DATA_HOME: home, TMPDIR: home };
-    const { code, stdout, stderr } = await edgetide(await argsFor(t), { env });
+    const env = { XDG_DATA_HOME: home, TMPDIR: home };
+    const args = await argsFor(t);
+    // An agent runs from its bundle, so it needs a process. That also shows how a real process ends after an error.
+    const running =
+      args[0] === 'agent' ? edgetide(args, { env: { ...process.env, ...env } }) : runCommand(args, { env });
+    const { code, stdout, stderr } = await running;
     assert.match(stderr, message);
     assert.deepEqual(
       { code, stdout, lines: stderr.trim().split('\n').length, made: readdirSync(home) },

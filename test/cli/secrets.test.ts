@@ -1,14 +1,13 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { globSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Client } from '../../lib/client/client.ts';
-import { BIN, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { GUEST, GUEST_PORT } from '../support/samples.ts';
 import { pidOfInstance, scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { readyInstances } from './demo-driver.ts';
+import { pollingClient, readyInstances } from './demo-driver.ts';
+import { runCommand } from './in-process.ts';
 
 const [FIRST, SECOND] = ['first $(HOME) "hunter2"', 'second-hunter2'];
 const KEY = Buffer.from([0, 255, 10, 13, 10]);
@@ -18,15 +17,13 @@ test('secrets and files reach an instance, roll it when they change, and show no
   const agent = await launch(t, ['agent', '--data-dir', agentDir, '--port', 0, '--runtime', 'process', '--ephemeral']);
   const start = await launch(t, ['start', '--data-dir', fleetDir, '--port', 0, '--dns-port', 0, '--ttl', 0]);
   const url = start.started.editorUrl;
-  const client = new Client(url);
+  const client = pollingClient(t, url);
   const shown = [];
-  const run = (args, input = '') =>
-    new Promise((resolve) => {
-      const done = (error, stdout, stderr) => resolve(shown[shown.push(error ? `failed: ${stderr}` : stdout) - 1]);
-      execFile(process.execPath, [BIN, ...args, '--url', url], done)
-        .stdin.on('error', () => {})
-        .end(input);
-    });
+  const run = async (args, input = '') => {
+    const { code, stdout, stderr } = await runCommand([...args, '--url', url], { input });
+    shown.push(code === 0 ? stdout : `failed: ${stderr}`);
+    return shown.at(-1);
+  };
   const file = (name, content) => writeFileSync(join(home, name), content) ?? join(home, name);
   const service = (command) =>
     file(

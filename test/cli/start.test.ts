@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { stringify } from 'yaml';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
-import { Client } from '../../lib/client/client.ts';
 import { localAgent } from '../support/bench.ts';
-import { edgetide, launch } from '../support/command.ts';
+import { launch } from '../support/command.ts';
 import { guestService, guestSpec, readyCommand } from '../support/samples.ts';
 import { pidOfInstance, processesWith, scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { predictorBecomes, readyInstances, redeploy } from './demo-driver.ts';
+import { pollingClient, predictorBecomes, readyInstances, redeploy } from './demo-driver.ts';
+import { runCommand } from './in-process.ts';
 
 const idsOf = (instances) => instances.map(({ id }) => id).sort();
 
@@ -25,9 +25,9 @@ test('start, agent, host, apply, status, logs and delete work together, through 
     options,
   );
   const { editorUrl } = orchestrator.started;
-  const client = new Client(editorUrl);
+  const client = pollingClient(t, editorUrl);
   const run = async (...args) => {
-    const { code, stdout, stderr } = await edgetide([...args, '--url', editorUrl]);
+    const { code, stdout, stderr } = await runCommand([...args, '--url', editorUrl]);
     assert.deepEqual({ code, stderr }, { code: 0, stderr: '' });
     return stdout;
   };

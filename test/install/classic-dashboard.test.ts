@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { basic, bearer, call, logIn, manage, openSocket, PASSWORD, setLogin } from '../access/doors.ts';
+import { basic, bearer, call, logIn, manage, openSocket, PASSWORD, setLogin } from '../access/requests.ts';
 import { layoutFaults, troubledNodes } from '../browser/harness/canvas.ts';
 import { openPage, screenshots, startDemo } from '../browser/harness/dashboard.ts';
 import { guestService } from '../support/samples.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { manage, setLogin } from '../access/doors.ts';
+import { manage, setLogin } from '../access/requests.ts';
 import { BIN } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { launchOn } from './harness/deployment.ts';

@@ -4,7 +4,8 @@ import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { packagePath } from '../../lib/support/paths.ts';
-import { edgetide, follow } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
+import { follow } from '../support/command.ts';
 import { scratchDir, takenPort } from '../support/scratch.ts';
 
 test('the bundle runs alone, as doctor and as agent', async (t) => {
@@ -32,7 +33,7 @@ test('host add refuses wrong flags before it touches anything', async (t) => {
     [['127.0.0.1', '--name', 'A B'], /name is not valid/],
     [['127.0.0.1'], /No orchestrator answers/],
   ]) {
-    const { code, stderr } = await edgetide(['host', 'add', ...args, '--url', url]);
+    const { code, stderr } = await runCommand(['host', 'add', ...args, '--url', url]);
     assert.match(stderr, reason);
     assert.equal(code, 1);
   }

@@ -1,21 +1,17 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { BIN } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { until } from '../support/until.ts';
 
 export const PASSWORD = 'correct horse';
 export const bearer = (token) => ({ authorization: `Bearer ${token}` });
 export const basic = (name, password = PASSWORD) => ({ authorization: `Basic ${btoa(`${name}:${password}`)}` });
 
-/** `edgetide login ...` or `edgetide token ...`, with `input` piped in. */
-export function manage(dataDir, args, input = '') {
-  return new Promise((resolve) => {
-    execFile(process.execPath, [BIN, ...args, '--data-dir', dataDir], { timeout: 60_000 }, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, stdout: stdout.trim(), stderr }),
-    ).stdin.end(input);
-  });
+/** Runs a command on a data directory, with `input` piped in. */
+export async function manage(dataDir, args, input = '') {
+  const result = await runCommand([...args, '--data-dir', dataDir], { input });
+  return { ...result, stdout: result.stdout.trim() };
 }
 
 export async function setLogin(dataDir, name, flags = [], password = PASSWORD) {
