@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../lib/client/client.ts';
 import type { Follower } from '../../lib/model/name-servers.ts';
+import type { Cancel, Clock } from '../../lib/support/clock.ts';
+import { pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
+import { AmendedTable } from '../amended-table.ts';
 import type { DnsPatch, DnsTable } from '../table.ts';
-import { TableCopy } from './copy.ts';
-import { LookupRelay } from './lookup-relay.ts';
-import { RETRY_MS, Sources, type Turn } from './sources.ts';
+import { type Attempt, LeaderFinder, RETRY_MS } from './sources.ts';
 import {
   FEED_FORMAT,
   type LookupsReport,
@@ -19,58 +19,70 @@ import {
 
 const OVERDUE_MS = POLL_MS + 500;
 const LIMIT_MS = { poll: POLL_MS + 4000, wholeTable: 15_000, report: 2000 } as const;
+const REPORT_EVERY_MS = 100;
+// Lookups that piled up for longer behind a slow report would pass for a burst.
+const FRESH_MS = 1000;
 
 export interface News extends Pick<SyncAnswer, 'zones' | 'others' | 'epoch'> {
   url: string;
-  /** Of the table that is to be served. */
+  /** The changes to the table that is to be served. */
   patches: DnsPatch[];
-  /** The orchestrator's table would blank a name, and is not taken yet. */
+  /** The orchestrator's table would leave a name without records, so the earlier table is still served. */
   withheld: boolean;
 }
 
-/** The listeners that follow: those of `edgetide dns`, or a standby's. */
+/** The name servers that a follower keeps in step: that of `edgetide dns`, or a standby's. */
 export interface Outpost {
   /** Differs for each process. */
   readonly run: string;
   describe(): Follower;
-  /** Once this is done, the very next query is answered accordingly. */
+  /** Once this resolves, the very next query is answered from the new table. */
   apply(news: News): void | Promise<void>;
-  /** Since the last call. Not `whole` if a lookup may have gone uncounted. */
+  /** Returns the lookups since the last call. `whole` is false if one may have gone uncounted. */
   takeCounts(): { counts: Iterable<[string, number]>; whole: boolean };
   takeRecent(): Iterable<[string, number]>;
-  /** Called after each try that found nobody to follow. */
+  /** Called after each attempt that found no orchestrator to follow. */
   troubled(errors: unknown[]): void;
 }
 
-/** Keeps an outpost in step with whichever orchestrator leads, and reports its lookups there. */
+/** Keeps secondary name servers in step with whichever orchestrator leads, and reports their lookups to it. */
 export class Following {
   readonly #clients: readonly Client[];
   readonly #outpost: Outpost;
   readonly #copy: TableCopy;
-  readonly #relay: LookupRelay;
-  readonly #sources: Sources;
+  readonly #clock: Clock;
+  readonly #stopReports: Cancel;
+  /** Names to wake, for the next report. */
+  readonly #wanted = new Set<string>();
+  readonly #finder: LeaderFinder;
   #have: SyncRequest['have'];
   #tally: RoundTally | undefined;
   #countsFromRoundStart = false;
+  #reportedAt: number;
+  #isReporting = false;
   #isClosed = false;
 
-  /** It takes the clients over, and closes them. */
-  constructor(clients: readonly Client[], outpost: Outpost, earlier?: { epoch: number; table: DnsTable }) {
+  /** Takes ownership of the clients, and closes them. */
+  constructor(
+    clients: readonly Client[],
+    outpost: Outpost,
+    earlier?: { epoch: number; table: DnsTable },
+    clock: Clock = SYSTEM_CLOCK,
+  ) {
+    this.#clock = clock;
     this.#clients = clients;
     this.#outpost = outpost;
     this.#copy = new TableCopy(earlier?.table);
-    this.#sources = new Sources(clients, earlier?.epoch ?? 0, (errors) => outpost.troubled(errors));
+    this.#finder = new LeaderFinder(clients, earlier?.epoch ?? 0, (errors) => outpost.troubled(errors), clock);
     for (const client of clients) client.keepConnections();
-    this.#relay = new LookupRelay(
-      () => outpost.takeRecent(),
-      (lookups) => this.#tell('lookups', { ...this.#identity(), ...lookups }),
-    );
+    this.#reportedAt = clock.monotonic();
+    this.#stopReports = clock.every(REPORT_EVERY_MS, () => void this.#report());
     void this.#follow();
   }
 
-  /** The highest that it has followed. */
+  /** The highest epoch that it has followed. */
   get epoch(): number {
-    return this.#sources.epoch;
+    return this.#finder.epoch;
   }
 
   /** Whether its last exchange with an orchestrator went well. */
@@ -78,73 +90,77 @@ export class Following {
     return this.#have !== undefined;
   }
 
-  /** The one that is to be served. */
+  /** The table that is to be served. */
   table(): DnsTable {
     return this.#copy.whole();
   }
 
+  /** Asks the leader at once to wake this name's service. */
   held(name: string): void {
-    this.#relay.held(name);
+    this.#wanted.add(name);
+    void this.#report();
   }
 
-  /** `stopAnswering` is for an outpost that ends: after it, the orchestrator gets the last counts and a goodbye. */
+  /**
+   * Pass `stopAnswering` if the name servers end too: after it, the orchestrator gets the last counts and a goodbye.
+   */
   async close(stopAnswering?: () => Promise<void>): Promise<void> {
     this.#isClosed = true;
-    this.#relay.close();
-    this.#sources.close();
+    this.#stopReports();
+    this.#finder.close();
     if (stopAnswering) {
       const request = this.#request();
       await stopAnswering();
       const { counts } = this.#takeCounts();
-      await this.#tell('sync', { ...request, goodbye: counts })?.catch(() => undefined);
+      await this.#post('sync', { ...request, goodbye: counts });
     }
     for (const client of this.#clients) client.close();
   }
 
   async #follow(): Promise<void> {
     while (!this.#isClosed) {
-      const turn = await this.#sources.next();
-      if (!turn) return;
+      const attempt = await this.#finder.next();
+      if (!attempt) return;
       // A frozen leader says nothing, so its successor is looked for meanwhile.
-      const overdue = setTimeout(() => this.#sources.doubt(), OVERDUE_MS);
+      const cancelSearch = this.#clock.after(OVERDUE_MS, () => this.#finder.search());
       try {
-        await this.#sync(turn);
+        await this.#sync(attempt);
       } catch (error) {
-        // Half an answer may have been taken, and whoever is found next may be another process.
+        // Half an answer may have been applied, and the next leader may be another process.
         this.#have = undefined;
-        // It would not be taken now, and may be what was refused, for its size.
+        // The tally is too late now, and its size may be why the request was refused.
         this.#tally = undefined;
-        if (turn.signal.aborted) continue;
+        if (attempt.signal.aborted) continue;
         this.#outpost.troubled([error]);
-        await sleep(RETRY_MS);
-        this.#sources.failed(turn.client);
+        await pause(RETRY_MS, undefined, this.#clock);
+        this.#finder.failed(attempt.client);
       } finally {
-        clearTimeout(overdue);
+        cancelSearch();
       }
     }
   }
 
-  async #sync({ client, signal }: Turn): Promise<void> {
+  async #sync({ client, signal }: Attempt): Promise<void> {
     const limitMs = this.#have ? LIMIT_MS.poll : LIMIT_MS.wholeTable;
     const reply = await client.asNameServer('sync', this.#request(), { limitMs, signal });
     signal.throwIfAborted();
     const answer = readMessage(syncAnswerSchema, reply, 'The orchestrator');
     const { epoch, feed, position, round, zones, others } = answer;
-    this.#sources.heard(client, epoch);
+    this.#finder.confirm(client, epoch);
     this.#tally = this.#tallyFor(answer);
     const patches = this.#copy.take(answer);
     await this.#outpost.apply({ url: client.url, epoch, zones, others, patches, withheld: this.#copy.isWithheld });
     this.#have = { feed, position, round };
   }
 
-  /** The orchestrator says when an interval has ended, so no clock is compared with another. */
+  /** Takes the counts if the answer begins a new round. The orchestrator says when, so no two clocks are compared. */
   #tallyFor({ feed, round }: SyncAnswer): RoundTally | undefined {
     const last = this.#have?.feed === feed ? this.#have.round : undefined;
     if (round === last) return undefined;
     const { counts, whole } = this.#takeCounts();
     const wasFromStart = this.#countsFromRoundStart;
     this.#countsFromRoundStart = last === round - 1;
-    // Otherwise they are of no interval in particular.
+    // After a skipped round, the counts belong to no one interval.
     return last === round - 1 ? { round, counts, whole: whole && wasFromStart } : undefined;
   }
 
@@ -154,8 +170,24 @@ export class Following {
     return { counts: counts.slice(0, MOST_COUNTED), whole: taken.whole && counts.length <= MOST_COUNTED };
   }
 
-  #tell(call: 'sync' | 'lookups', message: SyncRequest | LookupsReport): Promise<unknown> | undefined {
-    return this.#sources.current?.asNameServer(call, message, { limitMs: LIMIT_MS.report });
+  /** Sends the lookups that cannot wait for the interval's end. One report is under way at a time, and none is retried. */
+  async #report(): Promise<void> {
+    if (this.#isReporting) return;
+    const counts = [...this.#outpost.takeRecent()].slice(0, MOST_COUNTED);
+    const isFresh = this.#clock.monotonic() - this.#reportedAt < FRESH_MS;
+    this.#reportedAt = this.#clock.monotonic();
+    if (!isFresh) for (const [name] of counts) this.#wanted.add(name);
+    const [recent, wanted] = [isFresh ? counts : [], [...this.#wanted].slice(0, MOST_COUNTED)];
+    this.#wanted.clear();
+    if (recent.length + wanted.length === 0) return;
+    this.#isReporting = true;
+    await this.#post('lookups', { ...this.#identity(), recent, wanted });
+    this.#isReporting = false;
+    if (this.#wanted.size > 0) await this.#report();
+  }
+
+  async #post(call: 'sync' | 'lookups', message: SyncRequest | LookupsReport): Promise<void> {
+    await this.#finder.current?.asNameServer(call, message, { limitMs: LIMIT_MS.report }).catch(() => undefined);
   }
 
   #identity(): Pick<SyncRequest, 'format' | 'run' | 'name' | 'kind'> {
@@ -166,5 +198,47 @@ export class Following {
   #request(): SyncRequest {
     const { listeners } = this.#outpost.describe();
     return { ...this.#identity(), listeners, have: this.#have, withheld: this.#copy.isWithheld, tally: this.#tally };
+  }
+}
+
+/** Whether a name that has an address or a record in `served` would have none in `next`. */
+function wouldBlank(served: DnsTable, next: DnsTable): boolean {
+  const answering = ({ records, statics = [] }: DnsTable): string[] => [...records, ...statics].map(({ name }) => name);
+  const kept = new Set(answering(next));
+  return answering(served).some((name) => !kept.has(name));
+}
+
+/** A follower's copy of an orchestrator's table, and the table that it answers from, which may be an earlier one. */
+export class TableCopy {
+  readonly #served = new AmendedTable();
+  /** The orchestrator's table, while an earlier one is served. */
+  #withheld: AmendedTable | undefined;
+
+  constructor(stored?: DnsTable) {
+    if (stored) this.#served.amend(this.#served.patchTo(stored));
+  }
+
+  get isWithheld(): boolean {
+    return this.#withheld !== undefined;
+  }
+
+  whole(): DnsTable {
+    return this.#served.whole();
+  }
+
+  /** Applies an orchestrator's answer, and returns the changes to the table that is served. */
+  take({ table, patches, tentative }: Pick<SyncAnswer, 'table' | 'patches' | 'tentative'>): DnsPatch[] {
+    if (table) {
+      this.#withheld = new AmendedTable();
+      this.#withheld.amend({ ...table, removed: [] });
+    }
+    for (const patch of patches) (this.#withheld ?? this.#served).amend(patch);
+    if (!this.#withheld) return patches;
+    const next = this.#withheld.whole();
+    if (tentative && wouldBlank(this.#served.whole(), next)) return [];
+    this.#withheld = undefined;
+    const patch = this.#served.patchTo(next);
+    this.#served.amend(patch);
+    return [patch];
   }
 }

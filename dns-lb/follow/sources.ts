@@ -1,6 +1,7 @@
 import type { Client } from '../../lib/client/client.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { nameServerListSchema } from '../../lib/model/name-servers.ts';
+import type { Clock } from '../../lib/support/clock.ts';
 import { pause } from '../../lib/support/clock.ts';
 import { readMessage } from './wire.ts';
 
@@ -8,8 +9,8 @@ export const RETRY_MS = 250;
 const PROBE_LIMIT_MS = 3000;
 const STALLED = Symbol('stalled');
 
-/** One exchange with the source. The signal ends it if a better source is found meanwhile. */
-export interface Turn {
+/** One exchange with an orchestrator. The signal aborts it if a better one is found meanwhile. */
+export interface Attempt {
   client: Client;
   signal: AbortSignal;
 }
@@ -19,24 +20,26 @@ export function onlyStandby(url: string): EdgetideError {
 }
 
 /** Chooses the orchestrator to follow: the one that leads, or while none does, one that is stalled. */
-export class Sources {
+export class LeaderFinder {
   readonly #clients: readonly Client[];
   readonly #onNone: (errors: unknown[]) => void;
+  readonly #clock: Clock;
   #epoch: number;
   #current: Client | undefined;
-  #turn = new AbortController();
-  #search: AbortController | undefined;
+  #attempt = new AbortController();
+  #searching: AbortController | undefined;
   #onChosen: (() => void) | undefined;
   #isClosed = false;
 
-  /** `onNone` is called for as long as none can be followed, with the reason for each. */
-  constructor(clients: readonly Client[], epoch: number, onNone: (errors: unknown[]) => void) {
+  /** `onNone` is called repeatedly while no orchestrator can be followed, with the reason for each. */
+  constructor(clients: readonly Client[], epoch: number, onNone: (errors: unknown[]) => void, clock: Clock) {
+    this.#clock = clock;
     this.#clients = clients;
     this.#epoch = epoch;
     this.#onNone = onNone;
   }
 
-  /** That of the last leader followed. */
+  /** The epoch of the last leader that was followed. */
   get epoch(): number {
     return this.#epoch;
   }
@@ -45,22 +48,22 @@ export class Sources {
     return this.#current;
   }
 
-  /** Waits until there is a source. Undefined once closed. */
-  async next(): Promise<Turn | undefined> {
+  /** Waits until there is an orchestrator to follow. Resolves to undefined once closed. */
+  async next(): Promise<Attempt | undefined> {
     if (!this.#current && !this.#isClosed) {
-      this.doubt();
+      this.search();
       await new Promise<void>((chosen) => {
         this.#onChosen = chosen;
       });
     }
-    this.#turn = new AbortController();
-    return this.#current && !this.#isClosed ? { client: this.#current, signal: this.#turn.signal } : undefined;
+    this.#attempt = new AbortController();
+    return this.#current && !this.#isClosed ? { client: this.#current, signal: this.#attempt.signal } : undefined;
   }
 
-  /** For each answer of the source. Throws if it has been deposed. */
-  heard(client: Client, epoch: number | undefined): void {
-    // One that is stalled may be the only one cut off from etcd.
-    if (epoch === undefined) return void this.doubt();
+  /** Call this with each answer of the followed orchestrator. Throws if a later leader is known. */
+  confirm(client: Client, epoch: number | undefined): void {
+    // A stalled orchestrator may be the only one that is cut off from etcd, so another may lead.
+    if (epoch === undefined) return void this.search();
     this.#checkEpoch(client, epoch);
     this.#epoch = epoch;
     this.#endSearch();
@@ -70,30 +73,32 @@ export class Sources {
     if (this.#current === client) this.#current = undefined;
   }
 
-  /** Looks for a leader until one is found. Each is asked at its own pace, so one that hangs delays no other. */
-  doubt(): void {
-    if (this.#search || this.#isClosed) return;
+  /**
+   * Looks for a leader until one is found. Each orchestrator is polled separately, so one that hangs delays no other.
+   */
+  search(): void {
+    if (this.#searching || this.#isClosed) return;
     const search = new AbortController();
-    const findings = new Map<Client, unknown>();
-    this.#search = search;
-    for (const client of this.#clients) void this.#watch(client, findings, search.signal);
+    const results = new Map<Client, unknown>();
+    this.#searching = search;
+    for (const client of this.#clients) void this.#watch(client, results, search.signal);
   }
 
   close(): void {
     this.#isClosed = true;
     this.#endSearch();
-    this.#turn.abort();
+    this.#attempt.abort();
     this.#onChosen?.();
   }
 
-  async #watch(client: Client, findings: Map<Client, unknown>, signal: AbortSignal): Promise<void> {
+  async #watch(client: Client, results: Map<Client, unknown>, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      const finding = await this.#probe(client, signal).catch((error: unknown) => error);
+      const result = await this.#probe(client, signal).catch((error: unknown) => error);
       if (signal.aborted) return;
-      findings.set(client, finding);
-      if (finding === client) this.#choose(client);
-      else if (!this.#current && findings.size === this.#clients.length) this.#makeDo(findings);
-      await pause(RETRY_MS, signal);
+      results.set(client, result);
+      if (result === client) this.#choose(client);
+      else if (!this.#current && results.size === this.#clients.length) this.#settleForStalled(results);
+      await pause(RETRY_MS, signal, this.#clock);
     }
   }
 
@@ -110,33 +115,30 @@ export class Sources {
     return client;
   }
 
-  #makeDo(findings: Map<Client, unknown>): void {
-    const stalled = this.#clients.find((client) => findings.get(client) === STALLED);
-    const errors = [...findings.values()].filter((finding) => finding instanceof Error);
+  #settleForStalled(results: Map<Client, unknown>): void {
+    const stalled = this.#clients.find((client) => results.get(client) === STALLED);
+    const errors = [...results.values()].filter((result) => result instanceof Error);
     if (stalled) this.#choose(stalled);
-    else if (errors.length === findings.size) this.#onNone(errors);
+    else if (errors.length === results.size) this.#onNone(errors);
   }
 
   #choose(client: Client): void {
     if (client === this.#current) return;
     this.#current = client;
-    this.#turn.abort();
+    this.#attempt.abort();
     this.#onChosen?.();
   }
 
-  /** Epoch 0 is that of an orchestrator without etcd, which nobody can have deposed. */
-  #checkEpoch({ url }: Client, epoch: number, standing = 'leads'): void {
+  /** Epoch 0 is that of an orchestrator without etcd, which no other can have replaced. */
+  #checkEpoch({ url }: Client, epoch: number, state = 'leads'): void {
     if (epoch === 0 || epoch >= this.#epoch) return;
-    const problem = `The orchestrator at ${url} ${standing} in epoch ${epoch}, and this name server has followed epoch ${this.#epoch}.`;
-    throw new EdgetideError(
-      'conflict',
-      problem,
-      'Start the later one. If the fleet was set up anew, empty the name server’s data directory.',
-    );
+    const problem = `The orchestrator at ${url} ${state} in epoch ${epoch}, and this name server has followed epoch ${this.#epoch}.`;
+    const remedy = 'Start the later one. If the fleet was set up anew, empty the name server’s data directory.';
+    throw new EdgetideError('conflict', problem, remedy);
   }
 
   #endSearch(): void {
-    this.#search?.abort();
-    this.#search = undefined;
+    this.#searching?.abort();
+    this.#searching = undefined;
   }
 }

@@ -1,4 +1,4 @@
-/** What passes between a name server and the orchestrator that it follows. docs/name-servers.md tells the story. */
+/** The version of the messages between a follower and its orchestrator, which docs/name-servers.md describes. */
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
@@ -13,7 +13,7 @@ export const FEED_FORMAT = 1;
 /** How long an orchestrator with no news keeps a name server's request waiting. */
 export const POLL_MS = 1000;
 export const MOST_PATCHES = 256;
-/** Of names with their sites, in one report. */
+/** The most counts in one report, each for one name and site. */
 export const MOST_COUNTED = 100_000;
 
 const format = z.literal(FEED_FORMAT);
@@ -95,7 +95,7 @@ export const lookupsReportSchema = followerSchema.pick({ name: true, kind: true 
 });
 export type LookupsReport = z.output<typeof lookupsReportSchema>;
 
-/** `sender` begins a sentence. */
+/** Validates a message. `sender` is the subject of an error's sentence: "The orchestrator". */
 export function readMessage<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
