@@ -1,7 +1,7 @@
 import { isLoopbackClient, networkOf } from './client-network.ts';
 
 /** Each kind has its own allowance, so that a flood of made-up names does not block a network's real lookups. */
-export const REPLY_KINDS = ['addresses', 'other', 'missing', 'error'] as const;
+const REPLY_KINDS = ['addresses', 'other', 'missing', 'error'] as const;
 export type ReplyKind = (typeof REPLY_KINDS)[number];
 
 /** To slip is to reply with the question alone, marked truncated: a real client asks again by TCP. */

@@ -10,7 +10,7 @@ export interface Question {
   bytes: Buffer;
 }
 
-export interface Edns {
+interface Edns {
   version: number;
   payloadSize: number;
   dnssecOk: boolean;

@@ -1,107 +1,104 @@
+import ipaddr from 'ipaddr.js';
+import { z } from 'zod';
 import { topicOf } from '../lib/model/events.ts';
-import type { StaticRecord } from '../lib/model/record.ts';
+import { domainSchema } from '../lib/model/name-servers.ts';
+import { recordSchema } from '../lib/model/record.ts';
+import { MOST_NETWORKS, MOST_SITES } from '../lib/model/site.ts';
+import { isEncodable } from './static-data.ts';
 
-export interface DnsRecord {
+// The table is a schema as well as a type, since followers get it from another process and keep it on disk.
+
+export const shortText: z.ZodString = z.string().max(320);
+
+const addressRecordSchema = z.object({
   /** Relative to the zone, in lower case: "web", "blue.web". */
-  name: string;
+  name: shortText,
   /** IPv4 or IPv6. */
-  address: string;
-  /** This address's share of the answers, relative to the others of its name and family. */
-  weight: number;
-  site: string;
-}
+  address: shortText,
+  /** Its share of the answers, among the others of its name and family. An invalid one costs only its own record. */
+  weight: z.number().catch(0),
+  site: shortText,
+});
 
-export interface DnsTable {
-  serial: number;
-  /** Every name that exists and is counted, even with no record. */
-  names: string[];
-  records: DnsRecord[];
-  /** Names whose service has scaled to zero or is waking. While one has no address, its lookups wait. */
-  held?: HeldName[];
-  /** Absent in a fleet without sites. A patch with sites lists every name; one without leaves the sites as they are. */
-  sites?: DnsSite[];
-  spills?: Spill[];
-  aliases?: Alias[];
-  /** A patch replaces the static records of the names that it lists here, and leaves the others as they are. */
-  statics?: StaticName[];
-  /** Every name server, or none if this is the only one. A patch without this field leaves them as they are. */
-  nameServers?: ListedServer[];
-}
-
-/** For a zone's NS records. A host name may stand for several addresses. */
-export interface ListedServer {
-  zone: string;
-  hostname: string;
-  /** 0.0.0.0 or :: if it is not known. */
-  address: string;
-}
-
-/** A host name for one of the table's names. The two share their rotations and their count. */
-export interface Alias {
-  name: string;
-  /** Fully qualified, since a table may serve several zones. A name outside the zone is ignored. */
-  hostname: string;
-}
-
-export interface StaticName {
-  /** Fully qualified, like an alias. */
-  name: string;
-  /** An empty list removes the name. */
-  records: StaticRecord[];
-}
-
-export interface DnsSite {
-  name: string;
+const dnsSiteSchema = z.object({
+  name: shortText,
   /** The networks of its clients. */
-  networks: string[];
+  networks: z.array(shortText.refine((text) => ipaddr.isValidCIDR(text), 'must be a network')).max(MOST_NETWORKS),
   /** Other sites. The first that has a record answers for a name that has none at this site. */
-  fallback: string[];
-}
+  fallback: z.array(shortText),
+});
 
-/** How one site's clients are divided among sites, for a name that it cannot serve alone. */
-export interface Spill {
-  name: string;
-  site: string;
-  shares: Record<string, number>;
-}
+const staticNameSchema = z.object({
+  /** Fully qualified, like an alias. */
+  name: shortText,
+  /** An empty list removes the name. */
+  records: z.array(recordSchema).refine(isEncodable, 'must be valid records'),
+});
+
+export const tableSchema = z.object({
+  serial: z
+    .int()
+    .nonnegative()
+    .max(2 ** 32 - 1),
+  /** Every name that exists and is counted, even with no record. */
+  names: z.array(shortText),
+  records: z.array(addressRecordSchema),
+  /**
+   * Names whose service has scaled to zero or is waking. While one has no address, its lookups wait. One that can wait
+   * no longer gets a `starting` address, whose instance is not ready yet.
+   */
+  held: z.array(z.object({ name: shortText, starting: z.array(shortText) })).optional(),
+  /** Absent in a fleet without sites. A patch with sites lists every name; one without leaves the sites as they are. */
+  sites: z
+    .array(dnsSiteSchema)
+    .max(MOST_SITES + 1)
+    .optional(),
+  /** How one site's clients are divided among sites, for a name that it cannot serve alone. */
+  spills: z.array(z.object({ name: shortText, site: shortText, shares: z.record(shortText, z.number()) })).optional(),
+  /**
+   * Host names that share a name's rotations and count. They are fully qualified, since a table may serve several
+   * zones, and one outside the zone is ignored.
+   */
+  aliases: z.array(z.object({ name: shortText, hostname: shortText })).optional(),
+  /** A patch replaces the static records of the names that it lists here, and leaves the others as they are. */
+  statics: z.array(staticNameSchema).optional(),
+  /**
+   * For the NS records: every name server, or none if this is the only one. A patch without this field leaves them as
+   * they are. A host name may have several addresses, and an unknown address is 0.0.0.0 or ::.
+   */
+  nameServers: z.array(z.object({ zone: domainSchema, hostname: domainSchema, address: shortText })).optional(),
+});
+
+/** Replaces all that is known of its `names`, drops those `removed`, and leaves the others as they are. */
+export const patchSchema = tableSchema.extend({ removed: z.array(shortText) });
+
+export type DnsTable = z.output<typeof tableSchema>;
+export type DnsPatch = z.output<typeof patchSchema>;
+type ItemOf<List extends Exclude<keyof DnsTable, 'serial'>> = NonNullable<DnsTable[List]>[number];
+export type DnsRecord = ItemOf<'records'>;
+export type DnsSite = ItemOf<'sites'>;
+export type Spill = ItemOf<'spills'>;
+export type StaticName = ItemOf<'statics'>;
+export type ListedServer = ItemOf<'nameServers'>;
 
 /** The key for a name's lookups: `blue.web`, or `blue.web@north` for the clients of that site. */
 export function countedAs(name: string, site: string): string {
   return topicOf({ service: name, site });
 }
 
-export interface HeldName {
-  name: string;
-  /** Addresses of instances that are not ready yet, for a lookup that can wait no longer. */
-  starting: string[];
-}
-
-/** Replaces all that is known of its `names`, drops those `removed`, and leaves the others as they are. */
-export interface DnsPatch extends DnsTable {
-  removed: string[];
-}
-
 export interface TableEntry {
   records: DnsRecord[];
-  held: HeldName | undefined;
+  held: ItemOf<'held'> | undefined;
   spills: Spill[];
-  aliases: Alias[];
+  aliases: ItemOf<'aliases'>[];
 }
 
 export function entriesOf({ names, records, held = [], spills = [], aliases = [] }: DnsTable): Map<string, TableEntry> {
-  const recordsOf = Map.groupBy(records, ({ name }) => name);
-  const heldOf = new Map(held.map((entry) => [entry.name, entry]));
-  const spillsOf = Map.groupBy(spills, ({ name }) => name);
-  const aliasesOf = Map.groupBy(aliases, ({ name }) => name);
-  return new Map(
-    names.map((name) => [
-      name,
-      {
-        records: recordsOf.get(name) ?? [],
-        held: heldOf.get(name),
-        spills: spillsOf.get(name) ?? [],
-        aliases: aliasesOf.get(name) ?? [],
-      },
-    ]),
-  );
+  const entries = new Map<string, TableEntry>();
+  for (const name of names) entries.set(name, { records: [], held: undefined, spills: [], aliases: [] });
+  for (const record of records) entries.get(record.name)?.records.push(record);
+  for (const spill of spills) entries.get(spill.name)?.spills.push(spill);
+  for (const alias of aliases) entries.get(alias.name)?.aliases.push(alias);
+  for (const each of held) Object.assign(entries.get(each.name) ?? {}, { held: each });
+  return entries;
 }

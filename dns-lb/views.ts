@@ -98,20 +98,13 @@ export class Views {
 
 /** Splits a patch into one for each site, with the records that its clients are to get. */
 function patchesBySite(patch: DnsPatch, sites: readonly DnsSite[]): Map<string, DnsPatch> {
-  const entries = [...entriesOf(patch).values()];
-  const split = entries.map((entry) => ({
-    ...entry,
-    bySite: Map.groupBy(
-      entry.records.filter(({ weight }) => weight > 0),
-      ({ site }) => site,
-    ),
-  }));
-  return new Map(
-    sites.map((site) => {
-      const records = split.flatMap(({ bySite, spills }) => recordsFor(site, bySite, spills));
-      return [site.name, { ...patch, records }];
-    }),
-  );
+  const split = [...entriesOf(patch).values()].map(({ records, spills }) => {
+    const weighted = records.filter(({ weight }) => weight > 0);
+    return { spills, bySite: Map.groupBy(weighted, ({ site }) => site) };
+  });
+  const recordsAt = (site: DnsSite): DnsRecord[] =>
+    split.flatMap(({ bySite, spills }) => recordsFor(site, bySite, spills));
+  return new Map(sites.map((site) => [site.name, { ...patch, records: recordsAt(site) }]));
 }
 
 function recordsFor(site: DnsSite, bySite: Map<string, DnsRecord[]>, spills: TableEntry['spills']): DnsRecord[] {

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { tableSchema, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
+import { zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
+import { tableSchema } from '../../dns-lb/table.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { unusable } from '../../lib/support/private-text.ts';
 import { replaceFile } from '../../lib/support/replace-file.ts';

@@ -1,13 +1,11 @@
 /** The version of the messages between a follower and its orchestrator, which docs/name-servers.md describes. */
-import ipaddr from 'ipaddr.js';
+
 import { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { domainSchema, followerSchema, followerStatusSchema, MOST_NAME_SERVERS } from '../../lib/model/name-servers.ts';
-import { recordSchema } from '../../lib/model/record.ts';
 import { MOST_ZONES } from '../../lib/model/resolver.ts';
-import { MOST_NETWORKS, MOST_SITES } from '../../lib/model/site.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
-import { isEncodable } from '../static-data.ts';
+import { patchSchema, shortText, tableSchema } from '../table.ts';
 
 export const FEED_FORMAT = 1;
 /** How long an orchestrator with no news keeps a name server's request waiting. */
@@ -17,34 +15,10 @@ export const MOST_PATCHES = 256;
 export const MOST_COUNTED = 100_000;
 
 const format = z.literal(FEED_FORMAT);
-const label = z.string().max(320);
-const run = z.string().min(1).max(64);
-const network = label.refine((text) => ipaddr.isValidCIDR(text), 'must be a network');
-const ordinal = z.int().nonnegative();
 
-export const tableSchema = z.object({
-  serial: ordinal.max(2 ** 32 - 1),
-  names: z.array(label),
-  // As in the name server itself, one bad weight costs only its own record.
-  records: z.array(z.object({ name: label, address: label, weight: z.number().catch(0), site: label })),
-  held: z.array(z.object({ name: label, starting: z.array(label) })).optional(),
-  sites: z
-    .array(
-      z.object({
-        name: label,
-        networks: z.array(network).max(MOST_NETWORKS),
-        fallback: z.array(label),
-      }),
-    )
-    .max(MOST_SITES + 1)
-    .optional(),
-  spills: z.array(z.object({ name: label, site: label, shares: z.record(label, z.number()) })).optional(),
-  aliases: z.array(z.object({ name: label, hostname: label })).optional(),
-  statics: z
-    .array(z.object({ name: label, records: z.array(recordSchema).refine(isEncodable, 'must be valid records') }))
-    .optional(),
-  nameServers: z.array(z.object({ zone: domainSchema, hostname: domainSchema, address: label })).optional(),
-});
+const run = z.string().min(1).max(64);
+
+const ordinal = z.int().nonnegative();
 
 export const zoneSettingsSchema = z.object({
   zone: domainSchema,
@@ -54,7 +28,7 @@ export const zoneSettingsSchema = z.object({
 });
 export type ZoneSettings = z.output<typeof zoneSettingsSchema>;
 
-const countsSchema = z.array(z.tuple([label, ordinal.max(2 ** 32)])).max(MOST_COUNTED);
+const countsSchema = z.array(z.tuple([shortText, ordinal.max(2 ** 32)])).max(MOST_COUNTED);
 
 const tallySchema = z.object({
   round: ordinal.describe('The one that had just begun when these were taken'),
@@ -83,7 +57,7 @@ export const syncAnswerSchema = z.object({
   zones: z.array(zoneSettingsSchema).min(1).max(MOST_ZONES),
   others: z.array(followerStatusSchema).max(MOST_NAME_SERVERS + 1),
   table: tableSchema.optional().describe('The whole of it, where patches would not do'),
-  patches: z.array(tableSchema.extend({ removed: z.array(label) })).max(MOST_PATCHES),
+  patches: z.array(patchSchema).max(MOST_PATCHES),
 });
 export type SyncAnswer = z.output<typeof syncAnswerSchema>;
 
@@ -91,7 +65,7 @@ export const lookupsReportSchema = followerSchema.pick({ name: true, kind: true 
   format,
   run,
   recent: countsSchema.describe('Since its last report, to spot bursts by'),
-  wanted: z.array(label).max(MOST_COUNTED).describe('Names to wake or keep awake'),
+  wanted: z.array(shortText).max(MOST_COUNTED).describe('Names to wake or keep awake'),
 });
 export type LookupsReport = z.output<typeof lookupsReportSchema>;
 

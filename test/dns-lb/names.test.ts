@@ -4,13 +4,13 @@ import * as fc from 'fast-check';
 import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import type { QueryHandler } from '../../dns-lb/query-handler.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
-import type { Alias, DnsPatch, StaticName } from '../../dns-lb/table.ts';
+import type { DnsPatch, StaticName } from '../../dns-lb/table.ts';
 import type { RecordType } from '../../lib/model/record.ts';
 import { asleep, decode, pool, type Reply, tableOf } from './client.ts';
 import { observed } from './handler.ts';
 import { FLAG, query, RCODE, TYPE } from './wire.ts';
 
-const aliases: Alias[] = ['edge.test', 'a.b.edge.test'].map((hostname) => ({ name: 'web', hostname }));
+const aliases = ['edge.test', 'a.b.edge.test'].map((hostname) => ({ name: 'web', hostname }));
 
 function at(relative: string, type: RecordType, ...values: string[]): StaticName {
   const name = `${relative}.edge.test`;
