@@ -1,6 +1,7 @@
 import { messageOf } from '../../lib/model/errors.ts';
+import { dropTable } from '../system/nftables.ts';
 import { runProgram } from '../system/program.ts';
-import type { ConnectionCounter, ConnectionReading, Listener } from './counter.ts';
+import type { ConnectionCounter, Listener, Readings } from './counter.ts';
 
 const RETRY_MS = 30_000;
 
@@ -9,7 +10,7 @@ interface ListedSet {
   elem?: { elem: { val: { concat: [string, number] }; counter?: { packets: number } } }[];
 }
 
-/** No rule has a verdict on a packet. A flow is noted at its first SYN, and kept only while packets follow. */
+/** The rules count, and never drop a packet. A flow is noted at its first SYN, and kept only while packets follow. */
 function ruleset(table: string, gateway: string): string {
   const [ip, type] = gateway.includes(':') ? ['ip6', 'ipv6_addr'] : ['ip', 'ipv4_addr'];
   const server = `${ip} daddr . tcp dport`;
@@ -28,8 +29,8 @@ function ruleset(table: string, gateway: string): string {
   }`;
 }
 
-/** By "address . port", from the output of `nft --json list table`. */
-function readingsIn(listing: string): Map<string, ConnectionReading> {
+/** Parses the output of `nft --json list table` into readings by "address . port". */
+function readingsIn(listing: string): Readings {
   const sets = (JSON.parse(listing) as { nftables: { set?: ListedSet }[] }).nftables.flatMap(({ set }) => set ?? []);
   const elements = (wanted: string): { server: string; packets: number }[] =>
     (sets.find(({ name }) => name === wanted)?.elem ?? []).map(({ elem: { val, counter } }) => ({
@@ -37,12 +38,8 @@ function readingsIn(listing: string): Map<string, ConnectionReading> {
       packets: counter?.packets ?? 0,
     }));
   const flows = Map.groupBy(elements('flows'), ({ server }) => server);
-  return new Map(
-    elements('servers').map(({ server, packets }) => [
-      server,
-      { accepted: packets, open: flows.get(server)?.length ?? 0 },
-    ]),
-  );
+  const open = (server: string): number => flows.get(server)?.length ?? 0;
+  return new Map(elements('servers').map(({ server, packets }) => [server, { accepted: packets, open: open(server) }]));
 }
 
 /**
@@ -53,7 +50,7 @@ export class BridgeCounter implements ConnectionCounter {
   readonly #table: string;
   readonly #gateway: string;
   readonly #warn: (message: string) => void;
-  /** What the table counts, or undefined if there is none that we can rely on. */
+  /** The servers that the table counts, or undefined if the table must be made again. */
   #servers: string[] | undefined;
   #failure: { at: number; message: string } | undefined;
 
@@ -63,7 +60,7 @@ export class BridgeCounter implements ConnectionCounter {
     this.#warn = warn;
   }
 
-  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+  async countConnections(listeners: readonly Listener[]): Promise<Readings> {
     const resting = this.#failure && performance.now() - this.#failure.at < RETRY_MS;
     if (resting || (listeners.length === 0 && !this.#servers)) return new Map();
     const ids = new Map(listeners.map(({ id, address, spec }) => [`${address} . ${spec.port}`, id]));
@@ -87,21 +84,13 @@ export class BridgeCounter implements ConnectionCounter {
   async #follow(servers: string[]): Promise<void> {
     const table = this.#table;
     const known = this.#servers ?? [];
-    const change = (verb: string, list: string[]): string[] =>
-      list.length > 0 ? [`${verb} element ${table} servers { ${list.join(', ')} }`] : [];
-    const clear = [`add table ${table}`, `delete table ${table}`];
-    const script = [
-      ...(this.#servers ? [] : [...clear, ruleset(table, this.#gateway)]),
-      ...change(
-        'delete',
-        known.filter((server) => !servers.includes(server)),
-      ),
-      ...change(
-        'add',
-        servers.filter((server) => !known.includes(server)),
-      ),
-      ...(servers.length > 0 ? [] : clear),
-    ];
+    const change = (verb: string, these: string[], notThose: string[]): string[] => {
+      const elements = these.filter((server) => !notThose.includes(server));
+      return elements.length > 0 ? [`${verb} element ${table} servers { ${elements.join(', ')} }`] : [];
+    };
+    const script = [...change('delete', known, servers), ...change('add', servers, known)];
+    if (!this.#servers) script.unshift(dropTable(table), ruleset(table, this.#gateway));
+    if (servers.length === 0) script.push(dropTable(table));
     if (script.length > 0) await runProgram('nft', [script.join('\n')]);
     this.#servers = servers.length > 0 ? servers : undefined;
   }

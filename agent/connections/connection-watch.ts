@@ -2,8 +2,7 @@ import { type Connections, HURRY_MS } from '../../lib/model/agent-wire.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { Supervisor } from '../supervisor.ts';
-import type { ConnectionCounter, Readings } from './counter.ts';
-import { type Tally, tally } from './counter.ts';
+import { type ConnectionCounter, type Readings, type Tally, tally } from './counter.ts';
 
 const EVERY_MS = 1000;
 // Intervals end on whole seconds, so a report just before one leaves few connections to the wrong interval.

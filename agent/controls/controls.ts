@@ -20,10 +20,7 @@ import { watchOwnMachine } from '../system/procfs.ts';
 import { HostSampler } from './sampler.ts';
 import { Shaper } from './shaper.ts';
 
-export interface ImageUsers {
-  records: readonly InstanceRecord[];
-  pulledAhead: readonly WantedImage[];
-}
+type ImageUsers = { records: readonly InstanceRecord[]; pulledAhead: readonly WantedImage[] };
 
 function refuseIfNeeded(wanted: WantedImage, { records, pulledAhead }: ImageUsers): void {
   // A copy under another name is the same image.
@@ -40,12 +37,8 @@ function refuseIfNeeded(wanted: WantedImage, { records, pulledAhead }: ImageUser
   }
 }
 
-/** A runtime that the host lacks has no images, so there is nothing to do for it. */
-export async function evictImages(
-  { images }: EvictionRequest,
-  drivers: readonly Driver[],
-  users: ImageUsers,
-): Promise<Evicted> {
+/** Skips the images of a runtime that the host lacks. */
+export async function evictImages({ images }: EvictionRequest, drivers: Driver[], users: ImageUsers): Promise<Evicted> {
   for (const wanted of images) refuseIfNeeded(wanted, users);
   const all: Evicted = { evicted: [], sharedBytes: 0 };
   for (const driver of drivers.filter((each) => can(each, 'evict'))) {
@@ -57,15 +50,15 @@ export async function evictImages(
   return all;
 }
 
-export interface AgentParts {
+interface AgentParts {
   info: HostInfo;
   store: AgentStore;
-  drivers: readonly Driver[];
+  drivers: Driver[];
   instances: Instances;
   puller: Puller;
 }
 
-/** What experiments ask of a host. Most agents never need it, so it is loaded with the first request. */
+/** Serves what experiments ask of a host. Most agents never need it, so it is loaded with the first request. */
 export class Controls {
   readonly #parts: AgentParts;
   readonly #sampler: HostSampler;
@@ -75,8 +68,8 @@ export class Controls {
     const { info, store, drivers, instances } = parts;
     this.#parts = parts;
     const watcher = drivers.find((driver) => can(driver, 'watchMachine'));
-    const watch = watcher?.watchMachine.bind(watcher) ?? watchOwnMachine;
-    this.#sampler = new HostSampler(watch, () => instances.supervisors);
+    const watchMachine = watcher?.watchMachine.bind(watcher) ?? watchOwnMachine;
+    this.#sampler = new HostSampler({ watchMachine, supervisors: () => instances.supervisors });
     this.#shaper = new Shaper(info, store, instances);
   }
 

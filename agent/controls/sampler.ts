@@ -1,18 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type HostSample,
   type HostSamples,
   SAMPLING_LEASE_MS,
   type SamplesRequest,
 } from '../../lib/model/host-controls.ts';
-import { can } from '../drivers/driver.ts';
+import { type Cancel, SYSTEM_CLOCK, within } from '../../lib/support/clock.ts';
+import { can, type MachineWatcher } from '../drivers/driver.ts';
 import type { Stage } from '../lifecycle.ts';
 import type { Supervisor } from '../supervisor.ts';
-import type { WatchMachine } from '../system/procfs.ts';
 
 // Two minutes at the fastest pace, and a whole lease at that pace with 160 instances in every sample.
 export const MOST_SAMPLES = 1200;
 export const MOST_INSTANCE_READINGS = 50_000;
+// Sweeps that take 10 ms are done every 300 ms, so that reading takes a thirtieth of one core.
+const REST_PER_WORK = 30;
+// Instances that take longer to read go into a later sample.
+const SWEEP_WAIT_MS = 20;
+const MOST_PACES = 4;
+const RUNNING: readonly Stage[] = ['probing', 'ready', 'draining', 'pausing', 'warm', 'resuming'];
 
 const readingsIn = ({ instances }: HostSample): number => Object.keys(instances).length;
 
@@ -34,10 +39,6 @@ export class SampleBuffer {
   }
 }
 
-// Sweeps that take 10 ms are done every 300 ms, so that reading takes a thirtieth of one core.
-const REST_PER_WORK = 30;
-const RUNNING: readonly Stage[] = ['probing', 'ready', 'draining', 'pausing', 'warm', 'resuming'];
-
 /** Reads all instances, as often as that stays cheap. */
 export class InstanceSweep {
   readonly #supervisors: () => readonly Supervisor[];
@@ -47,7 +48,7 @@ export class InstanceSweep {
   #dueAt = 0;
   #lastTookMs = 0;
 
-  constructor(supervisors: () => readonly Supervisor[], now: () => number = (): number => performance.now()) {
+  constructor(supervisors: () => readonly Supervisor[], now = SYSTEM_CLOCK.monotonic) {
     this.#supervisors = supervisors;
     this.#now = now;
   }
@@ -74,7 +75,7 @@ export class InstanceSweep {
       const cores = ((cpuSeconds - before.cpuSeconds) * 1000) / (at - before.at);
       read[id] = { cpu: Math.max(Number(cores.toFixed(4)), 0), memory };
     }
-    // All at once, or a sample would hold some of a service's instances, and their sum would be too low.
+    // The readings are added at once, or a sample would hold only some of a service's instances, and too low a sum.
     Object.assign(this.#fresh, read);
     // One slow sweep says little: the first has to find the instances, and any may meet a stall.
     const tookMs = this.#now() - began;
@@ -82,7 +83,7 @@ export class InstanceSweep {
     this.#lastTookMs = tookMs;
   }
 
-  /** What has been read since the last call. */
+  /** Returns what has been read since the last call. */
   take(): HostSample['instances'] {
     const fresh = this.#fresh;
     this.#fresh = {};
@@ -90,40 +91,29 @@ export class InstanceSweep {
   }
 }
 
-// Instances that take longer to read go into a later sample.
-const SWEEP_WAIT_MS = 20;
-const MOST_PACES = 4;
-
-interface Run {
-  buffer: SampleBuffer;
-  stop: AbortController;
-  lease: NodeJS.Timeout;
-  failure?: unknown;
-}
+type Run = { buffer: SampleBuffer; stop: AbortController; cancelExpiry?: Cancel; failure?: unknown };
+type Sources = MachineWatcher & { supervisors(): readonly Supervisor[] };
 
 /** Samples the host for as long as someone keeps asking. Without a lease it runs nothing and holds nothing. */
 export class HostSampler {
-  readonly #watch: WatchMachine;
-  readonly #supervisors: () => readonly Supervisor[];
-  readonly #leaseMs: number;
+  readonly #sources: Sources;
   /** One for each pace, or two callers would keep restarting each other's. The one last asked for comes last. */
   readonly #runs = new Map<number, Run>();
 
-  constructor(watch: WatchMachine, supervisors: () => readonly Supervisor[], leaseMs: number = SAMPLING_LEASE_MS) {
-    this.#watch = watch;
-    this.#supervisors = supervisors;
-    this.#leaseMs = leaseMs;
+  constructor(sources: Sources) {
+    this.#sources = sources;
   }
 
   renew({ everyMs, after }: SamplesRequest): HostSamples {
     const run = this.#runs.get(everyMs) ?? this.#begin(everyMs);
+    this.#runs.delete(everyMs);
+    this.#runs.set(everyMs, run);
     if (run.failure) {
       this.#end(everyMs);
       throw run.failure;
     }
-    run.lease.refresh();
-    this.#runs.delete(everyMs);
-    this.#runs.set(everyMs, run);
+    run.cancelExpiry?.();
+    run.cancelExpiry = SYSTEM_CLOCK.after(SAMPLING_LEASE_MS, () => this.#end(everyMs));
     for (const pace of [...this.#runs.keys()].slice(0, -MOST_PACES)) this.#end(pace);
     return { now: Date.now(), samples: run.buffer.after(after) };
   }
@@ -133,24 +123,22 @@ export class HostSampler {
   }
 
   #begin(everyMs: number): Run {
-    const lease = setTimeout(() => this.#end(everyMs), this.#leaseMs);
-    const run: Run = { buffer: new SampleBuffer(), stop: new AbortController(), lease };
+    const run: Run = { buffer: new SampleBuffer(), stop: new AbortController() };
     this.#sample(everyMs, run.buffer, run.stop.signal).catch((failure: unknown) => Object.assign(run, { failure }));
     return run;
   }
 
   #end(everyMs: number): void {
-    const run = this.#runs.get(everyMs);
-    clearTimeout(run?.lease);
-    run?.stop.abort();
+    this.#runs.get(everyMs)?.cancelExpiry?.();
+    this.#runs.get(everyMs)?.stop.abort();
     this.#runs.delete(everyMs);
   }
 
   async #sample(everyMs: number, buffer: SampleBuffer, stop: AbortSignal): Promise<void> {
-    const sweep = new InstanceSweep(this.#supervisors);
+    const sweep = new InstanceSweep(this.#sources.supervisors);
     void sweep.runIfDue(stop);
-    for await (const { cpu, memory, instances } of this.#watch(everyMs, stop)) {
-      await Promise.race([sweep.runIfDue(stop), sleep(SWEEP_WAIT_MS)]);
+    for await (const { cpu, memory, instances } of this.#sources.watchMachine(everyMs, stop)) {
+      await within(SWEEP_WAIT_MS, sweep.runIfDue(stop));
       if (stop.aborted) return;
       const share = Math.min(Math.max(Number(cpu.toFixed(4)), 0), 1);
       buffer.add({ time: Date.now(), cpu: share, memory, instances: { ...instances, ...sweep.take() } });

@@ -4,12 +4,13 @@ import type { HostInfo } from '../../lib/model/host.ts';
 import type { Shaped, ShapingRequest } from '../../lib/model/host-controls.ts';
 import type { Instances } from '../instances.ts';
 import type { AgentStore } from '../state.ts';
-import { clientRules, listInterfaces, type Rule, repositoryRules } from './shaping-rules.ts';
+import { listInterfaces } from '../system/program.ts';
+import { clientRules, type Rule, repositoryRules } from './shaping-rules.ts';
 import { TrafficControl } from './traffic-control.ts';
 
 const RETRY_UNDO_MS = 5000;
 
-/** Whether one request can become another without starting afresh. */
+/** Two requests with the same result here differ only in their rates, so one can replace the other in place. */
 function linksOf({ repository, clients }: ShapingRequest): string {
   return JSON.stringify([repository?.registries.toSorted(), clients !== undefined]);
 }
@@ -20,7 +21,7 @@ export class Shaper {
   readonly #instances: Instances;
   readonly #control: TrafficControl;
   #current: ShapingRequest | undefined;
-  /** Of the services whose traffic is limited. */
+  /** The ports of the services whose traffic is limited. */
   #ports: number[] = [];
   #timer: NodeJS.Timeout | undefined;
   #turn: Promise<unknown> = Promise.resolve();
@@ -33,7 +34,7 @@ export class Shaper {
     if (info.advertise) instances.on('event', (event) => this.#followPorts(event));
   }
 
-  /** It replaces the request before it. After a failure nothing is shaped. */
+  /** Replaces the request before it. After a failure nothing is shaped. */
   shape(request: ShapingRequest): Promise<Shaped> {
     return this.#inTurn(async () => {
       if (this.#closed) throw new EdgetideError('unavailable', 'The agent is stopping.', 'Start it again.');
@@ -43,7 +44,7 @@ export class Shaper {
         await this.#apply(request);
       } catch (error) {
         await this.#undo().catch(() => undefined);
-        throw explained(error);
+        throw withRemedy(error);
       }
       this.#undoAfter(request.seconds * 1000);
       return { until: Date.now() + Math.round(request.seconds * 1000) };
@@ -51,7 +52,7 @@ export class Shaper {
   }
 
   async unshape(): Promise<Shaped> {
-    await this.#inTurn(() => this.#undo()).catch((error: unknown) => Promise.reject(explained(error)));
+    await this.#inTurn(() => this.#undo()).catch((error: unknown) => Promise.reject(withRemedy(error)));
     return { until: null };
   }
 
@@ -100,7 +101,7 @@ export class Shaper {
 
   #undoAfter(milliseconds: number): void {
     clearTimeout(this.#timer);
-    // A renewal that is ahead of it in the queue calls it off.
+    // A renewal that is ahead in the queue cancels the undo.
     const undo = async (): Promise<void> => (this.#timer === timer ? this.#undo() : undefined);
     const timer = setTimeout(() => this.#inTurn(undo).catch(() => undefined), milliseconds);
     this.#timer = timer;
@@ -113,7 +114,7 @@ export class Shaper {
   }
 }
 
-function explained(error: unknown): EdgetideError {
+function withRemedy(error: unknown): EdgetideError {
   if (error instanceof EdgetideError) return error;
   const remedy = 'Run the agent as root, on a kernel with ifb, sch_ingress, sch_tbf, cls_u32 and act_mirred.';
   return new EdgetideError('unavailable', `The kernel refused a change to the links: ${messageOf(error)}.`, remedy);

@@ -5,7 +5,7 @@ import { subnetsOf } from '../../lib/model/offer.ts';
 import { isLoopback, subnetsOverlap, withoutBrackets } from '../../lib/support/addresses.ts';
 import { parseRegistryName } from '../../repository/reference.ts';
 import { bindAddressFor } from '../network/settings.ts';
-import { runProgram } from '../system/program.ts';
+import { type Interface, runProgram } from '../system/program.ts';
 
 /** The packets on one interface that count towards a limit. */
 export interface Rule {
@@ -16,22 +16,9 @@ export interface Rule {
   port?: number;
 }
 
-export interface Interface {
-  ifname: string;
-  flags: string[];
-  mtu: number;
-  master?: string;
-  linkinfo?: { info_kind?: string };
-  addr_info?: { local: string; prefixlen: number; scope: string }[];
-}
-
 const INSTANCE_PORT = /^(veth|vif|vnet|tap)/;
 
-export async function listInterfaces(): Promise<Interface[]> {
-  return JSON.parse(await runProgram('ip', ['-json', '-details', 'address', 'show']));
-}
-
-/** By port too, since the orchestrator may run on the registry's machine. */
+/** The rules match the port too, since the orchestrator may run on the registry's machine. */
 export async function repositoryRules(registries: readonly string[]): Promise<Rule[]> {
   const rules: Rule[] = [];
   for (const registry of registries.map(parseRegistryName)) {
@@ -56,8 +43,8 @@ async function routeTo(source: string): Promise<Rule[]> {
 }
 
 /**
- * Where traffic leaves the host. Probes cross only the instances' own bridge, and so are never held up. Domains that
- * are bridged to a LAN pass no interface with an address, only their bridge's other ports.
+ * Returns the interfaces by which traffic leaves the host. Probes cross only the instances' own bridge, and so are
+ * never held up. Domains that are bridged to a LAN pass no interface with an address, only their bridge's other ports.
  */
 function uplinks(interfaces: readonly Interface[], subnets: readonly string[]): string[] {
   const networksOf = ({ addr_info = [] }: Interface): string[] =>

@@ -1,25 +1,24 @@
 import { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { AgentStore } from '../state.ts';
-import { readIfPresent } from '../system/procfs.ts';
-import { runProgram } from '../system/program.ts';
-import { listInterfaces, type Rule } from './shaping-rules.ts';
+import { bootId } from '../system/procfs.ts';
+import { listInterfaces, runProgram } from '../system/program.ts';
+import type { Rule } from './shaping-rules.ts';
 
 const HOOKS = { repository: 'ingress', clients: 'egress' } as const;
-export type Link = keyof typeof HOOKS;
+type Link = keyof typeof HOOKS;
 
-/** Our filters are known by these. Each protocol needs its own, and u32 lists those of both hooks together if they share one. */
+/** These mark our filters. Each protocol needs its own, and u32 mixes up both hooks' filters if they share one. */
 const PREFERENCES = { repository: { ip: '7104', ipv6: '7106' }, clients: { ip: '7114', ipv6: '7116' } };
 const OWN_PREFERENCES = Object.values(PREFERENCES).flatMap(Object.values);
 // A burst covers a late timer, and the queue is that of an ordinary router.
 const BURST_SECONDS = 0.01;
 const QUEUE = { seconds: 0.05, leastBytes: 65_536 };
 
-/** Written before each change, so that the next start can undo it. A reboot undoes everything by itself. */
+/** The note is written before each change, so that the next start can undo it. A reboot undoes everything by itself. */
 const noteSchema = z.object({ format: z.literal(1), boot: z.string(), devices: z.array(z.string()) });
 
 const tc = (...args: string[]): Promise<string> => runProgram('tc', args);
-const bootId = (): string => readIfPresent('/proc/sys/kernel/random/boot_id').trim();
 
 /**
  * Each limit is a token bucket on an ifb device of our own, to which filters on a clsact qdisc divert packets. So an
@@ -50,7 +49,7 @@ export class TrafficControl {
     for (const rule of rules) await this.#divert(link, rule);
   }
 
-  /** Also what an earlier agent left. After a failure it can be called again. */
+  /** Removes all limits, including those that an earlier agent left. After a failure it can be called again. */
   async undo(): Promise<void> {
     if (!this.#store.facts.get('shaping')) return;
     this.#rates.clear();
@@ -101,13 +100,13 @@ export class TrafficControl {
     this.#store.facts.set('shaping', JSON.stringify({ format: 1, boot: bootId(), devices }));
   }
 
-  /** A name has at most 15 characters. */
+  /** An interface's name has at most 15 characters. */
   #ifbOf(link: Link): string {
     return `et-${this.#store.agentId}-${link === 'repository' ? 'in' : 'out'}`;
   }
 }
 
-/** An interface has room for one of the two. */
+/** Returns the interface's clsact or ingress qdisc. It has room for only one of the two. */
 async function hookOn(device: string): Promise<string | undefined> {
   return /^qdisc (clsact|ingress) /m.exec(await tc('qdisc', 'show', 'dev', device))?.[1];
 }

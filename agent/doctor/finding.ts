@@ -2,18 +2,17 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 
 export interface Finding {
   check: string;
-  /** `warn` is a miss that this host can do without. */
+  /** `warn` is a failure that the host can run with. */
   status: 'ok' | 'warn' | 'fail';
   detail: string;
   remedy?: string;
 }
 
-/** `look` returns what it found, or throws what is missing and its remedy. */
-export async function examine(
-  check: string,
-  ifMissed: 'warn' | 'fail',
-  look: () => string | Promise<string>,
-): Promise<Finding> {
+/** Returns what it found, or throws what is missing with its remedy. */
+type Check = () => string | Promise<string>;
+export type HostChecks = { required: Record<string, Check>; recommended?: Record<string, Check> };
+
+export async function examine(check: string, ifMissed: 'warn' | 'fail', look: Check): Promise<Finding> {
   try {
     return { check, status: 'ok', detail: await look() };
   } catch (error) {

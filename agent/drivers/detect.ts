@@ -1,70 +1,59 @@
-import type { Runtime } from '../../lib/model/build.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import { RUNTIMES } from '../../lib/model/runtimes.ts';
-import type { OpenDriver } from './driver.ts';
+import { RUNTIMES, type Runtime, runtimeOf } from '../../lib/model/runtimes.ts';
+import type { DriverModule, OpenDriver } from './driver.ts';
 import { type ClusterSettings, checkClusterFlags } from './kubernetes/settings.ts';
-import type { LibvirtSettings } from './libvirt/index.ts';
 
-export interface DriverSettings extends LibvirtSettings, ClusterSettings {
+/** The flags of `agent` and `doctor`. Each driver declares those that it reads, and is given them all. */
+export interface DriverSettings extends ClusterSettings {
   /** Runtimes with commas between them, or `auto`. */
   runtime: string;
-  dockerSocket: string;
-  subnet?: string;
-  processSubnet?: string;
 }
 
-// Each is loaded only when asked for, which keeps an agent small.
-const DETECTORS: Record<Runtime, (settings: DriverSettings) => Promise<OpenDriver>> = {
-  docker: async ({ dockerSocket, subnet }) => (await import('./docker/driver.ts')).detectDocker(dockerSocket, subnet),
-  process: async ({ processSubnet }) => (await import('./process/index.ts')).detectProcesses(processSubnet),
-  xen: async (settings) => (await import('./libvirt/index.ts')).detectLibvirt('xen', settings),
-  qemu: async (settings) => (await import('./libvirt/index.ts')).detectLibvirt('qemu', settings),
-  kubernetes: async (settings) => (await import('./kubernetes/index.ts')).detectCluster(settings),
-};
+/** A driver is loaded only when it is asked for, which keeps an agent small. */
+export async function loadDriver(runtime: Runtime): Promise<DriverModule<DriverSettings>> {
+  return (await import(`./${runtimeOf(runtime).driver}/index.ts`)).default;
+}
 
-/** Processes run unconfined, and a cluster is not this machine's to offer, so `auto` leaves them out. */
-const FOUND_BY_AUTO: Runtime[] = ['docker', 'xen', 'qemu'];
-
-/** Each runtime that the list asks for, and whether it was named, and so must be there. */
-export function runtimesIn(list: string): Map<Runtime, boolean> {
-  const words = list.split(',').map((word) => word.trim());
-  const runtimes = new Map(words.includes('auto') ? FOUND_BY_AUTO.map((runtime) => [runtime, false]) : []);
+/** Returns each runtime that the flags ask for, and whether it was named and so must be there. */
+export function wantedRuntimes(settings: DriverSettings): Map<Runtime, boolean> {
+  const words = settings.runtime.split(',').map((word) => word.trim());
+  const found = words.includes('auto') ? RUNTIMES.filter((name) => runtimeOf(name).auto) : [];
+  const wanted = new Map(found.map((name) => [name, false]));
   for (const word of words.filter((each) => each !== 'auto')) {
     const runtime = RUNTIMES.find((known) => known === word);
     const remedy = `Give --runtime auto, or one or more of ${RUNTIMES.join(', ')}.`;
     if (!runtime) throw new EdgetideError('invalid', `The agent has no runtime "${word}".`, remedy);
-    runtimes.set(runtime, true);
+    wanted.set(runtime, true);
   }
-  if (runtimes.has('kubernetes') && runtimes.size > 1) {
-    const remedy = 'Give --runtime kubernetes alone, and run a second agent for this machine’s own runtimes.';
+  const cluster = [...wanted.keys()].find((name) => runtimeOf(name).network === 'cluster');
+  if (cluster && wanted.size > 1) {
+    const remedy = `Give --runtime ${cluster} alone, and run a second agent for this machine’s own runtimes.`;
     throw new EdgetideError('invalid', 'An agent stands for a cluster or for its own machine, not both.', remedy);
   }
-  return runtimes;
+  checkClusterFlags(settings, cluster);
+  return wanted;
 }
 
-export interface Detected {
-  drivers: OpenDriver[];
-  /** Why each runtime that `auto` looked for is not among them. */
-  misses: Map<Runtime, EdgetideError>;
-}
-
-/** Finds the runtimes, and changes nothing. A mistake in a flag fails even under `auto`. */
-export async function detectDrivers(settings: DriverSettings): Promise<Detected> {
+/**
+ * Finds the runtimes, and changes nothing. `misses` says why `auto` did not find a runtime. A mistake in a flag fails
+ * even under `auto`.
+ */
+export async function detectDrivers(
+  settings: DriverSettings,
+): Promise<{ drivers: OpenDriver[]; misses: Map<Runtime, EdgetideError> }> {
   const drivers: OpenDriver[] = [];
   const misses = new Map<Runtime, EdgetideError>();
-  const wanted = runtimesIn(settings.runtime);
-  checkClusterFlags(settings, wanted.has('kubernetes'));
-  for (const [runtime, named] of wanted) {
+  for (const [runtime, isNamed] of wantedRuntimes(settings)) {
     try {
-      drivers.push(await DETECTORS[runtime](settings));
+      drivers.push(await (await loadDriver(runtime)).detect(settings, runtime));
     } catch (error) {
-      if (named || !(error instanceof EdgetideError && error.kind === 'unavailable')) throw error;
+      if (isNamed || !(error instanceof EdgetideError && error.kind === 'unavailable')) throw error;
       misses.set(runtime, error);
     }
   }
   if (drivers.length > 0) return { drivers, misses };
-  const [docker, ...others] = misses.values();
+  const [first, ...others] = misses.values();
   const problems = [...new Set(others.map(({ problem }) => problem))].join(' ');
-  const remedy = `For Xen or QEMU: ${problems} \`edgetide doctor\` has the remedy.`;
-  throw new EdgetideError('unavailable', messageOf(docker), remedy);
+  const remedy = `For ${[...misses.keys()].slice(1).join(' or ')}: ${problems} \`edgetide doctor\` has the remedy.`;
+  throw new EdgetideError('unavailable', messageOf(first), remedy);
 }

@@ -8,54 +8,39 @@ import { type Runtime, runtimeOf } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
 import type { Subnet } from '../../lib/support/addresses.ts';
-import { secretEnvOf } from '../configuration.ts';
 import type { ConnectionCounter } from '../connections/counter.ts';
+import type { HostChecks } from '../doctor/finding.ts';
 import type { MachineUse } from '../system/procfs.ts';
 
-/** The same driver, but for the methods in `changes`. */
-export function overridden(driver: Driver, changes: Partial<Driver>): Driver {
-  return new Proxy(driver, {
-    get(target: Driver, name: keyof Driver): unknown {
-      const member = changes[name] ?? target[name];
-      // Private fields are out of a proxy's reach.
-      return typeof member === 'function' ? member.bind(target) : member;
-    },
-  });
-}
-
-/** How an instance finds other services. */
-export interface Naming {
-  zone?: string;
-  /** Absent if the agent's resolver cannot serve it. `fallbacks` are for while the agent is away. */
-  resolver?: { address: string; port: number; fallbacks: readonly string[] };
-}
-
-export interface Launch extends Naming {
+export interface Launch {
   id: string;
-  /** Empty at the start, for a driver without a subnet. */
+  /** Empty in a call to `start`, for a driver without a subnet. */
   address: string;
   spec: InstanceSpec;
   secrets?: SecretValues;
+  zone?: string;
+  /** Absent if the agent's resolver cannot serve the instance. It asks the `fallbacks` while the agent is down. */
+  resolver?: { address: string; port: number; fallbacks: readonly string[] };
 }
 
 export interface StartOptions {
   /** For a runtime that pulls as it starts. */
   access?: RegistryAccess;
-  /** May end the wait for a start, but only once `remove` would clear all of it. */
+  /** Ends the wait for a start, but only once `remove` could clear all of it. */
   signal?: AbortSignal;
 }
 
-/** What a runtime that places instances by itself tells of a start. */
+/** What `start` returns from a runtime that places instances by itself. */
 export interface Placed {
-  /** Absent only if it has already ended. */
+  /** Absent only if the instance has already ended. */
   address?: string;
-  /** The part of the start that went on pulling its image, if it had to. */
+  /** How much of the start was spent pulling the image, if there was a pull. */
   pullMs?: number;
 }
 
 export interface PullOptions {
   access?: RegistryAccess;
-  /** No deploy waits for it. */
+  /** This is a pull ahead, which no deploy waits for. */
   ahead?: boolean;
   /** Awaited once it is clear that the image will be downloaded. */
   onDownload?(): Promise<void>;
@@ -69,7 +54,7 @@ export interface Consumption {
   /** Bytes since it started, where the runtime counts them. */
   received?: number;
   sent?: number;
-  /** When the runtime took it, in milliseconds, if that was a while ago. */
+  /** When the runtime took this reading, in milliseconds, if that was a while ago. */
   takenAt?: number;
 }
 
@@ -79,7 +64,7 @@ export type Traffic = { connections: number } | { bytes: number };
 /** A host's volumes, whichever instances they are for. */
 export interface Volumes {
   has(name: string): Promise<boolean>;
-  /** False if there was none. It refuses one that a container has, and a path on the host. */
+  /** Returns false if there was no such volume. It refuses one that a container uses, and a path on the host. */
   delete(name: string): Promise<boolean>;
   /** Hands `send` the content as a tar. It refuses a volume that a running container can write. */
   export(copy: VolumeCopy, signal: AbortSignal, send: (tar: Readable) => Promise<void>): Promise<void>;
@@ -154,6 +139,12 @@ export interface QuickMeter {
   quickConsumption(id: string): Promise<Consumption | undefined>;
 }
 
+/** For a runtime that gives an instance several resolvers, so that it can fall back on the host's. */
+export interface ResolverList {
+  /** Returns the resolvers that the runtime's own settings name in place of those in resolv.conf. */
+  configuredResolvers(): string[];
+}
+
 /** What only some drivers implement, each under the name of one of its members. */
 interface Abilities {
   pause: Pausable;
@@ -162,6 +153,7 @@ interface Abilities {
   postStart: PostStartHook;
   watchMachine: MachineWatcher;
   quickConsumption: QuickMeter;
+  configuredResolvers: ResolverList;
 }
 
 export function can<Name extends keyof Abilities>(driver: Driver, ability: Name): driver is Driver & Abilities[Name] {
@@ -173,7 +165,7 @@ export interface DriverContext {
   dataDir: string;
   /** Whether clients reach instances only through the host's HAProxy. */
   isForwarded?: boolean;
-  /** What a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
+  /** Returns what a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
   imagesInUse(): string[];
   /** An image has left the host's cache. */
   onEvicted?(digest: string): void;
@@ -182,26 +174,14 @@ export interface DriverContext {
   warn(message: string): void;
 }
 
-/** Made by a check that changes nothing, so that a missing runtime is reported before any state is written. */
 export type OpenDriver = (context: DriverContext) => Promise<Driver>;
 
-/** In place of the default `stopTimeout`, for an instance that will never learn that it should stop. */
-export const DEAF_STOP_SECONDS = 3;
-
-/** The environment of an instance: the service's own, where to listen, and where to look names up. */
-export function environmentOf(launch: Launch): Record<string, string> {
-  const { id, address, spec, zone, resolver } = launch;
-  return {
-    ...spec.env,
-    ...secretEnvOf(launch),
-    EDGETIDE_INSTANCE: id,
-    EDGETIDE_SERVICE: spec.service,
-    EDGETIDE_BUILD: spec.build,
-    EDGETIDE_ADDRESS: address,
-    EDGETIDE_PORT: String(spec.port),
-    ...(zone && { EDGETIDE_ZONE: zone }),
-    ...(resolver && { EDGETIDE_RESOLVER: resolver.address, EDGETIDE_RESOLVER_PORT: String(resolver.port) }),
-  };
+/** The default export of each driver's index.ts. `Settings` are the flags of `agent` and `doctor` that it reads. */
+export interface DriverModule<Settings, Name = Runtime> {
+  /** Throws if the runtime is missing. It changes nothing, so that is reported before any state is written. */
+  detect(settings: Settings, runtime: Name): OpenDriver | Promise<OpenDriver>;
+  /** Returns what `doctor` should look at. The runtime is unusable if a required check fails. */
+  checks(settings: Settings, runtime: Name): HostChecks | Promise<HostChecks>;
 }
 
 /** Throws if the driver cannot pause. */
@@ -211,23 +191,18 @@ export function pausable(driver: Driver): Pausable {
   throw new EdgetideError('invalid', 'This host cannot pause an instance.', remedy);
 }
 
-/** The agent's ID in a container's or a domain's name keeps a driver off all that are not its own. */
-export function ownName(id: string, agentId: string): string {
-  return `edgetide-${id}-${agentId}`;
-}
-
-/** Undefined if the name is not one of this agent's. */
-export function idInOwnName(name: string, agentId: string): string | undefined {
-  const id = name.slice('edgetide-'.length, -`-${agentId}`.length);
-  return ownName(id, agentId) === name ? id : undefined;
-}
-
-/** The offer of a driver whose instances have their addresses in a subnet. */
-export function offerOn({ runtime, subnet }: { runtime: Runtime; subnet: Subnet }, architecture: string): Offer {
-  return { name: runtime, architecture, subnet: subnet.cidr, addresses: subnet.addresses.length };
-}
-
 /** The address to probe from. On loopback, only a probe's source address tells it from a client. */
 export function probeSource({ runtime, gateway }: Driver): string | undefined {
   return runtimeOf(runtime).network === 'loopback' ? gateway : undefined;
+}
+
+/** Returns the same driver, with the methods in `changes` replaced. */
+export function overridden(driver: Driver, changes: Partial<Driver>): Driver {
+  return new Proxy(driver, {
+    get(target: Driver, name: keyof Driver): unknown {
+      const member = changes[name] ?? target[name];
+      // Private fields are out of a proxy's reach.
+      return typeof member === 'function' ? member.bind(target) : member;
+    },
+  });
 }

@@ -10,20 +10,30 @@ import {
   type PortMode,
 } from '../../lib/model/port-mode.ts';
 import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
-import type { Server } from './haproxy/config.ts';
-import type { NamedFront } from './ingress.ts';
+import type { Ingress } from './ingress.ts';
+
+/** An instance behind HAProxy. Its ID is a DNS label and its address an IP address, so neither needs quoting. */
+export interface Server {
+  id: string;
+  address: string;
+  port: number;
+  /** If false, it only keeps the connections that it has. */
+  takesNew: boolean;
+  weight?: number;
+  proxyProtocol?: boolean;
+}
 
 /** The instances of one service that take clients in one way. */
 export interface Pool {
   service: string;
   mode: PortMode;
   servers: Server[];
-  /** Undefined if no client is to be given to it. */
+  /** The host names that lead to it, or undefined if it is to get no new client. */
   names?: readonly string[];
   keyPair?: KeyPair;
-  /** All its instances drain or are unready, so clients that keep their connections must be sent to look the name up again. */
+  /** All its instances drain or are unready, so clients that keep their connections must look the name up again. */
   isLeaving?: boolean;
-  /** It is leaving and the TTL has run out, so that lookup no longer leads back here. */
+  /** It is leaving and the TTL has run out, so a new lookup no longer leads back to this host. */
   isUnnamed?: boolean;
 }
 
@@ -36,30 +46,31 @@ export interface ForwardedPort {
   taken?: readonly string[];
 }
 
-type IsFit = (record: InstanceRecord) => boolean;
+type InstanceIds = ReadonlySet<string>;
+type IsReady = (record: InstanceRecord) => boolean;
 
-/** While a rollout changes a service's mode, its names can lead to only one of the two: the newer that is fit. */
-function leadingMode(own: readonly InstanceRecord[], isFit: IsFit): PortMode {
+/** While a rollout changes a service's mode, its names can lead to only one mode: the newest that is ready. */
+function leadingMode(own: readonly InstanceRecord[], isReady: IsReady): PortMode {
   const rank = (record: InstanceRecord): number =>
-    Number(isFit(record)) + Number(isFit(record) || mayHaveClients(record));
+    Number(isReady(record)) + Number(isReady(record) || mayHaveClients(record));
   const [leader] = own.toSorted((a, b) => rank(b) - rank(a) || b.spec.revision - a.spec.revision);
   return modeOf(leader?.spec ?? {});
 }
 
 function poolsOf(
   service: string,
-  own: readonly InstanceRecord[],
-  isFit: IsFit,
-  unnamed: ReadonlySet<string>,
-  front?: NamedFront,
+  own: InstanceRecord[],
+  isReady: IsReady,
+  unnamed: InstanceIds,
+  front?: Ingress,
 ): Pool[] {
-  const leading = leadingMode(own, isFit);
+  const leading = leadingMode(own, isReady);
   return [...Map.groupBy(own, ({ spec }) => modeOf(spec))].map(([mode, members]) => {
-    // Resolvers still name this host for a TTL after its last fit instance has left, and longer if no host has one.
-    const isLeaving = !members.some(isFit);
+    // Resolvers still name this host for a TTL after its last ready instance has left, and longer if no host has one.
+    const isLeaving = !members.some(isReady);
     const servers = members.map((record) => {
       const { id, address = '', spec, weight } = record;
-      const takesNew = isFit(record) || (isLeaving && mayHaveClients(record));
+      const takesNew = isReady(record) || (isLeaving && mayHaveClients(record));
       return { id, address, port: spec.port, takesNew, weight, proxyProtocol: spec.proxyProtocol };
     });
     if (mode !== leading || (endsTls(mode) && !front?.keyPair)) return { service, mode, servers };
@@ -69,44 +80,41 @@ function poolsOf(
   });
 }
 
-/** The first claimant has the port, with those that can share it. */
-function sharers(claimants: readonly InstanceRecord[], isFit: IsFit): InstanceRecord[] {
+/** Returns the instances that get the port: those of its first claimant, and those that can share it. */
+function sharers(claimants: readonly InstanceRecord[], isReady: IsReady): InstanceRecord[] {
   const [first] = claimants;
   if (!first) return [];
   const own = claimants.filter(({ spec }) => spec.service === first.spec.service);
-  const hasNeighbours = claimants.some(
-    (other) => !own.includes(other) && canShare(modeOf(other.spec), modeOf(first.spec)),
-  );
-  const mode = hasNeighbours ? modeOf(first.spec) : leadingMode(own, isFit);
+  const others = claimants.filter((other) => !own.includes(other));
+  const hasNeighbours = others.some(({ spec }) => canShare(modeOf(spec), modeOf(first.spec)));
+  const mode = hasNeighbours ? modeOf(first.spec) : leadingMode(own, isReady);
   return (mode === 'tcp' ? own : claimants).filter(({ spec }) => kindOf(modeOf(spec)) === kindOf(mode));
 }
 
 /**
- * What each port must forward to. `admitted` have passed a probe, and wait for this to be called ready. `unnamed` drain,
- * and no resolver still names the host for them.
+ * Returns what each port must forward to. The `admitted` instances have passed a probe, and become ready once they are
+ * forwarded to. The `unnamed` ones drain, and no resolver still names the host for them.
  */
 export function forwardedPorts(
   records: readonly InstanceRecord[],
-  admitted: ReadonlySet<string>,
-  fronts: ReadonlyMap<string, NamedFront> = new Map(),
-  unnamed: ReadonlySet<string> = new Set(),
+  admitted: InstanceIds,
+  fronts: ReadonlyMap<string, Ingress> = new Map(),
+  unnamed: InstanceIds = new Set(),
 ): Map<number, ForwardedPort> {
-  const isFit: IsFit = ({ id, stage, unready }) =>
+  const isReady: IsReady = ({ id, stage, unready }) =>
     stage === 'ready' ? unready === undefined : stage === 'probing' && admitted.has(id);
-  // HAProxy already runs for one that is warm, so that it is only a command away from its clients.
+  // HAProxy already runs for a warm instance, so that one command gives it its clients.
   const isNext = (record: InstanceRecord): boolean =>
-    isFit(record) || isPaused(record) || (record.stage === 'probing' && record.startedAt !== undefined);
+    isReady(record) || isPaused(record) || (record.stage === 'probing' && record.startedAt !== undefined);
   // Those with clients come first, so that a port stays with the service that has it.
-  const members = [
-    ...records.filter(mayHaveClients),
-    ...records.filter((record) => isNext(record) && !mayHaveClients(record)),
-  ];
+  const next = records.filter((record) => isNext(record) && !mayHaveClients(record));
+  const members = [...records.filter(mayHaveClients), ...next];
 
   const ports = new Map<number, ForwardedPort>();
   for (const [port, claimants] of Map.groupBy(members, ({ spec }) => publicPortOf(spec))) {
-    const byService = Map.groupBy(sharers(claimants, isFit), ({ spec }) => spec.service);
+    const byService = Map.groupBy(sharers(claimants, isReady), ({ spec }) => spec.service);
     const pools = [...byService].flatMap(([service, own]) =>
-      poolsOf(service, own, isFit, unnamed, fronts.get(service)),
+      poolsOf(service, own, isReady, unnamed, fronts.get(service)),
     );
     ports.set(port, { kind: kindOf(pools[0]?.mode ?? 'tcp'), pools });
   }

@@ -4,7 +4,7 @@ import type { FrontList } from '../../lib/model/front-wire.ts';
 import { publicPortOf } from '../../lib/model/instance.ts';
 import { endsTls } from '../../lib/model/port-mode.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
-import type { ConnectionCounter, ConnectionReading, Listener } from '../connections/counter.ts';
+import type { ConnectionCounter, Listener, Readings } from '../connections/counter.ts';
 import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
@@ -12,7 +12,7 @@ import { type ForwardedPort, forwardedPorts } from './forwarded-ports.ts';
 import { whyUnservable } from './haproxy/certificates.ts';
 import { Haproxy } from './haproxy/process.ts';
 import { RunningTotals } from './haproxy/servers.ts';
-import { FRONTS_FACT, HeldFronts } from './ingress.ts';
+import { FRONTS_FACT, IngressStore } from './ingress.ts';
 import { bindAddressFor } from './settings.ts';
 
 // This is also how soon a killed HAProxy is started again.
@@ -22,13 +22,13 @@ function portsIn(folder: string): number[] {
   return readdirSync(folder).flatMap((name) => (/^\d+\.cfg$/.test(name) ? parseInt(name, 10) : []));
 }
 
-/** For an agent that comes back routed. */
+/** Stops the HAProxy processes of an agent that has come back routed. */
 export async function stopForwarding(folder: string, facts: AgentStore['facts']): Promise<void> {
   facts.delete(FRONTS_FACT);
   for (const port of existsSync(folder) ? portsIn(folder) : []) await new Haproxy(folder, port).stop();
 }
 
-export interface Forwarding {
+interface ForwarderSettings {
   folder: string;
   advertise: string;
   facts: AgentStore['facts'];
@@ -38,29 +38,29 @@ export interface Forwarding {
 /** Keeps HAProxy in step with the instances, on a host whose clients all come to one address. */
 export class Forwarder implements ConnectionCounter {
   readonly advertise: string;
-  readonly #settings: Forwarding;
+  readonly #settings: ForwarderSettings;
   readonly #repeater = new Repeater(
-    () => this.#bringInStep(),
+    () => this.#sync(),
     () => CHECK_EVERY_MS,
   );
   readonly #admitted = new Set<string>();
   readonly #unnamed = new Set<string>();
   readonly #faults = new Map<number, unknown>();
-  readonly #fronts: HeldFronts;
+  readonly #ingress: IngressStore;
   readonly #totals = new RunningTotals();
   #ports = new Map<number, ForwardedPort>();
-  /** Those that may have a process. */
+  /** The ports that may have a process. */
   readonly #running: Set<number>;
   readonly #bindAddress: string;
   #records: (() => InstanceRecord[]) | undefined;
 
-  constructor(settings: Forwarding) {
+  constructor(settings: ForwarderSettings) {
     this.advertise = settings.advertise;
     this.#settings = settings;
     mkdirSync(settings.folder, { recursive: true, mode: 0o700 });
     // HAProxy gives up root, and must still reach its own sockets there. Each file is closed to others.
     chmodSync(settings.folder, 0o711);
-    this.#fronts = new HeldFronts(settings.facts, async (keyPair, service) => {
+    this.#ingress = new IngressStore(settings.facts, async (keyPair, service) => {
       const refusal = await whyUnservable(keyPair, settings.folder);
       if (refusal) settings.warn(`HAProxy cannot serve the new certificate of ${service}: ${refusal}.`);
       return refusal;
@@ -75,16 +75,16 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
-  /** Resolves once they are stored, and HAProxy has been given them. */
+  /** Resolves once the ingress routes are stored, and HAProxy has them. */
   async holdFronts(list: FrontList): Promise<void> {
-    await this.#fronts.take(list, () => this.#records?.() ?? []);
+    await this.#ingress.take(list, () => this.#records?.() ?? []);
     await this.#repeater.runSoon();
   }
 
-  /** What the orchestrator has yet to send for the instance. One that gives no mode sends nothing. */
+  /** Says what the orchestrator has yet to send for the instance. An orchestrator that gives no mode sends nothing. */
   lacks({ spec: { service, mode } }: InstanceRecord): string | undefined {
     if (mode === undefined || mode === 'tcp') return undefined;
-    const front = this.#fronts.byService.get(service);
+    const front = this.#ingress.byService.get(service);
     if (!front) return 'It waits for its host to be told its names.';
     if (!endsTls(mode) || front.keyPair) return undefined;
     return front.refusal ? `HAProxy cannot serve its certificate: ${front.refusal}.` : 'It waits for its certificate.';
@@ -103,7 +103,7 @@ export class Forwarder implements ConnectionCounter {
     if (this.#faults.has(port)) throw this.#faults.get(port);
   }
 
-  /** For one that has drained for a TTL. If it is its service's last here, HTTP/2 clients are then sent away. */
+  /** Called when an instance has drained for a TTL. If it is its service's last here, HTTP/2 clients are sent away. */
   ttlRanOut(id: string): Promise<void> {
     this.#unnamed.add(id);
     return this.#repeater.runSoon();
@@ -115,24 +115,19 @@ export class Forwarder implements ConnectionCounter {
     void this.#repeater.runSoon();
   }
 
-  /** After a change to an instance's weight or readiness. */
+  /** Called after a change to an instance's weight or readiness. */
   weightChanged(): void {
     void this.#repeater.runSoon();
   }
 
-  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
-    const stats = await Promise.all(
-      [...this.#ports.keys()].map((port) =>
-        this.#proxy(port)
-          .stats()
-          .catch(() => []),
-      ),
-    );
+  async countConnections(listeners: readonly Listener[]): Promise<Readings> {
+    const asking = [...this.#ports.keys()].map((port) => this.#proxy(port).stats());
+    const stats = await Promise.all(asking.map((answer) => answer.catch(() => undefined)));
     const ids = listeners.map(({ id }) => id);
     return this.#totals.advance(new Map(stats.flatMap((servers) => [...(servers ?? [])])), ids);
   }
 
-  /** What still has instances goes on forwarding. */
+  /** A port that still has instances goes on forwarding. */
   close(): Promise<void> {
     return this.#repeater.stop();
   }
@@ -141,28 +136,26 @@ export class Forwarder implements ConnectionCounter {
     return new Haproxy(this.#settings.folder, port);
   }
 
-  async #placeholder(): Promise<string> {
-    return `${(await selfSigned(this.#settings.facts, 'placeholder')).trim().replace(/\s*\n/g, '\n')}\n`;
-  }
-
-  async #bringInStep(): Promise<void> {
+  async #sync(): Promise<void> {
     if (!this.#records) return;
     const records = this.#records();
     try {
-      this.#fronts.prune(records);
+      this.#ingress.prune(records);
     } catch {
       // A full disk must not stop the forwarding, and the next round tries again.
     }
-    this.#ports = forwardedPorts(records, this.#admitted, this.#fronts.byService, this.#unnamed);
+    this.#ports = forwardedPorts(records, this.#admitted, this.#ingress.byService, this.#unnamed);
     for (const port of this.#ports.keys()) this.#running.add(port);
-    await Promise.all([...this.#running].map((port) => this.#bringPortInStep(port)));
+    await Promise.all([...this.#running].map((port) => this.#syncPort(port)));
   }
 
-  async #bringPortInStep(port: number): Promise<void> {
+  async #syncPort(port: number): Promise<void> {
     const forwarded = this.#ports.get(port);
     try {
-      const placeholder = forwarded?.kind === 'tls' ? await this.#placeholder() : undefined;
-      await (forwarded ? this.#proxy(port).serve(this.#bindAddress, forwarded, placeholder) : this.#proxy(port).stop());
+      const pem = forwarded?.kind === 'tls' ? await selfSigned(this.#settings.facts, 'placeholder') : '';
+      const placeholder = `${pem}\n`.trimStart().replace(/\s*\n/g, '\n');
+      const proxy = this.#proxy(port);
+      await (forwarded ? proxy.serve(this.#bindAddress, forwarded, placeholder) : proxy.stop());
       if (!forwarded) this.#running.delete(port);
       this.#faults.delete(port);
     } catch (error) {

@@ -8,18 +8,18 @@ import type { AgentStore } from '../state.ts';
 
 export const FRONTS_FACT = 'fronts/1';
 
-export interface NamedFront extends Pick<Front, 'ports' | 'keyPair'> {
+export interface Ingress extends Pick<Front, 'ports' | 'keyPair'> {
   names: string[];
   /** Why the last key pair that came was not taken. */
   refusal?: string;
 }
 
-type HeldFront = Front & Pick<NamedFront, 'refusal'>;
+type StoredFront = Front & Pick<Ingress, 'refusal'>;
 
-interface Held extends Pick<FrontList, 'sender' | 'version' | 'zones'> {
-  fronts: HeldFront[];
-  /** Earlier fronts, for instances that outlast their service or its `tls`. */
-  kept: HeldFront[];
+interface Stored extends Pick<FrontList, 'sender' | 'version' | 'zones'> {
+  fronts: StoredFront[];
+  /** Earlier routes, kept for instances that outlast their service or its `tls`. */
+  kept: StoredFront[];
 }
 
 /** Instances' resolver takes `api` for `api.<zone>`, and a caller then sends just that as its Host. */
@@ -28,9 +28,9 @@ function shortNames(names: readonly string[], zones: readonly string[]): string[
   return relative.filter((name) => name !== '' && !name.includes('.'));
 }
 
-/** A name that two fronts have goes to the first. */
-function named({ zones, fronts, kept }: Held): Map<string, NamedFront> {
-  const byService = new Map<string, NamedFront>();
+/** A name that two services have goes to the first. */
+function ingressByService({ zones, fronts, kept }: Stored): Map<string, Ingress> {
+  const byService = new Map<string, Ingress>();
   const taken = new Set<string>();
   for (const { service, ports, hostnames, builds, keyPair, refusal } of [...fronts, ...kept]) {
     const newer = byService.get(service);
@@ -48,32 +48,32 @@ function named({ zones, fronts, kept }: Held): Map<string, NamedFront> {
   return byService;
 }
 
-/** The host's fronts. They are stored, so that agent and HAProxy come back without the orchestrator. */
-export class HeldFronts {
-  byService: ReadonlyMap<string, NamedFront>;
+/** The host's ingress routes (fronts). They are stored, so that agent and HAProxy restart without the orchestrator. */
+export class IngressStore {
+  byService: ReadonlyMap<string, Ingress>;
   readonly #facts: AgentStore['facts'];
-  readonly #vet: (keyPair: KeyPair, service: string) => Promise<string | undefined>;
-  #held: Held;
+  readonly #check: (keyPair: KeyPair, service: string) => Promise<string | undefined>;
+  #stored: Stored;
   #turn: Promise<unknown> = Promise.resolve();
 
-  /** `vet` resolves to why a key pair cannot be served, if it cannot. */
-  constructor(facts: AgentStore['facts'], vet: (keyPair: KeyPair, service: string) => Promise<string | undefined>) {
+  /** `check` resolves to why a key pair cannot be served, if it cannot. */
+  constructor(facts: AgentStore['facts'], check: (keyPair: KeyPair, service: string) => Promise<string | undefined>) {
     this.#facts = facts;
-    this.#vet = vet;
+    this.#check = check;
     const stored = facts.get(FRONTS_FACT);
-    this.#held = stored ? JSON.parse(stored) : { sender: '', version: 0, zones: [], fronts: [], kept: [] };
-    this.byService = named(this.#held);
+    this.#stored = stored ? JSON.parse(stored) : { sender: '', version: 0, zones: [], fronts: [], kept: [] };
+    this.byService = ingressByService(this.#stored);
   }
 
-  /** One list at a time. A key pair that is refused leaves the one before it in use. */
+  /** Stores one list at a time. A key pair that is refused leaves the one before it in use. */
   take(list: FrontList, records: () => InstanceRecord[]): Promise<void> {
     const taken = this.#turn.then(async () => {
       const { sender, version } = list;
-      if (sender === this.#held.sender && version <= this.#held.version) return;
-      const fronts: HeldFront[] = [];
-      for (const front of list.fronts) fronts.push(await this.#vetted(front));
-      const zones = list.zones.length > 0 ? list.zones : this.#held.zones;
-      const kept = stillNeeded([...this.#held.fronts, ...this.#held.kept], fronts, records());
+      if (sender === this.#stored.sender && version <= this.#stored.version) return;
+      const fronts: StoredFront[] = [];
+      for (const front of list.fronts) fronts.push(await this.#checked(front));
+      const zones = list.zones.length > 0 ? list.zones : this.#stored.zones;
+      const kept = stillNeeded([...this.#stored.fronts, ...this.#stored.kept], fronts, records());
       this.#store({ sender, version, zones, fronts, kept });
     });
     this.#turn = taken.catch(() => undefined);
@@ -82,25 +82,29 @@ export class HeldFronts {
 
   /** Forgets what was kept for instances that have since gone. */
   prune(records: readonly InstanceRecord[]): void {
-    const kept = stillNeeded(this.#held.kept, this.#held.fronts, records);
-    if (kept.length < this.#held.kept.length) this.#store({ ...this.#held, kept });
+    const kept = stillNeeded(this.#stored.kept, this.#stored.fronts, records);
+    if (kept.length < this.#stored.kept.length) this.#store({ ...this.#stored, kept });
   }
 
-  async #vetted(front: Front): Promise<HeldFront> {
+  async #checked(front: Front): Promise<StoredFront> {
     const before = this.byService.get(front.service)?.keyPair;
     if (!front.keyPair || isDeepStrictEqual(front.keyPair, before)) return front;
-    const refusal = await this.#vet(front.keyPair, front.service);
+    const refusal = await this.#check(front.keyPair, front.service);
     return refusal === undefined ? front : { ...front, keyPair: before, refusal };
   }
 
-  #store(held: Held): void {
-    this.#facts.set(FRONTS_FACT, JSON.stringify(held));
-    this.#held = held;
-    this.byService = named(held);
+  #store(stored: Stored): void {
+    this.#facts.set(FRONTS_FACT, JSON.stringify(stored));
+    this.#stored = stored;
+    this.byService = ingressByService(stored);
   }
 }
 
-function stillNeeded(earlier: HeldFront[], listed: readonly Front[], records: readonly InstanceRecord[]): HeldFront[] {
+function stillNeeded(
+  earlier: StoredFront[],
+  listed: readonly Front[],
+  records: readonly InstanceRecord[],
+): StoredFront[] {
   const now = new Map(listed.map((front) => [front.service, front]));
   return earlier.filter(({ service, keyPair }) => {
     const own = records.filter(({ spec }) => spec.service === service);

@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { messageOf } from '../../lib/model/errors.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { AgentStore } from '../state.ts';
-import { NftSession } from '../system/nftables.ts';
+import { dropTable, NftSession } from '../system/nftables.ts';
 
 // This is how soon a table that was flushed with the firewall is made again.
 const CHECK_EVERY_MS = 30_000;
@@ -13,15 +13,9 @@ const HAS_TABLE = 'refusing';
 function tableCommands(table: string): string[] {
   const refuse = (match: string): string => `${match} tcp flags & (syn | ack) == syn reject with tcp reset;`;
   const rules = `${refuse('ip daddr @v4')} ${refuse('ip6 daddr @v6')}`;
-  const chains = ['forward', 'output'].map(
-    (hook) => `chain ${hook} { type filter hook ${hook} priority -1; ${rules} };`,
-  );
+  const chain = (hook: string): string => `chain ${hook} { type filter hook ${hook} priority -1; ${rules} };`;
   const sets = 'set v4 { type ipv4_addr; }; set v6 { type ipv6_addr; };';
-  return [...removalCommands(table), `table ${table} { ${sets} ${chains.join(' ')} }`];
-}
-
-function removalCommands(table: string): string[] {
-  return [`add table ${table}`, `delete table ${table}`];
+  return [dropTable(table), `table ${table} { ${sets} ${chain('forward')} ${chain('output')} }`];
 }
 
 function memberCommands(table: string, addresses: readonly string[]): string[] {
@@ -55,7 +49,7 @@ export class Refusals {
     this.#warn = warn;
   }
 
-  /** Resolves once just the current addresses refuse, or that has proved impossible. */
+  /** Resolves once exactly the current addresses refuse connections, or that has proved impossible. */
   bringInStep(): Promise<void> {
     return this.#repeater.runSoon();
   }
@@ -64,7 +58,7 @@ export class Refusals {
   async close(): Promise<void> {
     await this.#repeater.stop();
     if (this.#session && this.#addresses().length === 0) {
-      await this.#session.run(removalCommands(this.#table)).catch(() => undefined);
+      await this.#session.run([dropTable(this.#table)]).catch(() => undefined);
     }
     this.#session?.close();
   }
@@ -75,13 +69,8 @@ export class Refusals {
     // Where nft has never worked there is no hurry. Where it has, an address that was resumed may still be refused.
     if (!this.#hasWorked && performance.now() - (this.#failedAt ?? -Infinity) < CHECK_EVERY_MS) return;
     const members = memberCommands(this.#table, addresses);
-    if (
-      await this.#session?.run(members).then(
-        () => true,
-        () => false,
-      )
-    )
-      return;
+    const updated = this.#session?.run(members).then(() => true);
+    if (await updated?.catch(() => false)) return;
     this.#session?.close();
     this.#session = new NftSession();
     try {

@@ -15,7 +15,7 @@ function ownAddresses(): string[] {
   return Object.values(networkInterfaces()).flatMap((entries) => entries?.map(({ address }) => address) ?? []);
 }
 
-/** The address that DNS gives for a forwarded host; undefined for a routed one. */
+/** Returns the address that DNS gives for a forwarded host, or undefined for a routed one. */
 export async function advertisedAddress({ network, advertise }: NetworkSettings): Promise<string | undefined> {
   if (advertise === undefined) return network === 'forwarded' ? defaultAddress() : undefined;
   if (network === 'routed') {
@@ -28,7 +28,7 @@ export async function advertisedAddress({ network, advertise }: NetworkSettings)
   throw new EdgetideError('invalid', `DNS cannot advertise ${JSON.stringify(advertise)}.`, remedy);
 }
 
-/** That of the interface with the default route. */
+/** Returns the address of the interface with the default route. */
 async function defaultAddress(): Promise<string> {
   const routes = await runProgram('ip', ['-json', 'route', 'show', 'default']).catch(() => '');
   const [route] = JSON.parse(routes || '[]') as { dev: string; prefsrc?: string }[];
@@ -45,10 +45,14 @@ export function bindAddressFor(advertise: string): string {
   return existsSync('/proc/net/if_inet6') ? '::' : '0.0.0.0';
 }
 
-/** Resolves to its version. */
+/** Returns HAProxy's version, or throws if it is missing or too old. */
 export async function checkHaproxy(): Promise<string> {
   const version = /version (\d+)\.(\d+)\S*/.exec(await runProgram('haproxy', ['-v']));
   if (Number(version?.[1]) * 100 + Number(version?.[2]) >= 204) return `HAProxy ${version?.[0]}`;
   const problem = `HAProxy here has ${version?.[0] ?? 'an unknown version'}, which cannot add servers as it runs.`;
   throw new EdgetideError('unavailable', problem, 'Install HAProxy 2.4 or later, or use --network routed.');
+}
+
+export function isForwarded({ network, advertise }: NetworkSettings): boolean {
+  return network === 'forwarded' || advertise !== undefined;
 }

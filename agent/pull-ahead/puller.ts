@@ -8,8 +8,7 @@ import {
   type WantedImage,
 } from '../../lib/model/pull-ahead.ts';
 import { runtimeOf } from '../../lib/model/runtimes.ts';
-import type { Cancel, Ids } from '../../lib/support/clock.ts';
-import { RANDOM_IDS, ScopedClock, SYSTEM_CLOCK, within } from '../../lib/support/clock.ts';
+import { type Cancel, type Ids, RANDOM_IDS, ScopedClock, SYSTEM_CLOCK, within } from '../../lib/support/clock.ts';
 import { type Driver, overridden, type PullOptions } from '../drivers/driver.ts';
 import { afterArrival, afterFailure, afterList, afterStop, type Entry, nextInLine, reportOf } from './schedule.ts';
 

@@ -6,18 +6,18 @@ import { backOffMs } from '../../lib/support/back-off.ts';
 /** One image on the list. Times are monotonic milliseconds. */
 export interface Entry extends ImageReport {
   access?: RegistryAccess;
-  /** In a row. */
+  /** Failures in a row. */
   failures: number;
   dueAt: number;
 }
 
 const FIRST_WAIT_MS = 1000;
 const LONGEST_WAIT_MS = 300_000;
-// Nothing tells the agent of a `docker image prune`. A look costs no request to the registry.
+// Nothing tells the agent of a `docker image prune`, so it checks its images again. That asks nothing of the registry.
 const LOOK_AGAIN_MS = 300_000;
 const LONGEST_REASON = 1000;
 
-/** What is known of an image stays, except that a new login need not wait out the failures of the old one. */
+/** Applies a new list. An image keeps its state, except that a new login need not wait out the old one's failures. */
 export function afterList(known: ReadonlyMap<string, Entry>, list: ImageList, now: number): Map<string, Entry> {
   const entries = list.images.map(({ login, ...wanted }): [string, Entry] => {
     const key = imageKey(wanted);
@@ -44,7 +44,7 @@ export function afterFailure(entry: Entry, reason: string, now: number, chance: 
   return { ...entry, state: 'failed', reason: reason.slice(0, LONGEST_REASON), failures, dueAt: now + wait };
 }
 
-/** The one that has been due longest, so that an image which keeps failing holds up no other. */
+/** Returns the image that has been due longest, so that one which keeps failing holds up no other. */
 export function nextInLine(entries: Iterable<Entry>): Entry | undefined {
   let first: Entry | undefined;
   for (const entry of entries) if (!first || entry.dueAt < first.dueAt) first = entry;

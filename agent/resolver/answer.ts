@@ -19,8 +19,8 @@ import type { Upstreams, Zone } from './upstreams.ts';
 
 const MOST_ALIASES = 4;
 
-/** What depends on where a query came in. */
-export interface Setting {
+/** The part of a lookup that depends on where the query came in. */
+export interface QueryContext {
   upstreams: Upstreams;
   transport: Transport;
   hostResolvers: readonly Endpoint[];
@@ -28,20 +28,20 @@ export interface Setting {
   hairpin?: { from: string; to: string };
 }
 
-interface Lookup extends Setting {
+interface Lookup extends QueryContext {
   message: Buffer;
   query: Query;
   question: Question;
 }
 
-/** The reply to one message from an instance. Undefined for what must get none. It never rejects. */
-export async function answer(message: Buffer, setting: Setting): Promise<Buffer | undefined> {
+/** Returns the reply to one message from an instance, or undefined if it must get none. It never rejects. */
+export async function answer(message: Buffer, context: QueryContext): Promise<Buffer | undefined> {
   const query = readQuery(message);
   if (!query) return undefined;
   const { question } = query;
   if (query.header.opcode !== 0) return writeReply(query, CODE.notImplemented);
   if (query.malformed || !question) return writeReply(query, CODE.malformed);
-  const reply = await resolve({ ...setting, message, query, question }).catch(() => undefined);
+  const reply = await resolve({ ...context, message, query, question }).catch(() => undefined);
   return reply ?? writeReply(query, CODE.failure);
 }
 
@@ -112,6 +112,6 @@ async function withAddresses(lookup: Lookup, first: Buffer): Promise<Buffer | un
   return undefined;
 }
 
-function isHairpin({ address }: Address, hairpin: Setting['hairpin']): boolean {
+function isHairpin({ address }: Address, hairpin: QueryContext['hairpin']): boolean {
   return hairpin !== undefined && ipaddr.parse(address).toString() === hairpin.from;
 }

@@ -1,5 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { hostAndPort } from '../../lib/support/addresses.ts';
+import { dropTable } from '../system/nftables.ts';
 import { runProgram } from '../system/program.ts';
 
 export const DNS_PORT = 53;
@@ -22,7 +23,7 @@ export interface Redirect {
   fallbacks: readonly string[];
 }
 
-/** A name as DNS carries it. */
+/** Encodes a name as DNS carries it. */
 export function wireName(name: string): Buffer {
   const labels = name.split('.').map((label) => Buffer.concat([Buffer.of(label.length), Buffer.from(label, 'latin1')]));
   return Buffer.concat([...labels, Buffer.of(0)]);
@@ -36,9 +37,8 @@ function matchAt(offset: number, name: Buffer): string {
     const piece = name.subarray(at, at + BYTES_PER_MATCH);
     const mask = Buffer.from(piece.map((byte) => (byte >= 0x61 ? 0xff ^ CASE_BIT : 0xff)));
     const upper = Buffer.from(piece.map((byte, index) => byte & mask.readUInt8(index)));
-    matches.push(
-      `@th,${(offset + at) * 8},${piece.length * 8} & 0x${mask.toString('hex')} == 0x${upper.toString('hex')}`,
-    );
+    const field = `@th,${(offset + at) * 8},${piece.length * 8}`;
+    matches.push(`${field} & 0x${mask.toString('hex')} == 0x${upper.toString('hex')}`);
   }
   return matches.join(' ');
 }
@@ -50,15 +50,11 @@ function dropsFor(zone: string): string[] {
   return Array.from({ length: places }, (_, prefix) => `${matchAt(NAME_AT + prefix, name)} drop;`);
 }
 
-export function removalCommands(table: string): string[] {
-  return [`add table ${table};`, `delete table ${table};`];
-}
-
 /**
  * Leads port 53 of each gateway to the resolver, and keeps questions about `hiddenZones` from the fallbacks, which
  * would deny that their names exist. An instance that hears nothing asks again, and by then the agent may be back.
  */
-export function tableCommands(table: string, redirects: readonly Redirect[], hiddenZones: readonly string[]): string[] {
+function tableCommands(table: string, redirects: readonly Redirect[], hiddenZones: readonly string[]): string[] {
   const leads = redirects.map(({ cidr, gateway }) => {
     const ip = familyOf(gateway);
     const match = `${ip} saddr ${cidr} ${ip} daddr ${gateway} meta l4proto { tcp, udp } th dport ${DNS_PORT}`;
@@ -71,7 +67,7 @@ export function tableCommands(table: string, redirects: readonly Redirect[], hid
       .map((address) => `${ip} saddr ${cidr} ${ip} daddr ${address} udp dport ${DNS_PORT} jump zones;`);
   });
   return [
-    ...removalCommands(table),
+    `${dropTable(table)};`,
     `table ${table} {`,
     ...['chain zones {', ...(detours.length > 0 ? hiddenZones.flatMap(dropsFor) : []), '};'],
     ...['chain fallbacks { type filter hook prerouting priority -150;', ...detours, '};'],
@@ -97,10 +93,12 @@ export function firewallRemedy(cidr: string): string {
   return `Let instances reach UDP and TCP port ${OWN_PORT}, as with \`ufw allow from ${cidr} to any port ${OWN_PORT}\`.`;
 }
 
-/** Undefined without nft, or without the right to use it. */
+/** Returns undefined without nft, or without the right to use it. */
 export function readRuleset(): Promise<string | undefined> {
   return runProgram('nft', ['--terse', 'list', 'ruleset']).catch(() => undefined);
 }
+
+export type FirewallState = { isRedirecting: boolean; isShutOut: boolean };
 
 /** The resolver's table in nftables, which stays in force while the agent restarts. */
 export class Firewall {
@@ -111,25 +109,19 @@ export class Firewall {
     this.#table = `inet edgetide_${agentId}_resolver`;
   }
 
-  /** Also makes the table again if it was flushed with the host's firewall. */
-  async bringInStep(
-    redirects: readonly Redirect[],
-    hiddenZones: readonly string[],
-  ): Promise<{ isRedirecting: boolean; isShutOut: boolean }> {
+  /** Brings the table up to date, and makes it again if it was flushed with the host's firewall. */
+  async sync(redirects: readonly Redirect[], hiddenZones: readonly string[]): Promise<FirewallState> {
     const ruleset = await readRuleset();
     if (ruleset === undefined) return { isRedirecting: this.#applied !== undefined, isShutOut: false };
-    const commands = tableCommands(this.#table, redirects, hiddenZones);
     const wanted = JSON.stringify([redirects, hiddenZones]);
     if (wanted !== this.#applied || !ruleset.includes(this.#table)) {
-      this.#applied = await runProgram('nft', commands).then(
-        () => wanted,
-        () => undefined,
-      );
+      const applying = runProgram('nft', tableCommands(this.#table, redirects, hiddenZones));
+      this.#applied = await applying.then(() => wanted).catch(() => undefined);
     }
     return { isRedirecting: this.#applied !== undefined, isShutOut: shutsOut(ruleset) };
   }
 
   async remove(): Promise<void> {
-    if (this.#applied) await runProgram('nft', removalCommands(this.#table)).catch(() => undefined);
+    if (this.#applied) await runProgram('nft', [dropTable(this.#table)]).catch(() => undefined);
   }
 }

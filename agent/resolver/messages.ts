@@ -6,14 +6,14 @@ import type { Query } from '../../dns-lb/read-query.ts';
 import { wireName } from './firewall.ts';
 
 export const TYPE = { A: 1, CNAME: 5, SOA: 6, AAAA: 28, OPT: 41 } as const;
-export const CODE = { ok: 0, malformed: 1, failure: 2, missing: 3, notImplemented: 4 } as const;
+export const CODE = { ok: 0, malformed: 1, failure: 2, notImplemented: 4, refused: 5 } as const;
 const FLAG = { response: 0x8000, truncated: 0x200, recursionDesired: 0x100, recursionAvailable: 0x80 } as const;
 const CLASS_IN = 1;
 const POINTER_TO_QUESTION = 0xc00c;
 const PLAIN_UDP_BYTES = 512;
 const EDNS_BYTES = 1232;
 const EMPTY_OPT_BYTES = 11;
-/** So many always fit a plain UDP reply, whatever the name. */
+/** This many always fit a plain UDP reply, whatever the name. */
 const MOST_ADDRESSES = 8;
 
 export interface Address {
@@ -21,7 +21,7 @@ export interface Address {
   ttl: number;
 }
 
-export interface Findings {
+interface Findings {
   addresses: Address[];
   /** The end of its chain of CNAME records. */
   alias?: { name: string; ttl: number };
@@ -47,14 +47,14 @@ export function questionFor(name: string, type: number): Buffer {
   return Buffer.concat([wireName(name), words(type, CLASS_IN)]);
 }
 
-/** With a `site` it is for one of the fleet's name servers. `asker` sets how large the reply may be. */
+/** A query with a `site` is for one of the fleet's name servers. `asker` sets how large the reply may be. */
 export function writeQuery(question: Buffer, site?: string, asker?: Query): Buffer {
   const size = asker ? (asker.edns?.payloadSize ?? PLAIN_UDP_BYTES) : EDNS_BYTES;
   const header = words(randomInt(0x10000), FLAG.recursionDesired, 1, 0, 0, 1);
   return Buffer.concat([header, question, optRecord(size, site === undefined ? undefined : writeSiteOption(site))]);
 }
 
-/** A name server's reply to `writeQuery`, as a resolver's reply to the one who asked. */
+/** Turns a name server's reply to `writeQuery` into a resolver's reply to the instance that asked. */
 export function passOn({ header, edns }: Query, reply: Buffer): Buffer {
   const endsInOpt = reply.readUInt16BE(10) > 0 && reply.readUInt16BE(reply.length - EMPTY_OPT_BYTES + 1) === TYPE.OPT;
   const losesOpt = endsInOpt && !edns;
@@ -83,11 +83,8 @@ export function writeReply({ header, question, edns }: Query, code: number, foun
 }
 
 export function readFindings(reply: Buffer): Findings {
-  const answers = Packet.parse(reply).answers as (Partial<Address> & {
-    type: number;
-    domain?: string;
-    primary?: string;
-  })[];
+  type Answer = Partial<Address> & { type: number; domain?: string; primary?: string };
+  const answers = Packet.parse(reply).answers as Answer[];
   const alias = answers.findLast(({ type }) => type === TYPE.CNAME);
   return {
     addresses: answers.flatMap(({ address, ttl = 0 }) => (address ? { address, ttl } : [])),

@@ -4,11 +4,12 @@ import type { Transport } from '../../dns-lb/write-reply.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { Endpoint, ResolverPlan } from '../../lib/model/resolver.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
-import { isTruncated, questionFor, readFindings, TYPE, writeQuery } from './messages.ts';
+import { BoundedMap } from '../../lib/support/bounded-map.ts';
+import { CODE, codeOfReply, isTruncated, questionFor, readFindings, TYPE, writeQuery } from './messages.ts';
 import type { Relay } from './relay.ts';
 
 /** One way to get an answer. */
-export interface Route {
+interface Route {
   key: string;
   ask(): Promise<Buffer | undefined>;
   /** Asks something that counts as no demand. */
@@ -17,49 +18,18 @@ export interface Route {
 
 const PROBE_EVERY_MS = 5000;
 const MOST_REMEMBERED = 256;
-const [SERVFAIL, REFUSED] = [2, 5];
-
-function isUseful(reply: Buffer | undefined): reply is Buffer {
-  const code = reply && reply.readUInt8(3) & 0xf;
-  return code !== undefined && code !== SERVFAIL && code !== REFUSED;
-}
-
-/** Tries routes in turn. One that was silent goes last until it answers a probe, so only one lookup waits for it. */
-export class Failover {
-  /** When each was last tried, in monotonic milliseconds. */
-  readonly #silent = new Map<string, number>();
-
-  /** Undefined if none gives a useful reply. */
-  async ask(routes: readonly Route[], now: () => number): Promise<Buffer | undefined> {
-    const doubted = routes.filter(({ key }) => this.#silent.has(key));
-    for (const route of doubted) {
-      if (now() - Number(this.#silent.get(route.key)) < PROBE_EVERY_MS) continue;
-      this.#silent.set(route.key, now());
-      void route.probe().then((reply) => reply && this.#silent.delete(route.key));
-    }
-    for (const { key, ask } of [...routes.filter((route) => !doubted.includes(route)), ...doubted]) {
-      const reply = await ask();
-      if (this.#silent.size >= MOST_REMEMBERED) this.#silent.clear();
-      if (reply) this.#silent.delete(key);
-      else this.#silent.set(key, now());
-      if (isUseful(reply)) return reply;
-    }
-    return undefined;
-  }
-}
 
 // A name server holds a lookup for up to 1 s while its service wakes, and Docker waits 4 s for us.
 const LIMIT_MS = { nameServer: 1500, link: 2300, hostResolver: 3000 } as const;
 
 export type Zone = ResolverPlan['zones'][number];
 
-const now = (): number => performance.now();
-
-/** Those whom the resolver asks: the fleet's name servers and the host's own resolvers. */
+/** The servers that the resolver asks: the fleet's name servers and the host's own resolvers. */
 export class Upstreams {
   readonly #relay: Relay;
   readonly #plan: () => ResolverPlan;
-  readonly #failover = new Failover();
+  /** When each route that gave no reply was last tried. */
+  readonly #silent = new BoundedMap<string, number>(MOST_REMEMBERED);
 
   constructor(relay: Relay, plan: () => ResolverPlan) {
     this.#relay = relay;
@@ -70,7 +40,7 @@ export class Upstreams {
     return this.#plan().zones;
   }
 
-  /** The closest, where one zone lies inside another. */
+  /** Returns the innermost zone that holds the name. */
   zoneOf(name: string): Zone | undefined {
     const around = this.zones.filter((zone) => `.${name}`.endsWith(`.${zone.name}`));
     return around.sort((a, b) => b.name.length - a.name.length)[0];
@@ -88,22 +58,39 @@ export class Upstreams {
       ...zone.servers.map((server) => routeTo(server, query, probe, transport, LIMIT_MS.nameServer)),
       { key: `link ${zone.name}`, ask: () => overLink(query), probe: () => overLink(probe()) },
     ];
-    const reply = await this.#failover.ask(routes, now);
+    const reply = await this.#askInTurn(routes);
     const isCut = reply && !asker && transport === 'udp' && isTruncated(reply);
     return isCut ? this.askZone(zone, question, 'tcp') : reply;
   }
 
   askHost(resolvers: readonly Endpoint[], query: Buffer, transport: Transport): Promise<Buffer | undefined> {
     const routes = resolvers.map((server) => routeTo(server, query, () => query, transport, LIMIT_MS.hostResolver));
-    return this.#failover.ask(routes, now);
+    return this.#askInTurn(routes);
   }
 
-  /** Whether the host's resolvers find the zone by themselves. Undefined while no name server answers. */
+  /** Whether the host's resolvers find the zone by themselves. Returns undefined while no name server answers. */
   async isDelegated(zone: Zone, resolvers: readonly Endpoint[]): Promise<boolean | undefined> {
     const question = questionFor(zone.name, TYPE.SOA);
     const replies = [this.askZone(zone, question, 'udp'), this.askHost(resolvers, writeQuery(question), 'udp')];
     const [ours, theirs] = (await Promise.all(replies)).map((reply) => reply && readFindings(reply).primary);
     return ours === undefined ? undefined : ours.toLowerCase() === theirs?.toLowerCase();
+  }
+
+  /** Returns the first useful reply. A silent route goes last until it answers a probe, so only one lookup waits for it. */
+  async #askInTurn(routes: readonly Route[]): Promise<Buffer | undefined> {
+    const silent = routes.filter(({ key }) => this.#silent.has(key));
+    for (const { key, probe } of silent) {
+      if (performance.now() - Number(this.#silent.get(key)) < PROBE_EVERY_MS) continue;
+      this.#silent.set(key, performance.now());
+      void probe().then((reply) => reply && this.#silent.delete(key));
+    }
+    for (const { key, ask } of [...routes.filter((route) => !silent.includes(route)), ...silent]) {
+      const reply = await ask();
+      if (reply) this.#silent.delete(key);
+      else this.#silent.set(key, performance.now());
+      if (reply && codeOfReply(reply) !== CODE.failure && codeOfReply(reply) !== CODE.refused) return reply;
+    }
+    return undefined;
   }
 }
 

@@ -5,13 +5,18 @@ import { LIMIT_MS, PLAIN_ENV } from './program.ts';
 // nft says nothing when a command succeeds, so each is followed by one that always prints this.
 const RECEIPT = { command: 'describe tcp sport', reply: 'payload expression' };
 
+/** The commands that delete a table, whether or not it exists. */
+export function dropTable(table: string): string {
+  return `add table ${table}; delete table ${table}`;
+}
+
 /** One `nft` that stays open, so that a change takes one millisecond and not the twenty of a new process. */
 export class NftSession {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #lines: AsyncIterator<string>;
 
   constructor() {
-    // One stream keeps complaints ahead of their receipt. With this HOME it can save no history file.
+    // With one stream, an error comes ahead of its receipt. With this HOME, nft can save no history file.
     const env = { ...PLAIN_ENV, HOME: '/dev/null' };
     this.#child = spawn('/bin/sh', ['-c', 'exec nft --interactive 2>&1'], { env });
     this.#lines = linesOf(this.#child.stdout)[Symbol.asyncIterator]();

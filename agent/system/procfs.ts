@@ -4,24 +4,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../lib/model/errors.ts';
 import type { HostSample } from '../../lib/model/host-controls.ts';
 
-/** What the whole machine used since the last one. `instances` has those that were read on the way. */
+/** What the whole machine used since the last reading. `instances` has those that were measured along with it. */
 export type MachineUse = Omit<HostSample, 'time'>;
-
-/** Gives one every `everyMs`, or as often as it can, until it is stopped. */
-export type WatchMachine = (everyMs: number, stop: AbortSignal) => AsyncIterable<MachineUse>;
 
 /** The kernel's free memory here is MemAvailable, so the page cache counts as free. */
 export function memoryInUse(): number {
   return totalmem() - freemem();
 }
 
-/** Of all processors together. `os.cpus()` leaves out soft interrupts, which is where network traffic is handled. */
+/** Sums all processors. `os.cpus()` would leave out soft interrupts, which is where network traffic is handled. */
 function readTicks(): { busy: number; all: number } {
-  const [line = ''] = readFileSync('/proc/stat', 'latin1').split('\n', 1);
-  const [user = 0, nice = 0, system = 0, idle = 0, iowait = 0, irq = 0, softirq = 0, steal = 0] = line
-    .split(/ +/)
-    .slice(1)
-    .map(Number);
+  const [, ...ticks] = readFileSync('/proc/stat', 'latin1').split(/\s+/, 9).map(Number);
+  const [user = 0, nice = 0, system = 0, idle = 0, iowait = 0, irq = 0, softirq = 0, steal = 0] = ticks;
   const busy = user + nice + system + irq + softirq;
   return { busy, all: busy + idle + iowait + steal };
 }
@@ -29,7 +23,7 @@ function readTicks(): { busy: number; all: number } {
 export async function* watchOwnMachine(everyMs: number, stop: AbortSignal): AsyncGenerator<MachineUse> {
   const began = performance.now();
   for (let last = readTicks(); ; ) {
-    // To the next beat that is at least half a pause away: a late one is skipped, never made up for.
+    // Waits for the next tick that is at least half a period away, so a late tick is skipped and never made up for.
     const wait = everyMs - ((performance.now() - began) % everyMs);
     await sleep(wait < everyMs / 2 ? wait + everyMs : wait, undefined, { signal: stop });
     const ticks = readTicks();
@@ -64,7 +58,7 @@ export function parseStat(text: string): ProcessStat | undefined {
   return { pid: parseInt(text, 10), zombie, group: Number(fields[2]), cpuSeconds: ticks / TICKS_PER_SECOND, startTime };
 }
 
-/** Empty if the file has gone, as those of a process may at any moment. */
+/** Returns '' if the file cannot be read, as when its process has ended. */
 export function readIfPresent(path: string): string {
   try {
     return readOrThrow(path);
@@ -73,7 +67,7 @@ export function readIfPresent(path: string): string {
   }
 }
 
-/** The same, but it throws if the agent is short of files or memory, which must not read as a process that has ended. */
+/** Like `readIfPresent`, but throws if the agent is short of files or memory, which must not look like an exit. */
 export function readOrThrow(path: string): string {
   try {
     return readFileSync(path, 'utf8');
@@ -93,4 +87,8 @@ export function processIds(): number[] {
 
 export function residentBytes(pid: number): number {
   return 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`))?.[1] ?? 0);
+}
+
+export function bootId(): string {
+  return readOrThrow('/proc/sys/kernel/random/boot_id').trim();
 }

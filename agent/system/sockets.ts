@@ -12,7 +12,7 @@ export interface TcpSocket {
 export const ESTABLISHED = '01';
 // With SYN_RECV, FIN_WAIT1, CLOSE_WAIT, LAST_ACK and CLOSING. In FIN_WAIT1 the server has closed, but the kernel may
 // still hold megabytes for the client, which would be lost with a container's network.
-export const UNFINISHED: readonly string[] = [ESTABLISHED, '03', '04', '08', '09', '0B'];
+const UNFINISHED: readonly string[] = [ESTABLISHED, '03', '04', '08', '09', '0B'];
 
 function spell(bytes: number[]): string {
   const words = Buffer.from(bytes);
@@ -32,22 +32,17 @@ export function parseSockets(table: string): TcpSocket[] {
   return Array.from(table.matchAll(ROW), ([, local = '', remote = '', state = '']) => ({ local, remote, state }));
 }
 
-/** Those in the network namespace of `pid`. */
+/** Returns the TCP sockets in the network namespace of `pid`. */
 export async function readSockets(pid: number | 'self'): Promise<TcpSocket[]> {
   const tables = await Promise.all([
     readFile(`/proc/${pid}/net/tcp`, 'utf8'),
-    // Absent where IPv6 is turned off.
+    // This file is absent where IPv6 is turned off.
     readFile(`/proc/${pid}/net/tcp6`, 'utf8').catch(() => ''),
   ]);
   return parseSockets(tables.join('\n'));
 }
 
-export function countSockets(
-  sockets: readonly TcpSocket[],
-  address: string,
-  port: number,
-  states: readonly string[],
-): number {
+export function countSockets(sockets: TcpSocket[], address: string, port: number, states = UNFINISHED): number {
   const server = tableName(address, port);
   return sockets.filter(({ local, state }) => local === server && states.includes(state)).length;
 }

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 
 /** dockerode loads these for BuildKit and for engines reached by SSH. The agent uses neither, and ssh2 is native. */
@@ -17,8 +16,8 @@ const withoutUnused: Plugin = {
 const withoutKubernetes: Plugin = {
   name: 'without-kubernetes',
   setup(bundler): void {
-    bundler.onResolve({ filter: /\/kubernetes\/index\.ts$/ }, () => ({
-      path: resolve('agent/drivers/kubernetes/left-out.ts'),
+    bundler.onLoad({ filter: /drivers\/kubernetes\/index\.ts$/ }, () => ({
+      contents: "export { default } from './left-out.ts';",
     }));
   },
 };

@@ -14,7 +14,7 @@ export function runsContainers(runtime: Runtime): boolean {
   return runtimeOf(runtime).artifact === 'container';
 }
 
-/** Whether one platform of an image, which is a container's unless it is a unikernel's, is for this runtime. */
+/** Whether one platform of an image is for this runtime. A platform that is not a unikernel's is a container's. */
 export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: string } }): boolean {
   return unikernel ? unikernel.hypervisor === runtime : runsContainers(runtime);
 }
@@ -89,7 +89,7 @@ type BuildField = Exclude<keyof Build, 'runtime'>;
 export type HostRules = Pick<Build, 'hosts' | 'hostLabels'>;
 export type LabelledHost = { name: string; labels?: Labels };
 
-/** Why the build's owner keeps it off the host, to follow the host's name. */
+/** Returns why the build's rules keep it off the host, in words that follow the host's name. */
 export function whyBarredFrom({ hosts, hostLabels }: HostRules, { name, labels }: LabelledHost): string | undefined {
   if (hosts?.includes(name) === false) return 'is not among the build’s hosts';
   const missing = missingLabel(hostLabels, labels);
@@ -100,7 +100,7 @@ export function mayRunOn(rules: HostRules, host: LabelledHost): boolean {
   return whyBarredFrom(rules, host) === undefined;
 }
 
-/** The variables that have a text of their own, and those that name a secret. Both are sorted. */
+/** Splits the variables into those with a text of their own and those that name a secret. Both are sorted. */
 export function splitEnv(env: Build['env']): Record<'plain' | 'secret', Record<string, string> | undefined> {
   const entries = Object.entries(env ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
   const plain = entries.flatMap(([name, value]) => (typeof value === 'string' ? [[name, value]] : []));
@@ -118,7 +118,7 @@ export function secretsOf({ env, files = {} }: Pick<Build, 'env' | 'files'>): { 
   ];
 }
 
-/** The paths of those that belong to a user other than root. */
+/** Returns the paths of the files that belong to a user other than root. */
 export function ownedFiles({ files = {} }: Pick<Build, 'files'>): string[] {
   return Object.keys(files).filter((path) => files[path]?.owner);
 }
@@ -151,7 +151,7 @@ function configurationFaults(build: Build): BuildFault[] {
   ];
 }
 
-/** What a build's runtime lacks, and what it would have to ignore. */
+/** Returns the fields that the build's runtime needs and does not get, and those that it would have to ignore. */
 export function runtimeFaults(build: Build): BuildFault[] {
   const { artifact, fields } = runtimeOf(build.runtime);
   const needs = artifact === 'command' ? 'command' : 'image';

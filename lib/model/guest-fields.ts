@@ -76,7 +76,7 @@ function faultIn(field: 'env' | 'command', values: [string, string][], image: Im
   return undefined;
 }
 
-/** What is surely too long. The exact length depends on the address, so the agent checks again. */
+/** Refuses what is surely too long. The exact length depends on the address, so the agent checks again. */
 function lengthFault(
   { env = {}, command = [] }: Pick<InstanceSpec, 'env' | 'command'>,
   { flavour }: Image,

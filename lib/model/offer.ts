@@ -9,7 +9,7 @@ export const clusterSchema = z.object({
   namespace: z.string(),
   /** For the builds that name none. */
   runtimeClass: z.string().optional(),
-  /** Those that can take its Pods. */
+  /** The number of nodes that can take its Pods. */
   nodes: z.int(),
   /** The addresses of each node's Pods, where the cluster says, and the node's own. */
   ranges: z.array(z.object({ subnet: z.string(), via: z.string().optional() })),
@@ -36,7 +36,7 @@ export const offerSchema = z.object({
 });
 export type Offer = z.output<typeof offerSchema>;
 
-/** The runtime that the host would give a build that asks for `wanted`. */
+/** Returns the runtime that the host would give a build that asks for `wanted`. */
 export function offerFor(info: { runtimes: readonly Offer[] } | undefined, wanted: Runtime): Offer | undefined {
   return info?.runtimes.find(({ name }) => runs(name, wanted));
 }
@@ -49,7 +49,7 @@ export function subnetsOf({ subnet, cluster }: Offer): string[] {
   return subnet === undefined ? (cluster?.ranges.map((range) => range.subnet) ?? []) : [subnet];
 }
 
-/** Where its instances are, in a few words. */
+/** Says in a few words where the runtime's instances are. */
 export function placeOf({ subnet = '', cluster }: Offer): string {
   return cluster ? `${cluster.nodes} node${cluster.nodes === 1 ? '' : 's'} (namespace ${cluster.namespace})` : subnet;
 }

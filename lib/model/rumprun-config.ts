@@ -12,7 +12,9 @@ export interface RumprunGuest {
   address: string;
   prefix: number;
   gateway: string;
+  /** The image's own arguments, as its author quoted them. */
   imageArguments: string;
+  /** `checkGuestFields` has refused any value here or in `env` that quoting cannot protect. */
   command: readonly string[];
   env: Readonly<Record<string, string>>;
   hasDisk: boolean;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { exitReason } from '../../agent/drivers/docker/engine.ts';
+import { exitReason } from '../../agent/drivers/docker/container.ts';
 
 test('a container’s end names memory if Docker does, and suggests it if Docker may not have heard yet', () => {
   const reason = (State, Memory) => exitReason({ State, HostConfig: { Memory } });

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { consumptionIn } from '../../agent/drivers/kubernetes/kubelets.ts';
 import { escaped } from '../../agent/drivers/kubernetes/manifests.ts';
-import { Doubts, nameOf, PodBook, SETTLED_AFTER_MS } from '../../agent/drivers/kubernetes/pod-cache.ts';
+import { nameOf, PodCache, SETTLED_AFTER_MS, UnconfirmedCreates } from '../../agent/drivers/kubernetes/pod-cache.ts';
 import { obstacleIn, pullMsIn, whyStillPending } from '../../agent/drivers/kubernetes/pod-status.ts';
 import { capacityOf, usableNodes } from '../../agent/drivers/kubernetes/survey.ts';
 import { adopt } from '../../agent/instances.ts';
@@ -33,7 +33,7 @@ test('however answers, events and lists cross, no living Pod is taken for delete
   });
   await fc.assert(
     fc.property(steps, (chosen) => {
-      const book = new PodBook();
+      const cache = new PodCache();
       const [living, answers] = [[], []];
       let [events, made, list] = [[], 0, undefined];
       const does = {
@@ -42,25 +42,25 @@ test('however answers, events and lists cross, no living Pod is taken for delete
           for (const each of [living, answers]) each.push(pod);
           events.push([pod, false]);
         },
-        answer: () => answers.length > 0 && book.created(answers.shift()),
+        answer: () => answers.length > 0 && cache.created(answers.shift()),
         delete: () => living.length > 0 && events.push([living.shift(), true]),
         // No watch runs during a list, and the next one begins where the list was taken.
-        event: () => !list && events.length > 0 && book.seen(...events.shift()),
+        event: () => !list && events.length > 0 && cache.seen(...events.shift()),
         ask() {
-          if (!list) [list, events] = [[[...living], book.mark()], []];
+          if (!list) [list, events] = [[[...living], cache.mark()], []];
         },
         list() {
-          if (list) book.listed(...list);
+          if (list) cache.listed(...list);
           list = undefined;
         },
       };
       for (const step of chosen) {
         does[step]();
-        for (const pod of living) assert.notEqual(book.get(nameOf(pod))?.isDeleted, true);
+        for (const pod of living) assert.notEqual(cache.get(nameOf(pod))?.isDeleted, true);
       }
       while (answers.length > 0) does.answer();
       for (const step of ['list', 'ask', 'list']) does[step]();
-      assert.deepEqual(book.pods().map(nameOf).sort(), living.map(nameOf).sort());
+      assert.deepEqual(cache.pods().map(nameOf).sort(), living.map(nameOf).sort());
     }),
     SEEDED,
   );
@@ -94,10 +94,10 @@ test('a cluster offers its untainted Linux nodes of the commonest architecture, 
 });
 
 test('what may be made after its removal is deleted once more, when it appears or can no longer come', () => {
-  const doubts = new Doubts();
-  for (const name of ['wanted', 'pod', 'secret']) doubts.add(name);
-  for (const name of ['pod', 'secret', 'certain']) doubts.removed(name, 0);
-  const dueAt = (now) => doubts.takeDue((name) => name !== 'secret', now);
+  const unconfirmed = new UnconfirmedCreates();
+  for (const name of ['wanted', 'pod', 'secret']) unconfirmed.add(name);
+  for (const name of ['pod', 'secret', 'certain']) unconfirmed.removed(name, 0);
+  const dueAt = (now) => unconfirmed.takeDue((name) => name !== 'secret', now);
   assert.deepEqual([1, 2, SETTLED_AFTER_MS, 2 * SETTLED_AFTER_MS].map(dueAt), [['pod'], [], ['secret'], []]);
 });
 

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { detectProcesses } from '../../agent/drivers/process/index.ts';
 import { tailOfFile, trimLog } from '../../agent/system/log-file.ts';
 import { parseStat } from '../../agent/system/procfs.ts';
-import { countSockets, parseSockets, UNFINISHED } from '../../agent/system/sockets.ts';
+import { countSockets, parseSockets } from '../../agent/system/sockets.ts';
 import { guestSpec } from '../support/samples.ts';
 import { pidOfInstance, processesWith, scratchDir, sparePort, takenPort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -122,5 +122,5 @@ test('connections count while the kernel may still hold data for them, over IPv4
     row('0201000A', '06'),
     row('0301000A', '01'),
   ];
-  assert.equal(countSockets(parseSockets(rows.join('\n')), '10.0.1.2', 80, UNFINISHED), 3);
+  assert.equal(countSockets(parseSockets(rows.join('\n')), '10.0.1.2', 80), 3);
 });

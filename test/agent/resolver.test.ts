@@ -9,7 +9,7 @@ import { answer } from '../../agent/resolver/answer.ts';
 import { OWN_PORT, shutsOut } from '../../agent/resolver/firewall.ts';
 import { parseResolvConf } from '../../agent/resolver/gateway.ts';
 import { questionFor, readFindings, writeQuery } from '../../agent/resolver/messages.ts';
-import { Allowance } from '../../agent/resolver/resolver.ts';
+import { LookupLimiter } from '../../agent/resolver/resolver.ts';
 import { Upstreams } from '../../agent/resolver/upstreams.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { parseSubnet } from '../../lib/support/addresses.ts';
@@ -88,8 +88,8 @@ test('whatever is sent while nothing answers gets a failure or no reply, and nev
 });
 
 test('one instance’s lookups are bounded, and leave room for another’s', () => {
-  const allowance = new Allowance();
-  const ask = (client) => allowance.spend(client, () => new Promise(() => undefined));
+  const limiter = new LookupLimiter();
+  const ask = (client) => limiter.run(client, () => new Promise(() => undefined));
   assert.equal(Array.from({ length: 200 }, () => ask('a')).filter(Boolean).length, 128);
   assert.ok(ask('b'));
 });

@@ -5,23 +5,27 @@ import { HostSampler, MOST_INSTANCE_READINGS, MOST_SAMPLES, SampleBuffer } from 
 import { cgroupOf, readCgroup } from '../../agent/drivers/docker/counters.ts';
 import { parseXentop } from '../../agent/drivers/libvirt/xen.ts';
 import { watchOwnMachine } from '../../agent/system/procfs.ts';
+import { SAMPLING_LEASE_MS } from '../../lib/model/host-controls.ts';
 import { until } from '../support/until.ts';
 
+const samplerOf = (watchMachine) => new HostSampler({ watchMachine, supervisors: () => [] });
+
 test('when its lease runs out the sampler stops, and lets go of its samples', async (t) => {
-  const watches = [];
-  let taken = 0;
-  async function* watch(everyMs, stop) {
-    watches.push(stop);
-    for await (const use of watchOwnMachine(everyMs, stop)) {
-      yield use;
-      taken++;
-    }
-  }
-  const sampler = new HostSampler(watch, () => [], 2000);
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  let stopped;
+  const sampler = samplerOf(async function* (_everyMs, stop) {
+    stopped = stop;
+    yield { cpu: 0.5, memory: 1, instances: {} };
+  });
   t.after(() => sampler.close());
-  await until('there are samples', () => sampler.renew({ everyMs: 100 }).samples.length > 1);
-  await until('it has stopped', () => watches.at(-1).aborted);
-  assert.ok(taken > 1);
+  sampler.renew({ everyMs: 100 });
+  await new Promise(setImmediate);
+  t.mock.timers.tick(SAMPLING_LEASE_MS - 1);
+  assert.equal(sampler.renew({ everyMs: 100 }).samples.length, 1);
+  t.mock.timers.tick(SAMPLING_LEASE_MS - 1);
+  assert.equal(stopped.aborted, false);
+  t.mock.timers.tick(1);
+  assert.equal(stopped.aborted, true);
   assert.deepEqual(sampler.renew({ everyMs: 100 }).samples, []);
 });
 
@@ -31,7 +35,7 @@ test('callers with different paces each get their samples, up to a limit of pace
     watches.set(stop, everyMs);
     return watchOwnMachine(everyMs, stop);
   };
-  const sampler = new HostSampler(watch, () => []);
+  const sampler = samplerOf(watch);
   t.after(() => sampler.close());
   const running = () => [...watches].flatMap(([stop, everyMs]) => (stop.aborted ? [] : everyMs));
   const counts = () => [100, 150].map((everyMs) => sampler.renew({ everyMs }).samples.length);
@@ -44,10 +48,7 @@ test('callers with different paces each get their samples, up to a limit of pace
 });
 
 test('a failure to sample is the answer to the next request, and the one after tries again', async (t) => {
-  const sampler = new HostSampler(
-    () => assert.fail('no xentop'),
-    () => [],
-  );
+  const sampler = samplerOf(() => assert.fail('no xentop'));
   t.after(() => sampler.close());
   sampler.renew({ everyMs: 100 });
   await new Promise(setImmediate);

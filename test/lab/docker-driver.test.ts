@@ -5,7 +5,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { detectDocker } from '../../agent/drivers/docker/driver.ts';
+import dockerModule from '../../agent/drivers/docker/index.ts';
 import { PLAIN_ENV } from '../../agent/system/program.ts';
 import { driverContract, STUBBORN } from '../agent/driver-contract.ts';
 import { guestSpec } from '../support/samples.ts';
@@ -29,7 +29,12 @@ before(async () => {
 after(() => lab.close());
 
 const open = async (agentId, subnet) =>
-  (await detectDocker(host.socket, subnet))({ agentId, dataDir: '', imagesInUse: () => [], warn: console.warn });
+  (await dockerModule.detect({ dockerSocket: host.socket, subnet }))({
+    agentId,
+    dataDir: '',
+    imagesInUse: () => [],
+    warn: console.warn,
+  });
 const nginx = (changes) =>
   guestSpec({ runtime: 'docker', image: lab.nginxImage, command: undefined, port: 80, ...changes });
 const answers = async (machine, address) =>

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { after, before, test } from 'node:test';
-import { detectDocker } from '../../agent/drivers/docker/driver.ts';
+import dockerModule from '../../agent/drivers/docker/index.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { guestSpec } from '../support/samples.ts';
 import { until } from '../support/until.ts';
@@ -35,7 +35,11 @@ after(() => {
 });
 
 async function open(t, agentId) {
-  const driver = await (await detectDocker(host.socket))({ agentId, imagesInUse: () => [], warn: console.warn });
+  const driver = await (await dockerModule.detect({ dockerSocket: host.socket }))({
+    agentId,
+    imagesInUse: () => [],
+    warn: console.warn,
+  });
   t.after(async () => {
     for (const { id } of await driver.list()) await driver.remove(id, 0);
     driver.close();

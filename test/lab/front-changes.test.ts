@@ -6,7 +6,7 @@ import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { HaproxySocket } from '../../agent/network/haproxy/socket.ts';
+import { HaproxyControl } from '../../agent/network/haproxy/control.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { guestSpec, readyCommand } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -15,7 +15,7 @@ import { askOver, keyPairFor, startFrontBench } from './harness/front-bench.ts';
 import { requirePrograms } from './harness/requirements.ts';
 
 async function pidOn(folder: string): Promise<number> {
-  return Number(/^Pid: (\d+)/m.exec((await new HaproxySocket(folder, '443.sock').ask('show info')) ?? '')?.[1]);
+  return Number(/^Pid: (\d+)/m.exec((await new HaproxyControl(folder, '443.sock').ask('show info')) ?? '')?.[1]);
 }
 
 test('a renewal, a new name and a neighbour that comes and goes fail no request, and each is counted', async (t) => {

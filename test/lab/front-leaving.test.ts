@@ -5,8 +5,8 @@ import type { ClientHttp2Session } from 'node:http2';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { HTTP2_DOORS } from '../../agent/network/haproxy/process.ts';
-import { HaproxySocket } from '../../agent/network/haproxy/socket.ts';
+import { HTTP2_FRONTENDS } from '../../agent/network/haproxy/config.ts';
+import { HaproxyControl } from '../../agent/network/haproxy/control.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { askOver, startFrontBench } from './harness/front-bench.ts';
@@ -61,14 +61,14 @@ test('so are those of a name that is taken away, however often that happens', as
   const [shop, blog] = [await certify('shop', 'shop', names), await certify('blog')];
   await Promise.all([run('shop', shop.fields), run('blog', blog.fields)]);
   const pid = async () =>
-    /^Pid: (\d+)/m.exec((await new HaproxySocket(folder, '443.sock').ask('show info')) ?? '')?.[1];
+    /^Pid: (\d+)/m.exec((await new HaproxyControl(folder, '443.sock').ask('show info')) ?? '')?.[1];
   const pids = new Set([await pid()]);
   const haveNames = async (hostnames: string[]): Promise<void> => {
     await run('shop', { ...shop.fields, hostnames });
     const isNamed = (): boolean => read('443.map').includes('store.example ');
     await until('the host knows', () => read('443.map') && isNamed() === hostnames.includes('store.example'));
   };
-  for (let round = 0; round <= HTTP2_DOORS; round++) {
+  for (let round = 0; round <= HTTP2_FRONTENDS.length; round++) {
     await haveNames(['shop.example', 'store.example']);
     const session = http2('store.example');
     assert.equal((await askOver(session, 'store.example')).echo.service, 'shop');

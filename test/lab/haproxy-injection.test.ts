@@ -8,7 +8,7 @@ import { forwardedPorts } from '../../agent/network/forwarded-ports.ts';
 import { keysFor } from '../../agent/network/haproxy/certificates.ts';
 import { proxyConfig, withoutInstances } from '../../agent/network/haproxy/config.ts';
 import { placePools, routeLines } from '../../agent/network/haproxy/routes.ts';
-import { HeldFronts } from '../../agent/network/ingress.ts';
+import { IngressStore } from '../../agent/network/ingress.ts';
 import { runProgram } from '../../agent/system/program.ts';
 import { frontsBeside } from '../../fleet/hosts/fronts.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
@@ -68,7 +68,7 @@ async function checkWhatHaproxyGets(command: unknown, list: unknown): Promise<bo
   const [order, fronts] = [commandSchema.safeParse(command).data, frontListSchema.safeParse(list).data];
   if (!order || order.goal === 'gone' || !fronts) return false;
   const records = [{ ...createRecord('web-1', order, 0), stage: 'ready' as const, address: '127.0.0.2' }];
-  const held = new HeldFronts(new Map(), async () => undefined);
+  const held = new IngressStore(new Map(), async () => undefined);
   await held.take(fronts, () => records);
   for (const [port, forwarded] of forwardedPorts(records, new Set(), held.byService)) {
     const frontend = { address: '127.0.0.1', port, kind: forwarded.kind };

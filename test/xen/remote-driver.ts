@@ -23,10 +23,11 @@ export async function remoteDrivers(host, options, patience) {
   return {
     stop: () => main.stop('SIGTERM'),
     async open(agent) {
-      const { driver, subnet } = await call(undefined, 'open', [agent]);
+      const { driver, subnet, offer } = await call(undefined, 'open', [agent]);
       return {
         ...Object.fromEntries(METHODS.map((method) => [method, (...args) => call(driver, method, args)])),
         subnet,
+        offer: () => offer,
         pull: (spec) => call(driver, 'pull', [spec]),
         countConnections: async (listeners) => new Map(await call(driver, 'countConnections', [listeners])),
         exited: (id, signal) => call(driver, 'exited', [id], signal),

@@ -1,14 +1,53 @@
 import { constants } from 'node:os';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
+import { expand } from '../../../lib/support/expand.ts';
 import type { PlacedFile } from '../../configuration.ts';
 import { readIfPresent } from '../../system/procfs.ts';
-import { DEAF_STOP_SECONDS } from '../driver.ts';
+import type { Launch } from '../driver.ts';
+import { containerLabels, DEAF_STOP_SECONDS, environmentOf, exitedWith, ownName, unless } from '../shared.ts';
 import { cgroupOf } from './counters.ts';
-import { engineMessage, sharesHostKernel, unless } from './engine.ts';
+import { engineMessage } from './engine.ts';
+import { networkName } from './network.ts';
 
-/** Writes into a container that has not started. The files go with it, and Docker makes any folder that they lack. */
+const REMOVAL_POLL_MS = 100;
+
+export function containerOptions(launch: Launch, agentId: string): Docker.ContainerCreateOptions {
+  const { id, address, spec, resolver } = launch;
+  const env = environmentOf(launch);
+  const network = networkName(agentId);
+  const fixedAddress = address.includes(':') ? { IPv6Address: address } : { IPv4Address: address };
+  return {
+    name: ownName(id, agentId),
+    Image: spec.image,
+    Hostname: id,
+    Cmd: spec.command?.map((word) => expand(word, env)),
+    Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+    // The agent probes it. An image's own check would only add connections that look like clients.
+    Healthcheck: { Test: ['NONE'] },
+    // Docker uses this when it stops the container itself, as the host shuts down.
+    StopTimeout: Math.ceil(spec.stopTimeout ?? SERVICE_DEFAULTS.stopTimeout),
+    Volumes: spec.scratch && Object.fromEntries(spec.scratch.map((path) => [path, {}])),
+    Labels: containerLabels(launch, agentId),
+    HostConfig: {
+      NetworkMode: network,
+      // Docker's own DNS asks these in turn, from inside the container's network.
+      Dns: resolver && [resolver.address, ...resolver.fallbacks],
+      Binds: spec.volumes,
+      Runtime: spec.ociRuntime,
+      NanoCpus: spec.cpus && Math.round(spec.cpus * 1e9),
+      Memory: spec.memory,
+      MemorySwap: spec.memory,
+      LogConfig: { Type: 'json-file', Config: { 'max-size': '4m', 'max-file': '2' } },
+    },
+    NetworkingConfig: { EndpointsConfig: { [network]: { IPAMConfig: fixedAddress } } },
+  };
+}
+
+/** Writes files into a container that has not started. Docker makes any folder that they need. */
 export async function putFiles(container: Docker.Container, files: readonly PlacedFile[]): Promise<void> {
   if (files.length === 0) return;
   const { Header, Pack, ReadEntry } = await import('tar');
@@ -22,15 +61,14 @@ export async function putFiles(container: Docker.Container, files: readonly Plac
   await container.putArchive(await archive.end().concat(), { path: '/', noOverwriteDirNonDir: true });
 }
 
-const REMOVAL_POLL_MS = 100;
-
 /** Docker resumes a paused container after the signal, so that it can handle it. */
 export async function stopContainer(container: Docker.Container, stopSeconds: number | undefined): Promise<void> {
-  const seconds = stopSeconds ?? ((await waitsInVain(container)) ? DEAF_STOP_SECONDS : SERVICE_DEFAULTS.stopTimeout);
+  const seconds =
+    stopSeconds ?? ((await ignoresStopSignal(container)) ? DEAF_STOP_SECONDS : SERVICE_DEFAULTS.stopTimeout);
   await unless([304, 404], container.stop({ t: Math.ceil(seconds) }));
 }
 
-/** Its volumes without a name go with it, which scratch space is. */
+/** Also removes the container's anonymous volumes, which hold its scratch space. */
 export async function removeContainer(container: Docker.Container): Promise<void> {
   try {
     await unless([404], container.remove({ force: true, v: true }));
@@ -43,7 +81,7 @@ export async function removeContainer(container: Docker.Container): Promise<void
 }
 
 /** True only if it is certain that the container cannot hear its stop signal, and it has no data to keep whole. */
-async function waitsInVain(container: Docker.Container): Promise<boolean> {
+async function ignoresStopSignal(container: Docker.Container): Promise<boolean> {
   const details = await unless([404], container.inspect());
   if (!details?.State.Running || details.State.Paused || !sharesHostKernel(details)) return false;
   if (details.HostConfig.Binds?.some((bind) => !bind.endsWith(':ro'))) return false;
@@ -54,8 +92,8 @@ async function waitsInVain(container: Docker.Container): Promise<boolean> {
 }
 
 /**
- * The kernel drops a signal for a process 1 that neither catches nor blocks it. A process inside sigwait(), as tini
- * is, shows neither and still hears it, so this also takes where it sleeps, from between two readings of its status.
+ * The kernel drops a signal for a process 1 that neither catches nor blocks it. A process inside sigwait(), such as
+ * tini, shows neither and still gets it. So this also takes its wait channel, read between two readings of its status.
  */
 export function isDeaf(signal: string, before: string, sleepsIn: string, after: string): boolean {
   const field = (status: string, name: string): string | undefined =>
@@ -68,4 +106,47 @@ export function isDeaf(signal: string, before: string, sleepsIn: string, after: 
   // One that ignores the signal on purpose may be finishing its work.
   const masks = ['SigCgt', 'SigBlk', 'SigIgn'].map((name) => field(after, name));
   return hasSlept && masks.every((mask) => mask && ((BigInt(`0x${mask}`) >> BigInt(number - 1)) & 1n) === 0n);
+}
+
+/** Can be repeated, although Docker refuses a second pause or resume, with a status that differs between versions. */
+export async function setPaused(container: Docker.Container, paused: boolean): Promise<void> {
+  try {
+    await (paused ? container.pause() : container.unpause());
+  } catch (error) {
+    const state = (await unless([404], container.inspect()))?.State;
+    if (state?.Running && state.Paused === paused) return;
+    throw new Error(`Docker cannot ${paused ? 'pause' : 'resume'} it: ${engineMessage(error)}.`);
+  }
+}
+
+/** Rejects if Docker stops meanwhile. dockerode's own `wait` never settles once its answer has been cut short. */
+export async function waitForExit(docker: Docker, container: string, abortSignal: AbortSignal): Promise<void> {
+  const statusCodes = { 200: true, 404: 'no such container' };
+  const call = { path: `/containers/${container}/wait`, method: 'POST', isStream: true, statusCodes, abortSignal };
+  const answer = await new Promise<Readable>((resolve, reject) =>
+    docker.modem.dial(call, (error, stream) => (error ? reject(error) : resolve(stream as Readable))),
+  );
+  await finished(addAbortSignal(abortSignal, answer).resume());
+}
+
+/** Without a terminal, Docker frames output: a byte for the stream, three of padding, four for the length. */
+export function unframeLogs(framed: Buffer): string {
+  const parts: Buffer[] = [];
+  for (let at = 0; at + 8 <= framed.length; ) {
+    const end = at + 8 + framed.readUInt32BE(at + 4);
+    parts.push(framed.subarray(at + 8, end));
+    at = end;
+  }
+  return Buffer.concat(parts).toString();
+}
+
+/** Undefined while it runs. */
+export function exitReason({ State, HostConfig }: Docker.ContainerInspectInfo): string | undefined {
+  if (State.OOMKilled) return 'ran out of memory';
+  return State.Running ? undefined : exitedWith(State.ExitCode, Boolean(HostConfig.Memory));
+}
+
+/** Sandboxes such as gVisor and Kata keep their processes and sockets to themselves. */
+export function sharesHostKernel({ HostConfig }: Docker.ContainerInspectInfo): boolean {
+  return /^(runc|crun|io\.containerd\.runc\.v\d)$/.test(HostConfig.Runtime ?? 'runc');
 }

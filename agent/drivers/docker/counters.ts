@@ -3,31 +3,32 @@ import { readIfPresent } from '../../system/procfs.ts';
 import { countSockets, ESTABLISHED, readSockets } from '../../system/sockets.ts';
 import type { Consumption } from '../driver.ts';
 
-/** One of the TCP figures in the text of /proc/net/snmp, which has a line of names and then a line of values. */
-export function tcpFigure(snmp: string, name: string): number {
+/** Finds one TCP counter in the text of /proc/net/snmp, which has a line of names and then a line of values. */
+function tcpFigure(snmp: string, name: string): number {
   const [names = [], values = []] = Array.from(snmp.matchAll(/^Tcp: (.*)$/gm), ([, line = '']) => line.split(' '));
   return Number(values[names.indexOf(name)]);
 }
 
 /** Reads the kernel's own totals for a container's network namespace, which needs no privileges. */
-export async function countInNamespace(
-  pid: number,
-  { address, spec }: Listener,
-): Promise<ConnectionReading | undefined> {
+export async function countInNamespace(pid: number, listener: Listener): Promise<ConnectionReading | undefined> {
   const snmp = readIfPresent(`/proc/${pid}/net/snmp`);
   const accepted = tcpFigure(snmp, 'PassiveOpens');
   if (Number.isNaN(accepted)) return undefined;
-  // Reading the table walks every socket of the host, so an idle container is spared it.
+  // Reading the socket table walks every socket of the host, so it is skipped for an idle container.
   const sockets = tcpFigure(snmp, 'CurrEstab') > 0 ? await readSockets(pid).catch(() => []) : [];
-  return { accepted, open: countSockets(sockets, address, spec.port, [ESTABLISHED]), includesProbes: true };
+  return {
+    accepted,
+    open: countSockets(sockets, listener.address, listener.spec.port, [ESTABLISHED]),
+    includesProbes: true,
+  };
 }
 
 const ROOT = '/sys/fs/cgroup';
 
-/** A container's folders. Version 1 has a tree for each controller, and version 2 one for all. */
+/** A container's cgroup folders. Version 1 has a tree for each controller, and version 2 one tree for all. */
 export type Cgroup = { version: 1; cpu: string; memory: string } | { version: 2; folder: string };
 
-/** From the text of /proc/PID/cgroup. Undefined unless it names the container, as in another PID namespace. */
+/** Parses /proc/PID/cgroup. Returns undefined if it does not name the container, as in another PID namespace. */
 export function cgroupOf(listing: string, containerId: string): Cgroup | undefined {
   const entries = [...listing.matchAll(/^\d+:([^:\n]*):(.*)$/gm)];
   const folderOf = (controller: string): string | undefined => {
@@ -42,7 +43,7 @@ export function cgroupOf(listing: string, containerId: string): Cgroup | undefin
   return folder ? { version: 2, folder } : undefined;
 }
 
-/** The figures that `docker stats` gives, at a hundredth of the cost. Undefined if a file is missing. */
+/** Reads what `docker stats` gives, at a hundredth of the cost. Returns undefined if a file is missing. */
 export function readCgroup(cgroup: Cgroup, read: (path: string) => string = readIfPresent): Consumption | undefined {
   const figure = (path: string, label = ''): number =>
     Number(new RegExp(`^${label} ?(\\d+)$`, 'm').exec(read(path))?.[1]);

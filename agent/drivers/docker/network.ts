@@ -4,7 +4,8 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { parseSubnet, type Subnet } from '../../../lib/support/addresses.ts';
 import { Repeater } from '../../../lib/support/repeater.ts';
 import type { DriverContext } from '../driver.ts';
-import { AGENT_LABEL, type Engine, engineMessage, unless } from './engine.ts';
+import { AGENT_LABEL, unless } from '../shared.ts';
+import { type Engine, engineMessage } from './engine.ts';
 
 // From this version Docker drops packets from other machines to a container, unless its network is unprotected.
 // A routed host's clients need that mode. On a forwarded host it would let the neighbours go around HAProxy.
@@ -13,19 +14,11 @@ const UNPROTECTED = 'nat-unprotected';
 const RETRY_MS = 1000;
 const CHECK_EVERY_MS = 60_000;
 
-/** The facts that decide a network's options. */
-interface HostNeeds {
-  dockerVersion: string;
-  isForwarded?: boolean;
-}
-
-type NetworkContext = Pick<DriverContext, 'agentId' | 'isForwarded' | 'onChanged' | 'warn'>;
-
 export function networkName(agentId: string): string {
   return `edgetide-${agentId}`;
 }
 
-function filtersRouted({ dockerVersion }: HostNeeds): boolean {
+function filtersRouted(dockerVersion: string): boolean {
   return parseInt(dockerVersion, 10) >= FIRST_TO_FILTER_ROUTED;
 }
 
@@ -44,14 +37,18 @@ function isEmpty({ Containers }: Docker.NetworkInspectInfo): boolean {
 }
 
 /** Returns what is wrong with the network's options on this host, with the remedy, or undefined if they fit. */
-function mismatchOf(network: Docker.NetworkInspectInfo, needs: HostNeeds): EdgetideError | undefined {
+function mismatchOf(
+  network: Docker.NetworkInspectInfo,
+  version: string,
+  isForwarded = false,
+): EdgetideError | undefined {
   const subnet = subnetOf(network);
-  if (!subnet || !filtersRouted(needs)) return undefined;
+  if (!subnet || !filtersRouted(version)) return undefined;
   const isUnprotected = network.Options?.[gatewayModeOption(subnet)] === UNPROTECTED;
-  if (isUnprotected === !needs.isForwarded) return undefined;
+  if (isUnprotected !== isForwarded) return undefined;
   const problem = isUnprotected
     ? `This host is forwarded, but Docker’s network ${network.Name} lets its neighbours reach containers directly.`
-    : `This host is routed, but Docker ${needs.dockerVersion} keeps clients out of its network ${network.Name}.`;
+    : `This host is routed, but Docker ${version} keeps clients out of its network ${network.Name}.`;
   const remedy =
     'The agent makes the network again once it is empty: run `edgetide host drain` for this host, and then again ' +
     'with --undo. If its instances cannot move, stop the agent, run ' +
@@ -64,7 +61,7 @@ export async function checkNetworks({ docker, version }: Engine, isForwarded: bo
   for (const { Id } of await docker.listNetworks({ filters: { label: [AGENT_LABEL] } })) {
     // Only an inspection lists the containers.
     const network = await unless([404], docker.getNetwork(Id).inspect());
-    const mismatch = network && !isEmpty(network) && mismatchOf(network, { dockerVersion: version, isForwarded });
+    const mismatch = network && !isEmpty(network) && mismatchOf(network, version, isForwarded);
     if (!mismatch) continue;
     const otherMode = `If the agent runs with --network ${isForwarded ? 'routed' : 'forwarded'}, give doctor that too.`;
     throw new EdgetideError('conflict', mismatch.problem, `${mismatch.remedy} ${otherMode}`);
@@ -78,14 +75,14 @@ export async function checkNetworks({ docker, version }: Engine, isForwarded: bo
  */
 export class AgentNetwork {
   readonly subnet: Subnet;
-  /** Read again whenever Docker has restarted. */
+  /** This is read again whenever Docker has restarted. */
   dockerVersion: string;
   /** Why an instance that started now would be of no use. */
   problem: string | undefined;
   /** A fault that keeps no instance from serving. */
   warning: string | undefined;
   readonly #docker: Docker;
-  readonly #context: NetworkContext;
+  readonly #context: DriverContext;
   readonly #repeater = new Repeater(
     () => this.#check(),
     () => (this.#isSettled ? CHECK_EVERY_MS : RETRY_MS),
@@ -98,21 +95,28 @@ export class AgentNetwork {
   #isClosed = false;
 
   /** Finds or makes the network, on `wanted` or on a subnet that Docker finds free. */
-  static async open(engine: Engine, context: NetworkContext, wanted?: Subnet): Promise<AgentNetwork> {
-    const subnet = await ensureNetwork(engine, context, wanted);
+  static async open(engine: Engine, context: DriverContext, wanted?: Subnet): Promise<AgentNetwork> {
+    const handle = engine.docker.getNetwork(networkName(context.agentId));
+    const existing = await unless([404], handle.inspect());
+    let subnet = subnetOf(existing);
+    if (!subnet || (wanted && wanted.cidr !== subnet.cidr)) {
+      if (existing) await handle.remove().catch(refuseNetwork);
+      subnet = wanted ?? (await freeSubnet(engine.docker, context.agentId).catch(refuseNetwork));
+      await createNetwork(engine.docker, engine.version, context, subnet);
+    }
     const network = new AgentNetwork(engine, context, subnet);
     await network.#repeater.runSoon();
     return network;
   }
 
-  private constructor({ docker, version }: Engine, context: NetworkContext, subnet: Subnet) {
+  private constructor({ docker, version }: Engine, context: DriverContext, subnet: Subnet) {
     this.subnet = subnet;
     this.dockerVersion = version;
     this.#docker = docker;
     this.#context = context;
   }
 
-  /** Runs a container's start. The network is mended first if it can be, and is not removed meanwhile. */
+  /** Runs a container's start. The network is repaired first if it can be, and is not removed meanwhile. */
   async join(start: () => Promise<void>): Promise<void> {
     if (!this.#isSettled) await this.#repeater.runSoon();
     this.#startsInFlight++;
@@ -135,7 +139,7 @@ export class AgentNetwork {
     try {
       if (!this.#events) await this.#followDocker();
       this.dockerVersion = (await this.#docker.version()).Version;
-      const mismatch = (await this.#mend())?.message;
+      const mismatch = (await this.#repair())?.message;
       this.#isSettled = !mismatch && this.#events !== undefined;
       // An open network still serves its clients, so the host goes on taking instances.
       this.#report(this.#context.isForwarded ? { warning: mismatch } : { problem: mismatch });
@@ -146,9 +150,8 @@ export class AgentNetwork {
   }
 
   async #followDocker(): Promise<void> {
-    const events = (await this.#docker.getEvents({
-      filters: { type: ['network'], event: ['destroy'] },
-    })) as IncomingMessage;
+    const filters = { type: ['network' as const], event: ['destroy'] };
+    const events = (await this.#docker.getEvents({ filters })) as IncomingMessage;
     const unsettle = (): void => {
       this.#isSettled = false;
       void this.#repeater.runSoon();
@@ -165,15 +168,13 @@ export class AgentNetwork {
   }
 
   /** Makes the network again if it is missing, or wrong and empty. Returns the mismatch that remains. */
-  async #mend(): Promise<EdgetideError | undefined> {
-    const { agentId, isForwarded } = this.#context;
-    const needs = { dockerVersion: this.dockerVersion, isForwarded };
-    const network = this.#docker.getNetwork(networkName(agentId));
+  async #repair(): Promise<EdgetideError | undefined> {
+    const network = this.#docker.getNetwork(networkName(this.#context.agentId));
     const existing = await unless([404], network.inspect());
-    const mismatch = existing && mismatchOf(existing, needs);
+    const mismatch = existing && mismatchOf(existing, this.dockerVersion, this.#context.isForwarded);
     if (existing && (!mismatch || !isEmpty(existing) || this.#startsInFlight > 0)) return mismatch;
     if (existing) await network.remove();
-    await createNetwork(this.#docker, agentId, needs, this.subnet).catch(refuseNetwork);
+    await createNetwork(this.#docker, this.dockerVersion, this.#context, this.subnet);
     return undefined;
   }
 
@@ -186,35 +187,16 @@ export class AgentNetwork {
   }
 }
 
-/** Returns the subnet of the agent's network, which it makes if there is none or `wanted` is another. */
-async function ensureNetwork(
-  { docker, version }: Engine,
-  { agentId, isForwarded }: NetworkContext,
-  wanted?: Subnet,
-): Promise<Subnet> {
-  const network = docker.getNetwork(networkName(agentId));
-  const existing = await unless([404], network.inspect());
-  const current = subnetOf(existing);
-  if (current && (!wanted || wanted.cidr === current.cidr)) return current;
-  try {
-    if (existing) await network.remove();
-    const subnet = wanted ?? (await freeSubnet(docker, agentId));
-    await createNetwork(docker, agentId, { dockerVersion: version, isForwarded }, subnet);
-    return subnet;
-  } catch (error) {
-    return refuseNetwork(error);
-  }
-}
-
-async function createNetwork(docker: Docker, agentId: string, needs: HostNeeds, subnet: Subnet): Promise<void> {
-  await docker.createNetwork({
-    Name: networkName(agentId),
+async function createNetwork(docker: Docker, version: string, context: DriverContext, subnet: Subnet): Promise<void> {
+  const options = {
+    Name: networkName(context.agentId),
     Driver: 'bridge',
     EnableIPv6: subnet.cidr.includes(':'),
     IPAM: { Driver: 'default', Config: [{ Subnet: subnet.cidr, Gateway: subnet.gateway }] },
-    Options: filtersRouted(needs) && !needs.isForwarded ? { [gatewayModeOption(subnet)]: UNPROTECTED } : {},
-    Labels: { [AGENT_LABEL]: agentId },
-  });
+    Options: filtersRouted(version) && !context.isForwarded ? { [gatewayModeOption(subnet)]: UNPROTECTED } : {},
+    Labels: { [AGENT_LABEL]: context.agentId },
+  };
+  await docker.createNetwork(options).catch(refuseNetwork);
 }
 
 function refuseNetwork(error: unknown): never {
@@ -225,9 +207,6 @@ function refuseNetwork(error: unknown): never {
 /** Docker gives fixed addresses only on a subnet that was named to it, so a throwaway network shows a free one. */
 async function freeSubnet(docker: Docker, agentId: string): Promise<Subnet> {
   const trial = await docker.createNetwork({ Name: `${networkName(agentId)}-trial`, Driver: 'bridge' });
-  try {
-    return parseSubnet(String((await trial.inspect()).IPAM?.Config?.[0]?.Subnet));
-  } finally {
-    await trial.remove();
-  }
+  const { IPAM } = await trial.inspect().finally(() => trial.remove());
+  return parseSubnet(String(IPAM?.Config?.[0]?.Subnet));
 }

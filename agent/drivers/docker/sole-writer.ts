@@ -5,27 +5,27 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { InstanceSpec } from '../../../lib/model/instance.ts';
 import { exclusiveSources, parseVolume } from '../../../lib/model/volume.ts';
 import { isHostPath } from '../../../lib/model/volume-wire.ts';
-import { SERVICE_LABEL, unless } from './engine.ts';
+import { SERVICE_LABEL, unless } from '../shared.ts';
 import { containerName, FILLING_LABEL, writtenBy } from './volumes.ts';
 
-// Nothing shows that another agent is stopping its container, so any gets this long to go.
+// Nothing shows that another agent is stopping its container, so any container gets this long to go.
 const PATIENCE_MS = 5000;
 const LOOK_EVERY_MS = 200;
 
-export interface Claim {
+interface Claim {
   spec: InstanceSpec;
   create(): Promise<Docker.Container>;
-  /** Whether this agent is stopping the container of that name, which is then waited for to the end. */
-  isStopping(name: string): boolean;
+  /** The names of the containers that this agent is stopping. Those are waited for with no time limit. */
+  stopping: ReadonlySet<string>;
   signal?: AbortSignal;
 }
 
 /**
- * Creates a container once no other of its service can write its volumes. It looks again when its own exists, and one
- * that is only created counts too. So of two starts at once, even by two agents, at least one sees the other.
+ * Creates a container once no other of its service can write its volumes. It checks again after the create, and counts
+ * containers that have not started. So of two starts at once, even by two agents, at least one sees the other.
  */
 export async function createSoleWriter(docker: Docker, claim: Claim): Promise<Docker.Container> {
-  const { spec, create, isStopping, signal } = claim;
+  const { spec, create, stopping, signal } = claim;
   const sources = exclusiveSources(spec.volumes);
   const rivalOf = async (own?: string): Promise<Docker.ContainerInfo | undefined> =>
     (await docker.listContainers({ all: true })).find(
@@ -43,7 +43,7 @@ export async function createSoleWriter(docker: Docker, claim: Claim): Promise<Do
       const container = await create();
       if (!(await rivalOf(container.id))) return container;
       await container.remove({ v: true });
-    } else if (isStopping(containerName(rival))) {
+    } else if (stopping.has(containerName(rival))) {
       deadline = performance.now() + PATIENCE_MS;
     } else if (performance.now() > deadline) {
       const name = containerName(rival);
@@ -51,7 +51,7 @@ export async function createSoleWriter(docker: Docker, claim: Claim): Promise<Do
       const remedy = `If nothing looks after it any more, run \`docker stop ${name}; docker rm ${name}\` on its host.`;
       throw new EdgetideError('conflict', problem, remedy);
     }
-    // Unevenly, so that two which gave way to each other do not meet again.
+    // The wait is random, so that two starts which gave way to each other do not collide again.
     await sleep(LOOK_EVERY_MS * (0.5 + Math.random()), undefined, { signal });
   }
 }
@@ -60,10 +60,8 @@ export async function createSoleWriter(docker: Docker, claim: Claim): Promise<Do
  * An image's own VOLUME below a mounted one takes the data that was meant for it, and is deleted with the instance.
  * Only a volume that does not exist yet is refused, so that no service which has run this way stops starting.
  */
-async function refuseHiddenVolume(
-  docker: Docker,
-  { image = '', volumes = [], scratch = [] }: InstanceSpec,
-): Promise<void> {
+async function refuseHiddenVolume(docker: Docker, spec: InstanceSpec): Promise<void> {
+  const { image = '', volumes = [], scratch = [] } = spec;
   const mounts = volumes.map(parseVolume).map((volume) => ({ ...volume, path: posix.resolve(volume.path) }));
   const mounted = [...mounts.map(({ path }) => path), ...scratch.map((path) => posix.resolve(path))];
   const own = Object.keys((await docker.getImage(image).inspect()).Config?.Volumes ?? {});

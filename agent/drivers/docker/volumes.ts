@@ -4,11 +4,13 @@ import type Docker from 'dockerode';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { isHostPath, type VolumeCopy } from '../../../lib/model/volume-wire.ts';
 import type { Volumes } from '../driver.ts';
-import { engineMessage, pullIfMissing, unless } from './engine.ts';
+import { unless } from '../shared.ts';
+import { engineMessage } from './engine.ts';
+import { pullIfMissing } from './images.ts';
 
-/** On a container through which a volume is copied, with its agent's ID. */
+/** Marks a container through which a volume is copied. Its value is the agent's ID. */
 const COPIER_LABEL = 'io.edgetide.copier';
-/** On such a container while its volume is incomplete, with the volume's name if it is to be deleted for that. */
+/** Marks a copier whose volume is incomplete. Its value is the volume's name if a failed copy must delete that. */
 export const FILLING_LABEL = 'io.edgetide.filling';
 
 /** The tar holds this one folder, whose own entry carries the owner and mode of the volume's root. */
@@ -16,12 +18,11 @@ const FOLDER = 'edgetide-volume';
 /** Two empty blocks end a tar. */
 const TAR_END = Buffer.alloc(1024);
 
-/** The first of these volumes that a container can write. */
+/** Returns the first of these volumes that the container can write. */
 export function writtenBy({ Mounts }: Docker.ContainerInfo, sources: readonly string[]): string | undefined {
+  const writable = Mounts.filter(({ RW }) => RW);
   return sources.find((source) =>
-    Mounts.some(
-      ({ RW, Name, Source }) => RW && (isHostPath(source) ? Source === posix.resolve(source) : Name === source),
-    ),
+    writable.some(({ Name, Source }) => (isHostPath(source) ? Source === posix.resolve(source) : Name === source)),
   );
 }
 
@@ -57,7 +58,7 @@ export class DockerVolumes implements Volumes {
 
   export(copy: VolumeCopy, signal: AbortSignal, send: (tar: Readable) => Promise<void>): Promise<void> {
     return this.#copying(copy, signal, async () => {
-      if (!(await this.#read(copy, signal, (tar) => send(Readable.from(whole(tar))).then(() => true)))) {
+      if (!(await this.#read(copy, signal, (tar) => send(Readable.from(checkedTar(tar))).then(() => true)))) {
         throw new EdgetideError('not-found', `This host has no volume ${copy.source}.`, 'Check its name and its host.');
       }
     });
@@ -74,7 +75,7 @@ export class DockerVolumes implements Volumes {
       const labels = { [FILLING_LABEL]: isDeletable ? source : '' };
       const copier = await this.#createCopier(copy, 'rw', labels);
       let bytes = 0;
-      const counted = Readable.from(whole(tar, (count) => (bytes += count)));
+      const counted = Readable.from(checkedTar(tar, (count) => (bytes += count)));
       try {
         await copier.putArchive(counted, { path: '/', noOverwriteDirNonDir: true, abortSignal: signal });
       } catch (error) {
@@ -114,12 +115,8 @@ export class DockerVolumes implements Volumes {
     }
   }
 
-  /** Undefined if there is no such volume. */
-  async #read<Result>(
-    copy: VolumeCopy,
-    abortSignal: AbortSignal,
-    use: (tar: Readable) => Promise<Result>,
-  ): Promise<Result | undefined> {
+  /** Passes the volume's tar to `use`. Returns undefined if there is no such volume. */
+  async #read<T>(copy: VolumeCopy, signal: AbortSignal, use: (tar: Readable) => Promise<T>): Promise<T | undefined> {
     if (!isHostPath(copy.source) && !(await this.has(copy.source))) return undefined;
     const copier = await this.#createCopier(copy, 'ro').catch((error: unknown) => {
       if (!/source path does not exist/.test(engineMessage(error))) throw error;
@@ -127,7 +124,7 @@ export class DockerVolumes implements Volumes {
     if (!copier) return undefined;
     let tar: Readable | undefined;
     try {
-      tar = (await copier.getArchive({ path: `/${FOLDER}`, abortSignal })) as Readable;
+      tar = (await copier.getArchive({ path: `/${FOLDER}`, abortSignal: signal })) as Readable;
       return await use(tar);
     } catch (error) {
       const problem = `The volume ${copy.source} cannot be read: ${engineMessage(error)}.`;
@@ -139,13 +136,9 @@ export class DockerVolumes implements Volumes {
     }
   }
 
-  #createCopier(
-    { source, image }: VolumeCopy,
-    access: 'ro' | 'rw',
-    labels: Record<string, string> = {},
-  ): Promise<Docker.Container> {
+  #createCopier({ source, image }: VolumeCopy, access: 'ro' | 'rw', labels = {}): Promise<Docker.Container> {
     const Type = isHostPath(source) ? 'bind' : 'volume';
-    // A bind makes a host's path that is missing, and a mount refuses it.
+    // `Binds` creates a host's path that is missing, and `Mounts` refuses it.
     const mounting: Docker.HostConfig =
       access === 'rw'
         ? { Binds: [`${source}:/${FOLDER}`] }
@@ -183,7 +176,7 @@ function inUse(source: string, user: Docker.ContainerInfo): EdgetideError {
   return new EdgetideError('conflict', problem, 'Remove that container or its instance first.');
 }
 
-/** Whether the tar has more than a new file system does. */
+/** Whether the tar holds anything that an empty file system does not. */
 async function holdsData(tar: Readable): Promise<boolean> {
   const { Parser } = await import('tar');
   const paths = new Set([`${FOLDER}/`, `${FOLDER}/lost+found/`]);
@@ -191,7 +184,7 @@ async function holdsData(tar: Readable): Promise<boolean> {
   const parser = new Parser({ onReadEntry: (entry) => void paths.add(entry.path) }).on('entry', (entry) =>
     entry.resume(),
   );
-  for await (const chunk of whole(tar)) {
+  for await (const chunk of checkedTar(tar)) {
     parser.write(chunk);
     if (paths.size > size) return true;
   }
@@ -202,11 +195,11 @@ async function holdsData(tar: Readable): Promise<boolean> {
  * Passes a volume's tar on, and fails unless it is one from start to end. Docker takes a tar that is cut between two
  * files for complete, and would put another's files beside the volume.
  */
-async function* whole(tar: AsyncIterable<Buffer>, count?: (bytes: number) => void): AsyncGenerator<Buffer> {
+async function* checkedTar(tar: AsyncIterable<Buffer>, count?: (bytes: number) => void): AsyncGenerator<Buffer> {
   let [head, tail] = [Buffer.alloc(0), Buffer.alloc(0)];
   for await (const chunk of tar) {
     if (head.length < TAR_END.length) head = Buffer.concat([head, chunk]).subarray(0, TAR_END.length);
-    // A first header that only extends the next has the folder's name inside its own.
+    // Even an extended header, which may come first, has the folder's name in it.
     if (head.length === TAR_END.length && !head.includes(`${FOLDER}/`)) throw new Error('it is not a folder’s content');
     tail = Buffer.concat([tail, chunk.subarray(-TAR_END.length)]).subarray(-TAR_END.length);
     count?.(chunk.length);

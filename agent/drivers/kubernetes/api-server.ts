@@ -14,6 +14,7 @@ import {
 } from '@kubernetes/client-node';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { validate } from '../../../lib/model/validate.ts';
+import { parseOrNothing } from '../../../lib/support/parse-json.ts';
 import { type ClusterSettings, namespaceSchema } from './settings.ts';
 
 const DEFAULT_NAMESPACE = 'edgetide';
@@ -22,7 +23,7 @@ export interface Account {
   config: KubeConfig;
   server: string;
   namespace: string;
-  /** Takes up a token or certificate that has been renewed in the kubeconfig. */
+  /** Loads a token or certificate that has been renewed in the kubeconfig. */
   reread(): void;
 }
 
@@ -36,19 +37,15 @@ function readKubeconfig(config: KubeConfig, file: string): void {
   }
 }
 
-function readOwnAccount(config: KubeConfig): void {
-  if (!process.env.KUBERNETES_SERVICE_HOST || !process.env.KUBERNETES_SERVICE_PORT) {
-    const problem = 'The agent is not in a Pod, since KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set.';
-    throw new EdgetideError('invalid', problem, 'Give --kubeconfig FILE in place of --in-cluster.');
-  }
-  config.loadFromCluster();
-}
-
-/** Never the client's `loadFromDefault`, which takes KUBECONFIG, ~/.kube/config or else localhost:8080. */
+/** This avoids the client's `loadFromDefault`, which takes KUBECONFIG, ~/.kube/config or else localhost:8080. */
 export function loadAccount({ kubeconfig, namespace }: ClusterSettings): Account {
   const config = new KubeConfig();
   if (kubeconfig) readKubeconfig(config, kubeconfig);
-  else readOwnAccount(config);
+  else if (process.env.KUBERNETES_SERVICE_HOST && process.env.KUBERNETES_SERVICE_PORT) config.loadFromCluster();
+  else {
+    const problem = 'The agent is not in a Pod, since KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set.';
+    throw new EdgetideError('invalid', problem, 'Give --kubeconfig FILE in place of --in-cluster.');
+  }
   const server = config.getCurrentCluster()?.server;
   if (!server || !config.getCurrentUser()) {
     const problem = `The kubeconfig ${kubeconfig} has no current context with a cluster and a user.`;
@@ -62,7 +59,7 @@ export function loadAccount({ kubeconfig, namespace }: ClusterSettings): Account
       // Another cluster's credentials must not be sent to this one.
       if (fresh.server === server) config.loadFromOptions(fresh.config);
     } catch {
-      // It may be half written, and is read again at the next refusal.
+      // The file may be half written. It is read again at the next refusal.
     }
   };
   return { config, server, namespace: validate(namespaceSchema, chosen.trim(), subject), reread };
@@ -75,18 +72,18 @@ const WATCH_OVERTIME_MS = 5000;
 
 export const RBAC_REMEDY = 'Apply deploy/kubernetes.yaml, and use its account and namespace.';
 
-/** The API server answered, and said no. */
+/** An error status from the API server. */
 export class Refusal extends EdgetideError {
-  readonly status: number;
+  readonly statusCode: number;
 
   constructor(status: number, words: string) {
     const problem = `Kubernetes refused: ${words.replace(/\.$/, '')}.`;
     super(status >= 500 || isBusy(status, words) ? 'unavailable' : 'invalid', problem, remedyFor(status, words));
-    this.status = status;
+    this.statusCode = status;
   }
 }
 
-/** It is shedding load, or two requests counted towards a quota at once. Either way it has done nothing. */
+/** The API server is shedding load, or two requests counted towards a quota at once. Either way it has done nothing. */
 function isBusy(status: number, words: string): boolean {
   return status === 429 || (status === 409 && /resourcequotas/.test(words));
 }
@@ -102,25 +99,11 @@ function remedyFor(status: number, words: string): string {
   return status >= 500 ? 'Check the API server.' : 'Check the build against the namespace’s rules.';
 }
 
-/** Resolves to undefined if the API server answers with one of these statuses. */
-export async function unless<Result>(statuses: number[], request: Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (error instanceof Refusal && statuses.includes(error.status)) return undefined;
-    throw error;
-  }
-}
-
 function wordsIn(body: unknown): string | undefined {
-  try {
-    return (typeof body === 'string' ? JSON.parse(body) : body).message;
-  } catch {
-    return undefined;
-  }
+  return Object(typeof body === 'string' ? parseOrNothing(body) : body).message;
 }
 
-/** The official client, with a time limit on each request and its failures in our words. */
+/** Wraps the official client, to give each request a time limit and each failure a remedy. */
 export class ApiServer {
   readonly account: Account;
 
@@ -144,7 +127,8 @@ export class ApiServer {
         return await this.#exchange(ANSWER_LIMIT_MS, [], send);
       } catch (error) {
         const mayPass =
-          error instanceof Refusal && (isBusy(error.status, error.problem) || (error.status === 401 && tries === 0));
+          error instanceof Refusal &&
+          (isBusy(error.statusCode, error.problem) || (error.statusCode === 401 && tries === 0));
         if (!mayPass || tries === RETRY_PAUSES_MS.length) throw error;
         await sleep(RETRY_PAUSES_MS[tries]);
       }
@@ -172,7 +156,7 @@ export class ApiServer {
     return this.#exchange(from.timeoutSeconds * 1000 + WATCH_OVERTIME_MS, [stop], follow);
   }
 
-  /** The client opens a connection for each request, and sets no limit on it and never closes it. So both are here. */
+  /** Sets a time limit and closes the connection. The client opens one for each request, and does neither. */
   async #exchange<Result>(
     limitMs: number,
     stops: AbortSignal[],
@@ -193,8 +177,8 @@ export class ApiServer {
       const cutShort = new Promise<never>((_never, reject) => addAbortListener(over, () => reject(over.reason)));
       return await Promise.race([work(scoped, over), cutShort]);
     } catch (error) {
-      const failure = this.#inOurWords(error);
-      if (failure instanceof Refusal && failure.status === 401) this.account.reread();
+      const failure = this.#translate(error);
+      if (failure instanceof Refusal && failure.statusCode === 401) this.account.reread();
       throw failure;
     } finally {
       clearTimeout(timer);
@@ -203,7 +187,7 @@ export class ApiServer {
     }
   }
 
-  #inOurWords(error: unknown): EdgetideError {
+  #translate(error: unknown): EdgetideError {
     if (error instanceof Refusal) return error;
     const { code, statusCode, body, cause } = error as Record<string, unknown>;
     const status = statusCode ?? (error instanceof DOMException ? undefined : code);
@@ -211,10 +195,7 @@ export class ApiServer {
     if (typeof status === 'number')
       return new Refusal(status, wordsIn(body) ?? (statusCode ? messageOf(error) : `status ${status}`));
     const problem = `Cannot reach Kubernetes at ${this.account.server}: ${messageOf(cause ?? error)}.`;
-    return new EdgetideError(
-      'unavailable',
-      problem,
-      'Check the API server, and the address and authority given for it.',
-    );
+    const remedy = 'Check the API server, and the address and authority given for it.';
+    return new EdgetideError('unavailable', problem, remedy);
   }
 }

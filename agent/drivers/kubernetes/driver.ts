@@ -3,12 +3,12 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { ImageSource } from '../../../lib/model/instance.ts';
 import type { Ability, Offer } from '../../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
-import type { ConnectionReading } from '../../connections/counter.ts';
+import type { Readings } from '../../connections/counter.ts';
 import type { Consumption, Driver, DriverContext, Launch, MachineWatcher, Placed, StartOptions } from '../driver.ts';
-import { idInOwnName, ownName } from '../driver.ts';
-import { type ApiServer, Refusal, unless } from './api-server.ts';
-import { AGENT_LABEL, CONTAINER, gracePeriodOf, manifestsOf, type Placing } from './manifests.ts';
-import { Doubts, nameOf } from './pod-cache.ts';
+import { AGENT_LABEL, idInOwnName, ownName, unless } from '../shared.ts';
+import { type ApiServer, Refusal } from './api-server.ts';
+import { CONTAINER, gracePeriodOf, manifestsOf, type Placing } from './manifests.ts';
+import { nameOf, UnconfirmedCreates } from './pod-cache.ts';
 import { endingOf, isUp, obstacleAmong, obstacleIn, pullMsIn, whyStillPending } from './pod-status.ts';
 import { PodWatch } from './pod-watch.ts';
 import type { ClusterSettings } from './settings.ts';
@@ -34,17 +34,17 @@ export class KubernetesDriver implements Driver, MachineWatcher {
   readonly runtime = 'kubernetes';
   readonly subnet = undefined;
   readonly gateway: string | undefined;
-  readonly #version: string;
   readonly #server: ApiServer;
+  readonly #version: string;
   readonly #context: DriverContext;
   readonly #placing: Placing;
   readonly #watch: PodWatch;
-  readonly #doubts = new Doubts();
+  readonly #unconfirmed = new UnconfirmedCreates();
   #survey: Survey;
   #surveyedAt = performance.now();
   #isSurveying = false;
-  #toldProblem: string | undefined;
-  #hasToldUnmetered = false;
+  #reportedProblem: string | undefined;
+  #hasWarnedUnmetered = false;
 
   constructor({ server, settings, version, survey }: FoundCluster, context: DriverContext) {
     const { agentId, warn } = context;
@@ -77,8 +77,9 @@ export class KubernetesDriver implements Driver, MachineWatcher {
     throw new EdgetideError('invalid', problem, 'Run the experiment on other hosts.');
   }
 
-  open(): Promise<void> {
-    return this.#watch.start(() => this.#keepUp());
+  async open(): Promise<this> {
+    await this.#watch.start(() => this.#onWatchEvent());
+    return this;
   }
 
   close(): void {
@@ -93,24 +94,24 @@ export class KubernetesDriver implements Driver, MachineWatcher {
   async start(launch: Launch, { access, signal }: StartOptions = {}): Promise<Placed> {
     const { pod, secret } = manifestsOf(launch, this.#placing, access);
     const name = nameOf(pod);
-    // First, since a kubelet that finds it missing waits long before it looks again.
+    // The Secret comes first, since a kubelet that finds it missing waits long before it looks again.
     if (secret) await this.#create(name, (api, namespace) => api.createNamespacedSecret({ namespace, body: secret }));
     const created = await this.#create(name, (api, namespace) => api.createNamespacedPod({ namespace, body: pod }));
-    this.#watch.book.created(created);
+    this.#watch.cache.created(created);
     return this.#untilStarted(created, signal);
   }
 
   exited(id: string, signal: AbortSignal): Promise<string> {
-    return this.#watch.until(() => endingOf(this.#watch.book.get(this.#nameOf(id))), signal);
+    return this.#watch.until(() => endingOf(this.#watch.cache.get(this.#nameOf(id))), signal);
   }
 
   async remove(id: string, stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): Promise<void> {
     const name = this.#nameOf(id);
-    const { book } = this.#watch;
-    // It would only fail, and be tried and logged again each second.
+    const { cache } = this.#watch;
+    // During an outage the removal would only fail, and be retried and logged each second.
     await this.#watch.within(OUTAGE_WAIT_MS, () => !this.#watch.problem || undefined);
     const isGone = (seconds: number): Promise<true | undefined> =>
-      this.#watch.within((seconds + CONFIRM_SECONDS) * 1000, () => !book.has(name) || undefined);
+      this.#watch.within((seconds + CONFIRM_SECONDS) * 1000, () => !cache.has(name) || undefined);
     const grace = gracePeriodOf(stopSeconds);
     await this.#deletePod(name, grace);
     if (!(await isGone(grace))) {
@@ -119,12 +120,12 @@ export class KubernetesDriver implements Driver, MachineWatcher {
       if (!(await isGone(0))) throw new EdgetideError('unavailable', 'Its Pod was deleted, but has not gone.', remedy);
     }
     await this.#deleteSecret(name);
-    book.forgetDeleted(name);
-    this.#doubts.removed(name, performance.now());
+    cache.forgetDeleted(name);
+    this.#unconfirmed.removed(name, performance.now());
   }
 
   async list(): Promise<{ id: string; running: boolean }[]> {
-    return this.#watch.book.pods().flatMap((pod) => {
+    return this.#watch.cache.pods().flatMap((pod) => {
       const id = idInOwnName(nameOf(pod), this.#placing.agentId);
       return id === undefined ? [] : { id, running: endingOf({ pod, isDeleted: false }) === undefined };
     });
@@ -139,20 +140,20 @@ export class KubernetesDriver implements Driver, MachineWatcher {
 
   async consumption(id: string): Promise<Consumption | undefined> {
     const { kubelets, unmetered } = this.#survey;
-    if (unmetered && !this.#hasToldUnmetered) this.#context.warn(unmetered.message);
-    this.#hasToldUnmetered = true;
+    if (unmetered && !this.#hasWarnedUnmetered) this.#context.warn(unmetered.message);
+    this.#hasWarnedUnmetered = true;
     const name = this.#nameOf(id);
-    const entry = this.#watch.book.get(name);
+    const entry = this.#watch.cache.get(name);
     const node = entry && !entry.isDeleted && !unmetered && entry.pod.status?.hostIP;
     return node ? kubelets.consumption(node, name) : undefined;
   }
 
-  /** Its sockets are on another machine. HAProxy counts them, where the host is forwarded. */
+  /** A Pod's sockets are on another machine. On a forwarded host, HAProxy counts its connections. */
   async traffic(): Promise<undefined> {
     return undefined;
   }
 
-  async countConnections(): Promise<Map<string, ConnectionReading>> {
+  async countConnections(): Promise<Readings> {
     return new Map();
   }
 
@@ -160,18 +161,18 @@ export class KubernetesDriver implements Driver, MachineWatcher {
     try {
       return await this.#server.core(request);
     } catch (error) {
-      // A refusal may be by a quota that is new.
-      if (error instanceof Refusal && error.status < 500) void this.#resurvey();
-      else this.#doubts.add(name);
+      // A new quota may be the cause of a refusal.
+      if (error instanceof Refusal && error.statusCode < 500) void this.#resurvey();
+      else this.#unconfirmed.add(name);
       throw error;
     }
   }
 
   async #untilStarted(created: V1Pod, signal: AbortSignal | undefined): Promise<Placed> {
     const name = nameOf(created);
-    const { book } = this.#watch;
+    const { cache } = this.#watch;
     const outcome = (): Placed | EdgetideError | undefined => {
-      const entry = book.get(name);
+      const entry = cache.get(name);
       if (!entry || endingOf(entry)) return {};
       return isUp(entry.pod) ? { address: entry.pod.status?.podIP } : obstacleIn(entry.pod);
     };
@@ -185,49 +186,46 @@ export class KubernetesDriver implements Driver, MachineWatcher {
       if (obstacle) throw obstacle;
       const limit = PENDING_SECONDS[pullMs === undefined ? 'otherwise' : 'pulling'];
       if (performance.now() - began < limit * 1000) continue;
-      const cause = this.#watch.problem ? 'the API server is away' : whyStillPending(book.get(name)?.pod, events);
+      const cause = this.#watch.problem ? 'the API server is away' : whyStillPending(cache.get(name)?.pod, events);
       const problem = `Its Pod did not start in ${limit} s: ${cause}.`;
       throw new EdgetideError('unavailable', problem, 'Check the cluster with `kubectl get nodes,events`.');
     }
   }
 
-  /** They only explain, so a start goes on without them. */
+  /** Events only explain, so a start goes on if they cannot be read. */
   async #eventsOf({ metadata }: V1Pod): Promise<CoreV1Event[]> {
     const fieldSelector = `involvedObject.uid=${metadata?.uid}`;
     const listed = this.#server.core((api, namespace) => api.listNamespacedEvent({ namespace, fieldSelector }));
     return (await listed.catch(() => undefined))?.items ?? [];
   }
 
-  #deletePod(name: string, gracePeriodSeconds?: number): Promise<V1Pod | undefined> {
-    return unless(
-      [404],
-      this.#server.core((api, namespace) => api.deleteNamespacedPod({ namespace, name, gracePeriodSeconds })),
-    );
+  #deletePod(name: string, gracePeriodSeconds?: number): Promise<unknown> {
+    const pod = { name, gracePeriodSeconds };
+    const deletion = this.#server.core((api, namespace) => api.deleteNamespacedPod({ namespace, ...pod }));
+    return unless([404], deletion);
   }
 
   #deleteSecret(name: string): Promise<unknown> {
-    return unless(
-      [404],
-      this.#server.core((api, namespace) => api.deleteNamespacedSecret({ namespace, name })),
-    );
+    const deletion = this.#server.core((api, namespace) => api.deleteNamespacedSecret({ namespace, name }));
+    return unless([404], deletion);
   }
 
-  /** Runs at every word from the watch, and so at least every few seconds. */
-  #keepUp(): void {
-    if (this.#watch.problem !== this.#toldProblem) this.#context.onChanged?.();
-    this.#toldProblem = this.#watch.problem;
+  /** Runs at every event from the watch, and so at least every few seconds. */
+  #onWatchEvent(): void {
+    if (this.#watch.problem !== this.#reportedProblem) this.#context.onChanged?.();
+    this.#reportedProblem = this.#watch.problem;
     if (this.#watch.problem) return;
     const now = performance.now();
     if (now - this.#surveyedAt >= SURVEY_EVERY_MS) void this.#resurvey();
-    for (const name of this.#doubts.takeDue((doubted) => this.#watch.book.has(doubted), now)) {
+    for (const name of this.#unconfirmed.takeDue((each) => this.#watch.cache.has(each), now)) {
       Promise.all([this.#deletePod(name), this.#deleteSecret(name)]).catch(() => {
-        this.#doubts.add(name);
-        this.#doubts.removed(name, now);
+        this.#unconfirmed.add(name);
+        this.#unconfirmed.removed(name, now);
       });
     }
   }
 
-  /** If it fails, the last figures stand. */
+  /** If the survey fails, the last one stays in use. */
   async #resurvey(): Promise<void> {
     if (this.#isSurveying) return;
     this.#isSurveying = true;

@@ -1,13 +1,10 @@
-// Takes the place of detect.ts in dist/agent.mjs.
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { examine, type Finding } from '../../doctor/finding.ts';
+import { miss } from '../../doctor/finding.ts';
+import type { DriverModule } from '../driver.ts';
 
-export function detectCluster(): never {
-  const problem = 'The one-file agent, which `host add` installs, has no Kubernetes client.';
+function refuse(): never {
   const remedy = 'Install the package, run `edgetide agent --runtime kubernetes`, and add that agent by its URL.';
-  throw new EdgetideError('unavailable', problem, remedy);
+  return miss('The one-file agent, which `host add` installs, has no Kubernetes client.', remedy);
 }
 
-export async function examineCluster(): Promise<Finding[]> {
-  return [await examine('kubernetes client', 'fail', detectCluster)];
-}
+/** Takes the place of index.ts in dist/agent.mjs. */
+export default { detect: refuse, checks: () => ({ required: { client: refuse } }) } satisfies DriverModule<unknown>;

@@ -1,12 +1,11 @@
-import type { V1EnvVar, V1ObjectMeta, V1Pod, V1Secret } from '@kubernetes/client-node';
+import type { V1EnvVar, V1Pod, V1Secret } from '@kubernetes/client-node';
 import type { RegistryAccess } from '../../../lib/model/image.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import { parseReference } from '../../../repository/reference.ts';
 import { filesOf } from '../../configuration.ts';
-import { environmentOf, type Launch, ownName } from '../driver.ts';
+import type { Launch } from '../driver.ts';
+import { containerLabels, environmentOf, ownName } from '../shared.ts';
 
-export const AGENT_LABEL = 'io.edgetide.agent';
-export const INSTANCE_LABEL = 'io.edgetide.instance';
 export const CONTAINER = 'instance';
 export const SECURITY_CONTEXT = { seccompProfile: { type: 'RuntimeDefault' } };
 
@@ -27,33 +26,24 @@ export function escaped(text: string, isVariable: (name: string) => boolean = ()
   return text.replace(/\$(?:\((\w+)\))?/g, (whole, name?: string) => (name && isVariable(name) ? whole : `$${whole}`));
 }
 
-function metadataOf({ id, spec }: Launch, agentId: string): V1ObjectMeta {
-  const labels = {
-    'app.kubernetes.io/managed-by': 'edgetide',
-    [AGENT_LABEL]: agentId,
-    [INSTANCE_LABEL]: id,
-    'io.edgetide.service': spec.service,
-    'io.edgetide.build': spec.build,
-    'io.edgetide.revision': String(spec.revision),
-  };
-  return { name: ownName(id, agentId), labels };
-}
-
 function loginFor(image: string, { username, password = '' }: RegistryAccess = {}): string | undefined {
   if (!username) return undefined;
   const { registry } = parseReference(image);
   return JSON.stringify({ auths: { [registry]: { username, password } } });
 }
 
-/** An instance's Pod, and the Secret that holds its files, its secret variables and its registry's login, if any. */
+/** Returns an instance's Pod, and any Secret that holds its files, its secret variables and its registry's login. */
 export function manifestsOf(
   launch: Launch,
   { agentId, architecture, runtimeClass }: Placing,
   access?: RegistryAccess,
 ): { pod: V1Pod; secret?: V1Secret } {
   const { id, spec, resolver } = launch;
-  const metadata = metadataOf(launch, agentId);
   const name = ownName(id, agentId);
+  const metadata = {
+    name,
+    labels: { 'app.kubernetes.io/managed-by': 'edgetide', ...containerLabels(launch, agentId) },
+  };
   const data: Record<string, string> = {};
   // Equal contents share a key, since a Secret holds only 1 MiB.
   const keyFor = (content: string | Buffer): string => {
@@ -121,7 +111,7 @@ export function manifestsOf(
   return { pod, secret: Object.keys(data).length > 0 ? { metadata, type, immutable: true, data } : undefined };
 }
 
-/** Whole seconds, and never 0, with which Kubernetes forgets a Pod that may still run. */
+/** Returns whole seconds, and never 0, with which Kubernetes forgets a Pod that may still run. */
 export function gracePeriodOf(stopSeconds: number = SERVICE_DEFAULTS.stopTimeout): number {
   return Math.max(1, Math.ceil(stopSeconds));
 }

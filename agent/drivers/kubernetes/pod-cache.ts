@@ -1,10 +1,11 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { BoundedMap } from '../../../lib/support/bounded-map.ts';
 
 // An API server gives a request up after a minute.
 export const SETTLED_AFTER_MS = 90_000;
 
 /** Names of Pods and Secrets whose create had no answer. One may still appear after its instance has been removed. */
-export class Doubts {
+export class UnconfirmedCreates {
   readonly #removedAt = new Map<string, number | undefined>();
 
   add(name: string): void {
@@ -15,7 +16,7 @@ export class Doubts {
     if (this.#removedAt.has(name)) this.#removedAt.set(name, now);
   }
 
-  /** Those to delete once more. A Secret cannot be seen, so it is due when it can no longer come. */
+  /** Returns the names to delete again. The agent cannot list Secrets, so a name is also due once none can appear. */
   takeDue(hasAppeared: (name: string) => boolean, now: number): string[] {
     const due = [...this.#removedAt].flatMap(([name, at]) =>
       at !== undefined && (hasAppeared(name) || now - at >= SETTLED_AFTER_MS) ? name : [],
@@ -33,11 +34,11 @@ export interface PodEntry {
   isDeleted: boolean;
 }
 
-/** What is known of the Pods by their names, from lists, watches and the answers to creates, which can cross. */
-export class PodBook {
+/** The Pods by name, as known from lists, watches and the answers to creates, which can arrive out of order. */
+export class PodCache {
   readonly #present = new Map<string, { pod: V1Pod; mark: number }>();
-  /** As they were last seen, which tells why they went. */
-  readonly #deleted = new Map<string, V1Pod>();
+  /** Deleted Pods as they were last seen, which shows why they went. */
+  readonly #deleted = new BoundedMap<string, V1Pod>(DELETED_KEPT);
   #marks = 0;
 
   get(name: string): PodEntry | undefined {
@@ -53,12 +54,12 @@ export class PodBook {
     return [...this.#present.values()].map(({ pod }) => pod);
   }
 
-  /** Taken before a list is asked for, which cannot speak for a Pod that is made after that. */
+  /** Call this before asking for a list, since that list says nothing about a Pod that is created later. */
   mark(): number {
     return ++this.#marks;
   }
 
-  /** The watch may be ahead of this answer, or may miss the Pod's whole life. */
+  /** Takes the answer to a create. The watch may be ahead of it, or may miss the Pod's whole life. */
   created(pod: V1Pod): void {
     if (this.get(nameOf(pod))?.pod.metadata?.uid !== pod.metadata?.uid) this.seen(pod, false);
   }
@@ -72,8 +73,6 @@ export class PodBook {
     }
     this.#present.delete(name);
     this.#deleted.set(name, pod);
-    const [oldest = ''] = this.#deleted.keys();
-    if (this.#deleted.size > DELETED_KEPT) this.#deleted.delete(oldest);
   }
 
   listed(pods: readonly V1Pod[], asked: number): void {

@@ -20,7 +20,7 @@ function clause(message: string | undefined): string {
   return (message ?? 'no reason was given').replace(/[.\s]+$/, '');
 }
 
-/** In words that follow "It", or undefined while it runs or may yet. */
+/** Returns how the Pod ended, in words that follow "It". Returns undefined while it runs or may still start. */
 export function endingOf(entry: PodEntry | undefined): string | undefined {
   if (!entry) return 'was deleted from the cluster';
   const { pod, isDeleted } = entry;
@@ -43,10 +43,10 @@ export function isUp(pod: V1Pod): boolean {
   return stateOf(pod).running !== undefined && pod.status?.podIP !== undefined;
 }
 
-/** Why a Pod will not start, from its status. Kubernetes would go on trying, but the fleet has other hosts. */
+/** Returns why a Pod will not start. Kubernetes would go on trying, but the fleet has other hosts. */
 export function obstacleIn(pod: V1Pod): EdgetideError | undefined {
   const scheduled = conditionOf(pod, 'PodScheduled');
-  // A nominated node is being cleared for it.
+  // If a node is nominated, the scheduler is making room there.
   if (scheduled?.reason === 'Unschedulable' && !pod.status?.nominatedNodeName) {
     const cause = clause(scheduled.message?.split(/ (?:no new claims|preemption:)/)[0]);
     const remedy = 'Ask for fewer resources, or make room in the cluster.';
@@ -70,7 +70,7 @@ export function obstacleAmong(events: readonly CoreV1Event[]): EdgetideError | u
   return failure && new EdgetideError('unavailable', `Its node cannot make a Pod: ${clause(failure.message)}.`, remedy);
 }
 
-/** Undefined if its node has begun no pull, and 0 until the node says how long it took. */
+/** Returns undefined if the node has begun no pull, and 0 until it says how long the pull took. */
 export function pullMsIn(events: readonly CoreV1Event[]): number | undefined {
   if (!events.some(({ reason }) => reason === 'Pulling')) return undefined;
   const told = events.find(({ reason }) => reason === 'Pulled')?.message ?? '';

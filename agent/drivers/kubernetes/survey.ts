@@ -3,9 +3,9 @@ import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { Cluster } from '../../../lib/model/offer.ts';
 import type { ApiServer } from './api-server.ts';
-import { Kubelets } from './kubelets.ts';
+import { addressOf, Kubelets } from './kubelets.ts';
 
-export interface Capacity extends Pick<Cluster, 'nodes' | 'ranges'> {
+interface Capacity extends Pick<Cluster, 'nodes' | 'ranges'> {
   architecture: string;
   cpus: number;
   /** In bytes. */
@@ -13,16 +13,11 @@ export interface Capacity extends Pick<Cluster, 'nodes' | 'ranges'> {
   pods: number;
 }
 
-/** Kubernetes's own taints, for a node that is cordoned or not ready, pass. The figures are kept for longer. */
+/** A node that is cordoned or not ready still counts, since that state is brief and the figures are kept for longer. */
 function takesPods({ spec, status }: V1Node): boolean {
-  const bars = (spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
-  return (
-    status?.nodeInfo?.operatingSystem === 'linux' && bars.every(({ key }) => key.startsWith('node.kubernetes.io/'))
-  );
-}
-
-export function addressOf({ status }: V1Node): string | undefined {
-  return status?.addresses?.find(({ type }) => type === 'InternalIP')?.address;
+  const taints = (spec?.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
+  const isOpen = taints.every(({ key }) => key.startsWith('node.kubernetes.io/'));
+  return isOpen && status?.nodeInfo?.operatingSystem === 'linux';
 }
 
 /** A host has one architecture, so a mixed cluster offers the nodes of its commonest, unless it has chosen. */
@@ -36,7 +31,7 @@ export function usableNodes(all: readonly V1Node[], chosen?: string): V1Node[] {
   throw new EdgetideError('unavailable', 'The cluster has no Linux node that takes Pods.', 'Add one, or lift a taint.');
 }
 
-/** What the nodes can allocate, or the namespace's quota where that is less. */
+/** Returns what the nodes can allocate, or the namespace's quota where that is less. */
 export function capacityOf(nodes: readonly V1Node[], quotas: readonly V1ResourceQuota[]): Capacity {
   // A quota with a scope is for some Pods only.
   const binding = quotas.filter(({ spec }) => !spec?.scopes?.length && !spec?.scopeSelector);
@@ -61,11 +56,11 @@ export function capacityOf(nodes: readonly V1Node[], quotas: readonly V1Resource
 export interface Survey {
   capacity: Capacity;
   kubelets: Kubelets;
-  /** Why Pods' use cannot be read. */
+  /** Why Pods' CPU and memory cannot be read. */
   unmetered?: EdgetideError;
 }
 
-/** What the cluster can offer now. A host keeps its architecture, and its metering once that has worked. */
+/** Finds what the cluster can offer now. A host keeps its architecture, and its metering once that has worked. */
 export async function surveyCluster(server: ApiServer, last?: Survey): Promise<Survey> {
   const [all, quotas] = await Promise.all([
     server.core((api) => api.listNode()),

@@ -2,44 +2,28 @@ import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { modeOf } from '../../../lib/model/flavour-rules.ts';
 import { checkGuestFields, LONGEST_CMDLINE } from '../../../lib/model/guest-fields.ts';
-import type { FlavourName, UnikernelConfig } from '../../../lib/model/image.ts';
+import type { UnikernelConfig } from '../../../lib/model/image.ts';
 import { expand } from '../../../lib/support/expand.ts';
-import { environmentOf, type Launch } from '../driver.ts';
-import type { Boot, Flavour, Guest } from './flavours.ts';
-import { clickos, custom, linux, minicache, mirageos, osv, rumprun, unikraft } from './flavours.ts';
+import type { Launch } from '../driver.ts';
+import { environmentOf } from '../shared.ts';
+import { type Boot, FLAVOURS, type Guest } from './flavours.ts';
 
-export const FLAVOURS: Record<FlavourName, Flavour> = {
-  clickos,
-  minicache,
-  rumprun,
-  mirageos,
-  unikraft,
-  osv,
-  linux,
-  custom,
-};
+type BootPlan = Boot & { mac: string };
 
-export interface BootPlan extends Boot {
-  mac: string;
-}
-
-export interface Contents {
+interface Contents extends Pick<Guest, 'hasDisk' | 'hasInitrd' | 'click'> {
   config: UnikernelConfig;
-  hasDisk: boolean;
-  hasInitrd: boolean;
-  click?: string;
   /** The command line that a bootable disk came with. */
   diskCmdline?: string;
 }
 
-/** Follows from the address, so that a neighbour's cache is still right when the address is used again. */
+/** The MAC follows from the address, so that a neighbour's cache is still right when the address is used again. */
 export function macOf(address: string): string {
   return ['02', 'ed', ...address.split('.').map((byte) => Number(byte).toString(16).padStart(2, '0'))].join(':');
 }
 
 export function planBoot(launch: Launch, contents: Contents, link: { gateway: string; prefix: number }): BootPlan {
   const { address, spec } = launch;
-  const { config, hasDisk, hasInitrd, click, diskCmdline = '' } = contents;
+  const { config, click, diskCmdline = '' } = contents;
   const { gateway, prefix } = link;
   checkGuestFields(spec, config);
   const mac = macOf(address);
@@ -52,18 +36,16 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
     EDGETIDE_NETMASK: netmask,
   };
   const guest: Guest = {
-    hypervisor: config.hypervisor,
-    mode: modeOf(config),
-    architecture: config.architecture,
+    ...contents,
+    ...config,
     address,
     prefix,
     netmask,
     gateway,
+    mode: modeOf(config),
     imageArguments: expand(config.cmdline ?? diskCmdline, variables),
     command: (spec.command ?? []).map((word) => expand(word, variables)),
     env: spec.env ?? {},
-    hasDisk,
-    hasInitrd,
     click: click && expand(click, variables),
   };
   const { boot } = FLAVOURS[config.flavour];

@@ -1,6 +1,7 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { parseSubnet, type Subnet, subnetsOverlap } from '../../../lib/support/addresses.ts';
-import { runProgram } from '../../system/program.ts';
+import { miss } from '../../doctor/finding.ts';
+import { listInterfaces, runProgram } from '../../system/program.ts';
 
 /** The host's bridge for domains. Its own address is their gateway. */
 export interface Bridge {
@@ -10,59 +11,40 @@ export interface Bridge {
   pool: Subnet;
 }
 
-interface LinkDetails {
-  flags: string[];
-  linkinfo?: { info_kind?: string };
-  addr_info: { family: string; local: string; prefixlen: number }[];
-}
-
 /** `range` narrows the pool, for a bridge whose subnet also holds other machines. */
 export async function findBridge(name: string, range?: string): Promise<Bridge> {
-  const unfit = (fault: string, commands: string): EdgetideError =>
-    new EdgetideError(
-      'unavailable',
-      `The bridge ${name} ${fault}.`,
-      `Run \`${commands}\`, or name another with --bridge.`,
-    );
+  const unfit = (fault: string, commands: string): never =>
+    miss(`The bridge ${name} ${fault}.`, `Run \`${commands}\`, or name another with --bridge.`);
   const addAddress = `ip address add 10.79.0.1/24 dev ${name} && ip link set ${name} up`;
-
-  const output = await runProgram('ip', ['-json', '-details', 'address', 'show', 'dev', name]).catch(
-    (error: unknown) => {
-      throw error instanceof EdgetideError
-        ? error
-        : unfit('does not exist', `ip link add ${name} type bridge && ${addAddress}`);
-    },
-  );
-  const [link] = JSON.parse(output) as LinkDetails[];
+  const [link] = await listInterfaces('dev', name).catch((error: unknown) => {
+    if (error instanceof EdgetideError) throw error;
+    return unfit('does not exist', `ip link add ${name} type bridge && ${addAddress}`);
+  });
   if (link?.linkinfo?.info_kind !== 'bridge') {
     throw new EdgetideError('invalid', `The interface ${name} is not a bridge.`, 'Name one with --bridge.');
   }
-  const own = link.addr_info.filter(({ family }) => family === 'inet');
-  if (!own[0]) throw unfit('has no IPv4 address', addAddress);
-  if (!link.flags.includes('UP')) throw unfit('is down', `ip link set ${name} up`);
+  const own = (link.addr_info ?? []).filter(({ family }) => family === 'inet');
+  if (!own[0]) return unfit('has no IPv4 address', addAddress);
+  if (!link.flags.includes('UP')) return unfit('is down', `ip link set ${name} up`);
 
   const { local: gateway, prefixlen: prefix } = own[0];
   const whole = `${gateway}/${prefix}`;
   const { cidr, addresses } = parseSubnet(range ?? whole);
   if (!subnetsOverlap(cidr, whole) || Number(cidr.split('/')[1]) < prefix) {
-    throw new EdgetideError(
-      'invalid',
-      `${cidr} is not inside ${whole}, the subnet of ${name}.`,
-      'Correct --domain-subnet.',
-    );
+    const problem = `${cidr} is not inside ${whole}, the subnet of ${name}.`;
+    throw new EdgetideError('invalid', problem, 'Correct --domain-subnet.');
   }
   const free = addresses.filter((address) => !own.some(({ local }) => local === address));
   return { name, gateway, prefix, pool: { cidr, gateway, addresses: free } };
 }
 
 /**
- * Probes begin before the guest can answer ARP, and the kernel asks again only once a second. This spares that
- * second, and is only an optimization: it needs privileges that the agent may lack.
+ * Probes begin before the guest can answer ARP, and the kernel asks again only once a second. A static entry saves that
+ * second. A failure is ignored, since the agent may lack the privilege.
  */
 export async function pinNeighbour({ name }: Bridge, address: string, mac: string): Promise<void> {
-  await runProgram('ip', ['neighbour', 'replace', address, 'lladdr', mac, 'dev', name, 'nud', 'permanent']).catch(
-    () => undefined,
-  );
+  const entry = [address, 'lladdr', mac, 'dev', name, 'nud', 'permanent'];
+  await runProgram('ip', ['neighbour', 'replace', ...entry]).catch(() => undefined);
 }
 
 export async function unpinNeighbour({ name }: Bridge, address: string): Promise<void> {

@@ -42,7 +42,7 @@ export interface DomainNote {
   address: string;
   memory: number;
   shutsDown: boolean;
-  /** To write to xenstore until the guest answers. */
+  /** Entries to write to xenstore until the guest answers. */
   repeated: [path: string, text: string][];
 }
 
@@ -78,7 +78,7 @@ export class DomainFolders {
     writeFileSync(this.path(id, 'console.log'), '', { mode: 0o600 });
   }
 
-  /** Undefined if it is missing, or was cut short by a full disk. */
+  /** Returns undefined if the note is missing, or was cut short by a full disk. */
   note(id: string): DomainNote | undefined {
     const text = readIfPresent(this.path(id, 'note.json'));
     return text.endsWith('}') ? JSON.parse(text) : undefined;

@@ -1,6 +1,6 @@
 import type { Connection } from './virsh.ts';
 
-export interface Domain extends Pick<Connection, 'domainType' | 'machine'> {
+interface Domain extends Pick<Connection, 'domainType' | 'machine'> {
   name: string;
   labels: Record<string, string | number>;
   mode: 'pv' | 'pvh';
@@ -17,90 +17,68 @@ export interface Domain extends Pick<Connection, 'domainType' | 'machine'> {
   consoleLog: string;
 }
 
-/** Markup that `element` made. Any plain string is text, and is escaped. */
-type Markup = { xml: string };
-type Child = Markup | string | number | false | undefined;
+type Markup = { markup: string };
 
-function escaped(value: string | number): string {
-  return String(value).replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
-function element(tag: string, attributes: Record<string, string | number> = {}, ...children: Child[]): Markup {
-  const opening = Object.entries(attributes).map(([name, value]) => ` ${name}="${escaped(value)}"`);
-  const content = children.map((child) => (typeof child === 'object' ? child.xml : child ? escaped(child) : ''));
-  return { xml: `<${tag}${opening.join('')}>${content.join('')}</${tag}>` };
-}
-
-function os({ domainType, machine: arch, mode, kernel, initrd, cmdline }: Domain): Markup {
-  const xenType = element('type', { arch, machine: `xen${mode}` }, mode === 'pv' ? 'xen' : 'xenpvh');
-  const qemuType = element('type', { arch, machine: arch === 'x86_64' ? 'pc' : 'virt' }, 'hvm');
-  const direct = [
-    element('kernel', {}, kernel),
-    initrd && element('initrd', {}, initrd),
-    cmdline && element('cmdline', {}, cmdline),
-  ];
-  return element(
-    'os',
-    {},
-    domainType === 'xen' ? xenType : qemuType,
-    ...(kernel ? direct : [element('boot', { dev: 'hd' })]),
+/** Builds markup from a template, without its line breaks. Any value but other markup is text, and is escaped. */
+function xml(parts: TemplateStringsArray, ...values: (Markup | string | number | false | undefined)[]): Markup {
+  const escaped = (value: unknown): string =>
+    String(value).replace(/[&<>"'\t\n\r]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  const filled = values.map((value) =>
+    typeof value === 'object' ? value.markup : escaped(value === 0 ? 0 : value || ''),
   );
+  return { markup: String.raw({ raw: parts.map((part) => part.replace(/\n */g, '')) }, ...filled) };
+}
+
+function os({ domainType, machine, mode, kernel, initrd, cmdline }: Domain): Markup {
+  const xenType = xml`<type arch="${machine}" machine="xen${mode}">${mode === 'pv' ? 'xen' : 'xenpvh'}</type>`;
+  const qemuType = xml`<type arch="${machine}" machine="${machine === 'x86_64' ? 'pc' : 'virt'}">hvm</type>`;
+  const direct = xml`
+    <kernel>${kernel}</kernel>
+    ${initrd && xml`<initrd>${initrd}</initrd>`}
+    ${cmdline && xml`<cmdline>${cmdline}</cmdline>`}`;
+  return xml`<os>${domainType === 'xen' ? xenType : qemuType}${kernel ? direct : xml`<boot dev="hd"/>`}</os>`;
 }
 
 function devices({ domainType, disk, bridge, mac, consoleLog }: Domain): Markup {
   const isXen = domainType === 'xen';
-  return element(
-    'devices',
-    {},
-    disk &&
-      element(
-        'disk',
-        { type: 'file', device: 'disk' },
-        // Always raw: a probed format could name a backing file anywhere on the host.
-        element('driver', { name: isXen ? 'phy' : 'qemu', type: 'raw' }),
-        element('source', { file: disk.path }),
-        element('target', isXen ? { dev: 'xvda', bus: 'xen' } : { dev: 'vda', bus: 'virtio' }),
-        disk.readOnly && element('readonly'),
-      ),
-    element(
-      'interface',
-      { type: 'bridge' },
-      element('source', { bridge }),
-      element('mac', { address: mac }),
-      !isXen && element('model', { type: 'virtio' }),
-      !isXen && element('rom', { enabled: 'no' }),
-    ),
-    ...(isXen
-      ? [element('console', { type: 'pty' })]
-      : [
-          element('serial', { type: 'file' }, element('source', { path: consoleLog, append: 'on' })),
-          element('controller', { type: 'usb', model: 'none' }),
-          element('memballoon', { model: 'none' }),
-        ]),
-  );
+  // A disk is always raw, since a probed format could name a backing file anywhere on the host.
+  const drive = xml`
+    <disk type="file" device="disk">
+      <driver name="${isXen ? 'phy' : 'qemu'}" type="raw"/>
+      <source file="${disk?.path}"/>
+      ${isXen ? xml`<target dev="xvda" bus="xen"/>` : xml`<target dev="vda" bus="virtio"/>`}
+      ${disk?.readOnly && xml`<readonly/>`}
+    </disk>`;
+  const qemuDevices = xml`
+    <serial type="file"><source path="${consoleLog}" append="on"/></serial>
+    <controller type="usb" model="none"/>
+    <memballoon model="none"/>`;
+  return xml`
+    ${disk && drive}
+    <interface type="bridge">
+      <source bridge="${bridge}"/><mac address="${mac}"/>
+      ${!isXen && xml`<model type="virtio"/><rom enabled="no"/>`}
+    </interface>
+    ${isXen ? xml`<console type="pty"/>` : qemuDevices}`;
 }
 
+/** Whatever ends a guest also ends its domain, since the fleet decides what replaces it. */
 export function domainXml(domain: Domain): string {
-  const { domainType } = domain;
-  return element(
-    'domain',
-    { type: domainType },
-    element('name', {}, domain.name),
-    element(
-      'metadata',
-      {},
-      element('edgetide:instance', { 'xmlns:edgetide': 'urn:edgetide:instance:1', ...domain.labels }),
-    ),
-    element('memory', { unit: 'KiB' }, Math.ceil(domain.memory / 1024)),
-    element('vcpu', {}, domain.cpus),
-    os(domain),
-    (domainType !== 'xen' || domain.mode === 'pvh') &&
-      domain.machine === 'x86_64' &&
-      element('features', {}, element('acpi'), element('apic')),
-    // Unikernels are often built for a newer processor than QEMU's default.
-    domainType !== 'xen' && element('cpu', { mode: domainType === 'kvm' ? 'host-passthrough' : 'maximum' }),
-    // Whatever ends a guest ends its domain: the fleet decides what replaces it.
-    ...['on_poweroff', 'on_reboot', 'on_crash'].map((event) => element(event, {}, 'destroy')),
-    devices(domain),
-  ).xml;
+  const { domainType, machine, mode } = domain;
+  const labels = Object.entries(domain.labels).reduce((all, [key, value]) => xml`${all} ${key}="${value}"`, xml``);
+  const hasAcpi = (domainType !== 'xen' || mode === 'pvh') && machine === 'x86_64';
+  // Unikernels are often built for a newer processor than QEMU's default.
+  const cpu = domainType !== 'xen' && xml`<cpu mode="${domainType === 'kvm' ? 'host-passthrough' : 'maximum'}"/>`;
+  return xml`
+    <domain type="${domainType}">
+      <name>${domain.name}</name>
+      <metadata><edgetide:instance xmlns:edgetide="urn:edgetide:instance:1"${labels}/></metadata>
+      <memory unit="KiB">${Math.ceil(domain.memory / 1024)}</memory>
+      <vcpu>${domain.cpus}</vcpu>
+      ${os(domain)}
+      ${hasAcpi && xml`<features><acpi/><apic/></features>`}
+      ${cpu}
+      <on_poweroff>destroy</on_poweroff><on_reboot>destroy</on_reboot><on_crash>destroy</on_crash>
+      <devices>${devices(domain)}</devices>
+    </domain>`.markup;
 }

@@ -2,12 +2,15 @@ import { chmod, constants, copyFile, open, readFile, stat } from 'node:fs/promis
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
 import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
-import type { CachedImage } from '../../../repository/cache.ts';
+import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
+import type { ConnectionCounter } from '../../connections/counter.ts';
 import type { Launch } from '../driver.ts';
-import { FLAVOURS, planBoot } from './boot-plan.ts';
+import { ownName } from '../shared.ts';
+import { planBoot } from './boot-plan.ts';
 import { type Bridge, pinNeighbour } from './bridge.ts';
 import type { DomainFolders } from './domain-folders.ts';
 import { domainXml } from './domain-xml.ts';
+import { FLAVOURS } from './flavours.ts';
 import type { Connection } from './virsh.ts';
 import { watchLibxlLogs, writeXenstore } from './xen.ts';
 
@@ -28,7 +31,7 @@ async function readPart(path: string, offset: number, length: number): Promise<B
 }
 
 /** A hypervisor may start any bytes as a kernel, and then hang without a word. */
-export async function checkKernel(path: string): Promise<void> {
+async function checkKernel(path: string): Promise<void> {
   const buffer = await readPart(path, 0, MULTIBOOT_WITHIN);
   const has = ([offset, hex]: [number, string]): boolean =>
     buffer.toString('hex', offset, offset + hex.length / 2) === hex;
@@ -37,52 +40,46 @@ export async function checkKernel(path: string): Promise<void> {
   throw new EdgetideError('invalid', problem, 'Push it again with the file that its build made for this hypervisor.');
 }
 
-export async function readClick(path: string): Promise<string> {
+async function readClick(path: string): Promise<string> {
   if ((await stat(path)).size <= LARGEST_CLICK_BYTES) return readFile(path, 'utf8');
   throw new EdgetideError('invalid', `The Click configuration is over ${LARGEST_CLICK_BYTES} bytes.`, 'Shorten it.');
 }
 
-/** Shares blocks with the original where the file system can. */
-export async function copyForInstance(from: string, to: string): Promise<void> {
+/** The copy shares blocks with the original where the file system can. */
+async function copyForInstance(from: string, to: string): Promise<void> {
   try {
     await copyFile(from, to, constants.COPYFILE_FICLONE);
     await chmod(to, 0o600);
   } catch (error) {
     if (codeOf(error) !== 'ENOSPC' && codeOf(error) !== 'EDQUOT') throw error;
-    const remedy = 'Free some space, or move --image-dir to a larger disk.';
-    throw new EdgetideError(
-      'unavailable',
-      'The host’s disk is full, so the instance cannot have its copy of the image.',
-      remedy,
-    );
+    const problem = 'The host’s disk is full, so the instance cannot have its copy of the image.';
+    throw new EdgetideError('unavailable', problem, 'Free some space, or move --image-dir to a larger disk.');
   }
 }
 
-/** The text at `offset`, up to its NUL. */
-export async function readFromDisk(path: string, offset: number): Promise<string> {
+/** Returns the text at `offset`, up to its NUL. */
+async function readFromDisk(path: string, offset: number): Promise<string> {
   return /^[ -~]*/.exec((await readPart(path, offset, 1024)).toString('latin1'))?.[0] ?? '';
 }
 
-export async function writeOnDisk(path: string, offset: number, text: string): Promise<void> {
+async function writeOnDisk(path: string, offset: number, text: string): Promise<void> {
   const file = await open(path, 'r+');
   await file.write(`${text}\0`, offset).finally(() => file.close());
 }
 
-export interface Site {
+export interface DomainHost {
   agentId: string;
   connection: Connection;
   bridge: Bridge;
   folders: DomainFolders;
+  cache: ImageCache;
+  counter: ConnectionCounter;
 }
 
-export async function createDomain(
-  site: Site,
-  name: string,
-  launch: Launch,
-  { config, files }: CachedImage,
-): Promise<void> {
-  const { agentId, connection, bridge, folders } = site;
+export async function createDomain(host: DomainHost, launch: Launch, { config, files }: CachedImage): Promise<void> {
+  const { agentId, connection, bridge, folders } = host;
   const { id, address, spec } = launch;
+  const name = ownName(id, agentId);
   if (files.kernel) await checkKernel(files.kernel);
   const click = files.click && (await readClick(files.click));
   const { writesDisk, shutsDown, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
@@ -111,8 +108,8 @@ export async function createDomain(
     mac: plan.mac,
     consoleLog: folders.path(id, 'console.log'),
   });
-  const repeated = (plan.repeated ?? []).map(([path, value]): [string, string] => [path, value.toString()]);
-  folders.create(id, { format: 1, address, memory, shutsDown, repeated }, xml);
+
+  folders.create(id, { format: 1, address, memory, shutsDown, repeated: plan.repeated ?? [] }, xml);
   for (const part of IMAGE_PARTS) {
     if (files[part] && isOwn(part)) await copyForInstance(files[part], folders.path(id, part));
   }

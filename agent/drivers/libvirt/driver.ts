@@ -8,26 +8,23 @@ import type { Subnet } from '../../../lib/support/addresses.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { ImageCache } from '../../../repository/cache.ts';
 import type { Platform } from '../../../repository/remote-image.ts';
-import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
+import type { Listener, Readings } from '../../connections/counter.ts';
 import { tailOfFile, trimLog } from '../../system/log-file.ts';
 import { runProgram } from '../../system/program.ts';
-import {
-  type Consumption,
-  DEAF_STOP_SECONDS,
-  type Driver,
-  type ImageEvictor,
-  idInOwnName,
-  type Launch,
-  offerOn,
-  ownName,
-  type Pausable,
-  type PostStartHook,
-  type PullOptions,
-  type Traffic,
+import type {
+  Consumption,
+  Driver,
+  ImageEvictor,
+  Launch,
+  Pausable,
+  PostStartHook,
+  PullOptions,
+  Traffic,
 } from '../driver.ts';
+import { DEAF_STOP_SECONDS, idInOwnName, offerOn, ownName } from '../shared.ts';
 import { macOf } from './boot-plan.ts';
 import { unpinNeighbour } from './bridge.ts';
-import { createDomain, type Site } from './domain.ts';
+import { createDomain, type DomainHost } from './domain.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
 import { removeHostLogs, writeXenstore, xenConsoleLog } from './xen.ts';
@@ -54,48 +51,42 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
   readonly gateway: string;
   version: Offer['version'];
   hardware: Offer['hardware'];
-  readonly #site: Site;
-  readonly #cache: ImageCache;
-  readonly #counter: ConnectionCounter;
+  readonly #host: DomainHost;
   readonly #virsh: Virsh;
   readonly #watcher: DomainWatcher;
 
-  constructor(site: Site, cache: ImageCache, counter: ConnectionCounter) {
-    this.runtime = site.connection.hypervisor;
-    this.gateway = site.bridge.gateway;
-    this.subnet = site.bridge.pool;
-    this.#site = site;
-    this.#cache = cache;
-    this.#counter = counter;
-    this.#virsh = site.connection.virsh;
+  constructor(host: DomainHost) {
+    this.runtime = host.connection.hypervisor;
+    this.subnet = host.bridge.pool;
+    this.gateway = host.bridge.gateway;
+    this.#host = host;
+    this.#virsh = host.connection.virsh;
     this.#watcher = new DomainWatcher(this.#virsh);
   }
 
   offer(): Offer {
-    return { ...offerOn(this, this.#site.connection.architecture), version: this.version, hardware: this.hardware };
+    return { ...offerOn(this, this.#host.connection.architecture), version: this.version, hardware: this.hardware };
   }
 
   close(): void {}
 
   pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
-    return pullIntoCache(this.#cache, image, this.#site.connection, signal, options);
+    return pullIntoCache(this.#host.cache, image, this.#host.connection, signal, options);
   }
 
   async evict(images: readonly string[]): Promise<Evicted> {
-    return this.#cache.evict(images, this.#site.connection);
+    return this.#host.cache.evict(images, this.#host.connection);
   }
 
   async start(launch: Launch): Promise<undefined> {
-    const image = this.#cache.get(launch.spec.image ?? '', this.#site.connection);
+    const image = this.#host.cache.get(launch.spec.image ?? '', this.#host.connection);
     if (!image) throw new EdgetideError('unavailable', 'The image has left the cache.', 'The next try pulls it again.');
     this.#watcher.listen();
-    await createDomain(this.#site, this.#nameOf(launch.id), launch, image);
+    await createDomain(this.#host, launch, image);
   }
 
   async postStart(id: string, signal: AbortSignal): Promise<void> {
-    const entries = (this.#site.folders.note(id)?.repeated ?? []).map(
-      ([path, text]) => [path, Buffer.from(text)] as const,
-    );
+    const entries = this.#host.folders.note(id)?.repeated ?? [];
     const domainId = entries.length > 0 ? await this.#virsh.ifPresent('domid', this.#nameOf(id)) : undefined;
     while (domainId !== undefined && !signal.aborted) {
       await writeXenstore(Number(domainId), entries);
@@ -121,19 +112,19 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
 
   async remove(id: string, stopSeconds?: number): Promise<void> {
     const name = this.#nameOf(id);
-    const note = this.#site.folders.note(id);
+    const note = this.#host.folders.note(id);
     // A guest that cannot be asked, or does not listen, is destroyed all the same.
     if (note?.shutsDown) await this.#shutDown(id, stopSeconds).catch(() => undefined);
     await this.#virsh.ifPresent('destroy', name);
-    if (note) await unpinNeighbour(this.#site.bridge, note.address);
+    if (note) await unpinNeighbour(this.#host.bridge, note.address);
     await removeHostLogs(name);
-    this.#site.folders.remove(id);
+    this.#host.folders.remove(id);
   }
 
   async list(): Promise<{ id: string; running: boolean }[]> {
     const names = await this.#virsh.names();
-    const named = [...names].flatMap((name) => idInOwnName(name, this.#site.agentId) ?? []);
-    const ids = new Set([...this.#site.folders.ids(), ...named]);
+    const named = [...names].flatMap((name) => idInOwnName(name, this.#host.agentId) ?? []);
+    const ids = new Set([...this.#host.folders.ids(), ...named]);
     return [...ids].map((id) => ({ id, running: names.has(this.#nameOf(id)) }));
   }
 
@@ -143,9 +134,9 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
 
   async consumption(id: string): Promise<Consumption | undefined> {
     const name = this.#nameOf(id);
-    const address = this.#site.folders.note(id)?.address;
+    const address = this.#host.folders.note(id)?.address;
     if (address === undefined) return undefined;
-    // virtlogd rotates QEMU's; nothing does Xen's.
+    // virtlogd rotates QEMU's console log, but nothing rotates Xen's.
     if (this.runtime === 'xen') await trimLog(this.#consoleLog(id)).catch(() => undefined);
     // libvirt's Xen driver has no domstats. virsh splits this line itself; names and addresses hold no special character.
     const finerCpu = this.runtime === 'xen' ? `cpu-stats --total ${name}; ` : '';
@@ -164,8 +155,8 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
     return output === undefined ? { connections: 0 } : { bytes: figureAfter('tx_bytes', output) ?? 0 };
   }
 
-  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
-    return this.#counter.countConnections(listeners);
+  countConnections(listeners: readonly Listener[]): Promise<Readings> {
+    return this.#host.counter.countConnections(listeners);
   }
 
   async #shutDown(id: string, stopSeconds: number | undefined): Promise<void> {
@@ -178,7 +169,7 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
     if (this.runtime === 'xen') {
       // `virsh shutdown` makes this same request, but then waits a minute for a guest that does not take it up.
       const domainId = Number(await this.#virsh.run('domid', name));
-      await writeXenstore(domainId, [['control/shutdown', Buffer.from('poweroff')]]);
+      await writeXenstore(domainId, [['control/shutdown', 'poweroff']]);
       if (stopSeconds === undefined) {
         if (await endsWithin(DEAF_STOP_SECONDS)) return;
         // A guest that has heard the request clears it.
@@ -193,10 +184,10 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
   }
 
   #nameOf(id: string): string {
-    return ownName(id, this.#site.agentId);
+    return ownName(id, this.#host.agentId);
   }
 
   #consoleLog(id: string): string {
-    return this.runtime === 'xen' ? xenConsoleLog(this.#nameOf(id)) : this.#site.folders.path(id, 'console.log');
+    return this.runtime === 'xen' ? xenConsoleLog(this.#nameOf(id)) : this.#host.folders.path(id, 'console.log');
   }
 }

@@ -1,16 +1,18 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Hypervisor } from '../../../lib/model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
-import type { MachineWatcher } from '../driver.ts';
-import { type DriverContext, idInOwnName, type OpenDriver } from '../driver.ts';
+import { type HostChecks, miss } from '../../doctor/finding.ts';
+import { checkProgram } from '../../system/program.ts';
+import type { DriverContext, DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
 import { checkImageDir, DomainFolders, makePassableFolder } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
-import { connectToLibvirt, libvirtVersion, xenHardware } from './virsh.ts';
-import { watchXen } from './xen.ts';
+import { connectToLibvirt, libvirtVersion } from './virsh.ts';
+import { checkXenConsole, checkXenHypervisor, watchXen, xenHardware } from './xen.ts';
 
-export interface LibvirtSettings {
+interface LibvirtSettings {
   xenUri: string;
   qemuUri: string;
   bridge: string;
@@ -23,31 +25,54 @@ export interface LibvirtSettings {
 /** Xen and QEMU on one host share one cache, and so one limit. */
 const caches = new WeakMap<DriverContext, ImageCache>();
 
-export async function detectLibvirt(hypervisor: Hypervisor, settings: LibvirtSettings): Promise<OpenDriver> {
+async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<OpenDriver> {
   const bridge = await findBridge(settings.bridge, settings.domainSubnet);
-  const connection = await connectToLibvirt(hypervisor, hypervisor === 'xen' ? settings.xenUri : settings.qemuUri);
+  const connection = await connectToLibvirt(hypervisor, settings[`${hypervisor}Uri`]);
   const imageDir = checkImageDir(settings.imageDir, hypervisor);
   return async (context) => {
-    const { agentId, imagesInUse: inUse } = context;
+    const { agentId, imagesInUse: inUse, onEvicted } = context;
     const root = join(imageDir, agentId);
     makePassableFolder(root);
-    const cache =
-      caches.get(context) ??
-      new ImageCache(join(root, 'cache'), { limitBytes: settings.imageCacheSize, inUse, onEvicted: context.onEvicted });
+    const limitBytes = settings.imageCacheSize;
+    const cache = caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes, inUse, onEvicted });
     caches.set(context, cache);
-
     const folders = new DomainFolders(join(root, hypervisor));
     const counter = new BridgeCounter(`${agentId}_${hypervisor}`, bridge.gateway, context.warn);
-    const driver = new LibvirtDriver({ agentId, connection, bridge, folders }, cache, counter);
+    const driver = new LibvirtDriver({ agentId, connection, bridge, folders, cache, counter });
     driver.version = await libvirtVersion(connection.virsh);
-    if (hypervisor === 'xen') {
-      const running = (await driver.list()).filter((domain) => domain.running);
-      const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);
-      driver.hardware = await xenHardware(connection.virsh, held);
-      const machine = { cpus: driver.hardware.cpus, instanceOf: (name: string) => idInOwnName(name, agentId) };
-      const watcher: MachineWatcher = { watchMachine: (everyMs, stop) => watchXen(machine, everyMs, stop) };
-      return Object.assign(driver, watcher);
-    }
-    return driver;
+    if (hypervisor !== 'xen') return driver;
+
+    const running = (await driver.list()).filter((domain) => domain.running);
+    const held = running.reduce((sum, { id }) => sum + (folders.note(id)?.memory ?? 0), 0);
+    driver.hardware = await xenHardware(connection.virsh, held);
+    const { cpus } = driver.hardware;
+    const watcher: MachineWatcher = { watchMachine: (everyMs, stop) => watchXen({ agentId, cpus }, everyMs, stop) };
+    return Object.assign(driver, watcher);
   };
 }
+
+function checkKvm(): string {
+  if (existsSync('/dev/kvm')) return '/dev/kvm is there';
+  const remedy = 'Turn on virtualization in the firmware, and load kvm_intel or kvm_amd.';
+  return miss('There is no /dev/kvm, so QEMU would emulate guests, many times more slowly.', remedy);
+}
+
+function checks(settings: LibvirtSettings, hypervisor: Hypervisor): HostChecks {
+  const uri = settings[`${hypervisor}Uri`];
+  const required = {
+    async libvirt(): Promise<string> {
+      const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
+      return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
+    },
+    images: (): string => `kept in ${checkImageDir(settings.imageDir, hypervisor)}`,
+    async bridge(): Promise<string> {
+      const { name, gateway, pool } = await findBridge(settings.bridge, settings.domainSubnet);
+      return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;
+    },
+  };
+  if (hypervisor !== 'xen') return { required, recommended: { hypervisor: checkKvm } };
+  const recommended = { console: checkXenConsole, xenstore: (): string => checkProgram('xenstore-write', 'ClickOS') };
+  return { required: { hypervisor: checkXenHypervisor, ...required }, recommended };
+}
+
+export default { detect, checks } satisfies DriverModule<LibvirtSettings, Hypervisor>;

@@ -2,12 +2,10 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { type Hypervisor, ociArchitecture } from '../../../lib/model/image.ts';
 import { LIMIT_MS, runProgram } from '../../system/program.ts';
 
-export const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {
+const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {
   xen: 'libvirt-daemon-system and libvirt-daemon-driver-xen',
   qemu: 'libvirt-daemon-system and qemu-system',
 };
-
-const DOM0_KEEPS_BYTES = 2 ** 30;
 
 export interface Connection {
   hypervisor: Hypervisor;
@@ -38,27 +36,16 @@ export async function connectToLibvirt(hypervisor: Hypervisor, uri: string): Pro
   return { hypervisor, virsh, domainType, machine, architecture: ociArchitecture(machine) };
 }
 
-/** Such as "libvirt 9.0.0, Xen 4.17.0". It is only for the record, so a failure is none. */
+/** Returns text such as "libvirt 9.0.0, Xen 4.17.0". It is only shown to users, so a failure is ignored. */
 export async function libvirtVersion(virsh: Virsh): Promise<string | undefined> {
   const output = await virsh.run('version').catch(() => '');
   const parts = [...output.matchAll(/^(?:Using library|Running hypervisor): (.+)$/gm)];
   return parts.map(([, part]) => part).join(', ') || undefined;
 }
 
-/** Xen's guests live beside dom0, not in it. `held` is the memory of this agent's own running domains. */
-export async function xenHardware(virsh: Virsh, held: number): Promise<{ cpus: number; memory: number }> {
-  const output = await virsh.run('nodeinfo; freecell');
-  const total = 1024 * (figureAfter('Memory size:', output) ?? 0);
-  const free = 1024 * (figureAfter('Total:', output) ?? 0);
-  // A dom0 whose size was not fixed at boot starts with everything, and shrinks to make room.
-  const bootLine = await runProgram('xl', ['info', 'xen_commandline']).catch(() => undefined);
-  const yielded = bootLine === undefined || bootLine.includes('dom0_mem=') ? 0 : total - DOM0_KEEPS_BYTES;
-  return { cpus: figureAfter('CPU(s):', output) ?? 1, memory: Math.max(free + held, yielded) };
-}
-
 const NO_SUCH_DOMAIN = /failed to get domain '[^']*'$|Domain not found|domain is not running/;
 
-/** One connection's worth of `virsh`. */
+/** Runs `virsh` against one libvirt URI. */
 export class Virsh {
   readonly uri: string;
 
@@ -71,14 +58,11 @@ export class Virsh {
     return runProgram('virsh', ['--quiet', '--connect', this.uri, ...args], LIMIT_MS[isLengthy ? 'lengthy' : 'usual']);
   }
 
-  /** Undefined if the domain has gone, as a transient one may at any moment. */
-  async ifPresent(...args: string[]): Promise<string | undefined> {
-    try {
-      return await this.run(...args);
-    } catch (error) {
-      if (NO_SUCH_DOMAIN.test(messageOf(error))) return undefined;
-      throw error;
-    }
+  /** Like `run`, but returns undefined if the domain has gone, as a transient one may at any moment. */
+  ifPresent(...args: string[]): Promise<string | undefined> {
+    return this.run(...args).catch((error) =>
+      NO_SUCH_DOMAIN.test(messageOf(error)) ? undefined : Promise.reject(error),
+    );
   }
 
   /** The names of the domains that run or are paused, whoever made them. */
@@ -87,7 +71,7 @@ export class Virsh {
   }
 }
 
-/** The number after a label in virsh's output, such as "Used memory:" or "rx_bytes". */
+/** Returns the number after a label in virsh's output, such as "Used memory:" or "rx_bytes". */
 export function figureAfter(label: string, output: string): number | undefined {
   const at = output.indexOf(label);
   const figure = at < 0 ? Number.NaN : parseFloat(output.slice(at + label.length));

@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { addAbortListener } from 'node:events';
 import type { Socket } from 'node:net';
 import { linesOf } from '../../../lib/support/lines.ts';
 import { PLAIN_ENV } from '../../system/program.ts';
@@ -6,7 +7,7 @@ import type { Virsh } from './virsh.ts';
 
 // Events are quick but can be missed, as when libvirtd restarts, so the list of domains is checked as well.
 const CHECK_EVERY_MS = 5000;
-// It ends by itself, so that one is never left behind by an agent that was killed.
+// `virsh event` ends by itself after this, so an agent that is killed leaves none behind.
 const LISTEN_SECONDS = 60;
 
 const ENDINGS: Record<string, string> = {
@@ -16,15 +17,10 @@ const ENDINGS: Record<string, string> = {
   Destroyed: 'was destroyed',
 };
 
-interface Waiter {
-  name: string;
-  resolve(ending: string): void;
-}
-
 /** Notices when domains end. A transient domain simply vanishes, so one `virsh event` listens for them all. */
 export class DomainWatcher {
   readonly #virsh: Virsh;
-  readonly #waiters = new Set<Waiter>();
+  readonly #waiters = new Set<{ name: string; resolve(ending: string): void }>();
   #listener: ChildProcess | undefined;
   #timer: NodeJS.Timeout | undefined;
   #checking = false;
@@ -34,44 +30,24 @@ export class DomainWatcher {
     this.#virsh = virsh;
   }
 
-  ended(name: string, signal: AbortSignal): Promise<string> {
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      const leave = (): void => {
-        signal.removeEventListener('abort', onAbort);
-        this.#waiters.delete(waiter);
-        if (this.#waiters.size === 0) clearTimeout(this.#timer);
-      };
-      const onAbort = (): void => {
-        leave();
-        reject(signal.reason);
-      };
-      const waiter: Waiter = {
-        name,
-        resolve(ending): void {
-          leave();
-          resolve(ending);
-        },
-      };
-      signal.addEventListener('abort', onAbort);
-      this.#waiters.add(waiter);
-      void this.#check();
+  async ended(name: string, signal: AbortSignal): Promise<string> {
+    signal.throwIfAborted();
+    const waiter = { name, ...Promise.withResolvers<string>() };
+    const aborting = addAbortListener(signal, () => waiter.reject(signal.reason));
+    this.#waiters.add(waiter);
+    void this.#check();
+    return waiter.promise.finally(() => {
+      aborting[Symbol.dispose]();
+      this.#waiters.delete(waiter);
+      if (this.#waiters.size === 0) clearTimeout(this.#timer);
     });
   }
 
   /** Called before a domain is created too, so that even an instant crash is heard with its cause. */
   listen(): void {
     if (this.#listener) return;
-    const args = [
-      '--connect',
-      this.#virsh.uri,
-      'event',
-      '--event',
-      'lifecycle',
-      '--loop',
-      '--timeout',
-      `${LISTEN_SECONDS}`,
-    ];
+    const command = ['event', '--event', 'lifecycle', '--loop', '--timeout', `${LISTEN_SECONDS}`];
+    const args = ['--connect', this.#virsh.uri, ...command];
     const listener = spawn('virsh', args, { env: PLAIN_ENV, stdio: ['ignore', 'pipe', 'ignore'] });
     const kill = (): boolean => listener.kill();
     this.#listener = listener;
@@ -95,7 +71,7 @@ export class DomainWatcher {
     this.#checking = true;
     clearTimeout(this.#timer);
     this.listen();
-    // Only these: a domain that is awaited later may be newer than the list.
+    // Only the present waiters are checked, since a domain that is awaited later may be newer than the list.
     const waiters = [...this.#waiters];
     // Domains outlive libvirtd, so its silence says nothing about them.
     const names = await this.#virsh.names().catch(() => undefined);

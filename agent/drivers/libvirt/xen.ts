@@ -2,14 +2,17 @@ import { spawn } from 'node:child_process';
 import { EventEmitter, on } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { miss } from '../../doctor/finding.ts';
 import { tailOfFile } from '../../system/log-file.ts';
-import { type MachineUse, memoryInUse } from '../../system/procfs.ts';
+import { type MachineUse, memoryInUse, processIds, readIfPresent } from '../../system/procfs.ts';
 import { PLAIN_ENV, runProgram } from '../../system/program.ts';
+import { idInOwnName } from '../shared.ts';
 import type { XenstoreEntry } from './flavours.ts';
+import { figureAfter, type Virsh } from './virsh.ts';
 
 /** xenstore-write reads backslash escapes in a value, and would take a leading hyphen for an option. */
-export function xenstoreEscaped(value: Buffer): string {
-  return value
+export function xenstoreEscaped(value: Buffer | string): string {
+  return Buffer.from(value)
     .toString('latin1')
     .replace(/^-|[^ -[\]-~]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`);
 }
@@ -19,7 +22,8 @@ export async function writeXenstore(domainId: number, entries: readonly Xenstore
   await runProgram('xenstore-write', words);
 }
 
-export const XEN_CONSOLE_DIR = '/var/log/xen/console';
+const DOM0_KEEPS_BYTES = 2 ** 30;
+const XEN_CONSOLE_DIR = '/var/log/xen/console';
 const LIBXL_DIR = '/var/log/libvirt/libxl';
 const QEMU_DIR = '/var/log/libvirt/qemu';
 
@@ -44,7 +48,7 @@ export async function watchLibxlLogs(name: string): Promise<() => Promise<string
   };
 }
 
-/** Every instance has a new name, so these would pile up. The agent may not be allowed to remove them. */
+/** Every instance has a new name, so logs would pile up. A failure is ignored, since the agent may lack the right. */
 export async function removeHostLogs(name: string): Promise<void> {
   const paths = [xenConsoleLog(name), `${LIBXL_DIR}/${name}.log`, `${QEMU_DIR}/${name}.log`];
   await Promise.allSettled(paths.map((path) => rm(path, { force: true })));
@@ -56,7 +60,7 @@ const ROW = /^ *(.+?) +[-dsbcpr]{6} +\d+ +(\d+\.\d+) +(\d+) /gm;
 // Nothing marks the end of a table, and a long one arrives in pieces.
 const TABLE_ENDS_AFTER_MS = 50;
 
-export interface DomainUse {
+interface DomainUse {
   name: string;
   /** In cores. */
   cpu: number;
@@ -72,11 +76,11 @@ export function parseXentop(table: string): DomainUse[] {
 }
 
 /**
- * The physical machine, from one running xentop. libvirt does not see domains that were made with xl, and a virsh for
- * each reading would itself be much of the load. `instanceOf` gives the ID behind a domain's name, if it is ours.
+ * Measures the physical machine with one running xentop. libvirt does not see domains that were made with xl, and a
+ * virsh for each reading would itself be much of the load.
  */
 export async function* watchXen(
-  { cpus, instanceOf }: { cpus: number; instanceOf(name: string): string | undefined },
+  { agentId, cpus }: { agentId: string; cpus: number },
   everyMs: number,
   stop: AbortSignal,
 ): AsyncGenerator<MachineUse> {
@@ -86,7 +90,7 @@ export async function* watchXen(
     // dom0 holds all that it was given and shrinks to make room, so only what it uses counts.
     let memory = memoryInUse();
     for (const { name, ...use } of domains) {
-      const id = instanceOf(name);
+      const id = idInOwnName(name, agentId);
       if (id) instances[id] = use;
       if (name !== 'Domain-0') memory += use.memory;
     }
@@ -94,7 +98,9 @@ export async function* watchXen(
   }
 }
 
-/** All but the first, which has nothing to compare with. If the agent is killed, xentop ends at its next write. */
+/**
+ * Yields xentop's tables after the first, which has no rates. If the agent is killed, xentop ends at its next write.
+ */
 function tables(seconds: number, stop: AbortSignal): AsyncIterable<string[]> {
   const events = new EventEmitter().on('error', () => undefined);
   const xentop = spawn('xentop', ['--batch', '--full-name', `--delay=${seconds}`], { env: PLAIN_ENV, signal: stop });
@@ -120,4 +126,35 @@ function tables(seconds: number, stop: AbortSignal): AsyncIterable<string[]> {
   });
   xentop.on('error', (error) => fail(messageOf(error))).on('close', () => fail(complaint.trim() || 'it ended'));
   return on(events, 'table', { signal: stop });
+}
+
+/** Xen's guests live beside dom0, not in it. `held` is the memory of this agent's own running domains. */
+export async function xenHardware(virsh: Virsh, held: number): Promise<{ cpus: number; memory: number }> {
+  const output = await virsh.run('nodeinfo; freecell');
+  const total = 1024 * (figureAfter('Memory size:', output) ?? 0);
+  const free = 1024 * (figureAfter('Total:', output) ?? 0);
+  // A dom0 whose size was not fixed at boot starts with everything, and shrinks to make room.
+  const bootLine = await runProgram('xl', ['info', 'xen_commandline']).catch(() => undefined);
+  const yielded = bootLine === undefined || bootLine.includes('dom0_mem=') ? 0 : total - DOM0_KEEPS_BYTES;
+  return { cpus: figureAfter('CPU(s):', output) ?? 1, memory: Math.max(free + held, yielded) };
+}
+
+export function checkXenHypervisor(): string {
+  if (readIfPresent('/sys/hypervisor/type').trim() !== 'xen') {
+    miss('This machine was not booted under Xen.', 'Install xen-system, and reboot into its entry in GRUB.');
+  }
+  if (!readIfPresent('/proc/xen/capabilities').includes('control_d')) {
+    miss('This machine is a Xen guest, not dom0.', 'Run the agent in dom0, with xenfs mounted on /proc/xen.');
+  }
+  const version = ['major', 'minor'].map((part) => readIfPresent(`/sys/hypervisor/version/${part}`).trim());
+  return `dom0 of Xen ${version.join('.')}`;
+}
+
+export function checkXenConsole(): string {
+  const commands = processIds().map((pid) => readIfPresent(`/proc/${pid}/cmdline`));
+  const daemon = commands.find((command) => /^[^\0]*xenconsoled\0/.test(command)) ?? '';
+  const folder = /--log-dir[=\0]([^\0]*?)\/?\0/.exec(daemon)?.[1] ?? XEN_CONSOLE_DIR;
+  if (/--log[=\0](guest|all)\0/.test(daemon) && folder === XEN_CONSOLE_DIR) return `logged in ${XEN_CONSOLE_DIR}`;
+  const remedy = `Start xenconsoled with --log=guest --log-dir=${XEN_CONSOLE_DIR}; on Debian, in /etc/default/xen.`;
+  return miss('Guests’ consoles are not logged, so a crash will show no output.', remedy);
 }

@@ -1,14 +1,9 @@
-import { setImmediate as breathe } from 'node:timers/promises';
-import type { ConnectionCounter, ConnectionReading, Listener } from '../../connections/counter.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ConnectionCounter, Listener, Readings } from '../../connections/counter.ts';
 import { type ProcessStat, processIds, statOf } from '../../system/procfs.ts';
 import { ESTABLISHED, readSockets, type TcpSocket, tableName } from '../../system/sockets.ts';
 
 const LISTEN = '0A';
-
-interface Seen {
-  clients: Set<string>;
-  accepted: number;
-}
 
 /**
  * Counts connections on loopback, without privileges. Both ends of one are in this host's socket table, and whichever
@@ -16,42 +11,42 @@ interface Seen {
  */
 export class LoopbackCounter implements ConnectionCounter {
   readonly #prober: string;
-  #seen = new Map<string, Seen>();
+  #seen = new Map<string, { clients: Set<string>; accepted: number }>();
 
   constructor(probeFrom: string) {
     this.#prober = tableName(probeFrom);
   }
 
-  async countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+  async countConnections(listeners: readonly Listener[]): Promise<Readings> {
     const sockets = listeners.length > 0 ? (await readSockets('self')).filter(({ state }) => state !== LISTEN) : [];
     const byLocal = Map.groupBy(sockets, ({ local }) => local);
     const byRemote = Map.groupBy(sockets, ({ remote }) => remote);
     const isClient = (end: string): boolean => !end.startsWith(this.#prober);
     const isOpen = ({ remote, state }: TcpSocket): boolean => state === ESTABLISHED && isClient(remote);
 
-    const readings = new Map<string, ConnectionReading>();
-    const seen = new Map<string, Seen>();
+    const readings: Readings = new Map();
+    const earlier = this.#seen;
+    this.#seen = new Map();
     for (const { id, address, spec } of listeners) {
       const server = tableName(address, spec.port);
       const own = byLocal.get(server) ?? [];
       const ends = [...own.map(({ remote }) => remote), ...(byRemote.get(server) ?? []).map(({ local }) => local)];
       const clients = new Set(ends.filter(isClient));
-      const before = this.#seen.get(id);
+      const before = earlier.get(id);
       const accepted = (before?.accepted ?? 0) + [...clients].filter((end) => !before?.clients.has(end)).length;
-      seen.set(id, { clients, accepted });
+      this.#seen.set(id, { clients, accepted });
       readings.set(id, { accepted, open: own.filter(isOpen).length });
     }
-    this.#seen = seen;
     return readings;
   }
 }
 
-const PROCESSES_PER_BREATH = 100;
+const PROCESSES_PER_TURN = 100;
 
 async function scan(): Promise<Map<number, ProcessStat[]>> {
   const living: ProcessStat[] = [];
   for (const [i, pid] of processIds().entries()) {
-    if (i % PROCESSES_PER_BREATH === 0) await breathe();
+    if (i % PROCESSES_PER_TURN === 0) await nextTurn();
     const stat = statOf(pid);
     if (stat && !stat.zombie) living.push(stat);
   }
@@ -64,7 +59,7 @@ export class ProcessGroups {
   #latest: Promise<Map<number, ProcessStat[]>> = Promise.resolve(new Map());
   #began = -Infinity;
 
-  /** The living members, as of a scan that began no earlier than `since` on the monotonic clock. */
+  /** Returns the living members, from a scan that began no earlier than `since` on the monotonic clock. */
   async members(group: number, since: number): Promise<ProcessStat[]> {
     while (this.#began < since && this.#running) await this.#running;
     if (this.#began < since) {

@@ -14,21 +14,13 @@ import { isLoopback, parseSubnet, type Subnet } from '../../../lib/support/addre
 import { expand } from '../../../lib/support/expand.ts';
 import { checkPortIsFree } from '../../../lib/support/listen.ts';
 import { filesOf } from '../../configuration.ts';
-import type { ConnectionReading, Listener } from '../../connections/counter.ts';
+import type { Listener, Readings } from '../../connections/counter.ts';
 import { closeToOthers } from '../../disk.ts';
 import { tailOfFile, trimLog } from '../../system/log-file.ts';
-import { type ProcessStat, parseStat, readOrThrow, residentBytes, statOf } from '../../system/procfs.ts';
-import { countSockets, readSockets, UNFINISHED } from '../../system/sockets.ts';
-import type { Pausable } from '../driver.ts';
-import {
-  type Consumption,
-  type Driver,
-  environmentOf,
-  type Launch,
-  type OpenDriver,
-  offerOn,
-  type Traffic,
-} from '../driver.ts';
+import { bootId, type ProcessStat, parseStat, readOrThrow, residentBytes, statOf } from '../../system/procfs.ts';
+import { countSockets, readSockets } from '../../system/sockets.ts';
+import type { Consumption, Driver, DriverModule, Launch, OpenDriver, Pausable, Traffic } from '../driver.ts';
+import { environmentOf, offerOn } from '../shared.ts';
 import { LoopbackCounter, ProcessGroups } from './counters.ts';
 
 // The child records its own identity before it becomes the service, so an agent that is killed at any moment
@@ -50,7 +42,14 @@ export function detectProcesses(subnet?: string): OpenDriver {
   return async ({ agentId, dataDir }) => new ProcessDriver(join(dataDir, 'processes'), chosen ?? subnetOf(agentId));
 }
 
-/** The same for one agent every time, and almost surely different for two on one machine. */
+export default {
+  detect: ({ processSubnet }) => detectProcesses(processSubnet),
+  checks: ({ processSubnet }) => ({
+    required: { loopback: () => detectProcesses(processSubnet) && 'each process can have an address' },
+  }),
+} satisfies DriverModule<{ processSubnet?: string }>;
+
+/** The subnet is the same for one agent every time, and almost surely different for two agents on one machine. */
 function subnetOf(agentId: string): Subnet {
   const digest = createHash('sha256').update(agentId).digest();
   return parseSubnet(`127.${1 + (digest.readUInt8(0) % 254)}.${digest.readUInt8(1)}.0/24`);
@@ -64,7 +63,7 @@ class ProcessDriver implements Driver, Pausable {
   readonly #root: string;
   readonly #counter: LoopbackCounter;
   readonly #groups = new ProcessGroups();
-  readonly #bootId: string = readOrThrow('/proc/sys/kernel/random/boot_id').trim();
+  readonly #bootId = bootId();
   /** Only a parent learns an exit code, so adopted processes are missing here. */
   readonly #children = new Map<string, { pid: number; ending?: string }>();
 
@@ -90,7 +89,7 @@ class ProcessDriver implements Driver, Pausable {
 
   async start(launch: Launch): Promise<undefined> {
     const { id, address, spec } = launch;
-    // A stranger that listens on all addresses would otherwise pass this instance's probes.
+    // Another program that listens on all addresses would otherwise pass this instance's probes.
     const setting = '`port` in the service. If that program is another instance, make it listen on $(HOST) alone';
     await checkPortIsFree({ who: 'The instance', address, port: spec.port, setting });
     const [program = ''] = spec.command ?? [];
@@ -178,10 +177,10 @@ class ProcessDriver implements Driver, Pausable {
   }
 
   async traffic({ address, spec }: Launch): Promise<Traffic> {
-    return { connections: countSockets(await readSockets('self'), address, spec.port, UNFINISHED) };
+    return { connections: countSockets(await readSockets('self'), address, spec.port) };
   }
 
-  countConnections(listeners: readonly Listener[]): Promise<Map<string, ConnectionReading>> {
+  countConnections(listeners: readonly Listener[]): Promise<Readings> {
     return this.#counter.countConnections(listeners);
   }
 
@@ -190,8 +189,8 @@ class ProcessDriver implements Driver, Pausable {
   }
 
   #recorded(id: string): ProcessStat | undefined {
-    const [bootId, stat = ''] = readOrThrow(join(this.#root, id, 'identity')).split('\n');
-    return bootId === this.#bootId ? parseStat(stat) : undefined;
+    const [boot, stat = ''] = readOrThrow(join(this.#root, id, 'identity')).split('\n');
+    return boot === this.#bootId ? parseStat(stat) : undefined;
   }
 
   #isRunning(id: string): boolean {
@@ -210,7 +209,7 @@ class ProcessDriver implements Driver, Pausable {
   }
 }
 
-/** False if there is no such group. */
+/** Returns false if there is no such group. */
 function signalGroup(group: number | undefined, signal: NodeJS.Signals | 0): boolean {
   try {
     return group !== undefined && process.kill(-group, signal);

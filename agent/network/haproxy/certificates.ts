@@ -3,21 +3,20 @@ import { join } from 'node:path';
 import { messageOf } from '../../../lib/model/errors.ts';
 import type { KeyPair } from '../../../lib/model/front.ts';
 import { LONGEST_KEY_PAIR } from '../../../lib/model/front-wire.ts';
-import { readIfPresent } from '../../system/procfs.ts';
 import { runProgram } from '../../system/program.ts';
 import type { Pool } from '../forwarded-ports.ts';
 import { filesOf } from './config.ts';
+import { type HaproxyControl, refusal, textOf } from './control.ts';
 import { solePool } from './routes.ts';
-import { type HaproxySocket, refusal } from './socket.ts';
 
-const CONFIG = `frontend trial
+const TRIAL_CONFIG = `frontend trial
   timeout client 1s
   bind unix@trial.sock ssl crt trial.pem
 `;
 
 /**
- * Why this host's HAProxy cannot serve the pair, if it cannot. One such would keep it from starting, and its neighbours
- * with it. Calls for one folder must not overlap.
+ * Returns why this host's HAProxy cannot serve the pair, if it cannot. Such a pair would keep HAProxy from starting,
+ * and so take down the port's other services. Calls for one folder must not overlap.
  */
 export async function whyUnservable({ chain, key }: KeyPair, folder: string): Promise<string | undefined> {
   if (chain.length + key.length > LONGEST_KEY_PAIR) return `with its key it is over ${LONGEST_KEY_PAIR} bytes`;
@@ -25,13 +24,12 @@ export async function whyUnservable({ chain, key }: KeyPair, folder: string): Pr
   try {
     mkdirSync(trial, { recursive: true, mode: 0o700 });
     writeFileSync(join(trial, 'trial.pem'), chain + key, { mode: 0o600 });
-    writeFileSync(join(trial, 'trial.cfg'), CONFIG);
+    writeFileSync(join(trial, 'trial.cfg'), TRIAL_CONFIG);
     await runProgram('haproxy', ['-c', '-C', trial, '-f', 'trial.cfg']);
     return undefined;
   } catch (error) {
-    const complaint = /\[ALERT\].* : (.*?)\.?: \[ALERT\]/.exec(
-      messageOf(error).replace(/(\[ALERT\].*?\[ALERT\]).*/, '$1'),
-    );
+    const firstAlert = messageOf(error).replace(/(\[ALERT\].*?\[ALERT\]).*/, '$1');
+    const complaint = /\[ALERT\].* : (.*?)\.?: \[ALERT\]/.exec(firstAlert);
     // Anything else says nothing about the pair, which is then tried again.
     if (!complaint) throw error;
     return complaint[1];
@@ -66,76 +64,44 @@ export function keysFor(port: number, pools: readonly Pool[], placeholder: strin
   return { files, list: [`${fileOf('_default')} !*`, ...list.sort()] };
 }
 
-/** The certificates of one port. A file is written once HAProxy has what it says, so the files tell what is to do. */
-export class HaproxyKeys {
-  readonly #folder: string;
-  readonly #keysFolder: string;
-  readonly #list: string;
-  readonly #socket: HaproxySocket;
-
-  constructor(folder: string, port: number, socket: HaproxySocket) {
-    this.#folder = folder;
-    this.#keysFolder = filesOf(port).keys;
-    this.#list = filesOf(port).certificates;
-    this.#socket = socket;
+/**
+ * Gives a running HAProxy the port's certificates. A file is written once HAProxy has its content, so the files show
+ * what is left to do. Connections that are open keep the certificate that they began with.
+ */
+export async function updateCertificates(control: HaproxyControl, port: number, { files, list }: Keys): Promise<void> {
+  const { keys: folder, certificates: listFile } = filesOf(port);
+  for (const [file, pem] of files) if (control.read(file) !== pem) await loadCertificate(control, file, pem);
+  if (control.read(listFile) === textOf(list)) return;
+  await updateList(control, listFile, list.slice(1));
+  for (const file of readdirSync(join(control.folder, folder)).map((name) => `${folder}/${name}`)) {
+    if (file === listFile || files.has(file)) continue;
+    control.remove(file);
+    await control.ask(`del ssl cert ${file}`);
   }
+  control.write(listFile, textOf(list));
+}
 
-  /** For a process that is about to start. */
-  write({ files, list }: Keys): void {
-    this.remove();
-    for (const [file, text] of [...files, [this.#list, `${list.join('\n')}\n`] as const]) this.#write(file, text);
+async function loadCertificate(control: HaproxyControl, file: string, pem: string): Promise<void> {
+  // HAProxy allows one open transaction, and an agent that was killed may have left one.
+  const [, unfinished] = /^\*(\S+)/m.exec((await control.ask('show ssl cert')) ?? '') ?? [];
+  await control.run([...(unfinished ? [`abort ssl cert ${unfinished}`] : []), `new ssl cert ${file}`]);
+  const set = await control.ask(`set ssl cert ${file}`, pem);
+  const answer = set?.includes('Transaction') ? await control.ask(`commit ssl cert ${file}`) : set;
+  if (!answer?.includes('Success')) throw refusal('a certificate', answer);
+  control.write(file, pem);
+}
+
+/** Adds new lines before it deletes old ones, so a name that stays always has its certificate. */
+async function updateList(control: HaproxyControl, listFile: string, wanted: readonly string[]): Promise<void> {
+  const shown = (await control.ask(`show ssl crt-list -n ${listFile}`)) ?? '';
+  const entries = [...shown.matchAll(/^(\S+):(\d+) ([a-z0-9].*?) *$/gm)];
+  const present = entries.map(([, file, number, names]) => ({ place: `${file}:${number}`, line: `${file} ${names}` }));
+  for (const line of wanted.filter((each) => !present.some((entry) => entry.line === each))) {
+    const answer = await control.ask(`add ssl crt-list ${listFile}`, `${line}\n`);
+    if (!answer?.includes('Success')) throw refusal('a certificate’s names', answer);
   }
-
-  /** Connections that are open keep the certificate that they began with. */
-  async update({ files, list }: Keys): Promise<void> {
-    for (const [file, pem] of files) if (this.#read(file) !== pem) await this.#load(file, pem);
-    if (this.#read(this.#list) === `${list.join('\n')}\n`) return;
-    await this.#relist(list.slice(1));
-    for (const file of readdirSync(join(this.#folder, this.#keysFolder)).map((name) => `${this.#keysFolder}/${name}`)) {
-      if (file === this.#list || files.has(file)) continue;
-      rmSync(join(this.#folder, file));
-      await this.#socket.ask(`del ssl cert ${file}`);
-    }
-    this.#write(this.#list, `${list.join('\n')}\n`);
-  }
-
-  remove(): void {
-    rmSync(join(this.#folder, this.#keysFolder), { recursive: true, force: true });
-  }
-
-  async #load(file: string, pem: string): Promise<void> {
-    // There can be one change at a time, and an agent that was killed may have left one open.
-    const [, unfinished] = /^\*(\S+)/m.exec((await this.#socket.ask('show ssl cert')) ?? '') ?? [];
-    await this.#socket.run([...(unfinished ? [`abort ssl cert ${unfinished}`] : []), `new ssl cert ${file}`]);
-    const set = await this.#socket.ask(`set ssl cert ${file}`, pem);
-    const answer = set?.includes('Transaction') ? await this.#socket.ask(`commit ssl cert ${file}`) : set;
-    if (!answer?.includes('Success')) throw refusal('a certificate', answer);
-    this.#write(file, pem);
-  }
-
-  /** New lines go in before old ones go, so a name that stays always has its certificate. */
-  async #relist(wanted: readonly string[]): Promise<void> {
-    const shown = (await this.#socket.ask(`show ssl crt-list -n ${this.#list}`)) ?? '';
-    const present = [...shown.matchAll(/^(\S+):(\d+) ([a-z0-9].*?) *$/gm)].map(([, file, number, names]) => ({
-      place: `${file}:${number}`,
-      line: `${file} ${names}`,
-    }));
-    for (const line of wanted.filter((each) => !present.some((entry) => entry.line === each))) {
-      const answer = await this.#socket.ask(`add ssl crt-list ${this.#list}`, `${line}\n`);
-      if (!answer?.includes('Success')) throw refusal('a certificate’s names', answer);
-    }
-    for (const { place } of present.filter(({ line }) => !wanted.includes(line))) {
-      const answer = await this.#socket.ask(`del ssl crt-list ${this.#list} ${place}`);
-      if (!answer?.includes('deleted in')) throw refusal('a certificate’s removal', answer);
-    }
-  }
-
-  #read(file: string): string {
-    return readIfPresent(join(this.#folder, file));
-  }
-
-  #write(file: string, text: string): void {
-    mkdirSync(join(this.#folder, this.#keysFolder), { recursive: true, mode: 0o700 });
-    writeFileSync(join(this.#folder, file), text, { mode: 0o600 });
+  for (const { place } of present.filter(({ line }) => !wanted.includes(line))) {
+    const answer = await control.ask(`del ssl crt-list ${listFile} ${place}`);
+    if (!answer?.includes('deleted in')) throw refusal('a certificate’s removal', answer);
   }
 }

@@ -1,21 +1,17 @@
 import { FULL_WEIGHT } from '../../../lib/model/instance.ts';
 import type { PortKind, PortMode } from '../../../lib/model/port-mode.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
-import { DOORS, type Door, TO_DOORS } from './process.ts';
+import type { Server } from '../forwarded-ports.ts';
 import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
 
 const NOBODY = 65_534;
 
-/** An instance behind HAProxy. Its ID is a DNS label and its address an IP address, so neither needs quoting. */
-export interface Server {
-  id: string;
-  address: string;
-  port: number;
-  /** Otherwise it only keeps the connections that it has. */
-  takesNew: boolean;
-  weight?: number;
-  proxyProtocol?: boolean;
-}
+/**
+ * HAProxy sends GOAWAY to an HTTP/2 client only when its frontend is shut down, which cannot be undone. So there are
+ * many identical frontends for HTTP/2, and new clients enter by the first that is still open.
+ */
+export const HTTP2_FRONTENDS = Array.from({ length: 32 }, (_, at) => `h2-${at}`);
+export const TO_HTTP2 = 'to-h2';
 
 export interface Frontend {
   /** `::` is every address of both families. */
@@ -24,20 +20,16 @@ export interface Frontend {
   kind: PortKind;
 }
 
-/** Relative to the folder that HAProxy runs in, which is also how its commands name them. */
+/** The paths are relative to the folder that HAProxy runs in, which is also how its commands name them. */
 export function filesOf(port: number): Record<'config' | 'socket' | 'routes' | 'keys' | 'certificates', string> {
   const keys = `${port}.keys`;
   return { config: `${port}.cfg`, socket: `${port}.sock`, routes: `${port}.map`, keys, certificates: `${keys}/list` };
 }
 
-type Inner = 'https' | 'tls' | Door;
+export const INNER_FRONTENDS = ['https', 'tls', ...HTTP2_FRONTENDS];
 
-function innerSocket(port: number, inner: Inner): string {
-  return `${port}.${inner}.sock`;
-}
-
-export function innerSockets(port: number): string[] {
-  return (['https', 'tls', ...DOORS] as const).map((inner) => innerSocket(port, inner));
+export function innerSocket(port: number, frontend: string): string {
+  return `${port}.${frontend}.sock`;
 }
 
 export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProtocol }: Server, mode: PortMode): string {
@@ -50,7 +42,7 @@ export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProto
   ].join(' ');
 }
 
-const PASSING = [
+const PROXY_OPTIONS = [
   'balance roundrobin',
   // A client whose turn falls on an instance that has just died is passed to the next.
   'retries 3',
@@ -61,7 +53,7 @@ const PASSING = [
   'timeout client-fin 2m',
   'option clitcpka',
 ];
-const HTTP = ['mode http', ...PASSING, 'timeout http-request 1m', 'timeout http-keep-alive 5m'];
+const HTTP = ['mode http', ...PROXY_OPTIONS, 'timeout http-request 1m', 'timeout http-keep-alive 5m'];
 
 function section(title: string, lines: readonly string[]): string[] {
   return [title, ...lines.map((line) => `  ${line}`)];
@@ -99,13 +91,13 @@ function requestRules(mode: 'http' | 'https', routes: string): string[] {
 /** The outer frontend reads the hello, and hands what is to be decrypted to an inner one. */
 function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mode: PortMode) => string[]): string[] {
   const { routes, certificates } = filesOf(port);
-  const innerBind = (inner: Inner): string =>
+  const innerBind = (inner: string): string =>
     `bind unix@${innerSocket(port, inner)} mode 600${asRoot ? ` uid ${NOBODY}` : ''} accept-proxy` +
     ` ssl crt-list ${certificates} ssl-min-ver TLSv1.2`;
-  const wayTo = (inner: Inner): string => `server _${inner} unix@${innerSocket(port, inner)} send-proxy-v2`;
+  const wayTo = (inner: string): string => `server _${inner} unix@${innerSocket(port, inner)} send-proxy-v2`;
   const [anyName = '', byName = ''] = findRoute('tcp-request content', 'req.ssl_sni,lower', routes);
   return [
-    ...section('defaults', ['mode tcp', ...PASSING]),
+    ...section('defaults', ['mode tcp', ...PROXY_OPTIONS]),
     ...section('frontend clients', [
       bind,
       'tcp-request inspect-delay 5s',
@@ -113,13 +105,13 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
       // It may not be TLS at all, and its server may speak first.
       `tcp-request content accept if ${routeIs('passthrough')} { str(${ROUTE.oneWay}),map(${routes}) -m found }`,
       `${byName} if { req.ssl_hello_type 1 }`,
-      `use_backend ${TO_DOORS} if ${routeIs('https')} { req.ssl_alpn -m str h2 }`,
+      `use_backend ${TO_HTTP2} if ${routeIs('https')} { req.ssl_alpn -m str h2 }`,
       `use_backend to-https if ${routeIs('https')}`,
       `use_backend to-tls if ${routeIs('tls')}`,
       `use_backend %[var(txn.route)] if ${routeIs('passthrough')}`,
     ]),
-    ...(['https', 'tls'] as const).flatMap((mode) => section(`backend to-${mode}`, [wayTo(mode)])),
-    ...section(`backend ${TO_DOORS}`, ['balance first', ...DOORS.map(wayTo)]),
+    ...['https', 'tls'].flatMap((mode) => section(`backend to-${mode}`, [wayTo(mode)])),
+    ...section(`backend ${TO_HTTP2}`, ['balance first', ...HTTP2_FRONTENDS.map(wayTo)]),
     ...section('frontend tls', [
       innerBind('tls'),
       ...findRoute('tcp-request content', 'ssl_fc_sni,lower', routes),
@@ -129,9 +121,9 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
     ...backends('tls'),
     ...section('defaults', HTTP),
     ...section('frontend https', [`${innerBind('https')} alpn h2,http/1.1`, ...requestRules('https', routes)]),
-    ...DOORS.flatMap((door) =>
-      section(`frontend ${door}`, [
-        `${innerBind(door)} alpn h2,http/1.1`,
+    ...HTTP2_FRONTENDS.flatMap((name) =>
+      section(`frontend ${name}`, [
+        `${innerBind(name)} alpn h2,http/1.1`,
         'stick-table type string len 253 size 20k expire 10s store conn_cur',
         'tcp-request session track-sc0 ssl_fc_sni,lower',
         ...requestRules('https', routes),
@@ -142,8 +134,8 @@ function tlsSections(port: number, bind: string, asRoot: boolean, backends: (mod
 }
 
 /**
- * No word of it comes from a service file but the instances' IDs: names and certificates are in files of their own,
- * which HAProxy's commands can change. So nothing but another address or kind of port needs a new process.
+ * Only the instances' IDs in it come from a service file. Names and certificates are in files of their own, which
+ * HAProxy's commands can change. So only another address or kind of port needs a new process.
  */
 export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, pools: readonly PlacedPool[]): string {
   const { socket, routes } = filesOf(port);
@@ -155,7 +147,8 @@ export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, 
       section(`backend ${name}`, pools.filter(({ backend }) => backend === name).flatMap(serverLines)),
     );
   const proxies = {
-    tcp: () => section(`listen ${backendsOf('tcp')[0]}`, ['mode tcp', bind, ...PASSING, ...pools.flatMap(serverLines)]),
+    tcp: () =>
+      section(`listen ${backendsOf('tcp')[0]}`, ['mode tcp', bind, ...PROXY_OPTIONS, ...pools.flatMap(serverLines)]),
     http: () => [
       ...section('defaults', HTTP),
       ...section('frontend clients', [bind, ...requestRules('http', routes)]),
@@ -174,7 +167,7 @@ export function proxyConfig({ address, port, kind }: Frontend, asRoot: boolean, 
   return `${[...global, ...proxies[kind]()].join('\n')}\n`;
 }
 
-/** What is left is what only a new process can change. */
+/** Returns the part of a configuration that only a new process can change. */
 export function withoutInstances(config: string): string {
   return config.replace(/^ {2}server [a-z0-9].*\n/gm, '');
 }

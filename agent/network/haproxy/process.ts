@@ -1,97 +1,71 @@
-import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { checkPortIsFree } from '../../../lib/support/listen.ts';
-import { readIfPresent } from '../../system/procfs.ts';
 import { runProgram } from '../../system/program.ts';
 import type { ForwardedPort } from '../forwarded-ports.ts';
-import { HaproxyKeys, type Keys, keysFor } from './certificates.ts';
-import { type Frontend, filesOf, innerSockets, proxyConfig, withoutInstances } from './config.ts';
+import { type Keys, keysFor, updateCertificates } from './certificates.ts';
+import {
+  type Frontend,
+  filesOf,
+  HTTP2_FRONTENDS,
+  INNER_FRONTENDS,
+  innerSocket,
+  proxyConfig,
+  TO_HTTP2,
+  withoutInstances,
+} from './config.ts';
+import { ANSWER_LIMIT_MS, HaproxyControl, refusal, textOf } from './control.ts';
 import { placePools, routeLines, unwelcomeNames } from './routes.ts';
 import { commandsFor, parseStats, type ServerStat, SHOW_SERVERS } from './servers.ts';
-import { ANSWER_LIMIT_MS, HaproxySocket, refusal } from './socket.ts';
-
-/**
- * HAProxy says GOAWAY to an HTTP/2 client only once its frontend has been shut, which is for good. So there are many
- * alike, the doors, and new clients come in by the first that is open.
- */
-export const HTTP2_DOORS = 32;
-export const TO_DOORS = 'to-h2';
-
-export type Door = `h2-${number}`;
-export const DOORS: readonly Door[] = Array.from({ length: HTTP2_DOORS }, (_, at): Door => `h2-${at}`);
-
-/** Sends one process's HTTP/2 clients to look their names up again. Their requests in flight finish. */
-export class HaproxyDoors {
-  readonly #socket: HaproxySocket;
-
-  constructor(socket: HaproxySocket) {
-    this.#socket = socket;
-  }
-
-  /** Shuts the door in use if a client there asked for a name that `mustGo`. False if that takes a new process. */
-  async sendAway(mustGo: (name: string) => boolean): Promise<boolean> {
-    const servers = (await this.#socket.ask(`show stat ${TO_DOORS} 4 -1`)) ?? '';
-    const [door, next] = DOORS.filter((each) => !new RegExp(`,_${each},.*,MAINT,`).test(servers));
-    const table = (await this.#socket.ask(`show table ${door} data.conn_cur gt 0`)) ?? '';
-    if (![...table.matchAll(/ key=(\S+)/g)].some(([, name = '']) => mustGo(name))) return true;
-    if (!next) return false;
-    await this.#socket.run([`set server ${TO_DOORS}/_${door} state maint`]);
-    // Asked apart, so that a client who was on the way in has been accepted.
-    await this.#socket.run([`shutdown frontend ${door}`]);
-    return true;
-  }
-}
 
 const AS_ROOT = process.getuid?.() === 0;
 
 /**
  * The HAProxy process for one port. It is a daemon, so it and its connections outlive the agent. Services, names and
- * certificates come and go by commands, so none of that replaces the process until its doors are spent.
+ * certificates change by commands, so the process is replaced only when its HTTP/2 frontends are used up.
  */
 export class Haproxy {
-  readonly #folder: string;
   readonly #port: number;
   readonly #files: ReturnType<typeof filesOf>;
-  readonly #socket: HaproxySocket;
-  readonly #keys: HaproxyKeys;
+  readonly #control: HaproxyControl;
 
   constructor(folder: string, port: number) {
-    this.#folder = folder;
     this.#port = port;
     this.#files = filesOf(port);
-    this.#socket = new HaproxySocket(folder, this.#files.socket);
-    this.#keys = new HaproxyKeys(folder, port, this.#socket);
+    this.#control = new HaproxyControl(folder, this.#files.socket);
   }
 
-  /** Undefined if it is not running. */
+  /** Returns undefined if HAProxy is not running. */
   async stats(): Promise<Map<string, ServerStat> | undefined> {
-    const csv = await this.#socket.ask(SHOW_SERVERS);
+    const csv = await this.#control.ask(SHOW_SERVERS);
     return csv === undefined ? undefined : parseStats(csv);
   }
 
-  /** Starts it if need be, and resolves once it listens on `address` and does just this. TLS needs a `placeholder`. */
+  /** Starts or updates HAProxy, and resolves once it forwards exactly this on `address`. TLS needs a `placeholder`. */
   async serve(address: string, forwarded: ForwardedPort, placeholder = ''): Promise<void> {
     const frontend = { address, port: this.#port, kind: forwarded.kind };
     const keys = forwarded.kind === 'tls' ? keysFor(this.#port, forwarded.pools, placeholder) : undefined;
     const present = await this.stats();
-    if (!present || withoutInstances(this.#read(this.#files.config)) !== proxyConfig(frontend, AS_ROOT, [])) {
+    if (!present || withoutInstances(this.#control.read(this.#files.config)) !== proxyConfig(frontend, AS_ROOT, [])) {
       return this.#start(frontend, forwarded, keys);
     }
     const pools = placePools(forwarded.pools, present);
     const { opening, closing } = commandsFor(pools, present);
-    let answers = await this.#socket.run(opening);
+    let answers = await this.#control.run(opening);
     let isSpent = false;
     try {
-      if (keys) await this.#keys.update(keys);
-      if (forwarded.kind !== 'tcp') {
-        await this.#route(routeLines(forwarded, pools), async () => {
-          if (keys) isSpent = !(await new HaproxyDoors(this.#socket).sendAway(unwelcomeNames(forwarded, pools)));
-        });
+      if (keys) await updateCertificates(this.#control, this.#port, keys);
+      const routes = routeLines(forwarded, pools);
+      if (forwarded.kind !== 'tcp' && this.#control.read(this.#files.routes) !== textOf(routes)) {
+        // Until it is written again, the file must not claim to know what HAProxy has.
+        this.#control.write(this.#files.routes, '');
+        await this.#control.replaceMap(this.#files.routes, routes);
+        if (keys) isSpent = !(await this.#sendAway(unwelcomeNames(forwarded, pools)));
+        this.#control.write(this.#files.routes, textOf(routes));
       }
     } finally {
-      answers += await this.#socket.run(closing);
+      answers += await this.#control.run(closing);
     }
     if (isSpent) return this.#start(frontend, forwarded, keys);
     const now = opening.length + closing.length > 0 ? await this.stats() : present;
@@ -100,61 +74,65 @@ export class Haproxy {
       throw refusal('its servers', answers);
   }
 
-  /** It lets go of the port at once, and ends with its last connection. */
+  /** HAProxy releases the port at once, and exits with its last connection. */
   async stop(): Promise<void> {
     const pid = await this.#pid();
     if (pid !== undefined) process.kill(pid, 'SIGUSR1');
     const deadline = performance.now() + ANSWER_LIMIT_MS;
     while (performance.now() < deadline && (await this.#pid().catch(() => undefined))) await sleep(10);
-    const { socket, routes, config } = this.#files;
-    this.#keys.remove();
-    for (const file of [socket, ...innerSockets(this.#port), routes, config]) {
-      rmSync(join(this.#folder, file), { force: true });
-    }
+    const { socket, routes, config, keys } = this.#files;
+    const inner = INNER_FRONTENDS.map((name) => innerSocket(this.#port, name));
+    for (const file of [keys, socket, ...inner, routes, config]) this.#control.remove(file);
   }
 
-  async #route(lines: readonly string[], onChange: () => Promise<void>): Promise<void> {
-    const { routes } = this.#files;
-    if (this.#read(routes) === `${lines.join('\n')}\n`) return;
-    // Until it is written again, the file must not claim to know what HAProxy has.
-    this.#write(routes, '');
-    await this.#socket.replaceMap(routes, lines);
-    await onChange();
-    this.#write(routes, `${lines.join('\n')}\n`);
+  /**
+   * Shuts down the HTTP/2 frontend in use if a client there asked for a name that `mustGo`, so that its clients finish
+   * their requests and look their names up again. Returns false if no other is left, and a new process is needed.
+   */
+  async #sendAway(mustGo: (name: string) => boolean): Promise<boolean> {
+    const servers = (await this.#control.ask(`show stat ${TO_HTTP2} 4 -1`)) ?? '';
+    const [inUse, next] = HTTP2_FRONTENDS.filter((name) => !new RegExp(`,_${name},.*,MAINT,`).test(servers));
+    const table = (await this.#control.ask(`show table ${inUse} data.conn_cur gt 0`)) ?? '';
+    if (![...table.matchAll(/ key=(\S+)/g)].some(([, name = '']) => mustGo(name))) return true;
+    if (!next) return false;
+    await this.#control.run([`set server ${TO_HTTP2}/_${inUse} state maint`]);
+    // A separate request, so that a client who was on the way in has been accepted.
+    await this.#control.run([`shutdown frontend ${inUse}`]);
+    return true;
   }
 
-  /** One that runs with other settings hands over its listener, finishes its requests and keeps its connections. */
+  /** A process that runs with other settings hands over its listener, and keeps its connections until they end. */
   async #start(frontend: Frontend, forwarded: ForwardedPort, keys: Keys | undefined): Promise<void> {
     const { address, port } = frontend;
     const { config, socket, routes } = this.#files;
     const old = await this.#pid();
     if (old === undefined) await checkPortIsFree({ who: 'HAProxy', address, port, setting: '`port` in the service' });
     const pools = placePools(forwarded.pools, new Map());
-    if (keys) this.#keys.write(keys);
-    else this.#keys.remove();
-    this.#write(routes, `${routeLines(forwarded, pools).join('\n')}\n`);
-    this.#write(config, proxyConfig(frontend, AS_ROOT, pools));
+    this.#control.remove(this.#files.keys);
+    for (const [file, pem] of keys?.files ?? []) this.#control.write(file, pem);
+    if (keys) this.#control.write(this.#files.certificates, textOf(keys.list));
+    this.#control.write(routes, textOf(routeLines(forwarded, pools)));
+    this.#control.write(config, proxyConfig(frontend, AS_ROOT, pools));
     const handOver = old === undefined ? [] : ['-x', socket, '-sf', String(old)];
     try {
-      await runProgram('haproxy', ['-D', '-C', this.#folder, '-f', join(this.#folder, config), ...handOver]);
+      await runProgram('haproxy', [
+        '-D',
+        '-C',
+        this.#control.folder,
+        '-f',
+        join(this.#control.folder, config),
+        ...handOver,
+      ]);
     } catch (error) {
-      this.#write(config, '');
+      this.#control.write(config, '');
       if (error instanceof EdgetideError) throw error;
       const alerts = messageOf(error).replace(/^.*?\[ALERT\]\s+\(\d+\) : /, '');
       throw new EdgetideError('unavailable', `HAProxy did not start: ${alerts}`, 'Run `edgetide doctor` on the host.');
     }
   }
 
-  /** Asked of the process itself, since a number in a file may be another's by now. */
+  /** Asks the process itself, since a PID in a file may be another process's by now. */
   async #pid(): Promise<number | undefined> {
-    return Number(/^Pid: (\d+)/m.exec((await this.#socket.ask('show info')) ?? '')?.[1]) || undefined;
-  }
-
-  #read(file: string): string {
-    return readIfPresent(join(this.#folder, file));
-  }
-
-  #write(file: string, text: string): void {
-    writeFileSync(join(this.#folder, file), text, { mode: 0o600 });
+    return Number(/^Pid: (\d+)/m.exec((await this.#control.ask('show info')) ?? '')?.[1]) || undefined;
   }
 }

@@ -38,13 +38,13 @@ export function placePools(pools: readonly Pool[], present: ReadonlyMap<string, 
   });
 }
 
-/** The pool that has the port to itself, and so also gets the clients that name no service. */
+/** Returns the pool that has the port to itself, and so also gets the clients that name no service. */
 export function solePool<Some extends Pool>(pools: readonly Some[]): Some | undefined {
   const open = pools.filter(({ names }) => names);
   return open.length === 1 ? open[0] : undefined;
 }
 
-/** Tells the names whose clients will soon be refused here, or already are. */
+/** Returns a test for the names whose clients will soon be refused here, or already are. */
 export function unwelcomeNames({ taken = [] }: ForwardedPort, pools: readonly Pool[]): (name: string) => boolean {
   const byName = new Map(pools.flatMap((pool) => (pool.names ?? []).map((name) => [name, pool] as const)));
   const [sole, known] = [solePool(pools), new Set(taken)];
@@ -54,7 +54,7 @@ export function unwelcomeNames({ taken = [] }: ForwardedPort, pools: readonly Po
   };
 }
 
-/** The lines of HAProxy's map, each a key and its value. */
+/** Returns the lines of HAProxy's map, each a key and its value. */
 export function routeLines({ redirected = [], taken = [] }: ForwardedPort, pools: readonly PlacedPool[]): string[] {
   // A later entry for a name replaces an earlier one.
   const routes = new Map<string, string>([

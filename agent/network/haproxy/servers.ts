@@ -1,42 +1,28 @@
 import { FULL_WEIGHT } from '../../../lib/model/instance.ts';
-import type { ConnectionReading } from '../../connections/counter.ts';
+import type { ConnectionReading, Readings } from '../../connections/counter.ts';
 import { serverSettings } from './config.ts';
 import type { PlacedPool } from './routes.ts';
 
-interface Carried {
-  last: ConnectionReading;
-  /** The requests that earlier processes passed on. */
-  before: number;
-  highest: number;
-  /** The errors that earlier processes saw. */
-  errorsBefore: number;
-}
-
-/** Keeps each instance's counts of requests and errors from falling, as HAProxy's does in a new process and during a retry. */
+/** Keeps each instance's totals of requests and errors from falling, as HAProxy's do in a new process and in a retry. */
 export class RunningTotals {
-  #carried = new Map<string, Carried>();
+  /** `base` is what earlier processes counted, and `highest` the most requests that were reported. */
+  #known = new Map<string, { last: ConnectionReading; base: { requests: number; errors: number }; highest: number }>();
 
   /** Forgets every instance but those in `ids`. */
-  advance(readings: ReadonlyMap<string, ConnectionReading>, ids: readonly string[]): Map<string, ConnectionReading> {
-    this.#carried = new Map([...this.#carried].filter(([id]) => ids.includes(id)));
-    return new Map([...readings].map(([id, reading]) => [id, this.#steadied(id, reading)]));
+  advance(readings: ReadonlyMap<string, ConnectionReading>, ids: readonly string[]): Readings {
+    this.#known = new Map([...this.#known].filter(([id]) => ids.includes(id)));
+    return new Map([...readings].map(([id, reading]) => [id, this.#total(id, reading)]));
   }
 
-  #steadied(id: string, reading: ConnectionReading): ConnectionReading {
+  #total(id: string, reading: ConnectionReading): ConnectionReading {
     if (reading.requests === undefined) return reading;
-    const {
-      last = reading,
-      before: earlier = 0,
-      highest = 0,
-      errorsBefore: earlierErrors = 0,
-    } = this.#carried.get(id) ?? {};
+    let { last = reading, base = { requests: 0, errors: 0 }, highest = 0 } = this.#known.get(id) ?? {};
     const attempts = ({ requests = 0, retried = 0 }: ConnectionReading): number => requests + retried;
     const isNewProcess = attempts(reading) < attempts(last) || Number(reading.errors) < Number(last.errors);
-    const before = isNewProcess ? highest : earlier;
-    const errorsBefore = earlierErrors + (isNewProcess ? (last.errors ?? 0) : 0);
-    const requests = Math.max(before + reading.requests, highest);
-    this.#carried.set(id, { last: reading, before, highest: requests, errorsBefore });
-    return { ...reading, requests, ...(reading.errors !== undefined && { errors: errorsBefore + reading.errors }) };
+    if (isNewProcess) base = { requests: highest, errors: base.errors + (last.errors ?? 0) };
+    const requests = Math.max(base.requests + reading.requests, highest);
+    this.#known.set(id, { last: reading, base, highest: requests });
+    return { ...reading, requests, ...(reading.errors !== undefined && { errors: base.errors + reading.errors }) };
   }
 }
 
@@ -48,13 +34,10 @@ export interface ServerStat extends ConnectionReading {
   weight: number;
 }
 
-/** By instance, from the answer to `SHOW_SERVERS`. No field that is read here can hold a comma. */
+/** Parses the answer to `SHOW_SERVERS` into statistics by instance. No field that is read here can hold a comma. */
 export function parseStats(csv: string): Map<string, ServerStat> {
-  const [names = [], ...rows] = csv
-    .trim()
-    .replace(/^# /, '')
-    .split('\n')
-    .map((line) => line.split(','));
+  const lines = csv.trim().replace(/^# /, '').split('\n');
+  const [names = [], ...rows] = lines.map((line) => line.split(','));
   const stats = rows.map((row): [string, ServerStat] => {
     const field = (name: string): string => row[names.indexOf(name)] ?? '';
     const count = (name: string): number => Number(field(name));
@@ -70,11 +53,11 @@ export function parseStats(csv: string): Map<string, ServerStat> {
     const state = { backend: field('pxname'), takesNew, weight: count('uweight') };
     return [field('svname'), { ...totals, retried, open: count('scur'), ...state }];
   });
-  // The ways to the inner frontends, which are no instances.
+  // Servers whose names begin with `_` lead to the inner frontends, and are not instances.
   return new Map(stats.filter(([id]) => !id.startsWith('_')));
 }
 
-/** `opening` goes before new routes and `closing` after, so that there is no moment with no server. */
+/** Returns commands that update the servers. Run `opening` before new routes and `closing` after, to leave no gap. */
 export function commandsFor(
   pools: readonly PlacedPool[],
   present: ReadonlyMap<string, ServerStat>,
@@ -83,9 +66,9 @@ export function commandsFor(
   const nameOf = ({ backend, id }: { backend: string; id: string }): string => `${backend}/${id}`;
   const added = wanted.filter(({ id }) => !present.has(id));
   const opened = wanted.filter(({ id, takesNew }) => takesNew && !present.get(id)?.takesNew);
-  const closed = wanted.filter(({ id, takesNew }) => !takesNew && present.get(id)?.takesNew);
   const reweighed = wanted.filter(({ id, weight = FULL_WEIGHT }) => (present.get(id)?.weight ?? weight) !== weight);
   const gone = [...present].flatMap(([id, stat]) => (wanted.some((server) => server.id === id) ? [] : { ...stat, id }));
+  const closed = [...wanted.filter(({ takesNew }) => !takesNew), ...gone].filter(({ id }) => present.get(id)?.takesNew);
   return {
     opening: [
       ...added.map((server) => `add server ${nameOf(server)} ${serverSettings(server, server.mode)}`),
@@ -94,9 +77,7 @@ export function commandsFor(
     ],
     closing: [
       // Maintenance cuts no connection.
-      ...[...closed, ...gone.filter(({ takesNew }) => takesNew)].map(
-        (each) => `set server ${nameOf(each)} state maint`,
-      ),
+      ...closed.map((server) => `set server ${nameOf(server)} state maint`),
       // HAProxy keeps a server that still has a connection, until a later round.
       ...gone.filter(({ open }) => open === 0).map((server) => `del server ${nameOf(server)}`),
     ],

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { examineCluster } from '../../../agent/drivers/kubernetes/index.ts';
+import { examineHost } from '../../../agent/doctor/examine-host.ts';
 import { until } from '../../support/until.ts';
 import { ACCOUNT, run, SHIPPED } from './site.ts';
 
@@ -75,7 +75,7 @@ export function rbacSuite(site) {
     await enforce('restricted');
     t.after(() => enforce('baseline'));
     const findings = await until('doctor objects', async () => {
-      const found = await examineCluster({ kubeconfig });
+      const { findings: found } = await examineHost({ runtime: 'kubernetes', kubeconfig });
       return found[0].status === 'fail' && found;
     });
     assert.match(JSON.stringify(findings), /enforces the Pod Security Standard `restricted`.*`baseline`/);

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { mock } from 'node:test';
-import { detectCluster } from '../../../agent/drivers/kubernetes/index.ts';
+import kubernetes from '../../../agent/drivers/kubernetes/index.ts';
 import { packagePath } from '../../../lib/support/paths.ts';
 import { reach } from '../../lab/harness/reach.ts';
 import { guestSpec } from '../../support/samples.ts';
@@ -32,7 +32,7 @@ export async function startSite() {
     kubectl,
     get: async (...args) => JSON.parse(await kubectl('get', ...args, '--output=json')),
     async open(agentId = 'first', settings = {}, warn = () => undefined) {
-      const openDriver = await detectCluster({ kubeconfig, ...settings });
+      const openDriver = await kubernetes.detect({ kubeconfig, ...settings });
       const driver = await openDriver({ agentId, dataDir: '', imagesInUse: () => [], warn });
       drivers.push(driver);
       return driver;

@@ -1,7 +1,9 @@
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { codeOf, EdgetideError } from '../../../lib/model/errors.ts';
+import { readIfPresent } from '../../system/procfs.ts';
 
 export const ANSWER_LIMIT_MS = 5000;
 // A line of commands must fit one of HAProxy's buffers, and the longest has a host name of 253 bytes.
@@ -12,22 +14,39 @@ export function refusal(what: string, answers: string | undefined): EdgetideErro
   return new EdgetideError('unavailable', problem, 'Install HAProxy 2.4 or later.');
 }
 
-/** The runtime API of one HAProxy process. */
-export class HaproxySocket {
-  readonly #folder: string;
-  readonly #name: string;
+export function textOf(lines: readonly string[]): string {
+  return `${lines.join('\n')}\n`;
+}
 
-  constructor(folder: string, name: string) {
-    this.#folder = folder;
-    this.#name = name;
+/** The two ways to control one HAProxy process: the files in its folder, and its runtime API. */
+export class HaproxyControl {
+  readonly folder: string;
+  readonly #socket: string;
+
+  constructor(folder: string, socket: string) {
+    this.folder = folder;
+    this.#socket = socket;
   }
 
-  /** Undefined if it is not running. A payload ends with a line break, and has no empty line. */
+  read(file: string): string {
+    return readIfPresent(join(this.folder, file));
+  }
+
+  write(file: string, content: string): void {
+    mkdirSync(dirname(join(this.folder, file)), { recursive: true, mode: 0o700 });
+    writeFileSync(join(this.folder, file), content, { mode: 0o600 });
+  }
+
+  remove(file: string): void {
+    rmSync(join(this.folder, file), { recursive: true, force: true });
+  }
+
+  /** Returns undefined if HAProxy is not running. A payload must end with a line break, and have no empty line. */
   async ask(command: string, payload?: string): Promise<string | undefined> {
     // A socket's path may have only 107 bytes, which a data directory can outgrow.
-    const folder = openSync(this.#folder, 'r');
+    const folder = openSync(this.folder, 'r');
     try {
-      const socket = connect({ path: `/proc/self/fd/${folder}/${this.#name}`, timeout: ANSWER_LIMIT_MS });
+      const socket = connect({ path: `/proc/self/fd/${folder}/${this.#socket}`, timeout: ANSWER_LIMIT_MS });
       socket.on('timeout', () => socket.destroy(new Error('HAProxy gave no answer in time')));
       socket.write(payload === undefined ? `${command}\n` : `${command} <<\n${payload}\n`);
       return await text(socket);
@@ -39,7 +58,7 @@ export class HaproxySocket {
     }
   }
 
-  /** Resolves to all their answers. */
+  /** Runs the commands, and returns all their answers. */
   async run(commands: readonly string[]): Promise<string> {
     let answers = '';
     for (let at = 0; at < commands.length; at += COMMANDS_PER_LINE) {
@@ -49,7 +68,7 @@ export class HaproxySocket {
     return answers;
   }
 
-  /** Clients meet all the old lines or all the new. */
+  /** Replaces the map atomically, so clients meet all the old lines or all the new. */
   async replaceMap(map: string, lines: readonly string[]): Promise<void> {
     const prepared = await this.ask(`prepare map ${map}`);
     const version = /created: (\d+)/.exec(prepared ?? '')?.[1];
