@@ -135,7 +135,7 @@ test('a Pod whose start a restart cut short is given up, since its registry’s 
   const spec = guestSpec({ runtime: 'docker', image: 'web' });
   const record = { ...createRecord('web-1', readyCommand(spec), 0), stage: 'booting' };
   const list = async () => [{ id: 'web-1', running: true }];
-  const [pod] = await adopt([record], [{ runtime: 'kubernetes', cluster: {}, list }]);
+  const [pod] = await adopt([record], [{ runtime: 'kubernetes', list }]);
   assert.equal(pod.reason, 'Its agent restarted while its Pod was starting.');
-  assert.deepEqual(await adopt([record], [{ runtime: 'docker', list }]), [record]);
+  assert.deepEqual(await adopt([record], [{ runtime: 'docker', subnet: {}, list }]), [record]);
 });

@@ -6,6 +6,7 @@ import { pullIntoCache } from '../../agent/drivers/libvirt/driver.ts';
 import { Puller } from '../../agent/pull-ahead/puller.ts';
 import { afterFailure, afterList } from '../../agent/pull-ahead/schedule.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
+import { SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 import { ImageCache } from '../../repository/cache.ts';
 import { digestOf } from '../../repository/digest.ts';
 import { fakeRegistry, filesIn, NEVER, PLAIN, XEN } from '../repository/fake-registry.ts';
@@ -14,12 +15,12 @@ import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 
 /** A puller over a real cache. Each image has 1000 bytes, and a slow one stops halfway until it is released. */
-async function startHost(t, limitBytes = 10_000) {
+async function startHost(t, limitBytes = 10_000, clock = SYSTEM_CLOCK) {
   const registry = await fakeRegistry(t);
   const [dir, inUse, warnings, gates] = [scratchDir(), [], [], new Map()];
   const cache = new ImageCache(dir, { limitBytes, inUse: () => [...inUse, ...puller.imagesToKeep()] });
   const driver = { runtime: 'xen', pull: ({ image }, ...rest) => pullIntoCache(cache, image, XEN, ...rest) };
-  const puller = new Puller([driver], { announce() {}, warn: (message) => warnings.push(message) });
+  const puller = new Puller([driver], { announce() {}, warn: (message) => warnings.push(message) }, { clock });
   t.after(() => puller.close());
   registry.intercept = (request, response) => gates.get(request.url.split('/').at(-1))?.(response) ?? false;
   const states = () => puller.reports().map(({ state }) => state);
@@ -136,7 +137,8 @@ test('a cache that is too small keeps what it has, and gives up only what is nei
 });
 
 test('an image that fails holds up no other, is warned of once, and arrives when it can', async (t) => {
-  const host = await startHost(t);
+  const fast = { monotonic: () => performance.now() * 20, after: (ms, job) => SYSTEM_CLOCK.after(ms / 20, job) };
+  const host = await startHost(t, 10_000, fast);
   const [missing, sound] = [host.image(), host.image()];
   const digest = missing.name.split('@')[1];
   const manifest = host.registry.stored.get(digest);

@@ -98,9 +98,7 @@ export async function* watchXen(
   }
 }
 
-/**
- * Yields xentop's tables after the first, which has no rates. If the agent is killed, xentop ends at its next write.
- */
+/** Yields each table but the first, which has no rates. If the agent is killed, xentop ends at its next write. */
 function tables(seconds: number, stop: AbortSignal): AsyncIterable<string[]> {
   const events = new EventEmitter().on('error', () => undefined);
   const xentop = spawn('xentop', ['--batch', '--full-name', `--delay=${seconds}`], { env: PLAIN_ENV, signal: stop });
