@@ -100,11 +100,7 @@ export class IngressStore {
   }
 }
 
-function stillNeeded(
-  earlier: StoredFront[],
-  listed: readonly Front[],
-  records: readonly InstanceRecord[],
-): StoredFront[] {
+function stillNeeded(earlier: StoredFront[], listed: Front[], records: readonly InstanceRecord[]): StoredFront[] {
   const now = new Map(listed.map((front) => [front.service, front]));
   return earlier.filter(({ service, keyPair }) => {
     const own = records.filter(({ spec }) => spec.service === service);

@@ -18,7 +18,6 @@ interface Route {
 
 const PROBE_EVERY_MS = 5000;
 const MOST_REMEMBERED = 256;
-
 // A name server holds a lookup for up to 1 s while its service wakes, and Docker waits 4 s for us.
 const LIMIT_MS = { nameServer: 1500, link: 2300, hostResolver: 3000 } as const;
 
@@ -76,7 +75,7 @@ export class Upstreams {
     return ours === undefined ? undefined : ours.toLowerCase() === theirs?.toLowerCase();
   }
 
-  /** Returns the first useful reply. A silent route goes last until it answers a probe, so only one lookup waits for it. */
+  /** Returns the first useful reply. A silent route goes last until it answers a probe, so one lookup waits for it. */
   async #askInTurn(routes: readonly Route[]): Promise<Buffer | undefined> {
     const silent = routes.filter(({ key }) => this.#silent.has(key));
     for (const { key, probe } of silent) {

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { RUNTIMES, runtimeOf } from '../../lib/model/runtimes.ts';
 import { memoryBytes } from '../../lib/model/units.ts';
 
 function sizeOption(text: string): number {
@@ -11,10 +12,11 @@ export const CLUSTER_FLAGS = ['--kubeconfig', '--in-cluster', '--namespace', '--
 /** The flags that say where a host's runtimes are. `agent` and `doctor` share them, so both see the same host. */
 export function withRuntimeOptions(command: Command): Command {
   const ownSocket = /^unix:\/\/(.+)/.exec(process.env.DOCKER_HOST ?? '')?.[1];
+  const found = RUNTIMES.filter((name) => runtimeOf(name).auto);
   return command
     .option(
       '--runtime <list>',
-      'docker, xen, qemu or process, with commas, or kubernetes; auto finds the first three',
+      `any of ${RUNTIMES.join(', ')}, with commas; auto looks for ${found.join(', ')}`,
       'auto',
     )
     .addOption(

@@ -17,7 +17,7 @@ const XEN = { hypervisors: ['xen'], mode: 'pv' } as const;
 const EITHER = { hypervisors: ['xen', 'qemu'], mode: 'pv' } as const;
 const BOTH_FIELDS = ['env', 'command'] as const;
 
-/** What a push, an apply and a placement must know of each flavour. agent/drivers/libvirt/flavours.ts boots it. */
+/** What a push, an apply and a placement must know of each flavour. agent/drivers/libvirt/boot-plan.ts boots it. */
 export const FLAVOUR_RULES: Record<FlavourName, FlavourRules> = {
   clickos: { ...XEN, memory: 12, needs: ['kernel', 'click'], allows: ['initrd'], takes: ['env'] },
   minicache: { ...XEN, memory: 64, needs: ['kernel', 'disk'], allows: ['initrd'], takes: ['command'] },

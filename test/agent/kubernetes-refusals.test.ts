@@ -5,7 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { ApiServer, loadAccount } from '../../agent/drivers/kubernetes/api-server.ts';
+import { ApiServer } from '../../agent/drivers/kubernetes/api-server.ts';
 import { PodWatch } from '../../agent/drivers/kubernetes/pod-watch.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -31,7 +31,7 @@ async function standIn(t, refuse) {
   const url = `http://127.0.0.1:${server.address().port}`;
   const kubeconfig = join(scratchDir(), 'kubeconfig');
   writeKubeconfig(kubeconfig, url, 'old');
-  const api = new ApiServer(loadAccount({ kubeconfig }));
+  const api = new ApiServer({ kubeconfig });
   const create = () => api.core((core, namespace) => core.createNamespacedPod({ namespace, body: {} }));
   return { api, url, kubeconfig, requests, create };
 }

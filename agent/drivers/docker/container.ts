@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import type Docker from 'dockerode';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import { expand } from '../../../lib/support/expand.ts';
@@ -13,6 +14,7 @@ import { cgroupOf } from './counters.ts';
 import { engineMessage } from './engine.ts';
 import { networkName } from './network.ts';
 
+const ENGINE_RETRY_MS = 500;
 const REMOVAL_POLL_MS = 100;
 
 export function containerOptions(launch: Launch, agentId: string): Docker.ContainerCreateOptions {
@@ -62,14 +64,15 @@ export async function putFiles(container: Docker.Container, files: readonly Plac
 }
 
 /** Docker resumes a paused container after the signal, so that it can handle it. */
-export async function stopContainer(container: Docker.Container, stopSeconds: number | undefined): Promise<void> {
+export async function stopAndRemove(container: Docker.Container, stopSeconds: number | undefined): Promise<void> {
   const seconds =
     stopSeconds ?? ((await ignoresStopSignal(container)) ? DEAF_STOP_SECONDS : SERVICE_DEFAULTS.stopTimeout);
   await unless([304, 404], container.stop({ t: Math.ceil(seconds) }));
+  await removeContainer(container);
 }
 
 /** Also removes the container's anonymous volumes, which hold its scratch space. */
-export async function removeContainer(container: Docker.Container): Promise<void> {
+async function removeContainer(container: Docker.Container): Promise<void> {
   try {
     await unless([404], container.remove({ force: true, v: true }));
   } catch (error) {
@@ -95,7 +98,7 @@ async function ignoresStopSignal(container: Docker.Container): Promise<boolean> 
  * The kernel drops a signal for a process 1 that neither catches nor blocks it. A process inside sigwait(), such as
  * tini, shows neither and still gets it. So this also takes its wait channel, read between two readings of its status.
  */
-export function isDeaf(signal: string, before: string, sleepsIn: string, after: string): boolean {
+function isDeaf(signal: string, before: string, sleepsIn: string, after: string): boolean {
   const field = (status: string, name: string): string | undefined =>
     new RegExp(`^${name}:\\s*(\\w+)`, 'm').exec(status)?.[1];
   const number = constants.signals[signal as NodeJS.Signals];
@@ -119,18 +122,30 @@ export async function setPaused(container: Docker.Container, paused: boolean): P
   }
 }
 
-/** Rejects if Docker stops meanwhile. dockerode's own `wait` never settles once its answer has been cut short. */
-export async function waitForExit(docker: Docker, container: string, abortSignal: AbortSignal): Promise<void> {
+/** Resolves to how the container ended. It does not use dockerode's `wait`, which hangs if Docker stops meanwhile. */
+export async function waitForExit(container: Docker.Container, signal: AbortSignal): Promise<string> {
   const statusCodes = { 200: true, 404: 'no such container' };
-  const call = { path: `/containers/${container}/wait`, method: 'POST', isStream: true, statusCodes, abortSignal };
-  const answer = await new Promise<Readable>((resolve, reject) =>
-    docker.modem.dial(call, (error, stream) => (error ? reject(error) : resolve(stream as Readable))),
-  );
-  await finished(addAbortSignal(abortSignal, answer).resume());
+  const path = `/containers/${container.id}/wait`;
+  const dial = promisify(container.modem.dial).bind(container.modem);
+  for (;;) {
+    try {
+      const waiting = dial({ path, method: 'POST', isStream: true, statusCodes, abortSignal: signal });
+      const answer = await unless<Readable>([404], waiting);
+      if (answer) await finished(addAbortSignal(signal, answer).resume());
+      const found = await unless([404], container.inspect());
+      const reason = found ? exitReason(found) : 'was removed from Docker';
+      if (reason) return reason;
+    } catch {
+      // Containers can outlive a restart of Docker, so its silence is no exit. The probes notice a real one.
+    }
+    await sleep(ENGINE_RETRY_MS, undefined, { signal });
+  }
 }
 
 /** Without a terminal, Docker frames output: a byte for the stream, three of padding, four for the length. */
-export function unframeLogs(framed: Buffer): string {
+export async function logsOf(container: Docker.Container, tail: number): Promise<string> {
+  const framed = await unless([404], container.logs({ stdout: true, stderr: true, tail }));
+  if (!Buffer.isBuffer(framed)) return '';
   const parts: Buffer[] = [];
   for (let at = 0; at + 8 <= framed.length; ) {
     const end = at + 8 + framed.readUInt32BE(at + 4);

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { Evicted } from '../../../lib/model/host-controls.ts';
@@ -29,13 +28,11 @@ import type {
 import { AGENT_LABEL, INSTANCE_LABEL, offerOn, ownName, unless } from '../shared.ts';
 import {
   containerOptions,
-  exitReason,
+  logsOf,
   putFiles,
-  removeContainer,
   setPaused,
   sharesHostKernel,
-  stopContainer,
-  unframeLogs,
+  stopAndRemove,
   waitForExit,
 } from './container.ts';
 import { type Cgroup, cgroupOf, countInNamespace, readCgroup } from './counters.ts';
@@ -45,7 +42,6 @@ import type { AgentNetwork } from './network.ts';
 import { createSoleWriter } from './sole-writer.ts';
 import { DockerVolumes } from './volumes.ts';
 
-const ENGINE_RETRY_MS = 500;
 const DISK_CHECK_EVERY_MS = 1000;
 const LEAST_FREE_BYTES = 2 ** 20;
 const DAEMON_SETTINGS = '/etc/docker/daemon.json';
@@ -125,20 +121,8 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     }
   }
 
-  async exited(id: string, signal: AbortSignal): Promise<string> {
-    for (;;) {
-      try {
-        const container = this.#container(id);
-        await unless([404], waitForExit(this.#docker, container.id, signal));
-        const found = await unless([404], container.inspect());
-        if (!found) return 'was removed from Docker';
-        const reason = exitReason(found);
-        if (reason) return reason;
-      } catch {
-        // Containers can outlive a restart of Docker, so its silence is no exit. The probes notice a real one.
-      }
-      await sleep(ENGINE_RETRY_MS, undefined, { signal });
-    }
+  exited(id: string, signal: AbortSignal): Promise<string> {
+    return waitForExit(this.#container(id), signal);
   }
 
   pause(id: string): Promise<void> {
@@ -153,8 +137,7 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     const container = this.#container(id);
     this.#stopping.add(container.id);
     try {
-      await stopContainer(container, stopSeconds);
-      await removeContainer(container);
+      await stopAndRemove(container, stopSeconds);
     } finally {
       this.#stopping.delete(container.id);
       this.#locations.delete(id);
@@ -170,17 +153,15 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     }));
   }
 
-  async logs(id: string, lines: number): Promise<string> {
-    const framed = await unless([404], this.#container(id).logs({ stdout: true, stderr: true, tail: lines }));
-    return Buffer.isBuffer(framed) ? unframeLogs(framed) : '';
+  logs(id: string, lines: number): Promise<string> {
+    return logsOf(this.#container(id), lines);
   }
 
   async consumption(id: string): Promise<Consumption | undefined> {
     const stats = await unless([404], this.#container(id).stats({ stream: false, 'one-shot': true }));
     const { cpu_stats: cpu, memory_stats: memory, networks } = stats ?? {};
     if (!cpu || !memory?.usage) return undefined;
-    // Like `docker stats`, this leaves out the page cache that the kernel can drop. cgroup v1 and v2 name it
-    // differently.
+    // Like `docker stats`, this leaves out the page cache that the kernel can drop. Its name differs in cgroup v2.
     const cache = memory.stats?.total_inactive_file ?? memory.stats?.inactive_file ?? 0;
     const traffic = { received: networks?.eth0?.rx_bytes, sent: networks?.eth0?.tx_bytes };
     return { cpuSeconds: cpu.cpu_usage.total_usage / 1e9, memory: memory.usage - cache, ...traffic };
@@ -216,7 +197,8 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     if (!details?.State.Running) return undefined;
     const { Pid } = details.State;
     const cgroup = cgroupOf(readIfPresent(`/proc/${Pid}/cgroup`), details.Id);
-    return this.#locations.set(id, { pid: sharesHostKernel(details) ? Pid : undefined, cgroup }).get(id);
+    this.#locations.set(id, { pid: sharesHostKernel(details) ? Pid : undefined, cgroup });
+    return this.#locations.get(id);
   }
 
   #checkDisk(root: string): void {

@@ -181,9 +181,8 @@ async function holdsData(tar: Readable): Promise<boolean> {
   const { Parser } = await import('tar');
   const paths = new Set([`${FOLDER}/`, `${FOLDER}/lost+found/`]);
   const { size } = paths;
-  const parser = new Parser({ onReadEntry: (entry) => void paths.add(entry.path) }).on('entry', (entry) =>
-    entry.resume(),
-  );
+  const parser = new Parser({ onReadEntry: (entry) => void paths.add(entry.path) });
+  parser.on('entry', (entry) => entry.resume());
   for await (const chunk of checkedTar(tar)) {
     parser.write(chunk);
     if (paths.size > size) return true;

@@ -18,59 +18,32 @@ import { parseOrNothing } from '../../../lib/support/parse-json.ts';
 import { type ClusterSettings, namespaceSchema } from './settings.ts';
 
 const DEFAULT_NAMESPACE = 'edgetide';
-
-export interface Account {
-  config: KubeConfig;
-  server: string;
-  namespace: string;
-  /** Loads a token or certificate that has been renewed in the kubeconfig. */
-  reread(): void;
-}
-
-function readKubeconfig(config: KubeConfig, file: string): void {
-  try {
-    config.loadFromFile(file);
-  } catch (error) {
-    // The rest of a YAML error quotes the file, which holds credentials.
-    const cause = error instanceof TypeError ? 'it is not a kubeconfig' : messageOf(error).split('\n')[0];
-    throw new EdgetideError('invalid', `Cannot read the kubeconfig ${file}: ${cause}.`, 'Correct --kubeconfig.');
-  }
-}
-
-/** This avoids the client's `loadFromDefault`, which takes KUBECONFIG, ~/.kube/config or else localhost:8080. */
-export function loadAccount({ kubeconfig, namespace }: ClusterSettings): Account {
-  const config = new KubeConfig();
-  if (kubeconfig) readKubeconfig(config, kubeconfig);
-  else if (process.env.KUBERNETES_SERVICE_HOST && process.env.KUBERNETES_SERVICE_PORT) config.loadFromCluster();
-  else {
-    const problem = 'The agent is not in a Pod, since KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set.';
-    throw new EdgetideError('invalid', problem, 'Give --kubeconfig FILE in place of --in-cluster.');
-  }
-  const server = config.getCurrentCluster()?.server;
-  if (!server || !config.getCurrentUser()) {
-    const problem = `The kubeconfig ${kubeconfig} has no current context with a cluster and a user.`;
-    throw new EdgetideError('invalid', problem, 'Set one with `kubectl config use-context`.');
-  }
-  const chosen = namespace ?? config.getContextObject(config.getCurrentContext())?.namespace ?? DEFAULT_NAMESPACE;
-  const subject = { name: 'The context’s namespace', remedy: 'Name another with --namespace.' };
-  const reread = (): void => {
-    try {
-      const fresh = loadAccount({ kubeconfig, namespace });
-      // Another cluster's credentials must not be sent to this one.
-      if (fresh.server === server) config.loadFromOptions(fresh.config);
-    } catch {
-      // The file may be half written. It is read again at the next refusal.
-    }
-  };
-  return { config, server, namespace: validate(namespaceSchema, chosen.trim(), subject), reread };
-}
-
 const ANSWER_LIMIT_MS = 10_000;
 const RETRY_PAUSES_MS = [100, 400, 1000, 2000];
 // A watch that outlasts its time by this much is dead, however quiet the Pods are.
 const WATCH_OVERTIME_MS = 5000;
 
 export const RBAC_REMEDY = 'Apply deploy/kubernetes.yaml, and use its account and namespace.';
+
+/** This avoids the client's `loadFromDefault`, which takes KUBECONFIG, ~/.kube/config or else localhost:8080. */
+function loadConfig(kubeconfig: string | undefined): KubeConfig {
+  const config = new KubeConfig();
+  if (!kubeconfig && !(process.env.KUBERNETES_SERVICE_HOST && process.env.KUBERNETES_SERVICE_PORT)) {
+    const problem = 'The agent is not in a Pod, since KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set.';
+    throw new EdgetideError('invalid', problem, 'Give --kubeconfig FILE in place of --in-cluster.');
+  }
+  if (!kubeconfig) config.loadFromCluster();
+  try {
+    if (kubeconfig) config.loadFromFile(kubeconfig);
+  } catch (error) {
+    // The rest of a YAML error quotes the file, which holds credentials.
+    const cause = error instanceof TypeError ? 'it is not a kubeconfig' : messageOf(error).split('\n')[0];
+    throw new EdgetideError('invalid', `Cannot read the kubeconfig ${kubeconfig}: ${cause}.`, 'Correct --kubeconfig.');
+  }
+  if (config.getCurrentCluster()?.server && config.getCurrentUser()) return config;
+  const problem = `The kubeconfig ${kubeconfig} has no current context with a cluster and a user.`;
+  throw new EdgetideError('invalid', problem, 'Set one with `kubectl config use-context`.');
+}
 
 /** An error status from the API server. */
 export class Refusal extends EdgetideError {
@@ -99,16 +72,20 @@ function remedyFor(status: number, words: string): string {
   return status >= 500 ? 'Check the API server.' : 'Check the build against the namespace’s rules.';
 }
 
-function wordsIn(body: unknown): string | undefined {
-  return Object(typeof body === 'string' ? parseOrNothing(body) : body).message;
-}
-
 /** Wraps the official client, to give each request a time limit and each failure a remedy. */
 export class ApiServer {
-  readonly account: Account;
+  readonly config: KubeConfig;
+  readonly url: string;
+  readonly namespace: string;
+  readonly #kubeconfig: string | undefined;
 
-  constructor(account: Account) {
-    this.account = account;
+  constructor({ kubeconfig, namespace }: ClusterSettings) {
+    this.config = loadConfig(kubeconfig);
+    this.url = String(this.config.getCurrentCluster()?.server);
+    const ofContext = this.config.getContextObject(this.config.getCurrentContext())?.namespace;
+    const subject = { name: 'The context’s namespace', remedy: 'Name another with --namespace.' };
+    this.namespace = validate(namespaceSchema, (namespace ?? ofContext ?? DEFAULT_NAMESPACE).trim(), subject);
+    this.#kubeconfig = kubeconfig;
   }
 
   core<Result>(request: (api: CoreV1Api, namespace: string) => Promise<Result>): Promise<Result> {
@@ -119,17 +96,15 @@ export class ApiServer {
     Group: ApiConstructor<Api>,
     request: (api: Api, namespace: string) => Promise<Result>,
   ): Promise<Result> {
-    const baseServer = new ServerConfiguration(this.account.server, {});
+    const baseServer = new ServerConfiguration(this.url, {});
     const send = (config: KubeConfig): Promise<Result> =>
-      request(new Group(createConfiguration({ baseServer, authMethods: { default: config } })), this.account.namespace);
+      request(new Group(createConfiguration({ baseServer, authMethods: { default: config } })), this.namespace);
     for (let tries = 0; ; tries++) {
       try {
         return await this.#exchange(ANSWER_LIMIT_MS, [], send);
       } catch (error) {
-        const mayPass =
-          error instanceof Refusal &&
-          (isBusy(error.statusCode, error.problem) || (error.statusCode === 401 && tries === 0));
-        if (!mayPass || tries === RETRY_PAUSES_MS.length) throw error;
+        if (!(error instanceof Refusal) || tries === RETRY_PAUSES_MS.length) throw error;
+        if (!isBusy(error.statusCode, error.problem) && !(error.statusCode === 401 && tries === 0)) throw error;
         await sleep(RETRY_PAUSES_MS[tries]);
       }
     }
@@ -141,7 +116,7 @@ export class ApiServer {
     onEvent: (type: string, pod: V1Pod) => void,
     stop: AbortSignal,
   ): Promise<void> {
-    const path = `/api/v1/namespaces/${this.account.namespace}/pods`;
+    const path = `/api/v1/namespaces/${this.namespace}/pods`;
     const query = { ...from, allowWatchBookmarks: true };
     const follow = (config: KubeConfig, over: AbortSignal): Promise<void> =>
       new Promise((resolve, reject) => {
@@ -162,7 +137,7 @@ export class ApiServer {
     stops: AbortSignal[],
     work: (config: KubeConfig, over: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    const { config } = this.account;
+    const { config } = this;
     const ended = new AbortController();
     const timer = setTimeout(() => ended.abort(new Error(`no answer in ${limitMs / 1000} s`)), limitMs);
     const stopping = stops.map((stop) => addAbortListener(stop, () => ended.abort(stop.reason)));
@@ -178,7 +153,7 @@ export class ApiServer {
       return await Promise.race([work(scoped, over), cutShort]);
     } catch (error) {
       const failure = this.#translate(error);
-      if (failure instanceof Refusal && failure.statusCode === 401) this.account.reread();
+      if (failure instanceof Refusal && failure.statusCode === 401) this.#reloadCredentials();
       throw failure;
     } finally {
       clearTimeout(timer);
@@ -187,14 +162,26 @@ export class ApiServer {
     }
   }
 
+  /** Loads a token or certificate that has been renewed in the kubeconfig. */
+  #reloadCredentials(): void {
+    try {
+      const fresh = loadConfig(this.#kubeconfig);
+      // Another cluster's credentials must not be sent to this one.
+      if (fresh.getCurrentCluster()?.server === this.url) this.config.loadFromOptions(fresh);
+    } catch {
+      // The file may be half written. It is read again at the next refusal.
+    }
+  }
+
   #translate(error: unknown): EdgetideError {
     if (error instanceof Refusal) return error;
     const { code, statusCode, body, cause } = error as Record<string, unknown>;
     const status = statusCode ?? (error instanceof DOMException ? undefined : code);
     if (status === 401) return new Refusal(status, 'it does not know this account');
-    if (typeof status === 'number')
-      return new Refusal(status, wordsIn(body) ?? (statusCode ? messageOf(error) : `status ${status}`));
-    const problem = `Cannot reach Kubernetes at ${this.account.server}: ${messageOf(cause ?? error)}.`;
+    const { message } = Object(typeof body === 'string' ? parseOrNothing(body) : body);
+    const words = message ?? (statusCode ? messageOf(error) : `status ${status}`);
+    if (typeof status === 'number') return new Refusal(status, words);
+    const problem = `Cannot reach Kubernetes at ${this.url}: ${messageOf(cause ?? error)}.`;
     const remedy = 'Check the API server, and the address and authority given for it.';
     return new EdgetideError('unavailable', problem, remedy);
   }

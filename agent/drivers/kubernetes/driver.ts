@@ -67,7 +67,7 @@ export class KubernetesDriver implements Driver, MachineWatcher {
       hardware: { cpus, memory },
       addresses: pods,
       lacks,
-      cluster: { namespace: this.#server.account.namespace, runtimeClass: this.#placing.runtimeClass, nodes, ranges },
+      cluster: { namespace: this.#server.namespace, runtimeClass: this.#placing.runtimeClass, nodes, ranges },
       problem: this.#watch.problem,
     };
   }

@@ -3,7 +3,7 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { formatSize } from '../../../lib/model/units.ts';
 import { type HostChecks, miss } from '../../doctor/finding.ts';
 import type { DriverModule } from '../driver.ts';
-import { ApiServer, loadAccount, RBAC_REMEDY, Refusal } from './api-server.ts';
+import { ApiServer, RBAC_REMEDY, Refusal } from './api-server.ts';
 import { type FoundCluster, KubernetesDriver } from './driver.ts';
 import { SECURITY_CONTEXT } from './manifests.ts';
 import type { ClusterSettings } from './settings.ts';
@@ -34,7 +34,7 @@ async function checkPermissions(server: ApiServer): Promise<void> {
   );
   const missing = (await Promise.all(reviews)).flat();
   if (missing.length === 0) return;
-  const problem = `With the namespace ${server.account.namespace}, the account may not ${missing.join(', ')}.`;
+  const problem = `With the namespace ${server.namespace}, the account may not ${missing.join(', ')}.`;
   throw new EdgetideError('unauthorized', problem, RBAC_REMEDY);
 }
 
@@ -61,7 +61,7 @@ async function tryPod(server: ApiServer, runtimeClassName: string | undefined): 
 
 /** A `ban` does not stop an agent, which may still have older Pods to look after. */
 async function findCluster(settings: ClusterSettings): Promise<FoundCluster & { ban?: EdgetideError }> {
-  const server = new ApiServer(loadAccount(settings));
+  const server = new ApiServer(settings);
   const { gitVersion } = await server.ask(VersionApi, (api) => api.getCode());
   await checkPermissions(server);
   const [survey, ban] = await Promise.all([surveyCluster(server), tryPod(server, settings.runtimeClass)]);
@@ -70,7 +70,7 @@ async function findCluster(settings: ClusterSettings): Promise<FoundCluster & { 
 
 function clusterChecks({ server, version, survey, settings: { podResolver } }: FoundCluster): HostChecks {
   const { architecture, cpus, memory, pods } = survey.capacity;
-  const { server: url, namespace } = server.account;
+  const { url, namespace } = server;
   const room = `${cpus} ${architecture} CPUs, ${formatSize(memory)} and ${pods} Pods`;
   const noResolver = 'Pods use the cluster’s DNS, so they can call services by name only if it reaches their zone.';
   return {

@@ -3,7 +3,8 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
 import { type JsonRequest, requestText } from '../../../lib/support/http-request.ts';
 import type { Consumption } from '../driver.ts';
-import { type Account, RBAC_REMEDY } from './api-server.ts';
+import type { ApiServer } from './api-server.ts';
+import { RBAC_REMEDY } from './api-server.ts';
 import { CONTAINER } from './manifests.ts';
 
 const USUAL_PORT = 10_250;
@@ -38,12 +39,12 @@ export function consumptionIn(metrics: string, namespace: string): Map<string, C
  * which would also let the account run commands in every Pod of the cluster.
  */
 export class Kubelets {
-  readonly #account: Account;
+  readonly #server: ApiServer;
   readonly #ports: Map<string | undefined, number | undefined>;
   readonly #readings = new Map<string, { until: number; pods?: Promise<Map<string, Consumption> | undefined> }>();
 
-  constructor(account: Account, nodes: readonly V1Node[]) {
-    this.#account = account;
+  constructor(server: ApiServer, nodes: readonly V1Node[]) {
+    this.#server = server;
     this.#ports = new Map(nodes.map((node) => [addressOf(node), node.status?.daemonEndpoints?.kubeletEndpoint?.Port]));
   }
 
@@ -74,11 +75,11 @@ export class Kubelets {
     try {
       if (!address) throw new Error('it has no internal address');
       const options: JsonRequest = {};
-      await this.#account.config.applyToHTTPSOptions(options);
+      await this.#server.config.applyToHTTPSOptions(options);
       // The client's options name the API server, which a kubelet's certificate does not.
       const own = { servername: undefined, signal: AbortSignal.timeout(ANSWER_LIMIT_MS) };
       const { status, text } = await requestText(new URL(`https://${target}/metrics/resource`), { ...options, ...own });
-      if (status === 200) return consumptionIn(text, this.#account.namespace);
+      if (status === 200) return consumptionIn(text, this.#server.namespace);
       remedy = RBAC_REMEDY;
       throw new Error(`it answered ${status}`);
     } catch (error) {

@@ -67,7 +67,7 @@ export async function surveyCluster(server: ApiServer, last?: Survey): Promise<S
     server.core((api, namespace) => api.listNamespacedResourceQuota({ namespace })),
   ]);
   const nodes = usableNodes(all.items, last?.capacity.architecture);
-  const kubelets = new Kubelets(server.account, nodes);
+  const kubelets = new Kubelets(server, nodes);
   const unmetered = last && !last.unmetered ? undefined : await kubelets.whyUnreadable();
   return { capacity: capacityOf(nodes, quotas.items), kubelets, unmetered };
 }

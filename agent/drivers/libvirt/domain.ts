@@ -6,11 +6,10 @@ import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
 import type { ConnectionCounter } from '../../connections/counter.ts';
 import type { Launch } from '../driver.ts';
 import { ownName } from '../shared.ts';
-import { planBoot } from './boot-plan.ts';
+import { FLAVOURS, planBoot } from './boot-plan.ts';
 import { type Bridge, pinNeighbour } from './bridge.ts';
 import type { DomainFolders } from './domain-folders.ts';
 import { domainXml } from './domain-xml.ts';
-import { FLAVOURS } from './flavours.ts';
 import type { Connection } from './virsh.ts';
 import { watchLibxlLogs, writeXenstore } from './xen.ts';
 

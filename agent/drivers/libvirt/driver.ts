@@ -29,6 +29,8 @@ import { figureAfter, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
 import { removeHostLogs, writeXenstore, xenConsoleLog } from './xen.ts';
 
+const REPEAT_EVERY_MS = 250;
+
 export async function pullIntoCache(
   cache: ImageCache,
   image: string,
@@ -41,8 +43,6 @@ export async function pullIntoCache(
   else if (ahead) return 'local';
   return cache.fetch(image, platform, access, signal, onProgress);
 }
-
-const REPEAT_EVERY_MS = 250;
 
 /** Runs each instance as a transient libvirt domain, on Xen or QEMU. */
 export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartHook {

@@ -1,5 +1,6 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { Hypervisor } from '../../../lib/model/image.ts';
 import { ImageCache } from '../../../repository/cache.ts';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
@@ -7,7 +8,7 @@ import { type HostChecks, miss } from '../../doctor/finding.ts';
 import { checkProgram } from '../../system/program.ts';
 import type { DriverContext, DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
 import { findBridge } from './bridge.ts';
-import { checkImageDir, DomainFolders, makePassableFolder } from './domain-folders.ts';
+import { DomainFolders, makePassableFolder } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
 import { connectToLibvirt, libvirtVersion } from './virsh.ts';
 import { checkXenConsole, checkXenHypervisor, watchXen, xenHardware } from './xen.ts';
@@ -24,6 +25,28 @@ interface LibvirtSettings {
 
 /** Xen and QEMU on one host share one cache, and so one limit. */
 const caches = new WeakMap<DriverContext, ImageCache>();
+
+function withAncestors(path: string): string[] {
+  return path === dirname(path) ? [path] : [path, ...withAncestors(dirname(path))];
+}
+
+/** Throws unless the agent could keep images there, and the hypervisor read them. Returns the whole path. */
+export function checkImageDir(given: string, hypervisor: Hypervisor): string {
+  const path = resolve(given);
+  const existing = withAncestors(path).filter((folder) => existsSync(folder));
+  try {
+    accessSync(existing[0] ?? path, constants.W_OK);
+  } catch {
+    const remedy = 'Run the agent as root, or give --image-dir a folder of its own.';
+    throw new EdgetideError('invalid', `This user cannot keep images in ${path}.`, remedy);
+  }
+  const closed = existing.find((folder) => (statSync(folder).mode & constants.S_IXOTH) === 0);
+  if (hypervisor === 'qemu' && closed) {
+    const problem = `QEMU runs as a user of its own, who cannot pass through ${closed} to the images.`;
+    throw new EdgetideError('invalid', problem, `Run \`chmod o+x ${closed}\`, or choose another --image-dir.`);
+  }
+  return path;
+}
 
 async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<OpenDriver> {
   const bridge = await findBridge(settings.bridge, settings.domainSubnet);

@@ -7,8 +7,18 @@ import { tailOfFile } from '../../system/log-file.ts';
 import { type MachineUse, memoryInUse, processIds, readIfPresent } from '../../system/procfs.ts';
 import { PLAIN_ENV, runProgram } from '../../system/program.ts';
 import { idInOwnName } from '../shared.ts';
-import type { XenstoreEntry } from './flavours.ts';
+import type { XenstoreEntry } from './boot-plan.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
+
+const DOM0_KEEPS_BYTES = 2 ** 30;
+const XEN_CONSOLE_DIR = '/var/log/xen/console';
+const LIBXL_DIR = '/var/log/libvirt/libxl';
+const QEMU_DIR = '/var/log/libvirt/qemu';
+const XENTOP_HEADER = /^ *NAME +STATE .*$/gm;
+// A name, the state's six flags, CPU(sec), CPU(%) and MEM(k).
+const XENTOP_ROW = /^ *(.+?) +[-dsbcpr]{6} +\d+ +(\d+\.\d+) +(\d+) /gm;
+// Nothing marks the end of a table, and a long one arrives in pieces.
+const TABLE_ENDS_AFTER_MS = 50;
 
 /** xenstore-write reads backslash escapes in a value, and would take a leading hyphen for an option. */
 export function xenstoreEscaped(value: Buffer | string): string {
@@ -21,11 +31,6 @@ export async function writeXenstore(domainId: number, entries: readonly Xenstore
   const words = entries.flatMap(([path, value]) => [`/local/domain/${domainId}/${path}`, xenstoreEscaped(value)]);
   await runProgram('xenstore-write', words);
 }
-
-const DOM0_KEEPS_BYTES = 2 ** 30;
-const XEN_CONSOLE_DIR = '/var/log/xen/console';
-const LIBXL_DIR = '/var/log/libvirt/libxl';
-const QEMU_DIR = '/var/log/libvirt/qemu';
 
 export function xenConsoleLog(name: string): string {
   return `${XEN_CONSOLE_DIR}/guest-${name}.log`;
@@ -54,21 +59,9 @@ export async function removeHostLogs(name: string): Promise<void> {
   await Promise.allSettled(paths.map((path) => rm(path, { force: true })));
 }
 
-const HEADER = /^ *NAME +STATE .*$/gm;
-// A name, the state's six flags, CPU(sec), CPU(%) and MEM(k).
-const ROW = /^ *(.+?) +[-dsbcpr]{6} +\d+ +(\d+\.\d+) +(\d+) /gm;
-// Nothing marks the end of a table, and a long one arrives in pieces.
-const TABLE_ENDS_AFTER_MS = 50;
-
-interface DomainUse {
-  name: string;
-  /** In cores. */
-  cpu: number;
-  memory: number;
-}
-
-export function parseXentop(table: string): DomainUse[] {
-  return [...table.matchAll(ROW)].map(([, name = '', percent, kibibytes]) => ({
+/** `cpu` is in cores. */
+export function parseXentop(table: string): { name: string; cpu: number; memory: number }[] {
+  return [...table.matchAll(XENTOP_ROW)].map(([, name = '', percent, kibibytes]) => ({
     name,
     cpu: Number(percent) / 100,
     memory: Number(kibibytes) * 1024,
@@ -106,7 +99,7 @@ function tables(seconds: number, stop: AbortSignal): AsyncIterable<string[]> {
   const quiet = setTimeout(() => {
     if (!text.endsWith('\n')) return;
     // After a stall there may be several, of which the last is enough.
-    const [, ...whole] = text.split(HEADER);
+    const [, ...whole] = text.split(XENTOP_HEADER);
     text = '';
     seen += whole.length;
     if (seen > 1 && whole.length > 0) events.emit('table', whole.at(-1));

@@ -26,10 +26,10 @@ export function filesOf(port: number): Record<'config' | 'socket' | 'routes' | '
   return { config: `${port}.cfg`, socket: `${port}.sock`, routes: `${port}.map`, keys, certificates: `${keys}/list` };
 }
 
-export const INNER_FRONTENDS = ['https', 'tls', ...HTTP2_FRONTENDS];
+const innerSocket = (port: number, frontend: string): string => `${port}.${frontend}.sock`;
 
-export function innerSocket(port: number, frontend: string): string {
-  return `${port}.${frontend}.sock`;
+export function innerSockets(port: number): string[] {
+  return ['https', 'tls', ...HTTP2_FRONTENDS].map((frontend) => innerSocket(port, frontend));
 }
 
 export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProtocol }: Server, mode: PortMode): string {

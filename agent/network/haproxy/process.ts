@@ -9,8 +9,7 @@ import {
   type Frontend,
   filesOf,
   HTTP2_FRONTENDS,
-  INNER_FRONTENDS,
-  innerSocket,
+  innerSockets,
   proxyConfig,
   TO_HTTP2,
   withoutInstances,
@@ -81,8 +80,7 @@ export class Haproxy {
     const deadline = performance.now() + ANSWER_LIMIT_MS;
     while (performance.now() < deadline && (await this.#pid().catch(() => undefined))) await sleep(10);
     const { socket, routes, config, keys } = this.#files;
-    const inner = INNER_FRONTENDS.map((name) => innerSocket(this.#port, name));
-    for (const file of [keys, socket, ...inner, routes, config]) this.#control.remove(file);
+    for (const file of [keys, socket, ...innerSockets(this.#port), routes, config]) this.#control.remove(file);
   }
 
   /**
@@ -113,16 +111,10 @@ export class Haproxy {
     if (keys) this.#control.write(this.#files.certificates, textOf(keys.list));
     this.#control.write(routes, textOf(routeLines(forwarded, pools)));
     this.#control.write(config, proxyConfig(frontend, AS_ROOT, pools));
+    const { folder } = this.#control;
     const handOver = old === undefined ? [] : ['-x', socket, '-sf', String(old)];
     try {
-      await runProgram('haproxy', [
-        '-D',
-        '-C',
-        this.#control.folder,
-        '-f',
-        join(this.#control.folder, config),
-        ...handOver,
-      ]);
+      await runProgram('haproxy', ['-D', '-C', folder, '-f', join(folder, config), ...handOver]);
     } catch (error) {
       this.#control.write(config, '');
       if (error instanceof EdgetideError) throw error;
