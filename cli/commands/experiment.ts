@@ -52,7 +52,7 @@ function linesOf(progress: Progress): string[] {
 async function run(source: string, flags: RunOptions): Promise<void> {
   const [{ loadScenario }, { folderName, runAndSave }, { summaryText }] = await Promise.all([
     import('../../evaluation/experiment/scenario/file.ts'),
-    import('../../evaluation/experiment/run/saved.ts'),
+    import('../../evaluation/experiment/run/experiment.ts'),
     import('../../evaluation/experiment/results/text.ts'),
   ]);
   const { quick, registry, hosts, repetitions, seed, shaping } = flags;

@@ -1,4 +1,5 @@
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
+import type { SimulatedFleet } from './simulation.ts';
 
 // The documented defaults of Kubernetes' HorizontalPodAutoscaler.
 export const DEFAULT_TARGET = 0.8;
@@ -6,22 +7,12 @@ const TOLERANCE = 0.1;
 const SCALE_DOWN_WINDOW_SECONDS = 300;
 const SCALE_UP = { periodSeconds: 15, pods: 4, factor: 2 };
 
-export interface HpaSettings {
-  /** The utilisation that it aims at. */
-  target: number;
-  capacity: number;
-  /** In seconds. */
-  interval: number;
-  max: number;
-}
+/** `target` is the utilisation that it aims at. */
+type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & { target: number };
+/** Takes an interval's demand, the count during it and the time in seconds, and returns the next count. */
+type Hpa = (demand: number, current: number, now: number) => number;
 
-/** Returns the autoscaler: from an interval's demand, the count then and the time in seconds, to the next count. */
-export function createHpa({
-  target,
-  capacity,
-  interval,
-  max,
-}: HpaSettings): (demand: number, current: number, now: number) => number {
+export function createHpa({ target, capacity, interval, max }: HpaSettings): Hpa {
   // Recommendations in the window that no later one has matched, so the first is the highest.
   const peaks: { count: number; time: number }[] = [];
   const periods = Math.max(Math.floor(interval / SCALE_UP.periodSeconds), 1);

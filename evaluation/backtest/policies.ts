@@ -6,22 +6,10 @@ import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { createHpa } from './hpa.ts';
 import type { PolicyName } from './result.ts';
 import type { Scaler, SimulatedFleet } from './simulation.ts';
+import type { Demands } from './trace/source.ts';
 
-/** One value of a policy's main setting. */
-export interface PolicyVariant {
-  setting: number;
-  words: string;
-  scaler(): Scaler;
-}
-
-export interface PolicySweep {
-  predictor?: Predictor<unknown>;
-  /** Whether it provides for the start-up time. */
-  looksAhead?: boolean;
-  chosen: PolicyVariant;
-  /** From the least head-room to the most. */
-  sweep: PolicyVariant[];
-}
+/** A policy at one value of its main setting, which `words` describes. */
+type PolicyVariant = { setting: number; words: string; scaler: Scaler };
 
 export interface PolicySettings {
   /** One for each policy that has one. */
@@ -33,8 +21,6 @@ export interface PolicySettings {
   /** For `fixed`; by default enough for the highest demand. */
   count?: number;
 }
-
-type Demands = readonly (number | null)[];
 
 /** `count` values of three digits that grow, or fall, by one ratio. */
 function geometricSteps(from: number, to: number, count: number): number[] {
@@ -48,9 +34,7 @@ const TARGETS = [...geometricSteps(1.6, 0.4, 36), ...geometricSteps(0.36, 0.01, 
 const SHARES = geometricSteps(0.2, 1, 40);
 const COUNTS = { least: 30, most: 60 };
 
-function percent(share: number): string {
-  return `${formatNumber(share * 100)}%`;
-}
+const percent = (share: number): string => `${formatNumber(share * 100)}%`;
 
 /** The optimizer's own arithmetic, fed as its node is. */
 function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Policy, factor = 1): Scaler {
@@ -62,12 +46,8 @@ function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Po
       const expected = forecast?.load ?? demand;
       // One instance runs anyway, and without this no factor would add head-room to a forecast of nothing.
       const load = factor === 1 ? expected : factor * Math.max(expected, capacity);
-      const now = row * interval * 1000;
-      const sized = size(
-        state,
-        { load, spread: forecast?.spread, capacity, limits, current, served: { demand, ready }, now },
-        policy,
-      );
+      const input = { load, spread: forecast?.spread, capacity, limits, current, served: { demand, ready } };
+      const sized = size(state, { ...input, now: row * interval * 1000 }, policy);
       state = sized.state;
       return sized.count;
     },
@@ -87,71 +67,56 @@ function oracle({ capacity, interval, startup }: SimulatedFleet, demands: Demand
 
 function countsUpTo(peak: number): number[] {
   if (peak <= COUNTS.most) return Array.from({ length: Math.max(peak, COUNTS.least) }, (_, i) => i + 1);
-  const counts: number[] = [];
-  for (let i = 0; i < COUNTS.most; i++) counts.push(Math.max(Math.round(peak ** (i / (COUNTS.most - 1))), i + 1));
-  return [...new Set(counts)];
+  const countAt = (i: number): number => Math.max(Math.round(peak ** (i / (COUNTS.most - 1))), i + 1);
+  return [...new Set(Array.from({ length: COUNTS.most }, (_, i) => countAt(i)))];
 }
 
-export function sweepFor(
+/** Returns the policy at its chosen setting, and then at each of its sweep, from the least head-room to the most. */
+export function variantsOf(
   name: PolicyName,
   settings: PolicySettings,
-  conditions: SimulatedFleet,
+  fleet: SimulatedFleet,
   demands: Demands,
-): PolicySweep {
-  const over = (
-    chosen: number,
-    range: number[],
-    variant: (setting: number) => Omit<PolicyVariant, 'setting'>,
-  ): PolicySweep => ({
-    chosen: { setting: chosen, ...variant(chosen) },
-    sweep: range.map((setting) => ({ setting, ...variant(setting) })),
-  });
+): PolicyVariant[] {
   switch (name) {
     case 'auto': {
+      const scalerOf = (policy: Policy): Scaler => optimizerScaler(fleet, { ...policy, damping: DEFAULT_DAMPING });
       const { goal } = settings;
-      const scalerOf = (policy: Policy) => (): Scaler =>
-        optimizerScaler(conditions, { ...policy, damping: DEFAULT_DAMPING });
-      return {
-        predictor: settings.predictors.auto,
-        looksAhead: true,
-        chosen: { setting: goal, words: `goal ${percent(goal)}`, scaler: scalerOf({ goal }) },
-        sweep: HEAD_ROOMS.map((headRoom) => ({
-          setting: headRoom,
-          words: `head-room ${headRoom}`,
-          scaler: scalerOf({ headRoom }),
+      return [
+        { setting: goal, words: `goal ${percent(goal)}`, scaler: scalerOf({ goal }) },
+        ...HEAD_ROOMS.map((setting) => ({
+          setting,
+          words: `head-room ${setting}`,
+          scaler: scalerOf({ headRoom: setting }),
         })),
-      };
+      ];
     }
     case 'ema':
     case 'sarima':
-    case 'command': {
-      const predictor = settings.predictors[name];
-      const variant = (factor: number): Omit<PolicyVariant, 'setting'> => ({
-        words: `${predictor?.label}${factor === 1 ? '' : ` times ${factor}`}`,
-        scaler: () => optimizerScaler(conditions, {}, factor),
+    case 'command':
+      return [settings.factor, ...FACTORS].map((setting) => {
+        const words = `${settings.predictors[name]?.label}${setting === 1 ? '' : ` times ${setting}`}`;
+        return { setting, words, scaler: optimizerScaler(fleet, {}, setting) };
       });
-      return { predictor, ...over(settings.factor, FACTORS, variant) };
-    }
     case 'hpa':
-      return over(settings.target, TARGETS, (target) => ({
-        words: `target ${percent(target)}`,
-        scaler(): Scaler {
-          const hpa = createHpa({ ...conditions, target });
-          return { first: 1, next: ({ row, demand, current }) => hpa(demand, current, row * conditions.interval) };
-        },
-      }));
+      return [settings.target, ...TARGETS].map((setting) => {
+        return { setting, words: `target ${percent(setting)}`, scaler: hpaScaler(fleet, setting) };
+      });
     case 'fixed': {
-      const highest = demands.reduce((most: number, demand) => Math.max(most, demand ?? 0), 0);
-      const peak = Math.max(instancesFor(highest, conditions.capacity), 1);
-      return over(Math.min(settings.count ?? peak, conditions.max), countsUpTo(peak), (count) => ({
-        words: `${count} always`,
-        scaler: () => ({ first: count, next: () => count }),
-      }));
+      const highest = demands.reduce((max: number, demand) => Math.max(max, demand ?? 0), 0);
+      const peak = Math.max(instancesFor(highest, fleet.capacity), 1);
+      return [Math.min(settings.count ?? peak, fleet.max), ...countsUpTo(peak)].map((setting) => {
+        return { setting, words: `${setting} always`, scaler: { first: setting, next: () => setting } };
+      });
     }
     case 'oracle':
-      return over(1, SHARES, (share) => ({
-        words: `${percent(share)} of demand`,
-        scaler: () => oracle(conditions, demands, share),
-      }));
+      return [1, ...SHARES].map((setting) => {
+        return { setting, words: `${percent(setting)} of demand`, scaler: oracle(fleet, demands, setting) };
+      });
   }
+}
+
+function hpaScaler(fleet: SimulatedFleet, target: number): Scaler {
+  const hpa = createHpa({ ...fleet, target });
+  return { first: 1, next: ({ row, demand, current }) => hpa(demand, current, row * fleet.interval) };
 }

@@ -43,12 +43,8 @@ interface NodeProgress {
   dropsMessages: boolean;
 }
 
-export interface Wait {
-  node: string;
-  since: number;
-  /** It has not said that it is done, so no grace ends the wait. */
-  isBusy: boolean;
-}
+/** A busy node has not said that it is done, so the grace period does not end the wait for it. */
+type Wait = { node: string; since: number; isBusy: boolean };
 
 /** Which nodes of a flow still work on a replay's rows. Rows are numbered upwards, and times are in milliseconds. */
 export class Backlog {

@@ -1,6 +1,6 @@
 import { loadOver, stepsToCover } from '../../lib/forecast/predictor.ts';
 import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
-import { type PolicySettings, type PolicySweep, sweepFor } from './policies.ts';
+import { type PolicySettings, variantsOf } from './policies.ts';
 import type { Backtest, PolicyName, Run } from './result.ts';
 import { type LoadForecast, type SimulatedFleet, Simulation } from './simulation.ts';
 import type { Trace } from './trace.ts';
@@ -18,50 +18,39 @@ export interface BacktestRequest {
   onProgress?(policy: PolicyName, done: number): void;
 }
 
-/** Returns the function that takes each row in turn, as the predictor's node takes each message. */
-function forecasterFor(
-  { predictor, looksAhead }: PolicySweep,
-  { startup, interval }: SimulatedFleet,
-): ((row: Trace['rows'][number], index: number) => Promise<LoadForecast | undefined>) | undefined {
-  if (!predictor) return undefined;
-  const steps = looksAhead ? stepsToCover(startup, interval) : 1;
-  let series = startSeries(predictor);
-  return async ({ time, demand }, index) => {
-    if (demand === null) return undefined;
-    series = await extendSeries(predictor, series, [
-      { value: demand, time: time ?? index * interval * 1000, interval },
-    ]);
+async function runPolicy(policy: PolicyName, request: BacktestRequest, onRow: (row: number) => void): Promise<Run[]> {
+  const { trace, settings, conditions, sweep } = request;
+  const { interval, startup } = conditions;
+  const demands = trace.rows.map(({ demand }) => demand);
+  const variants = variantsOf(policy, settings, conditions, demands).slice(0, sweep ? undefined : 1);
+  const runs = variants.map(({ scaler, ...run }) => ({
+    run,
+    played: new Simulation(scaler, conditions, demands.length),
+  }));
+  const predictor = settings.predictors[policy];
+  let series = predictor && startSeries(predictor);
+  // Only `auto` provides for the start-up time.
+  const steps = policy === 'auto' ? stepsToCover(startup, interval) : 1;
+
+  /** Takes a row as the predictor's node takes a message. */
+  async function forecastAfter(row: number): Promise<LoadForecast | undefined> {
+    const { time = row * interval * 1000, demand = null } = trace.rows[row] ?? {};
+    if (!predictor || !series || demand === null) return undefined;
+    series = await extendSeries(predictor, series, [{ value: demand, time, interval }]);
     const forecast = await predictor.forecast(series.model, steps);
     return { load: loadOver(forecast), spread: forecast.spread };
-  };
-}
-
-async function runPolicy(policy: PolicyName, request: BacktestRequest, onRow: (row: number) => void): Promise<Run[]> {
-  const { trace, settings, conditions } = request;
-  const demands = trace.rows.map(({ demand }) => demand);
-  const policySweep = sweepFor(policy, settings, conditions, demands);
-  const variants = [policySweep.chosen, ...(request.sweep ? policySweep.sweep : [])];
-  const simulations = variants.map((variant) => ({
-    variant,
-    simulation: new Simulation(variant.scaler(), conditions, demands.length),
-  }));
-  const forecastAfter = forecasterFor(policySweep, conditions);
-  for (let from = 0; from < demands.length; from += ROWS_AT_ONCE) {
-    const rows = trace.rows.slice(from, from + ROWS_AT_ONCE);
-    const forecasts: (LoadForecast | undefined)[] = [];
-    if (forecastAfter) for (const [i, row] of rows.entries()) forecasts.push(await forecastAfter(row, from + i));
-    for (const { simulation } of simulations) {
-      for (let i = 0; i < rows.length; i++) simulation.play(from + i, demands[from + i] ?? null, forecasts[i]);
-    }
-    onRow(from + rows.length);
   }
-  return simulations.map(({ variant: { setting, words }, simulation: { counts, score } }) => ({
-    policy,
-    setting,
-    words,
-    counts,
-    score,
-  }));
+
+  for (let from = 0; from < demands.length; from += ROWS_AT_ONCE) {
+    const to = Math.min(from + ROWS_AT_ONCE, demands.length);
+    const forecasts: (LoadForecast | undefined)[] = [];
+    for (let row = from; predictor && row < to; row++) forecasts.push(await forecastAfter(row));
+    for (const { played } of runs) {
+      for (let row = from; row < to; row++) played.play(row, demands[row] ?? null, forecasts[row - from]);
+    }
+    onRow(to);
+  }
+  return runs.map(({ run, played: { counts, score } }) => ({ policy, ...run, counts, score }));
 }
 
 /** Replays a trace through the same forecast and optimizer code as a live fleet. */

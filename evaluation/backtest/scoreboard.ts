@@ -6,7 +6,7 @@ import { ChartHistory } from './scoreboard/chart-history.ts';
 import { Contestant, type Sizing, type Totals } from './scoreboard/contestant.ts';
 import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './scoreboard/rounds.ts';
 
-export type RankOrder = (typeof RANK_ORDERS)[number];
+type RankOrder = (typeof RANK_ORDERS)[number];
 
 /** Best first. By goal, those that meet it go by instance time, and the rest by what they leave unserved. */
 export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {

@@ -69,10 +69,8 @@ export class InstancePool {
   }
 }
 
-interface StartingGroup {
-  size: number;
-  due: number;
-}
+/** Instances that will be ready at the time `due`. */
+type StartingGroup = { size: number; due: number };
 
 function sizeOf(batches: readonly StartingGroup[]): number {
   return batches.reduce((sum, { size }) => sum + size, 0);
@@ -109,21 +107,10 @@ export interface SimulatedFleet {
 }
 
 /** What a predictor's node would send. */
-export interface LoadForecast {
-  load: number;
-  spread?: Spread;
-}
+export type LoadForecast = { load: number; spread?: Spread };
 
-/** What a policy is told when a row has ended. */
-export interface FinishedRow {
-  row: number;
-  demand: number;
-  current: number;
-  /** On average during the row. */
-  ready: number;
-  /** Of the policy's predictor, if it has one. */
-  forecast: LoadForecast | undefined;
-}
+/** What a policy is told when a row ends. `ready` is the mean during the row. */
+type FinishedRow = Record<'row' | 'demand' | 'current' | 'ready', number> & { forecast: LoadForecast | undefined };
 
 export interface Scaler {
   /** The count for the first row. */

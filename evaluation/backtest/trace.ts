@@ -1,4 +1,3 @@
-import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { combine, describeGaps, type TraceCounts } from './trace/counts.ts';
@@ -7,7 +6,7 @@ import { openFile, readText } from './trace/file.ts';
 import { looksLikeLog, readLog } from './trace/log.ts';
 import type { TraceOptions } from './trace/options.ts';
 import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
-import type { TraceSource } from './trace/source.ts';
+import { invalid, type TraceSource } from './trace/source.ts';
 
 export interface Trace {
   /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
@@ -25,7 +24,7 @@ export async function readTrace(path: string, options: TraceOptions = {}, conten
   const { start, interval, demand } = counts;
   if (demand.every((value) => value === null)) {
     const remedy = 'Give a table with a column of request counts, a Prometheus range-query reply or an access log.';
-    throw new EdgetideError('invalid', `${path} holds no demand values.`, remedy);
+    throw invalid(`${path} holds no demand values.`, remedy);
   }
   const step = Math.round((interval ?? 0) * 1000);
   const rows = demand.map((value, row) =>
@@ -39,18 +38,15 @@ export async function readTrace(path: string, options: TraceOptions = {}, conten
 
 async function readCounts(source: TraceSource, content: Buffer | undefined): Promise<TraceCounts> {
   const file = await openFile(source.path, content);
-  if (looksLikeLog(file.head.toString())) return countLog(source, file.chunks);
-  const text = await readText(source.path, file);
-  // A log that PowerShell has copied is in UTF-16.
-  if (looksLikeLog(text.slice(0, file.head.length))) return countLog(source, [Buffer.from(text)]);
+  const text = looksLikeLog(file.head.toString()) ? undefined : await readText(source.path, file);
+  // A log that PowerShell has copied is in UTF-16, and shows only once it is decoded.
+  if (text === undefined || looksLikeLog(text.slice(0, file.head.length))) {
+    warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
+    return readLog(source, text === undefined ? file.chunks : [Buffer.from(text)]);
+  }
   warnOfUnused(source, ['maxSilence']);
   const isQuery = looksLikeJson(text);
   return combine(source, isQuery ? readPrometheus(source, text) : readCsv(source, text), isQuery);
-}
-
-function countLog(source: TraceSource, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<TraceCounts> {
-  warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
-  return readLog(source, chunks);
 }
 
 function checked(options: TraceOptions): TraceOptions {

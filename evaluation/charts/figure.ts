@@ -2,7 +2,7 @@ import type { Tick } from './axis.ts';
 import { type Attributes, type Content, tag } from './markup.ts';
 import { COLOUR, type LegendEntry, path, plotContent } from './plot.ts';
 
-export interface FigureParts {
+interface FigureParts {
   title: string;
   caption: string;
   warning: string | undefined;

@@ -1,11 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { intervalEnd } from '../../lib/model/interval.ts';
 import { plural } from '../../lib/model/units.ts';
 import { pause } from '../../lib/support/clock.ts';
 import type { Trace } from '../backtest/trace.ts';
-import { type Destination, type Visit, visit } from './visit.ts';
+import { type Destination, visit } from './visit.ts';
 
 /** Of one play. Each leaves a record of some 300 bytes in memory. */
 export const MAX_ARRIVALS = 500_000;
@@ -38,9 +37,7 @@ export function checkArrivalCount(count: number): void {
   throw new EdgetideError('invalid', problem, 'Lower the rate, or shorten the load.');
 }
 
-function isAmount(value: number): boolean {
-  return Number.isFinite(value) && value >= 0;
-}
+const isAmount = (value: number): boolean => Number.isFinite(value) && value >= 0;
 
 /** One process can play this many clients in an interval without itself becoming the bottleneck. */
 export const LARGEST_BATCH = 5000;
@@ -64,7 +61,7 @@ export function traceBatches({ rows }: Trace, fromRow: number, count: number, sc
   return batches;
 }
 
-export interface BatchLoad {
+interface BatchLoad {
   /** Clients in each interval. */
   batches: Iterable<number>;
   /** In seconds. */
@@ -97,41 +94,26 @@ const CLIENT_LIMIT_MS = 60_000;
 export async function playLoad(load: BatchLoad, signal: AbortSignal): Promise<void> {
   const length = load.interval * 1000;
   setMaxListeners(0, signal);
-  const running = new Set<Promise<void>>();
-  let number = 0;
-  for (const requests of load.batches) {
-    const batch = ++number;
+  async function playBatch(batch: number, time: number, arrivals: number[], destination: Destination): Promise<void> {
+    const options = { destination, timeoutMs: CLIENT_LIMIT_MS };
+    const visits = await Promise.all(arrivals.map((ms) => pause(ms, signal).then(() => visit(options, signal))));
+    if (signal.aborted) return;
+    const failures = visits.flatMap(({ error }) => error ?? []);
+    const instances = new Set(visits.flatMap(({ address, error }) => (error ? [] : address))).size;
+    load.onBatch({ batch, time, requests: visits.length, failed: failures.length, instances, failure: failures[0] });
+  }
+
+  const running = new Set<Promise<unknown>>();
+  let batch = 0;
+  for (const clients of load.batches) {
     const time = intervalEnd(Date.now(), load.interval);
-    const wait = Math.max(time + length * FIRST_CLIENT_AT - Date.now(), 0);
-    await pause(wait, signal);
+    await pause(Math.max(time + length * FIRST_CLIENT_AT - Date.now(), 0), signal);
     if (signal.aborted) break;
-    const playing = playBatch(requests, length * CLIENTS_SPREAD_OVER, load.destination(), signal).then((visits) => {
-      running.delete(playing);
-      if (!signal.aborted) load.onBatch({ batch, time, ...countVisits(visits) });
-    });
+    const playing = playBatch(++batch, time, batchArrivals(clients, length * CLIENTS_SPREAD_OVER), load.destination());
     running.add(playing);
+    void playing.then(() => running.delete(playing));
   }
   await Promise.all(running);
-}
-
-function playBatch(
-  requests: number,
-  spreadMs: number,
-  destination: Destination,
-  signal: AbortSignal,
-): Promise<Visit[]> {
-  const client = (arrival: number): Promise<Visit> =>
-    sleep(arrival, undefined, { signal }).then(
-      () => visit({ destination, timeoutMs: CLIENT_LIMIT_MS }, signal),
-      () => ({ bytes: 0, error: 'cancelled' }),
-    );
-  return Promise.all(batchArrivals(requests, spreadMs).map(client));
-}
-
-function countVisits(visits: Visit[]): Omit<Batch, 'batch' | 'time'> {
-  const failures = visits.flatMap(({ error }) => error ?? []);
-  const addresses = new Set(visits.flatMap(({ address, error }) => (error ? [] : address)));
-  return { requests: visits.length, failed: failures.length, instances: addresses.size, failure: failures[0] };
 }
 
 export function describeBatch({ requests, failed, instances, failure }: Batch): string {

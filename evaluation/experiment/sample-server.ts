@@ -24,13 +24,8 @@ async function contentServer(size: number): Promise<RequestListener> {
 createServer((request, response) => {
   if (serveContent && request.url === '/content') return serveContent(request, response);
   const body = request.url === '/download' ? download : greeting;
-  const headers = {
-    'content-type': 'text/plain',
-    'content-length': body.length,
-    'x-build': build,
-    'x-instance': instance,
-  };
-  response.writeHead(200, headers).end(body);
+  const identity = { 'x-build': build, 'x-instance': instance };
+  response.writeHead(200, { 'content-type': 'text/plain', 'content-length': body.length, ...identity }).end(body);
 }).listen(Number(EDGETIDE_PORT), EDGETIDE_ADDRESS, () => {
   console.log(`${build} is listening on ${EDGETIDE_ADDRESS}:${EDGETIDE_PORT}`);
 });

@@ -14,7 +14,7 @@ const CHANGE_SHOWN_FOR = 3;
 // Even a service that is all but idle can be hit by a share of its usual demand.
 const SPIKE_BASE = { ofBaseline: 0.3, least: 0.3 };
 
-export interface AutoState {
+interface AutoState {
   model: Model;
   /** The next interval, where samples have times. */
   next: Moment | null;
@@ -60,12 +60,9 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     if (cycles.exact > 0) return certainSpread(highest);
     const floor = SPIKE_BASE.ofBaseline * track.baseline ** 2 + SPIKE_BASE.least;
     const recent = Math.max(track.level ** 2 + floor, track.recent.at(-1) ?? 0);
+    const limits = { recent, peak: state.model.peak };
     const spreadAt = (index: number): Spread =>
-      spreadOf(errors, steps[index] as Step, {
-        widening: wideningAt(state, steps, index),
-        recent,
-        peak: state.model.peak,
-      });
+      spreadOf(errors, steps[index] as Step, { ...limits, widening: wideningAt(state, steps, index) });
     const [peak, last] = [values.indexOf(highest), steps.length - 1];
     const spread = spreadAt(peak);
     if (peak === last) return spread;

@@ -1,7 +1,9 @@
 import { EdgetideError } from '../model/errors.ts';
+import { backOffMs } from '../support/back-off.ts';
+import { BoundedMap } from '../support/bounded-map.ts';
 import { forecastOf } from './answer.ts';
 import { CommandProcess } from './command/process.ts';
-import { type CommandReply, commandError } from './command/protocol.ts';
+import { commandError } from './command/protocol.ts';
 import {
   type DemandRecord,
   type SeriesPosition,
@@ -13,7 +15,7 @@ import {
 import { shortName } from './command/settings.ts';
 import type { Forecast, Predictor } from './predictor.ts';
 
-export interface CommandSettings {
+interface CommandSettings {
   words: readonly [string, ...string[]];
   cwd?: string;
   /** In seconds. */
@@ -32,16 +34,16 @@ const MAX_SERIES = 10_000;
 
 /** None after the first failure, so that one service which crashes the command does not cost the others their turn. */
 export function pauseAfter(failures: number): number {
-  return failures < 2 ? 0 : Math.min(1000 * 2 ** (failures - 2), LONGEST_PAUSE_MS);
+  return backOffMs(failures - 1, 1000, LONGEST_PAUSE_MS);
 }
 
 /** Keeps a command running, and tells each run of it the history that it lacks. */
-export class CommandRunner {
+class CommandRunner {
   readonly #settings: CommandSettings;
   readonly #clock: () => number;
   #process: CommandProcess | undefined;
   /** By series, least recently used first. */
-  readonly #sent = new Map<string, SeriesPosition>();
+  readonly #sent = new BoundedMap<string, SeriesPosition>(MAX_SERIES, (series) => this.#ended.add(series));
   readonly #ended = new Set<string>();
   #queue: Promise<unknown> = Promise.resolve();
   #failures = 0;
@@ -98,22 +100,22 @@ export class CommandRunner {
     const { history, timeLimit } = this.#settings;
     const running = this.start();
     const unsent = unsentValues(record, this.#sent.get(series), history);
-    this.#sent.delete(series);
     this.#ended.delete(series);
     this.#sent.set(series, { run: record.run, count: record.count });
-    if (this.#sent.size > MAX_SERIES) this.forget(this.#sent.keys().next().value ?? series);
+
     const forget = [...this.#ended];
     this.#ended.clear();
 
     this.#isAsking = true;
-    const reply = await running
-      .ask({ series, ...unsent, steps, forget }, timeLimit * (unsent.reset ? TIME_LIMIT_FACTORS.reset : 1))
-      .finally(() => {
-        this.#isAsking = false;
-      });
+    const seconds = timeLimit * (unsent.reset ? TIME_LIMIT_FACTORS.reset : 1);
+    const reply = await running.ask({ series, ...unsent, steps, forget }, seconds).finally(() => {
+      this.#isAsking = false;
+    });
     this.#failures = 0;
     try {
-      return forecastIn(reply, steps);
+      if (reply.error == null) return forecastOf(reply, steps, 'The command');
+      const problem = `reports ${JSON.stringify(reply.error).slice(0, 500)}`;
+      throw commandError(problem, 'The series begins again at its next request.');
     } catch (error) {
       // There is no knowing how much of the request it learned.
       this.forget(series);
@@ -122,15 +124,7 @@ export class CommandRunner {
   }
 }
 
-function forecastIn(reply: CommandReply, steps: number): Forecast {
-  if (reply.error == null) return forecastOf(reply, steps, 'The command');
-  throw commandError(
-    `reports ${JSON.stringify(reply.error).slice(0, 500)}`,
-    'The series begins again at its next request.',
-  );
-}
-
-export interface CommandPredictor extends Predictor<DemandRecord> {
+interface CommandPredictor extends Predictor<DemandRecord> {
   /** Starts the command now, and not at the first forecast. */
   warmUp(): void;
   close(): Promise<void>;

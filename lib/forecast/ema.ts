@@ -7,7 +7,7 @@ export const MAX_EMA_N = 10_000;
 /** Samples older than 20n together weigh less than e^-40, which is below a double's precision. */
 const HISTORY_PER_N = 20;
 
-export interface EmaState {
+interface EmaState {
   average: number;
   /** Stops counting at n. */
   seen: number;
@@ -15,11 +15,8 @@ export interface EmaState {
 
 export function createEma(n: number): Predictor<EmaState> {
   if (!Number.isInteger(n) || n < 1 || n > MAX_EMA_N) {
-    throw new EdgetideError(
-      'invalid',
-      `EMA cannot average over n = ${n} intervals.`,
-      `Use a whole number from 1 to ${MAX_EMA_N}, such as ${DEFAULT_EMA_N}.`,
-    );
+    const remedy = `Use a whole number from 1 to ${MAX_EMA_N}, such as ${DEFAULT_EMA_N}.`;
+    throw new EdgetideError('invalid', `EMA cannot average over n = ${n} intervals.`, remedy);
   }
   return {
     label: `EMA(${n})`,

@@ -11,7 +11,7 @@ const SEARCH_ROUNDS = 48;
  * Forecasts a first-order autoregression fitted by exact likelihood.
  * `arima` is off by a few percent for this one model, and a single coefficient is easy to search for.
  */
-export function forecastAr1(series: number[], hasMean: boolean, steps: number): number[] {
+function forecastAr1(series: number[], hasMean: boolean, steps: number): number[] {
   let low = -MAX_COEFFICIENT;
   let high = MAX_COEFFICIENT;
   for (let round = 0; round < SEARCH_ROUNDS; round++) {

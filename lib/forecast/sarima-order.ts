@@ -4,16 +4,8 @@ import { EdgetideError } from '../model/errors.ts';
 export const DEFAULT_ORDER = '0,1,0';
 export const DEFAULT_SEASONAL = '0,1,0,10';
 
-export interface SarimaOrder {
-  p: number;
-  d: number;
-  q: number;
-  P: number;
-  D: number;
-  Q: number;
-  /** Intervals in a season. */
-  m: number;
-}
+/** `m` is the number of intervals in a season. */
+export type SarimaOrder = Record<'p' | 'd' | 'q' | 'P' | 'D' | 'Q' | 'm', number>;
 
 /** A week of 30 s intervals. */
 const MAX_SEASON = 20_160;
@@ -25,8 +17,6 @@ const MAX_FIT_SAMPLES = 7000;
 const MAX_LAG_WITH_AR = 64;
 /** A week of hours, and two plain terms. */
 const MAX_LAG_WITHOUT_AR = 170;
-
-const NO_FIT_REMEDY = 'or an order with p = q = P = Q = 0, which needs no fit.';
 
 /** Reads `p,d,q` and `P,D,Q,m`. An empty `seasonal` means no season. */
 export function parseSarimaOrder(order: string, seasonal: string): SarimaOrder {
@@ -43,24 +33,17 @@ function parseTerms(text: string, name: string, shape: string, example: string):
     .split(',');
   const count = shape.split(',').length;
   if (terms.length === count && terms.every((term) => /^\s*\d+\s*$/.test(term))) return terms.map(Number);
-  throw new EdgetideError(
-    'invalid',
-    `The ${name} ${JSON.stringify(text)} is not ${count} whole numbers.`,
-    `Write it as ${shape}, such as ${example}.`,
-  );
+  const problem = `The ${name} ${JSON.stringify(text)} is not ${count} whole numbers.`;
+  throw new EdgetideError('invalid', problem, `Write it as ${shape}, such as ${example}.`);
 }
 
 /** Refuses what cannot be computed, and gives the canonical order: m is 0 when no seasonal term uses it. */
 export function checkOrder(given: SarimaOrder): SarimaOrder {
   for (const [term, max] of Object.entries(MAX_TERM)) {
     const value = given[term as keyof SarimaOrder];
-    if (!Number.isInteger(value) || value < 0 || value > max) {
-      throw new EdgetideError(
-        'invalid',
-        `SARIMA cannot take ${term} = ${value}.`,
-        `Use a whole number from 0 to ${max}.`,
-      );
-    }
+    if (Number.isInteger(value) && value >= 0 && value <= max) continue;
+    const remedy = `Use a whole number from 0 to ${max}.`;
+    throw new EdgetideError('invalid', `SARIMA cannot take ${term} = ${value}.`, remedy);
   }
   const { p, d, q, P, D, Q, m } = given;
   if (P + D + Q > 0 && m < 2) {
@@ -68,26 +51,18 @@ export function checkOrder(given: SarimaOrder): SarimaOrder {
     throw new EdgetideError('invalid', `SARIMA cannot take seasonal terms with m = ${m}.`, remedy);
   }
   const order = { p, d, q, P, D, Q, m: P + D + Q > 0 ? m : 0 };
-  if (needsFit(order)) checkFittable(order);
-  return order;
+  const reason = needsFit(order) && unfittableReason(order);
+  if (!reason) return order;
+  const remedy = 'Use a shorter season, or an order with p = q = P = Q = 0, which needs no fit.';
+  throw new EdgetideError('invalid', `${labelOf(order)} cannot be fitted: ${reason}.`, remedy);
 }
 
-function checkFittable(order: SarimaOrder): void {
-  const refuse = (reason: string): EdgetideError =>
-    new EdgetideError(
-      'invalid',
-      `${labelOf(order)} cannot be fitted: ${reason}.`,
-      `Use a shorter season, ${NO_FIT_REMEDY}`,
-    );
+function unfittableReason(order: SarimaOrder): string | false {
   const [maxLag, kind] = order.p + order.P > 0 ? [MAX_LAG_WITH_AR, 'with'] : [MAX_LAG_WITHOUT_AR, 'without'];
-  if (longestLag(order) > maxLag) {
-    throw refuse(
-      `its longest lag (p + P*m or q + Q*m) is ${longestLag(order)}, and the limit ${kind} AR terms is ${maxLag}`,
-    );
-  }
-  if (samplesNeeded(order) > MAX_FIT_SAMPLES) {
-    throw refuse(`it needs ${samplesNeeded(order)} samples, and the limit for a fit is ${MAX_FIT_SAMPLES}`);
-  }
+  const [lag, samples] = [longestLag(order), samplesNeeded(order)];
+  if (lag > maxLag)
+    return `its longest lag (p + P*m or q + Q*m) is ${lag}, and the limit ${kind} AR terms is ${maxLag}`;
+  return samples > MAX_FIT_SAMPLES && `it needs ${samples} samples, and the limit for a fit is ${MAX_FIT_SAMPLES}`;
 }
 
 export function labelOf({ p, d, q, P, D, Q, m }: SarimaOrder): string {

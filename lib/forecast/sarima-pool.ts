@@ -4,11 +4,7 @@ import { messageOf } from '../model/errors.ts';
 import { startThread } from '../support/threads.ts';
 import type { SarimaOrder } from './sarima-order.ts';
 
-export interface FitRequest {
-  samples: number[];
-  order: SarimaOrder;
-  steps: number;
-}
+export type FitRequest = { samples: number[]; order: SarimaOrder; steps: number };
 
 export type FitResult = { values: number[] } | { failure: string };
 
@@ -17,7 +13,7 @@ export interface Fitter {
   fit(request: FitRequest): Promise<FitResult>;
 }
 
-export interface FitterOptions {
+interface FitterOptions {
   workerFile: URL;
   /** For one fit, and again for its wait in the queue. */
   timeLimitMs: number;

@@ -60,27 +60,19 @@ function countMissing(lastTime: number | null, time: number | undefined, interva
 
 /** One bad number would stay in the stored state and spoil every later forecast. */
 function checkSample({ value, time = 0, interval = 1 }: Sample): void {
-  const max = Number.MAX_SAFE_INTEGER;
-  if (!isWithin(value, 0, max)) throw badSample('demand', value, 'a number, 0 or more');
-  if (!isWithin(time, -max, max)) throw badSample('time', time, 'Unix milliseconds');
-  if (!isWithin(interval, 0.001, max)) throw badSample('interval', interval, 'a number of seconds, 0.001 or more');
+  checkField('demand', value, 0, 'a number, 0 or more');
+  checkField('time', time, Number.MIN_SAFE_INTEGER, 'Unix milliseconds');
+  checkField('interval', interval, 0.001, 'a number of seconds, 0.001 or more');
 }
 
-function isWithin(value: number, min: number, max: number): boolean {
-  return Number.isFinite(value) && value >= min && value <= max;
-}
-
-function badSample(field: string, value: unknown, wanted: string): EdgetideError {
+function checkField(field: string, value: number, min: number, wanted: string): void {
+  if (Number.isFinite(value) && value >= min && value <= Number.MAX_SAFE_INTEGER) return;
   const shown = typeof value === 'number' ? value : JSON.stringify(value);
-  return new EdgetideError('invalid', `A predictor cannot use the ${field} ${shown}.`, `Give it as ${wanted}.`);
+  throw new EdgetideError('invalid', `A predictor cannot use the ${field} ${shown}.`, `Give it as ${wanted}.`);
 }
 
 /** A value, and how many intervals are missing just before it. */
-export interface Observation {
-  missing: number;
-  value: number;
-  moment?: Moment;
-}
+type Observation = { missing: number; value: number; moment?: Moment };
 
 /** Gaps up to this long, or up to a season, are filled in full. */
 const FULLY_FILLED = 32;
@@ -90,11 +82,7 @@ const FORECAST_GAPS = 3;
 const YIELD_EVERY = 500;
 
 /** Learns the values in order, with the predictor's own forecast in place of what is missing. */
-export async function learn<State>(
-  predictor: Predictor<State>,
-  from: State,
-  observations: Observation[],
-): Promise<State> {
+async function learn<State>(predictor: Predictor<State>, from: State, observations: Observation[]): Promise<State> {
   let state = from;
   let gapsLeft = observations.filter(({ missing }) => missing > 0).length;
   for (const [i, { missing, value, moment }] of observations.entries()) {

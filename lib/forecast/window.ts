@@ -10,12 +10,8 @@ export function emptyWindow<Value = number>(): SampleWindow<Value> {
   return { older: [], newer: [] };
 }
 
-export function addToWindow<Value>(
-  { older, newer }: SampleWindow<Value>,
-  value: Value,
-  size: number,
-): SampleWindow<Value> {
-  const grown = { older, newer: [...newer, value] };
+export function addToWindow<Value>(window: SampleWindow<Value>, value: Value, size: number): SampleWindow<Value> {
+  const grown = { older: window.older, newer: [...window.newer, value] };
   return grown.newer.length < Math.min(MERGE_AT, size) ? grown : { older: samplesIn(grown, size), newer: [] };
 }
 

@@ -1,7 +1,6 @@
 import type { NodeAPI } from 'node-red';
 import { timeLeftText } from '../../evaluation/experiment/results/quantities.ts';
-import type { Progress } from '../../evaluation/experiment/run/experiment.ts';
-import type { Saved } from '../../evaluation/experiment/run/saved.ts';
+import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
 import { plural } from '../../lib/model/units.ts';
 import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
 import { type Form, filled } from '../common/settings.ts';

@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
-import type { Progress } from '../../evaluation/experiment/run/experiment.ts';
-import type { Saved } from '../../evaluation/experiment/run/saved.ts';
+import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
 import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/index.ts';
@@ -52,7 +51,7 @@ export class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; 
   async #run({ scenario: source, shaping, ...choices }: Order, signal: AbortSignal): Promise<Saved> {
     const [{ loadScenario }, { folderName, runAndSave }] = await Promise.all([
       import('../../evaluation/experiment/scenario/file.ts'),
-      import('../../evaluation/experiment/run/saved.ts'),
+      import('../../evaluation/experiment/run/experiment.ts'),
     ]);
     const scenario = await loadScenario(source, choices);
     const dir = join(this.#fleet.dataDir, 'experiments', folderName(scenario.name, Date.now()));

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { bottleneckWarning, wasOverloaded } from '../../evaluation/experiment/generator/results.ts';
+import { bottleneckWarning, wasOverloaded } from '../../evaluation/experiment/generator/bottleneck.ts';
 import { batchArrivals, rateArrivals } from '../../evaluation/experiment/load.ts';
 
 test('a batch is spread evenly, and a rate stops short of its end', () => {

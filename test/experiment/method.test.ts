@@ -6,7 +6,7 @@ import * as fc from 'fast-check';
 import { cpuOverTime, roundsOf } from '../../evaluation/experiment/kinds/elasticity.ts';
 import { deliveryOf } from '../../evaluation/experiment/kinds/kind.ts';
 import { deliveredRate, runLoadCommand } from '../../evaluation/experiment/kinds/saturation.ts';
-import { interleave, timeLeft } from '../../evaluation/experiment/run/experiment.ts';
+import { interleave, timeLeft } from '../../evaluation/experiment/run/plan.ts';
 import { loadScenario } from '../../evaluation/experiment/scenario/file.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';

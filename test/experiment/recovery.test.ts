@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { summaryText } from '../../evaluation/experiment/results/text.ts';
-import { runAndSave } from '../../evaluation/experiment/run/saved.ts';
+import { runAndSave } from '../../evaluation/experiment/run/experiment.ts';
 import { loadScenario } from '../../evaluation/experiment/scenario/file.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';

@@ -5,8 +5,16 @@ import { type Content, html } from '../../charts/markup.ts';
 import { aside } from '../../charts/page.ts';
 import { COLOUR, curve, HALO, label, legend, lineSample, type Position, pin, plot, rule } from '../../charts/plot.ts';
 import { type SeriesStyle, seriesStyle } from '../../charts/series-style.ts';
-import type { Backtest, PolicyName, Run, Score } from '../result.ts';
-import { COMPARED_AT, costAt, EVERY_POLICY_NAME, frontierOf } from '../result.ts';
+import {
+  type Backtest,
+  COMPARED_AT,
+  costAt,
+  EVERY_POLICY_NAME,
+  frontierOf,
+  type PolicyName,
+  type Run,
+  type Score,
+} from '../result.ts';
 
 const HEIGHT = 360;
 /** The room that a policy's name takes, as a share of a phone's plot. */

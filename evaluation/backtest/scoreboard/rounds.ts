@@ -1,20 +1,12 @@
 import type { Counted } from '../replay.ts';
 
 /** As the predictor sent it, unchecked. */
-export interface RawForecast {
-  payload: unknown;
-  spread?: unknown;
-}
+export type RawForecast = { payload: unknown; spread?: unknown };
 
 /** One interval's demand, and what each predictor then said of the next. */
-export interface Round extends Counted {
-  forecasts: Map<string, RawForecast>;
-}
-
-export interface ClosedRound extends Round {
-  /** The demand that then came; undefined before a gap. */
-  actual: number | undefined;
-}
+type Round = Counted & { forecasts: Map<string, RawForecast> };
+/** `actual` is the demand that then came. It is undefined before a gap. */
+export type ClosedRound = Round & { actual: number | undefined };
 
 /** How many intervals a forecast may trail the newest and still count. */
 export const MAX_OPEN_ROUNDS = 8;

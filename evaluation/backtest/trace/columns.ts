@@ -7,21 +7,10 @@ const TIME_NAMES = new Set(['timestamp', 'time', 'date', 'datetime', 'ts', 'epoc
 const DEMAND_NAMES = new Set(['requests', 'demand', 'count', 'value', 'hits', 'lookups']);
 const DAMAGED_VALUE = /^([-+]?inf(inity)?|#[\w/]+[!?])$/i;
 
-export function namesTime(heading: string): boolean {
-  return TIME_NAMES.has(normalizeHeading(heading));
-}
-
-export function namesDemand(heading: string): boolean {
-  return DEMAND_NAMES.has(normalizeHeading(heading));
-}
-
-export function namesRemarks(heading: string): boolean {
-  return /^(note|remark|comment)s?$/.test(normalizeHeading(heading));
-}
-
-export function isKnownName(heading: string): boolean {
-  return namesTime(heading) || namesDemand(heading);
-}
+export const namesTime = (heading: string): boolean => TIME_NAMES.has(normalizeHeading(heading));
+export const namesDemand = (heading: string): boolean => DEMAND_NAMES.has(normalizeHeading(heading));
+export const namesRemarks = (heading: string): boolean => /^(note|remark|comment)s?$/.test(normalizeHeading(heading));
+const isKnownName = (heading: string): boolean => namesTime(heading) || namesDemand(heading);
 
 /** `Time Stamp (UTC)` becomes `timestamp`. */
 function normalizeHeading(heading: string): string {
@@ -29,7 +18,7 @@ function normalizeHeading(heading: string): string {
 }
 
 /** The index of the header, above which all rows are titles; -1 when the data starts on the first row. */
-export function findHeader(rows: TableRow[]): number {
+function findHeader(rows: TableRow[]): number {
   const firstData = rows.findIndex((row, index) => isData(row) && !isTitle(row, rows.slice(index + 1, index + 6)));
   const top = firstData < 0 ? rows : rows.slice(0, firstData);
   const named = top.findLastIndex(isNamedHeader);
@@ -66,10 +55,7 @@ function isPlaceholder(text: string): boolean {
   return meansGap(text) || DAMAGED_VALUE.test(text);
 }
 
-export interface Column {
-  name: string;
-  cells: Cell[];
-}
+export type Column = { name: string; cells: Cell[] };
 
 export const LAYOUT = 'Use the two columns timestamp,requests under that header, or one column of numbers.';
 const MAX_COLUMNS = 256;

@@ -1,10 +1,8 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
 import { type DemandRun, endOf, resample, wholeIntervals } from '../../../lib/model/resample.ts';
 import { isoTime } from '../../charts/format.ts';
 import { alignToGrid, findGrid } from './grid.ts';
 import { meaningOf, type TraceSeries, toCounts } from './series.ts';
-import type { TraceSource } from './source.ts';
-import { MAX_TRACE_ROWS } from './source.ts';
+import { type Demands, invalid, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
 
 /** Requests in consecutive intervals, whose start and length a file need not tell. */
 export type TraceCounts = Pick<DemandRun, 'demand'> & Partial<DemandRun>;
@@ -18,13 +16,12 @@ export function combine(source: TraceSource, all: TraceSeries[], isQuery: boolea
   const interval = grid?.step ? grid.step / 1000 : source.options.interval;
   if (all.length * (grid?.length ?? 0) > MAX_SUMMED_VALUES) {
     const problem = `${source.path} has more than the limit of ${MAX_SUMMED_VALUES} values to add up, gaps included.`;
-    throw new EdgetideError('invalid', problem, 'Sum the series in the query.');
+    throw invalid(problem, 'Sum the series in the query.');
   }
-  const demand: (number | null)[] = [];
+  const demand: Demands = [];
   for (const series of all) {
     const meaning = meaningOf(source, series, isQuery);
-    const values =
-      grid && series.times ? alignToGrid(source, grid, series.times, series.values, meaning) : series.values;
+    const values = grid && series.times ? alignToGrid(source, grid, series, meaning) : series.values;
     for (const [index, count] of toCounts(source, values, meaning, interval).entries()) {
       demand[index] = count === null ? (demand[index] ?? null) : (demand[index] ?? 0) + count;
     }
@@ -40,10 +37,10 @@ export function combine(source: TraceSource, all: TraceSeries[], isQuery: boolea
 /** Leaves out a first and a last interval that the rows cover only in part. */
 function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: number): DemandRun {
   const { start, length } = wholeIntervals(run, interval);
-  if (length < 1 || length > MAX_TRACE_ROWS) {
-    const [fault, remedy] =
-      length < 1 ? ['no whole interval', 'shorter'] : [`more than the limit of ${MAX_TRACE_ROWS} intervals`, 'longer'];
-    throw new EdgetideError('invalid', `${path} has ${fault} of ${interval} s.`, `Use a ${remedy} --interval.`);
+  if (length < 1) throw invalid(`${path} has no whole interval of ${interval} s.`, 'Use a shorter --interval.');
+  if (length > MAX_TRACE_ROWS) {
+    const problem = `${path} has more than the limit of ${MAX_TRACE_ROWS} intervals of ${interval} s.`;
+    throw invalid(problem, 'Use a longer --interval.');
   }
   notes.push(
     interval > run.interval

@@ -23,25 +23,19 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const named = candidates.filter(({ name }) => namesDemand(name));
   const [demandColumn] = candidates.length === 1 ? candidates : named.length === 1 ? named : [];
 
-  const groups =
-    clock &&
-    demandColumn &&
-    groupRows(
-      clock,
-      others.filter((column) => column !== demandColumn),
-    );
+  const labels = others.filter((column) => column !== demandColumn);
+  const groups = clock && demandColumn && groupRows(clock, labels);
   if (groups) {
     const { values, per } = readDemands(source, demandColumn.cells, delimiter);
-    return chooseSeries(source, where, groups).map(({ name, indices }) => ({
-      name,
-      times: readTimes(
-        source,
-        indices.flatMap((index) => clock.cells[index] ?? []),
-        clock.name,
-      ),
-      values: indices.map((index) => values[index] ?? null),
-      per,
-    }));
+    return chooseSeries(source, where, groups).map(({ name, indices }) => {
+      const cells = indices.flatMap((index) => clock.cells[index] ?? []);
+      return {
+        name,
+        times: readTimes(source, cells, clock.name),
+        values: indices.map((row) => values[row] ?? null),
+        per,
+      };
+    });
   }
 
   const isUnchosen = source.options.series === undefined;
@@ -50,7 +44,7 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
       throw refuse('could be two columns or one number', 'Add --decimal comma, or choose a column with --series.');
     }
     // An unknown column might be a clock that skips rows, or might tell several services apart.
-    if (demandColumn && !others.every((column) => column === demandColumn || countsRows(column))) {
+    if (demandColumn && !labels.every(countsRows)) {
       throw refuse('has no column of times', `${LAYOUT} To read one column row by row, name it with --series.`);
     }
   }

@@ -105,11 +105,7 @@ function monthsIn(language: string): [string, number][] {
   });
 }
 
-export interface DatedCell {
-  cell: Cell;
-  dates: DateReadings;
-  clock: number;
-}
+export type DatedCell = { cell: Cell; dates: DateReadings; clock: number };
 
 const DAY_MS = 86_400_000;
 const WORDS: Record<DateOrder, string> = { dmy: 'day first', mdy: 'month first', ymd: 'year first' };

@@ -3,6 +3,7 @@ import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { decodeText } from '../../../lib/support/text.ts';
+import { invalid, TOO_LONG_REMEDY } from './source.ts';
 
 const MAX_TRACE_MIB = 32;
 export const MAX_TRACE_BYTES = MAX_TRACE_MIB * 1024 * 1024;
@@ -11,7 +12,7 @@ const MARKDOWN_FENCE = /^```\w*$/gm;
 const HEAD_BYTES = 16_384;
 
 /** A stream whose start has been looked at. It is read once, so it may be a pipe. */
-export interface OpenFile {
+interface OpenFile {
   head: Buffer;
   /** All of it, the head included. */
   chunks: AsyncIterable<Buffer>;
@@ -33,13 +34,13 @@ export async function readText(path: string, { chunks }: OpenFile): Promise<stri
     size += chunk.length;
     if (size > MAX_TRACE_BYTES) {
       const problem = `${path} is larger than the limit of ${MAX_TRACE_MIB} MiB for a trace other than an access log.`;
-      throw new EdgetideError('invalid', problem, 'Use a shorter period, or sum the demand over longer intervals.');
+      throw invalid(problem, TOO_LONG_REMEDY);
     }
     kept.push(chunk);
   }
   const text = decodeText(Buffer.concat(kept));
   if (!text.includes('\0')) return text.replace(MARKDOWN_FENCE, '');
-  throw new EdgetideError('invalid', `${path} is not a text file.`, 'Unpack it, or save it as CSV in UTF-8.');
+  throw invalid(`${path} is not a text file.`, 'Unpack it, or save it as CSV in UTF-8.');
 }
 
 async function peek(stream: AsyncGenerator<Buffer>): Promise<OpenFile> {
@@ -73,15 +74,11 @@ function unreadable(path: string, error: unknown): EdgetideError {
     case 'ENOENT':
       return new EdgetideError('not-found', `The trace ${path} does not exist.`, 'Check the path.');
     case 'EISDIR':
-      return new EdgetideError('invalid', `${path} is a folder.`, 'Name one file in it.');
+      return invalid(`${path} is a folder.`, 'Name one file in it.');
     case 'Z_BUF_ERROR':
     case 'Z_DATA_ERROR':
-      return new EdgetideError('invalid', `${path} is a damaged gzip file: ${messageOf(error)}.`, 'Copy it again.');
+      return invalid(`${path} is a damaged gzip file: ${messageOf(error)}.`, 'Copy it again.');
     default:
-      return new EdgetideError(
-        'invalid',
-        `The trace ${path} cannot be read: ${messageOf(error)}.`,
-        'Check the path and its permissions.',
-      );
+      return invalid(`The trace ${path} cannot be read: ${messageOf(error)}.`, 'Check the path and its permissions.');
   }
 }

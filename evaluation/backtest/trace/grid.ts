@@ -1,17 +1,18 @@
 import { intervalStart } from '../../../lib/model/interval.ts';
 import { isoTime } from '../../charts/format.ts';
-import type { ValueMeaning } from './series.ts';
-import type { TimeCell, TraceSource } from './source.ts';
-import { cellError, MAX_TRACE_ROWS, placeOf } from './source.ts';
+import type { TraceSeries, ValueMeaning } from './series.ts';
+import { cellError, type Demands, MAX_TRACE_ROWS, placeOf, type TimeCell, type TraceSource } from './source.ts';
 
 /** The steps that a trace's rows lie on, in milliseconds. */
-export interface Grid {
+interface Grid {
   start: number;
   /** Undefined if there is only one time. */
   step: number | undefined;
   length: number;
   indexOf(time: number): number;
 }
+
+type Fit = { start: number; step: number };
 
 /** A scrape or a cron job runs a little late, and a local day may last 23 hours. */
 const JITTER_SHARE = 0.1;
@@ -48,11 +49,7 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
   return { start, step: size, length, indexOf };
 }
 
-function fitJittered(
-  source: TraceSource,
-  times: Float64Array,
-  distances: Float64Array,
-): { start: number; step: number } | undefined {
+function fitJittered(source: TraceSource, times: Float64Array, distances: Float64Array): Fit | undefined {
   const typical = median(distances);
   // The roundest step that is near enough: 60 s for 59 s or 60.003 s.
   for (const unit of [60_000, 5000, 1000, 100]) {
@@ -65,7 +62,7 @@ function fitJittered(
   return undefined;
 }
 
-function fitStep(times: Float64Array, step: number, tolerance: number): { start: number; step: number } | undefined {
+function fitStep(times: Float64Array, step: number, tolerance: number): Fit | undefined {
   const offBy = (time: number, start: number): number => time - start - Math.round((time - start) / step) * step;
   const first = times[0] ?? 0;
   const start = tolerance === 0 ? first : first + median(times.map((time) => offBy(time, first)));
@@ -90,35 +87,25 @@ function cellAt(cells: TimeCell[], time: number | undefined): TimeCell {
   return cells.find((cell) => cell.time === time) ?? { line: 1, text: '', time: 0 };
 }
 
-type Values = (number | null)[];
-
 /** Gives one value for every step of the grid, with a gap for each that the file lacks. */
-export function alignToGrid(
-  source: TraceSource,
-  grid: Grid,
-  times: TimeCell[],
-  values: Values,
-  { kind }: ValueMeaning,
-): Values {
-  const laid: Values = Array(grid.length).fill(null);
-  const shares = new Uint32Array(grid.length);
-  for (const { cell, value } of oldestFirst(source, times, values)) {
+export function alignToGrid(source: TraceSource, grid: Grid, series: TraceSeries, { kind }: ValueMeaning): Demands {
+  const aligned: Demands = Array(grid.length).fill(null);
+  const rowCounts = new Uint32Array(grid.length);
+  for (const { cell, value } of oldestFirst(source, series)) {
     const index = grid.indexOf(cell.time);
-    const [before = null, rows = 0] = [laid[index], shares[index]];
+    const [before = null, rows = 0] = [aligned[index], rowCounts[index]];
     if (value === null) continue;
-    if (before === null) laid[index] = value;
-    else if (kind === 'count') laid[index] = before + value;
-    else if (kind === 'rate') laid[index] = (before * rows + value) / (rows + 1);
-    shares[index] = rows + 1;
+    if (before === null) aligned[index] = value;
+    else if (kind === 'count') aligned[index] = before + value;
+    else if (kind === 'rate') aligned[index] = (before * rows + value) / (rows + 1);
+    rowCounts[index] = rows + 1;
   }
-  return laid;
+  return aligned;
 }
 
-function oldestFirst(
-  { path, options, notes }: TraceSource,
-  times: TimeCell[],
-  values: Values,
-): { cell: TimeCell; value: number | null }[] {
+function oldestFirst(source: TraceSource, series: TraceSeries): { cell: TimeCell; value: number | null }[] {
+  const { path, options, notes } = source;
+  const { times = [], values } = series;
   const rows = times.map((cell, index) => ({ cell, value: values[index] ?? null }));
   const isBack = (cell: TimeCell, index: number): boolean => cell.time < (times[index - 1]?.time ?? -Infinity);
   const backwards = times.filter(isBack);

@@ -1,11 +1,9 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
 import { type DemandRun, endOf } from '../../../lib/model/resample.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { isoTime } from '../../charts/format.ts';
 import { readDate, splitTime } from './dates.ts';
-import type { Cell, TraceSource } from './source.ts';
-import { cellError, MAX_TRACE_ROWS } from './source.ts';
+import { type Cell, cellError, invalid, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
 
 /** The time comes early in a line, so the rest need not be kept, however long a request made it. */
 const KEPT_CHARACTERS = 2048;
@@ -33,7 +31,7 @@ export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): As
 }
 
 /** Gives the Unix milliseconds of a line. It remembers the last time and date, which most lines repeat. */
-export function createStampReader(): (line: string) => number | undefined {
+function createStampReader(): (line: string) => number | undefined {
   let last: { stamp?: string; date?: string; midnight?: number; time?: number } = {};
   return (line) => {
     const match = STAMP.exec(line);
@@ -55,20 +53,18 @@ const SUSPECT_SECONDS = 300;
  * A log does not say when it was opened or cut. An end interval is taken as partial if the traffic beside it would
  * have put several lines into its silent part, so a log that was rotated on the hour keeps both ends.
  */
-export function trimPartialEnds({ path, notes }: TraceSource, run: DemandRun, first: number, last: number): DemandRun {
+function trimPartialEnds({ path, notes }: TraceSource, run: DemandRun, first: number, last: number): DemandRun {
   const { start, interval, demand } = run;
   const step = interval * 1000;
   const isPartial = (silentMs: number, beside: number | null | undefined): boolean =>
     ((beside ?? demand[0] ?? 0) * silentMs) / step >= MIN_MISSING_REQUESTS;
   // A log's times are cut to the second.
-  const [head, tail] = [
-    isPartial(first - start - (first % 1000), demand[1]),
-    isPartial(endOf(run) - last - 1000, demand.at(-2)),
-  ];
+  const head = isPartial(first - start - (first % 1000), demand[1]);
+  const tail = isPartial(endOf(run) - last - 1000, demand.at(-2));
   const whole = demand.slice(head ? 1 : 0, tail ? -1 : undefined);
   if (whole.length === 0) {
     const problem = `${path} runs from ${isoTime(first)} to ${isoTime(last)}, and covers no whole interval of ${interval} s.`;
-    throw new EdgetideError('invalid', problem, 'Use a shorter --interval, or a longer log.');
+    throw invalid(problem, 'Use a shorter --interval, or a longer log.');
   }
   if (head) notes.push(`The first interval is left out, since the log starts within it, at ${isoTime(first)}.`);
   if (tail) notes.push(`The last interval is left out, since the log ends within it, at ${isoTime(last)}.`);
@@ -76,7 +72,7 @@ export function trimPartialEnds({ path, notes }: TraceSource, run: DemandRun, fi
 }
 
 /** An interval without lines had no requests, unless the server was down or a file is missing: only its owner knows. */
-export function markSilences({ options, notes }: TraceSource, run: DemandRun): DemandRun {
+function markSilences({ options, notes }: TraceSource, run: DemandRun): DemandRun {
   const { start, interval } = run;
   const demand = [...run.demand];
   let [zeros, longest] = [0, { from: 0, rows: 0 }];
@@ -105,7 +101,7 @@ export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer>
   const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
   if (!Number.isInteger(interval)) {
     const problem = `${path} is a log, which cannot be counted in intervals of ${interval} s.`;
-    throw new EdgetideError('invalid', problem, 'Give --interval in whole seconds.');
+    throw invalid(problem, 'Give --interval in whole seconds.');
   }
   const step = interval * 1000;
   const timeOf = createStampReader();
@@ -143,9 +139,7 @@ export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer>
     notes.push(`Skipped ${plural(skipped, 'line')} with no readable time, from line ${firstSkipped.line}.`);
 
   const firstIndex = Math.floor(first / step);
-  const demand = Array.from(
-    { length: Math.floor(last / step) - firstIndex + 1 },
-    (_, row) => counts.get(firstIndex + row) ?? 0,
-  );
+  const length = Math.floor(last / step) - firstIndex + 1;
+  const demand = Array.from({ length }, (_, row) => counts.get(firstIndex + row) ?? 0);
   return markSilences(source, trimPartialEnds(source, { start: firstIndex * step, interval, demand }, first, last));
 }

@@ -1,13 +1,8 @@
 import type { DecimalMark } from './options.ts';
-import { type Cell, cellError, meansGap, type TraceSource } from './source.ts';
+import { type Cell, cellError, type Demands, meansGap, type TraceSource } from './source.ts';
 
-/** A value as Grafana formats it, such as `1.25K req/s`, taken apart. */
-export interface NumberWithUnit {
-  number: string;
-  factor: number;
-  /** The seconds that a rate is per. */
-  per: number | undefined;
-}
+/** A value as Grafana formats it, such as `1.25K req/s`, taken apart. `per` is a rate's period, in seconds. */
+type NumberWithUnit = { number: string; factor: number; per: number | undefined };
 
 const FACTORS: Record<string, number> = { k: 1e3, K: 1e3, M: 1e6, Mil: 1e6, Bil: 1e9 };
 const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600 };
@@ -21,7 +16,7 @@ const RATE_HEADING = new RegExp(
   'i',
 );
 
-export function splitUnit(text: string): NumberWithUnit {
+function splitUnit(text: string): NumberWithUnit {
   const match = /\d$/.test(text) ? null : SUFFIX.exec(text);
   if (!match) return { number: text, factor: 1, per: undefined };
   const [, prefix = '', period, letter] = match;
@@ -41,11 +36,7 @@ function secondsIn(period: string | undefined): number | undefined {
   return SECONDS[period?.[0]?.toLowerCase() ?? ''];
 }
 
-interface Notation {
-  pattern: RegExp;
-  decimalMark: string;
-  groupMarks: RegExp;
-}
+type Notation = { pattern: RegExp; decimalMark: string; groupMarks: RegExp };
 
 const POINT: Notation = {
   pattern: /^\+?(?=\.?\d)(\d*|[1-9]\d{0,2}([,'’\s]\d{3})+(?!.*e)|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?(e[-+]?\d+)?$/i,
@@ -57,17 +48,13 @@ const COMMA: Notation = {
   decimalMark: ',',
   groupMarks: /[.'’\s]/g,
 };
-const NOTATIONS: Record<DecimalMark, Notation> = { point: POINT, comma: COMMA };
+
 const REMEDY = 'Write a plain number such as 1234 or 12.5; for a gap, leave the field empty ("" in a single column).';
 
 type NumberCell = NumberWithUnit & { cell: Cell };
 
 /** Null is a gap. `per` is the seconds that the values are per, if their unit says. */
-export function readDemands(
-  source: TraceSource,
-  cells: Cell[],
-  delimiter: string | undefined,
-): { values: (number | null)[]; per: number | undefined } {
+export function readDemands(source: TraceSource, cells: Cell[], delimiter?: string): { values: Demands; per?: number } {
   const { path } = source;
   const figures = cells.map((cell) => (meansGap(cell.text) ? null : { cell, ...splitUnit(cell.text) }));
   const filled = figures.filter((figure) => figure !== null);
@@ -79,15 +66,11 @@ export function readDemands(
 }
 
 /** The whole column decides whether 1,234 is about one or about a thousand. */
-function detectNotation(
-  { path, options }: TraceSource,
-  figures: NumberCell[],
-  delimiter: string | undefined,
-): Notation {
+function detectNotation({ path, options }: TraceSource, figures: NumberCell[], delimiter?: string): Notation {
   // Where commas separate the fields and appear in no number, a point can only be a decimal point.
   const pointOnly = delimiter === ',' && !figures.some(({ number }) => number.includes(','));
   const mark = options.decimal ?? (pointOnly ? 'point' : undefined);
-  let notations = mark ? [NOTATIONS[mark]] : [POINT, COMMA];
+  let notations = mark ? [mark === 'point' ? POINT : COMMA] : [POINT, COMMA];
   for (const { cell, number } of figures) {
     notations = notations.filter(({ pattern }) => pattern.test(number));
     if (notations.length === 0) throw cellError(path, cell, faultOf(number, options.decimal), REMEDY);

@@ -2,7 +2,7 @@ export const VALUE_KINDS = ['count', 'rate', 'counter'] as const;
 export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;
 export const DECIMAL_MARKS = ['point', 'comma'] as const;
 
-export type ValueKind = (typeof VALUE_KINDS)[number];
+type ValueKind = (typeof VALUE_KINDS)[number];
 export type DateOrder = (typeof DATE_ORDERS)[number];
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 

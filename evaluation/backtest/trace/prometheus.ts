@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { messageOf } from '../../../lib/model/errors.ts';
 import { isoTime } from '../../charts/format.ts';
 import { chooseSeries, type TraceSeries } from './series.ts';
-import type { TimeCell, TraceSource } from './source.ts';
-import { cellError } from './source.ts';
+import { cellError, invalid, type TimeCell, type TraceSource } from './source.ts';
 
 const REMEDY = 'Save the whole reply of /api/v1/query_range, asked with query, start, end and step.';
 const LAST_SECOND = 5e9;
@@ -33,17 +32,11 @@ export function looksLikeJson(text: string): boolean {
 export function readPrometheus(source: TraceSource, text: string): TraceSeries[] {
   const { path } = source;
   const all = matrixOf(source, text).map(({ metric, values }) => ({ name: nameOf(metric ?? {}), samples: values }));
-  if (all.length === 0) {
-    throw new EdgetideError('invalid', `${path} holds no series.`, 'Check the query’s labels, start and end.');
-  }
+  if (all.length === 0) throw invalid(`${path} holds no series.`, 'Check the query’s labels, start and end.');
   return chooseSeries(source, path, all).map(({ name, samples }) => {
     const times = samples.map(([seconds], index): TimeCell => {
-      return {
-        line: 1,
-        place: `sample ${index + 1} of ${name}`,
-        text: String(seconds),
-        time: Math.round(seconds * 1000),
-      };
+      const place = `sample ${index + 1} of ${name}`;
+      return { line: 1, place, text: String(seconds), time: Math.round(seconds * 1000) };
     });
     const values = times.map((cell, index) => readValue(path, { ...cell, text: String(samples[index]?.[1]) }));
     return { name, times, values };
@@ -56,22 +49,22 @@ function matrixOf({ path, notes }: TraceSource, text: string): z.output<typeof m
     reply = JSON.parse(text);
   } catch (error) {
     const remedy = `${REMEDY} A log must be in the common or combined format.`;
-    throw new EdgetideError('invalid', `${path} is not one whole JSON document: ${messageOf(error)}.`, remedy);
+    throw invalid(`${path} is not one whole JSON document: ${messageOf(error)}.`, remedy);
   }
   if (reply.status === 'error') {
     const problem = `${path} holds an error from Prometheus: ${JSON.stringify(reply.error)}.`;
-    throw new EdgetideError('invalid', problem, 'Correct the query and ask again.');
+    throw invalid(problem, 'Correct the query and ask again.');
   }
   if (Array.isArray(reply.warnings))
     notes.push(...reply.warnings.map((warning) => `Prometheus warned: ${JSON.stringify(warning)}`));
   const { resultType = 'matrix', result = reply } = reply.data ?? reply;
   if (resultType === 'vector' || resultType === 'scalar') {
-    throw new EdgetideError('invalid', `${path} holds a ${resultType}, the values of a single moment.`, REMEDY);
+    throw invalid(`${path} holds a ${resultType}, the values of a single moment.`, REMEDY);
   }
   const { data, error } = matrixSchema.safeParse(result);
   if (data) return data;
   const at = ['result', ...(error.issues[0]?.path ?? [])].join('.');
-  throw new EdgetideError('invalid', `${path} is JSON, but ${at} is not as in a Prometheus range-query reply.`, REMEDY);
+  throw invalid(`${path} is JSON, but ${at} is not as in a Prometheus range-query reply.`, REMEDY);
 }
 
 function nameOf({ __name__: metric = '', ...labels }: Record<string, string>): string {

@@ -1,15 +1,14 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { namesDemand } from './columns.ts';
 import { periodNamedBy } from './numbers.ts';
-import type { TimeCell, TraceSource } from './source.ts';
+import { type Demands, invalid, type TimeCell, type TraceSource } from './source.ts';
 
 /** One line of a chart, as its file has it. */
 export interface TraceSeries {
   name: string;
   /** In the file's order, one for each value. */
   times: TimeCell[] | undefined;
-  values: (number | null)[];
+  values: Demands;
   /** The seconds that the values are per, if their unit says. */
   per?: number | undefined;
 }
@@ -17,11 +16,7 @@ export interface TraceSeries {
 const LISTED_NAMES = 8;
 
 /** What --series asks for, by name, part of a name or position. `where` starts a message, as in `a.csv, line 1`. */
-export function chooseSeries<Named extends { name: string }>(
-  source: TraceSource,
-  where: string,
-  all: Named[],
-): Named[] {
+export function chooseSeries<One extends { name: string }>(source: TraceSource, where: string, all: One[]): One[] {
   const wanted = source.options.series;
   if (wanted === undefined && all.length === 1) return all;
   const found = wanted === undefined ? [] : matching(all, wanted);
@@ -39,7 +34,7 @@ export function chooseSeries<Named extends { name: string }>(
       ? `any of ${all.length} series could be the demand`
       : `${JSON.stringify(wanted)} names ${found.length === 0 ? 'none' : 'several'} of the series`;
   const remedy = 'Choose one by name or number with --series, or add them up with --series sum.';
-  throw new EdgetideError('invalid', `${where}: ${fault} (${list}).`, remedy);
+  throw invalid(`${where}: ${fault} (${list}).`, remedy);
 }
 
 function matching<Named extends { name: string }>(all: Named[], wanted: string): Named[] {
@@ -53,8 +48,6 @@ function matching<Named extends { name: string }>(all: Named[], wanted: string):
 
 /** What a series' numbers are. `per` is in seconds. */
 export type ValueMeaning = { kind: 'count' | 'counter' } | { kind: 'rate'; per: number };
-
-type Values = (number | null)[];
 
 const CHOICE =
   'Say what they are: --values rate for requests per second, as from rate(); --values count for requests per step, ' +
@@ -70,9 +63,8 @@ export function meaningOf({ path, options, notes }: TraceSource, series: TraceSe
   const per = series.per ?? periodNamedBy(series.name);
   if (options.values) return options.values === 'rate' ? { kind: 'rate', per: per ?? 1 } : { kind: options.values };
   if (per && !series.times && !options.interval) {
-    notes.push(
-      `The values are per ${PERIODS[per]}, and each row is taken to last one. If it does not, add --interval.`,
-    );
+    const period = PERIODS[per];
+    notes.push(`The values are per ${period}, and each row is taken to last one. If it does not, add --interval.`);
     return { kind: 'count' };
   }
   if (per) {
@@ -89,23 +81,19 @@ export function meaningOf({ path, options, notes }: TraceSource, series: TraceSe
   const climbs = values.length >= MIN_COUNTER_ROWS && 2 * rises >= values.length && 20 * falls <= rises;
   const fractional = !namesDemand(series.name) && series.name !== '' && !values.every(Number.isInteger);
   const doubt = climbs ? 'climb like a running total' : fractional ? 'have fractions, as rates do' : undefined;
-  if (doubt && isQuery) throw new EdgetideError('invalid', `${path}: the values of ${series.name} ${doubt}.`, CHOICE);
+  if (doubt && isQuery) throw invalid(`${path}: the values of ${series.name} ${doubt}.`, CHOICE);
   if (doubt) notes.push(`The values ${doubt}, but are read as requests per row. If they are not, add --values.`);
   else if (isQuery) notes.push('The values are read as requests per step. If they are per second, add --values rate.');
   return { kind: 'count' };
 }
 
 /** Requests in each step, from values that lie on consecutive steps. A counter gives one fewer. */
-export function toCounts(
-  { path, notes }: TraceSource,
-  values: Values,
-  meaning: ValueMeaning,
-  seconds: number | undefined,
-): Values {
+export function toCounts(source: TraceSource, values: Demands, meaning: ValueMeaning, seconds?: number): Demands {
+  const { path, notes } = source;
   if (meaning.kind === 'rate') {
     if (seconds !== undefined) return values.map((value) => (value === null ? null : (value * seconds) / meaning.per));
     const problem = `${path} holds rates, but does not show how long a row lasts.`;
-    throw new EdgetideError('invalid', problem, 'Give the seconds with --interval.');
+    throw invalid(problem, 'Give the seconds with --interval.');
   }
   if (meaning.kind === 'count') return values;
   let resets = 0;

@@ -8,6 +8,7 @@ export interface TraceSource {
   notes: string[];
 }
 
+export const TOO_LONG_REMEDY = 'Use a shorter period, or sum the demand over longer intervals.';
 /** Gaps included, so that one mistyped year cannot fill the memory. */
 export const MAX_TRACE_ROWS = 1_100_000;
 
@@ -30,7 +31,7 @@ const SHOWN_CHARACTERS = 60;
 export function cellError(path: string, cell: Cell, fault: string, remedy: string): EdgetideError {
   const { text } = cell;
   const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text;
-  return new EdgetideError('invalid', `${path}, ${placeOf(cell)}: ${JSON.stringify(shown)} ${fault}.`, remedy);
+  return invalid(`${path}, ${placeOf(cell)}: ${JSON.stringify(shown)} ${fault}.`, remedy);
 }
 
 export function placeOf({ line, place }: Cell): string {
@@ -45,4 +46,11 @@ export function startsLikeData(text: string): boolean {
 /** The ways in which exporters and people write "no value". */
 export function meansGap(text: string): boolean {
   return /^(|[-\u2013\u2014]+|\?|#?n\/?a|nan|null|none|undefined|no data)$/i.test(text);
+}
+
+/** One for each interval. Null is a gap. */
+export type Demands = (number | null)[];
+
+export function invalid(problem: string, remedy: string): EdgetideError {
+  return new EdgetideError('invalid', problem, remedy);
 }

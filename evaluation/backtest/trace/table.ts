@@ -1,6 +1,5 @@
 import { CsvError, type InfoRecord, parse } from 'csv-parse/sync';
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { cellError, MAX_TRACE_ROWS, startsLikeData, type TraceSource } from './source.ts';
+import { cellError, invalid, MAX_TRACE_ROWS, startsLikeData, TOO_LONG_REMEDY, type TraceSource } from './source.ts';
 import { looksLikeTime } from './time.ts';
 
 /** The comma comes last because it also appears inside numbers. */
@@ -11,7 +10,7 @@ const SAMPLED_CHARACTERS = 1000;
 const HINT = /^\s*?"?sep=([^\n"\w])"?(?:\1+(?=\n))?/i;
 
 /** The text as the parser should see it, with every line in its place. A single column has no delimiter. */
-export function findDelimiter(text: string, decimalComma: boolean): { text: string; delimiter: string | undefined } {
+function findDelimiter(text: string, decimalComma: boolean): { text: string; delimiter: string | undefined } {
   const [hint, hinted] = HINT.exec(text) ?? [];
   const rest = hint ? hint.replace(/[^\n]/g, '') + text.slice(hint.length) : text;
   // Judged from lines of data, since a title may hold any punctuation.
@@ -49,16 +48,9 @@ function spacesToTabs(text: string): string {
     .join('\n');
 }
 
-export interface TableRow {
-  line: number;
-  cells: string[];
-}
-
-export interface Table {
-  /** Undefined for a single column. */
-  delimiter: string | undefined;
-  rows: TableRow[];
-}
+export type TableRow = { line: number; cells: string[] };
+/** A single column has no delimiter. */
+type Table = { delimiter: string | undefined; rows: TableRow[] };
 
 export function readTable({ path, options }: TraceSource, content: string): Table {
   const { text, delimiter } = findDelimiter(content, options.decimal === 'comma');
@@ -70,8 +62,8 @@ export function readTable({ path, options }: TraceSource, content: string): Tabl
     if (delimiter === undefined || cells.some((cell) => cell !== '')) {
       rows.push({ line: lines, cells: cells.map(unwrap) });
     }
-    if (rows.length > MAX_TRACE_ROWS) throw tooManyRows(path);
-    return null;
+    if (rows.length <= MAX_TRACE_ROWS) return null;
+    throw invalid(`${path} has more than the limit of ${MAX_TRACE_ROWS} rows for a trace.`, TOO_LONG_REMEDY);
   }
   try {
     parse(text, {
@@ -99,12 +91,4 @@ function unwrap(cell: string): string {
     .normalize('NFKC')
     .trim()
     .replace(/^="(.*)"$|^'(\d[^']*)'?$/, '$1$2');
-}
-
-function tooManyRows(path: string): EdgetideError {
-  return new EdgetideError(
-    'invalid',
-    `${path} has more than the limit of ${MAX_TRACE_ROWS} rows for a trace.`,
-    'Use a shorter period, or sum the demand over longer intervals.',
-  );
 }

@@ -3,7 +3,7 @@ import { type DatedCell, type DateReadings, detectDateOrder, readDate, splitTime
 import { type Cell, cellError, type TimeCell, type TraceSource } from './source.ts';
 
 /** Turns the times of `local` cells, which are clock readings, into Unix times. `cells` is the whole column. */
-export function placeInZone(path: string, timeZone: string, cells: TimeCell[], local: Set<TimeCell>): void {
+function placeInZone(path: string, timeZone: string, cells: TimeCell[], local: Set<TimeCell>): void {
   const newestFirst = (cells[0]?.time ?? 0) > (cells.at(-1)?.time ?? 0);
   let previous = -Infinity;
   let repeated: TimeCell | undefined;

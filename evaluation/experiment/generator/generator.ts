@@ -1,87 +1,18 @@
-import { once, setMaxListeners } from 'node:events';
+import { on, once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { availableParallelism } from 'node:os';
+import { MessageChannel, Worker } from 'node:worker_threads';
 import { z } from 'zod';
 import { NameServer } from '../../../dns-lb/name-server.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { numberBetween, wholeNumber } from '../../../lib/model/fields.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { programPath } from '../../../lib/support/paths.ts';
-import { startThread } from '../../../lib/support/threads.ts';
 import { batchArrivals, checkArrivalCount } from '../load.ts';
 import type { Destination, VisitOptions } from '../visit.ts';
-import {
-  bottleneckWarning,
-  type ClientRecord,
-  monotonicNow,
-  type ThreadLoad,
-  type ThreadResult,
-  type WorkerReply,
-  type WorkerRequest,
-} from './results.ts';
-
-/** One of the generator's worker threads. */
-export class Thread {
-  readonly #worker = startThread(programPath('evaluation/experiment/generator/worker'));
-  readonly #plays = new Map<number, PromiseWithResolvers<ThreadResult> & ThreadResult>();
-  #count = 0;
-  #failure: EdgetideError | undefined;
-
-  constructor() {
-    this.#worker.on('message', ({ play, requests, overloaded, isLast }: WorkerReply) => {
-      const open = this.#plays.get(play);
-      if (!open) return;
-      open.requests.push(...requests);
-      open.overloaded += overloaded;
-      if (isLast) open.resolve({ requests: open.requests, overloaded: open.overloaded });
-    });
-    this.#worker.on('error', (error) => {
-      const problem = `A thread of the load generator failed: ${messageOf(error)}.`;
-      this.#failure = new EdgetideError('unavailable', problem, 'Run it again with less load.');
-      for (const { reject } of this.#plays.values()) reject(this.#failure);
-    });
-  }
-
-  async play(load: ThreadLoad, signal: AbortSignal): Promise<ThreadResult> {
-    if (this.#failure) throw this.#failure;
-    const play = ++this.#count;
-    const open = { ...Promise.withResolvers<ThreadResult>(), requests: [], overloaded: 0 };
-    const stop = (): void => this.#worker.postMessage({ play } satisfies WorkerRequest);
-    this.#plays.set(play, open);
-    this.#worker.postMessage({ play, load } satisfies WorkerRequest);
-    signal.addEventListener('abort', stop);
-    try {
-      return await open.promise;
-    } finally {
-      signal.removeEventListener('abort', stop);
-      this.#plays.delete(play);
-    }
-  }
-
-  async end(): Promise<void> {
-    await this.#worker.terminate();
-  }
-}
-
-const ADDRESS = '127.0.0.1';
-
-/** A name server and a web server on loopback, so that warming up adds nothing to a real service's demand. */
-export async function withWarmUpTarget(use: (destination: Destination) => Promise<unknown>): Promise<void> {
-  const records = [{ name: 'web', address: ADDRESS, weight: 1, site: 'default' }];
-  const settings = { zone: 'practice.test', address: ADDRESS, port: 0, ttl: 0 };
-  const names = await NameServer.listen(settings, { serial: 1, names: ['web'], records });
-  const body = Buffer.alloc(100_000);
-  const web = createServer((_, response) => response.end(body));
-  try {
-    await once(web.listen(0, ADDRESS), 'listening');
-    const { port } = web.address() as AddressInfo;
-    await use({ nameServer: { address: ADDRESS, port: names.port }, name: 'web.practice.test', port, path: '/' });
-  } finally {
-    web.close();
-    await names.close();
-  }
-}
+import { bottleneckWarning, type ClientRecord, type ThreadResult } from './bottleneck.ts';
+import type { ThreadLoad } from './worker.ts';
 
 export interface GeneratorLoad extends VisitOptions {
   /** In milliseconds after `startAt`. */
@@ -90,15 +21,17 @@ export interface GeneratorLoad extends VisitOptions {
   startAt?: number;
 }
 
-export interface PlayResult {
+interface PlayResult {
   /** In order of arrival. */
   requests: ClientRecord[];
   /** Why the figures describe the generator and not the service, and what to do. */
   warning?: string;
 }
 
-const MAX_DEFAULT_THREADS = 8;
+/** One core is left for whatever drives the generator. */
+const DEFAULT_THREADS = Math.min(Math.max(availableParallelism() - 1, 1), 8);
 const WARM_UP_CLIENTS_PER_THREAD = 30;
+const ADDRESS = '127.0.0.1';
 const DAY_MS = 86_400_000;
 
 const optionsSchema = z.object({ threads: wholeNumber(1, 64) });
@@ -111,18 +44,24 @@ const loadSchema = z.object({
 
 /** Open-loop load: clients arrive when they are due, however the service copes. */
 export class Generator {
-  readonly #threads: Thread[];
+  readonly #threads: Worker[];
+  readonly #failed = new AbortController();
   readonly #playing = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
   /** Where dealing goes on, so that small plays which overlap do not all land on the first thread. */
   #nextThread = 0;
 
   private constructor(threads: number) {
-    this.#threads = Array.from({ length: threads }, () => new Thread());
+    // The parent's flags, such as --input-type, may not suit a worker.
+    const startThread = (): Worker =>
+      new Worker(programPath('evaluation/experiment/generator/worker'), { execArgv: [] });
+    this.#threads = Array.from({ length: threads }, () =>
+      startThread().on('error', (error) => this.#failed.abort(error)),
+    );
   }
 
   /** Resolves once every thread has run some clients, so that the first real ones do not pay for compiling. */
-  static async start({ threads = defaultThreads() }: { threads?: number } = {}): Promise<Generator> {
+  static async start({ threads = DEFAULT_THREADS }: { threads?: number } = {}): Promise<Generator> {
     validate(optionsSchema, { threads }, { name: 'The load generator', remedy: 'Correct that, or leave it out.' });
     const generator = new Generator(threads);
     const arrivals = batchArrivals(threads * WARM_UP_CLIENTS_PER_THREAD, 0);
@@ -146,44 +85,70 @@ export class Generator {
     validate(loadSchema, load, { name: 'The load', remedy: 'Correct that and play it again.' });
     if (signal.aborted) return { requests: [] };
 
-    const shares = this.#distribute(load.arrivals);
-    const { destination, range, timeoutMs, startAt = Date.now() } = load;
-    const shared = { destination, range, timeoutMs, startAt, monotonicStart: monotonicNow() + startAt - Date.now() };
-    const ended = new AbortController();
-    const stop = AbortSignal.any([signal, this.#closing.signal, ended.signal]);
-    setMaxListeners(0, stop);
+    const shares = this.#threads.map((): number[] => []);
+    const { destination, range, timeoutMs, arrivals, startAt = Date.now() } = load;
+    for (const arrival of arrivals.toSorted((a, b) => a - b)) shares[this.#nextThread++ % shares.length]?.push(arrival);
+    const start = {
+      unixMs: startAt,
+      hrtime: process.hrtime.bigint() + BigInt(Math.round((startAt - Date.now()) * 1e6)),
+    };
+    // If one thread fails, the others must not play on.
+    const stop = AbortSignal.any([signal, this.#closing.signal, this.#failed.signal]);
+    setMaxListeners(0, stop, this.#failed.signal);
     const playing = Promise.all(
-      this.#threads.map((thread, i) => thread.play({ ...shared, arrivals: shares[i] ?? [] }, stop)),
+      shares.map((arrivals, index) => this.#playIn(index, { destination, range, timeoutMs, arrivals, start }, stop)),
     );
     this.#playing.add(playing);
-    const results = await playing.finally(() => {
-      // If one thread has failed, the others must not play on.
-      ended.abort();
-      this.#playing.delete(playing);
-    });
+    const results = (await playing.finally(() => this.#playing.delete(playing))).flat();
 
     const requests = results.flatMap((result) => result.requests).sort((a, b) => a.time - b.time);
-    const warning = bottleneckWarning({
-      requests,
-      overloaded: results.reduce((sum, { overloaded }) => sum + overloaded, 0),
-    });
+    const overloaded = results.reduce((sum, result) => sum + result.overloaded, 0);
+    const warning = bottleneckWarning({ requests, overloaded });
     return { requests, ...(warning && { warning }) };
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#playing);
-    await Promise.all(this.#threads.map((thread) => thread.end()));
+    await Promise.all(this.#threads.map((thread) => thread.terminate()));
   }
 
-  #distribute(arrivals: number[]): number[][] {
-    const shares = this.#threads.map((): number[] => []);
-    for (const arrival of arrivals.toSorted((a, b) => a - b)) shares[this.#nextThread++ % shares.length]?.push(arrival);
-    return shares;
+  async #playIn(thread: number, load: Omit<ThreadLoad, 'port'>, stop: AbortSignal): Promise<ThreadResult[]> {
+    const { port1: own, port2: port } = new MessageChannel();
+    const results: ThreadResult[] = [];
+    const onStop = (): void => own.postMessage('stop');
+    stop.addEventListener('abort', onStop);
+    try {
+      const messages = on(own, 'message', { signal: this.#failed.signal });
+      this.#threads[thread]?.postMessage({ ...load, port }, [port]);
+      for await (const [result] of messages) {
+        if (result === null) break;
+        results.push(result);
+      }
+      return results;
+    } catch (error) {
+      const problem = `A thread of the load generator failed: ${messageOf(this.#failed.signal.reason ?? error)}.`;
+      throw new EdgetideError('unavailable', problem, 'Run it again with less load.');
+    } finally {
+      stop.removeEventListener('abort', onStop);
+      own.close();
+    }
   }
 }
 
-/** One core is left for whatever drives the generator. */
-function defaultThreads(): number {
-  return Math.min(Math.max(availableParallelism() - 1, 1), MAX_DEFAULT_THREADS);
+/** A name server and a web server on loopback, so that warming up adds nothing to a real service's demand. */
+async function withWarmUpTarget(use: (destination: Destination) => Promise<unknown>): Promise<void> {
+  const records = [{ name: 'web', address: ADDRESS, weight: 1, site: 'default' }];
+  const settings = { zone: 'practice.test', address: ADDRESS, port: 0, ttl: 0 };
+  const names = await NameServer.listen(settings, { serial: 1, names: ['web'], records });
+  const body = Buffer.alloc(100_000);
+  const web = createServer((_, response) => response.end(body));
+  try {
+    await once(web.listen(0, ADDRESS), 'listening');
+    const { port } = web.address() as AddressInfo;
+    await use({ nameServer: { address: ADDRESS, port: names.port }, name: 'web.practice.test', port, path: '/' });
+  } finally {
+    web.close();
+    await names.close();
+  }
 }

@@ -1,13 +1,12 @@
 import type { ImageSource } from '../../../lib/model/instance.ts';
 import type { Measurement } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
+import type { Refusal } from '../scenario/file.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
 import { type Case, type Design, peakOf, type RunContext } from './kind.ts';
 
-async function startAndRemove(
-  { service, usage, signal, record }: RunContext,
-  image: ImageSource,
-): Promise<Measurement[]> {
+async function startAndRemove(context: RunContext, image: ImageSource): Promise<Measurement[]> {
+  const { service, usage, signal, record } = context;
   const ordered = Date.now();
   const allocation = await service.start(1, signal);
   const allocationCpuPeak = peakOf(await usage.since(ordered, signal), 'hostCpu');
@@ -38,12 +37,16 @@ function caseOf(variant: Variant, image: ImageSource): Case {
   };
 }
 
-export function deployment({ images }: ScenarioOf<'deployment'>, variants: Variant[]): Design {
+export function deployment({ images }: ScenarioOf<'deployment'>, variants: Variant[], refusal: Refusal): Design {
+  const cases = variants.flatMap((variant) =>
+    images.filter((image) => image === 'local' || variant.build.image).map((image) => caseOf(variant, image)),
+  );
+  if (cases.length === 0) {
+    throw refusal(['images'], 'is only pulled, and processes have no image', 'Add local, or a build with an image.');
+  }
   const bySize = { x: 'size', series: ['build'] };
   return {
-    cases: variants.flatMap((variant) =>
-      images.filter((image) => image === 'local' || variant.build.image).map((image) => caseOf(variant, image)),
-    ),
+    cases,
     seconds: 2,
     figures: [
       { title: 'Allocation time', kind: 'bars', metrics: ['allocation'], ...bySize },

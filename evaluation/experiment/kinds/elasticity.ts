@@ -3,6 +3,7 @@ import { createEma, DEFAULT_EMA_N } from '../../../lib/forecast/ema.ts';
 import type { Predictor } from '../../../lib/forecast/predictor.ts';
 import { createSarima } from '../../../lib/forecast/sarima.ts';
 import { forecastAfter } from '../../../lib/forecast/series.ts';
+import type { CorePin } from '../../../lib/model/decision.ts';
 import { MOST_REPLICAS } from '../../../lib/model/service.ts';
 import type { Span } from '../../../lib/model/timeline.ts';
 import { instancesFor } from '../../../lib/optimizer/sizing.ts';
@@ -11,21 +12,20 @@ import type { Measurement } from '../results/result.ts';
 import type { Reading } from '../run/usage.ts';
 import { labelsOf, type PlacedVariant, type Variant } from '../run/variants.ts';
 import { sleepUntil } from '../run/waiting.ts';
-import type { ScenarioFile } from '../scenario/file.ts';
-import type { PREDICTORS, ScenarioOf } from '../scenario/schema.ts';
+import type { Refusal } from '../scenario/file.ts';
+import type { ScenarioOf } from '../scenario/schema.ts';
 import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
 
-export type PredictorName = (typeof PREDICTORS)[number];
+type Elasticity = ScenarioOf<'elasticity'>;
+type PredictorName = Elasticity['predictors'][number];
+/** `wanted` is the count for the forecast, and `needed` the count for the demand that came. */
+type PlannedRound = Record<'demand' | 'forecast' | 'wanted' | 'needed', number>;
+type Batches = Promise<Measurement[]>;
+type Placement = [core: PlacedVariant, edge: PlacedVariant];
 
-export interface PlannedRound {
-  demand: number;
-  forecast: number;
-  wanted: number;
-  /** What would have been wanted with the demand known. */
-  needed: number;
-}
-
-type Cycle = Pick<ScenarioOf<'elasticity'>, 'pattern' | 'season' | 'rounds' | 'capacity' | 'period'>;
+const MAX_POINTS = 200;
+const NO_EDGE_SERVED =
+  'No edge became ready while it was wanted, so the run has no time to its first edge. Lengthen the period.';
 
 function predictorOf(name: PredictorName, season: number): Predictor<unknown> {
   if (name === 'ema') return createEma(DEFAULT_EMA_N);
@@ -33,8 +33,8 @@ function predictorOf(name: PredictorName, season: number): Predictor<unknown> {
 }
 
 /** The first season only trains. Each later round is sized from the rounds before it, as the paper's optimizer does. */
-export async function roundsOf(cycle: Cycle, name: PredictorName): Promise<PlannedRound[]> {
-  const { pattern, season = pattern.length, rounds: count = pattern.length, capacity, period } = cycle;
+export async function roundsOf(scenario: Elasticity, name: PredictorName): Promise<PlannedRound[]> {
+  const { pattern, season = pattern.length, rounds: count = pattern.length, capacity, period } = scenario;
   const demands = Array.from({ length: season + count }, (_, index) => pattern[index % pattern.length] ?? 0);
   const predictor = predictorOf(name, season);
   const sized = (demand: number): number => Math.min(Math.max(instancesFor(demand, capacity), 1), MOST_REPLICAS);
@@ -47,60 +47,35 @@ export async function roundsOf(cycle: Cycle, name: PredictorName): Promise<Plann
   return rounds;
 }
 
-/** A busy agent reads its instances less often, so a step without a reading is 0 only if none was there to read. */
-function unreadCpu(spans: readonly Span[], host: string, time: number): 0 | undefined {
-  const wasServing = spans.some(
-    (span) => span.host === host && span.stage === 'ready' && span.from <= time && time < (span.to ?? Infinity),
-  );
-  return wasServing ? undefined : 0;
-}
-
 /**
- * Each host's CPU in steps of `step` seconds from `began`, so that repetitions can be laid over each other. `spans` are
- * on the readings' clock.
+ * Returns each host's CPU in steps of `step` seconds from `began`, so that repetitions can be laid over each other.
+ * A busy agent reads its instances less often, so a step with no reading is 0 only if `spans` show none ready then.
  */
-export function cpuOverTime(
-  readings: readonly Reading[],
-  began: number,
-  step: number,
-  spans: readonly Span[],
-): Measurement[] {
+export function cpuOverTime(readings: Reading[], began: number, step: number, spans: Span[]): Measurement[] {
   const secondOf = ({ time }: Reading): number => Number((Math.ceil((time - began) / 1000 / step) * step).toFixed(3));
+  const ready = spans.filter(({ stage }) => stage === 'ready');
   return [...Map.groupBy(readings, ({ host }) => host)].flatMap(([host, ofHost]) =>
-    [...Map.groupBy(ofHost, secondOf)].map(([second, within]) => ({
-      labels: { host, second },
-      values: {
-        hostCpu: meanOf(within, 'hostCpu'),
-        serviceCpu: meanOf(within, 'serviceCpu') ?? unreadCpu(spans, host, meanOf(within, 'time') ?? 0),
-      },
-    })),
+    [...Map.groupBy(ofHost, secondOf)].map(([second, within]) => {
+      const time = meanOf(within, 'time') ?? 0;
+      const wasServing = ready.some((span) => span.host === host && span.from <= time && time < (span.to ?? Infinity));
+      const serviceCpu = meanOf(within, 'serviceCpu') ?? (wasServing ? undefined : 0);
+      return { labels: { host, second }, values: { hostCpu: meanOf(within, 'hostCpu'), serviceCpu } };
+    }),
   );
 }
-
-type Elasticity = ScenarioOf<'elasticity'>;
-const MAX_POINTS = 200;
-const NO_EDGE_SERVED =
-  'No edge became ready while it was wanted, so the run has no time to its first edge. Lengthen the period.';
 
 /** Each round sets the count at its start, and its clients come at its middle, whether or not the last have finished. */
-async function playRounds(
-  context: RunContext,
-  rounds: PlannedRound[],
-  period: number,
-  host: string,
-): Promise<Measurement[]> {
+async function playRounds(context: RunContext, rounds: PlannedRound[], period: number, core: CorePin): Batches {
   const { service, signal } = context;
   const began = Date.now();
   const batches: Promise<Measurement>[] = [];
   try {
     for (const [index, { demand, forecast, wanted }] of rounds.entries()) {
       await sleepUntil(began + index * period * 1000, signal);
-      await service.pin(wanted, { host, count: 1 });
+      await service.pin(wanted, core);
       await sleepUntil(began + (index + 0.5) * period * 1000, signal);
-      const [labels, values] = [
-        { batch: index + 1 },
-        { demand, forecast, wanted, ready: (await service.ready()).length },
-      ];
+      const labels = { batch: index + 1 };
+      const values = { demand, forecast, wanted, ready: (await service.ready()).length };
       context.record({ kind: 'batch', time: Date.now(), labels, values });
       const playing = context.play({ arrivals: batchArrivals(demand, 0) }, labels);
       const batch = playing.then((requests) => ({ labels, values: { ...values, ...deliveryOf(requests) } }));
@@ -114,16 +89,11 @@ async function playRounds(
   return Promise.all(batches);
 }
 
-async function measure(
-  context: RunContext,
-  scenario: Elasticity,
-  rounds: PlannedRound[],
-  host: string,
-): Promise<Measurement[]> {
+async function measure(context: RunContext, scenario: Elasticity, rounds: PlannedRound[], core: CorePin): Batches {
   const { service, usage, signal } = context;
-  const since = await service.pin(1, { host, count: 1 });
+  const since = await service.pin(1, core);
   const began = Date.now();
-  const batches = await playRounds(context, rounds, scenario.period, host);
+  const batches = await playRounds(context, rounds, scenario.period, core);
   const step = Math.max(scenario.sampleEvery * 2, Math.ceil((rounds.length * scenario.period) / MAX_POINTS));
   const readings = await usage.since(began, signal);
 
@@ -133,7 +103,7 @@ async function measure(
   const cpu = cpuOverTime(readings, began, step, ownSpans);
   const failure = spans.find(({ stage }) => stage === 'failed');
   if (failure) context.warn(`An instance failed on ${failure.host}: ${failure.reason}`);
-  const onEdges = isCut ? [] : spans.filter((span) => span.host !== host);
+  const onEdges = isCut ? [] : spans.filter((span) => span.host !== core.host);
   const [ordered, ready] = [onEdges[0], onEdges.find(({ stage }) => stage === 'ready')];
   if (ordered && !ready && !failure) context.warn(NO_EDGE_SERVED);
   const spare = batches.map(({ values }, index) => Number(values.ready) - Number(rounds[index]?.needed));
@@ -145,8 +115,8 @@ async function measure(
   return [{ labels: {}, values }, ...batches, ...cpu];
 }
 
-function caseOf(scenario: Elasticity, core: PlacedVariant, edge: PlacedVariant, predictor: PredictorName): Case {
-  const [host = ''] = core.hosts;
+function caseOf(scenario: Elasticity, [core, edge]: Placement, predictor: PredictorName): Case {
+  const pin = { host: core.hosts[0] ?? '', count: 1 };
   let rounds: PlannedRound[] | undefined;
   return {
     condition: { ...labelsOf(core.variant), ...labelsOf(edge.variant), predictor },
@@ -156,18 +126,14 @@ function caseOf(scenario: Elasticity, core: PlacedVariant, edge: PlacedVariant, 
       rounds ??= await roundsOf(scenario, predictor);
       context.warn(...(await context.images.evict(edge)));
       await context.service.define([core, edge]);
-      await context.service.start(1, context.signal, { host, count: 1 });
+      await context.service.start(1, context.signal, pin);
       await firstRequests(context, 1);
     },
-    measure: (context) => measure(context, scenario, rounds ?? [], host),
+    measure: (context) => measure(context, scenario, rounds ?? [], pin),
   };
 }
 
-function placementsOf(
-  scenario: Elasticity,
-  variants: Variant[],
-  refusal: ScenarioFile['refusal'],
-): [PlacedVariant, PlacedVariant][] {
+function placementsOf(scenario: Elasticity, variants: Variant[], refusal: Refusal): Placement[] {
   const names = Object.keys(scenario.builds);
   const coreBuild = scenario.core.build ?? names.find((name) => name === 'flask') ?? names[0];
   const edges = variants.filter(({ name }) => (scenario.edges ?? names).includes(name));
@@ -186,21 +152,19 @@ function placementsOf(
       const remedy = 'Give both the same, since they answer under one name.';
       throw refusal(['builds', edge.name], `differs from ${core.name} in its path or health`, remedy);
     }
-    return [
-      { variant: core, hosts: [host] },
-      { variant: edge, hosts },
-    ];
+    const onCore = { variant: core, hosts: [host] };
+    return [onCore, { variant: edge, hosts }];
   });
 }
 
-export function elasticity(scenario: Elasticity, variants: Variant[], refusal: ScenarioFile['refusal']): Design {
+export function elasticity(scenario: Elasticity, variants: Variant[], refusal: Refusal): Design {
   const placements = placementsOf(scenario, variants, refusal);
   const byBatch = { kind: 'lines' as const, x: 'batch', series: ['predictor', 'build'] };
   const byHost = { kind: 'lines' as const, x: 'second', series: ['host'] };
   const byBuild = { kind: 'bars' as const, x: 'build', series: ['predictor'] };
   const core = placements[0]?.[0];
   return {
-    cases: placements.flatMap(([core, edge]) => scenario.predictors.map((name) => caseOf(scenario, core, edge, name))),
+    cases: placements.flatMap((placement) => scenario.predictors.map((name) => caseOf(scenario, placement, name))),
     seconds: (scenario.rounds ?? scenario.pattern.length) * scenario.period,
     notes: [`The core is ${core?.variant.name} on ${core?.hosts[0]}. A figure's build is that of the edges.`],
     figures: [

@@ -1,5 +1,5 @@
 import { plural } from '../../../lib/model/units.ts';
-import type { ClientRecord } from '../generator/results.ts';
+import type { ClientRecord } from '../generator/bottleneck.ts';
 import { rateArrivals } from '../load.ts';
 import type { Measurement, Values } from '../results/result.ts';
 import type { Reading } from '../run/usage.ts';
@@ -26,6 +26,7 @@ interface Second {
 
 async function playThroughSwap({ service, play, signal }: RunContext, scenario: Hybrid): Promise<Second[]> {
   const { rate, message, steady } = scenario;
+  const load = { arrivals: rateArrivals(rate, 1), range: message ?? undefined };
   const seconds: Second[] = [];
   const began = Date.now();
   let now: Pick<Second, 'phase' | 'shifted'> = { phase: 'before', shifted: 0 };
@@ -34,10 +35,7 @@ async function playThroughSwap({ service, play, signal }: RunContext, scenario: 
       const time = began + (second + steady) * 1000;
       await sleepUntil(time, signal);
       if (second === 0) now = { phase: 'during', shifted: 0 };
-      const requests = play(
-        { arrivals: rateArrivals(rate, 1), range: message ?? undefined },
-        { phase: PHASES[now.phase] },
-      );
+      const requests = play(load, { phase: PHASES[now.phase] });
       requests.catch(() => undefined);
       seconds.push({ ...now, second, time, requests });
       if (second === 0) await service.swap();
@@ -100,16 +98,11 @@ function caseOf(scenario: Hybrid, from: Variant, to: Variant): Case {
   };
 }
 
-/** From the first build to each of the others, and back. One build alone is swapped for a copy of itself. */
-export function swapsOf(variants: Variant[]): [Variant, Variant][] {
-  return [...Map.groupBy(variants, ({ size }) => size).values()].flatMap(([first, ...others]) => {
-    if (!first) return [];
-    const both = (other: Variant): [Variant, Variant][] => [
-      [first, other],
-      [other, first],
-    ];
-    return others.length > 0 ? others.flatMap(both) : [[first, first]];
-  });
+/** Swaps from the first build to each of the others, and back. A single build is swapped for a copy of itself. */
+function casesOf(scenario: Hybrid, [first, ...others]: Variant[]): Case[] {
+  if (!first) return [];
+  if (others.length === 0) return [caseOf(scenario, first, first)];
+  return others.flatMap((other) => [caseOf(scenario, first, other), caseOf(scenario, other, first)]);
 }
 
 export function hybrid(scenario: Hybrid, variants: Variant[]): Design {
@@ -118,7 +111,7 @@ export function hybrid(scenario: Hybrid, variants: Variant[]): Design {
   const overTime = { kind: 'lines' as const, x: 'second', series: ['swap'] };
   const byPhase = { kind: 'bars' as const, x: 'phase', series: ['swap'] };
   return {
-    cases: swapsOf(variants).map(([from, to]) => caseOf(scenario, from, to)),
+    cases: [...Map.groupBy(variants, ({ size }) => size).values()].flatMap((ofSize) => casesOf(scenario, ofSize)),
     seconds,
     requests: seconds * rate,
     notes: [`The swap of ${plural(instances, 'instance')} begins at 0 s.`],

@@ -1,18 +1,13 @@
 import { max, mean, quantile } from 'simple-statistics';
-import type { ClientRecord } from '../generator/results.ts';
+import type { ClientRecord } from '../generator/bottleneck.ts';
+import type { GeneratorLoad } from '../generator/generator.ts';
+import { batchArrivals } from '../load.ts';
 import type { FigureSpec, Labels, Measurement, SampleRow, Values } from '../results/result.ts';
 import type { HostImages } from '../run/images.ts';
 import type { ExperimentService } from '../run/service.ts';
 import type { UsageMonitor } from '../run/usage.ts';
 import type { PlacedVariant } from '../run/variants.ts';
 import type { Destination } from '../visit.ts';
-
-export interface RunLoad {
-  /** In milliseconds from now. */
-  arrivals: number[];
-  /** Ask only for this many bytes. */
-  range?: number;
-}
 
 /** What one run has to work with. */
 export interface RunContext {
@@ -22,7 +17,7 @@ export interface RunContext {
   destination: Destination;
   signal: AbortSignal;
   /** Sends clients, and puts each on record under `labels`. */
-  play(load: RunLoad, labels?: Labels): Promise<ClientRecord[]>;
+  play(load: Pick<GeneratorLoad, 'arrivals' | 'range'>, labels?: Labels): Promise<ClientRecord[]>;
   record(row: SampleRow): void;
   warn(...warnings: string[]): void;
 }
@@ -49,21 +44,20 @@ export interface Design {
   notes?: string[];
 }
 
-type Source<Key extends string> = readonly Partial<Record<Key, number>>[];
+type Readings<Key extends string> = readonly Partial<Record<Key, number>>[];
+type Statistic = <Key extends string>(all: Readings<Key>, key: Key) => number | undefined;
 
-/** Each gives undefined if nothing has that key. */
-function over(
-  statistic: (values: number[]) => number,
-): <Key extends string>(all: Source<Key>, key: Key) => number | undefined {
+/** The statistic leaves out the readings that lack the key, and is undefined if all do. */
+function statisticOf(compute: (values: number[]) => number): Statistic {
   return (all, key) => {
     const values = all.flatMap((each) => each[key] ?? []);
-    return values.length > 0 ? statistic(values) : undefined;
+    return values.length > 0 ? compute(values) : undefined;
   };
 }
 
-export const meanOf = over(mean);
-export const peakOf = over(max);
-export const p95Of = over((values) => quantile(values, 0.95));
+export const meanOf = statisticOf(mean);
+export const peakOf = statisticOf(max);
+const p95Of = statisticOf((values) => quantile(values, 0.95));
 
 /** Times are those of the requests that succeeded, and `errors` is the share of the rest. */
 export function deliveryOf(requests: readonly ClientRecord[]): Values {
@@ -82,6 +76,5 @@ export function checkSomeServed(requests: readonly ClientRecord[]): void {
 
 /** Shows early that clients cannot reach it, and keeps the cost of a first request out of what is measured. */
 export async function firstRequests(context: RunContext, count: number, range?: number): Promise<void> {
-  const arrivals = new Array<number>(count).fill(0);
-  checkSomeServed(await context.play({ arrivals, range }, { batch: 0 }));
+  checkSomeServed(await context.play({ arrivals: batchArrivals(count, 0), range }, { batch: 0 }));
 }

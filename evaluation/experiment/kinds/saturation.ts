@@ -4,27 +4,26 @@ import { z } from 'zod';
 import { codeOf } from '../../../lib/model/errors.ts';
 import { quote } from '../../../lib/model/validate.ts';
 import { expand } from '../../../lib/support/expand.ts';
-import type { ClientRecord } from '../generator/results.ts';
+import { parseOrNothing } from '../../../lib/support/parse-json.ts';
+import type { ClientRecord } from '../generator/bottleneck.ts';
 import { rateArrivals } from '../load.ts';
 import type { Measurement, Values } from '../results/result.ts';
 import { labelsOf, onOneHost, type Variant } from '../run/variants.ts';
 import type { ScenarioOf } from '../scenario/schema.ts';
 import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunContext } from './kind.ts';
 
+type Saturation = ScenarioOf<'saturation'>;
+
 const KEPT_CHARACTERS = 16_384;
 
 const reportSchema = z.object({ delivered: z.number().nonnegative(), latency: z.number().nonnegative().optional() });
-export type LoadReport = z.output<typeof reportSchema>;
+type LoadReport = z.output<typeof reportSchema>;
 
 function reportIn(output: string): LoadReport {
   const last = output.trim().split('\n').at(-1) ?? '';
-  try {
-    return reportSchema.parse(JSON.parse(last));
-  } catch {
-    throw new Error(
-      `The load command must end with a line such as {"delivered": 95, "latency": 2}, not ${quote(last)}.`,
-    );
-  }
+  const { data } = reportSchema.safeParse(parseOrNothing(last));
+  if (data) return data;
+  throw new Error(`The load command must end with a line such as {"delivered": 95, "latency": 2}, not ${quote(last)}.`);
 }
 
 /** Runs one step of a load command, with no shell. It and all that it starts end with `signal`, or at the limit. */
@@ -35,22 +34,19 @@ export async function runLoadCommand(
   signal: AbortSignal,
 ): Promise<LoadReport> {
   const [program = '', ...words] = command.map((word) => expand(word, variables));
-  const child = spawn(program, words, {
-    env: { ...process.env, ...variables },
-    stdio: ['ignore', 'pipe', 'pipe'],
-    detached: true,
-  });
-  const said = { stdout: '', stderr: '' };
+  const env = { ...process.env, ...variables };
+  const child = spawn(program, words, { env, stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+  const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text: string) => {
-      said[name] = (said[name] + text).slice(-KEPT_CHARACTERS);
+      output[name] = (output[name] + text).slice(-KEPT_CHARACTERS);
     });
   }
   const limit = AbortSignal.timeout(limitSeconds * 1000);
   try {
     const [code, killer] = await once(child, 'close', { signal: AbortSignal.any([signal, limit]) });
-    if (code === 0) return reportIn(said.stdout);
-    throw new Error(`The load command ended with ${killer ?? `code ${code}`}: ${said.stderr.trim().slice(-500)}`);
+    if (code === 0) return reportIn(output.stdout);
+    throw new Error(`The load command ended with ${killer ?? `code ${code}`}: ${output.stderr.trim().slice(-500)}`);
   } catch (error) {
     if (limit.aborted) throw new Error(`The load command was still running after ${limitSeconds} s.`);
     throw codeOf(error) === 'ENOENT' ? new Error(`There is no program ${quote(program)} to send the load.`) : error;
@@ -62,8 +58,6 @@ export async function runLoadCommand(
     }
   }
 }
-
-type Saturation = ScenarioOf<'saturation'>;
 
 /** Per second, over the step or, if a queue outlasts it, until the last answer. */
 export function deliveredRate(requests: readonly ClientRecord[], step: number): number {
@@ -79,11 +73,8 @@ async function ownLoad({ play }: RunContext, { step, message }: Saturation, rate
   return { ...deliveryOf(requests), delivered: deliveredRate(requests, step) };
 }
 
-async function outsideLoad(
-  context: RunContext,
-  { command = [], step, timeout }: Saturation,
-  rate: number,
-): Promise<Values> {
+async function outsideLoad(context: RunContext, scenario: Saturation, rate: number): Promise<Values> {
+  const { command = [], step, timeout } = scenario;
   const { name, port, nameServer } = context.destination;
   const addresses = (await context.service.ready()).map(({ hostAddress, address }) => hostAddress ?? address);
   const variables = {

@@ -25,7 +25,7 @@ export interface FigureData {
   width: number;
 }
 
-export interface Drawing {
+interface Drawing {
   marks: Content;
   /** Draws a series as the legend shows it. */
   sample(style: number): Content;

@@ -2,7 +2,6 @@ import {
   combinations,
   compareLabel,
   type FigureSpec,
-  isEmulated,
   keyOf,
   type Label,
   type Labels,
@@ -21,19 +20,13 @@ export interface PanelSeries<P extends Point = Point> {
   allFailed: boolean;
 }
 
-/** One drawing of a figure. */
-export interface Panel<P extends Point = Point> {
-  /** Those that the figure does not name, less those that are the same throughout. */
-  labels: Labels;
-  series: PanelSeries<P>[];
-}
-
 /** Panels that may be compared, and so share their axes. */
 export interface PanelGroup<P extends Point = Point> {
   spec: FigureSpec;
   emulated: boolean;
   xs: Label[];
-  panels: Panel<P>[];
+  /** Each is one drawing. Its labels are those that the figure does not name, and that vary. */
+  panels: { labels: Labels; series: PanelSeries<P>[] }[];
 }
 
 export function hasFailed({ failed, metrics }: Point): boolean {
@@ -56,17 +49,15 @@ export function panelGroups<P extends Point>(spec: FigureSpec, points: P[], quan
   const isShown = (point: P): boolean =>
     hasFailed(point) || (spec.x in point.labels && spec.metrics.some((metric) => point.metrics[metric]));
   return [false, true].flatMap((emulated) => {
-    const shown = points.filter((point) => isShown(point) && isEmulated(point.labels) === emulated);
+    const shown = points.filter((point) => isShown(point) && (point.labels.timing === 'emulated') === emulated);
     const all = shown.map((point) => point.labels);
     const variesAcrossPanels = (name: string): boolean =>
       name === 'timing'
         ? valuesOf(all, name).length > 1
         : !(name in constant) || shown.some((point) => !hasFailed(point) && !(name in point.labels));
     const free = namesIn(all, quantities).filter((name) => name !== spec.x && !spec.series.includes(name));
-    const panels = split(shown, free.filter(variesAcrossPanels)).map(([labels, members]) => ({
-      labels,
-      series: seriesOf(spec, members),
-    }));
+    const members = split(shown, free.filter(variesAcrossPanels));
+    const panels = members.map(([labels, points]) => ({ labels, series: seriesOf(spec, points) }));
     return panels.length > 0 ? [{ spec, emulated, xs: valuesOf(all, spec.x), panels }] : [];
   });
 }
@@ -92,9 +83,7 @@ function seriesOf<P extends Point>({ x, series }: FigureSpec, points: P[]): Pane
   const all = points.map((point) => point.labels);
   return combinations(all, series).map((labels) => {
     const own = members.get(keyOf(labels)) ?? [];
-    const placed = own.flatMap((point): [Label, P][] =>
-      point.labels[x] === undefined ? [] : [[point.labels[x], point]],
-    );
+    const placed = own.filter((point) => x in point.labels).map((point) => [point.labels[x] as Label, point] as const);
     return { labels, points: new Map(placed.sort(([a], [b]) => compareLabel(a, b))), allFailed: placed.length === 0 };
   });
 }

@@ -1,9 +1,9 @@
 import { plural } from '../../../lib/model/units.ts';
 import { formatDuration, formatNumber } from '../../charts/format.ts';
-import { type Label, type Labels, namesIn, type Quantities, type Quantity } from './result.ts';
+import { type Label, type Labels, namesIn, type Quantities } from './result.ts';
 import type { Failure, Stats, Summary } from './summary.ts';
 
-export const QUANTITIES: Record<string, Quantity> = {
+export const QUANTITIES: Quantities = {
   build: { title: 'Build' },
   swap: { title: 'Swap' },
   phase: { title: 'Phase' },
@@ -109,15 +109,13 @@ export function failureText({ number, repetition, condition, error }: Failure, q
   return `Run ${number} (${which.filter(Boolean).join('; ')}): ${error}`;
 }
 
-function labelText([name, value]: [string, string | number]): string {
-  if (typeof value === 'string') return value;
-  if (name === 'batch') return `batch ${value}`;
-  return `${value} ${QUANTITIES[name]?.unit ?? (value === 1 ? name.replace(/s$/, '') : name)}`;
-}
-
-/** Such as "nginx, 5 MB, pulled" or "flask, 1 MB, 30 clients". */
+/** Returns a run's condition for a progress line, such as "nginx, 5 MB, pulled" or "flask, 1 MB, 30 clients". */
 export function conditionText(condition: Labels): string {
-  return Object.entries(condition).map(labelText).join(', ');
+  const parts = Object.entries(condition).map(([name, value]) => {
+    if (name === 'batch') return `batch ${value}`;
+    return valueText(value, QUANTITIES[name]?.unit ?? (value === 1 ? name.replace(/s$/, '') : name));
+  });
+  return parts.join(', ');
 }
 
 export function timeLeftText(seconds: number): string {

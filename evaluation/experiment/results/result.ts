@@ -42,11 +42,8 @@ export interface RunRecord {
   error?: string;
 }
 
-/** How a metric or a label is shown. */
-export interface Quantity {
-  title: string;
-  unit?: string;
-}
+/** How each metric and label is shown, by its name. */
+export type Quantities = Record<string, { title: string; unit?: string }>;
 
 /** It is drawn once for each combination of the labels that it does not name. */
 export interface FigureSpec {
@@ -61,8 +58,8 @@ export interface FigureSpec {
   series: string[];
 }
 
-/** All that it takes to run it again, and to judge the figures. */
-export interface Provenance {
+/** An experiment's runs, with all that it takes to repeat them and to judge their figures. */
+export interface Result {
   name: string;
   /** With every default filled in. */
   scenario: object;
@@ -73,30 +70,23 @@ export interface Provenance {
   images: { build: string; size: number; reference: string; bytes?: number }[];
   /** Where it departs from its scenario, and why. */
   notes: string[];
-}
 
-export interface Result extends Provenance {
   began: number;
   ended: number;
   /** How many runs there would have been without an interruption. */
   planned: number;
   interrupted: boolean;
   /** Of every metric and label, by name, in the order of their columns. */
-  quantities: Record<string, Quantity>;
+  quantities: Quantities;
   figures: FigureSpec[];
   runs: RunRecord[];
 }
 
 export type Label = Labels[string];
-export type Quantities = Record<string, Quantity>;
 
 export const EMULATION_NOTE = 'timed under emulation; not comparable with other figures';
 
 const NATURAL = new Intl.Collator('en', { numeric: true });
-
-export function isEmulated(labels: Labels): boolean {
-  return labels.timing === 'emulated';
-}
 
 /** The same for the same labels, in whatever order they were set. */
 export function keyOf(labels: Labels): string {

@@ -5,21 +5,12 @@ import {
   type Labels,
   type Measurement,
   namesIn,
-  type Provenance,
-  type Quantities,
   RESULT_FORMAT,
   type Result,
   type RunRecord,
 } from './result.ts';
 
-export interface Stats {
-  n: number;
-  mean: number;
-  median: number;
-  q1: number;
-  q3: number;
-  min: number;
-  max: number;
+export interface Stats extends Record<'n' | 'mean' | 'median' | 'q1' | 'q3' | 'min' | 'max', number> {
   /** Of a sample, so null for a single value. */
   sd: number | null;
   /** Of the mean, by Student's t. */
@@ -41,14 +32,11 @@ export function statsOf(values: readonly number[]): Stats {
 
 const criticalValues = new Map<number, number>();
 
-/** The two-sided critical value. simple-statistics has the t statistic, but not its distribution. */
+/** Returns the two-sided critical value. simple-statistics has the t statistic, but not its distribution. */
 export function studentT95(degrees: number): number {
-  let value = criticalValues.get(degrees);
-  if (value === undefined) {
-    const angle = bisect((guess: number) => shareWithin(guess, degrees) - 0.95, 0, Math.PI / 2, 100, 1e-13);
-    value = Math.sqrt(degrees) * Math.tan(angle);
-    criticalValues.set(degrees, value);
-  }
+  const angle = (): number => bisect((guess: number) => shareWithin(guess, degrees) - 0.95, 0, Math.PI / 2, 100, 1e-13);
+  const value = criticalValues.get(degrees) ?? Math.sqrt(degrees) * Math.tan(angle());
+  criticalValues.set(degrees, value);
   return value;
 }
 
@@ -120,37 +108,29 @@ function byLabels(measures: Measurement[]): Pick<SampledPoint, 'labels' | 'sampl
   });
 }
 
-export interface Failure extends Pick<RunRecord, 'number' | 'repetition' | 'condition'> {
-  error: string;
-}
+export type Failure = Required<Pick<RunRecord, 'number' | 'repetition' | 'condition' | 'error'>>;
 
 /** The content of summary.json. */
-export interface Summary extends Provenance {
+export interface Summary extends Omit<Result, 'planned' | 'runs' | 'figures'> {
   format: number;
-  began: number;
-  ended: number;
-  interrupted: boolean;
   /** With the warm-ups. A run is either done or failed. */
   runs: { planned: number; done: number; failed: number };
   failures: Failure[];
   warnings: string[];
-  quantities: Quantities;
   points: Point[];
 }
 
 export function summarize(result: Result, points: Point[] = pointsOf(result)): Summary {
-  const { name, scenario, quick, seed, versions, hosts, images, notes } = result;
-  const { began, ended, interrupted, planned, runs, quantities } = result;
+  const { planned, runs, figures: _, ...provenance } = result;
   const failures = runs.flatMap(({ number, repetition, condition, error }) =>
     error === undefined ? [] : [{ number, repetition, condition, error }],
   );
   return {
     format: RESULT_FORMAT,
-    ...{ name, scenario, quick, seed, versions, hosts, images, notes, began, ended, interrupted },
+    ...provenance,
     runs: { planned, done: runs.length - failures.length, failed: failures.length },
     failures,
     warnings: [...new Set(runs.flatMap((run) => run.warnings))],
-    quantities,
     points: points.map(({ labels, failed, metrics }) => ({ labels, failed, metrics })),
   };
 }

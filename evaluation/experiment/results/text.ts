@@ -36,7 +36,9 @@ export function summaryText(summary: Summary, figures: FigureSpec[]): string {
     shows(/\d\*/) && '* Some runs failed.',
     !whole && 'The rest is in report.html.',
   ].filter(Boolean);
-  return [...lines, ...(key.length > 0 ? ['', key.join(' ')] : [])].map(oneLine).join('\n');
+  if (key.length > 0) lines.push('', key.join(' '));
+  // Errors quote what instances print, which must not be able to steer the terminal.
+  return lines.map((line) => line.replace(/\p{Cc}/gu, ' ')).join('\n');
 }
 
 function isTimeSeries({ spec, xs }: PanelGroup, quantities: Quantities): boolean {
@@ -79,9 +81,4 @@ function aligned(rows: string[][]): string[] {
   return rows.map((row) =>
     row.map((cell, column) => (column === 0 ? cell.padEnd(widthOf(0)) : cell.padStart(widthOf(column)))).join('  '),
   );
-}
-
-/** Errors quote what instances print, which must not be able to steer the terminal. */
-function oneLine(text: string): string {
-  return text.replace(/\p{Cc}/gu, ' ');
 }

@@ -1,9 +1,10 @@
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { replaceFile } from '../../../lib/support/replace-file.ts';
 import { reportHtml } from '../report.ts';
 import { withUnit } from './quantities.ts';
-import { namesIn, type Result, type RunRecord, type SampleRow } from './result.ts';
+import { namesIn, type Result, type SampleRow } from './result.ts';
 import { pointsOf, type Summary, summarize } from './summary.ts';
 
 type Field = string | number | undefined;
@@ -13,11 +14,16 @@ const CHUNK_LENGTH = 2 ** 16;
 
 /** RFC 4180, in pieces that are large enough to write quickly. */
 export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
-  const labels = namesIn(labelsIn(runs), quantities);
-  const metrics = namesIn(valuesIn(runs), quantities);
+  const rows = runs.flatMap((run) => run.rows);
+  const labels = namesIn([...runs.map((run) => run.condition), ...rows.map((row) => row.labels)], quantities);
+  const metrics = namesIn(
+    rows.map((row) => row.values),
+    quantities,
+  );
   let chunk = lineOf(headings([...labels, ...metrics.map((name) => withUnit(name, quantities[name]?.unit))]));
   for (const run of runs) {
-    for (const row of rowsOf(run)) {
+    const failure: SampleRow = { kind: 'failure', time: run.ended, labels: {}, values: {}, error: run.error };
+    for (const row of run.error === undefined ? run.rows : [...run.rows, failure]) {
       chunk += lineOf([
         run.number,
         run.repetition,
@@ -33,22 +39,6 @@ export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
     }
   }
   yield chunk;
-}
-
-function* rowsOf({ rows, ended, error }: RunRecord): Generator<SampleRow> {
-  yield* rows;
-  if (error !== undefined) yield { kind: 'failure', time: ended, labels: {}, values: {}, error };
-}
-
-function* labelsIn(runs: RunRecord[]): Generator<object> {
-  for (const { condition, rows } of runs) {
-    yield condition;
-    for (const row of rows) yield row.labels;
-  }
-}
-
-function* valuesIn(runs: RunRecord[]): Generator<object> {
-  for (const { rows } of runs) for (const row of rows) yield row.values;
 }
 
 /** Readers go by name, so one that is taken gets an underscore. */
@@ -94,15 +84,9 @@ function summaryJson({ points, ...rest }: Summary): string {
 /** Whole or not at all. */
 async function writeAtomically(dir: string, name: string, content: string | Iterable<string>): Promise<string> {
   const path = join(dir, name);
-  const draft = join(dir, `.${name}.${crypto.randomUUID()}`);
   try {
     await mkdir(dir, { recursive: true });
-    try {
-      await writeFile(draft, content, { flag: 'wx', flush: true });
-      await rename(draft, path);
-    } finally {
-      await rm(draft, { force: true });
-    }
+    await replaceFile(path, content);
     return path;
   } catch (error) {
     if (!codeOf(error)) throw error;

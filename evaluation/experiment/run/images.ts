@@ -1,7 +1,7 @@
 import type { Client } from '../../../lib/client/client.ts';
 import { MOST_EVICTIONS } from '../../../lib/model/host-controls.ts';
 import { runtimeOf } from '../../../lib/model/runtimes.ts';
-import type { Provenance } from '../results/result.ts';
+import type { Result } from '../results/result.ts';
 import type { ScenarioFile } from '../scenario/file.ts';
 import type { ExperimentService } from './service.ts';
 import type { PlacedVariant, Variant } from './variants.ts';
@@ -21,8 +21,8 @@ export class HostImages {
   }
 
   /** Has the fleet check every variant, and pins each to its digest, so that a tag that moves changes nothing. */
-  async resolve({ refusal }: ScenarioFile): Promise<Provenance['images']> {
-    const images: Provenance['images'] = [];
+  async resolve({ refusal }: ScenarioFile): Promise<Result['images']> {
+    const images: Result['images'] = [];
     for (const variant of this.#variants) {
       const { name, size, build } = variant;
       const applied = await this.#service.define([{ variant, hosts: variant.hosts }]).catch((error: Error) => {

@@ -1,8 +1,10 @@
 import { isIP } from 'node:net';
 import { getHeapStatistics } from 'node:v8';
+import { mean, shuffle } from 'simple-statistics';
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { runtimeOf } from '../../../lib/model/runtimes.ts';
+import { isUnspecified } from '../../../lib/support/addresses.ts';
 import { density } from '../kinds/density.ts';
 import { deployment } from '../kinds/deployment.ts';
 import { elasticity } from '../kinds/elasticity.ts';
@@ -11,35 +13,21 @@ import type { Case, Design } from '../kinds/kind.ts';
 import { operation } from '../kinds/operation.ts';
 import { saturation } from '../kinds/saturation.ts';
 import type { FigureSpec } from '../results/result.ts';
-import type { ScenarioFile } from '../scenario/file.ts';
+import type { Refusal, ScenarioFile } from '../scenario/file.ts';
+import type { Scenario } from '../scenario/schema.ts';
 import type { Destination } from '../visit.ts';
 import type { LinkedCase } from './run-case.ts';
 import { SERVICE_PREFIX } from './service.ts';
 import { type KnownHost, usableHosts, type Variant, variantsOf } from './variants.ts';
 
-export function designOf({ scenario, refusal }: ScenarioFile, variants: Variant[]): Design {
-  switch (scenario.kind) {
-    case 'deployment': {
-      const design = deployment(scenario, variants);
-      if (design.cases.length > 0) return design;
-      throw refusal(['images'], 'is only pulled, and processes have no image', 'Add local, or a build with an image.');
-    }
-    case 'operation':
-      return operation(scenario, variants);
-    case 'elasticity':
-      return elasticity(scenario, variants, refusal);
-    case 'density':
-      return density(scenario, variants);
-    case 'saturation':
-      return saturation(scenario, variants);
-    case 'hybrid':
-      return hybrid(scenario, variants);
-  }
-}
-
 const MAX_RUNS = 20_000;
 /** Each is kept until the end, and takes about 370 bytes. The rest is room to work in. */
 const HEAP_BYTES_PER_REQUEST = 600;
+
+const DESIGNS = { deployment, operation, elasticity, density, saturation, hybrid };
+
+/** Repetitions count from 1, and 0 is a warm-up. */
+type Schedule<Item> = { case: Item; repetition: number }[];
 
 export interface Plan {
   cases: LinkedCase[];
@@ -51,13 +39,11 @@ export interface Plan {
 }
 
 /** Once for each speed of the repository's link, where that matters to it. */
-function withLinks(each: Case, { repository = [], clients }: ScenarioFile['scenario']['links']): LinkedCase[] {
+function withLinks(each: Case, { repository = [], clients }: Scenario['links']): LinkedCase[] {
   if (!each.pulls || repository.length === 0) return [{ ...each, links: { clients } }];
-  return repository.map((link) => ({
-    ...each,
-    condition: { ...each.condition, link },
-    links: { repository: link, clients },
-  }));
+  return repository.map((link) => {
+    return { ...each, condition: { ...each.condition, link }, links: { repository: link, clients } };
+  });
 }
 
 /** Holds the scenario against the fleet as it is, and refuses it before anything has started. */
@@ -65,7 +51,8 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
   const { scenario, refusal } = file;
   const all = usableHosts(file, status);
   const variants = variantsOf(file, all);
-  const { cases, notes = [], requests = 0, ...design } = designOf(file, variants);
+  const designOf = DESIGNS[scenario.kind] as (scenario: Scenario, variants: Variant[], refusal: Refusal) => Design;
+  const { cases, notes = [], requests = 0, ...design } = designOf(scenario, variants, refusal);
   const hosts = all.filter(({ name }) => cases.some(({ placed }) => placed.some((it) => it.hosts.includes(name))));
 
   const closed = hosts.filter(({ info }) => !info.shaping).map(({ name }) => name);
@@ -105,7 +92,32 @@ export function destinationOf(
   orchestrator: string,
 ): Omit<Destination, 'path'> {
   if (!server) throw new EdgetideError('unavailable', 'No name server listens.', 'Deploy a flow with a DNS balancer.');
-  const address = ['0.0.0.0', '::'].includes(server.address) && isIP(orchestrator) ? orchestrator : server.address;
+  const address = isUnspecified(server.address) && isIP(orchestrator) ? orchestrator : server.address;
   const nameServer = scenario.nameServer ?? { address, port: server.port };
   return { nameServer, name: `${serviceName}.${server.zone}`, port: scenario.port };
+}
+
+/** Runs every case once in each repetition, in a new order each time, so that drift in the fleet favours none. */
+export function interleave<Item>(cases: Item[], { warmUp, repetitions }: Scenario, seed: number): Schedule<Item> {
+  const random = randomFrom(seed);
+  return Array.from({ length: warmUp + repetitions }, (_, round) =>
+    shuffle([...cases], random).map((each) => ({ case: each, repetition: Math.max(round - warmUp + 1, 0) })),
+  ).flat();
+}
+
+/** The same numbers for one seed on any machine: a Weyl sequence, scrambled as in MurmurHash3's last step. */
+function randomFrom(seed: number): () => number {
+  let state = seed;
+  return () => {
+    state = (state + 0x9e37_79b9) | 0;
+    let mixed = Math.imul(state ^ (state >>> 16), 0x85eb_ca6b);
+    mixed = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2_ae35);
+    return ((mixed ^ (mixed >>> 16)) >>> 0) / 2 ** 32;
+  };
+}
+
+/** A case is expected to take as long as it last did, or else as long as the others do on average. */
+export function timeLeft<Item>(schedule: Schedule<Item>, took: Map<Item, number>, guess: number): number {
+  const usual = took.size > 0 ? mean([...took.values()]) : guess;
+  return schedule.reduce((sum, run) => sum + (took.get(run.case) ?? usual), 0);
 }

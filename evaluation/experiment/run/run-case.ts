@@ -10,26 +10,15 @@ import type { Destination } from '../visit.ts';
 import type { HostImages } from './images.ts';
 import type { ExperimentService } from './service.ts';
 import { UsageMonitor } from './usage.ts';
-import type { PlacedVariant } from './variants.ts';
 import { repeatEvery, sleepUntil } from './waiting.ts';
 
 /** If this process dies, each agent undoes its shaping after so long. */
 const LEASE_SECONDS = 60;
 
-export interface Links {
-  /** In Mbit/s. */
-  repository?: number;
-  clients?: number;
-}
-
 /** Shapes the links of every host in `placed` while `work` runs. */
-export async function whileShaped<Result>(
-  client: Client,
-  placed: PlacedVariant[],
-  { repository, clients }: Links,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  const requests = placed.flatMap(({ variant: { build }, hosts }) => {
+async function whileShaped<Result>(client: Client, linked: LinkedCase, work: () => Promise<Result>): Promise<Result> {
+  const { repository, clients } = linked.links;
+  const requests = linked.placed.flatMap(({ variant: { build }, hosts }) => {
     const registries = build.image ? [parseReference(build.image).registry] : [];
     const links = {
       ...(repository && registries.length > 0 && { repository: { mbits: repository, registries } }),
@@ -62,13 +51,8 @@ export interface Setup {
   destination: Omit<Destination, 'path'>;
 }
 
-export interface ScheduledRun<Case> {
-  case: Case;
-  /** From 1; 0 is a warm-up. */
-  repetition: number;
-}
-
-export type LinkedCase = Case & { links: Links };
+/** The links' speeds are in Mbit/s. */
+export type LinkedCase = Case & { links: { repository?: number; clients?: number } };
 
 function contextFor(setup: Setup, { placed }: Case, run: RunRecord, signal: AbortSignal): RunContext {
   const { client, scenario, service, images, generator } = setup;
@@ -81,10 +65,8 @@ function contextFor(setup: Setup, { placed }: Case, run: RunRecord, signal: Abor
     record: (row) => void run.rows.push(row),
     warn: (...warnings) => void run.warnings.push(...warnings),
     async play(load, labels = {}) {
-      const { requests, warning } = await generator.play(
-        { ...load, destination, timeoutMs: scenario.timeout * 1000 },
-        signal,
-      );
+      const timeoutMs = scenario.timeout * 1000;
+      const { requests, warning } = await generator.play({ ...load, destination, timeoutMs }, signal);
       for (const { time, address, error, ...values } of requests) {
         run.rows.push({ kind: 'request', time, labels: address ? { ...labels, address } : labels, values, error });
       }
@@ -96,32 +78,15 @@ function contextFor(setup: Setup, { placed }: Case, run: RunRecord, signal: Abor
   };
 }
 
-/** Never throws: a run that fails is a result, and keeps the rows that it has. */
-export async function runCase(
-  setup: Setup,
-  slot: ScheduledRun<LinkedCase>,
-  number: number,
-  signal: AbortSignal,
-): Promise<RunRecord> {
-  const { case: testCase, repetition } = slot;
-  const began = Date.now();
-  const run: RunRecord = {
-    number,
-    repetition,
-    condition: testCase.condition,
-    began,
-    ended: began,
-    rows: [],
-    measures: [],
-    warnings: [],
-  };
-  const context = contextFor(setup, testCase, run, signal);
+/** Fills in `run`. It never throws: a run that fails is a result too, and keeps the rows that it has. */
+export async function runCase(setup: Setup, linked: LinkedCase, run: RunRecord, signal: AbortSignal): Promise<void> {
+  const context = contextFor(setup, linked, run, signal);
   try {
-    await testCase.prepare(context);
+    await linked.prepare(context);
     await sleepUntil(Date.now() + setup.scenario.coolDown * 1000, signal);
-    run.measures = await whileShaped(setup.client, testCase.placed, testCase.links, async () => {
+    run.measures = await whileShaped(setup.client, linked, async () => {
       await context.usage.start(signal);
-      return testCase.measure(context);
+      return linked.measure(context);
     });
   } catch (error) {
     run.error = signal.aborted ? INTERRUPTED : messageOf(error);
@@ -132,5 +97,5 @@ export async function runCase(
   });
   // A new service has no back-off, which would delay the next run's start.
   if (run.error && !signal.aborted) await setup.service.remove(true).catch(() => undefined);
-  return { ...run, ended: Date.now() };
+  run.ended = Date.now();
 }

@@ -103,10 +103,8 @@ export class ExperimentService {
     if (!rollout) throw new Error('Someone else changed the service meanwhile.');
     if (rollout.state === 'rolled-back') throw new Error(`The swap was rolled back. ${rollout.reason}`);
     if (problem && instances.every(({ state }) => state === 'ready')) throw new Error(`The swap is stuck. ${problem}`);
-    return {
-      share: rollout.share,
-      isDone: rollout.state === 'done' && instances.every(({ build }) => build === 'other'),
-    };
+    const isDone = rollout.state === 'done' && instances.every(({ build }) => build === 'other');
+    return { share: rollout.share, isDone };
   }
 
   async lastDeploy(): Promise<Deploy> {

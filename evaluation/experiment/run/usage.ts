@@ -23,9 +23,7 @@ export interface Reading {
   instancesRead: number;
 }
 
-function hasInstances({ instancesRead }: Reading): boolean {
-  return instancesRead > 0;
-}
+const hasInstances = ({ instancesRead }: Reading): boolean => instancesRead > 0;
 
 function covering(readings: readonly Reading[], from: number, to: number): Reading[] {
   return readings.filter(({ time }, index) => time >= from && (readings[index - 1]?.time ?? 0) < to);
@@ -62,24 +60,19 @@ export class UsageMonitor {
 
   /** The readings that cover the time from `from` until now. */
   async since(from: number, signal: AbortSignal, to: number = Date.now()): Promise<Reading[]> {
-    const hosts = [...this.#hosts.values()];
-    const areIn = async (): Promise<boolean> => {
-      await this.#fetch();
-      return hosts.every(({ readings }) => (readings.at(-1)?.time ?? 0) >= to);
-    };
-    await until('every host has reported its CPU', areIn, WAIT_LIMIT_SECONDS + this.#everyMs / 1000, signal);
-    return hosts.flatMap(({ readings }) => covering(readings, from, to));
+    const hasEnd = (readings: Reading[]): boolean => (readings.at(-1)?.time ?? 0) >= to;
+    const all = await this.#fetchUntil('every host has reported its CPU', hasEnd, signal);
+    return all.flatMap((readings) => covering(readings, from, to));
   }
 
   /** The same for the service's instances. A busy agent reads them less often, so the last of these may end later. */
   async ofService(from: number, signal: AbortSignal, to: number): Promise<Reading[]> {
-    const hosts = [...this.#hosts.values()];
-    const areIn = async (): Promise<boolean> => {
-      await this.#fetch();
-      return hosts.every(({ readings }) => areInstancesIn(readings, to));
-    };
-    await until('the instances have been read', areIn, WAIT_LIMIT_SECONDS + this.#everyMs / 1000, signal);
-    return hosts.flatMap(({ readings }) => covering(readings.filter(hasInstances), from, to));
+    const all = await this.#fetchUntil(
+      'the instances have been read',
+      (readings) => areInstancesIn(readings, to),
+      signal,
+    );
+    return all.flatMap((readings) => covering(readings.filter(hasInstances), from, to));
   }
 
   /** The first reading since `from` that covers `count` instances. An agent reads many of them only now and then. */
@@ -93,12 +86,21 @@ export class UsageMonitor {
   async stop(): Promise<SampleRow[]> {
     await this.#stop?.().catch(() => undefined);
     const readings = [...this.#hosts.values()].flatMap((host) => host.readings);
-    return readings.map(({ host, time, instancesRead: _, ...values }) => ({
-      kind: 'usage',
-      time,
-      labels: { host },
-      values,
-    }));
+    return readings.map(({ host, time, instancesRead: _, ...values }) => {
+      return { kind: 'usage', time, labels: { host }, values };
+    });
+  }
+
+  /** Returns each host's readings, once `isDone` holds for all of them. */
+  async #fetchUntil(what: string, isDone: (readings: Reading[]) => boolean, signal: AbortSignal): Promise<Reading[][]> {
+    const all = [...this.#hosts.values()].map(({ readings }) => readings);
+    await until(
+      what,
+      () => this.#fetch().then(() => all.every(isDone)),
+      WAIT_LIMIT_SECONDS + this.#everyMs / 1000,
+      signal,
+    );
+    return all;
   }
 
   #fetch(): Promise<unknown> {

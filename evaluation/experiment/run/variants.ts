@@ -24,12 +24,10 @@ export interface PlacedVariant {
 export type KnownHost = Status['hosts'][number] & { info: HostInfo };
 
 export function usableHosts({ scenario, refusal }: ScenarioFile, status: Status): KnownHost[] {
-  const usable = status.hosts.filter(
-    (host): host is KnownHost => host.state === 'up' && !host.draining && !host.leaving && host.info !== undefined,
-  );
+  const usable = status.hosts.filter((host) => host.state === 'up' && !host.draining && !host.leaving && host.info);
   return (scenario.hosts ?? usable.map(({ name }) => name).sort()).map((name, index) => {
     const host = usable.find((candidate) => candidate.name === name);
-    if (host) return host;
+    if (host?.info) return { ...host, info: host.info };
     throw refusal(['hosts', index], `names ${name}, which is not up or takes no instances`, 'See `edgetide host ls`.');
   });
 }

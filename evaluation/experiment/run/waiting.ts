@@ -26,18 +26,15 @@ export async function sleepUntil(time: number, signal: AbortSignal): Promise<voi
 /** Does `work` again and again, until the function that it returns is called. That throws what `work` last threw. */
 export function repeatEvery(ms: number, work: () => Promise<unknown>): () => Promise<void> {
   const stopped = new AbortController();
-  const pause = (): Promise<boolean> => sleep(ms, true, { signal: stopped.signal }).catch(() => false);
-  let failure: unknown;
+  const failures: unknown[] = [];
   const repeating = (async (): Promise<void> => {
-    while (await pause()) {
-      await work().catch((error: unknown) => {
-        failure = error;
-      });
+    while (await sleep(ms, true, { signal: stopped.signal }).catch(() => false)) {
+      await work().catch((error: unknown) => failures.push(error));
     }
   })();
   return async () => {
     stopped.abort();
     await repeating;
-    if (failure) throw failure;
+    if (failures.length > 0) throw failures.at(-1);
   };
 }

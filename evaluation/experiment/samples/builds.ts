@@ -9,13 +9,13 @@ import { CONTENT_SIZES, isContentSize } from './content.ts';
 export const IMAGE_SAMPLES = ['nginx', 'flask'] as const;
 export const SAMPLES = [...IMAGE_SAMPLES, 'process'] as const;
 export type ImageSample = (typeof IMAGE_SAMPLES)[number];
-export type SampleName = (typeof SAMPLES)[number];
 
+export const SAMPLE_PORT = 8080;
+export const SAMPLE_DOWNLOAD = '/download';
 export const SAMPLE_CONTENT = '/content';
-export const SAMPLE_HEALTH = '/healthz';
 
 /** A build that serves `size` MB at /content. Only the images need a registry. */
-export function sampleBuild(sample: SampleName, size: number, registry: string | undefined): Build {
+export function sampleBuild(sample: (typeof SAMPLES)[number], size: number, registry: string | undefined): Build {
   if (sample === 'process') {
     checkSize(size);
     const command = [process.execPath, SAMPLE_SERVER];
@@ -44,9 +44,6 @@ function checkSize(size: number): void {
   const remedy = `Give a size from ${CONTENT_SIZES.least} to ${CONTENT_SIZES.most}.`;
   throw new EdgetideError('invalid', `A sample cannot hold ${size} MB of content.`, remedy);
 }
-
-export const SAMPLE_PORT = 8080;
-export const SAMPLE_DOWNLOAD = '/download';
 
 /** A small web server, run as processes of this Node.js, at the paper's 20 requests per instance. */
 export function sampleService(name: string, port: number): Service {

@@ -14,7 +14,7 @@ export function sampleContent(megabytes: number): Buffer {
   return createCipheriv('aes-128-ctr', zeros, zeros).update(Buffer.alloc(Math.round(megabytes * 1e6)));
 }
 
-export interface ContentReply {
+interface ContentReply {
   status: number;
   headers: Record<string, string | number>;
   body: Buffer;

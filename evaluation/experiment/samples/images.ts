@@ -4,9 +4,9 @@ import { ociArchitecture, type RegistryAccess } from '../../../lib/model/image.t
 import { pushContainer } from '../../../repository/push.ts';
 import { type ImageSample, SAMPLE_CONTENT, sampleImage } from './builds.ts';
 import { sampleContent } from './content.ts';
-import { type BaseImage, flaskBase, nginxBase, packLayer } from './layers.ts';
+import { flaskBase, nginxBase, packLayer } from './layers.ts';
 
-export interface SampleImages {
+interface SampleImages {
   /** A host, with or without a path after it. */
   registry: string;
   access?: RegistryAccess;
@@ -27,8 +27,6 @@ export interface PushedSample {
   bytes: number;
 }
 
-const BASES: Record<ImageSample, () => Promise<BaseImage>> = { nginx: nginxBase, flask: flaskBase };
-
 /** Builds each sample at each size from this machine's programs. A bad size or a missing program stops it before any push. */
 export async function pushSampleImages(wanted: SampleImages): Promise<PushedSample[]> {
   if (process.platform !== 'linux') {
@@ -36,17 +34,14 @@ export async function pushSampleImages(wanted: SampleImages): Promise<PushedSamp
     throw new EdgetideError('invalid', problem, 'Run this on a Linux machine with the hosts’ architecture.');
   }
   const { registry, access, onPushed } = wanted;
-  const plans = [...new Set(wanted.samples)].map((sample) => ({
-    sample,
-    images: [...new Set(wanted.sizes)].map((size) => ({ size, image: sampleImage(sample, size, registry) })),
-  }));
+  const sizes = [...new Set(wanted.sizes)];
   const prepared = await Promise.all(
-    plans.map(async (plan) => {
-      const { entries, ...run } = await BASES[plan.sample]();
-      return { ...plan, run, base: await packLayer(entries, { compress: true }) };
+    [...new Set(wanted.samples)].map(async (sample) => {
+      const images = sizes.map((size) => ({ size, image: sampleImage(sample, size, registry) }));
+      const { entries, ...run } = await { nginx: nginxBase, flask: flaskBase }[sample]();
+      return { sample, images, run, base: await packLayer(entries, { compress: true }) };
     }),
   );
-
   const architecture = ociArchitecture(machine());
   const all: PushedSample[] = [];
   for (const { sample, images, run, base } of prepared) {

@@ -10,7 +10,7 @@ import { digestOf } from '../../../repository/digest.ts';
 import type { Layer } from '../../../repository/push.ts';
 
 /** A folder, if it has no bytes. */
-export interface LayerEntry {
+interface LayerEntry {
   /** Absolute. */
   path: string;
   bytes?: Buffer;
@@ -43,17 +43,14 @@ function blocksOf({ path, bytes, mode = bytes ? 0o644 : 0o755 }: LayerEntry): Bu
 }
 
 /** All of an image but its content. */
-export interface BaseImage {
+interface BaseImage {
   entries: LayerEntry[];
   command: string[];
   env: string[];
 }
 
-interface PythonModules {
-  program: string;
-  sites: string[];
-  files: { path: string; bytecode: string | null }[];
-}
+/** What files/list-modules.py prints. */
+type PythonModules = { program: string; sites: string[]; files: { path: string; bytecode: string | null }[] };
 
 const OWN_FILES = join(import.meta.dirname, 'files');
 const EXECUTABLE = 0o755;

@@ -8,8 +8,9 @@ import { readFileUpTo } from '../../../lib/support/read-input.ts';
 import { decodeText } from '../../../lib/support/text.ts';
 import { readTrace } from '../../backtest/trace.ts';
 import { traceBatches } from '../load.ts';
-import { KINDS, MAX_ROUNDS, outlineSchema, type Scenario, type ScenarioOf, scenarioSchema } from './schema.ts';
+import { KINDS, MAX_ROUNDS, outlineSchema, type Scenario, scenarioSchema } from './schema.ts';
 
+const LARGEST_BYTES = 128 * 1024;
 const SCENARIO_FILE = { noun: 'scenario', manual: 'docs/experiments.md', remedy: 'Correct that and run it again.' };
 
 /** What the command's flags, or a message, lay over the file. */
@@ -21,11 +22,10 @@ export interface Choices {
   seed?: number;
 }
 
-export interface ScenarioFile {
-  scenario: Scenario;
-  /** For a field that the fleet, or another file, shows to be wrong. */
-  refusal(path: FieldPath, fault: string, remedy: string): EdgetideError;
-}
+/** Makes the error for a field that the fleet, or another file, shows to be wrong. */
+export type Refusal = (path: FieldPath, fault: string, remedy: string) => EdgetideError;
+export type ScenarioFile = { scenario: Scenario; refusal: Refusal };
+export type LoadedScenario = ScenarioFile & { name: string; quick: boolean; notes: string[] };
 
 export function shippedPath(kind: Scenario['kind']): string {
   return packagePath('evaluation/scenarios', `${kind}.yaml`);
@@ -63,32 +63,17 @@ export function parseScenario(text: string, name: string, { quick, ...choices }:
   const remedy = `Correct that; ${SCENARIO_FILE.manual} lists every field.`;
   const scenario = validate(scenarioSchema, fields, { name, remedy, locate });
   if (quick && !Object.hasOwn(own.quick, 'sizes')) scenario.sizes = scenario.sizes.slice(0, 1);
-  return {
-    scenario,
-    refusal(field, fault, remedy): EdgetideError {
-      const place = locate(field);
-      const problem = `${name} cannot run: ${field.join('.')}${place ? ` (${place})` : ''} ${fault}.`;
-      return new EdgetideError('invalid', problem, remedy);
-    },
+  const refusal: Refusal = (field, fault, remedy) => {
+    const place = locate(field);
+    const problem = `${name} cannot run: ${field.join('.')}${place ? ` (${place})` : ''} ${fault}.`;
+    return new EdgetideError('invalid', problem, remedy);
   };
-}
-
-const LARGEST_BYTES = 128 * 1024;
-
-export interface LoadedScenario extends ScenarioFile {
-  name: string;
-  quick: boolean;
-  notes: string[];
+  return { scenario, refusal };
 }
 
 /** Puts the trace's rows in place of the pattern. Its first season trains, and the rest is played once. */
-async function withTrace(
-  file: ScenarioFile,
-  scenario: ScenarioOf<'elasticity'>,
-  dir: string,
-  quick: boolean,
-): Promise<string[]> {
-  if (!scenario.trace) return [];
+async function withTrace({ scenario, refusal }: ScenarioFile, dir: string, quick: boolean): Promise<string[]> {
+  if (scenario.kind !== 'elasticity' || !scenario.trace) return [];
   const { file: path, fromRow, scale, ...options } = scenario.trace;
   const season = scenario.season ?? scenario.pattern.length;
   const rounds = scenario.rounds ?? (quick ? scenario.pattern.length : MAX_ROUNDS);
@@ -102,9 +87,9 @@ async function withTrace(
   } catch (error) {
     if (!(error instanceof EdgetideError)) throw error;
     const remedy = error.remedy.replace('--from-row', 'fromRow').replaceAll(/--(scale|series|interval)/g, 'trace.$1');
-    throw file.refusal(['trace'], `cannot be played: ${error.problem.replace(/\.$/, '')}`, remedy);
+    throw refusal(['trace'], `cannot be played: ${error.problem.replace(/\.$/, '')}`, remedy);
   }
-  throw file.refusal(['trace'], `has no row after the ${season} that train the predictor`, 'Set a shorter season.');
+  throw refusal(['trace'], `has no row after the ${season} that train the predictor`, 'Set a shorter season.');
 }
 
 /** `source` is a shipped scenario's name, or a file. */
@@ -121,8 +106,7 @@ export async function loadScenario(source: string, choices: Choices): Promise<Lo
     throw new EdgetideError('invalid', problem, 'Put a long load in a trace.');
   }
   const file = parseScenario(decodeText(bytes), source, choices);
-  const { scenario } = file;
   const quick = choices.quick === true;
-  const notes = scenario.kind === 'elasticity' ? await withTrace(file, scenario, dirname(path), quick) : [];
+  const notes = await withTrace(file, dirname(path), quick);
   return { ...file, name: basename(source, extname(source)), quick, notes };
 }

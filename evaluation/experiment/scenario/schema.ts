@@ -2,76 +2,15 @@ import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from '../../../lib/model/build.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from '../../../lib/model/fields.ts';
 import { rolloutSettingsSchema } from '../../../lib/model/rollout.ts';
-import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import { healthSchema } from '../../../lib/model/service.ts';
 import { LARGEST_BATCH } from '../load.ts';
 import { SAMPLES, sampleBuild } from '../samples/builds.ts';
 
-const MAX_BUILDS = 20;
-
-const buildSpecSchema = z.strictObject(
-  {
-    ...buildSchema.omit({ hosts: true }).partial().shape,
-    sample: z.enum(SAMPLES, `must be one of ${SAMPLES.join(', ')}`).optional(),
-    /** By content size. */
-    images: z
-      .record(matching(/^\d+(\.\d+)?$/, 'must be a size in MB'), buildSchema.shape.image.unwrap(), 'must be a map')
-      .optional(),
-    path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces').default('/content'),
-    health: healthSchema.default({ path: '/healthz' }),
-    emulated: z.boolean('must be true or false').default(false),
-  },
-  'must be a map such as {sample: nginx} or {runtime: xen, image: registry.example/web:1}',
-);
-/** One of the builds that a scenario compares. */
-export type BuildSpec = z.output<typeof buildSpecSchema>;
-
-export const buildSpecsSchema = z.preprocess(
-  (given) =>
-    Array.isArray(given) && given.every((sample) => typeof sample === 'string')
-      ? Object.fromEntries(given.map((sample) => [sample, { sample }]))
-      : given,
-  z
-    .record(nameSchema, buildSpecSchema, 'must be a list of samples such as [nginx, flask], or a map of named builds')
-    .refine((builds) => Object.keys(builds).length > 0, 'must name at least one build')
-    .refine((builds) => Object.keys(builds).length <= MAX_BUILDS, `must name at most ${MAX_BUILDS} builds`),
-);
-
-export interface BuildDefaults {
-  registry?: string;
-  resources?: Build['resources'];
-}
-
-/** What runs for one content size. Processes cannot be limited, so they get no `resources`. */
-export function buildFor(spec: BuildSpec, size: number, { registry, resources }: BuildDefaults): Build {
-  const { sample, images, path: _path, health: _health, emulated: _emulated, ...own } = spec;
-  const base = sample && sampleBuild(sample, size, registry);
-  const build = { ...base, ...own, ...(images && { image: images[size] }) } as Build;
-  if (runtimeOf(build.runtime).artifact === 'command')
-    return { ...build, env: { CONTENT_MB: String(size), ...base?.env, ...own.env } };
-  return { ...build, resources: { ...resources, ...own.resources } };
-}
-
-/** What keeps the contender from running at these sizes, by field. */
-export function buildSpecFaults(spec: BuildSpec, sizes: number[], defaults: BuildDefaults): [string, string][] {
-  const { sample, runtime, image, images } = spec;
-  if (!sample && !runtime) return [['runtime', 'is missing, and a build needs it unless it names a sample']];
-  if (sample && (image || images)) return [['sample', 'cannot stand beside an image of your own']];
-  if (sample && sample !== 'process' && !defaults.registry) {
-    return [['sample', 'needs a registry: pass --registry, with what you gave to `edgetide experiment images`']];
-  }
-  if (image && (images || sizes.length > 1)) {
-    return [['image', `serves one size only: give images, a map from each of ${sizes.join(', ')} to its image`]];
-  }
-  const lacking = sizes.filter((size) => images && !images[size]);
-  if (lacking.length > 0) return [['images', `has no image for ${lacking.join(', ')} MB`]];
-  return runtimeFaults(buildFor(spec, sizes[0] ?? 1, defaults)).map(({ field, message }) => [field, message]);
-}
-
-export const SCENARIO_FORMAT = 1;
+const SCENARIO_FORMAT = 1;
 export const KINDS = ['deployment', 'operation', 'elasticity', 'density', 'saturation', 'hybrid'] as const;
-export const PREDICTORS = ['ema', 'sarima', 'auto'] as const;
+
 export const MAX_ROUNDS = 1000;
+const MAX_BUILDS = 20;
 const MAX_LEVELS = 50;
 const MAX_REQUESTS_PER_STEP = 200_000;
 
@@ -89,6 +28,63 @@ function oneOf<const Name extends string>(names: readonly [Name, ...Name[]]): z.
   return z.enum(names, `must be one of ${names.join(', ')}`);
 }
 
+/** An error in one of these shows the `example`. */
+function mapOf<Shape extends z.ZodRawShape>(example: string, shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, `must be a map such as ${example}`);
+}
+
+const buildSpecSchema = mapOf('{sample: nginx} or {runtime: xen, image: registry.example/web:1}', {
+  ...buildSchema.omit({ hosts: true }).partial().shape,
+  sample: oneOf(SAMPLES).optional(),
+  /** By content size. */
+  images: z
+    .record(matching(/^\d+(\.\d+)?$/, 'must be a size in MB'), buildSchema.shape.image.unwrap(), 'must be a map')
+    .optional(),
+  path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces').default('/content'),
+  health: healthSchema.default({ path: '/healthz' }),
+  emulated: z.boolean('must be true or false').default(false),
+});
+/** One of the builds that a scenario compares. */
+export type BuildSpec = z.output<typeof buildSpecSchema>;
+
+const buildSpecsSchema = z.preprocess(
+  (given) =>
+    Array.isArray(given) && given.every((sample) => typeof sample === 'string')
+      ? Object.fromEntries(given.map((sample) => [sample, { sample }]))
+      : given,
+  z
+    .record(nameSchema, buildSpecSchema, 'must be a list of samples such as [nginx, flask], or a map of named builds')
+    .refine((builds) => Object.keys(builds).length > 0, 'must name at least one build')
+    .refine((builds) => Object.keys(builds).length <= MAX_BUILDS, `must name at most ${MAX_BUILDS} builds`),
+);
+
+type BuildDefaults = { registry?: string; resources?: Build['resources'] };
+
+/** What runs for one content size. Processes cannot be limited, so they get no `resources`. */
+export function buildFor(spec: BuildSpec, size: number, { registry, resources }: BuildDefaults): Build {
+  const { sample, images, path: _path, health: _health, emulated: _emulated, ...own } = spec;
+  const base = sample && sampleBuild(sample, size, registry);
+  const build = { ...base, ...own, ...(images && { image: images[size] }) } as Build;
+  if (build.runtime === 'process') return { ...build, env: { CONTENT_MB: String(size), ...base?.env, ...own.env } };
+  return { ...build, resources: { ...resources, ...own.resources } };
+}
+
+/** What keeps the contender from running at these sizes, by field. */
+function buildSpecFaults(spec: BuildSpec, sizes: number[], defaults: BuildDefaults): [string, string][] {
+  const { sample, runtime, image, images } = spec;
+  if (!sample && !runtime) return [['runtime', 'is missing, and a build needs it unless it names a sample']];
+  if (sample && (image || images)) return [['sample', 'cannot stand beside an image of your own']];
+  if (sample && sample !== 'process' && !defaults.registry) {
+    return [['sample', 'needs a registry: pass --registry, with what you gave to `edgetide experiment images`']];
+  }
+  if (image && (images || sizes.length > 1)) {
+    return [['image', `serves one size only: give images, a map from each of ${sizes.join(', ')} to its image`]];
+  }
+  const lacking = sizes.filter((size) => images && !images[size]);
+  if (lacking.length > 0) return [['images', `has no image for ${lacking.join(', ')} MB`]];
+  return runtimeFaults(buildFor(spec, sizes[0] ?? 1, defaults)).map(({ field, message }) => [field, message]);
+}
+
 const mbits = numberBetween(0.1, 100_000);
 const bytes = wholeNumber(1, 1e9);
 
@@ -99,19 +95,15 @@ const common = {
   sizes: levels(numberBetween(0.001, 500)),
   hosts: levels(nameSchema).optional(),
   port: wholeNumber(1, 65_535).default(8090),
-  nameServer: z
-    .strictObject(
-      { address: z.union([z.ipv4(), z.ipv6()], 'must be an IP address'), port: wholeNumber(1, 65_535).default(53) },
-      'must be a map such as {address: 192.0.2.1, port: 53}',
-    )
-    .optional(),
+  nameServer: mapOf('{address: 192.0.2.1, port: 53}', {
+    address: z.union([z.ipv4(), z.ipv6()], 'must be an IP address'),
+    port: wholeNumber(1, 65_535).default(53),
+  }).optional(),
   resources: runFields.resources,
-  links: z
-    .strictObject(
-      { repository: levels(mbits).optional(), clients: mbits.optional() },
-      'must be a map such as {repository: [100, 10], clients: 200}',
-    )
-    .default({}),
+  links: mapOf('{repository: [100, 10], clients: 200}', {
+    repository: levels(mbits).optional(),
+    clients: mbits.optional(),
+  }).default({}),
   probeEvery: numberBetween(0.01, 10),
   sampleEvery: numberBetween(0.1, 10).default(0.1),
   startTimeout: numberBetween(1, 3600).default(300),
@@ -122,18 +114,15 @@ const common = {
   seed: wholeNumber(0, 2 ** 32 - 1).optional(),
 };
 
-const traceSchema = z.strictObject(
-  {
-    file: textSchema,
-    series: textSchema.optional(),
-    interval: numberBetween(0.2, 86_400).optional(),
-    fromRow: wholeNumber(1, 1e9).default(1),
-    scale: numberBetween(1e-9, 1e6).default(1),
-  },
-  'must be a map such as {file: demand.csv, scale: 0.1}',
-);
+const traceSchema = mapOf('{file: demand.csv, scale: 0.1}', {
+  file: textSchema,
+  series: textSchema.optional(),
+  interval: numberBetween(0.2, 86_400).optional(),
+  fromRow: wholeNumber(1, 1e9).default(1),
+  scale: numberBetween(1e-9, 1e6).default(1),
+});
 
-const kindSchemas = [
+const fieldsSchema = z.discriminatedUnion('kind', [
   z.strictObject({ ...common, kind: z.literal('deployment'), images: levels(oneOf(['local', 'pulled'])) }),
   z.strictObject({ ...common, kind: z.literal('operation'), clients: levels(wholeNumber(1, LARGEST_BATCH)) }),
   z.strictObject({
@@ -148,13 +137,11 @@ const kindSchemas = [
     rounds: wholeNumber(1, MAX_ROUNDS).optional(),
     period: numberBetween(0.5, 3600),
     capacity: numberBetween(0.001, 1e9),
-    predictors: levels(oneOf(PREDICTORS)),
-    core: z
-      .strictObject(
-        { host: nameSchema.optional(), build: nameSchema.optional() },
-        'must be a map such as {host: central, build: flask}',
-      )
-      .default({}),
+    predictors: levels(oneOf(['ema', 'sarima', 'auto'])),
+    core: mapOf('{host: central, build: flask}', {
+      host: nameSchema.optional(),
+      build: nameSchema.optional(),
+    }).default({}),
     edges: levels(nameSchema).optional(),
   }),
   z.strictObject({
@@ -181,9 +168,7 @@ const kindSchemas = [
     steady: wholeNumber(1, 3600),
     rollout: rolloutSettingsSchema,
   }),
-] as const;
-
-const fieldsSchema = z.discriminatedUnion('kind', kindSchemas);
+]);
 export type Scenario = z.output<typeof fieldsSchema>;
 export type ScenarioOf<Kind extends Scenario['kind']> = Extract<Scenario, { kind: Kind }>;
 
@@ -202,13 +187,13 @@ function* faultsIn(scenario: Scenario): Generator<[path: string[], message: stri
     if (edges.some((name) => !Object.hasOwn(builds, name))) yield [['edges'], unknown];
   }
   if (scenario.kind === 'density' && Math.max(...scenario.messages) > content) yield [['messages'], tooLarge];
+  const sendsMessages = scenario.kind === 'hybrid' || (scenario.kind === 'saturation' && !scenario.command);
+  if (sendsMessages && (scenario.message ?? 0) > content) yield [['message'], tooLarge];
   if (scenario.kind === 'hybrid') {
-    if ((scenario.message ?? 0) > content) yield [['message'], tooLarge];
     const ways = new Set(Object.values(builds).map(({ path, health }) => JSON.stringify([path, health])));
     if (ways.size > 1) yield [['builds'], 'must all have the same path and health, since they answer under one name'];
   }
   if (scenario.kind === 'saturation' && !scenario.command) {
-    if ((scenario.message ?? 0) > content) yield [['message'], tooLarge];
     if (Math.max(...scenario.rates) * scenario.step > MAX_REQUESTS_PER_STEP) {
       yield [['rates'], `must make at most ${MAX_REQUESTS_PER_STEP} requests in a step, unless a command sends them`];
     }

@@ -4,7 +4,7 @@ import { smooth, zeros } from './numbers.ts';
 // Steps of 0.04 around zero, growing by a fifth each towards -4 and 250. Demand cannot fall far; it can rise without end.
 const SHAPE = { points: 64, zeroAt: 20, unit: 0.25, growth: 7.6 / 43 };
 
-export const GRID: readonly number[] = zeros(SHAPE.points).map(
+const GRID: readonly number[] = zeros(SHAPE.points).map(
   (_, i) => SHAPE.unit * Math.sinh((i - SHAPE.zeroAt) * SHAPE.growth),
 );
 
@@ -13,15 +13,15 @@ function gridPosition(value: number): number {
 }
 
 /** A distribution of fixed size that forgets: how much of its weight lies above each point of the grid. */
-export interface Histogram {
+interface Histogram {
   above: number[];
   weight: number;
 }
 
-export const EMPTY_HISTOGRAM: Histogram = { above: zeros(SHAPE.points), weight: 0 };
+const EMPTY_HISTOGRAM: Histogram = { above: zeros(SHAPE.points), weight: 0 };
 
 /** A value with a `share` under 1 counts for less, and makes the tally forget less. */
-export function addToHistogram(histogram: Histogram, value: number, share: number, forget: number): Histogram {
+function addToHistogram(histogram: Histogram, value: number, share: number, forget: number): Histogram {
   const kept = 1 - forget * share;
   const edge = gridPosition(value) + 0.5;
   const above = histogram.above.slice();
@@ -32,7 +32,7 @@ export function addToHistogram(histogram: Histogram, value: number, share: numbe
 }
 
 /** `guess` stands in for what the tally has not seen, with the weight of `samples`. */
-export function chanceAbove({ above, weight }: Histogram, value: number, guess: number, samples: number): number {
+function chanceAbove({ above, weight }: Histogram, value: number, guess: number, samples: number): number {
   const position = gridPosition(value);
   const i = Math.floor(position);
   const [low, high] = [i < 0 ? weight : (above[i] ?? 0), i < -1 ? weight : (above[i + 1] ?? 0)];
@@ -145,7 +145,7 @@ function chancesOf(errors: Errors, forecast: RootForecast): (i: number) => numbe
   };
 }
 
-export interface SpreadInput {
+interface SpreadInput {
   /** How much larger errors are at the horizon than one step ahead. */
   widening: number;
   /** The demand that spikes multiply. */

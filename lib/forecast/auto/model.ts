@@ -26,13 +26,13 @@ interface CusumSide {
   count: number;
 }
 
-export interface ChangeTest {
+interface ChangeTest {
   up: CusumSide;
   down: CusumSide;
 }
 
 const NO_EVIDENCE: CusumSide = { evidence: 0, sum: 0, count: 0 };
-export const NO_CHANGE: ChangeTest = { up: NO_EVIDENCE, down: NO_EVIDENCE };
+const NO_CHANGE: ChangeTest = { up: NO_EVIDENCE, down: NO_EVIDENCE };
 
 function accumulate(side: CusumSide, miss: number, value: number): CusumSide {
   const evidence = side.evidence + Math.min(miss, CLIP) - SLACK;
@@ -40,7 +40,7 @@ function accumulate(side: CusumSide, miss: number, value: number): CusumSide {
 }
 
 /** `miss` is how far the value is from the level, in usual errors. `newLevel` is set at a change point. */
-export function testForChange(test: ChangeTest, miss: number, value: number): { test: ChangeTest; newLevel?: number } {
+function testForChange(test: ChangeTest, miss: number, value: number): { test: ChangeTest; newLevel?: number } {
   const [up, down] = [accumulate(test.up, miss, value), accumulate(test.down, -miss, value)];
   const moved = [up, down].find(({ evidence }) => evidence > ALARM);
   return moved ? { test: NO_CHANGE, newLevel: moved.sum / moved.count } : { test: { up, down } };

@@ -1,7 +1,7 @@
 import { smooth, zeros } from './numbers.ts';
 
 /** A season of the clock, cut into at most `slots` parts. */
-export interface ClockSeason {
+interface ClockSeason {
   name: string;
   periodMs: number;
   slots: number;
@@ -102,12 +102,8 @@ export function extendCycles(cycles: Cycles, recent: readonly number[], seen: nu
     distances[lag] = before + rate * (Math.abs(root - Math.sqrt(earlier)) - before);
     runs[lag] = earlier === value ? (runs[lag] as number) + 1 : 0;
   }
-  return {
-    distances,
-    runs,
-    season: seasonIn(distances, Math.min(longest, seen / 2)),
-    exact: exactLagIn(runs, longest),
-  };
+  const season = seasonIn(distances, Math.min(longest, seen / 2));
+  return { distances, runs, season, exact: exactLagIn(runs, longest) };
 }
 
 function seasonIn(distances: readonly number[], longest: number): number {

@@ -42,11 +42,8 @@ export function extendTrack(track: Track, value: number, usual: Usual): Track {
     offsets: track.offsets.map((offset, i) => {
       const last = root - (usual[i] ?? Number.NaN);
       if (Number.isNaN(last)) return offset;
-      return {
-        last,
-        lately: smooth(offset.lately, last, RATES.level),
-        lasting: smooth(offset.lasting, last, RATES.lasting),
-      };
+      const lately = smooth(offset.lately, last, RATES.level);
+      return { last, lately, lasting: smooth(offset.lasting, last, RATES.lasting) };
     }),
   };
 }
@@ -66,13 +63,8 @@ export function forecastersOf(track: Track, usual: Usual, season: number): numbe
   const forecasts = [last, ago(2), ago(3), track.quick - level, track.slow - level, track.lasting - level];
   for (const [i, offset] of track.offsets.entries()) {
     const expected = usual[i];
-    if (expected === undefined) forecasts.push(0, 0, 0);
-    else
-      forecasts.push(
-        expected + offset.last - level - last,
-        expected + offset.lately - level,
-        expected + offset.lasting - level,
-      );
+    const departure = (by: number, from = 0): number => (expected === undefined ? 0 : expected + by - level - from);
+    forecasts.push(departure(offset.last, last), departure(offset.lately), departure(offset.lasting));
   }
   if (season > 0) forecasts.push(ago(season), ago(2 * season), ago(season + 1));
   else forecasts.push(0, 0, 0);

@@ -14,14 +14,11 @@ import {
 // Its input ends when this process does, however that comes about, and no exit handler runs after a SIGKILL.
 const WATCHDOG = 'read -r _; kill -s KILL -- "-$1"';
 
-export interface ProcessGroup {
-  child: ChildProcessWithoutNullStreams;
-  /** Ends the child and whatever it has started. */
-  kill(): void;
-}
+/** `kill` ends the child and whatever it has started. */
+type ProcessGroup = { child: ChildProcessWithoutNullStreams; kill(): void };
 
 /** Starts a program, with no shell, in a group that outlives neither the program nor this process. */
-export function startGroup([program = '', ...args]: readonly string[], cwd: string | undefined): ProcessGroup {
+function startGroup([program = '', ...args]: readonly string[], cwd: string | undefined): ProcessGroup {
   // Edgetide's own variables may hold its token.
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('EDGETIDE_'));
   const env = { PYTHONUNBUFFERED: '1', ...Object.fromEntries(inherited) };

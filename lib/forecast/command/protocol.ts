@@ -1,9 +1,10 @@
 import { EdgetideError } from '../../model/errors.ts';
 import { quote } from '../../model/validate.ts';
+import { parseOrNothing } from '../../support/parse-json.ts';
 
-export const PROTOCOL = 1;
+const PROTOCOL = 1;
 /** In characters. The most steps that can be asked for take half of it. */
-export const LONGEST_LINE = 4 * 2 ** 20;
+const LONGEST_LINE = 4 * 2 ** 20;
 
 /** One line to the command, less `protocol` and `id`. */
 export interface CommandRequest {
@@ -30,20 +31,12 @@ export function commandError(problem: string, remedy: string): EdgetideError {
   return new EdgetideError('unavailable', `The command ${problem}.`, remedy);
 }
 
-function parsed(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    // Python writes these, though JSON has no such numbers.
-    const [, word] = /"forecast".*?\b(NaN|Infinity)\b/.exec(line.slice(0, 10_000)) ?? [];
-    if (word) throw commandError(`forecast ${word}`, 'Make it answer with finite numbers.');
-    return undefined;
-  }
-}
-
 /** Throws unless the line answers the request `id`, which is undefined if none is open. */
 export function replyOf(line: string, id: number | undefined): CommandReply {
-  const reply = parsed(line) as CommandReply | undefined;
+  const reply = parseOrNothing(line) as CommandReply | undefined;
+  // Python writes NaN and Infinity, though JSON has no such numbers.
+  const word = reply === undefined && /"forecast".*?\b(NaN|Infinity)\b/.exec(line.slice(0, 10_000))?.[1];
+  if (word) throw commandError(`forecast ${word}`, 'Make it answer with finite numbers.');
   if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) {
     const remedy = 'Write one JSON object for each request, and anything else to standard error.';
     throw commandError(`wrote ${quote(line)}, which is no answer`, remedy);

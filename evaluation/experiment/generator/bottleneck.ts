@@ -1,5 +1,5 @@
 import { plural } from '../../../lib/model/units.ts';
-import type { Visit, VisitOptions } from '../visit.ts';
+import type { Visit } from '../visit.ts';
 
 export interface ClientRecord extends Visit {
   /** The planned arrival, in Unix milliseconds. */
@@ -8,36 +8,10 @@ export interface ClientRecord extends Visit {
   lag: number;
 }
 
-/** One thread's part of a play. */
-export interface ThreadLoad extends VisitOptions {
-  /** In order, in milliseconds after the start. */
-  arrivals: number[];
-  /** The start, in Unix milliseconds. */
-  startAt: number;
-  /** The start, by `monotonicNow`. */
-  monotonicStart: number;
-}
-
 export interface ThreadResult {
   requests: ClientRecord[];
-  /** How many of them ran in a thread that had next to no time to spare. */
+  /** How many of the clients ran in a thread that had almost no idle time. */
   overloaded: number;
-}
-
-/** Without a share, it stops that play. */
-export interface WorkerRequest {
-  play: number;
-  load?: ThreadLoad;
-}
-
-export interface WorkerReply extends ThreadResult {
-  play: number;
-  isLast: boolean;
-}
-
-/** Milliseconds on a clock that all threads share, and that is never set. */
-export function monotonicNow(): number {
-  return Number(process.hrtime.bigint()) / 1e6;
 }
 
 const LATE_MS = 50;
