@@ -7,13 +7,13 @@ const TOLERANCE = 0.1;
 const SCALE_DOWN_WINDOW_SECONDS = 300;
 const SCALE_UP = { periodSeconds: 15, pods: 4, factor: 2 };
 
-/** `target` is the utilisation that it aims at. */
+/** `target` is the utilisation that the autoscaler aims at. */
 type HpaSettings = Pick<SimulatedFleet, 'capacity' | 'interval' | 'max'> & { target: number };
 /** Takes an interval's demand, the count during it and the time in seconds, and returns the next count. */
 type Hpa = (demand: number, current: number, now: number) => number;
 
 export function createHpa({ target, capacity, interval, max }: HpaSettings): Hpa {
-  // Recommendations in the window that no later one has matched, so the first is the highest.
+  // The recommendations in the scale-down window that no later one has reached, so the first is the highest.
   const peaks: { count: number; time: number }[] = [];
   const periods = Math.max(Math.floor(interval / SCALE_UP.periodSeconds), 1);
   const growths: { from: number; time: number }[] = [];

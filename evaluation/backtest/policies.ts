@@ -12,22 +12,22 @@ import type { Demands } from './trace/source.ts';
 type PolicyVariant = { setting: number; words: string; scaler: Scaler };
 
 export interface PolicySettings {
-  /** One for each policy that has one. */
+  /** The predictor of each policy that uses one. */
   predictors: Partial<Record<PolicyName, Predictor<unknown>>>;
   goal: number;
   /** What `ema`, `sarima` and `command` multiply their forecasts by. */
   factor: number;
   target: number;
-  /** For `fixed`; by default enough for the highest demand. */
+  /** The count for `fixed`. By default it is enough for the highest demand. */
   count?: number;
 }
 
-/** `count` values of three digits that grow, or fall, by one ratio. */
+/** Returns `count` values that grow or fall by a constant ratio, rounded to three digits. */
 function geometricSteps(from: number, to: number, count: number): number[] {
   return Array.from({ length: count }, (_, i) => Number((from * (to / from) ** (i / (count - 1))).toPrecision(3)));
 }
 
-// Steps are fine where smooth demand reaches 1% unserved, and coarse out to where only the tallest spikes are left.
+// The steps are small where smooth demand reaches 1% unserved, and large where only the tallest spikes are left.
 const HEAD_ROOMS = [...geometricSteps(1.02, 40, 34), ...geometricSteps(46, 10_000, 30)];
 const FACTORS = [...geometricSteps(0.5, 2.5, 36), ...geometricSteps(2.75, 100, 20)];
 const TARGETS = [...geometricSteps(1.6, 0.4, 36), ...geometricSteps(0.36, 0.01, 20)];
@@ -36,7 +36,7 @@ const COUNTS = { least: 30, most: 60 };
 
 const percent = (share: number): string => `${formatNumber(share * 100)}%`;
 
-/** The optimizer's own arithmetic, fed as its node is. */
+/** Sizes with the optimizer's own code, on the input that its node would get. */
 function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Policy, factor = 1): Scaler {
   const limits = { min: 1, max };
   let state: SizingState | undefined;
@@ -44,7 +44,7 @@ function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Po
     first: 1,
     next({ row, demand, current, ready, forecast }): number {
       const expected = forecast?.load ?? demand;
-      // One instance runs anyway, and without this no factor would add head-room to a forecast of nothing.
+      // The factor applies to one instance's capacity at least, or it could add no head-room to a forecast of zero.
       const load = factor === 1 ? expected : factor * Math.max(expected, capacity);
       const input = { load, spread: forecast?.spread, capacity, limits, current, served: { demand, ready } };
       const sized = size(state, { ...input, now: row * interval * 1000 }, policy);
@@ -54,7 +54,7 @@ function optimizerScaler({ capacity, interval, max }: SimulatedFleet, policy: Po
   };
 }
 
-/** It knows the future, and orders each instance a start-up before it is needed. */
+/** The oracle knows the future, and orders each instance one start-up time before it is needed. */
 function oracle({ capacity, interval, startup }: SimulatedFleet, demands: Demands, share: number): Scaler {
   const ahead = Math.ceil(startup / interval);
   const countFor = (row: number): number => {

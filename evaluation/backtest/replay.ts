@@ -9,7 +9,7 @@ export interface Counted {
   demand: number;
 }
 
-/** What a replay sends. Gaps are left out, and show in the times. */
+/** The rows that a replay sends. Gaps are left out, and show as jumps in time. */
 export interface Recording {
   rows: Counted[];
   gaps: number;
@@ -30,15 +30,15 @@ export function recordingOfTrace(trace: Trace, usualInterval: number): Recording
   return recordingOfSamples(samples, [...notes, ...assumed]);
 }
 
-// A node that is done with a message, but has sent nothing, has either dropped it or will answer from a timer.
-// Waiting this long, once, tells which.
+// A node that is done with a message but has sent nothing has either dropped it or will answer from a timer. The replay
+// waits this long, once, to learn which.
 export const GRACE_MS = 1000;
 
 interface NodeProgress {
   received: number;
   answered: number;
   finished: number;
-  /** When it was last handed a row, or last moved on. */
+  /** When the node last received, answered or finished a row. */
   since: number;
   dropsMessages: boolean;
 }
@@ -46,7 +46,7 @@ interface NodeProgress {
 /** A busy node has not said that it is done, so the grace period does not end the wait for it. */
 type Wait = { node: string; since: number; isBusy: boolean };
 
-/** Which nodes of a flow still work on a replay's rows. Rows are numbered upwards, and times are in milliseconds. */
+/** Tracks which nodes of a flow still work on a replay's rows. Row numbers rise, and times are in milliseconds. */
 export class Backlog {
   readonly #nodes = new Map<string, NodeProgress>();
 
@@ -68,7 +68,7 @@ export class Backlog {
     if (progress && row > progress.finished) Object.assign(progress, { finished: row, since: now });
   }
 
-  /** What the next row must wait for, if anything. */
+  /** Returns the node that the next row must wait for, if there is one. */
   wait(now: number): Wait | undefined {
     for (const [node, progress] of this.#nodes) {
       const { received, answered, finished, since } = progress;

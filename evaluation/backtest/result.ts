@@ -2,18 +2,18 @@ import { isoTime } from '../charts/format.ts';
 import type { Trace } from './trace.ts';
 
 export const POLICY_NAMES = ['auto', 'ema', 'sarima', 'hpa', 'fixed', 'oracle'] as const;
-/** With the one that runs only when it is given a command. */
+/** Includes `command`, which runs only when a command is given. */
 export const EVERY_POLICY_NAME = [...POLICY_NAMES, 'command'] as const;
 export type PolicyName = (typeof EVERY_POLICY_NAME)[number];
 
-/** Over the scored rows that are not gaps. */
+/** A score covers the rows after training that are not gaps. */
 export interface Score {
   /** The share of demand above ready capacity, from 0 to 1. */
   unserved: number;
-  /** Starting and ready instances; warm ones are apart. */
+  /** Counts starting and ready instances, but not warm ones. */
   instanceHours: number;
   warmHours: number;
-  /** Instance time over the least that serves everything, which has one instance when there is no demand. */
+  /** Instance time divided by the least that serves all demand, which is never under one instance. */
   cost: number;
   /** How often the count changed. */
   changes: number;
@@ -32,11 +32,11 @@ export interface Run {
 
 export interface Backtest {
   trace: Trace;
-  /** In seconds, also where the trace has none. */
+  /** In seconds. It is set even if the trace has no times. */
   interval: number;
-  /** Of one instance, in one interval. */
+  /** What one instance serves in one interval. */
   capacity: number;
-  /** The rows before it only train the policies. */
+  /** The first row that is scored. Earlier rows only train the policies. */
   firstScored: number;
   /** Each policy at its default setting, or the one given. */
   runs: Run[];
@@ -49,7 +49,7 @@ export interface Backtest {
 /** The unserved share at which policies are compared. */
 export const COMPARED_AT = 0.01;
 
-/** The scores that no other setting of the policy beats on both counts, cheapest first. */
+/** Returns the scores that no other setting of the policy beats on both cost and unserved demand, cheapest first. */
 export function frontierOf(sweep: Run[], policy: PolicyName): Score[] {
   const scores = sweep.filter((run) => run.policy === policy).map((run) => run.score);
   const frontier: Score[] = [];
@@ -59,7 +59,7 @@ export function frontierOf(sweep: Run[], policy: PolicyName): Score[] {
   return frontier;
 }
 
-/** Undefined if the frontier never gets that low. */
+/** Interpolates the cost at an unserved share. Returns undefined if the frontier never gets that low. */
 export function costAt(frontier: Score[], unserved: number): number | undefined {
   const index = frontier.findIndex((score) => score.unserved <= unserved);
   const [above, below] = [frontier[index - 1], frontier[index]];
@@ -67,7 +67,7 @@ export function costAt(frontier: Score[], unserved: number): number | undefined 
   return above.cost + ((below.cost - above.cost) * (above.unserved - unserved)) / (above.unserved - below.unserved);
 }
 
-/** Line by line. A gap has an empty demand, and a trace with no times has row numbers. No field needs quoting. */
+/** Yields CSV lines, in which no field needs quoting. A gap has an empty demand. Rows with no time are numbered. */
 export function* planLines({ rows }: Trace, runs: readonly Run[]): Generator<string> {
   yield `${['timestamp', 'demand', ...runs.map(({ policy, setting }) => `${policy}@${setting}`)].join()}\n`;
   for (const [row, { time, demand }] of rows.entries()) {

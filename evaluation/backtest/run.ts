@@ -14,7 +14,7 @@ export interface BacktestRequest {
   settings: PolicySettings;
   conditions: SimulatedFleet;
   sweep: boolean;
-  /** Of the whole backtest, from 0 to 1. */
+  /** `done` is the finished share of the whole backtest, from 0 to 1. */
   onProgress?(policy: PolicyName, done: number): void;
 }
 
@@ -32,7 +32,7 @@ async function runPolicy(policy: PolicyName, request: BacktestRequest, onRow: (r
   // Only `auto` provides for the start-up time.
   const steps = policy === 'auto' ? stepsToCover(startup, interval) : 1;
 
-  /** Takes a row as the predictor's node takes a message. */
+  /** Learns a row and forecasts, as the predictor's node does for each message. */
   async function forecastAfter(row: number): Promise<LoadForecast | undefined> {
     const { time = row * interval * 1000, demand = null } = trace.rows[row] ?? {};
     if (!predictor || !series || demand === null) return undefined;

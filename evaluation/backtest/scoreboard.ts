@@ -8,10 +8,10 @@ import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './s
 
 type RankOrder = (typeof RANK_ORDERS)[number];
 
-/** Best first. By goal, those that meet it go by instance time, and the rest by what they leave unserved. */
+/** Sorts best first. By goal, predictors that meet it are ranked by instance time, and the rest by unserved demand. */
 export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {
   const keysOf = ({ error, unserved, instanceHours, missed, silent }: Standing): number[] => {
-    // Its figures are mostly those of the demand that stood in for it.
+    // An absent predictor goes last, because observed demand stood in for most of its forecasts.
     const isAbsent = Number(silent || missed > intervals / 2);
     if (order === 'error' || unserved === null || instanceHours === null) return [isAbsent, error];
     return [isAbsent, Math.max(unserved, goal * GOAL_TOLERANCE), instanceHours, unserved, error];
@@ -26,7 +26,7 @@ export function rank(standings: Standing[], intervals: number, order: RankOrder,
 export const MOST_PREDICTORS = 64;
 
 export interface Rules {
-  /** Without it, only forecast error is scored. */
+  /** Without `sizing`, only the forecast error is scored. */
   sizing: Sizing | undefined;
   order: RankOrder;
   /** The share of demand that may go unserved. */
@@ -52,7 +52,7 @@ export class Scoreboard {
   #intervals = 0;
   #demand = 0;
 
-  /** Goes on from an earlier board's `chart`, and from its `tally`. */
+  /** Continues from an earlier scoreboard's `chart` and `tally`, if they are given. */
   constructor(rules: Rules, chart?: BoardChart, tally?: Tally) {
     this.#rules = rules;
     this.#history = new ChartHistory(chart, tally?.intervals);
@@ -62,23 +62,23 @@ export class Scoreboard {
     this.#demand = tally?.demand ?? 0;
   }
 
-  /** How many have been scored since the last predictor joined. */
+  /** How many intervals have been scored since the last predictor joined. */
   get intervals(): number {
     return this.#intervals;
   }
 
-  /** Takes what a predictor said after the interval `counted`. True if the scores have changed. */
+  /** Takes a predictor's forecast, made after the interval `counted`. Returns whether the scores have changed. */
   add(predictor: string, counted: Counted, forecast: RawForecast): boolean {
     const contestant = this.#contestants.get(predictor) ?? this.#join(predictor);
-    contestant.heard(this.#rounds.add(predictor, counted, forecast));
+    contestant.noteForecast(this.#rounds.add(predictor, counted, forecast));
     const awaited = [...this.#contestants].filter(([, { isSilent }]) => !isSilent);
-    // When all of them are late, it is the clock that has stepped back.
+    // If every predictor is late, the clock has stepped back.
     if (awaited.every(([, { late }]) => late > MAX_OPEN_ROUNDS)) this.#rounds = new Rounds();
     const names = awaited.map(([name]) => name);
     return this.#closeEach(() => this.#rounds.takeComplete(names));
   }
 
-  /** Scores what is still open, since nothing more will come. */
+  /** Scores the rounds that are still open, for when no more forecasts will come. */
   finish(): void {
     this.#closeEach(() => this.#rounds.take());
   }
@@ -106,14 +106,14 @@ export class Scoreboard {
     return { intervals: this.#intervals, demand: this.#demand, totals };
   }
 
-  /** Sums over different intervals cannot be compared, so all begin again. */
+  /** Adds a predictor and resets all scores, because sums over different intervals cannot be compared. */
   #join(predictor: string): Contestant {
     if (this.#contestants.size >= MOST_PREDICTORS) {
       const problem = `A scoreboard takes ${MOST_PREDICTORS} predictors at most.`;
       throw new EdgetideError('invalid', problem, 'Wire fewer to it, and send it msg.reset.');
     }
-    for (const other of this.#contestants.values()) other.startOver();
-    this.#history.startOver();
+    for (const other of this.#contestants.values()) other.reset();
+    this.#history.reset();
     this.#closed = this.#intervals = this.#demand = 0;
     const contestant = new Contestant(this.#rules.sizing);
     this.#contestants.set(predictor, contestant);

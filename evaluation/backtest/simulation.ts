@@ -3,13 +3,13 @@ import type { Spread } from '../../lib/model/spread.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import type { Score } from './result.ts';
 
-/** The instances of a backtest: ordered at an interval's start, and ready after their start-up. Times are in intervals. */
+/** Simulates instances, which are ordered as an interval starts and ready after a start-up. Times are in intervals. */
 export class InstancePool {
   readonly #startup: number;
   readonly #service: Pick<Service, 'replicas'>;
   #ready: number;
   #warm: number;
-  /** When each batch will be ready, soonest first. */
+  /** Both lists are ordered by `due`, soonest first. */
   readonly #starting: StartingGroup[] = [];
   readonly #refilling: StartingGroup[] = [];
 
@@ -36,7 +36,7 @@ export class InstancePool {
     return this.#starting.reduce((sum, { size, due }) => sum + size * Math.max(row + 1 - due, 0), this.#ready);
   }
 
-  /** Warm instances first, then those that are being made warm, then boots. */
+  /** Resumes warm instances first, then takes those that are starting for the warm pool, and boots the rest. */
   #grow(wanted: number, row: number): void {
     const resumed = Math.min(wanted, this.#warm);
     this.#warm -= resumed;
@@ -52,7 +52,7 @@ export class InstancePool {
     this.#starting.sort((a, b) => a.due - b.due);
   }
 
-  /** Those still starting go first. One that was ready is paused, for the pool to keep if it has room. */
+  /** Cancels starting instances first. A ready one is paused, and stays in the warm pool if there is room. */
   #shrink(surplus: number): void {
     const stopped = surplus - dropLatest(this.#starting, surplus);
     this.#ready -= stopped;
@@ -63,7 +63,7 @@ export class InstancePool {
     const size = this.warmCountFor(count);
     this.#warm = Math.min(this.#warm, size);
     const lacking = size - this.#warm - sizeOf(this.#refilling);
-    // As in the fleet, the pool waits until the target is ready.
+    // As in the fleet, the warm pool refills only after the target count is ready.
     if (lacking > 0) this.#refilling.push({ size: lacking, due: (this.#starting.at(-1)?.due ?? row) + this.#startup });
     else dropLatest(this.#refilling, -lacking);
   }
@@ -82,7 +82,7 @@ function takeDue(batches: StartingGroup[], now: number): number {
   return taken;
 }
 
-/** Returns how many there were to drop. */
+/** Removes up to `most` instances from the groups that are due last, and returns how many it removed. */
 function dropLatest(batches: StartingGroup[], most: number): number {
   let left = most;
   for (let last = batches.at(-1); last && left > 0; last = batches.at(-1)) {
@@ -96,7 +96,7 @@ function dropLatest(batches: StartingGroup[], most: number): number {
 
 /** The fleet that a trace is played against. */
 export interface SimulatedFleet {
-  /** Of one instance, in one interval. */
+  /** What one instance serves in one interval. */
   capacity: number;
   /** In seconds, as is `startup`. */
   interval: number;
@@ -116,14 +116,14 @@ export interface Scaler {
   /** The count for the first row. */
   first: number;
   next(ended: FinishedRow): number;
-  /** The count after a gap, if it is not simply held. */
+  /** Returns the count after a gap. Without this method, the count is held. */
   afterGap?(row: number): number;
 }
 
-// What a plan's column can hold.
+// The largest count that `counts`, an Int32Array, can hold.
 const MAX_INSTANCES = 2 ** 31 - 1;
 
-/** One policy at one setting, going through a trace row by row. */
+/** Plays a trace, row by row, against one policy at one setting. */
 export class Simulation {
   readonly counts: Int32Array;
   readonly #scaler: Scaler;

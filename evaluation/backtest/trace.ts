@@ -11,13 +11,13 @@ import { invalid, type TraceSource } from './trace/source.ts';
 export interface Trace {
   /** One for each interval, oldest first. `time` is in Unix milliseconds. A null `demand` is a gap. */
   rows: { time?: number; demand: number | null }[];
-  /** In seconds; known when the file has two times or more, or from the options. */
+  /** In seconds. It is known if the file has two times or more, or if the options give it. */
   interval?: number;
   /** Gaps, skipped lines and the like, in words. */
   notes: string[];
 }
 
-/** The content shows the format, not the file's name. Given `content`, no file is opened, and `path` only names it. */
+/** Reads a trace, and detects its format from the content. With `content`, `path` only names it in messages. */
 export async function readTrace(path: string, options: TraceOptions = {}, content?: Buffer): Promise<Trace> {
   const source: TraceSource = { path, options: checked(options), notes: [] };
   const counts = await readCounts(source, content);

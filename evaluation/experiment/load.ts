@@ -6,10 +6,10 @@ import { pause } from '../../lib/support/clock.ts';
 import type { Trace } from '../backtest/trace.ts';
 import { type Destination, visit } from './visit.ts';
 
-/** Of one play. Each leaves a record of some 300 bytes in memory. */
+/** The limit for one load. Each client leaves a record of about 300 bytes in memory. */
 export const MAX_ARRIVALS = 500_000;
 
-/** Evenly spaced, the first at 0 and the last before `spreadMs`. */
+/** Returns evenly spaced arrivals, the first at 0 and the last before `spreadMs`. */
 export function batchArrivals(clients: number, spreadMs: number): number[] {
   if (!Number.isInteger(clients) || clients < 0 || !isAmount(spreadMs)) {
     const problem = `A batch cannot have ${clients} clients over ${spreadMs} ms.`;
@@ -19,7 +19,7 @@ export function batchArrivals(clients: number, spreadMs: number): number[] {
   return Array.from({ length: clients }, (_, i) => (i * spreadMs) / clients);
 }
 
-/** One every `1 / perSecond` seconds, the first at 0 and the last before the end. */
+/** Returns an arrival every `1 / perSecond` seconds, the first at 0 and the last before the end. */
 export function rateArrivals(perSecond: number, seconds: number): number[] {
   if (!isAmount(perSecond) || !isAmount(seconds)) {
     const problem = `A load cannot have ${perSecond} clients a second for ${seconds} s.`;
@@ -47,7 +47,7 @@ export function* paperCycle(count = Infinity): Generator<number> {
   for (let batch = 0; batch < count; batch++) yield batch % 10 < 7 ? 100 : 20;
 }
 
-/** One batch per row from `fromRow`, which counts from 1. A gap in the trace is an interval with no clients. */
+/** Returns a batch for each row from `fromRow`, which counts from 1. A gap becomes a batch with no clients. */
 export function traceBatches({ rows }: Trace, fromRow: number, count: number, scale: number): number[] {
   if (fromRow > rows.length) {
     throw new EdgetideError('invalid', `The trace has only ${rows.length} rows.`, 'Choose an earlier --from-row.');
@@ -66,26 +66,26 @@ interface BatchLoad {
   batches: Iterable<number>;
   /** In seconds. */
   interval: number;
-  /** Asked before each batch, since a redeploy may move the name server. */
+  /** This is called before each batch, because a redeploy may move the name server. */
   destination(): Destination;
   onBatch(batch: Batch): void;
 }
 
 export interface Batch {
-  /** From 1. */
+  /** The batch's number, from 1. */
   batch: number;
   /** The start of its interval, in Unix milliseconds. */
   time: number;
   requests: number;
   failed: number;
-  /** How many addresses served it. */
+  /** How many addresses served the batch. */
   instances: number;
-  /** The first one. */
+  /** The first failed request's error. */
   failure?: string;
 }
 
-// Clients arrive from the middle of the interval, which leaves the first half for instances to start, and over a
-// sixth of it, so that the last lookup falls well inside.
+// Clients arrive from the middle of the interval, so instances have the first half to start in. They arrive over a
+// sixth of it, so the last lookup falls well inside the interval.
 const FIRST_CLIENT_AT = 1 / 2;
 const CLIENTS_SPREAD_OVER = 1 / 6;
 const CLIENT_LIMIT_MS = 60_000;

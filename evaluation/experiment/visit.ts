@@ -16,11 +16,11 @@ export interface VisitOptions {
   destination: Destination;
   /** Ask for only this many bytes, from the start. */
   range?: number;
-  /** For the lookup and the download together. */
+  /** The limit for the lookup and the download together. */
   timeoutMs: number;
 }
 
-/** Durations are in milliseconds, as Valsamas et al. define them. A visit that failed has only its lookup's. */
+/** Durations are in milliseconds, as Valsamas et al. define them. A failed visit has at most the lookup's duration. */
 export interface Visit {
   lookup?: number;
   /** From the end of the lookup to the first byte, connecting included. */
@@ -28,7 +28,7 @@ export interface Visit {
   /** From the first byte to the last. */
   download?: number;
   total?: number;
-  /** Of the body. */
+  /** The size of the body. */
   bytes: number;
   /** In MB/s. A reply that came in one piece has none. */
   throughput?: number;
@@ -39,25 +39,25 @@ export interface Visit {
 
 const LOOKUP_LIMIT_MS = 5000;
 
-/** One client: it looks the name up, then downloads. It never retries, so a failure is seen and a lookup counts once. */
+/** Acts as one client: a lookup, then a download. It never retries, so every failure shows and a lookup counts once. */
 export async function visit(options: VisitOptions, cancel: AbortSignal): Promise<Visit> {
-  const seen: Visit = { bytes: 0 };
+  const visited: Visit = { bytes: 0 };
   const stop = new AbortController();
   const onCancel = (): void => stop.abort('cancelled');
   const timer = setTimeout(() => stop.abort(`timed out after ${options.timeoutMs} ms`), options.timeoutMs);
   cancel.addEventListener('abort', onCancel);
   try {
     cancel.throwIfAborted();
-    Object.assign(seen, await lookUp(options.destination, stop.signal));
-    await download(options, seen, stop.signal);
+    Object.assign(visited, await lookUp(options.destination, stop.signal));
+    await download(options, visited, stop.signal);
   } catch (error) {
     const cause = stop.signal.reason ?? codeOf(error) ?? messageOf(error);
-    seen.error = `${seen.address ? 'download' : 'lookup'}: ${cause}`;
+    visited.error = `${visited.address ? 'download' : 'lookup'}: ${cause}`;
   } finally {
     clearTimeout(timer);
     cancel.removeEventListener('abort', onCancel);
   }
-  return seen;
+  return visited;
 }
 
 async function lookUp({ nameServer, name }: Destination, stop: AbortSignal): Promise<Partial<Visit>> {
@@ -73,7 +73,7 @@ async function lookUp({ nameServer, name }: Destination, stop: AbortSignal): Pro
 
 function download(
   { destination: { port, path }, range }: VisitOptions,
-  seen: Visit,
+  visited: Visit,
   signal: AbortSignal,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -81,7 +81,7 @@ function download(
     let first = 0;
     let last = 0;
     const headers = range === undefined ? {} : { range: `bytes=0-${range - 1}` };
-    const request = get({ host: seen.address, port, path, headers, signal, agent: false }).on('error', reject);
+    const request = get({ host: visited.address, port, path, headers, signal, agent: false }).on('error', reject);
     const fail = (cause: string): void => {
       reject(new Error(cause));
       request.destroy();
@@ -92,22 +92,23 @@ function download(
         first ||= last;
       });
     });
-    // Unheard, it would close the connection without an error.
+    // Without this listener, an upgrade would close the connection with no error.
     request.on('upgrade', (_, socket) => {
       socket.destroy();
       fail('status 101');
     });
     request.on('response', (reply) => {
-      reply.on('error', () => fail(`the body was cut short after ${seen.bytes} bytes`));
+      reply.on('error', () => fail(`the body was cut short after ${visited.bytes} bytes`));
       const fault = faultOf(reply, range);
       if (fault) return fail(fault);
       reply.on('data', (chunk: Buffer) => {
-        seen.bytes += chunk.length;
+        visited.bytes += chunk.length;
       });
       reply.on('end', () => {
-        if (range !== undefined && seen.bytes !== range) return fail(`got ${seen.bytes} bytes of a range of ${range}`);
-        Object.assign(seen, { response: first - began, download: last - first, total: last - began });
-        if (last > first) seen.throughput = seen.bytes / 1000 / (last - first);
+        if (range !== undefined && visited.bytes !== range)
+          return fail(`got ${visited.bytes} bytes of a range of ${range}`);
+        Object.assign(visited, { response: first - began, download: last - first, total: last - began });
+        if (last > first) visited.throughput = visited.bytes / 1000 / (last - first);
         resolve();
       });
     });

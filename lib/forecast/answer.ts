@@ -10,7 +10,7 @@ const answerSchema = z.object({
   note: z.string('must be text').nullish(),
 });
 
-/** Checks what someone else's predictor has answered. `who` begins a sentence. */
+/** Checks the answer of a user's own predictor. `who` names the predictor at the start of an error's sentence. */
 export function forecastOf(answer: unknown, steps: number, who: string): Forecast {
   const schema = answerSchema.refine(({ forecast }) => forecast.length === steps, {
     path: ['forecast'],

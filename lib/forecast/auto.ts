@@ -11,7 +11,7 @@ const TRAINED_AFTER = 10;
 // Two weeks of 30 s intervals, which shows each time of the week twice.
 const HISTORY = 40_320;
 const CHANGE_SHOWN_FOR = 3;
-// Even a service that is all but idle can be hit by a share of its usual demand.
+// Spikes multiply at least this much demand, because even an almost idle service can be hit by one.
 const SPIKE_BASE = { ofBaseline: 0.3, least: 0.3 };
 
 interface AutoState {
@@ -29,7 +29,7 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
   const local = (moment: Moment | null): LocalInterval | undefined =>
     moment ? { start: moment.time + offsetAt(timeZone, moment.time), length: moment.interval * 1000 } : undefined;
 
-  /** Runs on, taking each forecast for what came. `shock` is added to the root of the first. */
+  /** Forecasts `count` steps, treating each forecast as observed. `shock` is added to the square root of the first. */
   function runAhead({ model, next }: AutoState, count: number, shock = 0): { steps: Step[]; track(): Track } {
     const steps: Step[] = [];
     let { track } = model;
@@ -45,7 +45,7 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     return { steps, track: extended };
   }
 
-  /** An error is passed on to the steps after it, by as much as a trial shock is. */
+  /** Returns how much larger errors are at step `index`, by measuring how far a trial shock carries to later steps. */
   function wideningAt(state: AutoState, steps: readonly Step[], index: number): number {
     if (index === 0) return 1;
     const shock = scaleOf(state.model.errors);
@@ -53,7 +53,7 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     return Math.sqrt(shocked.reduce((sum, { root }, i) => sum + ((root - Number(steps[i]?.root)) / shock) ** 2, 1));
   }
 
-  /** Of the step that may need the most. */
+  /** Returns the spread of the step that may need the most: the one with the highest forecast, or the last. */
   function spreadOver(state: AutoState, steps: readonly Step[], values: readonly number[]): Spread {
     const { errors, cycles, track } = state.model;
     const highest = values.reduce((most, value) => Math.max(most, value));

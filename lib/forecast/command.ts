@@ -21,28 +21,28 @@ interface CommandSettings {
   /** In seconds. */
   timeLimit: number;
   history: number;
-  /** Hears of an end that no request was waiting on. */
+  /** Called when the command ends while no request is waiting for it. */
   onFailure?(error: EdgetideError): void;
   /** In milliseconds. */
   clock?(): number;
 }
 
-/** In time limits. A series' first answer may wait for imports, and for training. */
+/** Multiples of the time limit. A series' first answer gets longer, because it may wait for imports and training. */
 const TIME_LIMIT_FACTORS = { reset: 6, queue: 12 };
 const LONGEST_PAUSE_MS = 60_000;
 const MAX_SERIES = 10_000;
 
-/** None after the first failure, so that one service which crashes the command does not cost the others their turn. */
+/** The first failure brings no pause, so that one service which crashes the command does not delay the others. */
 export function pauseAfter(failures: number): number {
   return backOffMs(failures - 1, 1000, LONGEST_PAUSE_MS);
 }
 
-/** Keeps a command running, and tells each run of it the history that it lacks. */
+/** Keeps a command running, and sends each new process the history that it lacks. */
 class CommandRunner {
   readonly #settings: CommandSettings;
   readonly #clock: () => number;
   #process: CommandProcess | undefined;
-  /** By series, least recently used first. */
+  /** How much of each series the current process has been sent. */
   readonly #sent = new BoundedMap<string, SeriesPosition>(MAX_SERIES, (series) => this.#ended.add(series));
   readonly #ended = new Set<string>();
   #queue: Promise<unknown> = Promise.resolve();
@@ -117,7 +117,7 @@ class CommandRunner {
       const problem = `reports ${JSON.stringify(reply.error).slice(0, 500)}`;
       throw commandError(problem, 'The series begins again at its next request.');
     } catch (error) {
-      // There is no knowing how much of the request it learned.
+      // The series must begin again, because the command may have learned only part of the request.
       this.forget(series);
       throw running.withStderr(error as EdgetideError);
     }
@@ -130,7 +130,7 @@ interface CommandPredictor extends Predictor<DemandRecord> {
   close(): Promise<void>;
 }
 
-/** A predictor in another process. Learning only notes the demand, so none is lost while the command is down. */
+/** Runs a predictor in another process. `observe` only records demand, so none is lost while the command is down. */
 export function createCommandPredictor(settings: CommandSettings): CommandPredictor {
   const { words, history } = settings;
   const runner = new CommandRunner(settings);

@@ -9,7 +9,7 @@ const HISTORY_PER_N = 20;
 
 interface EmaState {
   average: number;
-  /** Stops counting at n. */
+  /** How many samples have been seen, up to n. */
   seen: number;
 }
 

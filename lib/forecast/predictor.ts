@@ -12,35 +12,35 @@ export interface Forecast {
   /** One value for each step ahead; finite and never negative. */
   values: number[];
   training: boolean;
-  /** Of the highest demand over those steps. */
+  /** The distribution of the highest demand over those steps. */
   spread?: Spread;
-  /** Those that it has found, in words. */
+  /** The names of the seasons that the predictor has found. */
   seasons?: string[];
-  /** In words, why this is not the model's own forecast, or what has unsettled it. */
+  /** Why this is not the model's own forecast, or what has disturbed the model. */
   note?: string;
 }
 
 /** State is plain, bounded, JSON-serialisable data. No method changes the state it is given. */
 export interface Predictor<State> {
-  /** Canonical, such as `EMA(3)`: predictors with one label can use each other's state. */
+  /** A canonical name, such as `EMA(3)`. Predictors with the same label can use each other's state. */
   readonly label: string;
-  /** Whatever else, beside the label, must be the same for that. */
+  /** Any setting beyond the label that must also be equal for them to share state. */
   readonly edition?: string;
   /** The most past samples worth training on. */
   readonly history: number;
   /** Intervals in a season, for a predictor that has one. */
   readonly season?: number;
-  /** For a state too large to store at every sample. Stored demand makes up the rest. */
+  /** Store the state only every so many samples, because it is large. Stored demand is replayed for the rest. */
   readonly saveEvery?: number;
   start(): State;
   observe(state: State, value: number, moment?: Moment): State;
   /** Passes over a gap, for a predictor that must not take its own forecasts for demand. */
   skip?(state: State, missing: number): State;
-  /** `series` names whose state it is, for a predictor that keeps more elsewhere. */
+  /** `series` names the state's series, for a predictor that keeps more of it in another process. */
   forecast(state: State, steps: number, series?: string): Promise<Forecast>;
   /** Tells such a predictor that a series has ended. */
   forget?(series: string): void;
-  /** Lets go of what it holds outside this process. */
+  /** Releases what the predictor holds outside this process. */
   close?(): Promise<void>;
   /** A cheap stand-in, for a predictor whose forecast is too slow to run at every gap in a long history. */
   guess?(state: State, steps: number): number[];
@@ -59,12 +59,12 @@ export function asDemand(value: number): number {
 const NEGLIGIBLE_SHARE = 0.1;
 const MAX_STEPS = 60;
 
-/** How many intervals a decision must provide for: what is ordered at the next one would not be ready in time. */
+/** Returns how many intervals a decision must cover, because instances ordered at the next would be ready too late. */
 export function stepsToCover(startupSeconds: number, interval: number): number {
   return Math.min(1 + Math.max(Math.ceil(startupSeconds / interval - NEGLIGIBLE_SHARE), 0), MAX_STEPS);
 }
 
-/** The demand to provide for. */
+/** Returns the demand to provide for, which is the highest forecast. */
 export function loadOver({ values }: Forecast): number {
   return Math.max(...values);
 }

@@ -8,12 +8,12 @@ function differenceAt(samples: number[], lag: number): number[] {
   return samples.slice(lag).map((value, index) => value - (samples[index] as number));
 }
 
-/** The series after its d plain and D seasonal differences: what the AR and MA terms describe. */
+/** Returns the series after its d plain and D seasonal differences, which is what the AR and MA terms describe. */
 export function difference(samples: number[], order: SarimaOrder): number[] {
   return lagsOf(order).reduce(differenceAt, samples);
 }
 
-/** The values that follow `samples` if its differences go on as `future`. Needs d + D*m samples. */
+/** Returns the values that follow `samples` if its differences continue as `future`. It needs d + D*m samples. */
 export function undoDifferences(samples: number[], order: SarimaOrder, future: number[]): number[] {
   return undoLags(samples, lagsOf(order), future);
 }
@@ -27,7 +27,7 @@ function undoLags(samples: number[], [lag, ...rest]: number[], future: number[])
   return values.slice(lag);
 }
 
-/** The value one season ago or, where the samples do not reach back that far, the last value. */
+/** Forecasts the value of one season ago or, where the samples do not reach back that far, the last value. */
 export function repeatSeason(samples: number[], season: number, steps: number): number[] {
   const lag = Math.max(season, 1);
   const last = samples.at(-1) ?? 0;

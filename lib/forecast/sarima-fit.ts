@@ -26,7 +26,7 @@ function forecastAr1(series: number[], hasMean: boolean, steps: number): number[
   return Array.from({ length: steps }, (_, step) => mean + coefficient ** (step + 1) * lastOffset);
 }
 
-/** The best mean for a coefficient, and -2 log likelihood there, up to a constant. */
+/** Returns the best mean for a coefficient, and as `cost` -2 times the log likelihood there, up to a constant. */
 function ar1Likelihood(series: number[], hasMean: boolean, coefficient: number): { mean: number; cost: number } {
   const first = series[0] ?? 0;
   // The first sample has no predecessor, so it varies more than the rest and counts for less.
@@ -49,7 +49,7 @@ const ATTEMPTS = [
 ];
 const WILD_FACTOR = 2;
 
-/** Blocks for up to seconds: call it only in the worker. The samples must not be constant. */
+/** This blocks for up to seconds, so call it only in the worker. The samples must not be constant. */
 export function fitSarima({ samples, order, steps }: FitRequest): FitResult {
   const { p, d, q, P, D, Q, m } = order;
   if (p === 1 && q + P + Q === 0) {

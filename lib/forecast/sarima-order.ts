@@ -15,7 +15,7 @@ const MAX_TERM = { p: 12, d: 2, q: 12, P: 2, D: 2, Q: 2, m: MAX_SEASON };
 const MAX_FIT_SAMPLES = 7000;
 /** With AR terms, a fit's memory grows with the fourth power of the longest lag. */
 const MAX_LAG_WITH_AR = 64;
-/** A week of hours, and two plain terms. */
+/** Enough for a week of hours and two non-seasonal terms. */
 const MAX_LAG_WITHOUT_AR = 170;
 
 /** Reads `p,d,q` and `P,D,Q,m`. An empty `seasonal` means no season. */

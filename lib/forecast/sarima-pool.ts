@@ -15,7 +15,7 @@ export interface Fitter {
 
 interface FitterOptions {
   workerFile: URL;
-  /** For one fit, and again for its wait in the queue. */
+  /** The limit for one fit, and separately for its wait in the queue. */
   timeLimitMs: number;
   maxPending: number;
 }

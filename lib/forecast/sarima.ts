@@ -9,7 +9,7 @@ export { parseSarimaOrder, type SarimaOrder } from './sarima-order.ts';
 export type SarimaState = SampleWindow;
 
 const WINDOW = 2000;
-/** Each sample costs a fit the square of the longest lag, so long lags get fewer. */
+/** A fit's cost per sample grows with the square of the longest lag, so long lags get a shorter window. */
 const LONG_LAG = { from: 30, window: 1000 };
 /** Differences this small beside the demand are rounding error. */
 const ROUNDING = 1e-12;
@@ -47,7 +47,7 @@ function windowOf(order: SarimaOrder): number {
   return longestLag(order) < LONG_LAG.from ? WINDOW : LONG_LAG.window;
 }
 
-/** For orders with nothing to fit, and for demand with no noise, whose likelihood has no maximum. */
+/** Forecasts without a fit, for orders that need none and for noiseless demand, whose likelihood has no maximum. */
 function exactForecast(samples: number[], order: SarimaOrder, steps: number): number[] | undefined {
   const continueWith = (change: number): number[] =>
     undoDifferences(samples, order, new Array<number>(steps).fill(change));

@@ -52,7 +52,7 @@ export async function extendSeries<State>(
   return { ...next, model: await learn(predictor, next.model, observations) };
 }
 
-/** A time that went backwards is a clock step: nothing is missing. */
+/** Counts the intervals missing between two samples. If time went backwards, the clock stepped and none is missing. */
 function countMissing(lastTime: number | null, time: number | undefined, interval: number | null): number {
   if (lastTime === null || time === undefined || interval === null) return 0;
   return Math.max(0, Math.round((time - lastTime) / (interval * 1000)) - 1);
@@ -76,9 +76,9 @@ type Observation = { missing: number; value: number; moment?: Moment };
 
 /** Gaps up to this long, or up to a season, are filled in full. */
 const FULLY_FILLED = 32;
-/** Older gaps hardly move the next forecast, so they get the predictor's guess instead of a fit each. */
+/** Only this many of the latest gaps get a forecast. Older ones hardly matter, so they get the cheap `guess`. */
 const FORECAST_GAPS = 3;
-/** A long history is learned a few milliseconds at a time. */
+/** Learning a long history yields to the event loop every few milliseconds. */
 const YIELD_EVERY = 500;
 
 /** Learns the values in order, with the predictor's own forecast in place of what is missing. */

@@ -6,9 +6,9 @@ export interface Entrant {
   name: string;
 }
 
-/** Whose forecasts count for one topic, and whether they still come. */
+/** Tracks which predictor is in charge of a topic, and whether its forecasts still come. */
 export class Charge {
-  /** A name or an ID. With none, no forecast counts. */
+  /** The predictor's name or node ID. If there is none, no forecast is passed on. */
   #holder: string | undefined;
   #newest = Number.NEGATIVE_INFINITY;
   /** Intervals that have begun since the holder's last forecast. */
@@ -33,7 +33,7 @@ export class Charge {
     return this.#holder === name || this.#holder === id;
   }
 
-  /** Notes a forecast, and says whether it counts. */
+  /** Notes that a forecast came, and returns whether it is to be passed on. */
   admits(entrant: Entrant, time: number | undefined): boolean {
     if (time !== undefined && time > this.#newest) {
       this.#newest = time;
@@ -45,7 +45,7 @@ export class Charge {
     return true;
   }
 
-  /** The optimizer has given up waiting. */
+  /** Notes that the optimizer has given up waiting for a forecast. */
   overdue(): void {
     this.#isOverdue = true;
   }

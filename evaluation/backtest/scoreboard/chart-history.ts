@@ -1,7 +1,7 @@
 import type { BoardChart } from '../../../lib/model/comparison.ts';
 import type { Counted } from '../replay.ts';
 
-/** In each of a chart's two lists. */
+/** The limit for each of a chart's two lists, `latest` and `whole`. */
 export const MAX_POINTS = 240;
 
 /** A time, the demand, and a forecast for each column. */
@@ -15,7 +15,7 @@ function mean(a: ChartRow, b: ChartRow, shareOfB: number): ChartRow {
   });
 }
 
-/** Demand beside each forecast of it, in bounded room: the latest intervals as they were, and the whole run as means. */
+/** Keeps demand and its forecasts in bounded memory: the latest intervals exactly, and the whole run as means. */
 export class ChartHistory {
   readonly #predictors: string[];
   #latest: ChartRow[];
@@ -24,7 +24,7 @@ export class ChartHistory {
   /** How many intervals the last point of `#whole` holds so far. */
   #filled: number;
 
-  /** Goes on from `chart`, whose `whole` covers that many `intervals`. */
+  /** Continues from `chart`, whose `whole` covers that many `intervals`. */
   constructor(chart?: BoardChart, intervals: number = 0) {
     this.#predictors = [...(chart?.predictors ?? [])];
     this.#latest = [...(chart?.latest ?? [])];
@@ -37,20 +37,20 @@ export class ChartHistory {
     for (const name of forecasts.keys()) if (!this.#predictors.includes(name)) this.#predictors.push(name);
     const point = [time, demand, ...this.#predictors.map((name) => forecasts.get(name) ?? null)];
     const last = this.#latest.at(-1)?.[0] ?? Number.NaN;
-    // The clock has stepped back, and a chart's times must rise.
+    // The clock has stepped back. A chart's times must rise, so it starts again.
     if (time <= last) {
       this.#latest = [];
-      this.startOver();
+      this.reset();
     }
-    // A gap, which a line must not bridge.
+    // An empty row marks a gap, so that the chart's lines do not bridge it.
     if (time - last > 1500 * interval) this.#latest.push([last + 1000 * interval]);
     this.#latest.push(point);
     this.#latest.splice(0, this.#latest.length - MAX_POINTS);
     this.#addToWhole(point);
   }
 
-  /** The whole run is what was scored, so it starts again with the scores. */
-  startOver(): void {
+  /** The chart of the whole run shows what was scored, so it is reset with the scores. */
+  reset(): void {
     this.#whole = [];
     this.#stride = this.#filled = 1;
   }

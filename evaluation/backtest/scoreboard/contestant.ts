@@ -22,7 +22,7 @@ export interface Totals {
 const SILENT_AFTER = 3;
 const noTotals = (): Totals => ({ error: 0, unserved: 0, instanceSeconds: 0, missed: 0 });
 
-/** One predictor, with an optimizer of its own that starts nothing. */
+/** Scores one predictor, through an optimizer of its own that starts no instances. */
 export class Contestant {
   totals: Totals = noTotals();
   /** Forecasts in a row that came after their round had closed. */
@@ -40,12 +40,12 @@ export class Contestant {
     return this.#absent >= SILENT_AFTER;
   }
 
-  heard(inTime: boolean): void {
+  noteForecast(inTime: boolean): void {
     this.#absent = 0;
     this.late = inTime ? 0 : this.late + 1;
   }
 
-  startOver(): void {
+  reset(): void {
     this.totals = noTotals();
   }
 

@@ -1,9 +1,9 @@
 import type { Counted } from '../replay.ts';
 
-/** As the predictor sent it, unchecked. */
+/** A forecast as the predictor sent it, not yet checked. */
 export type RawForecast = { payload: unknown; spread?: unknown };
 
-/** One interval's demand, and what each predictor then said of the next. */
+/** One interval's demand, and each predictor's forecast of the next interval. */
 type Round = Counted & { forecasts: Map<string, RawForecast> };
 /** `actual` is the demand that then came. It is undefined before a gap. */
 export type ClosedRound = Round & { actual: number | undefined };
@@ -11,12 +11,12 @@ export type ClosedRound = Round & { actual: number | undefined };
 /** How many intervals a forecast may trail the newest and still count. */
 export const MAX_OPEN_ROUNDS = 8;
 
-/** Puts forecasts that arrive in any order back into the order of time. */
+/** Takes forecasts in any order, and hands out their rounds in order of time. */
 export class Rounds {
   readonly #open: Round[] = [];
   #closedUpTo = Number.NEGATIVE_INFINITY;
 
-  /** False if the forecast's round has closed. */
+  /** Returns false if the forecast's round has already closed. */
   add(predictor: string, counted: Counted, forecast: RawForecast): boolean {
     if (counted.time <= this.#closedUpTo) return false;
     let round = this.#open.find(({ time }) => time === counted.time);
@@ -29,7 +29,7 @@ export class Rounds {
     return true;
   }
 
-  /** The oldest round, once nothing more is to be expected for it. */
+  /** Closes and returns the oldest round, if it is complete or too old to wait for. */
   takeComplete(awaited: readonly string[]): ClosedRound | undefined {
     const isComplete = this.#actualDemand() !== undefined && awaited.every((id) => this.#open[0]?.forecasts.has(id));
     return isComplete || this.#open.length > MAX_OPEN_ROUNDS + 1 ? this.take() : undefined;

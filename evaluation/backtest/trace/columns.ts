@@ -17,15 +17,15 @@ function normalizeHeading(heading: string): string {
   return heading.toLowerCase().replace(/\([^()]{0,30}\)|[^a-z0-9]/g, '');
 }
 
-/** The index of the header, above which all rows are titles; -1 when the data starts on the first row. */
+/** Returns the index of the header, or -1 if data starts on the first row. The rows above the header are titles. */
 function findHeader(rows: TableRow[]): number {
   const firstData = rows.findIndex((row, index) => isData(row) && !isTitle(row, rows.slice(index + 1, index + 6)));
   const top = firstData < 0 ? rows : rows.slice(0, firstData);
   const named = top.findLastIndex(isNamedHeader);
   if (named >= 0) return named;
-  // With no known name to go by, a row that might be damaged data is data.
-  const firstDoubtful = top.findIndex((row) => !isHeading(row) || row.cells.some((cell) => /\s\d+$/.test(cell)));
-  return (firstDoubtful < 0 ? top.length : firstDoubtful) - 1;
+  // If no heading has a known name, a row that might be damaged data is treated as data.
+  const firstPossibleData = top.findIndex((row) => !isHeading(row) || row.cells.some((cell) => /\s\d+$/.test(cell)));
+  return (firstPossibleData < 0 ? top.length : firstPossibleData) - 1;
 }
 
 /** Grafana heads a column with its series' name, which may be `200` or `10.0.0.1:9100`. */
@@ -41,7 +41,7 @@ function isData(row: TableRow): boolean {
   return figures > 1 || row.cells.every((cell) => startsLikeData(cell) || isPlaceholder(cell));
 }
 
-/** A lone `2025 traffic` or `2025-03-01`, which only the header below it shows to be a title. */
+/** Recognises a lone `2025 traffic` or `2025-03-01` as a title, if a header follows it. */
 function isTitle({ cells }: TableRow, below: TableRow[]): boolean {
   const [text = '', second] = cells.filter((cell) => cell !== '');
   return second === undefined && !/^[\d.,]+$/.test(text) && below.some(isNamedHeader);
@@ -60,7 +60,7 @@ export type Column = { name: string; cells: Cell[] };
 export const LAYOUT = 'Use the two columns timestamp,requests under that header, or one column of numbers.';
 const MAX_COLUMNS = 256;
 
-/** `top` is the header, or else the first row. Undefined if the table has no data. */
+/** Returns the columns and, as `top`, the header or else the first row. Returns undefined if the table has no data. */
 export function readColumns(source: TraceSource, table: TableRow[]): { top: Cell; columns: Column[] } | undefined {
   const headerIndex = findHeader(table);
   const header = table[headerIndex];
@@ -91,7 +91,7 @@ export function readColumns(source: TraceSource, table: TableRow[]): { top: Cell
   return { top, columns: columns.filter(({ name, cells }) => name !== '' || cells.some(({ text }) => text !== '')) };
 }
 
-/** Leaves out comments, totals, and the header where files were joined. */
+/** Leaves out comments, totals, and the repeated headers of files that were joined. */
 function dataRows({ notes }: TraceSource, rows: TableRow[], header: TableRow | undefined): TableRow[] {
   const skipped: TableRow[] = [];
   const kept = rows.filter((row) => {

@@ -4,12 +4,12 @@ import { alignToGrid, findGrid } from './grid.ts';
 import { meaningOf, type TraceSeries, toCounts } from './series.ts';
 import { type Demands, invalid, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
 
-/** Requests in consecutive intervals, whose start and length a file need not tell. */
+/** Requests in consecutive intervals. The start and the interval are missing if the file does not give them. */
 export type TraceCounts = Pick<DemandRun, 'demand'> & Partial<DemandRun>;
 
 const MAX_SUMMED_VALUES = 50_000_000;
 
-/** Adds the series up. Those of pods come and go, so an interval is a gap only if none has a value. */
+/** Adds the series up. Pods' series come and go, so an interval is a gap only if no series has a value for it. */
 export function combine(source: TraceSource, all: TraceSeries[], isQuery: boolean): TraceCounts {
   const cells = [...new Set(all.map(({ times }) => times ?? []))].flat();
   const grid = cells.length > 0 ? findGrid(source, cells) : undefined;
@@ -34,7 +34,7 @@ export function combine(source: TraceSource, all: TraceSeries[], isQuery: boolea
   return { start: grid?.start, interval, demand };
 }
 
-/** Leaves out a first and a last interval that the rows cover only in part. */
+/** Resamples to another interval, and leaves out a first and a last one that the rows cover only in part. */
 function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: number): DemandRun {
   const { start, length } = wholeIntervals(run, interval);
   if (length < 1) throw invalid(`${path} has no whole interval of ${interval} s.`, 'Use a shorter --interval.');
@@ -55,7 +55,7 @@ function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: 
   return resample(run, interval);
 }
 
-/** Undefined if there are none. */
+/** Returns a note on the gaps, or undefined if there are none. */
 export function describeGaps({ start, interval, demand }: TraceCounts): string | undefined {
   let [gaps, stretch, longest, longestEnd] = [0, 0, 0, 0];
   for (const [row, value] of demand.entries()) {

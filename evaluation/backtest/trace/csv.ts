@@ -5,7 +5,7 @@ import { type Cell, cellError, meansGap, startsLikeData, type TraceSource } from
 import { readTable } from './table.ts';
 import { looksLikeTime, readTimes } from './time.ts';
 
-/** The chosen series of a table that has a column for each, or rows for each beside a column of their names. */
+/** Returns the chosen series of a table, which has either a column for each series or a column of their names. */
 export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const { rows, delimiter } = readTable(source, text);
   const table = readColumns(source, rows);
@@ -76,7 +76,7 @@ function demandCandidates(columns: Column[]): Column[] {
   return columns.filter((column) => namesDemand(column.name) || (isNumeric(column) && !isIndex(column)));
 }
 
-/** Undefined unless times come again and again, under labels that tell their rows apart. */
+/** Groups a long-format table's rows by label. Returns undefined unless times repeat under different labels. */
 function groupRows(clock: Column, labels: Column[]): { name: string; indices: number[] }[] | undefined {
   const rows = clock.cells.length;
   if (labels.length === 0 || new Set(clock.cells.map(({ text }) => text)).size > 0.9 * rows) return undefined;

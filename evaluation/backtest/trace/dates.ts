@@ -3,13 +3,13 @@ import { type Cell, cellError, type TraceSource } from './source.ts';
 
 /** A written time, taken apart. */
 export interface TimeParts {
-  /** What is left without the clock and the zone. */
+  /** The text that is left without the time of day and the zone. */
   date: string;
   /** Milliseconds since midnight. */
   clock: number;
   /** Milliseconds east of UTC, if the text says. */
   offset?: number;
-  /** Such as CST, which is one zone in Chicago and another in Shanghai. */
+  /** A zone abbreviation such as CST, which means one zone in Chicago and another in Shanghai. */
   abbreviation?: string;
 }
 
@@ -22,7 +22,7 @@ const TIME_OF_DAY = new RegExp(CLOCK + HALF + OFFSET + ZONE_NAME, 'i');
 const PACKED = /^(\d{8})T?(\d\d)(\d\d)?(\d\d)?(?=$|[Z+-])/;
 const DOTTED_CLOCK = /(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?$/;
 
-/** Undefined if the clock shows a time that no day has. */
+/** Returns undefined if the time of day is impossible. */
 export function splitTime(written: string): TimeParts | undefined {
   if (written.length > LONGEST_TIME) return undefined;
   const text = written.includes(':') ? written : withColons(written);
@@ -43,21 +43,21 @@ export function splitTime(written: string): TimeParts | undefined {
   return parts;
 }
 
-/** For 20250301T143000Z and 1.3.2025 14.30. */
+/** Adds the colons that 20250301T143000Z and 1.3.2025 14.30 lack. */
 function withColons(text: string): string {
   return text
     .replace(PACKED, (_, date, hour, minute = '00', second = '00') => `${date} ${hour}:${minute}:${second}`)
     .replace(DOTTED_CLOCK, (_, hour, minute, second = '00') => `${hour}:${minute}:${second}`);
 }
 
-/** The midnight, as if in UTC, that a date means in each order that makes a real day of it. */
+/** A date's midnight, as if in UTC, for each order of day, month and year in which the date exists. */
 export type DateReadings = Partial<Record<DateOrder, number>>;
 
 const MONTH_LANGUAGES = ['en', 'en-GB', 'de', 'es', 'fr', 'it', 'nl', 'pt'];
 const FILLER = /\b((mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|at|of|de)\b|(?<=\d)(st|nd|rd|th|t)\b/g;
 let monthNumbers: Map<string, number> | undefined;
 
-/** Undefined if the text is not shaped like a date; empty if it is, but no such day exists. */
+/** Returns undefined if the text is not shaped like a date, and no readings if it is but no such day exists. */
 export function readDate(text: string): DateReadings | undefined {
   const parts = text
     .toLowerCase()
@@ -110,7 +110,7 @@ export type DatedCell = { cell: Cell; dates: DateReadings; clock: number };
 const DAY_MS = 86_400_000;
 const WORDS: Record<DateOrder, string> = { dmy: 'day first', mdy: 'month first', ymd: 'year first' };
 
-/** The order of day, month and year that the column as a whole shows. */
+/** Returns the one order of day, month and year that fits the whole column. */
 export function detectDateOrder({ path, options, notes }: TraceSource, cells: DatedCell[]): DateOrder {
   let orders: DateOrder[] = options.dateOrder ? [options.dateOrder] : [...DATE_ORDERS];
   for (const { cell, dates } of cells) {
@@ -123,8 +123,8 @@ export function detectDateOrder({ path, options, notes }: TraceSource, cells: Da
     throw cellError(path, cell, `is not a date when read ${WORDS[before]}, as ${cause}`, remedy);
   }
   const [first = 'ymd'] = orders;
-  const doubtful = cells.find(({ dates }) => orders.some((order) => dates[order] !== dates[first]));
-  if (!doubtful) return first;
+  const ambiguous = cells.find(({ dates }) => orders.some((order) => dates[order] !== dates[first]));
+  if (!ambiguous) return first;
 
   // 01/03 23:59 runs on into 02/03 00:00 in one order, and jumps a month in the other.
   const [unbroken, rival] = orders.filter((order) => longestJump(cells, order) < DAY_MS);
@@ -133,7 +133,7 @@ export function detectDateOrder({ path, options, notes }: TraceSource, cells: Da
     return unbroken;
   }
   const fault = `could be ${orders.map((order) => WORDS[order]).join(' or ')}, and no other line settles it`;
-  throw cellError(path, doubtful.cell, fault, `Add ${orders.map((order) => `--date-order ${order}`).join(' or ')}.`);
+  throw cellError(path, ambiguous.cell, fault, `Add ${orders.map((order) => `--date-order ${order}`).join(' or ')}.`);
 }
 
 function longestJump(cells: DatedCell[], order: DateOrder): number {

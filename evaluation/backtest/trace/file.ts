@@ -7,14 +7,14 @@ import { invalid, TOO_LONG_REMEDY } from './source.ts';
 
 const MAX_TRACE_MIB = 32;
 export const MAX_TRACE_BYTES = MAX_TRACE_MIB * 1024 * 1024;
-/** Comes along when a table is copied from a page. */
+/** A code fence comes along when a table is copied from a web page. */
 const MARKDOWN_FENCE = /^```\w*$/gm;
 const HEAD_BYTES = 16_384;
 
-/** A stream whose start has been looked at. It is read once, so it may be a pipe. */
+/** A stream whose first bytes can be inspected. It is read only once, so it may be a pipe. */
 interface OpenFile {
   head: Buffer;
-  /** All of it, the head included. */
+  /** The whole content, including the head. */
   chunks: AsyncIterable<Buffer>;
 }
 
@@ -22,7 +22,7 @@ interface OpenFile {
 export async function openFile(path: string, content?: Buffer): Promise<OpenFile> {
   const file = await peek(withClearErrors(path, content ? Readable.from([content]) : createReadStream(path)));
   if (file.head[0] !== 0x1f || file.head[1] !== 0x8b) return file;
-  // A failure reaches whoever reads the last stream.
+  // The callback can ignore errors, because they also reach the reader of the last stream.
   const unpacked = pipeline(file.chunks, createGunzip(), () => {});
   return peek(withClearErrors(path, unpacked));
 }

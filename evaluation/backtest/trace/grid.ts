@@ -14,10 +14,10 @@ interface Grid {
 
 type Fit = { start: number; step: number };
 
-/** A scrape or a cron job runs a little late, and a local day may last 23 hours. */
+/** The share of a step that a time may be off: scrapes and cron jobs run late, and a local day may last 23 hours. */
 const JITTER_SHARE = 0.1;
 
-/** `cells` holds one time at least. */
+/** Finds the step that the times follow. `cells` must not be empty. */
 export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
   const times = Float64Array.from(cells, ({ time }) => time)
     .sort()
@@ -27,7 +27,7 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
   if (times.length === 1) return { start: first, step: given, length: 1, indexOf: () => 0 };
 
   const distances = times.slice(1).map((time, index) => time - (times[index] ?? 0));
-  const step = commonest(distances);
+  const step = commonestDistance(distances);
   const fit = fitStep(times, step, 0) ?? fitJittered(source, times, distances);
   if (!fit && !given) {
     const index = distances.findIndex((distance) => distance % step !== 0);
@@ -39,7 +39,7 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
   const indexOf = (time: number): number => (fit ? Math.round : Math.floor)((time - start) / size);
   const length = indexOf(last) + 1;
   if (length > MAX_TRACE_ROWS) {
-    // The stray time is the one further from the middle.
+    // Blame whichever end is further from the middle.
     const middle = times[times.length >> 1] ?? 0;
     const fault = `takes the trace past the limit of ${MAX_TRACE_ROWS} intervals, gaps included`;
     const stray = cellAt(cells, middle - first > last - middle ? first : last);
@@ -51,7 +51,7 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
 
 function fitJittered(source: TraceSource, times: Float64Array, distances: Float64Array): Fit | undefined {
   const typical = median(distances);
-  // The roundest step that is near enough: 60 s for 59 s or 60.003 s.
+  // Try the roundest step first, so that 59 s and 60.003 s both become 60 s.
   for (const unit of [60_000, 5000, 1000, 100]) {
     const step = Math.round(typical / unit) * unit;
     const fit = step > 0 && fitStep(times, step, JITTER_SHARE * step);
@@ -72,8 +72,8 @@ function fitStep(times: Float64Array, step: number, tolerance: number): Fit | un
   return fits ? { start, step } : undefined;
 }
 
-/** Not the shortest: one stray row would then halve the step and turn half the trace into gaps. */
-function commonest(distances: Float64Array): number {
+/** The step is the commonest distance. With the shortest, one stray row could halve it and make half the trace gaps. */
+function commonestDistance(distances: Float64Array): number {
   const counts = new Map<number, number>();
   for (const distance of distances) counts.set(distance, (counts.get(distance) ?? 0) + 1);
   return [...counts].sort(([stepA, countA], [stepB, countB]) => countB - countA || stepA - stepB)[0]?.[0] ?? 0;
@@ -87,7 +87,7 @@ function cellAt(cells: TimeCell[], time: number | undefined): TimeCell {
   return cells.find((cell) => cell.time === time) ?? { line: 1, text: '', time: 0 };
 }
 
-/** Gives one value for every step of the grid, with a gap for each that the file lacks. */
+/** Returns one value for every step of the grid, with a gap for each step that the file lacks. */
 export function alignToGrid(source: TraceSource, grid: Grid, series: TraceSeries, { kind }: ValueMeaning): Demands {
   const aligned: Demands = Array(grid.length).fill(null);
   const rowCounts = new Uint32Array(grid.length);

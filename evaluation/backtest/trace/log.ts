@@ -15,7 +15,7 @@ export function looksLikeLog(head: string): boolean {
   return head.split(/[\r\n]+/, 50).some((line) => STAMP.test(line) && /\] .*"/.test(line.slice(0, KEPT_CHARACTERS)));
 }
 
-/** The starts of the lines, many at a time. */
+/** Yields a batch of lines for each chunk. A very long line may be cut short. */
 export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): AsyncGenerator<string[]> {
   const decoder = new TextDecoder();
   let [unfinished, endedInReturn] = ['', false];
@@ -30,7 +30,7 @@ export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): As
   yield [unfinished];
 }
 
-/** Gives the Unix milliseconds of a line. It remembers the last time and date, which most lines repeat. */
+/** Returns a function from a line to its Unix milliseconds. It caches the last time and date, which lines repeat. */
 function createStampReader(): (line: string) => number | undefined {
   let last: { stamp?: string; date?: string; midnight?: number; time?: number } = {};
   return (line) => {
@@ -45,7 +45,7 @@ function createStampReader(): (line: string) => number | undefined {
   };
 }
 
-/** Where 5 requests are due, none comes by chance less than once in 100 times. */
+/** If 5 requests are expected, the chance that none comes is under 1%. */
 const MIN_MISSING_REQUESTS = 5;
 const SUSPECT_SECONDS = 300;
 
@@ -71,7 +71,7 @@ function trimPartialEnds({ path, notes }: TraceSource, run: DemandRun, first: nu
   return { start: head ? start + step : start, interval, demand: whole };
 }
 
-/** An interval without lines had no requests, unless the server was down or a file is missing: only its owner knows. */
+/** An interval with no lines had no requests, unless the server was down or a file is missing. Only the user knows. */
 function markSilences({ options, notes }: TraceSource, run: DemandRun): DemandRun {
   const { start, interval } = run;
   const demand = [...run.demand];

@@ -23,7 +23,7 @@ function splitUnit(text: string): NumberWithUnit {
   return { number: text.slice(0, match.index), factor: FACTORS[prefix] ?? 1, per: secondsIn(period ?? letter) };
 }
 
-/** The seconds that a series is per, if its name says: `req/s`, `hits per minute`, `sum(rate(...))`. */
+/** Returns a rate's period in seconds, if the series' name gives it: `req/s`, `hits per minute`, `sum(rate(...))`. */
 export function periodNamedBy(name: string): number | undefined {
   const bare = name.replace(/\{[^{}]*\}/g, '');
   // A query with arithmetic, such as rate(x[5m]) * 60, could be in any unit.
@@ -53,29 +53,29 @@ const REMEDY = 'Write a plain number such as 1234 or 12.5; for a gap, leave the 
 
 type NumberCell = NumberWithUnit & { cell: Cell };
 
-/** Null is a gap. `per` is the seconds that the values are per, if their unit says. */
+/** Reads a column of demand. If the values have the unit of a rate, `per` is its period in seconds. */
 export function readDemands(source: TraceSource, cells: Cell[], delimiter?: string): { values: Demands; per?: number } {
   const { path } = source;
-  const figures = cells.map((cell) => (meansGap(cell.text) ? null : { cell, ...splitUnit(cell.text) }));
-  const filled = figures.filter((figure) => figure !== null);
+  const numbers = cells.map((cell) => (meansGap(cell.text) ? null : { cell, ...splitUnit(cell.text) }));
+  const filled = numbers.filter((value) => value !== null);
   const notation = detectNotation(source, filled, delimiter);
   const [first] = filled;
   const odd = filled.find(({ per }) => per !== first?.per);
   if (odd) throw cellError(path, odd.cell, `has another unit than line ${first?.cell.line}`, 'Use one unit.');
-  return { values: figures.map((figure) => figure && readDemand(path, figure, notation)), per: first?.per };
+  return { values: numbers.map((value) => value && readDemand(path, value, notation)), per: first?.per };
 }
 
 /** The whole column decides whether 1,234 is about one or about a thousand. */
-function detectNotation({ path, options }: TraceSource, figures: NumberCell[], delimiter?: string): Notation {
+function detectNotation({ path, options }: TraceSource, numbers: NumberCell[], delimiter?: string): Notation {
   // Where commas separate the fields and appear in no number, a point can only be a decimal point.
-  const pointOnly = delimiter === ',' && !figures.some(({ number }) => number.includes(','));
+  const pointOnly = delimiter === ',' && !numbers.some(({ number }) => number.includes(','));
   const mark = options.decimal ?? (pointOnly ? 'point' : undefined);
   let notations = mark ? [mark === 'point' ? POINT : COMMA] : [POINT, COMMA];
-  for (const { cell, number } of figures) {
+  for (const { cell, number } of numbers) {
     notations = notations.filter(({ pattern }) => pattern.test(number));
     if (notations.length === 0) throw cellError(path, cell, faultOf(number, options.decimal), REMEDY);
   }
-  const ambiguous = notations.length > 1 && figures.find(({ number }) => /[.,]/.test(number));
+  const ambiguous = notations.length > 1 && numbers.find(({ number }) => /[.,]/.test(number));
   if (ambiguous) {
     const remedy = 'Name the decimal mark with --decimal point or --decimal comma.';
     throw cellError(path, ambiguous.cell, 'could be a decimal or a number in the thousands', remedy);
@@ -85,7 +85,7 @@ function detectNotation({ path, options }: TraceSource, figures: NumberCell[], d
 
 function readDemand(path: string, { cell, number, factor }: NumberCell, { groupMarks, decimalMark }: Notation): number {
   const plain = Number(number.replace(groupMarks, '').replace(decimalMark, '.'));
-  // 1.1 * 1000 is 1100.0000000000002.
+  // Rounded, because 1.1 * 1000 is 1100.0000000000002.
   const demand = factor === 1 ? plain : Number((plain * factor).toPrecision(15));
   if (demand <= Number.MAX_SAFE_INTEGER) return demand;
   throw cellError(path, cell, 'is too large to be a demand', `Use numbers up to ${Number.MAX_SAFE_INTEGER}.`);

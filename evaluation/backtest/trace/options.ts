@@ -6,7 +6,7 @@ type ValueKind = (typeof VALUE_KINDS)[number];
 export type DateOrder = (typeof DATE_ORDERS)[number];
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
-/** What a file may leave open. All but `logInterval` are flags. */
+/** Settles what a file leaves unclear. Each option but `logInterval` is a command-line flag. */
 export interface TraceOptions {
   /** In seconds: the step of a log or a single column, or the one to sum rows into. */
   interval?: number;

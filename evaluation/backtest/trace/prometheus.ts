@@ -14,7 +14,7 @@ const matrixSchema = z.array(
   }),
 );
 
-/** What the API gives, or the part that `jq .data` or `promtool query range -o json` leaves. */
+/** The API's reply, or the part of it that `jq .data` or `promtool query range -o json` prints. */
 interface QueryReply {
   status?: unknown;
   error?: unknown;
@@ -28,7 +28,7 @@ export function looksLikeJson(text: string): boolean {
   return /^\s*(\{\s*"|\[\s*[[{\]])/.test(text) || text.slice(0, 1000).includes('"resultType"');
 }
 
-/** The chosen series of a range query's reply. */
+/** Returns the chosen series of a range query's reply. */
 export function readPrometheus(source: TraceSource, text: string): TraceSeries[] {
   const { path } = source;
   const all = matrixOf(source, text).map(({ metric, values }) => ({ name: nameOf(metric ?? {}), samples: values }));
@@ -73,7 +73,7 @@ function nameOf({ __name__: metric = '', ...labels }: Record<string, string>): s
 }
 
 function readValue(path: string, cell: TimeCell): number | null {
-  // What a division by zero leaves.
+  // A division by zero in the query gives NaN or Inf, which is a gap.
   if (/^(NaN|[-+]?Inf|null|)$/.test(cell.text)) return null;
   const value = /^[-+]?[\d.]+(e[-+]?\d+)?$/i.test(cell.text) ? Number(cell.text) : Number.NaN;
   if (value >= 0 && value <= Number.MAX_SAFE_INTEGER) return value + 0;

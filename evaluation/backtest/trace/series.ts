@@ -3,19 +3,19 @@ import { namesDemand } from './columns.ts';
 import { periodNamedBy } from './numbers.ts';
 import { type Demands, invalid, type TimeCell, type TraceSource } from './source.ts';
 
-/** One line of a chart, as its file has it. */
+/** One named series of values, as the file has it. */
 export interface TraceSeries {
   name: string;
   /** In the file's order, one for each value. */
   times: TimeCell[] | undefined;
   values: Demands;
-  /** The seconds that the values are per, if their unit says. */
+  /** If the values have the unit of a rate, its period in seconds. */
   per?: number | undefined;
 }
 
 const LISTED_NAMES = 8;
 
-/** What --series asks for, by name, part of a name or position. `where` starts a message, as in `a.csv, line 1`. */
+/** Returns the series that --series names, in full, in part or by position. `where` starts an error's message. */
 export function chooseSeries<One extends { name: string }>(source: TraceSource, where: string, all: One[]): One[] {
   const wanted = source.options.series;
   if (wanted === undefined && all.length === 1) return all;
@@ -46,19 +46,19 @@ function matching<Named extends { name: string }>(all: Named[], wanted: string):
   return numbered ? [numbered] : all.filter(({ name }) => plain(name).includes(plain(wanted)));
 }
 
-/** What a series' numbers are. `per` is in seconds. */
+/** What a series' numbers measure. `per` is a rate's period, in seconds. */
 export type ValueMeaning = { kind: 'count' | 'counter' } | { kind: 'rate'; per: number };
 
 const CHOICE =
   'Say what they are: --values rate for requests per second, as from rate(); --values count for requests per step, ' +
   'as from increase(); or --values counter for a running total.';
-/** Prometheus drops a metric's name from any result that it has computed. */
+/** Matches only raw counters, because Prometheus drops a metric's name from any result that it has computed. */
 const COUNTER_NAME = /^[\w:]+_(total|count)\{|__name__="[\w:]+_(total|count)"/;
 const PERIODS: Record<number, string> = { 1: 'second', 60: 'minute', 3600: 'hour' };
 /** Fewer rows than this can rise all the way by chance. */
 const MIN_COUNTER_ROWS = 12;
 
-/** A query's reply is refused when in doubt, since most are rates. A table's values are counts unless it says not. */
+/** When in doubt, a table is taken to hold counts, but a query's reply is refused, because most replies are rates. */
 export function meaningOf({ path, options, notes }: TraceSource, series: TraceSeries, isQuery: boolean): ValueMeaning {
   const per = series.per ?? periodNamedBy(series.name);
   if (options.values) return options.values === 'rate' ? { kind: 'rate', per: per ?? 1 } : { kind: options.values };
@@ -87,7 +87,7 @@ export function meaningOf({ path, options, notes }: TraceSource, series: TraceSe
   return { kind: 'count' };
 }
 
-/** Requests in each step, from values that lie on consecutive steps. A counter gives one fewer. */
+/** Converts values on consecutive steps to requests in each step. A counter gives one value fewer. */
 export function toCounts(source: TraceSource, values: Demands, meaning: ValueMeaning, seconds?: number): Demands {
   const { path, notes } = source;
   if (meaning.kind === 'rate') {

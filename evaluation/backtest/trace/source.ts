@@ -1,7 +1,7 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { TraceOptions } from './options.ts';
 
-/** The file being read: what its reader was told, and what the reader has to tell. */
+/** The file being read, with the user's options and the notes that the reader adds for the user. */
 export interface TraceSource {
   path: string;
   options: TraceOptions;
@@ -9,14 +9,14 @@ export interface TraceSource {
 }
 
 export const TOO_LONG_REMEDY = 'Use a shorter period, or sum the demand over longer intervals.';
-/** Gaps included, so that one mistyped year cannot fill the memory. */
+/** The limit counts gaps too, so that one mistyped year cannot fill the memory. */
 export const MAX_TRACE_ROWS = 1_100_000;
 
 /** A piece of a trace file, with the line that an error about it names. */
 export interface Cell {
   line: number;
   text: string;
-  /** Stands for the line in JSON, which is often all on one. */
+  /** Replaces the line number for JSON, which is often all on one line. */
   place?: string;
 }
 
@@ -38,17 +38,17 @@ export function placeOf({ line, place }: Cell): string {
   return place ?? `line ${line}`;
 }
 
-/** True of numbers and times, even damaged ones, which must not be skipped as headings. */
+/** Recognises numbers and times, even damaged ones, so that they are not skipped as headings. */
 export function startsLikeData(text: string): boolean {
   return /^['"]?[-+\u2212(]?[.,]?\p{Nd}/u.test(text) || /^\p{L}{3,9}\.?,? (\p{L}{3,9} )? ?\d.*\d:\d\d/u.test(text);
 }
 
-/** The ways in which exporters and people write "no value". */
+/** Recognises the ways in which exporters and people write "no value". */
 export function meansGap(text: string): boolean {
   return /^(|[-\u2013\u2014]+|\?|#?n\/?a|nan|null|none|undefined|no data)$/i.test(text);
 }
 
-/** One for each interval. Null is a gap. */
+/** The demand of each interval. Null is a gap. */
 export type Demands = (number | null)[];
 
 export function invalid(problem: string, remedy: string): EdgetideError {

@@ -9,11 +9,11 @@ const SAMPLED_CHARACTERS = 1000;
 /** Excel's hint, which Grafana writes too. Some versions put the header on the same line. */
 const HINT = /^\s*?"?sep=([^\n"\w])"?(?:\1+(?=\n))?/i;
 
-/** The text as the parser should see it, with every line in its place. A single column has no delimiter. */
+/** Returns the delimiter, if there are several columns, and the text to parse. Every line keeps its number. */
 function findDelimiter(text: string, decimalComma: boolean): { text: string; delimiter: string | undefined } {
   const [hint, hinted] = HINT.exec(text) ?? [];
   const rest = hint ? hint.replace(/[^\n]/g, '') + text.slice(hint.length) : text;
-  // Judged from lines of data, since a title may hold any punctuation.
+  // Only lines of data are judged, because a title may hold any punctuation.
   const lines = rest
     .split('\n', SAMPLED_LINES)
     .map((line) => line.trimStart().slice(0, SAMPLED_CHARACTERS))
@@ -29,7 +29,7 @@ function findDelimiter(text: string, decimalComma: boolean): { text: string; del
   return { text: rest, delimiter };
 }
 
-/** A time and a number with only spaces between them, as `awk` and `uniq -c` print. */
+/** Recognises a time and a number with only spaces between them, as `awk` and `uniq -c` print. */
 function isSpaced(line: string): boolean {
   const cells = spacesToTabs(line).split('\t');
   const hasNumber = cells.some((cell) => /^[\d.]+$/.test(cell));

@@ -30,7 +30,7 @@ const PACKED_DATE = /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[
 /** 1985 to 2128: narrow enough that seconds, milliseconds and row numbers cannot be confused. */
 const UNIX_SECONDS = { min: 5e8, max: 5e9 };
 const UNITS_PER_SECOND = [1, 1e3, 1e6, 1e9];
-/** Spreadsheets count days from 1899, so that this is 1982 to 2064. */
+/** Spreadsheets count days from 1899. This matches 1982 to 2064. */
 const SERIAL_DAY = /^[3-5]\d{4}([.,]\d+)?$/;
 const SERIAL_DAY_OF_1970 = 25_569;
 const TIME_REMEDY = 'Write times like 2025-03-01T14:30:00Z, or as Unix seconds or milliseconds.';

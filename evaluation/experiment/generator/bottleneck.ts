@@ -4,7 +4,7 @@ import type { Visit } from '../visit.ts';
 export interface ClientRecord extends Visit {
   /** The planned arrival, in Unix milliseconds. */
   time: number;
-  /** How late it began, in milliseconds. */
+  /** How late the client began, in milliseconds. */
   lag: number;
 }
 
@@ -16,9 +16,9 @@ export interface ThreadResult {
 
 const LATE_MS = 50;
 const BUSY = 0.9;
-/** Over less time, a thread that is merely doing the client's own work looks busy. */
+/** Over a shorter time, a thread that is only doing the client's own work would look overloaded. */
 const SHORTEST_JUDGED_MS = 100;
-/** One pause to collect garbage should not condemn a long play. */
+/** One garbage collection pause should not put a warning on a long load. */
 const TOLERATED_SHARE = 0.05;
 
 const SHORTAGES = [
@@ -26,12 +26,12 @@ const SHORTAGES = [
   { codes: /: EADDR(NOTAVAIL|INUSE)$/, of: 'local ports', remedy: 'widen net.ipv4.ip_local_port_range' },
 ];
 
-/** Takes the milliseconds that a client's thread spent at work and at rest during its life. */
+/** Takes the milliseconds that a client's thread was active and idle while the client ran. */
 export function wasOverloaded({ active, idle }: { active: number; idle: number }): boolean {
   return active + idle >= SHORTEST_JUDGED_MS && active >= BUSY * (active + idle);
 }
 
-/** Says so if the figures describe the generator, and not the service. */
+/** Returns a warning if the figures measure the generator's limits rather than the service's. */
 export function bottleneckWarning({ requests, overloaded }: ThreadResult): string | undefined {
   const signs: string[] = [];
   const remedies = new Set<string>();

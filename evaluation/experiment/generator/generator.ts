@@ -48,7 +48,7 @@ export class Generator {
   readonly #failed = new AbortController();
   readonly #playing = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
-  /** Where dealing goes on, so that small plays which overlap do not all land on the first thread. */
+  /** The turn carries over between loads, so that small ones which overlap do not all land on the first thread. */
   #nextThread = 0;
 
   private constructor(threads: number) {
@@ -76,7 +76,7 @@ export class Generator {
     return generator;
   }
 
-  /** Plays may overlap. On abort or `close`, it resolves with the clients that had finished. */
+  /** Loads may overlap. After an abort or `close`, this resolves with the clients that had finished. */
   async play(load: GeneratorLoad, signal: AbortSignal): Promise<PlayResult> {
     if (this.#closing.signal.aborted) {
       throw new EdgetideError('conflict', 'The load generator is closed.', 'Start another.');
@@ -136,7 +136,7 @@ export class Generator {
   }
 }
 
-/** A name server and a web server on loopback, so that warming up adds nothing to a real service's demand. */
+/** Runs a name server and a web server on loopback, so that warming up adds nothing to a real service's demand. */
 async function withWarmUpTarget(use: (destination: Destination) => Promise<unknown>): Promise<void> {
   const records = [{ name: 'web', address: ADDRESS, weight: 1, site: 'default' }];
   const settings = { zone: 'practice.test', address: ADDRESS, port: 0, ttl: 0 };

@@ -41,7 +41,7 @@ function caseOf(variant: Variant, instances: number, messages: number[]): Case {
     condition: { ...labelsOf(variant), instances },
     placed: [placed],
     async prepare({ service, images, signal }): Promise<void> {
-      await images.bring(placed, signal);
+      await images.preload(placed, signal);
       await service.define([placed]);
     },
     measure: async (context) => [await startMany(context, instances), ...(await timeMessages(context, messages))],

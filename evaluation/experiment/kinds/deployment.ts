@@ -29,7 +29,7 @@ function caseOf(variant: Variant, image: ImageSource): Case {
     placed: [placed],
     pulls: image === 'pulled',
     async prepare({ service, images, signal, warn }): Promise<void> {
-      if (image === 'local') await images.bring(placed, signal);
+      if (image === 'local') await images.preload(placed, signal);
       else warn(...(await images.evict(placed)));
       await service.define([placed]);
     },

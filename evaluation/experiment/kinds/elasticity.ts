@@ -64,7 +64,7 @@ export function cpuOverTime(readings: Reading[], began: number, step: number, sp
   );
 }
 
-/** Each round sets the count at its start, and its clients come at its middle, whether or not the last have finished. */
+/** Each round sets the count at its start and sends its clients at its middle, even if earlier ones still run. */
 async function playRounds(context: RunContext, rounds: PlannedRound[], period: number, core: CorePin): Batches {
   const { service, signal } = context;
   const began = Date.now();

@@ -10,16 +10,16 @@ import { type Case, type Design, deliveryOf, firstRequests, meanOf, type RunCont
 
 type Hybrid = ScenarioOf<'hybrid'>;
 const MAX_POINTS = 200;
-/** Numbered, since labels are shown in the order of their text. */
+/** The phases are numbered because labels are sorted by their text. */
 const PHASES = { before: '1. before', during: '2. during', after: '3. after' } as const;
 
-/** The load is sent a second at a time, since nobody knows how long the swap will take. */
+/** One second of load. It is sent a second at a time, because the length of the swap is not known in advance. */
 interface Second {
   phase: keyof typeof PHASES;
-  /** From the swap's start. */
+  /** Counted from the start of the swap. */
   second: number;
   time: number;
-  /** Of the clients, in percent, that the new build gets. */
+  /** The percentage of clients that the new build gets. */
   shifted: number;
   requests: Promise<ClientRecord[]>;
 }
@@ -89,7 +89,7 @@ function caseOf(scenario: Hybrid, from: Variant, to: Variant): Case {
     placed,
     async prepare(context): Promise<void> {
       const { service, images, signal } = context;
-      for (const each of placed) await images.bring(each, signal);
+      for (const each of placed) await images.preload(each, signal);
       await service.define(placed, { use: 'main', rollout: scenario.rollout });
       await service.start(scenario.instances, signal);
       await firstRequests(context, scenario.instances, scenario.message ?? undefined);

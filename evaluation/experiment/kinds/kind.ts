@@ -9,14 +9,14 @@ import type { UsageMonitor } from '../run/usage.ts';
 import type { PlacedVariant } from '../run/variants.ts';
 import type { Destination } from '../visit.ts';
 
-/** What one run has to work with. */
+/** The tools that a case uses during one run. */
 export interface RunContext {
   service: ExperimentService;
   images: HostImages;
   usage: UsageMonitor;
   destination: Destination;
   signal: AbortSignal;
-  /** Sends clients, and puts each on record under `labels`. */
+  /** Sends clients, at so many milliseconds from now, and records each under `labels`. */
   play(load: Pick<GeneratorLoad, 'arrivals' | 'range'>, labels?: Labels): Promise<ClientRecord[]>;
   record(row: SampleRow): void;
   warn(...warnings: string[]): void;
@@ -26,20 +26,20 @@ export interface RunContext {
 export interface Case {
   condition: Labels;
   placed: PlacedVariant[];
-  /** Whether an image is pulled while it is measured, so that the repository's link matters. */
+  /** Whether an image is pulled during the measurement, so that the repository's link matters. */
   pulls?: boolean;
-  /** Before the cool-down, and with the links open. */
+  /** Runs before the cool-down, while the links are not yet shaped. */
   prepare(context: RunContext): Promise<void>;
   measure(context: RunContext): Promise<Measurement[]>;
 }
 
-/** What a kind of scenario makes of its file. */
+/** The cases to run and the figures to draw, which each kind of scenario derives from its file. */
 export interface Design {
   cases: Case[];
   figures: FigureSpec[];
-  /** A first guess at one run's measuring, in seconds. */
+  /** A first guess at how many seconds one run's measurement takes. */
   seconds: number;
-  /** In one run, where they can be many. */
+  /** The requests in one run, for the kinds that can send enough to fill the memory. */
   requests?: number;
   notes?: string[];
 }
@@ -59,7 +59,7 @@ export const meanOf = statisticOf(mean);
 export const peakOf = statisticOf(max);
 const p95Of = statisticOf((values) => quantile(values, 0.95));
 
-/** Times are those of the requests that succeeded, and `errors` is the share of the rest. */
+/** Returns the times of the requests that succeeded, and as `errors` the percentage that failed. */
 export function deliveryOf(requests: readonly ClientRecord[]): Values {
   const served = requests.filter(({ error }) => !error);
   const times = ['lookup', 'response', 'download', 'total', 'throughput'] as const;
@@ -74,7 +74,7 @@ export function checkSomeServed(requests: readonly ClientRecord[]): void {
   if (requests.every(({ error }) => error)) throw new Error(`Every request failed: ${requests[0]?.error}.`);
 }
 
-/** Shows early that clients cannot reach it, and keeps the cost of a first request out of what is measured. */
+/** Fails early if clients cannot reach the service, and keeps the cost of a first request out of the measurement. */
 export async function firstRequests(context: RunContext, count: number, range?: number): Promise<void> {
   checkSomeServed(await context.play({ arrivals: batchArrivals(count, 0), range }, { batch: 0 }));
 }

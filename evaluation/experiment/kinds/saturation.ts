@@ -59,7 +59,7 @@ export async function runLoadCommand(
   }
 }
 
-/** Per second, over the step or, if a queue outlasts it, until the last answer. */
+/** Returns answers per second over the step or, if a queue outlasts the step, until the last answer. */
 export function deliveredRate(requests: readonly ClientRecord[], step: number): number {
   const began = requests.reduce((first, { time }) => Math.min(first, time), Number.POSITIVE_INFINITY);
   const ends = requests.flatMap(({ error, time, lag, lookup = 0, total = 0 }) =>

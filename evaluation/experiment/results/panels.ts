@@ -14,9 +14,9 @@ import type { Point } from './summary.ts';
 
 export interface PanelSeries<P extends Point = Point> {
   labels: Labels;
-  /** By their place along the axis, in order. One without metrics failed. */
+  /** The points by their x label, in order. A point without metrics failed. */
   points: Map<Label, P>;
-  /** Every run of it failed, and that has no place along the axis. */
+  /** All of the series' runs failed before they had an x label. */
   allFailed: boolean;
 }
 
@@ -33,7 +33,7 @@ export function hasFailed({ failed, metrics }: Point): boolean {
   return failed > 0 && Object.keys(metrics).length === 0;
 }
 
-/** The labels that have one value wherever they occur. */
+/** Returns the labels that have the same value wherever they occur. */
 export function constantLabels(points: readonly Point[], quantities: Quantities): Labels {
   const all = points.map((point) => point.labels);
   const entries = namesIn(all, quantities).flatMap((name) => {
@@ -43,7 +43,7 @@ export function constantLabels(points: readonly Point[], quantities: Quantities)
   return Object.fromEntries(entries);
 }
 
-/** What was timed natively, then what was timed under emulation; a group with nothing to show is left out. */
+/** Returns a group for native timings and then one for emulated timings. A group with nothing to show is left out. */
 export function panelGroups<P extends Point>(spec: FigureSpec, points: P[], quantities: Quantities): PanelGroup<P>[] {
   const constant = constantLabels(points, quantities);
   const isShown = (point: P): boolean =>
@@ -62,7 +62,7 @@ export function panelGroups<P extends Point>(spec: FigureSpec, points: P[], quan
   });
 }
 
-/** A failed condition lacks its measures' labels, so it belongs in every panel that it might have been in. */
+/** A failed condition lacks its measurements' labels, so it goes in every panel that it could have been in. */
 function split<P extends Point>(points: P[], names: string[]): [Labels, P[]][] {
   const keyIn = (point: P): string => keyOf(pick(point.labels, names));
   const failed = points.filter(hasFailed);

@@ -68,20 +68,20 @@ export function withUnit(text: string, unit: string | undefined): string {
   return unit ? `${text} (${unit})` : text;
 }
 
-/** "Content size (MB)", or "Response time + Download time (ms)". */
+/** Returns a heading such as "Content size (MB)" or "Response time + Download time (ms)". */
 export function headingOf(names: readonly string[], quantities: Quantities): string {
   const units = new Set(names.flatMap((name) => quantities[name]?.unit ?? []));
   return withUnit(names.map((name) => titleOf(name, quantities)).join(' + '), [...units].join(', '));
 }
 
-/** "Build: nginx, Content size: 5 MB". */
+/** Returns labels in full, as in "Build: nginx, Content size: 5 MB". */
 export function labelsText(labels: Labels, quantities: Quantities): string {
   return namesIn([labels], quantities)
     .map((name) => `${titleOf(name, quantities)}: ${valueText(labels[name] ?? '', quantities[name]?.unit)}`)
     .join(', ');
 }
 
-/** "nginx, 5 MB". A bare number keeps its title, without which it would say nothing. */
+/** Returns labels in short, as in "nginx, 5 MB". A number with no unit keeps its title, or it would say nothing. */
 export function shortLabelsText(labels: Labels, quantities: Quantities): string {
   const parts = Object.entries(labels).map(([name, value]) => {
     const unit = quantities[name]?.unit;
@@ -94,7 +94,7 @@ function valueText(value: Label, unit: string | undefined): string {
   return unit && typeof value === 'number' ? `${value} ${unit}` : String(value);
 }
 
-/** The mean, and half of its interval. */
+/** Returns the mean, plus or minus half of its confidence interval. */
 export function meanText({ mean, ci95 }: Stats): string {
   return ci95 ? `${formatNumber(mean)} ±${formatNumber(Number((ci95[1] - mean).toPrecision(2)))}` : formatNumber(mean);
 }

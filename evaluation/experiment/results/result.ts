@@ -1,10 +1,10 @@
-/** Of summary.json. */
+/** The version of summary.json's format. */
 export const RESULT_FORMAT = 1;
 
 /** What sets one measurement apart from another, such as `{build: 'nginx', size: 5}`. */
 export type Labels = Record<string, string | number>;
 
-/** By the metric's name. One that could not be measured is left out. */
+/** Values by the metric's name. A metric that could not be measured is left out. */
 export type Values = Record<string, number | undefined>;
 
 /** One raw observation, and one line of samples.csv. */
@@ -18,39 +18,39 @@ export interface SampleRow {
   error?: string;
 }
 
-/** What one run says about one point. Runs are the unit of replication, so statistics are taken over these. */
+/** One run's values for one point. Statistics are taken over these, because the run is the unit of replication. */
 export interface Measurement {
-  /** Beyond the run's condition, such as `{batch: 3}`. */
+  /** The labels beyond the run's condition, such as `{batch: 3}`. */
   labels: Labels;
   values: Values;
 }
 
 export interface RunRecord {
-  /** From 1, in the order in which they ran. */
+  /** Runs are numbered from 1, in the order in which they ran. */
   number: number;
-  /** From 1; 0 is a warm-up, which is on record but in no statistic. */
+  /** Repetitions count from 1. A warm-up is 0: it is recorded, but is in no statistic. */
   repetition: number;
   condition: Labels;
   began: number;
   ended: number;
-  /** Kept even if it failed. */
+  /** The raw observations, which are kept even if the run failed. */
   rows: SampleRow[];
-  /** None if it failed. */
+  /** Empty if the run failed. */
   measures: Measurement[];
   warnings: string[];
-  /** Why it failed, or that it was interrupted. */
+  /** Why the run failed, or that it was interrupted. */
   error?: string;
 }
 
 /** How each metric and label is shown, by its name. */
 export type Quantities = Record<string, { title: string; unit?: string }>;
 
-/** It is drawn once for each combination of the labels that it does not name. */
+/** A figure is drawn once for each combination of the labels that it does not name. */
 export interface FigureSpec {
   title: string;
   /** `bars` and `lines` show means with their confidence intervals. `stacked` piles the metrics' means, in order. */
   kind: 'bars' | 'boxes' | 'stacked' | 'lines';
-  /** One, but for `stacked`. */
+  /** Only `stacked` has more than one metric. */
   metrics: string[];
   /** The label along the axis. */
   x: string;
@@ -61,14 +61,14 @@ export interface FigureSpec {
 /** An experiment's runs, with all that it takes to repeat them and to judge their figures. */
 export interface Result {
   name: string;
-  /** With every default filled in. */
+  /** The scenario, with every default filled in. */
   scenario: object;
   quick: boolean;
   seed: number;
   versions: Record<string, string>;
   hosts: { name: string; architecture: string; cpus: number; memory: number; runtimes: string[]; version?: string }[];
   images: { build: string; size: number; reference: string; bytes?: number }[];
-  /** Where it departs from its scenario, and why. */
+  /** Where the experiment departed from its scenario, and why. */
   notes: string[];
 
   began: number;
@@ -76,7 +76,7 @@ export interface Result {
   /** How many runs there would have been without an interruption. */
   planned: number;
   interrupted: boolean;
-  /** Of every metric and label, by name, in the order of their columns. */
+  /** These are in the order of their columns in samples.csv. */
   quantities: Quantities;
   figures: FigureSpec[];
   runs: RunRecord[];
@@ -88,24 +88,24 @@ export const EMULATION_NOTE = 'timed under emulation; not comparable with other 
 
 const NATURAL = new Intl.Collator('en', { numeric: true });
 
-/** The same for the same labels, in whatever order they were set. */
+/** Returns a key that is equal for equal labels, in whatever order they were set. */
 export function keyOf(labels: Labels): string {
   return JSON.stringify(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** In the order of `names`. */
+/** Returns the named labels, in the order of `names`. */
 export function pick(labels: Labels, names: readonly string[]): Labels {
   return Object.fromEntries(names.flatMap((name) => (labels[name] === undefined ? [] : [[name, labels[name]]])));
 }
 
-/** Every name in use: in the order of the quantities, then those that have none. */
+/** Returns every name in use: those of the quantities in their order, and then the others. */
 export function namesIn(records: Iterable<object>, quantities: Quantities): string[] {
   const used = new Set<string>();
   for (const record of records) for (const name in record) used.add(name);
   return [...new Set([...Object.keys(quantities).filter((name) => used.has(name)), ...used])];
 }
 
-/** Numbers by size and `edge2` before `edge10`, so that nothing depends on the shuffled order of the runs. */
+/** Sorts numbers by size and `edge2` before `edge10`, so that nothing depends on the shuffled order of the runs. */
 export function compareLabel(a: Label | undefined, b: Label | undefined): number {
   if (a === b) return 0;
   if (a === undefined || b === undefined) return a === undefined ? -1 : 1;
@@ -116,7 +116,7 @@ export function compareBy(names: readonly string[]): (a: Labels, b: Labels) => n
   return (a, b) => names.reduce((order, name) => order || compareLabel(a[name], b[name]), 0);
 }
 
-/** The combinations of these labels that occur, in order. */
+/** Returns the combinations of the named labels that occur, sorted. */
 export function combinations(all: readonly Labels[], names: readonly string[]): Labels[] {
   const picked = all.map((labels) => pick(labels, names));
   return [...new Map(picked.map((labels) => [JSON.stringify(labels), labels])).values()].sort(compareBy(names));

@@ -11,13 +11,13 @@ import {
 } from './result.ts';
 
 export interface Stats extends Record<'n' | 'mean' | 'median' | 'q1' | 'q3' | 'min' | 'max', number> {
-  /** Of a sample, so null for a single value. */
+  /** The sample standard deviation, which is null for a single value. */
   sd: number | null;
-  /** Of the mean, by Student's t. */
+  /** The 95% confidence interval of the mean, by Student's t. */
   ci95: [low: number, high: number] | null;
 }
 
-/** Of one value or more. */
+/** `values` must not be empty. */
 export function statsOf(values: readonly number[]): Stats {
   const sorted = values.toSorted((a, b) => a - b);
   const n = sorted.length;
@@ -58,7 +58,7 @@ export interface Point {
   labels: Labels;
   /** How many measured runs of its condition failed. */
   failed: number;
-  /** Empty if they all did. */
+  /** Empty if all of those runs failed. */
   metrics: Record<string, Stats>;
 }
 
@@ -67,7 +67,7 @@ export interface SampledPoint extends Point {
   samples: Map<string, number[]>;
 }
 
-/** One for each condition and measure's labels, over all runs but the warm-ups, in the order of their labels. */
+/** Returns a point for each condition and set of measurement labels, sorted by labels. Warm-ups are left out. */
 export function pointsOf({ runs, quantities }: Result): SampledPoint[] {
   const measured = runs.filter((run) => run.repetition > 0);
   const points = [...Map.groupBy(measured, (run) => keyOf(run.condition)).values()].flatMap((repeats) => {
@@ -88,7 +88,7 @@ export function pointsOf({ runs, quantities }: Result): SampledPoint[] {
   return points.sort((a, b) => compare(a.labels, b.labels));
 }
 
-/** A run that measured a point twice is still one repetition, or the interval would be too narrow. */
+/** Averages a point that one run measured twice. Counting it as two repetitions would make the interval too narrow. */
 function oncePerRun(measures: Measurement[]): Measurement[] {
   return byLabels(measures).map(({ labels, samples }) => ({
     labels,
@@ -113,7 +113,7 @@ export type Failure = Required<Pick<RunRecord, 'number' | 'repetition' | 'condit
 /** The content of summary.json. */
 export interface Summary extends Omit<Result, 'planned' | 'runs' | 'figures'> {
   format: number;
-  /** With the warm-ups. A run is either done or failed. */
+  /** These counts include the warm-ups. A run is either done or failed. */
   runs: { planned: number; done: number; failed: number };
   failures: Failure[];
   warnings: string[];

@@ -9,7 +9,7 @@ const MAX_COLUMNS = 16;
 const WIDTH = 110;
 const MAX_OF_A_KIND = 2;
 
-/** For a terminal: what went wrong, then as many figures' means as fit. */
+/** Returns the text for a terminal: what went wrong, then the means of as many figures as fit. */
 export function summaryText(summary: Summary, figures: FigureSpec[]): string {
   const { name, interrupted, failures, warnings, notes, points, quantities } = summary;
   const failed = failures.map((failure) => failureText(failure, quantities));

@@ -12,7 +12,7 @@ type Field = string | number | undefined;
 const LEADING = ['run', 'repetition', 'kind', 'time'];
 const CHUNK_LENGTH = 2 ** 16;
 
-/** RFC 4180, in pieces that are large enough to write quickly. */
+/** Yields RFC 4180 CSV, in pieces that are large enough to write quickly. */
 export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
   const rows = runs.flatMap((run) => run.rows);
   const labels = namesIn([...runs.map((run) => run.condition), ...rows.map((row) => row.labels)], quantities);
@@ -41,7 +41,7 @@ export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
   yield chunk;
 }
 
-/** Readers go by name, so one that is taken gets an underscore. */
+/** Programs find columns by name, so a name that is already taken gets an underscore. */
 function headings(names: string[]): string[] {
   const taken = new Set(['error', ...LEADING]);
   for (let name of names) {
@@ -63,7 +63,7 @@ function encode(field: Field): string {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-/** Makes the folder if need be, and gives the files' paths. The raw data goes first, as the rest follows from it. */
+/** Writes the three files and returns their paths. The raw data goes first, because the rest can be derived from it. */
 export async function writeResult(result: Result, dir: string): Promise<{ summary: Summary; files: string[] }> {
   // The files must agree, even if a run ends while they are written.
   const held = { ...result, runs: [...result.runs] };
@@ -75,13 +75,12 @@ export async function writeResult(result: Result, dir: string): Promise<{ summar
   return { summary, files: [samples, json, report] };
 }
 
-/** A point to a line, since a time series has thousands. */
+/** Writes one point on each line, because a time series has thousands. */
 function summaryJson({ points, ...rest }: Summary): string {
   const head = JSON.stringify(rest, undefined, 2).slice(0, -'\n}'.length);
   return `${head},\n  "points": [${points.map((point) => `\n    ${JSON.stringify(point)}`).join()}\n  ]\n}\n`;
 }
 
-/** Whole or not at all. */
 async function writeAtomically(dir: string, name: string, content: string | Iterable<string>): Promise<string> {
   const path = join(dir, name);
   try {

@@ -11,7 +11,7 @@ export class HostImages {
   readonly #client: Client;
   readonly #service: ExperimentService;
   readonly #variants: Variant[];
-  /** By host, those that it is known to have. */
+  /** The variants whose images each host is known to have. */
   readonly #held = new Map<string, Set<Variant>>();
 
   constructor(client: Client, service: ExperimentService, variants: Variant[]) {
@@ -20,7 +20,7 @@ export class HostImages {
     this.#variants = variants;
   }
 
-  /** Has the fleet check every variant, and pins each to its digest, so that a tag that moves changes nothing. */
+  /** Has the fleet check every variant, and pins each image to its digest, so that a tag that moves changes nothing. */
   async resolve({ refusal }: ScenarioFile): Promise<Result['images']> {
     const images: Result['images'] = [];
     for (const variant of this.#variants) {
@@ -40,8 +40,8 @@ export class HostImages {
     return images;
   }
 
-  /** By starting it there once, unmeasured. */
-  async bring({ variant, hosts }: PlacedVariant, signal: AbortSignal): Promise<void> {
+  /** Puts the image on its hosts by starting it there once, unmeasured. */
+  async preload({ variant, hosts }: PlacedVariant, signal: AbortSignal): Promise<void> {
     for (const host of variant.build.image ? hosts : []) {
       if (this.#held.get(host)?.has(variant)) continue;
       await this.#service.define([{ variant, hosts: [host] }]);
@@ -51,7 +51,7 @@ export class HostImages {
     }
   }
 
-  /** All the scenario's images go, since those of other sizes would keep its layers on the host. Gives warnings. */
+  /** Removes all of the scenario's images, because those of other sizes would keep shared layers. Returns warnings. */
   async evict({ variant, hosts }: PlacedVariant): Promise<string[]> {
     const { runtime } = variant.build;
     if (runtimeOf(runtime).imageStore === 'nodes')

@@ -21,7 +21,7 @@ import { SERVICE_PREFIX } from './service.ts';
 import { type KnownHost, usableHosts, type Variant, variantsOf } from './variants.ts';
 
 const MAX_RUNS = 20_000;
-/** Each is kept until the end, and takes about 370 bytes. The rest is room to work in. */
+/** Each request's record is kept until the end, and takes about 370 bytes. The rest is working room. */
 const HEAP_BYTES_PER_REQUEST = 600;
 
 const DESIGNS = { deployment, operation, elasticity, density, saturation, hybrid };
@@ -38,7 +38,7 @@ export interface Plan {
   notes: string[];
 }
 
-/** Once for each speed of the repository's link, where that matters to it. */
+/** Repeats a case that pulls an image once for each speed of the repository's link. */
 function withLinks(each: Case, { repository = [], clients }: Scenario['links']): LinkedCase[] {
   if (!each.pulls || repository.length === 0) return [{ ...each, links: { clients } }];
   return repository.map((link) => {
@@ -46,7 +46,7 @@ function withLinks(each: Case, { repository = [], clients }: Scenario['links']):
   });
 }
 
-/** Holds the scenario against the fleet as it is, and refuses it before anything has started. */
+/** Checks the scenario against the fleet as it is now, so that it is refused before anything has started. */
 export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): Plan {
   const { scenario, refusal } = file;
   const all = usableHosts(file, status);
@@ -84,7 +84,7 @@ export function planFor(file: ScenarioFile, status: Status, mayShape: boolean): 
   return { ...design, cases: linked, variants, hosts, notes };
 }
 
-/** `orchestrator` is the address at which it was reached, for a name server that listens on all. */
+/** `orchestrator` is the orchestrator's IP address, which is used if the name server listens on all addresses. */
 export function destinationOf(
   { scenario }: ScenarioFile,
   { nameServers: [server] }: Status,
@@ -105,7 +105,7 @@ export function interleave<Item>(cases: Item[], { warmUp, repetitions }: Scenari
   ).flat();
 }
 
-/** The same numbers for one seed on any machine: a Weyl sequence, scrambled as in MurmurHash3's last step. */
+/** Gives the same numbers for a seed on any machine: a Weyl sequence, scrambled as in MurmurHash3's last step. */
 function randomFrom(seed: number): () => number {
   let state = seed;
   return () => {

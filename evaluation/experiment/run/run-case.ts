@@ -32,7 +32,7 @@ async function whileShaped<Result>(client: Client, linked: LinkedCase, work: () 
   try {
     await shape();
     const stopRenewing = repeatEvery((LEASE_SECONDS * 1000) / 4, shape);
-    // A renewal that failed fails the run, since the links may have been open meanwhile.
+    // A failed renewal fails the run, because the links may have been unshaped for a while.
     return await work().finally(stopRenewing);
   } finally {
     await Promise.allSettled(requests.map(({ host }) => client.unshapeLinks(host)));
@@ -95,7 +95,7 @@ export async function runCase(setup: Setup, linked: LinkedCase, run: RunRecord, 
   await setup.service.stop(signal).catch((error: unknown) => {
     if (!signal.aborted) run.warnings.push(`Its instances could not be removed: ${messageOf(error)}`);
   });
-  // A new service has no back-off, which would delay the next run's start.
+  // Remove the service after a failure, or its back-off would delay the next run's start.
   if (run.error && !signal.aborted) await setup.service.remove(true).catch(() => undefined);
   run.ended = Date.now();
 }

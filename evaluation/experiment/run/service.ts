@@ -10,9 +10,9 @@ import type { PlacedVariant } from './variants.ts';
 import { until } from './waiting.ts';
 
 export const SERVICE_PREFIX = 'experiment-';
-/** Room can be short for a moment, while another service's instances leave. */
+/** A start is stuck only after this long, because room can be short while another service's instances leave. */
 const STUCK_MS = 5000;
-/** Beside the boot, for pulling the image over a slow link. */
+/** The time allowed on top of the boot, for pulling the image over a slow link. */
 const PULL_SECONDS = 1800;
 
 /** The experiment's own service. Its count is always pinned, so no flow, burst or warm pool takes part. */
@@ -27,7 +27,7 @@ export class ExperimentService {
     this.#scenario = scenario;
   }
 
-  /** With no instance. Its builds are `main` and then, if there are two, `other`. */
+  /** Applies the service with no instances. Its builds are named `main` and, if there is a second, `other`. */
   async define(placed: PlacedVariant[], more: Pick<Service, 'use' | 'rollout'> = {}): Promise<Applied> {
     const { port, probeEvery, startTimeout } = this.#scenario;
     const builds = placed.map(({ variant, hosts }, index) => [index ? 'other' : 'main', { ...variant.build, hosts }]);
@@ -46,7 +46,7 @@ export class ExperimentService {
     return applied;
   }
 
-  /** Gives the time on the orchestrator's clock. */
+  /** Sets the count, and returns the time of that on the orchestrator's clock. */
   async pin(count: number, core?: CorePin): Promise<number> {
     const { hold } = await this.#client.hold(this.name, { kind: 'pinned', count, core });
     return hold?.since ?? Date.now();
@@ -66,7 +66,7 @@ export class ExperimentService {
     return this.#client.timeline(this.name, { from: from - 1 });
   }
 
-  /** Gives the seconds from the order until all had answered a probe. Throws if one fails, or finds no room. */
+  /** Returns the seconds from the order until all instances answered a probe. Throws if one fails or has no room. */
   async start(count: number, signal: AbortSignal, core?: CorePin): Promise<number> {
     const ordered = await this.pin(count, core);
     let movedAt = performance.now();
@@ -113,7 +113,7 @@ export class ExperimentService {
     throw new Error('The orchestrator has no record of the start. Check the space on its disk.');
   }
 
-  /** Deleting alone would do, but then nothing would show when the hosts are clear. */
+  /** Stops the instances before deleting the service, because afterwards nothing shows when the hosts are clear. */
   async remove(atOnce = false): Promise<void> {
     if (!this.#exists) return;
     if (!atOnce) await this.stop(AbortSignal.timeout(60_000)).catch(() => undefined);

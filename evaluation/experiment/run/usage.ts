@@ -2,13 +2,13 @@ import type { Client } from '../../../lib/client/client.ts';
 import type { SampleRow } from '../results/result.ts';
 import { repeatEvery, until } from './waiting.ts';
 
-/** Seldom, so that fetching them adds little to what they measure. */
+/** Readings are fetched seldom, so that fetching adds little to the CPU that they measure. */
 const FETCH_MS = 5000;
 const WAIT_LIMIT_SECONDS = 120;
 /** Instances that go unread for this long are taken to have no meter, as on some clusters. */
 const UNMETERED_AFTER_MS = 15_000;
 
-/** One host, over the span that ends at `time` on this machine's clock. */
+/** One host's usage, over the span that ends at `time` on this machine's clock. */
 export interface Reading {
   host: string;
   time: number;
@@ -16,10 +16,10 @@ export interface Reading {
   hostCpu: number;
   /** In MB. */
   hostMemory: number;
-  /** Of the experiment's instances there, in percent of one core. Absent if they were not read this time. */
+  /** The CPU of the experiment's instances there, in percent of one core. Absent if they were not read this time. */
   serviceCpu?: number;
   serviceMemory?: number;
-  /** How many instances those two cover. */
+  /** How many instances `serviceCpu` and `serviceMemory` cover. */
   instancesRead: number;
 }
 
@@ -30,7 +30,7 @@ function covering(readings: readonly Reading[], from: number, to: number): Readi
 }
 
 /** Whether a host's instances have been read up to `to`, or will not be. */
-function areInstancesIn(readings: readonly Reading[], to: number): boolean {
+function areInstancesRead(readings: readonly Reading[], to: number): boolean {
   const [first, last, read] = [readings[0], readings.at(-1), readings.findLast(hasInstances)];
   if (!first || !last || last.time < to) return false;
   return (read?.time ?? 0) >= to || last.time - (read ?? first).time > UNMETERED_AFTER_MS;
@@ -58,31 +58,31 @@ export class UsageMonitor {
     await this.since(Date.now(), signal);
   }
 
-  /** The readings that cover the time from `from` until now. */
+  /** Waits for the readings that cover the time from `from` to `to`, and returns them. */
   async since(from: number, signal: AbortSignal, to: number = Date.now()): Promise<Reading[]> {
     const hasEnd = (readings: Reading[]): boolean => (readings.at(-1)?.time ?? 0) >= to;
     const all = await this.#fetchUntil('every host has reported its CPU', hasEnd, signal);
     return all.flatMap((readings) => covering(readings, from, to));
   }
 
-  /** The same for the service's instances. A busy agent reads them less often, so the last of these may end later. */
+  /** Like `since`, for the service's instances. A busy agent reads them less often, so the last may end later. */
   async ofService(from: number, signal: AbortSignal, to: number): Promise<Reading[]> {
     const all = await this.#fetchUntil(
       'the instances have been read',
-      (readings) => areInstancesIn(readings, to),
+      (readings) => areInstancesRead(readings, to),
       signal,
     );
     return all.flatMap((readings) => covering(readings.filter(hasInstances), from, to));
   }
 
-  /** The first reading since `from` that covers `count` instances. An agent reads many of them only now and then. */
+  /** Waits for a reading since `from` that covers `count` instances. An agent reads many of them only now and then. */
   ofAll(count: number, from: number, signal: AbortSignal): Promise<Reading> {
     const find = async (): Promise<Reading | undefined> =>
       (await this.since(from, signal)).find(({ instancesRead }) => instancesRead >= count);
     return until(`all ${count} instances have been read`, find, WAIT_LIMIT_SECONDS, signal);
   }
 
-  /** Gives all that it has read. A fetch that failed was made up for by the next, or has failed the run. */
+  /** Returns all readings. A failed fetch is ignored: the next one made up for it, or the run has already failed. */
   async stop(): Promise<SampleRow[]> {
     await this.#stop?.().catch(() => undefined);
     const readings = [...this.#hosts.values()].flatMap((host) => host.readings);
@@ -114,7 +114,7 @@ export class UsageMonitor {
     const asked = Date.now();
     const { now, samples } = await this.#client.hostSamples(host, { everyMs: this.#everyMs, after: known.after });
     const skew = now - Math.round((asked + Date.now()) / 2);
-    // What is there at the first call was read for an earlier run.
+    // The samples that the first call finds were taken for an earlier run.
     for (const { time, cpu, memory, instances } of known.after === undefined ? [] : samples) {
       const own = Object.entries(instances).filter(([id]) => id.startsWith(this.#service));
       const sum = (key: 'cpu' | 'memory'): number => own.reduce((total, [, usage]) => total + usage[key], 0);

@@ -11,7 +11,7 @@ export interface Variant extends Pick<BuildSpec, 'path' | 'health' | 'emulated'>
   size: number;
   /** Its image becomes a digest once the fleet has resolved it. */
   build: Build;
-  /** Those that can run it, in the scenario's order. */
+  /** The hosts that can run it, in the scenario's order. */
   hosts: string[];
 }
 
@@ -50,7 +50,7 @@ export function variantsOf({ scenario, refusal }: ScenarioFile, hosts: KnownHost
   );
 }
 
-/** On the first host that can run it, so that all builds of one runtime meet the same machine. */
+/** Places the variant on the first host that can run it, so that all builds of one runtime get the same machine. */
 export function onOneHost(variant: Variant): PlacedVariant {
   return { variant, hosts: variant.hosts.slice(0, 1) };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const POLL_MS = 150;
 
-/** Asks until `check` gives something. What is measured is timed by the fleet, not by how often this asks. */
+/** Polls until `check` returns a truthy value. The fleet times what is measured, so polling does not affect it. */
 export async function until<Found>(
   what: string,
   check: () => Promise<Found | undefined | false>,
@@ -23,7 +23,7 @@ export async function sleepUntil(time: number, signal: AbortSignal): Promise<voi
   await sleep(Math.max(time - Date.now(), 0), undefined, { signal });
 }
 
-/** Does `work` again and again, until the function that it returns is called. That throws what `work` last threw. */
+/** Repeats `work` until the returned function is called. That function throws the last error of `work`, if any. */
 export function repeatEvery(ms: number, work: () => Promise<unknown>): () => Promise<void> {
   const stopped = new AbortController();
   const failures: unknown[] = [];

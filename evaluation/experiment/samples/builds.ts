@@ -14,7 +14,7 @@ export const SAMPLE_PORT = 8080;
 export const SAMPLE_DOWNLOAD = '/download';
 export const SAMPLE_CONTENT = '/content';
 
-/** A build that serves `size` MB at /content. Only the images need a registry. */
+/** Returns a build that serves `size` MB at /content. Only the samples that are images need a registry. */
 export function sampleBuild(sample: (typeof SAMPLES)[number], size: number, registry: string | undefined): Build {
   if (sample === 'process') {
     checkSize(size);
@@ -45,7 +45,7 @@ function checkSize(size: number): void {
   throw new EdgetideError('invalid', `A sample cannot hold ${size} MB of content.`, remedy);
 }
 
-/** A small web server, run as processes of this Node.js, at the paper's 20 requests per instance. */
+/** Returns a small web service that runs as processes of this Node.js, at the paper's 20 requests per instance. */
 export function sampleService(name: string, port: number): Service {
   const build = { runtime: 'process', command: [process.execPath, SAMPLE_SERVER] };
   return parseService({

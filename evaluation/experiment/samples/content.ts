@@ -8,7 +8,7 @@ export function isContentSize(megabytes: number): boolean {
   return megabytes >= CONTENT_SIZES.least && megabytes <= CONTENT_SIZES.most;
 }
 
-/** A cipher's key stream: the same everywhere, and no layer or link can compress it. */
+/** The content is a cipher's key stream, so it is the same everywhere and no layer or link can compress it. */
 export function sampleContent(megabytes: number): Buffer {
   const zeros = Buffer.alloc(16);
   return createCipheriv('aes-128-ctr', zeros, zeros).update(Buffer.alloc(Math.round(megabytes * 1e6)));

@@ -19,15 +19,15 @@ interface SampleImages {
 export interface PushedSample {
   sample: ImageSample;
   size: number;
-  /** By tag. */
+  /** The image's reference by tag. */
   image: string;
-  /** By digest. */
+  /** The image's reference by digest. */
   reference: string;
-  /** What a host with none of its layers pulls. */
+  /** The size of a pull by a host that has none of the image's layers. */
   bytes: number;
 }
 
-/** Builds each sample at each size from this machine's programs. A bad size or a missing program stops it before any push. */
+/** Builds the samples from this machine's programs. A bad size or a missing program stops it before any push. */
 export async function pushSampleImages(wanted: SampleImages): Promise<PushedSample[]> {
   if (process.platform !== 'linux') {
     const problem = 'The sample images are made from this machine’s programs, and it does not run Linux.';

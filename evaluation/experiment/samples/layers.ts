@@ -9,22 +9,22 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { digestOf } from '../../../repository/digest.ts';
 import type { Layer } from '../../../repository/push.ts';
 
-/** A folder, if it has no bytes. */
+/** A file or, if it has no bytes, a folder. */
 interface LayerEntry {
-  /** Absolute. */
+  /** An absolute path. */
   path: string;
   bytes?: Buffer;
   mode?: number;
 }
 
 const BLOCK = 512;
-/** Not 0, which some programs take for "unknown". */
+/** The date is fixed, but is not 0, which some programs take for "unknown". */
 const MODIFIED = new Date('2000-01-01T00:00:00Z');
 
-/** The same entries give the same bytes, whatever their order, and whoever packs them when. */
+/** Packs reproducibly: the same entries give the same bytes, in any order, for any user and at any time. */
 export async function packLayer(entries: LayerEntry[], { compress }: { compress: boolean }): Promise<Layer> {
   const byPath = new Map(entries.map((entry) => [entry.path, entry]));
-  // The loop also meets the folders that it adds.
+  // A Map's iterator also visits the folders that this loop adds.
   for (const path of byPath.keys()) {
     const parent = posix.dirname(path);
     if (parent !== '/' && !byPath.has(parent)) byPath.set(parent, { path: parent });
@@ -42,7 +42,7 @@ function blocksOf({ path, bytes, mode = bytes ? 0o644 : 0o755 }: LayerEntry): Bu
   return [...(needsPax ? [new Pax(fields).encode()] : []), header, ...body];
 }
 
-/** All of an image but its content. */
+/** The files and the command of a sample image, without the content that it serves. */
 interface BaseImage {
   entries: LayerEntry[];
   command: string[];
@@ -73,7 +73,7 @@ export async function nginxBase(nginx = '/usr/sbin/nginx'): Promise<BaseImage> {
   return { entries, command: ['/bin/sh', '/start-nginx.sh'], env: [] };
 }
 
-/** The system's Python, since one that comes earlier on the PATH does not see the system's packages. */
+/** Uses the system's Python, because one that comes earlier on the PATH does not see the system's packages. */
 export async function flaskBase(python = '/usr/bin/python3'): Promise<BaseImage> {
   if (!existsSync(python)) throw missing('flask', python, 'python3-flask');
   const listing = await outputOf(python, ['-I', '-S', '-B', join(OWN_FILES, 'list-modules.py')]).catch((error) => {
@@ -93,7 +93,7 @@ async function copy(source: string, path: string, mode?: number): Promise<LayerE
   return { path, bytes: await readFile(source), mode };
 }
 
-/** In its source's place, where Python loads it unchecked. So the source's date, in bytes 8 to 11, can go. */
+/** Puts bytecode in its source's place. Python loads it there unchecked, so the date in bytes 8 to 11 can be zeroed. */
 async function compiled(source: string, bytecode: string): Promise<LayerEntry> {
   return { path: `${source}c`, bytes: (await readFile(bytecode)).fill(0, 8, 12) };
 }

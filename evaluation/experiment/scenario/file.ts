@@ -13,7 +13,7 @@ import { KINDS, MAX_ROUNDS, outlineSchema, type Scenario, scenarioSchema } from 
 const LARGEST_BYTES = 128 * 1024;
 const SCENARIO_FILE = { noun: 'scenario', manual: 'docs/experiments.md', remedy: 'Correct that and run it again.' };
 
-/** What the command's flags, or a message, lay over the file. */
+/** Overrides of the file's fields, from the command's flags or from a message. */
 export interface Choices {
   quick?: boolean;
   registry?: string;
@@ -37,14 +37,14 @@ function outlineOf(text: string, name: string): YamlFile & { fields: Record<stri
   return { ...file, fields, quick };
 }
 
-/** The shipped `quick` makes a run shorter, and must not change the set-up that a file describes. */
+/** Returns the shipped `quick` fields, without those that would change the images or links in the user's file. */
 function shippedQuick(quick: object, own: Record<string, unknown>): object {
   const hasImages = Object.values(Object(own.builds)).some((build) => Object(build).image ?? Object(build).images);
   const { sizes, links, ...rest } = quick as Record<string, unknown>;
   return { ...rest, ...(sizes && !hasImages ? { sizes } : {}), ...(links && !own.links ? { links } : {}) };
 }
 
-/** What a file leaves out comes from the shipped scenario of its kind, so the paper's terms stand in one place. */
+/** Fields that a file leaves out come from its kind's shipped scenario, so the papers' settings are in one place. */
 export function parseScenario(text: string, name: string, { quick, ...choices }: Choices = {}): ScenarioFile {
   const own = outlineOf(text, name);
   const path = shippedPath(own.fields.kind as Scenario['kind']);

@@ -28,7 +28,7 @@ function oneOf<const Name extends string>(names: readonly [Name, ...Name[]]): z.
   return z.enum(names, `must be one of ${names.join(', ')}`);
 }
 
-/** An error in one of these shows the `example`. */
+/** A map with only these fields. If something else is given, the error shows the `example`. */
 function mapOf<Shape extends z.ZodRawShape>(example: string, shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, `must be a map such as ${example}`);
 }
@@ -36,7 +36,7 @@ function mapOf<Shape extends z.ZodRawShape>(example: string, shape: Shape): z.Zo
 const buildSpecSchema = mapOf('{sample: nginx} or {runtime: xen, image: registry.example/web:1}', {
   ...buildSchema.omit({ hosts: true }).partial().shape,
   sample: oneOf(SAMPLES).optional(),
-  /** By content size. */
+  /** An image for each content size. */
   images: z
     .record(matching(/^\d+(\.\d+)?$/, 'must be a size in MB'), buildSchema.shape.image.unwrap(), 'must be a map')
     .optional(),
@@ -60,7 +60,7 @@ const buildSpecsSchema = z.preprocess(
 
 type BuildDefaults = { registry?: string; resources?: Build['resources'] };
 
-/** What runs for one content size. Processes cannot be limited, so they get no `resources`. */
+/** Returns the build for one content size. Processes cannot be limited, so they get no `resources`. */
 export function buildFor(spec: BuildSpec, size: number, { registry, resources }: BuildDefaults): Build {
   const { sample, images, path: _path, health: _health, emulated: _emulated, ...own } = spec;
   const base = sample && sampleBuild(sample, size, registry);
@@ -69,7 +69,7 @@ export function buildFor(spec: BuildSpec, size: number, { registry, resources }:
   return { ...build, resources: { ...resources, ...own.resources } };
 }
 
-/** What keeps the contender from running at these sizes, by field. */
+/** Returns the field and the reason for each fault that keeps the build from running at these sizes. */
 function buildSpecFaults(spec: BuildSpec, sizes: number[], defaults: BuildDefaults): [string, string][] {
   const { sample, runtime, image, images } = spec;
   if (!sample && !runtime) return [['runtime', 'is missing, and a build needs it unless it names a sample']];
@@ -172,7 +172,7 @@ const fieldsSchema = z.discriminatedUnion('kind', [
 export type Scenario = z.output<typeof fieldsSchema>;
 export type ScenarioOf<Kind extends Scenario['kind']> = Extract<Scenario, { kind: Kind }>;
 
-/** Faults that lie between fields. */
+/** Yields the faults that involve more than one field. */
 function* faultsIn(scenario: Scenario): Generator<[path: string[], message: string]> {
   const { builds, sizes } = scenario;
   for (const [name, spec] of Object.entries(builds)) {
@@ -207,7 +207,7 @@ export const scenarioSchema = fieldsSchema.superRefine(
   { when: ({ issues }) => issues.length === 0 },
 );
 
-/** What must be known before the defaults can be chosen. */
+/** The fields that must be known before the defaults can be chosen. */
 export const outlineSchema = z.looseObject(
   { kind: oneOf(KINDS), quick: z.looseObject({}, 'must be a map of the fields that --quick changes').optional() },
   'must be a map with at least a kind',

@@ -12,7 +12,7 @@ const PASSES = 3;
  */
 export interface Blend {
   weights: number[];
-  /** Row by row. */
+  /** The matrix of the normal equations, row by row. */
   products: number[];
   targets: number[];
 }

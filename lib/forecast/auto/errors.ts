@@ -1,7 +1,7 @@
 import type { Spread } from '../../model/spread.ts';
 import { smooth, zeros } from './numbers.ts';
 
-// Steps of 0.04 around zero, growing by a fifth each towards -4 and 250. Demand cannot fall far; it can rise without end.
+// Steps of 0.04 around zero grow by a fifth each towards -4 and 250, because demand can rise further than it falls.
 const SHAPE = { points: 64, zeroAt: 20, unit: 0.25, growth: 7.6 / 43 };
 
 const GRID: readonly number[] = zeros(SHAPE.points).map(
@@ -20,7 +20,7 @@ interface Histogram {
 
 const EMPTY_HISTOGRAM: Histogram = { above: zeros(SHAPE.points), weight: 0 };
 
-/** A value with a `share` under 1 counts for less, and makes the tally forget less. */
+/** A value with a `share` under 1 counts for less, and makes the histogram forget less. */
 function addToHistogram(histogram: Histogram, value: number, share: number, forget: number): Histogram {
   const kept = 1 - forget * share;
   const edge = gridPosition(value) + 0.5;
@@ -31,7 +31,7 @@ function addToHistogram(histogram: Histogram, value: number, share: number, forg
   return { above, weight: histogram.weight * kept + share };
 }
 
-/** `guess` stands in for what the tally has not seen, with the weight of `samples`. */
+/** Returns the chance of exceeding `value`. `guess` is a prior, which weighs as much as that many `samples`. */
 function chanceAbove({ above, weight }: Histogram, value: number, guess: number, samples: number): number {
   const position = gridPosition(value);
   const i = Math.floor(position);
@@ -43,19 +43,19 @@ const RATES = { quick: 0.2, slow: 0.02 };
 // Keeps the scale off zero. The square root of a Poisson count errs by 0.4.
 const MIN_SCALE = 0.15;
 const FORGET = { scaled: 0.0005, byLevel: 0.01 };
-// Each level is 1.3 times the last in root, which is 1.6 times in demand.
+// Each level's square root is 1.3 times the last one's, which is 1.6 times in demand.
 const LEVELS_PER_LOG = 4;
-// In samples: the weight of the broader estimate behind each narrower one.
+// The weight, in samples, of the broader estimate that is the prior for each narrower one.
 const PRIOR = { bell: 3, scaled: 6 };
 const SCALED_SHARE = 0.2;
 
-// Errors show how wrong a forecast is one time in a hundred, and no further: beyond that they only recall the last
-// spike, which would be paid for long after it and never before.
+// Past errors are trusted down to a chance of 1%. Rarer ones only reflect the last spike, and would buy capacity long
+// after that spike but never before the next.
 const RAREST_SEEN = 0.01;
-// In roots. Just after a jump, errors of its size would otherwise promise another on top of it.
+// Caps the spread, in square roots. Just after a jump, errors of its size would otherwise predict another on top.
 const OVER_PEAK = { times: 1.1, plus: 0.5 };
 const THIN_TAIL = 1 / 8;
-// So spikes from nowhere get a fixed law. One of k times the recent demand has this chance, divided by k.
+// Unannounced spikes follow a fixed law: one of k times the recent demand has this chance divided by k.
 const SPIKE_CHANCE = 0.015;
 
 const CHANCES = [
@@ -66,16 +66,16 @@ const CHANCES = [
 /** How far forecasts of the square root of demand have been off. */
 export interface Errors {
   count: number;
-  /** Mean sizes, lately and for long. */
+  /** The mean absolute error, as a fast and as a slow moving average. */
   quick: number;
   slow: number;
-  /** Each in units of the scale at its time. */
+  /** The errors, each divided by the scale that was expected at its time. */
   scaled: Histogram;
-  /** As they were, by the level of the forecast, since demand often errs one way when low and another when high. */
+  /** The raw errors by the level of the forecast, because demand often errs one way when low and another when high. */
   byLevel: Record<string, Histogram>;
 }
 
-/** What a forecast of one interval rests on. */
+/** A forecast of the square root of one interval's demand. */
 export interface RootForecast {
   root: number;
   /** The last interval had no demand at all. */
@@ -86,7 +86,7 @@ export function noErrors(): Errors {
   return { count: 0, quick: 1, slow: 1, scaled: EMPTY_HISTOGRAM, byLevel: {} };
 }
 
-/** The size of error to expect now. */
+/** Returns the size of error to expect now. */
 export function scaleOf({ quick, slow }: Errors): number {
   return (quick + slow) / 2 + MIN_SCALE;
 }
@@ -95,7 +95,7 @@ export function usualError({ slow }: Errors): number {
   return slow + MIN_SCALE;
 }
 
-/** The two levels around a forecast, each with its share. */
+/** Returns the two levels on either side of a forecast, each with its interpolation weight. */
 function levelsOf({ root, idle }: RootForecast): [key: string, share: number][] {
   const position = LEVELS_PER_LOG * Math.log(root + 0.5);
   const below = Math.floor(position);
@@ -121,14 +121,14 @@ export function addError(errors: Errors, forecast: RootForecast, error: number):
   };
 }
 
-/** A bell with heavy tails, for before there are errors to go by. */
-function bellAbove(scaled: number): number {
+/** The upper tail of a heavy-tailed bell curve, which is the prior before any errors are known. */
+function priorChanceAbove(scaled: number): number {
   const base = 1 + 0.4 * scaled * scaled + 0.5 * Math.abs(scaled);
   const beyond = 0.5 / (base * Math.sqrt(Math.sqrt(base)));
   return scaled > 0 ? beyond : 1 - beyond;
 }
 
-/** The chance of an error above the `i`th of the grid. */
+/** Returns a function that gives the chance of an error above the grid's `i`th point. */
 function chancesOf(errors: Errors, forecast: RootForecast): (i: number) => number {
   const scale = scaleOf(errors);
   const levels = levelsOf(forecast).map(([key, share]) => ({
@@ -138,7 +138,7 @@ function chancesOf(errors: Errors, forecast: RootForecast): (i: number) => numbe
   const weight = levels.reduce((sum, { histogram, share }) => sum + share * histogram.weight, PRIOR.scaled);
   return (i) => {
     const error = (GRID[i] as number) / scale;
-    const scaled = chanceAbove(errors.scaled, error, bellAbove(error), PRIOR.bell);
+    const scaled = chanceAbove(errors.scaled, error, priorChanceAbove(error), PRIOR.bell);
     let above = PRIOR.scaled * scaled;
     for (const { histogram, share } of levels) above += share * (histogram.above[i] as number);
     return SCALED_SHARE * scaled + ((1 - SCALED_SHARE) * above) / weight;
@@ -150,7 +150,7 @@ interface SpreadInput {
   widening: number;
   /** The demand that spikes multiply. */
   recent: number;
-  /** The highest root seen. */
+  /** The square root of the highest demand seen. */
   peak: number;
 }
 

@@ -14,7 +14,7 @@ import {
 } from './seasons.ts';
 import { emptyTrack, extendTrack, forecastersOf, movedTo, type Track, type Usual } from './track.ts';
 
-// All in usual errors. One spike, however tall, counts as CLIP and so is no change; four misses in a row can be.
+// These are in units of the usual error. One spike counts as CLIP at most and so is no change; four in a row can be.
 const SLACK = 1;
 const CLIP = 4;
 const ALARM = 10;
@@ -39,19 +39,19 @@ function accumulate(side: CusumSide, miss: number, value: number): CusumSide {
   return evidence > 0 ? { evidence, sum: side.sum + value, count: side.count + 1 } : NO_EVIDENCE;
 }
 
-/** `miss` is how far the value is from the level, in usual errors. `newLevel` is set at a change point. */
+/** `miss` is the forecast's error, in units of the usual error. `newLevel` is returned at a change point. */
 function testForChange(test: ChangeTest, miss: number, value: number): { test: ChangeTest; newLevel?: number } {
   const [up, down] = [accumulate(test.up, miss, value), accumulate(test.down, -miss, value)];
   const moved = [up, down].find(({ evidence }) => evidence > ALARM);
   return moved ? { test: NO_CHANGE, newLevel: moved.sum / moved.count } : { test: { up, down } };
 }
 
-// In scales of error. A miss beyond the first is fitted with less weight; the second is the most that a season takes in.
+// In units of the expected error: a miss beyond OUTLIER is fitted with less weight, and seasons learn at most SPIKE.
 const OUTLIER = 2.5;
 const SPIKE = 18;
 const KEPT_AT_CHANGE = 0.9;
 const MISS_RATE = 0.002;
-// Roots: a forecast is never over four times the highest demand seen.
+// This applies to square roots, so a forecast is never over four times the highest demand seen.
 const MAX_OVER_PEAK = 2;
 
 export interface Model {
@@ -63,9 +63,9 @@ export interface Model {
   change: ChangeTest;
   /** How many intervals ago the last change point was found, if one has been. */
   changedAgo: number | null;
-  /** For each clock season, how far its usual value has been from demand, and how far the lasting mean was then. */
+  /** For each clock season, the mean error of its usual value and that of the lasting mean, over the same intervals. */
   misses: { season: number; mean: number }[];
-  /** The highest root seen. */
+  /** The square root of the highest demand seen. */
   peak: number;
 }
 
@@ -90,7 +90,7 @@ export interface Step extends RootForecast {
   forecasters: number[];
 }
 
-/** The forecast for the interval that follows `track`. */
+/** Forecasts the interval that follows `track`. */
 export function stepAfter(model: Model, track: Track, at: LocalInterval | undefined): Step {
   const usual = at ? CLOCK_SEASONS.map((season, i) => usualAt(model.profiles[i] as Profile, season, at)) : [];
   const { exact, season } = model.cycles;
@@ -137,13 +137,13 @@ export function learnValue(model: Model, value: number, at: LocalInterval | unde
   return next;
 }
 
-/** In words, for the user. The forecast itself weighs every season by how well it has done. */
+/** Names the seasons found, for the user. The forecast itself weighs every season by how well it has done. */
 export function seasonsOf({ cycles, misses, profiles }: Model): string[] {
   let best = 0.9;
   const ofClock = CLOCK_SEASONS.filter((_, i) => {
     const { season = 0, mean = 0 } = misses[i] ?? {};
-    const hasComeTwice = Number(profiles[i]?.visits[Number(profiles[i]?.open.slot)]) >= 2;
-    const isCloser = hasComeTwice && season < best * mean;
+    const hasRepeated = Number(profiles[i]?.visits[Number(profiles[i]?.open.slot)]) >= 2;
+    const isCloser = hasRepeated && season < best * mean;
     if (isCloser) best = (0.9 * season) / mean;
     return isCloser;
   });

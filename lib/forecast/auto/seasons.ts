@@ -33,13 +33,13 @@ export function emptyProfile(): Profile {
   return { means: [], visits: [], open: { slot: 0, sum: 0, count: 0 } };
 }
 
-/** Where the middle of the interval lies in the season, in slots. */
+/** Returns where the middle of the interval lies in the season, in slots. */
 function positionOf({ periodMs }: ClockSeason, slots: number, { start, length }: LocalInterval): number {
   const phase = ((start + length / 2) / periodMs) % 1;
   return (phase < 0 ? phase + 1 : phase) * slots;
 }
 
-/** Undefined at a time of the season that has not been seen. */
+/** Returns the usual value at a time of the season, or undefined if that time has not been seen yet. */
 export function usualAt({ means, visits }: Profile, season: ClockSeason, at: LocalInterval): number | undefined {
   const slots = means.length;
   if (slots === 0) return undefined;
@@ -68,17 +68,17 @@ export const LONGEST_CYCLE = 200;
 // Shorter lags are forecasters in their own right.
 const SHORTEST_CYCLE = 4;
 const RATE = 0.003;
-// A lag is a season once it is this much closer than the last three values are.
+// A lag is a season once it matches this many times better than any of the last three values does.
 const CLOSER_BY = 1.1;
-// Every multiple of a season fits as well as the season does.
+// A penalty on longer lags, because every multiple of a season fits as well as the season does.
 const LONGER_MUST_GAIN = 0.001;
 const MIN_EXACT_RUN = 12;
 
-/** How well the value at each lag, from 0, has matched. */
+/** How well demand has matched the value at each lag. The arrays are indexed by lag. */
 export interface Cycles {
   /** The mean distance between square roots. */
   distances: number[];
-  /** How many in a row were equal. */
+  /** How many values in a row were equal to the one at the lag. */
   runs: number[];
   /** The lag that is a season, or 0. */
   season: number;
@@ -115,7 +115,7 @@ function seasonIn(distances: readonly number[], longest: number): number {
   return season;
 }
 
-/** Two whole cycles must have repeated. A flat stretch repeats at every lag, and promises nothing. */
+/** Two whole cycles must have repeated. A flat stretch does not count, because it repeats at every lag. */
 function exactLagIn(runs: readonly number[], longest: number): number {
   const flatFor = Number(runs[1]);
   let [exact, longestRun] = [0, MIN_EXACT_RUN - 1];

@@ -3,9 +3,9 @@ import { LONGEST_CYCLE } from './seasons.ts';
 
 const RATES = { quick: 0.4, level: 0.12, slow: 0.03, lasting: 0.005, baseline: 0.001 };
 
-/** Where demand has been going. Unlike the rest of the model it can be run on ahead, on forecasts. */
+/** Recent demand and its moving averages. Unlike the rest of the model, it can be advanced on forecasts. */
 export interface Track {
-  /** Demand itself, oldest first. All else is in square roots, whose errors are of one size at any level. */
+  /** Demand itself, oldest first. The other fields are in square roots, whose errors have one size at any level. */
   recent: number[];
   count: number;
   quick: number;
@@ -14,7 +14,7 @@ export interface Track {
   lasting: number;
   /** The one average that a change point does not move. */
   baseline: number;
-  /** How far it has been above each clock season's usual value: last time, lately and for long. */
+  /** How far demand was above each clock season's usual value: last time, and as a fast and a slow average. */
   offsets: { last: number; lately: number; lasting: number }[];
 }
 
@@ -54,7 +54,7 @@ export function movedTo(track: Track, level: number): Track {
   return { ...track, quick: level, level, slow: level, lasting: level, offsets };
 }
 
-/** What each forecaster says of the next root, as a departure from the level. One with nothing to say gives 0. */
+/** Returns each forecaster's guess at the next square root, minus the level. A forecaster with no data gives 0. */
 export function forecastersOf(track: Track, usual: Usual, season: number): number[] {
   const { recent, level } = track;
   const ago = (lag: number): number =>

@@ -11,7 +11,7 @@ import {
   requestLine,
 } from './protocol.ts';
 
-// Its input ends when this process does, however that comes about, and no exit handler runs after a SIGKILL.
+// Kills the group when its input ends, which happens however this process dies. An exit handler would miss SIGKILL.
 const WATCHDOG = 'read -r _; kill -s KILL -- "-$1"';
 
 /** `kill` ends the child and whatever it has started. */
@@ -34,7 +34,7 @@ function startGroup([program = '', ...args]: readonly string[], cwd: string | un
   }).on('error', () => undefined);
   let isKilled = false;
   const kill = (): void => {
-    // Once the group is empty, its number may go to another.
+    // Kill only once: when the group is empty, its ID may be given to another.
     if (isKilled) return;
     isKilled = true;
     try {
@@ -49,7 +49,7 @@ function startGroup([program = '', ...args]: readonly string[], cwd: string | un
 }
 
 const STDERR_KEPT = 2000;
-/** For a command to end by itself once its input has, and for its pipes to empty once it has ended. */
+/** The time for a command to exit after its input ends, and for its pipes to empty after it exits. */
 const GRACE_MS = 1000;
 
 function cannotStart(program: string, error: Error): EdgetideError {
@@ -58,9 +58,9 @@ function cannotStart(program: string, error: Error): EdgetideError {
   return commandError(`${quote(program)} ${cause}`, 'Install it, or give the full path of a program.');
 }
 
-/** One run of the command. It takes one request at a time, and ends at the first breach of the protocol. */
+/** One process of the command. It takes one request at a time, and is killed when it breaks the protocol. */
 export class CommandProcess {
-  /** Resolves to why it ended. */
+  /** Resolves to the reason that the process ended. */
   readonly ended: Promise<EdgetideError>;
   readonly #group: ProcessGroup;
   #cause: EdgetideError | undefined;
@@ -77,7 +77,7 @@ export class CommandProcess {
     }
     const { child } = this.#group;
     child.on('error', (error) => this.#abort(cannotStart(words[0], error)));
-    // A command that has gone is reported by its exit.
+    // A write to a dead command can be ignored, because its exit is reported.
     child.stdin.on('error', () => undefined);
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);

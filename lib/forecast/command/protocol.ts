@@ -3,17 +3,17 @@ import { quote } from '../../model/validate.ts';
 import { parseOrNothing } from '../../support/parse-json.ts';
 
 const PROTOCOL = 1;
-/** In characters. The most steps that can be asked for take half of it. */
+/** In characters. An answer with the most steps that can be asked for takes half of this. */
 const LONGEST_LINE = 4 * 2 ** 20;
 
-/** One line to the command, less `protocol` and `id`. */
+/** One line to the command, without `protocol` and `id`. */
 export interface CommandRequest {
   series: string;
-  /** Whether what was learned of the series is to be dropped first. */
+  /** Whether the command must first drop what it has learned of the series. */
   reset: boolean;
   /** Oldest first; null is an interval that was not counted. */
   values: (number | null)[];
-  /** Of the last value. */
+  /** The time and the interval of the last value. */
   time: number | null;
   interval: number | null;
   steps: number;
@@ -51,7 +51,7 @@ export function replyOf(line: string, id: number | undefined): CommandReply {
   return reply;
 }
 
-/** Returns the function that takes text as it comes, and gives the lines that it completes. Blank ones are dropped. */
+/** Returns a function that takes text in pieces and returns the lines that each completes. Blank lines are dropped. */
 export function lineSplitter(longest: number = LONGEST_LINE): (text: string) => string[] {
   let begun = '';
   return (text) => {

@@ -5,15 +5,15 @@ import type { CommandRequest } from './protocol.ts';
 
 /** How far a series has come. */
 export interface SeriesPosition {
-  /** Tells a series that has begun again from the one that had its name. */
+  /** A random ID, which tells a restarted series from the earlier one with the same name. */
   run: string;
   count: number;
 }
 
-/** The latest demand of one series. The model is the command's; this is what can teach it again. */
+/** The latest demand of one series. The command holds the model, and this record can train it again after a restart. */
 export interface DemandRecord extends SeriesPosition {
   window: SampleWindow<number | null>;
-  /** Of the last value. */
+  /** The time of the last value. */
   moment: Moment | null;
 }
 
@@ -36,7 +36,7 @@ export function withGap({ run, count, window, moment }: DemandRecord, missing: n
   };
 }
 
-/** What a command that has learned the series as far as `sent` has yet to hear. */
+/** Returns the values to send to a command that has learned the series up to `sent`. */
 export function unsentValues(
   { run, count, window, moment }: DemandRecord,
   sent: SeriesPosition | undefined,

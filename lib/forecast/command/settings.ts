@@ -1,8 +1,8 @@
 import { EdgetideError } from '../../model/errors.ts';
 
-/** Seconds for one answer. */
+/** The time limit for one answer, in seconds. */
 export const TIME_LIMIT = { default: 5, least: 0.05, most: 3600 } as const;
-/** Intervals that are sent when a series begins. */
+/** How many intervals of history are sent when a series begins. */
 export const HISTORY = { default: 2000, least: 1, most: 100_000, whole: true } as const;
 
 const LONGEST_COMMAND = 10_000;
@@ -14,7 +14,7 @@ function refusal(problem: string, remedy: string): EdgetideError {
   return new EdgetideError('invalid', `The command ${problem}.`, remedy);
 }
 
-/** A program and its arguments, quoted as for a shell. What only a shell could do is refused, not passed on as text. */
+/** Splits a command into words, with a shell's quoting. Other shell syntax is refused rather than passed on as text. */
 export function splitCommand(text: string): [string, ...string[]] {
   if (text.length > LONGEST_COMMAND) throw refusal(`has over ${LONGEST_COMMAND} characters`, 'Put it in a script.');
   if (text.includes('\0')) throw refusal('has a NUL character', 'Remove it.');
@@ -38,7 +38,7 @@ export function splitCommand(text: string): [string, ...string[]] {
   return [program, ...rest];
 }
 
-/** The words without their folders, short enough for a label. */
+/** Returns the command without its folders, short enough for a label. */
 export function shortName(words: readonly string[]): string {
   const name = words.map((word) => word.replace(/^.*\/(?=.)/s, '')).join(' ');
   return name.length > 40 ? `${name.slice(0, 39)}…` : name;
