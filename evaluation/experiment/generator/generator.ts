@@ -2,13 +2,14 @@ import { on, once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { availableParallelism } from 'node:os';
-import { MessageChannel, Worker } from 'node:worker_threads';
+import { MessageChannel, type Worker } from 'node:worker_threads';
 import { z } from 'zod';
 import { NameServer } from '../../../dns-lb/name-server.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { numberBetween, wholeNumber } from '../../../lib/model/fields.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { programPath } from '../../../lib/support/paths.ts';
+import { startThread } from '../../../lib/support/threads.ts';
 import { batchArrivals, checkArrivalCount } from '../load.ts';
 import type { Destination, VisitOptions } from '../visit.ts';
 import { bottleneckWarning, type ClientRecord, type ThreadResult } from './bottleneck.ts';
@@ -52,12 +53,9 @@ export class Generator {
   #nextThread = 0;
 
   private constructor(threads: number) {
-    // The parent's flags, such as --input-type, may not suit a worker.
-    const startThread = (): Worker =>
-      new Worker(programPath('evaluation/experiment/generator/worker'), { execArgv: [] });
-    this.#threads = Array.from({ length: threads }, () =>
-      startThread().on('error', (error) => this.#failed.abort(error)),
-    );
+    const program = programPath('evaluation/experiment/generator/worker');
+    this.#threads = Array.from({ length: threads }, () => startThread(program));
+    for (const thread of this.#threads) thread.on('error', (error) => this.#failed.abort(error));
   }
 
   /** Resolves once every thread has run some clients, so that the first real ones do not pay for compiling. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Build, buildSchema, runFields, runtimeFaults } from '../../../lib/model/build.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from '../../../lib/model/fields.ts';
 import { rolloutSettingsSchema } from '../../../lib/model/rollout.ts';
+import { runtimeOf } from '../../../lib/model/runtimes.ts';
 import { healthSchema } from '../../../lib/model/service.ts';
 import { LARGEST_BATCH } from '../load.ts';
 import { SAMPLES, sampleBuild } from '../samples/builds.ts';
@@ -65,7 +66,8 @@ export function buildFor(spec: BuildSpec, size: number, { registry, resources }:
   const { sample, images, path: _path, health: _health, emulated: _emulated, ...own } = spec;
   const base = sample && sampleBuild(sample, size, registry);
   const build = { ...base, ...own, ...(images && { image: images[size] }) } as Build;
-  if (build.runtime === 'process') return { ...build, env: { CONTENT_MB: String(size), ...base?.env, ...own.env } };
+  const env = { CONTENT_MB: String(size), ...base?.env, ...own.env };
+  if (runtimeOf(build.runtime).artifact === 'command') return { ...build, env };
   return { ...build, resources: { ...resources, ...own.resources } };
 }
 
