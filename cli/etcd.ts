@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { copyKeyCommand, keyPath } from '../fleet/ha/replica/sealing-key.ts';
+import { copyKeyCommand, keyPath } from '../fleet/ha/index.ts';
 import { type AccountFlags, accountCommand } from './support/account-commands.ts';
 import { type EtcdFlags, withEtcdOptions } from './support/etcd-options.ts';
 import { report } from './support/output.ts';

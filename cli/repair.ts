@@ -17,8 +17,8 @@ export function repairCommand(): Command {
 }
 
 async function runRepair(flags: { dataDir: string; force?: boolean; json?: boolean }): Promise<void> {
-  const { repairStore } = await import('../fleet/state/store/repair.ts');
-  const { MIGRATIONS } = await import('../fleet/state/store/store.ts');
+  const { MIGRATIONS, repairStore } = await import('../fleet/state/index.ts');
+
   const dataDir = resolve(flags.dataDir);
   if (!existsSync(dataDir) || !readdirSync(dataDir).some((name) => name.includes(STORE))) {
     const remedy = 'Give the orchestrator’s data directory with --data-dir.';

@@ -1,307 +1,214 @@
-import { EventEmitter } from 'node:events';
-import type { Applied } from '../lib/model/api-wire.ts';
-import { scalesOnCpu } from '../lib/model/capacity.ts';
+import type { DnsSettings } from '../dns-lb/settings.ts';
+import type { Client } from '../lib/client/client.ts';
+import type { NameServerStatus, ServiceStatus } from '../lib/model/api-wire.ts';
 import type { Decision } from '../lib/model/decision.ts';
-import { EdgetideError, messageOf } from '../lib/model/errors.ts';
-import { DEFAULT_SITE, type FleetEvent } from '../lib/model/events.ts';
-import type { Figures } from '../lib/model/host.ts';
-import type { Seed, Seeded } from '../lib/model/seed.ts';
-import { idleSeconds, type Service } from '../lib/model/service.ts';
-import { quote } from '../lib/model/validate.ts';
-import type { Situation } from '../lib/optimizer/decide.ts';
+import type { Counting } from '../lib/model/demand.ts';
+import type { FleetEvent } from '../lib/model/events.ts';
+import type { Host } from '../lib/model/host.ts';
+import type { Instance } from '../lib/model/instance.ts';
+import type { ScalingInput } from '../lib/optimizer/decide.ts';
 import { Leases } from '../lib/support/leases.ts';
-import { Comparisons } from './api/comparisons.ts';
-import { Metrics } from './api/metrics/metrics.ts';
-import { Chooser } from './choice/chooser.ts';
-import { Reconciler } from './control/reconciler.ts';
-import { Rollouts } from './control/rollout/rollouts.ts';
-import { Sleep } from './control/scale-to-zero.ts';
-import { Scaling } from './control/scaling.ts';
-import { Secrets } from './control/secrets.ts';
-import { applyService } from './control/services.ts';
-import { Sites } from './control/sites.ts';
-import { Volumes } from './control/volumes/volumes.ts';
-import { Pulse } from './demand/burst-detector.ts';
-import { CpuLog } from './demand/cpu.ts';
-import { ForecastWatch } from './demand/forecast-watch.ts';
-import { Intervals } from './demand/intervals.ts';
-import { OutsideDemand } from './demand/outside.ts';
-import { Sampler } from './demand/sampler.ts';
-import { seedHistory } from './demand/seed.ts';
-import { Startups } from './demand/startups.ts';
-import { SupplyLog } from './demand/supply-log.ts';
-import { Dispatch } from './dispatch.ts';
-import { Certificates } from './dns/certificates/certificates.ts';
-import { Followers } from './dns/followers/followers.ts';
-import { NameServers } from './dns/name-servers.ts';
-import { FleetZone } from './dns/zone/zone.ts';
-import type { Failover } from './ha/failover.ts';
-import { Holds } from './holds.ts';
-import { Fronts } from './hosts/fronts.ts';
-import { Hosts } from './hosts/links.ts';
-import { Profiles } from './hosts/profiler.ts';
-import { PullAhead } from './hosts/pull-ahead/pull-ahead.ts';
-import { Resolvers } from './hosts/resolvers.ts';
-import { Ranks } from './scheduler/ranks.ts';
-import { Planner } from './scheduler/schedule.ts';
-import { situationOf } from './situation.ts';
-import type { ServiceEntry } from './state/catalogue.ts';
-import { ConnectionLog } from './state/connections.ts';
-import { InstanceBook } from './state/instances.ts';
-import type { Leadership } from './state/leader-guard.ts';
-import { Authority, SOLE_LEADER } from './state/leader-guard.ts';
-import { storedEpoch } from './state/membership.ts';
-import { Retention } from './state/retention.ts';
-import type { Subject } from './state/store/history.ts';
-import { Store } from './state/store/store.ts';
-import { Targets } from './state/targets.ts';
-import { Succession } from './succession.ts';
+import type { Comparisons, Served } from './api/index.ts';
+import { LocalClient, openApi, serviceStatus } from './api/index.ts';
+import type { InspectImage } from './control/index.ts';
+import { openControl } from './control/index.ts';
+import { openDemand } from './demand/index.ts';
+import type { AcmeSettings, Listen } from './dns/index.ts';
+import { openDns } from './dns/index.ts';
+import type { Failover } from './ha/index.ts';
+import type { Connect } from './hosts/index.ts';
+import { LocalHosts, openHosts } from './hosts/index.ts';
+import type { LeaderGuard, ServiceEntry, StateOptions, Store } from './state/index.ts';
+import { State } from './state/index.ts';
 
-/** The facts behind a flow. This class only wires the parts together; nodes attach to it and detach. */
+/** What a simulation replaces. */
+export interface Outside extends StateOptions {
+  connect?: Connect;
+  listen?: Listen;
+  inspectImage?: InspectImage;
+}
+
+/** Opens the modules, each on those before it. */
+export function openModules(dataDir: string, outside: Outside = {}): Served {
+  const state = new State(dataDir, outside);
+  const dns = openDns(state, outside.listen);
+  const hosts = openHosts(state, dns, outside.connect);
+  const demand = openDemand(state, dns, hosts);
+  const control = openControl(state, dns, hosts, demand, outside.inspectImage);
+  const modules = { state, dns, hosts, demand, control };
+  return { ...modules, ...openApi(modules) };
+}
+
+export interface FleetSettings {
+  /** In seconds. */
+  interval: number;
+  retentionDays?: number;
+  acme: AcmeSettings;
+}
+
+/** What a node may read. */
+export interface FleetView {
+  readonly services: ReadonlyMap<string, ServiceEntry>;
+  sites(): readonly string[];
+  hosts(): Host[];
+  instance(id: string): Instance | undefined;
+  /** The service's instances as its clients find them. */
+  served(service: string): Instance[];
+  status(service: string): ServiceStatus;
+  nameServers(): NameServerStatus[];
+  /** In the topic's last interval. */
+  lookups(topic: string): { all: number | undefined; unbacked: number };
+  /** How long the service's instances have lately taken to be ready. */
+  startupSeconds(service: string): number;
+}
+
+/** Where nodes read demand, and keep what they have learned from it. */
+export type NodeStorage = Pick<Store, 'history' | 'boards' | 'record'>;
+
+// A palette upgrade loads this file afresh while the fleet runs, so the key must be the same in every copy of it.
+const MODULES: unique symbol = Symbol.for('edgetide.modules');
+
+/** For the API and for tests. */
+export function modulesOf(fleet: Fleet): Served {
+  return fleet[MODULES];
+}
+
+/** A fleet as the nodes have it. They attach to it and detach, and it outlives them. */
 export class Fleet {
-  /** Set if it is kept in etcd. */
-  failover: Failover | undefined;
-  /** Set by `edgetide start`: what `status` must say about the files that it keeps. */
-  fileWarnings: () => string[] = () => [];
   readonly dataDir: string;
-  readonly store: Store;
-  readonly leadership: Authority;
-  readonly hosts: Hosts;
-  readonly book: InstanceBook;
-  readonly targets: Targets;
-  readonly secrets: Secrets;
-  readonly certificates: Certificates;
-  readonly zone: FleetZone;
-  readonly sampler: Sampler;
-  readonly planner: Planner;
-  readonly reconciler: Reconciler;
-  readonly pullAhead: PullAhead;
-  readonly fronts: Fronts;
-  readonly profiles: Profiles;
-  readonly sleep: Sleep;
-  readonly startups: Startups;
-  readonly pulse: Pulse;
-  readonly metrics: Metrics;
-  readonly retention: Retention;
-  readonly followers: Followers;
-  readonly nameServers: NameServers = new NameServers();
-  readonly outside: OutsideDemand = new OutsideDemand();
-  readonly comparisons: Comparisons = new Comparisons();
-  readonly forecasts: ForecastWatch = new ForecastWatch((event) => this.leadership.leads && this.#emit(event));
-  /** Whatever else a node has started that must outlive a redeploy. */
+  readonly leadership: Pick<LeaderGuard, 'leads' | 'leader' | 'role' | 'problem' | 'status' | 'require'>;
+  /** Set if it is kept in etcd. */
+  readonly failover: Failover | undefined;
+  readonly view: FleetView;
+  readonly storage: NodeStorage;
+  readonly comparisons: Comparisons;
+  /** Whatever a node has started that must outlive a redeploy. */
   readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
-  readonly connections: ConnectionLog = new ConnectionLog((id) => this.book.get(id));
-  readonly cpu: CpuLog = new CpuLog({
-    service: (name) => this.store.catalogue.services.get(name)?.service,
-    instancesOn: (host) => this.book.onHost(host),
-  });
-  readonly figures: Map<string, Figures> = new Map();
-  readonly holds: Holds = new Holds(this, (decision) => this.#emit({ type: 'decision', ...decision }));
-  readonly rollouts: Rollouts = new Rollouts(this, (event) => this.#emit(event));
-  readonly resolvers: Resolvers;
-  readonly volumes: Volumes = new Volumes(this);
-  readonly sites: Sites = new Sites(this);
-  readonly #dispatch = new Dispatch(this, (event) => this.#emit(event));
-  readonly #chooser: Chooser = new Chooser(this, (decision) => this.#emit({ type: 'decision', ...decision }));
-  readonly #succession: Succession;
-  readonly #supply = new SupplyLog(this);
-  readonly #scaling = new Scaling(this, this.#supply, (event) => this.#emit(event));
-  readonly #intervals: Intervals;
-  readonly #events = new EventEmitter<{ event: [FleetEvent] }>().setMaxListeners(0);
+  readonly [MODULES]: Served;
 
-  constructor(dataDir: string, leadership?: Leadership) {
-    this.dataDir = dataDir;
-    this.store = new Store(dataDir, (message) => this.#emit({ type: 'fault', message }));
-    // One that has left etcd keeps an epoch that its agents obey.
-    this.leadership = new Authority(leadership ?? { ...SOLE_LEADER, epoch: storedEpoch(this.store) });
-    this.#intervals = new Intervals(this, this.#dispatch, this.#supply, (event) => this.#emit(event));
-    const { catalogue } = this.store;
-    // It starts a timer, which must not outlive a store that refuses to open.
-    this.resolvers = new Resolvers(this);
-    this.metrics = new Metrics(this);
-    this.retention = new Retention(this.store);
-    this.profiles = new Profiles(this, this.store);
-    this.startups = new Startups(this.store);
-    this.targets = new Targets(this.store, (decision) => this.#chooser.complete(decision));
-    this.certificates = new Certificates(this, (event) => this.#emit(event));
-    this.secrets = new Secrets(catalogue, this.certificates, (entry) => this.revise(entry));
-    this.zone = new FleetZone(catalogue, this.nameServers);
-    this.sampler = new Sampler(this.store, this.targets);
-    this.book = new InstanceBook(this.store, (before, after) => this.#dispatch.instanceChanged(before, after));
-    this.hosts = new Hosts(this.store, this.leadership, {
-      knows: (id) => this.book.get(id) !== undefined,
-      onEvent: (host, event) => this.#dispatch.agentSaid(host, event),
-      onChange: (host) => this.#dispatch.hostChanged(host),
-    });
-    const { hosts, book, targets, nameServers } = this;
-    nameServers.onFault = (message) => this.#emit({ type: 'fault', message });
-    const parts = {
-      leadership: this.leadership,
-      catalogue,
-      hosts,
-      book,
-      targets,
-      connections: this.connections,
-      nameServers,
-      interval: () => this.interval,
+  constructor(modules: Served, failover?: Failover) {
+    const { state, dns, demand } = modules;
+    this[MODULES] = modules;
+    this.failover = failover;
+    this.dataDir = state.dataDir;
+    this.leadership = state.leadership;
+    this.storage = state.store;
+    this.comparisons = modules.comparisons;
+    this.view = {
+      services: state.catalogue.services,
+      sites: () => state.catalogue.sites.names,
+      hosts: () => state.hosts.all(),
+      instance: (id) => state.instances.get(id),
+      served: (service) => state.served(service),
+      status: (service) => serviceStatus(modules, service),
+      nameServers: () => dns.nameServers.status(),
+      lookups: (topic) => ({ all: demand.sampler.counts(topic)?.lookups, unbacked: demand.sampler.unbacked(topic) }),
+      startupSeconds: (service) => demand.startups.seconds(service),
     };
-    this.planner = new Planner(parts, new Ranks(this), this.#chooser, (name) => this.volumes.facts(name));
-    this.reconciler = new Reconciler(parts, this.planner, (name) => {
-      this.volumes.ties.review(name);
-      this.#succession.keepWhatRuns(name);
-      this.rollouts.review(name);
-    });
-    this.pullAhead = new PullAhead(parts);
-    this.fronts = new Fronts(parts, this.certificates, (message) => this.#emit({ type: 'fault', message }));
-    const wake = (service: Service, site: string): void => this.#scaling.wake(service, site);
-    const stop = (service: Service): void => void this.scale(service.name, 0, `Unused for ${idleSeconds(service)} s.`);
-    this.sleep = new Sleep({ ...parts, served: (name) => this.reconciler.served(name), wake, stop }, performance.now());
-    this.pulse = new Pulse({
-      ...parts,
-      sampler: this.sampler,
-      sleep: this.sleep,
-      routing: this.reconciler.routing,
-      onBurst: (subject, demand) => this.#scaling.burst(subject, demand),
-    });
-    this.followers = new Followers(this, (follower) => this.#emit({ type: 'name-server', ...follower }));
-    this.#succession = new Succession(this, this.#dispatch, (event) => this.#emit(event));
-    this.#succession.tidy();
-    this.#intervals.start();
   }
 
   /** In seconds. */
   get interval(): number {
-    return this.#intervals.seconds;
+    return this[MODULES].state.interval;
   }
 
-  set interval(seconds: number) {
-    this.#intervals.seconds = seconds;
+  /** Call it in the turn of the event loop that opens the fleet, which is before history is first pruned. */
+  configure({ interval, retentionDays, acme }: FleetSettings): void {
+    const { state, dns } = this[MODULES];
+    state.interval = interval;
+    state.retention.days = retentionDays;
+    dns.certificates.settings = acme;
+  }
+
+  /** Has `status` also give these warnings. */
+  warnOf(source: () => string[]): void {
+    this[MODULES].state.warnings.push(source);
   }
 
   /** Returns the function that unsubscribes. */
   subscribe(listener: (event: FleetEvent) => void): () => void {
-    this.#events.on('event', listener);
-    return () => this.#events.off('event', listener);
+    return this[MODULES].state.subscribe(listener);
   }
 
-  service(name: string): ServiceEntry {
-    const entry = this.store.catalogue.services.get(name);
-    if (entry) return entry;
-    throw new EdgetideError('not-found', `There is no service ${quote(name)}.`, 'List them with `edgetide status`.');
+  /** The API, within this process. */
+  client(): Client {
+    return new LocalClient(this[MODULES]);
   }
 
-  apply(service: Service): Promise<Applied> {
-    return applyService(this, service);
+  /** Answers DNS and counts its lookups. Resolves to the port once it answers there. */
+  listen(holder: string, settings: DnsSettings, counting?: Counting, bursts?: boolean): Promise<number> {
+    return this[MODULES].dns.nameServers.claim(holder, settings, counting, bursts);
   }
 
-  /** Stores a definition that has been checked and pinned, and rolls it out. */
-  async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
-    this.leadership.require();
-    this.volumes.admit(next.service);
-    const previous = this.store.catalogue.services.get(next.service.name)?.service;
-    const entry = await this.rollouts.revise(next, Date.now());
-    this.serviceStored(entry.service.name, previous);
-    return entry;
+  /** Resolves once every listener answers, or has failed. */
+  listening(): Promise<void> {
+    return this[MODULES].dns.nameServers.opened();
   }
 
-  /** Its instances drain; its history stays. */
-  deleteService(name: string): Promise<void> {
-    return this.store.inTurn(async () => {
-      this.leadership.require();
-      await this.store.catalogue.deleteService(this.service(name).service.name);
-      this.targets.forget(name);
-      this.serviceStored(name, undefined);
-    });
+  /** Has the holder give the service's demand, in place of its lookups and connections. Returns what takes each figure. */
+  reportDemand(holder: string, service: string): (value: number, perSecond: boolean, lifetimeSeconds: number) => void {
+    const { state, demand } = this[MODULES];
+    demand.outside.claim(holder, service);
+    return (value, perSecond, lifetimeSeconds) => {
+      state.catalogue.service(service);
+      demand.outside.report(service, { value, perSecond, expires: state.clock.monotonic() + lifetimeSeconds * 1000 });
+      if (value > 0) this[MODULES].control.scaleToZero.wake(service, 'Its outside demand woke it.');
+    };
   }
 
-  /** Tells the parts of a service that is new, changed or gone in the catalogue. `previous` is what it was. */
-  serviceStored(name: string, previous: Service | undefined): void {
-    const service = this.store.catalogue.services.get(name)?.service;
-    if (!service) for (const part of [this.rollouts, this.sampler, this.pulse, this.cpu]) part.forget(name);
-    else if (previous && scalesOnCpu(previous) !== scalesOnCpu(service)) this.#unitChanged(name);
-    this.#serviceChanged(name, service ? 'applied' : 'deleted');
+  /** Lets an optimizer answer bursts and stand in for late forecasts. Returns what it calls as a forecast arrives. */
+  optimize(holder: string): (topic: string) => void {
+    const { forecasts } = this[MODULES].demand;
+    forecasts.attach(holder);
+    return (topic) => forecasts.arrived(topic, holder);
   }
 
-  seed(name: string, seed: Seed): Promise<Seeded> {
-    this.leadership.require();
-    const service = this.service(name).service.name;
-    const room = { now: Date.now(), interval: this.interval, retentionDays: this.retention.days };
-    const site = this.store.catalogue.sites.named(seed.site ?? DEFAULT_SITE);
-    return seedHistory(this.store, { service, site }, seed, room, () => this.historyChanged({ service, site }));
+  scalingInput(topic: string): ScalingInput {
+    return this[MODULES].control.scaling.input(topic);
   }
 
-  /** Has predictors train afresh, since demand was stored that is older than what they have learned. */
-  historyChanged({ service, site }: Subject): void {
-    this.#emit({ type: 'service', service, change: 'seeded', ...(site !== DEFAULT_SITE && { site }) });
+  /** Resolves to the decision as it was taken and planned. `isOutright` is for a count that no optimizer proposed. */
+  setTarget(wanted: Decision, isOutright = false): Promise<Decision> {
+    const { state, control } = this[MODULES];
+    // Such a count is not undone by a wait for sleep that began before it.
+    if (isOutright) state.events.emit('used', wanted.service);
+    return control.scaling.setTarget(wanted);
   }
 
-  dropUnusedSecrets(): void {
-    if (this.leadership.leads) this.secrets.dropUnused().catch((error: unknown) => this.reportFault(messageOf(error)));
+  /** Agents on this machine, for trying Edgetide out. */
+  localHosts(): LocalHosts {
+    return new LocalHosts(this[MODULES].state, this[MODULES].hosts.links);
   }
 
-  reportFault(message: string): void {
-    this.#emit({ type: 'fault', message });
-  }
-
-  situation(topic: string): Situation {
-    return situationOf(this, topic);
-  }
-
-  /** For the flow's decisions. Returns the one that was taken, which differs while the service is held. */
-  setTarget(wanted: Decision): Decision {
-    return this.#scaling.setTarget(wanted);
-  }
-
-  /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
-  scale(name: string, count: number, reason: string, site?: string): Decision {
-    return this.#scaling.scale(name, count, reason, site);
+  /** Lets go of all that the holder has. It stays open until `sweep`, so that a redeployed node can take it again. */
+  release(holder: string): void {
+    const { dns, demand } = this[MODULES];
+    demand.forecasts.detach(holder);
+    for (const leases of [dns.nameServers, demand.outside, this.companions]) leases.release(holder);
   }
 
   /** Closes what the nodes of the last deploy let go of. */
   async sweep(): Promise<void> {
-    await Promise.all([this.nameServers.sweep(), this.outside.sweep(), this.companions.sweep()]);
+    const { dns, demand } = this[MODULES];
+    await Promise.all([dns.nameServers.sweep(), demand.outside.sweep(), this.companions.sweep()]);
   }
 
   /** Instances keep running. */
   async close(): Promise<void> {
+    const { state, dns, hosts, control } = this[MODULES];
     if (this.failover) await this.failover.stepDown();
-    this.#intervals.close();
-    this.followers.stop();
-    this.leadership.close();
-    this.#supply.close();
-    this.pulse.close();
-    this.retention.close();
-    this.forecasts.close();
-    this.reconciler.close();
-    this.rollouts.close();
-    this.volumes.moves.close();
-    this.pullAhead.close();
-    this.fronts.close();
-    this.resolvers.close();
-    await this.certificates.close();
+    state.clock.stop();
+    state.leadership.close();
+    state.retention.close();
+    dns.followers.stop();
+    control.reconciler.close();
+    control.volumes.moves.close();
+    await dns.certificates.close();
     await this.companions.closeAll();
-    this.hosts.close();
-    await this.followers.close();
+    hosts.links.close();
+    await dns.followers.close();
     await this.failover?.close();
-    this.profiles.close();
-    this.store.close();
-  }
-
-  #emit(event: FleetEvent): void {
-    this.#events.emit('event', event);
-  }
-
-  #unitChanged(service: string): void {
-    for (const part of [this.sampler, this.pulse, this.cpu]) part.forget(service);
-    this.#emit({ type: 'service', service, change: 'unit' });
-  }
-
-  #serviceChanged(service: string, change: 'applied' | 'deleted'): void {
-    this.reconciler.serviceChanged(service);
-    this.pullAhead.serviceChanged();
-    this.dropUnusedSecrets();
-    this.fronts.serviceChanged(service);
-    this.sleep.serviceChanged(service, performance.now());
-    this.#emit({ type: 'service', service, change });
+    hosts.profiler.write();
+    state.store.close();
   }
 }

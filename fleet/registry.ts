@@ -1,22 +1,26 @@
 import { resolve } from 'node:path';
+import type { IRouter, RequestHandler } from 'express';
 import { EdgetideError } from '../lib/model/errors.ts';
-import type { FailoverSettings } from './ha/settings.ts';
-import { Fleet } from './index.ts';
 import { Leases } from '../lib/support/leases.ts';
-import { checkStart } from './state/membership.ts';
-import { Store } from './state/store/store.ts';
+import { mountApi } from './api/index.ts';
+import type { FailoverSettings } from './ha/index.ts';
+import { Fleet, modulesOf, openModules } from './index.ts';
+import { checkStart, Store } from './state/index.ts';
 
 // A full deploy closes config nodes too, and a palette upgrade loads this module afresh; the fleet outlives both.
 const KEY: unique symbol = Symbol.for('edgetide.fleets');
 const home = globalThis as { [KEY]?: Leases<Fleet> };
 
-let open = (dataDir: string): Fleet => new Fleet(checked(dataDir, false));
+let open = (dataDir: string): Fleet => new Fleet(openModules(checked(dataDir, false)));
 
 /** Fleets that are opened from now on are kept in etcd. If `settings` rejects, each fails to open with its error. */
 export async function useEtcd(settings: FailoverSettings | Promise<FailoverSettings>): Promise<void> {
   try {
-    const [parsed, { Failover }] = await Promise.all([settings, import('./ha/failover.ts')]);
-    open = (dataDir): Fleet => new Failover(checked(dataDir, true), parsed).fleet;
+    const [parsed, { Failover }] = await Promise.all([settings, import('./ha/index.ts')]);
+    open = (dataDir): Fleet => {
+      const failover = new Failover(checked(dataDir, true), parsed, (election) => openModules(dataDir, { election }));
+      return new Fleet(failover.modules, failover);
+    };
   } catch (error) {
     open = (): never => {
       throw error;
@@ -26,7 +30,7 @@ export async function useEtcd(settings: FailoverSettings | Promise<FailoverSetti
 
 /** Before there is a fleet, which would set to work on the agents at once. */
 function checked(dataDir: string, hasEtcd: boolean): string {
-  const store = new Store(dataDir, () => undefined);
+  const store = new Store(dataDir);
   try {
     checkStart(store, dataDir, hasEtcd);
     return dataDir;
@@ -69,4 +73,17 @@ export async function sweepFleets(): Promise<void> {
       .all()
       .map((fleet) => fleet.sweep()),
   ]);
+}
+
+/** Serves the API of whichever fleet runs. `permit` is Node-RED's own check of a permission. */
+export function serveApi(
+  app: IRouter,
+  permit: (permission: string) => RequestHandler,
+  flowTrouble: () => string | undefined,
+): void {
+  mountApi(app, permit, flowTrouble, () => {
+    const fleet = currentFleet();
+    if (fleet) return modulesOf(fleet);
+    throw new EdgetideError('unavailable', 'No fleet is running.', 'Deploy a flow that has an Edgetide fleet node.');
+  });
 }

@@ -1,5 +1,5 @@
 import type { Express, RequestHandler } from 'express';
-import { refuseBadBody } from '../../fleet/api/mount.ts';
+import { refuseBadBody } from '../../fleet/api/index.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { grant } from '../../nodes/fleet/guards.ts';
 import type { Settings } from '../server/settings.ts';

@@ -1,12 +1,8 @@
 import { copyFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import type { EtcdClient, Operation } from '../../fleet/ha/etcd/client.ts';
-import { isFault } from '../../fleet/ha/etcd/errors.ts';
-import type { Failover } from '../../fleet/ha/failover.ts';
-import type { Fleet } from '../../fleet/index.ts';
-import type { Keyring } from '../../fleet/ha/replica/keyring.ts';
-import { ACCESS, MARKER, openValue, readMarker, sealValue } from '../../fleet/ha/replica/layout.ts';
-import type { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
+import type { EtcdClient, Failover, Keyring, Operation, SealingKey } from '../../fleet/ha/index.ts';
+import { ACCESS, isFault, MARKER, openValue, readMarker, sealValue } from '../../fleet/ha/index.ts';
+import type { State } from '../../fleet/state/index.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { pause } from '../../lib/support/clock.ts';
 import { parseVersioned } from '../support/private-file.ts';
@@ -22,7 +18,7 @@ const PAUSE_MS = 1000;
 interface Parties {
   client: EtcdClient;
   keyring: Keyring;
-  fleet: Pick<Fleet, 'dataDir' | 'store'>;
+  fleet: Pick<State, 'dataDir' | 'store'>;
   signal?: AbortSignal;
 }
 
@@ -31,12 +27,12 @@ interface Parties {
  * on a standby, on one that is stopped and while etcd is down.
  */
 export async function shareAccounts(failover: Failover, warn: (text: string) => void): Promise<void> {
-  const { signal } = failover;
+  const { client, keyring, signal, modules } = failover;
   let lastTrouble: string | undefined;
   while (!signal.aborted) {
     try {
       // Until it has been let in, the keys may be another fleet's.
-      if (failover.hasJoined) await exchange(failover, warn);
+      if (failover.hasJoined) await exchange({ client, keyring, signal, fleet: modules.state }, warn);
       lastTrouble = undefined;
     } catch (error) {
       const trouble = `Logins and tokens are not being shared with the other orchestrators. ${messageOf(error)}`;

@@ -1,7 +1,6 @@
 import { chownSync, existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { markRestored } from '../../fleet/state/provenance.ts';
-import { Store } from '../../fleet/state/store/store.ts';
+import { markRestored, Store } from '../../fleet/state/index.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { flush } from '../../lib/support/flush.ts';
 import type { Manifest } from './manifest.ts';
@@ -48,7 +47,7 @@ export async function restoreBackup({ archive, dataDir, signal }: RestoreOptions
 
 /** Has the store leave its agents to a living orchestrator, and remove nothing that it does not know. */
 function markStore(folder: string, { created }: Manifest): void {
-  const store = new Store(folder, () => undefined);
+  const store = new Store(folder);
   try {
     markRestored(store, created);
   } finally {

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Parser, type ReadEntry } from 'tar';
-import { MIGRATIONS } from '../../fleet/state/store/store.ts';
+import { MIGRATIONS } from '../../fleet/state/index.ts';
 import { codeOf, messageOf } from '../../lib/model/errors.ts';
 import { quote } from '../../lib/model/validate.ts';
 import { flush } from '../../lib/support/flush.ts';

@@ -3,7 +3,7 @@ import { createReadStream, existsSync, lstatSync, realpathSync } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import { create } from 'tar';
-import { isFileOnEtcd } from '../../fleet/state/membership.ts';
+import { isFileOnEtcd } from '../../fleet/state/index.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { flush } from '../../lib/support/flush.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';

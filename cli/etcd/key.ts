@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { keyPath, readKey, SealingKey, writeKey } from '../../fleet/ha/replica/sealing-key.ts';
+import { keyPath, readKey, SealingKey, writeKey } from '../../fleet/ha/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { writePrivateText } from '../../lib/support/private-text.ts';
 import { readFileUpTo, readUpTo } from '../../lib/support/read-input.ts';

@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { EtcdClient } from '../../fleet/ha/etcd/client.ts';
-import { parseFailoverSettings } from '../../fleet/ha/settings.ts';
-import { Keyring } from '../../fleet/ha/replica/keyring.ts';
-import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/ha/replica/leave.ts';
-import { type Moved, moveToEtcd } from '../../fleet/ha/replica/move.ts';
-import { Store } from '../../fleet/state/store/store.ts';
+import type { Moved } from '../../fleet/ha/index.ts';
+import {
+  EtcdClient,
+  Keyring,
+  leaveEtcd,
+  leaveWithoutEtcd,
+  moveToEtcd,
+  parseFailoverSettings,
+} from '../../fleet/ha/index.ts';
+import { Events, Store } from '../../fleet/state/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DatabaseInUse } from '../../lib/support/database.ts';
 import { accountsToMove, agreeOnAccounts, takeAccountsBack } from '../auth/shared-accounts.ts';
@@ -77,7 +81,8 @@ function openStore(dataDir: string): Store {
     throw new EdgetideError('not-found', `There is no ${STORE} in ${dataDir}.`, remedy);
   }
   try {
-    return new Store(dataDir, warn);
+    const events = new Events().on('announced', (event) => event.type === 'fault' && warn(event.message));
+    return new Store(dataDir, events);
   } catch (error) {
     if (!(error instanceof DatabaseInUse)) throw error;
     throw new EdgetideError('conflict', error.problem, 'Stop its orchestrator first. The instances keep running.');

@@ -1,5 +1,6 @@
 import RED from 'node-red';
-import { advertisedUrl, type GivenEtcd, parseFailoverSettings } from '../../fleet/ha/settings.ts';
+import type { GivenEtcd } from '../../fleet/ha/index.ts';
+import { advertisedUrl, parseFailoverSettings } from '../../fleet/ha/index.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { useEtcd } from '../../fleet/registry.ts';
 import { hostAndPort, isLoopback } from '../../lib/support/addresses.ts';

@@ -52,11 +52,11 @@ export async function checkDnsPorts(listeners: DnsSettings[]): Promise<void> {
 
 /** Answers DNS where the balancers would, while the flows cannot run. They take the listeners over as they start. */
 export async function serveDnsUntilFlowsStart(
-  { nameServers }: Fleet,
+  fleet: Fleet,
   listeners: DnsSettings[],
   events: EventEmitter,
 ): Promise<void> {
   const holder = 'command';
-  events.once('flows:starting', () => nameServers.release(holder));
-  await Promise.all(listeners.map((settings) => nameServers.claim(holder, settings)));
+  events.once('flows:starting', () => fleet.release(holder));
+  await Promise.all(listeners.map((settings) => fleet.listen(holder, settings)));
 }

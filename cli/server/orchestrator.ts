@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import express from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
-import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
+import { parseAcmeSettings } from '../../fleet/dns/index.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../lib/model/errors.ts';
@@ -84,14 +84,13 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const tls = await loadTls(settings, dataDir, options.tls);
   const server: Server = tls ? createHttpsServer(tls.options, app) : createHttpServer(app);
   const fleet = takeFleet(dataDir, 'command');
-  fleet.interval = interval;
-  fleet.retention.days = retentionDays;
-  fleet.certificates.settings = acmeSettings;
+  fleet.configure({ interval, retentionDays, acme: acmeSettings });
   closeDataDir(dataDir);
   if (!existsSync(flowFile))
     writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
   const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
-  fleet.fileWarnings = (): string[] => [...(damage?.warnings ?? []), ...access.warnings()];
+  const fileWarnings = (): string[] => [...(damage?.warnings ?? []), ...access.warnings()];
+  fleet.warnOf(fileWarnings);
 
   access.initNodeRed(server, app, {
     ...settings,
@@ -111,8 +110,8 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   if (damage) showDamage(damage);
   const trouble = flowTrouble();
   if (trouble) await serveDnsUntilFlowsStart(fleet, listeners, RED.events);
-  await fleet.nameServers.opened();
-  for (const problem of [trouble ?? [], fleet.fileWarnings()].flat()) RED.log.error(problem);
+  await fleet.listening();
+  for (const problem of [trouble ?? [], fileWarnings()].flat()) RED.log.error(problem);
   const port = await listen(server, attempt);
   const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
   if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));

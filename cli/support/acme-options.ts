@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { GivenAcme } from '../../fleet/dns/certificates/settings.ts';
+import type { GivenAcme } from '../../fleet/dns/index.ts';
 
 export interface AcmeFlags {
   acmeAgree?: boolean;

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { GivenEtcd } from '../../fleet/ha/settings.ts';
+import type { GivenEtcd } from '../../fleet/ha/index.ts';
 import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../lib/model/leadership.ts';
 
 export interface EtcdFlags {

@@ -4,7 +4,7 @@ import type { Call, Route } from './route.ts';
 
 /** Answers a call here, or has the leader answer it. `path` is under /api/v1, with its query. */
 export async function answer(route: Route, call: Call<Record<string, unknown>>, path: string): Promise<unknown> {
-  const { leadership } = call.fleet;
+  const { leadership } = call.state;
   const { answeredBy = route.method === 'get' ? 'any' : 'leader' } = route;
   if (answeredBy === 'any' || leadership.leads) return route.handle(call);
   if (answeredBy === 'elected' && leadership.isOutranked) return route.handle(call);

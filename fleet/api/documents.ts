@@ -1,8 +1,8 @@
-import type { Fleet } from '../index.ts';
+import type { Served } from './module.ts';
 
 export interface Visit {
   /** Throws if none is running. */
-  fleet(): Fleet;
+  served(): Served;
   /** The path under which Node-RED's admin server is mounted, without a closing slash. */
   prefix: string;
   flowTrouble: string | undefined;
@@ -23,5 +23,5 @@ export const METRICS: Document = {
   path: '/metrics',
   summary: 'Figures of the fleet and of this process, for Prometheus',
   mediaType: 'text/plain; version=0.0.4',
-  write: ({ fleet, flowTrouble }) => fleet().metrics.text(flowTrouble === undefined),
+  write: ({ served, flowTrouble }) => served().metrics.text(flowTrouble === undefined),
 };

@@ -1,17 +1,17 @@
 import { Client } from '../../lib/client/client.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { validate } from '../../lib/model/validate.ts';
-import type { Fleet } from '../index.ts';
 import { answer } from './answer.ts';
+import type { Served } from './module.ts';
 import { ROUTES } from './routes.ts';
 
 /** The API of a fleet in this process, for a node: it needs no address, certificate or login. */
 export class LocalClient extends Client {
-  readonly #fleet: Fleet;
+  readonly #served: Served;
 
-  constructor(fleet: Fleet) {
+  constructor(served: Served) {
     super('http://127.0.0.1');
-    this.#fleet = fleet;
+    this.#served = served;
   }
 
   protected override async send(method: string, url: URL, body: unknown): Promise<unknown> {
@@ -20,7 +20,7 @@ export class LocalClient extends Client {
       if (!match) continue;
       const subject = { name: 'The query', remedy: 'Correct it.' };
       const call = {
-        fleet: this.#fleet,
+        ...this.#served,
         name: decodeURIComponent(match[1] ?? ''),
         query: route.query ? validate(route.query, Object.fromEntries(url.searchParams), subject) : {},
         body: JSON.parse(JSON.stringify(body ?? {})),

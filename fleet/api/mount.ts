@@ -3,9 +3,8 @@ import { API } from '../../lib/model/api-wire.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkNesting, validate } from '../../lib/model/validate.ts';
-import type { Fleet } from '../index.ts';
-import { currentFleet } from '../registry.ts';
 import { answer } from './answer.ts';
+import type { Served } from './module.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
 import { permissionOf, type Route } from './route.ts';
@@ -16,11 +15,12 @@ export function mountApi(
   app: IRouter,
   permit: (permission: string) => RequestHandler,
   flowTrouble: () => string | undefined,
+  served: () => Served,
 ): void {
   for (const route of ROUTES) {
     app[route.method](API + route.path, permit(permissionOf(route)), async (request, response) => {
       try {
-        response.json(await call(route, request, flowTrouble()));
+        response.json(await call(served(), route, request, flowTrouble()));
       } catch (error) {
         sendError(response, error);
       }
@@ -29,7 +29,7 @@ export function mountApi(
   for (const { path, mediaType, write } of DOCUMENTS) {
     app.get(path, permit(permissionOf({ method: 'get' })), async (request, response) => {
       try {
-        const text = await write({ fleet: servedFleet, prefix: request.baseUrl, flowTrouble: flowTrouble() });
+        const text = await write({ served, prefix: request.baseUrl, flowTrouble: flowTrouble() });
         response.type(mediaType).send(text);
       } catch (error) {
         sendError(response, error);
@@ -38,10 +38,10 @@ export function mountApi(
   }
 }
 
-function call(route: Route, request: Request, flowTrouble: string | undefined): unknown {
+function call(served: Served, route: Route, request: Request, flowTrouble: string | undefined): unknown {
   const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
   const asked = {
-    fleet: servedFleet(),
+    ...served,
     name: String(Object.values(request.params)[0] ?? ''),
     query: route.query ? validate(route.query, request.query, subject) : {},
     body: route.body ? jsonBody(request) : {},
@@ -64,12 +64,6 @@ export function refuseBadBody(error: unknown, _request: Request, response: Respo
 function sendError(response: Response, error: unknown): void {
   const { status, body } = errorResponse(error);
   response.status(status).json(body);
-}
-
-function servedFleet(): Fleet {
-  const fleet = currentFleet();
-  if (fleet) return fleet;
-  throw new EdgetideError('unavailable', 'No fleet is running.', 'Deploy a flow that has an Edgetide fleet node.');
 }
 
 /** A form on another site can post other types without the browser asking us first, but not JSON. */

@@ -4,7 +4,7 @@ import { ORDER_LIMIT_MS } from '../../lib/model/certificate.ts';
 import { errorFromResponse } from '../../lib/model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { requestText } from '../../lib/support/http-request.ts';
-import type { Leadership, Peer } from '../state/leader-guard.ts';
+import type { Leadership, Peer } from '../state/index.ts';
 
 /** Marks a request that a standby has passed on, which is never passed on again. */
 export const PASSED_ON_HEADER = 'edgetide-passed-on';

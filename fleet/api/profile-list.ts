@@ -1,18 +1,15 @@
 import { MEASURES, type Profile, type ProfileList } from '../../lib/model/profile.ts';
-import type { Fleet } from '../index.ts';
-import { kindOfHost, subjectOf } from '../state/profile-keys.ts';
-import { figureOf } from '../state/profiles.ts';
-import { specOfBuild } from '../state/specs.ts';
+import type { State } from '../state/index.ts';
+import { figureOf, kindOfHost, profileKeyOf, specOfBuild } from '../state/index.ts';
 
 /** With `service`, only the profiles of what its builds run, whoever measured them. */
-export function listProfiles(fleet: Fleet, service?: string): ProfileList {
-  const { ledger, notes } = fleet.profiles;
-  const entries = service === undefined ? [...fleet.store.catalogue.services.values()] : [fleet.service(service)];
+export function listProfiles(state: State, service?: string): ProfileList {
+  const entries = service === undefined ? [...state.catalogue.services.values()] : [state.catalogue.service(service)];
   const subjects = entries.flatMap((entry) =>
-    Object.keys(entry.service.builds).map((build) => subjectOf(specOfBuild(entry, build))),
+    Object.keys(entry.service.builds).map((build) => profileKeyOf(specOfBuild(entry, build))),
   );
   const users = Map.groupBy(subjects, ({ program }) => program);
-  const records = ledger.all().filter(({ program }) => service === undefined || users.has(program));
+  const records = state.profiles.all().filter(({ program }) => service === undefined || users.has(program));
   const programs = new Set(records.map(({ program }) => program));
   const setups = new Set(records.map(({ program, setup }) => program + setup));
 
@@ -28,8 +25,8 @@ export function listProfiles(fleet: Fleet, service?: string): ProfileList {
       .filter(({ usedBy }) => service === undefined || usedBy.length > 0)
       .sort((a, b) => (order(a) < order(b) ? -1 : 1)),
     unmeasured: subjects.filter(({ program }) => !programs.has(program)).map(({ measuredAs }) => measuredAs),
-    hosts: fleet.hosts
+    hosts: state.hosts
       .all()
-      .map(({ name, info }) => ({ name, kind: info && kindOfHost(info), pullSpeed: notes.speed(name) })),
+      .map(({ name, info }) => ({ name, kind: info && kindOfHost(info), pullSpeed: state.hostNotes.speed(name) })),
   };
 }

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
-import type { Fleet } from '../index.ts';
+import type { Served } from './module.ts';
 
-export interface Call<Query> {
-  fleet: Fleet;
+export interface Call<Query> extends Served {
   /** The path's one parameter, whatever it is called there. */
   name: string;
   query: Query;

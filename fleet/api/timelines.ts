@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Decision } from '../../lib/model/decision.ts';
+import type { ServiceSite } from '../../lib/model/events.ts';
 import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
 import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../lib/model/series.ts';
 import type { Outcome, Span, Timeline } from '../../lib/model/timeline.ts';
-import type { CycleStore, Step } from '../state/store/cycles.ts';
-import type { Subject } from '../state/store/history.ts';
+import type { CycleStore, Step } from '../state/index.ts';
 
 /** About 10 ms of reading, between which the loop goes on. */
 const INTERVALS_PER_READ = 4000;
@@ -25,7 +25,7 @@ function shareOf(steps: Step[], part: keyof Step, whole: keyof Step): number | n
 
 export async function readSeries(
   store: CycleStore,
-  subject: Subject,
+  subject: ServiceSite,
   range: Range,
   { interval, points }: { interval: number; points: number },
 ): Promise<Series> {
@@ -86,7 +86,7 @@ export interface TimelineSource {
 
 export function readTimeline(
   { store, current, now }: TimelineSource,
-  subject: Subject,
+  subject: ServiceSite,
   { to, ...asked }: Range,
   which: 'changes' | 'all',
 ): Timeline {

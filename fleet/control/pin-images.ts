@@ -5,23 +5,16 @@ import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../../lib/m
 import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
 import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../../lib/model/service.ts';
 import { expand } from '../../lib/support/expand.ts';
-import { parseReference } from '../../repository/reference.ts';
 import { type InspectedImage, inspectImage } from '../../repository/resolve.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { accessTo } from '../state/index.ts';
+
+export type InspectImage = typeof inspectImage;
 
 export interface Pins {
   /** By build. */
   images: Record<string, ResolvedImage>;
   warnings: string[];
-}
-
-export function accessTo(image: string, registries: ReadonlyMap<string, RegistryAccess>): RegistryAccess | undefined {
-  try {
-    return registries.get(parseReference(image).registry);
-  } catch {
-    // Docker takes names that are no reference, such as an image's ID.
-    return undefined;
-  }
 }
 
 /** Throws if the configuration could be too long on some host. What only the host knows is taken at its longest. */
@@ -71,13 +64,14 @@ export async function pinImages(
   service: Service,
   previous: ServiceEntry | undefined,
   registries: ReadonlyMap<string, RegistryAccess>,
+  inspect: InspectImage = inspectImage,
 ): Promise<Pins> {
   const used = buildsInUse(service).map(({ name }) => name);
   const warnings: string[] = [];
 
   async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
     try {
-      return await inspectImage(image, accessTo(image, registries));
+      return await inspect(image, accessTo(image, registries));
     } catch (error) {
       const earlier = previous?.service.builds[name]?.image === image ? previous.images?.[name] : undefined;
       // A container's image may be on the hosts alone; a unikernel's can come only from the registry.

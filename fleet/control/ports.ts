@@ -3,9 +3,8 @@ import type { Host } from '../../lib/model/host.ts';
 import { canShare, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
-import { specOfBuild } from '../state/specs.ts';
-import { inForce } from '../state/revisions.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { inForce, specOfBuild } from '../state/index.ts';
 
 type Services = ReadonlyMap<string, ServiceEntry>;
 

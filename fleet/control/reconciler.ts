@@ -1,195 +1,255 @@
-import { FULL_WEIGHT, type Instance } from '../../lib/model/instance.ts';
+import { EventEmitter } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import type { Decision } from '../../lib/model/decision.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import type { Instance } from '../../lib/model/instance.ts';
 import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../../lib/model/service.ts';
-import type { NameServers } from '../dns/name-servers.ts';
-import { Publisher } from '../dns/publisher.ts';
-import { Routing } from '../dns/routing.ts';
-import { Courier, reweighed } from '../hosts/command-sender.ts';
-import type { Hosts } from '../hosts/links.ts';
-import { bookOrders, type StopTimes } from '../orders.ts';
-import type { Plan } from '../scheduler/plan.ts';
-import type { Planner } from '../scheduler/schedule.ts';
-import type { Standing } from '../scheduler/service-state.ts';
-import { isSplit } from '../scheduler/split.ts';
-import type { Catalogue } from '../state/catalogue.ts';
-import type { ConnectionLog } from '../state/connections.ts';
-import type { InstanceBook } from '../state/instances.ts';
-import type { Authority } from '../state/leader-guard.ts';
-import type { Targets } from '../state/targets.ts';
+import type { Cancel } from '../../lib/support/clock.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
+import { setOrDelete } from '../../lib/support/counts.ts';
+import type { Dns } from '../dns/index.ts';
+import type { CommandSender } from '../hosts/index.ts';
+import type { ServicePlan, SiteAllocation, SiteChoice } from '../scheduler/index.ts';
+import { explained, instanceOf, isSplit, schedule } from '../scheduler/index.ts';
+import type { State } from '../state/index.ts';
+import { hasJustFailed, inForce } from '../state/index.ts';
 
-export interface FleetParts {
-  leadership: Authority;
-  catalogue: Catalogue;
-  hosts: Hosts;
-  book: InstanceBook;
-  targets: Targets;
-  connections: ConnectionLog;
-  nameServers: NameServers;
-  /** In seconds. */
-  interval(): number;
+interface RoundEvents {
+  /** A listener may still change the service's target. */
+  planning: [service: string];
+  /** The plan has been carried out. */
+  planned: [plan: ServicePlan];
 }
 
-// A boot for the pool would slow the first clients of the instance that has just left it.
-const REFILL_AFTER_MS = 100;
+/** In seconds. */
+interface StopTimes {
+  drainTimeout: number;
+  stopTimeout?: number;
+}
 
-/** Brings services to their targets and keeps DNS in step, whenever anything about them changes. */
-export class Reconciler {
-  readonly courier: Courier;
-  readonly routing: Routing = new Routing();
-  readonly #parts: FleetParts;
-  readonly #planner: Planner;
-  readonly #publisher: Publisher;
-  readonly #beforePlan: (service: string) => void;
+interface Pending {
+  decision: Decision;
+  resolve(decision: Decision): void;
+}
+
+/** Runs the scheduler once a round, on the services that anything has changed about, and carries out its plans. */
+export class Reconciler extends EventEmitter<RoundEvents> {
+  readonly #state: State;
+  readonly #dns: Dns;
+  readonly #commands: CommandSender;
+  readonly #runSoon: () => void;
   readonly #due = new Set<string>();
-  /** By service, while its last plan found too little room. */
-  readonly #shortfalls = new Map<string, string>();
-  /** Those that run at a fallback what a site cannot hold. */
-  readonly #spilled = new Set<string>();
-  readonly #retries = new Map<string, NodeJS.Timeout>();
+  /** By service, its last plan, without the operations. */
+  readonly #plans = new Map<string, ServicePlan>();
+  readonly #choices = new Map<string, Map<string, SiteChoice>>();
+  /** The services that lack room, or run at a fallback what a site cannot hold. */
+  readonly #crowded = new Set<string>();
+  readonly #retries = new Map<string, Cancel>();
   /** Kept past a service's deletion, for as long as it has instances. */
   readonly #stopTimes = new Map<string, StopTimes>();
-  #round: NodeJS.Immediate | undefined;
-  #closed = false;
+  #decisions: Pending[] = [];
 
-  constructor(parts: FleetParts, planner: Planner, beforePlan: (service: string) => void) {
-    this.#beforePlan = beforePlan;
-    this.#parts = parts;
-    this.#planner = planner;
-    this.#publisher = new Publisher(parts, this.routing, (service) => this.#planner.weights(service));
-    this.courier = new Courier(parts.book, parts.hosts, parts.catalogue, parts.nameServers);
-    this.#publisher.publish();
+  constructor(state: State, dns: Dns, commands: CommandSender) {
+    super();
+    const { events, catalogue, instances } = state;
+    this.#state = state;
+    this.#dns = dns;
+    this.#commands = commands;
+    this.#runSoon = onceATurn(() => this.#runRound(), state.clock);
+
+    const planAll = (): void => {
+      for (const service of this.#choices.keys()) this.#chooseAgain(service);
+      this.plan(...catalogue.services.keys(), ...instances.services());
+    };
+    for (const change of ['host', 'sites', 'term', 'interval'] as const) events.on(change, planAll);
+    for (const change of ['rollout', 'volumes', 'target'] as const)
+      events.on(change, (service: string) => this.plan(service));
+    events.on('service', ({ name }) => this.plan(name));
+    events.on('instance', ({ service }, before, after) => {
+      if (hasJustFailed(before, after)) this.#chooseAgain(service);
+      this.plan(service);
+      // The room that it leaves may be what another service is waiting for.
+      if (!after || after.state === 'failed') this.plan(...this.#crowded);
+    });
+    planAll();
   }
 
-  /** Changes that arrive together share one round. */
-  schedule(...services: string[]): void {
+  /** Has the services planned in the next round. Changes that arrive together share one. */
+  plan(...services: string[]): void {
     for (const service of services) this.#due.add(service);
-    if (!this.#closed) this.#round ??= setImmediate(() => this.#runRound());
+    this.#runSoon();
   }
 
-  serviceChanged(service: string): void {
-    this.#publisher.touch(service);
-    this.#publisher.publish();
-    this.schedule(service);
+  /** The service's plan as things now are, from a dry run if a round is still to come. */
+  planOf(service: string): ServicePlan {
+    return (!this.#due.has(service) && this.#plans.get(service)) || (this.#schedule([service])[0] as ServicePlan);
   }
 
-  sitesChanged(): void {
-    this.#publisher.touchSites();
-    this.#publisher.publish();
-    this.schedule(...this.#parts.catalogue.services.keys());
-  }
-
-  hostChanged(host: string): void {
-    const { catalogue, book } = this.#parts;
-    this.#planner.hostsChanged();
-    for (const { service } of book.onHost(host)) this.#publisher.touch(service);
-    this.#publisher.publish();
-    this.schedule(...catalogue.services.keys(), ...book.services());
-  }
-
-  instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
-    this.#planner.instanceChanged(service, before, after);
-    this.#publisher.touch(service);
-    this.schedule(service);
-    // The room that it leaves may be what another service is waiting for.
-    if (!after || after.state === 'failed') this.schedule(...this.#shortfalls.keys(), ...this.#spilled);
+  /** For a decision whose target has been set. The next round adds its plan's reasons, and then stores and announces it. */
+  explain(decision: Decision): Promise<Decision> {
+    const { promise, resolve } = Promise.withResolvers<Decision>();
+    this.#decisions.push({ decision, resolve });
+    // A goal looks at its figures again at each decision.
+    if (this.#chooseAgain(decision.service, decision.site)) this.#due.add(decision.service);
+    if (this.#state.clock.isStopped) this.close();
+    else this.#runSoon();
+    return promise;
   }
 
   /** Why the service has fewer instances than it should, if it has. */
-  problem(service: string): string | undefined {
-    const failure = this.#planner.failuresOf(service).latest(performance.now());
-    const shortfall = this.#due.has(service)
-      ? shortfallOf(this.#planner.plans(service))
-      : this.#shortfalls.get(service);
-    const retrying =
-      failure &&
-      (this.#spilled.has(service) || this.#parts.book.ofService(service).some(({ state }) => state === 'failed'));
-    return shortfall || retrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
+  problem({ service, shortfall, allocations }: ServicePlan): string | undefined {
+    const { failures, clock, instances } = this.#state;
+    const failure = failures.of(service).latest(clock.monotonic());
+    const isRetrying =
+      failure && (isSpilled(allocations) || instances.ofService(service).some(({ state }) => state === 'failed'));
+    return shortfall || isRetrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
 
-  served(service: string): Instance[] {
-    return this.#publisher.served(service);
-  }
-
+  /** Stores the decisions that no round will explain. */
   close(): void {
-    this.#closed = true;
-    clearImmediate(this.#round);
-    for (const timer of this.#retries.values()) clearTimeout(timer);
-    this.courier.close();
+    this.#finishDecisions(new Map());
   }
 
   #runRound(): void {
-    this.#round = undefined;
-    const services = this.#parts.hosts.settled ? [...this.#due] : [];
-    for (const service of services) this.#due.delete(service);
-    const ordered = services.flatMap((service) => this.#reconcile(service));
-    for (const service of services) this.#route(service);
-    // An address leaves DNS before its agent starts to count down the TTL.
-    this.#publisher.publish();
-    if (ordered.length > 0) this.#parts.book.commit();
-    for (const id of ordered) this.courier.deliver(id);
+    const { hosts, store } = this.#state;
+    const { settled } = hosts;
+    for (const service of settled ? this.#due : []) this.emit('planning', service);
+    const services = settled ? [...this.#due] : this.#dueWhileUnsettled();
+    if (settled) this.#due.clear();
+    const plans = this.#schedule(services);
+
+    for (const plan of plans) this.#keep(plan);
+    this.#finishDecisions(new Map(plans.map((plan) => [plan.service, plan])));
+    const ordered = plans.flatMap((plan) => this.#order(plan));
+    // An address leaves DNS before its agent starts to count down the TTL, and a command is stored before it is sent.
+    this.#dns.publisher.publish();
+    if (ordered.length > 0) store.commit();
+    this.#commands.deliver(ordered);
+    for (const plan of settled ? plans : []) {
+      this.#commands.weigh(plan.service, plan.weights);
+      this.emit('planned', plan);
+    }
   }
 
-  #route(service: string): void {
-    const allotments = this.#planner.allotments(service);
-    this.#publisher.route(service, allotments);
-    if (allotments?.some(({ away }) => Object.keys(away).length > 0)) this.#spilled.add(service);
-    else this.#spilled.delete(service);
+  /** Each host that answers makes every service due, so until the last has, only what DNS or a decision needs is planned. */
+  #dueWhileUnsettled(): string[] {
+    const decided = new Set(this.#decisions.map(({ decision }) => decision.service));
+    return [...this.#due].filter((service) => {
+      const entry = this.#state.catalogue.services.get(service);
+      return decided.has(service) || !entry || !this.#plans.has(service) || isSplit(entry);
+    });
   }
 
-  /** Books the service's commands, and returns the IDs that they are for. */
-  #reconcile(name: string): string[] {
-    const now = performance.now();
-    const entry = this.#parts.catalogue.services.get(name);
-    // Its weights may change with no change to an instance.
-    const isWeighed = entry !== undefined && isSplit(entry);
-    if (isWeighed) this.#publisher.touch(name);
-    this.#beforePlan(name);
-    const plans = this.#planner.plans(name);
-    if (isWeighed || plans.some(([{ instances }]) => instances.some(isLight))) this.#weighForwarded(name);
-    const shortfall = shortfallOf(plans);
-    if (shortfall) this.#shortfalls.set(name, shortfall);
-    else this.#shortfalls.delete(name);
-    const failures = this.#planner.failuresOf(name);
-    const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
-    const mustWait = plans.some(([, { refill }]) => refill.length > 0) && refillAt > now;
-    this.#retryAt(name, mustWait ? refillAt : failures.nextRetry(now), now);
-    const stopTimes = this.#stopTimesOf(name);
-    return plans.flatMap(([standing, planned]) => bookOrders(this.#parts, stopTimes, standing, planned, mustWait));
+  #schedule(services: readonly string[]): ServicePlan[] {
+    const { leadership, clock } = this.#state;
+    const choices = new Map(services.flatMap((service) => this.#lastChoices(service)));
+    return schedule({ snapshot: this.#state, services, leads: leadership.leads, choices }, clock.monotonic());
   }
 
-  #stopTimesOf(name: string): StopTimes {
-    const entry = this.#parts.catalogue.services.get(name);
-    if (entry) this.#stopTimes.set(name, stopTimesOf(entry.service));
-    else if (this.#parts.book.ofService(name).length === 0) this.#stopTimes.delete(name);
-    return this.#stopTimes.get(name) ?? { drainTimeout: SERVICE_DEFAULTS.drainTimeout };
+  /** After a restart they come from the stored decisions, so that the warm pool stays of the build that it was. */
+  #lastChoices(service: string): [string, Map<string, SiteChoice>][] {
+    const { catalogue, targets } = this.#state;
+    const entry = catalogue.services.get(service);
+    if (!entry || !inForce(entry).service.goal) return [];
+    const stored = (site: string): [string, SiteChoice] => {
+      const favourite = targets.lastDecision(service, site)?.builds?.at(-1)?.build;
+      return [site, { state: { replacements: 0, favourite } }];
+    };
+    return [[service, this.#choices.get(service) ?? new Map(catalogue.sites.names.map(stored))]];
   }
 
-  #weighForwarded(name: string): void {
-    if (!this.#parts.leadership.leads) return;
-    const changes = reweighed(this.#parts.book.ofService(name), this.#planner.weights(name) ?? new Map());
-    for (const [instance, weight] of changes) this.courier.weigh(instance, weight, () => this.schedule(name));
+  /** Returns whether the service has a goal's choices. */
+  #chooseAgain(service: string, onlyAt?: string): boolean {
+    for (const [site, choice] of this.#choices.get(service) ?? [])
+      if ((onlyAt ?? site) === site) choice.target = undefined;
+    return this.#choices.has(service);
   }
 
-  #retryAt(name: string, time: number | undefined, now: number): void {
-    clearTimeout(this.#retries.get(name));
-    this.#retries.delete(name);
-    if (time === undefined) return;
-    const timer = setTimeout(() => this.schedule(name), Math.max(time - now, 0));
-    this.#retries.set(name, timer);
+  #keep(plan: ServicePlan): void {
+    const { service, choices, shortfall, allocations, retryAt } = plan;
+    const { catalogue, clock, instances } = this.#state;
+    const entry = catalogue.services.get(service);
+    this.#dns.publisher.planned(plan);
+    for (const [site, choice] of choices ?? []) this.#decideOnNewBuilds(service, site, choice);
+    setOrDelete(this.#plans, service, entry && { ...plan, operations: [] });
+    setOrDelete(this.#choices, service, choices);
+    if (entry || instances.ofService(service).length === 0)
+      setOrDelete(this.#stopTimes, service, entry && stopTimesOf(entry.service));
+    if (shortfall || isSpilled(allocations)) this.#crowded.add(service);
+    else this.#crowded.delete(service);
+    this.#retries.get(service)?.();
+    const retry =
+      retryAt === undefined
+        ? undefined
+        : clock.after(Math.max(retryAt - clock.monotonic(), 0), () => this.plan(service));
+    setOrDelete(this.#retries, service, retry);
   }
+
+  /** A goal that changes its builds between two decisions makes one of its own, so that the history says why. */
+  #decideOnNewBuilds(service: string, site: string, { shares, target, entry }: SiteChoice): void {
+    const { targets, leadership, clock } = this.#state;
+    const isNew = !isDeepStrictEqual(shares, this.#choices.get(service)?.get(site)?.shares);
+    if (!isNew || !entry || !target?.count || !leadership.leads) return;
+    if (this.#decisions.some(({ decision }) => decision.service === service && decision.site === site)) return;
+    const { count, core } = targets.at(entry.service, site);
+    const decision = {
+      service,
+      site,
+      time: clock.now(),
+      demand: null,
+      forecast: null,
+      before: count,
+      after: count,
+      core,
+      reason: '',
+    };
+    this.#decisions.push({ decision, resolve: () => undefined });
+  }
+
+  #finishDecisions(planned: ReadonlyMap<string, ServicePlan>): void {
+    const { store, events } = this.#state;
+    const pending = this.#decisions;
+    this.#decisions = [];
+    // Of several decisions for one topic in a round, the plan is the last one's.
+    const lastOf = new Map(pending.map(({ decision }) => [topicOf(decision), decision]));
+    for (const { decision: asked, resolve } of pending) {
+      const plan =
+        lastOf.get(topicOf(asked)) === asked
+          ? (planned.get(asked.service) ?? this.#plans.get(asked.service))
+          : undefined;
+      const decision = plan ? explained(asked, plan, planned.has(asked.service)) : asked;
+      store.record(() => store.history.addDecision(decision));
+      events.announce({ type: 'decision', ...decision });
+      resolve(decision);
+    }
+  }
+
+  /** Stores the plan's operations as commands, and returns their instances. */
+  #order({ service, operations }: ServicePlan): Instance[] {
+    const { leadership, instances, ids, clock } = this.#state;
+    const { epoch } = leadership;
+    if (epoch === undefined) return [];
+    const { drainTimeout = SERVICE_DEFAULTS.drainTimeout, stopTimeout } = this.#stopTimes.get(service) ?? {};
+    return operations.map((operation) => {
+      const instance =
+        operation.goal === 'gone'
+          ? operation.instance
+          : (operation.instance ?? instanceOf(operation.spec, operation.host, `${service}-${ids.hex(5)}`, clock.now()));
+      const common = { version: instance.version + 1, epoch, ttl: this.#dns.nameServers.ttl };
+      if (operation.goal === 'gone') instances.order(instance, { goal: 'gone', drainTimeout, stopTimeout, ...common });
+      else if (operation.goal === 'warm')
+        instances.order(instance, { goal: 'warm', spec: operation.spec, drainTimeout, ...common });
+      else instances.order(instance, { goal: 'ready', spec: operation.spec, ...common });
+      return instance;
+    });
+  }
+}
+
+function isSpilled(allocations: readonly SiteAllocation[]): boolean {
+  return allocations.some(({ away }) => Object.keys(away).length > 0);
 }
 
 function stopTimesOf(service: Service): StopTimes {
   const usual = stopsFirst(service) ? SERVICE_DEFAULTS.stopFirstDrainTimeout : SERVICE_DEFAULTS.drainTimeout;
   return { drainTimeout: service.drainTimeout ?? usual, stopTimeout: service.stopTimeout };
-}
-
-function shortfallOf(plans: readonly [Standing, Plan][]): string | undefined {
-  const sentences = plans.flatMap(([{ site }, { shortfall }]) =>
-    shortfall ? [site ? `At ${site}, ${shortfall}` : shortfall] : [],
-  );
-  return sentences.join(' ') || undefined;
-}
-
-function isLight({ weight = FULL_WEIGHT }: Instance): boolean {
-  return weight < FULL_WEIGHT;
 }

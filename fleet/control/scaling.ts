@@ -1,72 +1,201 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Decision, Target } from '../../lib/model/decision.ts';
-import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
+import { sharesFor } from '../../lib/model/decision.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DEFAULT_SITE, parseTopic, topicOf } from '../../lib/model/events.ts';
+import type { Held, Hold, HoldRequest } from '../../lib/model/hold.ts';
+import { holdText } from '../../lib/model/hold.ts';
 import type { Service } from '../../lib/model/service.ts';
+import { withinLimits } from '../../lib/model/service.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { dataSourcesOf, SHARING_ADVICE } from '../../lib/model/volume.ts';
+import type { ScalingInput } from '../../lib/optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../../lib/optimizer/override.ts';
-import type { SupplyLog } from '../demand/supply-log.ts';
-import type { Fleet } from '../index.ts';
-import { divideCount, outrightDecisions } from '../sites/divide-count.ts';
-import { withRuns } from '../sites/situation-at.ts';
-import type { Subject } from '../state/store/history.ts';
+import type { Demand } from '../demand/index.ts';
+import type { Routing } from '../dns/index.ts';
+import { countRunning, divideTarget } from '../scheduler/index.ts';
+import type { State } from '../state/index.ts';
+import { sizedAs } from '../state/index.ts';
+import type { Reconciler } from './reconciler.ts';
 
-/** Turns the flow's decisions, commands and wake-ups into targets, and asks the flow to decide on a burst. */
+/** Turns the flow's decisions and the owner's commands into targets. A hold takes a count out of all other hands. */
 export class Scaling {
-  readonly #fleet: Fleet;
-  readonly #supply: SupplyLog;
-  readonly #emit: (event: FleetEvent) => void;
+  readonly #state: State;
+  readonly #routing: Routing;
+  readonly #demand: Demand;
+  readonly #reconciler: Reconciler;
+  /** By service, the count that this term began with, until its first plan. */
+  #inherited = new Map<string, number>();
 
-  constructor(fleet: Fleet, supply: SupplyLog, emit: (event: FleetEvent) => void) {
-    this.#fleet = fleet;
-    this.#supply = supply;
-    this.#emit = emit;
+  constructor(state: State, routing: Routing, demand: Demand, reconciler: Reconciler) {
+    this.#state = state;
+    this.#routing = routing;
+    this.#demand = demand;
+    this.#reconciler = reconciler;
+    state.events.on('term', () => {
+      const services = state.leadership.leads ? [...state.catalogue.services] : [];
+      this.#inherited = new Map(services.map(([name, { service }]) => [name, state.targets.of(service).count]));
+    });
+    reconciler.on('planning', (service) => this.#keepWhatRuns(service));
   }
 
-  setTarget(wanted: Decision): Decision {
-    const { forecasts, store, targets } = this.#fleet;
-    forecasts.settled(topicOf(wanted));
-    const service = store.catalogue.services.get(wanted.service)?.service;
+  /** The facts that the optimizer decides on, for one service's clients at one site. */
+  input(topic: string): ScalingInput {
+    const { catalogue, targets, interval } = this.#state;
+    const { sampler } = this.#demand;
+    const { sites, hosts } = catalogue;
+    const asked = parseTopic(topic);
+    const service = sizedAs(
+      catalogue.service(sites.isDivided || asked.site === DEFAULT_SITE ? asked.service : topic),
+      interval,
+    );
+    const site = sites.named(asked.site);
+    const others = sites.names.filter((other) => other !== site);
+    return {
+      service: targets.limitedAtSite(service),
+      site,
+      atSite:
+        others.length === 0
+          ? undefined
+          : {
+              keepsAwake: service.replicas.min === 0 && others.every((other) => targets.at(service, other).count === 0),
+              has: (host) => siteOfHost(hosts.get(host)) === site,
+            },
+      interval,
+      current: targets.at(service, site).count,
+      ready: this.#routing.flows(service.name).get(site)?.ready ?? 0,
+      asleep: targets.isAsleep(service),
+      demand: sampler.demand(topic),
+      unbacked: sampler.unbacked(topic),
+    };
+  }
+
+  /** For the flow's decisions. Resolves to the one that was taken, which differs while the service is held. */
+  setTarget(wanted: Decision): Promise<Decision> {
+    const { catalogue, targets } = this.#state;
+    this.#demand.forecasts.settled(topicOf(wanted));
+    const service = catalogue.services.get(wanted.service)?.service;
     const hold = service && targets.hold(service);
-    return this.#aim(hold ? heldDecision(wanted, hold, targets.at(service, wanted.site)) : wanted);
+    return this.#take(hold ? heldDecision(wanted, hold, targets.at(service, wanted.site)) : wanted);
   }
 
-  scale(name: string, count: number, reason: string, site?: string): Decision {
-    const fleet = this.#fleet;
-    const { store, targets, holds, sleep, sampler } = fleet;
-    const { service } = fleet.service(name);
-    holds.refuseIfHeld(service);
-    const last = site === undefined ? targets.of(service) : targets.at(service, store.catalogue.sites.named(site));
-    const target = { count, core: last.core };
-    const bySite = site === undefined ? divideCount(fleet, service, target) : new Map<string, Target>([[site, target]]);
-    const decisions = outrightDecisions(fleet, service, bySite, reason);
-    sleep.used(name, performance.now());
-    const [only] = decisions.map((decision) => this.#aim(decision));
-    if (only && decisions.length === 1) return only;
-    const demand = sampler.total(name)?.demand ?? null;
-    return decisionFor(count, reason, { ...fleet.situation(name), service, current: last.count, demand }, Date.now());
+  /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
+  async scale(name: string, count: number, reason: string, site?: string): Promise<Decision> {
+    const { catalogue, targets, events, clock } = this.#state;
+    const { service } = catalogue.service(name);
+    const hold = targets.hold(service);
+    if (hold) {
+      const remedy = `Change that with \`edgetide pin ${name} COUNT\`, or end it with \`edgetide resume ${name}\`.`;
+      throw new EdgetideError('conflict', `The service ${name} is ${holdText(hold)}.`, remedy);
+    }
+    events.emit('used', name);
+    if (site !== undefined) {
+      const { core } = targets.at(service, catalogue.sites.named(site));
+      return this.#take(this.#outright(service, site, { count, core }, reason));
+    }
+    const { count: current, core } = targets.of(service);
+    const demand = this.#demand.sampler.total(name)?.demand ?? null;
+    const whole = decisionFor(
+      count,
+      reason,
+      { ...this.input(name), service: targets.limited(service), current, demand },
+      clock.now(),
+    );
+    const decisions = this.#divide(service, { count: whole.after, core }, whole.reason);
+    const [only, another] = await Promise.all(decisions.map((decision) => this.#take(decision)));
+    return only && !another ? only : whole;
   }
 
-  wake(service: Service, site: string): void {
-    this.#fleet.cpu.forget(service.name);
-    this.#emit({ type: 'wake', service: service.name, site });
-    this.scale(service.name, 1, 'A lookup woke it.', site);
+  hold(name: string, request: HoldRequest): Promise<Held> {
+    const { store, catalogue, targets, hosts } = this.#state;
+    return store.inTurn(async () => {
+      const { service } = catalogue.service(name);
+      const { kind } = request;
+      const last = { ...targets.of(service), kind: targets.hold(service)?.kind };
+      const count = kind === 'pinned' ? checkedPin(request.count, targets.limited(service)) : last.count;
+      const asked = kind === 'pinned' ? request.core : undefined;
+      if (asked) hosts.named(asked.host);
+      if (last.kind !== kind || last.count !== count || (asked && !isDeepStrictEqual(asked, last.core))) {
+        const base = asked ? `, with a base of ${asked.count} on ${asked.host}` : '';
+        await this.#setHold(
+          service,
+          { count, core: asked ?? last.core },
+          `Held by a command: ${holdText({ kind, count })}${base}.`,
+          kind,
+        );
+      }
+      return this.#held(service);
+    });
   }
 
-  burst({ service, site }: Subject, demand: number): void {
-    const { leadership, outside, targets, forecasts } = this.#fleet;
-    if (!leadership.leads) return;
-    // Its capacity is in the unit of its figure, which lookups and connections say nothing about.
-    if (outside.has(service)) return;
-    if (targets.hold(this.#fleet.service(service).service)) return;
-    this.#emit({ type: 'burst', service, site, demand, optimizer: forecasts.optimizerFor(topicOf({ service, site })) });
+  /** Ends a hold. The count stays until the flow next decides. */
+  resume(name: string): Promise<Held> {
+    const { store, catalogue, targets } = this.#state;
+    return store.inTurn(async () => {
+      const { service } = catalogue.service(name);
+      if (targets.hold(service))
+        await this.#setHold(service, targets.of(service), 'A command resumes automatic scaling.', undefined);
+      return this.#held(service);
+    });
   }
 
-  /** Every count but a hold's passes here. A standby's flow may decide what it likes, to no effect. */
-  #aim(taken: Decision): Decision {
-    const { leadership, targets, reconciler } = this.#fleet;
-    if (!leadership.leads) return taken;
-    const decision = withRuns(this.#fleet, taken);
-    if (targets.set(decision)) reconciler.schedule(decision.service);
-    this.#supply.decided(decision);
-    this.#emit({ type: 'decision', ...decision });
-    return decision;
+  /** A standby's flow may decide what it likes, to no effect. */
+  #take(decision: Decision): Promise<Decision> {
+    if (!this.#state.leadership.leads) return Promise.resolve(decision);
+    this.#state.targets.set(decision);
+    return this.#reconciler.explain(decision);
   }
+
+  async #setHold(service: Service, target: Target, reason: string, kind: Hold['kind'] | undefined): Promise<void> {
+    const { leadership, targets, events } = this.#state;
+    leadership.require();
+    const decisions = this.#divide(service, target, reason);
+    await targets.setHold(decisions, kind);
+    // The time that it was held does not count as unused.
+    events.emit('used', service.name);
+    await Promise.all(decisions.map((decision) => this.#reconciler.explain(decision)));
+  }
+
+  #held(service: Service): Held {
+    const { targets } = this.#state;
+    return { service: service.name, desired: targets.of(service).count, hold: targets.hold(service) };
+  }
+
+  /** One decision for each site, for a target that is over all of them. */
+  #divide(service: Service, target: Target, reason: string): Decision[] {
+    const bySite = divideTarget(this.#state, service, target, this.#state.clock.monotonic());
+    return [...bySite].map(([site, own]) => this.#outright(service, site, own, reason));
+  }
+
+  /** The decision for a count that someone asks for outright. It keeps the builds that the site has. */
+  #outright(service: Service, site: string, { count, core }: Target, reason: string): Decision {
+    const asked = decisionFor(
+      count,
+      reason,
+      this.input(topicOf({ service: service.name, site })),
+      this.#state.clock.now(),
+    );
+    return { ...asked, core, ...sharesFor(asked.after, this.#state.targets.at(service, site)) };
+  }
+
+  /**
+   * A leader commands first and stores its target after, so the last one's last rise may have reached only the agents.
+   * What runs is then kept until the flow decides.
+   */
+  #keepWhatRuns(name: string): void {
+    const { catalogue, targets, events } = this.#state;
+    const inherited = this.#inherited.get(name);
+    const entry = this.#inherited.delete(name) ? catalogue.services.get(name) : undefined;
+    if (!entry || targets.hold(entry.service) || targets.of(entry.service).count !== inherited) return;
+    const running = countRunning(this.#state, entry);
+    if (running > inherited) this.scale(name, running, 'The last leader left them running.').catch(events.fault);
+  }
+}
+
+function checkedPin(count: number, service: Service): number {
+  if (withinLimits(count, service) === count) return count;
+  const { min, max } = service.replicas;
+  const problem = `The service ${service.name} runs from ${min} to ${max} instances, so it cannot be pinned at ${count}.`;
+  const change = dataSourcesOf(service).length > 0 ? SHARING_ADVICE : 'change its replicas first';
+  throw new EdgetideError('invalid', problem, `Choose a count in that range, or ${change}.`);
 }

@@ -1,16 +1,13 @@
 import { isUtf8 } from 'node:buffer';
-import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { secretsOf } from '../../lib/model/build.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
-import type { SecretInfo, SecretSet, SecretValues } from '../../lib/model/secret.ts';
+import type { SecretInfo, SecretSet } from '../../lib/model/secret.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
-import type { Certificates } from '../dns/certificates/certificates.ts';
-import { tlsSecretsOf } from '../dns/certificates/supplied.ts';
-import { specOfBuild } from '../state/specs.ts';
-import { certifiedAs, revisionsIn } from '../state/revisions.ts';
-import type { Catalogue, SecretEntry, ServiceEntry } from '../state/catalogue.ts';
+import type { Certificates } from '../dns/index.ts';
+import { tlsSecretsOf } from '../dns/index.ts';
+import type { Catalogue, SecretEntry, ServiceEntry, State } from '../state/index.ts';
+import { certifiedAs, revisionsIn } from '../state/index.ts';
 
 /** Each secret that the service names, and whether an environment variable has to hold it. */
 function usesIn(service: Service): { name: string; inEnv: boolean }[] {
@@ -37,27 +34,19 @@ export function pinSecrets(service: Service, secrets: Catalogue['secrets']): Ser
   return pins.length > 0 ? Object.fromEntries(pins) : undefined;
 }
 
-/** The values that the spec's release was made with. */
-export function secretValues(spec: InstanceSpec, { services, secrets }: Catalogue): SecretValues | undefined {
-  const names = secretNamesOf(spec);
-  const revision = revisionsIn(services.get(spec.service)).find(
-    (each) => Object.hasOwn(each.service.builds, spec.build) && specOfBuild(each, spec.build).release === spec.release,
-  );
-  const known = names.flatMap((name) => {
-    const secret = secrets.get(name);
-    return secret ? [[name, secret.earlier?.[revision?.secrets?.[name] ?? ''] ?? secret.base64]] : [];
-  });
-  return names.length > 0 ? Object.fromEntries(known) : undefined;
-}
-
 /** Values go in, and come out only to hosts: in the command that starts an instance, or as a certificate. */
 export class Secrets {
+  readonly #state: State;
   readonly #catalogue: Catalogue;
   readonly #certificates: Certificates;
   readonly #revise: (entry: ServiceEntry) => Promise<unknown>;
 
-  constructor(catalogue: Catalogue, certificates: Certificates, revise: (entry: ServiceEntry) => Promise<unknown>) {
-    this.#catalogue = catalogue;
+  constructor(state: State, certificates: Certificates, revise: (entry: ServiceEntry) => Promise<unknown>) {
+    for (const change of ['service', 'rollout'] as const) {
+      state.events.on(change, () => state.leadership.leads && this.#dropUnused().catch(state.events.fault));
+    }
+    this.#state = state;
+    this.#catalogue = state.catalogue;
     this.#certificates = certificates;
     this.#revise = revise;
   }
@@ -68,8 +57,8 @@ export class Secrets {
   }
 
   /** The services whose instances hold it are rolled over to the new value, as after an apply. */
-  set(name: string, value: Buffer, now: number): Promise<SecretSet> {
-    return this.#catalogue.inTurn(() => this.#set(name, value, now));
+  set(name: string, value: Buffer): Promise<SecretSet> {
+    return this.#state.store.inTurn(() => this.#set(name, value, this.#state.clock.now()));
   }
 
   async #set(name: string, value: Buffer, now: number): Promise<SecretSet> {
@@ -79,8 +68,8 @@ export class Secrets {
     await this.#certificates.beforeSecret(name, value, now);
     const before = catalogue.secrets.get(name);
     const entry = before?.base64 === base64 ? before : this.#withValue(name, base64, now);
-    await catalogue.putSecret(name, entry);
-    this.#certificates.review();
+    await catalogue.secrets.put(name, entry);
+
     for (const user of this.#heldBy(name)) {
       const current = catalogue.services.get(user);
       if (!current || current.secrets?.[name] === entry.version) continue;
@@ -92,7 +81,7 @@ export class Secrets {
   }
 
   /** Forgets the earlier values that no revision in use was made with. */
-  async dropUnused(): Promise<void> {
+  async #dropUnused(): Promise<void> {
     const catalogue = this.#catalogue;
     const overgrown = (): [string, SecretEntry][] =>
       [...catalogue.secrets].flatMap(([name, { earlier, ...secret }]): [string, SecretEntry][] => {
@@ -100,7 +89,9 @@ export class Secrets {
         return isDeepStrictEqual(kept, earlier) ? [] : [[name, { ...secret, earlier: kept }]];
       });
     if (overgrown().length === 0) return;
-    await catalogue.inTurn(() => Promise.all(overgrown().map(([name, secret]) => catalogue.putSecret(name, secret))));
+    await this.#state.store.inTurn(() =>
+      Promise.all(overgrown().map(([name, secret]) => catalogue.secrets.put(name, secret))),
+    );
   }
 
   /** A value that is set again keeps its version, so that undoing a bad one restarts nothing. */
@@ -108,7 +99,7 @@ export class Secrets {
     const before = this.#catalogue.secrets.get(name);
     const known = Object.entries({ ...before?.earlier, ...(before && { [before.version]: before.base64 }) });
     // Random, since a digest of the value would let whoever sees a release test guesses against it.
-    const [version = randomBytes(8).toString('hex')] = known.find(([, value]) => value === base64) ?? [];
+    const [version = this.#state.ids.hex(8)] = known.find(([, value]) => value === base64) ?? [];
     const earlier = this.#inUse(name, Object.fromEntries(known.filter(([other]) => other !== version)));
     return { base64, version, changedAt: now, earlier };
   }
@@ -122,7 +113,7 @@ export class Secrets {
   }
 
   remove(name: string): Promise<void> {
-    return this.#catalogue.inTurn(() => this.#remove(name));
+    return this.#state.store.inTurn(() => this.#remove(name));
   }
 
   async #remove(name: string): Promise<void> {
@@ -139,7 +130,7 @@ export class Secrets {
       const problem = `${name} is used by the release of ${heir} that is being replaced.`;
       throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
     }
-    await this.#catalogue.deleteSecret(name);
+    await this.#catalogue.secrets.remove(name);
   }
 
   #usedBy(name: string): string[] {

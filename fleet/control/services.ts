@@ -1,54 +1,134 @@
 import type { Applied } from '../../lib/model/api-wire.ts';
+import { namesInUse } from '../../lib/model/capacity.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { Host } from '../../lib/model/host.ts';
+import type { Swapped } from '../../lib/model/rollout.ts';
 import type { Service } from '../../lib/model/service.ts';
-import { checkTls } from '../dns/certificates/check.ts';
-import type { Fleet } from '../index.ts';
-import { specsOf } from '../state/specs.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { whyNotOn } from '../../lib/optimizer/host-room.ts';
+import type { Dns } from '../dns/index.ts';
+import type { ServiceEntry, State } from '../state/index.ts';
+import { revisionsIn, specOfBuild, specsOf } from '../state/index.ts';
+import type { InspectImage } from './pin-images.ts';
 import { pinImages } from './pin-images.ts';
 import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
-import { revisionsIn } from '../state/revisions.ts';
+import type { Rollouts } from './rollout/rollouts.ts';
+import { shownRollout } from './rollout/rollouts.ts';
 import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
+import type { Volumes } from './volumes/volumes.ts';
 
-/** Checks the service against the fleet and pins its images and secrets. Stores it only if that changes anything. */
-export async function applyService(fleet: Fleet, service: Service): Promise<Applied> {
-  const { catalogue } = fleet.store;
-  checkPorts(service, fleet.hosts.all());
-  const tlsWarnings = checkTls(fleet, service, Date.now());
-  const { images, ...pins } = await pinImages(service, catalogue.services.get(service.name), catalogue.registries);
-  return catalogue.inTurn(() => storeIfChanged(fleet, service, images, [...pins.warnings, ...tlsWarnings]));
+/** Applies, swaps and deletes services. */
+export class Services {
+  readonly #state: State;
+  readonly #dns: Dns;
+  readonly #rollouts: Rollouts;
+  readonly #volumes: Volumes;
+  readonly #inspect: InspectImage | undefined;
+
+  constructor(state: State, dns: Dns, rollouts: Rollouts, volumes: Volumes, inspect?: InspectImage) {
+    this.#inspect = inspect;
+    this.#state = state;
+    this.#dns = dns;
+    this.#rollouts = rollouts;
+    this.#volumes = volumes;
+  }
+
+  /** Checks the service against the fleet and pins its images and secrets. Stores it only if that changes anything. */
+  async apply(service: Service): Promise<Applied> {
+    const { store, catalogue, hosts } = this.#state;
+    checkPorts(service, hosts.all());
+    const tlsWarnings = this.#dns.certificates.admit(service);
+    const { images, warnings } = await pinImages(
+      service,
+      catalogue.services.get(service.name),
+      catalogue.registries,
+      this.#inspect,
+    );
+    return store.inTurn(() => this.#storeIfChanged(service, images, [...warnings, ...tlsWarnings]));
+  }
+
+  /** Stores a definition that has been checked and pinned, and rolls it out. */
+  async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
+    this.#state.leadership.require();
+    this.#volumes.admit(next.service);
+    return this.#rollouts.revise(next);
+  }
+
+  /** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */
+  async swap(name: string, build: string): Promise<Swapped> {
+    const { changed, unpinned } = await this.#state.store.inTurn(() => this.#reviseUse(name, build));
+    if (unpinned) await this.apply(unpinned);
+    const { rollout } = this.#state.catalogue.service(name);
+    const isOwn = rollout && (changed || rollout.state === 'running');
+    return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };
+  }
+
+  /** Its instances drain, and its history stays. */
+  remove(name: string): Promise<void> {
+    const { store, catalogue, leadership } = this.#state;
+    return store.inTurn(async () => {
+      leadership.require();
+      await catalogue.services.remove(catalogue.service(name).service.name);
+    });
+  }
+
+  async #storeIfChanged(asked: Service, images: Applied['images'], earlier: string[]): Promise<Applied> {
+    const { catalogue } = this.#state;
+    const hosts = this.#state.hosts.all();
+    const secrets = pinSecrets(asked, catalogue.secrets);
+    const existing = catalogue.services.get(asked.name);
+    const service = withProbeInUse({ service: asked, images, secrets, revision: 0 }, existing);
+    const next = { service, images, secrets, revision: 0 };
+    const warnings = [
+      ...earlier,
+      ...this.#dns.zone.admit(service),
+      ...warningsFor(next, hosts),
+      ...portWarnings(next, catalogue.services, hosts),
+    ];
+    // Applying what was rolled back tries it again.
+    const isSame = existing && existing.rollout?.state !== 'rolled-back' && textOf(existing) === textOf(next);
+    // Nothing is awaited between this and the write, so of two applies at once the second sees the first.
+    if (!isSame) checkNoClash(next, catalogue.services, hosts);
+    const { revision } = isSame ? existing : await this.revise(next);
+    return { service, images, revision, changed: !isSame, stateful: this.#volumes.status(service.name), warnings };
+  }
+
+  /** Returns the service as `unpinned` if it must be applied instead, which asks a registry and so waits for no turn. */
+  async #reviseUse(name: string, build: string): Promise<{ changed: boolean; unpinned?: Service }> {
+    const entry = this.#state.catalogue.service(name);
+    checkBuild(this.#state.hosts.all(), entry, build);
+    const service = { ...entry.service, use: build };
+    const wasRolledBack = entry.rollout?.state === 'rolled-back';
+    const changed = wasRolledBack || namesInUse(entry.service).join() !== build;
+    // Digests stay as they were applied, unless there is none yet, or a failed image may since have been pushed again.
+    const isPinned = service.builds[build]?.image === undefined || Object.hasOwn(entry.images ?? {}, build);
+    const isRetry = wasRolledBack && entry.rollout?.to === build;
+    if (changed && (!isPinned || isRetry)) return { changed, unpinned: service };
+    if (changed) await this.revise({ ...entry, service });
+    return { changed };
+  }
 }
 
-async function storeIfChanged(
-  fleet: Fleet,
-  asked: Service,
-  images: Applied['images'],
-  earlier: string[],
-): Promise<Applied> {
-  const { catalogue } = fleet.store;
-  const secrets = pinSecrets(asked, catalogue.secrets);
-  const existing = catalogue.services.get(asked.name);
-  const service = withProbeInUse({ service: asked, images, secrets, revision: 0 }, existing);
-  const warnings = [
-    ...earlier,
-    ...fleet.zone.admit(service),
-    ...warningsFor({ service, images, revision: 0 }, fleet.hosts.all()),
-    ...portWarnings({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all()),
-  ];
-  const applied = (revision: number, changed: boolean): Applied => {
-    return { service, images, revision, changed, stateful: fleet.volumes.status(service.name), warnings };
-  };
-  // Applying what was rolled back tries it again.
-  if (
-    existing &&
-    existing.rollout?.state !== 'rolled-back' &&
-    textOf(existing) === textOf({ service, images, secrets })
-  ) {
-    return applied(existing.revision, false);
+function checkBuild(hosts: readonly Host[], entry: ServiceEntry, build: string): void {
+  const { name, builds } = entry.service;
+  if (!Object.hasOwn(builds, build)) {
+    const remedy = `Choose one of ${Object.keys(builds).join(', ')}, or add it with \`edgetide apply\`.`;
+    throw new EdgetideError('not-found', `The service ${name} has no build ${quote(build)}.`, remedy);
   }
-  // Nothing is awaited between this and the write, so of two applies at once the second sees the first.
-  checkNoClash({ service, images, revision: 0 }, catalogue.services, fleet.hosts.all());
-  return applied((await fleet.revise({ service, images, secrets })).revision, true);
+  if (entry.service.goal) {
+    const problem = `The service ${name} has a goal, which chooses its builds.`;
+    throw new EdgetideError('conflict', problem, `Apply it with \`use: ${build}\` and no \`goal\`.`);
+  }
+  const spec = specOfBuild(entry, build);
+  const obstacles = hosts.map((host) => {
+    const obstacle = host.info && whyNotOn(host, host.info, spec);
+    return obstacle && `${host.name} ${obstacle}`;
+  });
+  if (obstacles.length > 0 && obstacles.every(Boolean)) {
+    const problem = `No host can run the build ${build}: ${obstacles.slice(0, 3).join('; ')}.`;
+    throw new EdgetideError('conflict', problem, 'Add a host that can, and swap again.');
+  }
 }
 
 /** The order of builds matters, so definitions are compared as text. That of `health` among the fields does not. */

@@ -4,31 +4,31 @@ import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { nameSchema } from '../../lib/model/fields.ts';
 import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
-import type { Fleet } from '../index.ts';
+import type { State } from '../state/index.ts';
 
 /** Adds, changes and removes sites. */
 export class Sites {
-  readonly #fleet: Fleet;
+  readonly #state: State;
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+  constructor(state: State) {
+    this.#state = state;
   }
 
   /** With `default`. */
   list(): SiteStatus[] {
-    const { sites, hosts } = this.#fleet.store.catalogue;
+    const { sites, hosts } = this.#state.catalogue;
     const bySite = Map.groupBy(hosts.values(), siteOfHost);
     return sites.all.map((site) => ({ ...site, hosts: (bySite.get(site.name) ?? []).map(({ name }) => name).sort() }));
   }
 
   /** Replaces all that the site was. */
   set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
-    return this.#fleet.store.inTurn(() => this.#set(name, input));
+    return this.#state.store.inTurn(() => this.#set(name, input));
   }
 
   async #set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
     const site = parseSite(name, input);
-    const { sites } = this.#fleet.store.catalogue;
+    const { sites } = this.#state.catalogue;
     if (!sites.has(name) && sites.names.length > MOST_SITES) {
       throw new EdgetideError('invalid', `A fleet has at most ${MOST_SITES} sites.`, 'Remove one, or merge two.');
     }
@@ -39,7 +39,7 @@ export class Sites {
       const remedy = `Take it out of ${other.name} first, or give a longer prefix, which wins.`;
       if (shared) throw new EdgetideError('conflict', `The network ${shared} belongs to ${other.name}.`, remedy);
     }
-    await this.#store([...others, site]);
+    await this.#state.catalogue.putSites([...others, site]);
     // Two sites that fall back on each other cannot both be set first.
     const unknown = site.fallback.filter((other) => !sites.has(other));
     return { ...site, warnings: unknown.map((other) => `There is no site ${other} yet, so it is passed over.`) };
@@ -47,11 +47,11 @@ export class Sites {
 
   /** Its history stays. */
   remove(name: string): Promise<void> {
-    return this.#fleet.store.inTurn(() => this.#remove(name));
+    return this.#state.store.inTurn(() => this.#remove(name));
   }
 
   async #remove(name: string): Promise<void> {
-    const { store, targets, sampler } = this.#fleet;
+    const { store, targets } = this.#state;
     const { sites } = store.catalogue;
     if (sites.named(name) === DEFAULT_SITE) {
       throw new EdgetideError(
@@ -66,14 +66,10 @@ export class Sites {
       throw new EdgetideError('conflict', `The site ${name} still has the host ${host}.`, remedy);
     }
     const others = sites.stored.filter((other) => other.name !== name);
-    await this.#store(others.map((other) => ({ ...other, fallback: other.fallback.filter((each) => each !== name) })));
+    await this.#state.catalogue.putSites(
+      others.map((other) => ({ ...other, fallback: other.fallback.filter((each) => each !== name) })),
+    );
     targets.forgetSite(name);
-    sampler.forgetSite(name);
-  }
-
-  async #store(sites: readonly Site[]): Promise<void> {
-    await this.#fleet.store.catalogue.putSites(sites);
-    this.#fleet.reconciler.sitesChanged();
   }
 }
 

@@ -1,60 +1,77 @@
+import { EventEmitter } from 'node:events';
 import { arrivalsIn, type ConnectionsEvent } from '../../lib/model/agent-wire.ts';
 import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { ServiceSite } from '../../lib/model/events.ts';
 import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import { isInService } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
+import type { Dns } from '../dns/index.ts';
+import { serviceOfName } from '../dns/index.ts';
+import type { Links } from '../hosts/index.ts';
+import { shareAt } from '../scheduler/index.ts';
+import type { State } from '../state/index.ts';
+import { hasNewUnit, sizedAs } from '../state/index.ts';
 import { BurstWatch } from './burst-watch.ts';
-import { serviceOfName } from '../dns/table.ts';
-import type { FleetParts } from '../control/reconciler.ts';
-import { sizedAs } from '../state/revisions.ts';
-import type { Sampler } from './sampler.ts';
 import { divide } from './client-counts.ts';
-import { shareAt } from '../scheduler/site-routes.ts';
-import type { Routing } from '../dns/routing.ts';
-import type { Sleep } from '../control/scale-to-zero.ts';
-import type { Subject } from '../state/store/history.ts';
+import type { ForecastWatch } from './forecast-watch.ts';
+import type { OutsideDemand } from './outside.ts';
+import type { Sampler } from './sampler.ts';
 
 const EVERY_MS = 100;
 
-export interface PulseParts extends FleetParts {
+interface Parts {
+  state: State;
+  dns: Dns;
+  links: Links;
   sampler: Sampler;
-  sleep: Sleep;
-  /** In seconds. */
-  interval(): number;
-  routing: Routing;
-  onBurst(subject: Subject, demand: number): void;
+  outside: OutsideDemand;
+  forecasts: ForecastWatch;
+}
+
+interface LookupEvents {
+  lookup: [subject: ServiceSite];
+  /** Every lookup so far has been told of. */
+  read: [];
 }
 
 /** Follows lookups and connections as they come, for what cannot wait until the interval ends: bursts and wake-ups. */
-export class Pulse {
-  readonly #parts: PulseParts;
+export class BurstDetector extends EventEmitter<LookupEvents> {
+  readonly #parts: Parts;
   /** By topic, as are the lookups since the interval began. */
   readonly #watches = new Map<string, BurstWatch>();
   readonly #lookups = new Map<string, number>();
-  /** Kept for one beat, or every host's report would go through all of the service's instances. */
+  /** Kept for one reading of the lookups, or every host's report would go through all of the service's instances. */
   readonly #hostCounts = new Map<string, number>();
-  readonly #timer: NodeJS.Timeout;
-  #readAt: number = performance.now();
+  #readAt: number;
 
-  constructor(parts: PulseParts) {
+  constructor(parts: Parts) {
+    super();
+    const { events, clock, catalogue } = parts.state;
     this.#parts = parts;
-    this.#timer = setInterval(() => this.#readLookups(), EVERY_MS);
-    parts.nameServers.onHeld = (name) => parts.sleep.lookedUp(parseTopic(serviceOfName(name)), performance.now());
+    this.#readAt = clock.monotonic();
+    clock.every(EVERY_MS, () => this.#readLookups());
+    parts.dns.nameServers.onHeld = (name) => this.emit('lookup', parseTopic(serviceOfName(name)));
+    events.on('agent', (host, event) => event.type === 'connections' && this.#connections(host, event));
+    events.on('term', () => this.#watches.clear());
+    events.on('service', (change) => {
+      if (change.entry && !hasNewUnit(change)) return;
+      for (const site of catalogue.sites.names) this.#watches.delete(topicOf({ service: change.name, site }));
+    });
   }
 
-  connections(host: string, { instances, spanMs }: ConnectionsEvent): void {
-    const { book, sleep } = this.#parts;
-    const now = performance.now();
+  #connections(host: string, { instances, spanMs }: ConnectionsEvent): void {
+    const { state } = this.#parts;
+    const now = state.clock.monotonic();
     const byService = Map.groupBy(Object.entries(instances), ([id]) => {
-      const instance = book.get(id);
+      const instance = state.instances.get(id);
       return instance?.host === host ? instance.service : undefined;
     });
     for (const [name, own] of byService) {
       const service = this.#serviceNamed(name);
       if (!service) continue;
       const opened = own.reduce((sum, [, counted]) => sum + (counted ? arrivalsIn(counted) : 0), 0);
-      if (opened > 0 || own.some(([, counted]) => counted?.open)) sleep.used(service.name, now);
+      if (opened > 0 || own.some(([, counted]) => counted?.open)) state.events.emit('used', service.name);
       if (!this.#mayBurst(service)) continue;
       const reading = { host, opened, spanMs, uncounted: own.some(([, counted]) => counted === null) };
       for (const [site, part] of this.#clientsAt(service, host)) {
@@ -73,24 +90,16 @@ export class Pulse {
     this.#lookups.clear();
   }
 
-  forget(service: string): void {
-    for (const site of this.#parts.catalogue.sites.names) this.#watches.delete(topicOf({ service, site }));
-  }
-
-  close(): void {
-    clearInterval(this.#timer);
-  }
-
   #readLookups(): void {
-    const { nameServers, sleep } = this.#parts;
-    const [from, now] = [this.#readAt, performance.now()];
+    const { state, dns } = this.#parts;
+    const [from, now] = [this.#readAt, state.clock.monotonic()];
     this.#readAt = now;
     this.#hostCounts.clear();
-    for (const [topic, counts] of Map.groupBy(nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
+    for (const [topic, counts] of Map.groupBy(dns.nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
       const subject = parseTopic(topic);
       const service = this.#serviceNamed(subject.service);
-      if (!service || !this.#parts.catalogue.sites.has(subject.site)) continue;
-      sleep.lookedUp(subject, now);
+      if (!service || !state.catalogue.sites.has(subject.site)) continue;
+      this.emit('lookup', subject);
       if (!this.#mayBurst(service)) continue;
       const watch = this.#watchOf(topic);
       const lookups = counts.reduce((sum, [, count]) => sum + count, 0);
@@ -98,24 +107,28 @@ export class Pulse {
       this.#lookups.set(topic, (this.#lookups.get(topic) ?? 0) + lookups);
       this.#judge(service, subject.site, watch, now);
     }
-    sleep.check(now);
+    this.emit('read');
   }
 
   /** Counts say nothing of how much CPU they will take. */
   #mayBurst(service: Service): boolean {
-    return this.#parts.nameServers.bursts && !scalesOnCpu(service);
+    return this.#parts.dns.nameServers.bursts && !scalesOnCpu(service);
   }
 
   /** The sites whose clients are sent to this host, each with its part of the host's connections. */
   #clientsAt({ name: service }: Service, host: string): [string, number][] {
-    const { catalogue, routing, sampler } = this.#parts;
+    const {
+      state: { catalogue },
+      dns,
+      sampler,
+    } = this.#parts;
     const server = siteOfHost(catalogue.hosts.get(host));
-    if (!catalogue.sites.inUse) return [[server, 1]];
+
     const clients = catalogue.sites.names
       .map((site) => {
         const topic = topicOf({ service, site });
         const size = (this.#lookups.get(topic) ?? 0) + (sampler.counts(topic)?.connections ?? 0);
-        return { site, shares: routing.shares(service, site), lookups: 0, before: size };
+        return { site, shares: dns.publisher.routing.shares(service, site), lookups: 0, before: size };
       })
       .filter(({ site, shares }) => site === server || shareAt(shares, server) > 0);
     const parts = divide(1, server, clients);
@@ -124,10 +137,10 @@ export class Pulse {
 
   #judge(service: Service, site: string, watch: BurstWatch, now: number): void {
     const subject = { service: service.name, site };
-    const { nameServers, targets, sampler, hosts, onBurst } = this.#parts;
-    const interval = this.#parts.interval();
+    const { state, dns, sampler, links, outside, forecasts } = this.#parts;
+    const { targets, interval } = state;
     const footing = {
-      counting: nameServers.counting,
+      counting: dns.nameServers.counting,
       interval,
       capacity: instanceCapacity(service, interval),
       instances: targets.at(service, site).count,
@@ -138,17 +151,22 @@ export class Pulse {
     // An agent that misses this still reports within the second.
     if (hurry)
       for (const host of this.#hostsServing(service, site))
-        hosts
+        links
           .client(host)
           ?.hurry()
           .catch(() => undefined);
-    if (demand !== undefined) onBurst(subject, demand);
+    // The capacity of a service with outside demand is in another unit than lookups and connections.
+    if (demand === undefined || !state.leadership.leads || outside.has(service.name) || targets.hold(service)) return;
+    state.events.announce({ type: 'burst', ...subject, demand, optimizer: forecasts.optimizerFor(topicOf(subject)) });
   }
 
   #hostsServing({ name }: Service, site: string): Set<string> {
-    const { book, hosts, routing } = this.#parts;
-    const shares = routing.shares(name, site);
-    const ready = book
+    const {
+      state: { instances, hosts },
+      dns,
+    } = this.#parts;
+    const shares = dns.publisher.routing.shares(name, site);
+    const ready = instances
       .ofService(name)
       .filter(
         ({ state, host, site: server }) =>
@@ -158,8 +176,8 @@ export class Pulse {
   }
 
   #serviceNamed(name: string | undefined): Service | undefined {
-    const entry = this.#parts.catalogue.services.get(name ?? '');
-    return entry && sizedAs(entry, this.#parts.interval());
+    const entry = this.#parts.state.catalogue.services.get(name ?? '');
+    return entry && sizedAs(entry, this.#parts.state.interval);
   }
 
   #watchOf(topic: string): BurstWatch {

@@ -1,12 +1,12 @@
 import { countedAs } from '../../dns-lb/table.ts';
 import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
-import { namesOf } from '../dns/table.ts';
-import { sum } from '../scheduler/allocate.ts';
-import { type Shares, shareAt } from '../scheduler/site-routes.ts';
-import type { SiteMap } from '../state/site-map.ts';
-import type { ConnectionTally } from './counts.ts';
-import type { Harvest } from './sampler.ts';
+import { sum } from '../../lib/support/counts.ts';
+import { namesOf } from '../dns/index.ts';
+import type { Shares } from '../scheduler/index.ts';
+import { shareAt } from '../scheduler/index.ts';
+import type { ConnectionTally, SiteMap } from '../state/index.ts';
+import type { IntervalCounts } from './counts.ts';
 
 /** What is known of one site's clients. */
 export interface Clients {
@@ -85,27 +85,18 @@ export interface ClientCounts {
 export function clientCounts(
   service: Service,
   sites: SiteMap,
-  harvest: Harvest,
+  counted: IntervalCounts,
   before: (topic: string) => number,
 ): ClientCounts[] {
   const names = namesOf(service);
   const lookupsAt = (site: string): number =>
-    sum(names.map((name) => harvest.lookups?.get(countedAs(name, site)) ?? 0));
-  if (!sites.inUse) {
-    return [
-      {
-        site: DEFAULT_SITE,
-        lookups: lookupsAt(DEFAULT_SITE),
-        connections: harvest.connections.get(service.name),
-        part: 1,
-      },
-    ];
-  }
-  const sharesOf = harvest.takeShares(service.name);
+    sum(names.map((name) => counted.lookups?.get(countedAs(name, site)) ?? 0));
+
+  const sharesOf = counted.takeShares(service.name);
   const served = new Map<string, ConnectionTally>();
   const clients = sites.names.map((site) => {
     const topic = topicOf({ service: service.name, site });
-    const tally = harvest.connections.get(topic);
+    const tally = counted.connections.get(topic);
     if (tally) served.set(site, tally);
     return { site, shares: sharesOf(site), lookups: lookupsAt(site), before: before(topic) };
   });

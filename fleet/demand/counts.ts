@@ -1,16 +1,9 @@
 import type { Counting, Counts } from '../../lib/model/demand.ts';
-
-/** One service's connections in one interval, over all its instances. */
-export interface ConnectionTally {
-  /** Each request counts as one, where they are counted. */
-  count: number;
-  /** The part of `count` from instances whose requests are counted. */
-  requests?: number;
-  /** Some instance's connections cannot be counted. */
-  uncounted: boolean;
-  /** A host that DNS names for it was out of touch for part of the interval. */
-  unheard: boolean;
-}
+import type { MissingShare } from '../dns/index.ts';
+import type { Shares } from '../scheduler/index.ts';
+import type { ConnectionTally } from '../state/index.ts';
+import type { CpuTally } from './cpu.ts';
+import type { OutsideDemand } from './outside.ts';
 
 export interface Evidence {
   lookups: number;
@@ -41,4 +34,28 @@ const COUNTING_NOISE = 0.25;
 export function unbackedIn({ demand, connections }: Counts, counting: Counting, capacity: number): number {
   const excess = counting === 'lookups' || connections === null ? 0 : demand - connections;
   return excess > COUNTING_NOISE * capacity ? excess : 0;
+}
+
+/** All that was counted in one interval. */
+export interface IntervalCounts {
+  counting: Counting;
+  /** By name and clients' site; undefined if there was a moment when nothing listened. */
+  lookups: ReadonlyMap<string, number> | undefined;
+  /** What other name servers did not add to `lookups`. */
+  missing?: readonly MissingShare[];
+  /** By the topic of the site that served them. */
+  connections: ReadonlyMap<string, ConnectionTally>;
+  /** By service. */
+  cpu?: ReadonlyMap<string, CpuTally>;
+  outside?: OutsideDemand;
+  /** Where each site's clients were sent. */
+  takeShares(service: string): (site: string) => Shares;
+}
+
+export interface Tick {
+  /** The start of the interval that ended. */
+  time: number;
+  interval: number;
+  /** Why its counts do not cover exactly that interval. */
+  gapReason?: string;
 }

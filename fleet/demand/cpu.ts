@@ -2,7 +2,9 @@ import { buildCapacity, instanceCapacity, scalesOnCpu } from '../../lib/model/ca
 import type { Figures } from '../../lib/model/host.ts';
 import { type Instance, isInService } from '../../lib/model/instance.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
-import { sum } from '../scheduler/allocate.ts';
+import { sum } from '../../lib/support/counts.ts';
+import type { State } from '../state/index.ts';
+import { hasNewUnit } from '../state/index.ts';
 
 /** What one service's instances used, in millicores. */
 export interface CpuUse {
@@ -158,4 +160,20 @@ export class CpuLog {
     if (warming && now >= warming.until) this.#warming.delete(id);
     return this.#warming.has(id);
   }
+}
+
+/** Returns a log that follows the fleet. */
+export function watchCpu({ catalogue, instances, hosts, events, clock }: State): CpuLog {
+  const log = new CpuLog({
+    service: (name) => catalogue.services.get(name)?.service,
+    instancesOn: (host) => instances.onHost(host),
+  });
+  events.on('agent', (host, event) => {
+    if (event.type === 'figures') log.report(host, hosts.get(host)?.info?.cpus ?? Infinity, event, clock.monotonic());
+  });
+  events.on('instance', (_instance, before, after) => log.instanceChanged(before, after, clock.monotonic()));
+  events.on('host', (name, host) => host?.state !== 'up' && log.forgetHost(name));
+  events.on('service', (change) => (!change.entry || hasNewUnit(change)) && log.forget(change.name));
+  events.on('announced', (event) => event.type === 'wake' && log.forget(event.service));
+  return log;
 }

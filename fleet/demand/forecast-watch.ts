@@ -1,30 +1,35 @@
-import { type FleetEvent, parseTopic } from '../../lib/model/events.ts';
+import { parseTopic } from '../../lib/model/events.ts';
+import type { Cancel } from '../../lib/support/clock.ts';
+import type { State } from '../state/index.ts';
 
 const LONGEST_WAIT_MS = 10_000;
 
 /** Notices when no forecast follows a sample, and picks the one optimizer node that should stand in. */
 export class ForecastWatch {
-  readonly #emit: (event: FleetEvent) => void;
+  readonly #state: State;
   readonly #optimizers = new Set<string>();
   readonly #optimizerByTopic = new Map<string, string>();
   #awaited = new Set<string>();
-  #timer: NodeJS.Timeout | undefined;
+  #cancel: Cancel | undefined;
 
-  constructor(emit: (event: FleetEvent) => void) {
-    this.#emit = emit;
+  constructor(state: State) {
+    this.#state = state;
+    state.events.on('term', () => this.#cancel?.());
   }
 
-  /** Returns the function that detaches it. */
-  attach(optimizer: string): () => void {
+  attach(optimizer: string): void {
     this.#optimizers.add(optimizer);
-    return () => this.#optimizers.delete(optimizer);
+  }
+
+  detach(optimizer: string): void {
+    this.#optimizers.delete(optimizer);
   }
 
   /** Waits a third of the interval, which leaves the rest of it for instances to start. */
   expect(topics: string[], interval: number): void {
-    this.close();
+    this.#cancel?.();
     this.#awaited = new Set(topics);
-    this.#timer = setTimeout(() => this.#giveUp(), Math.min((interval * 1000) / 3, LONGEST_WAIT_MS));
+    this.#cancel = this.#state.clock.after(Math.min((interval * 1000) / 3, LONGEST_WAIT_MS), () => this.#giveUp());
   }
 
   arrived(topic: string, optimizer: string): void {
@@ -43,14 +48,11 @@ export class ForecastWatch {
     return usual !== undefined && this.#optimizers.has(usual) ? usual : this.#optimizers.values().next().value;
   }
 
-  close(): void {
-    clearTimeout(this.#timer);
-  }
-
   #giveUp(): void {
     for (const topic of [...this.#awaited]) {
       const optimizer = this.optimizerFor(topic);
-      if (optimizer !== undefined) this.#emit({ type: 'overdue', ...parseTopic(topic), optimizer });
+      if (optimizer !== undefined && this.#state.leadership.leads)
+        this.#state.events.announce({ type: 'overdue', ...parseTopic(topic), optimizer });
     }
   }
 }

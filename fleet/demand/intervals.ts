@@ -1,23 +1,23 @@
-import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
-import { DEFAULT_INTERVAL, intervalEnd, intervalStart } from '../../lib/model/interval.ts';
-import type { Dispatch } from '../dispatch.ts';
-import type { Fleet } from '../index.ts';
+import { topicOf } from '../../lib/model/events.ts';
+import { isInRotation } from '../../lib/model/instance.ts';
+import { intervalEnd, intervalStart } from '../../lib/model/interval.ts';
+import type { Cancel, Clock } from '../../lib/support/clock.ts';
+import type { Dns } from '../dns/index.ts';
+import type { State } from '../state/index.ts';
+import type { BurstDetector } from './burst-detector.ts';
+import type { IntervalCounts, Tick } from './counts.ts';
+import type { CpuLog } from './cpu.ts';
+import type { ForecastWatch } from './forecast-watch.ts';
 import { withFollowers } from './missing-share.ts';
-import type { Harvest } from './sampler.ts';
-import type { SupplyLog } from './supply-log.ts';
+import type { OutsideDemand } from './outside.ts';
+import type { Sampler } from './sampler.ts';
+import type { Startups } from './startups.ts';
+import { SupplyLog } from './supply-log.ts';
 
 /** One instant on two clocks, in milliseconds: the wall clock names intervals, and the steady one shows it step. */
 export interface Moment {
   wall: number;
   steady: number;
-}
-
-export interface Tick {
-  /** The start of the interval that ended. */
-  time: number;
-  interval: number;
-  /** Why its counts do not cover exactly that interval. */
-  flaw?: string;
 }
 
 const LONGEST_TOLERANCE_MS = 2500;
@@ -27,110 +27,90 @@ export function closeInterval(opened: Moment, now: Moment, interval: number): Ti
   const tick = { time: intervalStart(opened.wall, interval), interval };
   const tolerance = Math.min(interval * 250, LONGEST_TOLERANCE_MS);
   const step = now.wall - opened.wall - (now.steady - opened.steady);
-  if (Math.abs(step) > tolerance) return { ...tick, flaw: 'the clock stepped' };
+  if (Math.abs(step) > tolerance) return { ...tick, gapReason: 'the clock stepped' };
   const late = now.wall - intervalEnd(opened.wall, interval);
   if (late < 0) return undefined;
-  if (opened.wall - tick.time > tolerance) return { ...tick, flaw: 'counting began part way through it' };
-  return late > tolerance ? { ...tick, flaw: 'the orchestrator was stalled at its end' } : tick;
-}
-
-export function systemMoment(): Moment {
-  return { wall: Date.now(), steady: performance.now() };
+  if (opened.wall - tick.time > tolerance) return { ...tick, gapReason: 'counting began part way through it' };
+  return late > tolerance ? { ...tick, gapReason: 'the orchestrator was stalled at its end' } : tick;
 }
 
 /** Ticks once at the end of each interval, and never to catch up. Returns the function that stops it. */
-export function startClock(
-  interval: number,
-  onTick: (tick: Tick) => void,
-  read: () => Moment = systemMoment,
-): () => void {
+export function startTicking(interval: number, clock: Clock, onTick: (tick: Tick) => void): Cancel {
+  const read = (): Moment => ({ wall: clock.now(), steady: clock.monotonic() });
   let opened = read();
-  let timer: NodeJS.Timeout;
+  let cancel: Cancel;
   const wake = (): void => {
     const now = read();
     const tick = closeInterval(opened, now, interval);
     if (tick) opened = now;
-    timer = setTimeout(wake, intervalEnd(opened.wall, interval) - now.wall);
+    cancel = clock.after(intervalEnd(opened.wall, interval) - now.wall, wake);
     if (tick) onTick(tick);
   };
   wake();
-  return () => clearTimeout(timer);
+  return () => cancel();
+}
+
+export interface Demand {
+  sampler: Sampler;
+  bursts: BurstDetector;
+  cpu: CpuLog;
+  outside: OutsideDemand;
+  forecasts: ForecastWatch;
+  startups: Startups;
 }
 
 /** Ends each interval: gathers what was counted, and has the leader make samples of it. */
-export class Intervals {
-  readonly #fleet: Fleet;
-  readonly #dispatch: Dispatch;
-  readonly #supply: SupplyLog;
-  readonly #emit: (event: FleetEvent) => void;
-  #seconds: number = DEFAULT_INTERVAL;
-  #stopClock: (() => void) | undefined;
-  /** Why the current interval's counts are not whole. */
-  #flaw: string | undefined;
+export function runIntervals(state: State, dns: Dns, demand: Demand): void {
+  const { nameServers, followers } = dns;
+  const { routing } = dns.publisher;
+  const { clock, events, leadership, connections } = state;
+  const supply = new SupplyLog(state, routing);
+  let hasNewTerm = false;
 
-  constructor(fleet: Fleet, dispatch: Dispatch, supply: SupplyLog, emit: (event: FleetEvent) => void) {
-    this.#fleet = fleet;
-    this.#dispatch = dispatch;
-    this.#supply = supply;
-    this.#emit = emit;
-    fleet.leadership.onTerm(() => {
-      this.#flaw = 'this orchestrator took the lead during it';
-    });
-  }
-
-  get seconds(): number {
-    return this.#seconds;
-  }
-
-  set seconds(seconds: number) {
-    if (seconds === this.#seconds) return;
-    this.#seconds = seconds;
-    this.close();
-    this.#harvest();
-    this.start();
-  }
-
-  /** Once all the fleet's parts are there, since an interval may end at once. */
-  start(): void {
-    this.#stopClock = startClock(this.#seconds, (tick) => this.#tick(tick));
-  }
-
-  close(): void {
-    this.#stopClock?.();
-  }
-
-  #tick(tick: Tick): void {
-    const { pulse, leadership, followers } = this.#fleet;
-    pulse.tick();
-    const harvest = this.#harvest();
-    const flaw = this.#flaw ?? tick.flaw;
-    this.#flaw = undefined;
-    const { epoch } = leadership;
-    if (epoch !== undefined) this.#supply.intervalBegan(Date.now());
-    followers.collect(tick.interval, (theirs) => {
-      if (epoch !== undefined && epoch === leadership.epoch)
-        this.#sample({ ...tick, flaw }, withFollowers(harvest, theirs));
-    });
-  }
-
-  #sample(tick: Tick, harvest: Harvest): void {
-    const { sampler, forecasts } = this.#fleet;
-    const readings = sampler.take(tick, harvest);
-    forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
-    for (const reading of readings) this.#emit(reading);
-  }
-
-  #harvest(): Harvest {
-    const { nameServers, connections, cpu, outside, reconciler, hosts } = this.#fleet;
-    const harvest = {
+  function takeCounts(): IntervalCounts {
+    const counted = {
       counting: nameServers.counting,
       lookups: nameServers.takeCounts(),
       connections: connections.take(),
-      cpu: cpu.take(performance.now()),
-      outside,
-      takeShares: (service: string) => reconciler.routing.takeMeans(service, performance.now()),
+      cpu: demand.cpu.take(clock.monotonic()),
+      outside: demand.outside,
+      takeShares: (service: string) => routing.takeMeans(service, clock.monotonic()),
     };
-    for (const { name, state } of hosts.all()) if (state !== 'up') this.#dispatch.stillUnheard(name);
-    return harvest;
+    // A host that is out of touch as the next interval begins may still be named in DNS.
+    for (const { name } of state.hosts.all().filter((host) => host.state !== 'up')) {
+      const services = new Set(state.instances.onHost(name).map(({ service }) => service));
+      const served = [...services].flatMap((service) => state.served(service));
+      connections.missed(served.filter((instance) => instance.host === name && isInRotation(instance)));
+    }
+    return counted;
   }
+
+  function end(tick: Tick): void {
+    demand.bursts.tick();
+    const counted = takeCounts();
+    const gapReason = hasNewTerm ? 'this orchestrator took the lead during it' : tick.gapReason;
+    hasNewTerm = false;
+    const { epoch } = leadership;
+    if (epoch !== undefined) supply.intervalBegan(clock.now());
+    followers.collect(tick.interval, (theirs) => {
+      if (epoch === undefined || epoch !== leadership.epoch) return;
+      const readings = demand.sampler.take({ ...tick, gapReason }, withFollowers(counted, theirs));
+      demand.forecasts.expect(readings.filter(({ type }) => type === 'sample').map(topicOf), tick.interval);
+      for (const reading of readings) {
+        // Only a figure of zero shows that a service with outside demand is unused.
+        if (demand.outside.has(reading.service) && reading.demand !== 0) events.emit('used', reading.service);
+        events.announce(reading);
+      }
+    });
+  }
+
+  let stop = startTicking(state.interval, clock, end);
+  events.on('term', () => {
+    hasNewTerm = true;
+  });
+  events.on('interval', () => {
+    stop();
+    takeCounts();
+    stop = startTicking(state.interval, clock, end);
+  });
 }

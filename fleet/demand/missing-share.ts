@@ -1,16 +1,9 @@
 import { countedAs } from '../../dns-lb/table.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import { addTo } from '../../lib/support/counts.ts';
+import type { FollowerCounts, MissingShare } from '../dns/index.ts';
+import type { IntervalCounts } from './counts.ts';
 import { demandOf, type Evidence } from './counts.ts';
-import type { Harvest } from './sampler.ts';
-import type { FollowerCounts } from '../dns/followers/roster.ts';
-
-/** What one name server did not report of an interval. */
-export interface MissingShare {
-  server: string;
-  /** Lookups by name and clients' site, going by its earlier intervals. Undefined if none of those is known. */
-  lookups: ReadonlyMap<string, number> | undefined;
-}
 
 export interface Shortfall {
   servers: string[];
@@ -18,10 +11,10 @@ export interface Shortfall {
   lookups: number;
 }
 
-export function withFollowers(harvest: Harvest, theirs: FollowerCounts): Harvest {
-  const lookups = harvest.lookups && new Map(harvest.lookups);
+export function withFollowers(counted: IntervalCounts, theirs: FollowerCounts): IntervalCounts {
+  const lookups = counted.lookups && new Map(counted.lookups);
   if (lookups) addTo(lookups, theirs.lookups);
-  return { ...harvest, lookups, missing: theirs.missing };
+  return { ...counted, lookups, missing: theirs.missing };
 }
 
 export function shortfallOf(missing: readonly MissingShare[], names: readonly string[], site: string): Shortfall {

@@ -1,28 +1,19 @@
 import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
-import type { Counting, Counts } from '../../lib/model/demand.ts';
+import type { Counts } from '../../lib/model/demand.ts';
+import type { ServiceSite } from '../../lib/model/events.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
-import { namesOf } from '../dns/table.ts';
-import { sum } from '../scheduler/allocate.ts';
-import type { Shares } from '../scheduler/site-routes.ts';
-import { sizedAs } from '../state/revisions.ts';
-import type { Subject } from '../state/store/history.ts';
-import type { Store } from '../state/store/store.ts';
-import type { Targets } from '../state/targets.ts';
+import type { Clock } from '../../lib/support/clock.ts';
+import { sum } from '../../lib/support/counts.ts';
+import { namesOf } from '../dns/index.ts';
+import type { State, Store, Targets } from '../state/index.ts';
+import { hasNewUnit, sizedAs } from '../state/index.ts';
 import type { ClientCounts } from './client-counts.ts';
 import { clientCounts } from './client-counts.ts';
-import { type ConnectionTally, demandOf, unbackedIn } from './counts.ts';
-import type { CpuTally } from './cpu.ts';
-import type { Tick } from './intervals.ts';
-import {
-  type Baseline,
-  baselineFor,
-  hidesDemand,
-  type MissingShare,
-  type Shortfall,
-  shortfallOf,
-} from './missing-share.ts';
-import type { OutsideDemand } from './outside.ts';
+import type { IntervalCounts, Tick } from './counts.ts';
+import { demandOf, unbackedIn } from './counts.ts';
+import type { Baseline, Shortfall } from './missing-share.ts';
+import { baselineFor, hidesDemand, shortfallOf } from './missing-share.ts';
 
 // Every start and every new service begins with one partial interval, which is no cause for alarm.
 const GAPS_TO_BE_STALE = 2;
@@ -38,22 +29,6 @@ interface Latest {
   beforeMissing?: Baseline;
 }
 
-/** All that was counted in one interval. */
-export interface Harvest {
-  counting: Counting;
-  /** By name and clients' site; undefined if there was a moment when nothing listened. */
-  lookups: ReadonlyMap<string, number> | undefined;
-  /** What other name servers did not add to `lookups`. */
-  missing?: readonly MissingShare[];
-  /** By the topic of the site that served them. */
-  connections: ReadonlyMap<string, ConnectionTally>;
-  /** By service. */
-  cpu?: ReadonlyMap<string, CpuTally>;
-  outside?: OutsideDemand;
-  /** Where each site's clients were sent. */
-  takeShares(service: string): (site: string) => Shares;
-}
-
 type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: Baseline | undefined };
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
@@ -62,12 +37,23 @@ type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 export class Sampler {
   readonly #store: Store;
   readonly #targets: Targets;
+  readonly #clock: Clock;
   /** Holds the topics that existed when the current interval began. */
   #latest = new Map<string, Latest>();
 
-  constructor(store: Store, targets: Targets) {
+  constructor({ store, targets, events, clock }: State) {
     this.#store = store;
     this.#targets = targets;
+    this.#clock = clock;
+    const keepOnly = (isKept: (subject: ServiceSite) => boolean): void => {
+      for (const topic of this.#latest.keys()) if (!isKept(parseTopic(topic))) this.#latest.delete(topic);
+    };
+    events.on(
+      'service',
+      (change) => (!change.entry || hasNewUnit(change)) && keepOnly(({ service }) => service !== change.name),
+    );
+    events.on('sites', () => keepOnly(({ site }) => store.catalogue.sites.has(site)));
+    events.on('term', () => this.#latest.clear());
   }
 
   /** Undefined after a gap. */
@@ -91,7 +77,7 @@ export class Sampler {
   /** Over all sites; undefined if any had a gap. */
   total(service: string): Counts | undefined {
     const { sites } = this.#store.catalogue;
-    if (!sites.inUse) return this.counts(service);
+
     const each = sites.names.flatMap((site) => this.counts(topicOf({ service, site })) ?? []);
     if (each.length < sites.names.length) return undefined;
     const add = (field: keyof Counts): number => sum(each.map((counts) => counts[field] ?? 0));
@@ -104,20 +90,12 @@ export class Sampler {
     return each.some(({ requests }) => requests !== undefined) ? { ...total, requests: add('requests') } : total;
   }
 
-  forget(service: string): void {
-    for (const site of this.#store.catalogue.sites.names) this.#latest.delete(topicOf({ service, site }));
-  }
-
-  forgetSite(site: string): void {
-    for (const topic of this.#latest.keys()) if (parseTopic(topic).site === site) this.#latest.delete(topic);
-  }
-
-  take(tick: Tick, harvest: Harvest): Reading[] {
+  take(tick: Tick, counted: IntervalCounts): Reading[] {
     const { services, sites } = this.#store.catalogue;
     const before = (topic: string): number => this.#latest.get(topic)?.recent ?? 0;
     const sized = [...services.values()].map((entry) => sizedAs(entry, tick.interval));
     const readings = sized.flatMap((service) =>
-      clientCounts(service, sites, harvest, before).map((clients) => this.#read(service, clients, tick, harvest)),
+      clientCounts(service, sites, counted, before).map((clients) => this.#read(service, clients, tick, counted)),
     );
     this.#store.record(() => {
       for (const reading of readings) this.#store.history.addSample(reading);
@@ -125,17 +103,17 @@ export class Sampler {
     return readings;
   }
 
-  #read(service: Service, clients: ClientCounts, tick: Tick, harvest: Harvest): Reading {
+  #read(service: Service, clients: ClientCounts, tick: Tick, counted: IntervalCounts): Reading {
     const sample = { service: service.name, site: clients.site, time: tick.time, interval: tick.interval };
     const topic = topicOf(sample);
     const last = this.#latest.get(topic);
-    const shortfall = shortfallOf(harvest.missing ?? [], namesOf(service), clients.site);
+    const shortfall = shortfallOf(counted.missing ?? [], namesOf(service), clients.site);
     const beforeMissing = baselineFor(shortfall, last?.beforeMissing, () => this.#lastStored(sample));
-    const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, harvest);
+    const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, counted);
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
-      const isCount = !harvest.outside?.has(service.name) && !scalesOnCpu(service);
-      const unbacked = isCount ? unbackedIn(counts, harvest.counting, capacity) : 0;
+      const isCount = !counted.outside?.has(service.name) && !scalesOnCpu(service);
+      const unbacked = isCount ? unbackedIn(counts, counted.counting, capacity) : 0;
       // Connections are reported up to a second after their lookups, which may be in the next interval.
       const recent = Math.max(counts.lookups, clients.connections?.count ?? 0, Math.floor((last?.recent ?? 0) / 2));
       this.#latest.set(topic, { counts, unbacked, gapsInARow: 0, recent, beforeMissing });
@@ -145,45 +123,45 @@ export class Sampler {
     return { type: 'gap', ...sample, demand: null, reason: counts, stale: this.isStale(topic) };
   }
 
-  /** Or else the reason for a gap. */
-  #count(service: Service, clients: Clients, { interval, flaw }: Tick, harvest: Harvest): Counts | string {
+  /** Returns the counts, or why this interval is a gap. */
+  #count(service: Service, clients: Clients, { interval, gapReason }: Tick, counted: IntervalCounts): Counts | string {
     const { site, lookups, connections } = clients;
-    if (flaw) return flaw;
-    if (!harvest.lookups) return 'no name server listened throughout it';
+    if (gapReason) return gapReason;
+    if (!counted.lookups) return 'no name server listened throughout it';
     if (!this.#latest.has(topicOf({ service: service.name, site }))) {
       return `the ${site === DEFAULT_SITE ? 'service' : 'service or the site'} was added during it`;
     }
-    const demand = this.#demand(service, clients, interval, harvest);
+    const demand = this.#demand(service, clients, interval, counted);
     if (typeof demand === 'string') return demand;
     const counts = { demand, lookups, connections: connections?.uncounted ? null : (connections?.count ?? 0) };
     return connections?.requests === undefined ? counts : { ...counts, requests: connections.requests };
   }
 
-  /** Or else the reason for a gap. */
-  #demand(service: Service, clients: Clients, interval: number, harvest: Harvest): number | string {
+  /** Returns the demand, or why this interval is a gap. */
+  #demand(service: Service, clients: Clients, interval: number, counted: IntervalCounts): number | string {
     const { site, lookups, connections, part, shortfall, beforeMissing } = clients;
-    if (harvest.outside?.has(service.name)) {
-      const demand = harvest.outside.demand(service.name, interval, performance.now());
+    if (counted.outside?.has(service.name)) {
+      const demand = counted.outside.demand(service.name, interval, this.#clock.monotonic());
       return demand === null ? 'no recent figure of its outside demand came' : demand * part;
     }
     const capacity = instanceCapacity(service, interval);
     const instances = this.#targets.at(service, site).count;
     if (scalesOnCpu(service)) {
-      const cpu = harvest.cpu?.get(service.name);
+      const cpu = counted.cpu?.get(service.name);
       if (!cpu) return this.#targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
       const demand = Math.round(cpu.demand * part);
       const isPartial = cpu.missed || connections?.unheard;
       return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
     }
     const evidence = { lookups, connections, capacity, instances };
-    const demand = demandOf(harvest.counting, evidence);
+    const demand = demandOf(counted.counting, evidence);
     if (demand === null) return 'a host’s connections went unheard for part of it';
-    if (!hidesDemand(harvest.counting, evidence, shortfall.lookups, beforeMissing?.demand)) return demand;
+    if (!hidesDemand(counted.counting, evidence, shortfall.lookups, beforeMissing?.demand)) return demand;
     return `the lookups at ${shortfall.servers.join(' and ')} went unreported`;
   }
 
   /** From history, since it may have been another leader's. */
-  #lastStored(subject: Subject): number | undefined {
+  #lastStored(subject: ServiceSite): number | undefined {
     return (
       this.#store.history.samples(subject, LOOK_BACK).findLast(({ demand }) => demand !== null)?.demand ?? undefined
     );

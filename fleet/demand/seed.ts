@@ -1,21 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { topicOf } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { demandBetween, endOf } from '../../lib/model/resample.ts';
 import type { Seed, Seeded } from '../../lib/model/seed.ts';
 import { MOST_SEEDED_SAMPLES } from '../../lib/model/seed.ts';
 import { offsetAt } from '../../lib/model/time-zone.ts';
-import type { Subject } from '../state/store/history.ts';
-import type { UnitSample } from '../state/store/mirror.ts';
-import { ROWS_PER_BATCH } from '../state/store/prune.ts';
-import type { Store } from '../state/store/store.ts';
+import type { State, UnitSample } from '../state/index.ts';
+import { ROWS_PER_BATCH } from '../state/index.ts';
 
 const DAY_MS = 86_400_000;
 const WEEK_MS = 7 * DAY_MS;
 
 /** Times are in Unix milliseconds. */
-export interface Room {
+export interface SeedRoom {
   now: number;
   /** The fleet's, in seconds. */
   interval: number;
@@ -24,7 +22,7 @@ export interface Room {
   historyStart: number | undefined;
 }
 
-export interface Placement {
+export interface SeedSpan {
   from: number;
   to: number;
   shiftedWeeks: number;
@@ -34,7 +32,7 @@ export interface Placement {
 }
 
 /** Where in a service's past a trace goes. It moves only by whole weeks, so that its seasons keep their phase. */
-export function placeSeed(seed: Seed, { now, interval, retentionDays, historyStart }: Room): Placement {
+export function placeSeed(seed: Seed, { now, interval, retentionDays, historyStart }: SeedRoom): SeedSpan {
   const { timeZone = 'UTC' } = seed;
   const step = Math.round(interval * 1000);
   const roundUp = (time: number): number => intervalStart(time + step - 1, interval);
@@ -83,15 +81,15 @@ export function placeSeed(seed: Seed, { now, interval, retentionDays, historySta
 const ROWS_PER_PAGE = 5000;
 
 /** Writes a trace into a service's history in place of its last seed, a batch at a time so that DNS is served between them. */
-export async function seedHistory(
-  store: Store,
-  subject: Subject,
-  seed: Seed,
-  room: Omit<Room, 'historyStart'>,
-  onSeeded: () => void,
-): Promise<Seeded> {
+export async function seedHistory(state: State, name: string, seed: Seed): Promise<Seeded> {
+  const { store, catalogue, interval } = state;
   const { history } = store;
-  const { interval } = room;
+  state.leadership.require();
+  const subject = {
+    service: catalogue.service(name).service.name,
+    site: catalogue.sites.named(seed.site ?? DEFAULT_SITE),
+  };
+  const room = { now: state.clock.now(), interval, retentionDays: state.retention.days };
   // An older count is about to be pruned, or was written by a clock that was behind.
   const historyStart = history.firstCounted(subject, room.now - room.retentionDays * DAY_MS);
   const { demandAt, ...span } = placeSeed(seed, { ...room, historyStart });
@@ -123,6 +121,6 @@ export async function seedHistory(
   }
   // In one turn, so that no predictor stores what it knew before in between.
   store.writeNow(() => history.forgetPredictorStates(topicOf(subject)));
-  onSeeded();
+  state.historyChanged(subject);
   return { service: subject.service, added, kept, replaced: added > 0 ? last.samples : 0, interval, ...span };
 }

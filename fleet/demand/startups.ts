@@ -1,5 +1,5 @@
 import type { Deploy } from '../../lib/model/instance.ts';
-import type { Store } from '../state/store/store.ts';
+import type { State, Store } from '../state/index.ts';
 
 const STARTS_KEPT = 9;
 
@@ -8,8 +8,9 @@ export class Startups {
   readonly #store: Store;
   readonly #recent = new Map<string, number[]>();
 
-  constructor(store: Store) {
+  constructor({ store, events }: Pick<State, 'store' | 'events'>) {
     this.#store = store;
+    events.on('deploy', (deploy) => this.add(deploy));
   }
 
   /** The median of its last starts, so that one slow pull does not count; 0 before the first. */

@@ -11,11 +11,15 @@ import { hostAndPort, withoutInterface } from '../../lib/support/addresses.ts';
 import { addTo } from '../../lib/support/counts.ts';
 import { Leases } from '../../lib/support/leases.ts';
 
+/** A listener on one port. */
+export type BoundServer = Omit<NameServer, 'limited'>;
+export type Listen = (settings: DnsSettings, table: DnsTable) => Promise<BoundServer>;
+
 interface Listener {
   settings: DnsSettings;
   counting?: Counting;
   bursts?: boolean;
-  opening: Promise<NameServer>;
+  opening: Promise<BoundServer>;
   close(): Promise<void>;
 }
 
@@ -46,7 +50,7 @@ export class NameServers {
   onFault: (problem: string) => void = (problem) => process.emitWarning(problem);
   others: OtherServers = NO_OTHERS;
   readonly #leases = new Leases<Listener>();
-  readonly #open = new Map<NameServer, Listener>();
+  readonly #open = new Map<BoundServer, Listener>();
   readonly #table = new AmendedTable();
   /** The leader's, which a standby answers from. */
   #borrowed: AmendedTable | undefined;
@@ -55,7 +59,14 @@ export class NameServers {
   #recent = new Map<string, number>();
   #counts = new Map<string, number>();
   #listenedThroughout = false;
-  #serial: number = Math.floor(Date.now() / 1000);
+  #serial: number;
+  readonly #bind: Listen;
+
+  /** `now` is in Unix milliseconds, and keeps the zone's serial rising across restarts. */
+  constructor(now: number = Date.now(), bind: Listen = NameServer.listen) {
+    this.#serial = Math.floor(now / 1000);
+    this.#bind = bind;
+  }
 
   /** The longest that a resolver may have been told to keep an address. */
   get ttl(): number {
@@ -217,10 +228,10 @@ export class NameServers {
   }
 
   #listen(settings: DnsSettings): Listener {
-    const open = async (): Promise<NameServer> => {
+    const open = async (): Promise<BoundServer> => {
       // A listener on its way out may hold the same port under another address.
       await this.#leases.sweep((other) => other.settings.port === settings.port);
-      const server = await NameServer.listen(settings, this.#answering());
+      const server = await this.#bind(settings, this.#answering());
       // It may have been amended while the port was being bound.
       server.setTable(this.#answering());
       server.onHeld = (name) => (this.#onHeldForLeader ?? this.onHeld)?.(name);
@@ -247,7 +258,7 @@ export class NameServers {
     return (this.#borrowed ?? this.#table).whole();
   }
 
-  #collect(server: NameServer): void {
+  #collect(server: BoundServer): void {
     addTo(this.#counts, Object.entries(server.takeCounts()));
     if (server.takeInterrupted()) this.#listenedThroughout = false;
   }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Flow, type Shares, shareAt } from '../scheduler/site-routes.ts';
+import type { Flow, Shares } from '../scheduler/index.ts';
+import { shareAt } from '../scheduler/index.ts';
 
 interface Routes {
   flows: ReadonlyMap<string, Flow>;
@@ -22,12 +23,14 @@ export class Routing {
   }
 
   /** Returns whether DNS must be told. A service with no flows is forgotten. */
-  set(service: string, flows: ReadonlyMap<string, Flow> | undefined, now: number): boolean {
-    if (!flows) return this.#services.delete(service);
+  set(service: string, flows: ReadonlyMap<string, Flow>, now: number): boolean {
+    if (flows.size === 0) return this.#services.delete(service);
     const last = this.#services.get(service);
     if (last) catchUp(last, now);
     this.#services.set(service, { flows, at: now, spent: last?.spent ?? new Map() });
-    return [...flows].some(([site, { shares }]) => !isDeepStrictEqual(shares, last?.flows.get(site)?.shares));
+    return [...flows].some(
+      ([site, { shares }]) => !isDeepStrictEqual(shares, last?.flows.get(site)?.shares ?? { [site]: 1 }),
+    );
   }
 
   /** Ends the interval, and returns what gives a site's mean shares over it. */

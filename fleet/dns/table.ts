@@ -1,7 +1,7 @@
 import type { DnsRecord, DnsTable } from '../../dns-lb/table.ts';
 import { type Instance, isActive, isInRotation } from '../../lib/model/instance.ts';
 import { buildsInUse, type Service } from '../../lib/model/service.ts';
-import type { Weights } from '../scheduler/weights.ts';
+import type { Weights } from '../scheduler/index.ts';
 
 /** The names that a service answers at, relative to the zone: its own, and one per build. */
 export function namesOf(service: Service): string[] {

@@ -2,8 +2,9 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../lib/model/errors.ts';
 import { pause } from '../../lib/support/clock.ts';
-import { Fleet } from '../index.ts';
-import { localOf, raiseEpoch, storedEpoch } from '../state/membership.ts';
+import type { Dns } from '../dns/index.ts';
+import type { Leadership, State, Store } from '../state/index.ts';
+import { localOf, raiseEpoch, storedEpoch } from '../state/index.ts';
 import type { Member } from './etcd/ballot.ts';
 import { type Candidate, NameTaken } from './etcd/campaign.ts';
 import { EtcdClient } from './etcd/client.ts';
@@ -22,8 +23,8 @@ const PAUSE_MS = 25;
 const REVIEW_KEY_MS = 500;
 
 /** A fleet that is kept in etcd, with its election and its replica. It takes no part in the election until `start`. */
-export class Failover {
-  readonly fleet: Fleet;
+export class Failover<Modules extends { state: State; dns: Dns } = { state: State; dns: Dns }> {
+  readonly modules: Modules;
   readonly client: EtcdClient;
   readonly settings: FailoverSettings;
   readonly keyring: Keyring;
@@ -39,17 +40,24 @@ export class Failover {
   #runsFlows = false;
   #steppingDown: Promise<void> | undefined;
 
-  constructor(dataDir: string, settings: FailoverSettings) {
+  /** `open` makes the modules, which follow the election that it is given. */
+  constructor(dataDir: string, settings: FailoverSettings, open: (election: Leadership) => Modules) {
     this.settings = settings;
     this.client = new EtcdClient(settings.etcd);
     this.keyring = new Keyring(dataDir);
     this.#self = { name: settings.name, url: '', token: `edgetide_${randomBytes(32).toString('base64url')}` };
     this.#candidate = this.#makeCandidate();
     this.#election = new Election(this.client, this.#candidate);
-    this.fleet = new Fleet(dataDir, this.#election);
-    this.fleet.failover = this;
-    this.#replica = new Replica(this.fleet, this.client, this.keyring, settings.compacts);
-    this.fleet.subscribe(({ type }) => type === 'host' && this.#reviewHandicap());
+    this.modules = open(this.#election);
+    const { state } = this.modules;
+    this.#replica = new Replica(state, this.client, this.keyring, settings.compacts);
+    state.warnings.push(() => this.#replica.warnings);
+    state.events.on('host', () => this.#reviewHandicap());
+    state.events.on('hostEntry', () => this.#reviewHandicap());
+    state.events.on(
+      'agent',
+      (host, event) => (event.type === 'snapshot' || event.type === 'heartbeat') && this.#agentSaid(host, event),
+    );
     this.#reviewHandicap();
   }
 
@@ -61,11 +69,6 @@ export class Failover {
   /** Whether etcd is known to hold its own fleet, as it leads there or stands by. */
   get hasJoined(): boolean {
     return this.#election.status.role !== 'stalled';
-  }
-
-  /** What etcd's owner must see to. Only the leader looks. */
-  get warnings(): string[] {
-    return this.#replica.warnings;
   }
 
   /** Tells the others what this one runs, so that each can warn of a difference. */
@@ -101,7 +104,7 @@ export class Failover {
     Object.assign(this.#self, place);
     await this.#election.start();
     void this.#keepSealed();
-    const { leadership } = this.fleet;
+    const { leadership } = this.modules.state;
     await waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
   }
 
@@ -118,19 +121,19 @@ export class Failover {
   /** Throws if it lacks the fleet's key and has no copy of the fleet either, since it would deny every name. */
   checkKey(): void {
     const { failure } = this.#election;
-    if (failure instanceof KeyMissing && !localOf(this.fleet.store).hasContent) throw failure;
+    if (failure instanceof KeyMissing && !localOf(this.modules.state.store).hasContent) throw failure;
   }
 
   /** A leader that agents outrank begins a term above theirs, if that is safe. */
-  agentSaid(host: string, { epoch = 0, unledMs }: { epoch?: number; unledMs?: number }): void {
+  #agentSaid(host: string, { epoch = 0, unledMs }: { epoch?: number; unledMs?: number }): void {
     this.#allegiances.set(host, { epoch, unledMs });
     const own = this.#election.epoch;
     if (own === undefined || epoch <= own) return;
-    const { hosts, book, store } = this.fleet;
+    const { hosts, instances, store } = this.modules.state;
     const agents = hosts.all().map(({ name }) => ({
       epoch: 0,
       ...this.#allegiances.get(name),
-      runsStrangers: book.onHost(name).some(({ service }) => !store.catalogue.services.has(service)),
+      runsStrangers: instances.onHost(name).some(({ service }) => !store.catalogue.services.has(service)),
     }));
     const abandoned = abandonedEpoch(own, agents, ABANDONED_AFTER_LEASES * this.settings.leaseSeconds * 1000);
     if (abandoned === undefined) return;
@@ -156,13 +159,13 @@ export class Failover {
     this.#closed.abort();
     await this.#replica.close();
     election.abstain();
-    await waitWhile(() => hasHeir && !this.fleet.followers.followsLeader, HANDOVER_LIMIT_MS);
+    await waitWhile(() => hasHeir && !this.modules.dns.followers.followsLeader, HANDOVER_LIMIT_MS);
   }
 
   /** Takes up a key that is given while it runs, and seals a fleet that is still in the clear. */
   async #keepSealed(): Promise<void> {
     const election = this.#election;
-    const sealer = new Sealer({ keyring: this.keyring, replica: this.#replica, store: this.fleet.store });
+    const sealer = new Sealer({ keyring: this.keyring, replica: this.#replica, store: this.modules.state.store });
     this.#sealer = sealer;
     let lastFault: string | undefined;
     let published: string | undefined;
@@ -174,7 +177,7 @@ export class Failover {
         lastFault = undefined;
       } catch (error) {
         const fault = `The fleet in etcd could not be sealed. ${messageOf(error)}`;
-        if (fault !== lastFault && !this.signal.aborted) this.fleet.reportFault(fault);
+        if (fault !== lastFault && !this.signal.aborted) this.modules.state.events.fault(fault);
         lastFault = fault;
       }
       if (published !== this.keyring.key?.id) election.nudge();
@@ -190,7 +193,7 @@ export class Failover {
   }
 
   #reviewHandicap(): void {
-    const isolation = this.fleet.hosts.areAllOutOfReach ? 'it reaches no host' : undefined;
+    const isolation = this.modules.state.hosts.areAllOutOfReach ? 'it reaches no host' : undefined;
     const handicap = this.#runsFlows ? isolation : 'its flows are not running';
     if (handicap === this.#self.handicap) return;
     this.#self.handicap = handicap;
@@ -198,7 +201,7 @@ export class Failover {
   }
 
   #makeCandidate(): Candidate {
-    const store = (): Fleet['store'] => this.fleet.store;
+    const store = (): Store => this.modules.state.store;
     // In memory too, since a full disk loses what is recorded.
     let highest = 0;
     return {

@@ -1,9 +1,9 @@
 import { messageOf } from '../../lib/model/errors.ts';
+import type { Store } from '../state/index.ts';
 import type { Member } from './etcd/ballot.ts';
 import type { Keyring } from './replica/keyring.ts';
 import type { Replica } from './replica/replica.ts';
 import { copyKeyCommand } from './replica/sealing-key.ts';
-import type { Store } from '../state/store/store.ts';
 
 /** How long an orchestrator that has met no other waits for one, since the others may be down for their upgrade. */
 export const ALONE_MS = 600_000;

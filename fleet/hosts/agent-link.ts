@@ -1,7 +1,9 @@
 import { type AgentEvent, HEARTBEAT_MS } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo, HostState, Usage } from '../../lib/model/host.ts';
-import { pause } from '../../lib/support/clock.ts';
+import type { Cancel, Clock } from '../../lib/support/clock.ts';
+import { pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
+import type { LinkState } from '../state/index.ts';
 import type { AgentClient } from './agent-client.ts';
 
 // Silence is counted in ticks, not by the clock: if our own event loop stalls, no agent is to blame.
@@ -18,7 +20,7 @@ export interface LinkListener {
 }
 
 /** Follows one agent's event stream, and reconnects for as long as it lives. */
-export class AgentLink {
+export class AgentLink implements LinkState {
   readonly client: AgentClient;
   state: HostState = 'connecting';
   /** False until the agent has either answered or been given up on. */
@@ -28,7 +30,8 @@ export class AgentLink {
   problem: string | undefined;
   readonly #listener: LinkListener;
   readonly #closed = new AbortController();
-  readonly #watchdog: NodeJS.Timeout;
+  readonly #clock: Clock;
+  readonly #stopWatchdog: Cancel;
   #attempt = new AbortController();
   #silentTicks = 0;
   /** While a new leader awaits its snapshot. */
@@ -36,10 +39,11 @@ export class AgentLink {
   #reopensAtOnce = false;
   #pause = new AbortController();
 
-  constructor(client: AgentClient, listener: LinkListener) {
+  constructor(client: AgentClient, listener: LinkListener, clock: Clock = SYSTEM_CLOCK) {
+    this.#clock = clock;
     this.client = client;
     this.#listener = listener;
-    this.#watchdog = setInterval(() => this.#tick(), TICK_MS);
+    this.#stopWatchdog = clock.every(TICK_MS, () => this.#tick());
     void this.#follow();
   }
 
@@ -56,7 +60,7 @@ export class AgentLink {
   }
 
   close(): void {
-    clearInterval(this.#watchdog);
+    this.#stopWatchdog();
     this.#closed.abort();
     this.#pause.abort();
     this.#attempt.abort();
@@ -83,7 +87,7 @@ export class AgentLink {
       if (this.#reopensAtOnce) continue;
       if (this.state === 'up') this.#become('connecting');
       const waitMs = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
-      await pause(waitMs, this.#pause.signal);
+      await pause(waitMs, this.#pause.signal, this.#clock);
     }
   }
 

@@ -2,109 +2,102 @@ import type { Command } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { FULL_WEIGHT } from '../../lib/model/instance.ts';
-import { accessTo } from '../control/pin-images.ts';
-import { secretValues } from '../control/secrets.ts';
-import type { NameServers } from '../dns/name-servers.ts';
-import type { Weights } from '../scheduler/weights.ts';
-import type { Catalogue } from '../state/catalogue.ts';
-import type { InstanceBook } from '../state/instances.ts';
-import type { Hosts } from './links.ts';
+import type { NameServers } from '../dns/index.ts';
+import type { Weights } from '../scheduler/index.ts';
+import type { State } from '../state/index.ts';
+import { accessTo, secretValues } from '../state/index.ts';
+import type { AgentClient } from './agent-client.ts';
+import type { Links } from './links.ts';
+import { DesiredStateSender } from './sender.ts';
 
-const RETRY_MS = 1000;
-// An agent's answer can overtake its report.
-const REPORT_MS = 50;
+// Its agent's report says that a weight was taken. One that is still not reported by then is sent again.
+const REPEAT_WEIGHT_MS = 1000;
 
-/** Delivers the book's pending commands. They are idempotent and versioned, so sending one twice is harmless. */
-export class Courier {
-  readonly #book: InstanceBook;
-  readonly #hosts: Hosts;
-  readonly #catalogue: Catalogue;
+/** Delivers the instances' pending commands and their weights in HAProxy. Sending either twice is harmless. */
+export class CommandSender {
+  readonly #state: State;
   readonly #nameServers: NameServers;
-  readonly #weighing = new Set<string>();
-  #closed = false;
+  readonly #commands: DesiredStateSender<Command>;
+  readonly #weights: DesiredStateSender<number>;
+  /** By instance, the weight that it should have and has not reported. */
+  readonly #wantedWeights = new Map<string, number>();
 
-  constructor(book: InstanceBook, hosts: Hosts, catalogue: Catalogue, nameServers: NameServers) {
+  constructor(state: State, links: Links, nameServers: NameServers) {
+    const { instances, events } = state;
+    this.#state = state;
     this.#nameServers = nameServers;
-    this.#catalogue = catalogue;
-    this.#book = book;
-    this.#hosts = hosts;
+    this.#commands = new DesiredStateSender<Command>(state, links, {
+      isVersioned: true,
+      wanted: (id) => instances.pendingFor(id),
+      send: (client, command, id) => this.#send(client, id, command),
+      failed: (id, command, error) => void this.#failIfInvalid(id, command, error),
+    });
+    this.#weights = new DesiredStateSender<number>(state, links, {
+      repeatMs: REPEAT_WEIGHT_MS,
+      wanted: (id) => this.#wantedWeights.get(id),
+      send: (client, weight, id) => client.weigh(id, weight),
+    });
+    events.on('host', (name) => this.deliver(instances.onHost(name)));
+    events.on('instance', (instance, _before, after) => {
+      if (!instances.pendingFor(instance.id)) this.deliver([instance]);
+      if (after?.state !== 'ready' || after.weight === this.#wantedWeights.get(instance.id))
+        this.#weigh(instance, undefined);
+    });
   }
 
-  /** An agent counts the TTL from a command to drain, so that waits until no name server gives the address. */
-  deliver(id: string): void {
-    const command = this.#book.pendingFor(id);
-    const send = (): void => {
-      if (this.#book.pendingFor(id) === command) this.#send(id);
-    };
-    if (this.#book.get(id)?.state === 'draining') this.#nameServers.others.whenConfirmed(send);
-    else send();
+  deliver(instances: readonly Instance[]): void {
+    for (const { id, host } of instances) this.#commands.update(id, host);
   }
 
-  #send(id: string): void {
-    const command = this.#book.pendingFor(id);
-    const instance = this.#book.get(id);
-    // A host that is not up gets all its commands when it returns.
-    if (this.#closed || !command || !instance || this.#hosts.get(instance.host)?.state !== 'up') return;
-    this.#hosts
-      .client(instance.host)
-      ?.command(id, this.#withCredentials(command))
-      .catch((error: unknown) => {
-        if (this.#closed || this.#book.pendingFor(id) !== command) return;
-        if (command.goal !== 'gone' && error instanceof EdgetideError && error.kind === 'invalid') {
-          this.#book.report(instance.host, {
-            ...instance,
-            state: 'failed',
-            phase: undefined,
-            reason: messageOf(error),
-          });
-        } else {
-          setTimeout(() => this.deliver(id), RETRY_MS).unref();
-        }
-      });
+  /** Gives the service's instances on forwarded hosts the weights that DNS gives them. */
+  weigh(service: string, weights: Weights | undefined): void {
+    for (const [instance, weight] of forwardedWeights(this.#state.instances.ofService(service), weights)) {
+      this.#weigh(instance, weight === instance.weight ? undefined : weight);
+    }
   }
 
-  /** One at a time for each instance. `lookAgain` follows, since what it should be may have changed meanwhile. */
-  weigh({ id, host }: Instance, weight: number, lookAgain: () => void): void {
-    const client = this.#hosts.get(host)?.state === 'up' && this.#hosts.client(host);
-    if (!client || this.#weighing.has(id)) return;
-    this.#weighing.add(id);
-    const end = (): void => {
-      this.#weighing.delete(id);
-      lookAgain();
-    };
-    const endIn = (ms: number) => (): void => void setTimeout(end, ms).unref();
-    client.weigh(id, weight).then(endIn(REPORT_MS), endIn(RETRY_MS));
+  #weigh({ id, host }: Instance, weight: number | undefined): void {
+    if (weight !== undefined) this.#wantedWeights.set(id, weight);
+    else if (!this.#wantedWeights.delete(id)) return;
+    this.#weights.update(id, host);
   }
 
-  deliverAllTo(host: string): void {
-    for (const { id } of this.#book.onHost(host)) this.deliver(id);
-  }
-
-  close(): void {
-    this.#closed = true;
-  }
-
-  #withCredentials(command: Command): Command {
-    if (command.goal === 'gone') return command;
+  async #send(client: AgentClient, id: string, command: Command): Promise<void> {
+    const { instances, catalogue } = this.#state;
+    // An agent counts the TTL from a command to drain, so that waits until no name server gives the address.
+    if (instances.get(id)?.state === 'draining') {
+      await new Promise<void>((confirmed) => this.#nameServers.others.whenConfirmed(confirmed));
+      if (instances.pendingFor(id) !== command || this.#state.clock.isStopped) return;
+    }
+    if (command.goal === 'gone') return client.command(id, command);
     const { spec } = command;
-    const registry = spec.image === undefined ? undefined : accessTo(spec.image, this.#catalogue.registries);
-    return { ...command, registry, secrets: secretValues(spec, this.#catalogue) };
+    const registry = spec.image === undefined ? undefined : accessTo(spec.image, catalogue.registries);
+    return client.command(id, { ...command, registry, secrets: secretValues(spec, catalogue) });
+  }
+
+  /** A start that the agent calls invalid would be refused for ever. */
+  #failIfInvalid(id: string, command: Command, error: unknown): void {
+    const { instances } = this.#state;
+    const instance = instances.pendingFor(id) === command && command.goal !== 'gone' && instances.get(id);
+    if (!instance || !(error instanceof EdgetideError && error.kind === 'invalid')) return;
+    instances.report(instance.host, { ...instance, state: 'failed', phase: undefined, reason: messageOf(error) });
   }
 }
 
 /**
- * The ready instances on forwarded hosts whose weight in HAProxy is not what it should be. None gets 0, since
- * resolvers may still send clients to a host whose instances are all to have none.
+ * The weight in HAProxy of each ready instance on a forwarded host. None gets 0, since resolvers may still send
+ * clients to a host whose instances are all to have none.
  */
-export function reweighed(instances: readonly Instance[], weights: Weights): [Instance, number][] {
-  const forwarded = instances.filter(({ state, hostAddress }) => state === 'ready' && hostAddress);
+export function forwardedWeights(instances: readonly Instance[], weights: Weights | undefined): [Instance, number][] {
+  const weightOf = ({ id }: Instance): number => weights?.get(id) ?? 1;
+  const forwarded = instances.filter(
+    ({ state, hostAddress, weight }) => state === 'ready' && hostAddress && weight !== undefined,
+  );
   return [...Map.groupBy(forwarded, ({ host }) => host).values()].flatMap((onHost) => {
-    const heaviest = Math.max(...onHost.map(({ id }) => weights.get(id) ?? 1));
-    return onHost.flatMap((instance): [Instance, number][] => {
-      const relative = heaviest > 0 ? (weights.get(instance.id) ?? 1) / heaviest : 1;
-      const weight = Math.max(Math.round(relative * FULL_WEIGHT), 1);
-      // An agent from before weights reports none, and would be told for ever.
-      return instance.weight === undefined || instance.weight === weight ? [] : [[instance, weight]];
+    const heaviest = Math.max(...onHost.map(weightOf));
+    return onHost.map((instance): [Instance, number] => {
+      const relative = heaviest > 0 ? weightOf(instance) / heaviest : 1;
+      return [instance, Math.max(Math.round(relative * FULL_WEIGHT), 1)];
     });
   });
 }

@@ -1,89 +1,65 @@
-import type { AgentEvent, AgentState } from '../../lib/model/agent-wire.ts';
+import type { AgentState } from '../../lib/model/agent-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../lib/model/host.ts';
 import { changeLabels, type Labels, parseLabelChanges } from '../../lib/model/host-labels.ts';
 import { subnetsOf } from '../../lib/model/offer.ts';
-import { type SshKeyPair, sshAddressText } from '../../lib/model/ssh.ts';
+import type { SshKeyPair } from '../../lib/model/ssh.ts';
 import { validate } from '../../lib/model/validate.ts';
 import { subnetsOverlap } from '../../lib/support/addresses.ts';
 import { makeKeyPair } from '../../lib/support/ssh-keys.ts';
-import type { Authority } from '../state/leader-guard.ts';
-import type { Catalogue, HostEntry } from '../state/catalogue.ts';
-import type { Store } from '../state/store/store.ts';
+import type { Catalogue, HostEntry, LeaderGuard, State, Store } from '../state/index.ts';
+import { hostOf } from '../state/index.ts';
+import type { Sender } from './agent-client.ts';
 import { AgentClient } from './agent-client.ts';
+import type { LinkListener } from './agent-link.ts';
 import { AgentLink } from './agent-link.ts';
 import { Ownership } from './ownership.ts';
 import { SshTunnels } from './ssh/tunnel.ts';
 
 export const TUNNEL_KEY = 'tunnel';
 
-export interface HostsListener {
-  knows(instance: string): boolean;
-  onEvent(host: string, event: AgentEvent): void;
-  /** Its state changed, it began to drain or leave, or it is gone. */
-  onChange(host: string): void;
-}
+/** Makes the client of one agent. */
+export type Connect = (access: HostAccess, sender: Sender) => AgentClient;
 
-/** The catalogue's hosts, each with a live link. */
-export class Hosts {
+/** Keeps a live link to each of the catalogue's hosts, and adds, changes and removes hosts. */
+export class Links {
   readonly #catalogue: Catalogue;
+  readonly #state: State;
   readonly #store: Store;
-  readonly #listener: HostsListener;
-  readonly #authority: Authority;
+  readonly #connect: Connect | undefined;
+  readonly #leadership: LeaderGuard;
   readonly #ownership: Ownership;
   /** The transient hosts that this process added. */
   readonly #ownTransients = new Set<string>();
+  /** By host that is being added, what its agent has just said of itself. */
+  readonly #joining = new Map<string, HostInfo>();
   readonly #tunnels = new SshTunnels();
   readonly #links = new Map<string, AgentLink>();
 
-  constructor(store: Store, authority: Authority, listener: HostsListener) {
-    this.#authority = authority;
+  constructor(state: State, connect?: Connect) {
+    const { store, catalogue, leadership, events } = state;
+    this.#state = state;
+    this.#leadership = leadership;
     this.#store = store;
-    this.#catalogue = store.catalogue;
-    this.#listener = listener;
-    this.#ownership = new Ownership(store, authority, this);
-    for (const entry of store.catalogue.hosts.values()) this.#link(entry);
-  }
-
-  /** Until every host has been heard from or given up on, the first to answer would get all the work. */
-  get settled(): boolean {
-    return [...this.#links.values()].every(({ settled }) => settled);
-  }
-
-  /** Whether there are hosts, and none of them is up. */
-  get areAllOutOfReach(): boolean {
-    return this.#links.size > 0 && [...this.#links.values()].every(({ state }) => state !== 'up');
+    this.#catalogue = catalogue;
+    this.#connect = connect;
+    this.#ownership = new Ownership(state, this);
+    for (const entry of catalogue.hosts.values()) state.hosts.update(entry.name, this.#link(entry));
+    events.on('hostEntry', (name, previous) => this.#entryChanged(name, previous));
+    events.on('host', (name) => this.#forgetIfLeft(name));
+    events.on('instance', ({ host }, _before, after) => !after && this.#forgetIfLeft(host));
+    events.on('term', () => {
+      // Nothing is planned until the fresh snapshots are in.
+      if (leadership.leads) this.claimAll();
+      this.#tidy();
+    });
+    this.#tidy();
   }
 
   /** For a new leader. */
   claimAll(): void {
     for (const link of this.#links.values()) link.claim();
-  }
-
-  /** Transient hosts that went with the process that added them, or that only it can reach. */
-  orphans(): string[] {
-    const transients = [...this.#catalogue.hosts.values()].filter(({ transient }) => transient);
-    return transients.map(({ name }) => name).filter((name) => !this.#ownTransients.has(name));
-  }
-
-  all(): Host[] {
-    return [...this.#links.keys()].sort().flatMap((name) => this.get(name) ?? []);
-  }
-
-  get(name: string): Host | undefined {
-    const entry = this.#catalogue.hosts.get(name);
-    const link = this.#links.get(name);
-    if (!entry || !link) return undefined;
-    const { state, info, usage } = link;
-    const faults = info?.runtimes.flatMap((offer) => [offer.problem ?? [], offer.warning ?? []].flat());
-    const problem = link.problem ?? (faults?.join(' ') || undefined);
-    const { url, site, labels, leaving, draining } = entry;
-    return { name, url, site, labels, leaving, draining, ssh: sshTextOf(entry), state, info, usage, problem };
-  }
-
-  named(name: string): Host {
-    return this.get(name) ?? refuseUnknown(name);
   }
 
   client(name: string): AgentClient | undefined {
@@ -138,46 +114,62 @@ export class Hosts {
   /** An agent that can be reached is freed for any fleet. One that cannot joins another only with --force. */
   async forget(name: string): Promise<void> {
     const entry = this.#catalogue.hosts.get(name);
-    const isOurs = entry && this.#authority.leads && this.#links.get(name)?.state === 'up';
+    const isOurs = entry && this.#leadership.leads && this.#links.get(name)?.state === 'up';
     // It is made while the link is open, so it shares the link's SSH connection.
     const client = isOurs ? this.#clientFor(entry) : undefined;
     try {
-      await this.#store.inTurn(() => this.#catalogue.deleteHost(name));
-      this.stored(name, undefined);
+      await this.#store.inTurn(() => this.#catalogue.hosts.remove(name));
+
       await client?.release().catch(() => undefined);
     } finally {
       client?.close();
     }
   }
 
-  /** For a host that is new, changed or gone in the catalogue. `previous` is what it was. */
-  stored(name: string, previous: HostEntry | undefined): void {
-    const entry = this.#catalogue.hosts.get(name);
-    if (!entry) {
-      this.#links.get(name)?.close();
-      this.#links.delete(name);
-    } else if (!previous || accessOf(previous) !== accessOf(entry)) this.#link(entry);
-    this.#listener.onChange(name);
-    if (!entry) this.#ownership.hostRemoved(name);
-  }
-
   close(): void {
     for (const link of this.#links.values()) link.close();
   }
 
+  #entryChanged(name: string, previous: HostEntry | undefined): void {
+    const entry = this.#catalogue.hosts.get(name);
+    if (!entry) {
+      this.#links.get(name)?.close();
+      this.#links.delete(name);
+    } else if (!previous || this.#joining.has(name) || accessOf(previous) !== accessOf(entry)) {
+      this.#link(entry).info = this.#joining.get(name);
+    }
+    this.#state.hosts.update(name, this.#links.get(name));
+  }
+
+  /** Forgets the hosts that have left, and the transient ones that went with another process or that only it can reach. */
+  #tidy(): void {
+    for (const { name, transient } of [...this.#catalogue.hosts.values()]) {
+      if (transient && !this.#ownTransients.has(name)) this.#forgetAsLeader(name);
+      else this.#forgetIfLeft(name);
+    }
+  }
+
+  #forgetIfLeft(name: string): void {
+    if (this.#catalogue.hosts.get(name)?.leaving && this.#state.instances.onHost(name).length === 0)
+      this.#forgetAsLeader(name);
+  }
+
+  #forgetAsLeader(name: string): void {
+    if (this.#leadership.leads) this.forget(name).catch(this.#state.events.fault);
+  }
+
   #amend(name: string, changesTo: (entry: HostEntry) => Partial<HostEntry>): Promise<HostEntry> {
     return this.#store.inTurn(async () => {
-      const entry = this.#catalogue.hosts.get(name) ?? refuseUnknown(name);
+      const entry = this.#catalogue.hosts.get(this.#state.hosts.named(name).name) as HostEntry;
       const amended = { ...entry, ...changesTo(entry) };
       await this.#catalogue.putHost(amended);
-      this.#listener.onChange(name);
       return amended;
     });
   }
 
   /** An outranked leader may still add a host, since that is the remedy. */
   #electedEpoch(): number {
-    return this.#authority.electedEpoch ?? this.#authority.require();
+    return this.#leadership.electedEpoch ?? this.#leadership.require();
   }
 
   async #join(
@@ -200,22 +192,22 @@ export class Hosts {
     if (takesFleet) this.#ownership.takeOverFleet(epoch);
     // An agent that names no fleet is an older one, which has only an epoch to be taken from.
     const isBound = fleet === undefined ? epoch <= this.#electedEpoch() : fleet === this.#ownership.fleet && !force;
-    if (!isBound && (force || this.#authority.leads)) await client.takeOver(this.#electedEpoch());
-    if (force && !this.#ownership.isDisplaced && this.#ownership.hasMetRival) this.#authority.resume();
+    if (!isBound && (force || this.#leadership.leads)) await client.takeOver(this.#electedEpoch());
+    if (force && !this.#ownership.isDisplaced && this.#ownership.hasMetRival) this.#leadership.resume();
 
     // A host is often drained for its upgrade, which adds it again.
     const { draining, spared = takesFleet ? { except: [] } : undefined } = this.#catalogue.hosts.get(name) ?? {};
     const entry = { ...access, name, labels, site, leaving: false, draining, spared };
     if (access.transient) this.#ownTransients.add(name);
-    await this.#catalogue.putHost(entry);
-    this.#link(entry).info = info;
-    return { name, url: entry.url, site, labels, leaving: false, draining, ssh: sshTextOf(entry), state: 'up', info };
+    this.#joining.set(name, info);
+    await this.#catalogue.putHost(entry).finally(() => this.#joining.delete(name));
+    return hostOf(entry, { state: 'up', info });
   }
 
   #checkIsOursOrFree(name: string, { fleet, instances, epoch = 0 }: AgentState): void {
-    if (this.#ownership.hasMetRival) throw this.#authority.refusal();
+    if (this.#ownership.hasMetRival) throw this.#leadership.refusal();
     const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
-    const stranger = instances.find(({ id }) => !this.#listener.knows(id));
+    const stranger = instances.find(({ id }) => !this.#state.instances.get(id));
     if (stranger) {
       const problem = `${name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
       throw new EdgetideError('conflict', problem, remedy);
@@ -237,13 +229,14 @@ export class Hosts {
     const stored = this.#store.sshKeys.get(TUNNEL_KEY);
     if (stored) return stored;
     // With etcd the first leader makes it, for all.
-    if (this.#store.mirror) this.#authority.require();
+    if (this.#store.mirror) this.#leadership.require();
     const made = makeKeyPair();
     this.#store.writeNow(() => this.#store.sshKeys.set(TUNNEL_KEY, made));
     return made;
   }
 
   #clientFor(access: HostAccess, isAsked = false): AgentClient {
+    if (this.#connect) return this.#connect(access, this.#ownership);
     const tunnel = access.ssh && this.#tunnels.to(access.ssh, this.#keyPair().privateKey, isAsked);
     try {
       return new AgentClient(access, tunnel, this.#ownership);
@@ -254,7 +247,7 @@ export class Hosts {
   }
 
   #checkNoClash(name: string, info: HostInfo): void {
-    for (const other of this.all()) {
+    for (const other of this.#state.hosts.all()) {
       const sameAgent = other.info?.agentId === info.agentId;
       if (other.name === name) {
         if (sameAgent || other.state !== 'up') continue;
@@ -286,28 +279,20 @@ export class Hosts {
     // The new client comes first, so that an SSH connection which both use stays open.
     const client = this.#clientFor(entry);
     this.#links.get(entry.name)?.close();
-    const link = new AgentLink(client, {
+    const listener: LinkListener = {
       onEvent: (event) => {
         this.#ownership.agentSaid(entry.name, event);
-        this.#listener.onEvent(entry.name, event);
+        this.#state.agentSaid(entry.name, event);
       },
-      onState: () => this.#listener.onChange(entry.name),
-    });
+      onState: () => this.#state.hosts.update(entry.name, link),
+    };
+    const link: AgentLink = new AgentLink(client, listener, this.#state.clock);
     this.#links.set(entry.name, link);
     return link;
   }
 }
 
-function refuseUnknown(name: string): never {
-  throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
-}
-
 /** All that a link depends on. */
 function accessOf({ site, labels, leaving, draining, spared, ...access }: HostEntry): string {
   return JSON.stringify(access);
-}
-
-function sshTextOf({ ssh }: HostEntry): string | undefined {
-  const last = ssh?.at(-1);
-  return last && sshAddressText(last);
 }

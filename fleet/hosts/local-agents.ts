@@ -5,19 +5,22 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { programPath } from '../../lib/support/paths.ts';
-import type { Fleet } from '../index.ts';
+import type { State } from '../state/index.ts';
+import type { Links } from './links.ts';
 
 /** Agents on this machine that run processes, for trying Edgetide out. They end, with their instances, when we do. */
 export class LocalHosts {
-  readonly #fleet: Fleet;
+  readonly #state: State;
+  readonly #links: Links;
   readonly #agents = new Map<string, ChildProcess>();
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+  constructor(state: State, links: Links) {
+    this.#state = state;
+    this.#links = links;
   }
 
   async start(count: number): Promise<void> {
-    this.#fleet.leadership.require();
+    this.#state.leadership.require();
     const started = await Promise.allSettled(
       Array.from({ length: count }, (_, i) => this.#startAgent(`local-${i + 1}`)),
     );
@@ -27,7 +30,7 @@ export class LocalHosts {
 
   async close(): Promise<void> {
     // Otherwise the next leader forgets them.
-    if (this.#fleet.leadership.leads) for (const name of this.#agents.keys()) await this.#fleet.hosts.forget(name);
+    if (this.#state.leadership.leads) for (const name of this.#agents.keys()) await this.#links.forget(name);
     const living = [...this.#agents.values()].filter(
       ({ exitCode, signalCode }) => exitCode === null && signalCode === null,
     );
@@ -35,7 +38,7 @@ export class LocalHosts {
   }
 
   async #startAgent(name: string): Promise<void> {
-    const dataDir = join(this.#fleet.dataDir, 'agents', name);
+    const dataDir = join(this.#state.dataDir, 'agents', name);
     const flags = [
       '--name',
       name,
@@ -64,7 +67,7 @@ export class LocalHosts {
       throw new EdgetideError('unavailable', `The agent ${name} did not start.`, complaint.trim());
 
     const { url, tokenFile } = JSON.parse(line) as { url: string; tokenFile: string };
-    await this.#fleet.hosts.add(
+    await this.#links.add(
       { name, url, token: (await readFile(tokenFile, 'utf8')).trim() },
       { transient: true, force: true },
     );

@@ -1,20 +1,20 @@
-import { randomUUID } from 'node:crypto';
 import type { AgentEvent } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import type { Host } from '../../lib/model/host.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { Authority } from '../state/leader-guard.ts';
-import { membershipOf, raiseEpoch, setMembership, storedEpoch } from '../state/membership.ts';
+import type { LeaderGuard, State, Store } from '../state/index.ts';
 import {
+  fileIdOf,
   lastingHosts,
+  membershipOf,
   noteIfOutdated,
   provenanceOf,
+  raiseEpoch,
+  setMembership,
   setProvenance,
   spareUnknown,
+  storedEpoch,
   storedInstances,
-} from '../state/provenance.ts';
-import { fileIdOf } from '../state/store/file-identity.ts';
-import type { Store } from '../state/store/store.ts';
+} from '../state/index.ts';
 import type { AgentClient, Sender } from './agent-client.ts';
 
 // A copy leaves an agent alone for this long after its orchestrator has left, since that may only be a restart or a blip.
@@ -24,8 +24,7 @@ const WAITING =
   `${IS_COPY}. It takes over once a host answers, and no host has had another orchestrator for ${PATIENCE_MS / 1000} s. ` +
   'To take over now, add one of its hosts again with --force.';
 
-interface Links {
-  get(name: string): Host | undefined;
+interface AgentLinks {
   client(name: string): AgentClient | undefined;
   claimAll(): void;
 }
@@ -43,10 +42,11 @@ interface Sighting {
  * orchestrator that has met a living rival stays stopped, so a blip in the rival's links moves no agent.
  */
 export class Ownership implements Sender {
-  readonly run: string = randomUUID();
+  readonly run: string;
+  readonly #state: State;
   readonly #store: Store;
-  readonly #authority: Authority;
-  readonly #links: Links;
+  readonly #leadership: LeaderGuard;
+  readonly #links: AgentLinks;
   readonly #sightings = new Map<string, Sighting>();
   /** The hosts with a roll call under way. */
   readonly #calling = new Set<string>();
@@ -56,9 +56,13 @@ export class Ownership implements Sender {
   #fleet: string | undefined;
 
   /** Make it before any link, since a link claims its agent at once. */
-  constructor(store: Store, authority: Authority, links: Links) {
+  constructor(state: State, links: AgentLinks) {
+    const { store, leadership } = state;
+    this.run = state.ids.uuid();
+    this.#state = state;
+    state.events.on('host', (name, host) => !host && queueMicrotask(() => this.#hostRemoved(name)));
     this.#store = store;
-    this.#authority = authority;
+    this.#leadership = leadership;
     this.#links = links;
     this.#attempt(() => noteIfOutdated(store));
     const provenance = provenanceOf(store);
@@ -66,8 +70,8 @@ export class Ownership implements Sender {
     if (provenance && provenance.file !== file && this.#isSole && lastingHosts(store).length > 0) {
       const known = storedInstances(store);
       this.#knownToCopy = known;
-      authority.standAside(WAITING);
-      // The book is about to learn the other instances, and a restart must not then take them for known.
+      leadership.standAside(WAITING);
+      // The instance store is about to learn the other instances, and a restart must not then take them for known.
       this.#attempt(() => spareUnknown(store, known));
       return;
     }
@@ -88,24 +92,24 @@ export class Ownership implements Sender {
   }
 
   get epoch(): number | undefined {
-    return this.#authority.epoch;
+    return this.#leadership.epoch;
   }
 
   get hasMetRival(): boolean {
-    return this.#hasMetRival && !this.#authority.leads;
+    return this.#hasMetRival && !this.#leadership.leads;
   }
 
   /** Whether only its owner's word, or the other's absence, can make this orchestrator lead. */
   get isDisplaced(): boolean {
-    return this.#isSole && !this.#authority.leads;
+    return this.#isSole && !this.#leadership.leads;
   }
 
   require(): number {
-    return this.#authority.require();
+    return this.#leadership.require();
   }
 
   agentSaid(host: string, event: AgentEvent): void {
-    if (event.type === 'heartbeat' && event.rollCall && this.#authority.leads) {
+    if (event.type === 'heartbeat' && event.rollCall && this.#leadership.leads) {
       // An answer that is lost only makes the agent close this link, which is then made again.
       this.#links
         .client(host)
@@ -125,7 +129,7 @@ export class Ownership implements Sender {
   }
 
   /** A copy that has lost its last host has nobody left to wait for. */
-  hostRemoved(host: string): void {
+  #hostRemoved(host: string): void {
     this.#sightings.delete(host);
     if (this.isDisplaced && (this.#knownToCopy || this.#hasMetRival) && lastingHosts(this.#store).length === 0) {
       this.#attempt(() => this.takeOverFleet());
@@ -146,22 +150,25 @@ export class Ownership implements Sender {
     store.sync();
     this.#knownToCopy = undefined;
     this.#hasMetRival = false;
-    this.#authority.resume(epoch);
+    this.#leadership.resume(epoch);
   }
 
   get #isSole(): boolean {
-    return this.#authority.election.status === undefined;
+    return this.#leadership.election.status === undefined;
   }
 
   /** A backup from before fleets had IDs takes the one that all its agents have since been given. */
   #storeFleetId(): void {
     if (membershipOf(this.#store)) return;
     const [theirs, ...others] = new Set([...this.#sightings.values()].flatMap(({ fleet }) => fleet ?? []));
-    setMembership(this.#store, { fleet: theirs && others.length === 0 ? theirs : randomUUID(), onEtcd: false });
+    setMembership(this.#store, {
+      fleet: theirs && others.length === 0 ? theirs : this.#state.ids.uuid(),
+      onEtcd: false,
+    });
   }
 
   #areAgentsAbandoned(): boolean {
-    const hosts = lastingHosts(this.#store).flatMap(({ name }) => this.#links.get(name) ?? []);
+    const hosts = lastingHosts(this.#store).flatMap(({ name }) => this.#state.hosts.get(name) ?? []);
     const heard = hosts.filter(({ state }) => state !== 'unreachable');
     return heard.length > 0 && heard.every(({ name }) => (this.#sightings.get(name)?.unledMs ?? 0) >= PATIENCE_MS);
   }
@@ -177,9 +184,9 @@ export class Ownership implements Sender {
   }
 
   #metRival(host: string): void {
-    const led = this.#authority.leads;
+    const led = this.#leadership.leads;
     this.#hasMetRival = true;
-    this.#authority.standAside(
+    this.#leadership.standAside(
       `${this.#knownToCopy ? `${IS_COPY}, and` : 'Scaling has stopped:'} another orchestrator of this fleet leads the agent on ${host}. ` +
         `This one changes nothing. To use it instead, stop the other and restart this one, or add that host again with --force.`,
     );
@@ -192,7 +199,7 @@ export class Ownership implements Sender {
       write();
     } catch (error) {
       if (!this.#knownToCopy) return;
-      this.#authority.standAside(
+      this.#leadership.standAside(
         `${IS_COPY}, and cannot be written (${messageOf(error)}). Check the space on its disk.`,
       );
     }

@@ -1,24 +1,23 @@
 import type { AgentEvent } from '../../lib/model/agent-wire.ts';
-import { messageOf } from '../../lib/model/errors.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { Fleet } from '../index.ts';
-import { provenanceOf, setProvenance } from '../state/provenance.ts';
-import type { HostEntry } from '../state/catalogue.ts';
+import type { HostEntry, State, Store } from '../state/index.ts';
+import { isSpared, provenanceOf, setProvenance } from '../state/index.ts';
+import type { Links } from './links.ts';
 
 const MOST_NAMED = 5;
 
 /** The instances that run, and that a restored store did not know. */
-export function sparedInstances({ book, store }: Fleet): Instance[] {
-  return markedHosts(store).flatMap(({ name }) => book.onHost(name).filter((instance) => book.isSpared(instance)));
+export function sparedInstances({ instances, store }: State): Instance[] {
+  return markedHosts(store).flatMap((host) => instances.onHost(host.name).filter((each) => isSpared(each, host)));
 }
 
 /** What `status` says until the owner has confirmed a restore. */
-export function restoreWarnings(fleet: Fleet): string[] {
-  const { store } = fleet;
+function restoreWarnings(state: State): string[] {
+  const { store } = state;
   const backupOf = provenanceOf(store)?.backupOf;
   if (!backupOf && markedHosts(store).length === 0) return [];
   const origin = backupOf ? `was restored from a backup of ${backupOf}` : 'may be older than what its hosts run';
-  const ids = sparedInstances(fleet).map(({ id }) => id);
+  const ids = sparedInstances(state).map(({ id }) => id);
   const rest = ids.length > MOST_NAMED ? ` and ${ids.length - MOST_NAMED} more` : '';
   const kept =
     ids.length > 0
@@ -31,22 +30,22 @@ export function restoreWarnings(fleet: Fleet): string[] {
 }
 
 /** Lets the scheduler remove what it does not want. Returns the instances that were spared until now. */
-export async function confirmRestore(fleet: Fleet): Promise<Instance[]> {
-  const { store, hosts, leadership } = fleet;
+export async function confirmRestore(state: State, links: Links): Promise<Instance[]> {
+  const { store, leadership } = state;
   leadership.require();
-  const spared = sparedInstances(fleet);
-  for (const { name } of markedHosts(store)) await hosts.spare(name, () => undefined);
+  const spared = sparedInstances(state);
+  for (const { name } of markedHosts(store)) await links.spare(name, () => undefined);
   const provenance = provenanceOf(store);
   if (provenance?.backupOf) store.writeNow(() => setProvenance(store, { file: provenance.file }));
   return spared;
 }
 
 /** Keeps a host's mark in step with what its agent says. */
-export function reviewSparing(fleet: Fleet, host: string, event: AgentEvent): void {
-  const { store, hosts, leadership } = fleet;
+function reviewSparing(state: State, links: Links, host: string, event: AgentEvent): void {
+  const { store, leadership } = state;
   const spared = store.catalogue.hosts.get(host)?.spared;
   const change = (next: (current: HostEntry['spared']) => HostEntry['spared']): void =>
-    void hosts.spare(host, next).catch((error: unknown) => fleet.reportFault(messageOf(error)));
+    void links.spare(host, next).catch(state.events.fault);
 
   // The first snapshot of a term fixes the list, so that what this leader starts is not spared.
   if (event.type === 'snapshot' && leadership.leads && spared && 'except' in spared) {
@@ -60,6 +59,16 @@ export function reviewSparing(fleet: Fleet, host: string, event: AgentEvent): vo
   if (isAhead && store.mirror && !(spared && 'except' in spared)) change(() => ({ except: [] }));
 }
 
-function markedHosts({ catalogue }: Fleet['store']): HostEntry[] {
+function markedHosts({ catalogue }: Store): HostEntry[] {
   return [...catalogue.hosts.values()].filter(({ spared }) => spared);
+}
+
+/** Spares what a restored store did not know, and has `status` say so. */
+export function watchRestore(state: State, links: Links): void {
+  state.events.on(
+    'agent',
+    (host, event) =>
+      (event.type === 'snapshot' || event.type === 'heartbeat') && reviewSparing(state, links, host, event),
+  );
+  state.warnings.unshift(() => restoreWarnings(state));
 }

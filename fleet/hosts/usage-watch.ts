@@ -1,7 +1,6 @@
 import type { Figures } from '../../lib/model/host.ts';
-import type { BusyMeasure, Measure } from '../../lib/model/profile.ts';
-
-export type Reading = Partial<Record<Measure | BusyMeasure, number>>;
+import type { BusyMeasure } from '../../lib/model/profile.ts';
+import type { Reading } from '../state/index.ts';
 
 /** What else a reading counts as, given the cores that the instance used during it. */
 type BusyMeasureOf = (id: string, cores: number) => BusyMeasure | undefined;

@@ -1,14 +1,9 @@
 import type { Instance } from '../../lib/model/instance.ts';
 import { type Service, warmBeside, withinLimits } from '../../lib/model/service.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { Plan } from './plan.ts';
-import type { Standing } from './service-state.ts';
-import { shareAt } from './site-routes.ts';
-
-export function sum(numbers: Iterable<number>): number {
-  let total = 0;
-  for (const number of numbers) total += number;
-  return total;
-}
+import type { ServiceState } from './service-state.ts';
+import { readyAmong } from './service-state.ts';
 
 /** Whole shares of `total`, by largest remainder. While there is enough, each weight above zero gets one first. */
 export function apportion(total: number, weights: readonly number[]): number[] {
@@ -38,7 +33,7 @@ export interface SiteFacts {
   hasHosts: boolean;
 }
 
-export interface Allotment {
+export interface SiteAllocation {
   site: string;
   /** For its clients, wherever that runs: what they want, unless the service's maximum leaves less. */
   granted: number;
@@ -49,85 +44,83 @@ export interface Allotment {
   warm: number;
 }
 
-type Seat = SiteFacts & Allotment;
+/** A site while instances are being allocated. */
+type Draft = SiteFacts & SiteAllocation;
 
-function roomAt({ holds, count, warm }: Seat): number {
+function roomAt({ holds, count, warm }: Draft): number {
   return Math.max(holds - count - warm, 0);
 }
 
 /** Turns what each site's clients need into what each site's hosts run, within limits that hold over all sites. */
-export function allot(sites: readonly SiteFacts[], service: Pick<Service, 'replicas'>): Allotment[] {
+export function allocate(sites: readonly SiteFacts[], service: Pick<Service, 'replicas'>): SiteAllocation[] {
   const wants = sites.map(({ wanted }) => wanted);
   const total = withinLimits(sum(wants), service);
   const grants = total < sum(wants) ? apportion(total, wants) : wants;
   // Every site serves its own clients before it takes another's.
-  const seats = sites.map((facts, at): Seat => {
+  const drafts = sites.map((facts, at): Draft => {
     const granted = grants[at] ?? 0;
     return { ...facts, granted, away: {}, count: Math.min(granted, facts.holds), warm: 0 };
   });
-  for (const seat of seats) spill(seat, seats);
+  for (const draft of drafts) spill(draft, drafts);
 
   // What the minimum adds stays where it runs, and is otherwise spread.
   for (let left = total - sum(grants); left > 0; left--) {
-    const seat = best(seats, (each) => [Number(each.running > each.count), -each.count]);
-    if (seat) seat.count += 1;
+    const draft = best(drafts, (each) => [Number(each.running > each.count), -each.count]);
+    if (draft) draft.count += 1;
   }
   for (let left = warmBeside(total, service); left > 0; left--) {
-    const seat = best(seats, (each) => [-each.warm, Number(each.pooled > each.warm), each.count]);
-    if (seat) seat.warm += 1;
+    const draft = best(drafts, (each) => [-each.warm, Number(each.pooled > each.warm), each.count]);
+    if (draft) draft.warm += 1;
   }
-  return seats.map(({ site, granted, away, count, warm }) => ({ site, granted, away, count, warm }));
+  return drafts.map(({ site, granted, away, count, warm }) => ({ site, granted, away, count, warm }));
 }
 
 /** How many the site runs for other sites' clients. */
-export function lentBy({ site }: Allotment, all: readonly Allotment[]): number {
+export function lentBy({ site }: SiteAllocation, all: readonly SiteAllocation[]): number {
   return sum(all.map(({ away }) => shareAt(away, site)));
 }
 
 /** How many it runs only for the service's minimum. */
-export function keptBy(own: Allotment, all: readonly Allotment[]): number {
+export function keptBy(own: SiteAllocation, all: readonly SiteAllocation[]): number {
   return own.count - own.granted + sum(Object.values(own.away)) - lentBy(own, all);
 }
 
-function spill(seat: Seat, seats: readonly Seat[]): void {
-  let left = Math.max(seat.granted - seat.holds, 0);
+function spill(draft: Draft, drafts: readonly Draft[]): void {
+  let left = Math.max(draft.granted - draft.holds, 0);
   if (left === 0) return;
-  const others = seat.fallbacks.flatMap((name) => seats.find(({ site }) => site === name) ?? []);
-  const give = (other: Seat, count: number): void => {
+  const others = draft.fallbacks.flatMap((name) => drafts.find(({ site }) => site === name) ?? []);
+  const give = (other: Draft, count: number): void => {
     other.count += count;
     left -= count;
-    if (count > 0 && other !== seat) seat.away[other.site] = shareAt(seat.away, other.site) + count;
+    if (count > 0 && other !== draft) draft.away[other.site] = shareAt(draft.away, other.site) + count;
   };
   for (const other of others) give(other, Math.min(left, roomAt(other)));
   // What fits nowhere goes to a site whose plan can say why.
-  give([seat, ...others].find(({ hasHosts }) => hasHosts) ?? seat, left);
+  give([draft, ...others].find(({ hasHosts }) => hasHosts) ?? draft, left);
 }
 
 /** The one with room whose marks are highest, compared in order. */
-function best(seats: readonly Seat[], marksOf: (seat: Seat) => number[]): Seat | undefined {
-  let found: { seat: Seat; marks: number[] } | undefined;
-  for (const seat of seats) {
-    const marks = [Number(roomAt(seat) > 0), Number(seat.hasHosts), ...marksOf(seat)];
+function best(drafts: readonly Draft[], marksOf: (draft: Draft) => number[]): Draft | undefined {
+  let found: { draft: Draft; marks: number[] } | undefined;
+  for (const draft of drafts) {
+    const marks = [Number(roomAt(draft) > 0), Number(draft.hasHosts), ...marksOf(draft)];
     const lead = marks.map((mark, at) => mark - (found?.marks[at] ?? -1)).find((gap) => gap !== 0) ?? 0;
-    if (!found || lead > 0) found = { seat, marks };
+    if (!found || lead > 0) found = { draft, marks };
   }
-  return found?.seat;
-}
-
-function readyAt({ instances, hostNamed }: Standing): number {
-  return instances.filter(({ state, host }) => state === 'ready' && hostNamed(host)?.state !== 'unreachable').length;
+  return found?.draft;
 }
 
 /**
  * Each site is planned alone, so one would shed instances while another is still starting their successors. This
  * returns what amends their plans, in turn, to keep as many ready ones as the other sites lack.
  */
-export function handOver(standings: readonly Standing[]): (standing: Standing, plan: Plan) => Plan {
-  let lacking = sum(standings.map((standing) => Math.max(standing.target.count - readyAt(standing), 0)));
-  return (standing, plan) => {
-    let surplus = readyAt(standing) - standing.target.count;
+export function handOver(scopes: readonly ServiceState[]): (scope: ServiceState, plan: Plan) => Plan {
+  const lackAt = (scope: ServiceState): number => Math.max(scope.target.count - readyAmong(scope).length, 0);
+  let lacking = sum(scopes.map(lackAt));
+  return (scope, plan) => {
+    let surplus = readyAmong(scope).length - scope.target.count;
     const mayGo = ({ state }: Instance): boolean => {
-      if (state === 'unready') return lacking <= 0;
+      if (state === 'unready') return lacking <= lackAt(scope);
       if (state !== 'ready' || lacking <= 0 || surplus <= 0) return true;
       lacking -= 1;
       surplus -= 1;
@@ -135,4 +128,11 @@ export function handOver(standings: readonly Standing[]): (standing: Standing, p
     };
     return { ...plan, park: plan.park.filter(mayGo), remove: plan.remove.filter(mayGo) };
   };
+}
+
+/** By serving site: the part of one site's clients that it gets. They add up to 1. */
+export type Shares = Record<string, number>;
+
+export function shareAt(shares: Shares | undefined, server: string): number {
+  return shares && Object.hasOwn(shares, server) ? (shares[server] ?? 0) : 0;
 }

@@ -1,22 +1,30 @@
-import type { BuildShare } from '../../lib/model/decision.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { buildsToChoose } from '../../lib/model/capacity.ts';
+import type { BuildShare, Target } from '../../lib/model/decision.ts';
 import { type InstanceSpec, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { Option } from '../../lib/optimizer/choice/board.ts';
+import type { Choice } from '../../lib/optimizer/choice/choose.ts';
+import { choose } from '../../lib/optimizer/choice/choose.ts';
 import type { Candidate } from '../../lib/optimizer/placement.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { inForce, specsOf } from '../state/index.ts';
 import type { Estimator } from './ranks.ts';
-import { isWanted, type Standing } from './service-state.ts';
+import { estimatorFor } from './ranks.ts';
+import { isWanted, type ServiceState, siteOf } from './service-state.ts';
+import type { Survey } from './survey.ts';
 
-export interface Facts {
-  standing: Standing;
+interface Facts {
+  scope: ServiceState;
   /** The shares in force, if there are any. */
   shares: readonly BuildShare[] | undefined;
   estimator: Estimator;
-  candidatesFor(standing: Standing): Candidate[];
+  candidatesFor(scope: ServiceState): Candidate[];
 }
 
-export function optionFor(spec: InstanceSpec, { standing, shares, estimator, candidatesFor }: Facts): Option {
+function optionFor(spec: InstanceSpec, { scope, shares, estimator, candidatesFor }: Facts): Option {
   const { build, release } = spec;
-  const { instances, hostNamed, target } = standing;
+  const { instances, hostNamed, target } = scope;
   // One of an older release keeps its build's place, so that an update is no reason to change builds.
   const active = instances.filter(
     (each) => each.build === build && isActive(each) && isWanted({ ...each, release }, [spec], hostNamed(each.host)),
@@ -25,7 +33,7 @@ export function optionFor(spec: InstanceSpec, { standing, shares, estimator, can
   const running = Math.min(active.length, share ?? Infinity);
   // A count beyond what it has makes hosts tell their room, also to a build that could only replace others.
   const asked = {
-    ...standing,
+    ...scope,
     specs: [spec],
     warm: 0,
     target: { count: target.count + instances.length, core: target.core },
@@ -38,13 +46,53 @@ export function optionFor(spec: InstanceSpec, { standing, shares, estimator, can
 }
 
 /** None where its host is at another site, or has left the fleet. */
-export function baseAt(
+function baseAt(
   { base, replicas }: Service,
-  standing: Standing,
-  all: readonly Standing[],
+  scope: ServiceState,
+  all: readonly ServiceState[],
 ): BuildShare | undefined {
   const core = all.find(({ target }) => target.core)?.target.core;
   const host = base?.host ?? core?.host;
-  if (!base || (host !== undefined && !standing.hostNamed(host))) return undefined;
+  if (!base || (host !== undefined && !scope.hostNamed(host))) return undefined;
   return { build: base.build, count: base.count ?? core?.count ?? replicas.min, ...(host && { host }) };
+}
+
+/** The builds that a goal has chosen for one site's target. */
+export interface SiteChoice extends Partial<Choice> {
+  /** What it was made for. It is made again if either has changed, or is missing. */
+  entry?: ServiceEntry;
+  target?: Target;
+}
+
+/**
+ * Chooses each site's builds by the service's goal. This is part of planning, so that every count gets builds, whether
+ * it came from a forecast, a pin, the service's limits or another site.
+ */
+export function chooseBuilds(
+  found: Survey,
+  scopes: readonly ServiceState[],
+  earlier: ReadonlyMap<string, SiteChoice> | undefined,
+): Map<string, SiteChoice> | undefined {
+  const { snapshot, now, candidatesFor } = found;
+  const entry = found.entry && inForce(found.entry);
+  const goal = entry?.service.goal;
+  if (!goal) return undefined;
+  if (!snapshot.hosts.settled) return new Map(earlier);
+
+  const chooseFor = (scope: ServiceState, last: SiteChoice | undefined): SiteChoice => {
+    const { count } = scope.target;
+    const target = { count, core: scope.target.core };
+    if (last?.entry === entry && isDeepStrictEqual(last.target, target)) return last;
+    const base = baseAt(entry.service, scope, scopes);
+    const core = base?.host ? { host: base.host, count: base.count } : target.core;
+    const estimator = estimatorFor(entry, goal, snapshot);
+    const facts = { scope: { ...scope, target: { count, core } }, shares: last?.shares, estimator, candidatesFor };
+    const options = specsOf(entry).map((spec) => ({
+      ...optionFor(spec, facts),
+      hasFailed: snapshot.failures.isAvoided(spec, now),
+    }));
+    const question = { goal, count, builds: buildsToChoose(entry.service), options, base, core: core?.host, now };
+    return { ...choose(last?.state, question), entry, target };
+  };
+  return new Map(scopes.map((scope) => [siteOf(scope), chooseFor(scope, earlier?.get(siteOf(scope)))]));
 }

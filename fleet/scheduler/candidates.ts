@@ -3,13 +3,12 @@ import { type Instance, type InstanceSpec, isActive } from '../../lib/model/inst
 import { type Room, roomOn, tighter, whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
 import { bestFirst, type Candidate } from '../../lib/optimizer/placement.ts';
 import type { Rank } from '../../lib/optimizer/ranking.ts';
-import type { BackOff } from '../state/failures.ts';
-import { roomAfterFailures } from '../state/failures.ts';
-import { specOn } from '../state/specs.ts';
-import { isSpare, isWanted, type Standing } from './service-state.ts';
+import type { BackOff } from '../state/index.ts';
+import { roomAfterFailures, specOn } from '../state/index.ts';
+import { isSpare, isWanted, type ServiceState } from './service-state.ts';
 
 /** The whole fleet, as far as placing one service needs it. */
-export interface Surroundings {
+export interface PlacementView {
   /** Every host, by `load` and then by name. */
   hostsByLoad(): readonly string[];
   /** A host's starting and ready instances, of all services. */
@@ -24,14 +23,17 @@ export type Ranker = (host: Host, spec: InstanceSpec) => Rank;
 
 const UNASKED: Room = { room: 0, limit: 'was not asked' };
 
-function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], around: Surroundings, now: number): Room {
+function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], view: PlacementView, now: number): Room {
   const starting = own.filter(({ state }) => state === 'starting').length;
-  const afterFailures = roomAfterFailures(around.backOff(host.name, spec.release), starting, now);
-  return tighter(roomOn(host, around.residents(host.name), spec), afterFailures);
+  const afterFailures = roomAfterFailures(view.backOff(host.name, spec.release), starting, now);
+  return tighter(roomOn(host, view.residents(host.name), spec), afterFailures);
 }
 
 /** Every host, in the order in which a service that has nothing on them would take them. */
-function hostsInLine({ specs, hostNamed }: Standing, { hostsByLoad, load, rank }: Surroundings): readonly string[] {
+function hostsInLine(
+  { specs, hostNamed }: ServiceState,
+  { hostsByLoad, load, rank }: PlacementView,
+): readonly string[] {
   if (!rank) return hostsByLoad();
   const line = hostsByLoad().flatMap((name) => {
     const host = hostNamed(name);
@@ -46,8 +48,8 @@ function hostsInLine({ specs, hostNamed }: Standing, { hostsByLoad, load, rank }
  * in line as it could need. Placing on these gives what placing on all would. Its cost does not grow with the fleet,
  * except that a strategy ranks every host while instances are missing.
  */
-export function candidatesFor(standing: Standing, around: Surroundings, now: number): Candidate[] {
-  const { target, warm, specs, instances, hostNamed, clientsOf } = standing;
+export function candidatesFor(scope: ServiceState, view: PlacementView, now: number): Candidate[] {
+  const { target, warm, specs, instances, hostNamed, clientsOf } = scope;
   const wanted = instances.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
   const spares = wanted.filter((instance) => isSpare(instance, hostNamed(instance.host)));
   const missing = Math.max(target.count + warm - wanted.filter(isActive).length - spares.length, 0);
@@ -63,16 +65,16 @@ export function candidatesFor(standing: Standing, around: Surroundings, now: num
     const unready = active.filter(({ state }) => state === 'unready').length;
     const idle = active.filter(({ id, state }) => state !== 'unready' && !clientsOf?.(id)).length;
     const counts = { own: active.length, unready, idle, spare: own.filter((each) => spares.includes(each)).length };
-    const room = needed > 0 ? roomFor(host, spec, own, around, now) : UNASKED;
+    const room = needed > 0 ? roomFor(host, spec, own, view, now) : UNASKED;
     const neverWarm = warm > 0 && whyNotWarmOn(host, spec);
-    const rank = around.rank?.(host, spec);
-    return [{ name, total: around.load(name), ...counts, ...room, rank, ...(neverWarm && { neverWarm }) }];
+    const rank = view.rank?.(host, spec);
+    return [{ name, total: view.load(name), ...counts, ...room, rank, ...(neverWarm && { neverWarm }) }];
   };
 
   const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
   const candidates = [...known].flatMap(candidateAt);
   let found = 0;
-  for (const name of needed > 0 ? hostsInLine(standing, around) : []) {
+  for (const name of needed > 0 ? hostsInLine(scope, view) : []) {
     if (found === needed) break;
     for (const candidate of known.has(name) ? [] : candidateAt(name)) {
       candidates.push(candidate);

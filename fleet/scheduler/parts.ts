@@ -1,10 +1,10 @@
-import { apportion, buildCapacity, isMix, mixOf } from '../../lib/model/capacity.ts';
+import { apportionMix, buildCapacity, isMix, mixOf } from '../../lib/model/capacity.ts';
 import { type BuildShare, type CorePin, fitShares, type Target } from '../../lib/model/decision.ts';
 import type { Host } from '../../lib/model/host.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
-import { specOfBuild, specsOf } from '../state/specs.ts';
-import { isWanted, type Standing } from './service-state.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { specOfBuild, specsOf } from '../state/index.ts';
+import { isWanted, type ServiceState } from './service-state.ts';
 
 /** So much of a target as runs one build, or one list of builds. */
 export interface Part {
@@ -28,7 +28,7 @@ export interface Split {
   capacityOf(instance: Instance): number;
 }
 
-type Wanted = Pick<Standing, 'target' | 'warm'>;
+type Wanted = Pick<ServiceState, 'target' | 'warm'>;
 
 function partOf(entry: ServiceEntry, builds: string[], target: Target, interval: number): Part {
   const capacity = Math.min(...builds.map((build) => buildCapacity(entry.service, build, interval)));
@@ -68,8 +68,8 @@ function chosenParts(entry: ServiceEntry, shares: BuildShare[], { target, warm }
 
 function mixedParts(entry: ServiceEntry, { target: { count, core }, warm }: Wanted, interval: number): Part[] {
   const mix = mixOf(entry.service, interval);
-  const counts = apportion(mix, count);
-  const withPool = apportion(mix, count + warm);
+  const counts = apportionMix(mix, count);
+  const withPool = apportionMix(mix, count + warm);
   const parts = mix.map(({ build, traffic }, at) => ({
     ...partOf(entry, [build], { count: Number(counts[at]) }, interval),
     warm: Number(withPool[at]) - Number(counts[at]),

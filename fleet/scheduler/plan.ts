@@ -2,7 +2,7 @@ import { type Instance, isActive } from '../../lib/model/instance.ts';
 import { whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
 import type { Placement } from '../../lib/optimizer/placement.ts';
 import { type Candidate, describeShortfall, place } from '../../lib/optimizer/placement.ts';
-import { isInPool, isSpare, isWanted, type Standing } from './service-state.ts';
+import { isInPool, isSpare, isWanted, type ServiceState } from './service-state.ts';
 
 /** Lower is kept first: a paused instance, then one that has booted, then one that is still starting. */
 function rankInPool({ state, standby }: Instance): number {
@@ -17,7 +17,7 @@ export function choosePool(idle: readonly Instance[], size: number): Instance[] 
 
 /** Where to boot what the pool lacks. It is spread as if it were serving, and the core host comes last. */
 export function refillPool(
-  { target: { core }, warm }: Standing,
+  { target: { core }, warm }: ServiceState,
   pool: readonly Instance[],
   candidates: readonly Candidate[],
 ): Placement {
@@ -37,8 +37,13 @@ export interface Plan {
   /** Instances that are to be warm, and have not been told so. */
   park: Instance[];
   remove: Instance[];
+  /** Why some found no host. */
   shortfall?: string;
+  /** Hosts that were next in line but had no room, each with its reason. */
+  passedOver: string[];
 }
+
+export type ScopePlan = [ServiceState, Plan];
 
 // A draining instance never stopped, and one that is still starting helps last.
 const TAKEN_BACK_IN_ORDER: Instance['state'][] = ['draining', 'warm', 'starting'];
@@ -46,14 +51,14 @@ const TAKEN_BACK_IN_ORDER: Instance['state'][] = ['draining', 'warm', 'starting'
 const REMOVED_IN_ORDER: Instance['state'][] = ['unready', 'starting', 'ready'];
 
 /** Orders one host's instances for a scale-down. */
-function leastMissedFirst({ clientsOf }: Standing): (a: Instance, b: Instance) => number {
+function leastMissedFirst({ clientsOf }: ServiceState): (a: Instance, b: Instance) => number {
   const clients = ({ id }: Instance): number => clientsOf?.(id) ?? 0;
   return (a, b) => REMOVED_IN_ORDER.indexOf(a.state) - REMOVED_IN_ORDER.indexOf(b.state) || clients(a) - clients(b);
 }
 
 /** The commands that bring one service to its target, without ever taking its ready count below that. */
-export function plan(standing: Standing, candidates: readonly Candidate[]): Plan {
-  const { target, warm, specs, instances, hostNamed } = standing;
+export function plan(scope: ServiceState, candidates: readonly Candidate[]): Plan {
+  const { target, warm, specs, instances, hostNamed } = scope;
   const newestFirst = instances
     .filter(({ phase, host }) => phase !== 'stopping' && hostNamed(host)?.state !== 'unreachable')
     .sort((a, b) => b.createdAt - a.createdAt);
@@ -76,7 +81,7 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
   const surplus = unwanted.filter(isActive);
   for (const host of placement.remove) {
     const there = keepers.filter((instance) => instance.host === host && !surplus.includes(instance));
-    const [victim] = there.sort(leastMissedFirst(standing));
+    const [victim] = there.sort(leastMissedFirst(scope));
     if (victim) surplus.push(victim);
   }
   let extra = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
@@ -102,7 +107,7 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
   // A boot for the pool would take the processor from those that clients are waiting for.
   const isShort = keepers.filter(({ state }) => state === 'ready').length < target.count;
   const isSettled = !isShort && placement.add.length === 0 && surplus.length === leaving.length;
-  const refilling = isSettled ? refillPool(standing, pool, candidates) : undefined;
+  const refilling = isSettled ? refillPool(scope, pool, candidates) : undefined;
 
   // While the service is short, its latest failure stays, so that its log can be read.
   const failed = newestFirst.filter(({ state }) => state === 'failed');
@@ -116,6 +121,7 @@ export function plan(standing: Standing, candidates: readonly Candidate[]): Plan
     takeBack,
     park: pool.filter(({ standby }) => !standby),
     remove,
+    passedOver: placement.passedOver,
     shortfall: describeShortfall(placement) ?? (refilling && describeShortfall(refilling, 'cannot be kept warm')),
   };
 }

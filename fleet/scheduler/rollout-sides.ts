@@ -1,11 +1,10 @@
 import { buildCapacity, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
-import { specOfBuild, specsOf } from '../state/specs.ts';
-import type { Standing } from './service-state.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { specOfBuild, specsOf, stopsFirstIn } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from './parts.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
-import { stopsFirstIn } from '../state/revisions.ts';
+import type { ServiceState } from './service-state.ts';
 
 /** What a running rollout leads from and to, each as if it had the whole target. */
 export interface Sides {
@@ -20,7 +19,7 @@ export interface Sides {
 }
 
 /** The target's builds are chosen for the new side, and are not the old one's if only one of them has a goal. */
-function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances }: Standing): Target {
+function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances }: ServiceState): Target {
   if (!base.service.goal === !entry.service.goal) return target;
   const running = base.service.goal ? specsOf(base) : [];
   const builds = running.flatMap(({ build, release }) => {
@@ -30,11 +29,11 @@ function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances 
   return { ...target, builds };
 }
 
-export function sidesOf(entry: ServiceEntry, standing: Standing, interval: number): Sides | undefined {
+export function sidesOf(entry: ServiceEntry, scope: ServiceState, interval: number): Sides | undefined {
   if (entry.rollout?.state !== 'running' || !entry.rollout.base || stopsFirstIn(entry)) return undefined;
   const { base, aim, share } = entry.rollout;
-  const old = partsOf(base, { target: oldTarget(base, entry, standing), warm: 0 }, interval);
-  const next = partsOf(entry, standing, interval);
+  const old = partsOf(base, { target: oldTarget(base, entry, scope), warm: 0 }, interval);
+  const next = partsOf(entry, scope, interval);
   const capacityOf = ({ build, release }: Instance): number => {
     const isNext = Object.hasOwn(entry.service.builds, build) && specOfBuild(entry, build).release === release;
     return buildCapacity((isNext ? entry : base).service, build, interval);
@@ -52,12 +51,12 @@ function roundUp(count: number): number {
   return Math.max(Math.ceil(count - ROUNDING_NOISE), 0);
 }
 
-function activeIn(part: Part, side: readonly Part[], { instances, hostNamed }: Standing): Instance[] {
+function activeIn(part: Part, side: readonly Part[], { instances, hostNamed }: ServiceState): Instance[] {
   return instances.filter((each) => isActive(each) && partFor(each, side, hostNamed(each.host)) === part);
 }
 
-function readyIn(part: Part, side: readonly Part[], standing: Standing): number {
-  return activeIn(part, side, standing).filter(({ state }) => state === 'ready').length;
+function readyIn(part: Part, side: readonly Part[], scope: ServiceState): number {
+  return activeIn(part, side, scope).filter(({ state }) => state === 'ready').length;
 }
 
 function keyOf({ specs, target: { core } }: Part): string {
@@ -65,17 +64,17 @@ function keyOf({ specs, target: { core } }: Part): string {
 }
 
 /** How many a part of the new side needs for this step. With a list of builds, some hosts' instances do not change. */
-function countForStep(part: Part, sides: Sides, standing: Standing): number {
+function countForStep(part: Part, sides: Sides, scope: ServiceState): number {
   const isList = part.specs.length > 1 || sides.old.some(({ specs }) => specs.length > 1);
-  const kept = isList ? activeIn(part, sides.next, standing).filter((each) => !isOnTrial(each, sides.entry)).length : 0;
+  const kept = isList ? activeIn(part, sides.next, scope).filter((each) => !isOnTrial(each, sides.entry)).length : 0;
   return Math.min(kept + roundUp(sides.aim * (part.target.count - kept)), part.target.count);
 }
 
 /** A step cannot wait for room that no old instance is left to make. */
-export function isStepReady(sides: Sides, standing: Standing): boolean {
+export function isStepReady(sides: Sides, scope: ServiceState): boolean {
   const { next } = sides;
-  if (next.every((part) => readyIn(part, next, standing) >= countForStep(part, sides, standing))) return true;
-  const active = standing.instances.filter(isActive);
+  if (next.every((part) => readyIn(part, next, scope) >= countForStep(part, sides, scope))) return true;
+  const active = scope.instances.filter(isActive);
   const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides.entry);
   return active.length > 0 && active.every(isNew);
 }
@@ -84,20 +83,20 @@ export function isStepReady(sides: Sides, standing: Standing): boolean {
  * The new side grows by steps. The old stays whole, so that a rollback needs no boot, but it grows only by what the
  * new cannot yet carry, and it gives way down to that if the new finds no room.
  */
-export function splitBetween(sides: Sides, standing: Standing): Split {
+export function splitBetween(sides: Sides, scope: ServiceState): Split {
   const { old, next, floor, capacityOf } = sides;
   const carried = next.reduce(
-    (sum, part) => sum + Math.min(readyIn(part, next, standing), part.target.count) * part.capacity,
+    (sum, part) => sum + Math.min(readyIn(part, next, scope), part.target.count) * part.capacity,
     0,
   );
   const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
   const parts = next.map((part): Part => {
-    return { ...part, target: { ...part.target, count: countForStep(part, sides, standing) } };
+    return { ...part, target: { ...part.target, count: countForStep(part, sides, scope) } };
   });
   for (const part of old) {
     const twin = parts[next.findIndex((other) => keyOf(other) === keyOf(part))];
-    const active = activeIn(part, old, standing);
-    const taken = twin ? 0 : active.filter((each) => partFor(each, next, standing.hostNamed(each.host))).length;
+    const active = activeIn(part, old, scope);
+    const taken = twin ? 0 : active.filter((each) => partFor(each, next, scope.hostNamed(each.host))).length;
     const most = Math.max(part.target.count - taken, 0);
     const least = Math.min(roundUp(part.target.count * leftToOld), most);
     const count = Math.min(Math.max(active.length - taken, least), most);

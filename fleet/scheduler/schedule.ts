@@ -1,199 +1,248 @@
-import type { Target } from '../../lib/model/decision.ts';
-import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import type { Decision } from '../../lib/model/decision.ts';
+import { LONGEST_REASON } from '../../lib/model/decision.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
-import { warmBeside } from '../../lib/model/service.ts';
+import { isActive } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
-import type { Candidate } from '../../lib/optimizer/placement.ts';
-import type { Chooser } from '../choice/chooser.ts';
-import type { FleetParts } from '../control/reconciler.ts';
-import { HostLoads } from '../host-loads.ts';
-import { Failures } from '../state/failures.ts';
-import { stopsFirstIn } from '../state/revisions.ts';
-import { everySpecOf, specOn, specsOf } from '../state/specs.ts';
-import type { Allotment } from './allocate.ts';
+import type { Placement } from '../../lib/optimizer/placement.ts';
+import { place } from '../../lib/optimizer/placement.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { asServed, inForce, isSpared, specOn, specsOf, stopsFirstIn } from '../state/index.ts';
+import type { SiteAllocation } from './allocate.ts';
 import { handOver } from './allocate.ts';
-import { candidatesFor, type Surroundings } from './candidates.ts';
-import { type Plan, plan } from './plan.ts';
-import type { Ranks } from './ranks.ts';
-import type { Standing } from './service-state.ts';
-import { standingAt } from './service-state.ts';
-import { allotmentsOf } from './site-survey.ts';
+import type { SiteChoice } from './builds.ts';
+import { chooseBuilds } from './builds.ts';
+import type { Part } from './parts.ts';
+import { partsOf } from './parts.ts';
+import type { ScopePlan } from './plan.ts';
+import { plan } from './plan.ts';
+import type { Reasons } from './reasons.ts';
+import { reasonsAt } from './reasons.ts';
+import { isStepReady, sidesOf } from './rollout-sides.ts';
+import type { ServiceState } from './service-state.ts';
+import { isWanted, siteOf } from './service-state.ts';
+import type { Flow } from './site-routes.ts';
+import { flowsOf, readyBySite } from './site-routes.ts';
+import { allocationsOf, scopesBySite } from './site-survey.ts';
+import type { ClusterSnapshot, Operation } from './snapshot.ts';
+import { Occupancy } from './snapshot.ts';
 import { isSplit, planSplit, splitOf } from './split.ts';
-import { type DataFacts, standingsWithData } from './stateful.ts';
+import { scopesWithData } from './stateful.ts';
 import { stopFirst } from './stop-first.ts';
+import type { Survey } from './survey.ts';
+import { survey, wholeService } from './survey.ts';
 import { type Weights, weightsOf } from './weights.ts';
 
-/** Works out what a service should have at each site, and the plans that would get it there. It orders nothing. */
-export class Planner {
-  readonly #parts: FleetParts;
-  readonly #loads: HostLoads;
-  readonly #ranks: Ranks;
-  readonly #chooser: Chooser;
-  readonly #dataOf: (service: string) => DataFacts | undefined;
-  readonly #failures = new Map<string, Failures>();
+/** The cluster, and the services to plan. */
+export interface Round {
+  snapshot: ClusterSnapshot;
+  /** Earlier ones get room first. */
+  services: Iterable<string>;
+  /** Only a leader's plans have operations. */
+  leads: boolean;
+  /** By service and site, what a goal chose last. */
+  choices?: ReadonlyMap<string, ReadonlyMap<string, SiteChoice>>;
+}
 
-  constructor(parts: FleetParts, ranks: Ranks, chooser: Chooser, dataOf: (service: string) => DataFacts | undefined) {
-    this.#dataOf = dataOf;
-    this.#parts = parts;
-    this.#loads = new HostLoads(parts);
-    this.#ranks = ranks;
-    this.#chooser = chooser;
-  }
-
-  hostsChanged(): void {
-    this.#loads.hostsChanged();
-    this.#chooser.hostsChanged();
-  }
-
-  instanceChanged(service: string, before: Instance | undefined, after: Instance | undefined): void {
-    this.#loads.observe(before, after);
-    if (after?.state === 'failed' && before?.state !== 'failed') this.#chooser.instanceFailed(after);
-    this.failuresOf(service).observe(before, after, performance.now());
-  }
-
-  /** One for each site and part of the target. */
-  plans(service: string): [Standing, Plan][] {
-    const { catalogue, book, hosts } = this.#parts;
-    const standings = this.standings(service);
-    if (this.#dataOf(service)) return standings.flatMap((standing) => this.#planWithData(service, standing, standings));
-    const plans = this.#planSites(service, standings);
-    const entry = catalogue.services.get(service);
-    if (!entry || !stopsFirstIn(entry)) return plans;
-    const present = book.ofService(service).filter(({ host }) => hosts.get(host)?.state !== 'unreachable');
-    return stopFirst(plans, present, (instance) => this.#makesRoom(instance, specsOf(entry)));
-  }
-
-  /** One for each site, or just one in a fleet without sites. Those of a stateful service go by its data instead. */
-  standings(name: string): Standing[] {
-    const data = this.#dataOf(name);
-    if (data) return standingsWithData(this.#standing(name), data);
-    return this.#chooser.withBuilds(name, this.#standingsBySite(name));
-  }
-
-  /** The hosts that matter to bringing the service to `target`. */
-  candidates(service: string, target: Target, site: string = DEFAULT_SITE): Candidate[] {
-    const whole = { ...this.#placeable(service), target, warm: 0 };
-    return this.candidatesAt(service, this.#parts.catalogue.sites.inUse ? standingAt(whole, site, target, 0) : whole);
-  }
-
-  candidatesAt(service: string, standing: Standing): Candidate[] {
-    return candidatesFor(standing, this.#around(service, standing), performance.now());
-  }
-
-  /** What each site is to run. Undefined in a fleet without sites, and for a deleted service. */
-  allotments(name: string, supposed?: { site: string; count: number }): Allotment[] | undefined {
-    const { catalogue, targets } = this.#parts;
-    const service = catalogue.sites.inUse ? catalogue.services.get(name)?.service : undefined;
-    const candidatesAt = (standing: Standing): Candidate[] => this.candidatesAt(name, standing);
-    return (
-      service && allotmentsOf(targets.limited(service), this.#placeable(name), this.#parts, candidatesAt, supposed)
-    );
-  }
-
+export interface ServicePlan {
+  service: string;
+  /** In order. There are none until every host has been heard from or given up on. */
+  operations: Operation[];
+  /** What each site is to run, and where DNS is to send its clients. */
+  allocations: SiteAllocation[];
+  flows: Map<string, Flow>;
   /** Undefined while all its instances count the same. */
-  weights(name: string): Weights | undefined {
-    const { catalogue, book, interval } = this.#parts;
-    const entry = catalogue.services.get(name);
-    if (!entry || !isSplit(entry) || book.ofService(name).length === 0 || this.#dataOf(name)) return undefined;
-    return new Map(this.standings(name).flatMap((standing) => [...weightsOf(entry, standing, interval())]));
-  }
+  weights: Weights | undefined;
+  /** By site, for a service with a goal. */
+  choices: Map<string, SiteChoice> | undefined;
+  /** By site, why the plan is as it is. */
+  reasons: Map<string, Reasons>;
+  /** Why it will have fewer instances than it should. */
+  shortfall: string | undefined;
+  /** The IDs of the instances that serve only until they are replaced. */
+  outgoing: string[];
+  /** Whether the new instances of a running rollout's step are ready. */
+  isStepReady: boolean;
+  /** For a stateful service that is tied to no host yet: where there is room for it. */
+  home: Placement | undefined;
+  /** When a wait ends, so that it must be planned again though nothing has changed. */
+  retryAt: number | undefined;
+}
 
-  failuresOf(service: string): Failures {
-    const entry = this.#parts.catalogue.services.get(service);
-    const specs = entry ? everySpecOf(entry) : [];
-    const known = this.#failures.get(service);
-    const failures = known?.concerns(specs) ? known : new Failures(specs);
-    if (specs.length > 0) this.#failures.set(service, failures);
-    else this.#failures.delete(service);
-    return failures;
-  }
+// A boot for the pool would slow the first clients of the instance that has just left it.
+const REFILL_AFTER_MS = 100;
 
-  /** A deleted service runs nothing. */
-  #specsOf(service: string): readonly InstanceSpec[] {
-    const entry = this.#parts.catalogue.services.get(service);
-    return entry ? specsOf(entry) : [];
-  }
+/** Plans the services. It changes nothing, so it is also a dry run. `now` is in monotonic milliseconds. */
+export function schedule({ snapshot, services, leads, choices }: Round, now: number): ServicePlan[] {
+  const occupancy = new Occupancy(snapshot);
+  const mayAct = leads && snapshot.hosts.settled;
+  return Array.from(services, (name) => {
+    const planned = planService(name, survey(snapshot, name, now, occupancy), choices?.get(name), mayAct);
+    for (const operation of planned.operations) occupancy.book(operation);
+    return planned;
+  });
+}
 
-  #standing(name: string): Standing {
-    const { catalogue, targets, book, hosts, connections } = this.#parts;
-    const service = catalogue.services.get(name)?.service;
-    const target = service ? targets.of(service) : { count: 0 };
-    return {
-      target,
-      warm: service ? warmBeside(target.count, targets.limited(service)) : 0,
-      specs: this.#specsOf(name),
-      instances: book.ofService(name),
-      hostNamed: (host) => hosts.get(host),
-      clientsOf: (id) => connections.of(id)?.open,
-    };
-  }
+function planService(
+  service: string,
+  found: Survey,
+  earlier: ReadonlyMap<string, SiteChoice> | undefined,
+  mayAct: boolean,
+): ServicePlan {
+  const { snapshot, now, entry, whole, data } = found;
+  const { sites, hosts } = snapshot.catalogue;
+  const allocations = allocationsOf(found);
+  const unchosen = data ? scopesWithData(whole, data) : scopesBySite(found, allocations);
+  const choices = data ? undefined : chooseBuilds(found, unchosen, earlier);
+  const scopes = unchosen.map((scope) => {
+    const builds = choices?.get(siteOf(scope))?.shares;
+    return builds ? { ...scope, target: { ...scope.target, builds } } : scope;
+  });
+  const plans = data ? planWithData(found, scopes) : planSites(found, scopes);
 
-  /** The whole service, with only the hosts that it may be placed on. */
-  #placeable(name: string): Standing {
-    const whole = this.#standing(name);
-    const data = this.#dataOf(name);
-    const homes = data ? standingsWithData(whole, data).slice(0, -1) : [];
-    if (!homes[0]) return whole;
-    return {
-      ...whole,
-      specs: homes[0].specs,
-      hostNamed: (host) => homes.map((home) => home.hostNamed(host)).find(Boolean),
-    };
-  }
+  const failures = snapshot.failures.of(service);
+  const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
+  const mustWait = refillAt > now && plans.some(([, { refill }]) => refill.length > 0);
+  const isAllowed = ({ goal, host, instance }: Operation): boolean =>
+    instance ? goal === 'ready' || !isSpared(instance, hosts.get(host)) : goal === 'ready' || !mustWait;
+  const operations = mayAct ? plans.flatMap(operationsOf).filter(isAllowed) : [];
 
-  #around(service: string, { site }: Standing): Surroundings {
-    const failures = this.failuresOf(service);
-    return {
-      hostsByLoad: () => this.#loads.emptiestFirst(site),
-      load: (host: string) => this.#loads.of(host),
-      residents: (host: string) => this.#parts.book.onHost(host),
-      backOff: (host: string, release: string) => failures.backOff(host, release),
-      rank: this.#ranks.of(service),
-    };
-  }
+  const leaving = new Set(operations.map(({ goal, instance }) => goal !== 'ready' && instance));
+  const staying = ({ instances }: ServiceState): Instance[] => instances.filter((each) => !leaving.has(each));
+  const served = asServed(staying(whole), (host) => whole.hostNamed(host)?.state !== 'unreachable');
+  const isWeighed = entry && !data && isSplit(entry) && whole.instances.length > 0;
+  const outgoing = outgoingOf(found, scopes);
+  const shortfalls = plans.flatMap(([{ site }, { shortfall }]) =>
+    shortfall ? [site && sites.isDivided ? `At ${site}, ${shortfall}` : shortfall] : [],
+  );
+  return {
+    service,
+    operations,
+    allocations,
+    choices,
+    flows: flowsOf(allocations, readyBySite(served), sites),
+    weights: isWeighed
+      ? new Map(
+          scopes.flatMap((scope) => [...weightsOf(entry, { ...scope, instances: staying(scope) }, snapshot.interval)]),
+        )
+      : undefined,
+    reasons: new Map(allocations.map((own) => [own.site, reasonsAt(found, own, allocations, plans, operations)])),
+    shortfall: shortfalls.join(' ') || undefined,
+    outgoing: outgoing.map(({ id }) => id),
+    isStepReady: mayAct && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
+    home:
+      data?.writers.length === 0
+        ? place({ count: 1 }, found.candidatesFor({ ...whole, target: { count: 1 }, instances: [] }))
+        : undefined,
+    retryAt: mustWait ? refillAt : failures.nextRetry(now),
+  };
+}
 
-  #standingsBySite(name: string): Standing[] {
-    const { catalogue, targets } = this.#parts;
-    const whole = this.#standing(name);
-    const allotments = this.allotments(name);
-    const service = catalogue.services.get(name)?.service;
-    if (!allotments || !service) return [whole];
-    return allotments.map(({ site, count, warm }) => {
-      const { builds = whole.target.builds } = targets.at(service, site);
-      const standing = standingAt(whole, site, { ...whole.target, count, builds }, warm);
-      const hasCore = whole.target.core && standing.hostNamed(whole.target.core.host);
-      return hasCore ? standing : { ...standing, target: { ...standing.target, core: undefined } };
+/** Plans each site by itself, and then holds back what would leave the whole service short, or above its count. */
+function planSites(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
+  const { snapshot, now, entry, whole } = found;
+  const amend = handOver(scopes);
+  const plans = scopes.flatMap((scope) => {
+    const split = entry && splitOf(entry, scope, snapshot.interval);
+    const parts: ScopePlan[] = split
+      ? planSplit(split, scope, found.viewFor(scope), now)
+      : [[scope, plan(scope, found.candidatesFor(scope))]];
+    return parts.map(([part, planned]): ScopePlan => [part, amend(scope, planned)]);
+  });
+  if (!entry || !stopsFirstIn(entry)) return plans;
+  const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
+  return stopFirst(plans, present, (instance) => makesRoom(found, instance, whole));
+}
+
+/** Every instance but another writer's holds up a start, even on a host that is out of reach. */
+function planWithData(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
+  return scopes.flatMap((scope) => {
+    const others = scopes.slice(0, -1).flatMap((home) => (home === scope ? [] : home.instances));
+    const present = found.whole.instances.filter((instance) => !others.includes(instance));
+    const planned = plan(scope, found.candidatesFor(scope));
+    return stopFirst([[scope, planned]], present, (instance) => makesRoom(found, instance, scope));
+  });
+}
+
+/** Whether the instance's host could run the scope's present release in its place. */
+function makesRoom({ whole, occupancy }: Survey, instance: Instance, scope: ServiceState): boolean {
+  const host = whole.hostNamed(instance.host);
+  const spec = specOn(host, scope.specs);
+  const others = occupancy.residents(instance.host).filter(({ id }) => id !== instance.id);
+  return !!host && !!spec && roomOn(host, others, spec).room > 0;
+}
+
+function operationsOf([{ specs, hostNamed }, { takeBack, deploy, remove, park, refill }]: ScopePlan): Operation[] {
+  const keep = (goal: 'ready' | 'warm', host: string, instance?: Instance): Operation[] => {
+    const spec = specOn(hostNamed(host), specs);
+    const site = siteOfHost(hostNamed(host));
+    return spec ? [{ goal, host, instance, spec: site === spec.site ? spec : { ...spec, site } }] : [];
+  };
+  return [
+    ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
+    ...deploy.flatMap((host) => keep('ready', host)),
+    ...remove.map((instance): Operation => ({ goal: 'gone', host: instance.host, instance })),
+    ...park.flatMap((instance) => keep('warm', instance.host, instance)),
+    ...refill.flatMap((host) => keep('warm', host)),
+  ];
+}
+
+/** The active instances that no part of the target wants. */
+function outgoingOf({ snapshot, entry, whole, data }: Survey, scopes: readonly ServiceState[]): Instance[] {
+  // A stateful service is never split, and its scopes alone know which host it must stay on.
+  const parts = scopes.flatMap((scope): Pick<Part, 'specs'>[] =>
+    entry && !data && isSplit(entry, scope.target) ? partsOf(inForce(entry), scope, snapshot.interval) : [scope],
+  );
+  return whole.instances.filter(
+    (each) => isActive(each) && !parts.some(({ specs }) => isWanted(each, specs, whole.hostNamed(each.host))),
+  );
+}
+
+/** A service that stops first has no sides, and its one step is ready once every instance has been replaced. */
+function isRolloutReady(
+  { snapshot, whole }: Survey,
+  entry: ServiceEntry,
+  scopes: readonly ServiceState[],
+  outgoing: readonly Instance[],
+): boolean {
+  if (!stopsFirstIn(entry)) {
+    return scopes.every((scope) => {
+      const sides = sidesOf(entry, scope, snapshot.interval);
+      return !sides || isStepReady(sides, scope);
     });
   }
+  const active = whole.instances.filter((each) => isActive(each) && whole.hostNamed(each.host)?.state === 'up');
+  return (
+    active.length >= whole.target.count && active.every((each) => each.state === 'ready' && !outgoing.includes(each))
+  );
+}
 
-  #planSites(service: string, standings: readonly Standing[]): [Standing, Plan][] {
-    if (standings.length === 1) return standings.flatMap((standing) => this.#plan(service, standing));
-    const amend = handOver(standings);
-    return standings.flatMap((standing) =>
-      this.#plan(service, standing).map(([part, planned]): [Standing, Plan] => [part, amend(standing, planned)]),
-    );
-  }
+/** The most instances that one release runs. A rollout runs more than the target by design, but neither side does. */
+export function countRunning(snapshot: ClusterSnapshot, entry: ServiceEntry): number {
+  const { instances, hostNamed, specs } = wholeService(snapshot, entry.service.name);
+  const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
+  const count = (wanted: readonly InstanceSpec[]): number =>
+    instances.filter((each) => isActive(each) && isWanted(each, wanted, hostNamed(each.host))).length;
+  return Math.max(count(specs), base ? count(specsOf(base)) : 0);
+}
 
-  /** Every instance but another writer's holds up a start, even on a host that is out of reach. */
-  #planWithData(service: string, standing: Standing, all: readonly Standing[]): [Standing, Plan][] {
-    const others = all.slice(0, -1).flatMap((home) => (home === standing ? [] : home.instances));
-    const present = this.#parts.book.ofService(service).filter((instance) => !others.includes(instance));
-    const planned = plan(standing, this.candidatesAt(service, standing));
-    return stopFirst([[standing, planned]], present, (instance) => this.#makesRoom(instance, standing.specs));
-  }
-
-  /** Whether its host could run the service's present release in its place. */
-  #makesRoom(instance: Instance, specs: readonly InstanceSpec[]): boolean {
-    const host = this.#parts.hosts.get(instance.host);
-    const spec = specOn(host, specs);
-    const others = this.#parts.book.onHost(instance.host).filter(({ id }) => id !== instance.id);
-    return !!host && !!spec && roomOn(host, others, spec).room > 0;
-  }
-
-  #plan(service: string, standing: Standing): [Standing, Plan][] {
-    const entry = this.#parts.catalogue.services.get(service);
-    const split = entry && splitOf(entry, standing, this.#parts.interval());
-    if (split) return planSplit(split, standing, this.#around(service, standing), performance.now());
-    return [[standing, plan(standing, this.candidatesAt(service, standing))]];
-  }
+/** Adds the plan's builds and reasons to a decision. An older plan's actions were told of when it was made. */
+export function explained(
+  decision: Decision,
+  { reasons, choices, allocations }: ServicePlan,
+  isNew: boolean,
+): Decision {
+  const { site, before, after } = decision;
+  const { actions = [], allocation = [], room = [] } = reasons.get(site) ?? {};
+  const choice = choices?.get(site);
+  // A goal's own reason says where its instances go.
+  const placement = choice ? [choice.reason] : isNew ? [...actions, ...room] : room;
+  const reason = [decision.reason, ...allocation, ...placement].filter(Boolean).join(' ').slice(0, LONGEST_REASON);
+  const runs = allocations.find((each) => each.site === site)?.count ?? after;
+  return {
+    ...decision,
+    reason,
+    ...(choice?.shares && { builds: choice.shares }),
+    ...(before !== after && runs !== after && { runs }),
+  };
 }

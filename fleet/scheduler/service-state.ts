@@ -1,13 +1,14 @@
 import { mayRunOn } from '../../lib/model/build.ts';
 import type { Target } from '../../lib/model/decision.ts';
+import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { Host } from '../../lib/model/host.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
-import { specOn } from '../state/specs.ts';
+import { specOn } from '../state/index.ts';
 
-/** What one service has, and what it should have. */
-export interface Standing {
-  /** Set in a fleet with sites, where all the rest is of this site alone. */
+/** What one service has and should have: all of it, or the scope of one site, one part or one host with its data. */
+export interface ServiceState {
+  /** Set if all the rest is of this site alone. */
   site?: string;
   target: Target;
   /** How many to keep warm beside the target. */
@@ -38,12 +39,19 @@ export function isSpare(instance: Instance, host: Host | undefined): boolean {
   return host?.state === 'up' && (isDraining || isInPool(instance));
 }
 
-/** The part of a service's standing that is at one site. Hosts of other sites do not exist for it. */
-export function standingAt(whole: Standing, site: string, target: Target, warm: number): Standing {
-  const hostNamed: Standing['hostNamed'] = (name) => {
+/** Narrows a service to one site. Hosts of other sites do not exist for it. */
+export function scopeAt(whole: ServiceState, site: string, target: Target, warm: number): ServiceState {
+  const hostNamed: ServiceState['hostNamed'] = (name) => {
     const host = whole.hostNamed(name);
     return siteOfHost(host) === site ? host : undefined;
   };
   const instances = whole.instances.filter((instance) => instance.site === site);
   return { ...whole, site, target, warm, instances, hostNamed };
+}
+
+export function siteOf({ site = DEFAULT_SITE }: ServiceState): string {
+  return site;
+}
+export function readyAmong({ instances, hostNamed }: ServiceState): Instance[] {
+  return instances.filter(({ state, host }) => state === 'ready' && hostNamed(host)?.state !== 'unreachable');
 }

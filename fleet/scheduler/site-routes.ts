@@ -1,17 +1,13 @@
 import { type Instance, isInRotation } from '../../lib/model/instance.ts';
-import type { SiteMap } from '../state/site-map.ts';
-import type { Allotment } from './allocate.ts';
-import { sum } from './allocate.ts';
-
-/** By serving site: the part of one site's clients that it gets. They add up to 1. */
-export type Shares = Record<string, number>;
+import { sum } from '../../lib/support/counts.ts';
+import type { SiteMap } from '../state/index.ts';
+import type { Shares, SiteAllocation } from './allocate.ts';
+import { shareAt } from './allocate.ts';
 
 export interface Flow {
   shares: Shares;
   /** How many ready instances serve its clients, wherever they are. */
   ready: number;
-  /** Some of those are elsewhere, or some of its own serve others. */
-  isShared: boolean;
 }
 
 /**
@@ -19,15 +15,15 @@ export interface Flow {
  * other sites have ready beyond their own need, and first what was started there for it.
  */
 export function flowsOf(
-  allotments: readonly Allotment[],
+  allocations: readonly SiteAllocation[],
   ready: ReadonlyMap<string, number>,
   sites: SiteMap,
 ): Map<string, Flow> {
   const readyAt = (site: string): number => ready.get(site) ?? 0;
-  const spare = new Map(allotments.map(({ site, granted }) => [site, Math.max(readyAt(site) - granted, 0)]));
-  const claims = allotments.map((allotment) => {
-    const { site, granted } = allotment;
-    return { ...allotment, taken: new Map([[site, Math.min(readyAt(site), granted)]]) };
+  const spare = new Map(allocations.map(({ site, granted }) => [site, Math.max(readyAt(site) - granted, 0)]));
+  const claims = allocations.map((allocation) => {
+    const { site, granted } = allocation;
+    return { ...allocation, taken: new Map([[site, Math.min(readyAt(site), granted)]]) };
   });
   for (const isPromised of [true, false]) {
     for (const { site, granted, away, taken } of claims) {
@@ -53,13 +49,9 @@ export function flowsOf(
         .filter(([, count]) => count > 0)
         .map(([server, count]) => [server, count / (found + unmet)]);
       const serving = found + (spare.get(site) ?? 0);
-      return [site, { shares: Object.fromEntries(shares), ready: serving, isShared: serving !== readyAt(site) }];
+      return [site, { shares: Object.fromEntries(shares), ready: serving }];
     }),
   );
-}
-
-export function shareAt(shares: Shares | undefined, server: string): number {
-  return shares && Object.hasOwn(shares, server) ? (shares[server] ?? 0) : 0;
 }
 
 export function readyBySite(instances: readonly Instance[]): Map<string, number> {

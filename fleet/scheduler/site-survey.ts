@@ -1,46 +1,52 @@
-import { apportion, buildsToChoose, isMix, mixOf } from '../../lib/model/capacity.ts';
+import { apportionMix, buildsToChoose, isMix, mixOf } from '../../lib/model/capacity.ts';
+import type { Target } from '../../lib/model/decision.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Candidate } from '../../lib/optimizer/placement.ts';
-import type { FleetParts } from '../control/reconciler.ts';
-import type { Catalogue } from '../state/catalogue.ts';
-import { inForce } from '../state/revisions.ts';
-import { specOn } from '../state/specs.ts';
-import { type Allotment, allot, type SiteFacts, sum } from './allocate.ts';
-import type { Standing } from './service-state.ts';
-import { isInPool, standingAt } from './service-state.ts';
+import { sum } from '../../lib/support/counts.ts';
+import { inForce, specOn } from '../state/index.ts';
+import type { SiteAllocation, SiteFacts } from './allocate.ts';
+import { allocate, apportion, keptBy } from './allocate.ts';
+import type { ServiceState } from './service-state.ts';
+import { isInPool, scopeAt } from './service-state.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
+import { scopesWithData } from './stateful.ts';
+import type { Survey } from './survey.ts';
+import { survey } from './survey.ts';
 
-/** Finds out what each site needs and can hold, and allots the service among them. */
-export function allotmentsOf(
-  service: Service,
-  whole: Standing,
-  parts: FleetParts,
-  candidatesFor: (standing: Standing) => Candidate[],
-  supposed?: { site: string; count: number },
-): Allotment[] {
-  const { catalogue, targets } = parts;
+/** The whole service, with only the hosts that it may be placed on. */
+function placeable({ whole, data }: Survey): ServiceState {
+  const homes = data ? scopesWithData(whole, data).slice(0, -1) : [];
+  if (!homes[0]) return whole;
+  const hostNamed: ServiceState['hostNamed'] = (host) => homes.map((home) => home.hostNamed(host)).find(Boolean);
+  return { ...whole, specs: homes[0].specs, hostNamed };
+}
+
+/** Finds out what each site needs and can hold, and allocates the service among them. A deleted one gets none. */
+export function allocationsOf(found: Survey): SiteAllocation[] {
+  if (!found.entry) return [];
+  const { snapshot, candidatesFor } = found;
+  const { catalogue, targets } = snapshot;
   const { sites } = catalogue;
-  const withHosts = new Set([...catalogue.hosts.values()].map(siteOfHost));
+  const service = targets.limited(found.entry.service);
+  const whole = placeable(found);
   const bySite = Map.groupBy(whole.instances, ({ site }) => site);
   const unfit = unfitForMix(catalogue, service.name, whole);
   const facts = sites.names.map((site): SiteFacts => {
     const instances = unfit.has(site) ? [] : (bySite.get(site) ?? []);
     const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
-    const wanted = site === supposed?.site ? supposed.count : targets.at(service, site).count;
+    const wanted = targets.at(service, site).count;
     const pooled = instances.filter(isInPool).length;
-    return {
-      site,
-      fallbacks: sites.fallbacksOf(site),
-      wanted,
-      holds: running,
-      running,
-      pooled,
-      hasHosts: withHosts.has(site),
-    };
+    const fallbacks = sites.fallbacksOf(site);
+    // A site with no fallback is given all that it wants, and its own plan says what does not fit.
+    const holds = fallbacks.length > 0 ? running : Infinity;
+    return { site, fallbacks, wanted, holds, running, pooled, hasHosts: found.occupancy.hasHosts(site) };
   });
+  if (facts.every(({ holds }) => holds === Infinity)) return allocate(facts, service);
+
   const isChosen = ({ site, build }: Instance): boolean =>
     (targets.at(service, site).builds ?? whole.target.builds ?? []).some((share) => share.build === build);
   const outdated = whole.instances.filter(
@@ -50,7 +56,7 @@ export function allotmentsOf(
       !isChosen(each) &&
       hasFuture(each, whole),
   );
-  const beyond = beyondShare(parts, service.name, whole).filter((each) => hasFuture(each, whole));
+  const beyond = beyondShare(snapshot, service.name, whole).filter((each) => hasFuture(each, whole));
   outdated.push(...beyond);
   // One that drains is about to make room, and one that failed means that hosts are waiting rather than full.
   const awaitsRoom = (site: string): boolean =>
@@ -59,13 +65,13 @@ export function allotmentsOf(
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
     if (!at.hasHosts || unfit.has(at.site)) return at;
     // One more than it runs makes its hosts tell their room.
-    const standing = standingAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
+    const scope = scopeAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
     // What drains to make room is no spare, or it would be taken back and sent away for ever.
     const isClearing = beyond.some(({ site }) => site === at.site);
     const freeOn = ({ spare, room }: Candidate): number => room + (isClearing ? 0 : spare);
-    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...standing, specs }).map(freeOn))));
+    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...scope, specs }).map(freeOn))));
     // A full site lends one instance to its fallback, which makes room there for the new release.
     return { ...at, holds: at.running + (free === 0 && awaitsRoom(at.site) ? -1 : free) };
   };
@@ -75,16 +81,16 @@ export function allotmentsOf(
   const near = facts.map((at) => (at.wanted > at.running ? withRoomFor(at.wanted, at) : at));
   const hasMinimum = sum(facts.map(({ wanted, running }) => Math.max(wanted, running))) >= min;
   if (hasMinimum && outdated.length === 0 && warm === 0 && near.every(({ wanted, holds }) => holds >= wanted))
-    return allot(near, service);
+    return allocate(near, service);
   const most = Math.max(sum(facts.map(({ wanted }) => wanted)), min) + warm;
-  return allot(
+  return allocate(
     facts.map((at) => withRoomFor(most, at)),
     service,
   );
 }
 
 /** Whether its host can go on running the service, if not this very instance. */
-function hasFuture(instance: Instance, { hostNamed, specs }: Standing): boolean {
+function hasFuture(instance: Instance, { hostNamed, specs }: ServiceState): boolean {
   const host = hostNamed(instance.host);
   const spec = specOn(host, specs);
   if (!host || !spec || host.state === 'unreachable' || host.leaving || host.draining) return false;
@@ -92,11 +98,11 @@ function hasFuture(instance: Instance, { hostNamed, specs }: Standing): boolean 
 }
 
 /** Instances of a build in use that their site has too many of: more than its part of a mix, or than a goal's base. */
-export function beyondShare({ catalogue, interval }: FleetParts, name: string, whole: Standing): Instance[] {
+export function beyondShare({ catalogue, interval }: ClusterSnapshot, name: string, whole: ServiceState): Instance[] {
   const entry = catalogue.services.get(name);
   if (!entry) return [];
   const { service } = inForce(entry);
-  const mix = mixOf(service, interval());
+  const mix = mixOf(service, interval);
   const base = service.base && !buildsToChoose(service).includes(service.base.build) ? service.base : undefined;
   if (mix.length === 0 && !base) return [];
   const present = whole.instances.filter((each) => isActive(each) || each.state === 'draining');
@@ -108,13 +114,17 @@ export function beyondShare({ catalogue, interval }: FleetParts, name: string, w
       const isHere = host === undefined || siteOfHost(whole.hostNamed(host)) === site;
       return of(base.build).slice(isHere ? (base.count ?? core?.count ?? service.replicas.min) : 0);
     }
-    const shares = apportion(mix, there.length);
+    const shares = apportionMix(mix, there.length);
     return mix.flatMap(({ build }, at) => of(build).slice(shares[at]));
   });
 }
 
 /** The sites that have no host for some build of the service's mix. None while no site could take their place. */
-export function unfitForMix(catalogue: Catalogue, service: string, { specs, hostNamed }: Standing): Set<string> {
+export function unfitForMix(
+  catalogue: ClusterSnapshot['catalogue'],
+  service: string,
+  { specs, hostNamed }: ServiceState,
+): Set<string> {
   const entry = catalogue.services.get(service);
   if (!entry || !isMix(inForce(entry).service.use)) return new Set();
   const canRun = (name: string, spec: InstanceSpec): boolean => {
@@ -124,4 +134,55 @@ export function unfitForMix(catalogue: Catalogue, service: string, { specs, host
   const bySite = [...Map.groupBy(catalogue.hosts.values(), siteOfHost)];
   const unfit = bySite.filter(([, hosts]) => !specs.every((spec) => hosts.some(({ name }) => canRun(name, spec))));
   return new Set(unfit.length < bySite.length ? unfit.map(([site]) => site) : []);
+}
+
+/** The service's scope at each site. */
+export function scopesBySite(
+  { snapshot, entry, whole }: Survey,
+  allocations: readonly SiteAllocation[],
+): ServiceState[] {
+  if (!entry) return [whole];
+  const { core } = whole.target;
+  return allocations.map(({ site, count, warm }) => {
+    const { builds = whole.target.builds } = snapshot.targets.at(entry.service, site);
+    // A core that has left the fleet stays with `default`, whose plan says so.
+    const hasCore = core && siteOfHost(whole.hostNamed(core.host)) === site;
+    return scopeAt(whole, site, { count, core: hasCore ? core : undefined, builds }, warm);
+  });
+}
+
+/**
+ * Divides a target for a whole service among the sites: as their clients' needs stand, or else as its instances do,
+ * or else evenly among those with hosts. A core's base goes to the site of its host.
+ */
+export function divideTarget(
+  snapshot: ClusterSnapshot,
+  service: Service,
+  { count: total, core }: Target,
+  now: number,
+): Map<string, Target> {
+  const { catalogue, targets } = snapshot;
+  const { sites, hosts } = catalogue;
+  const found = survey(snapshot, service.name, now);
+  const allocations = allocationsOf(found);
+  // A count that stays, as in a pause, leaves what the minimum adds where it is.
+  const stays = total === targets.of(service).count;
+  const choices = [
+    allocations.map((each) => targets.at(service, each.site).count + (stays ? keptBy(each, allocations) : 0)),
+    allocations.map((each) => each.count),
+    sites.names.map((site) => Number(found.occupancy.hasHosts(site))),
+  ];
+  const weights = choices.find((choice) => sum(choice) > 0) ?? [1];
+  const coreAt = core ? sites.names.indexOf(siteOfHost(hosts.get(core.host))) : -1;
+  const base = Math.min(core?.count ?? 0, total);
+  let counts = apportion(total, weights);
+  if (core && (counts[coreAt] ?? 0) < base)
+    counts = apportion(
+      total - base,
+      sites.names.map((_, at) => (at === coreAt ? 0 : (weights[at] ?? 0))),
+    );
+  const atCore = total - sum(counts.filter((_, at) => at !== coreAt));
+  return new Map(
+    sites.names.map((site, at) => [site, at === coreAt ? { count: atCore, core } : { count: counts[at] ?? 0 }]),
+  );
 }

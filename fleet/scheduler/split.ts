@@ -1,21 +1,18 @@
 import { buildCapacity, hasOwnCapacities, isMix, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
-import type { Host } from '../../lib/model/host.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import { labelsOf } from '../../lib/model/instance.ts';
-import { dataSourcesOf } from '../../lib/model/volume.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
-import { inForce } from '../state/revisions.ts';
-import { specOn } from '../state/specs.ts';
-import type { Surroundings } from './candidates.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { inForce, specOn } from '../state/index.ts';
+import type { PlacementView } from './candidates.ts';
 import { candidatesFor } from './candidates.ts';
 import type { Split } from './parts.ts';
 import { capacityOfParts, partFor, partsOf } from './parts.ts';
-import type { Plan } from './plan.ts';
+import type { ScopePlan } from './plan.ts';
 import { plan } from './plan.ts';
 import { sidesOf, splitBetween } from './rollout-sides.ts';
-import type { Standing } from './service-state.ts';
-import { isWanted } from './service-state.ts';
+import type { ServiceState } from './service-state.ts';
+import { readyAmong } from './service-state.ts';
+import { instanceOf } from './snapshot.ts';
 
 /** False for the usual service, all of whose instances count the same. */
 export function isSplit(entry: ServiceEntry, target?: Target): boolean {
@@ -23,53 +20,47 @@ export function isSplit(entry: ServiceEntry, target?: Target): boolean {
   return entry.rollout?.state === 'running' || !!target?.builds || isMix(service.use) || hasOwnCapacities(service);
 }
 
-export function splitOf(entry: ServiceEntry, standing: Standing, interval: number): Split | undefined {
-  if (!isSplit(entry, standing.target)) return undefined;
-  const sides = sidesOf(entry, standing, interval);
-  if (sides) return splitBetween(sides, standing);
+export function splitOf(entry: ServiceEntry, scope: ServiceState, interval: number): Split | undefined {
+  if (!isSplit(entry, scope.target)) return undefined;
+  const sides = sidesOf(entry, scope, interval);
+  if (sides) return splitBetween(sides, scope);
   const running = inForce(entry);
-  const parts = partsOf(running, standing, interval);
+  const parts = partsOf(running, scope, interval);
   const capacityOf: Split['capacityOf'] = ({ build }) =>
     buildCapacity((Object.hasOwn(running.service.builds, build) ? running : entry).service, build, interval);
   return { parts, floor: capacityOfParts(parts), capacityOf };
 }
 
-export type Present = Pick<Standing, 'instances' | 'hostNamed'>;
-
 /** The fleet as it will be with these, so that two parts are not given the same room. */
-function withBooked(around: Surroundings, booked: readonly Instance[]): Surroundings {
-  if (booked.length === 0) return around;
+function withBooked(view: PlacementView, booked: readonly Instance[]): PlacementView {
+  if (booked.length === 0) return view;
   const byHost = Map.groupBy(booked, ({ host }) => host);
-  const load = (host: string): number => around.load(host) + (byHost.get(host)?.length ?? 0);
+  const load = (host: string): number => view.load(host) + (byHost.get(host)?.length ?? 0);
   return {
-    ...around,
+    ...view,
     load,
-    hostsByLoad: () => around.hostsByLoad().toSorted((a, b) => load(a) - load(b) || (a < b ? -1 : 1)),
-    residents: (host) => [...around.residents(host), ...(byHost.get(host) ?? [])],
+    hostsByLoad: () => view.hostsByLoad().toSorted((a, b) => load(a) - load(b) || (a < b ? -1 : 1)),
+    residents: (host) => [...view.residents(host), ...(byHost.get(host) ?? [])],
   };
 }
 
-export function readyAmong({ instances, hostNamed }: Present): Instance[] {
-  return instances.filter(({ state, host }) => state === 'ready' && hostNamed(host)?.state !== 'unreachable');
-}
-
 /** Plans each part by itself, and then holds back the removals that would take ready capacity below the floor. */
-export function planSplit(split: Split, present: Standing, around: Surroundings, now: number): [Standing, Plan][] {
+export function planSplit(split: Split, present: ServiceState, view: PlacementView, now: number): ScopePlan[] {
   const { hostNamed } = present;
   const byPart = Map.groupBy(present.instances, (each) => partFor(each, split.parts, hostNamed(each.host)));
   const booked: Instance[] = [];
   let isCrowded = false;
-  const plans = split.parts.map((part): [Standing, Plan] => {
+  const plans = split.parts.map((part): ScopePlan => {
     const { specs, warm, least = part.target.count } = part;
     const target = isCrowded ? { ...part.target, count: least } : part.target;
-    const standing = { ...present, specs, target, warm, instances: byPart.get(part) ?? [] };
-    const planned = plan(standing, candidatesFor(standing, withBooked(around, booked), now));
+    const scope = { ...present, specs, target, warm, instances: byPart.get(part) ?? [] };
+    const planned = plan(scope, candidatesFor(scope, withBooked(view, booked), now));
     for (const host of [...planned.deploy, ...planned.refill]) {
       const spec = specOn(hostNamed(host), specs);
-      if (spec) booked.push({ ...labelsOf(spec), id: '', host, state: 'starting', version: 0, createdAt: 0 });
+      if (spec) booked.push(instanceOf(spec, host));
     }
     isCrowded ||= planned.shortfall !== undefined;
-    return [standing, planned];
+    return [scope, planned];
   });
   const strays = { ...present, specs: [], target: { count: 0 }, warm: 0, instances: byPart.get(undefined) ?? [] };
   plans.unshift([strays, plan(strays, [])]);
@@ -83,8 +74,8 @@ export function planSplit(split: Split, present: Standing, around: Surroundings,
     spare = left;
     return true;
   };
-  return plans.map(([standing, each]) => [
-    standing,
+  return plans.map(([scope, each]) => [
+    scope,
     {
       ...each,
       remove: each.remove.filter(mayLeave),
@@ -92,17 +83,4 @@ export function planSplit(split: Split, present: Standing, around: Surroundings,
       refill: isShort ? [] : each.refill,
     },
   ]);
-}
-
-/** Tells the instances that no part of the target wants, which serve only until they are replaced. */
-export function outgoingAmong(
-  entry: ServiceEntry,
-  standings: readonly Standing[],
-  interval: number,
-): (instance: Instance, host: Host | undefined) => boolean {
-  const running = inForce(entry);
-  // A stateful service is never split, and its standings alone know which host it must stay on.
-  const isStateful = dataSourcesOf(running.service).length > 0;
-  const parts = isStateful ? standings : standings.flatMap((standing) => partsOf(running, standing, interval));
-  return (instance, host) => !parts.some(({ specs }) => isWanted(instance, specs, host));
 }

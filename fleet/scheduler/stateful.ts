@@ -2,8 +2,10 @@ import { whyBarredFrom } from '../../lib/model/build.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { type Instance, type InstanceSpec, isActive } from '../../lib/model/instance.ts';
 import { SHARING_ADVICE } from '../../lib/model/volume.ts';
-import type { Standing } from './service-state.ts';
-import { hostsOf, type Writer } from '../state/volumes.ts';
+import type { Writer } from '../state/index.ts';
+import { everySpecOf, hostsOf, sourcesIn, writersOf } from '../state/index.ts';
+import type { ServiceState } from './service-state.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
 
 /** What the scheduler knows of a stateful service's data. */
 export interface DataFacts {
@@ -15,8 +17,21 @@ export interface DataFacts {
   writes(instance: Instance): boolean | undefined;
 }
 
+/** Undefined unless the service is stateful. */
+export function dataFactsOf({ catalogue, moves }: ClusterSnapshot, service: string): DataFacts | undefined {
+  const writers = writersOf(catalogue, service);
+  const entry = catalogue.services.get(service);
+  if (!writers || !entry) return undefined;
+  const sources = sourcesIn(catalogue, service);
+  const writes = ({ release }: Instance): boolean | undefined => {
+    const spec = everySpecOf(entry).find((each) => each.release === release);
+    return spec && sources.some((source) => spec.volumes?.some((bind) => bind.startsWith(`${source}:`)));
+  };
+  return { service, writers, rival: catalogue.volumes.get(service)?.rival, movingTo: moves.get(service), writes };
+}
+
 /** Undefined if the fleet has no such host, or another machine has taken its name. */
-export function hostOfWriter({ host: name, agentId }: Writer, hostNamed: Standing['hostNamed']): Host | undefined {
+export function hostOfWriter({ host: name, agentId }: Writer, hostNamed: ServiceState['hostNamed']): Host | undefined {
   const host = hostNamed(name);
   return agentId === undefined || (host?.info?.agentId ?? agentId) === agentId ? host : undefined;
 }
@@ -37,12 +52,12 @@ export function rivalsAmong(instances: readonly Instance[], { writers, movingTo,
 }
 
 /**
- * One standing for each host that has the data, for which no other host exists. The last has what runs anywhere else,
+ * One scope for each host that has the data, for which no other host exists. The last has what runs anywhere else,
  * which is to go. A service that is tied to no host yet is left as it is.
  */
-export function standingsWithData(whole: Standing, data: DataFacts): Standing[] {
+export function scopesWithData(whole: ServiceState, data: DataFacts): ServiceState[] {
   const { writers, rival, movingTo } = data;
-  const homes = [...Map.groupBy(writers, ({ host }) => host)].map(([name, there]): Standing => {
+  const homes = [...Map.groupBy(writers, ({ host }) => host)].map(([name, there]): ServiceState => {
     const host = there[0] && hostOfWriter(there[0], whole.hostNamed);
     const isClosed = !host || host.draining || host.leaving || (movingTo ?? rival ?? name) !== name;
     return {
@@ -61,7 +76,7 @@ export function standingsWithData(whole: Standing, data: DataFacts): Standing[] 
 }
 
 /** Why the service is down, or may be, for want of the host that has its data. */
-export function dataProblem({ instances, hostNamed }: Standing, data: DataFacts): string | undefined {
+export function dataProblem({ instances, hostNamed }: ServiceState, data: DataFacts): string | undefined {
   const { service, writers, movingTo } = data;
   const move = `edgetide volume move ${service} HOST`;
   if (movingTo !== undefined) return undefined;
@@ -87,7 +102,7 @@ export function dataProblem({ instances, hostNamed }: Standing, data: DataFacts)
 }
 
 /** What the owner should decide about a service that runs. */
-export function dataNotice({ specs, hostNamed }: Standing, { service, writers }: DataFacts): string | undefined {
+export function dataNotice({ specs, hostNamed }: ServiceState, { service, writers }: DataFacts): string | undefined {
   const move = `\`edgetide volume move ${service} HOST\``;
   if (writers.length > 1) {
     const problem = `${writers.length} instances write its volumes, on ${hostsOf(writers).join(' and ')}, and stay until you choose.`;

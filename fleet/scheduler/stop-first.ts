@@ -1,9 +1,9 @@
 import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
-import type { Plan } from './plan.ts';
-import { isWanted, type Standing } from './service-state.ts';
+import type { ScopePlan } from './plan.ts';
+import { isWanted } from './service-state.ts';
 
 /** Those that the plans keep only until a replacement is ready, with any that is unready first. */
-function awaitingReplacement(plans: readonly [Standing, Plan][]): Instance[] {
+function awaitingReplacement(plans: readonly ScopePlan[]): Instance[] {
   const held = plans.flatMap(([{ instances, specs, target, hostNamed }]) => {
     const serving = instances.filter((each) => isInService(each) && hostNamed(each.host)?.state === 'up');
     const kept = serving.filter((each) => isWanted(each, specs, hostNamed(each.host))).slice(0, target.count);
@@ -17,10 +17,10 @@ function awaitingReplacement(plans: readonly [Standing, Plan][]): Instance[] {
  * even if they have failed or are stopping. One at a time gives way, and only if something can then take its place.
  */
 export function stopFirst(
-  plans: readonly [Standing, Plan][],
+  plans: readonly ScopePlan[],
   present: readonly Instance[],
   makesRoom: (instance: Instance) => boolean,
-): [Standing, Plan][] {
+): ScopePlan[] {
   const starts = plans.flatMap(([, { deploy }]) => deploy).length;
   let free = plans.reduce((sum, [{ target }]) => sum + target.count, -present.length);
 
@@ -31,12 +31,12 @@ export function stopFirst(
     if (next) stopping.push(next);
   }
 
-  return plans.map(([standing, planned]) => {
+  return plans.map(([scope, planned]) => {
     const deploy = planned.deploy.slice(0, Math.max(free, 0));
     free -= deploy.length;
     const own = stopping.filter(
-      (each) => standing.instances.includes(each) && each.phase !== 'stopping' && !planned.remove.includes(each),
+      (each) => scope.instances.includes(each) && each.phase !== 'stopping' && !planned.remove.includes(each),
     );
-    return [standing, { ...planned, deploy, refill: [], remove: [...planned.remove, ...own] }];
+    return [scope, { ...planned, deploy, refill: [], remove: [...planned.remove, ...own] }];
   });
 }

@@ -1,9 +1,10 @@
 import type { Instance } from '../../lib/model/instance.ts';
-import type { ServiceEntry } from '../state/catalogue.ts';
+import type { ServiceEntry } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, type Split } from './parts.ts';
 import { type Sides, sidesOf } from './rollout-sides.ts';
-import type { Standing } from './service-state.ts';
-import { readyAmong, splitOf } from './split.ts';
+import type { ServiceState } from './service-state.ts';
+import { readyAmong } from './service-state.ts';
+import { splitOf } from './split.ts';
 
 /** By the ID of a ready instance: its share of the clients, where 1 is the mean. One that is not listed has 1. */
 export type Weights = ReadonlyMap<string, number>;
@@ -15,7 +16,7 @@ function total(weighed: Weighed): number {
 }
 
 /** Shares that add up to 1: by capacity, or by a mix. What a build of a mix cannot carry yet falls on all the others. */
-function sharesOf(members: Instance[], split: Omit<Split, 'floor'>, { hostNamed }: Standing): Weighed {
+function sharesOf(members: Instance[], split: Omit<Split, 'floor'>, { hostNamed }: ServiceState): Weighed {
   const need = capacityOfParts(split.parts) || 1;
   const byPart = Map.groupBy(members, (each) => partFor(each, split.parts, hostNamed(each.host)));
   const weighed = [...byPart].flatMap(([part, own]): Weighed => {
@@ -32,24 +33,24 @@ function shareOfNew(step: number, next: number, old: number, floor: number): num
   return Math.max(Math.min(step, next / floor), 1 - old / floor);
 }
 
-function sharesBetween(sides: Sides, ready: Instance[], standing: Standing): Weighed {
+function sharesBetween(sides: Sides, ready: Instance[], scope: ServiceState): Weighed {
   const { capacityOf, share, floor } = sides;
-  const isIn = (parts: Part[], each: Instance): boolean => !!partFor(each, parts, standing.hostNamed(each.host));
+  const isIn = (parts: Part[], each: Instance): boolean => !!partFor(each, parts, scope.hostNamed(each.host));
   const next = ready.filter((each) => isIn(sides.next, each));
   const old = ready.filter((each) => isIn(sides.old, each) || !next.includes(each));
   const capacity = (side: Instance[]): number => side.reduce((sum, each) => sum + capacityOf(each), 0);
   const ofNew = shareOfNew(share, capacity(next), capacity(old), floor);
   const scaled = (members: Instance[], parts: Part[], by: number): Weighed =>
-    sharesOf(members, { parts, capacityOf }, standing).map(([each, weight]) => [each, weight * by]);
+    sharesOf(members, { parts, capacityOf }, scope).map(([each, weight]) => [each, weight * by]);
   return [...scaled(next, sides.next, ofNew), ...scaled(old, sides.old, 1 - ofNew)];
 }
 
 /** For the instances of one site. */
-export function weightsOf(entry: ServiceEntry, standing: Standing, interval: number): Weights {
-  const ready = readyAmong(standing);
-  const sides = sidesOf(entry, standing, interval);
-  const split = sides ? undefined : splitOf(entry, standing, interval);
-  const shares = sides ? sharesBetween(sides, ready, standing) : split ? sharesOf(ready, split, standing) : [];
+export function weightsOf(entry: ServiceEntry, scope: ServiceState, interval: number): Weights {
+  const ready = readyAmong(scope);
+  const sides = sidesOf(entry, scope, interval);
+  const split = sides ? undefined : splitOf(entry, scope, interval);
+  const shares = sides ? sharesBetween(sides, ready, scope) : split ? sharesOf(ready, split, scope) : [];
   const weights = new Map<string, number>();
   for (const [{ id }, share] of shares) weights.set(id, (weights.get(id) ?? 0) + share * ready.length);
   return weights;

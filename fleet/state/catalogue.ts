@@ -1,109 +1,87 @@
-import type { HostAccess } from '../../lib/model/host.ts';
-import type { RegistryAccess, ResolvedImage } from '../../lib/model/image.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import type { RegistryAccess } from '../../lib/model/image.ts';
 import type { StaticRecord } from '../../lib/model/record.ts';
-import type { Service } from '../../lib/model/service.ts';
 import type { Site } from '../../lib/model/site.ts';
-import type { AcmeAccount, CertificateEntry } from '../dns/certificates/vault.ts';
-import type { StoredRollout } from '../control/rollout/steps.ts';
+import { quote } from '../../lib/model/validate.ts';
+import { parseReference } from '../../repository/reference.ts';
+import type {
+  AcmeAccount,
+  CertificateEntry,
+  HostEntry,
+  SecretEntry,
+  ServiceEntry,
+  StoredRollout,
+  VolumeRecord,
+} from './entries.ts';
+import type { Events, ServiceChange } from './events.ts';
 import { SiteMap } from './site-map.ts';
-import type { VolumeRecord } from './volumes.ts';
 import type { Change, Kind } from './store/mirror.ts';
+import type { SharedTables } from './store/shared-tables.ts';
 import { SITES_KEY } from './store/shared-tables.ts';
-import { type Shelf, shelfOf } from './store/shelf.ts';
-import type { Store } from './store/store.ts';
 
-export interface ServiceEntry {
-  service: Service;
-  revision: number;
-  /** By build: what its tag meant when the service was applied. */
-  images?: Record<string, ResolvedImage>;
-  /** The version of each secret that it names. */
-  secrets?: Record<string, string>;
-  rollout?: StoredRollout;
+/** One kind of entry, by key. Reads come from memory, and a write resolves once it is stored. */
+export interface Table<Value> extends ReadonlyMap<string, Value> {
+  put(key: string, value: Value): Promise<void>;
+  /** Stores all of them or none. */
+  putAll(entries: ReadonlyMap<string, Value>): Promise<void>;
+  remove(key: string): Promise<void>;
 }
 
-export interface SecretEntry {
-  base64: string;
-  version: string;
-  changedAt: number;
-  /** By version, the earlier values that a revision in use was made with. */
-  earlier?: Record<string, string>;
+interface Storage {
+  readonly shared: SharedTables;
+  write(changes: readonly Change[], then: () => void): Promise<void>;
+  writeSoon(change: Change): void;
 }
 
-export interface HostEntry extends HostAccess {
-  name: string;
-  leaving: boolean;
-  draining?: boolean;
-  /** Its agent ends with this process, so the next one must not expect it or its instances. */
-  transient?: boolean;
-  /** After a restore, the instances that are not removed until the owner agrees. It is `except` until the host reports. */
-  spared?: { except: string[] } | { only: string[] };
-}
-
-/** What the owner asked for. Reads come from memory; writes are asynchronous, so that it can live elsewhere. */
-export interface Catalogue {
-  readonly services: ReadonlyMap<string, ServiceEntry>;
-  readonly hosts: ReadonlyMap<string, HostEntry>;
+/** What the owner has asked for. Every change to it is an event. */
+export class Catalogue {
+  readonly services: Table<ServiceEntry>;
+  readonly hosts: Table<HostEntry>;
   /** By host and port. */
-  readonly registries: ReadonlyMap<string, RegistryAccess>;
-  readonly secrets: ReadonlyMap<string, SecretEntry>;
+  readonly registries: Table<RegistryAccess>;
+  readonly secrets: Table<SecretEntry>;
   /** By whole name. */
-  readonly records: Shelf<StaticRecord[]>;
-  readonly certificates: Shelf<CertificateEntry>;
-  readonly acmeAccounts: Shelf<AcmeAccount>;
+  readonly records: Table<StaticRecord[]>;
+  readonly certificates: Table<CertificateEntry>;
+  readonly acmeAccounts: Table<AcmeAccount>;
   /** By service. */
-  readonly volumes: Shelf<VolumeRecord>;
-  readonly sites: SiteMap;
-  putSites(sites: readonly Site[]): Promise<void>;
-  putService(entry: Omit<ServiceEntry, 'revision'>, now: number): Promise<ServiceEntry>;
-  /** Makes no revision. It takes effect at once, even if it cannot be stored. */
-  putRollout(name: string, rollout: StoredRollout): Promise<void>;
-  deleteService(name: string): Promise<void>;
-  putHost(host: HostEntry): Promise<void>;
-  deleteHost(name: string): Promise<void>;
-  putRegistry(name: string, access: RegistryAccess): Promise<void>;
-  deleteRegistry(name: string): Promise<void>;
-  putSecret(name: string, secret: SecretEntry): Promise<void>;
-  deleteSecret(name: string): Promise<void>;
-  /** Takes into memory what has been stored already. Kinds that are not the catalogue's are passed over. */
-  adopt(changes: readonly Change[]): void;
-  /** As `Store.inTurn`. */
-  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result>;
-}
-
-type Keeper = Pick<Store, 'shared' | 'write' | 'writeSoon' | 'inTurn'>;
-
-export class StoredCatalogue implements Catalogue {
-  readonly services: Map<string, ServiceEntry>;
-  readonly hosts: Map<string, HostEntry>;
-  readonly registries: Map<string, RegistryAccess>;
-  readonly secrets: Map<string, SecretEntry>;
-  readonly records: Shelf<StaticRecord[]>;
-  readonly certificates: Shelf<CertificateEntry>;
-  readonly acmeAccounts: Shelf<AcmeAccount>;
-  readonly volumes: Shelf<VolumeRecord>;
+  readonly volumes: Table<VolumeRecord>;
   sites: SiteMap;
-  readonly #store: Keeper;
+
+  readonly #store: Storage;
+  readonly #events: Events;
   readonly #byKind = new Map<Kind, Map<string, unknown>>();
 
-  constructor(store: Keeper) {
+  constructor(store: Storage, events: Events) {
     this.#store = store;
-    const write = (changes: Change[]): Promise<void> => this.#write(changes);
-    this.services = this.#load('services');
-    this.hosts = this.#load('hosts');
-    this.registries = this.#load('registries');
-    this.secrets = this.#load('secrets');
-    this.records = shelfOf('records', this.#load<StaticRecord[]>('records'), write);
-    this.certificates = shelfOf('certificates', this.#load<CertificateEntry>('certificates'), write);
-    this.acmeAccounts = shelfOf('acme_accounts', this.#load<AcmeAccount>('acme_accounts'), write);
-    this.volumes = shelfOf('volumes', this.#load<VolumeRecord>('volumes'), write);
+    this.#events = events;
+    this.services = this.#open('services');
+    this.hosts = this.#open('hosts');
+    this.registries = this.#open('registries');
+    this.secrets = this.#open('secrets');
+    this.records = this.#open('records');
+    this.certificates = this.#open('certificates');
+    this.acmeAccounts = this.#open('acme_accounts');
+    this.volumes = this.#open('volumes');
     this.sites = new SiteMap(store.shared.all<Site[]>('sites').get(SITES_KEY) ?? []);
+  }
+
+  /** Refuses a name that no service has. */
+  service(name: string): ServiceEntry {
+    const entry = this.services.get(name);
+    if (entry) return entry;
+    throw new EdgetideError('not-found', `There is no service ${quote(name)}.`, 'List them with `edgetide status`.');
+  }
+
+  putHost(host: HostEntry): Promise<void> {
+    return this.hosts.put(host.name, host);
   }
 
   putSites(sites: readonly Site[]): Promise<void> {
     return this.#write([{ kind: 'sites', key: SITES_KEY, value: sites }]);
   }
 
+  /** Stores the service under its next revision number. */
   async putService(
     { service, images, secrets, rollout }: Omit<ServiceEntry, 'revision'>,
     now: number,
@@ -117,61 +95,66 @@ export class StoredCatalogue implements Catalogue {
     return entry;
   }
 
-  async putRollout(name: string, rollout: StoredRollout): Promise<void> {
-    const current = this.services.get(name);
-    if (!current) return;
-    const value = { ...current, rollout };
-    this.services.set(name, value);
-    this.#store.writeSoon({ kind: 'services', key: name, value });
+  /** Makes no revision. It takes effect at once, even if it cannot be stored. */
+  putRollout(entry: ServiceEntry, rollout: StoredRollout): void {
+    const change: Change = { kind: 'services', key: entry.service.name, value: { ...entry, rollout } };
+    this.#store.writeSoon(change);
+    this.adopt([change]);
   }
 
-  deleteService(name: string): Promise<void> {
-    return this.#write([{ kind: 'services', key: name }]);
-  }
-
-  putHost(host: HostEntry): Promise<void> {
-    return this.#write([{ kind: 'hosts', key: host.name, value: host }]);
-  }
-
-  deleteHost(name: string): Promise<void> {
-    return this.#write([{ kind: 'hosts', key: name }]);
-  }
-
-  putRegistry(name: string, access: RegistryAccess): Promise<void> {
-    return this.#write([{ kind: 'registries', key: name, value: access }]);
-  }
-
-  deleteRegistry(name: string): Promise<void> {
-    return this.#write([{ kind: 'registries', key: name }]);
-  }
-
-  putSecret(name: string, secret: SecretEntry): Promise<void> {
-    return this.#write([{ kind: 'secrets', key: name, value: secret }]);
-  }
-
-  deleteSecret(name: string): Promise<void> {
-    return this.#write([{ kind: 'secrets', key: name }]);
-  }
-
+  /** Takes into memory what has been stored already. Kinds that are not the catalogue's are passed over. */
   adopt(changes: readonly Change[]): void {
-    for (const { kind, key, value } of changes) {
-      if (kind === 'sites') this.sites = new SiteMap((value ?? []) as Site[]);
-      else if (value === undefined) this.#byKind.get(kind)?.delete(key);
-      else this.#byKind.get(kind)?.set(key, value);
-    }
+    // Events wait for the last change, so that no listener meets a service without its secret.
+    const replaced = changes.map((change) => this.#replace(change));
+    for (const [at, change] of changes.entries()) this.#tell(change, replaced[at]);
+    const names = changes.filter(({ kind }) => kind === 'records').map(({ key }) => key);
+    if (names.length > 0) this.#events.emit('records', names);
   }
 
-  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
-    return this.#store.inTurn(command);
+  /** Returns the value that was there. */
+  #replace({ kind, key, value }: Change): unknown {
+    const table = this.#byKind.get(kind);
+    const previous = kind === 'sites' ? this.sites : table?.get(key);
+    if (kind === 'sites') this.sites = new SiteMap((value ?? []) as Site[]);
+    else if (value === undefined) table?.delete(key);
+    else table?.set(key, value);
+    return previous;
+  }
+
+  #tell({ kind, key, value }: Change, previous: unknown): void {
+    if (kind === 'sites') this.#events.emit('sites', previous as SiteMap);
+    if (kind === 'hosts') this.#events.emit('hostEntry', key, previous as HostEntry | undefined);
+    if (kind === 'registries') this.#events.emit('registries');
+    if (kind === 'secrets' || kind === 'certificates') this.#events.emit('secrets');
+    if (kind === 'volumes') this.#events.emit('volumes', key);
+    if (kind !== 'services') return;
+    const change = { name: key, entry: value, previous } as ServiceChange;
+    if (change.entry?.revision !== change.previous?.revision) this.#events.emit('service', change);
+    else this.#events.emit('rollout', key, change.previous?.rollout);
   }
 
   #write(changes: readonly Change[]): Promise<void> {
     return this.#store.write(changes, () => this.adopt(changes));
   }
 
-  #load<Value>(kind: Kind): Map<string, Value> {
-    const all = this.#store.shared.all<Value>(kind);
-    this.#byKind.set(kind, all);
-    return all;
+  #open<Value>(kind: Kind): Table<Value> {
+    const entries = this.#store.shared.all<Value>(kind);
+    this.#byKind.set(kind, entries);
+    const writes: Omit<Table<Value>, keyof ReadonlyMap<string, Value>> = {
+      put: (key, value) => this.#write([{ kind, key, value }]),
+      putAll: (all) => this.#write([...all].map(([key, value]) => ({ kind, key, value }))),
+      remove: (key) => this.#write([{ kind, key }]),
+    };
+    return Object.assign(entries, writes);
+  }
+}
+
+/** The stored login for the image's registry. */
+export function accessTo(image: string, registries: ReadonlyMap<string, RegistryAccess>): RegistryAccess | undefined {
+  try {
+    return registries.get(parseReference(image).registry);
+  } catch {
+    // Docker takes names that are no reference, such as an image's ID.
+    return undefined;
   }
 }

@@ -1,8 +1,19 @@
 import { arrivalsIn, type Connections } from '../../lib/model/agent-wire.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { ConnectionTally } from '../demand/counts.ts';
-import { sum } from '../scheduler/allocate.ts';
+import { sum } from '../../lib/support/counts.ts';
+
+/** One service's connections in one interval, over all its instances. */
+export interface ConnectionTally {
+  /** Each request counts as one, where they are counted. */
+  count: number;
+  /** The part of `count` from instances whose requests are counted. */
+  requests?: number;
+  /** Some instance's connections cannot be counted. */
+  uncounted: boolean;
+  /** A host that DNS names for it was out of touch for part of the interval. */
+  unheard: boolean;
+}
 
 type Report = Record<string, Connections | null>;
 

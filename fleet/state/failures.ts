@@ -1,5 +1,11 @@
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import type { Room } from '../../lib/optimizer/host-room.ts';
+import { backOffMs } from '../../lib/support/back-off.ts';
+import { BoundedMap } from '../../lib/support/bounded-map.ts';
+import type { Clock } from '../../lib/support/clock.ts';
+import type { Catalogue } from './catalogue.ts';
+import type { Events } from './events.ts';
+import { everySpecOf } from './specs.ts';
 
 /** How one release of a service has been failing on one host. Times are monotonic milliseconds. */
 export interface BackOff {
@@ -16,20 +22,20 @@ const EARLY_DEATH_MS = 10_000;
 // A lost instance is replaced at once. Only a run of short lives is a crash loop.
 const EARLY_DEATHS_FORGIVEN = 5;
 
-function waitAfter(failures: number): number {
-  return failures < 1 ? 0 : Math.min(FIRST_WAIT_MS * 2 ** (failures - 1), LONGEST_WAIT_MS);
-}
-
 /** `lived` is how long the instance had been ready, or undefined if it never was. */
 export function afterFailure(state: BackOff, lived: number | undefined, now: number): BackOff {
   // Ten instances that were started together and fail together are one failure.
   if (now < state.until) return state;
   if (lived === undefined) {
     const failedStarts = state.failedStarts + 1;
-    return { ...state, failedStarts, until: now + waitAfter(failedStarts) };
+    return { ...state, failedStarts, until: now + backOffMs(failedStarts, FIRST_WAIT_MS, LONGEST_WAIT_MS) };
   }
   const earlyDeaths = lived < EARLY_DEATH_MS ? state.earlyDeaths + 1 : 0;
-  return { ...state, earlyDeaths, until: now + waitAfter(earlyDeaths - EARLY_DEATHS_FORGIVEN) };
+  return {
+    ...state,
+    earlyDeaths,
+    until: now + backOffMs(Math.max(earlyDeaths - EARLY_DEATHS_FORGIVEN, 0), FIRST_WAIT_MS, LONGEST_WAIT_MS),
+  };
 }
 
 export function afterSuccess(state: BackOff): BackOff {
@@ -92,4 +98,42 @@ export class Failures {
     const times = [...this.#byHost.values()].map(({ until }) => until).filter((until) => until > now);
     return times.length > 0 ? Math.min(...times) : undefined;
   }
+}
+
+const NO_FAILURES = new Failures([]);
+const AVOIDED_FOR_MS = 600_000;
+
+/** How every service has been failing. */
+export class FailureLog {
+  readonly #byService = new Map<string, Failures>();
+  /** By service and release, when a start last failed. */
+  readonly #failedStarts = new BoundedMap<string, number>(10_000);
+
+  constructor({ services }: Catalogue, events: Events, clock: Clock) {
+    const renew = (name: string): void => {
+      const entry = services.get(name);
+      if (!entry) this.#byService.delete(name);
+      else if (!this.of(name).concerns(everySpecOf(entry))) this.#byService.set(name, new Failures(everySpecOf(entry)));
+    };
+    for (const name of services.keys()) renew(name);
+    events.on('service', ({ name }) => renew(name));
+    events.on('rollout', renew);
+    events.on('instance', ({ service, release, startup }, before, after) => {
+      this.#byService.get(service)?.observe(before, after, clock.monotonic());
+      if (hasJustFailed(before, after) && !startup) this.#failedStarts.set(`${service} ${release}`, clock.monotonic());
+    });
+  }
+
+  of(service: string): Failures {
+    return this.#byService.get(service) ?? NO_FAILURES;
+  }
+
+  /** Whether a start of it has failed so lately that a goal should choose another build. */
+  isAvoided({ service, release }: InstanceSpec, now: number): boolean {
+    return now - (this.#failedStarts.get(`${service} ${release}`) ?? -Infinity) <= AVOIDED_FOR_MS;
+  }
+}
+
+export function hasJustFailed(before: Instance | undefined, after: Instance | undefined): boolean {
+  return after?.state === 'failed' && before?.state !== 'failed';
 }

@@ -1,7 +1,9 @@
+import type { InstanceSpec } from '../../lib/model/instance.ts';
+import type { WantedImage } from '../../lib/model/pull-ahead.ts';
 import { type ImageReport, type ImagesEvent, imageKey } from '../../lib/model/pull-ahead.ts';
 import type { JsonTable } from '../../lib/support/json-table.ts';
+import type { HostNote, Pull } from './entries.ts';
 import { imageIdentity } from './profile-keys.ts';
-import type { Pull } from './profiles.ts';
 import { speedOf, withSample } from './profiles.ts';
 
 export type Holding = Pick<ImageReport, 'state' | 'reason'>;
@@ -10,12 +12,16 @@ export type Holding = Pick<ImageReport, 'state' | 'reason'>;
 const HELD: Holding = { state: 'held' };
 
 /** What the agents say of the images on their lists. */
-export class Holdings {
+export class HostImages {
   readonly #byImage = new Map<string, Map<string, Holding>>();
 
   /** By host. */
   of(key: string): ReadonlyMap<string, Holding> | undefined {
     return this.#byImage.get(key);
+  }
+
+  isHeld(host: string, image: WantedImage): boolean {
+    return this.of(imageKey(image))?.get(host)?.state === 'held';
   }
 
   replace(host: string, reports: ImageReport[]): void {
@@ -37,14 +43,6 @@ export class Holdings {
     const hosts = this.#byImage.get(key);
     if (hosts?.delete(host) && hosts.size === 0) this.#byImage.delete(key);
   }
-}
-
-export interface HostNote {
-  /** Another agent under the same name is another machine. */
-  agentId: string;
-  pulls: Pull[];
-  /** Those that it has run, the latest last. */
-  images: string[];
 }
 
 const IMAGES_KEPT = 200;
@@ -116,4 +114,13 @@ export class HostNotes {
     this.#unwritten.add(host);
     this.#usual = undefined;
   }
+}
+
+/** Whether the host has the image, as far as is known. A build without an image needs none. */
+export function hasImage(
+  { hostImages, hostNotes }: { hostImages: HostImages; hostNotes: HostNotes },
+  host: string,
+  { runtime, image }: InstanceSpec,
+): boolean {
+  return image === undefined || hostImages.isHeld(host, { runtime, image }) || hostNotes.holds(host, image);
 }

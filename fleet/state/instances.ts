@@ -1,24 +1,17 @@
 import type { Command } from '../../lib/model/agent-wire.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { InstanceReport } from '../../lib/model/instance.ts';
-import { type Instance, isInService } from '../../lib/model/instance.ts';
+import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { stageOf } from '../../lib/model/stage.ts';
 import type { Span } from '../../lib/model/timeline.ts';
-import { isSpared } from './provenance.ts';
+import type { Clock } from '../../lib/support/clock.ts';
+import type { InstanceEntry } from './entries.ts';
+import type { Events } from './events.ts';
 import type { Store } from './store/store.ts';
 
-export interface BookEntry {
-  /** What the agent last said. Version 0 stands in for an instance that it has not yet heard of. */
-  reported: Instance;
-  /** Sent, or about to be, and not yet seen in a report. */
-  pending?: Command;
-  /** When it entered its present stage. */
-  since?: number;
-}
-
 /** The instance as it will be once its agent has the pending command, so that nothing is ordered twice. */
-export function expectedOf({ reported, pending }: BookEntry): Instance {
+export function expectedOf({ reported, pending }: InstanceEntry): Instance {
   if (!pending || reported.phase === 'stopping') return reported;
   const { version } = pending;
   const { state, phase, readyAt } = reported;
@@ -33,20 +26,18 @@ export function expectedOf({ reported, pending }: BookEntry): Instance {
   return pending.goal === 'warm' ? next : { ...next, state: 'draining', phase: 'stopping' };
 }
 
-export function afterReport(entry: BookEntry | undefined, reported: Instance): BookEntry {
+export function afterReport(entry: InstanceEntry | undefined, reported: Instance): InstanceEntry {
   const pending = entry?.pending;
   return pending && pending.version > reported.version ? { reported, pending } : { reported };
 }
 
 /** The stage that the instance is in. An entry from before stages were kept has no `since`. */
-export function currentSpan(entry: BookEntry): Span {
+export function currentSpan(entry: InstanceEntry): Span {
   const instance = expectedOf(entry);
   const { id, host, build, state, reason, readyAt, createdAt } = instance;
   const from = Math.round(entry.since ?? readyAt ?? createdAt);
   return { id, host, build, stage: stageOf(instance), from, to: null, ...(state === 'failed' && { reason }) };
 }
-
-export type InstanceChange = (before: Instance | undefined, after: Instance | undefined) => void;
 
 /** Instances under a key that never changes for them, such as their host. */
 class Index {
@@ -54,6 +45,10 @@ class Index {
 
   get(key: string): Instance[] {
     return [...(this.#groups.get(key)?.values() ?? [])];
+  }
+
+  find(key: string, id: string): Instance | undefined {
+    return this.#groups.get(key)?.get(id);
   }
 
   keys(): string[] {
@@ -70,23 +65,30 @@ class Index {
 }
 
 /** Every instance that agents report or have been asked for. It is stored, so DNS is right straight after a restart. */
-export class InstanceBook {
+export class InstanceStore {
   readonly #store: Store;
-  readonly #onChange: InstanceChange;
-  readonly #entries: Map<string, BookEntry>;
+  readonly #events: Events;
+  readonly #clock: Clock;
+  readonly #entries: Map<string, InstanceEntry>;
   readonly #byService = new Index();
   readonly #byHost = new Index();
+  readonly #loads = new Map<string, number>();
 
-  constructor(store: Store, onChange: InstanceChange) {
+  constructor(store: Store, events: Events, clock: Clock) {
     this.#store = store;
-    this.#onChange = onChange;
+    this.#events = events;
+    this.#clock = clock;
     this.#entries = store.instances.all();
     for (const entry of this.#entries.values()) this.#index(entry.reported, expectedOf(entry));
+    events.on('host', (name, host) => {
+      if (host) this.#recount(name, siteOfHost(host));
+      else for (const { id } of this.onHost(name)) this.forget(id);
+    });
   }
 
   get(id: string): Instance | undefined {
     const entry = this.#entries.get(id);
-    return entry && expectedOf(entry);
+    return entry && this.#byHost.find(entry.reported.host, id);
   }
 
   pendingFor(id: string): Command | undefined {
@@ -113,14 +115,12 @@ export class InstanceBook {
       .map(currentSpan);
   }
 
-  /** Whether it must stay, since a restored store did not know it and the owner has yet to agree. */
-  isSpared(instance: Instance): boolean {
-    return isSpared(instance, this.#store.catalogue.hosts.get(instance.host));
+  /** How many instances of all services start or serve on the host. */
+  loadOf(host: string): number {
+    return this.#loads.get(host) ?? 0;
   }
 
-  /** A command that would stop or pause a spared instance is dropped. */
   order(instance: Instance, pending: Command): void {
-    if (pending.goal !== 'ready' && this.#entries.has(instance.id) && this.isSpared(instance)) return;
     this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
   }
 
@@ -143,14 +143,14 @@ export class InstanceBook {
   }
 
   /** An instance is at its host's site, whatever it was labelled with when it started. */
-  recount(host: string, site: string): void {
+  #recount(host: string, site: string): void {
     for (const { id } of this.onHost(host).filter((instance) => instance.site !== site)) {
       const entry = this.#entries.get(id);
       if (entry) this.#put(entry.reported, { ...entry, reported: { ...entry.reported, site } });
     }
   }
 
-  /** A command is its leader's alone. Whether it arrived, the agent will say. */
+  /** Drops the commands of other terms. The agent's next report shows whether they arrived. */
   dropOrdersNotOf(epoch: number | undefined): void {
     for (const [id, { reported, pending }] of [...this.#entries]) {
       if (!pending || pending.epoch === epoch || !this.#entries.has(id)) continue;
@@ -159,14 +159,9 @@ export class InstanceBook {
   }
 
   /** What another orchestrator has heard from a host that this one cannot hear. */
-  adopt(id: string, entry: BookEntry | undefined): void {
+  adopt(id: string, entry: InstanceEntry | undefined): void {
+    if (entry?.reported.host !== this.get(id)?.host) this.forget(id);
     if (entry) this.#put(entry.reported, entry);
-    else this.forget(id);
-  }
-
-  /** Stores what has been ordered, ahead of its delivery. */
-  commit(): void {
-    this.#store.commit();
   }
 
   forget(id: string): void {
@@ -174,18 +169,18 @@ export class InstanceBook {
     if (entry) this.#put(entry.reported, undefined);
   }
 
-  #put(instance: Instance, entry: BookEntry | undefined): void {
+  #put(instance: Instance, entry: InstanceEntry | undefined): void {
     const { id } = instance;
     const before = this.get(id);
     const after = entry && expectedOf(entry);
-    const since = this.#stageSince(id, after, Date.now());
+    const since = this.#stageSince(id, after, this.#clock.now());
     const stamped = entry && { ...entry, since };
     if (stamped) this.#entries.set(id, stamped);
     else this.#entries.delete(id);
     const { instances } = this.#store;
     this.#store.record(() => (stamped ? instances.set(id, stamped) : instances.delete(id)));
     this.#index(instance, after);
-    this.#onChange(before, after);
+    this.#events.emit('instance', after ?? before ?? instance, before, after);
   }
 
   /** When the stage of `after` began. If that is now, the one before it goes into history. */
@@ -199,6 +194,10 @@ export class InstanceBook {
   }
 
   #index({ id, service, host }: Instance, expected: Instance | undefined): void {
+    const before = this.#byHost.find(host, id);
+    const load = this.loadOf(host) + Number(!!expected && isActive(expected)) - Number(!!before && isActive(before));
+    if (load > 0) this.#loads.set(host, load);
+    else this.#loads.delete(host);
     this.#byService.set(service, id, expected);
     this.#byHost.set(host, id, expected);
   }

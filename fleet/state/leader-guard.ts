@@ -1,6 +1,7 @@
-import { EventEmitter } from 'node:events';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { LeadershipStatus } from '../../lib/model/leadership.ts';
+import type { Clock } from '../../lib/support/clock.ts';
+import type { Events } from './events.ts';
 
 /** How one orchestrator calls another's API. */
 export interface Peer {
@@ -29,13 +30,14 @@ export const SOLE_LEADER: Leadership = { epoch: 0, leader: undefined, status: un
 const REVIEW_MS = 200;
 const ELECTING = 'Scaling has stopped while a leader is elected, which takes a few seconds.';
 
-/** The election's word on who leads, held against what agents have seen. Every part of a fleet asks this. */
-export class Authority implements Leadership {
+/** Says whether this orchestrator may change the fleet: it has won the election, and no agent has seen a later one. */
+export class LeaderGuard implements Leadership {
   readonly election: Leadership;
-  readonly #events = new EventEmitter<{ term: []; change: [] }>().setMaxListeners(0);
+  readonly #events: Events;
+  readonly #listeners = new Set<() => void>();
   /** By host, the highest epoch that its agent has seen. */
   readonly #seen = new Map<string, number>();
-  readonly #timer: NodeJS.Timeout | undefined;
+
   readonly #unsubscribe: () => void;
   #highestSeen = 0;
   /** The epoch that the fleet's parts have been readied for. */
@@ -46,14 +48,15 @@ export class Authority implements Leadership {
   /** Why it does not lead in this epoch, though the election allows it. */
   #aside: { epoch: number | undefined; problem: string } | undefined;
 
-  constructor(election: Leadership) {
+  constructor(election: Leadership, events: Events, clock: Clock) {
+    this.#events = events;
     this.election = election;
     this.#term = election.epoch;
     this.#unsubscribe = election.subscribe(() => this.#review(true));
-    if (election.status) this.#timer = setInterval(() => this.#review(false), REVIEW_MS).unref();
+    if (election.status) clock.every(REVIEW_MS, () => this.#review(false));
   }
 
-  /** Once a part has been told no, all are, until the next term has been begun. */
+  /** After the lease lapses, this returns undefined until a new term starts. */
   get epoch(): number | undefined {
     this.#hasLapsed ||= this.#term !== undefined && this.#allowed() !== this.#term;
     return this.#hasLapsed ? undefined : this.#term;
@@ -138,19 +141,13 @@ export class Authority implements Leadership {
   }
 
   subscribe(listener: () => void): () => void {
-    this.#events.on('change', listener);
-    return () => this.#events.off('change', listener);
-  }
-
-  /** The listener is called as a term as leader begins or ends, ahead of subscribers. */
-  onTerm(listener: () => void): void {
-    this.#events.on('term', listener);
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   close(): void {
-    clearInterval(this.#timer);
     this.#unsubscribe();
-    this.#events.removeAllListeners();
+    this.#listeners.clear();
   }
 
   get #standsAside(): boolean {
@@ -170,6 +167,6 @@ export class Authority implements Leadership {
       this.#hasLapsed = false;
       this.#events.emit('term');
     }
-    if (isNewTerm || isNews) this.#events.emit('change');
+    if (isNewTerm || isNews) for (const listener of [...this.#listeners]) listener();
   }
 }

@@ -2,8 +2,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { JsonTable } from '../../lib/support/json-table.ts';
-import type { Marker } from '../ha/replica/layout.ts';
-import type { HostEntry } from './catalogue.ts';
+import type { HostEntry } from './entries.ts';
 import type { Change, Kind } from './store/mirror.ts';
 import type { Store } from './store/store.ts';
 
@@ -88,7 +87,10 @@ function unmoved(place: string): EdgetideError {
 }
 
 /** Throws unless the store may follow this etcd, or begin a fleet in one that has no `marker`. */
-export function checkJoin({ membership, hasContent }: Local, marker: Marker | undefined): void {
+export function checkJoin(
+  { membership, hasContent }: Local,
+  marker: { fleet: string; moving?: unknown } | undefined,
+): void {
   if (marker?.moving) {
     const remedy = 'Wait for `edgetide etcd move` to end, or run it again if it was interrupted.';
     throw new EdgetideError('conflict', 'A fleet is half moved into etcd.', remedy);

@@ -3,23 +3,10 @@ import { isPlatformFor, type Runtime } from '../../lib/model/build.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { offerFor } from '../../lib/model/offer.ts';
-import type { ServiceEntry } from './catalogue.ts';
-
-/** What a profile is of. No name goes into its keys, so services that run the same thing share what is learned. */
-export interface Subject {
-  /** For the image, or else the command. */
-  program: string;
-  /** For the rest that can change its figures, such as its variables and limits. */
-  setup: string;
-  /** Latencies can be compared only if they are of one kind of probe. */
-  probe: string;
-  runtime: Runtime;
-  runs: string;
-  measuredAs: string;
-}
+import type { ProfileKey, ServiceEntry } from './entries.ts';
 
 const LONGEST_SHOWN = 200;
-const subjects = new WeakMap<InstanceSpec, Subject>();
+const subjects = new WeakMap<InstanceSpec, ProfileKey>();
 
 function digest(...parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
@@ -30,7 +17,7 @@ export function imageIdentity(image: string): string {
   return image.slice(image.indexOf('@') + 1);
 }
 
-export function subjectOf(spec: InstanceSpec): Subject {
+export function profileKeyOf(spec: InstanceSpec): ProfileKey {
   const known = subjects.get(spec);
   if (known) return known;
   const { runtime, ociRuntime, runtimeClass, image, command, env, files, cpus, memory, health } = spec;

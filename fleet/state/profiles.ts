@@ -1,7 +1,6 @@
 import type { BusyMeasure, Figure, Measure } from '../../lib/model/profile.ts';
 import type { JsonTable } from '../../lib/support/json-table.ts';
-import type { Reading } from '../hosts/usage-watch.ts';
-import type { Subject } from './profile-keys.ts';
+import type { ProfileKey, ProfileRecord, Pull } from './entries.ts';
 
 // The median of 15 shrugs off 7 outliers, and follows a real change after 8.
 const SAMPLES_KEPT = 15;
@@ -15,8 +14,6 @@ export function figureOf(samples: readonly number[] | undefined): Figure | undef
   const median = samples?.toSorted((a, b) => a - b)[(samples.length - 1) >> 1];
   return median === undefined ? undefined : { median, samples: samples?.length ?? 0 };
 }
-
-export type Pull = readonly [bytes: number, ms: number];
 
 /** In bytes per second: the median by bytes, since a small pull times the registry's answers more than the link. */
 export function speedOf(pulls: readonly Pull[]): number | undefined {
@@ -32,20 +29,14 @@ export function speedOf(pulls: readonly Pull[]): number | undefined {
   return undefined;
 }
 
-export interface ProfileRecord extends Subject {
-  kind: string;
-  updatedAt: number;
-  samples: Partial<Record<Measure | BusyMeasure, number[]>>;
-}
-
 export const MOST_PROFILES = 5000;
 
-function keyOf({ program, setup }: Subject, kind: string): string {
+function keyOf({ program, setup }: ProfileKey, kind: string): string {
   return `${program} ${setup} ${kind}`;
 }
 
 /** The samples of every profile. They are kept in memory, and written when asked. */
-export class Ledger {
+export class ProfileStore {
   readonly #table: JsonTable<ProfileRecord>;
   /** Least recently updated first. */
   readonly #records = new Map<string, ProfileRecord>();
@@ -61,7 +52,7 @@ export class Ledger {
     return [...this.#records.values()];
   }
 
-  add(subject: Subject, kind: string, values: Reading, now: number): void {
+  add(subject: ProfileKey, kind: string, values: Reading, now: number): void {
     const key = keyOf(subject, kind);
     const record = this.#records.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
     Object.assign(record, subject, { updatedAt: now });
@@ -77,7 +68,7 @@ export class Ledger {
    * From the nearest profile that has the measure: the subject's own on that kind of host, then its program's in
    * another setup unless `isExact`, then the same on another kind.
    */
-  figure(subject: Subject, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
+  figure(subject: ProfileKey, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
     const own = this.#records.get(keyOf(subject, kind))?.samples[measure];
     if (own) return figureOf(own);
     let nearest: ProfileRecord | undefined;
@@ -130,3 +121,5 @@ export class Ledger {
     if (siblings?.delete(record) && siblings.size === 0) this.#byProgram.delete(record.program);
   }
 }
+
+export type Reading = Partial<Record<Measure | BusyMeasure, number>>;

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { HostEntry } from './catalogue.ts';
+import type { HostEntry } from './entries.ts';
 import { outdatedMark, PROVENANCE_KEY } from './store/file-identity.ts';
 import type { Store } from './store/store.ts';
 

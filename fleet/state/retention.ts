@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../../lib/model/retention.ts';
+import type { Clock } from '../../lib/support/clock.ts';
+import { pause } from '../../lib/support/clock.ts';
 import type { Store } from './store/store.ts';
 
 /** A stretch of wall-clock time, in Unix milliseconds. */
@@ -57,15 +58,16 @@ interface StoredRetention {
 /** Keeps history within its retention: at the start, since a process may not live for an hour, and then hourly. */
 export class Retention {
   readonly #store: Store;
+  readonly #clock: Clock;
   #given: number | undefined;
   /** On the steady clock: the start of the run that is not yet in the stored uptime. */
-  #notedAt = performance.now();
-  #timer: NodeJS.Timeout;
-  #closed = false;
+  #notedAt: number;
 
-  constructor(store: Store) {
+  constructor(store: Store, clock: Clock) {
     this.#store = store;
-    this.#timer = setTimeout(() => this.#prune());
+    this.#clock = clock;
+    this.#notedAt = clock.monotonic();
+    clock.after(0, () => this.#prune());
   }
 
   /** As this start was given. Or else the longer of what this orchestrator and its leader were last given. */
@@ -80,7 +82,7 @@ export class Retention {
 
   /** For `Status.warnings`. */
   get warnings(): string[] {
-    const now = Date.now();
+    const now = this.#clock.now();
     const reached = reachedTime(this.#stored() ?? [], now);
     const warnings = [
       this.#known() === undefined &&
@@ -99,13 +101,11 @@ export class Retention {
    */
   cutoff(now: number, kept: number): number {
     this.#storeRetention();
-    return now - kept - stoppedTime(this.#noteUptime(), Date.now(), kept);
+    return now - kept - stoppedTime(this.#noteUptime(), this.#clock.now(), kept);
   }
 
   close(): void {
-    if (!this.#closed) this.#noteUptime();
-    this.#closed = true;
-    clearTimeout(this.#timer);
+    this.#noteUptime();
   }
 
   #known(): number | undefined {
@@ -132,7 +132,7 @@ export class Retention {
   }
 
   #noteUptime(): Uptime {
-    const [now, steady, store] = [Date.now(), performance.now(), this.#store];
+    const [now, steady, store] = [this.#clock.now(), this.#clock.monotonic(), this.#store];
     const began = now - Math.round(steady - this.#notedAt);
     const earlier = this.#stored() ?? this.#uptimeOfSamples(began);
     const uptime = withRun(earlier ?? [], [began, now]);
@@ -155,16 +155,15 @@ export class Retention {
   }
 
   async #prune(): Promise<void> {
-    const batches = this.#store.history.prune(this.cutoff(Date.now(), this.days * DAY_MS));
+    const batches = this.#store.history.prune(this.cutoff(this.#clock.now(), this.days * DAY_MS));
     // A batch that fails is reported, and ends the generator until the next hour.
     for (let done = false; !done; ) {
       done = true;
       this.#store.record(() => {
         done = batches.next().done === true;
       });
-      await sleep(PAUSE_MS);
-      if (this.#closed) return;
+      await pause(PAUSE_MS, undefined, this.#clock);
     }
-    this.#timer = setTimeout(() => this.#prune(), PRUNE_EVERY_MS);
+    this.#clock.after(PRUNE_EVERY_MS, () => this.#prune());
   }
 }

@@ -1,7 +1,7 @@
 import { instanceCapacity, namesInUse } from '../../lib/model/capacity.ts';
 import { type Service, stopsFirst } from '../../lib/model/service.ts';
 import { dataSourcesOf } from '../../lib/model/volume.ts';
-import type { ServiceEntry } from './catalogue.ts';
+import type { ServiceEntry } from './entries.ts';
 
 /** What is to run. A rollback leaves the owner's definition in the catalogue, and runs the one before it. */
 export function inForce(entry: ServiceEntry): ServiceEntry {

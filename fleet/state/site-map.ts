@@ -8,8 +8,8 @@ export class SiteMap {
   /** `default` first, and the others by name. */
   readonly all: readonly Site[];
   readonly names: readonly string[];
-  /** False for a fleet that has only `default`, which then does none of the work of sites. */
-  readonly inUse: boolean;
+  /** Whether there is any site but `default`. Until there is, the owner is shown no sites. */
+  readonly isDivided: boolean;
   readonly #fallbacks = new Map<string, string[]>();
 
   constructor(stored: readonly Site[]) {
@@ -17,7 +17,7 @@ export class SiteMap {
     const home = stored.find(({ name }) => name === DEFAULT_SITE) ?? { name: DEFAULT_SITE, networks: [], fallback: [] };
     this.all = [home, ...stored.filter((site) => site !== home).sort((a, b) => (a.name < b.name ? -1 : 1))];
     this.names = this.all.map(({ name }) => name);
-    this.inUse = this.names.length > 1;
+    this.isDivided = this.names.length > 1;
     for (const { name, fallback } of this.all) {
       const order = [...new Set([...fallback, ...this.names])];
       this.#fallbacks.set(

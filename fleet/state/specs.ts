@@ -7,12 +7,14 @@ import { HTTP_PORT } from '../../lib/model/front.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
 import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
+import type { SecretValues } from '../../lib/model/secret.ts';
 import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { memoryBytes } from '../../lib/model/units.ts';
 import { mountsOf } from '../../lib/model/volume.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
-import { inForce } from './revisions.ts';
-import type { ServiceEntry } from './catalogue.ts';
+import type { Catalogue } from './catalogue.ts';
+import type { ServiceEntry } from './entries.ts';
+import { inForce, revisionsIn } from './revisions.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
@@ -116,4 +118,17 @@ export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): 
   const { info } = host;
   const fitting = info && specs.find((spec) => whyNotOn(host, info, spec) === undefined);
   return fitting ?? specs.find((spec) => mayRunOn(spec, host)) ?? specs[0];
+}
+
+/** The values that the spec's release was made with. */
+export function secretValues(spec: InstanceSpec, { services, secrets }: Catalogue): SecretValues | undefined {
+  const names = secretNamesOf(spec);
+  const revision = revisionsIn(services.get(spec.service)).find(
+    (each) => Object.hasOwn(each.service.builds, spec.build) && specOfBuild(each, spec.build).release === spec.release,
+  );
+  const known = names.flatMap((name) => {
+    const secret = secrets.get(name);
+    return secret ? [[name, secret.earlier?.[revision?.secrets?.[name] ?? ''] ?? secret.base64]] : [];
+  });
+  return names.length > 0 ? Object.fromEntries(known) : undefined;
 }

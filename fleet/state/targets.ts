@@ -3,23 +3,25 @@ import type { Decision, StoredTarget, Target } from '../../lib/model/decision.ts
 import { DEFAULT_SITE, parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { Hold } from '../../lib/model/hold.ts';
 import { type Service, withinLimits } from '../../lib/model/service.ts';
-import { sum } from '../scheduler/allocate.ts';
+import { sum } from '../../lib/support/counts.ts';
+import type { Events } from './events.ts';
 import type { Store } from './store/store.ts';
 import { withLimitsInForce } from './volumes.ts';
 
-/** How many instances each service should have for each site's clients, and the decision that said so. */
+/** How many instances each service should have for each site's clients. */
 export class Targets {
   readonly #store: Store;
+  readonly #events: Events;
   /** By topic. A hold is on all of a service's topics. */
   readonly #targets: Map<string, StoredTarget>;
 
-  readonly #complete: (decision: Decision) => void;
-
-  /** `complete` may add to a decision once its count is in force, and before it is stored. */
-  constructor(store: Store, complete: (decision: Decision) => void = () => undefined) {
-    this.#complete = complete;
+  constructor(store: Store, events: Events) {
     this.#store = store;
+    this.#events = events;
     this.#targets = store.shared.all('targets');
+    events.on('service', ({ name: service, entry }) => {
+      if (!entry) for (const site of store.catalogue.sites.names) this.#put(topicOf({ service, site }), undefined);
+    });
   }
 
   /** The service with the limits that hold for it, which are narrower than its own if it is stateful. */
@@ -27,21 +29,23 @@ export class Targets {
     return withLimitsInForce(this.#store.catalogue, service);
   }
 
+  /** As `limited`, for one site's clients. The minimum is over all sites, so one of several may go to zero. */
+  limitedAtSite(service: Service): Service {
+    const whole = this.limited(service);
+    return this.#store.catalogue.sites.isDivided ? { ...whole, replicas: { ...whole.replicas, min: 0 } } : whole;
+  }
+
   /** Over all sites, and within the service's limits as they are now, which an apply may have changed since the decision. */
   of(service: Service): Target {
-    const { hold: _, ...target } = this.#targets.get(service.name) ?? { count: 0 };
-    const { sites } = this.#store.catalogue;
-    if (!sites.inUse) return { ...target, count: withinLimits(target.count, this.limited(service)) };
-    const each = sites.names.map((site) => this.at(service, site));
+    const each = this.#store.catalogue.sites.names.map((site) => this.#stored(service, site));
     const count = withinLimits(sum(each.map(({ count }) => count)), this.limited(service));
-    return { ...target, count, core: each.find(({ core }) => core)?.core };
+    return { count, core: each.find(({ core }) => core)?.core, builds: each[0]?.builds };
   }
 
   /** For one site's clients, wherever it is to run. */
   at(service: Service, site: string): Target {
-    if (!this.#store.catalogue.sites.inUse) return this.of(service);
-    const { hold: _, ...target } = this.#targets.get(topicOf({ service: service.name, site })) ?? { count: 0 };
-    return { ...target, count: Math.min(target.count, this.limited(service).replicas.max) };
+    const { count, core, builds } = this.#stored(service, site);
+    return { count: withinLimits(count, this.limitedAtSite(service)), core, builds };
   }
 
   hold(service: Service): Hold | undefined {
@@ -51,71 +55,63 @@ export class Targets {
 
   /** One that is held at zero is not, since no lookup wakes it. */
   isAsleep(service: Service): boolean {
-    return this.of(service).count === 0 && !this.hold(service);
+    return service.replicas.min === 0 && this.of(service).count === 0 && !this.hold(service);
   }
 
   lastDecision(service: string, site: string = DEFAULT_SITE): Decision | undefined {
     return this.#store.history.decisions({ service, site }, 1)[0];
   }
 
-  /** Returns whether the target has changed. */
-  set(decision: Decision): boolean {
+  set(decision: Decision): void {
     const { after: count, core, builds } = decision;
-    const topic = topicOf(decision);
-    const last = this.#targets.get(topic);
+    const last = this.#targets.get(topicOf(decision));
     // A hold keeps the count that was asked for, which applies again if narrowed limits are widened.
-    const target = last?.hold ? last : { count, core, ...(builds && { builds }) };
-    this.#targets.set(topic, target);
-    this.#complete(decision);
-    this.#store.record(() => {
-      // Even one that has not changed, since the write of its change may have met a full disk.
-      this.#store.targets.set(topic, target);
-      this.#store.history.addDecision(decision);
-    });
-    if (last?.builds !== target.builds && !isDeepStrictEqual(last?.builds, target.builds)) return true;
-    return last?.count !== target.count || last.core?.host !== core?.host || last.core?.count !== core?.count;
+    const target = last?.hold ? last : { count, core, builds };
+    // Even one that has not changed is stored, since the write of its change may have met a full disk.
+    this.#put(topicOf(decision), target);
+    const isSame =
+      last?.count === target.count && isDeepStrictEqual([last.core, last.builds], [target.core, target.builds]);
+    if (!isSame) this.#events.emit('target', decision.service);
   }
 
   /** Begins a hold with these decisions, one for each site, or ends one if there is no `kind`. It is stored at once. */
   setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): Promise<void> {
-    const targets = decisions.map((decision) => {
+    const changes = decisions.map((decision) => {
       const { after: count, core, builds, time: since } = decision;
-      return [topicOf(decision), { count, core, ...(builds && { builds }), hold: kind && { kind, since } }] as const;
+      const value: StoredTarget = { count, core, builds, hold: kind && { kind, since } };
+      return { kind: 'targets' as const, key: topicOf(decision), value };
     });
-    const changes = targets.map(([key, value]) => ({ kind: 'targets' as const, key, value }));
     return this.#store.write(changes, () => {
-      for (const [topic, target] of targets) this.#targets.set(topic, target);
-      this.#store.record(() => {
-        for (const decision of decisions) this.#store.history.addDecision(decision);
-      });
+      for (const { key, value } of changes) this.adopt(key, value);
     });
   }
 
-  /** Takes into memory what another orchestrator has set. */
+  /** Takes into memory what has been stored already. */
   adopt(topic: string, target: StoredTarget | undefined): void {
     if (target) this.#targets.set(topic, target);
     else this.#targets.delete(topic);
+    this.#events.emit('target', parseTopic(topic).service);
   }
 
-  forget(service: string): void {
-    for (const site of this.#store.catalogue.sites.names) this.#delete(topicOf({ service, site }));
-  }
-
-  /** Its clients now belong to `default`, and so do the instances that they need. */
+  /** The site's clients now belong to `default`, and so do the instances that they need. */
   forgetSite(site: string): void {
     for (const [topic, { count }] of this.#targets) {
       const { service, site: its } = parseTopic(topic);
       if (its !== site) continue;
       const home = this.#targets.get(service) ?? { count: 0 };
-      const target = { ...home, count: home.count + count };
-      this.#targets.set(service, target);
-      this.#store.record(() => this.#store.targets.set(service, target));
-      this.#delete(topic);
+      this.#put(service, { ...home, count: home.count + count });
+      this.#put(topic, undefined);
+      this.#events.emit('target', service);
     }
   }
 
-  #delete(topic: string): void {
-    this.#targets.delete(topic);
-    this.#store.record(() => this.#store.targets.delete(topic));
+  #stored({ name: service }: Service, site: string): StoredTarget {
+    return this.#targets.get(topicOf({ service, site })) ?? { count: 0 };
+  }
+
+  #put(topic: string, target: StoredTarget | undefined): void {
+    if (target) this.#targets.set(topic, target);
+    else this.#targets.delete(topic);
+    this.#store.record(() => (target ? this.#store.targets.set(topic, target) : this.#store.targets.delete(topic)));
   }
 }

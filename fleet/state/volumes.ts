@@ -1,40 +1,23 @@
 import type { Service } from '../../lib/model/service.ts';
 import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
+import type { Catalogue } from './catalogue.ts';
+import type { ServiceEntry, StoredVolume, VolumeRecord, Writer } from './entries.ts';
 import { inForce, revisionsIn } from './revisions.ts';
-import type { Catalogue, ServiceEntry } from './catalogue.ts';
-
-/** Where one instance of a stateful service runs. */
-export interface Writer {
-  host: string;
-  /** Tells the machine from another that is added under its name. Absent until its agent has been heard. */
-  agentId?: string;
-}
-
-export interface StoredVolume {
-  source: string;
-  host: string;
-  /** A move has left it behind, or has not finished filling it. */
-  isOld?: true;
-}
-
-/** Where a service's data is. It outlives the service, as the data does. */
-export interface VolumeRecord {
-  /** One, unless several were already running when the service became stateful. */
-  writers: Writer[];
-  /** All that it has written and that has not been deleted, with the copies that moves leave behind. */
-  volumes: StoredVolume[];
-  /** Another host on which it was found running. Nothing starts until the owner says which has the right data. */
-  rival?: string;
-}
 
 export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
 
 type Records = Pick<Catalogue, 'services' | 'volumes'>;
 
+// Every question about a target asks this, and an entry is replaced, never changed.
+const sourcesByEntry = new WeakMap<ServiceEntry, string[]>();
+
 /** Of the release that is to run. Empty unless the service is stateful. */
 export function sourcesIn({ services }: Records, name: string): string[] {
   const entry = services.get(name);
-  return entry ? dataSourcesOf(inForce(entry).service) : [];
+  if (!entry) return [];
+  const sources = sourcesByEntry.get(entry) ?? dataSourcesOf(inForce(entry).service);
+  sourcesByEntry.set(entry, sources);
+  return sources;
 }
 
 /** Of the stored revision, and of the one that a rollback leads to. */
@@ -51,7 +34,7 @@ export function hostsWith({ volumes }: VolumeRecord, source: string): string[] {
 export function writersOf(catalogue: Records, name: string): readonly Writer[] | undefined {
   const sources = sourcesIn(catalogue, name);
   if (sources.length === 0) return undefined;
-  const record = catalogue.volumes.all.get(name) ?? NO_RECORD;
+  const record = catalogue.volumes.get(name) ?? NO_RECORD;
   const isWithWriter = (source: string): boolean =>
     record.writers.some(({ host }) => hostsWith(record, source).includes(host));
   return sources.every(isWithWriter) ? record.writers : [];

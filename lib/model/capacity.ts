@@ -83,7 +83,7 @@ export function instancesForMix(mix: readonly Ingredient[], load: number): numbe
 }
 
 /** Instances for each build. Each goes to the build that would be overloaded first, so growth never moves one. */
-export function apportion(mix: readonly Ingredient[], count: number): number[] {
+export function apportionMix(mix: readonly Ingredient[], count: number): number[] {
   const counts = mix.map(() => 0);
   for (let given = 0; given < count; given++) {
     const bearable = mix.map(({ traffic, capacity }, at) => (Number(counts[at]) * capacity) / traffic);

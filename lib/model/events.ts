@@ -8,11 +8,11 @@ import type { Rollout } from './rollout.ts';
 
 export const DEFAULT_SITE = 'default';
 
-export function topicOf({ service, site }: { service: string; site: string }): string {
+export function topicOf({ service, site }: ServiceSite): string {
   return site === DEFAULT_SITE ? service : `${service}@${site}`;
 }
 
-export function parseTopic(topic: string): { service: string; site: string } {
+export function parseTopic(topic: string): ServiceSite {
   const [service = '', ...site] = topic.split('@');
   return { service, site: site.length > 0 ? site.join('@') : DEFAULT_SITE };
 }
@@ -58,3 +58,9 @@ export type FleetEvent =
   | ({ type: 'name-server' } & FollowerStatus)
   /** A fault of the fleet's own, such as a full disk under its store. */
   | { type: 'fault'; message: string };
+
+/** One service, as the clients or the hosts of one site have it. */
+export interface ServiceSite {
+  service: string;
+  site: string;
+}

@@ -1,12 +1,11 @@
 import { instanceCapacity, instancesForMix, isMix, mixOf, type Rated, scalesOnCpu } from '../model/capacity.ts';
-import type { Decision, Target } from '../model/decision.ts';
+import type { Decision } from '../model/decision.ts';
 import { idleSeconds, type Service, withinLimits } from '../model/service.ts';
 import type { Spread } from '../model/spread.ts';
 import { formatNumber } from '../model/units.ts';
 import { describeHold } from './damping.ts';
 import { checkForecast } from './forecast-check.ts';
 import { DEFAULT_GOAL } from './goal.ts';
-import { type Candidate, describePlacement } from './placement.ts';
 import { type Policy, type Sized, type SizingState, size } from './size.ts';
 import { shownDemand } from './sizing.ts';
 import { checkSpread } from './spread-check.ts';
@@ -15,18 +14,15 @@ import { checkSpread } from './spread-check.ts';
 export interface AtSite {
   /** No other site wants an instance, so zero here would put the service to sleep. */
   keepsAwake: boolean;
-  /** Its clients' ready instances are not just those on its own hosts. */
-  isShared: boolean;
+
   has(host: string): boolean;
-  /** What the site's own hosts would run if its clients needed `count`, and why that differs. */
-  allot(count: number): { count: number; remarks: string[] };
 }
 
 // A forecast that decays towards zero never gets there, and must not keep an instance at a site that nobody uses.
 const LEAST_LOAD_AT_SITE = 0.5;
 
 /** The facts about one service that a decision rests on. */
-export interface Situation {
+export interface ScalingInput {
   service: Pick<Service, 'name' | 'replicas' | 'goal'> & Rated;
   site: string;
   atSite?: AtSite;
@@ -38,14 +34,11 @@ export interface Situation {
   ready: number;
   /** It is at zero, and only a lookup starts it. */
   asleep: boolean;
-  /** Its owner has pinned or paused it, so nothing that is decided will be placed. */
-  held?: boolean;
+
   /** In the last interval; null after a gap. */
   demand: number | null;
   /** The part of that which was lookups that no connection followed. */
   unbacked?: number;
-  /** At least the hosts that matter to placing `target`. */
-  hostsFor(target: Target): readonly Candidate[];
 }
 
 /** Whatever the predictor sent, unchecked; or the words for why there is nothing; or the demand of a burst. */
@@ -57,7 +50,7 @@ export interface Outcome {
 }
 
 /** Use, not the forecast, takes a service to zero and back. */
-export function limitsOf({ service: { replicas }, asleep, atSite }: Situation): Pick<Service, 'replicas'> {
+export function limitsOf({ service: { replicas }, asleep, atSite }: ScalingInput): Pick<Service, 'replicas'> {
   const least = atSite?.keepsAwake === false ? 0 : 1;
   return { replicas: asleep ? { min: 0, max: 0 } : { min: Math.max(replicas.min, least), max: replicas.max } };
 }
@@ -72,7 +65,7 @@ interface Load {
   remark?: string;
 }
 
-function loadOf(input: ForecastInput, { service, demand, atSite }: Situation, capacity: number): Load {
+function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput, capacity: number): Load {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
@@ -92,7 +85,7 @@ function loadOf(input: ForecastInput, { service, demand, atSite }: Situation, ca
 export function decide(
   state: SizingState | undefined,
   input: ForecastInput,
-  situation: Situation,
+  situation: ScalingInput,
   asked: Policy,
   now: number,
 ): Outcome {
@@ -127,14 +120,6 @@ export function decide(
     reasons.push(remark, describeLimit(sized.needed, sized.limited, service), damping && describeHold(sized, damping));
   }
 
-  const isInPlace = after === current && after === ready && !core;
-  if ((!isInPlace || atSite?.isShared) && !situation.held) {
-    const { count, remarks } = atSite?.allot(after) ?? { count: after, remarks: [] };
-    const target = { count, core };
-    reasons.push(...remarks);
-    // With a goal, the fleet adds where they go as it chooses their builds.
-    if (!service.goal) reasons.push(...describePlacement(target, situation.hostsFor(target)));
-  }
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
   return { decision: core ? { ...decision, core } : decision, state: nextState };
@@ -146,7 +131,7 @@ function describeGoal({ headRoom }: Sized, { goal = DEFAULT_GOAL }: Policy): str
   return ` to leave ${formatNumber(goal * 100)}% unserved (${busy})`;
 }
 
-function describeLimit(needed: number, count: number, service: Situation['service']): string | undefined {
+function describeLimit(needed: number, count: number, service: ScalingInput['service']): string | undefined {
   if (count === needed) return undefined;
   if (count < needed) return `Capped at the maximum of ${count}.`;
   if (count === service.replicas.min) return `Raised to the minimum of ${count}.`;

@@ -1,10 +1,10 @@
 import { type Decision, LONGEST_REASON, sharesFor, type Target } from '../model/decision.ts';
 import { type Hold, holdText } from '../model/hold.ts';
 import { withinLimits } from '../model/service.ts';
-import { limitsOf, type Situation } from './decide.ts';
+import { limitsOf, type ScalingInput } from './decide.ts';
 
 /** The decision for a count that someone asks for outright, for the `reason` given. */
-export function decisionFor(asked: number, reason: string, situation: Situation, now: number): Decision {
+export function decisionFor(asked: number, reason: string, situation: ScalingInput, now: number): Decision {
   const { service, site, current, demand } = situation;
   const after = withinLimits(asked, service);
   return {
@@ -23,7 +23,7 @@ export function decisionFor(asked: number, reason: string, situation: Situation,
 export function flowDecision(
   asked: number,
   proposed: Decision | undefined,
-  situation: Situation,
+  situation: ScalingInput,
   now: number,
 ): Decision {
   const isProposed = asked === proposed?.after;

@@ -106,37 +106,7 @@ export function listed(items: string[], separator: string): string {
   return [...items.slice(0, MOST_HOSTS_NAMED), ...(more > 0 ? [`and ${more} more`] : [])].join(separator);
 }
 
-function tally(hosts: string[]): string {
-  const groups = [...Map.groupBy(hosts, (host) => host)];
-  return listed(
-    groups.map(([host, { length }]) => `${length} on ${host}`),
-    ', ',
-  );
-}
-
 export function describeShortfall({ short, passedOver }: Placement, fate = 'cannot start'): string | undefined {
   if (short === 0) return undefined;
   return `${short} ${fate}: ${listed(passedOver, '; ') || 'the fleet has no hosts'}.`;
-}
-
-export function describePlacement(target: Target, candidates: readonly Candidate[]): string[] {
-  const lacking = Math.max(
-    candidates.reduce((left, { own }) => left - own, target.count),
-    0,
-  );
-  let reused = 0;
-  const hosts = candidates.map((host) => {
-    const regained = Math.min(host.spare, lacking - reused);
-    reused += regained;
-    return regained > 0 ? { ...host, own: host.own + regained, total: host.total + regained } : host;
-  });
-  const placement = place(target, hosts);
-  const { add, remove, passedOver } = placement;
-  const sentences = [
-    reused > 0 && `Takes back ${reused} warm or draining.`,
-    add.length > 0 && `Adds ${tally(add)}.`,
-    remove.length > 0 && `Removes ${tally(remove)}.`,
-    describeShortfall(placement) ?? (passedOver.length > 0 && `Passed over: ${listed(passedOver, '; ')}.`),
-  ];
-  return sentences.filter((sentence) => sentence !== false);
 }

@@ -36,7 +36,7 @@ export const SYSTEM_CLOCK: Clock = {
 export class ScopedClock implements Clock {
   readonly #clock: Clock;
   readonly #pending = new Set<Cancel>();
-  #isStopped = false;
+  isStopped = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -64,12 +64,12 @@ export class ScopedClock implements Clock {
 
   /** Cancels every timer. One that is set later never fires. */
   stop(): void {
-    this.#isStopped = true;
+    this.isStopped = true;
     for (const cancel of this.#pending) cancel();
   }
 
   #track(start: (run: () => void) => Cancel, job: () => void, repeats: boolean): Cancel {
-    if (this.#isStopped) return () => undefined;
+    if (this.isStopped) return () => undefined;
     const cancelTimer = start(() => {
       if (!repeats) this.#pending.delete(cancel);
       job();

@@ -20,7 +20,7 @@ export default function register(RED: NodeAPI): void {
     const { form, fleet } = context;
     const timeZone = parseTimeZone(filled(form.timeZone) ?? Intl.DateTimeFormat().resolvedOptions().timeZone);
     const stepsFor = (topic: string, interval: number = fleet.interval): number =>
-      stepsToCover(fleet.startups.seconds(parseTopic(topic).service), interval);
+      stepsToCover(fleet.view.startupSeconds(parseTopic(topic).service), interval);
     const predictor = predictorBehaviour(context, createAuto(timeZone), stepsFor);
     return { ...predictor, onInput: (message) => withoutUnbacked(message, predictor.onInput) };
   });

@@ -18,7 +18,7 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
 
   // It keeps trying, since whatever holds the port may let go; an error that stays the same is reported once.
   function bind(lastError?: string): void {
-    fleet.nameServers.claim(id, settings, counting, form.bursts !== false).then(
+    fleet.listen(id, settings, counting, form.bursts !== false).then(
       (port) => {
         if (state === 'closed') return;
         state = 'listening';
@@ -43,9 +43,9 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
       if (event.type !== 'sample') return;
       const { service, site, demand, time, interval } = event;
       const topic = topicOf(event);
-      const lookups = fleet.sampler.counts(topic)?.lookups;
+      const { all: lookups, unbacked } = fleet.view.lookups(topic);
       show('green', `${topic} ${formatNumber(demand)}${lookups === demand ? '' : ` (${lookups} lookups)`}`, topic);
-      const unbacked = fleet.sampler.unbacked(topic);
+
       send({
         topic,
         service,
@@ -60,7 +60,6 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
     onClose(): void {
       state = 'closed';
       clearTimeout(retry);
-      fleet.nameServers.release(id);
     },
   };
 }

@@ -60,11 +60,13 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
 
     let behaviour: Behaviour;
     let unsubscribe: (() => void) | undefined;
+    let release: (() => void) | undefined;
     let reporting: NodeJS.Immediate | undefined;
     try {
       checkFormVersion(form);
       const fleet = fleetFor(RED, this.id, form);
       interval = (): number => fleet.interval;
+      release = (): void => fleet.release(this.id);
       const { show, showIdle, roleChanged } = roleStatus(line, fleet.leadership);
       const send = (message: Message | (Message | null)[]): void => this.send(message);
       behaviour = setUp({ id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
@@ -100,6 +102,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       unsubscribe?.();
       line.stopShowing();
       behaviour.onClose?.();
+      release?.();
       fleets().release(this.id);
     });
   }

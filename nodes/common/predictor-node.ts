@@ -24,7 +24,7 @@ export function predictorBehaviour<State>(
   predictor: Predictor<State>,
   stepsFor: (topic: string, interval: number | undefined) => number = () => 1,
 ): Omit<Behaviour, 'onInput'> & { onInput(message: Message): Promise<Message> } {
-  const stored = new SeriesStore(fleet.store, id, predictor);
+  const stored = new SeriesStore(fleet.storage, id, predictor);
   // Promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = new Map<string, Promise<Series<State> | undefined>>();
   const stopListening = onReplayEnd((mark) => {

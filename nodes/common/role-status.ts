@@ -1,5 +1,5 @@
 import type { NodeStatusFill } from 'node-red';
-import type { Authority } from '../../fleet/state/leader-guard.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import type { StatusLine } from './status-line.ts';
 
 export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
@@ -7,7 +7,7 @@ export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
 }
 
 /** Under a node whose fleet does not lead, and which would seem to wait for nothing, says who does or why none does. */
-export function roleStatus(line: StatusLine, leadership: Pick<Authority, 'leads' | 'leader' | 'problem'>): RoleStatus {
+export function roleStatus(line: StatusLine, leadership: Fleet['leadership']): RoleStatus {
   /** The node's latest word on itself. What it said of a topic is out of date after a change of role. */
   let own: { fill: NodeStatusFill; text: string } | undefined;
   let idle = '';

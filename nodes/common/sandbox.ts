@@ -1,9 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Batch, playLoad } from '../../evaluation/experiment/load.ts';
-import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/samples/builds.ts';
-import type { Destination } from '../../evaluation/experiment/visit.ts';
-import { LocalHosts } from '../../fleet/hosts/local-agents.ts';
-import type { Fleet } from '../../fleet/index.ts';
+import { type Batch } from '../../evaluation/experiment/load.ts';
+import { playLoad } from '../../evaluation/experiment/load.ts';
+import { SAMPLE_DOWNLOAD } from '../../evaluation/experiment/samples/builds.ts';
+import { sampleService } from '../../evaluation/experiment/samples/builds.ts';
+import { type Destination } from '../../evaluation/experiment/visit.ts';
+
+
+import { type LocalHosts } from '../../fleet/hosts/index.ts';
+
+
+import { type Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 const HOSTS = 3;
@@ -24,7 +30,7 @@ export class Sandbox {
     this.#fleet = fleet;
     this.#name = name;
     this.#port = port;
-    this.#hosts = new LocalHosts(fleet);
+    this.#hosts = fleet.localHosts();
   }
 
   get closed(): boolean {
@@ -46,26 +52,26 @@ export class Sandbox {
   async close(): Promise<void> {
     this.#closed.abort();
     await this.#starting;
-    if (this.#applied && this.#fleet.leadership.leads && this.#fleet.store.catalogue.services.has(this.#name))
-      await this.#fleet.deleteService(this.#name);
+    if (this.#applied && this.#fleet.leadership.leads && this.#fleet.view.services.has(this.#name))
+      await this.#fleet.client().deleteService(this.#name);
     await this.#hosts.close();
   }
 
   async #start(): Promise<Destination> {
     const service = sampleService(this.#name, this.#port);
-    const existing = this.#fleet.store.catalogue.services.get(this.#name)?.service;
+    const existing = this.#fleet.view.services.get(this.#name)?.service;
     if (existing && !existing.builds.blue?.command?.some((word) => word.includes('sample-server'))) {
       const problem = `The fleet already has a service called ${this.#name}, which the sample would replace.`;
       throw new EdgetideError('conflict', problem, 'Give the sample another name, or use another data directory.');
     }
     await this.#hosts.start(HOSTS);
-    await this.#fleet.apply(service);
+    await this.#fleet.client().apply(service);
     this.#applied = true;
 
     const deadline = performance.now() + START_LIMIT_MS;
     for (;;) {
       const destination = this.#destination();
-      const instances = this.#fleet.book.ofService(this.#name);
+      const instances = this.#fleet.view.served(this.#name);
       if (destination && instances.some(({ state }) => state === 'ready')) return destination;
       const failure = instances.find(({ state }) => state === 'failed')?.reason;
       if (failure) throw new EdgetideError('unavailable', 'The sample service did not start.', failure);
@@ -78,7 +84,7 @@ export class Sandbox {
   }
 
   #destination(): Destination | undefined {
-    const [server] = this.#fleet.nameServers.status();
+    const [server] = this.#fleet.view.nameServers();
     if (!server) return undefined;
     const nameServer = { address: LOOPBACK_OF_WILDCARD[server.address] ?? server.address, port: server.port };
     return { nameServer, name: `${this.#name}.${server.zone}`, port: this.#port, path: SAMPLE_DOWNLOAD };

@@ -1,5 +1,5 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { Store } from '../../fleet/state/store/store.ts';
+import type { NodeStorage } from '../../fleet/index.ts';
 import type { Predictor } from '../../lib/forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
 import { parseTopic } from '../../lib/model/events.ts';
@@ -7,7 +7,7 @@ import { remember } from './topic.ts';
 
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */
 export class SeriesStore<State> {
-  readonly #store: Store;
+  readonly #store: NodeStorage;
   readonly #node: string;
   readonly #predictor: Predictor<State>;
   /** By topic: what has been learned since it was last saved, and how many samples are left until it is. */
@@ -15,7 +15,7 @@ export class SeriesStore<State> {
   #training: Promise<unknown> = Promise.resolve();
   #closed = false;
 
-  constructor(store: Store, node: string, predictor: Predictor<State>) {
+  constructor(store: NodeStorage, node: string, predictor: Predictor<State>) {
     this.#store = store;
     this.#node = node;
     this.#predictor = predictor;

@@ -34,8 +34,8 @@ export function remember<Value>(map: Map<string, Value>, key: string, value: Val
 export function isOrphan({ topic, service, site = DEFAULT_SITE, replay }: Message, fleet: Fleet): boolean {
   if (replay || typeof service !== 'string' || typeof site !== 'string' || topic !== topicOf({ service, site }))
     return false;
-  const { services, sites } = fleet.store.catalogue;
-  return !services.has(service) || !sites.has(site);
+  const { services, sites } = fleet.view;
+  return !services.has(service) || !sites().includes(site);
 }
 
 /** The topics that a change of a service concerns: one site's if it was seeded, and otherwise all. */
@@ -43,13 +43,13 @@ export function topicsChanged(
   { service, change, site }: Extract<FleetEvent, { type: 'service' }>,
   fleet: Fleet,
 ): string[] {
-  const sites = change === 'seeded' ? [site ?? DEFAULT_SITE] : fleet.store.catalogue.sites.names;
+  const sites = change === 'seeded' ? [site ?? DEFAULT_SITE] : fleet.view.sites();
   return sites.map((each) => topicOf({ service, site: each }));
 }
 
 /** For a node that begins to lead: what it remembers of these is from before another orchestrator's term. */
 export function topicsTakenOver(event: FleetEvent, fleet: Fleet): string[] {
   if (event.type !== 'leadership' || event.role !== 'leader') return [];
-  const { services, sites } = fleet.store.catalogue;
-  return [...services.keys()].flatMap((service) => sites.names.map((site) => topicOf({ service, site })));
+  const { services, sites } = fleet.view;
+  return [...services.keys()].flatMap((service) => sites().map((site) => topicOf({ service, site })));
 }

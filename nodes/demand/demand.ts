@@ -20,25 +20,20 @@ function outsideDemand({ id, form, fleet, show }: Context): Behaviour {
   const name = parseServiceName(filled(form.service));
   const perSecond = parseUnit(filled(form.unit) ?? 'level') === 'rate';
   const lifetime = parseLifetime(filled(form.lifetime) ?? DEFAULT_LIFETIME);
-  fleet.outside.claim(id, name);
-  show('yellow', fleet.store.catalogue.services.has(name) ? `${name} awaits a figure` : `no service ${name} yet`);
+  const report = fleet.reportDemand(id, name);
+  show('yellow', fleet.view.services.has(name) ? `${name} awaits a figure` : `no service ${name} yet`);
 
   return {
     onInput(message): undefined {
       if (message.replay) return;
-      const { service } = fleet.service(name);
+
       const value = figureOf(message);
-      fleet.outside.report(name, { value, perSecond, expires: performance.now() + lifetime * 1000 });
-      if (value > 0 && fleet.targets.isAsleep(service)) fleet.scale(name, 1, 'Its outside demand woke it.');
+      report(value, perSecond, lifetime);
       show('green', `${name} ${formatNumber(value)}${perSecond ? '/s' : ''}`);
     },
     onEvent(event): void {
       if (event.type === 'gap' && event.service === name && event.stale) show('yellow', `${name} stale, holding`);
-      // Only a figure of zero shows that the service is unused.
-      const isReading = event.type === 'sample' || event.type === 'gap';
-      if (isReading && event.service === name && event.demand !== 0) fleet.sleep.used(name, performance.now());
     },
-    onClose: () => fleet.outside.release(id),
   };
 }
 

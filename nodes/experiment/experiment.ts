@@ -44,7 +44,6 @@ function experiment({ id, form, fleet, send, show, fail }: Context): Behaviour {
     },
     onClose(): void {
       runner.removeAllListeners();
-      fleet.companions.release(id);
     },
   };
 }

@@ -2,7 +2,6 @@ import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
 import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
-import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
@@ -60,6 +59,6 @@ export class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; 
       this.emit('progress', progress);
     };
     // The fleet itself may be closing, and Node-RED gives that only a few seconds.
-    return runAndSave(new LocalClient(this.#fleet), scenario, dir, { shaping, signal, onProgress, leavesAtOnce: true });
+    return runAndSave(this.#fleet.client(), scenario, dir, { shaping, signal, onProgress, leavesAtOnce: true });
   }
 }

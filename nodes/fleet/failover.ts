@@ -1,5 +1,5 @@
 import type { NodeAPI } from 'node-red';
-import type { FailoverSettings, GivenEtcd } from '../../fleet/ha/settings.ts';
+import type { FailoverSettings, GivenEtcd } from '../../fleet/ha/index.ts';
 import { currentFleet, useEtcd } from '../../fleet/registry.ts';
 import { defaultsOf } from '../common/settings.ts';
 import { onFlowsHalted } from './flow-state.ts';
@@ -36,7 +36,7 @@ function noticeExit(): void {
 }
 
 async function settingsOf(given: GivenEtcd): Promise<FailoverSettings> {
-  const { advertisedUrl, parseFailoverSettings } = await import('../../fleet/ha/settings.ts');
+  const { advertisedUrl, parseFailoverSettings } = await import('../../fleet/ha/index.ts');
   const settings = parseFailoverSettings(given);
   return { ...settings, advertiseUrl: advertisedUrl(settings) };
 }

@@ -1,7 +1,6 @@
 import type { NodeAPI, NodeDef } from 'node-red';
-import { mountApi } from '../../fleet/api/mount.ts';
-import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
-import { fleets, sweepFleets, takeFleet } from '../../fleet/registry.ts';
+import { parseAcmeSettings } from '../../fleet/dns/index.ts';
+import { fleets, serveApi, sweepFleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../lib/model/interval.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
@@ -22,7 +21,7 @@ function intervalsSet(RED: NodeAPI): string[] {
 }
 
 export default function register(RED: NodeAPI): Promise<void> {
-  mountApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
+  serveApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
   RED.events.on('flows:started', () => {
     sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
   });
@@ -40,9 +39,7 @@ export default function register(RED: NodeAPI): Promise<void> {
       const retentionDays = parseRetentionDays(defaults.retentionDays);
       const acme = parseAcmeSettings(defaults.acme);
       this.fleet = takeFleet(String(filled(form.dataDir) ?? defaults.dataDir), this.id);
-      this.fleet.interval = interval;
-      this.fleet.retention.days = retentionDays;
-      this.fleet.certificates.settings = acme;
+      this.fleet.configure({ interval, retentionDays, acme });
     } catch (error) {
       this.failure = error;
       this.error(messageOf(error));

@@ -26,7 +26,7 @@ export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message
   if (event.type === 'figures') {
     const { host, figures } = event;
     const ofInstances = Object.entries(figures.instances).flatMap(([instance, usage]) => {
-      const service = fleet.book.get(instance)?.service;
+      const service = fleet.view.instance(instance)?.service;
       return service === undefined ? [] : usagePoints({ host, service, instance }, usage, now);
     });
     return [...usagePoints({ host }, figures.host, now), ...ofInstances];
@@ -38,7 +38,7 @@ export function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message
     point(
       subject,
       'ready',
-      fleet.reconciler.served(event.service).filter((each) => each.state === 'ready' && each.site === site).length,
+      fleet.view.served(event.service).filter((each) => each.state === 'ready' && each.site === site).length,
       now,
     );
   switch (event.type) {

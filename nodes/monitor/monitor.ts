@@ -12,7 +12,7 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
     fleet.leadership.role === 'standby' && type !== 'leadership' && type !== 'fault';
 
   function showHosts(): void {
-    const hosts = fleet.hosts.all();
+    const hosts = fleet.view.hosts();
     const up = hosts.filter(({ state }) => state === 'up').length;
     show(up > 0 && up === hosts.length ? 'green' : 'yellow', `${up} of ${hosts.length} hosts up`);
   }

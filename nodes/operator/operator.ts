@@ -1,6 +1,4 @@
 import type { NodeAPI } from 'node-red';
-import { swap } from '../../fleet/control/rollout/swap.ts';
-import { serviceStatus } from '../../fleet/api/status.ts';
 import { type Decision, decisionSchema } from '../../lib/model/decision.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
@@ -31,8 +29,8 @@ function operator({ fleet, show }: Context): Behaviour {
   let shown: string | undefined;
 
   const showProgress = onceATurn(() => {
-    if (shown === undefined || !fleet.store.catalogue.services.has(shown)) return;
-    const { desired, instances, problem, hold, rollout } = serviceStatus(fleet, shown);
+    if (shown === undefined || !fleet.view.services.has(shown)) return;
+    const { desired, instances, problem, hold, rollout } = fleet.view.status(shown);
     const ready = instances.filter(({ state }) => state === 'ready').length;
     const progress = `${shown} ${ready} of ${desired} ready${hold ? `, ${hold.kind}` : ''}`;
     if (rollout?.state === 'running') show('blue', `${progress}, ${Math.round(rollout.share * 100)}% on ${rollout.to}`);
@@ -42,26 +40,24 @@ function operator({ fleet, show }: Context): Behaviour {
 
   async function swapBy(message: Message): Promise<Message> {
     const { service: name } = parseTopic(topicOfMessage(message));
-    const { rollout } = await swap(fleet, name, parseSwapRequest({ build: message.swap }).build);
+    const { rollout } = await fleet.client().swap(name, parseSwapRequest({ build: message.swap }).build);
     shown = name;
     showProgress();
-    return Object.assign(message, { payload: fleet.targets.of(fleet.service(name).service).count, rollout });
+    return Object.assign(message, { payload: fleet.view.status(name).desired, rollout });
   }
 
   return {
     idle: 'waiting for a count',
-    onInput(message): Message | undefined | Promise<Message> {
+    async onInput(message): Promise<Message | undefined> {
       if (message.swap !== undefined && !message.replay) return swapBy(message);
       if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;
       if (!fleet.leadership.leads) return undefined;
-      const situation = fleet.situation(topicOfMessage(message));
+      const situation = fleet.scalingInput(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
       const proposed = validate(proposalSchema, message.decision, subject);
       const wanted = flowDecision(countOf(message), proposed, situation, Date.now());
-      // A count that the flow asks for outright is not undone by a wait that began before it.
-      if (wanted.after !== proposed?.after) fleet.sleep.used(wanted.service, performance.now());
-      const decision = fleet.setTarget(wanted);
+      const decision = await fleet.setTarget(wanted, wanted.after !== proposed?.after);
       shown = decision.service;
       showProgress();
       return Object.assign(message, { payload: decision.after, decision: copyOf(decision) });

@@ -11,12 +11,13 @@ import { policyOf } from './policy.ts';
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   const policy = policyOf(form);
   const memory = new Map<string, { state: SizingState | undefined; count: number }>();
+  const forecastArrived = fleet.optimize(id);
   let sawNoTopic = false;
 
   function answer(topic: string, input: ForecastInput, message: Message): Message {
     const key = stateKey(topic, message);
     const last = memory.get(key);
-    const live = fleet.situation(subjectOf(topic));
+    const live = fleet.scalingInput(subjectOf(topic));
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
     const situation = message.replay
@@ -45,7 +46,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       if (isOrphan(message, fleet)) return undefined;
       sawNoTopic ||= !message.topic;
       const topic = topicOfMessage(message);
-      if (!message.replay) fleet.forecasts.arrived(topic, id);
+      if (!message.replay) forecastArrived(topic);
       return answer(topic, { payload: message.payload, spread: message.spread }, message);
     },
     onEvent(event): void {
@@ -59,7 +60,6 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
         standIn(event, { fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time' });
       }
     },
-    onClose: fleet.forecasts.attach(id),
   };
 }
 

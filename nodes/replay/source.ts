@@ -56,7 +56,7 @@ async function readHistory(fleet: Fleet, topic: string, hours: number): Promise<
   const after = Date.now() - hours * 3_600_000;
   const pages: Sample[][] = [];
   do {
-    pages.unshift(fleet.store.history.samples(parseTopic(topic), PAGE_ROWS, after, pages[0]?.[0]?.time));
+    pages.unshift(fleet.storage.history.samples(parseTopic(topic), PAGE_ROWS, after, pages[0]?.[0]?.time));
     await nextTurn();
   } while (pages[0]?.length === PAGE_ROWS && pages.length * PAGE_ROWS < MOST_ROWS);
   const recording = recordingOfSamples(pages.flat());
@@ -72,7 +72,7 @@ export function describeSource(form: Form): Pick<ReplayerView, 'source' | 'trace
 }
 
 function onlyService(fleet: Fleet): string {
-  const [name, another] = fleet.store.catalogue.services.keys();
+  const [name, another] = fleet.view.services.keys();
   if (name && !another) return name;
   throw new EdgetideError('invalid', 'No service is named.', 'Name one in the form, or in msg.service.');
 }

@@ -48,7 +48,6 @@ function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {
     },
     onClose(): void {
       letGo();
-      fleet.companions.release(id);
     },
   };
 }

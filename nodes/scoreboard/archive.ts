@@ -1,5 +1,5 @@
 import type { Tally } from '../../evaluation/backtest/scoreboard.ts';
-import type { Store } from '../../fleet/state/store/store.ts';
+import type { NodeStorage } from '../../fleet/index.ts';
 import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
 
 export const REPLAYS_KEPT = 10;
@@ -13,11 +13,11 @@ export interface Saved {
 
 /** One node's boards in the fleet's store: the live ones, and its latest replays. */
 export class Archive {
-  readonly #store: Store;
+  readonly #store: NodeStorage;
   readonly #node: string;
   readonly #headings: Map<string, BoardHeading>;
 
-  constructor(store: Store, node: string) {
+  constructor(store: NodeStorage, node: string) {
     this.#store = store;
     this.#node = node;
     this.#headings = new Map(store.boards.headings(node).map((heading) => [heading.id, heading]));

@@ -1,4 +1,4 @@
-import type { BoardSource } from '../../fleet/api/comparisons.ts';
+import type { BoardSource } from '../../fleet/api/index.ts';
 import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
 import type { ReplayOutcome } from '../common/replays.ts';
 import type { Archive, Saved } from './archive.ts';

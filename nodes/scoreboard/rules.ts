@@ -23,7 +23,7 @@ export function rulesOf(form: Form, fleet: Fleet): (topic: string) => Rules {
 
   return (topic) => {
     const name = parseTopic(topic).service;
-    const known = fleet.store.catalogue.services.get(name)?.service;
+    const known = fleet.view.services.get(name)?.service;
     const service = known
       ? { name, capacity: known.capacity, replicas: known.replicas }
       : capacity && { name, capacity, replicas: { min: 1, max: MOST_REPLICAS } };

@@ -21,7 +21,7 @@ const RESULT_SHOWN_MS = 30_000;
 
 function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
   const { comparisons } = fleet;
-  const archive = new Archive(fleet.store, id);
+  const archive = new Archive(fleet.storage, id);
   const boards = new Boards({ node: id, rulesFor: rulesOf(form, fleet), archive, resumes: comparisons.isFirstRun(id) });
   const shadowing = new Shadowing(filled(form.inCharge)?.toString(), fail);
   const publisher = new Publisher({

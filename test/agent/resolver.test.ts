@@ -27,7 +27,7 @@ async function startWeb(t, min, site = undefined) {
   const bench = await startBench(t, { hosts: [], agent: { resolvConf } });
   if (site) await bench.fleet.sites.set(site, {});
   const { url, token } = await bench.startAgent('a');
-  await bench.fleet.hosts.add({ url, token, site });
+  await bench.fleet.links.add({ url, token, site });
   const builds = { main: { runtime: 'process', command: [process.execPath, '-e', SERVER] } };
   await bench.fleet.apply(parseService({ name: 'web', port: 8080, capacity: 9, replicas: { min, max: 1 }, builds }));
   const { gateway } = parseSubnet(bench.agents.get('a').info.runtimes[0].subnet);
@@ -65,7 +65,7 @@ test('a lookup wakes a service; a restarted agent fails over between stored name
       .control('resolver', { method: 'PUT', body: { epoch, zones: [{ name: 'edge.test', servers }] } });
   await tell(1);
   await assert.rejects(tell(0), /epoch 0/);
-  bench.fleet.hosts.close();
+  bench.fleet.links.close();
   await (await bench.stopAgent('a'))();
   assert.deepEqual(await resolver.resolve4('web.edge.test'), woken);
 });

@@ -13,7 +13,7 @@ import { scratchDir } from '../support/scratch.ts';
 
 function dataDirWith(files = {}) {
   const dataDir = scratchDir();
-  new Store(dataDir, assert.fail).close();
+  new Store(dataDir).close();
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(join(dataDir, path, '..'), { recursive: true });
     writeFileSync(join(dataDir, path), content);

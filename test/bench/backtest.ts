@@ -53,7 +53,7 @@ function stepper<State>(predictor: Predictor<State>): () => Promise<number> {
       const forecast = await predictor.forecast(learned.model, 1);
       const current = outcome?.decision.after ?? 1;
       const facts = { service: SERVICE, site: 'default', interval: INTERVAL, asleep: false, demand: value };
-      const situation = { ...facts, current, ready: current, hostsFor: (): [] => [] };
+      const situation = { ...facts, current, ready: current };
       const input = { payload: loadOver(forecast), spread: forecast.spread };
       outcome = decide(outcome?.state, input, situation, { damping: DEFAULT_DAMPING }, time);
     }

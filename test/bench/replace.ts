@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Fleet } from '../../fleet/index.ts';
+import { Fleet, openModules } from '../../fleet/index.ts';
 import { SAMPLE_SERVER } from '../../lib/support/paths.ts';
 import { Sandbox } from '../../nodes/common/sandbox.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';
@@ -46,7 +46,7 @@ async function startByHand(): Promise<number> {
 
 async function killOne(fleet: Fleet, resolver: Resolver): Promise<Kill> {
   await sleep(REST_MS);
-  const victim = fleet.book.ofService('web').find(({ state }) => state === 'ready');
+  const victim = fleet.view.served('web').find(({ state }) => state === 'ready');
   if (!victim) throw new Error('No instance is ready.');
   const identity = readFileSync(join(fleet.dataDir, 'agents', victim.host, 'processes', victim.id, 'identity'), 'utf8');
   const lookUp = async (): Promise<string | undefined> => (await resolver.resolve4('web.edge.test').catch(() => []))[0];
@@ -57,10 +57,10 @@ async function killOne(fleet: Fleet, resolver: Resolver): Promise<Kill> {
 }
 
 export async function run({ rounds = 10 }: BenchOptions): Promise<Comparison[]> {
-  const fleet = new Fleet(mkdtempSync(join(tmpdir(), 'edgetide-bench-')));
+  const fleet = new Fleet(openModules(mkdtempSync(join(tmpdir(), 'edgetide-bench-'))));
   const sandbox = new Sandbox(fleet, 'web', PORT);
   try {
-    const port = await fleet.nameServers.claim('bench', { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 });
+    const port = await fleet.listen('bench', { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 });
     const resolver = new Resolver();
     resolver.setServers([`127.0.0.1:${port}`]);
     await sandbox.start();

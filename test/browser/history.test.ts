@@ -17,7 +17,7 @@ const INTERVAL_MS = 3000;
 
 /** The paper's cycle, as an orchestrator would have stored it in a day of being one interval late. */
 async function storeADay(dataDir) {
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   await store.catalogue.putService({ service: guestService(), images: {} }, Date.now());
   const last = Math.floor(Date.now() / INTERVAL_MS);
   const demandIn = (index) => (index % 10 < 7 ? 100 : 20);

@@ -79,7 +79,7 @@ test('a fleet moves to etcd, outlives its leader, is restored and leaves, with i
 
 test('logins and tokens move with the fleet, and come back as they last were', async () => {
   const dataDir = scratchDir();
-  new Store(dataDir, assert.fail).close();
+  new Store(dataDir).close();
   const account = (name) => ({ name, readOnly: false, hash: `hash of ${name}`, created: 1 });
   const accounts = { users: [account('admin')], tokens: [account('script')] };
   await changeAccounts(dataDir, () => accounts);

@@ -1,15 +1,15 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { after, before, test } from 'node:test';
-import { Fleet } from '../../fleet/index.ts';
 import { STORE } from '../../fleet/ha/replica/layout.ts';
 import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/ha/replica/leave.ts';
-import { checkStart, setMembership } from '../../fleet/state/membership.ts';
 import { moveToEtcd } from '../../fleet/ha/replica/move.ts';
 import { sharedEntries } from '../../fleet/ha/replica/shared-form.ts';
+import { checkStart, setMembership } from '../../fleet/state/membership.ts';
 import { KINDS } from '../../fleet/state/store/mirror.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { localAgent, settled } from '../support/bench.ts';
+import { openFleet } from '../support/fleet.ts';
 import { DNS } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -31,17 +31,17 @@ after(() => etcd.stop());
 /** A single machine's data, with every kind of entry. Its host is down by the time that a test has a copy. */
 const original = scratchDir();
 before(async () => {
-  const [fleet, agent] = [new Fleet(original), await localAgent()];
+  const [fleet, agent] = [openFleet(original), await localAgent()];
   try {
     await fleet.nameServers.claim('test', DNS);
-    await fleet.hosts.add({ url: agent.url, token: agent.token });
-    assert.match(fleet.hosts.publicKey, /^ssh-/);
+    await fleet.links.add({ url: agent.url, token: agent.token });
+    assert.match(fleet.links.publicKey, /^ssh-/);
     await fillCatalogue(fleet, guestService());
     const demand = Array.from({ length: 12_000 }, (_, i) => (i % 97 === 0 ? null : i / 7));
     fleet.store.writeNow(() => fleet.store.settings.set('retention/1', { days: 35 }));
     await fleet.seed('web', { interval: 30, demand, timeZone: 'UTC' });
     await settled(fleet, 2);
-    fleet.profiles.notes.ran('a', agent.info.agentId, 'registry.test:5000/web:1', undefined);
+    fleet.hostNotes.ran('a', agent.info.agentId, 'registry.test:5000/web:1', undefined);
   } finally {
     await fleet.close();
     await agent.close({ removeInstances: true });
@@ -55,7 +55,7 @@ function copyOf(dataDir = original) {
 }
 
 async function withStore(dataDir, work) {
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   try {
     return await work(store);
   } finally {
@@ -116,8 +116,8 @@ test('a move loses nothing, a second changes nothing, and an empty machine then 
   await becomes('leader');
   await until('it has the history', () => wholeOf(fleet.store).samples.length === whole.samples.length);
   assert.deepEqual(wholeOf(fleet.store), whole);
-  assert.equal(fleet.book.ofService('web').length, 2);
-  assert.equal(fleet.store.catalogue.volumes.all.get('removed').writers[0].host, 'a');
+  assert.equal(fleet.instances.ofService('web').length, 2);
+  assert.equal(fleet.store.catalogue.volumes.get('removed').writers[0].host, 'a');
   assert.equal(fleet.targets.hold(guestService()).kind, 'pinned');
 });
 
@@ -197,7 +197,7 @@ test('leaving brings a stale machine up to date, wherever it is cut off, and no 
     });
   });
   assert.ok(cuts >= 4);
-  const alone = new Fleet(left);
+  const alone = openFleet(left);
   t.after(() => alone.close());
   assert.equal(alone.leadership.electedEpoch, 2);
   const late = await joinFleet(t, etcd, 'other', { dataDir: other.dataDir });

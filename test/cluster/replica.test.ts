@@ -35,20 +35,20 @@ test('a standby follows every change, and takes over with the same targets and i
   const [one, two] = await pair(t);
   const agent = await localAgent();
   t.after(() => agent.close({ removeInstances: true }));
-  await one.fleet.hosts.add({ url: agent.url, token: agent.token });
+  await one.fleet.links.add({ url: agent.url, token: agent.token });
   await fillCatalogue(one.fleet, guestService());
-  await one.fleet.holds.release('web');
+  await one.fleet.scaling.resume('web');
   await one.fleet.store.inTurn(() => one.fleet.scale('web', 3, 'A test asks.', 'default'));
   assert.equal((await stored(one, 'targets')).find(({ key }) => key === 'web').value.count, 3);
   await inStep(one, two);
   const count = one.fleet.targets.of(guestService()).count;
   const ready = await settled(two.fleet, count);
   assert.equal(two.fleet.hosts.get('a').state, 'up');
-  assert.equal(two.fleet.hosts.publicKey, one.fleet.hosts.publicKey);
+  assert.equal(two.fleet.links.publicKey, one.fleet.links.publicKey);
   assert.equal(two.fleet.zone.records.list().length, 1000);
-  assert.equal(two.fleet.store.catalogue.volumes.all.get('removed').writers[0].host, 'a');
+  assert.equal(two.fleet.store.catalogue.volumes.get('removed').writers[0].host, 'a');
   await until('its DNS answers', async () => (await lookUp(two.fleet.nameServers.status()[0].port)).length > 0);
-  await assert.rejects(two.fleet.store.catalogue.putRegistry('other.test', login('x')), /is a standby/);
+  await assert.rejects(two.fleet.store.catalogue.registries.put('other.test', login('x')), /is a standby/);
 
   await one.fleet.zone.records.remove({ name: 'r7', type: 'TXT' });
   await one.stop();
@@ -130,12 +130,12 @@ test('a write whose answer is lost lands once, and one past etcd’s limit chang
     await transact.call(one.client, transaction, options);
     throw silence('a member', 'no answer in time', true);
   };
-  await catalogue.putRegistry('registry.test', login('first'));
+  await catalogue.registries.put('registry.test', login('first'));
   const { createRevision, modRevision } = await one.client.get(`${CATALOGUE}registries/registry.test`);
   assert.equal(modRevision, createRevision);
   const huge = login(randomBytes(2_000_000).toString('base64'));
-  await assert.rejects(catalogue.putRegistry('registry.test', huge), /etcd takes 1500000/);
-  await catalogue.putRegistry('other.test', login('second'));
+  await assert.rejects(catalogue.registries.put('registry.test', huge), /etcd takes 1500000/);
+  await catalogue.registries.put('other.test', login('second'));
   await inStep(one, two);
   assert.deepEqual(two.fleet.store.catalogue.registries.get('registry.test'), login('first'));
 });
@@ -144,7 +144,7 @@ test('a standby whose watch is lost catches up across a compaction, deletions in
   const one = await joinFleet(t, etcd, 'one');
   await one.becomes('leader');
   const { catalogue } = one.fleet.store;
-  await catalogue.putRegistry('old.test', login('old'));
+  await catalogue.registries.put('old.test', login('old'));
   const two = await joinFleet(t, etcd, 'two');
   await inStep(one, two);
   const { watch } = two.client;
@@ -160,8 +160,8 @@ test('a standby whose watch is lost catches up across a compaction, deletions in
     await etcd.healthy();
   }
   await asked.promise;
-  await catalogue.deleteRegistry('old.test');
-  await catalogue.putRegistry('new.test', login('new'));
+  await catalogue.registries.remove('old.test');
+  await catalogue.registries.put('new.test', login('new'));
   const { revision } = await readSnapshot(one.client);
   await one.client.compact(revision);
   compacted.resolve();
@@ -266,7 +266,7 @@ test('from the moment that the quorum is lost, a write is refused and changes no
   await Promise.all(others.map((member) => member.kill()));
   const writes = [
     one.fleet.apply(guestService({ capacity: 7 })),
-    one.fleet.store.catalogue.putRegistry('registry.test', login('x')),
+    one.fleet.store.catalogue.registries.put('registry.test', login('x')),
     one.fleet.store.inTurn(() => one.fleet.scale('web', 5, 'A test asks.')),
   ];
   await Promise.all(writes.map((write) => assert.rejects(write, /etcd.*Nothing was changed/)));

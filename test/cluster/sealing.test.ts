@@ -244,7 +244,7 @@ test('leaving needs the key, and a fleet whose key is lost is moved over itself 
   await fillCatalogue(one.fleet, guestService());
   await one.stop();
   rmSync(keyPath(one.dataDir));
-  const [client, store] = [clientFor(t, etcd), new Store(one.dataDir, assert.fail)];
+  const [client, store] = [clientFor(t, etcd), new Store(one.dataDir)];
   t.after(() => store.close());
   const [before, keys] = [catalogueOf(store), await client.keys(CATALOGUE)];
   await assert.rejects(leaveEtcd(store, client, new Keyring(one.dataDir)), /is sealed with the key/);

@@ -13,7 +13,7 @@ import { scratchDir } from '../support/scratch.ts';
 /** Three runs on a real fleet, which stops answering once the first has an instance. */
 async function runWithOutage(t, { comesBack, startTimeout }) {
   const { fleet } = await startBench(t);
-  const client = new LocalClient(fleet);
+  const client = new LocalClient(fleet.modules);
   const send = client.send.bind(client);
   let outage = 'ahead';
   client.send = async (method, url, body) => {

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { obstacleTo, stagingObstacle } from '../../fleet/dns/certificates/obstacles.ts';
-import { afterFailure, dueAt, retryAfterOf, type Setback } from '../../fleet/dns/certificates/schedule.ts';
+import { afterFailure, dueAt, retryAfterOf } from '../../fleet/dns/certificates/schedule.ts';
 import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
+import type { Setback } from '../../fleet/state/entries.ts';
 import { pairFor } from '../support/certificates.ts';
 
 const HOUR = 3_600_000;

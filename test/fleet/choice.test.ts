@@ -25,7 +25,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     const [{ address }] = await settled(bench.fleet, 1, 'trial');
     await until('its CPU per request is known', async () => {
       await (await fetch(`http://${address}:${GUEST_PORT}/`, { headers: { connection: 'close' } })).text();
-      return listProfiles(bench.fleet).profiles[0].figures.cpu;
+      return listProfiles(bench.fleet.state).profiles[0].figures.cpu;
     });
     await bench.fleet.deleteService('trial');
     await settled(bench.fleet, 0, 'trial');
@@ -33,7 +33,7 @@ describe('on real agents', { concurrency: 2 }, () => {
 
     const builds = { same: { runtime: 'process', command: GUEST }, other: build('other') };
     await bench.fleet.apply(guestService({ builds, replicas: { min: 0 } }));
-    const { profiles, unmeasured } = listProfiles(bench.fleet, 'web');
+    const { profiles, unmeasured } = listProfiles(bench.fleet.state, 'web');
     const [{ usedBy, measuredAs, figures }] = profiles;
     assert.deepEqual([profiles.length, usedBy, measuredAs, unmeasured], [1, ['web/same'], 'trial/main', ['web/other']]);
     for (const measure of ['boot', 'memory', 'latency']) assert.ok(figures[measure].median > 0, measure);
@@ -58,7 +58,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     const before = (await settled(bench.fleet, 3)).map(({ id }) => id);
 
     await bench.restartFleet();
-    await bench.fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 4 }));
+    await bench.fleet.scaling.hold('web', parseHoldRequest({ kind: 'pinned', count: 4 }));
     const after = await settled(bench.fleet, 4);
     assert.deepEqual(places(after), ['core steady', 'edge quick', 'edge quick', 'edge quick']);
     assert.equal(after.filter(({ id }) => before.includes(id)).length, 3);
@@ -68,7 +68,7 @@ describe('on real agents', { concurrency: 2 }, () => {
   test('each site chooses among the builds that its own hosts may run', async (t) => {
     const { fleet } = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
     await fleet.sites.set('north', { networks: ['127.9.0.0/16'] });
-    await fleet.hosts.move('b', 'north');
+    await fleet.links.move('b', 'north');
     const builds = { home: { ...build('home'), hosts: ['a'] }, away: build('away') };
     await fleet.apply(guestService({ builds, goal: 'least-memory', replicas: { min: 0 } }));
     fleet.scale('web', 1, 'A test asks.', 'default');
@@ -85,7 +85,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     await until('it is rolled back', () => bench.status().rollout?.state === 'rolled-back');
     assert.deepEqual(bench.fleet.scale('web', 2, 'A test asks.').builds, [{ build: 'old', count: 2 }]);
     assert.deepEqual(buildsOf(await settled(bench.fleet, 2)), ['old', 'old']);
-    assert.equal(listProfiles(bench.fleet).profiles[0].figures.boot.samples, 2);
+    assert.equal(listProfiles(bench.fleet.state).profiles[0].figures.boot.samples, 2);
   });
 
   test('a build that fails to start gives its place to another, and `use` still has the last word', async (t) => {
@@ -97,9 +97,9 @@ describe('on real agents', { concurrency: 2 }, () => {
     assert.deepEqual(await bench.lookUp('sound.web.edge.test'), await bench.lookUp());
 
     await bench.fleet.apply(guestService({ builds, goal: 'least-memory', use: 'spare' }));
-    await until('it has moved', () => bench.fleet.book.ofService('web').every(({ build }) => build === 'spare'));
+    await until('it has moved', () => bench.fleet.instances.ofService('web').every(({ build }) => build === 'spare'));
     await bench.fleet.apply(guestService({ builds, use: 'sound' }));
-    await until('it is back', () => bench.fleet.book.ofService('web').every(({ build }) => build === 'sound'));
+    await until('it is back', () => bench.fleet.instances.ofService('web').every(({ build }) => build === 'sound'));
   });
 });
 

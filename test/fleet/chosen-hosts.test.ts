@@ -15,13 +15,13 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
     const { fleet } = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
     const builds = { core: on(['b']), edge: on(undefined) };
     await fleet.apply(guestService({ builds, use: ['core', 'edge'], replicas: { min: 0 } }));
-    const pin = (core) => fleet.holds.set('web', parseHoldRequest({ kind: 'pinned', count: 3, core }));
+    const pin = (core) => fleet.scaling.hold('web', parseHoldRequest({ kind: 'pinned', count: 3, core }));
     await pin({ host: 'b', count: 2 });
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'b core', 'b core']);
 
     await pin({ host: 'a', count: 2 });
     assert.equal(fleet.targets.lastDecision('web').reason, 'Held by a command: pinned at 3, with a base of 2 on a.');
-    await until('the base has moved', () => fleet.book.onHost('a').length === 2);
+    await until('the base has moved', () => fleet.instances.onHost('a').length === 2);
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'a edge', 'b core']);
     await assert.rejects(async () => pin({ host: 'c', count: 1 }), /There is no host "c"/);
     await assert.rejects(async () => pin({ host: 'a', count: -1 }), /core.count must be a whole number/);
@@ -36,7 +36,7 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
       guestService({ builds: { main: on(['a', 'typo']) }, replicas: { min: 2 }, probeEvery: 0.1 }),
     );
     assert.deepEqual(warnings, ['Build main names hosts that are not in the fleet: typo.']);
-    await until('b is empty', () => fleet.book.onHost('b').length === 0);
+    await until('b is empty', () => fleet.instances.onHost('b').length === 0);
     assert.ok((await settled(fleet, 2)).some(({ id }) => id === stays.id));
 
     fleet.store.commit();

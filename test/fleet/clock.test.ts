@@ -1,18 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { startClock } from '../../fleet/demand/intervals.ts';
+import { startTicking } from '../../fleet/demand/intervals.ts';
+import { SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 
 function clockFrom(t, start, interval = 30) {
   t.mock.timers.enable({ apis: ['setTimeout'] });
   const now = { wall: Date.parse(start), steady: 0 };
   const ticks = [];
-  t.after(
-    startClock(
-      interval,
-      (tick) => ticks.push({ ...tick, at: now.steady / 1000 }),
-      () => ({ ...now }),
-    ),
-  );
+  const clock = { ...SYSTEM_CLOCK, now: () => now.wall, monotonic: () => now.steady };
+  t.after(startTicking(interval, clock, (tick) => ticks.push({ ...tick, at: now.steady / 1000 })));
   const pass = (seconds, stride = 1) => {
     for (let passed = 0; passed < seconds; passed += stride) {
       now.wall += stride * 1000;
@@ -27,7 +23,7 @@ test('intervals start at multiples of their length, and the first, partial one i
   const { ticks, pass } = clockFrom(t, '2026-01-01T00:00:10Z');
   pass(50);
   assert.deepEqual(
-    ticks.map(({ time, flaw }) => [new Date(time).toISOString(), flaw]),
+    ticks.map(({ time, gapReason }) => [new Date(time).toISOString(), gapReason]),
     [
       ['2026-01-01T00:00:00.000Z', 'counting began part way through it'],
       ['2026-01-01T00:00:30.000Z', undefined],
@@ -60,7 +56,7 @@ for (const hours of [1, -1]) {
     now.wall += hours * 3_600_000;
     pass(80);
     assert.deepEqual(
-      ticks.map(({ at, flaw }) => [at, flaw]),
+      ticks.map(({ at, gapReason }) => [at, gapReason]),
       [
         [30, undefined],
         [60, 'the clock stepped'],
@@ -76,7 +72,7 @@ test('a stall of ten intervals gives one tick, marked, rather than ten', (t) => 
   const { ticks, pass } = clockFrom(t, '2026-01-01T12:00:00Z');
   pass(300, 300);
   assert.deepEqual(
-    ticks.map(({ flaw }) => flaw),
+    ticks.map(({ gapReason }) => gapReason),
     ['the orchestrator was stalled at its end'],
   );
 });

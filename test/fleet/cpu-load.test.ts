@@ -40,7 +40,9 @@ describe('real processes with a known cost for each request', { concurrency: tru
     fleet.subscribe((event) => {
       events.push(event);
       if (event.type === 'sample')
-        fleet.setTarget(decide(undefined, { payload: event.demand }, fleet.situation('web'), {}, event.time).decision);
+        fleet.setTarget(
+          decide(undefined, { payload: event.demand }, fleet.scaling.input('web'), {}, event.time).decision,
+        );
     });
     fleet.interval = 2;
     await fleet.apply(guestService({ capacity: '0.12 cpu', replicas: { min: 1, max: 3 } }));

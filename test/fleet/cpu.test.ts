@@ -3,12 +3,12 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { inUnitOf } from '../../fleet/control/rollout/begin.ts';
 import { CpuLog, WARM_UP_MS } from '../../fleet/demand/cpu.ts';
-import { Fleet } from '../../fleet/index.ts';
 import { createEma } from '../../lib/forecast/ema.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { SeriesStore } from '../../nodes/common/series-store.ts';
+import { openFleet } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const WEB = { service: 'web', site: 'default' };
@@ -100,7 +100,7 @@ test('the old side of a rollout takes the new side’s unit', () => {
 });
 
 test('history in another unit trains no predictor and is on no chart, until the unit changes back', async (t) => {
-  const fleet = new Fleet(scratchDir());
+  const fleet = openFleet(scratchDir());
   t.after(() => fleet.close());
   const { history, cycles } = fleet.store;
   const changes = [];
@@ -119,7 +119,7 @@ test('history in another unit trains no predictor and is on no chart, until the 
   assert.deepEqual([changes, (await restored()).started, charted()], [['applied', 'unit', 'applied'], false, []]);
   history.addSample({ ...WEB, time: start + 30_000, interval: 30, demand: 1340 });
   assert.deepEqual(charted(), [1340]);
-  const { decision } = decide(undefined, { payload: 1339.2 }, fleet.situation('web'), {}, 0);
+  const { decision } = decide(undefined, { payload: 1339.2 }, fleet.scaling.input('web'), {}, 0);
   assert.match(decision.reason, /^Forecast 1340 millicores needs 3 at 600 each/);
 
   await fleet.apply(serviceWith({ capacity: 20 }));
@@ -127,7 +127,7 @@ test('history in another unit trains no predictor and is on no chart, until the 
 });
 
 test('a seed of CPU is averaged over an interval, not added up', async (t) => {
-  const fleet = new Fleet(scratchDir());
+  const fleet = openFleet(scratchDir());
   t.after(() => fleet.close());
   await fleet.apply(serviceWith({}));
   await fleet.seed('web', { interval: 10, demand: [300, 600, 900] });

@@ -3,9 +3,11 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { gridOf, outcomeOf, readSeries, readTimeline } from '../../fleet/api/timelines.ts';
-import { InstanceBook } from '../../fleet/state/instances.ts';
+import { Events } from '../../fleet/state/events.ts';
+import { InstanceStore } from '../../fleet/state/instances.ts';
 import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { MOST_SPANS, rangeAsked } from '../../lib/model/range.ts';
+import { SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
@@ -17,7 +19,7 @@ const span = (id, stage, from, to) => ({ id, host: 'a', build: 'main', stage, fr
 const change = (time, before, after) => ({ ...web, time, before, after, demand: 1, forecast: 1, reason: 'Why not.' });
 
 function openStore(t, dataDir = scratchDir()) {
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   t.after(() => store.close());
   return store;
 }
@@ -110,7 +112,11 @@ test('a store of format 5 opens whole: its decisions and its instances are on th
   old.close();
 
   const store = openStore(t, dataDir);
-  const source = { store: store.cycles, current: new InstanceBook(store, assert.fail).currentSpans('web'), now: 99 };
+  const source = {
+    store: store.cycles,
+    current: new InstanceStore(store, new Events(), SYSTEM_CLOCK).currentSpans('web'),
+    now: 99,
+  };
   const read = (which) => readTimeline(source, web, { from: 0, to: 99 }, which);
   assert.deepEqual(read('changes').spans, [span('a', 'ready', 15, null)]);
   assert.deepEqual(read('changes').decisions, [{ ...change(10, 0, 1), outcome: { kind: 'reached', took: 5 } }]);

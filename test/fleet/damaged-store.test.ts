@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { before, test } from 'node:test';
 import { contentsOf } from '../../cli/backup/contents.ts';
-import { Fleet } from '../../fleet/index.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { edgetide } from '../support/command.ts';
+import { openFleet } from '../support/fleet.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -27,7 +27,7 @@ function addRows({ history, cycles }, index) {
 }
 
 before(async () => {
-  const store = new Store(whole, assert.fail);
+  const store = new Store(whole);
   await store.catalogue.putService({ service: guestService() }, Date.now());
   store.record(() => {
     for (let index = 0; index < ROWS; index++) addRows(store, index);
@@ -57,10 +57,10 @@ for (const name of ['decisions', 'samples', 'deploys', 'spans', 'predictor_state
   test(`with a bad page of ${name}, a fleet answers, scales and stores its targets, and names the file`, async () => {
     const { dataDir, path } = copy();
     spoil(path, name);
-    const fleet = new Fleet(dataDir);
+    const fleet = openFleet(dataDir);
     const { store } = fleet;
     try {
-      assert.equal(fleetStatus(fleet).services.length, 1);
+      assert.equal(fleetStatus(fleet.modules).services.length, 1);
       store.record(() => addRows(store, ROWS));
       await store.inTurn(() => fleet.scale('web', 3, 'A test asks.'));
       for (const list of ['samples', 'decisions', 'deploys']) store.history[list](WEB, ROWS);
@@ -73,7 +73,7 @@ for (const name of ['decisions', 'samples', 'deploys', 'spans', 'predictor_state
     } finally {
       await fleet.close();
     }
-    const again = new Store(dataDir, () => undefined);
+    const again = new Store(dataDir);
     assert.equal(again.targets.get('web').count, 3);
     again.close();
   });
@@ -87,7 +87,7 @@ for (const [harm, apply] of Object.entries({
     const { dataDir, path } = copy();
     apply(path);
     const damaged = readFileSync(path);
-    const store = new Store(dataDir, assert.fail);
+    const store = new Store(dataDir);
     t.after(() => store.close());
     assert.equal((await store.catalogue.putService(store.catalogue.services.get('web'), 0)).revision, 2);
     assert.ok(store.history.samples(WEB, ROWS).length > ROWS / 2);
@@ -110,10 +110,7 @@ for (const [harm, apply] of Object.entries({
     apply(path);
     const files = () => readdirSync(dataDir).map((name) => [name, readFileSync(join(dataDir, name))]);
     const found = files();
-    assert.throws(
-      () => new Store(dataDir, assert.fail).close(),
-      new RegExp(`Cannot open ${path}.*backup.*repair --force`),
-    );
+    assert.throws(() => new Store(dataDir).close(), new RegExp(`Cannot open ${path}.*backup.*repair --force`));
     assert.deepEqual(
       files().filter(([name]) => name !== '.fleet.db.outdated'),
       found,
@@ -127,14 +124,14 @@ test('repair loses only the bad page, and more than history only by force', asyn
   spoil(path, 'decisions', 5);
   spoil(path, 'decisions', 30);
   spoil(path, 'samples', 5);
-  const used = new Store(dataDir, assert.fail);
+  const used = new Store(dataDir);
   assert.match((await repair()).stderr, /Another Edgetide process is using/);
   used.close();
   assert.match(
     (await repair()).stdout,
     /has been rebuilt\.\nRows were lost from: decisions, samples\.\n.* is kept as /,
   );
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   for (const list of ['samples', 'decisions']) assert.ok(store.history[list](WEB, ROWS).length > ROWS - 250, list);
   assert.deepEqual([store.history.deploys(WEB, ROWS).length, store.catalogue.services.size], [ROWS, 1]);
   store.close();
@@ -144,5 +141,5 @@ test('repair loses only the bad page, and more than history only by force', asyn
   truncateSync(path, 0);
   assert.equal((await repair()).code, 1);
   assert.equal((await repair('--force')).code, 0);
-  new Store(dataDir, assert.fail).close();
+  new Store(dataDir).close();
 });

@@ -51,7 +51,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
     const [victim, survivor] = await settled(bench.fleet, 2);
     process.kill(pidOfInstance(victim.id), 'SIGKILL');
-    await until('it is gone', () => !bench.fleet.book.get(victim.id));
+    await until('it is gone', () => !bench.fleet.instances.get(victim.id));
     const now = await settled(bench.fleet, 2);
     assert.ok(idsOf(now).includes(survivor.id));
     assert.deepEqual(await bench.lookUp(), addressesOf(now));
@@ -78,7 +78,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     assert.match(bench.status().problem, /failed on a: It exited with code 3\./);
     // A failure does not wait long for its log, so on a busy machine one may lack it.
     assert.ok(failures.some(({ reason }) => reason.endsWith('Last output: no config found')));
-    assert.equal(await bench.fleet.hosts.client('a').logs(failures[3].id, 5), 'no config found\n');
+    assert.equal(await bench.fleet.links.client('a').logs(failures[3].id, 5), 'no config found\n');
     assert.deepEqual(await bench.lookUp(), addressesOf(healthy));
     const folder = join(bench.agents.get('a').options.dataDir, 'processes');
     await until('nothing is left behind', () => readdirSync(folder).length === 2);
@@ -97,7 +97,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
       fewest = Math.min(fewest, instancesIn(bench.fleet, 'ready').length);
     });
     await bench.fleet.apply(guestService({ replicas: { min: 2 }, env: { GREETING: 'new' }, rollout: { stepTime: 0 } }));
-    await until('all are new', () => bench.fleet.book.ofService('web').every(({ revision }) => revision === 2));
+    await until('all are new', () => bench.fleet.instances.ofService('web').every(({ revision }) => revision === 2));
     unsubscribe();
     assert.equal(fewest, 2);
 
@@ -138,7 +138,7 @@ describe('a fleet of real processes', { concurrency: 3 }, () => {
     await settled(bench.fleet, 2);
     assert.equal(bench.status().problem, '1 cannot start: a is full at 2.');
     const { url, token } = await bench.startAgent('b');
-    await bench.fleet.hosts.add({ url, token });
+    await bench.fleet.links.add({ url, token });
     await settled(bench.fleet, 3);
   });
 

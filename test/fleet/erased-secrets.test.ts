@@ -15,7 +15,7 @@ function holders(dataDir, value) {
 for (const kind of ['secrets', 'registries', 'hosts', 'certificates', 'acme_accounts', 'ssh_keys']) {
   test(`a value that is replaced in or removed from ${kind} stays in no file of the store`, async (t) => {
     const dataDir = scratchDir();
-    const store = new Store(dataDir, assert.fail);
+    const store = new Store(dataDir);
     t.after(() => store.close());
     const write = (value) => store.write([{ kind, key: 'a', value }], () => undefined);
     await write({ hidden: 'first-value' });
@@ -33,7 +33,7 @@ test('a secret that an instance has used stays in no file of the fleet once it i
   const { fleet } = await startBench(t);
   const value = 'correct-horse-battery-staple';
   const base64 = Buffer.from(value).toString('base64');
-  await fleet.secrets.set('key', Buffer.from(value), Date.now());
+  await fleet.secrets.set('key', Buffer.from(value));
   await fleet.apply(guestService({ env: { KEY: { secret: 'key' } } }));
   await settled(fleet, 1);
   assert.notDeepEqual(holders(fleet.dataDir, base64), []);

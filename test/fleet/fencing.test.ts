@@ -66,15 +66,15 @@ describe('an agent', { concurrency: true }, () => {
     const { url, token } = agents.get('a');
     await new AgentClient({ url, token }, undefined, sender(7)).hurry();
     await until('it stops', () => /agent on a obeys a leader of epoch 7/.test(fleet.leadership.problem));
-    await assert.rejects(fleet.hosts.add({ url, token }), /another fleet.*--force/);
-    await fleet.hosts.add({ url, token }, { force: true });
+    await assert.rejects(fleet.links.add({ url, token }), /another fleet.*--force/);
+    await fleet.links.add({ url, token }, { force: true });
     await until('it leads again', () => fleet.leadership.leads);
     await fleet.apply(guestService({ replicas: { min: 2, max: 2 } }));
     await settled(fleet, 2);
 
     await new AgentClient(agents.get('b'), undefined, sender(9)).hurry();
     await until('it stops again', () => !fleet.leadership.leads);
-    await fleet.hosts.forget('b');
+    await fleet.links.forget('b');
     await until('both run on the other', () => idsOn(agents.get('a')).length === 2);
   });
 
@@ -102,8 +102,8 @@ describe('an agent', { concurrency: true }, () => {
     t.after(() => older.close().closeAllConnections());
     await once(older, 'listening');
     const [first] = await settled(one.fleet, 1);
-    await one.fleet.hosts.add({ url: `http://127.0.0.1:${older.address().port}`, token });
-    assert.equal((await one.fleet.hosts.client('a').state()).epoch, undefined);
+    await one.fleet.links.add({ url: `http://127.0.0.1:${older.address().port}`, token });
+    assert.equal((await one.fleet.links.client('a').state()).epoch, undefined);
     one.election.set({ epoch: 2 });
     one.fleet.scale('web', 2, 'A test asks.');
     assert.ok((await settled(one.fleet, 2)).some(({ id }) => id === first.id));

@@ -4,12 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { TableFile } from '../../cli/dns/table-file.ts';
 import { exchange } from '../../dns-lb/exchange.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
-import { Fleet } from '../../fleet/index.ts';
 import { raiseEpoch } from '../../fleet/state/membership.ts';
 import { followerTrouble } from '../../lib/model/name-server-text.ts';
 import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
 import { instancesIn, lookUp, settled, startBench } from '../support/bench.ts';
+import { openFleet } from '../support/fleet.ts';
 import { followedBy, serveApi, startExtra } from '../support/followers.ts';
 import { byHand, DNS, startPair } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
@@ -146,7 +146,7 @@ describe('an extra name server', { concurrency: true }, () => {
 
   test('counts a lookup for its client’s site, and takes the rate limit', async (t) => {
     const { fleet, extra, events } = await startFollowed(t);
-    await new LocalClient(fleet).setSite('north', { networks: ['127.0.0.0/8'] });
+    await new LocalClient(fleet.modules).setSite('north', { networks: ['127.0.0.0/8'] });
     await fleet.nameServers.claim('test', { ...DNS, rateLimit: 77 }, 'lookups');
     fleet.interval = 1;
     await confirmed(fleet);
@@ -160,7 +160,7 @@ describe('an extra name server', { concurrency: true }, () => {
   });
 
   test('goes on following after its counts were refused', async (t) => {
-    const fleet = new Fleet(scratchDir());
+    const fleet = openFleet(scratchDir());
     t.after(() => fleet.close());
     await fleet.nameServers.claim('test', DNS);
     const sync = fleet.followers.sync.bind(fleet.followers);
@@ -191,13 +191,13 @@ describe('an extra name server', { concurrency: true }, () => {
     two.election.set({ leader: { name: 'one', url, token: 'peer' } });
     await followedBy(two.fleet, 'one');
     await two.fleet.close();
-    two.fleet = new Fleet(two.fleet.dataDir, Object.assign(byHand('one'), { epoch: 2 }));
+    two.fleet = openFleet(two.fleet.dataDir, Object.assign(byHand('one'), { epoch: 2 }));
     assert.deepEqual(two.fleet.followers.status(), []);
   });
 
   test('holds up a drain and a challenge until it has confirmed', async (t) => {
     const { bench, fleet, api, extra } = await startFollowed(t);
-    const atAgent = () => fleet.book.ofService('web').filter(({ id }) => !fleet.book.pendingFor(id)).length;
+    const atAgent = () => fleet.instances.ofService('web').filter(({ id }) => !fleet.instances.pendingFor(id)).length;
     const isLive = () => fleet.followers.status()[0].state === 'live';
     bench.scale(3);
     await settled(fleet, 3);
@@ -227,7 +227,7 @@ describe('an extra name server', { concurrency: true }, () => {
     await extra.close();
     await followedBy(fleet, 'extra', 'stopped');
 
-    const empty = new Fleet(scratchDir());
+    const empty = openFleet(scratchDir());
     t.after(() => empty.close());
     await empty.nameServers.claim('test', DNS);
     const again = await startExtra(t, [await serveApi(t, () => empty)], extra.settings);

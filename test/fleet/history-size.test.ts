@@ -21,10 +21,10 @@ function timelineOf({ cycles }, subject, from, to) {
 
 test('35 days of an idle service take under 5 MB, and still say why it did not scale', (t) => {
   const dataDir = scratchDir();
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   const service = guestService({ name: 'a-service-with-a-rather-long-name' });
   const subject = { service: service.name, site: 'default' };
-  const situation = { service, site: 'default', interval: 30, current: 1, ready: 1, asleep: false, hostsFor: () => [] };
+  const situation = { service, site: 'default', interval: 30, current: 1, ready: 1, asleep: false };
   const random = seeded(1);
   let [state, forecast, decision] = [undefined, 0, undefined];
   for (let day = END - 35 * DAY; day < END; day += DAY) {
@@ -61,7 +61,7 @@ test('35 days of an idle service take under 5 MB, and still say why it did not s
 test('folding keeps every change, every kind of reason, and all that a store of format 10 held', (t) => {
   const start = END - DAY;
   const observed = Array.from({ length: 200 }, (_, index) => start - (200 - index) * STEP);
-  const store = new Store(formatTenStore({ appliedAt: observed[0], observed }), assert.fail);
+  const store = new Store(formatTenStore({ appliedAt: observed[0], observed }));
   t.after(() => store.close());
   const add = (index, before, after, reason) =>
     store.history.addDecision({ ...WEB, time: start + index * STEP, before, after, reason });

@@ -15,14 +15,14 @@ async function withService(t, replicas) {
 }
 
 function forecast({ fleet }, payload) {
-  const situation = { ...fleet.situation('web'), demand: 90 };
+  const situation = { ...fleet.scaling.input('web'), demand: 90 };
   return fleet.setTarget(decide(undefined, { payload }, situation, {}, Date.now()).decision);
 }
 
 describe('a held service', { concurrency: 2 }, () => {
   test('keeps its pin against the flow and through a restart, and still records forecasts', async (t) => {
     const { bench } = await withService(t, { min: 1, max: 10 });
-    const { hold } = await bench.fleet.holds.set('web', { kind: 'pinned', count: 2 });
+    const { hold } = await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2 });
     await settled(bench.fleet, 2);
     const taken = forecast(bench, 100);
     assert.deepEqual([taken.demand, taken.forecast, taken.before, taken.after], [90, 100, 2, 2]);
@@ -33,7 +33,7 @@ describe('a held service', { concurrency: 2 }, () => {
     assert.equal(forecast(bench, 60).after, 2);
     assert.throws(() => bench.fleet.scale('web', 4, 'Asked.'), /is pinned at 2/);
 
-    assert.deepEqual(await bench.fleet.holds.release('web'), { service: 'web', desired: 2, hold: undefined });
+    assert.deepEqual(await bench.fleet.scaling.resume('web'), { service: 'web', desired: 2, hold: undefined });
     await bench.restartFleet();
     assert.equal(forecast(bench, 60).after, 3);
     await settled(bench.fleet, 3);
@@ -42,8 +42,8 @@ describe('a held service', { concurrency: 2 }, () => {
   test('pauses at the count that it has, and a repeat records nothing', async (t) => {
     const { bench, events } = await withService(t, { min: 1, max: 10 });
     bench.scale(3);
-    const { hold } = await bench.fleet.holds.set('web', { kind: 'paused' });
-    assert.deepEqual((await bench.fleet.holds.set('web', { kind: 'paused' })).hold, hold);
+    const { hold } = await bench.fleet.scaling.hold('web', { kind: 'paused' });
+    assert.deepEqual((await bench.fleet.scaling.hold('web', { kind: 'paused' })).hold, hold);
     assert.equal(events.filter(({ type }) => type === 'decision').length, 2);
     assert.deepEqual([hold.kind, hold.count, forecast(bench, 0).after], ['paused', 3, 3]);
   });
@@ -52,9 +52,9 @@ describe('a held service', { concurrency: 2 }, () => {
     const { bench } = await withService(t, { min: 1, max: 3 });
     const { fleet } = bench;
     for (const count of [0, 4])
-      await assert.rejects(() => fleet.holds.set('web', { kind: 'pinned', count }), /from 1 to 3/);
+      await assert.rejects(() => fleet.scaling.hold('web', { kind: 'pinned', count }), /from 1 to 3/);
     assert.equal(bench.status().hold, undefined);
-    await fleet.holds.set('web', { kind: 'pinned', count: 3 });
+    await fleet.scaling.hold('web', { kind: 'pinned', count: 3 });
     await fleet.apply(guestService({ replicas: { min: 1, max: 2 } }));
     assert.deepEqual([forecast(bench, 0).after, bench.status().hold.count], [2, 2]);
     await fleet.apply(guestService({ replicas: { min: 1, max: 5 } }));
@@ -66,21 +66,21 @@ describe('a held service', { concurrency: 2 }, () => {
 
   test('is not woken at 0 until it is resumed', async (t) => {
     const { bench, events } = await withService(t, { min: 0, idle: 600 });
-    await bench.fleet.holds.set('web', { kind: 'paused' });
+    await bench.fleet.scaling.hold('web', { kind: 'paused' });
     assert.deepEqual(await bench.lookUp(), []);
     assert.deepEqual([bench.status().desired, bench.status().asleep], [0, false]);
     assert.equal(events.filter(({ type }) => type === 'wake').length, 0);
-    await bench.fleet.holds.release('web');
+    await bench.fleet.scaling.resume('web');
     assert.equal((await bench.lookUp()).length, 1);
   });
 
   test('is not stopped when unused until it is resumed', async (t) => {
     const { bench } = await withService(t, { min: 0, idle: 1 });
-    await bench.fleet.holds.set('web', { kind: 'pinned', count: 1 });
+    await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 1 });
     await settled(bench.fleet, 1);
-    for (const later of [60_000, 120_000]) bench.fleet.sleep.check(performance.now() + later);
+    for (const later of [60_000, 120_000]) bench.fleet.scaleToZero.check(performance.now() + later);
     assert.equal(bench.status().desired, 1);
-    await bench.fleet.holds.release('web');
+    await bench.fleet.scaling.resume('web');
     await until('it sleeps', () => bench.status().asleep);
   });
 });

@@ -38,7 +38,7 @@ test('an agent from before these routes is to be upgraded', async (t) => {
   await once(old.listen(0, '127.0.0.1'), 'listening');
   t.after(() => old.close().closeAllConnections());
   const { fleet } = await startBench(t, { hosts: [] });
-  await fleet.hosts.add({ url: `http://127.0.0.1:${old.address().port}`, token: 'x'.repeat(16) });
+  await fleet.links.add({ url: `http://127.0.0.1:${old.address().port}`, token: 'x'.repeat(16) });
   await assert.rejects(
     call(fleet, 'sampleHost', 'old', { everyMs: 100 }),
     /on old is too old to take samples. Upgrade/,

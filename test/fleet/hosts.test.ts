@@ -28,7 +28,7 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     const restart = await bench.stopAgent('a');
     await unreachable(bench.fleet, 'a');
     await until('b has both', () => instancesIn(bench.fleet, 'ready').length === 3);
-    assert.deepEqual(await bench.lookUp(), addressesOf(bench.fleet.book.onHost('b')));
+    assert.deepEqual(await bench.lookUp(), addressesOf(bench.fleet.instances.onHost('b')));
     assert.deepEqual(
       bench.status().instances.map(({ state }) => state),
       ['unknown', 'ready', 'ready'],
@@ -52,7 +52,7 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
   test('does not expect an agent that ended with it to be there after a restart', async (t) => {
     const bench = await startBench(t, { hosts: [] });
     const { url, token } = await bench.startAgent('a');
-    await bench.fleet.hosts.add({ url, token }, { transient: true });
+    await bench.fleet.links.add({ url, token }, { transient: true });
     await bench.fleet.apply(guestService());
     await settled(bench.fleet, 1);
     await bench.restartFleet();
@@ -64,16 +64,16 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     await owner.fleet.apply(guestService());
     await settled(owner.fleet, 1);
     const { url, token } = owner.agents.get('a');
-    await assert.rejects(other.fleet.hosts.add({ url, token }), /did not start, such as web-.*--force/);
-    assert.equal((await owner.fleet.hosts.add({ url, token })).name, 'a');
-    assert.equal((await other.fleet.hosts.add({ url, token }, { force: true })).name, 'a');
+    await assert.rejects(other.fleet.links.add({ url, token }), /did not start, such as web-.*--force/);
+    assert.equal((await owner.fleet.links.add({ url, token })).name, 'a');
+    assert.equal((await other.fleet.links.add({ url, token }, { force: true })).name, 'a');
   });
 
   test('moves the instances off a host before it forgets it', async (t) => {
     const bench = await startBench(t, { hosts: ['a', 'b'] });
     await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
     await settled(bench.fleet, 2);
-    await bench.fleet.hosts.markLeaving('a');
+    await bench.fleet.links.markLeaving('a');
     await until('it is forgotten', () => !bench.fleet.hosts.get('a'));
     assert.deepEqual(
       (await settled(bench.fleet, 2)).map(({ host }) => host),
@@ -88,14 +88,14 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     await bench.fleet.apply(guestService());
     bench.scale(2);
     assert.deepEqual(await placed(2), ['a', 'b']);
-    await bench.fleet.hosts.setDraining('a', true);
-    await until('a is empty', () => bench.fleet.book.onHost('a').length === 0);
+    await bench.fleet.links.setDraining('a', true);
+    await until('a is empty', () => bench.fleet.instances.onHost('a').length === 0);
     await bench.restartFleet();
     const { url, token } = bench.agents.get('a');
-    assert.equal((await bench.fleet.hosts.add({ url, token })).draining, true);
+    assert.equal((await bench.fleet.links.add({ url, token })).draining, true);
     bench.scale(3);
     assert.deepEqual(await placed(3), ['b', 'b', 'b']);
-    await bench.fleet.hosts.setDraining('a', false);
+    await bench.fleet.links.setDraining('a', false);
     bench.scale(4);
     assert.ok((await placed(4)).includes('a'));
   });
@@ -105,14 +105,14 @@ describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
     const { publicKey } = bench.fleet.hosts;
     assert.match(publicKey, /^ssh-ed25519 \S{68}$/);
     await bench.restartFleet();
-    assert.equal(bench.fleet.hosts.publicKey, publicKey);
+    assert.equal(bench.fleet.links.publicKey, publicKey);
   });
 
   test('refuses a host with a wrong token, a taken name or an overlapping subnet, and stores nothing', async (t) => {
     const bench = await startBench(t);
     const first = bench.agents.get('a');
     const { url, token } = await bench.startAgent('b', { drivers: [detectProcesses(first.info.runtimes[0].subnet)] });
-    const add = (access) => bench.fleet.hosts.add(access);
+    const add = (access) => bench.fleet.links.add(access);
     await assert.rejects(add({ url, token: first.token }), /refused the token/);
     await assert.rejects(add({ url, token, name: 'a' }), /already called a/);
     await assert.rejects(add({ url, token }), /overlaps one of a/);

@@ -42,7 +42,7 @@ test('metrics follow a service through scaling, a failure and its removal', asyn
 
   await fleet.deleteService('web');
   await settled(fleet, 0);
-  await fleet.hosts.forget('b');
+  await fleet.links.forget('b');
   assert.deepEqual([...(await mentions('"web"')), ...(await mentions('host="b"'))], []);
 
   await bench.stopAgent('a');

@@ -5,12 +5,12 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, test } from 'node:test';
-import { Fleet } from '../../fleet/index.ts';
-import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { repairStore } from '../../fleet/state/store/repair.ts';
 import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { openFleet } from '../support/fleet.ts';
 import { idsOn } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -22,7 +22,7 @@ const allUp = (fleet) => until('the hosts are up', () => fleet.hosts.all().every
 const sender = (run, epoch = 0, fleet = 'ours') => ({ fleet, run, epoch, require: () => epoch });
 
 function open(t, dataDir) {
-  const fleet = new Fleet(dataDir);
+  const fleet = openFleet(dataDir);
   t.after(() => fleet.close());
   return fleet;
 }
@@ -32,16 +32,16 @@ async function copyOf(bench) {
   const [copy, { dataDir }] = [scratchDir(), bench.fleet];
   await bench.fleet.close();
   cpSync(dataDir, copy, { recursive: true });
-  bench.fleet = new Fleet(dataDir);
+  bench.fleet = openFleet(dataDir);
   await allUp(bench.fleet);
   return copy;
 }
 
 /** Cuts one fleet's links, and returns the function that mends them. */
 function cutLinks(fleet) {
-  const clients = fleet.hosts.all().map(({ name }) => fleet.hosts.client(name));
+  const clients = fleet.hosts.all().map(({ name }) => fleet.links.client(name));
   for (const client of clients) client.events = () => assert.fail('It is cut off.');
-  fleet.hosts.claimAll();
+  fleet.links.claimAll();
   return () => {
     for (const client of clients) delete client.events;
   };
@@ -76,15 +76,15 @@ describe('an agent', { concurrency: true }, () => {
   test('belongs to one fleet, over its own restart too, until `host rm` frees it', async (t) => {
     const [first, second] = [await startBench(t), await startBench(t, { hosts: [] })];
     const access = accessTo(first.agents.get('a'));
-    await assert.rejects(second.fleet.hosts.add(access), /a belongs to another fleet.*--force/);
+    await assert.rejects(second.fleet.links.add(access), /a belongs to another fleet.*--force/);
     const mend = cutLinks(first.fleet);
     await (await first.stopAgent('a'))();
-    await assert.rejects(second.fleet.hosts.add(access), /belongs to another fleet/);
+    await assert.rejects(second.fleet.links.add(access), /belongs to another fleet/);
     mend();
     await allUp(first.fleet);
-    await first.fleet.hosts.forget('a');
-    await second.fleet.hosts.add(access);
-    await assert.rejects(first.fleet.hosts.add(access), /belongs to another fleet/);
+    await first.fleet.links.forget('a');
+    await second.fleet.links.add(access);
+    await assert.rejects(first.fleet.links.add(access), /belongs to another fleet/);
   });
 
   test('that is taken by force leaves its old fleet, which says so, replaces it once and cannot free it', async (t) => {
@@ -96,13 +96,13 @@ describe('an agent', { concurrency: true }, () => {
     await loser.fleet.apply(guestService({ replicas: { min: 2, max: 2 } }));
     await settled(loser.fleet, 2);
     const taken = loser.agents.get('a');
-    await winner.fleet.hosts.add(accessTo(taken), { force: true });
+    await winner.fleet.links.add(accessTo(taken), { force: true });
     await until('it says why', () => /belongs to another fleet/.test(loser.fleet.hosts.get('a').problem), 20_000);
     await until('b has both', () => instancesIn(loser.fleet, 'ready').filter(({ host }) => host === 'b').length === 2);
     await until('a is empty', () => idsOn(taken).length === 0);
-    await assert.rejects(loser.fleet.hosts.client('a').hurry(), /belongs to another fleet/);
-    await loser.fleet.hosts.forget('a');
-    await assert.rejects(loser.fleet.hosts.add(accessTo(taken)), /belongs to another fleet/);
+    await assert.rejects(loser.fleet.links.client('a').hurry(), /belongs to another fleet/);
+    await loser.fleet.links.forget('a');
+    await assert.rejects(loser.fleet.links.add(accessTo(taken)), /belongs to another fleet/);
     assert.equal(ids.size, 3);
   });
 
@@ -112,7 +112,7 @@ describe('an agent', { concurrency: true }, () => {
     await bench.fleet.store.catalogue.putHost({ name: 'a', ...access, leaving: false });
     await bench.restartFleet();
     await allUp(bench.fleet);
-    await assert.rejects(other.fleet.hosts.add(access), /belongs to another fleet/);
+    await assert.rejects(other.fleet.links.add(access), /belongs to another fleet/);
   });
 
   test('refuses a second orchestrator of its fleet, and obeys a higher epoch of that fleet alone', async (t) => {
@@ -138,14 +138,14 @@ describe('an agent', { concurrency: true }, () => {
   test('obeys its orchestrator again after a power cut that left the connection half open', async (t) => {
     const bench = await startBench(t, { hosts: [] });
     const relay = await relayTo(t, await bench.startAgent('a'));
-    await bench.fleet.hosts.add(relay.access);
+    await bench.fleet.links.add(relay.access);
     await bench.fleet.apply(guestService());
     const [first] = await settled(bench.fleet, 1);
     relay.powerCut();
     await bench.restartFleet();
     bench.scale(2);
     assert.ok((await settled(bench.fleet, 2)).some(({ id }) => id === first.id));
-    assert.deepEqual([bench.fleet.leadership.epoch, fleetStatus(bench.fleet).warnings], [0, undefined]);
+    assert.deepEqual([bench.fleet.leadership.epoch, fleetStatus(bench.fleet.modules).warnings], [0, undefined]);
   });
 });
 
@@ -161,7 +161,7 @@ describe('a copy of a data directory', { concurrency: true }, () => {
 
     const copy = open(t, dataDir);
     await until('it says why', () => /a copy, and another orchestrator.*--force/.test(copy.leadership.problem), 20_000);
-    await assert.rejects(copy.hosts.add(accessTo(bench.agents.get('a'))), /another orchestrator of this fleet/);
+    await assert.rejects(copy.links.add(accessTo(bench.agents.get('a'))), /another orchestrator of this fleet/);
     const mend = cutLinks(bench.fleet);
     await until('both have been left for longer than a copy waits', () =>
       [...bench.agents.values()].every(({ instances }) => instances.fence.unledMs > 12_000),
@@ -173,7 +173,7 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     bench.scale(4);
     await settled(bench.fleet, 4);
 
-    await copy.hosts.add(accessTo(bench.agents.get('a')), { force: true });
+    await copy.links.add(accessTo(bench.agents.get('a')), { force: true });
     await until('the original has stopped', () => /obeys a leader of epoch 1/.test(bench.fleet.leadership.problem));
     await until('the copy has both hosts', () =>
       [...bench.agents.values()].every(({ instances }) => instances.fence.epoch === 1),
@@ -184,19 +184,21 @@ describe('a copy of a data directory', { concurrency: true }, () => {
   test('takes over from an original that lost power, and spares what it does not know over a restart', async (t) => {
     const bench = await startBench(t, { hosts: [] });
     const relay = await relayTo(t, await bench.startAgent('a'));
-    await bench.fleet.hosts.add(relay.access);
+    await bench.fleet.links.add(relay.access);
     await bench.fleet.apply(guestService());
     await settled(bench.fleet, 1);
     const dataDir = await copyOf(bench);
     await bench.fleet.apply(guestService({ name: 'later' }));
     await bench.fleet.apply(guestService({ env: { GREETING: 'later' }, rollout: { steps: [] } }));
-    await until('the release is out', () => bench.fleet.book.ofService('web').every(({ revision }) => revision === 2));
+    await until('the release is out', () =>
+      bench.fleet.instances.ofService('web').every(({ revision }) => revision === 2),
+    );
     await Promise.all([settled(bench.fleet, 1), settled(bench.fleet, 1, 'later')]);
     const unknown = running(bench);
     relay.powerCut();
     await bench.fleet.close();
 
-    bench.fleet = new Fleet(dataDir);
+    bench.fleet = openFleet(dataDir);
     const ownReady = () => instancesIn(bench.fleet, 'ready').filter(({ id }) => !unknown.includes(id));
     await until('its own release runs', () => bench.fleet.leadership.leads && ownReady().length === 1);
     await bench.restartFleet();
@@ -206,7 +208,7 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     bench.scale(1);
     await until('it removes what it started itself', () => running(bench).length === 3);
     assert.deepEqual(
-      unknown.map((id) => bench.fleet.book.get(id)?.state),
+      unknown.map((id) => bench.fleet.instances.get(id)?.state),
       ['ready', 'ready'],
     );
   });
@@ -219,15 +221,15 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     const { dataDir, store } = bench.fleet;
     await bench.fleet.close();
     truncateSync(store.path, 0);
-    assert.throws(() => new Fleet(dataDir), /put the file back/);
+    assert.throws(() => openFleet(dataDir), /put the file back/);
     writeFileSync(store.path, older);
-    bench.fleet = new Fleet(dataDir);
+    bench.fleet = openFleet(dataDir);
     await until(
       'it leads, and asks',
-      () => bench.fleet.leadership.leads && /confirm-restore/.test(fleetStatus(bench.fleet).warnings),
+      () => bench.fleet.leadership.leads && /confirm-restore/.test(fleetStatus(bench.fleet.modules).warnings),
     );
     assert.equal((await settled(bench.fleet, 1))[0].id, id);
-    assert.equal(bench.fleet.book.isSpared(bench.fleet.book.get(id)), true);
+    assert.equal(bench.fleet.instances.isSpared(bench.fleet.instances.get(id)), true);
   });
 
   test('that has only been moved needs no confirming', async (t) => {
@@ -236,8 +238,11 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     const [{ id }] = await settled(bench.fleet, 1);
     const dataDir = await copyOf(bench);
     await bench.fleet.close();
-    bench.fleet = new Fleet(dataDir);
-    await until('it leads, with no warning', () => bench.fleet.leadership.leads && !fleetStatus(bench.fleet).warnings);
+    bench.fleet = openFleet(dataDir);
+    await until(
+      'it leads, with no warning',
+      () => bench.fleet.leadership.leads && !fleetStatus(bench.fleet.modules).warnings,
+    );
     assert.deepEqual(running(bench), [id]);
   });
 
@@ -249,7 +254,7 @@ describe('a copy of a data directory', { concurrency: true }, () => {
     bench.scale(2);
     await settled(bench.fleet, 2);
     const two = running(bench);
-    const unmarked = new Store(dataDir, assert.fail);
+    const unmarked = new Store(dataDir);
     unmarked.replica.delete('provenance/1');
     unmarked.close();
 
@@ -274,14 +279,14 @@ describe('a rebuilt store', { concurrency: true }, () => {
     database.close();
     writeFileSync(store.path, readFileSync(store.path).fill(0xa5, (rootpage - 1) * 4096, rootpage * 4096));
     assert.deepEqual(repairStore(store.path, MIGRATIONS, true).lost, [table]);
-    bench.fleet = new Fleet(dataDir);
+    bench.fleet = openFleet(dataDir);
     return bench;
   }
 
   test('that lost only history is no copy, and leads at once', async (t) => {
     const { fleet } = await rebuiltWithout(t, 'deploys');
     assert.equal(fleet.leadership.leads, true);
-    assert.doesNotMatch(`${fleetStatus(fleet).warnings}`, /restored|revoked/);
+    assert.doesNotMatch(`${fleetStatus(fleet.modules).warnings}`, /restored|revoked/);
   });
 
   test('that lost its fleet’s ID takes it from its agents', async (t) => {

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { afterFailure } from '../../fleet/state/failures.ts';
 import { candidatesFor } from '../../fleet/scheduler/candidates.ts';
 import { plan } from '../../fleet/scheduler/plan.ts';
-import { afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/state/failures.ts';
+import { afterFailure, afterSuccess, NO_BACK_OFF, roomAfterFailures } from '../../fleet/state/failures.ts';
 import { specOn } from '../../fleet/state/specs.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
@@ -35,8 +34,8 @@ function standingOf({ warm = 0, ...target }, instances, hosts) {
 }
 
 function planFor(target, instances, hosts = [hostNamed('a'), hostNamed('b')]) {
-  const standing = standingOf(target, instances, hosts);
-  return plan(standing, candidatesFor(standing, surroundings(hosts, instances), 0));
+  const scope = standingOf(target, instances, hosts);
+  return plan(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
 }
 
 const NOTHING = { deploy: [], refill: [], takeBack: [], park: [], remove: [], shortfall: undefined };
@@ -76,8 +75,8 @@ test('a warm instance is left alone while its host reconnects, and then resumed 
 test('warm instances count against a host’s memory', () => {
   const hungry = { ...spec, memory: 2 ** 29 };
   const instances = [instance('a', 'ready', hungry), warmOn('a', hungry)];
-  const standing = { ...standingOf({ count: 1, warm: 2 }, instances, [hostNamed('a')]), specs: [hungry] };
-  const { refill, shortfall } = plan(standing, candidatesFor(standing, surroundings([hostNamed('a')], instances), 0));
+  const scope = { ...standingOf({ count: 1, warm: 2 }, instances, [hostNamed('a')]), specs: [hungry] };
+  const { refill, shortfall } = plan(scope, candidatesFor(scope, surroundings([hostNamed('a')], instances), 0));
   assert.deepEqual([refill, shortfall], [[], '1 cannot be kept warm: a has under 512Mi of memory to spare.']);
 });
 
@@ -133,7 +132,7 @@ const anyTarget = fc.record({
   core: fc.constantFrom(undefined, { host: 'b', count: 2 }),
 });
 
-test('from any standing, plans reach the target and fill the pool, and never take the ready count below it', async () => {
+test('from any scope, plans reach the target and fill the pool, and never take the ready count below it', async () => {
   const property = fc.property(anyInstances, anyHosts, anyTarget, (all, hosts, target) => {
     const others = all.filter(({ service }) => service !== 'web');
     const hostOf = ({ host }) => hosts.find(({ name }) => name === host);
@@ -163,10 +162,10 @@ test('from any standing, plans reach the target and fill the pool, and never tak
 
 test('a plan on the few hosts that can matter is the plan on all of them', async () => {
   const property = fc.property(anyInstances, anyHosts, anyTarget, (instances, hosts, target) => {
-    const standing = standingOf(target, instances, hosts);
-    const everyHost = candidatesFor({ ...standing, warm: 1000 }, surroundings(hosts, instances), 0);
+    const scope = standingOf(target, instances, hosts);
+    const everyHost = candidatesFor({ ...scope, warm: 1000 }, surroundings(hosts, instances), 0);
     assert.equal(everyHost.length, hosts.length);
-    assert.deepEqual(planFor(target, instances, hosts), plan(standing, everyHost));
+    assert.deepEqual(planFor(target, instances, hosts), plan(scope, everyHost));
   });
   await fc.assert(property, { seed: 8, numRuns: 3000 });
 });
@@ -174,7 +173,7 @@ test('a plan on the few hosts that can matter is the plan on all of them', async
 const STRATEGIES = {
   fewest: () => () => EMPTIEST_FIRST,
   pack: () => () => FULLEST_FIRST,
-  'most-free': (around) => (host, needs) => rankByFree(host, around.residents(host.name), needs),
+  'most-free': (view) => (host, needs) => rankByFree(host, view.residents(host.name), needs),
   'image-present': () => (host) => ({ base: host.hasImage ? 0 : 1, each: 0 }),
 };
 const anyFacts = fc.record({
@@ -188,12 +187,12 @@ for (const [strategy, rankerFor] of Object.entries(STRATEGIES)) {
     const facts = fc.array(anyFacts, { minLength: NAMES.length });
     const property = fc.property(anyInstances, anyHosts, facts, anyTarget, (instances, bare, more, target) => {
       const hosts = bare.map((host, i) => ({ ...host, ...more[i] }));
-      const standing = { ...standingOf(target, instances, hosts), specs: [{ ...spec, hostLabels: { disk: 'ssd' } }] };
+      const scope = { ...standingOf(target, instances, hosts), specs: [{ ...spec, hostLabels: { disk: 'ssd' } }] };
       const around = surroundings(hosts, instances);
-      around.rank = rankerFor(around);
-      const everyHost = candidatesFor({ ...standing, warm: 1000 }, around, 0);
+      view.rank = rankerFor(view);
+      const everyHost = candidatesFor({ ...scope, warm: 1000 }, view, 0);
       assert.equal(everyHost.length, hosts.length);
-      assert.deepEqual(plan(standing, candidatesFor(standing, around, 0)), plan(standing, everyHost));
+      assert.deepEqual(plan(scope, candidatesFor(scope, view, 0)), plan(scope, everyHost));
     });
     await fc.assert(property, { seed: 9, numRuns: 1000 });
   });
@@ -242,8 +241,8 @@ test('a cluster gets no warm instance, and one that leaves it is removed rather 
   const container = { runtime: 'docker', image: 'web' };
   const planOn = (target, instances) => {
     const hosts = [clusterNamed('a')];
-    const standing = { ...standingOf(target, instances, hosts), specs: [{ ...spec, ...container }] };
-    return plan(standing, candidatesFor(standing, surroundings(hosts, instances), 0));
+    const scope = { ...standingOf(target, instances, hosts), specs: [{ ...spec, ...container }] };
+    return plan(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
   };
   const ready = [instance('a', 'ready', container), instance('a', 'ready', container)];
   const { park, remove } = planOn({ count: 1, warm: 1 }, ready);

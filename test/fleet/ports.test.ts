@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { RunningTotals } from '../../agent/network/running-totals.ts';
-import { Fleet } from '../../fleet/index.ts';
-import { specsOf } from '../../fleet/state/specs.ts';
 import { checkNoClash, portWarnings } from '../../fleet/control/ports.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { labelsOf } from '../../lib/model/instance.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
+import { openFleet } from '../support/fleet.ts';
 import { guestService, hostNamed } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -36,7 +36,7 @@ test('a stored service that already clashes can still be changed, with a warning
 });
 
 test('of two clashing services that are applied at once, one is refused', async (t) => {
-  const fleet = new Fleet(scratchDir());
+  const fleet = openFleet(scratchDir());
   t.after(() => fleet.close());
   t.mock.method(fleet.hosts, 'all', () => [forwarded]);
   const outcomes = await Promise.allSettled(['web', 'shop'].map((name) => fleet.apply(guestService({ name }))));

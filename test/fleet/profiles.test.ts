@@ -1,22 +1,22 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Profiles } from '../../fleet/hosts/profiler.ts';
+import { Profiles } from '../../dashboards/panels/services/profiles.tsx';
 import { UsageWatch } from '../../fleet/hosts/usage-watch.ts';
-import { subjectOf } from '../../fleet/state/profile-keys.ts';
-import { Ledger, MOST_PROFILES, speedOf } from '../../fleet/state/profiles.ts';
+import { profileKeyOf } from '../../fleet/state/profile-keys.ts';
+import { MOST_PROFILES, ProfileStore, speedOf } from '../../fleet/state/profiles.ts';
 import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 function storeIn(t, dataDir = scratchDir()) {
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   t.after(() => store.close());
   return store;
 }
 
-const container = (changes) => subjectOf(guestSpec({ runtime: 'docker', image: 'one/web@sha256:1', ...changes }));
+const container = (changes) => profileKeyOf(guestSpec({ runtime: 'docker', image: 'one/web@sha256:1', ...changes }));
 
 test('a store of format 6 gains profiles, and keeps its rows', (t) => {
   const dataDir = scratchDir();
@@ -24,15 +24,15 @@ test('a store of format 6 gains profiles, and keeps its rows', (t) => {
   old.exec(`INSERT INTO targets VALUES ('web', '{"count":3}')`);
   old.close();
   const store = storeIn(t, dataDir);
-  const ledger = new Ledger(store.profiles);
+  const ledger = new ProfileStore(store.profiles);
   ledger.add(container(), 'pi', { boot: 300 }, 0);
   ledger.write();
-  assert.deepEqual(new Ledger(store.profiles).figure(container(), 'pi', 'boot'), { median: 300, samples: 1 });
+  assert.deepEqual(new ProfileStore(store.profiles).figure(container(), 'pi', 'boot'), { median: 300, samples: 1 });
   assert.deepEqual([store.targets.get('web'), store.hostNotes.all().size], [{ count: 3 }, 0]);
 });
 
 test('a figure ignores outliers, follows a lasting change, and is borrowed from the nearest profile', (t) => {
-  const ledger = new Ledger(storeIn(t).profiles);
+  const ledger = new ProfileStore(storeIn(t).profiles);
   const boot = (subject, kind, isExact) => ledger.figure(subject, kind, 'boot', isExact)?.median;
   for (let i = 0; i < 40; i++) ledger.add(container(), 'pi', { boot: i % 3 ? 300 : 60_000, latency: 1 }, i);
   assert.deepEqual(ledger.figure(container(), 'pi', 'boot'), { median: 300, samples: 15 });
@@ -50,7 +50,7 @@ test('a figure ignores outliers, follows a lasting change, and is borrowed from 
 
 test('past the limit, the profile that was added to longest ago goes, also from the store', (t) => {
   const store = storeIn(t);
-  const ledger = new Ledger(store.profiles);
+  const ledger = new ProfileStore(store.profiles);
   for (const kind of [...Array(MOST_PROFILES).keys(), 0]) ledger.add(container(), `k${kind}`, { boot: 1 }, 0);
   store.writeNow(() => ledger.write());
   ledger.add(container(), 'new', { boot: 1 }, 1);

@@ -28,8 +28,8 @@ async function serve(t, changes = {}, hosts = ['a']) {
       return settled(bench.fleet, service.replicas.min);
     },
     leaves: (id, state) => until(`${id} is no longer ${state}`, () => shown(id)?.state !== state && (shown(id) ?? {})),
-    text: () => statusText(fleetStatus(bench.fleet)),
-    problems: () => problemsOf(fleetStatus(bench.fleet)),
+    text: () => statusText(fleetStatus(bench.fleet.modules)),
+    problems: () => problemsOf(fleetStatus(bench.fleet.modules)),
     async gauge(state) {
       const series = seriesIn(await bench.fleet.metrics.text(true));
       return series.get(`edgetide_service_instances{service="web",state="${state}"}`);
@@ -137,7 +137,7 @@ describe('an instance that misses its probes', { concurrency: true }, () => {
     const flags = ['agent', '--runtime', 'process', '--data-dir', scratchDir(), '--port'];
     const first = await launch(t, [...flags, 0]);
     const { url, tokenFile } = first.started;
-    await bench.fleet.hosts.add({ url, token: readFileSync(tokenFile, 'utf8').trim() });
+    await bench.fleet.links.add({ url, token: readFileSync(tokenFile, 'utf8').trim() });
     const [{ id, host }] = await bench.start();
     const pid = pidOfInstance(id);
     t.after(() => pidOfInstance(id) && process.kill(pid, 'SIGKILL'));

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import * as fc from 'fast-check';
-import { specsOf } from '../../fleet/state/specs.ts';
 import { ErrorRates } from '../../fleet/control/rollout/error-rate.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
@@ -29,8 +29,8 @@ describe('with real processes', { concurrency: 3 }, () => {
     const counts = new Set();
     const ready = new Set();
     fleet.subscribe(() => {
-      counts.add(fleet.book.ofService('web').length);
-      ready.add(fleet.book.ofService('web').filter(({ state }) => state === 'ready').length);
+      counts.add(fleet.instances.ofService('web').length);
+      ready.add(fleet.instances.ofService('web').filter(({ state }) => state === 'ready').length);
     });
 
     await fleet.apply(service({ env: { GREETING: 'new' } }));

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Fleet } from '../../fleet/index.ts';
 import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/state/retention.ts';
 import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/state/store/prune.ts';
 import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
 import { openDatabase } from '../../lib/support/database.ts';
+import { openFleet } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 
@@ -33,7 +33,7 @@ function timesIn({ history }, service) {
 }
 
 test('pruning takes every old row of every service, and never more than a batch at a step', (t) => {
-  const store = new Store(scratchDir(), assert.fail);
+  const store = new Store(scratchDir());
   t.after(() => store.close());
   const services = ['a', 'b', 'c'];
   fill(store, services, Array(1202).keys().toArray());
@@ -72,7 +72,7 @@ test('revisions are bounded by age and by number, and a service keeps its newest
     add.run('old', revision, 0);
   }
   database.close();
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   Array.from(store.history.prune(1));
   store.close();
   database = openDatabase(`${dataDir}/fleet.db`, MIGRATIONS);
@@ -86,11 +86,11 @@ test('revisions are bounded by age and by number, and a service keeps its newest
 test('a fleet prunes when it starts, to the retention that it is given and not to the default', async (t) => {
   const dataDir = scratchDir();
   const times = [100, 60, 1].map((days) => Date.now() - days * DAY);
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   fill(store, ['web'], times);
   store.close();
 
-  const fleet = new Fleet(dataDir);
+  const fleet = openFleet(dataDir);
   fleet.retention.days = parseRetentionDays('90');
   t.after(() => fleet.close());
   await until('it has pruned', () => timesIn(fleet.store, 'web').flat().length < 7);

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { reweighed } from '../../fleet/hosts/command-sender.ts';
+import { forwardedWeights } from '../../fleet/hosts/command-sender.ts';
 import { inForce, sizedAs } from '../../fleet/state/revisions.ts';
-import { apportion, instancesForMix, mixOf, namesInUse } from '../../lib/model/capacity.ts';
+import { apportionMix, instancesForMix, mixOf, namesInUse } from '../../lib/model/capacity.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { guestService } from '../support/samples.ts';
 import { Model } from './rollout-model.ts';
@@ -101,7 +101,7 @@ test('a mix has its shares of the traffic whatever its counts, and other weights
 
 test('sizing counts a build’s own capacity, each share of a mix, and the weaker side of a rollout', () => {
   const countFor = (service, payload) => {
-    const situation = { service, site: 'default', interval: 1, current: 1, ready: 1, demand: 0, hostsFor: () => [] };
+    const situation = { service, site: 'default', interval: 1, current: 1, ready: 1, demand: 0 };
     return decide(undefined, { payload }, situation, {}, 0).decision.after;
   };
   const capacities = [undefined, '50/s'];
@@ -119,7 +119,7 @@ test('HAProxy’s weights are relative to each host, and an agent that reports n
   const instances = [on('old', 'a', 100), on('new', 'a', 100), on('alone', 'b', 7), on('x', 'c'), on('y', 'c')];
   const weights = new Map(Object.entries({ old: 0, new: 2, alone: 0, x: 1, y: 2 }));
   assert.deepEqual(
-    reweighed(instances, weights).map(([{ id }, weight]) => [id, weight]),
+    forwardedWeights(instances, weights).map(([{ id }, weight]) => [id, weight]),
     [
       ['old', 1],
       ['alone', 100],
@@ -135,7 +135,7 @@ const counts = fc.integer({ min: 1, max: 8 });
 test('the count that a mix is sized for overloads none of its builds', () => {
   const property = fc.property(mixes, capacityLists, fc.nat(2000), (use, capacities, load) => {
     const mix = mixOf(serviceWith(use, { capacities }), 1);
-    const given = apportion(mix, instancesForMix(mix, load));
+    const given = apportionMix(mix, instancesForMix(mix, load));
     return mix.every(({ traffic, capacity }, at) => given[at] * capacity >= traffic * load - 1e-6);
   });
   fc.assert(property, { seed: 9, numRuns: 200 });
@@ -156,7 +156,7 @@ test('whatever happens, no plan takes ready capacity below the target’s, and e
     const ready = () => model.in('ready').reduce((sum, { build }) => sum + capacityOf(build), 0);
     const targetOf = ({ service }) => {
       const mix = mixOf(service, 1);
-      const parts = apportion(mix, mix.length && model.target.count).map((own, at) => own * mix[at].capacity);
+      const parts = apportionMix(mix, mix.length && model.target.count).map((own, at) => own * mix[at].capacity);
       return mix.length > 0 ? parts.reduce((a, b) => a + b) : model.target.count * capacityOf(service.use);
     };
     const reconcile = () => {

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/control/rollout/swap.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -41,7 +40,7 @@ async function serve(t, service, options = {}) {
 describe('a swap of real processes', { concurrency: 3 }, () => {
   test('keeps its step and its weights through a restart, scales meanwhile, and goes on', async (t) => {
     const bench = await serve(t, twoBuilds({ steps: [25], ...ENDLESS }));
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     const before = await bench.reaches('running', 0.25);
     await bench.restartFleet();
     assert.deepEqual(bench.status().rollout, before);
@@ -57,7 +56,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
   test('rolls back when the new build misses its probes in a step, and tries again only when asked', async (t) => {
     const file = join(scratchDir(), 'broken');
     const bench = await serve(t, twoBuilds(ENDLESS, { green: { env: { FAIL_WITH_FILE: file } } }));
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     await bench.reaches('running', 0.1);
     writeFileSync(file, '');
     assert.match(
@@ -67,7 +66,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
     await bench.restartFleet();
     bench.scale(2);
     assert.deepEqual(await bench.builds(2), ['blue', 'blue']);
-    assert.equal(bench.fleet.book.get(bench.first[0].id).state, 'ready');
+    assert.equal(bench.fleet.instances.get(bench.first[0].id).state, 'ready');
     const { service } = bench.fleet.service('web');
     assert.equal(service.use, 'green');
 
@@ -92,14 +91,14 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
 
   test('is replaced by a second one, and undone by a swap back, while the count is pinned', async (t) => {
     const bench = await serve(t, twoBuilds(ENDLESS));
-    await bench.fleet.holds.set('web', { kind: 'pinned', count: 1 });
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 1 });
+    await bench.fleet.services.swap('web', 'green');
     await bench.reaches('running', 0.1);
-    assert.equal((await swap(bench.fleet, 'web', 'green')).changed, false);
-    assert.equal((await swap(bench.fleet, 'web', 'red')).rollout.from, 'blue');
+    assert.equal((await bench.fleet.services.swap('web', 'green')).changed, false);
+    assert.equal((await bench.fleet.services.swap('web', 'red')).rollout.from, 'blue');
     await bench.reaches('running', 0.1);
     assert.deepEqual(await bench.builds(2), ['blue', 'red']);
-    await swap(bench.fleet, 'web', 'blue');
+    await bench.fleet.services.swap('web', 'blue');
     await bench.reaches('done', 1);
     assert.equal((await settled(bench.fleet, 1))[0].id, bench.first[0].id);
   });
@@ -114,7 +113,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
         capacities.reduce((a, b) => a + b, 0),
       );
     });
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     await bench.reaches('done', 1);
     assert.deepEqual([await bench.builds(2), least], [['green', 'green'], 20]);
   });
@@ -124,8 +123,8 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
     await bench.fleet.secrets.set('key', Buffer.from('value'), 0);
     await bench.fleet.apply(twoBuilds(ENDLESS, { env: { KEY: { secret: 'key' } }, green: { hosts: ['z'] } }));
     await settled(bench.fleet, 1);
-    await assert.rejects(swap(bench.fleet, 'web', 'green'), /No host can run the build green: a is not among/);
-    await assert.rejects(swap(bench.fleet, 'web', 'constructor'), /no build "constructor"/);
+    await assert.rejects(bench.fleet.services.swap('web', 'green'), /No host can run the build green: a is not among/);
+    await assert.rejects(bench.fleet.services.swap('web', 'constructor'), /no build "constructor"/);
     await bench.fleet.apply(twoBuilds(ENDLESS));
     await assert.rejects(bench.fleet.secrets.remove('key'), /the release of web that is being replaced/);
   });
@@ -133,7 +132,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
   test('of a release also rolls back under a goal, which refuses a swap until it is given up', async (t) => {
     const goal = 'least-memory';
     const bench = await serve(t, twoBuilds(QUICK, { goal }));
-    await assert.rejects(swap(bench.fleet, 'web', 'red'), /has a goal/);
+    await assert.rejects(bench.fleet.services.swap('web', 'red'), /has a goal/);
     const builds = Object.fromEntries(['blue', 'green', 'red'].map((name) => [name, { ...guest, command: ['false'] }]));
     await bench.fleet.apply(twoBuilds(QUICK, { goal, builds }));
     await bench.reaches('rolled-back', 0);

@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/control/rollout/swap.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService } from '../support/samples.ts';
@@ -17,7 +16,7 @@ async function withSites(t, room, service) {
   for (const [site, maxInstances] of Object.entries(room)) {
     await bench.fleet.sites.set(site, {});
     const { url, token } = await bench.startAgent(site, { maxInstances });
-    await bench.fleet.hosts.add({ url, token, site });
+    await bench.fleet.links.add({ url, token, site });
   }
   await until('the hosts are up', () => bench.fleet.hosts.settled);
   await bench.fleet.apply(guestService({ builds, rollout: QUICK, ...service }));
@@ -26,7 +25,7 @@ async function withSites(t, room, service) {
 
 async function runs({ fleet }, ...expected) {
   const found = () =>
-    fleet.book
+    fleet.instances
       .ofService('web')
       .map(({ host, build, state }) => `${host} ${build}${state === 'ready' ? '' : ` ${state}`}`);
   await until('it runs them', () => `${found().sort()}` === `${expected}`).catch(() => undefined);
@@ -44,7 +43,7 @@ function watchReady({ fleet }) {
 describe('features that meet', { concurrency: 3 }, () => {
   test('a mix runs nothing at a site without clients', async (t) => {
     const { fleet } = await withSites(t, { north: 9, south: 9 }, { use: { blue: 80, green: 20 } });
-    const after = (payload) => decide(undefined, { payload }, fleet.situation('web@north'), {}, 0).decision.after;
+    const after = (payload) => decide(undefined, { payload }, fleet.scaling.input('web@north'), {}, 0).decision.after;
     assert.deepEqual([after(0), after(0.1), after(1), after(100)], [0, 0, 2, 5]);
   });
 
@@ -81,7 +80,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     await runs(bench, 'north blue', 'north blue');
     const hosts = new Set();
     bench.fleet.subscribe(({ instance }) => instance && hosts.add(`${instance.host} ${instance.build}`));
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     await until('it is rolled back', () => bench.status().rollout.state === 'rolled-back');
     await runs(bench, 'north blue', 'north blue');
     assert.deepEqual([...hosts], ['north green']);
@@ -110,9 +109,9 @@ describe('features that meet', { concurrency: 3 }, () => {
   test('a pause moves nothing that the minimum keeps at another site', async (t) => {
     const bench = await withSites(t, { north: 9, south: 9 }, { replicas: { min: 2 } });
     bench.want('north', 1);
-    const counts = () => bench.fleet.planner.allotments('web').map(({ count }) => count);
+    const counts = () => bench.fleet.planner.allocations('web').map(({ count }) => count);
     assert.deepEqual(counts(), [0, 1, 1]);
-    await bench.fleet.holds.set('web', { kind: 'paused' });
+    await bench.fleet.scaling.hold('web', { kind: 'paused' });
     assert.deepEqual(counts(), [0, 1, 1]);
   });
 
@@ -121,7 +120,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     const bench = await withSites(t, { north: 9, south: 9 }, { builds: weaker });
     for (const site of ['north', 'south']) bench.want(site, 1);
     await runs(bench, 'north blue', 'south blue');
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     await runs(bench, 'north green', 'north green', 'south green', 'south green');
   });
 
@@ -139,7 +138,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     await fleet.apply(guestService({ builds, goal: 'fastest-start', replicas: { min: 0, max: 4, warm: 1 } }));
     const warm = await until('one is warm', () => instancesIn(fleet, 'warm')[0]);
     assert.deepEqual(await until('it answers', async () => (await bench.lookUp())[0]), warm.address);
-    const { decision } = decide(undefined, { burst: 50 }, fleet.situation('web'), {}, Date.now());
+    const { decision } = decide(undefined, { burst: 50 }, fleet.scaling.input('web'), {}, Date.now());
     const shares = fleet.setTarget(decision).builds;
     assert.equal(decision.after, 3);
     await until(
@@ -148,7 +147,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     );
     for (const { build, count } of shares)
       assert.equal(instancesIn(fleet, 'ready').filter((each) => each.build === build).length, count);
-    assert.deepEqual([fleet.book.ofService('web').length, fleet.book.get(warm.id).state], [4, 'ready']);
+    assert.deepEqual([fleet.instances.ofService('web').length, fleet.instances.get(warm.id).state], [4, 'ready']);
   });
 
   test('a secret’s new value goes on rolling out after a restart, also with a base at the core', async (t) => {

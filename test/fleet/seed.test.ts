@@ -3,11 +3,11 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { placeSeed } from '../../fleet/demand/seed.ts';
 import { pagesOf, samplesIn } from '../../fleet/ha/replica/demand-pages.ts';
-import { Fleet } from '../../fleet/index.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, parseSeed } from '../../lib/model/seed.ts';
 import { parseService } from '../../lib/model/service.ts';
+import { openFleet } from '../support/fleet.ts';
 import { formatTenStore } from '../support/old-store.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -72,7 +72,7 @@ test('a seed that cannot be placed or read is refused with the cause', () => {
 });
 
 test('seeding fills gaps, keeps counts, and makes only that service’s predictors retrain', async (t) => {
-  const fleet = new Fleet(scratchDir());
+  const fleet = openFleet(scratchDir());
   t.after(() => fleet.close());
   await fleet.apply(parseService(guestService()));
   const { history } = fleet.store;
@@ -99,7 +99,7 @@ test('seeding fills gaps, keeps counts, and makes only that service’s predicto
 const demandOf = (store) => store.history.samples(WEB, 100).flatMap(({ demand }) => demand ?? []);
 
 test('a new seed takes the place of the whole last one, and observed samples stay', async (t) => {
-  const fleet = new Fleet(scratchDir());
+  const fleet = openFleet(scratchDir());
   t.after(() => fleet.close());
   await fleet.apply(guestService());
   const start = intervalStart(Date.now() - DAY, 30);
@@ -116,7 +116,7 @@ test('a new seed takes the place of the whole last one, and observed samples sta
 test('a seed in a store of format 10, which did not mark it, is replaced too', async (t) => {
   const start = intervalStart(Date.now() - DAY, 30);
   const at = (...steps) => steps.map((step) => start + step * 30_000);
-  const fleet = new Fleet(formatTenStore({ appliedAt: start, observed: at(1, 2, 5), seeded: at(-2, -1, 3, 4) }));
+  const fleet = openFleet(formatTenStore({ appliedAt: start, observed: at(1, 2, 5), seeded: at(-2, -1, 3, 4) }));
   t.after(() => fleet.close());
   assert.deepEqual(demandOf(fleet.store), [999, 999, 7, 7, 999, 999, 7]);
   await fleet.seed('web', { start, interval: 30, demand: [1, 2, 3, 4] });
@@ -132,7 +132,7 @@ test('a standby ends with the newest seed, in whatever order it copies the pages
     ...pagesOf('past', [...run(2, 1, 6), ...run(5, 7, undefined)]),
   ];
   const property = fc.property(fc.shuffledSubarray(pages, { minLength: pages.length }), (order) => {
-    const store = new Store(scratchDir(), assert.fail);
+    const store = new Store(scratchDir());
     for (const sample of order.flatMap(samplesIn)) store.history.addSample(sample, false);
     assert.deepEqual(
       [...store.history.everySample()].map(({ demand, seed }) => [demand, seed]),

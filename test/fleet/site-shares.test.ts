@@ -4,10 +4,11 @@ import * as fc from 'fast-check';
 import { canonicalNetwork } from '../../fleet/control/sites.ts';
 import { attribute } from '../../fleet/demand/client-counts.ts';
 import { Routing } from '../../fleet/dns/routing.ts';
-import { allot, apportion, sum } from '../../fleet/scheduler/allocate.ts';
+import { allocate, apportion } from '../../fleet/scheduler/allocate.ts';
 import { flowsOf } from '../../fleet/scheduler/site-routes.ts';
 import { SiteMap } from '../../fleet/state/site-map.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
+import { sum } from '../../lib/support/counts.ts';
 
 // "constructor" is a valid name, and every plain object has one.
 const SITES = new SiteMap([
@@ -43,7 +44,7 @@ test('shares add up, leave out nobody while there is enough, and never pass what
 
 test('the limits hold over all sites, each serves itself first, and none is overfilled while another has room', () => {
   return check(fleets, limits, (facts, replicas) => {
-    const allotted = allot(facts, { replicas });
+    const allotted = allocate(facts, { replicas });
     const total = Math.min(Math.max(sum(facts.map(({ wanted }) => wanted)), replicas.min), replicas.max);
     assert.equal(sum(allotted.map(({ count }) => count)), total);
     assert.equal(sum(allotted.map(({ warm }) => warm)), Math.min(replicas.warm, replicas.max - total));
@@ -57,14 +58,14 @@ test('the limits hold over all sites, each serves itself first, and none is over
 test('what the minimum adds stays where it runs', () => {
   const facts = factsOf([{ holds: 9 }, { holds: 9 }, { holds: 9 }, { holds: 9, running: 5 }]);
   assert.deepEqual(
-    allot(facts, { replicas: { min: 2, max: 9 } }).map(({ count }) => count),
+    allocate(facts, { replicas: { min: 2, max: 9 } }).map(({ count }) => count),
     [0, 0, 0, 2],
   );
 });
 
 test('once all is ready, no site is sent more than it runs; and clients are never sent to an empty one', () => {
   return check(fleets, limits, fc.array(fc.nat(4), { minLength: 4 }), (facts, replicas, some) => {
-    const allotted = allot(facts, { replicas });
+    const allotted = allocate(facts, { replicas });
     const settled = flowsOf(allotted, new Map(allotted.map(({ site, count }) => [site, count])), SITES);
     for (const { site: server, count } of allotted) {
       const loads = allotted.map(

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
 import { describe, it } from 'node:test';
-import { swap } from '../../fleet/control/rollout/swap.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
@@ -15,7 +14,7 @@ async function twoSites(t, replicas, { northHolds = 250 } = {}) {
   for (const [site, client] of Object.entries(CLIENTS)) {
     await bench.fleet.sites.set(site, { networks: [`${client}/32`] });
     const { url, token } = await bench.startAgent(site, { maxInstances: site === 'north' ? northHolds : 250 });
-    await bench.fleet.hosts.add({ url, token, site });
+    await bench.fleet.links.add({ url, token, site });
   }
   await until('the hosts are up', () => bench.fleet.hosts.settled);
   await bench.fleet.apply(guestService({ replicas }));
@@ -33,7 +32,7 @@ async function twoSites(t, replicas, { northHolds = 250 } = {}) {
     /** Waits until north and south run just these, and DNS has followed. */
     async runs(...counts) {
       const isThere = () =>
-        [ready(), bench.fleet.book.ofService('web')].every((all) => `${countsOf(all)}` === `${counts}`);
+        [ready(), bench.fleet.instances.ofService('web')].every((all) => `${countsOf(all)}` === `${counts}`);
       await until(`north and south run ${counts}`, isThere);
       await new Promise(setImmediate);
     },
@@ -59,7 +58,7 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     const bench = await twoSites(t, { max: 8 }, { northHolds: 1 });
     const { fleet } = bench;
     bench.want('south', 1);
-    const { decision } = decide(undefined, { payload: 40 }, fleet.situation('web@north'), {}, Date.now());
+    const { decision } = decide(undefined, { payload: 40 }, fleet.scaling.input('web@north'), {}, Date.now());
     assert.match(decision.reason, /needs 2 .* The hosts of north can hold 1, so it runs 1 at south\./);
     fleet.setTarget(decision);
     await bench.runs(1, 2);
@@ -94,19 +93,19 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     await bench.runs(2, 0);
     assert.deepEqual(await bench.answers('south', 2), [2, 0]);
     const least = bench.watchReady();
-    await fleet.hosts.setDraining('north', true);
+    await fleet.links.setDraining('north', true);
     await bench.runs(0, 2);
     assert.deepEqual(await bench.answers('north', 2), [0, 2]);
-    await fleet.hosts.setDraining('north', false);
+    await fleet.links.setDraining('north', false);
     await bench.runs(2, 0);
 
     const ids = () =>
-      fleet.book
+      fleet.instances
         .ofService('web')
         .map(({ id }) => id)
         .sort();
     const before = ids();
-    await fleet.hosts.move('north', 'south');
+    await fleet.links.move('north', 'south');
     await bench.runs(0, 2);
     await fleet.sites.remove('north');
     assert.equal(least(), 2);
@@ -137,7 +136,7 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     await bench.runs(2, 1);
     const least = bench.watchReady();
     const { revision } = await bench.fleet.apply(guestService({ env: { RELEASE: 'next' }, rollout: { stepTime: 0 } }));
-    await until('all are new', () => bench.fleet.book.ofService('web').every((it) => it.revision === revision));
+    await until('all are new', () => bench.fleet.instances.ofService('web').every((it) => it.revision === revision));
     await bench.runs(2, 1);
     assert.equal(least(), 3);
   });
@@ -172,10 +171,10 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     bench.want('north', 3);
     bench.want('south', 1);
     await bench.runs(2, 1);
-    assert.equal((await bench.fleet.holds.set('web', { kind: 'pinned', count: 2 })).desired, 2);
+    assert.equal((await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2 })).desired, 2);
     bench.scale(3, 'web@south');
     await bench.runs(1, 1);
-    await bench.fleet.holds.set('web', { kind: 'pinned', count: 2, core: { host: 'south', count: 2 } });
+    await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2, core: { host: 'south', count: 2 } });
     await bench.runs(0, 2);
   });
 
@@ -185,9 +184,9 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     await bench.lookUpFrom('south').catch(() => undefined);
     await bench.runs(0, 1);
     const after = (site, payload) =>
-      decide(undefined, { payload }, fleet.situation(`web@${site}`), {}, 0).decision.after;
+      decide(undefined, { payload }, fleet.scaling.input(`web@${site}`), {}, 0).decision.after;
     assert.deepEqual([after('south', 0), after('north', 0.01), after('north', 1)], [1, 0, 1]);
-    for (const later of [120_000, 240_000]) fleet.sleep.check(performance.now() + later);
+    for (const later of [120_000, 240_000]) fleet.scaleToZero.check(performance.now() + later);
     await bench.runs(0, 0);
     assert.equal(bench.status().asleep, true);
   });
@@ -207,8 +206,8 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     ]) {
       await assert.rejects(fleet.sites.set(name, site), message);
     }
-    await assert.rejects(fleet.hosts.move('a', 'south'), /There is no site "south"/);
-    await fleet.hosts.move('a', 'north');
+    await assert.rejects(fleet.links.move('a', 'south'), /There is no site "south"/);
+    await fleet.links.move('a', 'north');
     await assert.rejects(fleet.sites.remove('north'), /still has the host a/);
     assert.deepEqual(fleet.store.catalogue.sites.names, ['default', 'north']);
     for (let site = 1; site < 32; site++) await fleet.sites.set(`s${site}`, {});
@@ -223,7 +222,7 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     const { service } = bench.fleet.service('web');
     const builds = { ...service.builds, green: service.builds.main };
     await bench.fleet.apply({ ...service, builds, rollout: { steps: [25], stepTime: 3600 } });
-    await swap(bench.fleet, 'web', 'green');
+    await bench.fleet.services.swap('web', 'green');
     await until('the step is taken', () => bench.status().rollout.share === 0.25);
     await bench.restartFleet();
     await until('the hosts are up', () => bench.fleet.hosts.settled);

@@ -23,7 +23,7 @@ async function serve(t, listener) {
 
 test('an orchestrator’s API', async (t) => {
   const { one, two } = await startPair(t, guestService());
-  fleets().take('one', 'test', () => one.fleet);
+  fleets().take('one', 'test', () => one.fleet.facade);
   const api = express.Router().use(express.json());
   const permit = (permission) => (request, response, next) => {
     const isReader = request.get('authorization') === 'Bearer reader' && permission === 'edgetide.read';
@@ -32,7 +32,7 @@ test('an orchestrator’s API', async (t) => {
   mountApi(api, permit, () => undefined);
   const { url } = await serve(t, express().use('/prefix', api));
   const leader = { name: 'one', url, token: 'peer' };
-  const standby = new LocalClient(two.fleet);
+  const standby = new LocalClient(two.fleet.modules);
 
   await t.test('on a standby has the leader make changes, and give demand and decisions', async () => {
     two.election.set({ leader });

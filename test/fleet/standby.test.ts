@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { describe, test } from 'node:test';
-import { Fleet } from '../../fleet/index.ts';
-import { LocalHosts } from '../../fleet/hosts/local-agents.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';
 import { lookUp, settled } from '../support/bench.ts';
 import { pairFor } from '../support/certificates.ts';
+import { openFleet } from '../support/fleet.ts';
 import { idsOn, peerNamed, startPair } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
@@ -22,15 +21,15 @@ describe('of two orchestrators', { concurrency: true }, () => {
       return String(await lookUp(two.fleet.nameServers.status()[0].port)) === String(addresses);
     });
 
-    two.fleet.setTarget(decisionFor(5, 'Its flow asks.', two.fleet.situation('web'), Date.now()));
+    two.fleet.setTarget(decisionFor(5, 'Its flow asks.', two.fleet.scaling.input('web'), Date.now()));
     assert.equal(two.fleet.targets.of(guestService()).count, 1);
-    const client = two.fleet.hosts.client('a');
+    const client = two.fleet.links.client('a');
     for (const change of [
       () => two.fleet.apply(guestService({ capacity: 7 })),
       () => two.fleet.deleteService('web'),
-      () => two.fleet.holds.set('web', { kind: 'pinned', count: 3 }),
-      () => two.fleet.hosts.add({ url: agents[0].url, token: agents[0].token }),
-      () => new LocalHosts(two.fleet).start(1),
+      () => two.fleet.scaling.hold('web', { kind: 'pinned', count: 3 }),
+      () => two.fleet.links.add({ url: agents[0].url, token: agents[0].token }),
+      () => two.fleet.facade.localHosts().start(1),
       () => client.command(ready[0].id, goneCommand({ epoch: 1 })),
       () => client.weigh(ready[0].id, 1),
       () => client.hurry(),
@@ -75,11 +74,13 @@ describe('of two orchestrators', { concurrency: true }, () => {
       await settled(one.fleet, 1);
       one.fleet.reconciler.courier.deliver = () => undefined;
       one.fleet.scale('web', 2, 'A test asks.');
-      const { id } = await until('it is booked', () => one.fleet.book.ofService('web').find(({ address }) => !address));
+      const { id } = await until('it is booked', () =>
+        one.fleet.instances.ofService('web').find(({ address }) => !address),
+      );
       delete one.fleet.reconciler.courier.deliver;
       if (restarts) await one.fleet.close();
       one.election.epoch = 3;
-      if (restarts) one.fleet = new Fleet(one.fleet.dataDir, one.election);
+      if (restarts) one.fleet = openFleet(one.fleet.dataDir, { election: one.election });
       else assert.equal(one.fleet.leadership.epoch, undefined);
       await settled(one.fleet, 2);
       assert.ok(!idsOn(agents[0]).includes(id));
@@ -89,7 +90,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
   test('a host that has just fallen silent does not hold up the winner until it is given up', async (t) => {
     const { one, two, agents } = await startPair(t, guestService(), ['a', 'b']);
     await settled(one.fleet, 1);
-    const client = two.fleet.hosts.client('b');
+    const client = two.fleet.links.client('b');
     client.events = async function* (signal) {
       await once(signal, 'abort');
       yield* [];
@@ -107,19 +108,19 @@ describe('of two orchestrators', { concurrency: true }, () => {
     const service = guestService({ replicas: { min: 0, max: 3, idle: 60 } });
     const { two } = await startPair(t, service);
     const count = () => two.fleet.targets.of(service).count;
-    two.fleet.sleep.lookedUp({ service: 'web', site: 'default' }, performance.now());
+    two.fleet.scaleToZero.lookedUp({ service: 'web', site: 'default' }, performance.now());
     assert.equal(count(), 0);
     two.election.set({ epoch: 2 });
     two.fleet.scale('web', 1, 'A test asks.');
     await settled(two.fleet, 1);
-    two.fleet.sleep.check(performance.now());
+    two.fleet.scaleToZero.check(performance.now());
     two.election.set({});
-    two.fleet.sleep.used('web', performance.now() - 100_000);
-    two.fleet.sleep.check(performance.now());
+    two.fleet.scaleToZero.used('web', performance.now() - 100_000);
+    two.fleet.scaleToZero.check(performance.now());
     two.election.set({ epoch: 3 });
-    two.fleet.sleep.check(performance.now());
+    two.fleet.scaleToZero.check(performance.now());
     assert.equal(count(), 1);
-    two.fleet.sleep.check(performance.now() + 100_000);
+    two.fleet.scaleToZero.check(performance.now() + 100_000);
     assert.equal(count(), 0);
   });
 
@@ -154,7 +155,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
     fleet.interval = 1;
     await until('it has sampled', () => events.some(({ type }) => type === 'sample'));
     const sent = [];
-    const client = fleet.hosts.client('a');
+    const client = fleet.links.client('a');
     for (const method of ['command', 'weigh', 'holdImages', 'holdFronts', 'control'])
       client[method] = async () => sent.push(method);
 
@@ -164,7 +165,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
     fleet.forecasts.expect(['web'], 0);
     election.epoch = undefined;
     events.length = 0;
-    fleet.sleep.check(performance.now() + 100_000);
+    fleet.scaleToZero.check(performance.now() + 100_000);
     fleet.pullAhead.round(performance.now() + 100_000);
     fleet.resolvers.hostChanged('a');
     const figures = () => events.filter(({ type }) => type === 'figures').length;

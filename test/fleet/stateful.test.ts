@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Planner } from '../../fleet/scheduler/schedule.ts';
+import { schedule } from '../../fleet/scheduler/schedule.ts';
 import { dataNotice, dataProblem } from '../../fleet/scheduler/stateful.ts';
-import { NO_BACK_OFF } from '../../fleet/state/failures.ts';
+import { Failures } from '../../fleet/state/failures.ts';
 import { SiteMap } from '../../fleet/state/site-map.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { withLimitsInForce, writersOf } from '../../fleet/state/volumes.ts';
@@ -23,7 +23,7 @@ const serviceWith = (changes) =>
   });
 const STATEFUL = { volumes: ['data:/data'] };
 
-/** The real planner, over hosts on which nothing happens until the test says so. */
+/** The real scheduler, over hosts on which nothing happens until the test says so. */
 class World {
   instances = [];
   wanted = 1;
@@ -35,29 +35,31 @@ class World {
       writers: writers.map((host) => ({ host })),
       volumes: writers.map((host) => ({ source: 'data', host })),
     };
-    const catalogue = { services: new Map(), volumes: { all: new Map([['db', record]]) }, sites: new SiteMap([]) };
+    const catalogue = {
+      services: new Map(),
+      hosts: this.hosts,
+      volumes: new Map([['db', record]]),
+      sites: new SiteMap([]),
+    };
     Object.assign(this, { catalogue, fields });
     this.release(0);
     const limited = (service) => withLimitsInForce(catalogue, service);
-    const parts = {
+    const target = (service) => ({ count: withinLimits(this.wanted, limited(service)) });
+    const onHost = (name) => this.instances.filter(({ host }) => host === name);
+    this.snapshot = {
       catalogue,
-      interval: () => 1,
+      interval: 1,
+      moves: new Map(),
       connections: { of: () => undefined },
-      hosts: { get: (name) => this.hosts.get(name), all: () => [...this.hosts.values()] },
-      targets: { limited, of: (service) => ({ count: withinLimits(this.wanted, limited(service)) }) },
-      book: {
-        services: () => [],
+      hosts: { get: (name) => this.hosts.get(name), settled: true },
+      targets: { limited, of: target, at: target },
+      instances: {
         ofService: () => [...this.instances],
-        onHost: (name) => this.instances.filter(({ host }) => host === name),
+        onHost,
+        loadOf: (name) => onHost(name).filter(isActive).length,
       },
+      failures: { of: () => new Failures([]) },
     };
-    this.planner = new Planner(
-      parts,
-      { of: () => undefined },
-      { withBuilds: (_, standings) => standings },
-      () => this.data,
-    );
-    this.planner.failuresOf = () => ({ backOff: () => NO_BACK_OFF });
   }
 
   get data() {
@@ -89,12 +91,16 @@ class World {
   }
 
   plan() {
-    for (const [, { deploy, refill, takeBack, park, remove }] of this.planner.plans('db')) {
-      assert.deepEqual([refill, park], [[], []]);
-      for (const each of takeBack) each.state = 'starting';
-      for (const each of remove)
-        Object.assign(each, each.state === 'ready' ? { state: 'draining' } : { state: 'draining', phase: 'stopping' });
-      for (const host of deploy) this.start(host);
+    const [{ operations }] = schedule({ snapshot: this.snapshot, services: ['db'], leads: true }, 0);
+    for (const { goal, host, instance } of operations) {
+      assert.notEqual(goal, 'warm');
+      if (!instance) this.start(host);
+      else if (goal === 'ready') instance.state = 'starting';
+      else
+        Object.assign(
+          instance,
+          instance.state === 'ready' ? { state: 'draining' } : { state: 'draining', phase: 'stopping' },
+        );
     }
   }
 
@@ -236,7 +242,7 @@ test('a writer on another host than the recorded one is left running, and alone,
 
 test('another machine under the name of its host does not get a stateful service', () => {
   const world = new World(STATEFUL);
-  world.catalogue.volumes.all.get('db').writers[0].agentId = 'the-first-machine';
+  world.catalogue.volumes.get('db').writers[0].agentId = 'the-first-machine';
   assert.deepEqual(world.settle(), []);
   assert.match(dataProblem(world.standing, world.data), /another agent has taken that name/);
 });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { Events } from '../../fleet/state/events.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { MIGRATIONS, Store } from '../../fleet/state/store/store.ts';
 import { parseService } from '../../lib/model/service.ts';
@@ -27,20 +28,20 @@ test('a database is migrated forward with its rows, and one from a newer version
 
 test('a store that is in use, or is no store, is refused with the cause', (t) => {
   const dataDir = scratchDir();
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   t.after(() => store.close());
-  assert.throws(() => new Store(dataDir, assert.fail), /Another Edgetide process is using/);
+  assert.throws(() => new Store(dataDir), /Another Edgetide process is using/);
   const other = scratchDir();
   writeFileSync(join(other, 'fleet.db'), 'not a database, but long enough to be mistaken for one');
-  assert.throws(() => new Store(other, assert.fail), /Cannot open .*not a database/);
+  assert.throws(() => new Store(other), /Cannot open .*not a database/);
 });
 
 test('revisions keep rising through a delete, and history keeps counts over gaps until it is pruned', async (t) => {
-  const store = new Store(scratchDir(), assert.fail);
+  const store = new Store(scratchDir());
   t.after(() => store.close());
   const { catalogue, history } = store;
   await catalogue.putService({ service: guestService() }, 0);
-  await catalogue.deleteService('web');
+  await catalogue.services.remove('web');
   assert.equal((await catalogue.putService({ service: guestService() }, 1)).revision, 2);
 
   for (const [time, demand] of [
@@ -63,7 +64,10 @@ test('revisions keep rising through a delete, and history keeps counts over gaps
 
 test('a write that fails is reported and undone, and does not throw', (t) => {
   const faults = [];
-  const store = new Store(scratchDir(), (message) => faults.push(message));
+  const store = new Store(
+    scratchDir(),
+    new Events().on('announced', ({ message }) => faults.push(message)),
+  );
   t.after(() => store.close());
   store.record(() => {
     store.targets.set('web', { count: 1 });
@@ -93,11 +97,11 @@ test('a store of format 1 opens whole, and takes what format 2 added', async (t)
   old.exec("INSERT INTO samples VALUES ('web', 'default', 30000, 30, 7)");
   old.close();
 
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   t.after(() => store.close());
   assert.deepEqual(store.catalogue.services.get('web'), entry);
   assert.deepEqual(store.history.samples(web, 9), [{ ...web, time: 30_000, interval: 30, demand: 7 }]);
-  await store.catalogue.putRegistry('registry.example:5000', { plainHttp: true });
+  await store.catalogue.registries.put('registry.example:5000', { plainHttp: true });
   store.history.addDeploy({ ...web, id: 'web-1', time: 1 });
   assert.equal(store.history.deploys(web, 9).length, 1);
 });

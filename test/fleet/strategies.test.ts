@@ -52,7 +52,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     const { warnings } = await bench.fleet.apply(guestService({ hostLabels: { rack: 4 } }));
     assert.deepEqual(warnings, ['No host labelled rack=4 has the process runtime, so build main waits for one.']);
     assert.equal(bench.status().problem, '1 cannot start: a lacks the label rack=4; b lacks the label rack=4.');
-    await bench.fleet.hosts.relabel('b', { labels: { rack: '4', disk: 'ssd' } });
+    await bench.fleet.links.relabel('b', { labels: { rack: '4', disk: 'ssd' } });
     assert.deepEqual(hostsOf(await settled(bench.fleet, 1)), ['b']);
 
     await bench.restartFleet();
@@ -60,12 +60,12 @@ describe('on real agents', { concurrency: 2 }, () => {
     await until('the hosts are up', () => fleet.hosts.settled);
     const ready = [];
     fleet.subscribe(() => ready.push(instancesIn(fleet, 'ready').length));
-    assert.deepEqual(await fleet.hosts.relabel('b', { labels: { rack: null } }), { disk: 'ssd' });
+    assert.deepEqual(await fleet.links.relabel('b', { labels: { rack: null } }), { disk: 'ssd' });
     const { url, token } = bench.agents.get('a');
-    await fleet.hosts.add({ url, token, labels: { rack: '4' } });
-    await until('b is empty', () => fleet.book.onHost('b').length === 0);
+    await fleet.links.add({ url, token, labels: { rack: '4' } });
+    await until('b is empty', () => fleet.instances.onHost('b').length === 0);
     assert.deepEqual([hostsOf(await settled(fleet, 1)), Math.min(...ready)], [['a'], 1]);
-    assert.deepEqual((await fleet.hosts.add({ url, token })).labels, { rack: '4' }, 'an upgrade keeps them');
+    assert.deepEqual((await fleet.links.add({ url, token })).labels, { rack: '4' }, 'an upgrade keeps them');
   });
 });
 

@@ -34,7 +34,7 @@ async function startRig(t) {
   const bench = await startBench(t, { hosts: [] });
   return {
     bench,
-    set: (name: string, text: string) => bench.fleet.secrets.set(name, Buffer.from(text), Date.now()),
+    set: (name: string, text: string) => bench.fleet.secrets.set(name, Buffer.from(text)),
     apply: (changes = {}) => bench.fleet.apply(parseService({ ...WEB, ...changes })),
     served: () => serialOf(bench.fleet.certificates.keyPairOf('web')),
   };
@@ -67,7 +67,7 @@ test('the two secrets are replaced in either order, across a restart, with no ne
   unsubscribe();
   await bench.fleet.deleteService('web');
   await bench.restartFleet();
-  assert.equal(bench.fleet.store.catalogue.certificates.all.size, 0);
+  assert.equal(bench.fleet.store.catalogue.certificates.size, 0);
 });
 
 test('what could not be served is refused, and changes nothing', async (t) => {

@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { swap } from '../../fleet/control/rollout/swap.ts';
 import { instancesIn, settled } from '../support/bench.ts';
 import { idsOn, startPair } from '../support/pair.ts';
 import { GUEST, guestService } from '../support/samples.ts';
@@ -27,10 +26,10 @@ describe('a new leader', { concurrency: 3 }, () => {
     const pair = await startPair(t, guestService({ builds }), ['a', 'b']);
     const { one, two, agents } = pair;
     const ids = watchIds(agents);
-    two.fleet.book.report = () => undefined;
+    two.fleet.instances.report = () => undefined;
     one.fleet.scale('web', 3, 'A test asks.');
     await until('three are starting', () => ids.size === 3);
-    delete two.fleet.book.report;
+    delete two.fleet.instances.report;
     two.fleet.targets.adopt('web', { count: 4 });
     handOver(pair);
     assert.deepEqual(idsOf(await settled(two.fleet, 4)), [...ids].sort());
@@ -58,7 +57,7 @@ describe('a new leader', { concurrency: 3 }, () => {
     const { one, two, agents } = pair;
     await settled(one.fleet, 1);
     const ids = watchIds(agents);
-    await swap(one.fleet, 'web', 'green');
+    await one.fleet.services.swap('web', 'green');
     await until('it is half way', () => one.fleet.service('web').rollout.share === 0.5);
     one.election.set({});
     const { service } = two.fleet.service('web');
@@ -77,7 +76,7 @@ describe('a new leader', { concurrency: 3 }, () => {
     const { one, two } = pair;
     one.fleet.scale('web', 3, 'A test asks.');
     await settled(one.fleet, 3);
-    await swap(one.fleet, 'web', 'green');
+    await one.fleet.services.swap('web', 'green');
     const running = idsOf(await settled(two.fleet, 5));
     const { service } = two.fleet.service('web');
     await two.fleet.store.catalogue.putService(one.fleet.service('web'), Date.now());
@@ -92,11 +91,11 @@ describe('a new leader', { concurrency: 3 }, () => {
     const pair = await startPair(t, guestService({ replicas: { min: 2, max: 5 } }), ['a', 'b']);
     const { two, agents } = pair;
     await settled(two.fleet, 2);
-    two.fleet.hosts.client('b').events = () => assert.fail('It is cut off.');
+    two.fleet.links.client('b').events = () => assert.fail('It is cut off.');
     handOver(pair);
     await until(
       'both run on the other',
-      () => two.fleet.book.onHost('a').filter(({ readyAt }) => readyAt).length === 2,
+      () => two.fleet.instances.onHost('a').filter(({ readyAt }) => readyAt).length === 2,
     );
     assert.equal(two.fleet.hosts.get('b').state, 'unreachable');
     assert.equal(idsOn(agents[0]).length, 2);
@@ -105,9 +104,9 @@ describe('a new leader', { concurrency: 3 }, () => {
   test('waits for the snapshot of a host whose link was being made again', async (t) => {
     const pair = await startPair(t, guestService());
     const { two } = pair;
-    const client = two.fleet.hosts.client('a');
+    const client = two.fleet.links.client('a');
     client.events = () => assert.fail('It is cut off.');
-    two.fleet.hosts.claimAll();
+    two.fleet.links.claimAll();
     await until('the link is down', () => two.fleet.hosts.get('a').state === 'connecting');
     delete client.events;
     handOver(pair);

@@ -17,7 +17,7 @@ async function fleetOf(t, hosts = ['a', 'b']) {
   /** The host of its sole instance, once that is of the stored revision. */
   const hostOf = async (name = 'web') => {
     const isStored = ({ revision }) => revision === fleet.service(name).revision;
-    await until('it is replaced', () => fleet.book.ofService(name).every(isStored));
+    await until('it is replaced', () => fleet.instances.ofService(name).every(isStored));
     return (await settled(fleet, 1, name))[0].host;
   };
   return Object.assign(bench, {
@@ -32,7 +32,7 @@ async function fleetOf(t, hosts = ['a', 'b']) {
     },
     async remove(name = 'web') {
       await fleet.deleteService(name);
-      await until('it has stopped', () => fleet.book.ofService(name).length === 0);
+      await until('it has stopped', () => fleet.instances.ofService(name).length === 0);
     },
     inUse: () => fleet.volumes.list().flatMap(({ source, host, inUse }) => (inUse ? `${source} ${host}` : [])),
   });
@@ -45,7 +45,7 @@ describe('a volume', { concurrency: 4 }, () => {
     const writers = new Set();
     fleet.subscribe(({ instance }) => instance?.revision === 1 && writers.add(instance.id));
     await fleet.apply(mounting(['data:/d:scratch'], { replicas: { min: 3 } }));
-    await until('all are new', () => fleet.book.ofService('web').every(({ revision }) => revision === 2));
+    await until('all are new', () => fleet.instances.ofService('web').every(({ revision }) => revision === 2));
     await settled(fleet, 3);
     assert.equal(writers.size, 1);
   });
@@ -66,7 +66,7 @@ describe('a volume', { concurrency: 4 }, () => {
     const { fleet, run, remove } = await fleetOf(t);
     assert.equal(await run(mounting()), 'a');
     await remove();
-    await fleet.hosts.setDraining('a', true);
+    await fleet.links.setDraining('a', true);
     assert.equal(await run(mounting(['data:/d'])), 'b');
   });
 
@@ -116,10 +116,10 @@ describe('a volume', { concurrency: 4 }, () => {
       writers: [{ host: 'a' }],
       volumes: [{ source: 'data', host: 'a' }],
     });
-    fleet.reconciler.schedule('web');
-    await until('it is stored', () => fleet.store.catalogue.volumes.all.get('web').rival === 'b');
+    fleet.reconciler.plan('web');
+    await until('it is stored', () => fleet.store.catalogue.volumes.get('web').rival === 'b');
     await bench.agents.get('b').instances.supervisors[0].dismiss();
-    await until('it has ended', () => fleet.book.ofService('web').length === 0);
+    await until('it has ended', () => fleet.instances.ofService('web').length === 0);
     assert.deepEqual(
       fleet.planner.plans('web').flatMap(([, { deploy }]) => deploy),
       [],

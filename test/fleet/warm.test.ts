@@ -12,7 +12,7 @@ const idsOf = (instances) => instances.map(({ id }) => id).sort();
 function standing({ fleet }, ready, warm) {
   return until(`${ready} are ready and ${warm} warm`, () => {
     const found = { ready: instancesIn(fleet, 'ready'), warm: instancesIn(fleet, 'warm') };
-    const isAll = fleet.book.ofService('web').length === ready + warm;
+    const isAll = fleet.instances.ofService('web').length === ready + warm;
     return isAll && found.ready.length === ready && found.warm.length === warm && found;
   });
 }
@@ -61,10 +61,10 @@ describe('a warm pool', { concurrency: 2 }, () => {
     assert.equal((await standing(bench, 1, 1)).warm[0].id, first.id);
 
     process.kill(pidOf(bench, first), 'SIGKILL');
-    await until('it is noticed', () => !bench.fleet.book.get(first.id));
+    await until('it is noticed', () => !bench.fleet.instances.get(first.id));
     const [second] = (await standing(bench, 1, 1)).warm;
     process.kill(pidOf(bench, instancesIn(bench.fleet, 'ready')[0]), 'SIGKILL');
-    await until('the warm one stands in', () => bench.fleet.book.get(second.id).state === 'ready');
+    await until('the warm one stands in', () => bench.fleet.instances.get(second.id).state === 'ready');
   });
 
   test('is made afresh for a new release, and goes with its service', async (t) => {
@@ -73,7 +73,7 @@ describe('a warm pool', { concurrency: 2 }, () => {
     await bench.fleet.apply(guestService({ replicas }));
     const { warm } = await standing(bench, 1, 1);
     await bench.fleet.apply(guestService({ replicas, env: { GREETING: 'new' } }));
-    await until('the old one is gone', () => !bench.fleet.book.get(warm[0].id));
+    await until('the old one is gone', () => !bench.fleet.instances.get(warm[0].id));
     const after = await standing(bench, 1, 1);
     assert.deepEqual([after.ready[0].revision, after.warm[0].revision], [2, 2]);
     await bench.fleet.deleteService('web');

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Fleet } from '../../fleet/index.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
+import { openFleet } from '../support/fleet.ts';
 import { formatTenStore } from '../support/old-store.ts';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
@@ -20,7 +20,7 @@ const agesIn = ({ store }) =>
 /** Starts a fleet with the wall clock at `time`, waits until it has pruned, and stops it after `work`. */
 async function runAt(t, dataDir, { time = NOW, days }, work = agesIn) {
   t.mock.timers.enable({ apis: ['Date'], now: time });
-  const fleet = new Fleet(dataDir);
+  const fleet = openFleet(dataDir);
   try {
     fleet.retention.days = parseRetentionDays(days);
     const { history } = fleet.store;

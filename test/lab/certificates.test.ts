@@ -5,13 +5,13 @@ import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
-import { Fleet } from '../../fleet/index.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
 import type { KeyPair } from '../../lib/model/front.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { listen } from '../../lib/support/listen.ts';
 import { pairFor } from '../support/certificates.ts';
 import { edgetide, launch } from '../support/command.ts';
+import { openFleet } from '../support/fleet.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { loopbackMachine } from './harness/loopback.ts';
@@ -43,7 +43,7 @@ async function startRig(t: TestContext, options: Partial<PebbleOptions> = {}) {
   const rig = {
     pebble,
     events,
-    fleet: new Fleet(dataDir),
+    fleet: openFleet(dataDir),
     configure(changes = {}): void {
       const { directory, caFile } = pebble;
       rig.fleet.certificates.settings = parseAcmeSettings({ agree: true, directory, caFile, ...changes });
@@ -55,7 +55,7 @@ async function startRig(t: TestContext, options: Partial<PebbleOptions> = {}) {
     },
     async restart(): Promise<void> {
       await rig.fleet.close();
-      rig.fleet = new Fleet(dataDir);
+      rig.fleet = openFleet(dataDir);
       await rig.open();
     },
     apply: (changes = {}) => rig.fleet.apply(parseService({ ...WEB, ...changes })),
@@ -171,7 +171,7 @@ test('nothing is sent before the owner agrees, Retry-After is honoured, and clos
   const { records } = rig.fleet.store.catalogue;
   await records.put('edge.test', [{ name: 'edge.test', type: 'CAA', ttl: 60, value: '0 issue ";"' }]);
   assert.match((await rig.apply()).warnings.join(), /CAA records of edge\.test forbid/);
-  await records.delete('edge.test');
+  await records.remove('edge.test');
   const before = Date.now();
   const { problem, nextOrderAt } = await rig.failed();
   assert.match(problem, /answered 429: too many \[2Jcertificates\. Wait/);

@@ -23,7 +23,7 @@ test('HAProxy passes over an unready instance but keeps its clients, and sends t
 
   guest.set(`${sick.id}.sick`);
   await until('one has left', () => instancesIn(bench.fleet, 'ready').length === 1);
-  assert.equal(bench.fleet.book.get(sick.id)?.state, 'unready');
+  assert.equal(bench.fleet.instances.get(sick.id)?.state, 'unready');
   await until('only the other takes clients', async () => (await takers()) === well.id);
 
   guest.set('sick');
@@ -48,7 +48,7 @@ test('an instance’s errors are the 5xx answers that its clients got, and no pr
   for (const path of ['/crash', '/200', '/404', '/500', '/503'])
     statuses.push((await bench.ask(80, NAME, { path })).status);
   assert.deepEqual(statuses, [502, 200, 404, 500, 503]);
-  await until('it has missed probes', () => bench.fleet.book.get(id)?.state !== 'ready');
+  await until('it has missed probes', () => bench.fleet.instances.get(id)?.state !== 'ready');
   const { requests, errors } = bench.status().instances[0].connections;
   assert.deepEqual({ requests, errors }, { requests: 5, errors: 3 });
 });

@@ -97,17 +97,17 @@ test('an instance drains until its request in flight has ended, whatever clients
     'a busy client is sent to look the name up again',
     async () => (await ask(443, 'shop.example', { agent: other })).headers.connection === 'close',
   );
-  assert.equal(fleet.book.ofService('shop')[0].state, 'draining');
+  assert.equal(fleet.instances.ofService('shop')[0].state, 'draining');
   writeFileSync(file, '');
   assert.match((await held.toArray()).join(''), /"service":"shop"/);
-  await until('it has gone', () => fleet.book.ofService('shop').length === 0);
+  await until('it has gone', () => fleet.instances.ofService('shop').length === 0);
 });
 
 test('agent and HAProxy come back without the orchestrator, and a bad or missing key hurts no neighbour', async (t) => {
   const bench = await startFrontBench(t);
   const { run, ask, certify, folder } = bench;
   await run('shop', (await certify('shop')).fields);
-  await bench.fleet.hosts.forget('a');
+  await bench.fleet.links.forget('a');
   const startAgain = await bench.stopAgent('a');
   process.kill(await pidOn(folder), 'SIGKILL');
   await until('it has ended', async () => !(await pidOn(folder).catch(() => 1)));
@@ -163,7 +163,7 @@ test('a service whose move off `tls` is rolled back keeps its certificate, on a 
   const isServed = async (subject: string) =>
     (await ask(443, 'shop.example').catch(() => undefined))?.subject === subject;
   scale(1, 'shop');
-  await until('it is ready', () => fleet.book.ofService('shop')[0]?.state === 'ready');
+  await until('it is ready', () => fleet.instances.ofService('shop')[0]?.state === 'ready');
   const builds = { main: { runtime: 'process', command: ['false'] } };
   await fleet.apply(serviceOf('shop', { port: 443, hostnames: ['shop.example'], replicas, builds }));
   await until('it is rolled back', () => fleet.service('shop').rollout?.state === 'rolled-back');
@@ -171,7 +171,7 @@ test('a service whose move off `tls` is rolled back keeps its certificate, on a 
   await assert.rejects(fleet.secrets.remove('shop-pem'), /release of shop that is being replaced/);
 
   scale(0, 'shop');
-  await until('none runs', () => fleet.book.ofService('shop').every(({ state }) => state === 'failed'));
+  await until('none runs', () => fleet.instances.ofService('shop').every(({ state }) => state === 'failed'));
   await certify('shop', 'renewed');
   scale(1, 'shop');
   await until('it serves again', () => isServed('renewed'));

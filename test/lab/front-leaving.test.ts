@@ -24,7 +24,7 @@ test('a busy HTTP/2 client is sent away before its service leaves the host, and 
   await Promise.all([run('shop', { ...shop.fields, replicas: { min: 0 } }), run('blog', blog.fields)]);
   const start = async (): Promise<void> => {
     scale(1, 'shop');
-    await until('it is ready', () => fleet.book.ofService('shop')[0]?.state === 'ready');
+    await until('it is ready', () => fleet.instances.ofService('shop')[0]?.state === 'ready');
   };
   await start();
   const file = join(scratchDir(), 'go');
@@ -38,7 +38,7 @@ test('a busy HTTP/2 client is sent away before its service leaves the host, and 
 
   scale(0, 'shop');
   assert.deepEqual(await askUntilSentAway(busy, 'shop.example'), [200]);
-  await until('it has gone', () => fleet.book.ofService('shop').length === 0);
+  await until('it has gone', () => fleet.instances.ofService('shop').length === 0);
   await until('its name has gone', async () => !(await ask(443, 'shop.example').catch(() => undefined)));
 
   // Those that were silent all along are refused once, and do not keep the connection.

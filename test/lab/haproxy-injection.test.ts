@@ -9,8 +9,11 @@ import { keysFor } from '../../agent/network/haproxy/certificates.ts';
 import { proxyConfig, withoutInstances } from '../../agent/network/haproxy/config.ts';
 import { placePools, routeLines } from '../../agent/network/haproxy/routes.ts';
 import { IngressStore } from '../../agent/network/ingress.ts';
+
 import { runProgram } from '../../agent/system/program.ts';
-import { frontsBeside } from '../../fleet/hosts/fronts.ts';
+
+import { frontsBeside } from '../../fleet/hosts/ingress-routes.ts';
+
 import { specsOf } from '../../fleet/state/specs.ts';
 import { commandSchema } from '../../lib/model/agent-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';

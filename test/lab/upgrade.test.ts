@@ -171,7 +171,7 @@ test('the first releases after the upgrade keep the data and the secret', async 
 test('a backup from before the upgrade is restored whole', async (t) => {
   const dataDir = join(lab.dir, 'restored');
   await lab.core.output(process.execPath, [BIN, 'restore', join(lab.dir, 'backup.tgz'), '--data-dir', dataDir]);
-  const store = new Store(dataDir, assert.fail);
+  const store = new Store(dataDir);
   t.after(() => store.close());
   const { services, hosts, secrets } = store.catalogue;
   assert.deepEqual(

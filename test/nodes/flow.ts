@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import helper from 'node-red-node-test-helper';
 import { fleets } from '../../fleet/registry.ts';
+import { partsOf } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const require = createRequire(import.meta.url);
@@ -63,7 +64,7 @@ export async function runFlow(t, flow, dataDir = scratchDir()) {
   await start(flow);
   return {
     ...heard,
-    fleet: () => fleets().all()[0],
+    fleet: () => partsOf(fleets().all()[0]),
     send: (id, message) => helper.getNode(id).receive(message),
     status: (id) =>
       helper

@@ -63,11 +63,11 @@ test('with no counts for four intervals at peak, the target is held, shown as st
   const lastFour = () => run.fleet().store.history.samples({ service: 'web', site: 'default' }, 4);
   await until('four gaps are stored', () => lastFour().filter(({ demand }) => demand === null).length === 4);
 
-  const { desired, stale } = serviceStatus(run.fleet(), 'web');
+  const { desired, stale } = serviceStatus(run.fleet().modules, 'web');
   assert.deepEqual({ desired, stale, decided: run.applied.length }, { desired: 7, stale: true, decided });
   assert.equal(run.status('optimizer').text, 'web stale, holding');
   await run.redeploy();
-  await until('counts are back', () => !serviceStatus(run.fleet(), 'web').stale);
+  await until('counts are back', () => !serviceStatus(run.fleet().modules, 'web').stale);
 });
 
 test('the default flow damps the way down, and the paper’s does not', async (t) => {
@@ -91,7 +91,7 @@ test('the operator takes a bare count within the limits, ignores a replay, and r
   await until('all are through', () => run.applied.length === 2 && run.errors.length === 2);
   assert.equal(run.applied[0].decision.reason, 'The flow asks for 99. The service’s limits make that 20.');
   assert.equal(run.applied[1].payload, 3);
-  assert.equal(serviceStatus(run.fleet(), 'web').desired, 20);
+  assert.equal(serviceStatus(run.fleet().modules, 'web').desired, 20);
   assert.match(run.errors.map(({ error }) => error.message).join(), /The count is 2\.5.*There is no service "nothing"/);
 });
 

@@ -63,13 +63,13 @@ test('a flow with only a balancer wakes a service too', async (t) => {
 
 test('a burst adds nothing to a paused service, and does once it is resumed', async (t) => {
   const run = await serve(t, shipped('loop', { balancer: { port: 0, count: 'lookups' } }), { replicas: { max: 50 } });
-  await run.fleet().holds.set('web', { kind: 'paused' });
+  await run.fleet().scaling.hold('web', { kind: 'paused' });
   const taken = t.mock.method(run.fleet().nameServers, 'takeRecent');
   await run.lookUps(100);
   const reads = taken.mock.callCount();
   await until('the lookups have been judged', () => taken.mock.callCount() > reads);
-  assert.deepEqual([run.seen('burst'), run.fleet().situation('web').current], [[], 1]);
-  await run.fleet().holds.release('web');
+  assert.deepEqual([run.seen('burst'), run.fleet().scaling.input('web').current], [[], 1]);
+  await run.fleet().scaling.resume('web');
   await until('the target has risen', async () => (await run.lookUps(20)) && run.applied.at(-1)?.payload > 1);
   assert.ok(run.seen('burst').length > 0);
 });

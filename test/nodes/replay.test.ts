@@ -114,14 +114,14 @@ test('a replay leaves live state alone, even through nodes that drop its mark an
         const { history } = fleet.store;
         const writes = ['addSample', 'addDecision', 'savePredictorState'].map((name) => t.mock.method(history, name));
         const waits = ['arrived', 'settled'].map((name) => t.mock.method(fleet.forecasts, name));
-        const target = fleet.situation('web').current;
+        const target = fleet.scaling.input('web').current;
         await run.replay();
         assert.equal(run.applied.filter(({ replay }) => replay).length, 3 * CYCLE.length);
         assert.deepEqual(
           [...writes, ...waits].map(({ mock }) => mock.callCount()),
           [0, 0, 0, 0, 0],
         );
-        assert.equal(fleet.situation('web').current, target);
+        assert.equal(fleet.scaling.input('web').current, target);
       }
       for (const row of [3, 4]) await run.live(row, 10, live);
       assert.deepEqual(run.problems(), []);

@@ -58,7 +58,7 @@ test('only the one in charge sets the target, and a message hands over', async (
   ];
   const run = await compare(t, { extra, scoreboard: { inCharge: 'low' } });
   for (const row of [0, 1]) await run.live(row, 70, ['high', 'low']);
-  assert.equal(run.fleet().situation('web').current, 2);
+  assert.equal(run.fleet().scaling.input('web').current, 2);
   assert.deepEqual([namesIn(run.rankings.at(-1)), run.rankings.at(-1).inCharge], [['high', 'low'], 'low']);
 
   run.send('scoreboard', { inCharge: 'hihg' });
@@ -70,7 +70,7 @@ test('only the one in charge sets the target, and a message hands over', async (
     run.forecasts.map(({ payload }) => payload),
     [20, 20, 20, 70, 70],
   );
-  assert.deepEqual([run.fleet().situation('web').current, run.rankings.at(-1).intervals], [7, 1]);
+  assert.deepEqual([run.fleet().scaling.input('web').current, run.rankings.at(-1).intervals], [7, 1]);
 });
 
 test('a copy of the one in charge is not in charge too', async (t) => {
@@ -106,7 +106,7 @@ test('on the balancer’s demand, a forecast with only a topic is scored', async
   const run = await compare(t, { interval: 0.3, own, scoreboard: { inCharge: 'recent peak' } });
   const ranking = await until('it is scored', () => run.rankings.find((each) => standingOf(each, 'recent peak')));
   assert.equal(standingOf(ranking, 'recent peak').missed, 0);
-  await until('it sets the target', () => run.fleet().situation('web').current === 3);
+  await until('it sets the target', () => run.fleet().scaling.input('web').current === 3);
 });
 
 for (const [fault, scoreboard, why] of [

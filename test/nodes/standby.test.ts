@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Fleet } from '../../fleet/index.ts';
 import { fleets } from '../../fleet/registry.ts';
+import { openFleet } from '../support/fleet.ts';
 import { byHand, peerNamed } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
@@ -12,7 +12,8 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
   const election = byHand('two');
   election.epoch = 1;
   const dataDir = scratchDir();
-  const fleet = fleets().take(dataDir, 'test', () => new Fleet(dataDir, election));
+  const fleet = openFleet(dataDir, { election });
+  fleets().take(dataDir, 'test', () => fleet.facade);
   await fleet.apply(guestService());
   const extra = [
     { id: 'watch', type: 'edgetide-monitor', wires: [[], ['events']] },
@@ -50,7 +51,8 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
 test('a sample node waits for the lead, and ends its agents when another has it', async (t) => {
   const election = byHand('two');
   const dataDir = scratchDir();
-  const fleet = fleets().take(dataDir, 'test', () => new Fleet(dataDir, election));
+  const fleet = openFleet(dataDir, { election });
+  fleets().take(dataDir, 'test', () => fleet.facade);
   const extra = [{ id: 'sample', type: 'edgetide-sample', port: sparePort(), load: false, wires: [] }];
   const run = await runFlow(t, shipped('paper-ema', { extra }), dataDir);
   election.set({ epoch: 1 });

@@ -10,7 +10,7 @@ test('a message to the operator swaps a service, and the monitor sends each step
   const run = await runFlow(t, shipped('paper-ema', { extra: [monitor] }));
   const { url, token, close } = await localAgent();
   t.after(() => close({ removeInstances: true }));
-  await run.fleet().hosts.add({ url, token });
+  await run.fleet().links.add({ url, token });
   const guest = { runtime: 'process', command: GUEST };
   await run
     .fleet()

@@ -3,13 +3,10 @@ import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
-import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { flowDecision } from '../../lib/optimizer/override.ts';
-import { hostNamed } from '../support/samples.ts';
 
 const DAMPED = { damping: DEFAULT_DAMPING };
-const roomy = (name) => ({ name, total: 0, own: 0, spare: 0, room: Infinity, limit: '' });
-function situation({ hosts = [roomy('a')], ...changes } = {}) {
+function situation(changes = {}) {
   const service = { name: 'web', capacity: 20, replicas: { min: 1, max: 20 } };
   return {
     service,
@@ -18,7 +15,7 @@ function situation({ hosts = [roomy('a')], ...changes } = {}) {
     current: 1,
     ready: 1,
     demand: 60,
-    hostsFor: () => hosts,
+
     ...changes,
   };
 }
@@ -41,7 +38,7 @@ test('the count is the forecast over the capacity, rounded up, within the limits
     [0, 20, 21, 100, 100.00000000000001, '100', 5000].map((f) => once(f).after),
     [1, 1, 2, 5, 5, 5, 20],
   );
-  assert.equal(once(100).reason, 'Forecast 100 needs 5 at 20 each. Adds 5 on a.');
+  assert.equal(once(100).reason, 'Forecast 100 needs 5 at 20 each.');
   assert.match(once(5000).reason, /needs 250 .* Capped at the maximum of 20\./);
   assert.match(once(0).reason, /Raised to the minimum of 1\./);
 });
@@ -51,8 +48,8 @@ test('a capacity given as a rate is scaled to the interval', () => {
 });
 
 test('a base count on the core host is a floor', () => {
-  const decision = once(0, { hosts: [roomy('core'), roomy('edge')] }, { core: { host: 'core', count: 2 } });
-  assert.match(decision.reason, /Raised to the core base of 2\. Adds 2 on core\./);
+  const decision = once(0, {}, { core: { host: 'core', count: 2 } });
+  assert.match(decision.reason, /Raised to the core base of 2\./);
 });
 
 test('demand that hovers 5% around a threshold for 60 intervals changes the count at most once', async () => {
@@ -108,27 +105,6 @@ test('with neither a forecast nor a count, the target is held', () => {
   const { after, reason } = once('lots', { demand: null, current: 7 });
   assert.equal(after, 7);
   assert.match(reason, /there is none\. Holds at 7/);
-});
-
-test('when hosts are full or lack the runtime, what fits starts and the decision names what is short', () => {
-  const needs = { runtime: 'process', memory: 2 ** 29 };
-  const hosts = [
-    hostNamed('full', { maxInstances: 1 }),
-    hostNamed('bare', { runtimes: [] }),
-    hostNamed('small'),
-    hostNamed('lost', { state: 'unreachable' }),
-  ];
-  const { reason } = once(100, { hosts: hosts.map((host) => ({ ...roomy(host.name), ...roomOn(host, [], needs) })) });
-  assert.match(reason, /Adds 1 on full, 2 on small\. 2 cannot start: /);
-  for (const why of [
-    'bare has no process runtime',
-    'full is full at 1',
-    'small has under 512Mi of memory',
-    'lost is unreachable',
-  ]) {
-    assert.ok(reason.includes(why), `${why} in ${reason}`);
-  }
-  assert.match(once(100, { hosts: [] }).reason, /5 cannot start: the fleet has no hosts/);
 });
 
 test('whatever a predictor sends, the count is whole, within the limits, never under need, and has a reason', async () => {

@@ -67,7 +67,7 @@ test('an instance runs if it would be busy enough, and more head-room never mean
 });
 
 const service = { name: 'web', capacity: 20, replicas: { min: 1, max: 20 } };
-const situation = { service, site: 'default', interval: 30, current: 5, ready: 5, demand: 100, hostsFor: () => [] };
+const situation = { service, site: 'default', interval: 30, current: 5, ready: 5, demand: 100 };
 const decided = (input, changes) =>
   decide(undefined, input, { ...situation, ...changes }, { damping: DEFAULT_DAMPING }, 0).decision;
 

@@ -1,9 +1,13 @@
 import { Resolver } from 'node:dns/promises';
 import { startAgent } from '../../agent/agent.ts';
-import { detectProcesses } from '../../agent/drivers/process/index.ts';
+
+
+import { detectProcesses } from '../../agent/drivers/process.ts';
+
+
 import { serviceStatus } from '../../fleet/api/status.ts';
-import { Fleet } from '../../fleet/index.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';
+import { openFleet } from './fleet.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';
 
@@ -23,14 +27,14 @@ export async function lookUp(port, name = 'web.edge.test') {
 }
 
 export function instancesIn(fleet, state, service = 'web') {
-  return fleet.book.ofService(service).filter((instance) => instance.state === state);
+  return fleet.instances.ofService(service).filter((instance) => instance.state === state);
 }
 
 /** Waits until the service has exactly `count` instances, all ready. */
 export function settled(fleet, count, service = 'web') {
   return until(`${service} has just ${count} ready`, () => {
     const ready = instancesIn(fleet, 'ready', service);
-    return ready.length === count && fleet.book.ofService(service).length === count && ready;
+    return ready.length === count && fleet.instances.ofService(service).length === count && ready;
   });
 }
 
@@ -38,19 +42,19 @@ export function settled(fleet, count, service = 'web') {
 export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {}) {
   const dns = { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl };
   const bench = {
-    fleet: new Fleet(scratchDir()),
+    fleet: openFleet(scratchDir()),
     agents: new Map(),
     lookUp: (name) => lookUp(bench.fleet.nameServers.status()[0].port, name),
-    status: (service = 'web') => serviceStatus(bench.fleet, service),
+    status: (service = 'web') => serviceStatus(bench.fleet.modules, service),
     scale(count, service = 'web', core = undefined) {
       bench.fleet.setTarget({
-        ...decisionFor(count, 'A test asks.', bench.fleet.situation(service), Date.now()),
+        ...decisionFor(count, 'A test asks.', bench.fleet.scaling.input(service), Date.now()),
         core,
       });
     },
     async restartFleet() {
       await bench.fleet.close();
-      bench.fleet = new Fleet(bench.fleet.dataDir);
+      bench.fleet = openFleet(bench.fleet.dataDir);
       await bench.fleet.nameServers.claim('test', dns);
     },
     async startAgent(name, changes = {}) {
@@ -74,7 +78,7 @@ export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {})
   await bench.fleet.nameServers.claim('test', dns);
   for (const name of hosts) {
     const { url, token } = await bench.startAgent(name);
-    await bench.fleet.hosts.add({ url, token });
+    await bench.fleet.links.add({ url, token });
   }
   await until('the hosts are up', () => bench.fleet.hosts.settled);
   return bench;

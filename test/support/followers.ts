@@ -15,7 +15,7 @@ export async function serveApi(t, fleetNow) {
   const server = createServer(async (request, response) => {
     const body = request.method === 'POST' ? await json(request).catch(() => undefined) : undefined;
     await gate.promise;
-    const answer = await new LocalClient(fleetNow())
+    const answer = await new LocalClient(fleetNow().modules)
       .send(request.method, new URL(request.url, 'http://127.0.0.1'), body)
       .then((body) => ({ status: 200, body }), errorResponse);
     await gate.promise;

@@ -1,5 +1,5 @@
-import { Fleet } from '../../fleet/index.ts';
 import { localAgent } from './bench.ts';
+import { openFleet } from './fleet.ts';
 import { scratchDir } from './scratch.ts';
 import { until } from './until.ts';
 
@@ -44,7 +44,7 @@ export async function startPair(t, service, hosts = ['a']) {
     const election = byHand(name);
     // Each is filled while it leads, since nothing copies the catalogue here.
     election.epoch = name === 'one' ? 1 : 0;
-    const fleet = new Fleet(scratchDir(), election);
+    const fleet = openFleet(scratchDir(), { election });
     const events = [];
     pair[name] = { election, fleet, events };
     await fleet.apply(service);
@@ -53,7 +53,7 @@ export async function startPair(t, service, hosts = ['a']) {
     }
     await fleet.close();
     if (name === 'two') election.set({ leader: peerNamed('one') });
-    pair[name].fleet = new Fleet(fleet.dataDir, election);
+    pair[name].fleet = openFleet(fleet.dataDir, { election });
     pair[name].fleet.subscribe((event) => events.push(event));
     await pair[name].fleet.nameServers.claim('test', DNS);
   }

@@ -3,7 +3,6 @@ import { Resolver } from 'node:dns/promises';
 import { test } from 'node:test';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import type { Fleet } from '../../fleet/index.ts';
-import { swap } from '../../fleet/control/rollout/swap.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { followedBy, serveApi, startExtra } from '../support/followers.ts';
 import { GUEST, guestService } from '../support/samples.ts';
@@ -17,7 +16,7 @@ function resolverOf(fleet: Fleet): Resolver {
 
 function add(fleet: Fleet, line: string, ttl?: number) {
   const [name = '', type = '', ...value] = line.split(' ');
-  return new LocalClient(fleet).addRecord({ name, type, value: value.join(' '), ttl });
+  return new LocalClient(fleet.modules).addRecord({ name, type, value: value.join(' '), ttl });
 }
 
 test('a service answers at the apex beside its mail, through a restart and a change of zone', async (t) => {
@@ -52,7 +51,7 @@ test('a host name wakes its service, counts as its demand, and follows a rollout
   await until('it sleeps', () => fleet.targets.isAsleep(fleet.service('web').service));
   await bench.lookUp('edge.test');
   await settled(fleet, 1);
-  await swap(fleet, 'web', 'green');
+  await fleet.services.swap('web', 'green');
   await until('green has its share', () => bench.status().rollout?.share === 0.25);
   const green = instancesIn(fleet, 'ready').find(({ build }) => build === 'green');
   await until('green is in the answers', async () => (await bench.lookUp('edge.test'))[0] === green.address);
@@ -105,7 +104,7 @@ test('a name has one owner', async (t) => {
 test('a stored service called ns runs on under its host name, and status says that it has lost its own', async (t) => {
   const bench = await startBench(t);
   const service = guestService({ name: 'ns', hostnames: ['www.edge.test'] });
-  await bench.fleet.revise({ service, images: {} });
+  await bench.fleet.services.revise({ service, images: {} });
   await bench.restartFleet();
   const { fleet } = bench;
   const [address] = await until('it answers', async () => {
@@ -115,7 +114,7 @@ test('a stored service called ns runs on under its host name, and status says th
   assert.notEqual(address, '127.0.0.1');
   assert.deepEqual(await bench.lookUp('ns.edge.test'), ['127.0.0.1']);
   const warning = /ns\.edge\.test is a name server’s name, so the service ns does not answer there/;
-  assert.match((await new LocalClient(fleet).status()).warnings.join(), warning);
+  assert.match((await new LocalClient(fleet.modules).status()).warnings.join(), warning);
   assert.match((await fleet.apply(service)).warnings.join(), warning);
   await add(fleet, 'ns A 203.0.113.1');
   assert.deepEqual(await bench.lookUp('ns.edge.test'), ['203.0.113.1']);
@@ -135,7 +134,7 @@ test('an extra name server cannot take a service’s name', async (t) => {
 
 test('an import is all or nothing, may be repeated, and a set shares one TTL', async (t) => {
   const { fleet } = await startBench(t, { hosts: [] });
-  const client = new LocalClient(fleet);
+  const client = new LocalClient(fleet.modules);
   const file = 'a 60 A 192.0.2.1\na 30 A 192.0.2.2\n';
   await assert.rejects(client.importRecords(`${file}a CNAME b`), /Line 3: .*must be alone/);
   assert.deepEqual((await client.records()).records, []);

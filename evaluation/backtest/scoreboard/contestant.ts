@@ -1,12 +1,12 @@
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { capacityPerInterval } from '../../../lib/model/units.ts';
-import { decide, type Outcome, type Situation } from '../../../lib/optimizer/decide.ts';
+import { decide, type Outcome, type ScalingInput } from '../../../lib/optimizer/decide.ts';
 import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
 import type { Policy } from '../../../lib/optimizer/size.ts';
 import type { ClosedRound, RawForecast } from './rounds.ts';
 
 export interface Sizing {
-  service: Situation['service'];
+  service: ScalingInput['service'];
   policy: Policy;
 }
 
@@ -74,7 +74,7 @@ export class Contestant {
     const current = this.#count;
     const situation = { service, site: DEFAULT_SITE, interval, current, ready: current, asleep: false, demand };
     const input = forecast ?? { payload: undefined };
-    const { decision, state } = decide(this.#state, input, { ...situation, hostsFor: () => [] }, policy, time);
+    const { decision, state } = decide(this.#state, input, situation, policy, time);
     this.#state = state;
     this.#count = decision.after;
   }

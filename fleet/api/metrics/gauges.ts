@@ -5,8 +5,8 @@ import { instanceSchema } from '../../../lib/model/instance.ts';
 import { type LeadershipStatus, leadershipStatusSchema } from '../../../lib/model/leadership.ts';
 import { followerStatusSchema } from '../../../lib/model/name-servers.ts';
 import type { ServiceAtSite } from '../../../lib/model/site.ts';
-import { sum } from '../../scheduler/allocate.ts';
-import { shareAt } from '../../scheduler/site-routes.ts';
+import { sum } from '../../../lib/support/counts.ts';
+import { shareAt } from '../../scheduler/index.ts';
 
 /** What the fleet looks like at one scrape. */
 export interface View extends Status {

@@ -1,5 +1,5 @@
 import { Gauge, Registry } from 'prom-client';
-import type { Fleet } from '../../index.ts';
+import type { Modules } from '../lower-modules.ts';
 import { fleetStatus } from '../status.ts';
 import { Counters } from './counters.ts';
 import { GAUGES, type View } from './gauges.ts';
@@ -7,24 +7,28 @@ import { processRegistry } from './process.ts';
 
 /** The fleet in Prometheus's terms. It leaves prom-client's global registry to other nodes in the same Node-RED. */
 export class Metrics {
-  readonly counters: Counters;
-  readonly #fleet: Fleet;
+  readonly #modules: Modules;
   readonly #counted = new Registry();
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
-    this.counters = new Counters(this.#counted, fleet.store.catalogue.services.keys());
-    fleet.subscribe((event) => this.counters.observe(event));
+  constructor(modules: Modules) {
+    const { catalogue, events } = modules.state;
+    this.#modules = modules;
+    const counters = new Counters(this.#counted, catalogue.services.keys());
+    events.on('announced', (event) => counters.observe(event));
+    events.on('deploy', (deploy) => counters.deployed(deploy));
   }
 
   text(flowsRunning: boolean): Promise<string> {
-    const {
-      sampler,
-      store,
-      leadership: { role },
-    } = this.#fleet;
+    const { store, leadership } = this.#modules.state;
+    const { sampler } = this.#modules.demand;
     const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
-    const view = { ...fleetStatus(this.#fleet), flowsRunning, role, demand, storeSize: store.history.storeSize() };
+    const view = {
+      ...fleetStatus(this.#modules),
+      flowsRunning,
+      role: leadership.role,
+      demand,
+      storeSize: store.history.storeSize(),
+    };
     return Registry.merge([gaugesOf(view), this.#counted, processRegistry()]).metrics();
   }
 }

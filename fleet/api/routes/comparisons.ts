@@ -15,7 +15,7 @@ export const COMPARISON_ROUTES: Route[] = [
     path: '/boards',
     summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
     answer: comparisonsSchema,
-    handle: ({ fleet }) => fleet.comparisons.view(),
+    handle: ({ comparisons }) => comparisons.view(),
   }),
   route({
     id: 'getBoard',
@@ -24,7 +24,7 @@ export const COMPARISON_ROUTES: Route[] = [
     path: '/boards/:id',
     summary: 'A board’s ranking, and demand beside each forecast',
     answer: boardSchema,
-    handle: ({ fleet, name }) => fleet.comparisons.board(name),
+    handle: ({ comparisons, name }) => comparisons.board(name),
   }),
   route({
     id: 'startReplay',
@@ -34,8 +34,8 @@ export const COMPARISON_ROUTES: Route[] = [
     summary: 'Start a replay node; it changes nothing that is live',
     body: replayRequestSchema,
     answer: replayerSchema,
-    async handle({ fleet, name, body }) {
-      const replayer = fleet.comparisons.replayer(name);
+    async handle({ comparisons, name, body }) {
+      const replayer = comparisons.replayer(name);
       await replayer.start(parseReplayRequest(body));
       return replayer.view();
     },
@@ -47,8 +47,8 @@ export const COMPARISON_ROUTES: Route[] = [
     path: '/replays/:id',
     summary: 'Stop a replay node, if it is playing',
     answer: replayerSchema,
-    handle({ fleet, name }) {
-      const replayer = fleet.comparisons.replayer(name);
+    handle({ comparisons, name }) {
+      const replayer = comparisons.replayer(name);
       replayer.stop();
       return replayer.view();
     },

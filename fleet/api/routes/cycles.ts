@@ -26,10 +26,10 @@ export const CYCLE_ROUTES: Route[] = [
     summary: 'A service’s demand, forecast and capacity over a range of time',
     query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
     answer: seriesSchema,
-    handle({ fleet, name, query }) {
-      const { interval, store } = fleet;
-      const subject = subjectAt(fleet, name, query.site);
-      const range = rangeAsked(query, interval, Date.now());
+    handle({ state, name, query }) {
+      const { interval, store } = state;
+      const subject = subjectAt(state, name, query.site);
+      const range = rangeAsked(query, interval, state.clock.now());
       return readSeries(store.cycles, subject, range, { interval, points: query.points });
     },
   }),
@@ -41,11 +41,11 @@ export const CYCLE_ROUTES: Route[] = [
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',
     query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
     answer: timelineSchema,
-    handle({ fleet, name, query }) {
-      const now = Date.now();
-      const subject = subjectAt(fleet, name, query.site);
-      const source = { store: fleet.store.cycles, current: fleet.book.currentSpans(name, subject.site), now };
-      return readTimeline(source, subject, rangeAsked(query, fleet.interval, now), query.all ? 'all' : 'changes');
+    handle({ state, name, query }) {
+      const now = state.clock.now();
+      const subject = subjectAt(state, name, query.site);
+      const source = { store: state.store.cycles, current: state.instances.currentSpans(name, subject.site), now };
+      return readTimeline(source, subject, rangeAsked(query, state.interval, now), query.all ? 'all' : 'changes');
     },
   }),
 ];

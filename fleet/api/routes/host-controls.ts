@@ -10,27 +10,27 @@ import {
   shapingRequestSchema,
 } from '../../../lib/model/host-controls.ts';
 import { validate } from '../../../lib/model/validate.ts';
-import type { Fleet } from '../../index.ts';
-import { FOREIGN_ANSWER } from '../../hosts/agent-client.ts';
+import { FOREIGN_ANSWER } from '../../hosts/index.ts';
+import type { State } from '../../state/index.ts';
 import type { Route } from '../route.ts';
 
-interface Control extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'answer'> {
+interface HostControl extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'answer'> {
   /** The last part of its path, on the orchestrator and on the agent. */
   resource: string;
   /** What an older agent is too old to do. */
   ability: string;
   /** For what the fleet must know of the outcome. */
-  note?(fleet: Fleet, host: string, answer: unknown): void;
+  note?(state: State, host: string, answer: unknown): void;
 }
 
 /** The agent does the work, and holds whatever state there is. */
-function relay({ resource, ability, note, ...entry }: Control): Route {
+function relay({ resource, ability, note, ...entry }: HostControl): Route {
   return {
     ...entry,
     path: `/hosts/:name/${resource}`,
-    async handle({ fleet, name, body }) {
+    async handle({ state, hosts, name, body }) {
       const request = { method: entry.method.toUpperCase(), body: entry.body && parseControl(entry.body, body) };
-      const agent = fleet.hosts.client(fleet.hosts.named(name).name);
+      const agent = hosts.links.client(state.hosts.named(name).name);
       const answer = await agent?.control(resource, request).catch((error: unknown) => {
         if (!(error instanceof EdgetideError)) throw error;
         if (error.kind !== 'not-found') throw new EdgetideError(error.kind, `${name}: ${error.problem}`, error.remedy);
@@ -38,7 +38,7 @@ function relay({ resource, ability, note, ...entry }: Control): Route {
         throw new EdgetideError('conflict', problem, 'Upgrade it with `edgetide host add`.');
       });
       const checked = validate(entry.answer, answer, FOREIGN_ANSWER);
-      note?.(fleet, name, checked);
+      note?.(state, name, checked);
       return checked;
     },
   };
@@ -62,8 +62,8 @@ export const HOST_CONTROL_ROUTES: Route[] = [
     ability: 'evict images',
     body: evictionRequestSchema,
     answer: evictedSchema,
-    note({ profiles }, host, { evicted }: Evicted) {
-      for (const image of evicted) profiles.notes.lacks(host, image);
+    note({ hostNotes }, host, { evicted }: Evicted) {
+      for (const image of evicted) hostNotes.lacks(host, image);
     },
   }),
   relay({

@@ -3,7 +3,7 @@ import { hostSchema } from '../../../lib/model/api-answers.ts';
 import { hostAccessSchema } from '../../../lib/model/host.ts';
 import { labelChangesSchema } from '../../../lib/model/host-labels.ts';
 import { profilesSchema } from '../../../lib/model/profile.ts';
-import { confirmRestore } from '../../hosts/restore.ts';
+import { confirmRestore } from '../../hosts/index.ts';
 import { listProfiles } from '../profile-list.ts';
 import type { Route } from '../route.ts';
 import { flagParameter, route } from '../route.ts';
@@ -20,7 +20,7 @@ export const HOST_ROUTES: Route[] = [
     query: z.object({ force: flagParameter('Take over instances that this fleet did not start') }),
     body: hostAccessSchema,
     answer: hostSchema,
-    handle: ({ fleet, body, query }) => fleet.hosts.add(body, query),
+    handle: ({ hosts, body, query }) => hosts.links.add(body, query),
   }),
   route({
     id: 'makeTunnelKey',
@@ -30,7 +30,7 @@ export const HOST_ROUTES: Route[] = [
     path: '/tunnel-key',
     summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
     answer: z.object({ publicKey: z.string() }),
-    handle: ({ fleet }) => ({ publicKey: fleet.hosts.publicKey }),
+    handle: ({ hosts }) => ({ publicKey: hosts.links.publicKey }),
   }),
   drainRoute(true, { id: 'drainHost', method: 'put', summary: 'Move a host’s instances, and give it no new ones' }),
   drainRoute(false, { id: 'undrainHost', method: 'delete', summary: 'Let a drained host take instances again' }),
@@ -41,7 +41,7 @@ export const HOST_ROUTES: Route[] = [
     summary: 'Set or remove some of a host’s labels',
     body: labelChangesSchema,
     answer: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }),
-    handle: async ({ fleet, name, body }) => ({ name, labels: await fleet.hosts.relabel(name, body) }),
+    handle: async ({ hosts, name, body }) => ({ name, labels: await hosts.links.relabel(name, body) }),
   }),
   route({
     id: 'removeHost',
@@ -51,11 +51,11 @@ export const HOST_ROUTES: Route[] = [
     summary: 'Move a host’s instances, then forget it',
     query: z.object({ force: flagParameter('Forget it at once'), stopStateful }),
     answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
-    async handle({ fleet, name, query }) {
-      if (!query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
-      await fleet.hosts.markLeaving(name);
-      if (query.force) await fleet.hosts.forget(name);
-      return { name, leaving: fleet.hosts.get(name) !== undefined };
+    async handle({ state, hosts, control, name, query }) {
+      if (!query.stopStateful) control.volumes.checkNoneOn(state.hosts.named(name).name);
+      await hosts.links.markLeaving(name);
+      if (query.force) await hosts.links.forget(name);
+      return { name, leaving: state.hosts.get(name) !== undefined };
     },
   }),
 ];
@@ -66,9 +66,9 @@ function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'sum
     path: '/hosts/:name/drain',
     query: z.object({ stopStateful }),
     answer: z.object({ name: z.string(), draining: z.boolean() }),
-    async handle({ fleet, name, query }) {
-      if (draining && !query.stopStateful) fleet.volumes.checkNoneOn(fleet.hosts.named(name).name);
-      await fleet.hosts.setDraining(name, draining);
+    async handle({ state, hosts, control, name, query }) {
+      if (draining && !query.stopStateful) control.volumes.checkNoneOn(state.hosts.named(name).name);
+      await hosts.links.setDraining(name, draining);
       return { name, draining };
     },
   });
@@ -81,7 +81,7 @@ export const RESTORE_ROUTES: Route[] = [
     path: '/confirm-restore',
     summary: 'Let a restored store remove the instances that it did not know',
     answer: z.object({ instances: z.array(z.string()).describe('The IDs of those that were spared until now') }),
-    handle: async ({ fleet }) => ({ instances: (await confirmRestore(fleet)).map(({ id }) => id) }),
+    handle: async ({ state, hosts }) => ({ instances: (await confirmRestore(state, hosts.links)).map(({ id }) => id) }),
   }),
 ];
 
@@ -93,6 +93,6 @@ export const PROFILE_ROUTES: Route[] = [
     summary: 'What each build was measured to cost on each kind of host, and how fast each host pulls',
     query: z.object({ service: z.string('must be given once').optional().describe('Only those of its builds') }),
     answer: profilesSchema,
-    handle: ({ fleet, query }) => listProfiles(fleet, query.service),
+    handle: ({ state, query }) => listProfiles(state, query.service),
   }),
 ];

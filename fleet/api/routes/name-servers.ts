@@ -13,7 +13,7 @@ export const NAME_SERVER_ROUTES: Route[] = [
     path: '/name-servers',
     summary: 'The other name servers, and whether this orchestrator is the one to follow',
     answer: nameServerListSchema,
-    handle: ({ fleet }) => fleet.followers.list(),
+    handle: ({ dns }) => dns.followers.list(),
   }),
   route({
     id: 'syncNameServer',
@@ -23,7 +23,7 @@ export const NAME_SERVER_ROUTES: Route[] = [
     summary: 'For a name server: confirm a table, hand in an interval’s counts, and wait for news',
     body: syncRequestSchema,
     answer: syncAnswerSchema,
-    handle: ({ fleet, body }) => fleet.followers.sync(readMessage(syncRequestSchema, body, SENDER)),
+    handle: ({ dns, body }) => dns.followers.sync(readMessage(syncRequestSchema, body, SENDER)),
   }),
   route({
     id: 'reportLookups',
@@ -33,8 +33,8 @@ export const NAME_SERVER_ROUTES: Route[] = [
     summary: 'For a name server: pass on lookups as they come, for bursts and wake-ups',
     body: lookupsReportSchema,
     answer: z.object({}),
-    handle: ({ fleet, body }) => {
-      fleet.followers.report(readMessage(lookupsReportSchema, body, SENDER));
+    handle: ({ dns, body }) => {
+      dns.followers.report(readMessage(lookupsReportSchema, body, SENDER));
       return {};
     },
   }),
@@ -44,8 +44,8 @@ export const NAME_SERVER_ROUTES: Route[] = [
     path: '/name-servers/:name',
     summary: 'Forget a name server that has stopped or gone silent',
     answer: deletedSchema,
-    handle: async ({ fleet, name }) => {
-      await fleet.store.inTurn(() => fleet.followers.forget(name));
+    handle: async ({ state, dns, name }) => {
+      await state.store.inTurn(() => dns.followers.forget(name));
       return { deleted: name };
     },
   }),

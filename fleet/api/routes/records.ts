@@ -12,7 +12,7 @@ export const RECORD_ROUTES: Route[] = [
     path: '/records',
     summary: 'The zone’s static records',
     answer: recordListSchema,
-    handle: ({ fleet }) => ({ zones: fleet.nameServers.served, records: fleet.zone.records.list() }),
+    handle: ({ dns }) => ({ zones: dns.nameServers.served, records: dns.zone.records.list() }),
   }),
   route({
     id: 'addRecord',
@@ -21,9 +21,9 @@ export const RECORD_ROUTES: Route[] = [
     summary: 'Add a static record, or change the TTL of its name and type',
     body: recordRequestSchema,
     answer: recordsAddedSchema,
-    handle({ fleet, body }) {
+    handle({ dns, body }) {
       const subject = { name: 'The record', remedy: 'Send {name, type, value}, and a ttl if you wish.' };
-      return fleet.zone.records.add(validate(recordRequestSchema, body, subject));
+      return dns.zone.records.add(validate(recordRequestSchema, body, subject));
     },
   }),
   route({
@@ -33,9 +33,9 @@ export const RECORD_ROUTES: Route[] = [
     summary: 'Add all the records of a BIND zone file, or none',
     body: zoneFileSchema,
     answer: recordsAddedSchema,
-    handle({ fleet, body }) {
+    handle({ dns, body }) {
       const { text } = validate(zoneFileSchema, body, { name: 'The import', remedy: 'Send {text}.' });
-      return fleet.zone.records.import(text);
+      return dns.zone.records.import(text);
     },
   }),
   route({
@@ -48,6 +48,6 @@ export const RECORD_ROUTES: Route[] = [
       value: z.string('must be text').optional().describe('Only the record with this value'),
     }),
     answer: z.object({ removed: z.array(recordSchema) }),
-    handle: async ({ fleet, name, query }) => ({ removed: await fleet.zone.records.remove({ name, ...query }) }),
+    handle: async ({ dns, name, query }) => ({ removed: await dns.zone.records.remove({ name, ...query }) }),
   }),
 ];

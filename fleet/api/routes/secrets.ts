@@ -21,7 +21,7 @@ export const SECRET_ROUTES: Route[] = [
     path: '/secrets',
     summary: 'The secrets’ names, and the services that use them',
     answer: z.object({ secrets: z.array(secretInfoSchema) }),
-    handle: ({ fleet }) => ({ secrets: fleet.secrets.list() }),
+    handle: ({ control }) => ({ secrets: control.secrets.list() }),
   }),
   route({
     id: 'setSecret',
@@ -30,13 +30,13 @@ export const SECRET_ROUTES: Route[] = [
     summary: 'Store a secret, which no route gives back, and roll the services that use it',
     body: secretBodySchema,
     answer: secretSetSchema,
-    handle({ fleet, name, body }) {
+    handle({ control, name, body }) {
       // The reason is left out, since it could quote the value.
       const given = secretBodySchema.safeParse(body).data;
       if (!given) throw new EdgetideError('invalid', 'The secret is not valid.', 'Send {text} or {base64}.');
       const value = 'text' in given ? Buffer.from(given.text) : Buffer.from(given.base64, 'base64');
       checkSecretSize(value.length);
-      return fleet.secrets.set(checkName(name), value, Date.now());
+      return control.secrets.set(checkName(name), value);
     },
   }),
   route({
@@ -45,8 +45,8 @@ export const SECRET_ROUTES: Route[] = [
     path: '/secrets/:name',
     summary: 'Forget a secret that no service uses',
     answer: deletedSchema,
-    async handle({ fleet, name }) {
-      await fleet.secrets.remove(checkName(name));
+    async handle({ control, name }) {
+      await control.secrets.remove(checkName(name));
       return { deleted: name };
     },
   }),
@@ -60,13 +60,13 @@ export const REGISTRY_ROUTES: Route[] = [
     summary: 'Store a registry’s login, which no route gives back',
     body: registryAccessSchema,
     answer: z.object({ registry: z.string() }),
-    async handle({ fleet, name, body }) {
+    async handle({ state, name, body }) {
       const registry = parseRegistryName(name);
       // The reason is left out, since it could quote the password.
       const access = registryAccessSchema.safeParse(body).data;
       if (!access)
         throw new EdgetideError('invalid', 'The login is not valid.', 'Send {username, password, plainHttp, ca}.');
-      await fleet.store.catalogue.putRegistry(registry, access);
+      await state.catalogue.registries.put(registry, access);
       return { registry };
     },
   }),
@@ -76,8 +76,8 @@ export const REGISTRY_ROUTES: Route[] = [
     path: '/registries/:host',
     summary: 'Forget a registry’s login',
     answer: deletedSchema,
-    async handle({ fleet, name }) {
-      await fleet.store.catalogue.deleteRegistry(parseRegistryName(name));
+    async handle({ state, name }) {
+      await state.catalogue.registries.remove(parseRegistryName(name));
       return { deleted: name };
     },
   }),
@@ -90,7 +90,7 @@ export const CERTIFICATE_ROUTES: Route[] = [
     path: '/certificates',
     summary: 'The certificate of each service that has `tls`, without its key',
     answer: z.object({ certificates: z.array(certificateStatusSchema) }),
-    handle: ({ fleet }) => ({ certificates: fleet.certificates.list() }),
+    handle: ({ dns }) => ({ certificates: dns.certificates.list() }),
   }),
   route({
     id: 'renewCertificate',
@@ -98,6 +98,6 @@ export const CERTIFICATE_ROUTES: Route[] = [
     path: '/services/:name/renewal',
     summary: 'Order a new certificate now, and answer once it is issued or refused',
     answer: certificateStatusSchema,
-    handle: ({ fleet, name }) => fleet.certificates.renew(name),
+    handle: ({ dns, name }) => dns.certificates.renew(name),
   }),
 ];

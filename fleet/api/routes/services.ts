@@ -10,7 +10,7 @@ import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../../lib
 import { parseSeed, seededSchema, seedSchema } from '../../../lib/model/seed.ts';
 import { checkServiceSize, parseService, serviceSchema } from '../../../lib/model/service.ts';
 import { quote, validate } from '../../../lib/model/validate.ts';
-import { swap } from '../../control/rollout/swap.ts';
+import { seedHistory } from '../../demand/index.ts';
 import { repositoryImages } from '../images.ts';
 import type { Route } from '../route.ts';
 import { countParameter, route } from '../route.ts';
@@ -23,7 +23,7 @@ export const SERVICE_ROUTES: Route[] = [
     path: '/services/:name',
     summary: 'A service, with defaults filled in',
     answer: serviceSchema,
-    handle: ({ fleet, name }) => fleet.service(name).service,
+    handle: ({ state, name }) => state.catalogue.service(name).service,
   }),
   route({
     id: 'applyService',
@@ -32,13 +32,13 @@ export const SERVICE_ROUTES: Route[] = [
     summary: 'Add or change a service',
     body: serviceSchema,
     answer: appliedSchema,
-    handle({ fleet, name, body }) {
+    handle({ control, name, body }) {
       checkServiceSize(Buffer.byteLength(JSON.stringify(body)), 'The service');
       if ((body.name ?? name) !== name) {
         const problem = `The service is called ${quote(body.name)} in the body and ${quote(name)} in the path.`;
         throw new EdgetideError('invalid', problem, 'Use one name.');
       }
-      return fleet.apply(parseService({ ...body, name }));
+      return control.services.apply(parseService({ ...body, name }));
     },
   }),
   route({
@@ -47,8 +47,8 @@ export const SERVICE_ROUTES: Route[] = [
     path: '/services/:name',
     summary: 'Remove a service; its instances drain, and its history stays',
     answer: deletedSchema,
-    async handle({ fleet, name }) {
-      await fleet.deleteService(name);
+    async handle({ control, name }) {
+      await control.services.remove(name);
       return { deleted: name };
     },
   }),
@@ -62,10 +62,10 @@ export const SERVICE_ROUTES: Route[] = [
       site: nameSchema.optional().describe('For its clients alone; over all sites if left out'),
     }),
     answer: decisionSchema,
-    handle({ fleet, name, body }) {
+    handle({ state, control, name, body }) {
       const count = parseCount(body.count);
       const site = validate(nameSchema.optional(), body.site, { name: 'The site', remedy: 'Give its name.' });
-      return fleet.store.inTurn(() => fleet.scale(name, count, `A command asks for ${count}.`, site));
+      return state.store.inTurn(() => control.scaling.scale(name, count, `A command asks for ${count}.`, site));
     },
   }),
   route({
@@ -76,10 +76,10 @@ export const SERVICE_ROUTES: Route[] = [
     summary: 'A service’s newest samples, decisions and deploys, oldest first',
     query: z.object({ limit: countParameter('How many of each', 100), site: siteParameter }),
     answer: historySchema,
-    handle({ fleet, name, query }) {
+    handle({ state, name, query }) {
       const { limit } = query;
-      const subject = subjectAt(fleet, name, query.site);
-      const { history } = fleet.store;
+      const subject = subjectAt(state, name, query.site);
+      const { history } = state.store;
       return {
         samples: history.samples(subject, limit),
         decisions: history.decisions(subject, limit),
@@ -96,8 +96,8 @@ export const CATALOGUE_ROUTES: Route[] = [
     path: '/services',
     summary: 'Every service, by name, with defaults filled in',
     answer: z.object({ services: z.array(serviceSchema) }),
-    handle({ fleet }) {
-      const services = [...fleet.store.catalogue.services.values()].map(({ service }) => service);
+    handle({ state }) {
+      const services = [...state.catalogue.services.values()].map(({ service }) => service);
       return { services: services.sort((a, b) => a.name.localeCompare(b.name)) };
     },
   }),
@@ -107,7 +107,7 @@ export const CATALOGUE_ROUTES: Route[] = [
     path: '/images',
     summary: 'The images that services name, and those of the registries that a login or a service names',
     answer: repositoryImagesSchema,
-    handle: ({ fleet }) => repositoryImages(fleet.store.catalogue),
+    handle: ({ state }) => repositoryImages(state.catalogue),
   }),
 ];
 
@@ -119,7 +119,7 @@ export const HOLD_ROUTES: Route[] = [
     summary: 'Pin a service’s count, or pause automatic scaling at the count that it has',
     body: holdRequestSchema,
     answer: heldSchema,
-    handle: ({ fleet, name, body }) => fleet.holds.set(name, parseHoldRequest(body)),
+    handle: ({ control, name, body }) => control.scaling.hold(name, parseHoldRequest(body)),
   }),
   route({
     id: 'resumeService',
@@ -127,7 +127,7 @@ export const HOLD_ROUTES: Route[] = [
     path: '/services/:name/hold',
     summary: 'Resume automatic scaling',
     answer: heldSchema,
-    handle: ({ fleet, name }) => fleet.holds.release(name),
+    handle: ({ control, name }) => control.scaling.resume(name),
   }),
 ];
 
@@ -139,7 +139,7 @@ export const SWAP_ROUTES: Route[] = [
     summary: 'Begin to move a service to another of its builds; the status has the progress',
     body: swapRequestSchema,
     answer: swappedSchema,
-    handle: ({ fleet, name, body }) => swap(fleet, name, parseSwapRequest(body).build),
+    handle: ({ control, name, body }) => control.services.swap(name, parseSwapRequest(body).build),
   }),
 ];
 
@@ -151,7 +151,7 @@ export const SEED_ROUTES: Route[] = [
     summary: 'Seed a service’s history with a trace, in place of its last seed; observed samples stay',
     body: seedSchema,
     answer: seededSchema,
-    handle: ({ fleet, name, body }) => fleet.seed(name, parseSeed(body)),
+    handle: ({ state, name, body }) => seedHistory(state, name, parseSeed(body)),
   }),
 ];
 
@@ -163,8 +163,8 @@ export const INSTANCE_ROUTES: Route[] = [
     summary: 'The end of an instance’s output',
     query: z.object({ lines: countParameter('How many lines', DEFAULT_LOG_LINES) }),
     answer: z.object({ log: z.string() }),
-    async handle({ fleet, name: id, query }) {
-      const agent = fleet.hosts.client(fleet.book.get(id)?.host ?? '');
+    async handle({ state, hosts, name: id, query }) {
+      const agent = hosts.links.client(state.instances.get(id)?.host ?? '');
       if (agent) return { log: await agent.logs(id, query.lines) };
       throw new EdgetideError('not-found', `There is no instance ${quote(id)}.`, 'List them with `edgetide status`.');
     },

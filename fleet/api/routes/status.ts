@@ -1,19 +1,23 @@
 import { statusSchema } from '../../../lib/model/api-answers.ts';
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { messageOf } from '../../../lib/model/errors.ts';
-import { fleetStatus } from '../status.ts';
 import { passOn } from '../pass-on.ts';
 import { type Call, type Route, route } from '../route.ts';
+import { fleetStatus } from '../status.ts';
 
 // Status is asked for most when the leader is in trouble, so it does not wait long.
 const LEADER_LIMIT_MS = 1500;
 
 /** Only the leader has demand and decisions, so a standby gives its own view only if the leader gives none. */
-async function statusFor({ fleet, flowTrouble, isPassedOn }: Call<unknown>): Promise<Status> {
-  const { leadership } = fleet;
+async function statusFor(call: Call<unknown>): Promise<Status> {
+  const {
+    state: { leadership },
+    flowTrouble,
+    isPassedOn,
+  } = call;
   const own = (trouble?: string): Status => {
     const problem = [leadership.problem ?? trouble, flowTrouble].filter(Boolean).join(' ');
-    return { ...fleetStatus(fleet), problem: problem || undefined };
+    return { ...fleetStatus(call), problem: problem || undefined };
   };
   const { leader } = leadership;
   if (!leader || isPassedOn) return own();
@@ -23,7 +27,7 @@ async function statusFor({ fleet, flowTrouble, isPassedOn }: Call<unknown>): Pro
     const problem = leaders.problem
       ? `On ${leader.name}: ${leaders.problem}`
       : flowTrouble && `On this standby: ${flowTrouble}`;
-    const { nameServers, followers } = fleetStatus(fleet);
+    const { nameServers, followers } = fleetStatus(call);
     return { ...leaders, problem, nameServers, followers, leadership: leadership.status };
   } catch (error) {
     return own(leadership.leader?.name === leader.name ? messageOf(error) : undefined);

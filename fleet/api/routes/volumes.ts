@@ -12,7 +12,7 @@ export const VOLUME_ROUTES: Route[] = [
     path: '/volumes',
     summary: 'What stateful services have written, and on which hosts',
     answer: z.object({ volumes: z.array(volumeInfoSchema) }),
-    handle: ({ fleet }) => ({ volumes: fleet.volumes.list() }),
+    handle: ({ control }) => ({ volumes: control.volumes.list() }),
   }),
   route({
     id: 'moveService',
@@ -21,9 +21,9 @@ export const VOLUME_ROUTES: Route[] = [
     summary: 'Begin to move a stateful service and its data to another host',
     body: moveRequestSchema,
     answer: z.object({ service: z.string(), host: z.string() }),
-    async handle({ fleet, name, body }) {
+    async handle({ control, name, body }) {
       const request = validate(moveRequestSchema, body, { name: 'The move', remedy: 'Name the host to move to.' });
-      await fleet.volumes.moves.begin(name, request);
+      await control.volumes.moves.begin(name, request);
       return { service: name, host: request.host };
     },
   }),
@@ -36,6 +36,6 @@ export const VOLUME_ROUTES: Route[] = [
       deleted: volumesSchema,
       forgotten: volumesSchema.describe('Host paths, volumes on hosts outside the fleet, and those that were gone'),
     }),
-    handle: ({ fleet, name }) => fleet.volumes.removeUnused(name),
+    handle: ({ control, name }) => control.volumes.removeUnused(name),
   }),
 ];

@@ -1,10 +1,8 @@
 import { isMix, mixOf, namesInUse, scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { Instance } from '../../../lib/model/instance.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import type { ServiceEntry } from '../../state/catalogue.ts';
-import { stopsFirstIn } from '../../state/revisions.ts';
-import { specOfBuild } from '../../state/specs.ts';
-import type { StoredRollout } from './steps.ts';
+import type { ServiceEntry, StoredRollout } from '../../state/index.ts';
+import { specOfBuild, stopsFirstIn } from '../../state/index.ts';
 import { finished, stepAfter } from './steps.ts';
 
 function useText(service: Service): string {

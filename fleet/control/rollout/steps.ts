@@ -1,23 +1,7 @@
 import type { Instance } from '../../../lib/model/instance.ts';
-import type { Rollout, RolloutSettings } from '../../../lib/model/rollout.ts';
-import type { ServiceEntry } from '../../state/catalogue.ts';
-import { stopsFirstIn } from '../../state/revisions.ts';
-
-export interface StoredRollout extends Rollout {
-  /** What ran before. It is kept until the rollout is done, and is what runs after a rollback. */
-  base?: Omit<ServiceEntry, 'rollout'>;
-  /** The share that new instances are being started for. `share` follows once they are ready. */
-  aim: number;
-  /** It leads back to its own base or to `lastGood`, which have nothing to prove. */
-  isReturn?: boolean;
-  /** The releases that ran before the last rollout that was done. Going back to them takes no steps. */
-  lastGood?: string;
-  /** They become `lastGood` once this is done. */
-  replaces?: string;
-  /** In a row. Those that were starting beside the last one are `excused`, since they are no retry of it. */
-  failedStarts?: number;
-  excused?: string[];
-}
+import type { RolloutSettings } from '../../../lib/model/rollout.ts';
+import type { ServiceEntry, StoredRollout } from '../../state/index.ts';
+import { stopsFirstIn } from '../../state/index.ts';
 
 const DEFAULT_STEPS = [10, 50];
 const DEFAULT_RETRIES = 1;

@@ -1,25 +1,25 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { Host } from '../../../lib/model/host.ts';
 import type { InstanceSpec } from '../../../lib/model/instance.ts';
 import type { MoveRequest } from '../../../lib/model/volume.ts';
 import { isHostPath } from '../../../lib/model/volume-wire.ts';
 import { roomOn } from '../../../lib/optimizer/host-room.ts';
-import type { Fleet } from '../../index.ts';
-import { specOn, specsOf } from '../../state/specs.ts';
-import type { AgentClient } from '../../hosts/agent-client.ts';
-import { accessTo } from '../pin-images.ts';
+import { pause } from '../../../lib/support/clock.ts';
+import type { AgentClient, Links } from '../../hosts/index.ts';
+import { hostOfWriter, unbarred } from '../../scheduler/index.ts';
+import type { State, StoredVolume, VolumeRecord } from '../../state/index.ts';
 import {
+  accessTo,
   hostsOf,
   hostsWith,
   NO_RECORD,
-  type StoredVolume,
   sourcesIn,
-  type VolumeRecord,
+  specOn,
+  specsOf,
   withVolumes,
   writersOf,
-} from '../../state/volumes.ts';
-import { hostOfWriter, unbarred } from '../../scheduler/stateful.ts';
+} from '../../state/index.ts';
+import type { Reconciler } from '../reconciler.ts';
 
 const POLL_MS = 50;
 
@@ -39,17 +39,16 @@ interface Move {
  * short leaves the service with its data on the old host.
  */
 export class Moves {
-  readonly #fleet: Fleet;
-  readonly #running = new Map<string, string>();
+  readonly #state: State;
+  readonly #links: Links;
+  readonly #reconciler: Reconciler;
   readonly #failures = new Map<string, string>();
   readonly #closed = new AbortController();
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
-  }
-
-  destinationOf(service: string): string | undefined {
-    return this.#running.get(service);
+  constructor(state: State, links: Links, reconciler: Reconciler) {
+    this.#state = state;
+    this.#links = links;
+    this.#reconciler = reconciler;
   }
 
   failureOf(service: string): string | undefined {
@@ -58,18 +57,17 @@ export class Moves {
 
   /** Resolves once the move has begun. All that can be known to stop it is checked before the service is. */
   async begin(service: string, request: MoveRequest): Promise<void> {
-    const { reconciler } = this.#fleet;
     await this.#checkVolumes(this.#plan(service, request));
     // Again, since another command may have come while the hosts were asked.
     const move = this.#plan(service, request);
-    this.#running.set(service, move.to.name);
+    this.#state.moves.set(service, move.to.name);
     this.#failures.delete(service);
-    reconciler.schedule(service);
+    this.#reconciler.plan(service);
     this.#carryOut(move)
       .catch((error: unknown) => this.#failures.set(service, `The move to ${move.to.name} failed: ${messageOf(error)}`))
       .finally(() => {
-        this.#running.delete(service);
-        reconciler.schedule(service);
+        this.#state.moves.delete(service);
+        this.#reconciler.plan(service);
       });
   }
 
@@ -78,16 +76,17 @@ export class Moves {
   }
 
   #plan(service: string, { host, copy }: MoveRequest): Move {
-    const { store, hosts, book, leadership } = this.#fleet;
-    const entry = this.#fleet.service(service);
+    const { store, hosts, instances, leadership } = this.#state;
+    const entry = this.#state.catalogue.service(service);
     const writers = writersOf(store.catalogue, service);
     const to = hosts.named(host);
     const listed = specOn(to, specsOf(entry).map(unbarred));
     if (!writers || !listed) refuse(`${service} writes no volume of its own.`, 'Set `hosts` on its build to place it.');
-    if (this.#running.has(service)) refuse(`${service} is already being moved.`, 'Follow that with `edgetide status`.');
+    if (this.#state.moves.has(service))
+      refuse(`${service} is already being moved.`, 'Follow that with `edgetide status`.');
     this.#checkInTouch(service, host);
 
-    const others = book.onHost(host).filter((instance) => instance.service !== service);
+    const others = instances.onHost(host).filter((instance) => instance.service !== service);
     const { room, limit } = roomOn(to, others, listed);
     if (room === 0) refuse(`${service} cannot run on ${host}, which ${limit}.`, 'Choose another host.');
     const sources = sourcesIn(store.catalogue, service);
@@ -103,8 +102,8 @@ export class Moves {
 
   /** Nothing if the volume is there already, or has never been written. */
   #toCopy(service: string, source: string, to: string): StoredVolume[] {
-    const { store, hosts } = this.#fleet;
-    const record = store.catalogue.volumes.all.get(service) ?? NO_RECORD;
+    const { store, hosts } = this.#state;
+    const record = store.catalogue.volumes.get(service) ?? NO_RECORD;
     const names = hostsWith(record, source);
     const holders = names.map((host) =>
       hostOfWriter(record.writers.find((writer) => writer.host === host) ?? { host }, (name) => hosts.get(name)),
@@ -121,8 +120,10 @@ export class Moves {
 
   /** An instance that cannot be told to stop may still be writing. */
   #checkInTouch(service: string, to: string): void {
-    const { book, hosts } = this.#fleet;
-    const lost = book.ofService(service).find(({ host }) => host !== to && hosts.get(host)?.state === 'unreachable');
+    const { instances, hosts } = this.#state;
+    const lost = instances
+      .ofService(service)
+      .find(({ host }) => host !== to && hosts.get(host)?.state === 'unreachable');
     if (!lost) return;
     const remedy = `Bring it back. If it is lost for good, run \`edgetide host rm ${lost.host} --force\`, and move with --no-copy.`;
     refuse(`${lost.host} is unreachable, and ${service} may still be running there.`, remedy);
@@ -139,10 +140,11 @@ export class Moves {
   }
 
   async #carryOut(move: Move): Promise<void> {
-    const { book } = this.#fleet;
+    const { instances } = this.#state;
     const { service, copies, to, sources } = move;
-    while (book.ofService(service).some(({ host }) => host !== to.name)) {
-      await sleep(POLL_MS, undefined, { signal: this.#closed.signal });
+    while (instances.ofService(service).some(({ host }) => host !== to.name)) {
+      await pause(POLL_MS, this.#closed.signal, this.#state.clock);
+      this.#closed.signal.throwIfAborted();
       this.#checkInTouch(service, to.name);
       this.#checkUnchanged(move);
     }
@@ -160,7 +162,7 @@ export class Moves {
 
   async #copy({ to, spec: { image = '' } }: Move, from: string, source: string): Promise<void> {
     const { signal } = this.#closed;
-    const copy = { source, image, registry: accessTo(image, this.#fleet.store.catalogue.registries) };
+    const copy = { source, image, registry: accessTo(image, this.#state.catalogue.registries) };
     const archive = await this.#client(from)
       .exportVolume(copy, signal)
       .catch((error: unknown) => {
@@ -171,24 +173,25 @@ export class Moves {
   }
 
   #store(move: Move, change: (record: VolumeRecord) => VolumeRecord): Promise<void> {
-    const { volumes } = this.#fleet.store.catalogue;
-    return this.#fleet.store.inTurn(() => {
+    const { volumes } = this.#state.catalogue;
+    return this.#state.store.inTurn(() => {
       this.#checkUnchanged(move);
-      return volumes.put(move.service, change(volumes.all.get(move.service) ?? NO_RECORD));
+      return volumes.put(move.service, change(volumes.get(move.service) ?? NO_RECORD));
     });
   }
 
   /** Another leader may have run the service on its old host meanwhile, and a new release may write other volumes. */
   #checkUnchanged({ service, revision, sources, epoch }: Move): void {
-    const { leadership, store } = this.#fleet;
+    const { leadership, store } = this.#state;
     this.#closed.signal.throwIfAborted();
     const isSame =
-      this.#fleet.service(service).revision === revision && `${sourcesIn(store.catalogue, service)}` === `${sources}`;
+      this.#state.catalogue.service(service).revision === revision &&
+      `${sourcesIn(store.catalogue, service)}` === `${sources}`;
     if (leadership.epoch !== epoch || !isSame) refuse('The service or the leader changed meanwhile.', 'Move it again.');
   }
 
   #client(host: string): AgentClient {
-    return this.#fleet.hosts.client(host) ?? refuse(`${host} has left the fleet.`, 'Add it again.');
+    return this.#links.client(host) ?? refuse(`${host} has left the fleet.`, 'Add it again.');
   }
 }
 

@@ -2,34 +2,38 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../../lib/model/errors.ts';
 import { type Instance, isActive } from '../../../lib/model/instance.ts';
 import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
-import { describeShortfall, place } from '../../../lib/optimizer/placement.ts';
-import type { Fleet } from '../../index.ts';
-import { specOn, specsOf } from '../../state/specs.ts';
+import { describeShortfall } from '../../../lib/optimizer/placement.ts';
+import type { DataFacts } from '../../scheduler/index.ts';
+import { dataFactsOf, rivalsAmong } from '../../scheduler/index.ts';
+import type { State, VolumeRecord, Writer } from '../../state/index.ts';
 import {
   hostsOf,
   hostsWith,
   mountedIn,
   NO_RECORD,
   sourcesIn,
-  type VolumeRecord,
-  type Writer,
+  specOn,
+  specsOf,
   withVolumes,
-} from '../../state/volumes.ts';
-import { type DataFacts, rivalsAmong } from '../../scheduler/stateful.ts';
+} from '../../state/index.ts';
+import type { Reconciler } from '../reconciler.ts';
 
 const RETRY_MS = 1000;
 
 /** Finds the host of each stateful service, and stores it. Nothing starts until then, so no crash loses track of data. */
 export class Ties {
-  readonly #fleet: Fleet;
+  readonly #state: State;
+  readonly #reconciler: Reconciler;
   readonly #storing = new Set<string>();
   /** By service: why it could not be tied to a host. */
   readonly #obstacles = new Map<string, string>();
   /** Those that this process has made stateful. Any other that has no record was stored before there were records. */
   readonly #newlyStateful = new Set<string>();
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+  constructor(state: State, reconciler: Reconciler) {
+    this.#state = state;
+    this.#reconciler = reconciler;
+    reconciler.on('planned', ({ service }) => this.#review(service));
   }
 
   obstacleOf(service: string): string | undefined {
@@ -41,32 +45,31 @@ export class Ties {
     this.#newlyStateful.add(service);
   }
 
-  /** Before each plan. */
-  review(name: string): void {
-    const { store, leadership, reconciler } = this.#fleet;
+  #review(name: string): void {
+    const { store, leadership, clock } = this.#state;
     if (!leadership.leads || this.#storing.has(name) || this.#recordsToStore(name).size === 0) return;
     this.#storing.add(name);
     const end = (): void => {
       this.#storing.delete(name);
-      reconciler.schedule(name);
+      this.#reconciler.plan(name);
     };
     store
       .inTurn(() => store.catalogue.volumes.putAll(this.#recordsToStore(name)))
       .then(end, (error: unknown) => {
         this.#obstacles.set(name, `Nothing starts until its host can be stored: ${messageOf(error)}`);
-        setTimeout(end, RETRY_MS).unref();
+        clock.after(RETRY_MS, end);
       });
   }
 
   /** Empty if the stored ones are right, or if no host can take the service. */
   #recordsToStore(name: string): Map<string, VolumeRecord> {
-    const { store, hosts, book, volumes } = this.#fleet;
-    const data = volumes.facts(name);
+    const { store, hosts } = this.#state;
+    const data = dataFactsOf(this.#state, name);
     if (!data) this.#obstacles.delete(name);
     if (!data || data.movingTo !== undefined) return new Map();
     const sources = sourcesIn(store.catalogue, name);
-    const stored = store.catalogue.volumes.all.get(name) ?? NO_RECORD;
-    const instances = book.ofService(name);
+    const stored = store.catalogue.volumes.get(name) ?? NO_RECORD;
+    const instances = this.#state.instances.ofService(name);
     const isTied = data.writers.length > 0;
     const handedOver = isTied ? undefined : this.#handOver(name, sources, stored);
     if (handedOver) return handedOver;
@@ -84,9 +87,9 @@ export class Ties {
 
   /** A service takes over the volumes of one that has been deleted or no longer mounts them, as after a renaming. */
   #handOver(name: string, sources: readonly string[], own: VolumeRecord): Map<string, VolumeRecord> | undefined {
-    const { catalogue } = this.#fleet.store;
+    const { catalogue } = this.#state.store;
     const wanted = sources.filter((source) => hostsWith(own, source).length === 0);
-    for (const [donor, record] of catalogue.volumes.all) {
+    for (const [donor, record] of catalogue.volumes) {
       const isFree = (source: string): boolean =>
         !mountedIn(catalogue.services.get(donor)).some((volume) => volume.source === source);
       const given = record.volumes.filter(({ source }) => donor !== name && wanted.includes(source) && isFree(source));
@@ -112,22 +115,22 @@ export class Ties {
       return [];
     }
 
-    const instances = this.#fleet.book.ofService(name).sort((a, b) => b.createdAt - a.createdAt);
+    const instances = this.#state.instances.ofService(name).sort((a, b) => b.createdAt - a.createdAt);
     const writing = instances.filter((instance) => isActive(instance) && data.writes(instance));
     if (writing.length > 0) return writing.map(({ host }) => ({ host }));
     const { host } = instances.find(data.writes) ?? this.#lastStart(name, instances, stored) ?? {};
     if (host !== undefined) return [{ host }];
 
-    const standing = { ...this.#fleet.volumes.standing(name), instances: [] };
-    const placement = place({ count: 1 }, this.#fleet.planner.candidatesAt(name, standing));
+    const placement = this.#reconciler.planOf(name).home;
+    if (!placement) return [];
     this.#obstacles.set(name, describeShortfall(placement) ?? '');
     return placement.add.map((each) => ({ host: each }));
   }
 
   /** A service from before there were records has its data where it last ran. Any other only prefers that host. */
   #lastStart(name: string, instances: readonly Instance[], stored: VolumeRecord): { host: string } | undefined {
-    const { store, hosts } = this.#fleet;
-    const specs = specsOf(this.#fleet.service(name));
+    const { store, hosts } = this.#state;
+    const specs = specsOf(this.#state.catalogue.service(name));
     const hasData = stored === NO_RECORD && !this.#newlyStateful.has(name);
     const deploys = store.catalogue.sites.names.flatMap((site) => store.history.deploys({ service: name, site }, 1));
     const starts = [...instances, ...deploys.sort((a, b) => b.time - a.time)];

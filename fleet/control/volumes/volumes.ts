@@ -11,12 +11,12 @@ import {
   volumesOf,
 } from '../../../lib/model/volume.ts';
 import { isHostPath } from '../../../lib/model/volume-wire.ts';
-import type { Fleet } from '../../index.ts';
-import { everySpecOf, specsOf } from '../../state/specs.ts';
-import type { Standing } from '../../scheduler/service-state.ts';
+import type { Links } from '../../hosts/index.ts';
+import { dataFactsOf, dataNotice, dataProblem, wholeService } from '../../scheduler/index.ts';
+import type { State, StoredVolume } from '../../state/index.ts';
+import { everySpecOf, hostsOf, hostsWith, mountedIn, NO_RECORD, sourcesIn, writersOf } from '../../state/index.ts';
+import type { Reconciler } from '../reconciler.ts';
 import { Moves } from './move.ts';
-import { hostsOf, hostsWith, mountedIn, NO_RECORD, type StoredVolume, sourcesIn, writersOf } from '../../state/volumes.ts';
-import { type DataFacts, dataNotice, dataProblem } from '../../scheduler/stateful.ts';
 import { Ties } from './ties.ts';
 
 function isWritten({ access }: Volume): boolean {
@@ -27,51 +27,38 @@ function isWritten({ access }: Volume): boolean {
 export class Volumes {
   readonly ties: Ties;
   readonly moves: Moves;
-  readonly #fleet: Fleet;
+  readonly #state: State;
+  readonly #links: Links;
 
-  constructor(fleet: Fleet) {
-    this.#fleet = fleet;
-    this.ties = new Ties(fleet);
-    this.moves = new Moves(fleet);
-  }
-
-  /** Undefined unless the service is stateful. */
-  facts(name: string): DataFacts | undefined {
-    const { catalogue } = this.#fleet.store;
-    const writers = writersOf(catalogue, name);
-    if (!writers) return undefined;
-    const sources = sourcesIn(catalogue, name);
-    const specs = everySpecOf(this.#fleet.service(name));
-    const writes = ({ release }: Instance): boolean | undefined => {
-      const spec = specs.find((each) => each.release === release);
-      return spec && sources.some((source) => spec.volumes?.some((bind) => bind.startsWith(`${source}:`)));
-    };
-    const rival = catalogue.volumes.all.get(name)?.rival;
-    return { service: name, writers, rival, movingTo: this.moves.destinationOf(name), writes };
+  constructor(state: State, links: Links, reconciler: Reconciler) {
+    this.#state = state;
+    this.#links = links;
+    this.ties = new Ties(state, reconciler);
+    this.moves = new Moves(state, links, reconciler);
   }
 
   /** Why the service does not run, where its data is the cause. */
   problem(name: string): string | undefined {
-    const data = this.facts(name);
+    const data = dataFactsOf(this.#state, name);
     if (!data) return undefined;
-    return data.writers.length === 0 ? this.ties.obstacleOf(name) : dataProblem(this.standing(name), data);
+    return data.writers.length === 0 ? this.ties.obstacleOf(name) : dataProblem(wholeService(this.#state, name), data);
   }
 
   status(name: string): Stateful | undefined {
-    const data = this.facts(name);
+    const data = dataFactsOf(this.#state, name);
     if (!data) return undefined;
     return {
-      volumes: sourcesIn(this.#fleet.store.catalogue, name),
+      volumes: sourcesIn(this.#state.catalogue, name),
       hosts: hostsOf(data.writers),
       movingTo: data.movingTo,
       moveFailure: this.moves.failureOf(name),
-      notice: dataNotice(this.standing(name), data),
+      notice: dataNotice(wholeService(this.#state, name), data),
     };
   }
 
   /** Before a revision is stored. Docker knows a volume by its name alone, so two services could write the same one. */
   admit(service: Service): void {
-    const { store, book } = this.#fleet;
+    const { store, instances } = this.#state;
     const { services, volumes } = store.catalogue;
     const before = mountedIn(services.get(service.name)).filter(isWritten);
     // What is stored already stays allowed, and so does marking it as shared.
@@ -84,9 +71,9 @@ export class Volumes {
         const remedy = 'Give each its own, or put :shared after it in both if they may write it together.';
         throw new EdgetideError('conflict', `${name} already writes the volume ${source}.`, remedy);
       }
-      for (const [name, record] of volumes.all) {
+      for (const [name, record] of volumes) {
         if (name === service.name || hostsWith(record, source).length === 0) continue;
-        if (!book.ofService(name).some((instance) => this.#isOfForgottenRelease(instance))) continue;
+        if (!instances.ofService(name).some((instance) => this.#isOfForgottenRelease(instance))) continue;
         const remedy = 'Apply this again once its instance has stopped.';
         throw new EdgetideError('conflict', `${name} may still be writing the volume ${source}.`, remedy);
       }
@@ -97,7 +84,7 @@ export class Volumes {
 
   /** For a drain or a removal that its owner has not confirmed. */
   checkNoneOn(host: string): void {
-    const { catalogue } = this.#fleet.store;
+    const { catalogue } = this.#state.store;
     const names = [...catalogue.services.keys()].filter((name) =>
       hostsOf(writersOf(catalogue, name) ?? []).includes(host),
     );
@@ -108,7 +95,7 @@ export class Volumes {
   }
 
   list(): VolumeInfo[] {
-    const records = [...this.#fleet.store.catalogue.volumes.all].sort(([a], [b]) => (a < b ? -1 : 1));
+    const records = [...this.#state.catalogue.volumes].sort(([a], [b]) => (a < b ? -1 : 1));
     return records.flatMap(([service, { volumes }]) =>
       volumes.map(({ source, host }) => ({ service, source, host, inUse: this.#isInUse(service, { source, host }) })),
     );
@@ -116,11 +103,11 @@ export class Volumes {
 
   /** Deletes the service's volumes that nothing uses. A host's path, or what a host outside the fleet has, is only forgotten. */
   removeUnused(name: string): Promise<Record<'deleted' | 'forgotten', StoredVolume[]>> {
-    const { store, hosts, leadership } = this.#fleet;
+    const { store, leadership } = this.#state;
     return store.inTurn(async () => {
       leadership.require();
-      const shelf = store.catalogue.volumes;
-      const unused = shelf.all.get(name)?.volumes.filter((volume) => !this.#isInUse(name, volume)) ?? [];
+      const table = store.catalogue.volumes;
+      const unused = table.get(name)?.volumes.filter((volume) => !this.#isInUse(name, volume)) ?? [];
       if (unused.length === 0) {
         const remedy =
           'See `edgetide volume ls`. To delete data that is in use, delete its service and let it stop first.';
@@ -128,11 +115,11 @@ export class Volumes {
       }
       const deleted: StoredVolume[] = [];
       for (const volume of unused) {
-        const client = isHostPath(volume.source) ? undefined : hosts.client(volume.host);
+        const client = isHostPath(volume.source) ? undefined : this.#links.client(volume.host);
         if (await client?.deleteVolume(volume.source)) deleted.push(volume);
-        const record = shelf.all.get(name) ?? NO_RECORD;
+        const record = table.get(name) ?? NO_RECORD;
         const left = record.volumes.filter((each) => !isDeepStrictEqual(each, volume));
-        await (left.length > 0 ? shelf.put(name, { ...record, volumes: left }) : shelf.delete(name));
+        await (left.length > 0 ? table.put(name, { ...record, volumes: left }) : table.remove(name));
       }
       const shown = (some: StoredVolume[]): StoredVolume[] => some.map(({ source, host }) => ({ source, host }));
       return { deleted: shown(deleted), forgotten: shown(unused.filter((volume) => !deleted.includes(volume))) };
@@ -140,10 +127,10 @@ export class Volumes {
   }
 
   #isInUse(owner: string, { source, host }: StoredVolume): boolean {
-    const { store, book } = this.#fleet;
+    const { store, instances } = this.#state;
     const { catalogue } = store;
-    if (this.moves.destinationOf(owner) !== undefined) return true;
-    if (book.ofService(owner).some((instance) => instance.host === host && this.#isOfForgottenRelease(instance)))
+    if (this.#state.moves.has(owner)) return true;
+    if (instances.ofService(owner).some((instance) => instance.host === host && this.#isOfForgottenRelease(instance)))
       return true;
     return [...catalogue.services].some(([name, entry]) => {
       const writers = sourcesIn(catalogue, name).includes(source) ? writersOf(catalogue, name) : undefined;
@@ -154,20 +141,7 @@ export class Volumes {
 
   /** Nothing says what such an instance mounts. */
   #isOfForgottenRelease({ service, release }: Instance): boolean {
-    const entry = this.#fleet.store.catalogue.services.get(service);
+    const entry = this.#state.catalogue.services.get(service);
     return !entry || !everySpecOf(entry).some((spec) => spec.release === release);
-  }
-
-  /** The service as one instance of it, with every host. */
-  standing(name: string): Standing {
-    const { hosts, book } = this.#fleet;
-    const specs = specsOf(this.#fleet.service(name));
-    return {
-      target: { count: 1 },
-      warm: 0,
-      specs,
-      instances: book.ofService(name),
-      hostNamed: (host) => hosts.get(host),
-    };
   }
 }

@@ -1,19 +1,19 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
-import type { FleetEvent } from '../../../lib/model/events.ts';
 import { type KeyPair, namesServed } from '../../../lib/model/front.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import type { Fleet } from '../../index.ts';
-import { certifiedAs } from '../../state/revisions.ts';
+import type { State } from '../../state/index.ts';
+import { certifiedAs } from '../../state/index.ts';
+import type { Zone } from '../zone/zone.ts';
 import { Issuer, type Wish, wishFor } from './issuer.ts';
 import { Notices, type Sight } from './notices.ts';
-import { obstacleTo, stagingObstacle } from './obstacles.ts';
-import { leafOf } from './pem.ts';
+import { obstacleTo, outsideZones, stagingObstacle } from './obstacles.ts';
+import { leafOf, namesMissing } from './pem.ts';
 import { Renewals } from './renewals.ts';
 import { type AcmeSettings, parseAcmeSettings } from './settings.ts';
-import { checkNewSecret, isSupplier, readSupplied, suppliedProblem, tlsSecretsOf } from './supplied.ts';
+import { checkNewSecret, checkSupplied, isSupplier, readSupplied, suppliedProblem, tlsSecretsOf } from './supplied.ts';
 import { Vault } from './vault.ts';
-import { zoneViewOf } from './zone-view.ts';
 
 // Looking often, rather than setting a timer for each renewal, also catches a clock step or a changed zone.
 const REVIEW_MS = 1000;
@@ -21,34 +21,40 @@ const REVIEW_MS = 1000;
 /** The certificate that each service with `tls` serves. */
 export class Certificates {
   settings: AcmeSettings = parseAcmeSettings();
-  readonly #fleet: Fleet;
-  readonly #emit: (event: FleetEvent) => void;
+  readonly #state: State;
+  readonly #zone: Zone;
+
   readonly #vault: Vault;
   readonly #renewals: Renewals;
   readonly #notices: Notices;
-  readonly #timer: NodeJS.Timeout;
+
   #isUnsaved = false;
   #isClosed = false;
 
-  constructor(fleet: Fleet, emit: (event: FleetEvent) => void) {
-    const { certificates, acmeAccounts } = fleet.store.catalogue;
-    this.#fleet = fleet;
-    this.#emit = emit;
+  constructor(state: State, zone: Zone) {
+    const {
+      catalogue: { certificates, acmeAccounts },
+      leadership,
+      events,
+      clock,
+    } = state;
+    this.#state = state;
+    this.#zone = zone;
     this.#vault = new Vault(certificates);
     // After a freeze an order may wake ahead of the review that would stop it.
     const stopIfDeposed = (): void => {
-      if (!fleet.leadership.leads) this.review();
+      if (!leadership.leads) this.review();
     };
-    const issuer = new Issuer(acmeAccounts, (name, value) => fleet.zone.publishChallenge(name, value), stopIfDeposed);
+    const issuer = new Issuer(acmeAccounts, (name, value) => zone.publishChallenge(name, value), stopIfDeposed);
     this.#renewals = new Renewals(this.#vault, issuer, () => this.review());
-    this.#notices = new Notices(this.#sights(Date.now()), emit);
-    this.#timer = setInterval(() => this.review(), REVIEW_MS).unref();
-    fleet.subscribe(({ type }) => type === 'service' && this.review());
+    this.#notices = new Notices(this.#sights(clock.now()), (event) => events.announce(event));
+    clock.every(REVIEW_MS, () => this.review());
+    for (const change of ['service', 'secrets', 'term'] as const) events.on(change, () => this.review());
   }
 
   /** Undefined for a service without `tls`, and until its first certificate has been issued. */
   keyPairOf(name: string): KeyPair | undefined {
-    const { secrets } = this.#fleet.store.catalogue;
+    const { secrets } = this.#state.catalogue;
     const service = this.#service(name);
     if (!service?.tls) return undefined;
     const { issued, supplied } = this.#vault.get(name);
@@ -61,12 +67,12 @@ export class Certificates {
     return this.#notices.onChange(listener);
   }
 
-  list(now: number = Date.now()): CertificateStatus[] {
+  list(now: number = this.#state.clock.now()): CertificateStatus[] {
     return this.#services().flatMap(({ name }) => this.status(name, now) ?? []);
   }
 
-  status(name: string, now: number = Date.now()): CertificateStatus | undefined {
-    const { secrets } = this.#fleet.store.catalogue;
+  status(name: string, now: number = this.#state.clock.now()): CertificateStatus | undefined {
+    const { secrets } = this.#state.catalogue;
     const service = this.#service(name);
     if (!service?.tls) return undefined;
     const pair = this.keyPairOf(name);
@@ -78,10 +84,23 @@ export class Certificates {
     return { ...idle, source: 'auto', problem: obstacle?.message, ...(wish && this.#renewals.status(name, wish, now)) };
   }
 
+  /** For `apply`. Throws if the service's `tls` cannot work, and gives the warnings otherwise. */
+  admit(service: Service): string[] {
+    if (!service.tls) return [];
+    try {
+      return this.#check(service, this.#state.clock.now()).filter((warning) => warning !== undefined);
+    } catch (error) {
+      // A certificate that has gone bad since must not hold up a change to something else.
+      const { tls, hostnames } = this.#state.catalogue.services.get(service.name)?.service ?? {};
+      if (isDeepStrictEqual([tls, hostnames], [service.tls, service.hostnames])) return [messageOf(error)];
+      throw error;
+    }
+  }
+
   /** Orders one now, due or not, and resolves once it is served. */
   async renew(name: string): Promise<CertificateStatus> {
-    this.#fleet.leadership.require();
-    const service = certifiedAs(this.#fleet.service(name));
+    this.#state.leadership.require();
+    const service = certifiedAs(this.#state.catalogue.service(name));
     if (service.tls !== 'auto') {
       const remedy = service.tls
         ? 'Replace its certificate with `edgetide secret set`.'
@@ -113,15 +132,15 @@ export class Certificates {
     const users = this.#services()
       .filter(isSupplier)
       .filter((service) => tlsSecretsOf(service).includes(name));
-    for (const service of users) checkNewSecret(service, name, value.toString(), this.#fleet.nameServers.zones, now);
+    for (const service of users) checkNewSecret(service, name, value.toString(), this.#zone.zones, now);
     if (users.length > 0) await this.#vault.save();
   }
 
   /** Starts and stops orders, stores what is new, and tells of it. */
   review(): void {
     if (this.#isClosed) return;
-    const now = Date.now();
-    const { leads, leader } = this.#fleet.leadership;
+    const now = this.#state.clock.now();
+    const { leads, leader } = this.#state.leadership;
     if (leader) this.#vault.dropUnsaved();
     // With none to look after, the orders under way are stopped.
     const services = leads ? this.#services() : [];
@@ -139,34 +158,50 @@ export class Certificates {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    clearInterval(this.#timer);
+
     await this.#renewals.close();
     await this.#save();
   }
 
+  #check(service: Service, now: number): (string | undefined)[] {
+    const { zones } = this.#zone;
+    const { secrets } = this.#state.catalogue;
+    const names = namesServed(service, zones);
+    if (isSupplier(service)) {
+      const missing = namesMissing(leafOf(checkSupplied(service, secrets, zones, now)).leaf, names);
+      const uncovered = `The certificate does not cover ${missing.join(' or ')}, so clients must use its \`hostnames\`.`;
+      return [suppliedProblem(service, secrets, now), missing.length > 0 ? uncovered : undefined];
+    }
+    if (zones.length === 0)
+      return ['No certificate is ordered until a name server listens. Deploy a flow with a DNS balancer.'];
+    const outside = outsideZones(names, zones);
+    if (outside) throw outside;
+    return [obstacleTo(names, this.settings, this.#zone)?.message];
+  }
+
   #service(name: string): Service | undefined {
-    const entry = this.#fleet.store.catalogue.services.get(name);
+    const entry = this.#state.catalogue.services.get(name);
     return entry && certifiedAs(entry);
   }
 
   #services(): Service[] {
-    const all = [...this.#fleet.store.catalogue.services.values()].map(certifiedAs);
+    const all = [...this.#state.catalogue.services.values()].map(certifiedAs);
     return all.filter(({ tls }) => tls).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** Neither, while no name server listens: that is every start's first moment, and the fleet's status tells of it. */
   #wishOf(service: Service): { wish?: Wish; obstacle?: EdgetideError } {
-    const view = zoneViewOf(this.#fleet);
+    const view = this.#zone;
     if (service.tls !== 'auto' || view.zones.length === 0) return {};
     const names = namesServed(service, view.zones);
     const obstacle =
       obstacleTo(names, this.settings, view) ??
-      stagingObstacle(this.settings, this.#vault.get(service.name), Date.now());
+      stagingObstacle(this.settings, this.#vault.get(service.name), this.#state.clock.now());
     return obstacle ? { obstacle } : { wish: wishFor(names, this.settings) };
   }
 
   #tidy(name: string, now: number): void {
-    const { secrets } = this.#fleet.store.catalogue;
+    const { secrets } = this.#state.catalogue;
     const service = this.#service(name);
     const { issued, failure } = this.#vault.get(name);
     const isOver = (time = 0): boolean => service?.tls !== 'auto' && time < now;
@@ -184,12 +219,12 @@ export class Certificates {
   }
 
   async #save(): Promise<void> {
-    if (!this.#fleet.leadership.leads) return;
+    if (!this.#state.leadership.leads) return;
     try {
       await this.#vault.save();
       this.#isUnsaved = false;
     } catch (error) {
-      if (!this.#isUnsaved) this.#emit({ type: 'fault', message: `Cannot store a certificate: ${messageOf(error)}` });
+      if (!this.#isUnsaved) this.#state.events.fault(`Cannot store a certificate: ${messageOf(error)}`);
       this.#isUnsaved = true;
     }
   }

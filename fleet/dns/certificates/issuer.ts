@@ -2,12 +2,11 @@ import { createHash } from 'node:crypto';
 import { ORDER_LIMIT_MS } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { KeyPair } from '../../../lib/model/front.ts';
-import type { Shelf } from '../../state/store/shelf.ts';
+import type { AcmeAccount, Table } from '../../state/index.ts';
 import type { OrderRequest } from './acme.ts';
 import { newKey } from './pem.ts';
 import { oneLine, Refusal } from './refusal.ts';
 import type { AcmeSettings } from './settings.ts';
-import type { AcmeAccount } from './vault.ts';
 
 /** What a service with `tls: auto` wants, and from whom. */
 export interface Wish {
@@ -30,12 +29,12 @@ export function wishFor(wanted: readonly string[], settings: AcmeSettings): Wish
 
 /** Gets certificates under the fleet's account with each authority. */
 export class Issuer {
-  readonly #accounts: Shelf<AcmeAccount>;
+  readonly #accounts: Table<AcmeAccount>;
   readonly #publish: OrderRequest['publish'];
   readonly #beforeRequest: OrderRequest['beforeRequest'];
   #keying: Promise<unknown> = Promise.resolve();
 
-  constructor(accounts: Shelf<AcmeAccount>, publish: OrderRequest['publish'], beforeRequest: () => void) {
+  constructor(accounts: Table<AcmeAccount>, publish: OrderRequest['publish'], beforeRequest: () => void) {
     this.#beforeRequest = beforeRequest;
     this.#accounts = accounts;
     this.#publish = publish;
@@ -67,8 +66,8 @@ export class Issuer {
   /** In turn, so that two first orders make one account. */
   #accountKey(directory: string): Promise<string> {
     const key = this.#keying.then(async () => {
-      const account = this.#accounts.all.get(directory) ?? { key: newKey() };
-      if (!this.#accounts.all.has(directory)) await this.#accounts.put(directory, account);
+      const account = this.#accounts.get(directory) ?? { key: newKey() };
+      if (!this.#accounts.has(directory)) await this.#accounts.put(directory, account);
       return account.key;
     });
     this.#keying = key.catch(() => undefined);

@@ -1,9 +1,9 @@
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { relativeTo } from '../../../lib/model/hostname.ts';
+import type { CertificateEntry } from '../../state/index.ts';
 import { leafOf } from './pem.ts';
 import { type AcmeSettings, STAGING } from './settings.ts';
-import type { CertificateEntry } from './vault.ts';
 
 /** Names that nobody can own: RFC 2606, 6762, 8375 and 9476, and those that ICANN withholds or that homes use. */
 const RESERVED = [

@@ -1,9 +1,10 @@
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
+import type { CertificateEntry } from '../../state/index.ts';
 import type { Issuer, Wish } from './issuer.ts';
 import { leafOf } from './pem.ts';
 import type { Refusal } from './refusal.ts';
 import { afterFailure, dueAt, type Term } from './schedule.ts';
-import type { CertificateEntry, Vault } from './vault.ts';
+import type { Vault } from './vault.ts';
 
 interface Running {
   wish: Wish;

@@ -1,3 +1,5 @@
+import type { Setback } from '../../state/index.ts';
+
 const SECOND = 1000;
 const HOUR = 3600 * SECOND;
 const DAY = 24 * HOUR;
@@ -11,13 +13,6 @@ const LONGEST_NOTICE = 30 * DAY;
 export interface Term {
   notBefore: number;
   notAfter: number;
-}
-
-export interface Setback {
-  /** In a row. */
-  count: number;
-  at: number;
-  wait: number;
 }
 
 function lifeOf({ notBefore, notAfter }: Term): number {

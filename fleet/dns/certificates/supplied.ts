@@ -1,7 +1,7 @@
 import { momentText } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { type Fronted, type KeyPair, namesServed } from '../../../lib/model/front.ts';
-import type { Catalogue, SecretEntry } from '../../state/catalogue.ts';
+import type { Catalogue, SecretEntry } from '../../state/index.ts';
 import { type Chain, factsOf, leafOf, namesMissing, pairOf, readChain, readKey } from './pem.ts';
 import { expiresSoon } from './schedule.ts';
 

@@ -18,10 +18,8 @@ import {
   SILENT_AFTER_MS,
 } from '../../../lib/model/name-servers.ts';
 import { onceATurn } from '../../../lib/support/clock.ts';
-import type { Hosts } from '../../hosts/links.ts';
-import type { Leadership } from '../../state/leader-guard.ts';
-import { storedEpoch } from '../../state/membership.ts';
-import type { Store } from '../../state/store/store.ts';
+import type { State } from '../../state/index.ts';
+import { storedEpoch } from '../../state/index.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';
 import { attentionClock } from './attention.ts';
 import { Feed } from './feed.ts';
@@ -34,22 +32,16 @@ import { Waiters } from './waiters.ts';
 const CONFIRM_LIMIT_MS = 2 * SILENT_AFTER_MS;
 const LONGEST_ROUND_WAIT_MS = 1000;
 
-interface Parts {
-  readonly store: Store;
-  readonly leadership: Leadership;
-  readonly nameServers: NameServers;
-  readonly hosts: Pick<Hosts, 'settled'>;
-}
-
 /** The fleet's other name servers. It feeds them while it leads or is stalled, and is one of them while another leads. */
 export class Followers implements OtherServers {
-  readonly #parts: Parts;
+  readonly #state: State;
+  readonly #nameServers: NameServers;
   readonly #register: Register;
   readonly #outpost: StandbyOutpost;
-  readonly #now = attentionClock(1.5 * POLL_MS);
+  readonly #now: () => number;
   readonly #waiters = new Waiters();
   readonly #lookSoon = onceATurn(() => this.#waiters.look());
-  readonly #timer = setInterval(() => this.#review(), POLL_MS).unref();
+
   readonly #unsubscribe: () => void;
   #feed = new Feed();
   /** Empty while it follows. */
@@ -60,10 +52,15 @@ export class Followers implements OtherServers {
   #isCertain = false;
   #isClosed = false;
 
-  constructor(parts: Parts, onChange: (follower: FollowerStatus) => void) {
-    const { store, nameServers, leadership } = parts;
-    this.#parts = parts;
-    this.#register = new Register(store, nameServers, onChange);
+  constructor(state: State, nameServers: NameServers) {
+    const { store, leadership, events, clock } = state;
+    this.#state = state;
+    this.#nameServers = nameServers;
+    this.#now = attentionClock(1.5 * POLL_MS, () => clock.monotonic());
+    this.#register = new Register(store, nameServers, (follower) =>
+      events.announce({ type: 'name-server', ...follower }),
+    );
+    clock.every(POLL_MS, () => this.#review());
     this.#roster = new Roster(this.#lastKnown(), this.#now());
     this.#outpost = new StandbyOutpost(
       nameServers,
@@ -80,7 +77,7 @@ export class Followers implements OtherServers {
   /** Only those of the fleet's own zones, since instances' lookups are sent to them. */
   get listeners(): DnsListener[] {
     const live = this.#register.others.flatMap(({ state, listeners }) => (state === 'live' ? listeners : []));
-    return live.filter(({ zone }) => this.#parts.nameServers.zones.includes(zone));
+    return live.filter(({ zone }) => this.#nameServers.zones.includes(zone));
   }
 
   get hasUnheard(): boolean {
@@ -97,9 +94,9 @@ export class Followers implements OtherServers {
   }
 
   list(): NameServerList {
-    const { epoch, leader } = this.#parts.leadership;
+    const { epoch, leader } = this.#state.leadership;
     const role = epoch === undefined ? (leader ? 'standby' : 'stalled') : 'leader';
-    const lastEpoch = role === 'stalled' ? storedEpoch(this.#parts.store) : undefined;
+    const lastEpoch = role === 'stalled' ? storedEpoch(this.#state.store) : undefined;
     return { role, epoch, lastEpoch, followers: this.status() };
   }
 
@@ -121,7 +118,7 @@ export class Followers implements OtherServers {
     if (!this.#roster.knows(report, report.run)) {
       throw new EdgetideError('conflict', `The name server ${report.name} does not follow here.`, 'Let it sync first.');
     }
-    this.#parts.nameServers.hear(report.recent, report.wanted);
+    this.#nameServers.hear(report.recent, report.wanted);
   }
 
   forget(name: string): void {
@@ -164,7 +161,7 @@ export class Followers implements OtherServers {
     this.#isClosed = true;
     this.#endRound = undefined;
     this.#unsubscribe();
-    clearInterval(this.#timer);
+
     this.#waiters.endAll();
   }
 
@@ -174,11 +171,11 @@ export class Followers implements OtherServers {
   }
 
   #self(): Follower {
-    const { leadership, nameServers } = this.#parts;
+    const { leadership } = this.#state;
     return {
       name: leadership.status?.self.name ?? 'orchestrator',
       kind: 'orchestrator',
-      listeners: nameServers.listed,
+      listeners: this.#nameServers.listed,
     };
   }
 
@@ -189,15 +186,15 @@ export class Followers implements OtherServers {
   }
 
   #checkFeeds(): void {
-    if (this.#leader) throw onlyStandby(this.#parts.leadership.status?.self.url ?? 'this address');
-    if (this.#isClosed || this.#parts.nameServers.zones.length === 0) {
+    if (this.#leader) throw onlyStandby(this.#state.leadership.status?.self.url ?? 'this address');
+    if (this.#isClosed || this.#nameServers.zones.length === 0) {
       const remedy = 'Unless it is starting or stopping, deploy a flow with a DNS balancer node.';
       throw new EdgetideError('unavailable', 'The orchestrator serves no zone.', remedy);
     }
   }
 
   #answer(request: SyncRequest): SyncAnswer {
-    const { leadership, nameServers } = this.#parts;
+    const { leadership } = this.#state;
     const { id, position } = this.#feed;
     const patches = request.have?.feed === id ? this.#feed.since(request.have.position) : undefined;
     const others = this.status().filter((other) => keyOfFollower(other) !== keyOfFollower(request));
@@ -209,16 +206,16 @@ export class Followers implements OtherServers {
       round: this.#roster.round,
       // One that is stalled may have missed changes to the catalogue.
       tentative: leadership.epoch === undefined || !this.#knowsWhatRuns(),
-      zones: nameServers.zoneSettings,
+      zones: this.#nameServers.zoneSettings,
       others: [{ ...this.#self(), state: 'live' }, ...others],
-      table: patches ? undefined : nameServers.table(),
+      table: patches ? undefined : this.#nameServers.table(),
       patches: patches ?? [],
     };
   }
 
   /** Not while its hosts are yet to be heard, nor on an empty data directory. */
   #knowsWhatRuns(): boolean {
-    const { store, hosts } = this.#parts;
+    const { store, hosts } = this.#state;
     this.#isCertain ||= store.catalogue.services.size > 0 && store.catalogue.hosts.size > 0 && hosts.settled;
     return this.#isCertain;
   }
@@ -230,7 +227,7 @@ export class Followers implements OtherServers {
   }
 
   #leadershipChanged(): void {
-    const { leader } = this.#parts.leadership;
+    const { leader } = this.#state.leadership;
     const next = leader && JSON.stringify(leader);
     if (next === this.#leader) return;
     this.#leader = next;

@@ -1,9 +1,9 @@
 import { nameServersFor } from '../../../dns-lb/listed-servers.ts';
 import { type FollowerStatus, keyOfFollower } from '../../../lib/model/name-servers.ts';
 import type { Service } from '../../../lib/model/service.ts';
+import type { Store } from '../../state/index.ts';
+import { answeringAs } from '../../state/index.ts';
 import type { NameServers } from '../name-servers.ts';
-import { answeringAs } from '../../state/revisions.ts';
-import type { Store } from '../../state/store/store.ts';
 import { serviceAtHostname } from '../zone/claims.ts';
 
 /** They share the table of targets, under a key that is no topic. An older version passes over it. */

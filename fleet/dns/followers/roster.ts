@@ -9,7 +9,6 @@ import {
 } from '../../../lib/model/name-servers.ts';
 import { quote } from '../../../lib/model/validate.ts';
 import { addTo } from '../../../lib/support/counts.ts';
-import type { MissingShare } from '../../demand/missing-share.ts';
 
 /** After this long a silent name server is taken for dead, and its clients for gone to the others. */
 export const MISSED_FOR_MS = 300_000;
@@ -37,6 +36,13 @@ interface Member {
 }
 
 /** What the other name servers add to one interval. */
+/** What one name server did not report of an interval. */
+export interface MissingShare {
+  server: string;
+  /** Lookups by name and clients' site, going by its earlier intervals. Undefined if none of those is known. */
+  lookups: ReadonlyMap<string, number> | undefined;
+}
+
 export interface FollowerCounts {
   lookups: Counts;
   missing: MissingShare[];

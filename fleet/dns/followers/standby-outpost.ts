@@ -3,7 +3,7 @@ import { Following, type News, type Outpost } from '../../../dns-lb/follow/follo
 import { Client } from '../../../lib/client/client.ts';
 import { messageOf } from '../../../lib/model/errors.ts';
 import { type Follower, type FollowerStatus, SILENT_AFTER_MS } from '../../../lib/model/name-servers.ts';
-import type { Peer } from '../../state/leader-guard.ts';
+import type { Peer } from '../../state/index.ts';
 import type { NameServers } from '../name-servers.ts';
 
 /** A standby's own listeners, as followers of the leader. */

@@ -1,31 +1,34 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { RecordFilter, RecordRequest, RecordsAdded, StaticRecord, WantedRecord } from '../../../lib/model/record.ts';
+import type {
+  RecordFilter,
+  RecordRequest,
+  RecordsAdded,
+  StaticRecord,
+  WantedRecord,
+} from '../../../lib/model/record.ts';
 import { typedName, typedTarget } from '../../../lib/model/record-name.ts';
 import { checkTtl, parseRecordType, parseRecordValue } from '../../../lib/model/record-value.ts';
 import { parseZoneFile } from '../../../lib/model/zone-file.ts';
-import type { Catalogue } from '../../state/catalogue.ts';
-import type { Shelf } from '../../state/store/shelf.ts';
+import type { Store, Table } from '../../state/index.ts';
 import { planAddition } from './add-records.ts';
 import type { ZoneFacts } from './claims.ts';
 
 /** The owner's static records. */
 export class Records {
-  readonly #catalogue: Catalogue;
-  readonly #shelf: Shelf<StaticRecord[]>;
+  readonly #store: Store;
+  readonly #table: Table<StaticRecord[]>;
   readonly #facts: () => ZoneFacts;
-  readonly #onChange: (names: string[]) => void;
 
-  constructor(catalogue: Catalogue, facts: () => ZoneFacts, onChange: (names: string[]) => void) {
-    this.#catalogue = catalogue;
-    this.#shelf = catalogue.records;
+  constructor(store: Store, facts: () => ZoneFacts) {
+    this.#store = store;
+    this.#table = store.catalogue.records;
     this.#facts = facts;
-    this.#onChange = onChange;
   }
 
   /** A name comes before those under it. */
   list(): StaticRecord[] {
     const keyOf = ({ name, type }: StaticRecord): string => `${name.split('.').reverse().join(' ')}\t${type}`;
-    const keyed = [...this.#shelf.all.values()].flat().map((record) => ({ key: keyOf(record), record }));
+    const keyed = [...this.#table.values()].flat().map((record) => ({ key: keyOf(record), record }));
     return keyed.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key)).map(({ record }) => record);
   }
 
@@ -45,15 +48,15 @@ export class Records {
   }
 
   remove(filter: RecordFilter): Promise<StaticRecord[]> {
-    return this.#catalogue.inTurn(() => this.#remove(filter));
+    return this.#store.inTurn(() => this.#remove(filter));
   }
 
   async #remove(filter: RecordFilter): Promise<StaticRecord[]> {
     const type = parseRecordType(filter.type);
     // A record that an earlier zone left behind goes by its whole name too.
     const plain = filter.name.toLowerCase().replace(/\.$/, '');
-    const name = this.#shelf.all.has(plain) ? plain : typedName([this.#zone(), ...this.#facts().zones], filter.name);
-    const all = this.#shelf.all.get(name) ?? [];
+    const name = this.#table.has(plain) ? plain : typedName([this.#zone(), ...this.#facts().zones], filter.name);
+    const all = this.#table.get(name) ?? [];
     let removed = all.filter((record) => record.type === type);
     if (filter.value !== undefined) {
       const isExact = removed.some(({ value }) => value === filter.value);
@@ -66,16 +69,14 @@ export class Records {
       throw new EdgetideError('not-found', problem, 'List them with `edgetide record ls`.');
     }
     const kept = all.filter((record) => !removed.includes(record));
-    await (kept.length > 0 ? this.#shelf.put(name, kept) : this.#shelf.delete(name));
-    this.#onChange([name]);
+    await (kept.length > 0 ? this.#table.put(name, kept) : this.#table.remove(name));
     return removed;
   }
 
   #addAll(wanted: readonly WantedRecord[]): Promise<RecordsAdded> {
-    return this.#catalogue.inTurn(async () => {
+    return this.#store.inTurn(async () => {
       const { changes, ...added } = planAddition(wanted, this.#facts());
-      await this.#shelf.putAll(changes);
-      this.#onChange([...changes.keys()]);
+      await this.#table.putAll(changes);
       return added;
     });
   }

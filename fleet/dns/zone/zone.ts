@@ -1,31 +1,42 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { RecordType, StaticRecord } from '../../../lib/model/record.ts';
+import { caaOf } from '../../../lib/model/record.ts';
 import { isInZones } from '../../../lib/model/record-name.ts';
 import type { Service } from '../../../lib/model/service.ts';
+import type { Catalogue, State } from '../../state/index.ts';
+import { answeringAs } from '../../state/index.ts';
 import type { NameServers } from '../name-servers.ts';
-import { answeringAs } from '../../state/revisions.ts';
-import type { Catalogue } from '../../state/catalogue.ts';
 import { Challenges } from './challenges.ts';
 import { serviceAtHostname, type ZoneFacts } from './claims.ts';
 import { checkNames, hiddenNameWarnings, hostnameWarnings } from './hostnames.ts';
 import { Records } from './records.ts';
 
 /** What the zone holds beside services. Names are whole, so they keep their meaning when the zone's setting changes. */
-export class FleetZone {
+export class Zone {
   readonly records: Records;
   readonly #catalogue: Catalogue;
   readonly #nameServers: NameServers;
   readonly #challenges = new Challenges();
 
-  constructor(catalogue: Catalogue, nameServers: NameServers) {
+  constructor({ store, catalogue, events, warnings }: State, nameServers: NameServers) {
     this.#catalogue = catalogue;
     this.#nameServers = nameServers;
-    this.records = new Records(
-      catalogue,
-      () => this.#facts(),
-      (names) => this.#publish(names),
-    );
-    this.#publish([...catalogue.records.all.keys()]);
+    this.records = new Records(store, () => this.#facts());
+    events.on('records', (names) => this.#publish(names));
+    warnings.push(() => this.warnings());
+    this.#publish([...catalogue.records.keys()]);
+  }
+
+  get zones(): string[] {
+    return this.#nameServers.zones;
+  }
+
+  /** The authorities that the name's own CAA records allow. Undefined if it has none. */
+  issuersAt(name: string): string[] | undefined {
+    const all = this.recordsAt(name, 'CAA').map(caaOf);
+    return all.length > 0
+      ? all.filter(({ tag }) => tag.toLowerCase() === 'issue').map(({ value }) => value)
+      : undefined;
   }
 
   /** Throws if one of the service's names is taken. Returns warnings. */
@@ -49,7 +60,7 @@ export class FleetZone {
 
   /** The static records at a whole name. It follows no CNAME or wildcard. */
   recordsAt(name: string, type?: RecordType): StaticRecord[] {
-    const records = this.#catalogue.records.all.get(plain(name)) ?? [];
+    const records = this.#catalogue.records.get(plain(name)) ?? [];
     return records.filter((record) => type === undefined || record.type === type);
   }
 
@@ -75,11 +86,6 @@ export class FleetZone {
     };
   }
 
-  /** For names whose records another orchestrator has changed. */
-  recordsChanged(names: readonly string[]): void {
-    this.#publish(names);
-  }
-
   #facts(): ZoneFacts {
     const services = [...this.#catalogue.services.values()].map(answeringAs);
     const others = this.#nameServers.others.listeners.filter((other) => !serviceAtHostname(other, () => services));
@@ -87,7 +93,7 @@ export class FleetZone {
       zones: this.#nameServers.zones,
       nameServers: [...this.#nameServers.listed, ...others].flatMap(({ hostname }) => hostname ?? []),
       services,
-      records: this.#catalogue.records.all,
+      records: this.#catalogue.records,
     };
   }
 

@@ -1,6 +1,6 @@
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { LeadershipStatus } from '../../../lib/model/leadership.ts';
-import type { Moment } from '../../demand/intervals.ts';
+import type { Moment } from '../../demand/index.ts';
 import {
   type Ballot,
   ELECTION,

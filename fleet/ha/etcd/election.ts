@@ -1,8 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { LeadershipStatus } from '../../../lib/model/leadership.ts';
 import { pause } from '../../../lib/support/clock.ts';
-import { systemMoment } from '../../demand/intervals.ts';
-import type { Leadership } from '../../state/leader-guard.ts';
+import type { Leadership } from '../../state/index.ts';
 import { ELECTION, type Member } from './ballot.ts';
 import { Campaign, type Candidate } from './campaign.ts';
 import type { EtcdClient } from './client.ts';
@@ -29,7 +28,12 @@ export class Election implements Leadership {
   constructor(client: EtcdClient, candidate: Candidate) {
     this.#client = client;
     this.#leaseMs = candidate.leaseSeconds * 1000;
-    this.#campaign = new Campaign(client, candidate, systemMoment, () => this.#review());
+    this.#campaign = new Campaign(
+      client,
+      candidate,
+      () => ({ wall: Date.now(), steady: performance.now() }),
+      () => this.#review(),
+    );
   }
 
   get epoch(): number | undefined {

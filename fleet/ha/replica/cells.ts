@@ -1,6 +1,7 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Change, Kind } from '../../state/index.ts';
+import { KINDS } from '../../state/index.ts';
 import type { Operation } from '../etcd/client.ts';
-import { type Change, KINDS, type Kind } from '../../state/store/mirror.ts';
 import { bucketOf, CATALOGUE, openValue, pack, type Seal, sealValue } from './layout.ts';
 import type { SealingKey } from './sealing-key.ts';
 

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { topicOf } from '../../../lib/model/events.ts';
-import type { UnitSample } from '../../state/store/mirror.ts';
-import { UNNUMBERED_SEED } from '../../state/store/series.ts';
+import type { UnitSample } from '../../state/index.ts';
+import { UNNUMBERED_SEED } from '../../state/index.ts';
 import { DEMAND, pack, unpack } from './layout.ts';
 
 /** One interval's counts, many intervals' folded together, or a seed, after which predictors must retrain. */

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ServiceSite } from '../../../lib/model/events.ts';
 import { parseTopic, topicOf } from '../../../lib/model/events.ts';
+import type { Store } from '../../state/index.ts';
+import { ROWS_PER_BATCH } from '../../state/index.ts';
 import type { EtcdClient } from '../etcd/client.ts';
-import type { Subject } from '../../state/store/history.ts';
-import { ROWS_PER_BATCH } from '../../state/store/prune.ts';
-import type { Store } from '../../state/store/store.ts';
 import { factsOf, newestFirst, type Page, samplesIn } from './demand-pages.ts';
 import { DEMAND } from './layout.ts';
 
@@ -15,7 +15,7 @@ export function markCopied(store: Store, key: string): void {
 export interface DemandListener {
   /** Whether predictors here may have trained already, on less than all. */
   isPredicting(): boolean;
-  onRetrain(subject: Subject): void;
+  onRetrain(subject: ServiceSite): void;
 }
 
 /** Copies the pages of demand that the store lacks. The newest come first, and nothing else waits for them. */

@@ -1,6 +1,5 @@
+import type { Store, UnitSample } from '../../state/index.ts';
 import { type EtcdClient, MOST_OPERATIONS } from '../etcd/client.ts';
-import type { UnitSample } from '../../state/store/mirror.ts';
-import type { Store } from '../../state/store/store.ts';
 import { expired, factsOf, fold, type Page, pagesOf } from './demand-pages.ts';
 import { type DemandReader, markCopied } from './demand-reader.ts';
 import { DEMAND } from './layout.ts';

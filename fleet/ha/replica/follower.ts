@@ -1,12 +1,11 @@
 import { pause } from '../../../lib/support/clock.ts';
+import type { State } from '../../state/index.ts';
+import { checkJoin, localOf, setMembership } from '../../state/index.ts';
 import type { EtcdClient, Change as KeyChange } from '../etcd/client.ts';
-import type { Fleet } from '../../index.ts';
-import { adopt } from './adopt.ts';
 import { differences } from './cells.ts';
 import type { DemandReader } from './demand-reader.ts';
 import type { Keyring } from './keyring.ts';
 import { DEMAND, MARKER, STORE } from './layout.ts';
-import { checkJoin, localOf, setMembership } from '../../state/membership.ts';
 import { sharedEntries } from './shared-form.ts';
 import { openSnapshot, readRawSnapshot, type Snapshot } from './snapshot.ts';
 
@@ -14,7 +13,7 @@ const RETRY_MS = 500;
 
 /** Keeps the fleet as etcd has it, while another orchestrator leads or none does. */
 export class Follower {
-  readonly #fleet: Fleet;
+  readonly #state: State;
   readonly #client: EtcdClient;
   readonly #keyring: Keyring;
   readonly #demand: DemandReader;
@@ -22,13 +21,13 @@ export class Follower {
   #following: AbortController | undefined;
 
   constructor(
-    fleet: Fleet,
+    state: State,
     client: EtcdClient,
     keyring: Keyring,
     demand: DemandReader,
     onFailure: (error: unknown) => void,
   ) {
-    this.#fleet = fleet;
+    this.#state = state;
     this.#client = client;
     this.#keyring = keyring;
     this.#demand = demand;
@@ -49,7 +48,7 @@ export class Follower {
 
   /** Compares everything, so it needs no memory of what was missed, and mends a store that is ahead too. */
   async catchUp(signal: AbortSignal): Promise<Snapshot> {
-    const { store } = this.#fleet;
+    const { store } = this.#state;
     const raw = await readRawSnapshot(this.#client, signal);
     signal.throwIfAborted();
     const entries = sharedEntries(store);
@@ -57,7 +56,7 @@ export class Follower {
     const snapshot = openSnapshot(raw, this.#keyring);
     if (snapshot.marker) {
       setMembership(store, { fleet: snapshot.marker.fleet, onEtcd: true });
-      adopt(this.#fleet, differences(entries, snapshot.entries));
+      this.#state.adopt(differences(entries, snapshot.entries));
     }
     await this.#demand.list(signal);
     return snapshot;
@@ -87,7 +86,7 @@ export class Follower {
       // Another fleet, none, or a new seal: that must be judged before the other changes are believed.
       if (watched.changes.some(({ key }) => key === MARKER)) return;
       if (!snapshot.marker) continue;
-      adopt(this.#fleet, snapshot.cells.read(watched.changes));
+      this.#state.adopt(snapshot.cells.read(watched.changes));
       this.#takePages(watched.changes);
       this.#demand.copy().catch(fail);
     }

@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import { type Membership, membershipOf, raiseEpoch, setMembership, storedEpoch } from '../../state/membership.ts';
-import type { Store } from '../../state/store/store.ts';
+import type { Membership, Store } from '../../state/index.ts';
+import { membershipOf, raiseEpoch, setMembership, storedEpoch } from '../../state/index.ts';
 import { ELECTION, readBallot } from '../etcd/ballot.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
 import { differences } from './cells.ts';

@@ -1,14 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Membership, Store } from '../../state/index.ts';
+import { KINDS, mayHaveContent, membershipOf, setMembership } from '../../state/index.ts';
 import type { EtcdClient, Operation } from '../etcd/client.ts';
-import { KINDS } from '../../state/store/mirror.ts';
-import type { Store } from '../../state/store/store.ts';
 import { Cells, differences, inBatches, kindOf } from './cells.ts';
 import { expired, type Page, pagesOf } from './demand-pages.ts';
 import { markCopied } from './demand-reader.ts';
 import type { Keyring } from './keyring.ts';
 import { CATALOGUE, CLEAR_HISTORY, DEMAND, HEAD, MARKER, markerText } from './layout.ts';
-import { type Membership, mayHaveContent, membershipOf, setMembership } from '../../state/membership.ts';
 import type { SealingKey } from './sealing-key.ts';
 import { sharedEntries } from './shared-form.ts';
 import { openSnapshot, type RawSnapshot, readRawSnapshot } from './snapshot.ts';

@@ -1,5 +1,5 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { Change } from '../../state/store/mirror.ts';
+import type { Change } from '../../state/index.ts';
 import { type Cells, idOf, inBatches } from './cells.ts';
 import { asShared } from './shared-form.ts';
 import { unknownOutcome, type Writer } from './writer.ts';

@@ -2,18 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { makeKeyPair } from '../../../lib/support/ssh-keys.ts';
+import { TUNNEL_KEY } from '../../hosts/index.ts';
+import type { Change, Mirror, State, UnitSample } from '../../state/index.ts';
+import { checkJoin, localOf, setMembership } from '../../state/index.ts';
 import type { EtcdClient, Guard } from '../etcd/client.ts';
 import { isFault } from '../etcd/errors.ts';
-import type { Fleet } from '../../index.ts';
-import { TUNNEL_KEY } from '../../hosts/links.ts';
-import type { Change, Mirror, UnitSample } from '../../state/store/mirror.ts';
-import { adopt } from './adopt.ts';
 import { Cells, differences } from './cells.ts';
 import { DemandReader } from './demand-reader.ts';
 import { Follower } from './follower.ts';
 import { KeyMissing, type Keyring } from './keyring.ts';
 import { MARKER, markerText, readMarker } from './layout.ts';
-import { checkJoin, localOf, setMembership } from '../../state/membership.ts';
 import { sharedEntries } from './shared-form.ts';
 import type { Snapshot } from './snapshot.ts';
 import { Term } from './term.ts';
@@ -26,7 +24,7 @@ const REPEAT_FAULT_MS = 60_000;
 
 /** Makes a fleet's store a copy of what etcd holds. It follows etcd, but for the terms in which it leads. */
 export class Replica implements Mirror {
-  readonly #fleet: Fleet;
+  readonly #state: State;
   readonly #client: EtcdClient;
   readonly #keyring: Keyring;
   readonly #compacts: boolean;
@@ -38,17 +36,17 @@ export class Replica implements Mirror {
   #lastFault = { message: '', at: 0 };
 
   /** Make it after `checkStart`, and before the fleet takes any command. It needs no answer from etcd. */
-  constructor(fleet: Fleet, client: EtcdClient, keyring: Keyring, compacts: boolean) {
-    this.#fleet = fleet;
+  constructor(state: State, client: EtcdClient, keyring: Keyring, compacts: boolean) {
+    this.#state = state;
     this.#client = client;
     this.#keyring = keyring;
     this.#compacts = compacts;
-    this.#demand = new DemandReader(client, fleet.store, {
-      isPredicting: () => fleet.leadership.leads,
-      onRetrain: (subject) => fleet.historyChanged(subject),
+    this.#demand = new DemandReader(client, state.store, {
+      isPredicting: () => state.leadership.leads,
+      onRetrain: (subject) => state.historyChanged(subject),
     });
-    this.#follower = new Follower(fleet, client, keyring, this.#demand, (error) => this.#failed(error));
-    fleet.store.mirror = this;
+    this.#follower = new Follower(state, client, keyring, this.#demand, (error) => this.#failed(error));
+    state.store.mirror = this;
     this.#follower.start();
   }
 
@@ -60,7 +58,7 @@ export class Replica implements Mirror {
   /** The election's `admit`. Throws if etcd holds another fleet, has lost this one, or needs a key that is not here. */
   async admit(): Promise<void> {
     const marker = readMarker((await this.#client.get(MARKER))?.value);
-    checkJoin(localOf(this.#fleet.store), marker);
+    checkJoin(localOf(this.#state.store), marker);
     this.#keyring.keyFor(marker);
   }
 
@@ -119,7 +117,7 @@ export class Replica implements Mirror {
   }
 
   async #begin(guard: Guard, signal: AbortSignal): Promise<void> {
-    const [fleet, client, keyring] = [this.#fleet, this.#client, this.#keyring];
+    const [state, client, keyring] = [this.#state, this.#client, this.#keyring];
     const snapshot = await this.#follower.catchUp(signal);
     signal.throwIfAborted();
     const writer = new Writer(client, guard, snapshot.head);
@@ -128,14 +126,14 @@ export class Replica implements Mirror {
     const copied = this.#demand.copy().catch((error: unknown) => this.#failed(error));
     await Promise.race([copied, sleep(DEMAND_WAIT_MS, undefined, { ref: false })]);
     signal.throwIfAborted();
-    const parts = { fleet, client, keyring, writer, cells, demand: this.#demand, compacts: this.#compacts };
+    const parts = { state, client, keyring, writer, cells, demand: this.#demand, compacts: this.#compacts };
     const term = new Term(parts, (error) => this.#failed(error));
     this.#term = term;
     // What the agents have said here while none led, and all that a new fleet begins with.
-    for (const change of differences(snapshot.entries, sharedEntries(fleet.store))) term.note(change);
-    if (fleet.store.sshKeys.get(TUNNEL_KEY)) return;
+    for (const change of differences(snapshot.entries, sharedEntries(state.store))) term.note(change);
+    if (state.store.sshKeys.get(TUNNEL_KEY)) return;
     const key: Change[] = [{ kind: 'ssh_keys', key: TUNNEL_KEY, value: makeKeyPair() }];
-    await term.write(key, () => adopt(fleet, key));
+    await term.write(key, () => state.adopt(key));
   }
 
   /** A new fleet is sealed from its first write. */
@@ -148,7 +146,7 @@ export class Replica implements Mirror {
     const marker = { fleet: randomUUID(), keyId: key.id };
     await writer.send([{ put: MARKER, value: markerText(marker) }]);
     this.#keyring.keyFor(marker);
-    setMembership(this.#fleet.store, { fleet: marker.fleet, onEtcd: true });
+    setMembership(this.#state.store, { fleet: marker.fleet, onEtcd: true });
     return new Cells({ key });
   }
 
@@ -159,7 +157,7 @@ export class Replica implements Mirror {
   }
 
   #leading(): Term {
-    const { leadership } = this.#fleet;
+    const { leadership } = this.#state;
     // An outranked leader may still add a host, since that is the remedy.
     if (leadership.election.epoch === undefined) leadership.require();
     if (!this.#term) throw notLeading();
@@ -175,6 +173,6 @@ export class Replica implements Mirror {
     const [message, at] = [messageOf(error), performance.now()];
     if (message === this.#lastFault.message && at - this.#lastFault.at < REPEAT_FAULT_MS) return;
     this.#lastFault = { message, at };
-    this.#fleet.reportFault(message);
+    this.#state.events.fault(message);
   }
 }

@@ -1,5 +1,5 @@
+import type { Change } from '../../state/index.ts';
 import type { Entry, EtcdClient, Guard } from '../etcd/client.ts';
-import type { Change } from '../../state/store/mirror.ts';
 import { Cells } from './cells.ts';
 import type { Keyring } from './keyring.ts';
 import { CATALOGUE, HEAD, MARKER, type Marker, readMarker } from './layout.ts';

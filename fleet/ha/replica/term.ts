@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FleetEvent } from '../../../lib/model/events.ts';
+import type { Change, Mirror, State, UnitSample } from '../../state/index.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
-import type { Fleet } from '../../index.ts';
-import type { Change, Mirror, UnitSample } from '../../state/store/mirror.ts';
-import { adopt } from './adopt.ts';
 import type { Cells } from './cells.ts';
 import { Compactor } from './compaction.ts';
 import { INTERVALS_KEPT, pagesOf } from './demand-pages.ts';
@@ -21,7 +19,7 @@ const FIRST_TIDY_MS = 30_000;
 const TIDY_EVERY_MS = 300_000;
 
 export interface TermParts {
-  fleet: Fleet;
+  state: State;
   client: EtcdClient;
   keyring: Keyring;
   writer: Writer;
@@ -44,13 +42,13 @@ export class Term implements Mirror {
   #tidying: NodeJS.Timeout | undefined;
 
   constructor(parts: TermParts, onFailure: (error: unknown) => void) {
-    const { fleet, client, writer, cells, compacts } = parts;
+    const { state, client, writer, cells, compacts } = parts;
     this.#parts = parts;
     this.#onFailure = (error) => writer.hasEnded || onFailure(error);
-    this.#outbox = new Outbox(writer, cells, { onLate: (changes) => adopt(fleet, changes), onFailure });
-    this.#demand = new DemandWriter(writer, fleet.store);
+    this.#outbox = new Outbox(writer, cells, { onLate: (changes) => state.adopt(changes), onFailure });
+    this.#demand = new DemandWriter(writer, state.store);
     this.#compactor = new Compactor(client, writer, compacts);
-    this.#unsubscribe = fleet.subscribe((event) => this.#heard(event));
+    this.#unsubscribe = state.subscribe((event) => this.#heard(event));
     this.#tidyAfter(FIRST_TIDY_MS);
   }
 
@@ -107,11 +105,11 @@ export class Term implements Mirror {
   }
 
   async tidy(now: number): Promise<void> {
-    const { fleet, client, demand } = this.#parts;
+    const { state, client, demand } = this.#parts;
     // First, since a full etcd refuses the rest.
     await this.#compactor.run(now);
-    const kept = Math.min(fleet.retention.days * DAY_MS, INTERVALS_KEPT * fleet.interval * 1000);
-    await this.#demand.tidy(client, demand, () => fleet.retention.cutoff(now, kept));
+    const kept = Math.min(state.retention.days * DAY_MS, INTERVALS_KEPT * state.interval * 1000);
+    await this.#demand.tidy(client, demand, () => state.retention.cutoff(now, kept));
   }
 
   end(): void {
@@ -131,7 +129,7 @@ export class Term implements Mirror {
   #heard(event: FleetEvent): void {
     if (event.type !== 'sample' && event.type !== 'gap') return;
     const { service, site, time, interval, demand } = event;
-    this.#demand.add({ service, site, time, interval, demand, cpu: this.#parts.fleet.store.history.isCpu(service) });
+    this.#demand.add({ service, site, time, interval, demand, cpu: this.#parts.state.store.history.isCpu(service) });
     this.#sampling ??= setImmediate(() => {
       this.#sampling = undefined;
       this.#demand.flush().catch(this.#onFailure);

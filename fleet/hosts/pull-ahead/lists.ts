@@ -4,9 +4,8 @@ import type { RegistryAccess } from '../../../lib/model/image.ts';
 import { lacks, offerFor } from '../../../lib/model/offer.ts';
 import { type ImageList, imageKey, MOST_IMAGES_AHEAD, type WantedImage } from '../../../lib/model/pull-ahead.ts';
 import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
-import { specsOf } from '../../state/specs.ts';
-import { accessTo } from '../../control/pin-images.ts';
-import type { ServiceEntry } from '../../state/catalogue.ts';
+import type { ServiceEntry } from '../../state/index.ts';
+import { accessTo, specsOf } from '../../state/index.ts';
 
 /** What one kind of host should hold. */
 export interface Wants {

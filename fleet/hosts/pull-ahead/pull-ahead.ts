@@ -1,27 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AgentEvent } from '../../../lib/model/agent-wire.ts';
-import type { RegistryAccess } from '../../../lib/model/image.ts';
-import {
-  type ImageList,
-  type ImageReport,
-  imageKey,
-  MOST_IMAGES_AHEAD,
-  type PullAheadStatus,
-  type WantedImage,
-} from '../../../lib/model/pull-ahead.ts';
-import type { Catalogue } from '../../state/catalogue.ts';
-import { type Holding, Holdings } from '../../state/host-images.ts';
-import type { Leadership } from '../../state/leader-guard.ts';
-import type { Hosts } from '../links.ts';
-import { Deliveries } from './deliveries.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { type ImageList, MOST_IMAGES_AHEAD, type PullAheadStatus } from '../../../lib/model/pull-ahead.ts';
+import type { Holding, State } from '../../state/index.ts';
+import type { Links } from '../links.ts';
+import { DesiredStateSender } from '../sender.ts';
 import { hostsNamedBy, isEligible, type KnownHost, kindOf, listOf, type Wants, wantsOf } from './lists.ts';
 import { Summary } from './summary.ts';
-
-export interface PullAheadParts {
-  leadership: Pick<Leadership, 'epoch'>;
-  catalogue: Pick<Catalogue, 'services' | 'registries'>;
-  hosts: Pick<Hosts, 'all' | 'client'>;
-}
 
 interface Kind {
   wants: Wants;
@@ -31,6 +15,8 @@ interface Kind {
 
 // All that changes within this time shares one list.
 const ROUND_MS = 500;
+// An agent that refused a list will refuse it again, until it is restarted, and then it gets the list anyway.
+const RETRY_REFUSED_MS = 60_000;
 const NOTHING: ImageList = { images: [], logins: [] };
 const NO_ROOM: Holding = {
   state: 'failed',
@@ -39,49 +25,40 @@ const NO_ROOM: Holding = {
 
 /** Tells each host which images to hold. Its work follows services, hosts and logins, never instances. */
 export class PullAhead {
-  readonly #parts: PullAheadParts;
-  readonly #deliveries: Deliveries;
-  readonly #holdings = new Holdings();
-  readonly #timer = setInterval(() => this.round(performance.now()), ROUND_MS).unref();
+  readonly #state: State;
+  readonly #sender: DesiredStateSender<ImageList>;
   /** Hosts that have a list, or may have. The others need not be told to hold nothing. */
   readonly #involved = new Set<string>();
   #kinds = new Map<string, Kind>();
   #lists = new Map<string, ImageList>();
   #namedHosts = new Set<string>();
-  #registries: ReadonlyMap<string, RegistryAccess> = new Map();
+  #isRoundDue = false;
+  #turn: Promise<void> = Promise.resolve();
   #stale: 'lists' | 'hosts' | undefined = 'lists';
 
-  constructor(parts: PullAheadParts) {
-    this.#parts = parts;
-    this.#deliveries = new Deliveries(parts.hosts);
-  }
-
-  serviceChanged(): void {
-    this.#stale = 'lists';
-  }
-
-  hostChanged(host: string, isUp: boolean): void {
-    this.#stale ??= 'hosts';
-    if (!isUp) this.#meet(host, []);
-  }
-
-  agentSaid(host: string, event: AgentEvent): void {
-    if (event.type === 'images') this.#holdings.amend(host, event);
-    if (event.type === 'snapshot') this.#meet(host, event.images ?? []);
-  }
-
-  round(now: number): void {
-    const { registries } = this.#parts.catalogue;
-    if (!isDeepStrictEqual(registries, this.#registries)) {
-      this.#registries = new Map(registries);
-      this.#stale = 'lists';
-    }
-    this.#refresh();
-    if (this.#parts.leadership.epoch === undefined) return;
-    for (const [host, list] of this.#lists) {
-      if (list.images.length > 0) this.#involved.add(host);
-      if (this.#involved.has(host)) this.#deliveries.offer(host, list, now);
-    }
+  constructor(state: State, links: Pick<Links, 'client'>) {
+    const { events } = state;
+    this.#state = state;
+    this.#sender = new DesiredStateSender<ImageList>(state, links, {
+      refusedMs: RETRY_REFUSED_MS,
+      wanted: (host) => (this.#involved.has(host) ? this.#lists.get(host) : undefined),
+      send: async (client, list) => {
+        // One host to a turn of the event loop: encoding 200 full lists at once would hold up decisions for 0.1 s.
+        this.#turn = this.#turn.then(() => new Promise((resolve) => state.clock.soon(resolve)));
+        await this.#turn;
+        await client.holdImages(list);
+      },
+      failed: (_host, _list, error) =>
+        error instanceof EdgetideError && error.kind === 'not-found'
+          ? 'The agent is too old to pull ahead. Upgrade it with `edgetide host add`.'
+          : `The agent did not take its list of images. ${messageOf(error)}`,
+    });
+    for (const change of ['service', 'rollout', 'registries'] as const) events.on(change, () => this.#changed('lists'));
+    events.on('host', () => this.#changed('hosts'));
+    events.on('agent', (host, event) => {
+      if (event.type === 'snapshot' && event.images?.length) this.#involved.add(host);
+      else if (event.type === 'snapshot') this.#involved.delete(host);
+    });
   }
 
   status(service: string): PullAheadStatus | undefined {
@@ -90,41 +67,38 @@ export class PullAhead {
     for (const { wants, hosts } of this.#kinds.values()) {
       const key = wants.keys.get(service);
       if (key === undefined) continue;
-      const holdings = this.#holdings.of(key);
+      const holdings = this.#state.hostImages.of(key);
       const isListed = wants.images.has(key);
       for (const host of hosts) summary.add(host, isListed ? (holdings?.get(host) ?? this.#unheard(host)) : NO_ROOM);
     }
     return summary.status();
   }
 
-  isHeld(host: string, image: WantedImage): boolean {
-    return this.#holdings.of(imageKey(image))?.get(host)?.state === 'held';
-  }
-
-  close(): void {
-    clearInterval(this.#timer);
-    this.#deliveries.close();
-  }
-
-  /** The agent may have restarted, and so have lost its list. */
-  #meet(host: string, images: ImageReport[]): void {
-    this.#holdings.replace(host, images);
-    this.#deliveries.forget(host);
-    if (images.length > 0) this.#involved.add(host);
-    else this.#involved.delete(host);
+  #changed(what: 'lists' | 'hosts'): void {
+    if (this.#stale !== 'lists') this.#stale = what;
+    if (this.#isRoundDue) return;
+    this.#isRoundDue = true;
+    this.#state.clock.after(ROUND_MS, () => {
+      this.#isRoundDue = false;
+      this.#refresh();
+      for (const [host, list] of this.#lists) {
+        if (list.images.length > 0) this.#involved.add(host);
+        this.#sender.update(host);
+      }
+    });
   }
 
   #unheard(host: string): Holding | undefined {
-    const reason = this.#deliveries.problem(host);
+    const reason = this.#sender.problem(host);
     return reason === undefined ? undefined : { state: 'failed', reason };
   }
 
   #refresh(): void {
     if (!this.#stale) return;
-    if (this.#stale === 'lists') this.#namedHosts = hostsNamedBy(this.#parts.catalogue.services.values());
+    if (this.#stale === 'lists') this.#namedHosts = hostsNamedBy(this.#state.catalogue.services.values());
     const kinds = new Map<string, Kind>();
     this.#lists = new Map();
-    for (const host of this.#parts.hosts.all()) {
+    for (const host of this.#state.hosts.all()) {
       if (host.state === 'up') this.#lists.set(host.name, NOTHING);
       if (!isEligible(host)) continue;
       const name = kindOf(host, this.#namedHosts);
@@ -140,7 +114,7 @@ export class PullAhead {
   /** A list that is as it was stays the same object, and so is not sent again. */
   #renew(known: Kind | undefined, host: KnownHost): Kind {
     if (known && this.#stale === 'hosts') return { ...known, hosts: [] };
-    const { services, registries } = this.#parts.catalogue;
+    const { services, registries } = this.#state.catalogue;
     const wants = wantsOf(host, services.values());
     const list = listOf(wants, registries);
     return { wants, list: known && isDeepStrictEqual(known.list, list) ? known.list : list, hosts: [] };

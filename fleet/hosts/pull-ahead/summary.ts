@@ -1,5 +1,5 @@
 import type { PullAheadStatus } from '../../../lib/model/pull-ahead.ts';
-import type { Holding } from '../../state/host-images.ts';
+import type { Holding } from '../../state/index.ts';
 
 // A reason can name a host's own port or path, so there could be one for each host.
 const MOST_REASONS = 5;

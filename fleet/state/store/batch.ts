@@ -1,4 +1,5 @@
 import type { DatabaseSync } from 'node:sqlite';
+import type { Cancel, Clock } from '../../../lib/support/clock.ts';
 import { JsonTable } from '../../../lib/support/json-table.ts';
 
 /** About 14 hours of history for 20 services, at 30 s. Beyond it the oldest is dropped. */
@@ -27,6 +28,7 @@ export class Batch {
   /** How many writes the batch has ever taken. */
   writes = 0;
   readonly #database: DatabaseSync;
+  readonly #clock: Clock;
   readonly #listener: BatchListener;
   /** The last uncommitted write of each keyed row. */
   readonly #rows = new Map<string, Write>();
@@ -34,10 +36,11 @@ export class Batch {
   /** The writes of the work that `add` is running, which are dropped if it throws. */
   #tentative: { write: Write; row: string | undefined }[] = [];
   #isOpen = false;
-  #commitSoon: NodeJS.Immediate | undefined;
-  #retry: NodeJS.Timeout | undefined;
+  /** Cancels the next commit, which is at the end of this turn or after a failure's wait. */
+  #cancel: Cancel | undefined;
 
-  constructor(database: DatabaseSync, listener: BatchListener) {
+  constructor(database: DatabaseSync, clock: Clock, listener: BatchListener) {
+    this.#clock = clock;
     this.#database = database;
     this.#listener = listener;
   }
@@ -75,17 +78,17 @@ export class Batch {
   /** Tries to commit, even if the last attempt failed. */
   flush(): void {
     if (!this.#isOpen) return;
-    const began = performance.now();
+    const began = this.#clock.monotonic();
     this.#keep();
-    this.#clearTimers();
+    this.#cancel?.();
     try {
       this.#database.exec('COMMIT');
     } catch (error) {
       const isNew = !this.failure;
       this.failure = error;
       this.#redo();
-      const wait = Math.max(LEAST_RETRY_MS, (performance.now() - began) * RETRY_FACTOR);
-      this.#retry = setTimeout(() => this.flush(), wait).unref();
+      const wait = Math.max(LEAST_RETRY_MS, (this.#clock.monotonic() - began) * RETRY_FACTOR);
+      this.#cancel = this.#clock.after(wait, () => this.flush());
       if (isNew) this.#listener.onFailure(error);
       return;
     }
@@ -105,20 +108,15 @@ export class Batch {
   /** What the disk still refuses is lost. */
   close(): void {
     this.flush();
-    this.#clearTimers();
+    this.#cancel?.();
     this.#isOpen = false;
-  }
-
-  #clearTimers(): void {
-    clearImmediate(this.#commitSoon);
-    clearTimeout(this.#retry);
   }
 
   #begin(): void {
     if (this.#isOpen) return;
     this.#database.exec('BEGIN IMMEDIATE');
     this.#isOpen = true;
-    this.#commitSoon = setImmediate(() => this.commit());
+    this.#cancel = this.#clock.soon(() => this.commit());
   }
 
   #keep(): void {

@@ -1,9 +1,10 @@
 import type { Decision } from '../../../lib/model/decision.ts';
+import type { ServiceSite } from '../../../lib/model/events.ts';
 import type { Range } from '../../../lib/model/range.ts';
 import type { SeriesColumn } from '../../../lib/model/series.ts';
 import type { Span } from '../../../lib/model/timeline.ts';
 import { LONGEST_FOLD_MS } from './decision-folding.ts';
-import type { IsCpu, Subject } from './history.ts';
+import type { IsCpu } from './history.ts';
 import type { HistoryTables } from './history-tables.ts';
 import { IN_SERIES, seriesOf } from './series.ts';
 
@@ -22,7 +23,7 @@ export const CYCLES_SQL = `
   CREATE INDEX decisions_that_change ON decisions (service, site, time) WHERE ${IS_CHANGE};`;
 
 /** What stood ready for the interval that starts at `time`. */
-export interface Supply extends Subject {
+export interface Supply extends ServiceSite {
   time: number;
   ready: number;
   desired: number;
@@ -77,12 +78,12 @@ export class CycleStore {
   }
 
   /** Only those that have any data in the service's present unit. `step` is in milliseconds. */
-  steps({ service, site }: Subject, { from, to }: Range, step: number): Step[] {
+  steps({ service, site }: ServiceSite, { from, to }: Range, step: number): Step[] {
     const cpu = Number(this.#isCpu(service));
     return this.#tables.rows(STEPS, { service, site, from, to, step, cpu }) as unknown as Step[];
   }
 
-  addSpan({ service, site }: Subject, { id, stage, from, to, host, build, reason }: Span): void {
+  addSpan({ service, site }: ServiceSite, { id, stage, from, to, host, build, reason }: Span): void {
     const sql = 'INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)';
     this.#tables.write(() =>
       this.#tables.statement(sql).run(service, site, to, id, stage, from, host, build, reason ?? null),
@@ -90,7 +91,7 @@ export class CycleStore {
   }
 
   /** Those that overlap the range and have ended, the last to end first. */
-  spans({ service, site }: Subject, { from, to }: Range, limit: number): Span[] {
+  spans({ service, site }: ServiceSite, { from, to }: Range, limit: number): Span[] {
     const sql = `SELECT id, host, build, stage, since AS "from", time AS "to", reason FROM spans
       WHERE service = :service AND site = :site AND time > :from AND since < :to ORDER BY time DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { service, site, from, to, limit });
@@ -98,7 +99,7 @@ export class CycleStore {
   }
 
   /** The newest in the range, oldest first. */
-  decisions({ service, site }: Subject, { from, to }: Range, which: 'changes' | 'all', limit: number): Decision[] {
+  decisions({ service, site }: ServiceSite, { from, to }: Range, which: 'changes' | 'all', limit: number): Decision[] {
     const source =
       which === 'all'
         ? ALL_DECISIONS
@@ -108,7 +109,7 @@ export class CycleStore {
   }
 
   /** How long the newest starts in the range took, in milliseconds. */
-  startups({ service, site }: Subject, { from, to }: Range, limit: number): number[] {
+  startups({ service, site }: ServiceSite, { from, to }: Range, limit: number): number[] {
     const sql = `SELECT (deploy ->> 'pull') + (deploy ->> 'boot') + (deploy ->> 'probe') AS took
       FROM deploys INDEXED BY deploys_by_service WHERE ${IN_RANGE} ORDER BY rowid DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { service, site, from, to, limit });

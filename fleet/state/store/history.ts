@@ -1,16 +1,13 @@
 import type { Decision } from '../../../lib/model/decision.ts';
+import type { ServiceSite } from '../../../lib/model/events.ts';
 import { type Sample, topicOf } from '../../../lib/model/events.ts';
 import type { Deploy } from '../../../lib/model/instance.ts';
+import type { Clock } from '../../../lib/support/clock.ts';
 import { foldDecisions, UNFOLDED_DECISIONS } from './decision-folding.ts';
 import type { HistoryTables } from './history-tables.ts';
 import type { UnitSample } from './mirror.ts';
 import { prune } from './prune.ts';
 import { IN_SERIES, type SeriesKey, seriesOf, UNNUMBERED_SEED } from './series.ts';
-
-export interface Subject {
-  service: string;
-  site: string;
-}
 
 /** Whether a service now scales on CPU. */
 export type IsCpu = (service: string) => boolean;
@@ -26,11 +23,6 @@ const ADD_SAMPLE = `
   WHERE interval IS NULL OR :demand IS NOT NULL AND (demand IS NULL OR seeded OR :seed = 0 AND time >= :finalBefore
     OR :seed = ${UNNUMBERED_SEED} AND demand = :demand AND ready IS NULL)`;
 
-/** Rows from after this were written by a clock that was ahead, and are not read. */
-function present(): number {
-  return Date.now() + CLOCK_TOLERANCE_MS;
-}
-
 /**
  * Demand, decisions, deploys and the predictors' state. Lists come oldest first, and `limit` keeps the newest.
  * A sample is stored with its unit, and is read only while its service has that unit.
@@ -38,10 +30,12 @@ function present(): number {
 export class HistoryStore {
   readonly isCpu: IsCpu;
   readonly #tables: HistoryTables;
+  readonly #clock: Clock;
   /** By topic: how many more decisions come before the older ones are folded. */
   readonly #untilFold = new Map<string, number>();
 
-  constructor(tables: HistoryTables, isCpu: IsCpu) {
+  constructor(tables: HistoryTables, isCpu: IsCpu, clock: Clock) {
+    this.#clock = clock;
     this.isCpu = isCpu;
     this.#tables = tables;
   }
@@ -66,7 +60,7 @@ export class HistoryStore {
   }
 
   /** The number of the newest seed, and how many of its samples are left. */
-  lastSeed(subject: Subject): { number: number; samples: number } {
+  lastSeed(subject: ServiceSite): { number: number; samples: number } {
     const sql = `SELECT seed, (SELECT count(*) FROM samples WHERE series = id AND seeded) AS samples
       FROM series WHERE service = :service AND site = :site AND cpu = :cpu`;
     const [row] = this.#tables.rows(sql, this.#series(subject));
@@ -84,7 +78,7 @@ export class HistoryStore {
   }
 
   /** The time of the oldest sample from `since` on that is neither a gap nor seeded. */
-  firstCounted(subject: Subject, since = 0): number | undefined {
+  firstCounted(subject: ServiceSite, since = 0): number | undefined {
     const sql = `SELECT time FROM samples WHERE ${IN_SERIES} AND time >= :since AND ${IS_OBSERVED} ORDER BY time LIMIT 1`;
     return this.#tables.rows(sql, { ...this.#series(subject), since })[0]?.time as number | undefined;
   }
@@ -98,7 +92,7 @@ export class HistoryStore {
   }
 
   /** `after` and `before` are exclusive. */
-  samples({ service, site }: Subject, limit: number, after = -1, before: number = present()): Sample[] {
+  samples({ service, site }: ServiceSite, limit: number, after = -1, before: number = this.#present()): Sample[] {
     const sql = `SELECT time, interval, demand FROM samples
       WHERE ${IN_SERIES} AND time > :after AND time < :before AND interval IS NOT NULL ORDER BY time DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { ...this.#series({ service, site }), after, before, limit });
@@ -125,7 +119,7 @@ export class HistoryStore {
     if (left === 0) this.#tables.write(() => this.#foldDecisions({ service, site }));
   }
 
-  decisions(subject: Subject, limit: number): Decision[] {
+  decisions(subject: ServiceSite, limit: number): Decision[] {
     return this.#newest('decision', subject, limit);
   }
 
@@ -141,13 +135,13 @@ export class HistoryStore {
     this.#tables.write(() => this.#tables.statement(sql).run(milliseconds, id));
   }
 
-  deploys(subject: Subject, limit: number): Deploy[] {
+  deploys(subject: ServiceSite, limit: number): Deploy[] {
     return this.#newest('deploy', subject, limit);
   }
 
   predictorState<State>(key: string): State | undefined {
     const sql = 'SELECT state FROM predictor_state WHERE key = :key AND time < :present';
-    return this.#tables.parsed<State>(sql, { key, present: present() })[0];
+    return this.#tables.parsed<State>(sql, { key, present: this.#present() })[0];
   }
 
   savePredictorState(key: string, state: unknown, now: number): void {
@@ -177,18 +171,23 @@ export class HistoryStore {
     return Number(size?.bytes);
   }
 
-  #series({ service, site }: Subject): SeriesKey {
+  /** Rows from after this were written by a clock that was ahead, and are not read. */
+  #present(): number {
+    return this.#clock.now() + CLOCK_TOLERANCE_MS;
+  }
+
+  #series({ service, site }: ServiceSite): SeriesKey {
     return { service, site, cpu: Number(this.isCpu(service)) };
   }
 
-  #newest<Value>(kind: 'decision' | 'deploy', { service, site }: Subject, limit: number): Value[] {
+  #newest<Value>(kind: 'decision' | 'deploy', { service, site }: ServiceSite, limit: number): Value[] {
     const sql = `SELECT ${kind} FROM ${kind}s INDEXED BY ${kind}s_by_service
       WHERE service = :service AND site = :site AND time < :present ORDER BY rowid DESC LIMIT :limit`;
-    return this.#tables.parsed<Value>(sql, { service, site, present: present(), limit }).reverse();
+    return this.#tables.parsed<Value>(sql, { service, site, present: this.#present(), limit }).reverse();
   }
 
   /** Folds all that came after the last folded decision, but for the newest. */
-  #foldDecisions({ service, site }: Subject): void {
+  #foldDecisions({ service, site }: ServiceSite): void {
     const { statement } = this.#tables;
     const sql = `SELECT rowid, decision, folded FROM decisions WHERE service = ? AND site = ?
       ORDER BY rowid DESC LIMIT -1 OFFSET ${UNFOLDED_DECISIONS}`;

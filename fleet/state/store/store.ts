@@ -4,12 +4,13 @@ import { scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { StoredTarget } from '../../../lib/model/decision.ts';
 import type { FollowerStatus } from '../../../lib/model/name-servers.ts';
 import type { SshKeyPair } from '../../../lib/model/ssh.ts';
+import type { Clock } from '../../../lib/support/clock.ts';
+import { SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
 import { inTransaction } from '../../../lib/support/database.ts';
 import { type JsonTable, jsonTableSql } from '../../../lib/support/json-table.ts';
-import { type Catalogue, StoredCatalogue } from '../catalogue.ts';
-import type { HostNote } from '../host-images.ts';
-import type { BookEntry } from '../instances.ts';
-import type { ProfileRecord } from '../profiles.ts';
+import { Catalogue } from '../catalogue.ts';
+import type { HostNote, InstanceEntry, ProfileRecord } from '../entries.ts';
+import { Events } from '../events.ts';
 import { Batch, BatchedTable } from './batch.ts';
 import { BoardStore } from './boards.ts';
 import { CYCLES_SQL, CycleStore } from './cycles.ts';
@@ -68,7 +69,7 @@ export class Store {
   readonly targets: JsonTable<StoredTarget>;
   /** This orchestrator's own view, which is not shared. */
   readonly followers: JsonTable<FollowerStatus[]>;
-  readonly instances: JsonTable<BookEntry>;
+  readonly instances: JsonTable<InstanceEntry>;
   readonly sshKeys: JsonTable<SshKeyPair>;
   readonly profiles: JsonTable<ProfileRecord>;
   readonly hostNotes: JsonTable<HostNote>;
@@ -84,22 +85,22 @@ export class Store {
   /** Why removed secrets are not erased yet. */
   #erasureFailure: unknown;
 
-  constructor(dataDir: string, onFault: (message: string) => void) {
+  constructor(dataDir: string, events: Events = new Events(), clock: Clock = SYSTEM_CLOCK) {
     const path = join(dataDir, 'fleet.db');
     const database = openOrRepair(path, MIGRATIONS);
-    const batch = new Batch(database, {
+    const batch = new Batch(database, clock, {
       onStored: () => this.#erase(),
-      onFailure: (error) => onFault(writeFailure(path, error).message),
+      onFailure: (error) => events.fault(writeFailure(path, error).message),
     });
     [this.path, this.#database, this.#batch] = [path, database, batch];
-    this.#historyTables = new HistoryTables(database, batch, () => onFault(damageWarning(path)));
+    this.#historyTables = new HistoryTables(database, batch, () => events.fault(damageWarning(path)));
     this.shared = new SharedTables(database, batch);
-    this.catalogue = new StoredCatalogue(this);
+    this.catalogue = new Catalogue(this, events);
     const isCpu = (name: string): boolean => {
       const entry = this.catalogue.services.get(name);
       return entry !== undefined && scalesOnCpu(entry.service);
     };
-    this.history = new HistoryStore(this.#historyTables, isCpu);
+    this.history = new HistoryStore(this.#historyTables, isCpu, clock);
     this.boards = new BoardStore(this.#historyTables);
     this.cycles = new CycleStore(this.#historyTables, isCpu);
     const note = (change: Change): void => this.mirror?.note(change);

@@ -1,4 +1,4 @@
-import { Store } from '../../../fleet/state/store/store.ts';
+import { Store } from '../../../fleet/state/index.ts';
 import { parseService } from '../../../lib/model/service.ts';
 import type { Size } from './size.ts';
 
@@ -10,7 +10,7 @@ export const ASKED = 'asked';
 
 /** Writes a new store. The API checks each addition against all the others, so it takes minutes for thousands. */
 export async function writeCatalogue(dataDir: string, size: Size, urls: Map<string, string>): Promise<void> {
-  const store = new Store(dataDir, console.error);
+  const store = new Store(dataDir);
   const builds = { main: { runtime: 'process', command: ['true'] } };
   const put = (name: string, replicas: object): Promise<unknown> => {
     const service = parseService({ name, port: 80, capacity: CAPACITY, replicas, builds });

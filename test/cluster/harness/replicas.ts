@@ -1,11 +1,11 @@
 import { EtcdClient } from '../../../fleet/ha/etcd/client.ts';
 import { Election } from '../../../fleet/ha/etcd/election.ts';
-import { Fleet } from '../../../fleet/index.ts';
 import { Keyring } from '../../../fleet/ha/replica/keyring.ts';
 import { Replica } from '../../../fleet/ha/replica/replica.ts';
 import { SealingKey, writeKey } from '../../../fleet/ha/replica/sealing-key.ts';
 import { sharedEntries } from '../../../fleet/ha/replica/shared-form.ts';
 import { openSnapshot, readRawSnapshot } from '../../../fleet/ha/replica/snapshot.ts';
+import { openFleet } from '../../support/fleet.ts';
 import { DNS } from '../../support/pair.ts';
 import { scratchDir } from '../../support/scratch.ts';
 import { until } from '../../support/until.ts';
@@ -41,9 +41,9 @@ export async function joinFleet(t, etcd, name, options = {}) {
     admit: () => replica.admit(),
     prepare: (term) => replica.lead(term),
   });
-  const fleet = new Fleet(dataDir, election);
+  const fleet = openFleet(dataDir, { election });
   fleet.interval = interval;
-  const replica = new Replica(fleet, client, keyring, compacts);
+  const replica = new Replica(fleet.state, client, keyring, compacts);
   const faults = [];
   // The leader has no API here, which a standby's name server says after a while.
   fleet.subscribe(({ type, message }) => type === 'fault' && !/cannot follow/.test(message) && faults.push(message));
@@ -80,7 +80,7 @@ export async function fillCatalogue(fleet, service) {
   const { catalogue } = fleet.store;
   await fleet.sites.set('north', { networks: ['192.0.2.0/24'] });
   await fleet.secrets.set('password', Buffer.from('hunter2 ✓'), 1);
-  await catalogue.putRegistry('registry.test:5000', { username: 'me', password: 'hunter2' });
+  await catalogue.registries.put('registry.test:5000', { username: 'me', password: 'hunter2' });
   await catalogue.acmeAccounts.put('https://acme.test/directory', { key: 'an account’s key' });
   const failure = { at: Date.now(), wait: 86_400_000, count: 1, wish: 'w', problem: 'It was refused.' };
   await catalogue.certificates.put('shop', { failure });
@@ -89,5 +89,5 @@ export async function fillCatalogue(fleet, service) {
   await fleet.apply(service);
   // Of a service that is gone, whose data stays on its host.
   await catalogue.volumes.put('removed', { writers: [{ host: 'a' }], volumes: [{ source: 'data', host: 'a' }] });
-  await fleet.holds.set(service.name, { kind: 'pinned', count: 2 });
+  await fleet.scaling.hold(service.name, { kind: 'pinned', count: 2 });
 }

@@ -61,7 +61,7 @@ export async function startFrontBench(t: TestContext) {
   async function run(name: string, changes: object = {}) {
     await bench.fleet.apply(serviceOf(name, changes));
     const hasSettled = () => {
-      const instances = bench.fleet.book.ofService(name);
+      const instances = bench.fleet.instances.ofService(name);
       const failed = instances.find(({ state }) => state === 'failed');
       if (failed) throw new Error(`${failed.id} failed: ${failed.reason}`);
       return (
@@ -75,7 +75,7 @@ export async function startFrontBench(t: TestContext) {
   /** Both halves are in one secret, so that they change together. */
   async function certify(name: string, subject = name, names = [`${name}.example`, `${name}.edge.test`]) {
     const { chain, key } = await keyPairFor(subject, names);
-    await bench.fleet.secrets.set(`${name}-pem`, Buffer.from(chain + key), Date.now());
+    await bench.fleet.secrets.set(`${name}-pem`, Buffer.from(chain + key));
     const secret = { secret: `${name}-pem` };
     return { chain, fields: { port: 443, hostnames: [`${name}.example`], tls: { certificate: secret, key: secret } } };
   }

@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { KeyPair } from '../../lib/model/front.ts';
+import { HTTP_PORT } from '../../lib/model/front.ts';
+import type { Front } from '../../lib/model/front-wire.ts';
+import { FRONTS_FORMAT, type FrontList } from '../../lib/model/front-wire.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { endsTls, isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
+import { onceATurn } from '../../lib/support/clock.ts';
+import type { Dns } from '../dns/index.ts';
+import type { ServiceEntry, State } from '../state/index.ts';
+import { answeringAs } from '../state/index.ts';
+import type { Links } from './links.ts';
+import { DesiredStateSender } from './sender.ts';
+
+function sharedPorts(port: number, mode: PortMode): number[] {
+  if (mode === 'tcp') return [];
+  return isRedirectedTo(port, mode) ? [port, HTTP_PORT] : [port];
+}
+
+/** Without its key pair. */
+function frontOf(entry: ServiceEntry): Front {
+  const { name, hostnames = [], builds } = answeringAs(entry);
+  const sides = [entry, entry.rollout?.base].flatMap((side) => side?.service ?? []);
+  const ports = new Set(sides.flatMap((side) => sharedPorts(side.port, modeOfService(side))));
+  return { service: name, ports: [...ports], hostnames, builds: Object.keys(builds) };
+}
+
+/** Those of the services that have any port which these instances could share. */
+export function frontsBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): Front[] {
+  const ports = new Set(residents.flatMap((instance) => sharedPorts(instance.port ?? 0, modeOf(instance))));
+  if (ports.size === 0) return [];
+  const here = new Set(residents.map(({ service }) => service));
+  return [...entries]
+    .map(frontOf)
+    .filter((front) => here.has(front.service) || front.ports.some((port) => ports.has(port)));
+}
+
+type Routes = Pick<FrontList, 'zones' | 'fronts'>;
+
+const ZONE_CHECK_MS = 1000;
+
+/** Keeps each forwarded host's ingress routes up to date: the names on its shared ports, and its services' keys. */
+export class IngressRoutes {
+  readonly #state: State;
+  readonly #dns: Dns;
+  readonly #keyPairs = new Map<string, KeyPair | undefined>();
+
+  constructor(state: State, links: Links, dns: Dns) {
+    const { events, clock, catalogue, instances, hosts, leadership } = state;
+    this.#state = state;
+    this.#dns = dns;
+    const run = state.ids.uuid();
+    let version = 0;
+    const sender: DesiredStateSender<Routes> = new DesiredStateSender<Routes>(state, links, {
+      isSame: isDeepStrictEqual,
+      wanted: (host) => (hosts.get(host)?.info?.fronts ? this.#routesOf(host) : undefined),
+      send: (client, routes) =>
+        client.holdFronts({
+          format: FRONTS_FORMAT,
+          epoch: leadership.require(),
+          sender: run,
+          version: ++version,
+          ...routes,
+        }),
+      failed(host, _routes, error): string {
+        const problem = `${host} has not taken its services’ names and certificates. ${messageOf(error)}`;
+        if (!sender.problem(host)) events.fault(problem);
+        return problem;
+      },
+    });
+
+    const due = new Set<string>();
+    const sendDue = onceATurn(() => {
+      for (const host of due) sender.update(host);
+      due.clear();
+    }, clock);
+    const update = (names: Iterable<string>): void => {
+      for (const name of names) due.add(name);
+      sendDue();
+    };
+    events.on('service', ({ name }) => {
+      this.#keyPairs.delete(name);
+      update(catalogue.hosts.keys());
+    });
+    events.on('host', (name) => update([name]));
+    events.on('instance', ({ host }, before, after) => !(before && after) && update([host]));
+    dns.certificates.onChange((service) => {
+      this.#keyPairs.delete(service);
+      update(instances.ofService(service).map(({ host }) => host));
+    });
+    let zones = '';
+    clock.every(ZONE_CHECK_MS, () => {
+      if (zones !== dns.nameServers.zones.join()) update(catalogue.hosts.keys());
+      zones = dns.nameServers.zones.join();
+    });
+  }
+
+  #routesOf(host: string): Routes {
+    const residents = this.#state.instances.onHost(host);
+    const keyed = new Set(residents.flatMap(({ service, mode }) => (endsTls(mode) ? service : [])));
+    const fronts = frontsBeside(residents, this.#state.catalogue.services.values()).map((front) =>
+      keyed.has(front.service) ? { ...front, keyPair: this.#keyPairOf(front.service) } : front,
+    );
+    return { zones: this.#dns.nameServers.zones, fronts };
+  }
+
+  #keyPairOf(service: string): KeyPair | undefined {
+    if (!this.#keyPairs.has(service)) this.#keyPairs.set(service, this.#dns.certificates.keyPairOf(service));
+    return this.#keyPairs.get(service);
+  }
+}

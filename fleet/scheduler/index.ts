@@ -1,0 +1,21 @@
+// Plans what each service should run where. It has no I/O, timer or clock.
+
+export { type Shares, type SiteAllocation, shareAt } from './allocate.ts';
+export type { SiteChoice } from './builds.ts';
+export { isOnTrial } from './rollout-sides.ts';
+export { countRunning, explained, type ServicePlan, schedule } from './schedule.ts';
+export type { Flow } from './site-routes.ts';
+export { divideTarget } from './site-survey.ts';
+export { instanceOf } from './snapshot.ts';
+export { isSplit } from './split.ts';
+export {
+  type DataFacts,
+  dataFactsOf,
+  dataNotice,
+  dataProblem,
+  hostOfWriter,
+  rivalsAmong,
+  unbarred,
+} from './stateful.ts';
+export { wholeService } from './survey.ts';
+export type { Weights } from './weights.ts';

@@ -1,0 +1,95 @@
+import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
+import { isActive, labelsOf } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import type {
+  Catalogue,
+  ConnectionLog,
+  FailureLog,
+  HostImages,
+  HostNotes,
+  HostTable,
+  InstanceStore,
+  ProfileStore,
+  Targets,
+} from '../state/index.ts';
+
+/** The facts that scheduling goes by. All of them are in memory, and none changes during a call. */
+export interface ClusterSnapshot {
+  readonly catalogue: Pick<Catalogue, 'services' | 'hosts' | 'sites' | 'volumes'>;
+  readonly hosts: Pick<HostTable, 'get' | 'settled'>;
+  readonly instances: Pick<InstanceStore, 'ofService' | 'onHost' | 'loadOf'>;
+  readonly targets: Pick<Targets, 'of' | 'at' | 'limited'>;
+  readonly failures: Pick<FailureLog, 'of' | 'isAvoided'>;
+  readonly connections: Pick<ConnectionLog, 'of'>;
+  readonly profiles: Pick<ProfileStore, 'figure'>;
+  readonly hostNotes: HostNotes;
+  readonly hostImages: HostImages;
+  /** By stateful service, the host that it is being moved to. */
+  readonly moves: ReadonlyMap<string, string>;
+  /** In seconds. */
+  readonly interval: number;
+}
+
+/** Makes a new instance or an existing one ready or warm, or removes one. */
+export type Operation =
+  | { goal: 'ready' | 'warm'; host: string; spec: InstanceSpec; instance?: Instance }
+  | { goal: 'gone'; host: string; instance: Instance };
+
+/** The instance that a start on the host will make. */
+export function instanceOf(spec: InstanceSpec, host: string, id = '', createdAt = 0): Instance {
+  return { id, host, ...labelsOf(spec), state: 'starting', phase: 'pulling', version: 0, createdAt };
+}
+
+/** How full each host will be after the operations planned so far, so that no room is given out twice. */
+export class Occupancy {
+  readonly #snapshot: ClusterSnapshot;
+  readonly #addedLoads = new Map<string, number>();
+  readonly #starts = new Map<string, Instance[]>();
+  /** By site, its hosts, the emptiest first. Undefined until a plan looks for room. */
+  #lines: Map<string, string[]> | undefined;
+  #sitesWithHosts: Set<string> | undefined;
+
+  constructor(snapshot: ClusterSnapshot) {
+    this.#snapshot = snapshot;
+  }
+
+  hasHosts(site: string): boolean {
+    this.#sitesWithHosts ??= new Set(this.#snapshot.catalogue.hosts.values().map(siteOfHost));
+    return this.#sitesWithHosts.has(site);
+  }
+
+  load(host: string): number {
+    return this.#snapshot.instances.loadOf(host) + (this.#addedLoads.get(host) ?? 0);
+  }
+
+  residents(host: string): Instance[] {
+    return this.#snapshot.instances.onHost(host).concat(this.#starts.get(host) ?? []);
+  }
+
+  /** Ties go by name. With no `site`, it has every host. */
+  emptiestFirst(site: string | undefined): readonly string[] {
+    const { hosts } = this.#snapshot.catalogue;
+    if (site === undefined) return [...hosts.keys()].sort(this.#byLoad);
+    this.#lines ??= Map.groupBy([...hosts.keys()].sort(this.#byLoad), (name) => siteOfHost(hosts.get(name)));
+    return this.#lines.get(site) ?? [];
+  }
+
+  book(operation: Operation): void {
+    const { goal, host, instance } = operation;
+    if (operation.goal !== 'gone' && !instance) {
+      const start = { ...instanceOf(operation.spec, host), standby: goal === 'warm' };
+      this.#starts.set(host, [...(this.#starts.get(host) ?? []), start]);
+    }
+    const change = Number(goal === 'ready') - Number(!!instance && isActive(instance));
+    this.#addedLoads.set(host, (this.#addedLoads.get(host) ?? 0) + change);
+
+    // Only this host is out of order, so it is moved, which costs far less than sorting the line again.
+    const line = this.#lines?.get(siteOfHost(this.#snapshot.catalogue.hosts.get(host)));
+    const at = line?.indexOf(host) ?? -1;
+    if (!line || at < 0 || change === 0) return;
+    line.splice(at, 1);
+    line.splice(line.findLastIndex((other) => this.#byLoad(other, host) < 0) + 1, 0, host);
+  }
+
+  readonly #byLoad = (a: string, b: string): number => this.load(a) - this.load(b) || (a < b ? -1 : 1);
+}

@@ -1,0 +1,70 @@
+import { warmBeside } from '../../lib/model/service.ts';
+import type { Candidate } from '../../lib/optimizer/placement.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { inForce, specsOf } from '../state/index.ts';
+import type { PlacementView } from './candidates.ts';
+import { candidatesFor } from './candidates.ts';
+import { rankerFor } from './ranks.ts';
+import type { ServiceState } from './service-state.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
+import { Occupancy } from './snapshot.ts';
+import type { DataFacts } from './stateful.ts';
+import { dataFactsOf } from './stateful.ts';
+
+/** One service as a round of scheduling finds it. */
+export interface Survey {
+  snapshot: ClusterSnapshot;
+  occupancy: Occupancy;
+  now: number;
+  /** Undefined for a service that has been deleted, which is to run nothing. */
+  entry: ServiceEntry | undefined;
+  /** The service over all sites. */
+  whole: ServiceState;
+  /** Set if it is stateful. */
+  data: DataFacts | undefined;
+  viewFor(scope: ServiceState): PlacementView;
+  /** The hosts that matter to bringing the scope to its target. */
+  candidatesFor(scope: ServiceState): Candidate[];
+}
+
+export function wholeService(snapshot: ClusterSnapshot, name: string): ServiceState {
+  const { catalogue, targets, instances, hosts, connections } = snapshot;
+  const entry = catalogue.services.get(name);
+  const target = entry ? targets.of(entry.service) : { count: 0 };
+  return {
+    target,
+    warm: entry ? warmBeside(target.count, targets.limited(entry.service)) : 0,
+    specs: entry ? specsOf(entry) : [],
+    instances: instances.ofService(name),
+    hostNamed: (host) => hosts.get(host),
+    clientsOf: (id) => connections.of(id)?.open,
+  };
+}
+
+export function survey(
+  snapshot: ClusterSnapshot,
+  name: string,
+  now: number,
+  occupancy: Occupancy = new Occupancy(snapshot),
+): Survey {
+  const entry = snapshot.catalogue.services.get(name);
+  const failures = snapshot.failures.of(name);
+  const rank = entry && rankerFor(inForce(entry), snapshot, occupancy);
+  const viewFor = ({ site }: ServiceState): PlacementView => ({
+    hostsByLoad: () => occupancy.emptiestFirst(site),
+    load: (host) => occupancy.load(host),
+    residents: (host) => occupancy.residents(host),
+    backOff: (host, release) => failures.backOff(host, release),
+    rank,
+  });
+  return {
+    snapshot,
+    occupancy,
+    now,
+    entry,
+    viewFor,
+    whole: wholeService(snapshot, name),
+    data: dataFactsOf(snapshot, name),
+    candidatesFor: (scope) => candidatesFor(scope, viewFor(scope), now),
+  };
+}

@@ -1,0 +1,61 @@
+// Every fact about the fleet, its store, and the events that tell of each change.
+
+export { accessTo, Catalogue, type Table } from './catalogue.ts';
+export { ConnectionLog, type ConnectionTally } from './connections.ts';
+export type {
+  AcmeAccount,
+  CertificateEntry,
+  HostEntry,
+  InstanceEntry,
+  ProfileKey,
+  SecretEntry,
+  ServiceEntry,
+  Setback,
+  StoredRollout,
+  StoredVolume,
+  VolumeRecord,
+  Writer,
+} from './entries.ts';
+export { Events, hasNewUnit } from './events.ts';
+export { type BackOff, FailureLog, hasJustFailed, roomAfterFailures } from './failures.ts';
+export { type Holding, HostImages, HostNotes, hasImage } from './host-images.ts';
+export { HostTable, hostOf, type LinkState } from './host-table.ts';
+export { asServed, InstanceStore } from './instances.ts';
+export { LeaderGuard, type Leadership, type Peer } from './leader-guard.ts';
+export {
+  checkJoin,
+  checkStart,
+  isFileOnEtcd,
+  localOf,
+  type Membership,
+  mayHaveContent,
+  membershipOf,
+  raiseEpoch,
+  setMembership,
+  storedEpoch,
+} from './membership.ts';
+export { imageSize, kindOfHost, profileKeyOf } from './profile-keys.ts';
+export { figureOf, ProfileStore, type Reading } from './profiles.ts';
+export {
+  isSpared,
+  lastingHosts,
+  markRestored,
+  noteIfOutdated,
+  provenanceOf,
+  setProvenance,
+  spareUnknown,
+  storedInstances,
+} from './provenance.ts';
+export { answeringAs, certifiedAs, inForce, revisionsIn, sizedAs, stopsFirstIn } from './revisions.ts';
+export { SiteMap } from './site-map.ts';
+export { everySpecOf, secretValues, specOfBuild, specOn, specsOf } from './specs.ts';
+export { State, type StateOptions } from './state.ts';
+export { CycleStore, type Step } from './store/cycles.ts';
+export { fileIdOf } from './store/file-identity.ts';
+export { type Change, KINDS, type Kind, type Mirror, type UnitSample } from './store/mirror.ts';
+export { ROWS_PER_BATCH } from './store/prune.ts';
+export { repairStore } from './store/repair.ts';
+export { UNNUMBERED_SEED } from './store/series.ts';
+export { MIGRATIONS, Store } from './store/store.ts';
+export { Targets } from './targets.ts';
+export { hostsOf, hostsWith, mountedIn, NO_RECORD, sourcesIn, withVolumes, writersOf } from './volumes.ts';
