@@ -5,11 +5,10 @@ import { pause } from '../lib/support/clock.ts';
 import { listenError } from '../lib/support/listen-error.ts';
 import { programPath } from '../lib/support/paths.ts';
 import { startThread } from '../lib/support/threads.ts';
-import { AmendedTable } from './amended-table.ts';
 import { LookupCounter, SharedCounters } from './lookup-counter.ts';
 import type { LimitedReplies } from './rate-limiter.ts';
 import type { DnsSettings } from './settings.ts';
-import { countedAs, type DnsPatch, type DnsSite, type DnsTable } from './table.ts';
+import { AmendedTable, countedAs, type DnsPatch, type DnsSite, type DnsTable } from './table.ts';
 import {
   type Command,
   LIMITED,

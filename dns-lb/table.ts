@@ -1,9 +1,10 @@
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { topicOf } from '../lib/model/events.ts';
-import { domainSchema } from '../lib/model/name-servers.ts';
+import { type DnsListener, domainSchema } from '../lib/model/name-servers.ts';
 import { recordSchema } from '../lib/model/record.ts';
 import { MOST_NETWORKS, MOST_SITES } from '../lib/model/site.ts';
+import { isLoopback } from '../lib/support/addresses.ts';
 import { isEncodable } from './static-data.ts';
 
 // The table is a schema as well as a type, since followers get it from another process and keep it on disk.
@@ -86,7 +87,7 @@ export function countedAs(name: string, site: string): string {
   return topicOf({ service: name, site });
 }
 
-export interface TableEntry {
+interface TableEntry {
   records: DnsRecord[];
   held: ItemOf<'held'> | undefined;
   spills: Spill[];
@@ -101,4 +102,67 @@ export function entriesOf({ names, records, held = [], spills = [], aliases = []
   for (const alias of aliases) entries.get(alias.name)?.aliases.push(alias);
   for (const each of held) Object.assign(entries.get(each.name) ?? {}, { held: each });
   return entries;
+}
+
+/** The table that all patches so far add up to, for a server that starts later. */
+export class AmendedTable {
+  readonly #entries = new Map<string, TableEntry>();
+  readonly #statics = new Map<string, StaticName>();
+  #serial = 0;
+  #sites: DnsSite[] = [];
+  #nameServers: ListedServer[] = [];
+
+  get sites(): readonly DnsSite[] {
+    return this.#sites;
+  }
+
+  amend(patch: DnsPatch): void {
+    this.#serial = patch.serial;
+    this.#sites = patch.sites ?? this.#sites;
+    this.#nameServers = patch.nameServers ?? this.#nameServers;
+    for (const name of patch.removed) this.#entries.delete(name);
+    for (const [name, entry] of entriesOf(patch)) this.#entries.set(name, entry);
+    for (const entry of patch.statics ?? []) {
+      if (entry.records.length > 0) this.#statics.set(entry.name, entry);
+      else this.#statics.delete(entry.name);
+    }
+  }
+
+  /** The patch that turns this table into `table`. */
+  patchTo(table: DnsTable): DnsPatch {
+    const kept = new Set(table.names);
+    const emptied = [...this.#statics.keys()].map((name): StaticName => ({ name, records: [] }));
+    const statics = new Map([...emptied, ...(table.statics ?? [])].map((entry) => [entry.name, entry]));
+    return {
+      ...(this.#sites.length > 0 && { sites: [] }),
+      ...(this.#nameServers.length > 0 && { nameServers: [] }),
+      ...table,
+      ...(statics.size > 0 && { statics: [...statics.values()] }),
+      removed: [...this.#entries.keys()].filter((name) => !kept.has(name)),
+    };
+  }
+
+  whole(): DnsTable {
+    const entries = [...this.#entries.values()];
+    const aliases = entries.flatMap((entry) => entry.aliases);
+    return {
+      serial: this.#serial,
+      names: [...this.#entries.keys()],
+      records: entries.flatMap(({ records }) => records),
+      held: entries.flatMap(({ held }) => held ?? []),
+      ...(aliases.length > 0 && { aliases }),
+      ...(this.#nameServers.length > 0 && { nameServers: this.#nameServers }),
+      ...(this.#statics.size > 0 && { statics: [...this.#statics.values()] }),
+      ...(this.#sites.length > 0 && { sites: this.#sites, spills: entries.flatMap(({ spills }) => spills) }),
+    };
+  }
+}
+
+type Listener = Pick<DnsListener, 'zone' | 'hostname' | 'address'>;
+
+/** Returns the servers for the NS records. One on loopback is listed only if this server is on loopback too. */
+export function nameServersFor(own: readonly Listener[], others: readonly Listener[]): ListedServer[] {
+  const isLocal = own.every(({ address }) => isLoopback(address));
+  const all = [...own, ...others.filter(({ address }) => isLocal || !isLoopback(address))];
+  return all.flatMap(({ zone, hostname, address }) => (hostname ? [{ zone, hostname, address }] : []));
 }

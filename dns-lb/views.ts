@@ -3,7 +3,8 @@ import { bytesOf, NetworkTree } from './client-network.ts';
 import { readSiteOption, readSubnet, type SubnetEcho } from './edns-options.ts';
 import { FastPath } from './fast-path.ts';
 import type { DnsSettings } from './settings.ts';
-import { type DnsPatch, type DnsRecord, type DnsSite, entriesOf, type TableEntry } from './table.ts';
+import type { DnsPatch, DnsRecord, DnsSite, Spill } from './table.ts';
+import { entriesOf } from './table.ts';
 import { Zone } from './zone.ts';
 
 /** The zone as one site's clients see it, with rotations of its own. */
@@ -107,7 +108,7 @@ function patchesBySite(patch: DnsPatch, sites: readonly DnsSite[]): Map<string, 
   return new Map(sites.map((site) => [site.name, { ...patch, records: recordsAt(site) }]));
 }
 
-function recordsFor(site: DnsSite, bySite: Map<string, DnsRecord[]>, spills: TableEntry['spills']): DnsRecord[] {
+function recordsFor(site: DnsSite, bySite: Map<string, DnsRecord[]>, spills: Spill[]): DnsRecord[] {
   const shares = spills.find((spill) => spill.site === site.name)?.shares ?? {};
   const shared = Object.entries(shares).flatMap(([server, share]) => {
     const records = bySite.get(server) ?? [];

@@ -7,7 +7,7 @@ import type { FleetEvent } from '../lib/model/events.ts';
 import type { Host } from '../lib/model/host.ts';
 import type { Instance } from '../lib/model/instance.ts';
 import type { ScalingInput } from '../lib/optimizer/decide.ts';
-import { Leases } from '../lib/support/leases.ts';
+import { SharedResources } from '../lib/support/shared-resources.ts';
 import type { Comparisons, Served } from './api/index.ts';
 import { LocalClient, openApi, serviceStatus } from './api/index.ts';
 import type { InspectImage } from './control/index.ts';
@@ -83,7 +83,7 @@ export class Fleet {
   readonly storage: NodeStorage;
   readonly comparisons: Comparisons;
   /** Whatever a node has started that must outlive a redeploy. */
-  readonly companions: Leases<{ close(): Promise<void> }> = new Leases();
+  readonly companions: SharedResources<{ close(): Promise<void> }> = new SharedResources();
   readonly [MODULES]: Served;
 
   constructor(modules: Served, failover?: Failover) {

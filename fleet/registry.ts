@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { IRouter, RequestHandler } from 'express';
 import { EdgetideError } from '../lib/model/errors.ts';
-import { Leases } from '../lib/support/leases.ts';
+import { SharedResources } from '../lib/support/shared-resources.ts';
 import { mountApi } from './api/index.ts';
 import type { FailoverSettings } from './ha/index.ts';
 import { Fleet, modulesOf, openModules } from './index.ts';
@@ -9,7 +9,7 @@ import { checkStart, Store } from './state/index.ts';
 
 // A full deploy closes config nodes too, and a palette upgrade loads this module afresh; the fleet outlives both.
 const KEY: unique symbol = Symbol.for('edgetide.fleets');
-const home = globalThis as { [KEY]?: Leases<Fleet> };
+const home = globalThis as { [KEY]?: SharedResources<Fleet> };
 
 let open = (dataDir: string): Fleet => new Fleet(openModules(checked(dataDir, false)));
 
@@ -40,8 +40,8 @@ function checked(dataDir: string, hasEtcd: boolean): string {
 }
 
 /** By data directory. There are two only while a deploy changes it. */
-export function fleets(): Leases<Fleet> {
-  home[KEY] ??= new Leases();
+export function fleets(): SharedResources<Fleet> {
+  home[KEY] ??= new SharedResources();
   return home[KEY];
 }
 

@@ -1,12 +1,11 @@
 import { z } from 'zod';
-import { EdgetideError } from '../lib/model/errors.ts';
+import { EdgetideError, messageOf } from '../lib/model/errors.ts';
 import type { RegistryAccess } from '../lib/model/image.ts';
-import type { ListedImage } from '../lib/model/image-list.ts';
+import type { ListedImage, RegistryImages } from '../lib/model/image-list.ts';
 import { ignoreNotFound, rethrowOutage } from './failures.ts';
 import { parseDocument } from './manifest.ts';
 import { formatReference, isRepository, isTag, type Reference } from './reference.ts';
-import type { RegistryRequest } from './registry.ts';
-import { mapInBatches, pullScope, Registry } from './registry.ts';
+import { mapInBatches, pullScope, Registry, type RegistryRequest, withTimeLimit } from './registry.ts';
 import { describeImage } from './resolve.ts';
 
 const names = z.array(z.string()).nullish();
@@ -30,12 +29,12 @@ export async function listImages(
 }
 
 /** Returns the tags in ascending order, comparing numbers by value. */
-export async function tagsOf(registry: Registry, repository: string): Promise<string[]> {
+async function tagsOf(registry: Registry, repository: string): Promise<string[]> {
   const request = { scope: pullScope(repository), what: `the repository ${repository}` };
   return (await readPages(registry, `./${repository}/tags/list`, 'tags', request)).filter(isTag);
 }
 
-export async function repositoriesOf(registry: Registry): Promise<string[]> {
+async function repositoriesOf(registry: Registry): Promise<string[]> {
   const request = { scope: 'registry:catalog:*', what: 'a list of its repositories' };
   try {
     return (await readPages(registry, '_catalog', 'repositories', request)).filter(isRepository);
@@ -46,7 +45,7 @@ export async function repositoriesOf(registry: Registry): Promise<string[]> {
   }
 }
 
-export async function describeTag(registry: Registry, reference: Reference): Promise<ListedImage> {
+async function describeTag(registry: Registry, reference: Reference): Promise<ListedImage> {
   const name = formatReference(reference);
   try {
     return { name, ...(await describeImage(registry, reference)).resolved };
@@ -79,4 +78,39 @@ async function readPages(
 export function nextLink(header: string | string[] | undefined): string | undefined {
   const links = [...String(header ?? '').matchAll(/<([^<>]*)>([^<]*)/g)];
   return links.find(([, , parameters = '']) => /;\s*rel\s*=\s*"?next\b/i.test(parameters))?.[1];
+}
+
+export const SURVEY_LIMITS = { images: 200, tagsEach: 20, ms: 8000 };
+
+/**
+ * Lists a registry's images up to the limits, starting with the `wanted` repositories. It never throws: the result
+ * holds the problem, beside what was found before it.
+ */
+export async function surveyRegistry(
+  name: string,
+  access: RegistryAccess | undefined,
+  wanted: readonly string[],
+  limits: typeof SURVEY_LIMITS = SURVEY_LIMITS,
+): Promise<RegistryImages> {
+  const survey: RegistryImages = { name, images: [], cut: false };
+  const noteProblem = (error: unknown): string[] => {
+    const { message } = rethrowOutage(error);
+    survey.problem ??= message;
+    return [];
+  };
+  return withTimeLimit(limits.ms, async (signal) => {
+    const registry = new Registry(name, access, { signal });
+    const repositories = [...new Set([...wanted, ...(await repositoriesOf(registry).catch(noteProblem))])];
+    for (const [position, repository] of repositories.entries()) {
+      const room = limits.images - survey.images.length;
+      // Empty repositories count too, since each costs a request.
+      if (room === 0 || position === limits.images) return { ...survey, cut: true };
+      const tags = (await tagsOf(registry, repository).catch(ignoreNotFound).catch(noteProblem)) ?? [];
+      const highest = tags.slice(-Math.min(limits.tagsEach, room));
+      survey.cut ||= highest.length < tags.length;
+      const images = await mapInBatches(highest, (tag) => describeTag(registry, { registry: name, repository, tag }));
+      survey.images.push(...images);
+    }
+    return survey;
+  }).catch((error: unknown) => ({ ...survey, problem: messageOf(error) }));
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Following, type News, type Outpost } from '../../dns-lb/follow/following.ts';
+import { Following, type SecondaryDns, type TableUpdate } from '../../dns-lb/follow/following.ts';
 import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import type { DnsTable } from '../../dns-lb/table.ts';
@@ -22,7 +22,7 @@ export interface ExtraSettings {
 }
 
 /** What `edgetide dns` runs: a name server that follows the orchestrators, and stores its last table. */
-export class ExtraNameServer implements Outpost {
+export class ExtraNameServer implements SecondaryDns {
   readonly run: string = randomUUID();
   readonly #flags: ExtraSettings;
   readonly #log: Log;
@@ -63,7 +63,7 @@ export class ExtraNameServer implements Outpost {
     return { name: this.#flags.name, kind: 'dns', listeners };
   }
 
-  async apply({ url, epoch, zones, patches, withheld }: News): Promise<void> {
+  async apply({ url, epoch, zones, patches, withheld }: TableUpdate): Promise<void> {
     const following = this.#following as Following;
     if (withheld) {
       const msg = `The orchestrator at ${url} knows less than the last table, which is kept until it leads, has services and has heard its hosts.`;
@@ -85,7 +85,7 @@ export class ExtraNameServer implements Outpost {
     this.#logOnce({ level: 'info', event: 'following', url, epoch, msg });
   }
 
-  takeCounts(): ReturnType<Outpost['takeCounts']> {
+  takeCounts(): ReturnType<SecondaryDns['takeCounts']> {
     return { counts: Object.entries(this.#server?.takeCounts() ?? {}), whole: !this.#server?.takeInterrupted() };
   }
 
@@ -93,7 +93,7 @@ export class ExtraNameServer implements Outpost {
     return Object.entries(this.#server?.takeRecent() ?? {});
   }
 
-  troubled(errors: unknown[]): void {
+  followFailed(errors: unknown[]): void {
     const isPermanent = (error: unknown): boolean =>
       error instanceof EdgetideError && (error.kind === 'unauthorized' || error.kind === 'invalid');
     // A server that has a table never gives up, since answering lookups matters more.

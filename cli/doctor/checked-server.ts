@@ -1,6 +1,6 @@
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { nameServersFor } from '../../dns-lb/listed-servers.ts';
+import { nameServersFor } from '../../dns-lb/table.ts';
 import { relativeTo } from '../../lib/model/hostname.ts';
 import type { FollowerStatus } from '../../lib/model/name-servers.ts';
 import type { StaticRecord } from '../../lib/model/record.ts';

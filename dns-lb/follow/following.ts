@@ -2,9 +2,9 @@ import type { Client } from '../../lib/client/client.ts';
 import type { Follower } from '../../lib/model/name-servers.ts';
 import type { Cancel, Clock } from '../../lib/support/clock.ts';
 import { pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
-import { AmendedTable } from '../amended-table.ts';
 import type { DnsPatch, DnsTable } from '../table.ts';
-import { type Attempt, LeaderFinder, RETRY_MS } from './sources.ts';
+import { AmendedTable } from '../table.ts';
+import { type Attempt, LeaderFinder, RETRY_MS } from './leader-finder.ts';
 import {
   FEED_FORMAT,
   type LookupsReport,
@@ -23,7 +23,7 @@ const REPORT_EVERY_MS = 100;
 // Lookups that piled up for longer behind a slow report would pass for a burst.
 const FRESH_MS = 1000;
 
-export interface News extends Pick<SyncAnswer, 'zones' | 'others' | 'epoch'> {
+export interface TableUpdate extends Pick<SyncAnswer, 'zones' | 'others' | 'epoch'> {
   url: string;
   /** The changes to the table that is to be served. */
   patches: DnsPatch[];
@@ -32,23 +32,23 @@ export interface News extends Pick<SyncAnswer, 'zones' | 'others' | 'epoch'> {
 }
 
 /** The name servers that a follower keeps in step: that of `edgetide dns`, or a standby's. */
-export interface Outpost {
+export interface SecondaryDns {
   /** Differs for each process. */
   readonly run: string;
   describe(): Follower;
   /** Once this resolves, the very next query is answered from the new table. */
-  apply(news: News): void | Promise<void>;
+  apply(news: TableUpdate): void | Promise<void>;
   /** Returns the lookups since the last call. `whole` is false if one may have gone uncounted. */
   takeCounts(): { counts: Iterable<[string, number]>; whole: boolean };
   takeRecent(): Iterable<[string, number]>;
   /** Called after each attempt that found no orchestrator to follow. */
-  troubled(errors: unknown[]): void;
+  followFailed(errors: unknown[]): void;
 }
 
 /** Keeps secondary name servers in step with whichever orchestrator leads, and reports their lookups to it. */
 export class Following {
   readonly #clients: readonly Client[];
-  readonly #outpost: Outpost;
+  readonly #secondary: SecondaryDns;
   readonly #copy: TableCopy;
   readonly #clock: Clock;
   readonly #stopReports: Cancel;
@@ -65,15 +65,15 @@ export class Following {
   /** Takes ownership of the clients, and closes them. */
   constructor(
     clients: readonly Client[],
-    outpost: Outpost,
+    secondary: SecondaryDns,
     earlier?: { epoch: number; table: DnsTable },
     clock: Clock = SYSTEM_CLOCK,
   ) {
     this.#clock = clock;
     this.#clients = clients;
-    this.#outpost = outpost;
+    this.#secondary = secondary;
     this.#copy = new TableCopy(earlier?.table);
-    this.#finder = new LeaderFinder(clients, earlier?.epoch ?? 0, (errors) => outpost.troubled(errors), clock);
+    this.#finder = new LeaderFinder(clients, earlier?.epoch ?? 0, (errors) => secondary.followFailed(errors), clock);
     for (const client of clients) client.keepConnections();
     this.#reportedAt = clock.monotonic();
     this.#stopReports = clock.every(REPORT_EVERY_MS, () => void this.#report());
@@ -131,7 +131,7 @@ export class Following {
         // The tally is too late now, and its size may be why the request was refused.
         this.#tally = undefined;
         if (attempt.signal.aborted) continue;
-        this.#outpost.troubled([error]);
+        this.#secondary.followFailed([error]);
         await pause(RETRY_MS, undefined, this.#clock);
         this.#finder.failed(attempt.client);
       } finally {
@@ -149,7 +149,7 @@ export class Following {
     this.#finder.confirm(client, epoch);
     this.#tally = this.#tallyFor(answer);
     const patches = this.#copy.take(answer);
-    await this.#outpost.apply({ url: client.url, epoch, zones, others, patches, withheld: this.#copy.isWithheld });
+    await this.#secondary.apply({ url: client.url, epoch, zones, others, patches, withheld: this.#copy.isWithheld });
     this.#have = { feed, position, round };
   }
 
@@ -165,7 +165,7 @@ export class Following {
   }
 
   #takeCounts(): Omit<RoundTally, 'round'> {
-    const taken = this.#outpost.takeCounts();
+    const taken = this.#secondary.takeCounts();
     const counts = [...taken.counts];
     return { counts: counts.slice(0, MOST_COUNTED), whole: taken.whole && counts.length <= MOST_COUNTED };
   }
@@ -173,7 +173,7 @@ export class Following {
   /** Sends the lookups that cannot wait for the interval's end. One report is under way at a time, and none is retried. */
   async #report(): Promise<void> {
     if (this.#isReporting) return;
-    const counts = [...this.#outpost.takeRecent()].slice(0, MOST_COUNTED);
+    const counts = [...this.#secondary.takeRecent()].slice(0, MOST_COUNTED);
     const isFresh = this.#clock.monotonic() - this.#reportedAt < FRESH_MS;
     this.#reportedAt = this.#clock.monotonic();
     if (!isFresh) for (const [name] of counts) this.#wanted.add(name);
@@ -191,12 +191,12 @@ export class Following {
   }
 
   #identity(): Pick<SyncRequest, 'format' | 'run' | 'name' | 'kind'> {
-    const { name, kind } = this.#outpost.describe();
-    return { format: FEED_FORMAT, run: this.#outpost.run, name, kind };
+    const { name, kind } = this.#secondary.describe();
+    return { format: FEED_FORMAT, run: this.#secondary.run, name, kind };
   }
 
   #request(): SyncRequest {
-    const { listeners } = this.#outpost.describe();
+    const { listeners } = this.#secondary.describe();
     return { ...this.#identity(), listeners, have: this.#have, withheld: this.#copy.isWithheld, tally: this.#tally };
   }
 }

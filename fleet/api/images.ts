@@ -1,7 +1,7 @@
 import type { RegistryImages, RepositoryImages, UsedImage } from '../../lib/model/image-list.ts';
 import { buildsInUse } from '../../lib/model/service.ts';
+import { surveyRegistry } from '../../repository/list.ts';
 import { DOCKER_HUB, parseReference, type Reference } from '../../repository/reference.ts';
-import { surveyRegistry } from '../../repository/survey.ts';
 import type { Catalogue, ServiceEntry } from '../state/index.ts';
 
 const MOST_REGISTRIES = 10;

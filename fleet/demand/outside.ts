@@ -1,5 +1,5 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { Leases } from '../../lib/support/leases.ts';
+import { SharedResources } from '../../lib/support/shared-resources.ts';
 
 export interface OutsideFigure {
   value: number;
@@ -11,26 +11,26 @@ export interface OutsideFigure {
 
 /** The services whose demand a flow reports, in place of their lookups and connections. Figures outlive a redeploy. */
 export class OutsideDemand {
-  readonly #leases = new Leases<{ close(): Promise<void> }>();
+  readonly #resources = new SharedResources<{ close(): Promise<void> }>();
   readonly #figures = new Map<string, OutsideFigure | undefined>();
 
   claim(holder: string, service: string): void {
-    if (this.#leases.holders(service).some((other) => other !== holder)) {
+    if (this.#resources.holders(service).some((other) => other !== holder)) {
       const problem = `Another node already reports the demand of ${service}.`;
       throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another service.');
     }
-    this.#leases.take(service, holder, () => {
+    this.#resources.take(service, holder, () => {
       this.#figures.set(service, undefined);
       return { close: async () => void this.#figures.delete(service) };
     });
   }
 
   release(holder: string): void {
-    this.#leases.release(holder);
+    this.#resources.release(holder);
   }
 
   sweep(): Promise<void> {
-    return this.#leases.sweep();
+    return this.#resources.sweep();
   }
 
   has(service: string): boolean {

@@ -1,15 +1,15 @@
-import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../../dns-lb/settings.ts';
 import type { DnsPatch, DnsTable } from '../../dns-lb/table.ts';
+import { AmendedTable } from '../../dns-lb/table.ts';
 import type { NameServerStatus } from '../../lib/model/api-wire.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { DnsListener } from '../../lib/model/name-servers.ts';
 import { hostAndPort, withoutInterface } from '../../lib/support/addresses.ts';
 import { addTo } from '../../lib/support/counts.ts';
-import { Leases } from '../../lib/support/leases.ts';
+import { SharedResources } from '../../lib/support/shared-resources.ts';
 
 /** A listener on one port. */
 export type BoundServer = Omit<NameServer, 'limited'>;
@@ -23,12 +23,12 @@ interface Listener {
   close(): Promise<void>;
 }
 
-/** The name servers in other processes, as far as the rest of the fleet must heed them. */
+/** What the fleet's own listeners need to know of its followers. */
 export interface OtherServers {
   readonly listeners: readonly DnsListener[];
   /** Lookups may be going uncounted. */
   readonly hasUnheard: boolean;
-  /** Calls `then` once every live one answers from the table as it is now: at once, if there is none. */
+  /** Calls `then` once every live follower answers from the table as it is now: at once, if there is none. */
   whenConfirmed(then: () => void): void;
   patched(patch: DnsPatch): void;
   listenersChanged(): void;
@@ -44,17 +44,17 @@ const NO_OTHERS: OtherServers = {
 
 /** The fleet's DNS listeners, which balancer nodes claim and which stay bound through a redeploy. */
 export class NameServers {
-  /** Called when a lookup, already counted, begins to be held. */
+  /** Called when a lookup begins to wait for an address. It has been counted. */
   onHeld: ((name: string) => void) | undefined;
   /** Called when a listener's thread has died, or cannot be started again. */
   onFault: (problem: string) => void = (problem) => process.emitWarning(problem);
   others: OtherServers = NO_OTHERS;
-  readonly #leases = new Leases<Listener>();
+  readonly #resources = new SharedResources<Listener>();
   readonly #open = new Map<BoundServer, Listener>();
   readonly #table = new AmendedTable();
-  /** The leader's, which a standby answers from. */
-  #borrowed: AmendedTable | undefined;
-  /** Set while lookups are for a leader to hear of, and not for this fleet. */
+  /** Set while this is a standby that answers from the leader's table. */
+  #leader: { table(): DnsTable } | undefined;
+  /** Set while this is a standby, whose lookups are reported to the leader. */
   #onHeldForLeader: ((name: string) => void) | undefined;
   #recent = new Map<string, number>();
   #counts = new Map<string, number>();
@@ -80,7 +80,7 @@ export class NameServers {
     return others.every((other) => other === first) ? first : 'larger';
   }
 
-  /** Those of the listeners, which is nearly always one. */
+  /** The listeners' zones: nearly always one. */
   get zones(): string[] {
     return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
   }
@@ -100,7 +100,7 @@ export class NameServers {
     });
   }
 
-  /** For others to answer as these do. */
+  /** The settings that followers need, to answer as these listeners do. */
   get zoneSettings(): ZoneSettings[] {
     const all = [...this.#open.values()].map(({ settings: { address: _, port: __, ...settings } }) => settings);
     return all.filter(({ zone }, at) => all.findIndex((first) => first.zone === zone) === at);
@@ -124,73 +124,70 @@ export class NameServers {
   /** Resolves to the port once it answers there. */
   async claim(holder: string, settings: DnsSettings, counting: Counting = 'larger', bursts = true): Promise<number> {
     const key = hostAndPort(settings.address, settings.port);
-    if (this.#leases.holders(key).some((other) => other !== holder)) {
+    if (this.#resources.holders(key).some((other) => other !== holder)) {
       const problem = `Another balancer node already listens on ${key}.`;
       throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another port.');
     }
-    const listener = this.#leases.take(key, holder, () => this.#listen(settings));
-    listener.settings = settings;
-    listener.counting = counting;
-    listener.bursts = bursts;
+    const listener = this.#resources.take(key, holder, () => this.#listen(settings));
+    Object.assign(listener, { settings, counting, bursts });
     try {
       const server = await listener.opening;
       server.configure(listener.settings);
       this.others.listenersChanged();
       return server.port;
     } catch (error) {
-      await this.#leases.revoke(listener);
+      await this.#resources.revoke(listener);
       throw error;
     }
   }
 
   /** Resolves once every listener that has been claimed answers, or has failed. */
   async opened(): Promise<void> {
-    await Promise.allSettled(this.#leases.all().map(({ opening }) => opening));
+    await Promise.allSettled(this.#resources.all().map(({ opening }) => opening));
   }
 
   release(holder: string): void {
-    this.#leases.release(holder);
+    this.#resources.release(holder);
   }
 
   sweep(): Promise<void> {
-    return this.#leases.sweep();
+    return this.#resources.sweep();
   }
 
-  /** For the next patch. */
-  nextSerial(): number {
-    return ++this.#serial;
-  }
-
-  /** Applies to the very next query, at a cost in proportion to the patch. */
-  amend(patch: DnsPatch): void {
+  /** Gives the changes the next serial. They apply to the very next query, at a cost in proportion to their size. */
+  amend(changes: Partial<DnsPatch>): void {
+    const patch = { names: [], records: [], removed: [], ...changes, serial: ++this.#serial };
     this.#table.amend(patch);
-    if (!this.#borrowed) for (const server of this.#open.keys()) server.amend(patch);
+    if (!this.#leader) for (const server of this.#open.keys()) server.amend(patch);
     this.others.patched(patch);
   }
 
-  /** The fleet's own. */
+  /** The fleet's own table. */
   table(): DnsTable {
     return this.#table.whole();
   }
 
-  /** Answers from another's table, or with none from the fleet's own again. */
-  borrow(table: DnsTable | undefined): void {
-    this.#borrowed = table && new AmendedTable();
-    if (table) this.#borrowed?.amend({ ...table, removed: [] });
-    for (const server of this.#open.keys()) server.setTable(this.#answering());
+  /** `patches` are the changes to the leader's table since the last call. */
+  serveLeaderTable(leader: { table(): DnsTable }, patches: readonly DnsPatch[]): void {
+    const isNew = leader !== this.#leader;
+    this.#leader = leader;
+    for (const server of this.#open.keys()) {
+      if (isNew) server.setTable(leader.table());
+      else for (const patch of patches) server.amend(patch);
+    }
   }
 
-  amendBorrowed(patch: DnsPatch): void {
-    this.#borrowed?.amend(patch);
-    for (const server of this.#open.keys()) server.amend(patch);
+  serveOwnTable(): void {
+    if (this.#leader) for (const server of this.#open.keys()) server.setTable(this.table());
+    this.#leader = undefined;
   }
 
-  /** While `onHeld` is given, `takeRecent` and `takeCounts` leave the lookups to whoever drains them. */
-  divert(onHeld: ((name: string) => void) | undefined): void {
+  /** While `onHeld` is set, `takeRecent` and `takeCounts` leave the lookups for the standby to drain and report. */
+  countForLeader(onHeld: ((name: string) => void) | undefined): void {
     this.#onHeldForLeader = onHeld;
   }
 
-  /** Lookups at another name server, as they come. Its counts for the interval arrive apart from these. */
+  /** Takes a follower's recent lookups. Its counts for the interval arrive separately. */
   hear(recent: Iterable<[string, number]>, wanted: readonly string[]): void {
     addTo(this.#recent, recent);
     for (const name of wanted) this.onHeld?.(name);
@@ -224,16 +221,16 @@ export class NameServers {
   }
 
   close(): Promise<void> {
-    return this.#leases.closeAll();
+    return this.#resources.closeAll();
   }
 
   #listen(settings: DnsSettings): Listener {
     const open = async (): Promise<BoundServer> => {
-      // A listener on its way out may hold the same port under another address.
-      await this.#leases.sweep((other) => other.settings.port === settings.port);
-      const server = await this.#bind(settings, this.#answering());
-      // It may have been amended while the port was being bound.
-      server.setTable(this.#answering());
+      // A listener that is closing may hold the same port under another address.
+      await this.#resources.sweep((other) => other.settings.port === settings.port);
+      const server = await this.#bind(settings, (this.#leader ?? this).table());
+      // The table may have changed while the port was being bound.
+      server.setTable((this.#leader ?? this).table());
       server.onHeld = (name) => (this.#onHeldForLeader ?? this.onHeld)?.(name);
       server.onFault = (problem) => this.onFault(problem);
       this.#open.set(server, listener);
@@ -252,10 +249,6 @@ export class NameServers {
     };
     const listener: Listener = { settings, opening: open(), close };
     return listener;
-  }
-
-  #answering(): DnsTable {
-    return (this.#borrowed ?? this.#table).whole();
   }
 
   #collect(server: BoundServer): void {

@@ -17,7 +17,7 @@ export class Publisher {
   /** By service, as last sent. */
   readonly #names = new Map<string, string[]>();
   readonly #weights = new Map<string, Weights>();
-  #areSitesDue = false;
+  #haveSitesChanged = false;
 
   constructor(state: State, nameServers: NameServers) {
     const { events, instances } = state;
@@ -43,7 +43,7 @@ export class Publisher {
   /** Sends these services, and all others that have changed. */
   publish(others: Iterable<string> = []): void {
     const changed = [...new Set([...this.#changed, ...others])];
-    if (changed.length === 0 && !this.#areSitesDue) return;
+    if (changed.length === 0 && !this.#haveSitesChanged) return;
     this.#changed.clear();
     const { catalogue } = this.#state;
     const before = changed.flatMap((name) => this.#names.get(name) ?? []);
@@ -51,22 +51,17 @@ export class Publisher {
     for (const name of changed) this.#names.delete(name);
     for (const service of services) this.#names.set(service.name, namesOf(service));
 
-    const table = dnsTable(
-      this.#nameServers.nextSerial(),
-      services,
-      (name) => this.#state.served(name),
-      (name) => this.#weights.get(name),
-    );
-    if (this.#areSitesDue) table.sites = dnsSitesOf(catalogue.sites);
+    const table = dnsTable(services, (name) => this.#state.served(name), this.#weights);
+    if (this.#haveSitesChanged) table.sites = dnsSitesOf(catalogue.sites);
     table.spills = services.flatMap((service) => spillsOf(service, this.routing));
-    this.#areSitesDue = false;
+    this.#haveSitesChanged = false;
     const kept = new Set(table.names);
     this.#nameServers.amend({ ...table, removed: before.filter((name) => !kept.has(name)) });
   }
 
   /** A new site's view of the zone needs every name. */
   #publishAll(): void {
-    this.#areSitesDue = true;
+    this.#haveSitesChanged = true;
     this.publish(this.#state.catalogue.services.keys());
   }
 }

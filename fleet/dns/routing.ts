@@ -22,7 +22,7 @@ export class Routing {
     return this.flows(service).get(site)?.shares ?? { [site]: 1 };
   }
 
-  /** Returns whether DNS must be told. A service with no flows is forgotten. */
+  /** Returns whether the shares have changed, so that DNS must be told. A service with no flows is forgotten. */
   set(service: string, flows: ReadonlyMap<string, Flow>, now: number): boolean {
     if (flows.size === 0) return this.#services.delete(service);
     const last = this.#services.get(service);
@@ -33,7 +33,7 @@ export class Routing {
     );
   }
 
-  /** Ends the interval, and returns what gives a site's mean shares over it. */
+  /** Ends the interval, and returns a function that gives a site's mean shares over it. */
   takeMeans(service: string, now: number): (site: string) => Shares {
     const routes = this.#services.get(service);
     if (routes) catchUp(routes, now);

@@ -47,17 +47,15 @@ function heldOf(service: Service, instances: readonly Instance[]): DnsTable['hel
 }
 
 export function dnsTable(
-  serial: number,
   services: readonly Service[],
   instancesOf: (service: string) => readonly Instance[],
-  weightsOf?: (service: string) => Weights | undefined,
-): DnsTable {
+  weights?: ReadonlyMap<string, Weights>,
+): Omit<DnsTable, 'serial'> {
   const served = services.map((service) => [service, instancesOf(service.name)] as const);
   const aliases = services.flatMap(({ name, hostnames = [] }) => hostnames.map((hostname) => ({ name, hostname })));
   return {
-    serial,
     names: services.flatMap(namesOf),
-    records: served.flatMap(([service, instances]) => recordsOf(service, instances, weightsOf?.(service.name))),
+    records: served.flatMap(([service, instances]) => recordsOf(service, instances, weights?.get(service.name))),
     held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
     ...(aliases.length > 0 && { aliases }),
   };

@@ -3,7 +3,6 @@
 export { accessTo, Catalogue, type Table } from './catalogue.ts';
 export { ConnectionLog, type ConnectionTally } from './connections.ts';
 export type {
-  AcmeAccount,
   CertificateEntry,
   HostEntry,
   InstanceEntry,

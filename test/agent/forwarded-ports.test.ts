@@ -49,7 +49,7 @@ test('DNS names a forwarded host once, by its ready instances, and for a build o
   const instances = [ready('192.0.2.1', 'main'), ready('192.0.2.1', 'main'), ready('192.0.2.1', 'old', 'draining')];
   instances.push(ready('192.0.2.2', 'main'), ready('192.0.2.2', 'old'));
   assert.deepEqual(
-    dnsTable(1, [guestService()], () => instances).records.map(
+    dnsTable([guestService()], () => instances).records.map(
       ({ name, address, weight }) => `${name} ${address} ${weight}`,
     ),
     ['web 192.0.2.1 2', 'main.web 192.0.2.1 2', 'web 192.0.2.2 2'],

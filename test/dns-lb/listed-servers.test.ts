@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { nameServersFor } from '../../dns-lb/listed-servers.ts';
+import { nameServersFor } from '../../dns-lb/table.ts';
 import { MOST_NAME_SERVERS } from '../../lib/model/name-servers.ts';
 import { serve, tableOf } from './client.ts';
 import { FLAG, RCODE, TYPE } from './wire.ts';

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import type { QueryHandler } from '../../dns-lb/query-handler.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import type { DnsPatch, StaticName } from '../../dns-lb/table.ts';
+import { AmendedTable } from '../../dns-lb/table.ts';
 import type { RecordType } from '../../lib/model/record.ts';
 import { asleep, decode, pool, type Reply, tableOf } from './client.ts';
 import { observed } from './handler.ts';

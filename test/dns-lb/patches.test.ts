@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
+import { AmendedTable } from '../../dns-lb/table.ts';
 import { Zone } from '../../dns-lb/zone.ts';
 import { pool, tableOf } from './client.ts';
 

@@ -1,14 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { AmendedTable } from '../../dns-lb/amended-table.ts';
 import { TableCopy } from '../../dns-lb/follow/following.ts';
 import { MOST_PATCHES, readMessage, syncRequestSchema } from '../../dns-lb/follow/wire.ts';
-import { tableSchema } from '../../dns-lb/table.ts';
+import { AmendedTable, tableSchema } from '../../dns-lb/table.ts';
 import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/demand/missing-share.ts';
-import { attentionClock } from '../../fleet/dns/followers/attention.ts';
 import { Feed } from '../../fleet/dns/followers/feed.ts';
-import { MISSED_FOR_MS, Roster } from '../../fleet/dns/followers/roster.ts';
+import { attentionClock, MISSED_FOR_MS, Roster } from '../../fleet/dns/followers/roster.ts';
 import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../lib/model/name-servers.ts';
 import { tableOf } from '../dns-lb/client.ts';
 
@@ -143,7 +141,7 @@ test('a copy equals the table after each sync, however many patches it has misse
       Array.isArray(list) ? list.map((each) => JSON.stringify(each)).sort() : list,
     ]);
   const property = fc.property(fc.array(step, { maxLength: 12 }), (steps) => {
-    const [table, feed, copy, server] = [new AmendedTable(), new Feed(), new TableCopy(), new AmendedTable()];
+    const [table, feed, copy, server] = [new AmendedTable(), new Feed(FEED), new TableCopy(), new AmendedTable()];
     let position = 0;
     for (const { patch, times, isRead, syncs } of steps) {
       for (let done = 0; done < times; done++) {

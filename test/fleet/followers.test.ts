@@ -19,7 +19,7 @@ import { until } from '../support/until.ts';
 const ask = async (port, name, type, transport = 'udp') =>
   decode(await exchange({ address: '127.0.0.1', port }, query(name, type), transport, 10_000));
 const portOf = (fleet) => fleet.nameServers.status()[0].port;
-const isKnown = (port, name) => lookUp(port, name).catch(() => undefined);
+const isKnown = async (port, name) => (await ask(port, name, TYPE.A)).addresses.includes('192.0.2.9');
 const confirmed = (fleet) => new Promise((resolve) => fleet.followers.whenConfirmed(resolve));
 const addRecord = (fleet, name) => fleet.zone.records.add({ name, type: 'A', value: '192.0.2.9' });
 
@@ -191,18 +191,21 @@ describe('an extra name server', { concurrency: true }, () => {
     two.election.set({ leader: { name: 'one', url, token: 'peer' } });
     await followedBy(two.fleet, 'one');
     await two.fleet.close();
-    two.fleet = openFleet(two.fleet.dataDir, Object.assign(byHand('one'), { epoch: 2 }));
+    two.fleet = openFleet(two.fleet.dataDir, { election: Object.assign(byHand('one'), { epoch: 2 }) });
     assert.deepEqual(two.fleet.followers.status(), []);
   });
 
   test('holds up a drain and a challenge until it has confirmed', async (t) => {
     const { bench, fleet, api, extra } = await startFollowed(t);
     const atAgent = () => fleet.instances.ofService('web').filter(({ id }) => !fleet.instances.pendingFor(id)).length;
-    const isLive = () => fleet.followers.status()[0].state === 'live';
+
     bench.scale(3);
     await settled(fleet, 3);
     await until('it gives three', async () => (await lookUp(extra.port)).length === 3);
 
+    // The time by which the fleet judges silence stands still, so it cannot give the follower up meanwhile.
+    const frozenAt = fleet.clock.monotonic();
+    const stopped = t.mock.method(fleet.clock, 'monotonic', () => frozenAt);
     api.freeze();
     bench.scale(2);
     let isPublished = false;
@@ -211,11 +214,12 @@ describe('an extra name server', { concurrency: true }, () => {
     });
     await until('one drains', () => instancesIn(fleet, 'draining').length === 1);
     await sleep(500);
-    if (isLive()) assert.deepEqual([atAgent(), isPublished], [2, false]);
+    assert.deepEqual([fleet.followers.status()[0].state, atAgent(), isPublished], ['live', 2, false]);
     assert.equal((await lookUp(extra.port)).length, 3);
     api.thaw();
     await challenge;
-    if (isLive()) assert.equal((await ask(extra.port, '_acme-challenge.web.edge.test', TYPE.TXT)).answers.length, 1);
+    assert.equal((await ask(extra.port, '_acme-challenge.web.edge.test', TYPE.TXT)).answers.length, 1);
+    stopped.mock.restore();
     await settled(fleet, 2);
     assert.equal((await lookUp(extra.port)).length, 2);
   });
@@ -269,7 +273,8 @@ describe('an extra name server', { concurrency: true }, () => {
 
     // All that is left is one that has missed the last record: it believes in its epoch, or is stalled.
     await extra.close();
-    let left = { followers: { list: () => ({ role: 'leader', epoch: 1, followers: [] }) }, leadership: {} };
+    const followers = { list: () => ({ role: 'leader', epoch: 1, followers: [] }) };
+    let left = { modules: { dns: { followers }, state: { leadership: {} } } };
     const again = await startExtra(t, [await serveApi(t, () => left)], extra.settings);
     const keepsTable = async (reason) => {
       await until(`it says ${reason}`, () => again.log.some(({ msg }) => reason.test(msg)));

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { repositoryImages } from '../../fleet/api/images.ts';
 import { parseService } from '../../lib/model/service.ts';
-import { SURVEY_LIMITS, surveyRegistry } from '../../repository/survey.ts';
+import { SURVEY_LIMITS, surveyRegistry } from '../../repository/list.ts';
 import { fakeRegistry, PLAIN, serve } from '../repository/fake-registry.ts';
 
 function catalogueOf(images, logins = []) {

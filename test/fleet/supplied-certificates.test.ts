@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { pairOf, readChain, readKey } from '../../fleet/dns/certificates/pem.ts';
-import { Vault } from '../../fleet/dns/certificates/vault.ts';
+import { CertificateStore } from '../../fleet/dns/certificates/store.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { KeyPair } from '../../lib/model/front.ts';
 import { parseService } from '../../lib/model/service.ts';
@@ -128,7 +128,7 @@ test('what cannot be stored holds, and is stored later', async () => {
   const all = new Map();
   let isFull = true;
   const put = async (key, value) => void (isFull ? assert.fail('The disk is full.') : all.set(key, value));
-  const vault = new Vault({ all, put, delete: async (key) => void all.delete(key) });
+  const vault = new CertificateStore({ get: (key) => all.get(key), put });
   const supplied = { chain: 'chain', key: 'key' };
   vault.change('web', { supplied });
   await assert.rejects(vault.save(), /full/);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Client } from '../../lib/client/client.ts';
 import { repositoryImagesSchema } from '../../lib/model/image-list.ts';
-import { SURVEY_LIMITS, surveyRegistry } from '../../repository/survey.ts';
+import { SURVEY_LIMITS, surveyRegistry } from '../../repository/list.ts';
 import { realRegistry } from '../repository/real-registry.ts';
 import { launch } from '../support/command.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';

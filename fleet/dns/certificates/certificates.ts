@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import type { FleetEvent } from '../../../lib/model/events.ts';
 import { type KeyPair, namesServed } from '../../../lib/model/front.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import type { State } from '../../state/index.ts';
 import { certifiedAs } from '../../state/index.ts';
 import type { Zone } from '../zone/zone.ts';
-import { Issuer, type Wish, wishFor } from './issuer.ts';
-import { Notices, type Sight } from './notices.ts';
 import { obstacleTo, outsideZones, stagingObstacle } from './obstacles.ts';
 import { leafOf, namesMissing } from './pem.ts';
-import { Renewals } from './renewals.ts';
+import type { OrderSpec } from './renewals.ts';
+import { orderSpecFor, Renewals } from './renewals.ts';
 import { type AcmeSettings, parseAcmeSettings } from './settings.ts';
+import { CertificateStore } from './store.ts';
 import { checkNewSecret, checkSupplied, isSupplier, readSupplied, suppliedProblem, tlsSecretsOf } from './supplied.ts';
-import { Vault } from './vault.ts';
 
-// Looking often, rather than setting a timer for each renewal, also catches a clock step or a changed zone.
+// Reviewing often, rather than setting a timer for each renewal, also catches a clock step or a changed zone.
 const REVIEW_MS = 1000;
 
 /** The certificate that each service with `tls` serves. */
@@ -23,31 +23,25 @@ export class Certificates {
   settings: AcmeSettings = parseAcmeSettings();
   readonly #state: State;
   readonly #zone: Zone;
-
-  readonly #vault: Vault;
+  readonly #store: CertificateStore;
   readonly #renewals: Renewals;
-  readonly #notices: Notices;
-
-  #isUnsaved = false;
+  readonly #listeners = new Set<(service: string) => void>();
+  /** By service, as of the last review. */
+  #announced = new Map<string, { status: CertificateStatus; chain: string | undefined }>();
+  #hasSaveFailed = false;
   #isClosed = false;
 
   constructor(state: State, zone: Zone) {
-    const {
-      catalogue: { certificates, acmeAccounts },
-      leadership,
-      events,
-      clock,
-    } = state;
+    const { catalogue, events, clock } = state;
     this.#state = state;
     this.#zone = zone;
-    this.#vault = new Vault(certificates);
-    // After a freeze an order may wake ahead of the review that would stop it.
-    const stopIfDeposed = (): void => {
-      if (!leadership.leads) this.review();
-    };
-    const issuer = new Issuer(acmeAccounts, (name, value) => zone.publishChallenge(name, value), stopIfDeposed);
-    this.#renewals = new Renewals(this.#vault, issuer, () => this.review());
-    this.#notices = new Notices(this.#sights(clock.now()), (event) => events.announce(event));
+    this.#store = new CertificateStore(catalogue.certificates);
+    this.#renewals = new Renewals(state, zone, this.#store, () => this.review());
+    // A certificate that was served before a restart is not announced again, but its problems are.
+    for (const status of this.list()) {
+      const chain = this.keyPairOf(status.service)?.chain;
+      this.#announced.set(status.service, { chain, status: { ...status, state: 'valid', problem: undefined } });
+    }
     clock.every(REVIEW_MS, () => this.review());
     for (const change of ['service', 'secrets', 'term'] as const) events.on(change, () => this.review());
   }
@@ -57,14 +51,15 @@ export class Certificates {
     const { secrets } = this.#state.catalogue;
     const service = this.#service(name);
     if (!service?.tls) return undefined;
-    const { issued, supplied } = this.#vault.get(name);
+    const { issued, supplied } = this.#store.get(name);
     if (isSupplier(service)) return readSupplied(service, secrets).pair ?? supplied;
     return supplied ?? issued?.pair;
   }
 
   /** The listener is called when `keyPairOf` has a new answer. Returns the function that unsubscribes. */
   onChange(listener: (service: string) => void): () => void {
-    return this.#notices.onChange(listener);
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
   }
 
   list(now: number = this.#state.clock.now()): CertificateStatus[] {
@@ -80,8 +75,8 @@ export class Certificates {
     const state = serving ? (now <= serving.notAfter ? 'valid' : 'expired') : 'none';
     const idle = { service: name, state, serving, ordering: false, failures: 0 } as const;
     if (isSupplier(service)) return { ...idle, source: 'supplied', problem: suppliedProblem(service, secrets, now) };
-    const { wish, obstacle } = this.#wishOf(service);
-    return { ...idle, source: 'auto', problem: obstacle?.message, ...(wish && this.#renewals.status(name, wish, now)) };
+    const { spec, obstacle } = this.#orderFor(service);
+    return { ...idle, source: 'auto', problem: obstacle?.message, ...(spec && this.#renewals.status(name, spec, now)) };
   }
 
   /** For `apply`. Throws if the service's `tls` cannot work, and gives the warnings otherwise. */
@@ -107,58 +102,52 @@ export class Certificates {
         : 'Add it, and apply the file.';
       throw new EdgetideError('conflict', `${name} does not have \`tls: auto\`.`, remedy);
     }
-    const { wish, obstacle } = this.#wishOf(service);
-    if (!wish)
-      throw (
-        obstacle ?? new EdgetideError('unavailable', 'No name server listens.', 'Deploy a flow with a DNS balancer.')
-      );
-    const before = this.#vault.get(name);
-    await this.#renewals.order(name, wish);
-    const { issued, failure } = this.#vault.get(name);
+    const { spec, obstacle } = this.#orderFor(service);
+    if (obstacle) throw obstacle;
+    if (!spec) throw new EdgetideError('unavailable', 'No name server listens.', 'Deploy a flow with a DNS balancer.');
+    const before = this.#store.get(name);
+    await this.#renewals.order(name, spec);
+    const { issued, failure } = this.#store.get(name);
     const status = this.status(name);
     if (status && issued !== before.issued) return status;
     if (failure && failure !== before.failure) {
       throw new EdgetideError('unavailable', `${name} got no new certificate.`, failure.problem);
     }
-    throw new EdgetideError(
-      'conflict',
-      `The order was stopped, since ${name} or the orchestrator changed.`,
-      'Try again.',
-    );
+    const problem = `The order was stopped, since ${name} or the orchestrator changed.`;
+    throw new EdgetideError('conflict', problem, 'Try again.');
   }
 
-  /** Refuses a value that a service could not serve, and makes sure that the pair it may break is stored. */
+  /** Refuses a secret's value that a service could not serve, and first stores the key pair that it may break. */
   async beforeSecret(name: string, value: Buffer, now: number): Promise<void> {
     const users = this.#services()
       .filter(isSupplier)
       .filter((service) => tlsSecretsOf(service).includes(name));
     for (const service of users) checkNewSecret(service, name, value.toString(), this.#zone.zones, now);
-    if (users.length > 0) await this.#vault.save();
+    if (users.length > 0) await this.#store.save();
   }
 
-  /** Starts and stops orders, stores what is new, and tells of it. */
+  /** Starts and stops orders, stores what is new, and announces changes. */
   review(): void {
     if (this.#isClosed) return;
     const now = this.#state.clock.now();
     const { leads, leader } = this.#state.leadership;
-    if (leader) this.#vault.dropUnsaved();
-    // With none to look after, the orders under way are stopped.
+    if (leader) this.#store.dropUnsaved();
+    // A standby reviews no service, which stops the orders under way.
     const services = leads ? this.#services() : [];
-    const kept = leads ? this.#vault.services() : [];
-    for (const name of new Set([...kept, ...services.map(({ name }) => name)])) this.#tidy(name, now);
-    const wishes = new Map<string, Wish>();
+    const kept = leads ? this.#store.services() : [];
+    for (const name of new Set([...kept, ...services.map(({ name }) => name)])) this.#updateStored(name, now);
+    const wanted = new Map<string, OrderSpec>();
     for (const service of services) {
-      const { wish } = this.#wishOf(service);
-      if (wish) wishes.set(service.name, wish);
+      const { spec } = this.#orderFor(service);
+      if (spec) wanted.set(service.name, spec);
     }
-    this.#renewals.review(wishes, now);
+    this.#renewals.review(wanted, now);
     void this.#save();
-    this.#notices.tell(this.#sights(now));
+    this.#announceChanges(now);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-
     await this.#renewals.close();
     await this.#save();
   }
@@ -189,47 +178,69 @@ export class Certificates {
     return all.filter(({ tls }) => tls).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  /** Neither, while no name server listens: that is every start's first moment, and the fleet's status tells of it. */
-  #wishOf(service: Service): { wish?: Wish; obstacle?: EdgetideError } {
-    const view = this.#zone;
-    if (service.tls !== 'auto' || view.zones.length === 0) return {};
-    const names = namesServed(service, view.zones);
-    const obstacle =
-      obstacleTo(names, this.settings, view) ??
-      stagingObstacle(this.settings, this.#vault.get(service.name), this.#state.clock.now());
-    return obstacle ? { obstacle } : { wish: wishFor(names, this.settings) };
+  /**
+   * Returns what to order, or what prevents it. While no name server listens, as at every start, it returns neither:
+   * the fleet's status reports that.
+   */
+  #orderFor(service: Service): { spec?: OrderSpec; obstacle?: EdgetideError } {
+    const { zones } = this.#zone;
+    if (service.tls !== 'auto' || zones.length === 0) return {};
+    const names = namesServed(service, zones);
+    const [stored, now] = [this.#store.get(service.name), this.#state.clock.now()];
+    const obstacle = obstacleTo(names, this.settings, this.#zone) ?? stagingObstacle(this.settings, stored, now);
+    return obstacle ? { obstacle } : { spec: orderSpecFor(names, this.settings) };
   }
 
-  #tidy(name: string, now: number): void {
+  #updateStored(name: string, now: number): void {
     const { secrets } = this.#state.catalogue;
     const service = this.#service(name);
-    const { issued, failure } = this.#vault.get(name);
+    const { issued, failure } = this.#store.get(name);
     const isOver = (time = 0): boolean => service?.tls !== 'auto' && time < now;
-    if (isOver(issued && leafOf(issued.pair).facts.notAfter)) this.#vault.change(name, { issued: undefined });
-    if (isOver(failure && failure.at + failure.wait)) this.#vault.change(name, { failure: undefined });
+    if (isOver(issued && leafOf(issued.pair).facts.notAfter)) this.#store.change(name, { issued: undefined });
+    if (isOver(failure && failure.at + failure.wait)) this.#store.change(name, { failure: undefined });
     if (service && isSupplier(service)) {
       const { pair } = readSupplied(service, secrets);
-      if (pair) this.#vault.change(name, { supplied: pair });
+      if (pair) this.#store.change(name, { supplied: pair });
       return;
     }
-    // After a change to `tls: auto`, the supplied one serves until an issued one is fit to.
-    const wish = service && this.#wishOf(service).wish;
-    if (!service?.tls || (wish && this.#renewals.holds(name, wish, now)))
-      this.#vault.change(name, { supplied: undefined });
+    // After a change to `tls: auto`, the supplied certificate is served until a valid one has been issued.
+    const spec = service && this.#orderFor(service).spec;
+    if (!service?.tls || (spec && this.#renewals.hasValid(name, spec, now)))
+      this.#store.change(name, { supplied: undefined });
   }
 
   async #save(): Promise<void> {
     if (!this.#state.leadership.leads) return;
     try {
-      await this.#vault.save();
-      this.#isUnsaved = false;
+      await this.#store.save();
+      this.#hasSaveFailed = false;
     } catch (error) {
-      if (!this.#isUnsaved) this.#state.events.fault(`Cannot store a certificate: ${messageOf(error)}`);
-      this.#isUnsaved = true;
+      if (!this.#hasSaveFailed) this.#state.events.fault(`Cannot store a certificate: ${messageOf(error)}`);
+      this.#hasSaveFailed = true;
     }
   }
 
-  #sights(now: number): Sight[] {
-    return this.list(now).map((status) => ({ status, chain: this.keyPairOf(status.service)?.chain }));
+  #announceChanges(now: number): void {
+    const before = this.#announced;
+    const after = new Map(
+      this.list(now).map((status) => [status.service, { status, chain: this.keyPairOf(status.service)?.chain }]),
+    );
+    this.#announced = after;
+    for (const service of new Set([...before.keys(), ...after.keys()])) {
+      const [was, is] = [before.get(service), after.get(service)];
+      if (was?.chain !== is?.chain) for (const listener of this.#listeners) listener(service);
+      const change = is && changeBetween(was?.status, is.status);
+      if (change) this.#state.events.announce({ type: 'certificate', change, ...is.status });
+    }
   }
+}
+
+type Change = Extract<FleetEvent, { type: 'certificate' }>['change'];
+
+/** Returns the change to announce between two reviews of a service's certificate, if any. */
+function changeBetween(before: CertificateStatus | undefined, after: CertificateStatus): Change | undefined {
+  if (after.serving && after.serving.serial !== before?.serving?.serial) return 'new';
+  if (after.state === 'expired' && before?.state !== 'expired') return 'expired';
+  if (after.problem === before?.problem && after.failures === (before?.failures ?? 0)) return undefined;
+  return after.problem ? 'problem' : 'mended';
 }

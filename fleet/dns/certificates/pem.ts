@@ -8,17 +8,13 @@ const LEAST_RSA_BITS = 2048;
 const CURVES = ['prime256v1', 'secp384r1', 'secp521r1'];
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]*(-----END CERTIFICATE-----)?/g;
 
-/** It begins with the service's own certificate. */
+/** The service's own certificate, then its issuers'. */
 export type Chain = [X509Certificate, ...X509Certificate[]];
 
 /** `source` begins a sentence: "The secret web-crt". No error quotes the text, which may hold a key. */
 export function readChain(pem: string, source: string): Chain {
-  const refuse = (problem: string): EdgetideError =>
-    new EdgetideError(
-      'invalid',
-      `${source} ${problem}.`,
-      'Give the whole chain in PEM, the server’s certificate first.',
-    );
+  const remedy = 'Give the whole chain in PEM, the server’s certificate first.';
+  const refuse = (problem: string): EdgetideError => new EdgetideError('invalid', `${source} ${problem}.`, remedy);
   const blocks = pem.match(CERTIFICATE) ?? [];
   if (blocks.length > MOST_CERTIFICATES) throw refuse(`holds more than ${MOST_CERTIFICATES} certificates`);
   const [leaf, ...issuers] = blocks.map((block) => {
@@ -53,13 +49,15 @@ export function readKey(pem: string, source: string): KeyObject {
   throw new EdgetideError('invalid', `${source} holds a kind of key that clients refuse.`, remedy);
 }
 
-/** Written afresh, so nothing else that was in the owner's text reaches a host. Undefined if the key is another's. */
+/**
+ * Encodes the pair anew, so that nothing else in the user's text reaches a host. Undefined if the key does not match.
+ */
 export function pairOf(chain: Chain, key: KeyObject): KeyPair | undefined {
   if (!chain[0].checkPrivateKey(key)) return undefined;
   return { chain: chain.map(String).join(''), key: String(key.export({ type: 'pkcs8', format: 'pem' })) };
 }
 
-/** By the rules of browsers, which ignore the subject's common name. */
+/** Returns the names that are not covered, by the rules of browsers, which ignore the subject's common name. */
 export function namesMissing(leaf: X509Certificate, names: readonly string[]): string[] {
   return names.filter((name) => !leaf.checkHost(name, { subject: 'never', partialWildcards: false }));
 }
@@ -78,7 +76,7 @@ export function factsOf(leaf: X509Certificate): CertificateFacts {
 
 const leaves = new WeakMap<KeyPair, { leaf: X509Certificate; facts: CertificateFacts }>();
 
-/** Remembered, since every review and status asks. */
+/** Parses a pair's own certificate. Cached, since every review and status asks. */
 export function leafOf(pair: KeyPair): { leaf: X509Certificate; facts: CertificateFacts } {
   let known = leaves.get(pair);
   if (!known) {

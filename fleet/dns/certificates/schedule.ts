@@ -1,3 +1,4 @@
+import { backOffMs } from '../../../lib/support/back-off.ts';
 import type { Setback } from '../../state/index.ts';
 
 const SECOND = 1000;
@@ -10,52 +11,53 @@ const LONGEST_RETRY_AFTER = 7 * DAY;
 const LONGEST_NOTICE = 30 * DAY;
 
 /** All times are Unix milliseconds, since they are stored. */
-export interface Term {
+export interface Validity {
   notBefore: number;
   notAfter: number;
 }
 
-function lifeOf({ notBefore, notAfter }: Term): number {
+function lifeOf({ notBefore, notAfter }: Validity): number {
   return notAfter - notBefore;
 }
 
-/** `held` is the certificate in hand, if it is for the names and authority that are wanted. */
+/** Returns when to order. `current` is the stored certificate, if it is for the names and authority that are wanted. */
 export function dueAt(
-  held: (Term & { obtainedAt: number }) | undefined,
-  setback: Setback | undefined,
+  current: (Validity & { obtainedAt: number }) | undefined,
+  failures: Setback | undefined,
   now: number,
 ): number {
-  // After the clock was set back there is no telling how long ago it was, and one more try does no harm.
-  if (setback) return now < setback.at ? now : setback.at + setback.wait;
-  if (!held) return now;
-  const twoThirds = Math.round(held.notAfter - lifeOf(held) / 3);
+  // After the clock was set back the age of the failure is unknown, and one more try does no harm.
+  if (failures) return now < failures.at ? now : failures.at + failures.wait;
+  if (!current) return now;
+  const twoThirds = Math.round(current.notAfter - lifeOf(current) / 3);
   // To a clock that is far ahead each new certificate is due at once, which must not become a stream of orders.
-  const cameDue = twoThirds <= held.obtainedAt && held.obtainedAt <= now;
-  return cameDue ? held.obtainedAt + Math.max(SECOND, Math.round(lifeOf(held) / 10)) : twoThirds;
+  const wasDueOnArrival = twoThirds <= current.obtainedAt && current.obtainedAt <= now;
+  return wasDueOnArrival ? current.obtainedAt + Math.max(SECOND, Math.round(lifeOf(current) / 10)) : twoThirds;
 }
 
 /** A short-lived certificate gets shorter waits, so that several tries fit in the last third of its life. */
 export function afterFailure(
   last: Setback | undefined,
-  served: Term | undefined,
+  served: Validity | undefined,
   retryAfter: number,
   now: number,
 ): Setback {
   const count = (last?.count ?? 0) + 1;
   const life = served ? lifeOf(served) : Infinity;
-  const doubled = Math.min(FIRST_WAIT, life / 100) * 2 ** Math.min(count - 1, 32);
-  // Once it has expired there is no such hurry, and an outage of days must not be met with a try every few seconds.
+
+  // After expiry the short waits end, or an outage of days would get a try every few seconds.
   const longest = served && now < served.notAfter ? Math.min(LONGEST_WAIT, life / 12) : LONGEST_WAIT;
-  const wait = Math.max(SECOND, Math.min(doubled, longest), Math.min(retryAfter, LONGEST_RETRY_AFTER));
+  const doubled = backOffMs(count, Math.max(1, Math.min(FIRST_WAIT, life / 100)), longest);
+  const wait = Math.max(SECOND, doubled, Math.min(retryAfter, LONGEST_RETRY_AFTER));
   return { count, at: now, wait: Math.ceil(wait) };
 }
 
-/** For a certificate that only its owner can renew. */
-export function expiresSoon(term: Term, now: number): boolean {
-  return term.notAfter - now < Math.min(LONGEST_NOTICE, lifeOf(term) / 3);
+/** Whether to warn of a supplied certificate, which only its owner can renew. */
+export function expiresSoon(validity: Validity, now: number): boolean {
+  return validity.notAfter - now < Math.min(LONGEST_NOTICE, lifeOf(validity) / 3);
 }
 
-/** A Retry-After header is seconds or a date. Gives milliseconds, and 0 for anything else. */
+/** Parses a Retry-After header, in seconds or as a date, into milliseconds. Anything else gives 0. */
 export function retryAfterOf(header: string | undefined, now: number): number {
   const wait = /^\d+$/.test(header ?? '') ? Number(header) * SECOND : Date.parse(header ?? '') - now;
   return Math.max(0, wait || 0);

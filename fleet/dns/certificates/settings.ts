@@ -24,7 +24,7 @@ const settingsSchema = z.strictObject({
   email: z.email('must be an e-mail address').optional(),
   caFile: z.string().optional(),
   eabId: z.string().min(1).optional(),
-  // Checked apart, since an error here would quote it.
+  // Checked separately, since an error here would quote it.
   eabKey: z.unknown().optional(),
 });
 
@@ -32,11 +32,11 @@ const settingsSchema = z.strictObject({
 export type GivenAcme = Partial<Record<keyof z.input<typeof settingsSchema>, unknown>>;
 
 export interface AcmeSettings {
-  /** To the authority's terms. Without it nothing is sent. */
+  /** The user agrees to the authority's terms. Without this, nothing is sent. */
   agree: boolean;
   directory: string;
   email?: string;
-  /** In PEM: what the authority's own API is trusted by, in place of the usual roots. */
+  /** The root certificate of the authority's own API, in PEM. It replaces the usual roots. */
   ca?: string;
   /** External account binding. */
   eab?: { kid: string; hmacKey: string };

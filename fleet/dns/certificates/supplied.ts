@@ -22,11 +22,8 @@ export function tlsSecretsOf(service: Fronted): string[] {
 function textOf(name: string, secrets: Secrets): string {
   const secret = secrets.get(name);
   if (secret) return Buffer.from(secret.base64, 'base64').toString();
-  throw new EdgetideError(
-    'invalid',
-    `There is no secret ${name}.`,
-    `Run \`edgetide secret set ${name} --file FILE\` first.`,
-  );
+  const remedy = `Run \`edgetide secret set ${name} --file FILE\` first.`;
+  throw new EdgetideError('invalid', `There is no secret ${name}.`, remedy);
 }
 
 function mismatch({ tls: { certificate, key } }: Supplier): EdgetideError {
@@ -44,7 +41,7 @@ function readPair(service: Supplier, secrets: Secrets): KeyPair {
 
 const readings = new WeakMap<SecretEntry, WeakMap<SecretEntry, Reading>>();
 
-/** What the service's secrets make as they are now. The same secrets give the same object. */
+/** Returns the key pair in the service's secrets, or why there is none. The same secrets give the same object. */
 export function readSupplied(service: Supplier, secrets: Secrets): Reading {
   const [certificate, key] = tlsSecretsOf(service).map((name) => secrets.get(name));
   let reading = certificate && key && readings.get(certificate)?.get(key);
@@ -58,7 +55,7 @@ export function readSupplied(service: Supplier, secrets: Secrets): Reading {
   return reading;
 }
 
-/** A service with names of the owner's choosing can do without its own name in the zone. */
+/** Checks dates and names. A service with `hostnames` needs only those covered, and not its own name in the zone. */
 function checkFit(leaf: Chain[0], service: Supplier, zones: readonly string[], now: number): void {
   const { names, notBefore, notAfter } = factsOf(leaf);
   const subject = `The certificate in the secret ${service.tls.certificate.secret}`;
@@ -71,10 +68,8 @@ function checkFit(leaf: Chain[0], service: Supplier, zones: readonly string[], n
   const missing = namesMissing(leaf, service.hostnames?.length ? service.hostnames : namesServed(service, zones));
   if (missing.length === 0) return;
   const covered = names.length > 0 ? `is for ${names.slice(0, 5).join(', ')}` : 'has no DNS name in its subjectAltName';
-  throw refuse(
-    `${covered}, and does not cover ${missing.join(', ')}`,
-    `Use one that does, or change the \`hostnames\` of ${service.name}.`,
-  );
+  const remedy = `Use one that does, or change the \`hostnames\` of ${service.name}.`;
+  throw refuse(`${covered}, and does not cover ${missing.join(', ')}`, remedy);
 }
 
 export function checkSupplied(service: Supplier, secrets: Secrets, zones: readonly string[], now: number): KeyPair {
@@ -84,14 +79,8 @@ export function checkSupplied(service: Supplier, secrets: Secrets, zones: readon
   return pair;
 }
 
-/** A new value for one of its secrets need not match the other, or the two could never be replaced. */
-export function checkNewSecret(
-  service: Supplier,
-  name: string,
-  text: string,
-  zones: readonly string[],
-  now: number,
-): void {
+/** Checks a new value for a TLS secret. It need not match the other secret, or the two could never be replaced. */
+export function checkNewSecret(service: Supplier, name: string, text: string, zones: string[], now: number): void {
   const source = `The new value of ${name}, which ${service.name} uses for TLS,`;
   const chain = service.tls.certificate.secret === name ? readChain(text, source) : undefined;
   const key = service.tls.key.secret === name ? readKey(text, source) : undefined;

@@ -1,4 +1,4 @@
-import { onlyStandby } from '../../../dns-lb/follow/sources.ts';
+import { onlyStandby } from '../../../dns-lb/follow/leader-finder.ts';
 import {
   FEED_FORMAT,
   type LookupsReport,
@@ -7,6 +7,7 @@ import {
   type SyncRequest,
 } from '../../../dns-lb/follow/wire.ts';
 import type { DnsPatch } from '../../../dns-lb/table.ts';
+import { nameServersFor } from '../../../dns-lb/table.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import {
   type DnsListener,
@@ -17,66 +18,73 @@ import {
   type NameServerList,
   SILENT_AFTER_MS,
 } from '../../../lib/model/name-servers.ts';
+import type { Service } from '../../../lib/model/service.ts';
 import { onceATurn } from '../../../lib/support/clock.ts';
 import type { State } from '../../state/index.ts';
-import { storedEpoch } from '../../state/index.ts';
+import { answeringAs, storedEpoch } from '../../state/index.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';
-import { attentionClock } from './attention.ts';
-import { Feed } from './feed.ts';
-import { Register } from './register.ts';
-import { type FollowerCounts, Roster } from './roster.ts';
-import { StandbyOutpost } from './standby-outpost.ts';
-import { Waiters } from './waiters.ts';
+import { serviceAtHostname } from '../zone/claims.ts';
+import { Feed, Waiters } from './feed.ts';
+import { attentionClock, type FollowerCounts, Roster } from './roster.ts';
+import { StandbyDns } from './standby.ts';
 
-/** For one that is heard, but keeps an earlier table. */
+/** Limits the wait for a follower that is live, but keeps an earlier table. */
 const CONFIRM_LIMIT_MS = 2 * SILENT_AFTER_MS;
 const LONGEST_ROUND_WAIT_MS = 1000;
+/** Followers are stored in the table of targets, under a key that is no topic, which an older version ignores. */
+const KEY = '@name-servers/1';
 
-/** The fleet's other name servers. It feeds them while it leads or is stalled, and is one of them while another leads. */
+/**
+ * The fleet's followers: the name servers in other processes, which answer from the leader's table. This orchestrator
+ * feeds them while it leads or is stalled, and is a follower itself while it is a standby.
+ */
 export class Followers implements OtherServers {
   readonly #state: State;
   readonly #nameServers: NameServers;
-  readonly #register: Register;
-  readonly #outpost: StandbyOutpost;
-  readonly #now: () => number;
-  readonly #waiters = new Waiters();
-  readonly #lookSoon = onceATurn(() => this.#waiters.look());
 
+  readonly #standby: StandbyDns;
+  readonly #now: () => number;
+  readonly #waiters: Waiters;
+  readonly #checkSoon: () => void;
   readonly #unsubscribe: () => void;
-  #feed = new Feed();
-  /** Empty while it follows. */
+  /** The followers as last known. They are stored, so that a restart still waits for them. */
+  #known: FollowerStatus[];
+  /** The NS records that were last published, as JSON. */
+  #published = '[]';
+  #feed: Feed;
+  /** Empty while this orchestrator is a standby. */
   #roster: Roster;
-  /** As JSON, so that any change shows. */
+  /** The leader, if it is another orchestrator. As JSON, so that any change shows. */
   #leader: string | undefined;
   #endRound: (() => void) | undefined;
   #isCertain = false;
   #isClosed = false;
 
   constructor(state: State, nameServers: NameServers) {
-    const { store, leadership, events, clock } = state;
+    const { store, leadership, clock, ids } = state;
     this.#state = state;
     this.#nameServers = nameServers;
     this.#now = attentionClock(1.5 * POLL_MS, () => clock.monotonic());
-    this.#register = new Register(store, nameServers, (follower) =>
-      events.announce({ type: 'name-server', ...follower }),
-    );
+    this.#waiters = new Waiters(clock);
+    this.#checkSoon = onceATurn(() => this.#waiters.check(), clock);
+    this.#known = store.followers.get(KEY) ?? [];
+    this.#feed = new Feed(ids.uuid());
     clock.every(POLL_MS, () => this.#review());
     this.#roster = new Roster(this.#lastKnown(), this.#now());
-    this.#outpost = new StandbyOutpost(
+    this.#standby = new StandbyDns(
+      state,
       nameServers,
       () => this.#self(),
-      (others) => {
-        if (!this.#isClosed) this.#register.set(others.slice(0, MOST_NAME_SERVERS));
-      },
+      (others) => this.#setKnown(others.slice(0, MOST_NAME_SERVERS)),
     );
     nameServers.others = this;
     this.#unsubscribe = leadership.subscribe(() => this.#leadershipChanged());
     this.#leadershipChanged();
   }
 
-  /** Only those of the fleet's own zones, since instances' lookups are sent to them. */
+  /** The live followers' listeners. Only those of the fleet's own zones, since instances' lookups are sent to them. */
   get listeners(): DnsListener[] {
-    const live = this.#register.others.flatMap(({ state, listeners }) => (state === 'live' ? listeners : []));
+    const live = this.#known.flatMap(({ state, listeners }) => (state === 'live' ? listeners : []));
     return live.filter(({ zone }) => this.#nameServers.zones.includes(zone));
   }
 
@@ -86,11 +94,11 @@ export class Followers implements OtherServers {
 
   /** Whether the fleet's own listeners follow another's table. */
   get followsLeader(): boolean {
-    return this.#outpost.isInStep;
+    return this.#standby.isInStep;
   }
 
   status(): FollowerStatus[] {
-    return this.#leader ? this.#register.others : this.#roster.list(this.#now());
+    return this.#leader ? this.#known : this.#roster.list(this.#now());
   }
 
   list(): NameServerList {
@@ -100,17 +108,17 @@ export class Followers implements OtherServers {
     return { role, epoch, lastEpoch, followers: this.status() };
   }
 
-  /** Answers once there is news, or after a second. */
+  /** Answers a follower's long poll once there is a change, or after a second. */
   async sync(request: SyncRequest): Promise<SyncAnswer> {
-    this.#checkFeeds();
+    this.#requireFeeding();
     const { have, goodbye } = request;
     this.#roster.hear(request, this.#feed.id, this.#now());
     this.#review();
-    this.#waiters.look();
+    this.#waiters.check();
     const hasNews = (): boolean =>
       have?.feed !== this.#feed.id || have.position !== this.#feed.position || have.round !== this.#roster.round;
     if (!goodbye) await new Promise<void>((done) => this.#waiters.when(hasNews, POLL_MS, done));
-    this.#checkFeeds();
+    this.#requireFeeding();
     return this.#answer(request);
   }
 
@@ -128,20 +136,21 @@ export class Followers implements OtherServers {
 
   whenConfirmed(then: () => void): void {
     const { position } = this.#feed;
-    this.#waiters.when(() => this.#roster.hasConfirmed(position, this.#now()), CONFIRM_LIMIT_MS, then);
+    const isConfirmed = (): boolean => this.#isClosed || this.#roster.hasConfirmed(position, this.#now());
+    this.#waiters.when(isConfirmed, CONFIRM_LIMIT_MS, then);
   }
 
   patched(patch: DnsPatch): void {
     const isRead = this.#roster.hasLive(this.#now());
     this.#feed.add(patch, isRead);
-    if (isRead) this.#lookSoon();
+    if (isRead) this.#checkSoon();
   }
 
   listenersChanged(): void {
     this.#review();
   }
 
-  /** Asks for the counts of the interval that has just ended. With no live one, `then` is called at once. */
+  /** Collects the followers' counts for the interval that has just ended. With none live, `then` is called at once. */
   collect(interval: number, then: (counts: FollowerCounts) => void): void {
     this.#endRound?.();
     const roster = this.#roster;
@@ -152,7 +161,7 @@ export class Followers implements OtherServers {
     };
     this.#endRound = end;
     roster.endRound();
-    this.#waiters.look();
+    this.#waiters.check();
     this.#waiters.when(() => roster.hasAllTallies(this.#now()), Math.min(interval * 250, LONGEST_ROUND_WAIT_MS), end);
   }
 
@@ -161,31 +170,26 @@ export class Followers implements OtherServers {
     this.#isClosed = true;
     this.#endRound = undefined;
     this.#unsubscribe();
-
     this.#waiters.endAll();
   }
 
   /** Closes the fleet's own listeners, and gives a leader their last counts. */
   close(): Promise<void> {
-    return this.#outpost.close();
+    return this.#standby.close();
   }
 
   #self(): Follower {
-    const { leadership } = this.#state;
-    return {
-      name: leadership.status?.self.name ?? 'orchestrator',
-      kind: 'orchestrator',
-      listeners: this.#nameServers.listed,
-    };
+    const name = this.#state.leadership.status?.self.name ?? 'orchestrator';
+    return { name, kind: 'orchestrator', listeners: this.#nameServers.listed };
   }
 
   /** A store that was restored from another orchestrator's backup may list this one. */
   #lastKnown(): FollowerStatus[] {
     const own = keyOfFollower(this.#self());
-    return this.#register.others.filter((other) => keyOfFollower(other) !== own);
+    return this.#known.filter((other) => keyOfFollower(other) !== own);
   }
 
-  #checkFeeds(): void {
+  #requireFeeding(): void {
     if (this.#leader) throw onlyStandby(this.#state.leadership.status?.self.url ?? 'this address');
     if (this.#isClosed || this.#nameServers.zones.length === 0) {
       const remedy = 'Unless it is starting or stopping, deploy a flow with a DNS balancer node.';
@@ -204,7 +208,7 @@ export class Followers implements OtherServers {
       feed: id,
       position,
       round: this.#roster.round,
-      // One that is stalled may have missed changes to the catalogue.
+      // A stalled orchestrator may have missed changes to the catalogue.
       tentative: leadership.epoch === undefined || !this.#knowsWhatRuns(),
       zones: this.#nameServers.zoneSettings,
       others: [{ ...this.#self(), state: 'live' }, ...others],
@@ -213,7 +217,7 @@ export class Followers implements OtherServers {
     };
   }
 
-  /** Not while its hosts are yet to be heard, nor on an empty data directory. */
+  /** False until every host has been heard from, and on an empty data directory. */
   #knowsWhatRuns(): boolean {
     const { store, hosts } = this.#state;
     this.#isCertain ||= store.catalogue.services.size > 0 && store.catalogue.hosts.size > 0 && hosts.settled;
@@ -222,8 +226,34 @@ export class Followers implements OtherServers {
 
   #review(): void {
     if (this.#isClosed) return;
-    this.#register.set(this.status());
+    this.#setKnown(this.status());
     this.#knowsWhatRuns();
+  }
+
+  #setKnown(followers: FollowerStatus[]): void {
+    if (this.#isClosed) return;
+    const { store, events } = this.#state;
+    const former = this.#known;
+    this.#known = followers;
+    this.#publishNsRecords();
+    if (JSON.stringify(followers) === JSON.stringify(former)) return;
+    store.record(() => store.followers.set(KEY, followers));
+    const states = new Map(former.map((follower) => [keyOfFollower(follower), follower.state]));
+    for (const follower of followers) {
+      if (states.get(keyOfFollower(follower)) !== follower.state) events.announce({ type: 'name-server', ...follower });
+    }
+  }
+
+  #publishNsRecords(): void {
+    const services = (): Service[] => [...this.#state.catalogue.services.values()].map(answeringAs);
+    const theirs = this.#known.flatMap(({ listeners }) =>
+      listeners.filter((each) => !serviceAtHostname(each, services)),
+    );
+    const nameServers = theirs.length > 0 ? nameServersFor(this.#nameServers.listed, theirs) : [];
+    const json = JSON.stringify(nameServers);
+    if (json === this.#published) return;
+    this.#published = json;
+    this.#nameServers.amend({ nameServers });
   }
 
   #leadershipChanged(): void {
@@ -231,9 +261,9 @@ export class Followers implements OtherServers {
     const next = leader && JSON.stringify(leader);
     if (next === this.#leader) return;
     this.#leader = next;
-    this.#feed = new Feed();
+    this.#feed = new Feed(this.#state.ids.uuid());
     this.#roster = new Roster(leader ? [] : this.#lastKnown(), this.#now());
-    this.#outpost.follow(leader);
-    this.#waiters.look();
+    this.#standby.follow(leader);
+    this.#waiters.check();
   }
 }

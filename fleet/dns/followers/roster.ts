@@ -10,28 +10,30 @@ import {
 import { quote } from '../../../lib/model/validate.ts';
 import { addTo } from '../../../lib/support/counts.ts';
 
-/** After this long a silent name server is taken for dead, and its clients for gone to the others. */
+/** After this long, a silent follower is taken for dead, and its clients are taken to use the other name servers. */
 export const MISSED_FOR_MS = 300_000;
-// A process that still runs is heard again within this time.
+// A name is reserved for its process this long, since one that still runs is heard again by then.
 const NAME_HELD_MS = 2 * POLL_MS;
 
 type Counts = Map<string, number>;
 
 interface Member {
   follower: Follower;
-  /** Undefined until it has been heard by this orchestrator. */
+  /** Identifies its process. Undefined until this orchestrator has heard from it. */
   run?: string;
   heardAt: number;
   isStopped: boolean;
   /** The position in the feed that it answers from. */
   confirmed: number;
   isWithheld?: boolean;
-  /** Its lookups in recent intervals, which fade by half with each whole one. Undefined if another process had them. */
-  share: Counts | undefined;
-  /** For the round that is being closed. */
+  /**
+   * Its usual lookups: the recent peak, which halves with each whole interval. Undefined if another leader had them.
+   */
+  usual: Counts | undefined;
+  /** Its counts for the round that is being collected. */
   tally?: { counts: Counts; whole: boolean };
-  /** It made its last cut in time, so what it counts next is of this interval alone. */
-  isInStep: boolean;
+  /** It reported the last round in time, so its next counts cover exactly one interval. */
+  metLastRound: boolean;
   missingSince?: number;
 }
 
@@ -48,15 +50,17 @@ export interface FollowerCounts {
   missing: MissingShare[];
 }
 
-/** The name servers that follow this orchestrator: who is live, who has what, and whose counts lack. Times are monotonic. */
+/**
+ * This orchestrator's followers: which are live, what each has confirmed, and whose counts lack. Times are monotonic.
+ */
 export class Roster {
   readonly #members = new Map<string, Member>();
-  /** From those that have said goodbye. */
-  #parting: Counts = new Map();
+  /** The last counts of followers that have said goodbye. */
+  #finalCounts: Counts = new Map();
   #round = 0;
-  #isClosing = false;
+  #isCollecting = false;
 
-  /** Those that were live when last known get the usual time to be heard. */
+  /** Followers that were live when last known get the usual time to be heard. */
   constructor(known: readonly FollowerStatus[], now: number) {
     for (const { state, missed: _, withheld: __, ...follower } of known) {
       const isLive = state === 'live';
@@ -65,8 +69,8 @@ export class Roster {
         heardAt: isLive ? now : -Infinity,
         isStopped: state === 'stopped',
         confirmed: -1,
-        share: isLive ? undefined : new Map(),
-        isInStep: false,
+        usual: isLive ? undefined : new Map(),
+        metLastRound: false,
       });
     }
   }
@@ -75,7 +79,7 @@ export class Roster {
     return this.#round;
   }
 
-  /** `feed` is this orchestrator's. */
+  /** Records a follower's request. `feed` is the ID of this orchestrator's feed. */
   hear(request: SyncRequest, feed: string, now: number): void {
     const { name, kind, listeners, run, have, tally, goodbye } = request;
     const member = this.#admit({ name, kind, listeners }, run, now);
@@ -83,17 +87,17 @@ export class Roster {
     if (member.isStopped && member.run === run) return;
     const isOfFeed = have?.feed === feed;
     Object.assign(member, { run, heardAt: now, isStopped: goodbye !== undefined, isWithheld: request.withheld });
-    // One that has just started says where it listens once it has a table.
+    // A follower that has just started says where it listens only once it has a table.
     if (listeners.length > 0) member.follower = { name, kind, listeners };
     member.confirmed = isOfFeed && !request.withheld ? have.position : -1;
-    if (isOfFeed && tally?.round === this.#round && this.#isClosing) {
+    if (isOfFeed && tally?.round === this.#round && this.#isCollecting) {
       member.tally = { counts: new Map(tally.counts), whole: tally.whole };
     }
     if (!goodbye) return;
-    // It could not start, and so was never one of them.
+    // It failed to start, so it was never a follower.
     if (member.follower.listeners.length === 0) this.#members.delete(keyOfFollower(request));
-    if (isOfFeed) addTo(this.#parting, goodbye);
-    Object.assign(member, { share: new Map(), missingSince: undefined });
+    if (isOfFeed) addTo(this.#finalCounts, goodbye);
+    Object.assign(member, { usual: new Map(), missingSince: undefined });
   }
 
   knows(follower: Pick<Follower, 'kind' | 'name'>, run: string): boolean {
@@ -108,39 +112,39 @@ export class Roster {
     return this.#live(now).every(({ confirmed }) => confirmed >= position);
   }
 
-  /** An interval has ended, and each is to send its counts. */
+  /** Ends an interval, which asks each follower for its counts. */
   endRound(): void {
     this.#round += 1;
-    this.#isClosing = true;
+    this.#isCollecting = true;
   }
 
   hasAllTallies(now: number): boolean {
     return this.#live(now).every(({ tally }) => tally);
   }
 
-  /** A tally that comes after this is too late. */
+  /** Returns the round's counts, and what is missing from them. A tally that comes later is ignored. */
   takeCounts(now: number): FollowerCounts {
-    const counts: FollowerCounts = { lookups: this.#parting, missing: [] };
-    this.#parting = new Map();
-    this.#isClosing = false;
+    const counts: FollowerCounts = { lookups: this.#finalCounts, missing: [] };
+    this.#finalCounts = new Map();
+    this.#isCollecting = false;
     for (const member of this.#members.values()) {
-      const { tally, isInStep, share } = member;
-      Object.assign(member, { tally: undefined, isInStep: tally !== undefined });
+      const { tally, metLastRound, usual } = member;
+      Object.assign(member, { tally: undefined, metLastRound: tally !== undefined });
       if (tally) addTo(counts.lookups, tally.counts);
       if (member.isStopped) continue;
-      if (tally?.whole && isInStep) {
-        Object.assign(member, { share: larger(tally.counts, halved(share)), missingSince: undefined });
+      if (tally?.whole && metLastRound) {
+        Object.assign(member, { usual: larger(tally.counts, halved(usual)), missingSince: undefined });
         continue;
       }
       member.missingSince ??= now;
-      if (tally && share) member.share = larger(tally.counts, share);
+      if (tally && usual) member.usual = larger(tally.counts, usual);
       if (!isMissed(member, now)) continue;
-      counts.missing.push({ server: member.follower.name, lookups: share && beyond(share, tally?.counts) });
+      counts.missing.push({ server: member.follower.name, lookups: usual && beyond(usual, tally?.counts) });
     }
     return counts;
   }
 
-  /** Whether one that is out of touch may be answering lookups. */
+  /** Whether a silent follower may still be answering lookups. */
   hasUnheard(now: number): boolean {
     return [...this.#members.values()].some((member) => stateOf(member, now) === 'silent' && isMissed(member, now));
   }
@@ -159,11 +163,8 @@ export class Roster {
     const named = [...this.#members].filter(([, { follower }]) => follower.name === name);
     const gone = named.filter(([, member]) => stateOf(member, now) !== 'live');
     if (named.length === 0) {
-      throw new EdgetideError(
-        'not-found',
-        `There is no name server ${quote(name)}.`,
-        'List them with `edgetide status`.',
-      );
+      const remedy = 'List them with `edgetide status`.';
+      throw new EdgetideError('not-found', `There is no name server ${quote(name)}.`, remedy);
     }
     if (gone.length === 0) {
       throw new EdgetideError('conflict', `The name server ${name} is live, and would join again.`, 'Stop it first.');
@@ -187,7 +188,7 @@ export class Roster {
       const remedy = 'Remove one that is gone with `edgetide dns forget NAME`.';
       throw new EdgetideError('conflict', `The fleet has ${MOST_NAME_SERVERS} extra name servers, the most.`, remedy);
     }
-    const member = { follower, heardAt: now, isStopped: false, confirmed: -1, share: new Map(), isInStep: false };
+    const member = { follower, heardAt: now, isStopped: false, confirmed: -1, usual: new Map(), metLastRound: false };
     this.#members.set(key, member);
     return member;
   }
@@ -198,19 +199,33 @@ function stateOf({ isStopped, heardAt }: Member, now: number): FollowerStatus['s
   return now - heardAt < SILENT_AFTER_MS ? 'live' : 'silent';
 }
 
-function isMissed({ share, run, missingSince }: Member, now: number): boolean {
-  const isLeftOver = run === undefined && share !== undefined;
+function isMissed({ usual, run, missingSince }: Member, now: number): boolean {
+  const isLeftOver = run === undefined && usual !== undefined;
   return !isLeftOver && now - (missingSince ?? now) < MISSED_FOR_MS;
 }
 
-function halved(share: Counts | undefined): Counts {
-  return new Map([...(share ?? [])].flatMap(([name, count]) => (count > 1 ? [[name, Math.floor(count / 2)]] : [])));
+function halved(usual: Counts | undefined): Counts {
+  return new Map([...(usual ?? [])].flatMap(([name, count]) => (count > 1 ? [[name, Math.floor(count / 2)]] : [])));
 }
 
 function larger(a: Counts, b: Counts): Counts {
   return new Map([...b, ...[...a].filter(([name, count]) => count > (b.get(name) ?? 0))]);
 }
 
-function beyond(share: Counts, counted: Counts | undefined): Counts {
-  return new Map([...share].map(([name, count]) => [name, Math.max(0, count - (counted?.get(name) ?? 0))]));
+function beyond(usual: Counts, counted: Counts | undefined): Counts {
+  return new Map([...usual].map(([name, count]) => [name, Math.max(0, count - (counted?.get(name) ?? 0))]));
+}
+
+/**
+ * A monotonic clock that stands still while this process is blocked, as by a flow: it hears no follower then, and they
+ * must not count as silent for that. It must be read more often than every `longestStepMs`.
+ */
+export function attentionClock(longestStepMs: number, read: () => number): () => number {
+  let [readAt, elapsed] = [read(), 0];
+  return () => {
+    const now = read();
+    elapsed += Math.min(now - readAt, longestStepMs);
+    readAt = now;
+    return elapsed;
+  };
 }

@@ -12,8 +12,9 @@ import { parseZoneFile } from '../../../lib/model/zone-file.ts';
 import type { Store, Table } from '../../state/index.ts';
 import { planAddition } from './add-records.ts';
 import type { ZoneFacts } from './claims.ts';
+import { normalName } from './claims.ts';
 
-/** The owner's static records. */
+/** The user's static records. */
 export class Records {
   readonly #store: Store;
   readonly #table: Table<StaticRecord[]>;
@@ -53,8 +54,8 @@ export class Records {
 
   async #remove(filter: RecordFilter): Promise<StaticRecord[]> {
     const type = parseRecordType(filter.type);
-    // A record that an earlier zone left behind goes by its whole name too.
-    const plain = filter.name.toLowerCase().replace(/\.$/, '');
+    // A record that an earlier zone left behind can be removed by its full name.
+    const plain = normalName(filter.name);
     const name = this.#table.has(plain) ? plain : typedName([this.#zone(), ...this.#facts().zones], filter.name);
     const all = this.#table.get(name) ?? [];
     let removed = all.filter((record) => record.type === type);

@@ -6,17 +6,23 @@ import type { Service } from '../../../lib/model/service.ts';
 import type { Catalogue, State } from '../../state/index.ts';
 import { answeringAs } from '../../state/index.ts';
 import type { NameServers } from '../name-servers.ts';
-import { Challenges } from './challenges.ts';
-import { serviceAtHostname, type ZoneFacts } from './claims.ts';
-import { checkNames, hiddenNameWarnings, hostnameWarnings } from './hostnames.ts';
+import {
+  checkNames,
+  hiddenNameWarnings,
+  hostnameWarnings,
+  normalName,
+  serviceAtHostname,
+  type ZoneFacts,
+} from './claims.ts';
 import { Records } from './records.ts';
 
-/** What the zone holds beside services. Names are whole, so they keep their meaning when the zone's setting changes. */
+/** What the zone holds beside services. Names are fully qualified, so they keep their meaning when the zone changes. */
 export class Zone {
   readonly records: Records;
   readonly #catalogue: Catalogue;
   readonly #nameServers: NameServers;
-  readonly #challenges = new Challenges();
+  /** TXT records that prove the zone is ours. They are never stored, and never cached. */
+  readonly #challenges = new Set<StaticRecord>();
 
   constructor({ store, catalogue, events, warnings }: State, nameServers: NameServers) {
     this.#catalogue = catalogue;
@@ -34,9 +40,8 @@ export class Zone {
   /** The authorities that the name's own CAA records allow. Undefined if it has none. */
   issuersAt(name: string): string[] | undefined {
     const all = this.recordsAt(name, 'CAA').map(caaOf);
-    return all.length > 0
-      ? all.filter(({ tag }) => tag.toLowerCase() === 'issue').map(({ value }) => value)
-      : undefined;
+    if (all.length === 0) return undefined;
+    return all.filter(({ tag }) => tag.toLowerCase() === 'issue').map(({ value }) => value);
   }
 
   /** Throws if one of the service's names is taken. Returns warnings. */
@@ -58,15 +63,15 @@ export class Zone {
     return [...hiddenNameWarnings(facts), ...unlisted];
   }
 
-  /** The static records at a whole name. It follows no CNAME or wildcard. */
+  /** The static records at a fully qualified name. It follows no CNAME or wildcard. */
   recordsAt(name: string, type?: RecordType): StaticRecord[] {
-    const records = this.#catalogue.records.get(plain(name)) ?? [];
+    const records = this.#catalogue.records.get(normalName(name)) ?? [];
     return records.filter((record) => type === undefined || record.type === type);
   }
 
   /** Resolves, once every live name server answers with the TXT record, to the function that withdraws it. */
-  async publishChallenge(given: string, value: string): Promise<() => Promise<void> | void> {
-    const name = plain(given);
+  async publishChallenge(given: string, value: string): Promise<() => void> {
+    const name = normalName(given);
     await this.#nameServers.opened();
     const { zones } = this.#nameServers;
     if (!isInZones(zones, name)) {
@@ -77,11 +82,12 @@ export class Zone {
       const remedy = `Remove it with \`edgetide record rm ${name} CNAME\`.`;
       throw new EdgetideError('conflict', `${name} has a CNAME record, so it cannot hold a challenge.`, remedy);
     }
-    const remove = this.#challenges.add(name, value);
+    const challenge: StaticRecord = { name, type: 'TXT', ttl: 0, value };
+    this.#challenges.add(challenge);
     this.#publish([name]);
     await new Promise<void>((confirmed) => this.#nameServers.others.whenConfirmed(confirmed));
     return () => {
-      remove();
+      this.#challenges.delete(challenge);
       this.#publish([name]);
     };
   }
@@ -100,14 +106,13 @@ export class Zone {
   #publish(names: readonly string[]): void {
     if (names.length === 0) return;
     const statics = names.map((name) => {
-      const records = [...this.recordsAt(name), ...this.#challenges.at(name)];
+      const records = [
+        ...this.recordsAt(name),
+        ...[...this.#challenges].filter((challenge) => challenge.name === name),
+      ];
       const distinct = new Map(records.map((record) => [`${record.type} ${record.value}`, record]));
       return { name, records: [...distinct.values()] };
     });
-    this.#nameServers.amend({ serial: this.#nameServers.nextSerial(), names: [], records: [], removed: [], statics });
+    this.#nameServers.amend({ statics });
   }
-}
-
-function plain(name: string): string {
-  return name.toLowerCase().replace(/\.$/, '');
 }

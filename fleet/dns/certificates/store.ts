@@ -1,7 +1,10 @@
 import type { CertificateEntry, Table } from '../../state/index.ts';
 
-/** A change holds at once, stored or not, so a full disk loses no certificate and starts no stream of orders. */
-export class Vault {
+/**
+ * The stored certificates. A change takes effect at once, saved or not, so a full disk loses no certificate and starts
+ * no stream of orders.
+ */
+export class CertificateStore {
   readonly #table: Table<CertificateEntry>;
   readonly #unsaved = new Map<string, CertificateEntry>();
   #saving: Promise<unknown> = Promise.resolve();
@@ -29,7 +32,7 @@ export class Vault {
     this.#unsaved.clear();
   }
 
-  /** What it could not store is left for the next call. */
+  /** Saves the changes. Those that it could not save are left for the next call. */
   save(): Promise<void> {
     const saved = this.#saving.then(async () => {
       for (const [service, entry] of this.#unsaved) {
