@@ -49,7 +49,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     assert.deepEqual(places(await settled(bench.fleet, 2)), ['core steady', 'edge quick']);
     assert.match(bench.status().decision.reason, /Runs 1 steady as the base on core, 1 quick\.$/);
 
-    const decision = bench.fleet.scale('web', 3, 'A test asks.');
+    const decision = await bench.fleet.scale('web', 3, 'A test asks.');
     assert.deepEqual(decision.builds, [base, { build: 'quick', count: 2 }]);
     assert.match(
       decision.reason,
@@ -72,7 +72,10 @@ describe('on real agents', { concurrency: 2 }, () => {
     const builds = { home: { ...build('home'), hosts: ['a'] }, away: build('away') };
     await fleet.apply(guestService({ builds, goal: 'least-memory', replicas: { min: 0 } }));
     fleet.scale('web', 1, 'A test asks.', 'default');
-    assert.match(fleet.scale('web', 2, 'A test asks.', 'north').reason, /Passed over for home: b is not.* Runs 2 away/);
+    assert.match(
+      (await fleet.scale('web', 2, 'A test asks.', 'north')).reason,
+      /Passed over for home: b is not.* Runs 2 away/,
+    );
     assert.deepEqual(places(await settled(fleet, 3)), ['a home', 'b away', 'b away']);
   });
 
@@ -83,7 +86,7 @@ describe('on real agents', { concurrency: 2 }, () => {
     const builds = { broken: { runtime: 'process', command: ['false'] } };
     await bench.fleet.apply(guestService({ builds, goal: 'fastest-start' }));
     await until('it is rolled back', () => bench.status().rollout?.state === 'rolled-back');
-    assert.deepEqual(bench.fleet.scale('web', 2, 'A test asks.').builds, [{ build: 'old', count: 2 }]);
+    assert.deepEqual((await bench.fleet.scale('web', 2, 'A test asks.')).builds, [{ build: 'old', count: 2 }]);
     assert.deepEqual(buildsOf(await settled(bench.fleet, 2)), ['old', 'old']);
     assert.equal(listProfiles(bench.fleet.state).profiles[0].figures.boot.samples, 2);
   });

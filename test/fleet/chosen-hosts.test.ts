@@ -20,7 +20,10 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'b core', 'b core']);
 
     await pin({ host: 'a', count: 2 });
-    assert.equal(fleet.targets.lastDecision('web').reason, 'Held by a command: pinned at 3, with a base of 2 on a.');
+    assert.equal(
+      fleet.targets.lastDecision('web').reason,
+      'Held by a command: pinned at 3, with a base of 2 on a. Adds 1 on a.',
+    );
     await until('the base has moved', () => fleet.instances.onHost('a').length === 2);
     assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'a edge', 'b core']);
     await assert.rejects(async () => pin({ host: 'c', count: 1 }), /There is no host "c"/);

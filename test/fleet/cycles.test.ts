@@ -141,8 +141,8 @@ test('real instances leave an unbroken line of stages, through a restart, and ca
   bench.scale(1);
   const [{ id: kept }] = await settled(bench.fleet, 1);
 
-  const { store, book } = bench.fleet;
-  const source = { store: store.cycles, current: book.currentSpans('web'), now: Date.now() };
+  const { store } = bench.fleet;
+  const source = { store: store.cycles, current: bench.fleet.instances.currentSpans('web'), now: Date.now() };
   const { spans, decisions } = readTimeline(source, web, everything(), 'changes');
   const lives = Object.values(Object.groupBy(spans, ({ id }) => id));
   assert.equal(lives.length, 2);

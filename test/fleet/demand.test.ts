@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { tally } from '../../agent/connections/tally.ts';
-import { ConnectionLog } from '../../fleet/state/connections.ts';
 import { demandOf } from '../../fleet/demand/counts.ts';
+import { ConnectionLog } from '../../fleet/state/connections.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
@@ -45,13 +46,15 @@ test('lookups that no connections follow add at most one instance, and never tak
   await fc.assert(property, { seed: 4 });
 });
 
-test('however probes and readings interleave, no probe is taken for a client', async () => {
+test('however probes and readings interleave, no probe is taken for a client, and no client is lost', async () => {
   const steps = fc.array(fc.constantFrom('probe', 'probe', 'miss', 'client', 'read', 'read'), { size: 'medium' });
   const property = fc.property(steps, (script) => {
     let [accepted, begun, phase, state, unreported] = [7, 0, 'idle', undefined, 0];
-    let overlapped = false;
-    for (const step of script) {
+    let [overlapped, missed] = [false, 0];
+    // A first reading is only the baseline, and the last two, with no probe under way, bring in what is owed.
+    for (const step of ['read', ...script, 'miss', 'read', 'read']) {
       if (step === 'client') [accepted, unreported] = [accepted + 1, unreported + 1];
+      if (step === 'miss' && phase === 'begun') missed += 1;
       if (step === 'miss') phase = 'idle';
       if (step === 'probe' && phase === 'begun') accepted += 1;
       if (step === 'probe' && phase === 'idle') begun += 1;
@@ -64,6 +67,10 @@ test('however probes and readings interleave, no probe is taken for a client', a
       unreported -= result.connections.opened;
       assert.ok(unreported >= 0 && result.connections.open === 0);
     }
+    assert.ok(
+      unreported <= missed,
+      `${unreported} clients went uncounted, beside ${missed} probes that never connected`,
+    );
   });
   await fc.assert(property, { seed: 4, numRuns: 500 });
 });
@@ -92,13 +99,14 @@ async function countingBench(t, hosts = ['a']) {
 test('the agent counts each client of a process once, and none of its own probes', async (t) => {
   const { bench, instances, readings } = await countingBench(t);
   const [{ id, address }] = instances;
-  await sleep(2500);
-  assert.deepEqual(bench.fleet.connections.of(id), { opened: 0, open: 0 });
-
-  for (let client = 0; client < 200; client++) {
-    const [response] = await once(get({ host: address, port: GUEST_PORT, agent: false }), 'response');
-    await once(response.resume(), 'end');
-  }
+  const ask = async (path) =>
+    text((await once(get({ host: address, port: GUEST_PORT, path, agent: false }), 'response'))[0]);
+  // The guest's own count, less these questions, is of the probes.
+  let asked = 0;
+  const probes = async () => Number(await ask('/accepted')) - ++asked;
+  const before = await probes();
+  await until('it has been probed twice more', async () => (await sleep(100).then(probes)) >= before + 2);
+  for (; asked < 200; asked++) await ask('/');
   const held = connect(GUEST_PORT, address);
   t.after(() => held.destroy());
   await until('all are seen', () => bench.status().instances[0].connections.opened > 200, 10_000);

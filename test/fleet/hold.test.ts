@@ -24,18 +24,18 @@ describe('a held service', { concurrency: 2 }, () => {
     const { bench } = await withService(t, { min: 1, max: 10 });
     const { hold } = await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2 });
     await settled(bench.fleet, 2);
-    const taken = forecast(bench, 100);
+    const taken = await forecast(bench, 100);
     assert.deepEqual([taken.demand, taken.forecast, taken.before, taken.after], [90, 100, 2, 2]);
     assert.equal(taken.reason, 'Held: pinned at 2. Automatic scaling would choose 5. Forecast 100 needs 5 at 20 each.');
 
     await bench.restartFleet();
     assert.deepEqual([bench.status().hold, bench.status().decision], [hold, taken]);
-    assert.equal(forecast(bench, 60).after, 2);
-    assert.throws(() => bench.fleet.scale('web', 4, 'Asked.'), /is pinned at 2/);
+    assert.equal((await forecast(bench, 60)).after, 2);
+    await assert.rejects(() => bench.fleet.scale('web', 4, 'Asked.'), /is pinned at 2/);
 
     assert.deepEqual(await bench.fleet.scaling.resume('web'), { service: 'web', desired: 2, hold: undefined });
     await bench.restartFleet();
-    assert.equal(forecast(bench, 60).after, 3);
+    assert.equal((await forecast(bench, 60)).after, 3);
     await settled(bench.fleet, 3);
   });
 
@@ -45,7 +45,7 @@ describe('a held service', { concurrency: 2 }, () => {
     const { hold } = await bench.fleet.scaling.hold('web', { kind: 'paused' });
     assert.deepEqual((await bench.fleet.scaling.hold('web', { kind: 'paused' })).hold, hold);
     assert.equal(events.filter(({ type }) => type === 'decision').length, 2);
-    assert.deepEqual([hold.kind, hold.count, forecast(bench, 0).after], ['paused', 3, 3]);
+    assert.deepEqual([hold.kind, hold.count, (await forecast(bench, 0)).after], ['paused', 3, 3]);
   });
 
   test('stays within its limits, and is forgotten with the service', async (t) => {
@@ -56,7 +56,7 @@ describe('a held service', { concurrency: 2 }, () => {
     assert.equal(bench.status().hold, undefined);
     await fleet.scaling.hold('web', { kind: 'pinned', count: 3 });
     await fleet.apply(guestService({ replicas: { min: 1, max: 2 } }));
-    assert.deepEqual([forecast(bench, 0).after, bench.status().hold.count], [2, 2]);
+    assert.deepEqual([(await forecast(bench, 0)).after, bench.status().hold.count], [2, 2]);
     await fleet.apply(guestService({ replicas: { min: 1, max: 5 } }));
     assert.equal(bench.status().desired, 3);
     await fleet.deleteService('web');

@@ -28,14 +28,20 @@ function surroundings(hosts, instances) {
   return { residents, load, hostsByLoad, backOff: () => NO_BACK_OFF };
 }
 
-function standingOf({ warm = 0, ...target }, instances, hosts) {
+function scopeOf({ warm = 0, ...target }, instances, hosts) {
   const own = instances.filter(({ service }) => service === 'web');
   return { target, warm, specs: [spec], instances: own, hostNamed: (name) => hosts.find((host) => host.name === name) };
 }
 
 function planFor(target, instances, hosts = [hostNamed('a'), hostNamed('b')]) {
-  const scope = standingOf(target, instances, hosts);
-  return plan(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
+  const scope = scopeOf(target, instances, hosts);
+  return actionsOf(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
+}
+
+/** The hosts that were passed over depend on how many were asked, and change no action. */
+function actionsOf(scope, candidates) {
+  const { passedOver, ...actions } = plan(scope, candidates);
+  return actions;
 }
 
 const NOTHING = { deploy: [], refill: [], takeBack: [], park: [], remove: [], shortfall: undefined };
@@ -75,8 +81,8 @@ test('a warm instance is left alone while its host reconnects, and then resumed 
 test('warm instances count against a host’s memory', () => {
   const hungry = { ...spec, memory: 2 ** 29 };
   const instances = [instance('a', 'ready', hungry), warmOn('a', hungry)];
-  const scope = { ...standingOf({ count: 1, warm: 2 }, instances, [hostNamed('a')]), specs: [hungry] };
-  const { refill, shortfall } = plan(scope, candidatesFor(scope, surroundings([hostNamed('a')], instances), 0));
+  const scope = { ...scopeOf({ count: 1, warm: 2 }, instances, [hostNamed('a')]), specs: [hungry] };
+  const { refill, shortfall } = actionsOf(scope, candidatesFor(scope, surroundings([hostNamed('a')], instances), 0));
   assert.deepEqual([refill, shortfall], [[], '1 cannot be kept warm: a has under 512Mi of memory to spare.']);
 });
 
@@ -162,10 +168,10 @@ test('from any scope, plans reach the target and fill the pool, and never take t
 
 test('a plan on the few hosts that can matter is the plan on all of them', async () => {
   const property = fc.property(anyInstances, anyHosts, anyTarget, (instances, hosts, target) => {
-    const scope = standingOf(target, instances, hosts);
+    const scope = scopeOf(target, instances, hosts);
     const everyHost = candidatesFor({ ...scope, warm: 1000 }, surroundings(hosts, instances), 0);
     assert.equal(everyHost.length, hosts.length);
-    assert.deepEqual(planFor(target, instances, hosts), plan(scope, everyHost));
+    assert.deepEqual(planFor(target, instances, hosts), actionsOf(scope, everyHost));
   });
   await fc.assert(property, { seed: 8, numRuns: 3000 });
 });
@@ -187,12 +193,12 @@ for (const [strategy, rankerFor] of Object.entries(STRATEGIES)) {
     const facts = fc.array(anyFacts, { minLength: NAMES.length });
     const property = fc.property(anyInstances, anyHosts, facts, anyTarget, (instances, bare, more, target) => {
       const hosts = bare.map((host, i) => ({ ...host, ...more[i] }));
-      const scope = { ...standingOf(target, instances, hosts), specs: [{ ...spec, hostLabels: { disk: 'ssd' } }] };
-      const around = surroundings(hosts, instances);
+      const scope = { ...scopeOf(target, instances, hosts), specs: [{ ...spec, hostLabels: { disk: 'ssd' } }] };
+      const view = surroundings(hosts, instances);
       view.rank = rankerFor(view);
       const everyHost = candidatesFor({ ...scope, warm: 1000 }, view, 0);
       assert.equal(everyHost.length, hosts.length);
-      assert.deepEqual(plan(scope, candidatesFor(scope, view, 0)), plan(scope, everyHost));
+      assert.deepEqual(actionsOf(scope, candidatesFor(scope, view, 0)), actionsOf(scope, everyHost));
     });
     await fc.assert(property, { seed: 9, numRuns: 1000 });
   });
@@ -241,8 +247,8 @@ test('a cluster gets no warm instance, and one that leaves it is removed rather 
   const container = { runtime: 'docker', image: 'web' };
   const planOn = (target, instances) => {
     const hosts = [clusterNamed('a')];
-    const scope = { ...standingOf(target, instances, hosts), specs: [{ ...spec, ...container }] };
-    return plan(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
+    const scope = { ...scopeOf(target, instances, hosts), specs: [{ ...spec, ...container }] };
+    return actionsOf(scope, candidatesFor(scope, surroundings(hosts, instances), 0));
   };
   const ready = [instance('a', 'ready', container), instance('a', 'ready', container)];
   const { park, remove } = planOn({ count: 1, warm: 1 }, ready);

@@ -101,7 +101,7 @@ describe('features that meet', { concurrency: 3 }, () => {
 
   test('a decision that spills is returned as it was recorded, with its builds', async (t) => {
     const bench = await withSites(t, { north: 1, south: 9 }, { goal: 'least-memory', replicas: { min: 0 } });
-    const { runs, builds, reason } = bench.want('north', 2);
+    const { runs, builds, reason } = await bench.want('north', 2);
     const recorded = bench.fleet.targets.lastDecision('web', 'north');
     assert.deepEqual([runs, builds, reason], [1, [{ build: 'blue', count: 1 }], recorded.reason]);
   });
@@ -109,7 +109,7 @@ describe('features that meet', { concurrency: 3 }, () => {
   test('a pause moves nothing that the minimum keeps at another site', async (t) => {
     const bench = await withSites(t, { north: 9, south: 9 }, { replicas: { min: 2 } });
     bench.want('north', 1);
-    const counts = () => bench.fleet.planner.allocations('web').map(({ count }) => count);
+    const counts = () => bench.fleet.reconciler.planOf('web').allocations.map(({ count }) => count);
     assert.deepEqual(counts(), [0, 1, 1]);
     await bench.fleet.scaling.hold('web', { kind: 'paused' });
     assert.deepEqual(counts(), [0, 1, 1]);
@@ -139,7 +139,7 @@ describe('features that meet', { concurrency: 3 }, () => {
     const warm = await until('one is warm', () => instancesIn(fleet, 'warm')[0]);
     assert.deepEqual(await until('it answers', async () => (await bench.lookUp())[0]), warm.address);
     const { decision } = decide(undefined, { burst: 50 }, fleet.scaling.input('web'), {}, Date.now());
-    const shares = fleet.setTarget(decision).builds;
+    const shares = (await fleet.setTarget(decision)).builds;
     assert.equal(decision.after, 3);
     await until(
       'three serve',
@@ -152,7 +152,7 @@ describe('features that meet', { concurrency: 3 }, () => {
 
   test('a secret’s new value goes on rolling out after a restart, also with a base at the core', async (t) => {
     const bench = await startBench(t, { hosts: ['core', 'edge'], ttl: 0 });
-    await bench.fleet.secrets.set('key', Buffer.from('one'), 0);
+    await bench.fleet.secrets.set('key', Buffer.from('one'));
     const base = { build: 'green', host: 'core', count: 1 };
     const fields = { builds, use: 'blue', goal: 'fastest-start', base, env: { GREETING: { secret: 'key' } } };
     const service = (stepTime) => guestService({ ...fields, replicas: { min: 3 }, rollout: { stepTime } });

@@ -59,8 +59,10 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     const { fleet } = bench;
     bench.want('south', 1);
     const { decision } = decide(undefined, { payload: 40 }, fleet.scaling.input('web@north'), {}, Date.now());
-    assert.match(decision.reason, /needs 2 .* The hosts of north can hold 1, so it runs 1 at south\./);
-    fleet.setTarget(decision);
+    assert.match(
+      (await fleet.setTarget(decision)).reason,
+      /needs 2 .* The hosts of north can hold 1, so it runs 1 at south\./,
+    );
     await bench.runs(1, 2);
     const [home] = await bench.answers('north', 20);
     assert.ok(home >= 9 && home <= 11, `${home} of 20 stayed at home`);

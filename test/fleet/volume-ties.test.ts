@@ -1,6 +1,8 @@
 // Which host a service's volumes tie it to is the fleet's own logic, so processes stand in for containers here.
+
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { schedule } from '../../fleet/scheduler/schedule.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
@@ -120,10 +122,7 @@ describe('a volume', { concurrency: 4 }, () => {
     await until('it is stored', () => fleet.store.catalogue.volumes.get('web').rival === 'b');
     await bench.agents.get('b').instances.supervisors[0].dismiss();
     await until('it has ended', () => fleet.instances.ofService('web').length === 0);
-    assert.deepEqual(
-      fleet.planner.plans('web').flatMap(([, { deploy }]) => deploy),
-      [],
-    );
+    assert.deepEqual(schedule({ snapshot: fleet.state, services: ['web'], leads: true }, 0)[0].operations, []);
     assert.match(status().problem, /found running on b, but its data is recorded on a/);
     assert.equal(await bench.move('b'), 'b');
     assert.equal(status().problem, undefined);

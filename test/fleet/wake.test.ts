@@ -25,7 +25,10 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
     assert.deepEqual(new Set(answers.flat()), new Set([warm.address]));
     assert.equal(answers.flat().length, 20);
     await until('it sleeps again', () => bench.status().asleep);
-    assert.deepEqual(reasons(), ['A lookup woke it.', 'Unused for 2 s.']);
+    assert.deepEqual(reasons(), [
+      'A lookup woke it. Takes back 1 warm or draining.',
+      'Unused for 2 s. Removes 1 on a.',
+    ]);
   });
 
   test('answers with the starting instance’s address when that is slow to listen', async (t) => {
@@ -48,7 +51,7 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
     await settled(bench.fleet, 1);
     const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=8`);
     await download.text();
-    assert.deepEqual(reasons(), ['A lookup woke it.']);
+    assert.deepEqual(reasons(), ['A lookup woke it. Adds 1 on a.']);
     await settled(bench.fleet, 0);
   });
 

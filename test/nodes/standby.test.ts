@@ -27,7 +27,7 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
 
   election.set({ leader: peerNamed('one') });
   await allShow('standby, one leads');
-  fleet.serviceStored('web', guestService());
+  fleet.state.adopt([{ kind: 'services', key: 'web', value: { service: guestService(), revision: 9 } }]);
   run.send('operator', { topic: 'web', payload: 5 });
   run.send('trial', {});
   assert.match((await until('the experiment is refused', () => run.errors[0])).error.message, /standby. Ask one/);

@@ -149,8 +149,3 @@ test('a burst adds instances, never removes any, and is held by damping', () => 
   assert.equal(decide(state, { payload: 20 }, situation({ current: 5 }), DAMPED, 1000).decision.after, 5);
   assert.equal(burst(100, 8, {}).decision.after, 8);
 });
-
-test('a full host with warm instances is not called short', () => {
-  const { reason } = once(60, { hosts: [{ name: 'a', own: 1, total: 1, spare: 2, room: 0, limit: 'is full' }] });
-  assert.equal(reason, 'Forecast 60 needs 3 at 20 each. Takes back 2 warm or draining.');
-});

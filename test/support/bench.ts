@@ -1,9 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { startAgent } from '../../agent/agent.ts';
 
-
 import { detectProcesses } from '../../agent/drivers/process.ts';
-
 
 import { serviceStatus } from '../../fleet/api/status.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';
@@ -47,7 +45,7 @@ export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {})
     lookUp: (name) => lookUp(bench.fleet.nameServers.status()[0].port, name),
     status: (service = 'web') => serviceStatus(bench.fleet.modules, service),
     scale(count, service = 'web', core = undefined) {
-      bench.fleet.setTarget({
+      return bench.fleet.setTarget({
         ...decisionFor(count, 'A test asks.', bench.fleet.scaling.input(service), Date.now()),
         core,
       });

@@ -1,5 +1,5 @@
 // A web server to run as an instance. LISTEN_AFTER_MS makes it slow to start; /slow?seconds=N trickles N kilobytes.
-// /work?ms=N uses that much CPU.
+// /work?ms=N uses that much CPU. /accepted says how many connections it has had, that one included.
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -14,14 +14,18 @@ function work(ms: number): void {
   while (used() < ms);
 }
 
+let accepted = 0;
 createServer(async (request, response) => {
   const url = new URL(request.url, 'http://guest');
   response.setHeader('x-build', process.env.EDGETIDE_BUILD ?? '');
   if (url.pathname === '/broken' || (FAIL_WITH_FILE && existsSync(FAIL_WITH_FILE))) response.statusCode = 503;
+  if (url.pathname === '/accepted') return void response.end(String(accepted));
   if (url.pathname === '/work') work(Number(url.searchParams.get('ms')));
   for (let left = Number(url.searchParams.get('seconds')); left > 0; left--) {
     response.write('x'.repeat(1000));
     await sleep(1000);
   }
   response.end(url.pathname === '/slow' ? '' : 'hello');
-}).listen(Number(PORT), HOST);
+})
+  .on('connection', () => accepted++)
+  .listen(Number(PORT), HOST);
