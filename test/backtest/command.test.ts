@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ProgressLine } from '../../cli/support/progress.ts';
 import { paperCycle } from '../../evaluation/experiment/load.ts';
-import { edgetide } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const dir = scratchDir();
@@ -13,10 +13,10 @@ const rows = [...paperCycle(80)].map(
   (demand, row) => `${new Date(row * 30_000).toISOString()},${row === 5 ? '' : demand}`,
 );
 writeFileSync(trace, `timestamp,requests\n${rows.join('\n')}\n`);
-const backtest = (...flags) => edgetide(['backtest', trace, '--capacity', '20', ...flags]);
+const backtest = (...flags) => runCommand(['backtest', trace, '--capacity', '20', ...flags]);
 const linesOf = (path) => readFileSync(path, 'utf8').trimEnd().split('\n');
 
-describe('edgetide backtest', { concurrency: 2 }, () => {
+describe('edgetide backtest', () => {
   test('puts every policy side by side, and reports the gap', async () => {
     const { stdout, stderr } = await backtest('--train', '60');
     assert.match(stdout, /the first 48 only train.*POLICY +SETTING +UNSERVED +INSTANCE HOURS +COST +CHANGES/s);
@@ -77,7 +77,7 @@ describe('edgetide backtest', { concurrency: 2 }, () => {
   }
 
   test('forecast takes the auto model, and names the season', async () => {
-    const { stdout, stderr } = await edgetide(['forecast', trace, '--model', 'auto', '--steps', '10', '--json']);
+    const { stdout, stderr } = await runCommand(['forecast', trace, '--model', 'auto', '--steps', '10', '--json']);
     assert.deepEqual(JSON.parse(stdout), { forecast: [...paperCycle(10)] });
     assert.match(stderr, /Seasons found: every 10/);
   });

@@ -3,7 +3,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { after, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 import { Generator } from '../../evaluation/experiment/generator/generator.ts';
 import { batchArrivals, MAX_ARRIVALS } from '../../evaluation/experiment/load.ts';
 import { contentReply } from '../../evaluation/experiment/samples/content.ts';
@@ -55,17 +55,6 @@ test('each client makes one lookup and one connection, and none comes early', as
   assert.ok(requests.every(({ lag, lookup }) => lag >= 0 && lookup > 0));
 });
 
-test('a wait before the first byte is response time, and one after it is download time', async (t) => {
-  const { one } = await site(t, (_, response) => {
-    setTimeout(() => response.write('a'), 300);
-    setTimeout(() => response.end(CONTENT), 900);
-  });
-  const { response, download, total, bytes, throughput } = await one();
-  assert.ok(response >= 295 && total >= 895 && download > 0, `${response} and ${download}`);
-  assert.ok(Math.abs(response + download - total) < 1e-6);
-  assert.ok(Math.abs(throughput / (bytes / 1e6 / (download / 1000)) - 1) < 1e-9);
-});
-
 test('a reply that comes in one piece has no throughput', async (t) => {
   const { one } = await site(t, (_, response) => response.end('ok'));
   const { bytes, download, throughput, error } = await one();
@@ -105,25 +94,6 @@ test('a failure names its step and its cause, and has no delivery time', async (
     const { error, total, throughput } = await one({ destination: { ...destination, ...changes } });
     assert.deepEqual([error, total, throughput], [expected, undefined, undefined]);
   }
-});
-
-test('the time limit covers a stalled download, and a lookup that is sent only once', async (t) => {
-  const { one, destination } = await site(t, (_, response) => response.write('a'));
-  const silent = createSocket('udp4');
-  t.after(() => void silent.close());
-  await once(silent.bind(0, '127.0.0.1'), 'listening');
-  let queries = 0;
-  silent.on('message', () => queries++);
-  const nameServer = { address: '127.0.0.1', port: silent.address().port };
-  const failed = await Promise.all([
-    one({ timeoutMs: 2000 }),
-    one({ timeoutMs: 2000, destination: { ...destination, nameServer } }),
-  ]);
-  assert.deepEqual(
-    failed.map(({ error }) => error),
-    ['download: timed out after 2000 ms', 'lookup: timed out after 2000 ms'],
-  );
-  assert.equal(queries, 1);
 });
 
 test('clients go on arriving at a stalled server, also from plays that overlap', async (t) => {
@@ -185,19 +155,6 @@ test('it warns when its clients begin late', async (t) => {
   assert.match(warning, /itself the bottleneck: 3 of 3 clients began over 50 ms late.*Lower the load/);
 });
 
-test('the built generator warns when it runs out of descriptors, and does not blame the name server', async (t) => {
-  const { load } = await site(t, () => undefined);
-  const main = join(import.meta.dirname, '../lab/harness/generator-main.ts');
-  const asked = JSON.stringify(load({ arrivals: batchArrivals(400, 400), timeoutMs: 2000 }));
-  const output = await outputOf('prlimit', ['--nofile=200', process.execPath, main, asked]);
-  const { requests, warning } = JSON.parse(output);
-  assert.match(warning, /of 400 clients failed because it ran out of file descriptors.*ulimit -n/);
-  assert.deepEqual(
-    requests.filter(({ error }) => !/EMFILE|timed out/.test(error)),
-    [],
-  );
-});
-
 test('a load that cannot be played is refused before any client starts', async (t) => {
   const { play, counts } = await site(t, ranged);
   for (const [changes, message] of [
@@ -213,4 +170,50 @@ test('a load that cannot be played is refused before any client starts', async (
   await assert.rejects(Generator.start({ threads: 0 }), /threads must be a whole number from 1 to 64/);
   assert.deepEqual(counts(), {});
   assert.deepEqual(await play({ arrivals: [] }), { requests: [] });
+});
+
+// These run side by side, because each mostly waits.
+describe('with slow servers', { concurrency: true }, () => {
+  test('a wait before the first byte is response time, and one after it is download time', async (t) => {
+    const { one } = await site(t, (_, response) => {
+      setTimeout(() => response.write('a'), 300);
+      setTimeout(() => response.end(CONTENT), 900);
+    });
+    const { response, download, total, bytes, throughput } = await one();
+    assert.ok(response >= 295 && total >= 895 && download > 0, `${response} and ${download}`);
+    assert.ok(Math.abs(response + download - total) < 1e-6);
+    assert.ok(Math.abs(throughput / (bytes / 1e6 / (download / 1000)) - 1) < 1e-9);
+  });
+
+  test('the time limit covers a stalled download, and a lookup that is sent only once', async (t) => {
+    const { one, destination } = await site(t, (_, response) => response.write('a'));
+    const silent = createSocket('udp4');
+    t.after(() => void silent.close());
+    await once(silent.bind(0, '127.0.0.1'), 'listening');
+    let queries = 0;
+    silent.on('message', () => queries++);
+    const nameServer = { address: '127.0.0.1', port: silent.address().port };
+    const failed = await Promise.all([
+      one({ timeoutMs: 2000 }),
+      one({ timeoutMs: 2000, destination: { ...destination, nameServer } }),
+    ]);
+    assert.deepEqual(
+      failed.map(({ error }) => error),
+      ['download: timed out after 2000 ms', 'lookup: timed out after 2000 ms'],
+    );
+    assert.equal(queries, 1);
+  });
+
+  test('the built generator warns when it runs out of descriptors, and does not blame the name server', async (t) => {
+    const { load } = await site(t, () => undefined);
+    const main = join(import.meta.dirname, '../lab/harness/generator-main.ts');
+    const asked = JSON.stringify(load({ arrivals: batchArrivals(400, 400), timeoutMs: 2000 }));
+    const output = await outputOf('prlimit', ['--nofile=200', process.execPath, main, asked]);
+    const { requests, warning } = JSON.parse(output);
+    assert.match(warning, /of 400 clients failed because it ran out of file descriptors.*ulimit -n/);
+    assert.deepEqual(
+      requests.filter(({ error }) => !/EMFILE|timed out/.test(error)),
+      [],
+    );
+  });
 });

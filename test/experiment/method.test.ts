@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
@@ -81,10 +81,19 @@ test('a load command gets its variables as words, and what goes wrong is said', 
   await assert.rejects(runLoadCommand(['no-such-program'], {}, 60, never), /no program "no-such-program"/);
 });
 
-test('a load command that overruns is ended, with what it has started', async () => {
+test('a load command that overruns is ended, with what it has started', async (t) => {
+  const limit = new AbortController();
+  const timeout = t.mock.method(AbortSignal, 'timeout', () => limit.signal);
   const file = join(scratchDir(), 'pid');
   const command = ['sh', '-c', 'sleep 600 & echo $! >"$0"; wait', file];
-  await assert.rejects(runLoadCommand(command, {}, 2, new AbortController().signal), /still running after 2 s/);
+  const refused = assert.rejects(
+    runLoadCommand(command, {}, 2, new AbortController().signal),
+    /still running after 2 s/,
+  );
+  await until('it has a child', () => existsSync(file) && readFileSync(file, 'utf8'));
+  assert.deepEqual(timeout.mock.calls[0].arguments, [2000]);
+  limit.abort();
+  await refused;
   const stat = `/proc/${readFileSync(file, 'utf8').trim()}/stat`;
   await until('its child has ended', () => {
     try {

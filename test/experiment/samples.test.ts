@@ -9,7 +9,7 @@ import * as fc from 'fast-check';
 import { sampleBuild } from '../../evaluation/experiment/samples/builds.ts';
 import { contentReply, sampleContent } from '../../evaluation/experiment/samples/content.ts';
 import { flaskBase, nginxBase, packLayer } from '../../evaluation/experiment/samples/layers.ts';
-import { edgetide } from '../support/command.ts';
+import { runCommand } from '../cli/in-process.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { assertServesSample } from './sample-contract.ts';
 
@@ -95,7 +95,7 @@ test('the images command refuses a bad size or sample in one line', async () => 
     [['--size', 1, 'big'], /'big' is invalid.*must be a number/],
     [['--sample', 'process'], /nginx, flask/],
   ]) {
-    const { code, stderr } = await edgetide(['experiment', 'images', `127.0.0.1:${sparePort()}`, ...flags]);
+    const { code, stderr } = await runCommand(['experiment', 'images', `127.0.0.1:${sparePort()}`, ...flags]);
     assert.equal(code, 1);
     assert.match(stderr, message);
     assert.equal(stderr.trim().split('\n').length, 1);

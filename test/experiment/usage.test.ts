@@ -6,6 +6,13 @@ import { until } from '../support/until.ts';
 
 const never = new AbortController().signal;
 
+/** Makes the pauses between polls pass at once. */
+function skipPauses(t) {
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  const ticking = setInterval(() => t.mock.timers.runAll(), 1);
+  t.after(() => clearInterval(ticking));
+}
+
 test('a sample never holds a part of a sweep', async () => {
   const sizes = new Set();
   const driver = {
@@ -22,7 +29,8 @@ test('a sample never holds a part of a sweep', async () => {
   assert.deepEqual([taken, [...sizes]], ['abc', [0]]);
 });
 
-test('the memory of many instances waits for a reading of them all', async () => {
+test('the memory of many instances waits for a reading of them all', async (t) => {
+  skipPauses(t);
   const one = { cpu: 0, memory: 5e6 };
   const coming = [{}, {}, { 'mine-1': one, other: one }, {}, { 'mine-1': one, 'mine-2': one }];
   const client = {
@@ -74,7 +82,8 @@ async function serviceCpuFrom(cpus) {
   return readings.map(({ serviceCpu }) => serviceCpu);
 }
 
-test('the service’s CPU waits for the reading that covers the load’s end, unless none comes', async () => {
+test('the service’s CPU waits for the reading that covers the load’s end, unless none comes', async (t) => {
+  skipPauses(t);
   assert.deepEqual(await serviceCpuFrom([0.1, 0.2, 0.3]), [10, 20]);
   assert.deepEqual(await serviceCpuFrom([0.1, undefined, undefined, 0.2, 0.3]), [10, 20]);
   assert.deepEqual(await serviceCpuFrom([undefined, undefined, undefined, 0.2]), [20]);

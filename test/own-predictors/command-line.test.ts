@@ -3,8 +3,9 @@ import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { runCommand } from '../cli/in-process.ts';
 import { CYCLE, traceFile } from '../nodes/comparing.ts';
-import { BIN, edgetide } from '../support/command.ts';
+import { BIN } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { EXAMPLE, watched } from './commands.ts';
@@ -17,7 +18,7 @@ const BOTH = [
 
 test('forecast runs the Python example', async () => {
   const command = `python3 "${EXAMPLE}" 2`;
-  const printed = await edgetide([
+  const printed = await runCommand([
     'forecast',
     traceFile([1, 10, 2, null, 6, 20]),
     '--command',
@@ -32,7 +33,7 @@ test('forecast runs the Python example', async () => {
 test('backtest scores it beside the other policies, and it sees no row before its time', async () => {
   const [plan, report] = ['plan.csv', 'report.html'].map((name) => join(scratchDir(), name));
   const flags = ['--capacity', 10, '--command', `python3 "${EXAMPLE}"`, '--plan', plan, '--report', report, '--json'];
-  const { runs } = JSON.parse((await edgetide(['backtest', trace, ...flags])).stdout);
+  const { runs } = JSON.parse((await runCommand(['backtest', trace, ...flags])).stdout);
   const { policy, unserved, cost } = runs.at(-1);
   assert.deepEqual([runs.length, policy, unserved, cost], [7, 'command', 0, 1]);
   const [heading, ...counts] = readFileSync(plan, 'utf8')
@@ -59,7 +60,7 @@ for (const args of BOTH) {
     ]) {
       const { command, processes } = watched(way);
       const limit = way === 'silence' ? 0.1 : 30;
-      const { code, stdout, stderr } = await edgetide([...args, '--command', command, '--time-limit', limit]);
+      const { code, stdout, stderr } = await runCommand([...args, '--command', command, '--time-limit', limit]);
       assert.deepEqual([code, stdout, processes()], [1, '', []], way);
       assert.match(stderr, expected);
     }
@@ -67,7 +68,7 @@ for (const args of BOTH) {
 }
 
 test('a policy called command needs one', async () => {
-  assert.match((await edgetide(BOTH[1])).stderr, /^No command is given\. Add one/);
+  assert.match((await runCommand(BOTH[1])).stderr, /^No command is given\. Add one/);
 });
 
 test('a stuck command does not outlive an Edgetide that is killed', async () => {

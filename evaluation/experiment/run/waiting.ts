@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../../lib/support/clock.ts';
 
 const POLL_MS = 150;
 
@@ -15,7 +16,7 @@ export async function until<Found>(
     const found = await check();
     if (found) return found;
     if (performance.now() > deadline) throw new Error(`After ${seconds} s it was still waiting until ${what}.`);
-    await sleep(POLL_MS, undefined, { signal });
+    await pause(POLL_MS, signal);
   }
 }
 
