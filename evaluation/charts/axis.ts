@@ -1,4 +1,4 @@
-import { scaleLinear, scaleLog, scaleUtc } from 'd3-scale';
+import { scaleLinear, scaleUtc } from 'd3-scale';
 import { formatTick } from './format.ts';
 
 /** Maps a value to its place on an axis: 0 at the left or bottom, 1 at the right or top. */
@@ -34,17 +34,20 @@ export function logValues(low: number, high: number): number[] {
   const ratio = high / low;
   if (ratio < 4) return roundValues(scaleLinear([low, high], [0, 1]), 11);
   const factors = ratio < 20 ? [1, 1.5, 2, 3, 5, 7] : ratio < 5000 ? [1, 2, 5] : [1];
-  const powers = scaleLog([low, high], [0, 1]).nice().ticks(100);
-  return powers
-    .filter((value) => Number.isInteger(Math.log10(value)))
-    .flatMap((power) => factors.map((factor) => factor * power))
-    .filter((value) => value >= low && value <= high);
+  const values: number[] = [];
+  for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high); power++) {
+    values.push(...factors.map((factor) => factor * 10 ** power));
+  }
+  return values.filter((value) => value >= low && value <= high);
 }
 
 /** Takes Unix milliseconds. */
 export function timeAxis(start: number, end: number): Axis {
   const scale = scaleUtc([start, end], [0, 1]);
-  const times = roundValues(scale).filter((time) => time % 1000 === 0);
+  const [round, dense] = [roundValues(scale), roundValues(scale, 3 * MAX_TICKS)];
+  // d3's steps jump from two days to a week, for example, which can leave too few ticks.
+  const thinned = dense.filter((_, index) => index % Math.ceil(dense.length / MAX_TICKS) === 0);
+  const times = (round.length >= 3 ? round : thinned).filter((time) => time % 1000 === 0);
   const clock = times.some((time) => time % 60_000 !== 0) ? '%H:%M:%S' : '%H:%M';
   const date = end - start > 280 * DAY_MS ? '%b %Y' : '%-d %b';
   return axisOf(scale, times, (time) => scale.tickFormat(1, time % DAY_MS === 0 ? date : clock)(new Date(time)));

@@ -6,6 +6,7 @@ import { costAxis, unservedAxis } from '../../evaluation/backtest/report/curves.
 import { timelineAxes } from '../../evaluation/backtest/report/timelines.ts';
 import { reportHtml } from '../../evaluation/backtest/report.ts';
 import { POLICY_NAMES } from '../../evaluation/backtest/result.ts';
+import { logValues, timeAxis } from '../../evaluation/charts/axis.ts';
 
 const START = Date.UTC(2024, 2, 1);
 
@@ -177,4 +178,18 @@ test('no trace, however short or empty, puts a non-number in the page', async ()
     [new Array(500).fill(0), true, 25, []],
   ];
   await fc.assert(property, { seed: 20, examples });
+});
+
+test('a time axis of any length has three to six labels, and neighbours differ', () => {
+  for (let span = 10_000; span < 1e12; span *= 1.1) {
+    const labels = timeAxis(START + 777, START + 777 + span).ticks.map(({ label }) => label);
+    const differ = labels.every((label, index) => label !== labels[index - 1]);
+    assert.ok(labels.length >= 3 && labels.length <= 6 && differ, `${span}: ${labels}`);
+  }
+});
+
+test('a log axis has round values in every decade', () => {
+  assert.deepEqual(logValues(1, 128), [1, 2, 5, 10, 20, 50, 100]);
+  assert.deepEqual(logValues(0.9, 6), [1, 1.5, 2, 3, 5]);
+  assert.deepEqual(logValues(0.9, 2), [1, 1.2, 1.4, 1.6, 1.8, 2]);
 });

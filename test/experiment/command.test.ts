@@ -56,7 +56,7 @@ test('experiments against the demo', async (t) => {
         assert.match((await runCommand(ran.args)).stderr, /already holds an experiment's results/);
       }),
       t.test('operation', async () => {
-        const ran = await quick('operation');
+        const ran = await quick('operation', { sizes: [1] });
         assertMeasured(ran, ['lookup', 'response', 'download', 'total', 'throughput', 'hostCpuPeak'], 2);
         assert.deepEqual(ran.means('errors'), [0, 0]);
         assert.equal(ran.rows.filter(({ kind, batch }) => kind === 'request' && batch === '1').length, 2 * (10 + 30));

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
+import { Worker } from 'node:worker_threads';
 import { Generator } from '../../evaluation/experiment/generator/generator.ts';
 import { batchArrivals, MAX_ARRIVALS } from '../../evaluation/experiment/load.ts';
 import { contentReply } from '../../evaluation/experiment/samples/content.ts';
@@ -146,6 +147,19 @@ test('closing ends the plays under way, and refuses more', async (t) => {
   await own.close();
   assert.deepEqual(await playing, { requests: [] });
   await assert.rejects(own.play(load(), never), /is closed/);
+});
+
+test('a thread that crashes fails its load, and later ones, with the cause', async (t) => {
+  const { load } = await site(t, ranged);
+  const own = await Generator.start({ threads: 1 });
+  t.after(() => own.close());
+  const { postMessage } = Worker.prototype;
+  t.mock.method(Worker.prototype, 'postMessage', function (message, transfers) {
+    postMessage.call(this, { ...message, arrivals: null }, transfers);
+  });
+  const failure = /A thread of the load generator failed: .*null.*less load/;
+  await assert.rejects(own.play(load(), never), failure);
+  await assert.rejects(own.play(load(), never), failure);
 });
 
 test('it warns when its clients begin late', async (t) => {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'node:test';
+import { describe, test } from 'node:test';
 import { summaryText } from '../../evaluation/experiment/results/text.ts';
 import { runAndSave } from '../../evaluation/experiment/run/experiment.ts';
 import { loadScenario } from '../../evaluation/experiment/scenario/file.ts';
@@ -34,17 +34,19 @@ async function runWithOutage(t, { comesBack, startTimeout }) {
   return { ...saved, waits, fleet };
 }
 
-test('an outage costs one run, and the next starts an instance of its own', async (t) => {
-  const { summary, waits, fleet } = await runWithOutage(t, { comesBack: true, startTimeout: 120 });
-  assert.deepEqual([summary.runs, summary.interrupted], [{ planned: 3, done: 2, failed: 1 }, false]);
-  assert.deepEqual(waits, ['No orchestrator answers.']);
-  assert.equal(fleet.store.catalogue.services.size, 0);
-});
+describe('outages', { concurrency: true }, () => {
+  test('an outage costs one run, and the next starts an instance of its own', async (t) => {
+    const { summary, waits, fleet } = await runWithOutage(t, { comesBack: true, startTimeout: 120 });
+    assert.deepEqual([summary.runs, summary.interrupted], [{ planned: 3, done: 2, failed: 1 }, false]);
+    assert.deepEqual(waits, ['No orchestrator answers.']);
+    assert.equal(fleet.store.catalogue.services.size, 0);
+  });
 
-test('an outage that lasts ends the experiment, and the terminal names the service that is left', async (t) => {
-  const { summary, result } = await runWithOutage(t, { comesBack: false, startTimeout: 1 });
-  assert.deepEqual([summary.runs, summary.interrupted], [{ planned: 3, done: 0, failed: 1 }, true]);
-  const text = summaryText(summary, result.figures);
-  assert.match(text, /`edgetide delete experiment-\w+`/);
-  assert.match(text, /ended early, after waiting 1 s\. No orchestrator answers\./);
+  test('an outage that lasts ends the experiment, and the terminal names the service that is left', async (t) => {
+    const { summary, result } = await runWithOutage(t, { comesBack: false, startTimeout: 1 });
+    assert.deepEqual([summary.runs, summary.interrupted], [{ planned: 3, done: 0, failed: 1 }, true]);
+    const text = summaryText(summary, result.figures);
+    assert.match(text, /`edgetide delete experiment-\w+`/);
+    assert.match(text, /ended early, after waiting 1 s\. No orchestrator answers\./);
+  });
 });
