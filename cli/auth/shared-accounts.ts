@@ -1,6 +1,6 @@
 import { copyFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import type { EtcdClient, Failover, Keyring, Operation, SealingKey } from '../../fleet/ha/index.ts';
+import type { Etcd, Failover, Keyring, Operation, SealingKey } from '../../fleet/ha/index.ts';
 import { ACCESS, isFault, MARKER, openValue, readMarker, sealValue } from '../../fleet/ha/index.ts';
 import type { State } from '../../fleet/state/index.ts';
 import { messageOf } from '../../lib/model/errors.ts';
@@ -16,7 +16,7 @@ const NOBODY: Accounts = { users: [], tokens: [] };
 const PAUSE_MS = 1000;
 
 interface Parties {
-  client: EtcdClient;
+  client: Etcd;
   keyring: Keyring;
   fleet: Pick<State, 'dataDir' | 'store'>;
   signal?: AbortSignal;

@@ -1,12 +1,13 @@
-import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { timingSafeEqual } from 'node:crypto';
 import { messageOf } from '../../lib/model/errors.ts';
-import { pause } from '../../lib/support/clock.ts';
+import type { Clock, Ids } from '../../lib/support/clock.ts';
+import { pause, RANDOM_IDS, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 import type { Dns } from '../dns/index.ts';
 import type { Leadership, State, Store } from '../state/index.ts';
 import { localOf, raiseEpoch, storedEpoch } from '../state/index.ts';
 import type { Member } from './etcd/ballot.ts';
 import { type Candidate, NameTaken } from './etcd/campaign.ts';
+import type { Etcd } from './etcd/client.ts';
 import { EtcdClient } from './etcd/client.ts';
 import { Election } from './etcd/election.ts';
 import { KeyMissing, Keyring } from './replica/keyring.ts';
@@ -22,12 +23,20 @@ const HANDOVER_LIMIT_MS = 3000;
 const PAUSE_MS = 25;
 const REVIEW_KEY_MS = 500;
 
+/** What a simulation replaces. */
+interface FailoverOptions {
+  clock?: Clock;
+  ids?: Ids;
+  etcd?: Etcd;
+}
+
 /** A fleet that is kept in etcd, with its election and its replica. It takes no part in the election until `start`. */
 export class Failover<Modules extends { state: State; dns: Dns } = { state: State; dns: Dns }> {
   readonly modules: Modules;
-  readonly client: EtcdClient;
+  readonly client: Etcd;
   readonly settings: FailoverSettings;
   readonly keyring: Keyring;
+  readonly #clock: Clock;
   readonly #election: Election;
   readonly #replica: Replica;
   readonly #self: Member;
@@ -41,13 +50,23 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
   #steppingDown: Promise<void> | undefined;
 
   /** `open` makes the modules, which follow the election that it is given. */
-  constructor(dataDir: string, settings: FailoverSettings, open: (election: Leadership) => Modules) {
+  constructor(
+    dataDir: string,
+    settings: FailoverSettings,
+    open: (election: Leadership) => Modules,
+    { clock = SYSTEM_CLOCK, ids = RANDOM_IDS, etcd = new EtcdClient(settings.etcd) }: FailoverOptions = {},
+  ) {
+    this.#clock = clock;
     this.settings = settings;
-    this.client = new EtcdClient(settings.etcd);
+    this.client = etcd;
     this.keyring = new Keyring(dataDir);
-    this.#self = { name: settings.name, url: '', token: `edgetide_${randomBytes(32).toString('base64url')}` };
+    this.#self = {
+      name: settings.name,
+      url: '',
+      token: `edgetide_${Buffer.from(ids.hex(32), 'hex').toString('base64url')}`,
+    };
     this.#candidate = this.#makeCandidate();
-    this.#election = new Election(this.client, this.#candidate);
+    this.#election = new Election(this.client, this.#candidate, clock);
     this.modules = open(this.#election);
     const { state } = this.modules;
     this.#replica = new Replica(state, this.client, this.keyring, settings.compacts);
@@ -105,7 +124,7 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
     await this.#election.start();
     void this.#keepSealed();
     const { leadership } = this.modules.state;
-    await waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
+    await this.#waitWhile(() => leadership.role === 'stalled' && !this.#election.status.problem, SETTLE_LIMIT_MS);
   }
 
   /** Throws if an orchestrator at another URL has this name, and shows by keeping its lease that it lives. */
@@ -114,7 +133,7 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
       const { failure } = this.#election;
       return failure instanceof NameTaken && failure.url !== this.#self.url;
     };
-    await waitWhile(isTaken, 2 * this.settings.leaseSeconds * 1000);
+    await this.#waitWhile(isTaken, 2 * this.settings.leaseSeconds * 1000);
     if (isTaken()) throw this.#election.failure;
   }
 
@@ -159,7 +178,7 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
     this.#closed.abort();
     await this.#replica.close();
     election.abstain();
-    await waitWhile(() => hasHeir && !this.modules.dns.followers.followsLeader, HANDOVER_LIMIT_MS);
+    await this.#waitWhile(() => hasHeir && !this.modules.dns.followers.followsLeader, HANDOVER_LIMIT_MS);
   }
 
   /** Takes up a key that is given while it runs, and seals a fleet that is still in the clear. */
@@ -173,7 +192,7 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
       try {
         this.keyring.reload();
         const leads = election.epoch !== undefined;
-        if (this.hasJoined) await sealer.review(this.#self.name, election.others, leads, performance.now());
+        if (this.hasJoined) await sealer.review(this.#self.name, election.others, leads, this.#clock.monotonic());
         lastFault = undefined;
       } catch (error) {
         const fault = `The fleet in etcd could not be sealed. ${messageOf(error)}`;
@@ -182,7 +201,7 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
       }
       if (published !== this.keyring.key?.id) election.nudge();
       published = this.keyring.key?.id;
-      await pause(REVIEW_KEY_MS, this.signal);
+      await pause(REVIEW_KEY_MS, this.signal, this.#clock);
     }
   }
 
@@ -222,9 +241,9 @@ export class Failover<Modules extends { state: State; dns: Dns } = { state: Stat
         [...disagreements(this.#self, others), this.keyring.warning ?? [], this.#sealer?.warning ?? []].flat(),
     };
   }
-}
 
-async function waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
-  const end = performance.now() + limitMs;
-  while (holds() && performance.now() < end) await sleep(PAUSE_MS);
+  async #waitWhile(holds: () => boolean, limitMs: number): Promise<void> {
+    const end = this.#clock.monotonic() + limitMs;
+    while (holds() && this.#clock.monotonic() < end) await pause(PAUSE_MS, undefined, this.#clock);
+  }
 }

@@ -1,6 +1,6 @@
 // The election and the copy of the store in etcd. It is loaded only when etcd is configured.
 
-export { EtcdClient, type Operation } from './etcd/client.ts';
+export { type Etcd, EtcdClient, type Operation } from './etcd/client.ts';
 export { isFault } from './etcd/errors.ts';
 export { Failover } from './failover.ts';
 export { Keyring } from './replica/keyring.ts';

@@ -52,6 +52,9 @@ export interface Space {
 
 type ReadOptions = Omit<CallOptions, 'repeatable'>;
 
+/** What an orchestrator needs of etcd, which a simulation supplies in memory. */
+export type Etcd = Pick<EtcdClient, keyof EtcdClient>;
+
 /** The keys under one prefix of an etcd. Reads are linearizable. Every failure is an EtcdError. */
 export class EtcdClient {
   readonly #gateway: Gateway;

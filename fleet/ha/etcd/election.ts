@@ -1,10 +1,11 @@
 import { EventEmitter } from 'node:events';
 import type { LeadershipStatus } from '../../../lib/model/leadership.ts';
-import { pause } from '../../../lib/support/clock.ts';
+import type { Clock } from '../../../lib/support/clock.ts';
+import { pause, SYSTEM_CLOCK, within } from '../../../lib/support/clock.ts';
 import type { Leadership } from '../../state/index.ts';
 import { ELECTION, type Member } from './ballot.ts';
 import { Campaign, type Candidate } from './campaign.ts';
-import type { EtcdClient } from './client.ts';
+import type { Etcd } from './client.ts';
 
 export type { Term } from './campaign.ts';
 
@@ -16,7 +17,8 @@ const RESIGN_LIMIT_MS = 2000;
 
 /** Runs a campaign against the clock: a round every so often, and one at once when the ballot changes. */
 export class Election implements Leadership {
-  readonly #client: EtcdClient;
+  readonly #client: Etcd;
+  readonly #clock: Clock;
   readonly #campaign: Campaign;
   readonly #leaseMs: number;
   readonly #events = new EventEmitter<{ change: [] }>();
@@ -25,13 +27,14 @@ export class Election implements Leadership {
   #running: Promise<unknown> | undefined;
   #told = '';
 
-  constructor(client: EtcdClient, candidate: Candidate) {
+  constructor(client: Etcd, candidate: Candidate, clock: Clock = SYSTEM_CLOCK) {
+    this.#clock = clock;
     this.#client = client;
     this.#leaseMs = candidate.leaseSeconds * 1000;
     this.#campaign = new Campaign(
       client,
       candidate,
-      () => ({ wall: Date.now(), steady: performance.now() }),
+      () => ({ wall: clock.now(), steady: clock.monotonic() }),
       () => this.#review(),
     );
   }
@@ -86,9 +89,11 @@ export class Election implements Leadership {
     this.#closed.abort();
     this.nudge();
     await this.#running;
-    const resigned = this.#campaign.resign(AbortSignal.timeout(RESIGN_LIMIT_MS));
+    const limit = new AbortController();
+    const resigned = this.#campaign.resign(limit.signal).catch(() => undefined);
     this.#review();
-    await resigned.catch(() => undefined);
+    await within(RESIGN_LIMIT_MS, resigned, this.#clock);
+    limit.abort();
   }
 
   async #round(): Promise<void> {
@@ -99,7 +104,11 @@ export class Election implements Leadership {
 
   async #keepRounds(): Promise<void> {
     for (;;) {
-      await pause(this.#campaign.failure ? RETRY_MS : this.#leaseMs / ROUNDS_PER_LEASE, this.#nudged.signal);
+      await pause(
+        this.#campaign.failure ? RETRY_MS : this.#leaseMs / ROUNDS_PER_LEASE,
+        this.#nudged.signal,
+        this.#clock,
+      );
       if (this.#closed.signal.aborted) return;
       await this.#round();
     }
@@ -113,7 +122,7 @@ export class Election implements Leadership {
         const { revision } = await this.#client.range(ELECTION, { signal });
         for await (const _ of this.#client.watch(ELECTION, revision, signal)) this.nudge();
       } catch {
-        await pause(RETRY_MS, signal);
+        await pause(RETRY_MS, signal, this.#clock);
       }
     }
   }
@@ -122,7 +131,7 @@ export class Election implements Leadership {
   async #keepReview(): Promise<void> {
     while (!this.#closed.signal.aborted) {
       this.#review();
-      await pause(REVIEW_MS, this.#closed.signal);
+      await pause(REVIEW_MS, this.#closed.signal, this.#clock);
     }
   }
 
@@ -132,6 +141,6 @@ export class Election implements Leadership {
     if (state === this.#told) return;
     this.#told = state;
     // Outside the loops, so that a listener that throws cannot end them.
-    process.nextTick(() => this.#events.emit('change'));
+    queueMicrotask(() => this.#events.emit('change'));
   }
 }

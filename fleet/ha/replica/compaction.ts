@@ -1,5 +1,5 @@
 import { ELECTION } from '../etcd/ballot.ts';
-import type { EtcdClient, Space } from '../etcd/client.ts';
+import type { Etcd, Space } from '../etcd/client.ts';
 import { isFault } from '../etcd/errors.ts';
 import { ACCESS, CLEAR_HISTORY, COMPACTION, STORE } from './layout.ts';
 import type { Writer } from './writer.ts';
@@ -21,7 +21,7 @@ type Obstacle = keyof typeof OBSTACLES;
  * only be compacted as a whole, so the leader does that only while all of its keys are this fleet's.
  */
 export class Compactor {
-  readonly #client: EtcdClient;
+  readonly #client: Etcd;
   readonly #writer: Writer;
   readonly #isOn: boolean;
   #obstacle: Obstacle | undefined;
@@ -29,7 +29,7 @@ export class Compactor {
   /** The revision before which etcd's history still has values in the clear. */
   #clearBefore: number | undefined;
 
-  constructor(client: EtcdClient, writer: Writer, isOn: boolean) {
+  constructor(client: Etcd, writer: Writer, isOn: boolean) {
     this.#client = client;
     this.#writer = writer;
     this.#isOn = isOn;

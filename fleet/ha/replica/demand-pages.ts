@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { topicOf } from '../../../lib/model/events.ts';
+import type { Clock, Ids } from '../../../lib/support/clock.ts';
 import type { UnitSample } from '../../state/index.ts';
 import { UNNUMBERED_SEED } from '../../state/index.ts';
 import { DEMAND, pack, unpack } from './layout.ts';
+import type { Sources } from './writer.ts';
 
 /** One interval's counts, many intervals' folded together, or a seed, after which predictors must retrain. */
 export type PageKind = 'tick' | 'past' | 'seed';
@@ -32,14 +32,14 @@ function continues(run: Run, { service, site, cpu, interval, time, seed }: UnitS
   return isSameSeries && run.seed === seed && timeAt(run, run.demand.length) === time;
 }
 
-function pageOf(kind: PageKind, runs: readonly Run[]): Page {
+function pageOf(kind: PageKind, runs: readonly Run[], ids: Ids): Page {
   const value = pack(JSON.stringify(runs));
   const newest = Math.max(...runs.map((run) => timeAt(run, run.demand.length - 1)));
-  return { key: `${DEMAND}${kind}/${Math.floor(newest)}_${value.length}_${randomBytes(6).toString('hex')}`, value };
+  return { key: `${DEMAND}${kind}/${Math.floor(newest)}_${value.length}_${ids.hex(6)}`, value };
 }
 
 /** They are smallest when the samples come a series at a time, oldest first. */
-export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>): Generator<Page> {
+export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>, ids: Ids): Generator<Page> {
   let runs: Run[] = [];
   let rows = 0;
   for (const sample of samples) {
@@ -48,10 +48,10 @@ export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>): Generat
     if (last && continues(last, sample)) last.demand.push(demand);
     else runs.push({ service, site, cpu, interval, time, seed, demand: [demand] });
     if (++rows < ROWS_PER_PAGE) continue;
-    yield pageOf(kind, runs);
+    yield pageOf(kind, runs, ids);
     [runs, rows] = [[], 0];
   }
-  if (rows > 0) yield pageOf(kind, runs);
+  if (rows > 0) yield pageOf(kind, runs, ids);
 }
 
 export function samplesIn({ key, value }: Page): UnitSample[] {
@@ -61,7 +61,7 @@ export function samplesIn({ key, value }: Page): UnitSample[] {
 }
 
 /** The same samples, a series at a time. It pauses after each page that it reads, in which DNS is served. */
-export async function fold(pages: readonly Page[]): Promise<Generator<Page>> {
+export async function fold(pages: readonly Page[], { clock, ids }: Sources): Promise<Generator<Page>> {
   const series = new Map<string, UnitSample[]>();
   for (const page of pages) {
     for (const sample of samplesIn(page)) {
@@ -69,12 +69,12 @@ export async function fold(pages: readonly Page[]): Promise<Generator<Page>> {
       series.set(topicOf(sample), samples);
       samples.push(sample);
     }
-    await nextTurn();
+    await nextTurn(clock);
   }
   function* inOrder(): Generator<UnitSample> {
     for (const samples of series.values()) yield* samples.sort((a, b) => a.time - b.time);
   }
-  return pagesOf('past', inOrder());
+  return pagesOf('past', inOrder(), ids);
 }
 
 export function factsOf(key: string): { kind: string; newest: number; bytes: number } {
@@ -95,4 +95,8 @@ export function expired(keys: readonly string[], since: number, mostBytes: numbe
     total += bytes;
     return newest < since || total > mostBytes;
   });
+}
+
+export function nextTurn(clock: Clock): Promise<void> {
+  return new Promise((resolve) => clock.soon(resolve));
 }

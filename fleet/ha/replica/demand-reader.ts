@@ -1,10 +1,10 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ServiceSite } from '../../../lib/model/events.ts';
 import { parseTopic, topicOf } from '../../../lib/model/events.ts';
+import type { Clock } from '../../../lib/support/clock.ts';
 import type { Store } from '../../state/index.ts';
 import { ROWS_PER_BATCH } from '../../state/index.ts';
-import type { EtcdClient } from '../etcd/client.ts';
-import { factsOf, newestFirst, type Page, samplesIn } from './demand-pages.ts';
+import type { Etcd } from '../etcd/client.ts';
+import { factsOf, newestFirst, nextTurn, type Page, samplesIn } from './demand-pages.ts';
 import { DEMAND } from './layout.ts';
 
 /** Notes in the store that it has a page's samples. */
@@ -20,8 +20,9 @@ export interface DemandListener {
 
 /** Copies the pages of demand that the store lacks. The newest come first, and nothing else waits for them. */
 export class DemandReader {
-  readonly #client: EtcdClient;
+  readonly #client: Etcd;
   readonly #store: Store;
+  readonly #clock: Clock;
   readonly #listener: DemandListener;
   /** The next is the last. A page that a watch brought has its value. */
   #wanted: { key: string; value?: string }[] = [];
@@ -29,7 +30,8 @@ export class DemandReader {
   #copying: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(client: EtcdClient, store: Store, listener: DemandListener) {
+  constructor(client: Etcd, store: Store, clock: Clock, listener: DemandListener) {
+    this.#clock = clock;
     this.#client = client;
     this.#store = store;
     this.#listener = listener;
@@ -58,7 +60,7 @@ export class DemandReader {
 
   /** Resolves when no page is wanted. After a failure, `list` finds again what is left. */
   copy(): Promise<void> {
-    this.#copying ??= nextTurn().then(() => this.#copyWanted());
+    this.#copying ??= nextTurn(this.#clock).then(() => this.#copyWanted());
     return this.#copying;
   }
 
@@ -86,7 +88,7 @@ export class DemandReader {
       store.record(() => {
         for (const sample of samples.slice(start, start + ROWS_PER_BATCH)) store.history.addSample(sample, sample.cpu);
       });
-      await nextTurn();
+      await nextTurn(this.#clock);
     }
     if (this.#isClosed) return;
     markCopied(store, page.key);

@@ -1,5 +1,6 @@
 import type { Store, UnitSample } from '../../state/index.ts';
-import { type EtcdClient, MOST_OPERATIONS } from '../etcd/client.ts';
+import type { Etcd } from '../etcd/client.ts';
+import { MOST_OPERATIONS } from '../etcd/client.ts';
 import { expired, factsOf, fold, type Page, pagesOf } from './demand-pages.ts';
 import { type DemandReader, markCopied } from './demand-reader.ts';
 import { DEMAND } from './layout.ts';
@@ -26,7 +27,7 @@ export class DemandWriter {
 
   /** What fails goes with the next interval's. */
   async flush(): Promise<void> {
-    this.#unsent = [...this.#unsent, ...pagesOf('tick', this.#counted)].slice(-MOST_UNSENT);
+    this.#unsent = [...this.#unsent, ...pagesOf('tick', this.#counted, this.#writer.ids)].slice(-MOST_UNSENT);
     this.#counted = [];
     await this.#writer.enqueue(async () => {
       for (const page of this.#unsent) {
@@ -49,14 +50,14 @@ export class DemandWriter {
    * Drops what is from before `since`, which is asked once the store has every page. An interval's page names every
    * series, so those are folded into fewer.
    */
-  async tidy(client: EtcdClient, reader: DemandReader, since: () => number): Promise<void> {
+  async tidy(client: Etcd, reader: DemandReader, since: () => number): Promise<void> {
     await this.flush();
     const keys = await reader.list();
     await reader.copy();
     await this.#delete(expired(keys, since()), reader);
     if (keys.filter((key) => factsOf(key).kind === 'tick').length < TICKS_TO_FOLD) return;
     const { entries: ticks } = await client.range(`${DEMAND}tick/`);
-    await this.put(await fold(ticks));
+    await this.put(await fold(ticks, this.#writer));
     await this.#delete(
       ticks.map(({ key }) => key),
       reader,

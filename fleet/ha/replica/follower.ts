@@ -1,7 +1,7 @@
 import { pause } from '../../../lib/support/clock.ts';
 import type { State } from '../../state/index.ts';
 import { checkJoin, localOf, setMembership } from '../../state/index.ts';
-import type { EtcdClient, Change as KeyChange } from '../etcd/client.ts';
+import type { Etcd, Change as KeyChange } from '../etcd/client.ts';
 import { differences } from './cells.ts';
 import type { DemandReader } from './demand-reader.ts';
 import type { Keyring } from './keyring.ts';
@@ -14,19 +14,13 @@ const RETRY_MS = 500;
 /** Keeps the fleet as etcd has it, while another orchestrator leads or none does. */
 export class Follower {
   readonly #state: State;
-  readonly #client: EtcdClient;
+  readonly #client: Etcd;
   readonly #keyring: Keyring;
   readonly #demand: DemandReader;
   readonly #onFailure: (error: unknown) => void;
   #following: AbortController | undefined;
 
-  constructor(
-    state: State,
-    client: EtcdClient,
-    keyring: Keyring,
-    demand: DemandReader,
-    onFailure: (error: unknown) => void,
-  ) {
+  constructor(state: State, client: Etcd, keyring: Keyring, demand: DemandReader, onFailure: (error: unknown) => void) {
     this.#state = state;
     this.#client = client;
     this.#keyring = keyring;
@@ -71,7 +65,7 @@ export class Follower {
         attempt.signal.throwIfAborted();
       } catch (error) {
         if (!signal.aborted) this.#onFailure(error);
-        await pause(RETRY_MS, signal);
+        await pause(RETRY_MS, signal, this.#state.clock);
       } finally {
         attempt.abort();
       }

@@ -1,8 +1,9 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
 import type { Membership, Store } from '../../state/index.ts';
 import { membershipOf, raiseEpoch, setMembership, storedEpoch } from '../../state/index.ts';
 import { ELECTION, readBallot } from '../etcd/ballot.ts';
-import type { EtcdClient, Operation } from '../etcd/client.ts';
+import type { Etcd, Operation } from '../etcd/client.ts';
 import { differences } from './cells.ts';
 import { DemandReader } from './demand-reader.ts';
 import type { Keyring } from './keyring.ts';
@@ -18,7 +19,7 @@ import { changeWhileNoneLeads } from './unled.ts';
  */
 export async function leaveEtcd(
   store: Store,
-  client: EtcdClient,
+  client: Etcd,
   keyring: Keyring,
   beside?: () => Promise<Operation[]>,
 ): Promise<boolean> {
@@ -52,10 +53,13 @@ export function leaveWithoutEtcd(store: Store): boolean {
   return membership?.onEtcd === true;
 }
 
-async function copy(store: Store, client: EtcdClient, { entries }: Snapshot): Promise<void> {
+async function copy(store: Store, client: Etcd, { entries }: Snapshot): Promise<void> {
   const changes = differences(sharedEntries(store), entries);
   store.writeNow(() => store.shared.put(changes));
-  const demand = new DemandReader(client, store, { isPredicting: () => false, onRetrain: () => undefined });
+  const demand = new DemandReader(client, store, SYSTEM_CLOCK, {
+    isPredicting: () => false,
+    onRetrain: () => undefined,
+  });
   await demand.list();
   await demand.copy();
 }

@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { RANDOM_IDS } from '../../../lib/support/clock.ts';
 import type { Membership, Store } from '../../state/index.ts';
 import { KINDS, mayHaveContent, membershipOf, setMembership } from '../../state/index.ts';
-import type { EtcdClient, Operation } from '../etcd/client.ts';
+import type { Etcd, Operation } from '../etcd/client.ts';
 import { Cells, differences, inBatches, kindOf } from './cells.ts';
 import { expired, type Page, pagesOf } from './demand-pages.ts';
 import { markCopied } from './demand-reader.ts';
@@ -33,7 +33,7 @@ export interface Moved {
  */
 export async function moveToEtcd(
   store: Store,
-  client: EtcdClient,
+  client: Etcd,
   keyring: Keyring,
   options: MoveOptions = {},
 ): Promise<Moved> {
@@ -41,11 +41,11 @@ export async function moveToEtcd(
   const found = await readRawSnapshot(client);
   const membership = membershipOf(store);
   if (isMoved(membership, found, replace)) return { changed: false, pagesLeft: 0 };
-  const fleet = membership?.fleet ?? randomUUID();
+  const fleet = membership?.fleet ?? RANDOM_IDS.uuid();
   setMembership(store, { fleet, onEtcd: membership?.onEtcd ?? false });
 
   const key = keyring.ensureKey();
-  const claim = markerText({ fleet, keyId: key.id, moving: randomUUID() });
+  const claim = markerText({ fleet, keyId: key.id, moving: RANDOM_IDS.uuid() });
   const cleared = [DEMAND, ...KINDS.map((kind) => `${CATALOGUE}${kind}/`)].map((deletePrefix) => ({ deletePrefix }));
   const wasClear = found.marker && (!found.marker.keyId || found.marker.sealing);
   await changeWhileNoneLeads(client, found, [
@@ -92,7 +92,7 @@ function isMoved(membership: Membership | undefined, { marker, keys }: RawSnapsh
 }
 
 function demandThatFits(store: Store): { pages: Page[]; pagesLeft: number } {
-  const all = [...pagesOf('past', store.history.everySample())];
+  const all = [...pagesOf('past', store.history.everySample(), RANDOM_IDS)];
   const keys = all.map(({ key }) => key);
   const left = new Set(expired(keys, -Infinity));
   return { pages: all.filter(({ key }) => !left.has(key)), pagesLeft: left.size };

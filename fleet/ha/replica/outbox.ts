@@ -1,4 +1,5 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Cancel } from '../../../lib/support/clock.ts';
 import type { Change } from '../../state/index.ts';
 import { type Cells, idOf, inBatches } from './cells.ts';
 import { asShared } from './shared-form.ts';
@@ -22,7 +23,7 @@ export class Outbox {
   readonly #patienceMs: number;
   /** The loop's own, each with its latest value. */
   readonly #noted = new Map<string, Change>();
-  #timer: NodeJS.Timeout | undefined;
+  #cancelFlush: Cancel | undefined;
   #isInDoubt = false;
 
   constructor(writer: Writer, cells: Cells, listener: OutboxListener, patienceMs: number = PATIENCE_MS) {
@@ -48,12 +49,12 @@ export class Outbox {
       else keep();
     });
     const patience = Promise.withResolvers<never>();
-    const timer = setTimeout(() => {
+    const cancel = this.#writer.clock.after(this.#patienceMs, () => {
       hasGivenUp = true;
       this.#isInDoubt ||= hasBegun;
       patience.reject(hasBegun ? unknownOutcome() : tooSlow());
-    }, this.#patienceMs);
-    await Promise.race([written, patience.promise]).finally(() => clearTimeout(timer));
+    });
+    await Promise.race([written, patience.promise]).finally(cancel);
   }
 
   note(change: Change): void {
@@ -63,8 +64,8 @@ export class Outbox {
 
   /** Resolves to nothing once all that was noted is in etcd, or else to why not. What fails is kept, and tried again. */
   async flush(): Promise<unknown> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#cancelFlush?.();
+    this.#cancelFlush = undefined;
     try {
       await this.#writer.enqueue(() => this.#sendNoted());
       return undefined;
@@ -86,7 +87,7 @@ export class Outbox {
   }
 
   #flushAfter(milliseconds: number): void {
-    this.#timer ??= setTimeout(() => void this.flush(), milliseconds).unref();
+    this.#cancelFlush ??= this.#writer.clock.after(milliseconds, () => void this.flush());
   }
 }
 

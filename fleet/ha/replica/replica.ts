@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { within } from '../../../lib/support/clock.ts';
 import { makeKeyPair } from '../../../lib/support/ssh-keys.ts';
 import { TUNNEL_KEY } from '../../hosts/index.ts';
 import type { Change, Mirror, State, UnitSample } from '../../state/index.ts';
 import { checkJoin, localOf, setMembership } from '../../state/index.ts';
-import type { EtcdClient, Guard } from '../etcd/client.ts';
+import type { Etcd, Guard } from '../etcd/client.ts';
 import { isFault } from '../etcd/errors.ts';
 import { Cells, differences } from './cells.ts';
 import { DemandReader } from './demand-reader.ts';
@@ -25,7 +24,7 @@ const REPEAT_FAULT_MS = 60_000;
 /** Makes a fleet's store a copy of what etcd holds. It follows etcd, but for the terms in which it leads. */
 export class Replica implements Mirror {
   readonly #state: State;
-  readonly #client: EtcdClient;
+  readonly #client: Etcd;
   readonly #keyring: Keyring;
   readonly #compacts: boolean;
   readonly #demand: DemandReader;
@@ -36,12 +35,12 @@ export class Replica implements Mirror {
   #lastFault = { message: '', at: 0 };
 
   /** Make it after `checkStart`, and before the fleet takes any command. It needs no answer from etcd. */
-  constructor(state: State, client: EtcdClient, keyring: Keyring, compacts: boolean) {
+  constructor(state: State, client: Etcd, keyring: Keyring, compacts: boolean) {
     this.#state = state;
     this.#client = client;
     this.#keyring = keyring;
     this.#compacts = compacts;
-    this.#demand = new DemandReader(client, state.store, {
+    this.#demand = new DemandReader(client, state.store, state.clock, {
       isPredicting: () => state.leadership.leads,
       onRetrain: (subject) => state.historyChanged(subject),
     });
@@ -110,7 +109,7 @@ export class Replica implements Mirror {
 
   /** Call it before the lead is given up, so that the last targets get to etcd, and before the fleet is closed. */
   async close(): Promise<void> {
-    await Promise.race([this.#term?.flush(), sleep(CLOSE_WAIT_MS, undefined, { ref: false })]);
+    if (this.#term) await within(CLOSE_WAIT_MS, this.#term.flush(), this.#state.clock);
     this.#closed.abort();
     this.#follower.stop();
     this.#demand.close();
@@ -120,11 +119,11 @@ export class Replica implements Mirror {
     const [state, client, keyring] = [this.#state, this.#client, this.#keyring];
     const snapshot = await this.#follower.catchUp(signal);
     signal.throwIfAborted();
-    const writer = new Writer(client, guard, snapshot.head);
+    const writer = new Writer(client, guard, snapshot.head, state);
     signal.addEventListener('abort', () => writer.end(), { once: true });
     const cells = snapshot.marker ? snapshot.cells : await this.#beginFleet(writer, snapshot);
     const copied = this.#demand.copy().catch((error: unknown) => this.#failed(error));
-    await Promise.race([copied, sleep(DEMAND_WAIT_MS, undefined, { ref: false })]);
+    await within(DEMAND_WAIT_MS, copied, state.clock);
     signal.throwIfAborted();
     const parts = { state, client, keyring, writer, cells, demand: this.#demand, compacts: this.#compacts };
     const term = new Term(parts, (error) => this.#failed(error));
@@ -143,7 +142,7 @@ export class Replica implements Mirror {
       throw new EdgetideError('conflict', `etcd holds a fleet’s keys, but not its ${MARKER}.`, remedy);
     }
     const key = this.#keyring.ensureKey();
-    const marker = { fleet: randomUUID(), keyId: key.id };
+    const marker = { fleet: this.#state.ids.uuid(), keyId: key.id };
     await writer.send([{ put: MARKER, value: markerText(marker) }]);
     this.#keyring.keyFor(marker);
     setMembership(this.#state.store, { fleet: marker.fleet, onEtcd: true });
@@ -170,7 +169,7 @@ export class Replica implements Mirror {
       return;
     // A read that a compaction overtook is made again.
     if (isFault(error, 'compacted')) return;
-    const [message, at] = [messageOf(error), performance.now()];
+    const [message, at] = [messageOf(error), this.#state.clock.monotonic()];
     if (message === this.#lastFault.message && at - this.#lastFault.at < REPEAT_FAULT_MS) return;
     this.#lastFault = { message, at };
     this.#state.events.fault(message);

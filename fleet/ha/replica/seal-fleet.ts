@@ -1,4 +1,4 @@
-import type { EtcdClient } from '../etcd/client.ts';
+import type { Etcd } from '../etcd/client.ts';
 import { type Cells, inBatches } from './cells.ts';
 import type { Keyring } from './keyring.ts';
 import { ACCESS, CATALOGUE, CLEAR_HISTORY, MARKER, markerText, sealValue, unpack } from './layout.ts';
@@ -6,7 +6,7 @@ import { isSealed, type SealingKey } from './sealing-key.ts';
 import type { Writer } from './writer.ts';
 
 interface Parts {
-  client: EtcdClient;
+  client: Etcd;
   keyring: Keyring;
   writer: Writer;
   cells: Cells;
@@ -38,7 +38,7 @@ export function sealFleet({ client, keyring, writer, cells }: Parts, fleet: stri
 }
 
 /** Any orchestrator may write the logins meanwhile, but it then goes by the new marker, and seals them itself. */
-async function sealAccess(client: EtcdClient, key: SealingKey): Promise<void> {
+async function sealAccess(client: Etcd, key: SealingKey): Promise<void> {
   const entry = await client.get(ACCESS);
   if (!entry || isSealed(entry.value)) return;
   await client.transact({

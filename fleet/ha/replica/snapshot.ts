@@ -1,5 +1,5 @@
 import type { Change } from '../../state/index.ts';
-import type { Entry, EtcdClient, Guard } from '../etcd/client.ts';
+import type { Entry, Etcd, Guard } from '../etcd/client.ts';
 import { Cells } from './cells.ts';
 import type { Keyring } from './keyring.ts';
 import { CATALOGUE, HEAD, MARKER, type Marker, readMarker } from './layout.ts';
@@ -19,7 +19,7 @@ export interface Snapshot extends RawSnapshot {
   entries: Change[];
 }
 
-export async function readRawSnapshot(client: EtcdClient, signal?: AbortSignal): Promise<RawSnapshot> {
+export async function readRawSnapshot(client: Etcd, signal?: AbortSignal): Promise<RawSnapshot> {
   const head = (await client.get(HEAD, { signal }))?.value;
   const { revision, entries: keys } = await client.range(CATALOGUE, { signal });
   const markerText = keys.find(({ key }) => key === MARKER)?.value;

@@ -1,7 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { FleetEvent } from '../../../lib/model/events.ts';
+import type { Cancel } from '../../../lib/support/clock.ts';
+import { within } from '../../../lib/support/clock.ts';
 import type { Change, Mirror, State, UnitSample } from '../../state/index.ts';
-import type { EtcdClient } from '../etcd/client.ts';
+import type { Etcd } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
 import type { Cells } from './cells.ts';
 import { Compactor } from './compaction.ts';
@@ -20,7 +21,7 @@ const TIDY_EVERY_MS = 300_000;
 
 export interface TermParts {
   state: State;
-  client: EtcdClient;
+  client: Etcd;
   keyring: Keyring;
   writer: Writer;
   cells: Cells;
@@ -38,8 +39,8 @@ export class Term implements Mirror {
   readonly #unsubscribe: () => void;
   #turns: Promise<unknown> = Promise.resolve();
   #writes = 0;
-  #sampling: NodeJS.Immediate | undefined;
-  #tidying: NodeJS.Timeout | undefined;
+  #sampling: Cancel | undefined;
+  #tidying: Cancel | undefined;
 
   constructor(parts: TermParts, onFailure: (error: unknown) => void) {
     const { state, client, writer, cells, compacts } = parts;
@@ -65,7 +66,7 @@ export class Term implements Mirror {
     const key = keyring.keyFor(marker);
     if (!marker || !keyring.hasClearValues) return;
     await sealFleet(this.#parts, marker.fleet, key ?? keyring.ensureKey());
-    await this.#compactor.run(Date.now());
+    await this.#compactor.run(this.#parts.state.clock.now());
   }
 
   async write(changes: readonly Change[], keep: () => void): Promise<void> {
@@ -80,7 +81,7 @@ export class Term implements Mirror {
 
   async seed(samples: readonly UnitSample[]): Promise<void> {
     await this.#checkQuorum();
-    await this.#demand.put(pagesOf('seed', samples));
+    await this.#demand.put(pagesOf('seed', samples, this.#parts.state.ids));
   }
 
   /** What the command leaves to the loop's records, such as a target, is in etcd too by the time it is answered. */
@@ -91,8 +92,8 @@ export class Term implements Mirror {
       if (this.#parts.writer.hasEnded) throw notLeading();
       const writes = this.#writes;
       const result = await command();
-      const timeUp = sleep(PATIENCE_MS, true, { ref: false });
-      const failure = await Promise.race([this.#outbox.flush(), timeUp]);
+      const flushed = this.#outbox.flush().then((failure) => ({ failure }));
+      const { failure } = (await within(PATIENCE_MS, flushed, this.#parts.state.clock)) ?? { failure: true };
       if (failure && this.#writes === writes) throw unstored(failure);
       return result;
     });
@@ -114,8 +115,8 @@ export class Term implements Mirror {
 
   end(): void {
     this.#unsubscribe();
-    clearImmediate(this.#sampling);
-    clearTimeout(this.#tidying);
+    this.#sampling?.();
+    this.#tidying?.();
   }
 
   /** A member that has just lost its quorum still takes a write, and may apply it much later. It answers no read. */
@@ -130,7 +131,7 @@ export class Term implements Mirror {
     if (event.type !== 'sample' && event.type !== 'gap') return;
     const { service, site, time, interval, demand } = event;
     this.#demand.add({ service, site, time, interval, demand, cpu: this.#parts.state.store.history.isCpu(service) });
-    this.#sampling ??= setImmediate(() => {
+    this.#sampling ??= this.#parts.state.clock.soon(() => {
       this.#sampling = undefined;
       this.#demand.flush().catch(this.#onFailure);
     });
@@ -139,10 +140,10 @@ export class Term implements Mirror {
   #tidyAfter(milliseconds: number): void {
     if (this.#parts.writer.hasEnded) return;
     const tidy = async (): Promise<void> => {
-      await this.tidy(Date.now()).catch(this.#onFailure);
+      await this.tidy(this.#parts.state.clock.now()).catch(this.#onFailure);
       this.#tidyAfter(TIDY_EVERY_MS);
     };
-    this.#tidying = setTimeout(tidy, milliseconds).unref();
+    this.#tidying = this.#parts.state.clock.after(milliseconds, tidy);
   }
 }
 

@@ -1,15 +1,11 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { LEADER, readBallot } from '../etcd/ballot.ts';
-import type { EtcdClient, Operation } from '../etcd/client.ts';
+import type { Etcd, Operation } from '../etcd/client.ts';
 import { HEAD, MARKER } from './layout.ts';
 import { type RawSnapshot, unchanged } from './snapshot.ts';
 
 /** For a command that works on etcd from outside. It lands only if etcd is still as `found`, and has no leader. */
-export async function changeWhileNoneLeads(
-  client: EtcdClient,
-  found: RawSnapshot,
-  operations: Operation[],
-): Promise<void> {
+export async function changeWhileNoneLeads(client: Etcd, found: RawSnapshot, operations: Operation[]): Promise<void> {
   const guards = [unchanged(LEADER, undefined), unchanged(HEAD, found.head), unchanged(MARKER, found.markerText)];
   const { succeeded, entries } = await client.transact({ guards, operations, otherwise: [{ get: LEADER }] });
   if (succeeded) return;

@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { EtcdClient, Guard, Operation } from '../etcd/client.ts';
+import type { Clock, Ids } from '../../../lib/support/clock.ts';
+import { pause } from '../../../lib/support/clock.ts';
+import type { Etcd, Guard, Operation } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
 import { HEAD } from './layout.ts';
 import { unchanged } from './snapshot.ts';
@@ -18,16 +18,26 @@ export function notLeading(): EdgetideError {
   return new EdgetideError('unavailable', 'This orchestrator does not lead.', remedy);
 }
 
+/** Where time and random names come from. */
+export interface Sources {
+  clock: Clock;
+  ids: Ids;
+}
+
 /** The writes of one term as leader. Each lands at most once, and only while `guard` holds. */
 export class Writer {
-  readonly #client: EtcdClient;
+  readonly clock: Clock;
+  readonly ids: Ids;
+  readonly #client: Etcd;
   readonly #guard: Guard;
   readonly #ended = new AbortController();
   #head: string | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
   /** `head` is as it was last read. */
-  constructor(client: EtcdClient, guard: Guard, head: string | undefined) {
+  constructor(client: Etcd, guard: Guard, head: string | undefined, { clock, ids }: Sources) {
+    this.clock = clock;
+    this.ids = ids;
     this.#head = head;
     this.#client = client;
     this.#guard = guard;
@@ -50,7 +60,7 @@ export class Writer {
 
   /** After a time-out it asks again until it knows. The head makes that safe: a second copy finds it moved on. */
   async commit(operations: Operation[]): Promise<void> {
-    const id = randomUUID();
+    const id = this.ids.uuid();
     const transaction = {
       guards: [this.#guard, unchanged(HEAD, this.#head)],
       operations: [...operations, { put: HEAD, value: id }],
@@ -71,7 +81,7 @@ export class Writer {
       } catch (error) {
         isInDoubt ||= error instanceof EtcdError && error.uncertain;
         if (!isInDoubt) throw error;
-        await sleep(RETRY_MS);
+        await pause(RETRY_MS, this.#ended.signal, this.clock);
       }
     }
     throw isInDoubt ? unknownOutcome() : notLeading();
