@@ -1,8 +1,10 @@
-import { type Runtime, runsContainers, splitEnv } from '../../lib/model/build.ts';
+import { splitEnv } from '../../lib/model/build.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkGuestFields } from '../../lib/model/guest-fields.ts';
 import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../../lib/model/image.ts';
 import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
+import type { Runtime } from '../../lib/model/runtimes.ts';
+import { DEFAULT_RUNTIME, runsContainers } from '../../lib/model/runtimes.ts';
 import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../../lib/model/service.ts';
 import { expand } from '../../lib/support/expand.ts';
 import { type InspectedImage, inspectImage } from '../../repository/resolve.ts';
@@ -45,7 +47,7 @@ function checkFit(service: Service, build: NamedBuild, { resolved, withDisk = []
   const guests = platforms.flatMap(({ unikernel }) => unikernel ?? []);
   const own = guests.filter(({ hypervisor }) => hypervisor === runtime);
   if (runsContainers(runtime) ? kind !== 'container' : own.length === 0) {
-    const fitting = kind === 'container' ? 'docker' : guests[0]?.hypervisor;
+    const fitting = kind === 'container' ? DEFAULT_RUNTIME : guests[0]?.hypervisor;
     const remedy = `Use \`runtime: ${fitting}\`, or an image that was made for ${runtime}.`;
     throw new EdgetideError(
       'invalid',

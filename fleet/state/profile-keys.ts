@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { isPlatformFor, type Runtime } from '../../lib/model/build.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { offerFor } from '../../lib/model/offer.ts';
+import type { Runtime } from '../../lib/model/runtimes.ts';
+import { isPlatformFor } from '../../lib/model/runtimes.ts';
 import type { ProfileKey, ServiceEntry } from './entries.ts';
 
 const LONGEST_SHOWN = 200;

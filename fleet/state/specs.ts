@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isPlatformFor, mayRunOn, splitEnv } from '../../lib/model/build.ts';
+import { mayRunOn, splitEnv } from '../../lib/model/build.ts';
 import { namesInUse, scalesOnCpu } from '../../lib/model/capacity.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { defaultMemory } from '../../lib/model/flavour-rules.ts';
@@ -7,6 +7,7 @@ import { HTTP_PORT } from '../../lib/model/front.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
 import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
+import { isPlatformFor } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { memoryBytes } from '../../lib/model/units.ts';

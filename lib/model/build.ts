@@ -3,21 +3,10 @@ import { capacitySchema } from './capacity.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
-import { RUNTIME_FIELDS, RUNTIMES, type Runtime, runtimeOf } from './runtimes.ts';
+import { RUNTIME_FIELDS, RUNTIMES, runtimeOf } from './runtimes.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 import { volumesSchema } from './volume.ts';
-
-export type { Runtime };
-
-export function runsContainers(runtime: Runtime): boolean {
-  return runtimeOf(runtime).artifact === 'container';
-}
-
-/** Whether one platform of an image is for this runtime. A platform that is not a unikernel's is a container's. */
-export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: string } }): boolean {
-  return unikernel ? unikernel.hypervisor === runtime : runsContainers(runtime);
-}
 
 export const runtimeClassSchema = matching(
   /^(?=.{1,253}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/,

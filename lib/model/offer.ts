@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { Runtime } from './build.ts';
-import { RUNTIMES, runs } from './runtimes.ts';
+import { RUNTIMES, type Runtime, runs } from './runtimes.ts';
 
 /** What some runtimes cannot do: keep an instance warm, hold an image before it is needed, or measure an instance. */
 export type Ability = 'pause' | 'pull-ahead' | 'usage';

@@ -91,3 +91,12 @@ export function runtimeOf(name: Runtime): RuntimeDescriptor {
 export function runs(offered: Runtime, wanted: Runtime): boolean {
   return offered === wanted || runtimeOf(offered).alsoRuns === wanted;
 }
+
+export function runsContainers(runtime: Runtime): boolean {
+  return runtimeOf(runtime).artifact === 'container';
+}
+
+/** Whether one platform of an image is for this runtime. A platform that is not a unikernel's is a container's. */
+export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: string } }): boolean {
+  return unikernel ? unikernel.hypervisor === runtime : runsContainers(runtime);
+}

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { tally } from '../../agent/connections/tally.ts';
+import { tally } from '../../agent/connections/counter.ts';
 import { demandOf } from '../../fleet/demand/counts.ts';
 import { ConnectionLog } from '../../fleet/state/connections.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { planBoot } from '../../agent/flavours/boot-plan.ts';
-import { specsOf } from '../../fleet/state/specs.ts';
+import { planBoot } from '../../agent/drivers/libvirt/boot-plan.ts';
 import { pinImages } from '../../fleet/control/pin-images.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { fakeRegistry, PLAIN, XEN } from '../repository/fake-registry.ts';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
-import { evictImages } from '../../agent/controls/eviction.ts';
+import { evictImages } from '../../agent/controls/controls.ts';
 import { HOST_CONTROL_ROUTES } from '../../fleet/api/routes/host-controls.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { detectProcesses } from '../../agent/drivers/process.ts';
+import { detectProcesses } from '../../agent/drivers/process/index.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { RunningTotals } from '../../agent/network/running-totals.ts';
+import { RunningTotals } from '../../agent/network/haproxy/servers.ts';
 import { checkNoClash, portWarnings } from '../../fleet/control/ports.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { labelsOf } from '../../lib/model/instance.ts';

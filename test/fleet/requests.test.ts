@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { tally } from '../../agent/connections/tally.ts';
-import { ConnectionLog } from '../../fleet/state/connections.ts';
-import { adviseOn } from '../../fleet/hosts/advice.ts';
+import { tally } from '../../agent/connections/counter.ts';
 import { attribute } from '../../fleet/demand/client-counts.ts';
+import { adviseOn } from '../../fleet/hosts/advice.ts';
+import { ConnectionLog } from '../../fleet/state/connections.ts';
 import { capacityPerInterval } from '../../lib/model/units.ts';
 
 const newLog = () => new ConnectionLog((id) => ({ id, service: 'web', site: 'default', host: 'a' }));

@@ -1,7 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { startAgent } from '../../agent/agent.ts';
 
-import { detectProcesses } from '../../agent/drivers/process.ts';
+import { detectProcesses } from '../../agent/drivers/process/index.ts';
 
 import { serviceStatus } from '../../fleet/api/status.ts';
 import { decisionFor } from '../../lib/optimizer/override.ts';

@@ -3,8 +3,7 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
 import { type JsonRequest, requestText } from '../../../lib/support/http-request.ts';
 import type { Consumption } from '../driver.ts';
-import type { ApiServer } from './api-server.ts';
-import { RBAC_REMEDY } from './api-server.ts';
+import { type ApiServer, RBAC_REMEDY } from './api-server.ts';
 import { CONTAINER } from './manifests.ts';
 
 const USUAL_PORT = 10_250;

@@ -1,1 +1,0 @@
-export { tally } from './counter.ts';

@@ -1,1 +1,0 @@
-export { evictImages } from './controls.ts';

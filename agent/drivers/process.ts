@@ -1,1 +1,0 @@
-export { detectProcesses } from './process/index.ts';

@@ -1,1 +1,0 @@
-export { planBoot } from '../drivers/libvirt/boot-plan.ts';

@@ -1,1 +1,0 @@
-export { RunningTotals } from './haproxy/servers.ts';
