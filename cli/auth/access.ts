@@ -7,21 +7,17 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
 import { ownSettingsPath, type Settings } from '../server/settings.ts';
 import { accountsPath } from './accounts.ts';
-import { adminAuthDirectory, checkPassword } from './admin-auth-directory.ts';
-import { guardDashboard } from './dashboard-guard.ts';
-import type { Directory } from './directory.ts';
-import { Gate } from './gate.ts';
+import { AccountsAuthenticator, type Authenticator, adminAuthAuthenticator, checkPassword } from './authenticators.ts';
+import { Gate, guardDashboard } from './gate.ts';
 import { LocalOwner } from './local-owner.ts';
-import { loginRoutes } from './login-routes.ts';
-import { mountBehindGate } from './mount.ts';
-import { OwnDirectory } from './own-directory.ts';
-import { PasswordDoor } from './password-door.ts';
+import { LoginThrottle } from './login-throttle.ts';
+import { loginRoutes, mountBehindGate } from './mount.ts';
 import { Sessions } from './sessions.ts';
 
-export interface Access {
-  /** For commands on this machine, unless logins are left to a hand-written adminAuth. */
+interface Access {
+  /** The token for commands on this machine. There is none if the settings have their own adminAuth. */
   localToken?: string;
-  /** For `status`: the files of logins and sessions that cannot be read. */
+  /** Returns, for `status`, a warning for each file of logins or sessions that cannot be read. */
   warnings(): string[];
   /** Sets Node-RED up on `server` with the given settings, and with everything behind the login. */
   initNodeRed(server: Server, app: Express, runtimeSettings: object): void;
@@ -29,38 +25,27 @@ export interface Access {
 
 const warn = (text: string): void => RED.log.warn(text);
 
-/** Writes nothing, and throws if the settings would leave the orchestrator open. */
+/** Builds the login checks without writing anything. Throws if the settings would leave the orchestrator open. */
 export function prepareAccess(settings: Settings, dataDir: string): Access {
   const adminAuth = settings.adminAuth && { ...settings.adminAuth, ...settings.adminAuth.module };
   const sessions = new Sessions(dataDir);
-  const directory: Directory = adminAuth
-    ? adminAuthDirectory(adminAuth, () => RED.auth.needsPermission(''))
-    : new OwnDirectory(dataDir, sessions, warn);
-  const own = directory instanceof OwnDirectory ? directory : undefined;
-  checkExposure({ ...settings, adminAuth }, dataDir, own?.isOpen === false);
-  const door = new PasswordDoor(directory.byPassword.bind(directory), () => own?.edition);
+  const authenticator: Authenticator = adminAuth
+    ? adminAuthAuthenticator(adminAuth, () => RED.auth.needsPermission(''))
+    : new AccountsAuthenticator(dataDir, sessions, warn);
+  const own = authenticator instanceof AccountsAuthenticator ? authenticator : undefined;
+  checkExposure({ ...settings, adminAuth }, dataDir, own?.state.isOpen === false);
+  const throttle = new LoginThrottle(authenticator.byPassword.bind(authenticator), () => own?.state.revision);
   const { origins = [], publicPaths = [] } = settings.edgetide ?? {};
   const tokenHeader = adminAuth?.tokenHeader?.toLowerCase();
   const cookieKey = (): Buffer => sessions.cookieKey();
   const adminRoot = settings.httpAdminRoot;
-  const gate = new Gate(
-    {
-      directory: withPeers(directory),
-      door,
-      owner: own && new LocalOwner(dataDir),
-      flowsDoor: flowsDoorOf(settings),
-      adminRoot,
-      origins,
-      publicPaths,
-      tokenHeader,
-      cookieKey,
-    },
-    warn,
-  );
+  const owner = own && new LocalOwner(dataDir);
+  const checks = { authenticator: withPeers(authenticator), throttle, owner, flowsThrottle: flowsThrottleOf(settings) };
+  const gate = new Gate({ ...checks, adminRoot, origins, publicPaths, tokenHeader, cookieKey }, warn);
 
   return {
     localToken: own?.localToken,
-    warnings: () => [own?.problem, sessions.problem].filter((problem) => problem !== undefined),
+    warnings: () => [own?.state.problem, sessions.problem].filter((problem) => problem !== undefined),
     initNodeRed(server, app, runtimeSettings): void {
       const login = own ? adminAuthFor(own) : settings.adminAuth;
       let isSetUp = false;
@@ -70,48 +55,48 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
         edgetideHasGate: true,
         dashboard: guardDashboard(gate, settings.dashboard ?? settings.ui),
         ui: guardDashboard(gate, settings.ui),
-        // Node-RED prepares for a login only while it is set up, but asks at each request whether there is one.
-        // So the first login needs no restart.
+        // Node-RED prepares for logins only during `init`, but reads this setting at each request. With a getter, the
+        // first login takes effect without a restart.
         get adminAuth() {
-          return isSetUp && own?.isOpen ? undefined : login;
+          return isSetUp && own?.state.isOpen ? undefined : login;
         },
       } as never);
       isSetUp = true;
-      const admin: RequestHandler[] = own ? [loginRoutes(own, door), RED.httpAdmin] : [RED.httpAdmin];
-      mountBehindGate(app, gate, { admin, flows: RED.httpNode }, settings);
+      const admin: RequestHandler[] = own ? [loginRoutes(own, throttle), RED.httpAdmin] : [RED.httpAdmin];
+      mountBehindGate(app, gate, admin, settings);
     },
   };
 }
 
-/** For the gate alone. Node-RED does not know a peer's token, so the editor's routes refuse it. */
-function withPeers(directory: Directory): Directory {
+/** Lets other orchestrators' tokens through the gate. Node-RED does not know them, so its own routes refuse them. */
+function withPeers(authenticator: Authenticator): Authenticator {
   const peer = { name: 'orchestrator', readOnly: false, isCurrent: () => true };
   return {
-    anonymous: () => directory.anonymous(),
-    byPassword: (name, password) => directory.byPassword(name, password),
-    byToken: async (token) => (isPeerToken(token) ? peer : directory.byToken(token)),
+    anonymous: () => authenticator.anonymous(),
+    byPassword: (name, password) => authenticator.byPassword(name, password),
+    byToken: async (token) => (isPeerToken(token) ? peer : authenticator.byToken(token)),
   };
 }
 
-function flowsDoorOf({ httpNodeAuth }: Settings): PasswordDoor | undefined {
+function flowsThrottleOf({ httpNodeAuth }: Settings): LoginThrottle | undefined {
   if (!httpNodeAuth || !('user' in httpNodeAuth)) return undefined;
   const users = { username: httpNodeAuth.user, password: httpNodeAuth.pass };
-  return new PasswordDoor((name, password) => checkPassword({ users }, name, password));
+  return new LoginThrottle((name, password) => checkPassword({ users }, name, password));
 }
 
-/** Has the editor show its form, and Node-RED check permissions as ever. Passwords go to `loginRoutes`. */
-function adminAuthFor(directory: Directory): object {
+/** An `adminAuth` that makes the editor show its login form and check permissions. `loginRoutes` checks passwords. */
+function adminAuthFor(authenticator: Authenticator): object {
   return {
     type: 'credentials',
     users: async () => null,
     async tokens(token: unknown): Promise<object | null> {
-      const caller = await directory.byToken(String(token));
+      const caller = await authenticator.byToken(String(token));
       return caller ? { username: caller.name, permissions: caller.readOnly ? 'read' : '*' } : null;
     },
   };
 }
 
-/** Whoever can reach the editor can run any program on every host. */
+/** Refuses to listen beyond loopback without a login: whoever reaches the editor can run any program on every host. */
 function checkExposure({ uiHost, adminAuth }: Settings, dataDir: string, hasOwnLogin: boolean): void {
   if (adminAuth && existsSync(accountsPath(dataDir))) {
     const problem = `Logins are set both in ${accountsPath(dataDir)} and by adminAuth in ${ownSettingsPath(dataDir)}.`;
@@ -121,9 +106,6 @@ function checkExposure({ uiHost, adminAuth }: Settings, dataDir: string, hasOwnL
   const [lack, step] = adminAuth
     ? ['while adminAuth.default lets anyone in', `Remove that from ${ownSettingsPath(dataDir)}`]
     : ['without a login', `Set one with \`edgetide login set admin --data-dir ${dataDir}\``];
-  throw new EdgetideError(
-    'invalid',
-    `Edgetide will not listen on ${uiHost} ${lack}.`,
-    `${step}, or stay on 127.0.0.1.`,
-  );
+  const problem = `Edgetide will not listen on ${uiHost} ${lack}.`;
+  throw new EdgetideError('invalid', problem, `${step}, or stay on 127.0.0.1.`);
 }

@@ -1,51 +1,53 @@
 import type { IncomingMessage } from 'node:http';
+import { API } from '../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { foreignPage } from '../../nodes/fleet/same-origin.ts';
-import { cookieWith, tokenInCookie } from './cookie.ts';
-import type { Caller, Directory } from './directory.ts';
+import type { Authenticator, Caller } from './authenticators.ts';
 import type { LocalOwner } from './local-owner.ts';
-import { isNameServerCall, isPartOfLogin, isUnder, plainPath } from './open-paths.ts';
-import type { PasswordDoor } from './password-door.ts';
+import type { LoginThrottle } from './login-throttle.ts';
 import { loginNeeded, nameServerRefusal, ownerOnlyRefusal, Refusal, readOnlyRefusal } from './refusal.ts';
+import { cookieWith, tokenInCookie } from './sessions.ts';
 
 export interface Policy {
-  directory: Directory;
-  door: PasswordDoor;
-  /** Whom the directory's anonymous caller is limited to. A hand-written `adminAuth.default` is meant for anyone. */
+  authenticator: Authenticator;
+  throttle: LoginThrottle;
+  /** If set, only this machine's owner counts as the anonymous caller. `adminAuth.default` is meant for anyone. */
   owner?: LocalOwner;
-  /** For `httpNodeAuth`, if that is a user and a password. */
-  flowsDoor?: PasswordDoor;
+  /** Checks `httpNodeAuth`, if that is a user and a password. */
+  flowsThrottle?: LoginThrottle;
   adminRoot: string;
   origins: string[];
   publicPaths: string[];
-  /** Where a hand-written adminAuth looks for a token, beside Authorization. */
+  /** The header, beside Authorization, in which an adminAuth in the settings looks for a token. */
   tokenHeader?: string;
   cookieKey(): Buffer;
 }
 
+/** An authenticated request. The response sets `cookie`, if there is one. */
+type Known = { as: 'caller'; caller: Caller; isAnonymous?: boolean; byPassword?: boolean; cookie?: string };
+
 export type Admission =
-  /** `cookie` is for the response to set. */
-  | { as: 'caller'; caller: Caller; isAnonymous?: boolean; byPassword?: boolean; cookie?: string }
-  /** Only as far as the admin server. */
+  | Known
+  /** A step of logging in, which may reach only the editor's routes. */
   | { as: 'logging-in' }
-  /** Only as far as the flows' own routes. */
+  /** A request to a public path, which may reach only the flows' own routes. */
   | { as: 'public' };
 
-const STRANGER_BODY_BYTES = 4096;
+const ANONYMOUS_BODY_BYTES = 4096;
 
 /** Decides from the headers alone how far a request may go, or throws a `Refusal`. */
 export async function admit(request: IncomingMessage, isSocket: boolean, policy: Policy): Promise<Admission> {
-  const anonymous = await policy.directory.anonymous();
+  const anonymous = await policy.authenticator.anonymous();
   const foreign = foreignPage(request, { origins: policy.origins, loopbackOnly: anonymous !== undefined });
   const isLogin = !isSocket && isPartOfLogin(request, policy.adminRoot);
   const isPublic = !isLogin && !isEditorSocket(request, policy) && isUnder(request, policy.publicPaths);
-  // A browser would lend httpNodeAuth's password to another site as readily as ours.
-  if (foreign && (!isPublic || policy.flowsDoor)) throw new Refusal(403, foreign);
+  // A browser sends httpNodeAuth's password with another site's requests too, so those are refused on public paths.
+  if (foreign && (!isPublic || policy.flowsThrottle)) throw new Refusal(403, foreign);
 
   const known = foreign ? undefined : await identify(request, policy, isPublic);
   const hadToken = tokenOf(request, policy) !== undefined;
   const mustBeOwner = anonymous !== undefined && !known && !isPublic;
-  if (mustBeOwner && policy.owner && !(await policy.owner.holds(request.socket))) throw ownerOnlyRefusal(hadToken);
+  if (mustBeOwner && policy.owner && !(await policy.owner.isOwner(request.socket))) throw ownerOnlyRefusal(hadToken);
   const isVisitor = !known && (isPublic || anonymous !== undefined);
   if (isVisitor && isFlowSocket(request, isSocket, policy)) await checkFlowsPassword(request, policy);
   if (isPublic && (!known || known.caller.readOnly)) return { as: 'public' };
@@ -58,7 +60,7 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
   // A browser sends no credentials when it asks whether a listed site may make a call.
   const isPreflight = !isSocket && request.method === 'OPTIONS' && 'access-control-request-method' in request.headers;
   if (isLogin || isPreflight) {
-    checkStrangerBody(request);
+    checkAnonymousBody(request);
     return { as: 'logging-in' };
   }
   // The editor has a form of its own, which the browser's prompt would cover.
@@ -69,25 +71,21 @@ function tokenOf({ headers }: IncomingMessage, { tokenHeader = '' }: Policy): st
   return /^Bearer (\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? headers[tokenHeader]?.toString();
 }
 
-async function identify(
-  request: IncomingMessage,
-  policy: Policy,
-  isPublic: boolean,
-): Promise<(Admission & { as: 'caller' }) | undefined> {
+async function identify(request: IncomingMessage, policy: Policy, isPublic: boolean): Promise<Known | undefined> {
   const kept = tokenInCookie(request, policy.cookieKey);
   const token = tokenOf(request, policy);
   const given = token ?? kept;
-  const caller = given === undefined ? undefined : await policy.directory.byToken(given);
+  const caller = given === undefined ? undefined : await policy.authenticator.byToken(given);
   if (caller) {
     const isNewToEditor = token !== undefined && token !== kept && 'node-red-api-version' in request.headers;
     return { as: 'caller', caller, cookie: isNewToEditor ? cookieWith(token, request, policy.cookieKey()) : undefined };
   }
-  // On a public path, a password is meant for the flow or for httpNodeAuth, and is no guess at ours.
-  const user = isPublic ? undefined : await policy.door.tryBasic(request, performance.now());
+  // On a public path, a password is meant for the flow or for httpNodeAuth, so it does not count as a guess.
+  const user = isPublic ? undefined : await policy.throttle.tryBasic(request, performance.now());
   return user && { as: 'caller', caller: user, byPassword: true };
 }
 
-/** Any other socket is a `websocket in` node, where whatever is sent enters a flow. */
+/** True for the editor's and the dashboard's sockets. Any other is a `websocket in` node, which feeds a flow. */
 function isViewingSocket(request: IncomingMessage, policy: Policy): boolean {
   return isEditorSocket(request, policy) || plainPath(request)?.endsWith('/socket.io/') === true;
 }
@@ -96,18 +94,55 @@ function isEditorSocket(request: IncomingMessage, { adminRoot }: Policy): boolea
   return plainPath(request) === `${adminRoot}comms`;
 }
 
-/** These never reach Express, where `httpNodeAuth` guards the rest. */
+/** True for the flows' sockets. They bypass Express, so `httpNodeAuth` must be checked for them here. */
 function isFlowSocket(request: IncomingMessage, isSocket: boolean, policy: Policy): boolean {
   return isSocket ? !isEditorSocket(request, policy) : (request.url ?? '').includes('/socket.io/');
 }
 
-export async function checkFlowsPassword(request: IncomingMessage, { flowsDoor }: Policy): Promise<void> {
-  if (flowsDoor && !(await flowsDoor.tryBasic(request, performance.now()))) throw loginNeeded({});
+export async function checkFlowsPassword(request: IncomingMessage, { flowsThrottle }: Policy): Promise<void> {
+  if (flowsThrottle && !(await flowsThrottle.tryBasic(request, performance.now()))) throw loginNeeded({});
 }
 
-function checkStrangerBody({ headers }: IncomingMessage): void {
+function checkAnonymousBody({ headers }: IncomingMessage): void {
   const isUnmeasured = 'transfer-encoding' in headers || 'content-encoding' in headers;
-  if (!isUnmeasured && Number(headers['content-length'] ?? 0) <= STRANGER_BODY_BYTES) return;
-  const problem = `Before logging in, a request may hold at most ${STRANGER_BODY_BYTES} bytes.`;
+  if (!isUnmeasured && Number(headers['content-length'] ?? 0) <= ANONYMOUS_BODY_BYTES) return;
+  const problem = `Before logging in, a request may hold at most ${ANONYMOUS_BODY_BYTES} bytes.`;
   throw new Refusal(413, new EdgetideError('invalid', problem, 'Send less, uncompressed and with a Content-Length.'));
+}
+
+type RequestLine = Pick<IncomingMessage, 'method' | 'url'>;
+
+/** What the editor needs to draw its login form: Node-RED's own files, the theme and the translations. */
+const LOGIN_PAGE = /^(|favicon\.ico|theme|auth\/login|(red|vendor|theme|locales)\/.+)$/;
+const LOGIN_STEP = /^auth\/(token|strategy|strategy\/callback)$/;
+
+/** Returns the request's path, or undefined if it has dots or escapes that a router might resolve to another. */
+function plainPath({ url = '' }: RequestLine): string | undefined {
+  const [path = ''] = url.split('?');
+  return path.startsWith('/') && !/\.\.|\\|#|%2e|%2f|%5c/i.test(path) ? path : undefined;
+}
+
+/** Whether the request is one that logging in needs. `root` begins and ends with a slash. */
+export function isPartOfLogin(request: RequestLine, root: string): boolean {
+  const path = plainPath(request);
+  if (!path || !`${path}/`.startsWith(root)) return false;
+  const rest = path.slice(root.length);
+  return LOGIN_STEP.test(rest) || (isReading(request) && LOGIN_PAGE.test(rest));
+}
+
+/** Whether the request is one that `edgetide dns` makes. */
+function isNameServerCall(request: RequestLine, root: string): boolean {
+  const base = `${root}${API.slice(1)}/name-servers`;
+  const calls = [`GET ${base}`, `POST ${base}/sync`, `POST ${base}/lookups`];
+  return calls.includes(`${request.method} ${plainPath(request)}`);
+}
+
+/** Whether the request's path is at or under one of `paths`. */
+export function isUnder(request: RequestLine, paths: readonly string[]): boolean {
+  const path = plainPath(request);
+  return path !== undefined && paths.some((prefix) => `${path}/`.startsWith(prefix.replace(/\/?$/, '/')));
+}
+
+export function isReading({ method }: RequestLine): boolean {
+  return method === 'GET' || method === 'HEAD';
 }

@@ -5,28 +5,28 @@ import { endianness } from 'node:os';
 import { tableName } from '../../agent/system/sockets.ts';
 
 /** A TCP connection that this process has accepted. The ends are spelt as the kernel's tables spell them. */
-export interface Connection {
+interface Connection {
   client: string;
   server: string;
-  /** That of the server's socket. */
+  /** The inode of the server's socket. */
   inode: number;
 }
 
-/** How tcp6 begins an IPv4 address. Either end may be an IPv6 socket, whatever the other is. */
+/** The prefix of an IPv4 address in /proc/net/tcp6. Either end may be an IPv6 socket, whatever the other is. */
 const MAPPED = endianness() === 'LE' ? '0000000000000000FFFF0000' : '00000000000000000000FFFF';
 /** The kernel shows this for every account that a user namespace does not map. */
 const OVERFLOW_UID = 65_534;
 /** The kernel lists sockets a page at a time, and may skip one while others close. */
 const LOOKUPS = 3;
 
-/** The socket with these ends, unless it is closed: the kernel lists one that is with inode 0, and often as root's. */
+/** Finds the open socket with these ends. The kernel lists a closed one with inode 0, and often as root's. */
 function openSocket(tables: string, local: string, remote: string): { uid: number; inode: number } | undefined {
   const row = new RegExp(`: (?:${MAPPED})?${local} (?:${MAPPED})?${remote}(?: \\S+){4} +(\\d+) +\\d+ ([1-9]\\d*)`);
   const [, uid, inode] = row.exec(tables) ?? [];
   return uid === undefined ? undefined : { uid: Number(uid), inode: Number(inode) };
 }
 
-/** The account that holds the client's end, by the text of /proc/net/tcp and tcp6. Undefined if that is not certain. */
+/** Returns the owner of the client's socket, given the text of /proc/net/tcp and tcp6, or undefined if in doubt. */
 export function clientUid(tables: string, { client, server, inode }: Connection): number | undefined {
   // After a reset, another account's connection may have the same two ends.
   if (openSocket(tables, server, client)?.inode !== inode) return undefined;
@@ -45,8 +45,8 @@ export class LocalOwner {
     this.#dataDir = dataDir;
   }
 
-  /** Looks once for each connection. False if the kernel cannot say, as on any system but Linux. */
-  holds(socket: Socket): Promise<boolean> {
+  /** Looks each connection up once. Returns false if the kernel cannot say, as on any system but Linux. */
+  isOwner(socket: Socket): Promise<boolean> {
     const verdict = this.#verdicts.get(socket) ?? this.#lookUp(socket).catch(() => false);
     this.#verdicts.set(socket, verdict);
     return verdict;
@@ -67,13 +67,15 @@ export class LocalOwner {
     return false;
   }
 
-  /** Whoever ran `sudo edgetide start`, as for port 53, opens the editor under their own account. */
+  /** The accounts that count as the owner. They include whoever ran `sudo edgetide start`, as port 53 may need. */
   #owners(): (number | undefined)[] {
     return [0, process.getuid?.(), Number.parseInt(process.env.SUDO_UID ?? '', 10), statSync(this.#dataDir).uid];
   }
 }
 
-/** Each call gets a reading that begins after it. One runs at a time, and all the callers that wait share the next. */
+/**
+ * Returns a reader whose every result is newer than its call. One read runs at a time, and waiting callers share it.
+ */
 function tableReader(name: 'tcp' | 'tcp6'): () => Promise<string> {
   let current = Promise.resolve('');
   let next: Promise<string> | undefined;

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
-/** Why a request gets no further, and how to say so in HTTP. */
+/** An error that refuses a request, with its HTTP status and headers. */
 export class Refusal extends EdgetideError {
   readonly status: number;
   readonly headers: Record<string, string>;
@@ -15,7 +15,7 @@ export class Refusal extends EdgetideError {
   }
 }
 
-/** Without `prompt`, a browser does not ask for a password by itself. */
+/** With `prompt`, a browser asks its user for a password. */
 export function loginNeeded({ hadToken = false, prompt = true }): Refusal {
   const problem = `The orchestrator ${hadToken ? 'does not know that token' : 'needs a login'}.`;
   const remedy = 'Set EDGETIDE_TOKEN to one from `edgetide token create`, or log in with a browser.';
@@ -32,7 +32,7 @@ export function ownerOnlyRefusal(hadToken: boolean): Refusal {
   return new Refusal(401, new EdgetideError('unauthorized', problem, remedy), headers);
 }
 
-/** With 401, as Node-RED answers a missing permission. */
+/** The status is 401, as Node-RED's is for a missing permission. */
 export function readOnlyRefusal(): Refusal {
   const remedy = 'Use a user or a token that was made without --read-only.';
   return new Refusal(401, new EdgetideError('unauthorized', 'This login may only read.', remedy));
@@ -47,7 +47,7 @@ export function nameServerRefusal(): Refusal {
 export function refuse(reply: ServerResponse | Duplex, error: unknown): void {
   const { status, headers } = error instanceof Refusal ? error : { status: 500, headers: {} };
   if (reply instanceof ServerResponse) {
-    // Any other failure's own words are not for a stranger.
+    // The message of any other error is withheld, since the caller has not been authenticated.
     const { body } = errorResponse(error instanceof Refusal ? error : 'the login could not be checked');
     reply.writeHead(status, { ...headers, 'content-type': 'application/json', connection: 'close' });
     reply.end(JSON.stringify(body));

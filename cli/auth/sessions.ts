@@ -1,35 +1,27 @@
-import { randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
+import { TLSSocket } from 'node:tls';
 import { z } from 'zod';
-import { EdgetideError } from '../../lib/model/errors.ts';
-import { type FileFormat, readPrivateFile, writePrivateFile } from '../support/private-file.ts';
+import { readIfIntact, writePrivateFile } from '../support/private-file.ts';
 import type { Account } from './accounts.ts';
 import { digestOf, newToken } from './hashes.ts';
 
-interface Session {
-  hash: string;
-  /** A digest of the user's password hash, so a new password ends the session. */
-  login: string;
-  expires: number;
-}
+const sessionSchema = z.object({
+  hash: z.string(),
+  /** A digest of the user's password hash, so that a new password ends the session. */
+  login: z.string(),
+  expires: z.number(),
+});
+const storedSchema = z.object({ cookieKey: z.hex().length(64), sessions: z.array(sessionSchema) });
+type Stored = z.output<typeof storedSchema>;
 
-interface Stored {
-  cookieKey: string;
-  sessions: Session[];
-}
+const FORMAT = { version: 1, schema: storedSchema, repair: 'Editors must log in again, which replaces it.' };
 
-const FORMAT: FileFormat<Stored> = {
-  version: 1,
-  schema: z.object({
-    cookieKey: z.hex().length(64),
-    sessions: z.array(z.object({ hash: z.string(), login: z.string(), expires: z.number() })),
-  }),
-  repair: 'Editors must log in again, which replaces it.',
-};
 export const SESSION_SECONDS: number = 7 * 24 * 3600;
 const SESSIONS_PER_USER = 50;
 
-/** Who has logged in to the editor. They are stored, so that a restart costs nobody an undeployed flow. */
+/** The editor's login sessions. They are stored, so that a restart costs nobody an undeployed flow. */
 export class Sessions {
   readonly #path: string;
   readonly #stored: Stored;
@@ -38,12 +30,15 @@ export class Sessions {
 
   constructor(dataDir: string) {
     this.#path = join(dataDir, 'sessions.json');
-    const stored = this.#read();
+    // After damage users only have to log in again, which is no reason to keep DNS down.
+    const stored = readIfIntact(this.#path, FORMAT, (problem) => {
+      this.#problem = problem;
+    });
     this.#isWritten = stored !== undefined;
     this.#stored = stored ?? { cookieKey: randomBytes(32).toString('hex'), sessions: [] };
   }
 
-  /** Set from finding the file damaged until it is written again. */
+  /** Why the file could not be read, until it has been written again. */
   get problem(): string | undefined {
     return this.#isWritten ? undefined : this.#problem;
   }
@@ -75,20 +70,44 @@ export class Sessions {
     if (kept.length < this.#stored.sessions.length) this.#save(kept);
   }
 
-  /** Lost sessions only cost their users a login, which is no reason to keep DNS down. */
-  #read(): Stored | undefined {
-    try {
-      return readPrivateFile(this.#path, FORMAT);
-    } catch (error) {
-      if (!(error instanceof EdgetideError) || error.kind !== 'invalid') throw error;
-      this.#problem = error.message;
-      return undefined;
-    }
-  }
-
-  #save(sessions: Session[]): void {
+  #save(sessions: Stored['sessions']): void {
     this.#stored.sessions = sessions;
     writePrivateFile(this.#path, FORMAT, this.#stored);
     this.#isWritten = true;
+  }
+}
+
+// The editor sends its token with its own calls, but cannot with an icon, its socket or a link to the dashboard. So the
+// token also goes in a cookie. Browsers send cookies to every port of a host, so the cookie is encrypted: Node-RED's
+// routes and the API need the token itself, and the cookie does not open them.
+
+const CIPHER = 'aes-256-gcm';
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+/** The cookie's name includes the port, so that two orchestrators on one host do not replace each other's. */
+function cookieName({ headers }: IncomingMessage): string {
+  return `edgetide-${/:(\d+)$/.exec(headers.host ?? '')?.[1] ?? 'login'}`;
+}
+
+/** Returns the value of a Set-Cookie header that holds the token. */
+export function cookieWith(token: string, request: IncomingMessage, key: Buffer): string {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv(CIPHER, key, nonce);
+  const sealed = Buffer.concat([nonce, cipher.update(token), cipher.final(), cipher.getAuthTag()]);
+  const isSecure = request.socket instanceof TLSSocket || request.headers['x-forwarded-proto'] === 'https';
+  return `${cookieName(request)}=${sealed.toString('base64url')}; Path=/; HttpOnly; SameSite=Lax${isSecure ? '; Secure' : ''}`;
+}
+
+export function tokenInCookie(request: IncomingMessage, key: () => Buffer): string | undefined {
+  const value = new RegExp(`(?:^|; *)${cookieName(request)}=([\\w-]+)`).exec(request.headers.cookie ?? '')?.[1];
+  if (!value) return undefined;
+  try {
+    const sealed = Buffer.from(value, 'base64url');
+    const decipher = createDecipheriv(CIPHER, key(), sealed.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
+    decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
+    return Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+  } catch {
+    return undefined;
   }
 }

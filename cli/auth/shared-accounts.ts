@@ -6,16 +6,22 @@ import type { State } from '../../fleet/state/index.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { pause } from '../../lib/support/clock.ts';
 import { parseVersioned } from '../support/private-file.ts';
-import { ACCOUNTS_FORMAT, type Accounts, accountsPath, changeAccounts, readAccounts } from './accounts.ts';
-import { mergeAccounts } from './merge-accounts.ts';
+import {
+  ACCOUNTS_FORMAT,
+  type Account,
+  type Accounts,
+  accountsPath,
+  changeAccounts,
+  NO_ACCOUNTS,
+  readAccounts,
+} from './accounts.ts';
 
 const IN_ETCD = { ...ACCOUNTS_FORMAT, repair: 'Delete it; an orchestrator then writes it again.' };
-/** In the store: the accounts as this orchestrator and etcd last agreed on them. */
+/** The store's key for the accounts as this orchestrator and etcd last agreed on them. */
 const AGREED = 'accounts/1';
-const NOBODY: Accounts = { users: [], tokens: [] };
 const PAUSE_MS = 1000;
 
-interface Parties {
+interface SharingContext {
   client: Etcd;
   keyring: Keyring;
   fleet: Pick<State, 'dataDir' | 'store'>;
@@ -28,45 +34,48 @@ interface Parties {
  */
 export async function shareAccounts(failover: Failover, warn: (text: string) => void): Promise<void> {
   const { client, keyring, signal, modules } = failover;
-  let lastTrouble: string | undefined;
+  let lastProblem: string | undefined;
   while (!signal.aborted) {
     try {
-      // Until it has been let in, the keys may be another fleet's.
-      if (failover.hasJoined) await exchange({ client, keyring, signal, fleet: modules.state }, warn);
-      lastTrouble = undefined;
+      // Until this orchestrator has joined, the keys in etcd may be another fleet's.
+      if (failover.hasJoined) await syncAccounts({ client, keyring, signal, fleet: modules.state }, warn);
+      lastProblem = undefined;
     } catch (error) {
-      const trouble = `Logins and tokens are not being shared with the other orchestrators. ${messageOf(error)}`;
-      if (trouble !== lastTrouble && !signal.aborted && !isFault(error, 'unreachable', 'no-quorum')) warn(trouble);
-      lastTrouble = trouble;
+      const problem = `Logins and tokens are not being shared with the other orchestrators. ${messageOf(error)}`;
+      if (problem !== lastProblem && !signal.aborted && !isFault(error, 'unreachable', 'no-quorum')) warn(problem);
+      lastProblem = problem;
     }
     await pause(PAUSE_MS, signal);
   }
 }
 
-/** For a move: what puts this machine's accounts in place of any that etcd holds. */
+/** Returns the operations by which `etcd move` replaces the accounts in etcd with this machine's. */
 export function accountsToMove(dataDir: string, key: SealingKey): Operation[] {
   const ours = readAccounts(dataDir);
-  return [ours ? putting(ours, key) : { delete: ACCESS }];
+  return [ours ? putAccounts(ours, key) : { delete: ACCESS }];
 }
 
-/** For leaving: brings the file up to date, and returns what deletes the accounts from etcd. */
-export async function takeAccountsBack(parties: Parties, warn: (text: string) => void): Promise<Operation[]> {
-  await exchange(parties, warn);
+/** Brings the file up to date for `etcd leave`, and returns the operations that delete the accounts from etcd. */
+export async function takeAccountsBack(context: SharingContext, warn: (text: string) => void): Promise<Operation[]> {
+  await syncAccounts(context, warn);
   return [{ delete: ACCESS }];
 }
 
-/** Notes that etcd holds just what the file does, so that the next change to the file counts as one. */
-export function agreeOnAccounts({ dataDir, store }: Parties['fleet']): void {
-  store.writeNow(() => store.replica.set(AGREED, readAccounts(dataDir) ?? NOBODY));
+/** Records that etcd and the file agree, so that the next change to the file is seen as a change. */
+export function agreeOnAccounts({ dataDir, store }: SharingContext['fleet']): void {
+  store.writeNow(() => store.replica.set(AGREED, readAccounts(dataDir) ?? NO_ACCOUNTS));
 }
 
-function putting(accounts: Accounts, key: SealingKey | undefined): Operation {
+function putAccounts(accounts: Accounts, key: SealingKey | undefined): Operation {
   const json = JSON.stringify({ version: IN_ETCD.version, ...accounts });
-  // An older version, which can still be part of a fleet with no seal, reads nothing but JSON here.
+  // An unsealed fleet may include an older version, which reads only plain JSON here.
   return { put: ACCESS, value: key ? sealValue(ACCESS, json, key) : json };
 }
 
-async function exchange({ client, keyring, signal, fleet }: Parties, warn: (text: string) => void): Promise<void> {
+async function syncAccounts(
+  { client, keyring, signal, fleet }: SharingContext,
+  warn: (text: string) => void,
+): Promise<void> {
   const { dataDir, store } = fleet;
   const operations = [{ get: MARKER }, { get: ACCESS }];
   const { entries } = await client.transact({ operations }, { signal, repeatable: true });
@@ -79,7 +88,7 @@ async function exchange({ client, keyring, signal, fleet }: Parties, warn: (text
   const theirs = entry && parseVersioned(json ?? '', IN_ETCD, `The key ${ACCESS} in etcd`);
   const ours = readAccounts(dataDir);
   const agreed = store.replica.get(AGREED) as Accounts | undefined;
-  // A newcomer adds nothing, since its file may be an old copy with tokens that have been revoked.
+  // An orchestrator that has just joined adds nothing, since its file may be an old copy with revoked tokens.
   const merged = agreed && ours && theirs ? mergeAccounts(agreed, ours, theirs) : (theirs ?? ours);
   if (!merged) return;
 
@@ -88,7 +97,7 @@ async function exchange({ client, keyring, signal, fleet }: Parties, warn: (text
       { key: MARKER, modRevision: marked.modRevision },
       { key: ACCESS, modRevision: entry?.modRevision ?? 0 },
     ];
-    if (!(await client.transact({ guards, operations: [putting(merged, key)] }, { signal })).succeeded) return;
+    if (!(await client.transact({ guards, operations: [putAccounts(merged, key)] }, { signal })).succeeded) return;
   }
   if (!isDeepStrictEqual(merged, ours)) {
     if (ours && !agreed) {
@@ -97,7 +106,26 @@ async function exchange({ client, keyring, signal, fleet }: Parties, warn: (text
       warn(`The fleet’s logins and tokens have replaced those of this machine, which are kept in ${kept}.`);
     }
     // A command may have changed the file meanwhile.
-    await changeAccounts(dataDir, (current) => mergeAccounts(ours ?? NOBODY, current, merged));
+    await changeAccounts(dataDir, (current) => mergeAccounts(ours ?? NO_ACCOUNTS, current, merged));
   }
   if (!isDeepStrictEqual(merged, agreed)) store.writeNow(() => store.replica.set(AGREED, merged));
+}
+
+/** Applies to `theirs` the changes from `base` to `ours`. If both changed an account, a removal wins, or else ours. */
+export function mergeAccounts(base: Accounts, ours: Accounts, theirs: Accounts): Accounts {
+  return {
+    users: mergeList(base.users, ours.users, theirs.users),
+    tokens: mergeList(base.tokens, ours.tokens, theirs.tokens),
+    // A login that either side has turned on stays on.
+    ...(ours.withoutLogin && theirs.withoutLogin && { withoutLogin: true }),
+  };
+}
+
+function mergeList(...lists: [Account[], Account[], Account[]]): Account[] {
+  const names = new Set([...lists[2], ...lists[1]].map(({ name }) => name));
+  return [...names].flatMap((name) => {
+    const [base, ours, theirs] = lists.map((list) => list.find((account) => account.name === name));
+    if (isDeepStrictEqual(base, ours)) return theirs ?? [];
+    return base && !theirs ? [] : (ours ?? []);
+  });
 }

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import { markRestored, Store } from '../../fleet/state/index.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { flush } from '../../lib/support/flush.ts';
-import type { Manifest } from './manifest.ts';
-import { checkNoRestore, RESTORING } from './restoring.ts';
-import { unpack } from './unpack.ts';
+import { type Manifest, unpack } from './archive.ts';
+import { checkNoRestore, RESTORING } from './data-dir.ts';
 
-export interface RestoreOptions {
+interface RestoreOptions {
   archive: string;
   dataDir: string;
   signal?: AbortSignal;
@@ -45,7 +44,7 @@ export async function restoreBackup({ archive, dataDir, signal }: RestoreOptions
   }
 }
 
-/** Has the store leave its agents to a living orchestrator, and remove nothing that it does not know. */
+/** Marks the store as restored, so that it takes no agent from a live orchestrator and removes no unknown instance. */
 function markStore(folder: string, { created }: Manifest): void {
   const store = new Store(folder);
   try {
@@ -65,7 +64,7 @@ function checkEmpty(dataDir: string): void {
     : new EdgetideError('conflict', `${dataDir} is not empty.`, `A restore replaces nothing, so ${remedy}`);
 }
 
-/** Under sudo, the files are still for the account that owns the directory. */
+/** Under sudo, gives the files to the account that owns the directory. */
 function giveToOwnerOf(dataDir: string, workspace: string): void {
   const { uid, gid } = statSync(dataDir);
   if (process.getuid?.() !== 0 || uid === 0) return;

@@ -1,6 +1,7 @@
 import { closeSync, copyFileSync, openSync, readSync, rmSync, statSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
-import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { unlessMissing } from '../support/private-file.ts';
 
 const WAL_HEADER_BYTES = 32;
 const ATTEMPTS = 20;
@@ -31,7 +32,9 @@ export function snapshotStore(source: string, target: string): number {
   throw new EdgetideError('unavailable', `${source} changes faster than it can be copied.`, remedy);
 }
 
-/** Without a log nothing is writing, unless an orchestrator came and went, which the file's time shows. */
+/**
+ * Returns a value that changes when the log restarts. Without a log, it is the file's time, which any writer changes.
+ */
 function generationOf(source: string): string {
   const header = unlessMissing(() => {
     const [log, bytes] = [openSync(`${source}-wal`, 'r'), Buffer.alloc(WAL_HEADER_BYTES)];
@@ -44,22 +47,10 @@ function generationOf(source: string): string {
   return header || String(statSync(source, { bigint: true }).mtimeNs);
 }
 
-function unlessMissing<Result>(work: () => Result): Result | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  }
-}
-
 function compact(copy: string, target: string, source: string): number {
+  const remedy = 'Keep your earlier backups. Stop the orchestrator and run `edgetide repair`, or restore one.';
   const damaged = (detail: unknown): EdgetideError =>
-    new EdgetideError(
-      'invalid',
-      `${source} is damaged: ${detail}.`,
-      'Keep your earlier backups. Stop the orchestrator and run `edgetide repair`, or restore one.',
-    );
+    new EdgetideError('invalid', `${source} is damaged: ${detail}.`, remedy);
   const database = new DatabaseSync(copy);
   try {
     const verdict = database.prepare('PRAGMA quick_check(1)').get()?.quick_check;

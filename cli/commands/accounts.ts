@@ -3,17 +3,23 @@ import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Account, AccountKind, Accounts } from '../auth/accounts.ts';
-import { accountsPath, changeAccounts, checkAccountName, readAccounts } from '../auth/accounts.ts';
+import {
+  type Account,
+  type AccountKind,
+  type Accounts,
+  accountsPath,
+  changeAccounts,
+  checkAccountName,
+  readAccounts,
+} from '../auth/accounts.ts';
 import { digestOf, hashPassword, newToken } from '../auth/hashes.ts';
+import { STORE } from '../backup/data-dir.ts';
 import { loadSettings, ownSettingsPath } from '../server/settings.ts';
-import type { AccountFlags } from '../support/account-commands.ts';
-import { accountCommand } from '../support/account-commands.ts';
-import { commandGroup } from '../support/options.ts';
+import { commandGroup, type DataDirFlags, dataDirCommand } from '../support/options.ts';
 import { listing, report } from '../support/output.ts';
 import { askUnseen, readPassword } from '../support/prompts.ts';
 
-interface RoleFlags extends AccountFlags {
+interface RoleFlags extends DataDirFlags {
   readOnly?: boolean;
   admin?: boolean;
   nameServer?: boolean;
@@ -23,18 +29,29 @@ interface RoleFlags extends AccountFlags {
 const WORDS = { users: { one: 'user', command: 'login' }, tokens: { one: 'token', command: 'token' } };
 const PASSWORD_LENGTH = { least: 8, most: 256 };
 
-export function loginCommand(): Command {
-  const set = accountCommand('set', 'add a user, or change one’s password; the first turns the login on')
+export function accountCommands(): Command[] {
+  const set = dataDirCommand('set', 'add a user, or change one’s password; the first turns the login on')
     .argument('<user>')
     .option('--read-only', 'may look at everything, and change nothing; a user who is so already stays so')
     .addOption(new Option('--admin', 'make a read-only user an admin').conflicts('readOnly'))
     .option('--password-stdin', 'read the password from standard input, instead of asking')
     .action(setUser);
-  return commandGroup('login', 'set who may use the editor, the dashboard and the API', [
+  const login = commandGroup('login', 'set who may use the editor, the dashboard and the API', [
     set,
-    accountCommand('ls', 'list the users').action((flags) => listAccounts('users', flags)),
-    accountCommand('rm', 'remove a user, and end their sessions').argument('<user>').action(removeUser),
+    dataDirCommand('ls', 'list the users').action((flags) => listAccounts('users', flags)),
+    dataDirCommand('rm', 'remove a user, and end their sessions').argument('<user>').action(removeUser),
   ]);
+  const create = dataDirCommand('create', 'make a token and print it, this once')
+    .argument('<name>', 'what it is for, such as prometheus')
+    .option('--read-only', 'may look at everything, and change nothing')
+    .addOption(new Option('--name-server', 'may run `edgetide dns`, and do nothing else').conflicts('readOnly'))
+    .action(createToken);
+  const token = commandGroup('token', 'make and revoke tokens for commands, scripts and Prometheus', [
+    create,
+    dataDirCommand('ls', 'list the tokens').action((flags) => listAccounts('tokens', flags)),
+    dataDirCommand('revoke', 'end a token at once').argument('<name>').action(revokeToken),
+  ]);
+  return [login, token];
 }
 
 async function setUser(name: string, flags: RoleFlags): Promise<void> {
@@ -62,30 +79,17 @@ async function newPassword(flags: RoleFlags): Promise<string> {
   return password;
 }
 
-async function removeUser(name: string, flags: AccountFlags): Promise<void> {
+async function removeUser(name: string, flags: DataDirFlags): Promise<void> {
   const { users } = await removeAccount('users', name, flags);
   const locked = users.length === 0 ? ' No user is left, so nobody can log in until you set one.' : '';
   report(flags, { removed: name }, `${name} is removed.${locked}`);
-}
-
-export function tokenCommand(): Command {
-  const create = accountCommand('create', 'make a token and print it, this once')
-    .argument('<name>', 'what it is for, such as prometheus')
-    .option('--read-only', 'may look at everything, and change nothing')
-    .addOption(new Option('--name-server', 'may run `edgetide dns`, and do nothing else').conflicts('readOnly'))
-    .action(createToken);
-  return commandGroup('token', 'make and revoke tokens for commands, scripts and Prometheus', [
-    create,
-    accountCommand('ls', 'list the tokens').action((flags) => listAccounts('tokens', flags)),
-    accountCommand('revoke', 'end a token at once').argument('<name>').action(revokeToken),
-  ]);
 }
 
 async function createToken(name: string, flags: RoleFlags): Promise<void> {
   checkAccountName(name);
   await checkNoAdminAuth(flags.dataDir);
   // A token that is stored in a mistyped directory would never work.
-  if (!readAccounts(flags.dataDir) && !existsSync(join(flags.dataDir, 'fleet.db'))) {
+  if (!readAccounts(flags.dataDir) && !existsSync(join(flags.dataDir, STORE))) {
     const problem = `There is no orchestrator’s data in ${flags.dataDir}.`;
     throw new EdgetideError('conflict', problem, 'Check --data-dir, or run `edgetide start` first.');
   }
@@ -101,7 +105,7 @@ async function createToken(name: string, flags: RoleFlags): Promise<void> {
   if (process.stdout.isTTY && !flags.json) console.error('Put it in EDGETIDE_TOKEN. It cannot be shown again.');
 }
 
-async function revokeToken(name: string, flags: AccountFlags): Promise<void> {
+async function revokeToken(name: string, flags: DataDirFlags): Promise<void> {
   await removeAccount('tokens', name, flags);
   report(flags, { revoked: name }, `The token ${name} is revoked.`);
 }
@@ -117,7 +121,7 @@ async function checkNoAdminAuth(dataDir: string): Promise<void> {
   throw new EdgetideError('conflict', problem, 'Change them there, or remove that setting and restart.');
 }
 
-function listAccounts(kind: AccountKind, flags: AccountFlags): void {
+function listAccounts(kind: AccountKind, flags: DataDirFlags): void {
   const listed = (readAccounts(flags.dataDir)?.[kind] ?? []).map((account: Account) => {
     return { name: account.name, role: roleOf(account), created: new Date(account.created).toISOString() };
   });
@@ -125,7 +129,7 @@ function listAccounts(kind: AccountKind, flags: AccountFlags): void {
   report(flags, { [kind]: listed }, listing(['NAME', 'ROLE', 'SET ON'], rows, `No ${kind} in ${flags.dataDir}.`));
 }
 
-function removeAccount(kind: AccountKind, name: string, { dataDir }: AccountFlags): Promise<Accounts> {
+function removeAccount(kind: AccountKind, name: string, { dataDir }: DataDirFlags): Promise<Accounts> {
   if (!readAccounts(dataDir)?.[kind].some((account) => account.name === name)) {
     const problem = `There is no ${WORDS[kind].one} ${quote(name)} in ${dataDir}.`;
     throw new EdgetideError('not-found', problem, `List them with \`edgetide ${WORDS[kind].command} ls\`.`);

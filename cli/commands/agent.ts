@@ -10,12 +10,11 @@ import { nameFromHostname } from '../../lib/model/host.ts';
 import { placeOf } from '../../lib/model/offer.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
 import { replaceFileSync } from '../../lib/support/replace-file.ts';
-import { agentEntries } from '../log/agent-entries.ts';
-import type { Log } from '../log/entry.ts';
+import { agentEntries } from '../log/entries.ts';
+import type { Log } from '../log/log.ts';
 import { type LogFlags, withLogOptions } from '../log/options.ts';
 import { checkNameFlag, portOption, wholeOption } from '../support/options.ts';
-import type { JsonFlag } from '../support/output.ts';
-import { report } from '../support/output.ts';
+import { type JsonFlag, report } from '../support/output.ts';
 import { stopRequested } from '../support/process.ts';
 import { withRuntimeOptions } from '../support/runtime-options.ts';
 
@@ -62,12 +61,10 @@ async function runAgent(flags: AgentFlags): Promise<void> {
     const problem = `There is no file ${flags.resolvConf}.`;
     throw new EdgetideError('invalid', problem, 'Correct --resolv-conf, or leave it out.');
   }
-  const [{ startAgent }, { detectDrivers }, { tokenPath }, { captureConsole, openLog }] = await Promise.all([
-    import('../../agent/agent.ts'),
-    import('../../agent/drivers/detect.ts'),
-    import('../../agent/credentials.ts'),
-    import('../log/log.ts'),
-  ]);
+  const { startAgent } = await import('../../agent/agent.ts');
+  const { detectDrivers } = await import('../../agent/drivers/detect.ts');
+  const { tokenPath } = await import('../../agent/credentials.ts');
+  const { captureConsole, openLog } = await import('../log/log.ts');
   const detected = await detectDrivers(flags);
   const agent = await startAgent({ ...flags, name, dataDir, ...detected });
 

@@ -1,20 +1,34 @@
-import { resolve } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import type { AccountFlags } from '../support/account-commands.ts';
-import { accountCommand } from '../support/account-commands.ts';
-import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
+import { missingStore, STORE } from '../backup/data-dir.ts';
+import { type ClientOptions, clientCommand, clientOf, type DataDirFlags, dataDirCommand } from '../support/options.ts';
 import { report, warn } from '../support/output.ts';
 import { stopRequested } from '../support/process.ts';
 
-export function backupCommand(): Command {
-  return accountCommand('backup', 'copy the orchestrator’s data to one file, whether or not it is running')
+const ON_ETCD =
+  'Its fleet is kept in etcd, which it will then follow. To put the backup’s fleet there instead, stop every ' +
+  'orchestrator and run `edgetide etcd move --replace` first.';
+
+export function backupCommands(): Command[] {
+  const backup = dataDirCommand('backup', 'copy the orchestrator’s data to one file, whether or not it is running')
     .argument('<file>', 'the archive to write, such as edgetide.tar.gz')
     .option('--force', 'replace the file if it exists')
     .action(runBackup);
+  const restore = dataDirCommand('restore', 'fill an empty data directory from a backup')
+    .argument('<file>', 'an archive that `edgetide backup` wrote')
+    .action(runRestore);
+  const confirms = 'let a restored store remove the instances that it did not know';
+  const confirmRestore = clientCommand('confirm-restore', confirms).action(runConfirmRestore);
+  const repairs = 'check a stopped orchestrator’s store, and rebuild a damaged one from what can be read';
+  const repair = dataDirCommand('repair', repairs)
+    .option('--force', 'even if services, hosts or secrets are lost')
+    .action(runRepair);
+  return [backup, restore, confirmRestore, repair];
 }
 
-async function runBackup(file: string, flags: AccountFlags & { force?: boolean }): Promise<void> {
+async function runBackup(file: string, flags: DataDirFlags & { force?: boolean }): Promise<void> {
   const { writeBackup } = await import('../backup/write-backup.ts');
   const [archive, dataDir] = [resolve(file), resolve(flags.dataDir)];
   const { manifest, skipped } = await interruptible((signal) =>
@@ -26,17 +40,7 @@ async function runBackup(file: string, flags: AccountFlags & { force?: boolean }
   report(flags, { archive, dataDir, created: manifest.created, files, skipped }, text);
 }
 
-const ON_ETCD =
-  'Its fleet is kept in etcd, which it will then follow. To put the backup’s fleet there instead, stop every ' +
-  'orchestrator and run `edgetide etcd move --replace` first.';
-
-export function restoreCommand(): Command {
-  return accountCommand('restore', 'fill an empty data directory from a backup')
-    .argument('<file>', 'an archive that `edgetide backup` wrote')
-    .action(runRestore);
-}
-
-async function runRestore(file: string, flags: AccountFlags): Promise<void> {
+async function runRestore(file: string, flags: DataDirFlags): Promise<void> {
   const { restoreBackup } = await import('../backup/restore-backup.ts');
   const [archive, dataDir] = [resolve(file), resolve(flags.dataDir)];
   const manifest = await interruptible((signal) => restoreBackup({ archive, dataDir, signal }));
@@ -53,14 +57,11 @@ async function runRestore(file: string, flags: AccountFlags): Promise<void> {
   report(flags, { archive, dataDir, created, files }, ...lines);
 }
 
-export function confirmRestoreCommand(): Command {
-  const command = clientCommand('confirm-restore', 'let a restored store remove the instances that it did not know');
-  return command.action(async (options: ClientOptions) => {
-    const { instances } = await clientOf(options).confirmRestore();
-    const released = `These are now kept only if a service needs them: ${instances.join(', ')}.`;
-    const text = instances.length > 0 ? released : 'No instance was waiting for that.';
-    report(options, { instances }, `The restore is confirmed. ${text}`);
-  });
+async function runConfirmRestore(options: ClientOptions): Promise<void> {
+  const { instances } = await clientOf(options).confirmRestore();
+  const released = `These are now kept only if a service needs them: ${instances.join(', ')}.`;
+  const text = instances.length > 0 ? released : 'No instance was waiting for that.';
+  report(options, { instances }, `The restore is confirmed. ${text}`);
 }
 
 /** Turns Ctrl-C into an abort signal, so that `work` can delete its temporary copies of the secrets. */
@@ -73,4 +74,21 @@ async function interruptible<Result>(work: (signal: AbortSignal) => Promise<Resu
     if (!interruption.signal.aborted) throw error;
     throw new EdgetideError('unavailable', 'It was interrupted, and has changed nothing.', 'Run it again.');
   }
+}
+
+async function runRepair(flags: DataDirFlags & { force?: boolean }): Promise<void> {
+  const { MIGRATIONS, repairStore } = await import('../../fleet/state/index.ts');
+
+  const dataDir = resolve(flags.dataDir);
+  if (!existsSync(dataDir) || !readdirSync(dataDir).some((name) => name.includes(STORE))) throw missingStore(dataDir);
+  const path = join(dataDir, STORE);
+  const repair = repairStore(path, MIGRATIONS, flags.force === true);
+  const lines = repair
+    ? [
+        `${path} has been rebuilt.`,
+        repair.lost.length > 0 ? `Rows were lost from: ${repair.lost.join(', ')}.` : 'No row was lost.',
+        repair.kept && `The damaged file is kept as ${repair.kept}.`,
+      ]
+    : [`${path} is not damaged.`];
+  report(flags, { path, rebuilt: repair !== undefined, lost: [], ...repair }, ...lines);
 }

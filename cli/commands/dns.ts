@@ -9,11 +9,10 @@ import { validate } from '../../lib/model/validate.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
 import { unusable } from '../../lib/support/private-text.ts';
-import type { ExtraSettings } from '../dns/extra-name-server.ts';
 import { type LogFlags, withLogOptions } from '../log/options.ts';
+import type { ExtraSettings } from '../server/extra-name-server.ts';
 import { checkNameFlag, clientOf, collect, DEFAULT_URL, portOption } from '../support/options.ts';
-import type { JsonFlag } from '../support/output.ts';
-import { report } from '../support/output.ts';
+import { type JsonFlag, report } from '../support/output.ts';
 import { stopRequested } from '../support/process.ts';
 
 interface DnsFlags extends LogFlags, JsonFlag, Omit<ExtraSettings, 'address' | 'port'> {
@@ -76,10 +75,8 @@ async function runDns(flags: DnsFlags): Promise<void> {
   } catch (error) {
     throw unusable(dataDir, error);
   }
-  const [{ ExtraNameServer }, { captureConsole, openLog }] = await Promise.all([
-    import('../dns/extra-name-server.ts'),
-    import('../log/log.ts'),
-  ]);
+  const { ExtraNameServer } = await import('../server/extra-name-server.ts');
+  const { captureConsole, openLog } = await import('../log/log.ts');
   const log = openLog(flags);
   const server = new ExtraNameServer(settings, log);
   try {

@@ -3,9 +3,7 @@ import type { NameFlags } from '../doctor/examine-names.ts';
 import { portOption } from '../support/options.ts';
 import { doctorCommand } from './doctor.ts';
 
-/**
- * `doctor` with the checks of the name server added. It is a file of its own, to keep them out of the agent's bundle.
- */
+/** `doctor` with the name server's checks added, in a file of its own to keep them out of the agent's bundle. */
 export function doctorWithNames(): Command {
   return doctorCommand<NameFlags>(async (flags) => {
     const { zone, dnsAddress, dnsPort, publicAddress, resolver, url } = flags;

@@ -9,15 +9,23 @@ import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { formatSize, plural } from '../../lib/model/units.ts';
 import { parseReference } from '../../repository/reference.ts';
-import type { RegistryFlags } from '../support/logins.ts';
-import { accessTo } from '../support/logins.ts';
-import type { ClientOptions } from '../support/options.ts';
-import { clientCommand, clientOf, commandGroup, rangeOption, wholeOption } from '../support/options.ts';
+import { accessTo, type RegistryFlags, withRegistryOptions } from '../support/logins.ts';
+import {
+  type ClientOptions,
+  clientCommand,
+  clientOf,
+  commandGroup,
+  rangeOption,
+  wholeOption,
+} from '../support/options.ts';
 import { printable, report, shortDigest } from '../support/output.ts';
 import { stopRequested } from '../support/process.ts';
 
 export function experimentCommand(): Command {
-  return commandGroup('experiment', 'measure a fleet, as the papers do', [runCommand(), imagesCommand()]);
+  return commandGroup('experiment', 'measure a fleet, as the papers do', [
+    runCommand(),
+    withRegistryOptions(imagesCommand()),
+  ]);
 }
 
 interface RunOptions extends ClientOptions, Choices {
@@ -50,11 +58,9 @@ function linesOf(progress: Progress): string[] {
 }
 
 async function run(source: string, flags: RunOptions): Promise<void> {
-  const [{ loadScenario }, { folderName, runAndSave }, { summaryText }] = await Promise.all([
-    import('../../evaluation/experiment/scenario/file.ts'),
-    import('../../evaluation/experiment/run/experiment.ts'),
-    import('../../evaluation/experiment/results/text.ts'),
-  ]);
+  const { loadScenario } = await import('../../evaluation/experiment/scenario/file.ts');
+  const { folderName, runAndSave } = await import('../../evaluation/experiment/run/experiment.ts');
+  const { summaryText } = await import('../../evaluation/experiment/results/text.ts');
   const { quick, registry, hosts, repetitions, seed, shaping } = flags;
   const scenario = await loadScenario(source, { quick, registry, hosts, repetitions, seed });
   const dir = flags.out ?? join('results', folderName(scenario.name, Date.now()));
@@ -95,8 +101,7 @@ function imagesCommand(): Command {
     .argument('<registry>', 'such as registry.example:5000, or registry.example:5000/lab')
     .addOption(new Option('--sample <name...>', 'which to build').choices(IMAGE_SAMPLES).default(IMAGE_SAMPLES))
     .option('--size <MB...>', 'of the content; each makes an image', addSize, PAPER_SIZES)
-    .option('--plain-http', 'reach the registry without TLS')
-    .option('--json', 'print JSON')
+
     .action(pushImages);
 }
 

@@ -3,8 +3,7 @@ import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
-import type { LabelChanges } from '../../lib/model/host-labels.ts';
-import { changeLabels, type Labels, parseLabelChanges } from '../../lib/model/host-labels.ts';
+import { changeLabels, type LabelChanges, type Labels, parseLabelChanges } from '../../lib/model/host-labels.ts';
 import { subnetsOf } from '../../lib/model/offer.ts';
 import { runtimeOf } from '../../lib/model/runtimes.ts';
 import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
@@ -12,8 +11,7 @@ import type { AddedHost, HostRequest } from '../provision/add-host.ts';
 import type { Operator } from '../provision/operator.ts';
 import type { AgentArguments } from '../provision/settings.ts';
 import { type ClientOptions, checkNameFlag, clientCommand, clientOf } from '../support/options.ts';
-import type { JsonFlag } from '../support/output.ts';
-import { report, table } from '../support/output.ts';
+import { type JsonFlag, report, table } from '../support/output.ts';
 import { askUnseen, confirm, readPipedLine } from '../support/prompts.ts';
 import { CLUSTER_FLAGS } from '../support/runtime-options.ts';
 import { agentCommand } from './agent.ts';
@@ -165,9 +163,8 @@ export function routesFor(info: HostInfo | undefined, address: string): NetworkC
   // Some Pod networks, such as Calico's, do not publish their ranges.
   if (info.runtimes.some(({ cluster }) => cluster?.ranges.length === 0))
     return [{ on: 'router', command: 'ip route add POD_RANGE via NODE_ADDRESS' }];
-  const subnets = [
-    ...new Set(info.runtimes.filter(({ name }) => runtimeOf(name).network !== 'loopback').flatMap(subnetsOf)),
-  ];
+  const routed = info.runtimes.filter(({ name }) => runtimeOf(name).network !== 'loopback');
+  const subnets = [...new Set(routed.flatMap(subnetsOf))];
   const ranges = info.runtimes.flatMap(({ cluster }) => cluster?.ranges ?? []);
   const chains = info.runtimes.flatMap(({ name }) => runtimeOf(name).firewallChain ?? []);
   return subnets.flatMap((subnet): NetworkCommand[] => {

@@ -16,11 +16,9 @@ import { formatSize, memoryBytes } from '../../lib/model/units.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import type { PushProgress } from '../../repository/push.ts';
 import { isRepository, parseReference, parseRegistryName } from '../../repository/reference.ts';
-import type { RegistryFlags } from '../support/logins.ts';
-import { accessTo, readLogins } from '../support/logins.ts';
+import { accessTo, type RegistryFlags, readLogins, withRegistryOptions } from '../support/logins.ts';
 import { commandGroup } from '../support/options.ts';
-import { printable, report, shortDigest, table } from '../support/output.ts';
-import { ProgressLine } from '../support/progress.ts';
+import { joinLines, listing, ProgressLine, printable, report, shortDigest } from '../support/output.ts';
 
 interface PushOptions extends RegistryFlags, Partial<Record<ImagePart, string>> {
   flavour: FlavourName;
@@ -54,9 +52,7 @@ export function imageCommand(): Command {
     .description('list containers and unikernels')
     .argument('[registry[/repository]]', 'default: the registries that you are logged in to')
     .action(listAll);
-  for (const each of [push, list])
-    each.option('--plain-http', 'reach the registry without TLS').option('--json', 'print JSON');
-  return commandGroup('image', 'push and list images', [push, list]);
+  return commandGroup('image', 'push and list images', [push, list].map(withRegistryOptions));
 }
 
 function memoryOption(text: string): number {
@@ -82,8 +78,8 @@ async function pushUnikernel(image: string, options: PushOptions): Promise<void>
 
 export function showPush(progress: ProgressLine, { part, stage, done, size }: PushProgress, now?: number): void {
   const file = `${part.padEnd(6)} ${formatSize(size).padStart(8)}`;
-  if (stage === 'sent' || stage === 'present')
-    progress.finish(`${file}  ${stage === 'sent' ? 'sent' : 'already there'}`);
+  if (stage === 'sent') progress.finish(`${file}  sent`);
+  else if (stage === 'present') progress.finish(`${file}  already there`);
   else progress.update(`${file}  ${stage} ${Math.floor((100 * done) / size)}%`, now);
 }
 
@@ -120,7 +116,6 @@ async function listAll(place: string | undefined, options: RegistryFlags): Promi
 }
 
 function imagesText(images: ListedImage[]): string {
-  if (images.length === 0) return 'No images. Store one with `edgetide image push` or `docker push`.';
   const rows = images.flatMap((image) => {
     if ('problem' in image) return [[image.name, 'other', '-', '-', '-', '-']];
     return image.platforms.map(({ architecture, size, unikernel }) => [
@@ -133,5 +128,6 @@ function imagesText(images: ListedImage[]): string {
     ]);
   });
   const problems = images.flatMap((image) => ('problem' in image ? image.problem : []));
-  return [table([['IMAGE', 'KIND', 'FLAVOUR', 'PLATFORM', 'SIZE', 'DIGEST'], ...rows]), ...problems].join('\n');
+  const none = 'No images. Store one with `edgetide image push` or `docker push`.';
+  return joinLines([listing(['IMAGE', 'KIND', 'FLAVOUR', 'PLATFORM', 'SIZE', 'DIGEST'], rows, none), ...problems]);
 }

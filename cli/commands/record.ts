@@ -8,8 +8,14 @@ import {
 import { isInZones } from '../../lib/model/record-name.ts';
 import { checkZoneFileSize } from '../../lib/model/zone-file.ts';
 import { readFileUpTo } from '../../lib/support/read-input.ts';
-import type { ClientOptions } from '../support/options.ts';
-import { clientCommand, clientOf, commandGroup, decodeUserFile, wholeOption } from '../support/options.ts';
+import {
+  type ClientOptions,
+  clientCommand,
+  clientOf,
+  commandGroup,
+  decodeUserFile,
+  wholeOption,
+} from '../support/options.ts';
 import { listing, report, table, warn } from '../support/output.ts';
 
 const NAME_HELP = '@ for the zone itself, www, or www.example.com';

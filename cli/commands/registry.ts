@@ -10,9 +10,7 @@ import { type ClientOptions, clientCommand, clientOf, commandGroup } from '../su
 import { report, warn } from '../support/output.ts';
 import { readPassword } from '../support/prompts.ts';
 
-interface LogoutOptions extends ClientOptions {
-  local?: boolean;
-}
+type LogoutOptions = ClientOptions & { local?: boolean };
 
 interface LoginOptions extends LogoutOptions {
   username?: string;

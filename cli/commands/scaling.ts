@@ -5,8 +5,8 @@ import { type Held, holdText } from '../../lib/model/hold.ts';
 import { type ClientOptions, clientCommand, clientOf } from '../support/options.ts';
 import { report } from '../support/output.ts';
 
-export function scaleCommand(): Command {
-  return clientCommand('scale', 'set a service’s count of instances, until the flow next decides')
+export function scalingCommands(): Command[] {
+  const scale = clientCommand('scale', 'set a service’s count of instances, until the flow next decides')
     .argument('<service>')
     .argument('<count>')
     .option('--site <name>', 'for this site’s clients alone (default: over all sites)')
@@ -15,31 +15,23 @@ export function scaleCommand(): Command {
       const { before, after, reason } = decision;
       report(options, decision, `${topicOf(decision)} goes from ${before} to ${after}. ${reason}`);
     });
-}
-
-export function pinCommand(): Command {
-  return clientCommand('pin', 'hold a service at a count of instances, until it is resumed')
+  const pin = clientCommand('pin', 'hold a service at a count of instances, until it is resumed')
     .argument('<service>')
     .argument('<count>')
     .action(async (service: string, count: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).hold(service, { kind: 'pinned', count: parseCount(count) }));
     });
-}
-
-export function pauseCommand(): Command {
-  return clientCommand('pause', 'hold a service at the count that it has, until it is resumed')
+  const pause = clientCommand('pause', 'hold a service at the count that it has, until it is resumed')
     .argument('<service>')
     .action(async (service: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).hold(service, { kind: 'paused' }));
     });
-}
-
-export function resumeCommand(): Command {
-  return clientCommand('resume', 'let a pinned or paused service scale automatically again')
+  const resume = clientCommand('resume', 'let a pinned or paused service scale automatically again')
     .argument('<service>')
     .action(async (service: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).resume(service));
     });
+  return [scale, pin, pause, resume];
 }
 
 function reportHold(options: ClientOptions, held: Held): void {

@@ -6,9 +6,7 @@ import { type ClientOptions, clientCommand, clientOf, commandGroup } from '../su
 import { isoSeconds, listing, report } from '../support/output.ts';
 import { askUnseen } from '../support/prompts.ts';
 
-interface SetOptions extends ClientOptions {
-  file?: string;
-}
+type SetOptions = ClientOptions & { file?: string };
 
 export function secretCommand(): Command {
   const set = clientCommand('set', 'store a value that services can name; it is asked for, or read from a pipe')

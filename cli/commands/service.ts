@@ -4,21 +4,35 @@ import type { Command } from 'commander';
 import { followRollout } from '../../lib/client/follow-rollout.ts';
 import type { ServiceStatus } from '../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { DEFAULT_LOG_LINES, parseLogLines } from '../../lib/model/instance.ts';
 import { rolloutText } from '../../lib/model/rollout-text.ts';
 import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../../lib/model/service.ts';
 import { readFileUpTo } from '../../lib/support/read-input.ts';
 import { type ClientOptions, clientCommand, clientOf, decodeUserFile } from '../support/options.ts';
 import { indented, printable, report, warn } from '../support/output.ts';
-import { statefulLines, statusText } from '../support/status-text.ts';
+import { statefulLines } from '../support/status-text.ts';
 
-export function applyCommand(): Command {
-  return clientCommand('apply', 'add a service, or change one')
+export function serviceCommands(): Command[] {
+  const apply = clientCommand('apply', 'add a service, or change one')
     .argument('<file>', 'the service, in YAML or JSON')
-    .action(apply);
+    .action(runApply);
+  const swap = clientCommand('swap', 'move a running service to another of its builds, in steps')
+    .argument('<service>')
+    .argument('<build>')
+    .option('--no-wait', 'return once it has begun')
+    .action(runSwap);
+  const remove = clientCommand('delete', 'remove a service; its instances drain and stop')
+    .argument('<service>')
+    .action(async (name: string, options: ClientOptions) => {
+      const client = clientOf(options);
+      const deleted = await client.deleteService(name);
+      const hasData = (await client.volumes()).volumes.some(({ service }) => service === name);
+      const data = hasData ? ` Its data stays until you run \`edgetide volume rm ${name}\`.` : '';
+      report(options, deleted, `${name} is deleted. Its instances are draining.${data}`);
+    });
+  return [apply, swap, remove];
 }
 
-async function apply(file: string, options: ClientOptions): Promise<void> {
+async function runApply(file: string, options: ClientOptions): Promise<void> {
   const { parseServiceFile } = await import('../../lib/model/service-file.ts');
   const text = decodeUserFile(readServiceBytes(file), file);
   const parsed = parseServiceFile(text, file, (from) => readIncluded(resolve(dirname(file), from)));
@@ -44,23 +58,17 @@ function readIncluded(path: string): string {
   throw new EdgetideError('invalid', `${path} is not text in UTF-8.`, 'Store it with `edgetide secret set --file`.');
 }
 
-export function swapCommand(): Command {
-  return clientCommand('swap', 'move a running service to another of its builds, in steps')
-    .argument('<service>')
-    .argument('<build>')
-    .option('--no-wait', 'return once it has begun')
-    .action(async (service: string, build: string, options: ClientOptions & { wait: boolean }) => {
-      const client = clientOf(options);
-      const swapped = await client.swap(service, build);
-      if (!swapped.rollout) return report(options, swapped, `${service} already runs ${build}.`);
-      const show = options.json ? undefined : swapProgressPrinter();
-      const rollout = options.wait ? await followRollout(client, service, swapped.rollout, show) : swapped.rollout;
-      const hasFailed = rollout.state === 'rolled-back';
-      if (options.json || !hasFailed) report(options, { ...swapped, rollout }, rolloutText(rollout));
-      if (!hasFailed) return;
-      const remedy = `\n${service} still runs ${rollout.from}. Mend ${build}, and apply or swap again.`;
-      throw new EdgetideError('unavailable', printable(rolloutText(rollout)), remedy);
-    });
+async function runSwap(service: string, build: string, options: ClientOptions & { wait: boolean }): Promise<void> {
+  const client = clientOf(options);
+  const swapped = await client.swap(service, build);
+  if (!swapped.rollout) return report(options, swapped, `${service} already runs ${build}.`);
+  const show = options.json ? undefined : swapProgressPrinter();
+  const rollout = options.wait ? await followRollout(client, service, swapped.rollout, show) : swapped.rollout;
+  const hasFailed = rollout.state === 'rolled-back';
+  if (options.json || !hasFailed) report(options, { ...swapped, rollout }, rolloutText(rollout));
+  if (!hasFailed) return;
+  const remedy = `\n${service} still runs ${rollout.from}. Mend ${build}, and apply or swap again.`;
+  throw new EdgetideError('unavailable', printable(rolloutText(rollout)), remedy);
 }
 
 function swapProgressText({ rollout, instances, problem }: ServiceStatus): string {
@@ -82,34 +90,4 @@ function swapProgressPrinter(): (status: ServiceStatus | undefined) => void {
     if (line !== last) console.log(printable(line));
     last = line;
   };
-}
-
-export function statusCommand(): Command {
-  const command = clientCommand('status', 'show services, their instances and the hosts');
-  return command.action(async (options: ClientOptions) => {
-    const status = await clientOf(options).status();
-    report(options, status, statusText(status));
-  });
-}
-
-export function logsCommand(): Command {
-  return clientCommand('logs', 'show the last lines that an instance printed')
-    .argument('<instance>', 'its ID, from `edgetide status`')
-    .option('--lines <count>', 'how many', String(DEFAULT_LOG_LINES))
-    .action(async (id: string, options: ClientOptions & { lines: string }) => {
-      const logs = await clientOf(options).logs(id, parseLogLines(options.lines));
-      report(options, logs, logs.log.trimEnd());
-    });
-}
-
-export function deleteCommand(): Command {
-  return clientCommand('delete', 'remove a service; its instances drain and stop')
-    .argument('<service>')
-    .action(async (name: string, options: ClientOptions) => {
-      const client = clientOf(options);
-      const deleted = await client.deleteService(name);
-      const hasData = (await client.volumes()).volumes.some(({ service }) => service === name);
-      const data = hasData ? ` Its data stays until you run \`edgetide volume rm ${name}\`.` : '';
-      report(options, deleted, `${name} is deleted. Its instances are draining.${data}`);
-    });
 }

@@ -1,22 +1,22 @@
+import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import { SAMPLE_PORT } from '../../evaluation/experiment/samples/builds.ts';
+import type { GivenAcme } from '../../fleet/dns/index.ts';
 import { DEFAULT_PORT } from '../../lib/model/api-wire.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { leadershipText } from '../../lib/model/leadership-text.ts';
 import { DEFAULT_RETENTION_DAYS } from '../../lib/model/retention.ts';
 import { type LogFlags, withLogOptions } from '../log/options.ts';
 import type { DemoFlags } from '../server/run-demo.ts';
-import { type AcmeFlags, acmeOf, withAcmeOptions } from '../support/acme-options.ts';
 import { type EtcdFlags, withFailoverOptions } from '../support/etcd-options.ts';
 import { orchestratorDataDir } from '../support/local-orchestrator.ts';
 import { portOption, rangeOption, wholeOption } from '../support/options.ts';
-import type { JsonFlag } from '../support/output.ts';
-import { report, table } from '../support/output.ts';
+import { type JsonFlag, report, table } from '../support/output.ts';
 import { stopRequested } from '../support/process.ts';
 import { addTraceOptions } from '../support/trace-options.ts';
 
-interface StartFlags extends LogFlags, AcmeFlags, EtcdFlags, JsonFlag {
+interface StartFlags extends LogFlags, EtcdFlags, JsonFlag {
   dataDir: string;
   address?: string;
   port?: number;
@@ -28,6 +28,11 @@ interface StartFlags extends LogFlags, AcmeFlags, EtcdFlags, JsonFlag {
   interval?: string;
   retentionDays?: string;
   safe?: boolean;
+  acmeAgree?: boolean;
+  acmeDirectory?: string;
+  acmeEmail?: string;
+  acmeCa?: string;
+  acmeEabId?: string;
 }
 
 export function startCommand(): Command {
@@ -47,8 +52,13 @@ export function startCommand(): Command {
       `how long history is kept from now on (default: as last given, or ${DEFAULT_RETENTION_DAYS})`,
     )
     .option('--safe', 'open the editor without running the flows, to mend one that crashes')
-    .option('--json', 'print the links as JSON');
-  return withLogOptions(withFailoverOptions(withAcmeOptions(command))).action(runStart);
+    .option('--json', 'print the links as JSON')
+    .option('--acme-agree', 'agree to the certificate authority’s terms, which `tls: auto` needs')
+    .option('--acme-directory <url>', 'the authority: letsencrypt, staging or a URL (default: letsencrypt)')
+    .option('--acme-email <address>', 'where the authority may write to you')
+    .option('--acme-ca <file>', 'the root certificate that a private authority’s API is trusted by')
+    .option('--acme-eab-id <id>', 'of an external account binding, whose key is in EDGETIDE_ACME_EAB_KEY');
+  return withLogOptions(withFailoverOptions(command)).action(runStart);
 }
 
 async function runStart(flags: StartFlags): Promise<void> {
@@ -106,4 +116,16 @@ export function demoCommand(): Command {
       await (await import('../server/run-demo.ts')).runDemo(flags, stop);
     });
   return addTraceOptions(command, '--trace-interval');
+}
+
+/** The binding's key comes from the environment, since any user of the machine can read a command line. */
+function acmeOf(flags: StartFlags): GivenAcme {
+  return {
+    agree: flags.acmeAgree,
+    directory: flags.acmeDirectory,
+    email: flags.acmeEmail,
+    caFile: flags.acmeCa && resolve(flags.acmeCa),
+    eabId: flags.acmeEabId,
+    eabKey: process.env.EDGETIDE_ACME_EAB_KEY || undefined,
+  };
 }

@@ -117,10 +117,9 @@ async function addressesOf(name: string, resolver: Resolver): Promise<string[]> 
   return found.flatMap((one) => (one.status === 'fulfilled' ? one.value.map(canonicalAddress) : []));
 }
 
-async function askParent(
-  address: string,
-  zone: string,
-): Promise<{ listed: string[]; glue: Resource[]; hasDs: boolean }> {
+type ParentReply = { listed: string[]; glue: Resource[]; hasDs: boolean };
+
+async function askParent(address: string, zone: string): Promise<ParentReply> {
   const [referral, signing] = await Promise.all([
     queryDns(address, zone, TYPE.NS, 'udp'),
     queryDns(address, zone, DS, 'udp'),

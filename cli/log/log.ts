@@ -1,18 +1,37 @@
 import { format } from 'node:util';
 import { pino } from 'pino';
 import { onceATurn } from '../../lib/support/clock.ts';
+import type { Output } from '../support/output.ts';
 import { printable } from '../support/output.ts';
-import type { Entry, Log } from './entry.ts';
-import { hideCredentials } from './hide-credentials.ts';
-import type { LogFlags } from './options.ts';
+import type { LogFlags, LogLevel } from './options.ts';
 
-interface Destination {
-  isTTY?: boolean;
-  write(line: string): unknown;
+/** One line of the log. Its fields are always picked by name, so that no secret comes along inside an object. */
+export interface Entry {
+  level: LogLevel;
+  /** What kind of thing happened, for a program to select on. */
+  event: string;
+  /** A whole sentence, since the text format shows no other field. */
+  msg: string;
+  [field: string]: string | number | boolean | null | undefined;
+}
+
+export type Log = (entry: Entry) => void;
+
+const HIDDEN = '$1[secret]';
+const SHAPES = [
+  /(:\/\/[^\s/:@]*:)[^\s/]+(?=@)/g,
+  // A plain word, as in "Basic authentication", is not taken for a credential.
+  /(\b(?:Bearer|Basic) )(?![A-Z]?[a-z]+(?![\w~+/=-]))[\w.~+/=-]{8,}/g,
+  /([?&](?:access_token|api_key|token|password)=)[^\s&"']+/gi,
+];
+
+/** Hides credentials in text that others wrote: a node's error may quote a failed request's URL or header. */
+export function hideCredentials(text: string): string {
+  return SHAPES.reduce((hidden, shape) => hidden.replace(shape, HIDDEN), text);
 }
 
 /** A write to a pipe blocks, so the lines of one turn of the event loop go together. */
-function bufferedStderr(): Destination {
+function bufferedStderr(): Output {
   let lines = '';
   const flush = (): void => {
     if (lines) process.stderr.write(lines);
@@ -20,8 +39,7 @@ function bufferedStderr(): Destination {
   };
   const flushSoon = onceATurn(flush);
   process.on('exit', flush);
-  // A log on a full disk loses its lines, but must not end the process.
-  process.stderr.on('error', () => undefined);
+
   return {
     isTTY: process.stderr.isTTY,
     write(line): void {
@@ -32,17 +50,17 @@ function bufferedStderr(): Destination {
 }
 
 /** Writes to standard error, which leaves standard output to what the command reports. */
-export function openLog({ logLevel, logFormat }: LogFlags, destination: Destination = bufferedStderr()): Log {
-  const isText = logFormat ? logFormat === 'text' : destination.isTTY === true;
+export function openLog({ logLevel, logFormat }: LogFlags, output: Output = bufferedStderr()): Log {
+  const isText = logFormat ? logFormat === 'text' : output.isTTY === true;
   const logger = pino(
     {
       level: logLevel,
-      // Whatever collects the lines knows the host and the process, and `host` here means one of the fleet's.
+      // The log's collector knows the machine and the process, and `host` here means one of the fleet's hosts.
       base: null,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    { write: (line) => void destination.write(isText ? textOf(JSON.parse(line)) : line) },
+    { write: (line) => void output.write(isText ? textOf(JSON.parse(line)) : line) },
   );
   return ({ level, ...fields }) => {
     if (!logger.isLevelEnabled(level)) return;
@@ -56,7 +74,7 @@ function textOf({ time, level, msg }: Entry): string {
   return `${time} ${level.padEnd(5)} ${printable(msg).trim().replaceAll('\n', '\n    ')}\n`;
 }
 
-/** Libraries, Node.js's warnings and the last word before a crash would otherwise put bare text among the JSON. */
+/** Sends console warnings and errors to the log, so that libraries and crashes put no bare text among the JSON. */
 export function captureConsole(log: Log): void {
   for (const level of ['warn', 'error'] as const) {
     console[level] = (...values: unknown[]): void => log({ level, event: 'console', msg: format(...values) });

@@ -7,8 +7,7 @@ import { validate } from '../../lib/model/validate.ts';
 import type { SshSession } from '../../lib/support/ssh-session.ts';
 import { type JoinContext, joinByTunnel, joinDirectly } from './join.ts';
 import { CONTROL, INSTALL_DIR } from './layout.ts';
-import type { NodeSource } from './node.ts';
-import { ensureNode } from './node.ts';
+import { ensureNode, type NodeSource } from './node.ts';
 import type { Operator, Step } from './operator.ts';
 import { Release } from './release.ts';
 import { type AgentArguments, argumentsOf, movedWarning, nextSettings, parseSettings } from './settings.ts';
@@ -49,8 +48,7 @@ export async function addHostOverSsh(request: HostRequest, client: Client, opera
   const finished = new AbortController();
   try {
     const sessions = await connectAsUser(request.target, request, operator, finished.signal);
-    const { force, labels, site } = request;
-    return await install(request, { client, publicKey, sessions, operator, force, labels, site });
+    return await install(request, { client, publicKey, sessions, operator, force: request.force });
   } finally {
     finished.abort();
   }
@@ -78,7 +76,7 @@ async function install(request: HostRequest, context: JoinContext): Promise<Adde
     operator.tell({ step: 'upload', status: 'ok', detail: `the agent is in ${INSTALL_DIR}` });
     const checked = Object.entries(settings.flags).filter(([flag]) => request.doctorFlags.includes(flag));
     await release.examine(argumentsOf(Object.fromEntries(checked)), operator);
-    const agent = await release.activate();
+    const agent = { ...(await release.activate()), labels: request.labels, site: request.site };
     operator.tell(startStep(survey.systemd, earlier ? 'is upgraded, and runs' : 'runs'));
     const host = await (settings.direct ? joinDirectly : joinByTunnel)(agent, context).catch(async (error: unknown) => {
       if (earlier) operator.tell(await rollBack(release));

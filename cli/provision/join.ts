@@ -20,21 +20,19 @@ export interface JoinContext {
   sessions: SshSession[];
   operator: Operator;
   force?: boolean;
-  labels?: HostAccess['labels'];
-  site?: string;
 }
 
-export function joinDirectly(agent: HostAccess, { client, sessions, force, labels, site }: JoinContext): Promise<Host> {
+export function joinDirectly(agent: HostAccess, { client, sessions, force }: JoinContext): Promise<Host> {
   const dialled = String(sessions.at(-1)?.hop.host);
   const { hostname, port } = new URL(agent.url);
   const isOnAll = ['0.0.0.0', '[::]'].includes(hostname);
   const url = isOnAll ? `https://${hostAndPort(dialled, Number(port || 443))}` : agent.url;
-  return client.addHost({ ...agent, url, labels, site }, force);
+  return client.addHost({ ...agent, url }, force);
 }
 
 /** Authorizes the orchestrator's key for the agent's port only, and passes it the host keys that were checked here. */
 export async function joinByTunnel(agent: HostAccess, context: JoinContext): Promise<Host> {
-  const { publicKey, sessions, operator, labels, site } = context;
+  const { publicKey, sessions, operator } = context;
   const agentPort = `127.0.0.1:${new URL(agent.url).port || 80}`;
   for (const [index, session] of sessions.entries()) {
     const next = sessions[index + 1]?.hop;
@@ -49,7 +47,7 @@ export async function joinByTunnel(agent: HostAccess, context: JoinContext): Pro
       operator.tell({ step: 'tunnel', status: 'warn', detail: messageOf(error), remedy });
     }
   }
-  const host = await addWhenDialled({ ...agent, labels, site, ssh: sessions.map(({ hop }) => hop) }, context);
+  const host = await addWhenDialled({ ...agent, ssh: sessions.map(({ hop }) => hop) }, context);
   // The earlier agent's port stayed permitted until now, in case the upgrade had to be rolled back.
   await permitTunnel(new Shell(sessions.at(-1) as SshSession), publicKey, agentPort, true).catch(() => undefined);
   return host;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -100,7 +100,7 @@ export async function fetchNode(
   const path = join(cacheDir, file);
   const [kept, keptSum] = await Promise.all([path, `${path}.sha256`].map((each) => readFile(each).catch(() => null)));
   const wanted = nodeSha256 ?? keptSum?.toString();
-  if (kept && sha256Of(kept) === wanted) return { archive: kept, sha256: wanted, cached: true };
+  if (kept && hash('sha256', kept) === wanted) return { archive: kept, sha256: wanted, cached: true };
 
   const folder = URL.parse(`${nodeMirror.replace(/\/+$/, '')}/${build.version}/`);
   if (!folder || !/^https?:$/.test(folder.protocol)) {
@@ -108,17 +108,13 @@ export async function fetchNode(
   }
   const sha256 = nodeSha256 ?? (await listedChecksum(folder, file));
   const archive = (await download(new URL(file, folder))).body;
-  if (sha256Of(archive) !== sha256) {
-    const problem = `${file} from ${folder.host} has the SHA-256 ${sha256Of(archive)}, and should have ${sha256}.`;
+  if (hash('sha256', archive) !== sha256) {
+    const problem = `${file} from ${folder.host} has the SHA-256 ${hash('sha256', archive)}, and should have ${sha256}.`;
     throw new EdgetideError('unavailable', problem, 'It was not used. Try again, or name another --node-mirror.');
   }
   // The cache only saves time, so a full or read-only one is no reason to stop.
   await storeInCache(cacheDir, path, archive, sha256).catch(() => undefined);
   return { archive, sha256, cached: false };
-}
-
-function sha256Of(content: Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
 }
 
 async function listedChecksum(folder: URL, file: string): Promise<string> {

@@ -1,9 +1,6 @@
-export interface Step {
-  step: string;
-  status: 'ok' | 'warn' | 'fail';
-  detail: string;
-  remedy?: string;
-}
+import type { Finding } from '../../agent/doctor/finding.ts';
+
+export type Step = Omit<Finding, 'check'> & { step: string };
 
 /** The person who adds the host. A question returns undefined if there is no terminal to ask it on. */
 export interface Operator {

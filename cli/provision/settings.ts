@@ -23,11 +23,8 @@ export type AgentArguments = InstallSettings['flags'];
 
 export function parseSettings(text: string): InstallSettings {
   const format = { version: VERSION, schema: settingsSchema, repair: 'Delete it, and give all the flags again.' };
-  return parseVersioned(
-    text,
-    { ...format, upgrade: 'Upgrade Edgetide here.' },
-    `The host’s ${CURRENT_RELEASE}/settings.json`,
-  );
+  const place = `The host’s ${CURRENT_RELEASE}/settings.json`;
+  return parseVersioned(text, { ...format, upgrade: 'Upgrade Edgetide here.' }, place);
 }
 
 /**
@@ -73,10 +70,8 @@ function throwAdvertiseNeeded(): never {
 }
 
 /** Warns if SSH reached another address than DNS gives. Only the operator knows whether the host has moved. */
-export function movedWarning(
-  { flags, advertiseIsDefault }: InstallSettings,
-  reachedAt: string | undefined,
-): Step | undefined {
+export function movedWarning(settings: InstallSettings, reachedAt: string | undefined): Step | undefined {
+  const { flags, advertiseIsDefault } = settings;
   const advertised = flags['--advertise'];
   if (!advertiseIsDefault || !advertised || !reachedAt || advertised === reachedAt) return undefined;
   const detail = `DNS still gives ${advertised}, where the host was first reached, but SSH has now reached ${reachedAt}.`;

@@ -1,6 +1,5 @@
 import RED from 'node-red';
-import type { GivenEtcd } from '../../fleet/ha/index.ts';
-import { advertisedUrl, parseFailoverSettings } from '../../fleet/ha/index.ts';
+import { advertisedUrl, type GivenEtcd, parseFailoverSettings } from '../../fleet/ha/index.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { useEtcd } from '../../fleet/registry.ts';
 import { hostAndPort, isLoopback } from '../../lib/support/addresses.ts';
@@ -9,7 +8,7 @@ import type { Settings } from './settings.ts';
 
 type Join = (fleet: Fleet, listening: { port: number; certificate?: string }) => Promise<void>;
 
-/** Refuses bad settings, and has the fleet opened on etcd. What it returns is to be called once the API listens. */
+/** Checks the settings, and has the fleet open on etcd. Call the returned function once the API listens. */
 export async function prepareFailover(given: GivenEtcd, settings: Settings, wantsTls = false): Promise<Join> {
   const parsed = parseFailoverSettings(given);
   const scheme = wantsTls || settings.https ? 'https' : 'http';
@@ -21,7 +20,7 @@ export async function prepareFailover(given: GivenEtcd, settings: Settings, want
   return async ({ failover }, { port, certificate }) => {
     if (!failover) return;
     const exposed = parsed.etcd.endpoints.find((url) => url.startsWith('http:') && !isLoopback(new URL(url).hostname));
-    if (exposed) RED.log.warn(inTheClear(exposed));
+    if (exposed) RED.log.warn(plainHttpWarning(exposed));
     await failover.start({ url: urlAt(port), certificate });
     await failover.checkName();
     failover.checkKey();
@@ -29,7 +28,7 @@ export async function prepareFailover(given: GivenEtcd, settings: Settings, want
   };
 }
 
-function inTheClear(endpoint: string): string {
+function plainHttpWarning(endpoint: string): string {
   const remedy = 'Give etcd TLS and client certificates, unless the network is private.';
   return `etcd at ${endpoint} has no TLS, so whoever is on the network can read what is not sealed, and change or delete the fleet. ${remedy}`;
 }

@@ -14,24 +14,26 @@ function readFlow(path: string): Form[] {
   return JSON.parse(readFileSync(path, 'utf8'));
 }
 
-/** One of the shipped loops, with the dashboard and any other examples beside it. */
+/** Returns one of the shipped loops, with the dashboard and the examples named in `beside`. */
 export function shippedFlows(loop: string, beside: string[] = []): Form[] {
   return [loop, ...beside, 'dashboard'].flatMap((name) => readFlow(packagePath('examples', `${name}.json`)));
 }
 
-/** A damaged flow file gives the nodes that are still whole if a balancer is among them, and otherwise its backup's. */
+/**
+ * Returns the flow's nodes. Of a damaged file, it takes the intact nodes if they have a balancer, or else its backup.
+ */
 function nodesOf(flowFile: string, loop: string): Form[] {
   const text = textOf(flowFile);
   if (text === undefined) return shippedFlows(loop);
   const [whole, backup] = [text, textOf(backupOf(flowFile)) ?? ''].map(parseOrNothing);
   if (isFlows(whole)) return whole;
-  // A balancer holds no object of its own.
+  // A balancer's JSON has no nested object, so this finds it.
   const remains = (text.match(/\{[^{}]*\}/g) ?? []).flatMap((node) => parseOrNothing(node) ?? []) as Form[];
   if (remains.some(({ type }) => type === BALANCER)) return remains;
   return isFlows(backup) ? backup : shippedFlows(loop);
 }
 
-/** What is wrong with a flow or a form is left for Node-RED to show in the editor, where it can be mended. */
+/** Returns the DNS settings of the flow's balancers. Errors are left for Node-RED to show in the editor. */
 export function listenersIn(flowFile: string, loop: string, defaults: Defaults): DnsSettings[] {
   try {
     const nodes = nodesOf(flowFile, loop);

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { createServer as createHttpServer, type Server } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
+import { registerHooks } from 'node:module';
 import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import express from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
@@ -11,21 +13,21 @@ import { fleets, takeFleet } from '../../fleet/registry.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { DEFAULT_INTERVAL, parseInterval } from '../../lib/model/interval.ts';
 import { parseRetentionDays } from '../../lib/model/retention.ts';
-import { hostAndPort, isLoopback } from '../../lib/support/addresses.ts';
+import { hostAndPort, isLoopback, isUnspecified } from '../../lib/support/addresses.ts';
 import { checkPortIsFree, listen } from '../../lib/support/listen.ts';
+import { programPath } from '../../lib/support/paths.ts';
 import { writePrivateText } from '../../lib/support/private-text.ts';
 import type { Defaults } from '../../nodes/common/settings.ts';
 import { followFlowState } from '../../nodes/fleet/flow-state.ts';
 import { prepareAccess } from '../auth/access.ts';
-import { checkNoRestore } from '../backup/restoring.ts';
+import { checkNoRestore } from '../backup/data-dir.ts';
 import { type EtcdFlags, etcdOf } from '../support/etcd-options.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
+import { withoutUndefined } from '../support/options.ts';
 import { checkDnsPorts, listenersIn, serveDnsUntilFlowsStart, shippedFlows } from './flows.ts';
 import { type Logging, logOrchestrator } from './logging.ts';
-import { closeDataDir, closeFiles, type Damage, findDamage } from './node-red-files.ts';
-import { offerPredictorExport } from './own-export.ts';
-import { loadSettings, type Settings } from './settings.ts';
-import { certificateOf, loadTls } from './tls.ts';
+import { type Damage, findDamage, makeDataDirPrivate, makeFilesPrivate } from './node-red-files.ts';
+import { certificateOf, loadSettings, loadTls, type Settings } from './settings.ts';
 
 export interface OrchestratorOptions {
   dataDir: string;
@@ -34,14 +36,14 @@ export interface OrchestratorOptions {
   /** Other examples to copy with it. */
   beside?: string[];
   flowFile: string;
-  /** These win over the settings files, where they are defined. */
+  /** Those that are defined override the settings files. */
   settings: Partial<Settings>;
   defaults: Defaults;
   /** Serve HTTPS with the data directory's certificate, unless the settings have their own. */
   tls?: boolean;
-  /** Without it the fleet stays on this machine, whatever the settings say. */
+  /** If this is absent, the fleet stays on this machine, whatever the settings say. */
   etcd?: EtcdFlags;
-  /** Without it, Node-RED logs as its settings say. */
+  /** If this is absent, Node-RED logs as its settings say. */
   logging?: Logging;
 }
 
@@ -53,21 +55,15 @@ export interface Orchestrator {
   close(): Promise<void>;
 }
 
-const EVERY_ADDRESS = ['0.0.0.0', '::'];
-
-function defined<Values extends object>(values: Values | undefined): Partial<Values> {
-  return Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as Partial<Values>;
-}
-
-/** Runs Node-RED with Edgetide's nodes. Whatever can be refused is refused before anything is written. */
+/** Runs Node-RED with Edgetide's nodes. All settings and ports are checked before anything is written. */
 export async function startOrchestrator(options: OrchestratorOptions): Promise<Orchestrator> {
   const dataDir = resolve(options.dataDir);
   checkNoRestore(dataDir);
-  const settings = { ...(await loadSettings(dataDir)), ...defined(options.settings) } as Settings;
-  const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...defined(options.defaults.dns) });
+  const settings = { ...(await loadSettings(dataDir)), ...withoutUndefined(options.settings) } as Settings;
+  const dns = parseDnsSettings({ ...settings.edgetide?.dns, ...withoutUndefined(options.defaults.dns) });
   const interval = parseInterval(options.defaults.interval ?? settings.edgetide?.interval ?? DEFAULT_INTERVAL);
   const retentionDays = parseRetentionDays(options.defaults.retentionDays ?? settings.edgetide?.retentionDays);
-  const acme = { ...settings.edgetide?.acme, ...defined(options.defaults.acme) };
+  const acme = { ...settings.edgetide?.acme, ...withoutUndefined(options.defaults.acme) };
   const acmeSettings = parseAcmeSettings(acme);
   const etcd = options.etcd && etcdOf(options.etcd, settings.edgetide?.etcd);
   // Failover is set up here, and not by the fleet node.
@@ -85,7 +81,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   const server: Server = tls ? createHttpsServer(tls.options, app) : createHttpServer(app);
   const fleet = takeFleet(dataDir, 'command');
   fleet.configure({ interval, retentionDays, acme: acmeSettings });
-  closeDataDir(dataDir);
+  makeDataDirPrivate(dataDir);
   if (!existsSync(flowFile))
     writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
   const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
@@ -105,7 +101,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   process.on('unhandledRejection', (reason) => RED.log.error(`A flow dropped a failed promise: ${messageOf(reason)}`));
   const flowTrouble = followFlowState(RED.events);
   offerPredictorExport();
-  RED.events.on('runtime-event', ({ id }: { id: string }) => id === 'runtime-deploy' && closeFiles(dataDir));
+  RED.events.on('runtime-event', ({ id }: { id: string }) => id === 'runtime-deploy' && makeFilesPrivate(dataDir));
   await startFlows();
   if (damage) showDamage(damage);
   const trouble = flowTrouble();
@@ -114,13 +110,13 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   for (const problem of [trouble ?? [], fileWarnings()].flat()) RED.log.error(problem);
   const port = await listen(server, attempt);
   const originAt = (host: string): string => `${tls ? 'https' : 'http'}://${hostAndPort(host, port)}`;
-  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(inTheClear(originAt(settings.uiHost)));
-  const origin = originAt(EVERY_ADDRESS.includes(settings.uiHost) ? '127.0.0.1' : settings.uiHost);
+  if (!tls && !isLoopback(settings.uiHost)) RED.log.warn(plainHttpWarning(originAt(settings.uiHost)));
+  const origin = originAt(isUnspecified(settings.uiHost) ? '127.0.0.1' : settings.uiHost);
   const url = origin + settings.httpAdminRoot;
   const certificate = tls && certificateOf(tls);
   const withdraw = announceOrchestrator(dataDir, { url, token: access.localToken, certificate });
   const close = async (): Promise<void> => {
-    // First, so that a standby leads while this one still answers lookups.
+    // This comes first, so that a standby takes the lead while this orchestrator still answers lookups.
     await fleet.failover?.stepDown();
     withdraw();
     server.close().closeAllConnections();
@@ -140,12 +136,12 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   };
 }
 
-/** With projects, or with storage of the owner's own, the flows are somewhere else. */
+/** False with projects or a custom storage module, which keep the flows elsewhere. */
 function keepsOwnFiles({ storageModule, editorTheme }: Settings): boolean {
   return !storageModule && (editorTheme as { projects?: { enabled?: boolean } })?.projects?.enabled !== true;
 }
 
-/** Tells the editor, and whatever follows the flows' state. */
+/** Shows the damage in the editor, and to whatever follows the flows' state. */
 function showDamage({ flowsProblem: problem, warnings }: Damage): void {
   const show = (id: string, payload: object): boolean =>
     RED.events.emit('runtime-event', { id, payload: { type: 'warning', ...payload }, retain: true });
@@ -153,7 +149,7 @@ function showDamage({ flowsProblem: problem, warnings }: Damage): void {
   if (warnings.length > 0) show('edgetide-files', { text: warnings.join(' ') });
 }
 
-function inTheClear(origin: string): string {
+function plainHttpWarning(origin: string): string {
   const remedy = 'Add --tls, unless the network is private or a proxy in front of it has TLS.';
   return `${origin} has no TLS, so passwords, tokens and secrets cross the network in the clear. ${remedy}`;
 }
@@ -169,4 +165,11 @@ async function startFlows(): Promise<void> {
   });
   await RED.start();
   await settled;
+}
+
+/** Lets a predictor in the data directory import this Edgetide, which is installed somewhere else. */
+function offerPredictorExport(): void {
+  const name = '@edgetide/node-red-edgetide/predictor';
+  const own = { url: pathToFileURL(programPath('nodes/own/predictor')).href, shortCircuit: true };
+  registerHooks({ resolve: (specifier, context, next) => (specifier === name ? own : next(specifier, context)) });
 }

@@ -8,12 +8,12 @@ import type { Destination } from '../../evaluation/experiment/visit.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkPortIsFree } from '../../lib/support/listen.ts';
 import { Sandbox } from '../../nodes/common/sandbox.ts';
-import { printable, report, table } from '../support/output.ts';
+import { type JsonFlag, printable, report, table } from '../support/output.ts';
 import { MODELS } from '../support/predictor-options.ts';
 import { readTraceFor, type TraceFlags } from '../support/trace-options.ts';
 import { type Orchestrator, startOrchestrator } from './orchestrator.ts';
 
-export interface DemoFlags extends TraceFlags {
+export interface DemoFlags extends TraceFlags, JsonFlag {
   dataDir?: string;
   port: number;
   dnsPort: number;
@@ -25,10 +25,12 @@ export interface DemoFlags extends TraceFlags {
   fromRow?: number;
   scale?: number;
   batches?: number;
-  json?: boolean;
 }
 
-// No instance is given this address, so only a listener on every address can be in the way here.
+/** The clients of each interval, or undefined for no load. */
+type Batches = Iterable<number> | undefined;
+
+// No instance gets this address, so the port is taken there only if a program listens on all addresses.
 const SPARE_LOOPBACK = '127.0.0.250';
 
 export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<void> {
@@ -76,7 +78,7 @@ function printTrouble({ type, msg }: { type?: string; msg: unknown }): void {
     console.error(printable(`${type ?? 'Node-RED'}: ${messageOf(msg)}`));
 }
 
-async function batchesOf(flags: DemoFlags): Promise<Iterable<number> | undefined> {
+async function batchesOf(flags: DemoFlags): Promise<Batches> {
   const { load, fromRow, scale, batches = Infinity } = flags;
   if (load !== 'cycle' && load !== 'none') {
     const trace = await readTraceFor(load, { ...flags, interval: flags.traceInterval });
@@ -88,19 +90,11 @@ async function batchesOf(flags: DemoFlags): Promise<Iterable<number> | undefined
   return load === 'cycle' ? paperCycle(batches) : undefined;
 }
 
-async function play(
-  sandbox: Sandbox,
-  orchestrator: Orchestrator,
-  batches: Iterable<number> | undefined,
-  flags: DemoFlags,
-): Promise<void> {
+async function play(sandbox: Sandbox, orchestrator: Orchestrator, batches: Batches, flags: DemoFlags): Promise<void> {
   const destination = await sandbox.start();
   const { editorUrl, dashboardUrl } = orchestrator;
-  report(
-    flags,
-    { type: 'started', editorUrl, dashboardUrl, ...destination },
-    greeting(orchestrator, destination, flags),
-  );
+  const started = { type: 'started', editorUrl, dashboardUrl, ...destination };
+  report(flags, started, greeting(orchestrator, destination, flags));
   if (!batches) return;
   await sandbox.play(batches, destination, (batch) => {
     report(flags, { type: 'batch', ...batch }, `batch ${String(batch.batch).padStart(3)}: ${describeBatch(batch)}`);
@@ -108,11 +102,8 @@ async function play(
   if (!sandbox.closed) report(flags, { type: 'played' }, 'The load has ended. The demo keeps running until Ctrl-C.');
 }
 
-function greeting(
-  { editorUrl, dashboardUrl }: Orchestrator,
-  { nameServer, name }: Destination,
-  flags: DemoFlags,
-): string {
+function greeting({ editorUrl, dashboardUrl }: Orchestrator, destination: Destination, flags: DemoFlags): string {
+  const { nameServer, name } = destination;
   const links = [
     ['Dashboard', dashboardUrl],
     ['Flow editor', editorUrl],

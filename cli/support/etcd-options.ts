@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { GivenEtcd } from '../../fleet/ha/index.ts';
 import { DEFAULT_ETCD_PREFIX, DEFAULT_LEASE_SECONDS } from '../../lib/model/leadership.ts';
+import { collect, withoutUndefined } from './options.ts';
 
 export interface EtcdFlags {
   etcd?: string[];
@@ -16,9 +17,8 @@ export interface EtcdFlags {
   etcdCompaction?: boolean;
 }
 
-/** For any command that talks to etcd. */
+/** Adds the flags that say how to reach etcd. */
 export function withEtcdOptions(command: Command): Command {
-  const collect = (urls: string, earlier: string[] = []): string[] => [...earlier, urls];
   return command
     .option('--etcd <urls>', 'the members of the etcd that holds the fleet, parted by commas', collect)
     .option('--etcd-prefix <path>', `where its keys are (default: ${DEFAULT_ETCD_PREFIX})`)
@@ -36,9 +36,9 @@ export function withFailoverOptions(command: Command): Command {
     .option('--no-etcd-compaction', 'never drop old revisions, even while etcd holds only this fleet');
 }
 
-/** The flags laid over `edgetide.etcd` of the settings; undefined if neither says anything of etcd. */
+/** Returns `edgetide.etcd` of the settings, overridden by the flags, or undefined if neither mentions etcd. */
 export function etcdOf(flags: EtcdFlags, settings?: GivenEtcd): GivenEtcd | undefined {
-  const flagged = Object.entries({
+  const flagged = withoutUndefined({
     endpoints: flags.etcd,
     prefix: flags.etcdPrefix,
     caFile: flags.etcdCa && resolve(flags.etcdCa),
@@ -50,6 +50,6 @@ export function etcdOf(flags: EtcdFlags, settings?: GivenEtcd): GivenEtcd | unde
     lease: flags.lease,
     // Commander makes it true unless the flag is given.
     compaction: flags.etcdCompaction === false ? false : undefined,
-  }).filter(([, value]) => value !== undefined);
-  return flagged.length > 0 ? { ...settings, ...Object.fromEntries(flagged) } : settings;
+  });
+  return Object.keys(flagged).length > 0 ? { ...settings, ...flagged } : settings;
 }

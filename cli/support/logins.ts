@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import type { Command } from 'commander';
 import { z } from 'zod';
 import { type RegistryAccess, registryAccessSchema } from '../../lib/model/image.ts';
 import type { JsonFlag } from './output.ts';
@@ -32,4 +33,8 @@ export function writeLogins(logins: Map<string, RegistryAccess>, path: string = 
 /** Returns the stored login to a registry. --plain-http applies to this one command, and is not stored. */
 export function accessTo(registry: string, { plainHttp }: RegistryFlags): RegistryAccess {
   return { ...readLogins().get(registry), ...(plainHttp && { plainHttp }) };
+}
+
+export function withRegistryOptions(command: Command): Command {
+  return command.option('--plain-http', 'reach the registry without TLS').option('--json', 'print JSON');
 }

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
 import { Client } from '../../lib/client/client.ts';
@@ -8,7 +9,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import { validate } from '../../lib/model/validate.ts';
 import { decodeText } from '../../lib/support/text.ts';
-import { findLocalOrchestrator } from './local-orchestrator.ts';
+import { findLocalOrchestrator, orchestratorDataDir } from './local-orchestrator.ts';
 import type { JsonFlag } from './output.ts';
 
 export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;
@@ -90,4 +91,21 @@ function readCertificate(path: string): string {
     const remedy = 'Name a file with the orchestrator’s certificate, or its authority’s, in PEM.';
     throw new EdgetideError('invalid', problem, remedy);
   }
+}
+
+export interface DataDirFlags extends JsonFlag {
+  dataDir: string;
+}
+
+/** A command that works on the orchestrator's data directory, whether or not it is running. */
+export function dataDirCommand(name: string, description: string): Command {
+  return new Command(name)
+    .description(description)
+    .option('--data-dir <dir>', 'the orchestrator’s data directory', (dir) => resolve(dir), orchestratorDataDir())
+    .option('--json', 'print JSON');
+}
+
+/** Drops the flags that were not given, so that they do not override settings when spread over them. */
+export function withoutUndefined<Values extends object>(values: Values | undefined): Partial<Values> {
+  return Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as Partial<Values>;
 }

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
 import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import { readPrivateText, writePrivateText } from '../../lib/support/private-text.ts';
 
@@ -18,6 +18,17 @@ export function readPrivateFile<Content>(path: string, format: FileFormat<Conten
   return text === undefined ? undefined : parseVersioned(text, format, path);
 }
 
+/** Like `readPrivateFile`, but a damaged file is reported to `onDamage` and counts as missing. */
+export function readIfIntact<T>(path: string, format: FileFormat<T>, onDamage: (why: string) => void): T | undefined {
+  try {
+    return readPrivateFile(path, format);
+  } catch (error) {
+    if (!(error instanceof EdgetideError && error.kind === 'invalid')) throw error;
+    onDamage(error.message);
+    return undefined;
+  }
+}
+
 /** Parses JSON that has a `version`, and refuses a newer one. `place` names its source, and begins an error. */
 export function parseVersioned<Content>(text: string, format: FileFormat<Content>, place: string): Content {
   const json = parseOrNothing(text) as { version?: unknown } | null | undefined;
@@ -32,4 +43,14 @@ export function parseVersioned<Content>(text: string, format: FileFormat<Content
 
 export function writePrivateFile<Content>(path: string, { version }: FileFormat<Content>, content: Content): void {
   writePrivateText(path, `${JSON.stringify({ version, ...content }, undefined, 2)}\n`);
+}
+
+/** Returns undefined if `work` fails because a file is missing. */
+export function unlessMissing<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
 }

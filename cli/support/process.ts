@@ -2,9 +2,9 @@ import { Command } from 'commander';
 import { messageOf } from '../../lib/model/errors.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
 
-export function programOf(commands: readonly (() => Command)[]): Command {
+export function programOf(commands: readonly (() => Command | Command[])[]): Command {
   const program = new Command('edgetide').description('An elastic edge cloud that you program in Node-RED');
-  for (const command of commands) program.addCommand(command());
+  for (const command of commands.flatMap((build) => build())) program.addCommand(command);
   return program.version(packageVersion());
 }
 

@@ -17,8 +17,7 @@ import { type SiteStatus, servedByText } from '../../lib/model/site.ts';
 import { formatNames, formatNumber, formatSize, plural } from '../../lib/model/units.ts';
 import type { Stateful } from '../../lib/model/volume.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
-import type { Line } from './output.ts';
-import { indented, joinLines, listing, table } from './output.ts';
+import { indented, joinLines, type Line, listing, table } from './output.ts';
 
 function timeOfDay(time: number): string {
   return new Date(time).toLocaleTimeString('en-GB');

@@ -5,8 +5,7 @@ import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 import { SAMPLE_SERVER } from '../../lib/support/paths.ts';
 import { buildForms } from './build-forms.ts';
-import { bundleAgent } from './bundle-agent.ts';
-import { bundlePanels } from './bundle-panels.ts';
+import { bundleAgent, bundlePanels } from './bundles.ts';
 
 // Test suites that run side by side set this, so that none deletes the build that another uses.
 if (process.env.EDGETIDE_KEEP_BUILD) process.exit();

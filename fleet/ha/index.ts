@@ -6,6 +6,6 @@ export { Failover } from './failover.ts';
 export { Keyring } from './replica/keyring.ts';
 export { ACCESS, MARKER, openValue, readMarker, sealValue } from './replica/layout.ts';
 export { leaveEtcd, leaveWithoutEtcd } from './replica/leave.ts';
-export { type Moved, moveToEtcd } from './replica/move.ts';
+export { moveToEtcd } from './replica/move.ts';
 export { copyKeyCommand, keyPath, readKey, SealingKey, writeKey } from './replica/sealing-key.ts';
 export { advertisedUrl, type FailoverSettings, type GivenEtcd, parseFailoverSettings } from './settings.ts';

@@ -57,7 +57,7 @@ test('this account’s connections are known by the real kernel, whichever end i
     ['::ffff:127.0.0.1', '127.0.0.1'],
   ]) {
     const pairs = await accepted(t, address, asked, 20);
-    assert.deepEqual(await Promise.all(pairs.map(({ socket }) => owner.holds(socket))), Array(20).fill(true), asked);
+    assert.deepEqual(await Promise.all(pairs.map(({ socket }) => owner.isOwner(socket))), Array(20).fill(true), asked);
   }
 });
 
@@ -67,5 +67,5 @@ test('a client that has closed is nobody’s, and one that has only finished sen
   finished.client.end();
   await Promise.all([closed, finished].map(({ socket }) => once(socket.resume(), 'end')));
   const owner = new LocalOwner(scratchDir());
-  assert.deepEqual([await owner.holds(closed.socket), await owner.holds(finished.socket)], [false, true]);
+  assert.deepEqual([await owner.isOwner(closed.socket), await owner.isOwner(finished.socket)], [false, true]);
 });

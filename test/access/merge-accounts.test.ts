@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { mergeAccounts } from '../../cli/auth/merge-accounts.ts';
+import { mergeAccounts } from '../../cli/auth/shared-accounts.ts';
 
 const accountsOf = (hashes) => ({ users: [], tokens: Object.entries(hashes).map(([name, hash]) => ({ name, hash })) });
 const merged = (...sides) =>

@@ -1,12 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { cookieWith, tokenInCookie } from '../../cli/auth/cookie.ts';
-import { GuessBrake } from '../../cli/auth/guess-brake.ts';
+import { isPartOfLogin, isUnder } from '../../cli/auth/admission.ts';
 import { digestOf } from '../../cli/auth/hashes.ts';
-import { isPartOfLogin, isUnder } from '../../cli/auth/open-paths.ts';
-import { PasswordDoor } from '../../cli/auth/password-door.ts';
-import { SESSION_SECONDS, Sessions } from '../../cli/auth/sessions.ts';
+import { FailureLimiter, LoginThrottle } from '../../cli/auth/login-throttle.ts';
+import { cookieWith, SESSION_SECONDS, Sessions, tokenInCookie } from '../../cli/auth/sessions.ts';
 import { foreignPage } from '../../nodes/fleet/same-origin.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -16,13 +14,13 @@ test('a client gets ten guesses and one a minute, whatever right passwords it mi
   const attempts = fc.array(fc.tuple(fc.nat(20_000), fc.boolean()), { minLength: 30, maxLength: 80 });
   const property = fc.asyncProperty(attempts, async (steps) => {
     let [now, guesses] = [0, 0];
-    const door = new PasswordDoor(async (name) => {
+    const throttle = new LoginThrottle(async (name) => {
       if (name === 'own') return { name };
       guesses++;
     });
     for (const [index, [wait, isOwn]] of steps.entries()) {
       now += wait;
-      await door.tryPassword(`2001:db8::${index}`, isOwn ? 'own' : 'admin', String(index), now).catch(() => {});
+      await throttle.tryPassword(`2001:db8::${index}`, isOwn ? 'own' : 'admin', String(index), now).catch(() => {});
       assert.ok(guesses <= 10 + now / 60_000);
     }
   });
@@ -31,17 +29,18 @@ test('a client gets ten guesses and one a minute, whatever right passwords it mi
 
 test('many clients together get 100 guesses at one user, and a tab with an old password costs one', async () => {
   let guesses = 0;
-  const door = new PasswordDoor(async () => void guesses++);
-  for (let n = 0; n < 50; n++) await door.tryPassword('192.0.2.1', 'ann', 'old password', 0);
+  const throttle = new LoginThrottle(async () => void guesses++);
+  for (let n = 0; n < 50; n++) await throttle.tryPassword('192.0.2.1', 'ann', 'old password', 0);
   assert.equal(guesses, 1);
-  for (let n = 0; n < 250; n++) await door.tryPassword(`198.51.100.${n}`, 'ann', 'guess', 0).catch(() => {});
+  for (let n = 0; n < 250; n++) await throttle.tryPassword(`198.51.100.${n}`, 'ann', 'guess', 0).catch(() => {});
   assert.equal(guesses, 100);
 });
 
-test('the brake’s memory is bounded', () => {
-  const brake = new GuessBrake({ burst: 1, everyMs: 1000 });
-  for (let n = 0; n < 12_000; n++) brake.charge(String(n), 0);
-  assert.equal(brake.size, 10_000);
+test('the limiter’s memory is bounded', () => {
+  const limiter = new FailureLimiter({ burst: 1, everyMs: 1000 });
+  for (let n = 0; n < 12_000; n++) limiter.charge(String(n), 0);
+  const remembered = Array.from({ length: 12_000 }, (_, n) => n).filter((n) => limiter.waitMs(String(n), 0) > 0);
+  assert.deepEqual([remembered.length, remembered[0]], [10_000, 2000]);
 });
 
 test('a session ends after a week, and a user keeps the newest 50', () => {

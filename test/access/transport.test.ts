@@ -3,7 +3,7 @@ import { copyFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { hashSync } from 'bcryptjs';
-import { loadTls } from '../../cli/server/tls.ts';
+import { loadTls } from '../../cli/server/settings.ts';
 import { checkPrivacy } from '../../lib/client/trust.ts';
 import { runCommand } from '../cli/in-process.ts';
 import { launch } from '../support/command.ts';

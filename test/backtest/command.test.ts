@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { ProgressLine } from '../../cli/support/progress.ts';
+import { ProgressLine } from '../../cli/support/output.ts';
 import { paperCycle } from '../../evaluation/experiment/load.ts';
 import { runCommand } from '../cli/in-process.ts';
 import { scratchDir } from '../support/scratch.ts';

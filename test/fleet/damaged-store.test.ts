@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writ
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { before, test } from 'node:test';
-import { contentsOf } from '../../cli/backup/contents.ts';
+import { contentsOf } from '../../cli/backup/write-backup.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { edgetide } from '../support/command.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { TableFile } from '../../cli/dns/table-file.ts';
+import { TableFile } from '../../cli/server/extra-name-server.ts';
 import { exchange } from '../../dns-lb/exchange.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { raiseEpoch } from '../../fleet/state/membership.ts';

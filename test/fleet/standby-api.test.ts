@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
 import express from 'express';
-import { fleetEntries } from '../../cli/log/fleet-entries.ts';
+import { fleetEntries } from '../../cli/log/entries.ts';
 import { statusText } from '../../cli/support/status-text.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { mountApi } from '../../fleet/api/mount.ts';

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, type TestContext, test } from 'node:test';
 import { promisify } from 'node:util';
-import { forecastCommand } from '../../cli/commands/forecast.ts';
+import { forecastCommand } from '../../cli/commands/predictors.ts';
 import { cycleAt, listOf } from './helpers.ts';
 
 const folder = await mkdtemp(join(tmpdir(), 'edgetide-forecast-'));
@@ -56,7 +56,7 @@ for (const [flags, message] of REFUSED) {
 
 test('a process waits for its fit, prints nothing else, and then ends by itself', async () => {
   const script = `
-    const { forecastCommand } = await import(${JSON.stringify(import.meta.resolve('../../cli/commands/forecast.ts'))});
+    const { forecastCommand } = await import(${JSON.stringify(import.meta.resolve('../../cli/commands/predictors.ts'))});
     await forecastCommand().parseAsync(process.argv.slice(1), { from: 'user' });`;
   const trace = join(import.meta.dirname, 'reference', 'smooth.csv');
   const flags = '--model sarima --order 0,1,1 --seasonal 0,1,1,12 --json'.split(' ');

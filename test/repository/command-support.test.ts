@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { showPush } from '../../cli/commands/image.ts';
 import { readLogins, writeLogins } from '../../cli/support/logins.ts';
-import { ProgressLine } from '../../cli/support/progress.ts';
+import { ProgressLine } from '../../cli/support/output.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 test('logins are stored for their owner alone', () => {

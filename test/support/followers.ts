@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { ExtraNameServer } from '../../cli/dns/extra-name-server.ts';
+import { ExtraNameServer } from '../../cli/server/extra-name-server.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { Client } from '../../lib/client/client.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';

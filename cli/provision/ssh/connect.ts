@@ -11,6 +11,7 @@ import { type RouteHop, readOptionalFile, routeTo } from './route.ts';
 
 // Long, because on a slow line a ping waits behind a whole upload.
 const PING_MS = 30_000;
+const PASSPHRASE_TRIES = 3;
 
 export interface SshOptions extends TrustOptions {
   jump?: string;
@@ -27,13 +28,13 @@ export async function connectAsUser(
   const home = homedir();
   const config = readOptionalFile(join(home, '.ssh', 'config')) ?? '';
   const route = routeTo(target, options.jump, { name: process.env.USER ?? userInfo().username, home, config });
-  const identities = new Identities(operator, process.env.SSH_AUTH_SOCK, options.identity);
+  const loginAt = loginsWith(options.identity, operator);
   const sessions: SshSession[] = [];
   for (const hop of route) {
     const session = await openSession({
       address: hop.address,
       ...hostTrust(hop, options, operator),
-      authenticate: identities.forLoginAt(hop),
+      authenticate: loginAt(hop),
       refusalRemedy: 'Check the user’s name, and load its key with `ssh-add` or name it with --identity.',
       pingMs: PING_MS,
       through: sessions.at(-1),
@@ -46,28 +47,35 @@ export async function connectAsUser(
   return sessions;
 }
 
-const PASSPHRASE_TRIES = 3;
+/**
+ * Returns how to log in at each hop: with --identity, then the SSH agent, then the files that ssh would try. A
+ * passphrase is asked for once, and only when its key is about to be tried.
+ */
+function loginsWith(identity: string | undefined, operator: Operator): (hop: RouteHop) => AuthHandlerMiddleware {
+  if (identity !== undefined && readOptionalFile(identity) === undefined) {
+    throw new EdgetideError('invalid', `There is no key at ${identity}.`, 'Give --identity a private key’s file.');
+  }
+  const keys = new Map<string, ParsedKey | string>();
 
-/** The user's SSH keys. A passphrase is asked for once, and only when its key is about to be tried. */
-class Identities {
-  readonly #operator: Operator;
-  readonly #agentSocket: string | undefined;
-  readonly #named: string[];
-  readonly #keys = new Map<string, ParsedKey | string>();
-
-  constructor(operator: Operator, agentSocket: string | undefined, identityFile?: string) {
-    this.#operator = operator;
-    this.#agentSocket = agentSocket;
-    this.#named = identityFile === undefined ? [] : [identityFile];
-    if (identityFile !== undefined && readOptionalFile(identityFile) === undefined) {
-      const remedy = 'Give --identity a private key’s file.';
-      throw new EdgetideError('invalid', `There is no key at ${identityFile}.`, remedy);
+  async function* fromFiles(username: string, files: string[]): AsyncGenerator<AnyAuthMethod> {
+    for (const file of files) {
+      const text = readOptionalFile(file);
+      if (text === undefined) continue;
+      const key = keys.get(file) ?? (await unlockKey(file, text, operator));
+      keys.set(file, key);
+      if (typeof key !== 'string') yield { type: 'publickey', username, key };
+      else operator.tell({ step: 'ssh', status: 'warn', detail: `${file} is passed over: ${key}.` });
     }
   }
 
-  /** Tries --identity, then the SSH agent, and then the files that ssh would try. */
-  forLoginAt(hop: RouteHop): AuthHandlerMiddleware {
-    const methods = this.#methods(hop);
+  async function* methodsAt({ address: { user: username }, identityFiles }: RouteHop): AsyncGenerator<AnyAuthMethod> {
+    if (identity !== undefined) yield* fromFiles(username, [identity]);
+    if (process.env.SSH_AUTH_SOCK) yield { type: 'agent', username, agent: process.env.SSH_AUTH_SOCK };
+    yield* fromFiles(username, identityFiles);
+  }
+
+  return (hop) => {
+    const methods = methodsAt(hop);
     return (_left, _partial, next) => {
       const offer = next as (method: AnyAuthMethod | false) => void;
       methods.next().then(
@@ -75,35 +83,18 @@ class Identities {
         () => offer(false),
       );
     };
-  }
+  };
+}
 
-  async *#methods({ address: { user: username }, identityFiles }: RouteHop): AsyncGenerator<AnyAuthMethod, undefined> {
-    yield* this.#fromFiles(username, this.#named);
-    if (this.#agentSocket) yield { type: 'agent', username, agent: this.#agentSocket };
-    yield* this.#fromFiles(username, identityFiles);
+/** Returns the key, or why it cannot be used. */
+async function unlockKey(file: string, text: string, operator: Operator): Promise<ParsedKey | string> {
+  let key = ssh2.utils.parseKey(text);
+  for (let tries = 0; key instanceof Error && /passphrase/i.test(key.message); tries++) {
+    if (tries === PASSPHRASE_TRIES) return 'the passphrase is wrong';
+    const passphrase = await operator.askSecret(`Passphrase for ${file}: `);
+    if (!passphrase) return 'it needs a passphrase, so use a terminal or `ssh-add`';
+    key = ssh2.utils.parseKey(text, passphrase);
   }
-
-  async *#fromFiles(username: string, files: string[]): AsyncGenerator<AnyAuthMethod> {
-    for (const file of files) {
-      const text = readOptionalFile(file);
-      if (text === undefined) continue;
-      const key = this.#keys.get(file) ?? (await this.#unlock(file, text));
-      this.#keys.set(file, key);
-      if (typeof key !== 'string') yield { type: 'publickey', username, key };
-      else this.#operator.tell({ step: 'ssh', status: 'warn', detail: `${file} is passed over: ${key}.` });
-    }
-  }
-
-  /** Returns the key, or why it cannot be used. */
-  async #unlock(file: string, text: string): Promise<ParsedKey | string> {
-    let key = ssh2.utils.parseKey(text);
-    for (let tries = 0; key instanceof Error && /passphrase/i.test(key.message); tries++) {
-      if (tries === PASSPHRASE_TRIES) return 'the passphrase is wrong';
-      const passphrase = await this.#operator.askSecret(`Passphrase for ${file}: `);
-      if (!passphrase) return 'it needs a passphrase, so use a terminal or `ssh-add`';
-      key = ssh2.utils.parseKey(text, passphrase);
-    }
-    if (key instanceof Error) return `${key.message}, so load it with \`ssh-add\``;
-    return key?.isPrivateKey() ? key : 'it is not a private key';
-  }
+  if (key instanceof Error) return `${key.message}, so load it with \`ssh-add\``;
+  return key?.isPrivateKey() ? key : 'it is not a private key';
 }

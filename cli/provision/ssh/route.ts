@@ -5,6 +5,7 @@ import SSHConfig from 'ssh-config';
 import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { MOST_JUMP_HOSTS, SSH_PORT, type SshAddress, sshAddressSchema } from '../../../lib/model/ssh.ts';
 import { quote, validate } from '../../../lib/model/validate.ts';
+import { unlessMissing } from '../../support/private-file.ts';
 
 export interface RouteHop {
   address: SshAddress;
@@ -102,9 +103,8 @@ export function parseDestination(text: string): Destination {
 /** Reads one of the user's SSH files. Returns undefined if it is missing. */
 export function readOptionalFile(path: string): string | undefined {
   try {
-    return readFileSync(path, 'utf8');
+    return unlessMissing(() => readFileSync(path, 'utf8'));
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return undefined;
     const problem = `Cannot read ${path} (${codeOf(error) ?? messageOf(error)}).`;
     throw new EdgetideError('invalid', problem, 'Check that it is a file which you may read.');
   }

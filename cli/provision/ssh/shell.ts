@@ -12,12 +12,9 @@ const PREAMBLE =
 // A login script may print a greeting before our output.
 const OUTPUT_BEGINS = '--edgetide--';
 
-function quoted(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
-}
-
 /** A script in which every interpolated value is one word, and every list as many words as it has. */
 export function sh(parts: TemplateStringsArray, ...values: (string | readonly string[])[]): string {
+  const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
   return String.raw(parts, ...values.map((value) => [value].flat().map(quoted).join(' ')));
 }
 

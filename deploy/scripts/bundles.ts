@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { build, type Plugin } from 'esbuild';
+import { packageVersion } from '../../lib/support/package-version.ts';
 
 /** dockerode loads these for BuildKit and for engines reached by SSH. The agent uses neither, and ssh2 is native. */
 const withoutUnused: Plugin = {
@@ -23,7 +23,6 @@ const withoutKubernetes: Plugin = {
 };
 
 export async function bundleAgent(outfile: string): Promise<void> {
-  const { version } = JSON.parse(readFileSync('package.json', 'utf8')) as { version: string };
   await build({
     entryPoints: ['cli/agent-main.ts'],
     outfile,
@@ -32,10 +31,37 @@ export async function bundleAgent(outfile: string): Promise<void> {
     target: 'node22.19',
     format: 'esm',
     minify: true,
-    define: { EDGETIDE_VERSION: JSON.stringify(version) },
+    define: { EDGETIDE_VERSION: JSON.stringify(packageVersion()) },
     // The CommonJS packages inside it still call require() for Node's own modules.
     banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
     plugins: [withoutUnused, withoutKubernetes],
+    logLevel: 'warning',
+  });
+}
+
+/** zod's `z` holds its messages in every language, which would double the size of the service form. */
+const zodInEnglish: Plugin = {
+  name: 'zod-in-english',
+  setup(bundle): void {
+    bundle.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js";',
+    }));
+  },
+};
+
+/** Node-RED serves resources/ under the editor's root. */
+export async function bundlePanels(): Promise<void> {
+  await build({
+    entryPoints: [{ in: 'dashboards/panels/shell/main.tsx', out: 'panels' }],
+    outdir: 'resources',
+    bundle: true,
+    format: 'esm',
+    minify: true,
+    // Chunks stay beside panels.js, since the API is found from their own URL.
+    splitting: true,
+    chunkNames: 'panels-[name]-[hash]',
+    plugins: [zodInEnglish],
+    legalComments: 'eof',
     logLevel: 'warning',
   });
 }

@@ -1,14 +1,19 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
 import { Following, type SecondaryDns, type TableUpdate } from '../../dns-lb/follow/following.ts';
-import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
+import { type ZoneSettings, zoneSettingsSchema } from '../../dns-lb/follow/wire.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
-import type { DnsTable } from '../../dns-lb/table.ts';
+import { type DnsTable, tableSchema } from '../../dns-lb/table.ts';
 import type { Client } from '../../lib/client/client.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { DnsListener, Follower } from '../../lib/model/name-servers.ts';
 import { isUnspecified, withoutInterface } from '../../lib/support/addresses.ts';
-import type { Entry, Log } from '../log/entry.ts';
-import { type StoredTable, TableFile } from './table-file.ts';
+import { unusable } from '../../lib/support/private-text.ts';
+import { replaceFile } from '../../lib/support/replace-file.ts';
+import type { Entry, Log } from '../log/log.ts';
+import { readIfIntact } from '../support/private-file.ts';
 
 export interface ExtraSettings {
   name: string;
@@ -44,7 +49,8 @@ export class ExtraNameServer implements SecondaryDns {
 
   /** Resolves once the server answers lookups, for which it needs a stored table or an orchestrator. */
   async start(clients: readonly Client[]): Promise<DnsListener> {
-    const stored = this.#readStored();
+    const last = this.#file.read();
+    const stored = (this.#flags.zone ?? last?.settings.zone) === last?.settings.zone ? last : undefined;
     if (stored) await this.#listen(stored.settings, stored.table);
     this.#following = new Following(clients, this, stored);
     return this.#listening.promise;
@@ -103,17 +109,6 @@ export class ExtraNameServer implements SecondaryDns {
       this.#logOnce({ level: 'warn', event: 'alone', msg: `${meanwhile} ${messageOf(error)}` });
   }
 
-  #readStored(): StoredTable | undefined {
-    try {
-      const stored = this.#file.read();
-      return (this.#flags.zone ?? stored?.settings.zone) === stored?.settings.zone ? stored : undefined;
-    } catch (error) {
-      if (!(error instanceof EdgetideError && error.kind === 'invalid')) throw error;
-      this.#fault(error.message);
-      return undefined;
-    }
-  }
-
   /** Keeps the current zone for as long as it is served, whatever the order of the orchestrator's zones. */
   #chooseZone(zones: ZoneSettings[]): ZoneSettings {
     const wanted = this.#flags.zone ?? this.#settings?.zone;
@@ -149,5 +144,65 @@ export class ExtraNameServer implements SecondaryDns {
 
   #fault(msg: string): void {
     this.#log({ level: 'warn', event: 'fault', msg });
+  }
+}
+
+const VERSION = 1;
+// The least time between two writes, so that a table that keeps changing does not keep the disk busy.
+const PAUSE_MS = 100;
+const RETRY_MS = 1000;
+
+const storedSchema = z.object({ epoch: z.int().nonnegative(), settings: zoneSettingsSchema, table: tableSchema });
+type StoredTable = z.output<typeof storedSchema>;
+
+/** A name server's last table on disk. It is replaced whole or not at all, and no lookup or patch waits for the disk. */
+export class TableFile {
+  readonly path: string;
+  readonly #onFault: (problem: string) => void;
+  #pending: (() => StoredTable) | undefined;
+  #writing: Promise<void> | undefined;
+  #lastProblem = '';
+  #isClosed = false;
+
+  constructor(dataDir: string, onFault: (problem: string) => void) {
+    this.path = join(dataDir, 'table.json');
+    this.#onFault = onFault;
+  }
+
+  read(): StoredTable | undefined {
+    const repair = 'It is replaced once an orchestrator answers.';
+    return readIfIntact(this.path, { version: VERSION, schema: storedSchema, repair }, this.#onFault);
+  }
+
+  save(content: () => StoredTable): void {
+    this.#pending = content;
+    this.#writing ??= this.#writeAll();
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#writing;
+  }
+
+  async #writeAll(): Promise<void> {
+    for (let content = this.#pending; content; content = this.#pending) {
+      this.#pending = undefined;
+      const problem = await this.#write(content()).then(
+        () => '',
+        (error: unknown) => messageOf(unusable(this.path, error)),
+      );
+      if (problem && problem !== this.#lastProblem) this.#onFault(problem);
+      this.#lastProblem = problem;
+      if (this.#isClosed) continue;
+      if (problem) this.#pending ??= content;
+      await sleep(problem ? RETRY_MS : PAUSE_MS);
+    }
+    this.#writing = undefined;
+  }
+
+  async #write(stored: StoredTable): Promise<void> {
+    const text = JSON.stringify({ version: VERSION, ...stored });
+    // A fixed draft name, so that a crash leaves at most one behind.
+    await replaceFile(this.path, text, { mode: 0o600, draft: `${this.path}.new` });
   }
 }

@@ -1,20 +1,53 @@
+import type { AgentEvent } from '../../lib/model/agent-wire.ts';
 import { certificateText, certificateTrouble } from '../../lib/model/certificate.ts';
 import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Host } from '../../lib/model/host.ts';
-import type { Entry } from './entry.ts';
-import { goneEntry, instanceEntry } from './instance-entry.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import type { Entry } from './log.ts';
+
+/** The orchestrator and the agent log the same entry, so that one query follows an instance through both logs. */
+function instanceEntry(instance: Omit<Instance, 'host'> & { host?: string }): Entry {
+  const { id, service, build, revision, host, state, phase, address, reason } = instance;
+  const where = [host && ` on ${host}`, state === 'ready' && address && ` at ${address}`].filter(Boolean).join('');
+  return {
+    level: state === 'failed' || state === 'unready' ? 'warn' : 'info',
+    event: 'instance',
+    ...{ instance: id, service, build, revision, host, state, phase, address, reason },
+    msg: `${id} ${state === 'failed' ? 'has failed' : `is ${phase ?? state}`}${where}${reason ? `: ${reason}` : '.'}`,
+  };
+}
+
+function goneEntry({ id, service, host }: { id: string; service?: string; host?: string }): Entry {
+  return { level: 'info', event: 'instance', instance: id, service, host, state: 'gone', msg: `${id} is gone.` };
+}
+
+/** Maps an agent's events to entries. A repeated one, as for each step of a download, is logged at `debug`. */
+export function agentEntries(): (event: AgentEvent) => Entry | undefined {
+  const lastMessage = new Map<string, string>();
+  return (event) => {
+    if (event.type === 'gone') {
+      lastMessage.delete(event.id);
+      return goneEntry({ id: event.id });
+    }
+    if (event.type !== 'instance') return undefined;
+    const entry = instanceEntry(event.instance);
+    const isRepeat = lastMessage.get(event.instance.id) === entry.msg;
+    lastMessage.set(event.instance.id, entry.msg);
+    return isRepeat ? { ...entry, level: 'debug' } : entry;
+  };
+}
 
 type HostLookup = (name: string) => Host | undefined;
 
-/** What changes is `info`. What comes every interval is `debug`, or a quiet fleet would fill the disk. */
+/** Maps the fleet's events to entries. What comes every interval is `debug`, or a quiet fleet would fill the disk. */
 export function fleetEntries(hostNamed: HostLookup): (event: FleetEvent) => Entry | undefined {
-  const lastSaid = new Map<string, string>();
+  const lastMessage = new Map<string, string>();
   return (event) => {
     if (event.type !== 'host') return entryOf(event);
     const entry = hostEntry(event, hostNamed(event.host));
-    const isRepeat = lastSaid.get(event.host) === entry.msg;
-    if (event.state === 'removed') lastSaid.delete(event.host);
-    else lastSaid.set(event.host, entry.msg);
+    const isRepeat = lastMessage.get(event.host) === entry.msg;
+    if (event.state === 'removed') lastMessage.delete(event.host);
+    else lastMessage.set(event.host, entry.msg);
     return isRepeat ? undefined : entry;
   };
 }
@@ -33,15 +66,8 @@ function roleEntry({ role, epoch, leader, problem }: FleetEvent & { type: 'leade
     standby: `This orchestrator stands by, and ${leader} leads.`,
     stalled: String(problem),
   }[role];
-  return {
-    level: role === 'stalled' ? 'warn' : 'info',
-    event: 'leadership',
-    role,
-    epoch,
-    leader,
-    reason: problem,
-    msg,
-  };
+  const level = role === 'stalled' ? 'warn' : 'info';
+  return { level, event: 'leadership', role, epoch, leader, reason: problem, msg };
 }
 
 function entryOf(event: FleetEvent): Entry | undefined {
