@@ -42,11 +42,7 @@ function overUdp({ address, port }: Endpoint, query: Buffer, settle: Settle): ()
 function overTcp({ address, port }: Endpoint, query: Buffer, settle: Settle): () => void {
   const socket = connect({ host: address, port, noDelay: true }).on('error', () => settle());
   socket.write(framed(query));
-  messagesOf(socket)
-    .next()
-    .then(
-      ({ value }) => settle(value && isReplyTo(query, value) ? value : undefined),
-      () => settle(),
-    );
+  const first = messagesOf(socket).next();
+  first.then(({ value }) => settle(value && isReplyTo(query, value) ? value : undefined)).catch(() => settle());
   return () => socket.destroy();
 }

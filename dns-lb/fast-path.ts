@@ -4,8 +4,7 @@ import { addressLimit, answer, familyOf, kindOf, lookupOf, resolveQuery } from '
 import { LONGEST_OPTION_BYTES } from './edns-options.ts';
 import type { Lookup } from './lookup-counter.ts';
 import type { ReplyKind } from './rate-limiter.ts';
-import type { PlainQuery, Query, Question } from './read-query.ts';
-import { HEADER_BYTES, readQuery } from './read-query.ts';
+import { HEADER_BYTES, type PlainQuery, type Query, type Question, readQuery } from './read-query.ts';
 import type { Rotation } from './rotation.ts';
 import { EDNS_UDP_BYTES, PLAIN_UDP_BYTES, writeReply } from './write-reply.ts';
 import { isHeld, type Zone, type ZoneNode } from './zone.ts';

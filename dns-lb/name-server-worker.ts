@@ -4,14 +4,11 @@ import { setImmediate } from 'node:timers/promises';
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { codeOf, messageOf } from '../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../lib/model/events.ts';
-import type { Responder } from './listeners.ts';
-import { listenOnBoth } from './listeners.ts';
-import type { Counter } from './lookup-counter.ts';
-import { FAMILY_INDEX } from './lookup-counter.ts';
+import { listenOnBoth, type Responder } from './listeners.ts';
+import { type Counter, FAMILY_INDEX } from './lookup-counter.ts';
 import { QueryHandler } from './query-handler.ts';
 import { countedAs } from './table.ts';
-import type { NumberedCommand, Report, ThreadData } from './thread-protocol.ts';
-import { LIMITED, SIGNAL } from './thread-protocol.ts';
+import { LIMITED, type NumberedCommand, type Report, SIGNAL, type ThreadData } from './thread-protocol.ts';
 import type { Transport } from './write-reply.ts';
 
 const { settings, commands, signals, limited } = workerData as ThreadData;

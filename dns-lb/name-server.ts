@@ -128,11 +128,9 @@ export class NameServer {
     if (!this.#thread) return;
     const { sites } = this.#table;
     const counted = countedNames(patch.names, sites);
-    let retired = countedNames(patch.removed, former);
-    const gone = patch.sites
-      ? former.filter(({ name }) => name !== DEFAULT_SITE && !sites.some((site) => site.name === name))
-      : [];
-    if (gone.length > 0) retired = retired.concat(countedNames(patch.names, gone));
+    const isGone = ({ name }: DnsSite): boolean => name !== DEFAULT_SITE && !sites.some((site) => site.name === name);
+    const gone = patch.sites ? former.filter(isGone) : [];
+    const retired = countedNames(patch.removed, former).concat(gone.length > 0 ? countedNames(patch.names, gone) : []);
     this.#counters.retire(retired, this.#thread.nextCommand);
     this.#thread.send({ type: 'amend', patch, retired, counters: this.#counters.of(counted) });
   }

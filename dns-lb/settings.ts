@@ -61,9 +61,7 @@ function domainName(field: string, value: unknown, maxLength: number, example: s
     const remedy = `Use labels of up to 63 letters, digits and inner hyphens, joined by dots, such as ${example}.`;
     throw invalid(field, value, 'is not a domain name', remedy);
   }
-  if (name.length > maxLength) {
-    throw invalid(field, value, 'is too long', `Use at most ${maxLength} characters.`);
-  }
+  if (name.length > maxLength) throw invalid(field, value, 'is too long', `Use at most ${maxLength} characters.`);
   return name.toLowerCase();
 }
 

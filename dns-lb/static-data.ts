@@ -60,7 +60,6 @@ function fieldsOf(record: StaticRecord): object {
 /** Readers join the strings before they decode them, so a cut may fall inside a character. */
 function stringsOf(text: Buffer): Buffer[] {
   const count = Math.max(1, Math.ceil(text.length / LONGEST_STRING_BYTES));
-  return Array.from({ length: count }, (_, at) =>
-    text.subarray(at * LONGEST_STRING_BYTES, (at + 1) * LONGEST_STRING_BYTES),
-  );
+  const starts = Array.from({ length: count }, (_, at) => at * LONGEST_STRING_BYTES);
+  return starts.map((start) => text.subarray(start, start + LONGEST_STRING_BYTES));
 }

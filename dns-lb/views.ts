@@ -3,8 +3,7 @@ import { bytesOf, NetworkTree } from './client-network.ts';
 import { readSiteOption, readSubnet, type SubnetEcho } from './edns-options.ts';
 import { FastPath } from './fast-path.ts';
 import type { DnsSettings } from './settings.ts';
-import type { DnsPatch, DnsRecord, DnsSite, Spill } from './table.ts';
-import { entriesOf } from './table.ts';
+import { type DnsPatch, type DnsRecord, type DnsSite, entriesOf, type Spill } from './table.ts';
 import { Zone } from './zone.ts';
 
 /** The zone as one site's clients see it, with rotations of its own. */

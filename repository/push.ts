@@ -21,8 +21,7 @@ import {
 } from './manifest.ts';
 import { pinnedTo } from './reference.ts';
 import { isFor, RemoteImage } from './remote-image.ts';
-import type { LocalBlob } from './upload.ts';
-import { bytesBlob, descriptorOf, fileBlob, jsonBlob, Uploader } from './upload.ts';
+import { bytesBlob, descriptorOf, fileBlob, jsonBlob, type LocalBlob, Uploader } from './upload.ts';
 
 export interface PushProgress {
   part: ImagePart;

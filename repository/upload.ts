@@ -6,10 +6,8 @@ import type { ImagePart, RegistryAccess } from '../lib/model/image.ts';
 import { type Content, checkDigest, DIGEST, digestOf } from './digest.ts';
 import { ignoreNotFound } from './failures.ts';
 import type { Descriptor } from './manifest.ts';
-import type { Reference } from './reference.ts';
-import { parseReference } from './reference.ts';
-import type { RegistryRequest, RegistryResponse } from './registry.ts';
-import { Registry } from './registry.ts';
+import { parseReference, type Reference } from './reference.ts';
+import { Registry, type RegistryRequest, type RegistryResponse } from './registry.ts';
 
 export interface LocalBlob extends Content {
   read(): Iterable<Buffer> | AsyncIterable<Buffer>;

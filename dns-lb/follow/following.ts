@@ -1,9 +1,7 @@
 import type { Client } from '../../lib/client/client.ts';
 import type { Follower } from '../../lib/model/name-servers.ts';
-import type { Cancel, Clock } from '../../lib/support/clock.ts';
-import { pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
-import type { DnsPatch, DnsTable } from '../table.ts';
-import { AmendedTable } from '../table.ts';
+import { type Cancel, type Clock, pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
+import { AmendedTable, type DnsPatch, type DnsTable } from '../table.ts';
 import { type Attempt, LeaderFinder, RETRY_MS } from './leader-finder.ts';
 import {
   FEED_FORMAT,

@@ -1,8 +1,7 @@
 import type { Client } from '../../lib/client/client.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { nameServerListSchema } from '../../lib/model/name-servers.ts';
-import type { Clock } from '../../lib/support/clock.ts';
-import { pause } from '../../lib/support/clock.ts';
+import { type Clock, pause } from '../../lib/support/clock.ts';
 import { readMessage } from './wire.ts';
 
 export const RETRY_MS = 250;

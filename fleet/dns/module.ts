@@ -1,8 +1,7 @@
 import type { State } from '../state/index.ts';
 import { Certificates } from './certificates/certificates.ts';
 import { Followers } from './followers/followers.ts';
-import type { Listen } from './name-servers.ts';
-import { NameServers } from './name-servers.ts';
+import { type Listen, NameServers } from './name-servers.ts';
 import { Publisher } from './publisher.ts';
 import { Zone } from './zone/zone.ts';
 

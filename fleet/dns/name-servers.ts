@@ -1,8 +1,7 @@
 import type { ZoneSettings } from '../../dns-lb/follow/wire.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../../dns-lb/settings.ts';
-import type { DnsPatch, DnsTable } from '../../dns-lb/table.ts';
-import { AmendedTable } from '../../dns-lb/table.ts';
+import { AmendedTable, type DnsPatch, type DnsTable } from '../../dns-lb/table.ts';
 import type { NameServerStatus } from '../../lib/model/api-wire.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
@@ -63,7 +62,7 @@ export class NameServers {
   readonly #bind: Listen;
 
   /** `now` is in Unix milliseconds, and keeps the zone's serial rising across restarts. */
-  constructor(now: number = Date.now(), bind: Listen = NameServer.listen) {
+  constructor(now: number, bind: Listen = NameServer.listen) {
     this.#serial = Math.floor(now / 1000);
     this.#bind = bind;
   }
@@ -85,15 +84,8 @@ export class NameServers {
     return [...new Set([...this.#open.values()].map(({ settings }) => settings.zone))];
   }
 
-  /** Each listener's zone, and the name in its NS record. */
-  get served(): { zone: string; nameServer: string }[] {
-    return [...this.#open.values()].map(({ settings }) => ({
-      zone: settings.zone,
-      nameServer: nameServerOf(settings),
-    }));
-  }
-
-  get listed(): DnsListener[] {
+  /** The listeners as other name servers know them. */
+  get listed(): Required<DnsListener>[] {
     return [...this.#open].map(([{ port }, { settings }]) => {
       const address = withoutInterface(settings.address);
       return { zone: settings.zone, hostname: nameServerOf(settings), address, port, ttl: settings.ttl };
@@ -193,7 +185,7 @@ export class NameServers {
     for (const name of wanted) this.onHeld?.(name);
   }
 
-  /** Lookups by name since the last call to this, whatever `takeCounts` has taken. */
+  /** Like `takeCounts`, with a count of its own, for a reader that asks more often. */
   takeRecent(): Map<string, number> {
     return this.#onHeldForLeader ? new Map() : this.drainRecent();
   }
@@ -205,7 +197,7 @@ export class NameServers {
     return recent;
   }
 
-  /** Lookups by name since the last call, or undefined if there was a moment when nothing listened or a listener was down. */
+  /** Returns and resets the lookups by name. Undefined if nothing listened, or a listener was down, for a moment. */
   takeCounts(): Map<string, number> | undefined {
     if (this.#onHeldForLeader) return undefined;
     const { counts, whole } = this.drainCounts();

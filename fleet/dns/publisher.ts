@@ -1,9 +1,7 @@
 import type { DnsSite, Spill } from '../../dns-lb/table.ts';
 import type { Service } from '../../lib/model/service.ts';
-import type { ServicePlan, Weights } from '../scheduler/index.ts';
-import { shareAt } from '../scheduler/index.ts';
-import type { SiteMap, State } from '../state/index.ts';
-import { answeringAs } from '../state/index.ts';
+import { type ServicePlan, shareAt, type Weights } from '../scheduler/index.ts';
+import { answeringAs, type State } from '../state/index.ts';
 import type { NameServers } from './name-servers.ts';
 import { Routing } from './routing.ts';
 import { dnsTable, namesOf } from './table.ts';
@@ -52,8 +50,8 @@ export class Publisher {
     for (const service of services) this.#names.set(service.name, namesOf(service));
 
     const table = dnsTable(services, (name) => this.#state.served(name), this.#weights);
-    if (this.#haveSitesChanged) table.sites = dnsSitesOf(catalogue.sites);
-    table.spills = services.flatMap((service) => spillsOf(service, this.routing));
+    if (this.#haveSitesChanged) table.sites = this.#sites();
+    table.spills = services.flatMap((service) => this.#spills(service));
     this.#haveSitesChanged = false;
     const kept = new Set(table.names);
     this.#nameServers.amend({ ...table, removed: before.filter((name) => !kept.has(name)) });
@@ -64,14 +62,15 @@ export class Publisher {
     this.#haveSitesChanged = true;
     this.publish(this.#state.catalogue.services.keys());
   }
-}
 
-export function dnsSitesOf(sites: SiteMap): DnsSite[] {
-  return sites.isDivided ? sites.all.map((site) => ({ ...site, fallback: [...sites.fallbacksOf(site.name)] })) : [];
-}
+  #sites(): DnsSite[] {
+    const { sites } = this.#state.catalogue;
+    return sites.isDivided ? sites.all.map((site) => ({ ...site, fallback: [...sites.fallbacksOf(site.name)] })) : [];
+  }
 
-/** For each site whose clients do not all stay at home. */
-export function spillsOf(service: Service, routing: Routing): Spill[] {
-  const spilling = [...routing.flows(service.name)].filter(([site, { shares }]) => shareAt(shares, site) < 1);
-  return spilling.flatMap(([site, { shares }]) => namesOf(service).map((name) => ({ name, site, shares })));
+  /** The shares of each site that sends some of its clients elsewhere. */
+  #spills(service: Service): Spill[] {
+    const spilling = [...this.routing.flows(service.name)].filter(([site, { shares }]) => shareAt(shares, site) < 1);
+    return spilling.flatMap(([site, { shares }]) => namesOf(service).map((name) => ({ name, site, shares })));
+  }
 }

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Flow, Shares } from '../scheduler/index.ts';
-import { shareAt } from '../scheduler/index.ts';
+import { type Flow, type Shares, shareAt } from '../scheduler/index.ts';
 
 interface Routes {
   flows: ReadonlyMap<string, Flow>;

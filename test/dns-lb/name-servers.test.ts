@@ -9,7 +9,7 @@ import { until } from '../support/until.ts';
 import { asleep, pool, tableOf } from './client.ts';
 
 function fleetSide(t) {
-  const servers = new NameServers();
+  const servers = new NameServers(Date.now());
   t.after(() => servers.close());
   const amend = (table, removed = []) => servers.amend({ ...table, removed });
   async function open(address = '127.0.0.1', bursts = undefined) {

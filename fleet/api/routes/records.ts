@@ -12,7 +12,10 @@ export const RECORD_ROUTES: Route[] = [
     path: '/records',
     summary: 'The zone’s static records',
     answer: recordListSchema,
-    handle: ({ dns }) => ({ zones: dns.nameServers.served, records: dns.zone.records.list() }),
+    handle: ({ dns }) => ({
+      zones: dns.nameServers.listed.map(({ zone, hostname }) => ({ zone, nameServer: hostname })),
+      records: dns.zone.records.list(),
+    }),
   }),
   route({
     id: 'addRecord',

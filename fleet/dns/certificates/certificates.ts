@@ -4,13 +4,11 @@ import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { FleetEvent } from '../../../lib/model/events.ts';
 import { type KeyPair, namesServed } from '../../../lib/model/front.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import type { State } from '../../state/index.ts';
-import { certifiedAs } from '../../state/index.ts';
+import { certifiedAs, type State } from '../../state/index.ts';
 import type { Zone } from '../zone/zone.ts';
 import { obstacleTo, outsideZones, stagingObstacle } from './obstacles.ts';
 import { leafOf, namesMissing } from './pem.ts';
-import type { OrderSpec } from './renewals.ts';
-import { orderSpecFor, Renewals } from './renewals.ts';
+import { type OrderSpec, orderSpecFor, Renewals } from './renewals.ts';
 import { type AcmeSettings, parseAcmeSettings } from './settings.ts';
 import { CertificateStore } from './store.ts';
 import { checkNewSecret, checkSupplied, isSupplier, readSupplied, suppliedProblem, tlsSecretsOf } from './supplied.ts';
@@ -119,9 +117,8 @@ export class Certificates {
 
   /** Refuses a secret's value that a service could not serve, and first stores the key pair that it may break. */
   async beforeSecret(name: string, value: Buffer, now: number): Promise<void> {
-    const users = this.#services()
-      .filter(isSupplier)
-      .filter((service) => tlsSecretsOf(service).includes(name));
+    const suppliers = this.#services().filter(isSupplier);
+    const users = suppliers.filter((service) => tlsSecretsOf(service).includes(name));
     for (const service of users) checkNewSecret(service, name, value.toString(), this.#zone.zones, now);
     if (users.length > 0) await this.#store.save();
   }

@@ -6,8 +6,7 @@ import {
   type SyncAnswer,
   type SyncRequest,
 } from '../../../dns-lb/follow/wire.ts';
-import type { DnsPatch } from '../../../dns-lb/table.ts';
-import { nameServersFor } from '../../../dns-lb/table.ts';
+import { type DnsPatch, nameServersFor } from '../../../dns-lb/table.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import {
   type DnsListener,
@@ -20,8 +19,7 @@ import {
 } from '../../../lib/model/name-servers.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { onceATurn } from '../../../lib/support/clock.ts';
-import type { State } from '../../state/index.ts';
-import { answeringAs, storedEpoch } from '../../state/index.ts';
+import { answeringAs, type State, storedEpoch } from '../../state/index.ts';
 import type { NameServers, OtherServers } from '../name-servers.ts';
 import { serviceAtHostname } from '../zone/claims.ts';
 import { Feed, Waiters } from './feed.ts';
@@ -225,7 +223,6 @@ export class Followers implements OtherServers {
   }
 
   #review(): void {
-    if (this.#isClosed) return;
     this.#setKnown(this.status());
     this.#knowsWhatRuns();
   }

@@ -16,7 +16,6 @@ export class StandbyDns implements SecondaryDns {
   readonly #nameServers: NameServers;
   readonly #onOthers: OnOthers;
   #following: Following | undefined;
-
   #heardAt = 0;
   #hasGivenUp = false;
 

@@ -11,8 +11,7 @@ import { checkTtl, parseRecordType, parseRecordValue } from '../../../lib/model/
 import { parseZoneFile } from '../../../lib/model/zone-file.ts';
 import type { Store, Table } from '../../state/index.ts';
 import { planAddition } from './add-records.ts';
-import type { ZoneFacts } from './claims.ts';
-import { normalName } from './claims.ts';
+import { normalName, type ZoneFacts } from './claims.ts';
 
 /** The user's static records. */
 export class Records {

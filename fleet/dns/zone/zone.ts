@@ -1,10 +1,8 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { RecordType, StaticRecord } from '../../../lib/model/record.ts';
-import { caaOf } from '../../../lib/model/record.ts';
+import { caaOf, type RecordType, type StaticRecord } from '../../../lib/model/record.ts';
 import { isInZones } from '../../../lib/model/record-name.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import type { Catalogue, State } from '../../state/index.ts';
-import { answeringAs } from '../../state/index.ts';
+import { answeringAs, type Catalogue, type State } from '../../state/index.ts';
 import type { NameServers } from '../name-servers.ts';
 import {
   checkNames,
