@@ -131,7 +131,16 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
     const folder = join(dataDir, 'haproxy');
     if (!advertise) await stopForwarding(folder, store.facts);
     const isInstance = (client: string): boolean => store.records().some(({ address }) => address === client);
-    const names = new Resolver({ store, drivers, advertise, resolvConf, isInstance, announce, warn });
+    const names = new Resolver({
+      store,
+      drivers,
+      clock: platform.clock,
+      advertise,
+      resolvConf,
+      isInstance,
+      announce,
+      warn,
+    });
     resolver = names;
     await names.start();
     instances = new Instances({

@@ -2,6 +2,7 @@ import type { Responder } from '../../dns-lb/listeners.ts';
 import type { Transport } from '../../dns-lb/write-reply.ts';
 import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../lib/model/resolver.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
+import type { Clock } from '../../lib/support/clock.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import { type Driver, overridden } from '../drivers/driver.ts';
 import type { AgentStore } from '../state.ts';
@@ -20,6 +21,7 @@ const MOST_LOOKUPS = { inAll: 512, perClient: 128 };
 interface Parts {
   store: AgentStore;
   drivers: readonly Driver[];
+  clock?: Clock;
   advertise?: string;
   resolvConf?: string;
   isInstance(address: string): boolean;
@@ -53,10 +55,7 @@ export class Resolver {
   readonly #limiter = new LookupLimiter();
   /** The zones that instances' fallbacks can find by themselves. */
   readonly #delegated = new Set<string>();
-  readonly #repeater = new Repeater(
-    () => this.#sync(),
-    () => CHECK_EVERY_MS,
-  );
+  readonly #repeater: Repeater;
   #plan: ResolverPlan;
   #loaded: Promise<[typeof import('./answer.ts'), Upstreams]> | undefined;
   #delegationCheckedAt = -Infinity;
@@ -64,6 +63,11 @@ export class Resolver {
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#repeater = new Repeater(
+      () => this.#sync(),
+      () => CHECK_EVERY_MS,
+      parts.clock,
+    );
     this.relay = new Relay(parts.announce);
     for (const driver of parts.drivers) {
       if (driver.gateway) this.#gateways.set(driver.gateway, new Gateway(driver, driver.gateway, parts));
