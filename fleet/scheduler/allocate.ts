@@ -1,9 +1,5 @@
-import type { Instance } from '../../lib/model/instance.ts';
 import { type Service, warmBeside, withinLimits } from '../../lib/model/service.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { Plan } from './plan.ts';
-import type { ServiceState } from './service-state.ts';
-import { readyAmong } from './service-state.ts';
 
 /** Whole shares of `total`, by largest remainder. While there is enough, each weight above zero gets one first. */
 export function apportion(total: number, weights: readonly number[]): number[] {
@@ -108,26 +104,6 @@ function best(drafts: readonly Draft[], marksOf: (draft: Draft) => number[]): Dr
     if (!found || lead > 0) found = { draft, marks };
   }
   return found?.draft;
-}
-
-/**
- * Each site is planned alone, so one would shed instances while another is still starting their successors. This
- * returns what amends their plans, in turn, to keep as many ready ones as the other sites lack.
- */
-export function handOver(scopes: readonly ServiceState[]): (scope: ServiceState, plan: Plan) => Plan {
-  const lackAt = (scope: ServiceState): number => Math.max(scope.target.count - readyAmong(scope).length, 0);
-  let lacking = sum(scopes.map(lackAt));
-  return (scope, plan) => {
-    let surplus = readyAmong(scope).length - scope.target.count;
-    const mayGo = ({ state }: Instance): boolean => {
-      if (state === 'unready') return lacking <= lackAt(scope);
-      if (state !== 'ready' || lacking <= 0 || surplus <= 0) return true;
-      lacking -= 1;
-      surplus -= 1;
-      return false;
-    };
-    return { ...plan, park: plan.park.filter(mayGo), remove: plan.remove.filter(mayGo) };
-  };
 }
 
 /** By serving site: the part of one site's clients that it gets. They add up to 1. */

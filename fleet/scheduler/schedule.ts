@@ -1,3 +1,4 @@
+import { instanceCapacity } from '../../lib/model/capacity.ts';
 import type { Decision } from '../../lib/model/decision.ts';
 import { LONGEST_REASON } from '../../lib/model/decision.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
@@ -9,7 +10,6 @@ import { place } from '../../lib/optimizer/placement.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { asServed, inForce, isSpared, specOn, specsOf, stopsFirstIn } from '../state/index.ts';
 import type { SiteAllocation } from './allocate.ts';
-import { handOver } from './allocate.ts';
 import type { SiteChoice } from './builds.ts';
 import { chooseBuilds } from './builds.ts';
 import type { Part } from './parts.ts';
@@ -26,7 +26,7 @@ import { flowsOf, readyBySite } from './site-routes.ts';
 import { allocationsOf, scopesBySite } from './site-survey.ts';
 import type { ClusterSnapshot, Operation } from './snapshot.ts';
 import { Occupancy } from './snapshot.ts';
-import { isSplit, planSplit, splitOf } from './split.ts';
+import { handOver, isSplit, planSplit, splitOf } from './split.ts';
 import { scopesWithData } from './stateful.ts';
 import { stopFirst } from './stop-first.ts';
 import type { Survey } from './survey.ts';
@@ -141,13 +141,19 @@ function planService(
 /** Plans each site by itself, and then holds back what would leave the whole service short, or above its count. */
 function planSites(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
   const { snapshot, now, entry, whole } = found;
-  const amend = handOver(scopes);
-  const plans = scopes.flatMap((scope) => {
+  const each = entry ? instanceCapacity(inForce(entry).service, snapshot.interval) : 1;
+  const sites = scopes.map((scope) => {
     const split = entry && splitOf(entry, scope, snapshot.interval);
+    const { floor = scope.target.count * each, capacityOf = (): number => each } = split ?? {};
+    return { scope, split, floor, capacityOf };
+  });
+  const amend = handOver(sites);
+  const plans = sites.flatMap((site) => {
+    const { scope, split } = site;
     const parts: ScopePlan[] = split
       ? planSplit(split, scope, found.viewFor(scope), now)
       : [[scope, plan(scope, found.candidatesFor(scope))]];
-    return parts.map(([part, planned]): ScopePlan => [part, amend(scope, planned)]);
+    return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
   });
   if (!entry || !stopsFirstIn(entry)) return plans;
   const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
@@ -168,7 +174,7 @@ function planWithData(found: Survey, scopes: readonly ServiceState[]): ScopePlan
 function makesRoom({ whole, occupancy }: Survey, instance: Instance, scope: ServiceState): boolean {
   const host = whole.hostNamed(instance.host);
   const spec = specOn(host, scope.specs);
-  const others = occupancy.residents(instance.host).filter(({ id }) => id !== instance.id);
+  const others = occupancy.residents(instance.host, instance.service).filter(({ id }) => id !== instance.id);
   return !!host && !!spec && roomOn(host, others, spec).room > 0;
 }
 

@@ -12,6 +12,7 @@ import type {
   ProfileStore,
   Targets,
 } from '../state/index.ts';
+import { hostsOf, specOn, specsOf, writersOf } from '../state/index.ts';
 
 /** The facts that scheduling goes by. All of them are in memory, and none changes during a call. */
 export interface ClusterSnapshot {
@@ -40,6 +41,18 @@ export function instanceOf(spec: InstanceSpec, host: string, id = '', createdAt 
   return { id, host, ...labelsOf(spec), state: 'starting', phase: 'pulling', version: 0, createdAt };
 }
 
+/** A stateful service can run only where its data is or is going, so it keeps its room there while it is stopped. */
+function keptPlaces({ catalogue, moves, hosts }: ClusterSnapshot): Instance[] {
+  return [...catalogue.volumes.keys()].flatMap((service) => {
+    const entry = catalogue.services.get(service);
+    const homes = [...hostsOf(writersOf(catalogue, service) ?? []), moves.get(service) ?? []].flat();
+    return [...new Set(homes)].flatMap((host) => {
+      const spec = entry && specOn(hosts.get(host), specsOf(entry));
+      return spec ? instanceOf(spec, host) : [];
+    });
+  });
+}
+
 /** How full each host will be after the operations planned so far, so that no room is given out twice. */
 export class Occupancy {
   readonly #snapshot: ClusterSnapshot;
@@ -47,6 +60,7 @@ export class Occupancy {
   readonly #starts = new Map<string, Instance[]>();
   /** By site, its hosts, the emptiest first. Undefined until a plan looks for room. */
   #lines: Map<string, string[]> | undefined;
+  #kept: Map<string, Instance[]> | undefined;
   #sitesWithHosts: Set<string> | undefined;
 
   constructor(snapshot: ClusterSnapshot) {
@@ -62,8 +76,14 @@ export class Occupancy {
     return this.#snapshot.instances.loadOf(host) + (this.#addedLoads.get(host) ?? 0);
   }
 
-  residents(host: string): Instance[] {
-    return this.#snapshot.instances.onHost(host).concat(this.#starts.get(host) ?? []);
+  /** With `asker`, it also has the places that are kept from that service, for stateful ones that are not running. */
+  residents(host: string, asker?: string): Instance[] {
+    const present = this.#snapshot.instances.onHost(host).concat(this.#starts.get(host) ?? []);
+    if (asker === undefined) return present;
+    this.#kept ??= Map.groupBy(keptPlaces(this.#snapshot), (place) => place.host);
+    const isEmpty = ({ service }: Instance): boolean =>
+      service !== asker && !present.some((each) => each.service === service && each.state !== 'failed');
+    return present.concat(this.#kept.get(host)?.filter(isEmpty) ?? []);
   }
 
   /** Ties go by name. With no `site`, it has every host. */

@@ -1,13 +1,14 @@
 import { buildCapacity, hasOwnCapacities, isMix, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
 import type { Instance } from '../../lib/model/instance.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specOn } from '../state/index.ts';
 import type { PlacementView } from './candidates.ts';
 import { candidatesFor } from './candidates.ts';
 import type { Split } from './parts.ts';
 import { capacityOfParts, partFor, partsOf } from './parts.ts';
-import type { ScopePlan } from './plan.ts';
+import type { Plan, ScopePlan } from './plan.ts';
 import { plan } from './plan.ts';
 import { sidesOf, splitBetween } from './rollout-sides.ts';
 import type { ServiceState } from './service-state.ts';
@@ -83,4 +84,26 @@ export function planSplit(split: Split, present: ServiceState, view: PlacementVi
       refill: isShort ? [] : each.refill,
     },
   ]);
+}
+
+/** The ready capacity that one site's target asks for. */
+type SiteNeed = Pick<Split, 'floor' | 'capacityOf'> & { scope: ServiceState };
+
+/**
+ * Each site is planned alone, so one would shed instances while another is still starting their successors. This
+ * returns what amends their plans, in turn, so that all sites together keep the capacity of all their targets.
+ */
+export function handOver(sites: readonly SiteNeed[]): (site: SiteNeed, plan: Plan) => Plan {
+  const spareAt = ({ scope, floor, capacityOf }: SiteNeed): number => sum(readyAmong(scope).map(capacityOf)) - floor;
+  const lacking = sites.filter((site) => spareAt(site) < -ROUNDING_NOISE);
+  let spare = sum(sites.map(spareAt));
+  return (site, plan) => {
+    const mayLeave = (instance: Instance): boolean => {
+      if (instance.state !== 'ready') return instance.state !== 'unready' || lacking.every((other) => other === site);
+      if (spare - site.capacityOf(instance) < -ROUNDING_NOISE) return false;
+      spare -= site.capacityOf(instance);
+      return true;
+    };
+    return { ...plan, remove: plan.remove.filter(mayLeave), park: plan.park.filter(mayLeave) };
+  };
 }

@@ -53,7 +53,7 @@ export function survey(
   const viewFor = ({ site }: ServiceState): PlacementView => ({
     hostsByLoad: () => occupancy.emptiestFirst(site),
     load: (host) => occupancy.load(host),
-    residents: (host) => occupancy.residents(host),
+    residents: (host) => occupancy.residents(host, name),
     backOff: (host, release) => failures.backOff(host, release),
     rank,
   });
