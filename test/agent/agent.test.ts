@@ -33,7 +33,7 @@ async function open(t, changes) {
   return { agent, client, find, reaches, deploy, leave };
 }
 
-describe('an agent', { concurrency: 4 }, () => {
+describe('an agent', { concurrency: true }, () => {
   test('refuses every route without its token, which only its owner can read', async (t) => {
     const dataDir = scratchDir();
     const { agent } = await open(t, { dataDir });
@@ -100,22 +100,6 @@ describe('an agent', { concurrency: 4 }, () => {
     const second = await open(t, { dataDir });
     await second.client.command(id, readyCommand(guestSpec(), 9));
     assert.deepEqual([second.find(id), pidOfInstance(id)], [undefined, undefined]);
-  });
-
-  test('fails an instance that never passes a probe, with the last answer', async (t) => {
-    const { deploy } = await open(t);
-    assert.match(
-      (await deploy({ health: { path: '/broken' }, startTimeout: 5 }, 'failed')).reason,
-      /no probe in 5 s: \/broken answered 503/,
-    );
-  });
-
-  test('fails an instance that runs but has stopped answering', async (t) => {
-    const { deploy, reaches } = await open(t);
-    const { id } = await deploy({ restartAfter: 5 });
-    process.kill(pidOfInstance(id), 'SIGSTOP');
-    assert.match((await reaches(id, 'failed')).reason, /failed every probe for 5 s: no answer/);
-    await until('it is cleaned up', () => !pidOfInstance(id));
   });
 
   test('stops an instance whose client never leaves at the drain limit', async (t) => {

@@ -78,3 +78,15 @@ test('probes do not pile up on a starting instance that is slow to answer', asyn
   await untilReady(THIS_MACHINE, target, { seconds: 60, hasServed: false, onFault: () => undefined }, t.signal);
   assert.ok(asked <= 2, `It was asked ${asked} times.`);
 });
+
+test('a bad status, and silence, are misses that say what happened', async (t) => {
+  const clock = new VirtualClock();
+  const target = await targetFor(t, ({ url }, response) =>
+    url === '/broken' ? response.writeHead(503).end() : clock.run(PROMPT_MS),
+  );
+  const broken = { ...target, spec: { ...target.spec, health: { path: '/broken' } } };
+  const prober = { ...THIS_MACHINE, clock };
+  assert.deepEqual(await probe(t, broken, prober), { kind: 'missed', waitedMs: 0, fault: '/broken answered 503' });
+  const fault = `no answer from 127.0.0.1:${target.spec.port}`;
+  assert.deepEqual(await probe(t, target, prober), { kind: 'missed', waitedMs: PROMPT_MS, fault });
+});

@@ -1,0 +1,36 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { BUILDS, openStory } from './story.ts';
+
+// Each of these is a fault that a seed found, told in as few steps as show it.
+
+const STATEFUL = { volumes: ['data:/data'], rollout: { stepTime: 1 } };
+
+test('a stateful service keeps its room on a full host while it is stopped for a new release', async (t) => {
+  const story = await openStory(t, { room: [2] });
+  await story.apply('db', STATEFUL);
+  await story.settled('db');
+  await story.apply('web', { replicas: { min: 2 } });
+  await story.apply('db', { ...STATEFUL, env: { FLAW: 'exits at once' } });
+  await story.settled('db');
+  assert.deepEqual([story.status('db').rollout.state, story.ready('web').length], ['rolled-back', 1]);
+});
+
+test('a site keeps the capacity that another still lacks, whatever builds give it', async (t) => {
+  const story = await openStory(t, { room: [9, 9], hasSites: true });
+  const builds = { ...BUILDS, green: { ...BUILDS.green, capacity: 40 } };
+  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
+  await story.call('moveHost', 'host-b', 'north');
+  await story.apply('web', { builds, use: 'green', replicas: { max: 4 } });
+  await story.call('scale', 'web', 4, 'default');
+  await story.settled('web');
+  await story.apply('web', { builds, use: 'blue', replicas: { max: 4 }, rollout: { steps: [10], stepTime: 600 } });
+  await story.until('the first step is taken', () => story.status('web').rollout.share > 0);
+  const before = story.world.trace.counts['removal judged in a rollout'] ?? 0;
+  await Promise.all([
+    story.call('scale', 'web', 0, 'default'),
+    story.world.leader.fleet.client().scale('web', 4, 'north'),
+  ]);
+  await story.until('default is empty', () => story.status('web').instances.every(({ site }) => site === 'north'));
+  assert.ok(story.world.trace.counts['removal judged in a rollout'] >= before + 4);
+});
