@@ -1,11 +1,7 @@
 import type { Command } from 'commander';
-import {
-  LARGEST_ZONE_FILE_BYTES,
-  LONGEST_RECORD_TTL,
-  type RecordsAdded,
-  type StaticRecord,
-} from '../../lib/model/record.ts';
-import { isInZones } from '../../lib/model/record-name.ts';
+import type { RecordsAdded, StaticRecord } from '../../lib/model/record.ts';
+import { LARGEST_ZONE_FILE_BYTES, LONGEST_RECORD_TTL } from '../../lib/model/record.ts';
+import { isInZones } from '../../lib/model/record-value.ts';
 import { checkZoneFileSize } from '../../lib/model/zone-file.ts';
 import { readFileUpTo } from '../../lib/support/read-input.ts';
 import {

@@ -2,18 +2,20 @@ import { execFile } from 'node:child_process';
 import { Resolver } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
-import { examine, type Finding, miss } from '../../agent/doctor/finding.ts';
+import type { Finding } from '../../agent/doctor/finding.ts';
+import { examine, miss } from '../../agent/doctor/finding.ts';
 import { listenTcp, listenUdp } from '../../dns-lb/listeners.ts';
 import { nameServerOf, parseDnsSettings } from '../../dns-lb/settings.ts';
 import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
-import { followerTrouble } from '../../lib/model/name-server-text.ts';
 import type { FollowerStatus } from '../../lib/model/name-servers.ts';
+import { followerTrouble } from '../../lib/model/status-text.ts';
 import { quote } from '../../lib/model/validate.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
 import { listenError } from '../../lib/support/listen-error.ts';
 import { findLocalOrchestrator } from '../support/local-orchestrator.ts';
 import { clientOf } from '../support/options.ts';
-import { type CheckedServer, isReserved, rangeOf } from './checked-server.ts';
+import type { CheckedServer } from './checked-server.ts';
+import { isReserved, rangeOf } from './checked-server.ts';
 import { examineDelegation } from './delegation.ts';
 
 export interface NameFlags {

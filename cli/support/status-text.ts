@@ -1,19 +1,23 @@
 import type { InstanceStatus, ServiceStatus, Status } from '../../lib/model/api-wire.ts';
 import { certificateText } from '../../lib/model/certificate.ts';
 import type { Counts } from '../../lib/model/demand.ts';
-import { adviceLines, UNIT_NAMES } from '../../lib/model/demand-text.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
-import { healthLines } from '../../lib/model/health-text.ts';
 import { holdText } from '../../lib/model/hold.ts';
 import type { Usage } from '../../lib/model/host.ts';
 import { labelsText } from '../../lib/model/host-labels.ts';
-import { leadershipText } from '../../lib/model/leadership-text.ts';
-import { followerTrouble } from '../../lib/model/name-server-text.ts';
 import type { FollowerStatus } from '../../lib/model/name-servers.ts';
 import { placeOf } from '../../lib/model/offer.ts';
 import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
-import { rolloutText } from '../../lib/model/rollout-text.ts';
-import { type SiteStatus, servedByText } from '../../lib/model/site.ts';
+import type { SiteStatus } from '../../lib/model/site.ts';
+import { servedByText } from '../../lib/model/site.ts';
+import {
+  adviceLines,
+  followerTrouble,
+  healthLines,
+  leadershipText,
+  rolloutText,
+  UNIT_NAMES,
+} from '../../lib/model/status-text.ts';
 import { formatNames, formatNumber, formatSize, plural } from '../../lib/model/units.ts';
 import type { Stateful } from '../../lib/model/volume.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';

@@ -1,8 +1,8 @@
 import { Client } from '../../lib/client/client.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { validate } from '../../lib/model/validate.ts';
-import { answer } from './answer.ts';
 import type { Served } from './module.ts';
+import { answer } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 /** The API of a fleet in this process, for a node: it needs no address, certificate or login. */

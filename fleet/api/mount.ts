@@ -1,13 +1,14 @@
 import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'express';
 import { API } from '../../lib/model/api-wire.ts';
+import { pathOf } from '../../lib/model/endpoints.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkNesting, validate } from '../../lib/model/validate.ts';
-import { answer } from './answer.ts';
 import type { Served } from './module.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
-import { permissionOf, type Route } from './route.ts';
+import type { Route } from './route.ts';
+import { answer, permissionOf } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
@@ -49,7 +50,7 @@ function call(served: Served, route: Route, request: Request, flowTrouble: strin
     isPassedOn: request.get(PASSED_ON_HEADER) !== undefined,
   };
   // Made from the route, so that the leader is asked only what the caller was permitted.
-  const path = route.path.replace(/:\w+/, encodeURIComponent(asked.name));
+  const path = pathOf(route.id, asked.name);
   return answer(route, asked, path + new URL(request.url, 'http://orchestrator').search);
 }
 

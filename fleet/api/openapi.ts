@@ -5,9 +5,36 @@ import { decisionSchema } from '../../lib/model/decision.ts';
 import { errorBodySchema } from '../../lib/model/error-wire.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
-import { type Document, METRICS } from './documents.ts';
-import { permissionOf, type Route } from './route.ts';
+import type { Served } from './module.ts';
+import type { Route } from './route.ts';
+import { permissionOf } from './route.ts';
 import { ROUTES } from './routes.ts';
+
+export interface Visit {
+  /** Throws if none is running. */
+  served(): Served;
+  /** The path under which Node-RED's admin server is mounted, without a closing slash. */
+  prefix: string;
+  flowTrouble: string | undefined;
+}
+
+/** A read whose format is somebody else's standard, and so has no schema here. */
+export interface Document {
+  id: string;
+  /** From the admin server's root. */
+  path: string;
+  summary: string;
+  mediaType: string;
+  write(visit: Visit): string | Promise<string>;
+}
+
+export const METRICS: Document = {
+  id: 'getMetrics',
+  path: '/metrics',
+  summary: 'Figures of the fleet and of this process, for Prometheus',
+  mediaType: 'text/plain; version=0.0.4',
+  write: ({ served, flowTrouble }) => served().metrics.text(flowTrouble === undefined),
+};
 
 type Names = z.core.$ZodRegistry<{ id: string }>;
 
@@ -59,7 +86,7 @@ export function describeApi(prefix: string): object {
   };
 }
 
-function outline(route: Pick<Route, 'id' | 'summary' | 'method'>, content: object): object {
+function outline(route: Pick<Route, 'summary' | 'method'> & { id: string }, content: object): object {
   return {
     operationId: route.id,
     summary: route.summary,

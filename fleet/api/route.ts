@@ -1,6 +1,24 @@
 import { z } from 'zod';
+import type { EndpointId } from '../../lib/model/endpoints.ts';
+import { ENDPOINTS } from '../../lib/model/endpoints.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import type { Served } from './module.ts';
+import { passOn } from './pass-on.ts';
+
+/** Answers a call here, or has the leader answer it. `path` is under /api/v1, with its query. */
+export async function answer(route: Route, call: Call<Record<string, unknown>>, path: string): Promise<unknown> {
+  const { leadership } = call.state;
+  const { answeredBy = route.method === 'get' ? 'any' : 'leader' } = route;
+  if (answeredBy === 'any' || leadership.leads) return route.handle(call);
+  if (answeredBy === 'elected' && leadership.isOutranked) return route.handle(call);
+  const { leader } = leadership;
+  // Its own history may be behind, but is the best that there is.
+  if (!leader && route.method === 'get') return route.handle(call);
+  if (!leader) throw leadership.refusal();
+  if (call.isPassedOn) throw new EdgetideError('unavailable', 'The lead is changing hands.', 'Try again in a moment.');
+  return passOn(leadership, leader, { method: route.method, path, body: route.body && call.body });
+}
 
 export interface Call<Query> extends Served {
   /** The path's one parameter, whatever it is called there. */
@@ -16,8 +34,7 @@ export interface Call<Query> extends Served {
 
 /** One route. The same entry is mounted on the server and written into the OpenAPI description. */
 export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z.ZodType = z.ZodType> {
-  /** What a generated client calls it. */
-  id: string;
+  id: EndpointId;
   method: 'get' | 'put' | 'post' | 'delete';
   /** Under /api/v1, as Express writes it: `/services/:name`. */
   path: string;
@@ -34,8 +51,11 @@ export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z
 }
 
 /** Holds a handler to its own schemas. */
-export function route<Query extends z.ZodObject, Answer extends z.ZodType>(entry: Route<Query, Answer>): Route {
-  return entry as unknown as Route;
+export function route<Query extends z.ZodObject, Answer extends z.ZodType>(
+  entry: Omit<Route<Query, Answer>, 'method' | 'path'>,
+): Route {
+  const [method, path] = ENDPOINTS[entry.id];
+  return { ...entry, method, path } as unknown as Route;
 }
 
 export function permissionOf({ method }: Pick<Route, 'method'>): string {

@@ -1,26 +1,37 @@
 import { createHash } from 'node:crypto';
-import { mayRunOn, splitEnv } from '../../lib/model/build.ts';
-import { namesInUse, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { mayRunOn } from '../../lib/model/build.ts';
+import { splitEnv } from '../../lib/model/build.ts';
+import { isPlatformFor } from '../../lib/model/build.ts';
+import { verbatimFields } from '../../lib/model/build.ts';
+import { namesInUse } from '../../lib/model/capacity.ts';
+import { scalesOnCpu } from '../../lib/model/capacity.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { fieldsOf } from '../../lib/model/fields.ts';
 import { defaultMemory } from '../../lib/model/flavour-rules.ts';
 import { HTTP_PORT } from '../../lib/model/front.ts';
-import type { Host } from '../../lib/model/host.ts';
-import { type InstanceSpec, secretNamesOf } from '../../lib/model/instance.ts';
-import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
-import { isPlatformFor } from '../../lib/model/runtimes.ts';
-import type { SecretValues } from '../../lib/model/secret.ts';
-import { buildNamed, type NamedBuild, SERVICE_DEFAULTS } from '../../lib/model/service.ts';
+import { type Host } from '../../lib/model/host.ts';
+import { type InstanceSpec } from '../../lib/model/instance.ts';
+import { secretNamesOf } from '../../lib/model/instance.ts';
+import { modeOfService } from '../../lib/model/port-mode.ts';
+import { readsRequests } from '../../lib/model/port-mode.ts';
+import { usualMode } from '../../lib/model/port-mode.ts';
+import { type SecretValues } from '../../lib/model/secret.ts';
+import { type NamedBuild } from '../../lib/model/service.ts';
+import { agentFields } from '../../lib/model/service.ts';
+import { buildNamed } from '../../lib/model/service.ts';
+import { SERVICE_DEFAULTS } from '../../lib/model/service.ts';
 import { memoryBytes } from '../../lib/model/units.ts';
 import { mountsOf } from '../../lib/model/volume.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
-import type { Catalogue } from './catalogue.ts';
-import type { ServiceEntry } from './entries.ts';
-import { inForce, revisionsIn } from './revisions.ts';
+import { type Catalogue } from './catalogue.ts';
+import { type ServiceEntry } from './entries.ts';
+import { inForce } from './revisions.ts';
+import { revisionsIn } from './revisions.ts';
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;
   const { health = SERVICE_DEFAULTS.health, startTimeout = SERVICE_DEFAULTS.startTimeout } = service;
-  const { probeEvery, stopTimeout, restartAfter } = service;
+  const { restartAfter } = service;
   const { binds: volumes, scratch } = mountsOf(named.volumes);
   const mode = modeOfService(service);
   const port = named.targetPort ?? (mode === 'https' ? HTTP_PORT : service.port);
@@ -56,6 +67,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     restartAfter,
     cpus: resources?.cpus,
     memory,
+    ...fieldsOf(named, verbatimFields),
   };
   const release = createHash('sha256')
     .update(JSON.stringify(run) + versions.join())
@@ -71,8 +83,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     revision,
     release,
     startTimeout,
-    probeEvery,
-    stopTimeout,
+    ...fieldsOf(service, agentFields),
     hosts,
     hostLabels,
     architectures,

@@ -1,6 +1,10 @@
-import { API, type Applied, type History, type Status } from '../model/api-wire.ts';
-import { type CertificateStatus, ORDER_LIMIT_MS } from '../model/certificate.ts';
+import type { Applied, History, Status } from '../model/api-wire.ts';
+import { API } from '../model/api-wire.ts';
+import type { CertificateStatus } from '../model/certificate.ts';
+import { ORDER_LIMIT_MS } from '../model/certificate.ts';
 import type { Decision } from '../model/decision.ts';
+import type { EndpointId } from '../model/endpoints.ts';
+import { ENDPOINTS, pathOf } from '../model/endpoints.ts';
 import { errorFromResponse } from '../model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import type { Held, HoldRequest } from '../model/hold.ts';
@@ -23,7 +27,8 @@ import type { Timeline } from '../model/timeline.ts';
 import type { MoveRequest, VolumeInfo } from '../model/volume.ts';
 import { requestText } from '../support/http-request.ts';
 import { KeptConnections } from '../support/kept-connections.ts';
-import { checkPrivacy, distrust, type Trust, tlsOptions } from './trust.ts';
+import type { Trust } from './trust.ts';
+import { checkPrivacy, distrust, tlsOptions } from './trust.ts';
 
 const ANSWER_LIMIT_MS = 30_000;
 
@@ -35,7 +40,7 @@ export interface Patience {
   signal?: AbortSignal;
 }
 
-function queryOf(fields: Record<string, string | number | boolean | undefined>): string {
+function queryOf(fields: object): string {
   const given = Object.entries(fields).filter(([, value]) => value !== undefined);
   return given.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join('&');
 }
@@ -85,208 +90,208 @@ export class Client {
   }
 
   status(): Promise<Status> {
-    return this.#call('GET', '/status');
+    return this.#call('getStatus');
   }
 
   services(): Promise<{ services: Service[] }> {
-    return this.#call('GET', '/services');
+    return this.#call('listServices');
   }
 
   service(name: string): Promise<Service> {
-    return this.#call('GET', `/services/${encodeURIComponent(name)}`);
+    return this.#call('getService', { name });
   }
 
   apply(service: Service): Promise<Applied> {
-    return this.#call('PUT', `/services/${encodeURIComponent(service.name)}`, service);
+    return this.#call('applyService', { name: service.name, body: service });
   }
 
   deleteService(name: string): Promise<{ deleted: string }> {
-    return this.#call('DELETE', `/services/${encodeURIComponent(name)}`);
+    return this.#call('deleteService', { name });
   }
 
   scale(name: string, count: number, site?: string): Promise<Decision> {
-    return this.#call('PUT', `/services/${encodeURIComponent(name)}/target`, { count, site });
+    return this.#call('scaleService', { name, body: { count, site } });
   }
 
   hold(name: string, request: HoldRequest): Promise<Held> {
-    return this.#call('PUT', `/services/${encodeURIComponent(name)}/hold`, request);
+    return this.#call('holdService', { name, body: request });
   }
 
   resume(name: string): Promise<Held> {
-    return this.#call('DELETE', `/services/${encodeURIComponent(name)}/hold`);
+    return this.#call('resumeService', { name });
   }
 
   /** Resolves once the rollout has begun. `status` has its progress. */
   swap(name: string, build: string): Promise<Swapped> {
-    return this.#call('POST', `/services/${encodeURIComponent(name)}/swap`, { build });
+    return this.#call('swapService', { name, body: { build } });
   }
 
   volumes(): Promise<{ volumes: VolumeInfo[] }> {
-    return this.#call('GET', '/volumes');
+    return this.#call('listVolumes');
   }
 
   /** Resolves once the move has begun. `status` has its progress. */
   moveService(name: string, request: MoveRequest): Promise<{ service: string; host: string }> {
-    return this.#call('POST', `/services/${encodeURIComponent(name)}/move`, request);
+    return this.#call('moveService', { name, body: request });
   }
 
   deleteVolumes(name: string): Promise<Record<'deleted' | 'forgotten', Pick<VolumeInfo, 'source' | 'host'>[]>> {
-    return this.#call('DELETE', `/services/${encodeURIComponent(name)}/volumes`);
+    return this.#call('deleteVolumes', { name });
   }
 
   history(name: string, limit: number, site?: string): Promise<History> {
-    return this.#call('GET', `/services/${encodeURIComponent(name)}/history?${queryOf({ limit, site })}`);
+    return this.#call('getHistory', { name, query: { limit, site } });
   }
 
   /** With `all`, also the decisions that left the count as it was. */
   timeline(name: string, query: AskedRange & { all?: boolean }): Promise<Timeline> {
-    return this.#call('GET', `/services/${encodeURIComponent(name)}/timeline?${queryOf(query)}`);
+    return this.#call('getTimeline', { name, query });
   }
 
   series(name: string, query: AskedRange & { points?: number }): Promise<Series> {
-    return this.#call('GET', `/services/${encodeURIComponent(name)}/series?${queryOf(query)}`);
+    return this.#call('getSeries', { name, query });
   }
 
   seed(name: string, seed: Seed): Promise<Seeded> {
-    return this.#call('POST', `/services/${encodeURIComponent(name)}/history`, seed);
+    return this.#call('seedHistory', { name, body: seed });
   }
 
   logs(instance: string, lines: number): Promise<{ log: string }> {
-    return this.#call('GET', `/instances/${encodeURIComponent(instance)}/logs?lines=${lines}`);
+    return this.#call('getLogs', { name: instance, query: { lines } });
   }
 
   addHost(access: HostAccess, force = false): Promise<Host> {
-    return this.#call('POST', `/hosts?force=${force}`, access);
+    return this.#call('addHost', { query: { force }, body: access });
   }
 
   tunnelKey(): Promise<{ publicKey: string }> {
-    return this.#call('POST', '/tunnel-key');
+    return this.#call('makeTunnelKey');
   }
 
   /** Lets a restored store remove the instances that it did not know. */
   confirmRestore(): Promise<{ instances: string[] }> {
-    return this.#call('POST', '/confirm-restore');
+    return this.#call('confirmRestore');
   }
 
   drainHost(name: string, draining = true, stopStateful = false): Promise<{ name: string; draining: boolean }> {
-    return this.#call(
-      draining ? 'PUT' : 'DELETE',
-      `/hosts/${encodeURIComponent(name)}/drain?${queryOf({ stopStateful })}`,
-    );
+    return this.#call(draining ? 'drainHost' : 'undrainHost', { name, query: { stopStateful } });
   }
 
   labelHost(name: string, labels: LabelChanges): Promise<{ name: string; labels: Labels }> {
-    return this.#call('POST', `/hosts/${encodeURIComponent(name)}/labels`, { labels });
+    return this.#call('labelHost', { name, body: { labels } });
   }
 
   removeHost(name: string, force = false, stopStateful = false): Promise<{ name: string; leaving: boolean }> {
-    return this.#call('DELETE', `/hosts/${encodeURIComponent(name)}?${queryOf({ force, stopStateful })}`);
+    return this.#call('removeHost', { name, query: { force, stopStateful } });
   }
 
   profiles(service?: string): Promise<ProfileList> {
-    return this.#call('GET', `/profiles${service === undefined ? '' : `?service=${encodeURIComponent(service)}`}`);
+    return this.#call('listProfiles', { query: { service } });
   }
 
   /** Starts or renews a lease of 30 s, during which the agent samples by itself. Times are on the agent's clock. */
   hostSamples(host: string, request: SamplesRequest): Promise<HostSamples> {
-    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/samples`, request);
+    return this.#call('sampleHost', { name: host, body: request });
   }
 
   /** Each image is a pinned reference, as in `Applied.images`. */
   evictImages(host: string, images: readonly WantedImage[]): Promise<Evicted> {
-    return this.#call('POST', `/hosts/${encodeURIComponent(host)}/evictions`, { images });
+    return this.#call('evictImages', { name: host, body: { images } });
   }
 
   /** Replaces the host's limits, or renews them. */
   shapeLinks(host: string, request: ShapingRequest): Promise<Shaped> {
-    return this.#call('PUT', `/hosts/${encodeURIComponent(host)}/shaping`, request);
+    return this.#call('shapeLinks', { name: host, body: request });
   }
 
   unshapeLinks(host: string): Promise<Shaped> {
-    return this.#call('DELETE', `/hosts/${encodeURIComponent(host)}/shaping`);
+    return this.#call('unshapeLinks', { name: host });
   }
 
   moveHost(name: string, site: string): Promise<{ name: string; site: string }> {
-    return this.#call('PUT', `/hosts/${encodeURIComponent(name)}/site`, { site });
+    return this.#call('moveHost', { name, body: { site } });
   }
 
   sites(): Promise<{ sites: SiteStatus[] }> {
-    return this.#call('GET', '/sites');
+    return this.#call('listSites');
   }
 
   setSite(name: string, site: Partial<Omit<Site, 'name'>>): Promise<Site & { warnings: string[] }> {
-    return this.#call('PUT', `/sites/${encodeURIComponent(name)}`, site);
+    return this.#call('setSite', { name, body: site });
   }
 
   deleteSite(name: string): Promise<{ deleted: string }> {
-    return this.#call('DELETE', `/sites/${encodeURIComponent(name)}`);
+    return this.#call('deleteSite', { name });
   }
 
   images(): Promise<RepositoryImages> {
-    return this.#call('GET', '/images');
+    return this.#call('listImages');
   }
 
   putRegistry(host: string, access: RegistryAccess): Promise<{ registry: string }> {
-    return this.#call('PUT', `/registries/${encodeURIComponent(host)}`, access);
+    return this.#call('putRegistry', { name: host, body: access });
   }
 
   deleteRegistry(host: string): Promise<{ deleted: string }> {
-    return this.#call('DELETE', `/registries/${encodeURIComponent(host)}`);
+    return this.#call('deleteRegistry', { name: host });
   }
 
   secrets(): Promise<{ secrets: SecretInfo[] }> {
-    return this.#call('GET', '/secrets');
+    return this.#call('listSecrets');
   }
 
   setSecret(name: string, value: Buffer): Promise<SecretSet> {
-    return this.#call('PUT', `/secrets/${encodeURIComponent(name)}`, { base64: value.toString('base64') });
+    return this.#call('setSecret', { name, body: { base64: value.toString('base64') } });
   }
 
   deleteSecret(name: string): Promise<{ deleted: string }> {
-    return this.#call('DELETE', `/secrets/${encodeURIComponent(name)}`);
+    return this.#call('deleteSecret', { name });
   }
 
   certificates(): Promise<{ certificates: CertificateStatus[] }> {
-    return this.#call('GET', '/certificates');
+    return this.#call('listCertificates');
   }
 
   records(): Promise<RecordList> {
-    return this.#call('GET', '/records');
+    return this.#call('listRecords');
   }
 
   addRecord(record: RecordRequest): Promise<RecordsAdded> {
-    return this.#call('POST', '/records', record);
+    return this.#call('addRecord', { body: record });
   }
 
   importRecords(zoneFileText: string): Promise<RecordsAdded> {
-    return this.#call('POST', '/records/import', { text: zoneFileText });
+    return this.#call('importRecords', { body: { text: zoneFileText } });
   }
 
   deleteRecords({ name, type, value }: RecordFilter): Promise<{ removed: StaticRecord[] }> {
-    return this.#call('DELETE', `/records/${encodeURIComponent(name)}?${queryOf({ type, value })}`);
+    return this.#call('deleteRecords', { name, query: { type, value } });
   }
 
   /** Resolves once the authority has issued it. */
   renewCertificate(service: string): Promise<CertificateStatus> {
-    const path = `/services/${encodeURIComponent(service)}/renewal`;
-    return this.#call('POST', path, undefined, { limitMs: ORDER_LIMIT_MS + ANSWER_LIMIT_MS });
+    return this.#call('renewCertificate', { name: service, limitMs: ORDER_LIMIT_MS + ANSWER_LIMIT_MS });
   }
 
   nameServers(patience?: Patience): Promise<NameServerList> {
-    return this.#call('GET', '/name-servers', undefined, patience);
+    return this.#call('listNameServers', patience);
   }
 
   forgetNameServer(name: string): Promise<{ deleted: string }> {
-    return this.#call('DELETE', `/name-servers/${encodeURIComponent(name)}`);
+    return this.#call('forgetNameServer', { name });
   }
 
   /** A name server's own calls, whose messages are in dns-lb/follow/wire.ts. */
   asNameServer(call: 'sync' | 'lookups', message: object, patience: Patience): Promise<unknown> {
-    return this.#call('POST', `/name-servers/${call}`, message, patience);
+    return this.#call(call === 'sync' ? 'syncNameServer' : 'reportLookups', { body: message, ...patience });
   }
 
-  #call<Answer>(method: string, path: string, body?: unknown, patience?: Patience): Promise<Answer> {
-    return this.send(method, new URL(this.#base + API + path), body, patience) as Promise<Answer>;
+  #call<Answer>(
+    id: EndpointId,
+    { name, query, body, ...patience }: Patience & { name?: string; query?: object; body?: unknown } = {},
+  ): Promise<Answer> {
+    const url = new URL(`${this.#base}${API}${pathOf(id, name)}${query ? `?${queryOf(query)}` : ''}`);
+    return this.send(ENDPOINTS[id][0].toUpperCase(), url, body, patience) as Promise<Answer>;
   }
 
   protected async send(method: string, url: URL, body: unknown, patience: Patience = {}): Promise<unknown> {

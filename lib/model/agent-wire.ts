@@ -6,7 +6,7 @@ import { instanceIdSchema, instanceReportSchema, instanceSpecSchema } from './in
 import { imageReportSchema, imagesEventSchema } from './pull-ahead.ts';
 import { lookupEventSchema } from './resolver.ts';
 import { secretValuesSchema } from './secret.ts';
-import { stopTimeoutSchema } from './service.ts';
+import { agentFields } from './service.ts';
 
 /** The version of the protocol between orchestrator and agent is in every path. */
 export const AGENT_API = '/v1';
@@ -41,7 +41,7 @@ const drainTimeout = numberBetween(0, 86_400);
 export const commandSchema = z.discriminatedUnion('goal', [
   z.object({ ...commandFields, goal: z.literal('ready'), ...startFields }),
   z.object({ ...commandFields, goal: z.literal('warm'), ...startFields, drainTimeout }),
-  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout, stopTimeout: stopTimeoutSchema.optional() }),
+  z.object({ ...commandFields, goal: z.literal('gone'), drainTimeout, stopTimeout: agentFields.stopTimeout }),
 ]);
 export type Command = z.output<typeof commandSchema>;
 /** One that starts the instance if there is none. */

@@ -6,16 +6,19 @@ import { decisionSchema } from './decision.ts';
 import { adviceSchema, countsSchema, demandUnitSchema } from './demand.ts';
 import type { Sample } from './events.ts';
 import { holdSchema } from './hold.ts';
-import { type Host, hostInfoSchema, usageSchema } from './host.ts';
-import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
-import { type Deploy, instanceSchema, startupSchema } from './instance.ts';
+import type { Host } from './host.ts';
+import { hostInfoSchema, usageSchema } from './host.ts';
+import type { ResolvedImage } from './image.ts';
+import { unikernelConfigSchema } from './image.ts';
+import type { Deploy } from './instance.ts';
+import { instanceSchema, startupSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
-import { schemaFor } from './schema-for.ts';
 import { serviceSchema } from './service.ts';
 import { serviceAtSiteSchema, siteStatusSchema } from './site.ts';
+import { schemaFor } from './validate.ts';
 import { statefulSchema } from './volume.ts';
 
 // The schemas of the API's answers, for its OpenAPI description. A field added to one of the types must be added here.

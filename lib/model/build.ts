@@ -1,10 +1,21 @@
 import { z } from 'zod';
 import { capacitySchema } from './capacity.ts';
-import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
-import { fileFaults, filesSchema } from './files.ts';
-import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
-import { RUNTIME_FIELDS, RUNTIMES, runtimeOf } from './runtimes.ts';
-import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
+import { matching } from './fields.ts';
+import { nameSchema } from './fields.ts';
+import { numberBetween } from './fields.ts';
+import { textSchema } from './fields.ts';
+import { wholeNumber } from './fields.ts';
+import { fileFaults } from './files.ts';
+import { filesSchema } from './files.ts';
+import { type Labels } from './host-labels.ts';
+import { labelsSchema } from './host-labels.ts';
+import { missingLabel } from './host-labels.ts';
+import { type Runtime } from './runtimes.ts';
+import { RUNTIME_FIELDS } from './runtimes.ts';
+import { RUNTIMES } from './runtimes.ts';
+import { runtimeOf } from './runtimes.ts';
+import { MOST_SECRETS } from './secret.ts';
+import { secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 import { volumesSchema } from './volume.ts';
 
@@ -37,6 +48,11 @@ const COMMAND_RULE = 'must be a list of a program and its arguments, such as [ng
 const variableSchema = matching(/^[A-Za-z_][\w.]*$/, 'must be named with letters, digits, dots and underscores');
 export const plainEnvSchema = z.record(variableSchema, scalarTextSchema);
 
+/** Those of `runFields` that reach the driver as they are written. Changing one makes a new release. */
+export const verbatimFields = {
+  command: z.array(scalarTextSchema, COMMAND_RULE).min(1, COMMAND_RULE).optional(),
+};
+
 /** Fields that a service sets for all its builds, and that a build may set for itself. */
 export const runFields = {
   env: z
@@ -46,7 +62,7 @@ export const runFields = {
       'must be a map such as {MODE: fast}',
     )
     .optional(),
-  command: z.array(scalarTextSchema, COMMAND_RULE).min(1, COMMAND_RULE).optional(),
+  ...verbatimFields,
   volumes: volumesSchema.optional(),
   files: filesSchema.optional(),
   targetPort: wholeNumber(1, 65_535).optional(),

@@ -34,3 +34,11 @@ export function toNumber(value: unknown): number {
   if (typeof value === 'number') return value;
   return typeof value === 'string' && /^\s*-?\d+(\.\d+)?(e[+-]?\d+)?\s*$/i.test(value) ? Number(value) : Number.NaN;
 }
+
+/** The value's own entries for the fields of a schema's shape. */
+export function fieldsOf<Value extends object, Shape extends object>(
+  value: Value,
+  shape: Shape,
+): Pick<Value, keyof Shape & keyof Value> {
+  return Object.fromEntries(Object.entries(value).filter(([key]) => Object.hasOwn(shape, key))) as Value;
+}

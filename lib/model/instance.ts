@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { buildSchema, plainEnvSchema } from './build.ts';
+import { buildSchema, plainEnvSchema, verbatimFields } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { hostnameSchema } from './hostname.ts';
 import { pullProgressSchema } from './image.ts';
 import { portModeSchema } from './port-mode.ts';
 import { RUNTIMES } from './runtimes.ts';
-import { healthSchema, probeEverySchema, restartAfterSchema, stopTimeoutSchema } from './service.ts';
+import { agentFields, healthSchema, restartAfterSchema } from './service.ts';
 import { validate } from './validate.ts';
 import { bindsSchema } from './volume.ts';
 
@@ -27,11 +27,11 @@ export const instanceSpecSchema = z.object({
   ...buildSchema.pick({
     runtime: true,
     image: true,
-    command: true,
     files: true,
     ociRuntime: true,
     runtimeClass: true,
   }).shape,
+  ...verbatimFields,
   volumes: bindsSchema.optional(),
   /** Paths at which it gets empty space of its own, which is deleted with it. */
   scratch: z.array(z.string()).optional(),
@@ -57,8 +57,8 @@ export const instanceSpecSchema = z.object({
   /** In bytes. */
   memory: z.int().positive().optional(),
   startTimeout: numberBetween(0.1, 3600),
-  probeEvery: probeEverySchema.optional(),
-  stopTimeout: stopTimeoutSchema.optional(),
+  ...agentFields,
+
   restartAfter: restartAfterSchema.optional(),
   /** The only ones that may run it, by their names in the fleet. */
   hosts: buildSchema.shape.hosts,

@@ -1,15 +1,34 @@
 import { z } from 'zod';
-import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
-import { buildsToChoose, capacitySchema, isMix, namesInUse } from './capacity.ts';
-import { capacityFault } from './capacity-faults.ts';
+import type { Build } from './build.ts';
+import { buildSchema, runFields, runtimeFaults } from './build.ts';
+import type { Rated } from './capacity.ts';
+import { buildsToChoose, capacitySchema, isMix, namesInUse, scalesOnCpu } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
-import { matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
-import { frontFields } from './front.ts';
-import { frontFaults } from './front-faults.ts';
+import { fieldsOf, matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
+import { frontFaults, frontFields } from './front.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
-import { type Subject, validate } from './validate.ts';
+import { isCpu, millicoresIn } from './units.ts';
+import type { Subject } from './validate.ts';
+import { validate } from './validate.ts';
 import { dataSourcesOf, SHARING_ADVICE } from './volume.ts';
+
+/** `build` has its inherited fields. The path is that of the capacity at fault. */
+export function capacityFault(
+  service: Pick<Rated, 'capacity'>,
+  name: string,
+  { capacity: own, resources }: Build,
+): { path: string[]; message: string } | undefined {
+  const path = own === undefined ? ['capacity'] : ['builds', name, 'capacity'];
+  const capacity = own ?? service.capacity;
+  if (isCpu(capacity) !== scalesOnCpu(service)) {
+    const unit = scalesOnCpu(service) ? 'CPU, such as 0.6 cpu' : 'a count or a rate, such as 200/s';
+    return { path, message: `must be in the unit of the service’s capacity: ${unit}` };
+  }
+  const limit = resources?.cpus;
+  if (limit === undefined || !(millicoresIn(capacity) >= limit * 1000)) return undefined;
+  return { path, message: `must be below the ${limit} cpu that resources.cpus lets build ${name} use` };
+}
 
 export const MOST_REPLICAS = 10_000;
 export const LARGEST_SERVICE_BYTES: number = 128 * 1024;
@@ -46,14 +65,16 @@ export const healthSchema = z.union(
 );
 export type Health = z.output<typeof healthSchema>;
 
-/** Seconds between the probes of a starting instance. */
-export const probeEverySchema = numberBetween(0.01, 60);
-
-/** Seconds between asking an instance to stop and killing it. */
-export const stopTimeoutSchema = numberBetween(0, 3600);
-
 /** Seconds for which an instance may fail every probe before it is replaced. */
 export const restartAfterSchema = numberBetween(1, 86_400);
+
+/** Fields that reach the agent as they are written. A change holds for later instances, and restarts none. */
+export const agentFields = {
+  /** Seconds between the probes of a starting instance. */
+  probeEvery: numberBetween(0.01, 60).optional(),
+  /** Seconds between asking an instance to stop and killing it. */
+  stopTimeout: numberBetween(0, 3600).optional(),
+};
 
 const replicasSchema = z
   .strictObject(
@@ -77,9 +98,9 @@ const fieldsSchema = z.strictObject(
     replicas: replicasSchema.prefault({}),
     health: healthSchema.optional(),
     startTimeout: numberBetween(1, 3600).optional(),
-    probeEvery: probeEverySchema.optional(),
+    ...agentFields,
     drainTimeout: numberBetween(0, 86_400).optional(),
-    stopTimeout: stopTimeoutSchema.optional(),
+
     restartAfter: restartAfterSchema.optional(),
     pullAhead: z.boolean('must be true or false').optional(),
     placement: placementSchema.optional(),
@@ -166,12 +187,11 @@ export function checkServiceSize(bytes: number, name: string): void {
 }
 
 function inherit(service: Service, build: Build): Build {
-  const { command, volumes, targetPort } = service;
   const files = (service.files ?? build.files) && { ...service.files, ...build.files };
   const env = (service.env ?? build.env) && { ...service.env, ...build.env };
   const resources = (service.resources ?? build.resources) && { ...service.resources, ...build.resources };
   const hostLabels = (service.hostLabels ?? build.hostLabels) && { ...service.hostLabels, ...build.hostLabels };
-  return { command, volumes, targetPort, ...build, env, files, resources, hostLabels };
+  return { ...fieldsOf(service, runFields), ...build, env, files, resources, hostLabels };
 }
 
 export type NamedBuild = Build & { name: string };

@@ -1,9 +1,7 @@
 import { EdgetideError } from './errors.ts';
 import { relativeTo } from './hostname.ts';
-import { LARGEST_ZONE_FILE_BYTES, type WantedRecord } from './record.ts';
-import { RecordFaults } from './record-faults.ts';
-import { nameUnder } from './record-name.ts';
-import { checkTtl, parseRecordType, parseRecordValue } from './record-value.ts';
+import { LARGEST_ZONE_FILE_BYTES, RecordFaults, type WantedRecord } from './record.ts';
+import { checkTtl, nameUnder, parseRecordType, parseRecordValue } from './record-value.ts';
 import { quote } from './validate.ts';
 import { type ZoneEntry, zoneEntriesOf } from './zone-words.ts';
 

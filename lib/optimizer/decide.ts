@@ -1,14 +1,16 @@
-import { instanceCapacity, instancesForMix, isMix, mixOf, type Rated, scalesOnCpu } from '../model/capacity.ts';
+import type { Rated } from '../model/capacity.ts';
+import { instanceCapacity, instancesForMix, isMix, mixOf, scalesOnCpu } from '../model/capacity.ts';
 import type { Decision } from '../model/decision.ts';
-import { idleSeconds, type Service, withinLimits } from '../model/service.ts';
+import type { Service } from '../model/service.ts';
+import { idleSeconds, withinLimits } from '../model/service.ts';
 import type { Spread } from '../model/spread.ts';
 import { formatNumber } from '../model/units.ts';
 import { describeHold } from './damping.ts';
-import { checkForecast } from './forecast-check.ts';
+import { checkForecast, checkSpread } from './forecast-check.ts';
 import { DEFAULT_GOAL } from './goal.ts';
-import { type Policy, type Sized, type SizingState, size } from './size.ts';
+import type { Policy, Sized, SizingState } from './size.ts';
+import { size } from './size.ts';
 import { shownDemand } from './sizing.ts';
-import { checkSpread } from './spread-check.ts';
 
 /** What changes when a decision is for the clients of one site among several. */
 export interface AtSite {

@@ -1,8 +1,8 @@
-import { demandAt, expectedBetween, type Spread } from '../model/spread.ts';
+import { ROUNDING_NOISE } from '../model/capacity.ts';
+import type { Spread } from '../model/spread.ts';
+import { demandAt, expectedBetween } from '../model/spread.ts';
 
 // Float arithmetic can turn a forecast of 100 into 100.00000000000001, which must not cost a sixth instance.
-const ROUNDING_NOISE = 1e-9;
-
 export function instancesFor(demand: number, capacity: number): number {
   return Math.max(0, Math.ceil(demand / capacity - ROUNDING_NOISE));
 }

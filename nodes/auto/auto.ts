@@ -3,9 +3,10 @@ import { createAuto } from '../../lib/forecast/auto.ts';
 import { stepsToCover } from '../../lib/forecast/predictor.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
-import { defineNode, type Message } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';
+import type { Message } from '../common/topic.ts';
 
 /** Learned as demand, a flood of lookups would be a jump that calls for head-room. It is added to the forecast instead. */
 async function withoutUnbacked(message: Message, predict: (message: Message) => Promise<Message>): Promise<Message> {

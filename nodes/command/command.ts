@@ -2,10 +2,11 @@ import type { NodeAPI } from 'node-red';
 import { HISTORY, splitCommand, TIME_LIMIT } from '../../lib/forecast/command/settings.ts';
 import { createCommandPredictor } from '../../lib/forecast/command.ts';
 import { packagePath } from '../../lib/support/paths.ts';
-import { defineNode, type Message } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { within } from '../common/ranges.ts';
 import { filled, formNumber } from '../common/settings.ts';
+import type { Message } from '../common/topic.ts';
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, 'edgetide-command', (context) => {

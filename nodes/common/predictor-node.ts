@@ -5,9 +5,10 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Behaviour, Context, Message } from './define-node.ts';
+import type { Behaviour, Context } from './define-node.ts';
 import { onReplayEnd } from './replays.ts';
 import { SeriesStore } from './series-store.ts';
+import type { Message } from './topic.ts';
 import { forgetReplay, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from './topic.ts';
 
 function sampleOf({ payload, time, interval }: Message): Sample {

@@ -1,6 +1,6 @@
 import type { REPLAY_OUTCOMES } from '../../lib/model/comparison.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
-import type { Message } from './define-node.ts';
+import type { Message } from './topic.ts';
 
 /** The replays under way, by mark. Each gives the message that it sent for a row, by default the latest. */
 export const runningReplays = new Map<string, (row?: number) => Message>();

@@ -1,6 +1,77 @@
 import type { Node, NodeStatus, NodeStatusFill } from 'node-red';
+import type { Fleet } from '../../fleet/index.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
-import { type Line, StatusDigest } from './status-digest.ts';
+
+export interface Line {
+  fill: NodeStatusFill;
+  text: string;
+  /** How many more topics the node handles. */
+  others?: number;
+}
+
+const MOST_TOPICS = 10_000;
+
+/** Makes one status of many topics' own, so that a service in trouble is not hidden by the next one that is well. */
+export class StatusDigest {
+  // Both are in order of time, oldest first.
+  readonly #seenAt = new Map<string, number>();
+  readonly #troubled = new Map<string, Line>();
+
+  note(topic: string, line: Line, now: number): void {
+    this.#forget(topic);
+    this.#seenAt.set(topic, now);
+    if (line.fill === 'red' || line.fill === 'yellow') this.#troubled.set(topic, line);
+  }
+
+  /** Speaks of the topics noted after `since`: the first that is in trouble, or else `latest`. */
+  sum(latest: Line, since: number): Line {
+    for (const [topic, seenAt] of this.#seenAt) {
+      if (seenAt > since && this.#seenAt.size <= MOST_TOPICS) break;
+      this.#forget(topic);
+    }
+    const [troubled] = this.#troubled.values();
+    return { ...(troubled ?? latest), others: Math.max(this.#seenAt.size - 1, 0) };
+  }
+
+  #forget(topic: string): void {
+    this.#seenAt.delete(topic);
+    this.#troubled.delete(topic);
+  }
+}
+
+export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
+  roleChanged(): void;
+}
+
+/** Under a node whose fleet does not lead, and which would seem to wait for nothing, says who does or why none does. */
+export function roleStatus(line: StatusLine, leadership: Fleet['leadership']): RoleStatus {
+  /** The node's latest word on itself. What it said of a topic is out of date after a change of role. */
+  let own: { fill: NodeStatusFill; text: string } | undefined;
+  let idle = '';
+
+  function showRole(): void {
+    const { leader, problem } = leadership;
+    if (leader) line.show('grey', `standby, ${leader.name} leads`);
+    else line.show('yellow', problem ?? 'no leader');
+  }
+
+  return {
+    show(fill, text, topic): void {
+      own = topic === undefined ? { fill, text } : undefined;
+      if (leadership.leads || fill === 'red') line.show(fill, text, topic);
+      else showRole();
+    },
+    showIdle(text): void {
+      idle = text;
+      if (leadership.leads) line.showIdle(text);
+      else if (!own) showRole();
+    },
+    roleChanged(): void {
+      if (leadership.leads || own?.fill === 'red') line.show(own?.fill ?? 'grey', own?.text ?? idle);
+      else showRole();
+    },
+  };
+}
 
 const LONGEST_STATUS = 64;
 

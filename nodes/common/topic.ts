@@ -1,7 +1,9 @@
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
-import type { Message } from './define-node.ts';
+import type { FleetEvent } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+
+export type Message = Record<string, unknown>;
 
 export function topicOfMessage({ topic }: Message): string {
   if (typeof topic === 'string' && topic !== '') return topic;

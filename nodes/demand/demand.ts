@@ -3,8 +3,10 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
+import type { Message } from '../common/topic.ts';
 import { DEFAULT_LIFETIME, parseLifetime, parseServiceName, parseUnit } from './settings.ts';
 
 const LARGEST_FIGURE = 1e12;

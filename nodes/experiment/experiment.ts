@@ -2,8 +2,10 @@ import type { NodeAPI } from 'node-red';
 import { timeLeftText } from '../../evaluation/experiment/results/quantities.ts';
 import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
 import { plural } from '../../lib/model/units.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
 import { type Form, filled } from '../common/settings.ts';
+import type { Message } from '../common/topic.ts';
 import { type Order, Runner } from './runner.ts';
 
 function orderOf(form: Form, message: Message): Order {

@@ -2,7 +2,7 @@ import type { Fleet } from '../../fleet/index.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Usage } from '../../lib/model/host.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
-import type { Message } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 
 type Subject =
   { service: string; site?: string } | { host: string } | { host: string; service: string; instance: string };

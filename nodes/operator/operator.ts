@@ -7,7 +7,9 @@ import { parseSwapRequest } from '../../lib/model/rollout.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import { flowDecision } from '../../lib/optimizer/override.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 import { isOrphan, topicOfMessage } from '../common/topic.ts';
 
 const proposalSchema = decisionSchema.optional();

@@ -4,7 +4,9 @@ import { subjectOf } from '../../lib/model/replay.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
 import type { SizingState } from '../../lib/optimizer/size.ts';
-import { type Behaviour, type Context, defineNode, type Message } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { defineNode } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
 import { policyOf } from './policy.ts';
 

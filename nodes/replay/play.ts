@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeAPI } from 'node-red';
 import { parseTopic } from '../../lib/model/events.ts';
 import { replayMessageId, replayTopic } from '../../lib/model/replay.ts';
-import type { Message } from '../common/define-node.ts';
 import { endReplay, type ReplayOutcome, runningReplays } from '../common/replays.ts';
+import type { Message } from '../common/topic.ts';
 import { Pacer } from './pacer.ts';
 import type { Source } from './source.ts';
 

@@ -10,9 +10,9 @@ import { parseTopic, type Sample } from '../../lib/model/events.ts';
 import { textSchema } from '../../lib/model/fields.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
-import type { Message } from '../common/define-node.ts';
 import { RANGES, within } from '../common/ranges.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
+import type { Message } from '../common/topic.ts';
 
 // The store blocks while it reads, so a month of history is read in pages.
 const PAGE_ROWS = 5000;

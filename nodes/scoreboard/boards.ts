@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Rules, Scoreboard } from '../../evaluation/backtest/scoreboard.ts';
-import type { Message } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 import { remember, stateKey } from '../common/topic.ts';
 import type { Archive } from './archive.ts';
 

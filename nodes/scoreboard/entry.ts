@@ -2,8 +2,8 @@ import type { Counted } from '../../evaluation/backtest/replay.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Message } from '../common/define-node.ts';
 import { runningReplays } from '../common/replays.ts';
+import type { Message } from '../common/topic.ts';
 
 /** What the replay sent that led to this message. Null if that replay has ended; undefined if there was none. */
 export function replayedFor(message: Message): Message | null | undefined {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Standing } from '../../lib/model/comparison.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { formatNumber } from '../../lib/model/units.ts';
-import type { Message } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 import type { Board } from './boards.ts';
 
 const percent = (share: number): string => `${formatNumber(share * 100)}%`;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Node, NodeAPI } from 'node-red';
 import type { Entrant } from '../../evaluation/backtest/scoreboard/charge.ts';
-import type { Message } from '../common/define-node.ts';
+import type { Message } from '../common/topic.ts';
 
 // These pass a forecast on as it is, and may carry those of several predictors.
 const RELAYS = new Set(['junction', 'link in', 'link out', 'switch', 'delay']);

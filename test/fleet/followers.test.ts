@@ -5,7 +5,7 @@ import { TableFile } from '../../cli/server/extra-name-server.ts';
 import { exchange } from '../../dns-lb/exchange.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
 import { raiseEpoch } from '../../fleet/state/membership.ts';
-import { followerTrouble } from '../../lib/model/name-server-text.ts';
+import { followerTrouble } from '../../lib/model/status-text.ts';
 import { decode } from '../dns-lb/client.ts';
 import { query, TYPE } from '../dns-lb/wire.ts';
 import { instancesIn, lookUp, settled, startBench } from '../support/bench.ts';

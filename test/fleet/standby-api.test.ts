@@ -9,7 +9,7 @@ import { LocalClient } from '../../fleet/api/local-client.ts';
 import { mountApi } from '../../fleet/api/mount.ts';
 import { fleets } from '../../fleet/registry.ts';
 import { Client } from '../../lib/client/client.ts';
-import { roleStatus } from '../../nodes/common/role-status.ts';
+import { roleStatus } from '../../nodes/common/status-line.ts';
 import { settled } from '../support/bench.ts';
 import { startPair } from '../support/pair.ts';
 import { guestService } from '../support/samples.ts';

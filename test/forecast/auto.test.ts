@@ -7,7 +7,7 @@ import { createAuto } from '../../lib/forecast/auto.ts';
 import { loadOver, stepsToCover } from '../../lib/forecast/predictor.ts';
 import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
 import { demandAt } from '../../lib/model/spread.ts';
-import { checkSpread } from '../../lib/optimizer/spread-check.ts';
+import { checkSpread } from '../../lib/optimizer/forecast-check.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const MONDAY = Date.UTC(2025, 2, 3);

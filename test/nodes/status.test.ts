@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { StatusDigest } from '../../nodes/common/status-digest.ts';
+import { StatusDigest } from '../../nodes/common/status-line.ts';
 import { until } from '../support/until.ts';
 import { NAMES, runFlow, shipped } from './flow.ts';
 

@@ -4,9 +4,9 @@ import * as fc from 'fast-check';
 import { certainSpread } from '../../lib/model/spread.ts';
 import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
+import { checkSpread } from '../../lib/optimizer/forecast-check.ts';
 import { size } from '../../lib/optimizer/size.ts';
 import { instancesWorthRunning } from '../../lib/optimizer/sizing.ts';
-import { checkSpread } from '../../lib/optimizer/spread-check.ts';
 import { poisson, seeded } from '../support/random.ts';
 
 const limits = { min: 1, max: 1000 };

@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import type { Status } from '../../../lib/model/api-wire.ts';
-import { leadershipText } from '../../../lib/model/leadership-text.ts';
+import { leadershipText } from '../../../lib/model/status-text.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { Notice, Prose } from '../parts/index.tsx';
 import { PageLink } from '../parts/page-link.tsx';
-import { type Problem, problemsOf } from './problems.ts';
+import type { Problem } from './problems.ts';
+import { problemsOf } from './problems.ts';
 
 const MOST_SHOWN = 3;
 

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import type { ServiceStatus } from '../../../lib/model/api-wire.ts';
-import { UNIT_NAMES } from '../../../lib/model/demand-text.ts';
 import type { Series } from '../../../lib/model/series.ts';
 import type { ServiceAtSite } from '../../../lib/model/site.ts';
+import { UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
 import { formatDuration } from '../parts/format.ts';

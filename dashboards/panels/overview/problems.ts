@@ -1,9 +1,7 @@
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { certificateTrouble } from '../../../lib/model/certificate.ts';
-import { healthLines } from '../../../lib/model/health-text.ts';
 import type { Host } from '../../../lib/model/host.ts';
-import { followerTrouble } from '../../../lib/model/name-server-text.ts';
-import { rolloutText } from '../../../lib/model/rollout-text.ts';
+import { followerTrouble, healthLines, rolloutText } from '../../../lib/model/status-text.ts';
 import { plural } from '../../../lib/model/units.ts';
 
 export interface Problem {

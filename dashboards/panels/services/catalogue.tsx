@@ -2,8 +2,8 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
-import { adviceLines, UNIT_NAMES } from '../../../lib/model/demand-text.ts';
 import type { Service } from '../../../lib/model/service.ts';
+import { adviceLines, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import { NONE } from '../parts/format.ts';
 import { Button, Card, Notice, Prose } from '../parts/index.tsx';
 import { matches, Opener, Rows, Search } from '../parts/rows.tsx';
@@ -12,7 +12,8 @@ import { Badge } from '../parts/state.tsx';
 import { useChoice } from '../shell/choice.ts';
 import { Certificate } from './certificate.tsx';
 import { Controls } from './controls.tsx';
-import { copyOf, type Editing } from './editing.ts';
+import type { Editing } from './editing.ts';
+import { copyOf } from './editing.ts';
 import { RolloutProgress, SwapButtons } from './swap.tsx';
 
 interface Props {

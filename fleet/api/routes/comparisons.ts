@@ -5,14 +5,13 @@ import {
   replayerSchema,
   replayRequestSchema,
 } from '../../../lib/model/comparison.ts';
-import { type Route, route } from '../route.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
 
 export const COMPARISON_ROUTES: Route[] = [
   route({
     id: 'listBoards',
     answeredBy: 'elected',
-    method: 'get',
-    path: '/boards',
     summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
     answer: comparisonsSchema,
     handle: ({ comparisons }) => comparisons.view(),
@@ -20,8 +19,6 @@ export const COMPARISON_ROUTES: Route[] = [
   route({
     id: 'getBoard',
     answeredBy: 'elected',
-    method: 'get',
-    path: '/boards/:id',
     summary: 'A board’s ranking, and demand beside each forecast',
     answer: boardSchema,
     handle: ({ comparisons, name }) => comparisons.board(name),
@@ -29,8 +26,6 @@ export const COMPARISON_ROUTES: Route[] = [
   route({
     id: 'startReplay',
     answeredBy: 'elected',
-    method: 'post',
-    path: '/replays/:id',
     summary: 'Start a replay node; it changes nothing that is live',
     body: replayRequestSchema,
     answer: replayerSchema,
@@ -43,8 +38,6 @@ export const COMPARISON_ROUTES: Route[] = [
   route({
     id: 'stopReplay',
     answeredBy: 'elected',
-    method: 'delete',
-    path: '/replays/:id',
     summary: 'Stop a replay node, if it is playing',
     answer: replayerSchema,
     handle({ comparisons, name }) {

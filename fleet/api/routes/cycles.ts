@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
 import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
 import { timelineSchema } from '../../../lib/model/timeline.ts';
-import { flagParameter, type Route, route, wholeParameter } from '../route.ts';
+import type { Route } from '../route.ts';
+import { flagParameter, route, wholeParameter } from '../route.ts';
 import { readSeries, readTimeline } from '../timelines.ts';
 import { siteParameter, subjectAt } from './sites.ts';
 
@@ -21,8 +22,6 @@ export const CYCLE_ROUTES: Route[] = [
   route({
     id: 'getSeries',
     answeredBy: 'elected',
-    method: 'get',
-    path: '/services/:name/series',
     summary: 'A service’s demand, forecast and capacity over a range of time',
     query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
     answer: seriesSchema,
@@ -36,8 +35,6 @@ export const CYCLE_ROUTES: Route[] = [
   route({
     id: 'getTimeline',
     answeredBy: 'elected',
-    method: 'get',
-    path: '/services/:name/timeline',
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',
     query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
     answer: timelineSchema,

@@ -1,6 +1,7 @@
+import { ENDPOINTS } from '../../../lib/model/endpoints.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { Evicted } from '../../../lib/model/host-controls.ts';
 import {
-  type Evicted,
   evictedSchema,
   evictionRequestSchema,
   hostSamplesSchema,
@@ -14,9 +15,7 @@ import { FOREIGN_ANSWER } from '../../hosts/index.ts';
 import type { State } from '../../state/index.ts';
 import type { Route } from '../route.ts';
 
-interface HostControl extends Pick<Route, 'id' | 'method' | 'summary' | 'body' | 'answer'> {
-  /** The last part of its path, on the orchestrator and on the agent. */
-  resource: string;
+interface HostControl extends Pick<Route, 'id' | 'summary' | 'body' | 'answer'> {
   /** What an older agent is too old to do. */
   ability: string;
   /** For what the fleet must know of the outcome. */
@@ -24,12 +23,16 @@ interface HostControl extends Pick<Route, 'id' | 'method' | 'summary' | 'body' |
 }
 
 /** The agent does the work, and holds whatever state there is. */
-function relay({ resource, ability, note, ...entry }: HostControl): Route {
+function relay({ ability, note, ...entry }: HostControl): Route {
+  const [method, path] = ENDPOINTS[entry.id];
+  // The agent has it under the last part of the same path.
+  const resource = path.slice(path.lastIndexOf('/') + 1);
   return {
     ...entry,
-    path: `/hosts/:name/${resource}`,
+    method,
+    path,
     async handle({ state, hosts, name, body }) {
-      const request = { method: entry.method.toUpperCase(), body: entry.body && parseControl(entry.body, body) };
+      const request = { method: method.toUpperCase(), body: entry.body && parseControl(entry.body, body) };
       const agent = hosts.links.client(state.hosts.named(name).name);
       const answer = await agent?.control(resource, request).catch((error: unknown) => {
         if (!(error instanceof EdgetideError)) throw error;
@@ -47,8 +50,6 @@ function relay({ resource, ability, note, ...entry }: HostControl): Route {
 export const HOST_CONTROL_ROUTES: Route[] = [
   relay({
     id: 'sampleHost',
-    method: 'post',
-    resource: 'samples',
     summary: 'Have a host sample its processors and memory for the next 30 s, and get the samples so far',
     ability: 'take samples',
     body: samplesRequestSchema,
@@ -56,8 +57,6 @@ export const HOST_CONTROL_ROUTES: Route[] = [
   }),
   relay({
     id: 'evictImages',
-    method: 'post',
-    resource: 'evictions',
     summary: 'Remove images and their layers from a host, so that the next start downloads them',
     ability: 'evict images',
     body: evictionRequestSchema,
@@ -68,8 +67,6 @@ export const HOST_CONTROL_ROUTES: Route[] = [
   }),
   relay({
     id: 'shapeLinks',
-    method: 'put',
-    resource: 'shaping',
     summary: 'Limit a host’s links to registries and to clients, for a time',
     ability: 'shape links',
     body: shapingRequestSchema,
@@ -77,8 +74,6 @@ export const HOST_CONTROL_ROUTES: Route[] = [
   }),
   relay({
     id: 'unshapeLinks',
-    method: 'delete',
-    resource: 'shaping',
     summary: 'Lift the limits on a host’s links',
     ability: 'shape links',
     answer: shapedSchema,

@@ -14,8 +14,6 @@ export const HOST_ROUTES: Route[] = [
   route({
     id: 'addHost',
     answeredBy: 'elected',
-    method: 'post',
-    path: '/hosts',
     summary: 'Add a host whose agent is running',
     query: z.object({ force: flagParameter('Take over instances that this fleet did not start') }),
     body: hostAccessSchema,
@@ -26,18 +24,14 @@ export const HOST_ROUTES: Route[] = [
     id: 'makeTunnelKey',
     answeredBy: 'elected',
     // It makes the key when first asked, and so turns a read-only user away before `host add` has touched the host.
-    method: 'post',
-    path: '/tunnel-key',
     summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
     answer: z.object({ publicKey: z.string() }),
     handle: ({ hosts }) => ({ publicKey: hosts.links.publicKey }),
   }),
-  drainRoute(true, { id: 'drainHost', method: 'put', summary: 'Move a host’s instances, and give it no new ones' }),
-  drainRoute(false, { id: 'undrainHost', method: 'delete', summary: 'Let a drained host take instances again' }),
+  drainRoute(true, { id: 'drainHost', summary: 'Move a host’s instances, and give it no new ones' }),
+  drainRoute(false, { id: 'undrainHost', summary: 'Let a drained host take instances again' }),
   route({
     id: 'labelHost',
-    method: 'post',
-    path: '/hosts/:name/labels',
     summary: 'Set or remove some of a host’s labels',
     body: labelChangesSchema,
     answer: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }),
@@ -46,8 +40,6 @@ export const HOST_ROUTES: Route[] = [
   route({
     id: 'removeHost',
     answeredBy: 'elected',
-    method: 'delete',
-    path: '/hosts/:name',
     summary: 'Move a host’s instances, then forget it',
     query: z.object({ force: flagParameter('Forget it at once'), stopStateful }),
     answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
@@ -58,12 +50,24 @@ export const HOST_ROUTES: Route[] = [
       return { name, leaving: state.hosts.get(name) !== undefined };
     },
   }),
+  route({
+    id: 'confirmRestore',
+    summary: 'Let a restored store remove the instances that it did not know',
+    answer: z.object({ instances: z.array(z.string()).describe('The IDs of those that were spared until now') }),
+    handle: async ({ state, hosts }) => ({ instances: (await confirmRestore(state, hosts.links)).map(({ id }) => id) }),
+  }),
+  route({
+    id: 'listProfiles',
+    summary: 'What each build was measured to cost on each kind of host, and how fast each host pulls',
+    query: z.object({ service: z.string('must be given once').optional().describe('Only those of its builds') }),
+    answer: profilesSchema,
+    handle: ({ state, query }) => listProfiles(state, query.service),
+  }),
 ];
 
-function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'summary'>): Route {
+function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'summary'>): Route {
   return route({
     ...entry,
-    path: '/hosts/:name/drain',
     query: z.object({ stopStateful }),
     answer: z.object({ name: z.string(), draining: z.boolean() }),
     async handle({ state, hosts, control, name, query }) {
@@ -73,26 +77,3 @@ function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'method' | 'sum
     },
   });
 }
-
-export const RESTORE_ROUTES: Route[] = [
-  route({
-    id: 'confirmRestore',
-    method: 'post',
-    path: '/confirm-restore',
-    summary: 'Let a restored store remove the instances that it did not know',
-    answer: z.object({ instances: z.array(z.string()).describe('The IDs of those that were spared until now') }),
-    handle: async ({ state, hosts }) => ({ instances: (await confirmRestore(state, hosts.links)).map(({ id }) => id) }),
-  }),
-];
-
-export const PROFILE_ROUTES: Route[] = [
-  route({
-    id: 'listProfiles',
-    method: 'get',
-    path: '/profiles',
-    summary: 'What each build was measured to cost on each kind of host, and how fast each host pulls',
-    query: z.object({ service: z.string('must be given once').optional().describe('Only those of its builds') }),
-    answer: profilesSchema,
-    handle: ({ state, query }) => listProfiles(state, query.service),
-  }),
-];

@@ -2,15 +2,14 @@ import { z } from 'zod';
 import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema } from '../../../dns-lb/follow/wire.ts';
 import { deletedSchema } from '../../../lib/model/api-answers.ts';
 import { nameServerListSchema } from '../../../lib/model/name-servers.ts';
-import { type Route, route } from '../route.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
 
 const SENDER = 'The name server';
 
 export const NAME_SERVER_ROUTES: Route[] = [
   route({
     id: 'listNameServers',
-    method: 'get',
-    path: '/name-servers',
     summary: 'The other name servers, and whether this orchestrator is the one to follow',
     answer: nameServerListSchema,
     handle: ({ dns }) => dns.followers.list(),
@@ -18,8 +17,6 @@ export const NAME_SERVER_ROUTES: Route[] = [
   route({
     id: 'syncNameServer',
     answeredBy: 'any',
-    method: 'post',
-    path: '/name-servers/sync',
     summary: 'For a name server: confirm a table, hand in an interval’s counts, and wait for news',
     body: syncRequestSchema,
     answer: syncAnswerSchema,
@@ -28,8 +25,6 @@ export const NAME_SERVER_ROUTES: Route[] = [
   route({
     id: 'reportLookups',
     answeredBy: 'any',
-    method: 'post',
-    path: '/name-servers/lookups',
     summary: 'For a name server: pass on lookups as they come, for bursts and wake-ups',
     body: lookupsReportSchema,
     answer: z.object({}),
@@ -40,8 +35,6 @@ export const NAME_SERVER_ROUTES: Route[] = [
   }),
   route({
     id: 'forgetNameServer',
-    method: 'delete',
-    path: '/name-servers/:name',
     summary: 'Forget a name server that has stopped or gone silent',
     answer: deletedSchema,
     handle: async ({ state, dns, name }) => {

@@ -1,15 +1,14 @@
 import { z } from 'zod';
 import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../../lib/model/record.ts';
 import { validate } from '../../../lib/model/validate.ts';
-import { type Route, route } from '../route.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
 
 const zoneFileSchema = z.strictObject({ text: z.string('must be the text of a zone file') });
 
 export const RECORD_ROUTES: Route[] = [
   route({
     id: 'listRecords',
-    method: 'get',
-    path: '/records',
     summary: 'The zone’s static records',
     answer: recordListSchema,
     handle: ({ dns }) => ({
@@ -19,8 +18,6 @@ export const RECORD_ROUTES: Route[] = [
   }),
   route({
     id: 'addRecord',
-    method: 'post',
-    path: '/records',
     summary: 'Add a static record, or change the TTL of its name and type',
     body: recordRequestSchema,
     answer: recordsAddedSchema,
@@ -31,8 +28,6 @@ export const RECORD_ROUTES: Route[] = [
   }),
   route({
     id: 'importRecords',
-    method: 'post',
-    path: '/records/import',
     summary: 'Add all the records of a BIND zone file, or none',
     body: zoneFileSchema,
     answer: recordsAddedSchema,
@@ -43,8 +38,6 @@ export const RECORD_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteRecords',
-    method: 'delete',
-    path: '/records/:name',
     summary: 'Remove a name’s static records of one type',
     query: z.object({
       type: z.string('must be a type such as A').describe('Such as A or MX'),

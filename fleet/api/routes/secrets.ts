@@ -17,16 +17,12 @@ function checkName(name: string): string {
 export const SECRET_ROUTES: Route[] = [
   route({
     id: 'listSecrets',
-    method: 'get',
-    path: '/secrets',
     summary: 'The secrets’ names, and the services that use them',
     answer: z.object({ secrets: z.array(secretInfoSchema) }),
     handle: ({ control }) => ({ secrets: control.secrets.list() }),
   }),
   route({
     id: 'setSecret',
-    method: 'put',
-    path: '/secrets/:name',
     summary: 'Store a secret, which no route gives back, and roll the services that use it',
     body: secretBodySchema,
     answer: secretSetSchema,
@@ -41,8 +37,6 @@ export const SECRET_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteSecret',
-    method: 'delete',
-    path: '/secrets/:name',
     summary: 'Forget a secret that no service uses',
     answer: deletedSchema,
     async handle({ control, name }) {
@@ -50,13 +44,8 @@ export const SECRET_ROUTES: Route[] = [
       return { deleted: name };
     },
   }),
-];
-
-export const REGISTRY_ROUTES: Route[] = [
   route({
     id: 'putRegistry',
-    method: 'put',
-    path: '/registries/:host',
     summary: 'Store a registry’s login, which no route gives back',
     body: registryAccessSchema,
     answer: z.object({ registry: z.string() }),
@@ -72,8 +61,6 @@ export const REGISTRY_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteRegistry',
-    method: 'delete',
-    path: '/registries/:host',
     summary: 'Forget a registry’s login',
     answer: deletedSchema,
     async handle({ state, name }) {
@@ -81,21 +68,14 @@ export const REGISTRY_ROUTES: Route[] = [
       return { deleted: name };
     },
   }),
-];
-
-export const CERTIFICATE_ROUTES: Route[] = [
   route({
     id: 'listCertificates',
-    method: 'get',
-    path: '/certificates',
     summary: 'The certificate of each service that has `tls`, without its key',
     answer: z.object({ certificates: z.array(certificateStatusSchema) }),
     handle: ({ dns }) => ({ certificates: dns.certificates.list() }),
   }),
   route({
     id: 'renewCertificate',
-    method: 'post',
-    path: '/services/:name/renewal',
     summary: 'Order a new certificate now, and answer once it is issued or refused',
     answer: certificateStatusSchema,
     handle: ({ dns, name }) => dns.certificates.renew(name),

@@ -19,16 +19,12 @@ import { siteParameter, subjectAt } from './sites.ts';
 export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'getService',
-    method: 'get',
-    path: '/services/:name',
     summary: 'A service, with defaults filled in',
     answer: serviceSchema,
     handle: ({ state, name }) => state.catalogue.service(name).service,
   }),
   route({
     id: 'applyService',
-    method: 'put',
-    path: '/services/:name',
     summary: 'Add or change a service',
     body: serviceSchema,
     answer: appliedSchema,
@@ -43,8 +39,6 @@ export const SERVICE_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteService',
-    method: 'delete',
-    path: '/services/:name',
     summary: 'Remove a service; its instances drain, and its history stays',
     answer: deletedSchema,
     async handle({ control, name }) {
@@ -54,8 +48,6 @@ export const SERVICE_ROUTES: Route[] = [
   }),
   route({
     id: 'scaleService',
-    method: 'put',
-    path: '/services/:name/target',
     summary: 'Set a service’s count of instances, until the flow next decides',
     body: z.object({
       count: countSchema,
@@ -71,8 +63,6 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'getHistory',
     answeredBy: 'elected',
-    method: 'get',
-    path: '/services/:name/history',
     summary: 'A service’s newest samples, decisions and deploys, oldest first',
     query: z.object({ limit: countParameter('How many of each', 100), site: siteParameter }),
     answer: historySchema,
@@ -87,13 +77,8 @@ export const SERVICE_ROUTES: Route[] = [
       };
     },
   }),
-];
-
-export const CATALOGUE_ROUTES: Route[] = [
   route({
     id: 'listServices',
-    method: 'get',
-    path: '/services',
     summary: 'Every service, by name, with defaults filled in',
     answer: z.object({ services: z.array(serviceSchema) }),
     handle({ state }) {
@@ -103,19 +88,12 @@ export const CATALOGUE_ROUTES: Route[] = [
   }),
   route({
     id: 'listImages',
-    method: 'get',
-    path: '/images',
     summary: 'The images that services name, and those of the registries that a login or a service names',
     answer: repositoryImagesSchema,
     handle: ({ state }) => repositoryImages(state.catalogue),
   }),
-];
-
-export const HOLD_ROUTES: Route[] = [
   route({
     id: 'holdService',
-    method: 'put',
-    path: '/services/:name/hold',
     summary: 'Pin a service’s count, or pause automatic scaling at the count that it has',
     body: holdRequestSchema,
     answer: heldSchema,
@@ -123,43 +101,26 @@ export const HOLD_ROUTES: Route[] = [
   }),
   route({
     id: 'resumeService',
-    method: 'delete',
-    path: '/services/:name/hold',
     summary: 'Resume automatic scaling',
     answer: heldSchema,
     handle: ({ control, name }) => control.scaling.resume(name),
   }),
-];
-
-export const SWAP_ROUTES: Route[] = [
   route({
     id: 'swapService',
-    method: 'post',
-    path: '/services/:name/swap',
     summary: 'Begin to move a service to another of its builds; the status has the progress',
     body: swapRequestSchema,
     answer: swappedSchema,
     handle: ({ control, name, body }) => control.services.swap(name, parseSwapRequest(body).build),
   }),
-];
-
-export const SEED_ROUTES: Route[] = [
   route({
     id: 'seedHistory',
-    method: 'post',
-    path: '/services/:name/history',
     summary: 'Seed a service’s history with a trace, in place of its last seed; observed samples stay',
     body: seedSchema,
     answer: seededSchema,
     handle: ({ state, name, body }) => seedHistory(state, name, parseSeed(body)),
   }),
-];
-
-export const INSTANCE_ROUTES: Route[] = [
   route({
     id: 'getLogs',
-    method: 'get',
-    path: '/instances/:id/logs',
     summary: 'The end of an instance’s output',
     query: z.object({ lines: countParameter('How many lines', DEFAULT_LOG_LINES) }),
     answer: z.object({ log: z.string() }),

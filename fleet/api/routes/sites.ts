@@ -5,7 +5,8 @@ import { nameSchema } from '../../../lib/model/fields.ts';
 import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../../lib/model/site.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import type { State } from '../../state/index.ts';
-import { type Route, route } from '../route.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
 
 const moveSchema = z.strictObject({ site: nameSchema });
 
@@ -20,16 +21,12 @@ export function subjectAt(state: State, name: string, site: string): { service: 
 export const SITE_ROUTES: Route[] = [
   route({
     id: 'listSites',
-    method: 'get',
-    path: '/sites',
     summary: 'Every site, with its networks, fallbacks and hosts',
     answer: z.object({ sites: z.array(siteStatusSchema) }),
     handle: ({ control }) => ({ sites: control.sites.list() }),
   }),
   route({
     id: 'setSite',
-    method: 'put',
-    path: '/sites/:name',
     summary: 'Add a site, or replace its networks and fallbacks',
     body: siteRequestSchema,
     answer: siteSchema.extend({ warnings: z.array(z.string()) }),
@@ -37,8 +34,6 @@ export const SITE_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteSite',
-    method: 'delete',
-    path: '/sites/:name',
     summary: 'Remove a site that has no hosts; its history stays',
     answer: deletedSchema,
     async handle({ control, name }) {
@@ -48,8 +43,6 @@ export const SITE_ROUTES: Route[] = [
   }),
   route({
     id: 'moveHost',
-    method: 'put',
-    path: '/hosts/:name/site',
     summary: 'Move a host, with its instances, to a site',
     body: moveSchema,
     answer: z.object({ name: z.string(), site: z.string() }),

@@ -1,23 +1,20 @@
 import { z } from 'zod';
 import { validate } from '../../../lib/model/validate.ts';
 import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.ts';
-import { type Route, route } from '../route.ts';
+import type { Route } from '../route.ts';
+import { route } from '../route.ts';
 
 const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));
 
 export const VOLUME_ROUTES: Route[] = [
   route({
     id: 'listVolumes',
-    method: 'get',
-    path: '/volumes',
     summary: 'What stateful services have written, and on which hosts',
     answer: z.object({ volumes: z.array(volumeInfoSchema) }),
     handle: ({ control }) => ({ volumes: control.volumes.list() }),
   }),
   route({
     id: 'moveService',
-    method: 'post',
-    path: '/services/:name/move',
     summary: 'Begin to move a stateful service and its data to another host',
     body: moveRequestSchema,
     answer: z.object({ service: z.string(), host: z.string() }),
@@ -29,8 +26,6 @@ export const VOLUME_ROUTES: Route[] = [
   }),
   route({
     id: 'deleteVolumes',
-    method: 'delete',
-    path: '/services/:name/volumes',
     summary: 'Delete the data that a service no longer uses',
     answer: z.object({
       deleted: volumesSchema,

@@ -1,9 +1,10 @@
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import { isInZones } from '../../../lib/model/record-name.ts';
+import { isInZones } from '../../../lib/model/record-value.ts';
 import type { CertificateEntry } from '../../state/index.ts';
 import { leafOf } from './pem.ts';
-import { type AcmeSettings, STAGING } from './settings.ts';
+import type { AcmeSettings } from './settings.ts';
+import { STAGING } from './settings.ts';
 
 /** Names that nobody can own: RFC 2606, 6762, 8375 and 9476, and those that ICANN withholds or that homes use. */
 const RESERVED = [

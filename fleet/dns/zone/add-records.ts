@@ -1,4 +1,5 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { RecordsAdded, StaticRecord, WantedRecord } from '../../../lib/model/record.ts';
 import {
   DEFAULT_RECORD_TTL,
   givesAddress,
@@ -6,14 +7,12 @@ import {
   LONGEST_CHAIN,
   MOST_RECORDS,
   MOST_RECORDS_IN_SET,
-  type RecordsAdded,
-  type StaticRecord,
+  RecordFaults,
   targetOf,
-  type WantedRecord,
 } from '../../../lib/model/record.ts';
-import { RecordFaults } from '../../../lib/model/record-faults.ts';
-import { isInZones } from '../../../lib/model/record-name.ts';
-import { type Claims, claimsOf, conflict, type ZoneFacts } from './claims.ts';
+import { isInZones } from '../../../lib/model/record-value.ts';
+import type { Claims, ZoneFacts } from './claims.ts';
+import { claimsOf, conflict } from './claims.ts';
 
 interface Addition extends RecordsAdded {
   /** All records of each name that changes. */

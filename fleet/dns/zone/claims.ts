@@ -2,8 +2,9 @@ import { NAME_SERVER_LABEL } from '../../../dns-lb/settings.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { relativeTo } from '../../../lib/model/hostname.ts';
 import type { DnsListener } from '../../../lib/model/name-servers.ts';
-import { givesAddress, type StaticRecord } from '../../../lib/model/record.ts';
-import { isInZones } from '../../../lib/model/record-name.ts';
+import type { StaticRecord } from '../../../lib/model/record.ts';
+import { givesAddress } from '../../../lib/model/record.ts';
+import { isInZones } from '../../../lib/model/record-value.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { namesOf } from '../table.ts';
 

@@ -6,8 +6,13 @@ import type {
   StaticRecord,
   WantedRecord,
 } from '../../../lib/model/record.ts';
-import { typedName, typedTarget } from '../../../lib/model/record-name.ts';
-import { checkTtl, parseRecordType, parseRecordValue } from '../../../lib/model/record-value.ts';
+import {
+  checkTtl,
+  parseRecordType,
+  parseRecordValue,
+  typedName,
+  typedTarget,
+} from '../../../lib/model/record-value.ts';
 import { parseZoneFile } from '../../../lib/model/zone-file.ts';
 import type { Store, Table } from '../../state/index.ts';
 import { planAddition } from './add-records.ts';
