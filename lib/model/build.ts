@@ -1,21 +1,10 @@
 import { z } from 'zod';
 import { capacitySchema } from './capacity.ts';
-import { matching } from './fields.ts';
-import { nameSchema } from './fields.ts';
-import { numberBetween } from './fields.ts';
-import { textSchema } from './fields.ts';
-import { wholeNumber } from './fields.ts';
-import { fileFaults } from './files.ts';
-import { filesSchema } from './files.ts';
-import { type Labels } from './host-labels.ts';
-import { labelsSchema } from './host-labels.ts';
-import { missingLabel } from './host-labels.ts';
-import { type Runtime } from './runtimes.ts';
-import { RUNTIME_FIELDS } from './runtimes.ts';
-import { RUNTIMES } from './runtimes.ts';
-import { runtimeOf } from './runtimes.ts';
-import { MOST_SECRETS } from './secret.ts';
-import { secretReferenceSchema } from './secret.ts';
+import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
+import { fileFaults, filesSchema } from './files.ts';
+import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
+import { RUNTIME_FIELDS, RUNTIMES, type Runtime, runtimeOf } from './runtimes.ts';
+import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 import { volumesSchema } from './volume.ts';
 
