@@ -1,24 +1,15 @@
 import { isUtf8 } from 'node:buffer';
-import { dirname } from 'node:path';
-import { resolve } from 'node:path';
-import { type Command } from 'commander';
+import { dirname, resolve } from 'node:path';
+import type { Command } from 'commander';
 import { followRollout } from '../../lib/client/follow-rollout.ts';
-import { type ServiceStatus } from '../../lib/model/api-wire.ts';
+import type { ServiceStatus } from '../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { rolloutText } from '../../lib/model/rollout-text.ts';
-import { DEFAULT_LOG_LINES } from '../../lib/model/instance.ts';
-import { parseLogLines } from '../../lib/model/instance.ts';
-import { checkServiceSize } from '../../lib/model/service.ts';
-import { LARGEST_SERVICE_BYTES } from '../../lib/model/service.ts';
+import { checkServiceSize, LARGEST_SERVICE_BYTES } from '../../lib/model/service.ts';
+import { rolloutText } from '../../lib/model/status-text.ts';
 import { readFileUpTo } from '../../lib/support/read-input.ts';
-import { type ClientOptions } from '../support/options.ts';
-import { clientCommand } from '../support/options.ts';
-import { clientOf } from '../support/options.ts';
-import { decodeUserFile } from '../support/options.ts';
-import { indented } from '../support/output.ts';
-import { printable } from '../support/output.ts';
-import { report } from '../support/output.ts';
-import { warn } from '../support/output.ts';
+import type { ClientOptions } from '../support/options.ts';
+import { clientCommand, clientOf, decodeUserFile } from '../support/options.ts';
+import { indented, printable, report, warn } from '../support/output.ts';
 import { statefulLines } from '../support/status-text.ts';
 
 export function serviceCommands(): Command[] {

@@ -3,7 +3,7 @@ import { capacitySchema } from './capacity.ts';
 import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
-import { RUNTIME_FIELDS, RUNTIMES, type Runtime, runtimeOf } from './runtimes.ts';
+import { RUNTIME_FIELDS, RUNTIMES, runtimeOf } from './runtimes.ts';
 import { MOST_SECRETS, secretReferenceSchema } from './secret.ts';
 import { memoryBytes } from './units.ts';
 import { volumesSchema } from './volume.ts';

@@ -1,19 +1,13 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import type { RecordType, StaticRecord } from '../../../lib/model/record.ts';
 import { caaOf } from '../../../lib/model/record.ts';
-import { type RecordType } from '../../../lib/model/record.ts';
-import { type StaticRecord } from '../../../lib/model/record.ts';
-import { isInZones } from '../../../lib/model/record-name.ts';
-import { type Service } from '../../../lib/model/service.ts';
+import { isInZones } from '../../../lib/model/record-value.ts';
+import type { Service } from '../../../lib/model/service.ts';
+import type { Catalogue, State } from '../../state/index.ts';
 import { answeringAs } from '../../state/index.ts';
-import { type Catalogue } from '../../state/index.ts';
-import { type State } from '../../state/index.ts';
-import { type NameServers } from '../name-servers.ts';
-import { type ZoneFacts } from './claims.ts';
-import { checkNames } from './claims.ts';
-import { hiddenNameWarnings } from './claims.ts';
-import { hostnameWarnings } from './claims.ts';
-import { normalName } from './claims.ts';
-import { serviceAtHostname } from './claims.ts';
+import type { NameServers } from '../name-servers.ts';
+import type { ZoneFacts } from './claims.ts';
+import { checkNames, hiddenNameWarnings, hostnameWarnings, normalName, serviceAtHostname } from './claims.ts';
 import { Records } from './records.ts';
 
 /** What the zone holds beside services. Names are fully qualified, so they keep their meaning when the zone changes. */
