@@ -77,12 +77,12 @@ async function interruptible<Result>(work: (signal: AbortSignal) => Promise<Resu
 }
 
 async function runRepair(flags: DataDirFlags & { force?: boolean }): Promise<void> {
-  const { MIGRATIONS, repairStore } = await import('../../fleet/state/index.ts');
+  const { repairStore } = await import('../../fleet/state/index.ts');
 
   const dataDir = resolve(flags.dataDir);
   if (!existsSync(dataDir) || !readdirSync(dataDir).some((name) => name.includes(STORE))) throw missingStore(dataDir);
   const path = join(dataDir, STORE);
-  const repair = repairStore(path, MIGRATIONS, flags.force === true);
+  const repair = repairStore(path, flags.force === true);
   const lines = repair
     ? [
         `${path} has been rebuilt.`,

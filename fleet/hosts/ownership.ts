@@ -147,7 +147,6 @@ export class Ownership implements Sender {
     if (storedEpoch(store) !== epoch) {
       throw new EdgetideError('unavailable', 'The store cannot be written.', 'Check the space on its disk.');
     }
-    store.sync();
     this.#knownToCopy = undefined;
     this.#hasMetRival = false;
     this.#leadership.resume(epoch);

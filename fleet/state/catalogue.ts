@@ -3,6 +3,7 @@ import type { RegistryAccess } from '../../lib/model/image.ts';
 import type { StaticRecord } from '../../lib/model/record.ts';
 import type { Site } from '../../lib/model/site.ts';
 import { quote } from '../../lib/model/validate.ts';
+import type { JsonTable } from '../../lib/support/json-table.ts';
 import { parseReference } from '../../repository/reference.ts';
 import type {
   AcmeAccount,
@@ -15,8 +16,7 @@ import type {
 } from './entries.ts';
 import type { Events, ServiceChange } from './events.ts';
 import { SiteMap } from './site-map.ts';
-import type { Change, Kind } from './store/mirror.ts';
-import type { SharedTables } from './store/shared-tables.ts';
+import type { Change, Kind, SharedTables } from './store/shared-tables.ts';
 import { SITES_KEY } from './store/shared-tables.ts';
 
 /** One kind of entry, by key. Reads come from memory, and a write resolves once it is stored. */
@@ -29,8 +29,10 @@ export interface Table<Value> extends ReadonlyMap<string, Value> {
 
 interface Storage {
   readonly shared: SharedTables;
-  write(changes: readonly Change[], then: () => void): Promise<void>;
-  writeSoon(change: Change): void;
+  readonly services: JsonTable<ServiceEntry>;
+  record(write: () => void): void;
+  commit(): void;
+  writeShared(changes: readonly Change[], onStored: () => void): Promise<void>;
 }
 
 /** What the owner has asked for. Every change to it is an event. */
@@ -97,9 +99,10 @@ export class Catalogue {
 
   /** Makes no revision. It takes effect at once, even if it cannot be stored. */
   putRollout(entry: ServiceEntry, rollout: StoredRollout): void {
-    const change: Change = { kind: 'services', key: entry.service.name, value: { ...entry, rollout } };
-    this.#store.writeSoon(change);
-    this.adopt([change]);
+    const [key, value] = [entry.service.name, { ...entry, rollout }];
+    this.#store.record(() => this.#store.services.set(key, value));
+    this.#store.commit();
+    this.adopt([{ kind: 'services', key, value }]);
   }
 
   /** Takes into memory what has been stored already. Kinds that are not the catalogue's are passed over. */
@@ -134,7 +137,7 @@ export class Catalogue {
   }
 
   #write(changes: readonly Change[]): Promise<void> {
-    return this.#store.write(changes, () => this.adopt(changes));
+    return this.#store.writeShared(changes, () => this.adopt(changes));
   }
 
   #open<Value>(kind: Kind): Table<Value> {

@@ -1,9 +1,8 @@
 import { DatabaseSync } from 'node:sqlite';
-import { isDeepStrictEqual } from 'node:util';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { JsonTable } from '../../lib/support/json-table.ts';
 import type { HostEntry } from './entries.ts';
-import type { Change, Kind } from './store/mirror.ts';
+import type { Change, Kind } from './store/shared-tables.ts';
 import type { Store } from './store/store.ts';
 
 /** Which fleet a store belongs to. One that has never met an etcd has none. */
@@ -43,9 +42,7 @@ export function isFileOnEtcd(path: string): boolean {
 }
 
 export function setMembership(store: Store, membership: Membership): void {
-  if (isDeepStrictEqual(membershipOf(store), membership)) return;
   store.writeNow(() => store.replica.set(KEY, membership));
-  store.sync();
 }
 
 /** Whether an owner would miss any of it. */

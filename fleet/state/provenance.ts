@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import type { Instance } from '../../lib/model/instance.ts';
 import type { HostEntry } from './entries.ts';
-import { outdatedMark, PROVENANCE_KEY } from './store/file-identity.ts';
+import { outdatedMark, PROVENANCE_KEY } from './store/repair.ts';
 import type { Store } from './store/store.ts';
 
 /** A store's note on where it comes from. */

@@ -21,7 +21,7 @@ import { LeaderGuard, SOLE_LEADER } from './leader-guard.ts';
 import { storedEpoch } from './membership.ts';
 import { ProfileStore } from './profiles.ts';
 import { Retention } from './retention.ts';
-import type { Change } from './store/mirror.ts';
+import type { Change } from './store/shared-tables.ts';
 import { Store } from './store/store.ts';
 import { Targets } from './targets.ts';
 

@@ -81,7 +81,7 @@ export class Targets {
       const value: StoredTarget = { count, core, builds, hold: kind && { kind, since } };
       return { kind: 'targets' as const, key: topicOf(decision), value };
     });
-    return this.#store.write(changes, () => {
+    return this.#store.writeShared(changes, () => {
       for (const { key, value } of changes) this.adopt(key, value);
     });
   }

@@ -6,7 +6,7 @@ import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/ha/replica/leave.ts';
 import { moveToEtcd } from '../../fleet/ha/replica/move.ts';
 import { sharedEntries } from '../../fleet/ha/replica/shared-form.ts';
 import { checkStart, setMembership } from '../../fleet/state/membership.ts';
-import { KINDS } from '../../fleet/state/store/mirror.ts';
+import { KINDS } from '../../fleet/state/store/shared-tables.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { localAgent, settled } from '../support/bench.ts';
 import { openFleet } from '../support/fleet.ts';

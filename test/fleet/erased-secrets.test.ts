@@ -17,7 +17,7 @@ for (const kind of ['secrets', 'registries', 'hosts', 'certificates', 'acme_acco
     const dataDir = scratchDir();
     const store = new Store(dataDir);
     t.after(() => store.close());
-    const write = (value) => store.write([{ kind, key: 'a', value }], () => undefined);
+    const write = (value) => store.writeShared([{ kind, key: 'a', value }], () => undefined);
     await write({ hidden: 'first-value' });
     assert.notDeepEqual(holders(dataDir, 'first-value'), []);
     await write({ hidden: 'second-value' });

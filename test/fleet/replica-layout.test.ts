@@ -6,7 +6,7 @@ import { Cells, differences, idOf, inBatches } from '../../fleet/ha/replica/cell
 import { expired, fold, pagesOf, samplesIn } from '../../fleet/ha/replica/demand-pages.ts';
 import { readMarker } from '../../fleet/ha/replica/layout.ts';
 import { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
-import { KINDS } from '../../fleet/state/store/mirror.ts';
+import { KINDS } from '../../fleet/state/store/shared-tables.ts';
 import { MOST_RECORDS } from '../../lib/model/record.ts';
 
 const SEEDED = { seed: 11, numRuns: 200 };

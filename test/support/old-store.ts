@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { MIGRATIONS } from '../../fleet/state/store/store.ts';
+import { MIGRATIONS } from '../../fleet/state/store/migrations.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { guestService } from './samples.ts';
 import { scratchDir } from './scratch.ts';

@@ -29,8 +29,7 @@ import { StandbyDns } from './standby.ts';
 /** Limits the wait for a follower that is live, but keeps an earlier table. */
 const CONFIRM_LIMIT_MS = 2 * SILENT_AFTER_MS;
 const LONGEST_ROUND_WAIT_MS = 1000;
-/** Followers are stored in the table of targets, under a key that is no topic, which an older version ignores. */
-const KEY = '@name-servers/1';
+const KEY = 'followers';
 
 /**
  * The fleet's followers: the name servers in other processes, which answer from the leader's table. This orchestrator

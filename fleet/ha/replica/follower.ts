@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../../../lib/support/clock.ts';
 import type { State } from '../../state/index.ts';
-import { checkJoin, localOf, setMembership } from '../../state/index.ts';
+import { checkJoin, localOf, membershipOf, setMembership } from '../../state/index.ts';
 import type { Etcd, Change as KeyChange } from '../etcd/client.ts';
 import { differences } from './cells.ts';
 import type { DemandReader } from './demand-reader.ts';
@@ -49,7 +50,8 @@ export class Follower {
     checkJoin(localOf(store, entries), raw.marker);
     const snapshot = openSnapshot(raw, this.#keyring);
     if (snapshot.marker) {
-      setMembership(store, { fleet: snapshot.marker.fleet, onEtcd: true });
+      const membership = { fleet: snapshot.marker.fleet, onEtcd: true };
+      if (!isDeepStrictEqual(membershipOf(store), membership)) setMembership(store, membership);
       this.#state.adopt(differences(entries, snapshot.entries));
     }
     await this.#demand.list(signal);

@@ -39,7 +39,6 @@ export async function leaveEtcd(
     const deletions = (!isHalfMoved && (await beside?.())) || [];
     raiseEpoch(store, readBallot((await client.range(ELECTION)).entries).epoch.highest);
     setMembership(store, { ...membership, leaving: true });
-    store.sync();
     await changeWhileNoneLeads(client, found, [...deletions, { deletePrefix: STORE }]);
   }
   standAlone(store, membership);

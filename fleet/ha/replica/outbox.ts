@@ -57,7 +57,7 @@ export class Outbox {
     await Promise.race([written, patience.promise]).finally(cancel);
   }
 
-  note(change: Change): void {
+  queue(change: Change): void {
     this.#noted.set(idOf(change), asShared(change));
     this.#flushAfter(GATHER_MS);
   }

@@ -85,8 +85,8 @@ export class Replica implements Mirror {
     await this.#leading().write(changes, keep);
   }
 
-  note(change: Change): void {
-    this.#term?.note(change);
+  queue(change: Change): void {
+    this.#term?.queue(change);
   }
 
   async seed(samples: readonly UnitSample[]): Promise<void> {
@@ -129,7 +129,7 @@ export class Replica implements Mirror {
     const term = new Term(parts, (error) => this.#failed(error));
     this.#term = term;
     // What the agents have said here while none led, and all that a new fleet begins with.
-    for (const change of differences(snapshot.entries, sharedEntries(state.store))) term.note(change);
+    for (const change of differences(snapshot.entries, sharedEntries(state.store))) term.queue(change);
     if (state.store.sshKeys.get(TUNNEL_KEY)) return;
     const key: Change[] = [{ kind: 'ssh_keys', key: TUNNEL_KEY, value: makeKeyPair() }];
     await term.write(key, () => state.adopt(key));

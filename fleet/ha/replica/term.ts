@@ -75,8 +75,8 @@ export class Term implements Mirror {
     this.#writes++;
   }
 
-  note(change: Change): void {
-    this.#outbox.note(change);
+  queue(change: Change): void {
+    this.#outbox.queue(change);
   }
 
   async seed(samples: readonly UnitSample[]): Promise<void> {

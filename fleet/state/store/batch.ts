@@ -10,14 +10,14 @@ const RETRY_FACTOR = 50;
 
 type Write = () => void;
 
-export interface BatchListener {
+interface BatchListener {
   onStored(): void;
   /** Called once for a run of failed commits, and once for each piece of work that throws. */
   onFailure(error: unknown): void;
 }
 
 /**
- * Lets the writes of one turn of the event loop share a transaction, which costs far more than a row does.
+ * Lets the writes of one turn of the event loop share a transaction, since a commit costs far more than a row.
  *
  * If the disk refuses the commit, SQLite rolls back. The batch then makes its writes again in a transaction that it
  * holds open in memory, so reads see them, and commits that once the disk takes it.
@@ -27,6 +27,7 @@ export class Batch {
   failure: unknown;
   /** How many writes the batch has ever taken. */
   writes = 0;
+  isOpen = false;
   readonly #database: DatabaseSync;
   readonly #clock: Clock;
   readonly #listener: BatchListener;
@@ -35,7 +36,7 @@ export class Batch {
   #history: Write[] = [];
   /** The writes of the work that `add` is running, which are dropped if it throws. */
   #tentative: { write: Write; row: string | undefined }[] = [];
-  #isOpen = false;
+
   /** Cancels the next commit, which is at the end of this turn or after a failure's wait. */
   #cancel: Cancel | undefined;
 
@@ -43,10 +44,6 @@ export class Batch {
     this.#clock = clock;
     this.#database = database;
     this.#listener = listener;
-  }
-
-  get isOpen(): boolean {
-    return this.#isOpen;
   }
 
   /** Work that throws is reported and undone, and the rest of the batch stays. */
@@ -62,10 +59,10 @@ export class Batch {
     }
   }
 
-  /** Runs a write that touches only the database, and so can be made again. A later write of the same `row` replaces it. */
+  /** Runs a write that touches only the database, and so can be repeated. A later write of the same `row` replaces it. */
   write(write: Write, row?: string): void {
     write();
-    if (!this.#isOpen) return;
+    if (!this.isOpen) return;
     this.#tentative.push({ write, row });
     this.writes++;
   }
@@ -77,7 +74,7 @@ export class Batch {
 
   /** Tries to commit, even if the last attempt failed. */
   flush(): void {
-    if (!this.#isOpen) return;
+    if (!this.isOpen) return;
     const began = this.#clock.monotonic();
     this.#keep();
     this.#cancel?.();
@@ -93,7 +90,7 @@ export class Batch {
       return;
     }
     this.#rows.clear();
-    [this.#history, this.#isOpen, this.failure] = [[], false, undefined];
+    [this.#history, this.isOpen, this.failure] = [[], false, undefined];
     this.#listener.onStored();
   }
 
@@ -105,17 +102,17 @@ export class Batch {
     this.#begin();
   }
 
-  /** What the disk still refuses is lost. */
+  /** Writes that the disk still refuses are lost. */
   close(): void {
     this.flush();
     this.#cancel?.();
-    this.#isOpen = false;
+    this.isOpen = false;
   }
 
   #begin(): void {
-    if (this.#isOpen) return;
+    if (this.isOpen) return;
     this.#database.exec('BEGIN IMMEDIATE');
-    this.#isOpen = true;
+    this.isOpen = true;
     this.#cancel = this.#clock.soon(() => this.commit());
   }
 
@@ -129,7 +126,7 @@ export class Batch {
 
   /** Rolls back, and makes every kept write again. One that now fails is reported and dropped. */
   #redo(): void {
-    if (!this.#isOpen) return;
+    if (!this.isOpen) return;
     if (this.#database.isTransaction) this.#database.exec('ROLLBACK');
     this.#database.exec('BEGIN IMMEDIATE');
     for (const write of [...this.#rows.values(), ...this.#history]) {
@@ -146,22 +143,23 @@ export class Batch {
   }
 }
 
-/** A table whose writes the batch can make again. */
+/** A table whose writes the batch can repeat after a failed commit. `onWrite` gets no value for a deletion. */
 export class BatchedTable<Value> extends JsonTable<Value> {
-  readonly #batch: Batch;
-  readonly #name: string;
+  readonly #write: (key: string, value: Value | undefined, write: Write) => void;
 
-  constructor(database: DatabaseSync, batch: Batch, name: string) {
+  constructor(database: DatabaseSync, batch: Batch, name: string, onWrite?: (key: string, value?: Value) => void) {
     super(database, name);
-    this.#batch = batch;
-    this.#name = name;
+    this.#write = (key, value, write): void => {
+      onWrite?.(key, value);
+      batch.write(write, `${name} ${key}`);
+    };
   }
 
   override set(key: string, value: Value): void {
-    this.#batch.write(() => super.set(key, value), `${this.#name} ${key}`);
+    this.#write(key, value, () => super.set(key, value));
   }
 
   override delete(key: string): void {
-    this.#batch.write(() => super.delete(key), `${this.#name} ${key}`);
+    this.#write(key, undefined, () => super.delete(key));
   }
 }

@@ -3,7 +3,7 @@ import type { HistoryTables } from './history-tables.ts';
 
 const FORMAT = 1;
 
-// It does not end in a topic, as a predictor's does, since seeding a service drops those.
+// Unlike a predictor's key, this does not end in a topic, since seeding a service deletes those that do.
 const keyOf = (node: string, id: string): string => JSON.stringify(['scoreboard', FORMAT, node, [id]]);
 
 /** Scoreboard nodes' boards. They share the predictors' table, and so its retention. */
@@ -21,9 +21,8 @@ export class BoardStore {
   }
 
   get<Saved>(node: string, id: string): Saved | undefined {
-    return this.#tables.parsed<Saved>('SELECT state FROM predictor_state WHERE key = :key', {
-      key: keyOf(node, id),
-    })[0];
+    const key = keyOf(node, id);
+    return this.#tables.parsed<Saved>('SELECT state FROM predictor_state WHERE key = :key', { key })[0];
   }
 
   put(node: string, saved: { heading: BoardHeading }): void {
@@ -36,6 +35,6 @@ export class BoardStore {
   }
 
   #write(sql: string, key: string, ...values: (string | number)[]): void {
-    this.#tables.write(() => this.#tables.statement(sql).run(key, ...values), `predictor_state ${key}`);
+    this.#tables.run(sql, [key, ...values], `predictor_state ${key}`);
   }
 }

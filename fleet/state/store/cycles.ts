@@ -3,27 +3,13 @@ import type { ServiceSite } from '../../../lib/model/events.ts';
 import type { Range } from '../../../lib/model/range.ts';
 import type { SeriesColumn } from '../../../lib/model/series.ts';
 import type { Span } from '../../../lib/model/timeline.ts';
-import { LONGEST_FOLD_MS } from './decision-folding.ts';
-import type { IsCpu } from './history.ts';
+import { LONGEST_FOLD_MS } from './history.ts';
 import type { HistoryTables } from './history-tables.ts';
-import { IN_SERIES, seriesOf } from './series.ts';
+import { IN_SERIES } from './history-tables.ts';
+import { IS_CHANGE } from './migrations.ts';
 
-const IS_CHANGE = "decision ->> 'before' <> decision ->> 'after'";
-
-// A span's `time` is its end, so that it is pruned like the rest, and only once all of it is old.
-export const CYCLES_SQL = `
-  CREATE TABLE supply (
-    service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL,
-    ready INTEGER NOT NULL, desired INTEGER NOT NULL, capacity REAL NOT NULL, forecast REAL,
-    PRIMARY KEY (service, site, time)) STRICT, WITHOUT ROWID;
-  CREATE TABLE spans (
-    service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, id TEXT NOT NULL, stage TEXT NOT NULL,
-    since INTEGER NOT NULL, host TEXT NOT NULL, build TEXT NOT NULL, reason TEXT,
-    PRIMARY KEY (service, site, time, id, stage)) STRICT, WITHOUT ROWID;
-  CREATE INDEX decisions_that_change ON decisions (service, site, time) WHERE ${IS_CHANGE};`;
-
-/** What stood ready for the interval that starts at `time`. */
-export interface Supply extends ServiceSite {
+/** The capacity that was ready for the interval that starts at `time`. */
+interface Supply extends ServiceSite {
   time: number;
   ready: number;
   desired: number;
@@ -58,39 +44,34 @@ const ADD_SUPPLY = `
 const ALL_DECISIONS = `decisions_by_service WHERE service = :service AND site = :site
   AND time >= :from AND time < :to + ${LONGEST_FOLD_MS} AND (time < :to OR decision ->> 'since' < :to) ORDER BY rowid DESC`;
 
-/** History by range of time: what stood ready, what each instance was doing, and why. */
+/** History by range of time, for timelines: supply, each instance's stages, and decisions. */
 export class CycleStore {
   readonly #tables: HistoryTables;
-  readonly #isCpu: IsCpu;
 
-  constructor(tables: HistoryTables, isCpu: IsCpu) {
-    this.#isCpu = isCpu;
+  constructor(tables: HistoryTables) {
     this.#tables = tables;
   }
 
   addSupply({ service, site, time, ready, desired, capacity, forecast }: Supply): void {
     const { statement, finalBefore } = this.#tables;
-    const key = { service, site, cpu: Number(this.#isCpu(service)) };
+    const key = this.#tables.seriesKey({ service, site });
     this.#tables.write(() => {
-      const { id } = seriesOf(this.#tables, key);
+      const { id } = this.#tables.series(key);
       statement(ADD_SUPPLY).run({ id, time, ready, desired, capacity, forecast, finalBefore });
     });
   }
 
-  /** Only those that have any data in the service's present unit. `step` is in milliseconds. */
-  steps({ service, site }: ServiceSite, { from, to }: Range, step: number): Step[] {
-    const cpu = Number(this.#isCpu(service));
-    return this.#tables.rows(STEPS, { service, site, from, to, step, cpu }) as unknown as Step[];
+  /** Returns the steps that have data in the service's present unit. `step` is in milliseconds. */
+  steps(subject: ServiceSite, { from, to }: Range, step: number): Step[] {
+    return this.#tables.rows(STEPS, { ...this.#tables.seriesKey(subject), from, to, step }) as unknown as Step[];
   }
 
   addSpan({ service, site }: ServiceSite, { id, stage, from, to, host, build, reason }: Span): void {
     const sql = 'INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)';
-    this.#tables.write(() =>
-      this.#tables.statement(sql).run(service, site, to, id, stage, from, host, build, reason ?? null),
-    );
+    this.#tables.run(sql, [service, site, to, id, stage, from, host, build, reason ?? null]);
   }
 
-  /** Those that overlap the range and have ended, the last to end first. */
+  /** Returns the ended spans that overlap the range, the last to end first. */
   spans({ service, site }: ServiceSite, { from, to }: Range, limit: number): Span[] {
     const sql = `SELECT id, host, build, stage, since AS "from", time AS "to", reason FROM spans
       WHERE service = :service AND site = :site AND time > :from AND since < :to ORDER BY time DESC LIMIT :limit`;
@@ -98,7 +79,7 @@ export class CycleStore {
     return rows.map(({ reason, ...span }) => (reason === null ? span : { ...span, reason }) as Span);
   }
 
-  /** The newest in the range, oldest first. */
+  /** Returns the newest decisions in the range, oldest first. */
   decisions({ service, site }: ServiceSite, { from, to }: Range, which: 'changes' | 'all', limit: number): Decision[] {
     const source =
       which === 'all'

@@ -1,34 +1,36 @@
 import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from 'node:sqlite';
+import type { ServiceSite } from '../../../lib/model/events.ts';
 import { statementCache } from '../../../lib/support/database.ts';
 import { isDamage } from '../../../lib/support/database-faults.ts';
 import type { Batch } from './batch.ts';
 
+type SeriesKey = { service: string; site: string; cpu: number };
+
+export const BY_KEY = 'FROM series WHERE service = :service AND site = :site AND cpu = :cpu';
+/** A condition on `samples`, which takes a `SeriesKey`. */
+export const IN_SERIES: string = `series = (SELECT id ${BY_KEY})`;
+
 /** These are too large to check at each start. `supply` is in stores of format 6 to 10. */
-export const HISTORY_TABLES: readonly string[] = [
-  'samples',
-  'supply',
-  'decisions',
-  'deploys',
-  'spans',
-  'predictor_state',
-];
+export const HISTORY_TABLES: string[] = ['samples', 'supply', 'decisions', 'deploys', 'spans', 'predictor_state'];
 
 export type Row = Record<string, SQLOutputValue>;
-export type Values = Record<string, SQLInputValue>;
+type Values = Record<string, SQLInputValue>;
 
-/** Runs every statement on the tables of history, so that a bad page there costs its own rows and nothing else. */
+/** Runs every statement on the tables of history, so that a corrupt page loses only its own rows. */
 export class HistoryTables {
-  /** The first error that showed damage. */
-  damage: unknown;
+  isDamaged = false;
   /** Rows from before this time are final. It keeps a clock that is behind from writing over real history. */
   finalBefore = 0;
   /** For use within `write` and `attempt`. */
   readonly statement: (sql: string) => StatementSync;
+  /** Whether a service now scales on CPU. */
+  readonly isCpu: (service: string) => boolean;
   readonly #database: DatabaseSync;
   readonly #batch: Batch;
   readonly #onDamage: () => void;
 
-  constructor(database: DatabaseSync, batch: Batch, onDamage: () => void) {
+  constructor(database: DatabaseSync, batch: Batch, isCpu: (service: string) => boolean, onDamage: () => void) {
+    this.isCpu = isCpu;
     this.#database = database;
     this.#batch = batch;
     this.#onDamage = onDamage;
@@ -59,18 +61,69 @@ export class HistoryTables {
     this.attempt(() => this.#batch.write(write, row));
   }
 
+  /** As `write`, for one statement. */
+  run(sql: string, values: SQLInputValue[], row?: string): void {
+    this.write(() => this.statement(sql).run(...values), row);
+  }
+
+  seriesKey({ service, site }: ServiceSite, cpu: boolean = this.isCpu(service)): SeriesKey {
+    return { service, site, cpu: Number(cpu) };
+  }
+
+  /** For use within `write`. Adds the series if it is new. `seed` is the number of its newest seed. */
+  series(key: SeriesKey): { id: number; seed: number } {
+    const add = 'INSERT INTO series (service, site, cpu) VALUES (:service, :site, :cpu) RETURNING id, seed';
+    const row = this.statement(`SELECT id, seed ${BY_KEY}`).get(key) ?? this.statement(add).get(key);
+    return row as { id: number; seed: number };
+  }
+
   /** Returns undefined if the work meets damage. In a command's own transaction it throws, so that the command fails. */
   attempt<Result>(work: () => Result): Result | undefined {
     try {
       return work();
     } catch (error) {
       if (!isDamage(error)) throw error;
-      const isNew = !this.damage;
-      this.damage ??= error;
-      if (isNew) queueMicrotask(this.#onDamage);
+      if (!this.isDamaged) queueMicrotask(this.#onDamage);
+      this.isDamaged = true;
       if (this.#batch.isOpen) this.#batch.recover();
       else if (this.#database.isTransaction) throw error;
       return undefined;
     }
+  }
+}
+
+/** Each batch of deletions blocks the event loop, and so DNS, for a few milliseconds. */
+export const ROWS_PER_BATCH = 500;
+export const MOST_REVISIONS = 100;
+
+// A revision holds up to 128 KiB. A service's newest always stays, so that its numbers never start again.
+const OLD_REVISIONS = `DELETE FROM revisions WHERE rowid IN (
+  SELECT revisions.rowid FROM revisions
+  JOIN (SELECT service, max(revision) AS newest FROM revisions GROUP BY service) USING (service)
+  WHERE revision < newest AND (time < :before OR revision <= newest - ${MOST_REVISIONS}) LIMIT 20)`;
+
+function oldInSeries(table: string, series: string): string {
+  return `DELETE FROM ${table} WHERE ${series} AND time IN (
+    SELECT time FROM ${table} WHERE ${series} AND time < :before LIMIT ${ROWS_PER_BATCH})`;
+}
+
+// Spans have no index by time alone, which would double their size, so this hops from one series to the next.
+const NEXT_SPANS = `SELECT service, site FROM spans
+  WHERE (service, site, time) > (:service, :site, ${Number.MAX_SAFE_INTEGER}) ORDER BY service, site LIMIT 1`;
+
+/** Deletes what is older than `before`, one small batch for each step of the generator. */
+export function* prune(tables: HistoryTables, before: number): Generator<void> {
+  function* repeat(sql: string, values: Values = {}): Generator<void> {
+    while (tables.attempt(() => tables.statement(sql).run({ ...values, before }).changes)) yield;
+  }
+  for (const table of ['decisions', 'deploys', 'predictor_state']) {
+    const old = `SELECT rowid FROM ${table} WHERE time < :before LIMIT ${ROWS_PER_BATCH}`;
+    yield* repeat(`DELETE FROM ${table} WHERE rowid IN (${old})`);
+  }
+  yield* repeat(OLD_REVISIONS);
+  for (const series of tables.rows('SELECT id FROM series'))
+    yield* repeat(oldInSeries('samples', 'series = :id'), series);
+  for (let [next] = tables.rows(NEXT_SPANS, { service: '', site: '' }); next; [next] = tables.rows(NEXT_SPANS, next)) {
+    yield* repeat(oldInSeries('spans', 'service = :service AND site = :site'), next);
   }
 }

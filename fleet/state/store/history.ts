@@ -1,16 +1,15 @@
 import type { Decision } from '../../../lib/model/decision.ts';
-import type { ServiceSite } from '../../../lib/model/events.ts';
-import { type Sample, topicOf } from '../../../lib/model/events.ts';
+import { type Sample, type ServiceSite, topicOf } from '../../../lib/model/events.ts';
 import type { Deploy } from '../../../lib/model/instance.ts';
 import type { Clock } from '../../../lib/support/clock.ts';
-import { foldDecisions, UNFOLDED_DECISIONS } from './decision-folding.ts';
 import type { HistoryTables } from './history-tables.ts';
-import type { UnitSample } from './mirror.ts';
-import { prune } from './prune.ts';
-import { IN_SERIES, type SeriesKey, seriesOf, UNNUMBERED_SEED } from './series.ts';
+import { BY_KEY, IN_SERIES, prune } from './history-tables.ts';
+import { UNNUMBERED_SEED } from './migrations.ts';
+import type { UnitSample } from './shared-tables.ts';
 
-/** Whether a service now scales on CPU. */
-export type IsCpu = (service: string) => boolean;
+/** The newest decisions of a service are stored one by one, and this many older ones are folded at a time. */
+const UNFOLDED_DECISIONS = 120;
+export const LONGEST_FOLD_MS = 3_600_000;
 
 const CLOCK_TOLERANCE_MS = 60_000;
 const IS_OBSERVED = 'demand IS NOT NULL AND NOT seeded';
@@ -28,15 +27,15 @@ const ADD_SAMPLE = `
  * A sample is stored with its unit, and is read only while its service has that unit.
  */
 export class HistoryStore {
-  readonly isCpu: IsCpu;
+  readonly isCpu: (service: string) => boolean;
   readonly #tables: HistoryTables;
   readonly #clock: Clock;
   /** By topic: how many more decisions come before the older ones are folded. */
   readonly #untilFold = new Map<string, number>();
 
-  constructor(tables: HistoryTables, isCpu: IsCpu, clock: Clock) {
+  constructor(tables: HistoryTables, clock: Clock) {
     this.#clock = clock;
-    this.isCpu = isCpu;
+    this.isCpu = tables.isCpu;
     this.#tables = tables;
   }
 
@@ -45,10 +44,11 @@ export class HistoryStore {
    * orchestrator ends with the same seed, in whatever order it copies them.
    */
   addSample(sample: Sample & Pick<UnitSample, 'seed'>, cpu: boolean = this.isCpu(sample.service)): void {
-    const { service, site, time, interval, demand, seed = 0 } = sample;
+    const { time, interval, demand, seed = 0 } = sample;
     const { statement, finalBefore } = this.#tables;
+    const key = this.#tables.seriesKey(sample, cpu);
     this.#tables.write(() => {
-      const { id, seed: newest } = seriesOf(this.#tables, { service, site, cpu: Number(cpu) });
+      const { id, seed: newest } = this.#tables.series(key);
       if (seed > 0 && seed < newest) return;
       if (seed > newest) {
         statement('DELETE FROM samples WHERE series = ? AND seeded AND ready IS NULL').run(id);
@@ -62,8 +62,8 @@ export class HistoryStore {
   /** The number of the newest seed, and how many of its samples are left. */
   lastSeed(subject: ServiceSite): { number: number; samples: number } {
     const sql = `SELECT seed, (SELECT count(*) FROM samples WHERE series = id AND seeded) AS samples
-      FROM series WHERE service = :service AND site = :site AND cpu = :cpu`;
-    const [row] = this.#tables.rows(sql, this.#series(subject));
+      ${BY_KEY}`;
+    const [row] = this.#tables.rows(sql, this.#tables.seriesKey(subject));
     return { number: Number(row?.seed ?? UNNUMBERED_SEED), samples: Number(row?.samples ?? 0) };
   }
 
@@ -74,13 +74,13 @@ export class HistoryStore {
       AND time >= coalesce((SELECT max(time) FROM samples WHERE ${IN_SERIES} AND time < :time), :time)
       AND time < :end AND time + round(interval * 1000) > :time`;
     const end = time + Math.round(interval * 1000);
-    return this.#tables.rows(sql, { ...this.#series(sample), time, end }).length === 0;
+    return this.#tables.rows(sql, { ...this.#tables.seriesKey(sample), time, end }).length === 0;
   }
 
   /** The time of the oldest sample from `since` on that is neither a gap nor seeded. */
   firstCounted(subject: ServiceSite, since = 0): number | undefined {
     const sql = `SELECT time FROM samples WHERE ${IN_SERIES} AND time >= :since AND ${IS_OBSERVED} ORDER BY time LIMIT 1`;
-    return this.#tables.rows(sql, { ...this.#series(subject), since })[0]?.time as number | undefined;
+    return this.#tables.rows(sql, { ...this.#tables.seriesKey(subject), since })[0]?.time as number | undefined;
   }
 
   /** The times of the oldest and the newest sample of any service, between these exclusive bounds. */
@@ -95,11 +95,11 @@ export class HistoryStore {
   samples({ service, site }: ServiceSite, limit: number, after = -1, before: number = this.#present()): Sample[] {
     const sql = `SELECT time, interval, demand FROM samples
       WHERE ${IN_SERIES} AND time > :after AND time < :before AND interval IS NOT NULL ORDER BY time DESC LIMIT :limit`;
-    const rows = this.#tables.rows(sql, { ...this.#series({ service, site }), after, before, limit });
+    const rows = this.#tables.rows(sql, { ...this.#tables.seriesKey({ service, site }), after, before, limit });
     return rows.reverse().map((row) => ({ service, site, ...row }) as Sample);
   }
 
-  /** Of every service and unit, a series at a time. */
+  /** Yields the samples of every service and unit, one series after another. */
   *everySample(): Generator<UnitSample> {
     const sql = 'SELECT time, interval, demand, seeded FROM samples WHERE series = :id AND interval IS NOT NULL';
     for (const { id = null, service, site, cpu, seed } of this.#tables.rows('SELECT * FROM series')) {
@@ -111,8 +111,7 @@ export class HistoryStore {
 
   addDecision(decision: Decision): void {
     const { service, site, time } = decision;
-    const [sql, json] = ['INSERT INTO decisions VALUES (?, ?, ?, ?, 0)', JSON.stringify(decision)];
-    this.#tables.write(() => this.#tables.statement(sql).run(service, site, time, json));
+    this.#tables.run('INSERT INTO decisions VALUES (?, ?, ?, ?, 0)', [service, site, time, JSON.stringify(decision)]);
     // Topics start at different points of the wait, so that a fleet's decisions are not all folded in one round.
     const left = this.#untilFold.get(topicOf(decision)) ?? this.#untilFold.size % UNFOLDED_DECISIONS;
     this.#untilFold.set(topicOf(decision), (left || UNFOLDED_DECISIONS) - 1);
@@ -125,14 +124,13 @@ export class HistoryStore {
 
   addDeploy(deploy: Deploy): void {
     const { id, service, site, time } = deploy;
-    const [sql, json] = ['INSERT OR IGNORE INTO deploys VALUES (?, ?, ?, ?, ?)', JSON.stringify(deploy)];
-    this.#tables.write(() => this.#tables.statement(sql).run(id, service, site, time, json));
+    const sql = 'INSERT OR IGNORE INTO deploys VALUES (?, ?, ?, ?, ?)';
+    this.#tables.run(sql, [id, service, site, time, JSON.stringify(deploy)]);
   }
 
   /** An instance that never passed a probe has no deploy to add it to. */
   addRemoval(id: string, milliseconds: number): void {
-    const sql = "UPDATE deploys SET deploy = json_set(deploy, '$.removal', ?) WHERE id = ?";
-    this.#tables.write(() => this.#tables.statement(sql).run(milliseconds, id));
+    this.#tables.run("UPDATE deploys SET deploy = json_set(deploy, '$.removal', ?) WHERE id = ?", [milliseconds, id]);
   }
 
   deploys(subject: ServiceSite, limit: number): Deploy[] {
@@ -145,14 +143,13 @@ export class HistoryStore {
   }
 
   savePredictorState(key: string, state: unknown, now: number): void {
-    const [sql, json] = ['REPLACE INTO predictor_state VALUES (?, ?, ?)', JSON.stringify(state)];
-    this.#tables.write(() => this.#tables.statement(sql).run(key, now, json), `predictor_state ${key}`);
+    const sql = 'REPLACE INTO predictor_state VALUES (?, ?, ?)';
+    this.#tables.run(sql, [key, now, JSON.stringify(state)], `predictor_state ${key}`);
   }
 
-  /** Of every predictor: a key is a JSON array that ends in the topic. */
+  /** Deletes every predictor's state for the topic. A state's key is a JSON array that ends in its topic. */
   forgetPredictorStates(topic: string): void {
-    const sql = "DELETE FROM predictor_state WHERE iif(json_valid(key), key ->> '$[#-1]') = ?";
-    this.#tables.write(() => this.#tables.statement(sql).run(topic));
+    this.#tables.run("DELETE FROM predictor_state WHERE iif(json_valid(key), key ->> '$[#-1]') = ?", [topic]);
   }
 
   /** From now on, no sample from before this time is replaced by a new count. */
@@ -176,17 +173,13 @@ export class HistoryStore {
     return this.#clock.now() + CLOCK_TOLERANCE_MS;
   }
 
-  #series({ service, site }: ServiceSite): SeriesKey {
-    return { service, site, cpu: Number(this.isCpu(service)) };
-  }
-
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: ServiceSite, limit: number): Value[] {
     const sql = `SELECT ${kind} FROM ${kind}s INDEXED BY ${kind}s_by_service
       WHERE service = :service AND site = :site AND time < :present ORDER BY rowid DESC LIMIT :limit`;
     return this.#tables.parsed<Value>(sql, { service, site, present: this.#present(), limit }).reverse();
   }
 
-  /** Folds all that came after the last folded decision, but for the newest. */
+  /** Folds the decisions since the last folded one, except the newest. */
   #foldDecisions({ service, site }: ServiceSite): void {
     const { statement } = this.#tables;
     const sql = `SELECT rowid, decision, folded FROM decisions WHERE service = ? AND site = ?
@@ -196,12 +189,42 @@ export class HistoryStore {
       if (folded) break;
       rows.push({ rowid: Number(rowid), decision: JSON.parse(String(decision)) });
     }
+    const fold = 'UPDATE decisions SET decision = ?, folded = 1 WHERE rowid = ?';
     const kept = foldDecisions(rows.reverse().map(({ decision }) => decision));
     for (const [at, { rowid }] of rows.entries()) {
       const decision = kept[at];
       if (!decision) statement('DELETE FROM decisions WHERE rowid = ?').run(rowid);
-      else
-        statement('UPDATE decisions SET decision = ?, folded = 1 WHERE rowid = ?').run(JSON.stringify(decision), rowid);
+      else statement(fold).run(JSON.stringify(decision), rowid);
     }
   }
+}
+
+/** Two decisions are alike if they differ only in the figures of their reasons, which the samples hold anyway. */
+function likenessOf({ after, reason, core, builds }: Decision): string {
+  return JSON.stringify([after, reason?.replace(/(?<![\w-])\d[\d.,]*/g, '#'), core, builds]);
+}
+
+/**
+ * Returns what to store in place of each decision, or undefined where nothing is. Between two changes of the count,
+ * the last of several like decisions stands for them all, and says how many they were and when the first was taken.
+ */
+function foldDecisions(decisions: readonly Decision[]): (Decision | undefined)[] {
+  const folded: (Decision | undefined)[] = [...decisions];
+  const lastAt = new Map<string, number>();
+  for (const [at, decision] of decisions.entries()) {
+    if (decision.before !== decision.after) {
+      lastAt.clear();
+      continue;
+    }
+    const likeness = likenessOf(decision);
+    const earlierAt = lastAt.get(likeness) ?? -1;
+    const earlier = folded[earlierAt];
+    lastAt.set(likeness, at);
+    if (!earlier) continue;
+    const { since = earlier.time, repeats = 0 } = earlier;
+    if (decision.time < earlier.time || decision.time - since > LONGEST_FOLD_MS) continue;
+    folded[earlierAt] = undefined;
+    folded[at] = { ...decision, since, repeats: repeats + 1 };
+  }
+  return folded;
 }

@@ -1,11 +1,14 @@
-import { chownSync, rmSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { chownSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../../lib/support/database.ts';
 import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../../lib/support/database-faults.ts';
-import { markOutdated, passOnFileId } from './file-identity.ts';
 import { HISTORY_TABLES, type Row } from './history-tables.ts';
+import { MIGRATIONS } from './migrations.ts';
+
+/** In the table `replica`. Its `file` is the ID of the file in which the store last led. */
+export const PROVENANCE_KEY = 'provenance/1';
 
 /** Tables that hold nothing that the owner asked for. Agents report their instances again. */
 const EXPENDABLE = [...HISTORY_TABLES, 'series', 'revisions', 'profiles', 'host_notes', 'instances'];
@@ -17,7 +20,7 @@ const SQLITE_CONSTRAINT = 19;
 const RESTORE_REVISIONS = `INSERT OR IGNORE INTO revisions
   SELECT key, value ->> 'revision', :now, value -> 'service' FROM services`;
 
-export interface Repair {
+interface Repair {
   /** The new name of the damaged file, if there was one. */
   kept: string | undefined;
   /** The tables that lost rows. */
@@ -25,26 +28,26 @@ export interface Repair {
 }
 
 /** Opens the store. One that is too damaged to open is rebuilt first, unless that would lose more than history. */
-export function openOrRepair(path: string, migrations: readonly string[]): DatabaseSync {
+export function openOrRepair(path: string): DatabaseSync {
   try {
-    return openDatabase(path, migrations, HISTORY_TABLES);
+    return openDatabase(path, MIGRATIONS, HISTORY_TABLES);
   } catch (error) {
     if (!(error instanceof DatabaseDamaged)) throw error;
-    rebuild(error, migrations, false);
-    return openDatabase(path, migrations, HISTORY_TABLES);
+    rebuild(error, false);
+    return openDatabase(path, MIGRATIONS, HISTORY_TABLES);
   }
 }
 
 /** Checks all of a store that is not in use, and rebuilds it if it is damaged. With `force`, whatever that loses. */
-export function repairStore(path: string, migrations: readonly string[], force: boolean): Repair | undefined {
-  const damage = findDamage(path, migrations);
-  return damage && rebuild(damage, migrations, force);
+export function repairStore(path: string, force: boolean): Repair | undefined {
+  const damage = findDamage(path);
+  return damage && rebuild(damage, force);
 }
 
-function findDamage(path: string, migrations: readonly string[]): DatabaseDamaged | undefined {
+function findDamage(path: string): DatabaseDamaged | undefined {
   let database: DatabaseSync | undefined;
   try {
-    database = openDatabase(path, migrations);
+    database = openDatabase(path, MIGRATIONS);
     let isWhole = database.prepare('PRAGMA integrity_check(1)').get()?.integrity_check === 'ok';
     for (const table of tablesOf(database)) {
       for (const row of database.prepare(`SELECT * FROM ${table}`).iterate()) isWhole &&= hasValidJson(row);
@@ -60,7 +63,7 @@ function findDamage(path: string, migrations: readonly string[]): DatabaseDamage
 }
 
 /** Copies every readable row to a new file, which takes the damaged one's place. The damaged one is only renamed. */
-function rebuild({ path, finding }: DatabaseDamaged, migrations: readonly string[], force: boolean): Repair {
+function rebuild({ path, finding }: DatabaseDamaged, force: boolean): Repair {
   const draft = `${path}.rebuilt`;
   const removeDraft = (): void => {
     for (const file of [draft, `${draft}-wal`, `${dirname(path)}/.fleet.db.rebuilt.used`])
@@ -68,10 +71,10 @@ function rebuild({ path, finding }: DatabaseDamaged, migrations: readonly string
   };
   removeDraft();
   try {
-    const lost = copyReadable(path, draft, migrations);
+    const lost = copyReadable(path, draft);
     const missed = lost.filter((table) => !EXPENDABLE.includes(table));
     if (missed.length === 0) passOnFileId(path, draft);
-    else markOutdated(path);
+    else writeFileSync(outdatedMark(path), '', { flag: 'a', mode: 0o600 });
     if (missed.length > 0 && !force) throw refusal(path, finding, missed);
     // Under sudo, the store is still for the account that owns the folder.
     const { uid, gid } = statSync(dirname(path));
@@ -99,21 +102,18 @@ function refusal(path: string, finding: string, missed: string[]): DatabaseDamag
 }
 
 /** Returns the tables that lost rows. The copy keeps the store's format, and is migrated when it is next opened. */
-function copyReadable(path: string, draft: string, migrations: readonly string[]): string[] {
+function copyReadable(path: string, draft: string): string[] {
   let source: DatabaseSync | undefined;
   let target: DatabaseSync | undefined;
   try {
     if (statSync(path, { throwIfNoEntry: false })?.size)
       source = new DatabaseSync(path, { readOnly: true, defensive: false });
     const format = source && readableFormat(source);
-    if (format && format > migrations.length) {
-      throw new EdgetideError(
-        'conflict',
-        `${path} is damaged, and has the newer format ${format}.`,
-        'Upgrade Edgetide.',
-      );
+    if (format && format > MIGRATIONS.length) {
+      const problem = `${path} is damaged, and has the newer format ${format}.`;
+      throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');
     }
-    const copy = openDatabase(draft, migrations.slice(0, format));
+    const copy = openDatabase(draft, MIGRATIONS.slice(0, format));
     target = copy;
     // The copy may be larger than memory.
     copy.exec('PRAGMA cache_spill = ON');
@@ -210,4 +210,28 @@ function slicesOf(source: DatabaseSync, table: string, column: string): string[]
     if (isDamage(error) || error instanceof RangeError) return ['true'];
     throw error;
   }
+}
+
+/** An ID that survives a rename and a reboot, but not a copy. It has the time, since inode numbers are reused. */
+export function fileIdOf(path: string): string {
+  const { ino, birthtimeNs } = statSync(path, { bigint: true });
+  return `${ino}-${birthtimeNs}`;
+}
+
+/** Keeps a rebuilt store from being taken for a copy of the damaged one. */
+function passOnFileId(damaged: string, rebuilt: string): void {
+  const database = new DatabaseSync(rebuilt);
+  try {
+    if (!tablesOf(database).includes('replica')) return;
+    database
+      .prepare("UPDATE replica SET value = json_set(value, '$.file', ?) WHERE key = ? AND value ->> 'file' = ?")
+      .run(fileIdOf(rebuilt), PROVENANCE_KEY, fileIdOf(damaged));
+  } finally {
+    database.close();
+  }
+}
+
+/** The path of an empty file that marks the store as unusable, so that its replacement is treated as a restored copy. */
+export function outdatedMark(path: string): string {
+  return join(dirname(path), `.${basename(path)}.outdated`);
 }

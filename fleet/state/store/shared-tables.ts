@@ -1,23 +1,68 @@
 import type { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
+import type { Sample } from '../../../lib/model/events.ts';
 import { eraseRemoved } from '../../../lib/support/database.ts';
 import type { JsonTable } from '../../../lib/support/json-table.ts';
 import { type Batch, BatchedTable } from './batch.ts';
-import { type Change, KINDS, type Kind } from './mirror.ts';
 
-/** Sites share the table of targets, under a key that is no topic. An older version passes over it. */
+/** The kinds of entry that orchestrators share. Each but `revisions` is a JSON table of that name. */
+export const KINDS = [
+  'services',
+  'revisions',
+  'hosts',
+  'sites',
+  'registries',
+  'secrets',
+  'records',
+  'certificates',
+  'acme_accounts',
+  'ssh_keys',
+  'targets',
+  'instances',
+  'profiles',
+  'host_notes',
+  'volumes',
+  'settings',
+] as const;
+export type Kind = (typeof KINDS)[number];
+
+/** A shared entry with its new value, or with none if it is deleted. */
+export interface Change {
+  kind: Kind;
+  key: string;
+  value?: unknown;
+}
+
+export interface UnitSample extends Sample {
+  /** Whether its demand is CPU. */
+  cpu: boolean;
+  /** The number of the seed that it is from, if it was not observed. A newer seed has a higher one. */
+  seed?: number;
+}
+
+/** Copies the store's writes to etcd. While there is one, etcd is authoritative and the store is its copy. */
+export interface Mirror {
+  /** Calls `onStored` once etcd has the changes, and before any later write. */
+  write(changes: readonly Change[], onStored: () => void): Promise<void>;
+  /** Queues a change for the next batch, and does not wait. */
+  queue(change: Change): void;
+  seed(samples: readonly UnitSample[]): Promise<void>;
+  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result>;
+}
+
+/** All sites are one entry. Its key is part of a key in etcd, so it cannot change. */
 export const SITES_KEY = '@sites/1';
 
 /** These hold secrets, passwords, tokens or private keys. */
 const CONFIDENTIAL: readonly Kind[] = ['secrets', 'registries', 'hosts', 'certificates', 'acme_accounts', 'ssh_keys'];
 
 /** A service's newest revision. It outlives the service, so that its numbers never start again. */
-export interface RevisionMark {
+interface RevisionMark {
   revision: number;
   time: number;
 }
 
-/** The store's side of all that orchestrators share, whatever its kind. */
+/** Reads and writes the shared entries of any kind in the local file alone. */
 export class SharedTables {
   readonly #database: DatabaseSync;
   readonly #tables = new Map<string, JsonTable<unknown>>();
@@ -36,9 +81,7 @@ export class SharedTables {
       const rows = this.#database.prepare(sql).all();
       return new Map(rows.map(({ service, revision, time }) => [String(service), { revision, time } as Value]));
     }
-    const all = [...this.#table(kind).all()] as [string, Value][];
-    if (kind === 'sites') return new Map(all.filter(([key]) => key === SITES_KEY));
-    return new Map(kind === 'targets' ? all.filter(([key]) => !key.startsWith('@')) : all);
+    return this.#table(kind).all() as Map<string, Value>;
   }
 
   entries(): Change[] {
@@ -81,29 +124,8 @@ export class SharedTables {
   }
 
   #table(kind: Kind): JsonTable<unknown> {
-    const table =
-      this.#tables.get(kind) ?? new BatchedTable(this.#database, this.#batch, kind === 'sites' ? 'targets' : kind);
+    const table = this.#tables.get(kind) ?? new BatchedTable(this.#database, this.#batch, kind);
     this.#tables.set(kind, table);
     return table;
-  }
-}
-
-/** A table that the loop writes, and that tells of each write. */
-export class NotedTable<Value> extends BatchedTable<Value> {
-  readonly #note: (key: string, value?: Value) => void;
-
-  constructor(database: DatabaseSync, batch: Batch, kind: Kind, note: (change: Change) => void) {
-    super(database, batch, kind);
-    this.#note = (key, value) => note({ kind, key, value });
-  }
-
-  override set(key: string, value: Value): void {
-    this.#note(key, value);
-    super.set(key, value);
-  }
-
-  override delete(key: string): void {
-    this.#note(key);
-    super.delete(key);
   }
 }

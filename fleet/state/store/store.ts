@@ -1,211 +1,169 @@
-import { join } from 'node:path';
+import { existsSync, readdirSync, statfsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import type { DatabaseSync } from 'node:sqlite';
 import { scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { StoredTarget } from '../../../lib/model/decision.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { FollowerStatus } from '../../../lib/model/name-servers.ts';
 import type { SshKeyPair } from '../../../lib/model/ssh.ts';
-import type { Clock } from '../../../lib/support/clock.ts';
-import { SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
-import { inTransaction } from '../../../lib/support/database.ts';
-import { type JsonTable, jsonTableSql } from '../../../lib/support/json-table.ts';
+import { type Clock, SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
+import { ASIDE, inTransaction } from '../../../lib/support/database.ts';
+import { isDamage, isDiskFault, isDiskFull } from '../../../lib/support/database-faults.ts';
+import type { JsonTable } from '../../../lib/support/json-table.ts';
 import { Catalogue } from '../catalogue.ts';
-import type { HostNote, InstanceEntry, ProfileRecord } from '../entries.ts';
+import type { HostNote, InstanceEntry, ProfileRecord, ServiceEntry } from '../entries.ts';
 import { Events } from '../events.ts';
 import { Batch, BatchedTable } from './batch.ts';
 import { BoardStore } from './boards.ts';
-import { CYCLES_SQL, CycleStore } from './cycles.ts';
+import { CycleStore } from './cycles.ts';
 import { HistoryStore } from './history.ts';
 import { HistoryTables } from './history-tables.ts';
-import type { Change, Mirror } from './mirror.ts';
 import { openOrRepair } from './repair.ts';
-import { SERIES_SQL } from './series.ts';
-import { NotedTable, SharedTables } from './shared-tables.ts';
-import { damageWarning, storeWarnings, unstoredError, unwrittenError, writeFailure } from './warnings.ts';
+import type { Change, Kind, Mirror } from './shared-tables.ts';
+import { SharedTables } from './shared-tables.ts';
 
-export const MIGRATIONS: readonly string[] = [
-  `${['services', 'hosts', 'targets', 'instances'].map(jsonTableSql).join('')}
-   CREATE TABLE revisions (
-     service TEXT NOT NULL, revision INTEGER NOT NULL, time INTEGER NOT NULL, definition TEXT NOT NULL,
-     PRIMARY KEY (service, revision)) STRICT;
-   CREATE TABLE samples (
-     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, interval REAL NOT NULL, demand REAL,
-     PRIMARY KEY (service, site, time)) STRICT, WITHOUT ROWID;
-   CREATE TABLE decisions (
-     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL) STRICT;
-   CREATE INDEX decisions_by_service ON decisions (service, site);
-   CREATE TABLE predictor_state (key TEXT PRIMARY KEY, time INTEGER NOT NULL, state TEXT NOT NULL) STRICT;`,
-  `${jsonTableSql('registries')}
-   CREATE TABLE deploys (
-     id TEXT PRIMARY KEY, service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, deploy TEXT NOT NULL) STRICT;
-   CREATE INDEX deploys_by_service ON deploys (service, site);`,
-  jsonTableSql('ssh_keys'),
-  jsonTableSql('secrets'),
-  'CREATE INDEX decisions_by_time ON decisions (time); CREATE INDEX deploys_by_time ON deploys (time);',
-  CYCLES_SQL,
-  ['profiles', 'host_notes'].map(jsonTableSql).join(''),
-  ['records', 'certificates', 'acme_accounts'].map(jsonTableSql).join(''),
-  ['samples', 'supply'].map((table) => `ALTER TABLE ${table} ADD COLUMN cpu INTEGER NOT NULL DEFAULT 0;`).join(''),
-  jsonTableSql('replica'),
-  // Decisions that are stored already count as folded, and so stay as they are. A history of over 35 days and 2 hours
-  // was kept by a longer retention than the default, and the store does not know which.
-  `${['volumes', 'settings'].map(jsonTableSql).join('')}
-   ALTER TABLE decisions ADD COLUMN folded INTEGER NOT NULL DEFAULT 1;
-   INSERT INTO replica SELECT 'retention/1', '{"days":null}'
-     WHERE (SELECT max(time) - min(time) FROM samples) > 3031200000;
-   ${SERIES_SQL}`,
-];
+/** Small writes still succeed for a while, in space that the write-ahead log has already. */
+const LEAST_FREE_BYTES = 2 ** 20;
+const WAITING = 'What is not stored waits in memory, and is stored once the disk takes it.';
 
+/**
+ * The fleet's SQLite file. A write has one of two forms: `record` is stored with this turn of the event loop and never
+ * throws, and `writeNow` is on the disk when it returns, or throws. `writeShared` is the second, by way of etcd.
+ */
 export class Store {
-  /** Set while etcd holds the truth. */
+  /** Set while the fleet is kept in etcd. */
   mirror: Mirror | undefined;
-  /** Of its file. */
   readonly path: string;
   readonly shared: SharedTables;
   readonly catalogue: Catalogue;
   readonly history: HistoryStore;
   readonly boards: BoardStore;
   readonly cycles: CycleStore;
+  /** For a rollout's progress. Every other change to a service goes through the catalogue. */
+  readonly services: JsonTable<ServiceEntry>;
   /** By topic. */
   readonly targets: JsonTable<StoredTarget>;
-  /** This orchestrator's own view, which is not shared. */
-  readonly followers: JsonTable<FollowerStatus[]>;
   readonly instances: JsonTable<InstanceEntry>;
-  readonly sshKeys: JsonTable<SshKeyPair>;
   readonly profiles: JsonTable<ProfileRecord>;
   readonly hostNotes: JsonTable<HostNote>;
-  /** What holds for the whole fleet, whichever orchestrator was told it. */
+  /** Settings of the whole fleet, whichever orchestrator was given them. */
   readonly settings: JsonTable<unknown>;
-  /** This store's own notes, such as how it stands to etcd. */
+  // Writes to these three are not sent to etcd.
+  readonly followers: JsonTable<FollowerStatus[]>;
+  readonly sshKeys: JsonTable<SshKeyPair>;
+  /** Facts about this file, such as its membership and the pages of demand that it has copied. */
   readonly replica: JsonTable<unknown>;
   readonly #database: DatabaseSync;
   readonly #batch: Batch;
   readonly #historyTables: HistoryTables;
-  /** How many commands' writes have been stored. */
-  #commandWrites = 0;
+  /** How many calls of `writeNow` have succeeded. */
+  #immediateWrites = 0;
   /** Why removed secrets are not erased yet. */
   #erasureFailure: unknown;
 
   constructor(dataDir: string, events: Events = new Events(), clock: Clock = SYSTEM_CLOCK) {
     const path = join(dataDir, 'fleet.db');
-    const database = openOrRepair(path, MIGRATIONS);
+    const database = openOrRepair(path);
     const batch = new Batch(database, clock, {
       onStored: () => this.#erase(),
       onFailure: (error) => events.fault(writeFailure(path, error).message),
     });
     [this.path, this.#database, this.#batch] = [path, database, batch];
-    this.#historyTables = new HistoryTables(database, batch, () => events.fault(damageWarning(path)));
     this.shared = new SharedTables(database, batch);
     this.catalogue = new Catalogue(this, events);
+
     const isCpu = (name: string): boolean => {
       const entry = this.catalogue.services.get(name);
       return entry !== undefined && scalesOnCpu(entry.service);
     };
-    this.history = new HistoryStore(this.#historyTables, isCpu, clock);
+    this.#historyTables = new HistoryTables(database, batch, isCpu, () => events.fault(damageWarning(path)));
+    this.history = new HistoryStore(this.#historyTables, clock);
     this.boards = new BoardStore(this.#historyTables);
-    this.cycles = new CycleStore(this.#historyTables, isCpu);
-    const note = (change: Change): void => this.mirror?.note(change);
-    this.targets = new NotedTable(database, batch, 'targets', note);
-    this.instances = new NotedTable(database, batch, 'instances', note);
-    this.followers = new BatchedTable(database, batch, 'targets');
+    this.cycles = new CycleStore(this.#historyTables);
+
+    const mirrored = <Value>(kind: Kind): JsonTable<Value> =>
+      new BatchedTable<Value>(database, batch, kind, (key, value) => this.mirror?.queue({ kind, key, value }));
+    this.services = mirrored('services');
+    this.targets = mirrored('targets');
+    this.instances = mirrored('instances');
+    this.profiles = mirrored('profiles');
+    this.hostNotes = mirrored('host_notes');
+    this.settings = mirrored('settings');
+    this.followers = new BatchedTable(database, batch, 'name_servers');
     this.sshKeys = new BatchedTable(database, batch, 'ssh_keys');
-    this.profiles = new NotedTable(database, batch, 'profiles', note);
-    this.hostNotes = new NotedTable(database, batch, 'host_notes', note);
     this.replica = new BatchedTable(database, batch, 'replica');
-    this.settings = new NotedTable(database, batch, 'settings', note);
     this.#erase();
   }
 
   /** What is wrong with the file or its disk, for `Status.warnings`. */
   get warnings(): string[] {
-    const failure = this.#batch.failure ?? this.#erasureFailure;
-    return storeWarnings(this.path, { failure, isDamaged: this.#historyTables.damage !== undefined });
+    return storeWarnings(this.path, this.#batch.failure ?? this.#erasureFailure, this.#historyTables.isDamaged);
   }
 
-  /** For the loop's own records: a full disk must not stop services from scaling, so they wait in memory for room. */
+  /** For the scaling loop's writes. A full disk must not stop scaling, so they then wait in memory for room. */
   record(write: () => void): void {
     this.#batch.add(write);
   }
 
-  /** Does not wait for the end of this turn of the event loop. */
+  /** Stores what has been recorded without waiting for the end of the turn, as before a command is sent to an agent. */
   commit(): void {
     this.#batch.commit();
   }
 
-  /** Makes all that is stored so far outlast a power cut. */
-  sync(): void {
-    this.#beforeCommand();
-    this.#database.exec('PRAGMA wal_checkpoint(FULL)');
-  }
-
-  /** For what the owner asks for: it is stored when this returns, or else this throws. */
+  /** For what the owner asks for. Once it returns, this write and every earlier one outlast a power cut. */
   writeNow<Result>(write: () => Result): Result {
-    this.#beforeCommand();
+    // Recorded writes go first, so that an older one never overwrites this one.
+    this.#batch.flush();
+    if (this.#batch.failure) throw unwrittenError(this.path, this.#batch.failure);
+    this.#database.exec('PRAGMA synchronous = FULL');
     try {
       const result = inTransaction(this.#database, write);
-      this.#commandWrites++;
+      this.#immediateWrites++;
       this.#erase();
       return result;
     } catch (error) {
       throw unwrittenError(this.path, error);
-    }
-  }
-
-  /** As `writeNow`, for what orchestrators share. `then` runs as soon as it is stored, to change what is in memory. */
-  async write(changes: readonly Change[], then: () => void): Promise<void> {
-    if (this.mirror) {
-      return this.mirror.write(changes, () => {
-        // It has happened, whatever this disk makes of it.
-        this.record(() => this.shared.put(changes));
-        this.commit();
-        then();
-      });
-    }
-    this.#beforeCommand();
-    // What a command has been told is stored must outlast a power cut.
-    this.#database.exec('PRAGMA synchronous = FULL');
-    try {
-      this.writeNow(() => this.shared.put(changes));
     } finally {
       this.#database.exec('PRAGMA synchronous = NORMAL');
     }
-    then();
   }
 
-  /** For a step of the loop's own, which does not wait for etcd. */
-  writeSoon(change: Change): void {
-    this.mirror?.note(change);
-    this.record(() => this.shared.put([change]));
-    this.commit();
+  /** As `writeNow`, for entries that orchestrators share. `onStored` runs before any later write, to update memory. */
+  async writeShared(changes: readonly Change[], onStored: () => void): Promise<void> {
+    const put = (): void => this.shared.put(changes);
+    if (!this.mirror) {
+      this.writeNow(put);
+      return onStored();
+    }
+    return this.mirror.write(changes, () => {
+      // etcd has committed, so a failed local write must not fail the call.
+      this.record(put);
+      this.commit();
+      onStored();
+    });
   }
 
   /**
-   * For a command that checks and then writes. A write to etcd takes time, in which another command must not pass the
+   * Runs a command that checks and then writes. A write to etcd takes time, in which another command must not pass the
    * same check. Turns do not nest. It rejects if all that the command changed is waiting in memory.
    */
   async inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
     if (this.mirror) return this.mirror.inTurn(command);
-    const [recorded, written] = [this.#batch.writes, this.#commandWrites];
+    const [recorded, written] = [this.#batch.writes, this.#immediateWrites];
     const result = command();
-    if (this.#batch.writes > recorded && this.#commandWrites === written) {
-      this.#batch.flush();
-      const { failure } = this.#batch;
-      if (failure) {
-        await result;
-        throw unstoredError(this.path, failure);
-      }
-    }
-    return result;
+    if (this.#batch.writes === recorded || this.#immediateWrites > written) return result;
+    this.#batch.flush();
+    const { failure } = this.#batch;
+    if (!failure) return result;
+    await result;
+    const { problem, remedy } = writeFailure(this.path, failure);
+    const effect = 'The command is in force but not stored, so a restart would undo it.';
+    throw new EdgetideError('unavailable', problem, `${effect} ${remedy}`);
   }
 
   close(): void {
     this.#batch.close();
     this.#database.close();
-  }
-
-  /** The loop's records go first, so that a command's write is never followed by an older one. */
-  #beforeCommand(): void {
-    this.#batch.flush();
-    if (this.#batch.failure) throw unwrittenError(this.path, this.#batch.failure);
   }
 
   /** After a failure, the next commit tries again. */
@@ -217,4 +175,47 @@ export class Store {
       this.#erasureFailure = error;
     }
   }
+}
+
+function repairAdvice(path: string): string {
+  return `Stop the orchestrator and run \`edgetide repair --data-dir ${dirname(path)}\`, which keeps all that can be read.`;
+}
+
+/** Says why a write to the store at `path` failed. */
+function writeFailure(path: string, error: unknown): EdgetideError {
+  const failure = (problem: string, remedy: string): EdgetideError => new EdgetideError('unavailable', problem, remedy);
+  if (isDiskFull(error)) {
+    return failure(`The disk of ${dirname(path)} is full, so the store cannot be written.`, 'Free some space there.');
+  }
+  if (isDamage(error)) return failure(`${path} is damaged, and cannot be written.`, repairAdvice(path));
+  return failure(`${path} cannot be written (${messageOf(error)}).`, 'Check its disk, and the space on it.');
+}
+
+/** For a command whose write failed. An error that is not the store's is returned as it is. */
+function unwrittenError(path: string, error: unknown): unknown {
+  if (!isDiskFault(error) && !isDamage(error)) return error;
+  const { problem, remedy } = writeFailure(path, error);
+  return new EdgetideError('unavailable', problem, `${remedy} Then give the command again.`);
+}
+
+function damageWarning(path: string): string {
+  return `${path} is damaged, so part of the history cannot be read or stored. Scaling goes on. ${repairAdvice(path)}`;
+}
+
+function storeWarnings(path: string, failure: unknown, isDamaged: boolean): string[] {
+  if (!existsSync(path)) return [`${path} was moved or deleted while in use. Put it back before the next start.`];
+  const folder = dirname(path);
+  const { bavail, bfree, bsize, blocks } = statfsSync(folder);
+  // Root may use the blocks that a file system reserves. One that has no fixed size reports no blocks.
+  const isFull = blocks > 0 && (process.getuid?.() === 0 ? bfree : bavail) * bsize < LEAST_FREE_BYTES;
+  const kept = readdirSync(folder).filter((name) => name.startsWith(basename(path) + ASIDE) && !name.endsWith('-wal'));
+  const warnings = kept.map(
+    (name) =>
+      `${path} was damaged and has been rebuilt, without whatever could not be read. ` +
+      `Delete the damaged file, ${join(folder, name)}*, once you no longer need it.`,
+  );
+  if (isDamaged) warnings.unshift(damageWarning(path));
+  if (failure) warnings.unshift(`${writeFailure(path, failure).message} ${WAITING}`);
+  else if (isFull) warnings.unshift(`The disk of ${folder} is full, or within 1 MiB of it. Free some space there.`);
+  return warnings;
 }
