@@ -7,6 +7,7 @@ import { Store } from '../../fleet/state/store/store.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { MOST_SEED_ROWS, MOST_SEEDED_SAMPLES, parseSeed } from '../../lib/model/seed.ts';
 import { parseService } from '../../lib/model/service.ts';
+import { RANDOM_IDS } from '../../lib/support/clock.ts';
 import { openFleet } from '../support/fleet.ts';
 import { formatTenStore } from '../support/old-store.ts';
 import { guestService } from '../support/samples.ts';
@@ -127,9 +128,9 @@ test('a standby ends with the newest seed, in whatever order it copies the pages
   const run = (from, demand, seed) =>
     [0, 1, 2].map((step) => ({ ...WEB, time: (from + step) * 30_000, interval: 30, demand, cpu: false, seed }));
   const pages = [
-    ...pagesOf('seed', run(0, 999, undefined)),
-    ...pagesOf('seed', run(1, 888, 5)),
-    ...pagesOf('past', [...run(2, 1, 6), ...run(5, 7, undefined)]),
+    ...pagesOf('seed', run(0, 999, undefined), RANDOM_IDS),
+    ...pagesOf('seed', run(1, 888, 5), RANDOM_IDS),
+    ...pagesOf('past', [...run(2, 1, 6), ...run(5, 7, undefined)], RANDOM_IDS),
   ];
   const property = fc.property(fc.shuffledSubarray(pages, { minLength: pages.length }), (order) => {
     const store = new Store(scratchDir());

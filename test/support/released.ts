@@ -8,7 +8,7 @@ import { packagePath } from '../../lib/support/paths.ts';
 const RELEASE = '09ff41f';
 
 /** The `edgetide` command of the last release, which is built from this repository's history once, and then cached. */
-export async function releasedCommand() {
+export async function releasedCommand(): Promise<string> {
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'edgetide');
   const folder = join(cache, `release-${RELEASE}`);
   if (!existsSync(folder)) {

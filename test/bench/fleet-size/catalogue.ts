@@ -1,6 +1,28 @@
+import { join } from 'node:path';
 import { Store } from '../../../fleet/state/index.ts';
 import { parseService } from '../../../lib/model/service.ts';
+import { packagePath } from '../../../lib/support/paths.ts';
+import { releasedCommand } from '../../support/released.ts';
 import type { Size } from './size.ts';
+
+/** A build of Edgetide. */
+export interface Version {
+  /** The path of its `edgetide` command. */
+  command: string;
+  openStore(dataDir: string): Store;
+}
+
+export const THIS_VERSION: Version = {
+  command: packagePath('dist/cli/bin.js'),
+  openStore: (dataDir) => new Store(dataDir),
+};
+
+/** The last release. It cannot open a newer store, so its own code writes its catalogue. */
+export async function releasedVersion(): Promise<Version> {
+  const command = await releasedCommand();
+  const released = await import(join(command, '../../fleet/store/store.js'));
+  return { command, openStore: (dataDir) => new released.Store(dataDir, console.error) };
+}
 
 /** Connections that an instance takes in an interval. */
 export const CAPACITY = 20;
@@ -9,8 +31,13 @@ export const CAPACITY = 20;
 export const ASKED = 'asked';
 
 /** Writes a new store. The API checks each addition against all the others, so it takes minutes for thousands. */
-export async function writeCatalogue(dataDir: string, size: Size, urls: Map<string, string>): Promise<void> {
-  const store = new Store(dataDir);
+export async function writeCatalogue(
+  dataDir: string,
+  size: Size,
+  urls: Map<string, string>,
+  { openStore }: Version,
+): Promise<void> {
+  const store = openStore(dataDir);
   const builds = { main: { runtime: 'process', command: ['true'] } };
   const put = (name: string, replicas: object): Promise<unknown> => {
     const service = parseService({ name, port: 80, capacity: CAPACITY, replicas, builds });

@@ -10,7 +10,8 @@ import { linesOf } from '../../../lib/support/lines.ts';
 import { packagePath } from '../../../lib/support/paths.ts';
 import { hasExited } from '../../lab/harness/command.ts';
 import { megabytesOf } from '../support/process-usage.ts';
-import { ASKED, CAPACITY, writeCatalogue } from './catalogue.ts';
+import type { Version } from './catalogue.ts';
+import { ASKED, CAPACITY, THIS_VERSION, writeCatalogue } from './catalogue.ts';
 import { askSteadily } from './query-load.ts';
 import { SimulatedAgent } from './simulated-agent.ts';
 import type { Size } from './size.ts';
@@ -76,7 +77,11 @@ export function isWhole({ decisions, commands, instances }: Round, { services, e
 }
 
 /** Runs `work` on a real orchestrator with a new store, over simulated agents that have no instances yet. */
-export async function inFleet<Result>(size: Size, work: (fleet: SimulatedFleet) => Promise<Result>): Promise<Result> {
+export async function inFleet<Result>(
+  size: Size,
+  work: (fleet: SimulatedFleet) => Promise<Result>,
+  version: Version = THIS_VERSION,
+): Promise<Result> {
   const dataDir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
   const agents = Array.from({ length: size.hosts }, (_, i) => new SimulatedAgent(i));
   const stopReporting = reportEverySecond(agents, size.each);
@@ -84,9 +89,9 @@ export async function inFleet<Result>(size: Size, work: (fleet: SimulatedFleet) 
   try {
     const urls = new Map<string, string>();
     for (const agent of agents) urls.set(agent.name, await agent.listen());
-    await writeCatalogue(dataDir, size, urls);
+    await writeCatalogue(dataDir, size, urls, version);
     writeFlow(dataDir);
-    fleet = new SimulatedFleet(dataDir, agents);
+    fleet = new SimulatedFleet(dataDir, agents, version.command);
     await fleet.client;
     return await work(fleet);
   } finally {
@@ -105,11 +110,11 @@ export class SimulatedFleet {
   readonly #exited: Promise<unknown>;
   #knownLinks = 0;
 
-  constructor(dataDir: string, agents: SimulatedAgent[]) {
+  constructor(dataDir: string, agents: SimulatedAgent[], command: string) {
     this.#dataDir = dataDir;
     this.#agents = agents;
     const flags = ['--data-dir', dataDir, '--port', '0', '--dns-port', '0', '--interval', String(INTERVAL)];
-    this.#orchestrator = spawn(process.execPath, [packagePath('dist/cli/bin.js'), 'start', ...flags, '--json']);
+    this.#orchestrator = spawn(process.execPath, [command, 'start', ...flags, '--json']);
     this.#exited = once(this.#orchestrator, 'exit');
     this.client = editorUrlOf(this.#orchestrator).then((url) => new Client(url));
   }
