@@ -47,12 +47,16 @@ export async function buildForms(): Promise<void> {
   }));
   for (const { type, name } of nodes) await buildNode(type, name, `resources/${manifest.name}`);
 
-  const contents = `import { registerForm } from './editor/register.ts';
-${nodes.map(({ name }, index) => `import form${index} from './${name}/form.ts';`).join('\n')}
-const forms = { ${nodes.map(({ type }, index) => `'${type}': form${index}`).join(', ')} };
-$('<style>').text(style).appendTo('head');
-globalThis.registerEdgetideForm = (type) => registerForm(RED, type, forms[type]);
-globalThis.registerEdgetidePredictor = (type) => registerOwnForm(RED, type);`;
+  const contents = [
+    "import style from './editor/form.css';",
+    "import { registerOwnForm } from './editor/own-form.ts';",
+    "import { registerForm } from './editor/register.ts';",
+    ...nodes.map(({ name }, index) => `import form${index} from './${name}/form.ts';`),
+    `const forms = { ${nodes.map(({ type }, index) => `'${type}': form${index}`).join(', ')} };`,
+    "$('<style>').text(style).appendTo('head');",
+    'globalThis.registerEdgetideForm = (type) => registerForm(RED, type, forms[type]);',
+    'globalThis.registerEdgetidePredictor = (type) => registerOwnForm(RED, type);',
+  ].join('\n');
   const builtins = './nodes/editor/node-builtins.ts';
   await build({
     stdin: { contents, resolveDir: 'nodes' },
