@@ -32,6 +32,9 @@ async function serve(t, options, changes = {}) {
   t.after(async () => {
     for (const { name } of (await orchestrator.client.status()).services) await orchestrator.client.deleteService(name);
     await until('no container is left', async () => (await containers()).length === 0);
+    // This frees the agents for the next test's fleet.
+    for (const { name } of lab.hosts) await orchestrator.client.removeHost(name);
+    await until('no host is left', async () => (await orchestrator.client.status()).hosts.length === 0);
     await orchestrator.stop();
   });
   for (const { started } of agents) await orchestrator.addHost(started);
