@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type TestContext, test } from 'node:test';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Responder } from '../../dns-lb/listeners.ts';
-import { listenTcp, listenUdp, type TcpLimits } from '../../dns-lb/listeners.ts';
+import { listenOnBoth, listenTcp, listenUdp, type TcpLimits } from '../../dns-lb/listeners.ts';
 import { NameServer } from '../../dns-lb/name-server.ts';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import { askTcp, closed, connectTcp, nextReply, pool, serve, tableOf } from './client.ts';
@@ -38,16 +38,22 @@ test('a port taken on UDP alone is left free on TCP', async (t) => {
   await serve(t, table, { port: server.port });
 });
 
-test('50 restarts with a TCP client connected always rebind', async (t) => {
-  let port = 0;
-  for (let restart = 0; restart < 50; restart++) {
-    const server = await NameServer.listen({ ...DNS_DEFAULTS, port }, table);
-    port = server.port;
-    const socket = await connectTcp(t, port);
-    await askTcp(socket, lookup()).finally(() => server.close());
-    await closed(socket);
-  }
-});
+// A thread costs a tenth of a second to start, so the many restarts are of the sockets alone.
+for (const [what, restarts, listen] of [
+  ['the sockets', 50, (port) => listenOnBoth(DNS_DEFAULTS.address, port, () => echo)],
+  ['the whole server', 5, (port) => NameServer.listen({ ...DNS_DEFAULTS, port }, table)],
+] as const) {
+  test(`${restarts} restarts of ${what} with a TCP client connected always rebind`, async (t) => {
+    let port = 0;
+    for (let restart = 0; restart < restarts; restart++) {
+      const server = await listen(port);
+      port = server.port;
+      const socket = await connectTcp(t, port);
+      await askTcp(socket, lookup()).finally(() => server.close());
+      await closed(socket);
+    }
+  });
+}
 
 test('pipelined queries are all answered, past scraps and after the client has finished sending', async (t) => {
   const { server, counts } = await serve(t, table);
