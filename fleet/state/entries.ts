@@ -94,7 +94,7 @@ export interface CertificateEntry {
   /** The last pair that the service's secrets made, which serves while they are half replaced. */
   supplied?: KeyPair;
   /** It holds only while the same thing is wanted: `wish` is a digest of the names and settings. */
-  failure?: Setback & { wish: string; problem: string };
+  failure?: OrderFailures & { wish: string; problem: string };
 }
 
 /** By directory URL. */
@@ -103,7 +103,7 @@ export interface AcmeAccount {
 }
 
 /** Failed orders for a certificate. Times are Unix milliseconds. */
-export interface Setback {
+export interface OrderFailures {
   /** In a row. */
   count: number;
   at: number;

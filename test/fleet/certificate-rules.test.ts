@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { obstacleTo, stagingObstacle } from '../../fleet/dns/certificates/obstacles.ts';
 import { afterFailure, dueAt, retryAfterOf } from '../../fleet/dns/certificates/schedule.ts';
 import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
-import type { Setback } from '../../fleet/state/entries.ts';
+import type { OrderFailures } from '../../fleet/state/entries.ts';
 import { pairFor } from '../support/certificates.ts';
 
 const HOUR = 3_600_000;
@@ -33,7 +33,7 @@ test('a clock far ahead starts no stream of orders, and delays no renewal once i
 test('failures leave several tries before expiry, with waits that never shrink', () =>
   holds(
     fc.property(lives, (life) => {
-      let setback: Setback | undefined;
+      let setback: OrderFailures | undefined;
       for (let now = START + (2 * life) / 3; now < START + life; now = dueAt(undefined, setback, now)) {
         const next = afterFailure(setback, termFor(life), 0, now);
         assert.ok(next.wait >= (setback?.wait ?? 1000) && next.wait <= 6 * HOUR);
@@ -44,7 +44,7 @@ test('failures leave several tries before expiry, with waits that never shrink',
   ));
 
 test('a first certificate is tried five times in its first hour', () => {
-  let setback: Setback | undefined;
+  let setback: OrderFailures | undefined;
   for (let now = 0; now < HOUR; now = dueAt(undefined, setback, now))
     setback = afterFailure(setback, undefined, 0, now);
   assert.equal(setback.count, 5);

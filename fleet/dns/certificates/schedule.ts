@@ -1,5 +1,5 @@
 import { backOffMs } from '../../../lib/support/back-off.ts';
-import type { Setback } from '../../state/index.ts';
+import type { OrderFailures } from '../../state/index.ts';
 
 const SECOND = 1000;
 const HOUR = 3600 * SECOND;
@@ -23,7 +23,7 @@ function lifeOf({ notBefore, notAfter }: Validity): number {
 /** Returns when to order. `current` is the stored certificate, if it is for the names and authority that are wanted. */
 export function dueAt(
   current: (Validity & { obtainedAt: number }) | undefined,
-  failures: Setback | undefined,
+  failures: OrderFailures | undefined,
   now: number,
 ): number {
   // After the clock was set back the age of the failure is unknown, and one more try does no harm.
@@ -37,11 +37,11 @@ export function dueAt(
 
 /** A short-lived certificate gets shorter waits, so that several tries fit in the last third of its life. */
 export function afterFailure(
-  last: Setback | undefined,
+  last: OrderFailures | undefined,
   served: Validity | undefined,
   retryAfter: number,
   now: number,
-): Setback {
+): OrderFailures {
   const count = (last?.count ?? 0) + 1;
   const life = served ? lifeOf(served) : Infinity;
 
