@@ -55,10 +55,10 @@ export function rbacSuite(site) {
     for (const [at, grant] of GRANTS.entries()) {
       const kubeconfig = await cluster.kubeconfigFor({ ...ACCOUNT, name: `lesser-${at}` }, server);
       const opening = open('lesser', { kubeconfig });
-      if (grant === METRICS) assert.deepEqual((await opening).lacks, ['pause', 'pull-ahead', 'usage']);
+      if (grant === METRICS) assert.deepEqual((await opening).offer().lacks, ['pause', 'pull-ahead', 'usage']);
       else await assert.rejects(opening, new RegExp(`the account may not ${grant}\\. Apply deploy/kubernetes.yaml`));
     }
-    assert.deepEqual((await open()).lacks, ['pause', 'pull-ahead']);
+    assert.deepEqual((await open()).offer().lacks, ['pause', 'pull-ahead']);
   });
 
   test('the account has no rights in another namespace', async () => {
