@@ -120,12 +120,12 @@ export function noteState({ leader, trace }: World): void {
 }
 
 /**
- * Gives every host more room if a stateful service or a rollout says that it waits for some. Neither may displace
- * another service, so on a full host they wait for the owner.
+ * Gives every host more room if a stateful service waits for some on its host, or a rollout in a fleet that is full.
+ * Neither may displace another service, so they wait for the owner.
  */
 export function addRoomIfAsked({ leader, hosts, trace }: World): void {
-  const isWaiting = ({ stateful, rollout, problem }) =>
-    (stateful || rollout?.state === 'running') && problem?.includes('is full');
+  const isFull = hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
+  const isWaiting = ({ stateful, rollout, problem }) => (stateful ? problem?.includes('is full') : isFull && rollout?.state === 'running');
   if (!leader?.status().services.some(isWaiting)) return;
   trace.note('owner', 'gives every host more room');
   trace.count('room added');

@@ -1,5 +1,5 @@
 import { apportionMix, buildCapacity, mixOf, namesInUse } from '../../lib/model/capacity.ts';
-import type { InstanceReport } from '../../lib/model/instance.ts';
+import { type InstanceReport, isActive } from '../../lib/model/instance.ts';
 import { stopsFirst } from '../../lib/model/service.ts';
 import { exclusiveSources } from '../../lib/model/volume.ts';
 import type { Host } from './host.ts';
@@ -26,6 +26,8 @@ export class Invariants {
   readonly #latestData = new Map<string, number>();
   /** By a run of a fleet, the state in which it last saw each instance. */
   readonly #believed = new WeakMap<object, Map<string, string>>();
+  /** By service, the last count that any leader decided, and its epoch. */
+  readonly #decided = new Map<string, { count: number; epoch: number }>();
   /** What was wrong in DNS at the last look. */
   #suspects = new Set<string>();
 
@@ -50,8 +52,12 @@ export class Invariants {
     );
   }
 
+  decided({ fleet }: Orchestrator, { service, after }): void {
+    this.#decided.set(service, { count: after, epoch: fleet.leadership.epoch });
+  }
+
   /** No planned removal takes ready capacity below the target. It is judged by what the leader knew as it decided. */
-  instanceChanged(orchestrator: Orchestrator, { id, service, state }): void {
+  instanceChanged(orchestrator: Orchestrator, { id, service, state, host }): void {
     const believed = this.#believed.get(orchestrator.process) ?? new Map();
     const before = believed.get(id);
     this.#believed.set(orchestrator.process, believed.set(id, state));
@@ -71,8 +77,15 @@ export class Invariants {
     this.#check(
       ready >= floor,
       'capacity',
-      `${orchestrator.name} removes ${id}, which leaves ${ready} where ${target.count} instances give ${floor}`,
-    );
+      `${orchestrator.name} removes ${id}, which leaves ${ready} where ${target.count} instances give ${floor}`, );
+
+    // The last leader's target may never have reached etcd. It holds all the same, until this one decides.
+    const last = this.#decided.get(service);
+    const { draining, leaving } = orchestrator.fleet.view.hosts().find(({ name }) => name === host);
+    const isScaleDown = !entry.rollout && !draining && !leaving && !this.#world.hasSites;
+    if (!isScaleDown || !(last?.epoch < orchestrator.fleet.leadership.epoch)) return;
+    const left = instances.filter(isActive).length;
+    this.#check(left >= Math.min(last.count, entry.service.replicas.max), 'capacity', `${orchestrator.name} removes ${id}, which leaves ${left} of the ${last.count} that the last leader decided on`);
   }
 
   /** DNS never names an address at which the service has not been ready. */

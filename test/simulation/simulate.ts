@@ -6,12 +6,13 @@ import { Random } from './random.ts';
 import type { Trace } from './trace.ts';
 import { World } from './world.ts';
 
-const TROUBLE_MS = 25_000;
+// Most runs are short, since a run's cost goes by its length, and many short ones find more.
+const TROUBLE_MS = [6000, 10_000, 14_000, 30_000];
 // An address is held for a minute, and a host that has failed is tried again within another.
 const CONVERGENCE_LIMIT_MS = 180_000;
 const VISIT_EVERY_MS = 500;
 const ROOM_WAIT_MS = 40_000;
-const REST_MS = 2000;
+const REST_MS = 1000;
 
 /** Runs the story that the seed tells: a fleet is set up, meets commands and faults, and must then come to rest. */
 export async function simulate(seed: number): Promise<Trace> {
@@ -86,7 +87,7 @@ async function makeTrouble(world: World, owner: Owner, random: Random): Promise<
     endings.add(ending);
     clock.after(random.between(50, random.pick([1000, 6000, 16_000])), ending);
   };
-  for (const end = clock.monotonic() + TROUBLE_MS; clock.monotonic() < end && !trace.violation; ) {
+  for (const end = clock.monotonic() + random.pick(TROUBLE_MS); clock.monotonic() < end && !trace.violation; ) {
     if (kinds.length > 0 && random.chance(0.4)) strike(random.pick(kinds));
     else random.pick(owner.actions)();
     // Races need events that are milliseconds apart.

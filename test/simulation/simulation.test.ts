@@ -48,14 +48,11 @@ test(`the whole system keeps its invariants and comes to rest, in ${seeds.length
 
 test('a seed gives the same trace every time, and another seed another', async () => {
   const traces = new Set();
-  for (let seed = 1; seed <= 6; seed++) {
-    const { lines } = await simulate(seed);
+  // It goes on until a run has changed its leader, which takes the most code.
+  for (let seed = 1, changes = 0; seed <= 3 || changes === 0; seed++) {
+    const { lines, counts } = await simulate(seed);
     assert.deepEqual((await simulate(seed)).lines, lines);
-    traces.add(lines.join());
+    assert.equal(traces.add(lines.join()).size, seed);
+    changes += counts['change of leader'] ?? 0;
   }
-  assert.equal(traces.size, 6);
-  assert.ok(
-    [...traces].some((trace) => trace.includes('in epoch 2')),
-    'One of them changes its leader.',
-  );
 });
