@@ -90,6 +90,8 @@ export function splitBetween(sides: Sides, scope: ServiceState): Split {
     0,
   );
   const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
+  // Each build of a mix is rounded up, so the last ones may have nothing left to carry.
+  let uncovered = floor - carried;
   const parts = next.map((part): Part => {
     return { ...part, target: { ...part.target, count: countForStep(part, sides, scope) } };
   });
@@ -98,7 +100,8 @@ export function splitBetween(sides: Sides, scope: ServiceState): Split {
     const active = activeIn(part, old, scope);
     const taken = twin ? 0 : active.filter((each) => partFor(each, next, scope.hostNamed(each.host))).length;
     const most = Math.max(part.target.count - taken, 0);
-    const least = Math.min(roundUp(part.target.count * leftToOld), most);
+    const least = Math.min(roundUp(part.target.count * leftToOld), roundUp(uncovered / part.capacity), most);
+    if (!twin) uncovered -= least * part.capacity;
     const count = Math.min(Math.max(active.length - taken, least), most);
     if (twin) twin.target = { ...twin.target, count: Math.max(twin.target.count, count) };
     else parts.push({ ...part, target: { count }, least });

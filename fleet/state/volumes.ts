@@ -2,7 +2,7 @@ import type { Service } from '../../lib/model/service.ts';
 import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { ServiceEntry, StoredVolume, VolumeRecord, Writer } from './entries.ts';
-import { inForce, revisionsIn } from './revisions.ts';
+import { inForce, revisionsIn, stopsFirstIn } from './revisions.ts';
 
 export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
 
@@ -59,7 +59,11 @@ export function withVolumes(
 /** The service with the limits that hold for it: a stateful one runs no more instances than it has writers. */
 export function withLimitsInForce(catalogue: Records, service: Service): Service {
   const writers = writersOf(catalogue, service.name);
-  if (!writers) return service;
+  if (!writers) {
+    // A rollback can put a release that stops first under limits that were applied for one that does not.
+    const entry = service.replicas.warm ? catalogue.services.get(service.name) : undefined;
+    return entry && stopsFirstIn(entry) ? { ...service, replicas: { ...service.replicas, warm: 0 } } : service;
+  }
   const max = Math.max(writers.length, 1);
   const min = max > 1 ? max : Math.min(service.replicas.min, 1);
   return { ...service, replicas: { ...service.replicas, min, max, warm: 0 } };

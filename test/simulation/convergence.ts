@@ -125,7 +125,8 @@ export function noteState({ leader, trace }: World): void {
  */
 export function addRoomIfAsked({ leader, hosts, trace }: World): void {
   const isFull = hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
-  const isWaiting = ({ stateful, rollout, problem }) => (stateful ? problem?.includes('is full') : isFull && rollout?.state === 'running');
+  const isWaiting = ({ stateful, rollout, problem }) =>
+    stateful ? problem?.includes('is full') : isFull && rollout?.state === 'running';
   if (!leader?.status().services.some(isWaiting)) return;
   trace.note('owner', 'gives every host more room');
   trace.count('room added');

@@ -34,3 +34,30 @@ test('a site keeps the capacity that another still lacks, whatever builds give i
   await story.until('default is empty', () => story.status('web').instances.every(({ site }) => site === 'north'));
   assert.ok(story.world.trace.counts['removal judged in a rollout'] >= before + 4);
 });
+
+test('a rollback to a release that stops first keeps nothing warm, which would count as an instance', async (t) => {
+  const story = await openStory(t, { room: [9] });
+  await story.apply('web', { rollout: { order: 'stop-first' } });
+  await story.settled('web');
+  await story.call('scale', 'web', 2);
+  await story.settled('web');
+  await story.apply('web', { env: { FLAW: 'exits at once' }, replicas: { warm: 1 } });
+  await story.until('it is rolled back', () => story.status('web').rollout.state === 'rolled-back');
+  for (const count of [1, 2]) {
+    await story.call('scale', 'web', count);
+    await story.wait(10);
+    assert.deepEqual(
+      story.status('web').instances.map(({ state }) => state),
+      Array(count).fill('ready'),
+    );
+  }
+});
+
+test('a rollout away from a mix ends, with room for just one more instance', async (t) => {
+  const story = await openStory(t, { room: [3] });
+  await story.apply('web', { use: { blue: 70, green: 30 }, replicas: { min: 2 } });
+  await story.settled('web');
+  await story.apply('web', { env: { VERSION: '2' }, replicas: { min: 2 } });
+  await story.settled('web');
+  assert.equal(story.status('web').rollout.state, 'done');
+});

@@ -77,7 +77,8 @@ export class Invariants {
     this.#check(
       ready >= floor,
       'capacity',
-      `${orchestrator.name} removes ${id}, which leaves ${ready} where ${target.count} instances give ${floor}`, );
+      `${orchestrator.name} removes ${id}, which leaves ${ready} where ${target.count} instances give ${floor}`,
+    );
 
     // The last leader's target may never have reached etcd. It holds all the same, until this one decides.
     const last = this.#decided.get(service);
@@ -85,7 +86,11 @@ export class Invariants {
     const isScaleDown = !entry.rollout && !draining && !leaving && !this.#world.hasSites;
     if (!isScaleDown || !(last?.epoch < orchestrator.fleet.leadership.epoch)) return;
     const left = instances.filter(isActive).length;
-    this.#check(left >= Math.min(last.count, entry.service.replicas.max), 'capacity', `${orchestrator.name} removes ${id}, which leaves ${left} of the ${last.count} that the last leader decided on`);
+    this.#check(
+      left >= Math.min(last.count, entry.service.replicas.max),
+      'capacity',
+      `${orchestrator.name} removes ${id}, which leaves ${left} of the ${last.count} that the last leader decided on`,
+    );
   }
 
   /** DNS never names an address at which the service has not been ready. */

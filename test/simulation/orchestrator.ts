@@ -123,7 +123,8 @@ export class Orchestrator {
     const note = (text) => this.#world.trace.note(this.name, text.replaceAll(this.#world.folder, ''));
     if (event.type === 'instance') this.#world.invariants.instanceChanged(this, event.instance);
     if (event.type === 'decision') this.#world.invariants.decided(this, event);
-    if (event.type === 'service' && event.change === 'deleted') this.#world.invariants.decided(this, { ...event, after: 0 });
+    if (event.type === 'service' && event.change === 'deleted')
+      this.#world.invariants.decided(this, { ...event, after: 0 });
     if (event.type === 'host') note(`${event.host} is ${event.state}`);
     if (event.type === 'fault') note(`reports: ${event.message}`);
     if (event.type === 'leadership') {
