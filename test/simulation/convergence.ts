@@ -1,4 +1,5 @@
 import { namesInUse } from '../../lib/model/capacity.ts';
+import { isInService } from '../../lib/model/instance.ts';
 import { stopsFirst, warmBeside } from '../../lib/model/service.ts';
 import { CAPACITIES, type Owner, SERVICES } from './owner.ts';
 import type { World } from './world.ts';
@@ -120,13 +121,16 @@ export function noteState({ leader, trace }: World): void {
 }
 
 /**
- * Gives every host more room if a stateful service waits for some on its host, or a rollout in a fleet that is full.
- * Neither may displace another service, so they wait for the owner.
+ * Gives every host more room if a service waits for some that the fleet may not make. Nothing displaces another service,
+ * and a change of builds needs room for one more instance, since capacity must not fall.
  */
 export function addRoomIfAsked({ leader, hosts, trace }: World): void {
-  const isFull = hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
-  const isWaiting = ({ stateful, rollout, problem }) =>
-    stateful ? problem?.includes('is full') : isFull && rollout?.state === 'running';
+  const isWaiting = ({ stateful, rollout, problem, instances, desired }) => {
+    // A rollout's full site borrows room from another.
+    if (rollout?.state === 'running' && !stateful)
+      return hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
+    return problem?.includes('is full') && (stateful || instances.filter(isInService).length > desired);
+  };
   if (!leader?.status().services.some(isWaiting)) return;
   trace.note('owner', 'gives every host more room');
   trace.count('room added');
