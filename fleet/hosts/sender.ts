@@ -52,8 +52,8 @@ export class DesiredStateSender<Message> {
   /** Sends what is wanted now, unless the host has it. A host that is not up is passed over, so call this as it returns. */
   update(key: string, host: string = key): void {
     const { wanted, isSame = Object.is, isVersioned } = this.#delivery;
-    const { hosts, leadership } = this.#state;
-    const client = hosts.get(host)?.state === 'up' && leadership.leads && this.#links.client(host);
+    const { hosts, leadership, clock } = this.#state;
+    const client = hosts.get(host)?.state === 'up' && leadership.leads && !clock.isStopped && this.#links.client(host);
     const last = this.#sent.get(host)?.get(key);
     if (!client || (last?.state === 'sending' && !isVersioned)) return;
     const message = wanted(key);

@@ -11,7 +11,7 @@ import { hostNamed } from '../support/samples.ts';
 
 const pinned = { runtime: 'docker', image: `registry.example/web@sha256:${'0'.repeat(64)}` };
 const call = (fleet, id, name, body) =>
-  HOST_CONTROL_ROUTES.find((route) => route.id === id).handle({ fleet, name, body });
+  HOST_CONTROL_ROUTES.find((route) => route.id === id).handle({ ...fleet.modules, name, body });
 
 test('a request that a host cannot or may not follow is refused with the remedy', async (t) => {
   const { fleet } = await startBench(t);

@@ -1,110 +1,98 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { detectProcesses } from '../../agent/drivers/process/index.ts';
-import { instancesIn, settled, startBench } from '../support/bench.ts';
-import { guestService } from '../support/samples.ts';
-import { until } from '../support/until.ts';
+import { startBench } from '../support/bench.ts';
+import { virtualBench } from '../support/virtual-bench.ts';
 
 const addressesOf = (instances) => instances.map(({ address }) => address).sort();
-const unreachable = (fleet, name) =>
-  until(`${name} is unreachable`, () => fleet.hosts.get(name).state === 'unreachable');
+const hostsOf = (instances) => instances.map(({ host }) => host).sort();
+const isLost = ({ fleet }, name) => fleet.hosts.get(name).state === 'unreachable';
 
-describe('a fleet whose hosts come and go', { concurrency: 3 }, () => {
+describe('a fleet whose hosts come and go', () => {
   test('answers from the moment that it restarts, and starts nothing twice', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'] });
-    await bench.fleet.apply(guestService());
-    bench.scale(3);
-    const before = await settled(bench.fleet, 3);
-    await bench.restartFleet();
-    assert.deepEqual(await bench.lookUp(), addressesOf(before));
-    await until('the hosts are back', () => bench.fleet.hosts.settled);
-    assert.deepEqual(addressesOf(await settled(bench.fleet, 3)), addressesOf(before));
+    const { bench } = await virtualBench(t, ['a', 'b']);
+    await bench.apply();
+    await bench.scale(3);
+    const before = await bench.settled(3);
+    await bench.restart();
+    assert.deepEqual([bench.fleet.hosts.settled, bench.lookUp()], [false, addressesOf(before)]);
+    await bench.allUp();
+    assert.deepEqual(addressesOf(await bench.settled(3)), addressesOf(before));
   });
 
   test('replaces the instances of a lost host, and trims the surplus when it returns', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'] });
-    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
-    await settled(bench.fleet, 2);
-    const restart = await bench.stopAgent('a');
-    await unreachable(bench.fleet, 'a');
-    await until('b has both', () => instancesIn(bench.fleet, 'ready').length === 3);
-    assert.deepEqual(await bench.lookUp(), addressesOf(bench.fleet.instances.onHost('b')));
+    const { lab, bench, a } = await virtualBench(t, ['a', 'b']);
+    await bench.apply({ replicas: { min: 2 } });
+    await bench.settled(2);
+    a.killAgent();
+    await lab.until('a is lost, and b has both', () => isLost(bench, 'a') && bench.ready().length === 3);
+    assert.deepEqual(bench.lookUp(), addressesOf(bench.fleet.instances.onHost('b')));
     assert.deepEqual(
       bench.status().instances.map(({ state }) => state),
       ['unknown', 'ready', 'ready'],
     );
     assert.match(bench.fleet.hosts.get('a').problem, /No agent answers/);
-    await restart();
-    assert.deepEqual((await settled(bench.fleet, 2)).map(({ host }) => host).sort(), ['a', 'b']);
+    await a.start();
+    assert.deepEqual(hostsOf(await bench.settled(2)), ['a', 'b']);
   });
 
   test('keeps the last known addresses when it loses every agent at once', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'] });
-    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
-    const before = await settled(bench.fleet, 2);
-    const restarts = await Promise.all(['a', 'b'].map(bench.stopAgent));
-    await Promise.all(['a', 'b'].map((name) => unreachable(bench.fleet, name)));
-    const answer = await bench.lookUp();
-    await Promise.all(restarts.map((restart) => restart()));
-    assert.deepEqual(answer, addressesOf(before));
+    const { lab, bench, a, b } = await virtualBench(t, ['a', 'b']);
+    await bench.apply({ replicas: { min: 2 } });
+    const before = await bench.settled(2);
+    for (const host of [a, b]) host.killAgent();
+    await lab.until('both are lost', () => isLost(bench, 'a') && isLost(bench, 'b'));
+    assert.deepEqual(bench.lookUp(), addressesOf(before));
   });
 
   test('does not expect an agent that ended with it to be there after a restart', async (t) => {
-    const bench = await startBench(t, { hosts: [] });
-    const { url, token } = await bench.startAgent('a');
-    await bench.fleet.links.add({ url, token }, { transient: true });
-    await bench.fleet.apply(guestService());
-    await settled(bench.fleet, 1);
-    await bench.restartFleet();
-    assert.deepEqual([bench.fleet.hosts.all(), await bench.lookUp()], [[], []]);
+    const { lab, bench } = await virtualBench(t, []);
+    await bench.add(await lab.host('a'), { transient: true });
+    await bench.apply();
+    await bench.settled(1);
+    await bench.restart();
+    await lab.wait(0);
+    assert.deepEqual([bench.fleet.hosts.all(), bench.lookUp()], [[], []]);
   });
 
   test('refuses a host that runs another fleet’s instances, unless forced', async (t) => {
-    const [owner, other] = [await startBench(t), await startBench(t, { hosts: [] })];
-    await owner.fleet.apply(guestService());
-    await settled(owner.fleet, 1);
-    const { url, token } = owner.agents.get('a');
-    await assert.rejects(other.fleet.links.add({ url, token }), /did not start, such as web-.*--force/);
-    assert.equal((await owner.fleet.links.add({ url, token })).name, 'a');
-    assert.equal((await other.fleet.links.add({ url, token }, { force: true })).name, 'a');
+    const { lab, bench: owner, a } = await virtualBench(t);
+    const other = await lab.orchestrator();
+    await owner.apply();
+    await owner.settled(1);
+    await assert.rejects(other.add(a), /did not start, such as web-.*--force/);
+    assert.equal((await owner.add(a)).name, 'a');
+    assert.equal((await other.add(a, { force: true })).name, 'a');
   });
 
   test('moves the instances off a host before it forgets it', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'] });
-    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
-    await settled(bench.fleet, 2);
+    const { lab, bench, a } = await virtualBench(t, ['a', 'b']);
+    await bench.apply({ replicas: { min: 2 } });
+    await bench.settled(2);
     await bench.fleet.links.markLeaving('a');
-    await until('it is forgotten', () => !bench.fleet.hosts.get('a'));
-    assert.deepEqual(
-      (await settled(bench.fleet, 2)).map(({ host }) => host),
-      ['b', 'b'],
-    );
-    assert.deepEqual(bench.agents.get('a').instances.reports(), []);
+    await lab.until('it is forgotten', () => !bench.fleet.hosts.get('a'));
+    assert.deepEqual([hostsOf(await bench.settled(2)), a.ids()], [['b', 'b'], []]);
   });
 
   test('keeps a drained host empty, through a restart and an upgrade, until that is undone', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'] });
-    const placed = async (count) => (await settled(bench.fleet, count)).map(({ host }) => host).sort();
-    await bench.fleet.apply(guestService());
-    bench.scale(2);
+    const { lab, bench, a } = await virtualBench(t, ['a', 'b']);
+    const placed = (count) => bench.scale(count).then(async () => hostsOf(await bench.settled(count)));
+    await bench.apply();
     assert.deepEqual(await placed(2), ['a', 'b']);
     await bench.fleet.links.setDraining('a', true);
-    await until('a is empty', () => bench.fleet.instances.onHost('a').length === 0);
-    await bench.restartFleet();
-    const { url, token } = bench.agents.get('a');
-    assert.equal((await bench.fleet.links.add({ url, token })).draining, true);
-    bench.scale(3);
+    await lab.until('a is empty', () => bench.fleet.instances.onHost('a').length === 0);
+    await bench.restart();
+    assert.equal((await bench.add(a)).draining, true);
     assert.deepEqual(await placed(3), ['b', 'b', 'b']);
     await bench.fleet.links.setDraining('a', false);
-    bench.scale(4);
     assert.ok((await placed(4)).includes('a'));
   });
 
   test('makes its SSH key once', async (t) => {
-    const bench = await startBench(t, { hosts: [] });
-    const { publicKey } = bench.fleet.hosts;
+    const { bench } = await virtualBench(t, []);
+    const { publicKey } = bench.fleet.links;
     assert.match(publicKey, /^ssh-ed25519 \S{68}$/);
-    await bench.restartFleet();
+    await bench.restart();
     assert.equal(bench.fleet.links.publicKey, publicKey);
   });
 

@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { Profiles } from '../../dashboards/panels/services/profiles.tsx';
+import { Profiler } from '../../fleet/hosts/profiler.ts';
 import { UsageWatch } from '../../fleet/hosts/usage-watch.ts';
+import { hasImage } from '../../fleet/state/host-images.ts';
 import { profileKeyOf } from '../../fleet/state/profile-keys.ts';
 import { MOST_PROFILES, ProfileStore, speedOf } from '../../fleet/state/profiles.ts';
 import { MIGRATIONS } from '../../fleet/state/store/migrations.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { openDatabase } from '../../lib/support/database.ts';
+import { idleState } from '../support/idle-state.ts';
 import { guestSpec } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -25,20 +27,20 @@ test('a store of format 6 gains profiles, and keeps its rows', (t) => {
   old.exec(`INSERT INTO targets VALUES ('web', '{"count":3}')`);
   old.close();
   const store = storeIn(t, dataDir);
-  const ledger = new ProfileStore(store.profiles);
-  ledger.add(container(), 'pi', { boot: 300 }, 0);
-  ledger.write();
+  const profiles = new ProfileStore(store.profiles);
+  profiles.add(container(), 'pi', { boot: 300 }, 0);
+  profiles.write();
   assert.deepEqual(new ProfileStore(store.profiles).figure(container(), 'pi', 'boot'), { median: 300, samples: 1 });
   assert.deepEqual([store.targets.get('web'), store.hostNotes.all().size], [{ count: 3 }, 0]);
 });
 
 test('a figure ignores outliers, follows a lasting change, and is borrowed from the nearest profile', (t) => {
-  const ledger = new ProfileStore(storeIn(t).profiles);
-  const boot = (subject, kind, isExact) => ledger.figure(subject, kind, 'boot', isExact)?.median;
-  for (let i = 0; i < 40; i++) ledger.add(container(), 'pi', { boot: i % 3 ? 300 : 60_000, latency: 1 }, i);
-  assert.deepEqual(ledger.figure(container(), 'pi', 'boot'), { median: 300, samples: 15 });
-  for (let i = 0; i < 8; i++) ledger.add(container(), 'pi', { boot: 200 }, 50);
-  ledger.add(container(), 'server', { boot: 50 }, 60);
+  const profiles = new ProfileStore(storeIn(t).profiles);
+  const boot = (subject, kind, isExact) => profiles.figure(subject, kind, 'boot', isExact)?.median;
+  for (let i = 0; i < 40; i++) profiles.add(container(), 'pi', { boot: i % 3 ? 300 : 60_000, latency: 1 }, i);
+  assert.deepEqual(profiles.figure(container(), 'pi', 'boot'), { median: 300, samples: 15 });
+  for (let i = 0; i < 8; i++) profiles.add(container(), 'pi', { boot: 200 }, 50);
+  profiles.add(container(), 'server', { boot: 50 }, 60);
 
   const elsewhere = container({ service: 'shop', image: 'two/copy@sha256:1', env: { A: '1' }, health: 'tcp' });
   assert.deepEqual(
@@ -46,16 +48,16 @@ test('a figure ignores outliers, follows a lasting change, and is borrowed from 
     [200, undefined, 50],
   );
   assert.equal(boot(container({ image: 'one/web@sha256:2' }), 'pi'), undefined);
-  assert.equal(ledger.figure(elsewhere, 'pi', 'latency'), undefined, 'it has another kind of probe');
+  assert.equal(profiles.figure(elsewhere, 'pi', 'latency'), undefined, 'it has another kind of probe');
 });
 
 test('past the limit, the profile that was added to longest ago goes, also from the store', (t) => {
   const store = storeIn(t);
-  const ledger = new ProfileStore(store.profiles);
-  for (const kind of [...Array(MOST_PROFILES).keys(), 0]) ledger.add(container(), `k${kind}`, { boot: 1 }, 0);
-  store.writeNow(() => ledger.write());
-  ledger.add(container(), 'new', { boot: 1 }, 1);
-  store.writeNow(() => ledger.write());
+  const profiles = new ProfileStore(store.profiles);
+  for (const kind of [...Array(MOST_PROFILES).keys(), 0]) profiles.add(container(), `k${kind}`, { boot: 1 }, 0);
+  store.writeNow(() => profiles.write());
+  profiles.add(container(), 'new', { boot: 1 }, 1);
+  store.writeNow(() => profiles.write());
   const kinds = new Set([...store.profiles.all().values()].map(({ kind }) => kind));
   assert.deepEqual([kinds.size, kinds.has('k0'), kinds.has('k1')], [MOST_PROFILES, true, false]);
 });
@@ -78,17 +80,16 @@ test('CPU per request needs requests, and every instance of a crowded host has i
 });
 
 test('an image is forgotten when it is evicted or pulled again, or the host is another machine', (t) => {
-  const store = storeIn(t);
-  const profiles = new Profiles({ store, pullAhead: { isHeld: () => false } }, store);
+  const { state } = idleState(t);
+  new Profiler(state);
   const wanted = { runtime: 'xen', image: 'one/web@sha256:1' };
   const holdsAfter = (event) => {
-    profiles.notes.ran('a', 'first', wanted.image, undefined);
-    profiles.agentSaid('a', { type: 'images', changed: [], dropped: [], ...event });
-    return profiles.hasImage('a', wanted);
+    state.hostNotes.ran('a', 'first', wanted.image, undefined);
+    state.agentSaid('a', { type: 'images', changed: [], dropped: [], ...event });
+    return hasImage(state, 'a', wanted);
   };
-  const snapshotOf = (agentId) => ({ type: 'snapshot', host: { agentId } });
+  const snapshotOf = (agentId) => ({ type: 'snapshot', host: { agentId }, instances: [] });
   const kept = [{ evicted: ['sha256:2'] }, { dropped: [wanted] }, snapshotOf('first')];
   const lost = [{ evicted: ['sha256:1'] }, { changed: [{ ...wanted, state: 'pulling' }] }, snapshotOf('second')];
   assert.deepEqual([...kept, ...lost].map(holdsAfter), [true, true, true, false, false, false]);
-  profiles.close();
 });

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { mock, test } from 'node:test';
-import { setImmediate as settle } from 'node:timers/promises';
+import { test } from 'node:test';
 import { pullAheadLines } from '../../cli/support/status-text.ts';
 import { PullAhead } from '../../fleet/hosts/pull-ahead/pull-ahead.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseService } from '../../lib/model/service.ts';
+import { idleState } from '../support/idle-state.ts';
 import { hostNamed } from '../support/samples.ts';
 
 const container = (name) => ({ runtime: 'docker', image: `registry.example/${name}:1` });
@@ -16,11 +16,9 @@ const hostWith = (name, runtime = 'docker', changes = {}) => ({
   ...changes,
 });
 
-mock.timers.enable({ apis: ['setInterval'] });
-
-/** Its rounds are run by the test, and its agents only note what they are sent. */
-function fleetOf(hosts) {
-  const catalogue = { services: new Map(), registries: new Map() };
+/** Its agents only note what they are sent. */
+function fleetOf(t, hosts) {
+  const idle = idleState(t);
   const sent = [];
   const client = (host) => ({
     async holdImages(list) {
@@ -28,25 +26,20 @@ function fleetOf(hosts) {
       await fleet.answer();
     },
   });
-  const ahead = new PullAhead({ leadership: { epoch: 0 }, catalogue, hosts: { all: () => hosts, client } });
   const fleet = {
-    ...{ ahead, catalogue, answer() {} },
-    apply(name, changes) {
-      catalogue.services.set(name, { service: serviceOf(name, changes), revision: 1 });
-      ahead.serviceChanged();
-    },
-    async round(now = 0) {
-      ahead.round(now);
-      for (let turn = 0; turn <= hosts.length; turn++) await settle();
-      return sent.splice(0);
-    },
+    ...idle,
+    ahead: new PullAhead(idle.state, { client }),
+    answer() {},
+    apply: (name, changes) => idle.adopt('services', name, { service: serviceOf(name, changes), revision: 1 }),
+    round: (milliseconds = 1000) => idle.clock.run(milliseconds).then(() => sent.splice(0)),
   };
+  for (const host of hosts) idle.setHost(host);
   return fleet;
 }
 const sizes = (sent) => sent.map(({ host, images }) => `${host} ${images.length}`);
 
-test('each eligible host gets the build that it would run, and an image that services share is listed once', async () => {
-  const fleet = fleetOf([
+test('each eligible host gets the build that it would run, and an image that services share is listed once', async (t) => {
+  const fleet = fleetOf(t, [
     hostWith('docker'),
     hostWith('xen', 'xen'),
     hostWith('process', 'process'),
@@ -69,8 +62,11 @@ test('each eligible host gets the build that it would run, and an image that ser
   );
 });
 
-test('hosts of one kind get different images where a build names some of them', async () => {
-  const fleet = fleetOf(['a', 'b', 'c'].map((name) => hostWith(name)));
+test('hosts of one kind get different images where a build names some of them', async (t) => {
+  const fleet = fleetOf(
+    t,
+    ['a', 'b', 'c'].map((name) => hostWith(name)),
+  );
   const builds = (hosts) => ({ core: { ...container('core'), hosts }, edge: container('edge') });
   const images = async () => (await fleet.round()).map(({ host, images }) => [host, ...images]);
   fleet.apply('web', { builds: builds(['b']), use: ['core', 'edge'] });
@@ -86,51 +82,52 @@ test('hosts of one kind get different images where a build names some of them', 
   ]);
 });
 
-test('a list is sent again only when it or its login changes, or its agent returns', async () => {
+test('a list is sent again only when it or its login changes, or its agent returns', async (t) => {
   const hosts = [hostWith('a'), hostWith('b')];
-  const fleet = fleetOf(hosts);
+  const fleet = fleetOf(t, hosts);
   for (const name of ['web', 'shop']) fleet.apply(name);
   assert.deepEqual(sizes(await fleet.round()), ['a 2', 'b 2']);
   fleet.apply('web', { capacity: 50 });
-  fleet.catalogue.registries.set('elsewhere.example', { password: 'other' });
+  fleet.adopt('registries', 'elsewhere.example', { password: 'other' });
   assert.deepEqual(await fleet.round(), []);
 
-  fleet.catalogue.registries.set('registry.example', { password: 'own' });
+  fleet.adopt('registries', 'registry.example', { password: 'own' });
   const [{ images, logins }] = await fleet.round();
   assert.deepEqual([images.map(({ login }) => login), logins], [[0, 0], [{ password: 'own' }]]);
 
-  fleet.ahead.agentSaid('a', { type: 'snapshot', images: [] });
-  hosts[1].draining = true;
-  for (const { name } of hosts) fleet.ahead.hostChanged(name, true);
+  fleet.reconnect(hosts[0]);
+  fleet.setHost({ ...hosts[1], draining: true });
   assert.deepEqual(sizes(await fleet.round()), ['a 2', 'b 0']);
   assert.deepEqual(await fleet.round(), []);
 });
 
-test('an agent that still has a list from before a restart of the orchestrator is told to drop it', async () => {
-  const fleet = fleetOf([hostWith('a')]);
-  fleet.ahead.agentSaid('a', { type: 'snapshot', images: [{ ...container('deleted'), state: 'failed' }] });
+test('an agent that still has a list from before a restart of the orchestrator is told to drop it', async (t) => {
+  const fleet = fleetOf(t, [hostWith('a')]);
+  fleet.reconnect(hostWith('a'), { images: [{ ...container('deleted'), state: 'failed' }] });
   assert.deepEqual(sizes(await fleet.round()), ['a 0']);
 });
 
-test('a newer list waits for the one on its way, and one that does not arrive is shown and sent again', async () => {
-  const fleet = fleetOf([hostWith('a')]);
+test('a newer list waits for the one on its way, and one that does not arrive is shown and sent again', async (t) => {
+  const fleet = fleetOf(t, [hostWith('a')]);
   const answer = Promise.withResolvers();
   fleet.answer = () => answer.promise;
   fleet.apply('web');
   await fleet.round();
   fleet.apply('shop');
   assert.deepEqual(await fleet.round(), []);
-  answer.reject(new EdgetideError('not-found', 'No such route.', 'See the docs.'));
-  await settle();
+  answer.reject(new EdgetideError('conflict', 'It is refused.', 'See the docs.'));
   assert.deepEqual(sizes(await fleet.round()), ['a 2']);
-  assert.match(fleet.ahead.status('web').failures[0].reason, /too old/);
+  assert.match(fleet.ahead.status('web').failures[0].reason, /did not take its list of images. It is refused/);
   fleet.answer = () => undefined;
   assert.deepEqual([await fleet.round(1000), sizes(await fleet.round(60_000))], [[], ['a 2']]);
   assert.equal(fleet.ahead.status('web').failed, 0);
 });
 
-test('a thousand applies cost each of 200 hosts one list, and a service past the limit says so', async () => {
-  const fleet = fleetOf(Array.from({ length: 200 }, (_, index) => hostWith(`h${index}`)));
+test('a thousand applies cost each of 200 hosts one list, and a service past the limit says so', async (t) => {
+  const fleet = fleetOf(
+    t,
+    Array.from({ length: 200 }, (_, index) => hostWith(`h${index}`)),
+  );
   for (let index = 1000; index <= 2000; index++) fleet.apply(`s${index}`);
   assert.deepEqual(
     (await fleet.round()).map(({ images }) => images.length),
@@ -140,11 +137,18 @@ test('a thousand applies cost each of 200 hosts one list, and a service past the
   assert.match(pullAheadLines(fleet.ahead.status('s2000'))[1], /and 197 more: A host pulls at most 1000 images ahead/);
 });
 
-test('status counts what the agents report, and gives each reason once', () => {
-  const { ahead, apply } = fleetOf([...'abcde'].map((name) => hostWith(name)));
+test('status counts what the agents report, and gives each reason once', (t) => {
+  const {
+    ahead,
+    apply,
+    state: fleetState,
+  } = fleetOf(
+    t,
+    [...'abcde'].map((name) => hostWith(name)),
+  );
   apply('web');
   const say = (host, state, reason) =>
-    ahead.agentSaid(host, { type: 'images', changed: [{ ...container('web'), state, reason }], dropped: [] });
+    fleetState.agentSaid(host, { type: 'images', changed: [{ ...container('web'), state, reason }], dropped: [] });
   for (const report of [
     ['a', 'held'],
     ['b', 'pulling'],
@@ -156,7 +160,7 @@ test('status counts what the agents report, and gives each reason once', () => {
     'Image on 1 of 5 hosts, 1 pulling, 2 failing',
     'Not on c, d: No.',
   ]);
-  ahead.agentSaid('a', { type: 'images', changed: [], dropped: [container('web')] });
+  fleetState.agentSaid('a', { type: 'images', changed: [], dropped: [container('web')] });
   assert.equal(ahead.status('web').held, 0);
 });
 
