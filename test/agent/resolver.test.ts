@@ -11,6 +11,7 @@ import { parseResolvConf } from '../../agent/resolver/gateway.ts';
 import { questionFor, readFindings, writeQuery } from '../../agent/resolver/messages.ts';
 import { LookupLimiter } from '../../agent/resolver/resolver.ts';
 import { Upstreams } from '../../agent/resolver/upstreams.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { parseSubnet } from '../../lib/support/addresses.ts';
 import { settled, startBench } from '../support/bench.ts';
@@ -54,18 +55,17 @@ test('a lookup wakes a service; a restarted agent fails over between stored name
   const woken = await until('it has an address', () => resolver.resolve4('web.edge.test').catch(() => false));
   assert.deepEqual(woken, [(await settled(bench.fleet, 1))[0].address]);
 
-  bench.fleet.resolvers.close();
+  bench.fleet.links.close();
+  const client = new AgentClient(bench.agents.get('a'));
+  t.after(() => client.close());
   const servers = [await takenPort(t), bench.fleet.nameServers.status()[0].port].map((port) => ({
     address: '127.0.0.1',
     port,
   }));
   const tell = (epoch) =>
-    bench.fleet.hosts
-      .client('a')
-      .control('resolver', { method: 'PUT', body: { epoch, zones: [{ name: 'edge.test', servers }] } });
+    client.control('resolver', { method: 'PUT', body: { epoch, zones: [{ name: 'edge.test', servers }] } });
   await tell(1);
   await assert.rejects(tell(0), /epoch 0/);
-  bench.fleet.links.close();
   await (await bench.stopAgent('a'))();
   assert.deepEqual(await resolver.resolve4('web.edge.test'), woken);
 });
