@@ -62,7 +62,10 @@ for (const [index, network] of ['routed', 'forwarded'].entries()) {
     assert.equal((await only('ready'))[0].id, id);
     assert.equal((await visit(lab.client, hostAddress)).code, 0);
     assert.equal((await only('warm'))[0].id, id);
-    assert.deepEqual((await reasons()).slice(before), ['A lookup woke it.', 'Unused for 5 s.']);
+    assert.deepEqual((await reasons()).slice(before), [
+      'A lookup woke it. Takes back 1 warm or draining.',
+      `Unused for 5 s. Removes 1 on ${host.name}.`,
+    ]);
   });
 }
 
