@@ -4,6 +4,7 @@ import { createServer as createHttpsServer } from 'node:https';
 import { registerHooks } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import express from 'express';
 import RED from 'node-red';
 import { parseDnsSettings } from '../../dns-lb/settings.ts';
@@ -57,6 +58,8 @@ export interface Orchestrator {
 
 /** Runs Node-RED with Edgetide's nodes. All settings and ports are checked before anything is written. */
 export async function startOrchestrator(options: OrchestratorOptions): Promise<Orchestrator> {
+  // On a machine with much memory V8 lets garbage grow to four times what is live, which is a gigabyte in a large fleet.
+  setFlagsFromString('--heap-growing-percent=50');
   const dataDir = resolve(options.dataDir);
   checkNoRestore(dataDir);
   const settings = { ...(await loadSettings(dataDir)), ...withoutUndefined(options.settings) } as Settings;

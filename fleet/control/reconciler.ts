@@ -48,6 +48,9 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   /** Kept past a service's deletion, for as long as it has instances. */
   readonly #stopTimes = new Map<string, StopTimes>();
   #decisions: Pending[] = [];
+  /** Those that have been announced. They are stored a turn later, so that a thousand rows hold up no command. */
+  readonly #unstored: Pending[] = [];
+  readonly #storeSoon: () => void;
 
   constructor(state: State, dns: Dns, commands: CommandSender) {
     super();
@@ -56,6 +59,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     this.#dns = dns;
     this.#commands = commands;
     this.#runSoon = onceATurn(() => this.#runRound(), state.clock);
+
+    this.#storeSoon = onceATurn(() => this.#storeDecisions(), state.clock);
 
     const planAll = (): void => {
       for (const service of this.#choices.keys()) this.#chooseAgain(service);
@@ -85,7 +90,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     return (!this.#due.has(service) && this.#plans.get(service)) || (this.#schedule([service])[0] as ServicePlan);
   }
 
-  /** For a decision whose target has been set. The next round adds its plan's reasons, and then stores and announces it. */
+  /** For a decision whose target has been set. The next round adds its plan's reasons, and then announces and stores it. */
   explain(decision: Decision): Promise<Decision> {
     const { promise, resolve } = Promise.withResolvers<Decision>();
     this.#decisions.push({ decision, resolve });
@@ -107,7 +112,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 
   /** Stores the decisions that no round will explain. */
   close(): void {
-    this.#finishDecisions(new Map());
+    this.#announceDecisions(new Map());
+    this.#storeDecisions();
   }
 
   #runRound(): void {
@@ -119,8 +125,11 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     const plans = this.#schedule(services);
 
     for (const plan of plans) this.#keep(plan);
-    this.#finishDecisions(new Map(plans.map((plan) => [plan.service, plan])));
+    this.#announceDecisions(new Map(plans.map((plan) => [plan.service, plan])));
+    const isDueAgain = new Set(this.#due);
     const ordered = plans.flatMap((plan) => this.#order(plan));
+    // The plans foresaw their own commands, so those are no reason for another round.
+    if (settled) for (const { service } of ordered) if (!isDueAgain.has(service)) this.#due.delete(service);
     // An address leaves DNS before its agent starts to count down the TTL, and a command is stored before it is sent.
     this.#dns.publisher.publish();
     if (ordered.length > 0) store.commit();
@@ -206,8 +215,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     this.#decisions.push({ decision, resolve: () => undefined });
   }
 
-  #finishDecisions(planned: ReadonlyMap<string, ServicePlan>): void {
-    const { store, events } = this.#state;
+  #announceDecisions(planned: ReadonlyMap<string, ServicePlan>): void {
     const pending = this.#decisions;
     this.#decisions = [];
     // Of several decisions for one topic in a round, the plan is the last one's.
@@ -218,8 +226,16 @@ export class Reconciler extends EventEmitter<RoundEvents> {
           ? (planned.get(asked.service) ?? this.#plans.get(asked.service))
           : undefined;
       const decision = plan ? explained(asked, plan, planned.has(asked.service)) : asked;
+      this.#unstored.push({ decision, resolve });
+      this.#storeSoon();
+      this.#state.events.announce({ type: 'decision', ...decision });
+    }
+  }
+
+  #storeDecisions(): void {
+    const { store } = this.#state;
+    for (const { decision, resolve } of this.#unstored.splice(0)) {
       store.record(() => store.history.addDecision(decision));
-      events.announce({ type: 'decision', ...decision });
       resolve(decision);
     }
   }

@@ -41,7 +41,7 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
   /** By topic, as are the lookups since the interval began. */
   readonly #watches = new Map<string, BurstWatch>();
   readonly #lookups = new Map<string, number>();
-  /** Kept for one reading of the lookups, or every host's report would go through all of the service's instances. */
+  /** By topic. Kept until its instances or hosts change, or every host's report would go through all of the service's instances. */
   readonly #hostCounts = new Map<string, number>();
   #readAt: number;
 
@@ -53,6 +53,10 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     clock.every(EVERY_MS, () => this.#readLookups());
     parts.dns.nameServers.onHeld = (name) => this.emit('lookup', parseTopic(serviceOfName(name)));
     events.on('agent', (host, event) => event.type === 'connections' && this.#connections(host, event));
+    events.on('host', () => this.#hostCounts.clear());
+    events.on('instance', ({ service }) => {
+      for (const site of catalogue.sites.names) this.#hostCounts.delete(topicOf({ service, site }));
+    });
     events.on('term', () => this.#watches.clear());
     events.on('service', (change) => {
       if (change.entry && !hasNewUnit(change)) return;
@@ -88,13 +92,14 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
   tick(): void {
     for (const watch of this.#watches.values()) watch.tick();
     this.#lookups.clear();
+    this.#hostCounts.clear();
   }
 
   #readLookups(): void {
     const { state, dns } = this.#parts;
     const [from, now] = [this.#readAt, state.clock.monotonic()];
     this.#readAt = now;
-    this.#hostCounts.clear();
+
     for (const [topic, counts] of Map.groupBy(dns.nameServers.takeRecent(), ([name]) => serviceOfName(name))) {
       const subject = parseTopic(topic);
       const service = this.#serviceNamed(subject.service);
@@ -124,13 +129,16 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     } = this.#parts;
     const server = siteOfHost(catalogue.hosts.get(host));
 
-    const clients = catalogue.sites.names
-      .map((site) => {
-        const topic = topicOf({ service, site });
-        const size = (this.#lookups.get(topic) ?? 0) + (sampler.counts(topic)?.connections ?? 0);
-        return { site, shares: dns.publisher.routing.shares(service, site), lookups: 0, before: size };
-      })
-      .filter(({ site, shares }) => site === server || shareAt(shares, server) > 0);
+    const { routing } = dns.publisher;
+    const sites = catalogue.sites.names.filter(
+      (site) => site === server || shareAt(routing.shares(service, site), server) > 0,
+    );
+    if (sites.length === 1) return [[server, 1]];
+    const clients = sites.map((site) => {
+      const topic = topicOf({ service, site });
+      const size = (this.#lookups.get(topic) ?? 0) + (sampler.counts(topic)?.connections ?? 0);
+      return { site, shares: routing.shares(service, site), lookups: 0, before: size };
+    });
     const parts = divide(1, server, clients);
     return clients.map(({ site }, at) => [site, parts[at] ?? 0]);
   }

@@ -59,7 +59,8 @@ export class ConnectionLog {
   take(): Map<string, ConnectionTally> {
     const tallies = this.#tallies;
     this.#tallies = new Map();
-    for (const [topic, own] of Map.groupBy(this.#latest, ([id]) => topicAt(this.#instance(id)))) {
+    const connected = this.#latest.entries().filter(([, { open }]) => open > 0);
+    for (const [topic, own] of Map.groupBy(connected, ([id]) => topicAt(this.#instance(id)))) {
       const tally = tallies.get(topic);
       const open = sum(own.map(([, connections]) => connections.open));
       if (!tally || tally.count >= open) continue;

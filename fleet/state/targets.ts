@@ -67,10 +67,12 @@ export class Targets {
     const last = this.#targets.get(topicOf(decision));
     // A hold keeps the count that was asked for, which applies again if narrowed limits are widened.
     const target = last?.hold ? last : { count, core, builds };
-    // Even one that has not changed is stored, since the write of its change may have met a full disk.
-    this.#put(topicOf(decision), target);
     const isSame =
-      last?.count === target.count && isDeepStrictEqual([last.core, last.builds], [target.core, target.builds]);
+      last?.count === target.count &&
+      isDeepStrictEqual(last.core, target.core) &&
+      isDeepStrictEqual(last.builds, target.builds);
+    // A command that is given again after a full disk must fail or succeed by its own write.
+    if (!isSame || this.#store.isFailing) this.#put(topicOf(decision), target);
     if (!isSame) this.#events.emit('target', decision.service);
   }
 

@@ -95,6 +95,11 @@ export class Store {
     this.#erase();
   }
 
+  /** Whether writes are waiting in memory, since the disk has refused them. */
+  get isFailing(): boolean {
+    return this.#batch.failure !== undefined;
+  }
+
   /** What is wrong with the file or its disk, for `Status.warnings`. */
   get warnings(): string[] {
     return storeWarnings(this.path, this.#batch.failure ?? this.#erasureFailure, this.#historyTables.isDamaged);
