@@ -91,3 +91,12 @@ export function formatReference({ registry, repository, tag, digest }: Reference
 export function pinnedTo(digest: string, { registry, repository }: Reference): string {
   return formatReference({ registry, repository, digest });
 }
+
+/** Undefined for a name that Docker takes though it is no reference, such as an image's ID. */
+export function referenceOf(image: string): Reference | undefined {
+  try {
+    return parseReference(image);
+  } catch {
+    return undefined;
+  }
+}

@@ -60,6 +60,7 @@ export interface Orchestrator {
 export async function startOrchestrator(options: OrchestratorOptions): Promise<Orchestrator> {
   // On a machine with much memory V8 lets garbage grow to four times what is live, which is a gigabyte in a large fleet.
   setFlagsFromString('--heap-growing-percent=50');
+  // The young generation would grow to 128 MB too.
   setFlagsFromString('--semi-space-growth-factor=1');
   const dataDir = resolve(options.dataDir);
   checkNoRestore(dataDir);

@@ -1,7 +1,7 @@
 import type { RegistryImages, RepositoryImages, UsedImage } from '../../lib/model/image-list.ts';
 import { buildsInUse } from '../../lib/model/service.ts';
 import { surveyRegistry } from '../../repository/list.ts';
-import { DOCKER_HUB, parseReference, type Reference } from '../../repository/reference.ts';
+import { DOCKER_HUB, referenceOf } from '../../repository/reference.ts';
 import type { Catalogue, ServiceEntry } from '../state/index.ts';
 
 const MOST_REGISTRIES = 10;
@@ -42,13 +42,4 @@ function usedBy({ service, images }: ServiceEntry): UsedImage[] {
     const resolved = images && Object.hasOwn(images, build) ? images[build] : undefined;
     return { service: service.name, build, runtime, image, inUse: running.includes(build), resolved };
   });
-}
-
-function referenceOf(image: string): Reference | undefined {
-  try {
-    return parseReference(image);
-  } catch {
-    // Docker takes names that are no reference, such as an image's ID.
-    return undefined;
-  }
 }

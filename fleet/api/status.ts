@@ -6,7 +6,7 @@ import { speaksHttp } from '../../lib/model/front.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';
-import { shownRollout } from '../control/index.ts';
+import { listSites, shownRollout } from '../control/index.ts';
 import type { Cost } from '../hosts/index.ts';
 import { adviseOn } from '../hosts/index.ts';
 import type { ServicePlan } from '../scheduler/index.ts';
@@ -120,7 +120,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
 }
 
 export function fleetStatus(modules: Modules): Status {
-  const { state, dns, hosts, control } = modules;
+  const { state, dns, hosts } = modules;
   const followers = dns.followers.status();
   const warnings = state.warnings.flatMap((source) => source());
   return {
@@ -129,7 +129,7 @@ export function fleetStatus(modules: Modules): Status {
     interval: state.interval,
     nameServers: dns.nameServers.status(),
     followers: followers.length > 0 ? followers : undefined,
-    sites: state.catalogue.sites.isDivided ? control.sites.list() : undefined,
+    sites: state.catalogue.sites.isDivided ? listSites(state) : undefined,
     services: [...state.catalogue.services.keys()].sort().map((name) => serviceStatus(modules, name)),
     hosts: state.hosts.all().map((host) => ({
       ...host,

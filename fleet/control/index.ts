@@ -3,3 +3,4 @@
 export { type Control, openControl } from './module.ts';
 export type { InspectImage } from './pin-images.ts';
 export { shownRollout } from './rollout/rollouts.ts';
+export { listSites, removeSite, setSite } from './sites.ts';

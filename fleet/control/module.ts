@@ -9,7 +9,6 @@ import { ScaleToZero } from './scale-to-zero.ts';
 import { Scaling } from './scaling.ts';
 import { Secrets } from './secrets.ts';
 import { Services } from './services.ts';
-import { Sites } from './sites.ts';
 import { Volumes } from './volumes/volumes.ts';
 
 export interface Control {
@@ -19,7 +18,6 @@ export interface Control {
   services: Services;
   secrets: Secrets;
   volumes: Volumes;
-  sites: Sites;
 }
 
 export function openControl(state: State, dns: Dns, hosts: Hosts, demand: Demand, inspect?: InspectImage): Control {
@@ -40,6 +38,5 @@ export function openControl(state: State, dns: Dns, hosts: Hosts, demand: Demand
     volumes,
     scaleToZero: new ScaleToZero(state, dns.nameServers, demand.bursts, scaling),
     secrets: new Secrets(state, dns.certificates, (entry) => services.revise(entry)),
-    sites: new Sites(state),
   };
 }

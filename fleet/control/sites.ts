@@ -2,33 +2,26 @@ import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { nameSchema } from '../../lib/model/fields.ts';
-import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
+import type { Site, SiteStatus } from '../../lib/model/site.ts';
+import { MOST_SITES, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import type { State } from '../state/index.ts';
 
-/** Adds, changes and removes sites. */
-export class Sites {
-  readonly #state: State;
+/** With `default`. */
+export function listSites({ catalogue: { sites, hosts } }: State): SiteStatus[] {
+  const bySite = Map.groupBy(hosts.values(), siteOfHost);
+  return sites.all.map((site) => ({ ...site, hosts: (bySite.get(site.name) ?? []).map(({ name }) => name).sort() }));
+}
 
-  constructor(state: State) {
-    this.#state = state;
-  }
-
-  /** With `default`. */
-  list(): SiteStatus[] {
-    const { sites, hosts } = this.#state.catalogue;
-    const bySite = Map.groupBy(hosts.values(), siteOfHost);
-    return sites.all.map((site) => ({ ...site, hosts: (bySite.get(site.name) ?? []).map(({ name }) => name).sort() }));
-  }
-
-  /** Replaces all that the site was. */
-  set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
-    return this.#state.store.inTurn(() => this.#set(name, input));
-  }
-
-  async #set(name: string, input: unknown): Promise<Site & { warnings: string[] }> {
+/** Adds the site, or replaces all that it was. */
+export function setSite(
+  { store, catalogue }: State,
+  name: string,
+  input: unknown,
+): Promise<Site & { warnings: string[] }> {
+  return store.inTurn(async () => {
     const site = parseSite(name, input);
-    const { sites } = this.#state.catalogue;
+    const { sites } = catalogue;
     if (!sites.has(name) && sites.names.length > MOST_SITES) {
       throw new EdgetideError('invalid', `A fleet has at most ${MOST_SITES} sites.`, 'Remove one, or merge two.');
     }
@@ -39,19 +32,17 @@ export class Sites {
       const remedy = `Take it out of ${other.name} first, or give a longer prefix, which wins.`;
       if (shared) throw new EdgetideError('conflict', `The network ${shared} belongs to ${other.name}.`, remedy);
     }
-    await this.#state.catalogue.putSites([...others, site]);
+    await catalogue.putSites([...others, site]);
     // Two sites that fall back on each other cannot both be set first.
     const unknown = site.fallback.filter((other) => !sites.has(other));
     return { ...site, warnings: unknown.map((other) => `There is no site ${other} yet, so it is passed over.`) };
-  }
+  });
+}
 
-  /** Its history stays. */
-  remove(name: string): Promise<void> {
-    return this.#state.store.inTurn(() => this.#remove(name));
-  }
-
-  async #remove(name: string): Promise<void> {
-    const { store, targets } = this.#state;
+/** Its history stays. */
+export function removeSite(state: State, name: string): Promise<void> {
+  const { store, targets } = state;
+  return store.inTurn(async () => {
     const { sites } = store.catalogue;
     if (sites.named(name) === DEFAULT_SITE) {
       throw new EdgetideError(
@@ -60,17 +51,17 @@ export class Sites {
         'It goes unused once it is the only one.',
       );
     }
-    const [host] = this.list().find((site) => site.name === name)?.hosts ?? [];
+    const [host] = listSites(state).find((site) => site.name === name)?.hosts ?? [];
     if (host) {
       const remedy = `Move it with \`edgetide host move ${host} SITE\`, or remove it.`;
       throw new EdgetideError('conflict', `The site ${name} still has the host ${host}.`, remedy);
     }
     const others = sites.stored.filter((other) => other.name !== name);
-    await this.#state.catalogue.putSites(
+    await state.catalogue.putSites(
       others.map((other) => ({ ...other, fallback: other.fallback.filter((each) => each !== name) })),
     );
     targets.forgetSite(name);
-  }
+  });
 }
 
 function parseSite(name: string, input: unknown): Site {

@@ -10,7 +10,10 @@ export class Startups {
 
   constructor({ store, events }: Pick<State, 'store' | 'events'>) {
     this.#store = store;
-    events.on('deploy', (deploy) => this.add(deploy));
+    events.on('deploy', (deploy) => {
+      const recent = this.#recent.get(deploy.service);
+      if (recent) this.#recent.set(deploy.service, [...recent, secondsOf(deploy)].slice(-STARTS_KEPT));
+    });
   }
 
   /** The median of its last starts, so that one slow pull does not count; 0 before the first. */
@@ -19,12 +22,6 @@ export class Startups {
     const recent = this.#recent.get(service) ?? this.#stored(service);
     this.#recent.set(service, recent);
     return recent.toSorted((a, b) => a - b)[(recent.length - 1) >> 1] ?? 0;
-  }
-
-  /** For a start that has been stored. */
-  add(deploy: Deploy): void {
-    const recent = this.#recent.get(deploy.service);
-    if (recent) this.#recent.set(deploy.service, [...recent, secondsOf(deploy)].slice(-STARTS_KEPT));
   }
 
   #stored(service: string): number[] {

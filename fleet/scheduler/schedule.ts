@@ -31,7 +31,8 @@ import { scopesWithData } from './stateful.ts';
 import { stopFirst } from './stop-first.ts';
 import type { Survey } from './survey.ts';
 import { survey, wholeService } from './survey.ts';
-import { type Weights, weightsOf } from './weights.ts';
+import type { Weights } from './weights.ts';
+import { weightsOf } from './weights.ts';
 
 /** The cluster, and the services to plan. */
 export interface Round {
@@ -110,7 +111,10 @@ function planService(
   const leaving = new Set(operations.map(({ goal, instance }) => goal !== 'ready' && instance));
   const staying = ({ instances }: ServiceState): Instance[] => instances.filter((each) => !leaving.has(each));
   const served = asServed(staying(whole), (host) => whole.hostNamed(host)?.state !== 'unreachable');
+  const weigh = (scope: ServiceState): [string, number][] =>
+    entry ? [...weightsOf(entry, { ...scope, instances: staying(scope) }, snapshot.interval)] : [];
   const isWeighed = entry && !data && isSplit(entry) && whole.instances.length > 0;
+  const newcomer = { ...whole, target: { count: 1 }, instances: [] };
   const outgoing = outgoingOf(found, scopes);
   const shortfalls = plans.flatMap(([{ site }, { shortfall }]) =>
     shortfall ? [site && sites.isDivided ? `At ${site}, ${shortfall}` : shortfall] : [],
@@ -121,19 +125,12 @@ function planService(
     allocations,
     choices,
     flows: flowsOf(allocations, readyBySite(served), sites),
-    weights: isWeighed
-      ? new Map(
-          scopes.flatMap((scope) => [...weightsOf(entry, { ...scope, instances: staying(scope) }, snapshot.interval)]),
-        )
-      : undefined,
+    weights: isWeighed ? new Map(scopes.flatMap(weigh)) : undefined,
     reasons: new Map(allocations.map((own) => [own.site, reasonsAt(found, own, allocations, plans, operations)])),
     shortfall: shortfalls.join(' ') || undefined,
     outgoing: outgoing.map(({ id }) => id),
     isStepReady: mayAct && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
-    home:
-      data?.writers.length === 0
-        ? place({ count: 1 }, found.candidatesFor({ ...whole, target: { count: 1 }, instances: [] }))
-        : undefined,
+    home: data?.writers.length === 0 ? place(newcomer.target, found.candidatesFor(newcomer)) : undefined,
     retryAt: mustWait ? refillAt : failures.nextRetry(now),
   };
 }

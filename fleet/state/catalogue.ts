@@ -4,7 +4,7 @@ import type { StaticRecord } from '../../lib/model/record.ts';
 import type { Site } from '../../lib/model/site.ts';
 import { quote } from '../../lib/model/validate.ts';
 import type { JsonTable } from '../../lib/support/json-table.ts';
-import { parseReference } from '../../repository/reference.ts';
+import { referenceOf } from '../../repository/reference.ts';
 import type {
   AcmeAccount,
   CertificateEntry,
@@ -154,10 +154,5 @@ export class Catalogue {
 
 /** The stored login for the image's registry. */
 export function accessTo(image: string, registries: ReadonlyMap<string, RegistryAccess>): RegistryAccess | undefined {
-  try {
-    return registries.get(parseReference(image).registry);
-  } catch {
-    // Docker takes names that are no reference, such as an image's ID.
-    return undefined;
-  }
+  return registries.get(referenceOf(image)?.registry ?? '');
 }

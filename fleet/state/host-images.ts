@@ -1,7 +1,7 @@
 import type { InstanceSpec } from '../../lib/model/instance.ts';
-import type { WantedImage } from '../../lib/model/pull-ahead.ts';
-import { type ImageReport, type ImagesEvent, imageKey } from '../../lib/model/pull-ahead.ts';
-import type { JsonTable } from '../../lib/support/json-table.ts';
+import type { ImageReport, ImagesEvent, WantedImage } from '../../lib/model/pull-ahead.ts';
+import { imageKey } from '../../lib/model/pull-ahead.ts';
+import { DeferredTable } from './deferred-table.ts';
 import type { HostNote, Pull } from './entries.ts';
 import { imageIdentity } from './profile-keys.ts';
 import { speedOf, withSample } from './profiles.ts';
@@ -48,70 +48,45 @@ export class HostImages {
 const IMAGES_KEPT = 200;
 
 /** What deploys have shown of each host: how fast it pulls, and which images it has. */
-export class HostNotes {
-  readonly #table: JsonTable<HostNote>;
-  readonly #notes: Map<string, HostNote>;
-  readonly #unwritten = new Set<string>();
+export class HostNotes extends DeferredTable<HostNote> {
   #usual: { speed: number | undefined } | undefined;
 
-  constructor(table: JsonTable<HostNote>) {
-    this.#table = table;
-    this.#notes = table.all();
-  }
-
   holds(host: string, image: string): boolean {
-    return this.#notes.get(host)?.images.includes(imageIdentity(image)) === true;
+    return this.entries.get(host)?.images.includes(imageIdentity(image)) === true;
   }
 
   /** In bytes per second. */
   speed(host: string): number | undefined {
-    return speedOf(this.#notes.get(host)?.pulls ?? []);
+    return speedOf(this.entries.get(host)?.pulls ?? []);
   }
 
   /** For a host that has pulled nothing. */
   usualSpeed(): number | undefined {
-    this.#usual ??= { speed: speedOf([...this.#notes.values()].flatMap(({ pulls }) => pulls)) };
+    this.#usual ??= { speed: speedOf([...this.entries.values()].flatMap(({ pulls }) => pulls)) };
     return this.#usual.speed;
   }
 
   ran(host: string, agentId: string, image: string, pull: Pull | undefined): void {
     if (!pull && this.holds(host, image)) return;
-    const { pulls = [], images = [] } = this.#notes.get(host) ?? {};
+    const { pulls = [], images = [] } = this.entries.get(host) ?? {};
     const identity = imageIdentity(image);
     const held = [...images.filter((each) => each !== identity), identity].slice(-IMAGES_KEPT);
-    this.#set(host, { agentId, pulls: pull ? withSample(pulls, pull) : pulls, images: held });
+    this.set(host, { agentId, pulls: pull ? withSample(pulls, pull) : pulls, images: held });
   }
 
   lacks(host: string, image: string): void {
-    const note = this.#notes.get(host);
+    const note = this.entries.get(host);
     if (!note || !this.holds(host, image)) return;
-    this.#set(host, { ...note, images: note.images.filter((each) => each !== imageIdentity(image)) });
+    this.set(host, { ...note, images: note.images.filter((each) => each !== imageIdentity(image)) });
   }
 
   /** With no `agentId`, the host has left. */
   forgetUnless(host: string, agentId: string | undefined): void {
-    if (this.#notes.get(host)?.agentId !== agentId) this.#set(host, undefined);
+    if (this.entries.get(host)?.agentId !== agentId) this.set(host, undefined);
   }
 
-  /** Takes into memory what another orchestrator has learned. */
-  adopt(host: string, note: HostNote | undefined): void {
-    this.#set(host, note);
-    this.#unwritten.delete(host);
-  }
-
-  write(): void {
-    for (const host of this.#unwritten) {
-      const note = this.#notes.get(host);
-      if (note) this.#table.set(host, note);
-      else this.#table.delete(host);
-    }
-    this.#unwritten.clear();
-  }
-
-  #set(host: string, note: HostNote | undefined): void {
-    if (note) this.#notes.set(host, note);
-    else this.#notes.delete(host);
-    this.#unwritten.add(host);
+  override set(host: string, note: HostNote | undefined, isStored = false): void {
+    super.set(host, note, isStored);
     this.#usual = undefined;
   }
 }

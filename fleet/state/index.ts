@@ -45,9 +45,20 @@ export {
   spareUnknown,
   storedInstances,
 } from './provenance.ts';
-export { answeringAs, certifiedAs, inForce, revisionsIn, sizedAs, stopsFirstIn } from './revisions.ts';
 export { SiteMap } from './site-map.ts';
-export { everySpecOf, secretValues, specOfBuild, specOn, specsOf } from './specs.ts';
+export {
+  answeringAs,
+  certifiedAs,
+  everySpecOf,
+  inForce,
+  revisionsIn,
+  secretValues,
+  sizedAs,
+  specOfBuild,
+  specOn,
+  specsOf,
+  stopsFirstIn,
+} from './specs.ts';
 export { State, type StateOptions } from './state.ts';
 export { CycleStore, type Step } from './store/cycles.ts';
 export { ROWS_PER_BATCH } from './store/history-tables.ts';

@@ -1,11 +1,12 @@
 import type { Command } from '../../lib/model/agent-wire.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
-import type { InstanceReport } from '../../lib/model/instance.ts';
-import { type Instance, isActive, isInService } from '../../lib/model/instance.ts';
+import type { Instance, InstanceReport } from '../../lib/model/instance.ts';
+import { isActive, isInService } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { stageOf } from '../../lib/model/stage.ts';
 import type { Span } from '../../lib/model/timeline.ts';
 import type { Clock } from '../../lib/support/clock.ts';
+import { setOrDelete } from '../../lib/support/counts.ts';
 import type { InstanceEntry } from './entries.ts';
 import type { Events } from './events.ts';
 import type { Store } from './store/store.ts';
@@ -57,10 +58,8 @@ class Index {
 
   set(key: string, id: string, instance: Instance | undefined): void {
     const group = this.#groups.get(key) ?? new Map<string, Instance>();
-    if (instance) group.set(id, instance);
-    else group.delete(id);
-    if (group.size > 0) this.#groups.set(key, group);
-    else this.#groups.delete(key);
+    setOrDelete(group, id, instance);
+    setOrDelete(this.#groups, key, group.size > 0 ? group : undefined);
   }
 }
 
@@ -175,10 +174,8 @@ export class InstanceStore {
     const after = entry && expectedOf(entry);
     const since = this.#stageSince(id, after, this.#clock.now());
     const stamped = entry && { ...entry, since };
-    if (stamped) this.#entries.set(id, stamped);
-    else this.#entries.delete(id);
-    const { instances } = this.#store;
-    this.#store.record(() => (stamped ? instances.set(id, stamped) : instances.delete(id)));
+    setOrDelete(this.#entries, id, stamped);
+    this.#store.record(() => this.#store.instances.put(id, stamped));
     this.#index(instance, after);
     this.#events.emit('instance', after ?? before ?? instance, before, after);
   }
@@ -196,8 +193,7 @@ export class InstanceStore {
   #index({ id, service, host }: Instance, expected: Instance | undefined): void {
     const before = this.#byHost.find(host, id);
     const load = this.loadOf(host) + Number(!!expected && isActive(expected)) - Number(!!before && isActive(before));
-    if (load > 0) this.#loads.set(host, load);
-    else this.#loads.delete(host);
+    setOrDelete(this.#loads, host, load || undefined);
     this.#byService.set(service, id, expected);
     this.#byHost.set(host, id, expected);
   }

@@ -1,5 +1,6 @@
 import type { BusyMeasure, Figure, Measure } from '../../lib/model/profile.ts';
 import type { JsonTable } from '../../lib/support/json-table.ts';
+import { DeferredTable } from './deferred-table.ts';
 import type { ProfileKey, ProfileRecord, Pull } from './entries.ts';
 
 // The median of 15 shrugs off 7 outliers, and follows a real change after 8.
@@ -35,33 +36,29 @@ function keyOf({ program, setup }: ProfileKey, kind: string): string {
   return `${program} ${setup} ${kind}`;
 }
 
-/** The samples of every profile. They are kept in memory, and written when asked. */
-export class ProfileStore {
-  readonly #table: JsonTable<ProfileRecord>;
-  /** Least recently updated first. */
-  readonly #records = new Map<string, ProfileRecord>();
+/** The samples of every profile. Past the limit, the one that was updated longest ago goes. */
+export class ProfileStore extends DeferredTable<ProfileRecord> {
   readonly #byProgram = new Map<string, Set<ProfileRecord>>();
-  readonly #unwritten = new Set<string>();
 
   constructor(table: JsonTable<ProfileRecord>) {
-    this.#table = table;
-    for (const record of [...table.all().values()].sort((a, b) => a.updatedAt - b.updatedAt)) this.#put(record);
+    super(table, (a, b) => a.updatedAt - b.updatedAt);
+    for (const record of this.entries.values()) this.#index(record);
   }
 
   all(): ProfileRecord[] {
-    return [...this.#records.values()];
+    return [...this.entries.values()];
   }
 
   add(subject: ProfileKey, kind: string, values: Reading, now: number): void {
     const key = keyOf(subject, kind);
-    const record = this.#records.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
+    const record = this.entries.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
     Object.assign(record, subject, { updatedAt: now });
     for (const [measure, value] of Object.entries(values) as [Measure, number | undefined][]) {
       if (value !== undefined && value >= 0) record.samples[measure] = withSample(record.samples[measure], value);
     }
-    this.#put(record);
-    this.#unwritten.add(key);
-    if (this.#records.size > MOST_PROFILES) this.#dropOldest();
+    this.set(key, record);
+    const [oldest] = this.entries.keys();
+    if (oldest && this.entries.size > MOST_PROFILES) this.set(oldest, undefined);
   }
 
   /**
@@ -69,7 +66,7 @@ export class ProfileStore {
    * another setup unless `isExact`, then the same on another kind.
    */
   figure(subject: ProfileKey, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
-    const own = this.#records.get(keyOf(subject, kind))?.samples[measure];
+    const own = this.entries.get(keyOf(subject, kind))?.samples[measure];
     if (own) return figureOf(own);
     let nearest: ProfileRecord | undefined;
     const distance = (record: ProfileRecord): number =>
@@ -83,42 +80,16 @@ export class ProfileStore {
     return figureOf(nearest?.samples[measure]);
   }
 
-  /** Takes into memory what another orchestrator has learned. */
-  adopt(key: string, record: ProfileRecord | undefined): void {
-    this.#drop(key);
-    this.#unwritten.delete(key);
-    if (record) this.#put(record);
+  override set(key: string, record: ProfileRecord | undefined, isStored = false): void {
+    const last = this.entries.get(key);
+    const siblings = last && this.#byProgram.get(last.program);
+    if (last && siblings?.delete(last) && siblings.size === 0) this.#byProgram.delete(last.program);
+    super.set(key, record, isStored);
+    if (record) this.#index(record);
   }
 
-  write(): void {
-    for (const key of this.#unwritten) {
-      const record = this.#records.get(key);
-      if (record) this.#table.set(key, record);
-      else this.#table.delete(key);
-    }
-    this.#unwritten.clear();
-  }
-
-  #put(record: ProfileRecord): void {
-    const key = keyOf(record, record.kind);
-    this.#records.delete(key);
-    this.#records.set(key, record);
+  #index(record: ProfileRecord): void {
     this.#byProgram.set(record.program, (this.#byProgram.get(record.program) ?? new Set<ProfileRecord>()).add(record));
-  }
-
-  #dropOldest(): void {
-    const [oldest] = this.#records.keys();
-    if (oldest === undefined) return;
-    this.#drop(oldest);
-    this.#unwritten.add(oldest);
-  }
-
-  #drop(key: string): void {
-    const record = this.#records.get(key);
-    if (!record) return;
-    this.#records.delete(key);
-    const siblings = this.#byProgram.get(record.program);
-    if (siblings?.delete(record) && siblings.size === 0) this.#byProgram.delete(record.program);
   }
 }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { mayRunOn, splitEnv, verbatimFields } from '../../lib/model/build.ts';
-import { namesInUse, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { instanceCapacity, namesInUse, scalesOnCpu } from '../../lib/model/capacity.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { fieldsOf } from '../../lib/model/fields.ts';
 import { defaultMemory } from '../../lib/model/flavour-rules.ts';
@@ -11,14 +11,54 @@ import { secretNamesOf } from '../../lib/model/instance.ts';
 import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
 import { isPlatformFor } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
-import type { NamedBuild } from '../../lib/model/service.ts';
-import { agentFields, buildNamed, SERVICE_DEFAULTS } from '../../lib/model/service.ts';
+import type { NamedBuild, Service } from '../../lib/model/service.ts';
+import { agentFields, buildNamed, SERVICE_DEFAULTS, stopsFirst } from '../../lib/model/service.ts';
 import { memoryBytes } from '../../lib/model/units.ts';
-import { mountsOf } from '../../lib/model/volume.ts';
+import { dataSourcesOf, mountsOf } from '../../lib/model/volume.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { ServiceEntry } from './entries.ts';
-import { inForce, revisionsIn } from './revisions.ts';
+
+/** What is to run. A rollback leaves the owner's definition in the catalogue, and runs the one before it. */
+export function inForce(entry: ServiceEntry): ServiceEntry {
+  return (entry.rollout?.state === 'rolled-back' && entry.rollout.base) || entry;
+}
+
+/** The stored revision, and the one that a rollback leads to. */
+export function revisionsIn(entry: ServiceEntry | undefined): ServiceEntry[] {
+  return [entry, entry?.rollout?.base].filter((each) => each !== undefined);
+}
+
+/** Also while a rollout leads away from a stateful release, since a rollout by steps could start more of that. */
+export function stopsFirstIn(entry: ServiceEntry): boolean {
+  const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
+  return stopsFirst(inForce(entry).service) || (base !== undefined && dataSourcesOf(base.service).length > 0);
+}
+
+/** The service as sizing must see it. While a rollout runs, either side may have to carry the whole count. */
+export function sizedAs({ service, rollout }: ServiceEntry, interval: number): Service {
+  if (!rollout?.base) return service;
+  const old = rollout.base.service;
+  const isOldWeaker = instanceCapacity(old, interval) < instanceCapacity(service, interval);
+  if (rollout.state === 'running' && !isOldWeaker) return service;
+  return { ...service, capacity: old.capacity, use: old.use, builds: old.builds, goal: old.goal, base: old.base };
+}
+
+/** The service as DNS must see it: a build keeps its name for as long as it may run. */
+export function answeringAs(entry: ServiceEntry): Service {
+  const { service, rollout } = entry;
+  if (!rollout?.base) return service;
+  return {
+    ...service,
+    use: namesInUse(inForce(entry).service),
+    builds: { ...rollout.base.service.builds, ...service.builds },
+  };
+}
+
+/** The service as certificates must see it: a release that has `tls` keeps it for as long as it may run. */
+export function certifiedAs({ service, rollout }: ServiceEntry): Service {
+  return !service.tls && rollout?.base?.service.tls ? rollout.base.service : service;
+}
 
 function specOf({ service, revision, images, secrets }: ServiceEntry, named: NamedBuild): InstanceSpec {
   const { name: build, runtime, command, ociRuntime, runtimeClass, resources, hosts, hostLabels } = named;

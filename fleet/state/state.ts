@@ -140,8 +140,8 @@ export class State {
     this.catalogue.adopt(changes);
     for (const { kind, key, value } of changes) {
       if (kind === 'targets') this.targets.adopt(key, value as StoredTarget | undefined);
-      if (kind === 'profiles') this.profiles.adopt(key, value as ProfileRecord | undefined);
-      if (kind === 'host_notes') this.hostNotes.adopt(key, value as HostNote | undefined);
+      if (kind === 'profiles') this.profiles.set(key, value as ProfileRecord | undefined, true);
+      if (kind === 'host_notes') this.hostNotes.set(key, value as HostNote | undefined, true);
       if (kind === 'instances') this.#adoptInstance(key, value as InstanceEntry | undefined);
     }
   }

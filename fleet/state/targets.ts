@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Decision, StoredTarget, Target } from '../../lib/model/decision.ts';
 import { DEFAULT_SITE, parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { Hold } from '../../lib/model/hold.ts';
-import { type Service, withinLimits } from '../../lib/model/service.ts';
-import { sum } from '../../lib/support/counts.ts';
+import type { Service } from '../../lib/model/service.ts';
+import { withinLimits } from '../../lib/model/service.ts';
+import { setOrDelete, sum } from '../../lib/support/counts.ts';
 import type { Events } from './events.ts';
 import type { Store } from './store/store.ts';
 import { withLimitsInForce } from './volumes.ts';
@@ -90,8 +91,7 @@ export class Targets {
 
   /** Takes into memory what has been stored already. */
   adopt(topic: string, target: StoredTarget | undefined): void {
-    if (target) this.#targets.set(topic, target);
-    else this.#targets.delete(topic);
+    setOrDelete(this.#targets, topic, target);
     this.#events.emit('target', parseTopic(topic).service);
   }
 
@@ -112,8 +112,7 @@ export class Targets {
   }
 
   #put(topic: string, target: StoredTarget | undefined): void {
-    if (target) this.#targets.set(topic, target);
-    else this.#targets.delete(topic);
-    this.#store.record(() => (target ? this.#store.targets.set(topic, target) : this.#store.targets.delete(topic)));
+    setOrDelete(this.#targets, topic, target);
+    this.#store.record(() => this.#store.targets.put(topic, target));
   }
 }

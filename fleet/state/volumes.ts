@@ -1,8 +1,9 @@
 import type { Service } from '../../lib/model/service.ts';
-import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
+import type { Volume } from '../../lib/model/volume.ts';
+import { dataSourcesOf, volumesOf } from '../../lib/model/volume.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { ServiceEntry, StoredVolume, VolumeRecord, Writer } from './entries.ts';
-import { inForce, revisionsIn, stopsFirstIn } from './revisions.ts';
+import { inForce, revisionsIn, stopsFirstIn } from './specs.ts';
 
 export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
 

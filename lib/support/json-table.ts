@@ -32,6 +32,12 @@ export class JsonTable<Value> {
     this.#set.run(key, JSON.stringify(value));
   }
 
+  /** Sets the key, or deletes it if there is no value. */
+  put(key: string, value: Value | undefined): void {
+    if (value === undefined) this.delete(key);
+    else this.set(key, value);
+  }
+
   delete(key: string): void {
     this.#delete.run(key);
   }

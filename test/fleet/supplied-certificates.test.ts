@@ -20,7 +20,7 @@ const WEB = {
   hostnames: ['shop.edge.test'],
   tls: { certificate: { secret: 'crt' }, key: { secret: 'key' } },
   builds: {
-    main: { runtime: 'process', command: [process.execPath, join(import.meta.dirname, '../support/guest.ts')] },
+    main: { runtime: 'process', command: [process.execPath, join(import.meta.dirname, '../support/guest.js')] },
   },
 };
 

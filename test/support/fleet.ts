@@ -1,4 +1,5 @@
 import { LocalClient } from '../../fleet/api/local-client.ts';
+import { listSites, removeSite, setSite } from '../../fleet/control/sites.ts';
 import { seedHistory } from '../../fleet/demand/seed.ts';
 import { Fleet, modulesOf, openModules } from '../../fleet/index.ts';
 
@@ -32,6 +33,11 @@ export function partsOf(fleet) {
     deleteService: (name) => control.services.remove(name),
     scale: (...asked) => control.scaling.scale(...asked),
     setTarget: (decision) => control.scaling.setTarget(decision),
+    sites: {
+      list: () => listSites(state),
+      set: (...site) => setSite(state, ...site),
+      remove: (name) => removeSite(state, name),
+    },
     seed: (name, seed) => seedHistory(state, name, seed),
     close: () => fleet.close(),
   };

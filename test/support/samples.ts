@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { parseService } from '../../lib/model/service.ts';
 import { sparePort } from './scratch.ts';
 
-export const GUEST = [process.execPath, join(import.meta.dirname, 'guest.ts')];
+export const GUEST = [process.execPath, join(import.meta.dirname, 'guest.js')];
 export const GUEST_PORT = sparePort();
 
 export function guestService(changes = {}) {

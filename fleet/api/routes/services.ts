@@ -10,11 +10,14 @@ import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../../lib
 import { parseSeed, seededSchema, seedSchema } from '../../../lib/model/seed.ts';
 import { checkServiceSize, parseService, serviceSchema } from '../../../lib/model/service.ts';
 import { quote, validate } from '../../../lib/model/validate.ts';
+import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.ts';
 import { seedHistory } from '../../demand/index.ts';
 import { repositoryImages } from '../images.ts';
 import type { Route } from '../route.ts';
 import { countParameter, route } from '../route.ts';
 import { siteParameter, subjectAt } from './sites.ts';
+
+const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));
 
 export const SERVICE_ROUTES: Route[] = [
   route({
@@ -129,5 +132,31 @@ export const SERVICE_ROUTES: Route[] = [
       if (agent) return { log: await agent.logs(id, query.lines) };
       throw new EdgetideError('not-found', `There is no instance ${quote(id)}.`, 'List them with `edgetide status`.');
     },
+  }),
+  route({
+    id: 'listVolumes',
+    summary: 'What stateful services have written, and on which hosts',
+    answer: z.object({ volumes: z.array(volumeInfoSchema) }),
+    handle: ({ control }) => ({ volumes: control.volumes.list() }),
+  }),
+  route({
+    id: 'moveService',
+    summary: 'Begin to move a stateful service and its data to another host',
+    body: moveRequestSchema,
+    answer: z.object({ service: z.string(), host: z.string() }),
+    async handle({ control, name, body }) {
+      const request = validate(moveRequestSchema, body, { name: 'The move', remedy: 'Name the host to move to.' });
+      await control.volumes.moves.begin(name, request);
+      return { service: name, host: request.host };
+    },
+  }),
+  route({
+    id: 'deleteVolumes',
+    summary: 'Delete the data that a service no longer uses',
+    answer: z.object({
+      deleted: volumesSchema,
+      forgotten: volumesSchema.describe('Host paths, volumes on hosts outside the fleet, and those that were gone'),
+    }),
+    handle: ({ control, name }) => control.volumes.removeUnused(name),
   }),
 ];

@@ -4,6 +4,7 @@ import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { nameSchema } from '../../../lib/model/fields.ts';
 import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../../lib/model/site.ts';
 import { validate } from '../../../lib/model/validate.ts';
+import { listSites, removeSite, setSite } from '../../control/index.ts';
 import type { State } from '../../state/index.ts';
 import type { Route } from '../route.ts';
 import { route } from '../route.ts';
@@ -23,21 +24,21 @@ export const SITE_ROUTES: Route[] = [
     id: 'listSites',
     summary: 'Every site, with its networks, fallbacks and hosts',
     answer: z.object({ sites: z.array(siteStatusSchema) }),
-    handle: ({ control }) => ({ sites: control.sites.list() }),
+    handle: ({ state }) => ({ sites: listSites(state) }),
   }),
   route({
     id: 'setSite',
     summary: 'Add a site, or replace its networks and fallbacks',
     body: siteRequestSchema,
     answer: siteSchema.extend({ warnings: z.array(z.string()) }),
-    handle: ({ control, name, body }) => control.sites.set(name, body),
+    handle: ({ state, name, body }) => setSite(state, name, body),
   }),
   route({
     id: 'deleteSite',
     summary: 'Remove a site that has no hosts; its history stays',
     answer: deletedSchema,
-    async handle({ control, name }) {
-      await control.sites.remove(name);
+    async handle({ state, name }) {
+      await removeSite(state, name);
       return { deleted: name };
     },
   }),

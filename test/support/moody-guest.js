@@ -5,8 +5,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 
 const { HOST, PORT, MOODS = '', EDGETIDE_INSTANCE: instance } = process.env;
-const is = (mood: string): boolean => [mood, `${instance}.${mood}`].some((name) => existsSync(join(MOODS, name)));
-const block = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+const is = (mood) => [mood, `${instance}.${mood}`].some((name) => existsSync(join(MOODS, name)));
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 process.on('SIGTERM', () => {
   appendFileSync(join(MOODS, `${instance}.asked-to-stop`), '');

@@ -1,4 +1,5 @@
 // A web server to run as an instance. LISTEN_AFTER_MS makes it slow to start; /slow?seconds=N trickles N kilobytes.
+// It is JavaScript, since stripping types would triple the time of each of its many starts.
 // /work?ms=N uses that much CPU. /accepted says how many connections it has had, that one included.
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -8,7 +9,7 @@ const { HOST, PORT, LISTEN_AFTER_MS = 0, FAIL_WITH_FILE } = process.env;
 console.log(`started with GREETING=${process.env.GREETING} ${process.argv.slice(2).join(' ')}`);
 await sleep(Number(LISTEN_AFTER_MS));
 
-function work(ms: number): void {
+function work(ms) {
   const before = process.cpuUsage();
   const used = ({ user, system } = process.cpuUsage(before)) => (user + system) / 1000;
   while (used() < ms);

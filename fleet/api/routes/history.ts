@@ -1,4 +1,11 @@
 import { z } from 'zod';
+import {
+  boardSchema,
+  comparisonsSchema,
+  parseReplayRequest,
+  replayerSchema,
+  replayRequestSchema,
+} from '../../../lib/model/comparison.ts';
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
 import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
 import { timelineSchema } from '../../../lib/model/timeline.ts';
@@ -18,7 +25,7 @@ const rangeSchema = z.object({
     .describe(`In place of from: the range’s seconds; ${DEFAULT_RANGE_INTERVALS} intervals if both are left out`),
 });
 
-export const CYCLE_ROUTES: Route[] = [
+export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'getSeries',
     answeredBy: 'elected',
@@ -43,6 +50,43 @@ export const CYCLE_ROUTES: Route[] = [
       const subject = subjectAt(state, name, query.site);
       const source = { store: state.store.cycles, current: state.instances.currentSpans(name, subject.site), now };
       return readTimeline(source, subject, rangeAsked(query, state.interval, now), query.all ? 'all' : 'changes');
+    },
+  }),
+  route({
+    id: 'listBoards',
+    answeredBy: 'elected',
+    summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
+    answer: comparisonsSchema,
+    handle: ({ comparisons }) => comparisons.view(),
+  }),
+  route({
+    id: 'getBoard',
+    answeredBy: 'elected',
+    summary: 'A board’s ranking, and demand beside each forecast',
+    answer: boardSchema,
+    handle: ({ comparisons, name }) => comparisons.board(name),
+  }),
+  route({
+    id: 'startReplay',
+    answeredBy: 'elected',
+    summary: 'Start a replay node; it changes nothing that is live',
+    body: replayRequestSchema,
+    answer: replayerSchema,
+    async handle({ comparisons, name, body }) {
+      const replayer = comparisons.replayer(name);
+      await replayer.start(parseReplayRequest(body));
+      return replayer.view();
+    },
+  }),
+  route({
+    id: 'stopReplay',
+    answeredBy: 'elected',
+    summary: 'Stop a replay node, if it is playing',
+    answer: replayerSchema,
+    handle({ comparisons, name }) {
+      const replayer = comparisons.replayer(name);
+      replayer.stop();
+      return replayer.view();
     },
   }),
 ];

@@ -1,12 +1,17 @@
 import { z } from 'zod';
+import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema } from '../../../dns-lb/follow/wire.ts';
+import { deletedSchema } from '../../../lib/model/api-answers.ts';
+import { nameServerListSchema } from '../../../lib/model/name-servers.ts';
 import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../../lib/model/record.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import type { Route } from '../route.ts';
 import { route } from '../route.ts';
 
+const SENDER = 'The name server';
+
 const zoneFileSchema = z.strictObject({ text: z.string('must be the text of a zone file') });
 
-export const RECORD_ROUTES: Route[] = [
+export const DNS_ROUTES: Route[] = [
   route({
     id: 'listRecords',
     summary: 'The zone’s static records',
@@ -45,5 +50,39 @@ export const RECORD_ROUTES: Route[] = [
     }),
     answer: z.object({ removed: z.array(recordSchema) }),
     handle: async ({ dns, name, query }) => ({ removed: await dns.zone.records.remove({ name, ...query }) }),
+  }),
+  route({
+    id: 'listNameServers',
+    summary: 'The other name servers, and whether this orchestrator is the one to follow',
+    answer: nameServerListSchema,
+    handle: ({ dns }) => dns.followers.list(),
+  }),
+  route({
+    id: 'syncNameServer',
+    answeredBy: 'any',
+    summary: 'For a name server: confirm a table, hand in an interval’s counts, and wait for news',
+    body: syncRequestSchema,
+    answer: syncAnswerSchema,
+    handle: ({ dns, body }) => dns.followers.sync(readMessage(syncRequestSchema, body, SENDER)),
+  }),
+  route({
+    id: 'reportLookups',
+    answeredBy: 'any',
+    summary: 'For a name server: pass on lookups as they come, for bursts and wake-ups',
+    body: lookupsReportSchema,
+    answer: z.object({}),
+    handle: ({ dns, body }) => {
+      dns.followers.report(readMessage(lookupsReportSchema, body, SENDER));
+      return {};
+    },
+  }),
+  route({
+    id: 'forgetNameServer',
+    summary: 'Forget a name server that has stopped or gone silent',
+    answer: deletedSchema,
+    handle: async ({ state, dns, name }) => {
+      await state.store.inTurn(() => dns.followers.forget(name));
+      return { deleted: name };
+    },
   }),
 ];
