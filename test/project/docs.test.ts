@@ -27,3 +27,14 @@ test('every link in the docs leads to a file', () => {
       assert.ok(existsSync(join(dirname(path), link)), `${link} in ${path}`);
   }
 });
+
+test('every path of the source that the docs name exists', () => {
+  const named = /`((?:agent|cli|dashboards|deploy|dns-lb|evaluation|fleet|lib|nodes|repository|test)\/[\w./-]*)`/g;
+  // A placeholder, and a resource of Kubernetes.
+  const notOurs = /NAME|^nodes\/metrics$/;
+  const paths = pages.flatMap(({ text }) => [...text.matchAll(named)].map(([, path]) => path));
+  assert.deepEqual(
+    paths.filter((path) => !notOurs.test(path) && !existsSync(packagePath(path))),
+    [],
+  );
+});
