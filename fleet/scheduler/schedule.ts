@@ -225,7 +225,9 @@ export function countRunning(snapshot: ClusterSnapshot, entry: ServiceEntry): nu
   const { instances, hostNamed, specs } = wholeService(snapshot, entry.service.name);
   const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
   const count = (wanted: readonly InstanceSpec[]): number =>
-    instances.filter((each) => isActive(each) && isWanted(each, wanted, hostNamed(each.host))).length;
+    // One spec at a time, since `isWanted` takes several for a list, of which a host runs only the first. A mix runs all.
+    instances.filter((each) => isActive(each) && wanted.some((spec) => isWanted(each, [spec], hostNamed(each.host))))
+      .length;
   return Math.max(count(specs), base ? count(specsOf(base)) : 0);
 }
 

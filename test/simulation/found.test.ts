@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { decisionFor } from '../../lib/optimizer/override.ts';
 import { BUILDS, openStory } from './story.ts';
 
 // Each of these is a fault that a seed found, told in as few steps as show it.
@@ -60,4 +61,17 @@ test('a rollout away from a mix ends, with room for just one more instance', asy
   await story.apply('web', { env: { VERSION: '2' }, replicas: { min: 2 } });
   await story.settled('web');
   assert.equal(story.status('web').rollout.state, 'done');
+});
+
+test('a new leader keeps every build of a mix that the last one started but could not store', async (t) => {
+  const story = await openStory(t, { room: [9], hasEtcd: true });
+  const { world } = story;
+  await story.apply('web', { use: { blue: 70, green: 30 } });
+  await story.settled('web');
+  const first = world.leader;
+  world.network.cuts.add(`${first.name} etcd`);
+  first.fleet.setTarget(decisionFor(3, 'A test asks.', first.fleet.scalingInput('web'), world.clock.now()));
+  await story.until('the other leads', () => world.leader && world.leader !== first);
+  await story.wait(5);
+  assert.equal(story.ready('web').length, 3);
 });

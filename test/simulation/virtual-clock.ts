@@ -2,6 +2,7 @@ import { setImmediate as promisesSettled } from 'node:timers/promises';
 import type { Cancel, Clock } from '../../lib/support/clock.ts';
 
 const START = Date.UTC(2026, 0, 5, 12);
+const MOST_AT_ONE_MOMENT = 10_000;
 
 interface Timer {
   at: number;
@@ -43,6 +44,7 @@ export class VirtualClock implements Clock {
   /** Lets the time pass, and every promise settle after each timer. It returns early once `isDone` says so. */
   async run(milliseconds: number, isDone?: () => unknown): Promise<void> {
     const end = this.#elapsed + milliseconds;
+    let atOneMoment = 0;
     await promisesSettled();
     while (!isDone?.()) {
       const timer = this.#timers.at(-1);
@@ -52,6 +54,8 @@ export class VirtualClock implements Clock {
       }
       this.#timers.pop();
       if (!timer.job) continue;
+      atOneMoment = timer.at === this.#elapsed ? atOneMoment + 1 : 0;
+      if (atOneMoment > MOST_AT_ONE_MOMENT) throw new Error('Time stands still: each turn asks for another.');
       this.#elapsed = timer.at;
       timer.job();
       await promisesSettled();
