@@ -11,7 +11,7 @@ import { inForce, specOn } from '../state/index.ts';
 import type { SiteAllocation, SiteFacts } from './allocate.ts';
 import { allocate, apportion, keptBy } from './allocate.ts';
 import type { ServiceState } from './service-state.ts';
-import { isInPool, scopeAt } from './service-state.ts';
+import { isInPool, isSpare, scopeAt } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { scopesWithData } from './stateful.ts';
 import type { Survey } from './survey.ts';
@@ -49,31 +49,33 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
 
   const isChosen = ({ site, build }: Instance): boolean =>
     (targets.at(service, site).builds ?? whole.target.builds ?? []).some((share) => share.build === build);
-  const outdated = whole.instances.filter(
-    (each) =>
-      isActive(each) &&
-      !whole.specs.some(({ release }) => release === each.release) &&
-      !isChosen(each) &&
-      hasFuture(each, whole),
-  );
+  const isCurrent = (each: Instance): boolean =>
+    whole.specs.some(({ release }) => release === each.release) || isChosen(each);
+  const outdated = whole.instances.filter((each) => isActive(each) && !isCurrent(each) && hasFuture(each, whole));
   const beyond = beyondShare(snapshot, service.name, whole).filter((each) => hasFuture(each, whole));
   outdated.push(...beyond);
-  // One that drains is about to make room, and one that failed means that hosts are waiting rather than full.
+  // What drains to make room is no spare, or it would be taken back and sent away for ever.
+  const isClearing = (site: string): boolean => beyond.some((each) => each.site === site);
+  const makesRoom = (each: Instance): boolean =>
+    each.state === 'draining' &&
+    (isClearing(each.site) || !isCurrent(each) || !isSpare(each, whole.hostNamed(each.host)));
+  // One that failed means that hosts are waiting rather than full.
   const awaitsRoom = (site: string): boolean =>
     outdated.some((each) => each.site === site) &&
-    !bySite.get(site)?.some(({ state }) => state === 'draining' || state === 'failed');
+    !bySite.get(site)?.some((each) => makesRoom(each) || each.state === 'failed');
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
     if (!at.hasHosts || unfit.has(at.site)) return at;
-    // One more than it runs makes its hosts tell their room.
-    const scope = scopeAt(whole, at.site, { count: Math.max(count, at.running + at.pooled) + 1 }, 0);
+    // One more than it has makes its hosts tell their room.
+    const scope = scopeAt(whole, at.site, { count: Math.max(count, bySite.get(at.site)?.length ?? 0) + 1 }, 0);
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
-    // What drains to make room is no spare, or it would be taken back and sent away for ever.
-    const isClearing = beyond.some(({ site }) => site === at.site);
-    const freeOn = ({ spare, room }: Candidate): number => room + (isClearing ? 0 : spare);
-    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...scope, specs }).map(freeOn))));
-    // A full site lends one instance to its fallback, which makes room there for the new release.
-    return { ...at, holds: at.running + (free === 0 && awaitsRoom(at.site) ? -1 : free) };
+    const freeOn = ({ spare, room }: Candidate): number => room + (isClearing(at.site) ? 0 : spare);
+    const hosts = choices.map((specs) => candidatesFor({ ...scope, specs }));
+    const free = Math.max(...hosts.map((some) => sum(some.map(freeOn))));
+    // A full site lends one instance to its fallback, which makes room there for the new release. It does so with or
+    // without spares, or taking one back would change the answer, and the next round would undo this one.
+    const lends = hosts.flat().every(({ room }) => room === 0) && awaitsRoom(at.site);
+    return { ...at, holds: at.running + free - Number(lends) };
   };
 
   // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.

@@ -75,3 +75,17 @@ test('a new leader keeps every build of a mix that the last one started but coul
   await story.wait(5);
   assert.equal(story.ready('web').length, 3);
 });
+
+test('full sites in a rollout do not wake and pause a warm instance over and over', async (t) => {
+  const story = await openStory(t, { room: [3, 1], hasSites: true });
+  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
+  await story.call('moveHost', 'host-b', 'north');
+  await story.apply('web', { replicas: { warm: 1 } });
+  await story.call('scale', 'web', 3, 'north');
+  await story.wait(5);
+  await story.apply('web', { use: 'green', replicas: { warm: 1 }, rollout: { stepTime: 1 } });
+  await story.wait(25);
+  const commands = story.world.trace.lines.filter((line) => line.includes(' tells '));
+  assert.ok(commands.length < 30, `It sent ${commands.length} commands.`);
+  assert.ok(story.ready('web').length >= 3);
+});
