@@ -55,7 +55,7 @@ function adviceFor(state: State, entry: ServiceEntry, counted: readonly Cost['pe
 function isOutgrown({ state: { targets, interval }, demand: { sampler } }: Modules, service: Service): boolean {
   const { count } = targets.of(service);
   const canGrow = count < targets.limited(service).replicas.max && !targets.hold(service);
-  return !canGrow && (sampler.demand(service.name) ?? 0) > count * instanceCapacity(service, interval);
+  return !canGrow && (sampler.total(service.name)?.demand ?? 0) > count * instanceCapacity(service, interval);
 }
 
 function serviceAtSites(

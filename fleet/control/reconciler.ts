@@ -9,8 +9,8 @@ import { onceATurn } from '../../lib/support/clock.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
 import type { Dns } from '../dns/index.ts';
 import type { CommandSender } from '../hosts/index.ts';
-import type { ServicePlan, SiteAllocation, SiteChoice } from '../scheduler/index.ts';
-import { explained, instanceOf, isSplit, schedule } from '../scheduler/index.ts';
+import type { ServicePlan, SiteChoice } from '../scheduler/index.ts';
+import { explained, instanceOf, isSpilled, isSplit, schedule } from '../scheduler/index.ts';
 import type { State } from '../state/index.ts';
 import { hasJustFailed, inForce } from '../state/index.ts';
 
@@ -42,7 +42,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   /** By service, its last plan, without the operations. */
   readonly #plans = new Map<string, ServicePlan>();
   readonly #choices = new Map<string, Map<string, SiteChoice>>();
-  /** The services that lack room, or run at a fallback what a site cannot hold. */
+
+  /** The services whose last plan awaits room. */
   readonly #crowded = new Set<string>();
   readonly #retries = new Map<string, Cancel>();
   /** Kept past a service's deletion, for as long as it has instances. */
@@ -67,9 +68,13 @@ export class Reconciler extends EventEmitter<RoundEvents> {
       this.plan(...catalogue.services.keys(), ...instances.services());
     };
     for (const change of ['host', 'sites', 'term', 'interval'] as const) events.on(change, planAll);
-    for (const change of ['rollout', 'volumes', 'target'] as const)
-      events.on(change, (service: string) => this.plan(service));
-    events.on('service', ({ name }) => this.plan(name));
+    // A stateful service may give up its reservation on a host, though no instance goes.
+    const planChanged = (service: string): void =>
+      this.plan(service, ...(catalogue.volumes.has(service) ? this.#crowded : []));
+    events.on('service', ({ name }) => planChanged(name));
+    events.on('rollout', planChanged);
+    events.on('volumes', planChanged);
+    events.on('target', (service) => this.plan(service));
     events.on('instance', ({ service }, before, after) => {
       if (hasJustFailed(before, after)) this.#chooseAgain(service);
       this.plan(service);
@@ -175,7 +180,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   }
 
   #keep(plan: ServicePlan): void {
-    const { service, choices, shortfall, allocations, retryAt } = plan;
+    const { service, choices, awaitsRoom, retryAt } = plan;
     const { catalogue, clock, instances } = this.#state;
     const entry = catalogue.services.get(service);
     this.#dns.publisher.planned(plan);
@@ -184,7 +189,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     setOrDelete(this.#choices, service, choices);
     if (entry || instances.ofService(service).length === 0)
       setOrDelete(this.#stopTimes, service, entry && stopTimesOf(entry.service));
-    if (shortfall || isSpilled(allocations)) this.#crowded.add(service);
+    if (awaitsRoom) this.#crowded.add(service);
     else this.#crowded.delete(service);
     this.#retries.get(service)?.();
     const retry =
@@ -259,10 +264,6 @@ export class Reconciler extends EventEmitter<RoundEvents> {
       return instance;
     });
   }
-}
-
-function isSpilled(allocations: readonly SiteAllocation[]): boolean {
-  return allocations.some(({ away }) => Object.keys(away).length > 0);
 }
 
 function stopTimesOf(service: Service): StopTimes {

@@ -1,4 +1,4 @@
-import { parseTopic } from '../../lib/model/events.ts';
+import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { Cancel } from '../../lib/support/clock.ts';
 import type { State } from '../state/index.ts';
 
@@ -15,6 +15,12 @@ export class ForecastWatch {
   constructor(state: State) {
     this.#state = state;
     state.events.on('term', () => this.#cancel?.());
+    state.events.on('service', ({ name: service, entry }) => {
+      for (const site of entry ? [] : state.catalogue.sites.names) {
+        this.#awaited.delete(topicOf({ service, site }));
+        this.#optimizerByTopic.delete(topicOf({ service, site }));
+      }
+    });
   }
 
   attach(optimizer: string): void {

@@ -10,6 +10,7 @@ export class Startups {
 
   constructor({ store, events }: Pick<State, 'store' | 'events'>) {
     this.#store = store;
+    events.on('service', ({ name, entry }) => !entry && this.#recent.delete(name));
     events.on('deploy', (deploy) => {
       const recent = this.#recent.get(deploy.service);
       if (recent) this.#recent.set(deploy.service, [...recent, secondsOf(deploy)].slice(-STARTS_KEPT));

@@ -112,3 +112,8 @@ export type Shares = Record<string, number>;
 export function shareAt(shares: Shares | undefined, server: string): number {
   return shares && Object.hasOwn(shares, server) ? (shares[server] ?? 0) : 0;
 }
+
+/** Whether any site's clients are served by another site's hosts. */
+export function isSpilled(allocations: readonly SiteAllocation[]): boolean {
+  return allocations.some(({ away }) => Object.keys(away).length > 0);
+}

@@ -1,6 +1,6 @@
 // Plans what each service should run where. It has no I/O, timer or clock.
 
-export { type Shares, type SiteAllocation, shareAt } from './allocate.ts';
+export { isSpilled, type Shares, shareAt } from './allocate.ts';
 export type { SiteChoice } from './builds.ts';
 export { isOnTrial } from './rollout-sides.ts';
 export { countRunning, explained, type ServicePlan, schedule } from './schedule.ts';
@@ -17,5 +17,5 @@ export {
   rivalsAmong,
   unbarred,
 } from './stateful.ts';
-export { wholeService } from './survey.ts';
+export { placeStateful, wholeService } from './survey.ts';
 export type { Weights } from './weights.ts';

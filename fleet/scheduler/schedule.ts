@@ -5,11 +5,10 @@ import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
-import type { Placement } from '../../lib/optimizer/placement.ts';
-import { place } from '../../lib/optimizer/placement.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { asServed, inForce, isSpared, specOn, specsOf, stopsFirstIn } from '../state/index.ts';
 import type { SiteAllocation } from './allocate.ts';
+import { isSpilled } from './allocate.ts';
 import type { SiteChoice } from './builds.ts';
 import { chooseBuilds } from './builds.ts';
 import type { Part } from './parts.ts';
@@ -64,8 +63,8 @@ export interface ServicePlan {
   outgoing: string[];
   /** Whether the new instances of a running rollout's step are ready. */
   isStepReady: boolean;
-  /** For a stateful service that is tied to no host yet: where there is room for it. */
-  home: Placement | undefined;
+  /** Whether room that another service frees could be of use to it. */
+  awaitsRoom: boolean;
   /** When a wait ends, so that it must be planned again though nothing has changed. */
   retryAt: number | undefined;
 }
@@ -114,7 +113,7 @@ function planService(
   const weigh = (scope: ServiceState): [string, number][] =>
     entry ? [...weightsOf(entry, { ...scope, instances: staying(scope) }, snapshot.interval)] : [];
   const isWeighed = entry && !data && isSplit(entry) && whole.instances.length > 0;
-  const newcomer = { ...whole, target: { count: 1 }, instances: [] };
+
   const outgoing = outgoingOf(found, scopes);
   const shortfalls = plans.flatMap(([{ site }, { shortfall }]) =>
     shortfall ? [site && sites.isDivided ? `At ${site}, ${shortfall}` : shortfall] : [],
@@ -130,7 +129,7 @@ function planService(
     shortfall: shortfalls.join(' ') || undefined,
     outgoing: outgoing.map(({ id }) => id),
     isStepReady: mayAct && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
-    home: data?.writers.length === 0 ? place(newcomer.target, found.candidatesFor(newcomer)) : undefined,
+    awaitsRoom: shortfalls.length > 0 || isSpilled(allocations) || data?.writers.length === 0,
     retryAt: mustWait ? refillAt : failures.nextRetry(now),
   };
 }

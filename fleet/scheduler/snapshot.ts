@@ -94,6 +94,12 @@ export class Occupancy {
     return this.#lines.get(site) ?? [];
   }
 
+  /** Counts the reservations of other services than `asker` as load, too. */
+  fillReservations(asker: string): void {
+    for (const host of this.#snapshot.catalogue.hosts.keys())
+      this.#addedLoads.set(host, this.residents(host, asker).length - this.residents(host).length);
+  }
+
   book(operation: Operation): void {
     const { goal, host, instance } = operation;
     if (operation.goal !== 'gone' && !instance) {

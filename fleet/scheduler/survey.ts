@@ -1,5 +1,6 @@
 import { warmBeside } from '../../lib/model/service.ts';
-import type { Candidate } from '../../lib/optimizer/placement.ts';
+import type { Candidate, Placement } from '../../lib/optimizer/placement.ts';
+import { place } from '../../lib/optimizer/placement.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specsOf } from '../state/index.ts';
 import type { PlacementView } from './candidates.ts';
@@ -67,4 +68,13 @@ export function survey(
     data: dataFactsOf(snapshot, name),
     candidatesFor: (scope) => candidatesFor(scope, viewFor(scope), now),
   };
+}
+
+/** Finds room for a stateful service that has no host yet, as if every other one were running on its own. */
+export function placeStateful(snapshot: ClusterSnapshot, name: string, now: number): Placement {
+  const occupancy = new Occupancy(snapshot);
+  occupancy.fillReservations(name);
+  const { whole, candidatesFor } = survey(snapshot, name, now, occupancy);
+  const scope = { ...whole, target: { count: 1 }, instances: [] };
+  return place(scope.target, candidatesFor(scope));
 }

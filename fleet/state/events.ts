@@ -34,6 +34,7 @@ interface StateEvents {
   registries: [];
   /** A secret or a stored certificate has changed. */
   secrets: [];
+  /** The record of the service's data has changed, or a move of that data has begun or ended. */
   volumes: [service: string];
   target: [service: string];
   /** The one exception: it comes before the state has taken in what the agent says. */

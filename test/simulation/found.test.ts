@@ -89,3 +89,45 @@ test('full sites in a rollout do not wake and pause a warm instance over and ove
   assert.ok(commands.length < 30, `It sent ${commands.length} commands.`);
   assert.ok(story.ready('web').length >= 3);
 });
+
+test('stateful services that wait for hosts together are not all given the same room', async (t) => {
+  const story = await openStory(t, { room: [1, 1] });
+  const hosts = ['host-a', 'host-b'];
+  const client = story.world.leader.fleet.client();
+  for (const host of hosts) await story.call('drainHost', host, true);
+  for (const name of ['db', 'queue']) await story.apply(name, { volumes: [`${name}:/data`] });
+  await Promise.all(hosts.map((host) => client.drainHost(host, false)));
+  for (const name of ['db', 'queue']) await story.settled(name);
+});
+
+test('a stateful service that found no host takes the room that another service frees', async (t) => {
+  const story = await openStory(t, { room: [1] });
+  await story.apply('web');
+  await story.settled('web');
+  await story.apply('db', STATEFUL);
+  await story.wait(1);
+  assert.match(story.status('db').problem, /full/);
+  await story.call('deleteService', 'web');
+  await story.settled('db');
+});
+
+test('the room that was kept for a stopped stateful service is used once that is deleted', async (t) => {
+  const story = await openStory(t, { room: [1] });
+  await story.apply('db', { ...STATEFUL, replicas: { min: 0 } });
+  await story.wait(1);
+  await story.apply('web');
+  await story.wait(1);
+  assert.match(story.status('web').problem, /full/);
+  await story.call('deleteService', 'db');
+  await story.settled('web');
+});
+
+test('a held service is outgrown by the demand of any site', async (t) => {
+  const story = await openStory(t, { room: [1], hasSites: true });
+  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
+  await story.apply('web', { replicas: { min: 0 } });
+  await story.pin('web', 0);
+  await story.wait(5);
+  story.world.leader.dns.lookUp('web', 'north', 10);
+  await story.until('it is outgrown', () => story.status('web').outgrown);
+});

@@ -19,7 +19,6 @@ import {
   withVolumes,
   writersOf,
 } from '../../state/index.ts';
-import type { Reconciler } from '../reconciler.ts';
 
 const POLL_MS = 50;
 
@@ -41,14 +40,13 @@ interface Move {
 export class Moves {
   readonly #state: State;
   readonly #links: Links;
-  readonly #reconciler: Reconciler;
   readonly #failures = new Map<string, string>();
   readonly #closed = new AbortController();
 
-  constructor(state: State, links: Links, reconciler: Reconciler) {
+  constructor(state: State, links: Links) {
     this.#state = state;
     this.#links = links;
-    this.#reconciler = reconciler;
+    state.events.on('service', ({ name, entry }) => !entry && this.#failures.delete(name));
   }
 
   failureOf(service: string): string | undefined {
@@ -62,12 +60,12 @@ export class Moves {
     const move = this.#plan(service, request);
     this.#state.moves.set(service, move.to.name);
     this.#failures.delete(service);
-    this.#reconciler.plan(service);
+    this.#state.events.emit('volumes', service);
     this.#carryOut(move)
       .catch((error: unknown) => this.#failures.set(service, `The move to ${move.to.name} failed: ${messageOf(error)}`))
       .finally(() => {
         this.#state.moves.delete(service);
-        this.#reconciler.plan(service);
+        this.#state.events.emit('volumes', service);
       });
   }
 

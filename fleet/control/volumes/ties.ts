@@ -4,7 +4,7 @@ import { type Instance, isActive } from '../../../lib/model/instance.ts';
 import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
 import { describeShortfall } from '../../../lib/optimizer/placement.ts';
 import type { DataFacts } from '../../scheduler/index.ts';
-import { dataFactsOf, rivalsAmong } from '../../scheduler/index.ts';
+import { dataFactsOf, placeStateful, rivalsAmong } from '../../scheduler/index.ts';
 import type { State, VolumeRecord, Writer } from '../../state/index.ts';
 import {
   hostsOf,
@@ -34,6 +34,10 @@ export class Ties {
     this.#state = state;
     this.#reconciler = reconciler;
     reconciler.on('planned', ({ service }) => this.#review(service));
+    state.events.on('service', ({ name, entry }) => {
+      this.#obstacles.delete(name);
+      if (!entry) this.#newlyStateful.delete(name);
+    });
   }
 
   obstacleOf(service: string): string | undefined {
@@ -65,7 +69,6 @@ export class Ties {
   #recordsToStore(name: string): Map<string, VolumeRecord> {
     const { store, hosts } = this.#state;
     const data = dataFactsOf(this.#state, name);
-    if (!data) this.#obstacles.delete(name);
     if (!data || data.movingTo !== undefined) return new Map();
     const sources = sourcesIn(store.catalogue, name);
     const stored = store.catalogue.volumes.get(name) ?? NO_RECORD;
@@ -121,8 +124,7 @@ export class Ties {
     const { host } = instances.find(data.writes) ?? this.#lastStart(name, instances, stored) ?? {};
     if (host !== undefined) return [{ host }];
 
-    const placement = this.#reconciler.planOf(name).home;
-    if (!placement) return [];
+    const placement = placeStateful(this.#state, name, this.#state.clock.monotonic());
     this.#obstacles.set(name, describeShortfall(placement) ?? '');
     return placement.add.map((each) => ({ host: each }));
   }

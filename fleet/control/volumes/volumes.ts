@@ -34,7 +34,7 @@ export class Volumes {
     this.#state = state;
     this.#links = links;
     this.ties = new Ties(state, reconciler);
-    this.moves = new Moves(state, links, reconciler);
+    this.moves = new Moves(state, links);
   }
 
   /** Why the service does not run, where its data is the cause. */
