@@ -2,8 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync
 import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import type { NodeForm } from '../../nodes/editor/form.ts';
-import { templateOf } from '../../nodes/editor/template.ts';
-import { has, type Words } from '../../nodes/editor/words.ts';
+import { has, templateOf, type Words } from '../../nodes/editor/template.ts';
 
 const readJson = <Content>(path: string): Content => JSON.parse(readFileSync(path, 'utf8'));
 

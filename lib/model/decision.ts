@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { nameSchema, toNumber, wholeNumber } from './fields.ts';
+import { nameSchema, wholeNumber } from './fields.ts';
 import { MOST_REPLICAS } from './service.ts';
-import { validate } from './validate.ts';
+import { validateNumber } from './validate.ts';
 
 export const LONGEST_REASON = 4096;
 
@@ -71,9 +71,5 @@ export interface StoredTarget extends Target {
 export const countSchema = wholeNumber(0, MOST_REPLICAS);
 
 export function parseCount(count: unknown): number {
-  const number = toNumber(count);
-  return validate(countSchema, Number.isNaN(number) ? count : number, {
-    name: 'The count',
-    remedy: 'Give one such as 3.',
-  });
+  return validateNumber(countSchema, count, { name: 'The count', remedy: 'Give one such as 3.' });
 }

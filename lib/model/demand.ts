@@ -2,8 +2,7 @@ import { z } from 'zod';
 
 /** What the balancer takes for demand. `larger` is the larger of the other two. */
 export const COUNTINGS = ['larger', 'lookups', 'connections'] as const;
-export const countingSchema = z.enum(COUNTINGS, `must be one of ${COUNTINGS.join(', ')}`);
-export type Counting = z.output<typeof countingSchema>;
+export type Counting = (typeof COUNTINGS)[number];
 
 /** What one service's last whole interval held. */
 export const countsSchema = z.object({

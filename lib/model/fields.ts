@@ -19,6 +19,12 @@ export function numberBetween(least: number, most: number): z.ZodNumber {
   return z.number(rule).min(least, rule).max(most, rule);
 }
 
+export function oneOf<const Choices extends readonly string[]>(
+  choices: Choices,
+): z.ZodEnum<z.util.ToEnum<Choices[number]>> {
+  return z.enum(choices, `must be one of ${choices.join(', ')}`);
+}
+
 export function matching(pattern: RegExp, rule: string): z.ZodString {
   return z.string(rule).regex(pattern, rule);
 }

@@ -9,12 +9,12 @@ export interface ReplayOrigin {
   row?: number;
 }
 
-export function replayTopic(subject: string, mark: string): string {
-  return `${subject} (replay ${mark})`;
+export function replayTopic(topic: string, mark: string): string {
+  return `${topic} (replay ${mark})`;
 }
 
 /** The live topic that a replay's stands for. Any other topic is returned as it is. */
-export function subjectOf(topic: string): string {
+export function liveTopicOf(topic: string): string {
   return TOPIC.exec(topic)?.[1] ?? topic;
 }
 

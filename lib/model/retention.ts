@@ -1,5 +1,5 @@
-import { numberBetween, toNumber } from './fields.ts';
-import { validate } from './validate.ts';
+import { numberBetween } from './fields.ts';
+import { validateNumber } from './validate.ts';
 
 /** Five weeks: enough to train a predictor on a weekly season. */
 export const DEFAULT_RETENTION_DAYS = 35;
@@ -8,7 +8,8 @@ export const MOST_RETENTION_DAYS = 3650;
 /** For how many days history is kept, from a flag or a setting. Without either, the stored retention holds. */
 export function parseRetentionDays(value: unknown): number | undefined {
   if (value === undefined) return undefined;
-  const days = toNumber(value);
-  const subject = { name: 'The retention', remedy: 'Give it in days.' };
-  return validate(numberBetween(1, MOST_RETENTION_DAYS), Number.isNaN(days) ? value : days, subject);
+  return validateNumber(numberBetween(1, MOST_RETENTION_DAYS), value, {
+    name: 'The retention',
+    remedy: 'Give it in days.',
+  });
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nameSchema, wholeNumber } from './fields.ts';
+import { nameSchema, oneOf, wholeNumber } from './fields.ts';
 
 export const PLACEMENTS = ['spread', 'fewest', 'most-free', 'pack', 'image-present'] as const;
 export type PlacementStrategy = (typeof PLACEMENTS)[number];
@@ -9,8 +9,8 @@ export type BuildGoal = (typeof GOALS)[number];
 
 export const MOST_BUILDS_TO_CHOOSE = 16;
 
-export const placementSchema = z.enum(PLACEMENTS, `must be one of ${PLACEMENTS.join(', ')}`);
-export const goalSchema = z.enum(GOALS, `must be one of ${GOALS.join(', ')}`);
+export const placementSchema = oneOf(PLACEMENTS);
+export const goalSchema = oneOf(GOALS);
 
 /** The build for the base load, which the goal does not choose. */
 export const baseSchema = z.strictObject(

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { EdgetideError } from './errors.ts';
+import { toNumber } from './fields.ts';
 
 /** Plain assignability overlooks an optional field that only one side has, so every field is made a required one. */
 type Spelt<Value> = Value extends object ? { [Key in keyof Required<Value>]: Spelt<Value[Key]> } : Value;
@@ -77,4 +78,10 @@ export function quote(value: unknown): string {
   if (typeof value === 'object') return 'a map';
   const text = typeof value === 'string' ? JSON.stringify(value) : String(value);
   return text.length > 60 ? `${text.slice(0, 57)}...` : text;
+}
+
+/** Like `validate`, for a number that may arrive as text. An error quotes the input as it was given. */
+export function validateNumber(schema: z.ZodNumber, input: unknown, subject: Subject): number {
+  const number = toNumber(input);
+  return validate(schema, Number.isNaN(number) ? input : number, subject);
 }

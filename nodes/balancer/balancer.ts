@@ -1,18 +1,16 @@
 import type { NodeAPI } from 'node-red';
-import { countingSchema } from '../../lib/model/demand.ts';
+import { COUNTINGS } from '../../lib/model/demand.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { formatNumber } from '../../lib/model/units.ts';
-import { validate } from '../../lib/model/validate.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
-import { type Defaults, defaultsOf, dnsSettingsOf, filled } from '../common/settings.ts';
+import { type Defaults, defaultsOf, dnsSettingsOf, filled, formChoice } from '../common/settings.ts';
 
 const RETRY_MS = 2000;
 
 function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defaults): Behaviour {
   const settings = dnsSettingsOf(form, defaults);
-  const subject = { name: 'What to count', remedy: 'Choose it in the node’s form.' };
-  const counting = validate(countingSchema, filled(form.count) ?? 'larger', subject);
+  const counting = formChoice(filled(form.count) ?? 'larger', COUNTINGS, 'What to count');
   let state: 'binding' | 'listening' | 'closed' = 'binding';
   let retry: NodeJS.Timeout | undefined;
 

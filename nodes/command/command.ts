@@ -4,7 +4,6 @@ import { createCommandPredictor } from '../../lib/forecast/command.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
-import { within } from '../common/ranges.ts';
 import { filled, formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 
@@ -18,8 +17,8 @@ export default function register(RED: NodeAPI): void {
           ? ['python3', packagePath('own-predictors', 'seasonal_mean.py')]
           : splitCommand(String(command)),
       cwd: fleet.dataDir,
-      timeLimit: formNumber(form.timeLimit, TIME_LIMIT.default, within(TIME_LIMIT), 'The time limit'),
-      history: formNumber(form.history, HISTORY.default, within(HISTORY), 'The history'),
+      timeLimit: formNumber(form.timeLimit, TIME_LIMIT, 'The time limit'),
+      history: formNumber(form.history, HISTORY, 'The history'),
       onFailure: fail,
     });
     // So that a missing program shows at the deploy, and a slow import is over before the first demand.

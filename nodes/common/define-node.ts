@@ -4,7 +4,7 @@ import { currentFleet, fleets, takeFleet } from '../../fleet/registry.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
-import { FORM_VERSION } from './form-version.ts';
+import { FORM_VERSION } from '../editor/form.ts';
 import { withReplayMark } from './replays.ts';
 import type { Form } from './settings.ts';
 import { defaultsOf, filled } from './settings.ts';
@@ -12,13 +12,13 @@ import type { StatusLine } from './status-line.ts';
 import { roleStatus, statusLine } from './status-line.ts';
 import type { Message } from './topic.ts';
 
-const toldTabs = new WeakMap<object, Set<string>>();
+const notifiedTabs = new WeakMap<object, Set<string>>();
 
 /** Hands a fault of the fleet's to the Catch nodes of this node's tab, unless a neighbour already has. */
 export function passOnFault(RED: NodeAPI, node: Node, fault: { message: string }): void {
-  const told = toldTabs.get(fault) ?? new Set();
-  if (told.has(node.z)) return;
-  toldTabs.set(fault, told.add(node.z));
+  const notified = notifiedTabs.get(fault) ?? new Set();
+  if (notified.has(node.z)) return;
+  notifiedTabs.set(fault, notified.add(node.z));
   // With no Catch node it would only be logged, which the fleet node does.
   let isCaught = false;
   RED.nodes.eachNode(({ type, z }) => {

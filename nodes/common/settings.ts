@@ -1,12 +1,14 @@
 import { join } from 'node:path';
 import type { NodeAPI } from 'node-red';
-import type { z } from 'zod';
 import { type DnsSettings, parseDnsSettings } from '../../dns-lb/settings.ts';
 import type { GivenAcme } from '../../fleet/dns/index.ts';
 import type { GivenEtcd } from '../../fleet/ha/index.ts';
-import { toNumber } from '../../lib/model/fields.ts';
-import { validate } from '../../lib/model/validate.ts';
+import { nameSchema, oneOf } from '../../lib/model/fields.ts';
+import { validate, validateNumber } from '../../lib/model/validate.ts';
+import type { Policy } from '../../lib/optimizer/size.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
+import type { NumberRule } from './form-rules.ts';
+import { NUMBERS, within } from './form-rules.ts';
 
 /** A node's settings as the editor stores them, unchecked. */
 export type Form = Record<string, unknown>;
@@ -32,13 +34,38 @@ export function filled(value: unknown): unknown {
   return typeof value === 'string' ? value.trim() || undefined : (value ?? undefined);
 }
 
-export function formNumber(value: unknown, fallback: number, schema: z.ZodNumber, name: string): number {
-  const given = filled(value) ?? fallback;
-  const number = toNumber(given);
-  return validate(schema, Number.isNaN(number) ? given : number, { name, remedy: 'Correct it in the node’s form.' });
+const REMEDY = 'Correct it in the node’s form.';
+
+export function formNumber(value: unknown, rule: NumberRule, name: string): number {
+  return validateNumber(within(rule), filled(value) ?? rule.default, { name, remedy: REMEDY });
+}
+
+export function formChoice<Choice extends string>(value: unknown, choices: readonly Choice[], name: string): Choice {
+  return validate(oneOf(choices), value, { name, remedy: REMEDY });
 }
 
 export function dnsSettingsOf(form: Form, { dns }: Defaults): DnsSettings {
   const fields = ['zone', 'address', 'port', 'ttl', 'nameServer', 'rateLimit'] as const;
   return parseDnsSettings(Object.fromEntries(fields.map((field) => [field, filled(form[field]) ?? dns?.[field]])));
+}
+
+/** Reads the sizing fields, which the optimizer and the scoreboard both have. */
+export function policyOf(form: Form): Policy {
+  const policy: Policy = {
+    goal: formNumber(form.goal, NUMBERS.goal, 'The goal') / 100,
+  };
+  if (form.damping !== false) {
+    policy.damping = {
+      holdSeconds: formNumber(form.hold, NUMBERS.hold, 'The hold time'),
+      margin: formNumber(form.margin, NUMBERS.margin, 'The margin') / 100,
+    };
+  }
+  if (filled(form.coreHost) !== undefined) {
+    const subject = { name: 'The core host', remedy: 'Give a name from `edgetide host ls`.' };
+    policy.core = {
+      host: validate(nameSchema, filled(form.coreHost), subject),
+      count: formNumber(form.coreCount, NUMBERS.coreCount, 'The base count'),
+    };
+  }
+  return policy;
 }

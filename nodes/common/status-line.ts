@@ -1,6 +1,7 @@
 import type { Node, NodeStatus, NodeStatusFill } from 'node-red';
 import type { Fleet } from '../../fleet/index.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
+import { topicMap } from './topic.ts';
 
 export interface Line {
   fill: NodeStatusFill;
@@ -9,12 +10,10 @@ export interface Line {
   others?: number;
 }
 
-const MOST_TOPICS = 10_000;
-
 /** Makes one status of many topics' own, so that a service in trouble is not hidden by the next one that is well. */
 export class StatusDigest {
   // Both are in order of time, oldest first.
-  readonly #seenAt = new Map<string, number>();
+  readonly #seenAt = topicMap<number>((topic) => this.#troubled.delete(topic));
   readonly #troubled = new Map<string, Line>();
 
   note(topic: string, line: Line, now: number): void {
@@ -26,7 +25,7 @@ export class StatusDigest {
   /** Speaks of the topics noted after `since`: the first that is in trouble, or else `latest`. */
   sum(latest: Line, since: number): Line {
     for (const [topic, seenAt] of this.#seenAt) {
-      if (seenAt > since && this.#seenAt.size <= MOST_TOPICS) break;
+      if (seenAt > since) break;
       this.#forget(topic);
     }
     const [troubled] = this.#troubled.values();
@@ -46,7 +45,7 @@ export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
 /** Under a node whose fleet does not lead, and which would seem to wait for nothing, says who does or why none does. */
 export function roleStatus(line: StatusLine, leadership: Fleet['leadership']): RoleStatus {
   /** The node's latest word on itself. What it said of a topic is out of date after a change of role. */
-  let own: { fill: NodeStatusFill; text: string } | undefined;
+  let own: Line | undefined;
   let idle = '';
 
   function showRole(): void {

@@ -2,6 +2,7 @@ import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
 import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+import { BoundedMap } from '../../lib/support/bounded-map.ts';
 
 export type Message = Record<string, unknown>;
 
@@ -25,11 +26,9 @@ export function forgetReplay(states: Map<string, unknown>, mark: string): string
 
 const MOST_TOPICS = 10_000;
 
-/** Sets `key` as the newest entry and drops the oldest past a limit, since a flow can send any number of topics. */
-export function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size > MOST_TOPICS) map.delete(map.keys().next().value ?? key);
+/** Returns a map that drops its oldest entry past a limit, since a flow can send any number of topics. */
+export function topicMap<Value>(onDropped?: (topic: string) => void): Map<string, Value> {
+  return new BoundedMap(MOST_TOPICS, onDropped);
 }
 
 /** Whether the message began at the balancer, and its service or site was deleted while it was on its way. */

@@ -5,9 +5,9 @@ import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
 import { defineNode } from '../common/define-node.ts';
-import { filled } from '../common/settings.ts';
+import { FIGURE_UNITS, NUMBERS, parseServiceName } from '../common/form-rules.ts';
+import { filled, formChoice, formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { DEFAULT_LIFETIME, parseLifetime, parseServiceName, parseUnit } from './settings.ts';
 
 const LARGEST_FIGURE = 1e12;
 
@@ -20,8 +20,8 @@ function figureOf({ payload }: Message): number {
 
 function outsideDemand({ id, form, fleet, show }: Context): Behaviour {
   const name = parseServiceName(filled(form.service));
-  const perSecond = parseUnit(filled(form.unit) ?? 'level') === 'rate';
-  const lifetime = parseLifetime(filled(form.lifetime) ?? DEFAULT_LIFETIME);
+  const perSecond = formChoice(filled(form.unit) ?? 'level', FIGURE_UNITS, 'The kind of figure') === 'rate';
+  const lifetime = formNumber(form.lifetime, NUMBERS.lifetime, 'A figure’s lifetime');
   const report = fleet.reportDemand(id, name);
   show('yellow', fleet.view.services.has(name) ? `${name} awaits a figure` : `no service ${name} yet`);
 

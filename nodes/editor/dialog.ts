@@ -1,7 +1,52 @@
-import type { EditorApi, EditorNode } from './editor-api.ts';
-import { type Field, fieldsOf, inputId, type NodeForm, type Values } from './form.ts';
-import { problemOf, type Translate, textOf } from './problem.ts';
-import { suggestionsFor } from './suggestions.ts';
+import {
+  type Field,
+  fieldsOf,
+  inputId,
+  type NodeForm,
+  problemOf,
+  type Suggestions,
+  type Translate,
+  textOf,
+  type Values,
+} from './form.ts';
+
+export interface EditorNode extends Values {
+  id: string;
+  type: string;
+  name?: string;
+  changed?: boolean;
+}
+
+/** The part of the editor's `RED` that the forms use. */
+export interface EditorApi {
+  nodes: {
+    registerType(type: string, definition: object): void;
+    getType(type: string): { _: Translate };
+    filterLinks(filter: { target: EditorNode }): { source: EditorNode }[];
+    registry: { getNodeSetForType(type: string): { id: string } };
+  };
+  settings: object;
+  notify(text: string, kind: 'error'): void;
+}
+
+async function namesInFleet(kind: 'services' | 'hosts'): Promise<string[]> {
+  try {
+    // Through jQuery, since the editor adds its login and its path prefix there.
+    const status: Record<typeof kind, { name: string }[]> = await $.getJSON('api/v1/status');
+    return status[kind].map(({ name }) => name);
+  } catch {
+    // No fleet runs before the first deploy, and a name can still be typed.
+    return [];
+  }
+}
+
+async function suggestionsFor(kind: Suggestions, node: EditorNode, RED: EditorApi): Promise<string[]> {
+  if (kind === 'timeZones') return ['UTC', ...Intl.supportedValuesOf('timeZone')];
+  if (kind !== 'senders') return namesInFleet(kind);
+  return RED.nodes
+    .filterLinks({ target: node })
+    .flatMap(({ source }) => (source.type !== 'inject' && source.name) || []);
+}
 
 export interface Dialog {
   node: EditorNode;

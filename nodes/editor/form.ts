@@ -1,4 +1,9 @@
-import type { Range } from '../common/ranges.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import { toNumber } from '../../lib/model/fields.ts';
+import { type Range, within } from '../common/form-rules.ts';
+
+/** Every node stores this with its settings, so that a later form can tell what it must migrate. */
+export const FORM_VERSION = 1;
 
 /** A node's settings by name: as they are stored, or as they stand in its open form. */
 export type Values = Record<string, unknown>;
@@ -55,4 +60,33 @@ export function fieldsOf({ role, fields }: NodeForm): [string, Field][] {
 /** The id by which Node-RED finds a setting's input. */
 export function inputId({ role }: NodeForm, name: string): string {
   return `${role === 'config' ? 'node-config-input' : 'node-input'}-${name}`;
+}
+
+/** Looks a key up in the node's locale file. */
+export type Translate = (key: string, inserts?: object) => string;
+
+/** Node-RED fills in `${NAME}` and `$(NAME)` when the flow starts, so only the runtime can judge them. */
+const isVariable = (value: unknown): boolean => /^\$(\{\S+\}|\(\S+\))$/.test(String(value));
+
+/** A setting as text. Empty if it is left to its default, or to an environment variable. */
+export function textOf(value: unknown): string {
+  return isVariable(value) ? '' : String(value ?? '').trim();
+}
+
+/** What is wrong with a field's value and how to put it right, or undefined. */
+export function problemOf(field: Field, value: unknown, values: Values, say: Translate): string | undefined {
+  const text = textOf(value);
+  if (field.kind === 'flag' || field.kind === 'fleet' || field.shownWhen?.(values) === false) return;
+  if (text === '')
+    return 'required' in field && field.required && !isVariable(value) ? say('invalid.blank') : undefined;
+  if (field.kind === 'choice') return field.options.includes(text) ? undefined : say('invalid.choice');
+  if (field.kind === 'number' && field.range && !within(field.range).safeParse(toNumber(text)).success) {
+    return say(field.range.whole ? 'invalid.whole' : 'invalid.number', field.range);
+  }
+  try {
+    field.check?.(text, values);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
 }

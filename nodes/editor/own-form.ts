@@ -1,10 +1,9 @@
 import type { Description, Setting } from '../own/spec.ts';
-import type { EditorApi } from './editor-api.ts';
+import type { EditorApi } from './dialog.ts';
 import type { Field, NodeForm } from './form.ts';
 import shared from './locales/en-US/shared.json' with { type: 'json' };
 import { registerForm } from './register.ts';
-import { templateOf } from './template.ts';
-import { has, type Words } from './words.ts';
+import { has, templateOf, type Words } from './template.ts';
 
 declare const i18next: {
   addResourceBundle(language: string, namespace: string, words: Words, deep: true, overwrite: false): void;

@@ -1,8 +1,6 @@
-import { FORM_VERSION } from '../common/form-version.ts';
+import type { EditorApi, EditorNode } from './dialog.ts';
 import { type Dialog, openDialog } from './dialog.ts';
-import type { EditorApi, EditorNode } from './editor-api.ts';
-import { COLOURS, type Field, fieldsOf, type NodeForm } from './form.ts';
-import { problemOf, type Translate } from './problem.ts';
+import { COLOURS, type Field, FORM_VERSION, fieldsOf, type NodeForm, problemOf, type Translate } from './form.ts';
 
 function buttonOf(RED: EditorApi, pathOf: (id: string) => string, say: Translate): object {
   return {

@@ -1,5 +1,14 @@
 import { type Field, fieldsOf, inputId, type NodeForm } from './form.ts';
 
+/** What a locale file holds. */
+export interface Words {
+  [key: string]: string | Words;
+}
+
+export function has(words: Words, key: string): boolean {
+  return key.split('.').reduce<unknown>((part, step) => (part as Words | undefined)?.[step], words) !== undefined;
+}
+
 /** Whether the node's English locale file has a key. */
 type Has = (key: string) => boolean;
 

@@ -1,14 +1,75 @@
+import { EventEmitter } from 'node:events';
+import { join } from 'node:path';
 import type { NodeAPI } from 'node-red';
 import { timeLeftText } from '../../evaluation/experiment/results/quantities.ts';
 import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
+import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
+import type { Fleet } from '../../fleet/index.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
 import { plural } from '../../lib/model/units.ts';
-import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { type Form, filled } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { type Order, Runner } from './runner.ts';
 
-function orderOf(form: Form, message: Message): Order {
+interface ExperimentRequest extends Choices {
+  scenario: string;
+  shaping: boolean;
+}
+
+/** One node's experiments. The fleet keeps it, so that one of several hours survives a redeploy. */
+class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; failed: [unknown] }> {
+  /** While one runs. */
+  latest: Progress | undefined;
+  readonly #fleet: Fleet;
+  #running: { stop: AbortController; ended: Promise<void> } | undefined;
+
+  constructor(fleet: Fleet) {
+    super();
+    this.#fleet = fleet;
+  }
+
+  start(request: ExperimentRequest): void {
+    // Every orchestrator runs the flow, and a standby would have the leader run it a second time.
+    this.#fleet.leadership.require();
+    if (this.#running) {
+      throw new EdgetideError('conflict', 'Its experiment is still running.', 'Wait, or send msg.stop to end it.');
+    }
+    const stop = new AbortController();
+    const ended = this.#run(request, stop.signal)
+      .finally(() => {
+        this.#running = undefined;
+        this.latest = undefined;
+      })
+      .then(
+        (saved) => void this.emit('done', saved),
+        (error: unknown) => void this.emit('failed', error),
+      );
+    this.#running = { stop, ended };
+  }
+
+  /** What was measured is kept. */
+  async close(): Promise<void> {
+    this.#running?.stop.abort();
+    await this.#running?.ended;
+  }
+
+  async #run({ scenario: source, shaping, ...choices }: ExperimentRequest, signal: AbortSignal): Promise<Saved> {
+    const [{ loadScenario }, { folderName, runAndSave }] = await Promise.all([
+      import('../../evaluation/experiment/scenario/file.ts'),
+      import('../../evaluation/experiment/run/experiment.ts'),
+    ]);
+    const scenario = await loadScenario(source, choices);
+    const dir = join(this.#fleet.dataDir, 'experiments', folderName(scenario.name, Date.now()));
+    const onProgress = (progress: Progress): void => {
+      if (progress.type === 'run') this.latest = progress;
+      this.emit('progress', progress);
+    };
+    // The fleet itself may be closing, and Node-RED gives that only a few seconds.
+    return runAndSave(this.#fleet.client(), scenario, dir, { shaping, signal, onProgress, leavesAtOnce: true });
+  }
+}
+
+function requestOf(form: Form, message: Message): ExperimentRequest {
   const registry = filled(message.registry) ?? filled(form.registry);
   return {
     scenario: String(filled(message.scenario) ?? filled(form.scenario) ?? 'deployment'),
@@ -42,7 +103,7 @@ function experiment({ id, form, fleet, send, show, fail }: Context): Behaviour {
     idle: 'waiting for a message',
     async onInput(message): Promise<undefined> {
       if (message.stop) await runner.close();
-      else runner.start(orderOf(form, message));
+      else runner.start(requestOf(form, message));
     },
     onClose(): void {
       runner.removeAllListeners();

@@ -1,14 +1,69 @@
 import type { NodeAPI } from 'node-red';
-import type { FleetEvent } from '../../lib/model/events.ts';
+import type { Fleet } from '../../fleet/index.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
+import type { Usage } from '../../lib/model/host.ts';
+import { intervalStart } from '../../lib/model/interval.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
-import { figuresOf } from './figures.ts';
+import type { Message } from '../common/topic.ts';
+
+type Measured =
+  { service: string; site?: string } | { host: string } | { host: string; service: string; instance: string };
+
+function point(measured: Measured, metric: string, payload: number, time: number): Message {
+  const name =
+    'instance' in measured
+      ? measured.instance
+      : 'host' in measured
+        ? measured.host
+        : topicOf({ site: DEFAULT_SITE, ...measured });
+  return { topic: `${name} ${metric}`, payload, time, metric, ...measured };
+}
+
+function usagePoints(measured: Measured, usage: Usage, time: number): Message[] {
+  return Object.entries(usage).map(([metric, value]) => point(measured, metric, value, time));
+}
+
+/** The chartable numbers that an event brings. A forecast is timed like the demand that it foretells. */
+function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message[] {
+  if (event.type === 'figures') {
+    const { host, figures } = event;
+    const ofInstances = Object.entries(figures.instances).flatMap(([instance, usage]) => {
+      const service = fleet.view.instance(instance)?.service;
+      return service === undefined ? [] : usagePoints({ host, service, instance }, usage, now);
+    });
+    return [...usagePoints({ host }, figures.host, now), ...ofInstances];
+  }
+  if (!('service' in event)) return [];
+  const site = 'instance' in event ? event.instance.site : ('site' in event && event.site) || DEFAULT_SITE;
+  const measured = { service: event.service, ...(site !== DEFAULT_SITE && { site }) };
+  const ready = (): Message =>
+    point(
+      measured,
+      'ready',
+      fleet.view.served(event.service).filter((each) => each.state === 'ready' && each.site === site).length,
+      now,
+    );
+  switch (event.type) {
+    case 'sample':
+      return [point(measured, 'demand', event.demand, event.time), ready()];
+    case 'decision': {
+      const time = intervalStart(event.time, fleet.interval);
+      const forecast = event.forecast === null ? [] : [point(measured, 'forecast', event.forecast, time)];
+      return [...forecast, point(measured, 'desired', event.after, event.time)];
+    }
+    case 'instance':
+      return event.instance.state === 'starting' ? [] : [ready()];
+    default:
+      return [];
+  }
+}
 
 function monitor({ form, fleet, send, show }: Context): Behaviour {
   const only = filled(form.service);
-  const isWatched = (subject: object): boolean => !only || !('service' in subject) || subject.service === only;
+  const isWatched = (measured: object): boolean => !only || !('service' in measured) || measured.service === only;
   // The leader runs this flow too, and an alert should go out once.
-  const isLeadersNews = ({ type }: FleetEvent): boolean =>
+  const isLeftToLeader = ({ type }: FleetEvent): boolean =>
     fleet.leadership.role === 'standby' && type !== 'leadership' && type !== 'fault';
 
   function showHosts(): void {
@@ -25,7 +80,7 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
       const time = Date.now();
       for (const figure of figuresOf(event, fleet, time).filter(isWatched)) send([figure, null]);
       // A copy, since a flow may change what it is sent.
-      if (event.type !== 'figures' && !isLeadersNews(event))
+      if (event.type !== 'figures' && !isLeftToLeader(event))
         send([null, { topic: event.type, payload: structuredClone(event), time }]);
     },
   };

@@ -55,10 +55,10 @@ function operator({ fleet, show }: Context): Behaviour {
       if (isOrphan(message, fleet)) return undefined;
       if (message.replay) return message;
       if (!fleet.leadership.leads) return undefined;
-      const situation = fleet.scalingInput(topicOfMessage(message));
+      const facts = fleet.scalingInput(topicOfMessage(message));
       const subject = { name: 'msg.decision', remedy: 'Pass it on as the optimizer made it, or delete it.' };
       const proposed = validate(proposalSchema, message.decision, subject);
-      const wanted = flowDecision(countOf(message), proposed, situation, Date.now());
+      const wanted = flowDecision(countOf(message), proposed, facts, Date.now());
       const decision = await fleet.setTarget(wanted, wanted.after !== proposed?.after);
       shown = decision.service;
       showProgress();

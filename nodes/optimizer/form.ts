@@ -1,6 +1,6 @@
-import { RANGES } from '../common/ranges.ts';
+import { NUMBERS } from '../common/form-rules.ts';
 import type { NodeForm } from '../editor/form.ts';
-import { checkName, policyFields } from '../editor/shared-fields.ts';
+import { checkName, numberField, policyFields } from '../editor/shared-fields.ts';
 
 export default {
   role: 'loop',
@@ -10,12 +10,6 @@ export default {
     ...policyFields,
     fallback: { kind: 'flag', icon: 'life-ring', value: true },
     coreHost: { kind: 'text', icon: 'thumb-tack', value: '', suggest: 'hosts', check: checkName },
-    coreCount: {
-      kind: 'number',
-      icon: 'cubes',
-      value: 1,
-      range: RANGES.coreCount,
-      shownWhen: ({ coreHost }) => Boolean(coreHost),
-    },
+    coreCount: { ...numberField('cubes', NUMBERS.coreCount), shownWhen: ({ coreHost }) => Boolean(coreHost) },
   },
 } satisfies NodeForm;

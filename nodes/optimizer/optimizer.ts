@@ -1,33 +1,33 @@
 import type { NodeAPI } from 'node-red';
 import { topicOf } from '../../lib/model/events.ts';
-import { subjectOf } from '../../lib/model/replay.ts';
+import { liveTopicOf } from '../../lib/model/replay.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
 import type { SizingState } from '../../lib/optimizer/size.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
 import { defineNode } from '../common/define-node.ts';
+import { policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { isOrphan, remember, stateKey, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
-import { policyOf } from './policy.ts';
+import { isOrphan, stateKey, topicMap, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
 
 function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   const policy = policyOf(form);
-  const memory = new Map<string, { state: SizingState | undefined; count: number }>();
+  const memory = topicMap<{ state: SizingState | undefined; count: number }>();
   const forecastArrived = fleet.optimize(id);
   let sawNoTopic = false;
 
   function answer(topic: string, input: ForecastInput, message: Message): Message {
     const key = stateKey(topic, message);
     const last = memory.get(key);
-    const live = fleet.scalingInput(subjectOf(topic));
+    const live = fleet.scalingInput(liveTopicOf(topic));
     // A replay has its own count, demand and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
-    const situation = message.replay
+    const facts = message.replay
       ? { ...live, current: last?.count ?? 0, ready: last?.count ?? 0, asleep: false, unbacked: 0, demand }
       : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
-    const { decision, state } = decide(last?.state, input, situation, policy, now);
-    remember(memory, key, { state, count: decision.after });
+    const { decision, state } = decide(last?.state, input, facts, policy, now);
+    memory.set(key, { state, count: decision.after });
 
     const { forecast, after } = decision;
     const basis = 'burst' in input ? 'burst' : forecast === null ? '(no forecast)' : formatNumber(forecast);
@@ -36,7 +36,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   }
 
   /** Decides with no message from a predictor. */
-  function standIn({ service, site }: { service: string; site: string }, input: ForecastInput): void {
+  function decideWithoutMessage({ service, site }: { service: string; site: string }, input: ForecastInput): void {
     const topic = topicOf({ service, site });
     const message = { topic, service, site };
     if (!isOrphan(message, fleet)) send(answer(topic, input, message));
@@ -57,9 +57,11 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       for (const topic of topicsTakenOver(event, fleet)) memory.delete(topic);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
-      if (event.type === 'burst' && event.optimizer === id) standIn(event, { burst: event.demand });
+      if (event.type === 'burst' && event.optimizer === id) decideWithoutMessage(event, { burst: event.demand });
       if (event.type === 'overdue' && event.optimizer === id && form.fallback !== false) {
-        standIn(event, { fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time' });
+        decideWithoutMessage(event, {
+          fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time',
+        });
       }
     },
   };

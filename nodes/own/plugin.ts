@@ -1,10 +1,9 @@
 import type { NodeAPI } from 'node-red';
 import { defineNode } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
-import { predictorOf } from './adapter.ts';
+import { checkSpec, predictorOf } from './adapter.ts';
 import { PLUGIN_ID, type PredictorsPlugin } from './predictor.ts';
 import type { Description } from './spec.ts';
-import { checkSpec } from './spec-schema.ts';
 
 /** `RED` is the other package's, so that Node-RED counts the node as that package's. */
 function defineV1(RED: NodeAPI, spec: unknown): void {

@@ -1,8 +1,8 @@
 import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
-import { RANGES } from '../common/ranges.ts';
+import { NUMBERS } from '../common/form-rules.ts';
 import type { NodeForm, Values } from '../editor/form.ts';
-import { timeZone } from '../editor/shared-fields.ts';
+import { numberField, timeZone } from '../editor/shared-fields.ts';
 
 const isFile = ({ source }: Values): boolean => source !== 'history';
 const ofTrace = { section: 'trace', shownWhen: isFile };
@@ -15,24 +15,30 @@ export default {
     source: { kind: 'choice', icon: 'history', value: 'file', options: ['file', 'history'] },
     filename: { kind: 'text', icon: 'file-o', value: '', shownWhen: isFile },
     service: { kind: 'text', icon: 'cube', value: '', suggest: 'services' },
-    hours: { kind: 'number', icon: 'calendar', value: '', range: RANGES.hours, shownWhen: (values) => !isFile(values) },
-    speed: { kind: 'number', icon: 'tachometer', value: '', range: RANGES.speed },
-    patience: { kind: 'number', icon: 'hourglass-half', value: 30, range: RANGES.patience },
+    hours: {
+      kind: 'number',
+      icon: 'calendar',
+      value: '',
+      range: NUMBERS.hours,
+      shownWhen: (values) => !isFile(values),
+    },
+    speed: { kind: 'number', icon: 'tachometer', value: '', range: NUMBERS.speed },
+    patience: numberField('hourglass-half', NUMBERS.patience),
     interval: { ...ofTrace, kind: 'number', icon: 'clock-o', value: '', check: parseInterval },
     timeZone: { ...ofTrace, ...timeZone },
     series: { ...ofTrace, kind: 'text', icon: 'columns', value: '' },
     values: { ...ofTrace, kind: 'choice', icon: 'calculator', value: '', options: ['', ...VALUE_KINDS] },
     dateOrder: { ...ofTrace, kind: 'choice', icon: 'calendar', value: '', options: ['', ...DATE_ORDERS] },
     decimal: { ...ofTrace, kind: 'choice', icon: 'percent', value: '', options: ['', ...DECIMAL_MARKS] },
-    maxSilence: { ...ofTrace, kind: 'number', icon: 'pause', value: '', range: RANGES.maxSilence },
+    maxSilence: { ...ofTrace, kind: 'number', icon: 'pause', value: '', range: NUMBERS.maxSilence },
   },
   label(values, label): string {
-    const subject = isFile(values)
+    const played = isFile(values)
       ? String(values.filename ?? '')
           .split(/[\\/]/)
           .pop()
       : values.service;
-    return `${label} ${subject ?? ''}`.trim();
+    return `${label} ${played ?? ''}`.trim();
   },
   button: (id): string => `edgetide/replay/${id}`,
 } satisfies NodeForm;

@@ -5,7 +5,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { plural } from '../../lib/model/units.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
 import { defineNode } from '../common/define-node.ts';
-import { RANGES, within } from '../common/ranges.ts';
+import { NUMBERS } from '../common/form-rules.ts';
 import { formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 import { permitOf } from '../fleet/guards.ts';
@@ -17,14 +17,14 @@ const IDLE = 'ready to replay';
 const PROGRESS_MS = 250;
 
 function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
-  const pauseMs = Math.floor(1000 / formNumber(form.speed, RANGES.speed.most, within(RANGES.speed), 'The speed'));
-  const patienceSeconds = formNumber(form.patience, 30, within(RANGES.patience), 'The patience');
+  const pauseMs = Math.floor(1000 / formNumber(form.speed, NUMBERS.speed, 'The speed'));
+  const patienceSeconds = formNumber(form.patience, NUMBERS.patience, 'The patience');
   let running: AbortController | undefined;
   let latest: ReplayRun | undefined;
   let closed = false;
 
   async function run(source: Source, signal: AbortSignal): Promise<void> {
-    const { subject, trace, rows, gaps, notes } = source;
+    const { topic, trace, rows, gaps, notes } = source;
     const progress: ReplayRun = { mark: '', trace, sent: 0, intervals: rows.length, notes };
     latest = progress;
     let shownAt = Number.NEGATIVE_INFINITY;
@@ -41,7 +41,7 @@ function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): B
     const skipped = gaps > 0 ? `, ${plural(gaps, 'gap')}` : '';
     if (outcome === 'finished') show('green', `finished: ${plural(sent, 'interval')}${skipped}`);
     else show('grey', `stopped at ${sent} of ${rows.length}`);
-    send([null, { topic: subject, replay: mark, payload: { outcome, sent, intervals: rows.length, gaps, notes } }]);
+    send([null, { topic, replay: mark, payload: { outcome, sent, intervals: rows.length, gaps, notes } }]);
     if (outcome === 'failed') throw error;
   }
 

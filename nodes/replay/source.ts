@@ -7,10 +7,10 @@ import type { Fleet } from '../../fleet/index.ts';
 import type { ReplayerView } from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic, type Sample } from '../../lib/model/events.ts';
-import { textSchema } from '../../lib/model/fields.ts';
+import { oneOf, textSchema } from '../../lib/model/fields.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
-import { quote, validate } from '../../lib/model/validate.ts';
-import { RANGES, within } from '../common/ranges.ts';
+import { quote, validate, validateNumber } from '../../lib/model/validate.ts';
+import { NUMBERS, within } from '../common/form-rules.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 
@@ -20,7 +20,7 @@ const MOST_ROWS = 1_100_000;
 
 export interface Source extends Recording {
   /** The service's topic, or else the file's name. */
-  subject: string;
+  topic: string;
   /** The file's name, unless it is stored demand. */
   trace?: string;
 }
@@ -31,24 +31,23 @@ export interface Upload {
   content: Buffer;
 }
 
-const oneOf = <const Choices extends readonly string[]>(choices: Choices) =>
-  z.enum(choices, `must be one of ${choices.join(', ')}`).optional();
 const text = textSchema.optional();
-const choiceSchema = z.object({ source: oneOf(['file', 'history']), filename: text, service: text });
+const choiceSchema = z.object({ source: oneOf(['file', 'history']).optional(), filename: text, service: text });
 const optionsSchema = z.object({
   timeZone: text,
   series: text,
-  values: oneOf(VALUE_KINDS),
-  dateOrder: oneOf(DATE_ORDERS),
-  decimal: oneOf(DECIMAL_MARKS),
+  values: oneOf(VALUE_KINDS).optional(),
+  dateOrder: oneOf(DATE_ORDERS).optional(),
+  decimal: oneOf(DECIMAL_MARKS).optional(),
 });
 
 function traceOptionsOf(form: Form): TraceOptions {
   const given = Object.fromEntries(Object.entries(form).map(([field, value]) => [field, filled(value)]));
   const options: TraceOptions = validate(optionsSchema, given, { name: 'The form', remedy: 'Correct it.' });
   if (given.interval !== undefined) options.interval = parseInterval(given.interval);
+  const subject = { name: 'The longest silence', remedy: 'Correct it in the node’s form.' };
   if (given.maxSilence !== undefined)
-    options.maxSilence = formNumber(given.maxSilence, 0, within(RANGES.maxSilence), 'The longest silence');
+    options.maxSilence = validateNumber(within(NUMBERS.maxSilence), given.maxSilence, subject);
   return options;
 }
 
@@ -86,9 +85,9 @@ export async function readSource(form: Form, message: Message, fleet: Fleet, upl
     { name: 'What to replay', remedy: 'Correct it in the node’s form, or in the message.' },
   );
   if (source === 'history' && !upload) {
-    const subject = service ?? onlyService(fleet);
-    const hours = formNumber(form.hours, RANGES.hours.most, within(RANGES.hours), 'The number of hours');
-    return { subject, ...(await readHistory(fleet, subject, hours)) };
+    const topic = service ?? onlyService(fleet);
+    const hours = formNumber(form.hours, NUMBERS.hours, 'The number of hours');
+    return { topic, ...(await readHistory(fleet, topic, hours)) };
   }
   if (!filename)
     throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
@@ -96,5 +95,5 @@ export async function readSource(form: Form, message: Message, fleet: Fleet, upl
   // The form hides these options unless it is set to a file.
   const read = await readTrace(filename, source === 'history' ? {} : traceOptionsOf(form), upload?.content);
   const trace = basename(filename);
-  return { subject: service ?? trace, trace, ...recordingOfTrace(read, fleet.interval) };
+  return { topic: service ?? trace, trace, ...recordingOfTrace(read, fleet.interval) };
 }

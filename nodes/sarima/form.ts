@@ -1,6 +1,6 @@
 import { DEFAULT_ORDER, DEFAULT_SEASONAL, parseSarimaOrder } from '../../lib/forecast/sarima-order.ts';
 import type { NodeForm, Values } from '../editor/form.ts';
-import { textOf } from '../editor/problem.ts';
+import { textOf } from '../editor/form.ts';
 
 /** Whether a season can be fitted depends on the order, whose own faults are shown under its own field. */
 function checkSeasonal(seasonal: string, { order }: Values): void {

@@ -1,83 +1,179 @@
 import { createHash } from 'node:crypto';
+import type { Tally } from '../../evaluation/backtest/scoreboard.ts';
 import { type Rules, Scoreboard } from '../../evaluation/backtest/scoreboard.ts';
+import type { BoardSource } from '../../fleet/api/index.ts';
+import type { Fleet, NodeStorage } from '../../fleet/index.ts';
+import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
+import type { ReplayOutcome } from '../common/replays.ts';
 import type { Message } from '../common/topic.ts';
-import { remember, stateKey } from '../common/topic.ts';
-import type { Archive } from './archive.ts';
+import { stateKey, topicMap } from '../common/topic.ts';
 
+export const REPLAYS_KEPT = 10;
+// A board is some 20 KB, so it is not written at every interval. A crash loses no more than this.
+const SAVE_EVERY_MS = 120_000;
+const NEVER = Number.NEGATIVE_INFINITY;
+
+/** The scores of all predictors on one live topic, or on one replay. */
 export interface Board {
-  /** A live board's stays the same through deploys and restarts. */
+  /** A live board keeps its ID through deploys and restarts. */
   id: string;
   /** The live topic, or the one that a replay stands for. */
   topic: string;
   replay: unknown;
-  /** The file that its replay plays. */
+  /** The file that the replay plays. */
   trace?: string;
   rules: Rules;
   /** In seconds. */
   interval: number;
   scores: Scoreboard;
-  /** What the scores rest on. They start again when it changes. */
+  /** The rules and the interval as text. The scores start again when it changes. */
   terms: string;
-  /** Monotonic milliseconds. */
+  /** In monotonic milliseconds. */
   reportedAt: number;
   savedAt: number;
-  /** When its scores last changed, in Unix milliseconds. */
+  /** When the scores last changed, in Unix milliseconds. */
   updated: number;
 }
 
-export interface Setting {
-  node: string;
-  rulesFor(topic: string): Rules;
-  archive: Archive;
-  /** Whether stored scores go on. After a deploy, which may have changed any predictor, only the chart does. */
-  resumes: boolean;
+interface StoredBoard {
+  heading: BoardHeading;
+  details: Omit<BoardView, keyof BoardHeading>;
+  terms: string;
+  tally: Tally;
 }
 
-/** A scoreboard for each live topic, and for each replay. */
-export class Boards {
-  readonly #setting: Setting;
-  readonly #boards = new Map<string, Board>();
+interface ScoreboardNode {
+  id: string;
+  name: string;
+  fleet: Fleet;
+  rulesFor(topic: string): Rules;
+  inChargeOf(topic: string): string | undefined;
+}
 
-  constructor(setting: Setting) {
-    this.#setting = setting;
+/** One node's boards. Those being scored are in memory, and the store has the live ones and the latest replays. */
+export class Boards implements BoardSource {
+  readonly #node: ScoreboardNode;
+  readonly #store: NodeStorage;
+  readonly #open = topicMap<Board>();
+  readonly #stored: Map<string, BoardHeading>;
+  /** Stored scores go on after a restart. After a deploy, which may have changed any predictor, only the chart does. */
+  readonly #resumes: boolean;
+
+  constructor(node: ScoreboardNode) {
+    this.#node = node;
+    this.#store = node.fleet.storage;
+    this.#stored = new Map(this.#store.boards.headings(node.id).map((heading) => [heading.id, heading]));
+    this.#resumes = node.fleet.comparisons.isFirstRun(node.id);
   }
 
-  all(): Board[] {
-    return [...this.#boards.values()];
+  headings(): BoardHeading[] {
+    const open = this.#scored().map((board) => [board.id, this.#headingOf(board)] as const);
+    return [...new Map([...this.#stored, ...open]).values()];
   }
 
-  for(topic: string, { replay }: Message, interval: number): Board {
-    const { node, rulesFor, archive, resumes } = this.#setting;
+  board(id: string): BoardView | undefined {
+    const board = this.#scored().find((each) => each.id === id);
+    const stored = board ? this.#snapshot(board) : this.#load(id);
+    return stored && { ...stored.heading, ...stored.details };
+  }
+
+  /** Returns the board that scores the message, and begins one if need be. */
+  open(topic: string, { replay }: Message, interval: number): Board {
     const key = stateKey(topic, { replay });
-    const rules = rulesFor(topic);
+    const rules = this.#node.rulesFor(topic);
     // Stored history may change its interval part-way, and is still one replay.
     const terms = JSON.stringify([rules, replay ? null : interval]);
-    let board = this.#boards.get(key);
+    let board = this.#open.get(key);
     if (board?.terms !== terms) {
-      const id = createHash('sha256').update(`${node} ${key}`).digest('hex').slice(0, 16);
-      const saved = board || replay ? undefined : archive.get(id);
-      const tally = resumes && saved?.terms === terms ? saved.tally : undefined;
-      const scores = new Scoreboard(rules, saved?.details.chart, tally);
-      const [never, updated] = [Number.NEGATIVE_INFINITY, saved?.heading.updated ?? 0];
-      board = { id, topic, replay, rules, interval, terms, scores, reportedAt: never, savedAt: never, updated };
+      const id = createHash('sha256').update(`${this.#node.id} ${key}`).digest('hex').slice(0, 16);
+      const stored = board || replay ? undefined : this.#load(id);
+      const tally = this.#resumes && stored?.terms === terms ? stored.tally : undefined;
+      const scores = new Scoreboard(rules, stored?.details.chart, tally);
+      const updated = stored?.heading.updated ?? 0;
+      board = { id, topic, replay, rules, interval, terms, scores, reportedAt: NEVER, savedAt: NEVER, updated };
     }
-    remember(this.#boards, key, board);
+    this.#open.set(key, board);
     return board;
   }
 
-  /** Removes the boards that match, and returns them. */
-  take(matches: (board: Board) => boolean): Board[] {
-    const taken = [...this.#boards].filter(([, board]) => matches(board));
-    for (const [key] of taken) this.#boards.delete(key);
+  /** Notes that the board's scores have changed, and stores a live board from time to time. */
+  changed(board: Board): void {
+    board.updated = Date.now();
+    if (board.replay) board.trace ??= this.#node.fleet.comparisons.traceOf(String(board.replay));
+    if (board.replay || performance.now() - board.savedAt < SAVE_EVERY_MS) return;
+    // The first wait is random, or the boards of all services would be written in the same turn.
+    const isFirst = board.savedAt === NEVER;
+    board.savedAt = performance.now() - (isFirst ? Math.random() * SAVE_EVERY_MS : 0);
+    if (!isFirst) this.#save(board);
+  }
+
+  /** Finishes and stores the boards of a replay that has ended, and returns them. */
+  endReplay(mark: string, outcome: ReplayOutcome): Board[] {
+    const ended = this.#take(({ replay }) => replay === mark);
+    for (const board of ended) {
+      board.scores.finish();
+      this.changed(board);
+      if (board.scores.intervals > 0) this.#save(board, outcome);
+    }
+    return ended;
+  }
+
+  /** Deletes the live board of one topic, or of all, from the store too. */
+  clear(only: string | undefined): void {
+    const matches = ({ topic, replay }: Board | BoardHeading): boolean => !replay && topic === (only ?? topic);
+    this.#take(matches);
+    for (const { id } of [...this.#stored.values()].filter(matches)) this.#delete(id);
+  }
+
+  close(): void {
+    for (const board of this.#scored()) this.#save(board, board.replay ? 'stopped' : 'live');
+  }
+
+  #scored(): Board[] {
+    return [...this.#open.values()].filter(({ scores }) => scores.intervals > 0);
+  }
+
+  #take(matches: (board: Board) => boolean): Board[] {
+    const taken = [...this.#open].filter(([, board]) => matches(board));
+    for (const [key] of taken) this.#open.delete(key);
     return taken.map(([, board]) => board);
   }
 
-  /** The live board of one topic, or of all; from the store too. */
-  clear(only: string | undefined): void {
-    const { archive } = this.#setting;
-    const matches = ({ topic, replay }: { topic: string; replay?: unknown }): boolean =>
-      !replay && topic === (only ?? topic);
-    this.take(matches);
-    for (const { id } of archive.headings().filter(matches)) archive.delete(id);
+  #headingOf({ id, topic, replay, trace, scores, updated }: Board): BoardHeading {
+    const heading = { id, scoreboard: this.#node.name, topic, intervals: scores.intervals, updated };
+    if (!replay) return { ...heading, state: 'live' };
+    return { ...heading, state: 'replaying', replay: { mark: String(replay), trace } };
+  }
+
+  #snapshot(board: Board, state?: BoardHeading['state']): StoredBoard {
+    const { topic, replay, rules, interval, scores, terms } = board;
+    const inCharge = replay ? undefined : this.#node.inChargeOf(topic);
+    const { order, goal } = rules;
+    return {
+      heading: { ...this.#headingOf(board), ...(state && { state }) },
+      details: { order, goal, interval, inCharge, ranking: scores.ranking(), chart: scores.chart() },
+      terms,
+      tally: scores.tally(),
+    };
+  }
+
+  #load(id: string): StoredBoard | undefined {
+    const stored = this.#stored.has(id) ? this.#store.boards.get<StoredBoard>(this.#node.id, id) : undefined;
+    // Retention may have pruned it.
+    if (!stored) this.#stored.delete(id);
+    return stored;
+  }
+
+  #save(board: Board, state?: BoardHeading['state']): void {
+    const snapshot = this.#snapshot(board, state);
+    this.#stored.set(board.id, snapshot.heading);
+    this.#store.record(() => this.#store.boards.put(this.#node.id, snapshot));
+    if (!board.replay) return;
+    const replays = [...this.#stored.values()].filter(({ replay }) => replay);
+    for (const { id } of replays.sort((a, b) => a.updated - b.updated).slice(0, -REPLAYS_KEPT)) this.#delete(id);
+  }
+
+  #delete(id: string): void {
+    if (this.#stored.delete(id)) this.#store.record(() => this.#store.boards.delete(this.#node.id, id));
   }
 }

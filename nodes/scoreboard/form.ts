@@ -1,8 +1,7 @@
 import { RANK_ORDERS } from '../../lib/model/comparison.ts';
-import { RANGES } from '../common/ranges.ts';
+import { NUMBERS, parseCapacity } from '../common/form-rules.ts';
 import type { NodeForm } from '../editor/form.ts';
-import { policyFields } from '../editor/shared-fields.ts';
-import { parseCapacity } from './capacity.ts';
+import { numberField, policyFields } from '../editor/shared-fields.ts';
 
 export default {
   role: 'study',
@@ -11,7 +10,7 @@ export default {
   fields: {
     inCharge: { kind: 'text', icon: 'star', value: '', suggest: 'senders' },
     order: { kind: 'choice', icon: 'sort-amount-asc', value: 'goal', options: RANK_ORDERS },
-    warmUp: { kind: 'number', icon: 'hourglass-start', value: 0, range: RANGES.warmUp },
+    warmUp: numberField('hourglass-start', NUMBERS.warmUp),
     capacity: { kind: 'text', icon: 'cube', value: '', short: true, check: parseCapacity },
     ...policyFields,
   },

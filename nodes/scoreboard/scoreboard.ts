@@ -1,21 +1,69 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { NodeAPI } from 'node-red';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
-import { topicOf } from '../../lib/model/events.ts';
-import { subjectOf } from '../../lib/model/replay.ts';
-import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
+import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
+import type { Fleet } from '../../fleet/index.ts';
+import { RANK_ORDERS, type Standing } from '../../lib/model/comparison.ts';
+import { parseTopic, topicOf } from '../../lib/model/events.ts';
+import { liveTopicOf } from '../../lib/model/replay.ts';
+import { MOST_REPLICAS } from '../../lib/model/service.ts';
+import { formatNumber } from '../../lib/model/units.ts';
+import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import { NUMBERS, parseCapacity } from '../common/form-rules.ts';
 import { onReplayEnd } from '../common/replays.ts';
-import { filled } from '../common/settings.ts';
+import { type Form, filled, formChoice, formNumber, policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { remember, topicOfMessage, topicsChanged } from '../common/topic.ts';
-import { Archive } from './archive.ts';
-import { type Board, Boards } from './boards.ts';
-import { countedOf, replayedFor } from './entry.ts';
-import { Publisher } from './publisher.ts';
-import { leaderText, rankingMessage } from './report.ts';
-import { rulesOf } from './rules.ts';
-import { watchSenders } from './senders.ts';
+import { topicMap, topicOfMessage, topicsChanged } from '../common/topic.ts';
+import type { Board } from './boards.ts';
+import { Boards } from './boards.ts';
+import { countedOf, replayedFor, watchSenders } from './forecasts.ts';
 import { Shadowing } from './shadowing.ts';
+
+/** Checks the form at once, and gives the rules for a topic as its service now stands. */
+function rulesOf(form: Form, fleet: Fleet): (topic: string) => Rules {
+  const policy = policyOf(form);
+  const capacity = parseCapacity(filled(form.capacity));
+  const order = formChoice(filled(form.order) ?? 'goal', RANK_ORDERS, 'What to rank by');
+  const warmUp = formNumber(form.warmUp, NUMBERS.warmUp, 'The warm-up');
+  const { goal = DEFAULT_GOAL } = policy;
+
+  return (topic) => {
+    const name = parseTopic(topic).service;
+    const known = fleet.view.services.get(name)?.service;
+    const service = known
+      ? { name, capacity: known.capacity, replicas: known.replicas }
+      : capacity && { name, capacity, replicas: { min: 1, max: MOST_REPLICAS } };
+    return { sizing: service ? { service, policy } : undefined, order, goal, warmUp };
+  };
+}
+
+const percent = (share: number): string => `${formatNumber(share * 100)}%`;
+
+function describe({ predictor, error, unserved, instanceHours, missed }: Standing, place: number): string {
+  const figures = [
+    unserved !== null && `${percent(unserved)} unserved`,
+    instanceHours !== null && `${formatNumber(instanceHours)} instance hours`,
+    `${percent(error)} error`,
+    missed > 0 && `${missed} missed`,
+  ];
+  return `${place + 1}. ${predictor}: ${figures.filter(Boolean).join(', ')}`;
+}
+
+function rankingMessage({ topic, replay, scores }: Board, ranking: Standing[]): Message {
+  const payload = ranking.map((standing, place) => ({ rank: place + 1, ...standing }));
+  const summary = ranking.map(describe).join('\n');
+  return { topic, ...parseTopic(topic), payload, summary, intervals: scores.intervals, ...(replay ? { replay } : {}) };
+}
+
+function leaderText({ topic, replay, scores }: Board, [leader, second]: Standing[]): string {
+  const title = replay ? 'replay' : topic;
+  if (!leader || scores.intervals === 0) return `${title}: no interval scored`;
+  const { predictor, unserved, error } = leader;
+  const figure = unserved === null ? `${percent(error)} error; no capacity set` : `${percent(unserved)} unserved`;
+  const isTied = second !== undefined && isDeepStrictEqual({ ...second, predictor }, leader);
+  return `${title}: ${predictor} ${isTied ? `ties with ${second.predictor}` : 'leads'}, ${figure}`;
+}
 
 const REPLAY_REPORT_MS = 1000;
 // Long enough to read a replay's result before live scores take the status back.
@@ -23,18 +71,16 @@ const RESULT_SHOWN_MS = 30_000;
 
 function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
   const { comparisons } = fleet;
-  const archive = new Archive(fleet.storage, id);
-  const boards = new Boards({ node: id, rulesFor: rulesOf(form, fleet), archive, resumes: comparisons.isFirstRun(id) });
   const shadowing = new Shadowing(filled(form.inCharge)?.toString(), fail);
-  const publisher = new Publisher({
+  const boards = new Boards({
+    id,
     name: String(form.name || 'scoreboard'),
-    boards,
-    archive,
-    holderOf: (topic) => shadowing.holderOf(topic),
-    traceOf: (mark) => comparisons.traceOf(mark),
+    fleet,
+    rulesFor: rulesOf(form, fleet),
+    inChargeOf: (topic) => shadowing.inChargeOf(topic),
   });
-  comparisons.scoreboards.set(id, publisher);
-  const latest = new Map<string, Counted>();
+  comparisons.scoreboards.set(id, boards);
+  const latest = topicMap<Counted>();
   const senders = watchSenders(RED, id);
   const isRunning = (entrant: string): boolean => Boolean(RED.nodes.getNode(entrant.replace(/:\d+$/, '')));
   let replayShownUntil = 0;
@@ -52,7 +98,7 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
   function score(message: Message): void {
     const replayed = replayedFor(message);
     if (replayed === null) return;
-    const topic = subjectOf(topicOfMessage(replayed ?? message));
+    const topic = liveTopicOf(topicOfMessage(replayed ?? message));
     const entrant = shadowing.enter(senders.of(message), isRunning);
     // A copy, since the optimizer reuses the message.
     const forecast = { payload: message.payload, spread: message.spread };
@@ -64,14 +110,14 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
     if (wasTroubled && !shadowing.trouble) show('green', `${entrant.name} is in charge`);
 
     const counted = countedOf(replayed ?? message, last, entrant.name);
-    const board = boards.for(topic, message, counted.interval);
+    const board = boards.open(topic, message, counted.interval);
     if (!board.scores.add(entrant.name, counted, forecast)) return;
-    publisher.changed(board);
+    boards.changed(board);
     if (replayed && performance.now() - board.reportedAt < REPLAY_REPORT_MS) return;
-    report(board, board.replay ? { final: false } : { inCharge: shadowing.holderOf(topic) ?? null });
+    report(board, board.replay ? { final: false } : { inCharge: shadowing.inChargeOf(topic) ?? null });
   }
 
-  function obey({ reset, inCharge, service }: Message): void {
+  function applyControl({ reset, inCharge, service }: Message): void {
     const only = filled(service)?.toString();
     if (inCharge !== undefined) shadowing.handTo(inCharge, only);
     if (reset) boards.clear(only);
@@ -79,21 +125,17 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
   }
 
   const stopListening = onReplayEnd((mark, outcome) => {
-    for (const board of boards.take(({ replay }) => replay === mark)) {
-      board.scores.finish();
-      publisher.ended(board, outcome);
-      report(board, { final: true, outcome });
-    }
+    for (const board of boards.endReplay(mark, outcome)) report(board, { final: true, outcome });
   });
 
   return {
     idle: 'waiting for forecasts',
     onInput(message): undefined {
-      if (message.reset || message.inCharge !== undefined) obey(message);
+      if (message.reset || message.inCharge !== undefined) applyControl(message);
       else score(message);
     },
     onEvent(event): void {
-      if (event.type === 'sample') remember(latest, topicOf(event), event);
+      if (event.type === 'sample') latest.set(topicOf(event), event);
       // Just after a deploy, the forecast that is overdue was the old flow's to make.
       if (event.type === 'overdue' && latest.has(topicOf(event))) shadowing.overdue(topicOf(event));
       if (event.type !== 'service' || (event.change !== 'deleted' && event.change !== 'unit')) return;
@@ -106,7 +148,7 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
       stopListening();
       senders.close();
       comparisons.scoreboards.delete(id);
-      publisher.close();
+      boards.close();
     },
   };
 }

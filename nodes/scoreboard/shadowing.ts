@@ -2,14 +2,14 @@ import { Charge, type Entrant } from '../../evaluation/backtest/scoreboard/charg
 import { MOST_PREDICTORS } from '../../evaluation/backtest/scoreboard.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { quote } from '../../lib/model/validate.ts';
-import { remember } from '../common/topic.ts';
+import { topicMap } from '../common/topic.ts';
 
 /** Knows the predictors by name, and which of them is in charge of each live topic. */
 export class Shadowing {
   readonly #report: (error: EdgetideError) => void;
   readonly #entrants = new Map<string, Entrant & { given: string }>();
-  readonly #charges = new Map<string, Charge>();
-  readonly #troubles = new Map<string, EdgetideError>();
+  readonly #charges = topicMap<Charge>();
+  readonly #troubles = topicMap<EdgetideError>();
   #holder: string | undefined;
 
   constructor(holder: string | undefined, report: (error: EdgetideError) => void) {
@@ -36,7 +36,7 @@ export class Shadowing {
     return entrant;
   }
 
-  holderOf(topic: string): string | undefined {
+  inChargeOf(topic: string): string | undefined {
     return this.#charges.get(topic)?.holder ?? this.#holder;
   }
 
@@ -76,7 +76,7 @@ export class Shadowing {
 
   #chargeOf(topic: string): Charge {
     const charge = this.#charges.get(topic) ?? new Charge(this.#holder);
-    remember(this.#charges, topic, charge);
+    this.#charges.set(topic, charge);
     return charge;
   }
 
@@ -85,7 +85,7 @@ export class Shadowing {
     const trouble = this.#charges.get(topic)?.trouble(topic, [...this.#entrants.values()]);
     const isNew = !this.#troubles.has(topic);
     if (!trouble) this.#troubles.delete(topic);
-    else remember(this.#troubles, topic, trouble);
+    else this.#troubles.set(topic, trouble);
     if (trouble && isNew) this.#report(trouble);
   }
 }

@@ -7,7 +7,7 @@ import { createEma } from '../../lib/forecast/ema.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { decide } from '../../lib/optimizer/decide.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
-import { SeriesStore } from '../../nodes/common/series-store.ts';
+import { SeriesStore } from '../../nodes/common/predictor-node.ts';
 import { openFleet } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';
 

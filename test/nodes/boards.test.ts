@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { boardSchema, comparisonsSchema, parseReplayRequest } from '../../lib/model/comparison.ts';
-import { REPLAYS_KEPT } from '../../nodes/scoreboard/archive.ts';
+import { REPLAYS_KEPT } from '../../nodes/scoreboard/boards.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { compare, traceFile } from './comparing.ts';

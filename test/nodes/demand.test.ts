@@ -28,7 +28,7 @@ test('a figure above zero wakes a sleeping service; zero and a replay do not', a
   await until('the last is shown', () => run.status('demand').text === 'web 4');
   assert.deepEqual(
     seen('decision').map(({ before, after, reason }) => [before, after, reason]),
-    [[0, 1, 'Its outside demand woke it.']],
+    [[0, 1, 'Its outside demand woke it. 1 cannot start: the fleet has no hosts.']],
   );
 });
 

@@ -89,7 +89,10 @@ test('the operator takes a bare count within the limits, ignores a replay, and r
   run.send('operator', { topic: 'web', payload: 2.5 });
   run.send('operator', { topic: 'nothing', payload: 1 });
   await until('all are through', () => run.applied.length === 2 && run.errors.length === 2);
-  assert.equal(run.applied[0].decision.reason, 'The flow asks for 99. The service’s limits make that 20.');
+  assert.equal(
+    run.applied[0].decision.reason,
+    'The flow asks for 99. The service’s limits make that 20. 20 cannot start: the fleet has no hosts.',
+  );
   assert.equal(run.applied[1].payload, 3);
   assert.equal(serviceStatus(run.fleet().modules, 'web').desired, 20);
   assert.match(run.errors.map(({ error }) => error.message).join(), /The count is 2\.5.*There is no service "nothing"/);

@@ -2,9 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { forecastAfter } from '../../lib/forecast/series.ts';
-import { predictorOf } from '../../nodes/own/adapter.ts';
+import { checkSpec, predictorOf } from '../../nodes/own/adapter.ts';
 import { definePredictor } from '../../nodes/own/predictor.ts';
-import { checkSpec } from '../../nodes/own/spec-schema.ts';
 
 const LAST = { start: () => 0, observe: (_, value) => value, forecast: (last, steps) => Array(steps).fill(last) };
 const specWith = (changes) => ({ type: 'last', ...LAST, ...changes });
