@@ -4,7 +4,7 @@ import { ORDER_LIMIT_MS } from '../../lib/model/certificate.ts';
 import { errorFromResponse } from '../../lib/model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { requestText } from '../../lib/support/http-request.ts';
-import type { Leadership, Peer } from '../state/index.ts';
+import type { LeaderGuard, Peer } from '../state/index.ts';
 
 /** Marks a request that a standby has passed on, which is never passed on again. */
 export const PASSED_ON_HEADER = 'edgetide-passed-on';
@@ -20,7 +20,7 @@ export interface Passed {
 }
 
 /** Makes a request of the leader in this orchestrator's name. The caller's own permission has been checked. */
-export async function passOn(leadership: Leadership, leader: Peer, passed: Passed): Promise<unknown> {
+export async function passOn(leadership: LeaderGuard, leader: Peer, passed: Passed): Promise<unknown> {
   const { method, path, body, limitMs = ANSWER_LIMIT_MS } = passed;
   const url = new URL(leader.url.replace(/\/+$/, '') + API + path);
   checkPrivacy(url, { plainHttp: process.env.EDGETIDE_PLAIN_HTTP === '1' });

@@ -112,7 +112,7 @@ export async function seedHistory(state: State, name: string, seed: Seed): Promi
       if (history.hasRoomFor(sample)) batch.push(sample);
       else kept++;
     }
-    if (store.mirror && batch.length > 0) await store.mirror.seed(batch);
+    if (store.mirror && batch.length > 0) await store.mirror.asLeader().seed(batch);
     store.writeNow(() => {
       for (const sample of batch) history.addSample(sample, cpu);
     });

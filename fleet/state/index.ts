@@ -20,7 +20,7 @@ export { type BackOff, FailureLog, hasJustFailed, roomAfterFailures } from './fa
 export { type Holding, HostImages, HostNotes, hasImage } from './host-images.ts';
 export { HostTable, hostOf, type LinkState } from './host-table.ts';
 export { asServed, InstanceStore } from './instances.ts';
-export { LeaderGuard, type Leadership, type Peer } from './leader-guard.ts';
+export { type Election, LeaderGuard, type Peer } from './leader-guard.ts';
 export {
   checkJoin,
   checkStart,

@@ -12,8 +12,8 @@ export interface Peer {
   certificate?: string;
 }
 
-/** Whether this process may change the fleet. */
-export interface Leadership {
+/** Who has been elected. The fleet asks its `LeaderGuard` instead, which also heeds the agents. */
+export interface Election {
   /** Set only while it leads. Each read checks the lease against the clock, so it is unset straight after a freeze. */
   readonly epoch: number | undefined;
   /** Set only while another is known to lead. */
@@ -24,15 +24,15 @@ export interface Leadership {
   subscribe(listener: () => void): () => void;
 }
 
-export const SOLE_LEADER: Leadership = { epoch: 0, leader: undefined, status: undefined, subscribe: () => () => {} };
+export const NO_ELECTION: Election = { epoch: 0, leader: undefined, status: undefined, subscribe: () => () => {} };
 
-// A lease runs out by the clock, which calls nobody.
+// No event marks the end of a lease, so the guard polls for it.
 const REVIEW_MS = 200;
 const ELECTING = 'Scaling has stopped while a leader is elected, which takes a few seconds.';
 
 /** Says whether this orchestrator may change the fleet: it has won the election, and no agent has seen a later one. */
-export class LeaderGuard implements Leadership {
-  readonly election: Leadership;
+export class LeaderGuard {
+  readonly election: Election;
   readonly #events: Events;
   readonly #listeners = new Set<() => void>();
   /** By host, the highest epoch that its agent has seen. */
@@ -40,7 +40,7 @@ export class LeaderGuard implements Leadership {
 
   readonly #unsubscribe: () => void;
   #highestSeen = 0;
-  /** The epoch that the fleet's parts have been readied for. */
+  /** The epoch of the term that was last announced. */
   #term: number | undefined;
   #hasLapsed = false;
   /** Without etcd, the epoch that it has risen to since it started. */
@@ -48,7 +48,7 @@ export class LeaderGuard implements Leadership {
   /** Why it does not lead in this epoch, though the election allows it. */
   #aside: { epoch: number | undefined; problem: string } | undefined;
 
-  constructor(election: Leadership, events: Events, clock: Clock) {
+  constructor(election: Election, events: Events, clock: Clock) {
     this.#events = events;
     this.election = election;
     this.#term = election.epoch;
@@ -70,7 +70,7 @@ export class LeaderGuard implements Leadership {
     return this.election.leader;
   }
 
-  /** The epoch that it would lead in, if no agent stood against that. */
+  /** The epoch that it would lead in, if no agent had seen a higher one. */
   get electedEpoch(): number | undefined {
     return this.#risenTo ?? this.election.epoch;
   }
@@ -104,7 +104,7 @@ export class LeaderGuard implements Leadership {
     return status && { ...status, role: this.role, problem: this.problem };
   }
 
-  /** Returns the epoch, or says why nothing can be changed from here. */
+  /** Returns the epoch, or throws why nothing can be changed from here. */
   require(): number {
     const { epoch } = this;
     if (epoch === undefined) throw this.refusal();
@@ -117,7 +117,7 @@ export class LeaderGuard implements Leadership {
     return new EdgetideError('unavailable', 'This orchestrator is a standby.', `Ask ${leader.name}, at ${leader.url}.`);
   }
 
-  /** Undefined for a host that is gone. */
+  /** Notes the highest epoch that the host's agent has seen, or undefined for a host that is gone. */
   agentSaw(host: string, epoch: number | undefined): void {
     if (this.#seen.get(host) === epoch) return;
     if (epoch === undefined) this.#seen.delete(host);

@@ -30,7 +30,7 @@ export function membershipOf(store: Store): Membership | undefined {
   return store.replica.get(KEY) as Membership | undefined;
 }
 
-/** For a copy of a store in any format, which it leaves as it is. */
+/** Reads a store of any format without migrating it. */
 export function isFileOnEtcd(path: string): boolean {
   const database = new DatabaseSync(path, { readOnly: true });
   try {
@@ -45,7 +45,7 @@ export function setMembership(store: Store, membership: Membership): void {
   store.writeNow(() => store.replica.set(KEY, membership));
 }
 
-/** Whether an owner would miss any of it. */
+/** Whether the entries hold anything that the owner asked for. */
 export function hasContent(entries: readonly Change[]): boolean {
   return entries.some(({ kind, value }) => {
     if (kind === 'sites') return (value as unknown[]).length > 0;
@@ -67,7 +67,7 @@ export function localOf(store: Store, entries: readonly Change[] = store.shared.
   return { membership: membershipOf(store), hasContent: hasContent(entries) };
 }
 
-/** Needs no answer from etcd, so it holds while etcd is down. */
+/** Throws if the store and the settings disagree on whether the fleet is in etcd. It works while etcd is down. */
 export function checkStart(store: Store, dataDir: string, hasEtcd: boolean): void {
   const isOnEtcd = membershipOf(store)?.onEtcd === true;
   if (isOnEtcd && !hasEtcd) {
@@ -83,7 +83,7 @@ function unmoved(place: string): EdgetideError {
   return new EdgetideError('conflict', `The fleet in ${place} has not been moved to etcd.`, remedy);
 }
 
-/** Throws unless the store may follow this etcd, or begin a fleet in one that has no `marker`. */
+/** Throws unless the store may copy this etcd, or begin a fleet in one that has no `marker`. */
 export function checkJoin(
   { membership, hasContent }: Local,
   marker: { fleet: string; moving?: unknown } | undefined,
@@ -95,7 +95,7 @@ export function checkJoin(
   if (!hasContent) return;
   if (!membership?.onEtcd) throw unmoved('this data directory');
   if (!marker) {
-    // Not by itself, since the first to notice may have the oldest copy.
+    // The fleet is not put back automatically, since the first orchestrator to notice may have the oldest copy.
     const remedy =
       'Check --etcd and --etcd-prefix. If etcd has lost its data, stop the orchestrator that led last and run `edgetide etcd move` there.';
     throw new EdgetideError('conflict', 'etcd does not hold this fleet.', remedy);
@@ -108,7 +108,7 @@ export function checkJoin(
 
 const EPOCH_KEY = 'epoch/1';
 
-/** The highest that this store has heard of. Agents obey none lower, whatever becomes of etcd. */
+/** The highest epoch that this store has heard of. Agents obey none lower, whatever becomes of etcd. */
 export function storedEpoch(store: Store): number {
   return (store.replica.get(EPOCH_KEY) as number | undefined) ?? 0;
 }

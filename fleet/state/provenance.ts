@@ -43,7 +43,7 @@ export function isSpared({ id, state }: Instance, host: HostEntry | undefined): 
 
 /**
  * Marks each host of a store that may be out of date, so that every instance there is spared but the `known` ones. The
- * mark is in the host's entry, so it goes to etcd with the fleet, and is overwritten if the store follows etcd.
+ * mark is in the host's entry, so it goes to etcd with the fleet, and is overwritten if the store copies etcd.
  */
 export function spareUnknown(store: Store, known: readonly Instance[]): void {
   const changes = lastingHosts(store).map((entry) => {

@@ -12,7 +12,7 @@ export type Period = readonly [from: number, to: number];
  */
 export type Uptime = readonly Period[];
 
-/** A shorter stop counts as running. It is longer than the hour between two notes, which a crash can lose. */
+/** A shorter stop counts as running. Uptime is stored hourly, so a crash can lose up to an hour of it. */
 export const SHORT_STOP_MS = 7_200_000;
 const MOST_PERIODS = 1000;
 
@@ -45,7 +45,7 @@ export function reachedTime(uptime: Uptime, now: number): number {
 
 const DAY_MS = 86_400_000;
 const PRUNE_EVERY_MS = 3_600_000;
-// Between two batches, in which DNS and the agents are served.
+// The pause between two batches of deletions, in which DNS and the agents are served.
 const PAUSE_MS = 5;
 const RETENTION_KEY = 'retention/1';
 const UPTIME_KEY = 'uptime/1';
@@ -60,7 +60,7 @@ export class Retention {
   readonly #store: Store;
   readonly #clock: Clock;
   #given: number | undefined;
-  /** On the steady clock: the start of the run that is not yet in the stored uptime. */
+  /** In monotonic time: the start of the run that is not yet in the stored uptime. */
   #notedAt: number;
 
   constructor(store: Store, clock: Clock) {
@@ -70,7 +70,7 @@ export class Retention {
     clock.after(0, () => this.#prune());
   }
 
-  /** As this start was given. Or else the longer of what this orchestrator and its leader were last given. */
+  /** The retention given at this start, or else the longer of those last given to this orchestrator and to its leader. */
   get days(): number {
     return this.#known() ?? MOST_RETENTION_DAYS;
   }

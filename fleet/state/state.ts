@@ -16,8 +16,8 @@ import { FailureLog } from './failures.ts';
 import { HostImages, HostNotes } from './host-images.ts';
 import { HostTable } from './host-table.ts';
 import { asServed, InstanceStore } from './instances.ts';
-import type { Leadership } from './leader-guard.ts';
-import { LeaderGuard, SOLE_LEADER } from './leader-guard.ts';
+import type { Election } from './leader-guard.ts';
+import { LeaderGuard, NO_ELECTION } from './leader-guard.ts';
 import { storedEpoch } from './membership.ts';
 import { ProfileStore } from './profiles.ts';
 import { Retention } from './retention.ts';
@@ -29,7 +29,7 @@ export interface StateOptions {
   clock?: Clock;
   ids?: Ids;
   /** Without one, this orchestrator is the only one. */
-  election?: Leadership;
+  election?: Election;
 }
 
 /** Every fact about the fleet. It decides nothing, and tells of each change through `events`. */
@@ -68,7 +68,7 @@ export class State {
     this.store = store;
     this.catalogue = store.catalogue;
     // An orchestrator that has left etcd keeps an epoch that its agents obey.
-    this.leadership = new LeaderGuard(election ?? { ...SOLE_LEADER, epoch: storedEpoch(store) }, events, this.clock);
+    this.leadership = new LeaderGuard(election ?? { ...NO_ELECTION, epoch: storedEpoch(store) }, events, this.clock);
     this.hosts = new HostTable(store.catalogue.hosts, events);
     this.instances = new InstanceStore(store, events, clock);
     this.targets = new Targets(store, events);

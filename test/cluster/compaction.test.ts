@@ -9,8 +9,8 @@ import { clientFor, joinFleet } from './harness/replicas.ts';
 /** Has the leader tidy twice, more than an hour apart, and returns whether a revision from before is gone. */
 async function compacts({ replica, client }) {
   const { revision } = await client.range(MARKER);
-  await replica.tidy(Date.now() + 2 * OLD_VALUES_KEPT_MS);
-  await replica.tidy(Date.now() + 4 * OLD_VALUES_KEPT_MS);
+  await replica.asLeader().tidy(Date.now() + 2 * OLD_VALUES_KEPT_MS);
+  await replica.asLeader().tidy(Date.now() + 4 * OLD_VALUES_KEPT_MS);
   return !(await client.hasRevision(revision));
 }
 
@@ -35,7 +35,7 @@ test('the leader compacts only while etcd holds nobody else’s keys, and warns 
 
   const warning = await until('it warns', async () => {
     await one.client.transact({ operations: [{ put: 'theirs', value: 'x'.repeat(200_000) }] });
-    await one.replica.tidy(Date.now());
+    await one.replica.asLeader().tidy(Date.now());
     return one.replica.warnings[0];
   });
   assert.match(warning, /used [789]\d% of its quota of 4 MiB.*not this fleet’s.*--auto-compaction-retention/);
@@ -65,6 +65,6 @@ test('a user who sees only its own prefix compacts nothing, and says when clear 
     one.replica.warnings,
   );
   await etcd.ctl('--user=root:root', 'compact', revision);
-  await one.replica.tidy(Date.now());
+  await one.replica.asLeader().tidy(Date.now());
   assert.deepEqual([one.replica.warnings, one.faults], [[], []]);
 });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { EtcdClient } from '../../fleet/ha/etcd/client.ts';
-import { Election } from '../../fleet/ha/etcd/election.ts';
+import { EtcdElection } from '../../fleet/ha/etcd/election.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 
@@ -11,7 +11,7 @@ after(() => etcd.stop());
 async function stand(t, name, own = {}) {
   const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/` });
   const terms = [];
-  const election = new Election(client, {
+  const election = new EtcdElection(client, {
     self: () => ({ name, url: `http://${name}.test`, token: `token of ${name}` }),
     leaseSeconds: 4,
     highestEpoch: 0,

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { after, before, test } from 'node:test';
+import { sharedEntries } from '../../fleet/ha/replica/key-codec.ts';
 import { STORE } from '../../fleet/ha/replica/layout.ts';
-import { leaveEtcd, leaveWithoutEtcd } from '../../fleet/ha/replica/leave.ts';
-import { moveToEtcd } from '../../fleet/ha/replica/move.ts';
-import { sharedEntries } from '../../fleet/ha/replica/shared-form.ts';
+import { leaveEtcd, leaveWithoutEtcd, moveToEtcd } from '../../fleet/ha/replica/transfer.ts';
 import { checkStart, setMembership } from '../../fleet/state/membership.ts';
 import { KINDS } from '../../fleet/state/store/shared-tables.ts';
 import { Store } from '../../fleet/state/store/store.ts';

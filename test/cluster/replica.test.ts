@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { after, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { LEADER } from '../../fleet/ha/etcd/ballot.ts';
-import { errorFromEtcd, silence } from '../../fleet/ha/etcd/errors.ts';
+import { LEADER } from '../../fleet/ha/etcd/election-state.ts';
+import { errorFromEtcd, unreachable } from '../../fleet/ha/etcd/errors.ts';
 import { OLD_VALUES_KEPT_MS } from '../../fleet/ha/replica/compaction.ts';
 import { CATALOGUE, COMPACTION, DEMAND, STORE } from '../../fleet/ha/replica/layout.ts';
-import { moveToEtcd } from '../../fleet/ha/replica/move.ts';
+import { moveToEtcd } from '../../fleet/ha/replica/transfer.ts';
 import { createEma } from '../../lib/forecast/ema.ts';
 import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
 import { predictorBehaviour } from '../../nodes/common/predictor-node.ts';
@@ -128,7 +128,7 @@ test('a write whose answer is lost lands once, and one past etcd’s limit chang
   one.client.transact = async (transaction, options) => {
     one.client.transact = transact;
     await transact.call(one.client, transaction, options);
-    throw silence('a member', 'no answer in time', true);
+    throw unreachable('a member', 'no answer in time', true);
   };
   await catalogue.registries.put('registry.test', login('first'));
   const { createRevision, modRevision } = await one.client.get(`${CATALOGUE}registries/registry.test`);
@@ -209,7 +209,7 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
   await until('there are pages to fold', async () => (await one.client.keys(DEMAND)).length > 120);
   one.fleet.interval = 3600;
   await nextTurn();
-  await one.replica.tidy(Date.now());
+  await one.replica.asLeader().tidy(Date.now());
   assert.deepEqual(await one.client.keys(`${DEMAND}tick/`), []);
   const two = await joinFleet(t, etcd, 'two', { compacts: false });
   const samples = one.fleet.store.history.samples(WEB, 10_000);
@@ -218,9 +218,9 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
 
   const { modRevision } = await one.client.get(`${CATALOGUE}services/web`);
   const readOld = () => etcd.ctl('get', `--rev=${modRevision}`, 'any');
-  await one.replica.tidy(Date.now() + OLD_VALUES_KEPT_MS / 2);
+  await one.replica.asLeader().tidy(Date.now() + OLD_VALUES_KEPT_MS / 2);
   await readOld();
-  await one.replica.tidy(Date.now() + (one.fleet.retention.days + 1) * 86_400_000);
+  await one.replica.asLeader().tidy(Date.now() + (one.fleet.retention.days + 1) * 86_400_000);
   await assert.rejects(readOld(), /compacted/);
   assert.deepEqual(await one.client.keys(DEMAND), []);
   assert.deepEqual(one.faults, []);
@@ -229,14 +229,14 @@ test('the leader keeps its share of etcd small: it folds and drops demand, and c
   one.client.compact = () => Promise.reject(errorFromEtcd('etcdserver: permission denied', 'http://etcd.test'));
   one.client.space = async () => ({ used: 9, quota: 10 });
   for (const _ of ['as it is refused', 'and until the next try']) {
-    await one.replica.tidy(Date.now());
+    await one.replica.asLeader().tidy(Date.now());
     assert.match(one.replica.warnings.join(), /used 90%.*its user may not.*--auto-compaction-retention/);
   }
 
   const mark = await one.client.get(COMPACTION);
   await one.stop();
   await two.becomes('leader');
-  await two.replica.tidy(Date.now() + 2 * OLD_VALUES_KEPT_MS);
+  await two.replica.asLeader().tidy(Date.now() + 2 * OLD_VALUES_KEPT_MS);
   await etcd.ctl('get', `--rev=${mark.modRevision - 1}`, 'any');
 });
 

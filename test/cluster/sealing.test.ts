@@ -5,14 +5,13 @@ import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { changeAccounts } from '../../cli/auth/accounts.ts';
 import { digestOf } from '../../cli/auth/hashes.ts';
-import { written } from '../../fleet/ha/etcd/ballot.ts';
 import { EtcdClient } from '../../fleet/ha/etcd/client.ts';
-import { Cells, inBatches } from '../../fleet/ha/replica/cells.ts';
+import { electionValue } from '../../fleet/ha/etcd/election-state.ts';
+import { EtcdKeyCodec, inBatches } from '../../fleet/ha/replica/key-codec.ts';
 import { Keyring } from '../../fleet/ha/replica/keyring.ts';
 import { ACCESS, CATALOGUE, MARKER } from '../../fleet/ha/replica/layout.ts';
-import { leaveEtcd } from '../../fleet/ha/replica/leave.ts';
-import { moveToEtcd } from '../../fleet/ha/replica/move.ts';
 import { keyPath, SealingKey, writeKey } from '../../fleet/ha/replica/sealing-key.ts';
+import { leaveEtcd, moveToEtcd } from '../../fleet/ha/replica/transfer.ts';
 import { Store } from '../../fleet/state/store/store.ts';
 import { Client } from '../../lib/client/client.ts';
 import { localAgent } from '../support/bench.ts';
@@ -48,12 +47,12 @@ async function historyOf(client) {
 
 /** Writes a fleet in layout 1, which has no seal. */
 async function putClearFleet(client, more = []) {
-  const cells = new Cells();
-  const edits = cells.editsFor([
+  const codec = new EtcdKeyCodec();
+  const edits = codec.editsFor([
     { kind: 'secrets', key: 'password', value: { base64: base64(SECRET), version: 'v', changedAt: 1 } },
     ...more,
   ]);
-  for (const batch of inBatches(edits)) await client.transact({ operations: cells.operationsFor(batch) });
+  for (const batch of inBatches(edits)) await client.transact({ operations: codec.operationsFor(batch) });
   await client.transact({ operations: [{ put: MARKER, value: '{"layout":1,"fleet":"f"}' }] });
 }
 
@@ -119,7 +118,7 @@ describe('through the commands', () => {
     await client.transact({
       operations: [
         { put: ACCESS, value: JSON.stringify({ version: 1, users: [], tokens }) },
-        { put: 'election/members/old', value: written({ name: 'old', url: 'http://old.test', token: 'peer' }) },
+        { put: 'election/members/old', value: electionValue({ name: 'old', url: 'http://old.test', token: 'peer' }) },
       ],
     });
     const startWithLogin = async (name) => {

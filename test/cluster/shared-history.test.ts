@@ -41,12 +41,12 @@ test('a standby that was given no retention takes over with its leader’s', asy
   const one = await leader(t);
   one.fleet.retention.days = 90;
   await seed(one, 80 * DAY, [1, 2]);
-  await one.replica.tidy(Date.now());
+  await one.replica.asLeader().tidy(Date.now());
   const two = await joinFleet(t, etcd, 'two');
   await until('the standby has the history', () => demandAt(two).length === 2);
   await one.stop();
   await two.becomes('leader');
-  await two.replica.tidy(Date.now());
+  await two.replica.asLeader().tidy(Date.now());
   assert.equal((await two.client.keys(`${DEMAND}seed/`)).length, 1);
 });
 
@@ -57,6 +57,6 @@ test('a leader whose clock is 40 days ahead deletes no demand from etcd', async 
   t.mock.timers.enable({ apis: ['Date'], now: Date.now() + 40 * DAY });
   const two = await joinFleet(t, etcd, 'two');
   await two.becomes('leader');
-  await two.replica.tidy(Date.now());
+  await two.replica.asLeader().tidy(Date.now());
   assert.equal((await two.client.keys(`${DEMAND}seed/`)).length, 1);
 });

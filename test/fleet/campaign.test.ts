@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as settled } from 'node:timers/promises';
 import * as fc from 'fast-check';
-import { readBallot } from '../../fleet/ha/etcd/ballot.ts';
-import { Campaign, HANDICAP_GRACE_MS } from '../../fleet/ha/etcd/campaign.ts';
+import { Campaign, INELIGIBLE_GRACE_MS } from '../../fleet/ha/etcd/campaign.ts';
+import { readElection } from '../../fleet/ha/etcd/election-state.ts';
 import { EtcdError } from '../../fleet/ha/etcd/errors.ts';
 
 const LEASE_SECONDS = 4;
@@ -155,7 +155,7 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
     const act = async (kind, n) => {
       acts[kind](n);
       await settled();
-      const { highest } = readBallot(keys.range().entries).epoch;
+      const { highest } = readElection(keys.range().entries).epoch;
       assert.ok(highest >= stored);
       stored = highest;
       const [leader, second] = leaders();
@@ -204,23 +204,23 @@ async function calmWorld() {
 test('a leader gives way only to one that can do more, and not for a passing handicap', async () => {
   const { a, b, after } = await calmWorld();
   a.handicap = 'it reaches no host';
-  assert.equal(await after(HANDICAP_GRACE_MS / 2), 'a');
+  assert.equal(await after(INELIGIBLE_GRACE_MS / 2), 'a');
   b.handicap = 'it reaches no host';
-  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'a');
+  assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'a');
   b.handicap = undefined;
-  assert.equal(await after(HANDICAP_GRACE_MS), 'a');
+  assert.equal(await after(INELIGIBLE_GRACE_MS), 'a');
   assert.equal(await after(1500), 'b');
   a.handicap = undefined;
-  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'b');
+  assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'b');
   assert.equal(b.campaign.epoch, 2);
 });
 
 test('one with a handicap leads if the other cannot prepare, or is stopping', async () => {
   const { a, b, after } = await calmWorld();
   a.handicap = 'its flows are not running';
-  assert.equal(await after(HANDICAP_GRACE_MS + 2000, (node) => node === b), 'a');
+  assert.equal(await after(INELIGIBLE_GRACE_MS + 2000, (node) => node === b), 'a');
   assert.ok(a.campaign.epoch > 2);
-  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'b');
+  assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'b');
   b.campaign.abstain();
   assert.equal(await after(1000), 'a');
 });
@@ -229,7 +229,7 @@ test('a leader whose news a full etcd refuses still leads', async () => {
   const { keys, a, after } = await calmWorld();
   keys.isFull = true;
   a.handicap = 'it reaches no host';
-  assert.equal(await after(2 * HANDICAP_GRACE_MS), 'a');
+  assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'a');
 });
 
 test('a leader whose lease runs out while etcd is silent blames no election', async () => {
@@ -239,9 +239,9 @@ test('a leader whose lease runs out while etcd is silent blames no election', as
 });
 
 test('keys of a newer Edgetide, or of something else, are named and not guessed at', () => {
-  const ballotOf = (value) => () => readBallot([{ key: 'election/epoch', value, modRevision: 1 }]);
-  assert.throws(ballotOf('{"format":2,"epoch":3}'), /newer Edgetide.*Upgrade/);
+  const stateOf = (value) => () => readElection([{ key: 'election/epoch', value, modRevision: 1 }]);
+  assert.throws(stateOf('{"format":2,"epoch":3}'), /newer Edgetide.*Upgrade/);
   for (const value of ['', 'null', '7', '{"format":1}'])
-    assert.throws(ballotOf(value), /election\/epoch.*--etcd-prefix/);
-  assert.equal(ballotOf('{"format":1,"epoch":3,"later":true}')().epoch.highest, 3);
+    assert.throws(stateOf(value), /election\/epoch.*--etcd-prefix/);
+  assert.equal(stateOf('{"format":1,"epoch":3,"later":true}')().epoch.highest, 3);
 });

@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { Command } from 'commander';
 import * as fc from 'fast-check';
 import { etcdOf, withFailoverOptions } from '../../cli/support/etcd-options.ts';
-import { abandonedEpoch, disagreements } from '../../fleet/ha/rivals.ts';
+import { abandonedEpoch, disagreements } from '../../fleet/ha/etcd/election-state.ts';
 import { advertisedUrl, parseFailoverSettings } from '../../fleet/ha/settings.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { pairFor } from '../support/certificates.ts';
@@ -108,11 +108,11 @@ test('compaction is on unless the flag or the settings turn it off', () => {
 });
 
 test('a leader rises above agents only if nobody leads them and it would remove nothing', () => {
-  const left = { epoch: 9, unledMs: 12_000, runsStrangers: false };
+  const left = { epoch: 9, unledMs: 12_000, runsUnknownService: false };
   const rise = (...agents) => abandonedEpoch(3, agents, 12_000);
-  assert.equal(rise(left, { ...left, epoch: 7 }, { epoch: 3, runsStrangers: true }), 9);
+  assert.equal(rise(left, { ...left, epoch: 7 }, { epoch: 3, runsUnknownService: true }), 9);
   assert.equal(rise({ ...left, epoch: 3 }), undefined);
-  for (const doubt of [{ unledMs: 11_000 }, { unledMs: undefined }, { runsStrangers: true }]) {
+  for (const doubt of [{ unledMs: 11_000 }, { unledMs: undefined }, { runsUnknownService: true }]) {
     assert.equal(rise(left, { ...left, epoch: 7, ...doubt }), undefined);
   }
 });

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { MOST_OPERATIONS } from '../../fleet/ha/etcd/client.ts';
-import { Cells, differences, idOf, inBatches } from '../../fleet/ha/replica/cells.ts';
 import { expired, fold, pagesOf, samplesIn } from '../../fleet/ha/replica/demand-pages.ts';
+import { differences, EtcdKeyCodec, idOf, inBatches } from '../../fleet/ha/replica/key-codec.ts';
 import { readMarker } from '../../fleet/ha/replica/layout.ts';
 import { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { KINDS } from '../../fleet/state/store/shared-tables.ts';
@@ -29,11 +29,11 @@ test('after any writes, a reader that watched and one that comes late both have 
     fc.array(fc.array(change)),
     fc.constantFrom({}, { key: new SealingKey() }),
     (writes, seal) => {
-      const [writer, watcher] = [new Cells(seal), new Cells(seal)];
+      const [writer, watcher] = [new EtcdKeyCodec(seal), new EtcdKeyCodec(seal)];
       const [etcd, written, watched] = [new Map(), new Map(), new Map()];
       for (const changes of writes) {
         const edits = writer.editsFor(changes);
-        writer.hold(edits);
+        writer.remember(edits);
         applyTo(written, changes);
         const keys = writer
           .operationsFor(edits)
@@ -41,7 +41,7 @@ test('after any writes, a reader that watched and one that comes late both have 
         for (const { key, value } of keys) value ? etcd.set(key, value) : etcd.delete(key);
         applyTo(watched, watcher.read(keys));
       }
-      const late = new Cells(seal).read([...etcd].map(([key, value]) => ({ key, value })));
+      const late = new EtcdKeyCodec(seal).read([...etcd].map(([key, value]) => ({ key, value })));
       assert.deepEqual(differences(late, [...written.values()]), []);
       assert.deepEqual(differences([...watched.values()], [...written.values()]), []);
     },
@@ -51,8 +51,8 @@ test('after any writes, a reader that watched and one that comes late both have 
 
 test('the largest import of records is one transaction, and any number of targets goes in batches', () => {
   const many = (kind) => Array.from({ length: MOST_RECORDS }, (_, i) => ({ kind, key: `r${i}.edge.test`, value: [i] }));
-  assert.ok(new Cells().editsFor(many('records')).size < MOST_OPERATIONS);
-  const sizes = [...inBatches(new Cells().editsFor(many('targets')))].map(({ size }) => size);
+  assert.ok(new EtcdKeyCodec().editsFor(many('records')).size < MOST_OPERATIONS);
+  const sizes = [...inBatches(new EtcdKeyCodec().editsFor(many('targets')))].map(({ size }) => size);
   assert.ok(Math.max(...sizes) < MOST_OPERATIONS);
   assert.equal(
     sizes.reduce((sum, size) => sum + size),

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { ALONE_MS, AWAY_MS, sealingNeeds } from '../../fleet/ha/sealer.ts';
 import { Keyring } from '../../fleet/ha/replica/keyring.ts';
 import { openValue, sealValue } from '../../fleet/ha/replica/layout.ts';
+import { ALONE_MS, AWAY_MS, sealingNeeds } from '../../fleet/ha/replica/sealer.ts';
 import { keyPath, SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { scratchDir } from '../support/scratch.ts';
 

@@ -1,4 +1,4 @@
-import { EtcdError, silence } from '../../fleet/ha/etcd/errors.ts';
+import { EtcdError, unreachable } from '../../fleet/ha/etcd/errors.ts';
 import type { Cancel } from '../../lib/support/clock.ts';
 import { Connection, type Network, type Process } from './network.ts';
 
@@ -23,7 +23,7 @@ export class Etcd {
   /** Has the methods of `EtcdClient`. */
   clientFor(process: Process) {
     const network = this.#network;
-    const limits = { limitMs: ANSWER_LIMIT_MS, timedOut: () => silence('etcd', 'no answer in time', true) };
+    const limits = { limitMs: ANSWER_LIMIT_MS, timedOut: () => unreachable('etcd', 'no answer in time', true) };
     const remote =
       (work) =>
       (...values) =>
@@ -62,7 +62,7 @@ export class Etcd {
     try {
       yield* new Connection(this.#network, process, 'etcd').read(signal, accept);
     } catch {
-      if (!signal.aborted) throw silence('etcd', 'ECONNRESET');
+      if (!signal.aborted) throw unreachable('etcd', 'ECONNRESET');
     }
   }
 

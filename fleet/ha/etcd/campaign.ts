@@ -1,31 +1,33 @@
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { LeadershipStatus } from '../../../lib/model/leadership.ts';
 import type { Moment } from '../../demand/index.ts';
+import type { Etcd } from './client.ts';
 import {
-  type Ballot,
   ELECTION,
+  type ElectionState,
   EPOCH,
-  isOutclassed,
+  electionValue,
+  hasBetterCandidate,
   LEADER,
   MEMBERS,
   type Member,
-  readBallot,
-  written,
-} from './ballot.ts';
-import type { EtcdClient, Guard } from './client.ts';
+  readElection,
+} from './election-state.ts';
 import { isFault } from './errors.ts';
+import type { Guard } from './wire.ts';
 
-/** One unbroken spell as leader. */
+/** One orchestrator's unbroken time as leader, in one epoch. */
 export interface Term {
   epoch: number;
-  /** Holds in etcd for this term alone, so a write that is late finds it false. */
+  /** True in etcd for this term alone, so it fails a write that arrives late. */
   guard: Guard;
   /** Aborts as the term ends. */
   signal: AbortSignal;
 }
 
-export interface Candidate {
-  /** Asked in each round, so it may change. Its name may not. */
+/** An orchestrator, as its campaign needs it. */
+export interface Participant {
+  /** Called in each round. Everything but the name may change. */
   self(): Member;
   leaseSeconds: number;
   /** The highest epoch that this machine knows of. It is kept on disk, since etcd may lose its own. */
@@ -41,12 +43,12 @@ export interface Candidate {
   warnings?(others: Member[]): string[];
 }
 
-export type Polls = Pick<EtcdClient, 'grant' | 'keepAlive' | 'revoke' | 'range' | 'transact'>;
+type ElectionClient = Pick<Etcd, 'grant' | 'keepAlive' | 'revoke' | 'range' | 'transact'>;
 
-/** The rest allows for etcd's clock running faster than this one. */
+/** The share of a lease that is relied on. The remainder allows for etcd's clock running faster than this one. */
 const TRUSTED_SHARE = 0.9;
 /** Longer than two orchestrators differ in noticing that a host has gone or come back. */
-export const HANDICAP_GRACE_MS = 5000;
+export const INELIGIBLE_GRACE_MS = 5000;
 
 const OVERDUE = 'The lease in etcd was not renewed in time. Check etcd’s members, and the network to them.';
 
@@ -64,26 +66,26 @@ export class NameTaken extends EdgetideError {
 export class Campaign {
   /** Why the last round failed. */
   failure: unknown;
-  readonly #polls: Polls;
-  readonly #candidate: Candidate;
+  readonly #client: ElectionClient;
+  readonly #participant: Participant;
   readonly #now: () => Moment;
   readonly #onPrepared: () => void;
   #lease: string | undefined;
-  /** Until `since` plus `ms` the lease is surely alive, and the ballot is believed. */
+  /** Until `since` plus `ms` the lease is surely alive, and the election state is believed. */
   #trust: { since: Moment; ms: number } | undefined;
-  #ballot: Ballot | undefined;
+  #state: ElectionState | undefined;
   #term: { epoch: number; ended: AbortController; isPrepared: boolean } | undefined;
-  /** After `prepare` has failed, the others get a lease's time to stand. */
-  #rest: { until: number; cause: unknown } | undefined;
+  /** After `prepare` has failed, the others get a lease's time to take the lead. */
+  #backOff: { until: number; cause: unknown } | undefined;
   #abstains = false;
   /** What `admit` last threw. */
   #refusal: unknown;
-  #outclassedSince: number | undefined;
+  #ineligibleSince: number | undefined;
 
   /** `onPrepared` is called when `prepare` has ended, well or badly. */
-  constructor(polls: Polls, candidate: Candidate, now: () => Moment, onPrepared: () => void) {
-    this.#polls = polls;
-    this.#candidate = candidate;
+  constructor(client: ElectionClient, participant: Participant, now: () => Moment, onPrepared: () => void) {
+    this.#client = client;
+    this.#participant = participant;
     this.#now = now;
     this.#onPrepared = onPrepared;
   }
@@ -92,56 +94,55 @@ export class Campaign {
     return this.#term?.isPrepared && this.#isTrusted() ? this.#term.epoch : undefined;
   }
 
-  /** Only if it is another. */
+  /** The leader, if that is another orchestrator. */
   get leader(): Member | undefined {
-    const name = this.#isTrusted() ? this.#ballot?.leader.claim?.name : undefined;
+    const name = this.#isTrusted() ? this.#state?.leader.claim?.name : undefined;
     const leader = this.others.find((member) => member.name === name);
-    return leader && { ...leader, token: this.#candidate.tokenFor?.(leader) ?? leader.token };
+    return leader && { ...leader, token: this.#participant.tokenFor?.(leader) ?? leader.token };
   }
 
-  /** As last seen. */
+  /** The other orchestrators, as last seen. */
   get others(): Member[] {
-    const { name } = this.#candidate.self();
-    return (this.#ballot?.members ?? []).map(({ member }) => member).filter((member) => member.name !== name);
+    const { name } = this.#participant.self();
+    return (this.#state?.members ?? []).map(({ member }) => member).filter((member) => member.name !== name);
   }
 
   get status(): LeadershipStatus {
     const { epoch, leader } = this;
     const named = ({ name, url }: Member): LeadershipStatus['self'] => ({ name, url });
-    const self = named(this.#candidate.self());
-    const orchestrators = (this.#ballot?.members ?? []).map(({ member }) => named(member));
-    const warnings = this.#candidate.warnings?.(this.others) ?? [];
+    const self = named(this.#participant.self());
+    const orchestrators = (this.#state?.members ?? []).map(({ member }) => named(member));
+    const warnings = this.#participant.warnings?.(this.others) ?? [];
     const known = { self, orchestrators, ...(warnings.length > 0 && { warnings }) };
     if (epoch !== undefined) return { role: 'leader', ...known, leader: self, epoch };
-    if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#ballot?.leader.claim?.epoch };
+    if (leader) return { role: 'standby', ...known, leader: named(leader), epoch: this.#state?.leader.claim?.epoch };
     // A round that hangs has yet to fail.
-    const cause = this.failure ?? this.#rest?.cause ?? (this.#trust && !this.#isTrusted() ? OVERDUE : undefined);
+    const cause = this.failure ?? this.#backOff?.cause ?? (this.#trust && !this.#isTrusted() ? OVERDUE : undefined);
     if (cause === undefined) return { role: 'stalled', ...known };
-    // One that is not admitted has still just read who leads.
-    const leading =
-      cause === this.#refusal && this.others.find(({ name }) => name === this.#ballot?.leader.claim?.name);
+    // An orchestrator that was refused admission has still read who leads.
+    const leading = cause === this.#refusal && this.others.find(({ name }) => name === this.#state?.leader.claim?.name);
     return { role: 'stalled', ...known, ...(leading && { leader: named(leading) }), problem: messageOf(cause) };
   }
 
-  /** Renews the lease, reads the ballot, and stands if nobody leads. */
+  /** Renews the lease, reads the election state, and claims the lead if nobody has it. */
   async round(signal?: AbortSignal): Promise<void> {
     try {
-      if (this.#trust && this.#candidate.mustLeave?.()) await this.resign(signal);
-      // From before the request: etcd counts from when it arrives, which is no earlier.
+      if (this.#trust && this.#participant.mustLeave?.()) await this.resign(signal);
+      // The lease is timed from before the request, since etcd starts it no earlier than that.
       const since = this.#now();
       const { lease, seconds } = await this.#renew(signal);
-      const ballot = readBallot((await this.#polls.range(ELECTION, { signal })).entries);
+      const state = readElection((await this.#client.range(ELECTION, { signal })).entries);
       this.endLapsedTerm();
-      const isOurs = ballot.leader.claim?.lease === lease;
-      if (!isOurs || ballot.epoch.highest !== this.#term?.epoch) this.#endTerm();
-      this.#ballot = ballot;
-      await this.#enrol(ballot, lease, signal).catch((error: unknown) => {
-        // A full etcd takes no news, but still renews the lease, and a leader can go on scaling.
-        if (!isFault(error, 'full') || !ballot.members.some(({ entry }) => entry.lease === lease)) throw error;
+      const isOurs = state.leader.claim?.lease === lease;
+      if (!isOurs || state.epoch.highest !== this.#term?.epoch) this.#endTerm();
+      this.#state = state;
+      await this.#register(state, lease, signal).catch((error: unknown) => {
+        // A full etcd refuses an update but still renews the lease, so a leader can go on scaling.
+        if (!isFault(error, 'full') || !state.members.some(({ entry }) => entry.lease === lease)) throw error;
       });
       this.endLapsedTerm();
       this.#trust = { since, ms: seconds * 1000 * TRUSTED_SHARE };
-      await this.#stand(ballot, lease, signal);
+      await this.#contend(state, lease, signal);
       this.failure = undefined;
     } catch (error) {
       this.failure = error;
@@ -153,7 +154,7 @@ export class Campaign {
     if (!this.#isTrusted()) this.#endTerm();
   }
 
-  /** For good. The next round gives up the key, and it stays on as a standby. */
+  /** Stops contending for good. The next round gives up the leader's key, and this orchestrator stays a standby. */
   abstain(): void {
     this.#abstains = true;
     this.#endTerm();
@@ -163,10 +164,10 @@ export class Campaign {
   async resign(signal?: AbortSignal): Promise<void> {
     const lease = this.#lease;
     this.#loseLease();
-    if (lease) await this.#polls.revoke(lease, { signal });
+    if (lease) await this.#client.revoke(lease, { signal });
   }
 
-  /** By both clocks: the wall's can step back, and the steady one stands still while the machine is suspended. */
+  /** Checks both clocks: the wall clock can step back, and the monotonic one stops while the machine is suspended. */
   #isTrusted(): boolean {
     if (!this.#trust) return false;
     const [{ since, ms }, now] = [this.#trust, this.#now()];
@@ -187,43 +188,45 @@ export class Campaign {
 
   async #renew(signal?: AbortSignal): Promise<{ lease: string; seconds: number }> {
     if (this.#lease) {
-      const seconds = await this.#polls.keepAlive(this.#lease, { signal });
+      const seconds = await this.#client.keepAlive(this.#lease, { signal });
       if (seconds > 0) return { lease: this.#lease, seconds };
       this.#loseLease();
     }
-    const { id, seconds } = await this.#polls.grant(this.#candidate.leaseSeconds, { signal });
+    const { id, seconds } = await this.#client.grant(this.#participant.leaseSeconds, { signal });
     this.#lease = id;
     return { lease: id, seconds };
   }
 
-  /** So that the others do not leave the lead to one that will not take it. */
+  /** Says that it is ineligible while it will not take the lead, so that the others do not leave the lead to it. */
   #self(): Member {
-    const self = this.#candidate.self();
-    if (this.#abstains) return { ...self, handicap: 'it is stopping' };
-    return this.#rest ? { ...self, handicap: 'it failed to take the lead' } : self;
+    const self = this.#participant.self();
+    if (this.#abstains) return { ...self, ineligibleReason: 'it is stopping' };
+    return this.#backOff ? { ...self, ineligibleReason: 'it failed to take the lead' } : self;
   }
 
-  /** Whether to leave the lead to another that can do more with it. */
+  /** Whether to leave the lead to an eligible orchestrator. */
   #givesWay(): boolean {
     const { steady } = this.#now();
-    const isWorse = this.#ballot !== undefined && isOutclassed(this.#ballot, this.#candidate.self().name);
-    this.#outclassedSince = isWorse ? (this.#outclassedSince ?? steady) : undefined;
-    return this.#outclassedSince !== undefined && (!this.#term || steady - this.#outclassedSince >= HANDICAP_GRACE_MS);
+    const isWorse = this.#state !== undefined && hasBetterCandidate(this.#state, this.#participant.self().name);
+    this.#ineligibleSince = isWorse ? (this.#ineligibleSince ?? steady) : undefined;
+    return (
+      this.#ineligibleSince !== undefined && (!this.#term || steady - this.#ineligibleSince >= INELIGIBLE_GRACE_MS)
+    );
   }
 
-  async #enrol({ members }: Ballot, lease: string, signal?: AbortSignal): Promise<void> {
+  async #register({ members }: ElectionState, lease: string, signal?: AbortSignal): Promise<void> {
     const self = this.#self();
-    const [key, value] = [MEMBERS + self.name, written(self)];
+    const [key, value] = [MEMBERS + self.name, electionValue(self)];
     const held = members.find(({ entry }) => entry.key === key);
     if (held && held.entry.lease !== lease) throw new NameTaken(held.member);
     if (held?.entry.value === value) return;
     if (!held) {
-      await this.#candidate.admit?.().catch((error: unknown) => {
+      await this.#participant.admit?.().catch((error: unknown) => {
         this.#refusal = error;
         throw error;
       });
     }
-    const { succeeded, entries } = await this.#polls.transact(
+    const { succeeded, entries } = await this.#client.transact(
       {
         guards: [{ key, modRevision: held?.entry.modRevision ?? 0 }],
         operations: [{ put: key, value, lease }, { getPrefix: ELECTION }],
@@ -231,42 +234,42 @@ export class Campaign {
       },
       { signal },
     );
-    this.#ballot = readBallot(entries);
-    if (!succeeded) await this.#enrol(this.#ballot, lease, signal);
+    this.#state = readElection(entries);
+    if (!succeeded) await this.#register(this.#state, lease, signal);
   }
 
-  async #stand({ leader, epoch }: Ballot, lease: string, signal?: AbortSignal): Promise<void> {
-    const candidate = this.#candidate;
-    if (epoch.highest > candidate.highestEpoch) candidate.highestEpoch = epoch.highest;
+  async #contend({ leader, epoch }: ElectionState, lease: string, signal?: AbortSignal): Promise<void> {
+    const participant = this.#participant;
+    if (epoch.highest > participant.highestEpoch) participant.highestEpoch = epoch.highest;
     const givesWay = this.#givesWay();
-    if (this.#term?.epoch === candidate.highestEpoch && !givesWay) return;
+    if (this.#term?.epoch === participant.highestEpoch && !givesWay) return;
     this.#endTerm();
     const guards = [
       { key: LEADER, modRevision: leader.revision },
       { key: EPOCH, modRevision: epoch.revision },
     ];
     if (leader.claim && leader.claim.lease !== lease) {
-      this.#rest = undefined;
-      if (candidate.highestEpoch === epoch.highest) return;
+      this.#backOff = undefined;
+      if (participant.highestEpoch === epoch.highest) return;
       // etcd has gone back in time. The leader sees this, and begins a term above it.
-      const operations = [{ put: EPOCH, value: written({ epoch: candidate.highestEpoch }) }];
-      await this.#polls.transact({ guards, operations }, { signal });
-    } else if (!this.#abstains && !givesWay && this.#now().steady >= (this.#rest?.until ?? -Infinity)) {
+      const operations = [{ put: EPOCH, value: electionValue({ epoch: participant.highestEpoch }) }];
+      await this.#client.transact({ guards, operations }, { signal });
+    } else if (!this.#abstains && !givesWay && this.#now().steady >= (this.#backOff?.until ?? -Infinity)) {
       await this.#claim(guards, lease, signal);
     } else if (leader.claim) {
-      await this.#polls.transact({ guards, operations: [{ delete: LEADER }] }, { signal });
+      await this.#client.transact({ guards, operations: [{ delete: LEADER }] }, { signal });
     }
   }
 
   async #claim(guards: Guard[], lease: string, signal?: AbortSignal): Promise<void> {
-    const epoch = this.#candidate.highestEpoch + 1;
-    const value = written({ name: this.#candidate.self().name, epoch, lease });
+    const epoch = this.#participant.highestEpoch + 1;
+    const value = electionValue({ name: this.#participant.self().name, epoch, lease });
     const operations = [
       { put: LEADER, value, lease },
-      { put: EPOCH, value: written({ epoch }) },
+      { put: EPOCH, value: electionValue({ epoch }) },
     ];
-    if (!(await this.#polls.transact({ guards, operations }, { signal })).succeeded) return;
-    this.#candidate.highestEpoch = Math.max(epoch, this.#candidate.highestEpoch);
+    if (!(await this.#client.transact({ guards, operations }, { signal })).succeeded) return;
+    this.#participant.highestEpoch = Math.max(epoch, this.#participant.highestEpoch);
     // Not awaited: the lease must be renewed meanwhile.
     if (!this.#abstains) void this.#begin(epoch, { key: LEADER, value });
   }
@@ -275,12 +278,12 @@ export class Campaign {
     const term = { epoch, ended: new AbortController(), isPrepared: false };
     this.#term = term;
     try {
-      await this.#candidate.prepare({ epoch, guard, signal: term.ended.signal });
+      await this.#participant.prepare({ epoch, guard, signal: term.ended.signal });
       term.isPrepared = true;
-      if (this.#term === term) this.#rest = undefined;
+      if (this.#term === term) this.#backOff = undefined;
     } catch (cause) {
       if (this.#term !== term) return;
-      this.#rest = { until: this.#now().steady + this.#candidate.leaseSeconds * 1000, cause };
+      this.#backOff = { until: this.#now().steady + this.#participant.leaseSeconds * 1000, cause };
       this.#endTerm();
     }
     this.#onPrepared();

@@ -1,5 +1,5 @@
 import { DEFAULT_ETCD_PREFIX } from '../../../lib/model/leadership.ts';
-import { EtcdError, errorFromEtcd, isFault } from './errors.ts';
+import { EtcdError, unless } from './errors.ts';
 import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';
 import {
   type Entry,
@@ -16,22 +16,20 @@ import {
   wireOperation,
 } from './wire.ts';
 
-export type { Entry, Guard, Operation };
-
 /** etcd's default for --max-txn-ops. */
 export const MOST_OPERATIONS = 128;
-/** Of keys and values in one transaction. etcd's default for --max-request-bytes is 1.5 MiB, with its framing. */
+/** For one transaction's keys and values. etcd's default for --max-request-bytes is 1.5 MiB, with its framing. */
 export const MOST_BYTES = 1_500_000;
 const PAGE = 200;
 
-export interface Transaction {
+interface Transaction {
   guards?: Guard[];
   /** Applied if every guard holds. No key may be written twice. */
   operations: Operation[];
   otherwise?: Operation[];
 }
 
-export interface Outcome {
+interface TransactionResult {
   succeeded: boolean;
   revision: number;
   /** What the `get`s and `getPrefix`es found, in their order. */
@@ -39,10 +37,10 @@ export interface Outcome {
 }
 
 /** A deleted key has an empty value, and the revision of its deletion. */
-export type Change = Entry & { deleted: boolean };
+export type KeyChange = Entry & { deleted: boolean };
 
 /** A transaction's changes come together. After `compacted` the watch ends, and the reader must start afresh. */
-export type Watched = { type: 'changes'; revision: number; changes: Change[] } | { type: 'compacted' };
+type Watched = { type: 'changes'; revision: number; changes: KeyChange[] } | { type: 'compacted' };
 
 /** In bytes: the size of a member's database, and the size at which etcd refuses writes. */
 export interface Space {
@@ -83,23 +81,16 @@ export class EtcdClient {
 
   /** Drops the old values from before `revision`. It is for all of etcd, whatever the prefix. */
   async compact(revision: number, options?: ReadOptions): Promise<void> {
-    await this.#repeat('kv/compaction', { revision: String(revision) }, options).catch((error: unknown) => {
-      if (!isFault(error, 'compacted')) throw error;
-    });
+    await unless('compacted', this.#repeat('kv/compaction', { revision: String(revision) }, options));
   }
 
   /** Whether that revision can still be read, or has been compacted away. */
   async hasRevision(revision: number): Promise<boolean> {
-    try {
-      await this.#repeat('kv/range', { key: encode(this.#prefix), revision: String(revision), count_only: true });
-      return true;
-    } catch (error) {
-      if (isFault(error, 'compacted')) return false;
-      throw error;
-    }
+    const asked = { key: encode(this.#prefix), revision: String(revision), count_only: true };
+    return (await unless('compacted', this.#repeat('kv/range', asked))) !== undefined;
   }
 
-  /** Counts the keys in all of etcd, but for these of its own. It is denied to a user who may not read them all. */
+  /** Counts the keys in all of etcd, except these of its own. It is denied to a user who may not read them all. */
   async countOthers(prefixes: readonly string[], keys: readonly string[]): Promise<number> {
     const spans = [
       EVERY_KEY,
@@ -122,7 +113,7 @@ export class EtcdClient {
   }
 
   /** If it throws an error that is `uncertain`, it may have been applied, or may yet be. */
-  async transact(transaction: Transaction, options?: CallOptions): Promise<Outcome> {
+  async transact(transaction: Transaction, options?: CallOptions): Promise<TransactionResult> {
     const { guards = [], operations, otherwise = [] } = transaction;
     refuseIfTooLarge(transaction, this.#prefix);
     const body = {
@@ -145,7 +136,7 @@ export class EtcdClient {
     return { id: ID, seconds: Number(TTL) };
   }
 
-  /** The seconds that the lease now has, or 0 if it is gone. */
+  /** Returns the seconds that the lease now has, or 0 if it is gone. */
   async keepAlive(lease: string, options?: ReadOptions): Promise<number> {
     const { TTL } = await this.#repeat<{ TTL?: string }>('lease/keepalive', { ID: lease }, options);
     return Math.max(0, Number(TTL ?? 0));
@@ -153,9 +144,7 @@ export class EtcdClient {
 
   /** Deletes the lease's keys with it. */
   async revoke(lease: string, options?: ReadOptions): Promise<void> {
-    await this.#repeat('lease/revoke', { ID: lease }, options).catch((error: unknown) => {
-      if (!isFault(error, 'no-lease')) throw error;
-    });
+    await unless('no-lease', this.#repeat('lease/revoke', { ID: lease }, options));
   }
 
   /**
@@ -170,7 +159,7 @@ export class EtcdClient {
       const { header } = await this.#repeat<WireRange>('kv/range', { key: span.key, count_only: true }, { signal });
       // An etcd that was rebuilt would wait in silence for its revisions to get that far.
       if (Number(header.revision) < after) return yield { type: 'compacted' };
-      for await (const message of this.#gateway.stream<WireWatch>('watch', body, signal, watchRefusal)) {
+      for await (const message of this.#gateway.stream<WireWatch>('watch', body, signal)) {
         if (Number(message.compact_revision) > 0) return yield { type: 'compacted' };
         const changes = (message.events ?? []).map(({ type, kv }) => ({
           ...entryFrom(kv, this.#prefix),
@@ -205,11 +194,6 @@ export class EtcdClient {
   #repeat<T>(path: string, body: object, options?: ReadOptions): Promise<T> {
     return this.#gateway.call<T>(path, body, { ...options, repeatable: true });
   }
-}
-
-function watchRefusal(message: WireWatch, origin: string): EtcdError | undefined {
-  if (!message.canceled || Number(message.compact_revision) > 0) return undefined;
-  return errorFromEtcd(message.cancel_reason ?? 'the watch was cancelled', origin);
 }
 
 function refuseIfTooLarge({ guards = [], operations, otherwise = [] }: Transaction, prefix: string): void {

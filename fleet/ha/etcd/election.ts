@@ -1,13 +1,11 @@
 import { EventEmitter } from 'node:events';
-import type { LeadershipStatus } from '../../../lib/model/leadership.ts';
 import type { Clock } from '../../../lib/support/clock.ts';
 import { pause, SYSTEM_CLOCK, within } from '../../../lib/support/clock.ts';
-import type { Leadership } from '../../state/index.ts';
-import { ELECTION, type Member } from './ballot.ts';
-import { Campaign, type Candidate } from './campaign.ts';
+import type { Moment } from '../../demand/index.ts';
+import type { Election } from '../../state/index.ts';
+import { Campaign, type Participant } from './campaign.ts';
 import type { Etcd } from './client.ts';
-
-export type { Term } from './campaign.ts';
+import { ELECTION } from './election-state.ts';
 
 /** Enough for a lease to outlast an election in etcd itself, which takes a second or two. */
 const ROUNDS_PER_LEASE = 8;
@@ -15,49 +13,23 @@ const RETRY_MS = 250;
 const REVIEW_MS = 200;
 const RESIGN_LIMIT_MS = 2000;
 
-/** Runs a campaign against the clock: a round every so often, and one at once when the ballot changes. */
-export class Election implements Leadership {
+/** A campaign that runs by itself: a round at intervals, and one at once when the election's keys change. */
+export class EtcdElection extends Campaign implements Election {
   readonly #client: Etcd;
   readonly #clock: Clock;
-  readonly #campaign: Campaign;
-  readonly #leaseMs: number;
+  readonly #roundMs: number;
   readonly #events = new EventEmitter<{ change: [] }>();
   readonly #closed = new AbortController();
   #nudged = new AbortController();
   #running: Promise<unknown> | undefined;
-  #told = '';
+  #lastAnnounced = '';
 
-  constructor(client: Etcd, candidate: Candidate, clock: Clock = SYSTEM_CLOCK) {
-    this.#clock = clock;
+  constructor(client: Etcd, participant: Participant, clock: Clock = SYSTEM_CLOCK) {
+    const now = (): Moment => ({ wall: clock.now(), steady: clock.monotonic() });
+    super(client, participant, now, () => this.#review());
     this.#client = client;
-    this.#leaseMs = candidate.leaseSeconds * 1000;
-    this.#campaign = new Campaign(
-      client,
-      candidate,
-      () => ({ wall: clock.now(), steady: clock.monotonic() }),
-      () => this.#review(),
-    );
-  }
-
-  get epoch(): number | undefined {
-    return this.#campaign.epoch;
-  }
-
-  get leader(): Member | undefined {
-    return this.#campaign.leader;
-  }
-
-  get others(): Member[] {
-    return this.#campaign.others;
-  }
-
-  get status(): LeadershipStatus {
-    return this.#campaign.status;
-  }
-
-  /** Why the last round failed. */
-  get failure(): unknown {
-    return this.#campaign.failure;
+    this.#clock = clock;
+    this.#roundMs = (participant.leaseSeconds * 1000) / ROUNDS_PER_LEASE;
   }
 
   subscribe(listener: () => void): () => void {
@@ -68,18 +40,19 @@ export class Election implements Leadership {
   /** Resolves after the first round, and carries on whether that failed or not. */
   async start(): Promise<void> {
     const first = this.#round();
-    this.#running = Promise.all([first.then(() => this.#keepRounds()), this.#keepWatch(), this.#keepReview()]);
+    // A lease can run out in the middle of a round.
+    const stopReviews = this.#clock.every(REVIEW_MS, () => this.#review());
+    this.#running = Promise.all([first.then(() => this.#repeatRounds()), this.#watch()]).finally(stopReviews);
     await first;
   }
 
-  /** Has the next round begin at once, as when the candidate has news. */
+  /** Starts the next round at once, as when the participant has something new to publish. */
   nudge(): void {
     this.#nudged.abort();
   }
 
-  /** Leaves the lead to the others, but still learns who has it. */
-  abstain(): void {
-    this.#campaign.abstain();
+  override abstain(): void {
+    super.abstain();
     this.nudge();
     this.#review();
   }
@@ -90,7 +63,7 @@ export class Election implements Leadership {
     this.nudge();
     await this.#running;
     const limit = new AbortController();
-    const resigned = this.#campaign.resign(limit.signal).catch(() => undefined);
+    const resigned = this.resign(limit.signal).catch(() => undefined);
     this.#review();
     await within(RESIGN_LIMIT_MS, resigned, this.#clock);
     limit.abort();
@@ -98,24 +71,20 @@ export class Election implements Leadership {
 
   async #round(): Promise<void> {
     this.#nudged = new AbortController();
-    await this.#campaign.round(this.#closed.signal);
+    await this.round(this.#closed.signal);
     this.#review();
   }
 
-  async #keepRounds(): Promise<void> {
+  async #repeatRounds(): Promise<void> {
     for (;;) {
-      await pause(
-        this.#campaign.failure ? RETRY_MS : this.#leaseMs / ROUNDS_PER_LEASE,
-        this.#nudged.signal,
-        this.#clock,
-      );
+      await pause(this.failure ? RETRY_MS : this.#roundMs, this.#nudged.signal, this.#clock);
       if (this.#closed.signal.aborted) return;
       await this.#round();
     }
   }
 
-  /** Only for speed. The rounds see everything too, and say what is wrong with etcd. */
-  async #keepWatch(): Promise<void> {
+  /** The watch only adds speed. The rounds see every change too, and report what is wrong with etcd. */
+  async #watch(): Promise<void> {
     const { signal } = this.#closed;
     while (!signal.aborted) {
       try {
@@ -127,20 +96,12 @@ export class Election implements Leadership {
     }
   }
 
-  /** A lease can run out in the middle of a round. */
-  async #keepReview(): Promise<void> {
-    while (!this.#closed.signal.aborted) {
-      this.#review();
-      await pause(REVIEW_MS, this.#closed.signal, this.#clock);
-    }
-  }
-
   #review(): void {
-    this.#campaign.endLapsedTerm();
+    this.endLapsedTerm();
     const state = JSON.stringify([this.status, this.others, this.leader]);
-    if (state === this.#told) return;
-    this.#told = state;
-    // Outside the loops, so that a listener that throws cannot end them.
+    if (state === this.#lastAnnounced) return;
+    this.#lastAnnounced = state;
+    // Listeners run outside the loops, so that one that throws cannot end them.
     queueMicrotask(() => this.#events.emit('change'));
   }
 }

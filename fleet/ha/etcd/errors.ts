@@ -17,7 +17,7 @@ const FAULTS = {
   'no-lease': ['conflict', 'Try again.'],
   refused: ['unavailable', 'Look in etcd’s log.'],
 } satisfies Record<string, [ErrorKind, string]>;
-export type EtcdFault = keyof typeof FAULTS;
+type EtcdFault = keyof typeof FAULTS;
 
 export class EtcdError extends EdgetideError {
   readonly fault: EtcdFault;
@@ -35,6 +35,11 @@ export function isFault(error: unknown, ...faults: EtcdFault[]): error is EtcdEr
   return error instanceof EtcdError && faults.includes(error.fault);
 }
 
+/** Resolves to undefined if the call fails with that fault. */
+export function unless<T>(fault: EtcdFault, call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (isFault(error, fault) ? undefined : Promise.reject(error)));
+}
+
 /** etcd's own clients tell its errors apart by their text too, since many share a code. */
 export function errorFromEtcd(said: string, origin: string): EtcdError {
   const words = said.replace(/^.*etcdserver: /s, '').trim();
@@ -43,7 +48,8 @@ export function errorFromEtcd(said: string, origin: string): EtcdError {
   if (/timed out|leader changed|not a primary lessor/.test(words)) {
     return new EtcdError('no-quorum', noQuorum, { uncertain: true });
   }
-  if (/server stopped|transport|connection|context |EOF|for learner/.test(words)) return silence(origin, words, true);
+  if (/server stopped|transport|connection|context |EOF|for learner/.test(words))
+    return unreachable(origin, words, true);
   const problem = `etcd at ${origin} refused a request: ${words}.`;
   if (/CommonName/.test(words)) {
     const remedy = 'With etcd’s users turned on, give a client certificate that has no common name.';
@@ -57,7 +63,7 @@ export function errorFromEtcd(said: string, origin: string): EtcdError {
   return new EtcdError(/lease not found/.test(words) ? 'no-lease' : 'refused', problem);
 }
 
-export function silence(origin: string, cause: string, uncertain = false): EtcdError {
+export function unreachable(origin: string, cause: string, uncertain = false): EtcdError {
   return new EtcdError('unreachable', `No etcd answers at ${origin} (${cause}).`, { uncertain });
 }
 

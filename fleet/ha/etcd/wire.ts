@@ -1,4 +1,4 @@
-/** The gateway writes bytes in base64 and 64-bit numbers as strings, and leaves out whatever is zero, false or empty. */
+// The gateway writes bytes in base64 and 64-bit numbers as strings, and leaves out whatever is zero, false or empty.
 
 export interface Entry {
   /** Without the client's prefix. */
@@ -20,7 +20,7 @@ export type Operation =
   | { get: string }
   | { getPrefix: string };
 
-export interface WireEntry {
+interface WireEntry {
   key: string;
   value?: string;
   create_revision?: string;
@@ -42,12 +42,18 @@ export interface WireTransaction {
 }
 
 export interface WireWatch {
-  header?: { revision?: string };
-  created?: boolean;
   canceled?: boolean;
   cancel_reason?: string;
   compact_revision?: string;
   events?: { type?: 'DELETE'; kv: WireEntry }[];
+}
+
+/** Any answer. A streamed one has its content in `result`. */
+export interface WireEnvelope {
+  header?: object;
+  result?: WireWatch;
+  error?: string | { message?: string };
+  message?: string;
 }
 
 export function encode(text: string): string {

@@ -1,11 +1,11 @@
-import { ELECTION } from '../etcd/ballot.ts';
 import type { Etcd, Space } from '../etcd/client.ts';
-import { isFault } from '../etcd/errors.ts';
+import { ELECTION } from '../etcd/election-state.ts';
+import { isFault, unless } from '../etcd/errors.ts';
 import { ACCESS, CLEAR_HISTORY, COMPACTION, STORE } from './layout.ts';
-import type { Writer } from './writer.ts';
+import type { GuardedWriter } from './writer.ts';
 
 export const OLD_VALUES_KEPT_MS = 3_600_000;
-/** Of the quota. The rest is the time that etcd's owner has to act in. */
+/** The share of its quota at which etcd is reported, early enough for its owner to act. */
 const NEARLY_FULL = 0.7;
 
 const OBSTACLES = {
@@ -22,15 +22,15 @@ type Obstacle = keyof typeof OBSTACLES;
  */
 export class Compactor {
   readonly #client: Etcd;
-  readonly #writer: Writer;
+  readonly #writer: GuardedWriter;
   readonly #isOn: boolean;
   #obstacle: Obstacle | undefined;
   #space: Space | 'unknown' | undefined;
   /** The revision before which etcd's history still has values in the clear. */
   #clearBefore: number | undefined;
 
-  constructor(client: Etcd, writer: Writer, isOn: boolean) {
-    this.#client = client;
+  constructor(writer: GuardedWriter, isOn: boolean) {
+    this.#client = writer.client;
     this.#writer = writer;
     this.#isOn = isOn;
   }
@@ -59,12 +59,9 @@ export class Compactor {
   }
 
   async #otherTenants(): Promise<Obstacle | undefined> {
-    try {
-      return (await this.#client.countOthers([STORE, ELECTION], [ACCESS])) > 0 ? 'shared' : undefined;
-    } catch (error) {
-      if (isFault(error, 'denied')) return 'hidden';
-      throw error;
-    }
+    const others = await unless('denied', this.#client.countOthers([STORE, ELECTION], [ACCESS]));
+    if (others === undefined) return 'hidden';
+    return others > 0 ? 'shared' : undefined;
   }
 
   /** The mark is in etcd, so that this is done even if no leader lasts an hour. */

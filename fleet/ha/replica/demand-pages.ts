@@ -1,12 +1,12 @@
 import { topicOf } from '../../../lib/model/events.ts';
 import type { Clock, Ids } from '../../../lib/support/clock.ts';
+import { SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
 import type { UnitSample } from '../../state/index.ts';
 import { UNNUMBERED_SEED } from '../../state/index.ts';
 import { DEMAND, pack, unpack } from './layout.ts';
-import type { Sources } from './writer.ts';
 
 /** One interval's counts, many intervals' folded together, or a seed, after which predictors must retrain. */
-export type PageKind = 'tick' | 'past' | 'seed';
+type PageKind = 'tick' | 'past' | 'seed';
 
 /** A page is written once, and its key says all that tidying needs to know. */
 export interface Page {
@@ -18,10 +18,10 @@ export interface Page {
 type Run = Omit<UnitSample, 'demand'> & { demand: (number | null)[] };
 
 const ROWS_PER_PAGE = 5000;
-/** The most that any predictor may train from. */
+/** The most intervals that any predictor may train from. */
 export const INTERVALS_KEPT = 100_000;
 /** An eighth of etcd's default quota. */
-export const MOST_DEMAND_BYTES: number = 256 * 2 ** 20;
+const MOST_DEMAND_BYTES = 256 * 2 ** 20;
 
 function timeAt({ time, interval }: Run, index: number): number {
   return time + index * Math.round(interval * 1000);
@@ -38,7 +38,7 @@ function pageOf(kind: PageKind, runs: readonly Run[], ids: Ids): Page {
   return { key: `${DEMAND}${kind}/${Math.floor(newest)}_${value.length}_${ids.hex(6)}`, value };
 }
 
-/** They are smallest when the samples come a series at a time, oldest first. */
+/** Pages are smallest when the samples come one series after another, oldest first. */
 export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>, ids: Ids): Generator<Page> {
   let runs: Run[] = [];
   let rows = 0;
@@ -56,12 +56,15 @@ export function* pagesOf(kind: PageKind, samples: Iterable<UnitSample>, ids: Ids
 
 export function samplesIn({ key, value }: Page): UnitSample[] {
   const runs: Run[] = JSON.parse(unpack(value));
-  if (factsOf(key).kind === 'seed') for (const run of runs) run.seed ??= UNNUMBERED_SEED;
+  if (parsePageKey(key).kind === 'seed') for (const run of runs) run.seed ??= UNNUMBERED_SEED;
   return runs.flatMap((run) => run.demand.map((demand, index) => ({ ...run, time: timeAt(run, index), demand })));
 }
 
-/** The same samples, a series at a time. It pauses after each page that it reads, in which DNS is served. */
-export async function fold(pages: readonly Page[], { clock, ids }: Sources): Promise<Generator<Page>> {
+/** Regroups the samples by series, since an interval's page names every series. It yields after each page, to serve DNS. */
+export async function fold(
+  pages: readonly Page[],
+  { clock, ids }: { clock: Clock; ids: Ids },
+): Promise<Generator<Page>> {
   const series = new Map<string, UnitSample[]>();
   for (const page of pages) {
     for (const sample of samplesIn(page)) {
@@ -77,26 +80,26 @@ export async function fold(pages: readonly Page[], { clock, ids }: Sources): Pro
   return pagesOf('past', inOrder(), ids);
 }
 
-export function factsOf(key: string): { kind: string; newest: number; bytes: number } {
+export function parsePageKey(key: string): { kind: string; newest: number; bytes: number } {
   const [kind = '', newest, bytes] = key.slice(DEMAND.length).split(/[/_]/);
   return { kind, newest: Number(newest), bytes: Number(bytes) };
 }
 
 export function newestFirst(keys: Iterable<string>): string[] {
-  const timed = [...keys].map((key) => ({ key, newest: factsOf(key).newest }));
+  const timed = [...keys].map((key) => ({ key, newest: parsePageKey(key).newest }));
   return timed.sort((a, b) => b.newest - a.newest).map(({ key }) => key);
 }
 
-/** The pages that hold nothing from `since` on, and the oldest of those that do not fit. */
+/** Returns the pages that hold nothing from `since` on, and the oldest of those that do not fit. */
 export function expired(keys: readonly string[], since: number, mostBytes: number = MOST_DEMAND_BYTES): string[] {
   let total = 0;
   return newestFirst(keys).filter((key) => {
-    const { newest, bytes } = factsOf(key);
+    const { newest, bytes } = parsePageKey(key);
     total += bytes;
     return newest < since || total > mostBytes;
   });
 }
 
-export function nextTurn(clock: Clock): Promise<void> {
+export function nextTurn(clock: Clock = SYSTEM_CLOCK): Promise<void> {
   return new Promise((resolve) => clock.soon(resolve));
 }

@@ -4,7 +4,7 @@ import { copyKeyCommand, keyPath, readKey, SealingKey, writeKey } from './sealin
 
 export class KeyMissing extends EdgetideError {}
 
-/** One orchestrator's sealing key, held against what etcd says of the fleet. */
+/** One orchestrator's sealing key, and whether it opens the fleet in etcd. */
 export class Keyring {
   readonly dataDir: string;
   #key: SealingKey | undefined;
@@ -45,7 +45,7 @@ export class Keyring {
     return `${keyPath(this.dataDir)} no longer holds the fleet’s key, so backups lack it and a restart would fail. Put it back, with ${copyKeyCommand()} or from a backup.`;
   }
 
-  /** Reads the file again, so that a key that is given needs no restart. One that opens the fleet is never dropped. */
+  /** Reads the file again, so that a key that is given needs no restart. A key that opens the fleet is never dropped. */
   reload(): void {
     let filed: SealingKey | undefined;
     try {

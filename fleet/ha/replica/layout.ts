@@ -4,20 +4,20 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { parseOrNothing } from '../../../lib/support/parse-json.ts';
 import { isSealed, type SealingKey } from './sealing-key.ts';
 
-/** Of everything under `STORE`, and of `ACCESS`. Layout 1 is the same with no seal. */
+/** The version of everything under `STORE`, and of `ACCESS`. Layout 1 is the same with no seal. */
 const LAYOUT = 2;
 
 export const STORE = 'store/';
 export const CATALOGUE = 'store/catalogue/';
 export const DEMAND = 'store/demand/';
-/** Says whose the keys are. Its place and its `layout` never change, so that any version can read them. */
+/** Says which fleet the keys belong to. Its name and its `layout` never change, so that any version can read them. */
 export const MARKER = 'store/catalogue/@fleet';
-/** Names the last write, by which a write that timed out is found to have landed or not. */
+/** Holds the ID of the last write, which shows whether a write that timed out was applied. */
 export const HEAD = 'store/head';
-/** When it was written, so that an hour later its revision is known to be an hour old. */
+/** Holds the time at which it was written, so that an hour later its revision is known to be an hour old. */
 export const COMPACTION = 'store/compaction';
 
-/** There for as long as the revisions before its own may hold values in the clear. */
+/** Exists for as long as the revisions before its own may hold values in the clear. */
 export const CLEAR_HISTORY = 'store/clear-history';
 /** Logins and tokens, which any orchestrator may write. */
 export const ACCESS = 'access';
@@ -26,7 +26,7 @@ export interface Marker {
   fleet: string;
   /** Names the run of `edgetide etcd move` that has yet to finish. */
   moving?: string;
-  /** Of the key that the fleet is sealed with. */
+  /** The ID of the key that the fleet is sealed with. */
   keyId?: string;
   /** Set until the last value that was in the clear has been sealed. */
   sealing?: true;

@@ -1,10 +1,12 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { Clock, Ids } from '../../../lib/support/clock.ts';
 import { pause } from '../../../lib/support/clock.ts';
-import type { Etcd, Guard, Operation } from '../etcd/client.ts';
+import type { State } from '../../state/index.ts';
+import type { Term } from '../etcd/campaign.ts';
+import type { Etcd } from '../etcd/client.ts';
 import { EtcdError } from '../etcd/errors.ts';
+import type { Operation } from '../etcd/wire.ts';
+import { unchanged } from './key-codec.ts';
 import { HEAD } from './layout.ts';
-import { unchanged } from './snapshot.ts';
 
 const RETRY_MS = 200;
 
@@ -18,33 +20,20 @@ export function notLeading(): EdgetideError {
   return new EdgetideError('unavailable', 'This orchestrator does not lead.', remedy);
 }
 
-/** Where time and random names come from. */
-export interface Sources {
-  clock: Clock;
-  ids: Ids;
-}
-
-/** The writes of one term as leader. Each lands at most once, and only while `guard` holds. */
-export class Writer {
-  readonly clock: Clock;
-  readonly ids: Ids;
-  readonly #client: Etcd;
-  readonly #guard: Guard;
-  readonly #ended = new AbortController();
+/** Makes one term's writes to etcd, in order. Each lands at most once, and only while the term's guard holds. */
+export class GuardedWriter {
+  readonly client: Etcd;
+  readonly state: State;
+  readonly term: Term;
   #head: string | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  /** `head` is as it was last read. */
-  constructor(client: Etcd, guard: Guard, head: string | undefined, { clock, ids }: Sources) {
-    this.clock = clock;
-    this.ids = ids;
+  /** `head` is the value of that key as it was last read. */
+  constructor(client: Etcd, state: State, term: Term, head: string | undefined) {
+    this.client = client;
+    this.state = state;
+    this.term = term;
     this.#head = head;
-    this.#client = client;
-    this.#guard = guard;
-  }
-
-  get hasEnded(): boolean {
-    return this.#ended.signal.aborted;
   }
 
   /** Runs `job` once those before it are over. Only a job may `commit`, and one at a time. */
@@ -58,42 +47,35 @@ export class Writer {
     return this.enqueue(() => this.commit(operations));
   }
 
-  /** After a time-out it asks again until it knows. The head makes that safe: a second copy finds it moved on. */
+  /** After a time-out it sends again until it knows the outcome. That is safe, since a repeat finds the head changed. */
   async commit(operations: Operation[]): Promise<void> {
-    const id = this.ids.uuid();
+    const { guard, signal } = this.term;
+    const id = this.state.ids.uuid();
     const transaction = {
-      guards: [this.#guard, unchanged(HEAD, this.#head)],
+      guards: [guard, unchanged(HEAD, this.#head)],
       operations: [...operations, { put: HEAD, value: id }],
       otherwise: [{ get: HEAD }],
     };
     let isInDoubt = false;
-    while (!this.hasEnded) {
+    while (!signal.aborted) {
       try {
-        const { succeeded, entries } = await this.#client.transact(transaction, { signal: this.#ended.signal });
+        const { succeeded, entries } = await this.client.transact(transaction, { signal });
         if (!succeeded && entries[0]?.value !== id) {
-          await this.#resign();
+          // If the guard still holds, someone has changed the keys by hand. Resign, so that a new term reads them.
+          const resignation = { guards: [guard], operations: [{ delete: guard.key }] };
+          await this.client.transact(resignation, { signal }).catch(() => undefined);
           break;
         }
         this.#head = id;
-        if (!this.hasEnded) return;
-        // Another leader's later changes may have been taken in by now, so the caller must not act on this one.
+        if (!signal.aborted) return;
+        // Another leader's later changes may have been adopted by now, so the caller must not act on this one.
         isInDoubt = true;
       } catch (error) {
         isInDoubt ||= error instanceof EtcdError && error.uncertain;
         if (!isInDoubt) throw error;
-        await pause(RETRY_MS, this.#ended.signal, this.clock);
+        await pause(RETRY_MS, signal, this.state.clock);
       }
     }
     throw isInDoubt ? unknownOutcome() : notLeading();
-  }
-
-  end(): void {
-    this.#ended.abort();
-  }
-
-  /** If the guard still holds, someone has changed the keys by hand. A new term begins by reading them. */
-  async #resign(): Promise<void> {
-    const resignation = { guards: [this.#guard], operations: [{ delete: this.#guard.key }] };
-    await this.#client.transact(resignation, { signal: this.#ended.signal }).catch(() => undefined);
   }
 }

@@ -1,10 +1,8 @@
 import type { BoardHeading } from '../../../lib/model/comparison.ts';
 import type { HistoryTables } from './history-tables.ts';
 
-const FORMAT = 1;
-
-// Unlike a predictor's key, this does not end in a topic, since seeding a service deletes those that do.
-const keyOf = (node: string, id: string): string => JSON.stringify(['scoreboard', FORMAT, node, [id]]);
+// The 1 is its format. It does not end in a topic, since seeding a service deletes the keys that do.
+const keyOf = (node: string, id: string): string => JSON.stringify(['scoreboard', 1, node, [id]]);
 
 /** Scoreboard nodes' boards. They share the predictors' table, and so its retention. */
 export class BoardStore {
@@ -26,15 +24,11 @@ export class BoardStore {
   }
 
   put(node: string, saved: { heading: BoardHeading }): void {
-    const { id, updated } = saved.heading;
-    this.#write('REPLACE INTO predictor_state VALUES (?, ?, ?)', keyOf(node, id), updated, JSON.stringify(saved));
+    this.#tables.saveState(keyOf(node, saved.heading.id), saved, saved.heading.updated);
   }
 
   delete(node: string, id: string): void {
-    this.#write('DELETE FROM predictor_state WHERE key = ?', keyOf(node, id));
-  }
-
-  #write(sql: string, key: string, ...values: (string | number)[]): void {
-    this.#tables.run(sql, [key, ...values], `predictor_state ${key}`);
+    const key = keyOf(node, id);
+    this.#tables.run('DELETE FROM predictor_state WHERE key = ?', [key], `predictor_state ${key}`);
   }
 }

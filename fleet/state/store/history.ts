@@ -143,8 +143,7 @@ export class HistoryStore {
   }
 
   savePredictorState(key: string, state: unknown, now: number): void {
-    const sql = 'REPLACE INTO predictor_state VALUES (?, ?, ?)';
-    this.#tables.run(sql, [key, now, JSON.stringify(state)], `predictor_state ${key}`);
+    this.#tables.saveState(key, state, now);
   }
 
   /** Deletes every predictor's state for the topic. A state's key is a JSON array that ends in its topic. */

@@ -42,12 +42,15 @@ export interface UnitSample extends Sample {
 
 /** Copies the store's writes to etcd. While there is one, etcd is authoritative and the store is its copy. */
 export interface Mirror {
-  /** Calls `onStored` once etcd has the changes, and before any later write. */
-  write(changes: readonly Change[], onStored: () => void): Promise<void>;
-  /** Queues a change for the next batch, and does not wait. */
+  /** Queues a change for the next batch, and does not wait. A standby's changes are dropped. */
   queue(change: Change): void;
-  seed(samples: readonly UnitSample[]): Promise<void>;
-  inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result>;
+  /** Throws unless this orchestrator has won the election. */
+  asLeader(): {
+    /** Calls `onStored` once etcd has the changes, and before any later write. */
+    write(changes: readonly Change[], onStored: () => void): Promise<void>;
+    seed(samples: readonly UnitSample[]): Promise<void>;
+    inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result>;
+  };
 }
 
 /** All sites are one entry. Its key is part of a key in etcd, so it cannot change. */

@@ -140,7 +140,7 @@ export class Store {
       this.writeNow(put);
       return onStored();
     }
-    return this.mirror.write(changes, () => {
+    return this.mirror.asLeader().write(changes, () => {
       // etcd has committed, so a failed local write must not fail the call.
       this.record(put);
       this.commit();
@@ -153,7 +153,7 @@ export class Store {
    * same check. Turns do not nest. It rejects if all that the command changed is waiting in memory.
    */
   async inTurn<Result>(command: () => Result | Promise<Result>): Promise<Result> {
-    if (this.mirror) return this.mirror.inTurn(command);
+    if (this.mirror) return this.mirror.asLeader().inTurn(command);
     const [recorded, written] = [this.#batch.writes, this.#immediateWrites];
     const result = command();
     if (this.#batch.writes === recorded || this.#immediateWrites > written) return result;

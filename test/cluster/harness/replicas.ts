@@ -1,10 +1,9 @@
 import { EtcdClient } from '../../../fleet/ha/etcd/client.ts';
-import { Election } from '../../../fleet/ha/etcd/election.ts';
+import { EtcdElection } from '../../../fleet/ha/etcd/election.ts';
+import { openSnapshot, readRawSnapshot, sharedEntries } from '../../../fleet/ha/replica/key-codec.ts';
 import { Keyring } from '../../../fleet/ha/replica/keyring.ts';
 import { Replica } from '../../../fleet/ha/replica/replica.ts';
 import { SealingKey, writeKey } from '../../../fleet/ha/replica/sealing-key.ts';
-import { sharedEntries } from '../../../fleet/ha/replica/shared-form.ts';
-import { openSnapshot, readRawSnapshot } from '../../../fleet/ha/replica/snapshot.ts';
 import { openFleet } from '../../support/fleet.ts';
 import { DNS } from '../../support/pair.ts';
 import { scratchDir } from '../../support/scratch.ts';
@@ -34,7 +33,7 @@ export async function joinFleet(t, etcd, name, options = {}) {
   const { dataDir = scratchDir(), leaseSeconds = 600, interval = 3600, compacts = true } = options;
   const { keyring = keyringIn(dataDir), access = {} } = options;
   const client = new EtcdClient({ endpoints: etcd.endpoints, prefix: `/${t.name}/`, ...access });
-  const election = new Election(client, {
+  const election = new EtcdElection(client, {
     self: () => ({ name, url: `http://${name}.test`, token: 'peer' }),
     leaseSeconds,
     highestEpoch: 0,
