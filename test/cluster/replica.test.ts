@@ -66,9 +66,11 @@ test('a standby follows every change, and takes over with the same targets and i
 
 test('a standby plans a service again when its data moves', async (t) => {
   const [one, two] = await pair(t);
-  const schedule = t.mock.method(two.fleet.reconciler, 'schedule');
+  await one.fleet.apply(guestService({ name: 'db' }));
+  await inStep(one, two);
+  const plan = t.mock.method(two.fleet.reconciler, 'plan');
   await one.fleet.store.catalogue.volumes.put('db', { writers: [{ host: 'b' }], volumes: [] });
-  await until('it is planned', () => schedule.mock.calls.some((call) => call.arguments[0] === 'db'));
+  await until('it is planned', () => plan.mock.calls.some((call) => call.arguments.includes('db')));
 });
 
 test('commands that race are checked one after the other', async (t) => {
@@ -178,7 +180,7 @@ function predictorsOn(fleet) {
 
 test('a new leader’s first forecast is what the old one’s would have been', async (t) => {
   const [one, two] = await pair(t, { interval: 0.1 });
-  const [old, fresh] = [predictorsOn(one.fleet), predictorsOn(two.fleet)];
+  const [old, fresh] = [predictorsOn(one.fleet.facade), predictorsOn(two.fleet.facade)];
   await one.fleet.apply(guestService());
   const demand = Array.from({ length: 15 }, (_, i) => 100 + 17 * (i % 10) + i);
   await one.fleet.seed('web', { start: Date.now() - 1600, interval: 0.1, demand, timeZone: 'UTC' });

@@ -82,19 +82,19 @@ function world() {
         const giveUp = () => [lose(), pending.push({ arrive, lose })];
         pending.push({ arrive, lose: giveUp });
       });
-  const polls = Object.fromEntries(['grant', 'keepAlive', 'revoke', 'range', 'transact'].map((m) => [m, call(m)]));
+  const client = Object.fromEntries(['grant', 'keepAlive', 'revoke', 'range', 'transact'].map((m) => [m, call(m)]));
   const nodes = ['a', 'b', 'c'].map((name) => {
     const node = {
       name,
       isBusy: false,
       term: undefined,
-      handicap: undefined,
+      ineligibleReason: undefined,
       slept: 0,
       stepped: 0,
       campaign: undefined,
     };
-    const candidate = {
-      self: () => ({ name, url: name, token: name, handicap: node.handicap }),
+    const participant = {
+      self: () => ({ name, url: name, token: name, ineligibleReason: node.ineligibleReason }),
       leaseSeconds: LEASE_SECONDS,
       highestEpoch: 0,
       prepare: (term) =>
@@ -104,7 +104,7 @@ function world() {
         }),
     };
     const now = () => ({ wall: keys.now - node.stepped, steady: keys.now - node.slept });
-    node.campaign = new Campaign(polls, candidate, now, () => {});
+    node.campaign = new Campaign(client, participant, now, () => {});
     return node;
   });
   const run = (node, job) => {
@@ -128,7 +128,7 @@ const step = fc.oneof(
   weighted(1, 'step back', 5000),
   weighted(1, 'resign', 2),
   weighted(1, 'abstain', 3),
-  weighted(2, 'handicap', 2),
+  weighted(2, 'ineligible', 2),
 );
 
 test('whatever is delayed or lost, no two lead at once, the epoch never falls, and in the end one leads', async () => {
@@ -140,7 +140,7 @@ test('whatever is delayed or lost, no two lead at once, the epoch never falls, a
       round: (n) => run(nodes[n], 'round'),
       resign: (n) => run(nodes[n], 'resign'),
       abstain: (n) => n === 0 && nodes[2].campaign.abstain(),
-      handicap: (n) => (nodes[n].handicap = nodes[n].handicap ? undefined : 'it is lame'),
+      ineligible: (n) => (nodes[n].ineligibleReason = nodes[n].ineligibleReason ? undefined : 'it reaches no host'),
       arrive: (n) => take(n)?.arrive(),
       lose: (n) => take(n)?.lose(),
       pass: (ms) => keys.pass(ms),
@@ -201,23 +201,23 @@ async function calmWorld() {
   return { keys, a: nodes[0], b: nodes[1], after };
 }
 
-test('a leader gives way only to one that can do more, and not for a passing handicap', async () => {
+test('a leader gives way only to one that can do more, and not while it is ineligible for a moment', async () => {
   const { a, b, after } = await calmWorld();
-  a.handicap = 'it reaches no host';
+  a.ineligibleReason = 'it reaches no host';
   assert.equal(await after(INELIGIBLE_GRACE_MS / 2), 'a');
-  b.handicap = 'it reaches no host';
+  b.ineligibleReason = 'it reaches no host';
   assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'a');
-  b.handicap = undefined;
+  b.ineligibleReason = undefined;
   assert.equal(await after(INELIGIBLE_GRACE_MS), 'a');
   assert.equal(await after(1500), 'b');
-  a.handicap = undefined;
+  a.ineligibleReason = undefined;
   assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'b');
   assert.equal(b.campaign.epoch, 2);
 });
 
-test('one with a handicap leads if the other cannot prepare, or is stopping', async () => {
+test('an ineligible one leads if the other cannot prepare, or is stopping', async () => {
   const { a, b, after } = await calmWorld();
-  a.handicap = 'its flows are not running';
+  a.ineligibleReason = 'its flows are not running';
   assert.equal(await after(INELIGIBLE_GRACE_MS + 2000, (node) => node === b), 'a');
   assert.ok(a.campaign.epoch > 2);
   assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'b');
@@ -228,7 +228,7 @@ test('one with a handicap leads if the other cannot prepare, or is stopping', as
 test('a leader whose news a full etcd refuses still leads', async () => {
   const { keys, a, after } = await calmWorld();
   keys.isFull = true;
-  a.handicap = 'it reaches no host';
+  a.ineligibleReason = 'it reaches no host';
   assert.equal(await after(2 * INELIGIBLE_GRACE_MS), 'a');
 });
 

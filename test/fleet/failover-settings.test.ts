@@ -89,9 +89,9 @@ test('orchestrators are warned of each difference, but not of what one has yet t
   assert.match(said.join('\n'), /^a and b run different flows.*\n.*30 s and b every 2 s.*\n.*--advertise-url\.$/);
 });
 
-test('a handicap is warned of once, and only if another has none', () => {
+test('an ineligible orchestrator is warned of once, and only if another is eligible', () => {
   const [a, b, c] = ['a', 'b', 'c'].map((name) => ({ name, url: name }));
-  const cutOff = (member) => ({ ...member, handicap: 'it reaches no host' });
+  const cutOff = (member) => ({ ...member, ineligibleReason: 'it reaches no host' });
   const said = ['a could not scale as leader, since it reaches no host. Look at its log.'];
   assert.deepEqual([disagreements(cutOff(a), [b, c]), disagreements(b, [cutOff(a), c])], [said, said]);
   assert.deepEqual(disagreements(cutOff(a), [cutOff(b)]), []);

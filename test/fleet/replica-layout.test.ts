@@ -8,6 +8,7 @@ import { readMarker } from '../../fleet/ha/replica/layout.ts';
 import { SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { KINDS } from '../../fleet/state/store/shared-tables.ts';
 import { MOST_RECORDS } from '../../lib/model/record.ts';
+import { RANDOM_IDS, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 
 const SEEDED = { seed: 11, numRuns: 200 };
 
@@ -73,15 +74,19 @@ const rowsOf = (samples) =>
 
 test('pages keep every sample exactly, folded or not', async () => {
   const property = fc.asyncProperty(fc.array(fc.array(sample)), async (ticks) => {
-    const pages = ticks.flatMap((samples) => [...pagesOf('tick', samples)]);
+    const pages = ticks.flatMap((samples) => [...pagesOf('tick', samples, RANDOM_IDS)]);
     assert.deepEqual(rowsOf(pages.flatMap(samplesIn)), rowsOf(ticks.flat()));
-    assert.deepEqual(rowsOf([...(await fold(pages))].flatMap(samplesIn)), rowsOf(ticks.flat()));
+    assert.deepEqual(
+      rowsOf([...(await fold(pages, { clock: SYSTEM_CLOCK, ids: RANDOM_IDS }))].flatMap(samplesIn)),
+      rowsOf(ticks.flat()),
+    );
   });
   await fc.assert(property, SEEDED);
 });
 
 test('the pages that go are those past the retention, and the oldest of those past the size', () => {
-  const at = (time) => [...pagesOf('past', [{ service: 'web', site: 'default', interval: 1, time, demand: 1 }])][0];
+  const at = (time) =>
+    [...pagesOf('past', [{ service: 'web', site: 'default', interval: 1, time, demand: 1 }], RANDOM_IDS)][0];
   const [old, middle, young] = [1000, 2000, 3000].map(at);
   const keys = [middle.key, young.key, old.key];
   assert.deepEqual(expired(keys, 2000), [old.key]);

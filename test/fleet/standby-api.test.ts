@@ -6,8 +6,7 @@ import express from 'express';
 import { fleetEntries } from '../../cli/log/entries.ts';
 import { statusText } from '../../cli/support/status-text.ts';
 import { LocalClient } from '../../fleet/api/local-client.ts';
-import { mountApi } from '../../fleet/api/mount.ts';
-import { fleets } from '../../fleet/registry.ts';
+import { fleets, serveApi } from '../../fleet/registry.ts';
 import { Client } from '../../lib/client/client.ts';
 import { roleStatus } from '../../nodes/common/status-line.ts';
 import { settled } from '../support/bench.ts';
@@ -29,7 +28,7 @@ test('an orchestrator’s API', async (t) => {
     const isReader = request.get('authorization') === 'Bearer reader' && permission === 'edgetide.read';
     return isReader || request.get('authorization') === 'Bearer peer' ? next() : response.sendStatus(401);
   };
-  mountApi(api, permit, () => undefined);
+  serveApi(api, permit, () => undefined);
   const { url } = await serve(t, express().use('/prefix', api));
   const leader = { name: 'one', url, token: 'peer' };
   const standby = new LocalClient(two.fleet.modules);

@@ -5,13 +5,13 @@ import { describe, test } from 'node:test';
 import { decisionFor } from '../../lib/optimizer/override.ts';
 import { lookUp, settled } from '../support/bench.ts';
 import { pairFor } from '../support/certificates.ts';
-import { openFleet } from '../support/fleet.ts';
-import { idsOn, peerNamed, startPair } from '../support/pair.ts';
+import { idsOn, startPair } from '../support/pair.ts';
 import { goneCommand, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { containerService, simulatedPeer, startVirtualPair } from './virtual-pair.ts';
 
 describe('of two orchestrators', { concurrency: true }, () => {
-  test('the standby follows the agents into its own DNS, and neither samples nor changes anything', async (t) => {
+  test('the standby’s DNS has what the agents report, and neither samples nor changes anything', async (t) => {
     const { one, two, agents } = await startPair(t, guestService());
     two.fleet.interval = one.fleet.interval = 1;
     one.fleet.scale('web', 2, 'A test asks.');
@@ -49,7 +49,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
   });
 
   test('the winner fences the agents, keeps what runs and begins with a gap; the loser stops and says so', async (t) => {
-    const { one, two, agents } = await startPair(t, guestService(), ['a', 'b']);
+    const { one, two, agents, until, settled } = await startVirtualPair(t, containerService(), 2);
     const [first] = await settled(one.fleet, 1);
     two.fleet.interval = 1;
     two.election.set({ epoch: 2 });
@@ -64,23 +64,24 @@ describe('of two orchestrators', { concurrency: true }, () => {
     assert.equal(agents.flatMap(idsOn).length, 2);
     await until('it samples', () => two.events.some(({ type }) => type === 'sample'));
     assert.match(two.events.find(({ type }) => type === 'gap' || type === 'sample').reason, /took the lead/);
-    one.election.set({ leader: peerNamed('two') });
+    one.election.set({ leader: simulatedPeer('two') });
     assert.equal(one.events.findLast(({ type }) => type === 'leadership').role, 'standby');
   });
 
   for (const restarts of [false, true]) {
     test(`an undelivered command is dropped with its epoch${restarts ? ', across a restart' : ''}`, async (t) => {
-      const { one, agents } = await startPair(t, guestService());
+      const { one, agents, until, settled } = await startVirtualPair(t, containerService());
       await settled(one.fleet, 1);
-      one.fleet.reconciler.courier.deliver = () => undefined;
+      const lost = t.mock.method(one.fleet.links.client('host-a'), 'command', () => new Promise(() => {}));
       one.fleet.scale('web', 2, 'A test asks.');
-      const { id } = await until('it is booked', () =>
+      const { id } = await until('it is ordered', () =>
         one.fleet.instances.ofService('web').find(({ address }) => !address),
       );
-      delete one.fleet.reconciler.courier.deliver;
-      if (restarts) await one.fleet.close();
+      assert.equal(lost.mock.calls[0].arguments[0], id);
+      lost.mock.restore();
+      if (restarts) await one.close();
       one.election.epoch = 3;
-      if (restarts) one.fleet = openFleet(one.fleet.dataDir, { election: one.election });
+      if (restarts) one.open();
       else assert.equal(one.fleet.leadership.epoch, undefined);
       await settled(one.fleet, 2);
       assert.ok(!idsOn(agents[0]).includes(id));
@@ -88,9 +89,9 @@ describe('of two orchestrators', { concurrency: true }, () => {
   }
 
   test('a host that has just fallen silent does not hold up the winner until it is given up', async (t) => {
-    const { one, two, agents } = await startPair(t, guestService(), ['a', 'b']);
+    const { one, two, agents, until, settled } = await startVirtualPair(t, containerService(), 2);
     await settled(one.fleet, 1);
-    const client = two.fleet.links.client('b');
+    const client = two.fleet.links.client('host-b');
     client.events = async function* (signal) {
       await once(signal, 'abort');
       yield* [];
@@ -98,29 +99,29 @@ describe('of two orchestrators', { concurrency: true }, () => {
     one.election.set({});
     two.election.set({ epoch: 2 });
     await until('it goes on', () => two.fleet.hosts.settled);
-    assert.equal(two.fleet.hosts.get('b').state, 'connecting');
+    assert.equal(two.fleet.hosts.get('host-b').state, 'connecting');
     delete client.events;
-    await until('the host returns', () => two.fleet.hosts.get('b').state === 'up');
+    await until('the host returns', () => two.fleet.hosts.get('host-b').state === 'up');
     assert.equal(agents[1].instances.fence.epoch, 2);
   });
 
   test('a standby neither stops an unused service nor wakes one, and as leader waits afresh', async (t) => {
-    const service = guestService({ replicas: { min: 0, max: 3, idle: 60 } });
-    const { two } = await startPair(t, service);
+    const service = containerService({ replicas: { min: 0, max: 3, idle: 60 } });
+    const { two, clock, settled } = await startVirtualPair(t, service);
     const count = () => two.fleet.targets.of(service).count;
-    two.fleet.scaleToZero.lookedUp({ service: 'web', site: 'default' }, performance.now());
+    two.fleet.scaleToZero.lookedUp({ service: 'web', site: 'default' }, clock.monotonic());
     assert.equal(count(), 0);
     two.election.set({ epoch: 2 });
     two.fleet.scale('web', 1, 'A test asks.');
     await settled(two.fleet, 1);
-    two.fleet.scaleToZero.check(performance.now());
+    two.fleet.scaleToZero.check(clock.monotonic());
     two.election.set({});
-    two.fleet.scaleToZero.used('web', performance.now() - 100_000);
-    two.fleet.scaleToZero.check(performance.now());
+    two.fleet.scaleToZero.used('web', clock.monotonic() - 100_000);
+    two.fleet.scaleToZero.check(clock.monotonic());
     two.election.set({ epoch: 3 });
-    two.fleet.scaleToZero.check(performance.now());
+    two.fleet.scaleToZero.check(clock.monotonic());
     assert.equal(count(), 1);
-    two.fleet.scaleToZero.check(performance.now() + 100_000);
+    two.fleet.scaleToZero.check(clock.monotonic() + 100_000);
     assert.equal(count(), 0);
   });
 
@@ -147,32 +148,33 @@ describe('of two orchestrators', { concurrency: true }, () => {
   });
 
   test('what was due in a freeze past the lease does nothing, though nobody has told the fleet', async (t) => {
-    const service = guestService({ replicas: { min: 0, max: 5, idle: 60 } });
-    const { one, agents } = await startPair(t, service);
-    const { fleet, election, events } = one;
+    const service = containerService({ replicas: { min: 0, max: 5, idle: 60 } });
+    const { one, agents, clock, until, settled } = await startVirtualPair(t, service);
+    const { fleet, election, events, calls } = one;
     fleet.scale('web', 1, 'A test asks.');
     const [{ id }] = await settled(fleet, 1);
     fleet.interval = 1;
     await until('it has sampled', () => events.some(({ type }) => type === 'sample'));
-    const sent = [];
-    const client = fleet.links.client('a');
-    for (const method of ['command', 'weigh', 'holdImages', 'holdFronts', 'control'])
-      client[method] = async () => sent.push(method);
 
     // A round of planning is due, and a forecast is overdue.
     fleet.scale('web', 3, 'A test asks.');
     fleet.forecasts.attach('optimizer');
     fleet.forecasts.expect(['web'], 0);
     election.epoch = undefined;
-    events.length = 0;
-    fleet.scaleToZero.check(performance.now() + 100_000);
-    fleet.pullAhead.round(performance.now() + 100_000);
-    fleet.resolvers.hostChanged('a');
-    const figures = () => events.filter(({ type }) => type === 'figures').length;
-    await until('whole intervals have passed', () => figures() >= 2);
-
-    assert.deepEqual(sent, []);
-    assert.deepEqual(new Set(events.map(({ type }) => type)), new Set(['leadership', 'figures']));
+    events.length = calls.length = 0;
+    fleet.scaleToZero.check(clock.monotonic() + 100_000);
+    // A leader would send the host its images, routes and resolver again.
+    fleet.links.claimAll();
+    await clock.run(100_000);
+    assert.deepEqual(calls, []);
+    // The one decision was taken while it led, and is announced by the round that was due.
+    const others = events.filter(({ type }) => !['leadership', 'host', 'figures'].includes(type));
+    assert.deepEqual(
+      others.map(({ type, after }) => [type, after]),
+      [['decision', 3]],
+    );
+    assert.deepEqual([fleet.leadership.role, fleet.hosts.get('host-a').state], ['stalled', 'up']);
+    assert.ok(events.some(({ type }) => type === 'leadership'));
     assert.deepEqual(idsOn(agents[0]), [id]);
   });
 });

@@ -7,7 +7,7 @@ test('nothing of etcd is loaded until it is configured, and bad settings never g
   const loaded = [];
   registerHooks({
     load(url, context, next) {
-      if (/\/fleet\/(etcd|failover)\//.test(url)) loaded.push(url);
+      if (url.includes('/fleet/ha/')) loaded.push(url);
       return next(url, context);
     },
   });
