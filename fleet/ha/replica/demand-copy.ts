@@ -123,23 +123,19 @@ export class DemandWriter {
 
   /** Pages that fail are sent with the next interval's. */
   async flush(): Promise<void> {
-    const { store, ids } = this.#writer.state;
+    const { ids } = this.#writer.state;
     this.#unsent = [...this.#unsent, ...pagesOf('tick', this.#counted.splice(0), ids)].slice(-MOST_UNSENT);
     await this.#writer.enqueue(async () => {
       for (const page of this.#unsent) {
-        await this.#writer.commit([{ put: page.key, value: page.value }]);
+        await this.#commit(page);
         this.#unsent = this.#unsent.filter((other) => other !== page);
-        markCopied(store, page.key);
       }
     });
   }
 
   /** For samples that the store has, or is about to have. */
   async put(pages: Iterable<Page>): Promise<void> {
-    for (const { key, value } of pages) {
-      await this.#writer.send([{ put: key, value }]);
-      markCopied(this.#writer.state.store, key);
-    }
+    for (const page of pages) await this.#writer.enqueue(() => this.#commit(page));
   }
 
   /** Deletes the pages from before `since`, which is called once the store has them all, and folds intervals' pages. */
@@ -152,6 +148,11 @@ export class DemandWriter {
     const { entries: ticks } = await this.#writer.client.range(`${DEMAND}tick/`);
     await this.put(await fold(ticks, this.#writer.state));
     await this.#delete(ticks.map(({ key }) => key));
+  }
+
+  async #commit({ key, value }: Page): Promise<void> {
+    await this.#writer.commit([{ put: key, value }]);
+    markCopied(this.#writer.state.store, key);
   }
 
   async #delete(keys: string[]): Promise<void> {

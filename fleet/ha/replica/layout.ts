@@ -22,21 +22,19 @@ export const CLEAR_HISTORY = 'store/clear-history';
 /** Logins and tokens, which any orchestrator may write. */
 export const ACCESS = 'access';
 
-export interface Marker {
-  fleet: string;
-  /** Names the run of `edgetide etcd move` that has yet to finish. */
-  moving?: string;
-  /** The ID of the key that the fleet is sealed with. */
-  keyId?: string;
-  /** Set until the last value that was in the clear has been sealed. */
-  sealing?: true;
-}
-
-const clearSchema = z.object({ layout: z.literal(1), fleet: z.string(), moving: z.string().optional() });
-const markerSchema = z.union([
-  clearSchema,
-  clearSchema.extend({ layout: z.literal(LAYOUT), keyId: z.string(), sealing: z.literal(true).optional() }),
-]);
+const markerSchema = z
+  .object({
+    layout: z.literal([1, LAYOUT]),
+    fleet: z.string(),
+    /** Names the run of `edgetide etcd move` that has yet to finish. */
+    moving: z.string().optional(),
+    /** The ID of the key that the fleet is sealed with. */
+    keyId: z.string().optional(),
+    /** Set until the last value that was in the clear has been sealed. */
+    sealing: z.literal(true).optional(),
+  })
+  .refine(({ layout, keyId }) => (layout === LAYOUT) === (keyId !== undefined));
+export type Marker = Omit<z.output<typeof markerSchema>, 'layout'>;
 
 export function markerText(marker: Marker & { keyId: string }): string {
   return JSON.stringify({ layout: LAYOUT, ...marker });

@@ -1,4 +1,5 @@
 import type { BoardHeading } from '../../../lib/model/comparison.ts';
+import type { HistoryStore } from './history.ts';
 import type { HistoryTables } from './history-tables.ts';
 
 // The 1 is its format. It does not end in a topic, since seeding a service deletes the keys that do.
@@ -6,9 +7,11 @@ const keyOf = (node: string, id: string): string => JSON.stringify(['scoreboard'
 
 /** Scoreboard nodes' boards. They share the predictors' table, and so its retention. */
 export class BoardStore {
+  readonly #history: HistoryStore;
   readonly #tables: HistoryTables;
 
-  constructor(tables: HistoryTables) {
+  constructor(tables: HistoryTables, history: HistoryStore) {
+    this.#history = history;
     this.#tables = tables;
   }
 
@@ -24,7 +27,7 @@ export class BoardStore {
   }
 
   put(node: string, saved: { heading: BoardHeading }): void {
-    this.#tables.saveState(keyOf(node, saved.heading.id), saved, saved.heading.updated);
+    this.#history.savePredictorState(keyOf(node, saved.heading.id), saved, saved.heading.updated);
   }
 
   delete(node: string, id: string): void {

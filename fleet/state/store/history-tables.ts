@@ -66,12 +66,6 @@ export class HistoryTables {
     this.write(() => this.statement(sql).run(...values), row);
   }
 
-  /** For predictors and scoreboards. */
-  saveState(key: string, state: unknown, time: number): void {
-    const sql = 'REPLACE INTO predictor_state VALUES (?, ?, ?)';
-    this.run(sql, [key, time, JSON.stringify(state)], `predictor_state ${key}`);
-  }
-
   seriesKey({ service, site }: ServiceSite, cpu: boolean = this.isCpu(service)): SeriesKey {
     return { service, site, cpu: Number(cpu) };
   }

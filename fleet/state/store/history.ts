@@ -143,7 +143,8 @@ export class HistoryStore {
   }
 
   savePredictorState(key: string, state: unknown, now: number): void {
-    this.#tables.saveState(key, state, now);
+    const sql = 'REPLACE INTO predictor_state VALUES (?, ?, ?)';
+    this.#tables.run(sql, [key, now, JSON.stringify(state)], `predictor_state ${key}`);
   }
 
   /** Deletes every predictor's state for the topic. A state's key is a JSON array that ends in its topic. */

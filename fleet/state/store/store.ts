@@ -78,7 +78,7 @@ export class Store {
     };
     this.#historyTables = new HistoryTables(database, batch, isCpu, () => events.fault(damageWarning(path)));
     this.history = new HistoryStore(this.#historyTables, clock);
-    this.boards = new BoardStore(this.#historyTables);
+    this.boards = new BoardStore(this.#historyTables, this.history);
     this.cycles = new CycleStore(this.#historyTables);
 
     const mirrored = <Value>(kind: Kind): JsonTable<Value> =>

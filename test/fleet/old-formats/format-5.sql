@@ -1,0 +1,48 @@
+-- The fleet.db of a backup that 838f154 made while it ran, with its agent’s token replaced.
+PRAGMA user_version = 5;
+CREATE TABLE services (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO services VALUES ('web', '{"service":{"name":"web","port":23872,"capacity":20,"replicas":{"min":1,"max":5},"health":"tcp","env":{"PASSWORD":{"secret":"password"}},"builds":{"main":{"runtime":"process","command":["node","-e","require(''net'').createServer().listen(process.env.PORT, process.env.HOST)"]}}},"images":{},"secrets":{"password":"518339838f9e9462"},"revision":2}');
+CREATE TABLE hosts (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO hosts VALUES ('a', '{"url":"http://127.0.0.1:39591","token":"the-token-of-an-agent","name":"a","leaving":false}');
+CREATE TABLE targets (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO targets VALUES ('web', '{"count":1}');
+CREATE TABLE instances (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO instances VALUES ('web-4b909f932c', '{"reported":{"id":"web-4b909f932c","service":"web","site":"default","build":"main","revision":1,"release":"57308ba4631a8722","runtime":"process","state":"ready","address":"127.42.178.2","port":23872,"version":1,"createdAt":1798944169599,"readyAt":1798944169777,"startup":{"image":"local","pull":4,"boot":37,"probe":95},"host":"a"}}');
+CREATE TABLE revisions (
+     service TEXT NOT NULL, revision INTEGER NOT NULL, time INTEGER NOT NULL, definition TEXT NOT NULL,
+     PRIMARY KEY (service, revision)) STRICT;
+INSERT INTO revisions VALUES ('web', 1, 1798944169495, '{"name":"web","port":23872,"capacity":10,"replicas":{"min":1,"max":5},"health":"tcp","env":{"PASSWORD":{"secret":"password"}},"builds":{"main":{"runtime":"process","command":["node","-e","require(''net'').createServer().listen(process.env.PORT, process.env.HOST)"]}}}');
+INSERT INTO revisions VALUES ('web', 2, 1798944171497, '{"name":"web","port":23872,"capacity":20,"replicas":{"min":1,"max":5},"health":"tcp","env":{"PASSWORD":{"secret":"password"}},"builds":{"main":{"runtime":"process","command":["node","-e","require(''net'').createServer().listen(process.env.PORT, process.env.HOST)"]}}}');
+CREATE TABLE samples (
+     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, interval REAL NOT NULL, demand REAL,
+     PRIMARY KEY (service, site, time)) STRICT, WITHOUT ROWID;
+INSERT INTO samples VALUES ('web', 'default', 1798944169000, 1, null);
+INSERT INTO samples VALUES ('web', 'default', 1798944170000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944171000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944172000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944173000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944174000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944175000, 1, 0);
+INSERT INTO samples VALUES ('web', 'default', 1798944176000, 1, 0);
+CREATE TABLE decisions (
+     service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL) STRICT;
+INSERT INTO decisions VALUES ('web', 'default', 1798944171063, '{"service":"web","site":"default","time":1798944171063,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 10 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944172012, '{"service":"web","site":"default","time":1798944172012,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944173014, '{"service":"web","site":"default","time":1798944173014,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944174008, '{"service":"web","site":"default","time":1798944174008,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944175010, '{"service":"web","site":"default","time":1798944175010,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944176040, '{"service":"web","site":"default","time":1798944176040,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+INSERT INTO decisions VALUES ('web', 'default', 1798944177056, '{"service":"web","site":"default","time":1798944177056,"demand":0,"forecast":0,"before":1,"after":1,"reason":"Forecast 0 needs 0 at 20 each. Raised to the minimum of 1."}');
+CREATE TABLE predictor_state (key TEXT PRIMARY KEY, time INTEGER NOT NULL, state TEXT NOT NULL) STRICT;
+INSERT INTO predictor_state VALUES ('["edgetide-loop-predictor","auto","web"]', 1798944171014, '{"model":{"model":{"track":{"recent":[0],"count":1,"quick":0,"level":0,"slow":0,"lasting":0,"baseline":0,"offsets":[{"last":0,"lately":0,"lasting":0},{"last":0,"lately":0,"lasting":0}]},"profiles":[{"means":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"visits":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"open":{"slot":5,"sum":0,"count":1}},{"means":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"visits":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"open":{"slot":149,"sum":0,"count":1}}],"cycles":{"distances":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"runs":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"season":0,"exact":0},"blend":{"weights":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"products":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"targets":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]},"errors":{"count":0,"quick":1,"slow":1,"scaled":{"above":[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0],"weight":0},"byLevel":{}},"change":{"up":{"evidence":0,"sum":0,"count":0},"down":{"evidence":0,"sum":0,"count":0}},"changedAgo":null,"misses":[{"season":0,"mean":0},{"season":0,"mean":0}],"peak":0},"next":{"time":1798944171000,"interval":1}},"lastTime":1798944170000,"interval":1,"started":true}');
+CREATE TABLE registries (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+CREATE TABLE deploys (
+     id TEXT PRIMARY KEY, service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, deploy TEXT NOT NULL) STRICT;
+INSERT INTO deploys VALUES ('web-4b909f932c', 'web', 'default', 1798944169794, '{"id":"web-4b909f932c","host":"a","service":"web","site":"default","build":"main","runtime":"process","time":1798944169794,"image":"local","pull":4,"boot":37,"probe":95}');
+CREATE TABLE ssh_keys (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+CREATE TABLE secrets (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO secrets VALUES ('password', '{"base64":"aHVudGVyMg==","version":"518339838f9e9462","changedAt":1798944167434}');
+CREATE INDEX decisions_by_service ON decisions (service, site);
+CREATE INDEX deploys_by_service ON deploys (service, site);
+CREATE INDEX decisions_by_time ON decisions (time);
+CREATE INDEX deploys_by_time ON deploys (time);
