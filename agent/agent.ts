@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { AgentEvent } from '../lib/model/agent-wire.ts';
 import { FRONTS_FORMAT } from '../lib/model/front-wire.ts';
 import type { HostInfo } from '../lib/model/host.ts';
+import { AGENT_PROTOCOL } from '../lib/model/host.ts';
 import type { Offer } from '../lib/model/offer.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { hostAndPort, isLoopback } from '../lib/support/addresses.ts';
@@ -56,19 +57,19 @@ export interface Agent extends AgentCore {
   fingerprint?: string;
 }
 
-export async function startAgent(options: AgentOptions): Promise<Agent> {
+export async function startAgent(options: AgentOptions, platform: Platform = THIS_MACHINE): Promise<Agent> {
   const { dataDir, address } = options;
   const attempt = { who: 'The agent', address, port: options.port, setting: '--port' };
   await checkPortIsFree(attempt);
   const advertise = await advertisedAddress(options);
   if (advertise) await checkHaproxy();
 
-  const store = new AgentStore(dataDir, THIS_MACHINE);
+  const store = new AgentStore(dataDir, platform);
   let core: AgentCore | undefined;
   try {
     const token = loadToken(dataDir);
     const certificate = isLoopback(address) ? undefined : await loadCertificate(store);
-    core = await openAgent({ ...options, advertise }, store, THIS_MACHINE);
+    core = await openAgent({ ...options, advertise }, store, platform);
     const server = agentServer(core.api, token, certificate);
     const url = `${certificate ? 'https' : 'http'}://${hostAndPort(address, await listen(server, attempt))}`;
     const closeCore = core.close;
@@ -176,6 +177,7 @@ function describeHost(options: HostOptions, store: AgentStore, drivers: Driver[]
   return {
     agentId: store.agentId,
     name: options.name,
+    protocol: AGENT_PROTOCOL,
     version: packageVersion(),
     ...platform.hardware(),
     ...(cluster && { architecture: cluster.architecture, ...cluster.hardware }),

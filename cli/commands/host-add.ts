@@ -64,7 +64,12 @@ export function hostAddCommand(): Command {
     const runtimes = host.info?.runtimes.map(({ name }) => name).join(' and ');
     const forwarded = host.info?.advertise ? ` Clients reach it at ${host.info.advertise}.` : '';
     const joined = `${host.name} has joined, with ${runtimes}.${forwarded}`;
-    report(options, { ...host, routes }, routes.length > 0 ? `${joined} ${routesText(routes)}` : joined);
+    report(
+      options,
+      { ...host, routes },
+      routes.length > 0 ? `${joined} ${routesText(routes)}` : joined,
+      host.incompatible && host.problem,
+    );
   });
 }
 

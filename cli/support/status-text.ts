@@ -128,10 +128,12 @@ export function hostsText(hosts: Status['hosts']): string {
   const hasSites = hosts.some(({ site }) => site);
   const siteCell = (site = DEFAULT_SITE): string[] => (hasSites ? [site] : []);
   const heading = ['STATE', 'REACHED AT', 'NETWORK', 'RUNTIMES', 'INSTANCES', 'CPU', 'MEMORY'];
-  const rows = hosts.map(({ name, site, state, leaving, draining, info, instances, usage, ssh, url }) => [
+  const rows = hosts.map(({ name, site, state, incompatible, leaving, draining, info, instances, usage, ssh, url }) => [
     name,
     ...siteCell(site),
-    [state, leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')].filter(Boolean).join(', '),
+    [state, incompatible && 'needs upgrade', leaving ? 'leaving' : draining && (instances > 0 ? 'draining' : 'drained')]
+      .filter(Boolean)
+      .join(', '),
     ssh ?? url,
     info ? (info.advertise ? `forwarded at ${info.advertise}` : 'routed') : '-',
     info?.runtimes.map((runtime) => `${runtime.name}/${runtime.architecture} ${placeOf(runtime)}`).join(', ') ?? '-',

@@ -161,7 +161,7 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
       for (const host of this.#hostsServing(service, site))
         links
           .client(host)
-          ?.hurry()
+          ?.call('reportNow')
           .catch(() => undefined);
     // The capacity of a service with outside demand is in another unit than lookups and connections.
     if (demand === undefined || !state.leadership.leads || outside.has(service.name) || targets.hold(service)) return;

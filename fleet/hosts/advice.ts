@@ -1,7 +1,7 @@
 import type { Advice } from '../../lib/model/demand.ts';
 import { type Figure, figureText } from '../../lib/model/profile.ts';
 
-// The rest is for bursts within an interval, and keeps queues short.
+// The rest of an instance's CPU is for bursts within an interval, and keeps queues short.
 const SHARE_TO_USE = 0.7;
 // Below this share of its CPU, idling and probes are too much of what an instance uses.
 const BUSY_FROM = 0.1;
@@ -17,14 +17,14 @@ export function isBusy(cores: number, limit = 1): boolean {
   return cores >= BUSY_FROM * Math.min(limit, 1);
 }
 
-/** Rounded down to two digits, in the shortest time that makes it 1 or more. */
+/** Rounds down to two digits, and gives a rate under 1/s by the minute. */
 function rateText(perSecond: number): string {
   const [rate, unit] = perSecond >= 1 ? [perSecond, 's'] : [perSecond * 60, 'min'];
   const step = 10 ** (Math.floor(Math.log10(rate)) - 1);
   return `${Number((Math.floor(rate / step + 1e-9) * step).toPrecision(2))}/${unit}`;
 }
 
-/** Goes by the dearest of `costs`, which are one for each kind of host and way of counting. */
+/** Suggests a capacity from the highest of `costs`, of which there is one for each kind of host and way of counting. */
 export function adviseOn(build: string, limit: number | undefined, costs: readonly Cost[]): Advice {
   const [cost] = costs
     .filter(({ samples, median }) => samples >= FEWEST_READINGS && median > 0)

@@ -1,20 +1,28 @@
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import type { output, ZodObject } from 'zod';
 import type { AgentRequest, AgentRoute, AnswerOf, BodyOf, CallName } from '../../lib/model/agent-routes.ts';
-import { AGENT_ROUTES, routeAt } from '../../lib/model/agent-routes.ts';
-import { type AgentEvent, type AgentState, agentEventSchema, type Command } from '../../lib/model/agent-wire.ts';
-import type { FrontList } from '../../lib/model/front-wire.ts';
+import { AGENT_ROUTES } from '../../lib/model/agent-routes.ts';
+import {
+  type AgentEvent,
+  type AgentState,
+  agentEventSchema,
+  agentStateSchema,
+  type Command,
+} from '../../lib/model/agent-wire.ts';
+import type { EdgetideError } from '../../lib/model/errors.ts';
 import type { HostAccess } from '../../lib/model/host.ts';
+import { hostInfoSchema, protocolMismatch } from '../../lib/model/host.ts';
+import { instanceReportSchema } from '../../lib/model/instance.ts';
 import type { Caller } from '../../lib/model/ownership.ts';
-import type { ImageList } from '../../lib/model/pull-ahead.ts';
-import type { LookupReply } from '../../lib/model/resolver.ts';
 import { validate } from '../../lib/model/validate.ts';
 import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
-import type { JsonRequest } from '../../lib/support/http-request.ts';
 import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import type { AgentTransport } from './agent-http.ts';
 import { HttpTransport } from './agent-http.ts';
 import type { SshTunnel } from './ssh/tunnel.ts';
+
+const UNKNOWN_HOST = { agentId: '', name: '', architecture: '', cpus: 0, memory: 0, maxInstances: 0, runtimes: [] };
 
 export const FOREIGN_ANSWER = { name: 'The agent’s answer', remedy: 'Run the same version of Edgetide on both.' };
 
@@ -30,10 +38,13 @@ export interface Sender {
 
 const SOLE_SENDER: Sender = { epoch: 0, require: () => 0 };
 
-/** One agent's API. A request that only a leader may make is refused here unless the sender leads. */
+/** One agent's API. A leader's request is refused here unless the sender leads, and the agent speaks its protocol. */
 export class AgentClient {
+  readonly #name: string;
   readonly #sender: Sender;
   readonly #transport: AgentTransport;
+  /** As of the agent's last snapshot. */
+  #mismatch: EdgetideError | undefined;
 
   constructor(
     access: HostAccess,
@@ -41,6 +52,7 @@ export class AgentClient {
     sender: Sender = SOLE_SENDER,
     transport: AgentTransport = new HttpTransport(access, tunnel),
   ) {
+    this.#name = access.name ?? access.url;
     this.#sender = sender;
     this.#transport = transport;
   }
@@ -63,45 +75,6 @@ export class AgentClient {
     await this.call('command', command, { id });
   }
 
-  async weigh(id: string, weight: number): Promise<void> {
-    await this.call('weigh', { weight }, { id });
-  }
-
-  async holdImages(list: ImageList): Promise<void> {
-    await this.call('images', list);
-  }
-
-  async holdFronts(list: FrontList): Promise<void> {
-    await this.call('fronts', list);
-  }
-
-  async hurry(): Promise<void> {
-    await this.call('reportNow');
-  }
-
-  /** Binds the agent to the sender's fleet at this epoch, whomever it has obeyed. */
-  async takeOver(epoch: number): Promise<void> {
-    await this.call('takeOver', { epoch });
-  }
-
-  /** Frees the agent for any fleet. */
-  async release(): Promise<void> {
-    await this.call('release');
-  }
-
-  /** Whether another orchestrator leads the agent, and answers it. */
-  async callRoll(): Promise<boolean> {
-    return (await this.call('callRoll')).answered;
-  }
-
-  async answerRollCall(): Promise<void> {
-    await this.call('answerRollCall');
-  }
-
-  async answerLookup(reply: LookupReply): Promise<void> {
-    await this.call('answerLookup', reply);
-  }
-
   async logs(id: string, lines: number): Promise<string> {
     return (await this.call('logs', undefined, { id, lines: String(lines) })).log;
   }
@@ -110,7 +83,7 @@ export class AgentClient {
     return (await this.call('hasVolume', undefined, { source })).exists;
   }
 
-  /** False if there was none. */
+  /** Resolves to false if there was none. */
   async deleteVolume(source: string): Promise<boolean> {
     return (await this.call('deleteVolume', undefined, { source })).deleted;
   }
@@ -134,16 +107,18 @@ export class AgentClient {
     }
   }
 
-  /** Calls the route at that method and path, for the requests in lib/model/host-controls.ts. */
-  control(resource: string, { method, body }: JsonRequest): Promise<unknown> {
-    return this.call(routeAt(method, `/${resource}`)?.name as CallName, body as never);
-  }
-
-  /** A leader thereby announces its epoch, which the agent takes before it makes the snapshot. */
-  async *events(signal: AbortSignal): AsyncGenerator<AgentEvent> {
+  /**
+   * A leader thereby announces its epoch, which the agent takes before it makes the snapshot. Yields undefined for an
+   * event of another protocol that cannot be read, which still shows that the agent is alive.
+   */
+  async *events(signal: AbortSignal): AsyncGenerator<AgentEvent | undefined> {
     const caller = { ...this.#caller(false), epoch: this.#sender.epoch };
-    for await (const event of this.#transport.events(caller, signal))
-      yield validate(agentEventSchema, event, FOREIGN_ANSWER);
+    for await (const line of this.#transport.events(caller, signal)) {
+      const { type, host } = Object(line);
+      if (type === 'snapshot') this.#mismatch = protocolMismatch(this.#name, Object(host));
+      if (!this.#mismatch) yield validate(agentEventSchema, line, FOREIGN_ANSWER);
+      else yield type === 'snapshot' ? readableSnapshot(Object(line)) : agentEventSchema.safeParse(line).data;
+    }
   }
 
   close(): void {
@@ -151,7 +126,22 @@ export class AgentClient {
   }
 
   #caller(mustLead: boolean): Caller {
+    if (mustLead && this.#mismatch) throw this.#mismatch;
     const { fleet, run } = this.#sender;
     return { fleet, run, epoch: mustLead ? this.#sender.require() : undefined };
   }
+}
+
+/** Keeps as much of a snapshot in another protocol as this one can read. */
+function readableSnapshot(line: Record<string, unknown>): AgentEvent {
+  const listed = Array.isArray(line.instances) ? line.instances : undefined;
+  const instances = listed?.flatMap((each) => instanceReportSchema.safeParse(each).data ?? []) ?? [];
+  const host = { ...UNKNOWN_HOST, ...readableFields(hostInfoSchema, line.host) };
+  const isPartial = instances.length !== listed?.length;
+  return { ...readableFields(agentStateSchema, line), type: 'snapshot', host, instances, isPartial };
+}
+
+function readableFields<Schema extends ZodObject>({ shape }: Schema, value: unknown): Partial<output<Schema>> {
+  const fields = Object.entries(shape).map(([name, field]) => [name, field.safeParse(Object(value)[name]).data]);
+  return Object.fromEntries(fields.filter(([, parsed]) => parsed !== undefined));
 }

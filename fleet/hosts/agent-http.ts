@@ -23,6 +23,8 @@ const ANSWER_LIMIT_MS = 10_000;
 // Removing a large image takes a while. This is still within what the orchestrator's own client waits.
 const SLOW_ANSWER_LIMIT_MS = 25_000;
 
+export const USE_PRINTED_LINE = 'Use the `edgetide host add` line that the agent prints when it starts.';
+
 export function answerLimitMs(name: CallName): number {
   return (AGENT_ROUTES[name] as AgentRoute).isSlow ? SLOW_ANSWER_LIMIT_MS : ANSWER_LIMIT_MS;
 }
@@ -42,24 +44,21 @@ export class HttpTransport implements AgentTransport {
   readonly #access: HostAccess;
   readonly #url: URL;
   readonly #tunnel: SshTunnel | undefined;
-  /** For all but streams. A tunnel is kept open itself. */
+  /** Carries every request but the streams. A tunnel stays open by itself, and needs none. */
   readonly #kept: KeptConnections | undefined;
 
   constructor(access: HostAccess, tunnel?: SshTunnel) {
     this.#tunnel = tunnel;
     this.#access = access;
     this.#url = new URL(access.url);
-    const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
-    if (this.#url.protocol === 'http:' && !isLoopback(this.#url.hostname)) {
-      throw new EdgetideError('invalid', `Plain HTTP to ${this.#url.host} would expose the token.`, remedy);
-    }
-    if (this.#url.protocol === 'https:' && tunnel) {
-      throw new EdgetideError('invalid', 'A tunnel leads to plain HTTP on the host’s loopback, not to HTTPS.', remedy);
-    }
-    if (this.#url.protocol === 'https:' && !access.fingerprint) {
-      throw new EdgetideError('invalid', 'An agent on HTTPS needs the fingerprint of its certificate.', remedy);
-    }
-    const pinned = this.#url.protocol === 'https:' ? this.#pinnedConnection() : undefined;
+    const isHttps = this.#url.protocol === 'https:';
+    const fault = [
+      !isHttps && !isLoopback(this.#url.hostname) && `Plain HTTP to ${this.#url.host} would expose the token.`,
+      isHttps && tunnel && 'A tunnel leads to plain HTTP on the host’s loopback, not to HTTPS.',
+      isHttps && !access.fingerprint && 'An agent on HTTPS needs the fingerprint of its certificate.',
+    ].find(Boolean);
+    if (fault) throw new EdgetideError('invalid', fault, USE_PRINTED_LINE);
+    const pinned = isHttps ? this.#pinnedConnection() : undefined;
     this.#kept = tunnel ? undefined : new KeptConnections(this.#url, pinned);
   }
 
@@ -80,13 +79,8 @@ export class HttpTransport implements AgentTransport {
     }
   }
 
-  copy(
-    caller: Caller,
-    { source, image, registry }: VolumeCopy,
-    signal?: AbortSignal,
-    tar?: Readable,
-  ): Promise<Readable> {
-    const headers = { [VOLUME_COPY_HEADER]: Buffer.from(JSON.stringify({ image, registry })).toString('base64') };
+  copy(caller: Caller, { source, ...copy }: VolumeCopy, signal?: AbortSignal, tar?: Readable): Promise<Readable> {
+    const headers = { [VOLUME_COPY_HEADER]: Buffer.from(JSON.stringify(copy)).toString('base64') };
     const request = { caller, params: { source }, body: undefined };
     return this.#open(tar ? 'importVolume' : 'exportVolume', request, { signal, headers, stream: tar });
   }
@@ -97,10 +91,9 @@ export class HttpTransport implements AgentTransport {
   }
 
   async #open(name: RouteName, { caller, params, body }: AgentRequest, request: JsonRequest): Promise<Readable> {
-    const createConnection =
-      this.#url.protocol === 'https:'
-        ? this.#pinnedConnection(request.signal)
-        : this.#tunnelledConnection(request.signal);
+    const { signal } = request;
+    const isHttps = this.#url.protocol === 'https:';
+    const createConnection = isHttps ? this.#pinnedConnection(signal) : this.#tunnelledConnection(signal);
     const { fleet, run, epoch } = caller;
     const headers = {
       ...request.headers,
@@ -108,20 +101,13 @@ export class HttpTransport implements AgentTransport {
       ...(run && { [RUN_HEADER]: run }),
       ...(epoch !== undefined && { [EPOCH_HEADER]: String(epoch) }),
     };
-    const options = {
-      ...request,
-      method: AGENT_ROUTES[name].method,
-      body,
-      headers,
-      token: this.#access.token,
-      createConnection,
-    };
-    const response = await sendRequest(new URL(AGENT_API + pathOf(name, params), this.#url), options).catch(
-      (error: unknown) => {
-        if (error instanceof EdgetideError) throw error;
-        throw this.#unreachable(request.signal?.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error)));
-      },
-    );
+    const { method } = AGENT_ROUTES[name];
+    const url = new URL(AGENT_API + pathOf(name, params), this.#url);
+    const options = { ...request, method, body, headers, token: this.#access.token, createConnection };
+    const response = await sendRequest(url, options).catch((error: unknown) => {
+      if (error instanceof EdgetideError) throw error;
+      throw this.#unreachable(signal?.aborted ? 'no answer in time' : (codeOf(error) ?? messageOf(error)));
+    });
     if (Number(response.statusCode) < 300) return response;
     throw errorFromResponse(await text(response)) ?? this.#unreachable('something else answers there');
   }
@@ -129,29 +115,29 @@ export class HttpTransport implements AgentTransport {
   #tunnelledConnection(signal: AbortSignal | undefined): RequestOptions['createConnection'] {
     const tunnel = this.#tunnel;
     if (!tunnel) return undefined;
-    return (_options, hand) => {
-      const fail = hand as (error: Error) => void;
+    return (_options, done) => {
+      const fail = done as (error: Error) => void;
       const { hostname, port } = this.#url;
-      tunnel.open(withoutBrackets(hostname), Number(port || 80), signal).then((socket) => hand(null, socket), fail);
+      tunnel.open(withoutBrackets(hostname), Number(port || 80), signal).then((socket) => done(null, socket), fail);
       return undefined;
     };
   }
 
   /** The request, and so the token, gets the socket only once the certificate has matched. */
   #pinnedConnection(cancel?: AbortSignal): RequestOptions['createConnection'] {
-    return (_options, hand) => {
+    return (_options, done) => {
       const { hostname, port } = this.#url;
       const options = { host: withoutBrackets(hostname), port: Number(port || 443), rejectUnauthorized: false };
       const socket = connect(options).setNoDelay();
       // Only the handshake is limited here, since the connection may outlive its first request.
       const signal = cancel ?? AbortSignal.timeout(ANSWER_LIMIT_MS);
       const limit = addAbortListener(signal, () => socket.destroy(signal.reason));
-      const fail = (error: Error): void => hand(error, socket.destroy());
+      const fail = (error: Error): void => done(error, socket.destroy());
       socket.once('error', fail).once('secureConnect', () => {
         limit[Symbol.dispose]();
         socket.off('error', fail);
         const seen = socket.getPeerX509Certificate()?.fingerprint256.replaceAll(':', '').toLowerCase();
-        if (seen === this.#access.fingerprint) return hand(null, socket);
+        if (seen === this.#access.fingerprint) return done(null, socket);
         const problem = `The certificate at ${this.#url.host} does not have the expected fingerprint.`;
         const remedy = 'If the agent was reinstalled, add the host again with the fingerprint that it prints.';
         return fail(new EdgetideError('unauthorized', problem, remedy));

@@ -2,7 +2,7 @@ import { type AgentEvent, HEARTBEAT_MS } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo, HostState, Usage } from '../../lib/model/host.ts';
 import type { Cancel, Clock } from '../../lib/support/clock.ts';
-import { pause, SYSTEM_CLOCK } from '../../lib/support/clock.ts';
+import { pause } from '../../lib/support/clock.ts';
 import type { LinkState } from '../state/index.ts';
 import type { AgentClient } from './agent-client.ts';
 
@@ -23,23 +23,22 @@ export interface LinkListener {
 export class AgentLink implements LinkState {
   readonly client: AgentClient;
   state: HostState = 'connecting';
-  /** False until the agent has either answered or been given up on. */
   settled = false;
   info: HostInfo | undefined;
   usage: Usage | undefined;
   problem: string | undefined;
   readonly #listener: LinkListener;
-  readonly #closed = new AbortController();
+  #isClosed = false;
   readonly #clock: Clock;
   readonly #stopWatchdog: Cancel;
   #attempt = new AbortController();
   #silentTicks = 0;
-  /** While a new leader awaits its snapshot. */
+  /** Set while a new leader waits for its snapshot. */
   #claimTicksLeft: number | undefined;
   #reopensAtOnce = false;
   #pause = new AbortController();
 
-  constructor(client: AgentClient, listener: LinkListener, clock: Clock = SYSTEM_CLOCK) {
+  constructor(client: AgentClient, listener: LinkListener, clock: Clock) {
     this.#clock = clock;
     this.client = client;
     this.#listener = listener;
@@ -49,7 +48,7 @@ export class AgentLink implements LinkState {
 
   /** Opens the stream again, which announces the new epoch and brings a fresh snapshot. */
   claim(): void {
-    // One that is reconnecting may have missed the last leader's last commands.
+    // A link that is reconnecting may have missed the last leader's last commands.
     if (this.settled && this.state !== 'unreachable') {
       this.settled = false;
       this.#claimTicksLeft = CLAIM_TICKS;
@@ -61,15 +60,14 @@ export class AgentLink implements LinkState {
 
   close(): void {
     this.#stopWatchdog();
-    this.#closed.abort();
+    this.#isClosed = true;
     this.#pause.abort();
     this.#attempt.abort();
     this.client.close();
   }
 
   async #follow(): Promise<void> {
-    const { signal } = this.#closed;
-    while (!signal.aborted) {
+    while (!this.#isClosed) {
       this.#attempt = new AbortController();
       this.#pause = new AbortController();
       this.#reopensAtOnce = false;
@@ -78,12 +76,12 @@ export class AgentLink implements LinkState {
           if (!this.#attempt.signal.aborted) this.#receive(event);
         }
       } catch (error) {
-        // A stream that was cut off from here says only that, where the watchdog has said why.
-        const isOwnDoing = this.#reopensAtOnce || (this.#attempt.signal.aborted && !(error instanceof EdgetideError));
-        if (this.state !== 'up' && !isOwnDoing) this.problem = messageOf(error);
+        // A stream that this side aborted has no useful error, and the watchdog has given the reason.
+        const isOwnAbort = this.#reopensAtOnce || (this.#attempt.signal.aborted && !(error instanceof EdgetideError));
+        if (this.state !== 'up' && !isOwnAbort) this.problem = messageOf(error);
       }
       this.#attempt.abort();
-      if (signal.aborted) return;
+      if (this.#isClosed) return;
       if (this.#reopensAtOnce) continue;
       if (this.state === 'up') this.#become('connecting');
       const waitMs = this.state === 'unreachable' ? SLOW_RECONNECT_MS : RECONNECT_MS;
@@ -91,15 +89,16 @@ export class AgentLink implements LinkState {
     }
   }
 
-  #receive(event: AgentEvent): void {
+  #receive(event: AgentEvent | undefined): void {
     this.#silentTicks = 0;
+    if (!event) return;
     if (event.type === 'figures') this.usage = event.host;
     if (event.type === 'snapshot') {
       this.info = event.host;
       this.problem = undefined;
     }
     this.#listener.onEvent(event);
-    // The listener may have begun a new term, which this snapshot is from before.
+    // If the listener began a new term, this snapshot is from before it, and a fresh one will follow.
     if (event.type === 'snapshot' && !this.#reopensAtOnce) this.#become('up');
   }
 

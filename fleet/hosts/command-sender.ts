@@ -10,7 +10,7 @@ import type { AgentClient } from './agent-client.ts';
 import type { Links } from './links.ts';
 import { DesiredStateSender } from './sender.ts';
 
-// Its agent's report says that a weight was taken. One that is still not reported by then is sent again.
+// A weight is sent again until the agent's report shows it.
 const REPEAT_WEIGHT_MS = 1000;
 
 /** Delivers the instances' pending commands and their weights in HAProxy. Sending either twice is harmless. */
@@ -35,7 +35,7 @@ export class CommandSender {
     this.#weights = new DesiredStateSender<number>(state, links, {
       repeatMs: REPEAT_WEIGHT_MS,
       wanted: (id) => this.#wantedWeights.get(id),
-      send: (client, weight, id) => client.weigh(id, weight),
+      send: (client, weight, id) => client.call('weigh', { weight }, { id }),
     });
     events.on('host', (name) => this.deliver(instances.onHost(name)));
     events.on('instance', (instance, _before, after) => {
@@ -86,13 +86,11 @@ export class CommandSender {
 
 /**
  * The weight in HAProxy of each ready instance on a forwarded host. None gets 0, since resolvers may still send
- * clients to a host whose instances are all to have none.
+ * clients to a host whose instances all weigh 0 in DNS.
  */
 export function forwardedWeights(instances: readonly Instance[], weights: Weights | undefined): [Instance, number][] {
   const weightOf = ({ id }: Instance): number => weights?.get(id) ?? 1;
-  const forwarded = instances.filter(
-    ({ state, hostAddress, weight }) => state === 'ready' && hostAddress && weight !== undefined,
-  );
+  const forwarded = instances.filter(({ state, hostAddress }) => state === 'ready' && hostAddress);
   return [...Map.groupBy(forwarded, ({ host }) => host).values()].flatMap((onHost) => {
     const heaviest = Math.max(...onHost.map(weightOf));
     return onHost.map((instance): [Instance, number] => {

@@ -18,22 +18,22 @@ function sharedPorts(port: number, mode: PortMode): number[] {
   return isRedirectedTo(port, mode) ? [port, HTTP_PORT] : [port];
 }
 
-/** Without its key pair. */
-function frontOf(entry: ServiceEntry): Front {
+/** The service's route, without its key pair. */
+function routeOf(entry: ServiceEntry): Front {
   const { name, hostnames = [], builds } = answeringAs(entry);
   const sides = [entry, entry.rollout?.base].flatMap((side) => side?.service ?? []);
   const ports = new Set(sides.flatMap((side) => sharedPorts(side.port, modeOfService(side))));
   return { service: name, ports: [...ports], hostnames, builds: Object.keys(builds) };
 }
 
-/** Those of the services that have any port which these instances could share. */
-export function frontsBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): Front[] {
+/** The routes of these instances' services, and of every service with a port that they could share. */
+export function routesBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): Front[] {
   const ports = new Set(residents.flatMap((instance) => sharedPorts(instance.port ?? 0, modeOf(instance))));
   if (ports.size === 0) return [];
   const here = new Set(residents.map(({ service }) => service));
   return [...entries]
-    .map(frontOf)
-    .filter((front) => here.has(front.service) || front.ports.some((port) => ports.has(port)));
+    .map(routeOf)
+    .filter((route) => here.has(route.service) || route.ports.some((port) => ports.has(port)));
 }
 
 type Routes = Pick<FrontList, 'zones' | 'fronts'>;
@@ -54,15 +54,11 @@ export class IngressRoutes {
     let version = 0;
     const sender: DesiredStateSender<Routes> = new DesiredStateSender<Routes>(state, links, {
       isSame: isDeepStrictEqual,
-      wanted: (host) => (hosts.get(host)?.info?.fronts ? this.#routesOf(host) : undefined),
-      send: (client, routes) =>
-        client.holdFronts({
-          format: FRONTS_FORMAT,
-          epoch: leadership.require(),
-          sender: run,
-          version: ++version,
-          ...routes,
-        }),
+      wanted: (host) => (hosts.get(host)?.info?.advertise ? this.#routesOf(host) : undefined),
+      send(client, routes) {
+        const header = { format: FRONTS_FORMAT, epoch: leadership.require(), sender: run, version: ++version } as const;
+        return client.call('fronts', { ...header, ...routes });
+      },
       failed(host, _routes, error): string {
         const problem = `${host} has not taken its services’ names and certificates. ${messageOf(error)}`;
         if (!sender.problem(host)) events.fault(problem);
@@ -98,9 +94,9 @@ export class IngressRoutes {
 
   #routesOf(host: string): Routes {
     const residents = this.#state.instances.onHost(host);
-    const keyed = new Set(residents.flatMap(({ service, mode }) => (endsTls(mode) ? service : [])));
-    const fronts = frontsBeside(residents, this.#state.catalogue.services.values()).map((front) =>
-      keyed.has(front.service) ? { ...front, keyPair: this.#keyPairOf(front.service) } : front,
+    const withTls = new Set(residents.flatMap(({ service, mode }) => (endsTls(mode) ? service : [])));
+    const fronts = routesBeside(residents, this.#state.catalogue.services.values()).map((route) =>
+      withTls.has(route.service) ? { ...route, keyPair: this.#keyPairOf(route.service) } : route,
     );
     return { zones: this.#dns.nameServers.zones, fronts };
   }

@@ -8,10 +8,11 @@ import type { SshKeyPair } from '../../lib/model/ssh.ts';
 import { validate } from '../../lib/model/validate.ts';
 import { subnetsOverlap } from '../../lib/support/addresses.ts';
 import { makeKeyPair } from '../../lib/support/ssh-keys.ts';
-import type { Catalogue, HostEntry, LeaderGuard, State, Store } from '../state/index.ts';
+import type { HostEntry, State } from '../state/index.ts';
 import { hostOf } from '../state/index.ts';
 import type { Sender } from './agent-client.ts';
 import { AgentClient } from './agent-client.ts';
+import { USE_PRINTED_LINE } from './agent-http.ts';
 import type { LinkListener } from './agent-link.ts';
 import { AgentLink } from './agent-link.ts';
 import { Ownership } from './ownership.ts';
@@ -22,13 +23,12 @@ export const TUNNEL_KEY = 'tunnel';
 /** Makes the client of one agent. */
 export type Connect = (access: HostAccess, sender: Sender) => AgentClient;
 
+type NewHost = HostAccess & Pick<HostEntry, 'transient'>;
+
 /** Keeps a live link to each of the catalogue's hosts, and adds, changes and removes hosts. */
 export class Links {
-  readonly #catalogue: Catalogue;
   readonly #state: State;
-  readonly #store: Store;
   readonly #connect: Connect | undefined;
-  readonly #leadership: LeaderGuard;
   readonly #ownership: Ownership;
   /** The transient hosts that this process added. */
   readonly #ownTransients = new Set<string>();
@@ -38,17 +38,14 @@ export class Links {
   readonly #links = new Map<string, AgentLink>();
 
   constructor(state: State, connect?: Connect) {
-    const { store, catalogue, leadership, events } = state;
+    const { catalogue, leadership, events } = state;
     this.#state = state;
-    this.#leadership = leadership;
-    this.#store = store;
-    this.#catalogue = catalogue;
     this.#connect = connect;
     this.#ownership = new Ownership(state, this);
     for (const entry of catalogue.hosts.values()) state.hosts.update(entry.name, this.#link(entry));
     events.on('hostEntry', (name, previous) => this.#entryChanged(name, previous));
-    events.on('host', (name) => this.#forgetIfLeft(name));
-    events.on('instance', ({ host }, _before, after) => !after && this.#forgetIfLeft(host));
+    events.on('host', (name) => this.#forgetIfGone(name));
+    events.on('instance', ({ host }, _before, after) => !after && this.#forgetIfGone(host));
     events.on('term', () => {
       // Nothing is planned until the fresh snapshots are in.
       if (leadership.leads) this.claimAll();
@@ -57,7 +54,7 @@ export class Links {
     this.#tidy();
   }
 
-  /** For a new leader. */
+  /** Opens every stream again, which tells the agents of this orchestrator's epoch. */
   claimAll(): void {
     for (const link of this.#links.values()) link.claim();
   }
@@ -66,40 +63,42 @@ export class Links {
     return this.#links.get(name)?.client;
   }
 
-  /** For a host's authorized_keys. The private half never leaves the store. */
+  /** The key that a host's authorized_keys needs. Its private half never leaves the store. */
   get publicKey(): string {
     return this.#keyPair().publicKey;
   }
 
   /** Adding a name again replaces how it is reached. Nothing is stored unless the agent answers. */
   async add(input: unknown, { force, transient }: { force?: boolean; transient?: boolean } = {}): Promise<Host> {
-    const remedy = 'Use the `edgetide host add` line that the agent prints when it starts.';
-    const access = validate(hostAccessSchema, input, { name: 'The host', remedy });
+    const access = validate(hostAccessSchema, input, { name: 'The host', remedy: USE_PRINTED_LINE });
     this.#electedEpoch();
     const client = this.#clientFor(access, true);
     try {
       const state = await client.state();
-      return await this.#store.inTurn(() => this.#join({ ...access, transient }, state, client, force === true));
+      return await this.#state.store.inTurn(() => this.#join({ ...access, transient }, state, client, force === true));
     } finally {
       client.close();
     }
   }
 
-  async markLeaving(name: string): Promise<void> {
+  /** `isForced` says that the host will be forgotten at once, whatever runs there. */
+  async markLeaving(name: string, isForced = false): Promise<void> {
+    if (!isForced) this.#checkCanEmpty(name);
     await this.#amend(name, () => ({ leaving: true }));
   }
 
   /** Undoing a drain also calls off a removal that is still waiting. */
   async setDraining(name: string, draining: boolean): Promise<void> {
+    if (draining) this.#checkCanEmpty(name);
     await this.#amend(name, () => (draining ? { draining } : { draining, leaving: false }));
   }
 
-  /** Returns all that it then has. */
+  /** Resolves to all the labels that the host then has. */
   async relabel(name: string, changes: unknown): Promise<Labels> {
-    const { labels } = await this.#amend(name, (entry) => ({
-      labels: changeLabels(entry.labels, parseLabelChanges(changes)),
+    const entry = await this.#amend(name, ({ labels }) => ({
+      labels: changeLabels(labels, parseLabelChanges(changes)),
     }));
-    return labels ?? {};
+    return entry.labels ?? {};
   }
 
   async move(name: string, site: string): Promise<void> {
@@ -113,14 +112,14 @@ export class Links {
 
   /** An agent that can be reached is freed for any fleet. One that cannot joins another only with --force. */
   async forget(name: string): Promise<void> {
-    const entry = this.#catalogue.hosts.get(name);
-    const isOurs = entry && this.#leadership.leads && this.#links.get(name)?.state === 'up';
-    // It is made while the link is open, so it shares the link's SSH connection.
-    const client = isOurs ? this.#clientFor(entry) : undefined;
+    const { store, catalogue, hosts, leadership } = this.#state;
+    const [entry, host] = [catalogue.hosts.get(name), hosts.get(name)];
+    const canRelease = entry && leadership.leads && host?.state === 'up' && !host.incompatible;
+    // The client is made while the link is open, so that it shares the link's SSH connection.
+    const client = canRelease ? this.#clientFor(entry) : undefined;
     try {
-      await this.#store.inTurn(() => this.#catalogue.hosts.remove(name));
-
-      await client?.release().catch(() => undefined);
+      await store.inTurn(() => catalogue.hosts.remove(name));
+      await client?.call('release').catch(() => undefined);
     } finally {
       client?.close();
     }
@@ -131,7 +130,7 @@ export class Links {
   }
 
   #entryChanged(name: string, previous: HostEntry | undefined): void {
-    const entry = this.#catalogue.hosts.get(name);
+    const entry = this.#state.catalogue.hosts.get(name);
     if (!entry) {
       this.#links.get(name)?.close();
       this.#links.delete(name);
@@ -141,137 +140,104 @@ export class Links {
     this.#state.hosts.update(name, this.#links.get(name));
   }
 
-  /** Forgets the hosts that have left, and the transient ones that went with another process or that only it can reach. */
+  /** Forgets the hosts that have left, and the transient ones of other processes, which only those could reach. */
   #tidy(): void {
-    for (const { name, transient } of [...this.#catalogue.hosts.values()]) {
-      if (transient && !this.#ownTransients.has(name)) this.#forgetAsLeader(name);
-      else this.#forgetIfLeft(name);
-    }
+    for (const name of [...this.#state.catalogue.hosts.keys()])
+      this.#forgetIfGone(name, !this.#ownTransients.has(name));
   }
 
-  #forgetIfLeft(name: string): void {
-    if (this.#catalogue.hosts.get(name)?.leaving && this.#state.instances.onHost(name).length === 0)
-      this.#forgetAsLeader(name);
+  #forgetIfGone(name: string, isOthers = false): void {
+    const { catalogue, instances, leadership, events } = this.#state;
+    const { transient, leaving } = catalogue.hosts.get(name) ?? {};
+    const isGone = (transient && isOthers) || (leaving && instances.onHost(name).length === 0);
+    if (isGone && leadership.leads) this.forget(name).catch(events.fault);
   }
 
-  #forgetAsLeader(name: string): void {
-    if (this.#leadership.leads) this.forget(name).catch(this.#state.events.fault);
+  /** A host that gets no commands would never become empty. */
+  #checkCanEmpty(name: string): void {
+    if (this.#state.instances.onHost(name).length > 0) this.#state.hosts.checkCompatible(name);
   }
 
   #amend(name: string, changesTo: (entry: HostEntry) => Partial<HostEntry>): Promise<HostEntry> {
-    return this.#store.inTurn(async () => {
-      const entry = this.#catalogue.hosts.get(this.#state.hosts.named(name).name) as HostEntry;
+    return this.#state.store.inTurn(async () => {
+      const entry = this.#state.catalogue.hosts.get(this.#state.hosts.named(name).name) as HostEntry;
       const amended = { ...entry, ...changesTo(entry) };
-      await this.#catalogue.putHost(amended);
+      await this.#state.catalogue.putHost(amended);
       return amended;
     });
   }
 
   /** An outranked leader may still add a host, since that is the remedy. */
   #electedEpoch(): number {
-    return this.#leadership.electedEpoch ?? this.#leadership.require();
+    return this.#state.leadership.electedEpoch ?? this.#state.leadership.require();
   }
 
-  async #join(
-    access: Omit<HostEntry, 'name' | 'leaving'> & HostAccess,
-    state: AgentState,
-    client: AgentClient,
-    force: boolean,
-  ): Promise<Host> {
+  async #join(access: NewHost, state: AgentState, client: AgentClient, force: boolean): Promise<Host> {
+    const { catalogue, leadership } = this.#state;
     const { host: info } = state;
     const name = access.name ?? info.name;
-    const earlier = this.#catalogue.hosts.get(name);
+    const earlier = catalogue.hosts.get(name);
     const labels = changeLabels(earlier?.labels, access.labels);
     const site = access.site ? this.#siteField(access.site) : earlier?.site;
-    this.#checkNoClash(name, info);
+    for (const other of this.#state.hosts.all()) checkNoClash(name, info, other);
     if (!force) this.#checkIsOursOrFree(name, state);
 
     const { fleet, epoch = 0 } = state;
     const isOfThisFleet = fleet && this.#ownership.fleet ? fleet === this.#ownership.fleet : earlier !== undefined;
     const takesFleet = force && isOfThisFleet && this.#ownership.isDisplaced;
     if (takesFleet) this.#ownership.takeOverFleet(epoch);
-    // An agent that names no fleet is an older one, which has only an epoch to be taken from.
+    // An agent of protocol 1 names no fleet, so only its epoch can stand in the way.
     const isBound = fleet === undefined ? epoch <= this.#electedEpoch() : fleet === this.#ownership.fleet && !force;
-    if (!isBound && (force || this.#leadership.leads)) await client.takeOver(this.#electedEpoch());
-    if (force && !this.#ownership.isDisplaced && this.#ownership.hasMetRival) this.#leadership.resume();
+    if (!isBound && (force || leadership.leads)) await client.call('takeOver', { epoch: this.#electedEpoch() });
+    if (force && !this.#ownership.isDisplaced && this.#ownership.hasMetRival) leadership.resume();
 
-    // A host is often drained for its upgrade, which adds it again.
-    const { draining, spared = takesFleet ? { except: [] } : undefined } = this.#catalogue.hosts.get(name) ?? {};
+    // A drain outlasts an upgrade, which adds the host again.
+    const { draining, spared = takesFleet ? { except: [] } : undefined } = catalogue.hosts.get(name) ?? {};
     const entry = { ...access, name, labels, site, leaving: false, draining, spared };
     if (access.transient) this.#ownTransients.add(name);
     this.#joining.set(name, info);
-    await this.#catalogue.putHost(entry).finally(() => this.#joining.delete(name));
+    await catalogue.putHost(entry).finally(() => this.#joining.delete(name));
     return hostOf(entry, { state: 'up', info });
   }
 
   #checkIsOursOrFree(name: string, { fleet, instances, epoch = 0 }: AgentState): void {
-    if (this.#ownership.hasMetRival) throw this.#leadership.refusal();
+    if (this.#ownership.hasMetRival) throw this.#state.leadership.refusal();
     const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
-    const stranger = instances.find(({ id }) => !this.#state.instances.get(id));
-    if (stranger) {
-      const problem = `${name} runs instances that this fleet did not start, such as ${stranger.id}, and they could be removed.`;
-      throw new EdgetideError('conflict', problem, remedy);
-    }
-    if (fleet && fleet !== this.#ownership.fleet) {
-      throw new EdgetideError('conflict', `${name} belongs to another fleet.`, remedy);
-    }
-    if (epoch > this.#electedEpoch()) {
-      const problem = `${name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
-      throw new EdgetideError('conflict', problem, 'Remove the host from that fleet, and take it over with --force.');
-    }
+    const stranger = instances.find(({ id }) => !this.#state.instances.get(id))?.id;
+    if (stranger)
+      refuse(
+        `${name} runs instances that this fleet did not start, such as ${stranger}, and they could be removed.`,
+        remedy,
+      );
+    if (fleet && fleet !== this.#ownership.fleet) refuse(`${name} belongs to another fleet.`, remedy);
+    if (epoch <= this.#electedEpoch()) return;
+    const problem = `${name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
+    refuse(problem, 'Remove the host from that fleet, and take it over with --force.');
   }
 
   #siteField(site: string): string | undefined {
-    return this.#catalogue.sites.named(site) === DEFAULT_SITE ? undefined : site;
+    return this.#state.catalogue.sites.named(site) === DEFAULT_SITE ? undefined : site;
   }
 
   #keyPair(): SshKeyPair {
-    const stored = this.#store.sshKeys.get(TUNNEL_KEY);
+    const { store, leadership } = this.#state;
+    const stored = store.sshKeys.get(TUNNEL_KEY);
     if (stored) return stored;
-    // With etcd the first leader makes it, for all.
-    if (this.#store.mirror) this.#leadership.require();
+    // With etcd, the first leader makes the key for every orchestrator.
+    if (store.mirror) leadership.require();
     const made = makeKeyPair();
-    this.#store.writeNow(() => this.#store.sshKeys.set(TUNNEL_KEY, made));
+    store.writeNow(() => store.sshKeys.set(TUNNEL_KEY, made));
     return made;
   }
 
-  #clientFor(access: HostAccess, isAsked = false): AgentClient {
+  #clientFor(access: HostAccess, isByOwner = false): AgentClient {
     if (this.#connect) return this.#connect(access, this.#ownership);
-    const tunnel = access.ssh && this.#tunnels.to(access.ssh, this.#keyPair().privateKey, isAsked);
+    const tunnel = access.ssh && this.#tunnels.to(access.ssh, this.#keyPair().privateKey, isByOwner);
     try {
       return new AgentClient(access, tunnel, this.#ownership);
     } catch (error) {
       tunnel?.close();
       throw error;
-    }
-  }
-
-  #checkNoClash(name: string, info: HostInfo): void {
-    for (const other of this.#state.hosts.all()) {
-      const sameAgent = other.info?.agentId === info.agentId;
-      if (other.name === name) {
-        if (sameAgent || other.state !== 'up') continue;
-        throw new EdgetideError('conflict', `Another agent is already called ${name}.`, 'Choose a name with --name.');
-      }
-      if (sameAgent) {
-        const remedy = `To rename it, run \`edgetide host rm ${other.name}\` first.`;
-        throw new EdgetideError('conflict', `That agent is already in the fleet as ${other.name}.`, remedy);
-      }
-      if (info.advertise !== undefined && info.advertise === other.info?.advertise) {
-        const problem = `${other.name} already advertises ${info.advertise}.`;
-        throw new EdgetideError('conflict', problem, 'Give each forwarded host its own address with --advertise.');
-      }
-      // Only its own host ever sees the address of a forwarded instance.
-      if (info.advertise !== undefined || other.info?.advertise !== undefined) continue;
-      for (const subnet of info.runtimes.flatMap(subnetsOf)) {
-        if (!other.info?.runtimes.flatMap(subnetsOf).some((taken) => subnetsOverlap(taken, subnet))) continue;
-        const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;
-        throw new EdgetideError(
-          'conflict',
-          problem,
-          'Restart the agent with a subnet of its own, or with --network forwarded.',
-        );
-      }
     }
   }
 
@@ -292,7 +258,35 @@ export class Links {
   }
 }
 
-/** All that a link depends on. */
+function refuse(problem: string, remedy: string): never {
+  throw new EdgetideError('conflict', problem, remedy);
+}
+
+/** Refuses a new host that shares its name, its agent or an address with `other`. */
+function checkNoClash(name: string, info: HostInfo, other: Host): void {
+  const isSameAgent = other.info?.agentId === info.agentId;
+  if (other.name === name) {
+    if (isSameAgent || other.state !== 'up') return;
+    refuse(`Another agent is already called ${name}.`, 'Choose a name with --name.');
+  }
+  if (isSameAgent) {
+    const remedy = `To rename it, run \`edgetide host rm ${other.name}\` first.`;
+    refuse(`That agent is already in the fleet as ${other.name}.`, remedy);
+  }
+  if (info.advertise !== undefined && info.advertise === other.info?.advertise) {
+    const remedy = 'Give each forwarded host its own address with --advertise.';
+    refuse(`${other.name} already advertises ${info.advertise}.`, remedy);
+  }
+  // Only its own host ever sees the address of a forwarded instance.
+  if (info.advertise !== undefined || other.info?.advertise !== undefined) return;
+  const taken = other.info?.runtimes.flatMap(subnetsOf) ?? [];
+  const subnet = info.runtimes.flatMap(subnetsOf).find((own) => taken.some((each) => subnetsOverlap(each, own)));
+  if (!subnet) return;
+  const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;
+  refuse(problem, 'Restart the agent with a subnet of its own, or with --network forwarded.');
+}
+
+/** The fields of an entry that its link depends on. */
 function accessOf({ site, labels, leaving, draining, spared, ...access }: HostEntry): string {
   return JSON.stringify(access);
 }

@@ -8,7 +8,7 @@ import { programPath } from '../../lib/support/paths.ts';
 import type { State } from '../state/index.ts';
 import type { Links } from './links.ts';
 
-/** Agents on this machine that run processes, for trying Edgetide out. They end, with their instances, when we do. */
+/** Agents on this machine that run processes, for trying Edgetide out. They end, with their instances, when the orchestrator does. */
 export class LocalHosts {
   readonly #state: State;
   readonly #links: Links;
@@ -21,55 +21,38 @@ export class LocalHosts {
 
   async start(count: number): Promise<void> {
     this.#state.leadership.require();
-    const started = await Promise.allSettled(
-      Array.from({ length: count }, (_, i) => this.#startAgent(`local-${i + 1}`)),
-    );
+    const names = Array.from({ length: count }, (_, at) => `local-${at + 1}`);
+    const started = await Promise.allSettled(names.map((name) => this.#startAgent(name)));
     const failure = started.find((result) => result.status === 'rejected');
     if (failure) throw failure.reason;
   }
 
   async close(): Promise<void> {
-    // Otherwise the next leader forgets them.
+    // If this orchestrator does not lead, the next leader forgets them.
     if (this.#state.leadership.leads) for (const name of this.#agents.keys()) await this.#links.forget(name);
-    const living = [...this.#agents.values()].filter(
-      ({ exitCode, signalCode }) => exitCode === null && signalCode === null,
-    );
+    const living = [...this.#agents.values()].filter((agent) => agent.exitCode === null && agent.signalCode === null);
     await Promise.all(living.map((agent) => agent.kill() && once(agent, 'exit')));
   }
 
   async #startAgent(name: string): Promise<void> {
     const dataDir = join(this.#state.dataDir, 'agents', name);
-    const flags = [
-      '--name',
-      name,
-      '--data-dir',
-      dataDir,
-      '--runtime',
-      'process',
-      '--port',
-      '0',
-      '--ephemeral',
-      '--json',
-    ];
-    // Detached, so that Ctrl-C reaches only us; the IPC channel closes even if we are killed, which ends the agent.
-    const agent = spawn(process.execPath, [programPath('cli/bin'), 'agent', ...flags], {
+    const flags = ['--name', name, '--data-dir', dataDir, '--runtime', 'process', '--port', '0', '--ephemeral'];
+    // Detached, so that Ctrl-C reaches only the orchestrator. Even a kill closes the IPC channel, which ends the agent.
+    const agent = spawn(process.execPath, [programPath('cli/bin'), 'agent', ...flags, '--json'], {
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });
     this.#agents.set(name, agent);
-    let complaint = '';
+    let errors = '';
     agent.stderr?.on('data', (chunk: Buffer) => {
-      complaint = (complaint + chunk.toString()).slice(-2000);
+      errors = (errors + chunk.toString()).slice(-2000);
     });
     const announced = once(createInterface({ input: agent.stdout as NodeJS.ReadableStream }), 'line');
     const [line] = await Promise.race([announced, once(agent, 'close').then(() => [])]);
-    if (line === undefined)
-      throw new EdgetideError('unavailable', `The agent ${name} did not start.`, complaint.trim());
+    if (line === undefined) throw new EdgetideError('unavailable', `The agent ${name} did not start.`, errors.trim());
 
     const { url, tokenFile } = JSON.parse(line) as { url: string; tokenFile: string };
-    await this.#links.add(
-      { name, url, token: (await readFile(tokenFile, 'utf8')).trim() },
-      { transient: true, force: true },
-    );
+    const token = (await readFile(tokenFile, 'utf8')).trim();
+    await this.#links.add({ name, url, token }, { transient: true, force: true });
   }
 }

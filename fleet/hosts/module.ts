@@ -6,7 +6,7 @@ import { IngressRoutes } from './ingress-routes.ts';
 import type { Connect } from './links.ts';
 import { Links } from './links.ts';
 import { Profiler } from './profiler.ts';
-import { PullAhead } from './pull-ahead/pull-ahead.ts';
+import { PullAhead } from './pull-ahead.ts';
 import { Resolvers } from './resolvers.ts';
 import { watchRestore } from './restore.ts';
 
@@ -33,7 +33,7 @@ export function openHosts(state: State, dns: Dns, connect?: Connect): Hosts {
   };
 }
 
-/** For hosts that were added through a tunnel, and whose address no other machine can reach. */
+/** Warns of hosts that were added through a tunnel, and whose address no other machine can reach. */
 function loopbackWarnings({ hosts }: State, nameServers: NameServers): string[] {
   if (nameServers.status().every(({ address }) => isLoopback(address))) return [];
   return hosts

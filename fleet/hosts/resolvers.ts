@@ -1,15 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { exchange } from '../../dns-lb/exchange.ts';
 import type { NameServerStatus } from '../../lib/model/api-wire.ts';
-import { type EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import {
-  type Endpoint,
-  type LookupEvent,
-  MOST_SERVERS,
-  MOST_ZONES,
-  type ResolverPlan,
-  resolverReportSchema,
-} from '../../lib/model/resolver.ts';
+import { messageOf } from '../../lib/model/errors.ts';
+import type { Endpoint, LookupEvent, ResolverPlan } from '../../lib/model/resolver.ts';
+import { MOST_SERVERS, MOST_ZONES, resolverReportSchema } from '../../lib/model/resolver.ts';
 import { isLoopback } from '../../lib/support/addresses.ts';
 import type { NameServers } from '../dns/index.ts';
 import type { State } from '../state/index.ts';
@@ -18,17 +12,13 @@ import { DesiredStateSender } from './sender.ts';
 
 const LOOPBACK_FOR_ALL: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
-/** As the orchestrator itself reaches one of its listeners. */
-export function fromHere({ address, port }: Endpoint): Endpoint {
+/** Returns the address at which the orchestrator reaches one of its own listeners. */
+function fromHere({ address, port }: Endpoint): Endpoint {
   return { address: LOOPBACK_FOR_ALL[address] ?? address, port };
 }
 
-/** A server on loopback or on all addresses has none that a host could be told, and is asked over the link. */
-export function planFor(
-  nameServers: readonly NameServerStatus[],
-  site: string | undefined,
-  epoch: number,
-): ResolverPlan {
+/** Leaves out servers on loopback or on all addresses, which a host asks over its link instead. */
+function zonesOf(nameServers: readonly NameServerStatus[]): ResolverPlan['zones'] {
   const zones = [...Map.groupBy(nameServers, ({ zone }) => zone)].map(([name, servers]) => ({
     name,
     servers: servers
@@ -36,17 +26,15 @@ export function planFor(
       .filter(({ address }) => !isLoopback(address) && !address.includes('%'))
       .slice(0, MOST_SERVERS),
   }));
-  return { epoch, site, zones: zones.slice(0, MOST_ZONES) };
+  return zones.slice(0, MOST_ZONES);
 }
 
 const REVIEW_EVERY_MS = 1000;
-// The answer to a plan says how the resolver fares, so an unchanged one is sent again now and then.
+// The answer to a plan says whether the resolver works, so an unchanged one is sent again now and then.
 const REPEAT_MS = 30_000;
 const NAME_SERVER_LIMIT_MS = 1500;
 const MOST_RELAYED = 512;
 const HEADER_BYTES = 12;
-const TOO_OLD =
-  'Its instances cannot call services by name, as the agent is too old. Upgrade it with `edgetide host add`.';
 
 /** Tells each agent's resolver of the zones, and answers the lookups that it passes up its link. */
 export class Resolvers {
@@ -64,27 +52,18 @@ export class Resolvers {
       repeatMs: REPEAT_MS,
       refusedMs: REPEAT_MS,
       wanted(host): ResolverPlan | undefined {
-        const plan = planFor(
-          [...nameServers.status(), ...nameServers.others.listeners],
-          hosts.get(host)?.site,
-          leadership.epoch ?? 0,
-        );
+        const zones = zonesOf([...nameServers.status(), ...nameServers.others.listeners]);
         // With no name server, as during a start, the host keeps the plan that it has.
-        return plan.zones.length > 0 ? plan : undefined;
+        return zones.length > 0 ? { epoch: leadership.epoch ?? 0, site: hosts.get(host)?.site, zones } : undefined;
       },
-      send: async (client, body) =>
-        resolverReportSchema.parse(await client.control('resolver', { method: 'PUT', body })).problem,
-      failed(_host, _plan, error, isRefusal): string | undefined {
-        // A broken link is reported as that.
-        if (!isRefusal) return undefined;
-        return (error as EdgetideError).kind === 'not-found'
-          ? TOO_OLD
-          : `Its resolver refused the zones. ${messageOf(error)}`;
-      },
+      send: async (client, plan) => resolverReportSchema.parse(await client.call('resolver', plan)).problem,
+      // A broken link is reported as that.
+      failed: (_host, _plan, error, isRefusal) =>
+        isRefusal ? `Its resolver refused the zones. ${messageOf(error)}` : undefined,
     });
     this.#sender = sender;
     events.on('host', (name) => sender.update(name));
-    // Ahead of a new instance's command, so that it is told the zone even if the name server has only just begun.
+    // This precedes a new instance's command, so that it gets the zone even if the name server has only just started.
     events.on('instance', ({ host }, before) => !before && sender.update(host));
     events.on('agent', (host, event) => event.type === 'lookup' && this.#relay(host, event));
     clock.every(REVIEW_EVERY_MS, () => {
@@ -104,10 +83,8 @@ export class Resolvers {
     const server = this.#nameServers.status().find((each) => each.zone === zone);
     const reply = server && (await exchange(fromHere(server), message, transport, NAME_SERVER_LIMIT_MS));
     // If this is lost, the instance asks again.
-    await this.#links
-      .client(host)
-      ?.answerLookup({ id, reply: reply?.toString('base64') })
-      .catch(() => undefined);
+    const client = this.#links.client(host);
+    await client?.call('answerLookup', { id, reply: reply?.toString('base64') }).catch(() => undefined);
     this.#relayed -= 1;
   }
 }

@@ -7,15 +7,15 @@ import type { Links } from './links.ts';
 const MOST_NAMED = 5;
 
 /** The instances that run, and that a restored store did not know. */
-export function sparedInstances({ instances, store }: State): Instance[] {
-  return markedHosts(store).flatMap((host) => instances.onHost(host.name).filter((each) => isSpared(each, host)));
+function sparedInstances({ instances, store }: State): Instance[] {
+  return sparingHosts(store).flatMap((host) => instances.onHost(host.name).filter((each) => isSpared(each, host)));
 }
 
 /** What `status` says until the owner has confirmed a restore. */
 function restoreWarnings(state: State): string[] {
   const { store } = state;
   const backupOf = provenanceOf(store)?.backupOf;
-  if (!backupOf && markedHosts(store).length === 0) return [];
+  if (!backupOf && sparingHosts(store).length === 0) return [];
   const origin = backupOf ? `was restored from a backup of ${backupOf}` : 'may be older than what its hosts run';
   const ids = sparedInstances(state).map(({ id }) => id);
   const rest = ids.length > MOST_NAMED ? ` and ${ids.length - MOST_NAMED} more` : '';
@@ -34,13 +34,13 @@ export async function confirmRestore(state: State, links: Links): Promise<Instan
   const { store, leadership } = state;
   leadership.require();
   const spared = sparedInstances(state);
-  for (const { name } of markedHosts(store)) await links.spare(name, () => undefined);
+  for (const { name } of sparingHosts(store)) await links.spare(name, () => undefined);
   const provenance = provenanceOf(store);
   if (provenance?.backupOf) store.writeNow(() => setProvenance(store, { file: provenance.file }));
   return spared;
 }
 
-/** Keeps a host's mark in step with what its agent says. */
+/** Keeps the list of a host's spared instances in step with what its agent says. */
 function reviewSparing(state: State, links: Links, host: string, event: AgentEvent): void {
   const { store, leadership } = state;
   const spared = store.catalogue.hosts.get(host)?.spared;
@@ -59,16 +59,12 @@ function reviewSparing(state: State, links: Links, host: string, event: AgentEve
   if (isAhead && store.mirror && !(spared && 'except' in spared)) change(() => ({ except: [] }));
 }
 
-function markedHosts({ catalogue }: Store): HostEntry[] {
+function sparingHosts({ catalogue }: Store): HostEntry[] {
   return [...catalogue.hosts.values()].filter(({ spared }) => spared);
 }
 
 /** Spares what a restored store did not know, and has `status` say so. */
 export function watchRestore(state: State, links: Links): void {
-  state.events.on(
-    'agent',
-    (host, event) =>
-      (event.type === 'snapshot' || event.type === 'heartbeat') && reviewSparing(state, links, host, event),
-  );
+  state.events.on('agent', (host, event) => reviewSparing(state, links, host, event));
   state.warnings.unshift(() => restoreWarnings(state));
 }

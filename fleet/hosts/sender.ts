@@ -18,13 +18,13 @@ export interface Delivery<Message> {
   isVersioned?: boolean;
   /** How long after its delivery an unchanged message is sent again, if at all. */
   repeatMs?: number;
-  /** How long after a refusal. By default it is as long as after any other failure. */
+  /** How long after a refusal it is sent again. By default that is as soon as after any other failure. */
   refusedMs?: number;
 }
 
 interface Sent<Message> {
   message: Message;
-  /** `due` has to be sent again, even if it is still what is wanted. */
+  /** A message that is `due` is sent again, even though it has not changed. */
   state: 'sending' | 'sent' | 'due';
   problem?: string;
   cancel?: Cancel;
@@ -49,11 +49,12 @@ export class DesiredStateSender<Message> {
     state.events.on('host', (name, host) => host?.state !== 'up' && this.#forgetHost(name));
   }
 
-  /** Sends what is wanted now, unless the host has it. A host that is not up is passed over, so call this as it returns. */
+  /** Sends what is wanted now, unless the host has it. A host that takes no commands is skipped, so call this as it returns. */
   update(key: string, host: string = key): void {
     const { wanted, isSame = Object.is, isVersioned } = this.#delivery;
     const { hosts, leadership, clock } = this.#state;
-    const client = hosts.get(host)?.state === 'up' && leadership.leads && !clock.isStopped && this.#links.client(host);
+    const { state, incompatible } = hosts.get(host) ?? {};
+    const client = state === 'up' && !incompatible && leadership.leads && !clock.isStopped && this.#links.client(host);
     const last = this.#sent.get(host)?.get(key);
     if (!client || (last?.state === 'sending' && !isVersioned)) return;
     const message = wanted(key);

@@ -1,3 +1,4 @@
+import type { Instance } from '../../lib/model/instance.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
@@ -30,6 +31,12 @@ function describeOperations(operations: readonly Operation[]): string[] {
     removed.length > 0 && `Removes ${tally(removed)}.`,
   ];
   return sentences.filter((sentence) => sentence !== false);
+}
+
+/** For instances that should go, on hosts that get no commands. */
+export function describeStuck(instances: readonly Instance[]): string {
+  const hosts = listed([...new Set(instances.map(({ host }) => host))], ', ');
+  return `${instances.length} cannot be removed until \`edgetide host add\` upgrades the agent on ${hosts}.`;
 }
 
 /** Why some instances have no host, or else which hosts were first in line and had no room. */

@@ -16,7 +16,7 @@ import { partsOf } from './parts.ts';
 import type { ScopePlan } from './plan.ts';
 import { plan } from './plan.ts';
 import type { Reasons } from './reasons.ts';
-import { reasonsAt } from './reasons.ts';
+import { describeStuck, reasonsAt } from './reasons.ts';
 import { isStepReady, sidesOf } from './rollout-sides.ts';
 import type { ServiceState } from './service-state.ts';
 import { isWanted, siteOf } from './service-state.ts';
@@ -57,7 +57,7 @@ export interface ServicePlan {
   choices: Map<string, SiteChoice> | undefined;
   /** By site, why the plan is as it is. */
   reasons: Map<string, Reasons>;
-  /** Why it will have fewer instances than it should. */
+  /** Why it will have fewer instances than it should, or keep some that should go. */
   shortfall: string | undefined;
   /** The IDs of the instances that serve only until they are replaced. */
   outgoing: string[];
@@ -105,7 +105,9 @@ function planService(
   const mustWait = refillAt > now && plans.some(([, { refill }]) => refill.length > 0);
   const isAllowed = ({ goal, host, instance }: Operation): boolean =>
     instance ? goal === 'ready' || !isSpared(instance, hosts.get(host)) : goal === 'ready' || !mustWait;
-  const operations = mayAct ? plans.flatMap(operationsOf).filter(isAllowed) : [];
+  const isIncompatible = ({ host }: { host: string }): boolean => whole.hostNamed(host)?.incompatible === true;
+  const wanted = plans.flatMap(operationsOf);
+  const operations = mayAct ? wanted.filter((each) => isAllowed(each) && !isIncompatible(each)) : [];
 
   const leaving = new Set(operations.map(({ goal, instance }) => goal !== 'ready' && instance));
   const staying = ({ instances }: ServiceState): Instance[] => instances.filter((each) => !leaving.has(each));
@@ -118,6 +120,10 @@ function planService(
   const shortfalls = plans.flatMap(([{ site }, { shortfall }]) =>
     shortfall ? [site && sites.isDivided ? `At ${site}, ${shortfall}` : shortfall] : [],
   );
+  const stuck = new Set([...outgoing, ...wanted.flatMap(({ instance }) => instance ?? [])].filter(isIncompatible));
+  if (stuck.size > 0) shortfalls.push(describeStuck([...stuck]));
+  // A rollout's end would give the old release its clients back, for as long as that cannot be stopped.
+  const isHeld = entry?.rollout?.share === 1 && outgoing.some(isIncompatible);
   return {
     service,
     operations,
@@ -128,7 +134,8 @@ function planService(
     reasons: new Map(allocations.map((own) => [own.site, reasonsAt(found, own, allocations, plans, operations)])),
     shortfall: shortfalls.join(' ') || undefined,
     outgoing: outgoing.map(({ id }) => id),
-    isStepReady: mayAct && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
+    isStepReady:
+      mayAct && !isHeld && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
     awaitsRoom: shortfalls.length > 0 || isSpilled(allocations) || data?.writers.length === 0,
     retryAt: mustWait ? refillAt : failures.nextRetry(now),
   };

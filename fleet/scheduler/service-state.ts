@@ -24,7 +24,8 @@ export interface ServiceState {
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
   if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  const spec = specOn(host, specs);
+  // What an incompatible host offers may be unreadable, so any build may stay there.
+  const spec = host.incompatible ? specs.find(({ release }) => release === instance.release) : specOn(host, specs);
   return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host);
 }
 
@@ -36,7 +37,7 @@ export function isInPool({ standby, state, phase }: Instance): boolean {
 /** Whether one command would make it ready, with no boot. */
 export function isSpare(instance: Instance, host: Host | undefined): boolean {
   const isDraining = instance.state === 'draining' && instance.phase !== 'stopping';
-  return host?.state === 'up' && (isDraining || isInPool(instance));
+  return host?.state === 'up' && !host.incompatible && (isDraining || isInPool(instance));
 }
 
 /** Narrows a service to one site. Hosts of other sites do not exist for it. */

@@ -96,7 +96,7 @@ function hasFuture(instance: Instance, { hostNamed, specs }: ServiceState): bool
   const host = hostNamed(instance.host);
   const spec = specOn(host, specs);
   if (!host || !spec || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return !host.info || whyNotOn(host, host.info, spec) === undefined;
+  return !host.info || host.incompatible || whyNotOn(host, host.info, spec) === undefined;
 }
 
 /** Instances of a build in use that their site has too many of: more than its part of a mix, or than a goal's base. */

@@ -1,5 +1,6 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Host } from '../../lib/model/host.ts';
+import { protocolMismatch } from '../../lib/model/host.ts';
 import { sshAddressText } from '../../lib/model/ssh.ts';
 import type { Table } from './catalogue.ts';
 import type { HostEntry } from './entries.ts';
@@ -55,6 +56,13 @@ export class HostTable {
     throw new EdgetideError('not-found', `There is no host "${name}".`, 'List them with `edgetide host ls`.');
   }
 
+  /** Refuses a host whose agent speaks another protocol. */
+  checkCompatible(name: string): void {
+    const info = this.get(name)?.info;
+    const mismatch = info && protocolMismatch(name, info);
+    if (mismatch) throw mismatch;
+  }
+
   /** Takes a host's link, whenever that or its entry has changed. Without a link, the host is gone. */
   update(name: string, link: LinkState | undefined): void {
     if (link) this.#links.set(name, { link });
@@ -67,7 +75,8 @@ export class HostTable {
 export function hostOf(entry: HostEntry, link: Omit<LinkState, 'settled'>): Host {
   const { state, info, usage } = link;
   const faults = info?.runtimes.flatMap((offer) => [offer.problem ?? [], offer.warning ?? []].flat());
-  const problem = link.problem ?? (faults?.join(' ') || undefined);
+  const mismatch = info && protocolMismatch(entry.name, info);
+  const problem = link.problem ?? mismatch?.message ?? (faults?.join(' ') || undefined);
   const { name, url, site, labels, leaving, draining } = entry;
   const lastHop = entry.ssh?.at(-1);
   return {
@@ -79,6 +88,7 @@ export function hostOf(entry: HostEntry, link: Omit<LinkState, 'settled'>): Host
     draining,
     ssh: lastHop && sshAddressText(lastHop),
     state,
+    ...(mismatch && { incompatible: true }),
     info,
     usage,
     problem,

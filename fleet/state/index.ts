@@ -8,6 +8,7 @@ export type {
   InstanceEntry,
   OrderFailures,
   ProfileKey,
+  Pull,
   SecretEntry,
   ServiceEntry,
   StoredRollout,

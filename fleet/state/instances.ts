@@ -82,6 +82,8 @@ export class InstanceStore {
     events.on('host', (name, host) => {
       if (host) this.#recount(name, siteOfHost(host));
       else for (const { id } of this.onHost(name)) this.forget(id);
+      // They will not be sent, so the instances stay as their agent reports them.
+      if (host?.incompatible) for (const { id } of this.onHost(name)) this.#dropOrder(id);
     });
   }
 
@@ -130,13 +132,13 @@ export class InstanceStore {
     this.#put(reported, afterReport(this.#entries.get(report.id), reported));
   }
 
-  /** Whatever a host's snapshot lacks is gone, unless the deploy has yet to arrive there. */
-  snapshot(host: string, reports: readonly InstanceReport[]): void {
+  /** Whatever a host's snapshot lacks is gone, unless the deploy has yet to arrive there or the snapshot is partial. */
+  snapshot(host: string, reports: readonly InstanceReport[], isPartial = false): void {
     const present = new Set(reports.map(({ id }) => id));
     for (const { id } of this.onHost(host)) {
       const entry = this.#entries.get(id);
       const onItsWay = entry?.pending && entry.pending.goal !== 'gone' && entry.reported.version === 0;
-      if (!present.has(id) && !onItsWay) this.forget(id);
+      if (!present.has(id) && !onItsWay && !isPartial) this.forget(id);
     }
     for (const report of reports) this.report(host, report);
   }
@@ -151,10 +153,12 @@ export class InstanceStore {
 
   /** Drops the commands of other terms. The agent's next report shows whether they arrived. */
   dropOrdersNotOf(epoch: number | undefined): void {
-    for (const [id, { reported, pending }] of [...this.#entries]) {
-      if (!pending || pending.epoch === epoch || !this.#entries.has(id)) continue;
-      this.#put(reported, reported.version === 0 ? undefined : { reported });
-    }
+    for (const [id, { pending }] of [...this.#entries]) if (pending?.epoch !== epoch) this.#dropOrder(id);
+  }
+
+  #dropOrder(id: string): void {
+    const { reported, pending } = this.#entries.get(id) ?? {};
+    if (reported && pending) this.#put(reported, reported.version === 0 ? undefined : { reported });
   }
 
   /** What another orchestrator has heard from a host that this one cannot hear. */

@@ -114,7 +114,7 @@ export class State {
     this.events.emit('agent', host, event);
     if (event.type === 'snapshot') {
       this.hostImages.replace(host, event.images ?? []);
-      instances.snapshot(host, event.instances);
+      instances.snapshot(host, event.instances, event.isPartial);
     }
     if (event.type === 'instance') instances.report(host, event.instance);
     if (event.type === 'images') this.hostImages.amend(host, event);

@@ -8,7 +8,7 @@ import { lookupEventSchema } from './resolver.ts';
 import { secretValuesSchema } from './secret.ts';
 import { agentFields } from './service.ts';
 
-/** The version of the protocol between orchestrator and agent is in every path. */
+/** It stays the same across protocols, so that an orchestrator can follow any agent's events. */
 export const AGENT_API = '/v1';
 export const DEFAULT_AGENT_PORT = 7100;
 export const HEARTBEAT_MS = 1000;
@@ -52,9 +52,9 @@ export const agentStateSchema = z.object({
   instances: z.array(instanceReportSchema),
   /** Those on its list to pull ahead. */
   images: z.array(imageReportSchema).optional(),
-  /** The highest that it has seen. An older agent does not say. */
+  /** The highest that it has seen. */
   epoch: epochSchema.optional(),
-  /** The ID of the fleet that it belongs to, or null if it is free. An older agent does not say. */
+  /** The ID of the fleet that it belongs to, or null if it is free. Protocol 1 has no fleet IDs. */
   fleet: z.string().nullable().optional(),
   /** Set in a snapshot if the reader claimed the agent, and another orchestrator of the same epoch has it. */
   rival: z.literal(true).optional(),
@@ -65,7 +65,7 @@ export const connectionsSchema = z.object({
   /** Since the last report. */
   opened: z.int().nonnegative(),
   open: z.int().nonnegative(),
-  /** Since the last report, where HTTP is terminated. An older agent sends none. */
+  /** Since the last report, where HTTP is terminated. */
   requests: z.int().nonnegative().optional(),
   /** Of those requests, the ones that were answered with a status of 500 or more. */
   errors: z.int().nonnegative().optional(),
@@ -109,4 +109,7 @@ export const agentEventSchema = z.discriminatedUnion('type', [
     rollCall: z.literal(true).optional(),
   }),
 ]);
-export type AgentEvent = z.output<typeof agentEventSchema>;
+export type AgentEvent = z.output<typeof agentEventSchema> & {
+  /** Set by the reader of a snapshot in another protocol, if it could not read every instance. */
+  isPartial?: boolean;
+};

@@ -33,6 +33,7 @@ export const hostSchema = schemaFor<Host>()(
     ssh: z.string().optional(),
     labels: z.record(z.string(), z.string()).optional(),
     leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
+    incompatible: z.literal(true).optional().describe('Its agent speaks another protocol, and gets no commands'),
     info: hostInfoSchema.optional(),
     usage: usageSchema.optional(),
     problem: z.string().optional(),

@@ -1,14 +1,20 @@
 import { z } from 'zod';
+import { EdgetideError } from './errors.ts';
 import { LONGEST_NAME, matching, nameSchema } from './fields.ts';
 import { type Labels, labelsSchema } from './host-labels.ts';
 import { offerSchema } from './offer.ts';
 import { sshRouteSchema } from './ssh.ts';
 
+/** Raise it with any change that an orchestrator or an agent of the last release would misread. */
+export const AGENT_PROTOCOL = 2;
+
 /** What an agent says of itself. */
 export const hostInfoSchema = z.object({
   agentId: z.string(),
   name: nameSchema,
-  /** Of its package. An agent that gives none also lacks `probeEvery`. */
+  /** Every protocol keeps this field. An agent that gives none speaks protocol 1. */
+  protocol: z.int().optional(),
+  /** Of its package. */
   version: z.string().optional(),
   architecture: z.string(),
   cpus: z.number(),
@@ -17,7 +23,7 @@ export const hostInfoSchema = z.object({
   maxInstances: z.int(),
   /** Set on a forwarded host: the one address at which clients reach all its instances. */
   advertise: z.union([z.ipv4(), z.ipv6()]).optional(),
-  /** On a forwarded host, the newest format of fronts that it reads. An agent that gives none shares no port. */
+  /** On a forwarded host, the newest format of ingress routes that it reads. */
   fronts: z.int().optional(),
   /** Set if its owner allows its links to be limited. */
   shaping: z.literal(true).optional(),
@@ -72,9 +78,25 @@ export interface Host {
   /** The `user@host` of its tunnel. */
   ssh?: string;
   labels?: Labels;
+  /** Its agent speaks another protocol. Its instances go on serving, but it gets no commands. */
+  incompatible?: true;
   info?: HostInfo;
   usage?: Usage;
   problem?: string;
+}
+
+/** Why the agent gets no commands, if it speaks another protocol than this orchestrator. */
+export function protocolMismatch(
+  host: string,
+  { protocol = 1 }: Pick<HostInfo, 'protocol'>,
+): EdgetideError | undefined {
+  if (protocol === AGENT_PROTOCOL) return undefined;
+  const problem = `The agent on ${host} speaks protocol ${protocol} and the orchestrator ${AGENT_PROTOCOL}, so it gets no commands: its instances go on serving, but none starts or stops.`;
+  const remedy =
+    protocol < AGENT_PROTOCOL
+      ? 'Upgrade it with `edgetide host add`, which restarts no instance.'
+      : 'Upgrade the orchestrator, and then the agent with `edgetide host add` if they still differ.';
+  return new EdgetideError('conflict', problem, remedy);
 }
 
 /** The name that a machine has in the fleet, unless it is given another. */

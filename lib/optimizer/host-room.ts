@@ -2,7 +2,7 @@ import { type LabelledHost, ownedFiles, whyBarredFrom } from '../model/build.ts'
 import type { Host, HostInfo } from '../model/host.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { lacks, type Offer, offerFor } from '../model/offer.ts';
-import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf, usualMode } from '../model/port-mode.ts';
+import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf } from '../model/port-mode.ts';
 import { runtimeOf } from '../model/runtimes.ts';
 import { formatSize } from '../model/units.ts';
 
@@ -26,7 +26,6 @@ export type Needs = Pick<
   | 'proxyProtocol'
   | 'hosts'
   | 'hostLabels'
-  | 'probeEvery'
   | 'volumes'
   | 'ociRuntime'
   | 'files'
@@ -71,18 +70,13 @@ export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): stri
 }
 
 /** Why a forwarded host cannot give the service its port. */
-function portObstacle({ fronts }: HostInfo, present: readonly Instance[], needs: Needs): string | undefined {
+function portObstacle(present: readonly Instance[], needs: Needs): string | undefined {
   const [port, mode] = [publicPortOf(needs), modeOf(needs)];
-  // An agent without fronts passes bytes, which will do for a service that has the port to itself and asks no more.
-  if (!fronts && (endsTls(mode) || needs.proxyProtocol)) {
-    return `has an agent too old for ${endsTls(mode) ? 'tls' : 'proxyProtocol'}, so upgrade it`;
-  }
-  if (!fronts && mode === 'http' && mode !== usualMode(port)) return 'has an agent too old for protocol, so upgrade it';
+
   const others = present.filter((other) => other.port === port && other.service !== needs.service);
   const rival = others.find((other) => !canShare(mode, modeOf(other)));
   if (rival) return `forwards port ${port} to ${rival.service}`;
-  if (!fronts && others[0])
-    return `has an agent too old to share port ${port} with ${others[0].service}, so upgrade it`;
+
   const isFull = new Set(others.map(({ service }) => service)).size >= MOST_SERVICES_ON_A_PORT;
   return isFull ? `has ${MOST_SERVICES_ON_A_PORT} services on port ${port}` : undefined;
 }
@@ -91,6 +85,7 @@ function portObstacle({ fronts }: HostInfo, present: readonly Instance[], needs:
 export function roomOn(host: Host, residents: readonly Instance[], needs: Needs): Room {
   const { info } = host;
   if (host.state !== 'up' || !info) return { room: 0, limit: `is ${host.state}` };
+  if (host.incompatible) return { room: 0, limit: 'needs its agent upgraded with `edgetide host add`' };
   if (host.leaving) return { room: 0, limit: 'is leaving the fleet' };
   if (host.draining) return { room: 0, limit: 'is drained' };
   const runtimeOf = (user: Pick<Needs, 'runtime'>): Offer | undefined => offerFor(info, user.runtime);
@@ -98,13 +93,11 @@ export function roomOn(host: Host, residents: readonly Instance[], needs: Needs)
   const obstacle = whyNotOn(host, info, needs);
   if (obstacle || !runtime) return { room: 0, limit: String(obstacle) };
   if (runtime.problem) return { room: 0, limit: `cannot use ${runtime.name} just now` };
-  // It would ignore the field. What already runs there may stay.
-  if (needs.probeEvery && !info.version)
-    return { room: 0, limit: 'has an agent too old for probeEvery, so upgrade it' };
+
   if (needs.metered && lacks(runtime, 'usage')) return { room: 0, limit: 'cannot measure an instance’s CPU' };
 
   const present = residents.filter(({ state }) => state !== 'failed');
-  const noPort = info.advertise && portObstacle(info, present, needs);
+  const noPort = info.advertise && portObstacle(present, needs);
   if (noPort) return { room: 0, limit: noPort };
   const addressesHeld = present.filter((instance) => runtimeOf(instance)?.subnet === runtime.subnet).length;
   const limits: Room[] = [

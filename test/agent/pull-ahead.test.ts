@@ -173,14 +173,14 @@ test('the agent refuses a bad list with the reason, and keeps the one that it ha
   t.after(() => agent.close());
   const client = new AgentClient(agent);
   const good = { runtime: 'process', image: 'registry.example/a:1' };
-  await client.holdImages({ images: [good] });
+  await client.call('images', { images: [good] });
   for (const [images, reason] of [
     [[{ ...good, runtime: 'xen' }], /not enabled on this host.*--runtime xen/],
     [[{ ...good, image: '../a' }], /must be an image reference/],
     [[{ ...good, login: 0 }], /must have an entry for each login/],
     [Array(1001).fill(good), /at most 1000 entries/],
   ]) {
-    await assert.rejects(client.holdImages({ images }), reason);
+    await assert.rejects(client.call('images', { images }), reason);
   }
   assert.deepEqual(
     (await client.state()).images.map(({ image }) => image),

@@ -62,8 +62,7 @@ test('a lookup wakes a service; a restarted agent fails over between stored name
     address: '127.0.0.1',
     port,
   }));
-  const tell = (epoch) =>
-    client.control('resolver', { method: 'PUT', body: { epoch, zones: [{ name: 'edge.test', servers }] } });
+  const tell = (epoch) => client.call('resolver', { epoch, zones: [{ name: 'edge.test', servers }] });
   await tell(1);
   await assert.rejects(tell(0), /epoch 0/);
   await (await bench.stopAgent('a'))();

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, describe, test } from 'node:test';
-import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { writeKey } from '../../fleet/ha/replica/sealing-key.ts';
+import { AgentClient } from '../../fleet/hosts/agent-client.ts';
 import { Client } from '../../lib/client/client.ts';
 import { stockNodeRed } from '../access/stock-node-red.ts';
 import { predictorBecomes, readyInstances, redeploy } from '../cli/demo-driver.ts';
@@ -65,7 +65,7 @@ describe('with etcd', { concurrency: true }, () => {
       url: agent.started.url,
       token: readFileSync(agent.started.tokenFile, 'utf8').trim(),
     });
-    await direct.takeOver(50).finally(() => direct.close());
+    await direct.call('takeOver', { epoch: 50 }).finally(() => direct.close());
     await b.becomes('stalled');
     assert.match((await b.leadership()).problem, /obeys a leader of epoch 50/);
     await b.becomes('leader');

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { parseHoldRequest } from '../../lib/model/hold.ts';
-import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
 import { settled, startBench } from '../support/bench.ts';
-import { GUEST, guestService, guestSpec, hostNamed } from '../support/samples.ts';
+import { GUEST, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 
 const on = (hosts) => ({ runtime: 'process', command: GUEST, hosts });
@@ -60,11 +59,6 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
     // The first probe is too early, and a timer is never much early.
     assert.ok(startup.probe > 1900, `the second probe came after ${startup.probe} ms`);
   });
-});
-
-test('an agent that would ignore probeEvery gets no instance that has it', () => {
-  assert.match(roomOn(hostNamed('a'), [], guestSpec({ probeEvery: 0.1 })).limit, /too old for probeEvery, so upgrade/);
-  assert.ok(roomOn(hostNamed('a', { version: '0.1.0' }), [], guestSpec({ probeEvery: 0.1 })).room > 0);
 });
 
 test('hosts and probeEvery are checked', () => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { routesFor } from '../../cli/commands/host-add.ts';
 import { warningsFor } from '../../fleet/control/service-warnings.ts';
-import { wantsOf } from '../../fleet/hosts/pull-ahead/lists.ts';
+import { wantsOf } from '../../fleet/hosts/pull-ahead.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { clusterNamed, guestService, hostNamed } from '../support/samples.ts';
@@ -57,7 +57,7 @@ test('a cluster that cannot measure its Pods gets no service that scales on CPU'
 
 test('a cluster is asked to pull nothing ahead', () => {
   assert.deepEqual(
-    [docker, cluster].map((host) => wantsOf(host, [entryWith()]).images.size),
+    [docker, cluster].map((host) => wantsOf(host, [entryWith()], new Map()).list.images.length),
     [1, 0],
   );
 });

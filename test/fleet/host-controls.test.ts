@@ -1,13 +1,8 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { evictImages } from '../../agent/controls/controls.ts';
 import { HOST_CONTROL_ROUTES } from '../../fleet/api/routes/host-controls.ts';
-import { errorResponse } from '../../lib/model/error-wire.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
 import { startBench } from '../support/bench.ts';
-import { hostNamed } from '../support/samples.ts';
 
 const pinned = { runtime: 'docker', image: `registry.example/web@sha256:${'0'.repeat(64)}` };
 const call = (fleet, id, name, body) =>
@@ -27,23 +22,6 @@ test('a request that a host cannot or may not follow is refused with the remedy'
   ]) {
     await assert.rejects(call(fleet, id, name, body), expected);
   }
-});
-
-test('an agent from before these routes is to be upgraded', async (t) => {
-  const old = createServer((request, response) => {
-    const { status, body } = errorResponse(new EdgetideError('not-found', 'The agent has no route.', 'See the docs.'));
-    if (request.url === '/v1/state') response.end(JSON.stringify({ host: hostNamed('old').info, instances: [] }));
-    else response.writeHead(status).end(JSON.stringify(body));
-  });
-  await once(old.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => old.close().closeAllConnections());
-  const { fleet } = await startBench(t, { hosts: [] });
-  await fleet.links.add({ url: `http://127.0.0.1:${old.address().port}`, token: 'x'.repeat(16) });
-  await assert.rejects(
-    call(fleet, 'sampleHost', 'old', { everyMs: 100 }),
-    /on old is too old to take samples. Upgrade/,
-  );
-  await assert.rejects(call(fleet, 'evictImages', 'old', { images: [pinned] }), /too old to evict images. Upgrade/);
 });
 
 test('an image that is pulled ahead is not evicted', async () => {

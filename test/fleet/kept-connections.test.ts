@@ -36,8 +36,8 @@ test('a call whose kept connection is closed under it is sent again on a new one
   const { client, sockets } = await serve(t, ({ socket }, response, nth) =>
     nth === 2 ? socket.destroy() : response.end('{}'),
   );
-  await client.hurry();
-  await client.hurry();
+  await client.call('reportNow');
+  await client.call('reportNow');
   assert.deepEqual(
     sockets.map((socket) => sockets.indexOf(socket)),
     [0, 0, 2],
@@ -46,16 +46,16 @@ test('a call whose kept connection is closed under it is sent again on a new one
 
 test('a new connection that is closed is a failure, and is not tried again', async (t) => {
   const { client, sockets } = await serve(t, ({ socket }) => socket.destroy());
-  await assert.rejects(client.hurry(), /No agent answers/);
+  await assert.rejects(client.call('reportNow'), /No agent answers/);
   assert.equal(sockets.length, 1);
 });
 
 test('kept connections go when the event stream ends', async (t) => {
   const { client, sockets } = await serve(t, ({ url }, response) => response.end(url.endsWith('events') ? '' : '{}'));
-  await client.hurry();
+  await client.call('reportNow');
   const closed = once(sockets[0], 'close');
   await Array.fromAsync(client.events(t.signal));
-  await client.hurry();
+  await client.call('reportNow');
   assert.notEqual(sockets[2], sockets[0]);
   await closed;
 });

@@ -43,14 +43,12 @@ test('of two clashing services that are applied at once, one is refused', async 
   assert.deepEqual(outcomes.map(({ status }) => status).sort(), ['fulfilled', 'rejected']);
 });
 
-test('a host that cannot serve a front is passed over, with the reason', () => {
-  const [routed, old] = [hostNamed('b'), hostNamed('c', { advertise: '192.0.2.3' })];
+test('a host that cannot serve an ingress route is passed over, with the reason', () => {
+  const routed = hostNamed('b');
   const shop = [{ ...labelsOf(specOf({ port: 80 }, 'shop')), state: 'ready' }];
   assert.match(roomOn(routed, [], specOf(HTTPS)).limit, /only a forwarded host ends TLS/);
   assert.match(roomOn(routed, [], specOf({ proxyProtocol: true })).limit, /only a forwarded host sends the PROXY/);
-  assert.match(roomOn(old, [], specOf(HTTPS)).limit, /too old for tls/);
-  assert.match(roomOn(old, shop, specOf({ port: 80 })).limit, /too old to share port 80 with shop/);
-  assert.ok(roomOn(old, [], specOf({ port: 80 })).room > 0 && roomOn(forwarded, shop, specOf({ port: 80 })).room > 0);
+  assert.ok(roomOn(forwarded, shop, specOf({ port: 80 })).room > 0);
   assert.match(portWarnings(entryOf('web', HTTPS), new Map(), [routed]).join(), /tls needs a forwarded host/);
 });
 
@@ -61,7 +59,7 @@ test('names and the source of a certificate are no part of a release', () => {
   assert.deepEqual([specOf(HTTPS).port, specOf({ ...HTTPS, protocol: 'tcp' }).port], [80, 443]);
 });
 
-test('front fields that contradict the rest are refused', () => {
+test('ingress fields that contradict the rest are refused', () => {
   assert.throws(() => guestService({ port: 80, tls: 'auto' }), /port is where clients connect/);
   assert.throws(() => guestService({ proxyProtocol: true, health: 'ping' }), /proxyProtocol needs a port/);
 });

@@ -2,15 +2,16 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Profiler } from '../../fleet/hosts/profiler.ts';
-import { UsageWatch } from '../../fleet/hosts/usage-watch.ts';
 import { hasImage } from '../../fleet/state/host-images.ts';
 import { profileKeyOf } from '../../fleet/state/profile-keys.ts';
 import { MOST_PROFILES, ProfileStore, speedOf } from '../../fleet/state/profiles.ts';
+import { specsOf } from '../../fleet/state/specs.ts';
 import { MIGRATIONS } from '../../fleet/state/store/migrations.ts';
 import { Store } from '../../fleet/state/store/store.ts';
+import { labelsOf } from '../../lib/model/instance.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { idleState } from '../support/idle-state.ts';
-import { guestSpec } from '../support/samples.ts';
+import { guestService, guestSpec, hostNamed } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 function storeIn(t, dataDir = scratchDir()) {
@@ -69,14 +70,30 @@ test('a host’s speed is neither that of a tiny pull, nor of one whose layers w
   assert.equal(speedOf([]), undefined);
 });
 
-test('CPU per request needs requests, and every instance of a crowded host has its turn', () => {
-  let seconds = 0;
-  const watch = new UsageWatch((id) => (id === 'i0' ? 100 * seconds : 0));
-  const usages = Object.fromEntries(Array.from({ length: 9 }, (_, i) => [`i${i}`, { cpu: 0.2, memory: 5 }]));
-  const readings = new Map();
-  for (; seconds <= 12; seconds += 2)
-    for (const each of watch.report('a', usages, 1000 * seconds)) readings.set(...each);
-  assert.deepEqual([readings.size, readings.get('i0').cpu, readings.get('i1').cpu], [9, 2, undefined]);
+test('CPU per request needs requests, and every instance of a crowded host has its turn', async (t) => {
+  const { state, clock, adopt, setHost } = idleState(t);
+  new Profiler(state);
+  setHost(hostNamed('a'));
+  const names = Array.from({ length: 9 }, (_, at) => `s${at}`);
+  const keys = names.map((name) => {
+    const entry = { service: guestService({ name, env: { NAME: name } }), revision: 1 };
+    const [spec] = specsOf(entry);
+    adopt('services', name, entry);
+    state.instances.report('a', { ...labelsOf(spec), id: name, state: 'ready', version: 1, createdAt: 0 });
+    return profileKeyOf(spec);
+  });
+  const instances = Object.fromEntries(names.map((id) => [id, { cpu: 0.2, memory: 5 }]));
+  for (let reports = 0; reports < 7; reports++) {
+    state.agentSaid('a', {
+      type: 'connections',
+      instances: { s0: { opened: 200, open: 0 }, s1: { opened: 0, open: 0 } },
+    });
+    state.agentSaid('a', { type: 'figures', host: {}, instances });
+    await clock.run(2000);
+  }
+  const medians = (measure) => keys.map((key) => state.profiles.figure(key, '', measure, true)?.median);
+  assert.deepEqual(medians('memory'), Array(9).fill(5));
+  for (const measure of ['cpu', 'busyConnection']) assert.deepEqual(medians(measure), [2, ...Array(8).fill(undefined)]);
 });
 
 test('an image is forgotten when it is evicted or pulled again, or the host is another machine', (t) => {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { pullAheadLines } from '../../cli/support/status-text.ts';
-import { PullAhead } from '../../fleet/hosts/pull-ahead/pull-ahead.ts';
+import { PullAhead } from '../../fleet/hosts/pull-ahead.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseService } from '../../lib/model/service.ts';
@@ -21,7 +21,7 @@ function fleetOf(t, hosts) {
   const idle = idleState(t);
   const sent = [];
   const client = (host) => ({
-    async holdImages(list) {
+    async call(_route, list) {
       sent.push({ host, ...list });
       await fleet.answer();
     },

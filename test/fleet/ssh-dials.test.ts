@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { mayDial, waitAfterFailures } from '../../fleet/hosts/ssh/dials.ts';
+import { mayDial, waitAfterFailures } from '../../fleet/hosts/ssh/login.ts';
 
 /** `ufw limit`: every connection is stamped, and the sixth stamp in 30 s is refused and stamped again. */
 function firewall(stamps = []) {
@@ -17,11 +17,11 @@ function firewall(stamps = []) {
 function dialler(dial) {
   const dials = [];
   let failure = { count: 0, time: 0 };
-  return (now, isAsked = false) => {
-    if (!isAsked && now - failure.time < waitAfterFailures(failure.count)) return undefined;
-    if (!mayDial(dials, isAsked, now)) return undefined;
-    dials.push({ time: now, isAsked });
-    const worked = dial(now, isAsked);
+  return (now, isByOwner = false) => {
+    if (!isByOwner && now - failure.time < waitAfterFailures(failure.count)) return undefined;
+    if (!mayDial(dials, isByOwner, now)) return undefined;
+    dials.push({ time: now, isByOwner });
+    const worked = dial(now, isByOwner);
     failure = { count: worked ? 0 : failure.count + 1, time: now };
     return worked;
   };

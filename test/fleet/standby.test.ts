@@ -31,10 +31,10 @@ describe('of two orchestrators', { concurrency: true }, () => {
       () => two.fleet.links.add({ url: agents[0].url, token: agents[0].token }),
       () => two.fleet.facade.localHosts().start(1),
       () => client.command(ready[0].id, goneCommand({ epoch: 1 })),
-      () => client.weigh(ready[0].id, 1),
-      () => client.hurry(),
-      () => client.holdImages({ images: [], logins: [] }),
-      () => client.control('shaping', { method: 'DELETE' }),
+      () => client.call('weigh', { weight: 1 }, { id: ready[0].id }),
+      () => client.call('reportNow'),
+      () => client.call('images', { images: [], logins: [] }),
+      () => client.call('unshape'),
     ]) {
       await assert.rejects(async () => change(), /is a standby. Ask one/);
     }

@@ -120,7 +120,7 @@ test('agent and HAProxy come back without the orchestrator, and a bad or missing
   t.after(() => client.close());
   const front = (service: string, keyPair?: object) => ({ service, ports: [443], hostnames: [], builds: [], keyPair });
   const send = (version: number, fronts: object[], epoch = 1) =>
-    client.holdFronts({ format: 1, epoch, sender: 'test', version, zones: [], fronts });
+    client.call('fronts', { format: 1, epoch, sender: 'test', version, zones: [], fronts });
   const [good, stranger] = [await keyPairFor('late', ['late.edge.test']), await keyPairFor('x', ['x.example'])];
   const mismatched = { ...good, key: stranger.key };
   const late = () => agent.instances.reports().find(({ id }) => id === 'late-1');

@@ -12,7 +12,7 @@ import { IngressStore } from '../../agent/network/ingress.ts';
 
 import { runProgram } from '../../agent/system/program.ts';
 
-import { frontsBeside } from '../../fleet/hosts/ingress-routes.ts';
+import { routesBeside } from '../../fleet/hosts/ingress-routes.ts';
 
 import { specsOf } from '../../fleet/state/specs.ts';
 import { commandSchema } from '../../lib/model/agent-wire.ts';
@@ -129,7 +129,7 @@ test('no text in a service file adds a line to what HAProxy reads', async () => 
       return false;
     }
     const [spec] = specsOf(entry);
-    const fronts = frontsBeside([labelsOf(spec)], [entry]).map((front) => ({ ...front, keyPair }));
+    const fronts = routesBeside([labelsOf(spec)], [entry]).map((front) => ({ ...front, keyPair }));
     assert.ok(await checkWhatHaproxyGets(readyCommand(spec), { ...envelope, zones: ['edge.test'], fronts }));
     return true;
   });

@@ -11,10 +11,13 @@ import { startDockerAgentOf, startOrchestrator } from './harness/deployment.ts';
 import { dig } from './harness/dig.ts';
 import { startLab } from './harness/lab.ts';
 import { DATA, publishPostgresImage, sql, startWriter } from './harness/postgres.ts';
+import { makeOperator, startSshHost } from './harness/ssh-operator.ts';
 
 let lab;
 let orchestrator;
-let agents;
+let operator;
+/** Of the first host, which is routed. The second is forwarded, and `host add` installs its agent over SSH. */
+let agent;
 let files;
 let writer;
 /** As the last release left them. */
@@ -23,11 +26,14 @@ let history;
 
 const poll = (what, check) => until(what, check, 90_000, 200);
 const service = async (name) => (await orchestrator.client.status()).services.find((each) => each.name === name);
-// The first is routed, and the second forwarded.
-const startAgents = (bin) =>
-  Promise.all(
-    lab.hosts.map((host, at) => startDockerAgentOf(bin, host, at === 0 ? [] : ['--advertise', host.address])),
-  );
+
+async function addHosts(bin) {
+  const [routed, forwarded] = lab.hosts;
+  agent = await startDockerAgentOf(bin, routed, []);
+  await orchestrator.addHost(agent.started);
+  const args = [bin, 'host', 'add', `admin@${forwarded.address}`, '--url', orchestrator.started.editorUrl];
+  return lab.core.output(process.execPath, args, { env: operator.env });
+}
 
 async function edgetide(...args) {
   const { code, stdout, stderr } = await orchestrator.command(...args);
@@ -79,11 +85,10 @@ before(async () => {
   const released = await releasedCommand();
   lab = await startLab({ hosts: 2 });
   const postgres = await publishPostgresImage(lab);
-  [orchestrator, agents] = await Promise.all([
-    startOrchestrator(lab.core, { interval: 1, bin: released }),
-    startAgents(released),
-  ]);
-  for (const { started } of agents) await orchestrator.addHost(started);
+  operator = await makeOperator(lab.core);
+  operator.trust(await startSshHost(lab.hosts[1], operator));
+  orchestrator = await startOrchestrator(lab.core, { interval: 1, bin: released });
+  await addHosts(released);
 
   const builds = { main: { runtime: 'docker', image: lab.nginxImage } };
   files = {
@@ -130,11 +135,33 @@ test('a stored service is tied to where it runs, and one with several writers ke
   await assertNoRowIsLost();
 });
 
-test('new agents take over the running instances', async () => {
-  await Promise.all(agents.map((agent) => agent.stop('SIGTERM')));
-  agents = await startAgents(BIN);
+test('the old agents’ instances stay in DNS, and whatever needs a command says to upgrade the agents', async () => {
+  for (const command of [['status'], ['host', 'ls']]) {
+    const text = await edgetide(...command);
+    assert.match(text, /host1 +up, needs upgrade.*host2 +up, needs upgrade/s);
+    assert.match(text, /agent on host2 speaks protocol 1.*Upgrade it with `edgetide host add`/);
+  }
+  const addresses = (await service('web')).instances.map(({ address, hostAddress = address }) => hostAddress);
+  await poll('DNS has given each address', async () => {
+    const { answers } = await dig(lab.core, orchestrator.nameServer, 'web.edge.test A');
+    for (const { data } of answers) if (addresses.includes(data)) addresses.splice(addresses.indexOf(data), 1);
+    return addresses.length === 0;
+  });
+  const drain = await orchestrator.command('host', 'drain', 'host1', '--yes');
+  assert.match(drain.stderr, /agent on host1 speaks protocol 1/);
+
+  await apply('late', files.web);
+  assert.match((await service('late')).problem, /cannot start.*needs its agent upgraded/);
+  await orchestrator.client.deleteService('late');
+  assert.deepEqual(await atRest(), running);
+});
+
+test('`host add` upgrades the agents, which take over the running instances', async () => {
+  await agent.stop('SIGTERM');
+  assert.match(await addHosts(BIN), /is upgraded/);
   await afterTwoDecisions();
   assert.deepEqual(await atRest(), running);
+  assert.doesNotMatch(await edgetide('status'), /needs upgrade|speaks protocol/);
   await assertNoRowIsLost();
 });
 

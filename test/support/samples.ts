@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { AGENT_PROTOCOL } from '../../lib/model/host.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { sparePort } from './scratch.ts';
 
@@ -53,6 +54,6 @@ export function hostNamed(name, { state = 'up', leaving = false, ...info } = {})
     url: '',
     state,
     leaving,
-    info: { agentId: name, name, ...hardware, maxInstances: 250, runtimes, ...info },
+    info: { agentId: name, name, protocol: AGENT_PROTOCOL, ...hardware, maxInstances: 250, runtimes, ...info },
   };
 }

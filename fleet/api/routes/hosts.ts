@@ -45,7 +45,7 @@ export const HOST_ROUTES: Route[] = [
     answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
     async handle({ state, hosts, control, name, query }) {
       if (!query.stopStateful) control.volumes.checkNoneOn(state.hosts.named(name).name);
-      await hosts.links.markLeaving(name);
+      await hosts.links.markLeaving(name, query.force);
       if (query.force) await hosts.links.forget(name);
       return { name, leaving: state.hosts.get(name) !== undefined };
     },

@@ -119,6 +119,7 @@ export class Moves {
   /** An instance that cannot be told to stop may still be writing. */
   #checkInTouch(service: string, to: string): void {
     const { instances, hosts } = this.#state;
+    for (const { host } of instances.ofService(service)) hosts.checkCompatible(host);
     const lost = instances
       .ofService(service)
       .find(({ host }) => host !== to && hosts.get(host)?.state === 'unreachable');
@@ -129,9 +130,8 @@ export class Moves {
 
   async #checkVolumes({ service, copies, to }: Move): Promise<void> {
     for (const { source, host: from } of copies.filter((each) => !isHostPath(each.source))) {
-      // The first answer only shows that its agent is new enough to give a copy.
-      const [, isTaken] = await Promise.all([from, to.name].map((host) => this.#client(host).hasVolume(source)));
-      if (!isTaken) continue;
+      this.#state.hosts.checkCompatible(from);
+      if (!(await this.#client(to.name).hasVolume(source))) continue;
       const remedy = `Delete an old copy with \`edgetide volume rm ${service}\`, or add --no-copy to run on what is there.`;
       refuse(`${to.name} already has a volume ${source}.`, remedy);
     }

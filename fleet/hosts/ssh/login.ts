@@ -3,7 +3,47 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { DIAL_LATER, type SshHop, sshAddressText } from '../../../lib/model/ssh.ts';
 import { fingerprintOf } from '../../../lib/support/ssh-keys.ts';
 import { ForwardFailed, openSession, type SshLogin, type SshSession } from '../../../lib/support/ssh-session.ts';
-import { type Dial, mayDial, recentDials, STEADY_WAIT_MS, waitAfterFailures } from './dials.ts';
+
+/*
+ * When an SSH server may be dialled. `ufw limit ssh` refuses an address's sixth connection in 30 s, and counts the
+ * refused ones too, so whoever keeps dialling stays locked out. The owner's own `ssh` often comes from the same address.
+ * Times are monotonic milliseconds.
+ */
+
+// The firewall's 30 s, and a margin for a packet's travel.
+const WINDOW_MS = 31_000;
+const MOST_DIALS = 5;
+// This leaves two for the owner, which is what `host add` needs.
+const MOST_AUTOMATIC_DIALS = 3;
+const FIRST_WAITS_MS = [0, 2000, 10_000];
+/** At this pace a window holds two dials, too few to keep a lock-out going. */
+const STEADY_WAIT_MS = 16_000;
+// Two orchestrators behind one address could keep a lock-out going between them, unless each is silent now and then.
+const LONG_WAIT_MS = 35_000;
+const FAILURES_PER_LONG_WAIT = 8;
+
+export interface Dial {
+  time: number;
+  /** Set for a dial of `host add`. Its user has just logged in too, so it counts twice. */
+  isByOwner: boolean;
+}
+
+/** The dials that still count against the server's limit. */
+function recentDials(dials: readonly Dial[], now: number): Dial[] {
+  return dials.filter(({ time }) => now - time < WINDOW_MS);
+}
+
+export function mayDial(dials: readonly Dial[], isByOwner: boolean, now: number): boolean {
+  const all = recentDials([...dials, { time: now, isByOwner }], now);
+  const automatic = all.filter((dial) => !dial.isByOwner).length;
+  return automatic <= MOST_AUTOMATIC_DIALS && automatic + 2 * (all.length - automatic) <= MOST_DIALS;
+}
+
+/** How long to wait after so many failed logins in a row. */
+export function waitAfterFailures(failures: number): number {
+  if (failures > 0 && failures % FAILURES_PER_LONG_WAIT === 0) return LONG_WAIT_MS;
+  return FIRST_WAITS_MS[failures] ?? STEADY_WAIT_MS;
+}
 
 const PING_MS = 1000;
 const LOGIN_LIMIT_MS = 20_000;
@@ -35,17 +75,17 @@ export class SharedLogin {
     this.#dials = dials;
   }
 
-  /** A connection made by the server. With `isAsked` the owner is waiting, so earlier failures delay nothing. */
-  async forward(host: string, port: number, isAsked: boolean): Promise<Duplex> {
+  /** A connection made by the server. With `isByOwner` the owner is waiting, so earlier failures delay nothing. */
+  async forward(host: string, port: number, isByOwner: boolean): Promise<Duplex> {
     const earlier = this.#connection;
     try {
-      return await this.#forwardOn(earlier ?? (await this.#connect(isAsked)), host, port);
+      return await this.#forwardOn(earlier ?? (await this.#connect(isByOwner)), host, port);
     } catch (error) {
       // sshd reads authorized_keys at the login, so a destination that was permitted since then needs a new one.
       const mayBeStale = earlier && error instanceof ForwardFailed && error.isProhibited;
-      if (!mayBeStale || (!isAsked && performance.now() - earlier.madeAt < STEADY_WAIT_MS)) throw error;
+      if (!mayBeStale || (!isByOwner && performance.now() - earlier.madeAt < STEADY_WAIT_MS)) throw error;
       const fresh = this.#connection !== earlier && this.#connection;
-      return this.#forwardOn(fresh || (await this.#connect(isAsked)), host, port);
+      return this.#forwardOn(fresh || (await this.#connect(isByOwner)), host, port);
     }
   }
 
@@ -72,27 +112,27 @@ export class SharedLogin {
     if (connection && connection !== this.#connection && connection.channels === 0) connection.end.abort();
   }
 
-  #connect(isAsked: boolean): Promise<Connection> {
-    this.#connecting ??= this.#dialIfAllowed(isAsked).finally(() => {
+  #connect(isByOwner: boolean): Promise<Connection> {
+    this.#connecting ??= this.#dialIfAllowed(isByOwner).finally(() => {
       this.#connecting = undefined;
     });
     return this.#connecting;
   }
 
-  async #dialIfAllowed(isAsked: boolean): Promise<Connection> {
+  async #dialIfAllowed(isByOwner: boolean): Promise<Connection> {
     const [now, failure] = [performance.now(), this.#failure];
-    const isWaiting = !isAsked && failure && now - failure.time < waitAfterFailures(failure.count);
-    if (isWaiting || !mayDial(this.#dials, isAsked, now)) {
-      if (failure && !isAsked) throw failure.error;
+    const isWaiting = !isByOwner && failure && now - failure.time < waitAfterFailures(failure.count);
+    if (isWaiting || !mayDial(this.#dials, isByOwner, now)) {
+      if (failure && !isByOwner) throw failure.error;
       const problem = `The orchestrator has just dialled ${sshAddressText(this.#hop)} several times, and a firewall may lock it out for more.`;
       throw new EdgetideError('unavailable', problem, DIAL_LATER);
     }
-    const dial = { time: now, isAsked };
+    const dial = { time: now, isByOwner };
     this.#dials.splice(0, Infinity, ...recentDials(this.#dials, now), dial);
     let hasDialled = true;
     const jump = this.#jump;
     const forward = (host: string, port: number): Promise<Duplex> =>
-      (jump as SharedLogin).forward(host, port, isAsked).catch((error: unknown) => {
+      (jump as SharedLogin).forward(host, port, isByOwner).catch((error: unknown) => {
         // A jump host that is down or forbids it has sent this server nothing, and keeps a schedule of its own.
         hasDialled = error instanceof ForwardFailed && !error.isProhibited;
         throw error;

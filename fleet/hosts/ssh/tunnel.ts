@@ -1,10 +1,10 @@
 import type { Duplex } from 'node:stream';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { type SshHop, sshAddressText } from '../../../lib/model/ssh.ts';
-import type { Dial } from './dials.ts';
+import type { Dial } from './login.ts';
 import { SharedLogin, untilAborted } from './login.ts';
 
-/** The way to one host's loopback. */
+/** Reaches one host's loopback over SSH. */
 export interface SshTunnel {
   readonly destination: string;
   /** A connection to `host` and `port`, made from the far end. */
@@ -19,11 +19,11 @@ export class SshTunnels {
   /** By the addresses up to the server. They outlast its logins, as the server's firewall remembers them too. */
   readonly #dials = new Map<string, Dial[]>();
 
-  /** `isAsked` is for the tunnel with which `host add` first reaches an agent. */
-  to(route: readonly SshHop[], privateKey: string, isAsked = false): SshTunnel {
+  /** `isByOwner` is for the tunnel with which `host add` first reaches an agent. */
+  to(route: readonly SshHop[], privateKey: string, isByOwner = false): SshTunnel {
     const stages = route.map((_, index) => route.slice(0, index + 1));
     let last: SharedLogin | undefined;
-    for (const stage of stages) last = this.#take(stage, privateKey, last);
+    for (const stage of stages) last = this.#acquire(stage, privateKey, last);
     const login = last as SharedLogin;
     let isClosed = false;
     return {
@@ -31,17 +31,17 @@ export class SshTunnels {
       open: (host, port, signal) =>
         isClosed
           ? Promise.reject(new Error('the tunnel is closed'))
-          : untilAborted(login.forward(host, port, isAsked), signal).catch((error: unknown) => {
+          : untilAborted(login.forward(host, port, isByOwner), signal).catch((error: unknown) => {
               throw withRemedy(error, route);
             }),
       close: () => {
-        if (!isClosed) for (const stage of stages) this.#giveBack(stage);
+        if (!isClosed) for (const stage of stages) this.#release(stage);
         isClosed = true;
       },
     };
   }
 
-  #take(route: readonly SshHop[], privateKey: string, jump: SharedLogin | undefined): SharedLogin {
+  #acquire(route: readonly SshHop[], privateKey: string, jump: SharedLogin | undefined): SharedLogin {
     const server = route.map(({ host, port }) => `${host} ${port}`).join();
     const dials = this.#dials.get(server) ?? [];
     this.#dials.set(server, dials);
@@ -52,7 +52,7 @@ export class SshTunnels {
     return entry.login;
   }
 
-  #giveBack(route: readonly SshHop[]): void {
+  #release(route: readonly SshHop[]): void {
     const entry = this.#logins.get(keyOf(route));
     if (!entry || --entry.users > 0) return;
     entry.login.close();

@@ -2,6 +2,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { json } from 'node:stream/consumers';
 import { AGENT_API, type AgentEvent, type AgentState, type Command } from '../../../lib/model/agent-wire.ts';
 import type { HostInfo } from '../../../lib/model/host.ts';
+import { AGENT_PROTOCOL } from '../../../lib/model/host.ts';
 import { type InstanceReport, labelsOf } from '../../../lib/model/instance.ts';
 import { listen } from '../../../lib/support/listen.ts';
 
@@ -25,7 +26,16 @@ export class SimulatedAgent {
   constructor(number: number) {
     const [name, prefix] = [`host${number}`, `127.${200 + Math.floor(number / 256)}.${number % 256}`];
     const runtimes = [{ name: 'process' as const, architecture: 'amd64', subnet: `${prefix}.0/24`, addresses: ROOM }];
-    this.#host = { agentId: name, name, architecture: 'amd64', cpus: 8, memory: 2 ** 35, maxInstances: ROOM, runtimes };
+    this.#host = {
+      agentId: name,
+      name,
+      protocol: AGENT_PROTOCOL,
+      architecture: 'amd64',
+      cpus: 8,
+      memory: 2 ** 35,
+      maxInstances: ROOM,
+      runtimes,
+    };
     this.#free = Array.from({ length: ROOM }, (_, i) => `${prefix}.${i + 2}`);
     this.name = name;
   }
