@@ -34,8 +34,11 @@ export class Services {
     this.#volumes = volumes;
   }
 
-  /** Checks the service against the fleet and pins its images and secrets. Stores it only if that changes anything. */
-  async apply(service: Service): Promise<Applied> {
+  /**
+   * Checks the service against the fleet and pins its images and secrets. Stores it only if that changes anything.
+   * `basedOn` is the revision that it was made from, which must still be the stored one once the registry has answered.
+   */
+  async apply(service: Service, basedOn?: number): Promise<Applied> {
     const { store, catalogue, hosts } = this.#state;
     checkPorts(service, hosts.all());
     const tlsWarnings = this.#dns.certificates.admit(service);
@@ -45,7 +48,16 @@ export class Services {
       catalogue.registries,
       this.#inspect,
     );
-    return store.inTurn(() => this.#storeIfChanged(service, images, [...warnings, ...tlsWarnings]));
+    return store.inTurn(() => {
+      if (basedOn !== undefined && catalogue.service(service.name).revision !== basedOn) {
+        throw new EdgetideError(
+          'conflict',
+          `Another command changed ${service.name} meanwhile.`,
+          'Give this one again.',
+        );
+      }
+      return this.#storeIfChanged(service, images, [...warnings, ...tlsWarnings]);
+    });
   }
 
   /** Stores a definition that has been checked and pinned, and rolls it out. */
@@ -58,7 +70,7 @@ export class Services {
   /** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */
   async swap(name: string, build: string): Promise<Swapped> {
     const { changed, unpinned } = await this.#state.store.inTurn(() => this.#reviseUse(name, build));
-    if (unpinned) await this.apply(unpinned);
+    if (unpinned) await this.apply(unpinned.service, unpinned.revision);
     const { rollout } = this.#state.catalogue.service(name);
     const isOwn = rollout && (changed || rollout.state === 'running');
     return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };
@@ -95,7 +107,7 @@ export class Services {
   }
 
   /** Returns the service as `unpinned` if it must be applied instead, which asks a registry and so waits for no turn. */
-  async #reviseUse(name: string, build: string): Promise<{ changed: boolean; unpinned?: Service }> {
+  async #reviseUse(name: string, build: string): Promise<{ changed: boolean; unpinned?: ServiceEntry }> {
     const entry = this.#state.catalogue.service(name);
     checkBuild(this.#state.hosts.all(), entry, build);
     const service = { ...entry.service, use: build };
@@ -104,7 +116,7 @@ export class Services {
     // Digests stay as they were applied, unless there is none yet, or a failed image may since have been pushed again.
     const isPinned = service.builds[build]?.image === undefined || Object.hasOwn(entry.images ?? {}, build);
     const isRetry = wasRolledBack && entry.rollout?.to === build;
-    if (changed && (!isPinned || isRetry)) return { changed, unpinned: service };
+    if (changed && (!isPinned || isRetry)) return { changed, unpinned: { ...entry, service } };
     if (changed) await this.revise({ ...entry, service });
     return { changed };
   }
