@@ -70,12 +70,10 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
     const freeOn = ({ spare, room }: Candidate): number => room + (isClearing(at.site) ? 0 : spare);
-    const hosts = choices.map((specs) => candidatesFor({ ...scope, specs }));
-    const free = Math.max(...hosts.map((some) => sum(some.map(freeOn))));
-    // A full site lends one instance to its fallback, which makes room there for the new release. It does so with or
-    // without spares, or taking one back would change the answer, and the next round would undo this one.
-    const lends = hosts.flat().every(({ room }) => room === 0) && awaitsRoom(at.site);
-    return { ...at, holds: at.running + free - Number(lends) };
+    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...scope, specs }).map(freeOn))));
+    // A site keeps one place for the new release, and so a full one lends an instance to its fallback. It keeps it even
+    // while it has room or spares, or using those would change the answer, and the next round would undo this one.
+    return { ...at, holds: at.running + free - Number(awaitsRoom(at.site)) };
   };
 
   // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.

@@ -131,3 +131,38 @@ test('a held service is outgrown by the demand of any site', async (t) => {
   story.world.leader.dns.lookUp('web', 'north', 10);
   await story.until('it is outgrown', () => story.status('web').outgrown);
 });
+
+test('a swap that waits for the registry does not undo a command that came meanwhile', async (t) => {
+  const story = await openStory(t, { room: [9] });
+  await story.apply('web', {});
+  await story.settled('web');
+  await story.apply('web', { use: 'green', env: { FLAW: 'exits at once' } });
+  await story.settled('web');
+  const refusal = assert.rejects(story.world.leader.fleet.client().swap('web', 'green'), /There is no service/);
+  await story.call('deleteService', 'web');
+  await story.wait(1);
+  await refusal;
+  assert.deepEqual(await story.call('services'), { services: [] });
+});
+
+test('a site that fills up during a rollout does not remove what it has just started', async (t) => {
+  const story = await openStory(t, { room: [4, 2], hasSites: true });
+  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
+  await story.call('moveHost', 'host-b', 'north');
+  await story.apply('web', {});
+  await story.call('scale', 'web', 2, 'north');
+  await story.wait(5);
+  await story.apply('web', { use: 'green', rollout: { stepTime: 600 } });
+  await story.wait(5);
+  const { lines } = story.world.trace;
+  const before = lines.length;
+  await story.call('scale', 'web', 8, 'north');
+  await story.wait(10);
+  const told = (goal) =>
+    lines.slice(before).flatMap((line) => new RegExp(`(web-\\w+) ${goal} \\(`).exec(line)?.[1] ?? []);
+  assert.notDeepEqual(told('ready'), []);
+  assert.deepEqual(
+    told('gone').filter((id) => told('ready').includes(id)),
+    [],
+  );
+});
