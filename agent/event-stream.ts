@@ -28,7 +28,8 @@ export async function streamEvents(
   { state, instances, platform }: { state(): AgentState; instances: Instances; platform: Platform },
 ): Promise<void> {
   const { fence } = instances;
-  if (fence.isContested(caller)) await fence.callRoll(caller);
+  // Another caller that waited for the same roll call may be admitted first, and must then answer one of its own.
+  while (fence.isContested(caller)) if (await fence.callRoll(caller)) break;
   if (sink.closed.aborted) return;
   const send = (event: AgentEvent): void => {
     if (event.type !== 'lookup' || fence.getsLookups(reader)) sink.send(event);

@@ -8,6 +8,9 @@ import type { AgentStore } from './state.ts';
 const ROLL_CALL_MS = 2000;
 const FLEET_KEY = 'fleet/1';
 
+/** Resolves to the run of the orchestrator that has answered, if one has. */
+type RollCall = PromiseWithResolvers<string | undefined>;
+
 /** One open event stream. */
 export interface Reader extends Caller {
   /** Asks the orchestrator to show that it is still there. */
@@ -25,7 +28,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   readonly #readers = new Set<Reader>();
   /** The readers that were granted the lead. Those of the current epoch all belong to one orchestrator. */
   readonly #granted = new WeakSet<Reader>();
-  #rollCall: PromiseWithResolvers<void> | undefined;
+  #rollCall: RollCall | undefined;
   #fleet: string | undefined;
   #epoch: number;
   /** When a leader was last connected, or the epoch last changed. */
@@ -106,12 +109,14 @@ export class Fence extends EventEmitter<{ moved: [] }> {
   async callRoll(caller: Caller): Promise<boolean> {
     // An older orchestrator cannot answer, so its open connection has to do.
     const asked = this.#rivalsOf(caller).filter(({ run }) => run !== undefined);
-    if (asked.length > 0) await (this.#rollCall ?? this.#beginRollCall(asked)).promise;
-    return this.#rivalsOf(caller).length > 0;
+    if (asked.length === 0) return this.#rivalsOf(caller).length > 0;
+    const answeredBy = await (this.#rollCall ?? this.#beginRollCall(asked)).promise;
+    // If those that were asked have gone, another may have taken their place, and has yet to answer.
+    return this.#rivalsOf(caller).some(({ run }) => run !== undefined && run === answeredBy) || this.callRoll(caller);
   }
 
   answerRollCall({ run }: Caller): void {
-    if (this.#leaders().some((leader) => leader.run === run)) this.#endRollCall();
+    if (this.#leaders().some((leader) => leader.run === run)) this.#endRollCall(run);
   }
 
   /** A reader that names an epoch claims the lead. Returns false if a rival has it; the reader then only listens. */
@@ -139,8 +144,8 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     return leaders.length === 0 || leaders.includes(reader);
   }
 
-  #beginRollCall(asked: readonly Reader[]): PromiseWithResolvers<void> {
-    const rollCall = Promise.withResolvers<void>();
+  #beginRollCall(asked: readonly Reader[]): RollCall {
+    const rollCall: RollCall = Promise.withResolvers();
     this.#rollCall = rollCall;
     const cancel = this.#clock.after(ROLL_CALL_MS, () => {
       for (const reader of asked) this.#drop(reader);
@@ -151,8 +156,8 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     return rollCall;
   }
 
-  #endRollCall(): void {
-    this.#rollCall?.resolve();
+  #endRollCall(answeredBy?: string): void {
+    this.#rollCall?.resolve(answeredBy);
     this.#rollCall = undefined;
   }
 

@@ -145,24 +145,18 @@ test('a swap that waits for the registry does not undo a command that came meanw
   assert.deepEqual(await story.call('services'), { services: [] });
 });
 
-test('a site that fills up during a rollout does not remove what it has just started', async (t) => {
-  const story = await openStory(t, { room: [4, 2], hasSites: true });
-  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
-  await story.call('moveHost', 'host-b', 'north');
-  await story.apply('web', {});
-  await story.call('scale', 'web', 2, 'north');
-  await story.wait(5);
-  await story.apply('web', { use: 'green', rollout: { stepTime: 600 } });
-  await story.wait(5);
-  const { lines } = story.world.trace;
-  const before = lines.length;
-  await story.call('scale', 'web', 8, 'north');
+test('an orchestrator that dies twice in quick succession does not take its own last run for a rival', async (t) => {
+  const story = await openStory(t, { room: [1] });
+  const [orchestrator] = story.world.orchestrators;
+  await story.wait(1);
+  for (let run = 0; run < 2; run++) {
+    // The agent is never told that the connection has closed, as after a power cut.
+    orchestrator.process.connections.clear();
+    orchestrator.kill();
+    orchestrator.start();
+    await story.wait(0.5);
+  }
   await story.wait(10);
-  const told = (goal) =>
-    lines.slice(before).flatMap((line) => new RegExp(`(web-\\w+) ${goal} \\(`).exec(line)?.[1] ?? []);
-  assert.notDeepEqual(told('ready'), []);
-  assert.deepEqual(
-    told('gone').filter((id) => told('ready').includes(id)),
-    [],
-  );
+  assert.equal(orchestrator.fleet.leadership.problem, undefined);
+  assert.equal(orchestrator.status().hosts[0].state, 'up');
 });

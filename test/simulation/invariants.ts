@@ -152,9 +152,9 @@ export class Invariants {
   stopping({ id, address, spec, state, isMisrecorded }: Container): void {
     const now = this.#world.clock.monotonic();
     const report = this.#reports.get(id);
-    if (report?.readyAt === undefined) return;
+    if (report?.readyAt === undefined || isMisrecorded) return;
     this.#lastUses.set(address, { service: spec.service, until: now + TTL * 1000 });
-    if (state !== 'running' || report.state === 'failed' || isMisrecorded) return;
+    if (state !== 'running' || report.state === 'failed') return;
     const waited = now - (this.#leftServiceAt.get(id) ?? now);
     this.#check(waited >= TTL * 1000, 'dns', `${id} is stopped ${waited} ms after it left service, within the TTL`);
   }
