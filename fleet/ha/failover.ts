@@ -11,9 +11,9 @@ import { EtcdClient } from './etcd/client.ts';
 import { EtcdElection } from './etcd/election.ts';
 import type { Member } from './etcd/election-state.ts';
 import { abandonedEpoch, disagreements } from './etcd/election-state.ts';
-import { KeyMissing, Keyring } from './replica/keyring.ts';
 import { Replica } from './replica/replica.ts';
 import { Sealer } from './replica/sealer.ts';
+import { KeyMissing, Keyring } from './replica/sealing-key.ts';
 import type { FailoverSettings } from './settings.ts';
 
 const ABANDONED_AFTER_LEASES = 3;

@@ -46,7 +46,7 @@ export function setMembership(store: Store, membership: Membership): void {
 }
 
 /** Whether the entries hold anything that the owner asked for. */
-export function hasContent(entries: readonly Change[]): boolean {
+function hasContent(entries: readonly Change[]): boolean {
   return entries.some(({ kind, value }) => {
     if (kind === 'sites') return (value as unknown[]).length > 0;
     return CONTENT.includes(kind) && !(kind === 'hosts' && (value as HostEntry).transient);

@@ -39,7 +39,7 @@ export function stoppedTime(uptime: Uptime, now: number, kept: number): number {
 }
 
 /** The end of the period that `now` is in. It is later than `now` if the clock has gone back. */
-export function reachedTime(uptime: Uptime, now: number): number {
+function reachedTime(uptime: Uptime, now: number): number {
   return Math.max(now, uptime.findLast(([from]) => from <= now)?.[1] ?? now);
 }
 

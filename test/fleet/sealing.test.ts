@@ -2,10 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { Keyring } from '../../fleet/ha/replica/keyring.ts';
 import { openValue, sealValue } from '../../fleet/ha/replica/layout.ts';
 import { ALONE_MS, AWAY_MS, sealingNeeds } from '../../fleet/ha/replica/sealer.ts';
-import { keyPath, SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
+import { Keyring, keyPath, SealingKey } from '../../fleet/ha/replica/sealing-key.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const SEEDED = { seed: 15, numRuns: 200 };

@@ -2,7 +2,6 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { type Change, type InstanceEntry, KINDS, type Kind, type Store } from '../../state/index.ts';
 import type { Etcd } from '../etcd/client.ts';
 import type { Entry, Guard, Operation } from '../etcd/wire.ts';
-import type { Keyring } from './keyring.ts';
 import {
   bucketOf,
   CATALOGUE,
@@ -15,7 +14,7 @@ import {
   type Seal,
   sealValue,
 } from './layout.ts';
-import type { SealingKey } from './sealing-key.ts';
+import type { Keyring, SealingKey } from './sealing-key.ts';
 
 /** JSON by key in etcd; undefined for a key that is to go. */
 export type Edits = Map<string, string | undefined>;

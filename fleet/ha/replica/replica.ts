@@ -19,10 +19,10 @@ import { isFault } from '../etcd/errors.ts';
 import { Compactor } from './compaction.ts';
 import { DemandReader, DemandWriter } from './demand-copy.ts';
 import { differences, EtcdKeyCodec, openSnapshot, readRawSnapshot, type Snapshot, sharedEntries } from './key-codec.ts';
-import { KeyMissing, type Keyring } from './keyring.ts';
 import { MARKER, markerText, readMarker, STORE } from './layout.ts';
 import { Replicator } from './replicator.ts';
 import { sealFleet } from './sealer.ts';
+import { KeyMissing, type Keyring } from './sealing-key.ts';
 import { GuardedWriter, notLeading } from './writer.ts';
 
 // Scaling waits no longer than this for history. Predictors train again if more of it comes later.

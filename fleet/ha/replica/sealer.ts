@@ -5,8 +5,8 @@ import type { Etcd } from '../etcd/client.ts';
 import type { EtcdElection } from '../etcd/election.ts';
 import type { Member } from '../etcd/election-state.ts';
 import { type EtcdKeyCodec, inBatches } from './key-codec.ts';
-import type { Keyring } from './keyring.ts';
 import { ACCESS, CATALOGUE, CLEAR_HISTORY, MARKER, markerText, readMarker, sealValue, unpack } from './layout.ts';
+import type { Keyring } from './sealing-key.ts';
 import { copyKeyCommand, isSealed, type SealingKey } from './sealing-key.ts';
 import type { GuardedWriter } from './writer.ts';
 

@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { flush } from '../../../lib/support/flush.ts';
 import { readPrivateText, writePrivateText } from '../../../lib/support/private-text.ts';
 
@@ -101,4 +101,89 @@ export function writeKey(dataDir: string, key: SealingKey): SealingKey {
   // The file's name must outlast a power cut too, before anything is sealed with it.
   flush(dataDir);
   return key;
+}
+
+/** What the fleet's marker in etcd says of its seal. */
+type SealState = { keyId?: string; sealing?: true };
+
+export class KeyMissing extends EdgetideError {}
+
+/** One orchestrator's sealing key, and whether it opens the fleet in etcd. */
+export class Keyring {
+  readonly dataDir: string;
+  #key: SealingKey | undefined;
+  /** Why the file could not be read. */
+  #failure: unknown;
+  #isInFile = false;
+  #marker: SealState | undefined;
+
+  constructor(dataDir: string) {
+    this.dataDir = dataDir;
+    this.reload();
+  }
+
+  get key(): SealingKey | undefined {
+    return this.#key;
+  }
+
+  /** Whether etcd held a fleet with no seal when it was last read. */
+  get isFleetClear(): boolean {
+    return this.#marker !== undefined && this.#marker.keyId === undefined;
+  }
+
+  /** As `isFleetClear`, and also while the fleet is partly sealed. */
+  get hasClearValues(): boolean {
+    return this.isFleetClear || this.#marker?.sealing === true;
+  }
+
+  /** Whether etcd held a fleet that this key does not open when it was last read. */
+  get isLockedOut(): boolean {
+    return this.#marker?.keyId !== undefined && !this.#fits();
+  }
+
+  /** What is wrong with the file, in an orchestrator that can go on meanwhile. */
+  get warning(): string | undefined {
+    if (this.isLockedOut) return undefined;
+    if (this.#failure) return messageOf(this.#failure);
+    if (!this.#key || this.#isInFile) return undefined;
+    return `${keyPath(this.dataDir)} no longer holds the fleet’s key, so backups lack it and a restart would fail. Put it back, with ${copyKeyCommand()} or from a backup.`;
+  }
+
+  /** Reads the file again, so that a key that is given needs no restart. A key that opens the fleet is never dropped. */
+  reload(): void {
+    let filed: SealingKey | undefined;
+    try {
+      filed = readKey(this.dataDir);
+      this.#failure = undefined;
+    } catch (error) {
+      this.#failure = error;
+    }
+    if (!this.#fits()) this.#key = filed;
+    this.#isInFile = filed?.id === this.#key?.id;
+  }
+
+  /** Returns the key in the file, and makes one if there is no file. */
+  ensureKey(): SealingKey {
+    this.#key = readKey(this.dataDir) ?? writeKey(this.dataDir, new SealingKey());
+    this.#isInFile = true;
+    return this.#key;
+  }
+
+  /** Returns the key that opens the fleet with this marker, or undefined if it has no seal. Throws if it is not here. */
+  keyFor(marker: SealState | undefined): SealingKey | undefined {
+    this.#marker = marker;
+    if (marker?.keyId === undefined) return undefined;
+    if (!this.#fits()) this.reload();
+    if (this.#fits()) return this.#key;
+    const path = keyPath(this.dataDir);
+    const found = this.#key ? `${path} is another key (${this.#key.id})` : `there is no ${path}`;
+    const cause = this.#failure instanceof EdgetideError ? this.#failure.problem : `${found}.`;
+    const problem = `The fleet in etcd is sealed with the key ${marker.keyId}, and ${cause}`;
+    const remedy = `Copy the key from an orchestrator that has it: ${copyKeyCommand()}, each with its --data-dir. A backup holds it too, as sealing.key.`;
+    throw new KeyMissing('conflict', problem, remedy);
+  }
+
+  #fits(): boolean {
+    return this.#key !== undefined && this.#key.id === this.#marker?.keyId;
+  }
 }

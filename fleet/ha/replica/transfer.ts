@@ -27,9 +27,8 @@ import {
   sharedEntries,
   unchanged,
 } from './key-codec.ts';
-import type { Keyring } from './keyring.ts';
 import { CATALOGUE, CLEAR_HISTORY, DEMAND, HEAD, MARKER, markerText, STORE } from './layout.ts';
-import type { SealingKey } from './sealing-key.ts';
+import type { Keyring, SealingKey } from './sealing-key.ts';
 
 interface MoveOptions {
   /** Overwrite what etcd holds of the same fleet. */

@@ -1,9 +1,8 @@
 import { EtcdClient } from '../../../fleet/ha/etcd/client.ts';
 import { EtcdElection } from '../../../fleet/ha/etcd/election.ts';
 import { openSnapshot, readRawSnapshot, sharedEntries } from '../../../fleet/ha/replica/key-codec.ts';
-import { Keyring } from '../../../fleet/ha/replica/keyring.ts';
 import { Replica } from '../../../fleet/ha/replica/replica.ts';
-import { SealingKey, writeKey } from '../../../fleet/ha/replica/sealing-key.ts';
+import { Keyring, SealingKey, writeKey } from '../../../fleet/ha/replica/sealing-key.ts';
 import { openFleet } from '../../support/fleet.ts';
 import { DNS } from '../../support/pair.ts';
 import { scratchDir } from '../../support/scratch.ts';
