@@ -103,7 +103,7 @@ export class Fleet {
       status: (service) => serviceStatus(modules, service),
       nameServers: () => dns.nameServers.status(),
       lookups: (topic) => ({ all: demand.sampler.counts(topic)?.lookups, unbacked: demand.sampler.unbacked(topic) }),
-      startupSeconds: (service) => demand.startups.seconds(service),
+      startupSeconds: demand.startupSeconds,
     };
   }
 
@@ -159,7 +159,7 @@ export class Fleet {
   /** Lets an optimizer answer bursts and stand in for late forecasts. Returns what it calls as a forecast arrives. */
   optimize(holder: string): (topic: string) => void {
     const { forecasts } = this[MODULES].demand;
-    forecasts.attach(holder);
+    forecasts.optimizers.add(holder);
     return (topic) => forecasts.arrived(topic, holder);
   }
 
@@ -183,7 +183,7 @@ export class Fleet {
   /** Lets go of all that the holder has. It stays open until `sweep`, so that a redeployed node can take it again. */
   release(holder: string): void {
     const { dns, demand } = this[MODULES];
-    demand.forecasts.detach(holder);
+    demand.forecasts.optimizers.delete(holder);
     for (const leases of [dns.nameServers, demand.outside, this.companions]) leases.release(holder);
   }
 

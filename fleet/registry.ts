@@ -67,12 +67,8 @@ export function takeFleet(dataDir: string, holder: string): Fleet {
 
 /** To be called when a deploy has finished. */
 export async function sweepFleets(): Promise<void> {
-  await Promise.all([
-    fleets().sweep(),
-    ...fleets()
-      .all()
-      .map((fleet) => fleet.sweep()),
-  ]);
+  const shared = fleets();
+  await Promise.all([shared.sweep(), ...shared.all().map((fleet) => fleet.sweep())]);
 }
 
 /** Serves the API of whichever fleet runs. `permit` is Node-RED's own check of a permission. */

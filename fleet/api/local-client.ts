@@ -1,6 +1,5 @@
 import { Client } from '../../lib/client/client.ts';
 import { API } from '../../lib/model/api-wire.ts';
-import { validate } from '../../lib/model/validate.ts';
 import type { Served } from './module.ts';
 import { answer } from './route.ts';
 import { ROUTES } from './routes.ts';
@@ -18,15 +17,15 @@ export class LocalClient extends Client {
     for (const route of ROUTES.filter((candidate) => candidate.method === method.toLowerCase())) {
       const match = new RegExp(`^${API}${route.path.replace(/:\w+/, '([^/]+)')}$`).exec(url.pathname);
       if (!match) continue;
-      const subject = { name: 'The query', remedy: 'Correct it.' };
+
       const call = {
         ...this.#served,
         name: decodeURIComponent(match[1] ?? ''),
-        query: route.query ? validate(route.query, Object.fromEntries(url.searchParams), subject) : {},
+        query: Object.fromEntries(url.searchParams),
         body: JSON.parse(JSON.stringify(body ?? {})),
         flowTrouble: undefined,
       };
-      return structuredClone(await answer(route, call, url.pathname.slice(API.length) + url.search));
+      return structuredClone(await answer(route, call, url.search));
     }
     throw new Error(`The API has no route ${method} ${url.pathname}.`);
   }

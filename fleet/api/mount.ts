@@ -1,15 +1,16 @@
 import type { IRouter, NextFunction, Request, RequestHandler, Response } from 'express';
 import { API } from '../../lib/model/api-wire.ts';
-import { pathOf } from '../../lib/model/endpoints.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import { checkNesting, validate } from '../../lib/model/validate.ts';
+import { checkNesting } from '../../lib/model/validate.ts';
 import type { Served } from './module.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
 import type { Route } from './route.ts';
 import { answer, permissionOf } from './route.ts';
 import { ROUTES } from './routes.ts';
+
+type Handler = (request: Request, response: Response) => Promise<void>;
 
 /** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
 export function mountApi(
@@ -18,40 +19,30 @@ export function mountApi(
   flowTrouble: () => string | undefined,
   served: () => Served,
 ): void {
+  const mount = (method: Route['method'], path: string, handle: Handler): void => {
+    app[method](path, permit(permissionOf({ method })), (request, response) =>
+      handle(request, response).catch((error: unknown) => sendError(response, error)),
+    );
+  };
   for (const route of ROUTES) {
-    app[route.method](API + route.path, permit(permissionOf(route)), async (request, response) => {
-      try {
-        response.json(await call(served(), route, request, flowTrouble()));
-      } catch (error) {
-        sendError(response, error);
-      }
+    mount(route.method, API + route.path, async (request, response) => {
+      const call = {
+        ...served(),
+        name: String(Object.values(request.params)[0] ?? ''),
+        query: request.query,
+        body: route.body ? jsonBody(request) : {},
+        flowTrouble: flowTrouble(),
+        isPassedOn: request.get(PASSED_ON_HEADER) !== undefined,
+      };
+      response.json(await answer(route, call, new URL(request.url, 'http://orchestrator').search));
     });
   }
   for (const { path, mediaType, write } of DOCUMENTS) {
-    app.get(path, permit(permissionOf({ method: 'get' })), async (request, response) => {
-      try {
-        const text = await write({ served, prefix: request.baseUrl, flowTrouble: flowTrouble() });
-        response.type(mediaType).send(text);
-      } catch (error) {
-        sendError(response, error);
-      }
+    mount('get', path, async (request, response) => {
+      const text = await write({ served, prefix: request.baseUrl, flowTrouble: flowTrouble() });
+      response.type(mediaType).send(text);
     });
   }
-}
-
-function call(served: Served, route: Route, request: Request, flowTrouble: string | undefined): unknown {
-  const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
-  const asked = {
-    ...served,
-    name: String(Object.values(request.params)[0] ?? ''),
-    query: route.query ? validate(route.query, request.query, subject) : {},
-    body: route.body ? jsonBody(request) : {},
-    flowTrouble,
-    isPassedOn: request.get(PASSED_ON_HEADER) !== undefined,
-  };
-  // Made from the route, so that the leader is asked only what the caller was permitted.
-  const path = pathOf(route.id, asked.name);
-  return answer(route, asked, path + new URL(request.url, 'http://orchestrator').search);
 }
 
 /** For a body that Node-RED's parser refuses before any route is reached; Express would show a stack trace. */

@@ -1,13 +1,17 @@
 import { z } from 'zod';
+import { deletedSchema } from '../../lib/model/api-answers.ts';
 import type { EndpointId } from '../../lib/model/endpoints.ts';
-import { ENDPOINTS } from '../../lib/model/endpoints.ts';
+import { ENDPOINTS, pathOf } from '../../lib/model/endpoints.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
+import { validate } from '../../lib/model/validate.ts';
 import type { Served } from './module.ts';
 import { passOn } from './pass-on.ts';
 
-/** Answers a call here, or has the leader answer it. `path` is under /api/v1, with its query. */
-export async function answer(route: Route, call: Call<Record<string, unknown>>, path: string): Promise<unknown> {
+/** Answers a call here, or has the leader answer it. `search` is the text of its query. */
+export async function answer(route: Route, asked: Call<unknown>, search: string): Promise<unknown> {
+  const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
+  const call = { ...asked, query: route.query ? validate(route.query, asked.query, subject) : {} };
   const { leadership } = call.state;
   const { answeredBy = route.method === 'get' ? 'any' : 'leader' } = route;
   if (answeredBy === 'any' || leadership.leads) return route.handle(call);
@@ -17,6 +21,8 @@ export async function answer(route: Route, call: Call<Record<string, unknown>>, 
   if (!leader && route.method === 'get') return route.handle(call);
   if (!leader) throw leadership.refusal();
   if (call.isPassedOn) throw new EdgetideError('unavailable', 'The lead is changing hands.', 'Try again in a moment.');
+  // Made from the route, so that the leader is asked only what the caller was permitted.
+  const path = pathOf(route.id, call.name) + search;
   return passOn(leadership, leader, { method: route.method, path, body: route.body && call.body });
 }
 
@@ -56,6 +62,13 @@ export function route<Query extends z.ZodObject, Answer extends z.ZodType>(
 ): Route {
   const [method, path] = ENDPOINTS[entry.id];
   return { ...entry, method, path } as unknown as Route;
+}
+
+/** A route that deletes what its path names. */
+export function deletion(id: EndpointId, summary: string, remove: (call: Call<unknown>) => Promise<unknown>): Route {
+  const handle = (call: Call<unknown>): Promise<{ deleted: string }> =>
+    remove(call).then(() => ({ deleted: call.name }));
+  return route({ id, summary, answer: deletedSchema, handle });
 }
 
 export function permissionOf({ method }: Pick<Route, 'method'>): string {

@@ -4,7 +4,9 @@ import type { ServiceSite } from '../../lib/model/events.ts';
 import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
 import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../lib/model/series.ts';
 import type { Outcome, Span, Timeline } from '../../lib/model/timeline.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { CycleStore, Step } from '../state/index.ts';
+import { figureOf } from '../state/index.ts';
 
 /** About 10 ms of reading, between which the loop goes on. */
 const INTERVALS_PER_READ = 4000;
@@ -19,8 +21,8 @@ export function gridOf({ from, to }: Range, interval: number, points: number): {
 }
 
 function shareOf(steps: Step[], part: keyof Step, whole: keyof Step): number | null {
-  const sum = (key: keyof Step): number => steps.reduce((total, step) => total + Number(step[key]), 0);
-  return sum(whole) > 0 ? sum(part) / sum(whole) : null;
+  const total = (key: keyof Step): number => sum(steps.map((step) => Number(step[key])));
+  return total(whole) > 0 ? total(part) / total(whole) : null;
 }
 
 export async function readSeries(
@@ -38,7 +40,7 @@ export async function readSeries(
   }
   const byStart = new Map(steps.map((found) => [found.start, found]));
   const columns = SERIES_COLUMNS.map((name) => [name, time.map((start) => byStart.get(start)?.[name] ?? null)]);
-  const startups = store.startups(subject, range, MOST_STARTS).sort((a, b) => a - b);
+  const startups = store.startups(subject, range, MOST_STARTS);
   return {
     ...range,
     step,
@@ -47,7 +49,7 @@ export async function readSeries(
     summary: {
       unserved: shareOf(steps, 'shortfallSum', 'suppliedDemand'),
       forecastError: shareOf(steps, 'errorSum', 'foretoldDemand'),
-      startup: startups[(startups.length - 1) >> 1] ?? null,
+      startup: figureOf(startups)?.median ?? null,
       starts: startups.length,
     },
   };

@@ -24,13 +24,8 @@ export function openControl(state: State, dns: Dns, hosts: Hosts, demand: Demand
   const reconciler = new Reconciler(state, dns, hosts.commands);
   const scaling = new Scaling(state, dns.publisher.routing, demand, reconciler);
   const volumes = new Volumes(state, hosts.links, reconciler);
-  const services = new Services(
-    state,
-    dns,
-    new Rollouts(state, dns.nameServers, reconciler, scaling),
-    volumes,
-    inspect,
-  );
+  const services = new Services(state, dns, scaling, volumes, inspect);
+  new Rollouts(state, dns.nameServers, reconciler);
   return {
     reconciler,
     scaling,

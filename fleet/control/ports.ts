@@ -37,26 +37,23 @@ function couldRunOn(entry: ServiceEntry, host: Host): boolean {
   return info?.advertise !== undefined && specs.some((spec) => whyNotOn(host, info, spec) === undefined);
 }
 
-/** The other services that could come to want its port on a forwarded host, each with one such host. */
-function neighboursOf(
-  entry: ServiceEntry,
-  services: Services,
-  hosts: readonly Host[],
-): { other: Service; host: string }[] {
+interface Clash {
+  other: Service;
+  host: string;
+}
+
+/** The other services that cannot share its port, and could come to want it on a forwarded host. */
+function clashesOf(entry: ServiceEntry, services: Services, hosts: readonly Host[]): Clash[] {
   const { name, port } = entry.service;
+  const mode = modeOfService(entry.service);
   const own = hosts.filter((host) => couldRunOn(entry, host));
   return [...services.values()].flatMap((stored) =>
     [...new Set([stored, inForce(stored)])].flatMap((side) => {
       const other = side.service;
       const host = other.name !== name && other.port === port && own.find((each) => couldRunOn(side, each));
-      return host ? { other, host: host.name } : [];
+      return host && !canShare(mode, modeOfService(other)) ? { other, host: host.name } : [];
     }),
   );
-}
-
-function clashesOf(entry: ServiceEntry, services: Services, hosts: readonly Host[]): ReturnType<typeof neighboursOf> {
-  const mode = modeOfService(entry.service);
-  return neighboursOf(entry, services, hosts).filter(({ other }) => !canShare(mode, modeOfService(other)));
 }
 
 /** A clash that the stored service already has is let be, so that it can still be changed in other ways. */

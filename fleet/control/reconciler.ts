@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Decision } from '../../lib/model/decision.ts';
-import { topicOf } from '../../lib/model/events.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../../lib/model/service.ts';
 import type { Cancel } from '../../lib/support/clock.ts';
@@ -13,6 +12,7 @@ import type { ServicePlan, SiteChoice } from '../scheduler/index.ts';
 import { explained, instanceOf, isSpilled, isSplit, schedule } from '../scheduler/index.ts';
 import type { State } from '../state/index.ts';
 import { hasJustFailed, inForce } from '../state/index.ts';
+import { DecisionQueue } from './decision-queue.ts';
 
 interface RoundEvents {
   /** A listener may still change the service's target. */
@@ -27,11 +27,6 @@ interface StopTimes {
   stopTimeout?: number;
 }
 
-interface Pending {
-  decision: Decision;
-  resolve(decision: Decision): void;
-}
-
 /** Runs the scheduler once a round, on the services that anything has changed about, and carries out its plans. */
 export class Reconciler extends EventEmitter<RoundEvents> {
   readonly #state: State;
@@ -41,17 +36,13 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   readonly #due = new Set<string>();
   /** By service, its last plan, without the operations. */
   readonly #plans = new Map<string, ServicePlan>();
-  readonly #choices = new Map<string, Map<string, SiteChoice>>();
 
   /** The services whose last plan awaits room. */
   readonly #crowded = new Set<string>();
   readonly #retries = new Map<string, Cancel>();
   /** Kept past a service's deletion, for as long as it has instances. */
   readonly #stopTimes = new Map<string, StopTimes>();
-  #decisions: Pending[] = [];
-  /** Those that have been announced. They are stored a turn later, so that a thousand rows hold up no command. */
-  readonly #unstored: Pending[] = [];
-  readonly #storeSoon: () => void;
+  readonly #decisions: DecisionQueue;
 
   constructor(state: State, dns: Dns, commands: CommandSender) {
     super();
@@ -61,10 +52,10 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     this.#commands = commands;
     this.#runSoon = onceATurn(() => this.#runRound(), state.clock);
 
-    this.#storeSoon = onceATurn(() => this.#storeDecisions(), state.clock);
+    this.#decisions = new DecisionQueue(state);
 
     const planAll = (): void => {
-      for (const service of this.#choices.keys()) this.#chooseAgain(service);
+      for (const service of this.#plans.keys()) this.#chooseAgain(service);
       this.plan(...catalogue.services.keys(), ...instances.services());
     };
     for (const change of ['host', 'sites', 'term', 'interval'] as const) events.on(change, planAll);
@@ -95,15 +86,20 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     return (!this.#due.has(service) && this.#plans.get(service)) || (this.#schedule([service])[0] as ServicePlan);
   }
 
-  /** For a decision whose target has been set. The next round adds its plan's reasons, and then announces and stores it. */
+  /** For a decision whose target has been set. The next round adds its plan's reasons, and announces and stores it. */
   explain(decision: Decision): Promise<Decision> {
-    const { promise, resolve } = Promise.withResolvers<Decision>();
-    this.#decisions.push({ decision, resolve });
+    const stored = this.#decisions.add(decision);
     // A goal looks at its figures again at each decision.
     if (this.#chooseAgain(decision.service, decision.site)) this.#due.add(decision.service);
     if (this.#state.clock.isStopped) this.close();
     else this.#runSoon();
-    return promise;
+    return stored;
+  }
+
+  /** Stores the decisions that no round will explain. */
+  close(): void {
+    this.#decisions.announce((decision) => decision);
+    this.#decisions.store();
   }
 
   /** Why the service has fewer instances than it should, if it has. */
@@ -115,12 +111,6 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     return shortfall || isRetrying ? [shortfall, failure].filter(Boolean).join(' ') : undefined;
   }
 
-  /** Stores the decisions that no round will explain. */
-  close(): void {
-    this.#announceDecisions(new Map());
-    this.#storeDecisions();
-  }
-
   #runRound(): void {
     const { hosts, store } = this.#state;
     const { settled } = hosts;
@@ -130,7 +120,11 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     const plans = this.#schedule(services);
 
     for (const plan of plans) this.#keep(plan);
-    this.#announceDecisions(new Map(plans.map((plan) => [plan.service, plan])));
+    const planned = new Map(plans.map((plan) => [plan.service, plan]));
+    this.#decisions.announce((decision) => {
+      const plan = planned.get(decision.service) ?? this.#plans.get(decision.service);
+      return plan ? explained(decision, plan, planned.has(decision.service)) : decision;
+    });
     const isDueAgain = new Set(this.#due);
     const ordered = plans.flatMap((plan) => this.#order(plan));
     // The plans foresaw their own commands, so those are no reason for another round.
@@ -147,7 +141,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 
   /** Each host that answers makes every service due, so until the last has, only what DNS or a decision needs is planned. */
   #dueWhileUnsettled(): string[] {
-    const decided = new Set(this.#decisions.map(({ decision }) => decision.service));
+    const decided = new Set(this.#decisions.waiting.map(({ service }) => service));
     return [...this.#due].filter((service) => {
       const entry = this.#state.catalogue.services.get(service);
       return decided.has(service) || !entry || !this.#plans.has(service) || isSplit(entry);
@@ -156,27 +150,27 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 
   #schedule(services: readonly string[]): ServicePlan[] {
     const { leadership, clock } = this.#state;
-    const choices = new Map(services.flatMap((service) => this.#lastChoices(service)));
-    return schedule({ snapshot: this.#state, services, leads: leadership.leads, choices }, clock.monotonic());
+    const lastChoices = (service: string): ServicePlan['choices'] =>
+      this.#plans.get(service)?.choices ?? storedChoices(this.#state, service);
+    return schedule({ snapshot: this.#state, services, leads: leadership.leads, lastChoices }, clock.monotonic());
   }
 
-  /** After a restart they come from the stored decisions, so that the warm pool stays of the build that it was. */
-  #lastChoices(service: string): [string, Map<string, SiteChoice>][] {
-    const { catalogue, targets } = this.#state;
-    const entry = catalogue.services.get(service);
-    if (!entry || !inForce(entry).service.goal) return [];
-    const stored = (site: string): [string, SiteChoice] => {
-      const favourite = targets.lastDecision(service, site)?.builds?.at(-1)?.build;
-      return [site, { state: { replacements: 0, favourite } }];
-    };
-    return [[service, this.#choices.get(service) ?? new Map(catalogue.sites.names.map(stored))]];
-  }
-
-  /** Returns whether the service has a goal's choices. */
+  /** Has a goal choose its builds again in the next plan. Returns whether the service has one. */
   #chooseAgain(service: string, onlyAt?: string): boolean {
-    for (const [site, choice] of this.#choices.get(service) ?? [])
-      if ((onlyAt ?? site) === site) choice.target = undefined;
-    return this.#choices.has(service);
+    const choices = this.#plans.get(service)?.choices;
+    for (const [site, choice] of choices ?? []) if ((onlyAt ?? site) === site) choice.target = undefined;
+    return choices !== undefined;
+  }
+
+  /** A goal that changes its builds between two decisions makes one of its own, so that the history says why. */
+  #decideOnNewBuilds(service: string, site: string, { shares, target, entry }: SiteChoice): void {
+    const { targets, leadership, clock } = this.#state;
+    const isNew = !isDeepStrictEqual(shares, this.#plans.get(service)?.choices?.get(site)?.shares);
+    if (!isNew || !entry || !target?.count || !leadership.leads) return;
+    if (this.#decisions.waiting.some((each) => each.service === service && each.site === site)) return;
+    const { count, core } = targets.at(entry.service, site);
+    const unchanged = { demand: null, forecast: null, before: count, after: count, core, reason: '' };
+    void this.#decisions.add({ service, site, time: clock.now(), ...unchanged });
   }
 
   #keep(plan: ServicePlan): void {
@@ -186,7 +180,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     this.#dns.publisher.planned(plan);
     for (const [site, choice] of choices ?? []) this.#decideOnNewBuilds(service, site, choice);
     setOrDelete(this.#plans, service, entry && { ...plan, operations: [] });
-    setOrDelete(this.#choices, service, choices);
+
     if (entry || instances.ofService(service).length === 0)
       setOrDelete(this.#stopTimes, service, entry && stopTimesOf(entry.service));
     if (awaitsRoom) this.#crowded.add(service);
@@ -197,52 +191,6 @@ export class Reconciler extends EventEmitter<RoundEvents> {
         ? undefined
         : clock.after(Math.max(retryAt - clock.monotonic(), 0), () => this.plan(service));
     setOrDelete(this.#retries, service, retry);
-  }
-
-  /** A goal that changes its builds between two decisions makes one of its own, so that the history says why. */
-  #decideOnNewBuilds(service: string, site: string, { shares, target, entry }: SiteChoice): void {
-    const { targets, leadership, clock } = this.#state;
-    const isNew = !isDeepStrictEqual(shares, this.#choices.get(service)?.get(site)?.shares);
-    if (!isNew || !entry || !target?.count || !leadership.leads) return;
-    if (this.#decisions.some(({ decision }) => decision.service === service && decision.site === site)) return;
-    const { count, core } = targets.at(entry.service, site);
-    const decision = {
-      service,
-      site,
-      time: clock.now(),
-      demand: null,
-      forecast: null,
-      before: count,
-      after: count,
-      core,
-      reason: '',
-    };
-    this.#decisions.push({ decision, resolve: () => undefined });
-  }
-
-  #announceDecisions(planned: ReadonlyMap<string, ServicePlan>): void {
-    const pending = this.#decisions;
-    this.#decisions = [];
-    // Of several decisions for one topic in a round, the plan is the last one's.
-    const lastOf = new Map(pending.map(({ decision }) => [topicOf(decision), decision]));
-    for (const { decision: asked, resolve } of pending) {
-      const plan =
-        lastOf.get(topicOf(asked)) === asked
-          ? (planned.get(asked.service) ?? this.#plans.get(asked.service))
-          : undefined;
-      const decision = plan ? explained(asked, plan, planned.has(asked.service)) : asked;
-      this.#unstored.push({ decision, resolve });
-      this.#storeSoon();
-      this.#state.events.announce({ type: 'decision', ...decision });
-    }
-  }
-
-  #storeDecisions(): void {
-    const { store } = this.#state;
-    for (const { decision, resolve } of this.#unstored.splice(0)) {
-      store.record(() => store.history.addDecision(decision));
-      resolve(decision);
-    }
   }
 
   /** Stores the plan's operations as commands, and returns their instances. */
@@ -269,4 +217,14 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 function stopTimesOf(service: Service): StopTimes {
   const usual = stopsFirst(service) ? SERVICE_DEFAULTS.stopFirstDrainTimeout : SERVICE_DEFAULTS.drainTimeout;
   return { drainTimeout: service.drainTimeout ?? usual, stopTimeout: service.stopTimeout };
+}
+
+/** A goal's choices after a restart, from the stored decisions, so that the warm pool keeps its build. */
+function storedChoices({ catalogue, targets }: State, service: string): ServicePlan['choices'] {
+  const entry = catalogue.services.get(service);
+  if (!entry || !inForce(entry).service.goal) return undefined;
+  const choiceAt = (site: string): SiteChoice => ({
+    state: { replacements: 0, favourite: targets.lastDecision(service, site)?.builds?.at(-1)?.build },
+  });
+  return new Map(catalogue.sites.names.map((site) => [site, choiceAt(site)]));
 }

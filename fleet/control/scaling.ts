@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { instanceCapacity } from '../../lib/model/capacity.ts';
 import type { Decision, Target } from '../../lib/model/decision.ts';
 import { sharesFor } from '../../lib/model/decision.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
@@ -11,10 +12,11 @@ import { siteOfHost } from '../../lib/model/site.ts';
 import { dataSourcesOf, SHARING_ADVICE } from '../../lib/model/volume.ts';
 import type { ScalingInput } from '../../lib/optimizer/decide.ts';
 import { decisionFor, heldDecision } from '../../lib/optimizer/override.ts';
+import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import type { Demand } from '../demand/index.ts';
 import type { Routing } from '../dns/index.ts';
 import { countRunning, divideTarget } from '../scheduler/index.ts';
-import type { State } from '../state/index.ts';
+import type { ServiceEntry, State } from '../state/index.ts';
 import { sizedAs } from '../state/index.ts';
 import type { Reconciler } from './reconciler.ts';
 
@@ -95,17 +97,31 @@ export class Scaling {
     }
     const { count: current, core } = targets.of(service);
     const demand = this.#demand.sampler.total(name)?.demand ?? null;
-    const whole = decisionFor(
-      count,
-      reason,
-      { ...this.input(name), service: targets.limited(service), current, demand },
-      clock.now(),
-    );
+    const input = { ...this.input(name), service: targets.limited(service), current, demand };
+    const whole = decisionFor(count, reason, input, clock.now());
     const decisions = this.#divide(service, { count: whole.after, core }, whole.reason);
     const [only, another] = await Promise.all(decisions.map((decision) => this.#take(decision)));
     return only && !another ? only : whole;
   }
 
+  /** The count was decided for the old instances, and the rollout may be over before the flow next decides. */
+  makeUpCapacity(previous: ServiceEntry, entry: ServiceEntry): void {
+    const { targets, interval, catalogue, events } = this.#state;
+    const { service } = entry;
+    const { count: total, builds } = targets.of(previous.service);
+    if (builds || service.goal || targets.hold(service)) return;
+    const capacityOf = (each: ServiceEntry): number => instanceCapacity(sizedAs(each, interval), interval);
+    const raise = (count: number, current: number, site?: string): void => {
+      const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
+      const reason = `It takes ${needed} of the new instances to serve as much as ${count}.`;
+      if (needed > Math.max(count, current)) this.scale(service.name, needed, reason, site).catch(events.fault);
+    };
+    for (const site of catalogue.sites.names)
+      raise(targets.at(previous.service, site).count, targets.at(service, site).count, site);
+    raise(total, targets.of(service).count);
+  }
+
+  /** Pins the count, or pauses automatic scaling. */
   hold(name: string, request: HoldRequest): Promise<Held> {
     const { store, catalogue, targets, hosts } = this.#state;
     return store.inTurn(async () => {
@@ -169,12 +185,8 @@ export class Scaling {
 
   /** The decision for a count that someone asks for outright. It keeps the builds that the site has. */
   #outright(service: Service, site: string, { count, core }: Target, reason: string): Decision {
-    const asked = decisionFor(
-      count,
-      reason,
-      this.input(topicOf({ service: service.name, site })),
-      this.#state.clock.now(),
-    );
+    const input = this.input(topicOf({ service: service.name, site }));
+    const asked = decisionFor(count, reason, input, this.#state.clock.now());
     return { ...asked, core, ...sharesFor(asked.after, this.#state.targets.at(service, site)) };
   }
 

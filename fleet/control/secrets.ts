@@ -34,6 +34,12 @@ export function pinSecrets(service: Service, secrets: Catalogue['secrets']): Ser
   return pins.length > 0 ? Object.fromEntries(pins) : undefined;
 }
 
+type Use = (entry: ServiceEntry, secret: string) => boolean;
+const holds: Use = ({ secrets = {} }, secret) => Object.hasOwn(secrets, secret);
+const serves: Use = ({ service }, secret) => tlsSecretsOf(service).includes(secret);
+const mayRollBackTo: Use = (entry, secret) =>
+  Object.hasOwn(entry.rollout?.base?.secrets ?? {}, secret) || tlsSecretsOf(certifiedAs(entry)).includes(secret);
+
 /** Values go in, and come out only to hosts: in the command that starts an instance, or as a certificate. */
 export class Secrets {
   readonly #state: State;
@@ -53,31 +59,35 @@ export class Secrets {
 
   list(): SecretInfo[] {
     const all = [...this.#catalogue.secrets].sort(([a], [b]) => (a < b ? -1 : 1));
-    return all.map(([name, { changedAt }]) => ({ name, changedAt, usedBy: this.#usedBy(name) }));
+    return all.map(([name, { changedAt }]) => ({ name, changedAt, usedBy: this.#usersOf(name, holds, serves) }));
   }
 
-  /** The services whose instances hold it are rolled over to the new value, as after an apply. */
+  /** The services whose instances hold the secret are rolled over to the new value, as after an apply. */
   set(name: string, value: Buffer): Promise<SecretSet> {
-    return this.#state.store.inTurn(() => this.#set(name, value, this.#state.clock.now()));
-  }
+    return this.#state.store.inTurn(async () => {
+      const { catalogue, clock } = this.#state;
+      const now = clock.now();
+      const base64 = value.toString('base64');
+      for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
+      await this.#certificates.beforeSecret(name, value, now);
+      const before = catalogue.secrets.get(name);
+      const entry = before?.base64 === base64 ? before : this.#withValue(name, base64, now);
+      await catalogue.secrets.put(name, entry);
 
-  async #set(name: string, value: Buffer, now: number): Promise<SecretSet> {
-    const catalogue = this.#catalogue;
-    const base64 = value.toString('base64');
-    for (const { service } of catalogue.services.values()) checkUse(service, name, { base64 });
-    await this.#certificates.beforeSecret(name, value, now);
-    const before = catalogue.secrets.get(name);
-    const entry = before?.base64 === base64 ? before : this.#withValue(name, base64, now);
-    await catalogue.secrets.put(name, entry);
-
-    for (const user of this.#heldBy(name)) {
-      const current = catalogue.services.get(user);
-      if (!current || current.secrets?.[name] === entry.version) continue;
-      await this.#revise({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) });
-    }
-    const info = { name, changedAt: entry.changedAt, usedBy: this.#usedBy(name), changed: entry !== before };
-    const certificates = this.#servedBy(name).flatMap((service) => this.#certificates.status(service) ?? []);
-    return certificates.length > 0 ? { ...info, certificates, restarted: this.#heldBy(name) } : info;
+      for (const user of this.#usersOf(name, holds)) {
+        const current = catalogue.services.get(user);
+        if (!current || current.secrets?.[name] === entry.version) continue;
+        await this.#revise({ ...current, secrets: pinSecrets(current.service, catalogue.secrets) });
+      }
+      const info = {
+        name,
+        changedAt: entry.changedAt,
+        usedBy: this.#usersOf(name, holds, serves),
+        changed: entry !== before,
+      };
+      const certificates = this.#usersOf(name, serves).flatMap((service) => this.#certificates.status(service) ?? []);
+      return certificates.length > 0 ? { ...info, certificates, restarted: this.#usersOf(name, holds) } : info;
+    });
   }
 
   /** Forgets the earlier values that no revision in use was made with. */
@@ -113,37 +123,23 @@ export class Secrets {
   }
 
   remove(name: string): Promise<void> {
-    return this.#state.store.inTurn(() => this.#remove(name));
+    return this.#state.store.inTurn(async () => {
+      if (!this.#catalogue.secrets.has(name)) {
+        throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
+      }
+      const users = this.#usersOf(name, holds, serves).join(' and ');
+      if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
+      const [heir] = this.#usersOf(name, mayRollBackTo);
+      if (heir) {
+        const problem = `${name} is used by the release of ${heir} that is being replaced.`;
+        throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
+      }
+      await this.#catalogue.secrets.remove(name);
+    });
   }
 
-  async #remove(name: string): Promise<void> {
-    if (!this.#catalogue.secrets.has(name)) {
-      throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
-    }
-    const users = this.#usedBy(name).join(' and ');
-    if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
-    const { services } = this.#catalogue;
-    const needs = (entry: ServiceEntry): boolean =>
-      Object.hasOwn(entry.rollout?.base?.secrets ?? {}, name) || tlsSecretsOf(certifiedAs(entry)).includes(name);
-    const [heir] = [...services].find(([, entry]) => needs(entry)) ?? [];
-    if (heir) {
-      const problem = `${name} is used by the release of ${heir} that is being replaced.`;
-      throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
-    }
-    await this.#catalogue.secrets.remove(name);
-  }
-
-  #usedBy(name: string): string[] {
-    return [...new Set([...this.#heldBy(name), ...this.#servedBy(name)])].sort();
-  }
-
-  #servedBy(name: string): string[] {
-    const users = [...this.#catalogue.services].filter(([, { service }]) => tlsSecretsOf(service).includes(name));
-    return users.map(([service]) => service).sort();
-  }
-
-  #heldBy(name: string): string[] {
-    const users = [...this.#catalogue.services].filter(([, { secrets = {} }]) => Object.hasOwn(secrets, name));
+  #usersOf(secret: string, ...uses: Use[]): string[] {
+    const users = [...this.#catalogue.services].filter(([, entry]) => uses.some((use) => use(entry, secret)));
     return users.map(([service]) => service).sort();
   }
 }

@@ -2,6 +2,7 @@ import type { Applied } from '../../lib/model/api-wire.ts';
 import { namesInUse } from '../../lib/model/capacity.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Host } from '../../lib/model/host.ts';
+import { isInService } from '../../lib/model/instance.ts';
 import type { Swapped } from '../../lib/model/rollout.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { quote } from '../../lib/model/validate.ts';
@@ -12,8 +13,9 @@ import { revisionsIn, specOfBuild, specsOf } from '../state/index.ts';
 import type { InspectImage } from './pin-images.ts';
 import { pinImages } from './pin-images.ts';
 import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
-import type { Rollouts } from './rollout/rollouts.ts';
+import { inUnitOf, rolloutFor } from './rollout/begin.ts';
 import { shownRollout } from './rollout/rollouts.ts';
+import type { Scaling } from './scaling.ts';
 import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { Volumes } from './volumes/volumes.ts';
@@ -22,15 +24,15 @@ import type { Volumes } from './volumes/volumes.ts';
 export class Services {
   readonly #state: State;
   readonly #dns: Dns;
-  readonly #rollouts: Rollouts;
+  readonly #scaling: Scaling;
   readonly #volumes: Volumes;
   readonly #inspect: InspectImage | undefined;
 
-  constructor(state: State, dns: Dns, rollouts: Rollouts, volumes: Volumes, inspect?: InspectImage) {
+  constructor(state: State, dns: Dns, scaling: Scaling, volumes: Volumes, inspect?: InspectImage) {
     this.#inspect = inspect;
     this.#state = state;
     this.#dns = dns;
-    this.#rollouts = rollouts;
+    this.#scaling = scaling;
     this.#volumes = volumes;
   }
 
@@ -60,11 +62,20 @@ export class Services {
     });
   }
 
-  /** Stores a definition that has been checked and pinned, and rolls it out. */
-  async revise(next: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
-    this.#state.leadership.require();
-    this.#volumes.admit(next.service);
-    return this.#rollouts.revise(next);
+  /** Stores a checked and pinned definition. Its rollout is in the same write, so no restart finds one alone. */
+  async revise({ service, images, secrets }: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
+    const { catalogue, instances, leadership, clock } = this.#state;
+    leadership.require();
+    this.#volumes.admit(service);
+    const stored = catalogue.services.get(service.name);
+    const previous = stored && inUnitOf(service, stored);
+    const ready = instances.ofService(service.name).filter(isInService);
+    const next = { service, images, secrets, revision: (previous?.revision ?? 0) + 1 };
+    const rollout = previous && rolloutFor(previous, next, ready, clock.now());
+    const entry = await catalogue.putService({ ...next, rollout }, clock.now());
+    if (previous && rollout?.state === 'running' && rollout !== previous.rollout)
+      this.#scaling.makeUpCapacity(previous, entry);
+    return entry;
   }
 
   /** Makes `build` the service's `use`, as a new revision. Returns once the rollout has begun. */

@@ -55,12 +55,12 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     events.on('agent', (host, event) => event.type === 'connections' && this.#connections(host, event));
     events.on('host', () => this.#hostCounts.clear());
     events.on('instance', ({ service }) => {
-      for (const site of catalogue.sites.names) this.#hostCounts.delete(topicOf({ service, site }));
+      for (const topic of catalogue.sites.topicsOf(service)) this.#hostCounts.delete(topic);
     });
     events.on('term', () => this.#watches.clear());
     events.on('service', (change) => {
       if (change.entry && !hasNewUnit(change)) return;
-      for (const site of catalogue.sites.names) this.#watches.delete(topicOf({ service: change.name, site }));
+      for (const topic of catalogue.sites.topicsOf(change.name)) this.#watches.delete(topic);
     });
   }
 
@@ -122,11 +122,8 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
 
   /** The sites whose clients are sent to this host, each with its part of the host's connections. */
   #clientsAt({ name: service }: Service, host: string): [string, number][] {
-    const {
-      state: { catalogue },
-      dns,
-      sampler,
-    } = this.#parts;
+    const { state, dns, sampler } = this.#parts;
+    const { catalogue } = state;
     const server = siteOfHost(catalogue.hosts.get(host));
 
     const { routing } = dns.publisher;
@@ -157,30 +154,20 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     };
     const { demand, hurry } = watch.judge(footing, now);
     // An agent that misses this still reports within the second.
-    if (hurry)
-      for (const host of this.#hostsServing(service, site))
-        links
-          .client(host)
-          ?.call('reportNow')
-          .catch(() => undefined);
+    const agents = hurry ? [...this.#hostsServing(service, site)].map((host) => links.client(host)) : [];
+    for (const agent of agents) agent?.call('reportNow').catch(() => undefined);
     // The capacity of a service with outside demand is in another unit than lookups and connections.
     if (demand === undefined || !state.leadership.leads || outside.has(service.name) || targets.hold(service)) return;
     state.events.announce({ type: 'burst', ...subject, demand, optimizer: forecasts.optimizerFor(topicOf(subject)) });
   }
 
   #hostsServing({ name }: Service, site: string): Set<string> {
-    const {
-      state: { instances, hosts },
-      dns,
-    } = this.#parts;
+    const { state, dns } = this.#parts;
     const shares = dns.publisher.routing.shares(name, site);
-    const ready = instances
+    const serving = state.instances
       .ofService(name)
-      .filter(
-        ({ state, host, site: server }) =>
-          isInService({ state }) && shareAt(shares, server) > 0 && hosts.get(host)?.state === 'up',
-      );
-    return new Set(ready.map(({ host }) => host));
+      .filter((each) => isInService(each) && shareAt(shares, each.site) > 0);
+    return new Set(serving.map(({ host }) => host).filter((host) => state.hosts.get(host)?.state === 'up'));
   }
 
   #serviceNamed(name: string | undefined): Service | undefined {

@@ -1,4 +1,4 @@
-import { parseTopic, topicOf } from '../../lib/model/events.ts';
+import { parseTopic } from '../../lib/model/events.ts';
 import type { Cancel } from '../../lib/support/clock.ts';
 import type { State } from '../state/index.ts';
 
@@ -7,7 +7,8 @@ const LONGEST_WAIT_MS = 10_000;
 /** Notices when no forecast follows a sample, and picks the one optimizer node that should stand in. */
 export class ForecastWatch {
   readonly #state: State;
-  readonly #optimizers = new Set<string>();
+  /** The IDs of the optimizer nodes that run. */
+  readonly optimizers: Set<string> = new Set();
   readonly #optimizerByTopic = new Map<string, string>();
   #awaited = new Set<string>();
   #cancel: Cancel | undefined;
@@ -15,20 +16,12 @@ export class ForecastWatch {
   constructor(state: State) {
     this.#state = state;
     state.events.on('term', () => this.#cancel?.());
-    state.events.on('service', ({ name: service, entry }) => {
-      for (const site of entry ? [] : state.catalogue.sites.names) {
-        this.#awaited.delete(topicOf({ service, site }));
-        this.#optimizerByTopic.delete(topicOf({ service, site }));
+    state.events.on('service', ({ name, entry }) => {
+      for (const topic of entry ? [] : state.catalogue.sites.topicsOf(name)) {
+        this.#awaited.delete(topic);
+        this.#optimizerByTopic.delete(topic);
       }
     });
-  }
-
-  attach(optimizer: string): void {
-    this.#optimizers.add(optimizer);
-  }
-
-  detach(optimizer: string): void {
-    this.#optimizers.delete(optimizer);
   }
 
   /** Waits a third of the interval, which leaves the rest of it for instances to start. */
@@ -51,7 +44,7 @@ export class ForecastWatch {
   /** The node that answers for the topic when no message does: the one that last did, or else the first. */
   optimizerFor(topic: string): string | undefined {
     const usual = this.#optimizerByTopic.get(topic);
-    return usual !== undefined && this.#optimizers.has(usual) ? usual : this.#optimizers.values().next().value;
+    return usual !== undefined && this.optimizers.has(usual) ? usual : this.optimizers.values().next().value;
   }
 
   #giveUp(): void {

@@ -10,27 +10,18 @@ export interface OutsideFigure {
 }
 
 /** The services whose demand a flow reports, in place of their lookups and connections. Figures outlive a redeploy. */
-export class OutsideDemand {
-  readonly #resources = new SharedResources<{ close(): Promise<void> }>();
+export class OutsideDemand extends SharedResources<{ close(): Promise<void> }> {
   readonly #figures = new Map<string, OutsideFigure | undefined>();
 
   claim(holder: string, service: string): void {
-    if (this.#resources.holders(service).some((other) => other !== holder)) {
+    if (this.holders(service).some((other) => other !== holder)) {
       const problem = `Another node already reports the demand of ${service}.`;
       throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another service.');
     }
-    this.#resources.take(service, holder, () => {
+    this.take(service, holder, () => {
       this.#figures.set(service, undefined);
       return { close: async () => void this.#figures.delete(service) };
     });
-  }
-
-  release(holder: string): void {
-    this.#resources.release(holder);
-  }
-
-  sweep(): Promise<void> {
-    return this.#resources.sweep();
   }
 
   has(service: string): boolean {

@@ -3,10 +3,9 @@ import type { Counts } from '../../lib/model/demand.ts';
 import type { ServiceSite } from '../../lib/model/events.ts';
 import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
-import type { Clock } from '../../lib/support/clock.ts';
 import { sum } from '../../lib/support/counts.ts';
 import { namesOf } from '../dns/index.ts';
-import type { State, Store, Targets } from '../state/index.ts';
+import type { State } from '../state/index.ts';
 import { hasNewUnit, sizedAs } from '../state/index.ts';
 import type { ClientCounts } from './client-counts.ts';
 import { clientCounts } from './client-counts.ts';
@@ -35,24 +34,21 @@ type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 
 /** Turns an interval's counts into one stored sample, or gap, per service and site of its clients. */
 export class Sampler {
-  readonly #store: Store;
-  readonly #targets: Targets;
-  readonly #clock: Clock;
+  readonly #state: State;
   /** Holds the topics that existed when the current interval began. */
   #latest = new Map<string, Latest>();
 
-  constructor({ store, targets, events, clock }: State) {
-    this.#store = store;
-    this.#targets = targets;
-    this.#clock = clock;
-    const keepOnly = (isKept: (subject: ServiceSite) => boolean): void => {
-      for (const topic of this.#latest.keys()) if (!isKept(parseTopic(topic))) this.#latest.delete(topic);
-    };
-    events.on(
-      'service',
-      (change) => (!change.entry || hasNewUnit(change)) && keepOnly(({ service }) => service !== change.name),
-    );
-    events.on('sites', () => keepOnly(({ site }) => store.catalogue.sites.has(site)));
+  constructor(state: State) {
+    const { catalogue, events } = state;
+    this.#state = state;
+    events.on('service', (change) => {
+      if (change.entry && !hasNewUnit(change)) return;
+      for (const topic of catalogue.sites.topicsOf(change.name)) this.#latest.delete(topic);
+    });
+    events.on('sites', () => {
+      for (const topic of this.#latest.keys())
+        if (!catalogue.sites.has(parseTopic(topic).site)) this.#latest.delete(topic);
+    });
     events.on('term', () => this.#latest.clear());
   }
 
@@ -76,9 +72,9 @@ export class Sampler {
 
   /** Over all sites; undefined if any had a gap. */
   total(service: string): Counts | undefined {
-    const { sites } = this.#store.catalogue;
+    const { sites } = this.#state.catalogue;
 
-    const each = sites.names.flatMap((site) => this.counts(topicOf({ service, site })) ?? []);
+    const each = sites.topicsOf(service).flatMap((topic) => this.counts(topic) ?? []);
     if (each.length < sites.names.length) return undefined;
     const add = (field: keyof Counts): number => sum(each.map((counts) => counts[field] ?? 0));
     const isCounted = each.every(({ connections }) => connections !== null);
@@ -91,14 +87,14 @@ export class Sampler {
   }
 
   take(tick: Tick, counted: IntervalCounts): Reading[] {
-    const { services, sites } = this.#store.catalogue;
+    const { services, sites } = this.#state.catalogue;
     const before = (topic: string): number => this.#latest.get(topic)?.recent ?? 0;
     const sized = [...services.values()].map((entry) => sizedAs(entry, tick.interval));
     const readings = sized.flatMap((service) =>
       clientCounts(service, sites, counted, before).map((clients) => this.#read(service, clients, tick, counted)),
     );
-    this.#store.record(() => {
-      for (const reading of readings) this.#store.history.addSample(reading);
+    this.#state.store.record(() => {
+      for (const reading of readings) this.#state.store.history.addSample(reading);
     });
     return readings;
   }
@@ -141,14 +137,14 @@ export class Sampler {
   #demand(service: Service, clients: Clients, interval: number, counted: IntervalCounts): number | string {
     const { site, lookups, connections, part, shortfall, beforeMissing } = clients;
     if (counted.outside?.has(service.name)) {
-      const demand = counted.outside.demand(service.name, interval, this.#clock.monotonic());
+      const demand = counted.outside.demand(service.name, interval, this.#state.clock.monotonic());
       return demand === null ? 'no recent figure of its outside demand came' : demand * part;
     }
     const capacity = instanceCapacity(service, interval);
-    const instances = this.#targets.at(service, site).count;
+    const instances = this.#state.targets.at(service, site).count;
     if (scalesOnCpu(service)) {
       const cpu = counted.cpu?.get(service.name);
-      if (!cpu) return this.#targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
+      if (!cpu) return this.#state.targets.of(service).count === 0 ? 0 : 'no ready instance’s CPU was read';
       const demand = Math.round(cpu.demand * part);
       const isPartial = cpu.missed || connections?.unheard;
       return isPartial && demand <= instances * capacity ? 'an instance’s CPU went unread for part of it' : demand;
@@ -162,8 +158,7 @@ export class Sampler {
 
   /** From history, since it may have been another leader's. */
   #lastStored(subject: ServiceSite): number | undefined {
-    return (
-      this.#store.history.samples(subject, LOOK_BACK).findLast(({ demand }) => demand !== null)?.demand ?? undefined
-    );
+    const samples = this.#state.store.history.samples(subject, LOOK_BACK);
+    return samples.findLast(({ demand }) => demand !== null)?.demand ?? undefined;
   }
 }

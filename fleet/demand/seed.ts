@@ -85,10 +85,7 @@ export async function seedHistory(state: State, name: string, seed: Seed): Promi
   const { store, catalogue, interval } = state;
   const { history } = store;
   state.leadership.require();
-  const subject = {
-    service: catalogue.service(name).service.name,
-    site: catalogue.sites.named(seed.site ?? DEFAULT_SITE),
-  };
+  const subject = catalogue.serviceAt(name, seed.site ?? DEFAULT_SITE);
   const room = { now: state.clock.now(), interval, retentionDays: state.retention.days };
   // An older count is about to be pruned, or was written by a clock that was behind.
   const historyStart = history.firstCounted(subject, room.now - room.retentionDays * DAY_MS);
@@ -97,11 +94,11 @@ export async function seedHistory(state: State, name: string, seed: Seed): Promi
   // The time keeps numbers rising even on a leader that has yet to copy the last seed.
   const number = Math.max(room.now, last.number + 1);
   const step = Math.round(interval * 1000);
+  const cpu = history.isCpu(subject.service);
   // Rows of counts add up over an interval, where rows of CPU are averaged.
-  const scale = history.isCpu(subject.service) ? seed.interval / interval : 1;
+  const scale = cpu ? seed.interval / interval : 1;
   let [added, kept] = [0, 0];
   const rows = store.mirror ? ROWS_PER_PAGE : ROWS_PER_BATCH;
-  const cpu = history.isCpu(subject.service);
 
   for (let start = span.from; start < span.to; start += rows * step) {
     const batch: UnitSample[] = [];

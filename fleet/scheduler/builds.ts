@@ -6,7 +6,6 @@ import type { Service } from '../../lib/model/service.ts';
 import type { Option } from '../../lib/optimizer/choice/board.ts';
 import type { Choice } from '../../lib/optimizer/choice/choose.ts';
 import { choose } from '../../lib/optimizer/choice/choose.ts';
-import type { Candidate } from '../../lib/optimizer/placement.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specsOf } from '../state/index.ts';
 import type { Estimator } from './ranks.ts';
@@ -14,15 +13,14 @@ import { estimatorFor } from './ranks.ts';
 import { isWanted, type ServiceState, siteOf } from './service-state.ts';
 import type { Survey } from './survey.ts';
 
-interface Facts {
-  scope: ServiceState;
-  /** The shares in force, if there are any. */
-  shares: readonly BuildShare[] | undefined;
-  estimator: Estimator;
-  candidatesFor(scope: ServiceState): Candidate[];
-}
-
-function optionFor(spec: InstanceSpec, { scope, shares, estimator, candidatesFor }: Facts): Option {
+/** What a goal is told of one build. `shares` are those in force, if there are any. */
+function optionFor(
+  { snapshot, now, candidatesFor }: Survey,
+  scope: ServiceState,
+  spec: InstanceSpec,
+  shares: readonly BuildShare[] | undefined,
+  estimator: Estimator,
+): Option {
   const { build, release } = spec;
   const { instances, hostNamed, target } = scope;
   // One of an older release keeps its build's place, so that an update is no reason to change builds.
@@ -32,17 +30,14 @@ function optionFor(spec: InstanceSpec, { scope, shares, estimator, candidatesFor
   const share = shares?.reduce((sum, each) => sum + (each.build === build ? each.count : 0), 0);
   const running = Math.min(active.length, share ?? Infinity);
   // A count beyond what it has makes hosts tell their room, also to a build that could only replace others.
-  const asked = {
-    ...scope,
-    specs: [spec],
-    warm: 0,
-    target: { count: target.count + instances.length, core: target.core },
-  };
+  const probe = { count: target.count + instances.length, core: target.core };
+  const asked = { ...scope, specs: [spec], warm: 0, target: probe };
   const hosts = candidatesFor(asked).map((host) => ({ ...host, estimate: estimator(hostNamed(host.name), spec) }));
   const spare = hosts.reduce((sum, host) => sum + host.spare, active.length - running);
   const where = active.map(({ host }) => estimator(hostNamed(host), spec)).sort((a, b) => a.value - b.value);
   const estimate = where[where.length >> 1] ?? hosts.find(({ room }) => room > 0)?.estimate;
-  return { build, running, spare, hosts, estimate: estimate ?? estimator(undefined, spec) };
+  const hasFailed = snapshot.failures.isAvoided(spec, now);
+  return { build, running, spare, hosts, hasFailed, estimate: estimate ?? estimator(undefined, spec) };
 }
 
 /** None where its host is at another site, or has left the fleet. */
@@ -73,7 +68,7 @@ export function chooseBuilds(
   scopes: readonly ServiceState[],
   earlier: ReadonlyMap<string, SiteChoice> | undefined,
 ): Map<string, SiteChoice> | undefined {
-  const { snapshot, now, candidatesFor } = found;
+  const { snapshot, now } = found;
   const entry = found.entry && inForce(found.entry);
   const goal = entry?.service.goal;
   if (!goal) return undefined;
@@ -86,11 +81,8 @@ export function chooseBuilds(
     const base = baseAt(entry.service, scope, scopes);
     const core = base?.host ? { host: base.host, count: base.count } : target.core;
     const estimator = estimatorFor(entry, goal, snapshot);
-    const facts = { scope: { ...scope, target: { count, core } }, shares: last?.shares, estimator, candidatesFor };
-    const options = specsOf(entry).map((spec) => ({
-      ...optionFor(spec, facts),
-      hasFailed: snapshot.failures.isAvoided(spec, now),
-    }));
+    const asked = { ...scope, target: { count, core } };
+    const options = specsOf(entry).map((spec) => optionFor(found, asked, spec, last?.shares, estimator));
     const question = { goal, count, builds: buildsToChoose(entry.service), options, base, core: core?.host, now };
     return { ...choose(last?.state, question), entry, target };
   };

@@ -2,8 +2,9 @@
 
 export { isSpilled, type Shares, shareAt } from './allocate.ts';
 export type { SiteChoice } from './builds.ts';
+export { countRunning } from './rollout-progress.ts';
 export { isOnTrial } from './rollout-sides.ts';
-export { countRunning, explained, type ServicePlan, schedule } from './schedule.ts';
+export { explained, type ServicePlan, schedule } from './schedule.ts';
 export type { Flow } from './site-routes.ts';
 export { divideTarget } from './site-survey.ts';
 export { instanceOf } from './snapshot.ts';

@@ -2,6 +2,7 @@ import { apportionMix, buildCapacity, isMix, mixOf } from '../../lib/model/capac
 import { type BuildShare, type CorePin, fitShares, type Target } from '../../lib/model/decision.ts';
 import type { Host } from '../../lib/model/host.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { specOfBuild, specsOf } from '../state/index.ts';
 import { isWanted, type ServiceState } from './service-state.ts';
@@ -50,8 +51,7 @@ function chosenParts(entry: ServiceEntry, shares: BuildShare[], { target, warm }
   const { count, core } = target;
   const parts = [...Map.groupBy(fitShares(shares, count), ({ build }) => build)].flatMap(([build, ofBuild]) => {
     const byHost = Map.groupBy(ofBuild, ({ host }) => host);
-    const countOn = (host: string | undefined): number =>
-      (byHost.get(host) ?? []).reduce((sum, { count }) => sum + count, 0);
+    const countOn = (host: string | undefined): number => sum((byHost.get(host) ?? []).map(({ count }) => count));
     const targets = [...byHost.keys()].flatMap((host): Target[] =>
       host === undefined ? [] : [{ count: countOn(host), core: { host, count: countOn(host) } }],
     );

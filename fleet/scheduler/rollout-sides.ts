@@ -1,6 +1,7 @@
 import { buildCapacity, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { specOfBuild, specsOf, stopsFirstIn } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from './parts.ts';
@@ -85,10 +86,7 @@ export function isStepReady(sides: Sides, scope: ServiceState): boolean {
  */
 export function splitBetween(sides: Sides, scope: ServiceState): Split {
   const { old, next, floor, capacityOf } = sides;
-  const carried = next.reduce(
-    (sum, part) => sum + Math.min(readyIn(part, next, scope), part.target.count) * part.capacity,
-    0,
-  );
+  const carried = sum(next.map((part) => Math.min(readyIn(part, next, scope), part.target.count) * part.capacity));
   const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
   // Each build of a mix is rounded up, so the last ones may have nothing left to carry.
   let uncovered = floor - carried;

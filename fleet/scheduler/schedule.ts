@@ -1,35 +1,26 @@
-import { instanceCapacity } from '../../lib/model/capacity.ts';
 import type { Decision } from '../../lib/model/decision.ts';
 import { LONGEST_REASON } from '../../lib/model/decision.ts';
-import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
-import { isActive } from '../../lib/model/instance.ts';
-import { siteOfHost } from '../../lib/model/site.ts';
-import { roomOn } from '../../lib/optimizer/host-room.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { asServed, inForce, isSpared, specOn, specsOf, stopsFirstIn } from '../state/index.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { asServed, isSpared } from '../state/index.ts';
 import type { SiteAllocation } from './allocate.ts';
 import { isSpilled } from './allocate.ts';
 import type { SiteChoice } from './builds.ts';
 import { chooseBuilds } from './builds.ts';
-import type { Part } from './parts.ts';
-import { partsOf } from './parts.ts';
-import type { ScopePlan } from './plan.ts';
-import { plan } from './plan.ts';
+import { operationsOf, planSites, planWithData } from './operations.ts';
 import type { Reasons } from './reasons.ts';
 import { describeStuck, reasonsAt } from './reasons.ts';
-import { isStepReady, sidesOf } from './rollout-sides.ts';
+import { isRolloutReady, outgoingOf } from './rollout-progress.ts';
 import type { ServiceState } from './service-state.ts';
-import { isWanted, siteOf } from './service-state.ts';
+import { siteOf } from './service-state.ts';
 import type { Flow } from './site-routes.ts';
 import { flowsOf, readyBySite } from './site-routes.ts';
 import { allocationsOf, scopesBySite } from './site-survey.ts';
 import type { ClusterSnapshot, Operation } from './snapshot.ts';
 import { Occupancy } from './snapshot.ts';
-import { handOver, isSplit, planSplit, splitOf } from './split.ts';
+import { isSplit } from './split.ts';
 import { scopesWithData } from './stateful.ts';
-import { stopFirst } from './stop-first.ts';
 import type { Survey } from './survey.ts';
-import { survey, wholeService } from './survey.ts';
+import { survey } from './survey.ts';
 import type { Weights } from './weights.ts';
 import { weightsOf } from './weights.ts';
 
@@ -41,7 +32,7 @@ export interface Round {
   /** Only a leader's plans have operations. */
   leads: boolean;
   /** By service and site, what a goal chose last. */
-  choices?: ReadonlyMap<string, ReadonlyMap<string, SiteChoice>>;
+  lastChoices?(service: string): ReadonlyMap<string, SiteChoice> | undefined;
 }
 
 export interface ServicePlan {
@@ -73,11 +64,11 @@ export interface ServicePlan {
 const REFILL_AFTER_MS = 100;
 
 /** Plans the services. It changes nothing, so it is also a dry run. `now` is in monotonic milliseconds. */
-export function schedule({ snapshot, services, leads, choices }: Round, now: number): ServicePlan[] {
+export function schedule({ snapshot, services, leads, lastChoices }: Round, now: number): ServicePlan[] {
   const occupancy = new Occupancy(snapshot);
   const mayAct = leads && snapshot.hosts.settled;
   return Array.from(services, (name) => {
-    const planned = planService(name, survey(snapshot, name, now, occupancy), choices?.get(name), mayAct);
+    const planned = planService(name, survey(snapshot, name, now, occupancy), lastChoices?.(name), mayAct);
     for (const operation of planned.operations) occupancy.book(operation);
     return planned;
   });
@@ -141,102 +132,6 @@ function planService(
   };
 }
 
-/** Plans each site by itself, and then holds back what would leave the whole service short, or above its count. */
-function planSites(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
-  const { snapshot, now, entry, whole } = found;
-  const each = entry ? instanceCapacity(inForce(entry).service, snapshot.interval) : 1;
-  const sites = scopes.map((scope) => {
-    const split = entry && splitOf(entry, scope, snapshot.interval);
-    const { floor = scope.target.count * each, capacityOf = (): number => each } = split ?? {};
-    return { scope, split, floor, capacityOf };
-  });
-  const amend = handOver(sites);
-  const plans = sites.flatMap((site) => {
-    const { scope, split } = site;
-    const parts: ScopePlan[] = split
-      ? planSplit(split, scope, found.viewFor(scope), now)
-      : [[scope, plan(scope, found.candidatesFor(scope))]];
-    return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
-  });
-  if (!entry || !stopsFirstIn(entry)) return plans;
-  const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
-  return stopFirst(plans, present, (instance) => makesRoom(found, instance, whole));
-}
-
-/** Every instance but another writer's holds up a start, even on a host that is out of reach. */
-function planWithData(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
-  return scopes.flatMap((scope) => {
-    const others = scopes.slice(0, -1).flatMap((home) => (home === scope ? [] : home.instances));
-    const present = found.whole.instances.filter((instance) => !others.includes(instance));
-    const planned = plan(scope, found.candidatesFor(scope));
-    return stopFirst([[scope, planned]], present, (instance) => makesRoom(found, instance, scope));
-  });
-}
-
-/** Whether the instance's host could run the scope's present release in its place. */
-function makesRoom({ whole, occupancy }: Survey, instance: Instance, scope: ServiceState): boolean {
-  const host = whole.hostNamed(instance.host);
-  const spec = specOn(host, scope.specs);
-  const others = occupancy.residents(instance.host, instance.service).filter(({ id }) => id !== instance.id);
-  return !!host && !!spec && roomOn(host, others, spec).room > 0;
-}
-
-function operationsOf([{ specs, hostNamed }, { takeBack, deploy, remove, park, refill }]: ScopePlan): Operation[] {
-  const keep = (goal: 'ready' | 'warm', host: string, instance?: Instance): Operation[] => {
-    const spec = specOn(hostNamed(host), specs);
-    const site = siteOfHost(hostNamed(host));
-    return spec ? [{ goal, host, instance, spec: site === spec.site ? spec : { ...spec, site } }] : [];
-  };
-  return [
-    ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
-    ...deploy.flatMap((host) => keep('ready', host)),
-    ...remove.map((instance): Operation => ({ goal: 'gone', host: instance.host, instance })),
-    ...park.flatMap((instance) => keep('warm', instance.host, instance)),
-    ...refill.flatMap((host) => keep('warm', host)),
-  ];
-}
-
-/** The active instances that no part of the target wants. */
-function outgoingOf({ snapshot, entry, whole, data }: Survey, scopes: readonly ServiceState[]): Instance[] {
-  // A stateful service is never split, and its scopes alone know which host it must stay on.
-  const parts = scopes.flatMap((scope): Pick<Part, 'specs'>[] =>
-    entry && !data && isSplit(entry, scope.target) ? partsOf(inForce(entry), scope, snapshot.interval) : [scope],
-  );
-  return whole.instances.filter(
-    (each) => isActive(each) && !parts.some(({ specs }) => isWanted(each, specs, whole.hostNamed(each.host))),
-  );
-}
-
-/** A service that stops first has no sides, and its one step is ready once every instance has been replaced. */
-function isRolloutReady(
-  { snapshot, whole }: Survey,
-  entry: ServiceEntry,
-  scopes: readonly ServiceState[],
-  outgoing: readonly Instance[],
-): boolean {
-  if (!stopsFirstIn(entry)) {
-    return scopes.every((scope) => {
-      const sides = sidesOf(entry, scope, snapshot.interval);
-      return !sides || isStepReady(sides, scope);
-    });
-  }
-  const active = whole.instances.filter((each) => isActive(each) && whole.hostNamed(each.host)?.state === 'up');
-  return (
-    active.length >= whole.target.count && active.every((each) => each.state === 'ready' && !outgoing.includes(each))
-  );
-}
-
-/** The most instances that one release runs. A rollout runs more than the target by design, but neither side does. */
-export function countRunning(snapshot: ClusterSnapshot, entry: ServiceEntry): number {
-  const { instances, hostNamed, specs } = wholeService(snapshot, entry.service.name);
-  const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
-  const count = (wanted: readonly InstanceSpec[]): number =>
-    // One spec at a time, since `isWanted` takes several for a list, of which a host runs only the first. A mix runs all.
-    instances.filter((each) => isActive(each) && wanted.some((spec) => isWanted(each, [spec], hostNamed(each.host))))
-      .length;
-  return Math.max(count(specs), base ? count(specsOf(base)) : 0);
-}
-
 /** Adds the plan's builds and reasons to a decision. An older plan's actions were told of when it was made. */
 export function explained(
   decision: Decision,
@@ -245,7 +140,8 @@ export function explained(
 ): Decision {
   const { site, before, after } = decision;
   const { actions = [], allocation = [], room = [] } = reasons.get(site) ?? {};
-  const choice = choices?.get(site);
+  // Until every host has answered, a goal has only the choice that it made for an earlier count.
+  const choice = choices?.get(site)?.target && choices.get(site);
   // A goal's own reason says where its instances go.
   const placement = choice ? [choice.reason] : isNew ? [...actions, ...room] : room;
   const reason = [decision.reason, ...allocation, ...placement].filter(Boolean).join(' ').slice(0, LONGEST_REASON);

@@ -21,9 +21,14 @@ export interface ServiceState {
   clientsOf?(id: string): number | undefined;
 }
 
+/** Whether instances may stay on the host. */
+export function isOpen(host: Host | undefined): host is Host {
+  return !!host && host.state !== 'unreachable' && !host.leaving && !host.draining;
+}
+
 /** Whether an instance may stay. One that may not still serves until its replacement is ready. */
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
-  if (!host || host.state === 'unreachable' || host.leaving || host.draining) return false;
+  if (!isOpen(host)) return false;
   // What an incompatible host offers may be unreadable, so any build may stay there.
   const spec = host.incompatible ? specs.find(({ release }) => release === instance.release) : specOn(host, specs);
   return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host);

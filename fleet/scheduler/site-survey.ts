@@ -1,5 +1,6 @@
 import { apportionMix, buildsToChoose, isMix, mixOf } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
+import type { Host } from '../../lib/model/host.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
@@ -7,11 +8,12 @@ import { siteOfHost } from '../../lib/model/site.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Candidate } from '../../lib/optimizer/placement.ts';
 import { sum } from '../../lib/support/counts.ts';
+import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specOn } from '../state/index.ts';
 import type { SiteAllocation, SiteFacts } from './allocate.ts';
 import { allocate, apportion, keptBy } from './allocate.ts';
 import type { ServiceState } from './service-state.ts';
-import { isInPool, isSpare, scopeAt } from './service-state.ts';
+import { isInPool, isOpen, isSpare, scopeAt } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { scopesWithData } from './stateful.ts';
 import type { Survey } from './survey.ts';
@@ -34,7 +36,7 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
   const service = targets.limited(found.entry.service);
   const whole = placeable(found);
   const bySite = Map.groupBy(whole.instances, ({ site }) => site);
-  const unfit = unfitForMix(catalogue, service.name, whole);
+  const unfit = unfitForMix(found, whole);
   const facts = sites.names.map((site): SiteFacts => {
     const instances = unfit.has(site) ? [] : (bySite.get(site) ?? []);
     const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
@@ -52,7 +54,7 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
   const isCurrent = (each: Instance): boolean =>
     whole.specs.some(({ release }) => release === each.release) || isChosen(each);
   const outdated = whole.instances.filter((each) => isActive(each) && !isCurrent(each) && hasFuture(each, whole));
-  const beyond = beyondShare(snapshot, service.name, whole).filter((each) => hasFuture(each, whole));
+  const beyond = beyondShare(found.entry, whole, snapshot.interval).filter((each) => hasFuture(each, whole));
   outdated.push(...beyond);
   // What drains to make room is no spare, or it would be taken back and sent away for ever.
   const isClearing = (site: string): boolean => beyond.some((each) => each.site === site);
@@ -83,24 +85,24 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
   if (hasMinimum && outdated.length === 0 && warm === 0 && near.every(({ wanted, holds }) => holds >= wanted))
     return allocate(near, service);
   const most = Math.max(sum(facts.map(({ wanted }) => wanted)), min) + warm;
-  return allocate(
-    facts.map((at) => withRoomFor(most, at)),
-    service,
-  );
+  const everywhere = facts.map((at) => withRoomFor(most, at));
+  return allocate(everywhere, service);
 }
 
 /** Whether its host can go on running the service, if not this very instance. */
 function hasFuture(instance: Instance, { hostNamed, specs }: ServiceState): boolean {
   const host = hostNamed(instance.host);
   const spec = specOn(host, specs);
-  if (!host || !spec || host.state === 'unreachable' || host.leaving || host.draining) return false;
-  return !host.info || host.incompatible || whyNotOn(host, host.info, spec) === undefined;
+  return !!spec && isOpen(host) && isAble(host, spec);
+}
+
+/** A host that has yet to say what it has is taken to be able. */
+function isAble(host: Host | undefined, spec: InstanceSpec): boolean {
+  return host !== undefined && (!host.info || whyNotOn(host, host.info, spec) === undefined);
 }
 
 /** Instances of a build in use that their site has too many of: more than its part of a mix, or than a goal's base. */
-export function beyondShare({ catalogue, interval }: ClusterSnapshot, name: string, whole: ServiceState): Instance[] {
-  const entry = catalogue.services.get(name);
-  if (!entry) return [];
+function beyondShare(entry: ServiceEntry, whole: ServiceState, interval: number): Instance[] {
   const { service } = inForce(entry);
   const mix = mixOf(service, interval);
   const base = service.base && !buildsToChoose(service).includes(service.base.build) ? service.base : undefined;
@@ -120,19 +122,13 @@ export function beyondShare({ catalogue, interval }: ClusterSnapshot, name: stri
 }
 
 /** The sites that have no host for some build of the service's mix. None while no site could take their place. */
-export function unfitForMix(
-  catalogue: ClusterSnapshot['catalogue'],
-  service: string,
-  { specs, hostNamed }: ServiceState,
-): Set<string> {
-  const entry = catalogue.services.get(service);
+function unfitForMix({ snapshot: { catalogue }, entry }: Survey, { specs, hostNamed }: ServiceState): Set<string> {
   if (!entry || !isMix(inForce(entry).service.use)) return new Set();
-  const canRun = (name: string, spec: InstanceSpec): boolean => {
-    const host = hostNamed(name);
-    return host !== undefined && (!host.info || whyNotOn(host, host.info, spec) === undefined);
-  };
+
   const bySite = [...Map.groupBy(catalogue.hosts.values(), siteOfHost)];
-  const unfit = bySite.filter(([, hosts]) => !specs.every((spec) => hosts.some(({ name }) => canRun(name, spec))));
+  const unfit = bySite.filter(
+    ([, hosts]) => !specs.every((spec) => hosts.some(({ name }) => isAble(hostNamed(name), spec))),
+  );
   return new Set(unfit.length < bySite.length ? unfit.map(([site]) => site) : []);
 }
 

@@ -66,44 +66,42 @@ export function planSplit(split: Split, present: ServiceState, view: PlacementVi
   const strays = { ...present, specs: [], target: { count: 0 }, warm: 0, instances: byPart.get(undefined) ?? [] };
   plans.unshift([strays, plan(strays, [])]);
 
-  let spare = readyAmong(present).reduce((sum, each) => sum + split.capacityOf(each), -split.floor);
+  const spare = spareCapacity({ ...split, scope: present });
   const isShort = spare < -ROUNDING_NOISE || plans.some(([, { deploy }]) => deploy.length > 0);
-  const mayLeave = (instance: Instance): boolean => {
-    if (instance.state !== 'ready') return instance.state !== 'unready' || spare >= -ROUNDING_NOISE;
-    const left = spare - split.capacityOf(instance);
-    if (left < -ROUNDING_NOISE) return false;
-    spare = left;
-    return true;
-  };
+  const limit = removalLimit(spare);
   return plans.map(([scope, each]) => [
     scope,
-    {
-      ...each,
-      remove: each.remove.filter(mayLeave),
-      park: each.park.filter(mayLeave),
-      refill: isShort ? [] : each.refill,
-    },
+    { ...limit(each, split.capacityOf, spare >= -ROUNDING_NOISE), refill: isShort ? [] : each.refill },
   ]);
 }
 
 /** The ready capacity that one site's target asks for. */
 type SiteNeed = Pick<Split, 'floor' | 'capacityOf'> & { scope: ServiceState };
 
-/**
- * Each site is planned alone, so one would shed instances while another is still starting their successors. This
- * returns what amends their plans, in turn, so that all sites together keep the capacity of all their targets.
- */
-export function handOver(sites: readonly SiteNeed[]): (site: SiteNeed, plan: Plan) => Plan {
-  const spareAt = ({ scope, floor, capacityOf }: SiteNeed): number => sum(readyAmong(scope).map(capacityOf)) - floor;
-  const lacking = sites.filter((site) => spareAt(site) < -ROUNDING_NOISE);
-  let spare = sum(sites.map(spareAt));
-  return (site, plan) => {
+function spareCapacity({ scope, floor, capacityOf }: SiteNeed): number {
+  return sum(readyAmong(scope).map(capacityOf)) - floor;
+}
+
+/** Returns a function that amends plans, so that between them they remove at most `spare` of ready capacity. */
+function removalLimit(spare: number): (plan: Plan, capacityOf: Split['capacityOf'], mayUnreadyGo: boolean) => Plan {
+  let left = spare;
+  return (plan, capacityOf, mayUnreadyGo) => {
     const mayLeave = (instance: Instance): boolean => {
-      if (instance.state !== 'ready') return instance.state !== 'unready' || lacking.every((other) => other === site);
-      if (spare - site.capacityOf(instance) < -ROUNDING_NOISE) return false;
-      spare -= site.capacityOf(instance);
+      if (instance.state !== 'ready') return instance.state !== 'unready' || mayUnreadyGo;
+      if (left - capacityOf(instance) < -ROUNDING_NOISE) return false;
+      left -= capacityOf(instance);
       return true;
     };
     return { ...plan, remove: plan.remove.filter(mayLeave), park: plan.park.filter(mayLeave) };
   };
+}
+
+/**
+ * Each site is planned alone, so one would shed instances while another is still starting their successors. This
+ * returns a function that amends their plans, so that all sites together keep the capacity of all their targets.
+ */
+export function removalLimitOver(sites: readonly SiteNeed[]): (site: SiteNeed, plan: Plan) => Plan {
+  const lacking = sites.filter((site) => spareCapacity(site) < -ROUNDING_NOISE);
+  const limit = removalLimit(sum(sites.map(spareCapacity)));
+  return (site, plan) => limit(plan, site.capacityOf, !lacking.some((other) => other !== site));
 }

@@ -1,4 +1,5 @@
 import type { Instance } from '../../lib/model/instance.ts';
+import { sum } from '../../lib/support/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, type Split } from './parts.ts';
 import { type Sides, sidesOf } from './rollout-sides.ts';
@@ -11,10 +12,6 @@ export type Weights = ReadonlyMap<string, number>;
 
 type Weighed = [Instance, number][];
 
-function total(weighed: Weighed): number {
-  return weighed.reduce((sum, [, weight]) => sum + weight, 0);
-}
-
 /** Shares that add up to 1: by capacity, or by a mix. What a build of a mix cannot carry yet falls on all the others. */
 function sharesOf(members: Instance[], split: Omit<Split, 'floor'>, { hostNamed }: ServiceState): Weighed {
   const need = capacityOfParts(split.parts) || 1;
@@ -23,8 +20,8 @@ function sharesOf(members: Instance[], split: Omit<Split, 'floor'>, { hostNamed 
     const fixed = part?.traffic && part.traffic / Math.max(part.target.count, own.length);
     return own.map((each) => [each, fixed ?? split.capacityOf(each) / need]);
   });
-  const sum = total(weighed);
-  return weighed.map(([each, weight]) => [each, weight / sum]);
+  const total = sum(weighed.map(([, weight]) => weight));
+  return weighed.map(([each, weight]) => [each, weight / total]);
 }
 
 /** The step's share, unless that is more than one side can carry and the other has capacity to spare. */
@@ -38,8 +35,8 @@ function sharesBetween(sides: Sides, ready: Instance[], scope: ServiceState): We
   const isIn = (parts: Part[], each: Instance): boolean => !!partFor(each, parts, scope.hostNamed(each.host));
   const next = ready.filter((each) => isIn(sides.next, each));
   const old = ready.filter((each) => isIn(sides.old, each) || !next.includes(each));
-  const capacity = (side: Instance[]): number => side.reduce((sum, each) => sum + capacityOf(each), 0);
-  const ofNew = shareOfNew(share, capacity(next), capacity(old), floor);
+
+  const ofNew = shareOfNew(share, sum(next.map(capacityOf)), sum(old.map(capacityOf)), floor);
   const scaled = (members: Instance[], parts: Part[], by: number): Weighed =>
     sharesOf(members, { parts, capacityOf }, scope).map(([each, weight]) => [each, weight * by]);
   return [...scaled(next, sides.next, ofNew), ...scaled(old, sides.old, 1 - ofNew)];

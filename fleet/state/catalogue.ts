@@ -1,4 +1,5 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
+import type { ServiceSite } from '../../lib/model/events.ts';
 import type { RegistryAccess } from '../../lib/model/image.ts';
 import type { StaticRecord } from '../../lib/model/record.ts';
 import type { Site } from '../../lib/model/site.ts';
@@ -73,6 +74,11 @@ export class Catalogue {
     const entry = this.services.get(name);
     if (entry) return entry;
     throw new EdgetideError('not-found', `There is no service ${quote(name)}.`, 'List them with `edgetide status`.');
+  }
+
+  /** Refuses a service or a site that does not exist. */
+  serviceAt(name: string, site: string): ServiceSite {
+    return { service: this.service(name).service.name, site: this.sites.named(site) };
   }
 
   putHost(host: HostEntry): Promise<void> {

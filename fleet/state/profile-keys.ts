@@ -5,9 +5,9 @@ import { offerFor } from '../../lib/model/offer.ts';
 import type { Runtime } from '../../lib/model/runtimes.ts';
 import { isPlatformFor } from '../../lib/model/runtimes.ts';
 import type { ProfileKey, ServiceEntry } from './entries.ts';
+import { memoized } from './specs.ts';
 
 const LONGEST_SHOWN = 200;
-const subjects = new WeakMap<InstanceSpec, ProfileKey>();
 
 function digest(...parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
@@ -18,11 +18,9 @@ export function imageIdentity(image: string): string {
   return image.slice(image.indexOf('@') + 1);
 }
 
-export function profileKeyOf(spec: InstanceSpec): ProfileKey {
-  const known = subjects.get(spec);
-  if (known) return known;
+export const profileKeyOf: (spec: InstanceSpec) => ProfileKey = memoized((spec) => {
   const { runtime, ociRuntime, runtimeClass, image, command, env, files, cpus, memory, health } = spec;
-  const subject = {
+  return {
     program: digest(runtime, ociRuntime ?? runtimeClass, image === undefined ? command : imageIdentity(image)),
     setup: digest(command, env, files, cpus, memory, health),
     probe: typeof health === 'string' ? health : 'http',
@@ -30,9 +28,7 @@ export function profileKeyOf(spec: InstanceSpec): ProfileKey {
     runs: image ?? String(command?.join(' ')).slice(0, LONGEST_SHOWN),
     measuredAs: `${spec.service}/${spec.build}`,
   };
-  subjects.set(spec, subject);
-  return subject;
-}
+});
 
 /** Such as "arm64, 4 CPUs, 8Gi". Memory is rounded to a power of two, since kernels keep different amounts back. */
 export function kindOfHost(info: HostInfo, runtime?: Runtime): string {

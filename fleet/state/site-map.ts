@@ -1,4 +1,4 @@
-import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import { type Site, unknownSite } from '../../lib/model/site.ts';
 
 /** The sites at one moment. A change makes a new map. */
@@ -29,6 +29,11 @@ export class SiteMap {
 
   has(name: string): boolean {
     return this.#fallbacks.has(name);
+  }
+
+  /** The service's topic at each site. */
+  topicsOf(service: string): string[] {
+    return this.names.map((site) => topicOf({ service, site }));
   }
 
   /** Refuses one that does not exist. */

@@ -123,38 +123,32 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
   };
 }
 
-// An entry is replaced, never changed.
-const specsByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
-const specsByBuild = new WeakMap<ServiceEntry, Map<string, InstanceSpec>>();
+/** Keeps the result for as long as its argument lives. Entries and specs are replaced, never changed. */
+export function memoized<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const values = new WeakMap<Key, Value>();
+  return (key) => values.get(key) ?? (values.set(key, compute(key)).get(key) as Value);
+}
 
-/** Of any of its builds, whether in use or not. */
+const specsByBuild = memoized(
+  (entry: ServiceEntry) =>
+    new Map(Object.keys(entry.service.builds).map((build) => [build, specOf(entry, buildNamed(entry.service, build))])),
+);
+
+/** The spec of any of the service's builds, whether in use or not. */
 export function specOfBuild(entry: ServiceEntry, build: string): InstanceSpec {
-  const known = specsByBuild.get(entry) ?? new Map<string, InstanceSpec>();
-  const spec = known.get(build) ?? specOf(entry, buildNamed(entry.service, build));
-  specsByBuild.set(entry, known.set(build, spec));
-  return spec;
+  return specsByBuild(entry).get(build) ?? specOf(entry, buildNamed(entry.service, build));
 }
 
-/** One for each build in use, in order of preference. */
-export function specsOf(stored: ServiceEntry): readonly InstanceSpec[] {
+/** A spec for each build in use, in order of preference. */
+export const specsOf: (entry: ServiceEntry) => readonly InstanceSpec[] = memoized((stored) =>
+  namesInUse(inForce(stored).service).map((build) => specOfBuild(inForce(stored), build)),
+);
+
+/** Every spec that the service could be told to run. */
+export const everySpecOf: (entry: ServiceEntry) => readonly InstanceSpec[] = memoized((stored) => {
   const entry = inForce(stored);
-  const specs = specsByEntry.get(entry) ?? namesInUse(entry.service).map((build) => specOfBuild(entry, build));
-  specsByEntry.set(entry, specs);
-  return specs;
-}
-
-const everySpecByEntry = new WeakMap<ServiceEntry, readonly InstanceSpec[]>();
-
-/** All that it could be told to run. */
-export function everySpecOf(stored: ServiceEntry): readonly InstanceSpec[] {
-  const entry = inForce(stored);
-  const specs = everySpecByEntry.get(entry) ?? [
-    ...Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build)),
-    ...(entry.rollout?.base ? everySpecOf(entry.rollout.base) : []),
-  ];
-  everySpecByEntry.set(entry, specs);
-  return specs;
-}
+  return [...specsByBuild(entry).values(), ...(entry.rollout?.base ? everySpecOf(entry.rollout.base) : [])];
+});
 
 /** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */
 export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {

@@ -20,8 +20,8 @@ export class Targets {
     this.#store = store;
     this.#events = events;
     this.#targets = store.shared.all('targets');
-    events.on('service', ({ name: service, entry }) => {
-      if (!entry) for (const site of store.catalogue.sites.names) this.#put(topicOf({ service, site }), undefined);
+    events.on('service', ({ name, entry }) => {
+      if (!entry) for (const topic of store.catalogue.sites.topicsOf(name)) this.#put(topic, undefined);
     });
   }
 

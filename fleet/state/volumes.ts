@@ -3,22 +3,19 @@ import type { Volume } from '../../lib/model/volume.ts';
 import { dataSourcesOf, volumesOf } from '../../lib/model/volume.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { ServiceEntry, StoredVolume, VolumeRecord, Writer } from './entries.ts';
-import { inForce, revisionsIn, stopsFirstIn } from './specs.ts';
+import { inForce, memoized, revisionsIn, stopsFirstIn } from './specs.ts';
 
 export const NO_RECORD: VolumeRecord = { writers: [], volumes: [] };
 
 type Records = Pick<Catalogue, 'services' | 'volumes'>;
 
-// Every question about a target asks this, and an entry is replaced, never changed.
-const sourcesByEntry = new WeakMap<ServiceEntry, string[]>();
+// Every question about a target asks this.
+const sourcesOf = memoized((entry: ServiceEntry) => dataSourcesOf(inForce(entry).service));
 
 /** Of the release that is to run. Empty unless the service is stateful. */
 export function sourcesIn({ services }: Records, name: string): string[] {
   const entry = services.get(name);
-  if (!entry) return [];
-  const sources = sourcesByEntry.get(entry) ?? dataSourcesOf(inForce(entry).service);
-  sourcesByEntry.set(entry, sources);
-  return sources;
+  return entry ? sourcesOf(entry) : [];
 }
 
 /** Of the stored revision, and of the one that a rollback leads to. */

@@ -158,7 +158,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
 
     // A round of planning is due, and a forecast is overdue.
     fleet.scale('web', 3, 'A test asks.');
-    fleet.forecasts.attach('optimizer');
+    fleet.forecasts.optimizers.add('optimizer');
     fleet.forecasts.expect(['web'], 0);
     election.epoch = undefined;
     events.length = calls.length = 0;

@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema } from '../../../dns-lb/follow/wire.ts';
-import { deletedSchema } from '../../../lib/model/api-answers.ts';
 import { nameServerListSchema } from '../../../lib/model/name-servers.ts';
 import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../../lib/model/record.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import type { Route } from '../route.ts';
-import { route } from '../route.ts';
+import { deletion, route } from '../route.ts';
 
 const SENDER = 'The name server';
 
@@ -76,13 +75,7 @@ export const DNS_ROUTES: Route[] = [
       return {};
     },
   }),
-  route({
-    id: 'forgetNameServer',
-    summary: 'Forget a name server that has stopped or gone silent',
-    answer: deletedSchema,
-    handle: async ({ state, dns, name }) => {
-      await state.store.inTurn(() => dns.followers.forget(name));
-      return { deleted: name };
-    },
-  }),
+  deletion('forgetNameServer', 'Forget a name server that has stopped or gone silent', ({ state, dns, name }) =>
+    state.store.inTurn(() => dns.followers.forget(name)),
+  ),
 ];

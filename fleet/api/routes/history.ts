@@ -12,7 +12,7 @@ import { timelineSchema } from '../../../lib/model/timeline.ts';
 import type { Route } from '../route.ts';
 import { flagParameter, route, wholeParameter } from '../route.ts';
 import { readSeries, readTimeline } from '../timelines.ts';
-import { siteParameter, subjectAt } from './sites.ts';
+import { siteParameter } from './sites.ts';
 
 const LATEST_TIME = 1e14;
 
@@ -25,50 +25,46 @@ const rangeSchema = z.object({
     .describe(`In place of from: the range’s seconds; ${DEFAULT_RANGE_INTERVALS} intervals if both are left out`),
 });
 
+/** Only the leader has all of the history, and runs the boards. */
 export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'getSeries',
-    answeredBy: 'elected',
     summary: 'A service’s demand, forecast and capacity over a range of time',
     query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
     answer: seriesSchema,
     handle({ state, name, query }) {
       const { interval, store } = state;
-      const subject = subjectAt(state, name, query.site);
+      const subject = state.catalogue.serviceAt(name, query.site);
       const range = rangeAsked(query, interval, state.clock.now());
       return readSeries(store.cycles, subject, range, { interval, points: query.points });
     },
   }),
   route({
     id: 'getTimeline',
-    answeredBy: 'elected',
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',
     query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
     answer: timelineSchema,
     handle({ state, name, query }) {
       const now = state.clock.now();
-      const subject = subjectAt(state, name, query.site);
+      const subject = state.catalogue.serviceAt(name, query.site);
       const source = { store: state.store.cycles, current: state.instances.currentSpans(name, subject.site), now };
       return readTimeline(source, subject, rangeAsked(query, state.interval, now), query.all ? 'all' : 'changes');
     },
   }),
   route({
     id: 'listBoards',
-    answeredBy: 'elected',
     summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
     answer: comparisonsSchema,
     handle: ({ comparisons }) => comparisons.view(),
   }),
   route({
     id: 'getBoard',
-    answeredBy: 'elected',
     summary: 'A board’s ranking, and demand beside each forecast',
     answer: boardSchema,
     handle: ({ comparisons, name }) => comparisons.board(name),
   }),
   route({
     id: 'startReplay',
-    answeredBy: 'elected',
     summary: 'Start a replay node; it changes nothing that is live',
     body: replayRequestSchema,
     answer: replayerSchema,
@@ -80,7 +76,6 @@ export const HISTORY_ROUTES: Route[] = [
   }),
   route({
     id: 'stopReplay',
-    answeredBy: 'elected',
     summary: 'Stop a replay node, if it is playing',
     answer: replayerSchema,
     handle({ comparisons, name }) {
@@ -89,4 +84,4 @@ export const HISTORY_ROUTES: Route[] = [
       return replayer.view();
     },
   }),
-];
+].map((each) => ({ ...each, answeredBy: 'elected' }));

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { deletedSchema } from '../../../lib/model/api-answers.ts';
 import { certificateStatusSchema } from '../../../lib/model/certificate.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { nameSchema } from '../../../lib/model/fields.ts';
@@ -8,7 +7,7 @@ import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } 
 import { validate } from '../../../lib/model/validate.ts';
 import { parseRegistryName } from '../../../repository/reference.ts';
 import type { Route } from '../route.ts';
-import { route } from '../route.ts';
+import { deletion, route } from '../route.ts';
 
 function checkName(name: string): string {
   return validate(nameSchema, name, { name: 'The secret’s name', remedy: 'Choose one such as db-password.' });
@@ -35,15 +34,9 @@ export const SECRET_ROUTES: Route[] = [
       return control.secrets.set(checkName(name), value);
     },
   }),
-  route({
-    id: 'deleteSecret',
-    summary: 'Forget a secret that no service uses',
-    answer: deletedSchema,
-    async handle({ control, name }) {
-      await control.secrets.remove(checkName(name));
-      return { deleted: name };
-    },
-  }),
+  deletion('deleteSecret', 'Forget a secret that no service uses', ({ control, name }) =>
+    control.secrets.remove(checkName(name)),
+  ),
   route({
     id: 'putRegistry',
     summary: 'Store a registry’s login, which no route gives back',
@@ -59,15 +52,9 @@ export const SECRET_ROUTES: Route[] = [
       return { registry };
     },
   }),
-  route({
-    id: 'deleteRegistry',
-    summary: 'Forget a registry’s login',
-    answer: deletedSchema,
-    async handle({ state, name }) {
-      await state.catalogue.registries.remove(parseRegistryName(name));
-      return { deleted: name };
-    },
-  }),
+  deletion('deleteRegistry', 'Forget a registry’s login', ({ state, name }) =>
+    state.catalogue.registries.remove(parseRegistryName(name)),
+  ),
   route({
     id: 'listCertificates',
     summary: 'The certificate of each service that has `tls`, without its key',

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { appliedSchema, deletedSchema, historySchema } from '../../../lib/model/api-answers.ts';
+import { appliedSchema, historySchema } from '../../../lib/model/api-answers.ts';
 import { countSchema, decisionSchema, parseCount } from '../../../lib/model/decision.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { nameSchema } from '../../../lib/model/fields.ts';
@@ -14,8 +14,8 @@ import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.t
 import { seedHistory } from '../../demand/index.ts';
 import { repositoryImages } from '../images.ts';
 import type { Route } from '../route.ts';
-import { countParameter, route } from '../route.ts';
-import { siteParameter, subjectAt } from './sites.ts';
+import { countParameter, deletion, route } from '../route.ts';
+import { siteParameter } from './sites.ts';
 
 const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));
 
@@ -40,15 +40,9 @@ export const SERVICE_ROUTES: Route[] = [
       return control.services.apply(parseService({ ...body, name }));
     },
   }),
-  route({
-    id: 'deleteService',
-    summary: 'Remove a service; its instances drain, and its history stays',
-    answer: deletedSchema,
-    async handle({ control, name }) {
-      await control.services.remove(name);
-      return { deleted: name };
-    },
-  }),
+  deletion('deleteService', 'Remove a service; its instances drain, and its history stays', ({ control, name }) =>
+    control.services.remove(name),
+  ),
   route({
     id: 'scaleService',
     summary: 'Set a service’s count of instances, until the flow next decides',
@@ -71,7 +65,7 @@ export const SERVICE_ROUTES: Route[] = [
     answer: historySchema,
     handle({ state, name, query }) {
       const { limit } = query;
-      const subject = subjectAt(state, name, query.site);
+      const subject = state.catalogue.serviceAt(name, query.site);
       const { history } = state.store;
       return {
         samples: history.samples(subject, limit),

@@ -1,23 +1,17 @@
 import { z } from 'zod';
-import { deletedSchema } from '../../../lib/model/api-answers.ts';
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { nameSchema } from '../../../lib/model/fields.ts';
 import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../../lib/model/site.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { listSites, removeSite, setSite } from '../../control/index.ts';
-import type { State } from '../../state/index.ts';
 import type { Route } from '../route.ts';
-import { route } from '../route.ts';
+import { deletion, route } from '../route.ts';
 
 const moveSchema = z.strictObject({ site: nameSchema });
 
 export const siteParameter: z.ZodType<string> = nameSchema
   .default(DEFAULT_SITE)
   .describe('Whose clients and instances');
-
-export function subjectAt(state: State, name: string, site: string): { service: string; site: string } {
-  return { service: state.catalogue.service(name).service.name, site: state.catalogue.sites.named(site) };
-}
 
 export const SITE_ROUTES: Route[] = [
   route({
@@ -33,15 +27,9 @@ export const SITE_ROUTES: Route[] = [
     answer: siteSchema.extend({ warnings: z.array(z.string()) }),
     handle: ({ state, name, body }) => setSite(state, name, body),
   }),
-  route({
-    id: 'deleteSite',
-    summary: 'Remove a site that has no hosts; its history stays',
-    answer: deletedSchema,
-    async handle({ state, name }) {
-      await removeSite(state, name);
-      return { deleted: name };
-    },
-  }),
+  deletion('deleteSite', 'Remove a site that has no hosts; its history stays', ({ state, name }) =>
+    removeSite(state, name),
+  ),
   route({
     id: 'moveHost',
     summary: 'Move a host, with its instances, to a site',

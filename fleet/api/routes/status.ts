@@ -11,11 +11,8 @@ const LEADER_LIMIT_MS = 1500;
 
 /** Only the leader has demand and decisions, so a standby gives its own view only if the leader gives none. */
 async function statusFor(call: Call<unknown>): Promise<Status> {
-  const {
-    state: { leadership },
-    flowTrouble,
-    isPassedOn,
-  } = call;
+  const { flowTrouble, isPassedOn } = call;
+  const { leadership } = call.state;
   const own = (trouble?: string): Status => {
     const problem = [leadership.problem ?? trouble, flowTrouble].filter(Boolean).join(' ');
     return { ...fleetStatus(call), problem: problem || undefined };

@@ -1,16 +1,11 @@
-import { instanceCapacity } from '../../../lib/model/capacity.ts';
-import { type Instance, isInService } from '../../../lib/model/instance.ts';
+import type { Instance } from '../../../lib/model/instance.ts';
 import type { Rollout } from '../../../lib/model/rollout.ts';
-import { instancesFor } from '../../../lib/optimizer/sizing.ts';
 import type { Cancel } from '../../../lib/support/clock.ts';
 import type { NameServers } from '../../dns/index.ts';
 import type { ServicePlan } from '../../scheduler/index.ts';
 import { isOnTrial } from '../../scheduler/index.ts';
 import type { ServiceEntry, State, StoredRollout } from '../../state/index.ts';
-import { sizedAs } from '../../state/index.ts';
 import type { Reconciler } from '../reconciler.ts';
-import type { Scaling } from '../scaling.ts';
-import { inUnitOf, rolloutFor } from './begin.ts';
 import { ErrorRates } from './error-rate.ts';
 import { advance, judge, rolledBack, stepMs } from './steps.ts';
 
@@ -26,40 +21,24 @@ export class Rollouts {
   readonly #state: State;
   readonly #nameServers: NameServers;
   readonly #reconciler: Reconciler;
-  readonly #scaling: Scaling;
+
   /** By service. Not stored: nobody watched while the orchestrator was down, so a restart repeats the step. */
   readonly #steps = new Map<string, { since: number; cancel?: Cancel }>();
   readonly #errorRates = new Map<string, ErrorRates>();
 
-  constructor(state: State, nameServers: NameServers, reconciler: Reconciler, scaling: Scaling) {
+  constructor(state: State, nameServers: NameServers, reconciler: Reconciler) {
     const { events } = state;
     this.#state = state;
     this.#nameServers = nameServers;
     this.#reconciler = reconciler;
-    this.#scaling = scaling;
+
     reconciler.on('planned', (plan) => this.#review(plan));
-    events.on(
-      'instance',
-      (_instance, before, after) => after && after.state !== before?.state && this.#judgeInstance(after),
-    );
+    events.on('instance', (instance, before, after) => after && after.state !== before?.state && this.#judge(instance));
     events.on('service', ({ name, previous }) => this.#changed(name, previous?.rollout));
     events.on('rollout', (name, previous) => this.#changed(name, previous));
     events.on('term', () => {
       for (const name of this.#steps.keys()) this.#forget(name);
     });
-  }
-
-  /** The revision and its rollout are one write, so no restart finds one without the other. */
-  async revise({ service, images, secrets }: Omit<ServiceEntry, 'revision'>): Promise<ServiceEntry> {
-    const { catalogue, instances, clock } = this.#state;
-    const stored = catalogue.services.get(service.name);
-    const previous = stored && inUnitOf(service, stored);
-    const ready = instances.ofService(service.name).filter(isInService);
-    const next = { service, images, secrets, revision: (previous?.revision ?? 0) + 1 };
-    const rollout = previous && rolloutFor(previous, next, ready, clock.now());
-    const entry = await catalogue.putService({ ...next, rollout }, clock.now());
-    if (previous && rollout?.state === 'running' && rollout !== previous.rollout) this.#makeUpCapacity(previous, entry);
-    return entry;
   }
 
   #review({ service: name, isStepReady }: ServicePlan): void {
@@ -75,12 +54,12 @@ export class Rollouts {
       : advance(rollout, { isReady: isStepReady, hasStood: left <= 0 }, service.rollout);
     cancel?.();
     this.#steps.delete(name);
-    if (next !== rollout) return catalogue.putRollout(entry, next);
     const waitMs = left > 0 ? Math.min(left, REVIEW_MS) : REVIEW_MS;
-    this.#steps.set(name, { since, cancel: clock.after(waitMs, () => this.#reconciler.plan(name)) });
+    if (next !== rollout) catalogue.putRollout(entry, next);
+    else this.#steps.set(name, { since, cancel: clock.after(waitMs, () => this.#reconciler.plan(name)) });
   }
 
-  #judgeInstance(after: Instance): void {
+  #judge(after: Instance): void {
     const entry = this.#state.catalogue.services.get(after.service);
     if (entry?.rollout?.state !== 'running') return;
     const { rollout, service } = entry;
@@ -120,23 +99,5 @@ export class Rollouts {
     for (const each of instances.ofService(name))
       rates.observe(each.id, isOnTrial(each, entry), connections.of(each.id));
     return rates.verdict();
-  }
-
-  /** The count was decided for the old instances, and the rollout may be over before the flow next decides. */
-  #makeUpCapacity(previous: ServiceEntry, entry: ServiceEntry): void {
-    const { targets, interval, catalogue, events } = this.#state;
-    const { service } = entry;
-    const { count: total, builds } = targets.of(previous.service);
-    if (builds || service.goal || targets.hold(service)) return;
-    const capacityOf = (each: ServiceEntry): number => instanceCapacity(sizedAs(each, interval), interval);
-    const raise = (count: number, current: number, site?: string): void => {
-      const needed = instancesFor(count * capacityOf(previous), capacityOf(entry));
-      const reason = `It takes ${needed} of the new instances to serve as much as ${count}.`;
-      if (needed > Math.max(count, current))
-        this.#scaling.scale(service.name, needed, reason, site).catch(events.fault);
-    };
-    for (const site of catalogue.sites.names)
-      raise(targets.at(previous.service, site).count, targets.at(service, site).count, site);
-    raise(total, targets.of(service).count);
   }
 }

@@ -1,0 +1,70 @@
+import { instanceCapacity } from '../../lib/model/capacity.ts';
+import type { Instance } from '../../lib/model/instance.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
+import { roomOn } from '../../lib/optimizer/host-room.ts';
+import { inForce, specOn, stopsFirstIn } from '../state/index.ts';
+import type { ScopePlan } from './plan.ts';
+import { plan } from './plan.ts';
+import type { ServiceState } from './service-state.ts';
+import type { Operation } from './snapshot.ts';
+import { planSplit, removalLimitOver, splitOf } from './split.ts';
+import { stopFirst } from './stop-first.ts';
+import type { Survey } from './survey.ts';
+
+/** Plans each site by itself, and then holds back what would leave the whole service short, or above its count. */
+export function planSites(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
+  const { snapshot, now, entry, whole } = found;
+  const each = entry ? instanceCapacity(inForce(entry).service, snapshot.interval) : 1;
+  const sites = scopes.map((scope) => {
+    const split = entry && splitOf(entry, scope, snapshot.interval);
+    const { floor = scope.target.count * each, capacityOf = (): number => each } = split ?? {};
+    return { scope, split, floor, capacityOf };
+  });
+  const amend = removalLimitOver(sites);
+  const plans = sites.flatMap((site) => {
+    const { scope, split } = site;
+    const parts: ScopePlan[] = split
+      ? planSplit(split, scope, found.viewFor(scope), now)
+      : [[scope, plan(scope, found.candidatesFor(scope))]];
+    return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
+  });
+  if (!entry || !stopsFirstIn(entry)) return plans;
+  const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
+  return stopFirst(plans, present, (instance) => makesRoom(found, instance, whole));
+}
+
+/** Every instance but another writer's holds up a start, even on a host that is out of reach. */
+export function planWithData(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
+  return scopes.flatMap((scope) => {
+    const others = scopes.slice(0, -1).flatMap((home) => (home === scope ? [] : home.instances));
+    const present = found.whole.instances.filter((instance) => !others.includes(instance));
+    const planned = plan(scope, found.candidatesFor(scope));
+    return stopFirst([[scope, planned]], present, (instance) => makesRoom(found, instance, scope));
+  });
+}
+
+/** Whether the instance's host could run the scope's present release in its place. */
+function makesRoom({ whole, occupancy }: Survey, instance: Instance, scope: ServiceState): boolean {
+  const host = whole.hostNamed(instance.host);
+  const spec = specOn(host, scope.specs);
+  const others = occupancy.residents(instance.host, instance.service).filter(({ id }) => id !== instance.id);
+  return !!host && !!spec && roomOn(host, others, spec).room > 0;
+}
+
+export function operationsOf([
+  { specs, hostNamed },
+  { takeBack, deploy, remove, park, refill },
+]: ScopePlan): Operation[] {
+  const keep = (goal: 'ready' | 'warm', host: string, instance?: Instance): Operation[] => {
+    const spec = specOn(hostNamed(host), specs);
+    const site = siteOfHost(hostNamed(host));
+    return spec ? [{ goal, host, instance, spec: site === spec.site ? spec : { ...spec, site } }] : [];
+  };
+  return [
+    ...takeBack.flatMap((instance) => keep('ready', instance.host, instance)),
+    ...deploy.flatMap((host) => keep('ready', host)),
+    ...remove.map((instance): Operation => ({ goal: 'gone', host: instance.host, instance })),
+    ...park.flatMap((instance) => keep('warm', instance.host, instance)),
+    ...refill.flatMap((host) => keep('warm', host)),
+  ];
+}

@@ -1,0 +1,54 @@
+import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
+import { isActive } from '../../lib/model/instance.ts';
+import type { ServiceEntry } from '../state/index.ts';
+import { inForce, specsOf, stopsFirstIn } from '../state/index.ts';
+import type { Part } from './parts.ts';
+import { partsOf } from './parts.ts';
+import { isStepReady, sidesOf } from './rollout-sides.ts';
+import type { ServiceState } from './service-state.ts';
+import { isWanted } from './service-state.ts';
+import type { ClusterSnapshot } from './snapshot.ts';
+import { isSplit } from './split.ts';
+import type { Survey } from './survey.ts';
+import { wholeService } from './survey.ts';
+
+/** The active instances that no part of the target wants. */
+export function outgoingOf({ snapshot, entry, whole, data }: Survey, scopes: readonly ServiceState[]): Instance[] {
+  // A stateful service is never split, and its scopes alone know which host it must stay on.
+  const parts = scopes.flatMap((scope): Pick<Part, 'specs'>[] =>
+    entry && !data && isSplit(entry, scope.target) ? partsOf(inForce(entry), scope, snapshot.interval) : [scope],
+  );
+  return whole.instances.filter(
+    (each) => isActive(each) && !parts.some(({ specs }) => isWanted(each, specs, whole.hostNamed(each.host))),
+  );
+}
+
+/** A service that stops first has no sides, and its one step is ready once every instance has been replaced. */
+export function isRolloutReady(
+  { snapshot, whole }: Survey,
+  entry: ServiceEntry,
+  scopes: readonly ServiceState[],
+  outgoing: readonly Instance[],
+): boolean {
+  if (!stopsFirstIn(entry)) {
+    return scopes.every((scope) => {
+      const sides = sidesOf(entry, scope, snapshot.interval);
+      return !sides || isStepReady(sides, scope);
+    });
+  }
+  const active = whole.instances.filter((each) => isActive(each) && whole.hostNamed(each.host)?.state === 'up');
+  return (
+    active.length >= whole.target.count && active.every((each) => each.state === 'ready' && !outgoing.includes(each))
+  );
+}
+
+/** The most instances that one release runs. A rollout runs more than the target by design, but neither side does. */
+export function countRunning(snapshot: ClusterSnapshot, entry: ServiceEntry): number {
+  const { instances, hostNamed, specs } = wholeService(snapshot, entry.service.name);
+  const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
+  const count = (wanted: readonly InstanceSpec[]): number =>
+    // One spec at a time, since `isWanted` takes several for a list, of which a host runs only the first. A mix runs all.
+    instances.filter((each) => isActive(each) && wanted.some((spec) => isWanted(each, [spec], hostNamed(each.host))))
+      .length;
+  return Math.max(count(specs), base ? count(specsOf(base)) : 0);
+}
