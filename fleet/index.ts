@@ -8,7 +8,7 @@ import type { Host } from '../lib/model/host.ts';
 import type { Instance } from '../lib/model/instance.ts';
 import type { ScalingInput } from '../lib/optimizer/decide.ts';
 import { SharedResources } from '../lib/support/shared-resources.ts';
-import type { Comparisons, Served } from './api/index.ts';
+import type { AllModules, Comparisons } from './api/index.ts';
 import { LocalClient, openApi, serviceStatus } from './api/index.ts';
 import type { InspectImage } from './control/index.ts';
 import { openControl } from './control/index.ts';
@@ -29,7 +29,7 @@ export interface Outside extends StateOptions {
 }
 
 /** Opens the modules, each on those before it. */
-export function openModules(dataDir: string, outside: Outside = {}): Served {
+export function openModules(dataDir: string, outside: Outside = {}): AllModules {
   const state = new State(dataDir, outside);
   const dns = openDns(state, outside.listen);
   const hosts = openHosts(state, dns, outside.connect);
@@ -56,7 +56,7 @@ export interface FleetView {
   served(service: string): Instance[];
   status(service: string): ServiceStatus;
   nameServers(): NameServerStatus[];
-  /** In the topic's last interval. */
+  /** The lookups in the topic's last interval. */
   lookups(topic: string): { all: number | undefined; unbacked: number };
   /** How long the service's instances have lately taken to be ready. */
   startupSeconds(service: string): number;
@@ -68,8 +68,8 @@ export type NodeStorage = Pick<Store, 'history' | 'boards' | 'record'>;
 // A palette upgrade loads this file afresh while the fleet runs, so the key must be the same in every copy of it.
 const MODULES: unique symbol = Symbol.for('edgetide.modules');
 
-/** For the API and for tests. */
-export function modulesOf(fleet: Fleet): Served {
+/** Returns the fleet's modules, for the API and for tests. */
+export function modulesOf(fleet: Fleet): AllModules {
   return fleet[MODULES];
 }
 
@@ -77,16 +77,16 @@ export function modulesOf(fleet: Fleet): Served {
 export class Fleet {
   readonly dataDir: string;
   readonly leadership: Pick<LeaderGuard, 'leads' | 'leader' | 'role' | 'problem' | 'status' | 'require'>;
-  /** Set if it is kept in etcd. */
+  /** Set if the fleet is kept in etcd. */
   readonly failover: Failover | undefined;
   readonly view: FleetView;
   readonly storage: NodeStorage;
   readonly comparisons: Comparisons;
   /** Whatever a node has started that must outlive a redeploy. */
   readonly companions: SharedResources<{ close(): Promise<void> }> = new SharedResources();
-  readonly [MODULES]: Served;
+  readonly [MODULES]: AllModules;
 
-  constructor(modules: Served, failover?: Failover) {
+  constructor(modules: AllModules, failover?: Failover) {
     const { state, dns, demand } = modules;
     this[MODULES] = modules;
     this.failover = failover;
@@ -112,7 +112,7 @@ export class Fleet {
     return this[MODULES].state.interval;
   }
 
-  /** Call it in the turn of the event loop that opens the fleet, which is before history is first pruned. */
+  /** Must be called in the turn of the event loop that opens the fleet, before history is first pruned. */
   configure({ interval, retentionDays, acme }: FleetSettings): void {
     const { state, dns } = this[MODULES];
     state.interval = interval;
@@ -135,7 +135,7 @@ export class Fleet {
     return new LocalClient(this[MODULES]);
   }
 
-  /** Answers DNS and counts its lookups. Resolves to the port once it answers there. */
+  /** Answers DNS and counts its lookups. Resolves to the port once the name server answers there. */
   listen(holder: string, settings: DnsSettings, counting?: Counting, bursts?: boolean): Promise<number> {
     return this[MODULES].dns.nameServers.claim(holder, settings, counting, bursts);
   }
@@ -145,7 +145,7 @@ export class Fleet {
     return this[MODULES].dns.nameServers.opened();
   }
 
-  /** Has the holder give the service's demand, in place of its lookups and connections. Returns what takes each figure. */
+  /** Replaces the service's lookups and connections with the holder's figures. Returns a function that takes each. */
   reportDemand(holder: string, service: string): (value: number, perSecond: boolean, lifetimeSeconds: number) => void {
     const { state, demand } = this[MODULES];
     demand.outside.claim(holder, service);
@@ -156,7 +156,7 @@ export class Fleet {
     };
   }
 
-  /** Lets an optimizer answer bursts and stand in for late forecasts. Returns what it calls as a forecast arrives. */
+  /** Lets an optimizer answer bursts and late forecasts. Returns a function to call as each forecast arrives. */
   optimize(holder: string): (topic: string) => void {
     const { forecasts } = this[MODULES].demand;
     forecasts.optimizers.add(holder);
@@ -180,7 +180,7 @@ export class Fleet {
     return new LocalHosts(this[MODULES].state, this[MODULES].hosts.links);
   }
 
-  /** Lets go of all that the holder has. It stays open until `sweep`, so that a redeployed node can take it again. */
+  /** Releases the holder's resources. They stay open until `sweep`, so that a redeployed node can take them again. */
   release(holder: string): void {
     const { dns, demand } = this[MODULES];
     demand.forecasts.optimizers.delete(holder);
@@ -193,7 +193,7 @@ export class Fleet {
     await Promise.all([dns.nameServers.sweep(), demand.outside.sweep(), this.companions.sweep()]);
   }
 
-  /** Instances keep running. */
+  /** Closes the fleet. Its instances keep running. */
   async close(): Promise<void> {
     const { state, dns, hosts, control } = this[MODULES];
     if (this.failover) await this.failover.stepDown();

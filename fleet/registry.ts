@@ -28,7 +28,7 @@ export async function useEtcd(settings: FailoverSettings | Promise<FailoverSetti
   }
 }
 
-/** Before there is a fleet, which would set to work on the agents at once. */
+/** Checks the data directory before a fleet opens, since that would command the agents at once. */
 function checked(dataDir: string, hasEtcd: boolean): string {
   const store = new Store(dataDir);
   try {
@@ -39,7 +39,7 @@ function checked(dataDir: string, hasEtcd: boolean): string {
   }
 }
 
-/** By data directory. There are two only while a deploy changes it. */
+/** The open fleets, by data directory. There are two only while a deploy changes the directory. */
 export function fleets(): SharedResources<Fleet> {
   home[KEY] ??= new SharedResources();
   return home[KEY];
@@ -49,7 +49,7 @@ export function currentFleet(): Fleet | undefined {
   return fleets().all().at(-1);
 }
 
-/** Whether it is what the other orchestrators of this fleet call this one with. */
+/** Whether the token is the one that this fleet's orchestrators call each other with. */
 export function isPeerToken(token: string): boolean {
   return currentFleet()?.failover?.isPeerToken(token) === true;
 }

@@ -2,6 +2,6 @@
 
 export { type BoardSource, Comparisons } from './comparisons.ts';
 export { LocalClient } from './local-client.ts';
-export { openApi, type Served } from './module.ts';
+export { type AllModules, openApi } from './module.ts';
 export { mountApi, refuseBadBody } from './mount.ts';
 export { serviceStatus } from './status.ts';

@@ -1,14 +1,14 @@
 import { Client } from '../../lib/client/client.ts';
 import { API } from '../../lib/model/api-wire.ts';
-import type { Served } from './module.ts';
+import type { AllModules } from './module.ts';
 import { answer } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 /** The API of a fleet in this process, for a node: it needs no address, certificate or login. */
 export class LocalClient extends Client {
-  readonly #served: Served;
+  readonly #served: AllModules;
 
-  constructor(served: Served) {
+  constructor(served: AllModules) {
     super('http://127.0.0.1');
     this.#served = served;
   }

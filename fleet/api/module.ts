@@ -11,9 +11,9 @@ export interface Api {
 }
 
 /** All that a route is given. */
-export type Served = Modules & Api;
+export type AllModules = Modules & Api;
 
-/** Open it last, so that nodes and logs hear of a change after every module has. */
+/** Opens the API. It must come last, so that nodes and logs hear of a change after every module has. */
 export function openApi(modules: Modules): Api {
   const { events, leadership } = modules.state;
   events.on('host', (name, host) => events.announce({ type: 'host', host: name, state: host?.state ?? 'removed' }));
@@ -30,11 +30,11 @@ export function openApi(modules: Modules): Api {
     const { role, epoch, leader, problem } = leadership;
     return { type: 'leadership', role, epoch, leader: leader?.name, problem };
   };
-  let told = roleEvent();
+  let announced = roleEvent();
   leadership.subscribe(() => {
-    if (isDeepStrictEqual(told, roleEvent())) return;
-    told = roleEvent();
-    events.announce(told);
+    if (isDeepStrictEqual(announced, roleEvent())) return;
+    announced = roleEvent();
+    events.announce(announced);
   });
   return { metrics: new Metrics(modules), comparisons: new Comparisons() };
 }

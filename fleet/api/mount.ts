@@ -3,7 +3,7 @@ import { API } from '../../lib/model/api-wire.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkNesting } from '../../lib/model/validate.ts';
-import type { Served } from './module.ts';
+import type { AllModules } from './module.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
 import type { Route } from './route.ts';
@@ -17,7 +17,7 @@ export function mountApi(
   app: IRouter,
   permit: (permission: string) => RequestHandler,
   flowTrouble: () => string | undefined,
-  served: () => Served,
+  served: () => AllModules,
 ): void {
   const mount = (method: Route['method'], path: string, handle: Handler): void => {
     app[method](path, permit(permissionOf({ method })), (request, response) =>
@@ -45,7 +45,7 @@ export function mountApi(
   }
 }
 
-/** For a body that Node-RED's parser refuses before any route is reached; Express would show a stack trace. */
+/** Answers for a body that Node-RED's parser refuses, for which Express would show a stack trace. */
 export function refuseBadBody(error: unknown, _request: Request, response: Response, _next: NextFunction): void {
   sendError(
     response,

@@ -5,14 +5,14 @@ import { decisionSchema } from '../../lib/model/decision.ts';
 import { errorBodySchema } from '../../lib/model/error-wire.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
-import type { Served } from './module.ts';
+import type { AllModules } from './module.ts';
 import type { Route } from './route.ts';
 import { permissionOf } from './route.ts';
 import { ROUTES } from './routes.ts';
 
-export interface Visit {
+export interface DocumentRequest {
   /** Throws if none is running. */
-  served(): Served;
+  served(): AllModules;
   /** The path under which Node-RED's admin server is mounted, without a closing slash. */
   prefix: string;
   flowTrouble: string | undefined;
@@ -25,7 +25,7 @@ export interface Document {
   path: string;
   summary: string;
   mediaType: string;
-  write(visit: Visit): string | Promise<string>;
+  write(request: DocumentRequest): string | Promise<string>;
 }
 
 export const METRICS: Document = {

@@ -5,10 +5,10 @@ import { figureOf, kindOfHost, profileKeyOf, specOfBuild } from '../state/index.
 /** With `service`, only the profiles of what its builds run, whoever measured them. */
 export function listProfiles(state: State, service?: string): ProfileList {
   const entries = service === undefined ? [...state.catalogue.services.values()] : [state.catalogue.service(service)];
-  const subjects = entries.flatMap((entry) =>
+  const keys = entries.flatMap((entry) =>
     Object.keys(entry.service.builds).map((build) => profileKeyOf(specOfBuild(entry, build))),
   );
-  const users = Map.groupBy(subjects, ({ program }) => program);
+  const users = Map.groupBy(keys, ({ program }) => program);
   const records = state.profiles.all().filter(({ program }) => service === undefined || users.has(program));
   const programs = new Set(records.map(({ program }) => program));
   const setups = new Set(records.map(({ program, setup }) => program + setup));
@@ -24,7 +24,7 @@ export function listProfiles(state: State, service?: string): ProfileList {
     profiles: profiles
       .filter(({ usedBy }) => service === undefined || usedBy.length > 0)
       .sort((a, b) => (order(a) < order(b) ? -1 : 1)),
-    unmeasured: subjects.filter(({ program }) => !programs.has(program)).map(({ measuredAs }) => measuredAs),
+    unmeasured: keys.filter(({ program }) => !programs.has(program)).map(({ measuredAs }) => measuredAs),
     hosts: state.hosts
       .all()
       .map(({ name, info }) => ({ name, kind: info && kindOfHost(info), pullSpeed: state.hostNotes.speed(name) })),

@@ -5,7 +5,7 @@ import { ENDPOINTS, pathOf } from '../../lib/model/endpoints.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import { validate } from '../../lib/model/validate.ts';
-import type { Served } from './module.ts';
+import type { AllModules } from './module.ts';
 import { passOn } from './pass-on.ts';
 
 /** Answers a call here, or has the leader answer it. `search` is the text of its query. */
@@ -17,7 +17,7 @@ export async function answer(route: Route, asked: Call<unknown>, search: string)
   if (answeredBy === 'any' || leadership.leads) return route.handle(call);
   if (answeredBy === 'elected' && leadership.isOutranked) return route.handle(call);
   const { leader } = leadership;
-  // Its own history may be behind, but is the best that there is.
+  // A standby's own history may be behind, but is the best that there is.
   if (!leader && route.method === 'get') return route.handle(call);
   if (!leader) throw leadership.refusal();
   if (call.isPassedOn) throw new EdgetideError('unavailable', 'The lead is changing hands.', 'Try again in a moment.');
@@ -26,7 +26,7 @@ export async function answer(route: Route, asked: Call<unknown>, search: string)
   return passOn(leadership, leader, { method: route.method, path, body: route.body && call.body });
 }
 
-export interface Call<Query> extends Served {
+export interface Call<Query> extends AllModules {
   /** The path's one parameter, whatever it is called there. */
   name: string;
   query: Query;
@@ -34,11 +34,11 @@ export interface Call<Query> extends Served {
   body: Record<string, unknown>;
   /** Why the flows are not running, if they are not. */
   flowTrouble: string | undefined;
-  /** It comes from a standby. */
+  /** Set if a standby has passed the call on. */
   isPassedOn?: boolean;
 }
 
-/** One route. The same entry is mounted on the server and written into the OpenAPI description. */
+/** A route. The same entry is mounted on the server and written into the OpenAPI description. */
 export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z.ZodType = z.ZodType> {
   id: EndpointId;
   method: 'get' | 'put' | 'post' | 'delete';

@@ -61,7 +61,7 @@ function isOutgrown({ state: { targets, interval }, demand: { sampler } }: Modul
 function serviceAtSites(
   { state, demand: { sampler } }: Modules,
   service: Service,
-  { allocations, flows }: ServicePlan,
+  { allocations, siteRoutes }: ServicePlan,
 ): ServiceAtSite[] {
   const served = state.served(service.name);
   return allocations.map(({ site, count, away }) => {
@@ -72,7 +72,7 @@ function serviceAtSites(
       away,
       desired: count,
       ready: served.filter((instance) => instance.site === site && instance.state === 'ready').length,
-      servedBy: flows.get(site)?.shares ?? { [site]: 1 },
+      servedBy: siteRoutes.get(site)?.shares ?? { [site]: 1 },
       stale: sampler.isStale(topic),
       counts: sampler.counts(topic),
       decision: state.targets.lastDecision(service.name, site),

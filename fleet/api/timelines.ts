@@ -38,7 +38,7 @@ export async function readSeries(
     if (from !== time[0]) await nextTurn();
     steps.push(...store.steps(subject, { from, to: Math.min(from + stride, range.to) }, step));
   }
-  const byStart = new Map(steps.map((found) => [found.start, found]));
+  const byStart = new Map(steps.map((each) => [each.start, each]));
   const columns = SERIES_COLUMNS.map((name) => [name, time.map((start) => byStart.get(start)?.[name] ?? null)]);
   const startups = store.startups(subject, range, MOST_STARTS);
   return {

@@ -71,7 +71,7 @@ export async function pinImages(
   const used = buildsInUse(service).map(({ name }) => name);
   const warnings: string[] = [];
 
-  async function resolveOrMakeDo(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
+  async function resolveOrKeep(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
     try {
       return await inspect(image, accessTo(image, registries));
     } catch (error) {
@@ -86,10 +86,10 @@ export async function pinImages(
 
   const pins = Object.keys(service.builds).map(async (name): Promise<[string, ResolvedImage][]> => {
     const build = buildNamed(service, name);
-    const found = build.image && (await resolveOrMakeDo(name, build.image, build.runtime));
-    if (!found) return [];
-    checkFit(service, build, found);
-    return [[name, found.resolved]];
+    const inspected = build.image && (await resolveOrKeep(name, build.image, build.runtime));
+    if (!inspected) return [];
+    checkFit(service, build, inspected);
+    return [[name, inspected.resolved]];
   });
   return { images: Object.fromEntries((await Promise.all(pins)).flat()), warnings };
 }

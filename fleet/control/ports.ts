@@ -30,7 +30,7 @@ export function checkPorts(service: Service, hosts: readonly Host[]): void {
   throw new EdgetideError('invalid', problem, 'Add a forwarded host first, or make `port` the one that it listens on.');
 }
 
-/** With any of its builds, since a swap is no apply. */
+/** Whether the forwarded host could run any of the service's builds, since a swap checks no ports. */
 function couldRunOn(entry: ServiceEntry, host: Host): boolean {
   const { info } = host;
   const specs = Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build));
@@ -56,7 +56,7 @@ function clashesOf(entry: ServiceEntry, services: Services, hosts: readonly Host
   );
 }
 
-/** A clash that the stored service already has is let be, so that it can still be changed in other ways. */
+/** A clash that the stored service already has is allowed, so that the service can still be changed in other ways. */
 export function checkNoClash(entry: ServiceEntry, services: Services, hosts: readonly Host[]): void {
   const { service } = entry;
   const stored = services.get(service.name);

@@ -36,9 +36,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   readonly #due = new Set<string>();
   /** By service, its last plan, without the operations. */
   readonly #plans = new Map<string, ServicePlan>();
-
   /** The services whose last plan awaits room. */
-  readonly #crowded = new Set<string>();
+  readonly #awaitingRoom = new Set<string>();
   readonly #retries = new Map<string, Cancel>();
   /** Kept past a service's deletion, for as long as it has instances. */
   readonly #stopTimes = new Map<string, StopTimes>();
@@ -51,7 +50,6 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     this.#dns = dns;
     this.#commands = commands;
     this.#runSoon = onceATurn(() => this.#runRound(), state.clock);
-
     this.#decisions = new DecisionQueue(state);
 
     const planAll = (): void => {
@@ -60,17 +58,17 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     };
     for (const change of ['host', 'sites', 'term', 'interval'] as const) events.on(change, planAll);
     // A stateful service may give up its reservation on a host, though no instance goes.
-    const planChanged = (service: string): void =>
-      this.plan(service, ...(catalogue.volumes.has(service) ? this.#crowded : []));
-    events.on('service', ({ name }) => planChanged(name));
-    events.on('rollout', planChanged);
-    events.on('volumes', planChanged);
+    const planWithWaiting = (service: string): void =>
+      this.plan(service, ...(catalogue.volumes.has(service) ? this.#awaitingRoom : []));
+    events.on('service', ({ name }) => planWithWaiting(name));
+    events.on('rollout', planWithWaiting);
+    events.on('volumes', planWithWaiting);
     events.on('target', (service) => this.plan(service));
     events.on('instance', ({ service }, before, after) => {
       if (hasJustFailed(before, after)) this.#chooseAgain(service);
       this.plan(service);
-      // The room that it leaves may be what another service is waiting for.
-      if (!after || after.state === 'failed') this.plan(...this.#crowded);
+      // Another service may be waiting for the room that the instance leaves.
+      if (!after || after.state === 'failed') this.plan(...this.#awaitingRoom);
     });
     planAll();
   }
@@ -183,8 +181,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 
     if (entry || instances.ofService(service).length === 0)
       setOrDelete(this.#stopTimes, service, entry && stopTimesOf(entry.service));
-    if (awaitsRoom) this.#crowded.add(service);
-    else this.#crowded.delete(service);
+    if (awaitsRoom) this.#awaitingRoom.add(service);
+    else this.#awaitingRoom.delete(service);
     this.#retries.get(service)?.();
     const retry =
       retryAt === undefined

@@ -13,7 +13,7 @@ export class ScaleToZero {
   readonly #state: State;
   readonly #nameServers: NameServers;
   readonly #scaling: Scaling;
-  /** Holds just the services that may sleep. A restart begins the wait again. */
+  /** When each service that may sleep was last used. A restart begins the wait again. */
   readonly #usedAt = new Map<string, number>();
   readonly #booting = new Set<string>();
 

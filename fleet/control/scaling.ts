@@ -65,14 +65,14 @@ export class Scaling {
             },
       interval,
       current: targets.at(service, site).count,
-      ready: this.#routing.flows(service.name).get(site)?.ready ?? 0,
+      ready: this.#routing.siteRoutes(service.name).get(site)?.ready ?? 0,
       asleep: targets.isAsleep(service),
       demand: sampler.demand(topic),
       unbacked: sampler.unbacked(topic),
     };
   }
 
-  /** For the flow's decisions. Resolves to the one that was taken, which differs while the service is held. */
+  /** Takes a decision of the flow. Resolves to the decision as taken, which differs while the service is held. */
   setTarget(wanted: Decision): Promise<Decision> {
     const { catalogue, targets } = this.#state;
     this.#demand.forecasts.settled(topicOf(wanted));
@@ -81,7 +81,7 @@ export class Scaling {
     return this.#take(hold ? heldDecision(wanted, hold, targets.at(service, wanted.site)) : wanted);
   }
 
-  /** For a count that does not come from the flow. It holds until the flow next decides. With no `site` it is for all. */
+  /** Sets a count that holds until the flow next decides. With no `site`, the count is over all sites. */
   async scale(name: string, count: number, reason: string, site?: string): Promise<Decision> {
     const { catalogue, targets, events, clock } = this.#state;
     const { service } = catalogue.service(name);
@@ -104,7 +104,7 @@ export class Scaling {
     return only && !another ? only : whole;
   }
 
-  /** The count was decided for the old instances, and the rollout may be over before the flow next decides. */
+  /** Raises the count for a weaker release, since its rollout may be over before the flow next decides. */
   makeUpCapacity(previous: ServiceEntry, entry: ServiceEntry): void {
     const { targets, interval, catalogue, events } = this.#state;
     const { service } = entry;
@@ -155,7 +155,7 @@ export class Scaling {
     });
   }
 
-  /** A standby's flow may decide what it likes, to no effect. */
+  /** Sets the decision's target. On a standby it has no effect. */
   #take(decision: Decision): Promise<Decision> {
     if (!this.#state.leadership.leads) return Promise.resolve(decision);
     this.#state.targets.set(decision);
@@ -167,7 +167,7 @@ export class Scaling {
     leadership.require();
     const decisions = this.#divide(service, target, reason);
     await targets.setHold(decisions, kind);
-    // The time that it was held does not count as unused.
+    // The time of a hold does not count as idle time.
     events.emit('used', service.name);
     await Promise.all(decisions.map((decision) => this.#reconciler.explain(decision)));
   }
@@ -177,13 +177,13 @@ export class Scaling {
     return { service: service.name, desired: targets.of(service).count, hold: targets.hold(service) };
   }
 
-  /** One decision for each site, for a target that is over all of them. */
+  /** Divides a target for the whole service into a decision for each site. */
   #divide(service: Service, target: Target, reason: string): Decision[] {
     const bySite = divideTarget(this.#state, service, target, this.#state.clock.monotonic());
     return [...bySite].map(([site, own]) => this.#outright(service, site, own, reason));
   }
 
-  /** The decision for a count that someone asks for outright. It keeps the builds that the site has. */
+  /** Returns the decision for a count that no optimizer proposed, with the builds that the site has. */
   #outright(service: Service, site: string, { count, core }: Target, reason: string): Decision {
     const input = this.input(topicOf({ service: service.name, site }));
     const asked = decisionFor(count, reason, input, this.#state.clock.now());
@@ -191,8 +191,8 @@ export class Scaling {
   }
 
   /**
-   * A leader commands first and stores its target after, so the last one's last rise may have reached only the agents.
-   * What runs is then kept until the flow decides.
+   * A leader commands first and stores its target after, so the last leader's final rise may have reached only the
+   * agents. The new leader keeps what runs until the flow decides.
    */
   #keepWhatRuns(name: string): void {
     const { catalogue, targets, events } = this.#state;

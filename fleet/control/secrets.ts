@@ -9,7 +9,7 @@ import { tlsSecretsOf } from '../dns/index.ts';
 import type { Catalogue, SecretEntry, ServiceEntry, State } from '../state/index.ts';
 import { certifiedAs, revisionsIn } from '../state/index.ts';
 
-/** Each secret that the service names, and whether an environment variable has to hold it. */
+/** Lists each secret that the service names, and whether an environment variable has to hold it. */
 function usesIn(service: Service): { name: string; inEnv: boolean }[] {
   return Object.keys(service.builds).flatMap((name) => secretsOf(buildNamed(service, name)));
 }
@@ -40,7 +40,7 @@ const serves: Use = ({ service }, secret) => tlsSecretsOf(service).includes(secr
 const mayRollBackTo: Use = (entry, secret) =>
   Object.hasOwn(entry.rollout?.base?.secrets ?? {}, secret) || tlsSecretsOf(certifiedAs(entry)).includes(secret);
 
-/** Values go in, and come out only to hosts: in the command that starts an instance, or as a certificate. */
+/** Stores secrets. Their values go only to hosts: in the command that starts an instance, or as a certificate. */
 export class Secrets {
   readonly #state: State;
   readonly #catalogue: Catalogue;
@@ -93,14 +93,14 @@ export class Secrets {
   /** Forgets the earlier values that no revision in use was made with. */
   async #dropUnused(): Promise<void> {
     const catalogue = this.#catalogue;
-    const overgrown = (): [string, SecretEntry][] =>
+    const trimmed = (): [string, SecretEntry][] =>
       [...catalogue.secrets].flatMap(([name, { earlier, ...secret }]): [string, SecretEntry][] => {
         const kept = earlier && this.#inUse(name, earlier);
         return isDeepStrictEqual(kept, earlier) ? [] : [[name, { ...secret, earlier: kept }]];
       });
-    if (overgrown().length === 0) return;
+    if (trimmed().length === 0) return;
     await this.#state.store.inTurn(() =>
-      Promise.all(overgrown().map(([name, secret]) => catalogue.secrets.put(name, secret))),
+      Promise.all(trimmed().map(([name, secret]) => catalogue.secrets.put(name, secret))),
     );
   }
 
@@ -129,9 +129,9 @@ export class Secrets {
       }
       const users = this.#usersOf(name, holds, serves).join(' and ');
       if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
-      const [heir] = this.#usersOf(name, mayRollBackTo);
-      if (heir) {
-        const problem = `${name} is used by the release of ${heir} that is being replaced.`;
+      const [user] = this.#usersOf(name, mayRollBackTo);
+      if (user) {
+        const problem = `${name} is used by the release of ${user} that is being replaced.`;
         throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
       }
       await this.#catalogue.secrets.remove(name);

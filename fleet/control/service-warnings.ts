@@ -13,7 +13,7 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
   const specs = specsOf(entry);
   // The lack of a forwarded host has a warning of its own.
   const anywhere = { publicPort: undefined, mode: undefined, proxyProtocol: undefined };
-  const homeless = specs.filter(
+  const unplaceable = specs.filter(
     (spec) => !hosts.some((host) => host.info && !whyNotOn(host, host.info, { ...spec, ...anywhere })),
   );
   const able = specs.flatMap((spec) =>
@@ -23,10 +23,10 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
   const known = new Set(hosts.map(({ name }) => name));
   const warnings = [
     ...specs.map(({ build, hosts: named = [] }) => {
-      const strangers = named.filter((name) => !known.has(name));
-      return strangers.length > 0 && `Build ${build} names hosts that are not in the fleet: ${strangers.join(', ')}.`;
+      const unknown = named.filter((name) => !known.has(name));
+      return unknown.length > 0 && `Build ${build} names hosts that are not in the fleet: ${unknown.join(', ')}.`;
     }),
-    ...homeless.map(({ build, runtime, architectures, cpus, hosts: named, hostLabels }) => {
+    ...unplaceable.map(({ build, runtime, architectures, cpus, hosts: named, hostLabels }) => {
       const needs = `${architectures ? ` for ${architectures.join(' or ')}` : ''}${cpus ? ` with ${cpus} CPUs` : ''}`;
       const labelled = labelsText(hostLabels) && `labelled ${labelsText(hostLabels)} `;
       return `No host ${named ? 'in its list ' : ''}${labelled}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;

@@ -87,7 +87,7 @@ export class Services {
     return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };
   }
 
-  /** Its instances drain, and its history stays. */
+  /** Deletes the service. Its instances drain, and its history stays. */
   remove(name: string): Promise<void> {
     const { store, catalogue, leadership } = this.#state;
     return store.inTurn(async () => {

@@ -7,7 +7,7 @@ import { MOST_SITES, siteOfHost, siteRequestSchema } from '../../lib/model/site.
 import { quote, validate } from '../../lib/model/validate.ts';
 import type { State } from '../state/index.ts';
 
-/** With `default`. */
+/** Lists the sites, `default` included. */
 export function listSites({ catalogue: { sites, hosts } }: State): SiteStatus[] {
   const bySite = Map.groupBy(hosts.values(), siteOfHost);
   return sites.all.map((site) => ({ ...site, hosts: (bySite.get(site.name) ?? []).map(({ name }) => name).sort() }));
@@ -39,7 +39,7 @@ export function setSite(
   });
 }
 
-/** Its history stays. */
+/** Removes a site that has no hosts. Its history stays. */
 export function removeSite(state: State, name: string): Promise<void> {
   const { store, targets } = state;
   return store.inTurn(async () => {
@@ -77,7 +77,7 @@ function parseSite(name: string, input: unknown): Site {
   return { name, networks: [...new Set(asked.networks.map(canonicalNetwork))], fallback: [...new Set(asked.fallback)] };
 }
 
-/** In one spelling, so that two sites cannot hold the same network. */
+/** Returns the network in one spelling, so that two sites cannot hold the same network. */
 export function canonicalNetwork(text: string): string {
   const invalid = (cause: string, remedy: string): EdgetideError =>
     new EdgetideError('invalid', `The network ${quote(text)} ${cause}.`, remedy);

@@ -31,7 +31,7 @@ interface Parts {
 
 interface LookupEvents {
   lookup: [subject: ServiceSite];
-  /** Every lookup so far has been told of. */
+  /** Every lookup so far has been emitted. */
   read: [];
 }
 
@@ -41,7 +41,7 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
   /** By topic, as are the lookups since the interval began. */
   readonly #watches = new Map<string, BurstWatch>();
   readonly #lookups = new Map<string, number>();
-  /** By topic. Kept until its instances or hosts change, or every host's report would go through all of the service's instances. */
+  /** By topic, how many hosts serve it. Cached, since each host's report would otherwise go through all instances. */
   readonly #hostCounts = new Map<string, number>();
   #readAt: number;
 
@@ -144,7 +144,7 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
     const subject = { service: service.name, site };
     const { state, dns, sampler, links, outside, forecasts } = this.#parts;
     const { targets, interval } = state;
-    const footing = {
+    const input = {
       counting: dns.nameServers.counting,
       interval,
       capacity: instanceCapacity(service, interval),
@@ -152,9 +152,9 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
       max: targets.limited(service).replicas.max,
       connections: sampler.counts(topicOf(subject))?.connections ?? 0,
     };
-    const { demand, hurry } = watch.judge(footing, now);
+    const { demand, reportNow } = watch.judge(input, now);
     // An agent that misses this still reports within the second.
-    const agents = hurry ? [...this.#hostsServing(service, site)].map((host) => links.client(host)) : [];
+    const agents = reportNow ? [...this.#hostsServing(service, site)].map((host) => links.client(host)) : [];
     for (const agent of agents) agent?.call('reportNow').catch(() => undefined);
     // The capacity of a service with outside demand is in another unit than lookups and connections.
     if (demand === undefined || !state.leadership.leads || outside.has(service.name) || targets.hold(service)) return;

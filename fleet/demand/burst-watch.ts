@@ -7,17 +7,17 @@ import { demandOf } from './counts.ts';
 // A flow that ignores a burst is not told of it ten times a second.
 const REPEAT_AFTER_MS = 5000;
 
-/** What one service's counts are held against. */
-export interface Footing {
+/** The supply and settings that a service's counts are compared with. */
+export interface BurstInput {
   counting: Counting;
   /** In seconds. */
   interval: number;
-  /** Of one instance, in one interval. */
+  /** The capacity of one instance, per interval. */
   capacity: number;
   /** The target in force, since what is already starting need not be asked for again. */
   instances: number;
   max: number;
-  /** In the last whole interval. */
+  /** The connections in the last whole interval. */
   connections: number;
 }
 
@@ -30,11 +30,11 @@ export interface HostReading {
   spanMs: number;
 }
 
-export interface Verdict {
-  /** Per interval. Set when there is a burst to announce. */
+export interface BurstResult {
+  /** The demand per interval, if there is a burst to announce. */
   demand?: number;
   /** The service's agents should count their connections more often. */
-  hurry: boolean;
+  reportNow: boolean;
 }
 
 /** Follows one service's running counts, and says when they outrun its instances. Times are monotonic. */
@@ -45,7 +45,7 @@ export class BurstWatch {
   /** Hosts report in their own time, so a reading of the service is one report from each. */
   readonly #round = new Map<string, HostReading>();
   #uncounted = false;
-  #hurriedAt = -Infinity;
+  #askedAt = -Infinity;
   #announced = { needed: 0, at: -Infinity };
 
   /** `count` arrived between the two times, and nothing else since the last call. */
@@ -54,7 +54,7 @@ export class BurstWatch {
     this.#lookupsAt = to;
   }
 
-  /** `hosts` is how many serve it. Returns whether there is anything new to judge. */
+  /** `hosts` is how many hosts serve the service. Returns whether there is anything new to judge. */
   addConnections(reading: HostReading, hosts: number): boolean {
     const overtaken = this.#round.has(reading.host) && this.#closeRound();
     this.#round.set(reading.host, reading);
@@ -67,25 +67,25 @@ export class BurstWatch {
     this.#announced.needed = 0;
   }
 
-  judge(footing: Footing, now: number): Verdict {
-    const { counting, capacity, instances } = footing;
-    if (instances >= footing.max) return { hurry: false };
-    const supply = { count: capacity * Math.max(instances, 1), spanMs: footing.interval * 1000 };
+  judge(input: BurstInput, now: number): BurstResult {
+    const { counting, capacity, instances } = input;
+    if (instances >= input.max) return { reportNow: false };
+    const supply = { count: capacity * Math.max(instances, 1), spanMs: input.interval * 1000 };
     const isCurrent = now - (this.#lookupsAt ?? -Infinity) < HURRY_MS;
-    const mayHurry = counting !== 'lookups' && isCurrent && now - this.#hurriedAt > HURRY_MS / 2;
-    const hurry = mayHurry && isStirring(this.#lookups, supply);
-    if (hurry) this.#hurriedAt = now;
+    const mayAsk = counting !== 'lookups' && isCurrent && now - this.#askedAt > HURRY_MS / 2;
+    const reportNow = mayAsk && isStirring(this.#lookups, supply);
+    if (reportNow) this.#askedAt = now;
 
     const lookups = isCurrent ? burstIn(this.#lookups, supply) : undefined;
     const connected = this.#connections.quiet < HURRY_MS ? burstIn(this.#connections, supply) : undefined;
-    if (lookups === undefined && connected === undefined) return { hurry };
-    const connections = { count: connected ?? footing.connections, uncounted: this.#uncounted, unheard: false };
+    if (lookups === undefined && connected === undefined) return { reportNow };
+    const connections = { count: connected ?? input.connections, uncounted: this.#uncounted, unheard: false };
     const demand = demandOf(counting, { lookups: lookups ?? 0, connections, capacity, instances }) ?? 0;
     const needed = instancesFor(demand, capacity);
     const isOld = needed <= this.#announced.needed && now - this.#announced.at < REPEAT_AFTER_MS;
-    if (needed <= Math.max(instances, 1) || isOld) return { hurry };
+    if (needed <= Math.max(instances, 1) || isOld) return { reportNow };
     this.#announced = { needed, at: now };
-    return { demand, hurry };
+    return { demand, reportNow };
   }
 
   #closeRound(): boolean {

@@ -18,8 +18,8 @@ export interface Clients {
 }
 
 /**
- * Whose `count` connections at `server` were, in the order of `clients`. Agents do not say, but DNS does: each lookup
- * that was sent there accounts for one. The rest, from caches and lasting connections, go by each site's `size`.
+ * Divides the `count` connections at `server` among `clients`. Agents do not say whose they were, but DNS does: each
+ * lookup that was sent there accounts for one. The rest, from caches and lasting connections, go by each site's `size`.
  */
 export function divide(
   count: number,

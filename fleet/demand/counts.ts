@@ -7,15 +7,15 @@ import type { OutsideDemand } from './outside.ts';
 
 export interface Evidence {
   lookups: number;
-  /** Undefined if it had no instance to connect to. */
+  /** Undefined if the service had no instance to connect to. */
   connections: ConnectionTally | undefined;
-  /** Of one instance, in one interval. */
+  /** The capacity of one instance, per interval. */
   capacity: number;
   /** The target in force. */
   instances: number;
 }
 
-/** Null when the counts may have missed enough to matter. */
+/** Returns the demand, or null if the counts may have missed enough to matter. */
 export function demandOf(counting: Counting, { lookups, connections, capacity, instances }: Evidence): number | null {
   if (counting === 'lookups') return lookups;
   // Anyone can send lookups, so those that no connection follows are worth one instance at most.

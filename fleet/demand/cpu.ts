@@ -9,9 +9,9 @@ import { hasNewUnit } from '../state/index.ts';
 /** What one service's instances used, in millicores. */
 export interface CpuUse {
   settled: number;
-  /** By those that are warming up, or draining. */
+  /** The use of instances that are warming up or draining. */
   passing: number;
-  /** One that is warming up has had no reading yet. */
+  /** An instance that is warming up has had no reading yet. */
   awaited: boolean;
   /** A reading that was due did not come. */
   missed: boolean;
@@ -29,7 +29,7 @@ export function starvedFrom({ host, instances }: Figures, cpus: number): number 
   return isFilledByThem ? 0.75 * Math.max(...uses) : Number.POSITIVE_INFINITY;
 }
 
-/** In millicores, as is `capacity`. What an instance at its `limit` or on a full host uses is less than it wants. */
+/** Returns the millicores that an instance wants, which at its `limit` or on a full host is more than it uses. */
 export function wantedBy(cores: number, capacity: number, starved: number, limit = Number.POSITIVE_INFINITY): number {
   const isStarved = cores >= Math.min(starved, FULL * limit);
   return Math.max(cores * 1000, isStarved ? STARVED_WANTS * capacity : 0);
@@ -54,7 +54,7 @@ const GOOD_FOR_MS = 6000;
 /** One service's demand in one interval, in millicores. */
 export interface CpuTally {
   demand: number;
-  /** It is only a lower bound. */
+  /** Set if `demand` is only a lower bound. */
   missed: boolean;
 }
 
@@ -127,12 +127,12 @@ export class CpuLog {
     return tallies;
   }
 
-  /** For a service that has stopped or gone, whose next instance takes over no load. */
+  /** Forgets a service that has stopped or gone, since its next instance takes over no load. */
   forget(service: string): void {
     this.#lastDemand.delete(service);
   }
 
-  /** For a host that is out of touch. Whether clients can still find its instances is for the connection log to say. */
+  /** Forgets a host that is out of touch. The connection log says whether clients can still find its instances. */
   forgetHost(host: string): void {
     this.#hosts.delete(host);
   }

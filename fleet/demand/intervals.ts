@@ -2,7 +2,7 @@ import { intervalEnd, intervalStart } from '../../lib/model/interval.ts';
 import type { Cancel, Clock } from '../../lib/support/clock.ts';
 import type { Tick } from './counts.ts';
 
-/** One instant on two clocks, in milliseconds: the wall clock names intervals, and the steady one shows it step. */
+/** An instant on two clocks, in milliseconds: the wall clock names intervals, and the steady one shows it step. */
 export interface Moment {
   wall: number;
   steady: number;

@@ -5,9 +5,9 @@ import type { FollowerCounts, MissingShare } from '../dns/index.ts';
 import type { IntervalCounts } from './counts.ts';
 import { demandOf, type Evidence } from './counts.ts';
 
-export interface Shortfall {
+export interface MissingLookups {
   servers: string[];
-  /** Infinite if it cannot be told. */
+  /** Infinite if the number is unknown. */
   lookups: number;
 }
 
@@ -17,14 +17,18 @@ export function withFollowers(counted: IntervalCounts, theirs: FollowerCounts): 
   return { ...counted, lookups, missing: theirs.missing };
 }
 
-export function shortfallOf(missing: readonly MissingShare[], names: readonly string[], site: string): Shortfall {
-  const shortfall: Shortfall = { servers: [], lookups: 0 };
+export function missingLookupsOf(
+  missing: readonly MissingShare[],
+  names: readonly string[],
+  site: string,
+): MissingLookups {
+  const unreported: MissingLookups = { servers: [], lookups: 0 };
   for (const { server, lookups } of missing) {
     const share = lookups ? names.reduce((sum, name) => sum + (lookups.get(countedAs(name, site)) ?? 0), 0) : Infinity;
-    if (share > 0) shortfall.servers.push(server);
-    shortfall.lookups += share;
+    if (share > 0) unreported.servers.push(server);
+    unreported.lookups += share;
   }
-  return shortfall;
+  return unreported;
 }
 
 /** The last demand before the shares of `servers` went missing. */
@@ -33,9 +37,9 @@ export interface Baseline {
   demand: number | undefined;
 }
 
-/** It is taken anew when one more goes missing, since demand may have grown meanwhile and would cover that loss. */
+/** Takes a new baseline whenever another server goes missing, since demand that has grown would hide that loss. */
 export function baselineFor(
-  { servers }: Shortfall,
+  { servers }: MissingLookups,
   last: Baseline | undefined,
   latestDemand: () => number | undefined,
 ): Baseline | undefined {

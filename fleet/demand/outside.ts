@@ -3,7 +3,7 @@ import { SharedResources } from '../../lib/support/shared-resources.ts';
 
 export interface OutsideFigure {
   value: number;
-  /** Otherwise it is a level, such as a queue's length, or is already per interval. */
+  /** If false, the value is a level, such as a queue's length, or is already per interval. */
   perSecond: boolean;
   /** Monotonic milliseconds. */
   expires: number;
@@ -32,7 +32,7 @@ export class OutsideDemand extends SharedResources<{ close(): Promise<void> }> {
     if (this.has(service)) this.#figures.set(service, figure);
   }
 
-  /** In an interval of that many seconds; null with no figure that still holds, since no data is not zero. */
+  /** Returns the demand in `interval` seconds, or null if the figure has expired, since no data is not zero. */
   demand(service: string, interval: number, now: number): number | null {
     const figure = this.#figures.get(service);
     if (!figure || now > figure.expires) return null;

@@ -11,8 +11,8 @@ import type { ClientCounts } from './client-counts.ts';
 import { clientCounts } from './client-counts.ts';
 import type { IntervalCounts, Tick } from './counts.ts';
 import { demandOf, unbackedIn } from './counts.ts';
-import type { Baseline, Shortfall } from './missing-share.ts';
-import { baselineFor, hidesDemand, shortfallOf } from './missing-share.ts';
+import type { Baseline, MissingLookups } from './missing-share.ts';
+import { baselineFor, hidesDemand, missingLookupsOf } from './missing-share.ts';
 
 // Every start and every new service begins with one partial interval, which is no cause for alarm.
 const GAPS_TO_BE_STALE = 2;
@@ -28,14 +28,14 @@ interface Latest {
   beforeMissing?: Baseline;
 }
 
-type Clients = ClientCounts & { shortfall: Shortfall; beforeMissing: Baseline | undefined };
+type SiteCounts = ClientCounts & { unreported: MissingLookups; beforeMissing: Baseline | undefined };
 
 type Reading = Extract<FleetEvent, { type: 'sample' | 'gap' }>;
 
 /** Turns an interval's counts into one stored sample, or gap, per service and site of its clients. */
 export class Sampler {
   readonly #state: State;
-  /** Holds the topics that existed when the current interval began. */
+  /** Has the topics that existed when the current interval began. */
   #latest = new Map<string, Latest>();
 
   constructor(state: State) {
@@ -52,7 +52,7 @@ export class Sampler {
     events.on('term', () => this.#latest.clear());
   }
 
-  /** Undefined after a gap. */
+  /** Returns the last interval's counts, or undefined after a gap. */
   counts(topic: string): Counts | undefined {
     return this.#latest.get(topic)?.counts;
   }
@@ -70,7 +70,7 @@ export class Sampler {
     return (this.#latest.get(topic)?.gapsInARow ?? 0) >= GAPS_TO_BE_STALE;
   }
 
-  /** Over all sites; undefined if any had a gap. */
+  /** Returns the counts over all sites, or undefined if any had a gap. */
   total(service: string): Counts | undefined {
     const { sites } = this.#state.catalogue;
 
@@ -103,9 +103,9 @@ export class Sampler {
     const sample = { service: service.name, site: clients.site, time: tick.time, interval: tick.interval };
     const topic = topicOf(sample);
     const last = this.#latest.get(topic);
-    const shortfall = shortfallOf(counted.missing ?? [], namesOf(service), clients.site);
-    const beforeMissing = baselineFor(shortfall, last?.beforeMissing, () => this.#lastStored(sample));
-    const counts = this.#count(service, { ...clients, shortfall, beforeMissing }, tick, counted);
+    const unreported = missingLookupsOf(counted.missing ?? [], namesOf(service), clients.site);
+    const beforeMissing = baselineFor(unreported, last?.beforeMissing, () => this.#lastStored(sample));
+    const counts = this.#count(service, { ...clients, unreported, beforeMissing }, tick, counted);
     if (typeof counts !== 'string') {
       const capacity = instanceCapacity(service, tick.interval);
       const isCount = !counted.outside?.has(service.name) && !scalesOnCpu(service);
@@ -120,7 +120,12 @@ export class Sampler {
   }
 
   /** Returns the counts, or why this interval is a gap. */
-  #count(service: Service, clients: Clients, { interval, gapReason }: Tick, counted: IntervalCounts): Counts | string {
+  #count(
+    service: Service,
+    clients: SiteCounts,
+    { interval, gapReason }: Tick,
+    counted: IntervalCounts,
+  ): Counts | string {
     const { site, lookups, connections } = clients;
     if (gapReason) return gapReason;
     if (!counted.lookups) return 'no name server listened throughout it';
@@ -134,8 +139,8 @@ export class Sampler {
   }
 
   /** Returns the demand, or why this interval is a gap. */
-  #demand(service: Service, clients: Clients, interval: number, counted: IntervalCounts): number | string {
-    const { site, lookups, connections, part, shortfall, beforeMissing } = clients;
+  #demand(service: Service, clients: SiteCounts, interval: number, counted: IntervalCounts): number | string {
+    const { site, lookups, connections, part, unreported, beforeMissing } = clients;
     if (counted.outside?.has(service.name)) {
       const demand = counted.outside.demand(service.name, interval, this.#state.clock.monotonic());
       return demand === null ? 'no recent figure of its outside demand came' : demand * part;
@@ -152,11 +157,11 @@ export class Sampler {
     const evidence = { lookups, connections, capacity, instances };
     const demand = demandOf(counted.counting, evidence);
     if (demand === null) return 'a host’s connections went unheard for part of it';
-    if (!hidesDemand(counted.counting, evidence, shortfall.lookups, beforeMissing?.demand)) return demand;
-    return `the lookups at ${shortfall.servers.join(' and ')} went unreported`;
+    if (!hidesDemand(counted.counting, evidence, unreported.lookups, beforeMissing?.demand)) return demand;
+    return `the lookups at ${unreported.servers.join(' and ')} went unreported`;
   }
 
-  /** From history, since it may have been another leader's. */
+  /** Reads the last demand from history, since another leader may have stored it. */
   #lastStored(subject: ServiceSite): number | undefined {
     const samples = this.#state.store.history.samples(subject, LOOK_BACK);
     return samples.findLast(({ demand }) => demand !== null)?.demand ?? undefined;

@@ -15,7 +15,7 @@ const WEEK_MS = 7 * DAY_MS;
 /** Times are in Unix milliseconds. */
 export interface SeedRoom {
   now: number;
-  /** The fleet's, in seconds. */
+  /** The fleet's interval, in seconds. */
   interval: number;
   retentionDays: number;
   /** The time of the service's first observed count. */
@@ -27,11 +27,11 @@ export interface SeedSpan {
   to: number;
   shiftedWeeks: number;
   cut: boolean;
-  /** For the fleet's interval that starts then. */
+  /** Returns the demand in the fleet's interval that starts at that time. */
   demandAt(time: number): number | null;
 }
 
-/** Where in a service's past a trace goes. It moves only by whole weeks, so that its seasons keep their phase. */
+/** Places a trace in a service's past. The trace moves only by whole weeks, so that its seasons keep their phase. */
 export function placeSeed(seed: Seed, { now, interval, retentionDays, historyStart }: SeedRoom): SeedSpan {
   const { timeZone = 'UTC' } = seed;
   const step = Math.round(interval * 1000);

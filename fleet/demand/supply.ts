@@ -8,7 +8,7 @@ import type { State } from '../state/index.ts';
 
 /**
  * Stores what stands ready at the middle of each interval. By then its forecast has come or been given up on, and the
- * work does not delay the round of decisions at its start. Returns what to call as an interval begins.
+ * work does not delay the round of decisions at its start. Returns a function to call as an interval begins.
  */
 export function logSupply(state: State, routing: Routing): () => void {
   const { store, targets, leadership, clock } = state;
@@ -28,7 +28,7 @@ export function logSupply(state: State, routing: Routing): () => void {
         for (const site of sites.names) {
           const subject = { service: name, site };
           // What serves the site's clients, wherever it runs.
-          const ready = routing.flows(name).get(site)?.ready ?? 0;
+          const ready = routing.siteRoutes(name).get(site)?.ready ?? 0;
           store.cycles.addSupply({
             ...subject,
             time,

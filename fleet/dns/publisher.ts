@@ -31,10 +31,10 @@ export class Publisher {
   }
 
   /** Takes a plan's weights and routes, for the next `publish`. */
-  planned({ service, weights, flows }: ServicePlan): void {
+  planned({ service, weights, siteRoutes }: ServicePlan): void {
     const wasWeighed = this.#weights.delete(service);
     if (weights) this.#weights.set(service, weights);
-    const isRerouted = this.routing.set(service, flows, this.#state.clock.monotonic());
+    const isRerouted = this.routing.set(service, siteRoutes, this.#state.clock.monotonic());
     if (isRerouted || wasWeighed || weights) this.#changed.add(service);
   }
 
@@ -70,7 +70,9 @@ export class Publisher {
 
   /** The shares of each site that sends some of its clients elsewhere. */
   #spills(service: Service): Spill[] {
-    const spilling = [...this.routing.flows(service.name)].filter(([site, { shares }]) => shareAt(shares, site) < 1);
+    const spilling = [...this.routing.siteRoutes(service.name)].filter(
+      ([site, { shares }]) => shareAt(shares, site) < 1,
+    );
     return spilling.flatMap(([site, { shares }]) => namesOf(service).map((name) => ({ name, site, shares })));
   }
 }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Flow, type Shares, shareAt } from '../scheduler/index.ts';
+import { type Shares, type SiteRoute, shareAt } from '../scheduler/index.ts';
 
 interface Routes {
-  flows: ReadonlyMap<string, Flow>;
+  siteRoutes: ReadonlyMap<string, SiteRoute>;
   /** When `spent` was last brought up to date. */
   at: number;
   /** By client site and serving site: share times milliseconds, in this interval. */
@@ -13,22 +13,22 @@ interface Routes {
 export class Routing {
   readonly #services = new Map<string, Routes>();
 
-  flows(service: string): ReadonlyMap<string, Flow> {
-    return this.#services.get(service)?.flows ?? new Map();
+  siteRoutes(service: string): ReadonlyMap<string, SiteRoute> {
+    return this.#services.get(service)?.siteRoutes ?? new Map();
   }
 
   shares(service: string, site: string): Shares {
-    return this.flows(service).get(site)?.shares ?? { [site]: 1 };
+    return this.siteRoutes(service).get(site)?.shares ?? { [site]: 1 };
   }
 
   /** Returns whether the shares have changed, so that DNS must be told. A service with no flows is forgotten. */
-  set(service: string, flows: ReadonlyMap<string, Flow>, now: number): boolean {
-    if (flows.size === 0) return this.#services.delete(service);
+  set(service: string, siteRoutes: ReadonlyMap<string, SiteRoute>, now: number): boolean {
+    if (siteRoutes.size === 0) return this.#services.delete(service);
     const last = this.#services.get(service);
     if (last) catchUp(last, now);
-    this.#services.set(service, { flows, at: now, spent: last?.spent ?? new Map() });
-    return [...flows].some(
-      ([site, { shares }]) => !isDeepStrictEqual(shares, last?.flows.get(site)?.shares ?? { [site]: 1 }),
+    this.#services.set(service, { siteRoutes, at: now, spent: last?.spent ?? new Map() });
+    return [...siteRoutes].some(
+      ([site, { shares }]) => !isDeepStrictEqual(shares, last?.siteRoutes.get(site)?.shares ?? { [site]: 1 }),
     );
   }
 
@@ -49,7 +49,7 @@ export class Routing {
 }
 
 function catchUp(routes: Routes, now: number): void {
-  for (const [site, { shares }] of routes.flows) {
+  for (const [site, { shares }] of routes.siteRoutes) {
     const spent = routes.spent.get(site) ?? {};
     for (const [server, share] of Object.entries(shares))
       spent[server] = shareAt(spent, server) + share * (now - routes.at);

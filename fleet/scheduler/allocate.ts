@@ -15,7 +15,7 @@ export function apportion(total: number, weights: readonly number[]): number[] {
   return exact.map((share, at) => Math.floor(share) + (raised.some(([place]) => place === at) ? 1 : 0));
 }
 
-/** One site, as one service finds it. All are counts of instances. */
+/** What one service needs and has at one site, in counts of instances. */
 export interface SiteFacts {
   site: string;
   fallbacks: readonly string[];
@@ -31,11 +31,13 @@ export interface SiteFacts {
 
 export interface SiteAllocation {
   site: string;
-  /** For its clients, wherever that runs: what they want, unless the service's maximum leaves less. */
+  /**
+   * The instances for its clients, wherever they run: as many as they want, unless the service's maximum leaves less.
+   */
   granted: number;
   /** The part of that which other sites run, by site. */
   away: Record<string, number>;
-  /** To run on its own hosts, for whichever clients, and to keep warm there. */
+  /** How many its own hosts run, for any site's clients, and how many they keep warm. */
   count: number;
   warm: number;
 }
@@ -76,7 +78,7 @@ export function lentBy({ site }: SiteAllocation, all: readonly SiteAllocation[])
   return sum(all.map(({ away }) => shareAt(away, site)));
 }
 
-/** How many it runs only for the service's minimum. */
+/** How many the site runs only for the service's minimum. */
 export function keptBy(own: SiteAllocation, all: readonly SiteAllocation[]): number {
   return own.count - own.granted + sum(Object.values(own.away)) - lentBy(own, all);
 }
@@ -95,15 +97,15 @@ function spill(draft: Draft, drafts: readonly Draft[]): void {
   give([draft, ...others].find(({ hasHosts }) => hasHosts) ?? draft, left);
 }
 
-/** The one with room whose marks are highest, compared in order. */
-function best(drafts: readonly Draft[], marksOf: (draft: Draft) => number[]): Draft | undefined {
-  let found: { draft: Draft; marks: number[] } | undefined;
+/** Returns the site with room whose scores are highest, compared in order. */
+function best(drafts: readonly Draft[], scoresOf: (draft: Draft) => number[]): Draft | undefined {
+  let leader: { draft: Draft; scores: number[] } | undefined;
   for (const draft of drafts) {
-    const marks = [Number(roomAt(draft) > 0), Number(draft.hasHosts), ...marksOf(draft)];
-    const lead = marks.map((mark, at) => mark - (found?.marks[at] ?? -1)).find((gap) => gap !== 0) ?? 0;
-    if (!found || lead > 0) found = { draft, marks };
+    const scores = [Number(roomAt(draft) > 0), Number(draft.hasHosts), ...scoresOf(draft)];
+    const lead = scores.map((score, at) => score - (leader?.scores[at] ?? -1)).find((gap) => gap !== 0) ?? 0;
+    if (!leader || lead > 0) leader = { draft, scores };
   }
-  return found?.draft;
+  return leader?.draft;
 }
 
 /** By serving site: the part of one site's clients that it gets. They add up to 1. */

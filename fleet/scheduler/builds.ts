@@ -8,14 +8,14 @@ import type { Choice } from '../../lib/optimizer/choice/choose.ts';
 import { choose } from '../../lib/optimizer/choice/choose.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specsOf } from '../state/index.ts';
+import type { ServiceContext } from './context.ts';
 import type { Estimator } from './ranks.ts';
 import { estimatorFor } from './ranks.ts';
 import { isWanted, type ServiceState, siteOf } from './service-state.ts';
-import type { Survey } from './survey.ts';
 
 /** What a goal is told of one build. `shares` are those in force, if there are any. */
 function optionFor(
-  { snapshot, now, candidatesFor }: Survey,
+  { snapshot, now, candidatesFor }: ServiceContext,
   scope: ServiceState,
   spec: InstanceSpec,
   shares: readonly BuildShare[] | undefined,
@@ -23,13 +23,13 @@ function optionFor(
 ): Option {
   const { build, release } = spec;
   const { instances, hostNamed, target } = scope;
-  // One of an older release keeps its build's place, so that an update is no reason to change builds.
+  // An instance of an older release keeps its build's place, so that an update is no reason to change builds.
   const active = instances.filter(
     (each) => each.build === build && isActive(each) && isWanted({ ...each, release }, [spec], hostNamed(each.host)),
   );
   const share = shares?.reduce((sum, each) => sum + (each.build === build ? each.count : 0), 0);
   const running = Math.min(active.length, share ?? Infinity);
-  // A count beyond what it has makes hosts tell their room, also to a build that could only replace others.
+  // Hosts are asked for their room only while instances are missing, so this asks for more than the build has.
   const probe = { count: target.count + instances.length, core: target.core };
   const asked = { ...scope, specs: [spec], warm: 0, target: probe };
   const hosts = candidatesFor(asked).map((host) => ({ ...host, estimate: estimator(hostNamed(host.name), spec) }));
@@ -40,7 +40,7 @@ function optionFor(
   return { build, running, spare, hosts, hasFailed, estimate: estimate ?? estimator(undefined, spec) };
 }
 
-/** None where its host is at another site, or has left the fleet. */
+/** Returns the service's base, unless its host is at another site or has left the fleet. */
 function baseAt(
   { base, replicas }: Service,
   scope: ServiceState,
@@ -54,7 +54,7 @@ function baseAt(
 
 /** The builds that a goal has chosen for one site's target. */
 export interface SiteChoice extends Partial<Choice> {
-  /** What it was made for. It is made again if either has changed, or is missing. */
+  /** The choice is made again if either of these has changed, or is missing. */
   entry?: ServiceEntry;
   target?: Target;
 }
@@ -64,12 +64,12 @@ export interface SiteChoice extends Partial<Choice> {
  * it came from a forecast, a pin, the service's limits or another site.
  */
 export function chooseBuilds(
-  found: Survey,
+  context: ServiceContext,
   scopes: readonly ServiceState[],
   earlier: ReadonlyMap<string, SiteChoice> | undefined,
 ): Map<string, SiteChoice> | undefined {
-  const { snapshot, now } = found;
-  const entry = found.entry && inForce(found.entry);
+  const { snapshot, now } = context;
+  const entry = context.entry && inForce(context.entry);
   const goal = entry?.service.goal;
   if (!goal) return undefined;
   if (!snapshot.hosts.settled) return new Map(earlier);
@@ -82,7 +82,7 @@ export function chooseBuilds(
     const core = base?.host ? { host: base.host, count: base.count } : target.core;
     const estimator = estimatorFor(entry, goal, snapshot);
     const asked = { ...scope, target: { count, core } };
-    const options = specsOf(entry).map((spec) => optionFor(found, asked, spec, last?.shares, estimator));
+    const options = specsOf(entry).map((spec) => optionFor(context, asked, spec, last?.shares, estimator));
     const question = { goal, count, builds: buildsToChoose(entry.service), options, base, core: core?.host, now };
     return { ...choose(last?.state, question), entry, target };
   };

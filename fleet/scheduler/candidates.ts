@@ -15,7 +15,7 @@ export interface PlacementView {
   load(host: string): number;
   residents(host: string): readonly Instance[];
   backOff(host: string, release: string): BackOff;
-  /** For a service that has a strategy other than spreading. */
+  /** Set if the service has a placement strategy other than spreading. */
   rank?: Ranker;
 }
 
@@ -30,17 +30,17 @@ function roomFor(host: Host, spec: InstanceSpec, own: readonly Instance[], view:
 }
 
 /** Every host, in the order in which a service that has nothing on them would take them. */
-function hostsInLine(
+function hostsInOrder(
   { specs, hostNamed }: ServiceState,
   { hostsByLoad, load, rank }: PlacementView,
 ): readonly string[] {
   if (!rank) return hostsByLoad();
-  const line = hostsByLoad().flatMap((name) => {
+  const ranked = hostsByLoad().flatMap((name) => {
     const host = hostNamed(name);
     const spec = specOn(host, specs);
     return host && spec ? { name, total: load(name), own: 0, rank: rank(host, spec) } : [];
   });
-  return line.sort(bestFirst).map(({ name }) => name);
+  return ranked.sort(bestFirst).map(({ name }) => name);
 }
 
 /**
@@ -73,12 +73,12 @@ export function candidatesFor(scope: ServiceState, view: PlacementView, now: num
 
   const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
   const candidates = [...known].flatMap(candidateAt);
-  let found = 0;
-  for (const name of needed > 0 ? hostsInLine(scope, view) : []) {
-    if (found === needed) break;
+  let withRoom = 0;
+  for (const name of needed > 0 ? hostsInOrder(scope, view) : []) {
+    if (withRoom === needed) break;
     for (const candidate of known.has(name) ? [] : candidateAt(name)) {
       candidates.push(candidate);
-      if (candidate.room > 0 && !candidate.neverWarm) found += 1;
+      if (candidate.room > 0 && !candidate.neverWarm) withRoom += 1;
     }
   }
   return candidates;

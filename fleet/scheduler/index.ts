@@ -2,11 +2,12 @@
 
 export { isSpilled, type Shares, shareAt } from './allocate.ts';
 export type { SiteChoice } from './builds.ts';
+export { placeStateful, wholeService } from './context.ts';
+export { isOfNewRelease } from './rollout-parts.ts';
 export { countRunning } from './rollout-progress.ts';
-export { isOnTrial } from './rollout-sides.ts';
 export { explained, type ServicePlan, schedule } from './schedule.ts';
-export type { Flow } from './site-routes.ts';
-export { divideTarget } from './site-survey.ts';
+export type { SiteRoute } from './site-routes.ts';
+export { divideTarget } from './site-targets.ts';
 export { instanceOf } from './snapshot.ts';
 export { isSplit } from './split.ts';
 export {
@@ -16,7 +17,6 @@ export {
   dataProblem,
   hostOfWriter,
   rivalsAmong,
-  unbarred,
+  withoutHostRules,
 } from './stateful.ts';
-export { placeStateful, wholeService } from './survey.ts';
 export type { Weights } from './weights.ts';

@@ -3,17 +3,17 @@ import type { Instance } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { roomOn } from '../../lib/optimizer/host-room.ts';
 import { inForce, specOn, stopsFirstIn } from '../state/index.ts';
+import type { ServiceContext } from './context.ts';
 import type { ScopePlan } from './plan.ts';
 import { plan } from './plan.ts';
 import type { ServiceState } from './service-state.ts';
 import type { Operation } from './snapshot.ts';
 import { planSplit, removalLimitOver, splitOf } from './split.ts';
 import { stopFirst } from './stop-first.ts';
-import type { Survey } from './survey.ts';
 
 /** Plans each site by itself, and then holds back what would leave the whole service short, or above its count. */
-export function planSites(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
-  const { snapshot, now, entry, whole } = found;
+export function planSites(context: ServiceContext, scopes: readonly ServiceState[]): ScopePlan[] {
+  const { snapshot, now, entry, whole } = context;
   const each = entry ? instanceCapacity(inForce(entry).service, snapshot.interval) : 1;
   const sites = scopes.map((scope) => {
     const split = entry && splitOf(entry, scope, snapshot.interval);
@@ -24,27 +24,29 @@ export function planSites(found: Survey, scopes: readonly ServiceState[]): Scope
   const plans = sites.flatMap((site) => {
     const { scope, split } = site;
     const parts: ScopePlan[] = split
-      ? planSplit(split, scope, found.viewFor(scope), now)
-      : [[scope, plan(scope, found.candidatesFor(scope))]];
+      ? planSplit(split, scope, context.viewFor(scope), now)
+      : [[scope, plan(scope, context.candidatesFor(scope))]];
     return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
   });
   if (!entry || !stopsFirstIn(entry)) return plans;
   const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
-  return stopFirst(plans, present, (instance) => makesRoom(found, instance, whole));
+  return stopFirst(plans, present, (instance) => makesRoom(context, instance, whole));
 }
 
-/** Every instance but another writer's holds up a start, even on a host that is out of reach. */
-export function planWithData(found: Survey, scopes: readonly ServiceState[]): ScopePlan[] {
+/**
+ * Plans a stateful service. Every instance but another writer's holds up a start, even on a host that is out of reach.
+ */
+export function planWithData(context: ServiceContext, scopes: readonly ServiceState[]): ScopePlan[] {
   return scopes.flatMap((scope) => {
     const others = scopes.slice(0, -1).flatMap((home) => (home === scope ? [] : home.instances));
-    const present = found.whole.instances.filter((instance) => !others.includes(instance));
-    const planned = plan(scope, found.candidatesFor(scope));
-    return stopFirst([[scope, planned]], present, (instance) => makesRoom(found, instance, scope));
+    const present = context.whole.instances.filter((instance) => !others.includes(instance));
+    const planned = plan(scope, context.candidatesFor(scope));
+    return stopFirst([[scope, planned]], present, (instance) => makesRoom(context, instance, scope));
   });
 }
 
 /** Whether the instance's host could run the scope's present release in its place. */
-function makesRoom({ whole, occupancy }: Survey, instance: Instance, scope: ServiceState): boolean {
+function makesRoom({ whole, occupancy }: ServiceContext, instance: Instance, scope: ServiceState): boolean {
   const host = whole.hostNamed(instance.host);
   const spec = specOn(host, scope.specs);
   const others = occupancy.residents(instance.host, instance.service).filter(({ id }) => id !== instance.id);

@@ -7,22 +7,22 @@ import type { ServiceEntry } from '../state/index.ts';
 import { specOfBuild, specsOf } from '../state/index.ts';
 import { isWanted, type ServiceState } from './service-state.ts';
 
-/** So much of a target as runs one build, or one list of builds. */
+/** The portion of a target that runs one build, or one list of builds. */
 export interface Part {
   specs: readonly InstanceSpec[];
   target: Target;
   warm: number;
-  /** Of one instance, per interval. */
+  /** The capacity of one instance, per interval. */
   capacity: number;
-  /** Its share of the clients, where a mix fixes that. */
+  /** The part's share of the clients, where a mix fixes that. */
   traffic?: number;
-  /** The count that it gives way to while an earlier part lacks room. */
+  /** The count that this part shrinks to while an earlier part lacks room. */
   least?: number;
 }
 
-/** A target that is more than a count of equal instances. */
+/** A target whose instances differ, as in a mix of builds or a rollout. */
 export interface Split {
-  /** Earlier ones get room first. */
+  /** In the order in which they get room. */
   parts: Part[];
   /** The ready capacity that no removal may go below. */
   floor: number;
@@ -78,7 +78,10 @@ function mixedParts(entry: ServiceEntry, { target: { count, core }, warm }: Want
   return spreadCore(parts, core);
 }
 
-/** By the decision's builds, unless an apply has since removed one of them; or else by the service's `use`. */
+/**
+ * Splits a target by the decision's builds, unless an apply has since removed one of them; or else by the service's
+ * `use`.
+ */
 export function partsOf(entry: ServiceEntry, wanted: Wanted, interval: number): Part[] {
   const { service } = entry;
   const { builds, ...plain } = wanted.target;
@@ -94,7 +97,7 @@ export function capacityOfParts(parts: readonly Part[]): number {
   return parts.reduce((sum, { target, capacity }) => sum + target.count * capacity, 0);
 }
 
-/** The part that an instance counts for. One that has none serves only until it is replaced. */
+/** Returns the part that an instance counts for. An instance with none serves only until it is replaced. */
 export function partFor(instance: Instance, parts: readonly Part[], host: Host | undefined): Part | undefined {
   const wanting = parts.filter(({ specs }) => isWanted(instance, specs, host));
   const atHome = wanting.find(

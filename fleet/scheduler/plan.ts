@@ -15,7 +15,9 @@ export function choosePool(idle: readonly Instance[], size: number): Instance[] 
   return idle.toSorted((a, b) => rankInPool(a) - rankInPool(b)).slice(0, size);
 }
 
-/** Where to boot what the pool lacks. It is spread as if it were serving, and the core host comes last. */
+/**
+ * Places the warm instances that the pool lacks. They are spread as if they were serving, and the core host comes last.
+ */
 export function refillPool(
   { target: { core }, warm }: ServiceState,
   pool: readonly Instance[],
@@ -64,12 +66,12 @@ export function plan(scope: ServiceState, candidates: readonly Candidate[]): Pla
     .sort((a, b) => b.createdAt - a.createdAt);
   const wanted = newestFirst.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
   const unwanted = newestFirst.filter((instance) => !wanted.includes(instance));
-  const keepers = wanted.filter(isActive);
+  const active = wanted.filter(isActive);
 
   const spares = wanted
     .filter((instance) => isSpare(instance, hostNamed(instance.host)))
     .sort((a, b) => TAKEN_BACK_IN_ORDER.indexOf(a.state) - TAKEN_BACK_IN_ORDER.indexOf(b.state));
-  const takeBack = spares.slice(0, Math.max(target.count - keepers.length, 0));
+  const takeBack = spares.slice(0, Math.max(target.count - active.length, 0));
   const placement = place(
     target,
     candidates.map((host) => {
@@ -80,9 +82,9 @@ export function plan(scope: ServiceState, candidates: readonly Candidate[]): Pla
 
   const surplus = unwanted.filter(isActive);
   for (const host of placement.remove) {
-    const there = keepers.filter((instance) => instance.host === host && !surplus.includes(instance));
-    const [victim] = there.sort(leastMissedFirst(scope));
-    if (victim) surplus.push(victim);
+    const there = active.filter((instance) => instance.host === host && !surplus.includes(instance));
+    const [chosen] = there.sort(leastMissedFirst(scope));
+    if (chosen) surplus.push(chosen);
   }
   let extra = newestFirst.filter(({ state }) => state === 'ready').length - target.count;
   // An outgoing instance that is unready may only be busy, so it too serves until its replacement is ready.
@@ -98,22 +100,25 @@ export function plan(scope: ServiceState, candidates: readonly Candidate[]): Pla
     idle.filter((instance) => instance.state !== 'unready' && !whyNotWarmOn(hostNamed(instance.host), instance)),
     warm,
   );
-  // It cannot be resumed yet, but may be just what the target lacks once its host is back.
-  const isInDoubt = (instance: Instance): boolean =>
+  // Such an instance cannot be resumed yet, but may be just what the target lacks once its host is back.
+  const isOnConnectingHost = (instance: Instance): boolean =>
     hostNamed(instance.host)?.state === 'connecting' && wanted.includes(instance);
-  const dismissed = [...leaving, ...newestFirst.filter((instance) => isInPool(instance) && !isInDoubt(instance))];
-  const remove = dismissed.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
+  const unneeded = [
+    ...leaving,
+    ...newestFirst.filter((instance) => isInPool(instance) && !isOnConnectingHost(instance)),
+  ];
+  const remove = unneeded.filter((instance) => !pool.includes(instance) && !takeBack.includes(instance));
 
   // A boot for the pool would take the processor from those that clients are waiting for.
-  const isShort = keepers.filter(({ state }) => state === 'ready').length < target.count;
+  const isShort = active.filter(({ state }) => state === 'ready').length < target.count;
   const isSettled = !isShort && placement.add.length === 0 && surplus.length === leaving.length;
   const refilling = isSettled ? refillPool(scope, pool, candidates) : undefined;
 
   // While the service is short, its latest failure stays, so that its log can be read.
   const failed = newestFirst.filter(({ state }) => state === 'failed');
   const lacksWarm = pool.filter(({ state }) => state === 'warm').length < warm;
-  const exhibit = isShort || lacksWarm ? failed.find((instance) => wanted.includes(instance)) : undefined;
-  remove.push(...failed.filter((instance) => instance !== exhibit));
+  const keptForLogs = isShort || lacksWarm ? failed.find((instance) => wanted.includes(instance)) : undefined;
+  remove.push(...failed.filter((instance) => instance !== keptForLogs));
 
   return {
     deploy: placement.add,

@@ -14,17 +14,17 @@ export type Estimator = (host: Host | undefined, spec: InstanceSpec) => Estimate
 export function estimatorFor(entry: ServiceEntry, goal: BuildGoal, snapshot: ClusterSnapshot): Estimator {
   const { profiles, hostNotes: notes } = snapshot;
   return (host, spec) => {
-    const subject = profileKeyOf(spec);
+    const profile = profileKeyOf(spec);
     const kind = host?.info ? kindOfHost(host.info, spec.runtime) : '';
     // Two builds of one program differ only in their setup, which is then the very thing to measure.
     const hasTwin = everySpecOf(entry).some(
-      (other) => other.build !== spec.build && profileKeyOf(other).program === subject.program,
+      (other) => other.build !== spec.build && profileKeyOf(other).program === profile.program,
     );
-    const figure = profiles.figure(subject, kind, MEASURE_OF[goal], hasTwin);
+    const figure = profiles.figure(profile, kind, MEASURE_OF[goal], hasTwin);
     if (goal !== 'fastest-start' || !host?.info || hasImage(snapshot, host.name, spec))
       return estimate(goal, { figure });
     const speed = notes.speed(host.name) ?? notes.usualSpeed();
-    const missing = { size: imageSize(entry, spec, host.info), speed, pull: profiles.figure(subject, kind, 'pull') };
+    const missing = { size: imageSize(entry, spec, host.info), speed, pull: profiles.figure(profile, kind, 'pull') };
     return estimate(goal, { figure, missing });
   };
 }

@@ -6,9 +6,9 @@ import { listed } from '../../lib/optimizer/placement.ts';
 import { sum } from '../../lib/support/counts.ts';
 import type { SiteAllocation } from './allocate.ts';
 import { keptBy, lentBy } from './allocate.ts';
+import type { ServiceContext } from './context.ts';
 import type { Plan, ScopePlan } from './plan.ts';
 import type { Operation } from './snapshot.ts';
-import type { Survey } from './survey.ts';
 
 function tally(hosts: string[]): string {
   const groups = [...Map.groupBy(hosts, (host) => host)];
@@ -76,7 +76,7 @@ export interface Reasons {
 }
 
 export function reasonsAt(
-  { snapshot, entry, whole }: Survey,
+  { snapshot, entry, whole }: ServiceContext,
   own: SiteAllocation,
   all: readonly SiteAllocation[],
   plans: readonly ScopePlan[],

@@ -2,18 +2,21 @@ import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specsOf, stopsFirstIn } from '../state/index.ts';
+import type { ServiceContext } from './context.ts';
+import { wholeService } from './context.ts';
 import type { Part } from './parts.ts';
 import { partsOf } from './parts.ts';
-import { isStepReady, sidesOf } from './rollout-sides.ts';
+import { isStepReady, rolloutPartsOf } from './rollout-parts.ts';
 import type { ServiceState } from './service-state.ts';
 import { isWanted } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { isSplit } from './split.ts';
-import type { Survey } from './survey.ts';
-import { wholeService } from './survey.ts';
 
 /** The active instances that no part of the target wants. */
-export function outgoingOf({ snapshot, entry, whole, data }: Survey, scopes: readonly ServiceState[]): Instance[] {
+export function outgoingOf(
+  { snapshot, entry, whole, data }: ServiceContext,
+  scopes: readonly ServiceState[],
+): Instance[] {
   // A stateful service is never split, and its scopes alone know which host it must stay on.
   const parts = scopes.flatMap((scope): Pick<Part, 'specs'>[] =>
     entry && !data && isSplit(entry, scope.target) ? partsOf(inForce(entry), scope, snapshot.interval) : [scope],
@@ -23,17 +26,17 @@ export function outgoingOf({ snapshot, entry, whole, data }: Survey, scopes: rea
   );
 }
 
-/** A service that stops first has no sides, and its one step is ready once every instance has been replaced. */
+/** Whether the step's new instances are ready. For a service that stops first, every instance must be replaced. */
 export function isRolloutReady(
-  { snapshot, whole }: Survey,
+  { snapshot, whole }: ServiceContext,
   entry: ServiceEntry,
   scopes: readonly ServiceState[],
   outgoing: readonly Instance[],
 ): boolean {
   if (!stopsFirstIn(entry)) {
     return scopes.every((scope) => {
-      const sides = sidesOf(entry, scope, snapshot.interval);
-      return !sides || isStepReady(sides, scope);
+      const rollout = rolloutPartsOf(entry, scope, snapshot.interval);
+      return !rollout || isStepReady(rollout, scope);
     });
   }
   const active = whole.instances.filter((each) => isActive(each) && whole.hostNamed(each.host)?.state === 'up');
@@ -42,7 +45,9 @@ export function isRolloutReady(
   );
 }
 
-/** The most instances that one release runs. A rollout runs more than the target by design, but neither side does. */
+/**
+ * The most instances that one release runs. A rollout runs more than the target by design, but neither release does.
+ */
 export function countRunning(snapshot: ClusterSnapshot, entry: ServiceEntry): number {
   const { instances, hostNamed, specs } = wholeService(snapshot, entry.service.name);
   const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;

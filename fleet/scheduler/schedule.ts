@@ -6,69 +6,69 @@ import type { SiteAllocation } from './allocate.ts';
 import { isSpilled } from './allocate.ts';
 import type { SiteChoice } from './builds.ts';
 import { chooseBuilds } from './builds.ts';
+import type { ServiceContext } from './context.ts';
+import { contextOf } from './context.ts';
 import { operationsOf, planSites, planWithData } from './operations.ts';
 import type { Reasons } from './reasons.ts';
 import { describeStuck, reasonsAt } from './reasons.ts';
 import { isRolloutReady, outgoingOf } from './rollout-progress.ts';
 import type { ServiceState } from './service-state.ts';
 import { siteOf } from './service-state.ts';
-import type { Flow } from './site-routes.ts';
-import { flowsOf, readyBySite } from './site-routes.ts';
-import { allocationsOf, scopesBySite } from './site-survey.ts';
+import type { SiteRoute } from './site-routes.ts';
+import { readyBySite, siteRoutesOf } from './site-routes.ts';
+import { allocationsOf, scopesBySite } from './site-targets.ts';
 import type { ClusterSnapshot, Operation } from './snapshot.ts';
 import { Occupancy } from './snapshot.ts';
 import { isSplit } from './split.ts';
 import { scopesWithData } from './stateful.ts';
-import type { Survey } from './survey.ts';
-import { survey } from './survey.ts';
 import type { Weights } from './weights.ts';
 import { weightsOf } from './weights.ts';
 
 /** The cluster, and the services to plan. */
 export interface Round {
   snapshot: ClusterSnapshot;
-  /** Earlier ones get room first. */
+  /** In the order in which they get room. */
   services: Iterable<string>;
   /** Only a leader's plans have operations. */
   leads: boolean;
-  /** By service and site, what a goal chose last. */
+  /** Returns what the service's goal chose last, by site. */
   lastChoices?(service: string): ReadonlyMap<string, SiteChoice> | undefined;
 }
 
 export interface ServicePlan {
   service: string;
-  /** In order. There are none until every host has been heard from or given up on. */
+  /** The steps to take, in order. There are none until every host has been heard from or given up on. */
   operations: Operation[];
   /** What each site is to run, and where DNS is to send its clients. */
   allocations: SiteAllocation[];
-  flows: Map<string, Flow>;
-  /** Undefined while all its instances count the same. */
+  siteRoutes: Map<string, SiteRoute>;
+  /** Undefined while all instances weigh the same. */
   weights: Weights | undefined;
   /** By site, for a service with a goal. */
   choices: Map<string, SiteChoice> | undefined;
   /** By site, why the plan is as it is. */
   reasons: Map<string, Reasons>;
-  /** Why it will have fewer instances than it should, or keep some that should go. */
+  /** Why the service will have fewer instances than it should, or keep some that should go. */
   shortfall: string | undefined;
   /** The IDs of the instances that serve only until they are replaced. */
   outgoing: string[];
   /** Whether the new instances of a running rollout's step are ready. */
   isStepReady: boolean;
-  /** Whether room that another service frees could be of use to it. */
+  /** Whether room that another service frees could be of use to this one. */
   awaitsRoom: boolean;
-  /** When a wait ends, so that it must be planned again though nothing has changed. */
+  /** When a wait ends, so that the service must be planned again though nothing has changed. */
   retryAt: number | undefined;
 }
 
 // A boot for the pool would slow the first clients of the instance that has just left it.
 const REFILL_AFTER_MS = 100;
 
-/** Plans the services. It changes nothing, so it is also a dry run. `now` is in monotonic milliseconds. */
+/** Plans the services and changes nothing, so a call is also a dry run. `now` is in monotonic milliseconds. */
 export function schedule({ snapshot, services, leads, lastChoices }: Round, now: number): ServicePlan[] {
   const occupancy = new Occupancy(snapshot);
   const mayAct = leads && snapshot.hosts.settled;
   return Array.from(services, (name) => {
-    const planned = planService(name, survey(snapshot, name, now, occupancy), lastChoices?.(name), mayAct);
+    const planned = planService(name, contextOf(snapshot, name, now, occupancy), lastChoices?.(name), mayAct);
     for (const operation of planned.operations) occupancy.book(operation);
     return planned;
   });
@@ -76,20 +76,20 @@ export function schedule({ snapshot, services, leads, lastChoices }: Round, now:
 
 function planService(
   service: string,
-  found: Survey,
+  context: ServiceContext,
   earlier: ReadonlyMap<string, SiteChoice> | undefined,
   mayAct: boolean,
 ): ServicePlan {
-  const { snapshot, now, entry, whole, data } = found;
+  const { snapshot, now, entry, whole, data } = context;
   const { sites, hosts } = snapshot.catalogue;
-  const allocations = allocationsOf(found);
-  const unchosen = data ? scopesWithData(whole, data) : scopesBySite(found, allocations);
-  const choices = data ? undefined : chooseBuilds(found, unchosen, earlier);
+  const allocations = allocationsOf(context);
+  const unchosen = data ? scopesWithData(whole, data) : scopesBySite(context, allocations);
+  const choices = data ? undefined : chooseBuilds(context, unchosen, earlier);
   const scopes = unchosen.map((scope) => {
     const builds = choices?.get(siteOf(scope))?.shares;
     return builds ? { ...scope, target: { ...scope.target, builds } } : scope;
   });
-  const plans = data ? planWithData(found, scopes) : planSites(found, scopes);
+  const plans = data ? planWithData(context, scopes) : planSites(context, scopes);
 
   const failures = snapshot.failures.of(service);
   const refillAt = failures.lastSuccess + REFILL_AFTER_MS;
@@ -107,7 +107,7 @@ function planService(
     entry ? [...weightsOf(entry, { ...scope, instances: staying(scope) }, snapshot.interval)] : [];
   const isWeighed = entry && !data && isSplit(entry) && whole.instances.length > 0;
 
-  const outgoing = outgoingOf(found, scopes);
+  const outgoing = outgoingOf(context, scopes);
   const shortfalls = plans.flatMap(([{ site }, { shortfall }]) =>
     shortfall ? [site && sites.isDivided ? `At ${site}, ${shortfall}` : shortfall] : [],
   );
@@ -120,19 +120,19 @@ function planService(
     operations,
     allocations,
     choices,
-    flows: flowsOf(allocations, readyBySite(served), sites),
+    siteRoutes: siteRoutesOf(allocations, readyBySite(served), sites),
     weights: isWeighed ? new Map(scopes.flatMap(weigh)) : undefined,
-    reasons: new Map(allocations.map((own) => [own.site, reasonsAt(found, own, allocations, plans, operations)])),
+    reasons: new Map(allocations.map((own) => [own.site, reasonsAt(context, own, allocations, plans, operations)])),
     shortfall: shortfalls.join(' ') || undefined,
     outgoing: outgoing.map(({ id }) => id),
     isStepReady:
-      mayAct && !isHeld && entry?.rollout?.state === 'running' && isRolloutReady(found, entry, scopes, outgoing),
+      mayAct && !isHeld && entry?.rollout?.state === 'running' && isRolloutReady(context, entry, scopes, outgoing),
     awaitsRoom: shortfalls.length > 0 || isSpilled(allocations) || data?.writers.length === 0,
     retryAt: mustWait ? refillAt : failures.nextRetry(now),
   };
 }
 
-/** Adds the plan's builds and reasons to a decision. An older plan's actions were told of when it was made. */
+/** Adds the plan's builds and reasons to a decision. The actions of an older plan are left out, as they are done. */
 export function explained(
   decision: Decision,
   { reasons, choices, allocations }: ServicePlan,

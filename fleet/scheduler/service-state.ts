@@ -8,7 +8,7 @@ import { specOn } from '../state/index.ts';
 
 /** What one service has and should have: all of it, or the scope of one site, one part or one host with its data. */
 export interface ServiceState {
-  /** Set if all the rest is of this site alone. */
+  /** Set if the other fields cover only this site. */
   site?: string;
   target: Target;
   /** How many to keep warm beside the target. */
@@ -26,7 +26,7 @@ export function isOpen(host: Host | undefined): host is Host {
   return !!host && host.state !== 'unreachable' && !host.leaving && !host.draining;
 }
 
-/** Whether an instance may stay. One that may not still serves until its replacement is ready. */
+/** Whether an instance may stay. If not, it still serves until its replacement is ready. */
 export function isWanted(instance: Instance, specs: readonly InstanceSpec[], host: Host | undefined): boolean {
   if (!isOpen(host)) return false;
   // What an incompatible host offers may be unreadable, so any build may stay there.
@@ -34,12 +34,12 @@ export function isWanted(instance: Instance, specs: readonly InstanceSpec[], hos
   return spec !== undefined && instance.release === spec.release && mayRunOn(spec, host);
 }
 
-/** Whether it is warm, or on its way there. */
+/** Whether the instance is warm, or becoming warm. */
 export function isInPool({ standby, state, phase }: Instance): boolean {
   return standby === true && state !== 'failed' && phase !== 'stopping';
 }
 
-/** Whether one command would make it ready, with no boot. */
+/** Whether one command would make the instance ready, with no boot. */
 export function isSpare(instance: Instance, host: Host | undefined): boolean {
   const isDraining = instance.state === 'draining' && instance.phase !== 'stopping';
   return host?.state === 'up' && !host.incompatible && (isDraining || isInPool(instance));

@@ -4,7 +4,7 @@ import type { SiteMap } from '../state/index.ts';
 import type { Shares, SiteAllocation } from './allocate.ts';
 import { shareAt } from './allocate.ts';
 
-export interface Flow {
+export interface SiteRoute {
   shares: Shares;
   /** How many ready instances serve its clients, wherever they are. */
   ready: number;
@@ -14,11 +14,11 @@ export interface Flow {
  * Where each site's clients are sent. They stay at home as far as the ready instances there go; the excess takes what
  * other sites have ready beyond their own need, and first what was started there for it.
  */
-export function flowsOf(
+export function siteRoutesOf(
   allocations: readonly SiteAllocation[],
   ready: ReadonlyMap<string, number>,
   sites: SiteMap,
-): Map<string, Flow> {
+): Map<string, SiteRoute> {
   const readyAt = (site: string): number => ready.get(site) ?? 0;
   const spare = new Map(allocations.map(({ site, granted }) => [site, Math.max(readyAt(site) - granted, 0)]));
   const claims = allocations.map((allocation) => {
@@ -40,15 +40,15 @@ export function flowsOf(
   }
   return new Map(
     claims.map(({ site, granted, taken }) => {
-      const found = sum(taken.values());
+      const placed = sum(taken.values());
       // A site that has instances keeps what none is ready for, and one that has none sends it to the nearest.
       const nearest = [site, ...sites.fallbacksOf(site)].find((each) => readyAt(each) > 0) ?? site;
-      const unmet = nearest === site && found > 0 ? 0 : Math.max(granted, 1) - found;
+      const unmet = nearest === site && placed > 0 ? 0 : Math.max(granted, 1) - placed;
       taken.set(nearest, (taken.get(nearest) ?? 0) + unmet);
       const shares = [...taken]
         .filter(([, count]) => count > 0)
-        .map(([server, count]) => [server, count / (found + unmet)]);
-      const serving = found + (spare.get(site) ?? 0);
+        .map(([server, count]) => [server, count / (placed + unmet)]);
+      const serving = placed + (spare.get(site) ?? 0);
       return [site, { shares: Object.fromEntries(shares), ready: serving }];
     }),
   );

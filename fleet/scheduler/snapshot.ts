@@ -41,8 +41,8 @@ export function instanceOf(spec: InstanceSpec, host: string, id = '', createdAt 
   return { id, host, ...labelsOf(spec), state: 'starting', phase: 'pulling', version: 0, createdAt };
 }
 
-/** A stateful service can run only where its data is or is going, so it keeps its room there while it is stopped. */
-function keptPlaces({ catalogue, moves, hosts }: ClusterSnapshot): Instance[] {
+/** A stateful service can run only where its data is or is going, so room is reserved there while it is stopped. */
+function reservationsOf({ catalogue, moves, hosts }: ClusterSnapshot): Instance[] {
   return [...catalogue.volumes.keys()].flatMap((service) => {
     const entry = catalogue.services.get(service);
     const homes = [...hostsOf(writersOf(catalogue, service) ?? []), moves.get(service) ?? []].flat();
@@ -59,8 +59,8 @@ export class Occupancy {
   readonly #addedLoads = new Map<string, number>();
   readonly #starts = new Map<string, Instance[]>();
   /** By site, its hosts, the emptiest first. Undefined until a plan looks for room. */
-  #lines: Map<string, string[]> | undefined;
-  #kept: Map<string, Instance[]> | undefined;
+  #hostsBySite: Map<string, string[]> | undefined;
+  #reservations: Map<string, Instance[]> | undefined;
   #sitesWithHosts: Set<string> | undefined;
 
   constructor(snapshot: ClusterSnapshot) {
@@ -76,28 +76,28 @@ export class Occupancy {
     return this.#snapshot.instances.loadOf(host) + (this.#addedLoads.get(host) ?? 0);
   }
 
-  /** With `asker`, it also has the places that are kept from that service, for stateful ones that are not running. */
-  residents(host: string, asker?: string): Instance[] {
+  /** Returns the host's instances. With `forService`, it adds the reservations of other stateful services. */
+  residents(host: string, forService?: string): Instance[] {
     const present = this.#snapshot.instances.onHost(host).concat(this.#starts.get(host) ?? []);
-    if (asker === undefined) return present;
-    this.#kept ??= Map.groupBy(keptPlaces(this.#snapshot), (place) => place.host);
+    if (forService === undefined) return present;
+    this.#reservations ??= Map.groupBy(reservationsOf(this.#snapshot), (place) => place.host);
     const isEmpty = ({ service }: Instance): boolean =>
-      service !== asker && !present.some((each) => each.service === service && each.state !== 'failed');
-    return present.concat(this.#kept.get(host)?.filter(isEmpty) ?? []);
+      service !== forService && !present.some((each) => each.service === service && each.state !== 'failed');
+    return present.concat(this.#reservations.get(host)?.filter(isEmpty) ?? []);
   }
 
-  /** Ties go by name. With no `site`, it has every host. */
+  /** Returns the site's hosts, or all hosts if there is no `site`, by load and then by name. */
   emptiestFirst(site: string | undefined): readonly string[] {
     const { hosts } = this.#snapshot.catalogue;
     if (site === undefined) return [...hosts.keys()].sort(this.#byLoad);
-    this.#lines ??= Map.groupBy([...hosts.keys()].sort(this.#byLoad), (name) => siteOfHost(hosts.get(name)));
-    return this.#lines.get(site) ?? [];
+    this.#hostsBySite ??= Map.groupBy([...hosts.keys()].sort(this.#byLoad), (name) => siteOfHost(hosts.get(name)));
+    return this.#hostsBySite.get(site) ?? [];
   }
 
-  /** Counts the reservations of other services than `asker` as load, too. */
-  fillReservations(asker: string): void {
+  /** Counts other services' reservations as load. Call it before anything is booked. */
+  countReservations(forService: string): void {
     for (const host of this.#snapshot.catalogue.hosts.keys())
-      this.#addedLoads.set(host, this.residents(host, asker).length - this.residents(host).length);
+      this.#addedLoads.set(host, this.residents(host, forService).length - this.residents(host).length);
   }
 
   book(operation: Operation): void {
@@ -109,12 +109,12 @@ export class Occupancy {
     const change = Number(goal === 'ready') - Number(!!instance && isActive(instance));
     this.#addedLoads.set(host, (this.#addedLoads.get(host) ?? 0) + change);
 
-    // Only this host is out of order, so it is moved, which costs far less than sorting the line again.
-    const line = this.#lines?.get(siteOfHost(this.#snapshot.catalogue.hosts.get(host)));
-    const at = line?.indexOf(host) ?? -1;
-    if (!line || at < 0 || change === 0) return;
-    line.splice(at, 1);
-    line.splice(line.findLastIndex((other) => this.#byLoad(other, host) < 0) + 1, 0, host);
+    // Only this host is out of order, so it is moved, which costs far less than sorting them all again.
+    const order = this.#hostsBySite?.get(siteOfHost(this.#snapshot.catalogue.hosts.get(host)));
+    const at = order?.indexOf(host) ?? -1;
+    if (!order || at < 0 || change === 0) return;
+    order.splice(at, 1);
+    order.splice(order.findLastIndex((other) => this.#byLoad(other, host) < 0) + 1, 0, host);
   }
 
   readonly #byLoad = (a: string, b: string): number => this.load(a) - this.load(b) || (a < b ? -1 : 1);

@@ -10,7 +10,7 @@ import type { Split } from './parts.ts';
 import { capacityOfParts, partFor, partsOf } from './parts.ts';
 import type { Plan, ScopePlan } from './plan.ts';
 import { plan } from './plan.ts';
-import { sidesOf, splitBetween } from './rollout-sides.ts';
+import { rolloutPartsOf, splitBetween } from './rollout-parts.ts';
 import type { ServiceState } from './service-state.ts';
 import { readyAmong } from './service-state.ts';
 import { instanceOf } from './snapshot.ts';
@@ -23,8 +23,8 @@ export function isSplit(entry: ServiceEntry, target?: Target): boolean {
 
 export function splitOf(entry: ServiceEntry, scope: ServiceState, interval: number): Split | undefined {
   if (!isSplit(entry, scope.target)) return undefined;
-  const sides = sidesOf(entry, scope, interval);
-  if (sides) return splitBetween(sides, scope);
+  const rollout = rolloutPartsOf(entry, scope, interval);
+  if (rollout) return splitBetween(rollout, scope);
   const running = inForce(entry);
   const parts = partsOf(running, scope, interval);
   const capacityOf: Split['capacityOf'] = ({ build }) =>
@@ -32,10 +32,10 @@ export function splitOf(entry: ServiceEntry, scope: ServiceState, interval: numb
   return { parts, floor: capacityOfParts(parts), capacityOf };
 }
 
-/** The fleet as it will be with these, so that two parts are not given the same room. */
-function withBooked(view: PlacementView, booked: readonly Instance[]): PlacementView {
-  if (booked.length === 0) return view;
-  const byHost = Map.groupBy(booked, ({ host }) => host);
+/** Adds the planned starts to the view, so that two parts are not given the same room. */
+function withPlanned(view: PlacementView, starts: readonly Instance[]): PlacementView {
+  if (starts.length === 0) return view;
+  const byHost = Map.groupBy(starts, ({ host }) => host);
   const load = (host: string): number => view.load(host) + (byHost.get(host)?.length ?? 0);
   return {
     ...view,
@@ -49,16 +49,16 @@ function withBooked(view: PlacementView, booked: readonly Instance[]): Placement
 export function planSplit(split: Split, present: ServiceState, view: PlacementView, now: number): ScopePlan[] {
   const { hostNamed } = present;
   const byPart = Map.groupBy(present.instances, (each) => partFor(each, split.parts, hostNamed(each.host)));
-  const booked: Instance[] = [];
+  const starts: Instance[] = [];
   let isCrowded = false;
   const plans = split.parts.map((part): ScopePlan => {
     const { specs, warm, least = part.target.count } = part;
     const target = isCrowded ? { ...part.target, count: least } : part.target;
     const scope = { ...present, specs, target, warm, instances: byPart.get(part) ?? [] };
-    const planned = plan(scope, candidatesFor(scope, withBooked(view, booked), now));
+    const planned = plan(scope, candidatesFor(scope, withPlanned(view, starts), now));
     for (const host of [...planned.deploy, ...planned.refill]) {
       const spec = specOn(hostNamed(host), specs);
-      if (spec) booked.push(instanceOf(spec, host));
+      if (spec) starts.push(instanceOf(spec, host));
     }
     isCrowded ||= planned.shortfall !== undefined;
     return [scope, planned];

@@ -13,11 +13,11 @@ export interface DataFacts {
   writers: readonly Writer[];
   rival?: string;
   movingTo?: string;
-  /** Whether it mounts one of the volumes. Undefined for a release that is no longer stored. */
+  /** Whether the instance mounts one of the volumes. Undefined for a release that is no longer stored. */
   writes(instance: Instance): boolean | undefined;
 }
 
-/** Undefined unless the service is stateful. */
+/** Returns undefined unless the service is stateful. */
 export function dataFactsOf({ catalogue, moves }: ClusterSnapshot, service: string): DataFacts | undefined {
   const writers = writersOf(catalogue, service);
   const entry = catalogue.services.get(service);
@@ -30,14 +30,14 @@ export function dataFactsOf({ catalogue, moves }: ClusterSnapshot, service: stri
   return { service, writers, rival: catalogue.volumes.get(service)?.rival, movingTo: moves.get(service), writes };
 }
 
-/** Undefined if the fleet has no such host, or another machine has taken its name. */
+/** Returns the writer's host, or undefined if the fleet has no such host, or another machine has taken its name. */
 export function hostOfWriter({ host: name, agentId }: Writer, hostNamed: ServiceState['hostNamed']): Host | undefined {
   const host = hostNamed(name);
   return agentId === undefined || (host?.info?.agentId ?? agentId) === agentId ? host : undefined;
 }
 
 /** The data's host overrides `hosts` and `hostLabels`, since only a command moves data. */
-export function unbarred(spec: InstanceSpec): InstanceSpec {
+export function withoutHostRules(spec: InstanceSpec): InstanceSpec {
   return { ...spec, hosts: undefined, hostLabels: undefined };
 }
 
@@ -52,8 +52,8 @@ export function rivalsAmong(instances: readonly Instance[], { writers, movingTo,
 }
 
 /**
- * One scope for each host that has the data, for which no other host exists. The last has what runs anywhere else,
- * which is to go. A service that is tied to no host yet is left as it is.
+ * Returns a scope for each host that has the data, limited to that host. A last scope has the instances on other hosts,
+ * which are to be removed. A service that is bound to no host yet is left as it is.
  */
 export function scopesWithData(whole: ServiceState, data: DataFacts): ServiceState[] {
   const { writers, rival, movingTo } = data;
@@ -64,7 +64,7 @@ export function scopesWithData(whole: ServiceState, data: DataFacts): ServiceSta
       ...whole,
       target: { count: isClosed ? 0 : Math.min(there.length, whole.target.count) },
       warm: 0,
-      specs: whole.specs.map((spec) => ({ ...unbarred(spec), exclusive: there.length === 1 })),
+      specs: whole.specs.map((spec) => ({ ...withoutHostRules(spec), exclusive: there.length === 1 })),
       instances: whole.instances.filter((instance) => instance.host === name),
       hostNamed: (asked) => (asked === name ? host : undefined),
     };

@@ -2,7 +2,7 @@ import { type Instance, isActive, isInService } from '../../lib/model/instance.t
 import type { ScopePlan } from './plan.ts';
 import { isWanted } from './service-state.ts';
 
-/** Those that the plans keep only until a replacement is ready, with any that is unready first. */
+/** Returns the instances that stay only until a replacement is ready, the unready ones first. */
 function awaitingReplacement(plans: readonly ScopePlan[]): Instance[] {
   const held = plans.flatMap(([{ instances, specs, target, hostNamed }]) => {
     const serving = instances.filter((each) => isInService(each) && hostNamed(each.host)?.state === 'up');
@@ -13,8 +13,9 @@ function awaitingReplacement(plans: readonly ScopePlan[]): Instance[] {
 }
 
 /**
- * Amends a service's plans so that it never has more instances than its target. `present` are those that may still run,
- * even if they have failed or are stopping. One at a time gives way, and only if something can then take its place.
+ * Amends a service's plans so that it never has more instances than its target. `present` are the instances that may
+ * still run, even if they have failed or are stopping. They stop one at a time, and only if something can then take its
+ * place.
  */
 export function stopFirst(
   plans: readonly ScopePlan[],
@@ -25,8 +26,8 @@ export function stopFirst(
   let free = plans.reduce((sum, [{ target }]) => sum + target.count, -present.length);
 
   const stopping = starts > Math.max(free, 0) ? present.filter(({ state }) => state === 'failed') : [];
-  const isCalm = present.every(isInService) && plans.every(([, { remove }]) => !remove.some(isActive));
-  if (isCalm && free <= 0) {
+  const isSteady = present.every(isInService) && plans.every(([, { remove }]) => !remove.some(isActive));
+  if (isSteady && free <= 0) {
     const next = awaitingReplacement(plans).find((instance) => starts > 0 || makesRoom(instance));
     if (next) stopping.push(next);
   }

@@ -20,7 +20,7 @@ import { SiteMap } from './site-map.ts';
 import type { Change, Kind, SharedTables } from './store/shared-tables.ts';
 import { SITES_KEY } from './store/shared-tables.ts';
 
-/** One kind of entry, by key. Reads come from memory, and a write resolves once it is stored. */
+/** The entries of one kind, by key. Reads come from memory, and a write resolves once it is stored. */
 export interface Table<Value> extends ReadonlyMap<string, Value> {
   put(key: string, value: Value): Promise<void>;
   /** Stores all of them or none. */
@@ -103,7 +103,7 @@ export class Catalogue {
     return entry;
   }
 
-  /** Makes no revision. It takes effect at once, even if it cannot be stored. */
+  /** Changes a rollout without a new revision. The change takes effect at once, even if it cannot be stored. */
   putRollout(entry: ServiceEntry, rollout: StoredRollout): void {
     const [key, value] = [entry.service.name, { ...entry, rollout }];
     this.#store.record(() => this.#store.services.set(key, value));
@@ -115,7 +115,7 @@ export class Catalogue {
   adopt(changes: readonly Change[]): void {
     // Events wait for the last change, so that no listener meets a service without its secret.
     const replaced = changes.map((change) => this.#replace(change));
-    for (const [at, change] of changes.entries()) this.#tell(change, replaced[at]);
+    for (const [at, change] of changes.entries()) this.#emitChange(change, replaced[at]);
     const names = changes.filter(({ kind }) => kind === 'records').map(({ key }) => key);
     if (names.length > 0) this.#events.emit('records', names);
   }
@@ -130,7 +130,7 @@ export class Catalogue {
     return previous;
   }
 
-  #tell({ kind, key, value }: Change, previous: unknown): void {
+  #emitChange({ kind, key, value }: Change, previous: unknown): void {
     if (kind === 'sites') this.#events.emit('sites', previous as SiteMap);
     if (kind === 'hosts') this.#events.emit('hostEntry', key, previous as HostEntry | undefined);
     if (kind === 'registries') this.#events.emit('registries');

@@ -46,7 +46,7 @@ export class ConnectionLog {
     }
   }
 
-  /** For instances that clients can still find, on a host that we cannot hear. */
+  /** Notes instances that clients can still find, on a host that cannot be heard. */
   missed(instances: readonly Instance[]): void {
     for (const instance of instances) this.#tallyOf(topicAt(instance)).unheard = true;
   }

@@ -25,13 +25,15 @@ export interface StoredRollout extends Rollout {
   base?: Omit<ServiceEntry, 'rollout'>;
   /** The share that new instances are being started for. `share` follows once they are ready. */
   aim: number;
-  /** It leads back to its own base or to `lastGood`, which have nothing to prove. */
+  /** The rollout leads back to its own base or to `lastGood`, which have nothing to prove. */
   isReturn?: boolean;
   /** The releases that ran before the last rollout that was done. Going back to them takes no steps. */
   lastGood?: string;
-  /** They become `lastGood` once this is done. */
+  /** The releases that become `lastGood` once this rollout is done. */
   replaces?: string;
-  /** In a row. Those that were starting beside the last one are `excused`, since they are no retry of it. */
+  /**
+   * Failed starts in a row. Instances that were starting beside the last one are `excused`, since they are no retry.
+   */
   failedStarts?: number;
   excused?: string[];
 }
@@ -48,9 +50,12 @@ export interface HostEntry extends HostAccess {
   name: string;
   leaving: boolean;
   draining?: boolean;
-  /** Its agent ends with this process, so the next one must not expect it or its instances. */
+  /** The host's agent ends with this process, so the next process must not expect it or its instances. */
   transient?: boolean;
-  /** After a restore, the instances that are not removed until the owner agrees. It is `except` until the host reports. */
+  /**
+   * After a restore, the instances that are not removed until the owner agrees. The list is `except` until the host
+   * reports.
+   */
   spared?: { except: string[] } | { only: string[] };
 }
 
@@ -59,7 +64,7 @@ export interface InstanceEntry {
   reported: Instance;
   /** Sent, or about to be, and not yet seen in a report. */
   pending?: Command;
-  /** When it entered its present stage. */
+  /** When the instance entered its present stage. */
   since?: number;
 }
 
@@ -73,27 +78,32 @@ export interface Writer {
 export interface StoredVolume {
   source: string;
   host: string;
-  /** A move has left it behind, or has not finished filling it. */
+  /** A move has left this copy behind, or has not finished filling it. */
   isOld?: true;
 }
 
-/** Where a service's data is. It outlives the service, as the data does. */
+/** Where a service's data is. The record outlives the service, as the data does. */
 export interface VolumeRecord {
-  /** One, unless several were already running when the service became stateful. */
+  /** There is one writer, unless several were already running when the service became stateful. */
   writers: Writer[];
-  /** All that it has written and that has not been deleted, with the copies that moves leave behind. */
+  /** The volumes that have been written and not deleted, with the copies that moves leave behind. */
   volumes: StoredVolume[];
-  /** Another host on which it was found running. Nothing starts until the owner says which has the right data. */
+  /**
+   * Another host on which the service was found running. Nothing starts until the owner says which has the right data.
+   */
   rival?: string;
 }
 
 /** By service. */
 export interface CertificateEntry {
-  /** It outlives its service until it expires, since authorities limit how often they issue for the same names. */
+  /**
+   * The certificate outlives its service until it expires, since authorities limit how often they issue for the same
+   * names.
+   */
   issued?: { pair: KeyPair; directory: string; names: string[]; obtainedAt: number };
   /** The last pair that the service's secrets made, which serves while they are half replaced. */
   supplied?: KeyPair;
-  /** It holds only while the same thing is wanted: `wish` is a digest of the names and settings. */
+  /** A failure counts only while the same certificate is wanted: `wish` is a digest of the names and settings. */
   failure?: OrderFailures & { wish: string; problem: string };
 }
 
@@ -104,7 +114,7 @@ export interface AcmeAccount {
 
 /** Failed orders for a certificate. Times are Unix milliseconds. */
 export interface OrderFailures {
-  /** In a row. */
+  /** Failures in a row. */
   count: number;
   at: number;
   wait: number;
@@ -135,6 +145,6 @@ export interface HostNote {
   /** Another agent under the same name is another machine. */
   agentId: string;
   pulls: Pull[];
-  /** Those that it has run, the latest last. */
+  /** The images that the host has run, the latest last. */
   images: string[];
 }

@@ -37,7 +37,7 @@ interface StateEvents {
   /** The record of the service's data has changed, or a move of that data has begun or ended. */
   volumes: [service: string];
   target: [service: string];
-  /** The one exception: it comes before the state has taken in what the agent says. */
+  /** Unlike the others, this is emitted before the state has taken in what the agent says. */
   agent: [host: string, event: AgentEvent];
   /** `before` is undefined for a new instance, and `after` for one that is gone. */
   instance: [instance: Instance, before: Instance | undefined, after: Instance | undefined];
@@ -62,6 +62,6 @@ export class Events extends EventEmitter<StateEvents> {
     this.emit('announced', event);
   }
 
-  /** Announces a fault that no caller is waiting to hear of. It is bound, so that it can be given to `catch`. */
+  /** Announces a fault that no caller is waiting for. An arrow function, so that it can be given to `catch`. */
   readonly fault = (error: unknown): void => this.announce({ type: 'fault', message: messageOf(error) });
 }

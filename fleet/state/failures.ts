@@ -128,7 +128,7 @@ export class FailureLog {
     return this.#byService.get(service) ?? NO_FAILURES;
   }
 
-  /** Whether a start of it has failed so lately that a goal should choose another build. */
+  /** Whether a start of the release has failed so lately that a goal should choose another build. */
   isAvoided({ service, release }: InstanceSpec, now: number): boolean {
     return now - (this.#failedStarts.get(`${service} ${release}`) ?? -Infinity) <= AVOIDED_FOR_MS;
   }

@@ -60,7 +60,7 @@ export class HostNotes extends DeferredTable<HostNote> {
     return speedOf(this.entries.get(host)?.pulls ?? []);
   }
 
-  /** For a host that has pulled nothing. */
+  /** The speed to assume for a host that has pulled nothing. */
   usualSpeed(): number | undefined {
     this.#usual ??= { speed: speedOf([...this.entries.values()].flatMap(({ pulls }) => pulls)) };
     return this.#usual.speed;

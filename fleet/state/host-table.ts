@@ -67,7 +67,7 @@ export class HostTable {
   update(name: string, link: LinkState | undefined): void {
     if (link) this.#links.set(name, { link });
     else this.#links.delete(name);
-    // One that is not settled soon will be, and is told of then.
+    // A link that is not settled soon will be, and the event is emitted then.
     if (link?.settled !== false) this.#events.emit('host', name, this.get(name));
   }
 }

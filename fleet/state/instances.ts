@@ -63,7 +63,9 @@ class Index {
   }
 }
 
-/** Every instance that agents report or have been asked for. It is stored, so DNS is right straight after a restart. */
+/**
+ * Every instance that agents report or have been asked for. All are stored, so DNS is right straight after a restart.
+ */
 export class InstanceStore {
   readonly #store: Store;
   readonly #events: Events;
@@ -80,7 +82,7 @@ export class InstanceStore {
     this.#entries = store.instances.all();
     for (const entry of this.#entries.values()) this.#index(entry.reported, expectedOf(entry));
     events.on('host', (name, host) => {
-      if (host) this.#recount(name, siteOfHost(host));
+      if (host) this.#relabel(name, siteOfHost(host));
       else for (const { id } of this.onHost(name)) this.forget(id);
       // They will not be sent, so the instances stay as their agent reports them.
       if (host?.incompatible) for (const { id } of this.onHost(name)) this.#dropOrder(id);
@@ -144,7 +146,7 @@ export class InstanceStore {
   }
 
   /** An instance is at its host's site, whatever it was labelled with when it started. */
-  #recount(host: string, site: string): void {
+  #relabel(host: string, site: string): void {
     for (const { id } of this.onHost(host).filter((instance) => instance.site !== site)) {
       const entry = this.#entries.get(id);
       if (entry) this.#put(entry.reported, { ...entry, reported: { ...entry.reported, site } });
@@ -161,7 +163,7 @@ export class InstanceStore {
     if (reported && pending) this.#put(reported, reported.version === 0 ? undefined : { reported });
   }
 
-  /** What another orchestrator has heard from a host that this one cannot hear. */
+  /** Takes in what another orchestrator has heard from a host that this one cannot hear. */
   adopt(id: string, entry: InstanceEntry | undefined): void {
     if (entry?.reported.host !== this.get(id)?.host) this.forget(id);
     if (entry) this.#put(entry.reported, entry);

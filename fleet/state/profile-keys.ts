@@ -13,7 +13,7 @@ function digest(...parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 16);
 }
 
-/** Its digest where it has one, since a copy in another registry is the same image. */
+/** Returns the image's digest if it has one, since a copy in another registry is the same image. */
 export function imageIdentity(image: string): string {
   return image.slice(image.indexOf('@') + 1);
 }

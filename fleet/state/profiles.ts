@@ -10,7 +10,9 @@ export function withSample<Sample>(samples: readonly Sample[] | undefined, sampl
   return [...(samples ?? []), sample].slice(-SAMPLES_KEPT);
 }
 
-/** Of two in the middle it takes the lower, since a mishap makes things slower and seldom quicker. */
+/**
+ * Returns the median. Of two in the middle it takes the lower, since a mishap makes things slower and seldom quicker.
+ */
 export function figureOf(samples: readonly number[] | undefined): Figure | undefined {
   const median = samples?.toSorted((a, b) => a - b)[(samples.length - 1) >> 1];
   return median === undefined ? undefined : { median, samples: samples?.length ?? 0 };
@@ -49,10 +51,10 @@ export class ProfileStore extends DeferredTable<ProfileRecord> {
     return [...this.entries.values()];
   }
 
-  add(subject: ProfileKey, kind: string, values: Reading, now: number): void {
-    const key = keyOf(subject, kind);
-    const record = this.entries.get(key) ?? { ...subject, kind, updatedAt: now, samples: {} };
-    Object.assign(record, subject, { updatedAt: now });
+  add(profile: ProfileKey, kind: string, values: Reading, now: number): void {
+    const key = keyOf(profile, kind);
+    const record = this.entries.get(key) ?? { ...profile, kind, updatedAt: now, samples: {} };
+    Object.assign(record, profile, { updatedAt: now });
     for (const [measure, value] of Object.entries(values) as [Measure, number | undefined][]) {
       if (value !== undefined && value >= 0) record.samples[measure] = withSample(record.samples[measure], value);
     }
@@ -62,18 +64,18 @@ export class ProfileStore extends DeferredTable<ProfileRecord> {
   }
 
   /**
-   * From the nearest profile that has the measure: the subject's own on that kind of host, then its program's in
-   * another setup unless `isExact`, then the same on another kind.
+   * Returns the figure of the nearest profile that has the measure: this very one on that kind of host, then its
+   * program's in another setup unless `isExact`, then the same on another kind.
    */
-  figure(subject: ProfileKey, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
-    const own = this.entries.get(keyOf(subject, kind))?.samples[measure];
+  figure(profile: ProfileKey, kind: string, measure: Measure | BusyMeasure, isExact = false): Figure | undefined {
+    const own = this.entries.get(keyOf(profile, kind))?.samples[measure];
     if (own) return figureOf(own);
     let nearest: ProfileRecord | undefined;
     const distance = (record: ProfileRecord): number =>
-      (record.kind === kind ? 0 : 2) + (record.setup === subject.setup ? 0 : 1);
-    for (const record of this.#byProgram.get(subject.program) ?? []) {
-      if (!record.samples[measure] || (isExact && record.setup !== subject.setup)) continue;
-      if (measure === 'latency' && record.probe !== subject.probe) continue;
+      (record.kind === kind ? 0 : 2) + (record.setup === profile.setup ? 0 : 1);
+    for (const record of this.#byProgram.get(profile.program) ?? []) {
+      if (!record.samples[measure] || (isExact && record.setup !== profile.setup)) continue;
+      if (measure === 'latency' && record.probe !== profile.probe) continue;
       const lead = nearest ? distance(nearest) - distance(record) || record.updatedAt - nearest.updatedAt : 1;
       if (lead > 0) nearest = record;
     }

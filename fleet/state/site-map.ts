@@ -36,13 +36,13 @@ export class SiteMap {
     return this.names.map((site) => topicOf({ service, site }));
   }
 
-  /** Refuses one that does not exist. */
+  /** Refuses a name that no site has. */
   named(name: string): string {
     if (this.has(name)) return name;
     throw unknownSite(name);
   }
 
-  /** Those that it names, and then all the others, since a distant instance beats none. */
+  /** Returns the fallbacks that the site names, and then all other sites, since a distant instance beats none. */
   fallbacksOf(name: string): readonly string[] {
     return this.#fallbacks.get(name) ?? [];
   }

@@ -29,13 +29,15 @@ export function revisionsIn(entry: ServiceEntry | undefined): ServiceEntry[] {
   return [entry, entry?.rollout?.base].filter((each) => each !== undefined);
 }
 
-/** Also while a rollout leads away from a stateful release, since a rollout by steps could start more of that. */
+/**
+ * Whether the service stops first. It also does while it leaves a stateful release, of which steps could start more.
+ */
 export function stopsFirstIn(entry: ServiceEntry): boolean {
   const base = entry.rollout?.state === 'running' ? entry.rollout.base : undefined;
   return stopsFirst(inForce(entry).service) || (base !== undefined && dataSourcesOf(base.service).length > 0);
 }
 
-/** The service as sizing must see it. While a rollout runs, either side may have to carry the whole count. */
+/** The service as sizing must see it. While a rollout runs, either release may have to carry the whole count. */
 export function sizedAs({ service, rollout }: ServiceEntry, interval: number): Service {
   if (!rollout?.base) return service;
   const old = rollout.base.service;
@@ -150,7 +152,7 @@ export const everySpecOf: (entry: ServiceEntry) => readonly InstanceSpec[] = mem
   return [...specsByBuild(entry).values(), ...(entry.rollout?.base ? everySpecOf(entry.rollout.base) : [])];
 });
 
-/** The first that the host can and may run. Failing that, one whose needs explain why it runs none. */
+/** Returns the first spec that the host can and may run, or else one whose needs explain why it runs none. */
 export function specOn(host: Host | undefined, specs: readonly InstanceSpec[]): InstanceSpec | undefined {
   if (specs.length === 1 || !host) return specs[0];
   const { info } = host;

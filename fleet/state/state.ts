@@ -35,7 +35,7 @@ export interface StateOptions {
 /** Every fact about the fleet. It decides nothing, and tells of each change through `events`. */
 export class State {
   readonly dataDir: string;
-  /** Its timers end as the fleet closes. */
+  /** A clock whose timers end as the fleet closes. */
   readonly clock: ScopedClock;
   readonly ids: Ids;
   readonly events: Events = new Events();
@@ -55,7 +55,7 @@ export class State {
   readonly figures: Map<string, Figures> = new Map();
   /** By stateful service, the host that it is being moved to. */
   readonly moves: Map<string, string> = new Map();
-  /** Each gives what `status` must now say about one part of the fleet. */
+  /** Functions that give what `status` must now say about one part of the fleet. */
   readonly warnings: (() => string[])[] = [];
   #interval: number = DEFAULT_INTERVAL;
 
@@ -96,7 +96,7 @@ export class State {
     this.events.emit('interval');
   }
 
-  /** For what nodes and logs are told. Returns the function that unsubscribes. */
+  /** Subscribes to the events for nodes and logs. Returns the function that unsubscribes. */
   subscribe(listener: (event: FleetEvent) => void): () => void {
     this.events.on('announced', listener);
     return () => this.events.off('announced', listener);

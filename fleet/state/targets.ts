@@ -36,14 +36,14 @@ export class Targets {
     return this.#store.catalogue.sites.isDivided ? { ...whole, replicas: { ...whole.replicas, min: 0 } } : whole;
   }
 
-  /** Over all sites, and within the service's limits as they are now, which an apply may have changed since the decision. */
+  /** Returns the target over all sites, within the present limits, which an apply may have changed. */
   of(service: Service): Target {
     const each = this.#store.catalogue.sites.names.map((site) => this.#stored(service, site));
     const count = withinLimits(sum(each.map(({ count }) => count)), this.limited(service));
     return { count, core: each.find(({ core }) => core)?.core, builds: each[0]?.builds };
   }
 
-  /** For one site's clients, wherever it is to run. */
+  /** Returns the target for one site's clients, wherever it is to run. */
   at(service: Service, site: string): Target {
     const { count, core, builds } = this.#stored(service, site);
     return { count: withinLimits(count, this.limitedAtSite(service)), core, builds };
@@ -54,7 +54,7 @@ export class Targets {
     return hold && { kind: hold.kind, count: this.of(service).count, since: hold.since };
   }
 
-  /** One that is held at zero is not, since no lookup wakes it. */
+  /** A service that is held at zero is not asleep, since no lookup wakes it. */
   isAsleep(service: Service): boolean {
     return service.replicas.min === 0 && this.of(service).count === 0 && !this.hold(service);
   }
@@ -77,7 +77,9 @@ export class Targets {
     if (!isSame) this.#events.emit('target', decision.service);
   }
 
-  /** Begins a hold with these decisions, one for each site, or ends one if there is no `kind`. It is stored at once. */
+  /**
+   * Begins a hold with these decisions, one for each site, or ends one if there is no `kind`, and stores that at once.
+   */
   setHold(decisions: readonly Decision[], kind: Hold['kind'] | undefined): Promise<void> {
     const changes = decisions.map((decision) => {
       const { after: count, core, builds, time: since } = decision;

@@ -12,13 +12,13 @@ type Records = Pick<Catalogue, 'services' | 'volumes'>;
 // Every question about a target asks this.
 const sourcesOf = memoized((entry: ServiceEntry) => dataSourcesOf(inForce(entry).service));
 
-/** Of the release that is to run. Empty unless the service is stateful. */
+/** Returns the data sources of the release that is to run: none unless the service is stateful. */
 export function sourcesIn({ services }: Records, name: string): string[] {
   const entry = services.get(name);
   return entry ? sourcesOf(entry) : [];
 }
 
-/** Of the stored revision, and of the one that a rollback leads to. */
+/** Returns the volumes of the stored revision, and of the one that a rollback leads to. */
 export function mountedIn(entry: ServiceEntry | undefined): Volume[] {
   return revisionsIn(entry).flatMap(({ service }) => volumesOf(service));
 }
@@ -28,7 +28,7 @@ export function hostsWith({ volumes }: VolumeRecord, source: string): string[] {
   return hostsOf(volumes.filter((volume) => volume.source === source && !volume.isOld));
 }
 
-/** Undefined for a service that is not stateful, and empty for one that has yet to be tied to a host. */
+/** Undefined for a service that is not stateful, and empty for one that is bound to no host yet. */
 export function writersOf(catalogue: Records, name: string): readonly Writer[] | undefined {
   const sources = sourcesIn(catalogue, name);
   if (sources.length === 0) return undefined;

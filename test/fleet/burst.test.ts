@@ -10,7 +10,7 @@ const SLICE_MS = 100;
  * Returns each burst, and raises the target for it if `obey` is set.
  */
 function play(arrivals, { seconds, connect = true, lookUp = true, obey = false, ...changes }) {
-  const footing = {
+  const input = {
     counting: 'larger',
     interval: 30,
     capacity: 1800,
@@ -32,11 +32,11 @@ function play(arrivals, { seconds, connect = true, lookUp = true, obey = false, 
       isNew = watch.addConnections({ host: 'a', uncounted: false, ...agent }, 1) || isNew;
       Object.assign(agent, { opened: 0, spanMs: 0 });
     }
-    const { demand, hurry } = isNew ? watch.judge(footing, now) : {};
-    if (hurry) agent.hurriedUntil = now + 2000;
-    if (demand) bursts.push({ now, needed: Math.ceil(demand / footing.capacity) });
-    if (demand && obey) footing.instances = bursts.at(-1).needed;
-    if (now % (footing.interval * 1000) === 0) watch.tick();
+    const { demand, reportNow } = isNew ? watch.judge(input, now) : {};
+    if (reportNow) agent.hurriedUntil = now + 2000;
+    if (demand) bursts.push({ now, needed: Math.ceil(demand / input.capacity) });
+    if (demand && obey) input.instances = bursts.at(-1).needed;
+    if (now % (input.interval * 1000) === 0) watch.tick();
   }
   return bursts;
 }
@@ -108,9 +108,9 @@ test('a burst is not announced at the maximum, and is repeated only now and then
 
 test('reports that arrive in a bunch after a stall are no burst', () => {
   const watch = new BurstWatch();
-  const footing = { counting: 'larger', interval: 30, capacity: 1800, instances: 2, max: 9, connections: 3000 };
+  const input = { counting: 'larger', interval: 30, capacity: 1800, instances: 2, max: 9, connections: 3000 };
   for (const host of 'ababababaaaabbbb') {
     watch.addConnections({ host, opened: 50, uncounted: false, spanMs: 1000 }, 2);
-    assert.equal(watch.judge(footing, 5000).demand, undefined);
+    assert.equal(watch.judge(input, 5000).demand, undefined);
   }
 });

@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { TableCopy } from '../../dns-lb/follow/following.ts';
 import { MOST_PATCHES, readMessage, syncRequestSchema } from '../../dns-lb/follow/wire.ts';
 import { AmendedTable, tableSchema } from '../../dns-lb/table.ts';
-import { baselineFor, hidesDemand, shortfallOf } from '../../fleet/demand/missing-share.ts';
+import { baselineFor, hidesDemand, missingLookupsOf } from '../../fleet/demand/missing-share.ts';
 import { Feed } from '../../fleet/dns/followers/feed.ts';
 import { attentionClock, MISSED_FOR_MS, Roster } from '../../fleet/dns/followers/roster.ts';
 import { MOST_NAME_SERVERS, SILENT_AFTER_MS } from '../../lib/model/name-servers.ts';
@@ -38,7 +38,7 @@ test('a tally counts once, in its own round; one that is late or lost leaves a m
       const { lookups, missing } = roster.takeCounts(now);
       const expected = servers.filter(isInTime).reduce((sum, { count }) => sum + count, 0);
       assert.equal(lookups.get('web') ?? 0, expected);
-      const { servers: missed } = shortfallOf(missing, ['web'], 'default');
+      const { servers: missed } = missingLookupsOf(missing, ['web'], 'default');
       servers.forEach((server, index) => {
         const before = rounds[at - 1]?.[index];
         if (before && isInTime(before)) assert.equal(missed.includes(names[index]), !isInTime(server));
@@ -72,7 +72,7 @@ test('a new leader misses an unknown share of those that were live, and nothing 
     state,
   }));
   const { missing } = new Roster(known, 0).takeCounts(1000);
-  assert.deepEqual(shortfallOf(missing, ['web'], 'default'), { servers: ['live'], lookups: Infinity });
+  assert.deepEqual(missingLookupsOf(missing, ['web'], 'default'), { servers: ['live'], lookups: Infinity });
 });
 
 test('one that ends before it has listened leaves no trace', () => {

@@ -112,7 +112,7 @@ function rollsBack(random, { before, old, next, perSecond }) {
   return Array.from({ length: 60 }).some(() => {
     send('old', perSecond, old);
     send('next', perSecond, next);
-    return rates.verdict() !== undefined;
+    return rates.regression() !== undefined;
   });
 }
 

@@ -110,3 +110,17 @@ test('the services of a round share the room evenly, and planning changes nothin
   });
   await fc.assert(property, { seed: 16, numRuns: 30 });
 });
+
+test('until every host has answered, a decision does not name the builds that were chosen for an earlier count', async (t) => {
+  const state = await clusterOf(t, [hostNamed('a')]);
+  await want(state, 'web', 2, { goal: 'fastest-start' });
+  const [first] = plansOf(state);
+  assert.equal(explained(decisionOf('web', 2), first, true).builds[0].count, 2);
+
+  state.hosts.update('a', { state: 'connecting', settled: false });
+  state.targets.set(decisionOf('web', 5));
+  const lastChoices = () => new Map([['default', { ...first.choices.get('default'), target: undefined }]]);
+  const [plan] = schedule({ snapshot: state, services: ['web'], leads: true, lastChoices }, 0);
+  const { builds, reason } = explained(decisionOf('web', 5), plan, true);
+  assert.deepEqual([builds, reason], [undefined, 'Asked.']);
+});

@@ -5,7 +5,7 @@ import { canonicalNetwork } from '../../fleet/control/sites.ts';
 import { attribute } from '../../fleet/demand/client-counts.ts';
 import { Routing } from '../../fleet/dns/routing.ts';
 import { allocate, apportion } from '../../fleet/scheduler/allocate.ts';
-import { flowsOf } from '../../fleet/scheduler/site-routes.ts';
+import { siteRoutesOf } from '../../fleet/scheduler/site-routes.ts';
 import { SiteMap } from '../../fleet/state/site-map.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { sum } from '../../lib/support/counts.ts';
@@ -66,7 +66,7 @@ test('what the minimum adds stays where it runs', () => {
 test('once all is ready, no site is sent more than it runs; and clients are never sent to an empty one', () => {
   return check(fleets, limits, fc.array(fc.nat(4), { minLength: 4 }), (facts, replicas, some) => {
     const allotted = allocate(facts, { replicas });
-    const settled = flowsOf(allotted, new Map(allotted.map(({ site, count }) => [site, count])), SITES);
+    const settled = siteRoutesOf(allotted, new Map(allotted.map(({ site, count }) => [site, count])), SITES);
     for (const { site: server, count } of allotted) {
       const loads = allotted.map(
         ({ site, granted }) => granted * (new Map(Object.entries(settled.get(site).shares)).get(server) ?? 0),
@@ -74,7 +74,7 @@ test('once all is ready, no site is sent more than it runs; and clients are neve
       assert.ok(sum(loads) <= count + 1e-9);
     }
     const ready = new Map(SITES.names.map((site, at) => [site, some[at]]));
-    for (const { shares } of flowsOf(allotted, ready, SITES).values()) {
+    for (const { shares } of siteRoutesOf(allotted, ready, SITES).values()) {
       assert.ok(Math.abs(sum(Object.values(shares)) - 1) < 1e-9);
       assert.ok(sum(ready.values()) === 0 || Object.keys(shares).every((server) => ready.get(server) > 0));
     }

@@ -9,7 +9,7 @@ import { sum } from '../../../lib/support/counts.ts';
 import { shareAt } from '../../scheduler/index.ts';
 
 /** What the fleet looks like at one scrape. */
-export interface View extends Status {
+export interface Scrape extends Status {
   flowsRunning: boolean;
   role: LeadershipStatus['role'];
   demand(service: string): number | null;
@@ -24,23 +24,24 @@ export interface GaugeRule {
   name: string;
   help: string;
   labels: string[];
-  read(view: View): Reading[];
+  read(scrape: Scrape): Reading[];
 }
 
 type Value = Reading[1];
 type Service = Status['services'][number];
 const HOST_STATES = Object.keys({ connecting: 0, up: 0, unreachable: 0 } satisfies Record<HostState, 0>);
 
-function ofFleet(name: string, help: string, value: (view: View) => Value): GaugeRule {
-  return { name, help, labels: [], read: (view) => [[[], value(view)]] };
+function ofFleet(name: string, help: string, value: (scrape: Scrape) => Value): GaugeRule {
+  return { name, help, labels: [], read: (scrape) => [[[], value(scrape)]] };
 }
 
-function perService(name: string, help: string, value: (service: Service, view: View) => Value): GaugeRule {
-  const read = (view: View): Reading[] => view.services.map((service) => [[service.name], value(service, view)]);
+function perService(name: string, help: string, value: (service: Service, scrape: Scrape) => Value): GaugeRule {
+  const read = (scrape: Scrape): Reading[] =>
+    scrape.services.map((service) => [[service.name], value(service, scrape)]);
   return { name: `service_${name}`, help, labels: ['service'], read };
 }
 
-/** Over all sites. */
+/** Returns the forecast over all sites. */
 function forecastOf(service: Service): Value {
   const forecasts = (service.sites ?? [service]).flatMap(({ decision }) => decision?.forecast ?? []);
   return forecasts.length > 0 ? sum(forecasts) : undefined;
@@ -48,19 +49,19 @@ function forecastOf(service: Service): Value {
 
 /** No series in a fleet without sites. */
 function perSite(name: string, help: string, value: (site: ServiceAtSite) => Value): GaugeRule {
-  const read = ({ services }: View): Reading[] =>
+  const read = ({ services }: Scrape): Reading[] =>
     services.flatMap(({ name, sites = [] }) => sites.map((at): Reading => [[name, at.site], value(at)]));
   return { name: `site_${name}`, help, labels: ['service', 'site'], read };
 }
 
 function perHost(name: string, help: string, value: (host: Status['hosts'][number]) => Value): GaugeRule {
-  const read = ({ hosts }: View): Reading[] => hosts.map((host) => [[host.name], value(host)]);
+  const read = ({ hosts }: Scrape): Reading[] => hosts.map((host) => [[host.name], value(host)]);
   return { name: `host_${name}`, help, labels: ['host'], read };
 }
 
 /** Never by instance: every start has a new ID, so scaling would make series without end. */
 function ofInstances(name: string, help: string, field: keyof Usage): GaugeRule {
-  const read = ({ services }: View): Reading[] =>
+  const read = ({ services }: Scrape): Reading[] =>
     services.flatMap(({ instances }) =>
       instances.map(({ service, host, usage }): Reading => [[service, host], usage?.[field]]),
     );
@@ -99,8 +100,8 @@ export const GAUGES: GaugeRule[] = [
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
 
-  perService('demand', 'Demand in the last interval, in millicores for CPU; absent after a gap.', ({ name }, view) =>
-    view.demand(name),
+  perService('demand', 'Demand in the last interval, in millicores for CPU; absent after a gap.', ({ name }, scrape) =>
+    scrape.demand(name),
   ),
   perService('forecast', 'The forecast behind the last decision.', forecastOf),
   perService('desired_instances', 'Instances that the service should have.', ({ desired }) => desired),

@@ -3,12 +3,15 @@ import { packageVersion } from '../../../lib/support/package-version.ts';
 import type { Modules } from '../lower-modules.ts';
 import { fleetStatus } from '../status.ts';
 import { Counters } from './counters.ts';
-import type { View } from './gauges.ts';
+import type { Scrape } from './gauges.ts';
 import { GAUGES } from './gauges.ts';
 
 let registry: Registry | undefined;
 
-/** Made at the first scrape and only once, since its watchers of the event loop and the heap cannot be stopped. */
+/**
+ * Returns the process's metrics. They are made only once, since its watchers of the event loop and the heap cannot be
+ * stopped.
+ */
 export function processRegistry(): Registry {
   if (registry) return registry;
   registry = new Registry();
@@ -20,7 +23,7 @@ export function processRegistry(): Registry {
   return registry;
 }
 
-/** The fleet in Prometheus's terms. It leaves prom-client's global registry to other nodes in the same Node-RED. */
+/** The fleet in Prometheus's terms. This leaves prom-client's global registry to other nodes in the same Node-RED. */
 export class Metrics {
   readonly #modules: Modules;
   readonly #counted = new Registry();
@@ -37,25 +40,25 @@ export class Metrics {
     const { store, leadership } = this.#modules.state;
     const { sampler } = this.#modules.demand;
     const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
-    const view = {
+    const scrape = {
       ...fleetStatus(this.#modules),
       flowsRunning,
       role: leadership.role,
       demand,
       storeSize: store.history.storeSize(),
     };
-    return Registry.merge([gaugesOf(view), this.#counted, processRegistry()]).metrics();
+    return Registry.merge([gaugesOf(scrape), this.#counted, processRegistry()]).metrics();
   }
 }
 
-/** Made afresh for each scrape, so that whatever has left the fleet has no series. */
-function gaugesOf(view: View): Registry {
+/** The gauges are made afresh for each scrape, so that whatever has left the fleet has no series. */
+function gaugesOf(scrape: Scrape): Registry {
   const registry = new Registry();
   for (const { name, help, labels, read } of GAUGES) {
     const gauge = new Gauge({ name: `edgetide_${name}`, help, labelNames: labels, registers: [registry] });
-    // One without labels begins at 0, which an unknown value is not.
+    // A gauge without labels begins at 0, which an unknown value is not.
     if (labels.length === 0) gauge.remove();
-    for (const [values, value] of read(view)) {
+    for (const [values, value] of read(scrape)) {
       if (value !== undefined && value !== null) gauge.labels(...values).inc(Number(value));
     }
   }

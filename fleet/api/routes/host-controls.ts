@@ -18,7 +18,7 @@ import type { Route } from '../route.ts';
 interface HostControl extends Pick<Route, 'id' | 'summary' | 'body' | 'answer'> {
   /** The agent's route. */
   call: 'sample' | 'evict' | 'shape' | 'unshape';
-  /** For what the fleet must know of the outcome. */
+  /** Records what the fleet must know of the outcome. */
   note?(state: State, host: string, answer: unknown): void;
 }
 

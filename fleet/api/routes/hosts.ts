@@ -23,7 +23,8 @@ export const HOST_ROUTES: Route[] = [
   route({
     id: 'makeTunnelKey',
     answeredBy: 'elected',
-    // It makes the key when first asked, and so turns a read-only user away before `host add` has touched the host.
+    // This route makes the key when first asked, and so turns a read-only user away before `host add` has touched the
+    // host.
     summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
     answer: z.object({ publicKey: z.string() }),
     handle: ({ hosts }) => ({ publicKey: hosts.links.publicKey }),

@@ -26,8 +26,8 @@ function runsTheSame(a: ServiceEntry, b: ServiceEntry, ready: readonly Instance[
 }
 
 /**
- * The rollout that `next` is stored with. One that replaces an unfinished one keeps its base, so that a rollback
- * always leads to something that has proved itself.
+ * Returns the rollout to store with `next`. If it replaces an unfinished rollout it keeps that one's base, so that a
+ * rollback always leads to something that has proved itself.
  */
 export function rolloutFor(
   previous: ServiceEntry,
@@ -48,7 +48,7 @@ export function rolloutFor(
     share: 0,
     since: now,
     lastGood: last?.lastGood,
-    // What its owner goes back from is no good.
+    // A release that its owner goes back from never counts as the last good one.
     replaces: isLastGood ? undefined : isReturn ? last?.lastGood : releasesText(base),
   };
   // A service that stops first has nothing of its base running, once a rollout has begun.
@@ -74,7 +74,7 @@ export function rolloutFor(
   return takesSteps ? { ...running, aim: stepAfter(0, next.service.rollout) } : running;
 }
 
-/** The two sides of a rollout are weighed by capacity, so an old one in another unit takes the new one's. */
+/** Gives the old release the new one's capacity if their units differ, since a rollout compares the two. */
 export function inUnitOf(next: Service, previous: ServiceEntry): ServiceEntry {
   const { service, rollout } = previous;
   if (scalesOnCpu(service) === scalesOnCpu(next)) return previous;

@@ -1,6 +1,6 @@
 import type { Connections } from '../../../lib/model/agent-wire.ts';
 
-/** Answers that a forwarded host has seen, and those of them with a status of 500 or more. */
+/** The requests that a forwarded host has seen, and how many got a status of 500 or more. */
 export interface Answers {
   requests: number;
   errors: number;
@@ -10,13 +10,13 @@ const NONE: Answers = { requests: 0, errors: 0 };
 const LEAST_ERRORS = 5;
 const LEAST_RISE = 0.01;
 // In standard deviations. The new release is looked at every second, so chance must be ruled out widely.
-const DOUBT = { next: -3, old: 1 };
+const Z_SCORES = { next: -3, old: 1 };
 
 function plus(a: Answers, b: Answers): Answers {
   return { requests: a.requests + b.requests, errors: a.errors + b.errors };
 }
 
-/** One end of Wilson's score interval for the share of errors. */
+/** Returns a bound of Wilson's score interval for the share of errors. */
 function errorShare({ requests, errors }: Answers, z: number): number {
   if (requests === 0) return 0;
   const wrong = Math.min(errors, requests);
@@ -34,7 +34,7 @@ export class ErrorRates {
   readonly #totals = new Map<string, Answers>();
   #next = NONE;
   #old = NONE;
-  /** From before the rollout, since the old instances may get few requests during it, or be stopped first. */
+  /** The answers before the rollout, since the old instances may get few requests during it, or be stopped first. */
   #earlier = NONE;
 
   /** Takes an instance's running totals. */
@@ -51,13 +51,13 @@ export class ErrorRates {
     else this.#earlier = plus(this.#earlier, total);
   }
 
-  /** Why the new release is clearly worse, if it is. A fault that both sides meet, such as their database's, is not. */
-  verdict(): string | undefined {
+  /** Why the new release is clearly worse, if it is. A fault that both meet, as in their database, does not count. */
+  regression(): string | undefined {
     const old = [this.#old, this.#earlier].reduce((a, b) =>
-      errorShare(b, DOUBT.old) > errorShare(a, DOUBT.old) ? b : a,
+      errorShare(b, Z_SCORES.old) > errorShare(a, Z_SCORES.old) ? b : a,
     );
     const next = this.#next;
-    const rise = errorShare(next, DOUBT.next) - errorShare(old, DOUBT.old);
+    const rise = errorShare(next, Z_SCORES.next) - errorShare(old, Z_SCORES.old);
     if (next.errors < LEAST_ERRORS || rise < LEAST_RISE) return undefined;
     const before = old.requests > 0 ? `, against ${percent(old)} for the release before it` : '';
     return `It answered ${percent(next)} of ${next.requests} requests with a status of 500 or more${before}.`;

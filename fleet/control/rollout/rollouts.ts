@@ -3,7 +3,7 @@ import type { Rollout } from '../../../lib/model/rollout.ts';
 import type { Cancel } from '../../../lib/support/clock.ts';
 import type { NameServers } from '../../dns/index.ts';
 import type { ServicePlan } from '../../scheduler/index.ts';
-import { isOnTrial } from '../../scheduler/index.ts';
+import { isOfNewRelease } from '../../scheduler/index.ts';
 import type { ServiceEntry, State, StoredRollout } from '../../state/index.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { ErrorRates } from './error-rate.ts';
@@ -16,7 +16,7 @@ export function shownRollout({ from, to, revision, state, share, since, reason }
   return { from, to, revision, state, share, since, ...(reason && { reason }) };
 }
 
-/** Stores new revisions, and takes the rollouts that they begin through their steps. */
+/** Takes each running rollout through its steps, and rolls back a release that fails. */
 export class Rollouts {
   readonly #state: State;
   readonly #nameServers: NameServers;
@@ -48,10 +48,10 @@ export class Rollouts {
     const { rollout, service } = entry;
     const { since = clock.monotonic(), cancel } = this.#steps.get(name) ?? {};
     const left = since + stepMs(entry, this.#nameServers.ttl) - clock.monotonic();
-    const verdict = rollout.isReturn ? undefined : this.#judgeAnswers(entry);
-    const next = verdict
-      ? rolledBack(rollout, verdict)
-      : advance(rollout, { isReady: isStepReady, hasStood: left <= 0 }, service.rollout);
+    const regression = rollout.isReturn ? undefined : this.#judgeAnswers(entry);
+    const next = regression
+      ? rolledBack(rollout, regression)
+      : advance(rollout, { isReady: isStepReady, isStepOver: left <= 0 }, service.rollout);
     cancel?.();
     this.#steps.delete(name);
     const waitMs = left > 0 ? Math.min(left, REVIEW_MS) : REVIEW_MS;
@@ -63,10 +63,10 @@ export class Rollouts {
     const entry = this.#state.catalogue.services.get(after.service);
     if (entry?.rollout?.state !== 'running') return;
     const { rollout, service } = entry;
-    if (!isOnTrial(after, entry) || !this.#state.leadership.leads) return;
+    if (!isOfNewRelease(after, entry) || !this.#state.leadership.leads) return;
     const instances = this.#state.instances.ofService(service.name);
-    // The load, or something that both sides need, is then the cause.
-    const isOldUnready = instances.some((other) => other.state === 'unready' && !isOnTrial(other, entry));
+    // The load, or something that both releases need, is then the cause.
+    const isOldUnready = instances.some((other) => other.state === 'unready' && !isOfNewRelease(other, entry));
     if (after.state === 'unready' && (isOldUnready || rollout.isReturn)) return;
     const starting = instances.filter(({ state }) => state === 'starting');
     // A goal turns to another build after one failed start, so no retry would come.
@@ -74,7 +74,7 @@ export class Rollouts {
     if (next !== rollout) this.#state.catalogue.putRollout(entry, next);
   }
 
-  /** For a change that was made here or by another orchestrator. */
+  /** Announces a change to a rollout, whichever orchestrator made it. */
   #changed(service: string, last: StoredRollout | undefined): void {
     const next = this.#state.catalogue.services.get(service)?.rollout;
     const isAnother = next?.revision !== last?.revision;
@@ -97,7 +97,7 @@ export class Rollouts {
     const rates = this.#errorRates.get(name) ?? new ErrorRates();
     this.#errorRates.set(name, rates);
     for (const each of instances.ofService(name))
-      rates.observe(each.id, isOnTrial(each, entry), connections.of(each.id));
-    return rates.verdict();
+      rates.observe(each.id, isOfNewRelease(each, entry), connections.of(each.id));
+    return rates.regression();
   }
 }

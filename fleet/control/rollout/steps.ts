@@ -6,10 +6,10 @@ import { stopsFirstIn } from '../../state/index.ts';
 const DEFAULT_STEPS = [10, 50];
 const DEFAULT_RETRIES = 1;
 const LEAST_STEP_SECONDS = 2;
-// Its one step is all the time that such a release has to fail in.
+// A release that stops first has only this one step in which to fail.
 const LEAST_STOP_FIRST_SECONDS = 10;
 
-/** The step that follows `share`. The last is always all of it. */
+/** Returns the share of the next step. The last step is always 1. */
 export function stepAfter(share: number, { steps = DEFAULT_STEPS }: RolloutSettings = {}): number {
   return steps.map((percent) => percent / 100).find((step) => step > share) ?? 1;
 }
@@ -21,10 +21,10 @@ export function stepMs(entry: ServiceEntry, ttl: number): number {
 }
 
 export interface StepFacts {
-  /** The new instances for its aim are ready. */
+  /** The new instances for the step's aim are ready. */
   isReady: boolean;
-  /** Its share has stood for a step's time. */
-  hasStood: boolean;
+  /** The step's share has been in force for the step time. */
+  isStepOver: boolean;
 }
 
 export function finished(
@@ -44,13 +44,13 @@ export function advance(rollout: StoredRollout, facts: StepFacts, settings?: Rol
   const { state, share, aim } = rollout;
   if (state !== 'running' || !facts.isReady) return rollout;
   if (share < aim) return { ...rollout, share: aim };
-  if (!facts.hasStood) return rollout;
+  if (!facts.isStepOver) return rollout;
   return aim === 1 ? finished(rollout) : { ...rollout, aim: stepAfter(aim, settings) };
 }
 
 /**
- * After a new instance has changed its state. One that fails after it passed a probe is losing clients, so that ends
- * the rollout at once. A failed start may be its host's fault, so it is tried again.
+ * Returns the rollout after a new instance has changed its state. An instance that fails after passing a probe is
+ * losing clients, so it ends the rollout at once. A failed start may be its host's fault, so it is tried again.
  */
 export function judge(
   rollout: StoredRollout,

@@ -6,7 +6,7 @@ import { isHostPath } from '../../../lib/model/volume-wire.ts';
 import { roomOn } from '../../../lib/optimizer/host-room.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { AgentClient, Links } from '../../hosts/index.ts';
-import { hostOfWriter, unbarred } from '../../scheduler/index.ts';
+import { hostOfWriter, withoutHostRules } from '../../scheduler/index.ts';
 import type { State, StoredVolume, VolumeRecord } from '../../state/index.ts';
 import {
   accessTo,
@@ -78,7 +78,7 @@ export class Moves {
     const entry = this.#state.catalogue.service(service);
     const writers = writersOf(store.catalogue, service);
     const to = hosts.named(host);
-    const listed = specOn(to, specsOf(entry).map(unbarred));
+    const listed = specOn(to, specsOf(entry).map(withoutHostRules));
     if (!writers || !listed) refuse(`${service} writes no volume of its own.`, 'Set `hosts` on its build to place it.');
     if (this.#state.moves.has(service))
       refuse(`${service} is already being moved.`, 'Follow that with `edgetide status`.');
@@ -98,7 +98,7 @@ export class Moves {
     return { service, to, sources, copies, spec: listed, revision: entry.revision, epoch: leadership.require() };
   }
 
-  /** Nothing if the volume is there already, or has never been written. */
+  /** Returns the volume to copy, or none if it is there already or has never been written. */
   #toCopy(service: string, source: string, to: string): StoredVolume[] {
     const { store, hosts } = this.#state;
     const record = store.catalogue.volumes.get(service) ?? NO_RECORD;

@@ -16,8 +16,8 @@ import { dataFactsOf, dataNotice, dataProblem, wholeService } from '../../schedu
 import type { State, StoredVolume } from '../../state/index.ts';
 import { everySpecOf, hostsOf, hostsWith, mountedIn, NO_RECORD, sourcesIn, writersOf } from '../../state/index.ts';
 import type { Reconciler } from '../reconciler.ts';
+import { VolumeBinder } from './binder.ts';
 import { Moves } from './move.ts';
-import { Ties } from './ties.ts';
 
 function isWritten({ access }: Volume): boolean {
   return access === 'rw' || access === 'shared';
@@ -25,7 +25,7 @@ function isWritten({ access }: Volume): boolean {
 
 /** Knows where stateful services' data is, and guards it. */
 export class Volumes {
-  readonly ties: Ties;
+  readonly binder: VolumeBinder;
   readonly moves: Moves;
   readonly #state: State;
   readonly #links: Links;
@@ -33,7 +33,7 @@ export class Volumes {
   constructor(state: State, links: Links, reconciler: Reconciler) {
     this.#state = state;
     this.#links = links;
-    this.ties = new Ties(state, reconciler);
+    this.binder = new VolumeBinder(state, reconciler);
     this.moves = new Moves(state, links);
   }
 
@@ -41,7 +41,9 @@ export class Volumes {
   problem(name: string): string | undefined {
     const data = dataFactsOf(this.#state, name);
     if (!data) return undefined;
-    return data.writers.length === 0 ? this.ties.obstacleOf(name) : dataProblem(wholeService(this.#state, name), data);
+    return data.writers.length === 0
+      ? this.binder.obstacleOf(name)
+      : dataProblem(wholeService(this.#state, name), data);
   }
 
   status(name: string): Stateful | undefined {
@@ -56,7 +58,7 @@ export class Volumes {
     };
   }
 
-  /** Before a revision is stored. Docker knows a volume by its name alone, so two services could write the same one. */
+  /** Refuses a revision that would write another service's volume, since Docker knows a volume by its name alone. */
   admit(service: Service): void {
     const { store, instances } = this.#state;
     const { services, volumes } = store.catalogue;
@@ -79,10 +81,10 @@ export class Volumes {
       }
     }
     if (dataSourcesOf(service).length > 0 && !writersOf(store.catalogue, service.name))
-      this.ties.becomesStateful(service.name);
+      this.binder.becomesStateful(service.name);
   }
 
-  /** For a drain or a removal that its owner has not confirmed. */
+  /** Refuses an unconfirmed drain or removal of a host that has a stateful service's data. */
   checkNoneOn(host: string): void {
     const { catalogue } = this.#state.store;
     const names = [...catalogue.services.keys()].filter((name) =>
@@ -139,7 +141,7 @@ export class Volumes {
     });
   }
 
-  /** Nothing says what such an instance mounts. */
+  /** Whether the instance's release is no longer stored, so that nothing says what it mounts. */
   #isOfForgottenRelease({ service, release }: Instance): boolean {
     const entry = this.#state.catalogue.services.get(service);
     return !entry || !everySpecOf(entry).some((spec) => spec.release === release);

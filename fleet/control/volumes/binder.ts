@@ -20,14 +20,16 @@ import type { Reconciler } from '../reconciler.ts';
 
 const RETRY_MS = 1000;
 
-/** Finds the host of each stateful service, and stores it. Nothing starts until then, so no crash loses track of data. */
-export class Ties {
+/**
+ * Binds each stateful service to a host, and stores that. Nothing starts until then, so no crash loses track of data.
+ */
+export class VolumeBinder {
   readonly #state: State;
   readonly #reconciler: Reconciler;
   readonly #storing = new Set<string>();
-  /** By service: why it could not be tied to a host. */
+  /** By service: why it could not be bound to a host. */
   readonly #obstacles = new Map<string, string>();
-  /** Those that this process has made stateful. Any other that has no record was stored before there were records. */
+  /** The services that this process made stateful. Any other with no record dates from before records were kept. */
   readonly #newlyStateful = new Set<string>();
 
   constructor(state: State, reconciler: Reconciler) {
@@ -44,7 +46,7 @@ export class Ties {
     return this.#obstacles.get(service);
   }
 
-  /** For a service that is about to be stored, and has not been stateful until now. */
+  /** Notes that a service which is about to be stored has not been stateful until now. */
   becomesStateful(service: string): void {
     this.#newlyStateful.add(service);
   }
@@ -65,7 +67,7 @@ export class Ties {
       });
   }
 
-  /** Empty if the stored ones are right, or if no host can take the service. */
+  /** Returns the records to change: none if the stored ones are right, or if no host can take the service. */
   #recordsToStore(name: string): Map<string, VolumeRecord> {
     const { store, hosts } = this.#state;
     const data = dataFactsOf(this.#state, name);
@@ -73,17 +75,17 @@ export class Ties {
     const sources = sourcesIn(store.catalogue, name);
     const stored = store.catalogue.volumes.get(name) ?? NO_RECORD;
     const instances = this.#state.instances.ofService(name);
-    const isTied = data.writers.length > 0;
-    const handedOver = isTied ? undefined : this.#handOver(name, sources, stored);
+    const isBound = data.writers.length > 0;
+    const handedOver = isBound ? undefined : this.#handOver(name, sources, stored);
     if (handedOver) return handedOver;
 
-    const writers = (isTied ? data.writers : this.#findWriters(data, sources, stored)).map(({ host, agentId }) => {
+    const writers = (isBound ? data.writers : this.#findWriters(data, sources, stored)).map(({ host, agentId }) => {
       // An agent that runs the service has its data, whatever ID it has been given since.
       const runsIt = instances.some((each) => each.host === host && each.state === 'ready');
       const known = (agentId === undefined || runsIt ? hosts.get(host)?.info?.agentId : undefined) ?? agentId;
       return { host, ...(known !== undefined && { agentId: known }) };
     });
-    const rival = data.rival ?? (isTied ? rivalsAmong(instances, data)[0]?.host : undefined);
+    const rival = data.rival ?? (isBound ? rivalsAmong(instances, data)[0]?.host : undefined);
     if (writers.length === 0 || (isDeepStrictEqual(writers, data.writers) && rival === data.rival)) return new Map();
     return new Map([[name, { writers, volumes: withVolumes(stored.volumes, sources, hostsOf(writers)), rival }]]);
   }
@@ -106,7 +108,7 @@ export class Ties {
     return undefined;
   }
 
-  /** Where its data is, from the best evidence down. Failing all of it, where there is room. */
+  /** Finds the hosts that have the service's data, by the best evidence first, or else a host with room. */
   #findWriters(data: DataFacts, sources: readonly string[], stored: VolumeRecord): readonly Writer[] {
     const { service: name } = data;
     const recorded = [...new Set(sources.flatMap((source) => hostsWith(stored, source)))];

@@ -7,19 +7,19 @@ import { specOfBuild, specsOf, stopsFirstIn } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from './parts.ts';
 import type { ServiceState } from './service-state.ts';
 
-/** What a running rollout leads from and to, each as if it had the whole target. */
-export interface Sides {
+/** The parts of a running rollout's old and new release, each as if it had the whole target. */
+export interface RolloutParts {
   entry: ServiceEntry;
   old: Part[];
   next: Part[];
   aim: number;
   share: number;
-  /** The lesser of the two sides' capacities. */
+  /** The lesser of the two releases' capacities. */
   floor: number;
   capacityOf(instance: Instance): number;
 }
 
-/** The target's builds are chosen for the new side, and are not the old one's if only one of them has a goal. */
+/** The target's builds are chosen for the new release, and are not the old one's if only one of them has a goal. */
 function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances }: ServiceState): Target {
   if (!base.service.goal === !entry.service.goal) return target;
   const running = base.service.goal ? specsOf(base) : [];
@@ -30,7 +30,7 @@ function oldTarget(base: ServiceEntry, entry: ServiceEntry, { target, instances 
   return { ...target, builds };
 }
 
-export function sidesOf(entry: ServiceEntry, scope: ServiceState, interval: number): Sides | undefined {
+export function rolloutPartsOf(entry: ServiceEntry, scope: ServiceState, interval: number): RolloutParts | undefined {
   if (entry.rollout?.state !== 'running' || !entry.rollout.base || stopsFirstIn(entry)) return undefined;
   const { base, aim, share } = entry.rollout;
   const old = partsOf(base, { target: oldTarget(base, entry, scope), warm: 0 }, interval);
@@ -42,8 +42,8 @@ export function sidesOf(entry: ServiceEntry, scope: ServiceState, interval: numb
   return { entry, old, next, aim, share, floor: Math.min(capacityOfParts(old), capacityOfParts(next)), capacityOf };
 }
 
-/** Whether its release is in use now, and was not before. */
-export function isOnTrial({ release }: Instance, entry: ServiceEntry): boolean {
+/** Whether the instance's release is in use now, and was not before the rollout. */
+export function isOfNewRelease({ release }: Instance, entry: ServiceEntry): boolean {
   const uses = (each: ServiceEntry): boolean => specsOf(each).some((spec) => spec.release === release);
   return entry.rollout?.base !== undefined && uses(entry) && !uses(entry.rollout.base);
 }
@@ -64,34 +64,38 @@ function keyOf({ specs, target: { core } }: Part): string {
   return `${specs.map(({ release }) => release)} ${core?.count ? core.host : ''}`;
 }
 
-/** How many a part of the new side needs for this step. With a list of builds, some hosts' instances do not change. */
-function countForStep(part: Part, sides: Sides, scope: ServiceState): number {
-  const isList = part.specs.length > 1 || sides.old.some(({ specs }) => specs.length > 1);
-  const kept = isList ? activeIn(part, sides.next, scope).filter((each) => !isOnTrial(each, sides.entry)).length : 0;
-  return Math.min(kept + roundUp(sides.aim * (part.target.count - kept)), part.target.count);
+/**
+ * How many a part of the new release needs for this step. With a list of builds, some hosts' instances do not change.
+ */
+function countForStep(part: Part, rollout: RolloutParts, scope: ServiceState): number {
+  const isList = part.specs.length > 1 || rollout.old.some(({ specs }) => specs.length > 1);
+  const kept = isList
+    ? activeIn(part, rollout.next, scope).filter((each) => !isOfNewRelease(each, rollout.entry)).length
+    : 0;
+  return Math.min(kept + roundUp(rollout.aim * (part.target.count - kept)), part.target.count);
 }
 
 /** A step cannot wait for room that no old instance is left to make. */
-export function isStepReady(sides: Sides, scope: ServiceState): boolean {
-  const { next } = sides;
-  if (next.every((part) => readyIn(part, next, scope) >= countForStep(part, sides, scope))) return true;
+export function isStepReady(rollout: RolloutParts, scope: ServiceState): boolean {
+  const { next } = rollout;
+  if (next.every((part) => readyIn(part, next, scope) >= countForStep(part, rollout, scope))) return true;
   const active = scope.instances.filter(isActive);
-  const isNew = (each: Instance): boolean => each.state === 'ready' && isOnTrial(each, sides.entry);
+  const isNew = (each: Instance): boolean => each.state === 'ready' && isOfNewRelease(each, rollout.entry);
   return active.length > 0 && active.every(isNew);
 }
 
 /**
- * The new side grows by steps. The old stays whole, so that a rollback needs no boot, but it grows only by what the
+ * The new release grows by steps. The old stays whole, so that a rollback needs no boot, but it grows only by what the
  * new cannot yet carry, and it gives way down to that if the new finds no room.
  */
-export function splitBetween(sides: Sides, scope: ServiceState): Split {
-  const { old, next, floor, capacityOf } = sides;
+export function splitBetween(rollout: RolloutParts, scope: ServiceState): Split {
+  const { old, next, floor, capacityOf } = rollout;
   const carried = sum(next.map((part) => Math.min(readyIn(part, next, scope), part.target.count) * part.capacity));
   const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
   // Each build of a mix is rounded up, so the last ones may have nothing left to carry.
   let uncovered = floor - carried;
   const parts = next.map((part): Part => {
-    return { ...part, target: { ...part.target, count: countForStep(part, sides, scope) } };
+    return { ...part, target: { ...part.target, count: countForStep(part, rollout, scope) } };
   });
   for (const part of old) {
     const twin = parts[next.findIndex((other) => keyOf(other) === keyOf(part))];

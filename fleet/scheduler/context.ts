@@ -12,8 +12,8 @@ import { Occupancy } from './snapshot.ts';
 import type { DataFacts } from './stateful.ts';
 import { dataFactsOf } from './stateful.ts';
 
-/** One service as a round of scheduling finds it. */
-export interface Survey {
+/** All that a round of scheduling knows of one service. */
+export interface ServiceContext {
   snapshot: ClusterSnapshot;
   occupancy: Occupancy;
   now: number;
@@ -21,7 +21,7 @@ export interface Survey {
   entry: ServiceEntry | undefined;
   /** The service over all sites. */
   whole: ServiceState;
-  /** Set if it is stateful. */
+  /** Set if the service is stateful. */
   data: DataFacts | undefined;
   viewFor(scope: ServiceState): PlacementView;
   /** The hosts that matter to bringing the scope to its target. */
@@ -42,12 +42,12 @@ export function wholeService(snapshot: ClusterSnapshot, name: string): ServiceSt
   };
 }
 
-export function survey(
+export function contextOf(
   snapshot: ClusterSnapshot,
   name: string,
   now: number,
   occupancy: Occupancy = new Occupancy(snapshot),
-): Survey {
+): ServiceContext {
   const entry = snapshot.catalogue.services.get(name);
   const failures = snapshot.failures.of(name);
   const rank = entry && rankerFor(inForce(entry), snapshot, occupancy);
@@ -70,11 +70,11 @@ export function survey(
   };
 }
 
-/** Finds room for a stateful service that has no host yet, as if every other one were running on its own. */
+/** Finds room for a stateful service that has no host yet, as if all other stateful services were running. */
 export function placeStateful(snapshot: ClusterSnapshot, name: string, now: number): Placement {
   const occupancy = new Occupancy(snapshot);
-  occupancy.fillReservations(name);
-  const { whole, candidatesFor } = survey(snapshot, name, now, occupancy);
+  occupancy.countReservations(name);
+  const { whole, candidatesFor } = contextOf(snapshot, name, now, occupancy);
   const scope = { ...whole, target: { count: 1 }, instances: [] };
   return place(scope.target, candidatesFor(scope));
 }

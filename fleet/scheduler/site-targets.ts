@@ -12,40 +12,40 @@ import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specOn } from '../state/index.ts';
 import type { SiteAllocation, SiteFacts } from './allocate.ts';
 import { allocate, apportion, keptBy } from './allocate.ts';
+import type { ServiceContext } from './context.ts';
+import { contextOf } from './context.ts';
 import type { ServiceState } from './service-state.ts';
 import { isInPool, isOpen, isSpare, scopeAt } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { scopesWithData } from './stateful.ts';
-import type { Survey } from './survey.ts';
-import { survey } from './survey.ts';
 
 /** The whole service, with only the hosts that it may be placed on. */
-function placeable({ whole, data }: Survey): ServiceState {
+function placeable({ whole, data }: ServiceContext): ServiceState {
   const homes = data ? scopesWithData(whole, data).slice(0, -1) : [];
   if (!homes[0]) return whole;
   const hostNamed: ServiceState['hostNamed'] = (host) => homes.map((home) => home.hostNamed(host)).find(Boolean);
   return { ...whole, specs: homes[0].specs, hostNamed };
 }
 
-/** Finds out what each site needs and can hold, and allocates the service among them. A deleted one gets none. */
-export function allocationsOf(found: Survey): SiteAllocation[] {
-  if (!found.entry) return [];
-  const { snapshot, candidatesFor } = found;
+/** Finds out what each site needs and can hold, and allocates the service among them. A deleted service gets none. */
+export function allocationsOf(context: ServiceContext): SiteAllocation[] {
+  if (!context.entry) return [];
+  const { snapshot, candidatesFor } = context;
   const { catalogue, targets } = snapshot;
   const { sites } = catalogue;
-  const service = targets.limited(found.entry.service);
-  const whole = placeable(found);
+  const service = targets.limited(context.entry.service);
+  const whole = placeable(context);
   const bySite = Map.groupBy(whole.instances, ({ site }) => site);
-  const unfit = unfitForMix(found, whole);
+  const unfit = unfitForMix(context, whole);
   const facts = sites.names.map((site): SiteFacts => {
     const instances = unfit.has(site) ? [] : (bySite.get(site) ?? []);
-    const running = instances.filter((instance) => isActive(instance) && hasFuture(instance, whole)).length;
+    const running = instances.filter((instance) => isActive(instance) && canStayOnHost(instance, whole)).length;
     const wanted = targets.at(service, site).count;
     const pooled = instances.filter(isInPool).length;
     const fallbacks = sites.fallbacksOf(site);
     // A site with no fallback is given all that it wants, and its own plan says what does not fit.
     const holds = fallbacks.length > 0 ? running : Infinity;
-    return { site, fallbacks, wanted, holds, running, pooled, hasHosts: found.occupancy.hasHosts(site) };
+    return { site, fallbacks, wanted, holds, running, pooled, hasHosts: context.occupancy.hasHosts(site) };
   });
   if (facts.every(({ holds }) => holds === Infinity)) return allocate(facts, service);
 
@@ -53,21 +53,21 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
     (targets.at(service, site).builds ?? whole.target.builds ?? []).some((share) => share.build === build);
   const isCurrent = (each: Instance): boolean =>
     whole.specs.some(({ release }) => release === each.release) || isChosen(each);
-  const outdated = whole.instances.filter((each) => isActive(each) && !isCurrent(each) && hasFuture(each, whole));
-  const beyond = beyondShare(found.entry, whole, snapshot.interval).filter((each) => hasFuture(each, whole));
+  const outdated = whole.instances.filter((each) => isActive(each) && !isCurrent(each) && canStayOnHost(each, whole));
+  const beyond = beyondShare(context.entry, whole, snapshot.interval).filter((each) => canStayOnHost(each, whole));
   outdated.push(...beyond);
   // What drains to make room is no spare, or it would be taken back and sent away for ever.
   const isClearing = (site: string): boolean => beyond.some((each) => each.site === site);
   const makesRoom = (each: Instance): boolean =>
     each.state === 'draining' &&
     (isClearing(each.site) || !isCurrent(each) || !isSpare(each, whole.hostNamed(each.host)));
-  // One that failed means that hosts are waiting rather than full.
+  // A failed instance means that hosts are waiting rather than full.
   const awaitsRoom = (site: string): boolean =>
     outdated.some((each) => each.site === site) &&
     !bySite.get(site)?.some((each) => makesRoom(each) || each.state === 'failed');
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
     if (!at.hasHosts || unfit.has(at.site)) return at;
-    // One more than it has makes its hosts tell their room.
+    // Hosts are asked for their room only while instances are missing, so this asks for one more.
     const scope = scopeAt(whole, at.site, { count: Math.max(count, bySite.get(at.site)?.length ?? 0) + 1 }, 0);
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
@@ -89,8 +89,8 @@ export function allocationsOf(found: Survey): SiteAllocation[] {
   return allocate(everywhere, service);
 }
 
-/** Whether its host can go on running the service, if not this very instance. */
-function hasFuture(instance: Instance, { hostNamed, specs }: ServiceState): boolean {
+/** Whether the instance's host can go on running the service, if only in another release. */
+function canStayOnHost(instance: Instance, { hostNamed, specs }: ServiceState): boolean {
   const host = hostNamed(instance.host);
   const spec = specOn(host, specs);
   return !!spec && isOpen(host) && isAble(host, spec);
@@ -122,7 +122,10 @@ function beyondShare(entry: ServiceEntry, whole: ServiceState, interval: number)
 }
 
 /** The sites that have no host for some build of the service's mix. None while no site could take their place. */
-function unfitForMix({ snapshot: { catalogue }, entry }: Survey, { specs, hostNamed }: ServiceState): Set<string> {
+function unfitForMix(
+  { snapshot: { catalogue }, entry }: ServiceContext,
+  { specs, hostNamed }: ServiceState,
+): Set<string> {
   if (!entry || !isMix(inForce(entry).service.use)) return new Set();
 
   const bySite = [...Map.groupBy(catalogue.hosts.values(), siteOfHost)];
@@ -134,7 +137,7 @@ function unfitForMix({ snapshot: { catalogue }, entry }: Survey, { specs, hostNa
 
 /** The service's scope at each site. */
 export function scopesBySite(
-  { snapshot, entry, whole }: Survey,
+  { snapshot, entry, whole }: ServiceContext,
   allocations: readonly SiteAllocation[],
 ): ServiceState[] {
   if (!entry) return [whole];
@@ -159,14 +162,14 @@ export function divideTarget(
 ): Map<string, Target> {
   const { catalogue, targets } = snapshot;
   const { sites, hosts } = catalogue;
-  const found = survey(snapshot, service.name, now);
-  const allocations = allocationsOf(found);
+  const context = contextOf(snapshot, service.name, now);
+  const allocations = allocationsOf(context);
   // A count that stays, as in a pause, leaves what the minimum adds where it is.
   const stays = total === targets.of(service).count;
   const choices = [
     allocations.map((each) => targets.at(service, each.site).count + (stays ? keptBy(each, allocations) : 0)),
     allocations.map((each) => each.count),
-    sites.names.map((site) => Number(found.occupancy.hasHosts(site))),
+    sites.names.map((site) => Number(context.occupancy.hasHosts(site))),
   ];
   const weights = choices.find((choice) => sum(choice) > 0) ?? [1];
   const coreAt = core ? sites.names.indexOf(siteOfHost(hosts.get(core.host))) : -1;
