@@ -122,5 +122,5 @@ test('until every host has answered, a decision does not name the builds that we
   const lastChoices = () => new Map([['default', { ...first.choices.get('default'), target: undefined }]]);
   const [plan] = schedule({ snapshot: state, services: ['web'], leads: true, lastChoices }, 0);
   const { builds, reason } = explained(decisionOf('web', 5), plan, true);
-  assert.deepEqual([builds, reason], [undefined, 'Asked.']);
+  assert.deepEqual([builds, reason], [undefined, 'Asked. 5 cannot start: a is connecting.']);
 });
