@@ -19,7 +19,10 @@ async function assertStopsCleanly(workspace, { program }) {
   assert.equal(await program.pressCtrlC(), 0);
   // Node-RED does not wait for the agents: they end by themselves when it has gone.
   await workspace.untilIdle();
-  assert.doesNotMatch(program.stdout, /\[error\]|\[warn\] \[|already registered/);
+  // A stock Node-RED has no login, which is the one thing to warn of.
+  const complaints = program.stdout.match(/(\[error\]|\[warn\] \[|already registered).*/g) ?? [];
+  assert.equal(complaints.length, 1, program.stdout);
+  assert.match(complaints[0], /This Node-RED has no login/);
   assert.equal(program.stderr, '');
 }
 
