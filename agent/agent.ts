@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { AgentEvent } from '../lib/model/agent-wire.ts';
-import { FRONTS_FORMAT } from '../lib/model/front-wire.ts';
 import type { HostInfo } from '../lib/model/host.ts';
 import { AGENT_PROTOCOL } from '../lib/model/host.ts';
+import { INGRESS_FORMAT } from '../lib/model/ingress-wire.ts';
 import type { Offer } from '../lib/model/offer.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { hostAndPort, isLoopback } from '../lib/support/addresses.ts';
@@ -185,6 +185,6 @@ function describeHost(options: HostOptions, store: AgentStore, drivers: Driver[]
     shaping: options.allowShaping || undefined,
     runtimes,
     advertise: options.advertise,
-    fronts: options.advertise ? FRONTS_FORMAT : undefined,
+    fronts: options.advertise ? INGRESS_FORMAT : undefined,
   };
 }

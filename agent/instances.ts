@@ -1,9 +1,9 @@
 import { EventEmitter } from 'node:events';
 import type { AgentEvent, Command } from '../lib/model/agent-wire.ts';
 import { EdgetideError } from '../lib/model/errors.ts';
-import type { FrontList } from '../lib/model/front-wire.ts';
+import { endsTls } from '../lib/model/ingress.ts';
+import type { RouteList } from '../lib/model/ingress-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../lib/model/instance.ts';
-import { endsTls } from '../lib/model/port-mode.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
 import { runs } from '../lib/model/runtimes.ts';
 import { within } from '../lib/support/clock.ts';
@@ -109,7 +109,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     }
   }
 
-  async holdFronts(list: FrontList): Promise<void> {
+  async holdFronts(list: RouteList): Promise<void> {
     if (this.#forwarder) return this.#forwarder.holdFronts(list);
     const problem = 'This host uses routed networking, so it cannot accept proxy routes.';
     throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded.');

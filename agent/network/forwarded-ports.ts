@@ -1,14 +1,15 @@
-import { HTTP_PORT, type KeyPair } from '../../lib/model/front.ts';
-import { publicPortOf } from '../../lib/model/instance.ts';
 import {
   canShare,
   endsTls,
+  HTTP_PORT,
   isRedirectedTo,
+  type KeyPair,
   kindOf,
   modeOf,
   type PortKind,
   type PortMode,
-} from '../../lib/model/port-mode.ts';
+} from '../../lib/model/ingress.ts';
+import { publicPortOf } from '../../lib/model/instance.ts';
 import { type InstanceRecord, isPaused, mayHaveClients } from '../lifecycle.ts';
 import type { Ingress } from './ingress.ts';
 

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import type { FrontList } from '../../lib/model/front-wire.ts';
+import { endsTls } from '../../lib/model/ingress.ts';
+import type { RouteList } from '../../lib/model/ingress-wire.ts';
 import { publicPortOf } from '../../lib/model/instance.ts';
-import { endsTls } from '../../lib/model/port-mode.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { ConnectionCounter, Listener, Readings } from '../connections/counter.ts';
 import { selfSigned } from '../credentials.ts';
@@ -76,7 +76,7 @@ export class Forwarder implements ConnectionCounter {
   }
 
   /** Resolves once the ingress routes are stored, and HAProxy has them. */
-  async holdFronts(list: FrontList): Promise<void> {
+  async holdFronts(list: RouteList): Promise<void> {
     await this.#ingress.take(list, () => this.#records?.() ?? []);
     await this.#repeater.runSoon();
   }

@@ -1,22 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type KeyPair, namesServed } from '../../lib/model/front.ts';
-import type { Front, FrontList } from '../../lib/model/front-wire.ts';
 import { relativeTo } from '../../lib/model/hostname.ts';
-import { endsTls } from '../../lib/model/port-mode.ts';
+import { endsTls, type KeyPair, namesServed } from '../../lib/model/ingress.ts';
+import type { IngressRoute, RouteList } from '../../lib/model/ingress-wire.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 
 export const FRONTS_FACT = 'fronts/1';
 
-export interface Ingress extends Pick<Front, 'ports' | 'keyPair'> {
+export interface Ingress extends Pick<IngressRoute, 'ports' | 'keyPair'> {
   names: string[];
   /** Why the last key pair that came was not taken. */
   refusal?: string;
 }
 
-type StoredFront = Front & Pick<Ingress, 'refusal'>;
+type StoredFront = IngressRoute & Pick<Ingress, 'refusal'>;
 
-interface Stored extends Pick<FrontList, 'sender' | 'version' | 'zones'> {
+interface Stored extends Pick<RouteList, 'sender' | 'version' | 'zones'> {
   fronts: StoredFront[];
   /** Earlier routes, kept for instances that outlast their service or its `tls`. */
   kept: StoredFront[];
@@ -66,7 +65,7 @@ export class IngressStore {
   }
 
   /** Stores one list at a time. A key pair that is refused leaves the one before it in use. */
-  take(list: FrontList, records: () => InstanceRecord[]): Promise<void> {
+  take(list: RouteList, records: () => InstanceRecord[]): Promise<void> {
     const taken = this.#turn.then(async () => {
       const { sender, version } = list;
       if (sender === this.#stored.sender && version <= this.#stored.version) return;
@@ -86,7 +85,7 @@ export class IngressStore {
     if (kept.length < this.#stored.kept.length) this.#store({ ...this.#stored, kept });
   }
 
-  async #checked(front: Front): Promise<StoredFront> {
+  async #checked(front: IngressRoute): Promise<StoredFront> {
     const before = this.byService.get(front.service)?.keyPair;
     if (!front.keyPair || isDeepStrictEqual(front.keyPair, before)) return front;
     const refusal = await this.#check(front.keyPair, front.service);
@@ -100,7 +99,11 @@ export class IngressStore {
   }
 }
 
-function stillNeeded(earlier: StoredFront[], listed: Front[], records: readonly InstanceRecord[]): StoredFront[] {
+function stillNeeded(
+  earlier: StoredFront[],
+  listed: IngressRoute[],
+  records: readonly InstanceRecord[],
+): StoredFront[] {
   const now = new Map(listed.map((front) => [front.service, front]));
   return earlier.filter(({ service, keyPair }) => {
     const own = records.filter(({ spec }) => spec.service === service);

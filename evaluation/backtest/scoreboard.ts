@@ -1,4 +1,4 @@
-import type { BoardChart, RANK_ORDERS, Standing } from '../../lib/model/comparison.ts';
+import type { BoardChart, PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { GOAL_TOLERANCE } from '../../lib/model/comparison-limits.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Counted } from './replay.ts';
@@ -9,8 +9,8 @@ import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './s
 type RankOrder = (typeof RANK_ORDERS)[number];
 
 /** Sorts best first. By goal, predictors that meet it are ranked by instance time, and the rest by unserved demand. */
-export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {
-  const keysOf = ({ error, unserved, instanceHours, missed, silent }: Standing): number[] => {
+export function rank(standings: PredictorScore[], intervals: number, order: RankOrder, goal: number): PredictorScore[] {
+  const keysOf = ({ error, unserved, instanceHours, missed, silent }: PredictorScore): number[] => {
     // An absent predictor goes last, because observed demand stood in for most of its forecasts.
     const isAbsent = Number(silent || missed > intervals / 2);
     if (order === 'error' || unserved === null || instanceHours === null) return [isAbsent, error];
@@ -83,7 +83,7 @@ export class Scoreboard {
     this.#closeEach(() => this.#rounds.take());
   }
 
-  ranking(): Standing[] {
+  ranking(): PredictorScore[] {
     const { sizing, order, goal } = this.#rules;
     const share = (requests: number): number => requests / (this.#demand || 1);
     const standings = [...this.#contestants].map(([predictor, { totals, isSilent }]) => ({

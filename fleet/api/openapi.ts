@@ -3,6 +3,7 @@ import * as answers from '../../lib/model/api-answers.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { decisionSchema } from '../../lib/model/decision.ts';
 import { errorBodySchema } from '../../lib/model/error-wire.ts';
+import { deploySchema } from '../../lib/model/instance.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
 import type { AllModules } from './module.ts';
@@ -41,7 +42,7 @@ type Names = z.core.$ZodRegistry<{ id: string }>;
 /** These become types of the same name in a generated client. The rest are named after their routes. */
 const NAMED: Record<string, z.ZodType> = {
   Decision: decisionSchema,
-  Deploy: answers.deploySchema,
+  Deploy: deploySchema,
   Deleted: answers.deletedSchema,
   Failure: errorBodySchema,
   Host: answers.hostSchema,

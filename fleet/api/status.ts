@@ -2,7 +2,7 @@ import type { ServiceStatus, Status } from '../../lib/model/api-wire.ts';
 import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Advice, DemandUnit } from '../../lib/model/demand.ts';
 import { topicOf } from '../../lib/model/events.ts';
-import { speaksHttp } from '../../lib/model/front.ts';
+import { speaksHttp } from '../../lib/model/ingress.ts';
 import { isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';

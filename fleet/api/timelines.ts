@@ -2,8 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Decision } from '../../lib/model/decision.ts';
 import type { ServiceSite } from '../../lib/model/events.ts';
 import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
-import { SERIES_COLUMNS, type Series, type SeriesColumn } from '../../lib/model/series.ts';
-import type { Outcome, Span, Timeline } from '../../lib/model/timeline.ts';
+import { type ChartSeries, SERIES_COLUMNS, type SeriesColumn } from '../../lib/model/series.ts';
+import type { Outcome, StageSpan, Timeline } from '../../lib/model/timeline.ts';
 import { sum } from '../../lib/support/counts.ts';
 import type { CycleStore, Step } from '../state/index.ts';
 import { figureOf } from '../state/index.ts';
@@ -30,7 +30,7 @@ export async function readSeries(
   subject: ServiceSite,
   range: Range,
   { interval, points }: { interval: number; points: number },
-): Promise<Series> {
+): Promise<ChartSeries> {
   const { step, time } = gridOf(range, interval, points);
   const stride = Math.ceil((INTERVALS_PER_READ * interval * 1000) / step) * step;
   const steps: Step[] = [];
@@ -45,7 +45,7 @@ export async function readSeries(
     ...range,
     step,
     time,
-    ...(Object.fromEntries(columns) as Pick<Series, SeriesColumn>),
+    ...(Object.fromEntries(columns) as Pick<ChartSeries, SeriesColumn>),
     summary: {
       unserved: shareOf(steps, 'shortfallSum', 'suppliedDemand'),
       forecastError: shareOf(steps, 'errorSum', 'foretoldDemand'),
@@ -55,7 +55,7 @@ export async function readSeries(
   };
 }
 
-function countAt(spans: readonly Span[], time: number): number {
+function countAt(spans: readonly StageSpan[], time: number): number {
   return spans.filter(({ from, to }) => from <= time && (to === null || to > time)).length;
 }
 
@@ -63,7 +63,12 @@ function countAt(spans: readonly Span[], time: number): number {
  * A rise is done when enough instances are ready, and a fall when the surplus has drained. `next` is the time of the
  * following change, and `end` is as far as `spans` go.
  */
-export function outcomeOf(change: Decision, spans: readonly Span[], next: number | undefined, end: number): Outcome {
+export function outcomeOf(
+  change: Decision,
+  spans: readonly StageSpan[],
+  next: number | undefined,
+  end: number,
+): Outcome {
   const { time, before, after } = change;
   const until = next ?? end;
   const isRise = after > before;
@@ -82,7 +87,7 @@ export function outcomeOf(change: Decision, spans: readonly Span[], next: number
 export interface TimelineSource {
   store: CycleStore;
   /** The spans that have not ended. */
-  current: Span[];
+  current: StageSpan[];
   now: number;
 }
 

@@ -1,6 +1,6 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Host } from '../../lib/model/host.ts';
-import { canShare, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
+import { canShare, modeOfService, type PortMode } from '../../lib/model/ingress.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { ServiceEntry } from '../state/index.ts';

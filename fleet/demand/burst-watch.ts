@@ -1,6 +1,13 @@
 import { HURRY_MS } from '../../lib/model/agent-wire.ts';
 import type { Counting } from '../../lib/model/demand.ts';
-import { burstIn, extendTrail, isStirring, markTick, startTrail, type Trail } from '../../lib/optimizer/burst.ts';
+import {
+  type ArrivalLog,
+  burstIn,
+  logArrivals,
+  markTick,
+  mayBeBurst,
+  startArrivalLog,
+} from '../../lib/optimizer/burst.ts';
 import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { demandOf } from './counts.ts';
 
@@ -39,8 +46,8 @@ export interface BurstResult {
 
 /** Follows one service's running counts, and says when they outrun its instances. Times are monotonic. */
 export class BurstWatch {
-  readonly #lookups: Trail = startTrail();
-  readonly #connections: Trail = startTrail();
+  readonly #lookups: ArrivalLog = startArrivalLog();
+  readonly #connections: ArrivalLog = startArrivalLog();
   #lookupsAt: number | undefined;
   /** Hosts report in their own time, so a reading of the service is one report from each. */
   readonly #round = new Map<string, HostReading>();
@@ -50,7 +57,7 @@ export class BurstWatch {
 
   /** `count` arrived between the two times, and nothing else since the last call. */
   addLookups(count: number, from: number, to: number): void {
-    extendTrail(this.#lookups, count, to - (this.#lookupsAt ?? from));
+    logArrivals(this.#lookups, count, to - (this.#lookupsAt ?? from));
     this.#lookupsAt = to;
   }
 
@@ -73,7 +80,7 @@ export class BurstWatch {
     const supply = { count: capacity * Math.max(instances, 1), spanMs: input.interval * 1000 };
     const isCurrent = now - (this.#lookupsAt ?? -Infinity) < HURRY_MS;
     const mayAsk = counting !== 'lookups' && isCurrent && now - this.#askedAt > HURRY_MS / 2;
-    const reportNow = mayAsk && isStirring(this.#lookups, supply);
+    const reportNow = mayAsk && mayBeBurst(this.#lookups, supply);
     if (reportNow) this.#askedAt = now;
 
     const lookups = isCurrent ? burstIn(this.#lookups, supply) : undefined;
@@ -93,7 +100,7 @@ export class BurstWatch {
     this.#round.clear();
     const opened = readings.reduce((sum, reading) => sum + reading.opened, 0);
     this.#uncounted = readings.some(({ uncounted }) => uncounted);
-    extendTrail(this.#connections, opened, Math.max(...readings.map(({ spanMs }) => spanMs)));
+    logArrivals(this.#connections, opened, Math.max(...readings.map(({ spanMs }) => spanMs)));
     return opened > 0;
   }
 }

@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../lib/model/errors.ts';
-import type { KeyPair } from '../../lib/model/front.ts';
-import { HTTP_PORT } from '../../lib/model/front.ts';
-import type { Front } from '../../lib/model/front-wire.ts';
-import { FRONTS_FORMAT, type FrontList } from '../../lib/model/front-wire.ts';
+import type { KeyPair } from '../../lib/model/ingress.ts';
+import { endsTls, HTTP_PORT, isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../lib/model/ingress.ts';
+import type { IngressRoute } from '../../lib/model/ingress-wire.ts';
+import { INGRESS_FORMAT, type RouteList } from '../../lib/model/ingress-wire.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import { endsTls, isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../lib/model/port-mode.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
 import type { Dns } from '../dns/index.ts';
 import type { ServiceEntry, State } from '../state/index.ts';
@@ -19,7 +18,7 @@ function sharedPorts(port: number, mode: PortMode): number[] {
 }
 
 /** The service's route, without its key pair. */
-function routeOf(entry: ServiceEntry): Front {
+function routeOf(entry: ServiceEntry): IngressRoute {
   const { name, hostnames = [], builds } = answeringAs(entry);
   const sides = [entry, entry.rollout?.base].flatMap((side) => side?.service ?? []);
   const ports = new Set(sides.flatMap((side) => sharedPorts(side.port, modeOfService(side))));
@@ -27,7 +26,7 @@ function routeOf(entry: ServiceEntry): Front {
 }
 
 /** The routes of these instances' services, and of every service with a port that they could share. */
-export function routesBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): Front[] {
+export function routesBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): IngressRoute[] {
   const ports = new Set(residents.flatMap((instance) => sharedPorts(instance.port ?? 0, modeOf(instance))));
   if (ports.size === 0) return [];
   const here = new Set(residents.map(({ service }) => service));
@@ -36,7 +35,7 @@ export function routesBeside(residents: readonly Instance[], entries: Iterable<S
     .filter((route) => here.has(route.service) || route.ports.some((port) => ports.has(port)));
 }
 
-type Routes = Pick<FrontList, 'zones' | 'fronts'>;
+type Routes = Pick<RouteList, 'zones' | 'fronts'>;
 
 const ZONE_CHECK_MS = 1000;
 
@@ -56,7 +55,12 @@ export class IngressRoutes {
       isSame: isDeepStrictEqual,
       wanted: (host) => (hosts.get(host)?.info?.advertise ? this.#routesOf(host) : undefined),
       send(client, routes) {
-        const header = { format: FRONTS_FORMAT, epoch: leadership.require(), sender: run, version: ++version } as const;
+        const header = {
+          format: INGRESS_FORMAT,
+          epoch: leadership.require(),
+          sender: run,
+          version: ++version,
+        } as const;
         return client.call('fronts', { ...header, ...routes });
       },
       failed(host, _routes, error): string {

@@ -3,9 +3,9 @@ import { buildsToChoose } from '../../lib/model/capacity.ts';
 import type { BuildShare, Target } from '../../lib/model/decision.ts';
 import { type InstanceSpec, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
-import type { Option } from '../../lib/optimizer/choice/board.ts';
 import type { Choice } from '../../lib/optimizer/choice/choose.ts';
 import { choose } from '../../lib/optimizer/choice/choose.ts';
+import type { BuildOption } from '../../lib/optimizer/choice/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { inForce, specsOf } from '../state/index.ts';
 import type { ServiceContext } from './context.ts';
@@ -20,7 +20,7 @@ function optionFor(
   spec: InstanceSpec,
   shares: readonly BuildShare[] | undefined,
   estimator: Estimator,
-): Option {
+): BuildOption {
   const { build, release } = spec;
   const { instances, hostNamed, target } = scope;
   // An instance of an older release keeps its build's place, so that an update is no reason to change builds.

@@ -1,7 +1,7 @@
 import type { Command } from '../../lib/model/agent-wire.ts';
-import type { KeyPair } from '../../lib/model/front.ts';
 import type { HostAccess } from '../../lib/model/host.ts';
 import type { ResolvedImage } from '../../lib/model/image.ts';
+import type { KeyPair } from '../../lib/model/ingress.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import type { BusyMeasure, Measure } from '../../lib/model/profile.ts';
 import type { Rollout } from '../../lib/model/rollout.ts';

@@ -3,8 +3,8 @@ import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import type { Instance, InstanceReport } from '../../lib/model/instance.ts';
 import { isActive, isInService } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
-import { stageOf } from '../../lib/model/stage.ts';
-import type { Span } from '../../lib/model/timeline.ts';
+import { stageOf } from '../../lib/model/status-text.ts';
+import type { StageSpan } from '../../lib/model/timeline.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
 import type { InstanceEntry } from './entries.ts';
@@ -33,7 +33,7 @@ export function afterReport(entry: InstanceEntry | undefined, reported: Instance
 }
 
 /** The stage that the instance is in. An entry from before stages were kept has no `since`. */
-export function currentSpan(entry: InstanceEntry): Span {
+export function currentSpan(entry: InstanceEntry): StageSpan {
   const instance = expectedOf(entry);
   const { id, host, build, state, reason, readyAt, createdAt } = instance;
   const from = Math.round(entry.since ?? readyAt ?? createdAt);
@@ -111,7 +111,7 @@ export class InstanceStore {
   }
 
   /** The stage that each of the service's instances at the site is in. */
-  currentSpans(service: string, site: string = DEFAULT_SITE): Span[] {
+  currentSpans(service: string, site: string = DEFAULT_SITE): StageSpan[] {
     return this.ofService(service)
       .filter((instance) => instance.site === site)
       .flatMap(({ id }) => this.#entries.get(id) ?? [])

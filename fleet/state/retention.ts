@@ -1,4 +1,4 @@
-import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../../lib/model/retention.ts';
+import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../../lib/model/interval.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { pause } from '../../lib/support/clock.ts';
 import type { Store } from './store/store.ts';

@@ -4,11 +4,10 @@ import { instanceCapacity, namesInUse, scalesOnCpu } from '../../lib/model/capac
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { fieldsOf } from '../../lib/model/fields.ts';
 import { defaultMemory } from '../../lib/model/flavour-rules.ts';
-import { HTTP_PORT } from '../../lib/model/front.ts';
 import type { Host } from '../../lib/model/host.ts';
+import { HTTP_PORT, modeOfService, readsRequests, usualMode } from '../../lib/model/ingress.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { secretNamesOf } from '../../lib/model/instance.ts';
-import { modeOfService, readsRequests, usualMode } from '../../lib/model/port-mode.ts';
 import { isPlatformFor } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import type { NamedBuild, Service } from '../../lib/model/service.ts';

@@ -20,7 +20,7 @@ import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecor
 import type { Swapped } from '../model/rollout.ts';
 import type { SecretInfo, SecretSet } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
-import type { Series } from '../model/series.ts';
+import type { ChartSeries } from '../model/series.ts';
 import type { Service } from '../model/service.ts';
 import type { Site, SiteStatus } from '../model/site.ts';
 import type { Timeline } from '../model/timeline.ts';
@@ -148,7 +148,7 @@ export class Client {
     return this.#call('getTimeline', { name, query });
   }
 
-  series(name: string, query: AskedRange & { points?: number }): Promise<Series> {
+  series(name: string, query: AskedRange & { points?: number }): Promise<ChartSeries> {
     return this.#call('getSeries', { name, query });
   }
 

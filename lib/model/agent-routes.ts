@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { agentStateSchema, commandSchema, epochSchema } from './agent-wire.ts';
-import { frontListSchema } from './front-wire.ts';
+import { routeListSchema } from './ingress-wire.ts';
 import { weightRequestSchema } from './instance.ts';
 import { type Caller, rollCallSchema } from './ownership.ts';
 import { imageListSchema } from './pull-ahead.ts';
@@ -72,7 +72,7 @@ export const AGENT_ROUTES = {
     method: 'PUT',
     path: '/fronts',
     from: 'leader',
-    body: ['The list of fronts', frontListSchema],
+    body: ['The list of fronts', routeListSchema],
     hasEpoch: true,
   },
   resolver: {

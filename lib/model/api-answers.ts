@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
-import type { Applied, History, InstanceStatus, NameServerStatus, ServiceStatus, Status } from './api-wire.ts';
 import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
 import { adviceSchema, countsSchema, demandUnitSchema } from './demand.ts';
@@ -10,8 +9,7 @@ import type { Host } from './host.ts';
 import { hostInfoSchema, usageSchema } from './host.ts';
 import type { ResolvedImage } from './image.ts';
 import { unikernelConfigSchema } from './image.ts';
-import type { Deploy } from './instance.ts';
-import { instanceSchema, startupSchema } from './instance.ts';
+import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
@@ -21,7 +19,7 @@ import { serviceAtSiteSchema, siteStatusSchema } from './site.ts';
 import { schemaFor } from './validate.ts';
 import { statefulSchema } from './volume.ts';
 
-// The schemas of the API's answers, for its OpenAPI description. A field added to one of the types must be added here.
+// The schemas of the API's answers. They give the OpenAPI description, and the types in api-wire.ts.
 
 export const hostSchema = schemaFor<Host>()(
   z.object({
@@ -40,59 +38,51 @@ export const hostSchema = schemaFor<Host>()(
   }),
 );
 
-export const instanceStatusSchema = schemaFor<InstanceStatus>()(
-  instanceSchema.extend({
-    address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
-    usage: usageSchema.optional(),
-    connections: connectionsSchema.optional(),
-    outgoing: z.boolean().describe('It serves until its replacement is ready'),
-  }),
-);
+export const instanceStatusSchema = instanceSchema.extend({
+  address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
+  usage: usageSchema.optional(),
+  connections: connectionsSchema.optional().describe('Totals since the orchestrator last reached its host'),
+  outgoing: z.boolean().describe('It serves until its replacement is ready'),
+});
 
-export const serviceStatusSchema = schemaFor<ServiceStatus>()(
-  z.object({
-    name: z.string(),
-    revision: z.int(),
-    port: z.int(),
-    desired: z.int(),
-    asleep: z.boolean().describe('It is at zero until a lookup wakes it'),
-    stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
-    hold: holdSchema.optional().describe('Present while automatic scaling is off'),
-    outgrown: z.boolean().optional().describe('It is held, or at its maximum, below the last interval’s demand'),
-    unit: demandUnitSchema.describe('Of demand. cpu is in millicores; mixed is requests and connections, by host'),
-    advice: z.array(adviceSchema).optional().describe('The capacity that measurements suggest, by build in use'),
-    counts: countsSchema.optional(),
-    decision: decisionSchema.optional().describe('With sites, that of the one which wants the most'),
-    sites: z.array(serviceAtSiteSchema).optional().describe('Absent in a fleet without sites'),
-    problem: z.string().optional().describe('Why fewer instances run than desired'),
-    pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
-    rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
-    stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
-    certificate: certificateStatusSchema.optional().describe('Absent without `tls`'),
-    instances: z.array(instanceStatusSchema),
-  }),
-);
+export const serviceStatusSchema = z.object({
+  name: z.string(),
+  revision: z.int(),
+  port: z.int(),
+  desired: z.int(),
+  asleep: z.boolean().describe('It is at zero until a lookup wakes it'),
+  stale: z.boolean().describe('Counts have stopped arriving, so `desired` is being held'),
+  hold: holdSchema.optional().describe('Present while automatic scaling is off'),
+  outgrown: z.boolean().optional().describe('It is held, or at its maximum, below the last interval’s demand'),
+  unit: demandUnitSchema.describe('Of demand. cpu is in millicores; mixed is requests and connections, by host'),
+  advice: z.array(adviceSchema).optional().describe('The capacity that measurements suggest, by build in use'),
+  counts: countsSchema.optional(),
+  decision: decisionSchema.optional().describe('With sites, that of the one which wants the most'),
+  sites: z.array(serviceAtSiteSchema).optional().describe('Absent in a fleet without sites'),
+  problem: z.string().optional().describe('Why fewer instances run than desired'),
+  pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
+  rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
+  stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
+  certificate: certificateStatusSchema.optional().describe('Absent without `tls`'),
+  instances: z.array(instanceStatusSchema),
+});
 
-const nameServerSchema = schemaFor<NameServerStatus>()(
-  z.object({ zone: z.string(), address: z.string(), port: z.int(), ttl: z.number() }),
-);
+const nameServerSchema = z.object({ zone: z.string(), address: z.string(), port: z.int(), ttl: z.number() });
 
-export const statusSchema = schemaFor<Status>()(
-  z.object({
-    problem: z
-      .string()
-      .optional()
-      .describe('Why nothing is being decided: no orchestrator leads, or the flows are not running'),
-    warnings: z.array(z.string()).optional().describe('What needs its owner, though the fleet goes on'),
-    leadership: leadershipStatusSchema.optional().describe('Absent without etcd'),
-    interval: z.number().describe('In seconds'),
-    nameServers: z.array(nameServerSchema),
-    followers: z.array(followerStatusSchema).optional().describe('The name servers in other processes, if any'),
-    sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),
-    services: z.array(serviceStatusSchema),
-    hosts: z.array(hostSchema.extend({ instances: z.int() })),
-  }),
-);
+export const statusSchema = z.object({
+  problem: z
+    .string()
+    .optional()
+    .describe('Why nothing is being decided: no orchestrator leads, or the flows are not running'),
+  warnings: z.array(z.string()).optional().describe('What needs its owner, though the fleet goes on'),
+  leadership: leadershipStatusSchema.optional().describe('Absent without etcd'),
+  interval: z.number().describe('In seconds'),
+  nameServers: z.array(nameServerSchema),
+  followers: z.array(followerStatusSchema).optional().describe('The name servers in other processes, if any'),
+  sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),
+  services: z.array(serviceStatusSchema),
+  hosts: z.array(hostSchema.extend({ instances: z.int() })),
+});
 
 export const resolvedImageSchema = schemaFor<ResolvedImage>()(
   z.object({
@@ -104,16 +94,14 @@ export const resolvedImageSchema = schemaFor<ResolvedImage>()(
   }),
 );
 
-export const appliedSchema = schemaFor<Applied>()(
-  z.object({
-    service: serviceSchema,
-    revision: z.int(),
-    changed: z.boolean(),
-    images: z.record(z.string(), resolvedImageSchema).optional().describe('What each build’s tag was resolved to'),
-    stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
-    warnings: z.array(z.string()),
-  }),
-);
+export const appliedSchema = z.object({
+  service: serviceSchema,
+  revision: z.int(),
+  changed: z.boolean(),
+  images: z.record(z.string(), resolvedImageSchema).optional().describe('What each build’s tag was resolved to'),
+  stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
+  warnings: z.array(z.string()),
+});
 
 export const sampleSchema = schemaFor<Sample>()(
   z.object({
@@ -125,19 +113,10 @@ export const sampleSchema = schemaFor<Sample>()(
   }),
 );
 
-export const deploySchema = schemaFor<Deploy>()(
-  instanceStatusSchema.pick({ id: true, host: true, service: true, site: true, build: true, runtime: true }).extend({
-    time: z.number(),
-    ...startupSchema.shape,
-    removal: z
-      .number()
-      .optional()
-      .describe('Once it is gone: the milliseconds that stopping it took, without draining'),
-  }),
-);
-
-export const historySchema = schemaFor<History>()(
-  z.object({ samples: z.array(sampleSchema), decisions: z.array(decisionSchema), deploys: z.array(deploySchema) }),
-);
+export const historySchema = z.object({
+  samples: z.array(sampleSchema),
+  decisions: z.array(decisionSchema),
+  deploys: z.array(deploySchema),
+});
 
 export const deletedSchema = z.object({ deleted: z.string() });

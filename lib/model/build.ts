@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { capacitySchema } from './capacity.ts';
-import { matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
+import { asText, matching, nameSchema, numberBetween, textSchema, wholeNumber } from './fields.ts';
 import { fileFaults, filesSchema } from './files.ts';
 import { type Labels, labelsSchema, missingLabel } from './host-labels.ts';
 import { RUNTIME_FIELDS, RUNTIMES, runtimeOf } from './runtimes.ts';
@@ -27,10 +27,7 @@ const resourcesSchema = z.strictObject(
   'must be a map such as {cpus: 1, memory: 256Mi}',
 );
 
-const scalarTextSchema = z.preprocess(
-  (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
-  textSchema,
-);
+const scalarTextSchema = z.preprocess(asText, textSchema);
 
 const COMMAND_RULE = 'must be a list of a program and its arguments, such as [nginx, -g, "daemon off;"]';
 

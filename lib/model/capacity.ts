@@ -9,7 +9,7 @@ export const capacitySchema = z
   .refine((capacity) => capacityPerInterval(capacity, 1) > 0, CAPACITY_RULE);
 type Capacity = z.output<typeof capacitySchema>;
 
-/** As much of a service as says what its instances serve. */
+/** The fields of a service that say how much its instances serve. */
 export interface Rated {
   capacity: Capacity;
   use?: string | string[] | Record<string, number>;
@@ -19,7 +19,7 @@ export interface Rated {
 }
 
 /** One build of a fixed mix. `traffic` is its share of the clients, from 0 to 1. */
-export interface Ingredient {
+export interface MixShare {
   build: string;
   traffic: number;
   capacity: number;
@@ -28,7 +28,7 @@ export interface Ingredient {
 // 0.8 × 100 / 20 must not cost a fifth instance.
 export const ROUNDING_NOISE = 1e-9;
 
-/** Its demand is then the millicores that its instances use, whatever the interval. */
+/** Whether the service's demand is the millicores that its instances use, whatever the interval. */
 export function scalesOnCpu({ capacity }: Pick<Rated, 'capacity'>): boolean {
   return isCpu(capacity);
 }
@@ -37,7 +37,7 @@ export function isMix(use: Rated['use']): use is Record<string, number> {
   return typeof use === 'object' && !Array.isArray(use);
 }
 
-/** Those that `use` names. Without it, a goal has them all, and any other service its first. */
+/** Returns the builds that `use` names. Without `use`, that is all of them for a goal, and otherwise the first. */
 export function buildsToChoose({ use, builds = {}, goal }: Omit<Rated, 'capacity'>): string[] {
   return isMix(use) ? Object.keys(use) : [use ?? Object.keys(builds).slice(0, goal ? undefined : 1)].flat();
 }
@@ -52,13 +52,13 @@ export function hasOwnCapacities({ builds }: Rated): boolean {
   return false;
 }
 
-/** What one instance of the build serves in an interval of that many seconds. */
+/** Returns what one instance of the build serves in an interval of that many seconds. */
 export function buildCapacity(service: Rated, build: string, interval: number): number {
   return capacityPerInterval(service.builds?.[build]?.capacity ?? service.capacity, interval);
 }
 
-/** The largest share first. Empty unless `use` is a mix. */
-export function mixOf(service: Rated, interval: number): Ingredient[] {
+/** Returns the builds of a mix, the largest share first. It is empty unless `use` is a mix. */
+export function mixOf(service: Rated, interval: number): MixShare[] {
   const shares = isMix(service.use) ? Object.entries(service.use) : [];
   const total = shares.reduce((sum, [, share]) => sum + share, 0);
   return shares
@@ -66,7 +66,9 @@ export function mixOf(service: Rated, interval: number): Ingredient[] {
     .sort((a, b) => b.traffic - a.traffic);
 }
 
-/** What sizing counts on from one instance: the mean over a mix, and the least of a list, since hosts choose from that. */
+/**
+ * Returns one instance's capacity for sizing: the mean over a mix, or the least of a list, since hosts choose from it.
+ */
 export function instanceCapacity(service: Rated, interval: number): number {
   if (!hasOwnCapacities(service)) return capacityPerInterval(service.capacity, interval);
   if (!isMix(service.use))
@@ -74,16 +76,16 @@ export function instanceCapacity(service: Rated, interval: number): number {
   return 1 / mixOf(service, interval).reduce((sum, { traffic, capacity }) => sum + traffic / capacity, 0);
 }
 
-/** The fewest instances with which each build of a mix can serve its own share of `load`. */
-export function instancesForMix(mix: readonly Ingredient[], load: number): number {
+/** Returns the fewest instances with which each build of a mix can serve its own share of `load`. */
+export function instancesForMix(mix: readonly MixShare[], load: number): number {
   const needs = mix.map(({ traffic, capacity }) =>
     Math.max(Math.ceil((load * traffic) / capacity - ROUNDING_NOISE), 1),
   );
   return needs.reduce((sum, need) => sum + need, 0);
 }
 
-/** Instances for each build. Each goes to the build that would be overloaded first, so growth never moves one. */
-export function apportionMix(mix: readonly Ingredient[], count: number): number[] {
+/** Splits a count over a mix. Each instance goes to the build that would be overloaded first, so growth moves none. */
+export function apportionMix(mix: readonly MixShare[], count: number): number[] {
   const counts = mix.map(() => 0);
   for (let given = 0; given < count; given++) {
     const bearable = mix.map(({ traffic, capacity }, at) => (Number(counts[at]) * capacity) / traffic);

@@ -5,7 +5,7 @@ export const ORDER_LIMIT_MS = 120_000;
 
 const timeSchema = z.number().describe('In Unix milliseconds');
 
-/** All that is ever told of a certificate. */
+/** The public facts of a certificate. The API gives nothing more. */
 export const certificateFactsSchema = z.object({
   names: z.array(z.string()),
   issuer: z.string(),
@@ -27,12 +27,12 @@ export const certificateStatusSchema = z.object({
 });
 export type CertificateStatus = z.output<typeof certificateStatusSchema>;
 
-/** In UTC, since the orchestrator and its reader may be in different time zones. */
+/** Formats a time in UTC, since the orchestrator and its reader may be in different time zones. */
 export function momentText(time: number): string {
   return `${new Date(time).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 }
 
-/** What is served and what comes next, without the problem. */
+/** Describes the certificate that is served and the next order, without any problem. */
 export function certificateText(status: CertificateStatus): string {
   const { service, state, serving, ordering, nextOrderAt, failures } = status;
   const term = state === 'expired' ? 'expired on' : 'is valid until';
@@ -46,7 +46,7 @@ export function certificateText(status: CertificateStatus): string {
   return serving ? `${served} It renews on ${momentText(nextOrderAt)}.` : `${served} One is about to be ordered.`;
 }
 
-/** Undefined while nothing needs the owner. It is a danger once clients are affected. */
+/** Returns what the owner must attend to, if anything. Its tone is `danger` once clients are affected. */
 export function certificateTrouble(
   status: CertificateStatus,
 ): { tone: 'danger' | 'warning'; text: string } | undefined {

@@ -6,7 +6,7 @@ import { validate } from './validate.ts';
 export const RANK_ORDERS = ['goal', 'error'] as const;
 export const REPLAY_OUTCOMES = ['finished', 'stopped', 'failed'] as const;
 
-const standingSchema = z.object({
+const scoreSchema = z.object({
   predictor: z.string(),
   error: z.number().describe('The sum of absolute errors, as a share of the demand'),
   unserved: z.number().nullable().describe('The share of demand above capacity; null if the capacity is not known'),
@@ -14,7 +14,7 @@ const standingSchema = z.object({
   missed: z.int().describe('Intervals for which it gave no usable forecast'),
   silent: z.boolean(),
 });
-export type Standing = z.output<typeof standingSchema>;
+export type PredictorScore = z.output<typeof scoreSchema>;
 
 const pointsSchema = z
   .array(z.array(z.number().nullable()))
@@ -44,7 +44,7 @@ export const boardSchema = headingSchema.extend({
   goal: z.number().describe('The share of demand that may go unserved'),
   interval: z.number().describe('In seconds'),
   inCharge: z.string().optional(),
-  ranking: z.array(standingSchema).describe('Best first'),
+  ranking: z.array(scoreSchema).describe('Best first'),
   chart: chartSchema,
 });
 export type BoardView = z.output<typeof boardSchema>;

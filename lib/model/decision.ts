@@ -9,7 +9,7 @@ export const LONGEST_REASON = 4096;
 export const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnegative() });
 export type CorePin = z.output<typeof corePinSchema>;
 
-/** So many instances of one build. With a `host` they stay there, as the core's base does. */
+/** A count of instances of one build. With a `host`, they stay on that host. */
 export const buildShareSchema = z.object({
   build: nameSchema,
   count: z.int().nonnegative(),
@@ -30,11 +30,16 @@ export const decisionSchema = z.object({
   after: z.int(),
   reason: z.string().max(LONGEST_REASON),
   core: corePinSchema.optional(),
-  /** On a change in a fleet with sites: what the site's own hosts were to run, if that was not `after`. */
+  /**
+   * The count that the site's own hosts were to run, if it differs from `after`. Only a change in a fleet with sites
+   * has it.
+   */
   runs: z.int().optional(),
   /** How `after` is split, in place of the service's `use`. */
   builds: z.array(buildShareSchema).max(64).optional(),
-  /** On an older decision that changed nothing: how many like it came before it, for which it stands. */
+  /**
+   * How many like decisions came before this one and were merged into it. Only older ones that changed nothing have it.
+   */
   repeats: z.int().optional(),
   /** When the first of those was made. */
   since: z.number().optional(),
@@ -48,7 +53,7 @@ export interface Target {
   builds?: BuildShare[];
 }
 
-/** For a count that is not the one they were made for, as after a pin: the last share grows, and shrinks first. */
+/** Fits shares to another count, as after a pin. The last share is the one that grows, and the first to shrink. */
 export function fitShares(shares: readonly BuildShare[], count: number): BuildShare[] {
   let left = count;
   return shares.map((share, at) => {
@@ -58,13 +63,13 @@ export function fitShares(shares: readonly BuildShare[], count: number): BuildSh
   });
 }
 
-/** What keeps a decision for another count on the builds that `earlier` has. */
+/** Returns the `builds` field that keeps a decision for another count on the builds of `earlier`. */
 export function sharesFor(count: number, earlier: Pick<Target, 'builds'>): Pick<Target, 'builds'> {
   return earlier.builds ? { builds: fitShares(earlier.builds, count) } : {};
 }
 
 export interface StoredTarget extends Target {
-  /** The count is then the owner's, and no decision changes it. */
+  /** While this is set, only the owner changes the count. */
   hold?: { kind: 'pinned' | 'paused'; since: number };
 }
 

@@ -4,7 +4,7 @@ import { z } from 'zod';
 export const COUNTINGS = ['larger', 'lookups', 'connections'] as const;
 export type Counting = (typeof COUNTINGS)[number];
 
-/** What one service's last whole interval held. */
+/** The counts of one service's last whole interval. */
 export const countsSchema = z.object({
   demand: z.number(),
   lookups: z.number(),

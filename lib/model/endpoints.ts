@@ -57,7 +57,7 @@ export const ENDPOINTS = {
 
 export type EndpointId = keyof typeof ENDPOINTS;
 
-/** The endpoint's path under /api/v1, with its one parameter filled in. */
+/** Returns the endpoint's path under /api/v1, with its one parameter filled in. */
 export function pathOf(id: EndpointId, name = ''): string {
   return ENDPOINTS[id][1].replace(/:\w+/, () => encodeURIComponent(name));
 }

@@ -14,7 +14,7 @@ export const errorBodySchema = z.object({
 });
 export type ErrorBody = z.output<typeof errorBodySchema>;
 
-/** How both HTTP APIs answer a failure. */
+/** Returns the status and body with which both HTTP APIs answer a failure. */
 export function errorResponse(error: unknown): { status: number; body: ErrorBody } {
   if (error instanceof EdgetideError) {
     const { kind, problem, remedy } = error;
@@ -24,7 +24,7 @@ export function errorResponse(error: unknown): { status: number; body: ErrorBody
   return { status: 500, body: { error: { kind: 'unavailable', problem, remedy: 'Look at the server’s log.' } } };
 }
 
-/** The error in a response's text, if it holds one of ours. */
+/** Returns the error in a response's body, if it is one of Edgetide's. */
 export function errorFromResponse(text: string): EdgetideError | undefined {
   try {
     const { kind, problem, remedy } = errorBodySchema.parse(JSON.parse(text)).error;

@@ -59,7 +59,7 @@ export type FleetEvent =
   /** A fault of the fleet's own, such as a full disk under its store. */
   | { type: 'fault'; message: string };
 
-/** One service, as the clients or the hosts of one site have it. */
+/** One service at one site. */
 export interface ServiceSite {
   service: string;
   site: string;

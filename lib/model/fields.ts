@@ -41,10 +41,15 @@ export function toNumber(value: unknown): number {
   return typeof value === 'string' && /^\s*-?\d+(\.\d+)?(e[+-]?\d+)?\s*$/i.test(value) ? Number(value) : Number.NaN;
 }
 
-/** The value's own entries for the fields of a schema's shape. */
+/** Returns the value's own entries for the fields of a schema's shape. */
 export function fieldsOf<Value extends object, Shape extends object>(
   value: Value,
   shape: Shape,
 ): Pick<Value, keyof Shape & keyof Value> {
   return Object.fromEntries(Object.entries(value).filter(([key]) => Object.hasOwn(shape, key))) as Value;
+}
+
+/** Reads a number or a flag as text, since YAML makes those of `rack: 4` and `gpu: true`. */
+export function asText(value: unknown): unknown {
+  return typeof value === 'number' || typeof value === 'boolean' ? String(value) : value;
 }

@@ -35,7 +35,7 @@ const fileSchema = z.preprocess(
 export const filesSchema = z.record(pathSchema, fileSchema, 'must be a map such as {/etc/app.conf: "mode = fast"}');
 export type Files = z.output<typeof filesSchema>;
 
-/** Why these files cannot be placed, by path. `volumes` is undefined for a process, which has only its own folder. */
+/** Returns why files cannot be placed, by path. `volumes` is undefined for a process, which has only its own folder. */
 export function fileFaults(files: Files, volumes: readonly string[] | undefined): [path: string, fault: string][] {
   const mounts = (volumes ?? []).map((volume) => String(volume.split(':')[1]).replace(/\/+$/, ''));
   const faultOf = (path: string): string | undefined => {

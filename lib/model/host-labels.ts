@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { matching } from './fields.ts';
+import { asText, matching } from './fields.ts';
 import { validate } from './validate.ts';
 
 export const MOST_LABELS = 32;
@@ -9,11 +9,7 @@ const WORD_RULE = '1 to 63 letters and digits, with dots, hyphens, slashes or un
 const MAP_RULE = 'must be a map such as {disk: ssd}';
 
 const keySchema = matching(WORD, `must be named with ${WORD_RULE}`);
-// YAML reads `gpu: true` and `rack: 4` as a flag and a number.
-const valueSchema = z.preprocess(
-  (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
-  matching(WORD, `must be ${WORD_RULE}`),
-);
+const valueSchema = z.preprocess(asText, matching(WORD, `must be ${WORD_RULE}`));
 
 export const labelsSchema = z
   .record(keySchema, valueSchema, MAP_RULE)
@@ -32,7 +28,7 @@ export function parseLabelChanges(input: unknown): LabelChanges {
   return validate(labelChangesSchema, input, SUBJECT).labels;
 }
 
-/** Sorted by key, and undefined if none is left. */
+/** Returns the changed labels, sorted by key, or undefined if none is left. */
 export function changeLabels(labels: Labels | undefined, changes: LabelChanges | undefined): Labels | undefined {
   const kept = Object.entries({ ...labels, ...changes }).filter(([, value]) => value !== null);
   if (kept.length === 0) return undefined;
@@ -40,7 +36,7 @@ export function changeLabels(labels: Labels | undefined, changes: LabelChanges |
   return validate(labelsSchema, Object.fromEntries(kept.sort(([a], [b]) => (a < b ? -1 : 1))), subject);
 }
 
-/** The first of those `needed` that a host lacks, as KEY=VALUE. */
+/** Returns the first `needed` label that a host lacks, as KEY=VALUE. */
 export function missingLabel(needed: Labels | undefined, labels: Labels | undefined): string | undefined {
   const missing = needed && Object.entries(needed).find(([key, value]) => labels?.[key] !== value);
   return missing?.join('=');

@@ -3,9 +3,9 @@ import { z } from 'zod';
 export const MOST_HOSTNAMES = 32;
 const LONGEST_HOSTNAME = 253;
 
-const LABEL = '[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?';
+export const DNS_LABEL = '[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?';
 // The last label has a letter, which tells a name from an IPv4 address.
-const HOSTNAME = new RegExp(`^(${LABEL}\\.)+(?=[0-9-]*[a-z])${LABEL}$`);
+const HOSTNAME = new RegExp(`^(${DNS_LABEL}\\.)+(?=[0-9-]*[a-z])${DNS_LABEL}$`);
 const HOSTNAME_RULE =
   'must be a whole host name such as www.example.com, in ASCII (xn-- for others), with no wildcard, port or path';
 
@@ -21,7 +21,7 @@ export const hostnamesSchema = z
   .max(MOST_HOSTNAMES, `must have at most ${MOST_HOSTNAMES} names`)
   .refine((names) => new Set(names).size === names.length, 'must not have a name twice');
 
-/** Empty for the apex, and undefined for a name outside the zone. */
+/** Returns a name without its zone: empty for the apex, and undefined for a name outside the zone. */
 export function relativeTo(zone: string, name: string): string | undefined {
   if (name === zone) return '';
   return name.endsWith(`.${zone}`) ? name.slice(0, -zone.length - 1) : undefined;

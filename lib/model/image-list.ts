@@ -16,7 +16,7 @@ const listedImageSchema = z.union([
   resolvedImageSchema.extend({ name: z.string() }),
   z.object({ name: z.string(), problem: z.string().describe('Why Edgetide cannot run it') }),
 ]);
-/** A tag and what it means, or else why Edgetide cannot run it. */
+/** A tag and the image that it resolves to, or why Edgetide cannot run it. */
 export type ListedImage = z.output<typeof listedImageSchema>;
 
 const registryImagesSchema = z.object({

@@ -3,7 +3,7 @@ import { buildSchema, plainEnvSchema, verbatimFields } from './build.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from './fields.ts';
 import { hostnameSchema } from './hostname.ts';
 import { pullProgressSchema } from './image.ts';
-import { portModeSchema } from './port-mode.ts';
+import { portModeSchema } from './ingress.ts';
 import { RUNTIMES } from './runtimes.ts';
 import { agentFields, healthSchema, restartAfterSchema } from './service.ts';
 import { validate } from './validate.ts';
@@ -35,7 +35,7 @@ export const instanceSpecSchema = z.object({
   volumes: bindsSchema.optional(),
   /** Paths at which it gets empty space of its own, which is deleted with it. */
   scratch: z.array(z.string()).optional(),
-  /** It must not start while another instance of its service runs on its host. */
+  /** The instance must not start while another of its service runs on its host. */
   exclusive: z.boolean().optional(),
   env: plainEnvSchema.optional(),
   /** The name of a secret for each of these variables. */
@@ -44,7 +44,7 @@ export const instanceSpecSchema = z.object({
   port: wholeNumber(1, 65_535),
   /** Where clients connect, if that is another port, which only a forwarded host can offer. */
   publicPort: wholeNumber(1, 65_535).optional(),
-  /** Absent for plain TCP on a port where that is usual, and from an orchestrator that sends no fronts. */
+  /** Absent for plain TCP on a port where that is usual, and from an orchestrator that sends no ingress routes. */
   mode: portModeSchema.optional(),
   /** Each connection to it begins with a PROXY header. */
   proxyProtocol: z.boolean().optional(),
@@ -60,13 +60,13 @@ export const instanceSpecSchema = z.object({
   ...agentFields,
 
   restartAfter: restartAfterSchema.optional(),
-  /** The only ones that may run it, by their names in the fleet. */
+  /** The only hosts that may run it, by their names in the fleet. */
   hosts: buildSchema.shape.hosts,
-  /** Those that a host must have to run it. */
+  /** The labels that a host must have to run it. */
   hostLabels: buildSchema.shape.hostLabels,
   /** Its service scales on the CPU that it uses. */
   metered: z.boolean().optional(),
-  /** Those that the image was made for, where that is known. */
+  /** The architectures that the image was made for, if they are known. */
   architectures: z.array(z.string()).optional(),
 });
 export type InstanceSpec = z.output<typeof instanceSpecSchema>;
@@ -82,7 +82,7 @@ export const startupSchema = z.object({
 export type Startup = z.output<typeof startupSchema>;
 export type ImageSource = Startup['image'];
 
-/** In HAProxy, of an instance that has not been told another. */
+/** The HAProxy weight of an instance that has been given no other. */
 export const FULL_WEIGHT = 100;
 const weightSchema = wholeNumber(1, FULL_WEIGHT);
 export const weightRequestSchema = z.object({ weight: weightSchema });
@@ -109,13 +109,13 @@ export const instanceReportSchema = z.object({
   mode: portModeSchema.optional(),
   /** Why it failed, is unready, or has not yet passed a probe. */
   reason: z.string().optional(),
-  /** Of the last command that the agent took for it. */
+  /** The version of the last command that the agent took for it. */
   version: z.int(),
   createdAt: z.number(),
   readyAt: z.number().optional(),
-  /** While it is pulling. */
+  /** Set while its image is being pulled. */
   progress: pullProgressSchema.optional(),
-  /** Once it has passed a probe. */
+  /** Set once it has passed a probe. */
   startup: startupSchema.optional(),
 });
 export type InstanceReport = z.output<typeof instanceReportSchema>;
@@ -123,7 +123,7 @@ export type InstanceReport = z.output<typeof instanceReportSchema>;
 /** An instance as the fleet sees it. */
 export const instanceSchema = instanceReportSchema.extend({
   host: z.string(),
-  // The book keeps an agent's last report, so only what is shown of it is ever `unknown`.
+  // The instance store keeps an agent's last report, so `unknown` appears only in what is shown of it.
   state: z
     .enum([...instanceReportSchema.shape.state.options, 'unknown'])
     .describe('An unready one misses its probes, and an unknown one is on an unreachable host'),
@@ -135,11 +135,17 @@ export const instanceSchema = instanceReportSchema.extend({
 export type Instance = z.output<typeof instanceSchema>;
 
 /** One start that passed its probe, as history keeps it. */
-export interface Deploy extends Startup, Pick<Instance, 'id' | 'host' | 'service' | 'site' | 'build' | 'runtime'> {
-  time: number;
-  /** Once it is gone: the milliseconds that stopping it took, without draining. */
-  removal?: number;
-}
+export const deploySchema = instanceSchema
+  .pick({ id: true, host: true, service: true, site: true, build: true, runtime: true })
+  .extend({
+    time: z.number(),
+    ...startupSchema.shape,
+    removal: z
+      .number()
+      .optional()
+      .describe('Once it is gone: the milliseconds that stopping it took, without draining'),
+  });
+export type Deploy = z.output<typeof deploySchema>;
 
 export function secretNamesOf({ secretEnv = {}, files = {} }: Pick<InstanceSpec, 'secretEnv' | 'files'>): string[] {
   return [...new Set([...Object.values(secretEnv), ...Object.values(files).flatMap(({ secret }) => secret ?? [])])];
@@ -159,7 +165,7 @@ export function labelsOf(
   return { service, site, build, revision, release, runtime, memory, port: publicPortOf(spec), ...(mode && { mode }) };
 }
 
-/** Whether the instance has been given clients and is not on its way out, be it well or not. */
+/** Whether the instance has been given clients and is not being removed, healthy or not. */
 export function isInService({ state }: Pick<Instance, 'state'>): boolean {
   return state === 'ready' || state === 'unready';
 }
@@ -176,7 +182,7 @@ export function isActive({ state, standby }: Pick<Instance, 'state' | 'standby'>
 
 export const DEFAULT_LOG_LINES = 100;
 
-/** How many lines of a log a request asks for. */
+/** Parses the number of log lines that a request asks for. */
 export function parseLogLines(lines: unknown): number {
   const subject = { name: 'The number of lines', remedy: 'Ask for fewer.' };
   return validate(wholeNumber(1, 10_000), toNumber(lines ?? DEFAULT_LOG_LINES), subject);

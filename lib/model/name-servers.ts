@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { matching } from './fields.ts';
 import { MOST_ZONES } from './resolver.ts';
 
-/** Beside the orchestrator's own. Their NS records still fit one reply. */
+/** The limit on name servers besides the orchestrator's own. Their NS records still fit one reply. */
 export const MOST_NAME_SERVERS = 24;
 /** A name server that has not been heard for this long is not waited for. */
 export const SILENT_AFTER_MS = 5000;
@@ -27,7 +27,7 @@ export const followerSchema = z.object({
   kind: z.enum(['dns', 'orchestrator'], 'must be dns or orchestrator').describe('`dns` is an `edgetide dns`'),
   listeners: z.array(dnsListenerSchema, 'must be a list').max(MOST_ZONES),
 });
-/** A process with name servers, other than the one that speaks. */
+/** Another process that runs name servers for the fleet. */
 export type Follower = z.output<typeof followerSchema>;
 
 export const followerStatusSchema = followerSchema.extend({

@@ -3,7 +3,7 @@ import { matching } from './fields.ts';
 
 /** Names the sender's fleet. Every orchestrator of a fleet sends the same ID. */
 export const FLEET_HEADER = 'edgetide-fleet';
-/** Names the sender's process, which tells two orchestrators of one fleet and epoch apart. */
+/** Names the sender's process, to tell apart two orchestrators of one fleet and epoch. */
 export const RUN_HEADER = 'edgetide-run';
 export const senderIdSchema = matching(/^[\w-]{1,64}$/, 'must be up to 64 letters, digits and hyphens');
 

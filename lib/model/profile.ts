@@ -4,7 +4,7 @@ import { RUNTIMES } from './runtimes.ts';
 export const MEASURES = ['pull', 'boot', 'removal', 'cpu', 'memory', 'latency'] as const;
 export type Measure = (typeof MEASURES)[number];
 
-/** CPU per request or connection again, but only from instances so busy that idling is no great part of it. */
+/** CPU per request or connection, measured only on instances so busy that idling is a small part of it. */
 export type BusyMeasure = 'busyRequest' | 'busyConnection';
 
 const figureSchema = z.object({ median: z.number(), samples: z.int().describe('The latest, which it is taken from') });

@@ -3,13 +3,15 @@ import { buildSchema } from './build.ts';
 import { registryAccessSchema } from './image.ts';
 import { RUNTIMES } from './runtimes.ts';
 
-/** On one host's list. With the longest names that is 0.6 MiB, which leaves the logins room in one request. */
+/**
+ * The limit on one host's list. With the longest names that is 0.6 MiB, which leaves room for logins in one request.
+ */
 export const MOST_IMAGES_AHEAD = 1000;
 
 const wantedImageSchema = z.object({ runtime: z.enum(RUNTIMES), image: buildSchema.shape.image.unwrap() });
 export type WantedImage = z.output<typeof wantedImageSchema>;
 
-/** All that a host should hold, in the order in which to pull it. It replaces the list before it. */
+/** The images that a host should hold, in the order in which to pull them. It replaces the last list. */
 export const imageListSchema = z
   .object({
     images: z
@@ -50,7 +52,7 @@ export const pullAheadStatusSchema = z.object({
 });
 export type PullAheadStatus = z.output<typeof pullAheadStatusSchema>;
 
-/** One reference can hold an image for each hypervisor. */
+/** The key includes the runtime, since one reference can hold an image for each hypervisor. */
 export function imageKey({ runtime, image }: WantedImage): string {
   return `${runtime} ${image}`;
 }

@@ -3,7 +3,7 @@ import { EdgetideError } from './errors.ts';
 /** What a request for history covers if it names no range. */
 export const DEFAULT_RANGE_INTERVALS = 60;
 export const LONGEST_RANGE_DAYS = 366;
-/** In one timeline. */
+/** The limits of one timeline. */
 export const MOST_SPANS = 2000;
 export const MOST_DECISIONS = 200;
 
@@ -13,7 +13,7 @@ export interface Range {
   to: number;
 }
 
-/** `last` is in seconds, and counts back from `to`, which is now unless it is given. */
+/** Returns the range that a request asks for. `last` is in seconds, and counts back from `to`, by default now. */
 export function rangeAsked(asked: Partial<Range & { last: number }>, interval: number, now: number): Range {
   const remedy = 'Give from and to in Unix milliseconds, or last in seconds.';
   if (asked.from !== undefined && asked.last !== undefined) {

@@ -10,7 +10,7 @@ import { textOf } from './zone-words.ts';
 const LONGEST_NAME = 253;
 const NAME = /^(\*\.)?([\w-]{1,63}\.)*[\w-]{1,63}$/;
 
-/** As in a zone file: `@` is the origin, and a name without a final dot is under it. */
+/** Completes a name as a zone file does: `@` is the origin, and a name without a final dot is under it. */
 export function nameUnder(origin: string, given: string): string {
   const dotted = given.endsWith('.') ? given : `${given}.${origin}`;
   const whole = given === '@' ? origin : dotted.replace(/\.$/, '');
@@ -22,13 +22,13 @@ export function nameUnder(origin: string, given: string): string {
   );
 }
 
-/** As people type a record's name: whole if it ends with a zone, and otherwise under the first. */
+/** Completes a typed record name: it is whole if it ends with a zone, and otherwise under the first zone. */
 export function typedName(zones: readonly string[], given: string): string {
   const isWhole = isInZones(zones, given.toLowerCase());
   return nameUnder(zones[0] ?? '', isWhole ? `${given}.` : given);
 }
 
-/** As people type the name that a record points to: whole if it has a dot. */
+/** Completes the typed name that a record points to. It is whole if it has a dot. */
 export function typedTarget(zone: string, given: string): string {
   return nameUnder(zone, /\.[^.]+$/.test(given) ? `${given}.` : given);
 }
@@ -49,7 +49,7 @@ const EXAMPLES: Record<RecordType, string> = {
 const QUOTED = /"(?:[^"\\]|\\.)*"/g;
 const CAA = /^(\d+)\s+([a-z0-9]{1,15})\s+("[ !#-~]{0,1024}"|[!#-~]{1,1024})$/i;
 
-/** Makes a name whole. */
+/** Turns a relative name into a whole one. */
 export type Completer = (given: string) => string;
 
 export function parseRecordType(given: string): RecordType {
@@ -65,7 +65,7 @@ export function checkTtl(ttl: number): number {
   throw new EdgetideError('invalid', `The TTL ${ttl} is not valid.`, remedy);
 }
 
-/** The one spelling in which a value is stored, compared and shown. */
+/** Returns a value in the one spelling in which it is stored, compared and shown. */
 export function parseRecordValue(type: RecordType, given: string, complete: Completer): string {
   const value = type === 'TXT' ? textValue(given) : fieldsValue(type, given.trim(), complete);
   if (value !== undefined) return value;

@@ -3,7 +3,7 @@ import { EdgetideError } from './errors.ts';
 
 const MOST_SHOWN = 10;
 
-/** Gathers what is wrong with a file's records, so that one attempt shows it all. */
+/** Collects the faults of a file's records, so that one attempt shows them all. */
 export class RecordFaults {
   readonly #faults: string[] = [];
 
@@ -32,7 +32,7 @@ export type RecordType = (typeof RECORD_TYPES)[number];
 export const DEFAULT_RECORD_TTL = 3600;
 export const LONGEST_RECORD_TTL = 604_800;
 export const MOST_RECORDS = 5000;
-/** Of one name and type. With `LARGEST_SET_BYTES`, any answer fits a TCP message many times over. */
+/** The limit on records of one name and type. With `LARGEST_SET_BYTES`, any answer easily fits a TCP message. */
 export const MOST_RECORDS_IN_SET = 100;
 export const LARGEST_SET_BYTES = 16_384;
 export const LONGEST_TEXT_BYTES = 4096;
@@ -48,10 +48,10 @@ export const recordSchema = z.object({
 });
 export type StaticRecord = z.output<typeof recordSchema>;
 
-/** One that is yet to be added. Without a TTL it takes that of its name and type. */
+/** A record to be added. Without a TTL, it takes that of the others of its name and type. */
 export interface WantedRecord extends Omit<StaticRecord, 'ttl'> {
   ttl: number | undefined;
-  /** In its zone file. */
+  /** Its line in the zone file, if it is from one. */
   line?: number;
 }
 
@@ -79,16 +79,16 @@ export type RecordsAdded = z.output<typeof recordsAddedSchema>;
 export interface RecordFilter {
   name: string;
   type: string;
-  /** All of that name and type if left out. */
+  /** If left out, all records of that name and type match. */
   value?: string;
 }
 
-/** Whether it says where a name's clients go, as a service does. */
+/** Whether the record says where a name's clients go, as a service does. */
 export function givesAddress({ type }: Pick<StaticRecord, 'type'>): boolean {
   return type === 'A' || type === 'AAAA' || type === 'CNAME';
 }
 
-/** The name that a CNAME, MX or SRV record points to. It is "." for none. */
+/** Returns the name that a CNAME, MX or SRV record points to, which is "." for none. */
 export function targetOf({ type, value }: StaticRecord): string | undefined {
   return type === 'CNAME' || type === 'MX' || type === 'SRV' ? value.slice(value.lastIndexOf(' ') + 1) : undefined;
 }

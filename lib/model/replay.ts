@@ -13,7 +13,7 @@ export function replayTopic(topic: string, mark: string): string {
   return `${topic} (replay ${mark})`;
 }
 
-/** The live topic that a replay's stands for. Any other topic is returned as it is. */
+/** Returns the live topic that a replay's topic stands for. Any other topic is returned as it is. */
 export function liveTopicOf(topic: string): string {
   return TOPIC.exec(topic)?.[1] ?? topic;
 }

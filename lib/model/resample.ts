@@ -14,8 +14,8 @@ export function endOf({ start, interval, demand }: DemandRun): number {
 }
 
 /**
- * The demand from one time to another, taking each row's as evenly spread. Where gaps hide up to half of the span,
- * the rest stands for the whole; where they hide more, it is a gap.
+ * Returns the demand between two times, taking each row's demand as evenly spread. If gaps hide up to half of the span,
+ * the rest stands for the whole. If they hide more, it returns null.
  */
 export function demandBetween({ start, interval, demand }: DemandRun, from: number, to: number): number | null {
   const step = Math.round(interval * 1000);
@@ -31,7 +31,7 @@ export function demandBetween({ start, interval, demand }: DemandRun, from: numb
   return 2 * known >= to - from ? total * ((to - from) / known) : null;
 }
 
-/** The whole intervals of another length that a run covers. They start at multiples of that length. */
+/** Returns the whole intervals of another length that a run covers. They start at multiples of that length. */
 export function wholeIntervals(run: DemandRun, interval: number): { start: number; length: number } {
   const step = Math.round(interval * 1000);
   const start = intervalStart(run.start + step - 1, interval);

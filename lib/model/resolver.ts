@@ -16,7 +16,7 @@ export type Endpoint = z.output<typeof endpointSchema>;
 /** What an agent's resolver must know of the fleet. */
 export const resolverPlanSchema = z.object({
   epoch: z.int().nonnegative(),
-  /** The host's, unless that is `default`. */
+  /** The host's site, unless that is `default`. */
   site: nameSchema.optional(),
   /** `servers` are tried in order, and after them the link to the orchestrator. */
   zones: z
@@ -39,6 +39,6 @@ export const lookupEventSchema = z.object({
 });
 export type LookupEvent = z.output<typeof lookupEventSchema>;
 
-/** Without `reply` if the name server gave none. */
+/** The answer to a lookup event. It has no `reply` if the name server gave none. */
 export const lookupReplySchema = z.object({ id: z.string().max(64), reply: messageSchema.optional() });
 export type LookupReply = z.output<typeof lookupReplySchema>;

@@ -4,19 +4,19 @@ import { EdgetideError } from './errors.ts';
 import { nameSchema } from './fields.ts';
 
 export const LARGEST_SECRET_BYTES: number = 64 * 1024;
-/** Of one build. They travel with the command that starts an instance, whose size has a limit. */
+/** The limit for one build. Its secrets travel with the command that starts an instance, whose size is limited. */
 export const MOST_SECRETS = 16;
 
 export const secretReferenceSchema = z.strictObject({ secret: nameSchema });
 export type SecretReference = z.output<typeof secretReferenceSchema>;
 
-/** By name, in base64. */
+/** The values of secrets by name, in base64. */
 export const secretValuesSchema = z.record(z.string(), z.base64());
 export type SecretValues = z.output<typeof secretValuesSchema>;
 
 export const secretBodySchema = z.union([z.strictObject({ text: z.string() }), z.strictObject({ base64: z.base64() })]);
 
-/** All that is ever told of a secret. */
+/** What the API says of a secret. It never gives the value. */
 export const secretInfoSchema = z.object({ name: z.string(), changedAt: z.number(), usedBy: z.array(z.string()) });
 export type SecretInfo = z.output<typeof secretInfoSchema>;
 

@@ -24,7 +24,7 @@ export const seriesSchema = z.object({
   }),
 });
 /** A service's history over a range, in a bounded number of points. */
-export type Series = z.output<typeof seriesSchema>;
+export type ChartSeries = z.output<typeof seriesSchema>;
 
 export const SERIES_COLUMNS = ['demand', 'forecast', 'capacity', 'shortfall', 'ready', 'desired'] as const;
 export type SeriesColumn = (typeof SERIES_COLUMNS)[number];

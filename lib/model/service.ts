@@ -5,7 +5,7 @@ import type { Rated } from './capacity.ts';
 import { buildsToChoose, capacitySchema, isMix, namesInUse, scalesOnCpu } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { fieldsOf, matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
-import { frontFaults, frontFields } from './front.ts';
+import { ingressFaults, ingressFields } from './ingress.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { isCpu, millicoresIn } from './units.ts';
@@ -13,7 +13,10 @@ import type { Subject } from './validate.ts';
 import { validate } from './validate.ts';
 import { dataSourcesOf, SHARING_ADVICE } from './volume.ts';
 
-/** `build` has its inherited fields. The path is that of the capacity at fault. */
+/**
+ * Returns why a build's capacity cannot work, with the path of the capacity at fault. Pass the build with its inherited
+ * fields.
+ */
 export function capacityFault(
   service: Pick<Rated, 'capacity'>,
   name: string,
@@ -93,7 +96,7 @@ const fieldsSchema = z.strictObject(
   {
     name: nameSchema,
     port: wholeNumber(1, 65_535),
-    ...frontFields,
+    ...ingressFields,
     capacity: capacitySchema,
     replicas: replicasSchema.prefault({}),
     health: healthSchema.optional(),
@@ -120,7 +123,7 @@ const fieldsSchema = z.strictObject(
 );
 export type Service = z.output<typeof fieldsSchema>;
 
-/** What would need more instances at once than a stateful service, or one that stops first, may have. */
+/** Returns the fields that would need more instances at once than a stateful or stop-first service may have. */
 function stopFirstFaults(service: Service): [path: string[], message: string][] {
   const { replicas, rollout, goal, use } = service;
   const [source] = dataSourcesOf(service);
@@ -143,7 +146,7 @@ function stopFirstFaults(service: Service): [path: string[], message: string][] 
 
 function checkBuilds(service: Service, context: z.RefinementCtx): void {
   const fault = (path: string[], message: string): void => context.addIssue({ code: 'custom', path, message });
-  for (const [field, message] of frontFaults(service)) fault([field], message);
+  for (const [field, message] of ingressFaults(service)) fault([field], message);
   for (const [path, message] of stopFirstFaults(service)) fault(path, message);
   const names = Object.keys(service.builds);
   if (names.length === 0) fault(['builds'], 'must name at least one build');
@@ -196,14 +199,14 @@ function inherit(service: Service, build: Build): Build {
 
 export type NamedBuild = Build & { name: string };
 
-/** With the fields that it inherits filled in. */
+/** Returns a build with the fields that it inherits from its service filled in. */
 export function buildNamed(service: Service, name: string): NamedBuild {
   const build = service.builds[name];
   if (!build) throw new Error(`service ${service.name} has no build ${name}`);
   return { name, ...inherit(service, build) };
 }
 
-/** Those of a mix, or in order of preference: each host then runs the first that it can. */
+/** Returns the builds of a mix, or those in order of preference, of which each host runs the first that it can. */
 export function buildsInUse(service: Service): NamedBuild[] {
   return namesInUse(service).map((name) => buildNamed(service, name));
 }
@@ -212,7 +215,9 @@ export function withinLimits(count: number, { replicas }: Pick<Service, 'replica
   return Math.min(Math.max(count, replicas.min), replicas.max);
 }
 
-/** How many to keep warm beside `count`. One that would take the service past its maximum could never be used. */
+/**
+ * Returns how many to keep warm beside `count`. One that would take the service past its maximum could never be used.
+ */
 export function warmBeside(count: number, { replicas: { warm = 0, max } }: Pick<Service, 'replicas'>): number {
   return Math.max(Math.min(warm, max - count), 0);
 }
@@ -222,7 +227,7 @@ export function stopsFirst(service: Service): boolean {
   return service.rollout?.order === 'stop-first' || dataSourcesOf(service).length > 0;
 }
 
-/** How long a service with a minimum of 0 goes unused before it stops. */
+/** Returns how long a service with a minimum of 0 goes unused before it stops. */
 export function idleSeconds({ replicas }: Pick<Service, 'replicas'>): number {
   return replicas.idle ?? SERVICE_DEFAULTS.idle;
 }

@@ -6,7 +6,7 @@ import { DEFAULT_SITE } from './events.ts';
 import { nameSchema } from './fields.ts';
 import { quote } from './validate.ts';
 
-/** Beside `default`. Each is a series, a predictor and a view of DNS for every service. */
+/** The limit on sites besides `default`. Each adds a demand series, a predictor and a view of DNS for every service. */
 export const MOST_SITES = 32;
 export const MOST_NETWORKS = 1024;
 
@@ -55,7 +55,7 @@ export const serviceAtSiteSchema = z.object({
 });
 export type ServiceAtSite = z.output<typeof serviceAtSiteSchema>;
 
-/** "north", or "north 40%, south 60%"; a dash while nothing is ready anywhere. */
+/** Returns "north", or "north 40%, south 60%", or a dash while nothing is ready anywhere. */
 export function servedByText({ site, ready, servedBy }: ServiceAtSite): string {
   const shares = Object.entries(servedBy);
   if (shares.length > 1) return shares.map(([server, share]) => `${server} ${Math.round(share * 100)}%`).join(', ');

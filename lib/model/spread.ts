@@ -15,7 +15,7 @@ export function isCertain({ demands }: Spread): boolean {
   return demands.length === 1;
 }
 
-/** The least demand that is exceeded with no more than this chance. */
+/** Returns the least demand that is exceeded with no more than this chance. */
 export function demandAt({ demands, chances }: Spread, chance: number): number {
   let [low, high] = [0, chances.length];
   while (low < high) {
@@ -28,7 +28,7 @@ export function demandAt({ demands, chances }: Spread, chance: number): number {
   return Number(demands[low - 1]) + share * (Number(demands[low]) - Number(demands[low - 1]));
 }
 
-/** How much of the demand between two levels can be expected to come. */
+/** Returns how much of the demand between two levels can be expected to come. */
 export function expectedBetween({ demands, chances }: Spread, from: number, to: number): number {
   let expected = Math.max(Math.min(Number(demands[0]), to) - from, 0);
   for (let i = 1; i < demands.length; i++) {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { matching, wholeNumber } from './fields.ts';
 
 export const SSH_PORT = 22;
-/** The remedy with which the orchestrator puts off a dial. `host add` knows it, and waits. */
+/** The remedy in the error for a postponed dial. `host add` recognises it, and waits. */
 export const DIAL_LATER = 'It may dial again within half a minute.';
 
 /** Where an SSH server is, and whom to log in as. The patterns keep both safe to write into OpenSSH's files. */

@@ -5,6 +5,15 @@ import type { FollowerStatus } from './name-servers.ts';
 import type { Rollout } from './rollout.ts';
 import { plural } from './units.ts';
 
+/** An instance's state as the dashboard shows it, with `starting` split into pulling and booting. */
+export const STAGES = ['pulling', 'booting', 'ready', 'unready', 'draining', 'warm', 'failed', 'unknown'] as const;
+export type Stage = (typeof STAGES)[number];
+
+export function stageOf({ state, phase }: Pick<Instance, 'state' | 'phase'>): Stage {
+  if (state !== 'starting') return state;
+  return phase === 'pulling' ? 'pulling' : 'booting';
+}
+
 type Shown = Pick<Instance, 'id' | 'host' | 'state' | 'reason' | 'lastResort'>;
 
 function rotationText(some: readonly Shown[]): string {
@@ -13,7 +22,7 @@ function rotationText(some: readonly Shown[]): string {
   return `No new client is sent to ${them}.`;
 }
 
-/** Of one service: a line on its unready instances, and one on those whose state is unknown, if it has any. */
+/** Describes one service's unready instances in one line, and those of unknown state in another, if it has any. */
 export function healthLines(instances: readonly Shown[]): string[] {
   const unready = instances.filter(({ state }) => state === 'unready');
   const unknown = instances.filter(({ state }) => state === 'unknown');
@@ -31,7 +40,7 @@ export function healthLines(instances: readonly Shown[]): string[] {
   ];
 }
 
-/** What follows a figure of demand. */
+/** The words that follow a figure of demand. */
 export const UNIT_NAMES: Record<DemandUnit, string> = {
   requests: 'requests',
   connections: 'connections',
@@ -41,7 +50,7 @@ export const UNIT_NAMES: Record<DemandUnit, string> = {
   outside: 'by an outside figure',
 };
 
-/** One line for each build. */
+/** Returns one line of advice on capacity for each build. */
 export function adviceLines(advice: readonly Advice[] = []): string[] {
   return advice.map(({ build, capacity, basis }) => {
     const whose = advice.length > 1 ? ` for build ${build}` : '';
@@ -58,7 +67,7 @@ export function rolloutText({ from, to, revision, state, share, reason }: Rollou
   return [`The ${change} ${state === 'done' ? 'is done' : 'was rolled back'}.`, reason].filter(Boolean).join(' ');
 }
 
-/** Who leads and who stands by, as one orchestrator sees it. */
+/** Says who leads and who stands by, as one orchestrator sees it. */
 export function leadershipText({ role, self, leader, epoch, orchestrators }: LeadershipStatus): string {
   if (role === 'stalled' && leader)
     return `This is ${self.name}, which cannot stand by. ${leader.name} leads, at ${leader.url}.`;
@@ -69,7 +78,10 @@ export function leadershipText({ role, self, leader, epoch, orchestrators }: Lea
   return `This is ${self.name}, which leads${term}. ${others.length > 0 ? `Standing by: ${others.join(', ')}.` : 'It has no standby.'}`;
 }
 
-/** What is wrong with another name server, with the remedy. One that was stopped is still in the NS records. */
+/**
+ * Says what is wrong with another name server, and the remedy. A stopped one counts, since it is still in the NS
+ * records.
+ */
 export function followerTrouble({ name, kind, state, missed, withheld }: FollowerStatus): string | undefined {
   if (state === 'live' && !withheld) return undefined;
   const subject = kind === 'dns' ? `The name server ${name}` : `The name server of the orchestrator ${name}`;

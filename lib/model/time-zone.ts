@@ -18,7 +18,7 @@ interface Zone {
 
 const zones = new Map<string, Zone>();
 
-/** The IANA name of a time zone, from a flag or a form, in any case. */
+/** Returns the IANA name of a time zone, given in any case in a flag or a form. */
 export function parseTimeZone(name: unknown): string {
   try {
     if (typeof name === 'string') return formatFor(name.trim()).resolvedOptions().timeZone;
@@ -29,7 +29,7 @@ export function parseTimeZone(name: unknown): string {
   throw new EdgetideError('invalid', `There is no time zone ${quote(name)}.`, remedy);
 }
 
-/** In milliseconds east of UTC. */
+/** Returns the zone's offset at a time, in milliseconds east of UTC. */
 export function offsetAt(timeZone: string, unixMs: number): number {
   if (timeZone === 'UTC') return 0;
   const { format, days } = zoneNamed(timeZone);
@@ -37,15 +37,15 @@ export function offsetAt(timeZone: string, unixMs: number): number {
   let day = days.get(index);
   if (!day) {
     if (days.size >= MOST_CACHED_DAYS) days.clear();
-    day = surveyDay(format, index * DAY_MS);
+    day = offsetsOfDay(format, index * DAY_MS);
     days.set(index, day);
   }
   return unixMs < day.changesAt ? day.before : day.after;
 }
 
 /**
- * The Unix times, oldest first, at which the zone's clocks show `wallClock`, which is written as if it were UTC.
- * There are two in the hour that repeats in autumn, and none in the hour that spring skips.
+ * Returns the Unix times, oldest first, at which the zone's clocks show `wallClock`, which is written as if it were
+ * UTC. There are two in the hour that repeats in autumn, and none in the hour that spring skips.
  */
 export function instantsAt(timeZone: string, wallClock: number): number[] {
   const offsets = new Set([offsetAt(timeZone, wallClock - DAY_MS), offsetAt(timeZone, wallClock + DAY_MS)]);
@@ -65,18 +65,18 @@ function formatFor(timeZone: string): Intl.DateTimeFormat {
   return new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
 }
 
-function surveyDay(format: Intl.DateTimeFormat, start: number): Day {
+function offsetsOfDay(format: Intl.DateTimeFormat, start: number): Day {
   let [early, late] = [start, start + DAY_MS];
-  const [before, after] = [askOffset(format, early), askOffset(format, late)];
+  const [before, after] = [readOffset(format, early), readOffset(format, late)];
   while (before !== after && late - early > 1) {
     const middle = Math.floor((early + late) / 2);
-    if (askOffset(format, middle) === before) early = middle;
+    if (readOffset(format, middle) === before) early = middle;
     else late = middle;
   }
   return { before, after, changesAt: late };
 }
 
-function askOffset(format: Intl.DateTimeFormat, unixMs: number): number {
+function readOffset(format: Intl.DateTimeFormat, unixMs: number): number {
   const [, sign, hours = 0, minutes = 0, seconds = 0] =
     /GMT([-+\u2212])(\d\d):(\d\d)(?::(\d\d))?/.exec(format.format(unixMs)) ?? [];
   const size = (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)) * 1000;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { decisionSchema } from './decision.ts';
 import { MOST_DECISIONS, MOST_SPANS } from './range.ts';
-import { STAGES } from './stage.ts';
+import { STAGES } from './status-text.ts';
 
 const spanSchema = z.object({
   id: z.string(),
@@ -13,7 +13,7 @@ const spanSchema = z.object({
   reason: z.string().optional().describe('Why it failed'),
 });
 /** The time that one instance spent in one stage. */
-export type Span = z.output<typeof spanSchema>;
+export type StageSpan = z.output<typeof spanSchema>;
 
 const outcomeSchema = z.object({
   kind: z

@@ -35,10 +35,21 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/** A share of 1 as a percentage with at most two decimals. */
+export function formatPercent(share: number): string {
+  return `${formatNumber(share * 100)}%`;
+}
+
+/** Returns a size in the largest binary unit that it fills: B, Ki, Mi, Gi or Ti. */
+export function scaleBytes(bytes: number): [amount: number, unit: string] {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_UNITS.length - 1);
+  return [bytes / 1024 ** power, String(SIZE_UNITS[power])];
+}
+
 /** Bytes with at most one decimal, such as "1.5Mi". */
 export function formatSize(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_UNITS.length - 1);
-  return `${Number((bytes / 1024 ** power).toFixed(1))}${SIZE_UNITS[power]}`;
+  const [amount, unit] = scaleBytes(bytes);
+  return `${Number(amount.toFixed(1))}${unit}`;
 }
 
 /** The first `most` names, and a count of the rest: "a, b and 3 more". */

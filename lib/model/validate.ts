@@ -3,10 +3,10 @@ import { EdgetideError } from './errors.ts';
 import { toNumber } from './fields.ts';
 
 /** Plain assignability overlooks an optional field that only one side has, so every field is made a required one. */
-type Spelt<Value> = Value extends object ? { [Key in keyof Required<Value>]: Spelt<Value[Key]> } : Value;
+type DeepRequired<Value> = Value extends object ? { [Key in keyof Required<Value>]: DeepRequired<Value[Key]> } : Value;
 
-type Check<Type, Output> = [Spelt<Type>, Type] extends [Spelt<Output>, Output]
-  ? [Spelt<Output>, Output] extends [Spelt<Type>, Type]
+type Check<Type, Output> = [DeepRequired<Type>, Type] extends [DeepRequired<Output>, Output]
+  ? [DeepRequired<Output>, Output] extends [DeepRequired<Type>, Type]
     ? unknown
     : { 'the schema lacks a field of the type, or allows more in one': Exclude<keyof Type, keyof Output> }
   : { 'the type lacks a field of the schema, or allows more in one': Exclude<keyof Output, keyof Type> };
@@ -59,7 +59,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, input: unknow
   throw new EdgetideError('invalid', `${subject.name} is not valid: ${shown.join('; ')}.`, subject.remedy);
 }
 
-/** What is wrong, as the end of a sentence that starts with the field's name. */
+/** Returns each fault in a schema's issue, as the end of a sentence that starts with the field's name. */
 export function faultsOf(issue: z.core.$ZodIssue): { path: FieldPath; text: string }[] {
   const { path } = issue;
   if (issue.code === 'unrecognized_keys') {

@@ -5,7 +5,7 @@ import { matching, nameSchema } from './fields.ts';
 const SOURCE_AND_PATH = String.raw`(\/[^:\0]*|[A-Za-z0-9][\w.-]+):\/[^:\0]+`;
 const RULE = 'must be NAME:/path or /host/path:/path, with :ro, :shared or :scratch after it if need be';
 
-/** As a service file gives them. */
+/** Volumes as a service file gives them. */
 export const volumesSchema = z.array(
   matching(new RegExp(`^${SOURCE_AND_PATH}(:(r[ow]|shared|scratch))?$`), RULE).refine(
     (volume) => !(volume.startsWith('/') && volume.endsWith(':scratch')),
@@ -14,7 +14,7 @@ export const volumesSchema = z.array(
   'must be a list',
 );
 
-/** As Docker takes them. */
+/** Volumes as Docker takes them. */
 export const bindsSchema = z.array(matching(new RegExp(`^${SOURCE_AND_PATH}(:r[ow])?$`), RULE));
 
 export interface Volume {
@@ -35,7 +35,7 @@ export function exclusiveSources(volumes: readonly string[] = []): string[] {
   return volumes.map(parseVolume).flatMap(({ source, access }) => (access === 'rw' ? source : []));
 }
 
-/** What a container mounts. `:shared` leaves no mark here, so adding it restarts nothing. */
+/** Returns what a container mounts. `:shared` is dropped here, so adding it restarts nothing. */
 export function mountsOf(volumes: readonly string[] | undefined): { binds?: string[]; scratch?: string[] } {
   const scratch = volumes?.map(parseVolume).flatMap(({ path, access }) => (access === 'scratch' ? path : []));
   return {
@@ -44,7 +44,7 @@ export function mountsOf(volumes: readonly string[] | undefined): { binds?: stri
   };
 }
 
-/** As much of a service as says what it mounts. */
+/** The fields of a service that say what it mounts. */
 export interface Mounting extends Omit<Rated, 'capacity'> {
   volumes?: string[];
   builds: Record<string, NonNullable<Rated['builds']>[string] & { volumes?: string[] }>;
@@ -54,12 +54,12 @@ function listedIn(service: Mounting): string[] {
   return namesInUse(service).flatMap((name) => service.builds[name]?.volumes ?? service.volumes ?? []);
 }
 
-/** Those of the builds in use. */
+/** Returns the volumes of the builds in use. */
 export function volumesOf(service: Mounting): Volume[] {
   return listedIn(service).map(parseVolume);
 }
 
-/** The sources that only one instance may write. A service that has any is stateful. */
+/** Returns the sources that only one instance may write. A service that has any is stateful. */
 export function dataSourcesOf(service: Mounting): string[] {
   const listed = listedIn(service);
   return listed.length > 0 ? [...new Set(exclusiveSources(listed))] : [];
@@ -96,7 +96,7 @@ export const moveRequestSchema = z.strictObject(
 );
 export type MoveRequest = z.output<typeof moveRequestSchema>;
 
-/** What emptying a host does to these stateful services, whose data it has. */
+/** Says what emptying a host does to the stateful services whose data it has. */
 export function strandedText(host: string, services: readonly string[]): string {
   const [verb, whose] = services.length === 1 ? ['It', 'its'] : ['They', 'their'];
   return `${host} has the data of ${services.join(' and ')}. ${verb} will be stopped, and stay down until ${whose} host is back or ${whose} data is moved.`;

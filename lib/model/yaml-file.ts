@@ -54,7 +54,7 @@ export function parseYamlFile(text: string, fileName: string, { noun, manual, re
   }
 }
 
-/** Undefined for a text that is nested too deeply. */
+/** Parses the text, or returns undefined if it is nested too deeply. */
 function parseShallow(text: string, lineCounter: LineCounter): Document.Parsed[] | undefined {
   try {
     const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'silent' });
@@ -91,7 +91,7 @@ function scalarsOfFile(file: unknown): unknown[] {
   return isMap(file) ? [file.get('text', true), file.get('mode', true)] : [file];
 }
 
-/** Where the field starts or, if it is missing, its nearest parent. */
+/** Returns where the field starts or, if it is missing, where its nearest parent does. */
 function offsetOf(node: unknown, [step, ...rest]: FieldPath): number | undefined {
   if (isSeq(node) && typeof step === 'number') {
     const item = node.items[step];

@@ -9,8 +9,8 @@ const SECONDS_IN: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_
 const TTL = /^(\d+[smhdw])*\d+[smhdw]?$/i;
 const SIGNING = ['DNSKEY', 'RRSIG', 'NSEC', 'NSEC3', 'NSEC3PARAM', 'CDS', 'CDNSKEY'];
 const OWN = 'Edgetide gives its own';
-/** Types that the zone loses nothing without, and why. */
-const NEEDLESS = new Map<string, string>([
+/** The record types that an import skips, and why the zone does not need them. */
+const SKIPPED_TYPES = new Map<string, string>([
   ['SOA', OWN],
   ['SPF', 'mail servers read only the TXT record'],
   ...SIGNING.map((type): [string, string] => [type, 'Edgetide does not sign the zone']),
@@ -34,9 +34,9 @@ export function parseZoneFile(text: string, zone: string): ZoneFile {
   const reader = new ZoneReader(zone);
   const faults = new RecordFaults();
   for (const entry of entries) faults.check(entry.line, () => reader.read(entry));
-  const { records, warnings, doubtful } = reader;
+  const { records, warnings, undotted } = reader;
   const names = new Set(records.map(({ name }) => name));
-  for (const { line, given, whole } of doubtful) faults.check(line, () => names.has(whole) || lacksDot(given, whole));
+  for (const { line, given, whole } of undotted) faults.check(line, () => names.has(whole) || lacksDot(given, whole));
   faults.throwIfAny();
   if (records.length + warnings.length > 0) return { records, warnings };
   throw new EdgetideError('invalid', 'The zone file has no records.', 'Export the zone in BIND format.');
@@ -46,7 +46,7 @@ class ZoneReader implements ZoneFile {
   readonly records: WantedRecord[] = [];
   readonly warnings: string[] = [];
   /** Targets such as mx.example.net, which most likely lack their final dot. */
-  readonly doubtful: { line: number; given: string; whole: string }[] = [];
+  readonly undotted: { line: number; given: string; whole: string }[] = [];
   readonly #zone: string;
   #origin: string;
   #owner: { given: string; origin: string } | undefined;
@@ -60,7 +60,7 @@ class ZoneReader implements ZoneFile {
 
   read({ line, isIndented, words }: ZoneEntry): void {
     const [first = '', ...others] = words;
-    if (first.startsWith('$')) this.#obey(first, others);
+    if (first.startsWith('$')) this.#readDirective(first, others);
     else {
       if (!isIndented) this.#owner = { given: first, origin: this.#origin };
       this.#readRecord(line, isIndented ? words : others);
@@ -73,7 +73,7 @@ class ZoneReader implements ZoneFile {
     this.#lastTtl = ttl ?? this.#lastTtl;
     const { given, origin } = this.#owner;
     const name = nameUnder(origin, given);
-    const reason = type === 'NS' && name === this.#zone ? OWN : NEEDLESS.get(type);
+    const reason = type === 'NS' && name === this.#zone ? OWN : SKIPPED_TYPES.get(type);
     if (reason) {
       this.warnings.push(`Line ${line}: passed over the ${type} record, since ${reason}.`);
       return;
@@ -89,7 +89,7 @@ class ZoneReader implements ZoneFile {
     this.records.push({ line, name, type: known, value, ttl: seconds === undefined ? undefined : checkTtl(seconds) });
   }
 
-  #obey(directive: string, [value = '', ...rest]: string[]): void {
+  #readDirective(directive: string, [value = '', ...rest]: string[]): void {
     const name = rest.length === 0 && directive.toUpperCase();
     if (name === '$TTL' && TTL.test(value)) this.#defaultTtl = secondsOf(value);
     else if (name === '$ORIGIN' && value === '.') this.#origin = '';
@@ -101,7 +101,7 @@ class ZoneReader implements ZoneFile {
 
   #target(line: number, given: string): string {
     const whole = nameUnder(this.#origin, given);
-    if (this.#origin !== '' && /\.[^.]+$/.test(given)) this.doubtful.push({ line, given, whole });
+    if (this.#origin !== '' && /\.[^.]+$/.test(given)) this.undotted.push({ line, given, whole });
     return whole;
   }
 

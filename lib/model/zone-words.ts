@@ -3,7 +3,7 @@ import { EdgetideError } from './errors.ts';
 /** One record or directive of a zone file (RFC 1035, 5.1). */
 export interface ZoneEntry {
   line: number;
-  /** It then has the name of the record before it. */
+  /** An indented record has the name of the record before it. */
   isIndented: boolean;
   /** As written, with their quotes and escapes. */
   words: string[];
@@ -37,7 +37,7 @@ function unreadable(line: number, what: string): EdgetideError {
   return new EdgetideError('invalid', `Line ${line} has ${what}.`, 'Correct it, and try again.');
 }
 
-/** The text that these words make together, without quotes or escapes. Undefined if it is not UTF-8. */
+/** Joins words into one text, without quotes or escapes. Returns undefined if that is not UTF-8. */
 export function textOf(words: readonly string[]): string | undefined {
   const bytes: number[] = [];
   const encoder = new TextEncoder();

@@ -18,7 +18,7 @@ function isOrdered(list: unknown, from: number, to: number): list is number[] {
   );
 }
 
-/** A predictor's spread, which may be a standard deviation. Undefined if it is neither that nor a table. */
+/** Reads a predictor's spread, which is a standard deviation or a table. Returns undefined for anything else. */
 export function checkSpread(spread: unknown, forecast: number): Spread | undefined {
   if (spread === 0) return certainSpread(forecast);
   if (typeof spread === 'number') {

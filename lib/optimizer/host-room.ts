@@ -1,8 +1,8 @@
 import { type LabelledHost, ownedFiles, whyBarredFrom } from '../model/build.ts';
 import type { Host, HostInfo } from '../model/host.ts';
+import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf } from '../model/ingress.ts';
 import { type Instance, type InstanceSpec, publicPortOf } from '../model/instance.ts';
 import { lacks, type Offer, offerFor } from '../model/offer.ts';
-import { canShare, endsTls, MOST_SERVICES_ON_A_PORT, modeOf } from '../model/port-mode.ts';
 import { runtimeOf } from '../model/runtimes.ts';
 import { formatSize } from '../model/units.ts';
 

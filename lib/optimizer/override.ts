@@ -3,9 +3,9 @@ import { type Hold, holdText } from '../model/hold.ts';
 import { withinLimits } from '../model/service.ts';
 import { limitsOf, type ScalingInput } from './decide.ts';
 
-/** The decision for a count that someone asks for outright, for the `reason` given. */
-export function decisionFor(asked: number, reason: string, situation: ScalingInput, now: number): Decision {
-  const { service, site, current, demand } = situation;
+/** Returns the decision for a count that someone asks for outright, with the `reason` given. */
+export function decisionFor(asked: number, reason: string, input: ScalingInput, now: number): Decision {
+  const { service, site, current, demand } = input;
   const after = withinLimits(asked, service);
   return {
     service: service.name,
@@ -19,24 +19,26 @@ export function decisionFor(asked: number, reason: string, situation: ScalingInp
   };
 }
 
-/** The decision for a count that reaches the operator, which may differ from the one `proposed`, or have none behind it. */
+/**
+ * Returns the decision for a count that reaches the operator. It may differ from the one `proposed`, if there is one.
+ */
 export function flowDecision(
   asked: number,
   proposed: Decision | undefined,
-  situation: ScalingInput,
+  input: ScalingInput,
   now: number,
 ): Decision {
   const isProposed = asked === proposed?.after;
   const reason = [proposed?.reason, !isProposed && `The flow asks for ${asked}.`].filter(Boolean).join(' ');
   // The service may have woken or gone to sleep while the optimizer's message was on its way.
-  const limited = isProposed ? { ...situation, service: { ...situation.service, ...limitsOf(situation) } } : situation;
+  const limited = isProposed ? { ...input, service: { ...input.service, ...limitsOf(input) } } : input;
   const decision = decisionFor(asked, reason, limited, now);
   if (!proposed) return decision;
   const { demand, forecast, core } = proposed;
   return Object.assign(decision, { demand, forecast }, core && { core }, sharesFor(decision.after, proposed));
 }
 
-/** What is recorded in place of `wanted` while the service is held: its demand and forecast, but no change. */
+/** Returns what is recorded in place of `wanted` while the service is held: its demand and forecast, but no change. */
 export function heldDecision(wanted: Decision, hold: Hold, held: Target): Decision {
   const { core: _core, builds: _builds, ...facts } = wanted;
   const { core } = held;

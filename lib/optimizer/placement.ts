@@ -7,16 +7,16 @@ export interface Candidate extends Room {
   name: string;
   /** Starting and ready instances of all services. */
   total: number;
-  /** Those of them that count towards this target. */
+  /** The instances on it that count towards this target. */
   own: number;
-  /** Of its own, those that fail their probes, and those that have no client connected. They are removed first. */
+  /** How many of `own` fail their probes, and how many have no client connected. Those are removed first. */
   unready?: number;
   idle?: number;
   /** The service's warm and draining instances, which it uses before it boots any. */
   spare: number;
-  /** By the service's strategy. Without one, the service is only spread. */
+  /** Its rank by the service's strategy. Without one, the service is only spread. */
   rank?: Rank;
-  /** Why it can keep none warm, to follow its name. */
+  /** Why it can keep no instance warm, in words that follow its name. */
   neverWarm?: string;
 }
 
@@ -36,7 +36,7 @@ function byStrategy(a: InLine, b: InLine): number {
   return rankValue(a) - rankValue(b) || a.own - b.own;
 }
 
-/** By the strategy, then by the fewest of the service's own instances, and then by the fewest of all. */
+/** Orders hosts by the strategy, then by the fewest of the service's own instances, and then by the fewest of all. */
 export function bestFirst(a: InLine, b: InLine): number {
   return byStrategy(a, b) || a.total - b.total || (a.name < b.name ? -1 : 1);
 }
@@ -46,8 +46,8 @@ function canSpareIdle({ idle = 0, own, rank }: Candidate): boolean {
   return idle > 0 && (own > 1 || rank !== undefined);
 }
 
-/** The host that would be missed least comes last. */
-function lastToKeep(a: Candidate, b: Candidate): number {
+/** Orders hosts so that the one whose instance would be missed least comes last. */
+function keepFirst(a: Candidate, b: Candidate): number {
   const by = (kind: 'unready' | 'idle'): number => Number((a[kind] ?? 0) > 0) - Number((b[kind] ?? 0) > 0);
   return (
     by('unready') ||
@@ -90,7 +90,7 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
   // The core takes more than its base only when no edge host can.
   while (placed < count && addToFirstWithRoom([...edges.sort(bestFirst), ...(core ? [core] : [])]));
   while (placed > count) {
-    const last = core && core.own > base ? core : edges.sort(lastToKeep).findLast(({ own }) => own > 0);
+    const last = core && core.own > base ? core : edges.sort(keepFirst).findLast(({ own }) => own > 0);
     if (!last) break;
     shift(last, -1);
     if (last.unready) last.unready -= 1;

@@ -12,14 +12,14 @@ export interface Rank {
 export const EMPTIEST_FIRST: Rank = { base: 0, each: 1 };
 export const FULLEST_FIRST: Rank = { base: 0, each: -1 };
 
-// For an instance that states no `resources`. They only say how much it takes from the host that gets it.
+// What an instance with no `resources` is assumed to take from the host that gets it.
 const ASSUMED = { cpus: 0.1, memory: 64 * 2 ** 20 };
 
 export function rankValue({ rank, total }: { rank?: Rank; total: number }): number {
   return rank ? rank.base + rank.each * total : 0;
 }
 
-/** By how many more such instances its free CPU and its free memory would both hold. */
+/** Ranks a host by how many more such instances both its free CPU and its free memory would hold. */
 export function rankByFree({ info, usage }: Host, residents: readonly Instance[], needs: Needs): Rank {
   if (!info) return { base: 0, each: 1 };
   const { cpus = ASSUMED.cpus, memory = ASSUMED.memory } = needs;

@@ -7,12 +7,12 @@ export function instancesFor(demand: number, capacity: number): number {
   return Math.max(0, Math.ceil(demand / capacity - ROUNDING_NOISE));
 }
 
-/** Rounded up to two decimals, so that a reason never says that 100 needs six instances of 20. */
+/** Rounds demand up to two decimals, so that a reason never says that 100 needs six instances of 20. */
 export function shownDemand(demand: number): number {
   return Math.max(0, Math.ceil(demand * 100 - 1e-6)) / 100;
 }
 
-/** All the instances that are each expected to be busy at least 1/headRoom of the time. */
+/** Counts the instances that are each expected to be busy at least 1/headRoom of the time. */
 export function instancesWorthRunning(spread: Spread, capacity: number, headRoom: number): number {
   const surely = Math.floor(demandAt(spread, 1 / headRoom) / capacity);
   const nextOnesLoad = expectedBetween(spread, surely * capacity, (surely + 1) * capacity);

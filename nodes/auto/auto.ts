@@ -8,7 +8,10 @@ import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 
-/** Learned as demand, a flood of lookups would be a jump that calls for head-room. It is added to the forecast instead. */
+/**
+ * Keeps lookups that no connection followed out of the model, which would add head-room for them. They are added to the
+ * forecast instead.
+ */
 async function withoutUnbacked(message: Message, predict: (message: Message) => Promise<Message>): Promise<Message> {
   const { payload, unbacked } = message;
   if (typeof payload !== 'number' || typeof unbacked !== 'number' || !(unbacked > 0)) return predict(message);

@@ -14,7 +14,7 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
   let state: 'binding' | 'listening' | 'closed' = 'binding';
   let retry: NodeJS.Timeout | undefined;
 
-  // It keeps trying, since whatever holds the port may let go; an error that stays the same is reported once.
+  // Whatever holds the port may let go, so binding is retried. An error that stays the same is reported once.
   function bind(lastError?: string): void {
     fleet.listen(id, settings, counting, form.bursts !== false).then(
       (port) => {

@@ -21,7 +21,7 @@ export default function register(RED: NodeAPI): void {
       history: formNumber(form.history, HISTORY, 'The history'),
       onFailure: fail,
     });
-    // So that a missing program shows at the deploy, and a slow import is over before the first demand.
+    // Starting it now shows a missing program at the deploy, and gets a slow import over before the first demand.
     predictor.warmUp();
     const behaviour = predictorBehaviour(context, predictor);
     let isClosed = false;
@@ -29,7 +29,7 @@ export default function register(RED: NodeAPI): void {
       ...behaviour,
       onInput: (message): Promise<Message | undefined> =>
         behaviour.onInput(message).catch((error: unknown) => {
-          // A request that a deploy cut short is no fault of the command's.
+          // A request that a deploy cut short is not a failure of the command.
           if (isClosed) return undefined;
           throw error;
         }),

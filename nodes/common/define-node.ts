@@ -14,12 +14,12 @@ import type { Message } from './topic.ts';
 
 const notifiedTabs = new WeakMap<object, Set<string>>();
 
-/** Hands a fault of the fleet's to the Catch nodes of this node's tab, unless a neighbour already has. */
+/** Passes a fault of the fleet to the Catch nodes of this node's tab, once for each tab. */
 export function passOnFault(RED: NodeAPI, node: Node, fault: { message: string }): void {
   const notified = notifiedTabs.get(fault) ?? new Set();
   if (notified.has(node.z)) return;
   notifiedTabs.set(fault, notified.add(node.z));
-  // With no Catch node it would only be logged, which the fleet node does.
+  // Without a Catch node the fault would only be logged, and the fleet node logs it already.
   let isCaught = false;
   RED.nodes.eachNode(({ type, z }) => {
     isCaught ||= type === 'catch' && z === node.z;
@@ -45,7 +45,7 @@ export interface Context {
 }
 
 export interface Behaviour {
-  /** Its status until it has something to show; by default, that it waits for demand. */
+  /** The node's first status. The default is "waiting for demand". */
   idle?: string;
   /** Returns the message to pass on. What it throws reaches Catch nodes. */
   onInput?(message: Message): Message | undefined | Promise<Message | undefined>;
@@ -58,7 +58,7 @@ export function checkFormVersion({ version }: Form): void {
   throw new EdgetideError('conflict', 'This node was saved by a newer Edgetide.', 'Upgrade Edgetide.');
 }
 
-/** Registers a node that attaches to a fleet, with one path from any error to its status and to Catch nodes. */
+/** Registers a node that uses a fleet. Every error of the node goes to its status and to Catch nodes. */
 export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context) => Behaviour, options?: object): void {
   function construct(this: Node, definition: NodeDef): void {
     RED.nodes.createNode(this, definition);
@@ -123,7 +123,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
   RED.nodes.registerType(type, construct, options);
 }
 
-/** A node with no fleet chosen joins the one that runs, so that a node fresh from the palette just works. */
+/** A node with no fleet chosen joins the running one, so that a node fresh from the palette works. */
 function fleetFor(RED: NodeAPI, id: string, form: Form): Fleet {
   const chosen = filled(form.fleet);
   if (chosen === undefined) return takeFleet(currentFleet()?.dataDir ?? defaultsOf(RED).dataDir, id);

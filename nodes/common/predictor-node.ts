@@ -1,7 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { NodeStorage } from '../../fleet/index.ts';
 import { loadOver, type Predictor } from '../../lib/forecast/predictor.ts';
-import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
+import type { Sample, Series } from '../../lib/forecast/series.ts';
+import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { toNumber } from '../../lib/model/fields.ts';
@@ -28,7 +29,10 @@ export class SeriesStore<State> {
     this.#predictor = predictor;
   }
 
-  /** The stored state, caught up with the demand counted since. One at a time, since each may read weeks of it. */
+  /**
+   * Returns the stored state, trained on the demand counted since. Topics take turns, since each may read weeks of
+   * demand.
+   */
   restore(topic: string, { time }: Sample): Promise<Series<State>> {
     const predictor = this.#predictor;
     const restored = this.#training.then(async () => {
@@ -84,14 +88,14 @@ function sampleOf({ payload, time, interval }: Message): Sample {
   return typeof time === 'number' && typeof interval === 'number' ? { value, time, interval } : { value };
 }
 
-/** Gives any predictor its state per topic, kept through redeploys and restarts. `stepsFor` is how far it looks. */
+/** Runs a predictor as a node, with stored state for each topic. `stepsFor` says how many intervals to forecast. */
 export function predictorBehaviour<State>(
   { id, fleet, show }: Context,
   predictor: Predictor<State>,
   stepsFor: (topic: string, interval: number | undefined) => number = () => 1,
 ): Omit<Behaviour, 'onInput'> & { onInput(message: Message): Promise<Message> } {
   const stored = new SeriesStore(fleet.storage, id, predictor);
-  // Promises, so that one topic's messages are learned in order even while a fit is running.
+  // These are promises, so that one topic's messages are learned in order even while a fit is running.
   const latest = topicMap<Promise<Series<State> | undefined>>();
   const stopListening = onReplayEnd((mark) => {
     for (const key of forgetReplay(latest, mark)) predictor.forget?.(key);
@@ -113,7 +117,7 @@ export function predictorBehaviour<State>(
     const learned = learning.catch(() => before);
     latest.set(key, learned);
     const series = await learning;
-    // It is no longer the latest if its service was seeded meanwhile.
+    // The state is out of date if its service was seeded meanwhile.
     if (!message.replay && latest.get(key) === learned) stored.save(topic, series);
 
     const steps = message.replay ? 1 : stepsFor(topic, sample.interval);

@@ -1,22 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Batch } from '../../evaluation/experiment/load.ts';
-import { playLoad } from '../../evaluation/experiment/load.ts';
-import { SAMPLE_DOWNLOAD } from '../../evaluation/experiment/samples/builds.ts';
-import { sampleService } from '../../evaluation/experiment/samples/builds.ts';
-import { type Destination } from '../../evaluation/experiment/visit.ts';
+import { type Batch, playLoad } from '../../evaluation/experiment/load.ts';
+import { SAMPLE_DOWNLOAD, sampleService } from '../../evaluation/experiment/samples/builds.ts';
+import type { Destination } from '../../evaluation/experiment/visit.ts';
 
+import type { LocalHosts } from '../../fleet/hosts/index.ts';
 
-import { type LocalHosts } from '../../fleet/hosts/index.ts';
-
-
-import { type Fleet } from '../../fleet/index.ts';
+import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 
 const HOSTS = 3;
 const START_LIMIT_MS = 70_000;
 const LOOPBACK_OF_WILDCARD: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
-/** Three local agents, the sample service and its clients: what the demo and the sample node both run. */
+/** Three local agents, the sample service and its clients. The demo and the sample node both run one. */
 export class Sandbox {
   readonly #fleet: Fleet;
   readonly #name: string;

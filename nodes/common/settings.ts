@@ -29,7 +29,7 @@ export function defaultsOf(RED: NodeAPI): Defaults & { dataDir: string } {
   return { ...edgetide, dataDir };
 }
 
-/** Undefined for a field that was left blank. */
+/** Returns a field's trimmed value, or undefined if it was left blank. */
 export function filled(value: unknown): unknown {
   return typeof value === 'string' ? value.trim() || undefined : (value ?? undefined);
 }

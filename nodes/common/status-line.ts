@@ -10,7 +10,7 @@ export interface Line {
   others?: number;
 }
 
-/** Makes one status of many topics' own, so that a service in trouble is not hidden by the next one that is well. */
+/** Combines the statuses of many topics, so that a service in trouble is not hidden by a healthy one. */
 export class StatusDigest {
   // Both are in order of time, oldest first.
   readonly #seenAt = topicMap<number>((topic) => this.#troubled.delete(topic));
@@ -22,7 +22,7 @@ export class StatusDigest {
     if (line.fill === 'red' || line.fill === 'yellow') this.#troubled.set(topic, line);
   }
 
-  /** Speaks of the topics noted after `since`: the first that is in trouble, or else `latest`. */
+  /** Returns the status of the first troubled topic noted after `since`, or else `latest`. */
   sum(latest: Line, since: number): Line {
     for (const [topic, seenAt] of this.#seenAt) {
       if (seenAt > since) break;
@@ -42,9 +42,9 @@ export interface RoleStatus extends Pick<StatusLine, 'show' | 'showIdle'> {
   roleChanged(): void;
 }
 
-/** Under a node whose fleet does not lead, and which would seem to wait for nothing, says who does or why none does. */
+/** Wraps a status line so that, while this orchestrator does not lead, it says who does or why nobody does. */
 export function roleStatus(line: StatusLine, leadership: Fleet['leadership']): RoleStatus {
-  /** The node's latest word on itself. What it said of a topic is out of date after a change of role. */
+  /** The node's latest status, unless that was about a topic, which a change of role makes out of date. */
   let own: Line | undefined;
   let idle = '';
 
@@ -87,14 +87,14 @@ function statusOf({ fill, text, others = 0 }: Line): NodeStatus {
   return { fill, shape: fill === 'red' ? 'ring' : 'dot', text: others > 0 ? `${short} (+${others} more)` : short };
 }
 
-/** Of the thousand statuses that a large fleet's round brings, only the first and the last are sent to the editor. */
+/** A large fleet's round brings a thousand statuses, so only the first and last of each turn go to the editor. */
 export function statusLine(node: Node, intervalSeconds: () => number): StatusLine {
   const digest = new StatusDigest();
   let hasSent = false;
   let waiting: { line: Line; topic?: string } | undefined;
 
   function send(line: Line, topic?: string): void {
-    // A topic that has missed two intervals is no longer spoken for.
+    // A topic that has missed two intervals is left out of the status.
     node.status(statusOf(topic === undefined ? line : digest.sum(line, performance.now() - 2000 * intervalSeconds())));
   }
   const endTurn = onceATurn(() => {

@@ -11,12 +11,12 @@ export function topicOfMessage({ topic }: Message): string {
   throw new EdgetideError('invalid', 'The message has no topic.', 'Keep the service’s name in msg.topic.');
 }
 
-/** Replays are kept apart from live state, and from each other by their mark. */
+/** Returns the key of a message's state. Each replay has keys of its own, apart from the live ones. */
 export function stateKey(topic: string, { replay }: Message): string {
   return replay ? `replay ${JSON.stringify(replay)} ${topic}` : topic;
 }
 
-/** Returns the keys that it has dropped. */
+/** Deletes a replay's states, and returns their keys. */
 export function forgetReplay(states: Map<string, unknown>, mark: string): string[] {
   const prefix = stateKey('', { replay: mark });
   const keys = [...states.keys()].filter((key) => key.startsWith(prefix));
@@ -39,7 +39,7 @@ export function isOrphan({ topic, service, site = DEFAULT_SITE, replay }: Messag
   return !services.has(service) || !sites().includes(site);
 }
 
-/** The topics that a change of a service concerns: one site's if it was seeded, and otherwise all. */
+/** Returns the topics that a change of a service concerns: one site's if it was seeded, and otherwise all. */
 export function topicsChanged(
   { service, change, site }: Extract<FleetEvent, { type: 'service' }>,
   fleet: Fleet,
@@ -48,7 +48,7 @@ export function topicsChanged(
   return sites.map((each) => topicOf({ service, site: each }));
 }
 
-/** For a node that begins to lead: what it remembers of these is from before another orchestrator's term. */
+/** Returns every topic if this orchestrator has just become the leader, since what nodes remember of them is stale. */
 export function topicsTakenOver(event: FleetEvent, fleet: Fleet): string[] {
   if (event.type !== 'leadership' || event.role !== 'leader') return [];
   const { services, sites } = fleet.view;

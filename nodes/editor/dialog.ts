@@ -31,7 +31,7 @@ export interface EditorApi {
 
 async function namesInFleet(kind: 'services' | 'hosts'): Promise<string[]> {
   try {
-    // Through jQuery, since the editor adds its login and its path prefix there.
+    // jQuery makes the request, since the editor adds its login and its path prefix there.
     const status: Record<typeof kind, { name: string }[]> = await $.getJSON('api/v1/status');
     return status[kind].map(({ name }) => name);
   } catch {
@@ -64,7 +64,7 @@ function showAsTheRuntimeReads(input: JQuery, field: Field, stored: unknown): vo
   input.val(chosen);
 }
 
-/** Brings a node's open form to life: rows that come and go, suggestions, and remedies under wrong values. */
+/** Wires up a node's open form: conditional rows, suggestions, and remedies under wrong values. */
 export function openDialog(RED: EditorApi, form: NodeForm, node: EditorNode, say: Translate): Dialog {
   const rows = fieldsOf(form).map(([name, field]) => ({ name, field, input: $(`#${inputId(form, name)}`) }));
   const values = (): Values =>

@@ -2,7 +2,7 @@ import { messageOf } from '../../lib/model/errors.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { type Range, within } from '../common/form-rules.ts';
 
-/** Every node stores this with its settings, so that a later form can tell what it must migrate. */
+/** Every node stores this version with its settings, so that a later form can tell what to migrate. */
 export const FORM_VERSION = 1;
 
 /** A node's settings by name: as they are stored, or as they stand in its open form. */
@@ -20,7 +20,7 @@ interface AnyField {
 interface TypedField extends AnyField {
   /** Whether the runtime refuses a blank. */
   required?: boolean;
-  /** Throws for a value that the runtime would refuse, so it is best the runtime's own parser. Blanks never get here. */
+  /** Throws for a value that the runtime would refuse. Use the runtime's own parser. It is not called for a blank. */
   check?(text: string, values: Values): unknown;
 }
 
@@ -45,7 +45,7 @@ export interface NodeForm {
   outputs?: readonly string[];
   /** In the order of their rows, after Name and Fleet. */
   fields: Record<string, Field>;
-  /** What a node without a name is called, if not `label` as in the palette. */
+  /** Returns the label of a node that has no name. The default is its palette label. */
   label?(values: Values, label: string): string;
   /** Gives the node a button, which posts to this path. `button.missing` and `button.refused` say why it failed. */
   button?(id: string): string;
@@ -57,7 +57,7 @@ export function fieldsOf({ role, fields }: NodeForm): [string, Field][] {
   return Object.entries({ name, ...(role !== 'config' && { fleet }), ...fields });
 }
 
-/** The id by which Node-RED finds a setting's input. */
+/** Returns the element ID by which Node-RED finds a setting's input. */
 export function inputId({ role }: NodeForm, name: string): string {
   return `${role === 'config' ? 'node-config-input' : 'node-input'}-${name}`;
 }
@@ -68,12 +68,12 @@ export type Translate = (key: string, inserts?: object) => string;
 /** Node-RED fills in `${NAME}` and `$(NAME)` when the flow starts, so only the runtime can judge them. */
 const isVariable = (value: unknown): boolean => /^\$(\{\S+\}|\(\S+\))$/.test(String(value));
 
-/** A setting as text. Empty if it is left to its default, or to an environment variable. */
+/** Returns a setting as text, which is empty if it is left to its default or to an environment variable. */
 export function textOf(value: unknown): string {
   return isVariable(value) ? '' : String(value ?? '').trim();
 }
 
-/** What is wrong with a field's value and how to put it right, or undefined. */
+/** Returns what is wrong with a field's value and how to correct it, or undefined. */
 export function problemOf(field: Field, value: unknown, values: Values, say: Translate): string | undefined {
   const text = textOf(value);
   if (field.kind === 'flag' || field.kind === 'fleet' || field.shownWhen?.(values) === false) return;

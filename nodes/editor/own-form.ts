@@ -65,7 +65,7 @@ function addUnlessGiven(attribute: string, type: string, mediaType: string, text
     .appendTo('#red-ui-editor-node-configs');
 }
 
-/** Gives another package's predictor its form and help. What that package's own page and locales hold is kept. */
+/** Registers the form and help of another package's predictor. The package's own page and locales take precedence. */
 export function registerOwnForm(RED: EditorApi, type: string): void {
   const { settings = {}, help, icon = 'font-awesome/fa-line-chart' } = describe(RED, type);
   const bySetting = <Part>(partOf: (setting: Setting) => Part): Record<string, Part> =>
@@ -83,7 +83,7 @@ export function registerOwnForm(RED: EditorApi, type: string): void {
     ports: { demand: 'demand', forecast: 'forecast' },
     fields: { ...shared.fields, ...bySetting(wordsOf) },
   };
-  // It is named in every key, since a node with no package would be looked up among Node-RED's own words.
+  // Every key names the namespace, since a node with no package would be looked up among Node-RED's own texts.
   const namespace = RED.nodes.registry.getNodeSetForType(type).id;
   i18next.addResourceBundle('en-US', namespace, words, true, false);
   const template = templateOf(form, (key) => has(words, key)).replace(/data-i18n="(\[\w+\])?/g, `$&${namespace}:`);

@@ -16,7 +16,7 @@ export const timeZone: Field = { kind: 'text', icon: 'globe', value: '', suggest
 
 const isDamped = ({ damping }: Values): boolean => damping !== false;
 
-/** What `policyOf` reads, for the optimizer and for the scoreboard's copies of it. */
+/** The fields that `policyOf` reads. The optimizer and the scoreboard both have them. */
 export const policyFields: Record<string, Field> = {
   goal: numberField('bullseye', NUMBERS.goal),
   damping: { kind: 'flag', icon: 'level-down', value: true },

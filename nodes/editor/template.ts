@@ -49,7 +49,7 @@ ${controlOf(field, id, key, has)}
 </div>`;
 }
 
-/** The markup of a node's form. It holds keys of the locale file, and no words. */
+/** Returns the markup of a node's form. It holds keys of the locale file, and no text. */
 export function templateOf(form: NodeForm, has: Has): string {
   const sections = Map.groupBy(fieldsOf(form), ([, { section }]) => section);
   const parts = [...sections].map(([section, fields]) => {

@@ -16,9 +16,9 @@ interface ExperimentRequest extends Choices {
   shaping: boolean;
 }
 
-/** One node's experiments. The fleet keeps it, so that one of several hours survives a redeploy. */
+/** Runs one node's experiments. The fleet keeps it, so that an experiment of several hours survives a redeploy. */
 class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; failed: [unknown] }> {
-  /** While one runs. */
+  /** The progress of the running experiment, if there is one. */
   latest: Progress | undefined;
   readonly #fleet: Fleet;
   #running: { stop: AbortController; ended: Promise<void> } | undefined;
@@ -47,7 +47,7 @@ class Runner extends EventEmitter<{ progress: [Progress]; done: [Saved]; failed:
     this.#running = { stop, ended };
   }
 
-  /** What was measured is kept. */
+  /** Stops the running experiment, and keeps what it has measured. */
   async close(): Promise<void> {
     this.#running?.stop.abort();
     await this.#running?.ended;

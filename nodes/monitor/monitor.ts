@@ -24,7 +24,7 @@ function usagePoints(measured: Measured, usage: Usage, time: number): Message[] 
   return Object.entries(usage).map(([metric, value]) => point(measured, metric, value, time));
 }
 
-/** The chartable numbers that an event brings. A forecast is timed like the demand that it foretells. */
+/** Returns the chartable numbers in an event. A forecast has the time of the demand that it predicts. */
 function figuresOf(event: FleetEvent, fleet: Fleet, now: number): Message[] {
   if (event.type === 'figures') {
     const { host, figures } = event;
@@ -79,7 +79,7 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
       if (!isWatched(event)) return;
       const time = Date.now();
       for (const figure of figuresOf(event, fleet, time).filter(isWatched)) send([figure, null]);
-      // A copy, since a flow may change what it is sent.
+      // The event is copied, since a flow may change what it is sent.
       if (event.type !== 'figures' && !isLeftToLeader(event))
         send([null, { topic: event.type, payload: structuredClone(event), time }]);
     },

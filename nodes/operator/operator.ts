@@ -21,7 +21,7 @@ function countOf({ payload }: Message): number {
   throw new EdgetideError('invalid', `The count is ${quote(payload)}.`, remedy);
 }
 
-/** A flow may change what it is sent. */
+/** Copies a decision, since a flow may change what it is sent. */
 function copyOf(decision: Decision): Decision {
   if (decision.builds) return structuredClone(decision);
   return decision.core ? { ...decision, core: { ...decision.core } } : { ...decision };

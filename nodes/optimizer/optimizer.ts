@@ -35,7 +35,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     return Object.assign(message, { payload: after, decision });
   }
 
-  /** Decides with no message from a predictor. */
+  /** Answers a burst or an overdue forecast, for which no predictor sends a message. */
   function decideWithoutMessage({ service, site }: { service: string; site: string }, input: ForecastInput): void {
     const topic = topicOf({ service, site });
     const message = { topic, service, site };

@@ -10,7 +10,7 @@ import { type Form, filled, formChoice, formNumber } from '../common/settings.ts
 import type { PredictorSpec, Setting, Settings, ValuesOf } from './spec.ts';
 
 const REMEDY = 'Correct its package; docs/own-predictors.md in Edgetide lists the fields.';
-// Node-RED keeps these on a node, as it does every name of one letter. The last two are ours.
+// Node-RED reserves these names on a node, and every name of one letter. The last two are Edgetide's.
 const RESERVED = new Set(
   `changed credentials dirty env icon id info inputLabels inputs label moved name outputLabels outputs resize selected
   status type users valid validationErrors wires fleet version`.split(/\s+/),
@@ -76,7 +76,7 @@ export function checkSpec(spec: unknown): asserts spec is PredictorSpec<unknown>
   }
 }
 
-/** The spec's `history` or `season`, for one node's settings. */
+/** Returns the spec's `history` or `season` for one node's settings. */
 function countOf(
   spec: PredictorSpec<unknown>,
   field: 'history' | 'season',
@@ -100,7 +100,7 @@ function settingValue(setting: Setting, stored: unknown): unknown {
   return options ? formChoice(text, options, name) : text;
 }
 
-/** What in a state would not come back from the store as it went in. */
+/** Names the first part of a state that would not survive being stored as JSON. */
 function unstorableIn(value: unknown, depth = 0): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (value == null || typeof value === 'string' || typeof value === 'boolean') return undefined;
@@ -114,7 +114,7 @@ function unstorableIn(value: unknown, depth = 0): string | undefined {
   return undefined;
 }
 
-/** A package's model, with one node's settings, as a predictor like Edgetide's own. */
+/** Turns a package's model and one node's settings into a predictor like Edgetide's own. */
 export function predictorOf(spec: PredictorSpec<unknown>, form: Form): Predictor<unknown> {
   const { type, settings = {}, revision } = spec;
   const values = Object.fromEntries(
@@ -125,7 +125,7 @@ export function predictorOf(spec: PredictorSpec<unknown>, form: Form): Predictor
     throw new EdgetideError('invalid', `${method} of ${type} gave no state.`, 'Return the state, and not a promise.');
   };
   const start = (): unknown => stateFrom('start', spec.start(values));
-  // So that what it refuses shows at the deploy.
+  // Starting it now shows at the deploy any settings that it refuses.
   start();
   const shown = Object.values(values);
   const source = JSON.stringify([[spec.start, spec.observe, spec.forecast].map(String), revision, values]);

@@ -5,7 +5,7 @@ import { checkSpec, predictorOf } from './adapter.ts';
 import { PLUGIN_ID, type PredictorsPlugin } from './predictor.ts';
 import type { Description } from './spec.ts';
 
-/** `RED` is the other package's, so that Node-RED counts the node as that package's. */
+/** `RED` is the other package's API object, so that Node-RED counts the node as part of that package. */
 function defineV1(RED: NodeAPI, spec: unknown): void {
   checkSpec(spec);
   const { type, help, icon, settings } = spec;
@@ -17,7 +17,7 @@ function defineV1(RED: NodeAPI, spec: unknown): void {
   });
 }
 
-/** A plugin, since Node-RED loads those before any node. */
+/** Registers a plugin, since Node-RED loads plugins before any node. */
 export default function register(RED: {
   plugins: { registerPlugin(id: string, plugin: PredictorsPlugin): void };
 }): void {

@@ -95,7 +95,7 @@ function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): B
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, TYPE, (context) => replay(RED, context));
-  // The node's button. It takes the permission of an inject node's, which could start a replay too.
+  // This serves the node's button. It needs the permission of an inject node, which could start a replay too.
   RED.httpAdmin.post('/edgetide/replay/:id', permitOf(RED)('inject.write'), (request, response) => {
     const node = RED.nodes.getNode(String(request.params.id));
     if (node?.type === TYPE) {

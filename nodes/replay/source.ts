@@ -21,7 +21,7 @@ const MOST_ROWS = 1_100_000;
 export interface Source extends Recording {
   /** The service's topic, or else the file's name. */
   topic: string;
-  /** The file's name, unless it is stored demand. */
+  /** The file's name. Absent for stored demand. */
   trace?: string;
 }
 

@@ -14,7 +14,7 @@ interface SampleSettings {
   load: boolean;
 }
 
-/** A running sandbox. The fleet keeps it, so that its instances and its place in the cycle survive a redeploy. */
+/** A running sandbox. The fleet keeps it, so that its instances and its place in the load cycle survive a redeploy. */
 class SampleRun extends EventEmitter<{ batch: [Batch] }> {
   /** Resolves to the name that the service answers at. */
   readonly started: Promise<string>;
@@ -77,7 +77,7 @@ function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {
   if (fleet.leadership.leads) begin();
 
   return {
-    // It runs on the leader alone, since a new leader forgets the last one's local agents.
+    // The sample runs on the leader alone, since a new leader forgets the last one's local agents.
     onEvent(event): void {
       if (event.type !== 'leadership') return;
       if (event.role === 'leader' && !run) begin();

@@ -8,13 +8,13 @@ import { quote } from '../../lib/model/validate.ts';
 import { runningReplays } from '../common/replays.ts';
 import type { Message } from '../common/topic.ts';
 
-/** What the replay sent that led to this message. Null if that replay has ended; undefined if there was none. */
+/** Returns the replay's message that led to this one: null if the replay has ended, and undefined if there was none. */
 export function replayedFor(message: Message): Message | null | undefined {
   const origin = replayOriginOf(message);
   if (!origin) return undefined;
   const sent = runningReplays.get(origin.mark)?.(origin.row);
   if (!sent) return null;
-  // With no row to go by, the message's own time is better than the replay's latest.
+  // Without a row number, the message's own time is a better guess than the replay's latest.
   return origin.row === undefined ? { ...sent, ...message } : sent;
 }
 
@@ -22,7 +22,9 @@ function isAmount(value: unknown): value is number {
   return typeof value === 'number' && Number.isFinite(value) && value >= 0;
 }
 
-/** The interval that a forecast was made after. `latest` fills in for a predictor that builds a new message. */
+/**
+ * Returns the interval after which a forecast was made. `latest` fills in for a predictor that builds a new message.
+ */
 export function countedOf(message: Message, latest: Counted | undefined, predictor: string): Counted {
   const isLatest = message.time === undefined || message.time === latest?.time;
   const { time, interval, demand } = { ...(isLatest && latest), ...message };
@@ -33,7 +35,7 @@ export function countedOf(message: Message, latest: Counted | undefined, predict
   throw new EdgetideError('invalid', `The forecast of ${quote(predictor)} cannot be matched with demand.`, remedy);
 }
 
-// These pass a forecast on as it is, and may carry those of several predictors.
+// These node types pass a forecast on unchanged, and may carry those of several predictors.
 const RELAYS = new Set(['junction', 'link in', 'link out', 'switch', 'delay']);
 
 interface Source {
@@ -57,7 +59,7 @@ function entrantOf({ node, port }: Source, { predictor }: Message): Entrant {
 /** A message does not say which node sent it, but Node-RED's hooks do. */
 export function watchSenders(RED: NodeAPI, receiver: string): Senders {
   const label = `edgetide-scoreboard-${randomUUID()}`;
-  // By message, and by delivery while a relayed message is being cloned.
+  // The keys are messages, and deliveries while a relayed message is being cloned.
   const sources = new WeakMap<object, Source>();
 
   RED.hooks.add(`onSend.${label}`, (deliveries) => {

@@ -3,11 +3,11 @@ import type { NodeAPI } from 'node-red';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
-import { RANK_ORDERS, type Standing } from '../../lib/model/comparison.ts';
+import { type PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
 import { MOST_REPLICAS } from '../../lib/model/service.ts';
-import { formatNumber } from '../../lib/model/units.ts';
+import { formatNumber, formatPercent } from '../../lib/model/units.ts';
 import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { NUMBERS, parseCapacity } from '../common/form-rules.ts';
@@ -20,7 +20,7 @@ import { Boards } from './boards.ts';
 import { countedOf, replayedFor, watchSenders } from './forecasts.ts';
 import { Shadowing } from './shadowing.ts';
 
-/** Checks the form at once, and gives the rules for a topic as its service now stands. */
+/** Checks the form, and returns a function that gives a topic's scoring rules from its service's current definition. */
 function rulesOf(form: Form, fleet: Fleet): (topic: string) => Rules {
   const policy = policyOf(form);
   const capacity = parseCapacity(filled(form.capacity));
@@ -38,35 +38,34 @@ function rulesOf(form: Form, fleet: Fleet): (topic: string) => Rules {
   };
 }
 
-const percent = (share: number): string => `${formatNumber(share * 100)}%`;
-
-function describe({ predictor, error, unserved, instanceHours, missed }: Standing, place: number): string {
+function describe({ predictor, error, unserved, instanceHours, missed }: PredictorScore, place: number): string {
   const figures = [
-    unserved !== null && `${percent(unserved)} unserved`,
+    unserved !== null && `${formatPercent(unserved)} unserved`,
     instanceHours !== null && `${formatNumber(instanceHours)} instance hours`,
-    `${percent(error)} error`,
+    `${formatPercent(error)} error`,
     missed > 0 && `${missed} missed`,
   ];
   return `${place + 1}. ${predictor}: ${figures.filter(Boolean).join(', ')}`;
 }
 
-function rankingMessage({ topic, replay, scores }: Board, ranking: Standing[]): Message {
-  const payload = ranking.map((standing, place) => ({ rank: place + 1, ...standing }));
+function rankingMessage({ topic, replay, scores }: Board, ranking: PredictorScore[]): Message {
+  const payload = ranking.map((score, place) => ({ rank: place + 1, ...score }));
   const summary = ranking.map(describe).join('\n');
   return { topic, ...parseTopic(topic), payload, summary, intervals: scores.intervals, ...(replay ? { replay } : {}) };
 }
 
-function leaderText({ topic, replay, scores }: Board, [leader, second]: Standing[]): string {
+function leaderText({ topic, replay, scores }: Board, [leader, second]: PredictorScore[]): string {
   const title = replay ? 'replay' : topic;
   if (!leader || scores.intervals === 0) return `${title}: no interval scored`;
   const { predictor, unserved, error } = leader;
-  const figure = unserved === null ? `${percent(error)} error; no capacity set` : `${percent(unserved)} unserved`;
+  const figure =
+    unserved === null ? `${formatPercent(error)} error; no capacity set` : `${formatPercent(unserved)} unserved`;
   const isTied = second !== undefined && isDeepStrictEqual({ ...second, predictor }, leader);
   return `${title}: ${predictor} ${isTied ? `ties with ${second.predictor}` : 'leads'}, ${figure}`;
 }
 
 const REPLAY_REPORT_MS = 1000;
-// Long enough to read a replay's result before live scores take the status back.
+// This is long enough to read a replay's result before live scores take the status back.
 const RESULT_SHOWN_MS = 30_000;
 
 function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
@@ -100,12 +99,12 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
     if (replayed === null) return;
     const topic = liveTopicOf(topicOfMessage(replayed ?? message));
     const entrant = shadowing.enter(senders.of(message), isRunning);
-    // A copy, since the optimizer reuses the message.
+    // The forecast is copied, since the optimizer reuses the message.
     const forecast = { payload: message.payload, spread: message.spread };
     const last = message.replay ? undefined : latest.get(topic);
     const time = typeof message.time === 'number' ? message.time : last?.time;
     const wasTroubled = shadowing.trouble !== undefined;
-    // Before scoring, so that a forecast that cannot be scored still counts.
+    // It is passed on before it is scored, so that a forecast that cannot be scored still sets the target.
     if (!message.replay && shadowing.admits(topic, entrant, time)) send([message, null]);
     if (wasTroubled && !shadowing.trouble) show('green', `${entrant.name} is in charge`);
 

@@ -21,7 +21,7 @@ export class Shadowing {
     return this.#troubles.values().next().value;
   }
 
-  /** The sender, under a name that no other has. */
+  /** Returns the sender under a name that no other predictor has. */
   enter({ id, name: given }: Entrant, isRunning: (id: string) => boolean): Entrant {
     const known = this.#entrants.get(id);
     if (known?.given === given) return known;
@@ -40,7 +40,9 @@ export class Shadowing {
     return this.#charges.get(topic)?.holder ?? this.#holder;
   }
 
-  /** For one topic, or for all. A mistyped name would cut off every forecast, so it is refused. */
+  /**
+   * Puts a predictor in charge of one topic, or of all. A mistyped name would cut off every forecast, so it is refused.
+   */
   handTo(holder: unknown, topic: string | undefined): void {
     const entrants = [...this.#entrants.values()];
     const isKnown = entrants.length === 0 || entrants.some(({ id, name }) => holder === id || holder === name);
@@ -62,7 +64,7 @@ export class Shadowing {
     return admitted;
   }
 
-  /** Other topics may take another way through the flow. */
+  /** Notes an overdue forecast, unless only other topics pass through this scoreboard. */
   overdue(topic: string): void {
     if (this.#charges.size > 0 && !this.#charges.has(topic)) return;
     this.#chargeOf(topic).overdue();
@@ -80,7 +82,7 @@ export class Shadowing {
     return charge;
   }
 
-  /** A trouble is reported when it begins, not at every interval. */
+  /** Reports a problem once when it begins, and not at every interval. */
   #review(topic: string): void {
     const trouble = this.#charges.get(topic)?.trouble(topic, [...this.#entrants.values()]);
     const isNew = !this.#troubles.has(topic);

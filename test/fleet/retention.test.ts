@@ -5,7 +5,7 @@ import { SHORT_STOP_MS, stoppedTime, withRun } from '../../fleet/state/retention
 import { MOST_REVISIONS, ROWS_PER_BATCH } from '../../fleet/state/store/history-tables.ts';
 import { MIGRATIONS } from '../../fleet/state/store/migrations.ts';
 import { Store } from '../../fleet/state/store/store.ts';
-import { parseRetentionDays } from '../../lib/model/retention.ts';
+import { parseRetentionDays } from '../../lib/model/interval.ts';
 import { openDatabase } from '../../lib/support/database.ts';
 import { openFleet } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';

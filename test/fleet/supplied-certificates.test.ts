@@ -6,7 +6,7 @@ import * as fc from 'fast-check';
 import { pairOf, readChain, readKey } from '../../fleet/dns/certificates/pem.ts';
 import { CertificateStore } from '../../fleet/dns/certificates/store.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import type { KeyPair } from '../../lib/model/front.ts';
+import type { KeyPair } from '../../lib/model/ingress.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { startBench } from '../support/bench.ts';
 import { pairFor } from '../support/certificates.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseRetentionDays } from '../../lib/model/retention.ts';
+import { parseRetentionDays } from '../../lib/model/interval.ts';
 import { openFleet } from '../support/fleet.ts';
 import { formatTenStore } from '../support/old-store.ts';
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { type TestContext, test } from 'node:test';
 import { parseAcmeSettings } from '../../fleet/dns/certificates/settings.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
-import type { KeyPair } from '../../lib/model/front.ts';
+import type { KeyPair } from '../../lib/model/ingress.ts';
 import { parseService } from '../../lib/model/service.ts';
 import { listen } from '../../lib/support/listen.ts';
 import { pairFor } from '../support/certificates.ts';

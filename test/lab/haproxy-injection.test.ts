@@ -17,7 +17,7 @@ import { routesBeside } from '../../fleet/hosts/ingress-routes.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { commandSchema } from '../../lib/model/agent-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { frontListSchema } from '../../lib/model/front-wire.ts';
+import { routeListSchema } from '../../lib/model/ingress-wire.ts';
 import { labelsOf } from '../../lib/model/instance.ts';
 import { guestService, guestSpec, readyCommand } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -68,7 +68,7 @@ const envelope = { format: 1, epoch: 0, sender: 'test', version: 1 };
 
 /** As the agent would take them. Resolves to whether it did. */
 async function checkWhatHaproxyGets(command: unknown, list: unknown): Promise<boolean> {
-  const [order, fronts] = [commandSchema.safeParse(command).data, frontListSchema.safeParse(list).data];
+  const [order, fronts] = [commandSchema.safeParse(command).data, routeListSchema.safeParse(list).data];
   if (!order || order.goal === 'gone' || !fronts) return false;
   const records = [{ ...createRecord('web-1', order, 0), stage: 'ready' as const, address: '127.0.0.2' }];
   const held = new IngressStore(new Map(), async () => undefined);

@@ -4,8 +4,7 @@ import * as fc from 'fast-check';
 import { lanesOf, livesOf } from '../../dashboards/panels/cycles/lanes.ts';
 import { problemsOf } from '../../dashboards/panels/overview/problems.ts';
 import { formatBytes, formatDuration, formatShare } from '../../dashboards/panels/parts/format.ts';
-import { rangeQuery } from '../../dashboards/panels/parts/span.ts';
-import { timeTicks } from '../../dashboards/panels/parts/time-ticks.ts';
+import { rangeQuery, timeTicks } from '../../dashboards/panels/parts/span.ts';
 import { hostNamed } from '../support/samples.ts';
 
 test('every instance is in one lane of its host, and bars in a lane never touch', async () => {

@@ -1,5 +1,5 @@
 import { generate } from 'selfsigned';
-import type { KeyPair } from '../../lib/model/front.ts';
+import type { KeyPair } from '../../lib/model/ingress.ts';
 
 const DAY = 86_400_000;
 

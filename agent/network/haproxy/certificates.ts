@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../../lib/model/errors.ts';
-import type { KeyPair } from '../../../lib/model/front.ts';
-import { LONGEST_KEY_PAIR } from '../../../lib/model/front-wire.ts';
+import type { KeyPair } from '../../../lib/model/ingress.ts';
+import { LONGEST_KEY_PAIR } from '../../../lib/model/ingress-wire.ts';
 import { runProgram } from '../../system/program.ts';
 import type { Pool } from '../forwarded-ports.ts';
 import { filesOf } from './config.ts';

@@ -1,5 +1,5 @@
+import type { PortKind, PortMode } from '../../../lib/model/ingress.ts';
 import { FULL_WEIGHT } from '../../../lib/model/instance.ts';
-import type { PortKind, PortMode } from '../../../lib/model/port-mode.ts';
 import { hostAndPort } from '../../../lib/support/addresses.ts';
 import type { Server } from '../forwarded-ports.ts';
 import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';

@@ -1,4 +1,4 @@
-import { MOST_SERVICES_ON_A_PORT, type PortMode } from '../../../lib/model/port-mode.ts';
+import { MOST_SERVICES_ON_A_PORT, type PortMode } from '../../../lib/model/ingress.ts';
 import type { ForwardedPort, Pool } from '../forwarded-ports.ts';
 
 /** The one backend of a port that is not shared. */

@@ -1,18 +1,100 @@
-import './bars.css';
 import type { VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Timeline } from '../../../lib/model/timeline.ts';
+import { useRef, useState } from 'preact/hooks';
+import { formatDuration, formatTime } from '../parts/format.ts';
+import { Card, StageBadge } from '../parts/index.tsx';
+import { Table } from '../parts/rows.tsx';
+import type { Life } from './lanes.ts';
+import './bars.css';
+import { useLayoutEffect } from 'preact/hooks';
+import type { StageSpan, Timeline } from '../../../lib/model/timeline.ts';
 import type { Span } from '../parts/span.ts';
-import { tickLabel, timeTicks } from '../parts/time-ticks.ts';
+import { tickLabel, timeTicks } from '../parts/span.ts';
 import type { Logged } from './decision-log.tsx';
-import { useDrag } from './drag.ts';
-import { type Life, lanesOf } from './lanes.ts';
-import { storyOf } from './story.tsx';
+import { lanesOf } from './lanes.ts';
+
+const LEAST_PIXELS = 6;
+
+/** Two shares of an element's width, the smaller first. */
+type Stretch = [number, number];
+type Pointing = Pick<PointerEvent, 'clientX' | 'pointerType' | 'button' | 'buttons'> & { currentTarget: HTMLElement };
+
+interface Drag {
+  stretch?: Stretch;
+  handlers: Record<'onPointerDown' | 'onPointerMove' | 'onPointerUp' | 'onPointerLeave', (event: Pointing) => void>;
+}
+
+/** Marks a stretch of an element with the mouse. A finger scrolls instead. */
+function useDrag(onEnd: (stretch: Stretch) => void): Drag {
+  const start = useRef<number | undefined>(undefined);
+  const [stretch, setStretch] = useState<Stretch>();
+  function stretchTo({ clientX, currentTarget }: Pointing): Stretch | undefined {
+    if (start.current === undefined || Math.abs(clientX - start.current) < LEAST_PIXELS) return undefined;
+    const { left, width } = currentTarget.getBoundingClientRect();
+    const share = (x: number): number => Math.min(Math.max((x - left) / width, 0), 1);
+    return [share(Math.min(start.current, clientX)), share(Math.max(start.current, clientX))];
+  }
+  function end(event: Pointing): void {
+    const marked = stretchTo(event);
+    start.current = undefined;
+    setStretch(undefined);
+    if (marked) onEnd(marked);
+  }
+  return {
+    stretch,
+    handlers: {
+      onPointerDown({ clientX, pointerType, button }): void {
+        if (pointerType === 'mouse' && button === 0) start.current = clientX;
+      },
+      onPointerMove: (event) => setStretch(stretchTo(event)),
+      onPointerUp: end,
+      onPointerLeave: end,
+    },
+  };
+}
+
+const MOST_STAGES = 12;
+
+function lengthOf({ from, to }: StageSpan, now: number): string {
+  return to === null ? `${formatDuration(Math.max(now - from, 0))} so far` : formatDuration(to - from);
+}
+
+function storyOf({ spans }: Life, now: number): string {
+  return spans
+    .slice(-MOST_STAGES)
+    .map((span) => `${span.stage} ${lengthOf(span, now)}`)
+    .join(', ');
+}
+
+export function Story({ life, now }: { life: Life; now: number }): VNode {
+  return (
+    <Card
+      title={life.id}
+      actions={
+        <small>
+          build {life.build} on {life.host}
+        </small>
+      }
+    >
+      <Table columns={['Stage', 'From', 'For']}>
+        {life.spans.slice(-MOST_STAGES).map((span) => (
+          <tr key={`${span.from} ${span.stage}`}>
+            <td>
+              <StageBadge stage={span.stage} />
+              {span.reason && <p class="et-failure">{span.reason}</p>}
+            </td>
+            <td>{formatTime(span.from)}</td>
+            <td>{lengthOf(span, now)}</td>
+          </tr>
+        ))}
+      </Table>
+    </Card>
+  );
+}
 
 const ALL: Span = { from: 0, to: 1 };
 const [LABEL_PIXELS, MARK_PIXELS] = [64, 12];
 
-interface Props {
+interface BarsProps {
   timeline: Timeline;
   lives: Life[];
   /** Whether to leave out the time before the first instance. */
@@ -23,7 +105,7 @@ interface Props {
   onZoom(span: Span): void;
 }
 
-/** Where `part` lies within `whole`, as CSS. */
+/** Returns where `part` lies within `whole`, as CSS. */
 function placeOf(part: { from: number; to: number | null }, whole: Span): { left: string; width: string } {
   const share = (time: number): number => Math.min(Math.max((time - whole.from) / (whole.to - whole.from), 0), 1);
   const [start, end] = [share(part.from), share(part.to ?? whole.to)];
@@ -58,7 +140,7 @@ function Bar({ life, view, now, isChosen, onChoose }: BarProps): VNode {
   );
 }
 
-export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZoom }: Props): VNode {
+export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZoom }: BarsProps): VNode {
   const { to, decisions } = timeline;
   const from = fitsData ? Math.max(timeline.from, (lives[0]?.from ?? 0) - (to - timeline.from) / 60) : timeline.from;
   const view = { from, to: Math.max(Math.min(to, timeline.now), from + 1) };

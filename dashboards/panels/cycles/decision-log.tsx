@@ -6,10 +6,10 @@ import { Prose } from '../parts/index.tsx';
 
 export type Logged = Timeline['decisions'][number];
 
-interface Props {
+interface DecisionLogProps {
   /** Oldest first. */
   decisions: Logged[];
-  /** With this, each has a button that asks to see it. */
+  /** If given, each decision has a button that calls it. */
   onShow?(decision: Logged): void;
   onPoint?(decision: Logged | undefined): void;
 }
@@ -28,7 +28,7 @@ function outcomeOf({ before, after, outcome, repeats, since }: Logged): string |
   return outcome.took === 0 ? `already ${done}` : `${done} in ${took}`;
 }
 
-export function DecisionLog({ decisions, onShow, onPoint }: Props): VNode {
+export function DecisionLog({ decisions, onShow, onPoint }: DecisionLogProps): VNode {
   if (decisions.length === 0) return <p class="et-muted">The count did not change in this range.</p>;
   return (
     <ol class="et-decisions" aria-label="Decisions">

@@ -1,4 +1,4 @@
-import type { Span } from '../../../lib/model/timeline.ts';
+import type { StageSpan } from '../../../lib/model/timeline.ts';
 
 /** One instance, from its first stage in the range to its last. */
 export interface Life {
@@ -8,11 +8,11 @@ export interface Life {
   from: number;
   /** Infinity while it lives. */
   to: number;
-  spans: Span[];
+  spans: StageSpan[];
 }
 
-/** `spans` are in order of their start, and so are the lives. */
-export function livesOf(spans: readonly Span[]): Life[] {
+/** Groups spans by instance. `spans` must be in order of their start, and so is the result. */
+export function livesOf(spans: readonly StageSpan[]): Life[] {
   const lives = new Map<string, Life>();
   for (const span of spans) {
     const { id, host, build, from } = span;
@@ -24,7 +24,7 @@ export function livesOf(spans: readonly Span[]): Life[] {
   return [...lives.values()];
 }
 
-/** By host. Lives that are at least `gap` apart share a lane, or a day of cycles would be hundreds of rows. */
+/** Returns each host's lanes. Lives at least `gap` apart share a lane, or a day of cycles would be hundreds of rows. */
 export function lanesOf(lives: readonly Life[], gap: number): [host: string, lanes: Life[][]][] {
   const hosts = new Map<string, Life[][]>();
   for (const life of lives) {

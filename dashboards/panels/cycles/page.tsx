@@ -2,22 +2,20 @@ import './page.css';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { MOST_DECISIONS } from '../../../lib/model/range.ts';
-import { STAGES } from '../../../lib/model/stage.ts';
+import { STAGES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { formatTime } from '../parts/format.ts';
-import { Card, Notice } from '../parts/index.tsx';
+import { Card, Notice, StageBadge } from '../parts/index.tsx';
 import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
 import { rangeOf, type Span } from '../parts/span.ts';
-import { StageBadge } from '../parts/state.tsx';
 import { useChoice } from '../shell/choice.ts';
-import { Bars } from './bars.tsx';
+import { Bars, Story } from './bars.tsx';
 import { DecisionLog, type Logged } from './decision-log.tsx';
 import { livesOf } from './lanes.ts';
-import { Story } from './story.tsx';
 
 const LEAST_CLOSE_UP_MS = 1000;
 
-/** The decision and what came of it, with some room on both sides. */
+/** Returns a range that covers the decision and its outcome, with some room on both sides. */
 function closeUp({ time, outcome }: Logged): Span {
   const took = Math.max(outcome?.took ?? 0, LEAST_CLOSE_UP_MS);
   return { from: time - took / 4, to: time + took * 1.5 };

@@ -1,14 +1,57 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { InstanceStatus } from '../../../lib/model/api-wire.ts';
 import { placeOf } from '../../../lib/model/offer.ts';
 import { formatBytes, formatDuration, formatShare, NONE } from '../parts/format.ts';
-import { Button } from '../parts/index.tsx';
-import { PageLink } from '../parts/page-link.tsx';
+import { Button, Failure, Notice, PageLink, Select, StateBadge, Toolbar } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
-import { StateBadge } from '../parts/state.tsx';
+import { usePoll } from '../shell/api.ts';
 import type { HostView } from './host-view.ts';
-import { InstanceLog } from './instance-log.tsx';
+
+const LINE_CHOICES = [100, 1000, 10_000].map((count) => [`${count}`, `Last ${count.toLocaleString()} lines`] as const);
+const COLOUR_CODES = new RegExp(`${String.fromCharCode(27)}\\[[0-9;]*m`, 'g');
+
+/** Follows the end of the output, unless the reader has scrolled away from it. */
+function InstanceLog({ id, isGone, onClose }: { id: string; isGone: boolean; onClose(): void }): VNode {
+  const [lines, setLines] = useState('100');
+  const { data, error } = usePoll<{ log: string }>(
+    isGone ? undefined : `/instances/${encodeURIComponent(id)}/logs?lines=${lines}`,
+    2000,
+  );
+  // The text outlives its instance, which is often when it is wanted.
+  const last = useRef<string | undefined>(undefined);
+  if (data) last.current = data.log.replace(COLOUR_CODES, '');
+  const view = useRef<HTMLTextAreaElement>(null);
+  const isFollowing = useRef(true);
+  useEffect(() => view.current?.scrollIntoView({ block: 'nearest' }), []);
+  useLayoutEffect(() => {
+    if (isFollowing.current) view.current?.scrollTo({ top: view.current.scrollHeight });
+  }, [last.current]);
+  return (
+    <div class="et-stack">
+      <Toolbar>
+        <strong>Log of {id}</strong>
+        <span class="et-inline">
+          <Select aria-label="Lines" disabled={isGone} value={lines} options={LINE_CHOICES} onChoose={setLines} />
+          <Button onClick={onClose}>Close</Button>
+        </span>
+      </Toolbar>
+      {isGone ? <Notice>The instance has gone. This is the last that was read.</Notice> : <Failure error={error} />}
+      <textarea
+        ref={view}
+        class="et-log"
+        aria-label={`Log of ${id}`}
+        readOnly
+        rows={12}
+        value={last.current ?? ''}
+        placeholder={last.current === undefined ? 'Nothing has been read yet.' : 'It has written nothing.'}
+        onScroll={({ currentTarget: { scrollTop, clientHeight, scrollHeight } }) => {
+          isFollowing.current = scrollTop + clientHeight >= scrollHeight - 8;
+        }}
+      />
+    </div>
+  );
+}
 
 export function HostDetails({ host }: { host: HostView }): VNode {
   const [logged, setLogged] = useState<string>();

@@ -6,14 +6,14 @@ export type HostView = Status['hosts'][number] & {
   residents: InstanceStatus[];
   /** Why instances that should move away have not. */
   obstacles: string[];
-  /** The services whose data it has. */
+  /** The stateful services whose data is on the host. */
   stateful: string[];
 };
 
 const STATES_IN_ORDER: HostView['state'][] = ['unreachable', 'connecting', 'up'];
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-/** Those in trouble first, then by name. */
+/** Returns the hosts with their instances: those in trouble first, then by name. */
 export function hostViews({ hosts, services }: Pick<Status, 'hosts' | 'services'>): HostView[] {
   const problems = new Map(services.map(({ name, problem }) => [name, problem]));
   const withData = services.filter(({ stateful }) => stateful);

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import uPlot from 'uplot';
-import type { Series } from '../../../lib/model/series.ts';
+import type { ChartSeries } from '../../../lib/model/series.ts';
 import { formatCount } from '../parts/format.ts';
 import type { Span } from '../parts/span.ts';
 import { TimeChart } from '../parts/time-chart.tsx';
@@ -31,7 +31,7 @@ const columnOf = (index: number): uPlot.Series.BarsPathBuilderFacet => ({
 });
 
 // Shortfall stands on top of capacity, so its column holds the sum of the two.
-const SERIES: uPlot.Series[] = [
+const LINES: uPlot.Series[] = [
   {
     label: 'Shortfall',
     stroke: RED,
@@ -49,24 +49,27 @@ const SERIES: uPlot.Series[] = [
   { label: 'Forecast', stroke: '#0072b2', width: 2, dash: [5, 4], paths: steps, value },
 ];
 
-/** With one more point, which ends the last step. */
-function columnsOf({ time, step, demand, forecast, capacity, shortfall }: Series, first: number): uPlot.AlignedData {
+/** Returns the chart's columns, with one more point to end the last step. */
+function columnsOf(
+  { time, step, demand, forecast, capacity, shortfall }: ChartSeries,
+  first: number,
+): uPlot.AlignedData {
   const tops = shortfall.map((lack, index) => (lack ? lack + (capacity[index] ?? 0) : null));
   const ended = [tops, capacity, demand, forecast].map((column) => [...column.slice(first), null]);
   return [[...time.slice(first), (time.at(-1) ?? 0) + step], ...ended];
 }
 
-interface Props {
-  series: Series;
+interface DemandChartProps {
+  series: ChartSeries;
   /** Whether to leave out the time before the service began. */
   fitsData: boolean;
   onZoom(span: Span): void;
 }
 
-export function DemandChart({ series, fitsData, onZoom }: Props): VNode {
+export function DemandChart({ series, fitsData, onZoom }: DemandChartProps): VNode {
   const began = series.demand.findIndex((demand) => demand !== null);
   const first = fitsData ? Math.max(Math.min(began - 1, series.time.length - LEAST_STEPS), 0) : 0;
   const data = useMemo(() => columnsOf(series, first), [series, first]);
   const label = 'Demand, forecast, ready capacity and shortfall over time';
-  return <TimeChart series={SERIES} data={data} height={300} label={label} onZoom={onZoom} />;
+  return <TimeChart series={LINES} data={data} height={300} label={label} onZoom={onZoom} />;
 }

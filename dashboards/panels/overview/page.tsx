@@ -1,25 +1,120 @@
 import type { VNode } from 'preact';
-import type { ServiceStatus } from '../../../lib/model/api-wire.ts';
-import type { Series } from '../../../lib/model/series.ts';
-import type { ServiceAtSite } from '../../../lib/model/site.ts';
-import { UNIT_NAMES } from '../../../lib/model/status-text.ts';
+import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import type { ChartSeries } from '../../../lib/model/series.ts';
+import { type ServiceAtSite, servedByText } from '../../../lib/model/site.ts';
+import { leadershipText, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
+import { plural } from '../../../lib/model/units.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
-import { formatDuration } from '../parts/format.ts';
-import { Card, Notice } from '../parts/index.tsx';
-import { PageLink } from '../parts/page-link.tsx';
-import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
-import { useSite } from '../parts/site-picker.tsx';
+import { formatCount, formatDuration, formatShare } from '../parts/format.ts';
+import { Card, Notice, PageLink, Prose, Tile } from '../parts/index.tsx';
+import { Rows } from '../parts/rows.tsx';
+import { FirstFailure, ServiceToolbar, useHistory, useSite, useWatchedService } from '../parts/service-page.tsx';
 import { rangeOf } from '../parts/span.ts';
 import { useChoice } from '../shell/choice.ts';
 import { DemandChart } from './chart.tsx';
-import { Health } from './health.tsx';
-import { SitesCard } from './sites.tsx';
-import { Tiles } from './tiles.tsx';
+import { type Problem, problemsOf } from './problems.ts';
+
+const MOST_SHOWN = 3;
+
+function ProblemNotice({ tone, text, page, service }: Problem): VNode {
+  return (
+    <Notice tone={tone}>
+      <Prose text={text} />{' '}
+      {page && (
+        <PageLink page={page} choices={service ? { service } : {}}>
+          See {page}
+        </PageLink>
+      )}
+    </Notice>
+  );
+}
+
+function Health({ status, chosen }: { status: Status; chosen?: string }): VNode {
+  return (
+    <>
+      <Problems status={status} chosen={chosen} />
+      {status.leadership && <Notice tone="info">{leadershipText(status.leadership)}</Notice>}
+    </>
+  );
+}
+
+function Problems({ status, chosen }: { status: Status; chosen?: string }): VNode {
+  const notices = problemsOf(status, chosen).map((problem) => <ProblemNotice key={problem.text} {...problem} />);
+  if (notices.length === 0) {
+    const up = status.hosts.filter(({ state }) => state === 'up').length;
+    const servers = status.followers ? `, ${status.followers.length + 1} name servers in step` : '';
+    return (
+      <Notice tone="good">
+        Nothing is wrong: {plural(status.services.length, 'service')}, {plural(up, 'host')} up{servers}.
+      </Notice>
+    );
+  }
+  return (
+    <>
+      {notices.slice(0, MOST_SHOWN)}
+      {notices.length > MOST_SHOWN && (
+        <details class="et-more">
+          <summary>{plural(notices.length - MOST_SHOWN, 'more problem')}</summary>
+          {notices.slice(MOST_SHOWN)}
+        </details>
+      )}
+    </>
+  );
+}
+
+function SitesCard({ sites }: { sites: ServiceAtSite[] }): VNode {
+  return (
+    <Card title="All sites">
+      <Rows
+        columns={['Site', 'Demand', 'Needs', 'Ready there', 'Served by']}
+        items={sites}
+        keyOf={({ site }) => site}
+        cells={(at) => [
+          at.site,
+          formatCount(at.counts?.demand),
+          at.wanted,
+          `${at.ready} of ${at.desired}`,
+          servedByText(at),
+        ]}
+      />
+    </Card>
+  );
+}
+
+function instancesNote({ instances, asleep, hold }: ServiceStatus): string {
+  const others = STAGES.filter((stage) => stage !== 'ready').flatMap((stage) => {
+    const { length } = instances.filter((instance) => stageOf(instance) === stage);
+    return length > 0 ? `${length} ${stage}` : [];
+  });
+  const state = hold ? (hold.kind === 'pinned' ? 'count pinned' : 'scaling paused') : asleep && 'asleep until a lookup';
+  return [state, ...others].filter(Boolean).join(', ') || 'ready, of those wanted';
+}
+
+function Tiles({ service, summary }: { service: ServiceStatus; summary?: ChartSeries['summary'] }): VNode {
+  const ready = service.instances.filter(({ state }) => state === 'ready').length;
+  const starts = summary?.starts ? `median of ${plural(summary.starts, 'start')}` : 'no start in this range';
+  return (
+    <div class="et-tiles">
+      <Tile label="Instances" note={instancesNote(service)}>
+        {ready} / {service.desired}
+      </Tile>
+      <Tile label="Unserved" note="of demand in this range">
+        {formatShare(summary?.unserved)}
+      </Tile>
+      <Tile label="Forecast error" note="of demand in this range">
+        {formatShare(summary?.forecastError)}
+      </Tile>
+      <Tile label="Start-up time" note={starts}>
+        {formatDuration(summary?.startup)}
+      </Tile>
+    </div>
+  );
+}
 
 const LATEST_CHANGES = 4;
 
-function unitOf({ step }: Series, service: ServiceStatus, interval: number): string {
+function unitOf({ step }: ChartSeries, service: ServiceStatus, interval: number): string {
   const name = UNIT_NAMES[service.unit];
   const unit = service.unit === 'cpu' ? name : `${name} per interval of ${formatDuration(interval * 1000)}`;
   return step > interval * 1000 ? `${unit}, averaged over ${formatDuration(step)}` : unit;
@@ -32,7 +127,7 @@ function narrowedTo({ site, desired }: ServiceAtSite, service: ServiceStatus): S
 export function OverviewPage(): VNode {
   const watched = useWatchedService();
   const { status, service } = watched;
-  const series = useHistory<Series>(service, 'series');
+  const series = useHistory<ChartSeries>(service, 'series');
   const timeline = useHistory<Timeline>(service, 'timeline');
   const at = useSite(service);
   const [range, chooseRange] = useChoice('range');

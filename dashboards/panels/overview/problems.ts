@@ -2,7 +2,7 @@ import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { certificateTrouble } from '../../../lib/model/certificate.ts';
 import type { Host } from '../../../lib/model/host.ts';
 import { followerTrouble, healthLines, rolloutText } from '../../../lib/model/status-text.ts';
-import { plural } from '../../../lib/model/units.ts';
+import { formatNames, plural } from '../../../lib/model/units.ts';
 
 export interface Problem {
   tone: 'danger' | 'warning';
@@ -14,11 +14,6 @@ export interface Problem {
 
 const MOST_NAMES = 5;
 
-function listed(names: string[]): string {
-  const rest = names.length - MOST_NAMES;
-  return names.slice(0, MOST_NAMES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
-}
-
 function* ofHosts(hosts: Host[]): Generator<Problem> {
   if (hosts.length === 0) {
     yield { tone: 'danger', text: 'There is no host to run anything on. Add one with `edgetide host add USER@HOST`.' };
@@ -29,7 +24,10 @@ function* ofHosts(hosts: Host[]): Generator<Problem> {
   const text =
     lost.length === 1
       ? `Host ${first.name} is unreachable. ${first.problem ?? 'Check that its agent runs.'}`
-      : `${lost.length} hosts are unreachable: ${listed(lost.map(({ name }) => name))}.`;
+      : `${lost.length} hosts are unreachable: ${formatNames(
+          lost.map(({ name }) => name),
+          MOST_NAMES,
+        )}.`;
   yield { tone: lost.length === hosts.length ? 'danger' : 'warning', text, page: 'hosts' };
 }
 
@@ -62,7 +60,7 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
   }
 }
 
-/** What is wrong in the whole fleet: the worst first, and among equals that of the `chosen` service. */
+/** Returns the fleet's problems: the worst first, and among equals those of the `chosen` service. */
 export function problemsOf(status: Status, chosen?: string): Problem[] {
   const { problem, leadership, nameServers, followers = [], hosts, services } = status;
   const problems: Problem[] = problem ? [{ tone: 'danger', text: problem }] : [];

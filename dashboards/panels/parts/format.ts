@@ -1,4 +1,6 @@
-/** What stands where there is no figure. */
+import { scaleBytes } from '../../../lib/model/units.ts';
+
+/** Shown in place of a missing figure. */
 export const NONE = '–';
 
 type Figure = number | null | undefined;
@@ -8,12 +10,14 @@ const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
 const day = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
 
+const TIME_UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000 });
+
 export function formatCount(value: Figure): string {
   if (value === null || value === undefined) return NONE;
   return (Math.abs(value) < 100 ? plain : whole).format(value);
 }
 
-/** A share of 1. One that is not zero never reads as zero. */
+/** Formats a share of 1 as a percentage. A share above zero never reads as zero. */
 export function formatShare(share: Figure): string {
   if (share === null || share === undefined) return NONE;
   if (share > 0 && share < 0.001) return `<${plain.format(0.1)}%`;
@@ -22,22 +26,15 @@ export function formatShare(share: Figure): string {
 
 export function formatBytes(bytes: Figure): string {
   if (bytes === null || bytes === undefined) return NONE;
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
-  return `${formatCount(bytes / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+  const [amount, unit] = scaleBytes(bytes);
+  return `${formatCount(amount)} ${unit.replace(/i$/, 'iB')}`;
 }
 
 export function formatDuration(ms: Figure): string {
   if (ms === null || ms === undefined) return NONE;
   if (ms < 1000) return `${whole.format(ms)} ms`;
-  const seconds = ms / 1000;
-  const [amount, unit]: [number, string] =
-    seconds < 120
-      ? [seconds, 's']
-      : seconds < 7200
-        ? [seconds / 60, 'min']
-        : seconds < 172_800
-          ? [seconds / 3600, 'h']
-          : [seconds / 86_400, 'd'];
+  const [unit, length] = TIME_UNITS.find(([, length]) => ms >= 2 * length) ?? ['s', 1000];
+  const amount = ms / length;
   return `${formatCount(Number(amount.toFixed(amount < 10 ? 1 : 0)))} ${unit}`;
 }
 
@@ -49,7 +46,7 @@ export function formatClock(time: number): string {
   return clock.format(time);
 }
 
-/** In the browser's zone, with the day unless that is today. */
+/** Formats a time in the browser's zone, with the day unless that is today. */
 export function formatTime(time: number, now: number = Date.now()): string {
   return formatDay(time) === formatDay(now) ? formatClock(time) : `${formatDay(time)}, ${formatClock(time)}`;
 }

@@ -1,8 +1,32 @@
 import type { ComponentChildren, VNode } from 'preact';
+import type { Instance } from '../../../lib/model/instance.ts';
+import { type Stage, stageOf } from '../../../lib/model/status-text.ts';
+import { choicesWith } from '../shell/choice.ts';
+
+/** A stage's colour and pattern, beside its name. */
+export function StageBadge({ stage }: { stage: Stage }): VNode {
+  return (
+    <span class="et-stage">
+      <i class={`et-fill-${stage}`} />
+      {stage}
+    </span>
+  );
+}
+
+export function StateBadge({ instance }: { instance: Pick<Instance, 'state' | 'phase'> }): VNode {
+  return <StageBadge stage={stageOf(instance)} />;
+}
+
+/** A badge for any state but an instance's stage. Each tone has a sign as well as a colour. */
+export function Badge(props: { tone: Tone; children: ComponentChildren }): VNode {
+  return <span class={`et-badge et-${props.tone}`}>{props.children}</span>;
+}
 
 interface Parent {
   children?: ComponentChildren;
 }
+
+export type Tone = 'good' | 'info' | 'warning' | 'danger';
 
 export function Card({ title, actions, children }: Parent & { title: string; actions?: ComponentChildren }): VNode {
   return (
@@ -32,7 +56,7 @@ export function Toolbar({ children }: Parent): VNode {
   return <div class="et-toolbar">{children}</div>;
 }
 
-export function Notice({ tone = 'info', children }: Parent & { tone?: 'good' | 'info' | 'warning' | 'danger' }): VNode {
+export function Notice({ tone = 'info', children }: Parent & { tone?: Tone }): VNode {
   return (
     <div class={`et-notice et-${tone}`} role={tone === 'danger' ? 'alert' : 'status'}>
       <div>{children}</div>
@@ -49,18 +73,19 @@ export function Failure({ error }: { error?: Error }): VNode | null {
   );
 }
 
-/** A message as the command line would print it, with what stands in backticks set as code. */
+/** Shows a message from the API, with text in backticks set as code. */
 export function Prose({ text }: { text: string }): VNode {
   return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={part}>{part}</code> : part))}</>;
 }
 
-/** With `confirm`, it asks that question first. */
-export function Button({
-  onClick,
-  confirm,
-  disabled,
-  children,
-}: Parent & { onClick(): void; confirm?: string; disabled?: boolean }): VNode {
+interface ButtonProps extends Parent {
+  onClick(): void;
+  /** A question to ask first. */
+  confirm?: string;
+  disabled?: boolean;
+}
+
+export function Button({ onClick, confirm, disabled, children }: ButtonProps): VNode {
   return (
     <button
       type="button"
@@ -73,19 +98,30 @@ export function Button({
   );
 }
 
-export function Table({ columns, children }: Parent & { columns: string[] }): VNode {
+interface SelectProps extends Parent {
+  value: string | undefined;
+  id?: string;
+  disabled?: boolean;
+  /** Each is a value, or a value and its text. */
+  options: readonly (string | readonly [value: string, text: string])[];
+  onChoose(value: string): void;
+}
+
+export function Select({ options, onChoose, children, ...attributes }: SelectProps): VNode {
+  const pairs = options.map((option) => (typeof option === 'string' ? [option, option] : option));
   return (
-    <div class="et-table">
-      <table>
-        <thead>
-          <tr>
-            {columns.map((name) => (
-              <th key={name}>{name}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>{children}</tbody>
-      </table>
-    </div>
+    <select {...attributes} onChange={(event) => onChoose(event.currentTarget.value)}>
+      {pairs.map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+      {children}
+    </select>
   );
+}
+
+/** Links to another page by the last part of its path, such as `hosts`, and keeps what is chosen. */
+export function PageLink(props: Parent & { page: string; choices?: Record<string, string> }): VNode {
+  return <a href={`${props.page}${choicesWith(props.choices ?? {})}`}>{props.children}</a>;
 }

@@ -5,7 +5,7 @@ import { Button } from './index.tsx';
 
 const PAGE = 25;
 
-interface Props<Item> {
+interface RowsProps<Item> {
   columns: string[];
   items: readonly Item[];
   keyOf(item: Item): string;
@@ -17,20 +17,37 @@ interface Props<Item> {
   open?: string;
 }
 
+function headOf(columns: string[]): VNode {
+  return (
+    <thead>
+      <tr>
+        {columns.map((name) => (
+          <th key={name}>{name}</th>
+        ))}
+      </tr>
+    </thead>
+  );
+}
+
+export function Table({ columns, children }: { columns: string[]; children: ComponentChildren }): VNode {
+  return (
+    <div class="et-table">
+      <table>
+        {headOf(columns)}
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
 /** A table that shows a page at a time, and whose rows become labelled blocks on a phone. */
-export function Rows<Item>({ columns, items, keyOf, cells, below, open }: Props<Item>): VNode {
+export function Rows<Item>({ columns, items, keyOf, cells, below, open }: RowsProps<Item>): VNode {
   const [limit, setLimit] = useState(PAGE);
   const shown = items.filter((item, position) => position < limit || keyOf(item) === open);
   return (
     <div class="et-table et-rows">
       <table>
-        <thead>
-          <tr>
-            {columns.map((name) => (
-              <th key={name}>{name}</th>
-            ))}
-          </tr>
-        </thead>
+        {headOf(columns)}
         {shown.map((item) => {
           const more = below?.(item);
           return (
@@ -70,23 +87,20 @@ export function Opener(props: { isOpen: boolean; onClick(): void; children: Comp
   );
 }
 
-export function Search(props: { label: string; value: string; onInput(text: string): void }): VNode {
-  return (
-    <input
-      type="search"
-      aria-label={props.label}
-      placeholder={props.label}
-      value={props.value}
-      onInput={(event) => props.onInput(event.currentTarget.value)}
-    />
-  );
+interface Search {
+  box: VNode;
+  isInUse: boolean;
+  /** Whether every word that was typed is somewhere in `texts`. */
+  matches(texts: readonly string[]): boolean;
 }
 
-/** Whether every word of the search is somewhere in `texts`. */
-export function matches(search: string, texts: readonly string[]): boolean {
-  const all = texts.join(' ').toLowerCase();
-  return search
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => all.includes(word));
+export function useSearch(label: string): Search {
+  const [typed, setTyped] = useState('');
+  const words = typed.toLowerCase().split(/\s+/);
+  const onInput = (event: { currentTarget: HTMLInputElement }): void => setTyped(event.currentTarget.value);
+  return {
+    box: <input type="search" aria-label={label} placeholder={label} value={typed} onInput={onInput} />,
+    isInUse: typed !== '',
+    matches: (texts) => words.every((word) => texts.join(' ').toLowerCase().includes(word)),
+  };
 }

@@ -1,13 +1,111 @@
 import type { VNode } from 'preact';
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import { DEFAULT_RANGE_INTERVALS } from '../../../lib/model/range.ts';
+import type { ServiceAtSite } from '../../../lib/model/site.ts';
+import { type Polled, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { type Polled, usePoll } from '../shell/poll.ts';
-import { Failure, Notice, Toolbar } from './index.tsx';
-import { PageLink } from './page-link.tsx';
-import { RangePicker } from './range.tsx';
-import { ServicePicker, useService } from './service-picker.tsx';
-import { SitePicker, useSite } from './site-picker.tsx';
-import { rangeQuery, refreshMs, type Span } from './span.ts';
+import { Button, Failure, Notice, PageLink, Select, Toolbar } from './index.tsx';
+import { fixedSpan, PRESET_MINUTES, rangeOf, rangeQuery, refreshMs, type Span, spanOf } from './span.ts';
+
+let lastService: string | undefined;
+
+/** Returns the chosen service, or else the first of `names`, which stays shown when another is added before it. */
+export function useService(names: readonly string[]): string | undefined {
+  const [chosen] = useChoice('service');
+  if (names.length === 0) return undefined;
+  lastService = [chosen, lastService].find((name) => name && names.includes(name)) ?? names[0];
+  return lastService;
+}
+
+export function ServicePicker({ names }: { names: readonly string[] }): VNode {
+  const [, choose] = useChoice('service');
+  const service = useService(names);
+  return (
+    <label class="et-inline" for="et-service-picker">
+      Service
+      <Select id="et-service-picker" aria-label="Service" value={service} options={names} onChoose={choose} />
+    </label>
+  );
+}
+
+let lastSite: string | undefined;
+
+/**
+ * Returns the chosen site, or else the busiest, which stays shown when another overtakes it. Undefined without sites.
+ */
+export function useSite(service: ServiceStatus | undefined): ServiceAtSite | undefined {
+  const [chosen] = useChoice('site');
+  const sites = service?.sites;
+  if (!sites) return undefined;
+  const named = (name: string | undefined): ServiceAtSite | undefined => sites.find(({ site }) => site === name);
+  const shown =
+    named(chosen) ?? named(lastSite) ?? sites.toSorted((a, b) => b.wanted - a.wanted || b.ready - a.ready)[0];
+  lastSite = shown?.site;
+  return shown;
+}
+
+function SitePicker({ service }: { service: ServiceStatus | undefined }): VNode | null {
+  const [, choose] = useChoice('site');
+  const shown = useSite(service);
+  if (!shown) return null;
+  const sites = service?.sites?.map(({ site }) => site) ?? [];
+  return (
+    <label class="et-inline" for="et-site-picker">
+      Site
+      <Select id="et-site-picker" aria-label="Site" value={shown.site} options={sites} onChoose={choose} />
+    </label>
+  );
+}
+
+const CUSTOM = 'custom';
+const RANGE_OPTIONS: [string, string][] = [
+  ['', `Last ${DEFAULT_RANGE_INTERVALS} intervals`],
+  ...[...PRESET_MINUTES.keys()].map((name): [string, string] => [name, `Last ${name}`]),
+  [CUSTOM, 'From … to …'],
+];
+
+function TimeField({ label, time, onChange }: { label: string; time: number; onChange(time: number): void }): VNode {
+  const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  // This sets `defaultValue`, since with `value` a redraw would undo what is half typed.
+  return (
+    <input
+      key={time}
+      type="datetime-local"
+      step="1"
+      aria-label={label}
+      defaultValue={local}
+      onBlur={({ currentTarget: { value } }) => value !== local && onChange(new Date(value).getTime())}
+      onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
+    />
+  );
+}
+
+/** `shown` is what the page shows now, from which a custom range starts. */
+function RangePicker({ shown }: { shown?: Span }): VNode {
+  const [range = '', choose] = useChoice('range');
+  const fixed = fixedSpan(range);
+  const chosen = fixed ? CUSTOM : PRESET_MINUTES.has(range) ? range : '';
+  const pick = (name: string): void =>
+    choose(name === CUSTOM ? rangeOf(shown ?? spanOf(range, Date.now())) : name || undefined);
+  /** Moves one end of the range. If it passes the other end, the range keeps its length. */
+  function move({ from, to }: Span, end: keyof Span, time: number): void {
+    if (!(time > to - from)) return;
+    if (end === 'from') choose(rangeOf({ from: time, to: time < to ? to : time + to - from }));
+    else choose(rangeOf({ from: time > from ? from : time - to + from, to: time }));
+  }
+  return (
+    <span class="et-inline">
+      <Select aria-label="Time range" value={chosen} options={RANGE_OPTIONS} onChoose={pick} />
+      {fixed && (
+        <>
+          <TimeField label="From" time={fixed.from} onChange={(time) => move(fixed, 'from', time)} />
+          <TimeField label="To" time={fixed.to} onChange={(time) => move(fixed, 'to', time)} />
+          <Button onClick={() => choose(undefined)}>Back to now</Button>
+        </>
+      )}
+    </span>
+  );
+}
 
 export interface Watched {
   status: Polled<Status>;
@@ -31,7 +129,7 @@ export function useHistory<Answer>(service: ServiceStatus | undefined, route: st
   return usePoll(service && `/services/${service.name}/${route}?${search}`, refreshMs(range));
 }
 
-/** The pickers, or else why there is nothing to pick. */
+/** Shows the pickers, or why there is nothing to pick. */
 export function ServiceToolbar({ watched, shown }: { watched: Watched; shown?: Span }): VNode | null {
   const { status, names } = watched;
   if (!status.data) return status.error ? null : <p class="et-muted">Loading…</p>;
@@ -54,7 +152,7 @@ export function ServiceToolbar({ watched, shown }: { watched: Watched; shown?: S
   );
 }
 
-/** One failure is enough: they usually have one cause. */
+/** Shows only the first failure, since they usually have one cause. */
 export function FirstFailure({ of }: { of: Polled<unknown>[] }): VNode {
   return <Failure error={of.find(({ error }) => error)?.error} />;
 }

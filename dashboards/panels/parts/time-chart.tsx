@@ -3,9 +3,9 @@ import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
 import { formatCount, formatTime, NONE } from './format.ts';
 import type { Span } from './span.ts';
-import { tickLabel, timeTicks } from './time-ticks.ts';
+import { tickLabel, timeTicks } from './span.ts';
 
-interface Props {
+interface TimeChartProps {
   /** A new array rebuilds the chart, so keep it constant. The same goes for `bands`. */
   series: uPlot.Series[];
   bands?: uPlot.Band[];
@@ -14,7 +14,7 @@ interface Props {
   height?: number;
   /** What a screen reader says of it. */
   label?: string;
-  /** With this, dragging asks for another span instead of magnifying the points at hand. */
+  /** If given, dragging calls it with the new span, and does not magnify the points at hand. */
   onZoom?(span: Span): void;
 }
 
@@ -33,7 +33,7 @@ function valueAt(chart: uPlot, value: number | null, series: number, index: numb
   return Array.from<number | null | undefined>(chart.data[series] ?? []).findLast((point) => point != null) ?? null;
 }
 
-export function TimeChart({ series, bands, data, height = 320, label, onZoom }: Props): VNode {
+export function TimeChart({ series, bands, data, height = 320, label, onZoom }: TimeChartProps): VNode {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
   const zoom = useRef(onZoom);

@@ -1,19 +1,89 @@
-import './predictors.css';
 import type { VNode } from 'preact';
-import type { BoardHeading, BoardView, ComparisonsView } from '../../../lib/model/comparison.ts';
-import { Failure, Notice, Toolbar } from '../parts/index.tsx';
+import type { BoardHeading, ReplayRun } from '../../../lib/model/comparison.ts';
+import { formatTime } from '../parts/format.ts';
+import { Card, Notice, Select } from '../parts/index.tsx';
+import { editorUrl } from '../shell/api.ts';
+import { titleOf } from './board.tsx';
+import './predictors.css';
+import type { BoardView, ComparisonsView } from '../../../lib/model/comparison.ts';
+import { Failure, Toolbar } from '../parts/index.tsx';
+import { usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { usePoll } from '../shell/poll.ts';
-import { BoardPicker } from './board-picker.tsx';
-import { Charts } from './charts.tsx';
-import { NoBoard, NoScoreboard } from './empty.tsx';
-import { Ranking } from './ranking.tsx';
+import { Charts, Ranking } from './board.tsx';
 import { ReplayControls } from './replay-controls.tsx';
+
+interface BoardPickerProps {
+  boards: BoardHeading[];
+  /** How many the API left out. */
+  more: number;
+  chosen?: BoardHeading;
+  onChoose(id: string): void;
+}
+
+function BoardPicker({ boards, more, chosen, onChoose }: BoardPickerProps): VNode {
+  const hasSeveralNodes = new Set(boards.map(({ scoreboard }) => scoreboard)).size > 1;
+  const labelOf = (board: BoardHeading): string =>
+    [
+      titleOf(board),
+      board.replay && board.state !== 'replaying' && formatTime(board.updated),
+      hasSeveralNodes && board.scoreboard,
+    ]
+      .filter(Boolean)
+      .join(' · ');
+  const liveFirst = [...boards.filter(({ replay }) => !replay), ...boards.filter(({ replay }) => replay)];
+  const options = liveFirst.map((board): [string, string] => [board.id, labelOf(board)]);
+  if (!chosen) options.unshift(['', 'nothing yet']);
+  return (
+    <label class="et-inline et-board-picker" for="et-board-picker">
+      Scores of
+      <Select
+        id="et-board-picker"
+        aria-label="Scores of"
+        value={chosen?.id ?? ''}
+        options={options}
+        onChoose={onChoose}
+      >
+        {more > 0 && <option disabled>and {more} more</option>}
+      </Select>
+    </label>
+  );
+}
+
+function NoScoreboard(): VNode {
+  return (
+    <Card title="No predictors are being compared">
+      <p>This page shows what scoreboard nodes find, and the flows have none. To add one beside your loop:</p>
+      <ol class="et-steps">
+        <li>
+          In <a href={editorUrl.href}>the editor</a>, open the menu and choose Import, then Examples.
+        </li>
+        <li>
+          Import Edgetide’s <code>shadow-predictors</code>, and deploy. It starts and stops no instance.
+        </li>
+      </ol>
+    </Card>
+  );
+}
+
+function NoBoard({ run }: { run?: ReplayRun }): VNode {
+  if (run && !run.outcome) return <Notice>Replaying…</Notice>;
+  return run ? (
+    <Notice tone="warning">
+      The replay scored nothing. It needs two intervals in a row after the warm-up, and predictors wired from the replay
+      node to a scoreboard.
+    </Notice>
+  ) : (
+    <Notice>
+      Nothing is scored yet. A ranking appears once two intervals in a row of a service have been counted. If none does,
+      check in <a href={editorUrl.href}>the editor</a> that predictors are wired to the scoreboard.
+    </Notice>
+  );
+}
 
 const POLL_MS = 1500;
 const ENDED_POLL_MS = 60_000;
 
-function Board({ heading: { id, state } }: { heading: BoardHeading }): VNode {
+function ChosenBoard({ heading: { id, state } }: { heading: BoardHeading }): VNode {
   const isChanging = state === 'live' || state === 'replaying';
   const { data: board, error } = usePoll<BoardView>(`/boards/${id}`, isChanging ? POLL_MS : ENDED_POLL_MS);
   if (!board) return error ? <Failure error={error} /> : <Notice>Loading…</Notice>;
@@ -57,7 +127,7 @@ export function PredictorsPage(): VNode {
           {run?.notes.map((note) => (
             <Notice key={note}>{note}</Notice>
           ))}
-          {heading ? <Board heading={heading} /> : <NoBoard run={run} />}
+          {heading ? <ChosenBoard heading={heading} /> : <NoBoard run={run} />}
         </>
       )}
     </>

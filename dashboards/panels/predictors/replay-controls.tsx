@@ -5,12 +5,11 @@ import type { ReplayerView, ReplayRequest } from '../../../lib/model/comparison.
 import { MOST_UPLOAD_BYTES } from '../../../lib/model/comparison-limits.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { formatBytes, formatCount } from '../parts/format.ts';
-import { Button, Failure } from '../parts/index.tsx';
-import { ServicePicker, useService } from '../parts/service-picker.tsx';
-import { api } from '../shell/api.ts';
-import { usePoll } from '../shell/poll.ts';
+import { Button, Failure, Select } from '../parts/index.tsx';
+import { ServicePicker, useService } from '../parts/service-page.tsx';
+import { api, useAction, usePoll } from '../shell/api.ts';
 
-interface Props {
+interface ReplayControlsProps {
   replays: ReplayerView[];
   onStarted(mark: string | undefined): void;
 }
@@ -24,9 +23,9 @@ async function uploadOf(file: File): Promise<ReplayRequest['trace']> {
   return { name: file.name, content: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join('')) };
 }
 
-export function ReplayControls({ replays, onStarted }: Props): VNode {
+export function ReplayControls({ replays, onStarted }: ReplayControlsProps): VNode {
   const [chosen, choose] = useState<string>();
-  const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: Error }>({});
+  const { run: perform, isBusy, error } = useAction();
   const fileInput = useRef<HTMLInputElement>(null);
   const names = usePoll<Status>('/status', 10_000).data?.services.map(({ name }) => name) ?? [];
   const picked = useService(names);
@@ -35,20 +34,13 @@ export function ReplayControls({ replays, onStarted }: Props): VNode {
 
   const { id, source, trace, run, service = picked } = node;
   const path = `/replays/${encodeURIComponent(id)}`;
-  function act(call: () => Promise<ReplayerView>): void {
-    setState({ isBusy: true });
-    call().then(
-      (answer) => {
-        setState({});
-        onStarted(answer.run?.mark);
-      },
-      (error: Error) => setState({ error }),
-    );
-  }
+  const nodes = replays.map((each, index) => [each.id, `${index + 1}. ${each.name}`] as const);
+  const act = (call: () => Promise<ReplayerView>): void => perform(async () => onStarted((await call()).run?.mark));
+
   function onFile({ currentTarget: input }: { currentTarget: HTMLInputElement }): void {
     const file = input.files?.[0];
     if (file) act(async () => api(path, 'POST', { service, trace: await uploadOf(file) }));
-    // Or the same file could not be chosen again.
+    // Without this, the same file could not be chosen again.
     input.value = '';
   }
   const own = source === 'history' ? service && `${service}’s stored demand` : trace;
@@ -58,13 +50,7 @@ export function ReplayControls({ replays, onStarted }: Props): VNode {
   return (
     <>
       <span class="et-inline">
-        {replays.length > 1 && (
-          <select aria-label="Replay node" value={id} onChange={(event) => choose(event.currentTarget.value)}>
-            {replays.map((each, index) => (
-              <option key={each.id} value={each.id}>{`${index + 1}. ${each.name}`}</option>
-            ))}
-          </select>
-        )}
+        {replays.length > 1 && <Select aria-label="Replay node" value={id} options={nodes} onChoose={choose} />}
         {run && !run.outcome ? (
           <>
             <progress aria-label="Replayed" max={run.intervals} value={run.sent} />

@@ -5,18 +5,15 @@ import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { adviceLines, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import { NONE } from '../parts/format.ts';
-import { Button, Card, Notice, Prose } from '../parts/index.tsx';
-import { matches, Opener, Rows, Search } from '../parts/rows.tsx';
-import { useService } from '../parts/service-picker.tsx';
-import { Badge } from '../parts/state.tsx';
+import { Badge, Button, Card, Notice, Prose } from '../parts/index.tsx';
+import { Opener, Rows, useSearch } from '../parts/rows.tsx';
+import { useService } from '../parts/service-page.tsx';
 import { useChoice } from '../shell/choice.ts';
-import { Certificate } from './certificate.tsx';
-import { Controls } from './controls.tsx';
+import { Certificate, Controls, RolloutProgress, SwapButtons } from './controls.tsx';
 import type { Editing } from './editing.ts';
 import { copyOf } from './editing.ts';
-import { RolloutProgress, SwapButtons } from './swap.tsx';
 
-interface Props {
+interface CatalogueProps {
   status: Status;
   definitions: Service[];
   onEdit(editing: Editing): void;
@@ -28,14 +25,14 @@ export function Catalogue({
   definitions,
   onEdit,
   onChange,
-}: Props): VNode {
+}: CatalogueProps): VNode {
   const names = services.map(({ name }) => name);
   const chosen = useService(names);
   const [, choose] = useChoice('service');
   const [closed, setClosed] = useState<string>();
   const open = chosen === closed ? undefined : chosen;
-  const [search, setSearch] = useState('');
-  const found = services.filter(({ name, hold }) => matches(search, [name, hold?.kind ?? '']));
+  const search = useSearch('Find a service');
+  const found = services.filter(({ name, hold }) => search.matches([name, hold?.kind ?? '']));
   const defined = new Map(definitions.map((service) => [service.name, service]));
 
   function toggle(name: string): void {
@@ -84,7 +81,7 @@ export function Catalogue({
 
   const actions = (
     <span class="et-inline">
-      {(services.length > 5 || search) && <Search label="Find a service" value={search} onInput={setSearch} />}
+      {(services.length > 5 || search.isInUse) && search.box}
       <Button onClick={() => onEdit({})}>Add a service</Button>
     </span>
   );

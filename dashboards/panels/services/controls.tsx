@@ -1,13 +1,84 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ServiceStatus } from '../../../lib/model/api-wire.ts';
-import { useAction } from '../parts/action.ts';
+import { namesInUse } from '../../../lib/model/capacity.ts';
+import { type CertificateStatus, certificateText, certificateTrouble } from '../../../lib/model/certificate.ts';
+import type { Service } from '../../../lib/model/service.ts';
+import { rolloutText } from '../../../lib/model/status-text.ts';
 import { formatTime } from '../parts/format.ts';
-import { Button, Failure, Toolbar } from '../parts/index.tsx';
-import { PageLink } from '../parts/page-link.tsx';
-import { api } from '../shell/api.ts';
+import { Button, Failure, Notice, PageLink, Prose, Toolbar } from '../parts/index.tsx';
+import { api, useAction } from '../shell/api.ts';
 
-interface Props {
+/** Shows a rollout that is running or was rolled back. */
+export function RolloutProgress({ status: { rollout } }: { status: ServiceStatus }): VNode | null {
+  if (!rollout || rollout.state === 'done') return null;
+  if (rollout.state === 'rolled-back') return <Notice tone="danger">{rolloutText(rollout)}</Notice>;
+  return (
+    <label class="et-rollout">
+      <progress value={rollout.share} />
+      {rolloutText(rollout)}
+    </label>
+  );
+}
+
+interface SwapButtonsProps {
+  status: ServiceStatus;
+  service: Service;
+  onChange(): void;
+}
+
+/** A button for each build that the service does not run alone. */
+export function SwapButtons({ status: { name, rollout }, service, onChange }: SwapButtonsProps): VNode | null {
+  const { run, isBusy, error } = useAction(onChange);
+  const inUse = namesInUse(service).join();
+  const builds = Object.keys(service.builds).filter((build) => build !== inUse || rollout?.state === 'rolled-back');
+  const labelOf = (build: string): string => {
+    if (build === inUse) return `Try ${build} again`;
+    if (build !== rollout?.from || rollout.state === 'done') return `Swap to ${build}`;
+    return rollout.state === 'running' ? `Go back to ${build}` : `Keep ${build}`;
+  };
+  if (builds.length === 0 || service.goal) return null;
+  return (
+    <>
+      <div class="et-rollout">
+        {builds.map((build) => (
+          <Button
+            key={build}
+            disabled={isBusy}
+            onClick={() => run(() => api(`/services/${encodeURIComponent(name)}/swap`, 'POST', { build }))}
+          >
+            {labelOf(build)}
+          </Button>
+        ))}
+        {rollout?.state === 'done' && (
+          <span class="et-muted">
+            {formatTime(rollout.since)}: {rolloutText(rollout)}
+          </span>
+        )}
+      </div>
+      <Failure error={error} />
+    </>
+  );
+}
+
+/** Shows a certificate's problem always, and a sound certificate only in the open row. */
+export function Certificate({ status, isOpen }: { status?: CertificateStatus; isOpen: boolean }): VNode | null {
+  const trouble = status && certificateTrouble(status);
+  if (trouble)
+    return (
+      <Notice tone={trouble.tone}>
+        <Prose text={trouble.text} />
+      </Notice>
+    );
+  if (!status || !isOpen) return null;
+  return (
+    <p class="et-muted">
+      {certificateText(status)} {status.serving && `It covers ${status.serving.names.join(', ')}.`}
+    </p>
+  );
+}
+
+interface ControlsProps {
   status: ServiceStatus;
   onChange(): void;
   /** Both are undefined until the service's definition has arrived. */
@@ -15,7 +86,7 @@ interface Props {
   onCopy?(): void;
 }
 
-export function Controls({ status, onChange, onEdit, onCopy }: Props): VNode {
+export function Controls({ status, onChange, onEdit, onCopy }: ControlsProps): VNode {
   const { name, desired, hold, decision, pullAhead } = status;
   const [count, setCount] = useState(String(desired));
   const { run, isBusy, error } = useAction(onChange);

@@ -4,23 +4,61 @@ import { nameSchema, toNumber } from '../../../lib/model/fields.ts';
 import { RUNTIMES, type Runtime, runtimeOf } from '../../../lib/model/runtimes.ts';
 import { type Service, serviceSchema } from '../../../lib/model/service.ts';
 import { faultsOf } from '../../../lib/model/validate.ts';
-import { type FrontDraft, frontDraftOf, frontFieldAt, frontIn } from './front-draft.ts';
+
+export type IngressField = 'hostnames' | 'protocol' | 'tls' | 'certificate' | 'key' | 'proxyProtocol';
+
+/** How clients come in, as typed or chosen. Empty stands for a field that is not set. */
+type IngressDraft = Record<IngressField, string>;
+
+type Ingress = Pick<Service, 'hostnames' | 'protocol' | 'tls' | 'proxyProtocol'>;
+
+export const SUPPLIED = 'supplied';
+
+function ingressDraftOf({ hostnames = [], protocol, tls, proxyProtocol }: Ingress): IngressDraft {
+  const supplied = typeof tls === 'object' ? tls : undefined;
+  return {
+    hostnames: hostnames.join(', '),
+    protocol: protocol ?? '',
+    tls: typeof tls === 'object' ? SUPPLIED : (tls ?? ''),
+    certificate: supplied?.certificate.secret ?? '',
+    key: supplied?.key.secret ?? '',
+    proxyProtocol: String(proxyProtocol ?? ''),
+  };
+}
+
+/** Returns the draft's ingress fields, unchecked. */
+function ingressIn({ hostnames, protocol, tls, certificate, key, proxyProtocol }: IngressDraft): object {
+  const names = hostnames.split(/[\s,]+/).filter(Boolean);
+  const supplied = { certificate: { secret: certificate.trim() }, key: { secret: key.trim() } };
+  return {
+    hostnames: names.length > 0 ? names : undefined,
+    protocol: protocol || undefined,
+    tls: tls === SUPPLIED ? supplied : tls || undefined,
+    proxyProtocol: proxyProtocol ? proxyProtocol === 'true' : undefined,
+  };
+}
+
+/** Returns the field that shows a fault at that path of a service. */
+function ingressFieldAt([first, second]: string[]): IngressField | undefined {
+  if (first === 'tls' && (second === 'certificate' || second === 'key')) return second;
+  return (['hostnames', 'protocol', 'tls', 'proxyProtocol'] as const).find((field) => field === first);
+}
 
 export type TextField = 'name' | 'port' | 'capacity' | 'health' | 'min' | 'max' | 'warm' | 'idle' | 'use';
 
 export interface BuildDraft {
-  /** Stays the same while its name is typed. */
+  /** Identifies the build while its name is being edited. */
   key: number;
   name: string;
   runtime: Runtime;
   image: string;
-  /** A word on each line. Undefined if lines cannot show it, and it is then among the kept fields. */
+  /** One word on each line. Undefined if lines cannot show the command, which is then in `kept`. */
   command: string | undefined;
   kept: Partial<Build>;
 }
 
 /** A service as it stands in the form: what was typed, and the fields that the form does not show. */
-export interface Draft extends Record<TextField, string>, FrontDraft {
+export interface Draft extends Record<TextField, string>, IngressDraft {
   builds: BuildDraft[];
   kept: Partial<Service>;
 }
@@ -41,7 +79,7 @@ export function blankDraft(runtime: Runtime): Draft {
     port,
     capacity: '100/s',
     ...optional,
-    ...frontDraftOf({}),
+    ...ingressDraftOf({}),
     builds: [newBuild([], runtime)],
     kept: {},
   };
@@ -52,7 +90,7 @@ export function draftOf({ hostnames, protocol, tls, proxyProtocol, ...service }:
   return {
     name,
     port: String(port),
-    ...frontDraftOf({ hostnames, protocol, tls, proxyProtocol }),
+    ...ingressDraftOf({ hostnames, protocol, tls, proxyProtocol }),
     capacity: String(capacity),
     health: typeof health === 'object' ? health.path : (health ?? ''),
     min: String(replicas.min),
@@ -86,7 +124,7 @@ function buildIn({ runtime, image, command = '', kept }: BuildDraft): object {
   };
 }
 
-/** "blue", "core, edge" or "blue: 80, green: 20". */
+/** Parses "blue", "core, edge" or "blue: 80, green: 20". */
 function useIn(text: string): unknown {
   const words = text
     .replace(/\s*:\s*/g, ':')
@@ -97,13 +135,13 @@ function useIn(text: string): unknown {
   return Object.fromEntries(shares.map(([build, ...share]) => [build, numberIn(share.join(':')) ?? '']));
 }
 
-/** What the draft says, not yet checked. An empty field is left out. */
+/** Returns the draft as an unchecked service. Empty fields are left out. */
 export function inputOf(draft: Draft): unknown {
   const health = draft.health.trim();
   const input = {
     name: draft.name.trim() || undefined,
     port: numberIn(draft.port),
-    ...frontIn(draft),
+    ...ingressIn(draft),
     capacity: numberIn(draft.capacity),
     replicas: Object.fromEntries((['min', 'max', 'warm', 'idle'] as const).map((key) => [key, numberIn(draft[key])])),
     health: health.startsWith('/') ? { path: health } : health || undefined,
@@ -125,7 +163,7 @@ export interface Fault {
   text: string;
 }
 
-/** The faults that one map of builds would hide. */
+/** Returns the faults of build names, which would be lost once the builds become keys of one map. */
 export function buildNameFaults({ builds }: Draft): Fault[] {
   return builds.flatMap((build, position) => {
     const name = build.name.trim();
@@ -135,7 +173,7 @@ export function buildNameFaults({ builds }: Draft): Fault[] {
   });
 }
 
-/** By the model's own schema. There is a service only if there is no fault. */
+/** Checks the draft with the model's own schema. It returns a service only if there is no fault. */
 export function checkDraft(draft: Draft, taken: readonly string[]): { service?: Service; faults: Fault[] } {
   const { data, error } = serviceSchema.safeParse(inputOf(draft), { reportInput: true });
   const faults = [
@@ -155,7 +193,7 @@ function fieldAt(path: string[], { builds }: Draft): string | undefined {
   if (['name', 'port', 'capacity', 'health', 'use'].includes(first)) return first;
   if (first === 'replicas') return second;
   const build = first === 'builds' ? builds.findLast(({ name }) => name.trim() === second) : undefined;
-  if (!build) return frontFieldAt(path);
+  if (!build) return ingressFieldAt(path);
   if (third === undefined) return buildField(build, 'name');
   const isShown = third === 'image' || (third === 'command' && build.command !== undefined);
   return isShown ? buildField(build, third) : undefined;

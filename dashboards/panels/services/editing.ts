@@ -5,7 +5,7 @@ import type { Service } from '../../../lib/model/service.ts';
 export interface Editing {
   /** Undefined for a blank form. */
   from?: Service;
-  /** Of the service that is being changed; undefined when one is being added. */
+  /** The revision of the service being changed. Undefined when one is being added. */
   revision?: number;
 }
 

@@ -6,13 +6,11 @@ import { EdgetideError } from '../../../lib/model/errors.ts';
 import { DEFAULT_RUNTIME } from '../../../lib/model/runtimes.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { parseServiceFile } from '../../../lib/model/service-file.ts';
-import { useAction } from '../parts/action.ts';
 import { Button, Card, Failure, Notice } from '../parts/index.tsx';
-import { api } from '../shell/api.ts';
+import { api, useAction } from '../shell/api.ts';
 import { blankDraft, buildNameFaults, checkDraft, type Draft, draftOf, inputOf } from './draft.ts';
 import type { EditorProps } from './editing.ts';
-import { type Checks, Labelled } from './field.tsx';
-import { ServiceFields } from './service-fields.tsx';
+import { type Checks, Labelled, ServiceFields } from './service-fields.tsx';
 
 function yamlOf(draft: Draft): string {
   return stringify(inputOf(draft), { lineWidth: 0 });

@@ -9,7 +9,7 @@ export interface ImageRow {
   note?: string;
 }
 
-/** One row for each name: those that services use first, then the rest of each registry. */
+/** Returns one row for each image name: first those that services use, then the rest of each registry. */
 export function imageRows({ used, registries }: RepositoryImages): ImageRow[] {
   const listed = registries
     .flatMap(({ images }) => images)

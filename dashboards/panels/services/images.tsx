@@ -1,27 +1,25 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { ResolvedImage } from '../../../lib/model/image.ts';
 import type { RepositoryImages } from '../../../lib/model/image-list.ts';
 import { formatBytes, NONE } from '../parts/format.ts';
 import { Button, Card, Failure, Notice } from '../parts/index.tsx';
-import { matches, Rows, Search } from '../parts/rows.tsx';
-import { api } from '../shell/api.ts';
-import { usePoll } from '../shell/poll.ts';
+import { Rows, useSearch } from '../parts/rows.tsx';
+import { api, usePoll } from '../shell/api.ts';
 import { type ImageRow, imageRows } from './image-rows.ts';
 
-// Each time asks the registries, which may be far away or count requests.
+// Each poll asks the registries, which may be far away or count requests.
 const EVERY_MS = 300_000;
 
 /** The list is asked for again when `revisions` changes. */
 export function Images({ revisions }: { revisions: string | undefined }): VNode | null {
   const { data, error, refresh } = usePoll(revisions, EVERY_MS, () => api<RepositoryImages>('/images'));
-  const [search, setSearch] = useState('');
+  const search = useSearch('Find an image');
   if (revisions === undefined) return null;
   const all = data ? imageRows(data) : [];
-  const found = all.filter(({ name, users, resolved }) => matches(search, [name, ...users, resolved?.kind ?? '']));
+  const found = all.filter(({ name, users, resolved }) => search.matches([name, ...users, resolved?.kind ?? '']));
   const actions = (
     <span class="et-inline">
-      {all.length > 0 && <Search label="Find an image" value={search} onInput={setSearch} />}
+      {all.length > 0 && search.box}
       <Button onClick={refresh}>Refresh</Button>
     </span>
   );

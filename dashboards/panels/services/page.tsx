@@ -1,17 +1,27 @@
+import type { FunctionComponent, VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { Notice } from '../parts/index.tsx';
+import type { EditorProps } from './editing.ts';
 import { Profiles } from './profiles.tsx';
 import './services.css';
-import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Applied, Status } from '../../../lib/model/api-wire.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import { Failure, Notice } from '../parts/index.tsx';
-import { api } from '../shell/api.ts';
+import { Failure } from '../parts/index.tsx';
+import { api, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { usePoll } from '../shell/poll.ts';
 import { Catalogue } from './catalogue.tsx';
 import type { Editing } from './editing.ts';
 import { Images } from './images.tsx';
-import { LazyEditor } from './lazy-editor.tsx';
+
+function LazyEditor(props: EditorProps): VNode {
+  const [loaded, setLoaded] = useState<{ Editor: FunctionComponent<EditorProps> } | 'failed'>();
+  useEffect(() => void import('./editor.tsx').then(setLoaded, () => setLoaded('failed')), []);
+  if (loaded === 'failed')
+    return (
+      <Notice tone="danger">The form did not load. Check that the orchestrator runs, and reload this page.</Notice>
+    );
+  return loaded ? <loaded.Editor {...props} /> : <p class="et-muted">Loading…</p>;
+}
 
 export function ServicesPage(): VNode {
   const { data: status, error, refresh } = usePoll<Status>('/status', 2000);
@@ -39,7 +49,7 @@ export function ServicesPage(): VNode {
       <Failure error={error ?? definitions.error} />
       {status?.problem && <Notice tone="danger">{status.problem}</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
-      {applied && status?.services.some(({ name }) => name === applied.service.name) && <Outcome {...applied} />}
+      {applied && status?.services.some(({ name }) => name === applied.service.name) && <AppliedNotice {...applied} />}
       {status && editing && (
         <LazyEditor {...editing} status={status} onApplied={finish} onCancel={() => setEditing(undefined)} />
       )}
@@ -52,7 +62,7 @@ export function ServicesPage(): VNode {
   );
 }
 
-function Outcome({ service: { name }, revision, changed, warnings }: Applied): VNode {
+function AppliedNotice({ service: { name }, revision, changed, warnings }: Applied): VNode {
   return (
     <Notice tone={warnings.length > 0 ? 'warning' : 'good'}>
       {changed ? `Applied ${name} as revision ${revision}.` : `${name} is unchanged.`} {warnings.join(' ')}

@@ -1,5 +1,4 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import {
   figureText,
   MEASURE_TITLES,
@@ -8,21 +7,21 @@ import {
   type ProfileList,
   speedText,
 } from '../../../lib/model/profile.ts';
-import { plural } from '../../../lib/model/units.ts';
+import { formatNames, plural } from '../../../lib/model/units.ts';
 import { NONE } from '../parts/format.ts';
 import { Card, Failure } from '../parts/index.tsx';
-import { matches, Rows, Search } from '../parts/rows.tsx';
-import { usePoll } from '../shell/poll.ts';
+import { Rows, useSearch } from '../parts/rows.tsx';
+import { usePoll } from '../shell/api.ts';
 
 const MOST_NAMED = 10;
 
 export function Profiles(): VNode {
   const { data, error } = usePoll<ProfileList>('/profiles', 10_000);
-  const [search, setSearch] = useState('');
+  const search = useSearch('Find a profile');
   const { profiles = [], unmeasured = [], hosts = [] } = data ?? {};
-  const found = profiles.filter((each) => matches(search, [...each.usedBy, each.measuredAs, each.runs, each.kind]));
+  const found = profiles.filter((each) => search.matches([...each.usedBy, each.measuredAs, each.runs, each.kind]));
   const speeds = hosts.flatMap(({ name, pullSpeed }) => (pullSpeed ? `${name} ${speedText(pullSpeed)}` : []));
-  const actions = profiles.length > 0 && <Search label="Find a profile" value={search} onInput={setSearch} />;
+  const actions = profiles.length > 0 && search.box;
   return (
     <Card title="Profiles" actions={actions}>
       <div class="et-stack">
@@ -37,22 +36,17 @@ export function Profiles(): VNode {
             cells={cellsOf}
           />
         )}
-        {unmeasured.length > 0 && <p class="et-muted">Not measured yet: {some(unmeasured)}.</p>}
-        {speeds.length > 0 && <p class="et-muted">Pull speeds: {some(speeds)}.</p>}
+        {unmeasured.length > 0 && <p class="et-muted">Not measured yet: {formatNames(unmeasured, MOST_NAMED)}.</p>}
+        {speeds.length > 0 && <p class="et-muted">Pull speeds: {formatNames(speeds, MOST_NAMED)}.</p>}
       </div>
     </Card>
   );
 }
 
-function some(names: string[]): string {
-  const more = names.length - MOST_NAMED;
-  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
-
 function cellsOf({ usedBy, measuredAs, runtime, runs, kind, figures }: Profile): ComponentChildren[] {
   return [
     <>
-      <span title={runs}>{some(usedBy) || `once ${measuredAs}`}</span> <small>{runtime}</small>
+      <span title={runs}>{formatNames(usedBy, MOST_NAMED) || `once ${measuredAs}`}</span> <small>{runtime}</small>
     </>,
     kind,
     ...MEASURES.map((measure) => {

@@ -1,10 +1,10 @@
 import { useEffect, useState } from 'preact/hooks';
 
-/** The dashboard's links drop the query, so choices outlive it here. */
+/** The dashboard's links drop the query, so the choices are kept here too. */
 const chosen = new URLSearchParams(location.search);
 const listeners = new Set<() => void>();
 
-/** The query for a link that keeps the present choices, but for `changes`. */
+/** Returns the query for a link that keeps the current choices, except for `changes`. */
 export function choicesWith(changes: Record<string, string>): string {
   const query = new URLSearchParams({ ...Object.fromEntries(chosen), ...changes });
   return query.size > 0 ? `?${query}` : '';

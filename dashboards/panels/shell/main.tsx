@@ -1,3 +1,5 @@
+import { render, type VNode } from 'preact';
+import { showInUrl } from './choice.ts';
 import './style.css';
 import type { FunctionComponent } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';
@@ -6,7 +8,57 @@ import { OverviewPage } from '../overview/page.tsx';
 import { Notice } from '../parts/index.tsx';
 import { PredictorsPage } from '../predictors/page.tsx';
 import { ServicesPage } from '../services/page.tsx';
-import { place } from './placing.ts';
+
+/** How long a panel waits for a widget to take the place of the one that held it. */
+const RETURN_MS = 10_000;
+
+interface Panel {
+  root: HTMLElement;
+  /** The browser forgets the focus of an element that leaves the document. */
+  focused?: HTMLElement;
+  endTimer?: number;
+}
+
+const waiting = new Map<string, Panel>();
+const currentPage = (): string => location.pathname + location.hash;
+
+function createPanel(content: VNode): Panel {
+  const panel: Panel = { root: Object.assign(document.createElement('div'), { className: 'et-panel' }) };
+  panel.root.addEventListener('focusin', ({ target }) => {
+    if (target instanceof HTMLElement) panel.focused = target;
+  });
+  render(content, panel.root);
+  return panel;
+}
+
+function destroyPanel(name: string, panel: Panel): void {
+  if (waiting.get(name) === panel) waiting.delete(name);
+  render(null, panel.root);
+}
+
+/**
+ * The dashboard rebuilds its widgets at each reconnect and deploy. A panel outlives that and moves to the new widget,
+ * so that what was typed in it stays. Returns what the widget calls when it goes.
+ */
+function place(name: string, content: VNode, widget: HTMLElement): () => void {
+  const panel = waiting.get(name) ?? createPanel(content);
+  const page = currentPage();
+  waiting.delete(name);
+  clearTimeout(panel.endTimer);
+  widget.append(panel.root);
+  if (document.activeElement === document.body) panel.focused?.focus({ preventScroll: true });
+  // The dashboard's router is about to put back the URL that the page was opened with.
+  setTimeout(showInUrl);
+  return (): void => {
+    panel.root.remove();
+    if (currentPage() !== page) {
+      destroyPanel(name, panel);
+      return;
+    }
+    waiting.set(name, panel);
+    panel.endTimer = window.setTimeout(() => destroyPanel(name, panel), RETURN_MS);
+  };
+}
 
 const PAGES: Record<string, FunctionComponent> = {
   overview: OverviewPage,
@@ -23,7 +75,7 @@ document.head.append(
   }),
 );
 
-/** Stored flows call this, so it must stay as it is. Returns what takes the panel away. */
+/** Stored flows call this, so its signature must not change. Returns the function that removes the panel. */
 export function mount(name: string, element: HTMLElement): () => void {
   const Page = PAGES[name];
   return place(name, Page ? <Page /> : <Notice tone="danger">There is no panel named {name}.</Notice>, element);

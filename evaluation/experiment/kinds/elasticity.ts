@@ -5,7 +5,7 @@ import { createSarima } from '../../../lib/forecast/sarima.ts';
 import { forecastAfter } from '../../../lib/forecast/series.ts';
 import type { CorePin } from '../../../lib/model/decision.ts';
 import { MOST_REPLICAS } from '../../../lib/model/service.ts';
-import type { Span } from '../../../lib/model/timeline.ts';
+import type { StageSpan } from '../../../lib/model/timeline.ts';
 import { instancesFor } from '../../../lib/optimizer/sizing.ts';
 import { batchArrivals } from '../load.ts';
 import type { Measurement } from '../results/result.ts';
@@ -51,7 +51,7 @@ export async function roundsOf(scenario: Elasticity, name: PredictorName): Promi
  * Returns each host's CPU in steps of `step` seconds from `began`, so that repetitions can be laid over each other.
  * A busy agent reads its instances less often, so a step with no reading is 0 only if `spans` show none ready then.
  */
-export function cpuOverTime(readings: Reading[], began: number, step: number, spans: Span[]): Measurement[] {
+export function cpuOverTime(readings: Reading[], began: number, step: number, spans: StageSpan[]): Measurement[] {
   const secondOf = ({ time }: Reading): number => Number((Math.ceil((time - began) / 1000 / step) * step).toFixed(3));
   const ready = spans.filter(({ stage }) => stage === 'ready');
   return [...Map.groupBy(readings, ({ host }) => host)].flatMap(([host, ofHost]) =>

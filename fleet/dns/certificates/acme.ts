@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import acme, { type Authorization, type Client, type Order } from 'acme-client';
 import { codeOf, messageOf } from '../../../lib/model/errors.ts';
-import type { KeyPair } from '../../../lib/model/front.ts';
+import type { KeyPair } from '../../../lib/model/ingress.ts';
 import { backOffMs } from '../../../lib/support/back-off.ts';
 import { type Clock, pause } from '../../../lib/support/clock.ts';
 import { sendRequest } from '../../../lib/support/http-request.ts';

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import type { FleetEvent } from '../../../lib/model/events.ts';
-import { type KeyPair, namesServed } from '../../../lib/model/front.ts';
+import { type KeyPair, namesServed } from '../../../lib/model/ingress.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { certifiedAs, type State } from '../../state/index.ts';
 import type { Zone } from '../zone/zone.ts';

@@ -1,7 +1,7 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject, X509Certificate } from 'node:crypto';
 import type { CertificateFacts } from '../../../lib/model/certificate.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { KeyPair } from '../../../lib/model/front.ts';
+import type { KeyPair } from '../../../lib/model/ingress.ts';
 
 const MOST_CERTIFICATES = 10;
 const LEAST_RSA_BITS = 2048;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
 import { ORDER_LIMIT_MS } from '../../../lib/model/certificate.ts';
-import type { KeyPair } from '../../../lib/model/front.ts';
+import type { KeyPair } from '../../../lib/model/ingress.ts';
 import type { CertificateEntry, State } from '../../state/index.ts';
 import type { Zone } from '../zone/zone.ts';
 import { orderError } from './acme-errors.ts';

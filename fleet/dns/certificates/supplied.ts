@@ -1,21 +1,21 @@
 import { momentText } from '../../../lib/model/certificate.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
-import { type Fronted, type KeyPair, namesServed } from '../../../lib/model/front.ts';
+import { type KeyPair, namesServed, type ServiceIngress } from '../../../lib/model/ingress.ts';
 import type { Catalogue, SecretEntry } from '../../state/index.ts';
 import { type Chain, factsOf, leafOf, namesMissing, pairOf, readChain, readKey } from './pem.ts';
 import { expiresSoon } from './schedule.ts';
 
 const CLOCK_TOLERANCE_MS = 5 * 60_000;
 
-export type Supplier = Fronted & { tls: Exclude<Fronted['tls'], 'auto' | undefined> };
+export type Supplier = ServiceIngress & { tls: Exclude<ServiceIngress['tls'], 'auto' | undefined> };
 type Secrets = Catalogue['secrets'];
 type Reading = { pair: KeyPair; error?: undefined } | { pair?: undefined; error: unknown };
 
-export function isSupplier<Given extends Fronted>(service: Given): service is Given & Supplier {
+export function isSupplier<Given extends ServiceIngress>(service: Given): service is Given & Supplier {
   return typeof service.tls === 'object';
 }
 
-export function tlsSecretsOf(service: Fronted): string[] {
+export function tlsSecretsOf(service: ServiceIngress): string[] {
   return isSupplier(service) ? [service.tls.certificate.secret, service.tls.key.secret] : [];
 }
 

@@ -2,7 +2,7 @@ import type { Decision } from '../../../lib/model/decision.ts';
 import type { ServiceSite } from '../../../lib/model/events.ts';
 import type { Range } from '../../../lib/model/range.ts';
 import type { SeriesColumn } from '../../../lib/model/series.ts';
-import type { Span } from '../../../lib/model/timeline.ts';
+import type { StageSpan } from '../../../lib/model/timeline.ts';
 import { LONGEST_FOLD_MS } from './history.ts';
 import type { HistoryTables } from './history-tables.ts';
 import { IN_SERIES } from './history-tables.ts';
@@ -66,17 +66,17 @@ export class CycleStore {
     return this.#tables.rows(STEPS, { ...this.#tables.seriesKey(subject), from, to, step }) as unknown as Step[];
   }
 
-  addSpan({ service, site }: ServiceSite, { id, stage, from, to, host, build, reason }: Span): void {
+  addSpan({ service, site }: ServiceSite, { id, stage, from, to, host, build, reason }: StageSpan): void {
     const sql = 'INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)';
     this.#tables.run(sql, [service, site, to, id, stage, from, host, build, reason ?? null]);
   }
 
   /** Returns the ended spans that overlap the range, the last to end first. */
-  spans({ service, site }: ServiceSite, { from, to }: Range, limit: number): Span[] {
+  spans({ service, site }: ServiceSite, { from, to }: Range, limit: number): StageSpan[] {
     const sql = `SELECT id, host, build, stage, since AS "from", time AS "to", reason FROM spans
       WHERE service = :service AND site = :site AND time > :from AND since < :to ORDER BY time DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { service, site, from, to, limit });
-    return rows.map(({ reason, ...span }) => (reason === null ? span : { ...span, reason }) as Span);
+    return rows.map(({ reason, ...span }) => (reason === null ? span : { ...span, reason }) as StageSpan);
   }
 
   /** Returns the newest decisions in the range, oldest first. */

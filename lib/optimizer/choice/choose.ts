@@ -1,30 +1,30 @@
 import type { BuildShare } from '../../model/decision.ts';
 import type { BuildGoal } from '../../model/strategy.ts';
 import { listed } from '../placement.ts';
-import { Board, type Offer, type Option } from './board.ts';
+import { BuildCounts, type BuildOption, type NextInstance } from './counts.ts';
 import { isClearlyBelow } from './estimate.ts';
-import { type Patience, type Review, review } from './replace.ts';
+import { type ReplacementState, type Review, review } from './replace.ts';
 
-export interface Question {
+export interface ChoiceInput {
   goal: BuildGoal;
   count: number;
   /** The builds to choose from, the preferred first. */
   builds: readonly string[];
-  /** One for each of those, and for the base's. */
-  options: readonly Option[];
+  /** One for each of those builds, and one for the base's build. */
+  options: readonly BuildOption[];
   base?: BuildShare;
   /** The host that gets instances last. */
   core?: string;
   now: number;
 }
 
-export interface ChoiceState extends Patience {
-  /** It gets new instances until another is clearly better, and the warm pool is of it. */
+export interface ChoiceState extends ReplacementState {
+  /** The build that gets new instances until another is clearly better. Warm instances are of this build. */
   favourite?: string;
 }
 
 export interface Choice {
-  /** They add up to the count. The favourite's is last, even if it is empty. */
+  /** The shares add up to the count. The favourite's is last, even if it is empty. */
   shares: BuildShare[];
   state: ChoiceState;
   reason: string;
@@ -37,90 +37,92 @@ const TITLES: Record<BuildGoal, string> = {
   'lowest-latency': 'Lowest latency',
 };
 
-/** Takes the base off the board. What its build has no room for is left to the goal. */
-function fillBase(board: Board, base: BuildShare, count: number): BuildShare {
+/** Sets the base's instances aside. What its build has no room for is left to the goal. */
+function fillBase(counts: BuildCounts, base: BuildShare, count: number): BuildShare {
   const wanted = Math.min(base.count, count);
-  while (board.count(base.build) < wanted) {
-    const offer = board.offerOf(base.build, true);
-    if (!offer) break;
-    board.take(offer);
+  while (counts.count(base.build) < wanted) {
+    const candidate = counts.nextOf(base.build, true);
+    if (!candidate) break;
+    counts.take(candidate);
   }
-  const filled = Math.min(board.count(base.build), wanted);
-  board.drop(base.build, filled);
+  const filled = Math.min(counts.count(base.build), wanted);
+  counts.drop(base.build, filled);
   return { ...base, count: filled };
 }
 
-/** A build with no figure gets one instance at a time, unless none has a figure. */
-function pick(offers: readonly Offer[], board: Board, favourite: string): Offer | undefined {
-  const isAnyMeasured = offers.some(({ samples }) => samples > 0);
-  const open = offers.filter(({ samples, build }) => samples > 0 || !isAnyMeasured || board.count(build) === 0);
+/** Picks the next instance. A build that has not been measured gets one at a time, unless no build has been. */
+function pick(candidates: readonly NextInstance[], counts: BuildCounts, favourite: string): NextInstance | undefined {
+  const isAnyMeasured = candidates.some(({ samples }) => samples > 0);
+  const open = candidates.filter(({ samples, build }) => samples > 0 || !isAnyMeasured || counts.count(build) === 0);
   const [best] = open.toSorted((a, b) => a.value - b.value);
   const usual = open.find(({ build }) => build === favourite);
   return usual && best && !isClearlyBelow(best.value, usual.value) ? usual : best;
 }
 
-function offerText({ build, host, text }: Offer): string {
+function candidateText({ build, host, text }: NextInstance): string {
   return `${build}${host ? ` on ${host}` : ''} ${text}`;
 }
 
-function comparison(chosen: Offer, offers: readonly Offer[]): string {
-  const others = offers.filter((offer) => offer !== chosen).map(offerText);
-  return offerText(chosen) + (others.length > 0 ? `, against ${others.join(' and ')}` : '');
+function comparison(chosen: NextInstance, candidates: readonly NextInstance[]): string {
+  const others = candidates.filter((candidate) => candidate !== chosen).map(candidateText);
+  return candidateText(chosen) + (others.length > 0 ? `, against ${others.join(' and ')}` : '');
 }
 
 /** Builds that pass over the same hosts share a sentence. */
-function passedOverText(builds: readonly string[], board: Board): string[] {
-  const byReasons = Map.groupBy(builds, (build) => listed(board.passedOver(build), '; '));
+function passedOverText(builds: readonly string[], counts: BuildCounts): string[] {
+  const byReasons = Map.groupBy(builds, (build) => listed(counts.passedOver(build), '; '));
   return [...byReasons].flatMap(([reasons, alike]) =>
     reasons ? `Passed over for ${alike.join(' and ')}: ${reasons}.` : [],
   );
 }
 
 /** Splits a count over builds. What runs stays; the goal decides what is added, and in time what is replaced. */
-export function choose(state: ChoiceState | undefined, question: Question): Choice {
-  const { goal, count, builds, options, now } = question;
+export function choose(state: ChoiceState | undefined, input: ChoiceInput): Choice {
+  const { goal, count, builds, options, now } = input;
   const isForStart = goal === 'fastest-start';
-  const board = new Board(options, question.base?.host ?? question.core);
-  const base = question.base && fillBase(board, question.base, count);
+  const counts = new BuildCounts(options, input.base?.host ?? input.core);
+  const base = input.base && fillBase(counts, input.base, count);
   const wanted = count - (base?.count ?? 0);
   const mayChoose = (build: string): boolean => builds.includes(build);
-  for (const { build, running } of board.present) if (!mayChoose(build)) board.drop(build, running);
+  for (const { build, running } of counts.present) if (!mayChoose(build)) counts.drop(build, running);
   let favourite = builds.find((build) => build === state?.favourite) ?? String(builds[0]);
 
-  // The worst goes first; but for a fast start, what is quickest to get back.
-  while (board.total > wanted) {
-    const ranked = board.present.toSorted((a, b) => a.estimate.value - b.estimate.value);
-    board.drop(String(ranked.at(isForStart ? 0 : -1)?.build));
+  // The worst build shrinks first. For the fastest start, it is the one that is quickest to get back.
+  while (counts.total > wanted) {
+    const ranked = counts.present.toSorted((a, b) => a.estimate.value - b.estimate.value);
+    counts.drop(String(ranked.at(isForStart ? 0 : -1)?.build));
   }
 
-  const passedOver = board.total < wanted ? passedOverText(builds, board) : [];
+  const passedOver = counts.total < wanted ? passedOverText(builds, counts) : [];
   const added = new Map<string, { count: number; why: string }>();
-  while (board.total < wanted) {
-    const offers = board
-      .offers(mayChoose)
-      .map((offer) => (isForStart && !offer.host ? { ...offer, value: 0, samples: 1, text: '(already up)' } : offer));
-    const chosen = pick(offers, board, favourite);
+  while (counts.total < wanted) {
+    const candidates = counts
+      .nextOfEach(mayChoose)
+      .map((candidate) =>
+        isForStart && !candidate.host ? { ...candidate, value: 0, samples: 1, text: '(already up)' } : candidate,
+      );
+    const chosen = pick(candidates, counts, favourite);
     if (!chosen) break;
-    const { count = 0, why = comparison(chosen, offers) } = added.get(chosen.build) ?? {};
+    const { count = 0, why = comparison(chosen, candidates) } = added.get(chosen.build) ?? {};
     added.set(chosen.build, { count: count + 1, why });
-    const isTrial = chosen.samples === 0 && offers.some(({ samples }) => samples > 0);
+    const isTrial = chosen.samples === 0 && candidates.some(({ samples }) => samples > 0);
     if (chosen.host && !isTrial) favourite = chosen.build;
-    board.take(chosen);
+    counts.take(chosen);
   }
 
-  const before: Patience = { lead: state?.lead, replacements: state?.replacements ?? 0 };
+  const before: ReplacementState = { lead: state?.lead, replacements: state?.replacements ?? 0 };
   // An instance that runs has already started, so replacing it would make nothing faster.
-  const { patience, winner, reason }: Review = isForStart
-    ? { patience: before }
-    : review(before, board, mayChoose, now);
+  const { replacement, winner, reason }: Review = isForStart
+    ? { replacement: before }
+    : review(before, counts, mayChoose, now);
   favourite = winner ?? favourite;
 
-  const others = board.present.filter(({ build }) => build !== favourite);
+  const others = counts.present.filter(({ build }) => build !== favourite);
   const shares = [
     ...(base ? [base] : []),
     ...others.map(({ build, running }) => ({ build, count: running })),
-    // It also waits for the room that no build has now.
-    { build: favourite, count: board.count(favourite) + wanted - board.total },
+    // The favourite also takes the instances for which no build has room now.
+    { build: favourite, count: counts.count(favourite) + wanted - counts.total },
   ];
   const remarks = [
     ...[...added.values()].map(({ count, why }) => `adds ${count} of ${why}.`),
@@ -133,7 +135,7 @@ export function choose(state: ChoiceState | undefined, question: Question): Choi
     failed.length > 0 && `Avoids ${failed.join(' and ')} after a failed start.`,
     count > 0 && `Runs ${sharesText(shares, base)}.`,
   ];
-  return { shares, state: { ...patience, favourite }, reason: sentences.filter(Boolean).join(' ') };
+  return { shares, state: { ...replacement, favourite }, reason: sentences.filter(Boolean).join(' ') };
 }
 
 function sharesText(shares: readonly BuildShare[], base: BuildShare | undefined): string {

@@ -11,13 +11,13 @@ export const MEASURE_OF: Record<BuildGoal, Measure> = {
 
 /** What is known of one build on one host. */
 export interface Evidence {
-  /** Of the goal's measure. */
+  /** The figure for the goal's measure. */
   figure: Figure | undefined;
   /** If the host lacks the image: its bytes, the host's bytes per second, and what pulling it took elsewhere. */
   missing?: { size?: number; speed?: number; pull?: Figure };
 }
 
-/** Lower is better. What was never measured counts as nothing, so that it gets its chance. */
+/** A build's cost under a goal, where lower is better. An unmeasured build costs 0, so that it gets tried. */
 export interface Estimate {
   value: number;
   samples: number;
@@ -51,7 +51,7 @@ export function estimate(goal: BuildGoal, { figure, missing }: Evidence): Estima
   return { value, samples, text: `${total}(${pull.text}, boot ${measured})` };
 }
 
-/** In steps, so that hosts which do about as well share the instances. */
+/** Ranks in coarse steps, so that hosts which do about as well share the instances. */
 export function rankByEstimate({ value }: Estimate): Rank {
   return { base: Math.round(Math.log(value + 1e-3) / -Math.log(CLEARLY)), each: 0 };
 }

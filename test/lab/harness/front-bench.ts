@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import type { TestContext } from 'node:test';
 import type { TLSSocket } from 'node:tls';
 import { generate } from 'selfsigned';
-import type { KeyPair } from '../../../lib/model/front.ts';
+import type { KeyPair } from '../../../lib/model/ingress.ts';
 import { startBench } from '../../support/bench.ts';
 import { guestService } from '../../support/samples.ts';
 import { until } from '../../support/until.ts';

@@ -1,15 +1,16 @@
 import { z } from 'zod';
 import { matching, nameSchema, wholeNumber } from './fields.ts';
-import { hostnamesSchema } from './hostname.ts';
+import { DNS_LABEL, hostnamesSchema } from './hostname.ts';
 
-export const FRONTS_FORMAT = 1;
+export const INGRESS_FORMAT = 1;
 /** Key and chain go to HAProxy as one command, which must fit one of its buffers. */
 export const LONGEST_KEY_PAIR = 30_000;
 
-const LABEL = '[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?';
-const zoneSchema = matching(new RegExp(`^(?=.{1,253}$)${LABEL}(\\.${LABEL})*$`), 'must be a domain name');
+const zoneSchema = matching(new RegExp(`^(?=.{1,253}$)${DNS_LABEL}(\\.${DNS_LABEL})*$`), 'must be a domain name');
 
-/** An empty line would end HAProxy's command, and what followed would be the next. The fault never quotes a key. */
+/**
+ * Checks PEM strictly, since an empty line would end HAProxy's command and start another. The error never quotes a key.
+ */
 function pemSchema(label: string): z.ZodType<string> {
   const blocks = new RegExp(`^(-----BEGIN ${label}-----\\n([A-Za-z0-9+/=]{1,76}\\n)+-----END ${label}-----\\n)+$`);
   const isPem = (text: unknown): boolean =>
@@ -17,27 +18,30 @@ function pemSchema(label: string): z.ZodType<string> {
   return z.custom<string>(isPem, 'must be PEM, with nothing between its blocks');
 }
 
-const frontSchema = z.object({
+const ingressRouteSchema = z.object({
   service: nameSchema,
-  /** Those on which its names are its own, so that no neighbour is given their clients. */
+  /** The ports on which its names are reserved, so that no other service is given their clients. */
   ports: z.array(wholeNumber(1, 65_535)),
   hostnames: hostnamesSchema,
   builds: z.array(nameSchema),
-  /** Only for a host that has an instance of it. */
+  /** Sent only to a host that has an instance of the service. */
   keyPair: z.object({ chain: pemSchema('CERTIFICATE'), key: pemSchema('(RSA |EC )?PRIVATE KEY') }).optional(),
 });
 /** The part of a service that a forwarded host can change without restarting an instance. */
-export type Front = z.output<typeof frontSchema>;
+export type IngressRoute = z.output<typeof ingressRouteSchema>;
 
-/** Every service on the ports that a host shares, whether it runs there or not. It replaces the last list. */
-export const frontListSchema = z.object({
-  format: z.literal(FRONTS_FORMAT),
+/** The routes of every service on a host's shared ports, whether it runs there or not. It replaces the last list. */
+export const routeListSchema = z.object({
+  format: z.literal(INGRESS_FORMAT),
   epoch: z.int().nonnegative(),
   /** `version` rises with each list from one `sender`, which is one run of the orchestrator. */
   sender: z.string().max(64),
   version: z.int().positive(),
-  /** Empty while the orchestrator has no name server, as just after its start: those last given then still hold. */
+  /**
+   * Empty while the orchestrator has no name server, as just after its start. The host then keeps the zones that it
+   * has.
+   */
   zones: z.array(zoneSchema),
-  fronts: z.array(frontSchema),
+  fronts: z.array(ingressRouteSchema),
 });
-export type FrontList = z.output<typeof frontListSchema>;
+export type RouteList = z.output<typeof routeListSchema>;
