@@ -21,12 +21,6 @@ interface RoundEvents {
   planned: [plan: ServicePlan];
 }
 
-/** In seconds. */
-interface StopTimes {
-  drainTimeout: number;
-  stopTimeout?: number;
-}
-
 /** Runs the scheduler once a round, on the services that anything has changed about, and carries out its plans. */
 export class Reconciler extends EventEmitter<RoundEvents> {
   readonly #state: State;
@@ -39,8 +33,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
   /** The services whose last plan awaits room. */
   readonly #awaitingRoom = new Set<string>();
   readonly #retries = new Map<string, Cancel>();
-  /** Kept past a service's deletion, for as long as it has instances. */
-  readonly #stopTimes = new Map<string, StopTimes>();
+  /** Each service's last definition, kept past its deletion so that its instances stop as it said. */
+  readonly #definitions = new Map<string, Service>();
   readonly #decisions: DecisionQueue;
 
   constructor(state: State, dns: Dns, commands: CommandSender) {
@@ -179,8 +173,7 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     for (const [site, choice] of choices ?? []) this.#decideOnNewBuilds(service, site, choice);
     setOrDelete(this.#plans, service, entry && { ...plan, operations: [] });
 
-    if (entry || instances.ofService(service).length === 0)
-      setOrDelete(this.#stopTimes, service, entry && stopTimesOf(entry.service));
+    if (entry || instances.ofService(service).length === 0) setOrDelete(this.#definitions, service, entry?.service);
     if (awaitsRoom) this.#awaitingRoom.add(service);
     else this.#awaitingRoom.delete(service);
     this.#retries.get(service)?.();
@@ -196,7 +189,9 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     const { leadership, instances, ids, clock } = this.#state;
     const { epoch } = leadership;
     if (epoch === undefined) return [];
-    const { drainTimeout = SERVICE_DEFAULTS.drainTimeout, stopTimeout } = this.#stopTimes.get(service) ?? {};
+    const definition = this.#definitions.get(service);
+    const usual = definition && stopsFirst(definition) ? 'stopFirstDrainTimeout' : 'drainTimeout';
+    const { drainTimeout = SERVICE_DEFAULTS[usual], stopTimeout } = definition ?? {};
     return operations.map((operation) => {
       const instance =
         operation.goal === 'gone'
@@ -210,11 +205,6 @@ export class Reconciler extends EventEmitter<RoundEvents> {
       return instance;
     });
   }
-}
-
-function stopTimesOf(service: Service): StopTimes {
-  const usual = stopsFirst(service) ? SERVICE_DEFAULTS.stopFirstDrainTimeout : SERVICE_DEFAULTS.drainTimeout;
-  return { drainTimeout: service.drainTimeout ?? usual, stopTimeout: service.stopTimeout };
 }
 
 /** A goal's choices after a restart, from the stored decisions, so that the warm pool keeps its build. */

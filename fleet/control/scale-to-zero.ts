@@ -23,11 +23,8 @@ export class ScaleToZero {
     this.#nameServers = nameServers;
     this.#scaling = scaling;
     const beginWait = (name: string): void => {
-      setOrDelete(
-        this.#usedAt,
-        name,
-        catalogue.services.get(name)?.service.replicas.min === 0 ? clock.monotonic() : undefined,
-      );
+      const maySleep = catalogue.services.get(name)?.service.replicas.min === 0;
+      setOrDelete(this.#usedAt, name, maySleep ? clock.monotonic() : undefined);
       this.#booting.delete(name);
     };
     const beginAll = (): void => {

@@ -47,10 +47,8 @@ export class Scaling {
     const { sampler } = this.#demand;
     const { sites, hosts } = catalogue;
     const asked = parseTopic(topic);
-    const service = sizedAs(
-      catalogue.service(sites.isDivided || asked.site === DEFAULT_SITE ? asked.service : topic),
-      interval,
-    );
+    const entry = catalogue.service(sites.isDivided || asked.site === DEFAULT_SITE ? asked.service : topic);
+    const service = sizedAs(entry, interval);
     const site = sites.named(asked.site);
     const others = sites.names.filter((other) => other !== site);
     return {
@@ -133,12 +131,8 @@ export class Scaling {
       if (asked) hosts.named(asked.host);
       if (last.kind !== kind || last.count !== count || (asked && !isDeepStrictEqual(asked, last.core))) {
         const base = asked ? `, with a base of ${asked.count} on ${asked.host}` : '';
-        await this.#setHold(
-          service,
-          { count, core: asked ?? last.core },
-          `Held by a command: ${holdText({ kind, count })}${base}.`,
-          kind,
-        );
+        const reason = `Held by a command: ${holdText({ kind, count })}${base}.`;
+        await this.#setHold(service, { count, core: asked ?? last.core }, reason, kind);
       }
       return this.#held(service);
     });

@@ -44,12 +44,8 @@ export class Services {
     const { store, catalogue, hosts } = this.#state;
     checkPorts(service, hosts.all());
     const tlsWarnings = this.#dns.certificates.admit(service);
-    const { images, warnings } = await pinImages(
-      service,
-      catalogue.services.get(service.name),
-      catalogue.registries,
-      this.#inspect,
-    );
+    const stored = catalogue.services.get(service.name);
+    const { images, warnings } = await pinImages(service, stored, catalogue.registries, this.#inspect);
     return store.inTurn(() => {
       if (basedOn !== undefined && catalogue.service(service.name).revision !== basedOn) {
         throw new EdgetideError(

@@ -6,6 +6,7 @@ export { placeStateful, wholeService } from './context.ts';
 export { isOfNewRelease } from './rollout-parts.ts';
 export { countRunning } from './rollout-progress.ts';
 export { explained, type ServicePlan, schedule } from './schedule.ts';
+export { isOpen } from './service-state.ts';
 export type { SiteRoute } from './site-routes.ts';
 export { divideTarget } from './site-targets.ts';
 export { instanceOf } from './snapshot.ts';

@@ -68,4 +68,13 @@ export { fileIdOf, repairStore } from './store/repair.ts';
 export { type Change, KINDS, type Kind, type Mirror, type UnitSample } from './store/shared-tables.ts';
 export { Store } from './store/store.ts';
 export { Targets } from './targets.ts';
-export { hostsOf, hostsWith, mountedIn, NO_RECORD, sourcesIn, withVolumes, writersOf } from './volumes.ts';
+export {
+  hostsOf,
+  hostsWith,
+  mountedIn,
+  NO_RECORD,
+  servicesBoundTo,
+  sourcesIn,
+  withVolumes,
+  writersOf,
+} from './volumes.ts';

@@ -66,3 +66,8 @@ export function withLimitsInForce(catalogue: Records, service: Service): Service
   const min = max > 1 ? max : Math.min(service.replicas.min, 1);
   return { ...service, replicas: { ...service.replicas, min, max, warm: 0 } };
 }
+
+/** Returns the names of the stateful services that are bound to the host. */
+export function servicesBoundTo(catalogue: Records, host: string): string[] {
+  return [...catalogue.services.keys()].filter((name) => hostsOf(writersOf(catalogue, name) ?? []).includes(host));
+}

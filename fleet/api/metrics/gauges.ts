@@ -65,17 +65,18 @@ function ofInstances(name: string, help: string, field: keyof Usage): GaugeRule 
     services.flatMap(({ instances }) =>
       instances.map(({ service, host, usage }): Reading => [[service, host], usage?.[field]]),
     );
-  return {
-    name: `instances_${name}`,
-    help: `${help}, by a service's instances on a host.`,
-    labels: ['service', 'host'],
-    read,
-  };
+  const labels = ['service', 'host'];
+  return { name: `instances_${name}`, help: `${help}, by a service's instances on a host.`, labels, read };
 }
 
-function countIn(state: string, items: { state: string }[]): number {
-  return items.filter((item) => item.state === state).length;
+/** A series for every possible state, with how many of `present` are in it. */
+function byState(labels: string[], states: readonly string[], present: readonly { state: string }[]): Reading[] {
+  return states.map((each) => [[...labels, each], present.filter(({ state }) => state === each).length]);
 }
+
+const ROLES = leadershipStatusSchema.shape.role.options;
+const FOLLOWER_STATES = followerStatusSchema.shape.state.options;
+const INSTANCE_STATES = instanceSchema.shape.state.options;
 
 export const GAUGES: GaugeRule[] = [
   ofFleet('flows_running', '1 while Node-RED runs the flows.', ({ flowsRunning }) => flowsRunning),
@@ -83,7 +84,7 @@ export const GAUGES: GaugeRule[] = [
     name: 'role',
     help: '1 for the role that this orchestrator has.',
     labels: ['role'],
-    read: ({ role }) => leadershipStatusSchema.shape.role.options.map((each) => [[each], each === role]),
+    read: ({ role }) => byState([], ROLES, [{ state: role }]),
   },
   ofFleet('leader_epoch', 'The leader’s epoch, which rises with each election.', ({ leadership }) => leadership?.epoch),
   ofFleet('orchestrators', 'Orchestrators that hold a lease.', ({ leadership }) => leadership?.orchestrators.length),
@@ -92,10 +93,7 @@ export const GAUGES: GaugeRule[] = [
     name: 'follower_state',
     help: '1 for the state that a name server in another process is in.',
     labels: ['name', 'kind', 'state'],
-    read: ({ followers = [] }) =>
-      followers.flatMap(({ name, kind, state }) =>
-        followerStatusSchema.shape.state.options.map((each): Reading => [[name, kind, each], each === state]),
-      ),
+    read: ({ followers = [] }) => followers.flatMap((each) => byState([each.name, each.kind], FOLLOWER_STATES, [each])),
   },
   ofFleet('interval_seconds', 'The length of an interval.', ({ interval }) => interval),
   ofFleet('store_bytes', 'The size of the store.', ({ storeSize }) => storeSize),
@@ -121,10 +119,7 @@ export const GAUGES: GaugeRule[] = [
     name: 'service_instances',
     help: 'Instances in each state.',
     labels: ['service', 'state'],
-    read: ({ services }) =>
-      services.flatMap(({ name, instances }) =>
-        instanceSchema.shape.state.options.map((state): Reading => [[name, state], countIn(state, instances)]),
-      ),
+    read: ({ services }) => services.flatMap(({ name, instances }) => byState([name], INSTANCE_STATES, instances)),
   },
 
   perSite('demand', 'Demand of the site’s clients in the last interval.', ({ counts }) => counts?.demand),
@@ -140,7 +135,7 @@ export const GAUGES: GaugeRule[] = [
     name: 'hosts',
     help: 'Hosts in each state.',
     labels: ['state'],
-    read: ({ hosts }) => HOST_STATES.map((state) => [[state], countIn(state, hosts)]),
+    read: ({ hosts }) => byState([], HOST_STATES, hosts),
   },
   perHost('up', '1 while its agent answers.', ({ state }) => state === 'up'),
   perHost('instances', 'Instances on the host.', ({ instances }) => instances),

@@ -4,7 +4,7 @@ import type { Cancel } from '../../../lib/support/clock.ts';
 import type { NameServers } from '../../dns/index.ts';
 import type { ServicePlan } from '../../scheduler/index.ts';
 import { isOfNewRelease } from '../../scheduler/index.ts';
-import type { ServiceEntry, State, StoredRollout } from '../../state/index.ts';
+import type { State, StoredRollout } from '../../state/index.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { ErrorRates } from './error-rate.ts';
 import { advance, judge, rolledBack, stepMs } from './steps.ts';
@@ -37,18 +37,22 @@ export class Rollouts {
     events.on('service', ({ name, previous }) => this.#changed(name, previous?.rollout));
     events.on('rollout', (name, previous) => this.#changed(name, previous));
     events.on('term', () => {
-      for (const name of this.#steps.keys()) this.#forget(name);
+      for (const name of this.#errorRates.keys()) this.#forget(name);
     });
   }
 
   #review({ service: name, isStepReady }: ServicePlan): void {
-    const { catalogue, leadership, clock } = this.#state;
+    const { catalogue, instances, connections, leadership, clock } = this.#state;
     const entry = catalogue.services.get(name);
     if (entry?.rollout?.state !== 'running' || !leadership.leads) return;
     const { rollout, service } = entry;
     const { since = clock.monotonic(), cancel } = this.#steps.get(name) ?? {};
     const left = since + stepMs(entry, this.#nameServers.ttl) - clock.monotonic();
-    const regression = rollout.isReturn ? undefined : this.#judgeAnswers(entry);
+    const rates = this.#errorRates.get(name) ?? new ErrorRates();
+    this.#errorRates.set(name, rates);
+    for (const each of instances.ofService(name))
+      rates.observe(each.id, isOfNewRelease(each, entry), connections.of(each.id));
+    const regression = rollout.isReturn ? undefined : rates.regression();
     const next = regression
       ? rolledBack(rollout, regression)
       : advance(rollout, { isReady: isStepReady, isStepOver: left <= 0 }, service.rollout);
@@ -88,16 +92,5 @@ export class Rollouts {
     this.#steps.get(name)?.cancel?.();
     this.#steps.delete(name);
     this.#errorRates.delete(name);
-  }
-
-  /** Why the new release's answers are clearly worse than the old one's, where a forwarded host sees them. */
-  #judgeAnswers(entry: ServiceEntry): string | undefined {
-    const { instances, connections } = this.#state;
-    const { name } = entry.service;
-    const rates = this.#errorRates.get(name) ?? new ErrorRates();
-    this.#errorRates.set(name, rates);
-    for (const each of instances.ofService(name))
-      rates.observe(each.id, isOfNewRelease(each, entry), connections.of(each.id));
-    return rates.regression();
   }
 }

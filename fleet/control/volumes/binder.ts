@@ -3,8 +3,9 @@ import { messageOf } from '../../../lib/model/errors.ts';
 import { type Instance, isActive } from '../../../lib/model/instance.ts';
 import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
 import { describeShortfall } from '../../../lib/optimizer/placement.ts';
+import { lastDeploys } from '../../demand/index.ts';
 import type { DataFacts } from '../../scheduler/index.ts';
-import { dataFactsOf, placeStateful, rivalsAmong } from '../../scheduler/index.ts';
+import { dataFactsOf, isOpen, placeStateful, rivalsAmong } from '../../scheduler/index.ts';
 import type { State, VolumeRecord, Writer } from '../../state/index.ts';
 import {
   hostsOf,
@@ -133,17 +134,15 @@ export class VolumeBinder {
 
   /** A service from before there were records has its data where it last ran. Any other only prefers that host. */
   #lastStart(name: string, instances: readonly Instance[], stored: VolumeRecord): { host: string } | undefined {
-    const { store, hosts } = this.#state;
+    const { hosts } = this.#state;
     const specs = specsOf(this.#state.catalogue.service(name));
     const hasData = stored === NO_RECORD && !this.#newlyStateful.has(name);
-    const deploys = store.catalogue.sites.names.flatMap((site) => store.history.deploys({ service: name, site }, 1));
-    const starts = [...instances, ...deploys.sort((a, b) => b.time - a.time)];
+    const starts = [...instances, ...lastDeploys(this.#state, name, this.#state.catalogue.sites.names.length)];
     if (hasData) return starts[0];
     return starts.find((start) => {
       const host = hosts.get(start.host);
       const spec = specOn(host, specs);
-      const isOpen = host?.state === 'up' && !host.draining && !host.leaving;
-      return isOpen && host.info && spec && whyNotOn(host, host.info, spec) === undefined;
+      return isOpen(host) && host.state === 'up' && host.info && spec && whyNotOn(host, host.info, spec) === undefined;
     });
   }
 }

@@ -10,9 +10,9 @@ import { hostOfWriter, withoutHostRules } from '../../scheduler/index.ts';
 import type { State, StoredVolume, VolumeRecord } from '../../state/index.ts';
 import {
   accessTo,
-  hostsOf,
   hostsWith,
   NO_RECORD,
+  servicesBoundTo,
   sourcesIn,
   specOn,
   specsOf,
@@ -88,9 +88,8 @@ export class Moves {
     const { room, limit } = roomOn(to, others, listed);
     if (room === 0) refuse(`${service} cannot run on ${host}, which ${limit}.`, 'Choose another host.');
     const sources = sourcesIn(store.catalogue, service);
-    for (const other of store.catalogue.services.keys()) {
-      const isThere = other !== service && hostsOf(writersOf(store.catalogue, other) ?? []).includes(host);
-      const clash = isThere && sourcesIn(store.catalogue, other).find((source) => sources.includes(source));
+    for (const other of servicesBoundTo(store.catalogue, host)) {
+      const clash = other !== service && sourcesIn(store.catalogue, other).find((source) => sources.includes(source));
       if (clash) refuse(`${other} writes a volume ${clash} on ${host}.`, 'Choose another host.');
     }
 

@@ -14,7 +14,16 @@ import { isHostPath } from '../../../lib/model/volume-wire.ts';
 import type { Links } from '../../hosts/index.ts';
 import { dataFactsOf, dataNotice, dataProblem, wholeService } from '../../scheduler/index.ts';
 import type { State, StoredVolume } from '../../state/index.ts';
-import { everySpecOf, hostsOf, hostsWith, mountedIn, NO_RECORD, sourcesIn, writersOf } from '../../state/index.ts';
+import {
+  everySpecOf,
+  hostsOf,
+  hostsWith,
+  mountedIn,
+  NO_RECORD,
+  servicesBoundTo,
+  sourcesIn,
+  writersOf,
+} from '../../state/index.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { VolumeBinder } from './binder.ts';
 import { Moves } from './move.ts';
@@ -86,10 +95,7 @@ export class Volumes {
 
   /** Refuses an unconfirmed drain or removal of a host that has a stateful service's data. */
   checkNoneOn(host: string): void {
-    const { catalogue } = this.#state.store;
-    const names = [...catalogue.services.keys()].filter((name) =>
-      hostsOf(writersOf(catalogue, name) ?? []).includes(host),
-    );
+    const names = servicesBoundTo(this.#state.catalogue, host);
     if (names.length === 0) return;
     const remedy =
       'Move the data first with `edgetide volume move`, or confirm with --yes (stopStateful=true in the API).';
