@@ -8,18 +8,13 @@ import type { Host } from '../lib/model/host.ts';
 import type { Instance } from '../lib/model/instance.ts';
 import type { ScalingInput } from '../lib/optimizer/decide.ts';
 import { SharedResources } from '../lib/support/shared-resources.ts';
-import type { AllModules, Comparisons } from './api/index.ts';
-import { LocalClient, openApi, serviceStatus } from './api/index.ts';
-import type { InspectImage } from './control/index.ts';
-import { openControl } from './control/index.ts';
+import { type AllModules, type Comparisons, LocalClient, openApi, serviceStatus } from './api/index.ts';
+import { type InspectImage, openControl } from './control/index.ts';
 import { openDemand } from './demand/index.ts';
-import type { AcmeSettings, Listen } from './dns/index.ts';
-import { openDns } from './dns/index.ts';
+import { type AcmeSettings, type Listen, openDns } from './dns/index.ts';
 import type { Failover } from './ha/index.ts';
-import type { Connect } from './hosts/index.ts';
-import { LocalHosts, openHosts } from './hosts/index.ts';
-import type { LeaderGuard, ServiceEntry, StateOptions, Store } from './state/index.ts';
-import { State } from './state/index.ts';
+import { type Connect, LocalHosts, openHosts } from './hosts/index.ts';
+import { type LeaderGuard, type ServiceEntry, State, type StateOptions, type Store } from './state/index.ts';
 
 /** What a simulation replaces. */
 export interface Outside extends StateOptions {

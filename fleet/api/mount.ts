@@ -6,8 +6,7 @@ import { checkNesting } from '../../lib/model/validate.ts';
 import type { AllModules } from './module.ts';
 import { DOCUMENTS } from './openapi.ts';
 import { PASSED_ON_HEADER } from './pass-on.ts';
-import type { Route } from './route.ts';
-import { answer, permissionOf } from './route.ts';
+import { answer, permissionOf, type Route } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 type Handler = (request: Request, response: Response) => Promise<void>;

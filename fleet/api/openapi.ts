@@ -7,8 +7,7 @@ import { deploySchema } from '../../lib/model/instance.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
 import type { AllModules } from './module.ts';
-import type { Route } from './route.ts';
-import { permissionOf } from './route.ts';
+import { permissionOf, type Route } from './route.ts';
 import { ROUTES } from './routes.ts';
 
 export interface DocumentRequest {

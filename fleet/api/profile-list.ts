@@ -1,6 +1,5 @@
 import { MEASURES, type Profile, type ProfileList } from '../../lib/model/profile.ts';
-import type { State } from '../state/index.ts';
-import { figureOf, kindOfHost, profileKeyOf, specOfBuild } from '../state/index.ts';
+import { figureOf, kindOfHost, profileKeyOf, type State, specOfBuild } from '../state/index.ts';
 
 /** With `service`, only the profiles of what its builds run, whoever measured them. */
 export function listProfiles(state: State, service?: string): ProfileList {

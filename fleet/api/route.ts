@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { deletedSchema } from '../../lib/model/api-answers.ts';
-import type { EndpointId } from '../../lib/model/endpoints.ts';
-import { ENDPOINTS, pathOf } from '../../lib/model/endpoints.ts';
+import { ENDPOINTS, type EndpointId, pathOf } from '../../lib/model/endpoints.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import { validate } from '../../lib/model/validate.ts';

@@ -7,11 +7,9 @@ import { isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import type { ServiceAtSite } from '../../lib/model/site.ts';
 import { listSites, shownRollout } from '../control/index.ts';
-import type { Cost } from '../hosts/index.ts';
-import { adviseOn } from '../hosts/index.ts';
+import { adviseOn, type Cost } from '../hosts/index.ts';
 import type { ServicePlan } from '../scheduler/index.ts';
-import type { ServiceEntry, State } from '../state/index.ts';
-import { inForce, kindOfHost, profileKeyOf, specsOf } from '../state/index.ts';
+import { inForce, kindOfHost, profileKeyOf, type ServiceEntry, type State, specsOf } from '../state/index.ts';
 import type { Modules } from './lower-modules.ts';
 
 const COSTS = { request: 'busyRequest', connection: 'busyConnection' } as const;

@@ -5,8 +5,7 @@ import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts
 import { type ChartSeries, SERIES_COLUMNS, type SeriesColumn } from '../../lib/model/series.ts';
 import type { Outcome, StageSpan, Timeline } from '../../lib/model/timeline.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { CycleStore, Step } from '../state/index.ts';
-import { figureOf } from '../state/index.ts';
+import { type CycleStore, figureOf, type Step } from '../state/index.ts';
 
 /** About 10 ms of reading, between which the loop goes on. */
 const INTERVALS_PER_READ = 4000;

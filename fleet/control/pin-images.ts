@@ -3,13 +3,11 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { checkGuestFields } from '../../lib/model/guest-fields.ts';
 import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../../lib/model/image.ts';
 import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
-import type { Runtime } from '../../lib/model/runtimes.ts';
-import { DEFAULT_RUNTIME, runsContainers } from '../../lib/model/runtimes.ts';
+import { DEFAULT_RUNTIME, type Runtime, runsContainers } from '../../lib/model/runtimes.ts';
 import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../../lib/model/service.ts';
 import { expand } from '../../lib/support/expand.ts';
 import { type InspectedImage, inspectImage } from '../../repository/resolve.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { accessTo } from '../state/index.ts';
+import { accessTo, type ServiceEntry } from '../state/index.ts';
 
 export type InspectImage = typeof inspectImage;
 

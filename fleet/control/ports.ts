@@ -3,8 +3,7 @@ import type { Host } from '../../lib/model/host.ts';
 import { canShare, modeOfService, type PortMode } from '../../lib/model/ingress.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { inForce, specOfBuild } from '../state/index.ts';
+import { inForce, type ServiceEntry, specOfBuild } from '../state/index.ts';
 
 type Services = ReadonlyMap<string, ServiceEntry>;
 

@@ -3,15 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Decision } from '../../lib/model/decision.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../../lib/model/service.ts';
-import type { Cancel } from '../../lib/support/clock.ts';
-import { onceATurn } from '../../lib/support/clock.ts';
+import { type Cancel, onceATurn } from '../../lib/support/clock.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
 import type { Dns } from '../dns/index.ts';
 import type { CommandSender } from '../hosts/index.ts';
 import type { ServicePlan, SiteChoice } from '../scheduler/index.ts';
 import { explained, instanceOf, isSpilled, isSplit, schedule } from '../scheduler/index.ts';
-import type { State } from '../state/index.ts';
-import { hasJustFailed, inForce } from '../state/index.ts';
+import { hasJustFailed, inForce, type State } from '../state/index.ts';
 import { DecisionQueue } from './decision-queue.ts';
 
 interface RoundEvents {

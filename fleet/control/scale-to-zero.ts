@@ -1,5 +1,4 @@
-import type { ServiceSite } from '../../lib/model/events.ts';
-import { DEFAULT_SITE } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, type ServiceSite } from '../../lib/model/events.ts';
 import { isActive, isInRotation } from '../../lib/model/instance.ts';
 import { idleSeconds } from '../../lib/model/service.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';

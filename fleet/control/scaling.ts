@@ -1,13 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { instanceCapacity } from '../../lib/model/capacity.ts';
-import type { Decision, Target } from '../../lib/model/decision.ts';
-import { sharesFor } from '../../lib/model/decision.ts';
+import { type Decision, sharesFor, type Target } from '../../lib/model/decision.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, parseTopic, topicOf } from '../../lib/model/events.ts';
-import type { Held, Hold, HoldRequest } from '../../lib/model/hold.ts';
-import { holdText } from '../../lib/model/hold.ts';
-import type { Service } from '../../lib/model/service.ts';
-import { withinLimits } from '../../lib/model/service.ts';
+import { type Held, type Hold, type HoldRequest, holdText } from '../../lib/model/hold.ts';
+import { type Service, withinLimits } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { dataSourcesOf, SHARING_ADVICE } from '../../lib/model/volume.ts';
 import type { ScalingInput } from '../../lib/optimizer/decide.ts';
@@ -16,8 +13,7 @@ import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import type { Demand } from '../demand/index.ts';
 import type { Routing } from '../dns/index.ts';
 import { countRunning, divideTarget } from '../scheduler/index.ts';
-import type { ServiceEntry, State } from '../state/index.ts';
-import { sizedAs } from '../state/index.ts';
+import { type ServiceEntry, type State, sizedAs } from '../state/index.ts';
 import type { Reconciler } from './reconciler.ts';
 
 /** Turns the flow's decisions and the owner's commands into targets. A hold takes a count out of all other hands. */

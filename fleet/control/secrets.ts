@@ -4,8 +4,7 @@ import { secretsOf } from '../../lib/model/build.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { SecretInfo, SecretSet } from '../../lib/model/secret.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
-import type { Certificates } from '../dns/index.ts';
-import { tlsSecretsOf } from '../dns/index.ts';
+import { type Certificates, tlsSecretsOf } from '../dns/index.ts';
 import type { Catalogue, SecretEntry, ServiceEntry, State } from '../state/index.ts';
 import { certifiedAs, revisionsIn } from '../state/index.ts';
 

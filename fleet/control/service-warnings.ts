@@ -3,8 +3,7 @@ import type { Host } from '../../lib/model/host.ts';
 import { labelsText } from '../../lib/model/host-labels.ts';
 import { lacks, offerFor } from '../../lib/model/offer.ts';
 import { beyondCluster, whyNotOn, whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { specsOf } from '../state/index.ts';
+import { type ServiceEntry, specsOf } from '../state/index.ts';
 
 /** What is valid in a service, but will not do what its author probably expects. */
 export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string[] {

@@ -2,8 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { nameSchema } from '../../lib/model/fields.ts';
-import type { Site, SiteStatus } from '../../lib/model/site.ts';
-import { MOST_SITES, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
+import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import type { State } from '../state/index.ts';
 

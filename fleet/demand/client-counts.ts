@@ -3,8 +3,7 @@ import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { sum } from '../../lib/support/counts.ts';
 import { namesOf } from '../dns/index.ts';
-import type { Shares } from '../scheduler/index.ts';
-import { shareAt } from '../scheduler/index.ts';
+import { type Shares, shareAt } from '../scheduler/index.ts';
 import type { ConnectionTally, SiteMap } from '../state/index.ts';
 import type { IntervalCounts } from './counts.ts';
 

@@ -3,8 +3,7 @@ import type { Figures } from '../../lib/model/host.ts';
 import { type Instance, isInService } from '../../lib/model/instance.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { State } from '../state/index.ts';
-import { hasNewUnit } from '../state/index.ts';
+import { hasNewUnit, type State } from '../state/index.ts';
 
 /** What one service's instances used, in millicores. */
 export interface CpuUse {

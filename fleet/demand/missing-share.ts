@@ -2,8 +2,7 @@ import { countedAs } from '../../dns-lb/table.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import { addTo } from '../../lib/support/counts.ts';
 import type { FollowerCounts, MissingShare } from '../dns/index.ts';
-import type { IntervalCounts } from './counts.ts';
-import { demandOf, type Evidence } from './counts.ts';
+import { demandOf, type Evidence, type IntervalCounts } from './counts.ts';
 
 export interface MissingLookups {
   servers: string[];

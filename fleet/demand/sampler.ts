@@ -1,18 +1,13 @@
 import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Counts } from '../../lib/model/demand.ts';
-import type { ServiceSite } from '../../lib/model/events.ts';
-import { DEFAULT_SITE, type FleetEvent, parseTopic, topicOf } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, type FleetEvent, parseTopic, type ServiceSite, topicOf } from '../../lib/model/events.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { sum } from '../../lib/support/counts.ts';
 import { namesOf } from '../dns/index.ts';
-import type { State } from '../state/index.ts';
-import { hasNewUnit, sizedAs } from '../state/index.ts';
-import type { ClientCounts } from './client-counts.ts';
-import { clientCounts } from './client-counts.ts';
-import type { IntervalCounts, Tick } from './counts.ts';
-import { demandOf, unbackedIn } from './counts.ts';
-import type { Baseline, MissingLookups } from './missing-share.ts';
-import { baselineFor, hidesDemand, missingLookupsOf } from './missing-share.ts';
+import { hasNewUnit, type State, sizedAs } from '../state/index.ts';
+import { type ClientCounts, clientCounts } from './client-counts.ts';
+import { demandOf, type IntervalCounts, type Tick, unbackedIn } from './counts.ts';
+import { type Baseline, baselineFor, hidesDemand, type MissingLookups, missingLookupsOf } from './missing-share.ts';
 
 // Every start and every new service begins with one partial interval, which is no cause for alarm.
 const GAPS_TO_BE_STALE = 2;

@@ -3,11 +3,9 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { demandBetween, endOf } from '../../lib/model/resample.ts';
-import type { Seed, Seeded } from '../../lib/model/seed.ts';
-import { MOST_SEEDED_SAMPLES } from '../../lib/model/seed.ts';
+import { MOST_SEEDED_SAMPLES, type Seed, type Seeded } from '../../lib/model/seed.ts';
 import { offsetAt } from '../../lib/model/time-zone.ts';
-import type { State, UnitSample } from '../state/index.ts';
-import { ROWS_PER_BATCH } from '../state/index.ts';
+import { ROWS_PER_BATCH, type State, type UnitSample } from '../state/index.ts';
 
 const DAY_MS = 86_400_000;
 const WEEK_MS = 7 * DAY_MS;

@@ -1,6 +1,5 @@
 import type { Deploy } from '../../lib/model/instance.ts';
-import type { State } from '../state/index.ts';
-import { figureOf } from '../state/index.ts';
+import { figureOf, type State } from '../state/index.ts';
 
 const STARTS_KEPT = 9;
 

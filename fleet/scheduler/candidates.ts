@@ -3,8 +3,7 @@ import { type Instance, type InstanceSpec, isActive } from '../../lib/model/inst
 import { type Room, roomOn, tighter, whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
 import { bestFirst, type Candidate } from '../../lib/optimizer/placement.ts';
 import type { Rank } from '../../lib/optimizer/ranking.ts';
-import type { BackOff } from '../state/index.ts';
-import { roomAfterFailures, specOn } from '../state/index.ts';
+import { type BackOff, roomAfterFailures, specOn } from '../state/index.ts';
 import { isSpare, isWanted, type ServiceState } from './service-state.ts';
 
 /** The whole fleet, as far as placing one service needs it. */

@@ -1,16 +1,11 @@
 import { warmBeside } from '../../lib/model/service.ts';
-import type { Candidate, Placement } from '../../lib/optimizer/placement.ts';
-import { place } from '../../lib/optimizer/placement.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { inForce, specsOf } from '../state/index.ts';
-import type { PlacementView } from './candidates.ts';
-import { candidatesFor } from './candidates.ts';
+import { type Candidate, type Placement, place } from '../../lib/optimizer/placement.ts';
+import { inForce, type ServiceEntry, specsOf } from '../state/index.ts';
+import { candidatesFor, type PlacementView } from './candidates.ts';
 import { rankerFor } from './ranks.ts';
 import type { ServiceState } from './service-state.ts';
-import type { ClusterSnapshot } from './snapshot.ts';
-import { Occupancy } from './snapshot.ts';
-import type { DataFacts } from './stateful.ts';
-import { dataFactsOf } from './stateful.ts';
+import { type ClusterSnapshot, Occupancy } from './snapshot.ts';
+import { type DataFacts, dataFactsOf } from './stateful.ts';
 
 /** All that a round of scheduling knows of one service. */
 export interface ServiceContext {

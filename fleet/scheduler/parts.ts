@@ -3,8 +3,7 @@ import { type BuildShare, type CorePin, fitShares, type Target } from '../../lib
 import type { Host } from '../../lib/model/host.ts';
 import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { specOfBuild, specsOf } from '../state/index.ts';
+import { type ServiceEntry, specOfBuild, specsOf } from '../state/index.ts';
 import { isWanted, type ServiceState } from './service-state.ts';
 
 /** The portion of a target that runs one build, or one list of builds. */

@@ -1,7 +1,6 @@
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import { whyNotWarmOn } from '../../lib/optimizer/host-room.ts';
-import type { Placement } from '../../lib/optimizer/placement.ts';
-import { type Candidate, describeShortfall, place } from '../../lib/optimizer/placement.ts';
+import { type Candidate, describeShortfall, type Placement, place } from '../../lib/optimizer/placement.ts';
 import { isInPool, isSpare, isWanted, type ServiceState } from './service-state.ts';
 
 /** Lower is kept first: a paused instance, then one that has booted, then one that is still starting. */

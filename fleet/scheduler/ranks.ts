@@ -3,8 +3,7 @@ import type { InstanceSpec } from '../../lib/model/instance.ts';
 import type { BuildGoal } from '../../lib/model/strategy.ts';
 import { type Estimate, estimate, MEASURE_OF, rankByEstimate } from '../../lib/optimizer/choice/estimate.ts';
 import { EMPTIEST_FIRST, FULLEST_FIRST, rankByFree } from '../../lib/optimizer/ranking.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { everySpecOf, hasImage, imageSize, kindOfHost, profileKeyOf } from '../state/index.ts';
+import { everySpecOf, hasImage, imageSize, kindOfHost, profileKeyOf, type ServiceEntry } from '../state/index.ts';
 import type { Ranker } from './candidates.ts';
 import type { ClusterSnapshot, Occupancy } from './snapshot.ts';
 

@@ -1,11 +1,9 @@
-import type { Instance } from '../../lib/model/instance.ts';
-import { isActive } from '../../lib/model/instance.ts';
+import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { listed } from '../../lib/optimizer/placement.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { SiteAllocation } from './allocate.ts';
-import { keptBy, lentBy } from './allocate.ts';
+import { keptBy, lentBy, type SiteAllocation } from './allocate.ts';
 import type { ServiceContext } from './context.ts';
 import type { Plan, ScopePlan } from './plan.ts';
 import type { Operation } from './snapshot.ts';

@@ -2,8 +2,7 @@ import { buildCapacity, ROUNDING_NOISE } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { specOfBuild, specsOf, stopsFirstIn } from '../state/index.ts';
+import { type ServiceEntry, specOfBuild, specsOf, stopsFirstIn } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, partsOf, type Split } from './parts.ts';
 import type { ServiceState } from './service-state.ts';
 

@@ -1,14 +1,9 @@
-import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
-import { isActive } from '../../lib/model/instance.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { inForce, specsOf, stopsFirstIn } from '../state/index.ts';
-import type { ServiceContext } from './context.ts';
-import { wholeService } from './context.ts';
-import type { Part } from './parts.ts';
-import { partsOf } from './parts.ts';
+import { type Instance, type InstanceSpec, isActive } from '../../lib/model/instance.ts';
+import { inForce, type ServiceEntry, specsOf, stopsFirstIn } from '../state/index.ts';
+import { type ServiceContext, wholeService } from './context.ts';
+import { type Part, partsOf } from './parts.ts';
 import { isStepReady, rolloutPartsOf } from './rollout-parts.ts';
-import type { ServiceState } from './service-state.ts';
-import { isWanted } from './service-state.ts';
+import { isWanted, type ServiceState } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { isSplit } from './split.ts';
 

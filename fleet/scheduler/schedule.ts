@@ -1,28 +1,19 @@
-import type { Decision } from '../../lib/model/decision.ts';
-import { LONGEST_REASON } from '../../lib/model/decision.ts';
+import { type Decision, LONGEST_REASON } from '../../lib/model/decision.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { asServed, isSpared } from '../state/index.ts';
-import type { SiteAllocation } from './allocate.ts';
-import { isSpilled } from './allocate.ts';
-import type { SiteChoice } from './builds.ts';
-import { chooseBuilds } from './builds.ts';
-import type { ServiceContext } from './context.ts';
-import { contextOf } from './context.ts';
+import { isSpilled, type SiteAllocation } from './allocate.ts';
+import { chooseBuilds, type SiteChoice } from './builds.ts';
+import { contextOf, type ServiceContext } from './context.ts';
 import { operationsOf, planSites, planWithData } from './operations.ts';
-import type { Reasons } from './reasons.ts';
-import { describeStuck, reasonsAt } from './reasons.ts';
+import { describeStuck, type Reasons, reasonsAt } from './reasons.ts';
 import { isRolloutReady, outgoingOf } from './rollout-progress.ts';
-import type { ServiceState } from './service-state.ts';
-import { siteOf } from './service-state.ts';
-import type { SiteRoute } from './site-routes.ts';
-import { readyBySite, siteRoutesOf } from './site-routes.ts';
+import { type ServiceState, siteOf } from './service-state.ts';
+import { readyBySite, type SiteRoute, siteRoutesOf } from './site-routes.ts';
 import { allocationsOf, scopesBySite } from './site-targets.ts';
-import type { ClusterSnapshot, Operation } from './snapshot.ts';
-import { Occupancy } from './snapshot.ts';
+import { type ClusterSnapshot, Occupancy, type Operation } from './snapshot.ts';
 import { isSplit } from './split.ts';
 import { scopesWithData } from './stateful.ts';
-import type { Weights } from './weights.ts';
-import { weightsOf } from './weights.ts';
+import { type Weights, weightsOf } from './weights.ts';
 
 /** The cluster, and the services to plan. */
 export interface Round {

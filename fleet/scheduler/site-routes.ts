@@ -1,8 +1,7 @@
 import { type Instance, isInRotation } from '../../lib/model/instance.ts';
 import { sum } from '../../lib/support/counts.ts';
 import type { SiteMap } from '../state/index.ts';
-import type { Shares, SiteAllocation } from './allocate.ts';
-import { shareAt } from './allocate.ts';
+import { type Shares, type SiteAllocation, shareAt } from './allocate.ts';
 
 export interface SiteRoute {
   shares: Shares;

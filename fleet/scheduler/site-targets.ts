@@ -1,21 +1,16 @@
 import { apportionMix, buildsToChoose, isMix, mixOf } from '../../lib/model/capacity.ts';
 import type { Target } from '../../lib/model/decision.ts';
 import type { Host } from '../../lib/model/host.ts';
-import type { InstanceSpec } from '../../lib/model/instance.ts';
-import { type Instance, isActive } from '../../lib/model/instance.ts';
+import { type Instance, type InstanceSpec, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Candidate } from '../../lib/optimizer/placement.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { inForce, specOn } from '../state/index.ts';
-import type { SiteAllocation, SiteFacts } from './allocate.ts';
-import { allocate, apportion, keptBy } from './allocate.ts';
-import type { ServiceContext } from './context.ts';
-import { contextOf } from './context.ts';
-import type { ServiceState } from './service-state.ts';
-import { isInPool, isOpen, isSpare, scopeAt } from './service-state.ts';
+import { inForce, type ServiceEntry, specOn } from '../state/index.ts';
+import { allocate, apportion, keptBy, type SiteAllocation, type SiteFacts } from './allocate.ts';
+import { contextOf, type ServiceContext } from './context.ts';
+import { isInPool, isOpen, isSpare, type ServiceState, scopeAt } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { scopesWithData } from './stateful.ts';
 

@@ -1,5 +1,4 @@
-import type { Instance, InstanceSpec } from '../../lib/model/instance.ts';
-import { isActive, labelsOf } from '../../lib/model/instance.ts';
+import { type Instance, type InstanceSpec, isActive, labelsOf } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import type {
   Catalogue,

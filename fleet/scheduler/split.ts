@@ -2,17 +2,12 @@ import { buildCapacity, hasOwnCapacities, isMix, ROUNDING_NOISE } from '../../li
 import type { Target } from '../../lib/model/decision.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { sum } from '../../lib/support/counts.ts';
-import type { ServiceEntry } from '../state/index.ts';
-import { inForce, specOn } from '../state/index.ts';
-import type { PlacementView } from './candidates.ts';
-import { candidatesFor } from './candidates.ts';
-import type { Split } from './parts.ts';
-import { capacityOfParts, partFor, partsOf } from './parts.ts';
-import type { Plan, ScopePlan } from './plan.ts';
-import { plan } from './plan.ts';
+import { inForce, type ServiceEntry, specOn } from '../state/index.ts';
+import { candidatesFor, type PlacementView } from './candidates.ts';
+import { capacityOfParts, partFor, partsOf, type Split } from './parts.ts';
+import { type Plan, plan, type ScopePlan } from './plan.ts';
 import { rolloutPartsOf, splitBetween } from './rollout-parts.ts';
-import type { ServiceState } from './service-state.ts';
-import { readyAmong } from './service-state.ts';
+import { readyAmong, type ServiceState } from './service-state.ts';
 import { instanceOf } from './snapshot.ts';
 
 /** False for the usual service, all of whose instances count the same. */

@@ -2,8 +2,7 @@ import { whyBarredFrom } from '../../lib/model/build.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { type Instance, type InstanceSpec, isActive } from '../../lib/model/instance.ts';
 import { SHARING_ADVICE } from '../../lib/model/volume.ts';
-import type { Writer } from '../state/index.ts';
-import { everySpecOf, hostsOf, sourcesIn, writersOf } from '../state/index.ts';
+import { everySpecOf, hostsOf, sourcesIn, type Writer, writersOf } from '../state/index.ts';
 import type { ServiceState } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 

@@ -3,8 +3,7 @@ import { sum } from '../../lib/support/counts.ts';
 import type { ServiceEntry } from '../state/index.ts';
 import { capacityOfParts, type Part, partFor, type Split } from './parts.ts';
 import { type RolloutParts, rolloutPartsOf } from './rollout-parts.ts';
-import type { ServiceState } from './service-state.ts';
-import { readyAmong } from './service-state.ts';
+import { readyAmong, type ServiceState } from './service-state.ts';
 import { splitOf } from './split.ts';
 
 /** By the ID of a ready instance: its share of the clients, where 1 is the mean and the default. */

@@ -17,8 +17,7 @@ import type {
 } from './entries.ts';
 import type { Events, ServiceChange } from './events.ts';
 import { SiteMap } from './site-map.ts';
-import type { Change, Kind, SharedTables } from './store/shared-tables.ts';
-import { SITES_KEY } from './store/shared-tables.ts';
+import { type Change, type Kind, type SharedTables, SITES_KEY } from './store/shared-tables.ts';
 
 /** The entries of one kind, by key. Reads come from memory, and a write resolves once it is stored. */
 export interface Table<Value> extends ReadonlyMap<string, Value> {

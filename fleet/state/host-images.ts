@@ -1,6 +1,5 @@
 import type { InstanceSpec } from '../../lib/model/instance.ts';
-import type { ImageReport, ImagesEvent, WantedImage } from '../../lib/model/pull-ahead.ts';
-import { imageKey } from '../../lib/model/pull-ahead.ts';
+import { type ImageReport, type ImagesEvent, imageKey, type WantedImage } from '../../lib/model/pull-ahead.ts';
 import { DeferredTable } from './deferred-table.ts';
 import type { HostNote, Pull } from './entries.ts';
 import { imageIdentity } from './profile-keys.ts';

@@ -1,6 +1,5 @@
 import { EdgetideError } from '../../lib/model/errors.ts';
-import type { Host } from '../../lib/model/host.ts';
-import { protocolMismatch } from '../../lib/model/host.ts';
+import { type Host, protocolMismatch } from '../../lib/model/host.ts';
 import { sshAddressText } from '../../lib/model/ssh.ts';
 import type { Table } from './catalogue.ts';
 import type { HostEntry } from './entries.ts';

@@ -1,7 +1,6 @@
 import type { Command } from '../../lib/model/agent-wire.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
-import type { Instance, InstanceReport } from '../../lib/model/instance.ts';
-import { isActive, isInService } from '../../lib/model/instance.ts';
+import { type Instance, type InstanceReport, isActive, isInService } from '../../lib/model/instance.ts';
 import { siteOfHost } from '../../lib/model/site.ts';
 import { stageOf } from '../../lib/model/status-text.ts';
 import type { StageSpan } from '../../lib/model/timeline.ts';

@@ -2,8 +2,7 @@ import { createHash } from 'node:crypto';
 import type { HostInfo } from '../../lib/model/host.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { offerFor } from '../../lib/model/offer.ts';
-import type { Runtime } from '../../lib/model/runtimes.ts';
-import { isPlatformFor } from '../../lib/model/runtimes.ts';
+import { isPlatformFor, type Runtime } from '../../lib/model/runtimes.ts';
 import type { ProfileKey, ServiceEntry } from './entries.ts';
 import { memoized } from './specs.ts';
 

@@ -1,6 +1,5 @@
 import type { Service } from '../../lib/model/service.ts';
-import type { Volume } from '../../lib/model/volume.ts';
-import { dataSourcesOf, volumesOf } from '../../lib/model/volume.ts';
+import { dataSourcesOf, type Volume, volumesOf } from '../../lib/model/volume.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { ServiceEntry, StoredVolume, VolumeRecord, Writer } from './entries.ts';
 import { inForce, memoized, revisionsIn, stopsFirstIn } from './specs.ts';

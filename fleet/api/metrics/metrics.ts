@@ -3,8 +3,7 @@ import { packageVersion } from '../../../lib/support/package-version.ts';
 import type { Modules } from '../lower-modules.ts';
 import { fleetStatus } from '../status.ts';
 import { Counters } from './counters.ts';
-import type { Scrape } from './gauges.ts';
-import { GAUGES } from './gauges.ts';
+import { GAUGES, type Scrape } from './gauges.ts';
 
 let registry: Registry | undefined;
 

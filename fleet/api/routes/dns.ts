@@ -3,8 +3,7 @@ import { lookupsReportSchema, readMessage, syncAnswerSchema, syncRequestSchema }
 import { nameServerListSchema } from '../../../lib/model/name-servers.ts';
 import { recordListSchema, recordRequestSchema, recordSchema, recordsAddedSchema } from '../../../lib/model/record.ts';
 import { validate } from '../../../lib/model/validate.ts';
-import type { Route } from '../route.ts';
-import { deletion, route } from '../route.ts';
+import { deletion, type Route, route } from '../route.ts';
 
 const SENDER = 'The name server';
 

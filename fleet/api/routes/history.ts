@@ -9,8 +9,7 @@ import {
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
 import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
 import { timelineSchema } from '../../../lib/model/timeline.ts';
-import type { Route } from '../route.ts';
-import { flagParameter, route, wholeParameter } from '../route.ts';
+import { flagParameter, type Route, route, wholeParameter } from '../route.ts';
 import { readSeries, readTimeline } from '../timelines.ts';
 import { siteParameter } from './sites.ts';
 

@@ -5,8 +5,7 @@ import { labelChangesSchema } from '../../../lib/model/host-labels.ts';
 import { profilesSchema } from '../../../lib/model/profile.ts';
 import { confirmRestore } from '../../hosts/index.ts';
 import { listProfiles } from '../profile-list.ts';
-import type { Route } from '../route.ts';
-import { flagParameter, route } from '../route.ts';
+import { flagParameter, type Route, route } from '../route.ts';
 
 const stopStateful = flagParameter('Go ahead though stateful services have their data there, and will be down');
 

@@ -6,8 +6,7 @@ import { registryAccessSchema } from '../../../lib/model/image.ts';
 import { checkSecretSize, secretBodySchema, secretInfoSchema, secretSetSchema } from '../../../lib/model/secret.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { parseRegistryName } from '../../../repository/reference.ts';
-import type { Route } from '../route.ts';
-import { deletion, route } from '../route.ts';
+import { deletion, type Route, route } from '../route.ts';
 
 function checkName(name: string): string {
   return validate(nameSchema, name, { name: 'The secret’s name', remedy: 'Choose one such as db-password.' });

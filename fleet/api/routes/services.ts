@@ -13,8 +13,7 @@ import { quote, validate } from '../../../lib/model/validate.ts';
 import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.ts';
 import { seedHistory } from '../../demand/index.ts';
 import { repositoryImages } from '../images.ts';
-import type { Route } from '../route.ts';
-import { countParameter, deletion, route } from '../route.ts';
+import { countParameter, deletion, type Route, route } from '../route.ts';
 import { siteParameter } from './sites.ts';
 
 const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));

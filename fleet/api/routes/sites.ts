@@ -4,8 +4,7 @@ import { nameSchema } from '../../../lib/model/fields.ts';
 import { siteRequestSchema, siteSchema, siteStatusSchema } from '../../../lib/model/site.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { listSites, removeSite, setSite } from '../../control/index.ts';
-import type { Route } from '../route.ts';
-import { deletion, route } from '../route.ts';
+import { deletion, type Route, route } from '../route.ts';
 
 const moveSchema = z.strictObject({ site: nameSchema });
 

@@ -2,8 +2,7 @@ import { statusSchema } from '../../../lib/model/api-answers.ts';
 import type { Status } from '../../../lib/model/api-wire.ts';
 import { messageOf } from '../../../lib/model/errors.ts';
 import { passOn } from '../pass-on.ts';
-import type { Call, Route } from '../route.ts';
-import { route } from '../route.ts';
+import { type Call, type Route, route } from '../route.ts';
 import { fleetStatus } from '../status.ts';
 
 // Status is asked for most when the leader is in trouble, so it does not wait long.

@@ -1,8 +1,7 @@
 import { isMix, mixOf, namesInUse, scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { Instance } from '../../../lib/model/instance.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import type { ServiceEntry, StoredRollout } from '../../state/index.ts';
-import { specOfBuild, stopsFirstIn } from '../../state/index.ts';
+import { type ServiceEntry, type StoredRollout, specOfBuild, stopsFirstIn } from '../../state/index.ts';
 import { finished, stepAfter } from './steps.ts';
 
 function useText(service: Service): string {

@@ -1,7 +1,6 @@
 import type { Instance } from '../../../lib/model/instance.ts';
 import type { RolloutSettings } from '../../../lib/model/rollout.ts';
-import type { ServiceEntry, StoredRollout } from '../../state/index.ts';
-import { stopsFirstIn } from '../../state/index.ts';
+import { type ServiceEntry, type StoredRollout, stopsFirstIn } from '../../state/index.ts';
 
 const DEFAULT_STEPS = [10, 50];
 const DEFAULT_RETRIES = 1;

@@ -4,8 +4,7 @@ import { type Instance, isActive } from '../../../lib/model/instance.ts';
 import { whyNotOn } from '../../../lib/optimizer/host-room.ts';
 import { describeShortfall } from '../../../lib/optimizer/placement.ts';
 import { lastDeploys } from '../../demand/index.ts';
-import type { DataFacts } from '../../scheduler/index.ts';
-import { dataFactsOf, isOpen, placeStateful, rivalsAmong } from '../../scheduler/index.ts';
+import { type DataFacts, dataFactsOf, isOpen, placeStateful, rivalsAmong } from '../../scheduler/index.ts';
 import type { State, VolumeRecord, Writer } from '../../state/index.ts';
 import {
   hostsOf,
