@@ -1,8 +1,14 @@
-import type { BoardHeading, BoardView, ComparisonsView, ReplayerView, ReplayRequest } from '../../lib/model/comparison.ts';
+import type {
+  BoardHeading,
+  BoardView,
+  ComparisonsView,
+  ReplayerView,
+  ReplayRequest,
+} from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { quote } from '../../lib/model/validate.ts';
 
-export const MOST_LISTED = 1000;
+const MOST_LISTED = 1000;
 
 /** A scoreboard node. */
 export interface BoardSource {

@@ -10,7 +10,7 @@ import type { AllModules } from './module.ts';
 import { permissionOf, type Route } from './route.ts';
 import { ROUTES } from './routes.ts';
 
-export interface DocumentRequest {
+interface DocumentRequest {
   /** Throws if none is running. */
   served(): AllModules;
   /** The path under which Node-RED's admin server is mounted, without a closing slash. */
@@ -65,7 +65,7 @@ export const DOCUMENTS: readonly Document[] = [
 const schemaUri = (id: string): string => `#/components/schemas/${id}`;
 
 /** OpenAPI 3.1, from the very tables that are mounted. */
-export function describeApi(prefix: string): object {
+function describeApi(prefix: string): object {
   const names: Names = z.registry();
   for (const [id, schema] of Object.entries(NAMED)) names.add(schema, { id });
 

@@ -21,7 +21,7 @@ const FULL = 0.9;
 const STARVED_WANTS = 1.25;
 
 /** The use, in cores, from which an instance of this host is taken to be waiting for a processor. */
-export function starvedFrom({ host, instances }: Figures, cpus: number): number {
+function starvedFrom({ host, instances }: Figures, cpus: number): number {
   const uses = Object.values(instances).map(({ cpu }) => cpu);
   const isFilledByThem = host.cpu >= FULL * cpus && uses.reduce((sum, use) => sum + use, 0) >= cpus / 2;
   // The kernel shares a full host evenly among those that want more, so they are the ones near the top.
@@ -29,7 +29,7 @@ export function starvedFrom({ host, instances }: Figures, cpus: number): number 
 }
 
 /** Returns the millicores that an instance wants, which at its `limit` or on a full host is more than it uses. */
-export function wantedBy(cores: number, capacity: number, starved: number, limit = Number.POSITIVE_INFINITY): number {
+function wantedBy(cores: number, capacity: number, starved: number, limit = Number.POSITIVE_INFINITY): number {
   const isStarved = cores >= Math.min(starved, FULL * limit);
   return Math.max(cores * 1000, isStarved ? STARVED_WANTS * capacity : 0);
 }
@@ -39,7 +39,7 @@ export function wantedBy(cores: number, capacity: number, starved: number, limit
  * figure, but not raise it: otherwise each start would call for the next. Half an instance never calls for another.
  * A draining one is treated alike, since the clients that it still serves will come to the others.
  */
-export function cpuDemand({ settled, passing, awaited }: CpuUse, last: number, capacity: number): number {
+function cpuDemand({ settled, passing, awaited }: CpuUse, last: number, capacity: number): number {
   const credible = Math.min(settled + passing, Math.max(last, capacity / 2));
   return Math.round(Math.max(settled, credible, awaited ? last : 0));
 }

@@ -11,7 +11,7 @@ export interface Moment {
 const LONGEST_TOLERANCE_MS = 2500;
 
 /** Judges the interval in which counting began at `opened`; undefined if it is not over yet. */
-export function closeInterval(opened: Moment, now: Moment, interval: number): Tick | undefined {
+function closeInterval(opened: Moment, now: Moment, interval: number): Tick | undefined {
   const tick = { time: intervalStart(opened.wall, interval), interval };
   const tolerance = Math.min(interval * 250, LONGEST_TOLERANCE_MS);
   const step = now.wall - opened.wall - (now.steady - opened.steady);

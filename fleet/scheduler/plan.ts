@@ -10,14 +10,14 @@ function rankInPool({ state, standby }: Instance): number {
 }
 
 /** Which of the instances that the target has no use for stay, to be warm. */
-export function choosePool(idle: readonly Instance[], size: number): Instance[] {
+function choosePool(idle: readonly Instance[], size: number): Instance[] {
   return idle.toSorted((a, b) => rankInPool(a) - rankInPool(b)).slice(0, size);
 }
 
 /**
  * Places the warm instances that the pool lacks. They are spread as if they were serving, and the core host comes last.
  */
-export function refillPool(
+function refillPool(
   { target: { core }, warm }: ServiceState,
   pool: readonly Instance[],
   candidates: readonly Candidate[],

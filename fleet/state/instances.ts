@@ -26,13 +26,13 @@ export function expectedOf({ reported, pending }: InstanceEntry): Instance {
   return pending.goal === 'warm' ? next : { ...next, state: 'draining', phase: 'stopping' };
 }
 
-export function afterReport(entry: InstanceEntry | undefined, reported: Instance): InstanceEntry {
+function afterReport(entry: InstanceEntry | undefined, reported: Instance): InstanceEntry {
   const pending = entry?.pending;
   return pending && pending.version > reported.version ? { reported, pending } : { reported };
 }
 
 /** The stage that the instance is in. An entry from before stages were kept has no `since`. */
-export function currentSpan(entry: InstanceEntry): StageSpan {
+function currentSpan(entry: InstanceEntry): StageSpan {
   const instance = expectedOf(entry);
   const { id, host, build, state, reason, readyAt, createdAt } = instance;
   const from = Math.round(entry.since ?? readyAt ?? createdAt);

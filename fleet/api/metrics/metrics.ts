@@ -11,7 +11,7 @@ let registry: Registry | undefined;
  * Returns the process's metrics. They are made only once, since its watchers of the event loop and the heap cannot be
  * stopped.
  */
-export function processRegistry(): Registry {
+function processRegistry(): Registry {
   if (registry) return registry;
   registry = new Registry();
   collectDefaultMetrics({ register: registry });
