@@ -91,12 +91,12 @@ export function splitBetween(rollout: RolloutParts, scope: ServiceState): Split 
   const { old, next, floor, capacityOf } = rollout;
   const carried = sum(next.map((part) => Math.min(readyIn(part, next, scope), part.target.count) * part.capacity));
   const leftToOld = (floor - carried) / (capacityOfParts(old) || 1);
-  // Each build of a mix is rounded up, so the last ones may have nothing left to carry.
+  // Each build of a mix is rounded up, so the weakest, which come last, may have less left to carry.
   let uncovered = floor - carried;
   const parts = next.map((part): Part => {
     return { ...part, target: { ...part.target, count: countForStep(part, rollout, scope) } };
   });
-  for (const part of old) {
+  for (const part of old.toSorted((a, b) => b.capacity - a.capacity)) {
     const twin = parts[next.findIndex((other) => keyOf(other) === keyOf(part))];
     const active = activeIn(part, old, scope);
     const taken = twin ? 0 : active.filter((each) => partFor(each, next, scope.hostNamed(each.host))).length;

@@ -56,10 +56,12 @@ export function allocationsOf(context: ServiceContext): SiteAllocation[] {
   const makesRoom = (each: Instance): boolean =>
     each.state === 'draining' &&
     (isClearing(each.site) || !isCurrent(each) || !isSpare(each, whole.hostNamed(each.host)));
-  // A failed instance means that hosts are waiting rather than full.
+  // A failed instance means that hosts are waiting rather than full, and a starting one would be the first to go.
+  const isUnsettled = ({ state, standby }: Instance): boolean =>
+    state === 'failed' || (state === 'starting' && !standby);
   const awaitsRoom = (site: string): boolean =>
     outdated.some((each) => each.site === site) &&
-    !bySite.get(site)?.some((each) => makesRoom(each) || each.state === 'failed');
+    !bySite.get(site)?.some((each) => makesRoom(each) || isUnsettled(each));
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
     if (!at.hasHosts || unfit.has(at.site)) return at;
     // Hosts are asked for their room only while instances are missing, so this asks for one more.
@@ -67,10 +69,12 @@ export function allocationsOf(context: ServiceContext): SiteAllocation[] {
     // A goal takes any build that has room, and not just the first that a host can run.
     const choices = service.goal ? whole.specs.map((spec) => [spec]) : [whole.specs];
     const freeOn = ({ spare, room }: Candidate): number => room + (isClearing(at.site) ? 0 : spare);
-    const free = Math.max(...choices.map((specs) => sum(candidatesFor({ ...scope, specs }).map(freeOn))));
-    // A site keeps one place for the new release, and so a full one lends an instance to its fallback. It keeps it even
-    // while it has room or spares, or using those would change the answer, and the next round would undo this one.
-    return { ...at, holds: at.running + free - Number(awaitsRoom(at.site)) };
+    const hosts = choices.map((specs) => candidatesFor({ ...scope, specs }));
+    const free = Math.max(...hosts.map((some) => sum(some.map(freeOn))));
+    // A full site lends one instance to its fallback, which makes room there for the new release. It does so with or
+    // without spares, or taking one back would change the answer, and the next round would undo this one.
+    const lends = hosts.flat().every(({ room }) => room === 0) && awaitsRoom(at.site);
+    return { ...at, holds: at.running + free - Number(lends) };
   };
 
   // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.

@@ -160,3 +160,14 @@ test('an orchestrator that dies twice in quick succession does not take its own 
   assert.equal(orchestrator.fleet.leadership.problem, undefined);
   assert.equal(orchestrator.status().hosts[0].state, 'up');
 });
+
+test('a mix of unequal builds is replaced, with room for just one more instance', async (t) => {
+  const story = await openStory(t, { room: [4] });
+  const builds = { ...BUILDS, green: { ...BUILDS.green, capacity: 40 } };
+  const mix = { builds, use: { blue: 70, green: 30 }, replicas: { min: 3 } };
+  await story.apply('web', mix);
+  await story.settled('web');
+  await story.apply('web', { ...mix, env: { VERSION: '2' } });
+  await story.settled('web');
+  assert.equal(story.status('web').rollout.state, 'done');
+});
