@@ -39,6 +39,7 @@ interface HostOptions {
 export interface AgentOptions extends HostOptions, NetworkSettings {
   address: string;
   port: number;
+  platform?: Platform;
 }
 
 /** An agent without its server. */
@@ -57,8 +58,8 @@ export interface Agent extends AgentCore {
   fingerprint?: string;
 }
 
-export async function startAgent(options: AgentOptions, platform: Platform = THIS_MACHINE): Promise<Agent> {
-  const { dataDir, address } = options;
+export async function startAgent(options: AgentOptions): Promise<Agent> {
+  const { dataDir, address, platform = THIS_MACHINE } = options;
   const attempt = { who: 'The agent', address, port: options.port, setting: '--port' };
   await checkPortIsFree(attempt);
   const advertise = await advertisedAddress(options);

@@ -11,16 +11,14 @@ import {
   type Command,
 } from '../../lib/model/agent-wire.ts';
 import type { EdgetideError } from '../../lib/model/errors.ts';
-import type { HostAccess } from '../../lib/model/host.ts';
-import { hostInfoSchema, protocolMismatch } from '../../lib/model/host.ts';
+import { type HostAccess, hostInfoSchema, protocolMismatch } from '../../lib/model/host.ts';
 import { instanceReportSchema } from '../../lib/model/instance.ts';
 import type { Caller } from '../../lib/model/ownership.ts';
 import { validate } from '../../lib/model/validate.ts';
 import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
 import { parseOrNothing } from '../../lib/support/parse-json.ts';
-import type { AgentTransport } from './agent-http.ts';
-import { HttpTransport } from './agent-http.ts';
-import type { SshTunnel } from './ssh/tunnel.ts';
+import { type AgentTransport, HttpTransport } from './agent-http.ts';
+import type { SshTunnel } from './ssh-tunnels.ts';
 
 const UNKNOWN_HOST = { agentId: '', name: '', architecture: '', cpus: 0, memory: 0, maxInstances: 0, runtimes: [] };
 

@@ -9,15 +9,13 @@ import { AGENT_API, EPOCH_HEADER } from '../../lib/model/agent-wire.ts';
 import { errorFromResponse } from '../../lib/model/error-wire.ts';
 import { codeOf, EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostAccess } from '../../lib/model/host.ts';
-import type { Caller } from '../../lib/model/ownership.ts';
-import { FLEET_HEADER, RUN_HEADER } from '../../lib/model/ownership.ts';
-import type { VolumeCopy } from '../../lib/model/volume-wire.ts';
-import { VOLUME_COPY_HEADER } from '../../lib/model/volume-wire.ts';
+import { type Caller, FLEET_HEADER, RUN_HEADER } from '../../lib/model/ownership.ts';
+import { VOLUME_COPY_HEADER, type VolumeCopy } from '../../lib/model/volume-wire.ts';
 import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
 import { type JsonRequest, sendRequest } from '../../lib/support/http-request.ts';
 import { KeptConnections } from '../../lib/support/kept-connections.ts';
 import { linesOf } from '../../lib/support/lines.ts';
-import type { SshTunnel } from './ssh/tunnel.ts';
+import type { SshTunnel } from './ssh-tunnels.ts';
 
 const ANSWER_LIMIT_MS = 10_000;
 // Removing a large image takes a while. This is still within what the orchestrator's own client waits.
@@ -57,7 +55,10 @@ export class HttpTransport implements AgentTransport {
       isHttps && tunnel && 'A tunnel leads to plain HTTP on the host’s loopback, not to HTTPS.',
       isHttps && !access.fingerprint && 'An agent on HTTPS needs the fingerprint of its certificate.',
     ].find(Boolean);
-    if (fault) throw new EdgetideError('invalid', fault, USE_PRINTED_LINE);
+    if (fault) {
+      tunnel?.close();
+      throw new EdgetideError('invalid', fault, USE_PRINTED_LINE);
+    }
     const pinned = isHttps ? this.#pinnedConnection() : undefined;
     this.#kept = tunnel ? undefined : new KeptConnections(this.#url, pinned);
   }

@@ -1,8 +1,7 @@
 import { type AgentEvent, HEARTBEAT_MS } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo, HostState, Usage } from '../../lib/model/host.ts';
-import type { Cancel, Clock } from '../../lib/support/clock.ts';
-import { pause } from '../../lib/support/clock.ts';
+import { type Cancel, type Clock, pause } from '../../lib/support/clock.ts';
 import type { LinkState } from '../state/index.ts';
 import type { AgentClient } from './agent-client.ts';
 
@@ -14,7 +13,7 @@ const CLAIM_TICKS = 3;
 const RECONNECT_MS = 250;
 const SLOW_RECONNECT_MS = 1000;
 
-export interface LinkListener {
+interface LinkListener {
   onEvent(event: AgentEvent): void;
   onState(): void;
 }
@@ -38,7 +37,7 @@ export class AgentLink implements LinkState {
   #reopensAtOnce = false;
   #pause = new AbortController();
 
-  constructor(client: AgentClient, listener: LinkListener, clock: Clock) {
+  constructor(client: AgentClient, clock: Clock, listener: LinkListener) {
     this.#clock = clock;
     this.client = client;
     this.#listener = listener;

@@ -1,11 +1,9 @@
 import type { Command } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import type { Instance } from '../../lib/model/instance.ts';
-import { FULL_WEIGHT } from '../../lib/model/instance.ts';
+import { FULL_WEIGHT, type Instance } from '../../lib/model/instance.ts';
 import type { NameServers } from '../dns/index.ts';
 import type { Weights } from '../scheduler/index.ts';
-import type { State } from '../state/index.ts';
-import { accessTo, secretValues } from '../state/index.ts';
+import { accessTo, type State, secretValues } from '../state/index.ts';
 import type { AgentClient } from './agent-client.ts';
 import type { Links } from './links.ts';
 import { DesiredStateSender } from './sender.ts';

@@ -1,14 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../lib/model/errors.ts';
-import type { KeyPair } from '../../lib/model/ingress.ts';
-import { endsTls, HTTP_PORT, isRedirectedTo, modeOf, modeOfService, type PortMode } from '../../lib/model/ingress.ts';
-import type { IngressRoute } from '../../lib/model/ingress-wire.ts';
-import { INGRESS_FORMAT, type RouteList } from '../../lib/model/ingress-wire.ts';
+import type { KeyPair, PortMode } from '../../lib/model/ingress.ts';
+import { endsTls, HTTP_PORT, isRedirectedTo, modeOf, modeOfService } from '../../lib/model/ingress.ts';
+import { INGRESS_FORMAT, type IngressRoute, type RouteList } from '../../lib/model/ingress-wire.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
 import type { Dns } from '../dns/index.ts';
-import type { ServiceEntry, State } from '../state/index.ts';
-import { answeringAs } from '../state/index.ts';
+import { answeringAs, type ServiceEntry, type State } from '../state/index.ts';
 import type { Links } from './links.ts';
 import { DesiredStateSender } from './sender.ts';
 
@@ -40,73 +38,60 @@ type Routes = Pick<RouteList, 'zones' | 'fronts'>;
 const ZONE_CHECK_MS = 1000;
 
 /** Keeps each forwarded host's ingress routes up to date: the names on its shared ports, and its services' keys. */
-export class IngressRoutes {
-  readonly #state: State;
-  readonly #dns: Dns;
-  readonly #keyPairs = new Map<string, KeyPair | undefined>();
-
-  constructor(state: State, links: Links, dns: Dns) {
-    const { events, clock, catalogue, instances, hosts, leadership } = state;
-    this.#state = state;
-    this.#dns = dns;
-    const run = state.ids.uuid();
-    let version = 0;
-    const sender: DesiredStateSender<Routes> = new DesiredStateSender<Routes>(state, links, {
-      isSame: isDeepStrictEqual,
-      wanted: (host) => (hosts.get(host)?.info?.advertise ? this.#routesOf(host) : undefined),
-      send(client, routes) {
-        const header = {
-          format: INGRESS_FORMAT,
-          epoch: leadership.require(),
-          sender: run,
-          version: ++version,
-        } as const;
-        return client.call('fronts', { ...header, ...routes });
-      },
-      failed(host, _routes, error): string {
-        const problem = `${host} has not taken its services’ names and certificates. ${messageOf(error)}`;
-        if (!sender.problem(host)) events.fault(problem);
-        return problem;
-      },
-    });
-
-    const due = new Set<string>();
-    const sendDue = onceATurn(() => {
-      for (const host of due) sender.update(host);
-      due.clear();
-    }, clock);
-    const update = (names: Iterable<string>): void => {
-      for (const name of names) due.add(name);
-      sendDue();
-    };
-    events.on('service', ({ name }) => {
-      this.#keyPairs.delete(name);
-      update(catalogue.hosts.keys());
-    });
-    events.on('host', (name) => update([name]));
-    events.on('instance', ({ host }, before, after) => !(before && after) && update([host]));
-    dns.certificates.onChange((service) => {
-      this.#keyPairs.delete(service);
-      update(instances.ofService(service).map(({ host }) => host));
-    });
-    let zones = '';
-    clock.every(ZONE_CHECK_MS, () => {
-      if (zones !== dns.nameServers.zones.join()) update(catalogue.hosts.keys());
-      zones = dns.nameServers.zones.join();
-    });
-  }
-
-  #routesOf(host: string): Routes {
-    const residents = this.#state.instances.onHost(host);
+export function sendIngressRoutes(state: State, links: Links, dns: Dns): void {
+  const { events, clock, catalogue, instances, hosts, leadership } = state;
+  const keyPairs = new Map<string, KeyPair | undefined>();
+  const keyPairOf = (service: string): KeyPair | undefined => {
+    if (!keyPairs.has(service)) keyPairs.set(service, dns.certificates.keyPairOf(service));
+    return keyPairs.get(service);
+  };
+  const routesOf = (host: string): Routes => {
+    const residents = instances.onHost(host);
     const withTls = new Set(residents.flatMap(({ service, mode }) => (endsTls(mode) ? service : [])));
-    const fronts = routesBeside(residents, this.#state.catalogue.services.values()).map((route) =>
-      withTls.has(route.service) ? { ...route, keyPair: this.#keyPairOf(route.service) } : route,
+    const fronts = routesBeside(residents, catalogue.services.values()).map((route) =>
+      withTls.has(route.service) ? { ...route, keyPair: keyPairOf(route.service) } : route,
     );
-    return { zones: this.#dns.nameServers.zones, fronts };
-  }
+    return { zones: dns.nameServers.zones, fronts };
+  };
 
-  #keyPairOf(service: string): KeyPair | undefined {
-    if (!this.#keyPairs.has(service)) this.#keyPairs.set(service, this.#dns.certificates.keyPairOf(service));
-    return this.#keyPairs.get(service);
-  }
+  const run = state.ids.uuid();
+  let version = 0;
+  const sender: DesiredStateSender<Routes> = new DesiredStateSender<Routes>(state, links, {
+    isSame: isDeepStrictEqual,
+    wanted: (host) => (hosts.get(host)?.info?.advertise ? routesOf(host) : undefined),
+    send(client, routes) {
+      const header = { format: INGRESS_FORMAT, epoch: leadership.require(), sender: run, version: ++version } as const;
+      return client.call('fronts', { ...header, ...routes });
+    },
+    failed(host, _routes, error): string {
+      const problem = `${host} has not taken its services’ names and certificates. ${messageOf(error)}`;
+      if (!sender.problem(host)) events.fault(problem);
+      return problem;
+    },
+  });
+
+  const due = new Set<string>();
+  const sendDue = onceATurn(() => {
+    for (const host of due) sender.update(host);
+    due.clear();
+  }, clock);
+  const update = (names: Iterable<string>): void => {
+    for (const name of names) due.add(name);
+    sendDue();
+  };
+  events.on('service', ({ name }) => {
+    keyPairs.delete(name);
+    update(catalogue.hosts.keys());
+  });
+  events.on('host', (name) => update([name]));
+  events.on('instance', ({ host }, before, after) => !(before && after) && update([host]));
+  dns.certificates.onChange((service) => {
+    keyPairs.delete(service);
+    update(instances.ofService(service).map(({ host }) => host));
+  });
+  let zones = '';
+  clock.every(ZONE_CHECK_MS, () => {
+    if (zones !== dns.nameServers.zones.join()) update(catalogue.hosts.keys());
+    zones = dns.nameServers.zones.join();
+  });
 }

@@ -8,15 +8,12 @@ import type { SshKeyPair } from '../../lib/model/ssh.ts';
 import { validate } from '../../lib/model/validate.ts';
 import { subnetsOverlap } from '../../lib/support/addresses.ts';
 import { makeKeyPair } from '../../lib/support/ssh-keys.ts';
-import type { HostEntry, State } from '../state/index.ts';
-import { hostOf } from '../state/index.ts';
-import type { Sender } from './agent-client.ts';
-import { AgentClient } from './agent-client.ts';
+import { type HostEntry, hostOf, type State } from '../state/index.ts';
+import { AgentClient, type Sender } from './agent-client.ts';
 import { USE_PRINTED_LINE } from './agent-http.ts';
-import type { LinkListener } from './agent-link.ts';
 import { AgentLink } from './agent-link.ts';
 import { Ownership } from './ownership.ts';
-import { SshTunnels } from './ssh/tunnel.ts';
+import { SshTunnels } from './ssh-tunnels.ts';
 
 export const TUNNEL_KEY = 'tunnel';
 
@@ -44,8 +41,8 @@ export class Links {
     this.#ownership = new Ownership(state, this);
     for (const entry of catalogue.hosts.values()) state.hosts.update(entry.name, this.#link(entry));
     events.on('hostEntry', (name, previous) => this.#entryChanged(name, previous));
-    events.on('host', (name) => this.#forgetIfGone(name));
-    events.on('instance', ({ host }, _before, after) => !after && this.#forgetIfGone(host));
+    events.on('host', (name) => this.#forgetIfLeft(name));
+    events.on('instance', ({ host }, _before, after) => !after && this.#forgetIfLeft(host));
     events.on('term', () => {
       // Nothing is planned until the fresh snapshots are in.
       if (leadership.leads) this.claimAll();
@@ -142,15 +139,19 @@ export class Links {
 
   /** Forgets the hosts that have left, and the transient ones of other processes, which only those could reach. */
   #tidy(): void {
-    for (const name of [...this.#state.catalogue.hosts.keys()])
-      this.#forgetIfGone(name, !this.#ownTransients.has(name));
+    for (const { name, transient } of [...this.#state.catalogue.hosts.values()]) {
+      if (transient && !this.#ownTransients.has(name)) this.#forgetAsLeader(name);
+      else this.#forgetIfLeft(name);
+    }
   }
 
-  #forgetIfGone(name: string, isOthers = false): void {
-    const { catalogue, instances, leadership, events } = this.#state;
-    const { transient, leaving } = catalogue.hosts.get(name) ?? {};
-    const isGone = (transient && isOthers) || (leaving && instances.onHost(name).length === 0);
-    if (isGone && leadership.leads) this.forget(name).catch(events.fault);
+  #forgetIfLeft(name: string): void {
+    const { catalogue, instances } = this.#state;
+    if (catalogue.hosts.get(name)?.leaving && instances.onHost(name).length === 0) this.#forgetAsLeader(name);
+  }
+
+  #forgetAsLeader(name: string): void {
+    if (this.#state.leadership.leads) this.forget(name).catch(this.#state.events.fault);
   }
 
   /** A host that gets no commands would never become empty. */
@@ -204,11 +205,8 @@ export class Links {
     if (this.#ownership.hasMetRival) throw this.#state.leadership.refusal();
     const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
     const stranger = instances.find(({ id }) => !this.#state.instances.get(id))?.id;
-    if (stranger)
-      refuse(
-        `${name} runs instances that this fleet did not start, such as ${stranger}, and they could be removed.`,
-        remedy,
-      );
+    const strangers = `${name} runs instances that this fleet did not start, such as ${stranger}`;
+    if (stranger) refuse(`${strangers}, and they could be removed.`, remedy);
     if (fleet && fleet !== this.#ownership.fleet) refuse(`${name} belongs to another fleet.`, remedy);
     if (epoch <= this.#electedEpoch()) return;
     const problem = `${name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
@@ -233,26 +231,20 @@ export class Links {
   #clientFor(access: HostAccess, isByOwner = false): AgentClient {
     if (this.#connect) return this.#connect(access, this.#ownership);
     const tunnel = access.ssh && this.#tunnels.to(access.ssh, this.#keyPair().privateKey, isByOwner);
-    try {
-      return new AgentClient(access, tunnel, this.#ownership);
-    } catch (error) {
-      tunnel?.close();
-      throw error;
-    }
+    return new AgentClient(access, tunnel, this.#ownership);
   }
 
   #link(entry: HostEntry): AgentLink {
     // The new client comes first, so that an SSH connection which both use stays open.
     const client = this.#clientFor(entry);
     this.#links.get(entry.name)?.close();
-    const listener: LinkListener = {
+    const link: AgentLink = new AgentLink(client, this.#state.clock, {
       onEvent: (event) => {
         this.#ownership.agentSaid(entry.name, event);
         this.#state.agentSaid(entry.name, event);
       },
       onState: () => this.#state.hosts.update(entry.name, link),
-    };
-    const link: AgentLink = new AgentLink(client, listener, this.#state.clock);
+    });
     this.#links.set(entry.name, link);
     return link;
   }

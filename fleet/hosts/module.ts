@@ -2,12 +2,11 @@ import { isLoopback } from '../../lib/support/addresses.ts';
 import type { Dns, NameServers } from '../dns/index.ts';
 import type { State } from '../state/index.ts';
 import { CommandSender } from './command-sender.ts';
-import { IngressRoutes } from './ingress-routes.ts';
-import type { Connect } from './links.ts';
-import { Links } from './links.ts';
+import { sendIngressRoutes } from './ingress-routes.ts';
+import { type Connect, Links } from './links.ts';
 import { Profiler } from './profiler.ts';
 import { PullAhead } from './pull-ahead.ts';
-import { Resolvers } from './resolvers.ts';
+import { type Resolvers, serveResolvers } from './resolvers.ts';
 import { watchRestore } from './restore.ts';
 
 export interface Hosts {
@@ -22,11 +21,11 @@ export function openHosts(state: State, dns: Dns, connect?: Connect): Hosts {
   const { nameServers } = dns;
   const links = new Links(state, connect);
   watchRestore(state, links);
-  new IngressRoutes(state, links, dns);
+  sendIngressRoutes(state, links, dns);
   state.warnings.push(() => loopbackWarnings(state, nameServers));
   return {
     links,
-    resolvers: new Resolvers(state, links, nameServers),
+    resolvers: serveResolvers(state, links, nameServers),
     commands: new CommandSender(state, links, nameServers),
     pullAhead: new PullAhead(state, links),
     profiler: new Profiler(state),
@@ -36,11 +35,8 @@ export function openHosts(state: State, dns: Dns, connect?: Connect): Hosts {
 /** Warns of hosts that were added through a tunnel, and whose address no other machine can reach. */
 function loopbackWarnings({ hosts }: State, nameServers: NameServers): string[] {
   if (nameServers.status().every(({ address }) => isLoopback(address))) return [];
-  return hosts
-    .all()
-    .flatMap(({ name, ssh, info }) =>
-      ssh && info?.advertise && isLoopback(info.advertise)
-        ? `DNS gives ${info.advertise} for ${name}, which clients on other machines cannot reach. Add the host again, with --advertise if it has several addresses.`
-        : [],
-    );
+  return hosts.all().flatMap(({ name, ssh, info }) => {
+    if (!ssh || !info?.advertise || !isLoopback(info.advertise)) return [];
+    return `DNS gives ${info.advertise} for ${name}, which clients on other machines cannot reach. Add the host again, with --advertise if it has several addresses.`;
+  });
 }

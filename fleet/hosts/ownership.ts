@@ -75,9 +75,8 @@ export class Ownership implements Sender {
     this.#tryToWrite(() => {
       if (this.#isWithoutEtcd) this.#storeFleetId();
       if (provenance?.file === file) return;
-      store.writeNow(() =>
-        setProvenance(store, { file, backupOf: this.#isWithoutEtcd ? provenance?.backupOf : undefined }),
-      );
+      const backupOf = this.#isWithoutEtcd ? provenance?.backupOf : undefined;
+      store.writeNow(() => setProvenance(store, { file, backupOf }));
     });
   }
 
@@ -192,9 +191,8 @@ export class Ownership implements Sender {
       write();
     } catch (error) {
       if (!this.#knownToCopy) return;
-      this.#state.leadership.standAside(
-        `${IS_COPY}, and cannot be written (${messageOf(error)}). Check the space on its disk.`,
-      );
+      const problem = `${IS_COPY}, and cannot be written (${messageOf(error)}). Check the space on its disk.`;
+      this.#state.leadership.standAside(problem);
     }
   }
 }

@@ -36,55 +36,46 @@ const NAME_SERVER_LIMIT_MS = 1500;
 const MOST_RELAYED = 512;
 const HEADER_BYTES = 12;
 
+/** `problem` says why a host's instances cannot call services by name. */
+export type Resolvers = Pick<DesiredStateSender<ResolverPlan>, 'problem'>;
+
 /** Tells each agent's resolver of the zones, and answers the lookups that it passes up its link. */
-export class Resolvers {
-  readonly #links: Links;
-  readonly #nameServers: NameServers;
-  readonly #sender: DesiredStateSender<ResolverPlan>;
-  #relayed = 0;
+export function serveResolvers(state: State, links: Links, nameServers: NameServers): Resolvers {
+  const { events, clock, hosts, catalogue, leadership } = state;
+  const sender = new DesiredStateSender<ResolverPlan>(state, links, {
+    isSame: isDeepStrictEqual,
+    repeatMs: REPEAT_MS,
+    refusedMs: REPEAT_MS,
+    wanted(host): ResolverPlan | undefined {
+      const zones = zonesOf([...nameServers.status(), ...nameServers.others.listeners]);
+      // With no name server, as during a start, the host keeps the plan that it has.
+      return zones.length > 0 ? { epoch: leadership.epoch ?? 0, site: hosts.get(host)?.site, zones } : undefined;
+    },
+    send: async (client, plan) => resolverReportSchema.parse(await client.call('resolver', plan)).problem,
+    // A broken link is reported as that.
+    failed: (_host, _plan, error, isRefusal) =>
+      isRefusal ? `Its resolver refused the zones. ${messageOf(error)}` : undefined,
+  });
 
-  constructor(state: State, links: Links, nameServers: NameServers) {
-    const { events, clock, hosts, catalogue, leadership } = state;
-    this.#links = links;
-    this.#nameServers = nameServers;
-    const sender = new DesiredStateSender<ResolverPlan>(state, links, {
-      isSame: isDeepStrictEqual,
-      repeatMs: REPEAT_MS,
-      refusedMs: REPEAT_MS,
-      wanted(host): ResolverPlan | undefined {
-        const zones = zonesOf([...nameServers.status(), ...nameServers.others.listeners]);
-        // With no name server, as during a start, the host keeps the plan that it has.
-        return zones.length > 0 ? { epoch: leadership.epoch ?? 0, site: hosts.get(host)?.site, zones } : undefined;
-      },
-      send: async (client, plan) => resolverReportSchema.parse(await client.call('resolver', plan)).problem,
-      // A broken link is reported as that.
-      failed: (_host, _plan, error, isRefusal) =>
-        isRefusal ? `Its resolver refused the zones. ${messageOf(error)}` : undefined,
-    });
-    this.#sender = sender;
-    events.on('host', (name) => sender.update(name));
-    // This precedes a new instance's command, so that it gets the zone even if the name server has only just started.
-    events.on('instance', ({ host }, before) => !before && sender.update(host));
-    events.on('agent', (host, event) => event.type === 'lookup' && this.#relay(host, event));
-    clock.every(REVIEW_EVERY_MS, () => {
-      for (const host of catalogue.hosts.keys()) sender.update(host);
-    });
-  }
-
-  /** Why the host's instances cannot call services by name. */
-  problem(host: string): string | undefined {
-    return this.#sender.problem(host);
-  }
-
-  async #relay(host: string, { id, zone, transport, query }: LookupEvent): Promise<void> {
+  let relaying = 0;
+  async function relay(host: string, { id, zone, transport, query }: LookupEvent): Promise<void> {
     const message = Buffer.from(query, 'base64');
-    if (this.#relayed >= MOST_RELAYED || message.length < HEADER_BYTES) return;
-    this.#relayed += 1;
-    const server = this.#nameServers.status().find((each) => each.zone === zone);
+    if (relaying >= MOST_RELAYED || message.length < HEADER_BYTES) return;
+    relaying += 1;
+    const server = nameServers.status().find((each) => each.zone === zone);
     const reply = server && (await exchange(fromHere(server), message, transport, NAME_SERVER_LIMIT_MS));
+    const client = links.client(host);
     // If this is lost, the instance asks again.
-    const client = this.#links.client(host);
     await client?.call('answerLookup', { id, reply: reply?.toString('base64') }).catch(() => undefined);
-    this.#relayed -= 1;
+    relaying -= 1;
   }
+
+  events.on('host', (name) => sender.update(name));
+  // This precedes a new instance's command, so that it gets the zone even if the name server has only just started.
+  events.on('instance', ({ host }, before) => !before && sender.update(host));
+  events.on('agent', (host, event) => event.type === 'lookup' && relay(host, event));
+  clock.every(REVIEW_EVERY_MS, () => {
+    for (const host of catalogue.hosts.keys()) sender.update(host);
+  });
+  return sender;
 }

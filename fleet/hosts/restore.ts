@@ -1,7 +1,6 @@
 import type { AgentEvent } from '../../lib/model/agent-wire.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { HostEntry, State, Store } from '../state/index.ts';
-import { isSpared, provenanceOf, setProvenance } from '../state/index.ts';
+import { type HostEntry, isSpared, provenanceOf, type State, type Store, setProvenance } from '../state/index.ts';
 import type { Links } from './links.ts';
 
 const MOST_NAMED = 5;
@@ -42,21 +41,21 @@ export async function confirmRestore(state: State, links: Links): Promise<Instan
 
 /** Keeps the list of a host's spared instances in step with what its agent says. */
 function reviewSparing(state: State, links: Links, host: string, event: AgentEvent): void {
-  const { store, leadership } = state;
+  const { store, leadership, events } = state;
   const spared = store.catalogue.hosts.get(host)?.spared;
-  const change = (next: (current: HostEntry['spared']) => HostEntry['spared']): void =>
-    void links.spare(host, next).catch(state.events.fault);
+  const except = spared && 'except' in spared && spared.except;
 
   // The first snapshot of a term fixes the list, so that what this leader starts is not spared.
-  if (event.type === 'snapshot' && leadership.leads && spared && 'except' in spared) {
-    const only = event.instances.map(({ id }) => id).filter((id) => !spared.except.includes(id));
+  if (event.type === 'snapshot' && leadership.leads && except) {
+    const only = event.instances.map(({ id }) => id).filter((id) => !except.includes(id));
     // Without etcd the store has its own note of a restore, and a directory that was only moved needs no confirming.
-    change((current) => (current && (only.length > 0 || store.mirror) ? { only } : undefined));
+    const needsConfirming = only.length > 0 || store.mirror;
+    links.spare(host, (current) => (current && needsConfirming ? { only } : undefined)).catch(events.fault);
   }
   // An agent that is ahead of the elected leader, and has no leader, shows that etcd has gone back in time.
   const isAhead =
     event.type === 'heartbeat' && event.unledMs && (event.epoch ?? 0) > (leadership.election.epoch ?? Infinity);
-  if (isAhead && store.mirror && !(spared && 'except' in spared)) change(() => ({ except: [] }));
+  if (isAhead && store.mirror && !except) links.spare(host, () => ({ except: [] })).catch(events.fault);
 }
 
 function sparingHosts({ catalogue }: Store): HostEntry[] {

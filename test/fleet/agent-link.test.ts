@@ -14,7 +14,7 @@ test('a host that falls silent is unreachable after four seconds, and not before
     },
     close() {},
   };
-  const link = new AgentLink(client, { onEvent() {}, onState() {} }, clock);
+  const link = new AgentLink(client, clock, { onEvent() {}, onState() {} });
   t.after(() => link.close());
 
   await clock.run(3999);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { mayDial, waitAfterFailures } from '../../fleet/hosts/ssh/login.ts';
+import { mayDial, waitAfterFailures } from '../../fleet/hosts/ssh-login.ts';
 
 /** `ufw limit`: every connection is stamped, and the sixth stamp in 30 s is refused and stamped again. */
 function firewall(stamps = []) {

@@ -18,9 +18,10 @@ process.on('SIGTERM', () => {
 createServer(({ url = '', headers, socket }, response) => {
   const isProbe = headers['user-agent'] === 'edgetide-probe';
   if (isProbe) appendFileSync(join(MOODS, 'hosts'), `${headers.host}\n`);
+  if (url === '/job') appendFileSync(join(MOODS, `${instance}.working`), '');
   if (url === '/job') while (is('busy')) block(20);
   if (url === '/crash') return void socket.destroy();
   if (url === '/stream') return void response.write(' ');
   response.statusCode = isProbe && is('sick') ? 503 : is('lost') ? 404 : Number(url.slice(1)) || 200;
-  setTimeout(() => response.end(JSON.stringify({ instance })), is('slow') ? 5000 : 0);
+  response.end(JSON.stringify({ instance }));
 }).listen(Number(PORT), HOST);

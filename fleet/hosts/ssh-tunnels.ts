@@ -1,8 +1,7 @@
 import type { Duplex } from 'node:stream';
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { type SshHop, sshAddressText } from '../../../lib/model/ssh.ts';
-import type { Dial } from './login.ts';
-import { SharedLogin, untilAborted } from './login.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { type SshHop, sshAddressText } from '../../lib/model/ssh.ts';
+import { type Dial, SharedLogin, untilAborted } from './ssh-login.ts';
 
 /** Reaches one host's loopback over SSH. */
 export interface SshTunnel {

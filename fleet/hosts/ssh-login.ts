@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { DIAL_LATER, type SshHop, sshAddressText } from '../../../lib/model/ssh.ts';
-import { fingerprintOf } from '../../../lib/support/ssh-keys.ts';
-import { ForwardFailed, openSession, type SshLogin, type SshSession } from '../../../lib/support/ssh-session.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { DIAL_LATER, type SshHop, sshAddressText } from '../../lib/model/ssh.ts';
+import { fingerprintOf } from '../../lib/support/ssh-keys.ts';
+import { ForwardFailed, openSession, type SshLogin, type SshSession } from '../../lib/support/ssh-session.ts';
 
 /*
  * When an SSH server may be dialled. `ufw limit ssh` refuses an address's sixth connection in 30 s, and counts the
