@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import { statusText } from '../../cli/support/status-text.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
 import { AGENT_PROTOCOL } from '../../lib/model/host.ts';
+import { openStory } from '../simulation/story.ts';
 import { virtualBench } from '../support/virtual-bench.ts';
 
 const NEWER = AGENT_PROTOCOL + 1;
@@ -144,4 +145,24 @@ test('an unreadable event of an agent of this protocol is a fault of its host', 
   a.rewrite = (event) => ({ ...event, type: 'novelty' });
   await lab.until('it is lost', () => bench.fleet.hosts.get('a').state === 'unreachable');
   assert.match(bench.fleet.hosts.get('a').problem, /Run the same version/);
+});
+
+test('with etcd, a new leader fences an older agent, and keeps its instances', async (t) => {
+  const story = await openStory(t, { hasEtcd: true, room: [5, 5] });
+  const { world } = story;
+  await story.apply('web', TWO);
+  await story.settled('web');
+  const [before, first] = [idsOf(story.ready('web')), world.leader];
+  const [{ agent }] = world.hosts;
+  delete agent.info.protocol;
+  agent.instances.emit('hostChanged');
+  const { epoch } = agent.instances.fence;
+  first.kill();
+  await story.until('the standby leads', () => world.leader && agent.instances.fence.epoch > epoch);
+  await story.wait(20);
+  assert.deepEqual(idsOf(story.ready('web')), before);
+  assert.deepEqual(
+    world.leader.status().hosts.map(({ incompatible }) => incompatible),
+    [true, undefined],
+  );
 });

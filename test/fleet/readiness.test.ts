@@ -28,8 +28,14 @@ async function serve(t, changes = {}) {
       await bench.apply();
       return settled(bench.fleet, service.replicas.min);
     },
-    leaves: (id, state) =>
-      bench.time.skipUntil(`${id} is no longer ${state}`, () => shown(id)?.state !== state && (shown(id) ?? {})),
+    /** Resolves to the instance in its next state, however briefly that lasts. */
+    leaves(id, state) {
+      let next = shown(id)?.state === state ? undefined : (shown(id) ?? {});
+      bench.fleet.events.on('instance', (instance) => {
+        if (instance.id === id && instance.state !== state) next ??= instance;
+      });
+      return bench.time.skipUntil(`${id} is no longer ${state}`, () => next);
+    },
     /** The name server learns of a change a moment after the status shows it. */
     dnsGives: (instances) =>
       until(

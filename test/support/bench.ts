@@ -37,10 +37,10 @@ export function settled(fleet, count, service = 'web') {
 }
 
 /** A fleet with a name server and agents, without Node-RED. A TTL above 0 makes answers list every address. */
-export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {}) {
+export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {}, clock = undefined } = {}) {
   const dns = { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl };
   const bench = {
-    fleet: openFleet(scratchDir()),
+    fleet: openFleet(scratchDir(), { clock }),
     agents: new Map(),
     lookUp: (name) => lookUp(bench.fleet.nameServers.status()[0].port, name),
     status: (service = 'web') => serviceStatus(bench.fleet.modules, service),
@@ -52,7 +52,7 @@ export async function startBench(t, { hosts = ['a'], ttl = 1, agent = {} } = {})
     },
     async restartFleet() {
       await bench.fleet.close();
-      bench.fleet = openFleet(bench.fleet.dataDir);
+      bench.fleet = openFleet(bench.fleet.dataDir, { clock });
       await bench.fleet.nameServers.claim('test', dns);
     },
     async startAgent(name, changes = {}) {

@@ -11,7 +11,7 @@ const LONGEST_STEP_MS = 250;
 const LONGEST_WAIT_MS = 300_000;
 
 /**
- * A bench of real processes, whose agents' time keeps pace with real time until the test skips ahead. It does not skip
+ * A bench of real processes, whose time keeps pace with real time until the test skips ahead. It does not skip
  * while a probe waits for its answer, unless the test has set `isHung`.
  */
 export async function startQuickBench(t, options = {}) {
@@ -55,7 +55,7 @@ export async function startQuickBench(t, options = {}) {
   void passTime();
   const platform = { ...THIS_MACHINE, clock, probe };
   try {
-    return Object.assign(await startBench(t, { ...options, agent: { platform } }), { time: quick });
+    return Object.assign(await startBench(t, { ...options, clock, agent: { platform } }), { time: quick });
   } finally {
     // This follows the bench's own hook, since its agents need time to stop their instances.
     t.after(() => {
