@@ -24,9 +24,9 @@ export function checkNothingLost({ leader, trace }: World, owner: Owner): void {
 export function repair({ leader, hosts }: World, owner: Owner): boolean {
   const status = leader.status();
   const commands = [
-    ...hosts.map(({ name, access }) => {
+    ...hosts.map(({ name, access, hasLostWrites }) => {
       const known = status.hosts.find((host) => host.name === name);
-      if (!known) return owner.call('addHost', access);
+      if (!known) return owner.call('addHost', access, hasLostWrites);
       return (known.draining || known.leaving) && owner.call('drainHost', name, false);
     }),
     ...status.services.map(({ name, hold, rollout }) => {

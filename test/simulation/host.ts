@@ -23,6 +23,8 @@ export class Host {
   agent: AgentCore | undefined;
   process: Process | undefined;
   maxInstances: number;
+  /** Its agent has died on a full disk, and so may remember instances that were removed. */
+  hasLostWrites = false;
   readonly #world: World;
   #refusedAt = -Infinity;
 
@@ -70,6 +72,7 @@ export class Host {
   killAgent(): void {
     // The store tries a refused write again within a second.
     const isStoreBehind = this.process && this.#world.clock.monotonic() - this.#refusedAt <= 1000;
+    this.hasLostWrites ||= Boolean(isStoreBehind);
     for (const container of this.runtime.containers.values()) container.isMisrecorded ||= isStoreBehind;
     this.process?.end();
     this.disk.closeFiles();
