@@ -1,4 +1,4 @@
-import { type Connections, HURRY_MS } from '../../lib/model/agent-wire.ts';
+import { type Connections, REPORT_NOW_MS } from '../../lib/model/agent-wire.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
 import type { Supervisor } from '../supervisor.ts';
@@ -50,7 +50,7 @@ export class ConnectionWatch {
 
   /** Reports at once, and often for a while, so that a burst of lookups can be checked against connections. */
   reportNow(): void {
-    this.#fastUntil = this.#parts.clock.monotonic() + HURRY_MS;
+    this.#fastUntil = this.#parts.clock.monotonic() + REPORT_NOW_MS;
     void this.#repeater.runSoon();
   }
 

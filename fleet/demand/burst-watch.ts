@@ -1,4 +1,4 @@
-import { HURRY_MS } from '../../lib/model/agent-wire.ts';
+import { REPORT_NOW_MS } from '../../lib/model/agent-wire.ts';
 import type { Counting } from '../../lib/model/demand.ts';
 import {
   type ArrivalLog,
@@ -78,13 +78,13 @@ export class BurstWatch {
     const { counting, capacity, instances } = input;
     if (instances >= input.max) return { reportNow: false };
     const supply = { count: capacity * Math.max(instances, 1), spanMs: input.interval * 1000 };
-    const isCurrent = now - (this.#lookupsAt ?? -Infinity) < HURRY_MS;
-    const mayAsk = counting !== 'lookups' && isCurrent && now - this.#askedAt > HURRY_MS / 2;
+    const isCurrent = now - (this.#lookupsAt ?? -Infinity) < REPORT_NOW_MS;
+    const mayAsk = counting !== 'lookups' && isCurrent && now - this.#askedAt > REPORT_NOW_MS / 2;
     const reportNow = mayAsk && mayBeBurst(this.#lookups, supply);
     if (reportNow) this.#askedAt = now;
 
     const lookups = isCurrent ? burstIn(this.#lookups, supply) : undefined;
-    const connected = this.#connections.quiet < HURRY_MS ? burstIn(this.#connections, supply) : undefined;
+    const connected = this.#connections.quiet < REPORT_NOW_MS ? burstIn(this.#connections, supply) : undefined;
     if (lookups === undefined && connected === undefined) return { reportNow };
     const connections = { count: connected ?? input.connections, uncounted: this.#uncounted, unheard: false };
     const demand = demandOf(counting, { lookups: lookups ?? 0, connections, capacity, instances }) ?? 0;

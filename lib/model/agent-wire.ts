@@ -12,8 +12,8 @@ import { agentFields } from './service.ts';
 export const AGENT_API = '/v1';
 export const DEFAULT_AGENT_PORT = 7100;
 export const HEARTBEAT_MS = 1000;
-/** How long an agent reports connections ten times a second, after it is asked to hurry. */
-export const HURRY_MS = 2000;
+/** How long an agent reports connections ten times a second, after `reportNow`. */
+export const REPORT_NOW_MS = 2000;
 
 /** Names the sender's epoch, on a request whose body does not. */
 export const EPOCH_HEADER = 'edgetide-epoch';
