@@ -2,6 +2,7 @@ import { z } from 'zod';
 import * as answers from '../../lib/model/api-answers.ts';
 import { API } from '../../lib/model/api-wire.ts';
 import { decisionSchema } from '../../lib/model/decision.ts';
+import { sampleSchema } from '../../lib/model/demand.ts';
 import { errorBodySchema } from '../../lib/model/error-wire.ts';
 import { deploySchema } from '../../lib/model/instance.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
@@ -46,7 +47,7 @@ const NAMED: Record<string, z.ZodType> = {
   Failure: errorBodySchema,
   Host: answers.hostSchema,
   Instance: answers.instanceStatusSchema,
-  Sample: answers.sampleSchema,
+  Sample: sampleSchema,
   Service: serviceSchema,
   ServiceStatus: answers.serviceStatusSchema,
 };

@@ -2,13 +2,10 @@ import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
 import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
-import { adviceSchema, countsSchema, demandUnitSchema } from './demand.ts';
-import type { Sample } from './events.ts';
+import { adviceSchema, countsSchema, demandUnitSchema, sampleSchema } from './demand.ts';
 import { holdSchema } from './hold.ts';
-import type { Host } from './host.ts';
-import { hostInfoSchema, usageSchema } from './host.ts';
-import type { ResolvedImage } from './image.ts';
-import { unikernelConfigSchema } from './image.ts';
+import { type Host, hostInfoSchema, usageSchema } from './host.ts';
+import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
 import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
@@ -102,16 +99,6 @@ export const appliedSchema = z.object({
   stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
   warnings: z.array(z.string()),
 });
-
-export const sampleSchema = schemaFor<Sample>()(
-  z.object({
-    service: z.string(),
-    site: z.string(),
-    time: z.number().describe('The interval’s start, in Unix milliseconds'),
-    interval: z.number().describe('In seconds'),
-    demand: z.number().nullable().describe('Null marks a gap'),
-  }),
-);
 
 export const historySchema = z.object({
   samples: z.array(sampleSchema),

@@ -25,3 +25,12 @@ export const adviceSchema = z.object({
   basis: z.string().describe('What it rests on, or what is still needed'),
 });
 export type Advice = z.output<typeof adviceSchema>;
+
+/** One service's demand in one interval. No data is a gap, and not zero. */
+export const sampleSchema = z.object({
+  service: z.string(),
+  site: z.string(),
+  time: z.number().describe('The interval’s start, in Unix milliseconds'),
+  interval: z.number().describe('In seconds'),
+  demand: z.number().nullable().describe('Null marks a gap'),
+});

@@ -1,5 +1,7 @@
+import type { z } from 'zod';
 import type { CertificateStatus } from './certificate.ts';
 import type { Decision } from './decision.ts';
+import type { sampleSchema } from './demand.ts';
 import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
 import type { LeadershipStatus } from './leadership.ts';
@@ -17,17 +19,7 @@ export function parseTopic(topic: string): ServiceSite {
   return { service, site: site.length > 0 ? site.join('@') : DEFAULT_SITE };
 }
 
-/** One service's demand in one interval. */
-export interface Sample {
-  service: string;
-  site: string;
-  /** The interval's start, in Unix milliseconds. */
-  time: number;
-  /** In seconds. */
-  interval: number;
-  /** Null marks a gap: no data is not zero. */
-  demand: number | null;
-}
+export type Sample = z.output<typeof sampleSchema>;
 
 export type FleetEvent =
   | ({ type: 'sample'; demand: number } & Sample)

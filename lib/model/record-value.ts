@@ -2,8 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { EdgetideError } from './errors.ts';
 import { relativeTo } from './hostname.ts';
-import type { RecordType } from './record.ts';
-import { LONGEST_RECORD_TTL, LONGEST_TEXT_BYTES, RECORD_TYPES } from './record.ts';
+import { LONGEST_RECORD_TTL, LONGEST_TEXT_BYTES, RECORD_TYPES, type RecordType } from './record.ts';
 import { quote } from './validate.ts';
 import { textOf } from './zone-words.ts';
 

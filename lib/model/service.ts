@@ -1,16 +1,13 @@
 import { z } from 'zod';
-import type { Build } from './build.ts';
-import { buildSchema, runFields, runtimeFaults } from './build.ts';
-import type { Rated } from './capacity.ts';
-import { buildsToChoose, capacitySchema, isMix, namesInUse, scalesOnCpu } from './capacity.ts';
+import { type Build, buildSchema, runFields, runtimeFaults } from './build.ts';
+import { buildsToChoose, capacitySchema, isMix, namesInUse, type Rated, scalesOnCpu } from './capacity.ts';
 import { EdgetideError } from './errors.ts';
 import { fieldsOf, matching, nameSchema, numberBetween, wholeNumber } from './fields.ts';
 import { ingressFaults, ingressFields } from './ingress.ts';
 import { rolloutSettingsSchema } from './rollout.ts';
 import { baseSchema, goalSchema, MOST_BUILDS_TO_CHOOSE, placementSchema } from './strategy.ts';
 import { isCpu, millicoresIn } from './units.ts';
-import type { Subject } from './validate.ts';
-import { validate } from './validate.ts';
+import { type Subject, validate } from './validate.ts';
 import { dataSourcesOf, SHARING_ADVICE } from './volume.ts';
 
 /**

@@ -94,3 +94,7 @@ export function followerTrouble({ name, kind, state, missed, withheld }: Followe
   const effect = missed ? 'Its lookups go uncounted, and it may give old addresses.' : 'It may give old addresses.';
   return `${subject} is silent. ${effect} Look at its log, ${forget}`;
 }
+
+export function readyCount(instances: readonly Pick<Instance, 'state'>[]): number {
+  return instances.filter(({ state }) => state === 'ready').length;
+}

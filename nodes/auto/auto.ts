@@ -1,9 +1,8 @@
-import type { NodeAPI } from 'node-red';
 import { createAuto } from '../../lib/forecast/auto.ts';
 import { stepsToCover } from '../../lib/forecast/predictor.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
-import { defineNode } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { predictorBehaviour } from '../common/predictor-node.ts';
 import { filled } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
@@ -19,13 +18,11 @@ async function withoutUnbacked(message: Message, predict: (message: Message) => 
   return Object.assign(predicted, { payload: Number(predicted.payload) + unbacked });
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-auto', (context) => {
-    const { form, fleet } = context;
-    const timeZone = parseTimeZone(filled(form.timeZone) ?? Intl.DateTimeFormat().resolvedOptions().timeZone);
-    const stepsFor = (topic: string, interval: number = fleet.interval): number =>
-      stepsToCover(fleet.view.startupSeconds(parseTopic(topic).service), interval);
-    const predictor = predictorBehaviour(context, createAuto(timeZone), stepsFor);
-    return { ...predictor, onInput: (message) => withoutUnbacked(message, predictor.onInput) };
-  });
-}
+export default nodeModule('edgetide-auto', (context) => {
+  const { form, fleet } = context;
+  const timeZone = parseTimeZone(filled(form.timeZone) ?? Intl.DateTimeFormat().resolvedOptions().timeZone);
+  const stepsFor = (topic: string, interval: number = fleet.interval): number =>
+    stepsToCover(fleet.view.startupSeconds(parseTopic(topic).service), interval);
+  const predictor = predictorBehaviour(context, createAuto(timeZone), stepsFor);
+  return { ...predictor, onInput: (message) => withoutUnbacked(message, predictor.onInput) };
+});

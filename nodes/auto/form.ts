@@ -1,9 +1,7 @@
 import type { NodeForm } from '../editor/form.ts';
-import { timeZone } from '../editor/shared-fields.ts';
+import { PREDICTOR, timeZone } from '../editor/shared-fields.ts';
 
 export default {
-  role: 'predictor',
-  input: 'demand',
-  outputs: ['forecast'],
+  ...PREDICTOR,
   fields: { timeZone },
 } satisfies NodeForm;

@@ -1,15 +1,15 @@
-import type { NodeAPI } from 'node-red';
 import { COUNTINGS } from '../../lib/model/demand.ts';
 import { messageOf } from '../../lib/model/errors.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { formatNumber } from '../../lib/model/units.ts';
-import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
-import { type Defaults, defaultsOf, dnsSettingsOf, filled, formChoice } from '../common/settings.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
+import { defaultsOf, dnsSettingsOf, filled, formChoice } from '../common/settings.ts';
 
 const RETRY_MS = 2000;
 
-function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defaults): Behaviour {
-  const settings = dnsSettingsOf(form, defaults);
+function balancer({ RED, id, form, fleet, send, show, fail }: Context): Behaviour {
+  const settings = dnsSettingsOf(form, defaultsOf(RED));
   const counting = formChoice(filled(form.count) ?? 'larger', COUNTINGS, 'What to count');
   let state: 'binding' | 'listening' | 'closed' = 'binding';
   let retry: NodeJS.Timeout | undefined;
@@ -62,6 +62,4 @@ function balancer({ id, form, fleet, send, show, fail }: Context, defaults: Defa
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-balancer', (context) => balancer(context, defaultsOf(RED)));
-}
+export default nodeModule('edgetide-balancer', balancer);

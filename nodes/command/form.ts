@@ -1,12 +1,9 @@
 import { HISTORY, shortName, splitCommand, TIME_LIMIT } from '../../lib/forecast/command/settings.ts';
-import type { NodeForm } from '../editor/form.ts';
-import { textOf } from '../editor/form.ts';
-import { numberField } from '../editor/shared-fields.ts';
+import { type NodeForm, textOf } from '../editor/form.ts';
+import { numberField, PREDICTOR } from '../editor/shared-fields.ts';
 
 export default {
-  role: 'predictor',
-  input: 'demand',
-  outputs: ['forecast'],
+  ...PREDICTOR,
   fields: {
     command: { kind: 'text', icon: 'terminal', value: '', check: splitCommand },
     timeLimit: numberField('clock-o', TIME_LIMIT),

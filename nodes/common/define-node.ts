@@ -6,16 +6,14 @@ import type { FleetEvent } from '../../lib/model/events.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { FORM_VERSION } from '../editor/form.ts';
 import { withReplayMark } from './replays.ts';
-import type { Form } from './settings.ts';
-import { defaultsOf, filled } from './settings.ts';
-import type { StatusLine } from './status-line.ts';
-import { roleStatus, statusLine } from './status-line.ts';
+import { defaultsOf, type Form, filled } from './settings.ts';
+import { roleStatus, type StatusLine, statusLine } from './status-line.ts';
 import type { Message } from './topic.ts';
 
 const notifiedTabs = new WeakMap<object, Set<string>>();
 
 /** Passes a fault of the fleet to the Catch nodes of this node's tab, once for each tab. */
-export function passOnFault(RED: NodeAPI, node: Node, fault: { message: string }): void {
+function passOnFault(RED: NodeAPI, node: Node, fault: { message: string }): void {
   const notified = notifiedTabs.get(fault) ?? new Set();
   if (notified.has(node.z)) return;
   notifiedTabs.set(fault, notified.add(node.z));
@@ -33,6 +31,7 @@ export interface FleetNode extends Node {
 }
 
 export interface Context {
+  RED: NodeAPI;
   id: string;
   form: Form;
   fleet: Fleet;
@@ -83,7 +82,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       release = (): void => fleet.release(this.id);
       const { show, showIdle, roleChanged } = roleStatus(line, fleet.leadership);
       const send = (message: Message | (Message | null)[]): void => this.send(message);
-      behaviour = setUp({ id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
+      behaviour = setUp({ RED, id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
       showIdle(behaviour.idle ?? 'waiting for demand');
       unsubscribe = fleet.subscribe((event) => {
         if (event.type === 'fault') passOnFault(RED, this, event);
@@ -121,6 +120,11 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
     });
   }
   RED.nodes.registerType(type, construct, options);
+}
+
+/** Returns what a node's module exports, for Node-RED to call as it loads. */
+export function nodeModule(type: string, setUp: (context: Context) => Behaviour): (RED: NodeAPI) => void {
+  return (RED) => defineNode(RED, type, setUp);
 }
 
 /** A node with no fleet chosen joins the running one, so that a node fresh from the palette works. */

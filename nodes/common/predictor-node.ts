@@ -1,8 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { NodeStorage } from '../../fleet/index.ts';
 import { loadOver, type Predictor } from '../../lib/forecast/predictor.ts';
-import type { Sample, Series } from '../../lib/forecast/series.ts';
-import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
+import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { toNumber } from '../../lib/model/fields.ts';

@@ -7,8 +7,7 @@ import { nameSchema, oneOf } from '../../lib/model/fields.ts';
 import { validate, validateNumber } from '../../lib/model/validate.ts';
 import type { Policy } from '../../lib/optimizer/size.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
-import type { NumberRule } from './form-rules.ts';
-import { NUMBERS, within } from './form-rules.ts';
+import { NUMBERS, type NumberRule, within } from './form-rules.ts';
 
 /** A node's settings as the editor stores them, unchecked. */
 export type Form = Record<string, unknown>;

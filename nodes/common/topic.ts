@@ -1,7 +1,6 @@
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import type { FleetEvent } from '../../lib/model/events.ts';
-import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
+import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import { BoundedMap } from '../../lib/support/bounded-map.ts';
 
 export type Message = Record<string, unknown>;

@@ -1,10 +1,9 @@
-import type { NodeAPI } from 'node-red';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { FIGURE_UNITS, NUMBERS, parseServiceName } from '../common/form-rules.ts';
 import { filled, formChoice, formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
@@ -39,6 +38,4 @@ function outsideDemand({ id, form, fleet, show }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-demand', outsideDemand);
-}
+export default nodeModule('edgetide-demand', outsideDemand);

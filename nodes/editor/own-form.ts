@@ -1,8 +1,9 @@
 import type { Description, Setting } from '../own/spec.ts';
-import type { EditorApi } from './dialog.ts';
 import type { Field, NodeForm } from './form.ts';
 import shared from './locales/en-US/shared.json' with { type: 'json' };
+import type { EditorApi } from './register.ts';
 import { registerForm } from './register.ts';
+import { PREDICTOR } from './shared-fields.ts';
 import { has, templateOf, type Words } from './template.ts';
 
 declare const i18next: {
@@ -70,13 +71,7 @@ export function registerOwnForm(RED: EditorApi, type: string): void {
   const { settings = {}, help, icon = 'font-awesome/fa-line-chart' } = describe(RED, type);
   const bySetting = <Part>(partOf: (setting: Setting) => Part): Record<string, Part> =>
     Object.fromEntries(Object.entries(settings).map(([name, setting]) => [name, partOf(setting)]));
-  const form: NodeForm = {
-    role: 'predictor',
-    input: 'demand',
-    outputs: ['forecast'],
-    icon,
-    fields: bySetting(fieldOf),
-  };
+  const form: NodeForm = { ...PREDICTOR, icon, fields: bySetting(fieldOf) };
   const words: Words = {
     ...shared,
     label: type,

@@ -1,8 +1,7 @@
 import { nameSchema } from '../../lib/model/fields.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
 import { validate } from '../../lib/model/validate.ts';
-import type { NumberRule } from '../common/form-rules.ts';
-import { NUMBERS } from '../common/form-rules.ts';
+import { NUMBERS, type NumberRule } from '../common/form-rules.ts';
 import type { Field, Values } from './form.ts';
 
 export const checkName = (text: string): string =>
@@ -23,3 +22,5 @@ export const policyFields: Record<string, Field> = {
   hold: { ...numberField('clock-o', NUMBERS.hold), shownWhen: isDamped },
   margin: { ...numberField('arrows-v', NUMBERS.margin), shownWhen: isDamped },
 };
+
+export const PREDICTOR = { role: 'predictor', input: 'demand', outputs: ['forecast'] } as const;

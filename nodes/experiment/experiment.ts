@@ -1,13 +1,13 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
-import type { NodeAPI } from 'node-red';
 import { timeLeftText } from '../../evaluation/experiment/results/quantities.ts';
 import type { Progress, Saved } from '../../evaluation/experiment/run/experiment.ts';
 import type { Choices } from '../../evaluation/experiment/scenario/file.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { plural } from '../../lib/model/units.ts';
-import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { type Form, filled } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 
@@ -111,6 +111,4 @@ function experiment({ id, form, fleet, send, show, fail }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-experiment', experiment);
-}
+export default nodeModule('edgetide-experiment', experiment);

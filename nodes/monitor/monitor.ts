@@ -1,9 +1,9 @@
-import type { NodeAPI } from 'node-red';
 import type { Fleet } from '../../fleet/index.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Usage } from '../../lib/model/host.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
-import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { filled } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 
@@ -86,6 +86,4 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-monitor', monitor);
-}
+export default nodeModule('edgetide-monitor', monitor);

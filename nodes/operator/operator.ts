@@ -1,16 +1,15 @@
-import type { NodeAPI } from 'node-red';
 import { type Decision, decisionSchema } from '../../lib/model/decision.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { parseSwapRequest } from '../../lib/model/rollout.ts';
+import { readyCount } from '../../lib/model/status-text.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import { flowDecision } from '../../lib/optimizer/override.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
-import type { Message } from '../common/topic.ts';
-import { isOrphan, topicOfMessage } from '../common/topic.ts';
+import { nodeModule } from '../common/define-node.ts';
+import { isOrphan, type Message, topicOfMessage } from '../common/topic.ts';
 
 const proposalSchema = decisionSchema.optional();
 
@@ -33,7 +32,7 @@ function operator({ fleet, show }: Context): Behaviour {
   const showProgress = onceATurn(() => {
     if (shown === undefined || !fleet.view.services.has(shown)) return;
     const { desired, instances, problem, hold, rollout } = fleet.view.status(shown);
-    const ready = instances.filter(({ state }) => state === 'ready').length;
+    const ready = readyCount(instances);
     const progress = `${shown} ${ready} of ${desired} ready${hold ? `, ${hold.kind}` : ''}`;
     if (rollout?.state === 'running') show('blue', `${progress}, ${Math.round(rollout.share * 100)}% on ${rollout.to}`);
     else if (problem) show('red', `${progress}: ${problem}`);
@@ -71,6 +70,4 @@ function operator({ fleet, show }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-operator', operator);
-}
+export default nodeModule('edgetide-operator', operator);

@@ -1,11 +1,10 @@
-import type { NodeAPI } from 'node-red';
 import { topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
 import type { SizingState } from '../../lib/optimizer/size.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 import { isOrphan, stateKey, topicMap, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
@@ -67,6 +66,4 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-optimizer', optimizer);
-}
+export default nodeModule('edgetide-optimizer', optimizer);

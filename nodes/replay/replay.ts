@@ -3,8 +3,7 @@ import type { ReplayRun } from '../../lib/model/comparison.ts';
 import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { plural } from '../../lib/model/units.ts';
-import type { Behaviour, Context } from '../common/define-node.ts';
-import { defineNode } from '../common/define-node.ts';
+import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { NUMBERS } from '../common/form-rules.ts';
 import { formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
@@ -16,7 +15,7 @@ const TYPE = 'edgetide-replay';
 const IDLE = 'ready to replay';
 const PROGRESS_MS = 250;
 
-function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
+function replay({ RED, id, form, fleet, send, show, fail }: Context): Behaviour {
   const pauseMs = Math.floor(1000 / formNumber(form.speed, NUMBERS.speed, 'The speed'));
   const patienceSeconds = formNumber(form.patience, NUMBERS.patience, 'The patience');
   let running: AbortController | undefined;
@@ -94,7 +93,7 @@ function replay(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): B
 }
 
 export default function register(RED: NodeAPI): void {
-  defineNode(RED, TYPE, (context) => replay(RED, context));
+  defineNode(RED, TYPE, replay);
   // This serves the node's button. It needs the permission of an inject node, which could start a replay too.
   RED.httpAdmin.post('/edgetide/replay/:id', permitOf(RED)('inject.write'), (request, response) => {
     const node = RED.nodes.getNode(String(request.params.id));

@@ -1,9 +1,9 @@
 import { EventEmitter } from 'node:events';
-import type { NodeAPI } from 'node-red';
 import { type Batch, describeBatch, paperCycle } from '../../evaluation/experiment/load.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { NUMBERS } from '../common/form-rules.ts';
 import { Sandbox } from '../common/sandbox.ts';
 import { filled, formNumber } from '../common/settings.ts';
@@ -90,6 +90,4 @@ function sample({ id, form, fleet, send, show, fail }: Context): Behaviour {
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-sample', sample);
-}
+export default nodeModule('edgetide-sample', sample);

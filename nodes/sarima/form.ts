@@ -1,6 +1,6 @@
 import { DEFAULT_ORDER, DEFAULT_SEASONAL, parseSarimaOrder } from '../../lib/forecast/sarima-order.ts';
-import type { NodeForm, Values } from '../editor/form.ts';
-import { textOf } from '../editor/form.ts';
+import { type NodeForm, textOf, type Values } from '../editor/form.ts';
+import { PREDICTOR } from '../editor/shared-fields.ts';
 
 /** Whether a season can be fitted depends on the order, whose own faults are shown under its own field. */
 function checkSeasonal(seasonal: string, { order }: Values): void {
@@ -14,9 +14,7 @@ function checkSeasonal(seasonal: string, { order }: Values): void {
 }
 
 export default {
-  role: 'predictor',
-  input: 'demand',
-  outputs: ['forecast'],
+  ...PREDICTOR,
   fields: {
     order: {
       kind: 'text',

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { NodeAPI } from 'node-red';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
@@ -9,14 +8,13 @@ import { liveTopicOf } from '../../lib/model/replay.ts';
 import { MOST_REPLICAS } from '../../lib/model/service.ts';
 import { formatNumber, formatPercent } from '../../lib/model/units.ts';
 import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
-import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
+import type { Behaviour, Context } from '../common/define-node.ts';
+import { nodeModule } from '../common/define-node.ts';
 import { NUMBERS, parseCapacity } from '../common/form-rules.ts';
 import { onReplayEnd } from '../common/replays.ts';
 import { type Form, filled, formChoice, formNumber, policyOf } from '../common/settings.ts';
-import type { Message } from '../common/topic.ts';
-import { topicMap, topicOfMessage, topicsChanged } from '../common/topic.ts';
-import type { Board } from './boards.ts';
-import { Boards } from './boards.ts';
+import { type Message, topicMap, topicOfMessage, topicsChanged } from '../common/topic.ts';
+import { type Board, Boards } from './boards.ts';
 import { countedOf, replayedFor, watchSenders } from './forecasts.ts';
 import { Shadowing } from './shadowing.ts';
 
@@ -68,7 +66,7 @@ const REPLAY_REPORT_MS = 1000;
 // This is long enough to read a replay's result before live scores take the status back.
 const RESULT_SHOWN_MS = 30_000;
 
-function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context): Behaviour {
+function scoreboard({ RED, id, form, fleet, send, show, fail }: Context): Behaviour {
   const { comparisons } = fleet;
   const shadowing = new Shadowing(filled(form.inCharge)?.toString(), fail);
   const boards = new Boards({
@@ -152,6 +150,4 @@ function scoreboard(RED: NodeAPI, { id, form, fleet, send, show, fail }: Context
   };
 }
 
-export default function register(RED: NodeAPI): void {
-  defineNode(RED, 'edgetide-scoreboard', (context) => scoreboard(RED, context));
-}
+export default nodeModule('edgetide-scoreboard', scoreboard);

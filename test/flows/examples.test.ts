@@ -24,13 +24,12 @@ test('the manual lists every example', () => {
 });
 
 test('examples work beside a running loop', async (t) => {
-  const demo = await startDemoForExamples(t);
+  const [demo, port, url] = await Promise.all([startDemoForExamples(t), startMosquitto(t), startPrometheus(t)]);
   const statusOf = async (name) => (await demo.client.status()).services.find((service) => service.name === name);
   const untilWorker = (what, check) => until(`worker ${what}`, async () => check(await statusOf('worker')));
   await demo.client.apply(guestService({ name: 'worker', replicas: { min: 1, max: 3 } }));
 
-  await t.test('an MQTT figure scales its service, and silence or nonsense holds the count', async (t) => {
-    const port = await startMosquitto(t);
+  await t.test('an MQTT figure scales its service, and silence or nonsense holds the count', async () => {
     await demo.deploy(example('scale-from-mqtt', { broker: { port }, demand: { lifetime: 1.5 } }));
     const publish = (text) =>
       promisify(execFile)('mosquitto_pub', ['-h', '127.0.0.1', '-p', port, '-t', 'edgetide/demand/worker', '-m', text]);
@@ -43,8 +42,8 @@ test('examples work beside a running loop', async (t) => {
     await publishUntil('0', async () => (await statusOf('worker')).desired === 1);
   });
 
-  await t.test('a Prometheus figure scales its service, and an empty result holds the count', async (t) => {
-    const changes = { ask: { url: await startPrometheus(t) }, demand: { lifetime: 1.5 } };
+  await t.test('a Prometheus figure scales its service, and an empty result holds the count', async () => {
+    const changes = { ask: { url }, demand: { lifetime: 1.5 } };
     const polling = (poll) => example('scale-from-prometheus', { ...changes, poll: { repeat: '0.25', ...poll } });
 
     await demo.deploy(polling({ props: [{ p: 'query', v: 'vector(20) + 15', vt: 'str' }] }));

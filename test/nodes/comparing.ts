@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { runFlow, shipped } from './flow.ts';
+import { NO_DNS, runFlow, runVirtualFlow, shipped } from './flow.ts';
 
 export const CYCLE = Array.from({ length: 60 }, (_, row) => 10 + 10 * (row % 10));
 
@@ -24,9 +24,13 @@ export const functionNode = (id, func, to = 'scoreboard') => ({
   wires: [[to]],
 });
 
-/** The shipped example, with the service `web`. `feeds` replaces the nodes that the replay is wired to. */
-export async function compare(t, { feeds, replay, scoreboard, extra = [], interval = 86_400, ...changes } = {}) {
+/**
+ * The shipped example, with the service `web`. `feeds` replaces the nodes that the replay is wired to.
+ * With an `interval` its balancer runs too, on virtual time.
+ */
+export async function compare(t, { feeds, replay, scoreboard, extra = [], interval, ...changes } = {}) {
   const flow = shipped('compare-predictors', {
+    ...(!interval && NO_DNS),
     ...changes,
     replay: { source: 'file', filename: traceFile(), ...replay },
     scoreboard: { wires: [['optimizer', 'forecasts'], ['figures']], ...scoreboard },
@@ -35,7 +39,11 @@ export async function compare(t, { feeds, replay, scoreboard, extra = [], interv
   const replayNode = flow.find(({ id }) => id === 'replay');
   const predictors = replayNode.wires[0];
   replayNode.wires = [feeds ?? predictors, ['events']];
-  const run = await runFlow(t, [{ id: 'fleet', type: 'edgetide-fleet', interval }, ...flow]);
+  const run = await (interval ? runVirtualFlow : runFlow)(t, [
+    { id: 'fleet', type: 'edgetide-fleet', interval: interval ?? 86_400 },
+    ...flow,
+  ]);
+  await run.fleet().facade.listening();
   await run.fleet().apply(guestService({ capacity: 10, replicas: { min: 1, max: 50 } }));
   return {
     ...run,
@@ -46,7 +54,7 @@ export async function compare(t, { feeds, replay, scoreboard, extra = [], interv
     replay(message = {}) {
       const before = run.events.length;
       run.send('replay', message);
-      return until('the replay ends', () => run.events[before]);
+      return until('the replay ends', () => run.events[before], 60_000, 2);
     },
     /** Hands one interval to predictors as the balancer would, and lets their forecasts arrive. */
     async live(row, demand, to = predictors) {

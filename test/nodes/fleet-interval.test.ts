@@ -2,12 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import helper from 'node-red-node-test-helper';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
-import { runFlow, shipped } from './flow.ts';
+import { NO_DNS, runFlow, shipped } from './flow.ts';
 
 /** A loop with its fleet node, and then those that imports have brought. */
 function withFleets(own, ...others) {
   const imported = others.map((form, index) => ({ id: `imported-${index}`, type: 'edgetide-fleet', ...form }));
-  return [...shipped('loop', { fleet: { interval: own } }), ...imported];
+  return [...shipped('loop', { ...NO_DNS, fleet: { interval: own } }), ...imported];
 }
 
 const warnings = () =>

@@ -3,7 +3,9 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import helper from 'node-red-node-test-helper';
 import { fleets } from '../../fleet/registry.ts';
-import { partsOf } from '../support/fleet.ts';
+import { SYSTEM_CLOCK } from '../../lib/support/clock.ts';
+import { VirtualClock } from '../simulation/virtual-clock.ts';
+import { openFleet, partsOf } from '../support/fleet.ts';
 import { scratchDir } from '../support/scratch.ts';
 
 const require = createRequire(import.meta.url);
@@ -45,7 +47,7 @@ export function shipped(name, changes = {}) {
 }
 
 /** Runs a flow in Node-RED's own runtime, with a fleet that has no hosts. */
-export async function runFlow(t, flow, dataDir = scratchDir()) {
+export async function runFlow(t, flow, { dataDir = scratchDir(), ...outside } = {}) {
   const heard = { applied: [], forecasts: [], errors: [], figures: [], events: [] };
   const placed = (nodes) => nodes.map((node) => (node.type === 'edgetide-fleet' ? { ...node, dataDir } : node));
   const listen = () => {
@@ -53,6 +55,7 @@ export async function runFlow(t, flow, dataDir = scratchDir()) {
       helper.getNode(id).on('input', (message) => messages.push(message));
   };
   const start = async (nodes) => {
+    if (outside.clock) fleets().take(dataDir, 'test', () => openFleet(dataDir, outside).facade);
     await helper.load(modules, placed(nodes));
     listen();
   };
@@ -82,4 +85,25 @@ export async function runFlow(t, flow, dataDir = scratchDir()) {
       await start(nodes);
     },
   };
+}
+
+/** Starting a name server's thread is most of what a test costs, so one that looks nothing up leaves it out. */
+export const NO_DNS = { balancer: { d: true } };
+
+/** Like `runFlow`, but the fleet's time passes only in `pass` and `passUntil`. Lookups still go over real sockets. */
+export async function runVirtualFlow(t, flow) {
+  const clock = Object.assign(new VirtualClock(), { soon: SYSTEM_CLOCK.soon });
+  const run = await runFlow(t, flow, { clock });
+  // Node-RED moves a message one wire in each turn of the event loop, so time passes in steps that each take a turn.
+  async function pass(seconds) {
+    for (let step = 0; step < seconds * 20; step++) await clock.run(50);
+  }
+  async function passUntil(what, check) {
+    for (let second = 0; second < 300; second++, await pass(1)) {
+      const result = await check();
+      if (result) return result;
+    }
+    throw new Error(`Gave up waiting until ${what}`);
+  }
+  return { ...run, pass, passUntil };
 }

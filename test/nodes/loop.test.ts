@@ -7,23 +7,24 @@ import { lookUp } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { runFlow, shipped } from './flow.ts';
+import { NO_DNS, runVirtualFlow, shipped } from './flow.ts';
 
-const QUICK = { interval: 0.4 };
+const QUICK = { interval: 3 };
 const asFunction = (func) => ({ type: 'function', func, outputs: 1 });
 
 async function withService(t, flow) {
-  const run = await runFlow(t, flow);
+  const run = await runVirtualFlow(t, flow);
   await run.fleet().apply(guestService({ capacity: 2 }));
+  await run.fleet().facade.listening();
   return run;
 }
 
 const dnsPort = (run) => until('DNS listens', () => run.fleet().nameServers.status()[0]?.port);
 
 /** Sends five lookups at a time until a decision has seen demand, and returns that decision. */
-function decisionOnDemand(run) {
-  return until('demand is decided on', async () => {
-    const port = await dnsPort(run);
+async function decisionOnDemand(run) {
+  const port = await dnsPort(run);
+  return run.passUntil('demand is decided on', async () => {
     await Promise.all([1, 2, 3, 4, 5].map(() => lookUp(port)));
     return run.applied.find(({ decision }) => decision.demand > 0)?.decision;
   });
@@ -33,8 +34,8 @@ test('the balancer sends each whole interval’s count in the documented shape',
   const run = await withService(t, shipped('paper-ema', { fleet: QUICK, predictor: asFunction('return msg') }));
   await decisionOnDemand(run);
   const { _msgid, payload, decision, demand, time, ...rest } = run.applied.find((message) => message.demand > 0);
-  assert.deepEqual(rest, { topic: 'web', service: 'web', site: 'default', interval: 0.4 });
-  assert.deepEqual([time % 400, decision.forecast], [0, demand]);
+  assert.deepEqual(rest, { topic: 'web', service: 'web', site: 'default', interval: 3 });
+  assert.deepEqual([time % 3000, decision.forecast], [0, demand]);
 });
 
 for (const [fault, func, why] of [
@@ -57,43 +58,46 @@ for (const [fault, func, why] of [
 test('with no counts for four intervals at peak, the target is held, shown as stale, and gaps are stored', async (t) => {
   const peak = { fleet: QUICK, predictor: asFunction('msg.payload = 14; return msg') };
   const run = await withService(t, shipped('paper-ema', peak));
-  await until('it is at its peak', () => run.applied.length > 0);
+  await run.passUntil('it is at its peak', () => run.applied.length > 0);
   await run.redeploy(shipped('paper-ema', { ...peak, balancer: { d: true } }));
   const decided = run.applied.length;
   const lastFour = () => run.fleet().store.history.samples({ service: 'web', site: 'default' }, 4);
-  await until('four gaps are stored', () => lastFour().filter(({ demand }) => demand === null).length === 4);
+  await run.passUntil('four gaps are stored', () => lastFour().filter(({ demand }) => demand === null).length === 4);
 
   const { desired, stale } = serviceStatus(run.fleet().modules, 'web');
   assert.deepEqual({ desired, stale, decided: run.applied.length }, { desired: 7, stale: true, decided });
   assert.equal(run.status('optimizer').text, 'web stale, holding');
   await run.redeploy();
-  await until('counts are back', () => !serviceStatus(run.fleet().modules, 'web').stale);
+  await dnsPort(run);
+  await run.passUntil('counts are back', () => !serviceStatus(run.fleet().modules, 'web').stale);
 });
 
 test('the default flow damps the way down, and the paper’s does not', async (t) => {
-  const run = await withService(t, shipped('damped-ema'));
+  const run = await withService(t, shipped('damped-ema', NO_DNS));
   const afterDrop = async () => {
     run.applied.length = 0;
     for (const payload of [10, 2]) run.send('optimizer', { topic: 'web', payload });
     return (await until('both are applied', () => run.applied[1])).payload;
   };
   assert.equal(await afterDrop(), 5);
-  await run.redeploy(shipped('paper-ema'));
+  await run.redeploy(shipped('paper-ema', NO_DNS));
   assert.equal(await afterDrop(), 1);
 });
 
 test('the operator takes a bare count within the limits, ignores a replay, and refuses the rest', async (t) => {
-  const run = await withService(t, shipped('paper-ema'));
+  const run = await withService(t, shipped('paper-ema', NO_DNS));
   run.send('operator', { topic: 'web', payload: 99 });
   run.send('optimizer', { topic: 'web', payload: 6, replay: true });
   run.send('operator', { topic: 'web', payload: 2.5 });
   run.send('operator', { topic: 'nothing', payload: 1 });
   await until('all are through', () => run.applied.length === 2 && run.errors.length === 2);
+  // A live count waits for the fleet's round, so the replay's may overtake it.
+  const [live, replayed] = [false, true].map((wanted) => run.applied.find(({ replay = false }) => replay === wanted));
   assert.equal(
-    run.applied[0].decision.reason,
+    live.decision.reason,
     'The flow asks for 99. The service’s limits make that 20. 20 cannot start: the fleet has no hosts.',
   );
-  assert.equal(run.applied[1].payload, 3);
+  assert.equal(replayed.payload, 3);
   assert.equal(serviceStatus(run.fleet().modules, 'web').desired, 20);
   assert.match(run.errors.map(({ error }) => error.message).join(), /The count is 2\.5.*There is no service "nothing"/);
 });
@@ -102,7 +106,7 @@ test('the monitor sends chartable figures and events', async (t) => {
   const extra = [{ id: 'monitor', type: 'edgetide-monitor', wires: [['figures'], ['events']] }];
   const run = await withService(t, shipped('paper-ema', { fleet: QUICK, extra }));
   const decision = await decisionOnDemand(run);
-  await until('it is charted', () =>
+  await run.passUntil('it is charted', () =>
     run.figures.some(({ topic, payload }) => topic === 'web forecast' && payload === decision.forecast),
   );
   assert.deepEqual(
@@ -148,12 +152,12 @@ test('DNS stays up through 50 redeploys with a TCP client connected, and a secon
 test('a flow that sets targets past the optimizer is not overruled by its fallback', async (t) => {
   const predictor = { ...asFunction('msg.payload = 4; return msg'), wires: [['operator']] };
   const run = await withService(t, shipped('paper-ema', { fleet: QUICK, predictor }));
-  await until('three intervals have passed', () => run.applied.length >= 3);
+  await run.passUntil('three intervals have passed', () => run.applied.length >= 3);
   assert.deepEqual(new Set(run.applied.map(({ payload }) => payload)), new Set([4]));
 });
 
 test('a service does not inherit the damping of a deleted namesake', async (t) => {
-  const run = await withService(t, shipped('damped-ema'));
+  const run = await withService(t, shipped('damped-ema', NO_DNS));
   run.send('optimizer', { topic: 'web', payload: 12 });
   await until('it has grown', () => run.applied[0]);
   await run.fleet().deleteService('web');
@@ -163,7 +167,7 @@ test('a service does not inherit the damping of a deleted namesake', async (t) =
 });
 
 test('a forecast that its service’s deletion has overtaken is dropped, and is no error', async (t) => {
-  const run = await withService(t, shipped('paper-ema'));
+  const run = await withService(t, shipped('paper-ema', NO_DNS));
   await run.fleet().deleteService('web');
   run.send('predictor', { topic: 'web', service: 'web', payload: 5 });
   run.send('predictor', { topic: 'typo', payload: 5 });

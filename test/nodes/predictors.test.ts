@@ -4,15 +4,16 @@ import { intervalStart } from '../../lib/model/interval.ts';
 import { cycleDemand } from '../support/cycle.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
-import { runFlow, shipped } from './flow.ts';
+import { NO_DNS, runFlow, shipped } from './flow.ts';
 
-const alone = (name, predictor = {}) => shipped(name, { predictor: { wires: [['forecasts']], ...predictor } });
+const alone = (name, predictor = {}) =>
+  shipped(name, { ...NO_DNS, predictor: { wires: [['forecasts']], ...predictor } });
 const at = (batch) => ({ time: batch * 30_000, interval: 30 });
 
 async function forecast(run, message) {
   const count = run.forecasts.length;
   run.send('predictor', { topic: 'web', ...message });
-  return until('a forecast comes', () => run.forecasts[count]);
+  return until('a forecast comes', () => run.forecasts[count], 60_000, 1);
 }
 
 test('EMA follows the paper’s formula, apart for each service, and keeps the rest of the message', async (t) => {

@@ -3,10 +3,10 @@ import { test } from 'node:test';
 import { lookUp } from '../support/bench.ts';
 import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
-import { runFlow, shipped } from './flow.ts';
+import { runVirtualFlow, shipped } from './flow.ts';
 
 async function serve(t, flow, changes) {
-  const run = await runFlow(t, flow);
+  const run = await runVirtualFlow(t, flow);
   const events = [];
   run.fleet().subscribe((event) => events.push(event));
   await run.fleet().apply(guestService(changes));
@@ -18,35 +18,35 @@ async function serve(t, flow, changes) {
 test('in the default flow a burst sets the target at once, and no predictor sees a part of an interval', async (t) => {
   const run = await serve(t, shipped('loop', { balancer: { port: 0, count: 'lookups' } }), { replicas: { max: 5 } });
   await run.lookUps(100);
-  await until('the target has risen', () => run.applied.at(-1)?.payload >= 3);
+  await run.passUntil('the target has risen', () => run.applied.at(-1)?.payload >= 3);
   assert.match(run.applied.at(-1).decision.reason, /^A burst of \d+ needs/);
   assert.match(run.status('balancer').text, /^web burst of/);
   assert.deepEqual(run.forecasts, []);
 });
 
 test('in the default flow, a flood of lookups with no connections is no reason for a second instance', async (t) => {
-  const run = await serve(t, shipped('loop', { fleet: { interval: 1 } }));
-  await until('a flooded interval has ended', async () => (await run.lookUps(100)) && run.forecasts.length > 1);
+  const run = await serve(t, shipped('loop', { fleet: { interval: 3 } }));
+  await run.passUntil('a flooded interval has ended', async () => (await run.lookUps(100)) && run.forecasts.length > 1);
   assert.deepEqual([run.seen('burst'), run.applied.filter(({ payload }) => payload > 1)], [[], []]);
 });
 
 test('the paper’s flow waits for the interval, however many come', async (t) => {
-  const run = await serve(t, shipped('paper-ema', { fleet: { interval: 1 } }));
-  await until('the target has risen', async () => (await run.lookUps(100)) && run.applied.at(-1)?.payload > 1);
+  const run = await serve(t, shipped('paper-ema', { fleet: { interval: 3 } }));
+  await run.passUntil('the target has risen', async () => (await run.lookUps(100)) && run.applied.at(-1)?.payload > 1);
   assert.deepEqual(run.seen('burst'), []);
 });
 
 test('a forecast that never falls keeps no unused service up, and the paper’s flow wakes it too', async (t) => {
   const predictor = { type: 'function', func: 'msg.payload = 100; return msg', outputs: 1 };
-  const run = await serve(t, shipped('paper-ema', { fleet: { interval: 0.4 }, predictor }), {
-    replicas: { min: 0, idle: 2 },
+  const run = await serve(t, shipped('paper-ema', { fleet: { interval: 3 }, predictor }), {
+    replicas: { min: 0, idle: 15 },
   });
   const changes = () => run.seen('decision').flatMap(({ before, after }) => (before === after ? [] : after));
-  await until('the flow has decided', () => run.applied.length > 0);
+  await run.passUntil('the flow has decided', () => run.applied.length > 0);
   await run.lookUps(1);
-  await until('it has stopped', () => changes().includes(0));
+  await run.passUntil('it has stopped', () => changes().includes(0));
   const decided = run.applied.length;
-  await until('the flow has decided twice more', () => run.applied.length >= decided + 2);
+  await run.passUntil('the flow has decided twice more', () => run.applied.length >= decided + 2);
   assert.deepEqual(changes(), [1, 5, 0]);
   assert.equal(run.applied.at(-1).decision.reason, 'Asleep until the next lookup.');
 });
@@ -67,9 +67,9 @@ test('a burst adds nothing to a paused service, and does once it is resumed', as
   const taken = t.mock.method(run.fleet().nameServers, 'takeRecent');
   await run.lookUps(100);
   const reads = taken.mock.callCount();
-  await until('the lookups have been judged', () => taken.mock.callCount() > reads);
+  await run.passUntil('the lookups have been judged', () => taken.mock.callCount() > reads);
   assert.deepEqual([run.seen('burst'), run.fleet().scaling.input('web').current], [[], 1]);
   await run.fleet().scaling.resume('web');
-  await until('the target has risen', async () => (await run.lookUps(20)) && run.applied.at(-1)?.payload > 1);
+  await run.passUntil('the target has risen', async () => (await run.lookUps(20)) && run.applied.at(-1)?.payload > 1);
   assert.ok(run.seen('burst').length > 0);
 });

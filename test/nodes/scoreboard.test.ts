@@ -103,10 +103,12 @@ test('a silent one in charge is reported until it answers', async (t) => {
 
 test('on the balancer’s demand, a forecast with only a topic is scored', async (t) => {
   const own = { func: 'return { topic: msg.topic, payload: 30 }' };
-  const run = await compare(t, { interval: 0.3, own, scoreboard: { inCharge: 'recent peak' } });
-  const ranking = await until('it is scored', () => run.rankings.find((each) => standingOf(each, 'recent peak')));
+  const run = await compare(t, { interval: 3, own, scoreboard: { inCharge: 'recent peak' } });
+  const ranking = await run.passUntil('it is scored', () =>
+    run.rankings.find((each) => standingOf(each, 'recent peak')),
+  );
   assert.equal(standingOf(ranking, 'recent peak').missed, 0);
-  await until('it sets the target', () => run.fleet().scaling.input('web').current === 3);
+  await run.passUntil('it sets the target', () => run.fleet().scaling.input('web').current === 3);
 });
 
 for (const [fault, scoreboard, why] of [
@@ -131,8 +133,8 @@ test('a forecast with a spread is sized as the optimizer node sizes it', async (
 });
 
 test('when no predictor answers at all, the one in charge is reported', async (t) => {
-  const run = await compare(t, { interval: 0.3, balancer: { wires: [[]] } });
-  assert.match(await until('it is caught', () => run.problems()[0]), /"auto" is in charge, but unknown/);
+  const run = await compare(t, { interval: 3, balancer: { wires: [[]] } });
+  assert.match(await run.passUntil('it is caught', () => run.problems()[0]), /"auto" is in charge, but unknown/);
 });
 
 test('equal scores show as a tie', async (t) => {

@@ -19,7 +19,7 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
     { id: 'watch', type: 'edgetide-monitor', wires: [[], ['events']] },
     { id: 'trial', type: 'edgetide-experiment', wires: [] },
   ];
-  const run = await runFlow(t, shipped('paper-ema', { extra }), dataDir);
+  const run = await runFlow(t, shipped('paper-ema', { extra }), { dataDir });
   const allShow = (text) =>
     until(`all show ${text}`, () =>
       ['balancer', 'predictor', 'optimizer', 'operator', 'watch'].every((id) => run.status(id).text === text),
@@ -54,7 +54,7 @@ test('a sample node waits for the lead, and ends its agents when another has it'
   const fleet = openFleet(dataDir, { election });
   fleets().take(dataDir, 'test', () => fleet.facade);
   const extra = [{ id: 'sample', type: 'edgetide-sample', port: sparePort(), load: false, wires: [] }];
-  const run = await runFlow(t, shipped('paper-ema', { extra }), dataDir);
+  const run = await runFlow(t, shipped('paper-ema', { extra }), { dataDir });
   election.set({ epoch: 1 });
   await until('the sample answers', () => run.status('sample').fill === 'green', 90_000);
   election.set({ leader: peerNamed('one') });

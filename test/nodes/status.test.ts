@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { StatusDigest } from '../../nodes/common/status-line.ts';
 import { until } from '../support/until.ts';
-import { NAMES, runFlow, shipped } from './flow.ts';
+import { NAMES, NO_DNS, runFlow, shipped } from './flow.ts';
 
 const ON_CANVAS = NAMES.filter((name) => name !== 'fleet');
 const nodeOf = (name, settings) => ({ id: `a-${name}`, type: `edgetide-${name}`, fleet: 'fleet', ...settings });
@@ -16,7 +16,10 @@ test('every node has a status from its start', async (t) => {
 });
 
 test('a node that cannot start tells Catch nodes, once, and shows red', async (t) => {
-  const run = await runFlow(t, shipped('loop', { extra: ON_CANVAS.map((name) => nodeOf(name, { version: 99 })) }));
+  const run = await runFlow(
+    t,
+    shipped('loop', { ...NO_DNS, extra: ON_CANVAS.map((name) => nodeOf(name, { version: 99 })) }),
+  );
   await until('all have told', () => run.errors.length >= ON_CANVAS.length);
   const ids = ON_CANVAS.map((name) => `a-${name}`);
   assert.deepEqual(run.errors.map(({ error }) => error.source.id).sort(), ids.toSorted());
@@ -25,7 +28,7 @@ test('a node that cannot start tells Catch nodes, once, and shows red', async (t
 
 test('a message that a node cannot use reaches Catch nodes', async (t) => {
   const names = ['auto', 'ema', 'sarima', 'optimizer', 'operator', 'replay', 'scoreboard'];
-  const run = await runFlow(t, shipped('loop', { extra: names.map((name) => nodeOf(name)) }));
+  const run = await runFlow(t, shipped('loop', { ...NO_DNS, extra: names.map((name) => nodeOf(name)) }));
   for (const name of names) {
     run.send(`a-${name}`, { payload: 'no topic', mark: name });
     const { error } = await until(`${name} has told`, () => run.errors.find(({ mark }) => mark === name));
@@ -34,7 +37,7 @@ test('a message that a node cannot use reaches Catch nodes', async (t) => {
 });
 
 test('a fault of the fleet’s reaches a tab’s Catch nodes once', async (t) => {
-  const run = await runFlow(t, shipped('loop'));
+  const run = await runFlow(t, shipped('loop', NO_DNS));
   for (const message of ['The disk is full.', 'It still is.']) run.fleet().nameServers.onFault(message);
   await until('the second is caught', () => run.errors.some(({ error }) => error.message === 'It still is.'));
   assert.deepEqual(
@@ -44,7 +47,7 @@ test('a fault of the fleet’s reaches a tab’s Catch nodes once', async (t) =>
 });
 
 test('with several services, a status names one and counts the rest', async (t) => {
-  const run = await runFlow(t, shipped('loop', { extra: [nodeOf('ema', { n: 1 })] }));
+  const run = await runFlow(t, shipped('loop', { ...NO_DNS, extra: [nodeOf('ema', { n: 1 })] }));
   for (const topic of ['web', 'shop', 'chat']) run.send('a-ema', { topic, payload: 100 });
   await until('it shows', () => run.status('a-ema').text === 'chat 100 → 100 (+2 more)');
 });

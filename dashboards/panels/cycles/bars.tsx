@@ -1,16 +1,13 @@
+import './bars.css';
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { StageSpan, Timeline } from '../../../lib/model/timeline.ts';
 import { formatDuration, formatTime } from '../parts/format.ts';
 import { Card, StageBadge } from '../parts/index.tsx';
 import { Table } from '../parts/rows.tsx';
-import type { Life } from './lanes.ts';
-import './bars.css';
-import { useLayoutEffect } from 'preact/hooks';
-import type { StageSpan, Timeline } from '../../../lib/model/timeline.ts';
-import type { Span } from '../parts/span.ts';
-import { tickLabel, timeTicks } from '../parts/span.ts';
+import { type Span, tickLabel, timeTicks } from '../parts/span.ts';
 import type { Logged } from './decision-log.tsx';
-import { lanesOf } from './lanes.ts';
+import { type Life, lanesOf } from './lanes.ts';
 
 const LEAST_PIXELS = 6;
 

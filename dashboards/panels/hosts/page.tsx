@@ -1,21 +1,16 @@
+import './hosts.css';
 import type { ComponentChildren, VNode } from 'preact';
+import type { Status } from '../../../lib/model/api-wire.ts';
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { labelsText } from '../../../lib/model/host-labels.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { strandedText } from '../../../lib/model/volume.ts';
-import { formatBytes, formatShare, NONE } from '../parts/format.ts';
-import { Badge, Button, Notice } from '../parts/index.tsx';
+import { formatBytes, formatCount, formatShare, NONE } from '../parts/format.ts';
+import { Badge, Button, Card, Failure, Notice, Tile } from '../parts/index.tsx';
 import { Opener, Rows, useSearch } from '../parts/rows.tsx';
-import { api, useAction } from '../shell/api.ts';
+import { api, useAction, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { HostDetails } from './host-details.tsx';
-import { drainState, type HostView } from './host-view.ts';
-import './hosts.css';
-import type { Status } from '../../../lib/model/api-wire.ts';
-import { formatCount } from '../parts/format.ts';
-import { Card, Failure, Tile } from '../parts/index.tsx';
-import { usePoll } from '../shell/api.ts';
-import { hostViews, searchTexts } from './host-view.ts';
+import { drainState, HostDetails, type HostView, hostViews, searchTexts } from './host-details.tsx';
 
 const TONES = { up: 'good', connecting: 'warning', unreachable: 'danger' } as const;
 

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import type { ChartSeries } from '../../../lib/model/series.ts';
 import { type ServiceAtSite, servedByText } from '../../../lib/model/site.ts';
-import { leadershipText, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/status-text.ts';
+import { leadershipText, readyCount, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
@@ -92,7 +92,7 @@ function instancesNote({ instances, asleep, hold }: ServiceStatus): string {
 }
 
 function Tiles({ service, summary }: { service: ServiceStatus; summary?: ChartSeries['summary'] }): VNode {
-  const ready = service.instances.filter(({ state }) => state === 'ready').length;
+  const ready = readyCount(service.instances);
   const starts = summary?.starts ? `median of ${plural(summary.starts, 'start')}` : 'no start in this range';
   return (
     <div class="et-tiles">

@@ -1,7 +1,7 @@
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { certificateTrouble } from '../../../lib/model/certificate.ts';
 import type { Host } from '../../../lib/model/host.ts';
-import { followerTrouble, healthLines, rolloutText } from '../../../lib/model/status-text.ts';
+import { followerTrouble, healthLines, readyCount, rolloutText } from '../../../lib/model/status-text.ts';
 import { formatNames, plural } from '../../../lib/model/units.ts';
 
 export interface Problem {
@@ -39,7 +39,7 @@ function* ofService(service: ServiceStatus): Generator<Problem> {
     page,
     service: name,
   });
-  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const ready = readyCount(instances);
   const failure = instances.findLast(({ state }) => state === 'failed')?.reason;
   const trouble = [problem ?? (failure && `An instance failed. ${failure}`), ...healthLines(instances)]
     .filter(Boolean)

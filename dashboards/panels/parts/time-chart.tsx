@@ -2,8 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
 import { formatCount, formatTime, NONE } from './format.ts';
-import type { Span } from './span.ts';
-import { tickLabel, timeTicks } from './span.ts';
+import { type Span, tickLabel, timeTicks } from './span.ts';
 
 interface TimeChartProps {
   /** A new array rebuilds the chart, so keep it constant. The same goes for `bands`. */

@@ -1,15 +1,11 @@
-import type { VNode } from 'preact';
-import type { BoardHeading, ReplayRun } from '../../../lib/model/comparison.ts';
-import { formatTime } from '../parts/format.ts';
-import { Card, Notice, Select } from '../parts/index.tsx';
-import { editorUrl } from '../shell/api.ts';
-import { titleOf } from './board.tsx';
 import './predictors.css';
-import type { BoardView, ComparisonsView } from '../../../lib/model/comparison.ts';
-import { Failure, Toolbar } from '../parts/index.tsx';
-import { usePoll } from '../shell/api.ts';
+import type { VNode } from 'preact';
+import type { BoardHeading, BoardView, ComparisonsView, ReplayRun } from '../../../lib/model/comparison.ts';
+import { formatTime } from '../parts/format.ts';
+import { Card, Failure, Notice, Select, Toolbar } from '../parts/index.tsx';
+import { editorUrl, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { Charts, Ranking } from './board.tsx';
+import { Charts, Ranking, titleOf } from './board.tsx';
 import { ReplayControls } from './replay-controls.tsx';
 
 interface BoardPickerProps {

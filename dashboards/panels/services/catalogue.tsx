@@ -3,15 +3,14 @@ import { useState } from 'preact/hooks';
 import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import { adviceLines, UNIT_NAMES } from '../../../lib/model/status-text.ts';
+import { adviceLines, readyCount, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import { NONE } from '../parts/format.ts';
 import { Badge, Button, Card, Notice, Prose } from '../parts/index.tsx';
 import { Opener, Rows, useSearch } from '../parts/rows.tsx';
 import { useService } from '../parts/service-page.tsx';
 import { useChoice } from '../shell/choice.ts';
 import { Certificate, Controls, RolloutProgress, SwapButtons } from './controls.tsx';
-import type { Editing } from './editing.ts';
-import { copyOf } from './editing.ts';
+import { copyOf, type Editing } from './editing.ts';
 
 interface CatalogueProps {
   status: Status;
@@ -106,7 +105,7 @@ export function Catalogue({
 }
 
 function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNode {
-  const ready = instances.filter(({ state }) => state === 'ready').length;
+  const ready = readyCount(instances);
   const tone = problem ? 'danger' : asleep || ready !== desired ? 'info' : 'good';
   return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
 }

@@ -1,17 +1,15 @@
+import './services.css';
 import type { FunctionComponent, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { Notice } from '../parts/index.tsx';
-import type { EditorProps } from './editing.ts';
-import { Profiles } from './profiles.tsx';
-import './services.css';
 import type { Applied, Status } from '../../../lib/model/api-wire.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import { Failure } from '../parts/index.tsx';
+import { Failure, Notice } from '../parts/index.tsx';
 import { api, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
 import { Catalogue } from './catalogue.tsx';
-import type { Editing } from './editing.ts';
+import type { Editing, EditorProps } from './editing.ts';
 import { Images } from './images.tsx';
+import { Profiles } from './profiles.tsx';
 
 function LazyEditor(props: EditorProps): VNode {
   const [loaded, setLoaded] = useState<{ Editor: FunctionComponent<EditorProps> } | 'failed'>();

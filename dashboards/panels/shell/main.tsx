@@ -1,13 +1,12 @@
-import { render, type VNode } from 'preact';
-import { showInUrl } from './choice.ts';
 import './style.css';
-import type { FunctionComponent } from 'preact';
+import { type FunctionComponent, render, type VNode } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';
 import { HostsPage } from '../hosts/page.tsx';
 import { OverviewPage } from '../overview/page.tsx';
 import { Notice } from '../parts/index.tsx';
 import { PredictorsPage } from '../predictors/page.tsx';
 import { ServicesPage } from '../services/page.tsx';
+import { showInUrl } from './choice.ts';
 
 /** How long a panel waits for a widget to take the place of the one that held it. */
 const RETURN_MS = 10_000;
