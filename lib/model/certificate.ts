@@ -6,7 +6,7 @@ export const ORDER_LIMIT_MS = 120_000;
 const timeSchema = z.number().describe('In Unix milliseconds');
 
 /** The public facts of a certificate. The API gives nothing more. */
-export const certificateFactsSchema = z.object({
+const certificateFactsSchema = z.object({
   names: z.array(z.string()),
   issuer: z.string(),
   serial: z.string(),

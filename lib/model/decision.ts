@@ -10,7 +10,7 @@ export const corePinSchema = z.object({ host: nameSchema, count: z.int().nonnega
 export type CorePin = z.output<typeof corePinSchema>;
 
 /** A count of instances of one build. With a `host`, they stay on that host. */
-export const buildShareSchema = z.object({
+const buildShareSchema = z.object({
   build: nameSchema,
   count: z.int().nonnegative(),
   host: nameSchema.optional(),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { asText, matching } from './fields.ts';
 import { validate } from './validate.ts';
 
-export const MOST_LABELS = 32;
+const MOST_LABELS = 32;
 
 const WORD = /^[A-Za-z0-9]([\w./-]{0,61}[A-Za-z0-9])?$/;
 const WORD_RULE = '1 to 63 letters and digits, with dots, hyphens, slashes or underscores inside';

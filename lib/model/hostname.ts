@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const MOST_HOSTNAMES = 32;
+const MOST_HOSTNAMES = 32;
 const LONGEST_HOSTNAME = 253;
 
 export const DNS_LABEL = '[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?';

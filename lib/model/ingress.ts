@@ -3,7 +3,7 @@ import { hostnamesSchema } from './hostname.ts';
 import { secretReferenceSchema } from './secret.ts';
 
 export const HTTP_PORT = 80;
-export const HTTPS_PORT = 443;
+const HTTPS_PORT = 443;
 
 /** The fields of a service that say how clients come in. */
 export const ingressFields = {

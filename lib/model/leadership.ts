@@ -3,11 +3,10 @@ import { z } from 'zod';
 export const DEFAULT_ETCD_PREFIX = '/edgetide/';
 export const DEFAULT_LEASE_SECONDS = 4;
 
-export const orchestratorSchema = z.object({
+const orchestratorSchema = z.object({
   name: z.string(),
   url: z.string().describe('Where the other orchestrators reach its API'),
 });
-export type OrchestratorName = z.output<typeof orchestratorSchema>;
 
 export const leadershipStatusSchema = z.object({
   role: z.enum(['leader', 'standby', 'stalled']).describe('`stalled` while it neither leads nor stands by'),

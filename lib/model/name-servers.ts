@@ -13,7 +13,7 @@ export const domainSchema: z.ZodString = matching(
 );
 export const addressSchema = z.union([z.ipv4(), z.ipv6()], 'must be an IP address');
 
-export const dnsListenerSchema = z.object({
+const dnsListenerSchema = z.object({
   zone: domainSchema,
   hostname: domainSchema.optional().describe('In the zone’s NS records; absent if it has no address to give'),
   address: addressSchema.describe('Where others reach it; 0.0.0.0 or :: if that is not known'),

@@ -21,7 +21,7 @@ const figuresSchema = z.object({
   latency: figureSchema.optional().describe('Milliseconds that a probe of a ready instance takes'),
 });
 
-export const profileSchema = z.object({
+const profileSchema = z.object({
   runtime: z.enum(RUNTIMES),
   runs: z.string().describe('The image, or the command'),
   kind: z.string().describe('Of host: architecture, CPUs and memory'),

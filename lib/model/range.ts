@@ -2,7 +2,7 @@ import { EdgetideError } from './errors.ts';
 
 /** What a request for history covers if it names no range. */
 export const DEFAULT_RANGE_INTERVALS = 60;
-export const LONGEST_RANGE_DAYS = 366;
+const LONGEST_RANGE_DAYS = 366;
 /** The limits of one timeline. */
 export const MOST_SPANS = 2000;
 export const MOST_DECISIONS = 200;

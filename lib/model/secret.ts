@@ -8,7 +8,6 @@ export const LARGEST_SECRET_BYTES: number = 64 * 1024;
 export const MOST_SECRETS = 16;
 
 export const secretReferenceSchema = z.strictObject({ secret: nameSchema });
-export type SecretReference = z.output<typeof secretReferenceSchema>;
 
 /** The values of secrets by name, in base64. */
 export const secretValuesSchema = z.record(z.string(), z.base64());

@@ -14,7 +14,7 @@ import { dataSourcesOf, SHARING_ADVICE } from './volume.ts';
  * Returns why a build's capacity cannot work, with the path of the capacity at fault. Pass the build with its inherited
  * fields.
  */
-export function capacityFault(
+function capacityFault(
   service: Pick<Rated, 'capacity'>,
   name: string,
   { capacity: own, resources }: Build,
@@ -63,7 +63,6 @@ export const healthSchema = z.union(
   ],
   'must be tcp, ping or a map such as {path: /healthz}',
 );
-export type Health = z.output<typeof healthSchema>;
 
 /** Seconds for which an instance may fail every probe before it is replaced. */
 export const restartAfterSchema = numberBetween(1, 86_400);

@@ -19,7 +19,7 @@ export type SshAddress = z.output<typeof sshAddressSchema>;
 /** As in known_hosts and authorized_keys: the type, a space and the key in base64. */
 export const publicKeySchema = matching(/^[a-z0-9-]{1,64} [A-Za-z0-9+/]{16,4096}={0,2}$/, 'must be an SSH public key');
 
-export const sshHopSchema = sshAddressSchema.extend({ hostKey: publicKeySchema });
+const sshHopSchema = sshAddressSchema.extend({ hostKey: publicKeySchema });
 export type SshHop = z.output<typeof sshHopSchema>;
 
 export const MOST_JUMP_HOSTS = 4;

@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { nameSchema, oneOf, wholeNumber } from './fields.ts';
 
-export const PLACEMENTS = ['spread', 'fewest', 'most-free', 'pack', 'image-present'] as const;
-export type PlacementStrategy = (typeof PLACEMENTS)[number];
+const PLACEMENTS = ['spread', 'fewest', 'most-free', 'pack', 'image-present'] as const;
 
-export const GOALS = ['fastest-start', 'least-cpu', 'least-memory', 'lowest-latency'] as const;
+const GOALS = ['fastest-start', 'least-cpu', 'least-memory', 'lowest-latency'] as const;
 export type BuildGoal = (typeof GOALS)[number];
 
 export const MOST_BUILDS_TO_CHOOSE = 16;

@@ -1,9 +1,15 @@
 import { EdgetideError } from './errors.ts';
 import { relativeTo } from './hostname.ts';
 import { LARGEST_ZONE_FILE_BYTES, RecordFaults, type WantedRecord } from './record.ts';
-import { checkTtl, nameUnder, parseRecordType, parseRecordValue } from './record-value.ts';
+import {
+  checkTtl,
+  nameUnder,
+  parseRecordType,
+  parseRecordValue,
+  type ZoneEntry,
+  zoneEntriesOf,
+} from './record-value.ts';
 import { quote } from './validate.ts';
-import { type ZoneEntry, zoneEntriesOf } from './zone-words.ts';
 
 const SECONDS_IN: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 const TTL = /^(\d+[smhdw])*\d+[smhdw]?$/i;

@@ -5,10 +5,10 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { FORM_VERSION } from '../editor/form.ts';
-import { withReplayMark } from './replays.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { roleStatus, type StatusLine, statusLine } from './status-line.ts';
 import type { Message } from './topic.ts';
+import { withReplayMark } from './topic.ts';
 
 const notifiedTabs = new WeakMap<object, Set<string>>();
 

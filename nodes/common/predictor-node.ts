@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { NodeStorage } from '../../fleet/index.ts';
 import { loadOver, type Predictor } from '../../lib/forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
@@ -8,9 +8,16 @@ import { toNumber } from '../../lib/model/fields.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
 import type { Behaviour, Context } from './define-node.ts';
-import { onReplayEnd } from './replays.ts';
 import type { Message } from './topic.ts';
-import { forgetReplay, stateKey, topicMap, topicOfMessage, topicsChanged, topicsTakenOver } from './topic.ts';
+import {
+  forgetReplay,
+  onReplayEnd,
+  stateKey,
+  topicMap,
+  topicOfMessage,
+  topicsChanged,
+  topicsTakenOver,
+} from './topic.ts';
 
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */
 export class SeriesStore<State> {
@@ -43,7 +50,7 @@ export class SeriesStore<State> {
       const counted = missed.flatMap(({ demand: value, time, interval }) =>
         value === null ? [] : { value, time, interval },
       );
-      if (counted.length > 0) await breathe();
+      if (counted.length > 0) await nextTurn();
       return extendSeries(predictor, series, counted);
     });
     this.#training = restored.catch(() => undefined);

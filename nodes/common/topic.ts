@@ -1,6 +1,8 @@
 import type { Fleet } from '../../fleet/index.ts';
+import type { REPLAY_OUTCOMES } from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, type FleetEvent, topicOf } from '../../lib/model/events.ts';
+import { replayOriginOf } from '../../lib/model/replay.ts';
 import { BoundedMap } from '../../lib/support/bounded-map.ts';
 
 export type Message = Record<string, unknown>;
@@ -52,4 +54,30 @@ export function topicsTakenOver(event: FleetEvent, fleet: Fleet): string[] {
   if (event.type !== 'leadership' || event.role !== 'leader') return [];
   const { services, sites } = fleet.view;
   return [...services.keys()].flatMap((service) => sites().map((site) => topicOf({ service, site })));
+}
+
+/** The running replays, by mark. Each returns the message that it sent for a row, by default the latest row. */
+export const runningReplays = new Map<string, (row?: number) => Message>();
+
+export type ReplayOutcome = (typeof REPLAY_OUTCOMES)[number];
+type EndListener = (mark: string, outcome: ReplayOutcome) => void;
+
+// The end of a replay is not sent down the wire, where a predictor would take it for demand.
+const endListeners = new Set<EndListener>();
+
+/** Returns the function that stops listening. */
+export function onReplayEnd(listener: EndListener): () => void {
+  endListeners.add(listener);
+  return () => endListeners.delete(listener);
+}
+
+export function endReplay(mark: string, outcome: ReplayOutcome): void {
+  runningReplays.delete(mark);
+  for (const listener of endListeners) listener(mark, outcome);
+}
+
+/** Restores the replay's mark, if a node on the way has dropped it. */
+export function withReplayMark(message: Message): Message {
+  const origin = message.replay ? undefined : replayOriginOf(message);
+  return origin ? Object.assign(message, { replay: origin.mark }) : message;
 }

@@ -6,8 +6,8 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { replayMessageId, replayOriginOf, replayTopic } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';
-import { endReplay, type ReplayOutcome, runningReplays } from '../common/replays.ts';
 import type { Message } from '../common/topic.ts';
+import { endReplay, type ReplayOutcome, runningReplays } from '../common/topic.ts';
 import type { Source } from './source.ts';
 
 const LOOK_AGAIN_MS = 50;

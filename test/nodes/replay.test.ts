@@ -112,15 +112,19 @@ test('a replay leaves live state alone, even through nodes that drop its mark an
       for (const [row, demand] of [90, 60, 30].entries()) await run.live(row, demand, live);
       if (withReplay) {
         const { history } = fleet.store;
-        const writes = ['addSample', 'addDecision', 'savePredictorState'].map((name) => t.mock.method(history, name));
+        const writes = ['addSample', 'addDecision'].map((name) => t.mock.method(history, name));
+        const saves = t.mock.method(history, 'savePredictorState');
         const waits = ['arrived', 'settled'].map((name) => t.mock.method(fleet.forecasts, name));
         const target = fleet.scaling.input('web').current;
         await run.replay();
         assert.equal(run.applied.filter(({ replay }) => replay).length, 3 * CYCLE.length);
         assert.deepEqual(
           [...writes, ...waits].map(({ mock }) => mock.callCount()),
-          [0, 0, 0, 0, 0],
+          [0, 0, 0, 0],
         );
+        // The replay's own board is kept in the same table as the predictors' states.
+        const savers = saves.mock.calls.map(({ arguments: [key] }) => JSON.parse(key)[0]);
+        assert.deepEqual(savers, ['scoreboard']);
         assert.equal(fleet.scaling.input('web').current, target);
       }
       for (const row of [3, 4]) await run.live(row, 10, live);

@@ -7,43 +7,35 @@ type Figure = number | null | undefined;
 
 const plain = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
 const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
-const day = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
+export const formatClock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' }).format;
+export const formatDay = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' }).format;
 
 const TIME_UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000 });
 
 export function formatCount(value: Figure): string {
-  if (value === null || value === undefined) return NONE;
+  if (typeof value !== 'number') return NONE;
   return (Math.abs(value) < 100 ? plain : whole).format(value);
 }
 
 /** Formats a share of 1 as a percentage. A share above zero never reads as zero. */
 export function formatShare(share: Figure): string {
-  if (share === null || share === undefined) return NONE;
+  if (typeof share !== 'number') return NONE;
   if (share > 0 && share < 0.001) return `<${plain.format(0.1)}%`;
   return `${formatCount(Number((share * 100).toFixed(share < 0.1 ? 1 : 0)))}%`;
 }
 
 export function formatBytes(bytes: Figure): string {
-  if (bytes === null || bytes === undefined) return NONE;
+  if (typeof bytes !== 'number') return NONE;
   const [amount, unit] = scaleBytes(bytes);
   return `${formatCount(amount)} ${unit.replace(/i$/, 'iB')}`;
 }
 
 export function formatDuration(ms: Figure): string {
-  if (ms === null || ms === undefined) return NONE;
+  if (typeof ms !== 'number') return NONE;
   if (ms < 1000) return `${whole.format(ms)} ms`;
   const [unit, length] = TIME_UNITS.find(([, length]) => ms >= 2 * length) ?? ['s', 1000];
   const amount = ms / length;
   return `${formatCount(Number(amount.toFixed(amount < 10 ? 1 : 0)))} ${unit}`;
-}
-
-export function formatDay(time: number): string {
-  return day.format(time);
-}
-
-export function formatClock(time: number): string {
-  return clock.format(time);
 }
 
 /** Formats a time in the browser's zone, with the day unless that is today. */
