@@ -7,8 +7,7 @@ import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { FORM_VERSION } from '../editor/form.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { roleStatus, type StatusLine, statusLine } from './status-line.ts';
-import type { Message } from './topic.ts';
-import { withReplayMark } from './topic.ts';
+import { type Message, withReplayMark } from './topic.ts';
 
 const notifiedTabs = new WeakMap<object, Set<string>>();
 

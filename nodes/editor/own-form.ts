@@ -1,8 +1,7 @@
 import type { Description, Setting } from '../own/spec.ts';
 import type { Field, NodeForm } from './form.ts';
 import shared from './locales/en-US/shared.json' with { type: 'json' };
-import type { EditorApi } from './register.ts';
-import { registerForm } from './register.ts';
+import { type EditorApi, registerForm } from './register.ts';
 import { PREDICTOR } from './shared-fields.ts';
 import { has, templateOf, type Words } from './template.ts';
 

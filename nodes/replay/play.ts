@@ -6,8 +6,7 @@ import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { replayMessageId, replayOriginOf, replayTopic } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Message } from '../common/topic.ts';
-import { endReplay, type ReplayOutcome, runningReplays } from '../common/topic.ts';
+import { endReplay, type Message, type ReplayOutcome, runningReplays } from '../common/topic.ts';
 import type { Source } from './source.ts';
 
 const LOOK_AGAIN_MS = 50;

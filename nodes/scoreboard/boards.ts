@@ -3,8 +3,7 @@ import { type Rules, Scoreboard, type Tally } from '../../evaluation/backtest/sc
 import type { BoardSource } from '../../fleet/api/index.ts';
 import type { Fleet, NodeStorage } from '../../fleet/index.ts';
 import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
-import type { ReplayOutcome } from '../common/topic.ts';
-import { type Message, stateKey, topicMap } from '../common/topic.ts';
+import { type Message, type ReplayOutcome, stateKey, topicMap } from '../common/topic.ts';
 
 export const REPLAYS_KEPT = 10;
 // A board is some 20 KB, so it is not written at every interval. A crash loses no more than this.

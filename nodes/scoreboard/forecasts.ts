@@ -5,8 +5,7 @@ import type { Entrant } from '../../evaluation/backtest/scoreboard/charge.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Message } from '../common/topic.ts';
-import { runningReplays } from '../common/topic.ts';
+import { type Message, runningReplays } from '../common/topic.ts';
 
 /** Returns the replay's message that led to this one: null if the replay has ended, and undefined if there was none. */
 export function replayedFor(message: Message): Message | null | undefined {

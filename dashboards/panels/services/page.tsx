@@ -1,4 +1,9 @@
-import type { ComponentChildren, VNode } from 'preact';
+import './services.css';
+import type { ComponentChildren, FunctionComponent, VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Applied, Status } from '../../../lib/model/api-wire.ts';
+import type { ResolvedImage } from '../../../lib/model/image.ts';
+import type { RepositoryImages } from '../../../lib/model/image-list.ts';
 import {
   figureText,
   MEASURE_TITLES,
@@ -7,22 +12,81 @@ import {
   type ProfileList,
   speedText,
 } from '../../../lib/model/profile.ts';
-import { formatNames, plural } from '../../../lib/model/units.ts';
-import { NONE } from '../parts/format.ts';
-import { Card, Failure } from '../parts/index.tsx';
-import { Rows, useSearch } from '../parts/rows.tsx';
-import { usePoll } from '../shell/api.ts';
-import './services.css';
-import type { FunctionComponent } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { Applied, Status } from '../../../lib/model/api-wire.ts';
 import type { Service } from '../../../lib/model/service.ts';
-import { Notice } from '../parts/index.tsx';
-import { api } from '../shell/api.ts';
+import { formatNames, plural } from '../../../lib/model/units.ts';
+import { formatBytes, NONE } from '../parts/format.ts';
+import { Button, Card, Failure, Notice } from '../parts/index.tsx';
+import { Rows, useSearch } from '../parts/rows.tsx';
+import { api, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
 import { Catalogue } from './catalogue.tsx';
 import type { Editing, EditorProps } from './editing.ts';
-import { Images } from './images.tsx';
+import { type ImageRow, imageRows } from './image-rows.ts';
+
+// Each poll asks the registries, which may be far away or count requests.
+const IMAGES_POLL_MS = 300_000;
+
+/** The list is asked for again when `revisions` changes. */
+function Images({ revisions }: { revisions: string | undefined }): VNode | null {
+  const { data, error, refresh } = usePoll(revisions, IMAGES_POLL_MS, () => api<RepositoryImages>('/images'));
+  const search = useSearch('Find an image');
+  if (revisions === undefined) return null;
+  const all = data ? imageRows(data) : [];
+  const found = all.filter(({ name, users, resolved }) => search.matches([name, ...users, resolved?.kind ?? '']));
+  const actions = (
+    <span class="et-inline">
+      {all.length > 0 && search.box}
+      <Button onClick={refresh}>Refresh</Button>
+    </span>
+  );
+  return (
+    <Card title="Images" actions={actions}>
+      <div class="et-stack">
+        <Failure error={error} />
+        {!data && !error && <p class="et-muted">Asking the registries…</p>}
+        {data?.registries.map(
+          ({ name, problem, cut }) =>
+            (problem || cut) && (
+              <Notice key={name} tone={problem ? 'warning' : 'info'}>
+                {problem ?? `${name} holds more than is shown. \`edgetide image ls ${name}\` lists it all.`}
+              </Notice>
+            ),
+        )}
+        {data && all.length === 0 && (
+          <p>
+            There are no images; a process needs none. To list a registry’s, run{' '}
+            <code>edgetide registry login HOST</code>.
+          </p>
+        )}
+        {all.length > 0 && found.length === 0 && <p>No image matches that.</p>}
+        {found.length > 0 && (
+          <Rows
+            columns={['Image', 'Kind', 'Platforms', 'Digest', 'Used by']}
+            items={found}
+            keyOf={({ name }) => name}
+            cells={imageCells}
+            below={({ note }) => note && <p class="et-muted">{note}</p>}
+          />
+        )}
+      </div>
+    </Card>
+  );
+}
+
+function platformText({ architecture, size, unikernel }: ResolvedImage['platforms'][number]): string {
+  return `${unikernel?.hypervisor ?? 'linux'}/${architecture}, ${formatBytes(size)}`;
+}
+
+function imageCells({ name, resolved, users }: ImageRow): ComponentChildren[] {
+  const flavour = resolved?.platforms[0]?.unikernel?.flavour;
+  return [
+    name,
+    resolved ? `${resolved.kind}${flavour ? ` (${flavour})` : ''}` : NONE,
+    resolved?.platforms.map(platformText).map((text) => <div key={text}>{text}</div>) ?? NONE,
+    resolved ? <code title={resolved.reference}>{resolved.reference.slice(-64, -52)}</code> : NONE,
+    users.join(', ') || NONE,
+  ];
+}
 
 const MOST_NAMED = 10;
 
