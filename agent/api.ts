@@ -89,7 +89,7 @@ export function agentApi({ info, instances, puller, resolver, controls, platform
       return { id };
     },
     images: ({ body }) => puller.want(body),
-    fronts: ({ body }) => instances.holdFronts(body),
+    fronts: ({ body }) => instances.setIngressRoutes(body),
     resolver: ({ body }) => resolver.follow(body),
     reportNow: () => instances.reportNow(),
     release: () => fence.release(),

@@ -109,8 +109,8 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     }
   }
 
-  async holdFronts(list: RouteList): Promise<void> {
-    if (this.#forwarder) return this.#forwarder.holdFronts(list);
+  async setIngressRoutes(list: RouteList): Promise<void> {
+    if (this.#forwarder) return this.#forwarder.setIngressRoutes(list);
     const problem = 'This host uses routed networking, so it cannot accept proxy routes.';
     throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded.');
   }

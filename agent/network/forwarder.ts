@@ -12,7 +12,7 @@ import { type ForwardedPort, forwardedPorts } from './forwarded-ports.ts';
 import { whyUnservable } from './haproxy/certificates.ts';
 import { Haproxy } from './haproxy/process.ts';
 import { RunningTotals } from './haproxy/servers.ts';
-import { FRONTS_FACT, IngressStore } from './ingress.ts';
+import { INGRESS_FACT, IngressStore } from './ingress.ts';
 import { bindAddressFor } from './settings.ts';
 
 // This is also how soon a killed HAProxy is started again.
@@ -24,7 +24,7 @@ function portsIn(folder: string): number[] {
 
 /** Stops the HAProxy processes of an agent that has come back routed. */
 export async function stopForwarding(folder: string, facts: AgentStore['facts']): Promise<void> {
-  facts.delete(FRONTS_FACT);
+  facts.delete(INGRESS_FACT);
   for (const port of existsSync(folder) ? portsIn(folder) : []) await new Haproxy(folder, port).stop();
 }
 
@@ -76,7 +76,7 @@ export class Forwarder implements ConnectionCounter {
   }
 
   /** Resolves once the ingress routes are stored, and HAProxy has them. */
-  async holdFronts(list: RouteList): Promise<void> {
+  async setIngressRoutes(list: RouteList): Promise<void> {
     await this.#ingress.take(list, () => this.#records?.() ?? []);
     await this.#repeater.runSoon();
   }

@@ -5,7 +5,7 @@ import type { IngressRoute, RouteList } from '../../lib/model/ingress-wire.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 
-export const FRONTS_FACT = 'fronts/1';
+export const INGRESS_FACT = 'fronts/1';
 
 export interface Ingress extends Pick<IngressRoute, 'ports' | 'keyPair'> {
   names: string[];
@@ -13,12 +13,12 @@ export interface Ingress extends Pick<IngressRoute, 'ports' | 'keyPair'> {
   refusal?: string;
 }
 
-type StoredFront = IngressRoute & Pick<Ingress, 'refusal'>;
+type StoredIngressRoute = IngressRoute & Pick<Ingress, 'refusal'>;
 
 interface Stored extends Pick<RouteList, 'sender' | 'version' | 'zones'> {
-  fronts: StoredFront[];
+  fronts: StoredIngressRoute[];
   /** Earlier routes, kept for instances that outlast their service or its `tls`. */
-  kept: StoredFront[];
+  kept: StoredIngressRoute[];
 }
 
 /** Instances' resolver takes `api` for `api.<zone>`, and a caller then sends just that as its Host. */
@@ -59,7 +59,7 @@ export class IngressStore {
   constructor(facts: AgentStore['facts'], check: (keyPair: KeyPair, service: string) => Promise<string | undefined>) {
     this.#facts = facts;
     this.#check = check;
-    const stored = facts.get(FRONTS_FACT);
+    const stored = facts.get(INGRESS_FACT);
     this.#stored = stored ? JSON.parse(stored) : { sender: '', version: 0, zones: [], fronts: [], kept: [] };
     this.byService = ingressByService(this.#stored);
   }
@@ -69,7 +69,7 @@ export class IngressStore {
     const taken = this.#turn.then(async () => {
       const { sender, version } = list;
       if (sender === this.#stored.sender && version <= this.#stored.version) return;
-      const fronts: StoredFront[] = [];
+      const fronts: StoredIngressRoute[] = [];
       for (const front of list.fronts) fronts.push(await this.#checked(front));
       const zones = list.zones.length > 0 ? list.zones : this.#stored.zones;
       const kept = stillNeeded([...this.#stored.fronts, ...this.#stored.kept], fronts, records());
@@ -85,7 +85,7 @@ export class IngressStore {
     if (kept.length < this.#stored.kept.length) this.#store({ ...this.#stored, kept });
   }
 
-  async #checked(front: IngressRoute): Promise<StoredFront> {
+  async #checked(front: IngressRoute): Promise<StoredIngressRoute> {
     const before = this.byService.get(front.service)?.keyPair;
     if (!front.keyPair || isDeepStrictEqual(front.keyPair, before)) return front;
     const refusal = await this.#check(front.keyPair, front.service);
@@ -93,17 +93,17 @@ export class IngressStore {
   }
 
   #store(stored: Stored): void {
-    this.#facts.set(FRONTS_FACT, JSON.stringify(stored));
+    this.#facts.set(INGRESS_FACT, JSON.stringify(stored));
     this.#stored = stored;
     this.byService = ingressByService(stored);
   }
 }
 
 function stillNeeded(
-  earlier: StoredFront[],
+  earlier: StoredIngressRoute[],
   listed: IngressRoute[],
   records: readonly InstanceRecord[],
-): StoredFront[] {
+): StoredIngressRoute[] {
   const now = new Map(listed.map((front) => [front.service, front]));
   return earlier.filter(({ service, keyPair }) => {
     const own = records.filter(({ spec }) => spec.service === service);

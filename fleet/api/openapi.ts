@@ -29,7 +29,7 @@ export interface Document {
   write(request: DocumentRequest): string | Promise<string>;
 }
 
-export const METRICS: Document = {
+const METRICS: Document = {
   id: 'getMetrics',
   path: '/metrics',
   summary: 'Figures of the fleet and of this process, for Prometheus',

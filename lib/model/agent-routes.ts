@@ -99,7 +99,7 @@ export const AGENT_ROUTES = {
 type Routes = typeof AGENT_ROUTES;
 export type RouteName = keyof Routes;
 /** The routes whose request or answer is a stream, and not one JSON value. */
-export type StreamName = 'events' | 'exportVolume' | 'importVolume';
+type StreamName = 'events' | 'exportVolume' | 'importVolume';
 export type CallName = Exclude<RouteName, StreamName>;
 
 export type BodyOf<Name extends RouteName> = Routes[Name] extends { body: readonly [string, infer Schema] }

@@ -8,7 +8,7 @@ import { validate } from './validate.ts';
 
 export const SAMPLING_LEASE_MS = 30_000;
 export const MOST_EVICTIONS = 100;
-export const LONGEST_SHAPING_SECONDS = 600;
+const LONGEST_SHAPING_SECONDS = 600;
 
 export const samplesRequestSchema = z.strictObject({
   everyMs: wholeNumber(100, 10_000),

@@ -4,7 +4,7 @@ import { RUNTIMES, type Runtime, runs } from './runtimes.ts';
 /** What some runtimes cannot do: keep an instance warm, hold an image before it is needed, or measure an instance. */
 export type Ability = 'pause' | 'pull-ahead' | 'usage';
 
-export const clusterSchema = z.object({
+const clusterSchema = z.object({
   namespace: z.string(),
   /** For the builds that name none. */
   runtimeClass: z.string().optional(),

@@ -43,7 +43,7 @@ function unreadable(line: number, what: string): EdgetideError {
 }
 
 /** Joins words into one text, without quotes or escapes. Returns undefined if that is not UTF-8. */
-export function textOf(words: readonly string[]): string | undefined {
+function textOf(words: readonly string[]): string | undefined {
   const bytes: number[] = [];
   const encoder = new TextEncoder();
   for (const word of words) {

@@ -13,7 +13,7 @@ import { size } from './size.ts';
 import { shownDemand } from './sizing.ts';
 
 /** What changes when a decision is for the clients of one site among several. */
-export interface AtSite {
+interface AtSite {
   /** No other site wants an instance, so zero here would put the service to sleep. */
   keepsAwake: boolean;
 
@@ -46,7 +46,7 @@ export interface ScalingInput {
 /** Whatever the predictor sent, unchecked; or the words for why there is nothing; or the demand of a burst. */
 export type ForecastInput = { payload: unknown; spread?: unknown } | { fault: string } | { burst: number };
 
-export interface Outcome {
+export interface Decided {
   decision: Decision;
   state: SizingState | undefined;
 }
@@ -90,7 +90,7 @@ export function decide(
   situation: ScalingInput,
   asked: Policy,
   now: number,
-): Outcome {
+): Decided {
   const { atSite } = situation;
   const policy = asked.core && atSite?.has(asked.core.host) === false ? { ...asked, core: undefined } : asked;
   const { service, site, current, ready, demand, unbacked = 0 } = situation;

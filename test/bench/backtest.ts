@@ -10,7 +10,7 @@ import type { Predictor } from '../../lib/forecast/predictor.ts';
 import { loadOver } from '../../lib/forecast/predictor.ts';
 import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
 import { DEFAULT_DAMPING } from '../../lib/optimizer/damping.ts';
-import { decide, type Outcome } from '../../lib/optimizer/decide.ts';
+import { type Decided, decide } from '../../lib/optimizer/decide.ts';
 import { packagePath } from '../../lib/support/paths.ts';
 import { poisson, seeded } from '../support/random.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';
@@ -44,7 +44,7 @@ function stepper<State>(predictor: Predictor<State>): () => Promise<number> {
   const values = demands(ROWS);
   return async () => {
     let learned = startSeries(predictor);
-    let outcome: Outcome | undefined;
+    let outcome: Decided | undefined;
     const began = performance.now();
     for (const [row, value] of values.entries()) {
       const time = row * INTERVAL * 1000;

@@ -22,7 +22,7 @@ test('sizing counts a build’s own capacity, and each share of a mix', () => {
   assert.equal(countFor(serviceWith({ blue: 90, green: 10 }), 100), 6);
 });
 
-test('HAProxy’s weights are relative to each host, and an agent that reports none is left alone', () => {
+test('HAProxy’s weights are relative to each host, and none is zero', () => {
   const on = (id, host, weight) => ({ id, host, weight, state: 'ready', hostAddress: '192.0.2.1' });
   const instances = [on('old', 'a', 100), on('new', 'a', 100), on('alone', 'b', 7), on('x', 'c'), on('y', 'c')];
   const weights = new Map(Object.entries({ old: 0, new: 2, alone: 0, x: 1, y: 2 }));
@@ -32,6 +32,8 @@ test('HAProxy’s weights are relative to each host, and an agent that reports n
       ['old', 1],
       ['new', 100],
       ['alone', 100],
+      ['x', 50],
+      ['y', 100],
     ],
   );
 });

@@ -24,7 +24,7 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
     const answers = await Promise.all(Array.from({ length: 20 }, () => bench.lookUp()));
     assert.deepEqual(new Set(answers.flat()), new Set([warm.address]));
     assert.equal(answers.flat().length, 20);
-    await until('it sleeps again', () => bench.status().asleep);
+    await until('it sleeps again', () => bench.status().asleep && reasons().length > 1);
     assert.deepEqual(reasons(), [
       'A lookup woke it. Takes back 1 warm or draining.',
       'Unused for 2 s. Removes 1 on a.',

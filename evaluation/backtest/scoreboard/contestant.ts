@@ -1,6 +1,6 @@
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { capacityPerInterval } from '../../../lib/model/units.ts';
-import { decide, type Outcome, type ScalingInput } from '../../../lib/optimizer/decide.ts';
+import { type Decided, decide, type ScalingInput } from '../../../lib/optimizer/decide.ts';
 import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
 import type { Policy } from '../../../lib/optimizer/size.ts';
 import type { ClosedRound, RawForecast } from './rounds.ts';
@@ -29,7 +29,7 @@ export class Contestant {
   late = 0;
   readonly #sizing: Sizing | undefined;
   #absent = 0;
-  #state: Outcome['state'];
+  #state: Decided['state'];
   #count = 0;
 
   constructor(sizing: Sizing | undefined) {
