@@ -108,6 +108,9 @@ export class Invariants {
   /** An address leaves DNS before the command that has its instance drain. */
   commandSent(orchestrator: Orchestrator, host: Host, id: string, { goal, version, epoch }): void {
     this.#world.trace.note(orchestrator.name, `tells ${host.name}: ${id} ${goal} (version ${version}, epoch ${epoch})`);
+    // A new leader keeps only what it finds running. If it has to start an instance, that was less than was decided.
+    const [owner] = id.split('-');
+    if (version === 1 && epoch > this.#decided.get(owner)?.epoch) this.#decided.delete(owner);
     const { service, address, state } = this.#reports.get(id) ?? {};
     if (goal === 'ready' || state !== 'ready') return;
     this.#world.trace.count('drain judged');
