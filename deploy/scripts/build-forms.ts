@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
 import type { NodeForm } from '../../nodes/editor/form.ts';
 import { has, templateOf, type Words } from '../../nodes/editor/template.ts';
+import { zodInEnglish } from './bundles.ts';
 
 const readJson = <Content>(path: string): Content => JSON.parse(readFileSync(path, 'utf8'));
 
@@ -63,6 +64,7 @@ export async function buildForms(): Promise<void> {
     bundle: true,
     format: 'esm',
     minify: true,
+    plugins: [zodInEnglish],
     loader: { '.css': 'text' },
     alias: { 'node:net': builtins, 'node:util': builtins },
   });

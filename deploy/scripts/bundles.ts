@@ -40,7 +40,7 @@ export async function bundleAgent(outfile: string): Promise<void> {
 }
 
 /** zod's `z` holds its messages in every language, which would double the size of the service form. */
-const zodInEnglish: Plugin = {
+export const zodInEnglish: Plugin = {
   name: 'zod-in-english',
   setup(bundle): void {
     bundle.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({

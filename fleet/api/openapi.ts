@@ -4,6 +4,7 @@ import { API } from '../../lib/model/api-wire.ts';
 import { decisionSchema } from '../../lib/model/decision.ts';
 import { sampleSchema } from '../../lib/model/demand.ts';
 import { errorBodySchema } from '../../lib/model/error-wire.ts';
+import { hostSchema } from '../../lib/model/host.ts';
 import { deploySchema } from '../../lib/model/instance.ts';
 import { serviceSchema } from '../../lib/model/service.ts';
 import { packageVersion } from '../../lib/support/package-version.ts';
@@ -45,7 +46,7 @@ const NAMED: Record<string, z.ZodType> = {
   Deploy: deploySchema,
   Deleted: answers.deletedSchema,
   Failure: errorBodySchema,
-  Host: answers.hostSchema,
+  Host: hostSchema,
   Instance: answers.instanceStatusSchema,
   Sample: sampleSchema,
   Service: serviceSchema,

@@ -4,8 +4,8 @@ import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
 import { adviceSchema, countsSchema, demandUnitSchema, sampleSchema } from './demand.ts';
 import { holdSchema } from './hold.ts';
-import { type Host, hostInfoSchema, usageSchema } from './host.ts';
-import { type ResolvedImage, unikernelConfigSchema } from './image.ts';
+import { hostSchema, usageSchema } from './host.ts';
+import { resolvedImageSchema } from './image.ts';
 import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
@@ -13,27 +13,9 @@ import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
 import { serviceSchema } from './service.ts';
 import { serviceAtSiteSchema, siteStatusSchema } from './site.ts';
-import { schemaFor } from './validate.ts';
 import { statefulSchema } from './volume.ts';
 
 // The schemas of the API's answers. They give the OpenAPI description, and the types in api-wire.ts.
-
-export const hostSchema = schemaFor<Host>()(
-  z.object({
-    name: z.string(),
-    url: z.string(),
-    state: z.enum(['connecting', 'up', 'unreachable']),
-    site: z.string().optional().describe('Absent in the site default'),
-    draining: z.boolean().optional(),
-    ssh: z.string().optional(),
-    labels: z.record(z.string(), z.string()).optional(),
-    leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
-    incompatible: z.literal(true).optional().describe('Its agent speaks another protocol, and gets no commands'),
-    info: hostInfoSchema.optional(),
-    usage: usageSchema.optional(),
-    problem: z.string().optional(),
-  }),
-);
 
 export const instanceStatusSchema = instanceSchema.extend({
   address: z.string().nullable().describe('Null before it has one, and after it has given it up'),
@@ -80,16 +62,6 @@ export const statusSchema = z.object({
   services: z.array(serviceStatusSchema),
   hosts: z.array(hostSchema.extend({ instances: z.int() })),
 });
-
-export const resolvedImageSchema = schemaFor<ResolvedImage>()(
-  z.object({
-    reference: z.string(),
-    kind: z.enum(['container', 'unikernel']),
-    platforms: z.array(
-      z.object({ architecture: z.string(), size: z.number(), unikernel: unikernelConfigSchema.optional() }),
-    ),
-  }),
-);
 
 export const appliedSchema = z.object({
   service: serviceSchema,

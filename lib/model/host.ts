@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { EdgetideError } from './errors.ts';
 import { LONGEST_NAME, matching, nameSchema } from './fields.ts';
-import { type Labels, labelsSchema } from './host-labels.ts';
+import { labelsSchema } from './host-labels.ts';
 import { offerSchema } from './offer.ts';
 import { sshRouteSchema } from './ssh.ts';
 
@@ -63,27 +63,23 @@ export const hostAccessSchema = z.strictObject(
 export type HostAccess = z.output<typeof hostAccessSchema>;
 
 /** `connecting` is the few seconds of doubt after a start or a broken link, in which instances still count. */
-export type HostState = 'connecting' | 'up' | 'unreachable';
+export type HostState = Host['state'];
 
-export interface Host {
-  name: string;
-  url: string;
-  state: HostState;
-  /** Absent in the site `default`. */
-  site?: string;
-  /** It takes no new instances, and is forgotten once its own have moved. */
-  leaving: boolean;
-  /** It takes no new instances, and its own move away, but it stays in the fleet. */
-  draining?: boolean;
-  /** The `user@host` of its tunnel. */
-  ssh?: string;
-  labels?: Labels;
-  /** Its agent speaks another protocol. Its instances go on serving, but it gets no commands. */
-  incompatible?: true;
-  info?: HostInfo;
-  usage?: Usage;
-  problem?: string;
-}
+export const hostSchema = z.object({
+  name: z.string(),
+  url: z.string(),
+  state: z.enum(['connecting', 'up', 'unreachable']),
+  site: z.string().optional().describe('Absent in the site default'),
+  draining: z.boolean().optional().describe('It takes no new instances, and its own move away'),
+  ssh: z.string().optional().describe('The user@host of its tunnel'),
+  labels: z.record(z.string(), z.string()).optional(),
+  leaving: z.boolean().describe('It takes no new instances, and is forgotten once its own have moved'),
+  incompatible: z.literal(true).optional().describe('Its agent speaks another protocol, and gets no commands'),
+  info: hostInfoSchema.optional(),
+  usage: usageSchema.optional(),
+  problem: z.string().optional(),
+});
+export type Host = z.output<typeof hostSchema>;
 
 /** Why the agent gets no commands, if it speaks another protocol than this orchestrator. */
 export function protocolMismatch(

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { resolvedImageSchema } from './api-answers.ts';
+import { resolvedImageSchema } from './image.ts';
 import { RUNTIMES } from './runtimes.ts';
 
 const usedImageSchema = z.object({

@@ -28,13 +28,14 @@ export const unikernelConfigSchema = z.object({
 });
 export type UnikernelConfig = z.output<typeof unikernelConfigSchema>;
 
-/** What a tag meant at one moment. */
-export interface ResolvedImage {
-  /** By digest, of the index if there is one: `registry.example:5000/web@sha256:...`. */
-  reference: string;
-  kind: 'container' | 'unikernel';
-  platforms: { architecture: string; size: number; unikernel?: UnikernelConfig }[];
-}
+export const resolvedImageSchema = z.object({
+  reference: z.string().describe('By digest, of the index if there is one'),
+  kind: z.enum(['container', 'unikernel']),
+  platforms: z.array(
+    z.object({ architecture: z.string(), size: z.number(), unikernel: unikernelConfigSchema.optional() }),
+  ),
+});
+export type ResolvedImage = z.output<typeof resolvedImageSchema>;
 
 /** In bytes. Docker's total grows as it learns the size of each layer. */
 export const pullProgressSchema = z.object({ done: z.number(), total: z.number() });

@@ -2,22 +2,6 @@ import type { z } from 'zod';
 import { EdgetideError } from './errors.ts';
 import { toNumber } from './fields.ts';
 
-/** Plain assignability overlooks an optional field that only one side has, so every field is made a required one. */
-type DeepRequired<Value> = Value extends object ? { [Key in keyof Required<Value>]: DeepRequired<Value[Key]> } : Value;
-
-type Check<Type, Output> = [DeepRequired<Type>, Type] extends [DeepRequired<Output>, Output]
-  ? [DeepRequired<Output>, Output] extends [DeepRequired<Type>, Type]
-    ? unknown
-    : { 'the schema lacks a field of the type, or allows more in one': Exclude<keyof Type, keyof Output> }
-  : { 'the type lacks a field of the schema, or allows more in one': Exclude<keyof Output, keyof Type> };
-
-/** `schemaFor<Type>()(schema)` gives the schema back, and compiles only while the two have the very same fields. */
-export function schemaFor<Type>(): <Schema extends z.ZodType>(
-  schema: Schema & Check<Type, z.output<Schema>>,
-) => Schema {
-  return (schema) => schema;
-}
-
 export type FieldPath = readonly PropertyKey[];
 
 export interface Subject {

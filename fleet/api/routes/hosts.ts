@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { hostSchema } from '../../../lib/model/api-answers.ts';
-import { hostAccessSchema } from '../../../lib/model/host.ts';
+import { hostAccessSchema, hostSchema } from '../../../lib/model/host.ts';
 import { labelChangesSchema } from '../../../lib/model/host-labels.ts';
 import { profilesSchema } from '../../../lib/model/profile.ts';
 import { confirmRestore } from '../../hosts/index.ts';
