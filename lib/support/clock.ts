@@ -19,7 +19,8 @@ export const SYSTEM_CLOCK: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
   after(milliseconds, job): Cancel {
-    const timer = setTimeout(job, milliseconds);
+    // A deadline may pass while its wait is worked out, and Node warns of a negative one.
+    const timer = setTimeout(job, Math.max(milliseconds, 0));
     return () => clearTimeout(timer);
   },
   every(milliseconds, job): Cancel {

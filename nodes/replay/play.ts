@@ -130,7 +130,8 @@ export async function play(RED: NodeAPI, { topic, rows }: Source, player: Player
       const due = performance.now() + pauseMs;
       send(messageFor(row), played.sent);
       await pacer.settled(row, patienceSeconds, signal);
-      if (performance.now() < due) await sleep(due - performance.now(), undefined, { signal });
+      const early = due - performance.now();
+      if (early > 0) await sleep(early, undefined, { signal });
     }
   } catch (error) {
     if (!signal.aborted) Object.assign(played, { outcome: 'failed', error });
