@@ -5,30 +5,12 @@ import { packageVersion } from '../../lib/support/package-version.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { CONTAINER, containerService, virtualBench } from '../support/virtual-bench.ts';
 
 const on = (hosts) => ({ runtime: 'process', command: GUEST, hosts });
 const places = (instances) => instances.map(({ host, build }) => `${host} ${build}`).sort();
 
-describe('a service on chosen hosts', { concurrency: 2 }, () => {
-  test('runs the first build that each host may, with a pinned base on its core', async (t) => {
-    const { fleet } = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
-    const builds = { core: on(['b']), edge: on(undefined) };
-    await fleet.apply(guestService({ builds, use: ['core', 'edge'], replicas: { min: 0 } }));
-    const pin = (core) => fleet.scaling.hold('web', parseHoldRequest({ kind: 'pinned', count: 3, core }));
-    await pin({ host: 'b', count: 2 });
-    assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'b core', 'b core']);
-
-    await pin({ host: 'a', count: 2 });
-    assert.equal(
-      fleet.targets.lastDecision('web').reason,
-      'Held by a command: pinned at 3, with a base of 2 on a. Adds 1 on a.',
-    );
-    await until('the base has moved', () => fleet.instances.onHost('a').length === 2);
-    assert.deepEqual(places(await settled(fleet, 3)), ['a edge', 'a edge', 'b core']);
-    await assert.rejects(async () => pin({ host: 'c', count: 1 }), /There is no host "c"/);
-    await assert.rejects(async () => pin({ host: 'a', count: -1 }), /core.count must be a whole number/);
-  });
-
+describe('a service of real processes on chosen hosts', () => {
   test('moves only what may not stay, times its removal, and says why a host is passed over', async (t) => {
     const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0, agent: { maxInstances: 2 } });
     const { fleet } = bench;
@@ -50,12 +32,35 @@ describe('a service on chosen hosts', { concurrency: 2 }, () => {
     bench.scale(3);
     assert.equal(bench.status().problem, '1 cannot start: b is not among the build’s hosts; a is full at 2.');
   });
+});
+
+describe('a service on chosen hosts', () => {
+  test('runs the first build that each host may, with a pinned base on its core', async (t) => {
+    const { bench } = await virtualBench(t, ['a', 'b'], { ttl: 0 });
+    const { fleet } = bench;
+    const builds = { core: { ...CONTAINER, hosts: ['b'] }, edge: CONTAINER };
+    await fleet.apply(containerService({ builds, use: ['core', 'edge'], replicas: { min: 0 } }));
+    const pin = (core) => fleet.scaling.hold('web', parseHoldRequest({ kind: 'pinned', count: 3, core }));
+    await pin({ host: 'b', count: 2 });
+    assert.deepEqual(places(await bench.settled(3)), ['a edge', 'b core', 'b core']);
+
+    await pin({ host: 'a', count: 2 });
+    assert.equal(
+      fleet.targets.lastDecision('web').reason,
+      'Held by a command: pinned at 3, with a base of 2 on a. Adds 1 on a.',
+    );
+    await bench.until('the base has moved', () => fleet.instances.onHost('a').length === 2);
+    assert.deepEqual(places(await bench.settled(3)), ['a edge', 'a edge', 'b core']);
+    await assert.rejects(async () => pin({ host: 'c', count: 1 }), /There is no host "c"/);
+    await assert.rejects(async () => pin({ host: 'a', count: -1 }), /core.count must be a whole number/);
+  });
 
   test('is probed at its own pace, by an agent that says its version', async (t) => {
-    const { fleet } = await startBench(t, { ttl: 0 });
+    const { bench } = await virtualBench(t, ['a'], { ttl: 0 });
+    const { fleet } = bench;
     assert.equal(fleet.hosts.get('a').info.version, packageVersion());
-    await fleet.apply(guestService({ probeEvery: 2, env: { LISTEN_AFTER_MS: 300 } }));
-    const [{ startup }] = await settled(fleet, 1);
+    await fleet.apply(containerService({ probeEvery: 2, env: { LISTEN_AFTER_MS: 300 } }));
+    const [{ startup }] = await bench.settled(1);
     // The first probe is too early, and a timer is never much early.
     assert.ok(startup.probe > 1900, `the second probe came after ${startup.probe} ms`);
   });

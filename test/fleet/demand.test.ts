@@ -13,6 +13,7 @@ import { instancesFor } from '../../lib/optimizer/sizing.ts';
 import { settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { virtualBench } from '../support/virtual-bench.ts';
 
 const counted = (count, flags = {}) => ({ count, uncounted: false, unheard: false, ...flags });
 
@@ -84,21 +85,21 @@ test('clients that stay connected count in every interval, and a host cannot spe
   assert.equal(log.take().get('web').count, 29);
 });
 
-async function countingBench(t, hosts = ['a']) {
-  const bench = await startBench(t, { hosts });
-  await bench.fleet.apply(guestService({ replicas: { min: hosts.length, max: 20 } }));
-  const instances = await settled(bench.fleet, hosts.length);
-  await until('each is counted', () => instances.every(({ id }) => bench.fleet.connections.of(id)));
+/** Resolves to the samples and gaps from now on, once the instance has been counted for a whole interval. */
+async function readingsOf(fleet, { id }, waitUntil) {
+  await waitUntil('it is counted', () => fleet.connections.of(id));
   const readings = [];
-  bench.fleet.subscribe((event) => ['sample', 'gap'].includes(event.type) && readings.push(event));
-  bench.fleet.interval = 2;
-  await until('a whole interval was counted', () => readings.at(-1)?.type === 'sample');
-  return { bench, instances, readings };
+  fleet.subscribe((event) => ['sample', 'gap'].includes(event.type) && readings.push(event));
+  fleet.interval = 2;
+  await waitUntil('a whole interval was counted', () => readings.at(-1)?.type === 'sample');
+  return readings;
 }
 
 test('the agent counts each client of a process once, and none of its own probes', async (t) => {
-  const { bench, instances, readings } = await countingBench(t);
-  const [{ id, address }] = instances;
+  const bench = await startBench(t);
+  await bench.fleet.apply(guestService());
+  const [{ id, address }] = await settled(bench.fleet, 1);
+  const readings = await readingsOf(bench.fleet, { id }, until);
   const ask = async (path) =>
     text((await once(get({ host: address, port: GUEST_PORT, path, agent: false }), 'response'))[0]);
   // The guest's own count, less these questions, is of the probes.
@@ -115,16 +116,19 @@ test('the agent counts each client of a process once, and none of its own probes
 });
 
 test('a flood of lookups is worth one instance, and a silent host makes a gap rather than a fall', async (t) => {
-  const { bench, readings } = await countingBench(t);
-  const flooded = await until('a flood has been counted', async () => {
-    await Promise.all(Array.from({ length: 50 }, () => bench.lookUp()));
+  const { lab, bench, a } = await virtualBench(t);
+  await bench.apply();
+  const [instance] = await bench.settled(1);
+  const readings = await readingsOf(bench.fleet, instance, lab.until);
+  const flooded = await lab.until('a flood has been counted', async () => {
+    await Promise.all(Array.from({ length: 50 }, () => bench.resolve()));
     return bench.status().counts?.lookups > 100 && bench.status().counts;
   });
   assert.deepEqual([flooded.demand, flooded.connections], [20, 0]);
 
-  const restart = await bench.stopAgent('a');
-  await until('it is stale', () => bench.status().stale);
+  a.killAgent();
+  await lab.until('it is stale', () => bench.status().stale);
   assert.match(readings.at(-1).reason, /connections went unheard/);
-  await restart();
-  await until('it is counted again', () => readings.at(-1).type === 'sample');
+  await a.start();
+  await lab.until('it is counted again', () => readings.at(-1).type === 'sample');
 });

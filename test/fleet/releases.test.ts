@@ -4,28 +4,37 @@ import * as fc from 'fast-check';
 import { ErrorRates } from '../../fleet/control/rollout/error-rate.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { settled, startBench } from '../support/bench.ts';
-import { GUEST, guestService } from '../support/samples.ts';
+import { guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { containerService, virtualBench } from '../support/virtual-bench.ts';
 
 const QUICK = { stepTime: 0.1 };
-const running = (command) => ({ main: { runtime: 'process', command } });
 
-async function serve(t, service, prepare = () => undefined) {
-  const bench = await startBench(t, { ttl: 0 });
-  bench.fleet.interval = 86_400;
+async function serve(t, service, prepare = (_fleet) => undefined) {
+  const { bench } = await virtualBench(t, ['a'], { ttl: 0 });
   await prepare(bench.fleet);
-  await bench.fleet.apply(service);
-  const first = await settled(bench.fleet, service.replicas.min);
-  const reaches = (state) =>
-    until(`it is ${state}`, () => bench.status().rollout?.state === state && bench.status().rollout);
-  return Object.assign(bench, { first, reaches });
+  return serveOn(bench, service);
 }
 
-describe('with real processes', { concurrency: 3 }, () => {
+async function serveReal(t, service) {
+  const bench = await startBench(t, { ttl: 0 });
+  return serveOn(Object.assign(bench, { until, settled: (count) => settled(bench.fleet, count) }), service);
+}
+
+async function serveOn(bench, service) {
+  bench.fleet.interval = 86_400;
+  await bench.fleet.apply(service);
+  await bench.settled(service.replicas.min);
+  const reaches = (state) =>
+    bench.until(`it is ${state}`, () => bench.status().rollout?.state === state && bench.status().rollout);
+  return Object.assign(bench, { reaches });
+}
+
+describe('with real processes', () => {
   test('a service that stops first never has an instance too many, through a release and a rollback', async (t) => {
     const service = (changes) =>
       guestService({ replicas: { min: 2 }, rollout: { order: 'stop-first', ...QUICK }, ...changes });
-    const { fleet, reaches } = await serve(t, service());
+    const { fleet, reaches } = await serveReal(t, service());
     const counts = new Set();
     const ready = new Set();
     fleet.subscribe(() => {
@@ -39,7 +48,7 @@ describe('with real processes', { concurrency: 3 }, () => {
       (await settled(fleet, 2)).map(({ revision }) => revision),
       [2, 2],
     );
-    await fleet.apply(service({ builds: running(['false']) }));
+    await fleet.apply(service({ builds: { main: { runtime: 'process', command: ['false'] } } }));
     await reaches('rolled-back');
     assert.deepEqual(
       (await settled(fleet, 2)).map(({ revision }) => revision),
@@ -47,46 +56,51 @@ describe('with real processes', { concurrency: 3 }, () => {
     );
     assert.deepEqual([Math.max(...counts), Math.min(...ready)], [2, 1]);
   });
+});
 
+describe('on simulated hosts', () => {
   test('going back to the release before takes no steps, and going on to the bad one again does', async (t) => {
-    const service = (greeting, rollout) => guestService({ env: { GREETING: greeting }, rollout });
-    const { fleet, reaches, status } = await serve(t, service('good'));
+    const service = (greeting, rollout) => containerService({ env: { GREETING: greeting }, rollout });
+    const bench = await serve(t, service('good'));
+    const { fleet, reaches, status } = bench;
     await fleet.apply(service('bad', QUICK));
     await reaches('done');
-    await settled(fleet, 1);
+    await bench.settled(1);
 
     await fleet.apply(service('good', { stepTime: 3600 }));
     assert.match((await reaches('done')).reason, /took no steps/);
-    await settled(fleet, 1);
+    await bench.settled(1);
     await fleet.apply(service('bad', { stepTime: 3600 }));
-    await until('it stands at its first step', () => status().rollout.share === 0.1);
+    await bench.until('it stands at its first step', () => status().rollout.share === 0.1);
   });
 
   test('after a bad secret’s rollback, instances start with the value that worked, which is kept no longer than that', async (t) => {
-    const command = ['sh', '-c', '[ "$KEY" != bad-value ] && exec "$0" "$@"', ...GUEST];
-    const service = guestService({ env: { KEY: { secret: 'key' } }, builds: running(command), rollout: QUICK });
+    const service = containerService({ env: { FLAW: { secret: 'key' } }, rollout: QUICK });
     const set = (value) => bench.fleet.secrets.set('key', Buffer.from(value), 0);
     const bench = await serve(t, service, (fleet) => fleet.secrets.set('key', Buffer.from('good-value'), 0));
-    await set('bad-value');
+    await set('exits at once');
     await bench.reaches('rolled-back');
-    await bench.restartFleet();
-    bench.scale(2);
-    const ids = (await settled(bench.fleet, 2)).map(({ id }) => id);
+    await bench.restart();
+    bench.propose(2);
+    const ids = (await bench.settled(2)).map(({ id }) => id);
 
     await set('good-value');
     await bench.reaches('done');
     assert.deepEqual(
-      (await settled(bench.fleet, 2)).map(({ id }) => id),
+      (await bench.settled(2)).map(({ id }) => id),
       ids,
       'setting it back restarts nothing',
     );
     await set('better-value');
     await bench.reaches('done');
-    await until('no other value is kept', () => bench.fleet.store.catalogue.secrets.get('key').earlier === undefined);
+    await bench.until(
+      'no other value is kept',
+      () => bench.fleet.store.catalogue.secrets.get('key').earlier === undefined,
+    );
   });
 
   test('an HTTP service that has the tcp probe keeps it until its next release', async (t) => {
-    const service = (changes) => guestService({ protocol: 'http', health: undefined, ...changes });
+    const service = (changes) => containerService({ protocol: 'http', health: undefined, ...changes });
     const { fleet } = await serve(t, service({ health: 'tcp' }));
     const probe = () => (specsOf(fleet.service('web'))[0].httpProbe ? 'http' : 'tcp');
     assert.deepEqual([(await fleet.apply(service())).changed, probe()], [false, 'tcp']);

@@ -7,55 +7,57 @@ import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
 import { scratchDir } from '../support/scratch.ts';
 import { visit } from '../support/steady-load.ts';
 import { until } from '../support/until.ts';
+import { CONTAINER, CRASHING_CONTAINER, virtualBench } from '../support/virtual-bench.ts';
 
 const guest = { runtime: 'process', command: GUEST };
 const QUICK = { stepTime: 0.1 };
 const ENDLESS = { stepTime: 3600 };
-const twoBuilds = (rollout, { green, ...changes } = {}) =>
-  guestService({ rollout, builds: { blue: guest, green: { ...guest, ...green }, red: guest }, ...changes });
+const buildsOf =
+  (build) =>
+  (rollout, { green, ...changes } = {}) =>
+    guestService({ rollout, builds: { blue: build, green: { ...build, ...green }, red: build }, ...changes });
+const twoBuilds = buildsOf(CONTAINER);
+const twoRealBuilds = buildsOf(guest);
 
-async function serve(t, service, options = {}) {
-  const bench = await startBench(t, { ttl: 0, ...options });
+async function serve(t, service) {
+  const { bench } = await virtualBench(t, ['a'], { ttl: 0 });
+  return serveOn(bench, service, async () => {
+    const [address] = await bench.resolve();
+    return bench.ready().find((instance) => instance.address === address);
+  });
+}
+
+async function serveReal(t, service) {
+  const bench = await startBench(t, { ttl: 0 });
+  Object.assign(bench, { until, settled: (count) => settled(bench.fleet, count) });
+  return serveOn(bench, service, () => visit({ nameServer: bench.fleet.nameServers.status()[0], port: GUEST_PORT }));
+}
+
+/** `sendClient` resolves to something that names the `build` which the client reached. */
+async function serveOn(bench, service, sendClient) {
   bench.fleet.interval = 86_400;
   await bench.fleet.apply(service);
-  const first = await settled(bench.fleet, service.replicas.min);
   return Object.assign(bench, {
-    first,
+    first: await bench.settled(service.replicas.min),
     reaches: (state, share) =>
-      until(`it is ${state} at ${share}`, () => {
+      bench.until(`it is ${state} at ${share}`, () => {
         const { rollout } = bench.status();
         return rollout?.state === state && rollout.share === share && rollout;
       }),
-    builds: async (count) => (await settled(bench.fleet, count)).map(({ build }) => build).sort(),
+    builds: async (count) => (await bench.settled(count)).map(({ build }) => build).sort(),
     /** How many of 40 clients the green build answers. */
     async greenVisits() {
-      const destination = { nameServer: bench.fleet.nameServers.status()[0], port: GUEST_PORT };
       let green = 0;
-      for (let sent = 0; sent < 40; sent++) green += Number((await visit(destination)).build === 'green');
+      for (let sent = 0; sent < 40; sent++) green += Number((await sendClient()).build === 'green');
       return green;
     },
   });
 }
 
 describe('a swap of real processes', { concurrency: 3 }, () => {
-  test('keeps its step and its weights through a restart, scales meanwhile, and goes on', async (t) => {
-    const bench = await serve(t, twoBuilds({ steps: [25], ...ENDLESS }));
-    await bench.fleet.services.swap('web', 'green');
-    const before = await bench.reaches('running', 0.25);
-    await bench.restartFleet();
-    assert.deepEqual(bench.status().rollout, before);
-    assert.ok(Math.abs((await bench.greenVisits()) - 10) <= 1);
-    bench.scale(3);
-    assert.deepEqual(await bench.builds(3), ['blue', 'blue', 'green']);
-
-    await bench.fleet.apply(twoBuilds(QUICK, { use: 'green' }));
-    assert.equal((await bench.reaches('done', 1)).since, before.since, 'an apply of the same release joins it');
-    assert.deepEqual(await bench.builds(3), ['green', 'green', 'green']);
-  });
-
   test('rolls back when the new build misses its probes in a step, and tries again only when asked', async (t) => {
     const file = join(scratchDir(), 'broken');
-    const bench = await serve(t, twoBuilds(ENDLESS, { green: { env: { FAIL_WITH_FILE: file } } }));
+    const bench = await serveReal(t, twoRealBuilds(ENDLESS, { green: { env: { FAIL_WITH_FILE: file } } }));
     await bench.fleet.services.swap('web', 'green');
     await bench.reaches('running', 0.1);
     writeFileSync(file, '');
@@ -76,17 +78,39 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
   });
 
   test('rolls a changed release back, and a mended one out, through every step', async (t) => {
-    const bench = await serve(t, twoBuilds(QUICK));
+    const bench = await serveReal(t, twoRealBuilds(QUICK));
     const events = [];
     bench.fleet.subscribe(({ type, state, share }) => type === 'rollout' && events.push(`${state} ${share}`));
     await bench.fleet.apply(
-      twoBuilds(QUICK, { builds: { blue: { ...guest, command: ['sh', '-c', 'echo oops; exit 3'] } } }),
+      twoRealBuilds(QUICK, { builds: { blue: { ...guest, command: ['sh', '-c', 'echo oops; exit 3'] } } }),
     );
     assert.match((await bench.reaches('rolled-back', 0)).reason, /did not start in 2 attempts.*code 3.*oops/);
-    await bench.fleet.apply(twoBuilds(QUICK, { env: { GREETING: 'mended' } }));
+    await bench.fleet.apply(twoRealBuilds(QUICK, { env: { GREETING: 'mended' } }));
     await bench.reaches('done', 1);
     assert.equal((await settled(bench.fleet, 1))[0].revision, 3);
     assert.equal(events.join(), 'running 0,rolled-back 0,running 0,running 0.1,running 0.5,running 1,done 1');
+  });
+
+  test('holds a mix at its shares', async (t) => {
+    const bench = await serveReal(t, twoRealBuilds(QUICK, { use: { blue: 80, green: 20 }, replicas: { min: 2 } }));
+    assert.ok(Math.abs((await bench.greenVisits()) - 8) <= 1);
+  });
+});
+
+describe('a swap', () => {
+  test('keeps its step and its weights through a restart, scales meanwhile, and goes on', async (t) => {
+    const bench = await serve(t, twoBuilds({ steps: [25], ...ENDLESS }));
+    await bench.fleet.services.swap('web', 'green');
+    const before = await bench.reaches('running', 0.25);
+    await bench.restart();
+    assert.deepEqual(bench.status().rollout, before);
+    assert.ok(Math.abs((await bench.greenVisits()) - 10) <= 1);
+    bench.propose(3);
+    assert.deepEqual(await bench.builds(3), ['blue', 'blue', 'green']);
+
+    await bench.fleet.apply(twoBuilds(QUICK, { use: 'green' }));
+    assert.equal((await bench.reaches('done', 1)).since, before.since, 'an apply of the same release joins it');
+    assert.deepEqual(await bench.builds(3), ['green', 'green', 'green']);
   });
 
   test('is replaced by a second one, and undone by a swap back, while the count is pinned', async (t) => {
@@ -100,7 +124,7 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
     assert.deepEqual(await bench.builds(2), ['blue', 'red']);
     await bench.fleet.services.swap('web', 'blue');
     await bench.reaches('done', 1);
-    assert.equal((await settled(bench.fleet, 1))[0].id, bench.first[0].id);
+    assert.equal((await bench.settled(1))[0].id, bench.first[0].id);
   });
 
   test('to a build of half the capacity runs twice as many before the old one drains', async (t) => {
@@ -119,10 +143,10 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
   });
 
   test('is refused for a build that no host can run, and keeps the secrets that a rollback needs', async (t) => {
-    const bench = await startBench(t);
+    const { bench } = await virtualBench(t);
     await bench.fleet.secrets.set('key', Buffer.from('value'), 0);
     await bench.fleet.apply(twoBuilds(ENDLESS, { env: { KEY: { secret: 'key' } }, green: { hosts: ['z'] } }));
-    await settled(bench.fleet, 1);
+    await bench.settled(1);
     await assert.rejects(bench.fleet.services.swap('web', 'green'), /No host can run the build green: a is not among/);
     await assert.rejects(bench.fleet.services.swap('web', 'constructor'), /no build "constructor"/);
     await bench.fleet.apply(twoBuilds(ENDLESS));
@@ -133,17 +157,12 @@ describe('a swap of real processes', { concurrency: 3 }, () => {
     const goal = 'least-memory';
     const bench = await serve(t, twoBuilds(QUICK, { goal }));
     await assert.rejects(bench.fleet.services.swap('web', 'red'), /has a goal/);
-    const builds = Object.fromEntries(['blue', 'green', 'red'].map((name) => [name, { ...guest, command: ['false'] }]));
+    const builds = Object.fromEntries(['blue', 'green', 'red'].map((name) => [name, CRASHING_CONTAINER]));
     await bench.fleet.apply(twoBuilds(QUICK, { goal, builds }));
     await bench.reaches('rolled-back', 0);
-    assert.equal((await settled(bench.fleet, 1))[0].id, bench.first[0].id);
+    assert.equal((await bench.settled(1))[0].id, bench.first[0].id);
     await bench.fleet.apply(twoBuilds(QUICK, { use: 'red' }));
     await bench.reaches('done', 1);
     assert.deepEqual(await bench.builds(1), ['red']);
-  });
-
-  test('holds a mix at its shares', async (t) => {
-    const bench = await serve(t, twoBuilds(QUICK, { use: { blue: 80, green: 20 }, replicas: { min: 2 } }));
-    assert.ok(Math.abs((await bench.greenVisits()) - 8) <= 1);
   });
 });

@@ -2,30 +2,44 @@ import assert from 'node:assert/strict';
 import { Resolver } from 'node:dns/promises';
 import { describe, it } from 'node:test';
 import { decide } from '../../lib/optimizer/decide.ts';
-import { instancesIn, settled, startBench } from '../support/bench.ts';
+import { instancesIn, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { containerService, virtualBench, virtualSites } from '../support/virtual-bench.ts';
 
 const CLIENTS = { north: '127.0.1.1', south: '127.0.2.1' };
 
+const networksOf = (site) => ({ networks: [`${CLIENTS[site]}/32`] });
+
 /** One host in each of two sites, which have the same name. */
 async function twoSites(t, replicas, { northHolds = 250 } = {}) {
+  const { bench, north } = await virtualSites(t, { north: northHolds, south: 250 }, networksOf);
+  await bench.apply({ replicas });
+  const lookUp = async (site) => (await bench.resolve('web.edge.test', CLIENTS[site]))[0];
+  return Object.assign(withSiteChecks(bench, bench.until, lookUp), { north });
+}
+
+async function twoRealSites(t, replicas, { northHolds = 250 } = {}) {
   const bench = await startBench(t, { hosts: [], ttl: 0 });
-  for (const [site, client] of Object.entries(CLIENTS)) {
-    await bench.fleet.sites.set(site, { networks: [`${client}/32`] });
+  for (const site of Object.keys(CLIENTS)) {
+    await bench.fleet.sites.set(site, networksOf(site));
     const { url, token } = await bench.startAgent(site, { maxInstances: site === 'north' ? northHolds : 250 });
     await bench.fleet.links.add({ url, token, site });
   }
   await until('the hosts are up', () => bench.fleet.hosts.settled);
   await bench.fleet.apply(guestService({ replicas }));
-  const ready = () => instancesIn(bench.fleet, 'ready');
-  const countsOf = (instances) => Object.keys(CLIENTS).map((site) => instances.filter((it) => it.site === site).length);
   async function lookUp(site) {
     const resolver = new Resolver({ tries: 1 });
     resolver.setServers([`127.0.0.1:${bench.fleet.nameServers.status()[0].port}`]);
     resolver.setLocalAddress(CLIENTS[site]);
     return (await resolver.resolve4('web.edge.test'))[0];
   }
+  return withSiteChecks(bench, until, lookUp);
+}
+
+function withSiteChecks(bench, waitUntil, lookUp) {
+  const ready = () => instancesIn(bench.fleet, 'ready');
+  const countsOf = (instances) => Object.keys(CLIENTS).map((site) => instances.filter((it) => it.site === site).length);
   return Object.assign(bench, {
     lookUpFrom: lookUp,
     want: (site, count) => bench.fleet.scale('web', count, 'A test asks.', site),
@@ -33,7 +47,7 @@ async function twoSites(t, replicas, { northHolds = 250 } = {}) {
     async runs(...counts) {
       const isThere = () =>
         [ready(), bench.fleet.instances.ofService('web')].every((all) => `${countsOf(all)}` === `${counts}`);
-      await until(`north and south run ${counts}`, isThere);
+      await waitUntil(`north and south run ${counts}`, isThere);
       await new Promise(setImmediate);
     },
     /** How many of a site's lookups lead to north, and to south. */
@@ -53,9 +67,9 @@ async function twoSites(t, replicas, { northHolds = 250 } = {}) {
   });
 }
 
-describe('a fleet with sites', { concurrency: 2 }, () => {
+describe('sites of real processes and clients', { concurrency: 2 }, () => {
   it('runs a full site’s excess at its fallback, and counts its connections there as its own', async (t) => {
-    const bench = await twoSites(t, { max: 8 }, { northHolds: 1 });
+    const bench = await twoRealSites(t, { max: 8 }, { northHolds: 1 });
     const { fleet } = bench;
     bench.want('south', 1);
     const { decision } = decide(undefined, { payload: 40 }, fleet.scaling.input('web@north'), {}, Date.now());
@@ -88,6 +102,21 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     assert.deepEqual([connected.default, connected.south], [0, 0]);
   });
 
+  it('wakes where the client is, keeps its last instance until it is unused, and then sleeps', async (t) => {
+    const bench = await twoRealSites(t, { min: 0, idle: 60 });
+    const { fleet } = bench;
+    await bench.lookUpFrom('south').catch(() => undefined);
+    await bench.runs(0, 1);
+    const after = (site, payload) =>
+      decide(undefined, { payload }, fleet.scaling.input(`web@${site}`), {}, 0).decision.after;
+    assert.deepEqual([after('south', 0), after('north', 0.01), after('north', 1)], [1, 0, 1]);
+    for (const later of [120_000, 240_000]) fleet.scaleToZero.check(performance.now() + later);
+    await bench.runs(0, 0);
+    assert.equal(bench.status().asleep, true);
+  });
+});
+
+describe('a fleet with sites', () => {
   it('moves a drained site’s instances to its fallback and back, and recounts a moved host’s, without a dip', async (t) => {
     const bench = await twoSites(t, {});
     const { fleet } = bench;
@@ -111,8 +140,8 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     await bench.runs(0, 2);
     await fleet.sites.remove('north');
     assert.equal(least(), 2);
-    await bench.restartFleet();
-    await until('the hosts are up', () => bench.fleet.hosts.settled);
+    await bench.restart();
+    await bench.until('the hosts are up', () => bench.fleet.hosts.settled);
     assert.deepEqual(await bench.answers('north', 2), [0, 2]);
     assert.deepEqual([ids(), bench.status().desired], [before, 2]);
     assert.deepEqual(bench.fleet.store.catalogue.sites.names, ['default', 'south']);
@@ -121,9 +150,9 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
   it('takes its excess home when another service makes room', async (t) => {
     const bench = await twoSites(t, { min: 0 }, { northHolds: 1 });
     const { fleet } = bench;
-    await fleet.apply(guestService({ name: 'other', replicas: { min: 0 } }));
+    await fleet.apply(containerService({ name: 'other', replicas: { min: 0 } }));
     fleet.scale('other', 1, 'A test asks.', 'north');
-    await settled(fleet, 1, 'other');
+    await bench.settled(1, 'other');
     bench.want('north', 1);
     await bench.runs(0, 1);
     assert.equal(fleet.targets.lastDecision('web', 'north').runs, 0);
@@ -137,8 +166,12 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     bench.want('south', 1);
     await bench.runs(2, 1);
     const least = bench.watchReady();
-    const { revision } = await bench.fleet.apply(guestService({ env: { RELEASE: 'next' }, rollout: { stepTime: 0 } }));
-    await until('all are new', () => bench.fleet.instances.ofService('web').every((it) => it.revision === revision));
+    const { revision } = await bench.fleet.apply(
+      containerService({ env: { RELEASE: 'next' }, rollout: { stepTime: 0 } }),
+    );
+    await bench.until('all are new', () =>
+      bench.fleet.instances.ofService('web').every((it) => it.revision === revision),
+    );
     await bench.runs(2, 1);
     assert.equal(least(), 3);
   });
@@ -152,18 +185,10 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     const { added } = await fleet.seed('web', { site: 'south', interval: 30, demand: [1, 2, 3] });
     const stored = ['default', 'south'].map((site) => fleet.store.history.samples({ service: 'web', site }, 9));
     assert.deepEqual([added, ...stored.map((all) => all.filter(({ demand }) => demand > 0).length)], [3, 0, 3]);
-    await until(
-      'a burst is told',
-      async () => {
-        await fetch(`http://${await bench.lookUpFrom('south')}:${GUEST_PORT}/`, {
-          method: 'HEAD',
-          headers: { connection: 'close' },
-        });
-        return events.some(({ type }) => type === 'burst');
-      },
-      60_000,
-      5,
-    );
+    await bench.until('a burst is told', async () => {
+      for (let clients = 0; clients < 10; clients++) bench.north.runtime.at(await bench.lookUpFrom('south')).accepted++;
+      return events.some(({ type }) => type === 'burst');
+    });
     const told = events.filter(({ type }) => type === 'burst' || type === 'service');
     assert.deepEqual([...new Set(told.map(({ site }) => site))], ['south']);
   });
@@ -174,27 +199,15 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     bench.want('south', 1);
     await bench.runs(2, 1);
     assert.equal((await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2 })).desired, 2);
-    bench.scale(3, 'web@south');
+    bench.propose(3, 'web@south');
     await bench.runs(1, 1);
     await bench.fleet.scaling.hold('web', { kind: 'pinned', count: 2, core: { host: 'south', count: 2 } });
     await bench.runs(0, 2);
   });
 
-  it('wakes where the client is, keeps its last instance until it is unused, and then sleeps', async (t) => {
-    const bench = await twoSites(t, { min: 0, idle: 60 });
-    const { fleet } = bench;
-    await bench.lookUpFrom('south').catch(() => undefined);
-    await bench.runs(0, 1);
-    const after = (site, payload) =>
-      decide(undefined, { payload }, fleet.scaling.input(`web@${site}`), {}, 0).decision.after;
-    assert.deepEqual([after('south', 0), after('north', 0.01), after('north', 1)], [1, 0, 1]);
-    for (const later of [120_000, 240_000]) fleet.scaleToZero.check(performance.now() + later);
-    await bench.runs(0, 0);
-    assert.equal(bench.status().asleep, true);
-  });
-
   it('refuses a bad site, and stores nothing', async (t) => {
-    const { fleet } = await startBench(t);
+    const { bench } = await virtualBench(t);
+    const { fleet } = bench;
     await fleet.sites.set('north', { networks: ['2001:DB8:0::/32'] });
     for (const [name, site, message] of [
       ['south', { networks: ['2001:db8::/32'] }, /2001:db8::\/32 belongs to north/],
@@ -225,9 +238,9 @@ describe('a fleet with sites', { concurrency: 2 }, () => {
     const builds = { ...service.builds, green: service.builds.main };
     await bench.fleet.apply({ ...service, builds, rollout: { steps: [25], stepTime: 3600 } });
     await bench.fleet.services.swap('web', 'green');
-    await until('the step is taken', () => bench.status().rollout.share === 0.25);
-    await bench.restartFleet();
-    await until('the hosts are up', () => bench.fleet.hosts.settled);
+    await bench.until('the step is taken', () => bench.status().rollout.share === 0.25);
+    await bench.restart();
+    await bench.until('the hosts are up', () => bench.fleet.hosts.settled);
     await bench.runs(2, 3);
     for (const site of Object.keys(CLIENTS)) {
       const { address } = instancesIn(bench.fleet, 'ready').find((it) => it.site === site && it.build === 'green');

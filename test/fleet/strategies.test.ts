@@ -7,32 +7,13 @@ import { changeLabels, labelList } from '../../lib/model/host-labels.ts';
 import { place } from '../../lib/optimizer/placement.ts';
 import { rankByFree } from '../../lib/optimizer/ranking.ts';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
-import { GUEST, GUEST_PORT, guestService, guestSpec, hostNamed } from '../support/samples.ts';
+import { GUEST_PORT, guestService, guestSpec, hostNamed } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { CONTAINER, containerService, virtualBench } from '../support/virtual-bench.ts';
 
 const hostsOf = (instances) => instances.map(({ host }) => host).sort();
 
-describe('on real agents', { concurrency: 2 }, () => {
-  test('packing fills one host before the next, and empties the emptiest first', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b', 'c'], ttl: 0, agent: { maxInstances: 2 } });
-    await bench.fleet.apply(guestService({ placement: 'pack' }));
-    bench.scale(3);
-    assert.deepEqual(hostsOf(await settled(bench.fleet, 3)), ['a', 'a', 'b']);
-    bench.scale(2);
-    assert.deepEqual(hostsOf(await settled(bench.fleet, 2)), ['a', 'a']);
-  });
-
-  test('a service is spread over hosts that others crowd, unless it asks for the fewest instances', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b', 'c'], ttl: 0 });
-    const builds = { main: { runtime: 'process', command: GUEST, hosts: ['a', 'b'] } };
-    await bench.fleet.apply(guestService({ name: 'other', replicas: { min: 4 }, builds }));
-    await bench.fleet.apply(guestService({ name: 'paper', replicas: { min: 2 }, placement: 'fewest' }));
-    assert.deepEqual(hostsOf(await settled(bench.fleet, 2, 'paper')), ['c', 'c']);
-    await bench.fleet.deleteService('paper');
-    await bench.fleet.apply(guestService({ replicas: { min: 2 } }));
-    assert.deepEqual(hostsOf(await settled(bench.fleet, 2)), ['a', 'c']);
-  });
-
+describe('on real agents', () => {
   test('a scale-down leaves the only busy instance, though it is the newest', async (t) => {
     const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
     await bench.fleet.apply(guestService());
@@ -46,25 +27,49 @@ describe('on real agents', { concurrency: 2 }, () => {
     await until('three drain', () => instancesIn(bench.fleet, 'ready').length === 1);
     assert.equal(instancesIn(bench.fleet, 'ready')[0].id, busy.id);
   });
+});
+
+describe('on simulated hosts', () => {
+  test('packing fills one host before the next, and empties the emptiest first', async (t) => {
+    const { bench } = await virtualBench(t, ['a', 'b', 'c'], { ttl: 0, room: 2 });
+    await bench.fleet.apply(containerService({ placement: 'pack' }));
+    bench.propose(3);
+    assert.deepEqual(hostsOf(await bench.settled(3)), ['a', 'a', 'b']);
+    bench.propose(2);
+    assert.deepEqual(hostsOf(await bench.settled(2)), ['a', 'a']);
+  });
+
+  test('a service is spread over hosts that others crowd, unless it asks for the fewest instances', async (t) => {
+    const { bench } = await virtualBench(t, ['a', 'b', 'c'], { ttl: 0 });
+    const builds = { main: { ...CONTAINER, hosts: ['a', 'b'] } };
+    await bench.fleet.apply(containerService({ name: 'other', replicas: { min: 4 }, builds }));
+    await bench.fleet.apply(containerService({ name: 'paper', replicas: { min: 2 }, placement: 'fewest' }));
+    assert.deepEqual(hostsOf(await bench.settled(2, 'paper')), ['c', 'c']);
+    await bench.fleet.deleteService('paper');
+    await bench.fleet.apply(containerService({ replicas: { min: 2 } }));
+    assert.deepEqual(hostsOf(await bench.settled(2)), ['a', 'c']);
+  });
 
   test('labels keep a service off a host, outlast a restart, and move it without a dip', async (t) => {
-    const bench = await startBench(t, { hosts: ['a', 'b'], ttl: 0 });
-    const { warnings } = await bench.fleet.apply(guestService({ hostLabels: { rack: 4 } }));
-    assert.deepEqual(warnings, ['No host labelled rack=4 has the process runtime, so build main waits for one.']);
+    const { bench, a } = await virtualBench(t, ['a', 'b'], { ttl: 0 });
+    const { warnings } = await bench.fleet.apply(containerService({ hostLabels: { rack: 4 } }));
+    assert.deepEqual(warnings, [
+      'No host labelled rack=4 has the docker runtime for amd64, so build main waits for one.',
+    ]);
     assert.equal(bench.status().problem, '1 cannot start: a lacks the label rack=4; b lacks the label rack=4.');
     await bench.fleet.links.relabel('b', { labels: { rack: '4', disk: 'ssd' } });
-    assert.deepEqual(hostsOf(await settled(bench.fleet, 1)), ['b']);
+    assert.deepEqual(hostsOf(await bench.settled(1)), ['b']);
 
-    await bench.restartFleet();
+    await bench.restart();
     const { fleet } = bench;
-    await until('the hosts are up', () => fleet.hosts.settled);
+    await bench.until('the hosts are up', () => fleet.hosts.settled);
     const ready = [];
     fleet.subscribe(() => ready.push(instancesIn(fleet, 'ready').length));
     assert.deepEqual(await fleet.links.relabel('b', { labels: { rack: null } }), { disk: 'ssd' });
-    const { url, token } = bench.agents.get('a');
+    const { url, token } = a.access;
     await fleet.links.add({ url, token, labels: { rack: '4' } });
-    await until('b is empty', () => fleet.instances.onHost('b').length === 0);
-    assert.deepEqual([hostsOf(await settled(fleet, 1)), Math.min(...ready)], [['a'], 1]);
+    await bench.until('b is empty', () => fleet.instances.onHost('b').length === 0);
+    assert.deepEqual([hostsOf(await bench.settled(1)), Math.min(...ready)], [['a'], 1]);
     assert.deepEqual((await fleet.links.add({ url, token })).labels, { rack: '4' }, 'an upgrade keeps them');
   });
 });

@@ -1,61 +1,55 @@
-// Which host a service's volumes tie it to is the fleet's own logic, so processes stand in for containers here.
-
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { schedule } from '../../fleet/scheduler/schedule.ts';
-import { settled, startBench } from '../support/bench.ts';
-import { GUEST, GUEST_PORT, guestService } from '../support/samples.ts';
-import { until } from '../support/until.ts';
+import { GUEST_PORT } from '../support/samples.ts';
+import { CONTAINER, CRASHING_CONTAINER, containerService, virtualBench } from '../support/virtual-bench.ts';
 
-const mounting = (volumes, changes) => ({
-  ...guestService({ drainTimeout: 0, ...changes }),
-  ...(volumes && { volumes }),
-});
-const running = (command, more) => ({ builds: { main: { runtime: 'process', command, ...more } } });
+const mounting = (volumes, changes) => containerService({ drainTimeout: 0, volumes, ...changes });
 
 async function fleetOf(t, hosts = ['a', 'b']) {
-  const bench = await startBench(t, { hosts, ttl: 0 });
+  const { bench, b } = await virtualBench(t, hosts, { ttl: 0 });
   const { fleet } = bench;
   /** The host of its sole instance, once that is of the stored revision. */
   const hostOf = async (name = 'web') => {
     const isStored = ({ revision }) => revision === fleet.service(name).revision;
-    await until('it is replaced', () => fleet.instances.ofService(name).every(isStored));
-    return (await settled(fleet, 1, name))[0].host;
+    await bench.until('it is replaced', () => fleet.instances.ofService(name).every(isStored));
+    return (await bench.settled(1, name))[0].host;
   };
   return Object.assign(bench, {
+    b,
     async run(service) {
       await fleet.apply(service);
       return hostOf(service.name);
     },
     async move(host, name = 'web') {
       await fleet.volumes.moves.begin(name, { host, copy: false });
-      await until('it has moved', () => !bench.status(name).stateful.movingTo);
-      return (await settled(fleet, 1, name))[0].host;
+      await bench.until('it has moved', () => !bench.status(name).stateful.movingTo);
+      return (await bench.settled(1, name))[0].host;
     },
     async remove(name = 'web') {
       await fleet.deleteService(name);
-      await until('it has stopped', () => fleet.instances.ofService(name).length === 0);
+      await bench.until('it has stopped', () => fleet.instances.ofService(name).length === 0);
     },
     inUse: () => fleet.volumes.list().flatMap(({ source, host, inUse }) => (inUse ? `${source} ${host}` : [])),
   });
 }
 
-describe('a volume', { concurrency: 4 }, () => {
+describe('a volume', () => {
   test('gains no writer while a release leads away from it', async (t) => {
-    const { fleet, run } = await fleetOf(t, ['a']);
+    const { fleet, run, until, settled } = await fleetOf(t, ['a']);
     await run(mounting(['data:/d']));
     const writers = new Set();
     fleet.subscribe(({ instance }) => instance?.revision === 1 && writers.add(instance.id));
     await fleet.apply(mounting(['data:/d:scratch'], { replicas: { min: 3 } }));
     await until('all are new', () => fleet.instances.ofService('web').every(({ revision }) => revision === 2));
-    await settled(fleet, 3);
+    await settled(3);
     assert.equal(writers.size, 1);
   });
 
   test('that is new has one writer, however many instances ran without it', async (t) => {
-    const { fleet, run, status } = await fleetOf(t);
+    const { fleet, run, status, settled } = await fleetOf(t);
     await fleet.apply(mounting(undefined, { replicas: { min: 3 } }));
-    await settled(fleet, 3);
+    await settled(3);
     // A new port leaves no earlier release stored to say what they mount.
     const host = await run(mounting(['data:/d'], { port: GUEST_PORT + 1 }));
     assert.deepEqual(
@@ -73,9 +67,9 @@ describe('a volume', { concurrency: 4 }, () => {
   });
 
   test('is refused to another service while a rollback runs on it, or while they share it', async (t) => {
-    const { fleet, run, status } = await fleetOf(t, ['a']);
+    const { fleet, run, status, until } = await fleetOf(t, ['a']);
     await run(mounting(['data:/d']));
-    await fleet.apply(mounting(['other:/d'], { ...running(['false']), rollout: { retries: 0 } }));
+    await fleet.apply(mounting(['other:/d'], { builds: { main: CRASHING_CONTAINER }, rollout: { retries: 0 } }));
     await until('it is rolled back', () => status().rollout.state === 'rolled-back');
     await assert.rejects(fleet.apply(mounting(['data:/d'], { name: 'two' })), /web already writes the volume data/);
 
@@ -84,7 +78,7 @@ describe('a volume', { concurrency: 4 }, () => {
   });
 
   test('is found again by a service that has run elsewhere without it, or holds it up if another is elsewhere', async (t) => {
-    const { fleet, run, move, status } = await fleetOf(t);
+    const { fleet, run, move, status, until } = await fleetOf(t);
     assert.equal(await run(mounting(['first:/d'])), 'a');
     await run(mounting(['second:/d'], { rollout: { stepTime: 0 } }));
     assert.equal(await move('b'), 'b');
@@ -112,16 +106,16 @@ describe('a volume', { concurrency: 4 }, () => {
   test('that is recorded on another host than its writer’s is not started on until the owner chooses', async (t) => {
     const bench = await fleetOf(t);
     const { fleet, status } = bench;
-    await bench.run(mounting(['data:/d'], running(GUEST, { hosts: ['b'] })));
+    await bench.run(mounting(['data:/d'], { builds: { main: { ...CONTAINER, hosts: ['b'] } } }));
     // As a backup from before a move has it.
     await fleet.store.catalogue.volumes.put('web', {
       writers: [{ host: 'a' }],
       volumes: [{ source: 'data', host: 'a' }],
     });
     fleet.reconciler.plan('web');
-    await until('it is stored', () => fleet.store.catalogue.volumes.get('web').rival === 'b');
-    await bench.agents.get('b').instances.supervisors[0].dismiss();
-    await until('it has ended', () => fleet.instances.ofService('web').length === 0);
+    await bench.until('it is stored', () => fleet.store.catalogue.volumes.get('web').rival === 'b');
+    await bench.b.agent.instances.supervisors[0].dismiss();
+    await bench.until('it has ended', () => fleet.instances.ofService('web').length === 0);
     assert.deepEqual(schedule({ snapshot: fleet.state, services: ['web'], leads: true }, 0)[0].operations, []);
     assert.match(status().problem, /found running on b, but its data is recorded on a/);
     assert.equal(await bench.move('b'), 'b');

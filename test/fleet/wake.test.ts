@@ -3,19 +3,28 @@ import { describe, test } from 'node:test';
 import { instancesIn, settled, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { CRASHING_CONTAINER, containerService, virtualBench } from '../support/virtual-bench.ts';
 
 async function sleeper(t, replicas, changes = {}) {
-  const bench = await startBench(t, { ttl: 0 });
+  const { bench, a } = await virtualBench(t, ['a'], { ttl: 0 });
+  return { a, ...(await watched(bench, containerService({ replicas: { min: 0, ...replicas }, ...changes }))) };
+}
+
+async function realSleeper(t, replicas, changes = {}) {
+  return watched(await startBench(t, { ttl: 0 }), guestService({ replicas: { min: 0, ...replicas }, ...changes }));
+}
+
+async function watched(bench, service) {
   const events = [];
   bench.fleet.subscribe((event) => events.push(event));
-  await bench.fleet.apply(guestService({ replicas: { min: 0, ...replicas }, ...changes }));
+  await bench.fleet.apply(service);
   const reasons = () => events.filter(({ type }) => type === 'decision').map(({ reason }) => reason);
   return { bench, events, reasons };
 }
 
-describe('a service with a minimum of 0', { concurrency: 2 }, () => {
+describe('real processes with a minimum of 0', { concurrency: true }, () => {
   test('is woken once by many lookups, which all get its first instance, and stops when unused', async (t) => {
-    const { bench, reasons } = await sleeper(t, { idle: 2, warm: 1 });
+    const { bench, reasons } = await realSleeper(t, { idle: 2, warm: 1 });
     const [warm] = await until(
       'one is warm',
       () => instancesIn(bench.fleet, 'warm').at(0) && instancesIn(bench.fleet, 'warm'),
@@ -32,27 +41,29 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
   });
 
   test('answers with the starting instance’s address when that is slow to listen', async (t) => {
-    const { bench } = await sleeper(t, { idle: 1 }, { env: { LISTEN_AFTER_MS: '4000' } });
+    const { bench } = await realSleeper(t, { idle: 1 }, { env: { LISTEN_AFTER_MS: '4000' } });
     const answer = await bench.lookUp();
     assert.deepEqual(answer, [instancesIn(bench.fleet, 'starting')[0].address]);
     assert.deepEqual(answer, [(await settled(bench.fleet, 1))[0].address]);
   });
 
-  test('goes back to sleep if its build only ever crashes', async (t) => {
-    const { bench } = await sleeper(t, { idle: 5 }, { builds: { main: { runtime: 'process', command: ['false'] } } });
-    await bench.lookUp();
-    assert.equal(bench.status().asleep, false);
-    await until('it sleeps', () => bench.status().asleep);
-  });
-
   test('stays up through a long transfer that follows one lookup', async (t) => {
-    const { bench, reasons } = await sleeper(t, { idle: 3 });
+    const { bench, reasons } = await realSleeper(t, { idle: 3 });
     const [address] = await bench.lookUp();
     await settled(bench.fleet, 1);
     const download = await fetch(`http://${address}:${GUEST_PORT}/slow?seconds=8`);
     await download.text();
     assert.deepEqual(reasons(), ['A lookup woke it. Adds 1 on a.']);
     await settled(bench.fleet, 0);
+  });
+});
+
+describe('a service with a minimum of 0', () => {
+  test('goes back to sleep if its build only ever crashes', async (t) => {
+    const { bench } = await sleeper(t, { idle: 5 }, { builds: { main: CRASHING_CONTAINER } });
+    await bench.resolve();
+    assert.equal(bench.status().asleep, false);
+    await bench.until('it sleeps', () => bench.status().asleep);
   });
 
   for (const [moment, hasCome] of [
@@ -63,30 +74,30 @@ describe('a service with a minimum of 0', { concurrency: 2 }, () => {
   ]) {
     test(`is woken once by a lookup ${moment}`, async (t) => {
       const { bench, events } = await sleeper(t, { idle: 600 });
-      bench.scale(1);
-      await settled(bench.fleet, 1);
+      bench.propose(1);
+      await bench.settled(1);
       const answer = new Promise((resolve) => {
-        const stop = bench.fleet.subscribe((event) => hasCome(event) && stop() && resolve(bench.lookUp()));
+        const stop = bench.fleet.subscribe((event) => hasCome(event) && stop() && resolve(bench.resolve()));
       });
-      bench.scale(0);
+      bench.propose(0);
       assert.equal((await answer).length, 1);
-      await until('it is awake', () => !bench.status().asleep);
-      await settled(bench.fleet, 1);
+      await bench.until('it is awake', () => !bench.status().asleep);
+      await bench.settled(1);
       assert.equal(events.filter(({ type }) => type === 'wake').length, 1);
     });
   }
 
   test('sleeps through a restart of the orchestrator, and is not stopped while its host is out of touch', async (t) => {
-    const { bench } = await sleeper(t, { idle: 2 });
-    await bench.restartFleet();
-    await until('the host is back', () => bench.fleet.hosts.settled);
+    const { bench, a } = await sleeper(t, { idle: 2 });
+    await bench.restart();
+    await bench.until('the host is back', () => bench.fleet.hosts.settled);
     assert.equal(bench.status().asleep, true);
-    await bench.lookUp();
-    await settled(bench.fleet, 1);
-    const restart = await bench.stopAgent('a');
-    await until('it is given up on', () => bench.fleet.hosts.get('a').state === 'unreachable');
+    await bench.resolve();
+    await bench.settled(1);
+    a.killAgent();
+    await bench.until('it is given up on', () => bench.fleet.hosts.get('a').state === 'unreachable');
     const { asleep } = bench.status();
-    await restart();
+    await a.start();
     assert.equal(asleep, false);
   });
 });

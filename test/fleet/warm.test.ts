@@ -5,12 +5,13 @@ import { describe, test } from 'node:test';
 import { instancesIn, startBench } from '../support/bench.ts';
 import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
+import { containerService, virtualBench } from '../support/virtual-bench.ts';
 
 const idsOf = (instances) => instances.map(({ id }) => id).sort();
 
 /** Waits until the service has just these. */
-function standing({ fleet }, ready, warm) {
-  return until(`${ready} are ready and ${warm} warm`, () => {
+function standing({ fleet, until: waitUntil = until }, ready, warm) {
+  return waitUntil(`${ready} are ready and ${warm} warm`, () => {
     const found = { ready: instancesIn(fleet, 'ready'), warm: instancesIn(fleet, 'warm') };
     const isAll = fleet.instances.ofService('web').length === ready + warm;
     return isAll && found.ready.length === ready && found.warm.length === warm && found;
@@ -24,7 +25,7 @@ function pidOf(bench, { host, id }) {
 
 const isStopped = (pid) => /^State:\s+T/m.test(readFileSync(`/proc/${pid}/status`, 'utf8'));
 
-describe('a warm pool', { concurrency: 2 }, () => {
+describe('a warm pool of real processes', { concurrency: true }, () => {
   test('is paused and out of DNS, is resumed first, and is refilled behind', async (t) => {
     const bench = await startBench(t, { hosts: ['a', 'b'] });
     await bench.fleet.apply(guestService({ replicas: { min: 1, max: 9, warm: 2 } }));
@@ -66,17 +67,19 @@ describe('a warm pool', { concurrency: 2 }, () => {
     process.kill(pidOf(bench, instancesIn(bench.fleet, 'ready')[0]), 'SIGKILL');
     await until('the warm one stands in', () => bench.fleet.instances.get(second.id).state === 'ready');
   });
+});
 
+describe('a warm pool', () => {
   test('is made afresh for a new release, and goes with its service', async (t) => {
-    const bench = await startBench(t);
+    const { bench, a } = await virtualBench(t);
     const replicas = { min: 1, warm: 1 };
-    await bench.fleet.apply(guestService({ replicas }));
+    await bench.fleet.apply(containerService({ replicas }));
     const { warm } = await standing(bench, 1, 1);
-    await bench.fleet.apply(guestService({ replicas, env: { GREETING: 'new' } }));
-    await until('the old one is gone', () => !bench.fleet.instances.get(warm[0].id));
+    await bench.fleet.apply(containerService({ replicas, env: { GREETING: 'new' } }));
+    await bench.until('the old one is gone', () => !bench.fleet.instances.get(warm[0].id));
     const after = await standing(bench, 1, 1);
     assert.deepEqual([after.ready[0].revision, after.warm[0].revision], [2, 2]);
     await bench.fleet.deleteService('web');
-    await until('nothing is left', () => bench.agents.get('a').instances.reports().length === 0);
+    await bench.until('nothing is left', () => a.agent.instances.reports().length === 0);
   });
 });

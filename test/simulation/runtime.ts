@@ -161,7 +161,8 @@ export class Runtime {
     if (spec.exclusive) for (const source of exclusiveSources(spec.volumes)) this.#refuseIfWritten(source);
     const env = environmentOf(launch);
     const bootMs = env.FLAW === 'never listens' || env.FLAW === 'exits at once' ? Infinity : random.between(5, 300);
-    const listensFrom = clock.monotonic() + bootMs;
+    // A test can slow a start with the variable that test/support/guest.js reads.
+    const listensFrom = clock.monotonic() + bootMs + Number(env.LISTEN_AFTER_MS ?? 0);
     const container: Container = {
       ...launch,
       host: this.#host,

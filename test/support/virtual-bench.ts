@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { serviceStatus } from '../../fleet/api/status.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';
+import { decisionFor } from '../../lib/optimizer/override.ts';
 import { pause } from '../../lib/support/clock.ts';
 import { Host } from '../simulation/host.ts';
-import { NameServer } from '../simulation/name-server.ts';
 import { Network, Process } from '../simulation/network.ts';
 import { Random } from '../simulation/random.ts';
 import { Trace } from '../simulation/trace.ts';
@@ -11,6 +11,7 @@ import { VirtualClock } from '../simulation/virtual-clock.ts';
 import { openFleet } from './fleet.ts';
 import { guestService } from './samples.ts';
 import { scratchDir } from './scratch.ts';
+import { VirtualNameServer } from './virtual-name-server.ts';
 
 const DNS = { zone: 'edge.test', address: '127.0.0.1', port: 0 };
 const LONGEST_WAIT_MS = 120_000;
@@ -22,8 +23,9 @@ const IMAGE = {
   platforms: [{ architecture: 'amd64', size: 1 }],
 };
 
-export const containerService = (changes = {}) =>
-  guestService({ builds: { main: { runtime: 'docker', image: 'web' } }, ...changes });
+export const CONTAINER = { runtime: 'docker', image: 'web' };
+export const CRASHING_CONTAINER = { ...CONTAINER, env: { FLAW: 'exits at once' } };
+export const containerService = (changes = {}) => guestService({ builds: { main: CONTAINER }, ...changes });
 
 /** Real fleets and real agents, on the simulation's machines. Virtual time passes whenever the test waits. */
 export function virtualLab(t) {
@@ -85,7 +87,8 @@ export function virtualLab(t) {
         dataDir,
         fleet: undefined,
         async start() {
-          [process, dns] = [new Process(machine, clock), new NameServer(() => undefined)];
+          process = new Process(machine, clock);
+          dns = new VirtualNameServer({ ...DNS, ttl }, process.clock);
           network.poweredOff.delete(machine);
           const outside = { clock: process.clock, ids: random, connect, listen: async () => dns };
           self.fleet = openFleet(dataDir, { ...outside, inspectImage: async () => ({ resolved: IMAGE }) });
@@ -114,8 +117,14 @@ export function virtualLab(t) {
         add: (host, how) => self.fleet.links.add(host.access, how),
         apply: (changes) => self.fleet.apply(containerService(changes)),
         scale: (count, service = 'web') => self.fleet.scale(service, count, 'A test asks.'),
+        /** As a flow does, so a hold overrides it and does not refuse it. */
+        propose: (count, topic = 'web') =>
+          self.fleet.setTarget(decisionFor(count, 'A test asks.', self.fleet.scaling.input(topic), clock.now())),
         status: (service = 'web') => serviceStatus(self.fleet.modules, service),
         lookUp: (service = 'web') => dns.addressesOf(service).sort(),
+        /** One client's lookup, which is counted, and may be held. `lookUp` only reads the table. */
+        resolve: (name = 'web.edge.test', client = '127.0.0.1') => dns.resolve(name, client),
+        until: lab.until,
         ready: (service = 'web') => self.fleet.instances.ofService(service).filter(({ state }) => state === 'ready'),
         allUp: () => lab.until('the hosts are up', () => self.fleet.hosts.all().every(({ state }) => state === 'up')),
         /** Waits until the service has exactly `count` instances, all ready. */
@@ -141,4 +150,17 @@ export async function virtualBench(t, names = ['a'], { ttl, room } = {}) {
   const hosts = {};
   for (const name of names) hosts[name] = await lab.host(name, { room });
   return { lab, ...hosts, bench: await lab.orchestrator({ hosts: Object.values(hosts), ttl }) };
+}
+
+/** One orchestrator, and in each site one host of the site's name, with room for so many instances. */
+export async function virtualSites(t, rooms, settingsOf = (_site) => ({})) {
+  const { lab, bench } = await virtualBench(t, [], { ttl: 0 });
+  const hosts = {};
+  for (const [site, room] of Object.entries(rooms)) {
+    await bench.fleet.sites.set(site, settingsOf(site));
+    hosts[site] = await lab.host(site, { room });
+    await bench.fleet.links.add({ ...hosts[site].access, site });
+  }
+  await bench.allUp();
+  return { lab, ...hosts, bench };
 }
