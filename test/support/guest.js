@@ -2,9 +2,10 @@
 // It is JavaScript, since stripping types would triple the time of each of its many starts.
 // /work?ms=N uses that much CPU. /accepted says how many connections it has had, that one included.
 import { existsSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+// An import of this module would load all that it exports, which doubles the time of a start.
+const { createServer } = process.getBuiltinModule('node:http');
 const { HOST, PORT, LISTEN_AFTER_MS = 0, FAIL_WITH_FILE } = process.env;
 console.log(`started with GREETING=${process.env.GREETING} ${process.argv.slice(2).join(' ')}`);
 await sleep(Number(LISTEN_AFTER_MS));

@@ -1,9 +1,10 @@
 // A web server with one thread, whose health is in a test's hands. It has a mood while the folder MOODS holds a file
 // named MOOD, or ID.MOOD for one instance alone. Each probe's Host is added to the file `hosts` there.
 import { appendFileSync, existsSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
 
+// An import of this module would load all that it exports, which doubles the time of a start.
+const { createServer } = process.getBuiltinModule('node:http');
 const { HOST, PORT, MOODS = '', EDGETIDE_INSTANCE: instance } = process.env;
 const is = (mood) => [mood, `${instance}.${mood}`].some((name) => existsSync(join(MOODS, name)));
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
