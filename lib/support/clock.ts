@@ -33,6 +33,15 @@ export const SYSTEM_CLOCK: Clock = {
   },
 };
 
+/** The system's clock, for upkeep: a wait on it does not keep the process alive. */
+export const BACKGROUND_CLOCK: Clock = {
+  ...SYSTEM_CLOCK,
+  after(milliseconds, job): Cancel {
+    const timer = setTimeout(job, Math.max(milliseconds, 0)).unref();
+    return () => clearTimeout(timer);
+  },
+};
+
 /** A clock whose timers all end with `stop`, so that no part has to keep and cancel its own. */
 export class ScopedClock implements Clock {
   readonly #clock: Clock;

@@ -1,4 +1,4 @@
-import { type Cancel, type Clock, SYSTEM_CLOCK } from './clock.ts';
+import { BACKGROUND_CLOCK, type Cancel, type Clock } from './clock.ts';
 
 /** Runs a job at intervals, and sooner on request, but never twice at once. The job must not throw. */
 export class Repeater {
@@ -10,7 +10,7 @@ export class Repeater {
   #cancelTimer: Cancel | undefined;
   #stopped = false;
 
-  constructor(job: () => Promise<void>, pauseMs: () => number, clock: Clock = SYSTEM_CLOCK) {
+  constructor(job: () => Promise<void>, pauseMs: () => number, clock: Clock = BACKGROUND_CLOCK) {
     this.#job = job;
     this.#pauseMs = pauseMs;
     this.#clock = clock;
@@ -29,7 +29,7 @@ export class Repeater {
     return this.#running;
   }
 
-  /** Runs the job one last time. Until then, the timer keeps the process alive. */
+  /** Runs the job one last time. */
   stop(): Promise<void> {
     const last = this.runSoon();
     this.#stopped = true;
