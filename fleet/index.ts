@@ -46,6 +46,7 @@ export interface FleetView {
   readonly services: ReadonlyMap<string, ServiceEntry>;
   sites(): readonly string[];
   hosts(): Host[];
+  host(name: string): Host | undefined;
   instance(id: string): Instance | undefined;
   /** The service's instances as its clients find them. */
   served(service: string): Instance[];
@@ -93,6 +94,7 @@ export class Fleet {
       services: state.catalogue.services,
       sites: () => state.catalogue.sites.names,
       hosts: () => state.hosts.all(),
+      host: (name) => state.hosts.get(name),
       instance: (id) => state.instances.get(id),
       served: (service) => state.served(service),
       status: (service) => serviceStatus(modules, service),

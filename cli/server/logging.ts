@@ -12,7 +12,7 @@ export interface Logging {
 
 /** Logs the fleet's events, and returns the setting that sends Node-RED's lines the same way. */
 export function logOrchestrator({ log, level }: Logging, fleet: Fleet, settings: Settings): { logging: object } {
-  const entryOf = fleetEntries((name) => fleet.view.hosts().find((host) => host.name === name));
+  const entryOf = fleetEntries((name) => fleet.view.host(name));
   let lastFault: string | undefined;
   fleet.subscribe((event) => {
     if (event.type === 'fault') lastFault = event.message;
