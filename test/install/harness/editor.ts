@@ -93,6 +93,10 @@ export class Editor {
 
   async showTab(label) {
     await this.page.locator('#red-ui-workspace-tabs').getByText(label).click();
+    // The editor draws a tab in the next animation frame, so its nodes are not on the canvas yet.
+    await this.page.waitForFunction(() =>
+      RED.nodes.filterNodes({ z: RED.workspaces.active() }).every(({ id }) => document.getElementById(id)),
+    );
   }
 
   untilStatusShows(text) {
