@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { containerOptions } from '../../agent/drivers/docker/container.ts';
+import { gracePeriodOf } from '../../agent/drivers/kubernetes/manifests.ts';
 import { instancesIn, localAgent, settled, startBench } from '../support/bench.ts';
 import { moods } from '../support/moods.ts';
 import { goneCommand, guestService, guestSpec, readyCommand } from '../support/samples.ts';
@@ -55,4 +57,13 @@ describe('an instance that is slow to stop', { concurrency: true }, () => {
     await agent.close({ removeInstances: true });
     assert.equal(pidOfInstance(id), undefined);
   });
+});
+
+test('a container or a Pod is given 30 s to stop, unless its service says otherwise', () => {
+  const secondsFor = (stopTimeout) => {
+    const launch = { id: 'web-1', address: '10.0.0.2', spec: guestSpec({ stopTimeout }) };
+    return [containerOptions(launch, 'agent').StopTimeout, gracePeriodOf(stopTimeout)];
+  };
+  assert.deepEqual(secondsFor(undefined), [30, 30]);
+  assert.deepEqual(secondsFor(90), [90, 90]);
 });
