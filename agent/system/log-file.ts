@@ -8,7 +8,8 @@ const LARGEST_TAIL_BYTES = 2 ** 20;
 
 async function readEnd(path: string): Promise<Buffer> {
   const { size } = await stat(path);
-  return buffer(createReadStream(path, { start: Math.max(size - LARGEST_TAIL_BYTES, 0), end: size }));
+  if (size === 0) return Buffer.alloc(0);
+  return buffer(createReadStream(path, { start: Math.max(size - LARGEST_TAIL_BYTES, 0), end: size - 1 }));
 }
 
 /** Returns '' if there is no such file. */

@@ -111,6 +111,11 @@ test('a long log is cut down to its end', async () => {
   assert.equal(await tailOfFile(path, 2), 'old line\nlast line\n');
 });
 
+test('a log that grows while it is read gives no stray byte of its next line', async () => {
+  // A file in /proc has a size of 0 and yet has content, like a log that gets its first line just then.
+  assert.equal(await tailOfFile('/proc/self/stat', 1), '');
+});
+
 test('connections count while the kernel may still hold data for them, over IPv4 and mapped IPv6', () => {
   const row = (local, state) => `   0: ${local}:0050 0100007F:D431 ${state} 00000000:00000000`;
   const mapped = '0000000000000000FFFF00000201000A';
