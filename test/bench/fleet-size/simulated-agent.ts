@@ -20,7 +20,8 @@ export class SimulatedAgent {
   links = 0;
   readonly #host: HostInfo;
   readonly #free: string[];
-  readonly #server: Server = createServer((request, response) => void this.#answer(request, response));
+  /** Like a real agent's, it keeps an idle connection open. */
+  readonly #server: Server = createServer({ keepAliveTimeout: 0 }, (...exchange) => void this.#answer(...exchange));
   #stream: ServerResponse | undefined;
 
   constructor(number: number) {
