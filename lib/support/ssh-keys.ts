@@ -1,6 +1,12 @@
 import { createHash } from 'node:crypto';
-import ssh2, { type ServerHostKeyAlgorithm } from 'ssh2';
+import { createRequire } from 'node:module';
+import type { ServerHostKeyAlgorithm } from 'ssh2';
 import type { SshKeyPair } from '../model/ssh.ts';
+
+/** ssh2 sets 16 MB aside as it loads, which a fleet without tunnels never uses. */
+export function loadSsh2(): typeof import('ssh2') {
+  return createRequire(import.meta.url)('ssh2');
+}
 
 /** Host key algorithms by key type, best first. RSA's SHA-1 signatures are left out, as in OpenSSH. */
 const HOST_KEY_ALGORITHMS: Record<string, ServerHostKeyAlgorithm[]> = {
@@ -31,10 +37,11 @@ export function fingerprintOf(publicKey: string): string {
 }
 
 export function makeKeyPair(): SshKeyPair {
+  const { utils } = loadSsh2();
   for (;;) {
-    const pair = ssh2.utils.generateKeyPairSync('ed25519');
+    const pair = utils.generateKeyPairSync('ed25519');
     // ssh2 strips a key's leading zero bytes, which spoils one in 256.
-    if (ssh2.utils.parseKey(pair.private) instanceof Error) continue;
+    if (utils.parseKey(pair.private) instanceof Error) continue;
     return { publicKey: pair.public.trim(), privateKey: pair.private };
   }
 }

@@ -1,10 +1,10 @@
 import { connect, Socket } from 'node:net';
 import { Duplex } from 'node:stream';
-import ssh2, { type AuthHandlerMiddleware, type Client, type ClientChannel } from 'ssh2';
+import type { AuthHandlerMiddleware, Client, ClientChannel } from 'ssh2';
 import { codeOf, EdgetideError, messageOf } from '../model/errors.ts';
 import { type SshAddress, type SshHop, sshAddressText } from '../model/ssh.ts';
 import { hostAndPort } from './addresses.ts';
-import { hostKeyAlgorithms, publicKeyText } from './ssh-keys.ts';
+import { hostKeyAlgorithms, loadSsh2, publicKeyText } from './ssh-keys.ts';
 
 const GREETING_LIMIT_MS = 10_000;
 const UNANSWERED_PINGS = 3;
@@ -85,7 +85,7 @@ export async function openSession(login: SshLogin): Promise<SshSession> {
     : connect({ host: address.host, port: address.port, noDelay: true });
   if (login.signal?.aborted) socket.destroy();
   login.signal?.throwIfAborted();
-  const client = new ssh2.Client();
+  const client = new (loadSsh2().Client)();
   const { promise, resolve, reject } = Promise.withResolvers<SshSession>();
   const fail = (error: unknown): void => {
     reject(explain(error, login));
