@@ -4,7 +4,7 @@ import { type ServicePlan, shareAt, type Weights } from '../scheduler/index.ts';
 import { answeringAs, type State } from '../state/index.ts';
 import type { NameServers } from './name-servers.ts';
 import { Routing } from './routing.ts';
-import { dnsTable, namesOf } from './table.ts';
+import { dnsTable, namesOf, publicAddressOf } from './table.ts';
 
 /** Keeps the name servers in step, by sending them only the services that have changed. */
 export class Publisher {
@@ -25,7 +25,10 @@ export class Publisher {
     events.on('host', (host) => this.publish(instances.onHost(host).map(({ service }) => service)));
     events.on('sites', () => this.#publishAll());
     // These are published by the round that follows, which knows their new weights.
-    events.on('instance', ({ service }) => this.#changed.add(service));
+    events.on('instance', (instance, before) => {
+      // An instance that has no address yet is in no answer.
+      if (publicAddressOf(instance) ?? publicAddressOf(before ?? instance)) this.#changed.add(instance.service);
+    });
     events.on('rollout', (service) => this.#changed.add(service));
     this.#publishAll();
   }

@@ -12,7 +12,7 @@ export function serviceOfName(name: string): string {
   return name.slice(name.lastIndexOf('.') + 1);
 }
 
-function publicAddressOf({ hostAddress, address }: Instance): string | undefined {
+export function publicAddressOf({ hostAddress, address }: Instance): string | undefined {
   return hostAddress ?? address;
 }
 
