@@ -64,8 +64,8 @@ export function openLog({ logLevel, logFormat }: LogFlags, output: Output = buff
   );
   return ({ level, ...fields }) => {
     if (!logger.isLevelEnabled(level)) return;
-    const hide = (value: unknown): unknown => (typeof value === 'string' ? hideCredentials(value) : value);
-    logger[level](Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, hide(value)])));
+    for (const name in fields) if (typeof fields[name] === 'string') fields[name] = hideCredentials(fields[name]);
+    logger[level](fields);
   };
 }
 

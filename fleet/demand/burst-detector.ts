@@ -74,13 +74,13 @@ export class BurstDetector extends EventEmitter<LookupEvents> {
       const opened = own.reduce((sum, [, counted]) => sum + (counted ? arrivalsIn(counted) : 0), 0);
       if (opened > 0 || own.some(([, counted]) => counted?.open)) state.events.emit('used', service.name);
       if (!this.#mayBurst(service)) continue;
-      const reading = { host, opened, spanMs, uncounted: own.some(([, counted]) => counted === null) };
+      const uncounted = own.some(([, counted]) => counted === null);
       for (const [site, part] of this.#clientsAt(service, host)) {
         const topic = topicOf({ service: service.name, site });
         const watch = this.#watchOf(topic);
         const hostCount = this.#hostCounts.get(topic) ?? this.#hostsServing(service, site).size;
         this.#hostCounts.set(topic, hostCount);
-        const isNew = watch.addConnections({ ...reading, opened: opened * part }, hostCount);
+        const isNew = watch.addConnections({ host, opened: opened * part, spanMs, uncounted }, hostCount);
         if (isNew) this.#judge(service, site, watch, now);
       }
     }

@@ -14,16 +14,18 @@ export function lastDeploys({ store, catalogue }: State, service: string, most: 
  * so that one slow pull does not count, or 0 before the first.
  */
 export function watchStartups(state: State): (service: string) => number {
-  const recent = new Map<string, Deploy[]>();
+  const recent = new Map<string, { seconds: number[]; median: number }>();
+  const secondsOf = ({ pull, boot, probe }: Deploy): number => (pull + boot + probe) / 1000;
+  const keep = (service: string, seconds: number[]): void =>
+    void recent.set(service, { seconds, median: figureOf(seconds)?.median ?? 0 });
   state.events.on('service', ({ name, entry }) => !entry && recent.delete(name));
   state.events.on('deploy', (deploy) => {
-    const deploys = recent.get(deploy.service);
-    if (deploys) recent.set(deploy.service, [deploy, ...deploys].slice(0, STARTS_KEPT));
+    const known = recent.get(deploy.service);
+    if (known) keep(deploy.service, [secondsOf(deploy), ...known.seconds].slice(0, STARTS_KEPT));
   });
   return (service) => {
-    if (!state.catalogue.services.has(service)) return 0;
-    const deploys = recent.get(service) ?? lastDeploys(state, service, STARTS_KEPT);
-    recent.set(service, deploys);
-    return figureOf(deploys.map(({ pull, boot, probe }) => (pull + boot + probe) / 1000))?.median ?? 0;
+    if (!recent.has(service) && state.catalogue.services.has(service))
+      keep(service, lastDeploys(state, service, STARTS_KEPT).map(secondsOf));
+    return recent.get(service)?.median ?? 0;
   };
 }

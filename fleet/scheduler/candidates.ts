@@ -63,11 +63,11 @@ export function candidatesFor(scope: ServiceState, view: PlacementView, now: num
     const active = own.filter(isActive);
     const unready = active.filter(({ state }) => state === 'unready').length;
     const idle = active.filter(({ id, state }) => state !== 'unready' && !clientsOf?.(id)).length;
-    const counts = { own: active.length, unready, idle, spare: own.filter((each) => spares.includes(each)).length };
-    const room = needed > 0 ? roomFor(host, spec, own, view, now) : UNASKED;
-    const neverWarm = warm > 0 && whyNotWarmOn(host, spec);
+    const spare = own.filter((each) => spares.includes(each)).length;
+    const { room, limit } = needed > 0 ? roomFor(host, spec, own, view, now) : UNASKED;
+    const neverWarm = warm > 0 ? whyNotWarmOn(host, spec) : undefined;
     const rank = view.rank?.(host, spec);
-    return [{ name, total: view.load(name), ...counts, ...room, rank, ...(neverWarm && { neverWarm }) }];
+    return [{ name, total: view.load(name), own: active.length, unready, idle, spare, room, limit, rank, neverWarm }];
   };
 
   const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);

@@ -15,8 +15,8 @@ export function topicOf({ service, site }: ServiceSite): string {
 }
 
 export function parseTopic(topic: string): ServiceSite {
-  const [service = '', ...site] = topic.split('@');
-  return { service, site: site.length > 0 ? site.join('@') : DEFAULT_SITE };
+  const at = topic.indexOf('@');
+  return at < 0 ? { service: topic, site: DEFAULT_SITE } : { service: topic.slice(0, at), site: topic.slice(at + 1) };
 }
 
 export type Sample = z.output<typeof sampleSchema>;

@@ -14,7 +14,8 @@ function isOrdered(list: unknown, from: number, to: number): list is number[] {
   if (!Array.isArray(list) || list.length === 0 || list.length > MOST_POINTS) return false;
   const sign = Math.sign(to - from);
   return list.every(
-    (value, i) => Number.isFinite(value) && sign * (value - (list[i - 1] ?? from)) >= 0 && sign * (to - value) >= 0,
+    (value, i) =>
+      Number.isFinite(value) && sign * (value - (i > 0 ? list[i - 1] : from)) >= 0 && sign * (to - value) >= 0,
   );
 }
 

@@ -11,11 +11,11 @@ const RUNGS = 18;
 const KEPT = 0.9999;
 // In standard deviations. Where a few spikes made the losses, the next stretch may well hold more of them.
 const CAUTION = 2.5;
-// Where even the most head-room would have missed the goal, it settles for a little more than that one's losses.
+// If even the most head-room would have missed the goal, losses a little above that head-room's are accepted.
 const SLACK = { ofGoal: 0.15, ofLosses: 0.35 };
 // One spike in a short past says little, so head-room is free to rise only after this many intervals.
 const TRUSTED_AFTER = 500;
-// It may fall sooner, since that is undone as soon as demand goes unserved.
+// Head-room may fall sooner, since a fall is undone as soon as demand goes unserved.
 const FALLS_AFTER = 40;
 
 /** What each head-room would have left unserved so far, in sums that slowly forget. */
@@ -35,11 +35,11 @@ export interface Bet {
   headRoom: number;
 }
 
-/** What then came. All are per interval. */
+/** What happened in the interval of a bet. */
 export interface Outturn {
   demand: number;
   unserved: number;
-  /** Of one instance. */
+  /** The capacity of one instance. */
   capacity: number;
   /** What would have been served at any head-room, by the minimum or by a burst's instances. */
   assured: number;
@@ -52,7 +52,9 @@ function headRoomAt(rung: number): number {
   return HEAD_ROOM.least * (HEAD_ROOM.most / HEAD_ROOM.least) ** (rung / (RUNGS - 1));
 }
 
-/** Between two rungs, by the same straight line that chose the head-room, so that its error is made up for too. */
+const HEAD_ROOMS = NO_LOSSES.map((_, rung) => headRoomAt(rung));
+
+/** Interpolates the loss between two rungs, as `headRoomFor` does, so that the account corrects that error too. */
 function lossBetween(losses: readonly number[], headRoom: number): number {
   const position = ((RUNGS - 1) * Math.log(headRoom / HEAD_ROOM.least)) / Math.log(HEAD_ROOM.most / HEAD_ROOM.least);
   const below = Math.max(Math.floor(position), 0);
@@ -65,7 +67,7 @@ export function settle(account: Account, bet: Bet, { demand, unserved, capacity,
     Math.max(demand - Math.max(instancesWorthRunning(bet.spread, capacity, headRoom) * capacity, assured), 0);
   const losses: number[] = [];
   // Once one rung serves it all, so do those above it.
-  while (losses.length < RUNGS && losses.at(-1) !== 0) losses.push(lossAt(headRoomAt(losses.length)));
+  while (losses.length < RUNGS && losses.at(-1) !== 0) losses.push(lossAt(Number(HEAD_ROOMS[losses.length])));
   return {
     intervals: account.intervals + 1,
     demand: account.demand * KEPT + demand,
@@ -87,7 +89,7 @@ export function headRoomFor({ intervals, demand, unexplained, losses, squares }:
     Number(risks.at(-1)) * (1 + SLACK.ofLosses) + SLACK.ofGoal * goal * demand,
   );
   const rung = risks.findIndex((risk) => risk <= allowed);
-  const [tooMuch, fitting] = [Number(risks[rung - 1]), Number(risks[rung])];
+  const [tooMuch, fitting] = [Number(risks.at(rung - 1)), Number(risks[rung])];
   const found = headRoomAt(rung === 0 ? 0 : rung - (allowed - fitting) / (tooMuch - fitting));
   const trust = Math.min(intervals / (found > HEAD_ROOM.first ? TRUSTED_AFTER : FALLS_AFTER), 1);
   return HEAD_ROOM.first * (found / HEAD_ROOM.first) ** trust;

@@ -35,7 +35,8 @@ function addToHistogram(histogram: Histogram, value: number, share: number, forg
 function chanceAbove({ above, weight }: Histogram, value: number, guess: number, samples: number): number {
   const position = gridPosition(value);
   const i = Math.floor(position);
-  const [low, high] = [i < 0 ? weight : (above[i] ?? 0), i < -1 ? weight : (above[i + 1] ?? 0)];
+  const low = i < 0 ? weight : (above[i] ?? 0);
+  const high = i < -1 ? weight : (above[i + 1] ?? 0);
   return (low + (high - low) * (position - i) + samples * guess) / (weight + samples);
 }
 
@@ -95,8 +96,10 @@ export function usualError({ slow }: Errors): number {
   return slow + MIN_SCALE;
 }
 
+type Level = [key: string, share: number];
+
 /** Returns the two levels on either side of a forecast, each with its interpolation weight. */
-function levelsOf({ root, idle }: RootForecast): [key: string, share: number][] {
+function levelsOf({ root, idle }: RootForecast): [Level, Level] {
   const position = LEVELS_PER_LOG * Math.log(root + 0.5);
   const below = Math.floor(position);
   const kind = idle ? 'idle' : 'busy';
@@ -131,16 +134,13 @@ function priorChanceAbove(scaled: number): number {
 /** Returns a function that gives the chance of an error above the grid's `i`th point. */
 function chancesOf(errors: Errors, forecast: RootForecast): (i: number) => number {
   const scale = scaleOf(errors);
-  const levels = levelsOf(forecast).map(([key, share]) => ({
-    histogram: errors.byLevel[key] ?? EMPTY_HISTOGRAM,
-    share,
-  }));
-  const weight = levels.reduce((sum, { histogram, share }) => sum + share * histogram.weight, PRIOR.scaled);
+  const [[lowKey, lowShare], [highKey, highShare]] = levelsOf(forecast);
+  const { [lowKey]: low = EMPTY_HISTOGRAM, [highKey]: high = EMPTY_HISTOGRAM } = errors.byLevel;
+  const weight = PRIOR.scaled + lowShare * low.weight + highShare * high.weight;
   return (i) => {
     const error = (GRID[i] as number) / scale;
     const scaled = chanceAbove(errors.scaled, error, priorChanceAbove(error), PRIOR.bell);
-    let above = PRIOR.scaled * scaled;
-    for (const { histogram, share } of levels) above += share * (histogram.above[i] as number);
+    const above = PRIOR.scaled * scaled + lowShare * (low.above[i] as number) + highShare * (high.above[i] as number);
     return SCALED_SHARE * scaled + ((1 - SCALED_SHARE) * above) / weight;
   };
 }
@@ -157,17 +157,24 @@ interface SpreadInput {
 export function spreadOf(errors: Errors, forecast: RootForecast, { widening, recent, peak }: SpreadInput): Spread {
   const highest = Math.max(peak, forecast.root) * OVER_PEAK.times + OVER_PEAK.plus;
   const chanceAt = chancesOf(errors, forecast);
+  const demands = CHANCES.slice();
   let [i, before, after] = [0, 1, chanceAt(0)];
   let seen = 0;
-  const demands = CHANCES.map((chance) => {
+  // A callback would put each of these numbers on the heap, and this runs for every service in every round.
+  for (let at = 0; at < CHANCES.length; at++) {
+    const chance = CHANCES[at] as number;
     if (chance >= RAREST_SEEN) {
-      while (after > chance && i < GRID.length - 1) [before, after] = [after, chanceAt(++i)];
-      const [low, high] = [GRID[Math.max(i - 1, 0)] as number, GRID[i] as number];
+      while (after > chance && i < GRID.length - 1) {
+        before = after;
+        after = chanceAt(++i);
+      }
+      const low = GRID[Math.max(i - 1, 0)] as number;
+      const high = GRID[i] as number;
       const error = after > chance ? high : low + ((high - low) * (before - chance)) / (before - after);
       seen = Math.min(Math.max(forecast.root + widening * error, 0), highest) ** 2;
     }
     const usual = chance < RAREST_SEEN ? seen * (RAREST_SEEN / chance) ** THIN_TAIL : seen;
-    return chance < SPIKE_CHANCE ? Math.max(usual, (recent * SPIKE_CHANCE) / chance) : usual;
-  });
+    demands[at] = chance < SPIKE_CHANCE ? Math.max(usual, (recent * SPIKE_CHANCE) / chance) : usual;
+  }
   return { demands, chances: CHANCES.slice() };
 }
