@@ -32,7 +32,7 @@ export interface Damped {
   hold?: number | 'margin';
 }
 
-/** Slows shrinking only. With no `state`, as after a restart, the current count is taken as just needed. */
+/** Delays a scale-down, and never a scale-up. With no `state`, as after a restart, the current count begins a hold. */
 export function damp(state: DampingState | undefined, need: Need, { holdSeconds, margin }: Damping): Damped {
   const { count, current, now } = need;
   const peaks: DampingState[number][] = [];

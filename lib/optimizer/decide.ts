@@ -16,7 +16,6 @@ import { shownDemand } from './sizing.ts';
 interface AtSite {
   /** No other site wants an instance, so zero here would put the service to sleep. */
   keepsAwake: boolean;
-
   has(host: string): boolean;
 }
 
@@ -32,18 +31,17 @@ export interface ScalingInput {
   interval: number;
   /** The target in force. */
   current: number;
-  /** How many are ready now, which is taken for how many served the last interval. */
+  /** The instances that are ready now. They are assumed to have served the last interval. */
   ready: number;
-  /** It is at zero, and only a lookup starts it. */
+  /** The service has scaled to zero, and only a lookup wakes it. */
   asleep: boolean;
-
-  /** In the last interval; null after a gap. */
+  /** The demand of the last interval, or null after a gap. */
   demand: number | null;
-  /** The part of that which was lookups that no connection followed. */
+  /** The part of `demand` that came from lookups with no connection after them. */
   unbacked?: number;
 }
 
-/** Whatever the predictor sent, unchecked; or the words for why there is nothing; or the demand of a burst. */
+/** The predictor's unchecked message, the reason why no forecast came, or the demand of a burst. */
 export type ForecastInput = { payload: unknown; spread?: unknown } | { fault: string } | { burst: number };
 
 export interface Decided {
@@ -51,7 +49,7 @@ export interface Decided {
   state: SizingState | undefined;
 }
 
-/** Use, not the forecast, takes a service to zero and back. */
+/** Returns the limits of this decision. A forecast never takes a service to zero or wakes it; only its use does. */
 export function limitsOf({ service: { replicas }, asleep, atSite }: ScalingInput): Pick<Service, 'replicas'> {
   const least = atSite?.keepsAwake === false ? 0 : 1;
   return { replicas: asleep ? { min: 0, max: 0 } : { min: Math.max(replicas.min, least), max: replicas.max } };
@@ -87,23 +85,23 @@ function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput,
 export function decide(
   state: SizingState | undefined,
   input: ForecastInput,
-  situation: ScalingInput,
+  facts: ScalingInput,
   asked: Policy,
   now: number,
 ): Decided {
-  const { atSite } = situation;
+  const { atSite } = facts;
   const policy = asked.core && atSite?.has(asked.core.host) === false ? { ...asked, core: undefined } : asked;
-  const { service, site, current, ready, demand, unbacked = 0 } = situation;
+  const { service, site, current, ready, demand, unbacked = 0 } = facts;
   const { core, damping } = policy;
-  const capacity = instanceCapacity(service, situation.interval);
-  const { load, forecast, basis, spread, remark } = loadOf(input, situation, capacity);
-  const limits = limitsOf(situation);
+  const capacity = instanceCapacity(service, facts.interval);
+  const { load, forecast, basis, spread, remark } = loadOf(input, facts, capacity);
+  const limits = limitsOf(facts);
 
   const reasons: (string | undefined)[] = [];
   const held = withinLimits(current, limits);
   let after = held;
   let nextState = state;
-  if (situation.asleep) {
+  if (facts.asleep) {
     reasons.push('Asleep until the next lookup.');
     nextState = undefined;
   } else if (load === null) {
@@ -112,7 +110,7 @@ export function decide(
     const served = demand === null || 'burst' in input ? undefined : { demand: demand - unbacked, ready };
     // Every build of a mix gets an instance, but not at a site that has no clients.
     const hasMix = isMix(service.use) && (!atSite || load > 0);
-    const least = hasMix ? instancesForMix(mixOf(service, situation.interval), load) : undefined;
+    const least = hasMix ? instancesForMix(mixOf(service, facts.interval), load) : undefined;
     const sized = size(state, { load, spread, capacity, least, limits: limits.replicas, current, served, now }, policy);
     after = 'burst' in input ? Math.max(sized.count, held) : sized.count;
     nextState = sized.state;

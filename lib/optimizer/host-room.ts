@@ -9,7 +9,7 @@ import { formatSize } from '../model/units.ts';
 export interface Room {
   /** How many more instances fit. */
   room: number;
-  /** Why no more than that, to follow the host's name: "has no docker runtime". */
+  /** Why no more fit, in words that follow the host's name: "has no docker runtime". */
   limit: string;
 }
 

@@ -26,20 +26,20 @@ export interface SizingState {
 export interface Question {
   load: number;
   spread?: Spread;
-  /** Of one instance. */
+  /** The capacity of one instance. */
   capacity: number;
-  /** What the load needs if that is more than its sum, as in a mix. */
+  /** A lower bound on the count, as in a mix, where each build needs instances of its own. */
   least?: number;
   limits: Pick<Service['replicas'], 'min' | 'max'>;
   current: number;
-  /** The interval that has just ended, once for each. */
+  /** The demand and ready count of the interval that has just ended. Each interval is given only once. */
   served?: { demand: number; ready: number };
   now: number;
 }
 
 export interface Sized {
   state: SizingState;
-  /** Before limits, after them, and after damping. */
+  /** The count before the limits, within the limits, and after damping. */
   needed: number;
   limited: number;
   count: number;
@@ -47,7 +47,7 @@ export interface Sized {
   hold?: Damped['hold'];
 }
 
-/** The arithmetic of a decision, without its words. */
+/** Works out a decision's count. `decide` adds the reason. */
 export function size(state: SizingState | undefined, question: Question, policy: Policy): Sized {
   const { load, spread, capacity, limits, now } = question;
   const { damping, core, goal = DEFAULT_GOAL } = policy;
@@ -59,7 +59,7 @@ export function size(state: SizingState | undefined, question: Question, policy:
   const within = (count: number): number => withinLimits(count, { replicas: limits });
   const limited = within(Math.max(needed, core?.count ?? 0));
   const need = { count: limited, demand: load, capacity, current: within(question.current), max: limits.max, now };
-  // The hold is for a fall that may be noise, which a certain one is not.
+  // Damping guards against a fall that may be noise, so a certain forecast skips its hold.
   const damped = damping && damp(isSure ? [] : state?.peaks, need, damping);
   const count = damped?.count ?? limited;
   const isSteered = spread && headRoom && policy.headRoom === undefined;
