@@ -1,4 +1,5 @@
 import { scaleLinear, scaleUtc } from 'd3-scale';
+import { DAY_MS } from '../../lib/model/units.ts';
 import { formatTick } from './format.ts';
 
 /** Maps a value to its place on an axis: 0 at the left or bottom, 1 at the right or top. */
@@ -16,7 +17,6 @@ export interface Axis {
 
 /** As many labels as fit across a phone. */
 const MAX_TICKS = 6;
-const DAY_MS = 86_400_000;
 
 export function axisOf(scale: Scale, values: number[], format = formatTick): Axis {
   return { scale, ticks: values.map((value) => ({ place: scale(value), label: format(value) })) };

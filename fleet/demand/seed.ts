@@ -5,9 +5,9 @@ import { intervalStart } from '../../lib/model/interval.ts';
 import { demandBetween, endOf } from '../../lib/model/resample.ts';
 import { MOST_SEEDED_SAMPLES, type Seed, type Seeded } from '../../lib/model/seed.ts';
 import { offsetAt } from '../../lib/model/time-zone.ts';
+import { DAY_MS } from '../../lib/model/units.ts';
 import { ROWS_PER_BATCH, type State, type UnitSample } from '../state/index.ts';
 
-const DAY_MS = 86_400_000;
 const WEEK_MS = 7 * DAY_MS;
 
 /** Times are in Unix milliseconds. */

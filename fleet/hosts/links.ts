@@ -1,5 +1,5 @@
 import type { AgentState } from '../../lib/model/agent-wire.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { refuseConflict } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { type Host, type HostAccess, type HostInfo, hostAccessSchema } from '../../lib/model/host.ts';
 import { changeLabels, type Labels, parseLabelChanges } from '../../lib/model/host-labels.ts';
@@ -206,11 +206,11 @@ export class Links {
     const remedy = 'Remove the host from its other fleet, check this one’s --data-dir, or take it over with --force.';
     const stranger = instances.find(({ id }) => !this.#state.instances.get(id))?.id;
     const strangers = `${name} runs instances that this fleet did not start, such as ${stranger}`;
-    if (stranger) refuse(`${strangers}, and they could be removed.`, remedy);
-    if (fleet && fleet !== this.#ownership.fleet) refuse(`${name} belongs to another fleet.`, remedy);
+    if (stranger) refuseConflict(`${strangers}, and they could be removed.`, remedy);
+    if (fleet && fleet !== this.#ownership.fleet) refuseConflict(`${name} belongs to another fleet.`, remedy);
     if (epoch <= this.#electedEpoch()) return;
     const problem = `${name} has obeyed the leader of another fleet, and would refuse this one’s commands.`;
-    refuse(problem, 'Remove the host from that fleet, and take it over with --force.');
+    refuseConflict(problem, 'Remove the host from that fleet, and take it over with --force.');
   }
 
   #siteField(site: string): string | undefined {
@@ -250,24 +250,20 @@ export class Links {
   }
 }
 
-function refuse(problem: string, remedy: string): never {
-  throw new EdgetideError('conflict', problem, remedy);
-}
-
 /** Refuses a new host that shares its name, its agent or an address with `other`. */
 function checkNoClash(name: string, info: HostInfo, other: Host): void {
   const isSameAgent = other.info?.agentId === info.agentId;
   if (other.name === name) {
     if (isSameAgent || other.state !== 'up') return;
-    refuse(`Another agent is already called ${name}.`, 'Choose a name with --name.');
+    refuseConflict(`Another agent is already called ${name}.`, 'Choose a name with --name.');
   }
   if (isSameAgent) {
     const remedy = `To rename it, run \`edgetide host rm ${other.name}\` first.`;
-    refuse(`That agent is already in the fleet as ${other.name}.`, remedy);
+    refuseConflict(`That agent is already in the fleet as ${other.name}.`, remedy);
   }
   if (info.advertise !== undefined && info.advertise === other.info?.advertise) {
     const remedy = 'Give each forwarded host its own address with --advertise.';
-    refuse(`${other.name} already advertises ${info.advertise}.`, remedy);
+    refuseConflict(`${other.name} already advertises ${info.advertise}.`, remedy);
   }
   // Only its own host ever sees the address of a forwarded instance.
   if (info.advertise !== undefined || other.info?.advertise !== undefined) return;
@@ -275,7 +271,7 @@ function checkNoClash(name: string, info: HostInfo, other: Host): void {
   const subnet = info.runtimes.flatMap(subnetsOf).find((own) => taken.some((each) => subnetsOverlap(each, own)));
   if (!subnet) return;
   const problem = `Its subnet ${subnet} overlaps one of ${other.name}, so two instances could share an address.`;
-  refuse(problem, 'Restart the agent with a subnet of its own, or with --network forwarded.');
+  refuseConflict(problem, 'Restart the agent with a subnet of its own, or with --network forwarded.');
 }
 
 /** The fields of an entry that its link depends on. */

@@ -1,4 +1,5 @@
 import { DEFAULT_RETENTION_DAYS, MOST_RETENTION_DAYS } from '../../lib/model/interval.ts';
+import { DAY_MS } from '../../lib/model/units.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { pause } from '../../lib/support/clock.ts';
 import type { Store } from './store/store.ts';
@@ -43,7 +44,6 @@ function reachedTime(uptime: Uptime, now: number): number {
   return Math.max(now, uptime.findLast(([from]) => from <= now)?.[1] ?? now);
 }
 
-const DAY_MS = 86_400_000;
 const PRUNE_EVERY_MS = 3_600_000;
 // The pause between two batches of deletions, in which DNS and the agents are served.
 const PAUSE_MS = 5;

@@ -16,6 +16,10 @@ export class EdgetideError extends Error {
   }
 }
 
+export function refuseConflict(problem: string, remedy: string): never {
+  throw new EdgetideError('conflict', problem, remedy);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

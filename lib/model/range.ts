@@ -1,4 +1,5 @@
 import { EdgetideError } from './errors.ts';
+import { DAY_MS } from './units.ts';
 
 /** What a request for history covers if it names no range. */
 export const DEFAULT_RANGE_INTERVALS = 60;
@@ -21,7 +22,7 @@ export function rangeAsked(asked: Partial<Range & { last: number }>, interval: n
   }
   const { to = now, last = DEFAULT_RANGE_INTERVALS * interval, from = to - Math.round(last * 1000) } = asked;
   if (from >= to) throw new EdgetideError('invalid', 'The range does not start before it ends.', remedy);
-  if (to - from > LONGEST_RANGE_DAYS * 86_400_000) {
+  if (to - from > LONGEST_RANGE_DAYS * DAY_MS) {
     throw new EdgetideError('invalid', `The range is over the limit of ${LONGEST_RANGE_DAYS} days.`, 'Ask for less.');
   }
   return { from, to };

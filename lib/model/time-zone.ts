@@ -1,7 +1,7 @@
 import { EdgetideError } from './errors.ts';
+import { DAY_MS } from './units.ts';
 import { quote } from './validate.ts';
 
-const DAY_MS = 86_400_000;
 const MOST_CACHED_DAYS = 4096;
 
 /** The offsets of one UTC day. No zone changes its clocks twice in a day. */

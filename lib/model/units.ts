@@ -1,3 +1,5 @@
+export const DAY_MS = 86_400_000;
+
 const BYTES_PER_UNIT: Record<string, number> = { Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, K: 1e3, M: 1e6, G: 1e9 };
 const SIZE_UNITS = ['B', 'Ki', 'Mi', 'Gi', 'Ti'];
 const SECONDS_PER_UNIT: Record<string, number> = { s: 1, min: 60, h: 3600 };

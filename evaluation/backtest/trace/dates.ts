@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../../lib/model/units.ts';
 import { DATE_ORDERS, type DateOrder } from './options.ts';
 import { type Cell, cellError, type TraceSource } from './source.ts';
 
@@ -32,7 +33,7 @@ export function splitTime(written: string): TimeParts | undefined {
   if (Number(hour) > (half ? 12 : 24) || Number(minute) > 59 || Number(second) > 59) return undefined;
   const fullHour = half ? (Number(hour) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hour);
   const clock = ((fullHour * 60 + Number(minute)) * 60 + Number(second)) * 1000;
-  if (clock > 86_400_000) return undefined;
+  if (clock > DAY_MS) return undefined;
   const parts: TimeParts = {
     date: `${text.slice(0, match.index)} ${text.slice(match.index + match[0].length)}`,
     clock: clock + Math.round(Number(`0.${fraction}`) * 1000),
@@ -107,7 +108,6 @@ function monthsIn(language: string): [string, number][] {
 
 export type DatedCell = { cell: Cell; dates: DateReadings; clock: number };
 
-const DAY_MS = 86_400_000;
 const WORDS: Record<DateOrder, string> = { dmy: 'day first', mdy: 'month first', ymd: 'year first' };
 
 /** Returns the one order of day, month and year that fits the whole column. */

@@ -7,6 +7,7 @@ import { z } from 'zod';
 import { NameServer } from '../../../dns-lb/name-server.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { numberBetween, wholeNumber } from '../../../lib/model/fields.ts';
+import { DAY_MS } from '../../../lib/model/units.ts';
 import { validate } from '../../../lib/model/validate.ts';
 import { programPath } from '../../../lib/support/paths.ts';
 import { startThread } from '../../../lib/support/threads.ts';
@@ -33,7 +34,6 @@ interface PlayResult {
 const DEFAULT_THREADS = Math.min(Math.max(availableParallelism() - 1, 1), 8);
 const WARM_UP_CLIENTS_PER_THREAD = 30;
 const ADDRESS = '127.0.0.1';
-const DAY_MS = 86_400_000;
 
 const optionsSchema = z.object({ threads: wholeNumber(1, 64) });
 const loadSchema = z.object({

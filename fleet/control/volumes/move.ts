@@ -1,4 +1,4 @@
-import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { EdgetideError, messageOf, refuseConflict } from '../../../lib/model/errors.ts';
 import type { Host } from '../../../lib/model/host.ts';
 import type { InstanceSpec } from '../../../lib/model/instance.ts';
 import type { MoveRequest } from '../../../lib/model/volume.ts';
@@ -79,18 +79,19 @@ export class Moves {
     const writers = writersOf(store.catalogue, service);
     const to = hosts.named(host);
     const listed = specOn(to, specsOf(entry).map(withoutHostRules));
-    if (!writers || !listed) refuse(`${service} writes no volume of its own.`, 'Set `hosts` on its build to place it.');
+    if (!writers || !listed)
+      refuseConflict(`${service} writes no volume of its own.`, 'Set `hosts` on its build to place it.');
     if (this.#state.moves.has(service))
-      refuse(`${service} is already being moved.`, 'Follow that with `edgetide status`.');
+      refuseConflict(`${service} is already being moved.`, 'Follow that with `edgetide status`.');
     this.#checkInTouch(service, host);
 
     const others = instances.onHost(host).filter((instance) => instance.service !== service);
     const { room, limit } = roomOn(to, others, listed);
-    if (room === 0) refuse(`${service} cannot run on ${host}, which ${limit}.`, 'Choose another host.');
+    if (room === 0) refuseConflict(`${service} cannot run on ${host}, which ${limit}.`, 'Choose another host.');
     const sources = sourcesIn(store.catalogue, service);
     for (const other of servicesBoundTo(store.catalogue, host)) {
       const clash = other !== service && sourcesIn(store.catalogue, other).find((source) => sources.includes(source));
-      if (clash) refuse(`${other} writes a volume ${clash} on ${host}.`, 'Choose another host.');
+      if (clash) refuseConflict(`${other} writes a volume ${clash} on ${host}.`, 'Choose another host.');
     }
 
     const copies = copy ? sources.flatMap((source) => this.#toCopy(service, source, host)) : [];
@@ -108,11 +109,11 @@ export class Moves {
     if (names.length === 0 || holders.some((holder) => holder?.name === to)) return [];
     if (names.length > 1 || record.rival !== undefined) {
       const problem = `${service} has data on ${[...names, record.rival ?? []].flat().join(' and ')}.`;
-      refuse(problem, 'Keep one first, by moving it to that host with --no-copy.');
+      refuseConflict(problem, 'Keep one first, by moving it to that host with --no-copy.');
     }
     if (holders[0]?.state === 'up') return [{ source, host: holders[0].name }];
     const remedy = `Bring it back, or add --no-copy to go on with whatever ${to} has, which may be nothing.`;
-    return refuse(`The host ${names[0]} that has the data of ${service} is out of reach.`, remedy);
+    return refuseConflict(`The host ${names[0]} that has the data of ${service} is out of reach.`, remedy);
   }
 
   /** An instance that cannot be told to stop may still be writing. */
@@ -124,7 +125,7 @@ export class Moves {
       .find(({ host }) => host !== to && hosts.get(host)?.state === 'unreachable');
     if (!lost) return;
     const remedy = `Bring it back. If it is lost for good, run \`edgetide host rm ${lost.host} --force\`, and move with --no-copy.`;
-    refuse(`${lost.host} is unreachable, and ${service} may still be running there.`, remedy);
+    refuseConflict(`${lost.host} is unreachable, and ${service} may still be running there.`, remedy);
   }
 
   async #checkVolumes({ service, copies, to }: Move): Promise<void> {
@@ -132,7 +133,7 @@ export class Moves {
       this.#state.hosts.checkCompatible(from);
       if (!(await this.#client(to.name).hasVolume(source))) continue;
       const remedy = `Delete an old copy with \`edgetide volume rm ${service}\`, or add --no-copy to run on what is there.`;
-      refuse(`${to.name} already has a volume ${source}.`, remedy);
+      refuseConflict(`${to.name} already has a volume ${source}.`, remedy);
     }
   }
 
@@ -184,14 +185,11 @@ export class Moves {
     const isSame =
       this.#state.catalogue.service(service).revision === revision &&
       `${sourcesIn(store.catalogue, service)}` === `${sources}`;
-    if (leadership.epoch !== epoch || !isSame) refuse('The service or the leader changed meanwhile.', 'Move it again.');
+    if (leadership.epoch !== epoch || !isSame)
+      refuseConflict('The service or the leader changed meanwhile.', 'Move it again.');
   }
 
   #client(host: string): AgentClient {
-    return this.#links.client(host) ?? refuse(`${host} has left the fleet.`, 'Add it again.');
+    return this.#links.client(host) ?? refuseConflict(`${host} has left the fleet.`, 'Add it again.');
   }
-}
-
-function refuse(problem: string, remedy: string): never {
-  throw new EdgetideError('conflict', problem, remedy);
 }

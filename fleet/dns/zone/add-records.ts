@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import type { RecordsAdded, StaticRecord, WantedRecord } from '../../../lib/model/record.ts';
 import {
   DEFAULT_RECORD_TTL,
@@ -12,7 +12,7 @@ import {
 } from '../../../lib/model/record.ts';
 import { isInZones } from '../../../lib/model/record-value.ts';
 import type { Claims, ZoneFacts } from './claims.ts';
-import { claimsOf, conflict } from './claims.ts';
+import { claimsOf } from './claims.ts';
 
 interface Addition extends RecordsAdded {
   /** All records of each name that changes. */
@@ -87,14 +87,14 @@ function checkRecord(record: StaticRecord, facts: ZoneFacts, claims: Claims): vo
   const claim = givesAddress(record) && !facts.nameServers.includes(name) && claims.get(name);
   if (claim) {
     const remedy = claim.isHostname ? `Take it out of the hostnames of ${claim.service} first.` : 'Use another name.';
-    throw conflict(`The service ${claim.service} answers at ${name}, so it can have no ${type} record.`, remedy);
+    refuseConflict(`The service ${claim.service} answers at ${name}, so it can have no ${type} record.`, remedy);
   }
   const beside = facts.records.get(name) ?? [];
   if (type === 'CNAME') checkCname(record, facts);
   const rival = beside.find((other) => type === 'CNAME' || other.type === 'CNAME');
   if (rival) {
     const problem = `${name} has a record of the type ${rival.type}, and a CNAME must be alone at its name.`;
-    throw conflict(problem, `Remove that with \`edgetide record rm ${name} ${rival.type}\`, or use another name.`);
+    refuseConflict(problem, `Remove that with \`edgetide record rm ${name} ${rival.type}\`, or use another name.`);
   }
   checkSet([...beside.filter((other) => other.type === type), record], record);
 }
@@ -102,16 +102,16 @@ function checkRecord(record: StaticRecord, facts: ZoneFacts, claims: Claims): vo
 function checkCname({ name, value }: StaticRecord, { zones, nameServers, records }: ZoneFacts): void {
   if (zones.includes(name)) {
     const remedy = 'Give it A and AAAA records, or list it in a service’s hostnames.';
-    throw conflict(`${name} is the zone’s apex, which cannot have a CNAME.`, remedy);
+    refuseConflict(`${name} is the zone’s apex, which cannot have a CNAME.`, remedy);
   }
   if (nameServers.includes(name)) {
-    throw conflict(`${name} is the name server’s name, which cannot have a CNAME.`, 'Give it A and AAAA records.');
+    refuseConflict(`${name} is the name server’s name, which cannot have a CNAME.`, 'Give it A and AAAA records.');
   }
   let next: string | undefined = value;
   for (let length = 1; next !== undefined; length++) {
     if (next === name || length > LONGEST_CHAIN) {
       const shape = next === name ? 'a loop' : `a chain of over ${LONGEST_CHAIN}`;
-      throw conflict(`A CNAME from ${name} to ${value} would make ${shape}.`, 'Point it at a name that has addresses.');
+      refuseConflict(`A CNAME from ${name} to ${value} would make ${shape}.`, 'Point it at a name that has addresses.');
     }
     next = records.get(next)?.find(({ type }) => type === 'CNAME')?.value;
   }
@@ -125,6 +125,6 @@ function checkSet(set: readonly StaticRecord[], { name, type }: StaticRecord): v
   }
   if (type === 'MX' && set.length > 1 && set.some((record) => targetOf(record) === '.')) {
     const problem = `An MX record of "." says that ${name} takes no mail, so it must be the only one.`;
-    throw conflict(problem, `Remove the others with \`edgetide record rm ${name} MX\`.`);
+    refuseConflict(problem, `Remove the others with \`edgetide record rm ${name} MX\`.`);
   }
 }

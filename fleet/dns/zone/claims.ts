@@ -1,5 +1,5 @@
 import { NAME_SERVER_LABEL } from '../../../dns-lb/settings.ts';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import { relativeTo } from '../../../lib/model/hostname.ts';
 import type { DnsListener } from '../../../lib/model/name-servers.ts';
 import type { StaticRecord } from '../../../lib/model/record.ts';
@@ -51,10 +51,6 @@ export function normalName(name: string): string {
   return name.toLowerCase().replace(/\.$/, '');
 }
 
-export function conflict(problem: string, remedy: string): EdgetideError {
-  return new EdgetideError('conflict', problem, remedy);
-}
-
 /** Refuses a service that would answer at a name which is taken or reserved. */
 export function checkNames(service: Service, facts: ZoneFacts): void {
   const others = claimsOf({ ...facts, services: facts.services.filter(({ name }) => name !== service.name) });
@@ -64,7 +60,7 @@ export function checkNames(service: Service, facts: ZoneFacts): void {
   const check = (name: string, otherwise: string): void => {
     if (held.has(name) && facts.nameServers.includes(name)) return;
     if (!held.has(name) && (facts.nameServers.includes(name) || isForNameServers(name, facts.zones))) {
-      throw conflict(`${name} is kept for the zone’s name servers.`, `To go on, ${otherwise}.`);
+      refuseConflict(`${name} is kept for the zone’s name servers.`, `To go on, ${otherwise}.`);
     }
     checkFree(name, otherwise, others, facts);
   };
@@ -77,7 +73,7 @@ export function checkNames(service: Service, facts: ZoneFacts): void {
     const drop = `take it out of the hostnames of ${service.name}`;
     check(name, drop);
     if (facts.zones.some((zone) => ofBuilds.some((build) => `${build}.${zone}` === name))) {
-      throw conflict(`${name} is the name of one of this service’s builds.`, `Rename the build, or ${drop}.`);
+      refuseConflict(`${name} is the name of one of this service’s builds.`, `Rename the build, or ${drop}.`);
     }
   }
 }
@@ -86,13 +82,13 @@ function checkFree(name: string, otherwise: string, others: Claims, { records }:
   const claim = others.get(name);
   if (claim) {
     const remedy = claim.isHostname ? `Take it out of the hostnames of ${claim.service}` : `Delete ${claim.service}`;
-    throw conflict(`${name} belongs to the service ${claim.service}.`, `${remedy}, or ${otherwise}.`);
+    refuseConflict(`${name} belongs to the service ${claim.service}.`, `${remedy}, or ${otherwise}.`);
   }
   const addressRecords = records.get(name)?.filter(givesAddress) ?? [];
   const types = [...new Set(addressRecords.map(({ type }) => type))];
   if (types.length === 0) return;
   const commands = types.map((type) => `\`edgetide record rm ${name} ${type}\``).join(' and ');
-  throw conflict(`${name} has a static ${types.join(' and ')} record.`, `Run ${commands}, or ${otherwise}.`);
+  refuseConflict(`${name} has a static ${types.join(' and ')} record.`, `Run ${commands}, or ${otherwise}.`);
 }
 
 export function hostnameWarnings({ name, hostnames = [] }: Service, zones: readonly string[]): string[] {

@@ -1,4 +1,5 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { DAY_MS } from '../../../lib/model/units.ts';
 import { type Cancel, onceATurn, ScopedClock, within } from '../../../lib/support/clock.ts';
 import type { Change, State, UnitSample } from '../../state/index.ts';
 import { EtcdError } from '../etcd/errors.ts';
@@ -10,7 +11,6 @@ import { asShared, type EtcdKeyCodec, idOf, inBatches } from './key-codec.ts';
 import { HEAD } from './layout.ts';
 import { type GuardedWriter, notLeading, unknownOutcome } from './writer.ts';
 
-const DAY_MS = 86_400_000;
 const FIRST_TIDY_MS = 30_000;
 const TIDY_EVERY_MS = 300_000;
 /** How long queued changes wait for others to share their transaction. */
