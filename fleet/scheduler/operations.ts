@@ -19,14 +19,20 @@ export function planSites(context: ServiceContext, scopes: readonly ServiceState
     const { floor = scope.target.count * each, capacityOf = (): number => each } = split ?? {};
     return { scope, split, floor, capacityOf };
   });
-  const amend = removalLimitOver(sites);
-  const plans = sites.flatMap((site) => {
-    const { scope, split } = site;
-    const parts: ScopePlan[] = split
-      ? planSplit(split, scope, context.viewFor(scope), now)
-      : [[scope, plan(scope, context.candidatesFor(scope))]];
-    return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
-  });
+  const planAll = (isFleetCrowded: boolean): ScopePlan[] => {
+    const amend = removalLimitOver(sites);
+    return sites.flatMap((site) => {
+      const { scope, split } = site;
+      const parts: ScopePlan[] = split
+        ? planSplit(split, scope, context.viewFor(scope), now, isFleetCrowded)
+        : [[scope, plan(scope, context.candidatesFor(scope))]];
+      return parts.map(([part, planned]): ScopePlan => [part, amend(site, planned)]);
+    });
+  };
+  let plans = planAll(false);
+  // The room that a rollout lacks at one site may be held by old instances at another, so they give way at all.
+  if (sites.length > 1 && entry?.rollout?.state === 'running' && plans.some(([, { shortfall }]) => shortfall))
+    plans = planAll(true);
   if (!entry || !stopsFirstIn(entry)) return plans;
   const present = whole.instances.filter(({ host }) => whole.hostNamed(host)?.state !== 'unreachable');
   return stopFirst(plans, present, (instance) => makesRoom(context, instance, whole));

@@ -10,7 +10,8 @@ import { sum } from '../../lib/support/counts.ts';
 import { inForce, type ServiceEntry, specOn } from '../state/index.ts';
 import { allocate, apportion, keptBy, type SiteAllocation, type SiteFacts } from './allocate.ts';
 import { contextOf, type ServiceContext } from './context.ts';
-import { isInPool, isOpen, isSpare, type ServiceState, scopeAt } from './service-state.ts';
+import { isStepReady, rolloutPartsOf } from './rollout-parts.ts';
+import { isInPool, isOpen, isSpare, type ServiceState, scopeAt, siteOf } from './service-state.ts';
 import type { ClusterSnapshot } from './snapshot.ts';
 import { scopesWithData } from './stateful.ts';
 
@@ -56,12 +57,14 @@ export function allocationsOf(context: ServiceContext): SiteAllocation[] {
   const makesRoom = (each: Instance): boolean =>
     each.state === 'draining' &&
     (isClearing(each.site) || !isCurrent(each) || !isSpare(each, whole.hostNamed(each.host)));
-  // A failed instance means that hosts are waiting rather than full, and a starting one would be the first to go.
-  const isUnsettled = ({ state, standby }: Instance): boolean =>
-    state === 'failed' || (state === 'starting' && !standby);
+  // A host that waits after a failure is not full, and a starting instance would be the first to go.
+  const failures = snapshot.failures.of(service.name);
+  const isUnsettled = ({ state, standby, host, release }: Instance): boolean =>
+    state === 'failed' ? failures.backOff(host, release).until > context.now : state === 'starting' && !standby;
   const awaitsRoom = (site: string): boolean =>
     outdated.some((each) => each.site === site) &&
     !bySite.get(site)?.some((each) => makesRoom(each) || isUnsettled(each));
+  const crowded = new Set<string>();
   const withRoomFor = (count: number, at: SiteFacts): SiteFacts => {
     if (!at.hasHosts || unfit.has(at.site)) return at;
     // Hosts are asked for their room only while instances are missing, so this asks for one more.
@@ -71,10 +74,9 @@ export function allocationsOf(context: ServiceContext): SiteAllocation[] {
     const freeOn = ({ spare, room }: Candidate): number => room + (isClearing(at.site) ? 0 : spare);
     const hosts = choices.map((specs) => candidatesFor({ ...scope, specs }));
     const free = Math.max(...hosts.map((some) => sum(some.map(freeOn))));
-    // A full site lends one instance to its fallback, which makes room there for the new release. It does so with or
-    // without spares, or taking one back would change the answer, and the next round would undo this one.
-    const lends = hosts.flat().every(({ room }) => room === 0) && awaitsRoom(at.site);
-    return { ...at, holds: at.running + free - Number(lends) };
+    // Spares are no room here, or taking one back would change the answer, and the next round would undo this one.
+    if (hosts.flat().every(({ room }) => room === 0) && awaitsRoom(at.site)) crowded.add(at.site);
+    return { ...at, holds: at.running + free };
   };
 
   // Asking hosts for their room is the costly part, and usually only those of a site that grows need be asked.
@@ -85,7 +87,20 @@ export function allocationsOf(context: ServiceContext): SiteAllocation[] {
     return allocate(near, service);
   const most = Math.max(sum(facts.map(({ wanted }) => wanted)), min) + warm;
   const everywhere = facts.map((at) => withRoomFor(most, at));
-  return allocate(everywhere, service);
+  if (crowded.size === 0) return allocate(everywhere, service);
+
+  // A full site lends one instance to its fallback, which makes room there for the new release. It does not if it has
+  // what this step will ask of it once others have made their room, since it may hold the only place to borrow.
+  const cleared = everywhere.map((at) => ({
+    ...at,
+    holds: at.holds + (bySite.get(at.site)?.filter(makesRoom).length ?? 0),
+  }));
+  for (const scope of service.goal ? [] : scopesBySite(context, allocate(cleared, service))) {
+    const rollout = rolloutPartsOf(context.entry, scope, snapshot.interval);
+    if (rollout && isStepReady(rollout, scope)) crowded.delete(siteOf(scope));
+  }
+  const lent = everywhere.map((at) => ({ ...at, holds: at.holds - Number(crowded.has(at.site)) }));
+  return allocate(lent, service);
 }
 
 /** Whether the instance's host can go on running the service, if only in another release. */

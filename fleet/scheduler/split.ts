@@ -41,11 +41,17 @@ function withPlanned(view: PlacementView, starts: readonly Instance[]): Placemen
 }
 
 /** Plans each part by itself, and then holds back the removals that would take ready capacity below the floor. */
-export function planSplit(split: Split, present: ServiceState, view: PlacementView, now: number): ScopePlan[] {
+export function planSplit(
+  split: Split,
+  present: ServiceState,
+  view: PlacementView,
+  now: number,
+  isFleetCrowded: boolean,
+): ScopePlan[] {
   const { hostNamed } = present;
   const byPart = Map.groupBy(present.instances, (each) => partFor(each, split.parts, hostNamed(each.host)));
   const starts: Instance[] = [];
-  let isCrowded = false;
+  let isCrowded = isFleetCrowded;
   const plans = split.parts.map((part): ScopePlan => {
     const { specs, warm, least = part.target.count } = part;
     const target = isCrowded ? { ...part.target, count: least } : part.target;
