@@ -3,10 +3,12 @@ import { existsSync, globSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EdgetideError, messageOf } from '../lib/model/errors.ts';
 import type { Cancel, Clock, Ids } from '../lib/support/clock.ts';
+import { setOrDelete } from '../lib/support/counts.ts';
 import { isDiskFull } from '../lib/support/database-faults.ts';
 import type { JsonTable } from '../lib/support/json-table.ts';
 import { fullDiskProblem, hasUnder } from './disk.ts';
 import { type InstanceRecord, type PastUse, pastUseOf } from './lifecycle.ts';
+import { emptyReserve, readReserve, writeReserve } from './reserve.ts';
 import { type Row, StoreFile, type Tables } from './store-file.ts';
 
 const CHECK_EVERY_MS = 1000;
@@ -22,7 +24,8 @@ const TRACES = [`${ID_MARK}*`, 'processes/*', 'haproxy/*.cfg'];
 
 /**
  * What an agent must still know after a restart. It works from memory, so a full disk fails no change, and the files
- * catch up later. It writes two files, since without its records an agent could only kill or abandon what it runs.
+ * catch up later, while a reserve holds what they lack. It writes two files, since without its records an agent could
+ * only kill or abandon what it runs.
  */
 export class AgentStore extends EventEmitter<{ changed: [fault: string | undefined] }> {
   readonly agentId: string;
@@ -40,13 +43,19 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
   readonly #tables: Tables;
   /** The IDs of removed instances that may not have reached both files yet. */
   readonly #gone = new Set<string>();
+  readonly #reserve: string;
+  /** The rows that neither file has taken, each under its own text. */
+  readonly #unstored = new Map<string, Row>();
   readonly #stopChecking: Cancel;
   /** The files may hold a secret that has been removed. */
   #mustRewrite = true;
+  /** The reserve has been given its whole size in this run. */
+  #hasReserve = false;
 
   constructor(dataDir: string, { clock, ids }: { clock: Clock; ids: Ids }) {
     super();
     this.#dataDir = dataDir;
+    this.#reserve = join(dataDir, 'agent.db.reserve');
     this.#files = [
       new StoreFile(join(dataDir, 'agent.db'), clock),
       new StoreFile(join(dataDir, 'agent.db.spare'), clock),
@@ -54,6 +63,7 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
     try {
       this.#tables = newerOf(this.#files[0].read(), this.#files[1].read()) ?? this.#blankTables(ids);
       this.agentId = String(this.#tables.facts.get('agentId'));
+      this.#takeReserve();
       this.#catchUp();
     } catch (error) {
       for (const file of this.#files) file.close();
@@ -126,6 +136,19 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
     return { facts: new Map([['agentId', agentId]]), instances: new Map(), past_uses: new Map() };
   }
 
+  /** Takes in what an agent that died on a full disk had left in the reserve. */
+  #takeReserve(): void {
+    const { rows = [], gone = [] } = readReserve(this.#reserve) ?? {};
+    const changes = Number(rows.find(([, key]) => key === CHANGES)?.[2]);
+    // A state with no count is a fresh one, to which old changes do not apply.
+    if (!this.#tables.facts.has(CHANGES) || !(changes > changesIn(this.#tables))) return;
+    for (const [table, key, value] of rows) {
+      setOrDelete(this.#tables[table], key, value ?? undefined);
+      this.#unstored.set(`${table} ${key}`, [table, key]);
+    }
+    for (const id of gone) this.#gone.add(id);
+  }
+
   #lostState(): EdgetideError {
     const [{ fault, path }] = this.#files;
     const finding = fault instanceof EdgetideError ? fault.problem : `${path} has lost what it held.`;
@@ -146,9 +169,19 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
 
   #write(rows: Row[]): void {
     this.#tables.facts.set(CHANGES, String(changesIn(this.#tables) + 1));
-    for (const file of this.#files) file.write(this.#tables, [...rows, ['facts', CHANGES]], this.#gone);
+    const changed: Row[] = [...rows, ['facts', CHANGES]];
+    for (const file of this.#files) file.write(this.#tables, changed, this.#gone);
+    if (this.#files.every(({ fault }) => fault)) this.#keepInReserve(changed);
     if (!this.#files.some(({ fault }) => fault)) this.#gone.clear();
     else if (!this.problem) this.#updateProblem();
+  }
+
+  #keepInReserve(changed: Row[]): void {
+    for (const row of changed) this.#unstored.set(row.join(' '), row);
+    writeReserve(this.#reserve, {
+      rows: [...this.#unstored.values()].map(([table, key]) => [table, key, this.#tables[table].get(key)]),
+      gone: [...this.#gone],
+    });
   }
 
   /** Brings up to date each file that is behind, or that holds a removed secret. */
@@ -157,6 +190,10 @@ export class AgentStore extends EventEmitter<{ changed: [fault: string | undefin
     this.#mustRewrite = false;
     for (const file of due) file.rewrite(this.#tables, this.#gone);
     if (due.length > 0 && !due.some(({ fault }) => fault)) this.#markFolder();
+    if (due.some(({ fault }) => !fault) && (this.#unstored.size > 0 || !this.#hasReserve)) {
+      this.#unstored.clear();
+      this.#hasReserve = emptyReserve(this.#reserve);
+    }
     if (due.length > 0 || this.warning) this.#findDamaged();
     this.#updateProblem();
   }

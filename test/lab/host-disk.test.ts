@@ -50,7 +50,7 @@ before(async () => {
   try {
     for (const disk of Object.values(disks)) {
       mkdirSync(disk);
-      await outputOf('mount', ['-t', 'tmpfs', '-o', `size=${disk === disks.agent ? 2 : 96}m`, 'tmpfs', disk]);
+      await outputOf('mount', ['-t', 'tmpfs', '-o', `size=${disk === disks.agent ? 4 : 96}m`, 'tmpfs', disk]);
     }
     lab = await equipLab(sandbox, network);
   } finally {
@@ -128,6 +128,27 @@ test('a store whose disk fills refuses a new record, takes a change, and stores 
   const [refusal, stored] = (await onSmall('"$0" --input-type=module -e "$1"', process.execPath, script)).split('\n');
   assert.match(refusal, /^invalid Its host cannot store it\. The disk that holds .*alone is full/);
   assert.deepEqual(JSON.parse(stored), [{ id: 'old', stage: 'failed' }]);
+});
+
+test('a store that is killed on a full disk, even twice, still has its last changes', async () => {
+  const run = (steps) => {
+    const script = `
+      import { appendFileSync } from 'node:fs';
+      import { AgentStore } from '${packagePath('agent/state.ts')}';
+      import { THIS_MACHINE } from '${packagePath('agent/platform.ts')}';
+      const dir = '${disks.agent}/killed';
+      const store = new AgentStore(dir, THIS_MACHINE);
+      const fill = () => { try { for (;;) appendFileSync(dir + '/filler', Buffer.alloc(4096)); } catch {} };
+      ${steps}
+      process.kill(process.pid, 'SIGKILL');`;
+    return onSmall('"$0" --input-type=module -e "$1" || true', process.execPath, script);
+  };
+  await run(`for (const id of ['kept', 'removed']) store.add({ id, stage: 'warm' });
+    fill(); store.save({ id: 'kept', stage: 'ready' }, undefined, 0);`);
+  await run(`fill(); store.save({ id: 'removed', stage: 'gone' }, undefined, 0);`);
+  const found = await run(`fill(); console.log(JSON.stringify([store.records(), store.isGone('removed')]));`);
+  await onSmall('rm -r "$0/killed"', disks.agent);
+  assert.deepEqual(JSON.parse(found), [[{ id: 'kept', stage: 'ready' }], true]);
 });
 
 test('with its own disk full, an agent reports deaths, forwards, restarts and removes, and then catches up', async () => {

@@ -24,9 +24,9 @@ export function checkNothingLost({ leader, trace }: World, owner: Owner): void {
 export function repair({ leader, hosts }: World, owner: Owner): boolean {
   const status = leader.status();
   const commands = [
-    ...hosts.map(({ name, access, hasLostWrites }) => {
+    ...hosts.map(({ name, access }) => {
       const known = status.hosts.find((host) => host.name === name);
-      if (!known) return owner.call('addHost', access, hasLostWrites);
+      if (!known) return owner.call('addHost', access);
       return (known.draining || known.leaving) && owner.call('drainHost', name, false);
     }),
     ...status.services.map(({ name, hold, rollout }) => {
@@ -126,9 +126,12 @@ export function noteState({ leader, trace }: World): void {
  */
 export function addRoomIfAsked({ leader, hosts, trace }: World): void {
   const isWaiting = ({ stateful, rollout, problem, instances, desired }) => {
-    // A rollout's full site borrows room from another.
-    if (rollout?.state === 'running' && !stateful)
-      return hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
+    // A rollout's full site borrows room from another. One that runs more than its target, of one build, has the room.
+    if (rollout?.state === 'running' && !stateful) {
+      const serving = instances.filter(isInService);
+      const hasRoom = serving.length > desired && new Set(serving.map(({ build }) => build)).size === 1;
+      return !hasRoom && hosts.every(({ runtime, maxInstances }) => runtime.containers.size >= maxInstances);
+    }
     return problem?.includes('is full') && (stateful || instances.filter(isInService).length > desired);
   };
   if (!leader?.status().services.some(isWaiting)) return;

@@ -171,3 +171,118 @@ test('a mix of unequal builds is replaced, with room for just one more instance'
   await story.settled('web');
   assert.equal(story.status('web').rollout.state, 'done');
 });
+
+/** A story in which host-a is at the site default, and host-b at north. */
+async function openWithSites(t, room) {
+  const story = await openStory(t, { room, hasSites: true });
+  await story.call('setSite', 'north', { networks: ['192.0.2.0/24'] });
+  await story.call('moveHost', 'host-b', 'north');
+  return story;
+}
+
+const startsIn = ({ world }) => world.trace.lines.filter((line) => line.includes(' ready (version 1,')).length;
+
+test('a full site does not start and remove an instance for ever', async (t) => {
+  const story = await openWithSites(t, [3, 4]);
+  await story.apply('web');
+  await story.call('scale', 'web', 3, 'default');
+  await story.call('scale', 'web', 2, 'north');
+  await story.settled('web');
+  await story.apply('web', { env: { LISTEN_AFTER_MS: '4000' }, rollout: { stepTime: 1 } });
+  await story.settled('web');
+  assert.equal(story.status('web').rollout.state, 'done');
+  assert.ok(startsIn(story) <= 15, `It started ${startsIn(story)} instances.`);
+});
+
+for (const [what, room, counts] of [
+  ['clients at both', [2, 2], { default: 2, north: 1 }],
+  ['clients at one', [3, 2], { default: 0, north: 4 }],
+  ['only a minimum', [3, 3], {}],
+]) {
+  test(`a rollout ends with room for just one more instance over two sites, with ${what}`, async (t) => {
+    const story = await openWithSites(t, room);
+    const fields = { replicas: { min: room[0] + room[1] - 1 }, rollout: { stepTime: 1 } };
+    await story.apply('web', fields);
+    for (const [site, count] of Object.entries(counts)) await story.call('scale', 'web', count, site);
+    await story.wait(10);
+    await story.apply('web', { ...fields, env: { VERSION: '2' } });
+    await story.settled('web');
+    assert.equal(story.status('web').rollout.state, 'done');
+  });
+}
+
+test('a failed instance that is kept for its log does not stop a full site from making room for a build', async (t) => {
+  const story = await openWithSites(t, [2, 9]);
+  const { runtime } = story.world.hosts[0];
+  await story.apply('web', { use: { blue: 70, green: 30 } });
+  await story.call('scale', 'web', 2, 'default');
+  await story.settled('web');
+  // With north drained, the site is to run more than it can, and fills the failed one's place with the first build.
+  await story.call('drainHost', 'host-b', true);
+  await story.call('scale', 'web', 3, 'default');
+  runtime.kill(runtime.containers.get(story.ready('web').find(({ build }) => build === 'green').id));
+  await story.wait(5);
+  const kinds = () => story.status('web').instances.map(({ build, state }) => `${build} ${state}`);
+  assert.deepEqual(kinds().sort(), ['blue ready', 'blue ready', 'green failed']);
+  await story.call('drainHost', 'host-b', false);
+  await story.settled('web');
+  assert.ok(kinds().includes('green ready'));
+});
+
+/** Kills the agent and starts it again, twice, since the first start on a full disk can store nothing either. */
+async function crashAgent(story, host) {
+  for (let run = 0; run < 2; run++) {
+    host.killAgent();
+    host.start();
+    await story.until('the agent has started', () => host.agent);
+  }
+}
+
+test('an agent that dies on a full disk keeps an instance that became ready meanwhile', async (t) => {
+  const story = await openStory(t, { room: [9] });
+  const [host] = story.world.hosts;
+  await story.apply('web');
+  await story.until('it is pulling', () => host.agent.instances.reports().length > 0);
+  host.disk.isFull = true;
+  await story.settled('web');
+  const [{ id }] = story.ready('web');
+  await crashAgent(story, host);
+  await story.wait(10);
+  assert.deepEqual([story.ready('web')[0]?.id, host.runtime.containers.get(id)?.state], [id, 'running']);
+});
+
+test('an agent that dies on a full disk does not offer again an instance that it had begun to stop', async (t) => {
+  const story = await openStory(t, { room: [9] });
+  const [host] = story.world.hosts;
+  const phases = () => host.agent.instances.reports().map(({ state, phase }) => phase ?? state);
+  await story.apply('web');
+  await story.call('scale', 'web', 2);
+  await story.settled('web');
+  host.disk.isFull = true;
+  await story.call('scale', 'web', 1);
+  await story.until('one is stopping', () => phases().includes('stopping'));
+  await crashAgent(story, host);
+  assert.deepEqual(phases().sort(), ['ready', 'stopping']);
+  await story.call('scale', 'web', 2);
+  await story.wait(5);
+  host.disk.isFull = false;
+  await story.settled('web');
+});
+
+test('a service whose data is on a removed host waits for it, and starts empty only once the owner deletes it', async (t) => {
+  const story = await openStory(t, { room: [1, 1] });
+  await story.apply('db', STATEFUL);
+  await story.settled('db');
+  const [{ host }] = story.ready('db');
+  await story.call('deleteService', 'db');
+  await story.call('removeHost', host);
+  await story.wait(10);
+  await story.apply('db', STATEFUL);
+  await assert.rejects(story.call('deleteVolumes', 'db'), /has no unused volume/);
+  await story.wait(10);
+  assert.deepEqual(story.status('db').instances, []);
+  await story.call('deleteService', 'db');
+  assert.deepEqual(await story.call('deleteVolumes', 'db'), { deleted: [], forgotten: [{ source: 'data', host }] });
+  await story.apply('db', STATEFUL);
+  await story.settled('db');
+});

@@ -23,20 +23,14 @@ export class Host {
   agent: AgentCore | undefined;
   process: Process | undefined;
   maxInstances: number;
-  /** Its agent has died on a full disk, and so may remember instances that were removed. */
-  hasLostWrites = false;
   readonly #world: World;
-  #refusedAt = -Infinity;
 
   constructor(world: World, name: string, subnet: string, maxInstances: number) {
     this.name = name;
     this.#world = world;
     this.maxInstances = maxInstances;
     this.runtime = new Runtime(world, name, subnet);
-    this.disk = new Disk(join(world.folder, name), () => {
-      this.#refusedAt = world.clock.monotonic();
-      world.trace.count('write refused by an agent’s disk');
-    });
+    this.disk = new Disk(join(world.folder, name), () => world.trace.count('write refused by an agent’s disk'));
   }
 
   get access() {
@@ -70,10 +64,6 @@ export class Host {
   }
 
   killAgent(): void {
-    // The store tries a refused write again within a second.
-    const isStoreBehind = this.process && this.#world.clock.monotonic() - this.#refusedAt <= 1000;
-    this.hasLostWrites ||= Boolean(isStoreBehind);
-    for (const container of this.runtime.containers.values()) container.isMisrecorded ||= isStoreBehind;
     this.process?.end();
     this.disk.closeFiles();
     this.process = this.agent = undefined;

@@ -24,6 +24,8 @@ export class Invariants {
   readonly #lastUses = new Map<string, { service: string; until: number }>();
   /** By volume, what its last writer left in it. */
   readonly #latestData = new Map<string, number>();
+  /** The volumes that the owner has given up, though their latest data is left on a host outside the fleet. */
+  readonly #givenUp = new Set<string>();
   /** By a run of a fleet, the state in which it last saw each instance. */
   readonly #believed = new WeakMap<object, Map<string, string>>();
   /** By service, the last count that any leader decided, and its epoch. */
@@ -141,7 +143,8 @@ export class Invariants {
         'one writer',
         `${id} starts on ${container.host} while ${writer?.id} writes ${source} on ${writer?.host}`,
       );
-      const isLatest = (runtime.volumes.get(source) ?? 0) === latest;
+      const mayBeEmpty = this.#givenUp.delete(source) || latest === 0;
+      const isLatest = runtime.volumes.has(source) ? runtime.volumes.get(source) === latest : mayBeEmpty;
       this.#check(
         isLatest,
         'one writer',
@@ -152,10 +155,10 @@ export class Invariants {
   }
 
   /** An instance that is well is stopped only after resolvers have had a TTL to forget it. */
-  stopping({ id, address, spec, state, isMisrecorded }: Container): void {
+  stopping({ id, address, spec, state }: Container): void {
     const now = this.#world.clock.monotonic();
     const report = this.#reports.get(id);
-    if (report?.readyAt === undefined || isMisrecorded) return;
+    if (report?.readyAt === undefined) return;
     this.#lastUses.set(address, { service: spec.service, until: now + TTL * 1000 });
     if (state !== 'running' || report.state === 'failed') return;
     const waited = now - (this.#leftServiceAt.get(id) ?? now);
@@ -167,6 +170,15 @@ export class Invariants {
       ({ runtime }) => runtime.volumes.get(source) === this.#latestData.get(source),
     );
     if (!isKept) this.#latestData.delete(source);
+  }
+
+  /** Takes the API's answer to the owner. Deleting a volume on a host that has left only takes it off the list. */
+  answered(method: string, answer): void {
+    if (method !== 'deleteVolumes') return;
+    for (const { source, host } of answer.forgotten) {
+      const { runtime } = this.#world.hosts.find(({ name }) => name === host);
+      if (runtime.volumes.get(source) === this.#latestData.get(source)) this.#givenUp.add(source);
+    }
   }
 
   /** DNS names only what may be named. A record that is wrong at two looks in a row is no change on its way. */

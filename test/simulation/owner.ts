@@ -155,7 +155,7 @@ export class Owner {
     trace.note('owner', `asks ${leader.name}: ${text}`);
     this.#waiting.set(subject, leader.process);
     try {
-      await leader.fleet.client()[method](...values);
+      this.#world.invariants.answered(method, await leader.fleet.client()[method](...values));
       trace.count(`command ${method}`);
       return undefined;
     } catch (error) {

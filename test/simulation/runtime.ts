@@ -23,8 +23,6 @@ export interface Container extends Launch {
   /** The connections that it has accepted, and when the last was opened. */
   accepted: number;
   usedAt: number;
-  /** Its agent died on a full disk, and so may not know that it was ever ready. */
-  isMisrecorded?: boolean;
   onExit?(): void;
 }
 

@@ -26,6 +26,7 @@ export async function openStory(t, given) {
       const answer = world.leader.fleet.client()[method](...values);
       void Promise.allSettled([answer]).then(() => (isDone = true));
       await story.until(`${method} is answered`, () => isDone);
+      world.invariants.answered(method, await answer);
       return answer;
     },
     apply: (name, fields) => story.call('apply', { name, port: 8080, capacity: 20, builds: BUILDS, ...fields }),
