@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { AgentEvent } from '../../lib/model/agent-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
@@ -24,7 +25,7 @@ export class Shaper {
   /** The ports of the services whose traffic is limited. */
   #ports: number[] = [];
   #timer: NodeJS.Timeout | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #closed = false;
 
   constructor(info: HostInfo, store: AgentStore, instances: Instances) {
@@ -105,12 +106,6 @@ export class Shaper {
     const undo = async (): Promise<void> => (this.#timer === timer ? this.#undo() : undefined);
     const timer = setTimeout(() => this.#inTurn(undo).catch(() => undefined), milliseconds);
     this.#timer = timer;
-  }
-
-  #inTurn<Result>(change: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(change);
-    this.#turn = result.catch(() => undefined);
-    return result;
   }
 }
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
 import { relativeTo } from '../../lib/model/hostname.ts';
 import { endsTls, type KeyPair, namesServed } from '../../lib/model/ingress.ts';
 import type { IngressRoute, RouteList } from '../../lib/model/ingress-wire.ts';
@@ -53,7 +54,7 @@ export class IngressStore {
   readonly #facts: AgentStore['facts'];
   readonly #check: (keyPair: KeyPair, service: string) => Promise<string | undefined>;
   #stored: Stored;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   /** `check` resolves to why a key pair cannot be served, if it cannot. */
   constructor(facts: AgentStore['facts'], check: (keyPair: KeyPair, service: string) => Promise<string | undefined>) {
@@ -66,7 +67,7 @@ export class IngressStore {
 
   /** Stores one list at a time. A key pair that is refused leaves the one before it in use. */
   take(list: RouteList, records: () => InstanceRecord[]): Promise<void> {
-    const taken = this.#turn.then(async () => {
+    return this.#inTurn(async () => {
       const { sender, version } = list;
       if (sender === this.#stored.sender && version <= this.#stored.version) return;
       const fronts: StoredIngressRoute[] = [];
@@ -75,8 +76,6 @@ export class IngressStore {
       const kept = stillNeeded([...this.#stored.fronts, ...this.#stored.kept], fronts, records());
       this.#store({ sender, version, zones, fronts, kept });
     });
-    this.#turn = taken.catch(() => undefined);
-    return taken;
   }
 
   /** Forgets what was kept for instances that have since gone. */

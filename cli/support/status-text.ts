@@ -70,12 +70,10 @@ function countsText({ lookups, connections, requests }: Counts): string {
   return counts.filter(Boolean).join(', ');
 }
 
-function demandLine({ unit, counts }: Partial<ServiceStatus>): Line {
-  // An orchestrator of an older version names no unit.
-  const name = unit && UNIT_NAMES[unit];
-  if (!counts) return name && `Demand is counted ${unit === 'outside' ? name : `in ${name}`}.`;
-  const figure = [formatNumber(counts.demand), name].filter(Boolean).join(' ');
-  return `Demand in the last interval: ${figure} (${countsText(counts)})`;
+function demandLine({ unit, counts }: ServiceStatus): Line {
+  const name = UNIT_NAMES[unit];
+  if (!counts) return `Demand is counted ${unit === 'outside' ? name : `in ${name}`}.`;
+  return `Demand in the last interval: ${formatNumber(counts.demand)} ${name} (${countsText(counts)})`;
 }
 
 /** The last decision. With sites, a table of them and the last decision of each that needs or has instances. */

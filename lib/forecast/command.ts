@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { EdgetideError } from '../model/errors.ts';
 import { backOffMs } from '../support/back-off.ts';
 import { BoundedMap } from '../support/bounded-map.ts';
@@ -45,7 +46,7 @@ class CommandRunner {
   /** How much of each series the current process has been sent. */
   readonly #sent = new BoundedMap<string, SeriesPosition>(MAX_SERIES, (series) => this.#ended.add(series));
   readonly #ended = new Set<string>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #failures = 0;
   #pause: { until: number; cause: EdgetideError } | undefined;
   #isAsking = false;
@@ -77,14 +78,12 @@ class CommandRunner {
 
   forecast(series: string, record: DemandRecord, steps: number): Promise<Forecast> {
     const deadline = this.#clock() + TIME_LIMIT_FACTORS.queue * this.#settings.timeLimit * 1000;
-    const answer = this.#queue.then(() => {
+    return this.#inTurn(() => {
       if (this.#isClosed) throw commandError('has been stopped', 'Nothing needs doing.');
       if (this.#clock() > deadline)
         throw commandError('has fallen behind', 'Make it faster, or give it fewer services.');
       return this.#ask(series, record, steps);
     });
-    this.#queue = answer.catch(() => undefined);
-    return answer;
   }
 
   forget(series: string): void {

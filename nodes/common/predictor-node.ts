@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { NodeStorage } from '../../fleet/index.ts';
 import { loadOver, type Predictor } from '../../lib/forecast/predictor.ts';
 import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
@@ -26,7 +27,7 @@ export class SeriesStore<State> {
   readonly #predictor: Predictor<State>;
   /** By topic: what has been learned since it was last saved, and how many samples are left until it is. */
   readonly #unsaved = topicMap<{ series: Series<State>; left: number }>();
-  #training: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #closed = false;
 
   constructor(store: NodeStorage, node: string, predictor: Predictor<State>) {
@@ -41,7 +42,7 @@ export class SeriesStore<State> {
    */
   restore(topic: string, { time }: Sample): Promise<Series<State>> {
     const predictor = this.#predictor;
-    const restored = this.#training.then(async () => {
+    return this.#inTurn(async () => {
       const { history } = this.#store;
       if (this.#closed) return startSeries(predictor);
       const series = history.predictorState<Series<State>>(this.#keyOf(topic)) ?? startSeries(predictor);
@@ -53,8 +54,6 @@ export class SeriesStore<State> {
       if (counted.length > 0) await nextTurn();
       return extendSeries(predictor, series, counted);
     });
-    this.#training = restored.catch(() => undefined);
-    return restored;
   }
 
   save(topic: string, series: Series<State>): void {

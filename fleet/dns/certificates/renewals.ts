@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import pLimit from 'p-limit';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
 import { ORDER_LIMIT_MS } from '../../../lib/model/certificate.ts';
 import type { KeyPair } from '../../../lib/model/ingress.ts';
@@ -30,7 +31,7 @@ export class Renewals {
   readonly #store: CertificateStore;
   readonly #review: () => void;
   readonly #running = new Map<string, { spec: OrderSpec; stop: AbortController; done: Promise<void> }>();
-  #accountQueue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   /** `review` is called when an order ends, or finds that this orchestrator no longer leads. */
   constructor(state: State, zone: Zone, store: CertificateStore, review: () => void) {
@@ -137,12 +138,10 @@ export class Renewals {
   /** Calls take turns, so that two first orders create one account. */
   #accountKey(directory: string): Promise<string> {
     const accounts = this.#state.catalogue.acmeAccounts;
-    const key = this.#accountQueue.then(async () => {
+    return this.#inTurn(async () => {
       const account = accounts.get(directory) ?? { key: newKey() };
       if (!accounts.has(directory)) await accounts.put(directory, account);
       return account.key;
     });
-    this.#accountQueue = key.catch(() => undefined);
-    return key;
   }
 }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { CertificateEntry, Table } from '../../state/index.ts';
 
 /**
@@ -7,7 +8,7 @@ import type { CertificateEntry, Table } from '../../state/index.ts';
 export class CertificateStore {
   readonly #table: Table<CertificateEntry>;
   readonly #unsaved = new Map<string, CertificateEntry>();
-  #saving: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   constructor(table: Table<CertificateEntry>) {
     this.#table = table;
@@ -34,13 +35,11 @@ export class CertificateStore {
 
   /** Saves the changes. Those that it could not save are left for the next call. */
   save(): Promise<void> {
-    const saved = this.#saving.then(async () => {
+    return this.#inTurn(async () => {
       for (const [service, entry] of this.#unsaved) {
         await (Object.values(entry).some(Boolean) ? this.#table.put(service, entry) : this.#table.remove(service));
         if (this.#unsaved.get(service) === entry) this.#unsaved.delete(service);
       }
     });
-    this.#saving = saved.catch(() => undefined);
-    return saved;
   }
 }

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { pause } from '../../../lib/support/clock.ts';
 import type { State } from '../../state/index.ts';
@@ -25,8 +26,9 @@ export class GuardedWriter {
   readonly client: Etcd;
   readonly state: State;
   readonly term: Term;
+  /** Runs a job once those before it are over. Only a job may `commit`, and one at a time. */
+  readonly enqueue: LimitFunction = pLimit(1);
   #head: string | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
 
   /** `head` is the value of that key as it was last read. */
   constructor(client: Etcd, state: State, term: Term, head: string | undefined) {
@@ -34,13 +36,6 @@ export class GuardedWriter {
     this.state = state;
     this.term = term;
     this.#head = head;
-  }
-
-  /** Runs `job` once those before it are over. Only a job may `commit`, and one at a time. */
-  enqueue<Result>(job: () => Promise<Result>): Promise<Result> {
-    const done = this.#queue.then(job);
-    this.#queue = done.catch(() => undefined);
-    return done;
   }
 
   send(operations: Operation[]): Promise<void> {
