@@ -2,7 +2,7 @@ import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { messageOf } from '../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../lib/model/events.ts';
 import { pause } from '../lib/support/clock.ts';
-import { listenError } from '../lib/support/listen-error.ts';
+import { listenError } from '../lib/support/listen.ts';
 import { programPath } from '../lib/support/paths.ts';
 import { startThread } from '../lib/support/threads.ts';
 import { LookupCounter, SharedCounters } from './lookup-counter.ts';

@@ -11,7 +11,7 @@ import type { FollowerStatus } from '../../lib/model/name-servers.ts';
 import { followerTrouble } from '../../lib/model/status-text.ts';
 import { quote } from '../../lib/model/validate.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
-import { listenError } from '../../lib/support/listen-error.ts';
+import { listenError } from '../../lib/support/listen.ts';
 import { findLocalOrchestrator } from '../support/local-orchestrator.ts';
 import { clientOf } from '../support/options.ts';
 import type { CheckedServer } from './checked-server.ts';

@@ -15,14 +15,17 @@ export interface Clock {
   soon(job: () => void): Cancel;
 }
 
+function timerOf(milliseconds: number, job: () => void, keepsAlive = true): Cancel {
+  // A deadline may pass while its wait is worked out, and Node warns of a negative one.
+  const timer = setTimeout(job, Math.max(milliseconds, 0));
+  if (!keepsAlive) timer.unref();
+  return () => clearTimeout(timer);
+}
+
 export const SYSTEM_CLOCK: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
-  after(milliseconds, job): Cancel {
-    // A deadline may pass while its wait is worked out, and Node warns of a negative one.
-    const timer = setTimeout(job, Math.max(milliseconds, 0));
-    return () => clearTimeout(timer);
-  },
+  after: timerOf,
   every(milliseconds, job): Cancel {
     const timer = setInterval(job, milliseconds);
     return () => clearInterval(timer);
@@ -36,10 +39,7 @@ export const SYSTEM_CLOCK: Clock = {
 /** The system's clock, for upkeep: a wait on it does not keep the process alive. */
 export const BACKGROUND_CLOCK: Clock = {
   ...SYSTEM_CLOCK,
-  after(milliseconds, job): Cancel {
-    const timer = setTimeout(job, Math.max(milliseconds, 0)).unref();
-    return () => clearTimeout(timer);
-  },
+  after: (milliseconds, job) => timerOf(milliseconds, job, false),
 };
 
 /** A clock whose timers all end with `stop`, so that no part has to keep and cancel its own. */
