@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { EdgetideError } from '../lib/model/errors.ts';
+import { refuseConflict } from '../lib/model/errors.ts';
 import type { Caller } from '../lib/model/ownership.ts';
 import type { Clock } from '../lib/support/clock.ts';
 import type { AgentStore } from './state.ts';
@@ -63,7 +63,7 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     if (!this.#isForeign(caller)) return;
     const remedy =
       'To take it back, add it again with --force. To let it go, remove it with `edgetide host rm --force`.';
-    throw new EdgetideError('conflict', 'The agent belongs to another fleet.', remedy);
+    refuseConflict('The agent belongs to another fleet.', remedy);
   }
 
   /** Refuses a change from anyone but the leader. A higher epoch makes its sender the leader. */
@@ -71,12 +71,12 @@ export class Fence extends EventEmitter<{ moved: [] }> {
     this.checkFleet(caller);
     if (this.isContested({ ...caller, epoch: caller.epoch ?? 0 })) {
       const remedy = 'Stop that one, or take the host over with `edgetide host add --force`.';
-      throw new EdgetideError('conflict', 'The agent obeys another orchestrator, which is connected to it.', remedy);
+      refuseConflict('The agent obeys another orchestrator, which is connected to it.', remedy);
     }
     if (epoch > this.#epoch) this.#moveTo(epoch);
     if (epoch === this.#epoch) return;
     const problem = `The command is from leader epoch ${epoch}, and this agent has seen ${this.#epoch}.`;
-    throw new EdgetideError('conflict', problem, 'Send commands from the current leader.');
+    refuseConflict(problem, 'Send commands from the current leader.');
   }
 
   /** Binds the agent to the caller's fleet and epoch, even a lower one, and disconnects whoever had it. */

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { AgentEvent, Command } from '../lib/model/agent-wire.ts';
-import { EdgetideError } from '../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../lib/model/errors.ts';
 import { endsTls } from '../lib/model/ingress.ts';
 import type { RouteList } from '../lib/model/ingress-wire.ts';
 import { FULL_WEIGHT, type InstanceReport } from '../lib/model/instance.ts';
@@ -250,7 +250,7 @@ export async function adopt(
     const { runtime } = stranded.spec;
     const problem = `This agent still has ${runtime} instances, such as ${stranded.id}.`;
     const remedy = misses?.get(runtime)?.message ?? `Add ${runtime} to --runtime until they have been removed.`;
-    throw new EdgetideError('conflict', problem, remedy);
+    refuseConflict(problem, remedy);
   }
 
   const running = new Set<string>();

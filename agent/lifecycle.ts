@@ -1,5 +1,5 @@
 import type { Command, KeepCommand } from '../lib/model/agent-wire.ts';
-import { EdgetideError } from '../lib/model/errors.ts';
+import { refuseConflict } from '../lib/model/errors.ts';
 import type { PullProgress } from '../lib/model/image.ts';
 import {
   type ImageSource,
@@ -237,5 +237,5 @@ export function chooseAddress(
   const chosen = free.find((address) => heldUntil(address) <= now || pastUses.get(address)?.service === service);
   if (chosen !== undefined) return chosen;
   const why = free.length > 0 ? 'in use, or held because resolvers may still name it for another service' : 'in use';
-  throw new EdgetideError('conflict', `Every address in ${subnet.cidr} is ${why}.`, 'Give the agent a larger subnet.');
+  refuseConflict(`Every address in ${subnet.cidr} is ${why}.`, 'Give the agent a larger subnet.');
 }

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { IRouter, RequestHandler } from 'express';
-import { EdgetideError } from '../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../lib/model/errors.ts';
 import { SharedResources } from '../lib/support/shared-resources.ts';
 import { mountApi } from './api/index.ts';
 import type { FailoverSettings } from './ha/index.ts';
@@ -60,7 +60,7 @@ export function takeFleet(dataDir: string, holder: string): Fleet {
   // The API has one address, so a second fleet would get the flow while the first got the commands.
   if (other !== undefined && other !== path && fleets().holders(other).length > 0) {
     const remedy = 'Leave the fleet node’s data folder blank. To move the data, restart with the new folder.';
-    throw new EdgetideError('conflict', `This process already runs the fleet in ${other}.`, remedy);
+    refuseConflict(`This process already runs the fleet in ${other}.`, remedy);
   }
   return fleets().take(path, holder, () => open(path));
 }

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../lib/model/errors.ts';
+import { refuseConflict } from '../lib/model/errors.ts';
 import { checkUnikernel } from '../lib/model/flavour-rules.ts';
 import {
   HYPERVISORS,
@@ -112,7 +112,7 @@ async function entriesUnder({ registry, reference }: Uploader): Promise<Descript
     return [{ mediaType: OCI_MANIFEST, digest, size, platform: platformOf(config) }];
   }
   const problem = `${image.name} is not a unikernel, so no platform can be added to it.`;
-  throw new EdgetideError('conflict', problem, 'Use another tag, or leave out --add to replace it.');
+  refuseConflict(problem, 'Use another tag, or leave out --add to replace it.');
 }
 
 export interface Layer {

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { refuseConflict } from '../../lib/model/errors.ts';
 import type { HostInfo } from '../../lib/model/host.ts';
 import {
   type Evicted,
@@ -29,11 +29,11 @@ function refuseIfNeeded(wanted: WantedImage, { records, pulledAhead }: ImageUser
   const user = records.find(({ stage, spec }) => stage !== 'failed' && isSame(spec));
   if (user) {
     const remedy = `Wait until the service ${user.spec.service} has no instance on this host.`;
-    throw new EdgetideError('conflict', `The instance ${user.id} uses ${wanted.image}.`, remedy);
+    refuseConflict(`The instance ${user.id} uses ${wanted.image}.`, remedy);
   }
   if (pulledAhead.some(isSame)) {
     const problem = `${wanted.image} is pulled ahead, so it would come back by itself.`;
-    throw new EdgetideError('conflict', problem, 'Set `pullAhead: false` in the services that use it.');
+    refuseConflict(problem, 'Set `pullAhead: false` in the services that use it.');
   }
 }
 
@@ -86,7 +86,7 @@ export class Controls {
   shape(body: unknown): Promise<Shaped> {
     if (this.#parts.info.shaping) return this.#shaper.shape(parseControl(shapingRequestSchema, body));
     const remedy = 'Start it with --allow-shaping, or give that flag to `edgetide host add`.';
-    throw new EdgetideError('conflict', 'The agent is not allowed to shape its host’s links.', remedy);
+    refuseConflict('The agent is not allowed to shape its host’s links.', remedy);
   }
 
   unshape(): Promise<Shaped> {

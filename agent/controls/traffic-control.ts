@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { refuseConflict } from '../../lib/model/errors.ts';
 import type { AgentStore } from '../state.ts';
 import { bootId } from '../system/procfs.ts';
 import { listInterfaces, runProgram } from '../system/program.ts';
@@ -82,7 +82,7 @@ export class TrafficControl {
     if (foreign) {
       const problem = `The interface ${device} already has someone else’s ${foreign} qdisc, which shaping would replace.`;
       const remedy = `If nothing needs it, remove it with \`tc qdisc del dev ${device} ${foreign}\`.`;
-      throw new EdgetideError('conflict', problem, remedy);
+      refuseConflict(problem, remedy);
     }
     this.#write([...hooked, device]);
     await tc('qdisc', 'add', 'dev', device, 'clsact').catch((error: unknown) => {

@@ -1,5 +1,5 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
+import { messageOf, refuseConflict } from '../../lib/model/errors.ts';
 import { endsTls } from '../../lib/model/ingress.ts';
 import type { RouteList } from '../../lib/model/ingress-wire.ts';
 import { publicPortOf } from '../../lib/model/instance.ts';
@@ -98,7 +98,7 @@ export class Forwarder implements ConnectionCounter {
     const pools = this.#ports.get(port)?.pools ?? [];
     const holder = pools.find(({ service }) => service !== spec.service)?.service;
     if (holder && this.#admitted.has(id) && !pools.some(({ servers }) => servers.some((server) => server.id === id))) {
-      throw new EdgetideError('conflict', `This host forwards port ${port} to ${holder}.`, 'Give each its own port.');
+      refuseConflict(`This host forwards port ${port} to ${holder}.`, 'Give each its own port.');
     }
     if (this.#faults.has(port)) throw this.#faults.get(port);
   }

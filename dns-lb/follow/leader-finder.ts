@@ -1,5 +1,5 @@
 import type { Client } from '../../lib/client/client.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import { nameServerListSchema } from '../../lib/model/name-servers.ts';
 import { type Clock, pause } from '../../lib/support/clock.ts';
 import { readMessage } from './wire.ts';
@@ -133,7 +133,7 @@ export class LeaderFinder {
     if (epoch === 0 || epoch >= this.#epoch) return;
     const problem = `The orchestrator at ${url} ${state} in epoch ${epoch}, and this name server has followed epoch ${this.#epoch}.`;
     const remedy = 'Start the later one. If the fleet was set up anew, empty the name server’s data directory.';
-    throw new EdgetideError('conflict', problem, remedy);
+    refuseConflict(problem, remedy);
   }
 
   #endSearch(): void {

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { canShare, modeOfService, type PortMode } from '../../lib/model/ingress.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
@@ -67,7 +67,7 @@ export function checkNoClash(entry: ServiceEntry, services: Services, hosts: rea
   const problem = `${other.name} has port ${other.port} for ${theirs}, so ${service.name} cannot have it for ${own} on a forwarded host such as ${host}.`;
   const remedy =
     'Give one of them another port, or keep them apart with `hosts` or `hostLabels`. To share it, give both `protocol: http`, or both `tls`.';
-  throw new EdgetideError('conflict', problem, remedy);
+  refuseConflict(problem, remedy);
 }
 
 export function portWarnings(entry: ServiceEntry, services: Services, hosts: readonly Host[]): string[] {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { instanceCapacity } from '../../lib/model/capacity.ts';
 import { type Decision, sharesFor, type Target } from '../../lib/model/decision.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, parseTopic, topicOf } from '../../lib/model/events.ts';
 import { type Held, type Hold, type HoldRequest, holdText } from '../../lib/model/hold.ts';
 import { type Service, withinLimits } from '../../lib/model/service.ts';
@@ -82,7 +82,7 @@ export class Scaling {
     const hold = targets.hold(service);
     if (hold) {
       const remedy = `Change that with \`edgetide pin ${name} COUNT\`, or end it with \`edgetide resume ${name}\`.`;
-      throw new EdgetideError('conflict', `The service ${name} is ${holdText(hold)}.`, remedy);
+      refuseConflict(`The service ${name} is ${holdText(hold)}.`, remedy);
     }
     events.emit('used', name);
     if (site !== undefined) {

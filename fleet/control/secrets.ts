@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import { secretsOf } from '../../lib/model/build.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import type { SecretInfo, SecretSet } from '../../lib/model/secret.ts';
 import { buildNamed, type Service } from '../../lib/model/service.ts';
 import { type Certificates, tlsSecretsOf } from '../dns/index.ts';
@@ -127,11 +127,11 @@ export class Secrets {
         throw new EdgetideError('not-found', `There is no secret ${name}.`, 'List them with `edgetide secret ls`.');
       }
       const users = this.#usersOf(name, holds, serves).join(' and ');
-      if (users) throw new EdgetideError('conflict', `${name} is used by ${users}.`, 'Take it out of there first.');
+      if (users) refuseConflict(`${name} is used by ${users}.`, 'Take it out of there first.');
       const [user] = this.#usersOf(name, mayRollBackTo);
       if (user) {
         const problem = `${name} is used by the release of ${user} that is being replaced.`;
-        throw new EdgetideError('conflict', problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
+        refuseConflict(problem, 'Remove it once a rollout is done; `edgetide status` shows that.');
       }
       await this.#catalogue.secrets.remove(name);
     });

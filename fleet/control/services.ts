@@ -1,6 +1,6 @@
 import type { Applied } from '../../lib/model/api-wire.ts';
 import { namesInUse } from '../../lib/model/capacity.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import type { Host } from '../../lib/model/host.ts';
 import { isInService } from '../../lib/model/instance.ts';
 import type { Swapped } from '../../lib/model/rollout.ts';
@@ -46,11 +46,7 @@ export class Services {
     const { images, warnings } = await pinImages(service, stored, catalogue.registries, this.#inspect);
     return store.inTurn(() => {
       if (basedOn !== undefined && catalogue.service(service.name).revision !== basedOn) {
-        throw new EdgetideError(
-          'conflict',
-          `Another command changed ${service.name} meanwhile.`,
-          'Give this one again.',
-        );
+        refuseConflict(`Another command changed ${service.name} meanwhile.`, 'Give this one again.');
       }
       return this.#storeIfChanged(service, images, [...warnings, ...tlsWarnings]);
     });
@@ -135,7 +131,7 @@ function checkBuild(hosts: readonly Host[], entry: ServiceEntry, build: string):
   }
   if (entry.service.goal) {
     const problem = `The service ${name} has a goal, which chooses its builds.`;
-    throw new EdgetideError('conflict', problem, `Apply it with \`use: ${build}\` and no \`goal\`.`);
+    refuseConflict(problem, `Apply it with \`use: ${build}\` and no \`goal\`.`);
   }
   const spec = specOfBuild(entry, build);
   const obstacles = hosts.map((host) => {
@@ -144,7 +140,7 @@ function checkBuild(hosts: readonly Host[], entry: ServiceEntry, build: string):
   });
   if (obstacles.length > 0 && obstacles.every(Boolean)) {
     const problem = `No host can run the build ${build}: ${obstacles.slice(0, 3).join('; ')}.`;
-    throw new EdgetideError('conflict', problem, 'Add a host that can, and swap again.');
+    refuseConflict(problem, 'Add a host that can, and swap again.');
   }
 }
 

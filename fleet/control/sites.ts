@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { nameSchema } from '../../lib/model/fields.ts';
 import { MOST_SITES, type Site, type SiteStatus, siteOfHost, siteRequestSchema } from '../../lib/model/site.ts';
@@ -29,7 +29,7 @@ export function setSite(
     for (const other of others) {
       const shared = other.networks.find((network) => own.has(network));
       const remedy = `Take it out of ${other.name} first, or give a longer prefix, which wins.`;
-      if (shared) throw new EdgetideError('conflict', `The network ${shared} belongs to ${other.name}.`, remedy);
+      if (shared) refuseConflict(`The network ${shared} belongs to ${other.name}.`, remedy);
     }
     await catalogue.putSites([...others, site]);
     // Two sites that fall back on each other cannot both be set first.
@@ -53,7 +53,7 @@ export function removeSite(state: State, name: string): Promise<void> {
     const [host] = listSites(state).find((site) => site.name === name)?.hosts ?? [];
     if (host) {
       const remedy = `Move it with \`edgetide host move ${host} SITE\`, or remove it.`;
-      throw new EdgetideError('conflict', `The site ${name} still has the host ${host}.`, remedy);
+      refuseConflict(`The site ${name} still has the host ${host}.`, remedy);
     }
     const others = sites.stored.filter((other) => other.name !== name);
     await state.catalogue.putSites(

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { refuseConflict } from '../../lib/model/errors.ts';
 import { SharedResources } from '../../lib/support/shared-resources.ts';
 
 export interface OutsideFigure {
@@ -16,7 +16,7 @@ export class OutsideDemand extends SharedResources<{ close(): Promise<void> }> {
   claim(holder: string, service: string): void {
     if (this.holders(service).some((other) => other !== holder)) {
       const problem = `Another node already reports the demand of ${service}.`;
-      throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another service.');
+      refuseConflict(problem, 'Delete one of the two, or give it another service.');
     }
     this.take(service, holder, () => {
       this.#figures.set(service, undefined);

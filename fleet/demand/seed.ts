@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import { DEFAULT_SITE, topicOf } from '../../lib/model/events.ts';
 import { intervalStart } from '../../lib/model/interval.ts';
 import { demandBetween, endOf } from '../../lib/model/resample.ts';
@@ -66,7 +66,7 @@ export function placeSeed(seed: Seed, { now, interval, retentionDays, historySta
   }
   if (from >= to) {
     const problem = `Moved by whole weeks, the trace does not fit between the retention of ${retentionDays} days and the service’s history.`;
-    throw new EdgetideError('conflict', problem, 'Use a more recent trace, or keep history for longer.');
+    refuseConflict(problem, 'Use a more recent trace, or keep history for longer.');
   }
   function demandAt(time: number): number | null {
     const source = move(time, -shift);

@@ -4,7 +4,7 @@ import { DNS_DEFAULTS, type DnsSettings, nameServerOf } from '../../dns-lb/setti
 import { AmendedTable, type DnsPatch, type DnsTable } from '../../dns-lb/table.ts';
 import type { NameServerStatus } from '../../lib/model/api-wire.ts';
 import type { Counting } from '../../lib/model/demand.ts';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { refuseConflict } from '../../lib/model/errors.ts';
 import type { DnsListener } from '../../lib/model/name-servers.ts';
 import { hostAndPort, withoutInterface } from '../../lib/support/addresses.ts';
 import { addTo } from '../../lib/support/counts.ts';
@@ -118,7 +118,7 @@ export class NameServers {
     const key = hostAndPort(settings.address, settings.port);
     if (this.#resources.holders(key).some((other) => other !== holder)) {
       const problem = `Another balancer node already listens on ${key}.`;
-      throw new EdgetideError('conflict', problem, 'Delete one of the two, or give it another port.');
+      refuseConflict(problem, 'Delete one of the two, or give it another port.');
     }
     const listener = this.#resources.take(key, holder, () => this.#listen(settings));
     Object.assign(listener, { settings, counting, bursts });

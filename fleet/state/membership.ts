@@ -1,5 +1,5 @@
 import { DatabaseSync } from 'node:sqlite';
-import { EdgetideError } from '../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../lib/model/errors.ts';
 import { JsonTable } from '../../lib/support/json-table.ts';
 import type { HostEntry } from './entries.ts';
 import type { Change, Kind } from './store/shared-tables.ts';
@@ -73,7 +73,7 @@ export function checkStart(store: Store, dataDir: string, hasEtcd: boolean): voi
   if (isOnEtcd && !hasEtcd) {
     const problem = `The fleet in ${dataDir} is kept in etcd, where another orchestrator may lead it.`;
     const remedy = 'Start it with --etcd, or run `edgetide etcd leave`. If etcd is gone for good, add --force to that.';
-    throw new EdgetideError('conflict', problem, remedy);
+    refuseConflict(problem, remedy);
   }
   if (hasEtcd && !isOnEtcd && hasContent(store.shared.entries())) throw unmoved(dataDir);
 }
@@ -90,7 +90,7 @@ export function checkJoin(
 ): void {
   if (marker?.moving) {
     const remedy = 'Wait for `edgetide etcd move` to end, or run it again if it was interrupted.';
-    throw new EdgetideError('conflict', 'A fleet is half moved into etcd.', remedy);
+    refuseConflict('A fleet is half moved into etcd.', remedy);
   }
   if (!hasContent) return;
   if (!membership?.onEtcd) throw unmoved('this data directory');
@@ -98,11 +98,11 @@ export function checkJoin(
     // The fleet is not put back automatically, since the first orchestrator to notice may have the oldest copy.
     const remedy =
       'Check --etcd and --etcd-prefix. If etcd has lost its data, stop the orchestrator that led last and run `edgetide etcd move` there.';
-    throw new EdgetideError('conflict', 'etcd does not hold this fleet.', remedy);
+    refuseConflict('etcd does not hold this fleet.', remedy);
   }
   if (marker.fleet !== membership.fleet) {
     const remedy = 'Check --etcd and --etcd-prefix. To join that fleet, use an empty --data-dir.';
-    throw new EdgetideError('conflict', 'etcd holds another fleet than this data directory does.', remedy);
+    refuseConflict('etcd holds another fleet than this data directory does.', remedy);
   }
 }
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
-import { codeOf, EdgetideError } from '../model/errors.ts';
+import { codeOf, refuseConflict } from '../model/errors.ts';
 import { DatabaseDamaged, isDiskFault, openingError } from './database-faults.ts';
 import { jsonTableSql } from './json-table.ts';
 
@@ -125,8 +125,7 @@ function migrate(database: DatabaseSync, path: string, migrations: readonly stri
   inTransaction(database, () => {
     const version = formatOf(database);
     if (version > migrations.length) {
-      throw new EdgetideError(
-        'conflict',
+      refuseConflict(
         `${path} has format ${version}, and this Edgetide reads up to ${migrations.length}.`,
         'Upgrade Edgetide, or use another data directory.',
       );

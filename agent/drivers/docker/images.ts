@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises';
 import { addAbortSignal, type Readable } from 'node:stream';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import type { Evicted } from '../../../lib/model/host-controls.ts';
 import type { PullProgress } from '../../../lib/model/image.ts';
 import type { ImageSource } from '../../../lib/model/instance.ts';
@@ -85,12 +85,12 @@ export async function evictFromDocker(docker: Docker, images: readonly string[])
     const used = present.find(({ details }) => details.Id === ImageID);
     if (!used) continue;
     const problem = `The container ${Names[0]?.slice(1)} uses ${used.image}.`;
-    throw new EdgetideError('conflict', problem, 'Remove it, or use an image that nothing else runs.');
+    refuseConflict(problem, 'Remove it, or use an image that nothing else runs.');
   }
   for (const name of present.flatMap(namesToRemove)) {
     await unless([404], docker.getImage(name).remove()).catch((error: unknown) => {
       const problem = `Docker cannot remove ${name}: ${engineMessage(error)}.`;
-      throw new EdgetideError('conflict', problem, 'Remove what depends on it, or use another image.');
+      refuseConflict(problem, 'Remove what depends on it, or use another image.');
     });
   }
   return { evicted: present.map(({ image }) => image), sharedBytes: await bytesLeft(docker, present) };

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import { parseSubnet, type Subnet } from '../../../lib/support/addresses.ts';
 import { Repeater } from '../../../lib/support/repeater.ts';
 import type { DriverContext } from '../driver.ts';
@@ -64,7 +64,7 @@ export async function checkNetworks({ docker, version }: Engine, isForwarded: bo
     const mismatch = network && !isEmpty(network) && mismatchOf(network, version, isForwarded);
     if (!mismatch) continue;
     const otherMode = `If the agent runs with --network ${isForwarded ? 'routed' : 'forwarded'}, give doctor that too.`;
-    throw new EdgetideError('conflict', mismatch.problem, `${mismatch.remedy} ${otherMode}`);
+    refuseConflict(mismatch.problem, `${mismatch.remedy} ${otherMode}`);
   }
   return `suits a ${isForwarded ? 'forwarded' : 'routed'} host`;
 }
@@ -201,7 +201,7 @@ async function createNetwork(docker: Docker, version: string, context: DriverCon
 
 function refuseNetwork(error: unknown): never {
   const remedy = 'Give --subnet one that nothing else on this host uses. To change it, remove the instances first.';
-  throw new EdgetideError('conflict', `Docker cannot make the agent’s network: ${engineMessage(error)}.`, remedy);
+  refuseConflict(`Docker cannot make the agent’s network: ${engineMessage(error)}.`, remedy);
 }
 
 /** Docker gives fixed addresses only on a subnet that was named to it, so a throwaway network shows a free one. */

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import type { InstanceSpec } from '../../../lib/model/instance.ts';
 import { exclusiveSources, parseVolume } from '../../../lib/model/volume.ts';
 import { isHostPath } from '../../../lib/model/volume-wire.ts';
@@ -49,7 +49,7 @@ export async function createSoleWriter(docker: Docker, claim: Claim): Promise<Do
       const name = containerName(rival);
       const problem = `The container ${name} still has the volume ${writtenBy(rival, sources)}, which only one may write.`;
       const remedy = `If nothing looks after it any more, run \`docker stop ${name}; docker rm ${name}\` on its host.`;
-      throw new EdgetideError('conflict', problem, remedy);
+      refuseConflict(problem, remedy);
     }
     // The wait is random, so that two starts which gave way to each other do not collide again.
     await sleep(LOOK_EVERY_MS * (0.5 + Math.random()), undefined, { signal });

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
 import type Docker from 'dockerode';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import { isHostPath, type VolumeCopy } from '../../../lib/model/volume-wire.ts';
 import type { Volumes } from '../driver.ts';
 import { unless } from '../shared.ts';
@@ -69,7 +69,7 @@ export class DockerVolumes implements Volumes {
     return this.#copying(copy, signal, async () => {
       if (await this.#read(copy, signal, holdsData)) {
         const remedy = 'Nothing was changed. Delete that data first, if it is not needed.';
-        throw new EdgetideError('conflict', `The volume ${source} on this host already holds data.`, remedy);
+        refuseConflict(`The volume ${source} on this host already holds data.`, remedy);
       }
       const isDeletable = await this.#isPlain(source);
       const labels = { [FILLING_LABEL]: isDeletable ? source : '' };
@@ -102,7 +102,7 @@ export class DockerVolumes implements Volumes {
     const { source, image, registry } = copy;
     await this.clearLeftovers();
     if (this.#busy.has(source)) {
-      throw new EdgetideError('conflict', `The volume ${source} is being copied.`, 'Wait until that has ended.');
+      refuseConflict(`The volume ${source} is being copied.`, 'Wait until that has ended.');
     }
     this.#busy.add(source);
     try {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import type { Instance } from '../../../lib/model/instance.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import {
@@ -80,13 +80,13 @@ export class Volumes {
       for (const [name, entry] of services) {
         if (name === service.name || !mountedIn(entry).filter(isWritten).some(clashes)) continue;
         const remedy = 'Give each its own, or put :shared after it in both if they may write it together.';
-        throw new EdgetideError('conflict', `${name} already writes the volume ${source}.`, remedy);
+        refuseConflict(`${name} already writes the volume ${source}.`, remedy);
       }
       for (const [name, record] of volumes) {
         if (name === service.name || hostsWith(record, source).length === 0) continue;
         if (!instances.ofService(name).some((instance) => this.#isOfForgottenRelease(instance))) continue;
         const remedy = 'Apply this again once its instance has stopped.';
-        throw new EdgetideError('conflict', `${name} may still be writing the volume ${source}.`, remedy);
+        refuseConflict(`${name} may still be writing the volume ${source}.`, remedy);
       }
     }
     if (dataSourcesOf(service).length > 0 && !writersOf(store.catalogue, service.name))
@@ -99,7 +99,7 @@ export class Volumes {
     if (names.length === 0) return;
     const remedy =
       'Move the data first with `edgetide volume move`, or confirm with --yes (stopStateful=true in the API).';
-    throw new EdgetideError('conflict', strandedText(host, names.sort()), remedy);
+    refuseConflict(strandedText(host, names.sort()), remedy);
   }
 
   list(): VolumeInfo[] {
@@ -119,7 +119,7 @@ export class Volumes {
       if (unused.length === 0) {
         const remedy =
           'See `edgetide volume ls`. To delete data that is in use, delete its service and let it stop first.';
-        throw new EdgetideError('conflict', `${name} has no unused volume.`, remedy);
+        refuseConflict(`${name} has no unused volume.`, remedy);
       }
       const deleted: StoredVolume[] = [];
       for (const volume of unused) {

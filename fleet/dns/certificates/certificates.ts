@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CertificateStatus } from '../../../lib/model/certificate.ts';
-import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { EdgetideError, messageOf, refuseConflict } from '../../../lib/model/errors.ts';
 import type { FleetEvent } from '../../../lib/model/events.ts';
 import { type KeyPair, namesServed } from '../../../lib/model/ingress.ts';
 import type { Service } from '../../../lib/model/service.ts';
@@ -98,7 +98,7 @@ export class Certificates {
       const remedy = service.tls
         ? 'Replace its certificate with `edgetide secret set`.'
         : 'Add it, and apply the file.';
-      throw new EdgetideError('conflict', `${name} does not have \`tls: auto\`.`, remedy);
+      refuseConflict(`${name} does not have \`tls: auto\`.`, remedy);
     }
     const { spec, obstacle } = this.#orderFor(service);
     if (obstacle) throw obstacle;
@@ -112,7 +112,7 @@ export class Certificates {
       throw new EdgetideError('unavailable', `${name} got no new certificate.`, failure.problem);
     }
     const problem = `The order was stopped, since ${name} or the orchestrator changed.`;
-    throw new EdgetideError('conflict', problem, 'Try again.');
+    refuseConflict(problem, 'Try again.');
   }
 
   /** Refuses a secret's value that a service could not serve, and first stores the key pair that it may break. */

@@ -7,7 +7,7 @@ import {
   type SyncRequest,
 } from '../../../dns-lb/follow/wire.ts';
 import { type DnsPatch, nameServersFor } from '../../../dns-lb/table.ts';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import {
   type DnsListener,
   type Follower,
@@ -121,7 +121,7 @@ export class Followers implements OtherServers {
 
   report(report: LookupsReport): void {
     if (!this.#roster.knows(report, report.run)) {
-      throw new EdgetideError('conflict', `The name server ${report.name} does not follow here.`, 'Let it sync first.');
+      refuseConflict(`The name server ${report.name} does not follow here.`, 'Let it sync first.');
     }
     this.#nameServers.hear(report.recent, report.wanted);
   }

@@ -1,5 +1,5 @@
 import { POLL_MS, type SyncRequest } from '../../../dns-lb/follow/wire.ts';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import {
   type Follower,
   type FollowerStatus,
@@ -167,7 +167,7 @@ export class Roster {
       throw new EdgetideError('not-found', `There is no name server ${quote(name)}.`, remedy);
     }
     if (gone.length === 0) {
-      throw new EdgetideError('conflict', `The name server ${name} is live, and would join again.`, 'Stop it first.');
+      refuseConflict(`The name server ${name} is live, and would join again.`, 'Stop it first.');
     }
     for (const [key] of gone) this.#members.delete(key);
   }
@@ -181,12 +181,12 @@ export class Roster {
     const known = this.#members.get(key);
     if (known?.run && known.run !== run && !known.isStopped && now - known.heardAt < NAME_HELD_MS) {
       const remedy = 'Give each its own --name. After a crash this passes by itself.';
-      throw new EdgetideError('conflict', `Another name server is called ${follower.name}.`, remedy);
+      refuseConflict(`Another name server is called ${follower.name}.`, remedy);
     }
     if (known) return known;
     if (this.#members.size >= MOST_NAME_SERVERS) {
       const remedy = 'Remove one that is gone with `edgetide dns forget NAME`.';
-      throw new EdgetideError('conflict', `The fleet has ${MOST_NAME_SERVERS} extra name servers, the most.`, remedy);
+      refuseConflict(`The fleet has ${MOST_NAME_SERVERS} extra name servers, the most.`, remedy);
     }
     const member = { follower, heardAt: now, isStopped: false, confirmed: -1, usual: new Map(), metLastRound: false };
     this.#members.set(key, member);

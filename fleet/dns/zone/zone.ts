@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import type { RecordType, StaticRecord } from '../../../lib/model/record.ts';
 import { caaOf } from '../../../lib/model/record.ts';
 import { isInZones } from '../../../lib/model/record-value.ts';
@@ -74,7 +74,7 @@ export class Zone {
     }
     if (this.recordsAt(name, 'CNAME').length > 0) {
       const remedy = `Remove it with \`edgetide record rm ${name} CNAME\`.`;
-      throw new EdgetideError('conflict', `${name} has a CNAME record, so it cannot hold a challenge.`, remedy);
+      refuseConflict(`${name} has a CNAME record, so it cannot hold a challenge.`, remedy);
     }
     const challenge: StaticRecord = { name, type: 'TXT', ttl: 0, value };
     this.#challenges.add(challenge);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import { parseOrNothing } from '../../../lib/support/parse-json.ts';
 import type { Entry } from './wire.ts';
 
@@ -72,10 +72,10 @@ function read<Record>(schema: z.ZodType<Record>, { key, value }: Entry): Record 
   if (record && given?.format === FORMAT) return record;
   if (Number(given?.format) > FORMAT) {
     const problem = `A newer Edgetide has written the key ${key} in etcd.`;
-    throw new EdgetideError('conflict', problem, 'Upgrade Edgetide on this machine.');
+    refuseConflict(problem, 'Upgrade Edgetide on this machine.');
   }
   const remedy = 'Delete the key, or choose another --etcd-prefix.';
-  throw new EdgetideError('conflict', `The key ${key} in etcd is not an orchestrator’s.`, remedy);
+  refuseConflict(`The key ${key} in etcd is not an orchestrator’s.`, remedy);
 }
 
 /** What an agent last said of its leader. */

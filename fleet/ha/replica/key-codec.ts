@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import { type Change, type InstanceEntry, KINDS, type Kind, type Store } from '../../state/index.ts';
 import type { Etcd } from '../etcd/client.ts';
 import type { Entry, Guard, Operation } from '../etcd/wire.ts';
@@ -89,7 +89,7 @@ export class EtcdKeyCodec {
     if (json !== undefined) return json;
     const problem = `The value of ${etcdKey} in etcd is damaged, or was not written with the fleet’s key.`;
     const remedy = 'Stop every orchestrator, and run `edgetide etcd move --replace` on the one that led last.';
-    throw new EdgetideError('conflict', problem, remedy);
+    refuseConflict(problem, remedy);
   }
 }
 

@@ -1,6 +1,6 @@
 import { crc32, gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import { parseOrNothing } from '../../../lib/support/parse-json.ts';
 import { isSealed, type SealingKey } from './sealing-key.ts';
 
@@ -47,10 +47,10 @@ export function readMarker(text: string | undefined): Marker | undefined {
   if (marker) return marker;
   const layout = z.object({ layout: z.number().gt(LAYOUT) }).safeParse(written).data?.layout;
   if (layout === undefined) {
-    throw new EdgetideError('conflict', 'The keys in etcd are not a fleet’s.', 'Choose another --etcd-prefix.');
+    refuseConflict('The keys in etcd are not a fleet’s.', 'Choose another --etcd-prefix.');
   }
   const problem = `The fleet in etcd has layout ${layout}, and this Edgetide reads up to ${LAYOUT}.`;
-  throw new EdgetideError('conflict', problem, 'Upgrade Edgetide on this machine.');
+  refuseConflict(problem, 'Upgrade Edgetide on this machine.');
 }
 
 const BUCKETS = 64;

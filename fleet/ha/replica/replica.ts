@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { messageOf, refuseConflict } from '../../../lib/model/errors.ts';
 import { backOffMs } from '../../../lib/support/back-off.ts';
 import { pause, within } from '../../../lib/support/clock.ts';
 import { makeKeyPair } from '../../../lib/support/ssh-keys.ts';
@@ -130,7 +130,7 @@ export class Replica implements Mirror {
   async #createFleet(writer: GuardedWriter, { keys }: Snapshot): Promise<EtcdKeyCodec> {
     if (keys.length > 0) {
       const remedy = 'Run `edgetide etcd move` on the orchestrator that led last, or choose another --etcd-prefix.';
-      throw new EdgetideError('conflict', `etcd holds a fleet’s keys, but not its ${MARKER}.`, remedy);
+      refuseConflict(`etcd holds a fleet’s keys, but not its ${MARKER}.`, remedy);
     }
     const key = this.#keyring.ensureKey();
     const marker = { fleet: this.#state.ids.uuid(), keyId: key.id };

@@ -1,4 +1,4 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { EdgetideError, refuseConflict } from '../../../lib/model/errors.ts';
 import { RANDOM_IDS } from '../../../lib/support/clock.ts';
 import {
   KINDS,
@@ -100,13 +100,13 @@ function isMoved(membership: Membership | undefined, { marker, keys }: RawSnapsh
     // An orchestrator that was started too early has begun an empty one.
     if (!marker.moving && !mayHaveContent(keys.map(({ key }) => kindOf(key)))) return false;
     const remedy = 'Nothing was changed. Give this fleet its own --etcd-prefix.';
-    throw new EdgetideError('conflict', 'etcd holds another fleet.', remedy);
+    refuseConflict('etcd holds another fleet.', remedy);
   }
   if (marker.moving || replace) return false;
   if (membership.onEtcd) return true;
   const problem = 'etcd still holds this fleet, and either may have changed since this data directory left it.';
   const remedy = 'Add --replace to overwrite what etcd holds. To keep that instead, start with an empty --data-dir.';
-  throw new EdgetideError('conflict', problem, remedy);
+  refuseConflict(problem, remedy);
 }
 
 function disturbed(): EdgetideError {
@@ -133,7 +133,7 @@ export async function leaveEtcd(
   if (!membership.onEtcd && !isHalfMoved) return false;
   if (!isThere && !membership.leaving) {
     const remedy = 'Check --etcd and --etcd-prefix. If etcd has lost it, go on from this machine’s copy with --force.';
-    throw new EdgetideError('conflict', 'etcd does not hold this fleet.', remedy);
+    refuseConflict('etcd does not hold this fleet.', remedy);
   }
   if (isThere) {
     await changeWhileNoneLeads(client, found, []);
@@ -176,5 +176,5 @@ async function changeWhileNoneLeads(client: Etcd, found: RawSnapshot, operations
   const name = readElection(entries).leader.claim?.name;
   const problem = name ? `The orchestrator ${name} leads the fleet in etcd.` : 'The fleet in etcd has just changed.';
   const remedy = 'Stop every orchestrator, and run the command again. One that was killed leads until its lease ends.';
-  throw new EdgetideError('conflict', problem, remedy);
+  refuseConflict(problem, remedy);
 }

@@ -1,7 +1,7 @@
 import { chownSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { EdgetideError } from '../../../lib/model/errors.ts';
+import { refuseConflict } from '../../../lib/model/errors.ts';
 import { formatOf, inTransaction, openDatabase, setAside, tablesOf } from '../../../lib/support/database.ts';
 import { DatabaseDamaged, isDamage, isDiskFault, openingError } from '../../../lib/support/database-faults.ts';
 import { HISTORY_TABLES, type Row } from './history-tables.ts';
@@ -111,7 +111,7 @@ function copyReadable(path: string, draft: string): string[] {
     const format = source && readableFormat(source);
     if (format && format > MIGRATIONS.length) {
       const problem = `${path} is damaged, and has the newer format ${format}.`;
-      throw new EdgetideError('conflict', problem, 'Upgrade Edgetide.');
+      refuseConflict(problem, 'Upgrade Edgetide.');
     }
     const copy = openDatabase(draft, MIGRATIONS.slice(0, format));
     target = copy;
