@@ -62,6 +62,8 @@ export class Editor {
     await page.locator('input[name=tarball]').setInputFiles(tarball);
     await this.#post('/nodes', page.locator('.red-ui-palette-editor-upload-buttons .primary'));
     await page.locator('.red-ui-tray-toolbar').getByRole('button', { name: 'Close' }).click();
+    // While it slides away it keeps the focus, and would be taken for the next tray.
+    await page.locator('.red-ui-tray').waitFor({ state: 'detached' });
   }
 
   async chooseExample(module, name) {
