@@ -12,6 +12,7 @@ import type { HostAccess } from '../../lib/model/host.ts';
 import { type Caller, FLEET_HEADER, RUN_HEADER } from '../../lib/model/ownership.ts';
 import { VOLUME_COPY_HEADER, type VolumeCopy } from '../../lib/model/volume-wire.ts';
 import { isLoopback, withoutBrackets } from '../../lib/support/addresses.ts';
+import { BACKGROUND_CLOCK } from '../../lib/support/clock.ts';
 import { type JsonRequest, sendRequest } from '../../lib/support/http-request.ts';
 import { KeptConnections } from '../../lib/support/kept-connections.ts';
 import { linesOf } from '../../lib/support/lines.ts';
@@ -64,8 +65,10 @@ export class HttpTransport implements AgentTransport {
   }
 
   async call(name: CallName, request: AgentRequest): Promise<unknown> {
-    const signal = AbortSignal.timeout(answerLimitMs(name));
-    const body = await text(await this.#open(name, request, { signal, kept: this.#kept }));
+    // `AbortSignal.timeout` cannot be cancelled, and would make an error for every answered request.
+    const limit = new AbortController();
+    const cancel = BACKGROUND_CLOCK.after(answerLimitMs(name), () => limit.abort());
+    const body = await this.#open(name, request, { signal: limit.signal, kept: this.#kept }).then(text).finally(cancel);
     if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
     return JSON.parse(body);
   }
