@@ -1,0 +1,3 @@
+export async function apiFiles(): Promise<Record<string, string>> {
+  return {};
+}

@@ -1,0 +1,3 @@
+export async function commandFiles(): Promise<Record<string, string>> {
+  return {};
+}

@@ -1,0 +1,3 @@
+export async function nodeFiles(): Promise<Record<string, string>> {
+  return {};
+}

@@ -1,0 +1,3 @@
+export async function schemaFiles(): Promise<Record<string, string>> {
+  return {};
+}
