@@ -1,5 +1,6 @@
 // CPU per query under dnsperf, beside a plain dns2 server, gdnsd, NSD and a bare echo on Node.js.
 // Needs root, and the Debian packages dnsperf, gdnsd, nsd and bind9-dnsutils.
+
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Machine } from '../lab/harness/machine.ts';
@@ -8,6 +9,7 @@ import { startSandbox } from '../lab/harness/sandbox.ts';
 import type { BenchOptions, Comparison, Series } from './comparison.ts';
 import { type BenchZone, PROGRAMS, startServer } from './dns-servers.ts';
 import { alternate, series } from './support/alternate.ts';
+import { notePackageVersion, noteVersionOf } from './support/versions.ts';
 
 const ROUNDS = 9;
 const SECONDS = 1;
@@ -72,6 +74,9 @@ async function compare(machine: Machine, title: string, zone: BenchZone, rounds:
 
 export async function run({ rounds = ROUNDS }: BenchOptions = {}): Promise<Comparison[]> {
   requirePrograms('dig', 'dnsperf', 'gdnsd', 'nsd');
+  notePackageVersion('dns2');
+  await noteVersionOf('gdnsd', '-V');
+  await noteVersionOf('nsd', '-v');
   const comparisons: Comparison[] = [];
   for (const [title, size] of Object.entries(CASES)) {
     const sandbox = await startSandbox();

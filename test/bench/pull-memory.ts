@@ -1,5 +1,6 @@
 // The peak memory that pulling a 1 GiB image adds to a process, beside skopeo copying the same image.
 // Needs docker-registry, skopeo and 2 GiB of scratch space.
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -18,6 +19,7 @@ import type { BenchOptions, Comparison } from './comparison.ts';
 import type { PullCost, PullOrder } from './pull-main.ts';
 import { alternate, series } from './support/alternate.ts';
 import { megabytesOf } from './support/process-usage.ts';
+import { noteVersionOf } from './support/versions.ts';
 
 const [ADDRESS, PORT] = ['127.0.0.1', 15_443];
 const HOST = `${ADDRESS}:${PORT}`;
@@ -109,6 +111,7 @@ async function compare(dir: string, rounds: number): Promise<Comparison[]> {
 
 export async function run({ rounds = 3 }: BenchOptions): Promise<Comparison[]> {
   requirePrograms('docker-registry', 'skopeo');
+  for (const program of ['docker-registry', 'skopeo']) await noteVersionOf(program, '--version');
   const dir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
   return compare(dir, rounds).finally(() => rmSync(dir, { recursive: true }));
 }

@@ -6,6 +6,7 @@ import { FASTEST_PEER } from './comparison.ts';
 import { judge } from './runner/verdict.ts';
 import { verdictText } from './runner/verdict-text.ts';
 import { alternate, series } from './support/alternate.ts';
+import { noteVersion, takeVersions } from './support/versions.ts';
 
 const start = {
   measure: 'Start',
@@ -62,6 +63,13 @@ test('the text has medians, spread, ratios and each target', () => {
     '  Met: ahead of slow (0.05)',
     '  MISSED: at most 10 ms (20)',
   ]);
+});
+
+test('a version is what the program said, and belongs to one benchmark', () => {
+  noteVersion('dockerd', '20.10.24+dfsg1');
+  noteVersion('containerd', 'containerd://1.6.20~ds1');
+  assert.deepEqual([takeVersions(), takeVersions()], [{ dockerd: '20.10.24', containerd: '1.6.20' }, {}]);
+  assert.throws(() => noteVersion('nsd', 'usage'), /nsd gave no version/);
 });
 
 test('contenders take turns, and each round begins with the next', async () => {

@@ -1,6 +1,7 @@
 import { type KubernetesLab, startKubernetesLab } from '../../cluster/harness/kubernetes.ts';
 import { type DockerHost, type Lab, startLab } from '../../lab/harness/lab.ts';
 import { type BenchClient, startClient } from '../client/client.ts';
+import { noteVersion } from '../support/versions.ts';
 
 /** The client runs on the lab's core machine, as do the orchestrator and Nomad's server. */
 export interface Arena<Kind extends Lab = Lab> {
@@ -36,6 +37,7 @@ async function workIn<Kind extends Lab, Name extends string, Result>(
 ): Promise<Result> {
   try {
     const hosts = Object.fromEntries(names.map((name, i) => [name, lab.hosts[i]])) as Record<Name, DockerHost>;
+    for (const host of lab.hosts) noteVersion('dockerd', await host.docker('version', '--format={{.Server.Version}}'));
     return await work({ lab, client: startClient(lab.core) }, hosts);
   } finally {
     await lab.close();

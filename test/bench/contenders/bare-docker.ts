@@ -1,4 +1,5 @@
 import type { DockerHost } from '../../lab/harness/lab.ts';
+import { notePackageVersion } from '../support/versions.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
 import { networkFlags, nextAddress, PEER_NETWORK } from './peer-network.ts';
@@ -7,6 +8,7 @@ export const BARE_DOCKER = 'bare dockerode';
 
 /** The floor for a cold start: the client itself creates and starts the container. */
 export async function bareDocker({ lab }: Arena, host: DockerHost): Promise<Contender> {
+  notePackageVersion('dockerode');
   await host.docker('network', 'create', ...(await networkFlags(host)), PEER_NETWORK);
   // As with the others, one container is already serving, so the bridge is up.
   await host.docker('run', '--detach', `--network=${PEER_NETWORK}`, lab.nginxImage);

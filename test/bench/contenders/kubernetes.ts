@@ -4,6 +4,7 @@ import { parseSubnet } from '../../../lib/support/addresses.ts';
 import type { KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
 import { POD_BRIDGE } from '../../cluster/harness/kubernetes-node.ts';
 import type { Call } from '../client/call.ts';
+import { noteVersion } from '../support/versions.ts';
 import { until } from '../support/waiting.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
@@ -38,7 +39,10 @@ async function nextAddress(node: KubernetesNode): Promise<string> {
 
 /** A Deployment in a cluster of one node. */
 export async function kubernetes({ lab, client }: Arena<KubernetesLab>): Promise<Contender> {
-  const { server, credentials, nodes, apply } = lab.cluster;
+  const { server, credentials, nodes, apply, kubectl } = lab.cluster;
+  const nodeInfo = (field: string): Promise<string> => kubectl('get', 'nodes', `-o=jsonpath={..nodeInfo.${field}}`);
+  noteVersion('Kubernetes', await nodeInfo('kubeletVersion'));
+  noteVersion('containerd', await nodeInfo('containerRuntimeVersion'));
   const access = { ca: await readFile(credentials.certificate, 'utf8'), token: credentials.adminToken };
   const scaleTo = (replicas: number): Call => ({
     ...access,

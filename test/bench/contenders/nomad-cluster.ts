@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { isListening, startDaemon } from '../../lab/harness/daemon.ts';
 import type { DockerHost, Machine } from '../../lab/harness/lab.ts';
+import { noteVersion } from '../support/versions.ts';
 import { until } from '../support/waiting.ts';
 
 const [SERVER_PORT, CLIENT_PORT, RPC_PORT] = [4646, 4656, 4647];
@@ -65,6 +66,7 @@ export async function startNomad(core: Machine, host: DockerHost): Promise<Child
   );
   // A client that finds no leader waits many seconds before it tries again.
   await until('Nomad’s server leads', async () => /\btrue\b/.test(await ask('server', 'members')));
+  noteVersion('Nomad', await ask('server', 'members', '-t={{(index . 0).Tags.build}}'));
   const client = await startRole(
     host,
     'nomad-client',

@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { messageOf } from '../../../lib/model/errors.ts';
 import type { BenchOptions } from '../comparison.ts';
+import { takeVersions } from '../support/versions.ts';
 import { BENCHMARKS } from './list.ts';
 import { judge, type Verdict } from './verdict.ts';
 import { verdictText } from './verdict-text.ts';
@@ -9,6 +10,8 @@ import { verdictText } from './verdict-text.ts';
 interface Outcome {
   name: string;
   seconds: number;
+  /** Of the programs that took part, by name. */
+  versions: Record<string, string>;
   verdicts: Verdict[];
   failure?: string;
 }
@@ -29,10 +32,16 @@ async function runOne(name: string, load: (typeof BENCHMARKS)[string], options: 
   const seconds = (): number => Math.round((performance.now() - began) / 1000);
   try {
     const comparisons = await (await load()).run(options);
-    return { name, seconds: seconds(), verdicts: comparisons.map(judge) };
+    return { name, seconds: seconds(), versions: takeVersions(), verdicts: comparisons.map(judge) };
   } catch (error) {
-    return { name, seconds: seconds(), verdicts: [], failure: messageOf(error) };
+    return { name, seconds: seconds(), versions: takeVersions(), verdicts: [], failure: messageOf(error) };
   }
+}
+
+function outcomeText({ name, seconds, versions, verdicts }: Outcome): string {
+  const programs = Object.entries(versions).map((entry) => entry.join(' '));
+  const ran = programs.length > 0 ? `, and ran ${programs.join(', ')}` : '';
+  return [...verdicts.map(verdictText), `${name} took ${seconds} s${ran}.\n`].join('\n\n');
 }
 
 const command = new Command('npm run bench --')
@@ -53,8 +62,7 @@ for (const [name, load] of Object.entries(BENCHMARKS)) {
   const outcome = await runOne(name, load, { rounds, sizes });
   benchmarks.push(outcome);
   if (outcome.failure !== undefined) console.error(`${name} FAILED: ${outcome.failure}\n`);
-  else if (!json)
-    console.log([...outcome.verdicts.map(verdictText), `${name} took ${outcome.seconds} s.\n`].join('\n\n'));
+  else if (!json) console.log(outcomeText(outcome));
 }
 if (json) console.log(JSON.stringify({ machine, benchmarks }));
 
