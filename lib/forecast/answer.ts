@@ -18,7 +18,7 @@ export function forecastOf(answer: unknown, steps: number, who: string): Forecas
   });
   const { forecast, training, note } = validate(schema, answer, {
     name: `${who}’s answer`,
-    remedy: 'Correct the predictor; docs/own-predictors.md says what it must give.',
+    remedy: 'Correct the predictor; docs/reference/nodes.md says what it must give.',
   });
   const words = note?.slice(0, LONGEST_NOTE) || (training ? 'training' : undefined);
   return { values: forecast.map(asDemand), training: training === true, ...(words && { note: words }) };

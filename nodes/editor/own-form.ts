@@ -54,7 +54,7 @@ State survives a redeploy and a restart. A new node trains itself from the fleet
 
 ### References
 
-- \`docs/own-predictors.md\` in Edgetide's package: predictors in packages of their own.
+- \`docs/guides/predictors.md\` in Edgetide's package: predictors in packages of their own.
 `;
 
 function addUnlessGiven(attribute: string, type: string, mediaType: string, text: string): void {

@@ -68,5 +68,5 @@ export function dashboardWarning(RED: NodeAPI): string | undefined {
   ].find(({ base, guard }) => types.has(base) && ![guard].flat().some((step) => typeof step === 'function'));
   if (!unguarded) return undefined;
   const problem = 'The dashboard’s socket is unguarded: anyone who can reach it sees the fleet, even with a login set.';
-  return `${problem} Set ${unguarded.key}.ioMiddleware in settings.js; Edgetide’s docs/access.md shows how.`;
+  return `${problem} Set ${unguarded.key}.ioMiddleware in settings.js; Edgetide’s docs/guides/operations.md shows how.`;
 }

@@ -17,7 +17,7 @@ export function foreignPage(
   const listed = origins.flatMap((origin) => URL.parse(origin) ?? []);
   const named = URL.parse(`http://${headers.host ?? ''}`);
   if (!named || (loopbackOnly && !isLoopback(named.hostname) && !listed.some(({ host }) => host === named.host))) {
-    const remedy = 'Use 127.0.0.1, or set a login; docs/access.md shows how.';
+    const remedy = 'Use 127.0.0.1, or set a login; docs/guides/operations.md shows how.';
     return new EdgetideError('unauthorized', 'Without a login, Edgetide answers only at a loopback name.', remedy);
   }
 

@@ -9,7 +9,7 @@ import { validate } from '../../lib/model/validate.ts';
 import { type Form, filled, formChoice, formNumber } from '../common/settings.ts';
 import type { PredictorSpec, Setting, Settings, ValuesOf } from './spec.ts';
 
-const REMEDY = 'Correct its package; docs/own-predictors.md in Edgetide lists the fields.';
+const REMEDY = 'Correct its package; docs/reference/nodes.md in Edgetide lists the fields.';
 // Node-RED reserves these names on a node, and every name of one letter. The last two are Edgetide's.
 const RESERVED = new Set(
   `changed credentials dirty env icon id info inputLabels inputs label moved name outputLabels outputs resize selected

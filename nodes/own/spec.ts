@@ -1,25 +1,36 @@
+/** Every setting is one row of the node's form, and has these fields. The type of its `value` decides its kind. */
 interface Words {
+  /** Shown beside the field. */
   label: string;
   /** Shown under the field. */
   tip?: string;
 }
 
+/** A setting that is a number. */
 export interface NumberSetting extends Words {
   /** The default. */
   value: number;
+  /** The least value allowed. */
   min: number;
+  /** The greatest value allowed. */
   max: number;
+  /** Allows only whole numbers. */
   whole?: boolean;
+  /** Shown after the field. */
   unit?: string;
 }
 
+/** A setting that is text, or a choice. */
 export interface TextSetting extends Words {
+  /** The default. */
   value: string;
-  /** Makes it a choice. Each is letters, digits, `-` and `_`. */
+  /** Makes the setting a choice. Each option is made of letters, digits, `-` and `_`. */
   options?: readonly string[];
 }
 
+/** A setting that is a checkbox. */
 export interface FlagSetting extends Words {
+  /** The default. */
   value: boolean;
 }
 
@@ -38,11 +49,13 @@ type ValueOf<Given extends Setting> = Given extends { options: readonly (infer O
 /** A node's settings, checked, and with defaults for those left blank. */
 export type ValuesOf<Given extends Settings> = { [Name in keyof Given]: ValueOf<Given[Name]> };
 
+/** What `forecast` returns, unless it returns the list of numbers alone. */
 export interface Answer {
-  /** One finite number for each step. A negative one is taken as 0. */
+  /** One finite number for each step. A negative number becomes 0. */
   forecast: number[];
+  /** True while there is too little history. */
   training?: boolean;
-  /** Shown in the node's status. */
+  /** Shown in the node's status, and cut to 200 characters. */
   note?: string;
 }
 
@@ -52,23 +65,34 @@ export interface Description<Given extends Settings = Settings> {
   type: string;
   /** Markdown, for the Details of the node's help. */
   help?: string;
-  /** A file in the package's icons/ folder, or such as `font-awesome/fa-bolt`. */
+  /** A file in the package's icons/ folder, or a name such as `font-awesome/fa-bolt`. */
   icon?: string;
+  /** The rows of the node's form, by name. The functions receive their values, checked and with defaults filled in. */
   settings?: Given;
 }
 
-/** `State` is one service's, and must be plain JSON of bounded size. */
+/**
+ * The definition that `definePredictor` takes. `State` is what the predictor remembers of one service, and must be
+ * plain JSON of bounded size. The functions run on Node-RED's own thread, so give slow work to a command node. What a
+ * function throws reaches Catch nodes, as does a forecast that is not finite or a state that JSON cannot hold.
+ */
 export interface PredictorSpec<State, Given extends Settings = Settings> extends Description<Given> {
   /** How many stored intervals a new node trains on, up to 100,000. By default 2,000. */
   history?: number | ((settings: ValuesOf<Given>) => number);
-  /** Intervals in a season, which keeps its phase through gaps. Zeros before the first demand are then not learned. */
+  /** The intervals in a season. Long gaps then keep the phase, and zeros before the first demand are not learned. */
   season?: number | ((settings: ValuesOf<Given>) => number);
-  /** Stored state is dropped when the text of a method changes. Raise this when only what one calls has. */
+  /**
+   * A node retrains when its settings or the text of its three functions change. Raise this number when only code that
+   * they call has changed.
+   */
   revision?: number;
-  /** It is also called at each deploy, so it may throw for settings that do not go together. */
+  /** Returns a new state. It is also called at each deploy, so it may throw to refuse the settings. */
   start(settings: ValuesOf<Given>): State;
-  /** Returns the next state, which may be the given one, changed. A value that fills a gap has no `moment`. */
+  /**
+   * Learns one interval's demand, and returns the next state. It may change and return the given state. `moment` has
+   * the interval's start in Unix milliseconds and its length in seconds. A value that fills a gap has no `moment`.
+   */
   observe(state: State, value: number, settings: ValuesOf<Given>, moment?: { time: number; interval: number }): State;
-  /** Must leave the state as it is. It is also asked to fill gaps, so `steps` may be more than 1. */
+  /** Forecasts `steps` intervals, and must not change the state. `steps` may be over 1 when it fills a gap. */
   forecast(state: State, steps: number, settings: ValuesOf<Given>): number[] | Answer | Promise<number[] | Answer>;
 }

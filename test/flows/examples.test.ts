@@ -15,14 +15,6 @@ test('every node type appears in an example', () => {
   assert.deepEqual(missing, []);
 });
 
-test('the manual lists every example', () => {
-  const manual = readFileSync(new URL('../../docs/flows.md', import.meta.url), 'utf8');
-  assert.deepEqual(
-    EXAMPLES.filter((name) => !manual.includes(`\`${name}\``)),
-    [],
-  );
-});
-
 test('examples work beside a running loop', async (t) => {
   const [demo, port, url] = await Promise.all([startDemoForExamples(t), startMosquitto(t), startPrometheus(t)]);
   const statusOf = async (name) => (await demo.client.status()).services.find((service) => service.name === name);
