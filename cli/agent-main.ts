@@ -8,4 +8,8 @@ const { programOf, runProgram } = await import('./support/process.ts');
 const { agentCommand } = await import('./commands/agent.ts');
 const { doctorCommand } = await import('./commands/doctor.ts');
 
-await runProgram(programOf([agentCommand, doctorCommand]));
+const { AGENT_DETAILS, AGENT_TOPICS } = await import('./help/agent.ts');
+const { withManual } = await import('./help/manual.ts');
+await runProgram(
+  withManual(programOf([agentCommand, doctorCommand]), { details: AGENT_DETAILS, topics: AGENT_TOPICS }),
+);

@@ -20,6 +20,8 @@ import { siteCommand } from './commands/site.ts';
 import { demoCommand, startCommand } from './commands/start.ts';
 import { statusCommands } from './commands/status.ts';
 import { volumeCommand } from './commands/volume.ts';
+import { MANUAL } from './help/index.ts';
+import { withManual } from './help/manual.ts';
 import { programOf, runProgram } from './support/process.ts';
 
 // In the order of the help. Each command imports whatever is slow to load only when it runs.
@@ -50,7 +52,7 @@ const COMMANDS = [
 ];
 
 export function edgetideProgram(): Command {
-  return programOf(COMMANDS);
+  return withManual(programOf(COMMANDS), MANUAL);
 }
 
 export function main(): Promise<never> {

@@ -31,7 +31,7 @@ const PASSWORD_LENGTH = { least: 8, most: 256 };
 
 export function accountCommands(): Command[] {
   const set = dataDirCommand('set', 'add a user, or change one’s password; the first turns the login on')
-    .argument('<user>')
+    .argument('<user>', 'the user’s name, of up to 64 characters')
     .option('--read-only', 'may look at everything, and change nothing; a user who is so already stays so')
     .addOption(new Option('--admin', 'make a read-only user an admin').conflicts('readOnly'))
     .option('--password-stdin', 'read the password from standard input, instead of asking')
@@ -39,17 +39,19 @@ export function accountCommands(): Command[] {
   const login = commandGroup('login', 'set who may use the editor, the dashboard and the API', [
     set,
     dataDirCommand('ls', 'list the users').action((flags) => listAccounts('users', flags)),
-    dataDirCommand('rm', 'remove a user, and end their sessions').argument('<user>').action(removeUser),
+    dataDirCommand('rm', 'remove a user, and end their sessions')
+      .argument('<user>', 'the user’s name, of up to 64 characters')
+      .action(removeUser),
   ]);
   const create = dataDirCommand('create', 'make a token and print it, this once')
-    .argument('<name>', 'what it is for, such as prometheus')
+    .argument('<name>', 'a name of up to 64 characters, such as prometheus')
     .option('--read-only', 'may look at everything, and change nothing')
     .addOption(new Option('--name-server', 'may run `edgetide dns`, and do nothing else').conflicts('readOnly'))
     .action(createToken);
   const token = commandGroup('token', 'make and revoke tokens for commands, scripts and Prometheus', [
     create,
     dataDirCommand('ls', 'list the tokens').action((flags) => listAccounts('tokens', flags)),
-    dataDirCommand('revoke', 'end a token at once').argument('<name>').action(revokeToken),
+    dataDirCommand('revoke', 'end a token at once').argument('<name>', 'the token’s name').action(revokeToken),
   ]);
   return [login, token];
 }

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import type { Agent } from '../../agent/agent.ts';
 import type { DriverSettings } from '../../agent/drivers/detect.ts';
 import { DEFAULT_AGENT_PORT } from '../../lib/model/agent-wire.ts';
@@ -35,13 +35,20 @@ interface AgentFlags extends DriverSettings, LogFlags, JsonFlag {
 export function agentCommand(): Command {
   const command = withRuntimeOptions(new Command('agent'))
     .description('run this host’s agent, which starts and stops instances')
-    .option('--name <name>', 'the host’s name', nameFromHostname(hostname()))
-    .option('--data-dir <dir>', 'where its token and state are kept', defaultDataDir('agent'))
+    .addOption(
+      new Option('--name <name>', 'the host’s name').default(nameFromHostname(hostname()), 'the machine’s name'),
+    )
+    .addOption(
+      new Option('--data-dir <dir>', 'where its token and state are kept').default(
+        defaultDataDir('agent'),
+        '~/.local/share/edgetide/agent',
+      ),
+    )
     .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
     .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
-    .option('--max-instances <count>', 'the most that this host takes', wholeOption(1, 4096), 250)
+    .option('--max-instances <count>', 'the most instances that this host takes, up to 4096', wholeOption(1, 4096), 250)
     .option('--allow-shaping', 'let experiments limit this host’s links for a time, with tc')
-    .option('--no-allow-shaping', 'take that back')
+    .option('--no-allow-shaping', 'withdraw an earlier --allow-shaping')
     .option('--resolv-conf <file>', 'names the resolvers for instances’ outside names (default: the host’s own)')
     .option('--ephemeral', 'remove all instances on exit, rather than leave them running')
     .option('--ready-file <file>', 'once it listens, write its URL and fingerprint there as JSON')

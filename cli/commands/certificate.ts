@@ -6,7 +6,7 @@ import { listing, report } from '../support/output.ts';
 export function certificateCommand(): Command {
   const list = clientCommand('ls', 'list the services’ certificates, and what is wrong with any').action(listAll);
   const renew = clientCommand('renew', 'order a new certificate now, and wait for it')
-    .argument('<service>')
+    .argument('<service>', 'the service’s name')
     .action(async (service: string, options: ClientOptions) => {
       const status = await clientOf(options).renewCertificate(service);
       report(options, status, `${service} has a new certificate. ${certificateText(status)}`);

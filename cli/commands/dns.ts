@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { DNS_DEFAULTS, parseDnsSettings } from '../../dns-lb/settings.ts';
 import { nameFromHostname } from '../../lib/model/host.ts';
 import { addressSchema, domainSchema } from '../../lib/model/name-servers.ts';
@@ -29,18 +29,28 @@ export function dnsCommand(): Command {
       `an orchestrator, once for each; the token goes in EDGETIDE_TOKEN (default: ${DEFAULT_URL})`,
       collect,
     )
-    .option('--name <name>', 'this name server’s name', nameFromHostname(hostname()))
-    .option('--data-dir <dir>', 'where its last table is kept', defaultDataDir('dns'))
+    .addOption(
+      new Option('--name <name>', 'this name server’s name').default(
+        nameFromHostname(hostname()),
+        'the machine’s name',
+      ),
+    )
+    .addOption(
+      new Option('--data-dir <dir>', 'where its last table is kept').default(
+        defaultDataDir('dns'),
+        '~/.local/share/edgetide/dns',
+      ),
+    )
     .option('--dns-address <ip>', 'where to listen', DNS_DEFAULTS.address)
-    .option('--dns-port <port>', 'on UDP and TCP', portOption, DNS_DEFAULTS.port)
+    .option('--dns-port <port>', 'the port to listen on, by UDP and TCP', portOption, DNS_DEFAULTS.port)
     .option('--public-address <ip>', 'where resolvers reach it (default: where it listens)')
-    .option('--hostname <name>', 'in the zone’s NS records (default: NAME.ns.ZONE)')
-    .option('--zone <zone>', 'which to serve, if the orchestrator has several')
+    .option('--hostname <name>', 'its name in the zone’s NS records (default: NAME.ns.ZONE)')
+    .option('--zone <zone>', 'the zone to serve (default: the orchestrator’s first)')
     .option('--json', 'print JSON');
   command
     .command('forget')
     .description('forget a name server that has stopped or gone silent; takes --url and --json')
-    .argument('<name>')
+    .argument('<name>', 'the name server’s name')
     .action(async (name: string) => {
       const flags = command.opts<DnsFlags>();
       const forgotten = await clientOf({ url: flags.url?.[0] ?? DEFAULT_URL }).forgetNameServer(name);

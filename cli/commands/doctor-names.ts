@@ -15,7 +15,7 @@ export function doctorWithNames(): Command {
     .optionsGroup('To check only the zone’s delegation, its glue and port 53:')
     .option('--zone <name>', 'the zone, as for `start`')
     .option('--dns-address <ip>', 'where its name server is to listen, if it is not running yet')
-    .option('--dns-port <port>', 'and on which port (default: 53)', portOption)
+    .option('--dns-port <port>', 'the name server’s port (default: 53)', portOption)
     .option('--url <url>', 'a running orchestrator (default: this account’s own)')
     .option('--public-address <ip>', 'where resolvers reach it, behind NAT')
     .option('--resolver <ip[:port]>', 'finds the parent zone’s servers (default: this machine’s resolver)');

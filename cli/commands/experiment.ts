@@ -36,12 +36,15 @@ interface RunOptions extends ClientOptions, Choices {
 function runCommand(): Command {
   return clientCommand('run', 'run a scenario on the fleet, from this machine, and write its figures')
     .argument('<scenario>', 'deployment, operation, elasticity, density, saturation, hybrid, or a YAML file')
-    .option('--out <dir>', 'for samples.csv, summary.json and report.html (default: a new folder under results/)')
+    .option(
+      '--out <dir>',
+      'the folder for samples.csv, summary.json and report.html (default: a new folder under results/)',
+    )
     .option('--quick', 'a small version, which ends within two minutes')
     .option('--registry <registry>', 'where `experiment images` put the samples; without it, processes run')
-    .option('--hosts <names...>', 'use only these; put it after the scenario')
-    .option('--repetitions <count>', 'in place of the scenario’s', wholeOption(1, 1000))
-    .option('--seed <number>', 'of the order of runs (default: a new one)', wholeOption(0, 2 ** 32 - 1))
+    .option('--hosts <names...>', 'use only these hosts; put it after the scenario')
+    .option('--repetitions <count>', 'how many measured rounds to run (default: the scenario’s)', wholeOption(1, 1000))
+    .option('--seed <number>', 'the seed of the order of runs (default: a new one)', wholeOption(0, 2 ** 32 - 1))
     .option('--no-shaping', 'leave the links as they are, whatever the scenario says')
     .action(run);
 }
@@ -99,8 +102,8 @@ function imagesCommand(): Command {
   return new Command('images')
     .description('build the sample images from this machine’s nginx and Flask, and push them')
     .argument('<registry>', 'such as registry.example:5000, or registry.example:5000/lab')
-    .addOption(new Option('--sample <name...>', 'which to build').choices(IMAGE_SAMPLES).default(IMAGE_SAMPLES))
-    .option('--size <MB...>', 'of the content; each makes an image', addSize, PAPER_SIZES)
+    .addOption(new Option('--sample <name...>', 'the samples to build').choices(IMAGE_SAMPLES).default(IMAGE_SAMPLES))
+    .option('--size <MB...>', 'the content’s sizes; each makes an image', addSize, PAPER_SIZES)
 
     .action(pushImages);
 }

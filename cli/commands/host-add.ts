@@ -45,10 +45,14 @@ export function hostAddCommand(): Command {
     .option('--direct', 'have the orchestrator reach the agent by HTTPS, not through a tunnel')
     .option('--no-direct', 'go back to a tunnel')
     .addOption(mirror.env('EDGETIDE_NODE_MIRROR').default('https://nodejs.org/dist'))
-    .option('--node-sha256 <hex>', 'of that archive (default: from the mirror’s SHASUMS256.txt)', checksumOption)
+    .option(
+      '--node-sha256 <hex>',
+      'the checksum of the Node.js archive (default: from the mirror’s SHASUMS256.txt)',
+      checksumOption,
+    )
     .optionsGroup('With a URL:')
     .option('--token-file <file>', 'the agent’s token, or a copy of it')
-    .option('--fingerprint <hex>', 'of the agent’s certificate, for an https URL');
+    .option('--fingerprint <hex>', 'the fingerprint of the agent’s certificate, for an https URL');
   const flags = addAgentFlags(command, {
     '--name': 'the name in the fleet (default: the machine’s own)',
     '--network': 'forwarded or routed (default: forwarded, or routed with --subnet)',

@@ -29,7 +29,7 @@ export function hostCommand(): Command {
     report(options, { hosts }, hostsText(hosts));
   });
   const remove = clientCommand('rm', 'move a host’s instances to the others, and then forget it')
-    .argument('<name>')
+    .argument('<name>', 'the host’s name')
     .option('--force', 'forget it at once, as for one that is lost; whatever runs there keeps running')
     .option('--yes', STOP_STATEFUL_HELP)
     .action(removeHost);
@@ -49,7 +49,7 @@ async function removeHost(name: string, options: ClientOptions & { force?: boole
 
 function labelCommand(): Command {
   return clientCommand('label', 'set or remove a host’s labels; instances that it no longer suits move away')
-    .argument('<name>')
+    .argument('<name>', 'the host’s name')
     .argument('<labels...>', 'KEY=VALUE to set one, KEY- to remove one', labelArgument)
     .action(async (name: string, changes: LabelChanges, options: ClientOptions) => {
       const answer = await clientOf(options).labelHost(name, changes);
@@ -59,7 +59,7 @@ function labelCommand(): Command {
 
 function moveCommand(): Command {
   return clientCommand('move', 'move a host to a site; its instances keep running, and count there')
-    .argument('<name>')
+    .argument('<name>', 'the host’s name')
     .argument('<site>', 'one from `edgetide site ls`')
     .action(async (name: string, site: string, options: ClientOptions) => {
       report(options, await clientOf(options).moveHost(name, site), `${name} is now in the site ${site}.`);
@@ -68,7 +68,7 @@ function moveCommand(): Command {
 
 function drainCommand(): Command {
   return clientCommand('drain', 'move a host’s instances to the others, and give it no new ones')
-    .argument('<name>')
+    .argument('<name>', 'the host’s name')
     .option('--undo', 'let it take instances again')
     .option('--yes', STOP_STATEFUL_HELP)
     .option('--no-wait', 'return at once')

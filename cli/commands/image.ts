@@ -38,14 +38,14 @@ export function imageCommand(): Command {
     .addOption(
       new Option('--hypervisor <name>', 'what it is built for; by default the flavour’s first').choices(HYPERVISORS),
     )
-    .option('--arch <name>', 'its architecture', ociArchitecture(machine()))
+    .addOption(new Option('--arch <name>', 'its architecture').default(ociArchitecture(machine()), 'this machine’s'))
     .addOption(new Option('--mode <mode>', 'how Xen runs it; the flavour has a default').choices(['pv', 'pvh']))
     .option('--kernel <file>', 'the kernel')
     .option('--initrd <file>', 'an initial RAM disk')
     .option('--disk <file>', 'a raw disk')
     .option('--click <file>', 'a Click configuration')
     .option('--cmdline <text>', 'its own arguments; for the custom flavour, the whole template')
-    .option('--memory <size>', 'for builds that set none, such as 64Mi', memoryOption)
+    .option('--memory <size>', 'the memory for builds that set none, such as 64Mi', memoryOption)
     .option('--add', 'keep the tag’s other platforms')
     .action(pushUnikernel);
   const list = new Command('ls')

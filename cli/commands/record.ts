@@ -23,7 +23,7 @@ export function recordCommand(): Command {
     .argument('<value...>', 'such as 192.0.2.1, or 10 mail.example.com')
     .option(
       '--ttl <seconds>',
-      'for all records of this name and type (default: theirs, or 3600)',
+      'the TTL of all records of this name and type (default: theirs, or 3600)',
       wholeOption(0, LONGEST_RECORD_TTL),
     )
     .action(async (name: string, type: string, value: string[], options: ClientOptions & { ttl?: number }) => {
@@ -31,8 +31,8 @@ export function recordCommand(): Command {
     });
   const remove = clientCommand('rm', 'remove a name’s records of one type, or only the one with this value')
     .argument('<name>', NAME_HELP)
-    .argument('<type>')
-    .argument('[value...]')
+    .argument('<type>', 'the records’ type')
+    .argument('[value...]', 'the value of the one record to remove')
     .action(async (name: string, type: string, words: string[], options: ClientOptions) => {
       const value = words.length > 0 ? words.join(' ') : undefined;
       const { removed } = await clientOf(options).deleteRecords({ name, type, value });

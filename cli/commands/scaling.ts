@@ -7,8 +7,8 @@ import { report } from '../support/output.ts';
 
 export function scalingCommands(): Command[] {
   const scale = clientCommand('scale', 'set a service’s count of instances, until the flow next decides')
-    .argument('<service>')
-    .argument('<count>')
+    .argument('<service>', 'the service’s name')
+    .argument('<count>', 'how many instances')
     .option('--site <name>', 'for this site’s clients alone (default: over all sites)')
     .action(async (service: string, count: string, options: ClientOptions & { site?: string }) => {
       const decision = await clientOf(options).scale(service, parseCount(count), options.site);
@@ -16,18 +16,18 @@ export function scalingCommands(): Command[] {
       report(options, decision, `${topicOf(decision)} goes from ${before} to ${after}. ${reason}`);
     });
   const pin = clientCommand('pin', 'hold a service at a count of instances, until it is resumed')
-    .argument('<service>')
-    .argument('<count>')
+    .argument('<service>', 'the service’s name')
+    .argument('<count>', 'how many instances, from replicas.min to replicas.max')
     .action(async (service: string, count: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).hold(service, { kind: 'pinned', count: parseCount(count) }));
     });
   const pause = clientCommand('pause', 'hold a service at the count that it has, until it is resumed')
-    .argument('<service>')
+    .argument('<service>', 'the service’s name')
     .action(async (service: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).hold(service, { kind: 'paused' }));
     });
   const resume = clientCommand('resume', 'let a pinned or paused service scale automatically again')
-    .argument('<service>')
+    .argument('<service>', 'the service’s name')
     .action(async (service: string, options: ClientOptions) => {
       reportHold(options, await clientOf(options).resume(service));
     });

@@ -10,12 +10,12 @@ type SetOptions = ClientOptions & { file?: string };
 
 export function secretCommand(): Command {
   const set = clientCommand('set', 'store a value that services can name; it is asked for, or read from a pipe')
-    .argument('<name>')
+    .argument('<name>', 'the secret’s name, which follows the rules of a service’s name')
     .option('--file <file>', 'take this file’s exact bytes')
     .action(setSecret);
   const list = clientCommand('ls', 'list the secrets, without their values').action(listSecrets);
   const remove = clientCommand('rm', 'forget a secret that no service uses')
-    .argument('<name>')
+    .argument('<name>', 'the secret’s name, which follows the rules of a service’s name')
     .action(async (name: string, options: ClientOptions) => {
       report(options, await clientOf(options).deleteSecret(name), `${name} is removed.`);
     });

@@ -12,7 +12,7 @@ type SeedFlags = ClientOptions & TraceFlags & { site?: string };
 
 export function seedCommand(): Command {
   const command = clientCommand('seed', 'fill a service’s history from a trace, so that its predictors start trained')
-    .argument('<service>')
+    .argument('<service>', 'the service’s name')
     .argument('<trace>', TRACE_ARGUMENT)
     .option('--site <name>', 'the site whose clients the trace is of (default: default)')
     .action(runSeed);

@@ -17,12 +17,12 @@ export function serviceCommands(): Command[] {
     .argument('<file>', 'the service, in YAML or JSON')
     .action(runApply);
   const swap = clientCommand('swap', 'move a running service to another of its builds, in steps')
-    .argument('<service>')
-    .argument('<build>')
+    .argument('<service>', 'the service’s name')
+    .argument('<build>', 'the build to move to')
     .option('--no-wait', 'return once it has begun')
     .action(runSwap);
   const remove = clientCommand('delete', 'remove a service; its instances drain and stop')
-    .argument('<service>')
+    .argument('<service>', 'the service’s name')
     .action(async (name: string, options: ClientOptions) => {
       const client = clientOf(options);
       const deleted = await client.deleteService(name);

@@ -12,7 +12,7 @@ interface SetOptions extends ClientOptions {
 
 export function siteCommand(): Command {
   const set = clientCommand('set', 'add a site, or replace its networks or its fallbacks')
-    .argument('<name>')
+    .argument('<name>', 'the site’s name')
     .option('--network <cidr...>', 'its clients’ networks, such as 10.1.0.0/16 or 2001:db8::/32')
     .option('--fallback <site...>', 'the sites to try first when it is empty or full')
     .option('--no-network', 'remove all its networks')
@@ -23,7 +23,7 @@ export function siteCommand(): Command {
     report(options, { sites }, sitesText(sites));
   });
   const remove = clientCommand('rm', 'remove a site that has no hosts')
-    .argument('<name>')
+    .argument('<name>', 'the site’s name')
     .action(async (name: string, options: ClientOptions) => {
       const text = `${name} is removed, and its networks with it.`;
       report(options, await clientOf(options).deleteSite(name), text);

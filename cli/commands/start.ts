@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { DNS_DEFAULTS } from '../../dns-lb/settings.ts';
 import { SAMPLE_PORT } from '../../evaluation/experiment/samples/builds.ts';
 import type { GivenAcme } from '../../fleet/dns/index.ts';
@@ -11,7 +11,7 @@ import { withLogOptions } from '../log/options.ts';
 import type { DemoFlags } from '../server/run-demo.ts';
 import type { EtcdFlags } from '../support/etcd-options.ts';
 import { withFailoverOptions } from '../support/etcd-options.ts';
-import { orchestratorDataDir } from '../support/local-orchestrator.ts';
+import { DATA_DIR_DEFAULT, orchestratorDataDir } from '../support/local-orchestrator.ts';
 import { portOption, rangeOption, wholeOption } from '../support/options.ts';
 import type { JsonFlag } from '../support/output.ts';
 import { report, table } from '../support/output.ts';
@@ -40,14 +40,19 @@ interface StartFlags extends LogFlags, EtcdFlags, JsonFlag {
 export function startCommand(): Command {
   const command = new Command('start')
     .description('run the orchestrator: Node-RED, the name server and the API')
-    .option('--data-dir <dir>', 'where the store, flows and settings.js are kept', orchestratorDataDir())
-    .option('--address <ip>', 'of the editor and API; any but loopback needs a login (default: 127.0.0.1)')
-    .option('--port <port>', `of the editor and API (default: ${DEFAULT_PORT})`, portOption)
+    .addOption(
+      new Option('--data-dir <dir>', 'where the store, flows and settings.js are kept').default(
+        orchestratorDataDir(),
+        DATA_DIR_DEFAULT,
+      ),
+    )
+    .option('--address <ip>', 'where the editor and API listen; any but loopback needs a login (default: 127.0.0.1)')
+    .option('--port <port>', `the port of the editor and API (default: ${DEFAULT_PORT})`, portOption)
     .option('--tls', 'serve HTTPS, with the data directory’s certificate.pem; one is made if there is none')
     .option('--zone <name>', `the DNS zone (default: ${DNS_DEFAULTS.zone})`)
-    .option('--dns-address <ip>', `of the name server (default: ${DNS_DEFAULTS.address})`)
-    .option('--dns-port <port>', `of the name server (default: ${DNS_DEFAULTS.port})`, portOption)
-    .option('--ttl <seconds>', `of its answers (default: ${DNS_DEFAULTS.ttl})`)
+    .option('--dns-address <ip>', `where the name server listens (default: ${DNS_DEFAULTS.address})`)
+    .option('--dns-port <port>', `the name server’s port (default: ${DNS_DEFAULTS.port})`, portOption)
+    .option('--ttl <seconds>', `the TTL of DNS answers (default: ${DNS_DEFAULTS.ttl})`)
     .option('--interval <seconds>', `how often demand is counted (default: ${DEFAULT_INTERVAL})`)
     .option(
       '--retention-days <days>',
@@ -59,7 +64,7 @@ export function startCommand(): Command {
     .option('--acme-directory <url>', 'the authority: letsencrypt, staging or a URL (default: letsencrypt)')
     .option('--acme-email <address>', 'where the authority may write to you')
     .option('--acme-ca <file>', 'the root certificate that a private authority’s API is trusted by')
-    .option('--acme-eab-id <id>', 'of an external account binding, whose key is in EDGETIDE_ACME_EAB_KEY');
+    .option('--acme-eab-id <id>', 'the ID of an external account binding, whose key is in EDGETIDE_ACME_EAB_KEY');
   return withLogOptions(withFailoverOptions(command)).action(runStart);
 }
 
@@ -103,9 +108,9 @@ export function demoCommand(): Command {
   const command = new Command('demo')
     .description('run the whole system on loopback, with sample load; needs neither root nor Docker')
     .option('--data-dir <dir>', 'keep the flow and history here (default: a folder that is removed on exit)')
-    .option('--port <port>', 'of the editor, dashboard and API', portOption, DEFAULT_PORT)
-    .option('--dns-port <port>', 'of the name server', portOption, DNS_DEFAULTS.port)
-    .option('--web-port <port>', 'of the sample service', wholeOption(1, 65_535), SAMPLE_PORT)
+    .option('--port <port>', 'the port of the editor, dashboard and API', portOption, DEFAULT_PORT)
+    .option('--dns-port <port>', 'the name server’s port', portOption, DNS_DEFAULTS.port)
+    .option('--web-port <port>', 'the sample service’s port', wholeOption(1, 65_535), SAMPLE_PORT)
     .option('--interval <seconds>', 'how often demand is counted', '3')
     .option('--predictor <name>', 'auto, ema or sarima', 'sarima')
     .option('--load <load>', 'cycle, none, or a trace file to play one row per interval', 'cycle')

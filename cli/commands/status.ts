@@ -23,7 +23,7 @@ export function statusCommands(): Command[] {
     });
   const logs = clientCommand('logs', 'show the last lines that an instance printed')
     .argument('<instance>', 'its ID, from `edgetide status`')
-    .option('--lines <count>', 'how many', String(DEFAULT_LOG_LINES))
+    .option('--lines <count>', 'how many lines, up to 10000', String(DEFAULT_LOG_LINES))
     .action(async (id: string, options: ClientOptions & { lines: string }) => {
       const logs = await clientOf(options).logs(id, parseLogLines(options.lines));
       report(options, logs, logs.log.trimEnd());

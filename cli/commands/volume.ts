@@ -12,12 +12,15 @@ const POLL_MS = 250;
 export function volumeCommand(): Command {
   const list = clientCommand('ls', 'list what stateful services have written, and where').action(listVolumes);
   const move = clientCommand('move', 'stop a stateful service, copy its data to a host, and start it there')
-    .argument('<service>')
-    .argument('<host>')
+    .argument('<service>', 'the service’s name')
+    .argument('<host>', 'the host to move it to')
     .option('--no-copy', 'run on whatever that host has, which may be nothing')
     .action(moveService);
   const removes = 'delete the data that a service no longer uses: old copies, or all of a deleted one';
-  const remove = clientCommand('rm', removes).argument('<service>').option('--yes', 'do not ask').action(removeVolumes);
+  const remove = clientCommand('rm', removes)
+    .argument('<service>', 'the service’s name')
+    .option('--yes', 'do not ask')
+    .action(removeVolumes);
   return commandGroup('volume', 'list, move and delete the data of stateful services', [list, move, remove]);
 }
 

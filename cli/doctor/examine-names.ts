@@ -139,7 +139,7 @@ async function tryToListen(address: string, port: number): Promise<void> {
     if (codeOf(error) === 'EADDRINUSE') await failWithPortHolder(address, port);
     if (codeOf(error) === 'EACCES') {
       const remedy =
-        'Run Edgetide from its systemd unit, which grants CAP_NET_BIND_SERVICE (docs/operations.md), or as root.';
+        'Run Edgetide from its systemd unit, which grants CAP_NET_BIND_SERVICE (docs/guides/operations.md), or as root.';
       miss(`This account may not listen on port ${port}.`, remedy);
     }
     throw listenError(error, { who: 'The name server', address, port, setting: '--dns-port' });

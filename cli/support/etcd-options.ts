@@ -30,7 +30,7 @@ export function withEtcdOptions(command: Command): Command {
 
 export function withFailoverOptions(command: Command): Command {
   return withEtcdOptions(command)
-    .option('--name <name>', 'of this orchestrator among those on one etcd (default: the machine’s)')
+    .option('--name <name>', 'this orchestrator’s name among those on one etcd (default: the machine’s)')
     .option('--advertise-url <url>', 'where the other orchestrators reach this one (default: where it listens)')
     .option('--lease <seconds>', `how long a silent leader keeps the lead (default: ${DEFAULT_LEASE_SECONDS})`)
     .option('--no-etcd-compaction', 'never drop old revisions, even while etcd holds only this fleet');

@@ -21,6 +21,9 @@ const FORMAT = { version: 1, schema: runFileSchema, repair: 'Restart the orchest
 const FILE = 'running.json';
 const RETRY_MS = 2000;
 
+/** How the help names the default of `orchestratorDataDir`. */
+export const DATA_DIR_DEFAULT = 'EDGETIDE_DATA_DIR, or ~/.local/share/edgetide/orchestrator';
+
 export function orchestratorDataDir(): string {
   return process.env.EDGETIDE_DATA_DIR || defaultDataDir('orchestrator');
 }

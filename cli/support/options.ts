@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import type { z } from 'zod';
 import { Client } from '../../lib/client/client.ts';
 import { DEFAULT_PORT } from '../../lib/model/api-wire.ts';
@@ -9,7 +9,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { nameSchema, numberBetween, toNumber, wholeNumber } from '../../lib/model/fields.ts';
 import { validate } from '../../lib/model/validate.ts';
 import { decodeText } from '../../lib/support/text.ts';
-import { findLocalOrchestrator, orchestratorDataDir } from './local-orchestrator.ts';
+import { DATA_DIR_DEFAULT, findLocalOrchestrator, orchestratorDataDir } from './local-orchestrator.ts';
 import type { JsonFlag } from './output.ts';
 
 export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;
@@ -101,7 +101,11 @@ export interface DataDirFlags extends JsonFlag {
 export function dataDirCommand(name: string, description: string): Command {
   return new Command(name)
     .description(description)
-    .option('--data-dir <dir>', 'the orchestrator’s data directory', (dir) => resolve(dir), orchestratorDataDir())
+    .addOption(
+      new Option('--data-dir <dir>', 'the orchestrator’s data directory')
+        .argParser((dir) => resolve(dir))
+        .default(orchestratorDataDir(), DATA_DIR_DEFAULT),
+    )
     .option('--json', 'print JSON');
 }
 

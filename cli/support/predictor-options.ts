@@ -30,7 +30,7 @@ export function addPredictorOptions(command: Command, defaultSeasonal: string): 
     .option('--command <command>', 'a predictor of your own that speaks JSON lines, such as "python3 predict.py"')
     .option(
       '--time-limit <seconds>',
-      `for each of the command’s answers (default: ${TIME_LIMIT.default})`,
+      `the limit for each of the command’s answers (default: ${TIME_LIMIT.default})`,
       rangeOption(TIME_LIMIT.least, TIME_LIMIT.most),
     )
     .option(

@@ -26,7 +26,12 @@ export function withRuntimeOptions(command: Command): Command {
       ).choices(['routed', 'forwarded']),
     )
     .option('--advertise <ip>', 'where clients reach a forwarded host, if not at its own address; implies forwarded')
-    .option('--docker-socket <path>', 'Docker’s socket', ownSocket ?? '/var/run/docker.sock')
+    .addOption(
+      new Option('--docker-socket <path>', 'Docker’s socket').default(
+        ownSocket ?? '/var/run/docker.sock',
+        'that of DOCKER_HOST, or /var/run/docker.sock',
+      ),
+    )
     .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
     .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')
     .option('--bridge <name>', 'the bridge for Xen and QEMU domains; its address is their gateway', 'edgetide0')
@@ -44,7 +49,7 @@ export function withRuntimeOptions(command: Command): Command {
         .default(sizeOption('10Gi'), '10Gi'),
     )
     .option('--kubeconfig <file>', 'for the kubernetes runtime: the cluster and account, by its current context')
-    .option('--in-cluster', 'in place of that, the account of the Pod that the agent runs in')
+    .option('--in-cluster', 'in place of --kubeconfig, use the account of the Pod that the agent runs in')
     .option('--namespace <name>', 'where Pods are made (default: the context’s or the account’s, or else edgetide)')
     .option('--runtime-class <name>', 'the RuntimeClass of Pods whose build names none')
     .option('--pod-resolver <ip>', 'this machine’s address on the Pods’ network, for them to look services up at');

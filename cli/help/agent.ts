@@ -1,0 +1,57 @@
+// The help text of the commands that the agent's bundle has too.
+
+import { Command } from 'commander';
+import { withLogOptions } from '../log/options.ts';
+import { withRuntimeOptions } from '../support/runtime-options.ts';
+import type { Details, Topic } from './manual.ts';
+
+export const AGENT_DETAILS: Details = {
+  agent: `
+The agent prints the \`edgetide host add\` line that joins it to a fleet. Its API always needs the token, which is
+the file \`token\` in its data directory. Beyond loopback it speaks HTTPS with its own certificate, which the
+orchestrator pins.
+
+The agent touches nothing that it did not start. Instances outlive it, and it adopts them when it returns. With
+\`--ephemeral\`, it gives each instance at most 3 s to stop.
+
+\`--allow-shaping\` needs root, \`tc\`, and a kernel with \`ifb\`, \`sch_ingress\`, \`sch_tbf\`, \`cls_u32\` and
+\`act_mirred\`.
+
+The state is kept twice, in \`agent.db\` and \`agent.db.spare\`, and a damaged copy is made again from the other.
+The bad file is kept as \`agent.db.damaged-TIME\`, and may hold secrets. If neither copy can be read, the agent does
+not start, and its instances keep running. Put back a copy, or create the empty file \`start-afresh\` there, start
+the agent and add the host again. The agent then stops the instances that it finds, and keeps all volumes.`,
+
+  doctor: `
+Give the command the flags that the agent will get. It checks the hypervisor, libvirt, the bridge, the image folder,
+forwarding, Docker and the registries, and gives a remedy for each fault. It fails if no runtime works, or if a
+named runtime does not.`,
+};
+
+export const AGENT_TOPICS: Topic[] = [
+  {
+    title: 'Logging',
+    options: () => withLogOptions(new Command()).options,
+    text: `
+The log goes to standard error. Every entry has \`level\`, \`time\`, \`event\` and \`msg\`, and the text format shows the
+time, the level and the message. A refusal to start is one plain message.`,
+  },
+  {
+    title: 'Runtimes',
+    options: () => withRuntimeOptions(new Command()).options,
+    text: `
+- \`docker\`: the agent must run on Docker’s own machine, since it reads containers’ connections from \`/proc\`.
+  \`--subnet\` may be IPv4 or IPv6, and the subnets of two routed hosts must not overlap.
+- \`xen\`, \`qemu\`: the agent runs transient libvirt domains through \`virsh\`. For Xen it runs in dom0, as root.
+  When the image cache is full, the least recently used images that no instance uses are evicted.
+- \`process\`: the orchestrator may run any command as the agent’s user, so this runtime is off unless named. Each
+  process gets its own loopback address, which only clients on that machine reach.
+- \`kubernetes\`: the agent presents a whole cluster as one host, and can have no other runtime. It needs the
+  installed package, not the one-file agent of \`host add\`. \`KUBECONFIG\`, \`~/.kube/config\` and a kubeconfig’s
+  \`tokenFile\` are never read. Change \`--namespace\` only while the host has no instances. With
+  \`--pod-resolver\`, Pods no longer use the cluster’s DNS.
+
+A host is routed by default. A forwarded host advertises the address of the interface with the default route, unless
+you give \`--advertise\`.`,
+  },
+];

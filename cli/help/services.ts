@@ -1,0 +1,90 @@
+// The help text of the commands for services, and for their secrets, volumes, certificates and records.
+
+import type { Details } from './manual.ts';
+
+export const SERVICE_DETAILS: Details = {
+  apply: `
+A service may have 128 KiB, with the files that it includes. A file with a fault is refused with its line, and
+changes nothing. The command does not wait for the rollout, whose progress \`status\` shows.
+
+Each image’s tag is resolved to a digest, so apply again to follow a tag that has moved. If a tag cannot be
+resolved, the build keeps its earlier digest, with a warning. Without an earlier digest, a unikernel in use is
+refused, and a container is left unpinned.`,
+
+  swap: `
+The command fails, with the reason, if the swap is rolled back or a later change replaces it. Ctrl-C only stops
+watching. \`--json\` prints only the outcome, as \`{service, build, changed, rollout}\`.`,
+
+  delete: `
+A stateful service’s data stays until you run \`edgetide volume rm\`.`,
+
+  scale: `
+The command wakes a service that sleeps. It is refused while the service is pinned or paused. Without \`--site\`,
+the count is divided among the sites by their needs.`,
+
+  pin: `
+A hold lasts through restarts and applies, and \`status\` shows it. While a service is pinned or paused:
+
+- The flow still runs, and each decision says what automatic scaling would choose.
+- A burst adds nothing, an unused service does not stop, and \`scale\` is refused.
+- No lookup wakes a service that is held at 0. Lookups get an empty answer after a second.
+- Lost instances are still replaced, and changes still roll out. Narrower \`replicas\` also narrow the held count.`,
+
+  pause: `
+The hold works as that of \`edgetide pin\` does, and keeps every site’s need as it is.`,
+
+  resume: `
+The flow sets the count again from its next decision.`,
+
+  profiles: `
+A kind of host is an architecture, a number of CPUs, and memory to the nearest power of two. Each figure is the
+median of the latest samples, whose number is in brackets.`,
+
+  logs: `
+For a unikernel, the command shows the console. While a service is short of instances, \`status\` keeps listing its
+latest failure, so that you can read that log. A secret of four characters or more shows as \`[secret]\`.`,
+
+  'secret set': `
+A secret holds up to 64 KiB of any bytes, but one that \`env\` names must be text. From a pipe, a single line loses
+its line end.
+
+A new value rolls out to the instances that use it, and the old value is kept until that is done. No command or
+route gives a value back.`,
+
+  'volume move': `
+The data is copied through the orchestrator, and the service is down meanwhile. Nothing is overwritten, and the old
+copy stays. If the move fails or the orchestrator restarts, the service starts again on its old host. Ctrl-C only
+stops watching.`,
+
+  'volume rm': `
+A volume that is a host’s path is never deleted, only taken off the list.`,
+
+  'certificate renew': `
+The command waits up to 120 s for the outcome. It also ends the wait that follows a failed order. If the order
+fails, the old certificate keeps serving.`,
+
+  'record add': `
+The types and their values:
+
+- \`A\`, \`AAAA\`: an address. It is refused at a name where a service answers.
+- \`CNAME\`: a name. It must be the only record at its name, not at the apex, and in no loop.
+- \`MX\`: such as \`10 mail.example.com\`. \`0 .\` alone says that the name takes no mail.
+- \`TXT\`: bare text, or \`"quoted" "pieces"\` that are joined. It may have 4,096 bytes of UTF-8.
+- \`CAA\`: such as \`0 issue letsencrypt.org\`.
+- \`SRV\`: priority, weight, port and target, such as \`10 5 5222 chat.example.com\`.
+
+A name in a value is whole if it has a dot. A name such as \`*.apps\` is a wildcard, which answers for the names
+under \`apps\` that do not otherwise exist. A TTL is at most a week.
+
+The limits are 5,000 records in all, and 100 records or 16 KiB for one name and type. After a change of zone, the
+records outside it are kept but not served.`,
+
+  'record import': `
+The file may have 1 MiB, and may use \`$ORIGIN\` and \`$TTL\`. An import removes nothing, and may be repeated. It
+skips, with a warning, the SOA, the apex’s NS, DNSSEC’s own records and the obsolete type SPF. It refuses these,
+with their line:
+
+- Any other type that \`record add\` does not take, a subdomain’s NS, or \`$INCLUDE\`.
+- A name that seems to lack its final dot, such as \`MX 10 mx.example.net\`.
+- An address or a CNAME where a service answers.`,
+};
