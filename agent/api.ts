@@ -20,7 +20,7 @@ import type { Platform } from './platform.ts';
 import type { Puller } from './pull-ahead/puller.ts';
 import type { Resolver } from './resolver/resolver.ts';
 
-export const API_REMEDY = 'docs/api.md describes the agent’s API.';
+export const API_REMEDY = 'docs/reference/api.md describes the agent’s API.';
 
 export const subject = (name: string): Subject => ({ name, remedy: API_REMEDY });
 

@@ -3,10 +3,10 @@ import { certificateText, certificateTrouble } from '../../lib/model/certificate
 import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import type { Host } from '../../lib/model/host.ts';
 import type { Instance } from '../../lib/model/instance.ts';
-import type { Entry } from './log.ts';
+import type { Entry, EntryOf } from './log.ts';
 
 /** The orchestrator and the agent log the same entry, so that one query follows an instance through both logs. */
-function instanceEntry(instance: Omit<Instance, 'host'> & { host?: string }): Entry {
+function instanceEntry(instance: Omit<Instance, 'host'> & { host?: string }): EntryOf<'instance'> {
   const { id, service, build, revision, host, state, phase, address, reason } = instance;
   const where = [host && ` on ${host}`, state === 'ready' && address && ` at ${address}`].filter(Boolean).join('');
   return {
@@ -17,12 +17,12 @@ function instanceEntry(instance: Omit<Instance, 'host'> & { host?: string }): En
   };
 }
 
-function goneEntry({ id, service, host }: { id: string; service?: string; host?: string }): Entry {
+function goneEntry({ id, service, host }: { id: string; service?: string; host?: string }): EntryOf<'instance'> {
   return { level: 'info', event: 'instance', instance: id, service, host, state: 'gone', msg: `${id} is gone.` };
 }
 
 /** Maps an agent's events to entries. A repeated one, as for each step of a download, is logged at `debug`. */
-export function agentEntries(): (event: AgentEvent) => Entry | undefined {
+export function agentEntries(): (event: AgentEvent) => EntryOf<'instance'> | undefined {
   const lastMessage = new Map<string, string>();
   return (event) => {
     if (event.type === 'gone') {

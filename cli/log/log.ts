@@ -3,17 +3,21 @@ import { pino } from 'pino';
 import { onceATurn } from '../../lib/support/clock.ts';
 import type { Output } from '../support/output.ts';
 import { printable } from '../support/output.ts';
+import type { LogEvents } from './events.ts';
 import type { LogFlags, LogLevel } from './options.ts';
 
-/** One line of the log. Its fields are always picked by name, so that no secret comes along inside an object. */
-export interface Entry {
+type Value = string | number | boolean | null | undefined;
+
+export type EntryOf<Event extends keyof LogEvents> = {
   level: LogLevel;
   /** What kind of thing happened, for a program to select on. */
-  event: string;
+  event: Event;
   /** A whole sentence, since the text format shows no other field. */
   msg: string;
-  [field: string]: string | number | boolean | null | undefined;
-}
+} & { [Field in LogEvents[keyof LogEvents]]?: Field extends LogEvents[Event] ? Value : never };
+
+/** One line of the log. Its fields are always picked by name, so that no secret comes along inside an object. */
+export type Entry = { [Event in keyof LogEvents]: EntryOf<Event> }[keyof LogEvents];
 
 export type Log = (entry: Entry) => void;
 
@@ -62,15 +66,16 @@ export function openLog({ logLevel, logFormat }: LogFlags, output: Output = buff
     },
     { write: (line) => void output.write(isText ? textOf(JSON.parse(line)) : line) },
   );
-  return ({ level, ...fields }) => {
+  return ({ level, ...rest }) => {
     if (!logger.isLevelEnabled(level)) return;
+    const fields: Record<string, Value> = rest;
     for (const name in fields) if (typeof fields[name] === 'string') fields[name] = hideCredentials(fields[name]);
     logger[level](fields);
   };
 }
 
 /** Further lines are indented, so that what an instance prints cannot pass for an entry. */
-function textOf({ time, level, msg }: Entry): string {
+function textOf({ time, level, msg }: Entry & { time: string }): string {
   return `${time} ${level.padEnd(5)} ${printable(msg).trim().replaceAll('\n', '\n    ')}\n`;
 }
 

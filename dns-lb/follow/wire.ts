@@ -1,4 +1,4 @@
-/** The version of the messages between a follower and its orchestrator, which docs/name-servers.md describes. */
+// The messages between a follower and its orchestrator. docs/reference/api.md prints the comment on FEED_FORMAT.
 
 import { z } from 'zod';
 import { EdgetideError } from '../../lib/model/errors.ts';
@@ -7,6 +7,27 @@ import { MOST_ZONES } from '../../lib/model/resolver.ts';
 import { quote, validate } from '../../lib/model/validate.ts';
 import { patchSchema, shortText, tableSchema } from '../table.ts';
 
+/**
+ * An extra name server (`edgetide dns`) and a standby's listeners follow the leader through three routes: `GET
+ * /api/v1/name-servers`, and `POST` to its `sync` and `lookups`. A token from `token create --name-server` opens only
+ * those. Each message names its `format`, and a message in another format is refused.
+ *
+ * - **The table.** The server keeps one `sync` request open, which is answered with each change, or after 1 s. The
+ *   next request confirms the change.
+ * - **Draining and ACME.** An agent is told to drain, and an authority to check a challenge, once every live server
+ *   has confirmed the table. A server that dies delays them by 5 s at most, and a server that keeps an earlier table
+ *   by 10 s.
+ * - **Counts.** The leader announces the end of each interval, so clocks need not agree. It waits for the counts for a
+ *   quarter of the interval, and for 1 s at most. Later counts are dropped.
+ * - **Bursts and wake-ups.** The server sends `lookups` every 100 ms, and at once when it holds a query.
+ * - **A new leader.** When a request fails or is 0.5 s overdue, the server asks each `--url` four times a second who
+ *   leads. It refuses a leader of an earlier epoch than it has followed.
+ * - **No leader.** The server follows an orchestrator that has stopped scaling, since that orchestrator still hears
+ *   the agents. It does not if the epoch is earlier, or if the table would leave a name without records.
+ * - **A blank orchestrator.** Until an orchestrator has services and has heard its hosts, the server takes no table
+ *   from it that would leave a name without records. A lost data directory therefore takes no name down. The status
+ *   names a server that keeps its table.
+ */
 export const FEED_FORMAT = 1;
 /** How long an orchestrator with no news keeps a name server's request waiting. */
 export const POLL_MS = 1000;

@@ -11,7 +11,26 @@ import { ROUTES } from './routes.ts';
 
 type Handler = (request: Request, response: Response) => Promise<void>;
 
-/** Mounts the API on Node-RED's admin server. `permit` is Node-RED's own check of a permission. */
+// `permit` is Node-RED's own check of a permission.
+/**
+ * The orchestrator's routes are on Node-RED's admin server, under its path prefix. A body must be a JSON object, sent
+ * with `Content-Type: application/json`.
+ *
+ * With a login, a `GET` needs the permission `edgetide.read`, and any other method needs `edgetide.write`. Send a
+ * token as `Authorization: Bearer TOKEN`. Under `edgetide start`, a password by HTTP Basic works too. Without a login,
+ * `edgetide start` admits its owner and root, and gives other accounts 401 unless they send a token.
+ *
+ * | Limit | Value | Status beyond it |
+ * | --- | --- | --- |
+ * | Headers | 16 KiB | 431 |
+ * | A body | 5 MiB, or Node-RED's `apiMaxLength` | 400 |
+ * | Nesting in a body | 64 levels | 400 |
+ * | The name of a service, build or host | 48 characters | 400 |
+ * | Wrong passwords from one address, or one IPv6 /56 | 10, then one a minute | 429 |
+ * | Wrong passwords for one user | 100, then ten a minute | 429 |
+ *
+ * After too many wrong passwords, the right password gets 429 too, but tokens and sessions still work.
+ */
 export function mountApi(
   app: IRouter,
   permit: (permission: string) => RequestHandler,
@@ -59,7 +78,7 @@ function sendError(response: Response, error: unknown): void {
 
 /** A form on another site can post other types without the browser asking us first, but not JSON. */
 function jsonBody(request: Request): Record<string, unknown> {
-  checkNesting(request.body, { name: 'The body', remedy: 'docs/api.md describes what each route takes.' });
+  checkNesting(request.body, { name: 'The body', remedy: 'docs/reference/api.md describes what each route takes.' });
   if (request.is('application/json') && !Array.isArray(request.body)) return request.body;
   throw new EdgetideError(
     'invalid',

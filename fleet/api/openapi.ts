@@ -41,7 +41,7 @@ const METRICS: Document = {
 type Names = z.core.$ZodRegistry<{ id: string }>;
 
 /** These become types of the same name in a generated client. The rest are named after their routes. */
-const NAMED: Record<string, z.ZodType> = {
+export const NAMED: Record<string, z.ZodType> = {
   Decision: decisionSchema,
   Deploy: deploySchema,
   Deleted: answers.deletedSchema,
@@ -58,7 +58,7 @@ export const DOCUMENTS: readonly Document[] = [
   {
     id: 'getOpenApi',
     path: `${API}/openapi.json`,
-    summary: 'This description',
+    summary: 'This API as OpenAPI 3.1, made from the schemas of the routes themselves',
     mediaType: 'application/json',
     write: ({ prefix }) => JSON.stringify(describeApi(prefix)),
   },
@@ -109,6 +109,7 @@ function operation(route: Route, names: Names): object {
   };
   return {
     ...outline(route, contentOf(route.answer, 'Answer')),
+    description: route.details?.join('\n'),
     parameters: parameters(route),
     requestBody: route.body && { required: true, content: contentOf(route.body, 'Body') },
   };

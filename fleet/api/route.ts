@@ -7,7 +7,20 @@ import { validate } from '../../lib/model/validate.ts';
 import type { AllModules } from './module.ts';
 import { passOn } from './pass-on.ts';
 
-/** Answers a call here, or has the leader answer it. `search` is the text of its query. */
+// `search` is the text of the call's query.
+/**
+ * With several orchestrators, any of them takes any request, and checks the caller's permission itself.
+ *
+ * | Request | On a standby | While nobody leads |
+ * | --- | --- | --- |
+ * | A change | Passed to the leader | 503, with the cause |
+ * | The status | The leader's; after 1.5 s without it, the standby's own, with a `problem` | Its own, with a `problem` |
+ * | History, series, timeline and boards | Passed to the leader | From its own store |
+ * | Any other read, and `/metrics` | From its own copy | From its own copy |
+ * | A name server's `sync` and `lookups` | Never passed on | Never passed on |
+ *
+ * If the leader fails while a change is under way, the 503 says that the change may have been made.
+ */
 export async function answer(route: Route, asked: Call<unknown>, search: string): Promise<unknown> {
   const subject = { name: 'The query', remedy: 'Correct it, or leave it out.' };
   const call = { ...asked, query: route.query ? validate(route.query, asked.query, subject) : {} };
@@ -44,6 +57,8 @@ export interface Route<Query extends z.ZodObject = z.ZodObject, Answer extends z
   /** Under /api/v1, as Express writes it: `/services/:name`. */
   path: string;
   summary: string;
+  /** Lines of Markdown, for what the summary and the schemas do not say. */
+  details?: readonly string[];
   /**
    * By default any orchestrator answers a read, and the leader all else. `elected` is the leader too, even one that has
    * stopped for an agent's higher epoch.

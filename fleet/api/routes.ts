@@ -8,13 +8,16 @@ import { SERVICE_ROUTES } from './routes/services.ts';
 import { SITE_ROUTES } from './routes/sites.ts';
 import { STATUS_ROUTES } from './routes/status.ts';
 
-export const ROUTES: readonly Route[] = [
-  ...STATUS_ROUTES,
-  ...SERVICE_ROUTES,
-  ...HISTORY_ROUTES,
-  ...HOST_ROUTES,
-  ...SITE_ROUTES,
-  ...HOST_CONTROL_ROUTES,
-  ...SECRET_ROUTES,
-  ...DNS_ROUTES,
-];
+/** The routes, under the headings that the reference gives them. */
+export const ROUTE_GROUPS: Record<string, readonly Route[]> = {
+  Status: STATUS_ROUTES,
+  Services: SERVICE_ROUTES,
+  'Charts and comparisons': HISTORY_ROUTES,
+  Hosts: HOST_ROUTES,
+  Sites: SITE_ROUTES,
+  'Controls for experiments': HOST_CONTROL_ROUTES,
+  'Secrets, registries and certificates': SECRET_ROUTES,
+  DNS: DNS_ROUTES,
+};
+
+export const ROUTES: readonly Route[] = Object.values(ROUTE_GROUPS).flat();

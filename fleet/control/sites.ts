@@ -65,7 +65,10 @@ export function removeSite(state: State, name: string): Promise<void> {
 
 function parseSite(name: string, input: unknown): Site {
   validate(nameSchema, name, { name: 'The site’s name', remedy: 'Choose one such as north.' });
-  const asked = validate(siteRequestSchema, input, { name: 'The site', remedy: 'docs/sites.md describes it.' });
+  const asked = validate(siteRequestSchema, input, {
+    name: 'The site',
+    remedy: 'docs/reference/api.md lists its fields.',
+  });
   if (name === DEFAULT_SITE && asked.networks.length > 0) {
     const problem = 'The site default has the clients that no other site has, so it takes no networks.';
     throw new EdgetideError('invalid', problem, 'Give it only a fallback, or choose another name.');

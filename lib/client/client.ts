@@ -321,7 +321,8 @@ export class Client {
   #foreignAnswer(status: number): EdgetideError {
     if (status === 401 || status === 403) {
       const problem = `The orchestrator ${this.#token ? 'does not allow this with that token' : 'needs a login'}.`;
-      const remedy = 'Set EDGETIDE_TOKEN to a token with enough permission; docs/access.md shows how to get one.';
+      const remedy =
+        'Set EDGETIDE_TOKEN to a token with enough permission; docs/guides/operations.md shows how to get one.';
       return new EdgetideError('unauthorized', problem, remedy);
     }
     const problem = `The server at ${this.#base} answered ${status}, and not as Edgetide does.`;

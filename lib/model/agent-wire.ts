@@ -86,26 +86,37 @@ const connectionsEventSchema = z.object({
 });
 export type ConnectionsEvent = z.output<typeof connectionsEventSchema>;
 
-/** One line of the event stream, which always opens with a snapshot. */
+/** Each line of the stream has a `type`. In every protocol, the first line is a `snapshot` that has `host.protocol`. */
 export const agentEventSchema = z.discriminatedUnion('type', [
+  /** Has the agent's whole state. It comes first, and again if the host's info changes. */
   agentStateSchema.extend({ type: z.literal('snapshot') }),
+  /** An instance has changed. */
   z.object({ type: z.literal('instance'), instance: instanceReportSchema }),
+  /** An instance is gone. `removal` is the milliseconds that stopping it took, without draining. */
   z.object({
     type: z.literal('gone'),
     id: instanceIdSchema,
-    /** The milliseconds that stopping it took, without draining. */
     removal: z.number().nonnegative().optional(),
   }),
+  /** Has what the host and its instances use. It comes every 2 s. */
   figuresSchema.extend({ type: z.literal('figures') }),
+  /** Counts each instance's connections and requests over the last `spanMs`. It comes every second. */
   connectionsEventSchema,
+  /**
+   * Has the images to pull ahead that have `changed`, and those that were `dropped` from the list. An image is
+   * `waiting`, `pulling`, `held`, or `failed` with a `reason`.
+   */
   imagesEventSchema,
+  /** Passes on a DNS query from an instance. While a leader is connected, no other reader gets this event. */
   lookupEventSchema,
+  /**
+   * Comes every second, with the highest epoch that the agent has seen. While no leader of that epoch is connected,
+   * `unledMs` says for how long. `rollCall` asks the leader to show that it is still there.
+   */
   z.object({
     type: z.literal('heartbeat'),
     epoch: epochSchema.optional(),
-    /** For how long no leader of that epoch has been reading events. */
     unledMs: z.number().nonnegative().optional(),
-    /** Asks the leader to show that it is still there, since another orchestrator wants the agent. */
     rollCall: z.literal(true).optional(),
   }),
 ]);

@@ -82,5 +82,5 @@ export const shapedSchema = z.object({
 export type Shaped = z.output<typeof shapedSchema>;
 
 export function parseControl<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  return validate(schema, input, { name: 'The request', remedy: 'docs/api.md lists its fields.' });
+  return validate(schema, input, { name: 'The request', remedy: 'docs/reference/api.md lists its fields.' });
 }

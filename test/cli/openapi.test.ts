@@ -55,9 +55,10 @@ test('the OpenAPI description, under a path prefix', async (t) => {
   });
 
   await t.test('has no route that the manual lacks', () => {
-    const manual = readFileSync(packagePath('docs/api.md'), 'utf8');
-    for (const { path } of operations) {
-      assert.ok(new RegExp(` ${path.replace(/\{\w+\}/, '[A-Z]+')}[\`?]`).test(manual), `docs/api.md lacks ${path}`);
+    const manual = readFileSync(packagePath('docs/reference/api.md'), 'utf8');
+    for (const { method, path, description = '' } of operations) {
+      assert.ok(manual.includes(`# \`${method} ${path}\`\n`), `The reference lacks ${method} ${path}`);
+      assert.ok(manual.includes(description), `The reference lacks the details of ${method} ${path}`);
     }
   });
 

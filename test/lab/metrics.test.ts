@@ -34,8 +34,8 @@ test('promtool accepts the metrics of an empty and of a working fleet, and the m
   assert.deepEqual(await check(text), accepted);
   assert.notEqual((await check(`${text}\nedgetide_broken{ 1\n`)).code, 0);
 
-  const served = [...text.matchAll(/^# TYPE edgetide_(\w+)/gm)].map(([, name]) => name);
-  const [table] = /^\| Metric .*?\n\n/ms.exec(readFileSync(packagePath('docs/operations.md'), 'utf8'));
+  const served = [...text.matchAll(/^# TYPE (edgetide_\w+)/gm)].map(([, name]) => name);
+  const [table] = /^\| Metric .*?\n\n/ms.exec(readFileSync(packagePath('docs/reference/metrics.md'), 'utf8'));
   const listed = table.split('\n').flatMap((row) => row.split('|')[1]?.match(/(?<=`)\w+(?=`)/g) ?? []);
   assert.deepEqual(listed.sort(), served.sort());
 });
@@ -51,7 +51,9 @@ test('the manual’s alert fires for a service whose only host is lost, and not 
   const after = seriesIn(await bench.fleet.metrics.text(true));
   await restart();
 
-  const [expr] = /^edgetide_service_instances\{.*/m.exec(readFileSync(packagePath('docs/operations.md'), 'utf8'));
+  const [expr] = /^edgetide_service_instances\{.*/m.exec(
+    readFileSync(packagePath('docs/reference/metrics.md'), 'utf8'),
+  );
   const scrapes = {
     interval: '1m',
     input_series: [...before]

@@ -23,14 +23,24 @@ export class Counters {
     const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
       new Counter({ name: `edgetide_${name}_total`, help, labelNames, registers });
     this.#demand = counter('demand', 'Demand, added up over complete intervals.', 'service');
-    this.#gaps = counter('gaps', 'Intervals without a count.', 'service');
-    this.#decisions = counter('decisions', 'Decisions, by what they did to the count.', 'service', 'change');
+    this.#gaps = counter('gaps', 'Intervals without a count, once for each site.', 'service');
+    this.#decisions = counter(
+      'decisions',
+      'Decisions, by what they did to the count: up, down or none.',
+      'service',
+      'change',
+    );
     this.#failures = counter('instance_failures', 'Instances that failed.', 'service');
-    this.#phases = counter('deploy_phase_seconds', 'Time that starts spent in each phase.', 'service', 'phase');
+    this.#phases = counter(
+      'deploy_phase_seconds',
+      'Time that starts spent in each phase: pull, boot or probe.',
+      'service',
+      'phase',
+    );
     this.#faults = counter('faults', 'Faults of the orchestrator itself, such as a full disk.');
     this.#deploys = new Histogram({
       name: 'edgetide_deploy_duration_seconds',
-      help: 'Time that an agent took to make an instance ready, by whether it had the image.',
+      help: 'Time that an agent took to make an instance ready, with the image local or pulled.',
       labelNames: ['service', 'image'],
       buckets: DEPLOY_SECONDS,
       registers,

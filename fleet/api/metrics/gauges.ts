@@ -79,19 +79,35 @@ const FOLLOWER_STATES = followerStatusSchema.shape.state.options;
 const INSTANCE_STATES = instanceSchema.shape.state.options;
 
 export const GAUGES: GaugeRule[] = [
-  ofFleet('flows_running', '1 while Node-RED runs the flows.', ({ flowsRunning }) => flowsRunning),
+  ofFleet(
+    'flows_running',
+    '1 while Node-RED runs the flows. At 0, nothing scales.',
+    ({ flowsRunning }) => flowsRunning,
+  ),
   {
     name: 'role',
-    help: '1 for the role that this orchestrator has.',
+    help: '1 for this orchestrator’s role: leader, standby or stalled. Without etcd, it leads.',
     labels: ['role'],
     read: ({ role }) => byState([], ROLES, [{ state: role }]),
   },
-  ofFleet('leader_epoch', 'The leader’s epoch, which rises with each election.', ({ leadership }) => leadership?.epoch),
-  ofFleet('orchestrators', 'Orchestrators that hold a lease.', ({ leadership }) => leadership?.orchestrators.length),
-  ofFleet('name_servers', 'Name servers that are listening.', ({ nameServers }) => nameServers.length),
+  ofFleet(
+    'leader_epoch',
+    'With etcd, the leader’s epoch, which rises with each election.',
+    ({ leadership }) => leadership?.epoch,
+  ),
+  ofFleet(
+    'orchestrators',
+    'With etcd, the orchestrators that hold a lease.',
+    ({ leadership }) => leadership?.orchestrators.length,
+  ),
+  ofFleet(
+    'name_servers',
+    'This orchestrator’s name servers that are listening.',
+    ({ nameServers }) => nameServers.length,
+  ),
   {
     name: 'follower_state',
-    help: '1 for the state that a name server in another process is in.',
+    help: '1 for the state of each name server in another process: live, silent or stopped.',
     labels: ['name', 'kind', 'state'],
     read: ({ followers = [] }) => followers.flatMap((each) => byState([each.name, each.kind], FOLLOWER_STATES, [each])),
   },
@@ -107,17 +123,17 @@ export const GAUGES: GaugeRule[] = [
   perService('revision', 'The revision that is applied.', ({ revision }) => revision),
   perService(
     'certificate_expiry_timestamp_seconds',
-    'When its certificate expires.',
+    'When the service’s certificate expires.',
     ({ certificate }) => certificate?.serving && certificate.serving.notAfter / 1000,
   ),
   perService(
     'certificate_problem',
-    '1 while its certificate needs the owner.',
+    '1 while the service’s certificate has a problem that needs the owner.',
     ({ certificate }) => certificate && certificateTrouble(certificate) !== undefined,
   ),
   {
     name: 'service_instances',
-    help: 'Instances in each state.',
+    help: 'Instances in each state. An unready one misses its probes, and an unknown one is on an unreachable host.',
     labels: ['service', 'state'],
     read: ({ services }) => services.flatMap(({ name, instances }) => byState([name], INSTANCE_STATES, instances)),
   },
@@ -127,17 +143,17 @@ export const GAUGES: GaugeRule[] = [
   perSite('ready_instances', 'Instances that are ready at the site.', ({ ready }) => ready),
   perSite(
     'spill_ratio',
-    'The share of its clients that are sent elsewhere.',
+    'The share of the site’s clients that are sent elsewhere.',
     (at) => 1 - shareAt(at.servedBy, at.site),
   ),
 
   {
     name: 'hosts',
-    help: 'Hosts in each state.',
+    help: 'Hosts in each state: connecting, up or unreachable.',
     labels: ['state'],
     read: ({ hosts }) => byState([], HOST_STATES, hosts),
   },
-  perHost('up', '1 while its agent answers.', ({ state }) => state === 'up'),
+  perHost('up', '1 while the host’s agent answers.', ({ state }) => state === 'up'),
   perHost('instances', 'Instances on the host.', ({ instances }) => instances),
   perHost('cpu_capacity_cores', 'Cores that the host has.', ({ info }) => info?.cpus),
   perHost('memory_capacity_bytes', 'Memory that the host has.', ({ info }) => info?.memory),

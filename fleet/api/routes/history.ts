@@ -29,6 +29,7 @@ export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'getSeries',
     summary: 'A service’s demand, forecast and capacity over a range of time',
+    details: ['Each list is a column. A range is at most 366 days long.'],
     query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
     answer: seriesSchema,
     handle({ state, name, query }) {
@@ -41,6 +42,7 @@ export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'getTimeline',
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',
+    details: ['A span is one stage of one instance. A range is at most 366 days long.'],
     query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
     answer: timelineSchema,
     handle({ state, name, query }) {
@@ -53,18 +55,24 @@ export const HISTORY_ROUTES: Route[] = [
   route({
     id: 'listBoards',
     summary: 'The boards of the scoreboard nodes that run, and the replay nodes',
+    details: ['The answer has up to 1,000 boards, and the progress of each replay.'],
     answer: comparisonsSchema,
     handle: ({ comparisons }) => comparisons.view(),
   }),
   route({
     id: 'getBoard',
     summary: 'A board’s ranking, and demand beside each forecast',
+    details: [
+      'The chart’s `latest` and `whole` each hold up to 240 points of `[time, demand, ...forecasts]`. The forecasts',
+      'are in the order of `predictors`.',
+    ],
     answer: boardSchema,
     handle: ({ comparisons, name }) => comparisons.board(name),
   }),
   route({
     id: 'startReplay',
     summary: 'Start a replay node; it changes nothing that is live',
+    details: ['The `content` of a `trace` is the file in Base64, and the file may have up to 3 MiB.'],
     body: replayRequestSchema,
     answer: replayerSchema,
     async handle({ comparisons, name, body }) {

@@ -13,6 +13,10 @@ export const HOST_ROUTES: Route[] = [
     id: 'addHost',
     answeredBy: 'elected',
     summary: 'Add a host whose agent is running',
+    details: [
+      '`url`, `token` and `fingerprint` are the agent’s. `ssh` lists each jump host and then the host itself, for an',
+      'agent that is reached through a tunnel.',
+    ],
     query: z.object({ force: flagParameter('Take over instances that this fleet did not start') }),
     body: hostAccessSchema,
     answer: hostSchema,
@@ -24,10 +28,15 @@ export const HOST_ROUTES: Route[] = [
     // This route makes the key when first asked, and so turns a read-only user away before `host add` has touched the
     // host.
     summary: 'The public half of the SSH key with which the orchestrator opens tunnels',
+    details: ['The first call makes the key.'],
     answer: z.object({ publicKey: z.string() }),
     handle: ({ hosts }) => ({ publicKey: hosts.links.publicKey }),
   }),
-  drainRoute(true, { id: 'drainHost', summary: 'Move a host’s instances, and give it no new ones' }),
+  drainRoute(true, {
+    id: 'drainHost',
+    summary: 'Move a host’s instances, and give it no new ones',
+    details: ['A host that has a stateful service’s data is refused without `stopStateful`.'],
+  }),
   drainRoute(false, { id: 'undrainHost', summary: 'Let a drained host take instances again' }),
   route({
     id: 'labelHost',
@@ -40,6 +49,7 @@ export const HOST_ROUTES: Route[] = [
     id: 'removeHost',
     answeredBy: 'elected',
     summary: 'Move a host’s instances, then forget it',
+    details: ['A host that has a stateful service’s data is refused without `stopStateful`.'],
     query: z.object({ force: flagParameter('Forget it at once'), stopStateful }),
     answer: z.object({ name: z.string(), leaving: z.boolean().describe('False once it is forgotten') }),
     async handle({ state, hosts, control, name, query }) {
@@ -64,7 +74,7 @@ export const HOST_ROUTES: Route[] = [
   }),
 ];
 
-function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'summary'>): Route {
+function drainRoute(draining: boolean, entry: Pick<Route, 'id' | 'summary' | 'details'>): Route {
   return route({
     ...entry,
     query: z.object({ stopStateful }),

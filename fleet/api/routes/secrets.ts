@@ -57,12 +57,14 @@ export const SECRET_ROUTES: Route[] = [
   route({
     id: 'listCertificates',
     summary: 'The certificate of each service that has `tls`, without its key',
+    details: ['The status has the same object as each service’s `certificate`.'],
     answer: z.object({ certificates: z.array(certificateStatusSchema) }),
     handle: ({ dns }) => ({ certificates: dns.certificates.list() }),
   }),
   route({
     id: 'renewCertificate',
     summary: 'Order a new certificate now, and answer once it is issued or refused',
+    details: ['The answer comes within 120 s.'],
     answer: certificateStatusSchema,
     handle: ({ dns, name }) => dns.certificates.renew(name),
   }),

@@ -28,6 +28,10 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'applyService',
     summary: 'Add or change a service',
+    details: [
+      'The body has the fields of a service file, in up to 128 KiB. It may leave out `name`, but may not give another',
+      'name than the path does.',
+    ],
     body: serviceSchema,
     answer: appliedSchema,
     handle({ control, name, body }) {
@@ -45,6 +49,7 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'scaleService',
     summary: 'Set a service’s count of instances, until the flow next decides',
+    details: ['The answer is the decision that was made. To keep a count, hold the service instead.'],
     body: z.object({
       count: countSchema,
       site: nameSchema.optional().describe('For its clients alone; over all sites if left out'),
@@ -60,6 +65,11 @@ export const SERVICE_ROUTES: Route[] = [
     id: 'getHistory',
     answeredBy: 'elected',
     summary: 'A service’s newest samples, decisions and deploys, oldest first',
+    details: [
+      'A sample of an interval without a count has `demand: null`. Old decisions that changed nothing are folded into',
+      'one, whose `repeats` and `since` say how many came before it and from when. A deploy’s `image` says whether',
+      'the image was pulled, and its `pull`, `boot`, `probe` and `removal` are in milliseconds.',
+    ],
     query: z.object({ limit: countParameter('How many of each', 100), site: siteParameter }),
     answer: historySchema,
     handle({ state, name, query }) {
@@ -85,6 +95,11 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'listImages',
     summary: 'The images that services name, and those of the registries that a login or a service names',
+    details: [
+      'The orchestrator asks up to 10 registries. It never asks Docker Hub, which counts each look at a tag as a',
+      'pull. Each registry has 8 s to give up to 200 images: the 20 highest tags of each repository, beginning with',
+      'the repositories that services use. A registry that fails has a `problem` beside the images that it did give.',
+    ],
     answer: repositoryImagesSchema,
     handle: ({ state }) => repositoryImages(state.catalogue),
   }),
@@ -103,7 +118,8 @@ export const SERVICE_ROUTES: Route[] = [
   }),
   route({
     id: 'swapService',
-    summary: 'Begin to move a service to another of its builds; the status has the progress',
+    summary: 'Begin to move a service to another of its builds',
+    details: ['The progress is in the service’s `rollout` in the status.'],
     body: swapRequestSchema,
     answer: swappedSchema,
     handle: ({ control, name, body }) => control.services.swap(name, parseSwapRequest(body).build),
@@ -111,6 +127,7 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'seedHistory',
     summary: 'Seed a service’s history with a trace, in place of its last seed; observed samples stay',
+    details: ['The body may have up to 5 MB.'],
     body: seedSchema,
     answer: seededSchema,
     handle: ({ state, name, body }) => seedHistory(state, name, parseSeed(body)),
@@ -135,6 +152,7 @@ export const SERVICE_ROUTES: Route[] = [
   route({
     id: 'moveService',
     summary: 'Begin to move a stateful service and its data to another host',
+    details: ['The progress is in the service’s `stateful` in the status.'],
     body: moveRequestSchema,
     answer: z.object({ service: z.string(), host: z.string() }),
     async handle({ control, name, body }) {

@@ -16,6 +16,7 @@ export const SITE_ROUTES: Route[] = [
   route({
     id: 'listSites',
     summary: 'Every site, with its networks, fallbacks and hosts',
+    details: ['The list includes the site `default`.'],
     answer: z.object({ sites: z.array(siteStatusSchema) }),
     handle: ({ state }) => ({ sites: listSites(state) }),
   }),
