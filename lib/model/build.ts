@@ -18,7 +18,13 @@ const MEMORY_RULE = 'must be a size of at least 4Mi, such as 256Mi or 1Gi';
 
 const resourcesSchema = z.strictObject(
   {
+    /** The most cores that an instance may use. For `xen` and `qemu` it must be a whole number. */
     cpus: numberBetween(0.01, 1024).optional(),
+    /**
+     * The most memory that an instance may use, such as `256Mi`. It is also reserved on the host, with 64Mi more
+     * for a QEMU process. The units are `Ki`, `Mi`, `Gi`, `K`, `M` and `G`, and the least size is `4Mi`. A
+     * unikernel without this field gets its image's `--memory`, or else its flavour's default.
+     */
     memory: z
       .string(MEMORY_RULE)
       .refine((size) => memoryBytes(size) >= LEAST_MEMORY, MEMORY_RULE)
@@ -36,11 +42,35 @@ export const plainEnvSchema = z.record(variableSchema, scalarTextSchema);
 
 /** Those of `runFields` that reach the driver as they are written. Changing one makes a new release. */
 export const verbatimFields = {
+  /**
+   * The program and its arguments, run with no shell. `$(NAME)` is filled in from the environment. A process
+   * must have a command. In a container it replaces `CMD`, so the image's entry point stays.
+   *
+   * For a unikernel it replaces the image's `--cmdline`, or follows it for the flavours `linux` and `custom`.
+   * The limits under `env` apply. ClickOS takes no command. Rumprun takes the first word as the program's name.
+   * MirageOS on PV takes only words with an `=`.
+   */
   command: z.array(scalarTextSchema, COMMAND_RULE).min(1, COMMAND_RULE).optional(),
 };
 
 /** Fields that a service sets for all its builds, and that a build may set for itself. */
 export const runFields = {
+  /**
+   * Environment variables by name. A value is text, or `{secret: NAME}` for a secret that holds text. Numbers
+   * such as `1.10` keep their spelling. Containers and processes also get `EDGETIDE_SERVICE`, `EDGETIDE_BUILD`,
+   * `EDGETIDE_INSTANCE`, `EDGETIDE_ADDRESS` and `EDGETIDE_PORT`, and the variables for calling other services by
+   * name.
+   *
+   * A unikernel gets its variables on a command line that hosts log, so they cannot be secrets. Its `env` and
+   * `command` must be printable ASCII with no quotes or backslashes, and fit in 1,023 bytes. Some flavours have
+   * further limits:
+   *
+   * - MiniCache and MirageOS take no variables.
+   * - Unikraft takes 8 variables, and 55 variables and words in all.
+   * - Rumprun has about 800 bytes for both fields, or 730 with a disk.
+   * - OSv takes no spaces in a value, and nor does any variable that the image's `--cmdline` names.
+   * - Linux needs names in capitals.
+   */
   env: z
     .record(
       variableSchema,
@@ -49,10 +79,44 @@ export const runFields = {
     )
     .optional(),
   ...verbatimFields,
+  /**
+   * Volumes to mount, each as `NAME:/path` or `/host/path:/path`. A volume is local to its host. Its ending says
+   * who writes it:
+   *
+   * - No ending, or `:rw`, lets one instance write it, and no other service. The service is then stateful: it
+   *   has one instance, stays on the host that first ran it, and is stopped before it is replaced.
+   * - `:ro` is read-only. Use `hosts` to keep the service where the content is.
+   * - `:shared` lets any number of instances write it, so the service scales and moves freely. Each host has its
+   *   own copy, unless it is on shared storage. Use this for a socket or a log folder too.
+   * - `:scratch` gives each instance its own volume, which starts with the image's files and is deleted with the
+   *   instance. It needs a name, not a host's path.
+   *
+   * Data outside these volumes goes with its instance, even where the image declares a `VOLUME`. Mount yours at
+   * exactly that path, since a first start is refused if the image's `VOLUME` lies below it. A `docker` build
+   * with volumes stays off clusters, unless all are `:scratch`, which become an `emptyDir`.
+   */
   volumes: volumesSchema.optional(),
+  /**
+   * Files to place before an instance starts, by path. Each is text, or a map with exactly one of `text`, `from`
+   * and `secret`. The files go with the instance, and a change rolls out.
+   *
+   * A path has up to 255 characters. In a container it starts with `/` and lies outside the volumes. For a
+   * process it is relative to the process's own folder, which only the agent's user can enter. On Kubernetes the
+   * files are read-only, and come from a Secret of up to 1 MiB.
+   */
   files: filesSchema.optional(),
+  /**
+   * The port that instances listen on. If it differs from `port`, the build runs only on forwarded hosts.
+   * @default `port`, or 80 for HTTP with `tls`
+   */
   targetPort: wholeNumber(1, 65_535).optional(),
+  /** The limits of one instance. On Kubernetes they are both limits and requests. */
   resources: resourcesSchema.optional(),
+  /**
+   * Up to 32 labels that a host must all have to run the build, such as `{disk: ssd}`. A key or value has up to
+   * 63 letters and digits, with `.`, `-`, `/` or `_` inside. An instance whose host no longer matches serves
+   * until its replacement is ready elsewhere. A stateful service is not moved.
+   */
   hostLabels: labelsSchema.optional(),
 };
 
@@ -60,14 +124,45 @@ const HOSTS_RULE = 'must be a list of the names of one or more hosts, such as [c
 
 export const buildSchema = z.strictObject(
   {
+    /**
+     * What runs the build. A `docker` build also runs on Kubernetes clusters, and a `kubernetes` build runs only
+     * there. `xen` and `qemu` run unikernels. A `process` runs unconfined, as the agent's user.
+     */
     runtime: z.enum(RUNTIMES, `must be one of ${RUNTIMES.join(', ')}`),
+    /**
+     * The image, such as `registry.example:5000/web:1`. Every runtime but `process` needs one.
+     *
+     * `apply` resolves the tag to a digest, so every host runs the same release. Apply again to follow a tag that
+     * has moved. If the tag cannot be resolved, the build keeps its earlier digest, with a warning. With no
+     * earlier digest, a unikernel in use is refused. A container is left unpinned, since the hosts may have its
+     * image.
+     */
     image: matching(
       /^(?!.*\.\.)(?!.*\/\/)[A-Za-z0-9[][\w.:/@[\]-]{0,511}$/,
       'must be an image reference such as registry.example:5000/web:1',
     ).optional(),
+    /** An OCI runtime that Docker knows, such as `runsc` for gVisor. The build then stays off clusters. */
     ociRuntime: matching(/^[A-Za-z0-9][\w.-]{0,127}$/, 'must be a runtime name such as runsc').optional(),
+    /**
+     * A RuntimeClass of the cluster, such as one for Kata or gVisor.
+     * @default the agent's `--runtime-class`
+     */
     runtimeClass: runtimeClassSchema.optional(),
+    /**
+     * The only hosts that may run the build. With `use: [core, edge]` and `hosts: [dc-1]` on `core`, dc-1 runs
+     * `core` and every other host runs `edge`. A change replaces only the instances on hosts whose build changes.
+     * A stateful service is not moved.
+     * @default any host
+     */
     hosts: z.array(nameSchema, HOSTS_RULE).min(1, HOSTS_RULE).optional(),
+    /**
+     * What one instance of this build serves. It must be CPU exactly when the service's `capacity` is. Clients are
+     * weighted by it, so an instance of `500/s` gets 2.5 times the clients of one of `200/s`.
+     *
+     * With a list in `use`, a `goal` or a rollout under way, the count is sized on the least capacity. A swap to a
+     * weaker build raises the count at once, unless the count is held.
+     * @default the service's `capacity`
+     */
     capacity: capacitySchema.optional(),
     ...runFields,
   },

@@ -21,10 +21,20 @@ const fileSchema = z.preprocess(
   z
     .strictObject(
       {
+        /** The file's content. */
         text: z.string('must be text').optional(),
+        /** The name of the secret that holds the file's content, which may be any bytes. */
         secret: nameSchema.optional(),
+        /**
+         * The file's permissions, in octal.
+         * @default "0644"
+         */
         mode: matching(/^0?[0-7]{3}$/, 'must be octal digits such as "0644"').optional(),
-        /** A user's number inside the container. */
+        /**
+         * The number of the file's user and group in the container. A process takes no owner. On Kubernetes only 0 is
+         * possible, so a `docker` build with another owner stays off clusters.
+         * @default 0
+         */
         owner: wholeNumber(0, 2 ** 21 - 1).optional(),
       },
       FILE_RULE,

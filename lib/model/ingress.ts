@@ -7,14 +7,56 @@ const HTTPS_PORT = 443;
 
 /** The fields of a service that say how clients come in. */
 export const ingressFields = {
+  /**
+   * Further names that the service answers at, such as `[example.com, www.example.com]`. Each is a whole name in
+   * ASCII, with no wildcard, and their lookups count as the service's own. On a shared port, list every name
+   * that clients use, including a CNAME's. A change restarts nothing.
+   *
+   * For a name outside the zone, add a CNAME to `<name>.<zone>` in that name's own zone. `apply` refuses a name
+   * that belongs to another service or a name server, or that has a static A, AAAA or CNAME record.
+   */
   hostnames: hostnamesSchema.optional(),
+  /**
+   * What a forwarded host does with clients. A change rolls out.
+   *
+   * - `http` routes each request by its `Host`, so services can share the port. The host sets `X-Forwarded-For`
+   *   and `X-Forwarded-Proto`, and drops the client's own and `Forwarded`.
+   * - `tcp` passes the bytes on. Use it behind a CDN whose headers you need. The port can be shared only by SNI,
+   *   which takes `tls` or port 443.
+   * @default `http` on port 80 or with `tls`, and otherwise `tcp`
+   */
   protocol: z.enum(['http', 'tcp'], 'must be http or tcp').optional(),
+  /**
+   * Makes the host end TLS 1.2 or later, and offer HTTP/2 to an HTTP service's clients. The service then runs
+   * only on forwarded hosts, and its `port` cannot be 80. An instance stays `starting` until its host has the
+   * certificate. Adding `tls` rolls out, but a new certificate restarts nothing.
+   *
+   * `auto` orders and renews a certificate by ACME, for the `hostnames` and `<name>.<zone>`. It needs
+   * `--acme-agree`, a delegated zone, and every name inside that zone. A map supplies your own certificate. If
+   * one file holds both parts, name its secret twice.
+   */
   tls: z
     .union(
-      [z.literal('auto'), z.strictObject({ certificate: secretReferenceSchema, key: secretReferenceSchema })],
+      [
+        z.literal('auto'),
+        z.strictObject({
+          /**
+           * The chain in PEM, beginning with the server's certificate. It must be valid now, and cover the `hostnames`,
+           * or the service's own name if there are none.
+           */
+          certificate: secretReferenceSchema,
+          /** The matching private key in PEM, with no passphrase. It is ECDSA, or RSA of at least 2048 bits. */
+          key: secretReferenceSchema,
+        }),
+      ],
       'must be auto, or a map such as {certificate: {secret: web-crt}, key: {secret: web-key}}',
     )
     .optional(),
+  /**
+   * Begins each connection to an instance, and each probe, with a PROXY v2 header that carries the client's
+   * address. The service then runs only on forwarded hosts. A change rolls out.
+   * @default false
+   */
   proxyProtocol: z.boolean('must be true or false').optional(),
 };
 

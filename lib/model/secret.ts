@@ -7,7 +7,10 @@ export const LARGEST_SECRET_BYTES: number = 64 * 1024;
 /** The limit for one build. Its secrets travel with the command that starts an instance, whose size is limited. */
 export const MOST_SECRETS = 16;
 
-export const secretReferenceSchema = z.strictObject({ secret: nameSchema });
+export const secretReferenceSchema = z.strictObject({
+  /** The name of a secret that `edgetide secret set` has stored. */
+  secret: nameSchema,
+});
 
 /** The values of secrets by name, in base64. */
 export const secretValuesSchema = z.record(z.string(), z.base64());

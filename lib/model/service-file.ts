@@ -6,7 +6,7 @@ import { parseYamlFile } from './yaml-file.ts';
 export function parseServiceFile(text: string, fileName: string, read?: (from: string) => string): Service {
   const { content, locate } = parseYamlFile(text, fileName, {
     noun: 'service',
-    manual: 'docs/services.md',
+    manual: 'docs/reference/service-file.md',
     remedy: 'Correct that and apply it again.',
     prepare: (document) => read && includeFiles(document, read),
   });

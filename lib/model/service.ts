@@ -59,7 +59,10 @@ const useSchema = z.union(
 export const healthSchema = z.union(
   [
     z.enum(['tcp', 'ping']),
-    z.strictObject({ path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces') }),
+    z.strictObject({
+      /** The path for a `GET`, which passes with a status under 400. It starts with `/` and holds no spaces. */
+      path: matching(/^\/[!-~]{0,1023}$/, 'must start with / and hold no spaces'),
+    }),
   ],
   'must be tcp, ping or a map such as {path: /healthz}',
 );
@@ -69,18 +72,55 @@ export const restartAfterSchema = numberBetween(1, 86_400);
 
 /** Fields that reach the agent as they are written. A change holds for later instances, and restarts none. */
 export const agentFields = {
-  /** Seconds between the probes of a starting instance. */
+  /**
+   * Seconds between the probes of a starting instance. A change restarts nothing.
+   * @default 3 ms at first, slowing to 100 ms after a second
+   */
   probeEvery: numberBetween(0.01, 60).optional(),
-  /** Seconds between asking an instance to stop and killing it. */
+  /**
+   * Seconds from asking an instance to stop until it is killed. A container or process is asked with SIGTERM.
+   * Docker also uses this value when the host shuts down. A change restarts nothing.
+   *
+   * If the field is not set, a container is killed after 3 s when it has no writable volume and its first
+   * process has no handler for the stop signal. So is a Xen guest that does not take up the request. An agent
+   * that takes its instances with it, as in the demo or with `--ephemeral`, waits 3 s at most.
+   *
+   * ClickOS, MiniCache, MirageOS and Linux guests are asked to shut down. Other guests are destroyed at once. A
+   * MirageOS application that does not listen for the request takes the whole time.
+   * @default SERVICE_DEFAULTS.stopTimeout
+   */
   stopTimeout: numberBetween(0, 3600).optional(),
 };
 
 const replicasSchema = z
   .strictObject(
     {
+      /**
+       * The fewest instances. With 0 the service begins asleep, wakes at a lookup, and stops again after `idle`. A
+       * stateful service takes 0 or 1.
+       */
       min: wholeNumber(0, MOST_REPLICAS).default(SERVICE_DEFAULTS.min),
+      /**
+       * The most instances. It must not be below `min`, and its default rises to `min`. It has no effect on a
+       * stateful service.
+       * @default SERVICE_DEFAULTS.max
+       */
       max: wholeNumber(1, MOST_REPLICAS).optional(),
+      /**
+       * How many instances to keep booted, probed and paused beside those that serve. They use no CPU, but keep
+       * their memory, their address and their place in the host's limits. The pool shrinks as the service nears
+       * `max`.
+       *
+       * A paused program misses its timers, and its own connections may time out, so prefer an HTTP `health` check.
+       * Kubernetes clusters keep no warm instances. A stateful or `stop-first` service can have none.
+       * @default 0
+       */
       warm: wholeNumber(0, MOST_REPLICAS).optional(),
+      /**
+       * Seconds with no lookup and no open connection after which a service with `min: 0` stops, whatever the
+       * forecast says. Where connections cannot be counted, only lookups count as use.
+       * @default SERVICE_DEFAULTS.idle
+       */
       idle: numberBetween(1, 604_800).optional(),
     },
     'must be a map such as {min: 1, max: 10}',
@@ -90,24 +130,131 @@ const replicasSchema = z
 
 const fieldsSchema = z.strictObject(
   {
+    /**
+     * The service's name. The service answers at `<name>.<zone>`. A new service cannot be called `ns`, which is
+     * kept for the name servers.
+     */
     name: nameSchema,
+    /**
+     * The port that clients connect to. Instances listen on it too, unless they have a `targetPort`. A change
+     * replaces the instances with no steps and no rollback.
+     */
     port: wholeNumber(1, 65_535),
     ...ingressFields,
+    /**
+     * The demand that one instance serves. It must be above 0, and has one of three forms:
+     *
+     * - A number, such as `20`, is a count in each interval. For outside demand it is in that figure's unit.
+     * - A rate, such as `200/s`, is a count per `s`, `min` or `h`.
+     * - CPU, such as `0.6 cpu`, keeps each instance at about that share of a core. Demand, history and forecasts
+     *   are then in millicores. The value must be below `resources.cpus`, and below `1 cpu` for a program that
+     *   uses one core.
+     *
+     * Stay below what an instance really serves. Clients that wait for each answer never send more than that, so
+     * the service would not grow. After a change between a count and CPU, predictors and charts use only the
+     * history in the present unit, and the rest is kept. A rollback keeps the new unit.
+     */
     capacity: capacitySchema,
+    /** The limits of the instance count, over all sites. Narrower limits also narrow a pinned or paused count. */
     replicas: replicasSchema.prefault({}),
+    /**
+     * How the host's agent probes an instance, at the instance's own address. A change rolls out.
+     *
+     * - `tcp` passes when the port takes a connection. The kernel does that even for a program that hangs.
+     * - `ping` passes when the address answers a ping, which suits a network function. The host must be routed and
+     *   have the `ping` program. It cannot be combined with `tls`, `protocol` or `proxyProtocol`.
+     * - `{path: /healthz}` sends an HTTP request.
+     *
+     * A ready instance is probed every second, so give a path if `/` is costly. It becomes unready when three
+     * probes in a row fail or take over 3 s. A request has the user agent `edgetide-probe`. Its `Host` is the
+     * first of the `hostnames` that the instance started with, or else `<name>.<zone>`, or the bare name while the
+     * agent knows no zone.
+     * @default a `GET /` that passes with a status under 500 if `protocol` is `http`, and otherwise `tcp`
+     */
     health: healthSchema.optional(),
+    /**
+     * Seconds that an instance has from its boot to its first passed probe. A resumed or undrained instance that
+     * has served before gets `restartAfter`, if that is longer.
+     * @default SERVICE_DEFAULTS.startTimeout
+     */
     startTimeout: numberBetween(1, 3600).optional(),
     ...agentFields,
+    /**
+     * The most seconds that a draining instance waits for its open connections to close. A Pod of a routed cluster
+     * always waits this long. For a stateful or `stop-first` service the default is
+     * SERVICE_DEFAULTS.stopFirstDrainTimeout.
+     * @default SERVICE_DEFAULTS.drainTimeout
+     */
     drainTimeout: numberBetween(0, 86_400).optional(),
-
+    /**
+     * Seconds for which an instance may fail every probe before it is replaced. Set it above the longest request
+     * that blocks the whole program. A change rolls out.
+     * @default SERVICE_DEFAULTS.restartAfter
+     */
     restartAfter: restartAfterSchema.optional(),
+    /**
+     * Whether every host that could run the service pulls its image once it is applied. Kubernetes clusters never
+     * do. A change restarts nothing and removes no image, so to measure starts with their pull, turn it off before
+     * the first apply.
+     * @default true
+     */
     pullAhead: z.boolean('must be true or false').optional(),
+    /**
+     * Which host gets the next instance. A scale-down takes from the opposite end.
+     *
+     * - `spread` picks the host with the fewest of this service's instances.
+     * - `fewest` picks the host with the fewest instances of all services, as in Valsamas et al.
+     * - `most-free` picks the host whose free CPU and memory would hold the most such instances. An instance
+     *   counts as its `resources`, or as 0.1 CPU and 64Mi. A host counts its measured use, or its reservations if
+     *   those are more. A Xen host counts only reservations.
+     * - `pack` picks the host with the most instances that still has room. It fills a host up to its
+     *   `--max-instances`, its addresses or its reserved memory, so set one of those.
+     * - `image-present` picks a host that has the image.
+     *
+     * Ties go to the host with the fewest of the service's instances, and then the fewest of all. No strategy
+     * moves a running instance. A scale-down removes unready instances first and idle ones next, except that
+     * `spread` leaves a host its last instance while another host has several. Within a host, the instance with
+     * the fewest connections goes.
+     * @default "spread"
+     */
     placement: placementSchema.optional(),
+    /**
+     * Lets Edgetide choose the build for each new instance, from measured profiles. It chooses among all builds,
+     * or those that `use` lists, up to 16. The goal also orders the hosts, unless `placement` is set.
+     *
+     * - `fastest-start` compares the boot time, plus the pull where the image is missing. A warm or draining
+     *   instance counts as no time. This goal never replaces running instances.
+     * - `least-cpu` compares CPU per request. It learns nothing from a service without traffic.
+     * - `least-memory` compares the memory of ready instances.
+     * - `lowest-latency` compares the time that a probe takes. Use `health: {path}`, since the kernel answers a
+     *   `tcp` probe.
+     *
+     * A service with a goal cannot be stateful, have a fixed mix or be swapped.
+     */
     goal: goalSchema.optional(),
+    /**
+     * Fixes one build for the steady load, and leaves the rest to the `goal`, which must be set. While that build
+     * has no room anywhere, the goal fills its place.
+     */
     base: baseSchema.optional(),
+    /** How a new release takes over from the old one. A change of these settings restarts nothing. */
     rollout: rolloutSettingsSchema.optional(),
     ...runFields,
+    /**
+     * Which builds run. A change rolls out. `edgetide swap` stores a new value here, so change your file too.
+     *
+     * - A name runs that build.
+     * - With a list, each host runs the first build that it can and may run.
+     * - A map such as `{blue: 80, green: 20}` is a fixed mix, and gives each build's share of the clients. Each
+     *   build is sized for its share and gets at least one instance. A count that is held below the number of
+     *   builds runs only the largest shares. A stateful service cannot have a mix.
+     * @default the first build, or all builds under a `goal`
+     */
     use: useSchema.optional(),
+    /**
+     * The ways to run the service, by name. There must be at least one, and a name cannot be only digits. Each
+     * build also answers at `<build>.<name>.<zone>`.
+     */
     builds: z.record(
       // JavaScript puts all-digit keys first, which would change which build is "the first".
       nameSchema.regex(/\D/, 'must have a letter in its name'),
@@ -174,7 +321,7 @@ export const serviceSchema = fieldsSchema.superRefine(checkBuilds, { when: ({ is
 export function parseService(input: unknown, subject: Partial<Subject> = {}): Service {
   return validate(serviceSchema, input, {
     name: 'The service',
-    remedy: 'Correct that and apply it again; docs/services.md lists every field.',
+    remedy: 'Correct that and apply it again; docs/reference/service-file.md lists every field.',
     ...subject,
   });
 }

@@ -13,6 +13,19 @@ export const goalSchema = oneOf(GOALS);
 
 /** The build for the base load, which the goal does not choose. */
 export const baseSchema = z.strictObject(
-  { build: nameSchema, host: nameSchema.optional(), count: wholeNumber(0, 10_000).optional() },
+  {
+    /** The build that runs the base, whatever the goal says. */
+    build: nameSchema,
+    /**
+     * The host that gets the base. It gets other instances only when no other host can take them.
+     * @default the core host of the optimizer or the pin, or else any host
+     */
+    host: nameSchema.optional(),
+    /**
+     * The most instances that belong to the base. It does not raise the service's count.
+     * @default that core's count, or else `replicas.min`
+     */
+    count: wholeNumber(0, 10_000).optional(),
+  },
   'must be a map such as {build: nginx, host: core-1, count: 2}',
 );

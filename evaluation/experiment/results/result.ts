@@ -60,23 +60,32 @@ export interface FigureSpec {
 
 /** An experiment's runs, with all that it takes to repeat them and to judge their figures. */
 export interface Result {
+  /** The scenario's name, or its file's name without the extension. */
   name: string;
   /** The scenario, with every default filled in. */
   scenario: object;
+  /** Whether it ran with `--quick`. */
   quick: boolean;
+  /** The seed that gave the order of the runs. */
   seed: number;
+  /** The versions of Edgetide and Node.js, under `edgetide` and `node`. */
   versions: Record<string, string>;
+  /** The hosts that it ran on, each as `{name, architecture, cpus, memory, runtimes, version}`. */
   hosts: { name: string; architecture: string; cpus: number; memory: number; runtimes: string[]; version?: string }[];
+  /** The images that it ran, each as `{build, size, reference, bytes}`. */
   images: { build: string; size: number; reference: string; bytes?: number }[];
   /** Where the experiment departed from its scenario, and why. */
   notes: string[];
 
+  /** When the experiment began, in Unix milliseconds. */
   began: number;
+  /** When it ended, in Unix milliseconds. */
   ended: number;
   /** How many runs there would have been without an interruption. */
   planned: number;
+  /** Whether it was stopped early. */
   interrupted: boolean;
-  /** These are in the order of their columns in samples.csv. */
+  /** The `{title, unit}` of each label and metric by its name, in the order of the columns in samples.csv. */
   quantities: Quantities;
   figures: FigureSpec[];
   runs: RunRecord[];

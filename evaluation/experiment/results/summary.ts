@@ -10,10 +10,28 @@ import {
   type RunRecord,
 } from './result.ts';
 
-export interface Stats extends Record<'n' | 'mean' | 'median' | 'q1' | 'q3' | 'min' | 'max', number> {
-  /** The sample standard deviation, which is null for a single value. */
+export interface Stats {
+  /** How many runs gave a value. A run gives one value, however many requests it made. */
+  n: number;
+  /** The mean of those values. */
+  mean: number;
+  /** Their median. */
+  median: number;
+  /** Their first quartile, interpolated linearly as R and NumPy do by default. */
+  q1: number;
+  /** Their third quartile, interpolated in the same way. */
+  q3: number;
+  /** The least value. */
+  min: number;
+  /** The greatest value. */
+  max: number;
+  /** The sample standard deviation, with n - 1. It is null for a single value. */
   sd: number | null;
-  /** The 95% confidence interval of the mean, by Student's t. */
+  /**
+   * The 95% confidence interval of the mean, by Student's t for n - 1 degrees of freedom. It is null for a
+   * single value. It assumes independent runs and a roughly normal mean, and with few runs it may reach below
+   * zero.
+   */
   ci95: [low: number, high: number] | null;
 }
 
@@ -55,10 +73,14 @@ function shareWithin(angle: number, degrees: number): number {
 }
 
 export interface Point {
+  /** The labels of its condition, and any that divide a run, such as `batch`. */
   labels: Labels;
-  /** How many measured runs of its condition failed. */
+  /**
+   * How many runs of its condition failed, not counting warm-ups. They are in no statistic, so read this beside
+   * a mean.
+   */
   failed: number;
-  /** Empty if all of those runs failed. */
+  /** The statistics of each metric, by its name. It is empty if all of those runs failed. */
   metrics: Record<string, Stats>;
 }
 
@@ -112,11 +134,18 @@ export type Failure = Required<Pick<RunRecord, 'number' | 'repetition' | 'condit
 
 /** The content of summary.json. */
 export interface Summary extends Omit<Result, 'planned' | 'runs' | 'figures'> {
+  /** The version of this format. */
   format: number;
-  /** These counts include the warm-ups. A run is either done or failed. */
+  /**
+   * The counts `{planned, done, failed}`, which include the warm-ups. A run that started is either done or
+   * failed.
+   */
   runs: { planned: number; done: number; failed: number };
+  /** Each run that failed or was cut short, as `{number, repetition, condition, error}`. */
   failures: Failure[];
+  /** The warnings of all runs, each once. */
   warnings: string[];
+  /** The measured points, in the order of their labels. */
   points: Point[];
 }
 

@@ -10,9 +10,24 @@ import { pointsOf, type Summary, summarize } from './summary.ts';
 type Field = string | number | undefined;
 
 const LEADING = ['run', 'repetition', 'kind', 'time'];
+/** The CSV is yielded in pieces of this length, which are large enough to write quickly. */
 const CHUNK_LENGTH = 2 ** 16;
 
-/** Yields RFC 4180 CSV, in pieces that are large enough to write quickly. */
+/**
+ * The file is RFC 4180 CSV in UTF-8. It has a header and a line for each observation, from warm-ups and failed
+ * runs too. A field that does not apply is empty. The columns are, in order:
+ *
+ * - `run` counts from 1, in the order in which the runs ran.
+ * - `repetition` counts from 1, and is 0 for a warm-up.
+ * - `kind` says what was observed, such as `request`. A failed run ends with a line of the kind `failure`.
+ * - `time` is in ISO 8601, in UTC, to the millisecond.
+ * - Each label has a column under its name.
+ * - Each metric has a column under its name and unit, such as `download (ms)`.
+ * - `error` says why the observation or the run failed.
+ *
+ * Text that a spreadsheet would run as a formula gets an apostrophe in front. That is text which starts with
+ * `=`, `+`, `-`, `@`, a tab or a line break. A column whose name is taken gets an underscore after it.
+ */
 export function* samplesCsv({ runs, quantities }: Result): Generator<string> {
   const rows = runs.flatMap((run) => run.rows);
   const labels = namesIn([...runs.map((run) => run.condition), ...rows.map((row) => row.labels)], quantities);

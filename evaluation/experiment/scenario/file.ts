@@ -11,7 +11,11 @@ import { traceBatches } from '../load.ts';
 import { KINDS, MAX_ROUNDS, outlineSchema, type Scenario, scenarioSchema } from './schema.ts';
 
 const LARGEST_BYTES = 128 * 1024;
-const SCENARIO_FILE = { noun: 'scenario', manual: 'docs/experiments.md', remedy: 'Correct that and run it again.' };
+const SCENARIO_FILE = {
+  noun: 'scenario',
+  manual: 'docs/reference/scenario-file.md',
+  remedy: 'Correct that and run it again.',
+};
 
 /** Overrides of the file's fields, from the command's flags or from a message. */
 export interface Choices {
