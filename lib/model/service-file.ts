@@ -1,6 +1,6 @@
-import { type Document, isMap, isScalar, visit } from 'yaml';
+import { type Document, isMap } from 'yaml';
 import { parseService, type Service } from './service.ts';
-import { parseYamlFile } from './yaml-file.ts';
+import { eachField, parseYamlFile } from './yaml-file.ts';
 
 /** Reads the one service in a YAML or JSON text. Errors name `fileName` and the line. `read` gets each `from`. */
 export function parseServiceFile(text: string, fileName: string, read?: (from: string) => string): Service {
@@ -15,15 +15,13 @@ export function parseServiceFile(text: string, fileName: string, read?: (from: s
 
 /** Turns each `{from: PATH}` under `files` into the `{text}` that the API takes. */
 function includeFiles(document: Document, read: (from: string) => string): void {
-  visit(document, {
-    Pair(_, { key, value }): void {
-      if (!isScalar(key) || key.value !== 'files' || !isMap(value)) return;
-      for (const { value: file } of value.items) {
-        const from = isMap(file) && !file.has('text') ? file.get('from') : undefined;
-        if (!isMap(file) || typeof from !== 'string') continue;
-        file.set('text', read(from));
-        file.delete('from');
-      }
-    },
+  eachField(document, (field, value) => {
+    if (field !== 'files' || !isMap(value)) return;
+    for (const { value: file } of value.items) {
+      const from = isMap(file) && !file.has('text') ? file.get('from') : undefined;
+      if (!isMap(file) || typeof from !== 'string') continue;
+      file.set('text', read(from));
+      file.delete('from');
+    }
   });
 }

@@ -1,4 +1,14 @@
-import { type Document, isCollection, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+} from 'yaml';
 import { EdgetideError, messageOf } from './errors.ts';
 import { DEEPEST_NESTING, type FieldPath, tooDeep } from './validate.ts';
 
@@ -73,17 +83,27 @@ function parseShallow(text: string, lineCounter: LineCounter): Document.Parsed[]
   }
 }
 
+/** Calls back with each key and its value, but not with the builds, whose names may be those of fields. */
+export function eachField(document: Document, visitor: (field: unknown, value: unknown) => void): void {
+  visit(document, {
+    Pair(_, { key, value }, path): void {
+      const [parent, grandparent] = path
+        .filter(isPair)
+        .reverse()
+        .map((pair) => String(pair.key));
+      if (isScalar(key) && (parent !== 'builds' || grandparent === 'builds')) visitor(key.value, value);
+    },
+  });
+}
+
 /** A program must get `1.10` and `007` as they were typed, not as the numbers 1.1 and 7. */
 function keepSpelling(document: Document): void {
-  visit(document, {
-    Pair(_, { key, value }): void {
-      if (!isScalar(key)) return;
-      let items: unknown[] = [];
-      if (key.value === 'env' && isMap(value)) items = value.items.map((pair) => pair.value);
-      if (key.value === 'command' && isSeq(value)) items = value.items;
-      if (key.value === 'files' && isMap(value)) items = value.items.flatMap((pair) => scalarsOfFile(pair.value));
-      for (const item of items) if (isScalar(item) && typeof item.value !== 'string') item.value = item.source ?? '';
-    },
+  eachField(document, (field, value) => {
+    let items: unknown[] = [];
+    if (field === 'env' && isMap(value)) items = value.items.map((pair) => pair.value);
+    if (field === 'command' && isSeq(value)) items = value.items;
+    if (field === 'files' && isMap(value)) items = value.items.flatMap((pair) => scalarsOfFile(pair.value));
+    for (const item of items) if (isScalar(item) && typeof item.value !== 'string') item.value = item.source ?? '';
   });
 }
 

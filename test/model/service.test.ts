@@ -152,3 +152,15 @@ test('any value in any field gives a clear refusal, or a service that survives s
     { seed: 2, numRuns: 400 },
   );
 });
+
+test('a build may have the name of a field', () => {
+  for (const name of ['env', 'files', 'command', 'builds']) {
+    const build = '{ runtime: docker, image: web, targetPort: 81, env: { from: 1.10 } }';
+    const { builds } = parseServiceFile(
+      `{ name: web, port: 80, capacity: 1, builds: { ${name}: ${build} } }`,
+      'web.yaml',
+      assert.fail,
+    );
+    assert.deepEqual([builds[name].targetPort, builds[name].env], [81, { from: '1.10' }]);
+  }
+});
