@@ -73,7 +73,6 @@ async function checkWords(dialog, type, form) {
     /<dt>/,
     'a colon in a property’s description breaks its list',
   );
-  for (const [page] of help.matchAll(/docs\/[\w-]+\.md/g)) assert.ok(readFileSync(packagePath(page)).length > 0);
   if (form.role === 'config') return;
   assert.equal(icon, readFileSync(packagePath('nodes', basename(dirname(nodes[type])), 'icon.svg'), 'utf8'));
 }

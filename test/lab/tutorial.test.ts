@@ -14,7 +14,7 @@ import { makeOperator, startSshHost } from './harness/ssh-operator.ts';
 
 // As a reader would, this puts in a domain, addresses and a registry of its own.
 const DOMAIN = 'example.lab';
-const guide = readFileSync(packagePath('docs/two-applications.md'), 'utf8')
+const guide = readFileSync(packagePath('docs/start/tutorial.md'), 'utf8')
   .replaceAll('example.com', DOMAIN)
   .replaceAll('203.0.113.', '10.77.0.');
 const blocks = (kind) =>
