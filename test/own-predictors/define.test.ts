@@ -83,7 +83,7 @@ test('a model’s mistakes are named, and never become a forecast', async () => 
 });
 
 test('the manual’s package forecasts as it says', async () => {
-  const manual = readFileSync(new URL('../../docs/own-predictors.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/guides/predictors.md', import.meta.url), 'utf8');
   const [, source] = /`peak\.js`:\s+```js(.*?)```/s.exec(manual);
   const own = source.replace(/@edgetide[^']+/, import.meta.resolve('../../nodes/own/predictor.ts'));
   const { default: register } = await import(`data:text/javascript,${encodeURIComponent(own)}`);
