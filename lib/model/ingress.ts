@@ -23,6 +23,22 @@ export const ingressFields = {
    *   and `X-Forwarded-Proto`, and drops the client's own and `Forwarded`.
    * - `tcp` passes the bytes on. Use it behind a CDN whose headers you need. The port can be shared only by SNI,
    *   which takes `tls` or port 443.
+   *
+   * Up to 100 services share one port of a host. A service is found there by its `hostnames`, `<name>.<zone>`,
+   * `<build>.<name>.<zone>` or its bare name. Case, a port and a final dot in `Host` do not matter. A client that names
+   * no service gets 404, unless one service is alone on the port. A client that names a service which is not on the host
+   * gets 421. In TLS, the host closes the connection in both cases.
+   *
+   * WebSockets work with either protocol, and a connection that is silent for an hour is closed. With `http`, a
+   * request's headers must arrive within a minute and fit in about 31 KiB. An idle keep-alive connection is closed
+   * after five minutes.
+   *
+   * An HTTP instance drains until its requests have ended. While a host's last instance drains, HTTP/1.1 replies say
+   * `Connection: close`, so that clients look the name up again. Once the TTL has run out, all HTTP/2 clients on that
+   * port get a GOAWAY, and their requests in flight finish. A client that was silent all along gets one 421, and its
+   * connection ends. Every 32nd GOAWAY takes a new HAProxy process, and the old process closes its idle connections.
+   *
+   * If `protocol` or `tls` changes on the same port, all of a host's clients move once its first new instance is ready.
    * @default `http` on port 80 or with `tls`, and otherwise `tcp`
    */
   protocol: z.enum(['http', 'tcp'], 'must be http or tcp').optional(),
