@@ -1,4 +1,5 @@
-# The namespace and account for an Edgetide agent with --runtime kubernetes. See docs/kubernetes.md.
+# The namespace and account for an Edgetide agent with --runtime kubernetes. See docs/guides/hosts.md.
+# At its start, the agent names any of these permissions that it lacks.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -25,11 +26,13 @@ kind: Role
 metadata: { name: edgetide-agent, namespace: edgetide }
 rules:
   - { apiGroups: [""], resources: [pods], verbs: [create, delete, list, watch] }
+  # For `edgetide logs`, and why an instance failed.
   - { apiGroups: [""], resources: [pods/log], verbs: [get] }
   # An instance's files, secret variables and registry login.
   - { apiGroups: [""], resources: [secrets], verbs: [create, delete] }
   # Why a Pod does not start, and whether its image was pulled.
   - { apiGroups: [""], resources: [events], verbs: [list] }
+  # The host's size.
   - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -43,13 +43,25 @@ time, the level and the message. A refusal to start is one plain message.`,
 - \`docker\`: the agent must run on Docker’s own machine, since it reads containers’ connections from \`/proc\`.
   \`--subnet\` may be IPv4 or IPv6, and the subnets of two routed hosts must not overlap.
 - \`xen\`, \`qemu\`: the agent runs transient libvirt domains through \`virsh\`. For Xen it runs in dom0, as root.
-  When the image cache is full, the least recently used images that no instance uses are evicted.
+  The folders above \`--image-dir\` must let QEMU’s user through, and the images there are readable by all users.
 - \`process\`: the orchestrator may run any command as the agent’s user, so this runtime is off unless named. Each
-  process gets its own loopback address, which only clients on that machine reach.
+  process gets its own loopback address, which only clients on that machine reach. It must listen on \`HOST\` and
+  \`PORT\` from its environment, not on all addresses. It starts in an empty folder, and inherits only \`PATH\`, \`HOME\`
+  and \`LANG\`. Its log is cut to the last 1 MiB when it passes 8 MiB.
 - \`kubernetes\`: the agent presents a whole cluster as one host, and can have no other runtime. It needs the
   installed package, not the one-file agent of \`host add\`. \`KUBECONFIG\`, \`~/.kube/config\` and a kubeconfig’s
   \`tokenFile\` are never read. Change \`--namespace\` only while the host has no instances. With
-  \`--pod-resolver\`, Pods no longer use the cluster’s DNS.
+  \`--pod-resolver\`, Pods no longer use the cluster’s DNS. Pods get no service account token. They are named
+  \`edgetide-INSTANCE-AGENT\`, and labelled \`io.edgetide.agent\`, \`.instance\`, \`.service\`, \`.build\` and \`.revision\`.
+  A Pod’s files, secrets and registry login are in a Secret that is deleted with the Pod.
+
+The agent caches unikernel images, so a cached image deploys while its registry is down. Images share the files that
+they have in common, and each file’s size and digest are verified. When the cache or its disk is full, the least
+recently used images that no instance uses are evicted. An image that still would not fit is refused before its
+download, and nothing is evicted.
+
+A unikernel’s download resumes if it breaks or is silent for 20 s. The agent gives up after five attempts in a row
+that get no further, or twenty in all. \`status\` shows the progress of a pull, for containers too.
 
 A host is routed by default. A forwarded host advertises the address of the interface with the default route, unless
 you give \`--advertise\`.`,

@@ -98,7 +98,15 @@ Names follow Docker’s rules: a name without a host means Docker Hub, and one w
 
 Convert a qcow2 disk with \`qemu-img convert -O raw disk.qcow2 disk.raw\`. A file that the repository already has is
 not sent again, and the tag moves only when every file is there. Only the first boot checks that the kernel is
-valid. Run the \`--add\` pushes of one tag in turn, since a registry cannot lock a tag.`,
+valid. Run the \`--add\` pushes of one tag in turn, since a registry cannot lock a tag.
+
+A unikernel is stored as an OCI image manifest with SHA-256 digests, so \`skopeo inspect --raw\` reads it and
+\`skopeo copy --all\` moves it. Several platforms make an OCI index, in which \`platform.os\` is the hypervisor.
+
+- The config has the media type \`application/vnd.edgetide.unikernel.config.v1+json\`. It holds \`flavour\`,
+  \`hypervisor\` and \`architecture\`, and optionally \`mode\`, \`cmdline\` and \`memory\` in bytes.
+- Each file is one unchanged layer, with the media type \`application/vnd.edgetide.unikernel.PART.v1\`. PART is
+  \`kernel\`, \`initrd\`, \`disk\` or \`click\`.`,
 
   'image ls': `
 Many hosted registries give no list of their repositories, so name one, as in \`registry.example:5000/web\`. A size

@@ -196,6 +196,20 @@ const fieldsSchema = z.strictObject(
      * Whether every host that could run the service pulls its image once it is applied. Kubernetes clusters never
      * do. A change restarts nothing and removes no image, so to measure starts with their pull, turn it off before
      * the first apply.
+     *
+     * Each host that is up and not drained pulls the build that it would run, or under a `goal` every build that it
+     * can run. Every such pull counts against a hosted registry's rate limit. `edgetide status` shows the progress.
+     *
+     * - A host pulls one image at a time, in the order of the services' names. It takes up to 1,000 images, and
+     *   further services pull when they deploy.
+     * - A deploy shares a running pull of its own image. It interrupts a pull of another image, which starts again
+     *   afterwards.
+     * - A failed pull is retried within 1 s, then 2 s, and so on up to 5 minutes, or at once after a new login. An
+     *   image that someone removes is pulled again within 5 minutes.
+     * - A pull stops when the image is no longer wanted, but an image that has arrived stays.
+     * - A unikernel that is pulled ahead evicts only images that are neither in use nor wanted ahead, or else fails.
+     *   A deploy may evict those that are wanted ahead.
+     * - No container is pulled ahead while Docker's disk has under 2Gi free, if the agent can see Docker's data folder.
      * @default true
      */
     pullAhead: z.boolean('must be true or false').optional(),

@@ -27,7 +27,8 @@ const pin = (count) => orchestrator.client.hold('web', { kind: 'pinned', count }
 
 /** Runs the guide's own lines, and resolves to the kubeconfig that they make. */
 async function followSetUp() {
-  const [, script] = /```sh\n(.*?)```/s.exec(readFileSync(packagePath('docs/kubernetes.md'), 'utf8'));
+  const guide = readFileSync(packagePath('docs/guides/hosts.md'), 'utf8');
+  const [, script] = /## Add a Kubernetes cluster\n.*?```sh\n(.*?)```/s.exec(guide);
   const home = join(node.dir, 'administrator');
   mkdirSync(home);
   symlinkSync(packagePath('deploy'), join(home, 'deploy'));

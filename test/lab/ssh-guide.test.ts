@@ -12,17 +12,19 @@ import { dig } from './harness/dig.ts';
 import { startLab } from './harness/lab.ts';
 import { makeOperator, startSshHost } from './harness/ssh-operator.ts';
 
-const readme = readFileSync(packagePath('README.md'), 'utf8');
-const blocks = [
-  ...readme
-    .split('## On real hosts')[1]
-    .split('\n## ')[0]
-    .matchAll(/```sh\n(.*?)\n```/gs),
-];
-const [setUp, network, upkeep] = blocks.map(([, block]) => block.split('\n'));
+const guide = readFileSync(packagePath('docs/guides/hosts.md'), 'utf8');
+
+/** Returns the lines of each shell block under a heading. */
+function commandsUnder(heading) {
+  const [section] = guide.split(`\n## ${heading}\n`)[1].split('\n## ');
+  return [...section.matchAll(/```sh\n(.*?)\n```/gs)].map(([, block]) => block.split('\n'));
+}
+
+const [setUp, network] = commandsUnder('Add two hosts over SSH');
+const [upkeep] = commandsUnder('Take a host out');
 const withoutComment = (line) => line.replace(/\s+#.*/, '');
 
-test('the README’s commands take two bare hosts, one in each network, to a scaling nginx service', async (t) => {
+test('the guide’s commands take two bare hosts, one in each network, to a scaling nginx service', async (t) => {
   const lab = await startLab({ hosts: 2 });
   t.after(() => lab.close());
   const operator = await makeOperator(lab.core);
@@ -34,7 +36,7 @@ test('the README’s commands take two bare hosts, one in each network, to a sca
   }
 
   // The lab has no way to Docker Hub, so its own nginx image is the one change.
-  const service = /```yaml\n(.*?)```/s.exec(readme)[1].replace('nginx:1.27', lab.nginxImage);
+  const service = /```yaml\n(.*?)```/s.exec(guide)[1].replace('nginx:1.27', lab.nginxImage);
   writeFileSync(join(operator.home, 'web.yaml'), service);
   const bin = join(operator.home, 'bin');
   mkdirSync(bin);
