@@ -65,6 +65,10 @@ own \`storageModule\`.
 A change of users or tokens needs no restart. It applies to the next request, and closes the affected sockets within
 a second. With etcd, it reaches the other orchestrators in about two seconds.
 
+While etcd is down, a change holds on its own machine and reaches the others afterwards. An orchestrator that joins a
+fleet takes the fleet’s logins, and keeps its own in \`access.json.before-etcd\`. It fetches a deleted \`access.json\`
+from etcd again.
+
 To turn the login off, delete \`access.json\` and restart.`,
 
   'login set': `
@@ -118,6 +122,25 @@ With \`--force\`, an empty or deleted store becomes an empty fleet.
 A rebuild needs room for a second copy. The old file is kept as \`fleet.db.damaged-TIME\`. That file still holds
 secrets, so \`status\` names it until you delete it.`,
 
+  etcd: `
+etcd holds these parts of a fleet:
+
+- A change to the configuration is stored before its command is answered. That covers services, hosts, sites, records,
+  secrets, registry logins, certificates and their accounts, the SSH key, where volumes are, pins, pauses, counts from
+  \`scale\`, and seeded demand.
+- The flow’s targets, a release’s steps, instances and profiles are stored a moment after each change.
+- Demand is stored after each interval. It is kept for the retention, up to 100,000 intervals and 256 MiB.
+- Logins and tokens are stored within seconds.
+
+Each orchestrator keeps its own flows, credentials, \`settings.js\`, certificate, editor sessions, past decisions and
+deploys, earlier revisions and scoreboards.
+
+One write holds up to 1.5 MB, compressed. If etcd fails during a write, the error says that the outcome is unknown.
+The write has then landed whole or not at all.
+
+While every key in etcd is this fleet’s, the leader compacts etcd hourly and leaves the last hour’s revisions. It
+reads etcd’s \`/metrics\` every five minutes to compare the database with its quota.`,
+
   'etcd move': `
 A new fleet needs no move. The command makes the sealing key if there is none. The data directory loses nothing, but
 from then on refuses to start without etcd.
@@ -134,7 +157,11 @@ again.`,
 
   'etcd key': `
 The key is \`sealing.key\` in the data directory, and copying that file works too. For your own Node-RED, give the
-folder \`edgetide\` in its user directory as \`--data-dir\`.`,
+folder \`edgetide\` in its user directory as \`--data-dir\`.
+
+A fleet’s first leader makes the key. The fleet’s configuration and logins are encrypted and authenticated with it, by
+AES-256-GCM, before they go to etcd. That covers secrets, private keys, registry passwords, hosts’ tokens and
+services’ \`env\`. The orchestrators also derive from it the tokens with which they call each other.`,
 
   'etcd key set': `
 A different key that was there is kept beside the new one. The orchestrator needs no restart.`,

@@ -22,7 +22,7 @@ test('our routes obey its adminAuth, and the guard in the docs closes its dashbo
     users: [{ username: 'viewer', permissions: 'read' }],
     tokens: [{ token: 'watch', user: 'viewer', scope: 'read' }],
   };
-  const [, guard] = /```js\n(dashboard: .*?)```/s.exec(readFileSync(packagePath('docs/access.md'), 'utf8'));
+  const [, guard] = /```js\n(dashboard: .*?)```/s.exec(readFileSync(packagePath('docs/guides/operations.md'), 'utf8'));
   const { url, log, statuses } = await stockNodeRed(t, `adminAuth: ${JSON.stringify(adminAuth)}, ${guard}`);
   assert.doesNotMatch(log, WARNING);
   assert.doesNotMatch(log, /has no login/);

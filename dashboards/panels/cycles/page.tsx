@@ -71,7 +71,10 @@ export function CyclesPage(): VNode {
                     onChoose={setChosen}
                     onZoom={zoom}
                   />
-                  <small class="et-hint">Choose a bar for its times, or a decision’s time to zoom in on it.</small>
+                  <small class="et-hint">
+                    Choose a bar for its times, or a decision’s time to zoom in on it. Booting includes probing, pausing
+                    and resuming. A bar keeps its last stage while its host is unreachable or the orchestrator is down.
+                  </small>
                 </>
               )}
             </Card>

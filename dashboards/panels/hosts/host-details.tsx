@@ -133,7 +133,7 @@ export function HostDetails({ host }: { host: HostView }): VNode {
         <p>It runs no instance of any service.</p>
       ) : (
         <Rows
-          columns={['Instance', 'Service, build', 'State', 'Address', 'Age', 'CPU', 'Memory', '']}
+          columns={['Instance', 'Service, build', 'State', 'Address', 'Age', 'CPU, of one core', 'Memory', '']}
           items={host.residents}
           keyOf={({ id }) => id}
           cells={cells}

@@ -169,16 +169,35 @@ function Tiles({ service, summary }: { service: ServiceStatus; summary?: ChartSe
       <Tile label="Instances" note={instancesNote(service)}>
         {ready} / {service.desired}
       </Tile>
-      <Tile label="Unserved" note="of demand in this range">
+      <Tile label="Unserved" note="of demand in this range" meaning="The range’s shortfall, divided by its demand">
         {formatShare(summary?.unserved)}
       </Tile>
-      <Tile label="Forecast error" note="of demand in this range">
+      <Tile
+        label="Forecast error"
+        note="of demand in this range"
+        meaning="The sum of the range’s absolute errors, divided by its demand"
+      >
         {formatShare(summary?.forecastError)}
       </Tile>
-      <Tile label="Start-up time" note={starts}>
+      <Tile
+        label="Start-up time"
+        note={starts}
+        meaning="From the order to the first answered probe, including any pull"
+      >
         {formatDuration(summary?.startup)}
       </Tile>
     </div>
+  );
+}
+
+function ChartCaption({ hasSites }: { hasSites: boolean }): VNode {
+  return (
+    <small class="et-hint">
+      A break in the demand is an interval without a count. The forecast is what was predicted for the same interval.
+      Ready capacity is that of the instances in DNS at the interval’s middle. Shortfall is demand beyond that capacity,
+      taken before any averaging; those clients may still have been served, slowly.
+      {hasSites && ' The chart shows this site’s clients, wherever they were served.'}
+    </small>
   );
 }
 
@@ -215,7 +234,10 @@ export function OverviewPage(): VNode {
             actions={series.data && <small>{unitOf(series.data, service, status.data.interval)}</small>}
           >
             {series.data && hasData && (
-              <DemandChart series={series.data} fitsData={!range} onZoom={(to) => chooseRange(rangeOf(to))} />
+              <>
+                <DemandChart series={series.data} fitsData={!range} onZoom={(to) => chooseRange(rangeOf(to))} />
+                <ChartCaption hasSites={at !== undefined} />
+              </>
             )}
             {hasData === false && (
               <Notice>

@@ -40,10 +40,17 @@ export function Card({ title, actions, children }: Parent & { title: string; act
   );
 }
 
+interface TileProps extends Parent {
+  label: string;
+  note?: ComponentChildren;
+  /** How the figure is worked out, shown as a tooltip. */
+  meaning?: string;
+}
+
 /** Put tiles in an element of the class `et-tiles`. */
-export function Tile({ label, note, children }: Parent & { label: string; note?: ComponentChildren }): VNode {
+export function Tile({ label, note, meaning, children }: TileProps): VNode {
   return (
-    <section class="et-card et-tile" aria-label={label}>
+    <section class="et-card et-tile" aria-label={label} title={meaning}>
       {label}
       <strong>{children}</strong>
       {note && <small>{note}</small>}

@@ -78,6 +78,7 @@ function ReplayControls({ replays, onStarted }: ReplayControlsProps): VNode {
             <Button disabled={isBusy} onClick={() => fileInput.current?.click()}>
               Replay a trace file…
             </Button>
+            <small>A file is sized by the service’s capacity and limits, and is not stored.</small>
           </>
         )}
         <input ref={fileInput} type="file" hidden onChange={onFile} />

@@ -86,7 +86,7 @@ export function Editor({ from, revision, status, onApplied, onCancel }: EditorPr
           <Labelled
             id="yaml"
             label="YAML"
-            note="The same as a file for edgetide apply. Comments are not stored."
+            note="The same as a file for edgetide apply, except that a file’s text cannot come from a path. Comments are not stored."
             isWide
           >
             <textarea
