@@ -13,8 +13,10 @@ import { startNameServer } from './harness/remote-name-server.ts';
 import { requirePrograms } from './harness/requirements.ts';
 import { startSandbox } from './harness/sandbox.ts';
 
-const manual = readFileSync(packagePath('docs/delegation.md'), 'utf8');
-const [WITH_GLUE, WITHOUT_GLUE] = [...manual.matchAll(/```zone\n(.*?)```/gs)].map(([, records]) => records);
+const manual = readFileSync(packagePath('docs/guides/dns.md'), 'utf8');
+const [WITH_GLUE, WITHOUT_GLUE] = [...manual.matchAll(/```zone\n(.*?)```/gs)].map(([, records]) =>
+  records.replace(/^ +/gm, ''),
+);
 const ZONE = 'edge.example.com';
 const SERVER = { address: '203.0.113.10', port: 53 };
 const RESOLVER = { address: '127.0.0.53', port: 5353 };

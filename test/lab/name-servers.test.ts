@@ -13,9 +13,11 @@ import { startSandbox } from './harness/sandbox.ts';
 const ZONE = 'edge.example.com';
 const [PARENT, FIRST, SECOND] = ['203.0.113.1', '203.0.113.10', '198.51.100.20'];
 
-function recordsIn(manual: string): string {
-  const [, records = ''] = /```zone\n(.*?)```/s.exec(readFileSync(packagePath('docs', manual), 'utf8')) ?? [];
-  return records.replace(/^ +/gm, '');
+/** The parent zone's records in the guide: those of the first name server, and those of the extra one. */
+function recordsInGuide(): string {
+  const guide = readFileSync(packagePath('docs/guides/dns.md'), 'utf8');
+  const blocks = [...guide.matchAll(/```zone\n(.*?)```/gs)].map(([, records]) => records.replace(/^ +/gm, ''));
+  return blocks.filter((records) => records.includes(`ns.${ZONE}.`)).join('');
 }
 
 test('with the manual’s delegation, Unbound and a host’s resolver do without either name server', async (t) => {
@@ -25,7 +27,7 @@ test('with the manual’s delegation, Unbound and a host’s resolver do without
   for (const address of [PARENT, FIRST, SECOND]) {
     await machine.output('ip', ['address', 'add', `${address}/32`, 'dev', 'lo']);
   }
-  const records = recordsIn('delegation.md') + recordsIn('name-servers.md');
+  const records = recordsInGuide();
   const resolver = await startParentZone(machine, { zone: 'example.com', records });
   const launch = (command: string, address: string, ...flags: string[]) =>
     launchOn(machine, [
