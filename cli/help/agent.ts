@@ -20,7 +20,22 @@ The agent touches nothing that it did not start. Instances outlive it, and it ad
 The state is kept twice, in \`agent.db\` and \`agent.db.spare\`, and a damaged copy is made again from the other.
 The bad file is kept as \`agent.db.damaged-TIME\`, and may hold secrets. If neither copy can be read, the agent does
 not start, and its instances keep running. Put back a copy, or create the empty file \`start-afresh\` there, start
-the agent and add the host again. The agent then stops the instances that it finds, and keeps all volumes.`,
+the agent and add the host again. The agent then stops the instances that it finds, and keeps all volumes.
+
+The agent runs a resolver for its instances alone, on their gateway. An instance may have 128 lookups in progress and
+a host 512, and more are dropped. The resolver passes each name on as follows:
+
+- A name in the zone goes to each live name server in turn, and then over the orchestrator’s link to the agent. A
+  name server on loopback or \`0.0.0.0\` is asked only over that link, which works through SSH but waits for a flow
+  that blocks.
+- A single label, such as \`api\`, goes to the zone if the zone has it, and otherwise to the host’s resolvers.
+- Any other name goes to the host’s resolvers. For containers those are \`dns\` in \`/etc/docker/daemon.json\`, and
+  otherwise those of \`/etc/resolv.conf\`. \`--resolv-conf\` replaces both.
+
+While the agent is away, containers fall back on the host’s resolvers after up to 4 s. They cannot reach those on
+loopback, but the servers behind systemd-resolved are used. Domains and processes have no fallback. The fallbacks
+would deny the names of a zone that is not delegated, so nftables keeps those names from them. Such a lookup is
+asked again, and at worst fails as temporary. A single label has no such guard.`,
 
   doctor: `
 Give the command the flags that the agent will get. It checks the hypervisor, libvirt, the bridge, the image folder,

@@ -76,6 +76,25 @@ The instances move as in \`host drain\`. The agent is then free to join any flee
 Afterwards, \`sudo /opt/edgetide/control uninstall\` on the host removes the agent and any instances. It leaves the
 HAProxy package, the images and the line in \`authorized_keys\`.`,
 
+  site: `
+With sites, a service’s settings and commands work as follows:
+
+- \`replicas.min\` is over all sites, so a site without clients may run nothing. Instances that the minimum adds stay
+  where they run, or else are spread.
+- \`replicas.max\` is over all sites. If they need more, each site gets one instance and the rest go by need.
+- \`replicas.warm\` is over all sites, and is spread evenly among those with room.
+- A rollout takes its steps at all sites together. A full site makes room by running one instance at its fallback,
+  so room for one more at either site is enough.
+- A fixed mix of builds holds at each site that has clients. A site with no host for some build leaves the whole
+  mix to a fallback that has one.
+- A goal’s \`base\` runs at its host’s site. Without a host, each site has its own base. A core host’s base comes out
+  of its own site’s count.
+- A service sleeps only when no site has used it. A lookup wakes it at the client’s site.
+- A burst is judged and answered for one site’s clients.
+- \`scale\` and \`pin\` divide their count among the sites by need. Under any hold, instances still move to a fallback
+  and back.
+- The outside demand node’s figure is divided as lookups and connections are, or goes to \`default\` if there are none.`,
+
   'site set': `
 What you leave out is kept. The site \`default\` has all other hosts and clients, and takes only \`--fallback\`.
 Fallbacks are tried in order, then \`default\`, and then all other sites by name.
