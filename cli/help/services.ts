@@ -36,9 +36,51 @@ The hold works as that of \`edgetide pin\` does, and keeps every site’s need a
   resume: `
 The flow sets the count again from its next decision.`,
 
+  status: `
+The command says why a service is short of instances. An instance is in one of these states:
+
+- \`starting\`: It is in the phase \`pulling\`, \`booting\`, \`resuming\` or \`probing\`.
+- \`ready\`: It has passed a probe, and DNS names it.
+- \`unready\`: It was ready, and now misses its probes. It keeps its clients, but gets no new ones. After a restart of
+  its agent, it stays unready until it passes a probe.
+- \`warm\`: It has passed a probe, and is paused. On its way there it is marked \`standby\`.
+- \`draining\`: It has left DNS, and waits for its clients to finish. A scale-up can take it back.
+- \`failed\`: It exited, did not start, or failed every probe for \`restartAfter\`. The reason has its last lines of output.
+- \`unknown\`: Its host is unreachable. It does not count as ready, and leaves DNS if an instance on another host can
+  take its clients.
+
+STARTED IN is the sum of an instance’s pull, boot and probe times, which the API’s history gives separately. It also
+says whether the image was \`local\` or \`pulled\`, which are the vertical and horizontal cases of Valsamas et al.
+
+A suggested capacity is the rate that would use 70% of the build’s \`resources.cpus\`, or of one core. It needs five
+readings of 4 s each. In each reading, an instance must serve ten requests or connections, and use a tenth of its
+limit or of a core, whichever is less.`,
+
   profiles: `
 A kind of host is an architecture, a number of CPUs, and memory to the nearest power of two. Each figure is the
-median of the latest samples, whose number is in brackets.`,
+median of up to 15 latest samples, whose number is in brackets.
+
+- Pull is measured by each start that finds the image missing.
+- Boot is the time from having the image to the first passed probe.
+- Removal is the time to stop and remove an instance, without draining.
+- CPU per request is measured over 4 s in which a ready instance gets at least 10 requests. Where requests are not
+  counted, a connection counts as one request.
+- Memory is what a ready instance uses.
+- Probe latency is the time that the health check of a ready instance takes. Use \`health: {path}\`, since the kernel
+  answers a \`tcp\` probe.
+
+CPU, memory and latency are read from four instances of a host at a time, in turn.
+
+A profile belongs to an image’s digest, or else to a command, and outlives the service. An experiment on an image
+therefore fills the profile of every service that runs it. A different \`env\`, \`files\`, \`command\`, \`resources\` or
+\`health\` makes a separate profile. A missing figure is borrowed from the same image with other settings, or else
+from another kind of host. Two builds of one service never borrow from each other.
+
+A goal estimates a pull as the image’s whole size divided by the host’s measured pull speed. A host that has pulled
+nothing gets the fleet’s speed, or 100 Mbit/s. A host is taken to have the images that it has pulled ahead, and the
+last 200 that it has run. An image is forgotten when the agent evicts it, or when a start finds it missing.
+
+The 5,000 most recently updated profiles are kept. They are stored every 30 s and at a clean stop.`,
 
   logs: `
 For a unikernel, the command shows the console. While a service is short of instances, \`status\` keeps listing its
