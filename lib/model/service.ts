@@ -243,6 +243,19 @@ const fieldsSchema = z.strictObject(
      * - `lowest-latency` compares the time that a probe takes. Use `health: {path}`, since the kernel answers a
      *   `tcp` probe.
      *
+     * When the count rises, new instances get the build that got the last ones, unless another is over 20% better.
+     * Hosts with about the same figure share them. When the count falls, the worst build's instances go first, or
+     * under `fastest-start` those that are quickest to get back. A build whose start fails gets no instance for 10
+     * minutes, unless no other build has room.
+     *
+     * A build that is over 20% better for 5 minutes, with 5 samples of each build, replaces the running instances with
+     * no dip in capacity. Each such change doubles the wait for the next, up to 21 hours, until the orchestrator
+     * restarts.
+     *
+     * A build with no figure yet counts as the best possible, apart from its pull, and gets one new instance. If the
+     * count does not rise, it replaces one instance after the same wait. If no build has a figure, the first is used,
+     * or under `fastest-start` the build with the shortest pull.
+     *
      * A service with a goal cannot be stateful, have a fixed mix or be swapped.
      */
     goal: goalSchema.optional(),
