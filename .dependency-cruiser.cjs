@@ -1,4 +1,4 @@
-// The layers that docs/architecture.md describes. Each may import those before it, and none that shares its row.
+// The layers that docs/internals/architecture.md describes. Each may import those before it, and none in its row.
 const LAYERS = [
   ['lib/model'],
   ['lib/support'],

@@ -1,3 +1,5 @@
+// Plain address queries are answered from pre-encoded bytes. A property test holds them equal to what `dns2` writes.
+
 import { Buffer } from 'node:buffer';
 import { Packet } from 'dns2';
 import { addressLimit, answer, familyOf, kindOf, lookupOf, resolveQuery } from './answer.ts';

@@ -1,3 +1,7 @@
+// Names and keys travel beside an instance's spec, so a change of them restarts nothing. The agent passes them to
+// HAProxy by its runtime API, since a reload would end every neighbour's keep-alive and HTTP/2 connections. A port's
+// protocol is in the spec, so a change of protocol rolls out.
+
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../lib/model/errors.ts';
 import type { KeyPair, PortMode } from '../../lib/model/ingress.ts';

@@ -1,3 +1,5 @@
+// The `arima` package returns zeros for a model with no AR or MA terms, so such a model is computed without a fit.
+
 import Arima from 'arima';
 import { difference, largestMagnitude, meanOf, undoDifferences } from './sarima-differences.ts';
 import type { SarimaOrder } from './sarima-order.ts';

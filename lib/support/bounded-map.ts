@@ -1,3 +1,5 @@
+// `lru-cache` is not used, because loading it costs an agent about 4 MB.
+
 /** A Map that holds `limit` entries at most, and drops the one that was set longest ago to make room. */
 export class BoundedMap<Key, Value> extends Map<Key, Value> {
   readonly #limit: number;

@@ -23,7 +23,8 @@ export interface JsonRequest extends Omit<RequestOptions, 'agent' | 'headers'> {
 
 /**
  * The project's HTTP client. It resolves when the response begins, and follows no redirect. Unlike fetch, it can pin a
- * certificate, refuses no port, and loads no WebAssembly parser into the agent.
+ * certificate, refuses no port, and loads no WebAssembly parser into the agent. Loading `undici` would cost an agent
+ * about 28 MB.
  */
 export async function sendRequest(url: URL, asked: JsonRequest = {}): Promise<IncomingMessage> {
   const { token, body, stream, kept, onRequest, ...options } = asked;

@@ -1,4 +1,10 @@
 // The memory and CPU of an idle agent with the Docker driver, beside a Nomad client and a Node.js that does nothing.
+//
+// All four run side by side in one network namespace. The agents and the Nomad client have only the Docker driver, on
+// the same Docker, and have joined their servers. The agents are routed and have never run an instance. After 30 s,
+// resident memory is read each second for 60 s, and CPU time is summed over all threads. Docker, HAProxy and the
+// tunnel's sshd are not counted.
+
 import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packagePath } from '../../lib/support/paths.ts';

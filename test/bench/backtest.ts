@@ -1,4 +1,10 @@
 // How a sweep's time grows with the trace, and what one live step of the auto predictor costs.
+//
+// Each sweep runs all six policies, three times. The live step is timed without Node-RED, beside a step of EMA.
+//
+// The costs on real traces in docs/internals/benchmarks.md do not come from this file. Their peer was tuned over 147
+// targets and 14 minimums, for the least instance time at 1% unserved.
+
 import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -1,4 +1,12 @@
 // From a fivefold step in real clients until DNS names enough instances for them, with bursts on and off.
+//
+// Clients come as a Poisson stream, which rises from 50 to 250 a second. Each looks the name up and fetches a page,
+// and a client that fails would fail the run. The flow is `loop`, the interval is 30 s, and an instance serves 60 a
+// second. One instance is ready and five are warm. The time runs until a client's answer names five instances.
+//
+// With bursts off, instances are added at each interval's end as the forecast climbs, so the time moves in steps of
+// 30 s.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DockerHost } from '../lab/harness/lab.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';

@@ -1,5 +1,9 @@
 // CPU per query under dnsperf, beside a plain dns2 server, gdnsd, NSD and a bare echo on Node.js.
 // Needs root, and the Debian packages dnsperf, gdnsd, nsd and bind9-dnsutils.
+//
+// dnsperf asks each server in turn for the addresses of 100 names, nine times for a second. The CPU time of all the
+// server's threads is divided by the replies. The echo shows that nearly all of Edgetide's time is Node.js's own
+// receiving and sending.
 
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,26 @@
 // Gives one orchestrator ever larger fleets, which differ in one dimension, until something gives way.
+//
+// Each size gets a new orchestrator, set up as in fleet-size.ts. The run stops at the first size that does not hold,
+// so the limit lies between the last two. `--sizes 4000,5000,6000 --rounds 5` takes a closer look.
+// fleet-size/dimensions.ts gives the sizes, and the rest of each fleet. `limit-services` gives a service one or two
+// instances, so 8,000 services have 12,000.
+//
+// The interval is 5 s, and a tenth of the services change their count in each round. A service's maximum is twice its
+// usual count. The queries come from dnsperf over UDP on loopback, with EDNS and at most 100 in flight. They ask for
+// one more service, which has four instances.
+//
+// A fleet gets up to 90 s to start its instances. It is then watched for three rounds, and holds if:
+// - in two of the rounds, every service is decided and commanded within 3 s;
+// - no link to an agent drops, and the API gives the whole status within 30 s after each round;
+// - resident memory stays within 4,000 MB;
+// - 99% of the wanted rate of queries is answered.
+//
+// The simulated agents are one thread, which shares the cores with the orchestrator and dnsperf. So a result warns if
+// the agents were over 50% busy, or if the orchestrator waited for a core over 20% of the time: the limit may then be
+// higher on a machine of its own. Wherever a published run gave way, the orchestrator's busiest thread ran over 80%
+// of the time. The limit may be lower in real use, since the links have no TLS, delay or loss, the history is short,
+// and there is no etcd or open dashboard.
+
 import { performance } from 'node:perf_hooks';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { allFinished } from '../lab/harness/command.ts';

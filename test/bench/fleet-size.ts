@@ -1,4 +1,12 @@
 // One round of decisions in a large fleet, beside the last release and beside a tenth of that fleet.
+//
+// `edgetide start` runs over simulated agents that speak the real API and share the machine's cores. The flow is the
+// default one with no damping, so each round of the large fleet sends about 200 commands. The store is new, with its
+// catalogue written beforehand. The last release is built from this repository's history.
+//
+// A round lasts from the interval's end until every service is decided and every command has reached its agent. A
+// service that a burst resizes later in the interval is left out of that time. `edgetide start` keeps V8's heap
+// small, which costs a round some time in collecting garbage.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BenchOptions, Comparison, Series } from './comparison.ts';

@@ -1,5 +1,7 @@
 // The peak memory that pulling a 1 GiB image adds to a process, beside skopeo copying the same image.
 // Needs docker-registry, skopeo and 2 GiB of scratch space.
+//
+// The process is a fresh one that holds the agent's image cache. Most of its peak is there before the pull begins.
 
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';

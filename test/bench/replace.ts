@@ -1,4 +1,7 @@
 // How soon a killed instance is out of DNS and replaced, beside starting the same server by hand.
+//
+// It kills the sample service's only process, and finds the replacement through DNS. The peer is started between
+// kills.
 
 import { spawn } from 'node:child_process';
 import { Resolver } from 'node:dns/promises';

@@ -1,4 +1,30 @@
 // From a command to scale from one nginx container to two, to the second one's first 200.
+//
+// Each contender has a Docker daemon of its own, with a 12 MB nginx image already on it. Kubernetes has the same
+// image in a containerd of its own. The agent and Kubernetes's API server are reached over TLS. All run in network
+// namespaces with no route out.
+//
+// One long-lived client gives the command, and then tries every 2 ms until the new container answers 200. A second or
+// two of rest comes before each sample, and each contender's first start is thrown away. Every contender's daemons
+// run throughout, so each is timed beside the idle work of the others. No peer's autoscaler takes part, so the time
+// to notice demand is not counted. Docker's own time varies by more than Edgetide adds to it, so the cold ratios move
+// between runs, and further on a busy machine.
+//
+// The client must find Edgetide's container through DNS, which names it only after a probe. The peers are spared all
+// that can be spared:
+// - All peers: the client knows the address beforehand. The network is a routed bridge, with no published port and no
+//   health check. ARP retries after 10 ms, not 1 s.
+// - Bare dockerode: the client itself creates and starts the container.
+// - Swarm is told by a service update. It has one node, its image is named by ID, and Raft's log is in memory.
+// - Nomad is told by its job scale route. It has no deployments or log collection, and its state is in memory. Its
+//   update check, Consul, Vault and cloud fingerprinters are off, and it sees no cgroups.
+// - Kubernetes is told by a Deployment's `scale` subresource. It has one node, the CNI bridge plugin and
+//   `imagePullPolicy: IfNotPresent`. It has no Service, kube-proxy, cluster DNS or token volume, and only nine
+//   controllers. etcd has one member, with its log in memory. The clock does not wait for the Pod to be reported
+//   ready.
+//
+// `nomad` must be on the PATH, or its path in NOMAD. Kubernetes must be on the PATH, or its folder in KUBE_BIN.
+
 import { type BenchOptions, type Comparison, FASTEST_PEER } from './comparison.ts';
 import { inArenaWithCluster } from './contenders/arena.ts';
 import { BARE_DOCKER, bareDocker } from './contenders/bare-docker.ts';

@@ -1,4 +1,7 @@
 // From the first lookup of a service at zero, with one warm nginx container, to its first 200.
+//
+// The peer is a cold start by bare dockerode. The hosts, the image and the client are those that scale.ts describes.
+
 import type { BenchOptions, Comparison } from './comparison.ts';
 import { inArena } from './contenders/arena.ts';
 import { BARE_DOCKER, bareDocker } from './contenders/bare-docker.ts';

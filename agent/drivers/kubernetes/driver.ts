@@ -1,3 +1,5 @@
+// The driver makes bare Pods, because a Deployment would choose which Pod goes, and would replace Pods by itself.
+
 import type { CoreV1Api, CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { ImageSource } from '../../../lib/model/instance.ts';

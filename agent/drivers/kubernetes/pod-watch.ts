@@ -1,3 +1,5 @@
+// This takes the place of the Kubernetes client's informer, which stops at the first error.
+
 import { EventEmitter, once } from 'node:events';
 import type { V1Pod } from '@kubernetes/client-node';
 import { messageOf } from '../../../lib/model/errors.ts';

@@ -1,3 +1,6 @@
+// How each flavour boots. What its image must hold is in lib/model/flavour-rules.ts, because push and apply check
+// that.
+
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { modeOf } from '../../../lib/model/flavour-rules.ts';

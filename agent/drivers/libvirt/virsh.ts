@@ -1,3 +1,5 @@
+// libvirt is driven through `virsh`, because no maintained Node.js binding can start a domain paused.
+
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { type Hypervisor, ociArchitecture } from '../../../lib/model/image.ts';
 import { LIMIT_MS, runProgram } from '../../system/program.ts';

@@ -1,3 +1,7 @@
+// The dashboard's pages are our own panels inside FlowFuse's frame. FlowFuse's charts keep their history in the
+// flow's memory, and it has no timeline. The panels ask the API for a range instead, and are typed and tested like
+// other code.
+
 import './style.css';
 import { type FunctionComponent, render, type VNode } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';

@@ -1,3 +1,5 @@
+// A small client for etcd's JSON gateway. The `etcd3` package is not used, because it is unmaintained.
+
 import { DEFAULT_ETCD_PREFIX } from '../../../lib/model/leadership.ts';
 import { EtcdError, unless } from './errors.ts';
 import { type CallOptions, type EtcdAccess, Gateway } from './gateway.ts';

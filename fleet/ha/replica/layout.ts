@@ -1,3 +1,19 @@
+// The fleet's keys in etcd. These are under `store/` of the prefix:
+// - `catalogue/@fleet` holds the layout, the fleet's ID and its `keyId`, and `moving` or `sealing` while that is
+//   unfinished.
+// - `catalogue/KIND/NAME` holds one entry. fleet/state/store/shared-tables.ts lists the kinds.
+// - `catalogue/records/0` to `63` hold static records by a hash of the name, so an import fits etcd's 128 operations.
+// - `demand/tick/PAGE`, `demand/past/PAGE` and `demand/seed/PAGE` hold up to 5,000 samples each: those of one
+//   interval, those folded by series, and seeded ones. PAGE is the newest sample's time, the size and a random ID.
+// - `head` holds the ID of the last write. Each write is guarded by it and by the leader's key, so a write that timed
+//   out can be sent again.
+// - `clear-history` and `compaction` are described at their constants below.
+//
+// Beside `store/` are `access`, and `leader`, `epoch` and `members/NAME` under `election/`.
+//
+// A value is JSON. A value of more than 4,096 characters is `gzip:` and then base64. The catalogue's values are
+// sealed, as `sealed1:` and base64.
+
 import { crc32, gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { refuseConflict } from '../../../lib/model/errors.ts';

@@ -1,4 +1,19 @@
-// Runs `edgetide experiment run` with the given arguments in the Docker lab, for docs/findings.md. Needs root.
+// Runs `edgetide experiment run` with the given arguments in the Docker lab, for docs/internals/benchmarks.md.
+// Needs root.
+//
+// The hosts are a Flask core and four edges, in network namespaces of one machine, so CPU per host cannot be
+// measured. The cycle, the 5 MB of content, the 30 s period and the links are the paper's. The Flask image is padded
+// to the paper's 89.2 MB, and nginx, at 9.3 MB, stands in for its ClickOS image of 9.4 MB. The paper's 30 and 10
+// repetitions would take over a day.
+//
+// The results differ from the paper's in three ways:
+// - The paper's EMA has no edge in the first round. Ours has one, since after three batches of 20, EMA(3) still
+//   forecasts 30.
+// - Even with SARIMA, the paper's Flask misses the first batch at 100 Mbit/s, and its ClickOS misses it at 10. Our
+//   batch comes 15 s after the order, which is enough in both cases.
+// - The paper's Flask delivers faster than ClickOS once it runs. Here the 200 Mbit/s links set the pace for both
+//   builds.
+
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
