@@ -101,6 +101,22 @@ stops watching.`,
   'volume rm': `
 A volume that is a host’s path is never deleted, only taken off the list.`,
 
+  certificate: `
+With \`tls: auto\`, each service gets one certificate, with a new P-256 key each time. It is renewed at two thirds of
+its life, and replaced when the names or the authority change. The old certificate serves until then. A service that
+is deleted and applied again gets its certificate back, unless that has expired. A service that drops \`tls\` keeps
+renewing its certificate until that rollout succeeds.
+
+A failed order is tried again after 2 minutes, and the wait doubles up to 6 hours. The wait is shorter for a
+short-lived certificate, and longer if the authority sends Retry-After. A restart keeps the wait, and a change of
+names or settings ends it.
+
+In these cases \`apply\` warns, and nothing is ordered:
+
+- A CAA record in the zone leaves out Let’s Encrypt, or forbids every authority.
+- The domain is reserved, such as \`.test\`, \`.internal\` or \`example.org\`, and the authority is public. An
+  authority counts as private if it has \`--acme-ca\`, a reserved name or an address that is not public.`,
+
   'certificate renew': `
 The command waits up to 120 s for the outcome. It also ends the wait that follows a failed order. If the order
 fails, the old certificate keeps serving.`,
