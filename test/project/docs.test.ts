@@ -10,7 +10,10 @@ import { packagePath } from '../../lib/support/paths.ts';
 import { parseCommandLine } from '../support/command-line.ts';
 
 const read = (path) => readFileSync(packagePath(path), 'utf8');
-const pages = globSync(['*.md', 'docs/**/*.md'], { cwd: packagePath('.') }).map((path) => ({ path, text: read(path) }));
+const pages = globSync(['*.md', '{docs,test}/**/*.md'], { cwd: packagePath('.') }).map((path) => ({
+  path,
+  text: read(path),
+}));
 const written = pages.filter(({ path }) => !/^docs\/reference\/|^CHANGELOG/.test(path));
 
 const BLOCK = /^ *```(\w*)\n(.*?)\n *```$/gms;
