@@ -214,7 +214,8 @@ const fieldsSchema = z.strictObject(
      */
     pullAhead: z.boolean('must be true or false').optional(),
     /**
-     * Which host gets the next instance. A scale-down takes from the opposite end.
+     * Which host gets the next instance. A scale-down takes from the opposite end. If this field is not set and
+     * the service has a `goal`, the goal orders the hosts instead.
      *
      * - `spread` picks the host with the fewest of this service's instances.
      * - `fewest` picks the host with the fewest instances of all services, as in Valsamas et al.
