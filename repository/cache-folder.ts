@@ -24,6 +24,7 @@ export type ImageRecord = z.output<typeof recordSchema>;
 /**
  * The cache's files: verified `blobs` by digest, a record in `images` for each whole image, whose modification time
  * is its last use, and `partial` for whatever is being written.
+ * Nothing is unpacked, and no name in an image becomes a path, so an image cannot write outside the cache.
  */
 export class CacheFolder {
   readonly #blobs: string;
