@@ -72,38 +72,9 @@ sample runs as processes, which works only with agents on this machine, as in th
 Ctrl-C removes the experiment’s instances and keeps what was measured. With \`--json\`, the summary goes to standard
 output, and progress goes to standard error as JSON lines.
 
-\`--out\` must hold no results yet. Its three files are also written between runs, at most once a minute. Each is
-replaced whole, so you can open it meanwhile.
-
-\`report.html\` has the figures, their numbers and the method, in one page that has no script and fetches nothing.
-
-\`samples.csv\` has a line for every observation, from warm-ups and failed runs too. It follows RFC 4180, in UTF-8.
-Text that a spreadsheet would run as a formula gets an apostrophe in front. A column whose name is taken gets an
-underscore after it. The columns are:
-
-- \`run\`: from 1, in the order of running.
-- \`repetition\`: from 1, or 0 for a warm-up.
-- \`kind\`: what was observed, such as \`request\`. A failed run ends with a \`failure\`.
-- \`time\`: ISO 8601, in UTC, to the millisecond.
-- One column for each label, such as \`build\`, and one for each metric, such as \`download (ms)\`.
-- \`error\`: why the observation or the run failed.
-
-\`summary.json\` has these fields:
-
-- \`format\`: 1.
-- \`name\`, \`scenario\`, \`quick\`, \`seed\`: what ran, with every default filled in.
-- \`versions\`, \`hosts\`, \`images\`: what it ran on.
-- \`began\`, \`ended\`, \`interrupted\`: the times in Unix milliseconds, and whether it stopped early.
-- \`runs\`: \`{planned, done, failed}\`, including warm-ups.
-- \`failures\`: \`{number, repetition, condition, error}\` for each run that failed or was cut short.
-- \`warnings\`, \`notes\`: the runs’ warnings, and where the experiment departed from its scenario.
-- \`quantities\`: \`{title, unit}\` for each label and metric.
-- \`points\`: \`{labels, failed, metrics}\` for each set of labels. \`failed\` counts its failed runs, without
-  warm-ups. Each metric has \`n\`, \`mean\`, \`median\`, \`q1\`, \`q3\`, \`min\`, \`max\`, \`sd\` and \`ci95\`.
-
-Each run gives one value for a point and metric. Warm-ups and failed runs are in no statistic. Quartiles are
-interpolated linearly, \`sd\` is the sample standard deviation, and \`ci95\` uses Student’s t. The last two are
-\`null\` for a single run.`,
+\`--out\` must hold no results yet. The command writes \`report.html\`, \`summary.json\` and \`samples.csv\` there at
+the end, and between runs at most once a minute. The package’s \`docs/reference/scenario-file.md\` describes them under
+“Result files”.`,
 
   'experiment images': `
 The command needs no Docker, root or public registry, and uses the login of \`edgetide registry login\`. It builds

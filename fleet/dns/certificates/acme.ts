@@ -30,7 +30,11 @@ export interface OrderRequest {
   beforeRequest(): void;
 }
 
-/** One order by DNS-01. It avoids the library's `auto`, whose waits cannot be stopped and which asks public DNS. */
+/**
+ * One order by DNS-01. It avoids the library's `auto`, whose waits cannot be stopped and which asks public DNS.
+ * `acme-client` signs and shapes the requests, but this class sends them. The library's own sender sleeps through any
+ * Retry-After, and shares its settings across the process.
+ */
 export class AcmeOrder {
   readonly #request: OrderRequest;
   readonly #client: Client;
