@@ -18,7 +18,8 @@ a line for each request, while one lookup or connection may carry many requests.
 
   forecast: `
 The command prints one number a line, for up to 100,000 steps. The predictor sees the whole trace, including any
-zeros at its start. \`--time-zone\` also sets the day of \`auto\`.
+zeros at its start. \`--time-zone\` also sets the day of \`auto\`. Notes on training and failed fits go to
+standard error.
 
 No shell runs \`--command\`. It takes quotes as a shell does, but a bare \`|\`, \`>\`, \`$\` or \`~\` is refused.
 The answer to a request with \`reset\` gets six times the time limit. \`--history\` is at most 100,000.`,
