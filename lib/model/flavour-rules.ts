@@ -29,7 +29,10 @@ export const FLAVOUR_RULES: Record<FlavourName, FlavourRules> = {
   custom: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
 };
 
-const TEMPLATE_NAMES = ['ADDRESS', 'PREFIX', 'NETMASK', 'GATEWAY', 'MAC', 'PORT', 'INSTANCE', 'SERVICE', 'BUILD'];
+const TEMPLATE_NAMES = [
+  ...['ADDRESS', 'PREFIX', 'NETMASK', 'GATEWAY', 'MAC', 'PORT', 'INSTANCE', 'SERVICE', 'BUILD'],
+  ...['ZONE', 'RESOLVER', 'RESOLVER_PORT'],
+];
 
 export function defaultMemory({ flavour, memory }: UnikernelConfig): number {
   return memory ?? FLAVOUR_RULES[flavour].memory * 2 ** 20;

@@ -149,6 +149,7 @@ test('any bytes survive xenstore-write’s escapes, and are never an option', as
 test('a misspelt name in a template is refused at the push', () => {
   const config = { flavour: 'custom', hypervisor: 'xen', architecture: 'amd64', cmdline: 'ip=$(EDGETIDE_ADRESS)' };
   assert.throws(() => checkUnikernel(config, ['kernel']), /cannot fill in \$\(EDGETIDE_ADRESS\)/);
+  checkUnikernel({ ...config, cmdline: '$(EDGETIDE_ZONE) $(EDGETIDE_RESOLVER):$(EDGETIDE_RESOLVER_PORT)' }, ['kernel']);
 });
 
 test('an image folder that QEMU’s user cannot reach is refused with the folder that bars it', () => {
