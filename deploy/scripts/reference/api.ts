@@ -1,7 +1,5 @@
 import type ts from 'typescript';
-import { DOCUMENTS, NAMED } from '../../../fleet/api/openapi.ts';
-import { permissionOf, type Route } from '../../../fleet/api/route.ts';
-import { ROUTE_GROUPS } from '../../../fleet/api/routes.ts';
+import { DOCUMENTS, NAMED, permissionOf, ROUTE_GROUPS, type Route } from '../../../fleet/api/index.ts';
 import { AGENT_ROUTES, type AgentRoute } from '../../../lib/model/agent-routes.ts';
 import { AGENT_API, agentEventSchema } from '../../../lib/model/agent-wire.ts';
 import { API } from '../../../lib/model/api-wire.ts';
@@ -51,7 +49,7 @@ function orchestrator(): string[] {
     '### Authentication and limits',
     commentOn(declarationOf('fleet/api/mount.ts', 'mountApi')),
     '### On a standby',
-    commentOn(declarationOf('fleet/api/route.ts', 'answer')),
+    commentOn(declarationOf('fleet/api/index.ts', 'answer')),
     ...Object.entries(ROUTE_GROUPS).flatMap(([title, routes]) => [
       `### ${title}`,
       ...routes.flatMap((route) => routeBlocks({ ...route, path: API + route.path })),

@@ -1,7 +1,7 @@
 // Prints what a schema of the APIs holds: its outline, and a note on each field that has more to say.
 
 import { z } from 'zod';
-import { NAMED } from '../../../fleet/api/openapi.ts';
+import { NAMED } from '../../../fleet/api/index.ts';
 
 type Json = z.core.JSONSchema.JSONSchema;
 
