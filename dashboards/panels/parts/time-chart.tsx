@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
+import { inTheme, markersOf, onCanvas, onThemeChange } from './chart-colours.ts';
 import { formatCount, formatTime, NONE } from './format.ts';
 import { type Span, tickLabel, timeTicks } from './span.ts';
 
 interface TimeChartProps {
-  /** A new array rebuilds the chart, so keep it constant. The same goes for `bands`. */
+  /** Colours are written as `var(--et-blue)`. A new array rebuilds the chart, so keep it and `bands` constant. */
   series: uPlot.Series[];
   bands?: uPlot.Band[];
   /** The first column is Unix milliseconds. */
@@ -17,7 +18,11 @@ interface TimeChartProps {
   onZoom?(span: Span): void;
 }
 
-const AXIS: uPlot.Axis = { stroke: '#56636b', grid: { stroke: '#edf0f1', width: 1 }, ticks: { show: false } };
+const AXIS: uPlot.Axis = {
+  stroke: onCanvas('var(--et-muted)'),
+  grid: { stroke: onCanvas('var(--et-grid)'), width: 1 },
+  ticks: { show: false },
+};
 const TIME_AXIS: uPlot.Axis = {
   ...AXIS,
   size: 28,
@@ -56,19 +61,21 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       ...size(),
       ms: 1,
       padding: [12, 32, 0, 0],
-      series: [time, ...series.map((line) => ({ value, points: { show: false }, ...line }))],
+      series: [time, ...series.map((line) => ({ value, points: { show: false }, ...inTheme(line) }))],
       bands,
       scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
       axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
       cursor: { y: false, drag: { setScale: !zoom.current, dist: 6 } },
-      legend: { markers: { dash: (chart, index) => (chart.series[index]?.dash ? 'dashed' : 'solid') } },
+      legend: { markers: markersOf(series) },
       hooks: { setSelect: [selected] },
     };
     const chart = new uPlot(options, data, element);
     const observer = new ResizeObserver(() => chart.setSize(size()));
     observer.observe(element);
+    const stopFollowing = onThemeChange(() => chart.redraw(false));
     plot.current = chart;
     return (): void => {
+      stopFollowing();
       observer.disconnect();
       chart.destroy();
     };

@@ -6,7 +6,13 @@ export { startDemo } from '../../cli/demo-driver.ts';
 export { Editor, launchBrowser } from '../../install/harness/editor.ts';
 
 const WIDE = { width: 1400, height: 900 };
-const NARROW = { width: 390, height: 844 };
+export const NARROW = { width: 390, height: 844 };
+/** The last is how a page is opened, and so how it is left. */
+const LOOKS = [
+  ['narrow', NARROW, 'light'],
+  ['dark', WIDE, 'dark'],
+  ['wide', WIDE, 'light'],
+];
 
 /** `problems` gathers console errors and requests that leave loopback. */
 export async function openPage(browser, url, options = {}) {
@@ -31,9 +37,10 @@ export async function screenshots(page, name) {
   const folder = process.env.SCREENSHOTS;
   if (!folder) return;
   mkdirSync(folder, { recursive: true });
-  for (const [size, viewport] of Object.entries({ narrow: NARROW, wide: WIDE })) {
+  for (const [look, viewport, colorScheme] of LOOKS) {
     await page.setViewportSize(viewport);
-    await page.screenshot({ path: join(folder, `${name}-${size}.png`), fullPage: true, animations: 'disabled' });
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: join(folder, `${name}-${look}.png`), fullPage: true, animations: 'disabled' });
   }
 }
 
