@@ -3,6 +3,7 @@ import { API } from '../model/api-wire.ts';
 import type { CertificateStatus } from '../model/certificate.ts';
 import { ORDER_LIMIT_MS } from '../model/certificate.ts';
 import type { Decision } from '../model/decision.ts';
+import type { DeletedService } from '../model/deleted-service.ts';
 import type { EndpointId } from '../model/endpoints.ts';
 import { ENDPOINTS, pathOf } from '../model/endpoints.ts';
 import { errorFromResponse } from '../model/error-wire.ts';
@@ -95,6 +96,10 @@ export class Client {
 
   services(): Promise<{ services: Service[] }> {
     return this.#call('listServices');
+  }
+
+  deletedServices(): Promise<{ services: DeletedService[] }> {
+    return this.#call('listDeletedServices');
   }
 
   service(name: string): Promise<Service> {

@@ -4,6 +4,7 @@ export const ENDPOINTS = {
   getBoard: ['get', '/boards/:id'],
   listCertificates: ['get', '/certificates'],
   confirmRestore: ['post', '/confirm-restore'],
+  listDeletedServices: ['get', '/deleted-services'],
   addHost: ['post', '/hosts'],
   removeHost: ['delete', '/hosts/:name'],
   drainHost: ['put', '/hosts/:name/drain'],

@@ -80,6 +80,7 @@ test('the OpenAPI description, under a path prefix', async (t) => {
     assert.equal((await call('listProfiles', { query: '?service=web' })).profiles.length, 1);
     await call('labelHost', { name: 'a', body: { labels: { disk: 'ssd', gpu: null } } });
     assert.equal((await call('listServices')).services.length, 1);
+    assert.deepEqual(await call('listDeletedServices'), { services: [] });
     assert.deepEqual(await call('listImages'), { used: [], registries: [] });
     assert.equal((await call('holdService', { name: 'web', body: { kind: 'pinned', count: 1 } })).hold.count, 1);
     await call('getStatus');

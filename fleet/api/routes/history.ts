@@ -6,9 +6,11 @@ import {
   replayerSchema,
   replayRequestSchema,
 } from '../../../lib/model/comparison.ts';
+import { deletedServiceSchema } from '../../../lib/model/deleted-service.ts';
 import { DEFAULT_RANGE_INTERVALS, rangeAsked } from '../../../lib/model/range.ts';
 import { MOST_POINTS, seriesSchema } from '../../../lib/model/series.ts';
 import { timelineSchema } from '../../../lib/model/timeline.ts';
+import { deletedServices, historyAt } from '../deleted-services.ts';
 import { flagParameter, type Route, route, wholeParameter } from '../route.ts';
 import { readSeries, readTimeline } from '../timelines.ts';
 import { siteParameter } from './sites.ts';
@@ -34,7 +36,7 @@ export const HISTORY_ROUTES: Route[] = [
     answer: seriesSchema,
     handle({ state, name, query }) {
       const { interval, store } = state;
-      const subject = state.catalogue.serviceAt(name, query.site);
+      const subject = historyAt(state, name, query.site);
       const range = rangeAsked(query, interval, state.clock.now());
       return readSeries(store.cycles, subject, range, { interval, points: query.points });
     },
@@ -47,10 +49,17 @@ export const HISTORY_ROUTES: Route[] = [
     answer: timelineSchema,
     handle({ state, name, query }) {
       const now = state.clock.now();
-      const subject = state.catalogue.serviceAt(name, query.site);
+      const subject = historyAt(state, name, query.site);
       const source = { store: state.store.cycles, current: state.instances.currentSpans(name, subject.site), now };
       return readTimeline(source, subject, rangeAsked(query, state.interval, now), query.all ? 'all' : 'changes');
     },
+  }),
+  route({
+    id: 'listDeletedServices',
+    summary: 'The deleted services whose history stays, by name',
+    details: ['The routes for history, series and timeline answer for these too, until the retention has passed.'],
+    answer: z.object({ services: z.array(deletedServiceSchema) }),
+    handle: ({ state }) => ({ services: deletedServices(state) }),
   }),
   route({
     id: 'listBoards',

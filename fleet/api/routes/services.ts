@@ -12,6 +12,7 @@ import { checkServiceSize, parseService, serviceSchema } from '../../../lib/mode
 import { quote, validate } from '../../../lib/model/validate.ts';
 import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.ts';
 import { seedHistory } from '../../demand/index.ts';
+import { historyAt } from '../deleted-services.ts';
 import { repositoryImages } from '../images.ts';
 import { countParameter, deletion, type Route, route } from '../route.ts';
 import { siteParameter } from './sites.ts';
@@ -74,7 +75,7 @@ export const SERVICE_ROUTES: Route[] = [
     answer: historySchema,
     handle({ state, name, query }) {
       const { limit } = query;
-      const subject = state.catalogue.serviceAt(name, query.site);
+      const subject = historyAt(state, name, query.site);
       const { history } = state.store;
       return {
         samples: history.samples(subject, limit),

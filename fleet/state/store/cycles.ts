@@ -43,6 +43,11 @@ const ADD_SUPPLY = `
 // A folded decision is in every range that its repeats overlap.
 const ALL_DECISIONS = `decisions_by_service WHERE service = :service AND site = :site
   AND time >= :from AND time < :to + ${LONGEST_FOLD_MS} AND (time < :to OR decision ->> 'since' < :to) ORDER BY rowid DESC`;
+const LAST_TIME = `SELECT max(time) AS time FROM (
+  SELECT max(time) AS time FROM samples WHERE ${IN_SERIES}
+  UNION ALL SELECT max(time) FROM spans WHERE service = :service AND site = :site
+  UNION ALL SELECT time FROM decisions
+    WHERE rowid = (SELECT max(rowid) FROM decisions WHERE service = :service AND site = :site))`;
 
 /** History by range of time, for timelines: supply, each instance's stages, and decisions. */
 export class CycleStore {
@@ -87,6 +92,11 @@ export class CycleStore {
         : `decisions_that_change WHERE ${IN_RANGE} AND ${IS_CHANGE} ORDER BY time DESC, rowid DESC`;
     const sql = `SELECT decision FROM decisions INDEXED BY ${source} LIMIT :limit`;
     return this.#tables.parsed<Decision>(sql, { service, site, from, to, limit }).reverse();
+  }
+
+  /** The time of the newest sample, span or decision, if there is any. */
+  lastTime(subject: ServiceSite): number | undefined {
+    return (this.#tables.rows(LAST_TIME, this.#tables.seriesKey(subject))[0]?.time ?? undefined) as number | undefined;
   }
 
   /** How long the newest starts in the range took, in milliseconds. */

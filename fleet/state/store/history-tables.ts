@@ -23,7 +23,7 @@ export class HistoryTables {
   finalBefore = 0;
   /** For use within `write` and `attempt`. */
   readonly statement: (sql: string) => StatementSync;
-  /** Whether a service now scales on CPU. */
+  /** Whether a service now scales on CPU, or did when it was deleted. */
   readonly isCpu: (service: string) => boolean;
   readonly #database: DatabaseSync;
   readonly #batch: Batch;

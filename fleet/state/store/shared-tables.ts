@@ -1,6 +1,7 @@
 import type { DatabaseSync } from 'node:sqlite';
 import { isDeepStrictEqual } from 'node:util';
 import type { Sample } from '../../../lib/model/events.ts';
+import type { Service } from '../../../lib/model/service.ts';
 import { eraseRemoved } from '../../../lib/support/database.ts';
 import type { JsonTable } from '../../../lib/support/json-table.ts';
 import { type Batch, BatchedTable } from './batch.ts';
@@ -94,6 +95,18 @@ export class SharedTables {
   newestRevision(service: string): number {
     const sql = 'SELECT coalesce(max(revision), 0) AS newest FROM revisions WHERE service = ?';
     return Number(this.#database.prepare(sql).get(service)?.newest);
+  }
+
+  /** The names of all services, the deleted ones too, in order. */
+  everApplied(): string[] {
+    const rows = this.#database.prepare('SELECT DISTINCT service FROM revisions ORDER BY service').all();
+    return rows.map(({ service }) => String(service));
+  }
+
+  /** The service's newest definition, which outlives it. A standby that never saw the service has none. */
+  lastDefinition(service: string): Service | undefined {
+    const sql = 'SELECT definition FROM revisions WHERE service = ? ORDER BY revision DESC LIMIT 1';
+    return JSON.parse(String(this.#database.prepare(sql).get(service)?.definition ?? null)) ?? undefined;
   }
 
   /** The caller holds the transaction. */

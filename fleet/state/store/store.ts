@@ -73,8 +73,8 @@ export class Store {
     this.catalogue = new Catalogue(this, events);
 
     const isCpu = (name: string): boolean => {
-      const entry = this.catalogue.services.get(name);
-      return entry !== undefined && scalesOnCpu(entry.service);
+      const service = this.catalogue.services.get(name)?.service ?? this.shared.lastDefinition(name);
+      return service !== undefined && scalesOnCpu(service);
     };
     this.#historyTables = new HistoryTables(database, batch, isCpu, () => events.fault(damageWarning(path)));
     this.history = new HistoryStore(this.#historyTables, clock);
