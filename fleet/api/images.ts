@@ -2,7 +2,7 @@ import type { RegistryImages, RepositoryImages, UsedImage } from '../../lib/mode
 import { buildsInUse } from '../../lib/model/service.ts';
 import { surveyRegistry } from '../../repository/list.ts';
 import { DOCKER_HUB, referenceOf } from '../../repository/reference.ts';
-import type { Catalogue, ServiceEntry } from '../state/index.ts';
+import { type Catalogue, inForce, type ServiceEntry } from '../state/index.ts';
 
 const MOST_REGISTRIES = 10;
 
@@ -13,7 +13,10 @@ const underWay = new WeakMap<Known, Map<string, Promise<RegistryImages>>>();
 
 /** The images that services name, and those of the registries that a login or a service names. */
 export async function repositoryImages(catalogue: Known): Promise<RepositoryImages> {
-  const used = [...catalogue.services.values()].flatMap(usedBy).sort((a, b) => a.service.localeCompare(b.service));
+  const used = [...catalogue.services.values()]
+    .map(inForce)
+    .flatMap(usedBy)
+    .sort((a, b) => a.service.localeCompare(b.service));
   const references = used.flatMap(({ image }) => referenceOf(image) ?? []);
   const names = new Set([...references.map(({ registry }) => registry), ...catalogue.registries.keys()]);
   // A bare `nginx` implies it without naming it, it lists no repositories, and it counts each look at a tag as a pull.

@@ -8,7 +8,7 @@ import type { Service } from '../../lib/model/service.ts';
 import { quote } from '../../lib/model/validate.ts';
 import { whyNotOn } from '../../lib/optimizer/host-room.ts';
 import type { Dns } from '../dns/index.ts';
-import { revisionsIn, type ServiceEntry, type State, specOfBuild, specsOf } from '../state/index.ts';
+import { inForce, revisionsIn, type ServiceEntry, type State, specOfBuild, specsOf } from '../state/index.ts';
 import { type InspectImage, pinImages } from './pin-images.ts';
 import { checkNoClash, checkPorts, portWarnings } from './ports.ts';
 import { inUnitOf, rolloutFor } from './rollout/begin.ts';
@@ -18,7 +18,7 @@ import { pinSecrets } from './secrets.ts';
 import { warningsFor } from './service-warnings.ts';
 import type { Volumes } from './volumes/volumes.ts';
 
-/** Applies, swaps and deletes services. */
+/** Applies, swaps, restores and deletes services. */
 export class Services {
   readonly #state: State;
   readonly #dns: Dns;
@@ -75,6 +75,16 @@ export class Services {
     const { rollout } = this.#state.catalogue.service(name);
     const isOwn = rollout && (changed || rollout.state === 'running');
     return { service: name, build, changed, ...(isOwn && { rollout: shownRollout(rollout) }) };
+  }
+
+  /** Gives up a definition that was rolled back. No registry is asked, since a tag that has moved may be what failed. */
+  restore(name: string): Promise<Applied> {
+    return this.#state.store.inTurn(() => {
+      const stored = this.#state.catalogue.service(name);
+      const running = inForce(stored);
+      if (running === stored) refuseConflict(`${name} has not been rolled back.`, 'To change it, apply a definition.');
+      return this.#storeIfChanged(running.service, running.images, this.#dns.certificates.admit(running.service));
+    });
   }
 
   /** Deletes the service. Its instances drain, and its history stays. */

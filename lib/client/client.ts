@@ -18,6 +18,7 @@ import type { NameServerList } from '../model/name-servers.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
 import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecord } from '../model/record.ts';
+import type { Revisions } from '../model/revision.ts';
 import type { Swapped } from '../model/rollout.ts';
 import type { SecretInfo, SecretSet } from '../model/secret.ts';
 import type { Seed, Seeded } from '../model/seed.ts';
@@ -129,6 +130,14 @@ export class Client {
   /** Resolves once the rollout has begun. `status` has its progress. */
   swap(name: string, build: string): Promise<Swapped> {
     return this.#call('swapService', { name, body: { build } });
+  }
+
+  revisions(name: string): Promise<Revisions> {
+    return this.#call('getRevisions', { name });
+  }
+
+  restore(name: string): Promise<Applied> {
+    return this.#call('restoreService', { name });
   }
 
   volumes(): Promise<{ volumes: VolumeInfo[] }> {

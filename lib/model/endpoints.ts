@@ -43,6 +43,8 @@ export const ENDPOINTS = {
   resumeService: ['delete', '/services/:name/hold'],
   moveService: ['post', '/services/:name/move'],
   renewCertificate: ['post', '/services/:name/renewal'],
+  restoreService: ['post', '/services/:name/restoration'],
+  getRevisions: ['get', '/services/:name/revisions'],
   getSeries: ['get', '/services/:name/series'],
   swapService: ['post', '/services/:name/swap'],
   scaleService: ['put', '/services/:name/target'],

@@ -6,18 +6,24 @@ import { nameSchema } from '../../../lib/model/fields.ts';
 import { heldSchema, holdRequestSchema, parseHoldRequest } from '../../../lib/model/hold.ts';
 import { repositoryImagesSchema } from '../../../lib/model/image-list.ts';
 import { DEFAULT_LOG_LINES } from '../../../lib/model/instance.ts';
+import { type Revision, revisionsSchema } from '../../../lib/model/revision.ts';
 import { parseSwapRequest, swappedSchema, swapRequestSchema } from '../../../lib/model/rollout.ts';
 import { parseSeed, seededSchema, seedSchema } from '../../../lib/model/seed.ts';
 import { checkServiceSize, parseService, serviceSchema } from '../../../lib/model/service.ts';
 import { quote, validate } from '../../../lib/model/validate.ts';
 import { moveRequestSchema, volumeInfoSchema } from '../../../lib/model/volume.ts';
 import { seedHistory } from '../../demand/index.ts';
+import { inForce } from '../../state/index.ts';
 import { historyAt } from '../deleted-services.ts';
 import { repositoryImages } from '../images.ts';
 import { countParameter, deletion, type Route, route } from '../route.ts';
 import { siteParameter } from './sites.ts';
 
 const volumesSchema = z.array(volumeInfoSchema.pick({ source: true, host: true }));
+
+function shownRevision({ service, revision, images }: Revision): Revision {
+  return { service, revision, images };
+}
 
 export const SERVICE_ROUTES: Route[] = [
   route({
@@ -124,6 +130,26 @@ export const SERVICE_ROUTES: Route[] = [
     body: swapRequestSchema,
     answer: swappedSchema,
     handle: ({ control, name, body }) => control.services.swap(name, parseSwapRequest(body).build),
+  }),
+  route({
+    id: 'getRevisions',
+    summary: 'The definition of a service that runs, and the one that was rolled back, if any',
+    answer: revisionsSchema,
+    handle({ state, name }) {
+      const stored = state.catalogue.service(name);
+      const running = inForce(stored);
+      return { running: shownRevision(running), failed: running === stored ? undefined : shownRevision(stored) };
+    },
+  }),
+  route({
+    id: 'restoreService',
+    summary: 'After a rollback, store the definition that runs in place of the one that failed',
+    details: [
+      'Its images keep their digests, even if a tag has moved. Nothing restarts, unless one of its secrets has a new',
+      'value, which is then rolled out. The answer is 409 if the service has not been rolled back.',
+    ],
+    answer: appliedSchema,
+    handle: ({ control, name }) => control.services.restore(name),
   }),
   route({
     id: 'seedHistory',
