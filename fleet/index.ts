@@ -8,7 +8,14 @@ import type { Host } from '../lib/model/host.ts';
 import type { Instance } from '../lib/model/instance.ts';
 import type { ScalingInput } from '../lib/optimizer/decide.ts';
 import { SharedResources } from '../lib/support/shared-resources.ts';
-import { type AllModules, type Comparisons, LocalClient, openApi, serviceStatus } from './api/index.ts';
+import {
+  type AllModules,
+  type Comparisons,
+  type Destination,
+  LocalClient,
+  openApi,
+  serviceStatus,
+} from './api/index.ts';
 import { type InspectImage, openControl } from './control/index.ts';
 import { openDemand } from './demand/index.ts';
 import { type AcmeSettings, type Listen, openDns } from './dns/index.ts';
@@ -67,6 +74,12 @@ const MODULES: unique symbol = Symbol.for('edgetide.modules');
 /** Returns the fleet's modules, for the API and for tests. */
 export function modulesOf(fleet: Fleet): AllModules {
   return fleet[MODULES];
+}
+
+/** All that nodes hold, and that outlives a redeploy. */
+function leasesOf(fleet: Fleet): { release(holder: string): void; sweep(): unknown }[] {
+  const { dns, demand, problems } = fleet[MODULES];
+  return [dns.nameServers, demand.outside, problems.channels, fleet.companions];
 }
 
 /** A fleet as the nodes have it. They attach to it and detach, and it outlives them. */
@@ -160,6 +173,16 @@ export class Fleet {
     return (topic) => forecasts.arrived(topic, holder);
   }
 
+  /** Takes each live forecast that the optimizer gets, with the reason if it is late or cannot be used. */
+  noteForecast(holder: string, topic: string, fault: string | undefined): void {
+    this[MODULES].problems.noteForecast(holder, topic, fault);
+  }
+
+  /** Has the leader hand each alert to the destination, until a deploy leaves the holder out. */
+  alertTo(holder: string, destination: Destination): void {
+    this[MODULES].problems.alertTo(holder, destination);
+  }
+
   scalingInput(topic: string): ScalingInput {
     return this[MODULES].control.scaling.input(topic);
   }
@@ -179,20 +202,20 @@ export class Fleet {
 
   /** Releases the holder's resources. They stay open until `sweep`, so that a redeployed node can take them again. */
   release(holder: string): void {
-    const { dns, demand } = this[MODULES];
-    demand.forecasts.optimizers.delete(holder);
-    for (const leases of [dns.nameServers, demand.outside, this.companions]) leases.release(holder);
+    this[MODULES].demand.forecasts.optimizers.delete(holder);
+    for (const leases of leasesOf(this)) leases.release(holder);
   }
 
   /** Closes what the nodes of the last deploy let go of. */
   async sweep(): Promise<void> {
-    const { dns, demand } = this[MODULES];
-    await Promise.all([dns.nameServers.sweep(), demand.outside.sweep(), this.companions.sweep()]);
+    await Promise.all(leasesOf(this).map((leases) => leases.sweep()));
   }
 
   /** Closes the fleet. Its instances keep running. */
   async close(): Promise<void> {
-    const { state, dns, hosts, control } = this[MODULES];
+    const { state, dns, hosts, control, problems } = this[MODULES];
+    // An alert that is on its way is noted while this orchestrator still leads.
+    if (problems.channels.all().length > 0) await problems.channels.closeAll();
     if (this.failover) await this.failover.stepDown();
     state.clock.stop();
     state.leadership.close();

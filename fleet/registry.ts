@@ -11,6 +11,9 @@ import { checkStart, Store } from './state/index.ts';
 const KEY: unique symbol = Symbol.for('edgetide.fleets');
 const home = globalThis as { [KEY]?: SharedResources<Fleet> };
 
+/** Says why Node-RED is not running the flows, once it has loaded the nodes. */
+let whyNoFlows: () => string | undefined = () => undefined;
+
 let open = (dataDir: string): Fleet => new Fleet(openModules(checked(dataDir, false)));
 
 /** Fleets that are opened from now on are kept in etcd. If `settings` rejects, each fails to open with its error. */
@@ -62,7 +65,9 @@ export function takeFleet(dataDir: string, holder: string): Fleet {
     const remedy = 'Leave the fleet node’s data folder blank. To move the data, restart with the new folder.';
     refuseConflict(`This process already runs the fleet in ${other}.`, remedy);
   }
-  return fleets().take(path, holder, () => open(path));
+  const fleet = fleets().take(path, holder, () => open(path));
+  modulesOf(fleet).problems.flowTrouble = (): string | undefined => whyNoFlows();
+  return fleet;
 }
 
 /** To be called when a deploy has finished. */
@@ -77,6 +82,7 @@ export function serveApi(
   permit: (permission: string) => RequestHandler,
   flowTrouble: () => string | undefined,
 ): void {
+  whyNoFlows = flowTrouble;
   mountApi(app, permit, flowTrouble, () => {
     const fleet = currentFleet();
     if (fleet) return modulesOf(fleet);

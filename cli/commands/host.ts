@@ -26,7 +26,7 @@ interface DrainOptions extends ClientOptions {
 export function hostCommand(): Command {
   const list = clientCommand('ls', 'list the hosts').action(async (options: ClientOptions) => {
     const { hosts } = await clientOf(options).status();
-    report(options, { hosts }, hostsText(hosts));
+    report(options, { hosts }, hostsText(hosts), ...hosts.map(({ name, problem }) => problem && `${name}: ${problem}`));
   });
   const remove = clientCommand('rm', 'move a host’s instances to the others, and then forget it')
     .argument('<name>', 'the host’s name')

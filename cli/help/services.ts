@@ -37,7 +37,8 @@ The hold works as that of \`edgetide pin\` does, and keeps every site’s need a
 The flow sets the count again from its next decision.`,
 
   status: `
-The command says why a service is short of instances. An instance is in one of these states:
+The output ends with the fleet’s problems, the worst first, such as why a service is short of instances.
+An instance is in one of these states:
 
 - \`starting\`: It is in the phase \`pulling\`, \`booting\`, \`resuming\` or \`probing\`.
 - \`ready\`: It has passed a probe, and DNS names it.

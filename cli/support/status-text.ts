@@ -7,17 +7,11 @@ import type { Usage } from '../../lib/model/host.ts';
 import { labelsText } from '../../lib/model/host-labels.ts';
 import type { FollowerStatus } from '../../lib/model/name-servers.ts';
 import { placeOf } from '../../lib/model/offer.ts';
+import type { Problem } from '../../lib/model/problem.ts';
 import type { PullAheadStatus } from '../../lib/model/pull-ahead.ts';
 import type { SiteStatus } from '../../lib/model/site.ts';
 import { servedByText } from '../../lib/model/site.ts';
-import {
-  adviceLines,
-  followerTrouble,
-  healthLines,
-  leadershipText,
-  rolloutText,
-  UNIT_NAMES,
-} from '../../lib/model/status-text.ts';
+import { adviceLines, leadershipText, rolloutText, UNIT_NAMES } from '../../lib/model/status-text.ts';
 import { formatNames, formatNumber, formatSize, plural } from '../../lib/model/units.ts';
 import type { Stateful } from '../../lib/model/volume.ts';
 import { hostAndPort } from '../../lib/support/addresses.ts';
@@ -45,13 +39,15 @@ function instanceRow(instance: InstanceStatus): string[] {
   return [id, host, build, reachedAt, detail ? `${state} (${detail})` : state, ...usageCells(usage), start ?? '-'];
 }
 
-export function statefulLines(stateful: Stateful | undefined): Line[] {
-  if (!stateful) return [];
-  const { volumes, hosts, movingTo, moveFailure, notice } = stateful;
+function statefulText({ volumes, hosts, movingTo, notice }: Stateful): string {
   const writer = hosts.length > 1 || notice ? 'it' : 'one instance';
   const place = hosts.length > 0 ? `on ${hosts.join(' and ')}` : 'on the host that first runs it';
   const moving = movingTo ? `, and is moving to ${movingTo}` : '';
-  return [`Stateful: ${writer} writes ${volumes.join(' and ')} ${place}${moving}.`, moveFailure, notice];
+  return `Stateful: ${writer} writes ${volumes.join(' and ')} ${place}${moving}.`;
+}
+
+export function statefulLines(stateful: Stateful | undefined): Line[] {
+  return stateful ? [statefulText(stateful), stateful.moveFailure, stateful.notice] : [];
 }
 
 export function pullAheadLines({ hosts, held, pulling, failed, failures }: PullAheadStatus): string[] {
@@ -93,7 +89,7 @@ function decisionLines({ sites, decision }: ServiceStatus): Line[] {
 }
 
 function serviceText(service: ServiceStatus): string {
-  const { name, desired, asleep, stale, hold, rollout, stateful, certificate, problem, pullAhead, instances } = service;
+  const { name, desired, asleep, stale, hold, rollout, stateful, certificate, pullAhead, instances } = service;
   const count = (state: string): number => instances.filter((instance) => instance.state === state).length;
   const outgoing = instances.filter((instance) => instance.outgoing).length;
   const slow = instances.find(({ state, reason }) => state === 'starting' && reason);
@@ -104,13 +100,10 @@ function serviceText(service: ServiceStatus): string {
     stale && 'stale (no counts are arriving, so the target is held)',
   ];
   const details = [
-    rollout && rollout.state !== 'done' && rolloutText(rollout),
-    ...healthLines(instances),
-    ...statefulLines(stateful),
+    rollout?.state === 'running' && rolloutText(rollout),
+    stateful && statefulText(stateful),
     outgoing > 0 && !stateful && `${outgoing} still serve until their replacements are ready.`,
     slow && `Waiting for ${slow.id}: ${slow.reason}`,
-    problem && `Problem: ${problem}`,
-    certificate?.problem && `Problem: ${certificate.problem}`,
     certificate && certificateText(certificate),
     ...(pullAhead ? pullAheadLines(pullAhead) : []),
     demandLine(service),
@@ -141,7 +134,6 @@ export function hostsText(hosts: Status['hosts']): string {
   return joinLines([
     listing(['HOST', ...siteCell('SITE'), ...heading], rows, 'No hosts. Add one with `edgetide host add user@host`.'),
     ...hosts.map(({ name, labels }) => labels && `${name} is labelled ${labelsText(labels)}`),
-    ...hosts.map(({ name, problem }) => problem && `${name}: ${problem}`),
   ]);
 }
 
@@ -161,24 +153,26 @@ function followersText(followers: readonly FollowerStatus[]): string {
     listeners.map(({ address, port }) => hostAndPort(address, port)).join(', ') || '-',
     listeners.flatMap(({ hostname }) => hostname ?? []).join(', ') || '-',
   ]);
-  const troubles = followers.map((follower) => followerTrouble(follower));
-  return joinLines([table([['NAME SERVER', 'STATE', 'ADDRESS', 'NS NAME'], ...rows]), ...troubles]);
+  return table([['NAME SERVER', 'STATE', 'ADDRESS', 'NS NAME'], ...rows]);
+}
+
+function problemsText(problems: readonly Problem[]): Line {
+  const lines = indented(problems.map(({ text }) => text));
+  return problems.length > 0 && joinLines([`${plural(problems.length, 'problem')}:`, ...lines]);
 }
 
 export function statusText(status: Status): string {
-  const { services, hosts, sites, nameServers, followers, interval, problem, warnings = [], leadership } = status;
+  const { services, hosts, sites, nameServers, followers, interval, problems = [], leadership } = status;
   const servers = nameServers.map(({ zone, address, port }) => `${zone} at ${hostAndPort(address, port)}`);
   const paragraphs = [
-    problem,
-    ...warnings,
-    leadership && joinLines([leadershipText(leadership), ...(leadership.warnings ?? [])]),
+    leadership && leadershipText(leadership),
     ...(services.length > 0 ? services.map(serviceText) : ['No services. Add one with `edgetide apply FILE`.']),
     hostsText(hosts),
     sites && sitesText(sites),
-    servers.length > 0
-      ? `DNS: ${servers.join(', ')}, counted every ${interval} s`
-      : 'No name server is listening. Look at the balancer node in the editor.',
+    servers.length > 0 && `DNS: ${servers.join(', ')}, counted every ${interval} s`,
     followers && followersText(followers),
+    // These come last, where a large fleet does not scroll them out of sight.
+    problemsText(problems),
   ];
   return paragraphs.filter(Boolean).join('\n\n');
 }

@@ -4,8 +4,10 @@ import { hasNewUnit } from '../state/index.ts';
 import { Comparisons } from './comparisons.ts';
 import type { Modules } from './lower-modules.ts';
 import { Metrics } from './metrics/metrics.ts';
+import { Problems } from './problems/problems.ts';
 
 export interface Api {
+  problems: Problems;
   metrics: Metrics;
   comparisons: Comparisons;
 }
@@ -36,5 +38,6 @@ export function openApi(modules: Modules): Api {
     announced = roleEvent();
     events.announce(announced);
   });
-  return { metrics: new Metrics(modules), comparisons: new Comparisons() };
+  const problems = new Problems(modules);
+  return { problems, metrics: new Metrics({ ...modules, problems }), comparisons: new Comparisons() };
 }

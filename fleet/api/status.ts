@@ -1,5 +1,5 @@
 import type { ServiceStatus, Status } from '../../lib/model/api-wire.ts';
-import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import { scalesOnCpu } from '../../lib/model/capacity.ts';
 import type { Advice, DemandUnit } from '../../lib/model/demand.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { speaksHttp } from '../../lib/model/ingress.ts';
@@ -11,6 +11,10 @@ import { adviseOn, type Cost } from '../hosts/index.ts';
 import type { ServicePlan } from '../scheduler/index.ts';
 import { inForce, kindOfHost, profileKeyOf, type ServiceEntry, type State, specsOf } from '../state/index.ts';
 import type { Modules } from './lower-modules.ts';
+import { isOutgrown, isStale, obstacleTo, shownHosts } from './problems/facts.ts';
+import type { Problems } from './problems/problems.ts';
+
+export type StatusSource = Modules & { problems: Problems };
 
 const COSTS = { request: 'busyRequest', connection: 'busyConnection' } as const;
 const COUNTED: Partial<Record<DemandUnit, Cost['per'][]>> = {
@@ -48,12 +52,6 @@ function adviceFor(state: State, entry: ServiceEntry, counted: readonly Cost['pe
     );
     return adviseOn(spec.build, spec.cpus, costs);
   });
-}
-
-function isOutgrown({ state: { targets, interval }, demand: { sampler } }: Modules, service: Service): boolean {
-  const { count } = targets.of(service);
-  const canGrow = count < targets.limited(service).replicas.max && !targets.hold(service);
-  return !canGrow && (sampler.total(service.name)?.demand ?? 0) > count * instanceCapacity(service, interval);
 }
 
 function serviceAtSites(
@@ -100,7 +98,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
     port: service.port,
     desired: state.targets.of(service).count,
     asleep: state.targets.isAsleep(service),
-    stale: sites?.some(({ stale }) => stale) ?? demand.sampler.isStale(name),
+    stale: isStale(modules, name),
     hold: state.targets.hold(service),
     unit,
     advice: counted && adviceFor(state, inForce(entry), counted),
@@ -108,7 +106,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
     decision: state.targets.lastDecision(name, busiest?.site),
     sites,
     outgrown: isOutgrown(modules, service) || undefined,
-    problem: control.volumes.problem(name) ?? control.reconciler.problem(plan),
+    problem: obstacleTo(modules, name, plan),
     stateful: control.volumes.status(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
     certificate: dns.certificates.status(name),
@@ -117,11 +115,12 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
   };
 }
 
-export function fleetStatus(modules: Modules): Status {
-  const { state, dns, hosts } = modules;
+export function fleetStatus(modules: StatusSource): Status {
+  const { state, dns, problems } = modules;
   const followers = dns.followers.status();
   const warnings = state.warnings.flatMap((source) => source());
   return {
+    problems: problems.list(),
     warnings: warnings.length > 0 ? warnings : undefined,
     leadership: state.leadership.status,
     interval: state.interval,
@@ -129,10 +128,6 @@ export function fleetStatus(modules: Modules): Status {
     followers: followers.length > 0 ? followers : undefined,
     sites: state.catalogue.sites.isDivided ? listSites(state) : undefined,
     services: [...state.catalogue.services.keys()].sort().map((name) => serviceStatus(modules, name)),
-    hosts: state.hosts.all().map((host) => ({
-      ...host,
-      problem: host.problem ?? hosts.resolvers.problem(host.name),
-      instances: state.instances.onHost(host.name).length,
-    })),
+    hosts: shownHosts(modules).map((host) => ({ ...host, instances: state.instances.onHost(host.name).length })),
   };
 }

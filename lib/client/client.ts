@@ -15,6 +15,7 @@ import type { LabelChanges, Labels } from '../model/host-labels.ts';
 import type { RegistryAccess } from '../model/image.ts';
 import type { RepositoryImages } from '../model/image-list.ts';
 import type { NameServerList } from '../model/name-servers.ts';
+import type { ProblemList } from '../model/problem.ts';
 import type { ProfileList } from '../model/profile.ts';
 import type { WantedImage } from '../model/pull-ahead.ts';
 import type { RecordFilter, RecordList, RecordRequest, RecordsAdded, StaticRecord } from '../model/record.ts';
@@ -260,6 +261,10 @@ export class Client {
 
   deleteSecret(name: string): Promise<{ deleted: string }> {
     return this.#call('deleteSecret', { name });
+  }
+
+  problems(): Promise<ProblemList> {
+    return this.#call('listProblems');
   }
 
   certificates(): Promise<{ certificates: CertificateStatus[] }> {

@@ -9,6 +9,7 @@ import { resolvedImageSchema } from './image.ts';
 import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
+import { problemListSchema } from './problem.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
 import { serviceSchema } from './service.ts';
@@ -49,6 +50,7 @@ export const serviceStatusSchema = z.object({
 const nameServerSchema = z.object({ zone: z.string(), address: z.string(), port: z.int(), ttl: z.number() });
 
 export const statusSchema = z.object({
+  ...problemListSchema.shape,
   problem: z
     .string()
     .optional()

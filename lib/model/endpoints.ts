@@ -21,6 +21,7 @@ export const ENDPOINTS = {
   forgetNameServer: ['delete', '/name-servers/:name'],
   reportLookups: ['post', '/name-servers/lookups'],
   syncNameServer: ['post', '/name-servers/sync'],
+  listProblems: ['get', '/problems'],
   listProfiles: ['get', '/profiles'],
   listRecords: ['get', '/records'],
   addRecord: ['post', '/records'],

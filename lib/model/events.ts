@@ -6,6 +6,7 @@ import type { Figures, HostState } from './host.ts';
 import type { Instance } from './instance.ts';
 import type { LeadershipStatus } from './leadership.ts';
 import type { FollowerStatus } from './name-servers.ts';
+import type { Problem } from './problem.ts';
 import type { Rollout } from './rollout.ts';
 
 export const DEFAULT_SITE = 'default';
@@ -48,6 +49,8 @@ export type FleetEvent =
   | { type: 'leadership'; role: LeadershipStatus['role']; epoch?: number; leader?: string; problem?: string }
   /** Another name server has joined, gone silent or stopped. */
   | ({ type: 'name-server' } & FollowerStatus)
+  /** A problem has joined the fleet's list, or left it. */
+  | { type: 'problem'; change: 'began' | 'ended'; problem: Problem }
   /** A fault of the fleet's own, such as a full disk under its store. */
   | { type: 'fault'; message: string };
 

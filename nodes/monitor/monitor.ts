@@ -76,7 +76,7 @@ function monitor({ form, fleet, send, show }: Context): Behaviour {
   return {
     onEvent(event): void {
       if (event.type === 'host') showHosts();
-      if (!isWatched(event)) return;
+      if (!isWatched(event.type === 'problem' ? event.problem : event)) return;
       const time = Date.now();
       for (const figure of figuresOf(event, fleet, time).filter(isWatched)) send([figure, null]);
       // The event is copied, since a flow may change what it is sent.

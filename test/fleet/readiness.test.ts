@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { statusText } from '../../cli/support/status-text.ts';
-import { problemsOf } from '../../dashboards/panels/overview/problems.ts';
 import { fleetStatus } from '../../fleet/api/status.ts';
 import { instancesIn, settled } from '../support/bench.ts';
 import { launch } from '../support/command.ts';
@@ -43,7 +42,7 @@ async function serve(t, changes = {}) {
         async () => `${await bench.lookUp()}` === `${instances.map(({ address }) => address).sort()}`,
       ),
     text: () => statusText(fleetStatus(bench.fleet.modules)),
-    problems: () => problemsOf(fleetStatus(bench.fleet.modules)),
+    problems: () => bench.fleet.modules.problems.list(),
   });
 }
 
@@ -71,7 +70,7 @@ describe('with real processes', { concurrency: true }, () => {
       const { state, reason } = await bench.leaves(sick.id, 'ready');
       assert.deepEqual([state, reason], ['unready', 'It misses its probes: / answered 503.']);
       await bench.dnsGives([well]);
-      assert.match(bench.text(), /web: 1 of 2 ready\n.* is unready\. .*answered 503\. No new client is sent to it/);
+      assert.match(bench.text(), /web: 1 of 2 ready\. .* is unready\. .*answered 503\. No new client is sent to it/);
       assert.match(bench.problems()[0].text, /1 of 2 ready\. .* is unready\. .*503/);
       assert.deepEqual([await gaugeOf(bench, 'ready'), await gaugeOf(bench, 'unready')], [1, 1]);
 
@@ -96,7 +95,7 @@ describe('with real processes', { concurrency: true }, () => {
       await bench.time.skipUntil('none is ready', () => instancesIn(bench.fleet, 'ready').length === 0);
       assert.equal(instancesIn(bench.fleet, 'unready').length, 3);
       await bench.dnsGives(before);
-      assert.match(bench.text(), /0 of 3 ready\n.*With none ready, clients are still sent to them/);
+      assert.match(bench.text(), /0 of 3 ready\. .*With none ready, clients are still sent to them/);
       bench.guest.clear('sick');
       assert.deepEqual(idsOf(await settled(bench.fleet, 3)), idsOf(before));
     });
@@ -253,9 +252,11 @@ test('an instance on a lost host is unknown, even while DNS keeps its address', 
   assert.deepEqual([await gaugeOf(bench, 'ready'), await gaugeOf(bench, 'unknown')], [0, 1]);
   assert.match(
     statusText(status),
-    /web: 0 of 1 ready\n.*1 instance is unknown, since a is unreachable.*still sent to it/,
+    /web: 0 of 1 ready\. .*1 instance is unknown, since a is unreachable.*still sent to it/,
   );
-  assert.ok(problemsOf(status).some(({ tone, text }) => tone === 'danger' && /^web: 0 of 1 ready.*unknown/.test(text)));
+  assert.ok(
+    status.problems.some(({ severity, text }) => severity === 'danger' && /^web: 0 of 1 ready.*unknown/.test(text)),
+  );
   await a.start();
   await lab.until('it is known again', () => stateOf() !== 'unknown');
   assert.equal(stateOf(), 'ready');

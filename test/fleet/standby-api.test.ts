@@ -83,7 +83,7 @@ test('an orchestrator’s API', async (t) => {
     assert.equal((await standby.service('web')).name, 'web');
     assert.match(
       statusText(await standby.status()),
-      /^Scaling has stopped. etcd has lost its quorum.\n\nThis is two, which knows of no/,
+      /^This is two, which knows of no.*problems?:\n {2}Scaling has stopped. etcd has lost its quorum./s,
     );
     const { level, msg } = fleetEntries(() => undefined)(two.events.findLast(({ type }) => type === 'leadership'));
     assert.deepEqual([level, msg], ['warn', 'Scaling has stopped. etcd has lost its quorum.']);

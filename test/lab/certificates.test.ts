@@ -208,7 +208,7 @@ test('the commands', async (t) => {
   assert.match(refused.stderr, /web got no new certificate\. Cannot reach/);
   assert.match(
     (await run('status')).stdout,
-    /Problem: The order for a certificate failed.*ECONNREFUSED.*\n.*valid until .* The next try is at/,
+    /: The order for a certificate failed.*ECONNREFUSED.*valid until .* The next try is at/,
   );
   const get = async (path: string): Promise<string> => (await fetch(started.editorUrl + path)).text();
   assert.match(

@@ -2,10 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { lanesOf, livesOf } from '../../dashboards/panels/cycles/lanes.ts';
-import { problemsOf } from '../../dashboards/panels/overview/problems.ts';
 import { formatBytes, formatDuration, formatShare } from '../../dashboards/panels/parts/format.ts';
 import { rangeQuery, timeTicks } from '../../dashboards/panels/parts/span.ts';
-import { hostNamed } from '../support/samples.ts';
 
 test('every instance is in one lane of its host, and bars in a lane never touch', async () => {
   const span = fc.record({ host: fc.constantFrom('a', 'b'), from: fc.nat(100), length: fc.option(fc.nat(30)) });
@@ -20,39 +18,6 @@ test('every instance is in one lane of its host, and bars in a lane never touch'
     }
   });
   await fc.assert(property, { seed: 7 });
-});
-
-test('the worst problem comes first, and among equals the chosen service’s', () => {
-  const service = (name, changes) => ({ name, desired: 2, instances: [{ state: 'ready' }], ...changes });
-  const status = {
-    nameServers: [{}],
-    hosts: [hostNamed('a'), { ...hostNamed('b', { state: 'unreachable' }), problem: 'It refuses.' }],
-    services: [
-      service('full', { problem: 'No host has room.' }),
-      service('fine'),
-      service('small', { outgrown: true }),
-      service('quiet', { stale: true }),
-      service('down', { instances: [{ state: 'failed', reason: 'It exited.' }] }),
-    ],
-  };
-  assert.deepEqual(
-    problemsOf(status, 'quiet').map(({ tone, text }) => `${tone} ${text}`),
-    [
-      'danger down: 0 of 2 ready. An instance failed. It exited.',
-      'warning Host b is unreachable. It refuses.',
-      'warning quiet: Counts have stopped arriving, so it stays at 2.',
-      'warning full: 1 of 2 ready. No host has room.',
-      'warning small: Demand is more than 2 instances can serve, and that is its maximum.',
-    ],
-  );
-  assert.deepEqual(problemsOf({ ...status, hosts: [hostNamed('a')], services: [service('fine')] }), []);
-  const services = [service('db', { stateful: { notice: 'Choose.' } })];
-  assert.deepEqual(
-    problemsOf({ ...status, hosts: [hostNamed('a')], warnings: ['The disk is full.'], services }).map(
-      ({ text }) => text,
-    ),
-    ['The disk is full.', 'db: Choose.'],
-  );
 });
 
 test('figures read naturally, and a small share is not shown as none', () => {

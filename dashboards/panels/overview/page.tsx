@@ -1,21 +1,21 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import uPlot from 'uplot';
-import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import type { ServiceStatus } from '../../../lib/model/api-wire.ts';
 import type { ChartSeries } from '../../../lib/model/series.ts';
 import { type ServiceAtSite, servedByText } from '../../../lib/model/site.ts';
-import { leadershipText, readyCount, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/status-text.ts';
+import { readyCount, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
 import { formatCount, formatDuration, formatShare } from '../parts/format.ts';
-import { Card, Notice, PageLink, Prose, Tile } from '../parts/index.tsx';
+import { Card, Notice, PageLink, Tile } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
 import { FirstFailure, ServiceToolbar, useHistory, useSite, useWatchedService } from '../parts/service-page.tsx';
 import { rangeOf, type Span } from '../parts/span.ts';
 import { TimeChart } from '../parts/time-chart.tsx';
 import { useChoice } from '../shell/choice.ts';
-import { type Problem, problemsOf } from './problems.ts';
+import { Health } from './health.tsx';
 
 const RED = '#d55e00';
 const [SHORTFALL, CAPACITY, DEMAND] = [1, 2, 3];
@@ -83,54 +83,6 @@ function DemandChart({ series, fitsData, onZoom }: DemandChartProps): VNode {
   const data = useMemo(() => columnsOf(series, first), [series, first]);
   const label = 'Demand, forecast, ready capacity and shortfall over time';
   return <TimeChart series={LINES} data={data} height={300} label={label} onZoom={onZoom} />;
-}
-
-const MOST_SHOWN = 3;
-
-function ProblemNotice({ tone, text, page, service }: Problem): VNode {
-  return (
-    <Notice tone={tone}>
-      <Prose text={text} />{' '}
-      {page && (
-        <PageLink page={page} choices={service ? { service } : {}}>
-          See {page}
-        </PageLink>
-      )}
-    </Notice>
-  );
-}
-
-function Health({ status, chosen }: { status: Status; chosen?: string }): VNode {
-  return (
-    <>
-      <Problems status={status} chosen={chosen} />
-      {status.leadership && <Notice tone="info">{leadershipText(status.leadership)}</Notice>}
-    </>
-  );
-}
-
-function Problems({ status, chosen }: { status: Status; chosen?: string }): VNode {
-  const notices = problemsOf(status, chosen).map((problem) => <ProblemNotice key={problem.text} {...problem} />);
-  if (notices.length === 0) {
-    const up = status.hosts.filter(({ state }) => state === 'up').length;
-    const servers = status.followers ? `, ${status.followers.length + 1} name servers in step` : '';
-    return (
-      <Notice tone="good">
-        Nothing is wrong: {plural(status.services.length, 'service')}, {plural(up, 'host')} up{servers}.
-      </Notice>
-    );
-  }
-  return (
-    <>
-      {notices.slice(0, MOST_SHOWN)}
-      {notices.length > MOST_SHOWN && (
-        <details class="et-more">
-          <summary>{plural(notices.length - MOST_SHOWN, 'more problem')}</summary>
-          {notices.slice(MOST_SHOWN)}
-        </details>
-      )}
-    </>
-  );
 }
 
 function SitesCard({ sites }: { sites: ServiceAtSite[] }): VNode {

@@ -4,6 +4,7 @@ import type { HostState, Usage } from '../../../lib/model/host.ts';
 import { instanceSchema } from '../../../lib/model/instance.ts';
 import { type LeadershipStatus, leadershipStatusSchema } from '../../../lib/model/leadership.ts';
 import { followerStatusSchema } from '../../../lib/model/name-servers.ts';
+import { problemSchema } from '../../../lib/model/problem.ts';
 import type { ServiceAtSite } from '../../../lib/model/site.ts';
 import { sum } from '../../../lib/support/counts.ts';
 import { shareAt } from '../../scheduler/index.ts';
@@ -77,8 +78,17 @@ function byState(labels: string[], states: readonly string[], present: readonly 
 const ROLES = leadershipStatusSchema.shape.role.options;
 const FOLLOWER_STATES = followerStatusSchema.shape.state.options;
 const INSTANCE_STATES = instanceSchema.shape.state.options;
+const NO_PROBLEMS = problemSchema.shape.kind.options.flatMap((kind) =>
+  problemSchema.shape.severity.options.map((severity): Reading => [[kind, severity], 0]),
+);
 
 export const GAUGES: GaugeRule[] = [
+  {
+    name: 'problems',
+    help: 'Problems of each kind and severity that this orchestrator sees. GET /api/v1/problems lists them.',
+    labels: ['kind', 'severity'],
+    read: ({ problems }) => [...NO_PROBLEMS, ...problems.map(({ kind, severity }): Reading => [[kind, severity], 1])],
+  },
   ofFleet(
     'flows_running',
     '1 while Node-RED runs the flows. At 0, nothing scales.',

@@ -1,7 +1,6 @@
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { packageVersion } from '../../../lib/support/package-version.ts';
-import type { Modules } from '../lower-modules.ts';
-import { fleetStatus } from '../status.ts';
+import { fleetStatus, type StatusSource } from '../status.ts';
 import { Counters } from './counters.ts';
 import { GAUGES, type GaugeRule, type Scrape } from './gauges.ts';
 
@@ -28,10 +27,10 @@ function processRegistry(): Registry {
 
 /** The fleet in Prometheus's terms. This leaves prom-client's global registry to other nodes in the same Node-RED. */
 export class Metrics {
-  readonly #modules: Modules;
+  readonly #modules: StatusSource;
   readonly #counted = new Registry();
 
-  constructor(modules: Modules) {
+  constructor(modules: StatusSource) {
     const { catalogue, events } = modules.state;
     this.#modules = modules;
     const counters = new Counters(this.#counted, catalogue.services.keys());
@@ -86,11 +85,12 @@ function addGauge(registry: Registry, { name, help, labels }: GaugeRule): Gauge 
  * Only the leader counts demand and decisions.
  *
  * The first of these alerts finds a service that is short of instances. The second finds that nobody leads, and should
- * wait for longer than a takeover.
+ * wait for longer than a takeover. The third finds any problem that keeps clients from being served.
  *
  * ```text
  * edgetide_service_instances{state="ready"} < on (service) edgetide_service_desired_instances
  * absent(edgetide_role{role="leader"} == 1)
+ * edgetide_problems{severity="danger"} > 0
  * ```
  */
 export function declaredMetrics(): Registry {

@@ -126,7 +126,7 @@ test('while the API server restarts no request fails, status says why, growth go
   const stopLoad = await load();
   const startAgain = await lab.cluster.stopApiServer();
   await until('the fleet knows', problem);
-  assert.match((await command('status')).stdout, /^cluster: Cannot reach Kubernetes at https:/m);
+  assert.match((await command('status')).stdout, /^ {2}cluster: Cannot reach Kubernetes at https:/m);
   await pin(6);
   await readyInstances(client, 6);
   await startAgain();
