@@ -89,13 +89,16 @@ interface ButtonProps extends Parent {
   onClick(): void;
   /** A question to ask first. */
   confirm?: string;
+  /** Lets the focus find the button again once it has been drawn anew. */
+  id?: string;
   disabled?: boolean;
 }
 
-export function Button({ onClick, confirm, disabled, children }: ButtonProps): VNode {
+export function Button({ onClick, confirm, id, disabled, children }: ButtonProps): VNode {
   return (
     <button
       type="button"
+      id={id}
       class="et-button"
       disabled={disabled}
       onClick={() => (!confirm || window.confirm(confirm)) && onClick()}

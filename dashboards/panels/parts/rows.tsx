@@ -79,9 +79,9 @@ export function Rows<Item>({ columns, items, keyOf, cells, below, open }: RowsPr
 }
 
 /** A row's name, which opens and closes what is under it. */
-export function Opener(props: { isOpen: boolean; onClick(): void; children: ComponentChildren }): VNode {
+export function Opener(props: { id?: string; isOpen: boolean; onClick(): void; children: ComponentChildren }): VNode {
   return (
-    <button type="button" class="et-opener" aria-expanded={props.isOpen} onClick={props.onClick}>
+    <button type="button" id={props.id} class="et-opener" aria-expanded={props.isOpen} onClick={props.onClick}>
       {props.children}
     </button>
   );

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import type { Applied, ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { adviceLines, readyCount, UNIT_NAMES } from '../../../lib/model/status-text.ts';
@@ -10,13 +10,17 @@ import { Opener, Rows, useSearch } from '../parts/rows.tsx';
 import { useService } from '../parts/service-page.tsx';
 import { useChoice } from '../shell/choice.ts';
 import { Certificate, Controls, RolloutProgress, SwapButtons } from './controls.tsx';
-import { copyOf, type Editing } from './editing.ts';
+import { BUTTONS, copyOf, type Editing, openerOf } from './editing.ts';
+import { lazy } from './lazy.tsx';
+
+const Rollback = lazy('The comparison', async () => (await import('./rollback.tsx')).Rollback);
 
 interface CatalogueProps {
   status: Status;
   definitions: Service[];
   onEdit(editing: Editing): void;
   onChange(): void;
+  onRestored(applied: Applied): void;
 }
 
 export function Catalogue({
@@ -24,6 +28,7 @@ export function Catalogue({
   definitions,
   onEdit,
   onChange,
+  onRestored,
 }: CatalogueProps): VNode {
   const names = services.map(({ name }) => name);
   const chosen = useService(names);
@@ -39,7 +44,7 @@ export function Catalogue({
     choose(name);
   }
   const cells = (status: ServiceStatus): ComponentChildren[] => [
-    <Opener key="name" isOpen={status.name === open} onClick={() => toggle(status.name)}>
+    <Opener key="name" id={openerOf(status.name)} isOpen={status.name === open} onClick={() => toggle(status.name)}>
       {status.name}
     </Opener>,
     <Readiness key="ready" {...status} />,
@@ -59,6 +64,7 @@ export function Catalogue({
         {status.problem && <Notice tone="danger">{status.problem}</Notice>}
         <Certificate status={status.certificate} isOpen={status.name === open} />
         <RolloutProgress status={status} />
+        {status.name === open && status.rollout?.state === 'rolled-back' && <Rollback {...{ status, onRestored }} />}
         {status.name === open &&
           adviceLines(status.advice).map((line) => (
             <p key={line} class="et-muted">
@@ -70,8 +76,8 @@ export function Catalogue({
           <Controls
             status={status}
             onChange={onChange}
-            onEdit={service && (() => onEdit({ from: service, revision: status.revision }))}
-            onCopy={service && (() => onEdit({ from: copyOf(service, names) }))}
+            onEdit={service && (() => onEdit({ from: service, revision: status.revision, opener: BUTTONS.change }))}
+            onCopy={service && (() => onEdit({ from: copyOf(service, names), opener: BUTTONS.copy }))}
           />
         )}
       </div>
@@ -81,7 +87,9 @@ export function Catalogue({
   const actions = (
     <span class="et-inline">
       {(services.length > 5 || search.isInUse) && search.box}
-      <Button onClick={() => onEdit({})}>Add a service</Button>
+      <Button id={BUTTONS.add} onClick={() => onEdit({ opener: BUTTONS.add })}>
+        Add a service
+      </Button>
     </span>
   );
   return (

@@ -8,6 +8,7 @@ import { rolloutText } from '../../../lib/model/status-text.ts';
 import { formatTime } from '../parts/format.ts';
 import { Button, Failure, Notice, PageLink, Prose, Toolbar } from '../parts/index.tsx';
 import { api, useAction } from '../shell/api.ts';
+import { BUTTONS } from './editing.ts';
 
 /** Shows a rollout that is running or was rolled back. */
 export function RolloutProgress({ status: { rollout } }: { status: ServiceStatus }): VNode | null {
@@ -124,10 +125,10 @@ export function Controls({ status, onChange, onEdit, onCopy }: ControlsProps): V
           </Button>
         </form>
         <span class="et-inline">
-          <Button disabled={!onEdit} onClick={() => onEdit?.()}>
+          <Button id={BUTTONS.change} disabled={!onEdit} onClick={() => onEdit?.()}>
             Change
           </Button>
-          <Button disabled={!onCopy} onClick={() => onCopy?.()}>
+          <Button id={BUTTONS.copy} disabled={!onCopy} onClick={() => onCopy?.()}>
             Copy
           </Button>
           <Button

@@ -7,12 +7,21 @@ export interface Editing {
   from?: Service;
   /** The revision of the service being changed. Undefined when one is being added. */
   revision?: number;
+  /** The ID of the button that opened the form, which has the focus again if it is cancelled. */
+  opener: string;
 }
 
 export interface EditorProps extends Editing {
   status: Status;
   onApplied(applied: Applied): void;
   onCancel(): void;
+}
+
+export const BUTTONS = { add: 'et-add-service', change: 'et-change-service', copy: 'et-copy-service' } as const;
+
+/** Returns the ID of the button that opens a service's row. */
+export function openerOf(service: string): string {
+  return `et-service-${service}-row`;
 }
 
 export function copyOf(service: Service, taken: readonly string[]): Service {

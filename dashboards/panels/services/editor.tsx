@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { stringify } from 'yaml';
 import type { Applied } from '../../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
@@ -11,22 +11,23 @@ import { api, useAction } from '../shell/api.ts';
 import { blankDraft, buildNameFaults, checkDraft, type Draft, draftOf, inputOf } from './draft.ts';
 import type { EditorProps } from './editing.ts';
 import { type Checks, Labelled, ServiceFields } from './service-fields.tsx';
+import { keepForm, unappliedForm } from './unapplied.ts';
 
 function yamlOf(draft: Draft): string {
   return stringify(inputOf(draft), { lineWidth: 0 });
 }
 
 /** The form, and its YAML view. It brings the schema and the YAML parser, so it is loaded only when opened. */
-export function Editor({ from, revision, status, onApplied, onCancel }: EditorProps): VNode {
+export function Editor({ from, revision, opener, status, onApplied, onCancel }: EditorProps): VNode {
   const runtimes = [...new Set(status.hosts.flatMap(({ info }) => info?.runtimes.map(({ name }) => name) ?? []))];
   const [first] = useState(() => (from ? draftOf(from) : blankDraft(runtimes[0] ?? DEFAULT_RUNTIME)));
-  const [draft, setDraft] = useState(first);
-  const [yaml, setYaml] = useState<string>();
+  const [draft, setDraft] = useState(unappliedForm()?.draft ?? first);
+  const [yaml, setYaml] = useState(unappliedForm()?.yaml);
   const [touched, setTouched] = useState<string[]>([]);
   const [tries, setTries] = useState(0);
   const { run, isBusy, error } = useAction();
   const form = useRef<HTMLFormElement>(null);
-  useEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true], input:not([readonly])')?.focus(), []);
+  useEffect(() => form.current?.querySelector<HTMLElement>('input:not([readonly]), textarea')?.focus(), []);
   useEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [tries]);
 
   const isNew = revision === undefined;
@@ -37,6 +38,10 @@ export function Editor({ from, revision, status, onApplied, onCancel }: EditorPr
     touch: (id) => setTouched((others) => [...new Set(others).add(id)]),
   };
   const isChanged = (yaml ?? yamlOf(draft)) !== yamlOf(first);
+  useLayoutEffect(
+    () => keepForm(isChanged ? { editing: { from, revision, opener }, draft, yaml } : undefined),
+    [isChanged, draft, yaml],
+  );
   const current = status.services.find(({ name }) => name === first.name);
 
   function readYaml(text: string): Service {

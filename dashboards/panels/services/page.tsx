@@ -1,6 +1,6 @@
 import './services.css';
-import type { ComponentChildren, FunctionComponent, VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Applied, Status } from '../../../lib/model/api-wire.ts';
 import type { ResolvedImage } from '../../../lib/model/image.ts';
 import type { RepositoryImages } from '../../../lib/model/image-list.ts';
@@ -16,12 +16,16 @@ import type { Service } from '../../../lib/model/service.ts';
 import { formatNames, plural } from '../../../lib/model/units.ts';
 import { formatBytes, NONE } from '../parts/format.ts';
 import { Button, Card, Failure, Notice } from '../parts/index.tsx';
+import { NoHosts } from '../parts/no-hosts.tsx';
 import { Rows, useSearch } from '../parts/rows.tsx';
 import { api, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
+import { focusNext } from '../shell/focus.ts';
 import { Catalogue } from './catalogue.tsx';
-import type { Editing, EditorProps } from './editing.ts';
+import { type Editing, openerOf } from './editing.ts';
 import { type ImageRow, imageRows } from './image-rows.ts';
+import { lazy } from './lazy.tsx';
+import { keepForm, unappliedForm } from './unapplied.ts';
 
 // Each poll asks the registries, which may be far away or count requests.
 const IMAGES_POLL_MS = 300_000;
@@ -136,20 +140,12 @@ function profileCells({ usedBy, measuredAs, runtime, runs, kind, figures }: Prof
   ];
 }
 
-function LazyEditor(props: EditorProps): VNode {
-  const [loaded, setLoaded] = useState<{ Editor: FunctionComponent<EditorProps> } | 'failed'>();
-  useEffect(() => void import('./editor.tsx').then(setLoaded, () => setLoaded('failed')), []);
-  if (loaded === 'failed')
-    return (
-      <Notice tone="danger">The form did not load. Check that the orchestrator runs, and reload this page.</Notice>
-    );
-  return loaded ? <loaded.Editor {...props} /> : <p class="et-muted">Loading…</p>;
-}
+const Editor = lazy('The form', async () => (await import('./editor.tsx')).Editor);
 
 export function ServicesPage(): VNode {
   const { data: status, error, refresh } = usePoll<Status>('/status', 2000);
   const [, choose] = useChoice('service');
-  const [editing, setEditing] = useState<Editing>();
+  const [editing, setEditing] = useState(unappliedForm()?.editing);
   const [applied, setApplied] = useState<Applied>();
   // Definitions can be large, so they are asked for when a revision changes, and otherwise seldom.
   const revisions = status?.services.map(({ name, revision }) => `${name}@${revision}`).join();
@@ -159,8 +155,13 @@ export function ServicesPage(): VNode {
     setApplied(undefined);
     setEditing(next);
   }
-  function finish(answer: Applied): void {
+  function close(focus: string): void {
+    keepForm(undefined);
+    focusNext(focus);
     setEditing(undefined);
+  }
+  function finish(answer: Applied): void {
+    close(openerOf(answer.service.name));
     setApplied(answer);
     choose(answer.service.name);
     refresh();
@@ -172,12 +173,19 @@ export function ServicesPage(): VNode {
       <Failure error={error ?? definitions.error} />
       {status?.problem && <Notice tone="danger">{status.problem}</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
+      {status?.hosts.length === 0 && <NoHosts />}
       {applied && status?.services.some(({ name }) => name === applied.service.name) && <AppliedNotice {...applied} />}
       {status && editing && (
-        <LazyEditor {...editing} status={status} onApplied={finish} onCancel={() => setEditing(undefined)} />
+        <Editor {...editing} status={status} onApplied={finish} onCancel={() => close(editing.opener)} />
       )}
       {status && !editing && (
-        <Catalogue status={status} definitions={definitions.data?.services ?? []} onEdit={edit} onChange={refresh} />
+        <Catalogue
+          status={status}
+          definitions={definitions.data?.services ?? []}
+          onEdit={edit}
+          onChange={refresh}
+          onRestored={finish}
+        />
       )}
       {status && <Profiles />}
       <Images revisions={revisions} />

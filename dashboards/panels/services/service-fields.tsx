@@ -3,6 +3,7 @@ import { ingressFields, speaksHttp } from '../../../lib/model/ingress.ts';
 import { DEFAULT_RUNTIME, RUNTIMES, type Runtime, runs, runtimeOf } from '../../../lib/model/runtimes.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import { Button, Select } from '../parts/index.tsx';
+import { focusNext } from '../shell/focus.ts';
 import type { IngressField } from './draft.ts';
 import { type BuildDraft, buildField, type Draft, newBuild, SUPPLIED, type TextField } from './draft.ts';
 
@@ -132,6 +133,7 @@ function BuildFields({ build, runtimes, checks, onChange, onRemove }: BuildField
   );
 }
 
+const ADD_BUILD = 'et-add-build';
 const TLS = Object.entries({ '': 'None', auto: 'Automatic', [SUPPLIED]: 'My own certificate' });
 const PROTOCOLS = Object.entries({ '': 'By port and TLS', http: 'HTTP', tcp: 'TCP' });
 const PROXY_PROTOCOL = Object.entries({ '': 'Default (off)', true: 'On', false: 'Off' });
@@ -162,6 +164,15 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
   };
   const usualProbe = speaksHttp(ingress) ? 'GET /, under 500' : SERVICE_DEFAULTS.health;
   const setBuilds = (builds: BuildDraft[]): void => onChange({ ...draft, builds });
+  function addBuild(): void {
+    const build = newBuild(draft.builds, runtimes[0] ?? DEFAULT_RUNTIME);
+    focusNext(`et-${buildField(build, 'name')}`);
+    setBuilds([...draft.builds, build]);
+  }
+  function removeBuild(build: BuildDraft): void {
+    focusNext(ADD_BUILD);
+    setBuilds(draft.builds.filter((each) => each !== build));
+  }
   return (
     <>
       <fieldset class="et-fields">
@@ -203,13 +214,11 @@ export function ServiceFields({ draft, isNew, runtimes, interval, checks, onChan
           onChange={(changes) =>
             setBuilds(draft.builds.map((each) => (each === build ? { ...each, ...changes } : each)))
           }
-          onRemove={
-            draft.builds.length > 1 ? () => setBuilds(draft.builds.filter((each) => each !== build)) : undefined
-          }
+          onRemove={draft.builds.length > 1 ? () => removeBuild(build) : undefined}
         />
       ))}
       <div>
-        <Button onClick={() => setBuilds([...draft.builds, newBuild(draft.builds, runtimes[0] ?? DEFAULT_RUNTIME)])}>
+        <Button id={ADD_BUILD} onClick={addBuild}>
           Add a build
         </Button>
       </div>
