@@ -4,6 +4,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { StageSpan, Timeline } from '../../../lib/model/timeline.ts';
 import { formatDuration, formatTime } from '../parts/format.ts';
 import { Card, StageBadge } from '../parts/index.tsx';
+import { spanAfter, useArrowKeys } from '../parts/keys.ts';
 import { Table } from '../parts/rows.tsx';
 import { type Span, tickLabel, timeTicks } from '../parts/span.ts';
 import type { Logged } from './decision-log.tsx';
@@ -109,6 +110,8 @@ function placeOf(part: { from: number; to: number | null }, whole: Span): { left
   return { left: `${start * 100}%`, width: `${(end - start) * 100}%` };
 }
 
+const barId = ({ id }: Life): string => `et-bar-${id}`;
+
 interface BarProps {
   life: Life;
   view: Span;
@@ -126,6 +129,7 @@ function Bar({ life, view, now, isChosen, onChoose }: BarProps): VNode {
       class="et-bar"
       style={placeOf(shown, view)}
       title={story}
+      id={barId(life)}
       aria-label={story}
       aria-pressed={isChosen}
       onClick={onChoose}
@@ -150,9 +154,24 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
   const changes = decisions.filter(({ outcome }) => outcome);
   const hasRoom = changes.length * MARK_PIXELS < width;
   const leftOf = (time: number): { left: string } => ({ left: placeOf({ from: time, to: time }, view).left });
+  const arrows = useArrowKeys<HTMLDivElement>();
+  /** A zoom keeps the start of the focused bar in its place, so that the bar stays in view. */
+  function onKeyDown(event: KeyboardEvent): void {
+    const life = lives.find((each) => barId(each) === document.activeElement?.id);
+    const span = spanAfter(event, view, Math.max(life?.from ?? from, from), timeline.now);
+    if (span) onZoom(span);
+    else arrows.onKeyDown(event);
+  }
   return (
     <div class="et-timeline">
-      <div class="et-timeline-plot" {...drag.handlers}>
+      <div
+        class="et-timeline-plot"
+        role="toolbar"
+        aria-label="Bars"
+        {...drag.handlers}
+        {...arrows}
+        onKeyDown={onKeyDown}
+      >
         <div class="et-timeline-axis" ref={axis}>
           {ticks.map((tick) => (
             <span key={tick} style={leftOf(tick)}>
@@ -193,6 +212,9 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
           <span class="et-timeline-drag" style={placeOf({ from: drag.stretch[0], to: drag.stretch[1] }, ALL)} />
         )}
       </div>
+      <small class="et-keys">
+        The arrows move among the bars, + and − zoom, and Shift with ← or → moves the range.
+      </small>
     </div>
   );
 }

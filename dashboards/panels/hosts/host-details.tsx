@@ -8,6 +8,7 @@ import { formatBytes, formatDuration, formatShare, NONE } from '../parts/format.
 import { Button, Failure, Notice, PageLink, Select, StateBadge, Toolbar } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
 import { usePoll } from '../shell/api.ts';
+import { focusNext } from '../shell/focus.ts';
 
 export type HostView = Status['hosts'][number] & {
   residents: InstanceStatus[];
@@ -74,7 +75,7 @@ function InstanceLog({ id, isGone, onClose }: { id: string; isGone: boolean; onC
   if (data) last.current = data.log.replace(COLOUR_CODES, '');
   const view = useRef<HTMLTextAreaElement>(null);
   const isFollowing = useRef(true);
-  useEffect(() => view.current?.scrollIntoView({ block: 'nearest' }), []);
+  useEffect(() => view.current?.focus(), []);
   useLayoutEffect(() => {
     if (isFollowing.current) view.current?.scrollTo({ top: view.current.scrollHeight });
   }, [last.current]);
@@ -122,7 +123,12 @@ export function HostDetails({ host }: { host: HostView }): VNode {
     formatDuration(Math.max(Date.now() - instance.createdAt, 0)),
     formatShare(instance.usage?.cpu),
     formatBytes(instance.usage?.memory),
-    <Button key="log" disabled={host.state !== 'up'} onClick={() => setLogged(instance.id)}>
+    <Button
+      key="log"
+      id={`et-log-${instance.id}`}
+      disabled={host.state !== 'up'}
+      onClick={() => setLogged(instance.id)}
+    >
       Log
     </Button>,
   ];
@@ -145,7 +151,10 @@ export function HostDetails({ host }: { host: HostView }): VNode {
           key={logged}
           id={logged}
           isGone={!host.residents.some(({ id }) => id === logged)}
-          onClose={() => setLogged(undefined)}
+          onClose={() => {
+            focusNext(`et-log-${logged}`);
+            setLogged(undefined);
+          }}
         />
       )}
     </div>

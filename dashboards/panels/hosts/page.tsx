@@ -7,6 +7,7 @@ import { plural } from '../../../lib/model/units.ts';
 import { strandedText } from '../../../lib/model/volume.ts';
 import { formatBytes, formatCount, formatShare, NONE } from '../parts/format.ts';
 import { Badge, Button, Card, Failure, Notice, Tile } from '../parts/index.tsx';
+import { NoHosts } from '../parts/no-hosts.tsx';
 import { Opener, Rows, useSearch } from '../parts/rows.tsx';
 import { api, useAction, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
@@ -109,11 +110,7 @@ export function HostsPage(): VNode {
       <Failure error={error} />
       {error && status && <Notice tone="warning">These are the last figures that arrived.</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
-      {status && hosts.length === 0 && (
-        <Notice>
-          There are no hosts. Add one with <code>edgetide host add user@host</code>.
-        </Notice>
-      )}
+      {status && hosts.length === 0 && <NoHosts />}
       {hosts.length > 0 && (
         <>
           <Totals hosts={hosts} />

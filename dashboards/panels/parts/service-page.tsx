@@ -66,16 +66,20 @@ const RANGE_OPTIONS: [string, string][] = [
 
 function TimeField({ label, time, onChange }: { label: string; time: number; onChange(time: number): void }): VNode {
   const local = new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  function commit({ value }: HTMLInputElement): void {
+    if (value !== local) onChange(new Date(value).getTime());
+  }
   // This sets `defaultValue`, since with `value` a redraw would undo what is half typed.
   return (
     <input
       key={time}
+      id={`et-range-${label}`}
       type="datetime-local"
       step="1"
       aria-label={label}
       defaultValue={local}
-      onBlur={({ currentTarget: { value } }) => value !== local && onChange(new Date(value).getTime())}
-      onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
+      onBlur={({ currentTarget }) => commit(currentTarget)}
+      onKeyDown={({ key, currentTarget }) => key === 'Enter' && commit(currentTarget)}
     />
   );
 }

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import { inTheme, markersOf, onCanvas, onThemeChange } from './chart-colours.ts';
+import { askedOf, pointAt, readingOf } from './chart-keys.ts';
 import { formatCount, formatTime, NONE } from './format.ts';
 import { type Span, tickLabel, timeTicks } from './span.ts';
 
@@ -12,9 +13,9 @@ interface TimeChartProps {
   /** The first column is Unix milliseconds. */
   data: uPlot.AlignedData;
   height?: number;
-  /** What a screen reader says of it. */
-  label?: string;
-  /** If given, dragging calls it with the new span, and does not magnify the points at hand. */
+  /** What a screen reader says of it. No other chart on the page may have the same. */
+  label: string;
+  /** If given, zooming calls it with the new span, and does not magnify the points at hand. */
   onZoom?(span: Span): void;
 }
 
@@ -40,15 +41,46 @@ function valueAt(chart: uPlot, value: number | null, series: number, index: numb
 export function TimeChart({ series, bands, data, height = 320, label, onZoom }: TimeChartProps): VNode {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
-  const zoom = useRef(onZoom);
-  zoom.current = onZoom;
+  /** What the reader has chosen, which new data must not undo. */
+  const held = useRef<{ span?: Span; time?: number }>({});
+  const [reading, setReading] = useState('');
+  function draw(): void {
+    const chart = plot.current;
+    const { span, time } = held.current;
+    // A batch works the scales out at once, which the cursor needs.
+    chart?.batch(() => {
+      chart.setData(data);
+      if (span) chart.setScale('x', { min: span.from, max: span.to });
+    });
+    if (chart && time !== undefined) pointAt(chart, time);
+    // uPlot redraws the legend only when the pointer moves.
+    if (chart?.cursor.idx == null) chart?.setLegend({});
+  }
+  function magnify(span?: Span): void {
+    held.current.span = span && span.to - span.from < (data[0].at(-1) ?? 0) - (data[0][0] ?? 0) ? span : undefined;
+    draw();
+  }
+  const zoom = useRef<(span: Span) => void>(magnify);
+  zoom.current = onZoom ?? magnify;
+  function read(time: number | undefined): void {
+    held.current.time = time;
+    if (plot.current) pointAt(plot.current, time);
+    setReading(plot.current && time !== undefined ? readingOf(plot.current) : '');
+  }
+  function onKeyDown(event: KeyboardEvent): void {
+    if (!plot.current) return;
+    const { time, span } = askedOf(plot.current, event, onZoom ? Date.now() : (data[0].at(-1) ?? 0));
+    if (time !== undefined || event.key === 'Escape') read(time);
+    if (span) zoom.current(span);
+    if (span || time !== undefined) event.preventDefault();
+  }
   useEffect(() => {
     const element = box.current;
     if (!element) return undefined;
     const size = (): { width: number; height: number } => ({ width: element.clientWidth, height });
     function selected(chart: uPlot): void {
       const { left, width } = chart.select;
-      if (!zoom.current || width === 0) return;
+      if (width === 0) return;
       zoom.current({ from: chart.posToVal(left, 'x'), to: chart.posToVal(left + width, 'x') });
       chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
     }
@@ -65,7 +97,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       bands,
       scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
       axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
-      cursor: { y: false, drag: { setScale: !zoom.current, dist: 6 } },
+      cursor: { y: false, drag: { setScale: false, dist: 6 } },
       legend: { markers: markersOf(series) },
       hooks: { setSelect: [selected] },
     };
@@ -80,10 +112,27 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       chart.destroy();
     };
   }, [series, bands, height]);
-  useEffect(() => {
-    plot.current?.setData(data);
-    // uPlot redraws the legend only when the pointer moves.
-    if (plot.current?.cursor.idx == null) plot.current?.setLegend({});
-  }, [data]);
-  return <figure ref={box} class="et-chart" aria-label={label} />;
+  useEffect(draw, [data]);
+  return (
+    <figure class="et-chart" aria-label={label}>
+      <div
+        ref={box}
+        id={`et-chart-${encodeURIComponent(label)}`}
+        role="application"
+        aria-label={`Read ${label}`}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: an application takes the keys itself
+        tabIndex={0}
+        onKeyDown={onKeyDown}
+        onBlur={() => read(undefined)}
+        onPointerMove={() => {
+          held.current.time = undefined;
+        }}
+        onDblClick={() => magnify()}
+      />
+      <small class="et-keys">← and → read a point, + and − zoom, and Shift with ← or → moves the range.</small>
+      <span class="et-spoken" aria-live="polite">
+        {reading}
+      </span>
+    </figure>
+  );
 }

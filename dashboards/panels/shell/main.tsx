@@ -11,6 +11,7 @@ import { Notice } from '../parts/index.tsx';
 import { PredictorsPage } from '../predictors/page.tsx';
 import { ServicesPage } from '../services/page.tsx';
 import { showInUrl } from './choice.ts';
+import { keepFocus } from './focus.ts';
 
 /** How long a panel waits for a widget to take the place of the one that held it. */
 const RETURN_MS = 10_000;
@@ -77,6 +78,8 @@ document.head.append(
     href: new URL('panels.css', import.meta.url).href,
   }),
 );
+
+keepFocus();
 
 /** Stored flows call this, so its signature must not change. Returns the function that removes the panel. */
 export function mount(name: string, element: HTMLElement): () => void {
