@@ -1,5 +1,6 @@
 import type { Route } from './route.ts';
 import { DNS_ROUTES } from './routes/dns.ts';
+import { FLEET_ROUTE } from './routes/fleet.ts';
 import { HISTORY_ROUTES } from './routes/history.ts';
 import { HOST_CONTROL_ROUTES } from './routes/host-controls.ts';
 import { HOST_ROUTES } from './routes/hosts.ts';
@@ -10,7 +11,7 @@ import { STATUS_ROUTES } from './routes/status.ts';
 
 /** The routes, under the headings that the reference gives them. */
 export const ROUTE_GROUPS: Record<string, readonly Route[]> = {
-  Status: STATUS_ROUTES,
+  Status: [...STATUS_ROUTES, FLEET_ROUTE],
   Services: SERVICE_ROUTES,
   'Charts and comparisons': HISTORY_ROUTES,
   Hosts: HOST_ROUTES,

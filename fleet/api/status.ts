@@ -115,7 +115,12 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
   };
 }
 
-export function fleetStatus(modules: StatusSource): Status {
+export function hostStatuses(modules: Modules): Status['hosts'] {
+  return shownHosts(modules).map((host) => ({ ...host, instances: modules.state.instances.onHost(host.name).length }));
+}
+
+/** With `only`, the status has just those services, and no hosts. */
+export function fleetStatus(modules: StatusSource, only?: readonly string[]): Status {
   const { state, dns, problems } = modules;
   const followers = dns.followers.status();
   const warnings = state.warnings.flatMap((source) => source());
@@ -127,7 +132,7 @@ export function fleetStatus(modules: StatusSource): Status {
     nameServers: dns.nameServers.status(),
     followers: followers.length > 0 ? followers : undefined,
     sites: state.catalogue.sites.isDivided ? listSites(state) : undefined,
-    services: [...state.catalogue.services.keys()].sort().map((name) => serviceStatus(modules, name)),
-    hosts: shownHosts(modules).map((host) => ({ ...host, instances: state.instances.onHost(host.name).length })),
+    services: (only ?? [...state.catalogue.services.keys()].sort()).map((name) => serviceStatus(modules, name)),
+    hosts: only ? [] : hostStatuses(modules),
   };
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
 import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
+import { deletedServiceSchema } from './deleted-service.ts';
 import { adviceSchema, countsSchema, demandUnitSchema, sampleSchema } from './demand.ts';
 import { holdSchema } from './hold.ts';
 import { hostSchema, usageSchema } from './host.ts';
@@ -9,6 +10,7 @@ import { resolvedImageSchema } from './image.ts';
 import { deploySchema, instanceSchema } from './instance.ts';
 import { leadershipStatusSchema } from './leadership.ts';
 import { followerStatusSchema } from './name-servers.ts';
+import { offerSchema } from './offer.ts';
 import { problemListSchema } from './problem.ts';
 import { pullAheadStatusSchema } from './pull-ahead.ts';
 import { rolloutSchema } from './rollout.ts';
@@ -47,7 +49,19 @@ export const serviceStatusSchema = z.object({
   instances: z.array(instanceStatusSchema),
 });
 
+const hostStatusSchema = hostSchema.extend({ instances: z.int() });
+
 const nameServerSchema = z.object({ zone: z.string(), address: z.string(), port: z.int(), ttl: z.number() });
+
+const outlineSchema = z.object({
+  services: z.array(z.string()).describe('Every service’s name, in order'),
+  found: z.int().describe('How many of them match `find`'),
+  deleted: z.array(deletedServiceSchema),
+  revisions: z.int().describe('The sum of the services’ revisions, which tells of a change to any'),
+  hosts: z.int(),
+  hostsUp: z.int(),
+  runtimes: z.array(offerSchema.shape.name).describe('Those that any host offers'),
+});
 
 export const statusSchema = z.object({
   ...problemListSchema.shape,
@@ -62,7 +76,16 @@ export const statusSchema = z.object({
   followers: z.array(followerStatusSchema).optional().describe('The name servers in other processes, if any'),
   sites: z.array(siteStatusSchema).optional().describe('Absent while there is only default'),
   services: z.array(serviceStatusSchema),
-  hosts: z.array(hostSchema.extend({ instances: z.int() })),
+  hosts: z.array(hostStatusSchema),
+  outline: outlineSchema.optional().describe('Present with `limit`, in place of what that leaves out'),
+});
+
+export const hostViewSchema = hostStatusSchema.extend({
+  ready: z.int().describe('How many of its instances are ready'),
+  instanceIds: z.array(z.string()),
+  residents: z.array(instanceStatusSchema).describe('Its instances. Empty unless `instancesOf` names it'),
+  obstacles: z.array(z.string()).describe('Why instances that should move away have not'),
+  stateful: z.array(z.string()).describe('The stateful services whose data it has'),
 });
 
 export const appliedSchema = z.object({

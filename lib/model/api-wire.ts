@@ -8,8 +8,11 @@ export const API = '/api/v1';
 export const DEFAULT_PORT = 1880;
 
 export type Status = z.output<typeof answers.statusSchema>;
+/** The status as it is given with `limit`: some of the services, and an outline in place of the hosts and the rest. */
+export type StatusPart = Omit<Status, 'hosts'> & Required<Pick<Status, 'outline'>>;
 export type ServiceStatus = Status['services'][number];
 export type InstanceStatus = ServiceStatus['instances'][number];
 export type NameServerStatus = Status['nameServers'][number];
+export type HostView = z.output<typeof answers.hostViewSchema>;
 export type Applied = z.output<typeof answers.appliedSchema>;
 export type History = z.output<typeof answers.historySchema>;

@@ -5,6 +5,8 @@ export const ENDPOINTS = {
   listCertificates: ['get', '/certificates'],
   confirmRestore: ['post', '/confirm-restore'],
   listDeletedServices: ['get', '/deleted-services'],
+  getFleet: ['get', '/fleet'],
+  listHosts: ['get', '/hosts'],
   addHost: ['post', '/hosts'],
   removeHost: ['delete', '/hosts/:name'],
   drainHost: ['put', '/hosts/:name/drain'],

@@ -58,10 +58,10 @@ test('the Hosts page', async (t) => {
   });
 
   await t.test('with 200 hosts, puts the unreachable first, shows a page of them, and finds any', async () => {
-    const status = await client.status();
-    const hosts = Array.from({ length: 200 }, (_, n) => ({ ...status.hosts[0], name: `edge-${n + 1}`, instances: 0 }));
+    const [host] = (await (await fetch(`${started.editorUrl}api/v1/hosts`)).json()).hosts;
+    const hosts = Array.from({ length: 200 }, (_, n) => ({ ...host, name: `edge-${n + 1}`, instances: 0 }));
     Object.assign(hosts[149], { state: 'unreachable', problem: MARKUP });
-    await page.route('**/api/v1/status', (route) => route.fulfill({ json: { ...status, hosts } }));
+    await page.route('**/api/v1/hosts*', (route) => route.fulfill({ json: { hosts } }));
     await page.getByText('25 of 200').waitFor();
     const names = page.locator('.et-opener');
     assert.deepEqual((await names.allInnerTexts()).slice(0, 3), ['edge-150', 'edge-1', 'edge-2']);
@@ -75,11 +75,10 @@ test('the Hosts page', async (t) => {
   });
 
   await t.test('says what to do with no hosts, or no orchestrator', async () => {
-    const status = await client.status();
-    await page.route('**/api/v1/status', (route) => route.fulfill({ json: { ...status, hosts: [] } }));
+    await page.route('**/api/v1/hosts*', (route) => route.fulfill({ json: { hosts: [] } }));
     await page.getByText('edgetide host add').waitFor();
     assert.deepEqual(problems, []);
-    await page.route('**/api/v1/status', (route) => route.abort());
+    await page.route('**/api/v1/hosts*', (route) => route.abort());
     await page.getByText('The orchestrator does not answer').waitFor();
   });
 });

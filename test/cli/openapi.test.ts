@@ -77,6 +77,12 @@ test('the OpenAPI description, under a path prefix', async (t) => {
       return (await call('getStatus')).services[0].instances.find(({ usage }) => usage);
     });
     await call('getService', { name: 'web' });
+    const part = await call('getStatus', { query: '?limit=5&find=nothing' });
+    assert.deepEqual([part.services, part.hosts, part.outline.services, part.outline.found], [[], [], ['web'], 0]);
+    assert.equal((await call('getStatus', { query: '?limit=0&service=web' })).services[0].name, 'web');
+    assert.deepEqual((await call('listHosts')).hosts[0].residents, []);
+    assert.equal((await call('listHosts', { query: '?instancesOf=a' })).hosts[0].residents[0].id, id);
+    assert.ok((await call('getFleet')).rows[0].capacity.some(Boolean));
     assert.equal((await call('listProfiles', { query: '?service=web' })).profiles.length, 1);
     await call('labelHost', { name: 'a', body: { labels: { disk: 'ssd', gpu: null } } });
     assert.equal((await call('listServices')).services.length, 1);

@@ -6,8 +6,9 @@ import { STAGES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { formatTime } from '../parts/format.ts';
 import { Card, Notice, StageBadge } from '../parts/index.tsx';
-import { FirstFailure, ServiceToolbar, useHistory, useWatchedService } from '../parts/service-page.tsx';
+import { FirstFailure, ServiceToolbar } from '../parts/service-page.tsx';
 import { rangeOf, type Span } from '../parts/span.ts';
+import { useHistory, useRange, useWatchedService } from '../parts/watched.ts';
 import { useChoice } from '../shell/choice.ts';
 import { Bars, Story } from './bars.tsx';
 import { DecisionLog, type Logged } from './decision-log.tsx';
@@ -33,18 +34,19 @@ function Key(): VNode {
 
 export function CyclesPage(): VNode {
   const watched = useWatchedService();
-  const [showsAll, setShowsAll] = useState(false);
-  const [chosen, setChosen] = useState<string>();
+  const [decisions, chooseDecisions] = useChoice('decisions', 'changes');
+  const showsAll = decisions === 'all';
+  const [chosen, setChosen] = useChoice('instance');
   const [pointed, setPointed] = useState<Logged>();
-  const [range, chooseRange] = useChoice('range');
-  const history = useHistory<Timeline>(watched.service, 'timeline', showsAll ? 'all=true' : '');
+  const [range, chooseRange] = useRange();
+  const history = useHistory<Timeline>(watched, 'timeline', showsAll ? 'all=true' : '');
   const timeline = history.data;
   const lives = livesOf(timeline?.spans ?? []);
   const life = lives.find(({ id }) => id === chosen);
   const zoom = (span: Span): void => chooseRange(rangeOf(span));
   const allSwitch = (
     <label class="et-inline">
-      <input type="checkbox" checked={showsAll} onChange={() => setShowsAll(!showsAll)} />
+      <input type="checkbox" checked={showsAll} onChange={() => chooseDecisions(showsAll ? 'changes' : 'all')} />
       Also without a change
     </label>
   );
@@ -58,7 +60,7 @@ export function CyclesPage(): VNode {
           choose a range that ends there.
         </Notice>
       )}
-      {watched.service && (
+      {watched.subject && (
         <div class="et-cycles">
           <div>
             <Card title="Instances" actions={<Key />}>

@@ -1,44 +1,21 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { InstanceStatus, Status } from '../../../lib/model/api-wire.ts';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import type { HostView, InstanceStatus } from '../../../lib/model/api-wire.ts';
 import { labelList } from '../../../lib/model/host-labels.ts';
 import { placeOf } from '../../../lib/model/offer.ts';
-import { statefulOn } from '../../../lib/model/volume.ts';
 import { formatBytes, formatDuration, formatShare, NONE } from '../parts/format.ts';
 import { Button, Failure, Notice, PageLink, Select, StateBadge, Toolbar } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
 import { usePoll } from '../shell/api.ts';
+import { useChoice } from '../shell/choice.ts';
 import { focusNext } from '../shell/focus.ts';
-
-export type HostView = Status['hosts'][number] & {
-  residents: InstanceStatus[];
-  /** Why instances that should move away have not. */
-  obstacles: string[];
-  /** The stateful services whose data is on the host. */
-  stateful: string[];
-};
 
 const STATES_IN_ORDER: HostView['state'][] = ['unreachable', 'connecting', 'up'];
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-/** Returns the hosts with their instances: those in trouble first, then by name. */
-export function hostViews({ hosts, services }: Pick<Status, 'hosts' | 'services'>): HostView[] {
-  const problems = new Map(services.map(({ name, problem }) => [name, problem]));
-  const withData = services.filter(({ stateful }) => stateful);
-  const instances = Map.groupBy(
-    services.flatMap((service) => service.instances),
-    ({ host }) => host,
-  );
-  return hosts
-    .map((host) => {
-      const residents = instances.get(host.name) ?? [];
-      const stuck = host.draining || host.leaving ? residents.filter(({ outgoing }) => outgoing) : [];
-      const obstacles = [...new Set(stuck.map(({ service }) => service))].flatMap((service) =>
-        problems.get(service) ? `${service} cannot move yet: ${problems.get(service)}` : [],
-      );
-      return { ...host, residents, obstacles, stateful: statefulOn(host.name, withData) };
-    })
-    .sort((a, b) => STATES_IN_ORDER.indexOf(a.state) - STATES_IN_ORDER.indexOf(b.state) || byName(a.name, b.name));
+/** Orders hosts: those in trouble first, then by name. */
+export function troubledFirst(a: HostView, b: HostView): number {
+  return STATES_IN_ORDER.indexOf(a.state) - STATES_IN_ORDER.indexOf(b.state) || byName(a.name, b.name);
 }
 
 export function drainState({ leaving, draining, instances }: HostView): string | undefined {
@@ -56,7 +33,7 @@ export function searchTexts(host: HostView): string[] {
     drainState(host) ?? '',
     ...runtimes,
     ...labelList(host.labels),
-    ...host.residents.map(({ id }) => id),
+    ...host.instanceIds,
   ];
 }
 
@@ -65,9 +42,9 @@ const COLOUR_CODES = new RegExp(`${String.fromCharCode(27)}\\[[0-9;]*m`, 'g');
 
 /** Follows the end of the output, unless the reader has scrolled away from it. */
 function InstanceLog({ id, isGone, onClose }: { id: string; isGone: boolean; onClose(): void }): VNode {
-  const [lines, setLines] = useState('100');
+  const [lines, setLines] = useChoice('lines', '100');
   const { data, error } = usePoll<{ log: string }>(
-    isGone ? undefined : `/instances/${encodeURIComponent(id)}/logs?lines=${lines}`,
+    isGone ? undefined : `/instances/${encodeURIComponent(id)}/logs?lines=${Number(lines)}`,
     2000,
   );
   // The text outlives its instance, which is often when it is wanted.
@@ -106,7 +83,7 @@ function InstanceLog({ id, isGone, onClose }: { id: string; isGone: boolean; onC
 }
 
 export function HostDetails({ host }: { host: HostView }): VNode {
-  const [logged, setLogged] = useState<string>();
+  const [logged, setLogged] = useChoice('log');
   const cells = (instance: InstanceStatus): ComponentChildren[] => [
     instance.id,
     <>
@@ -135,7 +112,7 @@ export function HostDetails({ host }: { host: HostView }): VNode {
   return (
     <div class="et-stack et-opened">
       <p class="et-muted">{factsOf(host)}</p>
-      {host.residents.length === 0 ? (
+      {host.instances === 0 ? (
         <p>It runs no instance of any service.</p>
       ) : (
         <Rows
@@ -150,7 +127,7 @@ export function HostDetails({ host }: { host: HostView }): VNode {
         <InstanceLog
           key={logged}
           id={logged}
-          isGone={!host.residents.some(({ id }) => id === logged)}
+          isGone={!host.instanceIds.includes(logged)}
           onClose={() => {
             focusNext(`et-log-${logged}`);
             setLogged(undefined);

@@ -1,6 +1,6 @@
 import './hosts.css';
 import type { ComponentChildren, VNode } from 'preact';
-import type { Status } from '../../../lib/model/api-wire.ts';
+import type { HostView } from '../../../lib/model/api-wire.ts';
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { labelsText } from '../../../lib/model/host-labels.ts';
 import { plural } from '../../../lib/model/units.ts';
@@ -9,17 +9,23 @@ import { formatBytes, formatCount, formatShare, NONE } from '../parts/format.ts'
 import { Badge, Button, Card, Failure, Notice, Tile } from '../parts/index.tsx';
 import { NoHosts } from '../parts/no-hosts.tsx';
 import { Opener, Rows, useSearch } from '../parts/rows.tsx';
+import { STATUS_POLL_MS, useLasting } from '../parts/watched.ts';
 import { api, useAction, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
-import { drainState, HostDetails, type HostView, hostViews, searchTexts } from './host-details.tsx';
+import { drainState, HostDetails, searchTexts, troubledFirst } from './host-details.tsx';
 
 const TONES = { up: 'good', connecting: 'warning', unreachable: 'danger' } as const;
 
 function HostTable({ hosts, onChange }: { hosts: HostView[]; onChange(): void }): VNode {
   const [open, choose] = useChoice('host');
+  const [, chooseLog] = useChoice('log');
+  function toggle(name: string): void {
+    choose(name === open ? undefined : name);
+    chooseLog(undefined, 'amendment');
+  }
   const hasSites = hosts.some(({ site }) => site);
   const cells = (host: HostView): ComponentChildren[] => [
-    <Opener key="name" isOpen={host.name === open} onClick={() => choose(host.name === open ? undefined : host.name)}>
+    <Opener key="name" isOpen={host.name === open} onClick={() => toggle(host.name)}>
       {host.name}
     </Opener>,
     ...(hasSites ? [host.site ?? DEFAULT_SITE] : []),
@@ -101,9 +107,11 @@ function DrainButton({ host: { name, draining, stateful }, onChange }: { host: H
 }
 
 export function HostsPage(): VNode {
-  const { data: status, error, refresh } = usePoll<Status>('/status', 2000);
+  const [open] = useChoice('host');
+  const path = open ? `/hosts?instancesOf=${encodeURIComponent(open)}` : '/hosts';
+  const { data: status, error, refresh } = useLasting(usePoll<{ hosts: HostView[] }>(path, STATUS_POLL_MS));
   const search = useSearch('Find a host or service');
-  const hosts = status ? hostViews(status) : [];
+  const hosts = status?.hosts.toSorted(troubledFirst) ?? [];
   const found = hosts.filter((host) => search.matches(searchTexts(host)));
   return (
     <>
@@ -111,6 +119,9 @@ export function HostsPage(): VNode {
       {error && status && <Notice tone="warning">These are the last figures that arrived.</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
       {status && hosts.length === 0 && <NoHosts />}
+      {status && open && !hosts.some(({ name }) => name === open) && (
+        <Notice tone="warning">There is no host “{open}”.</Notice>
+      )}
       {hosts.length > 0 && (
         <>
           <Totals hosts={hosts} />
@@ -129,13 +140,13 @@ function Totals({ hosts }: { hosts: HostView[] }): VNode {
     ({ draining, leaving, info }) => !draining && !leaving && !info?.runtimes.every(({ problem }) => problem),
   );
   const instances = hosts.reduce((sum, host) => sum + host.instances, 0);
-  const ready = up.flatMap(({ residents }) => residents).filter(({ state }) => state === 'ready');
+  const ready = up.reduce((sum, host) => sum + host.ready, 0);
   return (
     <div class="et-tiles">
       <Tile label="Hosts up" note={`${taking.length} open to new instances`}>
         {up.length} of {hosts.length}
       </Tile>
-      <Tile label="Instances" note={`${formatCount(ready.length)} ready`}>
+      <Tile label="Instances" note={`${formatCount(ready)} ready`}>
         {formatCount(instances)}
       </Tile>
     </div>

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Status } from '../../../lib/model/api-wire.ts';
+import type { StatusPart } from '../../../lib/model/api-wire.ts';
 import type { Problem } from '../../../lib/model/problem.ts';
 import { leadershipText } from '../../../lib/model/status-text.ts';
 import { plural } from '../../../lib/model/units.ts';
@@ -56,16 +56,15 @@ function Problems({ problems, chosen }: { problems: Problem[]; chosen?: string }
   );
 }
 
-export function Health({ status, chosen }: { status: Status; chosen?: string }): VNode {
-  const { problems, services, hosts, followers, leadership } = status;
-  const up = hosts.filter(({ state }) => state === 'up').length;
+export function Health({ status, chosen }: { status: StatusPart; chosen?: string }): VNode {
+  const { problems, outline, followers, leadership } = status;
   const servers = followers ? `, ${followers.length + 1} name servers in step` : '';
   return (
     <>
       <Problems problems={problems} chosen={chosen} />
       {problems.length === 0 && (
         <Notice tone="good">
-          Nothing is wrong: {plural(services.length, 'service')}, {plural(up, 'host')} up{servers}.
+          Nothing is wrong: {plural(outline.services.length, 'service')}, {plural(outline.hostsUp, 'host')} up{servers}.
         </Notice>
       )}
       {leadership && <Notice tone="info">{leadershipText(leadership)}</Notice>}

@@ -11,10 +11,10 @@ import { DecisionLog } from '../cycles/decision-log.tsx';
 import { formatCount, formatDuration, formatShare } from '../parts/format.ts';
 import { Card, Notice, PageLink, Tile } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
-import { FirstFailure, ServiceToolbar, useHistory, useSite, useWatchedService } from '../parts/service-page.tsx';
+import { FirstFailure, ServiceToolbar } from '../parts/service-page.tsx';
 import { rangeOf, type Span } from '../parts/span.ts';
 import { TimeChart } from '../parts/time-chart.tsx';
-import { useChoice } from '../shell/choice.ts';
+import { useHistory, useRange, useWatchedService } from '../parts/watched.ts';
 import { Health } from './health.tsx';
 
 const RED = '#d55e00';
@@ -113,14 +113,15 @@ function instancesNote({ instances, asleep, hold }: ServiceStatus): string {
   return [state, ...others].filter(Boolean).join(', ') || 'ready, of those wanted';
 }
 
-function Tiles({ service, summary }: { service: ServiceStatus; summary?: ChartSeries['summary'] }): VNode {
-  const ready = readyCount(service.instances);
+function Tiles({ service, summary }: { service?: ServiceStatus; summary?: ChartSeries['summary'] }): VNode {
   const starts = summary?.starts ? `median of ${plural(summary.starts, 'start')}` : 'no start in this range';
   return (
     <div class="et-tiles">
-      <Tile label="Instances" note={instancesNote(service)}>
-        {ready} / {service.desired}
-      </Tile>
+      {service && (
+        <Tile label="Instances" note={instancesNote(service)}>
+          {readyCount(service.instances)} / {service.desired}
+        </Tile>
+      )}
       <Tile label="Unserved" note="of demand in this range" meaning="The range’s shortfall, divided by its demand">
         {formatShare(summary?.unserved)}
       </Tile>
@@ -155,9 +156,9 @@ function ChartCaption({ hasSites }: { hasSites: boolean }): VNode {
 
 const LATEST_CHANGES = 4;
 
-function unitOf({ step }: ChartSeries, service: ServiceStatus, interval: number): string {
-  const name = UNIT_NAMES[service.unit];
-  const unit = service.unit === 'cpu' ? name : `${name} per interval of ${formatDuration(interval * 1000)}`;
+function unitOf({ step }: ChartSeries, service: ServiceStatus | undefined, interval: number): string {
+  const name = service ? UNIT_NAMES[service.unit] : 'demand';
+  const unit = service?.unit === 'cpu' ? name : `${name} per interval of ${formatDuration(interval * 1000)}`;
   return step > interval * 1000 ? `${unit}, averaged over ${formatDuration(step)}` : unit;
 }
 
@@ -167,20 +168,19 @@ function narrowedTo({ site, desired }: ServiceAtSite, service: ServiceStatus): S
 
 export function OverviewPage(): VNode {
   const watched = useWatchedService();
-  const { status, service } = watched;
-  const series = useHistory<ChartSeries>(service, 'series');
-  const timeline = useHistory<Timeline>(service, 'timeline');
-  const at = useSite(service);
-  const [range, chooseRange] = useChoice('range');
+  const { status, service, at, subject } = watched;
+  const series = useHistory<ChartSeries>(watched, 'series');
+  const timeline = useHistory<Timeline>(watched, 'timeline');
+  const [range, chooseRange] = useRange();
   const hasData = series.data?.demand.some((demand) => demand !== null);
   return (
     <>
       <FirstFailure of={[status, series, timeline]} />
       {status.data && !status.error && <Health status={status.data} chosen={service?.name} />}
       <ServiceToolbar watched={watched} shown={series.data} />
-      {status.data && service && (
+      {status.data && subject && (
         <>
-          <Tiles service={at ? narrowedTo(at, service) : service} summary={series.data?.summary} />
+          <Tiles service={service && at ? narrowedTo(at, service) : service} summary={series.data?.summary} />
           <Card
             title="Demand and capacity"
             actions={series.data && <small>{unitOf(series.data, service, status.data.interval)}</small>}
@@ -198,7 +198,7 @@ export function OverviewPage(): VNode {
               </Notice>
             )}
           </Card>
-          {service.sites && <SitesCard sites={service.sites} />}
+          {service?.sites && <SitesCard sites={service.sites} />}
           <Card title="Latest changes" actions={<PageLink page="cycles">All cycles</PageLink>}>
             {timeline.data && <DecisionLog decisions={timeline.data.decisions.slice(-LATEST_CHANGES)} />}
           </Card>

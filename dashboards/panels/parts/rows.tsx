@@ -1,6 +1,8 @@
 import './rows.css';
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { matchesSearch } from '../../../lib/model/search.ts';
+import { useChoice } from '../shell/choice.ts';
 import { Button } from './index.tsx';
 
 const PAGE = 25;
@@ -15,6 +17,18 @@ interface RowsProps<Item> {
   below?(item: Item): ComponentChildren;
   /** The key of an item that is shown wherever it is in the list. */
   open?: string;
+  /** For a list of which the orchestrator sends only what is shown. `total` is the length of the whole. */
+  paging?: Paging & { total: number };
+}
+
+export interface Paging {
+  limit: number;
+  showMore(): void;
+}
+
+export function usePaging(): Paging {
+  const [limit, setLimit] = useState(PAGE);
+  return { limit, showMore: () => setLimit(limit * 2) };
 }
 
 function headOf(columns: string[]): VNode {
@@ -41,8 +55,9 @@ export function Table({ columns, children }: { columns: string[]; children: Comp
 }
 
 /** A table that shows a page at a time, and whose rows become labelled blocks on a phone. */
-export function Rows<Item>({ columns, items, keyOf, cells, below, open }: RowsProps<Item>): VNode {
-  const [limit, setLimit] = useState(PAGE);
+export function Rows<Item>({ columns, items, keyOf, cells, below, open, paging }: RowsProps<Item>): VNode {
+  const own = { ...usePaging(), total: items.length };
+  const { limit, showMore, total } = paging ?? own;
   const shown = items.filter((item, position) => position < limit || keyOf(item) === open);
   return (
     <div class="et-table et-rows">
@@ -68,10 +83,10 @@ export function Rows<Item>({ columns, items, keyOf, cells, below, open }: RowsPr
           );
         })}
       </table>
-      {shown.length < items.length && (
+      {shown.length < total && (
         <p class="et-inline">
-          {shown.length} of {items.length}
-          <Button onClick={() => setLimit(limit * 2)}>Show more</Button>
+          {shown.length} of {total}
+          <Button onClick={showMore}>Show more</Button>
         </p>
       )}
     </div>
@@ -87,20 +102,20 @@ export function Opener(props: { id?: string; isOpen: boolean; onClick(): void; c
   );
 }
 
-interface Search {
+export interface Search {
   box: VNode;
-  isInUse: boolean;
+  typed: string;
   /** Whether every word that was typed is somewhere in `texts`. */
   matches(texts: readonly string[]): boolean;
 }
 
-export function useSearch(label: string): Search {
-  const [typed, setTyped] = useState('');
-  const words = typed.toLowerCase().split(/\s+/);
-  const onInput = (event: { currentTarget: HTMLInputElement }): void => setTyped(event.currentTarget.value);
+/** What is typed is kept in the address, as the choice `name`. */
+export function useSearch(label: string, name = 'find'): Search {
+  const [typed = '', choose] = useChoice(name);
+  const onInput = (event: { currentTarget: HTMLInputElement }): void => choose(event.currentTarget.value, 'amendment');
   return {
     box: <input type="search" aria-label={label} placeholder={label} value={typed} onInput={onInput} />,
-    isInUse: typed !== '',
-    matches: (texts) => words.every((word) => texts.join(' ').toLowerCase().includes(word)),
+    typed,
+    matches: (texts) => matchesSearch(typed, texts),
   };
 }

@@ -1,60 +1,37 @@
 import type { VNode } from 'preact';
-import type { ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
 import { DEFAULT_RANGE_INTERVALS } from '../../../lib/model/range.ts';
-import type { ServiceAtSite } from '../../../lib/model/site.ts';
-import { type Polled, usePoll } from '../shell/api.ts';
+import type { Polled } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
+import { formatTime } from './format.ts';
 import { Button, Failure, Notice, PageLink, Select, Toolbar } from './index.tsx';
-import { fixedSpan, PRESET_MINUTES, rangeOf, rangeQuery, refreshMs, type Span, spanOf } from './span.ts';
+import { fixedSpan, PRESET_MINUTES, rangeOf, type Span, spanOf } from './span.ts';
+import { useRange, type Watched } from './watched.ts';
 
-let lastService: string | undefined;
-
-/** Returns the chosen service, or else the first of `names`, which stays shown when another is added before it. */
-export function useService(names: readonly string[]): string | undefined {
-  const [chosen] = useChoice('service');
-  if (names.length === 0) return undefined;
-  lastService = [chosen, lastService].find((name) => name && names.includes(name)) ?? names[0];
-  return lastService;
+interface PickerProps {
+  names: readonly string[];
+  /** Those that are gone, but have a history. */
+  deleted?: readonly string[];
 }
 
-export function ServicePicker({ names }: { names: readonly string[] }): VNode {
-  const [, choose] = useChoice('service');
-  const service = useService(names);
+/** A chosen name that does not exist stays shown, so that no other passes for it. */
+function Picker({ label, names, deleted = [] }: PickerProps & { label: 'Service' | 'Site' }): VNode {
+  const choice = label.toLowerCase();
+  const [chosen, choose] = useChoice(choice);
+  const unknown = chosen && !names.includes(chosen) && !deleted.includes(chosen) ? [chosen] : [];
+  const marked = (some: readonly string[], mark: string): [string, string][] =>
+    some.map((name) => [name, `${name} (${mark})`]);
+  const options = [...marked(unknown, 'unknown'), ...names, ...marked(deleted, 'deleted')];
+  const id = `et-${choice}-picker`;
   return (
-    <label class="et-inline" for="et-service-picker">
-      Service
-      <Select id="et-service-picker" aria-label="Service" value={service} options={names} onChoose={choose} />
+    <label class="et-inline" for={id}>
+      {label}
+      <Select id={id} aria-label={label} value={chosen} options={options} onChoose={choose} />
     </label>
   );
 }
 
-let lastSite: string | undefined;
-
-/**
- * Returns the chosen site, or else the busiest, which stays shown when another overtakes it. Undefined without sites.
- */
-export function useSite(service: ServiceStatus | undefined): ServiceAtSite | undefined {
-  const [chosen] = useChoice('site');
-  const sites = service?.sites;
-  if (!sites) return undefined;
-  const named = (name: string | undefined): ServiceAtSite | undefined => sites.find(({ site }) => site === name);
-  const shown =
-    named(chosen) ?? named(lastSite) ?? sites.toSorted((a, b) => b.wanted - a.wanted || b.ready - a.ready)[0];
-  lastSite = shown?.site;
-  return shown;
-}
-
-function SitePicker({ service }: { service: ServiceStatus | undefined }): VNode | null {
-  const [, choose] = useChoice('site');
-  const shown = useSite(service);
-  if (!shown) return null;
-  const sites = service?.sites?.map(({ site }) => site) ?? [];
-  return (
-    <label class="et-inline" for="et-site-picker">
-      Site
-      <Select id="et-site-picker" aria-label="Site" value={shown.site} options={sites} onChoose={choose} />
-    </label>
-  );
+export function ServicePicker(props: PickerProps): VNode {
+  return <Picker label="Service" {...props} />;
 }
 
 const CUSTOM = 'custom';
@@ -86,7 +63,7 @@ function TimeField({ label, time, onChange }: { label: string; time: number; onC
 
 /** `shown` is what the page shows now, from which a custom range starts. */
 function RangePicker({ shown }: { shown?: Span }): VNode {
-  const [range = '', choose] = useChoice('range');
+  const [range = '', choose] = useRange();
   const fixed = fixedSpan(range);
   const chosen = fixed ? CUSTOM : PRESET_MINUTES.has(range) ? range : '';
   const pick = (name: string): void =>
@@ -111,48 +88,54 @@ function RangePicker({ shown }: { shown?: Span }): VNode {
   );
 }
 
-export interface Watched {
-  status: Polled<Status>;
-  names: string[];
-  service?: ServiceStatus;
+const HOUR_MS = 3_600_000;
+
+function DeletedNotice({ name, until }: { name?: string; until: number }): VNode {
+  const [, chooseRange] = useRange();
+  return (
+    <Notice tone="warning">
+      The service {name} was deleted. Its history ends at {formatTime(until)}.{' '}
+      <Button onClick={() => chooseRange(rangeOf({ from: until - HOUR_MS, to: until + HOUR_MS / 12 }))}>
+        Show its last hour
+      </Button>
+    </Notice>
+  );
 }
 
-export function useWatchedService(): Watched {
-  const status = usePoll<Status>('/status', 2000);
-  const services = status.data?.services ?? [];
-  const names = services.map(({ name }) => name);
-  const chosen = useService(names);
-  return { status, names, service: services.find(({ name }) => name === chosen) };
+/** Says why the chosen service or site shows nothing live. */
+function Absence({ watched: { name, names, deletedAt, site, sites } }: { watched: Watched }): VNode | null {
+  if (name && deletedAt === undefined && !names.includes(name)) {
+    return <Notice tone="warning">There is no service “{name}”, and no history of one. Choose another.</Notice>;
+  }
+  if (site && !sites.includes(site)) return <Notice tone="warning">There is no site “{site}”. Choose another.</Notice>;
+  return deletedAt === undefined ? null : <DeletedNotice name={name} until={deletedAt} />;
 }
 
-/** Follows one of the service's routes over the chosen range. `query` is added to the range's own. */
-export function useHistory<Answer>(service: ServiceStatus | undefined, route: string, query = ''): Polled<Answer> {
-  const [range] = useChoice('range');
-  const at = useSite(service);
-  const search = [rangeQuery(range), at && `site=${at.site}`, query].filter(Boolean).join('&');
-  return usePoll(service && `/services/${service.name}/${route}?${search}`, refreshMs(range));
+export function NoService(): VNode {
+  return (
+    <Notice>
+      There is no service yet. Add one under <PageLink page="services">Services</PageLink>, or with{' '}
+      <code>edgetide apply FILE</code>.
+    </Notice>
+  );
 }
 
 /** Shows the pickers, or why there is nothing to pick. */
 export function ServiceToolbar({ watched, shown }: { watched: Watched; shown?: Span }): VNode | null {
-  const { status, names } = watched;
+  const { status, name, names, site, sites } = watched;
   if (!status.data) return status.error ? null : <p class="et-muted">Loading…</p>;
-  if (names.length === 0) {
-    return (
-      <Notice>
-        There is no service yet. Add one under <PageLink page="services">Services</PageLink>, or with{' '}
-        <code>edgetide apply FILE</code>.
-      </Notice>
-    );
-  }
+  if (!name) return <NoService />;
   return (
-    <Toolbar>
-      <span class="et-inline">
-        <ServicePicker names={names} />
-        <SitePicker service={watched.service} />
-      </span>
-      <RangePicker shown={shown} />
-    </Toolbar>
+    <>
+      <Toolbar>
+        <span class="et-inline">
+          <ServicePicker names={names} deleted={status.data.outline.deleted.map((each) => each.name)} />
+          {site && sites.some((other) => other !== site) && <Picker label="Site" names={sites} />}
+        </span>
+        <RangePicker shown={shown} />
+      </Toolbar>
+      <Absence watched={watched} />
+    </>
   );
 }
 

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type uPlot from 'uplot';
 import type { BoardHeading, BoardView, PredictorScore } from '../../../lib/model/comparison.ts';
 import { GOAL_TOLERANCE } from '../../../lib/model/comparison-limits.ts';
@@ -7,6 +7,7 @@ import { formatCount, formatDuration, formatShare, formatTime, NONE } from '../p
 import { Badge, Card, Select } from '../parts/index.tsx';
 import { Table } from '../parts/rows.tsx';
 import { TimeChart } from '../parts/time-chart.tsx';
+import { useChoice } from '../shell/choice.ts';
 
 const MOST_CHARTS = 12;
 const CLOSE_UP = 60;
@@ -44,9 +45,9 @@ function spansOf({ latest, whole, stride }: BoardView['chart']): Record<string, 
 
 /** Draws one chart for each predictor, in an order that stays when ranks change. */
 export function Charts({ board: { chart, ranking, replay } }: { board: BoardView }): VNode {
-  const [chosen, choose] = useState<string>();
   const spans = useMemo(() => spansOf(chart), [chart]);
   const names = Object.keys(spans);
+  const [chosen, choose] = useChoice('span');
   const span = names.find((name) => name === chosen) ?? names.at(replay ? -1 : 0) ?? '';
   const points = spans[span]?.points ?? [];
   const best = ranking.slice(0, MOST_CHARTS).map(({ predictor }) => predictor);

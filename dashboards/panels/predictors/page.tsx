@@ -1,7 +1,6 @@
 import './predictors.css';
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
-import type { Status } from '../../../lib/model/api-wire.ts';
+import { useRef } from 'preact/hooks';
 import type {
   BoardHeading,
   BoardView,
@@ -12,9 +11,11 @@ import type {
 } from '../../../lib/model/comparison.ts';
 import { MOST_UPLOAD_BYTES } from '../../../lib/model/comparison-limits.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { parseTopic } from '../../../lib/model/events.ts';
 import { formatBytes, formatCount, formatTime } from '../parts/format.ts';
 import { Button, Card, Failure, Notice, Select, Toolbar } from '../parts/index.tsx';
-import { ServicePicker, useService } from '../parts/service-page.tsx';
+import { ServicePicker } from '../parts/service-page.tsx';
+import { usePartOfStatus } from '../parts/watched.ts';
 import { api, editorUrl, useAction, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
 import { Charts, Ranking, titleOf } from './board.tsx';
@@ -34,11 +35,11 @@ async function uploadOf(file: File): Promise<ReplayRequest['trace']> {
 }
 
 function ReplayControls({ replays, onStarted }: ReplayControlsProps): VNode {
-  const [chosen, choose] = useState<string>();
+  const [chosen, choose] = useChoice('replay', replays[0]?.id);
   const { run: perform, isBusy, error } = useAction();
   const fileInput = useRef<HTMLInputElement>(null);
-  const names = usePoll<Status>('/status', 10_000).data?.services.map(({ name }) => name) ?? [];
-  const picked = useService(names);
+  const names = usePartOfStatus().data?.outline.services ?? [];
+  const [picked] = useChoice('service');
   const node = replays.find(({ id }) => id === chosen) ?? replays[0];
   if (!node) return <span class="et-muted">To replay demand, wire a replay node to the predictors.</span>;
 
@@ -69,7 +70,7 @@ function ReplayControls({ replays, onStarted }: ReplayControlsProps): VNode {
           </>
         ) : (
           <>
-            {!node.service && names.length > 1 && <ServicePicker names={names} />}
+            {!node.service && names.some((name) => name !== picked) && <ServicePicker names={names} />}
             {own && (
               <Button disabled={isBusy} onClick={replayOwn}>
                 Replay {own}
@@ -141,8 +142,12 @@ function NoScoreboard(): VNode {
   );
 }
 
-function NoBoard({ run }: { run?: ReplayRun }): VNode {
+/** `service` is given if only others have scores. */
+function NoBoard({ run, isChosen, service }: { run?: ReplayRun; isChosen: boolean; service?: string }): VNode {
   if (run && !run.outcome) return <Notice>Replaying…</Notice>;
+  if (!run && isChosen) return <Notice tone="warning">The scores that this link names are gone. Choose others.</Notice>;
+  if (!run && service)
+    return <Notice>There are no scores of “{service}”. Choose others, or wait for its first.</Notice>;
   return run ? (
     <Notice tone="warning">
       The replay scored nothing. It needs two intervals in a row after the warm-up, and predictors wired from the replay
@@ -171,19 +176,22 @@ function ChosenBoard({ heading: { id, state } }: { heading: BoardHeading }): VNo
   );
 }
 
+/** Returns the board to open with. Another service's never stands in for that of the chosen one. */
+function firstBoard(boards: BoardHeading[], service: string | undefined): BoardHeading | undefined {
+  const own = boards.filter(({ topic }) => !service || parseTopic(topic).service === service);
+  return own.find(({ replay }) => !replay) ?? own[0];
+}
+
 export function PredictorsPage(): VNode {
   const { data, error, refresh } = usePoll<ComparisonsView>('/boards', POLL_MS);
   // A board's ID, or the mark of a replay, which has no board until an interval of it is scored.
-  const [chosen, choose] = useChoice('board');
   const [service] = useChoice('service');
+  const [chosen, choose] = useChoice('board', firstBoard(data?.boards ?? [], service)?.id);
   if (!data) return error ? <Failure error={error} /> : <Notice>Loading…</Notice>;
 
   const { boards, replays, scoreboards, more } = data;
-  const live = boards.filter(({ replay }) => !replay);
   const run = replays.find((each) => chosen && each.run?.mark === chosen)?.run;
-  const heading =
-    boards.find(({ id, replay }) => chosen && (id === chosen || replay?.mark === chosen)) ??
-    (run ? undefined : (live.find(({ topic }) => topic === service) ?? live[0] ?? boards[0]));
+  const heading = boards.find(({ id, replay }) => chosen && (id === chosen || replay?.mark === chosen));
   function onStarted(mark: string | undefined): void {
     choose(mark);
     refresh();
@@ -203,7 +211,11 @@ export function PredictorsPage(): VNode {
           {run?.notes.map((note) => (
             <Notice key={note}>{note}</Notice>
           ))}
-          {heading ? <ChosenBoard heading={heading} /> : <NoBoard run={run} />}
+          {heading ? (
+            <ChosenBoard heading={heading} />
+          ) : (
+            <NoBoard run={run} isChosen={chosen !== undefined} service={boards.length > 0 ? service : undefined} />
+          )}
         </>
       )}
     </>

@@ -1,13 +1,11 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Applied, ServiceStatus, Status } from '../../../lib/model/api-wire.ts';
+import type { Applied, ServiceStatus, StatusPart } from '../../../lib/model/api-wire.ts';
 import { isMix, mixOf, namesInUse } from '../../../lib/model/capacity.ts';
 import type { Service } from '../../../lib/model/service.ts';
 import { adviceLines, readyCount, UNIT_NAMES } from '../../../lib/model/status-text.ts';
 import { NONE } from '../parts/format.ts';
-import { Badge, Button, Card, Notice, Prose } from '../parts/index.tsx';
-import { Opener, Rows, useSearch } from '../parts/rows.tsx';
-import { useService } from '../parts/service-page.tsx';
+import { Badge, Button, Card, Notice, PageLink, Prose } from '../parts/index.tsx';
+import { Opener, type Paging, Rows, type Search } from '../parts/rows.tsx';
 import { useChoice } from '../shell/choice.ts';
 import { Certificate, Controls, RolloutProgress, SwapButtons } from './controls.tsx';
 import { BUTTONS, copyOf, type Editing, openerOf } from './editing.ts';
@@ -16,7 +14,10 @@ import { lazy } from './lazy.tsx';
 const Rollback = lazy('The comparison', async () => (await import('./rollback.tsx')).Rollback);
 
 interface CatalogueProps {
-  status: Status;
+  /** With the services that `search` and `paging` ask for, and the chosen one. */
+  status: StatusPart;
+  search: Search;
+  paging: Paging;
   definitions: Service[];
   onEdit(editing: Editing): void;
   onChange(): void;
@@ -24,24 +25,24 @@ interface CatalogueProps {
 }
 
 export function Catalogue({
-  status: { services, interval, nameServers },
+  status: { services, interval, nameServers, outline },
+  search,
+  paging,
   definitions,
   onEdit,
   onChange,
   onRestored,
 }: CatalogueProps): VNode {
-  const names = services.map(({ name }) => name);
-  const chosen = useService(names);
-  const [, choose] = useChoice('service');
-  const [closed, setClosed] = useState<string>();
+  const names = outline.services;
+  const [chosen, choose] = useChoice('service');
+  const [closed, chooseClosed] = useChoice('closed');
   const open = chosen === closed ? undefined : chosen;
-  const search = useSearch('Find a service');
   const found = services.filter(({ name, hold }) => search.matches([name, hold?.kind ?? '']));
   const defined = new Map(definitions.map((service) => [service.name, service]));
 
   function toggle(name: string): void {
-    setClosed(name === open ? name : undefined);
     choose(name);
+    chooseClosed(name === open ? name : undefined, 'amendment');
   }
   const cells = (status: ServiceStatus): ComponentChildren[] => [
     <Opener key="name" id={openerOf(status.name)} isOpen={status.name === open} onClick={() => toggle(status.name)}>
@@ -86,7 +87,7 @@ export function Catalogue({
 
   const actions = (
     <span class="et-inline">
-      {(services.length > 5 || search.isInUse) && search.box}
+      {(names.length > 5 || search.typed !== '') && search.box}
       <Button id={BUTTONS.add} onClick={() => onEdit({ opener: BUTTONS.add })}>
         Add a service
       </Button>
@@ -94,21 +95,32 @@ export function Catalogue({
   );
   return (
     <Card title="Services" actions={actions}>
-      {services.length === 0 && (
+      {chosen && !names.includes(chosen) && <Missing name={chosen} outline={outline} />}
+      {names.length === 0 && (
         <p>
           There are no services. Add one here, or with <code>edgetide apply FILE</code>.
         </p>
       )}
-      {services.length > 0 && found.length === 0 && <p>No service matches that.</p>}
+      {names.length > 0 && found.length === 0 && <p>No service matches that.</p>}
       {found.length > 0 && (
         <Rows
           columns={['Service', 'Instances', 'Scaling', 'Limits', 'Capacity', 'Runs', 'Answers at']}
           items={found}
           keyOf={({ name }) => name}
+          paging={{ ...paging, total: outline.found }}
           {...{ cells, below, open }}
         />
       )}
     </Card>
+  );
+}
+
+function Missing({ name, outline }: { name: string; outline: StatusPart['outline'] }): VNode {
+  if (!outline.deleted.some((each) => each.name === name)) return <Notice>There is no service “{name}”.</Notice>;
+  return (
+    <Notice>
+      The service {name} was deleted. <PageLink page="overview">See its history</PageLink>
+    </Notice>
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Applied, Status } from '../../../lib/model/api-wire.ts';
+import type { Applied, StatusPart } from '../../../lib/model/api-wire.ts';
 import type { Service } from '../../../lib/model/service.ts';
 
 /** What the form starts from. */
@@ -12,7 +12,7 @@ export interface Editing {
 }
 
 export interface EditorProps extends Editing {
-  status: Status;
+  status: StatusPart;
   onApplied(applied: Applied): void;
   onCancel(): void;
 }

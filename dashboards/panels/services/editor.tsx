@@ -19,7 +19,7 @@ function yamlOf(draft: Draft): string {
 
 /** The form, and its YAML view. It brings the schema and the YAML parser, so it is loaded only when opened. */
 export function Editor({ from, revision, opener, status, onApplied, onCancel }: EditorProps): VNode {
-  const runtimes = [...new Set(status.hosts.flatMap(({ info }) => info?.runtimes.map(({ name }) => name) ?? []))];
+  const runtimes = status.outline.runtimes;
   const [first] = useState(() => (from ? draftOf(from) : blankDraft(runtimes[0] ?? DEFAULT_RUNTIME)));
   const [draft, setDraft] = useState(unappliedForm()?.draft ?? first);
   const [yaml, setYaml] = useState(unappliedForm()?.yaml);
@@ -31,7 +31,7 @@ export function Editor({ from, revision, opener, status, onApplied, onCancel }: 
   useEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [tries]);
 
   const isNew = revision === undefined;
-  const taken = isNew ? status.services.map(({ name }) => name) : [];
+  const taken = isNew ? status.outline.services : [];
   const { service, faults } = checkDraft(draft, taken);
   const checks: Checks = {
     faultOf: (id) => (tries > 0 || touched.includes(id) ? faults.find(({ field }) => field === id)?.text : undefined),

@@ -1,7 +1,7 @@
 import './services.css';
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Applied, Status } from '../../../lib/model/api-wire.ts';
+import type { Applied } from '../../../lib/model/api-wire.ts';
 import type { ResolvedImage } from '../../../lib/model/image.ts';
 import type { RepositoryImages } from '../../../lib/model/image-list.ts';
 import {
@@ -17,7 +17,8 @@ import { formatNames, plural } from '../../../lib/model/units.ts';
 import { formatBytes, NONE } from '../parts/format.ts';
 import { Button, Card, Failure, Notice } from '../parts/index.tsx';
 import { NoHosts } from '../parts/no-hosts.tsx';
-import { Rows, useSearch } from '../parts/rows.tsx';
+import { Rows, usePaging, useSearch } from '../parts/rows.tsx';
+import { usePartOfStatus } from '../parts/watched.ts';
 import { api, usePoll } from '../shell/api.ts';
 import { useChoice } from '../shell/choice.ts';
 import { focusNext } from '../shell/focus.ts';
@@ -33,7 +34,7 @@ const IMAGES_POLL_MS = 300_000;
 /** The list is asked for again when `revisions` changes. */
 function Images({ revisions }: { revisions: string | undefined }): VNode | null {
   const { data, error, refresh } = usePoll(revisions, IMAGES_POLL_MS, () => api<RepositoryImages>('/images'));
-  const search = useSearch('Find an image');
+  const search = useSearch('Find an image', 'image');
   if (revisions === undefined) return null;
   const all = data ? imageRows(data) : [];
   const found = all.filter(({ name, users, resolved }) => search.matches([name, ...users, resolved?.kind ?? '']));
@@ -96,7 +97,7 @@ const MOST_NAMED = 10;
 
 function Profiles(): VNode {
   const { data, error } = usePoll<ProfileList>('/profiles', 10_000);
-  const search = useSearch('Find a profile');
+  const search = useSearch('Find a profile', 'profile');
   const { profiles = [], unmeasured = [], hosts = [] } = data ?? {};
   const found = profiles.filter((each) => search.matches([...each.usedBy, each.measuredAs, each.runs, each.kind]));
   const speeds = hosts.flatMap(({ name, pullSpeed }) => (pullSpeed ? `${name} ${speedText(pullSpeed)}` : []));
@@ -143,12 +144,15 @@ function profileCells({ usedBy, measuredAs, runtime, runs, kind, figures }: Prof
 const Editor = lazy('The form', async () => (await import('./editor.tsx')).Editor);
 
 export function ServicesPage(): VNode {
-  const { data: status, error, refresh } = usePoll<Status>('/status', 2000);
+  const search = useSearch('Find a service');
+  const paging = usePaging();
   const [, choose] = useChoice('service');
   const [editing, setEditing] = useState(unappliedForm()?.editing);
   const [applied, setApplied] = useState<Applied>();
+  const edited = editing?.revision === undefined ? undefined : editing.from?.name;
+  const { data: status, error, refresh } = usePartOfStatus(paging.limit, search.typed, edited);
   // Definitions can be large, so they are asked for when a revision changes, and otherwise seldom.
-  const revisions = status?.services.map(({ name, revision }) => `${name}@${revision}`).join();
+  const revisions = status && `${status.outline.services.length}@${status.outline.revisions}`;
   const definitions = usePoll(revisions, 15_000, () => api<{ services: Service[] }>('/services'));
 
   function edit(next: Editing): void {
@@ -173,14 +177,14 @@ export function ServicesPage(): VNode {
       <Failure error={error ?? definitions.error} />
       {status?.problem && <Notice tone="danger">{status.problem}</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
-      {status?.hosts.length === 0 && <NoHosts />}
+      {status?.outline.hosts === 0 && <NoHosts />}
       {applied && status?.services.some(({ name }) => name === applied.service.name) && <AppliedNotice {...applied} />}
       {status && editing && (
         <Editor {...editing} status={status} onApplied={finish} onCancel={() => close(editing.opener)} />
       )}
       {status && !editing && (
         <Catalogue
-          status={status}
+          {...{ status, search, paging }}
           definitions={definitions.data?.services ?? []}
           onEdit={edit}
           onChange={refresh}

@@ -5,13 +5,15 @@
 import './style.css';
 import { type FunctionComponent, render, type VNode } from 'preact';
 import { CyclesPage } from '../cycles/page.tsx';
+import { FleetPage } from '../fleet/page.tsx';
 import { HostsPage } from '../hosts/page.tsx';
 import { OverviewPage } from '../overview/page.tsx';
 import { Notice } from '../parts/index.tsx';
 import { PredictorsPage } from '../predictors/page.tsx';
 import { ServicesPage } from '../services/page.tsx';
-import { showInUrl } from './choice.ts';
+import { followAddress } from './choice.ts';
 import { keepFocus } from './focus.ts';
+import { followNavigation } from './navigation.ts';
 
 /** How long a panel waits for a widget to take the place of the one that held it. */
 const RETURN_MS = 10_000;
@@ -45,14 +47,13 @@ function destroyPanel(name: string, panel: Panel): void {
  * so that what was typed in it stays. Returns what the widget calls when it goes.
  */
 function place(name: string, content: VNode, widget: HTMLElement): () => void {
+  followAddress();
   const panel = waiting.get(name) ?? createPanel(content);
   const page = currentPage();
   waiting.delete(name);
   clearTimeout(panel.endTimer);
   widget.append(panel.root);
   if (document.activeElement === document.body) panel.focused?.focus({ preventScroll: true });
-  // The dashboard's router is about to put back the URL that the page was opened with.
-  setTimeout(showInUrl);
   return (): void => {
     panel.root.remove();
     if (currentPage() !== page) {
@@ -66,12 +67,14 @@ function place(name: string, content: VNode, widget: HTMLElement): () => void {
 
 const PAGES: Record<string, FunctionComponent> = {
   overview: OverviewPage,
+  fleet: FleetPage,
   cycles: CyclesPage,
   hosts: HostsPage,
   services: ServicesPage,
   predictors: PredictorsPage,
 };
 
+followNavigation();
 document.head.append(
   Object.assign(document.createElement('link'), {
     rel: 'stylesheet',

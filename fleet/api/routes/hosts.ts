@@ -1,14 +1,23 @@
 import { z } from 'zod';
+import { hostViewSchema } from '../../../lib/model/api-answers.ts';
 import { hostAccessSchema, hostSchema } from '../../../lib/model/host.ts';
 import { labelChangesSchema } from '../../../lib/model/host-labels.ts';
 import { profilesSchema } from '../../../lib/model/profile.ts';
 import { confirmRestore } from '../../hosts/index.ts';
+import { hostViews } from '../host-views.ts';
 import { listProfiles } from '../profile-list.ts';
 import { flagParameter, type Route, route } from '../route.ts';
 
 const stopStateful = flagParameter('Go ahead though stateful services have their data there, and will be down');
 
 export const HOST_ROUTES: Route[] = [
+  route({
+    id: 'listHosts',
+    summary: 'Every host, with what runs on it',
+    query: z.object({ instancesOf: z.string().optional().describe('The host whose instances are given in full') }),
+    answer: z.object({ hosts: z.array(hostViewSchema) }),
+    handle: (call) => ({ hosts: hostViews(call, call.query.instancesOf) }),
+  }),
   route({
     id: 'addHost',
     answeredBy: 'elected',

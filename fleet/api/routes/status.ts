@@ -6,6 +6,7 @@ import { passOn } from '../pass-on.ts';
 import { withLeaders, withoutLeader } from '../problems/standby.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { fleetStatus } from '../status.ts';
+import { type PartAsked, partOf, partSchema, searchOf } from '../status-part.ts';
 
 // Status is asked for most when the leader is in trouble, so it does not wait long.
 const LEADER_LIMIT_MS = 1500;
@@ -35,18 +36,24 @@ async function preferLeader<Answer extends ProblemList>(
   }
 }
 
-function statusFor(call: Call<unknown>): Promise<Status> {
-  const { flowTrouble, state } = call;
+function statusFor(call: Call<PartAsked>): Promise<Status> {
+  const { flowTrouble, state, query } = call;
   const own = (trouble?: string): Status => {
     const problem = [state.leadership.problem ?? trouble, flowTrouble].filter(Boolean).join(' ');
-    return { ...fleetStatus(call), problem: problem || undefined };
+    const part = partOf(state, query);
+    return { ...fleetStatus(call, part?.names), outline: part?.outline, problem: problem || undefined };
   };
-  return preferLeader(call, '/status', own, (leaders, { nameServers, followers, leadership }, leader) => {
-    const problem = leaders.problem
-      ? `On ${leader}: ${leaders.problem}`
-      : flowTrouble && `On this standby: ${flowTrouble}`;
-    return { ...leaders, problem, nameServers, followers, leadership };
-  });
+  return preferLeader(
+    call,
+    `/status${searchOf(query)}`,
+    own,
+    (leaders, { nameServers, followers, leadership, outline }, leader) => {
+      const problem = leaders.problem
+        ? `On ${leader}: ${leaders.problem}`
+        : flowTrouble && `On this standby: ${flowTrouble}`;
+      return { ...leaders, problem, nameServers, followers, leadership, outline: leaders.outline ?? outline };
+    },
+  );
 }
 
 function problemsFor(call: Call<unknown>): Promise<ProblemList> {
@@ -74,6 +81,7 @@ export const STATUS_ROUTES: Route[] = [
       'With etcd, `leadership` is the view of the orchestrator that you asked, even when the rest comes from the',
       'leader.',
     ],
+    query: partSchema,
     answer: statusSchema,
     handle: statusFor,
   }),

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Store } from '../../../fleet/state/index.ts';
 import { parseService } from '../../../lib/model/service.ts';
@@ -22,6 +23,18 @@ export async function releasedVersion(): Promise<Version> {
   const command = await releasedCommand();
   const released = await import(join(command, '../../fleet/store/store.js'));
   return { command, openStore: (dataDir) => new released.Store(dataDir, console.error) };
+}
+
+export interface FlowNode {
+  id: string;
+  type: string;
+  z?: string;
+  wires?: string[][];
+}
+
+/** One of the version's own example flows. Another version's may have nodes that it lacks. */
+export function exampleOf({ command }: Version, name: string): FlowNode[] {
+  return JSON.parse(readFileSync(join(command, '../../../examples', `${name}.json`), 'utf8'));
 }
 
 /** Connections that an instance takes in an interval. */

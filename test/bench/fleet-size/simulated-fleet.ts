@@ -1,17 +1,16 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../../lib/client/client.ts';
 import { intervalEnd } from '../../../lib/model/interval.ts';
 import { linesOf } from '../../../lib/support/lines.ts';
-import { packagePath } from '../../../lib/support/paths.ts';
 import { hasExited } from '../../lab/harness/command.ts';
 import { megabytesOf } from '../support/process-usage.ts';
 import type { Version } from './catalogue.ts';
-import { ASKED, CAPACITY, THIS_VERSION, writeCatalogue } from './catalogue.ts';
+import { ASKED, CAPACITY, exampleOf, THIS_VERSION, writeCatalogue } from './catalogue.ts';
 import { askSteadily } from './query-load.ts';
 import { SimulatedAgent } from './simulated-agent.ts';
 import type { Size } from './size.ts';
@@ -30,8 +29,8 @@ export interface Round {
 export const INTERVAL = 5;
 
 /** The default flow, but with no damping, so that services shrink as often as they grow. */
-function writeFlow(dataDir: string): void {
-  const flow = JSON.parse(readFileSync(packagePath('flows/loop.json'), 'utf8')) as { type: string }[];
+function writeFlow(dataDir: string, version: Version): void {
+  const flow = exampleOf(version, 'loop');
   const undamped = flow.map((node) => (node.type === 'edgetide-optimizer' ? { ...node, damping: false } : node));
   writeFileSync(join(dataDir, 'flows.json'), JSON.stringify(undamped));
 }
@@ -76,11 +75,15 @@ export function isWhole({ decisions, commands, instances }: Round, { services, e
   return decisions >= services && commands >= services / 20 && instances >= services * each * 0.9;
 }
 
-/** Runs `work` on a real orchestrator with a new store, over simulated agents that have no instances yet. */
+/**
+ * Runs `work` on a real orchestrator with a new store, over simulated agents that have no instances yet. `prepare` may
+ * add to its data directory before it starts.
+ */
 export async function inFleet<Result>(
   size: Size,
   work: (fleet: SimulatedFleet) => Promise<Result>,
   version: Version = THIS_VERSION,
+  prepare?: (dataDir: string) => void,
 ): Promise<Result> {
   const dataDir = mkdtempSync(join(tmpdir(), 'edgetide-bench-'));
   const agents = Array.from({ length: size.hosts }, (_, i) => new SimulatedAgent(i));
@@ -90,7 +93,8 @@ export async function inFleet<Result>(
     const urls = new Map<string, string>();
     for (const agent of agents) urls.set(agent.name, await agent.listen());
     await writeCatalogue(dataDir, size, urls, version);
-    writeFlow(dataDir);
+    writeFlow(dataDir, version);
+    prepare?.(dataDir);
     fleet = new SimulatedFleet(dataDir, agents, version.command);
     await fleet.client;
     return await work(fleet);
@@ -103,6 +107,7 @@ export async function inFleet<Result>(
 }
 
 export class SimulatedFleet {
+  readonly editorUrl: Promise<string>;
   readonly client: Promise<Client>;
   readonly #dataDir: string;
   readonly #agents: SimulatedAgent[];
@@ -116,7 +121,8 @@ export class SimulatedFleet {
     const flags = ['--data-dir', dataDir, '--port', '0', '--dns-port', '0', '--interval', String(INTERVAL)];
     this.#orchestrator = spawn(process.execPath, [command, 'start', ...flags, '--json']);
     this.#exited = once(this.#orchestrator, 'exit');
-    this.client = editorUrlOf(this.#orchestrator).then((url) => new Client(url));
+    this.editorUrl = editorUrlOf(this.#orchestrator);
+    this.client = this.editorUrl.then((url) => new Client(url));
   }
 
   get pid(): number | undefined {

@@ -7,6 +7,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
   'fleet-size': () => import('../fleet-size.ts'),
+  dashboard: () => import('../dashboard.ts'),
   'limit-services': async () => (await import('../fleet-limit.ts')).limitOf('services'),
   'limit-instances': async () => (await import('../fleet-limit.ts')).limitOf('instances'),
   'limit-hosts': async () => (await import('../fleet-limit.ts')).limitOf('hosts'),

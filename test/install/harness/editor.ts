@@ -1,20 +1,7 @@
 import assert from 'node:assert/strict';
-import { chromium } from 'playwright-core';
-import { findProgram } from './environment.ts';
 import { INSTALL_PATIENCE_MS, PATIENCE_MS } from './program.ts';
 
-export function launchBrowser() {
-  return chromium.launch({
-    executablePath: findProgram('chromium', 'Run `apt-get install chromium`.'),
-    args: [
-      '--disable-background-networking',
-      '--disable-component-update',
-      '--disable-sync',
-      '--disable-quic',
-      '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-    ],
-  });
-}
+export { launchBrowser } from '../../support/chromium.ts';
 
 /** Node-RED's editor, worked with the mouse. */
 export class Editor {

@@ -1,16 +1,9 @@
-import assert from 'node:assert/strict';
-import { existsSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { findProgram, SYSTEM_PATH } from '../../support/system-path.ts';
 
 // `npm run` and the test runner set these, and they would tie a child to this checkout.
 const INHERITED = /^(npm_(?!config_)|npm_config_local_prefix$|INIT_CWD$|NODE$|NODE_PATH$|NODE_TEST_|EDGETIDE_)/;
-const SYSTEM_PATH = process.env.PATH.split(delimiter).filter((folder) => !folder.includes('node_modules'));
-
-export function findProgram(name, remedy) {
-  const path = SYSTEM_PATH.map((folder) => join(folder, name)).find(existsSync);
-  assert.ok(path, `The install tests need ${name} on PATH. ${remedy}`);
-  return path;
-}
 
 /** A user's shell, with whatever Node.js the system has, and temporary files kept in the workspace. */
 export function systemEnvironment(workspace, firstOnPath = []) {

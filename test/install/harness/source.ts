@@ -1,7 +1,8 @@
 import { cpSync, existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import manifest from '../../../package.json' with { type: 'json' };
-import { findProgram, fitEnvironment } from './environment.ts';
+import { findProgram } from '../../support/system-path.ts';
+import { fitEnvironment } from './environment.ts';
 import { run } from './program.ts';
 
 const CHECKOUT = join(import.meta.dirname, '../../..');
