@@ -54,10 +54,9 @@ test('an edit of a service', async (t) => {
   await t.test('has the browser ask before a link or a closed tab loses it, on any page', async () => {
     await follow('Hosts');
     await page.getByText('Hosts up').waitFor();
-    for (const leave of [
-      () => page.evaluate(() => location.assign('/')),
-      () => page.close({ runBeforeUnload: true }),
-    ]) {
+    // Playwright's own `close` ends the whole context, which asks nothing.
+    const tab = await page.context().newCDPSession(page);
+    for (const leave of [() => page.evaluate(() => location.assign('/')), () => tab.send('Page.close')]) {
       const [dialog] = await Promise.all([page.waitForEvent('dialog'), leave()]);
       assert.equal(dialog.type(), 'beforeunload');
     }

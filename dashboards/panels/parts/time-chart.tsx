@@ -89,6 +89,7 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       label: 'Time',
       value: (_chart, at, _series, index) => (index === null ? 'newest' : at === null ? NONE : formatTime(at)),
     };
+    const markers = markersOf(series);
     const options: uPlot.Options = {
       ...size(),
       ms: 1,
@@ -97,12 +98,15 @@ export function TimeChart({ series, bands, data, height = 320, label, onZoom }: 
       bands,
       scales: { y: { range: (_chart, _least, most) => [0, (most || 1) * 1.08] } },
       axes: [TIME_AXIS, { ...AXIS, size: 44, values: (_chart, ticks) => ticks.map((tick) => compact.format(tick)) }],
-      cursor: { y: false, drag: { setScale: false, dist: 6 } },
-      legend: { markers: markersOf(series) },
+      cursor: { y: false, drag: { setScale: false, dist: 6 }, points: { fill: markers.stroke } },
+      legend: { markers },
       hooks: { setSelect: [selected] },
     };
     const chart = new uPlot(options, data, element);
-    const observer = new ResizeObserver(() => chart.setSize(size()));
+    const observer = new ResizeObserver(() => {
+      chart.batch(() => chart.setSize(size()));
+      if (held.current.time !== undefined) pointAt(chart, held.current.time);
+    });
     observer.observe(element);
     const stopFollowing = onThemeChange(() => chart.redraw(false));
     plot.current = chart;
