@@ -60,6 +60,10 @@ export function adviceLines(advice: readonly Advice[] = []): string[] {
   });
 }
 
+export const NO_HOST_TEXT: string =
+  'There is no host to run anything on. Add one over SSH with `edgetide host add USER@HOST`. ' +
+  'Or run `edgetide agent` on a machine, and then the `host add` line that it prints.';
+
 export function rolloutText({ from, to, revision, state, share, reason }: Rollout): string {
   const next = from === to ? `revision ${revision} of ${to}` : to;
   const change = from === to ? `rollout of ${next}` : `swap from ${from} to ${to}`;

@@ -44,7 +44,7 @@ test('the Images card, against a real registry with TLS and a password', async (
     await button('Change').click();
     await button('Apply').click();
     await page.getByText('Applied web as revision').waitFor();
-    await row.getByText('The tag has moved').waitFor({ state: 'detached' });
+    await row.filter({ hasNotText: 'The tag has moved' }).waitFor();
     assert.equal(await pinned(), second.reference);
   });
 

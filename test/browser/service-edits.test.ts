@@ -27,6 +27,7 @@ test('an edit of a service', async (t) => {
     const marked = (name) => page.getByRole('region', { name }).locator('mark');
     assert.match(await marked('Failed: revision 2').innerText(), /^\s+- "false"$/);
     assert.ok((await marked('Running: revision 1').first().innerText()).includes(web.builds.blue.command[0]));
+    assert.equal(await page.getByText('Applied web').count(), 0);
     await screenshots(page, 'services-definitions');
     await button('Restore the running definition').click();
     await page.getByText('Applied web as revision 3.').waitFor();

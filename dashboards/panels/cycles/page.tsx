@@ -6,6 +6,7 @@ import { STAGES } from '../../../lib/model/status-text.ts';
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { formatTime } from '../parts/format.ts';
 import { Card, Notice, StageBadge } from '../parts/index.tsx';
+import { NoHosts } from '../parts/no-hosts.tsx';
 import { FirstFailure, ServiceToolbar } from '../parts/service-page.tsx';
 import { rangeOf, type Span } from '../parts/span.ts';
 import { useHistory, useRange, useWatchedService } from '../parts/watched.ts';
@@ -53,6 +54,7 @@ export function CyclesPage(): VNode {
   return (
     <>
       <FirstFailure of={[watched.status, history]} />
+      {watched.status.data?.outline.hosts === 0 && <NoHosts />}
       <ServiceToolbar watched={watched} shown={timeline} />
       {timeline?.isCut && (
         <Notice>

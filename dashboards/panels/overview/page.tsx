@@ -17,7 +17,7 @@ import { TimeChart } from '../parts/time-chart.tsx';
 import { useHistory, useRange, useWatchedService } from '../parts/watched.ts';
 import { Health } from './health.tsx';
 
-const RED = '#d55e00';
+const RED = 'var(--et-red)';
 const [SHORTFALL, CAPACITY, DEMAND] = [1, 2, 3];
 const LEAST_STEPS = 12;
 const steps = uPlot.paths.stepped?.({ align: 1, alignGaps: 1 });
@@ -55,9 +55,9 @@ const LINES: uPlot.Series[] = [
     }),
     value: (chart, _top, _series, index) => shortfallAt(chart, index),
   },
-  { label: 'Ready capacity', stroke: '#56b4e9', fill: '#d5ebf8', width: 1.5, paths: steps, value },
-  { label: 'Demand', stroke: '#14202a', width: 2, paths: steps, value },
-  { label: 'Forecast', stroke: '#0072b2', width: 2, dash: [5, 4], paths: steps, value },
+  { label: 'Ready capacity', stroke: 'var(--et-sky)', fill: 'var(--et-area)', width: 1.5, paths: steps, value },
+  { label: 'Demand', stroke: 'var(--et-text)', width: 2, paths: steps, value },
+  { label: 'Forecast', stroke: 'var(--et-blue)', width: 2, dash: [5, 4], paths: steps, value },
 ];
 
 /** Returns the chart's columns, with one more point to end the last step. */

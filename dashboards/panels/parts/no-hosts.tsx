@@ -1,12 +1,11 @@
 import type { VNode } from 'preact';
-import { Notice } from './index.tsx';
+import { NO_HOST_TEXT } from '../../../lib/model/status-text.ts';
+import { Notice, Prose } from './index.tsx';
 
 export function NoHosts(): VNode {
   return (
     <Notice>
-      There is no host to run anything on. Add one over SSH with <code>edgetide host add USER@HOST</code>. Or run{' '}
-      <code>edgetide agent</code> on any machine, this one included, and then the <code>host add</code> line that it
-      prints.
+      <Prose text={NO_HOST_TEXT} />
     </Notice>
   );
 }

@@ -15,8 +15,8 @@ type Points = BoardView['chart']['latest'];
 
 // Demand is an area and the forecast a line, so that they differ by more than colour.
 const LINES: uPlot.Series[] = [
-  { label: 'Demand', stroke: '#0072b2', fill: '#0072b226', width: 1 },
-  { label: 'Forecast', stroke: '#b34700', width: 2, dash: [6, 3] },
+  { label: 'Demand', stroke: 'var(--et-blue)', fill: 'var(--et-area)', width: 1 },
+  { label: 'Forecast', stroke: 'var(--et-danger)', width: 2, dash: [6, 3] },
 ];
 
 function Chart({ name, points, column }: { name: string; points: Points; column: number }): VNode {

@@ -1,7 +1,7 @@
 import './services.css';
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Applied } from '../../../lib/model/api-wire.ts';
+import type { Applied, ServiceStatus } from '../../../lib/model/api-wire.ts';
 import type { ResolvedImage } from '../../../lib/model/image.ts';
 import type { RepositoryImages } from '../../../lib/model/image-list.ts';
 import {
@@ -178,7 +178,7 @@ export function ServicesPage(): VNode {
       {status?.problem && <Notice tone="danger">{status.problem}</Notice>}
       {!status && !error && <p class="et-muted">Loading…</p>}
       {status?.outline.hosts === 0 && <NoHosts />}
-      {applied && status?.services.some(({ name }) => name === applied.service.name) && <AppliedNotice {...applied} />}
+      {applied && status?.services.some((service) => stillHolds(applied, service)) && <AppliedNotice {...applied} />}
       {status && editing && (
         <Editor {...editing} status={status} onApplied={finish} onCancel={() => close(editing.opener)} />
       )}
@@ -195,6 +195,11 @@ export function ServicesPage(): VNode {
       <Images revisions={revisions} />
     </>
   );
+}
+
+/** News of an apply must not stand above its own rollback. */
+function stillHolds({ service, revision }: Applied, { name, rollout }: ServiceStatus): boolean {
+  return name === service.name && !(rollout?.state === 'rolled-back' && rollout.revision >= revision);
 }
 
 function AppliedNotice({ service: { name }, revision, changed, warnings }: Applied): VNode {

@@ -20,8 +20,6 @@ const RETURN_MS = 10_000;
 
 interface Panel {
   root: HTMLElement;
-  /** The browser forgets the focus of an element that leaves the document. */
-  focused?: HTMLElement;
   endTimer?: number;
 }
 
@@ -30,9 +28,6 @@ const currentPage = (): string => location.pathname + location.hash;
 
 function createPanel(content: VNode): Panel {
   const panel: Panel = { root: Object.assign(document.createElement('div'), { className: 'et-panel' }) };
-  panel.root.addEventListener('focusin', ({ target }) => {
-    if (target instanceof HTMLElement) panel.focused = target;
-  });
   render(content, panel.root);
   return panel;
 }
@@ -53,7 +48,6 @@ function place(name: string, content: VNode, widget: HTMLElement): () => void {
   waiting.delete(name);
   clearTimeout(panel.endTimer);
   widget.append(panel.root);
-  if (document.activeElement === document.body) panel.focused?.focus({ preventScroll: true });
   return (): void => {
     panel.root.remove();
     if (currentPage() !== page) {
@@ -75,14 +69,13 @@ const PAGES: Record<string, FunctionComponent> = {
 };
 
 followNavigation();
+keepFocus();
 document.head.append(
   Object.assign(document.createElement('link'), {
     rel: 'stylesheet',
     href: new URL('panels.css', import.meta.url).href,
   }),
 );
-
-keepFocus();
 
 /** Stored flows call this, so its signature must not change. Returns the function that removes the panel. */
 export function mount(name: string, element: HTMLElement): () => void {

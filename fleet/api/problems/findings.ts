@@ -7,7 +7,7 @@ import { type FollowerStatus, keyOfFollower } from '../../../lib/model/name-serv
 import type { Problem } from '../../../lib/model/problem.ts';
 import type { PullAheadStatus } from '../../../lib/model/pull-ahead.ts';
 import type { Rollout } from '../../../lib/model/rollout.ts';
-import { followerTrouble, healthLines, readyCount, rolloutText } from '../../../lib/model/status-text.ts';
+import { followerTrouble, healthLines, NO_HOST_TEXT, readyCount, rolloutText } from '../../../lib/model/status-text.ts';
 import { plural } from '../../../lib/model/units.ts';
 import type { Stateful } from '../../../lib/model/volume.ts';
 
@@ -60,7 +60,7 @@ function ofService(service: string, kind: Problem['kind'], text: string, more?: 
 function* hostFindings(hosts: FleetFacts['hosts']): Generator<Finding> {
   const isAnyUp = hosts.some(({ state }) => state === 'up');
   if (hosts.length === 0) {
-    yield danger('no-host', 'There is no host to run anything on. Add one with `edgetide host add USER@HOST`.');
+    yield danger('no-host', NO_HOST_TEXT);
   } else if (hosts.every(({ state }) => state === 'connecting')) {
     yield danger('no-host', 'No host is up. The orchestrator is connecting to their agents.');
   }

@@ -40,6 +40,9 @@ export async function screenshots(page, name) {
   for (const [look, viewport, colorScheme] of LOOKS) {
     await page.setViewportSize(viewport);
     await page.emulateMedia({ colorScheme });
+    // The frame learns of the width when it is next drawn, and then fades its menu's shade out.
+    await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+    await page.locator('.v-navigation-drawer__scrim').waitFor({ state: 'detached' });
     await page.screenshot({ path: join(folder, `${name}-${look}.png`), fullPage: true, animations: 'disabled' });
   }
 }
