@@ -60,7 +60,7 @@ export function checkFormVersion({ version }: Form): void {
 export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context) => Behaviour, options?: object): void {
   function construct(this: Node, definition: NodeDef): void {
     RED.nodes.createNode(this, definition);
-    const form: Form = { ...definition };
+    const form: Form = { ...definition, ...this.credentials };
     let interval = (): number => DEFAULT_INTERVAL;
     const line = statusLine(this, () => interval());
     const showError = (error: unknown): void =>

@@ -28,6 +28,8 @@ export type Suggestions = 'services' | 'hosts' | 'timeZones' | 'senders';
 
 export type Field =
   | (TypedField & { kind: 'text'; value: string; suggest?: Suggestions; short?: boolean })
+  /** A Node-RED credential, which the node must also register. */
+  | (TypedField & { kind: 'secret'; value: '' })
   | (TypedField & { kind: 'number'; value: number | ''; range?: Range })
   | (AnyField & { kind: 'choice'; value: string; options: readonly string[] })
   | (AnyField & { kind: 'flag'; value: boolean })
@@ -68,6 +70,9 @@ export type Translate = (key: string, inserts?: object) => string;
 /** Node-RED fills in `${NAME}` and `$(NAME)` when the flow starts, so only the runtime can judge them. */
 const isVariable = (value: unknown): boolean => /^\$(\{\S+\}|\(\S+\))$/.test(String(value));
 
+/** What Node-RED puts in a form in place of a secret that is set. */
+const STORED_SECRET = '__PWRD__';
+
 /** Returns a setting as text, which is empty if it is left to its default or to an environment variable. */
 export function textOf(value: unknown): string {
   return isVariable(value) ? '' : String(value ?? '').trim();
@@ -77,6 +82,7 @@ export function textOf(value: unknown): string {
 export function problemOf(field: Field, value: unknown, values: Values, say: Translate): string | undefined {
   const text = textOf(value);
   if (field.kind === 'flag' || field.kind === 'fleet' || field.shownWhen?.(values) === false) return;
+  if (field.kind === 'secret' && text === STORED_SECRET) return;
   if (text === '')
     return 'required' in field && field.required && !isVariable(value) ? say('invalid.blank') : undefined;
   if (field.kind === 'choice') return field.options.includes(text) ? undefined : say('invalid.choice');

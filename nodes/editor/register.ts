@@ -149,7 +149,9 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm, keyPr
 
   const settingsNamed = (isWanted: (name: string) => boolean): object =>
     Object.fromEntries(
-      fieldsOf(form).flatMap(([name, field]) => (isWanted(name) ? [[name, settingOf(name, field)]] : [])),
+      fieldsOf(form).flatMap(([name, field]) =>
+        isWanted(name) && field.kind !== 'secret' ? [[name, settingOf(name, field)]] : [],
+      ),
     );
 
   const { role, input, outputs = [], button } = form;
@@ -166,10 +168,14 @@ export function registerForm(RED: EditorApi, type: string, form: NodeForm, keyPr
     inputLabels: (): string => say(`ports.${input}`),
     outputLabels: (port: number): string => say(`ports.${outputs[port]}`),
   };
+  const secrets = fieldsOf(form)
+    .filter(([, { kind }]) => kind === 'secret')
+    .map(([name, field]) => [name, { ...settingOf(name, field), type: 'password' }]);
   const defaults = { version: { value: FORM_VERSION } };
   RED.nodes.registerType(type, {
     ...(inPalette || { category: 'config' }),
     ...(button && { button: buttonOf(RED, button, say) }),
+    ...(secrets.length > 0 && { credentials: Object.fromEntries(secrets) }),
     defaults: Object.assign(
       defaults,
       settingsNamed((name) => name.length > 1),

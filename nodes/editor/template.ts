@@ -31,6 +31,8 @@ function controlOf(field: Field, id: string, key: string, has: Has): string {
   const placeholder = has(`${key}.placeholder`)
     ? `data-i18n="[placeholder]${key}.placeholder"`
     : `placeholder="${field.value}"`;
+  // A browser would otherwise fill in the editor's own password.
+  if (field.kind === 'secret') return `<input type="password" autocomplete="new-password" ${common} ${placeholder}>`;
   // Numbers are text inputs too, so that they can take an environment variable.
   return [
     `<input type="text" ${common} ${placeholder}${isShort ? ' class="edgetide-short"' : ''}${list ? ` list="${list}"` : ''}>`,

@@ -1,13 +1,12 @@
 import type { NodeAPI } from 'node-red';
 import type { ReplayRun } from '../../lib/model/comparison.ts';
-import { errorResponse } from '../../lib/model/error-wire.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { plural } from '../../lib/model/units.ts';
+import { serveButton } from '../common/button.ts';
 import { type Behaviour, type Context, defineNode } from '../common/define-node.ts';
 import { NUMBERS } from '../common/form-rules.ts';
 import { formNumber } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { permitOf } from '../fleet/guards.ts';
 import { play } from './play.ts';
 import { describeSource, readSource, type Source } from './source.ts';
 
@@ -94,15 +93,5 @@ function replay({ RED, id, form, fleet, send, show, fail }: Context): Behaviour 
 
 export default function register(RED: NodeAPI): void {
   defineNode(RED, TYPE, replay);
-  // This serves the node's button. It needs the permission of an inject node, which could start a replay too.
-  RED.httpAdmin.post('/edgetide/replay/:id', permitOf(RED)('inject.write'), (request, response) => {
-    const node = RED.nodes.getNode(String(request.params.id));
-    if (node?.type === TYPE) {
-      node.receive({ payload: 'toggle' });
-      response.sendStatus(204);
-    } else {
-      const missing = new EdgetideError('not-found', 'That replay node is not running.', 'Enable it, and deploy.');
-      response.status(404).json(errorResponse(missing).body);
-    }
-  });
+  serveButton(RED, 'replay', 'toggle');
 }

@@ -14,11 +14,11 @@ const forms = {};
 for (const [type, file] of Object.entries(nodes))
   forms[type] = (await import(`../../nodes/${basename(dirname(file))}/form.ts`)).default;
 
-const TEXTS = ['7', 'changed', 'Europe/Athens', '127.0.0.2', '1,1,0', '0,1,0,12'];
+const TEXTS = ['7', 'changed', 'Europe/Athens', '127.0.0.2', '1,1,0', '0,1,0,12', 'http://127.0.0.1/hook'];
 const NONSENSE = '-1 "?';
 const LOCALE_KEY = /\b(fields|ports|sections|invalid|button)\.\w|^(label|tip)$/m;
 const refuses = (field, text) => problemOf(field, text, {}, String) !== undefined;
-const isTyped = ({ kind }) => kind === 'text' || kind === 'number';
+const isTyped = ({ kind }) => ['text', 'number', 'secret'].includes(kind);
 
 function otherValue(field, fleetId) {
   if (field.kind === 'flag') return !field.value;

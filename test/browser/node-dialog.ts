@@ -57,8 +57,8 @@ export class NodeDialog {
     return this.page.evaluate((id) => {
       const node = RED.nodes.node(id);
       // A longer label moves a node.
-      const { x, y, ...settings } = JSON.parse(JSON.stringify(RED.nodes.convertNode(node)));
-      return { settings, valid: node.valid };
+      const { x, y, credentials, ...settings } = JSON.parse(JSON.stringify(RED.nodes.convertNode(node)));
+      return { settings: { ...settings, ...credentials }, valid: node.valid };
     }, this.id);
   }
 

@@ -7,12 +7,15 @@ const textOf = (service, info = { runtimes: [] }) =>
   statusText({
     interval: 30,
     nameServers: [],
-    services: [{ name: 'web', desired: 1, instances: [instance], ...service }],
+    services: [{ name: 'web', desired: 1, unit: 'connections', instances: [instance], ...service }],
     hosts: [{ name: 'a', state: 'up', url: 'http://127.0.0.1:7100', instances: 1, info }],
   });
 
 test('status gives both counts, and says when one could not be taken', () => {
-  assert.match(textOf({ counts: { demand: 40, lookups: 2, connections: 40 } }), /: 40 \(lookups 2, connections 40\)/);
+  assert.match(
+    textOf({ counts: { demand: 40, lookups: 2, connections: 40 } }),
+    /: 40 connections \(lookups 2, connections 40\)/,
+  );
   assert.match(textOf({ counts: { demand: 2, lookups: 2, connections: null } }), /connections not counted/);
 });
 
