@@ -8,6 +8,7 @@ import { isLoopback } from '../../lib/support/addresses.ts';
 import { ownSettingsPath, type Settings } from '../server/settings.ts';
 import { accountsPath } from './accounts.ts';
 import { AccountsAuthenticator, type Authenticator, adminAuthAuthenticator, checkPassword } from './authenticators.ts';
+import { type EditorTheme, withLoginForm } from './browsers.ts';
 import { Gate, guardDashboard } from './gate.ts';
 import { LocalOwner } from './local-owner.ts';
 import { LoginThrottle } from './login-throttle.ts';
@@ -39,9 +40,10 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
   const tokenHeader = adminAuth?.tokenHeader?.toLowerCase();
   const cookieKey = (): Buffer => sessions.cookieKey();
   const adminRoot = settings.httpAdminRoot;
+  const hasForm = !settings.disableEditor && (!adminAuth || ['credentials', 'strategy'].includes(adminAuth.type ?? ''));
   const owner = own && new LocalOwner(dataDir);
   const checks = { authenticator: withPeers(authenticator), throttle, owner, flowsThrottle: flowsThrottleOf(settings) };
-  const gate = new Gate({ ...checks, adminRoot, origins, publicPaths, tokenHeader, cookieKey }, warn);
+  const gate = new Gate({ ...checks, adminRoot, hasForm, origins, publicPaths, tokenHeader, cookieKey }, warn);
 
   return {
     localToken: own?.localToken,
@@ -53,6 +55,7 @@ export function prepareAccess(settings: Settings, dataDir: string): Access {
       RED.init(server, {
         ...runtimeSettings,
         edgetideHasGate: true,
+        editorTheme: withLoginForm(settings.editorTheme as EditorTheme | undefined),
         dashboard: guardDashboard(gate, settings.dashboard ?? settings.ui),
         ui: guardDashboard(gate, settings.ui),
         // Node-RED prepares for logins only during `init`, but reads this setting at each request. With a getter, the

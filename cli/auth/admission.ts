@@ -3,10 +3,11 @@ import { API } from '../../lib/model/api-wire.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { foreignPage } from '../../nodes/fleet/same-origin.ts';
 import type { Authenticator, Caller } from './authenticators.ts';
+import { isFromBrowser, loginFormFor } from './browsers.ts';
+import { cookiesWith, endedCookies, tokenInCookie } from './cookie.ts';
 import type { LocalOwner } from './local-owner.ts';
 import type { LoginThrottle } from './login-throttle.ts';
-import { loginNeeded, nameServerRefusal, ownerOnlyRefusal, Refusal, readOnlyRefusal } from './refusal.ts';
-import { cookieWith, tokenInCookie } from './sessions.ts';
+import { loginNeeded, nameServerRefusal, ownerOnlyRefusal, Refusal, readOnlyRefusal, sentToForm } from './refusal.ts';
 
 export interface Policy {
   authenticator: Authenticator;
@@ -16,6 +17,8 @@ export interface Policy {
   /** Checks `httpNodeAuth`, if that is a user and a password. */
   flowsThrottle?: LoginThrottle;
   adminRoot: string;
+  /** Whether the editor has a login form. Where it has none, a browser must still use HTTP Basic. */
+  hasForm: boolean;
   origins: string[];
   publicPaths: string[];
   /** The header, beside Authorization, in which an adminAuth in the settings looks for a token. */
@@ -23,8 +26,8 @@ export interface Policy {
   cookieKey(): Buffer;
 }
 
-/** An authenticated request. The response sets `cookie`, if there is one. */
-type Known = { as: 'caller'; caller: Caller; isAnonymous?: boolean; byPassword?: boolean; cookie?: string };
+/** An authenticated request. The response sets `cookies`, if there are any. */
+type Known = { as: 'caller'; caller: Caller; isAnonymous?: boolean; byPassword?: boolean; cookies?: string[] };
 
 export type Admission =
   | Known
@@ -63,8 +66,14 @@ export async function admit(request: IncomingMessage, isSocket: boolean, policy:
     checkAnonymousBody(request);
     return { as: 'logging-in' };
   }
-  // The editor has a form of its own, which the browser's prompt would cover.
-  throw loginNeeded({ hadToken, prompt: !hadToken && !('node-red-api-version' in request.headers) });
+  const isForForm = usesForm(request, policy);
+  const form = isForForm && !isSocket && loginFormFor(request, policy.adminRoot);
+  throw form ? sentToForm(form) : loginNeeded({ hadToken, prompt: !hadToken && !isForForm });
+}
+
+/** A browser keeps an HTTP Basic password that no logout can take from it, so it must use the form instead. */
+function usesForm(request: IncomingMessage, { hasForm }: Policy): boolean {
+  return hasForm && isFromBrowser(request);
 }
 
 function tokenOf({ headers }: IncomingMessage, { tokenHeader = '' }: Policy): string | undefined {
@@ -76,13 +85,19 @@ async function identify(request: IncomingMessage, policy: Policy, isPublic: bool
   const token = tokenOf(request, policy);
   const given = token ?? kept;
   const caller = given === undefined ? undefined : await policy.authenticator.byToken(given);
-  if (caller) {
-    const isNewToEditor = token !== undefined && token !== kept && 'node-red-api-version' in request.headers;
-    return { as: 'caller', caller, cookie: isNewToEditor ? cookieWith(token, request, policy.cookieKey()) : undefined };
-  }
+  if (caller) return { as: 'caller', caller, cookies: cookiesFor(request, token === kept ? undefined : token, policy) };
   // On a public path, a password is meant for the flow or for httpNodeAuth, so it does not count as a guess.
-  const user = isPublic ? undefined : await policy.throttle.tryBasic(request, performance.now());
+  if (isPublic || usesForm(request, policy)) return undefined;
+  const user = await policy.throttle.tryBasic(request, performance.now());
   return user && { as: 'caller', caller: user, byPassword: true };
+}
+
+/** The editor's first call with a new token sets the cookie, and a logout takes it away. */
+function cookiesFor(request: IncomingMessage, newToken: string | undefined, policy: Policy): string[] | undefined {
+  const isLogout = request.method === 'POST' && plainPath(request) === `${policy.adminRoot}auth/revoke`;
+  if (isLogout) return endedCookies(request);
+  if (newToken === undefined || !('node-red-api-version' in request.headers)) return undefined;
+  return cookiesWith(newToken, request, policy.cookieKey());
 }
 
 /** True for the editor's and the dashboard's sockets. Any other is a `websocket in` node, which feeds a flow. */

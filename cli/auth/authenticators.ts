@@ -130,6 +130,7 @@ interface User {
 
 /** The part of Node-RED's `adminAuth` setting that matters here. */
 export interface AdminAuth {
+  type?: string;
   users?: User | User[] | ((name: string) => Promise<User | null>);
   authenticate?: (name: string, password: string) => Promise<User | null>;
   tokenHeader?: string;
@@ -150,17 +151,36 @@ export function adminAuthAuthenticator(adminAuth: AdminAuth, needsLogin: () => R
     });
   }
   const customHeader = adminAuth.tokenHeader?.toLowerCase() ?? 'authorization';
+  async function holderOf(token: string): Promise<User | undefined> {
+    const user = await userOf({ [customHeader]: token, authorization: `Bearer ${token}` });
+    // With adminAuth.default, Node-RED takes a wrong token for the anonymous user.
+    return user?.anonymous ? undefined : user;
+  }
   return {
     async anonymous(): Promise<Caller | undefined> {
       const user = await userOf({});
       return user && callerOf(user);
     },
     async byToken(token: string): Promise<Caller | undefined> {
-      const user = await userOf({ [customHeader]: token, authorization: `Bearer ${token}` });
-      // With adminAuth.default, Node-RED takes a wrong token for the anonymous user.
-      return user && !user.anonymous ? callerOf(user) : undefined;
+      const user = await holderOf(token);
+      return user && { ...callerOf(user), isCurrent: lastAnswerOf(() => holderOf(token)) };
     },
     byPassword: (name, password) => checkPassword(adminAuth, name, password),
+  };
+}
+
+/** Node-RED tells nobody that a session has ended, and cannot be asked synchronously. So each call asks for the next. */
+function lastAnswerOf(find: () => Promise<User | undefined>): () => boolean {
+  let isFound = true;
+  let isAsking = false;
+  async function ask(): Promise<void> {
+    isAsking = true;
+    isFound = (await find()) !== undefined;
+    isAsking = false;
+  }
+  return (): boolean => {
+    if (isFound && !isAsking) void ask();
+    return isFound;
   };
 }
 

@@ -53,7 +53,7 @@ export class Gate {
     if (request.socket.destroyed) return;
     this.#admissions.set(request, admission);
     if (admission.as === 'caller') {
-      if (admission.cookie && reply instanceof ServerResponse) reply.setHeader('set-cookie', admission.cookie);
+      if (admission.cookies && reply instanceof ServerResponse) reply.setHeader('set-cookie', admission.cookies);
       this.#connections.set(reply, admission.caller);
       reply.once('close', () => this.#connections.delete(reply));
     }

@@ -2,10 +2,11 @@ import express, { type Express, type Request, type RequestHandler, type Response
 import RED from 'node-red';
 import { refuseBadBody } from '../../fleet/api/index.ts';
 import { API } from '../../lib/model/api-wire.ts';
+import { SESSION_PATH } from '../../lib/model/session.ts';
 import { grant } from '../../nodes/fleet/guards.ts';
 import type { Settings } from '../server/settings.ts';
 import { checkFlowsPassword, isReading, isUnder, type Policy } from './admission.ts';
-import type { AccountsAuthenticator } from './authenticators.ts';
+import type { AccountsAuthenticator, Caller } from './authenticators.ts';
 import type { Gate } from './gate.ts';
 import type { LoginThrottle } from './login-throttle.ts';
 import { readOnlyRefusal, refuse } from './refusal.ts';
@@ -23,10 +24,10 @@ export function mountBehindGate(app: Express, gate: Gate, admin: RequestHandler[
     else if (caller?.readOnly && !isHarmless) return refuse(response, readOnlyRefusal());
     next();
   });
-  // Node-RED knows only tokens, but whoever gave a password for the dashboard needs the API behind its panels.
-  app.use(httpAdminRoot + API.slice(1), (request, response, next) => {
+  // Node-RED knows only tokens, but a password opens the API, and all that the dashboard's panels ask for.
+  app.use([httpAdminRoot + API.slice(1), httpAdminRoot + SESSION_PATH], (request, response, next) => {
     const admission = gate.admissionOf(request);
-    if (admission?.as === 'caller' && admission.byPassword) grant(response, admission.caller.permissions ?? ['*']);
+    if (admission?.as === 'caller' && admission.byPassword) grant(response, permissionsOf(admission.caller));
     next();
   });
   for (const part of admin) {
@@ -49,6 +50,10 @@ export function mountBehindGate(app: Express, gate: Gate, admin: RequestHandler[
     });
   }
   app.use(httpNodeRoot, RED.httpNode);
+}
+
+function permissionsOf({ permissions, readOnly }: Caller): string[] {
+  return permissions ?? [readOnly ? 'read' : '*'];
 }
 
 /** Returns the middleware for `httpNodeAuth`. Those who have logged in skip it: a request has only one password. */

@@ -23,6 +23,10 @@ export function loginNeeded({ hadToken = false, prompt = true }): Refusal {
   return new Refusal(401, new EdgetideError('unauthorized', problem, remedy), { 'www-authenticate': challenge });
 }
 
+export function sentToForm(location: string): Refusal {
+  return new Refusal(302, loginNeeded({}), { location, 'cache-control': 'no-store' });
+}
+
 export function ownerOnlyRefusal(hadToken: boolean): Refusal {
   if (hadToken) return loginNeeded({ hadToken, prompt: false });
   const problem = 'The orchestrator has no login, so it answers only the Linux account that runs it.';

@@ -1,7 +1,5 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { TLSSocket } from 'node:tls';
 import { z } from 'zod';
 import { readIfIntact, writePrivateFile } from '../support/private-file.ts';
 import type { Account } from './accounts.ts';
@@ -21,7 +19,7 @@ const FORMAT = { version: 1, schema: storedSchema, repair: 'Editors must log in 
 export const SESSION_SECONDS: number = 7 * 24 * 3600;
 const SESSIONS_PER_USER = 50;
 
-/** The editor's login sessions. They are stored, so that a restart costs nobody an undeployed flow. */
+/** Browsers' login sessions. They are stored, so that a restart costs nobody an undeployed flow. */
 export class Sessions {
   readonly #path: string;
   readonly #stored: Stored;
@@ -74,40 +72,5 @@ export class Sessions {
     this.#stored.sessions = sessions;
     writePrivateFile(this.#path, FORMAT, this.#stored);
     this.#isWritten = true;
-  }
-}
-
-// The editor sends its token with its own calls, but cannot with an icon, its socket or a link to the dashboard. So the
-// token also goes in a cookie. Browsers send cookies to every port of a host, so the cookie is encrypted: Node-RED's
-// routes and the API need the token itself, and the cookie does not open them.
-
-const CIPHER = 'aes-256-gcm';
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
-
-/** The cookie's name includes the port, so that two orchestrators on one host do not replace each other's. */
-function cookieName({ headers }: IncomingMessage): string {
-  return `edgetide-${/:(\d+)$/.exec(headers.host ?? '')?.[1] ?? 'login'}`;
-}
-
-/** Returns the value of a Set-Cookie header that holds the token. */
-export function cookieWith(token: string, request: IncomingMessage, key: Buffer): string {
-  const nonce = randomBytes(NONCE_BYTES);
-  const cipher = createCipheriv(CIPHER, key, nonce);
-  const sealed = Buffer.concat([nonce, cipher.update(token), cipher.final(), cipher.getAuthTag()]);
-  const isSecure = request.socket instanceof TLSSocket || request.headers['x-forwarded-proto'] === 'https';
-  return `${cookieName(request)}=${sealed.toString('base64url')}; Path=/; HttpOnly; SameSite=Lax${isSecure ? '; Secure' : ''}`;
-}
-
-export function tokenInCookie(request: IncomingMessage, key: () => Buffer): string | undefined {
-  const value = new RegExp(`(?:^|; *)${cookieName(request)}=([\\w-]+)`).exec(request.headers.cookie ?? '')?.[1];
-  if (!value) return undefined;
-  try {
-    const sealed = Buffer.from(value, 'base64url');
-    const decipher = createDecipheriv(CIPHER, key(), sealed.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
-    decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
-    return Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
-  } catch {
-    return undefined;
   }
 }

@@ -42,7 +42,7 @@ another account keeps its mode, and the orchestrator then runs with a umask of 0
 - \`fleet.db\`: the store, with services, hosts’ tokens, secrets, registry logins, targets and history.
 - \`settings.js\`: your settings, if you have any.
 - \`access.json\`: users with scrypt hashes, and tokens as SHA-256 hashes.
-- \`sessions.json\`: hashes of the editor’s sessions, and the key that seals its cookie.
+- \`sessions.json\`: hashes of browsers’ sessions, and the key that seals their cookie.
 - \`running.json\`: the URL, the certificate and an admin token of the current run.
 - \`certificate.pem\`, \`key.pem\`: the pair for \`--tls\`.
 - \`sealing.key\`: the key that seals the fleet in etcd.

@@ -64,4 +64,7 @@ export async function bundlePanels(): Promise<void> {
     legalComments: 'eof',
     logLevel: 'warning',
   });
+  // The editor loads this one as a plain script.
+  const entryPoints = [{ in: 'dashboards/panels/login/main.ts', out: 'edgetide-login' }];
+  await build({ entryPoints, outdir: 'resources', bundle: true, minify: true, logLevel: 'warning' });
 }

@@ -17,8 +17,9 @@ type Handler = (request: Request, response: Response) => Promise<void>;
  * with `Content-Type: application/json`.
  *
  * With a login, a `GET` needs the permission `edgetide.read`, and any other method needs `edgetide.write`. Send a
- * token as `Authorization: Bearer TOKEN`. Under `edgetide start`, a password by HTTP Basic works too. Without a login,
- * `edgetide start` admits its owner and root, and gives other accounts 401 unless they send a token.
+ * token as `Authorization: Bearer TOKEN`. Under `edgetide start`, a script may send a password by HTTP Basic instead,
+ * but a browser may not. Without a login, `edgetide start` admits its owner and root, and gives other accounts 401
+ * unless they send a token.
  *
  * | Limit | Value | Status beyond it |
  * | --- | --- | --- |

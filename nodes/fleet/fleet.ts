@@ -8,6 +8,7 @@ import { defaultsOf, type Form, filled } from '../common/settings.ts';
 import { resignIfExiting, setUpFailover } from './failover.ts';
 import { followFlowState } from './flow-state.ts';
 import { dashboardWarning, editorWarning, permitOf } from './guards.ts';
+import { serveSession } from './session.ts';
 
 /** An imported loop brings a fleet node of its own, whose blank must not undo the interval of the one that runs. */
 function intervalsSet(RED: NodeAPI): string[] {
@@ -21,6 +22,7 @@ function intervalsSet(RED: NodeAPI): string[] {
 
 export default function register(RED: NodeAPI): Promise<void> {
   serveApi(RED.httpAdmin, permitOf(RED), followFlowState(RED.events));
+  serveSession(RED);
   RED.events.on('flows:started', () => {
     sweepFleets().catch((error: unknown) => RED.log.error(`Edgetide: ${messageOf(error)}`));
   });

@@ -23,10 +23,15 @@ export function grant(response: Response, permissions: string[]): void {
   response.locals.edgetidePermissions = permissions;
 }
 
-function isGranted({ locals }: Response, permission: string): boolean {
+export function grantedOf({ locals }: Response): string[] | undefined {
+  return locals.edgetidePermissions;
+}
+
+/** Whether any of Node-RED's permissions in `held` covers `permission`. */
+export function allows(held: readonly string[], permission: string): boolean {
   const [, action] = permission.split('.');
   const enough = ['*', action, `*.${action}`, permission];
-  return locals.edgetidePermissions?.some((held: string) => enough.includes(held)) === true;
+  return held.some((one) => enough.includes(one));
 }
 
 function isFromPeer({ headers }: Request): boolean {
@@ -42,7 +47,7 @@ export function permitOf(RED: NodeAPI): (permission: string) => RequestHandler {
       const loopbackOnly = isLoopback(request.socket.localAddress ?? '');
       const refusal = !adminAuth && foreignPage(request, { origins: edgetide?.origins ?? [], loopbackOnly });
       if (refusal) response.status(403).json(errorResponse(refusal).body);
-      else if (isGranted(response, permission) || isFromPeer(request)) next();
+      else if (allows(grantedOf(response) ?? [], permission) || isFromPeer(request)) next();
       else needsPermission(request, response, next);
     };
   };

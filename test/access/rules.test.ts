@@ -2,9 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
 import { isPartOfLogin, isUnder } from '../../cli/auth/admission.ts';
+import { isFromBrowser, loginFormFor } from '../../cli/auth/browsers.ts';
+import { cookiesWith, tokenInCookie } from '../../cli/auth/cookie.ts';
 import { digestOf } from '../../cli/auth/hashes.ts';
 import { FailureLimiter, LoginThrottle } from '../../cli/auth/login-throttle.ts';
-import { cookieWith, SESSION_SECONDS, Sessions, tokenInCookie } from '../../cli/auth/sessions.ts';
+import { SESSION_SECONDS, Sessions } from '../../cli/auth/sessions.ts';
+import { returnUrl } from '../../lib/model/session.ts';
 import { foreignPage } from '../../nodes/fleet/same-origin.ts';
 import { scratchDir } from '../support/scratch.ts';
 
@@ -55,7 +58,7 @@ test('a cookie gives its token back only unchanged, and under its own key', asyn
   const [key, headers] = [Buffer.alloc(32, 1), { host: 'edge:1880' }];
   const read = (cookie, using = key) => tokenInCookie({ headers: { ...headers, cookie } }, () => using);
   const property = fc.property(fc.string({ minLength: 1 }), fc.string(), (token, noise) => {
-    const [cookie] = cookieWith(token, { headers }, key).split(';');
+    const [cookie] = cookiesWith(token, { headers }, key)[0].split(';');
     assert.equal(read(`other=1; ${cookie}`), token);
     assert.equal(read(cookie, Buffer.alloc(32, 2)), undefined);
     assert.equal(read(cookie.slice(0, -2)), undefined);
@@ -73,6 +76,55 @@ test('an open path stays open however it is resolved', async () => {
     if (isUnder(request, ['/edge/open'])) assert.match(pathname, /^\/edge\/open($|\/)/);
   });
   await fc.assert(property, { ...SEEDED, numRuns: 2000 });
+});
+
+test('a login leads only to a path on the same site', async () => {
+  const origin = 'https://edge.example:1880';
+  assert.equal(returnUrl('/edge/ui/?service=web#!/1', origin), `${origin}/edge/ui/?service=web#!/1`);
+  const part = fc.constantFrom(
+    '/',
+    '\\',
+    '\t',
+    '.',
+    '..',
+    '@',
+    'elsewhere.example',
+    'https:',
+    'javascript:',
+    'blob:',
+    origin,
+  );
+  const property = fc.property(fc.array(part, { maxLength: 6 }), (parts) => {
+    assert.ok((returnUrl(parts.join(''), origin) ?? `${origin}/`).startsWith(`${origin}/`));
+  });
+  await fc.assert(property, { ...SEEDED, numRuns: 5000 });
+});
+
+const CHROME = { 'user-agent': 'Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0' };
+for (const [title, headers, isBrowser] of [
+  ['a page’s call over TLS', { ...CHROME, 'sec-fetch-site': 'same-origin' }, true],
+  ['a page load over plain HTTP', { ...CHROME, 'upgrade-insecure-requests': '1' }, true],
+  ['a page’s read over plain HTTP', { ...CHROME, referer: 'http://edge/dashboard/' }, true],
+  ['a page’s change or socket over plain HTTP', { ...CHROME, origin: 'http://edge' }, true],
+  ['curl', { 'user-agent': 'curl/8.14.1' }, false],
+  ['Node’s fetch', { 'user-agent': 'node', 'sec-fetch-mode': 'cors' }, false],
+  ['PowerShell', { 'user-agent': 'Mozilla/5.0 (Windows NT 10.0) PowerShell/7.5' }, false],
+  ['a WebSocket library', { origin: 'http://edge' }, false],
+]) {
+  test(`${title} counts as a ${isBrowser ? 'browser' : 'script'}`, () => {
+    assert.equal(isFromBrowser({ headers }), isBrowser);
+  });
+}
+
+test('only a page is sent to the form, and the dashboard’s own reload keeps the link', () => {
+  const formFor = (url, headers) => loginFormFor({ method: 'GET', url, headers }, '/edge/');
+  const headers = { accept: 'text/html,*/*', referer: 'http://edge/edge/dashboard/cycles?service=web' };
+  assert.equal(formFor('/edge/ui/', headers), '/edge/?next=%2Fedge%2Fui%2F');
+  assert.equal(formFor('/edge/ui/', { accept: '*/*' }), undefined);
+  assert.equal(
+    formFor('/dashboard?service=web&reloadTime=1', headers),
+    '/edge/?next=%2Fedge%2Fdashboard%2Fcycles%3Fservice%3Dweb',
+  );
 });
 
 const crossSite = (dest) => ({ 'sec-fetch-site': 'cross-site', 'sec-fetch-dest': dest });

@@ -5,12 +5,13 @@ import { test } from 'node:test';
 import { Store } from '../../fleet/state/store/store.ts';
 import { MOST_DECISIONS, MOST_SPANS } from '../../lib/model/range.ts';
 import { MOST_POINTS } from '../../lib/model/series.ts';
-import { PASSWORD, setLogin } from '../access/requests.ts';
+import { setLogin } from '../access/requests.ts';
 import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
 import { launchBrowser, legendOf, openPage, screenshots } from './harness/dashboard.ts';
+import { submitLogin } from './harness/login.ts';
 
 const DAY = 86_400_000;
 const INTERVAL_MS = 3000;
@@ -82,9 +83,11 @@ test('history on the dashboard, behind a login and a path prefix', async (t) => 
   await setLogin(dataDir, 'viewer', ['--read-only']);
   const start = () => launch(t, ['start', '--data-dir', dataDir, '--port', port, '--dns-port', 0, '--interval', 3]);
   const first = await start();
-  const httpCredentials = { username: 'viewer', password: PASSWORD };
-  const open = (path) => openPage(browser, new URL(path, first.started.dashboardUrl), { httpCredentials });
-  const { page } = await open('overview?range=24+h');
+  const { page } = await openPage(browser, new URL('overview?range=24+h', first.started.dashboardUrl));
+  await submitLogin(page, 'viewer');
+  await page.getByText('Logged in as viewer.').waitFor();
+  const storageState = await page.context().storageState();
+  const open = (path) => openPage(browser, new URL(path, first.started.dashboardUrl), { storageState });
 
   await t.test('an empty fleet says what to do', async () => {
     await page.getByRole('alert').getByText('edgetide host add USER@HOST').waitFor();

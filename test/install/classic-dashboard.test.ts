@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { basic, bearer, call, logIn, manage, openSocket, PASSWORD, setLogin } from '../access/requests.ts';
+import { basic, bearer, call, logIn, manage, openSocket, setLogin } from '../access/requests.ts';
 import { layoutFaults, troubledNodes } from '../browser/harness/canvas.ts';
 import { openPage, screenshots, startDemo } from '../browser/harness/dashboard.ts';
+import { loginForm, submitLogin } from '../browser/harness/login.ts';
 import { guestService } from '../support/samples.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
@@ -114,9 +115,13 @@ test('the overview on the classic dashboard', async (t) => {
       await early.closes();
     });
 
-    await t.test('a read-only user sees the overview', async () => {
-      const { page } = await openPage(browser, ui, { httpCredentials: { username: 'viewer', password: PASSWORD } });
+    await t.test('a read-only user logs in, sees the overview, and logs out', async () => {
+      const { page } = await openPage(browser, ui);
+      await submitLogin(page, 'viewer');
       await page.locator('.et-chart canvas').waitFor();
+      await page.getByText('Logged in as viewer.').waitFor();
+      await page.getByRole('button', { name: 'Log out' }).click();
+      await loginForm(page).getByText('Your login has ended.').waitFor();
       await page.close();
     });
 

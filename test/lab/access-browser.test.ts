@@ -3,7 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { probeFlow } from '../access/probe-flow.ts';
-import { bearer, call, logIn, PASSWORD, setLogin } from '../access/requests.ts';
+import { bearer, call, logIn, setLogin } from '../access/requests.ts';
+import { submitLogin } from '../browser/harness/login.ts';
 import { Editor, launchBrowser } from '../install/harness/editor.ts';
 import { launch } from '../support/command.ts';
 import { scratchDir } from '../support/scratch.ts';
@@ -20,16 +21,17 @@ test('in a browser, with a login and a path prefix', async (t) => {
   const touched = async () => JSON.parse((await call(editorUrl, 'GET', 'context/global/touched', admin)).text).msg;
   const browser = await launchBrowser();
   t.after(() => browser.close());
-  const newPage = async (t, options) => {
-    const context = await browser.newContext({ viewport: { width: 1500, height: 850 }, locale: 'en-US', ...options });
+  const newPage = async (t) => {
+    const context = await browser.newContext({ viewport: { width: 1500, height: 850 }, locale: 'en-US' });
     t.after(() => context.close());
     context.setDefaultTimeout(60_000);
     return context.newPage();
   };
 
-  await t.test('a read-only user gives a password for the dashboard, and sees it', async (t) => {
-    const page = await newPage(t, { httpCredentials: { username: 'viewer', password: PASSWORD } });
+  await t.test('a read-only user logs in for the dashboard, and sees it', async (t) => {
+    const page = await newPage(t);
     await page.goto(dashboardUrl);
+    await submitLogin(page, 'viewer');
     await page.getByRole('button', { name: 'Press me' }).click();
   });
 
@@ -39,9 +41,7 @@ test('in a browser, with a login and a path prefix', async (t) => {
     const refused = [];
     page.on('response', (response) => response.status() >= 400 && refused.push(new URL(response.url()).pathname));
     await page.goto(editorUrl);
-    await page.locator('#node-dialog-login-username').fill('admin');
-    await page.locator('#node-dialog-login-password').fill(PASSWORD);
-    await page.locator('#node-dialog-login-submit').click();
+    await submitLogin(page, 'admin');
     await editor.untilLoaded();
     // A node's status comes by the editor's socket.
     await editor.untilStatusShows('edge.test on port');

@@ -62,7 +62,9 @@ function InstanceLog({ id, isGone, onClose }: { id: string; isGone: boolean; onC
         <strong>Log of {id}</strong>
         <span class="et-inline">
           <Select aria-label="Lines" disabled={isGone} value={lines} options={LINE_CHOICES} onChoose={setLines} />
-          <Button onClick={onClose}>Close</Button>
+          <Button viewOnly onClick={onClose}>
+            Close
+          </Button>
         </span>
       </Toolbar>
       {isGone ? <Notice>The instance has gone. This is the last that was read.</Notice> : <Failure error={error} />}
@@ -101,6 +103,7 @@ export function HostDetails({ host }: { host: HostView }): VNode {
     formatShare(instance.usage?.cpu),
     formatBytes(instance.usage?.memory),
     <Button
+      viewOnly
       key="log"
       id={`et-log-${instance.id}`}
       disabled={host.state !== 'up'}

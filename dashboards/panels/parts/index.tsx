@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import type { Instance } from '../../../lib/model/instance.ts';
 import { type Stage, stageOf } from '../../../lib/model/status-text.ts';
 import { choicesWith } from '../shell/choice.ts';
+import { useReadOnlyReason } from '../shell/session.ts';
 
 /** A stage's colour and pattern, beside its name. */
 export function StageBadge({ stage }: { stage: Stage }): VNode {
@@ -86,22 +87,28 @@ export function Prose({ text }: { text: string }): VNode {
 }
 
 interface ButtonProps extends Parent {
-  onClick(): void;
+  /** Without this, the button submits its form. */
+  onClick?(): void;
   /** A question to ask first. */
   confirm?: string;
   /** Lets the focus find the button again once it has been drawn anew. */
   id?: string;
   disabled?: boolean;
+  /** Marks a button that changes nothing in the fleet. Any other is disabled for a user who may only read. */
+  viewOnly?: boolean;
 }
 
-export function Button({ onClick, confirm, id, disabled, children }: ButtonProps): VNode {
+export function Button({ onClick, confirm, id, disabled, viewOnly, children }: ButtonProps): VNode {
+  const readOnlyReason = useReadOnlyReason();
+  const refusal = viewOnly ? undefined : readOnlyReason;
   return (
     <button
-      type="button"
+      type={onClick ? 'button' : 'submit'}
       id={id}
       class="et-button"
-      disabled={disabled}
-      onClick={() => (!confirm || window.confirm(confirm)) && onClick()}
+      disabled={disabled || refusal !== undefined}
+      title={refusal}
+      onClick={() => (!confirm || window.confirm(confirm)) && onClick?.()}
     >
       {children}
     </button>

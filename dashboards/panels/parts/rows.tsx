@@ -86,7 +86,9 @@ export function Rows<Item>({ columns, items, keyOf, cells, below, open, paging }
       {shown.length < total && (
         <p class="et-inline">
           {shown.length} of {total}
-          <Button onClick={showMore}>Show more</Button>
+          <Button viewOnly onClick={showMore}>
+            Show more
+          </Button>
         </p>
       )}
     </div>

@@ -81,7 +81,9 @@ function RangePicker({ shown }: { shown?: Span }): VNode {
         <>
           <TimeField label="From" time={fixed.from} onChange={(time) => move(fixed, 'from', time)} />
           <TimeField label="To" time={fixed.to} onChange={(time) => move(fixed, 'to', time)} />
-          <Button onClick={() => choose(undefined)}>Back to now</Button>
+          <Button viewOnly onClick={() => choose(undefined)}>
+            Back to now
+          </Button>
         </>
       )}
     </span>
@@ -95,7 +97,7 @@ function DeletedNotice({ name, until }: { name?: string; until: number }): VNode
   return (
     <Notice tone="warning">
       The service {name} was deleted. Its history ends at {formatTime(until)}.{' '}
-      <Button onClick={() => chooseRange(rangeOf({ from: until - HOUR_MS, to: until + HOUR_MS / 12 }))}>
+      <Button viewOnly onClick={() => chooseRange(rangeOf({ from: until - HOUR_MS, to: until + HOUR_MS / 12 }))}>
         Show its last hour
       </Button>
     </Notice>

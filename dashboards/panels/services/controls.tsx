@@ -114,9 +114,7 @@ export function Controls({ status, onChange, onEdit, onCopy }: ControlsProps): V
               onInput={(event) => setCount(event.currentTarget.value)}
             />
           </label>
-          <button type="submit" class="et-button" disabled={isBusy}>
-            Pin
-          </button>
+          <Button disabled={isBusy}>Pin</Button>
           <Button
             disabled={isBusy}
             onClick={() => (hold ? send('/hold', 'DELETE') : send('/hold', 'PUT', { kind: 'paused' }))}

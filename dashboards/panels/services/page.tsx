@@ -41,7 +41,9 @@ function Images({ revisions }: { revisions: string | undefined }): VNode | null 
   const actions = (
     <span class="et-inline">
       {all.length > 0 && search.box}
-      <Button onClick={refresh}>Refresh</Button>
+      <Button viewOnly onClick={refresh}>
+        Refresh
+      </Button>
     </span>
   );
   return (

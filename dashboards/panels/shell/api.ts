@@ -2,6 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { API } from '../../../lib/model/api-wire.ts';
 import type { ErrorBody } from '../../../lib/model/error-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
+import { LOGIN_ENDED } from '../../../lib/model/session.ts';
 
 export interface Action {
   isBusy: boolean;
@@ -70,17 +71,26 @@ const TIMEOUT_MS = { read: 15_000, write: 60_000 };
 /** The bundle is served from resources/SCOPE/PACKAGE/ under the editor's root. */
 export const editorUrl: URL = new URL('../../../', import.meta.url);
 
+/** Where Node-RED's editor keeps the login's token, in `localStorage`. */
+export const TOKEN_KEY: string = `auth-tokens${editorUrl.pathname.slice(0, -1).replaceAll('/', '-')}`;
+
 let refusedToken: string | undefined;
 
-/** Returns the login token from where Node-RED's editor keeps it. */
-function editorToken(): string | undefined {
-  const stored = localStorage.getItem(`auth-tokens${editorUrl.pathname.slice(0, -1).replaceAll('/', '-')}`);
+export function editorToken(): string | undefined {
+  const stored = localStorage.getItem(TOKEN_KEY);
   const token = stored ? JSON.parse(stored).access_token : undefined;
   return token === refusedToken ? undefined : token;
 }
 
+/** The browser has no login that the orchestrator knows. */
+export class LoginNeeded extends EdgetideError {
+  constructor() {
+    super('unauthorized', refusedToken ? LOGIN_ENDED : 'You are not logged in.', 'Log in to go on.');
+  }
+}
+
 function send(path: string, method: string, body: object | undefined, token: string | undefined): Promise<Response> {
-  return fetch(new URL(`.${API}${path}`, editorUrl), {
+  return fetch(new URL(path, editorUrl), {
     method,
     headers: {
       ...(token && { authorization: `Bearer ${token}` }),
@@ -94,20 +104,26 @@ function send(path: string, method: string, body: object | undefined, token: str
   });
 }
 
-/** `path` is under /api/v1. Throws an EdgetideError. */
-export async function api<Answer>(path: string, method: string = 'GET', body?: object): Promise<Answer> {
+/** `path` is relative to the editor's root. Throws an EdgetideError unless the request succeeds. */
+export async function request(path: string, method: string = 'GET', body?: object): Promise<Response> {
   const token = editorToken();
   const response = await send(path, method, body, token);
-  if (response.ok) return response.json();
-  if (token && response.headers.has('www-authenticate')) {
-    // A session that has ended would hide the password that the browser has for the dashboard.
+  if (response.ok) return response;
+  if (response.headers.has('www-authenticate')) {
+    if (!token) throw new LoginNeeded();
+    // Where the editor is turned off, an old token would hide the password that the browser has for the dashboard.
     refusedToken = token;
-    return api(path, method, body);
+    return request(path, method, body);
   }
   const { error }: Partial<ErrorBody> = await response.json().catch(() => ({}));
-  if (response.status === 401 && (!error || response.headers.has('www-authenticate'))) {
-    throw new EdgetideError('unauthorized', 'This needs a login that may do it.', `Log in at ${editorUrl}`);
-  }
   if (error) throw new EdgetideError(error.kind, error.problem, error.remedy);
+  if (response.status === 401) {
+    throw new EdgetideError('unauthorized', 'This login lacks the permission for that.', 'Log in as another user.');
+  }
   throw new EdgetideError('unavailable', `The orchestrator answered ${response.status}.`, 'Look at its log.');
+}
+
+/** `path` is under /api/v1. Throws an EdgetideError. */
+export async function api<Answer>(path: string, method: string = 'GET', body?: object): Promise<Answer> {
+  return (await request(`.${API}${path}`, method, body)).json();
 }

@@ -14,6 +14,7 @@ import { ServicesPage } from '../services/page.tsx';
 import { followAddress } from './choice.ts';
 import { keepFocus } from './focus.ts';
 import { followNavigation } from './navigation.ts';
+import { WithSession } from './session-bar.tsx';
 
 /** How long a panel waits for a widget to take the place of the one that held it. */
 const RETURN_MS = 10_000;
@@ -28,7 +29,7 @@ const currentPage = (): string => location.pathname + location.hash;
 
 function createPanel(content: VNode): Panel {
   const panel: Panel = { root: Object.assign(document.createElement('div'), { className: 'et-panel' }) };
-  render(content, panel.root);
+  render(<WithSession>{content}</WithSession>, panel.root);
   return panel;
 }
 
