@@ -104,7 +104,7 @@ test('history in another unit trains no predictor and is on no chart, until the 
   t.after(() => fleet.close());
   const { history, cycles } = fleet.store;
   const changes = [];
-  fleet.subscribe(({ change }) => change && changes.push(change));
+  fleet.subscribe(({ type, change }) => type === 'service' && changes.push(change));
   const stored = new SeriesStore(fleet.store, 'node', createEma(3));
   // Within the retention.
   const start = Math.floor(Date.now() / 30_000) * 30_000 - 600_000;

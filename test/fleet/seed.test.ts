@@ -94,7 +94,8 @@ test('seeding fills gaps, keeps counts, and makes only that service’s predicto
     keys.map((key) => history.predictorState(key)),
     [undefined, 1],
   );
-  assert.deepEqual(events, [{ type: 'service', service: 'web', change: 'seeded' }]);
+  const told = events.filter(({ type }) => type !== 'problem');
+  assert.deepEqual(told, [{ type: 'service', service: 'web', change: 'seeded' }]);
 });
 
 const demandOf = (store) => store.history.samples(WEB, 100).flatMap(({ demand }) => demand ?? []);

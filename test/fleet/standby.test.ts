@@ -168,7 +168,7 @@ describe('of two orchestrators', { concurrency: true }, () => {
     await clock.run(100_000);
     assert.deepEqual(calls, []);
     // The one decision was taken while it led, and is announced by the round that was due.
-    const others = events.filter(({ type }) => !['leadership', 'host', 'figures'].includes(type));
+    const others = events.filter(({ type }) => !['leadership', 'host', 'figures', 'problem'].includes(type));
     assert.deepEqual(
       others.map(({ type, after }) => [type, after]),
       [['decision', 3]],

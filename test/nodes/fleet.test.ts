@@ -38,13 +38,15 @@ test('the flow of an orchestrator that does not lead says why, and does nothing 
   await allShow('Scaling has stopped. etcd has lost its quorum.');
   election.set({ epoch: 2 });
   run.send('operator', { topic: 'web', payload: 2 });
-  await until('it decides', () => run.applied.length > 0 && run.events.at(-1).topic === 'decision');
+  // Problems are announced on a timer, so they may come anywhere.
+  const events = () => run.events.filter(({ topic }) => topic !== 'problem');
+  await until('it decides', () => run.applied.length > 0 && events().at(-1).topic === 'decision');
   assert.deepEqual(
     run.applied.map(({ payload }) => payload),
     [2],
   );
   assert.deepEqual(
-    run.events.map(({ topic, payload }) => payload.role ?? topic),
+    events().map(({ topic, payload }) => payload.role ?? topic),
     ['standby', 'stalled', 'leader', 'decision'],
   );
   assert.equal(run.status('predictor').text, 'waiting for demand');
