@@ -29,7 +29,7 @@ export async function readSeries(
   subject: ServiceSite,
   range: Range,
   { interval, points }: { interval: number; points: number },
-): Promise<ChartSeries> {
+): Promise<Omit<ChartSeries, 'awaitedFrom'>> {
   const { step, time } = gridOf(range, interval, points);
   const stride = Math.ceil((INTERVALS_PER_READ * interval * 1000) / step) * step;
   const steps: Step[] = [];
@@ -90,24 +90,46 @@ export interface TimelineSource {
   now: number;
 }
 
-export function readTimeline(
+/** An outcome may lie beyond the range that ends at `to`, so it is read from spans of its own. */
+function withOutcomes(
   { store, current, now }: TimelineSource,
   subject: ServiceSite,
-  { to, ...asked }: Range,
+  decisions: Decision[],
+  to: number,
+): Timeline['decisions'] {
+  const changes = decisions.filter(({ before, after }) => before !== after);
+  if (!changes[0]) return decisions;
+  const following = store.firstChange(subject, { from: to, to: now + 1 });
+  const range = { from: changes[0].time, to: following ?? now };
+  const spans = [...store.servingSpans(subject, range, 2 * MOST_SPANS), ...current];
+  return decisions.map((decision) => {
+    const at = changes.indexOf(decision);
+    // The site's own instances say nothing of a change that other sites have a part in.
+    if (at < 0 || decision.runs !== undefined) return decision;
+    return { ...decision, outcome: outcomeOf(decision, spans, changes[at + 1]?.time ?? following, now) };
+  });
+}
+
+export function readTimeline(
+  source: TimelineSource,
+  subject: ServiceSite,
+  asked: Range,
   which: 'changes' | 'all',
 ): Timeline {
-  const ended = store.spans(subject, { ...asked, to }, MOST_SPANS + 1);
-  // All that ended after the first one left out are here, so from then on the picture is whole.
-  const cut = ended[MOST_SPANS]?.to ?? undefined;
-  const from = Math.min(cut ?? asked.from, to - 1);
+  const { store, current, now } = source;
+  const { to } = asked;
+  const ended = store.spans(subject, asked, MOST_SPANS + 1);
+  const newest = store.actions(subject, asked, MOST_SPANS + 1);
+  // All that came after the first one left out are here, so from then on the picture is whole.
+  const cuts = [ended[MOST_SPANS]?.to, newest[MOST_SPANS]?.time].filter((time) => typeof time === 'number');
+  const from = Math.min(Math.max(asked.from, ...cuts), to - 1);
   const spans = [...ended.slice(0, MOST_SPANS), ...current]
     .filter((span) => span.from < to && (span.to ?? to) > from)
     .sort((a, b) => a.from - b.from);
-  const decisions = store.decisions(subject, { from, to }, which, MOST_DECISIONS).map((decision, index, all) => {
-    // The site's own instances say nothing of a change that other sites have a part in.
-    if (decision.before === decision.after || decision.runs !== undefined) return decision;
-    const next = all.slice(index + 1).find(({ before, after }) => before !== after);
-    return { ...decision, outcome: outcomeOf(decision, spans, next?.time, Math.min(to, now)) };
-  });
-  return { from, to, now, isCut: cut !== undefined, spans, decisions };
+  const actions = newest
+    .slice(0, MOST_SPANS)
+    .filter(({ time }) => time >= from)
+    .reverse();
+  const decisions = withOutcomes(source, subject, store.decisions(subject, { from, to }, which, MOST_DECISIONS), to);
+  return { from, to, now, isCut: cuts.length > 0, spans, actions, decisions };
 }

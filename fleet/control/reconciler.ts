@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Decision } from '../../lib/model/decision.ts';
+import { topicOf } from '../../lib/model/events.ts';
 import type { Instance } from '../../lib/model/instance.ts';
 import { SERVICE_DEFAULTS, type Service, stopsFirst } from '../../lib/model/service.ts';
 import { type Cancel, onceATurn } from '../../lib/support/clock.ts';
@@ -8,7 +9,7 @@ import { setOrDelete } from '../../lib/support/counts.ts';
 import type { Dns } from '../dns/index.ts';
 import type { CommandSender } from '../hosts/index.ts';
 import type { ServicePlan, SiteChoice } from '../scheduler/index.ts';
-import { explained, instanceOf, isSpilled, isSplit, schedule } from '../scheduler/index.ts';
+import { explained, instanceOf, isSpilled, isSplit, schedule, siteOfOperation } from '../scheduler/index.ts';
 import { hasJustFailed, inForce, type State } from '../state/index.ts';
 import { DecisionQueue } from './decision-queue.ts';
 
@@ -111,12 +112,14 @@ export class Reconciler extends EventEmitter<RoundEvents> {
 
     for (const plan of plans) this.#keep(plan);
     const planned = new Map(plans.map((plan) => [plan.service, plan]));
+    const changes = this.#decisions.waiting.filter(({ before, after }) => before !== after);
+    const changedAt = new Map(changes.map((decision) => [topicOf(decision), decision.time]));
     this.#decisions.announce((decision) => {
       const plan = planned.get(decision.service) ?? this.#plans.get(decision.service);
       return plan ? explained(decision, plan, planned.has(decision.service)) : decision;
     });
     const isDueAgain = new Set(this.#due);
-    const ordered = plans.flatMap((plan) => this.#order(plan));
+    const ordered = plans.flatMap((plan) => this.#order(plan, changedAt));
     // The plans foresaw their own commands, so those are no reason for another round.
     if (settled) for (const { service } of ordered) if (!isDueAgain.has(service)) this.#due.delete(service);
     // An address leaves DNS before its agent starts to count down the TTL, and a command is stored before it is sent.
@@ -142,7 +145,9 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     const { leadership, clock } = this.#state;
     const lastChoices = (service: string): ServicePlan['choices'] =>
       this.#plans.get(service)?.choices ?? storedChoices(this.#state, service);
-    return schedule({ snapshot: this.#state, services, leads: leadership.leads, lastChoices }, clock.monotonic());
+    const lastMemos = (service: string): ServicePlan['memos'] | undefined => this.#plans.get(service)?.memos;
+    const round = { snapshot: this.#state, services, leads: leadership.leads, lastChoices, lastMemos };
+    return schedule(round, clock.monotonic());
   }
 
   /** Has a goal choose its builds again in the next plan. Returns whether the service has one. */
@@ -182,8 +187,11 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     setOrDelete(this.#retries, service, retry);
   }
 
-  /** Stores the plan's operations as commands, and returns their instances. */
-  #order({ service, operations }: ServicePlan): Instance[] {
+  /**
+   * Stores the plan's operations as commands, and returns their instances. `changedAt` has, by topic, the time of the
+   * decision that changed the count for this round.
+   */
+  #order({ service, operations }: ServicePlan, changedAt: ReadonlyMap<string, number>): Instance[] {
     const { leadership, instances, ids, clock } = this.#state;
     const { epoch } = leadership;
     if (epoch === undefined) return [];
@@ -196,10 +204,13 @@ export class Reconciler extends EventEmitter<RoundEvents> {
           ? operation.instance
           : (operation.instance ?? instanceOf(operation.spec, operation.host, `${service}-${ids.hex(5)}`, clock.now()));
       const common = { version: instance.version + 1, epoch, ttl: this.#dns.nameServers.ttl };
-      if (operation.goal === 'gone') instances.order(instance, { goal: 'gone', drainTimeout, stopTimeout, ...common });
+      const topic = topicOf({ service, site: siteOfOperation(operation) });
+      const why = { cause: operation.cause, decision: operation.isForCount ? changedAt.get(topic) : undefined };
+      if (operation.goal === 'gone')
+        instances.order(instance, { goal: 'gone', drainTimeout, stopTimeout, ...common }, why);
       else if (operation.goal === 'warm')
-        instances.order(instance, { goal: 'warm', spec: operation.spec, drainTimeout, ...common });
-      else instances.order(instance, { goal: 'ready', spec: operation.spec, ...common });
+        instances.order(instance, { goal: 'warm', spec: operation.spec, drainTimeout, ...common }, why);
+      else instances.order(instance, { goal: 'ready', spec: operation.spec, ...common }, why);
       return instance;
     });
   }

@@ -9,7 +9,7 @@ export { explained, type ServicePlan, schedule } from './schedule.ts';
 export { isOpen } from './service-state.ts';
 export type { SiteRoute } from './site-routes.ts';
 export { divideTarget } from './site-targets.ts';
-export { instanceOf } from './snapshot.ts';
+export { instanceOf, siteOfOperation } from './snapshot.ts';
 export { isSplit } from './split.ts';
 export {
   type DataFacts,

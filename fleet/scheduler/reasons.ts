@@ -1,12 +1,11 @@
 import { type Instance, isActive } from '../../lib/model/instance.ts';
 import type { Service } from '../../lib/model/service.ts';
-import { siteOfHost } from '../../lib/model/site.ts';
 import { listed } from '../../lib/optimizer/placement.ts';
 import { sum } from '../../lib/support/counts.ts';
 import { keptBy, lentBy, type SiteAllocation } from './allocate.ts';
 import type { ServiceContext } from './context.ts';
 import type { Plan, ScopePlan } from './plan.ts';
-import type { Operation } from './snapshot.ts';
+import { type Operation, siteOfOperation } from './snapshot.ts';
 
 function tally(hosts: string[]): string {
   const groups = [...Map.groupBy(hosts, (host) => host)];
@@ -22,11 +21,13 @@ function describeOperations(operations: readonly Operation[]): string[] {
     operations.filter(matches).map(({ host }) => host);
   const reused = hostsOf(({ goal, instance }) => goal === 'ready' && instance);
   const added = hostsOf(({ goal, instance }) => goal === 'ready' && !instance);
-  const removed = hostsOf(({ goal, instance }) => goal !== 'ready' && instance && isActive(instance));
+  const removed = hostsOf(({ goal, instance }) => goal === 'gone' && instance && isActive(instance));
+  const paused = hostsOf(({ goal, instance }) => goal === 'warm' && instance && isActive(instance));
   const sentences = [
     reused.length > 0 && `Takes back ${reused.length} warm or draining.`,
     added.length > 0 && `Adds ${tally(added)}.`,
     removed.length > 0 && `Removes ${tally(removed)}.`,
+    paused.length > 0 && `Pauses ${tally(paused)} into the warm pool.`,
   ];
   return sentences.filter((sentence) => sentence !== false);
 }
@@ -43,7 +44,7 @@ function describeRoom({ shortfall, passedOver }: Plan): string | undefined {
 }
 
 /** Why a site runs another count than the `wanted` one of its clients. */
-function describeAllocation(
+export function describeAllocation(
   own: SiteAllocation,
   all: readonly SiteAllocation[],
   wanted: number,
@@ -74,7 +75,7 @@ export interface Reasons {
 }
 
 export function reasonsAt(
-  { snapshot, entry, whole }: ServiceContext,
+  { snapshot, entry }: ServiceContext,
   own: SiteAllocation,
   all: readonly SiteAllocation[],
   plans: readonly ScopePlan[],
@@ -83,7 +84,7 @@ export function reasonsAt(
   const { site } = own;
   const service = entry && snapshot.targets.limited(entry.service);
   return {
-    actions: describeOperations(operations.filter(({ host }) => siteOfHost(whole.hostNamed(host)) === site)),
+    actions: describeOperations(operations.filter((each) => siteOfOperation(each) === site)),
     allocation: service ? describeAllocation(own, all, snapshot.targets.at(service, site).count, service) : [],
     room: plans.flatMap(([scope, planned]) => ((scope.site ?? site) === site && describeRoom(planned)) || []),
   };

@@ -3,6 +3,7 @@ import type { Instance } from '../../lib/model/instance.ts';
 import { asServed, isSpared } from '../state/index.ts';
 import { isSpilled, type SiteAllocation } from './allocate.ts';
 import { chooseBuilds, type SiteChoice } from './builds.ts';
+import { type CausedOperation, type SiteMemo, withCauses } from './causes.ts';
 import { contextOf, type ServiceContext } from './context.ts';
 import { operationsOf, planSites, planWithData } from './operations.ts';
 import { describeStuck, type Reasons, reasonsAt } from './reasons.ts';
@@ -24,12 +25,16 @@ export interface Round {
   leads: boolean;
   /** Returns what the service's goal chose last, by site. */
   lastChoices?(service: string): ReadonlyMap<string, SiteChoice> | undefined;
+  /** Returns the `memos` of the service's last plan. */
+  lastMemos?(service: string): ReadonlyMap<string, SiteMemo> | undefined;
 }
 
 export interface ServicePlan {
   service: string;
   /** The steps to take, in order. There are none until every host has been heard from or given up on. */
-  operations: Operation[];
+  operations: CausedOperation[];
+  /** By site, what the causes of the next plan go by. */
+  memos: Map<string, SiteMemo>;
   /** What each site is to run, and where DNS is to send its clients. */
   allocations: SiteAllocation[];
   siteRoutes: Map<string, SiteRoute>;
@@ -55,11 +60,12 @@ export interface ServicePlan {
 const REFILL_AFTER_MS = 100;
 
 /** Plans the services and changes nothing, so a call is also a dry run. `now` is in monotonic milliseconds. */
-export function schedule({ snapshot, services, leads, lastChoices }: Round, now: number): ServicePlan[] {
+export function schedule(round: Round, now: number): ServicePlan[] {
+  const { snapshot, services, leads } = round;
   const occupancy = new Occupancy(snapshot);
   const mayAct = leads && snapshot.hosts.settled;
   return Array.from(services, (name) => {
-    const planned = planService(name, contextOf(snapshot, name, now, occupancy), lastChoices?.(name), mayAct);
+    const planned = planService(name, contextOf(snapshot, name, now, occupancy), round, mayAct);
     for (const operation of planned.operations) occupancy.book(operation);
     return planned;
   });
@@ -68,14 +74,14 @@ export function schedule({ snapshot, services, leads, lastChoices }: Round, now:
 function planService(
   service: string,
   context: ServiceContext,
-  earlier: ReadonlyMap<string, SiteChoice> | undefined,
+  { lastChoices, lastMemos }: Round,
   mayAct: boolean,
 ): ServicePlan {
   const { snapshot, now, entry, whole, data } = context;
   const { sites, hosts } = snapshot.catalogue;
   const allocations = allocationsOf(context);
   const unchosen = data ? scopesWithData(whole, data) : scopesBySite(context, allocations);
-  const choices = data ? undefined : chooseBuilds(context, unchosen, earlier);
+  const choices = data ? undefined : chooseBuilds(context, unchosen, lastChoices?.(service));
   const scopes = unchosen.map((scope) => {
     const builds = choices?.get(siteOf(scope))?.shares;
     return builds ? { ...scope, target: { ...scope.target, builds } } : scope;
@@ -108,7 +114,7 @@ function planService(
   const isHeld = entry?.rollout?.share === 1 && outgoing.some(isIncompatible);
   return {
     service,
-    operations,
+    ...withCauses(context, { allocations, outgoing, operations }, lastMemos?.(service)),
     allocations,
     choices,
     siteRoutes: siteRoutesOf(allocations, readyBySite(served), sites),

@@ -35,6 +35,10 @@ export type Operation =
   | { goal: 'ready' | 'warm'; host: string; spec: InstanceSpec; instance?: Instance }
   | { goal: 'gone'; host: string; instance: Instance };
 
+export function siteOfOperation(operation: Operation): string {
+  return operation.goal === 'gone' ? operation.instance.site : operation.spec.site;
+}
+
 /** The instance that a start on the host will make. */
 export function instanceOf(spec: InstanceSpec, host: string, id = '', createdAt = 0): Instance {
   return { id, host, ...labelsOf(spec), state: 'starting', phase: 'pulling', version: 0, createdAt };

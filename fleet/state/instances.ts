@@ -1,3 +1,4 @@
+import type { Why } from '../../lib/model/action.ts';
 import type { Command } from '../../lib/model/agent-wire.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { type Instance, type InstanceReport, isActive, isInService } from '../../lib/model/instance.ts';
@@ -6,6 +7,7 @@ import { stageOf } from '../../lib/model/status-text.ts';
 import type { StageSpan } from '../../lib/model/timeline.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
+import { actionOf } from './actions.ts';
 import type { InstanceEntry } from './entries.ts';
 import type { Events } from './events.ts';
 import type { Store } from './store/store.ts';
@@ -82,7 +84,7 @@ export class InstanceStore {
     for (const entry of this.#entries.values()) this.#index(entry.reported, expectedOf(entry));
     events.on('host', (name, host) => {
       if (host) this.#relabel(name, siteOfHost(host));
-      else for (const { id } of this.onHost(name)) this.forget(id);
+      else for (const { id } of this.onHost(name)) this.forget(id, { cause: `The host ${name} left the fleet.` });
       // They will not be sent, so the instances stay as their agent reports them.
       if (host?.incompatible) for (const { id } of this.onHost(name)) this.#dropOrder(id);
     });
@@ -122,8 +124,8 @@ export class InstanceStore {
     return this.#loads.get(host) ?? 0;
   }
 
-  order(instance: Instance, pending: Command): void {
-    this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending });
+  order(instance: Instance, pending: Command, why: Why): void {
+    this.#put(instance, { reported: this.#entries.get(instance.id)?.reported ?? instance, pending }, why);
   }
 
   report(host: string, report: InstanceReport): void {
@@ -159,7 +161,8 @@ export class InstanceStore {
 
   #dropOrder(id: string): void {
     const { reported, pending } = this.#entries.get(id) ?? {};
-    if (reported && pending) this.#put(reported, reported.version === 0 ? undefined : { reported });
+    const why = { cause: 'The last order was dropped before its agent had confirmed it.' };
+    if (reported && pending) this.#put(reported, reported.version === 0 ? undefined : { reported }, why);
   }
 
   /** Takes in what another orchestrator has heard from a host that this one cannot hear. */
@@ -168,16 +171,20 @@ export class InstanceStore {
     if (entry) this.#put(entry.reported, entry);
   }
 
-  forget(id: string): void {
+  forget(id: string, why?: Why): void {
     const entry = this.#entries.get(id);
-    if (entry) this.#put(entry.reported, undefined);
+    if (entry) this.#put(entry.reported, undefined, why);
   }
 
-  #put(instance: Instance, entry: InstanceEntry | undefined): void {
+  /** Every change of an instance comes through here, so history misses no start and no stop. */
+  #put(instance: Instance, entry: InstanceEntry | undefined, why?: Why): void {
     const { id } = instance;
     const before = this.get(id);
     const after = entry && expectedOf(entry);
-    const since = this.#stageSince(id, after, this.#clock.now());
+    const now = this.#clock.now();
+    const since = this.#stageSince(id, after, now);
+    const action = actionOf(before, after, now, why);
+    if (action) this.#store.record(() => this.#store.cycles.addAction(instance, action));
     const stamped = entry && { ...entry, since };
     setOrDelete(this.#entries, id, stamped);
     this.#store.record(() => this.#store.instances.put(id, stamped));

@@ -10,6 +10,9 @@ export const seriesSchema = z.object({
   to: z.number(),
   step: z.number().describe('From one point to the next, in milliseconds: a whole number of intervals'),
   time: z.array(z.number()).describe('The start of each step'),
+  awaitedFrom: z
+    .number()
+    .describe('A step that starts later and has no demand is no gap, since its count is not yet due'),
   demand: column('What was counted'),
   forecast: column('What had been foretold for the same interval'),
   capacity: column('What the instances that were ready at the interval’s middle can serve'),

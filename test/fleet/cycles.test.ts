@@ -85,6 +85,26 @@ test('a change took until its count was reached, unless another came first', () 
   assert.deepEqual(outcomeOf(change(1000, 2, 1), spans, undefined, 1500), { kind: 'open', took: 500 });
 });
 
+test('an outcome is the same in every range that has its decision', (t) => {
+  const { cycles, history } = openStore(t);
+  for (const decision of [change(100, 0, 1), change(1000, 1, 3), change(2000, 3, 0)]) history.addDecision(decision);
+  for (const each of [span('a', 'ready', 400, 2000), span('a', 'draining', 2000, 2700)]) cycles.addSpan(web, each);
+  const outcomes = (from, to) =>
+    readTimeline({ store: cycles, current: [], now: 9000 }, web, { from, to }, 'changes').decisions.map(
+      (it) => it.outcome,
+    );
+  const whole = [
+    { kind: 'reached', took: 300 },
+    { kind: 'overtaken', took: 1000 },
+    { kind: 'reached', took: 700 },
+  ];
+  assert.deepEqual(outcomes(0, 9000), whole);
+  assert.deepEqual(
+    [100, 1000, 2000].flatMap((time) => outcomes(time, time + 1)),
+    whole,
+  );
+});
+
 test('a timeline with too many spans starts later, and is whole from there', (t) => {
   const { cycles } = openStore(t);
   for (let index = 0; index < MOST_SPANS + 100; index++)

@@ -23,6 +23,7 @@ function addRows({ history, cycles }, index) {
   history.addDecision({ ...row, before: 1, after: 2, reason: `Number ${index}.` });
   history.addDeploy({ ...row, id: `web-${index}`, pull: 1, boot: 1, probe: 1 });
   history.savePredictorState(`key ${index % 50}`, { index }, row.time);
+  cycles.addAction(row, { time: row.time, id: 'x', host: 'h', kind: 'stop', cause: 'Why not.' });
   cycles.addSpan(row, { id: 'x', host: 'h', build: 'b', stage: 'ready', from: row.time - 1, to: row.time });
 }
 
@@ -53,7 +54,7 @@ function spoil(path, name, at = -1) {
 }
 
 const INDEXES = ['decisions_by_service', 'decisions_by_time', 'deploys_by_service'];
-for (const name of ['decisions', 'samples', 'deploys', 'spans', 'predictor_state', ...INDEXES]) {
+for (const name of ['decisions', 'samples', 'deploys', 'spans', 'actions', 'predictor_state', ...INDEXES]) {
   test(`with a bad page of ${name}, a fleet answers, scales and stores its targets, and names the file`, async () => {
     const { dataDir, path } = copy();
     spoil(path, name);
@@ -66,6 +67,7 @@ for (const name of ['decisions', 'samples', 'deploys', 'spans', 'predictor_state
       for (const list of ['samples', 'decisions', 'deploys']) store.history[list](WEB, ROWS);
       store.cycles.steps(WEB, EVER, 30_000);
       store.cycles.spans(WEB, EVER, ROWS);
+      store.cycles.actions(WEB, EVER, ROWS);
       store.cycles.decisions(WEB, EVER, 'all', ROWS);
       store.cycles.startups(WEB, EVER, ROWS);
       store.record(() => Array.from(store.history.prune(EVER.to - 1000)));

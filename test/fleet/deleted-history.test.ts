@@ -28,6 +28,7 @@ for (const [unit, changes] of Object.entries({ lookups: {}, cpu: { capacity: '0.
 
     store.record(() => Array.from(store.history.prune(clock.now())));
     assert.deepEqual(await client.deletedServices(), { services: [] });
+    assert.deepEqual(store.cycles.actions(sample, { from, to: clock.now() }, 9), []);
     await assert.rejects(client.timeline('web', {}), /There is no service/);
   });
 }

@@ -36,7 +36,7 @@ describe('real processes with a minimum of 0', { concurrency: true }, () => {
     await until('it sleeps again', () => bench.status().asleep && reasons().length > 1);
     assert.deepEqual(reasons(), [
       'A lookup woke it. Takes back 1 warm or draining.',
-      'Unused for 2 s. Removes 1 on a.',
+      'Unused for 2 s. Pauses 1 on a into the warm pool.',
     ]);
   });
 

@@ -64,7 +64,7 @@ for (const [index, network] of ['routed', 'forwarded'].entries()) {
     assert.equal((await only('warm'))[0].id, id);
     assert.deepEqual((await reasons()).slice(before), [
       'A lookup woke it. Takes back 1 warm or draining.',
-      `Unused for 5 s. Removes 1 on ${host.name}.`,
+      `Unused for 5 s. Pauses 1 on ${host.name} into the warm pool.`,
     ]);
   });
 }

@@ -3,6 +3,7 @@ import { type InstanceReport, isActive } from '../../lib/model/instance.ts';
 import { stopsFirst } from '../../lib/model/service.ts';
 import { exclusiveSources } from '../../lib/model/volume.ts';
 import type { Host } from './host.ts';
+import { checkOrderHasLine } from './lines.ts';
 import { INTERVAL, type Orchestrator, TTL } from './orchestrator.ts';
 import type { Container, Runtime } from './runtime.ts';
 import type { World } from './world.ts';
@@ -113,6 +114,7 @@ export class Invariants {
     // A new leader keeps only what it finds running. If it has to start an instance, that was less than was decided.
     const [owner] = id.split('-');
     if (version === 1 && epoch > this.#decided.get(owner)?.epoch) this.#decided.delete(owner);
+    checkOrderHasLine(this.#world, orchestrator, id, goal);
     const { service, address, state } = this.#reports.get(id) ?? {};
     if (goal === 'ready' || state !== 'ready') return;
     this.#world.trace.count('drain judged');

@@ -115,6 +115,15 @@ export class Orchestrator {
     return modulesOf(this.fleet).state.instances.pendingFor(id) !== undefined;
   }
 
+  /** The service's timeline at all sites together, from this orchestrator's own store. */
+  historyOf(service: string) {
+    const { store, instances } = modulesOf(this.fleet).state;
+    const [sites, ever] = [['default', 'north'], { from: 0, to: Number.MAX_SAFE_INTEGER }];
+    const read = (table) => sites.flatMap((site) => store.cycles[table]({ service, site }, ever, -1));
+    const current = sites.flatMap((site) => instances.currentSpans(service, site));
+    return { actions: read('actions'), spans: [...read('spans'), ...current] };
+  }
+
   status() {
     return fleetStatus(modulesOf(this.fleet));
   }

@@ -1,6 +1,7 @@
 import { addRoomIfAsked, checkNothingLost, noteState, repair, unrestIn } from './convergence.ts';
 import { FAULTS } from './faults.ts';
 import { LOOK_EVERY_MS } from './invariants.ts';
+import { checkBarsHaveLines } from './lines.ts';
 import { Owner, SERVICES } from './owner.ts';
 import { Random } from './random.ts';
 import type { Trace } from './trace.ts';
@@ -116,5 +117,6 @@ async function comeToRest(world: World, owner: Owner): Promise<void> {
     return trace.violate(...unrest);
   }
   checkNothingLost(world, owner);
+  checkBarsHaveLines(world);
   trace.count('at rest');
 }

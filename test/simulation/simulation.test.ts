@@ -22,7 +22,8 @@ const PREMISES = [
   ...['drainHost', 'removeHost', 'moveHost', 'deleteSite', 'moveService'].map((name) => `command ${name}`),
   ...['change of leader', 'bad release', 'rollout done', 'rollout rolled-back', 'burst', 'wake'],
   ...['removal judged', 'removal judged in a rollout', 'drain judged', 'last resort named'],
-  ...['writer replaced', 'volume copied', 'address used again'],
+  ...['writer replaced', 'volume copied', 'address used again', 'bar judged'],
+  ...['start', 'warm', 'resume', 'pause', 'stop', 'fail'].map((kind) => `line for ${kind}`),
 ];
 
 const seeds = seedsIn(process.env.SEEDS ?? `1-${USUAL_SEEDS}`);

@@ -7,8 +7,9 @@ import { Card, StageBadge } from '../parts/index.tsx';
 import { spanAfter, useArrowKeys } from '../parts/keys.ts';
 import { Table } from '../parts/rows.tsx';
 import { type Span, tickLabel, timeTicks } from '../parts/span.ts';
-import type { Logged } from './decision-log.tsx';
+import { keyOf, signOf } from './decision-log.tsx';
 import { type Life, lanesOf } from './lanes.ts';
+import type { Line } from './lines.ts';
 
 const LEAST_PIXELS = 6;
 
@@ -95,10 +96,11 @@ const [LABEL_PIXELS, MARK_PIXELS] = [64, 12];
 interface BarsProps {
   timeline: Timeline;
   lives: Life[];
+  lines: Line[];
   /** Whether to leave out the time before the first instance. */
   fitsData: boolean;
   chosen?: string;
-  pointed?: Logged;
+  pointed?: Line;
   onChoose(id: string): void;
   onZoom(span: Span): void;
 }
@@ -126,7 +128,7 @@ function Bar({ life, view, now, isChosen, onChoose }: BarProps): VNode {
   return (
     <button
       type="button"
-      class="et-bar"
+      class={`et-bar${life.spans.some(({ stage }) => stage === 'failed') ? ' et-bar-failed' : ''}`}
       style={placeOf(shown, view)}
       title={story}
       id={barId(life)}
@@ -141,8 +143,8 @@ function Bar({ life, view, now, isChosen, onChoose }: BarProps): VNode {
   );
 }
 
-export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZoom }: BarsProps): VNode {
-  const { to, decisions } = timeline;
+export function Bars({ timeline, lives, lines, fitsData, chosen, pointed, onChoose, onZoom }: BarsProps): VNode {
+  const { to } = timeline;
   const from = fitsData ? Math.max(timeline.from, (lives[0]?.from ?? 0) - (to - timeline.from) / 60) : timeline.from;
   const view = { from, to: Math.max(Math.min(to, timeline.now), from + 1) };
   const length = view.to - from;
@@ -151,7 +153,7 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
   useLayoutEffect(() => setWidth(axis.current?.clientWidth ?? 0));
   const drag = useDrag(([start, end]) => onZoom({ from: from + start * length, to: from + end * length }));
   const ticks = timeTicks(view, width).filter((tick) => ((view.to - tick) / length) * width > LABEL_PIXELS);
-  const changes = decisions.filter(({ outcome }) => outcome);
+  const changes = lines.filter((line) => 'kind' in line || line.outcome);
   const hasRoom = changes.length * MARK_PIXELS < width;
   const leftOf = (time: number): { left: string } => ({ left: placeOf({ from: time, to: time }, view).left });
   const arrows = useArrowKeys<HTMLDivElement>();
@@ -179,14 +181,14 @@ export function Bars({ timeline, lives, fitsData, chosen, pointed, onChoose, onZ
             </span>
           ))}
         </div>
-        {decisions
-          .filter(({ outcome, time }) => (outcome && hasRoom) || time === pointed?.time)
-          .map(({ time, before, after }) => (
+        {lines
+          .filter((line) => (hasRoom && changes.includes(line)) || line.time === pointed?.time)
+          .map((line) => (
             <span
-              key={`${time} ${after}`}
-              class={`et-timeline-mark${time === pointed?.time ? ' et-pointed' : ''}`}
-              style={leftOf(time)}
-              data-sign={after > before ? '▲' : after < before ? '▼' : '='}
+              key={keyOf(line)}
+              class={`et-timeline-mark${line.time === pointed?.time ? ' et-pointed' : ''}`}
+              style={leftOf(line.time)}
+              data-sign={signOf(line)}
             />
           ))}
         {lanesOf(lives, length / 300).map(([host, lanes]) => (

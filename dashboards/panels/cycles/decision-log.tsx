@@ -1,24 +1,41 @@
 import './decision-log.css';
 import type { VNode } from 'preact';
-import type { Timeline } from '../../../lib/model/timeline.ts';
+import type { ActionKind } from '../../../lib/model/action.ts';
 import { formatDuration, formatTime } from '../parts/format.ts';
 import { Prose } from '../parts/index.tsx';
+import type { ActionGroup, Line, LoggedDecision } from './lines.ts';
 
-export type Logged = Timeline['decisions'][number];
+const MOST_HOSTS = 3;
 
 interface DecisionLogProps {
   /** Oldest first. */
-  decisions: Logged[];
-  /** If given, each decision has a button that calls it. */
-  onShow?(decision: Logged): void;
-  onPoint?(decision: Logged | undefined): void;
+  lines: Line[];
+  /** If given, each line has a button that calls it. */
+  onShow?(line: Line): void;
+  onPoint?(line: Line | undefined): void;
 }
 
-function changeOf({ before, after }: Logged): string {
-  return before === after ? `= ${after}` : `${after > before ? '▲' : '▼'} ${before} → ${after}`;
+/** The sign on the timeline, the words for `count` instances, and what follows their hosts. */
+const WORDS: Record<ActionKind, [sign: string, head: (count: number) => string, tail?: string]> = {
+  start: ['▲', (count) => `Starts ${count}`],
+  warm: ['△', (count) => `Starts ${count}`, ' for the warm pool'],
+  resume: ['▲', (count) => `Takes back ${count}`],
+  pause: ['▽', (count) => `Pauses ${count}`, ' into the warm pool'],
+  stop: ['▼', (count) => `Stops ${count}`],
+  fail: ['✕', (count) => `${count} failed`],
+  vanish: ['✕', (count) => `${count} vanished`],
+};
+
+export function signOf(line: Line): string {
+  if ('kind' in line) return WORDS[line.kind][0];
+  return line.after > line.before ? '▲' : line.after < line.before ? '▼' : '=';
 }
 
-function outcomeOf({ before, after, outcome, repeats, since }: Logged): string | undefined {
+export function keyOf(line: Line): string {
+  return `${line.time} ${'kind' in line ? `${line.kind} ${line.cause}` : `${line.before} ${line.after}`}`;
+}
+
+function outcomeOf({ before, after, outcome, repeats, since }: LoggedDecision): string | undefined {
   if (repeats && since !== undefined) return `and ${repeats} like it since ${formatTime(since)}`;
   if (!outcome) return undefined;
   const took = formatDuration(outcome.took);
@@ -28,32 +45,44 @@ function outcomeOf({ before, after, outcome, repeats, since }: Logged): string |
   return outcome.took === 0 ? `already ${done}` : `${done} in ${took}`;
 }
 
-export function DecisionLog({ decisions, onShow, onPoint }: DecisionLogProps): VNode {
-  if (decisions.length === 0) return <p class="et-muted">The count did not change in this range.</p>;
+function placesOf({ kind, actions }: ActionGroup): string {
+  const hosts = [...new Set(actions.map(({ host }) => host))].sort();
+  return `on ${hosts.length > MOST_HOSTS ? `${hosts.length} hosts` : hosts.join(', ')}${WORDS[kind][2] ?? ''}`;
+}
+
+function textsOf(line: Line): { head: string; note: string | undefined; why: string } {
+  if ('kind' in line) return { head: WORDS[line.kind][1](line.actions.length), note: placesOf(line), why: line.cause };
+  const { before, after, reason } = line;
+  return { head: before === after ? `${after}` : `${before} → ${after}`, note: outcomeOf(line), why: reason };
+}
+
+export function DecisionLog({ lines, onShow, onPoint }: DecisionLogProps): VNode {
+  if (lines.length === 0) return <p class="et-muted">Nothing started or stopped in this range.</p>;
   return (
     <ol class="et-decisions" aria-label="Decisions">
-      {decisions.toReversed().map((decision) => (
-        <li
-          key={`${decision.time} ${decision.before} ${decision.after}`}
-          onPointerEnter={() => onPoint?.(decision)}
-          onPointerLeave={() => onPoint?.(undefined)}
-        >
-          <span class="et-decisions-head">
-            {onShow ? (
-              <button type="button" title="Zoom in on this" onClick={() => onShow(decision)}>
-                {formatTime(decision.time)}
-              </button>
-            ) : (
-              <time>{formatTime(decision.time)}</time>
-            )}
-            <strong>{changeOf(decision)}</strong>
-            <span class="et-muted">{outcomeOf(decision)}</span>
-          </span>
-          <span>
-            <Prose text={decision.reason} />
-          </span>
-        </li>
-      ))}
+      {lines.toReversed().map((line) => {
+        const { head, note, why } = textsOf(line);
+        return (
+          <li key={keyOf(line)} onPointerEnter={() => onPoint?.(line)} onPointerLeave={() => onPoint?.(undefined)}>
+            <span class="et-decisions-head">
+              {onShow ? (
+                <button type="button" title="Zoom in on this" onClick={() => onShow(line)}>
+                  {formatTime(line.time)}
+                </button>
+              ) : (
+                <time>{formatTime(line.time)}</time>
+              )}
+              <strong>
+                {signOf(line)} {head}
+              </strong>
+              <span class="et-muted">{note}</span>
+            </span>
+            <span>
+              <Prose text={why} />
+            </span>
+          </li>
+        );
+      })}
     </ol>
   );
 }

@@ -12,14 +12,17 @@ import { rangeOf, type Span } from '../parts/span.ts';
 import { useHistory, useRange, useWatchedService } from '../parts/watched.ts';
 import { useChoice } from '../shell/choice.ts';
 import { Bars, Story } from './bars.tsx';
-import { DecisionLog, type Logged } from './decision-log.tsx';
+import { DecisionLog } from './decision-log.tsx';
 import { livesOf } from './lanes.ts';
+import { type Line, linesOf } from './lines.ts';
 
 const LEAST_CLOSE_UP_MS = 1000;
+const ACTION_CLOSE_UP_MS = 5000;
 
-/** Returns a range that covers the decision and its outcome, with some room on both sides. */
-function closeUp({ time, outcome }: Logged): Span {
-  const took = Math.max(outcome?.took ?? 0, LEAST_CLOSE_UP_MS);
+/** Returns a range that covers the line and its outcome, with some room on both sides. */
+function closeUp(line: Line): Span {
+  const { time } = line;
+  const took = 'kind' in line ? ACTION_CLOSE_UP_MS : Math.max(line.outcome?.took ?? 0, LEAST_CLOSE_UP_MS);
   return { from: time - took / 4, to: time + took * 1.5 };
 }
 
@@ -38,11 +41,12 @@ export function CyclesPage(): VNode {
   const [decisions, chooseDecisions] = useChoice('decisions', 'changes');
   const showsAll = decisions === 'all';
   const [chosen, setChosen] = useChoice('instance');
-  const [pointed, setPointed] = useState<Logged>();
+  const [pointed, setPointed] = useState<Line>();
   const [range, chooseRange] = useRange();
   const history = useHistory<Timeline>(watched, 'timeline', showsAll ? 'all=true' : '');
   const timeline = history.data;
   const lives = livesOf(timeline?.spans ?? []);
+  const lines = timeline ? linesOf(timeline).slice(-MOST_DECISIONS) : [];
   const life = lives.find(({ id }) => id === chosen);
   const zoom = (span: Span): void => chooseRange(rangeOf(span));
   const allSwitch = (
@@ -70,14 +74,14 @@ export function CyclesPage(): VNode {
               {timeline && lives.length > 0 && (
                 <>
                   <Bars
-                    {...{ timeline, lives, chosen, pointed }}
+                    {...{ timeline, lives, lines, chosen, pointed }}
                     fitsData={!range}
                     onChoose={setChosen}
                     onZoom={zoom}
                   />
                   <small class="et-hint">
-                    Choose a bar for its times, or a decision’s time to zoom in on it. Booting includes probing, pausing
-                    and resuming. A bar keeps its last stage while its host is unreachable or the orchestrator is down.
+                    Choose a bar for its times, or a line’s time to zoom in on it. Booting includes probing, pausing and
+                    resuming. A bar keeps its last stage while its host is unreachable or the orchestrator is down.
                   </small>
                 </>
               )}
@@ -85,10 +89,8 @@ export function CyclesPage(): VNode {
             {timeline && life && <Story life={life} now={timeline.now} />}
           </div>
           <Card title="Decisions" actions={allSwitch}>
-            {timeline && (
-              <DecisionLog decisions={timeline.decisions} onShow={(it) => zoom(closeUp(it))} onPoint={setPointed} />
-            )}
-            {timeline?.decisions.length === MOST_DECISIONS && (
+            {timeline && <DecisionLog lines={lines} onShow={(it) => zoom(closeUp(it))} onPoint={setPointed} />}
+            {lines.length === MOST_DECISIONS && (
               <small class="et-hint">These are the newest {MOST_DECISIONS}. Zoom in for earlier ones.</small>
             )}
           </Card>

@@ -8,6 +8,7 @@ import { readyCount, STAGES, stageOf, UNIT_NAMES } from '../../../lib/model/stat
 import type { Timeline } from '../../../lib/model/timeline.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
+import { linesOf } from '../cycles/lines.ts';
 import { formatCount, formatDuration, formatShare } from '../parts/format.ts';
 import { Card, Notice, PageLink, Tile } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
@@ -20,7 +21,15 @@ import { Health } from './health.tsx';
 const RED = 'var(--et-red)';
 const [SHORTFALL, CAPACITY, DEMAND] = [1, 2, 3];
 const LEAST_STEPS = 12;
-const steps = uPlot.paths.stepped?.({ align: 1, alignGaps: 1 });
+
+/** uPlot ends a line where its last step begins. So the line is extended to the edge, and cut where that step ends. */
+const STEPPED: uPlot.Series = {
+  paths: uPlot.paths.stepped?.({ align: 1, alignGaps: 1, extend: true } as uPlot.Series.SteppedPathBuilderOpts),
+  gaps(chart, _series, _first, last, gaps) {
+    const end = chart.valToPos(chart.data[0][last + 1] ?? 0, 'x', true);
+    return [...gaps, [Math.round(end), chart.bbox.left + chart.bbox.width]];
+  },
+};
 
 /** Away from the pointer, the whole legend is of the last interval that was counted, so that its figures add up. */
 function shownIndex({ data }: uPlot, index: number | null): number {
@@ -55,19 +64,20 @@ const LINES: uPlot.Series[] = [
     }),
     value: (chart, _top, _series, index) => shortfallAt(chart, index),
   },
-  { label: 'Ready capacity', stroke: 'var(--et-sky)', fill: 'var(--et-area)', width: 1.5, paths: steps, value },
-  { label: 'Demand', stroke: 'var(--et-text)', width: 2, paths: steps, value },
-  { label: 'Forecast', stroke: 'var(--et-blue)', width: 2, dash: [5, 4], paths: steps, value },
+  { label: 'Ready capacity', stroke: 'var(--et-sky)', fill: 'var(--et-area)', width: 1.5, ...STEPPED, value },
+  { label: 'Demand', stroke: 'var(--et-text)', width: 2, ...STEPPED, value },
+  { label: 'Forecast', stroke: 'var(--et-blue)', width: 2, dash: [5, 4], ...STEPPED, value },
 ];
 
-/** Returns the chart's columns, with one more point to end the last step. */
+/** Returns the chart's columns, with one more point to end the last step. Steps that await their count are left out. */
 function columnsOf(
-  { time, step, demand, forecast, capacity, shortfall }: ChartSeries,
+  { time, step, awaitedFrom, demand, forecast, capacity, shortfall }: ChartSeries,
   first: number,
 ): uPlot.AlignedData {
   const tops = shortfall.map((lack, index) => (lack ? lack + (capacity[index] ?? 0) : null));
-  const ended = [tops, capacity, demand, forecast].map((column) => [...column.slice(first), null]);
-  return [[...time.slice(first), (time.at(-1) ?? 0) + step], ...ended];
+  const end = time.findLastIndex((start, index) => start <= awaitedFrom || demand[index] !== null) + 1;
+  const ended = [tops, capacity, demand, forecast].map((column) => [...column.slice(first, end), null]);
+  return [[...time.slice(first, end), (time[end - 1] ?? 0) + step], ...ended];
 }
 
 interface DemandChartProps {
@@ -200,7 +210,7 @@ export function OverviewPage(): VNode {
           </Card>
           {service?.sites && <SitesCard sites={service.sites} />}
           <Card title="Latest changes" actions={<PageLink page="cycles">All cycles</PageLink>}>
-            {timeline.data && <DecisionLog decisions={timeline.data.decisions.slice(-LATEST_CHANGES)} />}
+            {timeline.data && <DecisionLog lines={linesOf(timeline.data).slice(-LATEST_CHANGES)} />}
           </Card>
         </>
       )}

@@ -16,6 +16,8 @@ import { readSeries, readTimeline } from '../timelines.ts';
 import { siteParameter } from './sites.ts';
 
 const LATEST_TIME = 1e14;
+/** From an interval's start. Its count is gathered from the hosts and name servers after its end. */
+const COUNTED_WITHIN_INTERVALS = 1.5;
 
 const rangeSchema = z.object({
   site: siteParameter,
@@ -34,17 +36,22 @@ export const HISTORY_ROUTES: Route[] = [
     details: ['Each list is a column. A range is at most 366 days long.'],
     query: rangeSchema.extend({ points: wholeParameter(2, MOST_POINTS).default(500).describe('At most this many') }),
     answer: seriesSchema,
-    handle({ state, name, query }) {
+    async handle({ state, name, query }) {
       const { interval, store } = state;
       const subject = historyAt(state, name, query.site);
-      const range = rangeAsked(query, interval, state.clock.now());
-      return readSeries(store.cycles, subject, range, { interval, points: query.points });
+      const now = state.clock.now();
+      const range = rangeAsked(query, interval, now);
+      const series = await readSeries(store.cycles, subject, range, { interval, points: query.points });
+      return { ...series, awaitedFrom: now - Math.round(interval * 1000 * COUNTED_WITHIN_INTERVALS) };
     },
   }),
   route({
     id: 'getTimeline',
     summary: 'What a service’s instances did over a range of time, and the decisions behind it',
-    details: ['A span is one stage of one instance. A range is at most 366 days long.'],
+    details: [
+      'A span is one stage of one instance, and an action is one start or stop with its cause. A decision’s `outcome`',
+      'is the same in every range. A range is at most 366 days long.',
+    ],
     query: rangeSchema.extend({ all: flagParameter('Also the decisions that left the count as it was') }),
     answer: timelineSchema,
     handle({ state, name, query }) {

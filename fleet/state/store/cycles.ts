@@ -1,3 +1,4 @@
+import type { Action } from '../../../lib/model/action.ts';
 import type { Decision } from '../../../lib/model/decision.ts';
 import type { ServiceSite } from '../../../lib/model/events.ts';
 import type { Range } from '../../../lib/model/range.ts';
@@ -43,13 +44,15 @@ const ADD_SUPPLY = `
 // A folded decision is in every range that its repeats overlap.
 const ALL_DECISIONS = `decisions_by_service WHERE service = :service AND site = :site
   AND time >= :from AND time < :to + ${LONGEST_FOLD_MS} AND (time < :to OR decision ->> 'since' < :to) ORDER BY rowid DESC`;
+const ADD_ACTION = `INSERT INTO actions VALUES (?1, ?2, ?3, ?4,
+  (SELECT count(*) FROM actions WHERE service = ?1 AND site = ?2 AND time = ?3 AND id = ?4), ?5, ?6, ?7, ?8)`;
 const LAST_TIME = `SELECT max(time) AS time FROM (
   SELECT max(time) AS time FROM samples WHERE ${IN_SERIES}
   UNION ALL SELECT max(time) FROM spans WHERE service = :service AND site = :site
   UNION ALL SELECT time FROM decisions
     WHERE rowid = (SELECT max(rowid) FROM decisions WHERE service = :service AND site = :site))`;
 
-/** History by range of time, for timelines: supply, each instance's stages, and decisions. */
+/** History by range of time, for timelines: supply, each instance's stages and actions, and decisions. */
 export class CycleStore {
   readonly #tables: HistoryTables;
 
@@ -82,6 +85,33 @@ export class CycleStore {
       WHERE service = :service AND site = :site AND time > :from AND since < :to ORDER BY time DESC LIMIT :limit`;
     const rows = this.#tables.rows(sql, { service, site, from, to, limit });
     return rows.map(({ reason, ...span }) => (reason === null ? span : { ...span, reason }) as StageSpan);
+  }
+
+  /** Returns the ended spans, ready or draining, that touch the range. The first to start come first. */
+  servingSpans({ service, site }: ServiceSite, { from, to }: Range, limit: number): StageSpan[] {
+    const sql = `SELECT id, host, build, stage, since AS "from", time AS "to" FROM spans
+      WHERE service = :service AND site = :site AND time >= :from AND since <= :to AND stage IN ('ready', 'draining')
+      ORDER BY since LIMIT :limit`;
+    return this.#tables.rows(sql, { service, site, from, to, limit }) as StageSpan[];
+  }
+
+  addAction({ service, site }: ServiceSite, { time, id, kind, host, cause, decision }: Action): void {
+    this.#tables.run(ADD_ACTION, [service, site, time, id, kind, host, cause, decision ?? null]);
+  }
+
+  /** Returns the actions in the range, the newest first. */
+  actions({ service, site }: ServiceSite, { from, to }: Range, limit: number): Action[] {
+    const sql = `SELECT time, id, host, kind, cause, decided FROM actions WHERE ${IN_RANGE}
+      ORDER BY time DESC, id DESC, turn DESC LIMIT :limit`;
+    const rows = this.#tables.rows(sql, { service, site, from, to, limit });
+    return rows.map(({ decided, ...row }) => (decided === null ? row : { ...row, decision: decided }) as Action);
+  }
+
+  /** The time of the first change of the count in the range. */
+  firstChange({ service, site }: ServiceSite, { from, to }: Range): number | undefined {
+    const sql = `SELECT time FROM decisions INDEXED BY decisions_that_change
+      WHERE ${IN_RANGE} AND ${IS_CHANGE} ORDER BY time LIMIT 1`;
+    return this.#tables.rows(sql, { service, site, from, to })[0]?.time as number | undefined;
   }
 
   /** Returns the newest decisions in the range, oldest first. */

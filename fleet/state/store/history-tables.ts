@@ -11,7 +11,15 @@ export const BY_KEY = 'FROM series WHERE service = :service AND site = :site AND
 export const IN_SERIES: string = `series = (SELECT id ${BY_KEY})`;
 
 /** These are too large to check at each start. `supply` is in stores of format 6 to 10. */
-export const HISTORY_TABLES: string[] = ['samples', 'supply', 'decisions', 'deploys', 'spans', 'predictor_state'];
+export const HISTORY_TABLES: string[] = [
+  'samples',
+  'supply',
+  'decisions',
+  'deploys',
+  'spans',
+  'actions',
+  'predictor_state',
+];
 
 export type Row = Record<string, SQLOutputValue>;
 type Values = Record<string, SQLInputValue>;
@@ -107,9 +115,11 @@ function oldInSeries(table: string, series: string): string {
     SELECT time FROM ${table} WHERE ${series} AND time < :before LIMIT ${ROWS_PER_BATCH})`;
 }
 
-// Spans have no index by time alone, which would double their size, so this hops from one series to the next.
-const NEXT_SPANS = `SELECT service, site FROM spans
-  WHERE (service, site, time) > (:service, :site, ${Number.MAX_SAFE_INTEGER}) ORDER BY service, site LIMIT 1`;
+/** Spans and actions have no index by time alone, which would double their size, so this hops from topic to topic. */
+function nextTopicIn(table: string): string {
+  return `SELECT service, site FROM ${table}
+    WHERE (service, site, time) > (:service, :site, ${Number.MAX_SAFE_INTEGER}) ORDER BY service, site LIMIT 1`;
+}
 
 /** Deletes what is older than `before`, one small batch for each step of the generator. */
 export function* prune(tables: HistoryTables, before: number): Generator<void> {
@@ -123,7 +133,9 @@ export function* prune(tables: HistoryTables, before: number): Generator<void> {
   yield* repeat(OLD_REVISIONS);
   for (const series of tables.rows('SELECT id FROM series'))
     yield* repeat(oldInSeries('samples', 'series = :id'), series);
-  for (let [next] = tables.rows(NEXT_SPANS, { service: '', site: '' }); next; [next] = tables.rows(NEXT_SPANS, next)) {
-    yield* repeat(oldInSeries('spans', 'service = :service AND site = :site'), next);
+  for (const table of ['spans', 'actions']) {
+    const hop = nextTopicIn(table);
+    for (let [next] = tables.rows(hop, { service: '', site: '' }); next; [next] = tables.rows(hop, next))
+      yield* repeat(oldInSeries(table, 'service = :service AND site = :site'), next);
   }
 }

@@ -15,6 +15,13 @@ const CYCLES_SQL = `
     PRIMARY KEY (service, site, time, id, stage)) STRICT, WITHOUT ROWID;
   CREATE INDEX decisions_that_change ON decisions (service, site, time) WHERE ${IS_CHANGE};`;
 
+// One instance can be stopped, taken back and stopped again within a millisecond, so `turn` numbers its actions there.
+const ACTIONS_SQL = `
+  CREATE TABLE actions (
+    service TEXT NOT NULL, site TEXT NOT NULL, time INTEGER NOT NULL, id TEXT NOT NULL, turn INTEGER NOT NULL,
+    kind TEXT NOT NULL, host TEXT NOT NULL, cause TEXT NOT NULL, decided INTEGER,
+    PRIMARY KEY (service, site, time, id, turn)) STRICT, WITHOUT ROWID;`;
+
 /** The number of every seed that was stored before seeds had numbers. */
 export const UNNUMBERED_SEED = 1;
 
@@ -85,5 +92,6 @@ export const MIGRATIONS: readonly string[] = [
    ALTER TABLE decisions ADD COLUMN folded INTEGER NOT NULL DEFAULT 1;
    INSERT INTO replica SELECT 'retention/1', '{"days":null}'
      WHERE (SELECT max(time) - min(time) FROM samples) > 3031200000;
-   ${SERIES_SQL}`,
+   ${SERIES_SQL}
+   ${ACTIONS_SQL}`,
 ];
