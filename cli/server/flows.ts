@@ -10,13 +10,17 @@ import { backupOf, isFlows, textOf } from './node-red-files.ts';
 
 const BALANCER = 'edgetide-balancer';
 
-function readFlow(path: string): Form[] {
+export function readFlow(path: string): Form[] {
   return JSON.parse(readFileSync(path, 'utf8'));
+}
+
+export function example(name: string): Form[] {
+  return readFlow(packagePath('examples', `${name}.json`));
 }
 
 /** Returns one of the shipped loops, with the dashboard and the examples named in `beside`. */
 export function shippedFlows(loop: string, beside: string[] = []): Form[] {
-  return [loop, ...beside, 'dashboard'].flatMap((name) => readFlow(packagePath('examples', `${name}.json`)));
+  return [loop, ...beside, 'dashboard'].flatMap(example);
 }
 
 /**

@@ -25,6 +25,7 @@ import { checkNoRestore } from '../backup/data-dir.ts';
 import { type EtcdFlags, etcdOf } from '../support/etcd-options.ts';
 import { announceOrchestrator } from '../support/local-orchestrator.ts';
 import { withoutUndefined } from '../support/options.ts';
+import { upgradeDashboard } from './dashboard-upgrade.ts';
 import { checkDnsPorts, listenersIn, serveDnsUntilFlowsStart, shippedFlows } from './flows.ts';
 import { type Logging, logOrchestrator } from './logging.ts';
 import { type Damage, findDamage, makeDataDirPrivate, makeFilesPrivate } from './node-red-files.ts';
@@ -90,7 +91,8 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   if (!existsSync(flowFile))
     writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
   const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
-  const fileWarnings = (): string[] => [...(damage?.warnings ?? []), ...access.warnings()];
+  const outdated = keepsOwnFiles(settings) && !damage ? upgradeDashboard(flowFile) : [];
+  const fileWarnings = (): string[] => [...outdated, ...(damage?.warnings ?? []), ...access.warnings()];
   fleet.warnOf(fileWarnings);
 
   access.initNodeRed(server, app, {

@@ -19,7 +19,8 @@ execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
 for (const folder of ['dist/deploy', 'dist/test']) rmSync(folder, { recursive: true, force: true });
 chmodSync('dist/cli/bin.js', 0o755);
 await bundleAgent('dist/agent.mjs');
-cpSync('cli/provision/control.sh', 'dist/cli/provision/control.sh');
+for (const file of ['cli/provision/control.sh', 'cli/server/unrecorded-dashboard.json'])
+  cpSync(file, join('dist', file));
 cpSync('evaluation/experiment/samples/files', 'dist/evaluation/experiment/samples/files', { recursive: true });
 const sampleServer = { entryPoints: ['evaluation/experiment/sample-server.ts'], outfile: SAMPLE_SERVER };
 await build({ ...sampleServer, bundle: true, platform: 'node', format: 'esm' });
