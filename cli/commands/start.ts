@@ -105,9 +105,9 @@ async function runStart(flags: StartFlags): Promise<void> {
 
 export function demoCommand(): Command {
   const count = wholeOption(1, 1e9);
-  const command = new Command('demo')
+  const command: Command = new Command('demo')
     .description('run the whole system on loopback, with sample load; needs neither root nor Docker')
-    .option('--data-dir <dir>', 'keep the flow and history here (default: a folder that is removed on exit)')
+    .option('--data-dir <dir>', 'keep the flow, services and history here (default: a folder that is removed on exit)')
     .option('--port <port>', 'the port of the editor, dashboard and API', portOption, DEFAULT_PORT)
     .option('--dns-port <port>', 'the name server’s port', portOption, DNS_DEFAULTS.port)
     .option('--web-port <port>', 'the sample service’s port', wholeOption(1, 65_535), SAMPLE_PORT)
@@ -120,7 +120,8 @@ export function demoCommand(): Command {
     .option('--json', 'print JSON lines')
     .action(async (flags: DemoFlags) => {
       const stop = stopRequested();
-      await (await import('../server/run-demo.ts')).runDemo(flags, stop);
+      const hasWebPort = command.getOptionValueSource('webPort') !== 'default';
+      await (await import('../server/run-demo.ts')).runDemo({ ...flags, hasWebPort }, stop);
     });
   return addTraceOptions(command, '--trace-interval');
 }

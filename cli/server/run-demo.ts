@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { detectProcesses } from '../../agent/drivers/process/index.ts';
@@ -18,6 +18,8 @@ export interface DemoFlags extends TraceFlags, JsonFlag {
   port: number;
   dnsPort: number;
   webPort: number;
+  /** False if `webPort` is the default, which gives way to the port of a stored service. */
+  hasWebPort: boolean;
   interval: string;
   predictor: string;
   load: string;
@@ -61,13 +63,27 @@ export async function runDemo(flags: DemoFlags, stop: Promise<void>): Promise<vo
         dns: { zone: 'edge.test', address: '127.0.0.1', port: flags.dnsPort, ttl: 0 },
       },
     });
-    sandbox = new Sandbox(orchestrator.fleet, 'web', flags.webPort);
+    // A directory with flows.json is a real fleet's, and its `web` must not get the demo's load.
+    const isDemos = flags.dataDir !== undefined && !existsSync(join(dataDir, 'flows.json'));
+    const keeping = flags.dataDir ? { takesAny: isDemos, keepsPort: !flags.hasWebPort } : undefined;
+    sandbox = new Sandbox(orchestrator.fleet, 'web', flags.webPort, keeping);
     await Promise.race([stop, play(sandbox, orchestrator, batches, flags).then(() => stop)]);
   } finally {
     await sandbox?.close();
     await orchestrator?.close();
-    if (!flags.dataDir) rmSync(dataDir, { recursive: true, force: true });
+    if (!flags.dataDir) removeAllButResults(dataDir, flags);
   }
+}
+
+/** Removes the demo's own folder. Experiments' results stay where the flow said that they are. */
+function removeAllButResults(dataDir: string, flags: DemoFlags): void {
+  const results = join(dataDir, 'experiments');
+  const hasResults = existsSync(results) && readdirSync(results).length > 0;
+  const all = hasResults ? readdirSync(dataDir).map((name) => join(dataDir, name)) : [dataDir];
+  for (const path of all) if (path !== results) rmSync(path, { recursive: true, force: true });
+  if (!hasResults) return;
+  const text = `The experiments’ results are kept in ${results}. That folder is temporary, so move what you need.`;
+  report(flags, { type: 'kept', results }, text);
 }
 
 // Node-RED gives these warnings at every first start, and none of them matters to the demo.
