@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import type { Trace } from '../../evaluation/backtest/trace.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../lib/model/trace-options.ts';
 import { rangeOption } from './options.ts';
 import { printable } from './output.ts';
 

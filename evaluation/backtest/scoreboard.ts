@@ -1,9 +1,10 @@
-import type { BoardChart, PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
+import { instanceCapacity, scalesOnCpu } from '../../lib/model/capacity.ts';
+import type { BoardChart, BoardView, PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { GOAL_TOLERANCE } from '../../lib/model/comparison-limits.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import type { Counted } from './replay.ts';
 import { ChartHistory } from './scoreboard/chart-history.ts';
-import { Contestant, type Sizing, type Totals } from './scoreboard/contestant.ts';
+import { Contestant, type Sizing, serviceAt, type Totals } from './scoreboard/contestant.ts';
 import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './scoreboard/rounds.ts';
 
 type RankOrder = (typeof RANK_ORDERS)[number];
@@ -95,6 +96,12 @@ export class Scoreboard {
       silent: isSilent,
     }));
     return rank(standings, this.#intervals, order, goal);
+  }
+
+  /** What one instance is taken to serve in an interval of that many seconds, if that is known. */
+  capacity(interval: number): BoardView['capacity'] {
+    const service = this.#rules.sizing && serviceAt(this.#rules.sizing, interval);
+    return service && { each: instanceCapacity(service, interval), isCpu: scalesOnCpu(service) };
   }
 
   chart(): BoardChart {

@@ -1,10 +1,10 @@
 import { parseInterval } from '../../lib/model/interval.ts';
 import { parseTimeZone } from '../../lib/model/time-zone.ts';
+import type { TraceOptions } from '../../lib/model/trace-options.ts';
 import { combine, describeGaps, type TraceCounts } from './trace/counts.ts';
 import { readCsv } from './trace/csv.ts';
 import { openFile, readText } from './trace/file.ts';
 import { looksLikeLog, readLog } from './trace/log.ts';
-import type { TraceOptions } from './trace/options.ts';
 import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
 import { invalid, type TraceSource } from './trace/source.ts';
 

@@ -57,6 +57,27 @@ export function buildCapacity(service: Rated, build: string, interval: number): 
   return capacityPerInterval(service.builds?.[build]?.capacity ?? service.capacity, interval);
 }
 
+/**
+ * Returns the service for demand that is counted in steps of `to` seconds. A capacity that is a plain number counts for
+ * the fleet's interval, `from`, so it is converted. A rate and CPU hold at any step.
+ */
+export function atStep<Sized extends Rated>(service: Sized, from: number, to: number): Sized {
+  if (from === to) return service;
+  const convert = <Part extends { capacity?: Capacity }>(part: Part): Part =>
+    typeof part.capacity === 'number' ? { ...part, capacity: (part.capacity * to) / from } : part;
+  const builds = Object.entries(service.builds ?? {}).map(([name, build]) => [name, convert(build)]);
+  return { ...convert(service), builds: Object.fromEntries(builds) };
+}
+
+/** Returns only the fields that decide an instance's capacity. */
+export function ratingOf(service: Rated): Pick<Rated, 'capacity' | 'use' | 'builds'> {
+  const { capacity, use, builds = {} } = service;
+  if (!hasOwnCapacities(service)) return { capacity };
+  const names = namesInUse(service);
+  const own = names.map((name) => [name, { capacity: builds[name]?.capacity }]);
+  return { capacity, use: isMix(use) ? use : names, builds: Object.fromEntries(own) };
+}
+
 /** Returns the builds of a mix, the largest share first. It is empty unless `use` is a mix. */
 export function mixOf(service: Rated, interval: number): MixShare[] {
   const shares = isMix(service.use) ? Object.entries(service.use) : [];

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MOST_UPLOAD_BYTES } from './comparison-limits.ts';
-import { nameSchema } from './fields.ts';
+import { nameSchema, numberBetween, oneOf, textSchema } from './fields.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from './trace-options.ts';
 import { validate } from './validate.ts';
 
 export const RANK_ORDERS = ['goal', 'error'] as const;
@@ -43,6 +44,10 @@ export const boardSchema = headingSchema.extend({
   order: z.enum(RANK_ORDERS),
   goal: z.number().describe('The share of demand that may go unserved'),
   interval: z.number().describe('In seconds'),
+  capacity: z
+    .object({ each: z.number(), isCpu: z.boolean().describe('Whether it is in millicores') })
+    .optional()
+    .describe('What one instance was taken to serve in an `interval`'),
   inCharge: z.string().optional(),
   ranking: z.array(scoreSchema).describe('Best first'),
   chart: chartSchema,
@@ -78,6 +83,16 @@ export const comparisonsSchema = z.object({
 });
 export type ComparisonsView = z.output<typeof comparisonsSchema>;
 
+export const traceOptionsSchema = z.object({
+  interval: numberBetween(0.2, 86_400).optional(),
+  timeZone: textSchema.optional(),
+  series: textSchema.optional(),
+  values: oneOf(VALUE_KINDS).optional(),
+  dateOrder: oneOf(DATE_ORDERS).optional(),
+  decimal: oneOf(DECIMAL_MARKS).optional(),
+  maxSilence: numberBetween(1, 1e9).optional(),
+});
+
 export const replayRequestSchema = z.object({
   service: nameSchema.optional().describe('Used if the node’s form names none'),
   trace: z
@@ -87,6 +102,7 @@ export const replayRequestSchema = z.object({
         .string()
         .max((MOST_UPLOAD_BYTES / 3) * 4, 'must be at most 3 MiB; compress it with gzip')
         .refine((text) => !/[^A-Za-z0-9+/=]/.test(text), 'must be Base64'),
+      options: traceOptionsSchema.optional().describe('How to read it, as with the flags of `edgetide seed`'),
     })
     .optional()
     .describe('A trace file in Base64, to replay in place of what the node’s form names'),

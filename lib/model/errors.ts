@@ -7,12 +7,15 @@ export class EdgetideError extends Error {
   readonly kind: ErrorKind;
   readonly problem: string;
   readonly remedy: string;
+  /** If the remedy is to choose from a list, its values, for a form to offer. */
+  declare readonly choices?: string[];
 
-  constructor(kind: ErrorKind, problem: string, remedy: string) {
+  constructor(kind: ErrorKind, problem: string, remedy: string, choices?: string[]) {
     super(`${problem} ${remedy}`);
     this.kind = kind;
     this.problem = problem;
     this.remedy = remedy;
+    if (choices) this.choices = choices;
   }
 }
 

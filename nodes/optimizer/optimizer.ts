@@ -1,3 +1,4 @@
+import { atStep } from '../../lib/model/capacity.ts';
 import { topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
 import { formatNumber } from '../../lib/model/units.ts';
@@ -19,10 +20,20 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     const key = stateKey(topic, message);
     const last = memory.get(key);
     const live = fleet.scalingInput(liveTopicOf(topic));
-    // A replay has its own count, demand and clock.
+    // A replay has its own count, demand, step and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
+    const interval = typeof message.interval === 'number' ? message.interval : live.interval;
     const facts = message.replay
-      ? { ...live, current: last?.count ?? 0, ready: last?.count ?? 0, asleep: false, unbacked: 0, demand }
+      ? {
+          ...live,
+          service: atStep(live.service, live.interval, interval),
+          interval,
+          current: last?.count ?? 0,
+          ready: last?.count ?? 0,
+          asleep: false,
+          unbacked: 0,
+          demand,
+        }
       : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
     const { decision, state } = decide(last?.state, input, facts, policy, now);

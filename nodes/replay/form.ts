@@ -1,5 +1,5 @@
-import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
+import { DATE_ORDERS, DECIMAL_MARKS, VALUE_KINDS } from '../../lib/model/trace-options.ts';
 import { NUMBERS } from '../common/form-rules.ts';
 import type { NodeForm, Values } from '../editor/form.ts';
 import { numberField, timeZone } from '../editor/shared-fields.ts';

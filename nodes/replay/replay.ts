@@ -67,7 +67,7 @@ function replay({ RED, id, form, fleet, send, show, fail }: Context): Behaviour 
   fleet.comparisons.replayers.set(id, {
     view: () => ({ id, name: String(form.name || 'replay'), ...describeSource(form), run: latest }),
     async start({ service, trace }): Promise<void> {
-      const upload = trace && { name: trace.name, content: Buffer.from(trace.content, 'base64') };
+      const upload = trace && { ...trace, content: Buffer.from(trace.content, 'base64') };
       (await begin(() => readSource(form, { service }, fleet, upload))).ended.catch(fail);
     },
     stop: () => running?.abort(),

@@ -2,13 +2,13 @@ import { basename } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay.ts';
-import { DATE_ORDERS, DECIMAL_MARKS, type TraceOptions, VALUE_KINDS } from '../../evaluation/backtest/trace/options.ts';
 import type { Fleet } from '../../fleet/index.ts';
-import type { ReplayerView } from '../../lib/model/comparison.ts';
+import { type ReplayerView, traceOptionsSchema } from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic, type Sample } from '../../lib/model/events.ts';
 import { oneOf, textSchema } from '../../lib/model/fields.ts';
 import { parseInterval } from '../../lib/model/interval.ts';
+import type { TraceOptions } from '../../lib/model/trace-options.ts';
 import { quote, validate, validateNumber } from '../../lib/model/validate.ts';
 import { NUMBERS, within } from '../common/form-rules.ts';
 import { type Form, filled, formNumber } from '../common/settings.ts';
@@ -29,17 +29,13 @@ export interface Source extends Recording {
 export interface Upload {
   name: string;
   content: Buffer;
+  /** These override the form's. */
+  options?: TraceOptions;
 }
 
 const text = textSchema.optional();
 const choiceSchema = z.object({ source: oneOf(['file', 'history']).optional(), filename: text, service: text });
-const optionsSchema = z.object({
-  timeZone: text,
-  series: text,
-  values: oneOf(VALUE_KINDS).optional(),
-  dateOrder: oneOf(DATE_ORDERS).optional(),
-  decimal: oneOf(DECIMAL_MARKS).optional(),
-});
+const optionsSchema = traceOptionsSchema.omit({ interval: true, maxSilence: true });
 
 function traceOptionsOf(form: Form): TraceOptions {
   const given = Object.fromEntries(Object.entries(form).map(([field, value]) => [field, filled(value)]));
@@ -93,7 +89,8 @@ export async function readSource(form: Form, message: Message, fleet: Fleet, upl
     throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
   const { readTrace } = await import('../../evaluation/backtest/trace.ts');
   // The form hides these options unless it is set to a file.
-  const read = await readTrace(filename, source === 'history' ? {} : traceOptionsOf(form), upload?.content);
+  const options = { ...(source !== 'history' && traceOptionsOf(form)), ...upload?.options };
+  const read = await readTrace(filename, options, upload?.content);
   const trace = basename(filename);
   return { topic: service ?? trace, trace, ...recordingOfTrace(read, fleet.interval) };
 }

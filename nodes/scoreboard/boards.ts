@@ -43,7 +43,7 @@ interface ScoreboardNode {
   id: string;
   name: string;
   fleet: Fleet;
-  rulesFor(topic: string): Rules;
+  rulesFor(topic: string, isReplay: boolean): Rules;
   inChargeOf(topic: string): string | undefined;
 }
 
@@ -77,7 +77,7 @@ export class Boards implements BoardSource {
   /** Returns the board that scores the message, and begins one if need be. */
   open(topic: string, { replay }: Message, interval: number): Board {
     const key = stateKey(topic, { replay });
-    const rules = this.#node.rulesFor(topic);
+    const rules = this.#node.rulesFor(topic, Boolean(replay));
     // Stored history may change its interval part-way, and is still one replay.
     const terms = JSON.stringify([rules, replay ? null : interval]);
     let board = this.#open.get(key);
@@ -148,7 +148,15 @@ export class Boards implements BoardSource {
     const { order, goal } = rules;
     return {
       heading: { ...this.#headingOf(board), ...(state && { state }) },
-      details: { order, goal, interval, inCharge, ranking: scores.ranking(), chart: scores.chart() },
+      details: {
+        order,
+        goal,
+        interval,
+        capacity: scores.capacity(interval),
+        inCharge,
+        ranking: scores.ranking(),
+        chart: scores.chart(),
+      },
       terms,
       tally: scores.tally(),
     };

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
+import { ratingOf } from '../../lib/model/capacity.ts';
 import { type PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts';
 import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
@@ -17,20 +18,22 @@ import { countedOf, replayedFor, watchSenders } from './forecasts.ts';
 import { Shadowing } from './shadowing.ts';
 
 /** Checks the form, and returns a function that gives a topic's scoring rules from its service's current definition. */
-function rulesOf(form: Form, fleet: Fleet): (topic: string) => Rules {
+function rulesOf(form: Form, fleet: Fleet): (topic: string, isReplay: boolean) => Rules {
   const policy = policyOf(form);
   const capacity = parseCapacity(filled(form.capacity));
   const order = formChoice(filled(form.order) ?? 'goal', RANK_ORDERS, 'What to rank by');
   const warmUp = formNumber(form.warmUp, NUMBERS.warmUp, 'The warm-up');
   const { goal = DEFAULT_GOAL } = policy;
 
-  return (topic) => {
+  return (topic, isReplay) => {
     const name = parseTopic(topic).service;
     const known = fleet.view.services.get(name)?.service;
     const service = known
-      ? { name, capacity: known.capacity, replicas: known.replicas }
+      ? { name, ...ratingOf(known), replicas: known.replicas }
       : capacity && { name, capacity, replicas: { min: 1, max: MOST_REPLICAS } };
-    return { sizing: service ? { service, policy } : undefined, order, goal, warmUp };
+    // A service's capacity is for the fleet's interval, and a replay may have another step.
+    const ratedFor = known && isReplay ? fleet.interval : undefined;
+    return { sizing: service ? { service, policy, ratedFor } : undefined, order, goal, warmUp };
   };
 }
 

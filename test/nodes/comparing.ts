@@ -26,9 +26,9 @@ export const functionNode = (id, func, to = 'scoreboard') => ({
 
 /**
  * The shipped example, with the service `web`. `feeds` replaces the nodes that the replay is wired to.
- * With an `interval` its balancer runs too, on virtual time.
+ * With an `interval` its balancer runs too, on virtual time. By default an instance serves 10 in each row.
  */
-export async function compare(t, { feeds, replay, scoreboard, extra = [], interval, ...changes } = {}) {
+export async function compare(t, { feeds, replay, scoreboard, extra = [], interval, capacity, ...changes } = {}) {
   const flow = shipped('compare-predictors', {
     ...(!interval && NO_DNS),
     ...changes,
@@ -44,7 +44,9 @@ export async function compare(t, { feeds, replay, scoreboard, extra = [], interv
     ...flow,
   ]);
   await run.fleet().facade.listening();
-  await run.fleet().apply(guestService({ capacity: 10, replicas: { min: 1, max: 50 } }));
+  await run
+    .fleet()
+    .apply(guestService({ capacity: capacity ?? (interval ? 10 : '20/min'), replicas: { min: 1, max: 50 } }));
   return {
     ...run,
     rankings: run.figures,

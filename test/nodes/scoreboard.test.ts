@@ -181,7 +181,7 @@ test('only the one in charge sets the target, and a message hands over', async (
     functionNode('low', 'msg.payload = 20; return msg'),
     functionNode('high', 'msg.payload = 70; return msg'),
   ];
-  const run = await compare(t, { extra, scoreboard: { inCharge: 'low' } });
+  const run = await compare(t, { extra, capacity: 10, scoreboard: { inCharge: 'low' } });
   for (const row of [0, 1]) await run.live(row, 70, ['high', 'low']);
   assert.equal(run.fleet().scaling.input('web').current, 2);
   assert.deepEqual([namesIn(run.rankings.at(-1)), run.rankings.at(-1).inCharge], [['high', 'low'], 'low']);

@@ -102,6 +102,13 @@ function orderInWords({ order, goal, ranking }: BoardView): string {
   return `Those that meet the goal of ${formatShare(goal)} unserved (up to ${most} passes) come first, by least instance time. The rest follow by least unserved.`;
 }
 
+function capacityInWords({ capacity, interval }: BoardView): string | undefined {
+  if (!capacity) return undefined;
+  const amount = formatCount(capacity.each);
+  if (capacity.isCpu) return `One instance serves ${amount} millicores, so the demand is read as millicores.`;
+  return `One instance serves ${amount} in each ${formatDuration(interval * 1000)}, which is ${formatCount(capacity.each / interval)} a second.`;
+}
+
 function Extent({ board: { intervals, interval, state, updated, topic, replay } }: { board: BoardView }): VNode {
   // A board is stale after five intervals, plus a minute for a browser whose clock differs.
   const isStale = state === 'live' && Date.now() - updated > 5000 * interval + 60_000;
@@ -118,6 +125,7 @@ function Extent({ board: { intervals, interval, state, updated, topic, replay } 
 }
 
 export function Ranking({ board }: { board: BoardView }): VNode {
+  const capacity = capacityInWords(board);
   const hasFaults = board.ranking.some(({ missed, silent }) => missed > 0 || silent);
   return (
     <Card title={titleOf(board)} actions={<Extent board={board} />}>
@@ -128,6 +136,12 @@ export function Ranking({ board }: { board: BoardView }): VNode {
           ))}
         </Table>
         <dl>
+          {capacity && (
+            <>
+              <dt>Capacity</dt>
+              <dd>{capacity}</dd>
+            </>
+          )}
           <dt>Unserved</dt>
           <dd>The share of demand above the capacity that its forecasts would have ordered.</dd>
           <dt>Instance time</dt>

@@ -116,7 +116,7 @@ export async function request(path: string, method: string = 'GET', body?: objec
     return request(path, method, body);
   }
   const { error }: Partial<ErrorBody> = await response.json().catch(() => ({}));
-  if (error) throw new EdgetideError(error.kind, error.problem, error.remedy);
+  if (error) throw new EdgetideError(error.kind, error.problem, error.remedy, error.choices);
   if (response.status === 401) {
     throw new EdgetideError('unauthorized', 'This login lacks the permission for that.', 'Log in as another user.');
   }

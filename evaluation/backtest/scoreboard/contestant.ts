@@ -1,5 +1,5 @@
+import { atStep, instanceCapacity } from '../../../lib/model/capacity.ts';
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
-import { capacityPerInterval } from '../../../lib/model/units.ts';
 import { type Decided, decide, type ScalingInput } from '../../../lib/optimizer/decide.ts';
 import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
 import type { Policy } from '../../../lib/optimizer/size.ts';
@@ -8,6 +8,13 @@ import type { ClosedRound, RawForecast } from './rounds.ts';
 export interface Sizing {
   service: ScalingInput['service'];
   policy: Policy;
+  /** The seconds for which a capacity that is a plain number counts. By default, it counts for each scored interval. */
+  ratedFor?: number;
+}
+
+/** Returns the service as it is sized in an interval of that many seconds. */
+export function serviceAt({ service, ratedFor }: Sizing, interval: number): Sizing['service'] {
+  return atStep(service, ratedFor ?? interval, interval);
 }
 
 export interface Totals {
@@ -53,8 +60,8 @@ export class Contestant {
   play(round: ClosedRound, forecast: RawForecast | undefined, isScored: boolean): number | null {
     const { demand, actual, interval } = round;
     if (!forecast) this.#absent++;
-    const service = this.#sizing?.service;
-    const capacity = service ? capacityPerInterval(service.capacity, interval) : Number.POSITIVE_INFINITY;
+    const service = this.#sizing && serviceAt(this.#sizing, interval);
+    const capacity = service ? instanceCapacity(service, interval) : Number.POSITIVE_INFINITY;
     this.#size(round, forecast);
     if (!isScored || actual === undefined) return null;
 
@@ -70,7 +77,8 @@ export class Contestant {
 
   #size({ time, interval, demand }: ClosedRound, forecast: RawForecast | undefined): void {
     if (!this.#sizing) return;
-    const { service, policy } = this.#sizing;
+    const { policy } = this.#sizing;
+    const service = serviceAt(this.#sizing, interval);
     const current = this.#count;
     const situation = { service, site: DEFAULT_SITE, interval, current, ready: current, asleep: false, demand };
     const input = forecast ?? { payload: undefined };

@@ -1,5 +1,5 @@
+import { DATE_ORDERS, type DateOrder } from '../../../lib/model/trace-options.ts';
 import { DAY_MS } from '../../../lib/model/units.ts';
-import { DATE_ORDERS, type DateOrder } from './options.ts';
 import { type Cell, cellError, type TraceSource } from './source.ts';
 
 /** A written time, taken apart. */

@@ -1,4 +1,4 @@
-import type { DecimalMark } from './options.ts';
+import type { DecimalMark } from '../../../lib/model/trace-options.ts';
 import { type Cell, cellError, type Demands, meansGap, type TraceSource } from './source.ts';
 
 /** A value as Grafana formats it, such as `1.25K req/s`, taken apart. `per` is a rate's period, in seconds. */

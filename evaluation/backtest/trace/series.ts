@@ -1,3 +1,4 @@
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { namesDemand } from './columns.ts';
 import { periodNamedBy } from './numbers.ts';
@@ -14,6 +15,7 @@ export interface TraceSeries {
 }
 
 const LISTED_NAMES = 8;
+const OFFERED_NAMES = 200;
 
 /** Returns the series that --series names, in full, in part or by position. `where` starts an error's message. */
 export function chooseSeries<One extends { name: string }>(source: TraceSource, where: string, all: One[]): One[] {
@@ -34,7 +36,14 @@ export function chooseSeries<One extends { name: string }>(source: TraceSource, 
       ? `any of ${all.length} series could be the demand`
       : `${JSON.stringify(wanted)} names ${found.length === 0 ? 'none' : 'several'} of the series`;
   const remedy = 'Choose one by name or number with --series, or add them up with --series sum.';
-  throw invalid(`${where}: ${fault} (${list}).`, remedy);
+  throw new EdgetideError('invalid', `${where}: ${fault} (${list}).`, remedy, choicesOf(all));
+}
+
+/** Returns a value of --series for each series: its name if that picks it alone, and otherwise its number. */
+function choicesOf(all: { name: string }[]): string[] {
+  return all
+    .slice(0, OFFERED_NAMES)
+    .map(({ name }, at) => (name && matching(all, name).length === 1 ? name : String(at + 1)));
 }
 
 function matching<Named extends { name: string }>(all: Named[], wanted: string): Named[] {

@@ -1,5 +1,5 @@
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { TraceOptions } from './options.ts';
+import type { TraceOptions } from '../../../lib/model/trace-options.ts';
 
 /** The file being read, with the user's options and the notes that the reader adds for the user. */
 export interface TraceSource {
