@@ -18,9 +18,9 @@ export function example(name: string): Form[] {
   return readFlow(packagePath('examples', `${name}.json`));
 }
 
-/** Returns one of the shipped loops, with the dashboard and the examples named in `beside`. */
+/** Returns one of the shipped loops, with alerts, the dashboard and the examples named in `beside`. */
 export function shippedFlows(loop: string, beside: string[] = []): Form[] {
-  return [loop, ...beside, 'dashboard'].flatMap(example);
+  return [loop, ...beside, 'alerts', 'dashboard'].flatMap(example);
 }
 
 /**
