@@ -71,6 +71,9 @@ test('the dashboard, by keys alone', async (t) => {
     await use(button('Delete'));
     await button('web-2').waitFor({ state: 'detached' });
     await page.locator('.et-panel :focus').waitFor();
+    await reach(button('web'), 'Shift+Tab');
+    await press('Enter');
+    await button('Pin').waitFor();
   });
 
   await t.test('opens a host and a log, and closes the log', async () => {
@@ -104,6 +107,11 @@ test('the dashboard, by keys alone', async (t) => {
     assert.equal(await bars.and(focus).count(), 0);
     await use(button('Back to now'));
     await until('it shows the present', () => !range());
+    const times = page.getByRole('list', { name: 'Decisions' }).getByRole('button');
+    await reach(times);
+    await press('End');
+    await hasFocus(times.last());
+    await page.locator('.et-pointed').waitFor();
   });
 
   await t.test('reads a chart point by point through refreshes, and zooms it', async () => {

@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import type { ActionKind } from '../../../lib/model/action.ts';
 import { formatDuration, formatTime } from '../parts/format.ts';
 import { Prose } from '../parts/index.tsx';
+import { useArrowKeys } from '../parts/keys.ts';
 import type { ActionGroup, Line, LoggedDecision } from './lines.ts';
 
 const MOST_HOSTS = 3;
@@ -57,16 +58,24 @@ function textsOf(line: Line): { head: string; note: string | undefined; why: str
 }
 
 export function DecisionLog({ lines, onShow, onPoint }: DecisionLogProps): VNode {
+  const arrows = useArrowKeys<HTMLOListElement>();
   if (lines.length === 0) return <p class="et-muted">Nothing started or stopped in this range.</p>;
   return (
-    <ol class="et-decisions" aria-label="Decisions">
+    <ol class="et-decisions" aria-label="Decisions" {...arrows}>
       {lines.toReversed().map((line) => {
         const { head, note, why } = textsOf(line);
         return (
           <li key={keyOf(line)} onPointerEnter={() => onPoint?.(line)} onPointerLeave={() => onPoint?.(undefined)}>
             <span class="et-decisions-head">
               {onShow ? (
-                <button type="button" title="Zoom in on this" onClick={() => onShow(line)}>
+                <button
+                  type="button"
+                  id={`et-line-${encodeURIComponent(keyOf(line))}`}
+                  title="Zoom in on this"
+                  onFocus={() => onPoint?.(line)}
+                  onBlur={() => onPoint?.(undefined)}
+                  onClick={() => onShow(line)}
+                >
                   {formatTime(line.time)}
                 </button>
               ) : (
