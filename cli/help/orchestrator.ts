@@ -10,7 +10,9 @@ and 20 requests for each instance. \`--predictor auto\` runs the default flow.
 Each client looks up \`web.edge.test\` and downloads 256 KiB. A batch of clients starts in the middle of its
 interval, which leaves the first half for instances to start. A row of a trace may ask for up to 5,000 clients.
 
-With \`--data-dir\`, your edits to the flow are kept there in \`demo-PREDICTOR.json\`.`,
+With \`--data-dir\`, your edits to the flow are kept there in \`demo-PREDICTOR.json\`, and \`web\` stays as you left it.
+Only \`--web-port\` changes its port. Without \`--data-dir\`, Ctrl-C removes everything but the results of experiment
+nodes, and prints where those are.`,
 
   start: `
 Stopping the orchestrator leaves the instances running. Until a login is set, it listens only on loopback and lets
@@ -39,6 +41,8 @@ The data directory gets mode 700, and its files with secrets get mode 600. A dir
 another account keeps its mode, and the orchestrator then runs with a umask of 077. The directory holds:
 
 - \`flows.json\`: your flows. The first start copies the shipped loop and dashboard there.
+- \`.flows.json.shipped\`: the dashboard as it was last shipped. After an upgrade, a start compares your flows with it,
+  updates the pages that you have not changed, and leaves the earlier flows in \`.flows.json.backup\`.
 - \`fleet.db\`: the store, with services, hosts’ tokens, secrets, registry logins, targets and history.
 - \`settings.js\`: your settings, if you have any.
 - \`access.json\`: users with scrypt hashes, and tokens as SHA-256 hashes.
