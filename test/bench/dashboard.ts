@@ -1,6 +1,6 @@
 // Each dashboard page's time from navigation to its first figures, in a large fleet, beside the last release.
 //
-// The fleet is that of fleet-size.ts, at work, with a scoreboard on its predictor. Its store begins with a day of every
+// The fleet is that of fleet-size.ts, at work, with an EMA and a scoreboard. Its store begins with a day of every
 // service's history. Chromium, the orchestrator and the simulated agents share the machine's cores. Each visit is a new
 // tab of one browser profile, so the dashboard's files are cached, as they are after a user's first visit. That first
 // visit is measured once, by itself.
@@ -8,11 +8,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BrowserContext } from 'playwright-core';
 import { median } from 'simple-statistics';
+import type { Status } from '../../lib/model/api-wire.ts';
 import { launchBrowser } from '../support/chromium.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';
 import { addPages, storeADay } from './dashboard/data-dir.ts';
 import { releasedVersion, THIS_VERSION, type Version } from './fleet-size/catalogue.ts';
-import { inFleet, type SimulatedFleet } from './fleet-size/simulated-fleet.ts';
+import { INTERVAL, inFleet, type SimulatedFleet } from './fleet-size/simulated-fleet.ts';
 import { nameOf, type Size } from './fleet-size/size.ts';
 import { alternate } from './support/alternate.ts';
 import { noteVersion } from './support/versions.ts';
@@ -64,7 +65,7 @@ async function visit(profile: BrowserContext, dashboard: URL, { path, figures }:
   const page = await profile.newPage();
   try {
     await page.addInitScript(watcherOf(figures));
-    await page.goto(new URL(path, dashboard).href, { waitUntil: 'commit' });
+    await page.goto(new URL(path, dashboard).href, { waitUntil: 'commit', timeout: PATIENCE_MS });
     const never = sleep(PATIENCE_MS, undefined, { ref: false });
     const times = await Promise.race([page.evaluate<Visit>('window.visit'), never]);
     if (!times) throw new Error(`${path} showed no figures within ${PATIENCE_MS / 1000} s.`);
@@ -74,12 +75,20 @@ async function visit(profile: BrowserContext, dashboard: URL, { path, figures }:
   }
 }
 
+/** Bursts alone bring the fleet to its size while the predictor still reads the history, so this asks for forecasts. */
+function isAtWork({ services }: Status): boolean {
+  const isForecast = services.every(({ decision }) => typeof decision?.forecast === 'number');
+  return isForecast && services.flatMap(({ instances }) => instances).length >= SIZE.services * SIZE.each * 0.9;
+}
+
 async function untilAtWork(fleet: SimulatedFleet): Promise<void> {
-  for (const deadline = Date.now() + 2 * PATIENCE_MS; Date.now() < deadline; ) {
-    const { decisions, instances } = await fleet.watchRound(2000);
-    if (decisions >= SIZE.services && instances >= SIZE.services * SIZE.each * 0.9) return;
+  const client = await fleet.client;
+  for (const deadline = Date.now() + 3 * PATIENCE_MS; fleet.isRunning && Date.now() < deadline; ) {
+    await sleep(INTERVAL * 1000);
+    // On a busy machine, an orchestrator that starts thousands of instances may answer too late.
+    if (await client.status().then(isAtWork, () => false)) return;
   }
-  throw new Error('The fleet did not reach its size.');
+  throw new Error('The fleet did not reach its size, with a forecast for every service.');
 }
 
 function visitAll(version: Version, views: [string, View][], rounds: number): Promise<Record<string, Visit[]>> {

@@ -100,7 +100,7 @@ function Deleted({ deleted }: Pick<FleetView, 'deleted'>): VNode {
 }
 
 export function FleetPage(): VNode {
-  const search = useSearch('Find a service or problem');
+  const search = useSearch('Find a service');
   const paging = usePaging();
   const query = new URLSearchParams({ find: search.typed, limit: String(paging.limit) });
   const { data: fleet, error } = useLasting(usePoll<FleetView>(`/fleet?${query}`, STATUS_POLL_MS));

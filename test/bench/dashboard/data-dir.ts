@@ -40,14 +40,24 @@ export function storeADay(dataDir: string, { openStore }: Version): void {
   }
 }
 
-/** Adds the version's dashboard to the flow, and a scoreboard after its predictor, which the Predictors page needs. */
+function nodeOf(flow: FlowNode[], type: string): FlowNode {
+  const node = flow.find((each) => each.type === type);
+  if (!node) throw new Error(`The example has no node of the type ${type}.`);
+  return node;
+}
+
+/**
+ * Adds the version's dashboard to the flow, and the scoreboard that the Predictors page needs. The predictor becomes an
+ * EMA, since the default one would first train on every service's day, which a fleet at work has long done.
+ */
 export function addPages(dataDir: string, version: Version): void {
   const file = join(dataDir, 'flows.json');
   const flow = JSON.parse(readFileSync(file, 'utf8')) as FlowNode[];
-  const predictor = flow.find(({ type }) => type === 'edgetide-auto');
-  const scoreboard = exampleOf(version, 'shadow-predictors').find(({ type }) => type === 'edgetide-scoreboard');
-  if (!predictor || !scoreboard) throw new Error('The examples have no predictor, or no scoreboard.');
-  predictor.wires?.[0]?.push(scoreboard.id);
-  const added = [{ ...scoreboard, z: predictor.z, g: undefined }, ...exampleOf(version, 'dashboard')];
-  writeFileSync(file, JSON.stringify([...flow, ...added]));
+  const shadows = exampleOf(version, 'shadow-predictors');
+  const predictor = nodeOf(flow, 'edgetide-auto');
+  const scoreboard = { ...nodeOf(shadows, 'edgetide-scoreboard'), z: predictor.z, g: undefined };
+  const wires = [[...(predictor.wires?.[0] ?? []), scoreboard.id]];
+  const ema = { ...nodeOf(shadows, 'edgetide-ema'), id: predictor.id, z: predictor.z, g: undefined, wires };
+  const loop = flow.map((node) => (node === predictor ? ema : node));
+  writeFileSync(file, JSON.stringify([...loop, scoreboard, ...exampleOf(version, 'dashboard')]));
 }
