@@ -108,7 +108,7 @@ export const STATUS_ROUTES: Route[] = [
       '| `service-degraded` | Enough instances are ready, but another has failed, is unready or cannot be placed. |',
       '| `service-starting` | Nothing has failed, but no instance has been ready for 10 s, or too few for 30 s. |',
       '| `rollback` | A service’s latest release is rolled back. |',
-      '| `predictor` | A service’s last two forecasts were unusable or late. |',
+      '| `predictor` | A service’s last two forecasts were unusable or missing. |',
       '| `certificate` | A certificate is near its end, has expired or cannot be ordered. |',
       '| `volume` | A volume’s move has failed, or its data needs a decision. |',
       '| `outgrown` | Demand is more than a service can serve at its maximum, or at its held count. |',
