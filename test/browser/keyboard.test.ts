@@ -17,7 +17,7 @@ test('the dashboard, by keys alone', async (t) => {
   const press = (key) => page.keyboard.press(key);
   const focus = page.locator(':focus');
   const hasFocus = (target) => target.and(focus).waitFor();
-  const range = () => new URL(page.url()).searchParams.get('range')?.split('-').map(Number);
+  const range = () => /range=(\d+)-(\d+)/.exec(page.url())?.slice(1).map(Number);
   const length = () => (range() ? range()[1] - range()[0] : Number.POSITIVE_INFINITY);
   const refreshed = () => page.waitForResponse(/\/(series|timeline|boards\/)/);
 
@@ -119,17 +119,17 @@ test('the dashboard, by keys alone', async (t) => {
     const chart = page.getByRole('application');
     await until('there is a line to zoom on', async () => (await client.history('web', 20)).samples.length > 10);
     await reach(chart);
-    await press('Home');
-    const { Time: first } = await legendOf(page);
-    await press('PageDown');
-    await press('ArrowLeft');
-    const { Time: later } = await legendOf(page);
-    assert.match(later, /\d\d:\d\d:\d\d/);
-    assert.notEqual(later, first);
-    await page.locator('[aria-live]', { hasText: `Time ${later}` }).waitFor();
+    await press('End');
+    const { Time: last } = await legendOf(page);
+    await press('PageUp');
+    await press('ArrowRight');
+    const { Time: read } = await legendOf(page);
+    assert.match(read, /\d\d:\d\d:\d\d/);
+    assert.notEqual(read, last);
+    await page.locator('[aria-live]', { hasText: `Time ${read}` }).waitFor();
     await refreshed();
     await refreshed();
-    assert.equal((await legendOf(page)).Time, later);
+    assert.equal((await legendOf(page)).Time, read);
     await screenshots(page, 'keys-chart');
     await press('+');
     await until('it has zoomed in', range);
