@@ -52,6 +52,9 @@ In Grafana, use a panel’s Inspect > Data > Download CSV, with “Series joined
 \`req/s\`, or a name such as \`sum(rate(...))\`, marks the values as rates, which are multiplied by the step.
 Otherwise they are counts, unless you give \`--values\`.
 
+For a table with a row for each request, give \`--values events\`. The JSON of CloudWatch’s \`get-metric-statistics\` is
+read if it has the statistic \`Sum\`.
+
 A Prometheus reply from \`/api/v1/query_range\` does not hold its query, so say what its values are:
 
 - Give \`--values rate\` for \`rate()\` or \`irate()\`, and \`--values count\` for \`increase()\` over one step.
@@ -63,7 +66,8 @@ A Prometheus reply from \`/api/v1/query_range\` does not hold its query, so say 
   differenced one by one, and an interval is a gap only if no series has a value.
 
 An access log is in the common or combined format, or any other with \`[01/Mar/2025:14:30:00 +0000]\` before a
-quoted request. Each line is one request, lines may be in any order, and the default step is 30 s.
+quoted request. It may also be HAProxy’s, which needs \`--time-zone\` unless it is in UTC, Caddy’s in JSON, an Amazon
+load balancer’s, or in the W3C format of IIS. Each line is one request, lines may be in any order, and the default step is 30 s.
 
 - An interval without lines is zero demand. The longest silence is reported if it reaches five minutes, and
   \`--max-silence\` turns long silences into gaps.

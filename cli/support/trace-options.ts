@@ -21,7 +21,13 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
     .option(`${intervalFlag} <seconds>`, 'the step of a log or a single column, or the one to sum rows into')
     .option('--time-zone <name>', 'the zone of times without a zone, such as Europe/Athens (default: UTC)')
     .option('--series <name>', 'the column or series to read, or "sum" for all of them')
-    .addOption(choice('--values <kind>', 'requests per row, per second, or as a running total', VALUE_KINDS))
+    .addOption(
+      choice(
+        '--values <kind>',
+        'requests per row, per second, or as a running total; with events, each row is one request',
+        VALUE_KINDS,
+      ),
+    )
     .addOption(choice('--date-order <order>', 'the order of day, month and year in 01/02/03', DATE_ORDERS))
     .addOption(choice('--decimal <mark>', 'the decimal mark, where 1,234 could be read both ways', DECIMAL_MARKS))
     .option('--max-silence <seconds>', 'a longer silence in a log is a gap, not zero demand', rangeOption(1, 1e9))

@@ -4,7 +4,8 @@ import type { TraceOptions } from '../../lib/model/trace-options.ts';
 import { combine, describeGaps, type TraceCounts } from './trace/counts.ts';
 import { readCsv } from './trace/csv.ts';
 import { openFile, readText } from './trace/file.ts';
-import { looksLikeLog, readLog } from './trace/log.ts';
+import { readLog } from './trace/log.ts';
+import { logFormatOf } from './trace/log-times.ts';
 import { looksLikeJson, readPrometheus } from './trace/prometheus.ts';
 import { invalid, type TraceSource } from './trace/source.ts';
 
@@ -38,11 +39,13 @@ export async function readTrace(path: string, options: TraceOptions = {}, conten
 
 async function readCounts(source: TraceSource, content: Buffer | undefined): Promise<TraceCounts> {
   const file = await openFile(source.path, content);
-  const text = looksLikeLog(file.head.toString()) ? undefined : await readText(source.path, file);
+  const plainLog = logFormatOf(file.head.toString());
+  const text = plainLog ? '' : await readText(source.path, file);
   // A log that PowerShell has copied is in UTF-16, and shows only once it is decoded.
-  if (text === undefined || looksLikeLog(text.slice(0, file.head.length))) {
+  const format = plainLog ?? logFormatOf(text.slice(0, file.head.length));
+  if (format) {
     warnOfUnused(source, ['series', 'values', 'dateOrder', 'decimal']);
-    return readLog(source, text === undefined ? file.chunks : [Buffer.from(text)]);
+    return readLog(source, format, plainLog ? file.chunks : [Buffer.from(text)]);
   }
   warnOfUnused(source, ['maxSilence']);
   const isQuery = looksLikeJson(text);

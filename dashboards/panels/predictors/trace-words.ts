@@ -22,8 +22,10 @@ export const TRACE_CHOICES: Record<TraceChoice, ChoiceWords> = {
   timeZone: { label: 'Time zone', hint: 'For times with no zone, such as Europe/Athens. Blank means UTC.' },
   values: {
     label: 'Values',
-    hint: 'Requests in each row, requests per second, or a running total.',
-    values: { count: 'counts', rate: 'rates', counter: 'totals' } satisfies Words<typeof VALUE_KINDS>,
+    hint: 'Requests in each row, requests per second, or a running total; or each row is one request.',
+    values: { count: 'counts', rate: 'rates', counter: 'totals', events: 'one request a row' } satisfies Words<
+      typeof VALUE_KINDS
+    >,
   },
   decimal: {
     label: 'Decimal mark',

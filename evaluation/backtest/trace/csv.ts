@@ -1,7 +1,17 @@
+import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
 import { type Column, LAYOUT, namesDemand, namesRemarks, namesTime, readColumns } from './columns.ts';
 import { readDemands } from './numbers.ts';
 import { chooseSeries, type TraceSeries } from './series.ts';
-import { type Cell, cellError, meansGap, startsLikeData, type TraceSource } from './source.ts';
+import {
+  type Cell,
+  cellError,
+  invalid,
+  MAX_TRACE_ROWS,
+  meansGap,
+  startsLikeData,
+  type TimeCell,
+  type TraceSource,
+} from './source.ts';
 import { readTable } from './table.ts';
 import { looksLikeTime, readTimes } from './time.ts';
 
@@ -17,6 +27,10 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const timeColumns = findTimeColumns(columns);
   const clock = timeColumns.length > 1 ? joinDateAndClock(timeColumns) : timeColumns[0];
   if (!clock && timeColumns.length > 1) throw refuse('has more than one column of times');
+  if (source.options.values === 'events') {
+    if (!clock) throw refuse('has no column of times');
+    return [countRows(source, readTimes(source, clock.cells, clock.name))];
+  }
   const others = columns.filter((column) => !timeColumns.includes(column) && !namesRemarks(column.name));
   const candidates = demandCandidates(others);
   if (candidates.length === 0) throw refuse('does not show which column is the demand');
@@ -51,6 +65,24 @@ export function readCsv(source: TraceSource, text: string): TraceSeries[] {
   const chosen = demandColumn && isUnchosen ? [demandColumn] : chooseSeries(source, where, candidates);
   const times = clock && readTimes(source, clock.cells, clock.name);
   return chosen.map(({ name, cells }) => ({ name, times, ...readDemands(source, cells, delimiter) }));
+}
+
+/** Counts the rows of a table that has one for each request. As in a log, an interval with none had no demand. */
+function countRows({ path, options, notes }: TraceSource, cells: TimeCell[]): TraceSeries {
+  const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
+  const step = Math.round(interval * 1000);
+  const byInterval = Map.groupBy(cells, ({ time }) => Math.floor(time / step));
+  const indices = [...byInterval.keys()].sort((a, b) => a - b);
+  const [first = 0, last = -1] = [indices[0], indices.at(-1)];
+  if (last - first >= MAX_TRACE_ROWS)
+    throw invalid(`${path} has more than the limit of ${MAX_TRACE_ROWS} intervals.`, 'Use a longer --interval.');
+  notes.push(`Each row is counted as one request, in intervals of ${interval} s.`);
+  const times = Array.from({ length: last - first + 1 }, (_, row) => ({
+    line: 1,
+    text: '',
+    time: (first + row) * step,
+  }));
+  return { name: '', times, values: times.map((_, row) => byInterval.get(first + row)?.length ?? 0) };
 }
 
 function findTimeColumns(columns: Column[]): Column[] {

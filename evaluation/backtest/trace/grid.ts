@@ -16,6 +16,7 @@ type Fit = { start: number; step: number };
 
 /** The share of a step that a time may be off: scrapes and cron jobs run late, and a local day may last 23 hours. */
 const JITTER_SHARE = 0.1;
+const LEAST_STEP_MS = 100;
 
 /** Finds the step that the times follow. `cells` must not be empty. */
 export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
@@ -28,7 +29,9 @@ export function findGrid(source: TraceSource, cells: TimeCell[]): Grid {
 
   const distances = times.slice(1).map((time, index) => time - (times[index] ?? 0));
   const step = commonestDistance(distances);
-  const fit = fitStep(times, step, 0) ?? fitJittered(source, times, distances);
+  // Any times fit a step of a few milliseconds, so such a step is no reason to overrule the given interval.
+  const exact = given && step < LEAST_STEP_MS ? undefined : fitStep(times, step, 0);
+  const fit = exact ?? fitJittered(source, times, distances);
   if (!fit && !given) {
     const index = distances.findIndex((distance) => distance % step !== 0);
     const fault = `is ${(distances[index] ?? 0) / 1000} s after the time before, but the trace's step is ${step / 1000} s`;

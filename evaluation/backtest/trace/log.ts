@@ -2,18 +2,8 @@ import { DEFAULT_INTERVAL } from '../../../lib/model/interval.ts';
 import { type DemandRun, endOf } from '../../../lib/model/resample.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { isoTime } from '../../charts/format.ts';
-import { readDate, splitTime } from './dates.ts';
+import { createStampReader, KEPT_CHARACTERS, type LogFormat } from './log-times.ts';
 import { type Cell, cellError, invalid, MAX_TRACE_ROWS, type TraceSource } from './source.ts';
-
-/** The time comes early in a line, so the rest need not be kept, however long a request made it. */
-const KEPT_CHARACTERS = 2048;
-/** Apache's %t and nginx's $time_local, or $time_iso8601 in their place. */
-const STAMP =
-  /\[(\d\d?\/\p{L}{3,4}\/\d{4}:\d\d:\d\d:\d\d[.\d]{0,10} [-+]\d\d:?\d\d)\]|\[(\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[-+]\d\d:?\d\d))\] "/u;
-
-export function looksLikeLog(head: string): boolean {
-  return head.split(/[\r\n]+/, 50).some((line) => STAMP.test(line) && /\] .*"/.test(line.slice(0, KEPT_CHARACTERS)));
-}
 
 /** Yields a batch of lines for each chunk. A very long line may be cut short. */
 export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): AsyncGenerator<string[]> {
@@ -28,21 +18,6 @@ export async function* lineBatches(chunks: AsyncIterable<Buffer> | Buffer[]): As
     yield lines;
   }
   yield [unfinished];
-}
-
-/** Returns a function from a line to its Unix milliseconds. It caches the last time and date, which lines repeat. */
-function createStampReader(): (line: string) => number | undefined {
-  let last: { stamp?: string; date?: string; midnight?: number; time?: number } = {};
-  return (line) => {
-    const match = STAMP.exec(line);
-    const stamp = match?.[1] ?? match?.[2];
-    if (stamp === undefined) return undefined;
-    if (stamp === last.stamp) return last.time;
-    const { date = '', clock = 0, offset = 0 } = splitTime(stamp) ?? {};
-    const midnight = date === last.date ? last.midnight : readDate(date)?.ymd;
-    last = { stamp, date, midnight, time: midnight === undefined ? undefined : midnight + clock - offset };
-    return last.time;
-  };
 }
 
 /** If 5 requests are expected, the chance that none comes is under 1%. */
@@ -96,7 +71,11 @@ function markSilences({ options, notes }: TraceSource, run: DemandRun): DemandRu
 }
 
 /** Counts an access log's lines, in any order. Memory grows with the intervals, not with the lines. */
-export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<DemandRun> {
+export async function readLog(
+  source: TraceSource,
+  format: LogFormat,
+  chunks: AsyncIterable<Buffer> | Buffer[],
+): Promise<DemandRun> {
   const { path, options, notes } = source;
   const interval = options.interval ?? options.logInterval ?? DEFAULT_INTERVAL;
   if (!Number.isInteger(interval)) {
@@ -104,7 +83,7 @@ export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer>
     throw invalid(problem, 'Give --interval in whole seconds.');
   }
   const step = interval * 1000;
-  const timeOf = createStampReader();
+  const timeOf = createStampReader(source, format);
   const counts = new Map<number, number>();
   let [line, requests, skipped, first, last] = [0, 0, 0, Infinity, -Infinity];
   let firstSkipped: Cell | undefined;
@@ -114,7 +93,7 @@ export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer>
       line++;
       const time = timeOf(text);
       if (time === undefined) {
-        if (text.trim() === '') continue;
+        if (text.trim() === '' || (format.hasHeader && text.startsWith('#'))) continue;
         skipped++;
         firstSkipped ??= { line, text };
         continue;
@@ -134,6 +113,7 @@ export async function readLog(source: TraceSource, chunks: AsyncIterable<Buffer>
     const fault = `has no time like [01/Mar/2025:14:30:00 +0000], nor do ${skipped} of ${skipped + requests} lines`;
     throw cellError(path, firstSkipped, fault, 'Use a log in the common or combined format, with nothing else in it.');
   }
+  if (requests === 0) throw invalid(`${path} is a log with no request in it.`, 'Use a longer log.');
   notes.push(`Counted ${plural(requests, 'log line')} in intervals of ${interval} s.`);
   if (firstSkipped)
     notes.push(`Skipped ${plural(skipped, 'line')} with no readable time, from line ${firstSkipped.line}.`);

@@ -14,6 +14,19 @@ const matrixSchema = z.array(
   }),
 );
 
+/** What `aws cloudwatch get-metric-statistics` prints for the statistic Sum. */
+const cloudWatchSchema = z.object({
+  Label: z.string(),
+  Datapoints: z.array(z.object({ Timestamp: z.iso.datetime({ offset: true }), Sum: z.number() })),
+});
+
+function matrixOfCloudWatch(path: string, reply: unknown): z.output<typeof matrixSchema> {
+  const { data } = cloudWatchSchema.safeParse(reply);
+  if (!data) throw invalid(`${path} is from CloudWatch, but lacks times or sums.`, 'Ask for the statistic Sum.');
+  const values = data.Datapoints.map(({ Timestamp, Sum }): [number, number] => [Date.parse(Timestamp) / 1000, Sum]);
+  return [{ metric: { __name__: data.Label }, values }];
+}
+
 /** The API's reply, or the part of it that `jq .data` or `promtool query range -o json` prints. */
 interface QueryReply {
   status?: unknown;
@@ -22,6 +35,7 @@ interface QueryReply {
   resultType?: unknown;
   result?: unknown;
   warnings?: unknown;
+  Datapoints?: unknown;
 }
 
 export function looksLikeJson(text: string): boolean {
@@ -51,6 +65,7 @@ function matrixOf({ path, notes }: TraceSource, text: string): z.output<typeof m
     const remedy = `${REMEDY} A log must be in the common or combined format.`;
     throw invalid(`${path} is not one whole JSON document: ${messageOf(error)}.`, remedy);
   }
+  if (reply.Datapoints) return matrixOfCloudWatch(path, reply);
   if (reply.status === 'error') {
     const problem = `${path} holds an error from Prometheus: ${JSON.stringify(reply.error)}.`;
     throw invalid(problem, 'Correct the query and ask again.');

@@ -70,6 +70,10 @@ const MIN_COUNTER_ROWS = 12;
 /** When in doubt, a table is taken to hold counts, but a query's reply is refused, because most replies are rates. */
 export function meaningOf({ path, options, notes }: TraceSource, series: TraceSeries, isQuery: boolean): ValueMeaning {
   const per = series.per ?? periodNamedBy(series.name);
+  if (options.values === 'events') {
+    if (isQuery) throw invalid(`${path} is a query’s reply, whose samples are not requests.`, CHOICE);
+    return { kind: 'count' };
+  }
   if (options.values) return options.values === 'rate' ? { kind: 'rate', per: per ?? 1 } : { kind: options.values };
   if (per && !series.times && !options.interval) {
     const period = PERIODS[per];
