@@ -119,8 +119,19 @@ export function withCauses(
     operations,
   }: { allocations: SiteAllocation[]; outgoing: Instance[]; operations: Operation[] },
   memos: ReadonlyMap<string, SiteMemo> | undefined,
-): { operations: CausedOperation[]; memos: Map<string, SiteMemo> } {
+): { operations: CausedOperation[]; memos: ReadonlyMap<string, SiteMemo> } {
   const { entry } = context;
+  // Most of a round's plans change nothing.
+  const isSame = ({ site, count }: SiteAllocation): boolean =>
+    memos?.get(site)?.count === count && !memos.get(site)?.lack;
+  if (
+    memos &&
+    operations.length === 0 &&
+    outgoing.length === 0 &&
+    context.whole.instances.every(isActive) &&
+    all.every(isSame)
+  )
+    return { operations: [], memos };
   const causes = new Map<string, (operation: Operation) => CausedOperation>();
   const next = new Map<string, SiteMemo>();
   for (const own of all) {

@@ -17,6 +17,7 @@ function tally(hosts: string[]): string {
 
 /** What the operations do to the instances that serve, in words. */
 function describeOperations(operations: readonly Operation[]): string[] {
+  if (operations.length === 0) return [];
   const hostsOf = (matches: (operation: Operation) => unknown): string[] =>
     operations.filter(matches).map(({ host }) => host);
   const reused = hostsOf(({ goal, instance }) => goal === 'ready' && instance);

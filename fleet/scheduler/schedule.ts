@@ -34,7 +34,7 @@ export interface ServicePlan {
   /** The steps to take, in order. There are none until every host has been heard from or given up on. */
   operations: CausedOperation[];
   /** By site, what the causes of the next plan go by. */
-  memos: Map<string, SiteMemo>;
+  memos: ReadonlyMap<string, SiteMemo>;
   /** What each site is to run, and where DNS is to send its clients. */
   allocations: SiteAllocation[];
   siteRoutes: Map<string, SiteRoute>;

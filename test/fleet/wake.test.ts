@@ -34,10 +34,10 @@ describe('real processes with a minimum of 0', { concurrency: true }, () => {
     assert.deepEqual(new Set(answers.flat()), new Set([warm.address]));
     assert.equal(answers.flat().length, 20);
     await until('it sleeps again', () => bench.status().asleep && reasons().length > 1);
-    assert.deepEqual(reasons(), [
-      'A lookup woke it. Takes back 1 warm or draining.',
-      'Unused for 2 s. Pauses 1 on a into the warm pool.',
-    ]);
+    const [woke, slept, ...more] = reasons();
+    assert.deepEqual([woke, more], ['A lookup woke it. Takes back 1 warm or draining.', []]);
+    // The instance is removed if the pool has been refilled by then.
+    assert.match(slept, /^Unused for 2 s\. (Removes 1 on a|Pauses 1 on a into the warm pool)\.$/);
   });
 
   test('answers with the starting instance’s address when that is slow to listen', async (t) => {

@@ -115,13 +115,13 @@ export class Orchestrator {
     return modulesOf(this.fleet).state.instances.pendingFor(id) !== undefined;
   }
 
-  /** The service's timeline at all sites together, from this orchestrator's own store. */
+  /** The service's timeline at all sites together, from this orchestrator's own store. The newest action is first. */
   historyOf(service: string) {
     const { store, instances } = modulesOf(this.fleet).state;
     const [sites, ever] = [['default', 'north'], { from: 0, to: Number.MAX_SAFE_INTEGER }];
     const read = (table) => sites.flatMap((site) => store.cycles[table]({ service, site }, ever, -1));
     const current = sites.flatMap((site) => instances.currentSpans(service, site));
-    return { actions: read('actions'), spans: [...read('spans'), ...current] };
+    return { actions: read('actions').sort((a, b) => b.time - a.time), spans: [...read('spans'), ...current] };
   }
 
   status() {

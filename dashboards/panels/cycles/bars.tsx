@@ -114,6 +114,12 @@ function placeOf(part: { from: number; to: number | null }, whole: Span): { left
 
 const barId = ({ id }: Life): string => `et-bar-${id}`;
 
+/** A failure is an instance's last stage. It grows to the left, so that the chart's edge does not hide a new one. */
+function stageStyle(span: StageSpan, bar: Span): { left?: string; width: string } {
+  const place = placeOf(span, bar);
+  return span.stage === 'failed' ? { width: place.width } : place;
+}
+
 interface BarProps {
   life: Life;
   view: Span;
@@ -137,7 +143,7 @@ function Bar({ life, view, now, isChosen, onChoose }: BarProps): VNode {
       onClick={onChoose}
     >
       {life.spans.map((span) => (
-        <i key={`${span.from} ${span.stage}`} class={`et-fill-${span.stage}`} style={placeOf(span, shown)} />
+        <i key={`${span.from} ${span.stage}`} class={`et-fill-${span.stage}`} style={stageStyle(span, shown)} />
       ))}
     </button>
   );
