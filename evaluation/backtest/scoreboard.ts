@@ -9,9 +9,11 @@ import { type ClosedRound, MAX_OPEN_ROUNDS, type RawForecast, Rounds } from './s
 
 type RankOrder = (typeof RANK_ORDERS)[number];
 
+type Standing = PredictorScore & { error: number };
+
 /** Sorts best first. By goal, predictors that meet it are ranked by instance time, and the rest by unserved demand. */
-export function rank(standings: PredictorScore[], intervals: number, order: RankOrder, goal: number): PredictorScore[] {
-  const keysOf = ({ error, unserved, instanceHours, missed, silent }: PredictorScore): number[] => {
+export function rank(standings: Standing[], intervals: number, order: RankOrder, goal: number): Standing[] {
+  const keysOf = ({ error, unserved, instanceHours, missed, silent }: Standing): number[] => {
     // An absent predictor goes last, because observed demand stood in for most of its forecasts.
     const isAbsent = Number(silent || missed > intervals / 2);
     if (order === 'error' || unserved === null || instanceHours === null) return [isAbsent, error];
@@ -87,15 +89,18 @@ export class Scoreboard {
   ranking(): PredictorScore[] {
     const { sizing, order, goal } = this.#rules;
     const share = (requests: number): number => requests / (this.#demand || 1);
-    const standings = [...this.#contestants].map(([predictor, { totals, isSilent }]) => ({
+    const standings = [...this.#contestants].map(([predictor, { totals, isSilent, fault }]) => ({
       predictor,
       error: share(totals.error),
       unserved: sizing ? share(totals.unserved) : null,
       instanceHours: sizing ? totals.instanceSeconds / 3600 : null,
       missed: totals.missed,
       silent: isSilent,
+      ...(fault !== undefined && { fault }),
     }));
-    return rank(standings, this.#intervals, order, goal);
+    const ranked = rank(standings, this.#intervals, order, goal);
+    // With no demand, errors still give the order, but they are a share of nothing.
+    return this.#demand > 0 ? ranked : ranked.map((standing) => ({ ...standing, error: null }));
   }
 
   /** What one instance is taken to serve in an interval of that many seconds, if that is known. */

@@ -33,12 +33,6 @@ function inOrder(a: BoardHeading, b: BoardHeading): number {
 export class Comparisons {
   readonly scoreboards: Map<string, BoardSource> = new Map();
   readonly replayers: Map<string, Replayer> = new Map();
-  readonly #met = new Set<string>();
-
-  /** True once for each node, which tells a restart of the orchestrator from a deploy of the node. */
-  isFirstRun(node: string): boolean {
-    return !this.#met.has(node) && Boolean(this.#met.add(node));
-  }
 
   view(): ComparisonsView {
     const boards = [...this.scoreboards.values()].flatMap((source) => source.headings()).sort(inOrder);

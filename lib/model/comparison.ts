@@ -9,11 +9,12 @@ export const REPLAY_OUTCOMES = ['finished', 'stopped', 'failed'] as const;
 
 const scoreSchema = z.object({
   predictor: z.string(),
-  error: z.number().describe('The sum of absolute errors, as a share of the demand'),
+  error: z.number().nullable().describe('The sum of absolute errors, as a share of the demand; null if there was none'),
   unserved: z.number().nullable().describe('The share of demand above capacity; null if the capacity is not known'),
   instanceHours: z.number().nullable(),
   missed: z.int().describe('Intervals for which it gave no usable forecast'),
   silent: z.boolean(),
+  fault: z.string().optional().describe('Why its latest forecast could not be used, or the error that it threw'),
 });
 export type PredictorScore = z.output<typeof scoreSchema>;
 
@@ -31,7 +32,7 @@ export type BoardChart = z.output<typeof chartSchema>;
 
 const headingSchema = z.object({
   id: z.string(),
-  scoreboard: z.string().describe('The name of its node'),
+  scoreboard: z.string().describe('The name of its node, with its tab or ID if another has the same name'),
   topic: z.string().describe('The service, or the name of a trace that has none'),
   state: z.enum(['live', 'replaying', ...REPLAY_OUTCOMES]),
   replay: z.object({ mark: z.string(), trace: z.string().optional() }).optional(),

@@ -42,6 +42,14 @@ export function formatPercent(share: number): string {
   return `${formatNumber(share * 100)}%`;
 }
 
+// Where there is almost no demand, any forecast is off by many times that demand, and the figure says nothing.
+const LARGEST_ERROR = 9.99;
+
+/** A forecast error as a share of demand, in the percentages of `format`. */
+export function formatError(share: number, format: (share: number) => string = formatPercent): string {
+  return share > LARGEST_ERROR ? `>${format(LARGEST_ERROR)}` : format(share);
+}
+
 /** Returns a size in the largest binary unit that it fills: B, Ki, Mi, Gi or Ti. */
 export function scaleBytes(bytes: number): [amount: number, unit: string] {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZE_UNITS.length - 1);

@@ -47,6 +47,8 @@ export type ForecastInput = { payload: unknown; spread?: unknown } | { fault: st
 export interface Decided {
   decision: Decision;
   state: SizingState | undefined;
+  /** Why observed demand took the forecast's place. */
+  fault?: string;
 }
 
 /** Returns the limits of this decision. A forecast never takes a service to zero or wakes it; only its use does. */
@@ -63,13 +65,17 @@ interface Load {
   basis: string;
   spread?: Spread;
   remark?: string;
+  fault?: string;
 }
 
 function loadOf(input: ForecastInput, { service, demand, atSite }: ScalingInput, capacity: number): Load {
   if ('burst' in input) return { load: input.burst, forecast: null, basis: 'A burst of' };
   const plausible = Math.max(capacity * service.replicas.max, demand ?? 0);
   const checked = 'fault' in input ? input : checkForecast(input.payload, plausible);
-  if ('fault' in checked) return { load: demand, forecast: null, basis: `${checked.fault}, so observed demand` };
+  if ('fault' in checked) {
+    const { fault } = checked;
+    return { load: demand, forecast: null, basis: `${fault}, so observed demand`, fault };
+  }
   const given = 'spread' in input ? (input.spread ?? undefined) : undefined;
   const spread = given === undefined ? undefined : checkSpread(given, checked.value);
   const remark = given !== undefined && !spread ? 'Its spread is not valid, and is left out.' : undefined;
@@ -94,7 +100,7 @@ export function decide(
   const { service, site, current, ready, demand, unbacked = 0 } = facts;
   const { core, damping } = policy;
   const capacity = instanceCapacity(service, facts.interval);
-  const { load, forecast, basis, spread, remark } = loadOf(input, facts, capacity);
+  const { load, forecast, basis, spread, remark, fault } = loadOf(input, facts, capacity);
   const limits = limitsOf(facts);
 
   const reasons: (string | undefined)[] = [];
@@ -122,7 +128,7 @@ export function decide(
 
   const reason = reasons.filter(Boolean).join(' ');
   const decision = { service: service.name, site, time: now, demand, forecast, before: current, after, reason };
-  return { decision: core ? { ...decision, core } : decision, state: nextState };
+  return { decision: core ? { ...decision, core } : decision, state: nextState, ...(fault && { fault }) };
 }
 
 function describeGoal({ headRoom }: Sized, { goal = DEFAULT_GOAL }: Policy): string {

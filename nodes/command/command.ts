@@ -31,9 +31,9 @@ export default nodeModule('edgetide-command', (context) => {
         if (isClosed) return undefined;
         throw error;
       }),
-    onClose(): void {
+    onClose(isRemoved): void {
       isClosed = true;
-      behaviour.onClose?.();
+      behaviour.onClose?.(isRemoved);
       void predictor.close();
     },
   };

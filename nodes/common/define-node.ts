@@ -5,6 +5,7 @@ import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import type { FleetEvent } from '../../lib/model/events.ts';
 import { DEFAULT_INTERVAL } from '../../lib/model/interval.ts';
 import { FORM_VERSION } from '../editor/form.ts';
+import { type Keeping, keptState } from './kept-state.ts';
 import { defaultsOf, type Form, filled } from './settings.ts';
 import { roleStatus, type StatusLine, statusLine } from './status-line.ts';
 import { type Message, withReplayMark } from './topic.ts';
@@ -40,6 +41,8 @@ export interface Context {
   warn(text: string): void;
   /** Shows the error under the node, and hands it to Catch nodes. */
   fail(error: unknown): void;
+  /** Returns state that goes on through a deploy. */
+  keep<State>(name: string, keeping: Keeping<State>): State;
 }
 
 export interface Behaviour {
@@ -48,7 +51,13 @@ export interface Behaviour {
   /** Returns the message to pass on. What it throws reaches Catch nodes. */
   onInput?(message: Message): Message | undefined | Promise<Message | undefined>;
   onEvent?(event: FleetEvent): void;
-  onClose?(): void;
+  /** `isRemoved` is true if a deploy has deleted the node. */
+  onClose?(isRemoved: boolean): void;
+}
+
+/** Returns an error without its remedy, for a status. */
+export function problemOf(error: unknown): string {
+  return error instanceof EdgetideError ? error.problem : messageOf(error);
 }
 
 export function checkFormVersion({ version }: Form): void {
@@ -63,8 +72,7 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
     const form: Form = { ...definition, ...this.credentials };
     let interval = (): number => DEFAULT_INTERVAL;
     const line = statusLine(this, () => interval());
-    const showError = (error: unknown): void =>
-      line.show('red', error instanceof EdgetideError ? error.problem : messageOf(error));
+    const showError = (error: unknown): void => line.show('red', problemOf(error));
     const fail = (error: unknown): void => {
       showError(error);
       this.error(messageOf(error), {});
@@ -81,7 +89,8 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
       release = (): void => fleet.release(this.id);
       const { show, showIdle, roleChanged } = roleStatus(line, fleet.leadership);
       const send = (message: Message | (Message | null)[]): void => this.send(message);
-      behaviour = setUp({ RED, id: this.id, form, fleet, send, show, fail, warn: (text) => this.warn(text) });
+      const keep: Context['keep'] = (name, keeping) => keptState(fleet, this.id, name, keeping);
+      behaviour = setUp({ RED, id: this.id, form, fleet, send, show, fail, keep, warn: (text) => this.warn(text) });
       showIdle(behaviour.idle ?? 'waiting for demand');
       unsubscribe = fleet.subscribe((event) => {
         if (event.type === 'fault') passOnFault(RED, this, event);
@@ -109,13 +118,17 @@ export function defineNode(RED: NodeAPI, type: string, setUp: (context: Context)
         done(messageOf(error) as unknown as Error);
       }
     });
-    this.on('close', () => {
+    this.on('close', (isRemoved: boolean, done: () => void) => {
       clearImmediate(reporting);
       unsubscribe?.();
       line.stopShowing();
-      behaviour.onClose?.();
-      release?.();
-      fleets().release(this.id);
+      try {
+        behaviour.onClose?.(isRemoved);
+      } finally {
+        release?.();
+        fleets().release(this.id);
+        done();
+      }
     });
   }
   RED.nodes.registerType(type, construct, options);

@@ -8,7 +8,7 @@ import { parseTopic } from '../../lib/model/events.ts';
 import { toNumber } from '../../lib/model/fields.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { quote } from '../../lib/model/validate.ts';
-import type { Behaviour, Context } from './define-node.ts';
+import { type Behaviour, type Context, problemOf } from './define-node.ts';
 import type { Message } from './topic.ts';
 import {
   forgetReplay,
@@ -106,8 +106,7 @@ export function predictorBehaviour<State>(
     for (const key of forgetReplay(latest, mark)) predictor.forget?.(key);
   });
 
-  async function onInput(message: Message): Promise<Message> {
-    const topic = topicOfMessage(message);
+  async function predict(topic: string, message: Message): Promise<Message> {
     const sample = sampleOf(message);
     const key = stateKey(topic, message);
     const before = latest.get(key) ?? Promise.resolve(undefined);
@@ -135,13 +134,22 @@ export function predictorBehaviour<State>(
     if (!spread) delete message.spread;
     return Object.assign(
       message,
-      { payload, predictor: predictor.label, training, note },
+      { payload, training, note },
       spread && { spread: { ...spread, around: payload }, seasons },
     );
   }
 
   return {
-    onInput,
+    async onInput(message): Promise<Message> {
+      const topic = topicOfMessage(message);
+      // The label comes first, since a scoreboard knows an unnamed predictor by it even when it fails.
+      message.predictor = predictor.label;
+      return predict(topic, message).catch((error: unknown) => {
+        // Noting the topic keeps the next service's forecast from hiding this fault.
+        if (!message.replay) show('red', problemOf(error), topic);
+        throw error;
+      });
+    },
     onEvent(event): void {
       for (const topic of topicsTakenOver(event, fleet)) latest.delete(topic);
       if (event.type !== 'service' || event.change === 'applied') return;

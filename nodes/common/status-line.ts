@@ -72,7 +72,8 @@ export function roleStatus(line: StatusLine, leadership: Fleet['leadership']): R
   };
 }
 
-const LONGEST_STATUS = 64;
+// An error gets more room, since its cause often comes last.
+const LONGEST_STATUS = { error: 120, other: 64 };
 
 export interface StatusLine {
   /** Give the `topic` when the text is about one service of several. */
@@ -83,7 +84,8 @@ export interface StatusLine {
 }
 
 function statusOf({ fill, text, others = 0 }: Line): NodeStatus {
-  const short = text.length > LONGEST_STATUS ? `${text.slice(0, LONGEST_STATUS - 1)}…` : text;
+  const longest = LONGEST_STATUS[fill === 'red' ? 'error' : 'other'];
+  const short = text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
   return { fill, shape: fill === 'red' ? 'ring' : 'dot', text: others > 0 ? `${short} (+${others} more)` : short };
 }
 

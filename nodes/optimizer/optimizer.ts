@@ -1,18 +1,39 @@
+import type { Fleet } from '../../fleet/index.ts';
 import { atStep } from '../../lib/model/capacity.ts';
-import { topicOf } from '../../lib/model/events.ts';
+import { type FleetEvent, topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
 import { formatNumber } from '../../lib/model/units.ts';
 import { decide, type ForecastInput } from '../../lib/optimizer/decide.ts';
 import type { SizingState } from '../../lib/optimizer/size.ts';
 import type { Behaviour, Context } from '../common/define-node.ts';
 import { nodeModule } from '../common/define-node.ts';
+import { watchSenders } from '../common/senders.ts';
 import { policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
 import { isOrphan, stateKey, topicMap, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
 
-function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
+/** What the optimizer remembers of one topic. `predictor` is the model that its account of the goal is about. */
+type Memory = Map<string, { state: SizingState | undefined; count: number; predictor: unknown }>;
+
+function forgetStale(memory: Memory, event: FleetEvent, fleet: Fleet): void {
+  if (event.type === 'service' && (event.change === 'deleted' || event.change === 'unit'))
+    for (const topic of topicsChanged(event, fleet)) memory.delete(topic);
+  for (const topic of topicsTakenOver(event, fleet)) memory.delete(topic);
+}
+
+function optimizer(context: Context): Behaviour {
+  const { id, form, fleet, send, show, keep } = context;
   const policy = policyOf(form);
-  const memory = topicMap<{ state: SizingState | undefined; count: number }>();
+  const { damping, core } = policy;
+  // The account tallies every head-room, so it holds for a new goal too.
+  const memory = keep<Memory>('sizing', {
+    terms: { damping, core },
+    start: topicMap,
+    onEvent: (kept, event) => forgetStale(kept, event, fleet),
+  });
+  const senders = watchSenders(context);
+  const coreTrouble = (): string | undefined =>
+    core && !fleet.view.host(core.host) ? `the core host ${core.host} is not in the fleet` : undefined;
   const forecastArrived = fleet.optimize(id);
   let sawNoTopic = false;
 
@@ -36,12 +57,19 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
         }
       : live;
     const now = message.replay && typeof message.time === 'number' ? message.time : Date.now();
-    const { decision, state } = decide(last?.state, input, facts, policy, now);
-    memory.set(key, { state, count: decision.after });
+    const { predictor = last?.predictor } = message;
+    const known = predictor === last?.predictor ? last?.state : last?.state && { peaks: last.state.peaks };
+    const { decision, state, fault } = decide(known, input, facts, policy, now);
+    memory.set(key, { state, count: decision.after, predictor });
 
     const { forecast, after } = decision;
-    const basis = 'burst' in input ? 'burst' : forecast === null ? '(no forecast)' : formatNumber(forecast);
-    if (!message.replay) show(forecast === null ? 'yellow' : 'green', `${topic} ${basis} → ${after}`, topic);
+    if (!message.replay) {
+      if ('payload' in input) senders.judge(senders.of(message), topic, fault);
+      const trouble = fault ?? coreTrouble();
+      const basis = 'burst' in input ? ' burst' : forecast === null ? '' : ` ${formatNumber(forecast)}`;
+      const text = `${topic}${basis} → ${after}${trouble ? `: ${trouble}` : ''}`;
+      show(trouble || forecast === null ? 'yellow' : 'green', text, topic);
+    }
     return Object.assign(message, { payload: after, decision });
   }
 
@@ -51,6 +79,9 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
     const message = { topic, service, site };
     if (!isOrphan(message, fleet)) send(answer(topic, input, message));
   }
+
+  const troubleAtStart = coreTrouble();
+  if (troubleAtStart) show('yellow', troubleAtStart);
 
   return {
     idle: 'waiting for a forecast',
@@ -62,9 +93,6 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
       return answer(topic, { payload: message.payload, spread: message.spread }, message);
     },
     onEvent(event): void {
-      if (event.type === 'service' && (event.change === 'deleted' || event.change === 'unit'))
-        for (const topic of topicsChanged(event, fleet)) memory.delete(topic);
-      for (const topic of topicsTakenOver(event, fleet)) memory.delete(topic);
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) decideWithoutMessage(event, { burst: event.demand });
@@ -74,6 +102,7 @@ function optimizer({ id, form, fleet, send, show }: Context): Behaviour {
         });
       }
     },
+    onClose: senders.close,
   };
 }
 

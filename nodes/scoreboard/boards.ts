@@ -3,7 +3,7 @@ import { type Rules, Scoreboard, type Tally } from '../../evaluation/backtest/sc
 import type { BoardSource } from '../../fleet/api/index.ts';
 import type { Fleet, NodeStorage } from '../../fleet/index.ts';
 import type { BoardHeading, BoardView } from '../../lib/model/comparison.ts';
-import { type Message, type ReplayOutcome, stateKey, topicMap } from '../common/topic.ts';
+import { type Message, type ReplayOutcome, stateKey } from '../common/topic.ts';
 
 export const REPLAYS_KEPT = 10;
 // A board is some 20 KB, so it is not written at every interval. A crash loses no more than this.
@@ -25,6 +25,8 @@ export interface Board {
   scores: Scoreboard;
   /** The rules and the interval as text. The scores start again when it changes. */
   terms: string;
+  /** A digest of the predictors' names and settings. The scores start again when it changes too. */
+  lineUp: string;
   /** In monotonic milliseconds. */
   reportedAt: number;
   savedAt: number;
@@ -36,13 +38,18 @@ interface StoredBoard {
   heading: BoardHeading;
   details: Omit<BoardView, keyof BoardHeading>;
   terms: string;
+  /** A board that was stored without one goes on with any predictors. */
+  lineUp?: string;
   tally: Tally;
 }
 
 interface ScoreboardNode {
   id: string;
-  name: string;
+  name(): string;
   fleet: Fleet;
+  /** The boards that are being scored, which go on through a deploy. */
+  open: Map<string, Board>;
+  lineUp(): string;
   rulesFor(topic: string, isReplay: boolean): Rules;
   inChargeOf(topic: string): string | undefined;
 }
@@ -51,27 +58,26 @@ interface ScoreboardNode {
 export class Boards implements BoardSource {
   readonly #node: ScoreboardNode;
   readonly #store: NodeStorage;
-  readonly #open = topicMap<Board>();
+  readonly #open: Map<string, Board>;
   readonly #stored: Map<string, BoardHeading>;
-  /** Stored scores go on after a restart. After a deploy, which may have changed any predictor, only the chart does. */
-  readonly #resumes: boolean;
 
   constructor(node: ScoreboardNode) {
     this.#node = node;
     this.#store = node.fleet.storage;
     this.#stored = new Map(this.#store.boards.headings(node.id).map((heading) => [heading.id, heading]));
-    this.#resumes = node.fleet.comparisons.isFirstRun(node.id);
+    this.#open = node.open;
   }
 
   headings(): BoardHeading[] {
     const open = this.#scored().map((board) => [board.id, this.#headingOf(board)] as const);
-    return [...new Map([...this.#stored, ...open]).values()];
+    const scoreboard = this.#node.name();
+    return [...new Map([...this.#stored, ...open]).values()].map((heading) => ({ ...heading, scoreboard }));
   }
 
   board(id: string): BoardView | undefined {
     const board = this.#scored().find((each) => each.id === id);
     const stored = board ? this.#snapshot(board) : this.#load(id);
-    return stored && { ...stored.heading, ...stored.details };
+    return stored && { ...stored.heading, scoreboard: this.#node.name(), ...stored.details };
   }
 
   /** Returns the board that scores the message, and begins one if need be. */
@@ -80,14 +86,17 @@ export class Boards implements BoardSource {
     const rules = this.#node.rulesFor(topic, Boolean(replay));
     // Stored history may change its interval part-way, and is still one replay.
     const terms = JSON.stringify([rules, replay ? null : interval]);
+    const lineUp = this.#node.lineUp();
     let board = this.#open.get(key);
-    if (board?.terms !== terms) {
+    if (board?.terms !== terms || board.lineUp !== lineUp) {
       const id = createHash('sha256').update(`${this.#node.id} ${key}`).digest('hex').slice(0, 16);
       const stored = board || replay ? undefined : this.#load(id);
-      const tally = this.#resumes && stored?.terms === terms ? stored.tally : undefined;
-      const scores = new Scoreboard(rules, stored?.details.chart, tally);
+      const tally = stored?.terms === terms && (stored.lineUp ?? lineUp) === lineUp ? stored.tally : undefined;
+      // The chart goes on past a change of predictors, since it shows what they said at the time.
+      const chart = board?.terms === terms ? board.scores.chart() : stored?.details.chart;
+      const scores = new Scoreboard(rules, chart, tally);
       const updated = stored?.heading.updated ?? 0;
-      board = { id, topic, replay, rules, interval, terms, scores, reportedAt: NEVER, savedAt: NEVER, updated };
+      board = { id, topic, replay, rules, interval, terms, lineUp, scores, reportedAt: NEVER, savedAt: NEVER, updated };
     }
     this.#open.set(key, board);
     return board;
@@ -124,6 +133,7 @@ export class Boards implements BoardSource {
 
   close(): void {
     for (const board of this.#scored()) this.#save(board, board.replay ? 'stopped' : 'live');
+    this.#take(({ replay }) => Boolean(replay));
   }
 
   #scored(): Board[] {
@@ -137,13 +147,13 @@ export class Boards implements BoardSource {
   }
 
   #headingOf({ id, topic, replay, trace, scores, updated }: Board): BoardHeading {
-    const heading = { id, scoreboard: this.#node.name, topic, intervals: scores.intervals, updated };
+    const heading = { id, scoreboard: this.#node.name(), topic, intervals: scores.intervals, updated };
     if (!replay) return { ...heading, state: 'live' };
     return { ...heading, state: 'replaying', replay: { mark: String(replay), trace } };
   }
 
   #snapshot(board: Board, state?: BoardHeading['state']): StoredBoard {
-    const { topic, replay, rules, interval, scores, terms } = board;
+    const { topic, replay, rules, interval, scores, terms, lineUp } = board;
     const inCharge = replay ? undefined : this.#node.inChargeOf(topic);
     const { order, goal } = rules;
     return {
@@ -158,6 +168,7 @@ export class Boards implements BoardSource {
         chart: scores.chart(),
       },
       terms,
+      lineUp,
       tally: scores.tally(),
     };
   }

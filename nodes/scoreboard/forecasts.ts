@@ -1,11 +1,11 @@
-import { randomUUID } from 'node:crypto';
-import type { Node, NodeAPI } from 'node-red';
+import type { NodeAPI } from 'node-red';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
-import type { Entrant } from '../../evaluation/backtest/scoreboard/charge.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { replayOriginOf } from '../../lib/model/replay.ts';
 import { quote } from '../../lib/model/validate.ts';
+import { outermost, type Sender } from '../common/senders.ts';
 import { type Message, runningReplays } from '../common/topic.ts';
+import type { Applicant } from './shadowing.ts';
 
 /** Returns the replay's message that led to this one: null if the replay has ended, and undefined if there was none. */
 export function replayedFor(message: Message): Message | null | undefined {
@@ -34,52 +34,22 @@ export function countedOf(message: Message, latest: Counted | undefined, predict
   throw new EdgetideError('invalid', `The forecast of ${quote(predictor)} cannot be matched with demand.`, remedy);
 }
 
-// These node types pass a forecast on unchanged, and may carry those of several predictors.
-const RELAYS = new Set(['junction', 'link in', 'link out', 'switch', 'delay']);
-
-interface Source {
-  node: Node & { _flow?: { subflowInstance?: Partial<Entrant>; subflowDef?: Partial<Entrant> } };
-  port: number;
-}
-
-export interface Senders {
-  of(message: Message): Entrant;
-  close(): void;
-}
-
-function entrantOf({ node, port }: Source, { predictor }: Message): Entrant {
+/** Names the predictor that sent the message, or that threw an error for it. */
+export function applicantOf(sender: Sender | undefined, { predictor }: Message): Applicant {
+  const model = typeof predictor === 'string' ? predictor : undefined;
+  if (!sender) return { id: model ?? 'unnamed', name: model ?? 'unnamed' };
+  const { node, port } = sender;
   const { subflowInstance, subflowDef } = node._flow ?? {};
   // Another node may have inherited msg.predictor from one of ours before it.
-  const label = node.type.startsWith('edgetide-') && typeof predictor === 'string' ? predictor : undefined;
+  const label = node.type.startsWith('edgetide-') ? model : undefined;
   const name = subflowInstance?.name || subflowDef?.name || node.name || label || `${node.type} ${node.id}`;
-  return port === 0 ? { id: node.id, name } : { id: `${node.id}:${port + 1}`, name: `${name}:${port + 1}` };
+  const suffix = port === 0 ? '' : `:${port + 1}`;
+  return { id: node.id + suffix, name: name + suffix, ...(subflowInstance && { subflow: outermost(node).id }) };
 }
 
-/** A message does not say which node sent it, but Node-RED's hooks do. */
-export function watchSenders(RED: NodeAPI, receiver: string): Senders {
-  const label = `edgetide-scoreboard-${randomUUID()}`;
-  // The keys are messages, and deliveries while a relayed message is being cloned.
-  const sources = new WeakMap<object, Source>();
-
-  RED.hooks.add(`onSend.${label}`, (deliveries) => {
-    for (const delivery of deliveries) {
-      const first = RELAYS.has(delivery.source.node?.type) && sources.get(delivery.msg);
-      if (first) sources.set(delivery, first);
-    }
-  });
-  RED.hooks.add(`preDeliver.${label}`, (delivery) => {
-    const { id, node } = delivery.destination as { id: string; node?: Node };
-    if (!delivery.source.node || (id !== receiver && !RELAYS.has(node?.type ?? ''))) return;
-    sources.set(delivery.msg, sources.get(delivery) ?? delivery.source);
-  });
-
-  return {
-    of(message): Entrant {
-      const source = sources.get(message);
-      if (source) return entrantOf(source, message);
-      const name = typeof message.predictor === 'string' ? message.predictor : 'unnamed';
-      return { id: name, name };
-    },
-    close: () => RED.hooks.remove(`*.${label}`),
-  };
+/** Whether the applicant with this ID still runs under this name. */
+export function isStillCalled(RED: NodeAPI, id: string, name: string): boolean {
+  const [, nodeId = id, output = 1] = /^(.*):(\d+)$/.exec(id) ?? [];
+  const node = RED.nodes.getNode(nodeId);
+  return Boolean(node) && applicantOf({ node, port: Number(output) - 1 }, { predictor: name }).name === name;
 }

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Counted } from '../../evaluation/backtest/replay.ts';
+import { checkRaw } from '../../evaluation/backtest/scoreboard/contestant.ts';
+import type { RawForecast } from '../../evaluation/backtest/scoreboard/rounds.ts';
 import type { Rules } from '../../evaluation/backtest/scoreboard.ts';
 import type { Fleet } from '../../fleet/index.ts';
 import { ratingOf } from '../../lib/model/capacity.ts';
@@ -7,15 +9,17 @@ import { type PredictorScore, RANK_ORDERS } from '../../lib/model/comparison.ts'
 import { parseTopic, topicOf } from '../../lib/model/events.ts';
 import { liveTopicOf } from '../../lib/model/replay.ts';
 import { MOST_REPLICAS } from '../../lib/model/service.ts';
-import { formatNumber, formatPercent } from '../../lib/model/units.ts';
+import { formatError, formatNumber, formatPercent } from '../../lib/model/units.ts';
 import { DEFAULT_GOAL } from '../../lib/optimizer/goal.ts';
 import { type Behaviour, type Context, nodeModule } from '../common/define-node.ts';
 import { NUMBERS, parseCapacity } from '../common/form-rules.ts';
+import { type Sender, watchSenders } from '../common/senders.ts';
 import { type Form, filled, formChoice, formNumber, policyOf } from '../common/settings.ts';
 import { type Message, onReplayEnd, topicMap, topicOfMessage, topicsChanged } from '../common/topic.ts';
+import { wiringOf } from '../common/wiring.ts';
 import { type Board, Boards } from './boards.ts';
-import { countedOf, replayedFor, watchSenders } from './forecasts.ts';
-import { Shadowing } from './shadowing.ts';
+import { applicantOf, countedOf, isStillCalled, replayedFor } from './forecasts.ts';
+import { Shadowing, startRoster } from './shadowing.ts';
 
 /** Checks the form, and returns a function that gives a topic's scoring rules from its service's current definition. */
 function rulesOf(form: Form, fleet: Fleet): (topic: string, isReplay: boolean) => Rules {
@@ -37,12 +41,17 @@ function rulesOf(form: Form, fleet: Fleet): (topic: string, isReplay: boolean) =
   };
 }
 
-function describe({ predictor, error, unserved, instanceHours, missed }: PredictorScore, place: number): string {
+function errorText(error: number | null): string {
+  return error === null ? 'no demand' : `${formatError(error)} error`;
+}
+
+function describe({ predictor, error, unserved, instanceHours, missed, fault }: PredictorScore, place: number): string {
   const figures = [
     unserved !== null && `${formatPercent(unserved)} unserved`,
     instanceHours !== null && `${formatNumber(instanceHours)} instance hours`,
-    `${formatPercent(error)} error`,
+    errorText(error),
     missed > 0 && `${missed} missed`,
+    fault,
   ];
   return `${place + 1}. ${predictor}: ${figures.filter(Boolean).join(', ')}`;
 }
@@ -57,8 +66,7 @@ function leaderText({ topic, replay, scores }: Board, [leader, second]: Predicto
   const title = replay ? 'replay' : topic;
   if (!leader || scores.intervals === 0) return `${title}: no interval scored`;
   const { predictor, unserved, error } = leader;
-  const figure =
-    unserved === null ? `${formatPercent(error)} error; no capacity set` : `${formatPercent(unserved)} unserved`;
+  const figure = unserved === null ? `${errorText(error)}; no capacity set` : `${formatPercent(unserved)} unserved`;
   const isTied = second !== undefined && isDeepStrictEqual({ ...second, predictor }, leader);
   return `${title}: ${predictor} ${isTied ? `ties with ${second.predictor}` : 'leads'}, ${figure}`;
 }
@@ -67,20 +75,25 @@ const REPLAY_REPORT_MS = 1000;
 // This is long enough to read a replay's result before live scores take the status back.
 const RESULT_SHOWN_MS = 30_000;
 
-function scoreboard({ RED, id, form, fleet, send, show, fail }: Context): Behaviour {
+function scoreboard(context: Context): Behaviour {
+  const { RED, id, form, fleet, send, show, fail, keep } = context;
   const { comparisons } = fleet;
-  const shadowing = new Shadowing(filled(form.inCharge)?.toString(), fail);
+  const configured = filled(form.inCharge)?.toString();
+  const shadowing = new Shadowing(keep('roster', { terms: configured, start: () => startRoster(configured) }), fail);
   const boards = new Boards({
     id,
-    name: String(form.name || 'scoreboard'),
+    name: () => wiringOf(RED).distinctName(id, 'scoreboard'),
     fleet,
+    open: keep('boards', { start: () => topicMap<Board>() }),
+    lineUp: () => wiringOf(RED).lineUpOf(id),
     rulesFor: rulesOf(form, fleet),
     inChargeOf: (topic) => shadowing.inChargeOf(topic),
   });
   comparisons.scoreboards.set(id, boards);
   const latest = topicMap<Counted>();
-  const senders = watchSenders(RED, id);
-  const isRunning = (entrant: string): boolean => Boolean(RED.nodes.getNode(entrant.replace(/:\d+$/, '')));
+  const senders = watchSenders(context, scoreThrow);
+  const onDeployed = (): void => shadowing.keepOnly((entrant, name) => isStillCalled(RED, entrant, name));
+  RED.events.on('flows:started', onDeployed);
   let replayShownUntil = 0;
 
   function report(board: Board, extra: Message): void {
@@ -97,7 +110,8 @@ function scoreboard({ RED, id, form, fleet, send, show, fail }: Context): Behavi
     const replayed = replayedFor(message);
     if (replayed === null) return;
     const topic = liveTopicOf(topicOfMessage(replayed ?? message));
-    const entrant = shadowing.enter(senders.of(message), isRunning);
+    const sender = senders.of(message);
+    const entrant = shadowing.enter(applicantOf(sender, message));
     // The forecast is copied, since the optimizer reuses the message.
     const forecast = { payload: message.payload, spread: message.spread };
     const last = message.replay ? undefined : latest.get(topic);
@@ -109,10 +123,27 @@ function scoreboard({ RED, id, form, fleet, send, show, fail }: Context): Behavi
 
     const counted = countedOf(replayed ?? message, last, entrant.name);
     const board = boards.open(topic, message, counted.interval);
-    if (!board.scores.add(entrant.name, counted, forecast)) return;
+    const checked = checkRaw(forecast, board.rules.sizing, counted);
+    if (!message.replay) senders.judge(sender, topic, 'fault' in checked ? checked.fault : undefined);
+    add(board, entrant.name, counted, forecast);
+  }
+
+  /** A predictor that throws has missed the interval, and is ranked with its error. */
+  function scoreThrow(sender: Sender, message: Message, fault: string): void {
+    const replayed = replayedFor(message);
+    if (replayed === null) return;
+    const topic = liveTopicOf(topicOfMessage(replayed ?? message));
+    const applicant = applicantOf(sender, message);
+    const { name } = shadowing.enter({ id: applicant.subflow ?? applicant.id, name: applicant.name });
+    const counted = countedOf(replayed ?? message, latest.get(topic), name);
+    add(boards.open(topic, message, counted.interval), name, counted, { fault });
+  }
+
+  function add(board: Board, predictor: string, counted: Counted, forecast: RawForecast): void {
+    if (!board.scores.add(predictor, counted, forecast)) return;
     boards.changed(board);
-    if (replayed && performance.now() - board.reportedAt < REPLAY_REPORT_MS) return;
-    report(board, board.replay ? { final: false } : { inCharge: shadowing.inChargeOf(topic) ?? null });
+    if (board.replay && performance.now() - board.reportedAt < REPLAY_REPORT_MS) return;
+    report(board, board.replay ? { final: false } : { inCharge: shadowing.inChargeOf(board.topic) ?? null });
   }
 
   function applyControl({ reset, inCharge, service }: Message): void {
@@ -142,10 +173,12 @@ function scoreboard({ RED, id, form, fleet, send, show, fail }: Context): Behavi
         boards.clear(topic);
       }
     },
-    onClose(): void {
+    onClose(isRemoved): void {
       stopListening();
+      RED.events.off('flows:started', onDeployed);
       senders.close();
       comparisons.scoreboards.delete(id);
+      if (isRemoved) boards.clear(undefined);
       boards.close();
     },
   };

@@ -6,7 +6,14 @@ import { promisify } from 'node:util';
 import { guestService } from '../support/samples.ts';
 import { sparePort } from '../support/scratch.ts';
 import { until } from '../support/until.ts';
-import { EXAMPLES, example, startDemoForExamples, startMosquitto, startPrometheus } from './running.ts';
+import {
+  EXAMPLES,
+  example,
+  startBadGateway,
+  startDemoForExamples,
+  startMosquitto,
+  startPrometheus,
+} from './running.ts';
 
 test('every node type appears in an example', () => {
   const used = new Set(EXAMPLES.flatMap((name) => example(name)).map(({ type }) => type));
@@ -44,6 +51,26 @@ test('examples work beside a running loop', async (t) => {
     await until('there is no data', () => demo.status('edgetide-scale-from-prometheus-figure') === 'no data');
     await untilWorker('is stale', ({ stale }) => stale);
     assert.equal((await statusOf('worker')).desired, 2);
+  });
+
+  await t.test('a bad query or a bad gateway is shown in red, until a figure comes again', async () => {
+    const figure = 'edgetide-scale-from-prometheus-figure';
+    const ask = (query, at = url) => {
+      const poll = { repeat: '0.25', props: [{ p: 'query', v: query, vt: 'str' }] };
+      return demo.deploy(example('scale-from-prometheus', { ask: { url: at }, demand: { lifetime: 1.5 }, poll }));
+    };
+    for (const [query, at, status] of [
+      ['sum(rate(', url, /^HTTP 400: .*parse error/],
+      ['vector(35)', await startBadGateway(t), /^HTTP 502: the answer is not JSON$/],
+      ['up[1m]', url, /^The query gave a matrix$/],
+    ]) {
+      await ask(query, at);
+      await until(`it shows ${status}`, () => status.test(demo.status(figure)));
+      assert.deepEqual([demo.colour(figure), (await statusOf('worker')).desired], ['red', 2]);
+    }
+    await ask('vector(36)');
+    await untilWorker('has the figure', ({ counts }) => counts?.demand === 36);
+    await until('the error has gone', () => demo.status(figure) === '');
   });
 
   await t.test('without its outside demand, a service follows its own counts again', async () => {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { globSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { Client } from '../../lib/client/client.ts';
@@ -51,6 +52,7 @@ export async function startDemoForExamples(t) {
     },
     debugged: (id) =>
       heard.filter(({ topic, data }) => topic === 'debug' && data.id === id).map(({ data }) => data.msg),
+    colour: (id) => heard.findLast(({ topic }) => topic === `status/${id}`)?.data.fill,
     status: (id) => heard.findLast(({ topic }) => topic === `status/${id}`)?.data.text ?? '',
   };
 }
@@ -86,4 +88,14 @@ export async function startPrometheus(t) {
   await startServer(t, 'prometheus', flags, port);
   await until('Prometheus is ready', async () => (await fetch(`http://127.0.0.1:${port}/-/ready`)).ok);
   return `http://127.0.0.1:${port}/api/v1/query`;
+}
+
+/** Resolves to the URL of a gateway that answers as a proxy does when Prometheus is down. */
+export async function startBadGateway(t) {
+  const server = createServer((_, response) => {
+    response.writeHead(502, { 'content-type': 'text/html' }).end('<html><h1>502 Bad Gateway</h1></html>');
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}/api/v1/query`;
 }

@@ -39,16 +39,17 @@ export async function compare(t, { feeds, replay, scoreboard, extra = [], interv
   const replayNode = flow.find(({ id }) => id === 'replay');
   const predictors = replayNode.wires[0];
   replayNode.wires = [feeds ?? predictors, ['events']];
-  const run = await (interval ? runVirtualFlow : runFlow)(t, [
-    { id: 'fleet', type: 'edgetide-fleet', interval: interval ?? 86_400 },
-    ...flow,
-  ]);
+  const nodes = [{ id: 'fleet', type: 'edgetide-fleet', interval: interval ?? 86_400 }, ...flow];
+  const run = await (interval ? runVirtualFlow : runFlow)(t, nodes);
   await run.fleet().facade.listening();
   await run
     .fleet()
     .apply(guestService({ capacity: capacity ?? (interval ? 10 : '20/min'), replicas: { min: 1, max: 50 } }));
   return {
     ...run,
+    /** A full deploy, with `changes` to nodes by their IDs. Null deletes a node. */
+    deploy: (changes) =>
+      run.redeploy(nodes.flatMap((node) => (changes[node.id] === null ? [] : { ...node, ...changes[node.id] }))),
     rankings: run.figures,
     ends: run.events,
     problems: () => run.errors.map(({ error }) => error.message),

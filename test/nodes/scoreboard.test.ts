@@ -36,7 +36,7 @@ test('a live board has the ranking that the node sends, and each forecast beside
   );
 });
 
-test('live scores go on after a restart; after a deploy only the chart does', async (t) => {
+test('live scores go on after a restart and a deploy', async (t) => {
   const run = await compare(t);
   await live(run, 0, 10, 30, 20);
   const before = firstBoard(run);
@@ -50,7 +50,7 @@ test('live scores go on after a restart; after a deploy only the chart does', as
 
   await run.redeploy();
   await live(run, 7, 60, 70);
-  assert.deepEqual([firstBoard(run).intervals, demands(firstBoard(run))], [1, [30, 20, null, 50, null, 70]]);
+  assert.deepEqual([firstBoard(run).intervals, demands(firstBoard(run))], [5, [30, 20, null, 50, 60, 70]]);
 });
 
 test('stored scores do not go on for a service whose capacity has changed', async (t) => {

@@ -62,7 +62,7 @@ test('a failure reaches Catch nodes with standard error, and no forecast is sent
   const run = await runFlow(t, flowWith({ command: watched().command }));
   run.send('predictor', { topic: 'exit', payload: 1 });
   await until('it shows', () => run.errors[0] && run.status('predictor').fill === 'red');
-  assert.equal(run.status('predictor').text, 'The command exited with code 1.');
+  assert.equal(run.status('predictor').text, 'The command exited with code 1: ValueError: no model.');
   assert.match(run.errors[0].error.message, /ValueError: no model/);
   assert.equal((await forecast(run, { payload: 3 })).payload, 3);
   assert.deepEqual([run.errors.length, run.forecasts.length], [1, 1]);

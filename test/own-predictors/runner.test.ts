@@ -21,7 +21,10 @@ function started(t, settings = {}) {
 
 for (const [way, expected, survives] of [
   ['garbage', /wrote "epoch 1 of 10", which is no answer.*to standard error/],
-  ['exit', /exited with code 1\..*standard error ended with:\nx{1000,2000}\nTraceback.*ValueError: no model$/s],
+  [
+    'exit',
+    /exited with code 1: ValueError: no model\..*standard error ended with:\nx{1000,2000}\nTraceback.*ValueError: no model$/s,
+  ],
   ['version', /speaks protocol 2\. This Edgetide needs "protocol": 1/],
   ['id', /answered a request that is not open/],
   ['nan', /forecast NaN\. Make it answer with finite numbers/],
@@ -67,7 +70,7 @@ test('it is not started again until a growing pause is over, and an answer ends 
   const crash = () => assert.rejects(ask('exit'), /code 1\. It must keep/);
   await crash();
   await crash();
-  await assert.rejects(ask('web'), /exited with code 1\. It is left for 1 s more.*no model/s);
+  await assert.rejects(ask('web'), /exited with code 1: ValueError: no model\. It is left for 1 s more.*no model/s);
   now += 1000;
   await crash();
   await assert.rejects(ask('web'), /left for 2 s more/);

@@ -9,7 +9,7 @@ import type { Timeline } from '../../../lib/model/timeline.ts';
 import { plural } from '../../../lib/model/units.ts';
 import { DecisionLog } from '../cycles/decision-log.tsx';
 import { linesOf } from '../cycles/lines.ts';
-import { formatCount, formatDuration, formatShare } from '../parts/format.ts';
+import { formatCount, formatDuration, formatForecastError, formatShare } from '../parts/format.ts';
 import { Card, Notice, PageLink, Tile } from '../parts/index.tsx';
 import { Rows } from '../parts/rows.tsx';
 import { FirstFailure, ServiceToolbar } from '../parts/service-page.tsx';
@@ -140,7 +140,7 @@ function Tiles({ service, summary }: { service?: ServiceStatus; summary?: ChartS
         note="of demand in this range"
         meaning="The sum of the range’s absolute errors, divided by its demand"
       >
-        {formatShare(summary?.forecastError)}
+        {formatForecastError(summary?.forecastError)}
       </Tile>
       <Tile
         label="Start-up time"

@@ -1,4 +1,4 @@
-import { scaleBytes } from '../../../lib/model/units.ts';
+import { formatError, scaleBytes } from '../../../lib/model/units.ts';
 
 /** Shown in place of a missing figure. */
 export const NONE = '–';
@@ -22,6 +22,10 @@ export function formatShare(share: Figure): string {
   if (typeof share !== 'number') return NONE;
   if (share > 0 && share < 0.001) return `<${plain.format(0.1)}%`;
   return `${formatCount(Number((share * 100).toFixed(share < 0.1 ? 1 : 0)))}%`;
+}
+
+export function formatForecastError(share: Figure): string {
+  return typeof share === 'number' ? formatError(share, formatShare) : NONE;
 }
 
 export function formatBytes(bytes: Figure): string {

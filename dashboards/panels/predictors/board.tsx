@@ -3,7 +3,7 @@ import { useMemo } from 'preact/hooks';
 import type uPlot from 'uplot';
 import type { BoardHeading, BoardView, PredictorScore } from '../../../lib/model/comparison.ts';
 import { GOAL_TOLERANCE } from '../../../lib/model/comparison-limits.ts';
-import { formatCount, formatDuration, formatShare, formatTime, NONE } from '../parts/format.ts';
+import { formatCount, formatDuration, formatForecastError, formatShare, formatTime, NONE } from '../parts/format.ts';
 import { Badge, Card, Select } from '../parts/index.tsx';
 import { Table } from '../parts/rows.tsx';
 import { TimeChart } from '../parts/time-chart.tsx';
@@ -70,7 +70,9 @@ export function Charts({ board: { chart, ranking, replay } }: { board: BoardView
 const COLUMNS = ['Predictor', 'Unserved', 'Instance time', 'Error'];
 
 function Row({ score, place, board }: { score: PredictorScore; place: number; board: BoardView }): VNode {
-  const { predictor, unserved, instanceHours, error, missed, silent } = score;
+  const { predictor, missed, silent, fault } = score;
+  // The figures of a predictor that has missed every interval are those of observed demand, and not its own.
+  const { unserved = null, instanceHours = null, error = null } = missed < board.intervals ? score : {};
   const meetsGoal = unserved !== null && unserved <= board.goal * GOAL_TOLERANCE;
   return (
     <tr>
@@ -79,12 +81,13 @@ function Row({ score, place, board }: { score: PredictorScore; place: number; bo
         {predictor === board.inCharge && <Badge tone="info">in charge</Badge>}{' '}
         {silent && <Badge tone="danger">silent</Badge>}{' '}
         {missed > 0 && <Badge tone="warning">{formatCount(missed)} missed</Badge>}
+        {fault && <small class="et-fault">{fault}</small>}
       </td>
       <td>
         {formatShare(unserved)} {meetsGoal && <Badge tone="good">meets goal</Badge>}
       </td>
       <td>{instanceHours === null ? NONE : instanceTime(instanceHours)}</td>
-      <td>{formatShare(error)}</td>
+      <td>{formatForecastError(error)}</td>
     </tr>
   );
 }
@@ -147,7 +150,7 @@ export function Ranking({ board }: { board: BoardView }): VNode {
           <dt>Instance time</dt>
           <dd>What that capacity would have cost: instances, times how long they ran.</dd>
           <dt>Error</dt>
-          <dd>How far off its forecasts were, either way, as a share of demand.</dd>
+          <dd>How far off its forecasts were, either way, as a share of demand. With no demand there is no figure.</dd>
           <dt>Order</dt>
           <dd>{orderInWords(board)}</dd>
           {hasFaults && (

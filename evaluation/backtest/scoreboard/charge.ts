@@ -6,6 +6,10 @@ export interface Entrant {
   name: string;
 }
 
+export function namesOf(entrants: Entrant[]): string {
+  return [...new Set(entrants.map(({ name }) => quote(name)))].join(', ') || 'none so far';
+}
+
 /** Tracks which predictor is in charge of a topic, and whether its forecasts still come. */
 export class Charge {
   /** The predictor's name or node ID. If there is none, no forecast is passed on. */
@@ -23,7 +27,7 @@ export class Charge {
     return this.#holder;
   }
 
-  handTo(holder: string): void {
+  handTo(holder: string | undefined): void {
     this.#holder = holder;
     this.#unanswered = 0;
     this.#isOverdue = false;
@@ -57,8 +61,7 @@ export class Charge {
       const remedy = 'No forecast is passed on until it answers. Check it, or put another in charge.';
       return new EdgetideError('unavailable', `${holder} is in charge of ${topic}, but silent.`, remedy);
     }
-    const heard = entrants.map(({ name }) => quote(name)).join(', ') || 'none so far';
-    const remedy = `No forecast is passed on. Check its wire, or name one that has been heard: ${heard}.`;
+    const remedy = `No forecast is passed on. Check its wire, or name one that has been heard: ${namesOf(entrants)}.`;
     return new EdgetideError('not-found', `${holder} is in charge, but unknown.`, remedy);
   }
 }

@@ -1,8 +1,9 @@
 import { atStep, instanceCapacity } from '../../../lib/model/capacity.ts';
 import { DEFAULT_SITE } from '../../../lib/model/events.ts';
 import { type Decided, decide, type ScalingInput } from '../../../lib/optimizer/decide.ts';
-import { checkForecast } from '../../../lib/optimizer/forecast-check.ts';
+import { type CheckedForecast, checkForecast } from '../../../lib/optimizer/forecast-check.ts';
 import type { Policy } from '../../../lib/optimizer/size.ts';
+import type { Counted } from '../replay.ts';
 import type { ClosedRound, RawForecast } from './rounds.ts';
 
 export interface Sizing {
@@ -29,11 +30,21 @@ export interface Totals {
 const SILENT_AFTER = 3;
 const noTotals = (): Totals => ({ error: 0, unserved: 0, instanceSeconds: 0, missed: 0 });
 
+/** Checks a forecast that was made after the interval `counted`, as the optimizer would. */
+export function checkRaw(forecast: RawForecast, sizing: Sizing | undefined, counted: Counted): CheckedForecast {
+  if ('fault' in forecast) return forecast;
+  const service = sizing && serviceAt(sizing, counted.interval);
+  const most = service ? instanceCapacity(service, counted.interval) * service.replicas.max : Infinity;
+  return checkForecast(forecast.payload, Math.max(most, counted.demand));
+}
+
 /** Scores one predictor, through an optimizer of its own that starts no instances. */
 export class Contestant {
   totals: Totals = noTotals();
   /** Forecasts in a row that came after their round had closed. */
   late = 0;
+  /** Why its latest forecast could not be used. */
+  fault: string | undefined;
   readonly #sizing: Sizing | undefined;
   #absent = 0;
   #state: Decided['state'];
@@ -60,16 +71,16 @@ export class Contestant {
   play(round: ClosedRound, forecast: RawForecast | undefined, isScored: boolean): number | null {
     const { demand, actual, interval } = round;
     if (!forecast) this.#absent++;
-    const service = this.#sizing && serviceAt(this.#sizing, interval);
-    const capacity = service ? instanceCapacity(service, interval) : Number.POSITIVE_INFINITY;
+    const checked = forecast && checkRaw(forecast, this.#sizing, round);
+    if (checked) this.fault = 'fault' in checked ? checked.fault : undefined;
     this.#size(round, forecast);
     if (!isScored || actual === undefined) return null;
 
-    const checked = checkForecast(forecast?.payload, Math.max(capacity * (service?.replicas.max ?? 1), demand));
-    const usable = 'value' in checked ? checked.value : null;
+    const usable = checked && 'value' in checked ? checked.value : null;
     if (usable === null) this.totals.missed++;
     this.totals.error += Math.abs((usable ?? demand) - actual);
-    if (!service) return usable;
+    if (!this.#sizing) return usable;
+    const capacity = instanceCapacity(serviceAt(this.#sizing, interval), interval);
     this.totals.unserved += Math.max(actual - this.#count * capacity, 0);
     this.totals.instanceSeconds += this.#count * interval;
     return usable;

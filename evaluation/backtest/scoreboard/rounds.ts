@@ -1,7 +1,7 @@
 import type { Counted } from '../replay.ts';
 
-/** A forecast as the predictor sent it, not yet checked. */
-export type RawForecast = { payload: unknown; spread?: unknown };
+/** A forecast as the predictor sent it, not yet checked, or the error that it threw. */
+export type RawForecast = { payload: unknown; spread?: unknown } | { fault: string };
 
 /** One interval's demand, and each predictor's forecast of the next interval. */
 type Round = Counted & { forecasts: Map<string, RawForecast> };

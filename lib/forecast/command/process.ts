@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
 import { codeOf, EdgetideError } from '../../model/errors.ts';
 import { quote } from '../../model/validate.ts';
+import { errorLineOf } from './error-line.ts';
 import {
   type CommandReply,
   type CommandRequest,
@@ -97,7 +98,9 @@ export class CommandProcess {
     this.ended = new Promise((resolve) => {
       child.on('close', (code, signal) => {
         const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
-        const error = this.withStderr(this.#cause ?? commandError(how, 'It must keep running until its input ends.'));
+        const said = errorLineOf(this.#printableStderr());
+        const crash = commandError(said ? `${how}: ${said}` : how, 'It must keep running until its input ends.');
+        const error = this.withStderr(this.#cause ?? crash);
         resolve(error);
         this.#onEnd?.(error);
       });
@@ -124,10 +127,14 @@ export class CommandProcess {
   }
 
   withStderr({ kind, problem, remedy }: EdgetideError): EdgetideError {
-    const text = stripVTControlCharacters(this.#stderr)
+    const text = this.#printableStderr();
+    return new EdgetideError(kind, problem, text ? `${remedy} Its standard error ended with:\n${text}` : remedy);
+  }
+
+  #printableStderr(): string {
+    return stripVTControlCharacters(this.#stderr)
       .replace(/[^\P{Cc}\n\t]/gu, '')
       .trim();
-    return new EdgetideError(kind, problem, text ? `${remedy} Its standard error ended with:\n${text}` : remedy);
   }
 
   #take(line: string): void {
