@@ -107,7 +107,7 @@ test('a replay leaves live state alone, even through nodes that drop its mark an
     let result;
     await t.test(withReplay ? 'with a replay' : 'without one', async (t) => {
       const feeds = [...live, ...careless.map(({ id }) => id)];
-      const run = await compare(t, { feeds, extra: careless, scoreboard: { inCharge: 'ema' } });
+      const run = await compare(t, { feeds, extra: careless, capacity: 10, scoreboard: { inCharge: 'ema' } });
       const fleet = run.fleet();
       for (const [row, demand] of [90, 60, 30].entries()) await run.live(row, demand, live);
       if (withReplay) {
