@@ -65,6 +65,7 @@ function optimizer(context: Context): Behaviour {
     const { forecast, after } = decision;
     if (!message.replay) {
       if ('payload' in input) senders.judge(senders.of(message), topic, fault);
+      if (!('burst' in input)) fleet.noteForecast(id, topic, fault);
       const trouble = fault ?? coreTrouble();
       const basis = 'burst' in input ? ' burst' : forecast === null ? '' : ` ${formatNumber(forecast)}`;
       const text = `${topic}${basis} → ${after}${trouble ? `: ${trouble}` : ''}`;
@@ -96,11 +97,10 @@ function optimizer(context: Context): Behaviour {
       if (event.type === 'sample') sawNoTopic = false;
       if (event.type === 'gap' && event.stale) show('yellow', `${topicOf(event)} stale, holding`, topicOf(event));
       if (event.type === 'burst' && event.optimizer === id) decideWithoutMessage(event, { burst: event.demand });
-      if (event.type === 'overdue' && event.optimizer === id && form.fallback !== false) {
-        decideWithoutMessage(event, {
-          fault: sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time',
-        });
-      }
+      if (event.type !== 'overdue' || event.optimizer !== id) return;
+      const fault = sawNoTopic ? 'A forecast arrived without its topic' : 'No forecast arrived in time';
+      if (form.fallback === false) fleet.noteForecast(id, topicOf(event), fault);
+      else decideWithoutMessage(event, { fault });
     },
     onClose: senders.close,
   };
