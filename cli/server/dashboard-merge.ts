@@ -60,6 +60,9 @@ export function mergeDashboard(flows: Form[], before: Form[], after: Form[]): Fo
     Object.entries(node).flatMap(([field, value]) => (field !== 'g' && was.has(value) ? [value] : []));
   const isPathTaken = ({ id, type, path }: Form): boolean =>
     type === 'ui-page' && flows.some((own) => own.type === type && own.path === path && own.id !== id);
+  const isIdTaken = ({ id }: Form): boolean => merged.has(id) && !was.has(id);
+  const wiredTo = new Set(flows.filter(({ id }) => !was.has(id)).flatMap(({ wires }) => [wires].flat(2)));
+  const cutsWire = ({ id }: Form): boolean => wiredTo.has(id) && !is.has(id);
   const dropped = new Set<unknown>();
 
   for (const part of new Set([...oldParts.keys(), ...newParts.keys()])) {
@@ -67,7 +70,7 @@ export function mergeDashboard(flows: Form[], before: Form[], after: Form[]): Fo
     const isUntouched = own.length === old.length && old.every((node) => isAsShipped(merged.get(node.id), node));
     // A page cannot be added to a tab, or take a theme, that the owner has deleted.
     const fits = next.flatMap(needs).every((id) => merged.has(id)) && !next.some(isPathTaken);
-    if (!isUntouched || !fits) continue;
+    if (!isUntouched || !fits || next.some(isIdTaken) || old.some(cutsWire)) continue;
     for (const node of next) {
       const [mine, shipped] = [merged.get(node.id), was.get(node.id)];
       merged.set(node.id, mine && shipped ? updated(mine, shipped, node) : node);

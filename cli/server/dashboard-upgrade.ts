@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs';
+import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../lib/model/errors.ts';
@@ -10,6 +10,7 @@ import { example, readFlow } from './flows.ts';
 import { backupOf, isFlows, textOf } from './node-red-files.ts';
 
 const VERSION = 1;
+const OWNER_MAY_WRITE = 0o200;
 /** The dashboard of flow files that have no record. It must never change. */
 const UNRECORDED = join(import.meta.dirname, 'unrecorded-dashboard.json');
 
@@ -34,6 +35,9 @@ function upgrade(flowFile: string, shipped: Form[]): void {
   const flows = JSON.parse(text);
   const merged = mergeDashboard(flows, recorded ?? readFlow(UNRECORDED), shipped);
   if (!isDeepStrictEqual(merged, flows)) {
+    // A rename would replace the file whatever its mode.
+    if (!(statSync(flowFile).mode & OWNER_MAY_WRITE))
+      throw new Error(`${flowFile} is read-only. Make it writable for one start.`);
     writePrivateText(backupOf(flowFile), text);
     writePrivateText(realpathSync(flowFile), JSON.stringify(merged, null, 2));
   }

@@ -91,7 +91,7 @@ export async function startOrchestrator(options: OrchestratorOptions): Promise<O
   if (!existsSync(flowFile))
     writePrivateText(flowFile, JSON.stringify(shippedFlows(options.loop, options.beside), null, 2));
   const damage = keepsOwnFiles(settings) ? findDamage(flowFile) : undefined;
-  const outdated = keepsOwnFiles(settings) && !damage ? upgradeDashboard(flowFile) : [];
+  const outdated = keepsOwnFiles(settings) && !damage && !settings.readOnly ? upgradeDashboard(flowFile) : [];
   const fileWarnings = (): string[] => [...outdated, ...(damage?.warnings ?? []), ...access.warnings()];
   fleet.warnOf(fileWarnings);
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { lstatSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, lstatSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { mergeDashboard } from '../../cli/server/dashboard-merge.ts';
@@ -68,6 +68,17 @@ test('no page is added where the owner has no dashboard, no tab for it, or a pag
   assert.equal(find(merge(OLD.filter(({ id, z }) => id !== 'tab' && !z)), 'c'), undefined);
 });
 
+test('a page that the package has dropped stays while a node of the owner’s is wired to it', () => {
+  const merged = merge([...OLD, { id: 'mine', type: 'inject', wires: [['gone-panel', 'a-panel']] }]);
+  assert.ok(['gone', 'gone-group', 'gone-panel'].every((id) => find(merged, id)));
+  assert.equal(find(merged, 'a-panel').format, 'new');
+});
+
+test('a new page does not replace a widget that the owner has imported onto another page', () => {
+  const mine = { id: 'c-panel', type: 'ui-template', group: 'a-group', format: 'mine' };
+  assert.deepEqual(find(merge([...OLD, mine]), 'c-panel'), mine);
+});
+
 function flowFileWith(nodes) {
   const path = join(scratchDir(), 'flows.json');
   writeFileSync(path, JSON.stringify(nodes));
@@ -94,4 +105,16 @@ test('a record from a newer version is named, and nothing is written', () => {
   writeFileSync(record, JSON.stringify({ version: 2, nodes: OLD }));
   assert.match(upgradeDashboard(path, NEW).join(), /\.flows\.json\.shipped is damaged, or is from a newer/);
   assert.deepEqual([readFlow(path), JSON.parse(readFileSync(record, 'utf8')).version], [OLD, 2]);
+});
+
+test('a read-only flow file is left as it is, and follows once it is writable', () => {
+  const shipped = example('dashboard');
+  const next = [...shipped, { id: 'new', type: 'ui-page', path: '/new' }];
+  const path = flowFileWith(shipped);
+  chmodSync(path, 0o400);
+  assert.match(upgradeDashboard(path, next).join(), /flows\.json is read-only/);
+  assert.deepEqual(readFlow(path), shipped);
+  chmodSync(path, 0o600);
+  assert.deepEqual(upgradeDashboard(path, next), []);
+  assert.ok(find(readFlow(path), 'new'));
 });
