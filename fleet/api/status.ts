@@ -80,6 +80,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
   const { state, dns, hosts, demand, control } = modules;
   const entry = state.catalogue.service(name);
   const { service, revision } = entry;
+  const running = inForce(entry);
   const plan = control.reconciler.planOf(name);
   const instances = state.served(name).map((instance) => ({
     ...instance,
@@ -101,7 +102,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
     stale: isStale(modules, name),
     hold: state.targets.hold(service),
     unit,
-    advice: counted && adviceFor(state, inForce(entry), counted),
+    advice: counted && adviceFor(state, running, counted),
     counts: demand.sampler.total(name),
     decision: state.targets.lastDecision(name, busiest?.site),
     sites,
@@ -109,6 +110,7 @@ export function serviceStatus(modules: Modules, name: string): ServiceStatus {
     problem: obstacleTo(modules, name, plan),
     stateful: control.volumes.status(name),
     rollout: entry.rollout && shownRollout(entry.rollout),
+    runningCapacity: running === entry ? undefined : running.service.capacity,
     certificate: dns.certificates.status(name),
     pullAhead: hosts.pullAhead.status(name),
     instances: instances.sort((a, b) => a.host.localeCompare(b.host) || a.createdAt - b.createdAt),

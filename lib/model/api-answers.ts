@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { connectionsSchema } from './agent-wire.ts';
+import { capacitySchema } from './capacity.ts';
 import { certificateStatusSchema } from './certificate.ts';
 import { decisionSchema } from './decision.ts';
 import { deletedServiceSchema } from './deleted-service.ts';
@@ -44,6 +45,7 @@ export const serviceStatusSchema = z.object({
   problem: z.string().optional().describe('Why fewer instances run than desired'),
   pullAhead: pullAheadStatusSchema.optional().describe('Absent if no host is to hold an image of it'),
   rollout: rolloutSchema.optional().describe('The latest change of what it runs'),
+  runningCapacity: capacitySchema.optional().describe('After a rollback, the capacity of the definition that runs'),
   stateful: statefulSchema.optional().describe('Present if it writes a volume of its own'),
   certificate: certificateStatusSchema.optional().describe('Absent without `tls`'),
   instances: z.array(instanceStatusSchema),

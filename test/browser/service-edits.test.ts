@@ -22,11 +22,13 @@ test('an edit of a service', async (t) => {
     const [{ id }] = await readyInstances(client, 1);
     await button('Change').click();
     await field('Command').first().fill('false');
+    await field('Capacity').first().fill('987/s');
     await button('Apply').click();
     await page.getByText(/was rolled back/).waitFor();
     const marked = (name) => page.getByRole('region', { name }).locator('mark');
-    assert.match(await marked('Failed: revision 2').innerText(), /^\s+- "false"$/);
-    assert.ok((await marked('Running: revision 1').first().innerText()).includes(web.builds.blue.command[0]));
+    assert.match(await marked('Failed: revision 2').last().innerText(), /^\s+- "false"$/);
+    assert.ok((await marked('Running: revision 1').allInnerTexts()).join().includes(web.builds.blue.command[0]));
+    await page.getByRole('cell', { name: new RegExp(`^${web.capacity} `) }).waitFor();
     assert.equal(await page.getByText('Applied web').count(), 0);
     await screenshots(page, 'services-definitions');
     await button('Restore the running definition').click();

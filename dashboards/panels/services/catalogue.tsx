@@ -130,9 +130,10 @@ function Readiness({ asleep, desired, instances, problem }: ServiceStatus): VNod
   return <Badge tone={tone}>{asleep ? 'asleep' : `${ready} of ${desired} ready`}</Badge>;
 }
 
-function definitionCells(service: Service | undefined, { rollout, unit }: ServiceStatus, interval: number): string[] {
+function definitionCells(service: Service | undefined, status: ServiceStatus, interval: number): string[] {
   if (!service) return [NONE, NONE, NONE];
-  const { replicas, capacity, builds } = service;
+  const { replicas, builds } = service;
+  const { rollout, unit, runningCapacity: capacity = service.capacity } = status;
   const inUse = isMix(service.use)
     ? mixOf(service, interval).map(({ build, traffic }) => `${build} ${Math.round(traffic * 100)}%`)
     : namesInUse(service).map((name) => `${name} (${builds[name]?.runtime})`);
