@@ -1,4 +1,5 @@
 import { chmodSync, statfsSync, statSync } from 'node:fs';
+import { fullDiskText } from '../lib/model/full-disk.ts';
 
 /** Whether the folder's disk has under that many bytes free, or no inode. False if the system cannot tell. */
 export function hasUnder(bytes: number, dir: string): boolean {
@@ -13,7 +14,7 @@ export function hasUnder(bytes: number, dir: string): boolean {
 }
 
 export function fullDiskProblem(dir: string, remedy = 'Free some space there.'): string {
-  return `The disk that holds ${dir} is full, so this host takes no new instances. ${remedy}`;
+  return `${fullDiskText(dir)}, so this host takes no new instances. ${remedy}`;
 }
 
 /** Restricts a file to its owner, if every account can use it. It throws only if there is no such file. */

@@ -55,7 +55,7 @@ test('on a full disk the orchestrator says so, claims nothing unstored, restarts
   const note = join(dataDir, 'running.json');
   const isAnnounced = () => existsSync(note) && JSON.parse(readFileSync(note, 'utf8')).pid === child.pid;
   const fill = () => assert.throws(() => writeFileSync(filler, Buffer.alloc(2 ** 24), { flag: 'a' }), /ENOSPC/);
-  const isFull = new RegExp(`The disk of ${dataDir} is full`);
+  const isFull = new RegExp(`The disk that holds ${dataDir} is full`);
   const waits = async () => /waits in memory/.test((await client.status()).warnings?.join());
   const samples = async () => (await client.history('web', 1000)).samples.map(({ time }) => time);
 

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { type CertificateStatus, certificateTrouble } from '../../../lib/model/certificate.ts';
+import { reportsFullDisk } from '../../../lib/model/full-disk.ts';
 import type { Hold } from '../../../lib/model/hold.ts';
 import type { Host } from '../../../lib/model/host.ts';
 import type { Instance } from '../../../lib/model/instance.ts';
@@ -48,8 +49,6 @@ export interface UpkeepFacts {
 }
 
 const GRACE_MS = { noneReady: 10_000, someReady: 30_000 };
-// An agent and the store report a full disk only in words.
-const FULL_DISK = /\bThe disk (of|that holds) .* is full\b/;
 
 const danger = (kind: Problem['kind'], text: string): Finding => ({ id: kind, kind, severity: 'danger', text });
 
@@ -69,7 +68,7 @@ function* hostFindings(hosts: FleetFacts['hosts']): Generator<Finding> {
       const text = `Host ${host} is unreachable. ${problem ?? 'Check that its agent runs.'}`;
       yield { id: `host-lost/${host}`, kind: 'host-lost', severity: isAnyUp ? 'warning' : 'danger', text, host };
     } else if (state === 'up' && problem) {
-      const kind = FULL_DISK.test(problem) ? 'disk-full' : 'host-fault';
+      const kind = reportsFullDisk(problem) ? 'disk-full' : 'host-fault';
       yield { id: `${kind}/${host}`, kind, severity: 'warning', text: `${host}: ${problem}`, host };
     }
   }
@@ -141,7 +140,7 @@ function warningId(text: string): string {
 export function* upkeepFindings({ warnings, services }: UpkeepFacts): Generator<Finding> {
   for (const [id, texts] of Map.groupBy(warnings, warningId)) {
     const text = texts.join(' ');
-    yield { id, kind: FULL_DISK.test(text) ? 'disk-full' : 'orchestrator', severity: 'warning', text };
+    yield { id, kind: reportsFullDisk(text) ? 'disk-full' : 'orchestrator', severity: 'warning', text };
   }
   for (const { name, certificate, pullAhead } of services) {
     const tls = certificate && certificateTrouble(certificate);

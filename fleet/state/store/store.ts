@@ -4,6 +4,7 @@ import type { DatabaseSync } from 'node:sqlite';
 import { scalesOnCpu } from '../../../lib/model/capacity.ts';
 import type { StoredTarget } from '../../../lib/model/decision.ts';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { fullDiskText } from '../../../lib/model/full-disk.ts';
 import type { FollowerStatus } from '../../../lib/model/name-servers.ts';
 import type { SshKeyPair } from '../../../lib/model/ssh.ts';
 import { type Clock, SYSTEM_CLOCK } from '../../../lib/support/clock.ts';
@@ -190,7 +191,7 @@ function repairAdvice(path: string): string {
 function writeFailure(path: string, error: unknown): EdgetideError {
   const failure = (problem: string, remedy: string): EdgetideError => new EdgetideError('unavailable', problem, remedy);
   if (isDiskFull(error)) {
-    return failure(`The disk of ${dirname(path)} is full, so the store cannot be written.`, 'Free some space there.');
+    return failure(`${fullDiskText(dirname(path))}, so the store cannot be written.`, 'Free some space there.');
   }
   if (isDamage(error)) return failure(`${path} is damaged, and cannot be written.`, repairAdvice(path));
   return failure(`${path} cannot be written (${messageOf(error)}).`, 'Check its disk, and the space on it.');
@@ -221,6 +222,6 @@ function storeWarnings(path: string, failure: unknown, isDamaged: boolean): stri
   );
   if (isDamaged) warnings.unshift(damageWarning(path));
   if (failure) warnings.unshift(`${writeFailure(path, failure).message} ${WAITING}`);
-  else if (isFull) warnings.unshift(`The disk of ${folder} is full, or within 1 MiB of it. Free some space there.`);
+  else if (isFull) warnings.unshift(`${fullDiskText(folder)}, or within 1 MiB of it. Free some space there.`);
   return warnings;
 }
