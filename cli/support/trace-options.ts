@@ -36,10 +36,10 @@ export function addTraceOptions(command: Command, intervalFlag = '--interval'): 
 
 /** Reads a trace as the flags say, and prints the reader's notes on standard error. */
 export async function readTraceFor(path: string, flags: TraceFlags): Promise<Trace> {
-  const { series, values, dateOrder, decimal, maxSilence, logInterval } = flags;
+  const { series, values, dateOrder, decimal, maxSilence, logInterval, isCpu } = flags;
   const interval = flags.interval === undefined ? undefined : parseInterval(flags.interval);
   const timeZone = flags.timeZone === undefined ? undefined : parseTimeZone(flags.timeZone);
-  const options = { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval };
+  const options = { interval, timeZone, series, values, dateOrder, decimal, maxSilence, logInterval, isCpu };
   const { readTrace } = await import('../../evaluation/backtest/trace.ts');
   const trace = await readTrace(path, options);
   for (const note of trace.notes) console.error(printable(note));

@@ -38,9 +38,11 @@ export function wholeIntervals(run: DemandRun, interval: number): { start: numbe
   return { start, length: Math.max(0, Math.floor((endOf(run) - start) / step)) };
 }
 
-export function resample(run: DemandRun, interval: number): DemandRun {
+/** Counts add up over an interval, where CPU is averaged. */
+export function resample(run: DemandRun, interval: number, isCpu = false): DemandRun {
   const step = Math.round(interval * 1000);
   const { start, length } = wholeIntervals(run, interval);
   const demand = Array.from({ length }, (_, row) => demandBetween(run, start + row * step, start + (row + 1) * step));
-  return { start, interval, demand };
+  const scale = isCpu ? run.interval / interval : 1;
+  return { start, interval, demand: demand.map((value) => (value === null ? null : value * scale)) };
 }

@@ -6,7 +6,7 @@ type ValueKind = (typeof VALUE_KINDS)[number];
 export type DateOrder = (typeof DATE_ORDERS)[number];
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
-/** Settles what a file leaves unclear. Each option but `logInterval` is a command-line flag. */
+/** Settles what a file leaves unclear. Each option but `logInterval` and `isCpu` is a command-line flag. */
 export interface TraceOptions {
   /** In seconds: the step of a log or a single column, or the one to sum rows into. */
   interval?: number;
@@ -22,4 +22,6 @@ export interface TraceOptions {
   maxSilence?: number;
   /** In seconds: the step of a log when no `interval` is given. */
   logInterval?: number;
+  /** The values are millicores, so rows that share an interval are averaged. */
+  isCpu?: boolean;
 }

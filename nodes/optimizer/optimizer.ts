@@ -10,7 +10,16 @@ import { nodeModule } from '../common/define-node.ts';
 import { watchSenders } from '../common/senders.ts';
 import { policyOf } from '../common/settings.ts';
 import type { Message } from '../common/topic.ts';
-import { isOrphan, stateKey, topicMap, topicOfMessage, topicsChanged, topicsTakenOver } from '../common/topic.ts';
+import {
+  forgetReplay,
+  isOrphan,
+  onReplayEnd,
+  stateKey,
+  topicMap,
+  topicOfMessage,
+  topicsChanged,
+  topicsTakenOver,
+} from '../common/topic.ts';
 
 /** What the optimizer remembers of one topic. `predictor` is the model that its account of the goal is about. */
 type Memory = Map<string, { state: SizingState | undefined; count: number; predictor: unknown }>;
@@ -31,6 +40,8 @@ function optimizer(context: Context): Behaviour {
     start: topicMap,
     onEvent: (kept, event) => forgetStale(kept, event, fleet),
   });
+  const replays: Memory = topicMap();
+  const stopListening = onReplayEnd((mark) => forgetReplay(replays, mark));
   const senders = watchSenders(context);
   const coreTrouble = (): string | undefined =>
     core && !fleet.view.host(core.host) ? `the core host ${core.host} is not in the fleet` : undefined;
@@ -39,7 +50,8 @@ function optimizer(context: Context): Behaviour {
 
   function answer(topic: string, input: ForecastInput, message: Message): Message {
     const key = stateKey(topic, message);
-    const last = memory.get(key);
+    const states = message.replay ? replays : memory;
+    const last = states.get(key);
     const live = fleet.scalingInput(liveTopicOf(topic));
     // A replay has its own count, demand, step and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
@@ -60,7 +72,7 @@ function optimizer(context: Context): Behaviour {
     const { predictor = last?.predictor } = message;
     const known = predictor === last?.predictor ? last?.state : last?.state && { peaks: last.state.peaks };
     const { decision, state, fault } = decide(known, input, facts, policy, now);
-    memory.set(key, { state, count: decision.after, predictor });
+    states.set(key, { state, count: decision.after, predictor });
 
     const { forecast, after } = decision;
     if (!message.replay) {
@@ -102,7 +114,10 @@ function optimizer(context: Context): Behaviour {
       if (form.fallback === false) fleet.noteForecast(id, topicOf(event), fault);
       else decideWithoutMessage(event, { fault });
     },
-    onClose: senders.close,
+    onClose(): void {
+      stopListening();
+      senders.close();
+    },
   };
 }
 

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { type Recording, recordingOfSamples, recordingOfTrace } from '../../evaluation/backtest/replay.ts';
 import type { Fleet } from '../../fleet/index.ts';
+import { scalesOnCpu } from '../../lib/model/capacity.ts';
 import { type ReplayerView, traceOptionsSchema } from '../../lib/model/comparison.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic, type Sample } from '../../lib/model/events.ts';
@@ -88,8 +89,10 @@ export async function readSource(form: Form, message: Message, fleet: Fleet, upl
   if (!filename)
     throw new EdgetideError('invalid', 'No file is named.', 'Give its path in the form, or in msg.filename.');
   const { readTrace } = await import('../../evaluation/backtest/trace.ts');
+  const sized = service === undefined ? undefined : fleet.view.services.get(parseTopic(service).service)?.service;
+  const isCpu = sized && scalesOnCpu(sized);
   // The form hides these options unless it is set to a file.
-  const options = { ...(source !== 'history' && traceOptionsOf(form)), ...upload?.options };
+  const options = { ...(source !== 'history' && traceOptionsOf(form)), ...upload?.options, isCpu };
   const read = await readTrace(filename, options, upload?.content);
   const trace = basename(filename);
   return { topic: service ?? trace, trace, ...recordingOfTrace(read, fleet.interval) };

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { readTrace } from '../../evaluation/backtest/trace.ts';
 import { read, START } from './trace-helpers.ts';
 
 const CLOCKS = ['00:00', '00:20', '00:59', '01:00', '01:59', '02:00', '02:10', '02:30', '02:59'].map(
@@ -42,4 +43,18 @@ test('HAProxy’s times are local to the given zone', async () => {
 test('a log with only a header, and CloudWatch’s averages, are refused', async () => {
   await assert.rejects(read('#Fields: date time cs-method\n'), /no request in it/);
   await assert.rejects(read(JSON.stringify({ Label: 'a', Datapoints: [point(0)] })), /statistic Sum/);
+});
+
+test('millicores with no regular step are averaged into intervals, where counts are summed', async () => {
+  const rows = [0, 7, 31, 64, 71, 113].map((second) => `${1_700_000_040 + second},${second < 60 ? 100 : 200}`);
+  const content = Buffer.from(['time,demand', ...rows].join('\n'));
+  const read = async (isCpu) =>
+    (await readTrace('cpu.csv', { interval: 60, isCpu }, content)).rows.map(({ demand }) => demand);
+  assert.deepEqual(
+    [await read(true), await read(false)],
+    [
+      [100, 200],
+      [300, 600],
+    ],
+  );
 });

@@ -38,3 +38,42 @@ for (const [form, fields, each] of [
     assert.equal(run.forecasts.at(-1).payload, count);
   });
 }
+
+for (const [capacity, interval, demands] of [
+  ['0.1 cpu', 60, [150, 350]],
+  ['0.1 cpu', 15, [100, 100, 200, 200, 300, 300, 400, 400]],
+  ['20/min', 60, [300, 700]],
+]) {
+  test(`for a capacity of ${capacity}, rows of 30 s that are read at ${interval} s keep their meaning`, async (t) => {
+    const run = await compare(t, {
+      feeds: ['last'],
+      extra: [functionNode('last', 'return msg', 'forecasts')],
+      // The first row is the second half of a minute.
+      replay: { filename: traceFile([null, 100, 200, 300, 400]), service: 'web', interval },
+      capacity,
+    });
+    await run.replay();
+    await until('every row has arrived', () => run.forecasts.length === demands.length);
+    assert.deepEqual(
+      run.forecasts.map(({ demand }) => demand),
+      demands,
+    );
+  });
+}
+
+test('the state that nodes keep through a deploy holds nothing of a replay that has ended', async (t) => {
+  const last = { ...functionNode('last', 'return msg'), wires: [['scoreboard', 'optimizer']] };
+  const replay = { filename: traceFile([100, 100, 100]), service: 'web' };
+  const run = await compare(t, { feeds: ['last'], extra: [last], replay, optimizer: { wires: [['forecasts']] } });
+  await run.replay();
+  await until('the optimizer has answered', () => run.forecasts.length === 3);
+  const maps = run
+    .fleet()
+    .facade.companions.all()
+    .flatMap(({ state }) => (state instanceof Map ? [state] : []));
+  assert.equal(maps.length, 2);
+  assert.deepEqual(
+    maps.flatMap((map) => [...map.keys()]),
+    [],
+  );
+});

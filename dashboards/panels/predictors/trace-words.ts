@@ -1,6 +1,6 @@
 import type { DATE_ORDERS, DECIMAL_MARKS, TraceOptions, VALUE_KINDS } from '../../../lib/model/trace-options.ts';
 
-export type TraceChoice = Exclude<keyof TraceOptions, 'logInterval'>;
+export type TraceChoice = Exclude<keyof TraceOptions, 'logInterval' | 'isCpu'>;
 type Words<Values extends readonly string[]> = Record<Values[number], string>;
 
 interface ChoiceWords {

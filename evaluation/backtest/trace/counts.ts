@@ -35,7 +35,7 @@ export function combine(source: TraceSource, all: TraceSeries[], isQuery: boolea
 }
 
 /** Resamples to another interval, and leaves out a first and a last one that the rows cover only in part. */
-function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: number): DemandRun {
+function changeInterval({ path, options, notes }: TraceSource, run: DemandRun, interval: number): DemandRun {
   const { start, length } = wholeIntervals(run, interval);
   if (length < 1) throw invalid(`${path} has no whole interval of ${interval} s.`, 'Use a shorter --interval.');
   if (length > MAX_TRACE_ROWS) {
@@ -44,7 +44,7 @@ function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: 
   }
   notes.push(
     interval > run.interval
-      ? `Rows of ${run.interval} s are summed into intervals of ${interval} s.`
+      ? `Rows of ${run.interval} s are ${options.isCpu ? 'averaged' : 'summed'} into intervals of ${interval} s.`
       : `Rows of ${run.interval} s are spread evenly over intervals of ${interval} s, which hides any bursts in them.`,
   );
   if (start > run.start || start + length * Math.round(interval * 1000) < endOf(run))
@@ -52,7 +52,7 @@ function changeInterval({ path, notes }: TraceSource, run: DemandRun, interval: 
   if (interval > run.interval && run.demand.includes(null)) {
     notes.push('An interval that lacks up to half of its rows is scaled up from the rest.');
   }
-  return resample(run, interval);
+  return resample(run, interval, options.isCpu);
 }
 
 /** Returns a note on the gaps, or undefined if there are none. */

@@ -99,8 +99,8 @@ export function alignToGrid(source: TraceSource, grid: Grid, series: TraceSeries
     const [before = null, rows = 0] = [aligned[index], rowCounts[index]];
     if (value === null) continue;
     if (before === null) aligned[index] = value;
-    else if (kind === 'count') aligned[index] = before + value;
-    else if (kind === 'rate') aligned[index] = (before * rows + value) / (rows + 1);
+    else if (kind === 'count' && !source.options.isCpu) aligned[index] = before + value;
+    else if (kind !== 'counter') aligned[index] = (before * rows + value) / (rows + 1);
     rowCounts[index] = rows + 1;
   }
   return aligned;
