@@ -118,6 +118,17 @@ test('edgetide seed', async (t) => {
     assert.match(new Date(samples[0].time).toUTCString(), /^Mon.* 09:00:00/);
   });
 
+  await t.test('averages the rows of a service that scales on CPU', async () => {
+    await client.apply({ ...guestService({ capacity: '0.5 cpu' }), name: 'busy' });
+    const { code, stderr } = await runCommand(['seed', 'busy', path, '--interval', '120', '--url', editorUrl]);
+    assert.equal(code, 0, stderr);
+    const { samples } = await client.history('busy', 100);
+    assert.deepEqual(
+      samples.slice(0, 4).map(({ demand }) => demand),
+      [20, 20, 20, 20],
+    );
+  });
+
   await t.test('names a service that does not exist', async () => {
     const { code, stderr } = await runCommand(['seed', 'shop', path, '--url', editorUrl]);
     assert.equal(code, 1);
