@@ -49,7 +49,7 @@ function orchestrator(): string[] {
     '### Authentication and limits',
     commentOn(declarationOf('fleet/api/mount.ts', 'mountApi')),
     '### On a standby',
-    commentOn(declarationOf('fleet/api/index.ts', 'answer')),
+    commentOn(declarationOf('fleet/api/route.ts', 'answer')),
     ...Object.entries(ROUTE_GROUPS).flatMap(([title, routes]) => [
       `### ${title}`,
       ...routes.flatMap((route) => routeBlocks({ ...route, path: API + route.path })),

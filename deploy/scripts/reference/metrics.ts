@@ -29,7 +29,7 @@ export function metricsPage(): string {
   const events = declarationOf('cli/log/events.ts', 'LogEvents');
   return page('Metrics and logs', 'fleet/api/metrics/ and cli/log/events.ts', [
     '## Metrics',
-    commentOn(declarationOf('fleet/api/index.ts', 'declaredMetrics')),
+    commentOn(declarationOf('fleet/api/metrics/metrics.ts', 'declaredMetrics')),
     table(['Metric', 'Type', 'Labels', 'Meaning'], metricRows()),
     '## Logs',
     commentOn(events),
