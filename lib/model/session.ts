@@ -13,6 +13,11 @@ export interface Session {
 
 export const LOGIN_ENDED = 'Your login has ended.';
 
+/** Returns the key in `localStorage` under which the editor at `editorPath` keeps the login's token. */
+export function tokenKey(editorPath: string): string {
+  return `auth-tokens${editorPath.slice(0, -1).replaceAll('/', '-')}`;
+}
+
 /** Returns the query that makes the editor's login form lead to the path `next`, and say whether a login has ended. */
 export function loginQuery(next: string, { hasEnded = false } = {}): string {
   return `?${new URLSearchParams({ next, ...(hasEnded && { ended: '1' }) })}`;

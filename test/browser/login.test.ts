@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { hashSync } from 'bcryptjs';
 import { shippedFlows } from '../../cli/server/flows.ts';
 import { basic, bearer, call, logIn, manage, openDashboardSocket, PASSWORD, setLogin } from '../access/requests.ts';
 import { PATIENCE_MS } from '../install/harness/program.ts';
+import { launchWithThirdPartyCookies } from '../support/chromium.ts';
 import { launch } from '../support/command.ts';
 import { guestService } from '../support/samples.ts';
 import { scratchDir, sparePort } from '../support/scratch.ts';
@@ -115,8 +118,14 @@ test('one login for the dashboard and the editor, with TLS and a path prefix', a
 
   await t.test('a wall screen enters with a token in its link', async (t) => {
     const token = (await manage(dataDir, ['token', 'create', 'wall', '--read-only'])).stdout;
-    const page = await (await newProfile(t))(`${editorUrl}?access_token=${token}&next=/edge/dashboard/overview`);
+    const page = await (await newProfile(t))('about:blank');
+    // On a slow network the editor starts after its page has loaded, and a reload then adds to the history.
+    await page.route('**/locales/**', (route) => page.waitForLoadState().then(() => route.continue()));
+    await page.goto(`${editorUrl}?access_token=${token}&next=/edge/dashboard/overview`);
     await isLoggedIn(page, 'token:wall');
+    const { entries } = await (await page.context().newCDPSession(page)).send('Page.getNavigationHistory');
+    const holders = entries.map(({ url }) => url).filter((url) => url.includes(token));
+    assert.deepEqual(holders, [], 'Back would show the token, and log in again after a logout');
     await button(page, 'Log out').click();
     await loginForm(page).waitFor();
     assert.equal(await statusWithoutToken(page, dashboardUrl), 401);
@@ -128,6 +137,40 @@ test('one login for the dashboard and the editor, with TLS and a path prefix', a
     await new Editor(page).untilLoaded();
     assert.ok(page.url().startsWith(editorUrl));
   });
+});
+
+test('a dashboard in the frame of a listed site logs in and out there', async (t) => {
+  const [dataDir, port] = [scratchDir(), sparePort()];
+  // To a browser, one address with and without TLS is two sites.
+  const site = `http://127.0.0.1:${port}`;
+  await setLogin(dataDir, 'admin');
+  const settings = JSON.stringify({ edgetide: { origins: [site] } });
+  const { editorUrl, dashboardUrl } = (await start(t, dataDir, settings, ['--port', 0, '--tls'])).started;
+  const framer = createServer((_request, response) => {
+    response.setHeader('content-type', 'text/html');
+    response.end(`<iframe name="fleet" src="${dashboardUrl}" width="1200" height="650"></iframe>`);
+  });
+  await once(framer.listen(port, '127.0.0.1'), 'listening');
+  t.after(() => framer.close().closeAllConnections());
+
+  const profile = await launchWithThirdPartyCookies(scratchDir());
+  t.after(() => profile.close());
+  profile.setDefaultTimeout(PATIENCE_MS);
+  const page = await profile.newPage();
+  await page.goto(site);
+  const frame = page.frame('fleet');
+  await submitLogin(frame, 'admin');
+  await isLoggedIn(frame, 'admin');
+  const [sent, status] = await Promise.all([
+    page.waitForRequest(dashboardUrl),
+    statusWithoutToken(frame, dashboardUrl),
+  ]);
+  assert.equal(status, 200);
+  assert.match((await sent.allHeaders()).cookie, /^edgetide-\d+-framed=[\w-]+$/, 'only the partitioned cookie is sent');
+  assert.equal(await statusWithoutToken(frame, `${editorUrl}api/v1/status`), 401);
+  await button(frame, 'Log out').click();
+  await formSays(frame, 'Your login has ended.');
+  assert.equal(await statusWithoutToken(frame, dashboardUrl), 401);
 });
 
 test('a browser that holds an HTTP Basic password from before', async (t) => {

@@ -6,7 +6,6 @@ export type LoginArguments = [done: () => void] | [options: object, done: () => 
 interface EditorApi {
   settings: {
     user?: { username?: string; anonymous?: boolean };
-    authTokensSuffix: string;
     get(key: string): unknown;
     refreshSettings(done: () => void): void;
   };

@@ -2,15 +2,17 @@
 // editor. It makes that form lead back to the page that asked for it, and show again when the login ends.
 
 import './login.css';
-import { LOGIN_ENDED, SESSION_PATH } from '../../../lib/model/session.ts';
+import { LOGIN_ENDED, SESSION_PATH, tokenKey } from '../../../lib/model/session.ts';
 import { RED } from './editor-api.ts';
 import { explainLogins, isFormOpen } from './form.ts';
+import { takeLinkToken } from './link-token.ts';
 import { takeNextPage } from './next-page.ts';
 
 const CHECK_MS = 3000;
 const NO_COOKIE =
   'This browser does not keep the login’s cookie, so that page cannot open. Allow cookies, or open it outside a frame.';
 
+takeLinkToken();
 const query = new URLSearchParams(location.search);
 const leaveForNextPage = takeNextPage(query);
 let watchTimer: number | undefined;
@@ -46,7 +48,7 @@ $(document).on('ajaxSuccess', (_event, _reply, { url }: JQuery.AjaxSettings) => 
 });
 // Another tab has logged in or out.
 window.addEventListener('storage', ({ key, newValue }) => {
-  if (key !== `auth-tokens${RED.settings.authTokensSuffix}`) return;
+  if (key !== tokenKey(location.pathname)) return;
   if (watchTimer !== undefined) checkLogin();
   else if (newValue) location.reload();
 });

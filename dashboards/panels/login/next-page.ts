@@ -4,7 +4,7 @@ const KEY = `edgetide-next${location.pathname}`;
 
 /**
  * Returns the function that goes to the page which asked for the login, if one did. The page is remembered while the
- * browser is away at a strategy's provider, and while the editor reloads itself to drop a token from its address.
+ * browser is away at a strategy's provider, and while the editor reloads itself to drop the provider's code from its address.
  */
 export function takeNextPage(query: URLSearchParams): (() => void) | undefined {
   const next = query.get('next');
@@ -14,7 +14,7 @@ export function takeNextPage(query: URLSearchParams): (() => void) | undefined {
   else if (!isSameVisit) sessionStorage.removeItem(KEY);
 
   const url = returnUrl(sessionStorage.getItem(KEY) ?? '', location.origin);
-  const willReload = query.has('code') || query.has('access_token');
+  const willReload = query.has('code');
   if (!url || willReload) return undefined;
   return (): void => {
     sessionStorage.removeItem(KEY);

@@ -2,7 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import { API } from '../../../lib/model/api-wire.ts';
 import type { ErrorBody } from '../../../lib/model/error-wire.ts';
 import { EdgetideError } from '../../../lib/model/errors.ts';
-import { LOGIN_ENDED } from '../../../lib/model/session.ts';
+import { LOGIN_ENDED, tokenKey } from '../../../lib/model/session.ts';
 
 export interface Action {
   isBusy: boolean;
@@ -71,8 +71,7 @@ const TIMEOUT_MS = { read: 15_000, write: 60_000 };
 /** The bundle is served from resources/SCOPE/PACKAGE/ under the editor's root. */
 export const editorUrl: URL = new URL('../../../', import.meta.url);
 
-/** Where Node-RED's editor keeps the login's token, in `localStorage`. */
-export const TOKEN_KEY: string = `auth-tokens${editorUrl.pathname.slice(0, -1).replaceAll('/', '-')}`;
+export const TOKEN_KEY: string = tokenKey(editorUrl.pathname);
 
 let refusedToken: string | undefined;
 
