@@ -9,7 +9,13 @@ import { RELAYS, wiringOf } from './wiring.ts';
 type Named = { name?: string };
 
 /** The runtime has no public way to ask which subflow a node is in. `node` is the subflow's own node. */
-type RuntimeNode = Node & { _flow?: { subflowInstance?: Named; subflowDef?: Named; node?: Node } };
+interface RuntimeFlow {
+  subflowInstance?: Named;
+  subflowDef?: Named;
+  node?: Node;
+  parent?: RuntimeFlow;
+}
+type RuntimeNode = Node & { _flow?: RuntimeFlow };
 
 /** The output that a forecast came from. */
 export interface Sender {
@@ -26,7 +32,10 @@ export interface Senders {
 
 /** Returns the node as it is seen on a tab: itself, or the subflow that holds it. */
 export function outermost(node: RuntimeNode): Node {
-  return node._flow?.subflowInstance && node._flow.node ? outermost(node._flow.node) : node;
+  let seen: Node = node;
+  for (let flow: RuntimeFlow | undefined = node._flow; flow?.subflowInstance; flow = flow.parent)
+    seen = flow.node ?? seen;
+  return seen;
 }
 
 /**

@@ -16,7 +16,7 @@ async function add(editorUrl, nodes, change) {
 }
 
 test('deploys and failing predictors, in the editor and on the Predictors page', async (t) => {
-  const demo = await startDemo(t, ['--load', 'none', '--interval', 1]);
+  const demo = await startDemo(t, ['--load', 'none', '--predictor', 'auto', '--interval', 1]);
   const browser = await launchBrowser();
   t.after(() => browser.close());
   const { editorUrl, dashboardUrl } = demo.started;
@@ -53,7 +53,7 @@ test('deploys and failing predictors, in the editor and on the Predictors page',
   await t.test('a predictor that sends NaN has the fault under its own node', async () => {
     await redeploy(editorUrl, predictorBecomes('msg.payload = NaN; return msg'));
     const editor = await Editor.open(browser, editorUrl);
-    await editor.showTab('Elasticity loop');
+    await editor.page.evaluate(() => RED.workspaces.show('edgetide-loop'));
     const fault = 'The forecast was NaN, not a number';
     await statusOf(editor, 'edgetide-loop-optimizer').getByText(/→/).waitFor();
     assert.equal(await statusOf(editor, 'edgetide-loop-optimizer').textContent(), `web → 1: ${fault}`);
@@ -80,6 +80,9 @@ test('deploys and failing predictors, in the editor and on the Predictors page',
     await editor.showTab('Shadow predictors');
     await statusOf(editor, 'mine').getByText('web: no weights').waitFor();
     await editor.page.close();
+
+    await redeploy(editorUrl, (node) => (node.z === id ? { ...node, func: 'return msg' } : node));
+    await row('mine').getByText('meets goal').waitFor();
   });
 
   await t.test('two scoreboards with no name are told apart', async () => {

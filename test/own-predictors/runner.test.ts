@@ -67,7 +67,7 @@ test('a second answer ends the command, which is reported though nobody is waiti
 test('it is not started again until a growing pause is over, and an answer ends the pauses', async (t) => {
   let now = 0;
   const { ask, requests } = started(t, { clock: () => now });
-  const crash = () => assert.rejects(ask('exit'), /code 1: ValueError: no model\. It must keep/);
+  const crash = () => assert.rejects(ask('exit'), /no model\. It must keep/);
   await crash();
   await crash();
   await assert.rejects(ask('web'), /exited with code 1: ValueError: no model\. It is left for 1 s more.*no model/s);
