@@ -24,13 +24,14 @@ test('deploys and failing predictors, in the editor and on the Predictors page',
   const row = (name) => page.locator('.et-ranking tr', { has: page.getByText(name, { exact: true }) });
   const board = async () => (await (await fetch(`${editorUrl}api/v1/boards`)).json()).boards[0];
   const statusOf = ({ page }, id) => page.locator(`[id="${id}"] .red-ui-flow-node-status-label`);
+  await row('ema').waitFor();
 
   await t.test('the scores and the predictor in charge go on after an unrelated node is renamed', async () => {
     const props = [{ p: 'inCharge', v: 'ema', vt: 'str' }];
     const hand = { id: 'hand', type: 'inject', ...TAB, props, repeat: '', crontab: '', once: false, onceDelay: 0.1 };
     await add(editorUrl, [{ ...hand, topic: '', wires: [[shadow('scoreboard')]] }], (node) => node);
     const editor = await Editor.open(browser, editorUrl);
-    await until('some are scored', async () => (await board())?.intervals >= 3);
+    await until('some are scored', async () => (await board())?.intervals >= 5);
     await fetch(`${editorUrl}inject/hand`, { method: 'POST' });
     await row('ema').getByText('in charge').waitFor();
 
@@ -38,11 +39,12 @@ test('deploys and failing predictors, in the editor and on the Predictors page',
       Object.assign(RED.nodes.node(id), { name: 'another name', changed: true });
       RED.nodes.dirty(true);
     }, shadow('note'));
-    await editor.deploy();
     const before = await board();
+    await editor.deploy();
+    const deployed = Date.now();
     const after = await until('more is scored', async () => {
       const now = await board();
-      return now.updated > before.updated + 2000 && now;
+      return now?.updated > deployed + 1000 && now;
     });
     assert.ok(after.intervals > before.intervals, `${before.intervals} became ${after.intervals}`);
     await page.reload();
