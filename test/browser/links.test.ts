@@ -10,7 +10,9 @@ test('the address holds the whole view', async (t) => {
   t.after(() => browser.close());
   const { page, problems } = await openPage(browser, 'about:blank');
   const open = (path) => page.goto(new URL(path, started.dashboardUrl).href);
-  const choices = () => Object.fromEntries(new URL(page.url()).searchParams);
+  // `page.url()` learns of a change a moment after the page has made it.
+  const address = () => page.evaluate(() => location.href);
+  const choices = async () => Object.fromEntries(new URL(await address()).searchParams);
   const picker = (name) => page.getByRole('combobox', { name, exact: true });
   const shows = (name, value) => until(`${name} is ${value}`, async () => (await picker(name).inputValue()) === value);
   const follow = (name) => page.getByRole('navigation').getByText(name, { exact: true }).click();
@@ -26,7 +28,7 @@ test('the address holds the whole view', async (t) => {
     await open('cycles');
     await page.locator('.et-bar').first().click();
     await page.getByLabel('Also without a change').check();
-    const [link, { instance, ...others }] = [page.url(), choices()];
+    const [link, { instance, ...others }] = [await address(), await choices()];
     await client.apply({ ...web, name: 'api', replicas: { min: 0, max: 1 } });
     await page.goto(link);
     assert.equal(await picker('Service').inputValue(), 'web');
@@ -44,29 +46,29 @@ test('the address holds the whole view', async (t) => {
     await page.mouse.move(x + width - 2, y + 50, { steps: 4 });
     await page.mouse.up();
     await shows('Time range', 'custom');
-    const zoomed = page.url();
+    const zoomed = await address();
     await reconnect();
-    assert.equal(page.url(), zoomed);
+    assert.equal(await address(), zoomed);
     await page.goBack();
     await shows('Time range', '5 min');
     await reconnect();
     await page.goForward();
     await shows('Time range', 'custom');
-    assert.equal(page.url(), zoomed);
+    assert.equal(await address(), zoomed);
   });
 
   await t.test('the menu keeps the service and range, and Back returns to the page’s own choices', async () => {
     await open('cycles?service=web');
     await picker('Time range').selectOption('1 h');
     await page.getByLabel('Also without a change').check();
-    const left = page.url();
+    const left = await address();
     await follow('Cycles');
     await follow('Hosts');
     await page.getByRole('searchbox').fill('host');
-    assert.deepEqual(choices(), { service: 'web', site: 'default', range: '1 h', find: 'host' });
+    assert.deepEqual(await choices(), { service: 'web', site: 'default', range: '1 h', find: 'host' });
     await page.goBack();
     await shows('Time range', '1 h');
-    assert.equal(page.url(), left);
+    assert.equal(await address(), left);
   });
 
   await t.test('an unknown service, site or host is named, and nothing stands in for it', async () => {
