@@ -40,8 +40,7 @@ function optimizer(context: Context): Behaviour {
     start: topicMap,
     onEvent: (kept, event) => forgetStale(kept, event, fleet),
   });
-  const replays: Memory = topicMap();
-  const stopListening = onReplayEnd((mark) => forgetReplay(replays, mark));
+  const stopListening = onReplayEnd((mark) => forgetReplay(memory, mark));
   const senders = watchSenders(context);
   const coreTrouble = (): string | undefined =>
     core && !fleet.view.host(core.host) ? `the core host ${core.host} is not in the fleet` : undefined;
@@ -50,8 +49,7 @@ function optimizer(context: Context): Behaviour {
 
   function answer(topic: string, input: ForecastInput, message: Message): Message {
     const key = stateKey(topic, message);
-    const states = message.replay ? replays : memory;
-    const last = states.get(key);
+    const last = memory.get(key);
     const live = fleet.scalingInput(liveTopicOf(topic));
     // A replay has its own count, demand, step and clock.
     const demand = typeof message.demand === 'number' ? message.demand : null;
@@ -72,7 +70,7 @@ function optimizer(context: Context): Behaviour {
     const { predictor = last?.predictor } = message;
     const known = predictor === last?.predictor ? last?.state : last?.state && { peaks: last.state.peaks };
     const { decision, state, fault } = decide(known, input, facts, policy, now);
-    states.set(key, { state, count: decision.after, predictor });
+    memory.set(key, { state, count: decision.after, predictor });
 
     const { forecast, after } = decision;
     if (!message.replay) {
