@@ -107,8 +107,8 @@ test('a hung member is left, with its watches, and a write that it holds is not 
   const { revision } = await put(writer, 'k');
   const watch = reader.watch('', revision - 1, t.signal);
   await watch.next();
-  hung.freeze();
   t.after(() => hung.thaw());
+  await hung.freeze();
   const ended = faultOf(watch.next());
   assert.ok(await reader.get('k'));
   assert.equal(await ended, 'unreachable');

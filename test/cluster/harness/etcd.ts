@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { globSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { allFinished, hasExited } from '../../lab/harness/command.ts';
 import { isListening, startDaemon } from '../../lab/harness/daemon.ts';
@@ -27,7 +27,7 @@ export interface EtcdMember {
   kill(): Promise<void>;
   /** With the data that it had. Resolves once it listens, which it does without a quorum too. */
   start(): Promise<void>;
-  freeze(): void;
+  freeze(): Promise<void>;
   thaw(): void;
 }
 
@@ -94,9 +94,12 @@ export async function startEtcd(options: EtcdOptions = {}): Promise<EtcdCluster>
         child.kill('SIGKILL');
         await once(child, 'exit');
       },
-      freeze() {
+      async freeze() {
         serving.delete(url);
         child?.kill('SIGSTOP');
+        // On a busy machine, a thread can still answer a request after the signal has been sent.
+        const threads = globSync(`/proc/${child?.pid}/task/*/stat`);
+        await until('it has stopped', () => threads.every((stat) => readFileSync(stat, 'utf8').includes(') T ')));
       },
       thaw() {
         serving.add(url);
