@@ -13,7 +13,9 @@ function reports(demo, type) {
 async function assertServesPage(url, title) {
   const page = await get(url, '', 'text/html');
   assert.match(page, title);
-  const scripts = [...page.matchAll(/<script[^>]* src="([^"]+)"/g)].map(([, source]) => new URL(source, url));
+  // Node-RED's template escapes the slashes in the path of a theme's script.
+  const sources = page.replaceAll('&#x2F;', '/').matchAll(/<script[^>]* src="([^"]+)"/g);
+  const scripts = [...sources].map(([, source]) => new URL(source, url));
   assert.notEqual(scripts.length, 0, `${url} has no scripts`);
   for (const script of scripts) {
     assert.equal(script.hostname, '127.0.0.1');
