@@ -166,7 +166,7 @@ describe('through the commands', () => {
     await first.stop();
     const wrong = writeKey(first.dataDir, new SealingKey());
     const two = await start('two', { dataDir: first.dataDir });
-    assert.match(await statusOf(two), /sealing.key is another key.*key set.*cannot stand by. one leads/s);
+    assert.match(await statusOf(two), /cannot stand by. one leads.*sealing.key is another key.*key set/s);
     await one.stop();
     await until('it sees that none leads', async () => !(await two.leadership()).leader);
     assert.deepEqual([(await two.leadership()).role, (await two.client.status()).services.length], ['stalled', 1]);

@@ -240,6 +240,8 @@ test('a changed host key is refused by the tunnel and by host add, until the use
     );
   }
   assert.match((await hostNamed('host2')).problem, /host add root@10\.77\.0\.12 --jump admin@10\.77\.0\.11`/);
+  // A link that is only reconnecting is not yet one of the fleet's problems.
+  await becomes('host1', 'unreachable');
   assert.ok((await orchestrator.command('status')).stdout.includes(`to ${fingerprintOf(outer.hostKey())}`));
   await fails(addOuter('--accept-new'), /host key of 10\.77\.0\.11 has changed.*ssh-keygen -R/);
   await fails(addOuter('--host-key', fingerprintOf(outer.hostKey())), /has changed/);
