@@ -211,6 +211,7 @@ function digestIn(reference: string): string {
 }
 
 /** The key leaves out the registry's name, since a copy elsewhere is the same image. */
-function keyOf(reference: string, { hypervisor, architecture }: Platform): string {
-  return hexOf(digestOf(`${digestIn(reference)} ${hypervisor} ${architecture}`));
+function keyOf(reference: string, { hypervisor, architecture, secondChoice = hypervisor }: Platform): string {
+  const hypervisors = [...new Set([hypervisor, secondChoice])];
+  return hexOf(digestOf(`${digestIn(reference)} ${hypervisors} ${architecture}`));
 }

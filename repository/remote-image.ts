@@ -77,8 +77,11 @@ export class RemoteImage {
   }
 }
 
+/** What one runtime of a host can boot. */
 export interface Platform {
   hypervisor: Hypervisor;
+  /** Taken where an image has nothing for `hypervisor`. */
+  secondChoice?: Hypervisor;
   architecture: string;
 }
 

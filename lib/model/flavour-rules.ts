@@ -1,5 +1,5 @@
 import { EdgetideError } from './errors.ts';
-import type { FlavourName, Hypervisor, ImagePart, UnikernelConfig } from './image.ts';
+import { type FlavourName, HYPERVISORS, type Hypervisor, type ImagePart, type UnikernelConfig } from './image.ts';
 
 export interface FlavourRules {
   hypervisors: readonly Hypervisor[];
@@ -17,16 +17,37 @@ const XEN = { hypervisors: ['xen'], mode: 'pv' } as const;
 const EITHER = { hypervisors: ['xen', 'qemu'], mode: 'pv' } as const;
 const BOTH_FIELDS = ['env', 'command'] as const;
 
-/** What a push, an apply and a placement must know of each flavour. agent/drivers/libvirt/boot-plan.ts boots it. */
+/** What a push, an apply and a placement must know of each flavour. agent/guests/boot-plan.ts boots it. */
 export const FLAVOUR_RULES: Record<FlavourName, FlavourRules> = {
   clickos: { ...XEN, memory: 12, needs: ['kernel', 'click'], allows: ['initrd'], takes: ['env'] },
   minicache: { ...XEN, memory: 64, needs: ['kernel', 'disk'], allows: ['initrd'], takes: ['command'] },
-  rumprun: { ...XEN, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
-  mirageos: { ...XEN, mode: 'pvh', memory: 256, needs: ['kernel'], allows: ['initrd', 'disk'], takes: ['command'] },
+  rumprun: {
+    ...XEN,
+    hypervisors: ['xen', 'hvt', 'spt'],
+    memory: 64,
+    needs: ['kernel'],
+    allows: ['initrd', 'disk'],
+    takes: BOTH_FIELDS,
+  },
+  mirageos: {
+    hypervisors: HYPERVISORS,
+    mode: 'pvh',
+    memory: 256,
+    needs: ['kernel'],
+    allows: ['initrd', 'disk'],
+    takes: ['command'],
+  },
   unikraft: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
   osv: { hypervisors: ['qemu'], mode: 'pvh', memory: 256, needs: ['disk'], allows: ['kernel'], takes: BOTH_FIELDS },
   linux: { ...EITHER, memory: 256, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
-  custom: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
+  custom: {
+    ...EITHER,
+    hypervisors: HYPERVISORS,
+    memory: 64,
+    needs: ['kernel'],
+    allows: ['initrd', 'disk'],
+    takes: BOTH_FIELDS,
+  },
 };
 
 const TEMPLATE_NAMES = [

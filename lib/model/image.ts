@@ -4,8 +4,8 @@ import { matching } from './fields.ts';
 export const FLAVOURS = ['clickos', 'minicache', 'rumprun', 'mirageos', 'unikraft', 'osv', 'linux', 'custom'] as const;
 export type FlavourName = (typeof FLAVOURS)[number];
 
-/** Each is also the name of the runtime that boots it. */
-export const HYPERVISORS = ['xen', 'qemu'] as const;
+/** What a kernel is built for. `hvt` and `spt` are the tenders of Solo5. */
+export const HYPERVISORS = ['xen', 'qemu', 'hvt', 'spt'] as const;
 export type Hypervisor = (typeof HYPERVISORS)[number];
 
 export const IMAGE_PARTS = ['kernel', 'initrd', 'disk', 'click'] as const;

@@ -1,3 +1,5 @@
+import type { Hypervisor } from './image.ts';
+
 /** The fields of a build that only some runtimes can honour. */
 export const RUNTIME_FIELDS = [
   'image',
@@ -16,6 +18,8 @@ export interface RuntimeDescriptor {
   driver: string;
   /** What an instance is made from: the build's `command`, or an image of this kind. */
   artifact: 'command' | 'container' | 'unikernel';
+  /** What the unikernels that it boots are built for. */
+  hypervisors?: readonly Hypervisor[];
   fields: readonly (typeof RUNTIME_FIELDS)[number][];
   /** Where instances have their addresses. A cluster chooses them, and its agent offers nothing else. */
   network: 'loopback' | 'bridge' | 'cluster';
@@ -63,9 +67,18 @@ const DESCRIPTORS = {
     auto: true,
     firewallChain: 'DOCKER-USER',
   },
-  xen: LIBVIRT,
+  xen: { ...LIBVIRT, hypervisors: ['xen'] },
   // The QEMU process around each guest can outweigh a small unikernel.
-  qemu: { ...LIBVIRT, memoryOverhead: 64 * 2 ** 20 },
+  qemu: { ...LIBVIRT, hypervisors: ['qemu'], memoryOverhead: 64 * 2 ** 20 },
+  solo5: {
+    driver: 'solo5',
+    artifact: 'unikernel',
+    hypervisors: ['hvt', 'spt'],
+    fields: ['image', 'command', 'env', 'resources'],
+    network: 'bridge',
+    imageStore: 'cache',
+    auto: true,
+  },
   kubernetes: {
     driver: 'kubernetes',
     artifact: 'container',
@@ -96,7 +109,11 @@ export function runsContainers(runtime: Runtime): boolean {
   return runtimeOf(runtime).artifact === 'container';
 }
 
+export function runtimeFor(hypervisor: Hypervisor): Runtime {
+  return RUNTIMES.find((name) => runtimeOf(name).hypervisors?.includes(hypervisor)) as Runtime;
+}
+
 /** Whether one platform of an image is for this runtime. A platform that is not a unikernel's is a container's. */
-export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: string } }): boolean {
-  return unikernel ? unikernel.hypervisor === runtime : runsContainers(runtime);
+export function isPlatformFor(runtime: Runtime, { unikernel }: { unikernel?: { hypervisor: Hypervisor } }): boolean {
+  return unikernel ? runtimeFor(unikernel.hypervisor) === runtime : runsContainers(runtime);
 }

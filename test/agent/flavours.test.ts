@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { planBoot } from '../../agent/drivers/libvirt/boot-plan.ts';
 import { domainXml } from '../../agent/drivers/libvirt/domain-xml.ts';
-import { checkImageDir } from '../../agent/drivers/libvirt/index.ts';
 import { xenstoreEscaped } from '../../agent/drivers/libvirt/xen.ts';
+import { planBoot } from '../../agent/guests/boot-plan.ts';
+import { checkImageDir } from '../../agent/guests/images.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { checkUnikernel } from '../../lib/model/flavour-rules.ts';
 import { guestSpec } from '../support/samples.ts';
@@ -154,6 +154,6 @@ test('a misspelt name in a template is refused at the push', () => {
 
 test('an image folder that QEMU’s user cannot reach is refused with the folder that bars it', () => {
   const closed = scratchDir();
-  assert.throws(() => checkImageDir(`${closed}/images`, 'qemu'), new RegExp(`chmod o\\+x ${closed}`));
-  assert.equal(checkImageDir(`${closed}/images`, 'xen'), `${closed}/images`);
+  assert.throws(() => checkImageDir(`${closed}/images`, 'QEMU'), new RegExp(`chmod o\\+x ${closed}`));
+  assert.equal(checkImageDir(`${closed}/images`), `${closed}/images`);
 });

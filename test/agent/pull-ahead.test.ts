@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { pullIntoCache } from '../../agent/drivers/libvirt/driver.ts';
+import { pullIntoCache } from '../../agent/guests/images.ts';
 import { Puller } from '../../agent/pull-ahead/puller.ts';
 import { afterFailure, afterList } from '../../agent/pull-ahead/schedule.ts';
 import { AgentClient } from '../../fleet/hosts/agent-client.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { planBoot } from '../../agent/drivers/libvirt/boot-plan.ts';
+import { planBoot } from '../../agent/guests/boot-plan.ts';
 import { pinImages } from '../../fleet/control/pin-images.ts';
 import { specsOf } from '../../fleet/state/specs.ts';
 import { parseService } from '../../lib/model/service.ts';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { connectToEngine } from '../../agent/drivers/docker/engine.ts';
 import { checkSpareDisk, pullIfMissing } from '../../agent/drivers/docker/images.ts';
-import { pullIntoCache } from '../../agent/drivers/libvirt/driver.ts';
+import { pullIntoCache } from '../../agent/guests/images.ts';
 import { Puller } from '../../agent/pull-ahead/puller.ts';
 import { NEVER, newCache, XEN } from '../repository/fake-registry.ts';
 import { realRegistry } from '../repository/real-registry.ts';

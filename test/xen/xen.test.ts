@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { macOf } from '../../agent/drivers/libvirt/boot-plan.ts';
+import { macOf } from '../../agent/guests/boot-plan.ts';
 import { followRollout } from '../../lib/client/follow-rollout.ts';
 import { assertMeasured } from '../experiment/outputs.ts';
 import { loadFrom, startDockerAgent } from '../lab/harness/deployment.ts';

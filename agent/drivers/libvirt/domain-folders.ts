@@ -1,6 +1,7 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { ImagePart } from '../../../lib/model/image.ts';
+import { makePassableFolder } from '../../guests/images.ts';
 import { readIfPresent } from '../../system/procfs.ts';
 
 /** What the driver must still know of a domain after a restart. */
@@ -11,14 +12,6 @@ interface DomainNote {
   shutsDown: boolean;
   /** Entries to write to xenstore until the guest answers. */
   repeated: [path: string, text: string][];
-}
-
-/** QEMU runs as a user of its own, who must be able to pass through, whatever the umask. */
-export function makePassableFolder(path: string): void {
-  if (existsSync(path)) return;
-  makePassableFolder(dirname(path));
-  mkdirSync(path);
-  chmodSync(path, 0o711);
 }
 
 /** One folder per instance. It is made before the domain and removed after it, so none is ever unaccounted for. */

@@ -1,14 +1,13 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
 import type { Evicted } from '../../../lib/model/host-controls.ts';
-import type { Hypervisor } from '../../../lib/model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../lib/model/instance.ts';
 import type { Offer } from '../../../lib/model/offer.ts';
 import { SERVICE_DEFAULTS } from '../../../lib/model/service.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
 import { pause } from '../../../lib/support/clock.ts';
-import type { ImageCache } from '../../../repository/cache.ts';
-import type { Platform } from '../../../repository/remote-image.ts';
 import type { Listener, Readings } from '../../connections/counter.ts';
+import { macOf } from '../../guests/boot-plan.ts';
+import { unpinNeighbour } from '../../guests/bridge.ts';
+import { pulledImage, pullIntoCache } from '../../guests/images.ts';
 import { tailOfFile, trimLog } from '../../system/log-file.ts';
 import { runProgram } from '../../system/program.ts';
 import type {
@@ -22,27 +21,12 @@ import type {
   Traffic,
 } from '../driver.ts';
 import { DEAF_STOP_SECONDS, idInOwnName, offerOn, ownName } from '../shared.ts';
-import { macOf } from './boot-plan.ts';
-import { unpinNeighbour } from './bridge.ts';
 import { createDomain, type DomainHost } from './domain.ts';
-import { figureAfter, type Virsh } from './virsh.ts';
+import { figureAfter, type Hypervisor, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
 import { removeHostLogs, writeXenstore, xenConsoleLog } from './xen.ts';
 
 const REPEAT_EVERY_MS = 250;
-
-export async function pullIntoCache(
-  cache: ImageCache,
-  image: string,
-  platform: Platform,
-  signal: AbortSignal,
-  { access, ahead, onDownload, onProgress }: PullOptions = {},
-): Promise<ImageSource> {
-  if (!cache.get(image, platform)) await onDownload?.();
-  // A fetch would count as a use, and so change which image is evicted next.
-  else if (ahead) return 'local';
-  return cache.fetch(image, platform, access, signal, onProgress);
-}
 
 /** Runs each instance as a transient libvirt domain, on Xen or QEMU. */
 export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartHook {
@@ -79,8 +63,7 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
   }
 
   async start(launch: Launch): Promise<undefined> {
-    const image = this.#host.cache.get(launch.spec.image ?? '', this.#host.connection);
-    if (!image) throw new EdgetideError('unavailable', 'The image has left the cache.', 'The next try pulls it again.');
+    const image = pulledImage(this.#host.cache, launch.spec.image, this.#host.connection);
     this.#watcher.listen();
     await createDomain(this.#host, launch, image);
   }

@@ -1,16 +1,14 @@
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import type { Hypervisor } from '../../../lib/model/image.ts';
-import { ImageCache } from '../../../repository/cache.ts';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import { type HostChecks, miss } from '../../doctor/finding.ts';
+import { findBridge } from '../../guests/bridge.ts';
+import { checkImageDir, openImageCache } from '../../guests/images.ts';
 import { checkProgram } from '../../system/program.ts';
-import type { DriverContext, DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
-import { findBridge } from './bridge.ts';
-import { DomainFolders, makePassableFolder } from './domain-folders.ts';
+import type { DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
+import { DomainFolders } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
-import { connectToLibvirt, libvirtVersion } from './virsh.ts';
+import { connectToLibvirt, type Hypervisor, libvirtVersion } from './virsh.ts';
 import { checkXenConsole, checkXenHypervisor, watchXen, xenHardware } from './xen.ts';
 
 interface LibvirtSettings {
@@ -23,42 +21,17 @@ interface LibvirtSettings {
   imageCacheSize: number;
 }
 
-/** Xen and QEMU on one host share one cache, and so one limit. */
-const caches = new WeakMap<DriverContext, ImageCache>();
-
-function withAncestors(path: string): string[] {
-  return path === dirname(path) ? [path] : [path, ...withAncestors(dirname(path))];
-}
-
-/** Throws unless the agent could keep images there, and the hypervisor read them. Returns the whole path. */
-export function checkImageDir(given: string, hypervisor: Hypervisor): string {
-  const path = resolve(given);
-  const existing = withAncestors(path).filter((folder) => existsSync(folder));
-  try {
-    accessSync(existing[0] ?? path, constants.W_OK);
-  } catch {
-    const remedy = 'Run the agent as root, or give --image-dir a folder of its own.';
-    throw new EdgetideError('invalid', `This user cannot keep images in ${path}.`, remedy);
-  }
-  const closed = existing.find((folder) => (statSync(folder).mode & constants.S_IXOTH) === 0);
-  if (hypervisor === 'qemu' && closed) {
-    const problem = `QEMU runs as a user of its own, who cannot pass through ${closed} to the images.`;
-    throw new EdgetideError('invalid', problem, `Run \`chmod o+x ${closed}\`, or choose another --image-dir.`);
-  }
-  return path;
+function imageDirOf({ imageDir }: LibvirtSettings, hypervisor: Hypervisor): string {
+  return checkImageDir(imageDir, hypervisor === 'qemu' ? 'QEMU' : undefined);
 }
 
 async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<OpenDriver> {
   const bridge = await findBridge(settings.bridge, settings.domainSubnet);
   const connection = await connectToLibvirt(hypervisor, settings[`${hypervisor}Uri`]);
-  const imageDir = checkImageDir(settings.imageDir, hypervisor);
+  const imageDir = imageDirOf(settings, hypervisor);
   return async (context) => {
-    const { agentId, imagesInUse: inUse, onEvicted } = context;
-    const root = join(imageDir, agentId);
-    makePassableFolder(root);
-    const limitBytes = settings.imageCacheSize;
-    const cache = caches.get(context) ?? new ImageCache(join(root, 'cache'), { limitBytes, inUse, onEvicted });
-    caches.set(context, cache);
+    const { agentId } = context;
+    const { root, cache } = openImageCache(context, imageDir, settings.imageCacheSize);
     const folders = new DomainFolders(join(root, hypervisor));
     const counter = new BridgeCounter(`${agentId}_${hypervisor}`, bridge.gateway, context.warn);
     const driver = new LibvirtDriver({ agentId, connection, bridge, folders, cache, counter });
@@ -87,7 +60,7 @@ function checks(settings: LibvirtSettings, hypervisor: Hypervisor): HostChecks {
       const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
       return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
     },
-    images: (): string => `kept in ${checkImageDir(settings.imageDir, hypervisor)}`,
+    images: (): string => `kept in ${imageDirOf(settings, hypervisor)}`,
     async bridge(): Promise<string> {
       const { name, gateway, pool } = await findBridge(settings.bridge, settings.domainSubnet);
       return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;

@@ -1,8 +1,10 @@
 // libvirt is driven through `virsh`, because no maintained Node.js binding can start a domain paused.
 
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
-import { type Hypervisor, ociArchitecture } from '../../../lib/model/image.ts';
+import { ociArchitecture } from '../../../lib/model/image.ts';
 import { LIMIT_MS, runProgram } from '../../system/program.ts';
+
+export type Hypervisor = 'xen' | 'qemu';
 
 const LIBVIRT_PACKAGES: Record<Hypervisor, string> = {
   xen: 'libvirt-daemon-system and libvirt-daemon-driver-xen',

@@ -3,11 +3,11 @@ import { EventEmitter, on } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { miss } from '../../doctor/finding.ts';
+import type { XenstoreEntry } from '../../guests/boot-plan.ts';
 import { tailOfFile } from '../../system/log-file.ts';
 import { type MachineUse, memoryInUse, processIds, readIfPresent } from '../../system/procfs.ts';
 import { PLAIN_ENV, runProgram } from '../../system/program.ts';
 import { idInOwnName } from '../shared.ts';
-import type { XenstoreEntry } from './boot-plan.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
 
 const DOM0_KEEPS_BYTES = 2 ** 30;

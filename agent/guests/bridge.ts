@@ -1,7 +1,7 @@
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { parseSubnet, type Subnet, subnetsOverlap } from '../../../lib/support/addresses.ts';
-import { miss } from '../../doctor/finding.ts';
-import { listInterfaces, runProgram } from '../../system/program.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { parseSubnet, type Subnet, subnetsOverlap } from '../../lib/support/addresses.ts';
+import { miss } from '../doctor/finding.ts';
+import { listInterfaces, runProgram } from '../system/program.ts';
 
 /** The host's bridge for domains. Its own address is their gateway. */
 export interface Bridge {

@@ -2,14 +2,14 @@
 // that.
 
 import ipaddr from 'ipaddr.js';
-import { EdgetideError } from '../../../lib/model/errors.ts';
-import { modeOf } from '../../../lib/model/flavour-rules.ts';
-import { argumentsOf, checkGuestFields, LONGEST_CMDLINE, quoted } from '../../../lib/model/guest-fields.ts';
-import type { FlavourName, UnikernelConfig } from '../../../lib/model/image.ts';
-import { type RumprunGuest, rumprunConfig } from '../../../lib/model/rumprun-config.ts';
-import { expand } from '../../../lib/support/expand.ts';
-import type { Launch } from '../driver.ts';
-import { environmentOf } from '../shared.ts';
+import { EdgetideError } from '../../lib/model/errors.ts';
+import { modeOf } from '../../lib/model/flavour-rules.ts';
+import { argumentsOf, checkGuestFields, LONGEST_CMDLINE, quoted } from '../../lib/model/guest-fields.ts';
+import type { FlavourName, UnikernelConfig } from '../../lib/model/image.ts';
+import { type RumprunGuest, rumprunConfig } from '../../lib/model/rumprun-config.ts';
+import { expand } from '../../lib/support/expand.ts';
+import type { Launch } from '../drivers/driver.ts';
+import { environmentOf } from '../drivers/shared.ts';
 
 const CLICK_CHUNK_BYTES = 512;
 // Xen's number for the block device xvda: major 202, minor 0.
