@@ -8,6 +8,7 @@ import {
   type UnikernelConfig,
 } from '../lib/model/image.ts';
 import { ignoreNotFound } from './failures.ts';
+import { checkPlatform, readKernel } from './kernel-headers.ts';
 import {
   type Descriptor,
   kindOf,
@@ -58,6 +59,9 @@ export async function pushImage(image: string, access: RegistryAccess | undefine
     const onRead = (done: number, size: number): void => onProgress?.({ part, stage: 'reading', done, size });
     blobs.set(part, await fileBlob(part, files[part] ?? '', onRead));
   }
+  // A file with no known headers is stored all the same, since a newer agent may know them.
+  const kernel = files.kernel && (await readKernel(files.kernel));
+  if (kernel) checkPlatform(kernel, config);
 
   // This only fails early. The tag is read again after the upload, since another push may have added to it.
   if (add) await entriesUnder(uploader);

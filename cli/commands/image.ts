@@ -1,7 +1,6 @@
 import { machine } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import { FLAVOUR_RULES } from '../../lib/model/flavour-rules.ts';
 import {
   FLAVOURS,
   type FlavourName,
@@ -9,6 +8,7 @@ import {
   type Hypervisor,
   type ImagePart,
   ociArchitecture,
+  type UnikernelConfig,
   unikernelConfigSchema,
 } from '../../lib/model/image.ts';
 import type { ListedImage } from '../../lib/model/image-list.ts';
@@ -23,8 +23,8 @@ import { joinLines, listing, ProgressLine, printable, report, shortDigest } from
 interface PushOptions extends RegistryFlags, Partial<Record<ImagePart, string>> {
   flavour: FlavourName;
   hypervisor?: Hypervisor;
-  arch: string;
-  mode?: string;
+  arch?: string;
+  mode?: UnikernelConfig['mode'];
   cmdline?: string;
   memory?: number;
   add?: boolean;
@@ -36,10 +36,10 @@ export function imageCommand(): Command {
     .argument('<reference>', 'such as registry.example:5000/web:1')
     .addOption(new Option('--flavour <name>', 'its family').choices(FLAVOURS).makeOptionMandatory())
     .addOption(
-      new Option('--hypervisor <name>', 'what it is built for; by default the flavour’s first').choices(HYPERVISORS),
+      new Option('--hypervisor <name>', 'what it is built for; by default what the kernel says').choices(HYPERVISORS),
     )
-    .addOption(new Option('--arch <name>', 'its architecture').default(ociArchitecture(machine()), 'this machine’s'))
-    .addOption(new Option('--mode <mode>', 'how Xen runs it; the flavour has a default').choices(['pv', 'pvh']))
+    .option('--arch <name>', 'its architecture; by default what the kernel says')
+    .addOption(new Option('--mode <mode>', 'how Xen runs it; by default what the kernel says').choices(['pv', 'pvh']))
     .option('--kernel <file>', 'the kernel')
     .option('--initrd <file>', 'an initial RAM disk')
     .option('--disk <file>', 'a raw disk')
@@ -62,9 +62,13 @@ function memoryOption(text: string): number {
 }
 
 async function pushUnikernel(image: string, options: PushOptions): Promise<void> {
-  const { flavour, hypervisor = FLAVOUR_RULES[flavour].hypervisors[0], arch, mode, cmdline, memory } = options;
+  const { flavour, hypervisor, arch, mode, cmdline, memory } = options;
   const { kernel, initrd, disk, click, add } = options;
-  const fields = { flavour, hypervisor, architecture: ociArchitecture(arch), mode, cmdline, memory };
+  const { platformFor, readKernel } = await import('../../repository/kernel-headers.ts');
+  // The push itself says why a file cannot be read.
+  const headers = kernel === undefined ? undefined : await readKernel(kernel).catch(() => undefined);
+  const given = { flavour, hypervisor, mode, architecture: arch && ociArchitecture(arch) };
+  const fields = { ...platformFor(headers, given, ociArchitecture(machine())), cmdline, memory };
   const config = validate(unikernelConfigSchema, fields, { name: 'The image', remedy: 'Correct that option.' });
   const access = accessTo(parseReference(image).registry, options);
 

@@ -110,14 +110,19 @@ Names follow Docker’s rules: a name without a host means Docker Hub, and one w
 \`--arch\` is \`amd64\` or \`arm64\`. Each flavour needs these files:
 
 - \`unikraft\`, \`linux\`, \`custom\`: \`--kernel\`. They run on Xen by default, or on QEMU.
-- \`mirageos\`, \`rumprun\`: \`--kernel\`. They run on Xen.
+- \`mirageos\`: \`--kernel\`. It runs on Xen by default, or on QEMU, \`hvt\` or \`spt\`.
+- \`rumprun\`: \`--kernel\`. It runs on Xen by default, or on \`hvt\` or \`spt\`.
 - \`clickos\`: \`--kernel\` and \`--click\`. It runs on Xen.
 - \`minicache\`: \`--kernel\` and \`--disk\`. It runs on Xen.
 - \`osv\`: \`--disk\`. It runs on QEMU.
 
+The kernel’s headers settle \`--hypervisor\`, \`--mode\` and \`--arch\` where you leave them out. If they allow several,
+as Linux’s do, the flavour’s default and this machine’s architecture apply. A kernel that is surely for another
+hypervisor, mode or architecture is refused. A file with no known headers is stored, and refused when it starts.
+
 Convert a qcow2 disk with \`qemu-img convert -O raw disk.qcow2 disk.raw\`. A file that the repository already has is
-not sent again, and the tag moves only when every file is there. Only the first boot checks that the kernel is
-valid. Run the \`--add\` pushes of one tag in turn, since a registry cannot lock a tag.
+not sent again, and the tag moves only when every file is there. Run the \`--add\` pushes of one tag in turn,
+since a registry cannot lock a tag.
 
 A unikernel is stored as an OCI image manifest with SHA-256 digests, so \`skopeo inspect --raw\` reads it and
 \`skopeo copy --all\` moves it. Several platforms make an OCI index, in which \`platform.os\` is the hypervisor.

@@ -3,6 +3,7 @@ import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
 import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
 import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
+import { checkKernel } from '../../../repository/kernel-headers.ts';
 import type { ConnectionCounter } from '../../connections/counter.ts';
 import { FLAVOURS, planBoot } from '../../guests/boot-plan.ts';
 import { type Bridge, pinNeighbour } from '../../guests/bridge.ts';
@@ -14,29 +15,10 @@ import type { Connection } from './virsh.ts';
 import { watchLibxlLogs, writeXenstore } from './xen.ts';
 
 const LARGEST_CLICK_BYTES = 128 * 1024;
-const MULTIBOOT_WITHIN = 8192;
-
-const KERNEL_SIGNATURES: [offset: number, hex: string][] = [
-  [0, '7f454c46'], // ELF
-  [0x202, '48647253'], // bzImage
-  [0x38, '41524d64'], // ARM64 Image
-  [0x24, '18286f01'], // ARM zImage
-  [0, '1f8b'], // gzip, which Xen unpacks
-];
 
 async function readPart(path: string, offset: number, length: number): Promise<Buffer> {
   const file = await open(path);
   return (await file.read(Buffer.alloc(length), 0, length, offset).finally(() => file.close())).buffer;
-}
-
-/** A hypervisor may start any bytes as a kernel, and then hang without a word. */
-async function checkKernel(path: string): Promise<void> {
-  const buffer = await readPart(path, 0, MULTIBOOT_WITHIN);
-  const has = ([offset, hex]: [number, string]): boolean =>
-    buffer.toString('hex', offset, offset + hex.length / 2) === hex;
-  if (KERNEL_SIGNATURES.some(has) || buffer.includes('02b0ad1b', 0, 'hex')) return;
-  const problem = 'The image’s kernel file is not a kernel: it is no ELF, bzImage, multiboot or ARM image.';
-  throw new EdgetideError('invalid', problem, 'Push it again with the file that its build made for this hypervisor.');
 }
 
 async function readClick(path: string): Promise<string> {
@@ -79,7 +61,7 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   const { agentId, connection, bridge, folders } = host;
   const { id, address, spec } = launch;
   const name = ownName(id, agentId);
-  if (files.kernel) await checkKernel(files.kernel);
+  if (files.kernel) await checkKernel(files.kernel, config);
   const click = files.click && (await readClick(files.click));
   const { writesDisk, shutsDown, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
