@@ -127,6 +127,21 @@ const STAGE_AFTER: Partial<Record<Stage, Stage>> = {
   cleaning: 'failed',
 };
 
+const LOG_LINES_IN_REASON = 5;
+
+function lastOutput(log = ''): string {
+  const lines = log.replaceAll('\0', '').trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
+  return lines && ` Last output: ${lines}`;
+}
+
+/** Gives a failure its last output, in place of what was read earlier. An empty log changes nothing. */
+export function withLastLog(record: InstanceRecord, lastLog: string | undefined): InstanceRecord {
+  if (!lastLog || lastLog === record.lastLog) return record;
+  const { reason = '' } = record;
+  const cause = reason.slice(0, reason.length - lastOutput(record.lastLog).length);
+  return { ...record, reason: `${cause}${lastOutput(lastLog)}`, lastLog };
+}
+
 const CANNOT_FAIL: readonly Stage[] = ['draining', 'stopping', 'cleaning', 'failed', 'gone'];
 
 export function afterResult(record: InstanceRecord, result: Result, now: number): InstanceRecord {
@@ -134,8 +149,8 @@ export function afterResult(record: InstanceRecord, result: Result, now: number)
   // A command moved it on while the work was running.
   if (result.from !== from) return record;
   if (!result.done) {
-    const { reason, lastLog } = result;
-    return CANNOT_FAIL.includes(from) ? record : { ...inStage(record, 'cleaning'), reason, lastLog };
+    if (CANNOT_FAIL.includes(from)) return record;
+    return withLastLog({ ...inStage(record, 'cleaning'), reason: result.reason }, result.lastLog);
   }
   const stage = standby && (from === 'probing' || from === 'draining') ? 'pausing' : (STAGE_AFTER[from] ?? from);
   const next = { ...inStage(record, stage), startup: startupAfter(record, result) };

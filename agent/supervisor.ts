@@ -8,7 +8,7 @@ import { withoutSecrets } from './configuration.ts';
 import type { Driver, Traffic } from './drivers/driver.ts';
 import { can, pausable, probeSource } from './drivers/driver.ts';
 import { healthOf, mustRestart, type ProbeCount, untilReady } from './health.ts';
-import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage } from './lifecycle.ts';
+import { afterHealth, afterResult, type InstanceRecord, type Result, type Stage, withLastLog } from './lifecycle.ts';
 import { answersOverHttp, type Prober, type ProbeTarget } from './probes.ts';
 import { drain, ExitWatch } from './waits.ts';
 
@@ -17,9 +17,10 @@ const INGRESS_CHECK_MS = 20;
 const PROGRESS_EVERY_MS = 1000;
 const LOG_LINES_KEPT = 200;
 const LOG_CHARACTERS_KEPT = 32_768;
-const LOG_LINES_IN_REASON = 5;
 // A failure must reach DNS quickly, with its log or without.
 const LOG_WAIT_MS = 500;
+// No client waits for the clean-up, which is the last chance to read the log.
+const FINAL_LOG_WAIT_MS = 15_000;
 const DISMISSED_STOP_SECONDS = 3;
 
 /** What a supervisor needs of the host that its instance runs on. */
@@ -151,10 +152,8 @@ export class Supervisor {
       else await this.#work(from, signal);
       return { from, done: true, took: this.#host.clock.monotonic() - began, ...outcome };
     } catch (error) {
-      const cause = withoutSecrets(messageOf(error), this.#record.secrets);
-      const lastLog = signal.aborted ? '' : await this.#lastLog();
-      const lines = lastLog.replaceAll('\0', '').trim().split('\n').slice(-LOG_LINES_IN_REASON).join(' | ').slice(-600);
-      return { from, done: false, reason: `${cause}${lines && ` Last output: ${lines}`}`, lastLog };
+      const reason = withoutSecrets(messageOf(error), this.#record.secrets);
+      return { from, done: false, reason, lastLog: signal.aborted ? '' : await this.#lastLog() };
     }
   }
 
@@ -209,6 +208,7 @@ export class Supervisor {
       case 'stopping':
       case 'cleaning':
         this.#exit.close();
+        if (stage === 'cleaning') await this.#keepFinalLog(signal);
         await this.#resumed;
         return this.#remove();
       default:
@@ -286,8 +286,17 @@ export class Supervisor {
     return 'bytes' in traffic && connections ? { connections } : traffic;
   }
 
-  async #lastLog(): Promise<string> {
-    const log = this.logs(LOG_LINES_KEPT).catch(() => '');
-    return (await within(LOG_WAIT_MS, log, this.#host.clock))?.slice(-LOG_CHARACTERS_KEPT) ?? '';
+  async #lastLog(isFinal = false): Promise<string> {
+    const { id, secrets } = this.#record;
+    const reading = this.driver.logs(id, LOG_LINES_KEPT, isFinal).catch(() => '');
+    const log = await within(isFinal ? FINAL_LOG_WAIT_MS : LOG_WAIT_MS, reading, this.#host.clock);
+    return withoutSecrets(log ?? '', secrets).slice(-LOG_CHARACTERS_KEPT);
+  }
+
+  /** On a busy host, the log that was read at the failure may have come late, or before its last lines. */
+  async #keepFinalLog(signal: AbortSignal): Promise<void> {
+    const log = await Promise.race([this.#lastLog(true), once(signal, 'abort').then(() => '')]);
+    signal.throwIfAborted();
+    this.update(withLastLog(this.#record, log));
   }
 }

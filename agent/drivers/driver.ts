@@ -99,8 +99,8 @@ export interface Driver extends ConnectionCounter {
    */
   remove(id: string, stopSeconds?: number): Promise<void>;
   list(): Promise<{ id: string; running: boolean }[]>;
-  /** Returns the last lines of the instance's output, or '' if there is no such instance. */
-  logs(id: string, lines: number): Promise<string>;
+  /** Returns the last lines of its output, or '' if there is no such instance. `isFinal` awaits those on their way. */
+  logs(id: string, lines: number, isFinal?: boolean): Promise<string>;
   consumption(id: string): Promise<Consumption | undefined>;
   /** Returns undefined if the runtime cannot see an instance's traffic. */
   traffic(launch: Launch): Promise<Traffic | undefined>;

@@ -21,6 +21,7 @@ import type {
   Traffic,
 } from '../driver.ts';
 import { DEAF_STOP_SECONDS, idInOwnName, offerOn, ownName } from '../shared.ts';
+import { untilLogged } from './console.ts';
 import { createDomain, type DomainHost } from './domain.ts';
 import { figureAfter, type Hypervisor, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
@@ -111,7 +112,11 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
     return [...ids].map((id) => ({ id, running: names.has(this.#nameOf(id)) }));
   }
 
-  async logs(id: string, lines: number): Promise<string> {
+  async logs(id: string, lines: number, isFinal = false): Promise<string> {
+    if (isFinal) {
+      const names = await this.#virsh.names().catch(() => undefined);
+      if (names && !names.has(this.#nameOf(id))) await untilLogged(this.#consoleLog(id));
+    }
     return (await tailOfFile(this.#consoleLog(id), lines)).replaceAll('\r', '');
   }
 
