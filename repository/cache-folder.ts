@@ -24,7 +24,7 @@ export type ImageRecord = z.output<typeof recordSchema>;
 /**
  * The cache's files: verified `blobs` by digest, a record in `images` for each whole image, whose modification time
  * is its last use, and `partial` for whatever is being written.
- * Nothing is unpacked, and no name in an image becomes a path, so an image cannot write outside the cache.
+ * No name in an image becomes a path, so an image cannot write outside the cache.
  */
 export class CacheFolder {
   readonly #blobs: string;
@@ -48,11 +48,11 @@ export class CacheFolder {
     return fs.statSync(this.blobPath(digest), { throwIfNoEntry: false })?.size === size;
   }
 
-  /** The blob gets its name only if `write` succeeds. */
-  async addBlob(digest: string, write: (path: string) => Promise<void>): Promise<void> {
+  /** The blob gets its name only if `write` succeeds, and resolves to its digest. */
+  async addBlob(write: (path: string) => Promise<string>): Promise<void> {
     const path = this.#partialPath();
     try {
-      await write(path);
+      const digest = await write(path);
       fs.chmodSync(path, 0o644);
       fs.renameSync(path, this.blobPath(digest));
     } finally {

@@ -6,11 +6,13 @@ import { bytesOf, CacheFolder, chooseEvictions, diskError, FREE_SPACE, type Imag
 import { type Content, digestOf, hexOf } from './digest.ts';
 import { downloadBlob, type RemoteBlob } from './download.ts';
 import { abortError } from './failures.ts';
-import { entriesOf } from './manifest.ts';
+import { entriesOf, totalSize } from './manifest.ts';
 import { parseReference } from './reference.ts';
 import { Registry } from './registry.ts';
-import { findUnikernel, type Platform, RemoteImage } from './remote-image.ts';
+import { type Platform, RemoteImage } from './remote-image.ts';
 import { SharedWork, unlessAborted } from './shared-work.ts';
+import { type BlobStore, storeParts } from './store-parts.ts';
+import { findUnikernel } from './variants.ts';
 
 export interface CachedImage {
   config: UnikernelConfig;
@@ -33,8 +35,8 @@ export class ImageCache {
   readonly #options: CacheOptions;
   readonly #folder: CacheFolder;
   readonly #records: Map<string, ImageRecord & { usedAt: number }>;
-  /** Images that are being pulled, whose room is already reserved. */
-  readonly #pulling = new Set<ImageRecord>();
+  /** For each pull, the blobs whose room it has reserved. */
+  readonly #pulling = new Set<Set<Content>>();
   readonly #downloads = new Map<string, Promise<void>>();
   readonly #pulls = new SharedWork();
   /** Emits each pull's progress to everyone who waits for it. */
@@ -109,23 +111,32 @@ export class ImageCache {
     const reference = parseReference(image);
     const registry = new Registry(reference.registry, access, { signal, silenceMs: STALL_MS });
     const unikernel = await findUnikernel(new RemoteImage(registry, reference), platform);
-    const record = { digest: digestIn(image), ...unikernel };
-    this.#pulling.add(record);
-    try {
-      this.#makeRoom(image, record);
-      const key = keyOf(image, platform);
-      const total = blobsOf(record).reduce((sum, { size }) => sum + size, 0);
-      let done = 0;
-      for (const [part, content] of entriesOf(record.parts)) {
+    const key = keyOf(image, platform);
+    const reserved = new Set<Content>();
+    const total = totalSize('parts' in unikernel ? Object.values(unikernel.parts) : unikernel.layers);
+    let done = 0;
+    const store: BlobStore = {
+      limitBytes: this.#options.limitBytes,
+      folder: this.#folder,
+      reserve: (...blobs) => {
+        for (const blob of blobs) reserved.add(blob);
+        this.#makeRoom(image, [...reserved]);
+      },
+      download: async ({ digest, size }, name) => {
         const onProgress = (bytes: number): boolean => this.#progress.emit(key, { done: done + bytes, total });
-        const blob = { ...content, repository: reference.repository, name: `${part} of ${image}`, onProgress };
+        const blob = { digest, size, repository: reference.repository, name: `${name} of ${image}`, onProgress };
         await this.#download(registry, blob, signal);
-        done += content.size;
-      }
+        done += size;
+      },
+    };
+    this.#pulling.add(reserved);
+    try {
+      const parts = await storeParts(unikernel, store, image, signal);
+      const record = { digest: digestIn(image), config: unikernel.config, parts };
       this.#folder.writeRecord(key, record);
       this.#records.set(key, { ...record, usedAt: Date.now() });
     } finally {
-      this.#pulling.delete(record);
+      this.#pulling.delete(reserved);
       this.#sweep();
     }
   }
@@ -137,7 +148,7 @@ export class ImageCache {
     }
     if (this.#folder.has(blob)) return;
     const download = this.#folder
-      .addBlob(blob.digest, (path) => downloadBlob(registry, blob, path))
+      .addBlob((path) => downloadBlob(registry, blob, path).then(() => blob.digest))
       .finally(() => this.#downloads.delete(blob.digest));
     const ended = download.catch(() => undefined);
     this.#downloads.set(blob.digest, ended);
@@ -145,13 +156,13 @@ export class ImageCache {
   }
 
   /** Evicts nothing unless that makes the image fit. */
-  #makeRoom(image: string, record: ImageRecord): void {
+  #makeRoom(image: string, blobs: readonly Content[]): void {
     const inUse = new Set([...this.#options.inUse()].map((reference) => reference.split('@')[1]));
     const stored = [...this.#records].map(([key, each]) => ({ ...each, key, blobs: blobsOf(each) }));
-    const kept = [...this.#pulling, ...stored.filter(({ digest }) => inUse.has(digest))].flatMap(blobsOf);
+    const kept = [...this.#reserved(), ...stored.filter(({ digest }) => inUse.has(digest)).flatMap(blobsOf)];
     const unused = stored.filter(({ digest }) => !inUse.has(digest));
     const [limit, capacity] = [this.#options.limitBytes, this.#folder.capacity()];
-    this.#checkFits(image, bytesOf(blobsOf(record)), bytesOf(kept), capacity);
+    this.#checkFits(image, bytesOf(blobs), bytesOf(kept), capacity);
     this.#drop(chooseEvictions(unused, kept, Math.min(limit, capacity)));
   }
 
@@ -187,7 +198,11 @@ export class ImageCache {
   }
 
   #sweep(): void {
-    this.#folder.removeBlobsExcept([...this.#records.values(), ...this.#pulling].flatMap(blobsOf));
+    this.#folder.removeBlobsExcept([...[...this.#records.values()].flatMap(blobsOf), ...this.#reserved()]);
+  }
+
+  #reserved(): Content[] {
+    return [...this.#pulling].flatMap((blobs) => [...blobs]);
   }
 
   #markUsed(key: string): void {

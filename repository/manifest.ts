@@ -22,11 +22,14 @@ export const contentSchema = z.object({ digest: z.string().regex(DIGEST), size: 
 const platformName = z.string().regex(/^[\w.-]{0,32}$/);
 export const platformSchema = z.looseObject({ os: platformName, architecture: platformName });
 
+const annotationsSchema = z.record(z.string(), z.string()).optional().catch(undefined);
+
 // Loose, so that an index that is written back keeps what other programs put in it.
 const descriptorSchema = z.looseObject({
   ...contentSchema.shape,
   mediaType: z.string(),
   platform: platformSchema.optional(),
+  annotations: annotationsSchema,
 });
 export type Descriptor = z.output<typeof descriptorSchema>;
 
@@ -35,11 +38,13 @@ const documentSchema = z.object({
   config: descriptorSchema.optional(),
   layers: z.array(descriptorSchema).max(1024).nullish(),
   manifests: z.array(descriptorSchema).max(256).optional(),
+  annotations: annotationsSchema,
 });
 
 export interface Manifest {
   config: Descriptor;
   layers: Descriptor[];
+  annotations?: Record<string, string>;
 }
 
 export interface Index {
@@ -50,9 +55,9 @@ export interface Index {
  * Tells a manifest from an index by their fields, which the digest covers, and not by Content-Type, which it does not.
  */
 export function parseManifest(bytes: Buffer, image: string): Manifest | Index {
-  const { config, layers, manifests } = parseDocument(documentSchema, bytes, `The manifest of ${image}`);
+  const { config, layers, manifests, annotations } = parseDocument(documentSchema, bytes, `The manifest of ${image}`);
   if (manifests && !config && !layers) return { manifests };
-  if (config && !manifests) return { config, layers: layers ?? [] };
+  if (config && !manifests) return { config, layers: layers ?? [], annotations };
   throw new EdgetideError('invalid', `The manifest of ${image} is not one image or one index.`, 'Push it again.');
 }
 

@@ -31,7 +31,7 @@ export interface RegistryResponse {
 }
 
 /** The size of manifest that the distribution specification asks every client to take. */
-const LARGEST_DOCUMENT = 4 * 2 ** 20;
+export const LARGEST_DOCUMENT: number = 4 * 2 ** 20;
 const LARGEST_ERROR = 2 ** 16;
 const SILENCE_MS = 10_000;
 const REDIRECTS = [301, 302, 303, 307, 308];

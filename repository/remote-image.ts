@@ -1,13 +1,13 @@
+import type { z } from 'zod';
 import { EdgetideError } from '../lib/model/errors.ts';
 import { checkUnikernel } from '../lib/model/flavour-rules.ts';
 import { type Hypervisor, type UnikernelConfig, unikernelConfigSchema } from '../lib/model/image.ts';
-import { checkDigest, DIGEST, digestOf } from './digest.ts';
+import { type Content, checkDigest, DIGEST, digestOf } from './digest.ts';
 import {
   type Descriptor,
   entriesOf,
   INDEX_TYPES,
   type Index,
-  kindOf,
   MANIFEST_TYPES,
   type Manifest,
   type Parts,
@@ -18,7 +18,8 @@ import {
 import { formatReference, type Reference } from './reference.ts';
 import { pullScope, type Registry } from './registry.ts';
 
-interface Unikernel {
+/** A unikernel in Edgetide's own format, whose every layer is one file. */
+export interface PlainUnikernel {
   config: UnikernelConfig;
   parts: Parts;
 }
@@ -53,18 +54,23 @@ export class RemoteImage {
     return { digest, size: bytes.length, content };
   }
 
-  async config({ config }: Manifest): Promise<Buffer> {
+  /** Fetches a blob that is small enough to hold. `name` has no article: "config". */
+  async blob({ digest }: Content, name: string): Promise<Buffer> {
     const { repository } = this.#reference;
-    const request = { scope: pullScope(repository), what: `the config of ${this.name}` };
-    const { bytes } = await this.#registry.document(`./${repository}/blobs/${config.digest}`, request);
-    checkDigest(`The config of ${this.name}`, digestOf(bytes), config.digest);
+    const request = { scope: pullScope(repository), what: `the ${name} of ${this.name}` };
+    const { bytes } = await this.#registry.document(`./${repository}/blobs/${digest}`, request);
+    checkDigest(`The ${name} of ${this.name}`, digestOf(bytes), digest);
     return bytes;
   }
 
+  async config<Schema extends z.ZodType>({ config }: Manifest, schema: Schema): Promise<z.output<Schema>> {
+    return parseDocument(schema, await this.blob(config, 'config'), `The config of ${this.name}`);
+  }
+
   /** Reads a unikernel's config and parts. Throws if its index's `entry` gives it the wrong platform. */
-  async unikernel(manifest: Manifest, entry?: Descriptor): Promise<Unikernel> {
+  async unikernel(manifest: Manifest, entry?: Descriptor): Promise<PlainUnikernel> {
     const parts = partsOf(manifest, this.name);
-    const config = parseDocument(unikernelConfigSchema, await this.config(manifest), `The config of ${this.name}`);
+    const config = await this.config(manifest, unikernelConfigSchema);
     const names = entriesOf(parts).map(([part]) => part);
     checkUnikernel(config, names);
     const listed = entry?.platform;
@@ -77,49 +83,17 @@ export class RemoteImage {
   }
 }
 
+export function isFor(
+  { platform }: Descriptor,
+  { hypervisor, architecture }: Pick<UnikernelConfig, 'hypervisor' | 'architecture'>,
+): boolean {
+  return platform?.os === hypervisor && platform.architecture === architecture;
+}
+
 /** What one runtime of a host can boot. */
 export interface Platform {
   hypervisor: Hypervisor;
   /** Taken where an image has nothing for `hypervisor`. */
   secondChoice?: Hypervisor;
   architecture: string;
-}
-
-export function isFor({ platform }: Descriptor, { hypervisor, architecture }: Platform): boolean {
-  return platform?.os === hypervisor && platform.architecture === architecture;
-}
-
-/** Returns the unikernel of `image` that runs on `platform`, or throws with what it has instead. */
-export async function findUnikernel(image: RemoteImage, platform: Platform): Promise<Unikernel> {
-  const { hypervisor, architecture } = platform;
-  const wrongPlatform = (others: string[]): EdgetideError => {
-    const problem = `The image ${image.name} is for ${others.join(', ') || 'no platform'}, not for ${hypervisor}/${architecture}.`;
-    const remedy = `Add one with \`edgetide image push --add --hypervisor ${hypervisor} --arch ${architecture}\`, and apply again.`;
-    return new EdgetideError('invalid', problem, remedy);
-  };
-  const notUnikernel = (kind?: 'container'): EdgetideError => {
-    const problem = `The image ${image.name} is ${kind ? 'a container image, ' : ''}not a unikernel.`;
-    const remedy = `${kind ? 'Run it with `runtime: docker`, or store' : 'Store'} a unikernel with \`edgetide image push\`.`;
-    return new EdgetideError('invalid', problem, remedy);
-  };
-
-  let { content } = await image.manifest();
-  let entry: Descriptor | undefined;
-  if ('manifests' in content) {
-    entry = content.manifests.find((each) => isFor(each, platform));
-    if (!entry) {
-      const listed = content.manifests.flatMap((each) => each.platform ?? []);
-      if (listed.some(({ os }) => os === 'linux')) throw notUnikernel('container');
-      throw wrongPlatform(listed.map((each) => `${each.os}/${each.architecture}`));
-    }
-    ({ content } = await image.manifest(entry));
-  }
-  if ('manifests' in content) throw notUnikernel();
-  const kind = kindOf(content, image.name);
-  if (kind !== 'unikernel') throw notUnikernel(kind);
-
-  const unikernel = await image.unikernel(content, entry);
-  const { config } = unikernel;
-  if (config.hypervisor === hypervisor && config.architecture === architecture) return unikernel;
-  throw wrongPlatform([`${config.hypervisor}/${config.architecture}`]);
 }

@@ -3,8 +3,14 @@
 
 import ipaddr from 'ipaddr.js';
 import { EdgetideError } from '../../lib/model/errors.ts';
-import { modeOf } from '../../lib/model/flavour-rules.ts';
-import { argumentsOf, checkGuestFields, LONGEST_CMDLINE, quoted } from '../../lib/model/guest-fields.ts';
+import { isXenPv } from '../../lib/model/flavour-rules.ts';
+import {
+  argumentsOf,
+  checkGuestFields,
+  LONGEST_CMDLINE,
+  quoted,
+  withImageDefaults,
+} from '../../lib/model/guest-fields.ts';
 import type { FlavourName, UnikernelConfig } from '../../lib/model/image.ts';
 import { type RumprunGuest, rumprunConfig } from '../../lib/model/rumprun-config.ts';
 import { expand } from '../../lib/support/expand.ts';
@@ -18,13 +24,15 @@ const XVDA = 202 << 8;
 const LONGEST_RUMPRUN_CMDLINE = 900;
 
 /** All that a flavour may tell one guest. Templates have already been filled in. */
-interface Guest extends RumprunGuest, Pick<UnikernelConfig, 'hypervisor' | 'architecture'> {
-  /** How Xen runs it. */
-  mode: 'pv' | 'pvh';
+interface Guest extends RumprunGuest, Pick<UnikernelConfig, 'flavour' | 'architecture' | 'mode' | 'unikraft'> {
   netmask: string;
   /** The address of a DNS resolver, if the host has one for the guest. */
   resolver?: string;
+  /** Whether the image has one. An instance with files gets one anyway. */
   hasInitrd: boolean;
+  hasFiles: boolean;
+  /** The name of a Solo5 guest's network device. */
+  netName?: string;
   click?: string;
 }
 
@@ -86,32 +94,45 @@ function minicache(guest: Guest): Boot {
 
 function rumprun(guest: Guest): Boot {
   const config = rumprunConfig(guest);
-  if (config.length <= LONGEST_RUMPRUN_CMDLINE) return { cmdline: config };
+  if (guest.hypervisor !== 'xen' || config.length <= LONGEST_RUMPRUN_CMDLINE) return { cmdline: config };
   return { cmdline: '', xenstore: [['rumprun/cfg', config]] };
 }
 
-/** Up to 3.8 it runs as PV, and reads `key=value` but drops `--key=value`. Later ones are PVH, and need the dashes. */
+/** Up to 3.8 it runs as PV, and reads `key=value` but drops `--key=value`. Later ones need the dashes. */
 function mirageos(guest: Guest): Boot {
   const withoutDashes = (word: string): string => word.replace(/^("?)--?/, '$1');
   const own = argumentsOf(guest).match(/(?:"[^"]*"|\S)+/g) ?? [];
-  const network = Object.entries({ ipv4: `${guest.address}/${guest.prefix}`, 'ipv4-gateway': guest.gateway })
+  // The keys of any device but the default one begin with its name.
+  const { netName = 'service' } = guest;
+  const ipv4 = netName === 'service' ? 'ipv4' : `${netName}-ipv4`;
+  const network = Object.entries({ [ipv4]: `${guest.address}/${guest.prefix}`, [`${ipv4}-gateway`]: guest.gateway })
     // The guest stops if a key is given twice, so a key that its own arguments set is left to them.
     .filter(([key]) => !own.some((word) => withoutDashes(word).startsWith(`${key}=`)))
     .map(([key, value]) => `--${key}=${value}`);
   const words = [...network, ...own];
-  return { cmdline: joined(...(guest.mode === 'pv' ? words.map(withoutDashes) : words)) };
+  return { cmdline: joined(...(isXenPv(guest) ? words.map(withoutDashes) : words)) };
 }
 
-/** For 0.16.1 and later. Library parameters come before `--`, and the application's arguments after it. */
+function unikraftNetwork({ address, prefix, netmask, gateway, resolver, unikraft }: Guest): string {
+  if (!unikraft?.hasOldParameters) return `netdev.ip=${address}/${prefix}:${gateway}${resolver ? `:${resolver}` : ''}`;
+  return `netdev.ipv4_addr=${address} netdev.ipv4_gw_addr=${gateway} netdev.ipv4_subnet_mask=${netmask}`;
+}
+
+function unikraftRoot({ hasInitrd, hasFiles, unikraft }: Guest): string {
+  if (!hasInitrd && !hasFiles) return '';
+  if (unikraft?.hasOldParameters) return 'vfs.rootfs=initrd';
+  const archives = !hasInitrd && unikraft?.embeddedRootIsFallback ? ['embedded', 'initrd0'] : ['initrd0'];
+  // An archive can be extracted only into a mounted root. `ramfs=2` mounts one, unless the kernel already has.
+  return joined(...archives.map((archive) => `vfs.fstab=${archive}:/:extract::ramfs=2:`));
+}
+
+/** Library parameters come before `--`, and the application's arguments after it. */
 function unikraft(guest: Guest): Boot {
   // The list form, `env.vars=[ ... ]`, would be closed by a value that ends in a bracket.
   const env = Object.entries(guest.env).map(([name, value]) => quoted(`env.vars=${name}=${value}`));
-  const network = `netdev.ip=${guest.address}/${guest.prefix}:${guest.gateway}${guest.resolver ? `:${guest.resolver}` : ''}`;
-  // An archive can be extracted only into a mounted root. `ramfs=2` mounts one, unless the kernel already has.
-  const root = guest.hasInitrd && 'vfs.fstab=initrd0:/:extract::ramfs=2:';
   // After 0.17.0 the first word is the program's name, whatever it says. Where the loader puts a name in front, as QEMU
   // does, `app` is skipped as an unknown parameter.
-  return { cmdline: joined('app', network, root, ...env, '--', argumentsOf(guest)) };
+  return { cmdline: joined('app', unikraftNetwork(guest), unikraftRoot(guest), ...env, '--', argumentsOf(guest)) };
 }
 
 /** The loader's options come first, and then the application to run. */
@@ -146,7 +167,7 @@ function custom({ imageArguments, command }: Guest): Boot {
 
 type BootPlan = Boot & { mac: string };
 
-interface Contents extends Pick<Guest, 'hasDisk' | 'hasInitrd' | 'click'> {
+interface Contents extends Pick<Guest, 'hasDisk' | 'hasInitrd' | 'netName' | 'click'> {
   config: UnikernelConfig;
   /** The command line that a bootable disk came with. */
   diskCmdline?: string;
@@ -164,7 +185,9 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
   checkGuestFields(spec, config);
   const mac = macOf(address);
   const netmask = ipaddr.IPv4.subnetMaskFromPrefixLength(prefix).toString();
+  const { env, command } = withImageDefaults(spec, config);
   const variables = {
+    ...env,
     ...environmentOf(launch),
     EDGETIDE_MAC: mac,
     EDGETIDE_GATEWAY: gateway,
@@ -178,10 +201,10 @@ export function planBoot(launch: Launch, contents: Contents, link: { gateway: st
     prefix,
     netmask,
     gateway,
-    mode: modeOf(config),
+    hasFiles: Object.keys(spec.files ?? {}).length > 0,
     imageArguments: expand(config.cmdline ?? diskCmdline, variables),
-    command: (spec.command ?? []).map((word) => expand(word, variables)),
-    env: spec.env ?? {},
+    command: command.map((word) => expand(word, variables)),
+    env,
     click: click && expand(click, variables),
   };
   const { boot } = FLAVOURS[config.flavour];

@@ -1,9 +1,9 @@
 import { splitEnv } from '../../lib/model/build.ts';
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
-import { checkGuestFields } from '../../lib/model/guest-fields.ts';
+import { checkGuestFields, withImageDefaults } from '../../lib/model/guest-fields.ts';
 import type { RegistryAccess, ResolvedImage, UnikernelConfig } from '../../lib/model/image.ts';
 import { rumprunConfig } from '../../lib/model/rumprun-config.ts';
-import { DEFAULT_RUNTIME, type Runtime, runsContainers } from '../../lib/model/runtimes.ts';
+import { DEFAULT_RUNTIME, type Runtime, runsContainers, runtimeFor } from '../../lib/model/runtimes.ts';
 import { buildNamed, buildsInUse, type NamedBuild, type Service } from '../../lib/model/service.ts';
 import { expand } from '../../lib/support/expand.ts';
 import { type InspectedImage, inspectImage } from '../../repository/resolve.ts';
@@ -18,9 +18,9 @@ export interface Pins {
 }
 
 /** Throws if the configuration could be too long on some host. What only the host knows is taken at its longest. */
-function checkRumprun(service: Service, build: NamedBuild, { cmdline = '' }: UnikernelConfig, hasDisk: boolean): void {
+function checkRumprun(service: Service, build: NamedBuild, image: UnikernelConfig, hasDisk: boolean): void {
   const address = '255.255.255.255';
-  const { plain: env = {} } = splitEnv(build.env);
+  const { env, command: words } = withImageDefaults({ ...build, env: splitEnv(build.env).plain }, image);
   const variables = {
     ...env,
     EDGETIDE_INSTANCE: `${service.name}-0123456789`,
@@ -34,18 +34,18 @@ function checkRumprun(service: Service, build: NamedBuild, { cmdline = '' }: Uni
     EDGETIDE_PORT: '65535',
     EDGETIDE_MAC: 'ff:ff:ff:ff:ff:ff',
   };
-  const command = (build.command ?? []).map((word) => expand(word, variables));
-  const imageArguments = expand(cmdline, variables);
-  rumprunConfig({ address, prefix: 24, gateway: address, imageArguments, command, env, hasDisk });
+  const command = words.map((word) => expand(word, variables));
+  const imageArguments = expand(image.cmdline ?? '', variables);
+  rumprunConfig({ ...image, address, prefix: 24, gateway: address, imageArguments, command, env, hasDisk });
 }
 
 function checkFit(service: Service, build: NamedBuild, { resolved, withDisk = [] }: InspectedImage): void {
   const { kind, platforms } = resolved;
   const { runtime, image } = build;
   const guests = platforms.flatMap(({ unikernel }) => unikernel ?? []);
-  const own = guests.filter(({ hypervisor }) => hypervisor === runtime);
+  const own = guests.filter(({ hypervisor }) => runtimeFor(hypervisor) === runtime);
   if (runsContainers(runtime) ? kind !== 'container' : own.length === 0) {
-    const fitting = kind === 'container' ? DEFAULT_RUNTIME : guests[0]?.hypervisor;
+    const fitting = guests[0] ? runtimeFor(guests[0].hypervisor) : DEFAULT_RUNTIME;
     const remedy = `Use \`runtime: ${fitting}\`, or an image that was made for ${runtime}.`;
     throw new EdgetideError(
       'invalid',
@@ -71,7 +71,7 @@ export async function pinImages(
 
   async function resolveOrKeep(name: string, image: string, runtime: Runtime): Promise<InspectedImage | undefined> {
     try {
-      return await inspect(image, accessTo(image, registries));
+      return await inspect(image, accessTo(image, registries), runsContainers(runtime) ? 'container' : 'unikernel');
     } catch (error) {
       const earlier = previous?.service.builds[name]?.image === image ? previous.images?.[name] : undefined;
       // A container's image may be on the hosts alone; a unikernel's can come only from the registry.

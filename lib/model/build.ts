@@ -18,12 +18,13 @@ const MEMORY_RULE = 'must be a size of at least 4Mi, such as 256Mi or 1Gi';
 
 const resourcesSchema = z.strictObject(
   {
-    /** The most cores that an instance may use. For `xen` and `qemu` it must be a whole number. */
+    /** The most cores that an instance may use. For a unikernel it must be a whole number. */
     cpus: numberBetween(0.01, 1024).optional(),
     /**
      * The most memory that an instance may use, such as `256Mi`. It is also reserved on the host, with 64Mi more
      * for a QEMU process. The units are `Ki`, `Mi`, `Gi`, `K`, `M` and `G`, and the least size is `4Mi`. A
-     * unikernel without this field gets its image's `--memory`, or else its flavour's default.
+     * unikernel without this field gets its image's `--memory`, or else its flavour's default. A published image
+     * gets 256Mi or more, by its size.
      */
     memory: z
       .string(MEMORY_RULE)
@@ -46,7 +47,7 @@ export const verbatimFields = {
    * The program and its arguments, run with no shell. `$(NAME)` is filled in from the environment. A process
    * must have a command. In a container it replaces `CMD`, so the image's entry point stays.
    *
-   * For a unikernel it replaces the image's `--cmdline`, or follows it for the flavours `linux` and `custom`.
+   * For a unikernel it replaces the image's `Cmd` or `--cmdline`, or follows it for the flavours `linux` and `custom`.
    * The limits under `env` apply. ClickOS takes no command. Rumprun takes the first word as the program's name.
    * MirageOS on PV takes only words with an `=`.
    */
@@ -66,7 +67,8 @@ export const runFields = {
    * further limits:
    *
    * - MiniCache and MirageOS take no variables.
-   * - Unikraft takes 8 variables, and 55 variables and words in all.
+   * - Unikraft takes 8 variables unless its package states another number, and 55 variables and words in all. A
+   *   published image's own `Env` counts too.
    * - Rumprun has about 800 bytes for both fields, or 730 with a disk.
    * - OSv takes no spaces in a value, and nor does any variable that the image's `--cmdline` names.
    * - Linux needs names in capitals.
@@ -102,7 +104,8 @@ export const runFields = {
    *
    * A path has up to 255 characters. In a container it starts with `/` and lies outside the volumes. For a
    * process it is relative to the process's own folder, which only the agent's user can enter. On Kubernetes the
-   * files are read-only, and come from a Secret of up to 1 MiB.
+   * files are read-only, and come from a Secret of up to 1 MiB. Of unikernels only Unikraft takes files, through its
+   * initrd, where they replace any of the image's own.
    */
   files: filesSchema.optional(),
   /**
@@ -126,7 +129,7 @@ export const buildSchema = z.strictObject(
   {
     /**
      * What runs the build. A `docker` build also runs on Kubernetes clusters, and a `kubernetes` build runs only
-     * there. `xen` and `qemu` run unikernels. A `process` runs unconfined, as the agent's user.
+     * there. `xen`, `qemu` and `solo5` run unikernels. A `process` runs unconfined, as the agent's user.
      */
     runtime: z.enum(RUNTIMES, `must be one of ${RUNTIMES.join(', ')}`),
     /**
@@ -218,16 +221,18 @@ export interface BuildFault {
 
 function configurationFaults(build: Build): BuildFault[] {
   const { artifact, network } = runtimeOf(build.runtime);
-  if (artifact === 'unikernel') {
-    const message = `cannot be a secret, since hosts log the command line that carries it to a ${build.runtime} guest`;
-    return Object.keys(splitEnv(build.env).secret ?? {}).map((key) => ({ field: 'env', key, message }));
-  }
-  const volumes = artifact === 'container' ? (build.volumes ?? []) : undefined;
+  const volumes = artifact === 'command' ? undefined : (build.volumes ?? []);
   const faults = fileFaults(build.files ?? {}, volumes).map(
     ([key, message]): BuildFault => ({ field: 'files', key, message }),
   );
-  if (network === 'cluster') {
-    const message = 'cannot have an owner, since Kubernetes gives every file to root';
+  if (artifact === 'unikernel') {
+    const message = `cannot be a secret, since hosts log the command line that carries it to a ${build.runtime} guest`;
+    const secrets = Object.keys(splitEnv(build.env).secret ?? {});
+    faults.push(...secrets.map((key): BuildFault => ({ field: 'env', key, message })));
+  }
+  if (artifact === 'unikernel' || network === 'cluster') {
+    const reason = artifact === 'unikernel' ? 'a unikernel has no users' : 'Kubernetes gives every file to root';
+    const message = `cannot have an owner, since ${reason}`;
     faults.push(...ownedFiles(build).map((key): BuildFault => ({ field: 'files', key, message })));
   }
   if (new Set(secretsOf(build).map(({ name }) => name)).size <= MOST_SECRETS) return faults;

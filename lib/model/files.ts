@@ -31,7 +31,7 @@ const fileSchema = z.preprocess(
          */
         mode: matching(/^0?[0-7]{3}$/, 'must be octal digits such as "0644"').optional(),
         /**
-         * The number of the file's user and group in the container. A process takes no owner. On Kubernetes only 0 is
+         * The number of the file's user and group in the container. A process or a unikernel takes no owner. On Kubernetes only 0 is
          * possible, so a `docker` build with another owner stays off clusters.
          * @default 0
          */
@@ -49,7 +49,7 @@ export type Files = z.output<typeof filesSchema>;
 export function fileFaults(files: Files, volumes: readonly string[] | undefined): [path: string, fault: string][] {
   const mounts = (volumes ?? []).map((volume) => String(volume.split(':')[1]).replace(/\/+$/, ''));
   const faultOf = (path: string): string | undefined => {
-    if (volumes && !path.startsWith('/')) return 'must be a whole path in the container, from /';
+    if (volumes && !path.startsWith('/')) return 'must be a whole path in the instance, from /';
     if (!volumes && path.startsWith('/')) return 'must be a path inside the process’s own folder, with no leading /';
     if (!volumes && files[path]?.owner !== undefined) return 'cannot have an owner, since a process runs as the agent';
     const mount = mounts.find((folder) => `${path}/`.startsWith(`${folder}/`));

@@ -10,7 +10,7 @@ export interface FlavourRules {
   needs: readonly ImagePart[];
   allows: readonly ImagePart[];
   /** The fields of a build that reach the guest. */
-  takes: readonly ('env' | 'command')[];
+  takes: readonly ('env' | 'command' | 'files')[];
 }
 
 const XEN = { hypervisors: ['xen'], mode: 'pv' } as const;
@@ -37,7 +37,7 @@ export const FLAVOUR_RULES: Record<FlavourName, FlavourRules> = {
     allows: ['initrd', 'disk'],
     takes: ['command'],
   },
-  unikraft: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
+  unikraft: { ...EITHER, memory: 64, needs: ['kernel'], allows: ['initrd', 'disk'], takes: [...BOTH_FIELDS, 'files'] },
   osv: { hypervisors: ['qemu'], mode: 'pvh', memory: 256, needs: ['disk'], allows: ['kernel'], takes: BOTH_FIELDS },
   linux: { ...EITHER, memory: 256, needs: ['kernel'], allows: ['initrd', 'disk'], takes: BOTH_FIELDS },
   custom: {
@@ -61,6 +61,10 @@ export function defaultMemory({ flavour, memory }: UnikernelConfig): number {
 
 export function modeOf({ flavour, mode }: Pick<UnikernelConfig, 'flavour' | 'mode'>): FlavourRules['mode'] {
   return mode ?? FLAVOUR_RULES[flavour].mode;
+}
+
+export function isXenPv(image: Pick<UnikernelConfig, 'flavour' | 'hypervisor' | 'mode'>): boolean {
+  return image.hypervisor === 'xen' && modeOf(image) === 'pv';
 }
 
 /** Throws unless an image with this config and these parts could boot. */

@@ -1,5 +1,5 @@
 import { EdgetideError } from './errors.ts';
-import { FLAVOUR_RULES, modeOf } from './flavour-rules.ts';
+import { FLAVOUR_RULES, isXenPv } from './flavour-rules.ts';
 import type { UnikernelConfig } from './image.ts';
 import type { InstanceSpec } from './instance.ts';
 
@@ -14,7 +14,8 @@ const UNQUOTABLE = /["'\\]|[^ -~]/;
 const UNIKRAFT_WORDS = 55;
 const UNIKRAFT_VARIABLES = 8;
 
-type Image = Pick<UnikernelConfig, 'flavour' | 'cmdline' | 'mode'>;
+type Image = Omit<UnikernelConfig, 'architecture'>;
+type GuestFields = Pick<InstanceSpec, 'env' | 'command' | 'files'>;
 type Fault = [problem: string, remedy: string];
 
 export function quoted(word: string, mark: '"' | "'" = '"'): string {
@@ -27,6 +28,16 @@ export function argumentsOf(
   mark: '"' | "'" = '"',
 ): string {
   return command.length > 0 ? command.map((word) => quoted(word, mark)).join(' ') : imageArguments;
+}
+
+/** A build's `command` replaces the image's, and its `env` adds to the image's. */
+export function withImageDefaults(
+  build: GuestFields,
+  { flavour, command = [], env, unikraft }: Image,
+): { env: Record<string, string>; command: string[] } {
+  // Image builders add a PATH to anything, also to a guest that has no environment.
+  const hasEnvironment = FLAVOUR_RULES[flavour].takes.includes('env') && unikraft?.variables !== 0;
+  return { env: { ...(hasEnvironment && env), ...build.env }, command: build.command ?? command };
 }
 
 function variableFault(name: string, value: string, { flavour, cmdline = '' }: Image): Fault | undefined {
@@ -43,7 +54,7 @@ function variableFault(name: string, value: string, { flavour, cmdline = '' }: I
 
 function wordFault(word: string, image: Image): Fault | undefined {
   if (word === '') return ['would drop an empty word of its command', 'Remove it.'];
-  if (image.flavour === 'mirageos' && modeOf(image) === 'pv' && !word.includes('=')) {
+  if (image.flavour === 'mirageos' && isXenPv(image) && !word.includes('=')) {
     return [`would drop the word ${word} of its command`, 'On Xen PV it reads only words such as --port=80.'];
   }
   return undefined;
@@ -52,11 +63,12 @@ function wordFault(word: string, image: Image): Fault | undefined {
 /** Beyond these counts Unikraft drops variables, and merges arguments, without a word. */
 function countFault(
   { env = {}, command = [] }: Pick<InstanceSpec, 'env' | 'command'>,
-  { flavour }: Image,
+  { flavour, unikraft: { variables: most = UNIKRAFT_VARIABLES } = {} }: Image,
 ): Fault | undefined {
   if (flavour !== 'unikraft') return undefined;
   const variables = Object.keys(env).length;
-  if (variables > UNIKRAFT_VARIABLES) return [`takes at most ${UNIKRAFT_VARIABLES} entries in env`, 'Use fewer.'];
+  if (variables > 0 && most === 0) return ['takes no env', 'Build it with CONFIG_LIBPOSIX_ENVIRON_LIBPARAM.'];
+  if (variables > most) return [`takes at most ${most} entries in env`, 'Use fewer.'];
   if (variables + command.length <= UNIKRAFT_WORDS) return undefined;
   return [`takes at most ${UNIKRAFT_WORDS} entries in env and command together`, 'Use fewer.'];
 }
@@ -90,12 +102,26 @@ function lengthFault(
   ];
 }
 
-/** Throws unless the build's `env` and `command` can reach a guest of this image exactly as they are written. */
-export function checkGuestFields(build: Pick<InstanceSpec, 'env' | 'command'>, image: Image): void {
+function kernelFault({ files = {} }: GuestFields, { flavour, unikraft }: Image): Fault | undefined {
+  if (unikraft?.takesAddress === false) {
+    const option = unikraft.hasOldParameters ? 'LIBUKLIBPARAM' : 'LIBUKNETDEV_EINFO_LIBPARAM';
+    return ['cannot be told its address', `Choose an image that was built with CONFIG_${option}.`];
+  }
+  if (Object.keys(files).length === 0) return undefined;
+  if (!FLAVOUR_RULES[flavour].takes.includes('files')) return ['takes no files', 'Put them in its image.'];
+  if (unikraft?.takesFiles !== false) return undefined;
+  const remedy = 'Build it from Unikraft 0.16.2 or later, with CONFIG_LIBVFSCORE_AUTOMOUNT_UP and CONFIG_LIBUKCPIO.';
+  return ['takes no files, since it cannot extract an initrd', remedy];
+}
+
+/** Throws unless an address, and the build's fields exactly as they are written, can reach a guest of this image. */
+export function checkGuestFields(build: GuestFields, image: Image): void {
+  const fields = withImageDefaults(build, image);
   const fault =
-    faultIn('env', Object.entries(build.env ?? {}), image) ??
-    faultIn('command', Object.entries(build.command ?? []), image) ??
-    countFault(build, image) ??
-    lengthFault(build, image);
+    kernelFault(build, image) ??
+    faultIn('env', Object.entries(fields.env), image) ??
+    faultIn('command', Object.entries(fields.command), image) ??
+    countFault(fields, image) ??
+    lengthFault(fields, image);
   if (fault) throw new EdgetideError('invalid', `This ${image.flavour} guest ${fault[0]}.`, fault[1]);
 }

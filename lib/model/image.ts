@@ -13,7 +13,25 @@ export type ImagePart = (typeof IMAGE_PARTS)[number];
 
 const ARCHITECTURES: readonly string[] = ['amd64', 'arm64', 'arm', '386', 'riscv64', 'ppc64le', 's390x'];
 
-/** The config blob of a unikernel image. Its media type carries the format's version. */
+/** What a published Unikraft kernel says of itself. Where a field is absent, Unikraft's usual is assumed. */
+const unikraftKernelSchema = z.object({
+  /** It is older than 0.16.1, and names its parameters differently. */
+  hasOldParameters: z.boolean().optional(),
+  takesAddress: z.boolean().optional(),
+  takesFiles: z.boolean().optional(),
+  /** How many variables it takes from its command line. */
+  variables: z.int().nonnegative().optional(),
+  /** It extracts its embedded root only if its command line mounts nothing. */
+  embeddedRootIsFallback: z.boolean().optional(),
+});
+export type UnikraftKernel = z.output<typeof unikraftKernelSchema>;
+
+const imageText = z.string().max(2048);
+
+/**
+ * What a unikernel image says of itself. It is the config blob of Edgetide's own format, whose media type carries the
+ * version. Published images are read into the same form.
+ */
 export const unikernelConfigSchema = z.object({
   flavour: z.enum(FLAVOURS, `must be one of ${FLAVOURS.join(', ')}`),
   hypervisor: z.enum(HYPERVISORS, `must be one of ${HYPERVISORS.join(', ')}`),
@@ -25,6 +43,15 @@ export const unikernelConfigSchema = z.object({
   cmdline: matching(/^[ -~]{0,2048}$/, 'must be at most 2048 printable ASCII characters').optional(),
   /** In bytes, for a build that sets none; the flavour has a default. */
   memory: z.int().positive().optional(),
+  /** A published image's arguments and variables, for a build that does not set its own. */
+  command: z.array(imageText).max(128).optional(),
+  env: z
+    .record(imageText, imageText)
+    .refine((env) => Object.keys(env).length <= 128)
+    .optional(),
+  /** Where Rumprun mounts the disk. */
+  mountPoint: matching(/^[\w./-]{1,64}$/, 'must be a path').optional(),
+  unikraft: unikraftKernelSchema.optional(),
 });
 export type UnikernelConfig = z.output<typeof unikernelConfigSchema>;
 

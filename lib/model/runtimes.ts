@@ -40,7 +40,7 @@ export interface RuntimeDescriptor {
 const LIBVIRT = {
   driver: 'libvirt',
   artifact: 'unikernel',
-  fields: ['image', 'command', 'env', 'resources'],
+  fields: ['image', 'command', 'env', 'files', 'resources'],
   network: 'bridge',
   imageStore: 'cache',
   auto: true,

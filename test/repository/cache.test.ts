@@ -164,7 +164,8 @@ test('nothing in a manifest chooses a path', async (t) => {
 test('a container, another platform, an image that cannot boot and a tag are each refused', async (t) => {
   const registry = await fakeRegistry(t);
   const { fetch, dir } = newCache();
-  const container = { ...registry.container({}), platform: { os: 'linux', architecture: 'amd64' } };
+  const platform = { os: 'linux', architecture: 'amd64' };
+  const container = { ...registry.container(platform), platform };
   for (const [image, message] of [
     [registry.name(container), /is a container image/],
     [registry.name(registry.index([container])), /is a container image/],

@@ -72,5 +72,5 @@ export function filesIn(dir) {
 }
 
 export async function resolveImage(image, access, signal = undefined) {
-  return (await inspectImage(image, access, signal)).resolved;
+  return (await inspectImage(image, access, undefined, signal)).resolved;
 }

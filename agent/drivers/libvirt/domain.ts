@@ -4,9 +4,11 @@ import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
 import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
 import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
 import { checkKernel } from '../../../repository/kernel-headers.ts';
+import { filesOf } from '../../configuration.ts';
 import type { ConnectionCounter } from '../../connections/counter.ts';
 import { FLAVOURS, planBoot } from '../../guests/boot-plan.ts';
 import { type Bridge, pinNeighbour } from '../../guests/bridge.ts';
+import { addToInitrd } from '../../guests/initrd.ts';
 import type { Launch } from '../driver.ts';
 import { ownName } from '../shared.ts';
 import type { DomainFolders } from './domain-folders.ts';
@@ -67,9 +69,11 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
   const parts = { hasDisk: files.disk !== undefined, hasInitrd: files.initrd !== undefined };
   const plan = planBoot(launch, { config, ...parts, click, diskCmdline }, bridge);
+  const placed = filesOf(launch);
   const memory = spec.memory ?? defaultMemory(config);
   // libvirt hands QEMU's files to QEMU's user, who must not be able to change the cache's verified ones.
-  const isOwn = (part: ImagePart): boolean => connection.hypervisor === 'qemu' || (part === 'disk' && writesDisk);
+  const isOwn = (part: ImagePart): boolean =>
+    connection.hypervisor === 'qemu' || (part === 'disk' && writesDisk) || (part === 'initrd' && placed.length > 0);
   const pathOf = (part: ImagePart): string | undefined =>
     files[part] && (isOwn(part) ? folders.path(id, part) : files[part]);
   const disk = pathOf('disk');
@@ -82,7 +86,7 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
     memory,
     cpus: spec.cpus ?? 1,
     kernel: pathOf('kernel'),
-    initrd: pathOf('initrd'),
+    initrd: placed.length > 0 ? folders.path(id, 'initrd') : pathOf('initrd'),
     cmdline: plan.cmdline,
     disk: disk === undefined ? undefined : { path: disk, readOnly: !writesDisk },
     bridge: bridge.name,
@@ -94,6 +98,7 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   for (const part of IMAGE_PARTS) {
     if (files[part] && isOwn(part)) await copyForInstance(files[part], folders.path(id, part));
   }
+  if (placed.length > 0) addToInitrd(folders.path(id, 'initrd'), placed, Date.now());
   if (disk && !files.kernel && cmdlineOnDiskAt) await writeOnDisk(disk, cmdlineOnDiskAt, plan.cmdline);
   await pinNeighbour(bridge, address, plan.mac);
 
