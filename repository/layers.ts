@@ -9,6 +9,7 @@ import { createGunzip, createZstdDecompress } from 'node:zlib';
 import type { ReadEntry } from 'tar';
 import { EdgetideError, messageOf } from '../lib/model/errors.ts';
 import { formatSize } from '../lib/model/units.ts';
+import { unlessAborted } from './shared-work.ts';
 
 export interface TarLayer {
   mediaType: string;
@@ -72,7 +73,10 @@ async function eachEntry(
   let current: ReadEntry | undefined;
   // The parser would unpack a second compression by itself, where the limit could not count it.
   const parser = new Parser({ strict: true, maxDecompressionRatio: 1, brotli: false, zstd: false });
-  parser.on('error', (error) => failure.abort(damaged(error)));
+  parser.on('error', (error: Error) => {
+    // The parser takes an archive with no entry for a fault, but builders make such layers.
+    if (!error.message.includes('Unrecognized archive format')) failure.abort(damaged(error));
+  });
   parser.on('entry', (entry: ReadEntry) => {
     visits = visits.then(async () => {
       if (stop.aborted) return;
@@ -81,8 +85,7 @@ async function eachEntry(
       entry.resume();
     });
   });
-  const ended = once(parser, 'end', { signal: stop });
-  ended.catch(() => undefined);
+  const ended = new Promise<void>((resolve) => parser.on('end', resolve));
 
   const feed = async (chunks: AsyncIterable<Buffer>): Promise<void> => {
     let bytes = 0;
@@ -95,7 +98,7 @@ async function eachEntry(
       if (!parser.write(chunk)) await once(parser, 'drain', { signal: stop });
     }
     parser.end();
-    await ended;
+    await unlessAborted(ended, stop);
   };
   const source = await layer.open();
   await pipeline(source, decompressor(layer), feed, { signal: stop }).catch((error: unknown) => {

@@ -54,7 +54,7 @@ async function readUruncFile(image: RemoteImage, { layers }: Manifest): Promise<
   }));
   const take = async (content: AsyncIterable<Buffer>, size: number): Promise<Buffer | undefined> =>
     size <= mostBytes ? buffer(content) : undefined;
-  const bytes = await findFile(tars, path, { image: image.name, limitBytes, take });
+  const bytes = await findFile(tars, path, { image: image.name, limitBytes, take }).catch(ignoreNotFound);
   return bytes && uruncSettings(parseDocument(z.record(z.string(), z.string()), bytes, `${path} in ${image.name}`));
 }
 
