@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ImagePart } from '../../../lib/model/image.ts';
+import type { FlavourName, ImagePart } from '../../../lib/model/image.ts';
 import { makePassableFolder } from '../../guests/images.ts';
 import { readIfPresent } from '../../system/procfs.ts';
 
@@ -10,6 +10,10 @@ interface DomainNote {
   address: string;
   memory: number;
   shutsDown: boolean;
+  /** Missing from an older agent's notes. */
+  flavour?: FlavourName;
+  /** Where QEMU's console is logged, unless that is in the folder. */
+  consoleLog?: string;
   /** Entries to write to xenstore until the guest answers. */
   repeated: [path: string, text: string][];
 }

@@ -39,7 +39,17 @@ function os({ domainType, machine, mode, kernel, initrd, cmdline }: Domain): Mar
   return xml`<os>${domainType === 'xen' ? xenType : qemuType}${kernel ? direct : xml`<boot dev="hd"/>`}</os>`;
 }
 
-function devices({ domainType, disk, bridge, mac, consoleLog }: Domain): Markup {
+/**
+ * On the `virt` machine, libvirt would put a virtio device behind a PCIe port, where it has no legacy interface, and a
+ * `virtio-transitional` one behind a bridge. Unikraft needs that interface and sets up no bridge, so both go on the
+ * root bus, as they do on a PC.
+ */
+function onRootBus({ domainType, machine }: Domain, slot: number): Markup | false {
+  return domainType !== 'xen' && machine === 'aarch64' && xml`<address type="pci" bus="0" slot="${slot}"/>`;
+}
+
+function devices(domain: Domain): Markup {
+  const { domainType, disk, bridge, mac, consoleLog } = domain;
   const isXen = domainType === 'xen';
   // A disk is always raw, since a probed format could name a backing file anywhere on the host.
   const drive = xml`
@@ -48,6 +58,7 @@ function devices({ domainType, disk, bridge, mac, consoleLog }: Domain): Markup 
       <source file="${disk?.path}"/>
       ${isXen ? xml`<target dev="xvda" bus="xen"/>` : xml`<target dev="vda" bus="virtio"/>`}
       ${disk?.readOnly && xml`<readonly/>`}
+      ${onRootBus(domain, 3)}
     </disk>`;
   const qemuDevices = xml`
     <serial type="file"><source path="${consoleLog}" append="on"/></serial>
@@ -58,6 +69,7 @@ function devices({ domainType, disk, bridge, mac, consoleLog }: Domain): Markup 
     <interface type="bridge">
       <source bridge="${bridge}"/><mac address="${mac}"/>
       ${!isXen && xml`<model type="virtio"/><rom enabled="no"/>`}
+      ${onRootBus(domain, 2)}
     </interface>
     ${isXen ? xml`<console type="pty"/>` : qemuDevices}`;
 }

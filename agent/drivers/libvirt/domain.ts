@@ -13,6 +13,7 @@ import type { Launch } from '../driver.ts';
 import { ownName } from '../shared.ts';
 import type { DomainFolders } from './domain-folders.ts';
 import { domainXml } from './domain-xml.ts';
+import { confinedConsoleLog } from './qemu.ts';
 import type { Connection } from './virsh.ts';
 import { watchLibxlLogs, writeXenstore } from './xen.ts';
 
@@ -77,6 +78,7 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   const pathOf = (part: ImagePart): string | undefined =>
     files[part] && (isOwn(part) ? folders.path(id, part) : files[part]);
   const disk = pathOf('disk');
+  const consoleLog = connection.hasSelinux ? confinedConsoleLog(name) : undefined;
 
   const xml = domainXml({
     ...connection,
@@ -91,10 +93,15 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
     disk: disk === undefined ? undefined : { path: disk, readOnly: !writesDisk },
     bridge: bridge.name,
     mac: plan.mac,
-    consoleLog: folders.path(id, 'console.log'),
+    consoleLog: consoleLog ?? folders.path(id, 'console.log'),
   });
 
-  folders.create(id, { format: 1, address, memory, shutsDown, repeated: plan.repeated ?? [] }, xml);
+  const { flavour } = config;
+  folders.create(
+    id,
+    { format: 1, address, memory, shutsDown, flavour, consoleLog, repeated: plan.repeated ?? [] },
+    xml,
+  );
   for (const part of IMAGE_PARTS) {
     if (files[part] && isOwn(part)) await copyForInstance(files[part], folders.path(id, part));
   }

@@ -23,6 +23,7 @@ import type {
 import { DEAF_STOP_SECONDS, idInOwnName, offerOn, ownName } from '../shared.ts';
 import { untilLogged } from './console.ts';
 import { createDomain, type DomainHost } from './domain.ts';
+import { explainUnikraft, kvmEnding } from './qemu.ts';
 import { figureAfter, type Hypervisor, type Virsh } from './virsh.ts';
 import { DomainWatcher } from './watcher.ts';
 import { removeHostLogs, writeXenstore, xenConsoleLog } from './xen.ts';
@@ -46,11 +47,12 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
     this.gateway = host.bridge.gateway;
     this.#host = host;
     this.#virsh = host.connection.virsh;
-    this.#watcher = new DomainWatcher(this.#virsh);
+    this.#watcher = new DomainWatcher(this.#virsh, this.runtime === 'qemu' ? kvmEnding : undefined);
   }
 
   offer(): Offer {
-    return { ...offerOn(this, this.#host.connection.architecture), version: this.version, hardware: this.hardware };
+    const { architecture, warning } = this.#host.connection;
+    return { ...offerOn(this, architecture), version: this.version, hardware: this.hardware, warning };
   }
 
   close(): void {}
@@ -78,8 +80,10 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
     }
   }
 
-  exited(id: string, signal: AbortSignal): Promise<string> {
-    return this.#watcher.ended(this.#nameOf(id), signal);
+  async exited(id: string, signal: AbortSignal): Promise<string> {
+    const ending = await this.#watcher.ended(this.#nameOf(id), signal);
+    const isUnikraft = this.runtime === 'qemu' && this.#host.folders.note(id)?.flavour === 'unikraft';
+    return isUnikraft ? explainUnikraft(ending, this.#consoleLog(id)) : ending;
   }
 
   async pause(id: string): Promise<void> {
@@ -176,6 +180,8 @@ export class LibvirtDriver implements Driver, Pausable, ImageEvictor, PostStartH
   }
 
   #consoleLog(id: string): string {
-    return this.runtime === 'xen' ? xenConsoleLog(this.#nameOf(id)) : this.#host.folders.path(id, 'console.log');
+    if (this.runtime === 'xen') return xenConsoleLog(this.#nameOf(id));
+    const { folders } = this.#host;
+    return folders.note(id)?.consoleLog ?? folders.path(id, 'console.log');
   }
 }

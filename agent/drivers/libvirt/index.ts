@@ -1,14 +1,14 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
-import { type HostChecks, miss } from '../../doctor/finding.ts';
+import type { HostChecks } from '../../doctor/finding.ts';
 import { findBridge } from '../../guests/bridge.ts';
 import { checkImageDir, openImageCache } from '../../guests/images.ts';
 import { checkProgram } from '../../system/program.ts';
 import type { DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
 import { DomainFolders } from './domain-folders.ts';
 import { LibvirtDriver } from './driver.ts';
-import { connectToLibvirt, type Hypervisor, libvirtVersion } from './virsh.ts';
+import { checkProcessor, withoutBrokenKvm } from './qemu.ts';
+import { type Connection, connectToLibvirt, type Hypervisor, libvirtVersion } from './virsh.ts';
 import { checkXenConsole, checkXenHypervisor, watchXen, xenHardware } from './xen.ts';
 
 interface LibvirtSettings {
@@ -25,9 +25,13 @@ function imageDirOf({ imageDir }: LibvirtSettings, hypervisor: Hypervisor): stri
   return checkImageDir(imageDir, hypervisor === 'qemu' ? 'QEMU' : undefined);
 }
 
+async function connect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<Connection> {
+  return withoutBrokenKvm(await connectToLibvirt(hypervisor, settings[`${hypervisor}Uri`]));
+}
+
 async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<OpenDriver> {
   const bridge = await findBridge(settings.bridge, settings.domainSubnet);
-  const connection = await connectToLibvirt(hypervisor, settings[`${hypervisor}Uri`]);
+  const connection = await connect(settings, hypervisor);
   const imageDir = imageDirOf(settings, hypervisor);
   return async (context) => {
     const { agentId } = context;
@@ -47,17 +51,13 @@ async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promis
   };
 }
 
-function checkKvm(): string {
-  if (existsSync('/dev/kvm')) return '/dev/kvm is there';
-  const remedy = 'Turn on virtualization in the firmware, and load kvm_intel or kvm_amd.';
-  return miss('There is no /dev/kvm, so QEMU would emulate guests, many times more slowly.', remedy);
-}
-
 function checks(settings: LibvirtSettings, hypervisor: Hypervisor): HostChecks {
   const uri = settings[`${hypervisor}Uri`];
+  let connecting: Promise<Connection> | undefined;
+  const connection = (): Promise<Connection> => (connecting ??= connect(settings, hypervisor));
   const required = {
     async libvirt(): Promise<string> {
-      const { domainType, architecture } = await connectToLibvirt(hypervisor, uri);
+      const { domainType, architecture } = await connection();
       return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
     },
     images: (): string => `kept in ${imageDirOf(settings, hypervisor)}`,
@@ -66,7 +66,8 @@ function checks(settings: LibvirtSettings, hypervisor: Hypervisor): HostChecks {
       return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;
     },
   };
-  if (hypervisor !== 'xen') return { required, recommended: { hypervisor: checkKvm } };
+  const processor = async (): Promise<string> => checkProcessor(await connection().catch(() => undefined));
+  if (hypervisor !== 'xen') return { required, recommended: { hypervisor: processor } };
   const recommended = { console: checkXenConsole, xenstore: (): string => checkProgram('xenstore-write', 'ClickOS') };
   return { required: { hypervisor: checkXenHypervisor, ...required }, recommended };
 }

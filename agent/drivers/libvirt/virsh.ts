@@ -19,6 +19,11 @@ export interface Connection {
   /** As the kernel names it, and as OCI does. */
   machine: string;
   architecture: string;
+  /** The path of libvirt's QEMU. */
+  emulator?: string;
+  hasSelinux: boolean;
+  /** For the offer: why guests run worse than they should. */
+  warning?: string;
 }
 
 export async function connectToLibvirt(hypervisor: Hypervisor, uri: string): Promise<Connection> {
@@ -37,7 +42,9 @@ export async function connectToLibvirt(hypervisor: Hypervisor, uri: string): Pro
     const problem = `libvirt at ${uri} cannot run ${hypervisor} guests for ${machine}.`;
     throw new EdgetideError('unavailable', problem, `Install ${LIBVIRT_PACKAGES[hypervisor]}, and restart libvirtd.`);
   }
-  return { hypervisor, virsh, domainType, machine, architecture: ociArchitecture(machine) };
+  const emulator = /<emulator>([^<]+)<\/emulator>/.exec(native.join(''))?.[1];
+  const hasSelinux = capabilities.includes('<model>selinux</model>');
+  return { hypervisor, virsh, domainType, machine, architecture: ociArchitecture(machine), emulator, hasSelinux };
 }
 
 /** Returns text such as "libvirt 9.0.0, Xen 4.17.0". It is only shown to users, so a failure is ignored. */
@@ -70,8 +77,8 @@ export class Virsh {
   }
 
   /** The names of the domains that run or are paused, whoever made them. */
-  async names(): Promise<Set<string>> {
-    return new Set((await this.run('list', '--name')).split('\n').map((name) => name.trim()));
+  async names(...filter: '--state-paused'[]): Promise<Set<string>> {
+    return new Set((await this.run('list', '--name', ...filter)).split('\n').map((name) => name.trim()));
   }
 }
 

@@ -17,17 +17,22 @@ const ENDINGS: Record<string, string> = {
   Destroyed: 'was destroyed',
 };
 
+/** Returns the words for the end of a paused domain that can never go on. */
+type PausedEnding = (name: string) => Promise<string | undefined>;
+
 /** Notices when domains end. A transient domain simply vanishes, so one `virsh event` listens for them all. */
 export class DomainWatcher {
   readonly #virsh: Virsh;
+  readonly #pausedEnding: PausedEnding | undefined;
   readonly #waiters = new Set<{ name: string; resolve(ending: string): void }>();
   #listener: ChildProcess | undefined;
   #timer: NodeJS.Timeout | undefined;
   #checking = false;
   #checkAgain = false;
 
-  constructor(virsh: Virsh) {
+  constructor(virsh: Virsh, pausedEnding?: PausedEnding) {
     this.#virsh = virsh;
+    this.#pausedEnding = pausedEnding;
   }
 
   async ended(name: string, signal: AbortSignal): Promise<string> {
@@ -62,7 +67,15 @@ export class DomainWatcher {
     linesOf(listener.stdout).on('line', (line) => {
       const [, name, detail = ''] = /for domain '?([^':]+)'?: Stopped (\w+)/.exec(line) ?? [];
       for (const waiter of this.#waiters) if (waiter.name === name) waiter.resolve(ENDINGS[detail] ?? 'stopped');
+      const paused = /for domain '?([^':]+)'?: Suspended/.exec(line)?.[1];
+      if (paused) void this.#checkPaused(paused);
     });
+  }
+
+  async #checkPaused(name: string): Promise<void> {
+    const waiters = [...this.#waiters].filter((waiter) => waiter.name === name);
+    const ending = waiters.length > 0 && (await this.#pausedEnding?.(name));
+    if (ending) for (const waiter of waiters) waiter.resolve(ending);
   }
 
   async #check(): Promise<void> {
@@ -76,6 +89,8 @@ export class DomainWatcher {
     // Domains outlive libvirtd, so its silence says nothing about them.
     const names = await this.#virsh.names().catch(() => undefined);
     for (const waiter of waiters) if (names && !names.has(waiter.name)) waiter.resolve('crashed or shut down');
+    const paused = this.#pausedEnding && (await this.#virsh.names('--state-paused').catch(() => undefined));
+    for (const name of paused ?? []) await this.#checkPaused(name);
     this.#checking = false;
     if (this.#waiters.size > 0) this.#timer = setTimeout(() => this.#check(), this.#checkAgain ? 0 : CHECK_EVERY_MS);
   }

@@ -8,12 +8,12 @@ import { tailOfFile } from '../../system/log-file.ts';
 import { type MachineUse, memoryInUse, processIds, readIfPresent } from '../../system/procfs.ts';
 import { PLAIN_ENV, runProgram } from '../../system/program.ts';
 import { idInOwnName } from '../shared.ts';
+import { confinedConsoleLog, QEMU_DIR } from './qemu.ts';
 import { figureAfter, type Virsh } from './virsh.ts';
 
 const DOM0_KEEPS_BYTES = 2 ** 30;
 const XEN_CONSOLE_DIR = '/var/log/xen/console';
 const LIBXL_DIR = '/var/log/libvirt/libxl';
-const QEMU_DIR = '/var/log/libvirt/qemu';
 const XENTOP_HEADER = /^ *NAME +STATE .*$/gm;
 // A name, the state's six flags, CPU(sec), CPU(%) and MEM(k).
 const XENTOP_ROW = /^ *(.+?) +[-dsbcpr]{6} +\d+ +(\d+\.\d+) +(\d+) /gm;
@@ -55,7 +55,9 @@ export async function watchLibxlLogs(name: string): Promise<() => Promise<string
 
 /** Every instance has a new name, so logs would pile up. A failure is ignored, since the agent may lack the right. */
 export async function removeHostLogs(name: string): Promise<void> {
-  const paths = [xenConsoleLog(name), `${LIBXL_DIR}/${name}.log`, `${QEMU_DIR}/${name}.log`];
+  // By default virtlogd keeps three older parts of a log.
+  const rotated = ['', '.0', '.1', '.2'].map((part) => `${confinedConsoleLog(name)}${part}`);
+  const paths = [xenConsoleLog(name), `${LIBXL_DIR}/${name}.log`, `${QEMU_DIR}/${name}.log`, ...rotated];
   await Promise.allSettled(paths.map((path) => rm(path, { force: true })));
 }
 

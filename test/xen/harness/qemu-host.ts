@@ -24,10 +24,11 @@ for path in ${[...PRIVATE_FOLDERS, ...PRIVATE_FILES].join(' ')}; do mount --bind
 # A new /sys shows this namespace's network devices, and no cgroups for libvirt to leave things in.
 umount --lazy /sys
 mount -t sysfs -o ro sysfs /sys
-# A /dev without KVM, so that the tests are the same on every machine.
+# A /dev without KVM, unless a test asks for it, so that the tests are the same on every machine.
 mkdir "$0/dev"
 mount -t tmpfs -o mode=755 dev "$0/dev"
 (cd /dev && cp -a --parents null zero full random urandom tty fd stdin stdout stderr net/tun "$0/dev")
+if [ -e "$0/kvm" ] && [ -e /dev/kvm ]; then cp -a /dev/kvm "$0/dev" && chown ${QEMU_ID} "$0/dev/kvm"; fi
 umount --lazy /dev
 mount --move "$0/dev" /dev
 mkdir /dev/pts
@@ -36,12 +37,13 @@ mknod -m 666 /dev/ptmx c 5 2
 exec "$@"`;
 
 /** libvirtd with its QEMU driver, in namespaces of its own on the lab's switch. It ends with the lab. */
-export async function startQemuHost(lab: Switch): Promise<QemuHost> {
+export async function startQemuHost(lab: Switch, { withKvm = false }: { withKvm?: boolean } = {}): Promise<QemuHost> {
   requirePrograms('libvirtd', 'virtlogd', 'virsh', 'qemu-system-x86_64', 'mount');
   const machine = await plugIn(lab);
   const root = join(machine.dir, 'root');
   const imageDir = join(machine.dir, 'images');
   await fillRoot(root);
+  if (withKvm) await writeFile(join(root, 'kvm'), '');
   await mkdir(imageDir);
   for (const folder of [lab.dir, machine.dir, imageDir]) await chmod(folder, 0o711);
 
