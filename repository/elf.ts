@@ -3,7 +3,7 @@
 /** Returns fewer bytes than asked for at the end of the file. */
 export type ReadAt = (offset: number, length: number) => Promise<Buffer>;
 
-export interface ElfNote {
+interface ElfNote {
   owner: string;
   type: number;
   content: Buffer;

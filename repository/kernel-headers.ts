@@ -7,9 +7,9 @@ import { FLAVOUR_RULES, modeOf } from '../lib/model/flavour-rules.ts';
 import type { Hypervisor, UnikernelConfig } from '../lib/model/image.ts';
 import { type Elf, type ReadAt, readElf, textAt } from './elf.ts';
 
-export type KernelTarget = 'xen-pv' | 'xen-pvh' | 'qemu' | 'hvt' | 'spt' | 'muen' | 'genode';
+type KernelTarget = 'xen-pv' | 'xen-pvh' | 'qemu' | 'hvt' | 'spt' | 'muen' | 'genode';
 
-export interface Solo5Device {
+interface Solo5Device {
   name: string;
   type: 'net' | 'block';
 }
