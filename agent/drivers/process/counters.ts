@@ -1,6 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ConnectionCounter, Listener, Readings } from '../../connections/counter.ts';
-import { type ProcessStat, processIds, statOf } from '../../system/procfs.ts';
 import { ESTABLISHED, readSockets, type TcpSocket, tableName } from '../../system/sockets.ts';
 
 const LISTEN = '0A';
@@ -38,37 +36,5 @@ export class LoopbackCounter implements ConnectionCounter {
       readings.set(id, { accepted, open: own.filter(isOpen).length });
     }
     return readings;
-  }
-}
-
-const PROCESSES_PER_TURN = 100;
-
-async function scan(): Promise<Map<number, ProcessStat[]>> {
-  const living: ProcessStat[] = [];
-  for (const [i, pid] of processIds().entries()) {
-    if (i % PROCESSES_PER_TURN === 0) await nextTurn();
-    const stat = statOf(pid);
-    if (stat && !stat.zombie) living.push(stat);
-  }
-  return Map.groupBy(living, ({ group }) => group);
-}
-
-/** Finding a group's members means reading all of /proc, so everyone who asks at about the same time shares one scan. */
-export class ProcessGroups {
-  #running: Promise<unknown> | undefined;
-  #latest: Promise<Map<number, ProcessStat[]>> = Promise.resolve(new Map());
-  #began = -Infinity;
-
-  /** Returns the living members, from a scan that began no earlier than `since` on the monotonic clock. */
-  async members(group: number, since: number): Promise<ProcessStat[]> {
-    while (this.#began < since && this.#running) await this.#running;
-    if (this.#began < since) {
-      this.#began = performance.now();
-      this.#latest = scan();
-      this.#running = Promise.allSettled([this.#latest]).then(() => {
-        this.#running = undefined;
-      });
-    }
-    return (await this.#latest).get(group) ?? [];
   }
 }
