@@ -14,6 +14,7 @@ import type { Controls } from './controls/controls.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
 import type { Driver, DriverContext, OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
+import { freeAddresses } from './lifecycle.ts';
 import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
 import { type Platform, THIS_MACHINE } from './platform.ts';
@@ -111,7 +112,7 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
     await puller.close();
     await (how?.removeInstances ? instances?.removeAll() : instances?.releaseAll());
     await resolver?.close();
-    for (const driver of drivers) driver.close();
+    await Promise.all(drivers.map((driver) => driver.close()));
   };
 
   try {
@@ -120,6 +121,8 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
       dataDir,
       isForwarded: advertise !== undefined,
       imagesInUse: () => [...store.records().flatMap(({ spec }) => spec.image ?? []), ...puller.imagesToKeep()],
+      nextAddresses: (subnet) =>
+        freeAddresses(subnet, new Set(store.records().map(({ address }) => address)), store.pastUses),
       onEvicted: (digest) => announce({ type: 'images', changed: [], dropped: [], evicted: [digest] }),
       onChanged,
       warn,

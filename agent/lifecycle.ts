@@ -247,10 +247,22 @@ export function chooseAddress(
   service: string,
   now: number,
 ): string {
-  const heldUntil = (address: string): number => pastUses.get(address)?.heldUntil ?? 0;
-  const free = subnet.addresses.filter((address) => !taken.has(address)).sort((a, b) => heldUntil(a) - heldUntil(b));
-  const chosen = free.find((address) => heldUntil(address) <= now || pastUses.get(address)?.service === service);
+  const free = freeAddresses(subnet, taken, pastUses);
+  const chosen = free.find((address) => {
+    const past = pastUses.get(address);
+    return !past || past.heldUntil <= now || past.service === service;
+  });
   if (chosen !== undefined) return chosen;
   const why = free.length > 0 ? 'in use, or held because resolvers may still name it for another service' : 'in use';
   refuseConflict(`Every address in ${subnet.cidr} is ${why}.`, 'Give the agent a larger subnet.');
+}
+
+/** Those that have been free for longest come first. */
+export function freeAddresses(
+  subnet: Subnet,
+  taken: ReadonlySet<string | undefined>,
+  pastUses: ReadonlyMap<string, PastUse>,
+): string[] {
+  const heldUntil = (address: string): number => pastUses.get(address)?.heldUntil ?? 0;
+  return subnet.addresses.filter((address) => !taken.has(address)).sort((a, b) => heldUntil(a) - heldUntil(b));
 }

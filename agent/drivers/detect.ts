@@ -1,5 +1,6 @@
 import { EdgetideError, messageOf } from '../../lib/model/errors.ts';
 import { RUNTIMES, type Runtime, runtimeOf } from '../../lib/model/runtimes.ts';
+import { findProgram } from '../system/program.ts';
 import type { DriverModule, OpenDriver } from './driver.ts';
 import { type ClusterSettings, checkClusterFlags } from './kubernetes/settings.ts';
 
@@ -14,10 +15,15 @@ export async function loadDriver(runtime: Runtime): Promise<DriverModule<DriverS
   return (await import(`./${runtimeOf(runtime).driver}/index.ts`)).default;
 }
 
+function isWorthLookingFor(runtime: Runtime): boolean {
+  const { auto, programs } = runtimeOf(runtime);
+  return auto && (programs?.some((program) => findProgram(program)) ?? true);
+}
+
 /** Returns each runtime that the flags ask for, and whether it was named and so must be there. */
 export function wantedRuntimes(settings: DriverSettings): Map<Runtime, boolean> {
   const words = settings.runtime.split(',').map((word) => word.trim());
-  const found = words.includes('auto') ? RUNTIMES.filter((name) => runtimeOf(name).auto) : [];
+  const found = words.includes('auto') ? RUNTIMES.filter(isWorthLookingFor) : [];
   const wanted = new Map(found.map((name) => [name, false]));
   for (const word of words.filter((each) => each !== 'auto')) {
     const runtime = RUNTIMES.find((known) => known === word);

@@ -105,7 +105,7 @@ export interface Driver extends ConnectionCounter {
   /** Returns undefined if the runtime cannot see an instance's traffic. */
   traffic(launch: Launch): Promise<Traffic | undefined>;
   /** Stops following the runtime, and leaves its instances running. */
-  close(): void;
+  close(): void | Promise<void>;
 }
 
 /** A paused instance keeps its memory, answers nothing, and still counts as running. Both calls can be repeated. */
@@ -167,6 +167,8 @@ export interface DriverContext {
   isForwarded?: boolean;
   /** Returns what a cache must keep just now: the images of all instances, and at times those that are pulled ahead. */
   imagesInUse(): string[];
+  /** Returns the free addresses of the subnet, in the order in which instances will be given them. */
+  nextAddresses?(subnet: Subnet): string[];
   /** An image has left the host's cache. */
   onEvicted?(digest: string): void;
   /** The driver's offer may have changed. */

@@ -8,6 +8,7 @@ export interface Bridge {
   name: string;
   gateway: string;
   prefix: number;
+  mtu: number;
   pool: Subnet;
 }
 
@@ -35,18 +36,30 @@ export async function findBridge(name: string, range?: string): Promise<Bridge> 
     throw new EdgetideError('invalid', problem, 'Correct --domain-subnet.');
   }
   const free = addresses.filter((address) => !own.some(({ local }) => local === address));
-  return { name, gateway, prefix, pool: { cidr, gateway, addresses: free } };
+  return { name, gateway, prefix, mtu: link.mtu, pool: { cidr, gateway, addresses: free } };
+}
+
+export function describeBridge({ name, gateway, pool }: Bridge): string {
+  return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;
 }
 
 /**
  * Probes begin before the guest can answer ARP, and the kernel asks again only once a second. A static entry saves that
- * second. A failure is ignored, since the agent may lack the privilege.
+ * second. These are the arguments with which `ip` makes one.
  */
-export async function pinNeighbour({ name }: Bridge, address: string, mac: string): Promise<void> {
-  const entry = [address, 'lladdr', mac, 'dev', name, 'nud', 'permanent'];
-  await runProgram('ip', ['neighbour', 'replace', ...entry]).catch(() => undefined);
+export function pinCommand({ name }: Bridge, address: string, mac: string): string[] {
+  return ['neighbour', 'replace', address, 'lladdr', mac, 'dev', name, 'nud', 'permanent'];
 }
 
-export async function unpinNeighbour({ name }: Bridge, address: string): Promise<void> {
-  await runProgram('ip', ['neighbour', 'delete', address, 'dev', name]).catch(() => undefined);
+export function unpinCommand({ name }: Bridge, address: string): string[] {
+  return ['neighbour', 'delete', address, 'dev', name];
+}
+
+/** A failure is ignored, since the agent may lack the privilege. */
+export async function pinNeighbour(bridge: Bridge, address: string, mac: string): Promise<void> {
+  await runProgram('ip', pinCommand(bridge, address, mac)).catch(() => undefined);
+}
+
+export async function unpinNeighbour(bridge: Bridge, address: string): Promise<void> {
+  await runProgram('ip', unpinCommand(bridge, address)).catch(() => undefined);
 }

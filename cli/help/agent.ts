@@ -40,7 +40,7 @@ asked again, and at worst fails as temporary. A single label has no such guard.`
   doctor: `
 Give the command the flags that the agent will get. It checks the hypervisor, libvirt, the bridge, the image folder,
 forwarding, Docker and the registries, and gives a remedy for each fault. It fails if no runtime works, or if a
-named runtime does not.`,
+named runtime does not. It looks at Solo5 if a tender is installed, or with \`--runtime solo5\`.`,
 };
 
 export const AGENT_TOPICS: Topic[] = [
@@ -59,6 +59,10 @@ time, the level and the message. A refusal to start is one plain message.`,
   \`--subnet\` may be IPv4 or IPv6, and the subnets of two routed hosts must not overlap.
 - \`xen\`, \`qemu\`: the agent runs transient libvirt domains through \`virsh\`. For Xen it runs in dom0, as root.
   The folders above \`--image-dir\` must let QEMU’s user through, and the images there are readable by all users.
+- \`solo5\`: the agent runs as root, and starts \`solo5-spt\` or \`solo5-hvt\` from its \`PATH\`. Install them in
+  \`/usr/local/bin\`. It offers \`hvt\` only where KVM works, and then prefers it. Each guest has its own tap, copy of
+  the disk and user ID, which is 1879048192 plus the last 27 bits of its address. Taps for the next eight guests wait
+  on the bridge. A guest may declare one network device and one block device. It gets no notice of a stop.
 - \`process\`: the orchestrator may run any command as the agent’s user, so this runtime is off unless named. Each
   process gets its own loopback address, which only clients on that machine reach. It must listen on \`HOST\` and
   \`PORT\` from its environment, not on all addresses. It starts in an empty folder, and inherits only \`PATH\`, \`HOME\`

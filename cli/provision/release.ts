@@ -54,6 +54,7 @@ export class Release {
     if (!result.stdout.startsWith('{')) throw this.#root.failure('run the host checks', result);
     const { usable, findings } = validate(examinationSchema, JSON.parse(result.stdout), AGENT_ANSWER);
     // A host that runs Docker need not be told that it lacks Xen, and registry logins come from the fleet.
+    // Solo5 is looked at only where someone has installed it.
     const isIrrelevant = (check: string): boolean =>
       check === 'registry' ||
       (usable.length > 0 && /^(docker|xen|qemu) /.test(check) && !usable.includes(String(check.split(' ')[0])));
@@ -63,7 +64,7 @@ export class Release {
     if (result.code === 0) return;
     const cause = findings.find(({ status }) => status === 'fail');
     const problem = `${this.#root.session.hop.host} failed the host checks: ${cause?.detail ?? 'it has no runtime.'}`;
-    const remedy = cause?.remedy ?? 'Install Docker there, or libvirt with Xen or QEMU, and try again.';
+    const remedy = cause?.remedy ?? 'Install Docker there, or Solo5, or libvirt with Xen or QEMU, and try again.';
     throw new EdgetideError('unavailable', problem, remedy);
   }
 

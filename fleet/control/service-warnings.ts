@@ -25,8 +25,10 @@ export function warningsFor(entry: ServiceEntry, hosts: readonly Host[]): string
       const unknown = named.filter((name) => !known.has(name));
       return unknown.length > 0 && `Build ${build} names hosts that are not in the fleet: ${unknown.join(', ')}.`;
     }),
-    ...unplaceable.map(({ build, runtime, architectures, cpus, hosts: named, hostLabels }) => {
-      const needs = `${architectures ? ` for ${architectures.join(' or ')}` : ''}${cpus ? ` with ${cpus} CPUs` : ''}`;
+    ...unplaceable.map(({ build, runtime, architectures, targets, cpus, hosts: named, hostLabels }) => {
+      const platforms =
+        targets?.map(({ hypervisor, architecture }) => `${hypervisor}/${architecture}`) ?? architectures;
+      const needs = `${platforms ? ` for ${platforms.join(' or ')}` : ''}${cpus ? ` with ${cpus} CPUs` : ''}`;
       const labelled = labelsText(hostLabels) && `labelled ${labelsText(hostLabels)} `;
       return `No host ${named ? 'in its list ' : ''}${labelled}has the ${runtime} runtime${needs}, so build ${build} waits for one.`;
     }),

@@ -8,7 +8,7 @@ import type { Host } from '../../lib/model/host.ts';
 import { HTTP_PORT, modeOfService, readsRequests, usualMode } from '../../lib/model/ingress.ts';
 import type { InstanceSpec } from '../../lib/model/instance.ts';
 import { secretNamesOf } from '../../lib/model/instance.ts';
-import { isPlatformFor } from '../../lib/model/runtimes.ts';
+import { isPlatformFor, runtimeOf } from '../../lib/model/runtimes.ts';
 import type { SecretValues } from '../../lib/model/secret.ts';
 import type { NamedBuild, Service } from '../../lib/model/service.ts';
 import { agentFields, buildNamed, SERVICE_DEFAULTS, stopsFirst } from '../../lib/model/service.ts';
@@ -107,6 +107,9 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     .digest('hex')
     .slice(0, 16);
   const architectures = platforms?.map(({ architecture }) => architecture);
+  const targets = platforms?.flatMap(({ unikernel, architecture }) =>
+    unikernel ? { hypervisor: unikernel.hypervisor, architecture } : [],
+  );
   return {
     ...run,
     mode: mode === 'tcp' ? run.mode : mode,
@@ -120,6 +123,7 @@ function specOf({ service, revision, images, secrets }: ServiceEntry, named: Nam
     hosts,
     hostLabels,
     architectures,
+    ...((runtimeOf(runtime).hypervisors?.length ?? 0) > 1 && { targets }),
     ...(scalesOnCpu(service) && { metered: true }),
   };
 }

@@ -68,6 +68,8 @@ export const instanceSpecSchema = z.object({
   metered: z.boolean().optional(),
   /** The architectures that the image was made for, if they are known. */
   architectures: z.array(z.string()).optional(),
+  /** What the image was made for, where its runtime has several hypervisors and a host may lack some. */
+  targets: z.array(z.object({ hypervisor: z.string(), architecture: z.string() })).optional(),
 });
 export type InstanceSpec = z.output<typeof instanceSpecSchema>;
 

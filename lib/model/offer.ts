@@ -18,10 +18,14 @@ export type Cluster = z.output<typeof clusterSchema>;
 /** One runtime of a host. */
 export const offerSchema = z.object({
   name: z.enum(RUNTIMES),
-  /** Docker's, the API server's, or libvirt's with its hypervisor's, as the agent last found it. */
+  /** Docker's, the API server's, Solo5's, or libvirt's with its hypervisor's, as the agent last found it. */
   version: z.string().optional(),
   /** As OCI names it. */
   architecture: z.string(),
+  hypervisors: z
+    .array(z.string())
+    .optional()
+    .describe('For `solo5`, the tenders that work there: `hvt`, `spt` or both'),
   /** A cluster has none, since it chooses its Pods' addresses. */
   subnet: z.string().optional(),
   addresses: z.int(),

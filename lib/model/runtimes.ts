@@ -27,6 +27,8 @@ export interface RuntimeDescriptor {
   imageStore: 'none' | 'engine' | 'cache' | 'nodes';
   /** Whether `--runtime auto` looks for it. */
   auto: boolean;
+  /** `auto` passes over the runtime, in silence, unless one of these programs is on the PATH. */
+  programs?: readonly string[];
   /** Another runtime, whose builds it can run too. */
   alsoRuns?: string;
   /** The bytes that an instance costs its host on top of its own memory. */
@@ -78,6 +80,7 @@ const DESCRIPTORS = {
     network: 'bridge',
     imageStore: 'cache',
     auto: true,
+    programs: ['solo5-hvt', 'solo5-spt'],
   },
   kubernetes: {
     driver: 'kubernetes',

@@ -18,6 +18,7 @@ export type Needs = Pick<
   | 'service'
   | 'runtime'
   | 'architectures'
+  | 'targets'
   | 'cpus'
   | 'memory'
   | 'port'
@@ -48,6 +49,13 @@ export function whyNotWarmOn(host: Host | undefined, { runtime }: Pick<Needs, 'r
   return lacks(offerFor(host?.info, runtime), 'pause') ? 'cannot pause an instance' : undefined;
 }
 
+function whyNotBooted({ hypervisors, architecture }: Offer, { targets }: Needs): string | undefined {
+  if (!hypervisors || !targets) return undefined;
+  const wanted = targets.filter((target) => target.architecture === architecture).map(({ hypervisor }) => hypervisor);
+  if (wanted.some((hypervisor) => hypervisors.includes(hypervisor))) return undefined;
+  return `has only ${hypervisors.join(' and ')}, and the image is for ${wanted.join(' and ')}`;
+}
+
 /** Why the host could not run this even if it were empty. Its name is the fleet's, which may not be its own. */
 export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): string | undefined {
   const barred = whyBarredFrom(needs, host);
@@ -59,6 +67,8 @@ export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): stri
   if (needs.architectures?.includes(runtime.architecture) === false) {
     return `is ${runtime.architecture}, and the image is for ${needs.architectures.join(' and ')}`;
   }
+  const unbootable = whyNotBooted(runtime, needs);
+  if (unbootable) return unbootable;
   if (info.advertise === undefined && endsTls(needs.mode)) return 'is routed, and only a forwarded host ends TLS';
   if (info.advertise === undefined && needs.proxyProtocol) {
     return 'is routed, and only a forwarded host sends the PROXY protocol';

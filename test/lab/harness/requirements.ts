@@ -31,6 +31,7 @@ const DEBIAN_PACKAGES = {
   nsd: 'nsd',
   nsenter: 'util-linux',
   pebble: 'pebble',
+  ping: 'iputils-ping',
   promtool: 'prometheus',
   'qemu-system-x86_64': 'qemu-system-x86',
   runc: 'docker.io',
