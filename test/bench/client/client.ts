@@ -28,6 +28,7 @@ export function startClient(machine: Machine): BenchClient {
   return {
     call: (input) => ask('call', input),
     firstAnswer: (input) => ask('firstAnswer', input),
+    firstPings: (input) => ask('firstPings', input),
     loadStep: (input) => ask('loadStep', input),
   };
 }

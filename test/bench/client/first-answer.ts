@@ -3,7 +3,7 @@ import Docker from 'dockerode';
 import { type Call, call } from './call.ts';
 import { answers200, type Name, resolverFor } from './web.ts';
 
-const POLL_EVERY_MS = 2;
+export const POLL_EVERY_MS = 2;
 const LIMIT_MS = 30_000;
 
 export interface Start {
@@ -20,7 +20,7 @@ async function send(command: Start['command']): Promise<void> {
   await (await docker.createContainer(command.container)).start();
 }
 
-function finderOf(place: Start['place']): () => Promise<string | undefined> {
+export function finderOf(place: Start['place']): () => Promise<string | undefined> {
   if ('address' in place) return async () => place.address;
   const resolver = resolverFor(place);
   return async () =>

@@ -2,9 +2,10 @@
 import { messageOf } from '../../../lib/model/errors.ts';
 import { call } from './call.ts';
 import { firstAnswer } from './first-answer.ts';
+import { firstPings } from './first-pings.ts';
 import { loadStep } from './load-step.ts';
 
-const JOBS = { call, firstAnswer, loadStep };
+const JOBS = { call, firstAnswer, firstPings, loadStep };
 
 export type BenchClient = typeof JOBS;
 export type Reply = { id: number; result?: unknown; failure?: string };

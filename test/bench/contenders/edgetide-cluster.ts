@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { packagePath } from '../../../lib/support/paths.ts';
 import { startDaemon } from '../../lab/harness/daemon.ts';
 import type { DockerHost, Machine } from '../../lab/harness/lab.ts';
+import type { RoutedMachine } from '../../lab/harness/network.ts';
 
 export const BIN: string = packagePath('dist/cli/bin.js');
 
@@ -49,22 +50,28 @@ export interface AgentOptions {
   address?: string;
   port?: number;
   subnet?: string;
+  name?: string;
+  /** Flags in place of Docker's. */
+  runtime?: string[];
+  /** A folder to put first on its PATH. */
+  bin?: string;
 }
 
-/** Starts a routed Docker agent, and adds it to the fleet. */
+/** Starts a routed agent, by default for Docker, and adds it to the fleet. */
 export async function addAgent(
   { machine, url }: Orchestrator,
-  host: DockerHost,
+  host: RoutedMachine & Partial<DockerHost>,
   options: AgentOptions = {},
 ): Promise<ChildProcess> {
   const { program = BIN, address = host.address, port = 7100, subnet = host.subnet } = options;
-  const name = `agent-${port}`;
+  const { name = `agent-${port}` } = options;
   const readyFile = join(host.dir, `${name}.json`);
   const own = ['--name', name, '--data-dir', join(host.dir, name), '--address', address, '--port', String(port)];
-  const docker = ['--runtime', 'docker', '--docker-socket', host.socket, '--subnet', subnet];
+  const { runtime = ['--runtime', 'docker', '--docker-socket', String(host.socket), '--subnet', subnet] } = options;
+  const path = options.bin ? ['env', `PATH=${options.bin}:${process.env.PATH}`] : [];
   const agent = await startDaemon(host, {
     name,
-    command: [process.execPath, program, 'agent', ...own, ...docker, '--ready-file', readyFile],
+    command: [...path, process.execPath, program, 'agent', ...own, ...runtime, '--ready-file', readyFile],
     isReady: () => existsSync(readyFile),
   });
   const ready: { url: string; tokenFile: string; fingerprint?: string } = JSON.parse(readFileSync(readyFile, 'utf8'));

@@ -11,24 +11,31 @@ export interface ServiceOptions {
   replicas: { min: number; max: number; warm: number };
   /** By default, so high that the client's polling is never a burst. */
   capacity?: string;
+  /** In place of nginx's. */
+  build?: object;
+  health?: 'ping';
 }
 
 export interface BenchService extends Name {
   /** Adds one instance to the minimum, by a command or, from zero, by a lookup. */
   contender(by: 'command' | 'lookup'): Contender;
+  /** Adds `count` to the minimum. It prepares the command, and the addresses of the instances that are there before. */
+  adding(count: number): Contender<{ command: Call; except: string[] }>;
+  status: Call;
   remove(): Promise<void>;
 }
 
-/** Applies an nginx service, and resolves once its minimum is ready and its pool is full. */
+/** Applies a service, by default of nginx, and resolves once its minimum is ready and its pool is full. */
 export async function applyService(
   { lab, client }: Arena,
   { url, nameServer }: Orchestrator,
   options: ServiceOptions,
 ): Promise<BenchService> {
-  const { name, replicas, capacity = '10000/s' } = options;
+  const { name, replicas, capacity = '10000/s', health = { path: '/healthz' } } = options;
   const serviceUrl = `${url}${API}/services/${name}`;
   const scaleTo = (count: number): Call => ({ url: `${serviceUrl}/target`, method: 'PUT', body: { count } });
-  const status = async (): Promise<Status> => (await client.call({ url: `${url}${API}/status` })) as Status;
+  const statusCall = { url: `${url}${API}/status` };
+  const status = async (): Promise<Status> => (await client.call(statusCall)) as Status;
   const instances = async (): Promise<InstanceStatus[]> =>
     (await status()).services.find((service) => service.name === name)?.instances ?? [];
   const untilAtRest = (ready: number): Promise<void> =>
@@ -37,27 +44,36 @@ export async function applyService(
       return String(states) === String([...Array(ready).fill('ready'), ...Array(replicas.warm).fill('warm')]);
     });
 
-  const builds = { nginx: { runtime: 'docker', image: lab.nginxImage } };
+  const builds = { main: options.build ?? { runtime: 'docker', image: lab.nginxImage } };
   await client.call({
     url: serviceUrl,
     method: 'PUT',
-    body: { port: 80, capacity, replicas, health: { path: '/healthz' }, builds },
+    body: { port: 80, capacity, replicas, health, builds },
   });
   await untilAtRest(replicas.min);
 
   const inDns = { name: `${name}.edge.test`, nameServer };
+  const adding: BenchService['adding'] = (count) => ({
+    async prepare() {
+      const except = (await instances()).flatMap(({ state, address }) => (state === 'ready' && address) || []);
+      return { command: scaleTo(replicas.min + count), except };
+    },
+    async undo() {
+      await untilAtRest(replicas.min + count);
+      await client.call(scaleTo(replicas.min));
+      await untilAtRest(replicas.min);
+    },
+  });
   return {
     ...inDns,
+    adding,
+    status: statusCall,
     contender: (by) => ({
       async prepare() {
-        const except = (await instances()).flatMap(({ state, address }) => (state === 'ready' && address) || []);
-        return { command: by === 'command' ? scaleTo(replicas.min + 1) : undefined, place: { ...inDns, except } };
+        const { command, except } = await adding(1).prepare();
+        return { command: by === 'command' ? command : undefined, place: { ...inDns, except } };
       },
-      async undo() {
-        await untilAtRest(replicas.min + 1);
-        await client.call(scaleTo(replicas.min));
-        await untilAtRest(replicas.min);
-      },
+      undo: adding(1).undo,
     }),
     async remove() {
       await client.call({ url: serviceUrl, method: 'DELETE' });

@@ -6,6 +6,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   scale: () => import('../scale.ts'),
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
+  solo5: () => import('../solo5.ts'),
   'fleet-size': () => import('../fleet-size.ts'),
   dashboard: () => import('../dashboard.ts'),
   'limit-services': async () => (await import('../fleet-limit.ts')).limitOf('services'),
