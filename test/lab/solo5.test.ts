@@ -50,7 +50,7 @@ before(async () => {
     images[name] = JSON.parse(output).reference;
   };
   const mirage = ['--flavour', 'mirageos'];
-  const template = '--cmdline=--ipv4=$(EDGETIDE_ADDRESS)/$(EDGETIDE_PREFIX) "GREETING=$(GREETING)"';
+  const template = '--cmdline=--ipv4=$(EDGETIDE_ADDRESS)/$(EDGETIDE_PREFIX) GREETING=$(GREETING)';
   const disk = join(sandbox.dir, 'disk');
   writeFileSync(disk, 'as pushed');
   [orchestrator] = await allFinished([

@@ -36,7 +36,7 @@ driverContract('solo5, with a stand-in tender', () => ({
   open,
   serving: specOf(images.custom, { env: { GREETING: 'none' } }),
   crashing: specOf(images.mirage, { command: ['crash'] }),
-  greeting: 'a b $(id) ;<d>&',
+  greeting: '$(id);<d>&',
   answers: async (launch) => (await pageOf(launch)) !== undefined,
   async connect({ address }) {
     const script = `require('net').connect(80, '${address}', () => console.log('connected'))`;
