@@ -11,7 +11,7 @@ import {
   quoted,
   withImageDefaults,
 } from '../../lib/model/guest-fields.ts';
-import type { FlavourName, UnikernelConfig } from '../../lib/model/image.ts';
+import type { FlavourName, Hypervisor, UnikernelConfig } from '../../lib/model/image.ts';
 import { type RumprunGuest, rumprunConfig } from '../../lib/model/rumprun-config.ts';
 import { expand } from '../../lib/support/expand.ts';
 import type { Launch } from '../drivers/driver.ts';
@@ -51,8 +51,8 @@ interface Boot {
 interface Flavour {
   /** Tells the guest its address and arguments. */
   boot(guest: Guest): Boot;
-  /** Whether the guest acts on a request to shut down. The others are destroyed at once. */
-  shutsDown: boolean;
+  /** Where the guest acts on a request to shut down. Elsewhere it is destroyed at once. */
+  shutsDownOn: readonly Hypervisor[];
   /** Whether each instance gets its own copy of the disk to write to. Otherwise all read the same one. */
   writesDisk: boolean;
   /** An image without a kernel boots its disk, and its command line goes on that at this offset. */
@@ -60,16 +60,16 @@ interface Flavour {
 }
 
 export const FLAVOURS: Record<FlavourName, Flavour> = {
-  clickos: { boot: clickos, shutsDown: true, writesDisk: false },
-  minicache: { boot: minicache, shutsDown: true, writesDisk: false },
+  clickos: { boot: clickos, shutsDownOn: ['xen'], writesDisk: false },
+  minicache: { boot: minicache, shutsDownOn: ['xen'], writesDisk: false },
   // Rumprun mounts FFS and ext2 for writing.
-  rumprun: { boot: rumprun, shutsDown: false, writesDisk: true },
-  // MirageOS shuts down only if the application listens for the request. Otherwise the wait runs out.
-  mirageos: { boot: mirageos, shutsDown: true, writesDisk: true },
-  unikraft: { boot: unikraft, shutsDown: false, writesDisk: true },
-  osv: { boot: osv, shutsDown: false, writesDisk: true, cmdlineOnDiskAt: 512 },
-  linux: { boot: linux, shutsDown: true, writesDisk: true },
-  custom: { boot: custom, shutsDown: false, writesDisk: true },
+  rumprun: { boot: rumprun, shutsDownOn: [], writesDisk: true },
+  // MirageOS shuts down only if the application listens for the request. Solo5's virtio target never does.
+  mirageos: { boot: mirageos, shutsDownOn: ['xen'], writesDisk: true },
+  unikraft: { boot: unikraft, shutsDownOn: [], writesDisk: true },
+  osv: { boot: osv, shutsDownOn: [], writesDisk: true, cmdlineOnDiskAt: 512 },
+  linux: { boot: linux, shutsDownOn: ['xen', 'qemu'], writesDisk: true },
+  custom: { boot: custom, shutsDownOn: [], writesDisk: true },
 };
 
 function joined(...parts: (string | false | undefined)[]): string {

@@ -35,7 +35,10 @@ export function withRuntimeOptions(command: Command): Command {
     .option('--subnet <cidr>', 'addresses for containers (default: a subnet that Docker finds free)')
     .option('--process-subnet <cidr>', 'addresses for processes (default: a /24 inside 127.0.0.0/8)')
     .option('--bridge <name>', 'the bridge for Xen, QEMU and Solo5 guests; its address is their gateway', 'edgetide0')
-    .option('--domain-subnet <cidr>', 'addresses for those guests (default: all of the bridge’s subnet)')
+    .option(
+      '--domain-subnet <cidr>',
+      'addresses for those guests (default: all of the bridge’s subnet, or 10.79.0.0/24)',
+    )
     .option('--xen-uri <uri>', 'libvirt’s Xen driver on this machine', 'xen:///system')
     .option('--qemu-uri <uri>', 'libvirt’s QEMU driver on this machine', 'qemu:///system')
     .option(

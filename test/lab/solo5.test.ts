@@ -97,7 +97,10 @@ for (const kind of ['routed', 'forwarded']) {
     const { client, nameServer } = orchestrator;
     const host = hosts[kind];
     const own = ['--data-dir', join(host.dir, 'agent'), '--image-dir', host.imageDir, '--name', kind];
-    const place = ['--address', host.address, ...(kind === 'forwarded' ? ['--advertise', host.address] : [])];
+    // The forwarded host's agent must make its own bridge.
+    if (kind === 'forwarded') await host.output('ip', ['link', 'delete', 'edgetide0']);
+    const forwarded = ['--advertise', host.address, '--runtime', 'solo5'];
+    const place = ['--address', host.address, ...(kind === 'forwarded' ? forwarded : [])];
     const startAgent = () => launchOn(host, ['agent', '--docker-socket', '/none', ...own, ...place]);
     let agent = await startAgent();
     await orchestrator.addHost(agent.started);

@@ -66,7 +66,8 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   const name = ownName(id, agentId);
   if (files.kernel) await checkKernel(files.kernel, config);
   const click = files.click && (await readClick(files.click));
-  const { writesDisk, shutsDown, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
+  const { writesDisk, shutsDownOn, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
+  const shutsDown = shutsDownOn.includes(config.hypervisor);
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
   const parts = { hasDisk: files.disk !== undefined, hasInitrd: files.initrd !== undefined };
   const plan = planBoot(launch, { config, ...parts, click, diskCmdline }, bridge);

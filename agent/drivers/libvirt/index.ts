@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { BridgeCounter } from '../../connections/bridge-counter.ts';
 import type { HostChecks } from '../../doctor/finding.ts';
-import { findBridge } from '../../guests/bridge.ts';
+import { type BridgeSettings, describeBridge, findBridge, makeBridge } from '../../guests/bridge.ts';
 import { checkImageDir, openImageCache } from '../../guests/images.ts';
 import { checkProgram } from '../../system/program.ts';
 import type { DriverModule, MachineWatcher, OpenDriver } from '../driver.ts';
@@ -11,11 +11,9 @@ import { checkProcessor, withoutBrokenKvm } from './qemu.ts';
 import { type Connection, connectToLibvirt, type Hypervisor, libvirtVersion } from './virsh.ts';
 import { checkXenConsole, checkXenHypervisor, watchXen, xenHardware } from './xen.ts';
 
-interface LibvirtSettings {
+interface LibvirtSettings extends BridgeSettings {
   xenUri: string;
   qemuUri: string;
-  bridge: string;
-  domainSubnet?: string;
   imageDir: string;
   /** In bytes. */
   imageCacheSize: number;
@@ -30,10 +28,11 @@ async function connect(settings: LibvirtSettings, hypervisor: Hypervisor): Promi
 }
 
 async function detect(settings: LibvirtSettings, hypervisor: Hypervisor): Promise<OpenDriver> {
-  const bridge = await findBridge(settings.bridge, settings.domainSubnet);
+  const bridge = await findBridge(settings, hypervisor);
   const connection = await connect(settings, hypervisor);
   const imageDir = imageDirOf(settings, hypervisor);
   return async (context) => {
+    await makeBridge(bridge);
     const { agentId } = context;
     const { root, cache } = openImageCache(context, imageDir, settings.imageCacheSize);
     const folders = new DomainFolders(join(root, hypervisor));
@@ -61,10 +60,7 @@ function checks(settings: LibvirtSettings, hypervisor: Hypervisor): HostChecks {
       return `${uri} runs ${architecture} guests ${domainType === 'qemu' ? 'by emulation' : `on ${domainType}`}`;
     },
     images: (): string => `kept in ${imageDirOf(settings, hypervisor)}`,
-    async bridge(): Promise<string> {
-      const { name, gateway, pool } = await findBridge(settings.bridge, settings.domainSubnet);
-      return `${name} at ${gateway}, with ${pool.addresses.length} addresses in ${pool.cidr}`;
-    },
+    bridge: async (): Promise<string> => describeBridge(await findBridge(settings, hypervisor)),
   };
   const processor = async (): Promise<string> => checkProcessor(await connection().catch(() => undefined));
   if (hypervisor !== 'xen') return { required, recommended: { hypervisor: processor } };

@@ -84,7 +84,7 @@ test('each guest has a user, a tap and a disk of its own, and can change nothing
 });
 
 test('taps wait for the next addresses, so a start runs no `ip`; a restart mends them, and a close clears them', async (t) => {
-  let next = (await findBridge('edgetide0')).pool.addresses.slice(200);
+  let next = (await findBridge({ runtime: 'auto', bridge: 'edgetide0' }, 'solo5')).pool.addresses.slice(200);
   const changes = { nextAddresses: () => next };
   const driver = await open('spares', changes);
   assert.deepEqual((await pinned()).sort(), next.slice(0, 8));
@@ -121,7 +121,13 @@ test('a host with both tenders prefers hvt, whose guests get KVM’s group, and 
     { target: 'spt', path: join(host.bin, 'solo5-spt') },
   ];
   const { architecture } = (await open('both')).offer();
-  const parts = { tenders, architecture, bridge: await findBridge('edgetide0'), cache, root: join(root, 'solo5') };
+  const parts = {
+    tenders,
+    architecture,
+    bridge: await findBridge({ runtime: 'auto', bridge: 'edgetide0' }, 'solo5'),
+    cache,
+    root: join(root, 'solo5'),
+  };
   const driver = withLogin(await Solo5Driver.open(parts, context));
   const { tender, gid } = await untilPage(await start(t, driver, specOf(images.both)));
   assert.deepEqual([tender, gid], ['solo5-hvt', 4242]);
