@@ -175,7 +175,7 @@ export class ImageCache {
       throw new EdgetideError('invalid', problem, 'Raise the agent’s --image-cache-size.');
     }
     if (needed > limit) {
-      const problem = `${lead}, and images in use take ${formatSize(needed - size)} of the cache’s ${formatSize(limit)}.`;
+      const problem = `${lead}, and images that are in use or being pulled take ${formatSize(needed - size)} of the cache’s ${formatSize(limit)}.`;
       throw new EdgetideError(
         'unavailable',
         problem,

@@ -36,6 +36,9 @@ export interface PackedUnikernel {
   optional: readonly ImagePart[];
 }
 
+/** The image is sound, but Edgetide cannot boot it. */
+export class UnsupportedImage extends EdgetideError {}
+
 const MIB = 2 ** 20;
 const LEAST_MEMORY = 256 * MIB;
 
@@ -67,10 +70,14 @@ function unikraftKernel(version: string, features: readonly string[]): UnikraftK
   const has = (line: RegExp): boolean => features.some((feature) => line.test(feature));
   const stated = features.map((line) => /^CONFIG_LIBPOSIX_ENVIRON_LIBPARAM_MAXCOUNT="?(\d+)/.exec(line)?.[1]);
   const count = stated.find((each) => each !== undefined);
+  // The VFS that replaced vfscore cannot mount a root as it extracts, so the kernel must have one built in.
+  const extractsOverRoot =
+    has(/^CONFIG_LIBVFSCORE_(AUTOMOUNT_UP|FSTAB)=y/) ||
+    (has(/^CONFIG_LIBPOSIX_VFS_FSTAB_USER=y/) && has(/^CONFIG_LIBPOSIX_VFS_FSTAB_BUILTIN=y/));
   return {
     hasOldParameters,
     takesAddress: has(hasOldParameters ? /^CONFIG_LIBUKLIBPARAM=y/ : /^CONFIG_LIBUKNETDEV_EINFO_LIBPARAM=y/),
-    takesFiles: !hasOldParameters && has(/^CONFIG_LIBUKCPIO=y/) && has(/_(AUTOMOUNT_UP|FSTAB|FSTAB_USER)=y/),
+    takesFiles: !hasOldParameters && has(/^CONFIG_LIBUKCPIO=y/) && extractsOverRoot,
     variables: has(/^CONFIG_LIBPOSIX_ENVIRON_LIBPARAM=y/) ? Number(count) || undefined : 0,
     embeddedRootIsFallback:
       has(/_AUTOMOUNT_FB(_EINITRD=y|0_DEV(_ARG)?="?embedded)/) &&
@@ -83,7 +90,11 @@ export const KRAFT_SYSTEMS: readonly string[] = ['qemu', 'xen', 'fc'];
 
 export function refuseFirecracker(image: string): never {
   const remedy = 'Name a tag that was built for QEMU, Xen or Solo5.';
-  throw new EdgetideError('invalid', `${image} is a unikernel for Firecracker, which Edgetide does not run.`, remedy);
+  throw new UnsupportedImage(
+    'invalid',
+    `${image} is a unikernel for Firecracker, which Edgetide does not run.`,
+    remedy,
+  );
 }
 
 /** Reads what `kraft pkg` made. */
@@ -158,7 +169,7 @@ export function uruncImage(
   image: string,
 ): PackedUnikernel {
   const refuse = (problem: string, remedy: string): never => {
-    throw new EdgetideError('invalid', `The urunc image ${image} ${problem}.`, remedy);
+    throw new UnsupportedImage('invalid', `The urunc image ${image} ${problem}.`, remedy);
   };
   const underUrunc = 'or run it under urunc itself, with `runtime: docker` and `ociRuntime`';
   const [hypervisor, kernel, initrd, disk] = ['hypervisor', 'binary', 'initrd', 'block'].map((key) =>

@@ -21,9 +21,13 @@ export interface BlobStore {
   download(blob: Content, name: string): Promise<void>;
 }
 
+/** Stands for a file whose digest is not known yet. */
+function roomFor(size: number): Content {
+  return { digest: digestOf(randomBytes(16)), size };
+}
+
 async function storeFile(store: BlobStore, content: AsyncIterable<Buffer>, size: number): Promise<Content> {
-  // The room is reserved under a passing name, since the digest is known only at the end.
-  const file = { digest: digestOf(randomBytes(16)), size };
+  const file = roomFor(size);
   store.reserve(file);
   await store.folder.addBlob(async (path) => {
     const hash = createHash('sha256');
@@ -48,9 +52,15 @@ async function unpack(
 ): Promise<Parts> {
   const layers = unikernel.layers.map((layer): TarLayer => {
     let downloaded: Promise<void> | undefined;
+    const download = async (): Promise<void> => {
+      // The layer's files are about as large again, and nothing is to be evicted or fetched unless those fit too.
+      const files = roomFor(layer.size);
+      store.reserve(layer, files);
+      await store.download(layer, 'layer');
+      files.size = 0;
+    };
     const open: TarLayer['open'] = async () => {
-      store.reserve(layer);
-      downloaded ??= store.download(layer, 'layer');
+      downloaded ??= download();
       await downloaded;
       return createReadStream(store.folder.blobPath(layer.digest));
     };

@@ -23,6 +23,7 @@ import {
   kraftPackage,
   type PackedUnikernel,
   refuseFirecracker,
+  UnsupportedImage,
   type UruncSettings,
   uruncImage,
   uruncSettings,
@@ -108,11 +109,20 @@ export async function variantsOf(
   if (entries.length === 0 && content.manifests.some(({ platform }) => platform?.os === 'fc')) {
     refuseFirecracker(image.name);
   }
+  const refusals: unknown[] = [];
+  // One platform that cannot be booted does not spoil the others.
+  const passOver = (error: unknown): undefined => {
+    if (!(error instanceof UnsupportedImage)) throw error;
+    refusals.push(error);
+  };
   const found = await mapInBatches(entries, async (entry) => {
     // A mirror may hold only some of the platforms that an index lists.
     const child = await image.manifest(entry).catch(ignoreNotFound);
-    return child && 'config' in child.content ? variantOf(image, child.content, wanted, entry) : undefined;
+    return child && 'config' in child.content
+      ? variantOf(image, child.content, wanted, entry).catch(passOver)
+      : undefined;
   });
+  if (refusals.length > 0 && !found.some(Boolean)) throw refusals[0];
   // Variants such as arm/v6 and arm/v7 count once. So do kernels that differ in their options, of which one may work.
   const byPlatform = Map.groupBy(
     found.filter((each) => each !== undefined),

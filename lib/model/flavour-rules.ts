@@ -81,6 +81,8 @@ export function checkUnikernel(config: UnikernelConfig, parts: readonly ImagePar
     if (!TEMPLATE_NAMES.includes(name))
       refuse(`cannot fill in ${template}`, `Use one of ${TEMPLATE_NAMES.join(', ')} after EDGETIDE_.`);
   }
+  if (parts.includes('initrd') && (hypervisor === 'hvt' || hypervisor === 'spt'))
+    refuse(`for ${hypervisor} cannot load an initrd`, 'Leave it out of the image.');
   for (const part of needs) if (!parts.includes(part)) refuse(`needs a ${part} file`, `Give it with --${part}.`);
   for (const part of parts) {
     if (!needs.includes(part) && !allows.includes(part)) refuse(`takes no ${part} file`, `Leave out --${part}.`);

@@ -80,7 +80,10 @@ function faultIn(field: 'env' | 'command', values: [string, string][], image: Im
   }
   for (const [key, value] of values) {
     if (UNQUOTABLE.test(value)) {
-      return [`cannot be given ${field}.${key}`, 'Use printable ASCII, without quotes or backslashes.'];
+      return [
+        `cannot be given ${field}.${key}`,
+        'Use printable ASCII, without quotes or backslashes. A value from the image can be replaced in the build.',
+      ];
     }
     const fault = field === 'env' ? variableFault(key, value, image) : wordFault(value, image);
     if (fault) return fault;
@@ -110,7 +113,9 @@ function kernelFault({ files = {} }: GuestFields, { flavour, unikraft }: Image):
   if (Object.keys(files).length === 0) return undefined;
   if (!FLAVOUR_RULES[flavour].takes.includes('files')) return ['takes no files', 'Put them in its image.'];
   if (unikraft?.takesFiles !== false) return undefined;
-  const remedy = 'Build it from Unikraft 0.16.2 or later, with CONFIG_LIBVFSCORE_AUTOMOUNT_UP and CONFIG_LIBUKCPIO.';
+  const remedy =
+    'Build it from Unikraft 0.16.2 or later, with LIBUKCPIO, and with LIBVFSCORE_AUTOMOUNT_UP or both ' +
+    'LIBPOSIX_VFS_FSTAB_USER and _BUILTIN.';
   return ['takes no files, since it cannot extract an initrd', remedy];
 }
 

@@ -6,11 +6,10 @@ import { uidOf } from '../../agent/drivers/solo5/users.ts';
 const net = (name) => ({ name, type: 'net' });
 const block = (name) => ({ name, type: 'block' });
 
-test('a guest is refused if it declares a device that it cannot have, or comes with a file that it cannot load', () => {
+test('a guest is refused if it declares a device that it cannot have', () => {
   assert.throws(() => devicesFor([net('a'), net('b')], ['kernel']), /2 network devices \(a, b\)/);
   assert.throws(() => devicesFor([block('a'), block('b')], ['kernel', 'disk']), /2 block devices/);
   assert.throws(() => devicesFor([net('a'), block('storage')], ['kernel']), /storage, and its image has no disk/);
-  assert.throws(() => devicesFor([net('a')], ['kernel', 'initrd']), /cannot load an initrd/);
 });
 
 test('a tender gets just the devices that the guest declares, and the guest’s line is never taken for options', () => {

@@ -95,7 +95,7 @@ test('an image on its way has its room already', async (t) => {
   const { fetch } = newCache({ limitBytes: 1500 });
   const first = fetch(image);
   await begun();
-  await assert.rejects(fetch(other), /images in use take 1000B/);
+  await assert.rejects(fetch(other), /being pulled take 1000B/);
   release();
   await first;
 });
@@ -119,7 +119,7 @@ test('an image in use stays, and nothing is evicted for one that cannot fit', as
 
   const registry = await fakeRegistry(t);
   for (const [size, message] of [
-    [1500, /images in use take/],
+    [1500, /being pulled take/],
     [3072, /needs 3Ki, and the image cache may hold 2Ki/],
   ]) {
     const big = randomBytes(size);

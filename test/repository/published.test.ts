@@ -160,6 +160,12 @@ test('apply refuses a published image that could not work, with the cause', asyn
     [kraftkitPackage({ kernel, features: without('EINFO') }), {}, /cannot be told its address.*EINFO_LIBPARAM/],
     [kraftkitPackage({ kernel, features: without('_UP') }), files, /takes no files.*AUTOMOUNT_UP/],
     [kraftkitPackage({ kernel }), { files: { '/a': { text: 'b', owner: 5 } } }, /has no users/],
+    [
+      kraftkitPackage({ kernel, features: [...without('_UP'), 'CONFIG_LIBPOSIX_VFS_FSTAB=y'] }),
+      files,
+      /takes no files/,
+    ],
+    [urunc({ initrd: '/.boot/rootfs' }), { runtime: 'solo5' }, /for spt cannot load an initrd/],
     [kraftkitPackage({ kernel, os: 'fc' }), {}, /for Firecracker/],
     [kraftkitPackage({ kernel }), { runtime: 'docker' }, /Use `runtime: qemu`/],
     [kraftkitPackage({ kernel }), { runtime: 'xen' }, /Use `runtime: qemu`/],
@@ -192,6 +198,29 @@ test('a layer that is damaged, lacks the kernel or unpacks past the limit leaves
     await assert.rejects(cache.fetch(image, SOLO5, PLAIN, NEVER), { kind: 'invalid', message });
     assert.deepEqual(filesIn(dir), []);
   }
+});
+
+test('a package that cannot fit beside its layer evicts nothing, and is not downloaded', async (t) => {
+  const { registry, store } = await open(t);
+  const { cache } = newCache({ limitBytes: 100_000 });
+  const small = await store(kraftkitPackage({ kernel: randomBytes(40_000) }));
+  const large = await kraftkitPackage({ kernel: randomBytes(70_000) });
+  await cache.fetch(small, QEMU, PLAIN, NEVER);
+  await assert.rejects(cache.fetch(await store(large), QEMU, PLAIN, NEVER), /Raise the agent’s --image-cache-size/);
+  assert.ok(cache.get(small, QEMU));
+  assert.deepEqual(registry.asked(large[0].bytes), []);
+});
+
+test('a platform that cannot be booted does not spoil the rest of its index', async (t) => {
+  const { registry } = await open(t);
+  const entry = async (hypervisor, architecture) => ({
+    ...storeIn(registry, await urunc({ hypervisor }, { architecture })),
+    platform: { os: 'linux', architecture },
+  });
+  const [spt, firecracker] = [await entry('spt', 'amd64'), await entry('firecracker', 'arm64')];
+  const resolve = (...entries) => resolveImage(registry.name(registry.index(entries)), PLAIN);
+  assert.equal((await resolve(firecracker, spt)).platforms[0].unikernel.hypervisor, 'spt');
+  await assert.rejects(resolve(firecracker), /for Firecracker/);
 });
 
 test('the memory of a published image grows with its size', () => {

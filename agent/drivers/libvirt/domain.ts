@@ -1,5 +1,5 @@
-import { chmod, constants, copyFile, open, readFile, stat } from 'node:fs/promises';
-import { codeOf, EdgetideError, messageOf } from '../../../lib/model/errors.ts';
+import { open, readFile, stat } from 'node:fs/promises';
+import { EdgetideError, messageOf } from '../../../lib/model/errors.ts';
 import { defaultMemory, modeOf } from '../../../lib/model/flavour-rules.ts';
 import { IMAGE_PARTS, type ImagePart } from '../../../lib/model/image.ts';
 import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
@@ -9,6 +9,7 @@ import type { ConnectionCounter } from '../../connections/counter.ts';
 import { FLAVOURS, planBoot } from '../../guests/boot-plan.ts';
 import { type Bridge, pinNeighbour } from '../../guests/bridge.ts';
 import { addToInitrd } from '../../guests/initrd.ts';
+import { copyForInstance } from '../../guests/instance-copy.ts';
 import type { Launch } from '../driver.ts';
 import { ownName } from '../shared.ts';
 import type { DomainFolders } from './domain-folders.ts';
@@ -27,18 +28,6 @@ async function readPart(path: string, offset: number, length: number): Promise<B
 async function readClick(path: string): Promise<string> {
   if ((await stat(path)).size <= LARGEST_CLICK_BYTES) return readFile(path, 'utf8');
   throw new EdgetideError('invalid', `The Click configuration is over ${LARGEST_CLICK_BYTES} bytes.`, 'Shorten it.');
-}
-
-/** The copy shares blocks with the original where the file system can. */
-async function copyForInstance(from: string, to: string): Promise<void> {
-  try {
-    await copyFile(from, to, constants.COPYFILE_FICLONE);
-    await chmod(to, 0o600);
-  } catch (error) {
-    if (codeOf(error) !== 'ENOSPC' && codeOf(error) !== 'EDQUOT') throw error;
-    const problem = 'The host’s disk is full, so the instance cannot have its copy of the image.';
-    throw new EdgetideError('unavailable', problem, 'Free some space, or move --image-dir to a larger disk.');
-  }
 }
 
 /** Returns the text at `offset`, up to its NUL. */
@@ -64,13 +53,14 @@ export async function createDomain(host: DomainHost, launch: Launch, { config, f
   const { agentId, connection, bridge, folders } = host;
   const { id, address, spec } = launch;
   const name = ownName(id, agentId);
-  if (files.kernel) await checkKernel(files.kernel, config);
+  const kernel = files.kernel === undefined ? undefined : await checkKernel(files.kernel, config);
+  const netName = kernel?.solo5?.devices.find(({ type }) => type === 'net')?.name;
   const click = files.click && (await readClick(files.click));
   const { writesDisk, shutsDownOn, cmdlineOnDiskAt } = FLAVOURS[config.flavour];
   const shutsDown = shutsDownOn.includes(config.hypervisor);
   const diskCmdline = files.disk && cmdlineOnDiskAt ? await readFromDisk(files.disk, cmdlineOnDiskAt) : undefined;
   const parts = { hasDisk: files.disk !== undefined, hasInitrd: files.initrd !== undefined };
-  const plan = planBoot(launch, { config, ...parts, click, diskCmdline }, bridge);
+  const plan = planBoot(launch, { config, ...parts, netName, click, diskCmdline }, bridge);
   const placed = filesOf(launch);
   const memory = spec.memory ?? defaultMemory(config);
   // libvirt hands QEMU's files to QEMU's user, who must not be able to change the cache's verified ones.

@@ -7,7 +7,7 @@ export interface Devices {
   block?: string;
 }
 
-/** Throws unless the host can give the guest every device that it declares, and every file that came with it. */
+/** Throws unless the host can give the guest every device that it declares. */
 export function devicesFor(declared: readonly { name: string; type: string }[], parts: readonly ImagePart[]): Devices {
   const refuse = (problem: string, remedy: string): never => {
     throw new EdgetideError('invalid', problem, remedy);
@@ -20,9 +20,11 @@ export function devicesFor(declared: readonly { name: string; type: string }[], 
   };
   const [net, block] = [only('net', 'network'), only('block', 'block')];
   if (block !== undefined && !parts.includes('disk')) {
-    refuse(`The guest declares the block device ${block}, and its image has no disk.`, 'Push it again with --disk.');
+    refuse(
+      `The guest declares the block device ${block}, and its image has no disk.`,
+      'Push it again with --disk, or choose a published image’s -block variant.',
+    );
   }
-  if (parts.includes('initrd')) refuse('A Solo5 tender cannot load an initrd.', 'Push the image again without it.');
   return { net, block };
 }
 

@@ -1,7 +1,8 @@
 import { machine } from 'node:os';
 import { join } from 'node:path';
+import { EdgetideError } from '../../../lib/model/errors.ts';
 import { ociArchitecture } from '../../../lib/model/image.ts';
-import type { HostChecks } from '../../doctor/finding.ts';
+import { type HostChecks, miss } from '../../doctor/finding.ts';
 import { type BridgeSettings, describeBridge, findBridge, makeBridge } from '../../guests/bridge.ts';
 import { checkImageDir, openImageCache } from '../../guests/images.ts';
 import type { DriverModule, OpenDriver } from '../driver.ts';
@@ -14,13 +15,21 @@ interface Solo5Settings extends BridgeSettings {
   imageCacheSize: number;
 }
 
-const READER = 'A Solo5 guest';
+/** A folder that guests cannot reach is a miss, so that a stray tender does not stop an agent with other runtimes. */
+function imageDirOf({ imageDir }: Solo5Settings): string {
+  try {
+    return checkImageDir(imageDir, 'A Solo5 guest');
+  } catch (error) {
+    if (error instanceof EdgetideError) miss(error.problem, error.remedy);
+    throw error;
+  }
+}
 
 async function detect(settings: Solo5Settings): Promise<OpenDriver> {
   const tenders = await findTenders();
   checkTunDevice();
   const bridge = await findBridge(settings, 'solo5');
-  const imageDir = checkImageDir(settings.imageDir, READER);
+  const imageDir = imageDirOf(settings);
   return async (context) => {
     await makeBridge(bridge);
     const { root, cache } = openImageCache(context, imageDir, settings.imageCacheSize);
@@ -38,7 +47,7 @@ function checks(settings: Solo5Settings): HostChecks {
     required: {
       tenders: async () => `runs guests for ${(await findTenders()).map(({ target }) => target).join(' and ')}`,
       taps: checkTunDevice,
-      images: () => `kept in ${checkImageDir(settings.imageDir, READER)}`,
+      images: () => `kept in ${imageDirOf(settings)}`,
       bridge: async () => describeBridge(await findBridge(settings, 'solo5')),
     },
     recommended: { spt: () => describe('spt'), hvt: () => describe('hvt') },
