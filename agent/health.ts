@@ -79,10 +79,12 @@ export async function untilReady(
   const began = clock.monotonic();
   let deadline = began + wait.seconds * 1000;
   let lastFault = 'no answer';
+  let sent = 0;
   const held = new Set<Promise<void>>();
   const send = (): Promise<void> => {
     const patienceMs = patienceAfter(clock.monotonic() - began);
-    const probing: Promise<void> = verdictOn(prober, target, patienceMs, over, () => held.add(probing)).then(
+    const asked = { ...target, isFirst: sent++ === 0 };
+    const probing: Promise<void> = verdictOn(prober, asked, patienceMs, over, () => held.add(probing)).then(
       (verdict) => {
         held.delete(probing);
         if (verdict.kind === 'passed' || verdict.kind === 'late') return passed.abort();

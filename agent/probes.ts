@@ -1,15 +1,14 @@
-import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
-import { promisify } from 'node:util';
 import ipaddr from 'ipaddr.js';
 import { codeOf, messageOf } from '../lib/model/errors.ts';
 import type { InstanceSpec } from '../lib/model/instance.ts';
 import { hostAndPort } from '../lib/support/addresses.ts';
 import type { Clock } from '../lib/support/clock.ts';
 import type { Launch } from './drivers/driver.ts';
+import { Pinger } from './system/pinger.ts';
 
 /** An answer that takes longer is late. */
 export const PROMPT_MS = 3000;
@@ -28,11 +27,16 @@ const OWN_FAULTS = [
   'EPERM',
 ];
 const PING_GOT_NO_REPLY = 1;
+const PING_IS_MISSING = 127;
+// A guest that boots in milliseconds may just miss the first ping. `ping` repeats no faster than this.
+const PING_EVERY_SECONDS = { first: 0.01, later: 0.1 };
 const OTHER_PROBES = 'To probe in another way, set `health: {path: /PATH}` or `health: tcp`';
 
 export interface ProbeTarget extends Launch {
   /** The address to connect from, if it matters. */
   from?: string;
+  /** This is the first probe of a start. */
+  isFirst?: boolean;
 }
 
 /** Asks an instance once, and throws unless it answers well. */
@@ -78,16 +82,20 @@ async function statusOf(socket: Socket, path: string, target: ProbeTarget, signa
   return response.statusCode ?? 0;
 }
 
+const pinger = new Pinger();
+
+async function ping({ address, isFirst }: ProbeTarget, signal: AbortSignal): Promise<void> {
+  const { code, complaint } = await pinger.ping(address, PING_EVERY_SECONDS[isFirst ? 'first' : 'later'], signal);
+  if (code !== 0) throw Object.assign(new Error(complaint || `ping exited with code ${code}`), { code });
+}
+
 export async function probeOverNetwork(
   target: ProbeTarget,
   signal: AbortSignal,
   onConnect?: () => void,
 ): Promise<void> {
   const { address, from: localAddress, spec } = target;
-  if (spec.health === 'ping') {
-    await promisify(execFile)('ping', ['-n', '-c', '1', '-i', '0.1', '-w', '2', address], { signal });
-    return;
-  }
+  if (spec.health === 'ping') return ping(target, signal);
   const socket = connect({ host: address, port: spec.port, localAddress }).on('error', () => undefined);
   try {
     await once(socket, 'connect', { signal });
@@ -104,10 +112,10 @@ export async function probeOverNetwork(
 
 /** Why the agent could not probe, if the error is its own. */
 function ownFaultIn(error: unknown, { health }: InstanceSpec): string | undefined {
-  const { code, stderr } = error as { code?: unknown; stderr?: string };
-  if (code === 'ENOENT') return 'the ping program is not installed on the host';
+  const { code } = error as { code?: unknown };
+  if (code === PING_IS_MISSING) return 'the ping program is not installed on the host';
   const isOwn = health === 'ping' ? code !== PING_GOT_NO_REPLY : OWN_FAULTS.includes(String(code));
-  return isOwn ? `the agent could not probe it (${stderr?.trim() || messageOf(error)})` : undefined;
+  return isOwn ? `the agent could not probe it (${messageOf(error)})` : undefined;
 }
 
 /** Probes once, and waits at most `patienceMs` for the answer. */

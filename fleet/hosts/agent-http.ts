@@ -3,6 +3,7 @@ import type { RequestOptions } from 'node:https';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
+import pLimit from 'p-limit';
 import type { AgentRequest, AgentRoute, CallName, RouteName } from '../../lib/model/agent-routes.ts';
 import { AGENT_ROUTES, pathOf } from '../../lib/model/agent-routes.ts';
 import { AGENT_API, EPOCH_HEADER } from '../../lib/model/agent-wire.ts';
@@ -21,6 +22,8 @@ import type { SshTunnel } from './ssh-tunnels.ts';
 const ANSWER_LIMIT_MS = 10_000;
 // Removing a large image takes a while. This is still within what the orchestrator's own client waits.
 const SLOW_ANSWER_LIMIT_MS = 25_000;
+// Each command in flight needs a connection, whose handshake costs both ends far more than the command does.
+const MOST_COMMANDS_AT_ONCE = 16;
 
 export const USE_PRINTED_LINE = 'Use the `edgetide host add` line that the agent prints when it starts.';
 
@@ -45,6 +48,7 @@ export class HttpTransport implements AgentTransport {
   readonly #tunnel: SshTunnel | undefined;
   /** Carries every request but the streams. A tunnel stays open by itself, and needs none. */
   readonly #kept: KeptConnections | undefined;
+  readonly #inTurn = pLimit(MOST_COMMANDS_AT_ONCE);
 
   constructor(access: HostAccess, tunnel?: SshTunnel) {
     this.#tunnel = tunnel;
@@ -68,7 +72,8 @@ export class HttpTransport implements AgentTransport {
     // `AbortSignal.timeout` cannot be cancelled, and would make an error for every answered request.
     const limit = new AbortController();
     const cancel = BACKGROUND_CLOCK.after(answerLimitMs(name), () => limit.abort());
-    const body = await this.#open(name, request, { signal: limit.signal, kept: this.#kept }).then(text).finally(cancel);
+    const ask = (): Promise<string> => this.#open(name, request, { signal: limit.signal, kept: this.#kept }).then(text);
+    const body = await (name === 'command' ? this.#inTurn(ask) : ask()).finally(cancel);
     if (!body.startsWith('{')) throw this.#unreachable('something else answers there');
     return JSON.parse(body);
   }

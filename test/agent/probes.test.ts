@@ -1,15 +1,19 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterProbe, mustRestart, untilReady } from '../../agent/health.ts';
 import { THIS_MACHINE } from '../../agent/platform.ts';
 import { PROMPT_MS, verdictOn } from '../../agent/probes.ts';
+import { Pinger } from '../../agent/system/pinger.ts';
+import { readIfPresent } from '../../agent/system/procfs.ts';
 import { VirtualClock } from '../simulation/virtual-clock.ts';
 import { guestSpec } from '../support/samples.ts';
-import { scratchDir } from '../support/scratch.ts';
+import { processesWith, scratchDir } from '../support/scratch.ts';
 
 async function targetFor(t, onRequest) {
   const server = createServer(onRequest);
@@ -89,4 +93,32 @@ test('a bad status, and silence, are misses that say what happened', async (t) =
   assert.deepEqual(await probe(t, broken, prober), { kind: 'missed', waitedMs: 0, fault: '/broken answered 503' });
   const fault = `no answer from 127.0.0.1:${target.spec.port}`;
   assert.deepEqual(await probe(t, target, prober), { kind: 'missed', waitedMs: PROMPT_MS, fault });
+});
+
+test('pings overlap, each gets its own result, and they go on after the shell that starts them has died', async (t) => {
+  const folder = scratchDir();
+  // This stands in for ping, whose eighth argument is the address.
+  const script = `#!/bin/sh
+    case $8 in
+      slow) sleep 0.3 ;;
+      odd) printf 'one *\\ntwo\\n' >&2; exit 2 ;;
+      *) exit 1 ;;
+    esac`;
+  writeFileSync(join(folder, 'ping'), script, { mode: 0o755 });
+  const { PATH } = process.env;
+  const alive = setInterval(() => undefined, 1000);
+  t.after(() => clearInterval(alive));
+  t.after(() => Object.assign(process.env, { PATH }));
+  process.env.PATH = `${folder}:${PATH}`;
+  const parentOf = (pid) => Number(/^PPid:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`))?.[1]);
+  const pinger = new Pinger();
+  const ping = (address) => pinger.ping(address, 0.1, t.signal);
+
+  const slow = ping('slow');
+  assert.deepEqual(await Promise.race([slow, ping('odd')]), { code: 2, complaint: 'one * two' });
+  assert.equal((await slow).code, 0);
+  const orphaned = ping('slow');
+  for (const pid of processesWith(`PATH=${process.env.PATH}`)) if (parentOf(pid) === process.pid) process.kill(pid);
+  await assert.rejects(orphaned, /has ended/);
+  assert.equal((await ping('silent')).code, 1);
 });

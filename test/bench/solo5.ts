@@ -43,7 +43,14 @@ function findSolo5(): { tender: string; guest: string } {
 
 async function pushGuest({ lab }: Arena, guest: string): Promise<string> {
   const image = `${lab.registry}/test-net:1`;
-  const flags = ['--flavour=mirageos', '--hypervisor=spt', '--memory=8Mi', `--kernel=${guest}`, '--plain-http'];
+  const flags = [
+    '--flavour=custom',
+    '--cmdline=--ipv4=$(EDGETIDE_ADDRESS)/$(EDGETIDE_PREFIX)',
+    '--hypervisor=spt',
+    '--memory=8Mi',
+    `--kernel=${guest}`,
+    '--plain-http',
+  ];
   await lab.core.output(process.execPath, [BIN, 'image', 'push', image, ...flags]);
   return image;
 }

@@ -8,6 +8,7 @@ import { IMAGE_PARTS } from '../../../lib/model/image.ts';
 import type { ImageSource, InstanceSpec } from '../../../lib/model/instance.ts';
 import type { Offer } from '../../../lib/model/offer.ts';
 import type { Subnet } from '../../../lib/support/addresses.ts';
+import { BoundedMap } from '../../../lib/support/bounded-map.ts';
 import type { CachedImage, ImageCache } from '../../../repository/cache.ts';
 import { checkKernel } from '../../../repository/kernel-headers.ts';
 import type { Platform } from '../../../repository/remote-image.ts';
@@ -38,6 +39,7 @@ import { uidOf } from './users.ts';
 // In an instance's folder. A tender cannot take a path with a space, so it is given the disk's name alone.
 const DISK = 'disk';
 const ADDRESS = 'address';
+const IMAGES_REMEMBERED = 256;
 
 export interface Solo5Host {
   /** The preferred one comes first. */
@@ -61,8 +63,8 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
   readonly #counter: BridgeCounter;
   /** By instance. */
   readonly #addresses = new Map<string, string>();
-  /** By image, so that a burst of starts reads its kernel once. */
-  readonly #devices = new Map<string, Promise<Devices>>();
+  /** By image, so that only its first start reads its kernel. */
+  readonly #devices = new BoundedMap<string, Promise<Devices>>(IMAGES_REMEMBERED);
 
   static async open(host: Solo5Host, context: DriverContext): Promise<Solo5Driver> {
     const driver = new Solo5Driver(host, context);
@@ -182,8 +184,9 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
   }
 
   #devicesOf(reference: string, image: CachedImage): Promise<Devices> {
-    const reading = this.#devices.get(reference) ?? readDevices(image).finally(() => this.#devices.delete(reference));
+    const reading = this.#devices.get(reference) ?? readDevices(image);
     this.#devices.set(reference, reading);
+    reading.catch(() => this.#devices.delete(reference));
     return reading;
   }
 }

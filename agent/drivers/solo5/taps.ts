@@ -15,6 +15,8 @@ const HAS_IPV6 = existsSync('/proc/sys/net/ipv6');
 const REFILL_AFTER_MS = 250;
 // This is how soon taps are put right that were deleted, or whose bridge was made again.
 const CHECK_EVERY_MS = 30_000;
+// The kernel lists all links' counters at once, so one reading serves a round of instances.
+const COUNTERS_KEPT_MS = 50;
 
 interface TapsParts {
   agentId: string;
@@ -41,6 +43,7 @@ export class Taps {
   #made = new Set<string>();
   #ready = new Set<string>();
   #listedAt = -Infinity;
+  #counters = { at: -Infinity, text: '' };
   #fault: unknown;
   #refill: NodeJS.Timeout | undefined;
   #isClosed = false;
@@ -69,8 +72,11 @@ export class Taps {
 
   /** The bytes that the guest has received and sent, which its tap counts the other way round. */
   bytesOf(address: string): { received: number; sent: number } | undefined {
-    const line = new RegExp(`^ *${this.#nameOf(address)}: *(.*)`, 'm').exec(readOrThrow('/proc/self/net/dev'))?.[1];
-    const figures = line?.split(/ +/).map(Number);
+    const name = `${this.#nameOf(address)}:`;
+    if (performance.now() - this.#counters.at > COUNTERS_KEPT_MS || !this.#counters.text.includes(name)) {
+      this.#counters = { at: performance.now(), text: readOrThrow('/proc/self/net/dev') };
+    }
+    const figures = new RegExp(`${name} *(.*)`).exec(this.#counters.text)?.[1]?.split(/ +/).map(Number);
     return figures && { received: figures[8] ?? 0, sent: figures[0] ?? 0 };
   }
 
