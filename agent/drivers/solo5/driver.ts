@@ -1,5 +1,4 @@
 import { chownSync, writeFileSync } from 'node:fs';
-import { isIPv4 } from 'node:net';
 import { join } from 'node:path';
 import { EdgetideError } from '../../../lib/model/errors.ts';
 import { defaultMemory } from '../../../lib/model/flavour-rules.ts';
@@ -38,7 +37,7 @@ import { uidOf } from './users.ts';
 
 // In an instance's folder. A tender cannot take a path with a space, so it is given the disk's name alone.
 const DISK = 'disk';
-const ADDRESS = 'address';
+const NOTE = 'note.json';
 const IMAGES_REMEMBERED = 256;
 
 export interface Solo5Host {
@@ -82,8 +81,9 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
     makePassableFolder(root);
     this.#groups = new ProcessGroups(root);
     for (const { id } of this.#groups.list()) {
-      const address = readOrThrow(join(this.#groups.folderOf(id), ADDRESS));
-      if (isIPv4(address)) this.#addresses.set(id, address);
+      const note = readOrThrow(join(this.#groups.folderOf(id), NOTE));
+      // A note that is missing or was cut short is that of a guest which never started.
+      if (note.endsWith('}')) this.#addresses.set(id, JSON.parse(note).address);
     }
     const upcoming = (): string[] => nextAddresses?.(bridge.pool) ?? [];
     this.#taps = new Taps({ agentId, bridge, inUse: () => this.#addresses.values(), upcoming });
@@ -119,7 +119,7 @@ export class Solo5Driver implements Driver, Pausable, ImageEvictor {
 
     const cwd = this.#groups.folderOf(id);
     makePassableFolder(cwd);
-    writeFileSync(join(cwd, ADDRESS), address, { mode: 0o600 });
+    writeFileSync(join(cwd, NOTE), JSON.stringify({ format: 1, address }), { mode: 0o600 });
     this.#addresses.set(id, address);
     if (files.disk && contents.hasDisk) {
       await copyForInstance(files.disk, join(cwd, DISK));

@@ -60,7 +60,8 @@ export class Taps {
 
   /** Returns the name of the tap for an address that is in use. */
   async take(address: string): Promise<string> {
-    if (!this.#ready.has(address)) await this.bringInStep();
+    // A batch fails if any of its taps does, and the second run finds those that were made.
+    for (let runs = 0; runs < 2 && !this.#ready.has(address); runs++) await this.bringInStep();
     if (!this.#ready.has(address)) {
       const problem = `The guest’s tap cannot be made: ${messageOf(this.#fault)}.`;
       throw new EdgetideError('unavailable', problem, 'Check the host with `edgetide doctor`.');
@@ -92,18 +93,17 @@ export class Taps {
   }
 
   async #bringInStep(): Promise<void> {
-    try {
-      if (performance.now() - this.#listedAt >= CHECK_EVERY_MS) await this.#list();
-      const spares = this.#isClosed ? [] : this.#parts.upcoming().slice(0, SPARES);
-      const wanted = new Set([...this.#parts.inUse(), ...spares]);
-      await this.#make([...wanted].filter((address) => !this.#ready.has(address)));
-      // An instance may have come while those were made.
-      for (const address of this.#parts.inUse()) wanted.add(address);
-      await this.#delete([...this.#made].filter((address) => !wanted.has(address)));
-    } catch (error) {
+    const note = (error: unknown): void => {
       this.#fault = error;
       this.#listedAt = -Infinity;
-    }
+    };
+    if (performance.now() - this.#listedAt >= CHECK_EVERY_MS) await this.#list().catch(note);
+    const spares = this.#isClosed ? [] : this.#parts.upcoming().slice(0, SPARES);
+    const wanted = new Set([...this.#parts.inUse(), ...spares]);
+    await this.#make([...wanted].filter((address) => !this.#ready.has(address))).catch(note);
+    // An instance may have come while those were made.
+    for (const address of this.#parts.inUse()) wanted.add(address);
+    await this.#delete([...this.#made].filter((address) => !wanted.has(address))).catch(note);
   }
 
   async #list(): Promise<void> {
