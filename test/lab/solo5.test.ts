@@ -4,7 +4,6 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { parseService } from '../../lib/model/service.ts';
-import { readyInstances } from '../cli/demo-driver.ts';
 import { BIN } from '../support/command.ts';
 import { until } from '../support/until.ts';
 import { allFinished } from './harness/command.ts';
@@ -109,6 +108,12 @@ for (const kind of ['routed', 'forwarded']) {
       return client.apply(parseService({ name, port: 80, capacity: 100, health: { path: '/' }, replicas, builds }));
     };
     const status = async (name = 'web') => (await client.status()).services.find((each) => each.name === name);
+    // The pool is filled again as soon as it is used, so the ready instances are not all that there are.
+    const untilThereAre = (count, wanted) =>
+      until(`${count} are ${wanted}`, async () => {
+        const found = (await status()).instances.filter(({ state }) => state === wanted);
+        return found.length === count && found;
+      });
     const visit = async () => {
       const [{ data }] = (await dig(network.client, nameServer, 'web.edge.test A')).answers;
       assert.equal(data === host.address, kind === 'forwarded');
@@ -116,18 +121,16 @@ for (const kind of ['routed', 'forwarded']) {
     };
 
     await apply('web', images.both, { min: 1, max: 3, warm: 1 });
-    const [{ id, address }] = await readyInstances(client, 1);
+    const [{ id, address }] = await untilThereAre(1, 'ready');
     const page = await visit();
     assert.deepEqual([page.tender, page.address], ['solo5-spt', address]);
     assert.ok((await client.logs(id, 10)).log.includes(`--ipv4=${address}/24`));
-    const warm = await until('one is warm', async () =>
-      (await status()).instances.find(({ state }) => state === 'warm'),
-    );
+    const [warm] = await untilThereAre(1, 'warm');
 
     await agent.stop('SIGKILL');
     agent = await startAgent();
     await client.scale('web', 2);
-    const ready = await readyInstances(client, 2);
+    const ready = await untilThereAre(2, 'ready');
     assert.deepEqual(ready.map((each) => each.id).sort(), [id, warm.id].sort());
     const pages = new Map();
     await until('both have served', () => visit().then((each) => pages.set(each.address, each).size === 2));
