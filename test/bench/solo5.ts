@@ -80,6 +80,8 @@ export async function run({ rounds = 15 }: BenchOptions): Promise<Comparison[]> 
     await arena.client.call({ url: registryUrl, method: 'PUT', body: { plainHttp: true } });
     const serviceOn = async (name: 'one' | 'many'): Promise<BenchService> => {
       const host = await equipSolo5Host(hosts[name], { 'solo5-spt': tender });
+      // Docker is on the host too, and drops what it would forward from any bridge but its own.
+      await host.output('iptables', ['--wait', '-I', 'DOCKER-USER', '-i', 'edgetide0', '-j', 'ACCEPT']);
       const runtime = ['--runtime=solo5', `--image-dir=${host.imageDir}`, `--max-instances=${2 * MANY}`];
       await addAgent(orchestrator, host, { name, runtime, bin: host.bin });
       const build = { runtime: 'solo5', image, hosts: [name] };
