@@ -47,7 +47,7 @@ export function hypervisorSuite(hypervisor, startHost) {
       crashWords: /crashed|shut down/,
       greeting: 'a b $(id) ;<d>&amp;',
       patience: PATIENCE,
-      answers: async ({ address }) => (await site.get(address, '/', 3)) !== undefined,
+      answers: ({ address }) => site.serves(address),
       connect: async ({ address }) => void (await site.get(address)),
       // This dom0 has no nft, which shows that an agent does without.
       uncounted: hypervisor === 'xen',

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { startQemuHost } from './harness/qemu-host.ts';
 import { bootContractGuest, hypervisorSuite } from './hypervisor-suite.ts';
+import { publishedSuite } from './published-suite.ts';
 
 const siteOf = hypervisorSuite('qemu', async (lab) => {
   const host = await startQemuHost(lab);
@@ -16,6 +17,8 @@ const siteOf = hypervisorSuite('qemu', async (lab) => {
 test('qemu: the OSv contract guest gets its address from its own copy of the disk', async (t) => {
   await bootContractGuest(t, siteOf(), 'osv', { env: { A: 'b' }, command: ['/hello'] });
 });
+
+publishedSuite(siteOf);
 
 /** An image that no cache has yet, and the file of its kernel in the registry. */
 async function freshImage(site, name) {

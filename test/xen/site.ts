@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { serialize } from 'node:v8';
 import { stringify } from 'yaml';
 import { launchOn, startOrchestrator } from '../lab/harness/deployment.ts';
 import { dig } from '../lab/harness/dig.ts';
@@ -61,13 +62,27 @@ export async function startSite(hypervisor, startHost) {
       return code === 0 ? stdout : undefined;
     },
 
+    serves: async (address) => (await site.get(address, '/', 3)) !== undefined,
+
     /** Pushes the flavour's contract guest, and returns its tag and its reference by digest. */
     async push(flavour, name = flavour, changes = {}) {
       const { memory, ...parts } = { ...(await contractGuest(flavour)), ...changes };
-      const flags = Object.entries(parts).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
+      return site.pushFiles(name, { flavour, hypervisor, memory: `${memory / 2 ** 20}Mi`, ...parts });
+    },
+
+    /** Runs `image push` with those of the options that have a value. */
+    async pushFiles(name, options) {
+      const flags = Object.entries(options).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
       const image = `${registry.host}/${name}:1`;
-      const kind = ['--flavour', flavour, '--hypervisor', hypervisor, '--memory', `${memory / 2 ** 20}Mi`];
-      return { image, ...JSON.parse(await edgetide(['image', 'push', image, ...kind, ...flags, '--json'])) };
+      return { image, ...JSON.parse(await edgetide(['image', 'push', image, ...flags, '--json'])) };
+    },
+
+    /** Stores an image that is packed in another tool's layout, and returns its tag. */
+    async publish(name, packed) {
+      const image = `${registry.host}/${name}:1`;
+      const input = serialize({ image, access: site.access, packed });
+      await lab.core.output(process.execPath, [join(import.meta.dirname, 'publish-main.ts')], { input });
+      return image;
     },
 
     async startAgent() {

@@ -23,6 +23,8 @@ export interface ContractGuest {
 
 /** What the MiniCache contract guest finds on its disk, and serves at /disk. */
 export const DISK_CONTENT = 'content from the disk\n';
+/** What the Unikraft contract guest serves at /page, unless a build's `files` replace it. */
+export const IMAGE_PAGE = 'a page from the image';
 
 const GUESTS = join(import.meta.dirname, 'guests');
 const MEMORY = 96 * 2 ** 20;
@@ -68,6 +70,7 @@ async function fillRoot(root: string, flavour: FlavourName, packages: string, ke
   await copyFile(join(packages, 'bin/busybox'), join(root, 'bin/busybox'));
   await install('init', [await script('common'), `flavour=${flavour}`, await script(flavour)].join('\n'));
   if (flavour === 'linux') await install('bin/answer', await script('answer'));
+  if (flavour === 'unikraft') await install('www/page', IMAGE_PAGE);
   // The kernel runs this when Xen asks it to shut down.
   if (!IGNORE_SHUTDOWN.includes(flavour)) await install('sbin/poweroff', '#!/bin/busybox sh\npoweroff -f\n');
 

@@ -32,7 +32,7 @@ export interface XenHost extends RemoteShell, Place {
 }
 
 /** Xen and a Debian dom0 with libvirt, under emulation, on the lab's switch. It ends with the lab. */
-export async function startXenHost(lab: Switch): Promise<XenHost> {
+export async function startXenHost(lab: Switch, processorFlags: string[] = []): Promise<XenHost> {
   requirePrograms('qemu-system-x86_64', 'ssh', 'ssh-keygen', 'mkfs.ext4', 'tar');
   // The emulator and ssh run beside the switch, where the janitor finds them.
   const outside = machineAt({ ...lab.core, name: 'xen', dir: join(lab.dir, 'xen') });
@@ -43,7 +43,7 @@ export async function startXenHost(lab: Switch): Promise<XenHost> {
 
   await ip(lab.core, ['tuntap add to-xen mode tap', 'link set to-xen master eth0 up']);
   await routeTo(lab, PLACES.xen);
-  await boot(outside, image, labDisk);
+  await boot(outside, image, labDisk, [PROCESSOR, ...processorFlags].join(','));
   const shell = await connect(outside, PLACES.xen.address, key);
   await shell.output('virsh', ['--connect', 'xen:///system', 'version']);
 
@@ -99,7 +99,7 @@ async function makeLabDisk(lab: Switch, dir: string, key: string): Promise<strin
   return disk;
 }
 
-async function boot(outside: Machine, image: string, labDisk: string): Promise<void> {
+async function boot(outside: Machine, image: string, labDisk: string, processor: string): Promise<void> {
   const serial = join(outside.dir, 'console.log');
   const xen = 'console=com1 dom0_mem=1280M,max:1280M spec-ctrl=no xpti=no pv-l1tf=no bootscrub=no';
   const linux = 'console=hvc0 quiet mitigations=off cryptomgr.notests net.ifnames=0 panic=-1';
@@ -108,7 +108,7 @@ async function boot(outside: Machine, image: string, labDisk: string): Promise<v
     command: [
       // The writes to the root disk go to a temporary file.
       ...[`TMPDIR=${outside.dir}`, 'qemu-system-x86_64', '-nodefaults', '-no-user-config', '-no-reboot'],
-      ...['-accel', 'tcg', '-machine', 'pc', '-cpu', PROCESSOR, '-smp', '1', '-m', '3072'],
+      ...['-accel', 'tcg', '-machine', 'pc', '-cpu', processor, '-smp', '1', '-m', '3072'],
       ...['-display', 'none', '-serial', `file:${serial}`],
       ...['-kernel', join(image, 'xen'), '-append', xen],
       ...['-initrd', `${join(image, 'vmlinux')} ${linux},${join(image, 'initrd')}`],

@@ -1,10 +1,11 @@
-# As PV it stands for MirageOS up to 3.8, which drops words with dashes. As PVH it stands for later ones, which need them.
+# As PV it stands for MirageOS up to 3.8, which drops words with dashes. As PVH, and on QEMU, it stands for those
+# that run on Solo5, which need them.
 mkdir /sys
 mount -t sysfs sys /sys
-read -r mode </sys/hypervisor/guest_type
+if [ $hypervisor = xen ]; then read -r mode </sys/hypervisor/guest_type; else mode=virtio; fi
 case $mode in
 PV) dashes= ;;
-PVH) dashes=-- ;;
+PVH | virtio) dashes=-- ;;
 *) fail "it cannot run as '$mode'" ;;
 esac
 for key in ipv4 ipv4-gateway; do
