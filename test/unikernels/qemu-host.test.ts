@@ -20,18 +20,25 @@ before(async () => {
   requirePrograms('ping');
   process.env.PATH = `${dirname(tender)}${delimiter}${process.env.PATH}`;
   site = await startSite('qemu', startQemuHost);
+  // The host has a /dev of its own, and no udev to let the guests' users open their taps.
+  await site.host.output('chmod', ['666', '/dev/net/tun']);
+  await site.joined();
+  const [{ info }] = (await site.orchestrator.client.status()).hosts;
+  const offered = info.runtimes.map(({ name }) => name);
+  assert.ok(offered.includes('solo5'), `The agent finds no solo5. Every user must be able to run ${tender}.`);
 });
 after(() => site?.lab.close());
 
 /** Solo5's test_net answers pings, and nothing else. */
-function pingLoop(t, runtime, image) {
-  return wholeLoop(t, site, {
+async function pingLoop(t, runtime, image) {
+  await wholeLoop(t, site, {
     build: { runtime, image },
     service: { health: 'ping' },
     most: 3,
     answers: async (address) => (await site.lab.client.run('ping', ['-n', '-c', '1', '-w', '2', address])).code === 0,
     check: async ({ id }) => assert.match((await site.orchestrator.client.logs(id, 50)).log, /Solo5: Bindings version/),
   });
+  assert.equal(await site.host.output('sh', ['-c', 'find "$0"/*/solo5 -mindepth 1', site.imageDir]), '');
 }
 
 for (const [runtime, hypervisor, kernel] of [
