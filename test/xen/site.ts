@@ -14,6 +14,17 @@ import { contractGuest } from './harness/contract-guest.ts';
 /** Emulation on a busy machine is slow. This only ends a test that would hang. */
 export const PATIENCE = 240_000;
 
+/** Pinned addresses, but for those of the solo5 runtime's spare taps, whose names end in their address in hex. */
+async function strayNeighbours(host) {
+  const listed = async (...args) => JSON.parse(await host.output('ip', ['-json', ...args]));
+  // Spares come and go meanwhile, so the links are listed both before and after.
+  const links = await listed('link', 'show');
+  const pinned = await listed('neighbour', 'show', 'nud', 'permanent', 'dev', 'edgetide0');
+  links.push(...(await listed('link', 'show')));
+  const hexOf = (address) => Buffer.from(address.split('.').map(Number)).toString('hex');
+  return pinned.filter(({ dst }) => !links.some(({ ifname }) => ifname.endsWith(hexOf(dst))));
+}
+
 /** A hypervisor's host, a Docker host, a registry with TLS and a password, and an orchestrator that is logged in. */
 export async function startSite(hypervisor, startHost) {
   const lab = await startLab({ hosts: 1 });
@@ -146,7 +157,7 @@ export async function startSite(hypervisor, startHost) {
         300,
       );
       assert.deepEqual(await site.domains(), []);
-      assert.equal(await host.output('ip', ['neighbour', 'show', 'nud', 'permanent', 'dev', 'edgetide0']), '');
+      assert.deepEqual(await strayNeighbours(host), []);
       assert.equal(await host.output('sh', ['-c', 'find "$0"/*/"$1" -mindepth 1', imageDir, hypervisor]), '');
     },
   };
