@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { basename } from 'node:path';
 import { run } from '../../lab/harness/command.ts';
 
 const versions = new Map<string, string>();
@@ -13,7 +14,7 @@ export function noteVersion(program: string, said: string): void {
 /** For a program that is its own daemon. Some print their version only beside their usage, on either stream. */
 export async function noteVersionOf(program: string, flag: string): Promise<void> {
   const { stdout, stderr } = await run(program, [flag]);
-  noteVersion(program, stdout + stderr);
+  noteVersion(basename(program), stdout + stderr);
 }
 
 export function notePackageVersion(name: string): void {
