@@ -37,7 +37,7 @@ const TARGETS: Record<KernelTarget, { name: string; hypervisor?: Hypervisor; mod
 const XEN_OR_QEMU: KernelTarget[] = ['xen-pv', 'xen-pvh', 'qemu'];
 
 const SIGNATURES: [offset: number, hex: string, kernel: Kernel][] = [
-  [0x202, '48647253', { targets: XEN_OR_QEMU }], // bzImage
+  [0x202, '48647253', { targets: XEN_OR_QEMU, architecture: 'amd64' }], // bzImage
   [0x38, '41524d64', { targets: XEN_OR_QEMU, architecture: 'arm64' }], // ARM64 Image
   [0x24, '18286f01', { targets: XEN_OR_QEMU, architecture: 'arm' }], // ARM zImage
   [4, '7a696d67', { targets: [] }], // Linux's compressed EFI image

@@ -55,7 +55,7 @@ export class Failures {
   readonly #releases: string[];
   readonly #byHost = new Map<string, BackOff>();
   readonly #readySince = new Map<string, number>();
-  #latest: string | undefined;
+  #latest: Pick<Instance, 'id' | 'host' | 'reason'> | undefined;
 
   constructor(specs: readonly InstanceSpec[]) {
     this.#releases = specs.map(({ release }) => release);
@@ -68,6 +68,8 @@ export class Failures {
 
   observe(before: Instance | undefined, after: Instance | undefined, now: number): void {
     if (before && !after) this.#readySince.delete(before.id);
+    // A failure's last output can come after its first report.
+    if (after?.state === 'failed' && after.id === this.#latest?.id) this.#latest = after;
     if (!after || !this.#releases.includes(after.release) || after.state === before?.state) return;
     const { id, host, release } = after;
     // Coming back into rotation is no start.
@@ -79,7 +81,7 @@ export class Failures {
     } else if (after.state === 'failed') {
       const lived = after.startup === undefined ? undefined : now - (this.#readySince.get(id) ?? -Infinity);
       this.#byHost.set(`${host} ${release}`, afterFailure(this.backOff(host, release), lived, now));
-      this.#latest = `${id} failed on ${host}: ${after.reason}`;
+      this.#latest = after;
     }
   }
 
@@ -90,7 +92,8 @@ export class Failures {
   /** The latest failure in words, while any host is still held back by one. */
   latest(now: number): string | undefined {
     const heldBack = [...this.#byHost.values()].some(({ failedStarts, until }) => failedStarts > 0 || until > now);
-    return heldBack ? this.#latest : undefined;
+    const failed = heldBack ? this.#latest : undefined;
+    return failed && `${failed.id} failed on ${failed.host}: ${failed.reason}`;
   }
 
   /** When the next host may try again. */

@@ -38,7 +38,7 @@ const KERNELS = {
   unikraft: [elfKernel({ bits: 32, machine: 3, multiboot: true }), 'qemu', 'amd64'],
   flat: [multibootKernel(), 'qemu', 'amd64'],
   gzippedFlat: [gzipSync(multibootKernel()), 'qemu', 'amd64'],
-  bzImage: [signed(0x202, 'HdrS'), 'xen-pv xen-pvh qemu', undefined],
+  bzImage: [signed(0x202, 'HdrS'), 'xen-pv xen-pvh qemu', 'amd64'],
   arm64: [gzipSync(signed(0x38, 'ARMd')), 'xen-pv xen-pvh qemu', 'arm64'],
   armElf: [elfKernel({ machine: 183, notes: [PV] }), '', 'arm64'],
   program: [elfKernel(), '', 'amd64'],
