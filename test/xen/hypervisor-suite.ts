@@ -179,7 +179,7 @@ export function hypervisorSuite(hypervisor, startHost) {
   test(`${hypervisor}: a guest that crashes at once gives its console, and leaves nothing`, async (t) => {
     const site = siteOf();
     await site.apply(t, { image: linux.image, env: { CRASH: 1 } });
-    const { id, reason } = await site.failed();
+    const { id, reason } = await site.failedAndFreed();
     assert.match(reason, /^It (crashed|shut down).* Last output: /);
     assert.match((await site.orchestrator.client.logs(id, 200)).log, /boom/);
   });

@@ -79,7 +79,7 @@ test('apply refuses a build that its image cannot honour, and stores nothing', a
 
 test('a service keeps its digest when the tag moves, until it is applied again; it waits for a host of its architecture', async (t) => {
   const site = siteOf();
-  const first = await site.push('linux', 'moving', { arch: 'arm64' });
+  const first = await site.push('linux', 'moving', { arch: 'arm64', kernel: '/etc/os-release' });
   assert.ok((await site.apply(t, { image: first.image })).includes(first.reference));
   assert.match((await site.service()).problem, /qemu is amd64, and the image is for arm64/);
 
