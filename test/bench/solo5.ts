@@ -65,7 +65,10 @@ async function bareTender({ lab }: Arena, tender: string, guest: string): Promis
   ];
   await lab.core.output('ip', ['-batch', '-'], { input: `${commands.join('\n')}\n` });
   const args = ['--mem=8', '--net:service0=bare0', `--net-mac:service0=${mac}`, guest, `--ipv4=${address}/24`];
-  return { prepare: async () => ({ command: { program: tender, args }, place: { address } }), undo: async () => {} };
+  return {
+    prepare: async () => ({ command: { program: tender, args }, place: { addresses: [address] } }),
+    undo: async () => {},
+  };
 }
 
 export async function run({ rounds = 15 }: BenchOptions): Promise<Comparison[]> {
@@ -97,23 +100,23 @@ export async function run({ rounds = 15 }: BenchOptions): Promise<Comparison[]> 
     // An agent gives out its subnet's addresses in order, until it has used them all.
     const unused = parseSubnet(hosts.one.subnet).addresses.slice(1);
     const single = (isAddressKnown: boolean): Contender<PingedStart> => {
-      const { prepare, undo } = one.adding(1);
+      const { prepare, ...rest } = one.adding(1);
       return {
-        undo,
+        ...rest,
         async prepare() {
           const { command, except } = await prepare();
           const address = unused.shift();
           if (!address) throw new Error('The subnet has too few addresses for that many rounds.');
           return {
             command,
-            place: isAddressKnown ? { address } : { name: one.name, nameServer: one.nameServer, except },
+            place: isAddressKnown ? { addresses: [address] } : { name: one.name, nameServer: one.nameServer, except },
           };
         },
       };
     };
     const adding = many.adding(MANY);
     const hundred: Contender<PingedStart> = {
-      undo: adding.undo,
+      ...adding,
       async prepare() {
         const { command, except } = await adding.prepare();
         return { command, place: { status: many.status, service: 'many', count: MANY, except } };

@@ -27,6 +27,7 @@ export function startClient(machine: Machine): BenchClient {
   }
   return {
     call: (input) => ask('call', input),
+    crowd: (input) => ask('crowd', input),
     firstAnswer: (input) => ask('firstAnswer', input),
     firstPings: (input) => ask('firstPings', input),
     loadStep: (input) => ask('loadStep', input),

@@ -24,10 +24,7 @@ function startPinger(): NonNullable<typeof pinger> {
 }
 
 function addressesAt(place: PingedStart['place']): () => Promise<string[]> {
-  if (!('status' in place)) {
-    const find = finderOf(place);
-    return async () => [(await find()) ?? []].flat();
-  }
+  if (!('status' in place)) return finderOf(place);
   return async () => {
     const { services } = (await call(place.status)) as Status;
     const { instances = [] } = services.find(({ name }) => name === place.service) ?? {};

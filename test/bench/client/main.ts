@@ -1,11 +1,12 @@
 // The process behind `startClient`.
 import { messageOf } from '../../../lib/model/errors.ts';
 import { call } from './call.ts';
+import { crowd } from './crowd.ts';
 import { firstAnswer } from './first-answer.ts';
 import { firstPings } from './first-pings.ts';
 import { loadStep } from './load-step.ts';
 
-const JOBS = { call, firstAnswer, firstPings, loadStep };
+const JOBS = { call, crowd, firstAnswer, firstPings, loadStep };
 
 export type BenchClient = typeof JOBS;
 export type Reply = { id: number; result?: unknown; failure?: string };

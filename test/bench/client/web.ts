@@ -14,10 +14,13 @@ export function resolverFor({ nameServer }: Name): Resolver {
   return resolver;
 }
 
-/** Fetches the front page on a new connection. */
-export function answers200(host: string, signal: AbortSignal): Promise<boolean> {
+/** Fetches the front page on a new connection. A forwarded host may need the service's `name`. */
+export function answers200(host: string, signal: AbortSignal, name?: string): Promise<boolean> {
   return new Promise((resolve) => {
-    const request = get({ host, agent: false, signal }, (response) => resolve(response.resume().statusCode === 200));
+    const headers = name === undefined ? {} : { host: name };
+    const request = get({ host, headers, agent: false, signal }, (response) =>
+      resolve(response.resume().statusCode === 200),
+    );
     request.on('error', () => resolve(false));
   });
 }

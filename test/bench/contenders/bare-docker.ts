@@ -2,7 +2,7 @@ import type { DockerHost } from '../../lab/harness/lab.ts';
 import { notePackageVersion } from '../support/versions.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
-import { networkFlags, nextAddress, PEER_NETWORK } from './peer-network.ts';
+import { networkFlags, nextAddresses, PEER_NETWORK } from './peer-network.ts';
 
 export const BARE_DOCKER = 'bare dockerode';
 
@@ -16,7 +16,7 @@ export async function bareDocker({ lab }: Arena, host: DockerHost): Promise<Cont
   return {
     prepare: async () => ({
       command: { dockerSocket: host.socket, container },
-      place: { address: await nextAddress(host) },
+      place: { addresses: await nextAddresses(host, 1) },
     }),
     undo: async () => void (await host.docker('rm', '--force', container.name)),
   };

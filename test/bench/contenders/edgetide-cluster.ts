@@ -53,6 +53,8 @@ export interface AgentOptions {
   name?: string;
   /** Flags in place of Docker's. */
   runtime?: string[];
+  /** More flags. */
+  flags?: string[];
   /** A folder to put first on its PATH. */
   bin?: string;
 }
@@ -64,14 +66,14 @@ export async function addAgent(
   options: AgentOptions = {},
 ): Promise<ChildProcess> {
   const { program = BIN, address = host.address, port = 7100, subnet = host.subnet } = options;
-  const { name = `agent-${port}` } = options;
+  const { name = `agent-${port}`, flags = [] } = options;
   const readyFile = join(host.dir, `${name}.json`);
   const own = ['--name', name, '--data-dir', join(host.dir, name), '--address', address, '--port', String(port)];
   const { runtime = ['--runtime', 'docker', '--docker-socket', String(host.socket), '--subnet', subnet] } = options;
   const path = options.bin ? ['env', `PATH=${options.bin}:${process.env.PATH}`] : [];
   const agent = await startDaemon(host, {
     name,
-    command: [...path, process.execPath, program, 'agent', ...own, ...runtime, '--ready-file', readyFile],
+    command: [...path, process.execPath, program, 'agent', ...own, ...runtime, ...flags, '--ready-file', readyFile],
     isReady: () => existsSync(readyFile),
   });
   const ready: { url: string; tokenFile: string; fingerprint?: string } = JSON.parse(readFileSync(readyFile, 'utf8'));

@@ -13,12 +13,14 @@ export interface ServiceOptions {
   capacity?: string;
   /** In place of nginx's. */
   build?: object;
+  /** Added to nginx's build. */
+  nginx?: { hosts?: string[]; command?: string[] };
   health?: 'ping';
 }
 
 export interface BenchService extends Name {
-  /** Adds one instance to the minimum, by a command or, from zero, by a lookup. */
-  contender(by: 'command' | 'lookup'): Contender;
+  /** Adds `count` instances to the minimum, by a command or, from zero, by a lookup. */
+  contender(by: 'command' | 'lookup', count?: number): Contender;
   /** Adds `count` to the minimum. It prepares the command, and the addresses of the instances that are there before. */
   adding(count: number): Contender<{ command: Call; except: string[] }>;
   status: Call;
@@ -44,7 +46,7 @@ export async function applyService(
       return String(states) === String([...Array(ready).fill('ready'), ...Array(replicas.warm).fill('warm')]);
     });
 
-  const builds = { main: options.build ?? { runtime: 'docker', image: lab.nginxImage } };
+  const builds = { main: options.build ?? { runtime: 'docker', image: lab.nginxImage, ...options.nginx } };
   await client.call({
     url: serviceUrl,
     method: 'PUT',
@@ -58,8 +60,8 @@ export async function applyService(
       const except = (await instances()).flatMap(({ state, address }) => (state === 'ready' && address) || []);
       return { command: scaleTo(replicas.min + count), except };
     },
+    finish: () => untilAtRest(replicas.min + count),
     async undo() {
-      await untilAtRest(replicas.min + count);
       await client.call(scaleTo(replicas.min));
       await untilAtRest(replicas.min);
     },
@@ -68,12 +70,12 @@ export async function applyService(
     ...inDns,
     adding,
     status: statusCall,
-    contender: (by) => ({
+    contender: (by, count = 1) => ({
+      ...adding(count),
       async prepare() {
-        const { command, except } = await adding(1).prepare();
-        return { command: by === 'command' ? command : undefined, place: { ...inDns, except } };
+        const { command, except } = await adding(count).prepare();
+        return { command: by === 'command' ? command : undefined, place: { ...inDns, except }, count };
       },
-      undo: adding(1).undo,
     }),
     async remove() {
       await client.call({ url: serviceUrl, method: 'DELETE' });

@@ -1,6 +1,5 @@
 import { readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parseSubnet } from '../../../lib/support/addresses.ts';
 import type { KubernetesLab, KubernetesNode } from '../../cluster/harness/kubernetes.ts';
 import { POD_BRIDGE } from '../../cluster/harness/kubernetes-node.ts';
 import type { Call } from '../client/call.ts';
@@ -8,7 +7,7 @@ import { noteVersion } from '../support/versions.ts';
 import { until } from '../support/waiting.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
-import { hastenArp } from './peer-network.ts';
+import { hastenArp, lowestFree } from './peer-network.ts';
 
 function deploymentOf(image: string): object {
   const labels = { app: 'web' };
@@ -28,17 +27,14 @@ function deploymentOf(image: string): object {
 }
 
 /** With no record of the last address that it gave out, the CNI plugin gives the lowest free one, as Docker does. */
-async function nextAddress(node: KubernetesNode): Promise<string> {
+async function nextAddresses(node: KubernetesNode, count: number): Promise<string[]> {
   await hastenArp(node, POD_BRIDGE);
   await rm(join(node.leases, 'last_reserved_ip.0'), { force: true });
-  const taken = await readdir(node.leases);
-  const free = parseSubnet(node.subnet).addresses.find((address) => !taken.includes(address));
-  if (!free) throw new Error(`${node.name} has no free address.`);
-  return free;
+  return lowestFree(node, await readdir(node.leases), count);
 }
 
-/** A Deployment in a cluster of one node. */
-export async function kubernetes({ lab, client }: Arena<KubernetesLab>): Promise<Contender> {
+/** A Deployment in a cluster of one node. It adds `count` Pods to one. */
+export async function kubernetes({ lab, client }: Arena<KubernetesLab>, count = 1): Promise<Contender> {
   const { server, credentials, nodes, apply, kubectl } = lab.cluster;
   const nodeInfo = (field: string): Promise<string> => kubectl('get', 'nodes', `-o=jsonpath={..nodeInfo.${field}}`);
   noteVersion('Kubernetes', await nodeInfo('kubeletVersion'));
@@ -50,19 +46,23 @@ export async function kubernetes({ lab, client }: Arena<KubernetesLab>): Promise
     method: 'PUT',
     body: { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: { name: 'web' }, spec: { replicas } },
   });
-  const untilPods = (count: number): Promise<void> =>
-    until(`Kubernetes runs ${count} Pods and keeps no other`, async () => {
+  const untilPods = (pods: number): Promise<void> =>
+    until(`Kubernetes runs ${pods} Pods and keeps no other`, async () => {
       const list = await client.call({ ...access, url: `${server}/api/v1/namespaces/default/pods` });
       const { items } = list as { items: { status: { phase: string } }[] };
-      return items.length === count && items.every(({ status }) => status.phase === 'Running');
+      return items.length === pods && items.every(({ status }) => status.phase === 'Running');
     });
 
   await apply(deploymentOf(lab.nginxImage));
   await untilPods(1);
   return {
-    prepare: async () => ({ command: scaleTo(2), place: { address: await nextAddress(nodes[0] as KubernetesNode) } }),
+    prepare: async () => ({
+      command: scaleTo(1 + count),
+      place: { addresses: await nextAddresses(nodes[0] as KubernetesNode, count) },
+      count,
+    }),
+    finish: () => untilPods(1 + count),
     async undo() {
-      await untilPods(2);
       await client.call(scaleTo(1));
       await untilPods(1);
     },

@@ -3,13 +3,15 @@ import type { Call } from '../client/call.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
 import { NOMAD_URL, startNomad } from './nomad-cluster.ts';
-import { networkFlags, nextAddress, PEER_NETWORK, untilContainers } from './peer-network.ts';
+import { networkFlags, nextAddresses, PEER_NETWORK, untilContainers } from './peer-network.ts';
 
 function jobOf(image: string): object {
   const task = {
     Name: 'nginx',
     Driver: 'docker',
     Config: { image, network_mode: PEER_NETWORK },
+    // Twenty of the default size would not fit a small machine.
+    Resources: { CPU: 20, MemoryMB: 64 },
     // Collecting logs would start two more processes for each task.
     LogConfig: { Disabled: true },
   };
@@ -25,14 +27,19 @@ function scaleTo(count: number): Call {
   return { url: `${NOMAD_URL}/v1/job/web/scale`, method: 'POST', body: { Count: count, Target: { Group: 'web' } } };
 }
 
-export async function nomad({ lab, client }: Arena, host: DockerHost): Promise<Contender> {
+/** It adds `count` allocations to one. */
+export async function nomad({ lab, client }: Arena, host: DockerHost, count = 1): Promise<Contender> {
   await host.docker('network', 'create', ...(await networkFlags(host)), PEER_NETWORK);
   await host.docker('pull', lab.nginxImage);
   await startNomad(lab.core, host);
   await client.call({ url: `${NOMAD_URL}/v1/jobs`, method: 'POST', body: { Job: jobOf(lab.nginxImage) } });
   await untilContainers(host, 1);
   return {
-    prepare: async () => ({ command: scaleTo(2), place: { address: await nextAddress(host) } }),
+    prepare: async () => ({
+      command: scaleTo(1 + count),
+      place: { addresses: await nextAddresses(host, count) },
+      count,
+    }),
     async undo() {
       await client.call(scaleTo(1));
       await untilContainers(host, 1);

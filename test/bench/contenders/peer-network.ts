@@ -1,5 +1,7 @@
+import Docker from 'dockerode';
 import { parseSubnet } from '../../../lib/support/addresses.ts';
 import type { DockerHost, Machine } from '../../lab/harness/lab.ts';
+import type { RoutedMachine } from '../../lab/harness/network.ts';
 import { until } from '../support/waiting.ts';
 
 export const PEER_NETWORK = 'routed';
@@ -12,9 +14,14 @@ export async function networkFlags(host: DockerHost): Promise<string[]> {
   return [`--subnet=${host.subnet}`, `--opt=com.docker.network.bridge.name=${BRIDGE}`, ...unfiltered];
 }
 
+/** Polling through the Docker client would start a process each time. */
+export function engineOf({ socket }: DockerHost): Docker {
+  return new Docker({ socketPath: socket, host: '', protocol: 'http' });
+}
+
 export function untilContainers(host: DockerHost, count: number): Promise<void> {
   return until(`${host.name} runs ${count} containers and keeps no other`, async () => {
-    const states = (await host.docker('ps', '--all', '--format={{.State}}')).split('\n').filter(Boolean);
+    const states = (await engineOf(host).listContainers({ all: true })).map(({ State }) => State);
     return states.length === count && states.every((state) => state === 'running');
   });
 }
@@ -25,16 +32,16 @@ export async function hastenArp(host: Machine, bridge: string): Promise<void> {
   await host.output('ip', ['neighbour', 'flush', 'dev', bridge]);
 }
 
+export function lowestFree({ name, subnet }: RoutedMachine, taken: readonly string[], count: number): string[] {
+  const free = parseSubnet(subnet).addresses.filter((address) => !taken.includes(address));
+  if (free.length < count) throw new Error(`${name} has too few free addresses.`);
+  return free.slice(0, count);
+}
+
 /** Docker gives out the lowest free address, so the client can poll it from the start and a peer needs no discovery. */
-export async function nextAddress(host: DockerHost): Promise<string> {
+export async function nextAddresses(host: DockerHost, count: number): Promise<string[]> {
   await hastenArp(host, BRIDGE);
-  const taken = await host.docker(
-    'network',
-    'inspect',
-    '--format={{range .Containers}} {{.IPv4Address}}{{end}}',
-    PEER_NETWORK,
-  );
-  const free = parseSubnet(host.subnet).addresses.find((address) => !taken.includes(`${address}/`));
-  if (!free) throw new Error(`${host.name} has no free address.`);
-  return free;
+  const { Containers = {} } = await engineOf(host).getNetwork(PEER_NETWORK).inspect();
+  const taken = Object.values(Containers).map(({ IPv4Address }) => IPv4Address.replace(/\/.*/, ''));
+  return lowestFree(host, taken, count);
 }

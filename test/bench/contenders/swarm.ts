@@ -4,15 +4,15 @@ import type { DockerHost } from '../../lab/harness/lab.ts';
 import type { Call } from '../client/call.ts';
 import type { Arena } from './arena.ts';
 import type { Contender } from './contender.ts';
-import { networkFlags, nextAddress, PEER_NETWORK, untilContainers } from './peer-network.ts';
+import { networkFlags, nextAddresses, PEER_NETWORK, untilContainers } from './peer-network.ts';
 
 interface SwarmService {
   Version: { Index: number };
   Spec: object;
 }
 
-/** A swarm of one node, so that no task crosses a network. */
-export async function swarm({ lab, client }: Arena, host: DockerHost): Promise<Contender> {
+/** A swarm of one node, so that no task crosses a network. It adds `count` tasks to one. */
+export async function swarm({ lab, client }: Arena, host: DockerHost, count = 1): Promise<Contender> {
   // Edgetide's stores do not wait for the disk, so Raft's log need not either.
   const inMemory = ['mount', '--mkdir', '-t', 'tmpfs', 'tmpfs', join(host.dir, 'docker/swarm')];
   await outputOf('nsenter', [`--mount=${host.mounts}`, ...inMemory]);
@@ -26,14 +26,18 @@ export async function swarm({ lab, client }: Arena, host: DockerHost): Promise<C
   await host.docker('service', 'create', '--name=web', ...flags, image);
   await untilContainers(host, 1);
 
-  async function scaleTo(count: number): Promise<Call> {
+  async function scaleTo(replicas: number): Promise<Call> {
     const service = { socket: host.socket, url: 'http://docker/services/web' };
     const { Version, Spec } = (await client.call(service)) as SwarmService;
-    const body = { ...Spec, Mode: { Replicated: { Replicas: count } } };
+    const body = { ...Spec, Mode: { Replicated: { Replicas: replicas } } };
     return { ...service, url: `${service.url}/update?version=${Version.Index}`, method: 'POST', body };
   }
   return {
-    prepare: async () => ({ command: await scaleTo(2), place: { address: await nextAddress(host) } }),
+    prepare: async () => ({
+      command: await scaleTo(1 + count),
+      place: { addresses: await nextAddresses(host, count) },
+      count,
+    }),
     async undo() {
       await client.call(await scaleTo(1));
       await untilContainers(host, 1);

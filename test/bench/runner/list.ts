@@ -4,6 +4,7 @@ import type { Benchmark } from '../comparison.ts';
 export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   'dns-cpu': () => import('../dns-cpu.ts'),
   scale: () => import('../scale.ts'),
+  'scale-out': () => import('../scale-out.ts'),
   burst: () => import('../burst.ts'),
   wake: () => import('../wake.ts'),
   solo5: () => import('../solo5.ts'),

@@ -9,6 +9,7 @@ type Samples<Sample> = { [Name in keyof Sample]: Sample[Name][] };
 export async function alternate<Sample extends object>(
   contenders: { [Name in keyof Sample]: () => Promise<Sample[Name]> },
   rounds: number,
+  afterRound?: () => Promise<unknown>,
 ): Promise<Samples<Sample>> {
   const names = Object.keys(contenders) as (keyof Sample)[];
   const samples = {} as Samples<Sample>;
@@ -16,6 +17,7 @@ export async function alternate<Sample extends object>(
   for (let round = 0; round < rounds; round++) {
     const first = round % names.length;
     for (const name of [...names.slice(first), ...names.slice(0, first)]) samples[name].push(await contenders[name]());
+    await afterRound?.();
   }
   return samples;
 }

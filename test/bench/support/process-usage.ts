@@ -6,6 +6,15 @@ export function megabytesOf(pid: number | undefined, field: 'VmRSS' | 'VmHWM'): 
   return (Number(kibibytes) * 1024) / 1e6;
 }
 
+/** Each page that it shares counts only in part, so the figures of several processes can be added up. */
+export function proportionalMegabytesOf(pid: number): number {
+  return (Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))?.[1]) * 1024) / 1e6;
+}
+
+export function parentOf(pid: number): number {
+  return Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+}
+
 /** Of all its threads, and to the nanosecond, where /proc/PID/stat counts in hundredths of a second. */
 export function cpuSecondsOf(pid: number | undefined): number {
   return [...secondsByThread(pid).values()].reduce((sum, { running }) => sum + running, 0);
