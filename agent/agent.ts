@@ -6,15 +6,15 @@ import { AGENT_PROTOCOL } from '../lib/model/host.ts';
 import { INGRESS_FORMAT } from '../lib/model/ingress-wire.ts';
 import type { Offer } from '../lib/model/offer.ts';
 import type { Runtime } from '../lib/model/runtimes.ts';
-import { hostAndPort, isLoopback } from '../lib/support/addresses.ts';
+import { hostAndPort, isLoopback, type Subnet } from '../lib/support/addresses.ts';
 import { checkPortIsFree, listen } from '../lib/support/listen.ts';
 import { packageVersion } from '../lib/support/package-version.ts';
 import { type AgentApi, agentApi } from './api.ts';
 import type { Controls } from './controls/controls.ts';
 import { loadCertificate, loadToken } from './credentials.ts';
-import type { Driver, DriverContext, OpenDriver } from './drivers/driver.ts';
+import { can, type Driver, type DriverContext, type OpenDriver } from './drivers/driver.ts';
 import { Instances } from './instances.ts';
-import { freeAddresses } from './lifecycle.ts';
+import { freeAddresses, isHeld } from './lifecycle.ts';
 import { Forwarder, stopForwarding } from './network/forwarder.ts';
 import { advertisedAddress, checkHaproxy, type NetworkSettings } from './network/settings.ts';
 import { type Platform, THIS_MACHINE } from './platform.ts';
@@ -107,12 +107,14 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
     Object.assign(info, next);
     instances?.emit('hostChanged');
   };
+  const nextAddresses = (subnet: Subnet): string[] =>
+    freeAddresses(subnet, new Set(store.records().map(({ address }) => address)), store.pastUses);
   const close: AgentCore['close'] = async (how) => {
     await (await controls)?.close();
     await puller.close();
     await (how?.removeInstances ? instances?.removeAll() : instances?.releaseAll());
     await resolver?.close();
-    await Promise.all(drivers.map((driver) => driver.close()));
+    await Promise.all(drivers.map((driver) => driver.close({ removeSpares: how?.removeInstances })));
   };
 
   try {
@@ -121,8 +123,7 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
       dataDir,
       isForwarded: advertise !== undefined,
       imagesInUse: () => [...store.records().flatMap(({ spec }) => spec.image ?? []), ...puller.imagesToKeep()],
-      nextAddresses: (subnet) =>
-        freeAddresses(subnet, new Set(store.records().map(({ address }) => address)), store.pastUses),
+      nextAddresses,
       onEvicted: (digest) => announce({ type: 'images', changed: [], dropped: [], evicted: [digest] }),
       onChanged,
       warn,
@@ -156,6 +157,13 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
       zone: () => names.zone,
     });
     await instances.adopt(options.misses);
+    for (const driver of drivers) {
+      const { subnet } = driver;
+      if (!subnet || !can(driver, 'keepSpares')) continue;
+      const isOpen = (address: string): boolean => !isHeld(store.pastUses.get(address), platform.clock.now());
+      const addresses = (): string[] => nextAddresses(subnet).filter(isOpen);
+      driver.keepSpares({ addresses, resolver: () => names.settingsFor(driver) });
+    }
 
     const parts = { info, store, drivers, instances, puller };
     const openControls = (): Promise<Controls> => {

@@ -195,7 +195,9 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
       chooseAddress: ({ spec }) => {
         if (!driver.subnet) return undefined;
         const taken = new Set(this.supervisors.map((other) => other.record.address));
-        return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, this.#platform.clock.now());
+        const spares = can(driver, 'keepSpares') ? driver.spareAddresses(spec) : [];
+        const now = this.#platform.clock.now();
+        return chooseAddress(driver.subnet, taken, this.#store.pastUses, spec.service, now, spares);
       },
       waitsFor: (passed) => this.#forwarder?.lacks(passed),
       admit: async (passed) => this.#forwarder?.admit(passed),

@@ -236,9 +236,13 @@ export function pastUseOf(record: InstanceRecord, now: number): PastUse | undefi
   return { service: record.spec.service, heldUntil: now + 1000 * Math.max(HOLD_TTLS * record.ttl, LEAST_HOLD_SECONDS) };
 }
 
+export function isHeld(past: PastUse | undefined, now: number): boolean {
+  return past !== undefined && past.heldUntil > now;
+}
+
 /**
- * Prefers the address that has been free longest. One that resolvers may still name goes only to its own service,
- * whose late clients lose nothing by reaching another instance of it.
+ * Prefers an address with a spare network, and then the one that has been free longest. One that resolvers may still
+ * name goes only to its own service, whose late clients lose nothing by reaching another instance of it.
  */
 export function chooseAddress(
   subnet: Subnet,
@@ -246,12 +250,14 @@ export function chooseAddress(
   pastUses: ReadonlyMap<string, PastUse>,
   service: string,
   now: number,
+  spares: readonly string[] = [],
 ): string {
   const free = freeAddresses(subnet, taken, pastUses);
-  const chosen = free.find((address) => {
+  const allowed = free.filter((address) => {
     const past = pastUses.get(address);
-    return !past || past.heldUntil <= now || past.service === service;
+    return !isHeld(past, now) || past?.service === service;
   });
+  const chosen = allowed.find((address) => spares.includes(address)) ?? allowed[0];
   if (chosen !== undefined) return chosen;
   const why = free.length > 0 ? 'in use, or held because resolvers may still name it for another service' : 'in use';
   refuseConflict(`Every address in ${subnet.cidr} is ${why}.`, 'Give the agent a larger subnet.');

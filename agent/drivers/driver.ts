@@ -104,8 +104,8 @@ export interface Driver extends ConnectionCounter {
   consumption(id: string): Promise<Consumption | undefined>;
   /** Returns undefined if the runtime cannot see an instance's traffic. */
   traffic(launch: Launch): Promise<Traffic | undefined>;
-  /** Stops following the runtime, and leaves its instances running. */
-  close(): void | Promise<void>;
+  /** Stops following the runtime, and leaves its instances running. What it has made for later ones may stay too. */
+  close(options?: { removeSpares?: boolean }): void | Promise<void>;
 }
 
 /** A paused instance keeps its memory, answers nothing, and still counts as running. Both calls can be repeated. */
@@ -145,6 +145,21 @@ export interface ResolverList {
   configuredResolvers(): string[];
 }
 
+/** What a driver must know to make a network before the instance that will use it. */
+export interface SparePlan {
+  /** Returns the addresses that any service may be given now, in the order in which they would be. */
+  addresses(): string[];
+  resolver(): Launch['resolver'];
+}
+
+/** For a runtime whose instances start sooner at an address where it has made a network beforehand. */
+export interface SpareKeeper {
+  /** Called once, when the agent has adopted its instances. */
+  keepSpares(plan: SparePlan): void;
+  /** Returns the addresses of the spares that such an instance could use. */
+  spareAddresses(spec: InstanceSpec): string[];
+}
+
 /** What only some drivers implement, each under the name of one of its members. */
 interface Abilities {
   pause: Pausable;
@@ -154,6 +169,7 @@ interface Abilities {
   watchMachine: MachineWatcher;
   quickConsumption: QuickMeter;
   configuredResolvers: ResolverList;
+  keepSpares: SpareKeeper;
 }
 
 export function can<Name extends keyof Abilities>(driver: Driver, ability: Name): driver is Driver & Abilities[Name] {

@@ -4,7 +4,7 @@ import type { Endpoint, LookupEvent, ResolverPlan, ResolverReport } from '../../
 import { isLoopback } from '../../lib/support/addresses.ts';
 import type { Clock } from '../../lib/support/clock.ts';
 import { Repeater } from '../../lib/support/repeater.ts';
-import { type Driver, overridden } from '../drivers/driver.ts';
+import { type Driver, type Launch, overridden } from '../drivers/driver.ts';
 import type { AgentStore } from '../state.ts';
 import { DNS_PORT, Firewall, OWN_PORT } from './firewall.ts';
 import { Gateway } from './gateway.ts';
@@ -97,15 +97,17 @@ export class Resolver {
     return { problem: [...this.#gateways.values()].flatMap(({ problem }) => problem ?? []).join(' ') || undefined };
   }
 
-  /** Returns the same driver, except that it tells the instances that it starts of this resolver. */
-  serve(driver: Driver): Driver {
+  /** Returns what the driver's next instance is told of this resolver. */
+  settingsFor(driver: Driver): Launch['resolver'] {
     const gateway = this.#gateways.get(driver.gateway ?? '');
     const port = gateway?.isBridge ? DNS_PORT : OWN_PORT;
-    const start: Driver['start'] = (launch, options) => {
-      const resolver =
-        gateway && !gateway.problem ? { address: gateway.address, port, fallbacks: gateway.fallbacks } : undefined;
-      return driver.start({ ...launch, zone: this.zone, resolver }, options);
-    };
+    return gateway && !gateway.problem ? { address: gateway.address, port, fallbacks: gateway.fallbacks } : undefined;
+  }
+
+  /** Returns the same driver, except that it tells the instances that it starts of this resolver. */
+  serve(driver: Driver): Driver {
+    const start: Driver['start'] = (launch, options) =>
+      driver.start({ ...launch, zone: this.zone, resolver: this.settingsFor(driver) }, options);
     return overridden(driver, { start });
   }
 

@@ -47,6 +47,12 @@ export function agentCommand(): Command {
     .option('--address <ip>', 'where to listen; HTTPS on any but loopback', '127.0.0.1')
     .option('--port <port>', 'the port of its API', portOption, DEFAULT_AGENT_PORT)
     .option('--max-instances <count>', 'the most instances that this host takes, up to 4096', wholeOption(1, 4096), 250)
+    .option(
+      '--network-pool <count>',
+      'spare networks kept for containers, up to 256; 0 keeps none',
+      wholeOption(0, 256),
+      4,
+    )
     .option('--allow-shaping', 'let experiments limit this host’s links for a time, with tc')
     .option('--no-allow-shaping', 'withdraw an earlier --allow-shaping')
     .option('--resolv-conf <file>', 'names the resolvers for instances’ outside names (default: the host’s own)')

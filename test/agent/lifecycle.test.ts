@@ -118,6 +118,24 @@ test('an address that a resolver keeps for three times its TTL is not given to a
   assert.equal(choose('shop', 4 * ttl, []), '10.0.0.3');
 });
 
+test('a spare network is preferred, but never breaks a quarantine or makes a subnet run out', () => {
+  const addresses = ['a', 'b', 'c', 'd', 'e'];
+  const use = fc.record({ service: fc.constantFrom('web', 'shop'), heldUntil: fc.integer({ min: 1, max: 20 }) });
+  const uses = fc.array(fc.tuple(fc.constantFrom(...addresses), use)).map((pairs) => new Map(pairs));
+  const holds = (taken, spares, past) => {
+    const choose = () => chooseAddress({ cidr: 'net', addresses }, new Set(taken), past, 'web', 10, spares);
+    const isBarred = (address) => past.get(address)?.service === 'shop' && past.get(address).heldUntil > 10;
+    const allowed = addresses.filter((address) => !taken.includes(address) && !isBarred(address));
+    if (allowed.length === 0) return assert.throws(choose, /Every address/);
+    const ready = allowed.filter((address) => spares.includes(address));
+    const best = ready.length > 0 ? ready : allowed;
+    const freedAt = (address) => past.get(address)?.heldUntil ?? 0;
+    assert.ok(best.includes(choose()));
+    assert.equal(freedAt(choose()), Math.min(...best.map(freedAt)));
+  };
+  fc.assert(fc.property(fc.subarray(addresses), fc.subarray(addresses), uses, holds), { seed: 20, numRuns: 500 });
+});
+
 test('an address that was never in DNS is free at once', () => {
   assert.equal(pastUseOf({ spec: guestSpec(), ttl: 30 }, 0), undefined);
 });

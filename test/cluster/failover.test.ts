@@ -55,8 +55,9 @@ async function containers() {
 async function containerChangesSince(time) {
   const span = [`--since=${time / 1000}`, `--until=${Date.now() / 1000}`];
   const kinds = ['create', 'kill', 'pause', 'destroy'].map((kind) => `--filter=event=${kind}`);
+  const instances = ['--filter=type=container', '--filter=label=io.edgetide.instance'];
   const lists = lab.hosts.map((host) =>
-    host.docker('events', ...span, '--filter=type=container', ...kinds, '--format={{.Action}} {{.TimeNano}}'),
+    host.docker('events', ...span, ...instances, ...kinds, '--format={{.Action}} {{.TimeNano}}'),
   );
   return (await Promise.all(lists))
     .flatMap((list) => list.match(/.+/g) ?? [])

@@ -68,7 +68,7 @@ before(async () => {
     }),
   );
   await Promise.all([run('shop', 'host1', 1), run('api', 'host2', 1)]);
-  caller = await lab.hosts[0].docker('ps', '--quiet');
+  caller = await lab.hosts[0].containers();
 });
 after(() => lab.close());
 

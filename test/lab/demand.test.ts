@@ -58,7 +58,7 @@ test('1,000 clients behind Unbound at TTL 30 bring the right number of instances
   await play(1);
   const served = [];
   for (const host of lab.hosts) {
-    for (const id of (await host.docker('ps', '-q')).split('\n')) {
+    for (const id of (await host.containers()).split('\n')) {
       const { stderr } = await host.run('docker', ['--host', `unix://${host.socket}`, 'logs', '--since', since, id]);
       served.push(stderr.match(/"GET \/ /g)?.length ?? 0);
     }

@@ -25,7 +25,7 @@ before(async () => {
 after(() => lab.close());
 
 const containers = async () =>
-  (await Promise.all(lab.hosts.map((host) => host.docker('ps', '-aq')))).join(' ').match(/\w+/g) ?? [];
+  (await Promise.all(lab.hosts.map((host) => host.containers('--all')))).join(' ').match(/\w+/g) ?? [];
 
 async function serve(t, options, changes = {}) {
   const orchestrator = await startOrchestrator(lab.core, options);
@@ -95,7 +95,7 @@ test('a killed container leaves DNS and is replaced without waiting for an inter
   const { client, nameServer } = await serve(t, { interval: 86_400, ttl: 1 }, { replicas: { min: 2 } });
   const [victim] = await readyInstances(client, 2);
   const host = lab.hosts.find(({ name }) => name === victim.host);
-  await host.docker('kill', await host.docker('ps', '-q'));
+  await host.docker('kill', await host.containers());
   await until('it has left DNS', async () => !(await addressesAt(nameServer)).includes(victim.address));
   const instances = await readyInstances(client, 2);
   assert.deepEqual(await addressesAt(nameServer), instances.map(({ address }) => address).sort());
@@ -190,12 +190,12 @@ test('containers outlive their agent, which adopts them again and leaves a stran
   const [{ id }] = await readyInstances(client, 3);
   const [host] = lab.hosts;
   const stranger = await host.docker('run', '-d', lab.nginxImage);
-  const running = await host.docker('ps', '-q');
+  const running = await host.containers();
   await agents[0].stop('SIGKILL');
   agents[0] = await startDockerAgent(host);
   await until('it is back', async () => (await client.status()).hosts[0].state === 'up');
   assert.equal((await readyInstances(client, 3))[0].id, id);
-  assert.equal(await host.docker('ps', '-q'), running);
+  assert.equal(await host.containers(), running);
   await host.docker('rm', '-f', stranger);
 });
 

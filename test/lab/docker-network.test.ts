@@ -90,6 +90,12 @@ const replacementOf = (...gone) =>
     (await client.status()).services[0].instances.find(({ id, state }) => state === 'ready' && !gone.includes(id)),
   );
 
+async function removeNetwork() {
+  const spares = (await host.docker('ps', '-aqf', 'label=io.edgetide.holder')).match(/\w+/g);
+  if (spares) await host.docker('rm', '--force', ...spares);
+  await host.docker('network', 'rm', await networkId());
+}
+
 async function doctor(...flags) {
   const args = [BIN, 'doctor', '--runtime', 'docker', '--docker-socket', docker.socket, '--json', ...flags];
   const { findings } = JSON.parse((await host.run(process.execPath, args)).stdout);
@@ -112,7 +118,7 @@ test('only a routed host asks Docker 28 for an unprotected network, and an empty
   assert.deepEqual(await options(), {}, 'Docker 27 would refuse the option');
   await restartAgent(FORWARDED, async () => {
     docker.restartAs('28.2.0');
-    await host.docker('network', 'rm', await networkId());
+    await removeNetwork();
   });
   assert.deepEqual(await options(), {});
   await restartAgent();
@@ -167,10 +173,10 @@ test('a forwarded host’s open network is reported while the host goes on worki
 test('an upgrade of Docker that stops the containers has their replacements start on a new network', async (t) => {
   await restartAgent([], async () => {
     docker.restartAs('27.5.1');
-    await host.docker('network', 'rm', await networkId());
+    await removeNetwork();
   });
   const [{ id }] = await run(t, 1);
-  const container = await host.docker('ps', '-q');
+  const container = await host.containers();
   docker.restartAs('28.2.0');
   await host.docker('kill', container);
   assert.ok(await serves((await replacementOf(id)).address));
@@ -178,6 +184,9 @@ test('an upgrade of Docker that stops the containers has their replacements star
 });
 
 test('a network that was pruned while the host was idle is made again', async (t) => {
+  // Spares would keep the network from being pruned.
+  await restartAgent(['--network-pool', '0']);
+  await until('the host is idle', async () => (await host.docker('ps', '-aq')) === '' && (await isWell()));
   const pruned = await networkId();
   await host.docker('network', 'prune', '--force');
   const [{ address }] = await run(t, 1);

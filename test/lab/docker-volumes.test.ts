@@ -52,7 +52,7 @@ function start(driver, id, changes) {
   return driver.start({ id, address: driver.subnet.addresses[launches++], spec });
 }
 const volumes = async () => (await host.docker('volume', 'ls', '-q')).split('\n').filter(Boolean);
-const containers = async () => (await host.docker('ps', '-aq')).split('\n').filter(Boolean);
+const containers = async () => (await host.containers('--all')).split('\n').filter(Boolean);
 const inVolume = (source, script) =>
   host.docker('run', '--rm', '--network=none', '-v', `${source}:/v`, '-w', '/v', lab.nginxImage, 'sh', '-c', script);
 const copy = (source) => ({ source, image: lab.nginxImage });

@@ -93,7 +93,7 @@ test('all the scenarios, on Docker hosts with nginx and Flask', async (t) => {
   await t.test('they leave no service, container or shaping behind', async () => {
     assert.deepEqual((await orchestrator.client.status()).services, []);
     for (const host of lab.hosts) {
-      assert.equal(await host.docker('ps', '--all', '--quiet'), '');
+      assert.equal(await host.containers('--all'), '');
       assert.doesNotMatch(await host.output('tc', ['qdisc', 'show']), /htb|tbf|ingress/);
     }
   });

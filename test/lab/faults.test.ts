@@ -118,11 +118,17 @@ const FAULTS = {
 async function assertNothingAmiss(instances) {
   const running = [];
   for (const host of hosts) {
-    const format =
-      '{{index .Config.Labels "io.edgetide.instance"}} {{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}';
-    const ids = (await host.docker('ps', '-aq')).match(/\w+/g) ?? [];
-    const lines = ids.length > 0 ? (await host.docker('inspect', `--format=${format}`, ...ids)).split('\n') : [];
-    running.push(...lines.map((line) => `${host.name} ${line}`));
+    const ids = (await host.containers('--all')).match(/\w+/g) ?? [];
+    const inspect = async (id) => JSON.parse(await host.docker('inspect', id))[0];
+    let joined = 0;
+    for (const container of await Promise.all(ids.map(inspect))) {
+      const holder = /^container:(.*)/.exec(container.HostConfig.NetworkMode)?.[1];
+      const [{ IPAddress }] = Object.values((holder ? await inspect(holder) : container).NetworkSettings.Networks);
+      running.push(`${host.name} ${container.Config.Labels['io.edgetide.instance']} ${IPAddress}`);
+      if (holder) joined++;
+    }
+    const holders = async () => (await host.docker('ps', '-aqf', 'label=io.edgetide.holder')).match(/\w+/g) ?? [];
+    await poll('no holder is left over', async () => (await holders()).length <= joined + 4);
   }
   assert.deepEqual(running.sort(), instances.map(({ host, id, address }) => `${host} ${id} ${address}`).sort());
   assert.equal(new Set(instances.map(({ address }) => address)).size, COUNT);

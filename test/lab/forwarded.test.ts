@@ -115,7 +115,7 @@ test('no client fails through a new release, a scale-down that empties a host, o
   await apply(4, { files });
   await readyInstances(client, 4);
   const [host] = lab.hosts;
-  await host.docker('kill', (await host.docker('ps', '-q')).split('\n')[0]);
+  await host.docker('kill', (await host.containers()).split('\n')[0]);
   assert.deepEqual(await Promise.all([page(host.address), page(host.address)]), ['second', 'second']);
 });
 

@@ -116,7 +116,7 @@ test('samples show a container’s work, in itself and in the host', async () =>
   const { now } = await client.hostSamples('host1', { everyMs: 100 });
   const samplesAfter = async (after) => (await client.hostSamples('host1', { everyMs: 100, after })).samples;
   await until('it has been read', async () => (await samplesAfter(now)).some(({ instances }) => instances[id]));
-  const container = await host.docker('ps', '-q');
+  const container = await host.containers();
   await host.docker('exec', container, 'sh', '-c', 'i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done');
   const samples = await until('its work shows', async () => {
     const all = await samplesAfter(now);
@@ -146,7 +146,7 @@ test('an image is evicted only when nothing uses it, and says what other images 
 
   await host.docker('pull', lab.nginxImage);
   assert.deepEqual(await evict(), { evicted: [nginx.reference], sharedBytes: 0 });
-  assert.equal(await host.docker('images', '--all', '--quiet'), '');
+  assert.equal(await host.docker('images', '--all', '--format={{.Repository}}'), 'edgetide.invalid/holder');
   assert.deepEqual(await evict(), { evicted: [], sharedBytes: 0 });
 });
 

@@ -170,7 +170,7 @@ test('with its own disk full, an agent reports deaths, forwards, restarts and re
   assert.ok(instances.some(({ id }) => id === third.id) && (await answers()));
   await kill(third);
   await placed('host1', 'host1', 'host1');
-  assert.deepEqual([await isInDns(), await small.docker('ps', '-aq')], [false, '']);
+  assert.deepEqual([await isInDns(), await small.containers('--all')], [false, '']);
 
   await free(disks.agent);
   await until('it has recovered', async () => !(await hostOf()).problem);

@@ -66,7 +66,7 @@ test('by default the image goes to a host that runs nothing', async () => {
   await apply('web', lab.nginxImage);
   await reaches('web', { hosts: 1, held: 1 });
   assert.ok(await holds(lab.hosts[0], nginx));
-  assert.equal(await lab.hosts[0].docker('ps', '-aq'), '');
+  assert.equal(await lab.hosts[0].containers('--all'), '');
 });
 
 test('a host that joins while the registry is down says why it has no image, and gets it later', async () => {

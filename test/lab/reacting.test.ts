@@ -43,7 +43,7 @@ async function serveOn(t, host, replicas, changes = {}) {
   await client.apply(parseService({ ...basics, builds, replicas, ...changes }));
   t.after(async () => {
     await client.deleteService('web');
-    await until('no container is left', async () => (await host.docker('ps', '-aq')) === '');
+    await until('no container is left', async () => (await host.containers('--all')) === '');
   });
 }
 

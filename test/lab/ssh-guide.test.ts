@@ -83,9 +83,10 @@ test('the guide’s commands take two bare hosts, one in each network, to a scal
   for (const line of upkeep) printed += `${await type(line)}\n`;
   t.diagnostic(printed);
   assert.match(printed, /host2 has \d left.*host2 is drained.*host2 +up, drained.*host2 is removed/s);
-  assert.equal(await routed.docker('ps', '-aq'), '');
+  assert.equal(await routed.containers('--all'), '');
   assert.ok((await ready()).length >= 3);
 
   await routed.shell(/`sudo (.*? uninstall)`/.exec(printed)[1]);
   assert.doesNotMatch(await routed.shell('ls /opt /var/lib; docker network ls; ss -ltn'), /edgetide|:7100/);
+  assert.equal(await routed.docker('ps', '-aq'), '');
 });

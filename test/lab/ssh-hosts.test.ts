@@ -150,7 +150,7 @@ test('an upgrade keeps the settings, the instances and a download, and so do two
   const builds = { nginx: { runtime: 'docker', image: lab.nginxImage } };
   await orchestrator.client.apply(parseService({ name: 'web', port: 80, capacity: 20, replicas: { min: 2 }, builds }));
   await readyInstances(orchestrator.client, 2);
-  const [container, pid] = [await outer.docker('ps', '-q'), await outer.agentPid()];
+  const [container, pid] = [await outer.containers(), await outer.agentPid()];
   const download = lab.client.spawn('busybox', ['wget', '-qO-', `http://${outer.address}/slow`]);
   await once(download.stdout, 'readable');
 
@@ -168,7 +168,7 @@ test('an upgrade keeps the settings, the instances and a download, and so do two
   const { url, info } = await hostNamed('host1');
   assert.deepEqual([url, info.name, info.maxInstances], ['http://127.0.0.1:7200', 'host1', 7]);
   assert.equal(Buffer.concat(await download.stdout.toArray()).length, 5_000_000);
-  assert.equal(await outer.docker('ps', '-q'), container);
+  assert.equal(await outer.containers(), container);
 });
 
 test('the tunnel returns after its connection is closed, and after a silent partition', async () => {

@@ -128,7 +128,7 @@ test('with its host cut off it is down, says so, and starts nowhere else', async
     assert.match(status, new RegExp(`It is down, since its data is on ${home.name}, which is unreachable`));
     assert.match(await refused('volume', 'move', 'db', other.name, '--no-copy'), /may still be running there/);
     await sleep(4000);
-    assert.equal(await other.docker('ps', '-aq'), '');
+    assert.equal(await other.containers('--all'), '');
   } finally {
     await setLink(home, 'master', 'eth0');
   }

@@ -58,7 +58,7 @@ async function atRest() {
   });
   const containers = [];
   for (const host of lab.hosts) {
-    const own = (await host.docker('ps', '-aq')).split('\n').sort();
+    const own = (await host.containers('--all')).split('\n').sort();
     containers.push(await host.docker('inspect', '--format={{.Name}} {{.State.StartedAt}} {{.State.Running}}', ...own));
   }
   return { ids, containers };

@@ -12,20 +12,39 @@ import type { Launch } from '../driver.ts';
 import { containerLabels, DEAF_STOP_SECONDS, environmentOf, exitedWith, ownName, unless } from '../shared.ts';
 import { cgroupOf } from './counters.ts';
 import { engineMessage } from './engine.ts';
-import { networkName } from './network.ts';
 
 const ENGINE_RETRY_MS = 500;
 const REMOVAL_POLL_MS = 100;
 
-export function containerOptions(launch: Launch, agentId: string): Docker.ContainerCreateOptions {
-  const { id, address, spec, resolver } = launch;
-  const env = environmentOf(launch);
+export function networkName(agentId: string): string {
+  return `edgetide-${agentId}`;
+}
+
+/** The options that give a container a namespace of its own on the agent's network. */
+export function ownNetworkOptions(
+  { address, resolver }: Pick<Launch, 'address' | 'resolver'>,
+  agentId: string,
+): Docker.ContainerCreateOptions {
   const network = networkName(agentId);
   const fixedAddress = address.includes(':') ? { IPv6Address: address } : { IPv4Address: address };
   return {
+    // Docker's own DNS asks these in turn, from inside the container's network.
+    HostConfig: { NetworkMode: network, Dns: resolver && [resolver.address, ...resolver.fallbacks] },
+    NetworkingConfig: { EndpointsConfig: { [network]: { IPAMConfig: fixedAddress } } },
+  };
+}
+
+/** A container that joins a `holder` has that one's address, resolvers and host name. Docker refuses any others. */
+export function containerOptions(launch: Launch, agentId: string, holder?: string): Docker.ContainerCreateOptions {
+  const { id, spec } = launch;
+  const env = environmentOf(launch);
+  const network = holder
+    ? { HostConfig: { NetworkMode: `container:${holder}` } }
+    : { ...ownNetworkOptions(launch, agentId), Hostname: id };
+  return {
+    ...network,
     name: ownName(id, agentId),
     Image: spec.image,
-    Hostname: id,
     Cmd: spec.command?.map((word) => expand(word, env)),
     Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
     // The agent probes it. An image's own check would only add connections that look like clients.
@@ -35,9 +54,7 @@ export function containerOptions(launch: Launch, agentId: string): Docker.Contai
     Volumes: spec.scratch && Object.fromEntries(spec.scratch.map((path) => [path, {}])),
     Labels: containerLabels(launch, agentId),
     HostConfig: {
-      NetworkMode: network,
-      // Docker's own DNS asks these in turn, from inside the container's network.
-      Dns: resolver && [resolver.address, ...resolver.fallbacks],
+      ...network.HostConfig,
       Binds: spec.volumes,
       Runtime: spec.ociRuntime,
       NanoCpus: spec.cpus && Math.round(spec.cpus * 1e9),
@@ -45,8 +62,12 @@ export function containerOptions(launch: Launch, agentId: string): Docker.Contai
       MemorySwap: spec.memory,
       LogConfig: { Type: 'json-file', Config: { 'max-size': '4m', 'max-file': '2' } },
     },
-    NetworkingConfig: { EndpointsConfig: { [network]: { IPAMConfig: fixedAddress } } },
   };
+}
+
+/** Whether a container runs, by its state in Docker's list. */
+export function isUp(state: string): boolean {
+  return state === 'running' || state === 'paused';
 }
 
 /** Writes files into a container that has not started. Docker makes any folder that they need. */
@@ -72,7 +93,7 @@ export async function stopAndRemove(container: Docker.Container, stopSeconds: nu
 }
 
 /** Also removes the container's anonymous volumes, which hold its scratch space. */
-async function removeContainer(container: Docker.Container): Promise<void> {
+export async function removeContainer(container: Docker.Container): Promise<void> {
   try {
     await unless([404], container.remove({ force: true, v: true }));
   } catch (error) {
@@ -163,5 +184,9 @@ export function exitReason({ State, HostConfig }: Docker.ContainerInspectInfo): 
 
 /** Sandboxes such as gVisor and Kata keep their processes and sockets to themselves. */
 export function sharesHostKernel({ HostConfig }: Docker.ContainerInspectInfo): boolean {
-  return /^(runc|crun|io\.containerd\.runc\.v\d)$/.test(HostConfig.Runtime ?? 'runc');
+  return isHostKernelRuntime(HostConfig.Runtime);
+}
+
+export function isHostKernelRuntime(runtime = 'runc'): boolean {
+  return /^(runc|crun|io\.containerd\.runc\.v\d)$/.test(runtime);
 }

@@ -21,6 +21,8 @@ import type {
   PullOptions,
   QuickMeter,
   ResolverList,
+  SpareKeeper,
+  SparePlan,
   StartOptions,
   Traffic,
   VolumeHost,
@@ -28,8 +30,10 @@ import type {
 import { AGENT_LABEL, INSTANCE_LABEL, offerOn, ownName, unless } from '../shared.ts';
 import {
   containerOptions,
+  isUp,
   logsOf,
   putFiles,
+  removeContainer,
   setPaused,
   sharesHostKernel,
   stopAndRemove,
@@ -39,6 +43,7 @@ import { type Cgroup, cgroupOf, countInNamespace, readCgroup } from './counters.
 import { type Engine, engineMessage } from './engine.ts';
 import { evictFromDocker, pullIfMissing } from './images.ts';
 import type { AgentNetwork } from './network.ts';
+import type { NetworkPool } from './pool.ts';
 import { createSoleWriter } from './sole-writer.ts';
 import { DockerVolumes } from './volumes.ts';
 
@@ -49,7 +54,9 @@ const DAEMON_SETTINGS = '/etc/docker/daemon.json';
 /** Where a running container's counters are. A sandbox has no `pid` here, since it hides its sockets from the host. */
 type Location = { pid?: number; cgroup?: Cgroup };
 
-export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor, QuickMeter, ResolverList {
+type Networking = { network: AgentNetwork; pool: NetworkPool };
+
+export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor, QuickMeter, ResolverList, SpareKeeper {
   readonly runtime = 'docker';
   readonly subnet: Subnet;
   readonly gateway: string;
@@ -58,16 +65,19 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
   readonly #architecture: string;
   readonly #context: DriverContext;
   readonly #network: AgentNetwork;
+  readonly #pool: NetworkPool;
   readonly #sandboxes: BridgeCounter;
   /** By instance. These are kept because counting must go on while Docker is down. */
   readonly #locations = new Map<string, Location>();
+  /** By instance. Docker keeps an image for as long as a container has it. */
+  readonly #images = new Map<string, string | undefined>();
   /** The names of the containers that are being removed. */
   readonly #stopping = new Set<string>();
   readonly #diskTimer: NodeJS.Timeout;
   #diskProblem: string | undefined;
 
   /** `root` holds Docker's images, containers and volumes, and need not be on the agent's own disk. */
-  constructor({ docker, architecture }: Engine, context: DriverContext, network: AgentNetwork, root: string) {
+  constructor({ docker, architecture }: Engine, context: DriverContext, { network, pool }: Networking, root: string) {
     this.subnet = network.subnet;
     this.gateway = network.subnet.gateway;
     this.volumes = new DockerVolumes(docker, context.agentId);
@@ -75,6 +85,7 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     this.#architecture = architecture;
     this.#context = context;
     this.#network = network;
+    this.#pool = pool;
     this.#sandboxes = new BridgeCounter(`${context.agentId}_docker`, this.gateway, context.warn);
     this.#checkDisk(root);
     this.#diskTimer = setInterval(() => this.#checkDisk(root), DISK_CHECK_EVERY_MS).unref();
@@ -85,9 +96,18 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     return { ...offerOn(this, this.#architecture), version, problem: this.#diskProblem ?? problem, warning };
   }
 
-  close(): void {
-    this.#network.close();
+  async close({ removeSpares = false } = {}): Promise<void> {
     clearInterval(this.#diskTimer);
+    await this.#pool.close(removeSpares);
+    this.#network.close();
+  }
+
+  keepSpares(plan: SparePlan): void {
+    this.#pool.keep(plan);
+  }
+
+  spareAddresses({ ociRuntime }: InstanceSpec): string[] {
+    return ociRuntime === undefined ? this.#pool.addresses : [];
   }
 
   configuredResolvers(): string[] {
@@ -95,7 +115,12 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     return Array.isArray(dns) ? dns : [];
   }
 
-  pull({ image = '' }: Pick<InstanceSpec, 'image'>, signal: AbortSignal, options?: PullOptions): Promise<ImageSource> {
+  async pull(
+    { image = '' }: Pick<InstanceSpec, 'image'>,
+    signal: AbortSignal,
+    options?: PullOptions,
+  ): Promise<ImageSource> {
+    if (!options?.ahead && this.#images.values().some((used) => used === image)) return 'local';
     return pullIfMissing(this.#docker, image, signal, options);
   }
 
@@ -103,17 +128,16 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
     return evictFromDocker(this.#docker, images);
   }
 
-  async start(launch: Launch, { signal }: StartOptions = {}): Promise<undefined> {
-    const { spec } = launch;
-    const create = (): Promise<Docker.Container> =>
-      this.#docker.createContainer(containerOptions(launch, this.#context.agentId));
-    const claim = { spec, create, stopping: this.#stopping, signal };
+  async start(launch: Launch, options: StartOptions = {}): Promise<undefined> {
+    const start = async (holder?: string): Promise<void> => {
+      const container = await this.#create(launch, holder, options);
+      await putFiles(container, filesOf(launch));
+      await container.start();
+    };
+    const undo = (): Promise<void> => removeContainer(this.#container(launch.id));
     try {
-      await this.#network.join(async () => {
-        const container = await (spec.exclusive ? createSoleWriter(this.#docker, claim) : create());
-        await putFiles(container, filesOf(launch));
-        await container.start();
-      });
+      await this.#network.join(() => this.#pool.lend(launch, start, undo));
+      this.#images.set(launch.id, launch.spec.image);
     } catch (error) {
       if (error instanceof EdgetideError) throw error;
       const problem = `Docker cannot start it: ${engineMessage(error)}.`;
@@ -122,7 +146,8 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
   }
 
   exited(id: string, signal: AbortSignal): Promise<string> {
-    return waitForExit(this.#container(id), signal);
+    const cutOff = this.#pool.lost(id).then(() => 'lost its network, since the container that held it has ended');
+    return Promise.race([waitForExit(this.#container(id), signal), cutOff]);
   }
 
   pause(id: string): Promise<void> {
@@ -136,8 +161,10 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
   async remove(id: string, stopSeconds?: number): Promise<void> {
     const container = this.#container(id);
     this.#stopping.add(container.id);
+    this.#images.delete(id);
     try {
       await stopAndRemove(container, stopSeconds);
+      await this.#pool.release(id);
     } finally {
       this.#stopping.delete(container.id);
       this.#locations.delete(id);
@@ -147,10 +174,10 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
   async list(): Promise<{ id: string; running: boolean }[]> {
     const filters = { label: [`${AGENT_LABEL}=${this.#context.agentId}`] };
     const containers = await this.#docker.listContainers({ all: true, filters });
-    return containers.map(({ Labels, State }) => ({
-      id: String(Labels[INSTANCE_LABEL]),
-      running: State === 'running' || State === 'paused',
-    }));
+    return containers.map(({ Labels, State }) => {
+      const id = String(Labels[INSTANCE_LABEL]);
+      return { id, running: isUp(State) && !this.#pool.isCutOff(id) };
+    });
   }
 
   logs(id: string, lines: number): Promise<string> {
@@ -189,6 +216,21 @@ export class DockerDriver implements Driver, Pausable, VolumeHost, ImageEvictor,
       if (reading) readings.set(listener.id, reading);
     }
     return readings;
+  }
+
+  async #create(launch: Launch, holder: string | undefined, options: StartOptions): Promise<Docker.Container> {
+    const { spec } = launch;
+    const { access, signal = new AbortController().signal } = options;
+    const create = (): Promise<Docker.Container> =>
+      this.#docker.createContainer(containerOptions(launch, this.#context.agentId, holder));
+    const claim = { spec, create, stopping: this.#stopping, signal };
+    const attempt = (): Promise<Docker.Container> =>
+      spec.exclusive ? createSoleWriter(this.#docker, claim) : create();
+    const container = await unless([404], attempt());
+    if (container) return container;
+    // An image that `pull` took to be here can have lost its name, as by `docker rmi --force`.
+    await pullIfMissing(this.#docker, spec.image ?? '', signal, { access });
+    return attempt();
   }
 
   /** Returns undefined if the container does not run. */

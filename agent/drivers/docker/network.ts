@@ -5,7 +5,9 @@ import { parseSubnet, type Subnet } from '../../../lib/support/addresses.ts';
 import { Repeater } from '../../../lib/support/repeater.ts';
 import type { DriverContext } from '../driver.ts';
 import { AGENT_LABEL, unless } from '../shared.ts';
+import { networkName } from './container.ts';
 import { type Engine, engineMessage } from './engine.ts';
+import { idleHolders, removeIdleHolders } from './holders.ts';
 
 // From this version Docker drops packets from other machines to a container, unless its network is unprotected.
 // A routed host's clients need that mode. On a forwarded host it would let the neighbours go around HAProxy.
@@ -13,10 +15,6 @@ const FIRST_TO_FILTER_ROUTED = 28;
 const UNPROTECTED = 'nat-unprotected';
 const RETRY_MS = 1000;
 const CHECK_EVERY_MS = 60_000;
-
-export function networkName(agentId: string): string {
-  return `edgetide-${agentId}`;
-}
 
 function filtersRouted(dockerVersion: string): boolean {
   return parseInt(dockerVersion, 10) >= FIRST_TO_FILTER_ROUTED;
@@ -32,8 +30,15 @@ function subnetOf(network: Docker.NetworkInspectInfo | undefined): Subnet | unde
   return subnets.find(({ cidr }) => cidr.includes(':')) ?? subnets[0];
 }
 
-function isEmpty({ Containers }: Docker.NetworkInspectInfo): boolean {
-  return Object.keys(Containers ?? {}).length === 0;
+/** Holders that no instance needs do not count, since the agent removes them with the network. */
+async function isEmpty(docker: Docker, { Containers, Labels }: Docker.NetworkInspectInfo): Promise<boolean> {
+  const idle = await idleHolders(docker, String(Labels?.[AGENT_LABEL]));
+  return Object.keys(Containers ?? {}).every((id) => idle.includes(id));
+}
+
+async function removeNetwork(docker: Docker, agentId: string): Promise<void> {
+  await removeIdleHolders(docker, agentId);
+  await docker.getNetwork(networkName(agentId)).remove();
 }
 
 /** Returns what is wrong with the network's options on this host, with the remedy, or undefined if they fit. */
@@ -61,7 +66,7 @@ export async function checkNetworks({ docker, version }: Engine, isForwarded: bo
   for (const { Id } of await docker.listNetworks({ filters: { label: [AGENT_LABEL] } })) {
     // Only an inspection lists the containers.
     const network = await unless([404], docker.getNetwork(Id).inspect());
-    const mismatch = network && !isEmpty(network) && mismatchOf(network, version, isForwarded);
+    const mismatch = network && !(await isEmpty(docker, network)) && mismatchOf(network, version, isForwarded);
     if (!mismatch) continue;
     const otherMode = `If the agent runs with --network ${isForwarded ? 'routed' : 'forwarded'}, give doctor that too.`;
     refuseConflict(mismatch.problem, `${mismatch.remedy} ${otherMode}`);
@@ -100,7 +105,7 @@ export class AgentNetwork {
     const existing = await unless([404], handle.inspect());
     let subnet = subnetOf(existing);
     if (!subnet || (wanted && wanted.cidr !== subnet.cidr)) {
-      if (existing) await handle.remove().catch(refuseNetwork);
+      if (existing) await removeNetwork(engine.docker, context.agentId).catch(refuseNetwork);
       subnet = wanted ?? (await freeSubnet(engine.docker, context.agentId).catch(refuseNetwork));
       await createNetwork(engine.docker, engine.version, context, subnet);
     }
@@ -172,8 +177,9 @@ export class AgentNetwork {
     const network = this.#docker.getNetwork(networkName(this.#context.agentId));
     const existing = await unless([404], network.inspect());
     const mismatch = existing && mismatchOf(existing, this.dockerVersion, this.#context.isForwarded);
-    if (existing && (!mismatch || !isEmpty(existing) || this.#startsInFlight > 0)) return mismatch;
-    if (existing) await network.remove();
+    if (existing && (!mismatch || this.#startsInFlight > 0 || !(await isEmpty(this.#docker, existing))))
+      return mismatch;
+    if (existing) await removeNetwork(this.#docker, this.#context.agentId);
     await createNetwork(this.#docker, this.dockerVersion, this.#context, this.subnet);
     return undefined;
   }

@@ -13,6 +13,8 @@ export interface DockerHost extends RoutedMachine {
   mounts: string;
   /** Runs the Docker client against this host. Rejects on failure; gives the trimmed output. */
   docker(...args: string[]): Promise<string>;
+  /** Gives what `docker ps --quiet` does with these flags, less the holders of agents' networks. */
+  containers(...flags: string[]): Promise<string>;
 }
 
 export interface DockerOptions {
@@ -29,6 +31,11 @@ export async function startDockerHost(machine: RoutedMachine, options: DockerOpt
   const containerdSocket = join(machine.dir, 'containerd.sock');
   const docker = (...args: string[]): Promise<string> =>
     outputOf('docker', ['--config', join(machine.dir, 'cli'), '--host', `unix://${socket}`, ...args]);
+
+  const containers = async (...flags: string[]): Promise<string> => {
+    const listed = await docker('ps', ...flags, '--format={{if not (.Label "io.edgetide.holder")}}{{.ID}}{{end}}');
+    return listed.split('\n').filter(Boolean).join('\n');
+  };
 
   await mkdir(etc);
   await writeFile(join(etc, 'containerd.toml'), containerdConfig(machine, containerdSocket));
@@ -51,7 +58,7 @@ export async function startDockerHost(machine: RoutedMachine, options: DockerOpt
 
   // Docker drops forwarded packets that were not sent to a published port.
   await machine.output('iptables', ['--wait', '-I', 'DOCKER-USER', '-d', machine.subnet, '-j', 'ACCEPT']);
-  return { ...machine, socket, docker, mounts: `/proc/${containerd.pid}/ns/mnt` };
+  return { ...machine, socket, docker, containers, mounts: `/proc/${containerd.pid}/ns/mnt` };
 }
 
 function containerdConfig({ dir }: RoutedMachine, socket: string): string {
