@@ -3,6 +3,9 @@
 // The hosts, the image, the client and the peers are those that scale.ts describes. The client tries every 10 ms, and no
 // round is thrown away. One agent has a pool of twenty networks, and another the default. Each pool is full when its
 // clock starts, and has been refilled before the next contender's does. The peers keep their default rate limits.
+//
+// Containers run until the end of their round, so each contender is timed beside some idle ones of the others. Swarm and
+// Nomad take several times as long as Kubernetes, and so run only in the first three rounds.
 
 import type { DockerHost } from '../lab/harness/lab.ts';
 import { type BenchOptions, type Comparison, FASTEST_PEER } from './comparison.ts';
@@ -19,6 +22,7 @@ import { series } from './support/alternate.ts';
 
 const TOTAL = 20;
 const ADDED = TOTAL - 1;
+const ROUNDS_WITH_ALL_PEERS = 3;
 
 export async function run({ rounds = 5 }: BenchOptions): Promise<Comparison[]> {
   findNomad();
@@ -41,14 +45,12 @@ export async function run({ rounds = 5 }: BenchOptions): Promise<Comparison[]> {
       nomad(arena, hosts.nomad, ADDED),
       kubernetes(arena, ADDED),
     ]);
-    const entrants = {
-      large: timed(large.contender),
-      usual: timed(usual.contender),
-      swarm: timed(ofSwarm),
-      nomad: timed(ofNomad),
-      kubernetes: timed(ofKubernetes),
-    };
-    return { times: await race(entrants, rounds, 0), poolMemory: await large.pool.memory() };
+    const quick = { large: timed(large.contender), usual: timed(usual.contender), kubernetes: timed(ofKubernetes) };
+    const all = { ...quick, swarm: timed(ofSwarm), nomad: timed(ofNomad) };
+    const times = await race(all, Math.min(rounds, ROUNDS_WITH_ALL_PEERS), 0);
+    const later = await race(quick, rounds - ROUNDS_WITH_ALL_PEERS, 0);
+    for (const name of ['large', 'usual', 'kubernetes'] as const) times[name].push(...later[name]);
+    return { times, poolMemory: await large.pool.memory() };
   });
 
   const peers = [series('Swarm', times.swarm), series('Nomad', times.nomad), series('Kubernetes', times.kubernetes)];

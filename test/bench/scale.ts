@@ -2,7 +2,7 @@
 //
 // Each contender has a Docker daemon of its own, with a 12 MB nginx image already on it. Kubernetes has the same
 // image in a containerd of its own. The agent and Kubernetes's API server are reached over TLS. All run in network
-// namespaces with no route out.
+// namespaces with no route out. The client sends a token to Kubernetes, and to Edgetide as `edgetide scale` does.
 //
 // One long-lived client gives the command, and then tries every 2 ms until the new container answers 200. Each sample
 // waits for a quiet machine, and the first round is thrown away. Every contender's daemons run throughout, so each is

@@ -12,6 +12,8 @@ export interface Orchestrator {
   machine: Machine;
   /** Of its API, as seen from its machine. */
   url: string;
+  /** The one that commands on its machine send. */
+  token: string;
   /** address:port */
   nameServer: string;
 }
@@ -41,7 +43,8 @@ export async function startOrchestrator(machine: Machine, options: OrchestratorO
     command: [process.execPath, BIN, 'start', ...flags],
     isReady: async () => (await machine.run(process.execPath, [BIN, 'status', '--url', url])).code === 0,
   });
-  return { machine, url, nameServer: `${machine.address}:${dnsPort}` };
+  const { token } = JSON.parse(readFileSync(join(dataDir, 'running.json'), 'utf8'));
+  return { machine, url, token, nameServer: `${machine.address}:${dnsPort}` };
 }
 
 export interface AgentOptions {

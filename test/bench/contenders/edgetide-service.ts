@@ -30,13 +30,13 @@ export interface BenchService extends Name {
 /** Applies a service, by default of nginx, and resolves once its minimum is ready and its pool is full. */
 export async function applyService(
   { lab, client }: Arena,
-  { url, nameServer }: Orchestrator,
+  { url, token, nameServer }: Orchestrator,
   options: ServiceOptions,
 ): Promise<BenchService> {
   const { name, replicas, capacity = '10000/s', health = { path: '/healthz' } } = options;
   const serviceUrl = `${url}${API}/services/${name}`;
-  const scaleTo = (count: number): Call => ({ url: `${serviceUrl}/target`, method: 'PUT', body: { count } });
-  const statusCall = { url: `${url}${API}/status` };
+  const scaleTo = (count: number): Call => ({ url: `${serviceUrl}/target`, token, method: 'PUT', body: { count } });
+  const statusCall = { url: `${url}${API}/status`, token };
   const status = async (): Promise<Status> => (await client.call(statusCall)) as Status;
   const instances = async (): Promise<InstanceStatus[]> =>
     (await status()).services.find((service) => service.name === name)?.instances ?? [];
