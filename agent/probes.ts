@@ -77,8 +77,10 @@ async function statusOf(socket: Socket, path: string, target: ProbeTarget, signa
   const request = get({ path, headers: { host, 'user-agent': 'edgetide-probe' }, createConnection: () => socket });
   request.on('error', () => undefined);
   const [response] = (await once(request, 'response', { signal })) as [IncomingMessage];
+  response.resume();
   // Closing with a page unread resets the connection, which many servers log as an error.
-  await finished(response.resume(), { signal: AbortSignal.timeout(BODY_WAIT_MS) }).catch(() => undefined);
+  if (!response.complete)
+    await finished(response, { signal: AbortSignal.timeout(BODY_WAIT_MS) }).catch(() => undefined);
   return response.statusCode ?? 0;
 }
 

@@ -2,6 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { finished, pipeline } from 'node:stream/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { AGENT_ROUTES, type AgentRoute, routeAt } from '../lib/model/agent-routes.ts';
 import { AGENT_API, EPOCH_HEADER, epochSchema } from '../lib/model/agent-wire.ts';
 import { errorResponse } from '../lib/model/error-wire.ts';
@@ -52,6 +53,8 @@ async function serve(api: AgentApi, token: string, request: IncomingMessage, res
   const route: AgentRoute = AGENT_ROUTES[name];
   const body = route.body && (await readJson(request));
   const answer = await api.call(name, { caller, params: { ...Object.fromEntries(searchParams), id }, body });
+  // Clients wait for the work that a command sets off, and nobody waits for this answer.
+  if (name === 'command') await nextTurn();
   writeJson(response, route.status ?? 200, answer).end();
 }
 

@@ -57,6 +57,8 @@ export class Reconciler extends EventEmitter<RoundEvents> {
     events.on('rollout', planWithWaiting);
     events.on('volumes', planWithWaiting);
     events.on('target', (service) => this.plan(service));
+    // The round is asked for before the report is recorded, so that DNS does not wait for the store's commit.
+    events.on('agent', (_host, { type }) => type === 'instance' && this.#runSoon());
     events.on('instance', ({ service }, before, after) => {
       if (hasJustFailed(before, after)) this.#chooseAgain(service);
       this.plan(service);

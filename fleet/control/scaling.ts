@@ -148,6 +148,8 @@ export class Scaling {
   /** Sets the decision's target. On a standby it has no effect. */
   #take(decision: Decision): Promise<Decision> {
     if (!this.#state.leadership.leads) return Promise.resolve(decision);
+    // With the round asked for first, the target shares its commit with the commands that follow from it.
+    this.#reconciler.plan();
     this.#state.targets.set(decision);
     return this.#reconciler.explain(decision);
   }
