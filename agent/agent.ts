@@ -149,11 +149,12 @@ export async function openAgent(options: HostOptions, store: AgentStore, platfor
     });
     resolver = names;
     await names.start();
+    const onWaiting = (services: string[]): void => announce({ type: 'waiting', services });
     instances = new Instances({
       store,
       drivers: drivers.map((driver) => names.serve(withPullPriority(driver, puller))),
       platform,
-      forwarder: advertise ? new Forwarder({ folder, advertise, facts: store.facts, warn }) : undefined,
+      forwarder: advertise ? new Forwarder({ folder, advertise, facts: store.facts, onWaiting, warn }) : undefined,
       zone: () => names.zone,
     });
     await instances.adopt(options.misses);

@@ -135,7 +135,7 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     const { supervisors } = this;
     for (const supervisor of supervisors) supervisor.dismiss();
     await Promise.all(supervisors.map(({ finished }) => finished));
-    await this.#closeParts();
+    await this.#closeParts('nothing');
   }
 
   /** Stops supervising the instances, and leaves them running. */
@@ -144,11 +144,11 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     // A boot that outlasts this is cleared up at the next start.
     const finished = Promise.all(this.supervisors.map((supervisor) => supervisor.finished));
     await within(RELEASE_WAIT_MS, finished, this.#platform.clock);
-    await this.#closeParts();
+    await this.#closeParts('all');
   }
 
-  async #closeParts(): Promise<void> {
-    await Promise.all([this.#forwarder?.close(), this.#connections.close(), this.#refusals?.close()]);
+  async #closeParts(leaves: 'all' | 'nothing'): Promise<void> {
+    await Promise.all([this.#forwarder?.close(leaves), this.#connections.close(), this.#refusals?.close()]);
   }
 
   #supervisorOf(id: string): Supervisor {

@@ -5,6 +5,7 @@ import {
   isRedirectedTo,
   type KeyPair,
   kindOf,
+  MOST_SERVICES_ON_A_PORT,
   modeOf,
   type PortKind,
   type PortMode,
@@ -22,6 +23,8 @@ export interface Server {
   takesNew: boolean;
   weight?: number;
   proxyProtocol?: boolean;
+  /** Set for the server that is no instance, and keeps this service's clients waiting. See client-queue.ts. */
+  queues?: string;
 }
 
 /** The instances of one service that take clients in one way. */
@@ -92,6 +95,47 @@ function sharers(claimants: readonly InstanceRecord[], isReady: IsReady): Instan
   return (mode === 'tcp' ? own : claimants).filter(({ spec }) => kindOf(modeOf(spec)) === kindOf(mode));
 }
 
+function hasTaker(pool: Pool): boolean {
+  return pool.servers.some(({ takesNew, queues }) => takesNew && !queues);
+}
+
+/** Gives a service's pool its queue. A service with no instance here gets a pool, if it can share the port. */
+function addQueue(
+  ports: Map<number, ForwardedPort>,
+  service: string,
+  { queue, names, keyPair }: Ingress,
+  unnamed: InstanceIds,
+): void {
+  if (!queue || (endsTls(queue.mode) && !keyPair)) return;
+  const { port, mode } = queue;
+  const forwarded = ports.get(port) ?? { kind: kindOf(mode), pools: [] };
+  const { pools } = forwarded;
+  const fits = pools.length < MOST_SERVICES_ON_A_PORT && pools.every((other) => canShare(mode, other.mode));
+  if (fits && !pools.some((other) => other.service === service)) {
+    pools.push({ service, mode, servers: [], names, keyPair: endsTls(mode) ? keyPair : undefined });
+  }
+  const pool = pools.find((each) => each.service === service && each.mode === mode);
+  if (!pool) return;
+  // New clients now wait for the next instance, so that the last one can empty and none is cut off as it stops.
+  for (const server of pool.servers) if (unnamed.has(server.id)) server.takesNew = false;
+  // No instance's ID has an underscore. The server is always there, so that its pool keeps its backend through a crash.
+  pool.servers.push({
+    id: `queue_${service}`,
+    address: '',
+    port,
+    weight: 1,
+    takesNew: !hasTaker(pool),
+    queues: service,
+  });
+  ports.set(port, forwarded);
+}
+
+/** Returns the servers of all queues. */
+export function queuesIn(ports: ReadonlyMap<number, ForwardedPort>): (Server & { queues: string })[] {
+  const servers = [...ports.values()].flatMap(({ pools }) => pools.flatMap(({ servers }) => servers));
+  return servers.filter((server): server is Server & { queues: string } => server.queues !== undefined);
+}
+
 /**
  * Returns what each port must forward to. The `admitted` instances have passed a probe, and become ready once they are
  * forwarded to. The `unnamed` ones drain, and no resolver still names the host for them.
@@ -119,6 +163,8 @@ export function forwardedPorts(
     );
     ports.set(port, { kind: kindOf(pools[0]?.mode ?? 'tcp'), pools });
   }
+
+  for (const [service, front] of fronts) addQueue(ports, service, front, unnamed);
 
   const redirected = [...ports].flatMap(([port, { pools }]) =>
     pools.flatMap(({ mode, names = [] }) => (isRedirectedTo(port, mode) ? names : [])),

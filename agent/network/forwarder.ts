@@ -8,7 +8,8 @@ import type { ConnectionCounter, Listener, Readings } from '../connections/count
 import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
-import { type ForwardedPort, forwardedPorts } from './forwarded-ports.ts';
+import { ClientQueue, LINGER_MS } from './client-queue.ts';
+import { type ForwardedPort, forwardedPorts, queuesIn } from './forwarded-ports.ts';
 import { whyUnservable } from './haproxy/certificates.ts';
 import { Haproxy } from './haproxy/process.ts';
 import { RunningTotals } from './haproxy/servers.ts';
@@ -32,6 +33,8 @@ interface ForwarderSettings {
   folder: string;
   advertise: string;
   facts: AgentStore['facts'];
+  /** Names the services whose clients are waiting. */
+  onWaiting(services: string[]): void;
   warn(message: string): void;
 }
 
@@ -41,12 +44,15 @@ export class Forwarder implements ConnectionCounter {
   readonly #settings: ForwarderSettings;
   readonly #repeater = new Repeater(
     () => this.#sync(),
-    () => CHECK_EVERY_MS,
+    () => (this.#isLingering ? LINGER_MS : CHECK_EVERY_MS),
   );
   readonly #admitted = new Set<string>();
   readonly #unnamed = new Set<string>();
   readonly #faults = new Map<number, unknown>();
   readonly #ingress: IngressStore;
+  readonly #queue: ClientQueue;
+  #hasReportedWaiting = false;
+  #isLingering = false;
   readonly #totals = new RunningTotals();
   #ports = new Map<number, ForwardedPort>();
   /** The ports that may have a process. */
@@ -65,6 +71,7 @@ export class Forwarder implements ConnectionCounter {
       if (refusal) settings.warn(`HAProxy cannot serve the new certificate of ${service}: ${refusal}.`);
       return refusal;
     });
+    this.#queue = new ClientQueue(settings.folder, () => this.#reportWaiting());
     this.#bindAddress = bindAddressFor(settings.advertise);
     this.#running = new Set(portsIn(settings.folder));
   }
@@ -127,9 +134,17 @@ export class Forwarder implements ConnectionCounter {
     return this.#totals.advance(new Map(stats.flatMap((servers) => [...(servers ?? [])])), ids);
   }
 
-  /** A port that still has instances goes on forwarding. */
-  close(): Promise<void> {
-    return this.#repeater.stop();
+  /** A port that still has instances or a queue goes on forwarding, unless the agent leaves `nothing`. */
+  async close(leaves: 'all' | 'nothing'): Promise<void> {
+    await this.#repeater.stop();
+    this.#queue.close();
+    if (leaves === 'nothing') await stopForwarding(this.#settings.folder, this.#settings.facts);
+  }
+
+  #reportWaiting(): void {
+    const { services } = this.#queue;
+    if (services.length > 0 || this.#hasReportedWaiting) this.#settings.onWaiting(services);
+    this.#hasReportedWaiting = services.length > 0;
   }
 
   #proxy(port: number): Haproxy {
@@ -146,7 +161,14 @@ export class Forwarder implements ConnectionCounter {
     }
     this.#ports = forwardedPorts(records, this.#admitted, this.#ingress.byService, this.#unnamed);
     for (const port of this.#ports.keys()) this.#running.add(port);
+    const queues = queuesIn(this.#ports);
+    const unserved = queues.flatMap(({ takesNew, queues: service }) => (takesNew ? service : []));
+    for (const server of queues) server.takesNew ||= this.#queue.isInUse(server.queues);
+    await this.#queue.open(unserved).catch((error) => this.#settings.warn(`Clients cannot wait: ${messageOf(error)}`));
     await Promise.all([...this.#running].map((port) => this.#syncPort(port)));
+    this.#queue.releaseExcept(unserved);
+    this.#isLingering = queues.some(({ takesNew, queues: service }) => takesNew && !unserved.includes(service));
+    this.#reportWaiting();
   }
 
   async #syncPort(port: number): Promise<void> {

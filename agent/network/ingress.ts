@@ -8,7 +8,7 @@ import type { AgentStore } from '../state.ts';
 
 export const INGRESS_FACT = 'fronts/1';
 
-export interface Ingress extends Pick<IngressRoute, 'ports' | 'keyPair'> {
+export interface Ingress extends Pick<IngressRoute, 'ports' | 'keyPair' | 'queue'> {
   names: string[];
   /** Why the last key pair that came was not taken. */
   refusal?: string;
@@ -32,7 +32,7 @@ function shortNames(names: readonly string[], zones: readonly string[]): string[
 function ingressByService({ zones, fronts, kept }: Stored): Map<string, Ingress> {
   const byService = new Map<string, Ingress>();
   const taken = new Set<string>();
-  for (const { service, ports, hostnames, builds, keyPair, refusal } of [...fronts, ...kept]) {
+  for (const { service, ports, hostnames, builds, keyPair, refusal, queue } of [...fronts, ...kept]) {
     const newer = byService.get(service);
     if (newer) {
       newer.keyPair ??= keyPair;
@@ -43,7 +43,7 @@ function ingressByService({ zones, fronts, kept }: Stored): Map<string, Ingress>
     );
     const names = [...new Set([...all, ...shortNames(all, zones)])].filter((name) => !taken.has(name));
     for (const name of names) taken.add(name);
-    byService.set(service, { ports, names, keyPair, refusal });
+    byService.set(service, { ports, names, keyPair, refusal, ...(queue && { queue }) });
   }
   return byService;
 }
@@ -104,7 +104,8 @@ function stillNeeded(
   records: readonly InstanceRecord[],
 ): StoredIngressRoute[] {
   const now = new Map(listed.map((front) => [front.service, front]));
-  return earlier.filter(({ service, keyPair }) => {
+  const withoutQueues = earlier.map(({ queue, ...route }) => route);
+  return withoutQueues.filter(({ service, keyPair }) => {
     const own = records.filter(({ spec }) => spec.service === service);
     const front = now.get(service);
     return front ? keyPair && !front.keyPair && own.some(({ spec }) => endsTls(spec.mode)) : own.length > 0;

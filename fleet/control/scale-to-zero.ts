@@ -1,19 +1,24 @@
 import { DEFAULT_SITE, type ServiceSite } from '../../lib/model/events.ts';
-import { isActive, isInRotation } from '../../lib/model/instance.ts';
-import { idleSeconds } from '../../lib/model/service.ts';
+import { type Instance, isActive, isInRotation } from '../../lib/model/instance.ts';
+import { idleSeconds, type Service } from '../../lib/model/service.ts';
+import { siteOfHost } from '../../lib/model/site.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
 import type { BurstDetector } from '../demand/index.ts';
 import type { NameServers } from '../dns/index.ts';
 import type { State } from '../state/index.ts';
 import type { Scaling } from './scaling.ts';
 
-/** Stops a service with a minimum of 0 once it is unused, and wakes it at a lookup. Times are monotonic. */
+// Scanners and monitors look names up and never connect. A client that means to connect does so well within this.
+const AWAKE_AFTER_LOOKUP_MS = 15_000;
+
+/** Stops a service with a minimum of 0 once it is unused, and wakes it for a client. Times are monotonic. */
 export class ScaleToZero {
   readonly #state: State;
   readonly #nameServers: NameServers;
   readonly #scaling: Scaling;
   /** When each service that may sleep was last used. A restart begins the wait again. */
   readonly #usedAt = new Map<string, number>();
+  readonly #lookedUpAt = new Map<string, number>();
   readonly #booting = new Set<string>();
 
   constructor(state: State, nameServers: NameServers, bursts: BurstDetector, scaling: Scaling) {
@@ -24,6 +29,7 @@ export class ScaleToZero {
     const beginWait = (name: string): void => {
       const maySleep = catalogue.services.get(name)?.service.replicas.min === 0;
       setOrDelete(this.#usedAt, name, maySleep ? clock.monotonic() : undefined);
+      this.#lookedUpAt.delete(name);
       this.#booting.delete(name);
     };
     const beginAll = (): void => {
@@ -32,6 +38,7 @@ export class ScaleToZero {
     events.on('service', ({ name }) => beginWait(name));
     events.on('term', beginAll);
     events.on('used', (name) => this.used(name, clock.monotonic()));
+    events.on('waiting', (name, host) => this.#clientsWait(name, host));
     bursts.on('lookup', (subject) => this.lookedUp(subject, clock.monotonic()));
     bursts.on('read', () => this.check(clock.monotonic()));
     beginAll();
@@ -45,11 +52,42 @@ export class ScaleToZero {
   lookedUp({ service: name, site: asked }: ServiceSite, now: number): void {
     const { catalogue, targets, leadership, events } = this.#state;
     const service = catalogue.services.get(name)?.service;
-    this.used(name, now);
-    if (!service || !targets.isAsleep(service) || !leadership.leads) return;
+    const usedAt = this.#usedAt.get(name);
+    if (!service || usedAt === undefined) return;
+    this.#lookedUpAt.set(name, now);
+    if (!targets.isAsleep(service) || !leadership.leads) return;
     const site = catalogue.sites.has(asked) ? asked : DEFAULT_SITE;
     events.announce({ type: 'wake', service: name, site });
     this.wake(name, 'A lookup woke it.', site);
+    // Scaling counts as use, which this has yet to be.
+    this.#usedAt.set(name, usedAt);
+  }
+
+  /** A waiting client can be served only on its own host, so each such host is to have an instance. */
+  #clientsWait(name: string, host: string): void {
+    const { catalogue, targets, instances, queueHosts, leadership, events, clock } = this.#state;
+    const service = catalogue.services.get(name)?.service;
+    this.used(name, clock.monotonic());
+    if (!service || !leadership.leads || targets.hold(service)) return;
+    const site = siteOfHost(catalogue.hosts.get(host));
+    const active = instances.ofService(name).filter(isActive);
+    const hosts = new Set([...queueHosts.waitingAt(name), ...active.map((each) => each.host)]);
+    const count = [...hosts].filter((each) => siteOfHost(catalogue.hosts.get(each)) === site).length;
+    const isAsleep = targets.isAsleep(service);
+    const isFull = targets.of(service).count >= targets.limited(service).replicas.max;
+    if (service.replicas.min > 0 || isFull || count <= targets.at(service, site).count) return;
+    if (isAsleep) events.announce({ type: 'wake', service: name, site });
+    const reason = isAsleep ? 'A client woke it.' : `Clients are waiting on ${host}.`;
+    this.#scaling.scale(name, count, reason, site).catch(events.fault);
+  }
+
+  /** A lookup is as good as a connection only where connections are not what is counted. */
+  #isIdle(service: Service, ready: readonly Instance[], usedAt: number, now: number): boolean {
+    const idleMs = idleSeconds(service) * 1000;
+    const areCounted = ready.every(({ id }) => this.#state.connections.of(id) !== undefined);
+    const isBrief = areCounted && this.#nameServers.counting !== 'lookups';
+    const lookupMs = isBrief ? Math.min(idleMs, AWAKE_AFTER_LOOKUP_MS) : idleMs;
+    return now - usedAt >= idleMs && now - (this.#lookedUpAt.get(service.name) ?? -Infinity) >= lookupMs;
   }
 
   /** Starts the service if it is asleep. */
@@ -73,9 +111,11 @@ export class ScaleToZero {
       if (isBooting) this.#booting.add(name);
       // Silence proves nothing while no name server listens, or one is out of touch, or a host that serves is.
       const isHeard = areLookupsHeard && ready.every(({ host }) => hosts.get(host)?.state === 'up');
-      if (hasJustStarted || !isHeard) this.used(name, now);
+      const isForLookup = (this.#lookedUpAt.get(name) ?? -Infinity) > usedAt;
+      if (isHeard && hasJustStarted && isForLookup) this.#lookedUpAt.set(name, now);
+      else if (hasJustStarted || !isHeard) this.used(name, now);
       // A slow start is waited for, but one that keeps failing is given up between two tries.
-      else if (!isBooting && now - usedAt >= idleSeconds(service) * 1000)
+      else if (!isBooting && this.#isIdle(service, ready, usedAt, now))
         this.#scaling.scale(name, 0, `Unused for ${idleSeconds(service)} s.`).catch(events.fault);
     }
   }

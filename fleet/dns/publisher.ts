@@ -29,6 +29,7 @@ export class Publisher {
       // An instance that has no address yet is in no answer.
       if (publicAddressOf(instance) ?? publicAddressOf(before ?? instance)) this.#changed.add(instance.service);
     });
+    events.on('queueHosts', (service) => this.#changed.add(service));
     events.on('rollout', (service) => this.#changed.add(service));
     this.#publishAll();
   }
@@ -46,13 +47,18 @@ export class Publisher {
     const changed = [...new Set([...this.#changed, ...others])];
     if (changed.length === 0 && !this.#haveSitesChanged) return;
     this.#changed.clear();
-    const { catalogue } = this.#state;
+    const { catalogue, queueHosts } = this.#state;
     const before = changed.flatMap((name) => this.#names.get(name) ?? []);
     const services = changed.flatMap((name) => catalogue.services.get(name) ?? []).map(answeringAs);
     for (const name of changed) this.#names.delete(name);
     for (const service of services) this.#names.set(service.name, namesOf(service));
 
-    const table = dnsTable(services, (name) => this.#state.served(name), this.#weights);
+    const table = dnsTable(
+      services,
+      (name) => this.#state.served(name),
+      this.#weights,
+      (name) => queueHosts.of(name),
+    );
     if (this.#haveSitesChanged) table.sites = this.#sites();
     table.spills = services.flatMap((service) => this.#spills(service));
     this.#haveSitesChanged = false;

@@ -34,11 +34,18 @@ function recordsOf(service: Service, instances: readonly Instance[], weights: We
   });
 }
 
-/** Lookups wait for a service that sleeps or is waking, under each name that its first instance could have. */
-function heldOf(service: Service, instances: readonly Instance[]): DnsTable['held'] {
-  if (service.replicas.min > 0 || instances.some(isInRotation)) return [];
-  const addressesOf = (some: readonly Instance[]): string[] =>
-    some.filter(isActive).flatMap((instance) => publicAddressOf(instance) ?? []);
+/**
+ * Lookups wait for a service that sleeps or is waking, under each name that its first instance could have. So they do
+ * for one whose only instance is being replaced, if its host will queue the clients.
+ */
+function heldOf(service: Service, instances: readonly Instance[], queueHosts: readonly string[]): DnsTable['held'] {
+  const maySleep = service.replicas.min === 0;
+  const isQueuedFor = ({ host, state }: Instance): boolean =>
+    queueHosts.includes(host) && (state === 'starting' || state === 'draining');
+  if (instances.some(isInRotation) || (!maySleep && !instances.some(isQueuedFor))) return [];
+  const addressesOf = (some: readonly Instance[]): string[] => [
+    ...new Set(some.filter(maySleep ? isActive : isQueuedFor).flatMap((instance) => publicAddressOf(instance) ?? [])),
+  ];
   const ofBuilds = buildsInUse(service).map(({ name }) => ({
     name: `${name}.${service.name}`,
     starting: addressesOf(instances.filter(({ build }) => build === name)),
@@ -50,13 +57,14 @@ export function dnsTable(
   services: readonly Service[],
   instancesOf: (service: string) => readonly Instance[],
   weights?: ReadonlyMap<string, Weights>,
+  queueHostsOf: (service: string) => readonly string[] = () => [],
 ): Omit<DnsTable, 'serial'> {
   const served = services.map((service) => [service, instancesOf(service.name)] as const);
   const aliases = services.flatMap(({ name, hostnames = [] }) => hostnames.map((hostname) => ({ name, hostname })));
   return {
     names: services.flatMap(namesOf),
     records: served.flatMap(([service, instances]) => recordsOf(service, instances, weights?.get(service.name))),
-    held: served.flatMap(([service, instances]) => heldOf(service, instances) ?? []),
+    held: served.flatMap(([service, instances]) => heldOf(service, instances, queueHostsOf(service.name)) ?? []),
     ...(aliases.length > 0 && { aliases }),
   };
 }

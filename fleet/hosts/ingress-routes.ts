@@ -7,10 +7,10 @@ import { messageOf } from '../../lib/model/errors.ts';
 import type { KeyPair, PortMode } from '../../lib/model/ingress.ts';
 import { endsTls, HTTP_PORT, isRedirectedTo, modeOf, modeOfService } from '../../lib/model/ingress.ts';
 import { INGRESS_FORMAT, type IngressRoute, type RouteList } from '../../lib/model/ingress-wire.ts';
-import type { Instance } from '../../lib/model/instance.ts';
+import { type Instance, publicPortOf } from '../../lib/model/instance.ts';
 import { onceATurn } from '../../lib/support/clock.ts';
 import type { Dns } from '../dns/index.ts';
-import { answeringAs, type ServiceEntry, type State } from '../state/index.ts';
+import { answeringAs, memoized, type ServiceEntry, type State } from '../state/index.ts';
 import type { Links } from './links.ts';
 import { DesiredStateSender } from './sender.ts';
 
@@ -20,15 +20,18 @@ function sharedPorts(port: number, mode: PortMode): number[] {
 }
 
 /** The service's route, without its key pair. */
-function routeOf(entry: ServiceEntry): IngressRoute {
+const routeOf = memoized((entry: ServiceEntry): IngressRoute => {
   const { name, hostnames = [], builds } = answeringAs(entry);
   const sides = [entry, entry.rollout?.base].flatMap((side) => side?.service ?? []);
   const ports = new Set(sides.flatMap((side) => sharedPorts(side.port, modeOfService(side))));
   return { service: name, ports: [...ports], hostnames, builds: Object.keys(builds) };
-}
+});
 
-/** The routes of these instances' services, and of every service with a port that they could share. */
-export function routesBeside(residents: readonly Instance[], entries: Iterable<ServiceEntry>): IngressRoute[] {
+/** A service that has a port on a host, for an instance or for its waiting clients. */
+type Resident = Pick<Instance, 'service' | 'port' | 'mode'>;
+
+/** The routes of these residents' services, and of every service with a port that they could share. */
+export function routesBeside(residents: readonly Resident[], entries: Iterable<ServiceEntry>): IngressRoute[] {
   const ports = new Set(residents.flatMap((instance) => sharedPorts(instance.port ?? 0, modeOf(instance))));
   if (ports.size === 0) return [];
   const here = new Set(residents.map(({ service }) => service));
@@ -43,16 +46,23 @@ const ZONE_CHECK_MS = 1000;
 
 /** Keeps each forwarded host's ingress routes up to date: the names on its shared ports, and its services' keys. */
 export function sendIngressRoutes(state: State, links: Links, dns: Dns): void {
-  const { events, clock, catalogue, instances, hosts, leadership } = state;
+  const { events, clock, catalogue, instances, hosts, leadership, queueHosts } = state;
   const keyPairs = new Map<string, KeyPair | undefined>();
   const keyPairOf = (service: string): KeyPair | undefined => {
     if (!keyPairs.has(service)) keyPairs.set(service, dns.certificates.keyPairOf(service));
     return keyPairs.get(service);
   };
   const routesOf = (host: string): Routes => {
-    const residents = instances.onHost(host);
+    const queues = queueHosts.at(host).flatMap((service) => {
+      const [entry, spec] = [catalogue.services.get(service), queueHosts.specAt(service, host)];
+      return entry && spec ? { entry, service, port: publicPortOf(spec), mode: modeOf(spec) } : [];
+    });
+    const residents = [...instances.onHost(host), ...queues];
+    const routes = new Map(routesBeside(residents, catalogue.services.values()).map((route) => [route.service, route]));
+    for (const { entry, service, port, mode } of queues)
+      routes.set(service, { ...routeOf(entry), queue: { port, mode } });
     const withTls = new Set(residents.flatMap(({ service, mode }) => (endsTls(mode) ? service : [])));
-    const fronts = routesBeside(residents, catalogue.services.values()).map((route) =>
+    const fronts = [...routes.values()].map((route) =>
       withTls.has(route.service) ? { ...route, keyPair: keyPairOf(route.service) } : route,
     );
     return { zones: dns.nameServers.zones, fronts };
@@ -88,10 +98,11 @@ export function sendIngressRoutes(state: State, links: Links, dns: Dns): void {
     update(catalogue.hosts.keys());
   });
   events.on('host', (name) => update([name]));
+  events.on('queueHosts', (_service, changed) => update(changed));
   events.on('instance', ({ host }, before, after) => !(before && after) && update([host]));
   dns.certificates.onChange((service) => {
     keyPairs.delete(service);
-    update(instances.ofService(service).map(({ host }) => host));
+    update([...instances.ofService(service).map(({ host }) => host), ...queueHosts.of(service)]);
   });
   let zones = '';
   clock.every(ZONE_CHECK_MS, () => {

@@ -48,7 +48,7 @@ function hostsInOrder(
  * except that a strategy ranks every host while instances are missing.
  */
 export function candidatesFor(scope: ServiceState, view: PlacementView, now: number): Candidate[] {
-  const { target, warm, specs, instances, hostNamed, clientsOf } = scope;
+  const { target, warm, specs, instances, hostNamed, clientsOf, awaitedAt = [] } = scope;
   const wanted = instances.filter((instance) => isWanted(instance, specs, hostNamed(instance.host)));
   const spares = wanted.filter((instance) => isSpare(instance, hostNamed(instance.host)));
   const missing = Math.max(target.count + warm - wanted.filter(isActive).length - spares.length, 0);
@@ -64,13 +64,15 @@ export function candidatesFor(scope: ServiceState, view: PlacementView, now: num
     const unready = active.filter(({ state }) => state === 'unready').length;
     const idle = active.filter(({ id, state }) => state !== 'unready' && !clientsOf?.(id)).length;
     const spare = own.filter((each) => spares.includes(each)).length;
-    const { room, limit } = needed > 0 ? roomFor(host, spec, own, view, now) : UNASKED;
+    const isAwaited = awaitedAt.includes(name);
+    const { room, limit } = needed > 0 || isAwaited ? roomFor(host, spec, own, view, now) : UNASKED;
     const neverWarm = warm > 0 ? whyNotWarmOn(host, spec) : undefined;
     const rank = view.rank?.(host, spec);
-    return [{ name, total: view.load(name), own: active.length, unready, idle, spare, room, limit, rank, neverWarm }];
+    const counts = { total: view.load(name), own: active.length, unready, idle, spare };
+    return [{ name, ...counts, room, limit, rank, neverWarm, ...(isAwaited && { isAwaited }) }];
   };
 
-  const known = new Set([...ownByHost.keys(), ...(target.core ? [target.core.host] : [])]);
+  const known = new Set([...ownByHost.keys(), ...awaitedAt, ...(target.core ? [target.core.host] : [])]);
   const candidates = [...known].flatMap(candidateAt);
   let withRoom = 0;
   for (const name of needed > 0 ? hostsInOrder(scope, view) : []) {

@@ -1,9 +1,10 @@
+import { isActive } from '../../lib/model/instance.ts';
 import { warmBeside } from '../../lib/model/service.ts';
 import { type Candidate, type Placement, place } from '../../lib/optimizer/placement.ts';
 import { inForce, type ServiceEntry, specsOf } from '../state/index.ts';
 import { candidatesFor, type PlacementView } from './candidates.ts';
 import { rankerFor } from './ranks.ts';
-import type { ServiceState } from './service-state.ts';
+import { isInPool, type ServiceState } from './service-state.ts';
 import { type ClusterSnapshot, Occupancy } from './snapshot.ts';
 import { type DataFacts, dataFactsOf } from './stateful.ts';
 
@@ -23,6 +24,14 @@ export interface ServiceContext {
   candidatesFor(scope: ServiceState): Candidate[];
 }
 
+/** Until clients are seen to wait, the first instance goes to one of the hosts where they will. */
+function awaitedAt({ queueHosts, instances }: ClusterSnapshot, name: string): readonly string[] {
+  const [queueing, own] = [queueHosts.of(name), instances.ofService(name)];
+  const waiting = queueHosts.waitingAt(name);
+  if (waiting.length > 0 || own.some(isActive)) return waiting;
+  return own.some(isInPool) ? [] : queueing;
+}
+
 export function wholeService(snapshot: ClusterSnapshot, name: string): ServiceState {
   const { catalogue, targets, instances, hosts, connections } = snapshot;
   const entry = catalogue.services.get(name);
@@ -34,6 +43,7 @@ export function wholeService(snapshot: ClusterSnapshot, name: string): ServiceSt
     instances: instances.ofService(name),
     hostNamed: (host) => hosts.get(host),
     clientsOf: (id) => connections.of(id)?.open,
+    awaitedAt: awaitedAt(snapshot, name),
   };
 }
 

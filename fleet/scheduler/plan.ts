@@ -24,7 +24,13 @@ function refillPool(
 ): Placement {
   const hosts = candidates.map((host) => {
     const there = pool.filter((instance) => instance.host === host.name).length;
-    return { ...host, own: 0, total: host.total + there, ...(host.neverWarm && { room: 0, limit: host.neverWarm }) };
+    return {
+      ...host,
+      own: 0,
+      isAwaited: false,
+      total: host.total + there,
+      ...(host.neverWarm && { room: 0, limit: host.neverWarm }),
+    };
   });
   return place({ count: warm - pool.length, core: core && { ...core, count: 0 } }, hosts);
 }
@@ -57,6 +63,17 @@ function leastMissedFirst({ clientsOf }: ServiceState): (a: Instance, b: Instanc
   return (a, b) => REMOVED_IN_ORDER.indexOf(a.state) - REMOVED_IN_ORDER.indexOf(b.state) || clients(a) - clients(b);
 }
 
+/** A host where clients wait comes first, even if it must boot an instance while another host has a spare. */
+function chooseTakenBack(spares: readonly Instance[], missing: number, candidates: readonly Candidate[]): Instance[] {
+  const awaited = candidates.filter(({ isAwaited, own }) => isAwaited && own === 0);
+  const urgent = awaited.flatMap(({ name }) => spares.find(({ host }) => host === name) ?? []);
+  const boots = awaited.filter(({ spare, room }) => spare === 0 && room > 0).length;
+  const others = spares
+    .filter((spare) => !urgent.includes(spare))
+    .slice(0, Math.max(missing - urgent.length - boots, 0));
+  return [...urgent.slice(0, Math.max(missing, 0)), ...others];
+}
+
 /** The commands that bring one service to its target, without ever taking its ready count below that. */
 export function plan(scope: ServiceState, candidates: readonly Candidate[]): Plan {
   const { target, warm, specs, instances, hostNamed } = scope;
@@ -70,7 +87,7 @@ export function plan(scope: ServiceState, candidates: readonly Candidate[]): Pla
   const spares = wanted
     .filter((instance) => isSpare(instance, hostNamed(instance.host)))
     .sort((a, b) => TAKEN_BACK_IN_ORDER.indexOf(a.state) - TAKEN_BACK_IN_ORDER.indexOf(b.state));
-  const takeBack = spares.slice(0, Math.max(target.count - active.length, 0));
+  const takeBack = chooseTakenBack(spares, target.count - active.length, candidates);
   const placement = place(
     target,
     candidates.map((host) => {

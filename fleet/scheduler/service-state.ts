@@ -19,6 +19,8 @@ export interface ServiceState {
   hostNamed(name: string): Host | undefined;
   /** How many clients an instance has connected, where that is known. */
   clientsOf?(id: string): number | undefined;
+  /** The hosts whose waiting clients only an instance on that very host can serve, the most urgent first. */
+  awaitedAt?: readonly string[];
 }
 
 /** Whether instances may stay on the host. */

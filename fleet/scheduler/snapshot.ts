@@ -9,6 +9,7 @@ import type {
   HostTable,
   InstanceStore,
   ProfileStore,
+  QueueHosts,
   Targets,
 } from '../state/index.ts';
 import { hostsOf, specOn, specsOf, writersOf } from '../state/index.ts';
@@ -21,6 +22,7 @@ export interface ClusterSnapshot {
   readonly targets: Pick<Targets, 'of' | 'at' | 'limited'>;
   readonly failures: Pick<FailureLog, 'of' | 'isAvoided'>;
   readonly connections: Pick<ConnectionLog, 'of'>;
+  readonly queueHosts: Pick<QueueHosts, 'of' | 'waitingAt'>;
   readonly profiles: Pick<ProfileStore, 'figure'>;
   readonly hostNotes: HostNotes;
   readonly hostImages: HostImages;

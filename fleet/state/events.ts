@@ -45,6 +45,10 @@ interface StateEvents {
   deploy: [deploy: Deploy, instance: Instance];
   /** A client or the owner has shown that the service is wanted. */
   used: [service: string];
+  /** These hosts have begun, kept on or ceased to queue the service's clients. */
+  queueHosts: [service: string, hosts: string[]];
+  /** Clients wait at a host that has no instance for them. It comes again each second. */
+  waiting: [service: string, host: string];
   /** A term as leader has begun or ended. */
   term: [];
   interval: [];

@@ -46,12 +46,14 @@ export {
   spareUnknown,
   storedInstances,
 } from './provenance.ts';
+export { QueueHosts } from './queue-hosts.ts';
 export { SiteMap } from './site-map.ts';
 export {
   answeringAs,
   certifiedAs,
   everySpecOf,
   inForce,
+  memoized,
   revisionsIn,
   secretValues,
   sizedAs,

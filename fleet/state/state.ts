@@ -16,6 +16,7 @@ import { asServed, InstanceStore } from './instances.ts';
 import { type Election, LeaderGuard, NO_ELECTION } from './leader-guard.ts';
 import { storedEpoch } from './membership.ts';
 import { ProfileStore } from './profiles.ts';
+import { QueueHosts } from './queue-hosts.ts';
 import { Retention } from './retention.ts';
 import type { Change } from './store/shared-tables.ts';
 import { Store } from './store/store.ts';
@@ -43,6 +44,7 @@ export class State {
   readonly targets: Targets;
   readonly failures: FailureLog;
   readonly connections: ConnectionLog;
+  readonly queueHosts: QueueHosts;
   readonly profiles: ProfileStore;
   readonly hostNotes: HostNotes;
   readonly hostImages: HostImages = new HostImages();
@@ -68,6 +70,7 @@ export class State {
     this.hosts = new HostTable(store.catalogue.hosts, events);
     this.instances = new InstanceStore(store, events, clock);
     this.targets = new Targets(store, events);
+    this.queueHosts = new QueueHosts(this);
     this.failures = new FailureLog(store.catalogue, events, clock);
     this.connections = new ConnectionLog((id) => this.instances.get(id));
     this.profiles = new ProfileStore(store.profiles);

@@ -107,6 +107,8 @@ export const agentEventSchema = z.discriminatedUnion('type', [
    * `waiting`, `pulling`, `held`, or `failed` with a `reason`.
    */
   imagesEventSchema,
+  /** Names the services whose clients wait on a forwarded host. It comes at once, and then each second while any do. */
+  z.object({ type: z.literal('waiting'), services: z.array(z.string()) }),
   /** Passes on a DNS query from an instance. While a leader is connected, no other reader gets this event. */
   lookupEventSchema,
   /**

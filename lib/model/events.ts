@@ -29,7 +29,7 @@ export type FleetEvent =
   | { type: 'overdue'; service: string; site: string; optimizer: string }
   /** Running counts put demand per interval at `demand`, which is more than the target can serve. */
   | { type: 'burst'; service: string; site: string; demand: number; optimizer?: string }
-  /** A lookup has found the service asleep. The decision that starts it follows. */
+  /** A lookup or a client has found the service asleep. The decision that starts it follows. */
   | { type: 'wake'; service: string; site: string }
   | ({ type: 'decision' } & Decision)
   | { type: 'instance'; service: string; instance: Instance }

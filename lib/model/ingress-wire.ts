@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { matching, nameSchema, wholeNumber } from './fields.ts';
 import { DNS_LABEL, hostnamesSchema } from './hostname.ts';
+import { portModeSchema } from './ingress.ts';
 
 export const INGRESS_FORMAT = 1;
 /** Key and chain go to HAProxy as one command, which must fit one of its buffers. */
@@ -24,7 +25,9 @@ const ingressRouteSchema = z.object({
   ports: z.array(wholeNumber(1, 65_535)),
   hostnames: hostnamesSchema,
   builds: z.array(nameSchema),
-  /** Sent only to a host that has an instance of the service. */
+  /** Set if clients are to wait on this port whenever the host has no instance for them. */
+  queue: z.object({ port: wholeNumber(1, 65_535), mode: portModeSchema }).optional(),
+  /** Sent only to a host that has an instance of the service, or queues its clients. */
   keyPair: z.object({ chain: pemSchema('CERTIFICATE'), key: pemSchema('(RSA |EC )?PRIVATE KEY') }).optional(),
 });
 /** The part of a service that a forwarded host can change without restarting an instance. */

@@ -117,8 +117,9 @@ const replicasSchema = z
        */
       warm: wholeNumber(0, MOST_REPLICAS).optional(),
       /**
-       * Seconds with no lookup and no open connection after which a service with `min: 0` stops, whatever the
-       * forecast says. Where connections cannot be counted, only lookups count as use.
+       * Seconds with no new or open connection after which a service with `min: 0` stops, whatever the
+       * forecast says. A lookup that no connection follows counts for at most 15 s, unless demand is lookups or
+       * connections cannot be counted.
        * @default SERVICE_DEFAULTS.idle
        */
       idle: numberBetween(1, 604_800).optional(),

@@ -80,7 +80,7 @@ export function whyNotOn(host: LabelledHost, info: HostInfo, needs: Needs): stri
 }
 
 /** Why a forwarded host cannot give the service its port. */
-function portObstacle(present: readonly Instance[], needs: Needs): string | undefined {
+export function portObstacle(present: readonly Instance[], needs: Needs): string | undefined {
   const [port, mode] = [publicPortOf(needs), modeOf(needs)];
 
   const others = present.filter((other) => other.port === port && other.service !== needs.service);

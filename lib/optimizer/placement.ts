@@ -18,6 +18,8 @@ export interface Candidate extends Room {
   rank?: Rank;
   /** Why it can keep no instance warm, in words that follow its name. */
   neverWarm?: string;
+  /** Clients wait there, or will, for the host's first instance. */
+  isAwaited?: boolean;
 }
 
 export interface Placement {
@@ -87,6 +89,9 @@ export function place({ count, core: pin }: Target, candidates: readonly Candida
   };
 
   while (core && core.own < base && addToFirstWithRoom([core]));
+  for (const host of hosts.filter(({ isAwaited, own }) => isAwaited && own === 0).sort(bestFirst)) {
+    if (placed < count) addToFirstWithRoom([host]);
+  }
   // The core takes more than its base only when no edge host can.
   while (placed < count && addToFirstWithRoom([...edges.sort(bestFirst), ...(core ? [core] : [])]));
   while (placed > count) {

@@ -41,6 +41,8 @@ test('the Images card, against a real registry with TLS and a password', async (
     await row.getByText(digestOf(second)).waitFor();
     await screenshots(page, 'images-moved');
     assert.equal(await pinned(), first.reference);
+    // The form starts from the definition that the page has, which must be the one with this build.
+    await page.getByRole('button', { name: /guest/ }).waitFor();
     await button('Change').click();
     await button('Apply').click();
     await page.getByText('Applied web as revision').waitFor();

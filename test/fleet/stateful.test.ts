@@ -51,6 +51,7 @@ class World {
       interval: 1,
       moves: new Map(),
       connections: { of: () => undefined },
+      queueHosts: { of: () => [], waitingAt: () => [] },
       hosts: { get: (name) => this.hosts.get(name), settled: true },
       targets: { limited, of: target, at: target },
       instances: {

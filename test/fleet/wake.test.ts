@@ -66,6 +66,32 @@ describe('a service with a minimum of 0', () => {
     await bench.until('it sleeps', () => bench.status().asleep);
   });
 
+  for (const [counting, connections, seconds] of [
+    ['larger', { opened: 0, open: 0 }, 15],
+    ['lookups', { opened: 0, open: 0 }, 90],
+    ['larger', null, 90],
+  ]) {
+    test(`stays awake ${seconds} s for a mere lookup, counting ${counting} with ${connections ? 'known' : 'unknown'} connections`, async (t) => {
+      const { lab, bench, a } = await virtualBench(t, ['a'], { ttl: 0 });
+      await bench.fleet.nameServers.claim(
+        'test',
+        { zone: 'edge.test', address: '127.0.0.1', port: 0, ttl: 0 },
+        counting,
+      );
+      const withCounts = (instances) => Object.fromEntries(Object.keys(instances).map((id) => [id, connections]));
+      a.rewrite = (event) =>
+        event.type === 'connections' ? { ...event, instances: withCounts(event.instances) } : event;
+      await bench.apply({ replicas: { min: 0, idle: 90 } });
+      await lab.wait(100);
+      await bench.resolve();
+      await bench.settled(1);
+      await lab.wait(seconds - 1);
+      assert.equal(bench.status().asleep, false);
+      await lab.wait(2);
+      assert.equal(bench.status().asleep, true);
+    });
+  }
+
   for (const [moment, hasCome] of [
     ['as it is told to stop', (event) => event.type === 'decision' && event.after === 0],
     ['while its last instance drains', (event) => event.instance?.state === 'draining'],

@@ -4,7 +4,17 @@ import { hostAndPort } from '../../../lib/support/addresses.ts';
 import type { Server } from '../forwarded-ports.ts';
 import { backendsOf, type PlacedPool, ROUTE } from './routes.ts';
 
-const NOBODY = 65_534;
+export const AS_ROOT: boolean = process.getuid?.() === 0;
+export const NOBODY = 65_534;
+
+export const QUEUE_SOCKET = 'queue.sock';
+/** How many of one service's clients may wait on a host. The next are refused after the time of one try. */
+const MOST_WAITING = 1000;
+
+/** Returns the service that a queue's server names in its TLS hello. */
+export function serviceInHello(hello: Buffer): string | undefined {
+  return /queue\.([a-z0-9-]+)\.edgetide/.exec(hello.toString('latin1'))?.[1];
+}
 
 /**
  * HAProxy sends GOAWAY to an HTTP/2 client only when its frontend is shut down, which cannot be undone. So there are
@@ -32,7 +42,11 @@ export function innerSockets(port: number): string[] {
   return ['https', 'tls', ...HTTP2_FRONTENDS].map((frontend) => innerSocket(port, frontend));
 }
 
-export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProtocol }: Server, mode: PortMode): string {
+export function serverSettings(server: Server, mode: PortMode): string {
+  const { address, port, weight = FULL_WEIGHT, proxyProtocol, queues } = server;
+  if (queues) {
+    return `unix@${QUEUE_SOCKET} ssl verify none sni str(queue.${queues}.edgetide) weight ${weight} maxconn ${MOST_WAITING}`;
+  }
   return [
     address.includes(':') ? `ipv6@${address}:${port}` : hostAndPort(address, port),
     `weight ${weight}`,
@@ -44,8 +58,9 @@ export function serverSettings({ address, port, weight = FULL_WEIGHT, proxyProto
 
 const PROXY_OPTIONS = [
   'balance roundrobin',
-  // A client whose turn falls on an instance that has just died is passed to the next.
-  'retries 3',
+  // A client whose turn falls on an instance that has just died is passed to the next. The tries also set how long a
+  // client waits in a queue, which is about a minute.
+  'retries 30',
   'option redispatch 1',
   'timeout connect 2s',
   'timeout client 1h',

@@ -6,6 +6,7 @@ import { runProgram } from '../../system/program.ts';
 import type { ForwardedPort } from '../forwarded-ports.ts';
 import { type Keys, keysFor, updateCertificates } from './certificates.ts';
 import {
+  AS_ROOT,
   type Frontend,
   filesOf,
   HTTP2_FRONTENDS,
@@ -17,8 +18,6 @@ import {
 import { ANSWER_LIMIT_MS, HaproxyControl, refusal, textOf } from './control.ts';
 import { placePools, routeLines, unwelcomeNames } from './routes.ts';
 import { commandsFor, parseStats, type ServerStat, SHOW_SERVERS } from './servers.ts';
-
-const AS_ROOT = process.getuid?.() === 0;
 
 /**
  * The HAProxy process for one port. It is a daemon, so it and its connections outlive the agent. Services, names and
@@ -76,6 +75,8 @@ export class Haproxy {
   /** HAProxy releases the port at once, and exits with its last connection. */
   async stop(): Promise<void> {
     const pid = await this.#pid();
+    // Clients that wait in a queue would otherwise go on trying it.
+    await this.#control.run(commandsFor([], (await this.stats()) ?? new Map()).closing);
     if (pid !== undefined) process.kill(pid, 'SIGUSR1');
     const deadline = performance.now() + ANSWER_LIMIT_MS;
     while (performance.now() < deadline && (await this.#pid().catch(() => undefined))) await sleep(10);

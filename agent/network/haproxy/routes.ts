@@ -41,7 +41,10 @@ export function placePools(pools: readonly Pool[], present: ReadonlyMap<string, 
 /** Returns the pool that has the port to itself, and so also gets the clients that name no service. */
 export function solePool<Some extends Pool>(pools: readonly Some[]): Some | undefined {
   const open = pools.filter(({ names }) => names);
-  return open.length === 1 ? open[0] : undefined;
+  // A neighbour that sleeps here does not take the port from one that runs.
+  const running = open.filter(({ servers }) => servers.some(({ queues }) => !queues));
+  const rivals = running.length > 0 ? running : open;
+  return rivals.length === 1 ? rivals[0] : undefined;
 }
 
 /** Returns a test for the names whose clients will soon be refused here, or already are. */

@@ -19,7 +19,7 @@ server.on('request', async ({ url = '', headers, socket }, response) => {
   const file = new URL(url, 'http://guest').searchParams.get('file');
   if (file) response.write(' ');
   while (file && !existsSync(file)) await sleep(20);
-  response.end(JSON.stringify({ service, instance, headers, client: clients.get(socket) }));
+  response.end(JSON.stringify({ service, instance, pid: process.pid, headers, client: clients.get(socket) }));
 });
 server.on('upgrade', ({ headers }, socket) => {
   const accept = createHash('sha1').update(`${headers['sec-websocket-key']}${WEBSOCKET_GUID}`).digest('base64');

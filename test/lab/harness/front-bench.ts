@@ -22,7 +22,7 @@ export interface Reply {
   headers: Record<string, unknown>;
   /** Of the certificate that the client was shown. */
   subject?: string;
-  echo: { service?: string; instance?: string; client?: string; headers?: Record<string, string> };
+  echo: { service?: string; instance?: string; pid?: number; client?: string; headers?: Record<string, string> };
 }
 
 export async function keyPairFor(subject: string, names: string[], keySize?: number): Promise<KeyPair> {
