@@ -19,6 +19,17 @@ process.removeAllListeners('warning').on('warning', (warning) => {
 // An agent stays in memory for months, so once built it runs from the bundle, which has only what it needs. The bundle
 // lacks the Kubernetes client, so a cluster's agent runs unbundled.
 const namesCluster = process.argv.some((word) => /^--(kubeconfig|in-cluster)(=|$)/.test(word));
-if (process.argv[2] !== 'agent') void import('./main.ts').then(({ main }) => main());
+const runBundled = bundledCommand(process.argv.slice(2));
+if (runBundled) runBundled();
+else if (process.argv[2] !== 'agent') void import('./main.ts').then(({ main }) => main());
 else if (namesCluster || import.meta.url.endsWith('.ts')) void import('./agent-main.ts');
 else void import(new URL('../agent.mjs', import.meta.url).href);
+
+/** A client command starts much sooner from its own bundle, which has neither the manual nor the installer of hosts. */
+function bundledCommand([name = '', ...rest]: string[]): (() => void) | undefined {
+  const needsMore = rest.some((word) => /^(help$|--help|-\w*h)/.test(word) || (name === 'host' && word === 'add'));
+  if (needsMore || !/^[a-z]+$/.test(name)) return undefined;
+  const path = `${import.meta.dirname}/bundled/${name}.cjs`;
+  if (!process.getBuiltinModule('node:fs').existsSync(path)) return undefined;
+  return () => process.getBuiltinModule('node:module').createRequire(path)(path);
+}

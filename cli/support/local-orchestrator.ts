@@ -1,23 +1,28 @@
 import { existsSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { messageOf } from '../../lib/model/errors.ts';
 import { defaultDataDir } from '../../lib/support/paths.ts';
 import { readPrivateFile, writePrivateFile } from './private-file.ts';
 
-const runFileSchema = z.object({
-  pid: z.int().positive(),
-  url: z.url(),
-  /** Valid for this run only. There is none if the settings have their own adminAuth. */
-  token: z.string().optional(),
-  /** In PEM. */
-  certificate: z.string().optional(),
-});
-
 /** What a running orchestrator leaves for commands of the account that owns its data, and could change its login. */
-type LocalOrchestrator = z.output<typeof runFileSchema>;
+interface LocalOrchestrator {
+  pid: number;
+  url: string;
+  /** Valid for this run only. There is none if the settings have their own adminAuth. */
+  token?: string;
+  /** In PEM. */
+  certificate?: string;
+}
 
-const FORMAT = { version: 1, schema: runFileSchema, repair: 'Restart the orchestrator.' };
+/** Every client command reads the run file, and loading zod for it would take longer than all the rest. */
+function checkRunFile(json: unknown): { data?: LocalOrchestrator } {
+  const { pid, url, token, certificate } = Object(json);
+  const hasTexts = [url, token ?? '', certificate ?? ''].every((text) => typeof text === 'string');
+  const isValid = Number.isInteger(pid) && pid > 0 && hasTexts && URL.canParse(url);
+  return isValid ? { data: { pid, url, token, certificate } } : {};
+}
+
+const FORMAT = { version: 1, schema: { safeParse: checkRunFile }, repair: 'Restart the orchestrator.' };
 const FILE = 'running.json';
 const RETRY_MS = 2000;
 

@@ -16,16 +16,18 @@ export const DEFAULT_URL: string = `http://127.0.0.1:${DEFAULT_PORT}`;
 
 export type NumberParser = (text: string) => number;
 
-function numberOption(schema: z.ZodNumber): NumberParser {
+/** The schema is made only if the option is given, so that other runs need not load zod. */
+function numberOption(schemaOf: () => z.ZodNumber): NumberParser {
   return (text) => {
-    const result = schema.safeParse(toNumber(text));
+    const result = schemaOf().safeParse(toNumber(text));
     if (!result.success) throw new InvalidArgumentError(`It ${result.error.issues[0]?.message}.`);
     return result.data;
   };
 }
 
-export const wholeOption = (least: number, most: number): NumberParser => numberOption(wholeNumber(least, most));
-export const rangeOption = (least: number, most: number): NumberParser => numberOption(numberBetween(least, most));
+export const wholeOption = (least: number, most: number): NumberParser => numberOption(() => wholeNumber(least, most));
+export const rangeOption = (least: number, most: number): NumberParser =>
+  numberOption(() => numberBetween(least, most));
 export const portOption: NumberParser = wholeOption(0, 65_535);
 
 /** The parser of an option that may be repeated. */

@@ -1,11 +1,11 @@
-import type { z } from 'zod';
 import { codeOf, EdgetideError } from '../../lib/model/errors.ts';
 import { parseOrNothing } from '../../lib/support/parse-json.ts';
 import { readPrivateText, writePrivateText } from '../../lib/support/private-text.ts';
 
 export interface FileFormat<Content> {
   version: number;
-  schema: z.ZodType<Content>;
+  /** A zod schema, or a check that answers as one does. */
+  schema: { safeParse(json: unknown): { data?: Content } };
   /** The remedy for a damaged file. */
   repair: string;
   /** The remedy for a newer file, if upgrading needs more words. */

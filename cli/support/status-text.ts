@@ -18,7 +18,8 @@ import { hostAndPort } from '../../lib/support/addresses.ts';
 import { indented, joinLines, type Line, listing, table } from './output.ts';
 
 function timeOfDay(time: number): string {
-  return new Date(time).toLocaleTimeString('en-GB');
+  // `toLocaleTimeString` gives the same, but first takes milliseconds to load the locale.
+  return new Date(time).toTimeString().slice(0, 8);
 }
 
 function usageCells(usage: Usage | undefined): string[] {

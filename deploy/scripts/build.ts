@@ -6,6 +6,7 @@ import { build } from 'esbuild';
 import { SAMPLE_SERVER } from '../../lib/support/paths.ts';
 import { buildForms } from './build-forms.ts';
 import { bundleAgent, bundlePanels } from './bundles.ts';
+import { bundleClientCommands } from './client-bundles.ts';
 
 // Test suites that run side by side set this, so that none deletes the build that another uses.
 if (process.env.EDGETIDE_KEEP_BUILD) process.exit();
@@ -19,6 +20,7 @@ execFileSync(process.execPath, [compiler, '--noCheck'], { stdio: 'inherit' });
 for (const folder of ['dist/deploy', 'dist/test']) rmSync(folder, { recursive: true, force: true });
 chmodSync('dist/cli/bin.js', 0o755);
 await bundleAgent('dist/agent.mjs');
+await bundleClientCommands('dist/cli/bundled');
 for (const file of ['cli/provision/control.sh', 'cli/server/unrecorded-dashboard.json'])
   cpSync(file, join('dist', file));
 cpSync('evaluation/experiment/samples/files', 'dist/evaluation/experiment/samples/files', { recursive: true });

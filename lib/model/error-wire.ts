@@ -9,14 +9,17 @@ const STATUS_BY_KIND: Record<ErrorKind, number> = {
   unavailable: 503,
 };
 
-export const errorBodySchema = z.object({
-  error: z.object({
-    kind: z.enum(ERROR_KINDS),
-    problem: z.string(),
-    remedy: z.string(),
-    choices: z.array(z.string()).optional().describe('The values to choose from, if the remedy is a choice'),
-  }),
-});
+/** The client calls this on a failure, so that a command whose request succeeds need not load zod. */
+const makeErrorBodySchema = () =>
+  z.object({
+    error: z.object({
+      kind: z.enum(ERROR_KINDS),
+      problem: z.string(),
+      remedy: z.string(),
+      choices: z.array(z.string()).optional().describe('The values to choose from, if the remedy is a choice'),
+    }),
+  });
+export const errorBodySchema = makeErrorBodySchema();
 export type ErrorBody = z.output<typeof errorBodySchema>;
 
 /** Returns the status and body with which both HTTP APIs answer a failure. */
@@ -32,7 +35,7 @@ export function errorResponse(error: unknown): { status: number; body: ErrorBody
 /** Returns the error in a response's body, if it is one of Edgetide's. */
 export function errorFromResponse(text: string): EdgetideError | undefined {
   try {
-    const { kind, problem, remedy, choices } = errorBodySchema.parse(JSON.parse(text)).error;
+    const { kind, problem, remedy, choices } = makeErrorBodySchema().parse(JSON.parse(text)).error;
     return new EdgetideError(kind, problem, remedy, choices);
   } catch {
     return undefined;

@@ -1,0 +1,113 @@
+// The commands that only talk to an orchestrator spend most of their time in starting, so each is bundled with just
+// the code that it uses. cli/bin.ts runs a bundle in place of the modules, never beside them, so no state is doubled.
+//
+// The bundles are CommonJS, because importing node:http as an ES module also loads all of fetch and WebSocket.
+
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
+import ts from 'typescript';
+import { packageVersion } from '../../lib/support/package-version.ts';
+import { zodInEnglish } from './bundles.ts';
+
+/** By file in cli/commands/, the function that makes its commands. */
+const CLIENT_COMMANDS = {
+  certificate: 'certificateCommand',
+  host: 'hostCommand',
+  record: 'recordCommand',
+  scaling: 'scalingCommands',
+  secret: 'secretCommand',
+  service: 'serviceCommands',
+  site: 'siteCommand',
+  status: 'statusCommands',
+  volume: 'volumeCommand',
+};
+
+/** Each takes milliseconds to load, and a plain query needs none of them. */
+const SLOW_MODULES = /^(zod|ipaddr\.js|node:(child_process|crypto|fs\/promises|https|os|readline|tls))$/;
+
+const COMMON: BuildOptions = {
+  bundle: true,
+  platform: 'node',
+  target: 'node22.19',
+  format: 'cjs',
+  minify: true,
+  logLevel: 'warning',
+};
+
+/** Stands in for each slow module with a proxy, which loads it when one of its exports is first read. */
+const loadedOnUse: Plugin = {
+  name: 'loaded-on-use',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /./, namespace: 'on-use' }, ({ path }) =>
+      path === 'ipaddr.js' ? { path: fileURLToPath(import.meta.resolve(path)) } : { path, external: true },
+    );
+    bundler.onResolve({ filter: SLOW_MODULES }, ({ path }) => ({ path, namespace: 'on-use' }));
+    bundler.onLoad({ filter: /./, namespace: 'on-use' }, ({ path }) => {
+      const from = path === 'zod' ? './zod.bundle.cjs' : path;
+      // esbuild copies a module's own properties for each importer, but keeps its prototype.
+      const contents = `let loaded;
+        const get = (_, name) => (name === '__esModule' ? undefined : (loaded ??= require('${from}'))[name]);
+        module.exports = Object.create(new Proxy({}, { get }));`;
+      return { contents };
+    });
+  },
+};
+
+/** `host add` runs unbundled, so what it and the commands whose flags it borrows load when they run is left out. */
+const withoutHostAdd: Plugin = {
+  name: 'without-host-add',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /^\./ }, ({ path, kind, importer }) =>
+      kind === 'dynamic-import' && /commands.(host-add|agent|doctor)\.ts$/.test(importer)
+        ? { path, external: true }
+        : undefined,
+    );
+  },
+};
+
+/** Marks our modules' constants as free of side effects. esbuild would otherwise keep, and build, every schema. */
+const withoutUnusedConstants: Plugin = {
+  name: 'without-unused-constants',
+  setup(bundler): void {
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      let contents = readFileSync(path, 'utf8');
+      const source = ts.createSourceFile(path, contents, ts.ScriptTarget.Latest);
+      const values = source.statements
+        .filter(ts.isVariableStatement)
+        .flatMap(({ declarationList }) => declarationList.declarations.flatMap(({ initializer }) => initializer ?? []));
+      for (const { pos, end } of values.reverse()) {
+        contents = `${contents.slice(0, pos)} /* @__PURE__ */ (() => (${contents.slice(pos, end)}))()${contents.slice(end)}`;
+      }
+      return { contents, loader: 'ts' };
+    });
+  },
+};
+
+/** Writes `NAME.cjs` for each client command. Those of one source file share a bundle. */
+export async function bundleClientCommands(folder: string): Promise<void> {
+  const entry = (contents: string): BuildOptions['stdin'] => ({ contents, resolveDir: process.cwd() });
+  const zod = { stdin: entry("export * from 'zod';"), outfile: join(folder, 'zod.bundle.cjs') };
+  await build({ ...COMMON, ...zod, plugins: [zodInEnglish] });
+  for (const [file, maker] of Object.entries(CLIENT_COMMANDS)) {
+    await build({
+      ...COMMON,
+      stdin: entry(`import { ${maker} } from './cli/commands/${file}.ts';
+        import { programOf, runProgram } from './cli/support/process.ts';
+        runProgram(programOf([${maker}]));`),
+      outfile: join(folder, `${file}.bundle.cjs`),
+      // lib/support/paths.ts finds the package from its own folder, which lies as deep in dist/ as this one.
+      define: {
+        EDGETIDE_VERSION: JSON.stringify(packageVersion()),
+        'import.meta.dirname': '__dirname',
+        'import.meta.filename': '__filename',
+      },
+      plugins: [withoutHostAdd, loadedOnUse, withoutUnusedConstants],
+    });
+    const commands: Command | Command[] = (await import(`../../cli/commands/${file}.ts`))[maker]();
+    for (const command of [commands].flat())
+      writeFileSync(join(folder, `${command.name()}.cjs`), `require('./${file}.bundle.cjs');\n`);
+  }
+}
