@@ -1,10 +1,10 @@
 import { certainSpread, type Spread } from '../model/spread.ts';
 import { offsetAt } from '../model/time-zone.ts';
 import { scaleOf, spreadOf } from './auto/errors.ts';
-import { emptyModel, learnValue, type Model, type Step, seasonsOf, stepAfter } from './auto/model.ts';
+import { emptyModel, learnValues, type Model, type Step, seasonsOf, stepAfter } from './auto/model.ts';
 import type { LocalInterval } from './auto/seasons.ts';
-import { extendTrack, type Track } from './auto/track.ts';
-import { asDemand, type Forecast, type Moment, type Predictor, trainingForecast } from './predictor.ts';
+import { copyTrack, extendTrack, type Track } from './auto/track.ts';
+import { asDemand, type Forecast, type Moment, type Observed, type Predictor, trainingForecast } from './predictor.ts';
 import { shortenGap } from './series.ts';
 
 const TRAINED_AFTER = 10;
@@ -36,13 +36,17 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     const extended = (): Track => {
       const step = steps.at(-1);
       if (!step) return track;
-      return extendTrack(track, shock > 0 && steps.length === 1 ? (step.root + shock) ** 2 : step.demand, step.usual);
+      if (track === model.track) track = copyTrack(track);
+      extendTrack(track, shock > 0 && steps.length === 1 ? (step.root + shock) ** 2 : step.demand, step.usual);
+      return track;
     };
-    while (steps.length < count) {
-      track = extended();
-      steps.push(stepAfter(model, track, local(later(next, steps.length))));
-    }
+    while (steps.length < count) steps.push(stepAfter(model, extended(), local(later(next, steps.length))));
     return { steps, track: extended };
+  }
+
+  function observeAll({ model }: AutoState, observed: readonly Observed[]): AutoState {
+    const values = observed.map(({ value, moment }) => ({ value, at: local(moment ?? null) }));
+    return { model: learnValues(model, values), next: later(observed.at(-1)?.moment ?? null, 1) };
   }
 
   /** Returns how much larger errors are at step `index`, by measuring how far a trial shock carries to later steps. */
@@ -75,10 +79,8 @@ export function createAuto(timeZone = 'UTC'): Predictor<AutoState> {
     history: HISTORY,
     saveEvery: 120,
     start: (): AutoState => ({ model: emptyModel(), next: null }),
-    observe: ({ model }: AutoState, value: number, moment?: Moment): AutoState => ({
-      model: learnValue(model, value, local(moment ?? null)),
-      next: later(moment ?? null, 1),
-    }),
+    observe: (state: AutoState, value: number, moment?: Moment): AutoState => observeAll(state, [{ value, moment }]),
+    observeAll,
     skip(state: AutoState, missing: number): AutoState {
       const { exact, season } = state.model.cycles;
       const track = runAhead(state, shortenGap(missing, exact || season || 1)).track();

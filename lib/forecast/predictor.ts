@@ -8,6 +8,11 @@ export interface Moment {
   interval: number;
 }
 
+export interface Observed {
+  value: number;
+  moment?: Moment;
+}
+
 export interface Forecast {
   /** One value for each step ahead; finite and never negative. */
   values: number[];
@@ -34,6 +39,8 @@ export interface Predictor<State> {
   readonly saveEvery?: number;
   start(): State;
   observe(state: State, value: number, moment?: Moment): State;
+  /** Gives the same state as `observe` for each of one or more values, but sooner. */
+  observeAll?(state: State, observed: readonly Observed[]): State;
   /** Passes over a gap, for a predictor that must not take its own forecasts for demand. */
   skip?(state: State, missing: number): State;
   /** `series` names the state's series, for a predictor that keeps more of it in another process. */

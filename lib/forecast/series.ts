@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EdgetideError } from '../model/errors.ts';
-import type { Forecast, Moment, Predictor } from './predictor.ts';
+import type { Forecast, Moment, Observed, Predictor } from './predictor.ts';
 
 export interface Sample {
   value: number;
@@ -72,21 +72,26 @@ function checkField(field: string, value: number, min: number, wanted: string): 
 }
 
 /** A value, and how many intervals are missing just before it. */
-type Observation = { missing: number; value: number; moment?: Moment };
+type Observation = Observed & { missing: number };
 
 /** Gaps up to this long, or up to a season, are filled in full. */
 const FULLY_FILLED = 32;
 /** Only this many of the latest gaps get a forecast. Older ones hardly matter, so they get the cheap `guess`. */
 const FORECAST_GAPS = 3;
 /** Learning a long history yields to the event loop every few milliseconds. */
-const YIELD_EVERY = 500;
+const YIELD_EVERY = 250;
 
 /** Learns the values in order, with the predictor's own forecast in place of what is missing. */
 async function learn<State>(predictor: Predictor<State>, from: State, observations: Observation[]): Promise<State> {
   let state = from;
   let gapsLeft = observations.filter(({ missing }) => missing > 0).length;
-  for (const [i, { missing, value, moment }] of observations.entries()) {
-    if (i % YIELD_EVERY === YIELD_EVERY - 1) await nextTurn();
+  for (let start = 0, end = 0; start < observations.length; start = end) {
+    if (start > 0 && start % YIELD_EVERY === 0) await nextTurn();
+    // A run ends before the next gap or the next yield.
+    do end++;
+    while (end % YIELD_EVERY > 0 && observations[end]?.missing === 0);
+    const run = observations.slice(start, end);
+    const missing = run[0]?.missing ?? 0;
     if (missing > 0 && predictor.skip) {
       state = predictor.skip(state, missing);
     } else if (missing > 0) {
@@ -95,7 +100,8 @@ async function learn<State>(predictor: Predictor<State>, from: State, observatio
       const filling = guessed ?? (await predictor.forecast(state, steps)).values;
       for (const filled of filling) state = predictor.observe(state, filled);
     }
-    state = predictor.observe(state, value, moment);
+    if (predictor.observeAll) state = predictor.observeAll(state, run);
+    else for (const { value, moment } of run) state = predictor.observe(state, value, moment);
   }
   return state;
 }

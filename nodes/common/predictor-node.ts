@@ -20,6 +20,11 @@ import {
   topicsTakenOver,
 } from './topic.ts';
 
+/** More samples than any predictor learns between two saves of its state. */
+const SHORT_ROWS = 200;
+const PAGE_ROWS = 1000;
+const TURN_MS = 3;
+
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */
 export class SeriesStore<State> {
   readonly #store: NodeStorage;
@@ -27,7 +32,9 @@ export class SeriesStore<State> {
   readonly #predictor: Predictor<State>;
   /** By topic: what has been learned since it was last saved, and how many samples are left until it is. */
   readonly #unsaved = topicMap<{ series: Series<State>; left: number }>();
-  readonly #inTurn = pLimit(1);
+  readonly #shortQueue = pLimit(1);
+  readonly #longQueue = pLimit(1);
+  #yieldedAt = 0;
   #closed = false;
 
   constructor(store: NodeStorage, node: string, predictor: Predictor<State>) {
@@ -37,23 +44,44 @@ export class SeriesStore<State> {
   }
 
   /**
-   * Returns the stored state, trained on the demand counted since. Topics take turns, since each may read weeks of
-   * demand.
+   * Returns the stored state, trained on the demand counted since. Topics take turns, and those that have much to
+   * learn queue apart, so that weeks of one service's history do not hold up another's rounds.
    */
-  restore(topic: string, { time }: Sample): Promise<Series<State>> {
+  async restore(topic: string, { time }: Sample): Promise<Series<State>> {
     const predictor = this.#predictor;
-    return this.#inTurn(async () => {
-      const { history } = this.#store;
-      if (this.#closed) return startSeries(predictor);
-      const series = history.predictorState<Series<State>>(this.#keyOf(topic)) ?? startSeries(predictor);
-      const missed =
-        time === undefined ? [] : history.samples(parseTopic(topic), predictor.history, series.lastTime ?? -1, time);
-      const counted = missed.flatMap(({ demand: value, time, interval }) =>
-        value === null ? [] : { value, time, interval },
-      );
-      if (counted.length > 0) await nextTurn();
-      return extendSeries(predictor, series, counted);
-    });
+    const caughtUp = await this.#shortQueue(() => this.#catchUp(topic, time, SHORT_ROWS));
+    return caughtUp ?? (await this.#longQueue(() => this.#catchUp(topic, time))) ?? startSeries(predictor);
+  }
+
+  /** Returns undefined if the store has closed, or if there are more than `most` samples to learn. */
+  async #catchUp(topic: string, before: number | undefined, most = Infinity): Promise<Series<State> | undefined> {
+    const predictor = this.#predictor;
+    const { history } = this.#store;
+    await this.#shareTurn();
+    if (this.#closed) return undefined;
+    let series = history.predictorState<Series<State>>(this.#keyOf(topic)) ?? startSeries(predictor);
+    const pages: Sample[][] = [];
+    for (let left = predictor.history, end = before; left > 0 && end !== undefined; ) {
+      const limit = Math.min(left, PAGE_ROWS, most + 1);
+      const rows = history.samples(parseTopic(topic), limit, series.lastTime ?? -1, end);
+      if (rows.length > most) return undefined;
+      const counted = rows.filter(({ demand }) => demand !== null);
+      pages.unshift(counted.map(({ demand, time, interval }) => ({ value: Number(demand), time, interval })));
+      left -= limit;
+      end = rows.length === limit ? rows[0]?.time : undefined;
+      await this.#shareTurn();
+      if (this.#closed) return undefined;
+    }
+    // A predictor that cannot skip fills its latest gaps with more care, so it must see them all at once.
+    for (const page of predictor.skip ? pages : [pages.flat()]) series = await extendSeries(predictor, series, page);
+    return series;
+  }
+
+  /** Yields to the event loop, unless it did so a moment ago. */
+  async #shareTurn(): Promise<void> {
+    if (performance.now() - this.#yieldedAt < TURN_MS) return;
+    await nextTurn();
+    this.#yieldedAt = performance.now();
   }
 
   save(topic: string, series: Series<State>): void {

@@ -9,6 +9,7 @@ import { extendSeries, startSeries } from '../../lib/forecast/series.ts';
 import { demandAt } from '../../lib/model/spread.ts';
 import { checkSpread } from '../../lib/optimizer/forecast-check.ts';
 import { poisson, seeded } from '../support/random.ts';
+import { listOf, noisyAt } from './helpers.ts';
 
 const MONDAY = Date.UTC(2025, 2, 3);
 
@@ -166,4 +167,18 @@ test('its state stops growing', async () => {
   const values = noisy(6000, (row) => 60 + 50 * Math.sin(row / 20));
   const [early, late] = [numbersIn(await follow(values.slice(0, 1000))), numbersIn(await follow(values))];
   assert.ok(late <= early + 130 && late < 4000, `${early} numbers, and then ${late}`);
+});
+
+test('learning a history at once gives the state that single steps give, and changes no earlier state', () => {
+  const auto = createAuto('Europe/Athens');
+  const observed = listOf(700, (i) => ({
+    value: noisyAt(i) * (i < 400 ? 1 : 9),
+    moment: { time: i * 6e5, interval: 600 },
+  }));
+  const inSteps = (some) => some.reduce((state, { value, moment }) => auto.observe(state, value, moment), auto.start());
+  const early = inSteps(observed.slice(0, 300));
+  const before = structuredClone(early);
+  assert.deepEqual(auto.observeAll(early, observed.slice(300)), inSteps(observed));
+  auto.skip(early, 5);
+  assert.deepEqual(early, before);
 });

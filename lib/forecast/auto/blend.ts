@@ -21,14 +21,18 @@ export function emptyBlend(size: number): Blend {
   return { weights: zeros(size), products: zeros(size * size), targets: zeros(size) };
 }
 
+export function copyBlend({ weights, products, targets }: Blend): Blend {
+  return { weights: weights.slice(), products: products.slice(), targets: targets.slice() };
+}
+
 export function blended({ weights }: Blend, inputs: readonly number[]): number {
   return inputs.reduce((sum, input, i) => sum + input * (weights[i] as number), 0);
 }
 
-/** `kept` is the share of the past to keep beyond the usual forgetting. */
-export function fitBlend(blend: Blend, inputs: readonly number[], target: number, weight: number, kept = 1): Blend {
+/** Changes `blend`. `kept` is the share of the past to keep beyond the usual forgetting. */
+export function fitBlend(blend: Blend, inputs: readonly number[], target: number, weight: number, kept = 1): void {
   const size = inputs.length;
-  const [weights, products, targets] = [blend.weights.slice(), blend.products.slice(), blend.targets.slice()];
+  const { weights, products, targets } = blend;
   const forget = FORGET * kept;
   for (let i = 0; i < size; i++) {
     const weighted = weight * (inputs[i] as number);
@@ -37,11 +41,12 @@ export function fitBlend(blend: Blend, inputs: readonly number[], target: number
       products[at] = (products[at] as number) * forget + weighted * (inputs[j] as number);
     }
   }
-  for (let step = 0; step < PASSES * size; step++) {
-    const i = step % size;
-    let rest = targets[i] as number;
-    for (let j = 0; j < size; j++) if (j !== i) rest -= (products[i * size + j] as number) * (weights[j] as number);
-    weights[i] = rest / ((products[i * size + i] as number) + RIDGE);
+  for (let pass = 0; pass < PASSES; pass++) {
+    for (let i = 0, row = 0; i < size; i++, row += size) {
+      let rest = targets[i] as number;
+      for (let j = 0; j < i; j++) rest -= (products[row + j] as number) * (weights[j] as number);
+      for (let j = i + 1; j < size; j++) rest -= (products[row + j] as number) * (weights[j] as number);
+      weights[i] = rest / ((products[row + i] as number) + RIDGE);
+    }
   }
-  return { weights, products, targets };
 }

@@ -20,15 +20,20 @@ interface Histogram {
 
 const EMPTY_HISTOGRAM: Histogram = { above: zeros(SHAPE.points), weight: 0 };
 
+function copyHistogram({ above, weight }: Histogram): Histogram {
+  return { above: above.slice(), weight };
+}
+
 /** A value with a `share` under 1 counts for less, and makes the histogram forget less. */
-function addToHistogram(histogram: Histogram, value: number, share: number, forget: number): Histogram {
+function addToHistogram(histogram: Histogram, value: number, share: number, forget: number): void {
   const kept = 1 - forget * share;
   const edge = gridPosition(value) + 0.5;
-  const above = histogram.above.slice();
+  const { above } = histogram;
   for (let i = 0; i < above.length; i++) {
-    above[i] = (above[i] as number) * kept + share * Math.min(Math.max(edge - i, 0), 1);
+    const part = edge - i;
+    above[i] = (above[i] as number) * kept + (part >= 1 ? share : part > 0 ? share * part : 0);
   }
-  return { above, weight: histogram.weight * kept + share };
+  histogram.weight = histogram.weight * kept + share;
 }
 
 /** Returns the chance of exceeding `value`. `guess` is a prior, which weighs as much as that many `samples`. */
@@ -98,30 +103,46 @@ export function usualError({ slow }: Errors): number {
 
 type Level = [key: string, share: number];
 
+/** A key that is put together anew must be hashed anew, which took a tenth of the time of learning. */
+const LEVEL_KEYS = { idle: new Map<number, string>(), busy: new Map<number, string>() };
+
+function keyOf(kind: keyof typeof LEVEL_KEYS, level: number): string {
+  const keys = LEVEL_KEYS[kind];
+  if (!keys.has(level)) keys.set(level, `${kind}${level}`);
+  return keys.get(level) as string;
+}
+
 /** Returns the two levels on either side of a forecast, each with its interpolation weight. */
 function levelsOf({ root, idle }: RootForecast): [Level, Level] {
   const position = LEVELS_PER_LOG * Math.log(root + 0.5);
   const below = Math.floor(position);
   const kind = idle ? 'idle' : 'busy';
   return [
-    [`${kind}${below}`, 1 - (position - below)],
-    [`${kind}${below + 1}`, position - below],
+    [keyOf(kind, below), 1 - (position - below)],
+    [keyOf(kind, below + 1), position - below],
   ];
 }
 
-export function addError(errors: Errors, forecast: RootForecast, error: number): Errors {
-  const count = errors.count + 1;
-  const byLevel = { ...errors.byLevel };
+/** The copy shares the histograms by level, of which there are many, until `addError` changes one. */
+export function copyErrors(errors: Errors): Errors {
+  return { ...errors, scaled: copyHistogram(errors.scaled), byLevel: { ...errors.byLevel } };
+}
+
+/** Changes `errors`, which is a copy of `original`. */
+export function addError(errors: Errors, original: Errors, forecast: RootForecast, error: number): void {
+  const { byLevel } = errors;
   for (const [key, share] of levelsOf(forecast)) {
-    byLevel[key] = addToHistogram(byLevel[key] ?? EMPTY_HISTOGRAM, error, share, FORGET.byLevel);
+    let histogram = byLevel[key];
+    if (!histogram || histogram === original.byLevel[key]) {
+      histogram = copyHistogram(histogram ?? EMPTY_HISTOGRAM);
+      byLevel[key] = histogram;
+    }
+    addToHistogram(histogram, error, share, FORGET.byLevel);
   }
-  return {
-    count,
-    quick: smooth(errors.quick, Math.abs(error), RATES.quick, count),
-    slow: smooth(errors.slow, Math.abs(error), RATES.slow, count),
-    scaled: addToHistogram(errors.scaled, error / scaleOf(errors), 1, FORGET.scaled),
-    byLevel,
-  };
+  addToHistogram(errors.scaled, error / scaleOf(errors), 1, FORGET.scaled);
+  errors.count++;
+  errors.quick = smooth(errors.quick, Math.abs(error), RATES.quick, errors.count);
+  errors.slow = smooth(errors.slow, Math.abs(error), RATES.slow, errors.count);
 }
 
 /** The upper tail of a heavy-tailed bell curve, which is the prior before any errors are known. */

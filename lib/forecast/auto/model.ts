@@ -1,9 +1,10 @@
-import { type Blend, blended, emptyBlend, fitBlend } from './blend.ts';
-import { addError, type Errors, noErrors, type RootForecast, scaleOf, usualError } from './errors.ts';
+import { type Blend, blended, copyBlend, emptyBlend, fitBlend } from './blend.ts';
+import { addError, copyErrors, type Errors, noErrors, type RootForecast, scaleOf, usualError } from './errors.ts';
 import { smooth } from './numbers.ts';
 import {
   CLOCK_SEASONS,
   type Cycles,
+  copyCycles,
   emptyProfile,
   extendCycles,
   extendProfile,
@@ -12,7 +13,7 @@ import {
   type Profile,
   usualAt,
 } from './seasons.ts';
-import { emptyTrack, extendTrack, forecastersOf, movedTo, type Track, type Usual } from './track.ts';
+import { copyTrack, emptyTrack, extendTrack, forecastersOf, movedTo, type Track, type Usual } from './track.ts';
 
 // These are in units of the usual error. One spike counts as CLIP at most and so is no change; four in a row can be.
 const SLACK = 1;
@@ -100,41 +101,63 @@ export function stepAfter(model: Model, track: Track, at: LocalInterval | undefi
   return { root, demand, usual, forecasters, idle: track.recent.at(-1) === 0 };
 }
 
-export function learnValue(model: Model, value: number, at: LocalInterval | undefined): Model {
-  const { track, errors } = model;
-  const root = Math.sqrt(value);
-  const step = stepAfter(model, track, at);
-  const ceiling = track.count > 10 ? track.slow + SPIKE * usualError(errors) : root;
-  const next: Model = {
-    ...model,
-    track: extendTrack(track, value, step.usual),
-    profiles: model.profiles.map((profile, i) => {
-      const season = CLOCK_SEASONS[i];
-      return at && season ? extendProfile(profile, season, at, Math.min(root, ceiling)) : profile;
-    }),
-    cycles: extendCycles(model.cycles, track.recent, track.count, value),
-    misses: model.misses.map((miss, i) => {
-      const usual = step.usual[i];
-      const towards = (mean: number, guess: number): number => smooth(mean, Math.abs(root - guess), MISS_RATE);
-      return usual === undefined
-        ? miss
-        : { season: towards(miss.season, usual), mean: towards(miss.mean, track.lasting) };
-    }),
-    peak: Math.max(model.peak, root),
+/** Returns a model that has also learned these values. They change one copy, since copying costs more than learning. */
+export function learnValues(
+  original: Model,
+  values: readonly { value: number; at: LocalInterval | undefined }[],
+): Model {
+  const model: Model = {
+    ...original,
+    track: copyTrack(original.track),
+    profiles: original.profiles.slice(),
+    cycles: copyCycles(original.cycles),
+    blend: copyBlend(original.blend),
+    errors: copyErrors(original.errors),
+    misses: original.misses.map((miss) => ({ ...miss })),
   };
-  if (track.count === 0) return next;
+  for (const { value, at } of values) {
+    const root = Math.sqrt(value);
+    const step = stepAfter(model, model.track, at);
+    if (at) learnClockSeasons(model, step, root, at);
+    const newLevel = model.track.count > 0 ? learnError(model, original, step, root) : undefined;
+    extendCycles(model.cycles, model.track.recent, model.track.count, value);
+    extendTrack(model.track, value, step.usual);
+    if (newLevel !== undefined) model.track = movedTo(model.track, newLevel);
+    model.peak = Math.max(model.peak, root);
+  }
+  return model;
+}
 
+function learnClockSeasons(
+  { track, errors, profiles, misses }: Model,
+  step: Step,
+  root: number,
+  at: LocalInterval,
+): void {
+  const ceiling = track.count > 10 ? track.slow + SPIKE * usualError(errors) : root;
+  CLOCK_SEASONS.forEach((season, i) => {
+    profiles[i] = extendProfile(profiles[i] as Profile, season, at, Math.min(root, ceiling));
+    const usual = step.usual[i];
+    const miss = misses[i];
+    if (usual === undefined || !miss) return;
+    miss.season = smooth(miss.season, Math.abs(root - usual), MISS_RATE);
+    miss.mean = smooth(miss.mean, Math.abs(root - track.lasting), MISS_RATE);
+  });
+}
+
+/** Learns from how far `step` missed `root`. Returns the new level at a change point. */
+function learnError(model: Model, original: Model, step: Step, root: number): number | undefined {
+  const { track, errors } = model;
   const error = root - step.root;
   const scale = scaleOf(errors);
   const { test, newLevel } = testForChange(model.change, error / usualError(errors), root);
   const hasChanged = newLevel !== undefined;
   const weight = Math.min(1, (OUTLIER * scale) / Math.abs(error)) / (scale * scale);
-  next.blend = fitBlend(model.blend, step.forecasters, root - track.level, weight, hasChanged ? KEPT_AT_CHANGE : 1);
-  next.errors = addError(errors, step, error);
-  next.change = test;
-  next.changedAgo = hasChanged ? 0 : model.changedAgo === null ? null : model.changedAgo + 1;
-  if (hasChanged) next.track = movedTo(next.track, newLevel);
-  return next;
+  fitBlend(model.blend, step.forecasters, root - track.level, weight, hasChanged ? KEPT_AT_CHANGE : 1);
+  addError(errors, original.errors, step, error);
+  model.change = test;
+  model.changedAgo = hasChanged ? 0 : model.changedAgo === null ? null : model.changedAgo + 1;
+  return newLevel;
 }
 
 /** Names the seasons found, for the user. The forecast itself weighs every season by how well it has done. */

@@ -90,27 +90,40 @@ export function noCycles(): Cycles {
   return { distances: zeros(LONGEST_CYCLE + 1), runs: zeros(LONGEST_CYCLE + 1), season: 0, exact: 0 };
 }
 
-/** `recent` are the values before this one, oldest first, and `seen` is how many there have been in all. */
-export function extendCycles(cycles: Cycles, recent: readonly number[], seen: number, value: number): Cycles {
-  const [distances, runs] = [cycles.distances.slice(), cycles.runs.slice()];
+export function copyCycles(cycles: Cycles): Cycles {
+  return { ...cycles, distances: cycles.distances.slice(), runs: cycles.runs.slice() };
+}
+
+/** Changes `cycles`. `recent` are the values before this one, oldest first, and `seen` is how many there have been. */
+export function extendCycles(cycles: Cycles, recent: readonly number[], seen: number, value: number): void {
+  const { distances, runs } = cycles;
   const root = Math.sqrt(value);
   const longest = Math.min(LONGEST_CYCLE, recent.length);
+  const isSettled = (seen - longest) * RATE > 1;
+  let longestRun = 0;
   for (let lag = 1; lag <= longest; lag++) {
     const earlier = recent[recent.length - lag] as number;
     const before = distances[lag] as number;
-    const rate = Math.max(RATE, 1 / Math.max(seen - lag + 1, 1));
+    const rate = isSettled ? RATE : Math.max(RATE, 1 / Math.max(seen - lag + 1, 1));
     distances[lag] = before + rate * (Math.abs(root - Math.sqrt(earlier)) - before);
-    runs[lag] = earlier === value ? (runs[lag] as number) + 1 : 0;
+    const run = ((runs[lag] as number) + 1) * Number(earlier === value);
+    runs[lag] = run;
+    if (run > longestRun) longestRun = run;
   }
-  const season = seasonIn(distances, Math.min(longest, seen / 2));
-  return { distances, runs, season, exact: exactLagIn(runs, longest) };
+  cycles.season = seasonIn(distances, Math.floor(Math.min(longest, seen / 2)));
+  cycles.exact = longestRun < MIN_EXACT_RUN ? 0 : exactLagIn(runs, longest);
 }
 
 function seasonIn(distances: readonly number[], longest: number): number {
-  let [season, least] = [0, Math.min(...distances.slice(1, SHORTEST_CYCLE)) / CLOSER_BY];
+  let season = 0;
+  let least = Infinity;
+  for (let lag = 1; lag < SHORTEST_CYCLE; lag++) least = Math.min(least, (distances[lag] as number) / CLOSER_BY);
   for (let lag = SHORTEST_CYCLE; lag <= longest; lag++) {
     const distance = (distances[lag] as number) * (1 + lag * LONGER_MUST_GAIN);
-    if (distance < least) [season, least] = [lag, distance];
+    if (distance < least) {
+      season = lag;
+      least = distance;
+    }
   }
   return season;
 }

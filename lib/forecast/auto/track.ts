@@ -26,26 +26,28 @@ export function emptyTrack(seasons: number): Track {
   return { recent: [], count: 0, quick: 0, level: 0, slow: 0, lasting: 0, baseline: 0, offsets };
 }
 
-export function extendTrack(track: Track, value: number, usual: Usual): Track {
+export function copyTrack(track: Track): Track {
+  return { ...track, recent: track.recent.slice(), offsets: track.offsets.map((offset) => ({ ...offset })) };
+}
+
+/** Changes `track`. */
+export function extendTrack(track: Track, value: number, usual: Usual): void {
   const root = Math.sqrt(value);
-  const count = track.count + 1;
-  const recent = track.recent.slice(1 - 2 * LONGEST_CYCLE);
-  recent.push(value);
-  return {
-    recent,
-    count,
-    quick: smooth(track.quick, root, RATES.quick, count),
-    level: smooth(track.level, root, RATES.level, count),
-    slow: smooth(track.slow, root, RATES.slow, count),
-    lasting: smooth(track.lasting, root, RATES.lasting, count),
-    baseline: smooth(track.baseline, root, RATES.baseline, count),
-    offsets: track.offsets.map((offset, i) => {
-      const last = root - (usual[i] ?? Number.NaN);
-      if (Number.isNaN(last)) return offset;
-      const lately = smooth(offset.lately, last, RATES.level);
-      return { last, lately, lasting: smooth(offset.lasting, last, RATES.lasting) };
-    }),
-  };
+  const count = ++track.count;
+  if (track.recent.length >= 2 * LONGEST_CYCLE) track.recent.shift();
+  track.recent.push(value);
+  track.quick = smooth(track.quick, root, RATES.quick, count);
+  track.level = smooth(track.level, root, RATES.level, count);
+  track.slow = smooth(track.slow, root, RATES.slow, count);
+  track.lasting = smooth(track.lasting, root, RATES.lasting, count);
+  track.baseline = smooth(track.baseline, root, RATES.baseline, count);
+  track.offsets.forEach((offset, i) => {
+    const last = root - (usual[i] ?? Number.NaN);
+    if (Number.isNaN(last)) return;
+    offset.last = last;
+    offset.lately = smooth(offset.lately, last, RATES.level);
+    offset.lasting = smooth(offset.lasting, last, RATES.lasting);
+  });
 }
 
 /** After a change point, the averages start from the new level instead of creeping towards it. */
