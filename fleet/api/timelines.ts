@@ -3,9 +3,10 @@ import type { Decision } from '../../lib/model/decision.ts';
 import type { ServiceSite } from '../../lib/model/events.ts';
 import { MOST_DECISIONS, MOST_SPANS, type Range } from '../../lib/model/range.ts';
 import { type ChartSeries, SERIES_COLUMNS, type SeriesColumn } from '../../lib/model/series.ts';
-import type { Outcome, StageSpan, Timeline } from '../../lib/model/timeline.ts';
+import type { StageSpan, Timeline } from '../../lib/model/timeline.ts';
 import { sum } from '../../lib/support/counts.ts';
 import { type CycleStore, figureOf, type Step } from '../state/index.ts';
+import { outcomesIn } from './outcomes.ts';
 
 /** About 10 ms of reading, between which the loop goes on. */
 const INTERVALS_PER_READ = 4000;
@@ -54,35 +55,6 @@ export async function readSeries(
   };
 }
 
-function countAt(spans: readonly StageSpan[], time: number): number {
-  return spans.filter(({ from, to }) => from <= time && (to === null || to > time)).length;
-}
-
-/**
- * A rise is done when enough instances are ready, and a fall when the surplus has drained. `next` is the time of the
- * following change, and `end` is as far as `spans` go.
- */
-export function outcomeOf(
-  change: Decision,
-  spans: readonly StageSpan[],
-  next: number | undefined,
-  end: number,
-): Outcome {
-  const { time, before, after } = change;
-  const until = next ?? end;
-  const isRise = after > before;
-  const counted = spans.filter(
-    ({ stage, from, to }) =>
-      (stage === 'ready' || (stage === 'draining' && !isRise)) && from <= until && (to === null || to >= time),
-  );
-  const reachedAt = [time, ...counted.map(({ from, to }) => (isRise ? from : (to ?? Number.POSITIVE_INFINITY)))]
-    .filter((moment) => moment >= time && moment <= until)
-    .sort((a, b) => a - b)
-    .find((moment) => (isRise ? countAt(counted, moment) >= after : countAt(counted, moment) <= after));
-  if (reachedAt !== undefined) return { kind: 'reached', took: reachedAt - time };
-  return { kind: next === undefined ? 'open' : 'overtaken', took: until - time };
-}
-
 export interface TimelineSource {
   store: CycleStore;
   /** The spans that have not ended. */
@@ -101,12 +73,12 @@ function withOutcomes(
   if (!changes[0]) return decisions;
   const following = store.firstChange(subject, { from: to, to: now + 1 });
   const range = { from: changes[0].time, to: following ?? now };
-  const spans = [...store.servingSpans(subject, range, 2 * MOST_SPANS), ...current];
+  const outcomeOf = outcomesIn([...store.servingSpans(subject, range, 2 * MOST_SPANS), ...current]);
   return decisions.map((decision) => {
     const at = changes.indexOf(decision);
     // The site's own instances say nothing of a change that other sites have a part in.
     if (at < 0 || decision.runs !== undefined) return decision;
-    return { ...decision, outcome: outcomeOf(decision, spans, changes[at + 1]?.time ?? following, now) };
+    return { ...decision, outcome: outcomeOf(decision, changes[at + 1]?.time ?? following, now) };
   });
 }
 

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import * as fc from 'fast-check';
-import { gridOf, outcomeOf, readSeries, readTimeline } from '../../fleet/api/timelines.ts';
+import { outcomesIn } from '../../fleet/api/outcomes.ts';
+import { gridOf, readSeries, readTimeline } from '../../fleet/api/timelines.ts';
 import { Events } from '../../fleet/state/events.ts';
 import { InstanceStore } from '../../fleet/state/instances.ts';
 import { MIGRATIONS } from '../../fleet/state/store/migrations.ts';
@@ -79,10 +80,33 @@ test('a change took until its count was reached, unless another came first', () 
     span('b', 'ready', 400, 1000),
     span('b', 'draining', 1000, 1700),
   ];
-  assert.deepEqual(outcomeOf(change(100, 1, 2), spans, 1000, 2000), { kind: 'reached', took: 300 });
-  assert.deepEqual(outcomeOf(change(100, 1, 3), spans, 1000, 2000), { kind: 'overtaken', took: 900 });
-  assert.deepEqual(outcomeOf(change(1000, 2, 1), spans, undefined, 2000), { kind: 'reached', took: 700 });
-  assert.deepEqual(outcomeOf(change(1000, 2, 1), spans, undefined, 1500), { kind: 'open', took: 500 });
+  assert.deepEqual(outcomesIn(spans)(change(100, 1, 2), 1000, 2000), { kind: 'reached', took: 300 });
+  assert.deepEqual(outcomesIn(spans)(change(100, 1, 3), 1000, 2000), { kind: 'overtaken', took: 900 });
+  assert.deepEqual(outcomesIn(spans)(change(1000, 2, 1), undefined, 2000), { kind: 'reached', took: 700 });
+  assert.deepEqual(outcomesIn(spans)(change(1000, 2, 1), undefined, 1500), { kind: 'open', took: 500 });
+});
+
+test('an outcome is at the first moment that has the count, as counting the spans at every moment finds', () => {
+  const moment = fc.nat(20);
+  const stage = fc.constantFrom('booting', 'ready', 'draining');
+  // A span may end before it starts, if the clock stepped back.
+  const someSpans = fc.array(fc.record({ stage, from: moment, to: fc.option(moment) }), { maxLength: 12 });
+  const someChange = fc.record({ time: moment, before: fc.nat(4), after: fc.nat(4) });
+  const agrees = (spans, decision, next, end) => {
+    const { time, before, after } = decision;
+    const countAt = (at, stages) =>
+      spans.filter(({ stage, from, to }) => stages.includes(stage) && from <= at && (to === null || to > at)).length;
+    const isReached = (at) =>
+      after > before ? countAt(at, ['ready']) >= after : countAt(at, ['ready', 'draining']) <= after;
+    const until = next ?? end;
+    let at = time;
+    while (at <= until && !isReached(at)) at++;
+    const unreached = { kind: next === undefined ? 'open' : 'overtaken', took: until - time };
+    const expected = at <= until ? { kind: 'reached', took: at - time } : unreached;
+    assert.deepEqual(outcomesIn(spans)(decision, next, end), expected);
+  };
+  const property = fc.property(someSpans, someChange, fc.option(moment, { nil: undefined }), moment, agrees);
+  fc.assert(property, { seed: 1, numRuns: 2000 });
 });
 
 test('an outcome is the same in every range that has its decision', (t) => {
