@@ -3,21 +3,10 @@ import { declaredMetrics } from '../../../fleet/api/index.ts';
 import { commentOn, declarationOf, membersOf } from './doc-comments.ts';
 import { page, table } from './markdown.ts';
 
-interface Metric {
-  name: string;
-  type: string;
-  help: string;
-  labelNames: string[];
-}
-
 const codes = (names: readonly string[]): string => names.map((name) => `\`${name}\``).join(', ');
 
 function metricRows(): string[][] {
-  // prom-client refuses a metric without help, and its types leave out the labels.
-  const metrics = declaredMetrics().getMetricsAsArray() as unknown as Metric[];
-  return metrics
-    .filter(({ name }) => name.startsWith('edgetide_'))
-    .map(({ name, type, labelNames, help }) => [codes([name]), type, codes(labelNames), help]);
+  return declaredMetrics().map(({ name, type, labels, help }) => [codes([name]), type, codes(labels), help]);
 }
 
 function eventRow({ name, type }: ts.PropertySignature): string[] {

@@ -1,94 +1,130 @@
-import { Counter, Histogram, type Registry } from 'prom-client';
 import type { FleetEvent } from '../../../lib/model/events.ts';
-import { type Deploy, startupSchema } from '../../../lib/model/instance.ts';
+import { type Deploy, type ImageSource, startupSchema } from '../../../lib/model/instance.ts';
+import { headingOf, labelText, type Metric, metricText, type Reading, seriesLine } from './exposition.ts';
 
-const CHANGES = ['down', 'none', 'up'] as const;
 const PHASES = ['pull', 'boot', 'probe'] as const;
+const IMAGE_SOURCES = startupSchema.shape.image.options;
 // From a process on loopback to a large image over a slow link.
-const DEPLOY_SECONDS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+const BUCKETS = [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, Infinity].map((most) => ({
+  most,
+  label: `le="${most === Infinity ? '+Inf' : most}"`,
+}));
+
+interface Histogram {
+  /** For each bucket, how many took at most its time. */
+  counts: number[];
+  sum: number;
+}
+
+/** What has happened to one service. */
+interface Tally {
+  demand: number;
+  gaps: number;
+  failures: number;
+  decisions: Record<'down' | 'none' | 'up', number>;
+  phases: Record<(typeof PHASES)[number], number>;
+  deploys: Record<ImageSource, Histogram>;
+}
+
+/** Series begin at zero, or Prometheus would miss their first step. */
+function newTally(): Tally {
+  const histogram = (): Histogram => ({ counts: BUCKETS.map(() => 0), sum: 0 });
+  return {
+    demand: 0,
+    gaps: 0,
+    failures: 0,
+    decisions: { down: 0, none: 0, up: 0 },
+    phases: { pull: 0, boot: 0, probe: 0 },
+    deploys: { local: histogram(), pulled: histogram() },
+  };
+}
+
+function counter(name: string, help: string, ...labels: string[]): Metric {
+  return { name: `${name}_total`, type: 'counter', help, labels };
+}
+
+/** Each with the field of a tally that holds it. One that holds several numbers has a second label, for their keys. */
+const OF_SERVICES: [Exclude<keyof Tally, 'deploys'>, Metric][] = [
+  ['demand', counter('demand', 'Demand, added up over complete intervals.', 'service')],
+  ['gaps', counter('gaps', 'Intervals without a count, once for each site.', 'service')],
+  [
+    'decisions',
+    counter('decisions', 'Decisions, by what they did to the count: up, down or none.', 'service', 'change'),
+  ],
+  ['failures', counter('instance_failures', 'Instances that failed.', 'service')],
+  [
+    'phases',
+    counter('deploy_phase_seconds', 'Time that starts spent in each phase: pull, boot or probe.', 'service', 'phase'),
+  ],
+];
+const FAULTS = counter('faults', 'Faults of the orchestrator itself, such as a full disk.');
+const DEPLOYS: Metric = {
+  name: 'deploy_duration_seconds',
+  type: 'histogram',
+  help: 'Time that an agent took to make an instance ready, with the image local or pulled.',
+  labels: ['service', 'image'],
+};
+
+export const COUNTERS: readonly Metric[] = [...OF_SERVICES.map(([, metric]) => metric), FAULTS, DEPLOYS];
+
+function readingsOf(service: string, counted: number | Record<string, number>): Reading[] {
+  if (typeof counted === 'number') return [[[service], counted]];
+  return Object.entries(counted).map(([key, value]) => [[service, key], value]);
+}
+
+function histogramText({ name }: Metric, labels: string, { counts, sum }: Histogram): string {
+  const buckets = BUCKETS.map(({ label }, at) => seriesLine(`${name}_bucket`, `${label},${labels}`, counts[at] ?? 0));
+  const totals = seriesLine(`${name}_sum`, labels, sum) + seriesLine(`${name}_count`, labels, counts.at(-1) ?? 0);
+  return buckets.join('') + totals;
+}
 
 /** What has happened to each service since this process began. */
 export class Counters {
-  readonly #services = new Set<string>();
-  readonly #demand: Counter;
-  readonly #gaps: Counter;
-  readonly #decisions: Counter;
-  readonly #failures: Counter;
-  readonly #phases: Counter;
-  readonly #faults: Counter;
-  readonly #deploys: Histogram;
+  readonly #tallies = new Map<string, Tally>();
+  #faults = 0;
 
-  constructor(registry: Registry, services: Iterable<string>) {
-    const registers = [registry];
-    const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
-      new Counter({ name: `edgetide_${name}_total`, help, labelNames, registers });
-    this.#demand = counter('demand', 'Demand, added up over complete intervals.', 'service');
-    this.#gaps = counter('gaps', 'Intervals without a count, once for each site.', 'service');
-    this.#decisions = counter(
-      'decisions',
-      'Decisions, by what they did to the count: up, down or none.',
-      'service',
-      'change',
-    );
-    this.#failures = counter('instance_failures', 'Instances that failed.', 'service');
-    this.#phases = counter(
-      'deploy_phase_seconds',
-      'Time that starts spent in each phase: pull, boot or probe.',
-      'service',
-      'phase',
-    );
-    this.#faults = counter('faults', 'Faults of the orchestrator itself, such as a full disk.');
-    this.#deploys = new Histogram({
-      name: 'edgetide_deploy_duration_seconds',
-      help: 'Time that an agent took to make an instance ready, with the image local or pulled.',
-      labelNames: ['service', 'image'],
-      buckets: DEPLOY_SECONDS,
-      registers,
-    });
-    for (const service of services) this.#add(service);
+  constructor(services: Iterable<string>) {
+    for (const service of services) this.#tallies.set(service, newTally());
   }
 
   observe(event: FleetEvent): void {
-    if (event.type === 'fault') this.#faults.inc();
-    if (event.type === 'service' && event.change === 'applied') this.#add(event.service);
+    if (event.type === 'fault') this.#faults++;
+    if (!('service' in event)) return;
+    const tally = this.#tallies.get(event.service);
+    if (event.type === 'service' && event.change === 'applied') this.#tallies.set(event.service, tally ?? newTally());
     // A deleted service's instances go on reporting while they drain, which must not bring its series back.
-    if (!('service' in event && this.#services.has(event.service))) return;
-    const { service } = event;
-    if (event.type === 'service' && event.change === 'deleted') this.#remove(service);
-    if (event.type === 'sample') this.#demand.inc({ service }, event.demand);
-    if (event.type === 'gap') this.#gaps.inc({ service });
-    if (event.type === 'instance' && event.instance.state === 'failed') this.#failures.inc({ service });
-    if (event.type === 'decision') {
-      this.#decisions.inc({ service, change: CHANGES[Math.sign(event.after - event.before) + 1] });
-    }
+    if (!tally) return;
+    if (event.type === 'service' && event.change === 'deleted') this.#tallies.delete(event.service);
+    if (event.type === 'sample') tally.demand += event.demand;
+    if (event.type === 'gap') tally.gaps++;
+    if (event.type === 'instance' && event.instance.state === 'failed') tally.failures++;
+    if (event.type !== 'decision') return;
+    if (event.after === event.before) tally.decisions.none++;
+    else tally.decisions[event.after > event.before ? 'up' : 'down']++;
   }
 
   deployed(deploy: Deploy): void {
-    const { service, image } = deploy;
-    if (!this.#services.has(service)) return;
-    // A counter throws on a negative step, and these figures come from another machine.
+    const tally = this.#tallies.get(deploy.service);
+    if (!tally) return;
+    // A counter must not fall, and these figures come from another machine.
     const seconds = (phase: (typeof PHASES)[number]): number => Math.max(0, deploy[phase]) / 1000;
-    for (const phase of PHASES) this.#phases.inc({ service, phase }, seconds(phase));
-    this.#deploys.observe({ service, image }, seconds('pull') + seconds('boot') + seconds('probe'));
+    for (const phase of PHASES) tally.phases[phase] += seconds(phase);
+    const took = seconds('pull') + seconds('boot') + seconds('probe');
+    const { counts, sum } = tally.deploys[deploy.image];
+    const added = BUCKETS.map(({ most }, at) => (counts[at] ?? 0) + Number(took <= most));
+    tally.deploys[deploy.image] = { counts: added, sum: sum + took };
   }
 
-  /** Series begin at zero, or Prometheus would miss their first step. */
-  #add(service: string): void {
-    if (this.#services.has(service)) return;
-    this.#services.add(service);
-    for (const [counter, labels] of this.#seriesOf(service)) counter.inc(labels, 0);
-    for (const image of startupSchema.shape.image.options) this.#deploys.zero({ service, image });
-  }
-
-  #remove(service: string): void {
-    this.#services.delete(service);
-    for (const [counter, labels] of this.#seriesOf(service)) counter.remove(labels);
-    for (const image of startupSchema.shape.image.options) this.#deploys.remove({ service, image });
-  }
-
-  *#seriesOf(service: string): Iterable<[Counter, Record<string, string>]> {
-    for (const counter of [this.#demand, this.#gaps, this.#failures]) yield [counter, { service }];
-    for (const change of CHANGES) yield [this.#decisions, { service, change }];
-    for (const phase of PHASES) yield [this.#phases, { service, phase }];
+  /** The text of each metric. */
+  texts(): string[] {
+    const tallies = [...this.#tallies];
+    const ofServices = OF_SERVICES.map(([field, metric]) => {
+      const readings = tallies.flatMap(([service, tally]) => readingsOf(service, tally[field]));
+      return metricText(metric, readings);
+    });
+    const histograms = tallies.flatMap(([service, { deploys }]) =>
+      IMAGE_SOURCES.map((image) => histogramText(DEPLOYS, labelText(DEPLOYS.labels, [service, image]), deploys[image])),
+    );
+    return [...ofServices, metricText(FAULTS, [[[], this.#faults]]), headingOf(DEPLOYS) + histograms.join('')];
   }
 }

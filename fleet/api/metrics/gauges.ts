@@ -8,9 +8,10 @@ import { problemSchema } from '../../../lib/model/problem.ts';
 import type { ServiceAtSite } from '../../../lib/model/site.ts';
 import { sum } from '../../../lib/support/counts.ts';
 import { shareAt } from '../../scheduler/index.ts';
+import type { Metric, Reading } from './exposition.ts';
 
 /** What the fleet looks like at one scrape. */
-export interface Scrape extends Status {
+interface Scrape extends Status {
   flowsRunning: boolean;
   role: LeadershipStatus['role'];
   demand(service: string): number | null;
@@ -18,13 +19,7 @@ export interface Scrape extends Status {
   storeSize: number;
 }
 
-/** An unknown value gives no series, since no data is not zero. Values with the same labels are added up. */
-type Reading = [labels: string[], value: number | boolean | null | undefined];
-
-export interface GaugeRule {
-  name: string;
-  help: string;
-  labels: string[];
+interface GaugeRule extends Omit<Metric, 'type'> {
   read(scrape: Scrape): Reading[];
 }
 
@@ -82,7 +77,7 @@ const NO_PROBLEMS = problemSchema.shape.kind.options.flatMap((kind) =>
   problemSchema.shape.severity.options.map((severity): Reading => [[kind, severity], 0]),
 );
 
-export const GAUGES: GaugeRule[] = [
+const RULES: GaugeRule[] = [
   {
     name: 'problems',
     help: 'Problems of each kind and severity that this orchestrator sees. GET /api/v1/problems lists them.',
@@ -175,3 +170,5 @@ export const GAUGES: GaugeRule[] = [
   ofInstances('received_bytes_per_second', 'Traffic received', 'received'),
   ofInstances('sent_bytes_per_second', 'Traffic sent', 'sent'),
 ];
+
+export const GAUGES: (GaugeRule & Metric)[] = RULES.map((rule) => ({ ...rule, type: 'gauge' }));

@@ -1,8 +1,16 @@
-import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { collectDefaultMetrics, Registry } from 'prom-client';
 import { packageVersion } from '../../../lib/support/package-version.ts';
 import { fleetStatus, type StatusSource } from '../status.ts';
-import { Counters } from './counters.ts';
-import { GAUGES, type GaugeRule, type Scrape } from './gauges.ts';
+import { COUNTERS, Counters } from './counters.ts';
+import { type Metric, metricText, PREFIX } from './exposition.ts';
+import { GAUGES } from './gauges.ts';
+
+const BUILD: Metric = {
+  name: 'build_info',
+  type: 'gauge',
+  help: 'Always 1. Its label has the version of Edgetide.',
+  labels: ['version'],
+};
 
 let registry: Registry | undefined;
 
@@ -16,29 +24,23 @@ function processRegistry(): Registry {
   collectDefaultMetrics({ register: registry });
   // These are gauges with a counter's suffix, which promtool rejects. Each is the sum of another that stays.
   for (const kind of ['handles', 'requests', 'resources']) registry.removeSingleMetric(`nodejs_active_${kind}_total`);
-  const build = {
-    name: 'edgetide_build_info',
-    help: 'Always 1. Its label has the version of Edgetide.',
-    labelNames: ['version'],
-  };
-  new Gauge({ ...build, registers: [registry] }).set({ version: packageVersion() }, 1);
   return registry;
 }
 
 /** The fleet in Prometheus's terms. This leaves prom-client's global registry to other nodes in the same Node-RED. */
 export class Metrics {
   readonly #modules: StatusSource;
-  readonly #counted = new Registry();
+  readonly #counters: Counters;
 
   constructor(modules: StatusSource) {
     const { catalogue, events } = modules.state;
     this.#modules = modules;
-    const counters = new Counters(this.#counted, catalogue.services.keys());
-    events.on('announced', (event) => counters.observe(event));
-    events.on('deploy', (deploy) => counters.deployed(deploy));
+    this.#counters = new Counters(catalogue.services.keys());
+    events.on('announced', (event) => this.#counters.observe(event));
+    events.on('deploy', (deploy) => this.#counters.deployed(deploy));
   }
 
-  text(flowsRunning: boolean): Promise<string> {
+  async text(flowsRunning: boolean): Promise<string> {
     const { store, leadership } = this.#modules.state;
     const { sampler } = this.#modules.demand;
     const demand = (service: string): number | null => sampler.total(service)?.demand ?? null;
@@ -49,30 +51,12 @@ export class Metrics {
       demand,
       storeSize: store.history.storeSize(),
     };
-    return Registry.merge([gaugesOf(scrape), this.#counted, processRegistry()]).metrics();
+    const texts = [...GAUGES.map((gauge) => metricText(gauge, gauge.read(scrape))), ...this.#counters.texts()];
+    return [...texts, metricText(BUILD, [[[packageVersion()], 1]]), await processRegistry().metrics()].join('\n');
   }
 }
 
-/** The gauges are made afresh for each scrape, so that whatever has left the fleet has no series. */
-function gaugesOf(scrape: Scrape): Registry {
-  const registry = new Registry();
-  for (const rule of GAUGES) {
-    const { labels, read } = rule;
-    const gauge = addGauge(registry, rule);
-    // A gauge without labels begins at 0, which an unknown value is not.
-    if (labels.length === 0) gauge.remove();
-    for (const [values, value] of read(scrape)) {
-      if (value !== undefined && value !== null) gauge.labels(...values).inc(Number(value));
-    }
-  }
-  return registry;
-}
-
-function addGauge(registry: Registry, { name, help, labels }: GaugeRule): Gauge {
-  return new Gauge({ name: `edgetide_${name}`, help, labelNames: labels, registers: [registry] });
-}
-
-// This registry has every metric of a scrape, without a fleet's values.
+// These are Edgetide's own metrics in a scrape.
 /**
  * `GET /metrics` on the orchestrator gives Prometheus text. With a login, make a token with `edgetide token create
  * prometheus --read-only`, and give it to Prometheus as `authorization.credentials`.
@@ -93,9 +77,6 @@ function addGauge(registry: Registry, { name, help, labels }: GaugeRule): Gauge 
  * edgetide_problems{severity="danger"} > 0
  * ```
  */
-export function declaredMetrics(): Registry {
-  const declared = new Registry();
-  for (const rule of GAUGES) addGauge(declared, rule);
-  new Counters(declared, []);
-  return Registry.merge([declared, processRegistry()]);
+export function declaredMetrics(): Metric[] {
+  return [...GAUGES, ...COUNTERS, BUILD].map((metric) => ({ ...metric, name: PREFIX + metric.name }));
 }

@@ -1,0 +1,52 @@
+// Prometheus's text format. A fleet of 1,000 services has over 50,000 series, for which prom-client's objects would hold
+// up the event loop, and so DNS, for a quarter of a second at each scrape.
+
+export interface Metric {
+  /** Without the prefix that all of them have. */
+  name: string;
+  type: 'gauge' | 'counter' | 'histogram';
+  help: string;
+  labels: readonly string[];
+}
+
+/** An unknown value gives no series, since no data is not zero. Values with the same labels are added up. */
+export type Reading = [labels: string[], value: number | boolean | null | undefined];
+
+export const PREFIX = 'edgetide_';
+
+const SPECIAL = /[\\"\n]/;
+
+function escaped(value: string): string {
+  return SPECIAL.test(value) ? value.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n') : value;
+}
+
+function numberText(value: number): string {
+  if (Math.abs(value) !== Infinity) return String(value);
+  return value > 0 ? '+Inf' : '-Inf';
+}
+
+/** The labels as they stand between a series' braces. */
+export function labelText(names: readonly string[], values: readonly string[]): string {
+  return names.reduce((text, name, at) => `${text}${text && ','}${name}="${escaped(values[at] ?? '')}"`, '');
+}
+
+export function seriesLine(name: string, labels: string, value: number): string {
+  return `${PREFIX}${name}${labels && `{${labels}}`} ${numberText(value)}\n`;
+}
+
+export function headingOf({ name, type, help }: Metric): string {
+  return `# HELP ${PREFIX}${name} ${help}\n# TYPE ${PREFIX}${name} ${type}\n`;
+}
+
+/** For a gauge or a counter. */
+export function metricText(metric: Metric, readings: readonly Reading[]): string {
+  const sums = new Map<string, number>();
+  for (const [values, value] of readings) {
+    if (value === undefined || value === null) continue;
+    const labels = labelText(metric.labels, values);
+    sums.set(labels, (sums.get(labels) ?? 0) + Number(value));
+  }
+  let text = headingOf(metric);
+  for (const [labels, value] of sums) text += seriesLine(metric.name, labels, value);
+  return text;
+}
