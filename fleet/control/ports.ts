@@ -32,8 +32,10 @@ export function checkPorts(service: Service, hosts: readonly Host[]): void {
 /** Whether the forwarded host could run any of the service's builds, since a swap checks no ports. */
 function couldRunOn(entry: ServiceEntry, host: Host): boolean {
   const { info } = host;
-  const specs = Object.keys(entry.service.builds).map((build) => specOfBuild(entry, build));
-  return info?.advertise !== undefined && specs.some((spec) => whyNotOn(host, info, spec) === undefined);
+  if (info?.advertise === undefined) return false;
+  return Object.keys(entry.service.builds).some(
+    (build) => whyNotOn(host, info, specOfBuild(entry, build)) === undefined,
+  );
 }
 
 interface Clash {
@@ -46,11 +48,13 @@ function clashesOf(entry: ServiceEntry, services: Services, hosts: readonly Host
   const { name, port } = entry.service;
   const mode = modeOfService(entry.service);
   const own = hosts.filter((host) => couldRunOn(entry, host));
+  if (own.length === 0) return [];
   return [...services.values()].flatMap((stored) =>
     [...new Set([stored, inForce(stored)])].flatMap((side) => {
       const other = side.service;
-      const host = other.name !== name && other.port === port && own.find((each) => couldRunOn(side, each));
-      return host && !canShare(mode, modeOfService(other)) ? { other, host: host.name } : [];
+      if (other.name === name || other.port !== port || canShare(mode, modeOfService(other))) return [];
+      const host = own.find((each) => couldRunOn(side, each));
+      return host ? { other, host: host.name } : [];
     }),
   );
 }

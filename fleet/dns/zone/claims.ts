@@ -31,6 +31,12 @@ export function claimsOf({ zones, services }: Pick<ZoneFacts, 'zones' | 'service
   return claims;
 }
 
+/** As `claimsOf` at these names, and far quicker among thousands of services. Other names may be missing. */
+export function claimsAt(names: readonly string[], { zones, services }: Pick<ZoneFacts, 'zones' | 'services'>): Claims {
+  const labels = new Set(names.flatMap((name) => name.split('.')));
+  return claimsOf({ zones, services: services.filter(({ name, hostnames }) => hostnames || labels.has(name)) });
+}
+
 /** Whether a name server may take this name by default: `ns.ZONE`, and `NAME.ns.ZONE` for an extra one. */
 function isForNameServers(name: string, zones: readonly string[]): boolean {
   return zones.some((zone) => relativeTo(`${NAME_SERVER_LABEL}.${zone}`, name) !== undefined);
@@ -43,7 +49,7 @@ function isForNameServers(name: string, zones: readonly string[]): boolean {
 export function serviceAtHostname({ zone, hostname }: DnsListener, services: () => Service[]): string | undefined {
   const zones = [zone];
   if (!hostname || !isInZones(zones, hostname) || isForNameServers(hostname, zones)) return undefined;
-  return claimsOf({ zones, services: services() }).get(hostname)?.service;
+  return claimsAt([hostname], { zones, services: services() }).get(hostname)?.service;
 }
 
 /** In lower case, without the final dot. */
@@ -53,7 +59,8 @@ export function normalName(name: string): string {
 
 /** Refuses a service that would answer at a name which is taken or reserved. */
 export function checkNames(service: Service, facts: ZoneFacts): void {
-  const others = claimsOf({ ...facts, services: facts.services.filter(({ name }) => name !== service.name) });
+  const wanted = [...claimsOf({ ...facts, services: [service] }).keys()];
+  const others = claimsAt(wanted, { ...facts, services: facts.services.filter(({ name }) => name !== service.name) });
   const stored = facts.services.filter(({ name }) => name === service.name);
   // A stored service may keep a name that it already has, or its owner could no longer change it.
   const held = claimsOf({ ...facts, services: stored });
@@ -102,10 +109,7 @@ export function hostnameWarnings({ name, hostnames = [] }: Service, zones: reado
 
 /** Warns of services that were stored before a name server took their name. */
 export function hiddenNameWarnings(facts: Pick<ZoneFacts, 'zones' | 'nameServers' | 'services'>): string[] {
-  // Status asks often, and a fleet may have thousands of services.
-  const labels = new Set(facts.nameServers.flatMap((name) => name.split('.')));
-  const services = facts.services.filter(({ name, hostnames }) => hostnames || labels.has(name));
-  const claims = claimsOf({ ...facts, services });
+  const claims = claimsAt(facts.nameServers, facts);
   return [...new Set(facts.nameServers)].flatMap((name) => {
     const claim = isInZones(facts.zones, name) && claims.get(name);
     if (!claim) return [];
