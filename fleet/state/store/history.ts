@@ -174,8 +174,9 @@ export class HistoryStore {
   }
 
   #newest<Value>(kind: 'decision' | 'deploy', { service, site }: ServiceSite, limit: number): Value[] {
+    // SQLite compiles a statement again for each value of a bare limit, and the status runs this for every service.
     const sql = `SELECT ${kind} FROM ${kind}s INDEXED BY ${kind}s_by_service
-      WHERE service = :service AND site = :site AND time < :present ORDER BY rowid DESC LIMIT :limit`;
+      WHERE service = :service AND site = :site AND time < :present ORDER BY rowid DESC LIMIT +:limit`;
     return this.#tables.parsed<Value>(sql, { service, site, present: this.#present(), limit }).reverse();
   }
 
