@@ -10,6 +10,7 @@ export const BENCHMARKS: Record<string, () => Promise<Benchmark>> = {
   solo5: () => import('../solo5.ts'),
   'fleet-size': () => import('../fleet-size.ts'),
   dashboard: () => import('../dashboard.ts'),
+  interfaces: () => import('../interfaces.ts'),
   'limit-services': async () => (await import('../fleet-limit.ts')).limitOf('services'),
   'limit-instances': async () => (await import('../fleet-limit.ts')).limitOf('instances'),
   'limit-hosts': async () => (await import('../fleet-limit.ts')).limitOf('hosts'),
