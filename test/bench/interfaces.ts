@@ -34,6 +34,7 @@ const LARGE: Size = { services: 1000, hosts: 200, each: 5 };
 const TARGET_MS = 100;
 const WHOLE_STATUS = addressOf({ id: 'getStatus' }).title;
 const EMPTY = 'an empty Node.js program';
+const PATIENCE_MS = 180_000;
 const ROUNDS_PER_COMMAND = 7;
 
 /** In milliseconds. `cpu` is that of the orchestrator's main thread, with whatever else it did meanwhile. */
@@ -79,13 +80,14 @@ async function send(fleet: SimulatedFleet, request: Request): Promise<Timing> {
 async function untilAtWork(fleet: SimulatedFleet, { services, each }: Size): Promise<string> {
   const boardsUrl = new URL(`.${API}/boards`, await fleet.editorUrl);
   let board = '';
-  await until('the fleet is at work', async () => {
+  const isAtWork = async (): Promise<boolean> => {
     const { boards } = (await (await fetch(boardsUrl)).json()) as ComparisonsView;
     if (!boards[0] || boards.length < services) return false;
     board = boards[0].id;
     const status = await (await fleet.client).status();
     return status.services.flatMap(({ instances }) => instances).length >= services * each * 0.9;
-  });
+  };
+  await until('the fleet is at work', isAtWork, PATIENCE_MS);
   return board;
 }
 

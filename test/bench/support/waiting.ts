@@ -5,8 +5,8 @@ const LIMIT_MS = 60_000;
 const QUIET = { windowMs: 100, busyShare: 0.25, limitMs: 2000 };
 
 /** For set-up and clean-up; it is too coarse to time anything. */
-export async function until(what: string, check: () => Promise<boolean>): Promise<void> {
-  const deadline = performance.now() + LIMIT_MS;
+export async function until(what: string, check: () => Promise<boolean>, limitMs: number = LIMIT_MS): Promise<void> {
+  const deadline = performance.now() + limitMs;
   while (!(await check())) {
     if (performance.now() > deadline) throw new Error(`Gave up waiting until ${what}.`);
     await sleep(100);
