@@ -120,6 +120,15 @@ test('an instance whose holder dies is replaced, also after Docker’s restart',
   await removeService();
 });
 
+test('an image that has lost its name under a running instance is pulled again', async () => {
+  const [first] = await run(1);
+  await host.docker('rmi', '--force', lab.nginxImage);
+  await assert.rejects(inspect((await inspect(await containerOf(first))).Config.Image));
+  await run(2);
+  assert.equal((await client.status()).services[0].instances.length, 2, 'no start has failed');
+  await removeService();
+});
+
 test('spares follow the host’s resolvers, and give way to a build with its own runtime', async () => {
   const stale = idsOf(await holders(2));
   useResolver(lab.core.address);

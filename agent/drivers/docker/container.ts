@@ -132,7 +132,13 @@ function isDeaf(signal: string, before: string, sleepsIn: string, after: string)
   return hasSlept && masks.every((mask) => mask && ((BigInt(`0x${mask}`) >> BigInt(number - 1)) & 1n) === 0n);
 }
 
-/** Can be repeated, although Docker refuses a second pause or resume, with a status that differs between versions. */
+/**
+ * Can be repeated, although Docker refuses a second pause or resume, with a status that differs between versions.
+ *
+ * Writing the cgroup's freezer would be quicker, but is not safe. Docker does not thaw what it has not paused, so its
+ * stop signal would go unheard. And runc refuses to resume what is already thawed, so Docker would take it for paused
+ * until it had been frozen again, under its clients.
+ */
 export async function setPaused(container: Docker.Container, paused: boolean): Promise<void> {
   try {
     await (paused ? container.pause() : container.unpause());

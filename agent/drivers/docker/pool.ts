@@ -125,7 +125,9 @@ export class NetworkPool {
   async close(removeSpares: boolean): Promise<void> {
     this.#plan = undefined;
     clearTimeout(this.#quiet);
-    await this.#repeater.stop();
+    const stopped = this.#repeater.stop();
+    // A restart does not wait for Docker. The next agent adopts or removes a holder that was being made.
+    if (removeSpares) await stopped;
     for (const { watch } of [...this.#spares.values(), ...this.#taken.values()]) watch.abort();
     if (!removeSpares) return;
     await Promise.all([...this.#spares.values()].map((spare) => this.#discard(spare)))
@@ -194,14 +196,16 @@ export class NetworkPool {
       return;
     }
     await importHolderImage(this.#docker, program);
+    if (!this.#plan) return;
     // It is noted first, so that whatever a failure leaves is removed like any unfit spare.
     const holder = this.#holderAt(place.address, holderName(place.address, agentId));
     this.#spares.set(place.address, holder);
     await this.#network.join(async () => {
       holder.container = await this.#docker.createContainer(holderOptions(place, agentId));
+      if (!this.#plan) return;
       await holder.container.start();
+      this.#watch(holder, dns);
     });
-    this.#watch(holder, dns);
   }
 
   #holderAt(address: string, idOrName: string): Holder {
