@@ -89,7 +89,8 @@ With sites, a service’s settings and commands work as follows:
   mix to a fallback that has one.
 - A goal’s \`base\` runs at its host’s site. Without a host, each site has its own base. A core host’s base comes out
   of its own site’s count.
-- A service sleeps only when no site has used it. A lookup wakes it at the client’s site.
+- A service sleeps only when no site has used it. A lookup wakes it at the client’s site, and a
+  connection at its host.
 - A burst is judged and answered for one site’s clients.
 - \`scale\` and \`pin\` divide their count among the sites by need. Under any hold, instances still move to a fallback
   and back.
