@@ -19,11 +19,11 @@ async function askUntilSentAway(session: ClientHttp2Session, name: string): Prom
 }
 
 test('a busy HTTP/2 client is sent away before its service leaves the host, and no request fails', async (t) => {
-  const { run, ask, certify, http2, fleet, scale } = await startFrontBench(t);
+  const { run, ask, certify, http2, fleet } = await startFrontBench(t);
   const [shop, blog] = [await certify('shop'), await certify('blog')];
   await Promise.all([run('shop', { ...shop.fields, replicas: { min: 0 } }), run('blog', blog.fields)]);
   const start = async (): Promise<void> => {
-    scale(1, 'shop');
+    await fleet.scaling.hold('shop', { kind: 'pinned', count: 1 });
     await until('it is ready', () => fleet.instances.ofService('shop')[0]?.state === 'ready');
   };
   await start();
@@ -36,7 +36,8 @@ test('a busy HTTP/2 client is sent away before its service leaves the host, and 
   await Promise.all([askOver(busy, 'shop.example'), askOver(idle, 'shop.example')]);
   await ask(443, 'shop.example', { agent });
 
-  scale(0, 'shop');
+  // A service that only slept would keep its names here.
+  await fleet.scaling.hold('shop', { kind: 'pinned', count: 0 });
   assert.deepEqual(await askUntilSentAway(busy, 'shop.example'), [200]);
   await until('it has gone', () => fleet.instances.ofService('shop').length === 0);
   await until('its name has gone', async () => !(await ask(443, 'shop.example').catch(() => undefined)));

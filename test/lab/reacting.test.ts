@@ -48,14 +48,19 @@ async function serveOn(t, host, replicas, changes = {}) {
 }
 
 for (const [index, network] of ['routed', 'forwarded'].entries()) {
-  test(`${network}: a paused container turns clients away, is woken through Unbound, and is paused again`, async (t) => {
+  test(`${network}: a paused container ${network === 'routed' ? 'turns clients away' : 'wakes for a client'}, is woken through Unbound, and is paused again`, async (t) => {
     const host = lab.hosts[index];
     await serveOn(t, host, { min: 0, max: 1, warm: 1, idle: 5 });
     const [{ id, address, hostAddress = address }] = await only('warm');
     assert.match(await host.docker('ps', '--format={{.Status}}'), /Paused/);
-    // HAProxy may not have opened the port yet.
-    const refusal = network === 'routed' ? /refused/ : /503|refused/;
-    for (const machine of [lab.client, host]) assert.match((await visit(machine, hostAddress)).stderr, refusal);
+    if (network === 'routed') {
+      for (const machine of [lab.client, host]) assert.match((await visit(machine, hostAddress)).stderr, /refused/);
+    } else {
+      // HAProxy may not have opened the port yet.
+      await until('a client has woken it', async () => (await visit(lab.client, hostAddress)).code === 0);
+      assert.equal((await reasons()).at(-1), 'A client woke it. Takes back 1 warm or draining.');
+      assert.equal((await only('warm'))[0].id, id);
+    }
 
     const before = (await reasons()).length;
     assert.deepEqual(await Promise.all([addresses(), addresses()]), [[hostAddress], [hostAddress]]);
