@@ -3,17 +3,18 @@
 //
 // `edgetide start` opens a store that has two weeks' worth of 30 s samples for each service, and no predictor's state.
 // The time runs from the first interval's end until every service has been decided on a forecast. The wait is that of
-// the slowest of a stream of small requests, so it also holds whatever time the machine gave to other processes.
+// the slowest of a stream of small requests, each of which takes several turns of the event loop. Both count only the
+// time for which the orchestrator's main thread ran, so that other work on the machine weighs less.
 
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '../../lib/client/client.ts';
 import { createAuto } from '../../lib/forecast/auto.ts';
 import { DEFAULT_SITE } from '../../lib/model/events.ts';
 import { intervalEnd } from '../../lib/model/interval.ts';
 import { poisson, seeded } from '../support/random.ts';
 import type { BenchOptions, Comparison } from './comparison.ts';
 import { CAPACITY, releasedVersion, THIS_VERSION, type Version } from './fleet-size/catalogue.ts';
-import { INTERVAL, inFleet } from './fleet-size/simulated-fleet.ts';
+import { INTERVAL, inFleet, type SimulatedFleet } from './fleet-size/simulated-fleet.ts';
 import type { Size } from './fleet-size/size.ts';
 import { alternate, series } from './support/alternate.ts';
 
@@ -48,26 +49,30 @@ function storeDemand(dataDir: string, { openStore }: Version): void {
 }
 
 /** Asks for one service's last decision until it has a forecast, and then for the next one's. */
-async function watch(client: Client): Promise<Retraining> {
-  const requests: { sent: number; ms: number }[] = [];
+async function watch(fleet: SimulatedFleet): Promise<Retraining> {
+  const client = await fleet.client;
+  const ranMs = (): number => Number.parseInt(readFileSync(`/proc/${fleet.pid}/schedstat`, 'utf8'), 10) / 1e6;
+  const requests: { answered: number; from: number; ms: number }[] = [];
   const deadline = Date.now() + PATIENCE_MS;
   let began = Infinity;
   for (let trained = 0; trained < SIZE.services; await sleep(PAUSE_MS)) {
-    const sent = Date.now();
-    if (sent > deadline) throw new Error(`Only ${trained} services had a forecast after ${PATIENCE_MS / 1000} s.`);
+    const from = ranMs();
+    if (Date.now() > deadline)
+      throw new Error(`Only ${trained} services had a forecast after ${PATIENCE_MS / 1000} s.`);
     const [decision] = (await client.history(`s${trained}`, 1)).decisions;
-    requests.push({ sent, ms: Date.now() - sent });
+    requests.push({ answered: Date.now(), from, ms: ranMs() - from });
     if (typeof decision?.forecast !== 'number') continue;
     began = Math.min(began, intervalEnd(decision.time, INTERVAL) - INTERVAL * 1000);
     trained++;
   }
-  const waits = requests.filter(({ sent, ms }) => sent + ms >= began).map(({ ms }) => ms);
-  return { seconds: (Date.now() - began) / 1000, longestWaitMs: Math.max(...waits) };
+  const meanwhile = requests.filter(({ answered }) => answered >= began);
+  const seconds = (ranMs() - Number(meanwhile[0]?.from)) / 1000;
+  return { seconds, longestWaitMs: Math.max(...meanwhile.map(({ ms }) => ms)) };
 }
 
 function retrainer(version: Version): () => Promise<Retraining> {
   const prepare = (dataDir: string): void => storeDemand(dataDir, version);
-  return () => inFleet(SIZE, async (fleet) => watch(await fleet.client), version, prepare);
+  return () => inFleet(SIZE, watch, version, prepare);
 }
 
 export async function run({ rounds = 1 }: BenchOptions): Promise<Comparison[]> {
