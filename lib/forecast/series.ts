@@ -81,12 +81,20 @@ const FORECAST_GAPS = 3;
 /** Learning a long history yields to the event loop every few milliseconds. */
 const YIELD_EVERY = 250;
 
+/** A request takes about 90 turns to pass Node-RED's routers, and would wait for a slice of learning at each. */
+const TURNS_GIVEN = 24;
+
+/** Lets other work have several turns of the event loop, which take microseconds if there is none. */
+export async function giveWay(): Promise<void> {
+  for (let turn = 0; turn < TURNS_GIVEN; turn++) await nextTurn();
+}
+
 /** Learns the values in order, with the predictor's own forecast in place of what is missing. */
 async function learn<State>(predictor: Predictor<State>, from: State, observations: Observation[]): Promise<State> {
   let state = from;
   let gapsLeft = observations.filter(({ missing }) => missing > 0).length;
   for (let start = 0, end = 0; start < observations.length; start = end) {
-    if (start > 0 && start % YIELD_EVERY === 0) await nextTurn();
+    if (start > 0 && start % YIELD_EVERY === 0) await giveWay();
     // A run ends before the next gap or the next yield.
     do end++;
     while (end % YIELD_EVERY > 0 && observations[end]?.missing === 0);

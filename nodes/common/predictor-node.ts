@@ -1,8 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { NodeStorage } from '../../fleet/index.ts';
 import { loadOver, type Predictor } from '../../lib/forecast/predictor.ts';
-import { extendSeries, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
+import { extendSeries, giveWay, type Sample, type Series, startSeries } from '../../lib/forecast/series.ts';
 import { EdgetideError } from '../../lib/model/errors.ts';
 import { parseTopic } from '../../lib/model/events.ts';
 import { toNumber } from '../../lib/model/fields.ts';
@@ -80,7 +79,7 @@ export class SeriesStore<State> {
   /** Yields to the event loop, unless it did so a moment ago. */
   async #shareTurn(): Promise<void> {
     if (performance.now() - this.#yieldedAt < TURN_MS) return;
-    await nextTurn();
+    await giveWay();
     this.#yieldedAt = performance.now();
   }
 
