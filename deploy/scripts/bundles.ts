@@ -34,7 +34,7 @@ export async function bundleAgent(outfile: string): Promise<void> {
     define: { EDGETIDE_VERSION: JSON.stringify(packageVersion()) },
     // The CommonJS packages inside it still call require() for Node's own modules.
     banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
-    plugins: [withoutUnused, withoutKubernetes],
+    plugins: [withoutUnused, withoutKubernetes, zodInEnglish],
     logLevel: 'warning',
   });
 }
