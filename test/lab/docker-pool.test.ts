@@ -60,7 +60,9 @@ const ready = (count, gone = []) =>
 async function run(count, build = {}) {
   const builds = { nginx: { runtime: 'docker', image: lab.nginxImage, ...build } };
   const replicas = { min: count, max: count };
-  await client.apply(parseService({ name: 'web', port: 80, capacity: 20, drainTimeout: 0, replicas, builds }));
+  // A pull ahead would bring back an image that a test removes.
+  const service = { name: 'web', port: 80, capacity: 20, drainTimeout: 0, pullAhead: false };
+  await client.apply(parseService({ ...service, replicas, builds }));
   return ready(count);
 }
 
@@ -122,8 +124,9 @@ test('an instance whose holder dies is replaced, also after Docker’s restart',
 
 test('an image that has lost its name under a running instance is pulled again', async () => {
   const [first] = await run(1);
-  await host.docker('rmi', '--force', lab.nginxImage);
-  await assert.rejects(inspect((await inspect(await containerOf(first))).Config.Image));
+  const { Image } = (await inspect(await containerOf(first))).Config;
+  await host.docker('rmi', '--force', Image);
+  await assert.rejects(inspect(Image));
   await run(2);
   assert.equal((await client.status()).services[0].instances.length, 2, 'no start has failed');
   await removeService();
