@@ -22,6 +22,19 @@ const withoutKubernetes: Plugin = {
   },
 };
 
+/** Importing node:http reads all its exports, which loads fetch and WebSocket. The agent uses neither. */
+const requiringHttp: Plugin = {
+  name: 'requiring-http',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /^(node:)?http$/ }, ({ kind }) =>
+      kind === 'require-call' ? undefined : { path: 'node:http', namespace: 'required' },
+    );
+    bundler.onLoad({ filter: /./, namespace: 'required' }, () => ({
+      contents: 'module.exports = require("node:http");',
+    }));
+  },
+};
+
 export async function bundleAgent(outfile: string): Promise<void> {
   await build({
     entryPoints: ['cli/agent-main.ts'],
@@ -34,7 +47,7 @@ export async function bundleAgent(outfile: string): Promise<void> {
     define: { EDGETIDE_VERSION: JSON.stringify(packageVersion()) },
     // The CommonJS packages inside it still call require() for Node's own modules.
     banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
-    plugins: [withoutUnused, withoutKubernetes, zodInEnglish],
+    plugins: [withoutUnused, withoutKubernetes, zodInEnglish, requiringHttp],
     logLevel: 'warning',
   });
 }
