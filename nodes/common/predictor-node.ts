@@ -22,7 +22,8 @@ import {
 /** More samples than any predictor learns between two saves of its state. */
 const SHORT_ROWS = 200;
 const PAGE_ROWS = 1000;
-const TURN_MS = 3;
+/** Reading a saved state costs about as much as so many rows. */
+const ROWS_PER_STATE = 50;
 
 /** One predictor node's state in the fleet's store, where it is a cache of the stored demand. */
 export class SeriesStore<State> {
@@ -33,7 +34,7 @@ export class SeriesStore<State> {
   readonly #unsaved = topicMap<{ series: Series<State>; left: number }>();
   readonly #shortQueue = pLimit(1);
   readonly #longQueue = pLimit(1);
-  #yieldedAt = 0;
+  #rowsThisTurn = 0;
   #closed = false;
 
   constructor(store: NodeStorage, node: string, predictor: Predictor<State>) {
@@ -56,7 +57,7 @@ export class SeriesStore<State> {
   async #catchUp(topic: string, before: number | undefined, most = Infinity): Promise<Series<State> | undefined> {
     const predictor = this.#predictor;
     const { history } = this.#store;
-    await this.#shareTurn();
+    await this.#shareTurn(ROWS_PER_STATE);
     if (this.#closed) return undefined;
     let series = history.predictorState<Series<State>>(this.#keyOf(topic)) ?? startSeries(predictor);
     const pages: Sample[][] = [];
@@ -68,7 +69,7 @@ export class SeriesStore<State> {
       pages.unshift(counted.map(({ demand, time, interval }) => ({ value: Number(demand), time, interval })));
       left -= limit;
       end = rows.length === limit ? rows[0]?.time : undefined;
-      await this.#shareTurn();
+      await this.#shareTurn(rows.length);
       if (this.#closed) return undefined;
     }
     // A predictor that cannot skip fills its latest gaps with more care, so it must see them all at once.
@@ -76,11 +77,12 @@ export class SeriesStore<State> {
     return series;
   }
 
-  /** Yields to the event loop, unless it did so a moment ago. */
-  async #shareTurn(): Promise<void> {
-    if (performance.now() - this.#yieldedAt < TURN_MS) return;
+  /** Yields to the event loop, once a page's worth of rows has been read. A small catch-up is not delayed at all. */
+  async #shareTurn(rows: number): Promise<void> {
+    this.#rowsThisTurn += rows;
+    if (this.#rowsThisTurn < PAGE_ROWS) return;
+    this.#rowsThisTurn = 0;
     await giveWay();
-    this.#yieldedAt = performance.now();
   }
 
   save(topic: string, series: Series<State>): void {

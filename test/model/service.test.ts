@@ -92,7 +92,7 @@ for (const [fault, text, message] of [
   ['a file in a file', `${FILE}files: {/a: x, /a/b: y}`, /is inside \/a, which is itself a file/],
   ['a file with two contents', `${FILE}files: {/a: {text: x, secret: y}}`, /must be text, or a map with one of/],
   ['a mode that is not octal', `${FILE}files: {/a: {text: x, mode: 999}}`, /mode \(line 6\) must be octal/],
-  ['a file for a domain', `${FILE.replace('docker', 'xen')}files: {a: x}`, /files .* cannot be honoured by the xen/],
+  ['a file for Solo5', `${FILE.replace('docker', 'solo5')}files: {/a: x}`, /files .* cannot be honoured by the solo5/],
   [
     'a secret for a domain',
     `${FILE.replace('docker', 'xen')}env: {A: {secret: a}}`,
