@@ -92,7 +92,10 @@ export function agentApi({ info, instances, puller, resolver, controls, platform
     fronts: ({ body }) => instances.setIngressRoutes(body),
     resolver: ({ body }) => resolver.follow(body),
     reportNow: () => instances.reportNow(),
-    release: () => fence.release(),
+    async release() {
+      fence.release();
+      await instances.dropIngressRoutes();
+    },
     hasVolume: async ({ params }) => ({ exists: await instances.volumes.has(sourceIn(params)) }),
     deleteVolume: async ({ params }) => ({ deleted: await instances.volumes.delete(sourceIn(params)) }),
     sample: control('sample'),

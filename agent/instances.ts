@@ -115,6 +115,10 @@ export class Instances extends EventEmitter<{ event: [AgentEvent]; warning: [str
     throw new EdgetideError('invalid', problem, 'Start the agent with --network forwarded.');
   }
 
+  async dropIngressRoutes(): Promise<void> {
+    await this.#forwarder?.dropIngressRoutes();
+  }
+
   /** Has connections reported at once, and often for a while. */
   reportNow(): void {
     this.#connections.reportNow();

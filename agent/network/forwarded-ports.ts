@@ -119,8 +119,9 @@ function addQueue(
   // New clients now wait for the next instance, so that the last one can empty and none is cut off as it stops.
   for (const server of pool.servers) if (unnamed.has(server.id)) server.takesNew = false;
   // No instance's ID has an underscore. The server is always there, so that its pool keeps its backend through a crash.
+  // A backend has one mode, so the mode is in the ID.
   pool.servers.push({
-    id: `queue_${service}`,
+    id: `queue_${mode}_${service}`,
     address: '',
     port,
     weight: 1,

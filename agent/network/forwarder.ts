@@ -88,6 +88,12 @@ export class Forwarder implements ConnectionCounter {
     await this.#repeater.runSoon();
   }
 
+  /** Gives up the ports and keys of services that have no instance here, for a host that has left its fleet. */
+  async dropIngressRoutes(): Promise<void> {
+    this.#ingress.clear(this.#records?.() ?? []);
+    await this.#repeater.runSoon();
+  }
+
   /** Says what the orchestrator has yet to send for the instance. An orchestrator that gives no mode sends nothing. */
   lacks({ spec: { service, mode } }: InstanceRecord): string | undefined {
     if (mode === undefined || mode === 'tcp') return undefined;

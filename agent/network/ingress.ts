@@ -78,6 +78,12 @@ export class IngressStore {
     });
   }
 
+  /** Forgets all routes but those that instances still need. */
+  clear(records: readonly InstanceRecord[]): void {
+    const { fronts, kept } = this.#stored;
+    this.#store({ ...this.#stored, fronts: [], kept: stillNeeded([...fronts, ...kept], [], records) });
+  }
+
   /** Forgets what was kept for instances that have since gone. */
   prune(records: readonly InstanceRecord[]): void {
     const kept = stillNeeded(this.#stored.kept, this.#stored.fronts, records);

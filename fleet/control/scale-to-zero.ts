@@ -52,15 +52,14 @@ export class ScaleToZero {
   lookedUp({ service: name, site: asked }: ServiceSite, now: number): void {
     const { catalogue, targets, leadership, events } = this.#state;
     const service = catalogue.services.get(name)?.service;
-    const usedAt = this.#usedAt.get(name);
-    if (!service || usedAt === undefined) return;
+    if (!service || !this.#usedAt.has(name)) return;
     this.#lookedUpAt.set(name, now);
     if (!targets.isAsleep(service) || !leadership.leads) return;
     const site = catalogue.sites.has(asked) ? asked : DEFAULT_SITE;
     events.announce({ type: 'wake', service: name, site });
     this.wake(name, 'A lookup woke it.', site);
-    // Scaling counts as use, which this has yet to be.
-    this.#usedAt.set(name, usedAt);
+    // Scaling counts as use, both now and when the service went to sleep, but no client has used it yet.
+    this.#usedAt.set(name, -Infinity);
   }
 
   /** A waiting client can be served only on its own host, so each such host is to have an instance. */
@@ -70,9 +69,11 @@ export class ScaleToZero {
     this.used(name, clock.monotonic());
     if (!service || !leadership.leads || targets.hold(service)) return;
     const site = siteOfHost(catalogue.hosts.get(host));
-    const active = instances.ofService(name).filter(isActive);
-    const hosts = new Set([...queueHosts.waitingAt(name), ...active.map((each) => each.host)]);
-    const count = [...hosts].filter((each) => siteOfHost(catalogue.hosts.get(each)) === site).length;
+    const awaited = queueHosts.waitingAt(name).filter((each) => siteOfHost(catalogue.hosts.get(each)) === site);
+    const isElsewhere = (each: Instance): boolean =>
+      isActive(each) && each.site === site && !awaited.includes(each.host);
+    // Instances elsewhere count once, or a host with no room would have one more started for it every second.
+    const count = awaited.length + Number(instances.ofService(name).some(isElsewhere));
     const isAsleep = targets.isAsleep(service);
     const isFull = targets.of(service).count >= targets.limited(service).replicas.max;
     if (service.replicas.min > 0 || isFull || count <= targets.at(service, site).count) return;

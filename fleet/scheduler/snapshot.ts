@@ -22,7 +22,7 @@ export interface ClusterSnapshot {
   readonly targets: Pick<Targets, 'of' | 'at' | 'limited'>;
   readonly failures: Pick<FailureLog, 'of' | 'isAvoided'>;
   readonly connections: Pick<ConnectionLog, 'of'>;
-  readonly queueHosts: Pick<QueueHosts, 'of' | 'waitingAt'>;
+  readonly queueHosts: Pick<QueueHosts, 'of' | 'waitingAt' | 'sleepersAt'>;
   readonly profiles: Pick<ProfileStore, 'figure'>;
   readonly hostNotes: HostNotes;
   readonly hostImages: HostImages;
@@ -78,7 +78,8 @@ export class Occupancy {
   }
 
   load(host: string): number {
-    return this.#snapshot.instances.loadOf(host) + (this.#addedLoads.get(host) ?? 0);
+    const { instances, queueHosts } = this.#snapshot;
+    return instances.loadOf(host) + queueHosts.sleepersAt(host) + (this.#addedLoads.get(host) ?? 0);
   }
 
   /** Returns the host's instances. With `forService`, it adds the reservations of other stateful services. */

@@ -42,6 +42,8 @@ export class QueueHosts {
   readonly #state: Facts;
   readonly #byService = new Map<string, readonly string[]>();
   readonly #byHost = new Map<string, Set<string>>();
+  /** As `#byHost`, but only the services that have no instance to serve them. */
+  readonly #vacant = new Map<string, Set<string>>();
   /** By host, the services that have clients waiting there. */
   readonly #waiting = new Map<string, readonly string[]>();
 
@@ -49,9 +51,9 @@ export class QueueHosts {
     const { events, catalogue, store, instances } = state;
     this.#state = state;
     for (const name of catalogue.services.keys()) {
-      this.#index(name, (store.replica.get(STORED_AS + name) as string[] | undefined) ?? NONE);
+      this.#index(name, (store.replica.get(STORED_AS + name) as string[] | undefined) ?? NONE, true);
     }
-    events.on('service', ({ name }) => this.#update(name));
+    events.on('service', ({ name }) => this.#update(name, true));
     events.on('target', (service) => this.#update(service));
     events.on('instance', ({ service, host }, before, after) => {
       if (before?.state !== after?.state || before?.standby !== after?.standby) this.#update(service);
@@ -77,7 +79,12 @@ export class QueueHosts {
 
   /** The services whose clients the host queues. */
   at(host: string): string[] {
-    return [...(this.#byHost.get(host) ?? [])];
+    return [...(this.#byHost.get(host) ?? [])].sort();
+  }
+
+  /** How many services will start on the host when their clients come. They count as its load, so that they spread. */
+  sleepersAt(host: string): number {
+    return this.#vacant.get(host)?.size ?? 0;
   }
 
   /** The hosts at which the service's clients are waiting now. */
@@ -102,7 +109,7 @@ export class QueueHosts {
     return portObstacle(present, spec) === undefined;
   }
 
-  #update(name: string): void {
+  #update(name: string, isRedefined = false): void {
     const { catalogue, instances, targets, store, events } = this.#state;
     const service = catalogue.services.get(name)?.service;
     const previous = this.of(name);
@@ -110,17 +117,21 @@ export class QueueHosts {
     const wanted =
       service && targets.hold(service)?.count !== 0 ? nextQueueHosts(previous, instances.ofService(name)) : [];
     const hosts = wanted.filter((host) => this.#canQueue(name, host)).sort();
-    if (isDeepStrictEqual(hosts, previous)) return;
-    this.#index(name, hosts);
+    const isNew = !isDeepStrictEqual(hosts, previous);
+    this.#index(name, hosts, !instances.ofService(name).some(isActive));
+    if (!isNew && !isRedefined) return;
     // Only a sleeping service has no instance to show where its clients go.
     const stored = hosts.length > 0 && service?.replicas.min === 0 ? hosts : undefined;
-    store.record(() => store.replica.put(STORED_AS + name, stored));
-    events.emit('queueHosts', name, [...new Set([...previous, ...hosts])]);
+    if (hosts.length > 0 || previous.length > 0) store.record(() => store.replica.put(STORED_AS + name, stored));
+    if (isNew) events.emit('queueHosts', name, [...new Set([...previous, ...hosts])]);
   }
 
-  #index(service: string, hosts: readonly string[]): void {
-    for (const host of this.of(service)) this.#byHost.get(host)?.delete(service);
-    for (const host of hosts) this.#byHost.set(host, (this.#byHost.get(host) ?? new Set<string>()).add(service));
+  #index(service: string, hosts: readonly string[], isVacant: boolean): void {
+    for (const index of [this.#byHost, this.#vacant]) {
+      for (const host of this.of(service)) index.get(host)?.delete(service);
+      if (index === this.#vacant && !isVacant) continue;
+      for (const host of hosts) index.set(host, (index.get(host) ?? new Set<string>()).add(service));
+    }
     setOrDelete(this.#byService, service, hosts.length > 0 ? hosts : undefined);
   }
 }

@@ -51,7 +51,7 @@ class World {
       interval: 1,
       moves: new Map(),
       connections: { of: () => undefined },
-      queueHosts: { of: () => [], waitingAt: () => [] },
+      queueHosts: { of: () => [], waitingAt: () => [], sleepersAt: () => 0 },
       hosts: { get: (name) => this.hosts.get(name), settled: true },
       targets: { limited, of: target, at: target },
       instances: {

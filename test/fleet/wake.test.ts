@@ -82,7 +82,8 @@ describe('a service with a minimum of 0', () => {
       a.rewrite = (event) =>
         event.type === 'connections' ? { ...event, instances: withCounts(event.instances) } : event;
       await bench.apply({ replicas: { min: 0, idle: 90 } });
-      await lab.wait(100);
+      bench.propose(0);
+      await lab.wait(5);
       await bench.resolve();
       await bench.settled(1);
       await lab.wait(seconds - 1);

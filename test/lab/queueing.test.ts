@@ -1,5 +1,6 @@
 // Real HAProxy holds the clients of a service that has no ready instance.
 import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -60,6 +61,19 @@ test('an HTTPS client wakes only its own service, and a client with no name stil
   assert.equal((await bench.ask(443, bench.address)).echo.service, 'shop');
 });
 
+test('a service that gets `tls` as it sleeps wakes with it, and a removed host gives up its port and key', async (t) => {
+  const bench = await startFrontBench(t);
+  await runThenSleep(bench, 'shop', { port: 443, health: 'tcp' });
+  const { fields } = await bench.certify('shop');
+  await bench.fleet.apply(bench.serviceOf('shop', { ...MAY_SLEEP, ...fields }));
+  await until('the host knows', () => bench.read('443.map').includes('shop.example https-'));
+  assert.equal((await bench.ask(443, 'shop.example', { servername: 'shop.example' })).echo.service, 'shop');
+
+  await runThenSleep(bench, 'shop', fields);
+  await bench.fleet.links.forget('a');
+  await until('HAProxy’s files are gone', () => !readdirSync(bench.folder).some((name) => name.startsWith('443.')));
+});
+
 test('each host where clients wait gets an instance', async (t) => {
   const bench = await startFrontBench(t);
   const other = bench.address.replace('127.250.', '127.251.');
@@ -83,6 +97,16 @@ test('each host where clients wait gets an instance', async (t) => {
   assert.deepEqual(statuses(replies), [200]);
 });
 
+test('services that sleep are spread over the hosts, as they will run when they wake', async (t) => {
+  const bench = await startFrontBench(t);
+  const { url, token } = await bench.startAgent('b', { advertise: bench.address.replace('127.250.', '127.251.') });
+  await bench.fleet.links.add({ url, token });
+  await until('both are up', () => bench.fleet.hosts.get('b').state === 'up');
+  for (const name of ['shop', 'blog']) await runThenSleep(bench, name, {});
+  const { queueHosts } = bench.fleet.modules.state;
+  assert.deepEqual([queueHosts.of('shop'), queueHosts.of('blog')], [['a'], ['b']]);
+});
+
 test('clients wait out a stop-first release, and the crash of an only instance', async (t) => {
   const bench = await startFrontBench(t);
   const fields = { ...slowEcho(1), replicas: { min: 1, max: 1 }, rollout: { order: 'stop-first', stepTime: 0 } };
@@ -101,7 +125,7 @@ test('clients wait out a stop-first release, and the crash of an only instance',
   await until('the release is done', () => bench.status().rollout.state === 'done');
 
   const haproxy = new Haproxy(bench.folder, 80);
-  await until('the queue has closed', async () => !(await haproxy.stats()).get('queue_web').takesNew);
+  await until('the queue has closed', async () => !(await haproxy.stats()).get('queue_http_web').takesNew);
   process.kill(second.pid, 'SIGKILL');
   await until('it is dead', () => statOf(second.pid)?.zombie !== false);
   await askUntilServedBy((id) => id !== second.instance);
