@@ -1,17 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Instance, type InstanceSpec, isActive, isInService } from '../../lib/model/instance.ts';
 import { portObstacle, whyNotOn } from '../../lib/optimizer/host-room.ts';
+import { type Clock, onceATurn } from '../../lib/support/clock.ts';
 import { setOrDelete } from '../../lib/support/counts.ts';
 import type { Catalogue } from './catalogue.ts';
 import type { Events } from './events.ts';
 import type { HostTable } from './host-table.ts';
 import type { InstanceStore } from './instances.ts';
+import type { LeaderGuard } from './leader-guard.ts';
 import { specOn, specsOf } from './specs.ts';
 import type { Store } from './store/store.ts';
 import type { Targets } from './targets.ts';
 
 interface Facts {
+  clock: Clock;
   events: Events;
+  leadership: LeaderGuard;
   store: Store;
   catalogue: Catalogue;
   hosts: HostTable;
@@ -19,6 +23,7 @@ interface Facts {
   targets: Targets;
 }
 
+/** Among the settings that orchestrators share, since the next leader may never have seen the service run. */
 const STORED_AS = 'queue-hosts/1/';
 const NONE: readonly string[] = [];
 
@@ -46,24 +51,34 @@ export class QueueHosts {
   readonly #vacant = new Map<string, Set<string>>();
   /** By host, the services that have clients waiting there. */
   readonly #waiting = new Map<string, readonly string[]>();
+  readonly #forwardedHosts = new Set<string>();
+  /** The services to look at again, each with whether to store its hosts even if they stay the same. */
+  readonly #due = new Map<string, boolean>();
+  readonly #settleSoon: () => void;
 
   constructor(state: Facts) {
-    const { events, catalogue, store, instances } = state;
+    const { events, catalogue, instances, leadership, clock } = state;
     this.#state = state;
-    for (const name of catalogue.services.keys()) {
-      this.#index(name, (store.replica.get(STORED_AS + name) as string[] | undefined) ?? NONE, true);
-    }
-    events.on('service', ({ name }) => this.#update(name, true));
-    events.on('target', (service) => this.#update(service));
+    this.#settleSoon = onceATurn(() => this.#settle(), clock);
+    this.#load();
+    events.on('term', () => {
+      if (!leadership.leads) return;
+      this.#load();
+      for (const name of catalogue.services.keys()) this.#markDue(name, true);
+    });
+    events.on('service', ({ name }) => this.#markDue(name, true));
+    events.on('target', (service) => this.#markDue(service));
     events.on('instance', ({ service, host }, before, after) => {
-      if (before?.state !== after?.state || before?.standby !== after?.standby) this.#update(service);
+      if (before?.state !== after?.state || before?.standby !== after?.standby) this.#markDue(service);
       // The instance may have taken the port of a service that sleeps there.
-      if (!before) for (const other of this.at(host)) this.#update(other);
+      if (!before) for (const other of this.#byHost.get(host) ?? []) this.#markDue(other);
     });
     events.on('host', (name, host) => {
       if (host?.state !== 'up') this.#waiting.delete(name);
-      const services = [...this.at(name), ...instances.onHost(name).map(({ service }) => service)];
-      for (const service of new Set(services)) this.#update(service);
+      for (const service of this.#byHost.get(name) ?? []) this.#markDue(service);
+      if (host?.info?.advertise === undefined) return void this.#forwardedHosts.delete(name);
+      this.#forwardedHosts.add(name);
+      for (const { service } of instances.onHost(name)) this.#markDue(service);
     });
     events.on('agent', (host, event) => {
       if (event.type === 'snapshot') this.#waiting.delete(host);
@@ -74,16 +89,19 @@ export class QueueHosts {
   }
 
   of(service: string): readonly string[] {
+    this.#settle();
     return this.#byService.get(service) ?? NONE;
   }
 
   /** The services whose clients the host queues. */
   at(host: string): string[] {
+    this.#settle();
     return [...(this.#byHost.get(host) ?? [])].sort();
   }
 
   /** How many services will start on the host when their clients come. They count as its load, so that they spread. */
   sleepersAt(host: string): number {
+    this.#settle();
     return this.#vacant.get(host)?.size ?? 0;
   }
 
@@ -98,6 +116,28 @@ export class QueueHosts {
     return entry && specOn(this.#state.hosts.get(host), specsOf(entry));
   }
 
+  #load(): void {
+    const { catalogue, store } = this.#state;
+    for (const name of catalogue.services.keys()) {
+      const stored = store.settings.get(STORED_AS + name) as string[] | undefined;
+      if (stored) this.#index(name, stored, true);
+    }
+  }
+
+  #markDue(service: string, mustStore = false): void {
+    if (this.#forwardedHosts.size === 0 && !this.#byService.has(service)) return;
+    if (!this.#due.get(service)) this.#due.set(service, mustStore);
+    this.#settleSoon();
+  }
+
+  /** Changes that arrive together share one update, which comes before the next read or with the end of the turn. */
+  #settle(): void {
+    if (this.#due.size === 0) return;
+    const due = [...this.#due];
+    this.#due.clear();
+    for (const [service, mustStore] of due) this.#update(service, mustStore);
+  }
+
   #canQueue(service: string, name: string): boolean {
     const { hosts, instances } = this.#state;
     const [host, spec] = [hosts.get(name), this.specAt(service, name)];
@@ -109,8 +149,8 @@ export class QueueHosts {
     return portObstacle(present, spec) === undefined;
   }
 
-  #update(name: string, isRedefined = false): void {
-    const { catalogue, instances, targets, store, events } = this.#state;
+  #update(name: string, mustStore: boolean): void {
+    const { catalogue, instances, targets, store, leadership, events } = this.#state;
     const service = catalogue.services.get(name)?.service;
     const previous = this.of(name);
     // Nothing would start for a client of a service that is held at zero.
@@ -119,16 +159,17 @@ export class QueueHosts {
     const hosts = wanted.filter((host) => this.#canQueue(name, host)).sort();
     const isNew = !isDeepStrictEqual(hosts, previous);
     this.#index(name, hosts, !instances.ofService(name).some(isActive));
-    if (!isNew && !isRedefined) return;
+    if (!isNew && !mustStore) return;
     // Only a sleeping service has no instance to show where its clients go.
     const stored = hosts.length > 0 && service?.replicas.min === 0 ? hosts : undefined;
-    if (hosts.length > 0 || previous.length > 0) store.record(() => store.replica.put(STORED_AS + name, stored));
+    if (leadership.leads && (hosts.length > 0 || previous.length > 0))
+      store.record(() => store.settings.put(STORED_AS + name, stored));
     if (isNew) events.emit('queueHosts', name, [...new Set([...previous, ...hosts])]);
   }
 
   #index(service: string, hosts: readonly string[], isVacant: boolean): void {
     for (const index of [this.#byHost, this.#vacant]) {
-      for (const host of this.of(service)) index.get(host)?.delete(service);
+      for (const host of this.#byService.get(service) ?? NONE) index.get(host)?.delete(service);
       if (index === this.#vacant && !isVacant) continue;
       for (const host of hosts) index.set(host, (index.get(host) ?? new Set<string>()).add(service));
     }

@@ -10,8 +10,9 @@ import { moveToEtcd } from '../../fleet/ha/replica/transfer.ts';
 import { createEma } from '../../lib/forecast/ema.ts';
 import { createSarima, parseSarimaOrder } from '../../lib/forecast/sarima.ts';
 import { predictorBehaviour } from '../../nodes/common/predictor-node.ts';
+import { requirePrograms } from '../lab/harness/requirements.ts';
 import { localAgent, lookUp, settled } from '../support/bench.ts';
-import { guestService } from '../support/samples.ts';
+import { GUEST_PORT, guestService } from '../support/samples.ts';
 import { until } from '../support/until.ts';
 import { startEtcd } from './harness/etcd.ts';
 import { catalogueOf, fillCatalogue, inStep, joinFleet, keyringIn, readSnapshot } from './harness/replicas.ts';
@@ -62,6 +63,33 @@ test('a standby follows every change, and takes over with the same targets and i
   assert.deepEqual(await stored(two, 'targets'), []);
   assert.equal((await two.fleet.apply(guestService())).revision, 3);
   assert.deepEqual([...one.faults, ...two.faults], []);
+});
+
+test('a standby that joined while a service slept takes over its queue, and a client with a cached address is served', async (t) => {
+  requirePrograms('haproxy');
+  const advertise = `127.252.${process.pid % 250}.1`;
+  const agent = await localAgent({ advertise });
+  t.after(() => agent.close({ removeInstances: true }));
+  const one = await joinFleet(t, etcd, 'one');
+  await one.becomes('leader');
+  await one.fleet.links.add({ url: agent.url, token: agent.token });
+  await one.fleet.apply(guestService({ replicas: { min: 0, max: 1 } }));
+  for (const count of [1, 0]) {
+    await one.fleet.scale('web', count, 'A test asks.');
+    await settled(one.fleet, count);
+  }
+  await until('etcd has no instance', async () => (await stored(one, 'instances')).length === 0);
+
+  const two = await joinFleet(t, etcd, 'two');
+  await inStep(one, two);
+  await one.stop();
+  await two.becomes('leader');
+  await until('it has heard the host', () => two.fleet.hosts.get('a').state === 'up');
+  assert.deepEqual(two.fleet.state.queueHosts.of('web'), ['a']);
+  assert.equal((await fetch(`http://${advertise}:${GUEST_PORT}/`)).status, 200);
+
+  await two.fleet.scaling.hold('web', { kind: 'pinned', count: 0 });
+  await until('etcd has no queue', async () => (await stored(two, 'settings')).every(({ key }) => !/^queue/.test(key)));
 });
 
 test('a standby plans a service again when its data moves', async (t) => {

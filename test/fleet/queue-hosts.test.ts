@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
+import { EventEmitter } from 'node:events';
 import { test } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { candidatesFor } from '../../fleet/scheduler/candidates.ts';
 import { plan } from '../../fleet/scheduler/plan.ts';
 import { NO_BACK_OFF } from '../../fleet/state/failures.ts';
-import { nextQueueHosts } from '../../fleet/state/queue-hosts.ts';
+import { nextQueueHosts, QueueHosts } from '../../fleet/state/queue-hosts.ts';
 import { labelsOf } from '../../lib/model/instance.ts';
+import { SYSTEM_CLOCK } from '../../lib/support/clock.ts';
 import { guestSpec, hostNamed } from '../support/samples.ts';
 
 const HOSTS = ['a', 'b', 'c'];
@@ -42,4 +45,23 @@ test('hosts where clients wait get the first instances, wherever the warm ones a
     assert.equal(awaitedAt.filter((host) => started.includes(host)).length, Math.min(count, awaitedAt.length));
   });
   fc.assert(property, { seed: 20, numRuns: 500 });
+});
+
+test('changes that arrive together share one update, and there is none while no host is forwarded', async (t) => {
+  const events = new EventEmitter();
+  const services = new Map();
+  const updates = t.mock.method(services, 'get').mock;
+  const instances = { onHost: () => [], ofService: () => [] };
+  new QueueHosts({ events, clock: SYSTEM_CLOCK, catalogue: { services }, instances });
+  for (const [info, expected] of [
+    [{}, 0],
+    [{ advertise: '192.0.2.1' }, 1],
+    [{}, 0],
+  ]) {
+    updates.resetCalls();
+    events.emit('host', 'a', { state: 'up', info });
+    for (let change = 0; change < 20; change++) events.emit('target', 'web');
+    await nextTurn();
+    assert.equal(updates.callCount(), expected);
+  }
 });
