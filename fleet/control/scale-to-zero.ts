@@ -57,9 +57,9 @@ export class ScaleToZero {
     if (!targets.isAsleep(service) || !leadership.leads) return;
     const site = catalogue.sites.has(asked) ? asked : DEFAULT_SITE;
     events.announce({ type: 'wake', service: name, site });
-    this.wake(name, 'A lookup woke it.', site);
-    // Scaling counts as use, both now and when the service went to sleep, but no client has used it yet.
+    // Use from before it slept does not keep it awake now.
     this.#usedAt.set(name, -Infinity);
+    this.#scaling.setCount(name, 1, 'A lookup woke it.', site).catch(events.fault);
   }
 
   /** A waiting client can be served only on its own host, so each such host is to have an instance. */
@@ -79,7 +79,7 @@ export class ScaleToZero {
     if (service.replicas.min > 0 || isFull || count <= targets.at(service, site).count) return;
     if (isAsleep) events.announce({ type: 'wake', service: name, site });
     const reason = isAsleep ? 'A client woke it.' : `Clients are waiting on ${host}.`;
-    this.#scaling.scale(name, count, reason, site).catch(events.fault);
+    this.#scaling.setCount(name, count, reason, site).catch(events.fault);
   }
 
   /** A lookup is as good as a connection only where connections are not what is counted. */
@@ -92,10 +92,9 @@ export class ScaleToZero {
   }
 
   /** Starts the service if it is asleep. */
-  wake(name: string, reason: string, site?: string): void {
+  wake(name: string, reason: string): void {
     const { catalogue, targets, events } = this.#state;
-    if (targets.isAsleep(catalogue.service(name).service))
-      this.#scaling.scale(name, 1, reason, site).catch(events.fault);
+    if (targets.isAsleep(catalogue.service(name).service)) this.#scaling.scale(name, 1, reason).catch(events.fault);
   }
 
   check(now: number): void {
@@ -117,7 +116,7 @@ export class ScaleToZero {
       else if (hasJustStarted || !isHeard) this.used(name, now);
       // A slow start is waited for, but one that keeps failing is given up between two tries.
       else if (!isBooting && this.#isIdle(service, ready, usedAt, now))
-        this.#scaling.scale(name, 0, `Unused for ${idleSeconds(service)} s.`).catch(events.fault);
+        this.#scaling.setCount(name, 0, `Unused for ${idleSeconds(service)} s.`).catch(events.fault);
     }
   }
 }

@@ -75,16 +75,21 @@ export class Scaling {
     return this.#take(hold ? heldDecision(wanted, hold, targets.at(service, wanted.site)) : wanted);
   }
 
+  /** As `setCount`, and counts as use, so that a service that may sleep stays awake for its idle time. */
+  scale(name: string, count: number, reason: string, site?: string): Promise<Decision> {
+    this.#state.events.emit('used', name);
+    return this.setCount(name, count, reason, site);
+  }
+
   /** Sets a count that holds until the flow next decides. With no `site`, the count is over all sites. */
-  async scale(name: string, count: number, reason: string, site?: string): Promise<Decision> {
-    const { catalogue, targets, events, clock } = this.#state;
+  async setCount(name: string, count: number, reason: string, site?: string): Promise<Decision> {
+    const { catalogue, targets, clock } = this.#state;
     const { service } = catalogue.service(name);
     const hold = targets.hold(service);
     if (hold) {
       const remedy = `Change that with \`edgetide pin ${name} COUNT\`, or end it with \`edgetide resume ${name}\`.`;
       refuseConflict(`The service ${name} is ${holdText(hold)}.`, remedy);
     }
-    events.emit('used', name);
     if (site !== undefined) {
       const { core } = targets.at(service, catalogue.sites.named(site));
       return this.#take(this.#outright(service, site, { count, core }, reason));
