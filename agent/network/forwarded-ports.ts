@@ -51,6 +51,7 @@ export interface ForwardedPort {
 }
 
 type InstanceIds = ReadonlySet<string>;
+type IsInUse = (service: string) => boolean;
 type IsReady = (record: InstanceRecord) => boolean;
 
 /** While a rollout changes a service's mode, its names can lead to only one mode: the newest that is ready. */
@@ -105,6 +106,7 @@ function addQueue(
   service: string,
   { queue, names, keyPair }: Ingress,
   unnamed: InstanceIds,
+  isQueueInUse: IsInUse,
 ): void {
   if (!queue || (endsTls(queue.mode) && !keyPair)) return;
   const { port, mode } = queue;
@@ -125,27 +127,31 @@ function addQueue(
     address: '',
     port,
     weight: 1,
-    takesNew: !hasTaker(pool),
+    takesNew: !hasTaker(pool) || isQueueInUse(service),
     queues: service,
   });
   ports.set(port, forwarded);
 }
 
-/** Returns the servers of all queues. */
-export function queuesIn(ports: ReadonlyMap<number, ForwardedPort>): (Server & { queues: string })[] {
-  const servers = [...ports.values()].flatMap(({ pools }) => pools.flatMap(({ servers }) => servers));
-  return servers.filter((server): server is Server & { queues: string } => server.queues !== undefined);
+/** Returns the services whose queues are open. One that `isServed` has an instance again, and its queue only lingers. */
+export function openQueues(ports: ReadonlyMap<number, ForwardedPort>): { service: string; isServed: boolean }[] {
+  return [...ports.values()]
+    .flatMap(({ pools }) => pools)
+    .filter(({ servers }) => servers.some(({ queues, takesNew }) => queues && takesNew))
+    .map((pool) => ({ service: pool.service, isServed: hasTaker(pool) }));
 }
 
 /**
  * Returns what each port must forward to. The `admitted` instances have passed a probe, and become ready once they are
- * forwarded to. The `unnamed` ones drain, and no resolver still names the host for them.
+ * forwarded to. The `unnamed` ones drain, and no resolver still names the host for them. A queue that is in use stays
+ * open beside its service's instances.
  */
 export function forwardedPorts(
   records: readonly InstanceRecord[],
   admitted: InstanceIds,
   fronts: ReadonlyMap<string, Ingress> = new Map(),
   unnamed: InstanceIds = new Set(),
+  isQueueInUse: IsInUse = () => false,
 ): Map<number, ForwardedPort> {
   const isReady: IsReady = ({ id, stage, unready }) =>
     stage === 'ready' ? unready === undefined : stage === 'probing' && admitted.has(id);
@@ -165,7 +171,7 @@ export function forwardedPorts(
     ports.set(port, { kind: kindOf(pools[0]?.mode ?? 'tcp'), pools });
   }
 
-  for (const [service, front] of fronts) addQueue(ports, service, front, unnamed);
+  for (const [service, front] of fronts) addQueue(ports, service, front, unnamed, isQueueInUse);
 
   const redirected = [...ports].flatMap(([port, { pools }]) =>
     pools.flatMap(({ mode, names = [] }) => (isRedirectedTo(port, mode) ? names : [])),

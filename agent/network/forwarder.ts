@@ -9,7 +9,7 @@ import { selfSigned } from '../credentials.ts';
 import type { InstanceRecord } from '../lifecycle.ts';
 import type { AgentStore } from '../state.ts';
 import { ClientQueue, LINGER_MS } from './client-queue.ts';
-import { type ForwardedPort, forwardedPorts, queuesIn } from './forwarded-ports.ts';
+import { type ForwardedPort, forwardedPorts, openQueues } from './forwarded-ports.ts';
 import { whyUnservable } from './haproxy/certificates.ts';
 import { Haproxy } from './haproxy/process.ts';
 import { RunningTotals } from './haproxy/servers.ts';
@@ -165,15 +165,15 @@ export class Forwarder implements ConnectionCounter {
     } catch {
       // A full disk must not stop the forwarding, and the next round tries again.
     }
-    this.#ports = forwardedPorts(records, this.#admitted, this.#ingress.byService, this.#unnamed);
+    const isQueueInUse = (service: string): boolean => this.#queue.isInUse(service);
+    this.#ports = forwardedPorts(records, this.#admitted, this.#ingress.byService, this.#unnamed, isQueueInUse);
     for (const port of this.#ports.keys()) this.#running.add(port);
-    const queues = queuesIn(this.#ports);
-    const unserved = queues.flatMap(({ takesNew, queues: service }) => (takesNew ? service : []));
-    for (const server of queues) server.takesNew ||= this.#queue.isInUse(server.queues);
+    const queues = openQueues(this.#ports);
+    const unserved = queues.flatMap(({ service, isServed }) => (isServed ? [] : service));
     await this.#queue.open(unserved).catch((error) => this.#settings.warn(`Clients cannot wait: ${messageOf(error)}`));
     await Promise.all([...this.#running].map((port) => this.#syncPort(port)));
     this.#queue.releaseExcept(unserved);
-    this.#isLingering = queues.some(({ takesNew, queues: service }) => takesNew && !unserved.includes(service));
+    this.#isLingering = queues.some(({ isServed }) => isServed);
     this.#reportWaiting();
   }
 
